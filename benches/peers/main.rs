@@ -1,0 +1,61 @@
+//! Times pgstrata beside its peers and `cat`, on data that a real server writes. `benches/run` runs it.
+//!
+//! An argument sets the size in pgbench's scale units: the default of 78 is about 1 GB of table.
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+mod measure;
+
+use std::{env, path::PathBuf, thread};
+
+use measure::{Comparison, Table};
+use postgres::Client;
+use support::{
+    script::Sessions,
+    server::{Installation, Server, rows, stdout_of},
+};
+
+const DEFAULT_SCALE: u32 = 78;
+
+fn main() {
+    let scale = env::args().find_map(|argument| argument.parse().ok()).unwrap_or(DEFAULT_SCALE);
+    let server = Server::started(&Installation::newest(), true);
+    eprintln!("Building the data at scale {scale}...");
+    stdout_of(server.command("pgbench").args([
+        "--initialize",
+        "--quiet",
+        "--no-vacuum",
+        "--scale",
+        &scale.to_string(),
+    ]));
+    Sessions::run(&server, include_str!("bloat.sql"));
+
+    let cores = thread::available_parallelism().unwrap();
+    println!(
+        "PostgreSQL {}, checksums on, {cores} cores, warm cache.",
+        server.installation.version
+    );
+    let mut client = server.connect("postgres");
+    let accounts = files(&server, &mut client, "pgbench_accounts");
+    let mut table = Table::default();
+    table.add(Comparison {
+        pgdata: &server.pgdata(),
+        arguments: "bloat pgbench_accounts --quick --no-indexes",
+        files: &accounts,
+        peer_name: "pgstattuple",
+        peer: &mut || client.batch_execute("SELECT pgstattuple('pgbench_accounts')").unwrap(),
+    });
+    table.print();
+}
+
+/// The segments of a relation's main fork.
+fn files(server: &Server, client: &mut Client, relation: &str) -> Vec<PathBuf> {
+    let path =
+        &rows(client, &format!("SELECT pg_relation_filepath('{relation}') AS path"))[0]["path"];
+    let first = server.pgdata().join(path.as_str().unwrap());
+    let later = (1..)
+        .map(|segment| first.with_extension(segment.to_string()))
+        .take_while(|path| path.exists());
+    [first.clone()].into_iter().chain(later).collect()
+}

@@ -1,0 +1,90 @@
+//! Timing, and the table of results.
+
+use std::{
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    time::Instant,
+};
+
+use comfy_table::presets;
+use wait4::Wait4;
+
+const ROUNDS: usize = 9;
+const MEGABYTE: f64 = (1 << 20) as f64;
+
+pub struct Comparison<'a> {
+    pub pgdata: &'a Path,
+    pub arguments: &'a str,
+    /// What the job has to read, for `cat`.
+    pub files: &'a [PathBuf],
+    pub peer_name: &'a str,
+    pub peer: &'a mut dyn FnMut(),
+}
+
+#[derive(Default)]
+pub struct Table(Vec<[String; 8]>);
+
+impl Table {
+    /// The three take turns, so that a slow spell of the machine falls on all alike.
+    pub fn add(&mut self, comparison: Comparison) {
+        let Comparison { pgdata, arguments, files, peer_name, peer } = comparison;
+        let mut pgstrata = Command::new(env!("CARGO_BIN_EXE_pgstrata"));
+        pgstrata.args(arguments.split(' ')).arg("-D").arg(pgdata);
+        let mut peak = 0;
+        let mut times = [const { Vec::new() }; 3];
+        for _ in 0..ROUNDS {
+            times[0].push(seconds(|| peak = peak.max(run(&mut pgstrata))));
+            times[1].push(seconds(&mut *peer));
+            times[2].push(seconds(|| run(Command::new("cat").args(files))));
+        }
+        let [ours, theirs, cat] = times.map(median);
+        let bytes: u64 = files.iter().map(|file| file.metadata().unwrap().len()).sum();
+        self.0.push([
+            format!("`{arguments}`"),
+            format!("{:.0} MB", bytes as f64 / MEGABYTE),
+            format!("{ours:.3} s"),
+            peer_name.into(),
+            format!("{theirs:.3} s"),
+            format!("{:.1}x", theirs / ours),
+            format!("{:.2}x", cat / ours),
+            format!("{:.0} MB", peak as f64 / MEGABYTE),
+        ]);
+    }
+
+    pub fn print(self) {
+        let mut table = comfy_table::Table::new();
+        table.load_style(presets::ASCII_MARKDOWN).force_no_tty();
+        table.set_header([
+            "Job",
+            "Data",
+            "Time",
+            "Peer",
+            "Peer's time",
+            "Against peer",
+            "Against cat",
+            "Peak memory",
+        ]);
+        println!(
+            "Medians of {ROUNDS} runs; a ratio above 1 means that pgstrata is faster.\n\n{}",
+            table.add_rows(self.0)
+        );
+    }
+}
+
+/// Gives the most memory that the process held, in bytes.
+fn run(command: &mut Command) -> u64 {
+    let usage = command.stdout(Stdio::null()).spawn().unwrap().wait4().unwrap();
+    assert!(usage.status.success(), "{command:?}");
+    usage.rusage.maxrss
+}
+
+fn seconds<T>(job: impl FnOnce() -> T) -> f64 {
+    let start = Instant::now();
+    job();
+    start.elapsed().as_secs_f64()
+}
+
+fn median(mut times: Vec<f64>) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
+}

@@ -1,0 +1,122 @@
+# Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
+function __fish_pgstrata_global_optspecs
+    string join \n D/pgdata= d/dbname= unfinished= j/jobs= json color= h/help V/version
+end
+
+function __fish_pgstrata_needs_command
+    # Figure out if the current invocation already has a command.
+    set -l cmd (commandline -opc)
+    set -e cmd[1]
+    argparse -s (__fish_pgstrata_global_optspecs) -- $cmd 2>/dev/null
+    or return
+    if set -q argv[1]
+        # Also print the command, so this can be used to figure out what it is.
+        echo $argv[1]
+        return 1
+    end
+    return 0
+end
+
+function __fish_pgstrata_using_subcommand
+    set -l cmd (__fish_pgstrata_needs_command)
+    test -z "$cmd"
+    and return 1
+    contains -- $cmd[1] $argv
+end
+
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -s V -l version -d 'Print version'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "info" -d 'What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "bloat" -d 'Where the space is: live, dead, free and overhead for each table, worst first'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "completions" -d 'Completions for a shell'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l sort -d 'The order of the list' -r -f -a "name\t''
+size\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l files -d 'List each fork and segment'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l system -d 'List the system catalogs and empty TOAST tables too, as JSON always does'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l sort -d 'What ranks the tables' -r -f -a "wasted\t'Dead and free bytes, less what fillfactor keeps free'
+percent\t'The wasted share of the size'
+size\t''
+dead\t''
+free\t''
+name\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s n -l limit -d 'Show only the first N tables; 0 shows all [default: 20, and all in JSON]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l min-size -d 'Skip tables that are smaller than this with their partitions and TOAST, such as 100MB' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l quick -d 'Leave predictions out'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l no-indexes -d 'Leave indexes out'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l map -d 'Draw each file as a heat map'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l detail -d 'Show every byte and the fragmentation of each table, as for a table that is named'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l system -d 'Show all the system catalogs, and not only the bloated ones, as JSON always does'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s b -l block -d 'One block, or FIRST-LAST, counted from the start of the relation [default: all]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l fork -d 'Which of the relation\'s forks [default: main, or that of the file named]' -r -f -a "main\t'The data'
+fsm\t'The free space map'
+vm\t'The visibility map'
+init\t'What an unlogged relation is reset to after a crash'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l hex -d 'Show every byte, each range with the name of its field'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page completions help" -f -a "info" -d 'What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page completions help" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page completions help" -f -a "bloat" -d 'Where the space is: live, dead, free and overhead for each table, worst first'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page completions help" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page completions help" -f -a "completions" -d 'Completions for a shell'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

@@ -1,0 +1,62 @@
+//! Looking up a table's blocks in its free space map and its visibility map.
+
+use crate::{
+    cluster::{Block, Faults, ForkFiles, PageReader},
+    decode::Silent,
+    format::{
+        fsm::{self, FsmPage},
+        page::{BLOCK_SIZE, PageBytes},
+        vm::{self, Visibility, VmPage},
+    },
+    source::Segment,
+    types::BlockNumber,
+};
+
+/// Holds the one map page that a scan is passing under.
+pub struct MapCursor<'a> {
+    fork: Option<&'a ForkFiles<'a>>,
+    held: Option<BlockNumber>,
+    /// All zeros for a page that is absent or damaged, as the server takes it.
+    page: Box<PageBytes>,
+}
+
+impl<'a> MapCursor<'a> {
+    pub fn new(fork: Option<&'a ForkFiles<'a>>) -> Self {
+        Self { fork, held: None, page: Box::new([0; BLOCK_SIZE]) }
+    }
+
+    /// The free bytes that the map records for a block.
+    #[inline]
+    pub fn recorded_free(&mut self, block: BlockNumber) -> u16 {
+        let (map_block, slot) = fsm::locate(block);
+        fsm::bytes_of(FsmPage::read(self.page(map_block), Silent).leaves[slot])
+    }
+
+    #[inline]
+    pub fn visibility(&mut self, block: BlockNumber) -> Visibility {
+        let (map_block, slot) = vm::locate(block);
+        VmPage::read(self.page(map_block), Silent).get(slot)
+    }
+
+    #[inline]
+    fn page(&mut self, map_block: BlockNumber) -> &PageBytes {
+        if self.held.replace(map_block) != Some(map_block) {
+            self.load(map_block);
+        }
+        &self.page
+    }
+
+    fn load(&mut self, map_block: BlockNumber) {
+        self.page.fill(0);
+        let Some(fork) =
+            self.fork.filter(|fork| Segment::holding(&fork.segments, map_block).is_some())
+        else {
+            return;
+        };
+        let mut faults = Faults::new(fork);
+        if let Block::Sound(page) = PageReader::new(fork, 0..0).read(map_block, &mut faults) {
+            *self.page = *page.bytes;
+        }
+        faults.submit();
+    }
+}

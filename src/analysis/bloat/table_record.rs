@@ -1,0 +1,189 @@
+//! What `bloat` says of one table.
+
+use serde::Serialize;
+
+use super::{
+    HeatMap,
+    plan::Job,
+    table_scan::{FsmError, PageCounts, TableScan, Tally, VisibleCounts},
+};
+use crate::{
+    analysis::inventory::Description,
+    format::page::BLOCK_SIZE,
+    table::{ChainLengths, Space},
+    types::{Count, Size},
+};
+
+/// The columns of `pgstattuple` come first. Any figure is `None` when no page could be read.
+#[derive(Debug, Serialize)]
+pub struct TableRecord {
+    #[serde(flatten)]
+    pub description: Description,
+    pub table_len: Option<u64>,
+    pub tuple_count: Option<u64>,
+    pub tuple_len: Option<u64>,
+    pub tuple_percent: Option<f64>,
+    pub dead_tuple_count: Option<u64>,
+    pub dead_tuple_len: Option<u64>,
+    pub dead_tuple_percent: Option<f64>,
+    pub free_space: Option<u64>,
+    pub free_percent: Option<f64>,
+    pub unknown_tuple_count: Option<u64>,
+    pub unknown_tuple_len: Option<u64>,
+    /// Dead and free bytes, less those that fillfactor keeps free.
+    pub wasted_len: Option<u64>,
+    pub rebuild_len: Option<u64>,
+    pub fillfactor: Option<u8>,
+    /// False when there are caveats. The counts are then those of what could be read.
+    pub exact: bool,
+    pub caveats: Vec<String>,
+    pub space: Option<Space>,
+    pub tuple_header_len: Option<u64>,
+    pub pages: Option<PageCounts>,
+    pub fragmentation: Option<Fragmentation>,
+    pub free_space_map: Option<FsmError>,
+    pub visibility_map: Option<VisibleCounts>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub map: Option<HeatMap>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Fragmentation {
+    /// The gaps in the middle of pages that are in use. With the next two, it makes `space.free`.
+    pub free_contiguous: u64,
+    pub free_in_holes: u64,
+    pub free_in_empty_pages: u64,
+    pub reserved_by_fillfactor: u64,
+    pub pages_by_fullness: [u64; 10],
+    pub empty_tail_pages: u32,
+    pub dead_line_pointers: u64,
+    pub unused_line_pointers: u64,
+    pub redirect_line_pointers: u64,
+    pub hot_chains: ChainLengths,
+}
+
+/// Rounded as `pgstattuple` rounds.
+pub fn percent(part: u64, whole: u64) -> f64 {
+    if whole == 0 { 0.0 } else { (10_000.0 * part as f64 / whole as f64).round_ties_even() / 100.0 }
+}
+
+impl TableRecord {
+    /// A table of which at most the size is known.
+    pub fn unread(job: &Job) -> Self {
+        let main = job.main.as_ref().filter(|main| main.is_measured);
+        let caveat = match (job.relation.absence, main, &job.relation.am) {
+            (Some(absence), ..) => absence.explanation().into(),
+            (None, None, _) => "its files cannot be read".into(),
+            (None, Some(_), _) if job.engine.is_some_and(|engine| engine.is_table()) => {
+                "none of its pages can be read".into()
+            }
+            (None, Some(_), Some(_)) => {
+                "its access method is an extension's, so only its size is known".into()
+            }
+            (None, Some(_), None) => {
+                "its pages are not those of a table, so only its size is known".into()
+            }
+        };
+        Self {
+            description: Description::of(job.relation),
+            table_len: main.map(|main| main.len),
+            tuple_count: None,
+            tuple_len: None,
+            tuple_percent: None,
+            dead_tuple_count: None,
+            dead_tuple_len: None,
+            dead_tuple_percent: None,
+            free_space: None,
+            free_percent: None,
+            unknown_tuple_count: None,
+            unknown_tuple_len: None,
+            wasted_len: None,
+            rebuild_len: None,
+            fillfactor: job.relation.kind.map(|_| job.relation.fillfactor.unwrap_or(100)),
+            exact: false,
+            caveats: vec![caveat],
+            space: main.map(|main| Space { unknown: main.len, ..Space::default() }),
+            tuple_header_len: None,
+            pages: None,
+            fragmentation: None,
+            free_space_map: None,
+            visibility_map: None,
+            map: None,
+        }
+    }
+
+    pub fn measured(scan: &TableScan, tally: Tally) -> Self {
+        let (job, main) = (scan.job, scan.main);
+        if tally.pages.read == 0 && main.len > 0 {
+            return Self::unread(job);
+        }
+        let caveats = caveats(scan, &tally);
+        let usage = tally.usage;
+        let space =
+            Space { unknown: usage.space.unknown + main.len - main.readable_len(), ..usage.space };
+        let unread = Self::unread(job);
+        Self {
+            description: Description {
+                am: job.relation.am.clone().or(Some(scan.engine.to_string())),
+                ..unread.description
+            },
+            tuple_count: Some(usage.tuple_count),
+            tuple_len: Some(space.live),
+            tuple_percent: Some(percent(space.live, main.len)),
+            dead_tuple_count: Some(usage.dead_tuple_count),
+            dead_tuple_len: Some(space.dead),
+            dead_tuple_percent: Some(percent(space.dead, main.len)),
+            free_space: Some(usage.free_space),
+            free_percent: Some(percent(usage.free_space, main.len)),
+            unknown_tuple_count: Some(usage.unknown_tuple_count),
+            unknown_tuple_len: Some(usage.unknown_tuple_len),
+            wasted_len: Some(space.dead + space.free - tally.reserved_len),
+            exact: caveats.is_empty(),
+            caveats,
+            space: Some(space),
+            tuple_header_len: Some(usage.tuple_header_len),
+            pages: Some(tally.pages),
+            fragmentation: Some(Fragmentation {
+                free_contiguous: space.free - usage.free_in_holes - tally.free_in_empty_pages,
+                free_in_holes: usage.free_in_holes,
+                free_in_empty_pages: tally.free_in_empty_pages,
+                reserved_by_fillfactor: tally.reserved_len,
+                pages_by_fullness: tally.pages_by_fullness,
+                empty_tail_pages: main.block_count() - tally.occupied_blocks,
+                dead_line_pointers: usage.dead_line_pointers,
+                unused_line_pointers: usage.unused_line_pointers,
+                redirect_line_pointers: usage.redirect_line_pointers,
+                hot_chains: tally.particulars.hot_chains,
+            }),
+            free_space_map: job.fsm.as_ref().map(|_| tally.fsm),
+            // In a cluster, a table has no map until it is first vacuumed.
+            visibility_map: (job.vm.is_some() || job.relation.kind.is_some())
+                .then_some(tally.visible),
+            map: tally.heat,
+            ..unread
+        }
+    }
+}
+
+fn caveats(scan: &TableScan, tally: &Tally) -> Vec<String> {
+    let (main, usage) = (scan.main, &tally.usage);
+    let skipped_len = tally.pages.skipped * BLOCK_SIZE as u64;
+    let in_sound_pages =
+        usage.space.unknown - usage.unknown_tuple_len - skipped_len - tally.unflushed_len;
+    let partial_len = main.len - main.readable_len();
+    let counted = [
+        (
+            usage.unknown_tuple_count,
+            format!("the state of {} is unknown", Count(usage.unknown_tuple_count, "row")),
+        ),
+        (
+            tally.pages.skipped,
+            format!("{} could not be read or trusted", Count(tally.pages.skipped, "page")),
+        ),
+        (in_sound_pages, format!("damaged tuples hide {}", Size(in_sound_pages))),
+        (main.missing_blocks, format!("its files lack {}", Count(main.missing_blocks, "block"))),
+        (partial_len, format!("{} could not be read as whole blocks", Size(partial_len))),
+    ];
+    let counted = counted.into_iter().filter(|(count, _)| *count > 0).map(|(_, caveat)| caveat);
+    counted.chain(scan.job.relation.staleness().map(String::from)).collect()
+}

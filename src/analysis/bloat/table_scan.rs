@@ -1,0 +1,194 @@
+//! The one pass over a table.
+
+use std::ops::Range;
+
+use super::{HeatMap, maps::MapCursor, plan::Job};
+use crate::{
+    analysis::scan::Fold,
+    cluster::{Block, Engine, Faults, ForkFiles, PageReader},
+    format::{fsm, page::BLOCK_SIZE},
+    table::{self, PageUsage, Particulars, Space, Usage, counters},
+    types::BlockNumber,
+};
+
+const FULLNESS_STEPS: usize = 10;
+
+counters! {
+    /// How far the free space map is from the pages, in the map's own steps of 32 bytes.
+    FsmError {
+        recorded: u64,
+        actual: u64,
+        /// Free space that inserts will not find.
+        understated: u64,
+        /// Space that inserts will look for in vain.
+        overstated: u64,
+        wrong_pages: u64,
+    }
+}
+
+counters! {
+    VisibleCounts {
+        all_visible: u64,
+        all_frozen: u64,
+    }
+}
+
+counters! {
+    PageCounts {
+        read: u64,
+        /// All zeros.
+        new: u64,
+        /// With no line pointer in use.
+        empty: u64,
+        /// Damaged or unreadable.
+        skipped: u64,
+    }
+}
+
+#[derive(Default)]
+pub struct Tally {
+    pub usage: Usage,
+    pub particulars: Particulars,
+    pub pages: PageCounts,
+    /// By tenths of the page that are not free.
+    pub pages_by_fullness: [u64; FULLNESS_STEPS],
+    pub free_in_empty_pages: u64,
+    pub unflushed_len: u64,
+    /// The free space that fillfactor keeps on pages in use.
+    pub reserved_len: u64,
+    /// One past the last block that is not empty.
+    pub occupied_blocks: BlockNumber,
+    pub fsm: FsmError,
+    pub visible: VisibleCounts,
+    pub heat: Option<HeatMap>,
+}
+
+pub struct TableScan<'a> {
+    pub job: &'a Job<'a>,
+    pub main: &'a ForkFiles<'a>,
+    pub engine: Engine,
+    with_map: bool,
+}
+
+impl<'a> TableScan<'a> {
+    /// `None` for a job that has no file, or is no table of an engine that pgstrata knows.
+    pub fn new(job: &'a Job<'a>, with_map: bool) -> Option<Self> {
+        let engine = job.engine.filter(|engine| engine.is_table())?;
+        Some(Self {
+            job,
+            main: job.main.as_ref().filter(|main| main.is_measured)?,
+            engine,
+            with_map,
+        })
+    }
+}
+
+impl Fold for TableScan<'_> {
+    type State = Tally;
+
+    fn fork(&self) -> &ForkFiles<'_> {
+        self.main
+    }
+
+    fn fold(&self, blocks: Range<BlockNumber>, faults: &mut Faults) -> Tally {
+        let relation = self.job.relation;
+        let mut table =
+            table::reader(self.engine, &relation.context).expect("a scan is only made for a table");
+        let mut pages = PageReader::new(self.main, blocks.clone());
+        let (mut fsm, mut vm) =
+            (MapCursor::new(self.job.fsm.as_ref()), MapCursor::new(self.job.vm.as_ref()));
+        let reserve = BLOCK_SIZE as u64 * u64::from(100 - relation.fillfactor.unwrap_or(100)) / 100;
+        let mut tally = Tally {
+            heat: self.with_map.then(|| HeatMap::for_blocks(self.main.block_count())),
+            ..Tally::default()
+        };
+
+        for block in blocks {
+            let accounted = match pages.read(block, faults) {
+                Block::Sound(page) => table.account(block, &page, faults),
+                // Zeros in the file, but most likely rows in the server's memory.
+                Block::New(_) if relation.staleness().is_some() => {
+                    tally.pages.new += 1;
+                    tally.unflushed_len += BLOCK_SIZE as u64;
+                    Some(PageUsage::unknown())
+                }
+                Block::New(_) => {
+                    tally.pages.new += 1;
+                    Some(PageUsage::new_page())
+                }
+                Block::Damaged(_) | Block::Unreadable => None,
+            };
+            match accounted {
+                Some(page) => tally.add(block, &page, reserve, fsm.recorded_free(block)),
+                None => tally.skip(block),
+            }
+            let visibility = vm.visibility(block);
+            tally.visible += VisibleCounts {
+                all_visible: visibility.all_visible.into(),
+                all_frozen: visibility.all_frozen.into(),
+            };
+        }
+        Tally { particulars: table.particulars(), ..tally }
+    }
+
+    fn merge(earlier: &mut Tally, later: Tally) {
+        earlier.usage += later.usage;
+        earlier.particulars.merge(&later.particulars);
+        earlier.pages += later.pages;
+        earlier
+            .pages_by_fullness
+            .iter_mut()
+            .zip(later.pages_by_fullness)
+            .for_each(|(sum, count)| *sum += count);
+        earlier.free_in_empty_pages += later.free_in_empty_pages;
+        earlier.unflushed_len += later.unflushed_len;
+        earlier.reserved_len += later.reserved_len;
+        earlier.occupied_blocks = earlier.occupied_blocks.max(later.occupied_blocks);
+        earlier.fsm += later.fsm;
+        earlier.visible += later.visible;
+        if let Some((heat, later)) = earlier.heat.as_mut().zip(later.heat) {
+            heat.append(later);
+        }
+    }
+}
+
+impl Tally {
+    #[inline]
+    fn add(&mut self, block: BlockNumber, page: &PageUsage, reserve: u64, recorded_free: u16) {
+        let space = page.usage.space;
+        self.usage += page.usage;
+        self.pages.read += 1;
+        let fullness = (BLOCK_SIZE - space.free as usize) * FULLNESS_STEPS / BLOCK_SIZE;
+        self.pages_by_fullness[fullness.min(FULLNESS_STEPS - 1)] += 1;
+        if page.is_empty {
+            self.pages.empty += 1;
+            self.free_in_empty_pages += space.free;
+        } else {
+            self.occupied_blocks = block + 1;
+            self.reserved_len += reserve.min(space.free);
+        }
+        let (recorded, actual) = (u64::from(recorded_free), u64::from(fsm::rounded(page.offered)));
+        self.fsm += FsmError {
+            recorded,
+            actual,
+            understated: actual.saturating_sub(recorded),
+            overstated: recorded.saturating_sub(actual),
+            wrong_pages: (recorded != actual).into(),
+        };
+        self.warm(block, space);
+    }
+
+    fn skip(&mut self, block: BlockNumber) {
+        let space = PageUsage::unknown().usage.space;
+        self.usage.space += space;
+        self.pages.skipped += 1;
+        self.occupied_blocks = block + 1;
+        self.warm(block, space);
+    }
+
+    fn warm(&mut self, block: BlockNumber, space: Space) {
+        if let Some(heat) = &mut self.heat {
+            heat.add(block, space);
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! A page as ranges of bytes by their use, for pictures.
+
+use super::{Body, PageKind, PageView, PointerView};
+use crate::{
+    cluster::RowState,
+    format::page::{BLOCK_SIZE, HEADER_LEN, LpState, MAXALIGN},
+};
+
+/// In the order that a legend lists them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Region {
+    Header,
+    LinePointers,
+    Free,
+    Live,
+    /// Being inserted or deleted.
+    Changing,
+    Dead,
+    Unknown,
+    /// Whatever the page stores that is not rows.
+    Data,
+    Padding,
+    Hole,
+    Special,
+}
+
+impl From<RowState> for Region {
+    fn from(state: RowState) -> Self {
+        match state {
+            RowState::Live => Self::Live,
+            RowState::Inserting | RowState::Deleting => Self::Changing,
+            RowState::Updated | RowState::Deleted | RowState::Aborted => Self::Dead,
+            RowState::Unknown => Self::Unknown,
+        }
+    }
+}
+
+impl PageView<'_> {
+    /// The use of each byte.
+    pub fn regions(&self) -> Vec<Region> {
+        let page = &self.page;
+        let mut bytes = vec![Region::Unknown; BLOCK_SIZE];
+        match self.kind {
+            PageKind::New => return vec![Region::Free; BLOCK_SIZE],
+            PageKind::Damaged => {}
+            PageKind::Fsm | PageKind::Vm => bytes.fill(Region::Data),
+            _ => {
+                bytes[..page.gap().start].fill(Region::LinePointers);
+                bytes[page.gap()].fill(Region::Free);
+                bytes[page.item_area()].fill(Region::Hole);
+                bytes[page.special()].fill(Region::Special);
+            }
+        }
+        match &self.body {
+            Body::Heap(body) => {
+                let rows =
+                    body.items.iter().filter_map(|item| Some((item.pointer, item.state?.into())));
+                rows.for_each(|(pointer, region)| paint(&mut bytes, pointer, MAXALIGN, region));
+            }
+            Body::Plain { items } => {
+                let stored = items.iter().filter(|pointer| pointer.lp_state == LpState::Normal);
+                stored.for_each(|&pointer| paint(&mut bytes, pointer, MAXALIGN, Region::Data));
+            }
+            Body::Fsm(_) | Body::Vm(_) => {}
+        }
+        bytes[..HEADER_LEN].fill(Region::Header);
+        bytes
+    }
+}
+
+fn paint(bytes: &mut [Region], pointer: PointerView, alignment: usize, region: Region) {
+    let (start, len) = (usize::from(pointer.lp_off), usize::from(pointer.lp_len));
+    if let Some(item) = bytes.get_mut(start..start + len.next_multiple_of(alignment)) {
+        item.fill(Region::Padding);
+        item[..len].fill(region);
+    }
+}

@@ -1,0 +1,123 @@
+//! Which fork and which blocks `page` was asked for.
+
+use std::{ops::Range, str::FromStr};
+
+use nom::{
+    Parser,
+    character::complete::{char, u32},
+    combinator::{all_consuming, opt},
+    sequence::preceded,
+};
+
+use crate::{
+    cluster::{Error, ForkFiles, Kind, Relation, Selected},
+    format::file_name::FileName,
+    types::{BlockNumber, Fork},
+};
+
+/// `N`, `FIRST-LAST`, or `FIRST-` for all from there on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BlockRange {
+    first: BlockNumber,
+    last: BlockNumber,
+}
+
+impl FromStr for BlockRange {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut range = all_consuming((u32::<_, ()>, opt(preceded(char('-'), opt(u32)))));
+        let (_, (first, last)) = range
+            .parse(text.trim())
+            .map_err(|_| "expected a block such as 7, or a range such as 7-12")?;
+        let last = last.map_or(first, |last| last.unwrap_or(BlockNumber::MAX));
+        if first <= last {
+            Ok(Self { first, last })
+        } else {
+            Err("the first block comes after the last")
+        }
+    }
+}
+
+pub struct Target<'a> {
+    pub(super) files: ForkFiles<'a>,
+    /// How to read the pages, which a renamed file cannot tell.
+    pub(super) read_as: Fork,
+    pub(super) blocks: Range<BlockNumber>,
+}
+
+impl<'a> Target<'a> {
+    pub fn of(
+        selected: &'a Selected,
+        fork: Option<Fork>,
+        range: Option<BlockRange>,
+    ) -> Result<Self, Error> {
+        let Selected { relation, file, .. } = selected;
+        let read_as = fork.or(file.as_ref().map(|file| file.fork)).unwrap_or(Fork::Main);
+        let is_renamed = relation.context.is_lone
+            && file.as_ref().is_some_and(|file| FileName::parse(&file.path).is_none());
+        let files = ForkFiles::open(relation, if is_renamed { Fork::Main } else { read_as })
+            .ok_or_else(|| no_such_fork(relation, read_as))?;
+
+        let named_file = file.as_ref().filter(|file| file.fork == files.fork);
+        let blocks = match (range, named_file) {
+            (Some(range), _) => within(&files, range)?,
+            (None, Some(file)) => files
+                .segments
+                .iter()
+                .find(|segment| segment.path == file.path)
+                .map_or(0..0, |segment| segment.blocks.clone()),
+            (None, None) => 0..files.block_count(),
+        };
+        if blocks.is_empty() && files.is_measured {
+            relation.context.journal.note(format!("{} has no pages to show.", relation.label()));
+        }
+        Ok(Self { files, read_as, blocks })
+    }
+}
+
+fn within(
+    files: &ForkFiles,
+    BlockRange { first, last }: BlockRange,
+) -> Result<Range<BlockNumber>, Error> {
+    if files
+        .segments
+        .iter()
+        .any(|segment| segment.blocks.start <= last && first < segment.blocks.end)
+    {
+        return Ok(first..last.saturating_add(1));
+    }
+    let advice = match (files.segments.first(), files.block_count().checked_sub(1)) {
+        (Some(segment), Some(last)) => {
+            format!("Its {} fork has blocks {} to {last}.", files.fork, segment.blocks.start)
+        }
+        _ => format!("Its {} fork is empty.", files.fork),
+    };
+    Err(Error::Unsuitable {
+        name: files.relation.label(),
+        cause: format!("has no block {first}"),
+        advice,
+    })
+}
+
+fn no_such_fork(relation: &Relation, fork: Fork) -> Error {
+    let (cause, advice) = match (relation.kind, relation.absence) {
+        (Some(kind @ (Kind::PartitionedTable | Kind::PartitionedIndex)), _) => (
+            format!("is a {}, which has no pages", kind.in_words()),
+            "Name one of its partitions.".into(),
+        ),
+        (Some(kind), _) if !kind.has_storage() => (
+            format!("is a {}, which has no pages", kind.in_words()),
+            "Name a table or an index.".into(),
+        ),
+        (_, Some(absence)) => (
+            format!("cannot be read: {}", absence.explanation()),
+            format!("Its file belongs at {}.", relation.describe_path()),
+        ),
+        _ => (
+            format!("has no {fork} fork"),
+            "`pgstrata ls --files` lists the forks of a relation.".into(),
+        ),
+    };
+    Error::Unsuitable { name: relation.label(), cause, advice }
+}

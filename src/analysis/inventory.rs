@@ -1,0 +1,150 @@
+//! Which relations there are, in which files: the answers of `ls`.
+
+use std::{collections::HashSet, sync::Arc};
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::{
+    cluster::{Kind, Persistence, Relation, Selection, StoredFile, Stray},
+    types::{Fork, Identity, Oid},
+};
+
+/// Names the table that a partition, a TOAST table or an index belongs to.
+#[derive(Debug, Serialize)]
+pub struct Parent {
+    pub parent: Option<String>,
+    pub parent_schema: Option<String>,
+    pub parent_oid: Option<Oid>,
+}
+
+/// What the catalogs say of a relation. Every record about a whole relation starts with this.
+#[derive(Debug, Serialize)]
+pub struct Description {
+    #[serde(flatten)]
+    pub identity: Identity,
+    pub kind: Option<Kind>,
+    pub am: Option<String>,
+    pub persistence: Option<Persistence>,
+    #[serde(flatten)]
+    pub parent: Parent,
+    pub path: Option<String>,
+    #[serde(skip)]
+    pub label: String,
+    #[serde(skip)]
+    pub is_system: bool,
+}
+
+impl Description {
+    pub fn of(relation: &Relation) -> Self {
+        let Identity { schema, name, oid, .. } = relation.parent.clone().unwrap_or_default();
+        Self {
+            identity: relation.identity.clone(),
+            kind: relation.kind,
+            am: relation.am.clone(),
+            persistence: relation.persistence,
+            parent: Parent { parent: name, parent_schema: schema, parent_oid: oid },
+            path: relation.path.as_deref().map(|path| relation.context.record_path(path)),
+            label: relation.label(),
+            is_system: relation.is_system(),
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct FileEntry {
+    pub path: String,
+    pub fork: Fork,
+    pub segment: u32,
+    pub size: Option<u64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RelationEntry {
+    #[serde(flatten)]
+    pub description: Description,
+    pub filenode: Option<Oid>,
+    pub tablespace: Option<String>,
+    /// The main fork, as `pg_relation_size` gives it.
+    pub size: Option<u64>,
+    /// All its forks.
+    pub total_size: Option<u64>,
+    pub files: Vec<FileEntry>,
+    /// Why it has no main fork, where it should have one.
+    pub absence: Option<&'static str>,
+}
+
+impl RelationEntry {
+    fn of(relation: &Relation) -> Self {
+        let measure = |file: &StoredFile| FileEntry {
+            path: relation.context.record_path(&file.path),
+            fork: file.fork,
+            segment: file.segment,
+            size: relation.context.source.stat(&file.path).ok().map(|stat| stat.len),
+        };
+        let files: Vec<_> = relation.files.iter().map(measure).collect();
+        let size_of = |wanted: fn(Fork) -> bool| {
+            let sizes = files.iter().filter(|file| wanted(file.fork)).map(|file| file.size);
+            sizes.sum::<Option<u64>>().filter(|_| relation.absence.is_none())
+        };
+        Self {
+            description: Description::of(relation),
+            filenode: relation.filenode,
+            tablespace: relation.tablespace.clone(),
+            size: size_of(|fork| fork == Fork::Main),
+            total_size: size_of(|_| true),
+            absence: relation.absence.map(|absence| absence.explanation()),
+            files,
+        }
+    }
+}
+
+pub struct Inventory {
+    /// By database, schema and name.
+    pub relations: Vec<RelationEntry>,
+    pub strays: Vec<Stray>,
+}
+
+/// How far `ls` looks for files that belong to no relation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StraySearch {
+    Nowhere,
+    SelectedDatabases,
+    WholeCluster,
+}
+
+impl Inventory {
+    pub fn of(selection: &Selection, search: StraySearch) -> Self {
+        let mut seen = HashSet::new();
+        let is_stored = |relation: &Relation| {
+            relation.has_storage()
+                || matches!(relation.kind, Some(Kind::PartitionedTable | Kind::PartitionedIndex))
+        };
+        let listed: Vec<_> = (selection.relations.iter())
+            .filter(|selected| !selected.by_pattern || is_stored(&selected.relation))
+            .filter(|selected| seen.insert(Arc::as_ptr(&selected.relation)))
+            .collect();
+        let mut relations: Vec<_> =
+            listed.par_iter().map(|selected| RelationEntry::of(&selected.relation)).collect();
+        relations.sort_by(|a, b| {
+            let [a, b] = [a, b].map(|entry| &entry.description.identity);
+            (&a.database, &a.schema, &a.name).cmp(&(&b.database, &b.schema, &b.name))
+        });
+
+        let mut strays = Vec::new();
+        if let Some(cluster) = selection.cluster.as_ref().filter(|_| search != StraySearch::Nowhere)
+        {
+            strays.par_extend(
+                selection
+                    .databases
+                    .par_iter()
+                    .flat_map(|database| Stray::in_database(cluster, database)),
+            );
+            if search == StraySearch::WholeCluster {
+                strays.extend(Stray::outside_databases(cluster));
+            }
+        }
+        strays.sort_by(|a, b| a.path.cmp(&b.path));
+        Self { relations, strays }
+    }
+}

@@ -1,0 +1,7 @@
+//! The parallel scan, and the answers built on it. Returns data, and prints nothing.
+
+pub mod bloat;
+pub mod inspect;
+pub mod inventory;
+pub mod overview;
+mod scan;

@@ -1,0 +1,196 @@
+//! What a cluster is: the answers of `info`.
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::{
+    cluster::{Activity, Cluster, DatabaseEntry, Tablespace, Unfinished},
+    format::twophase::TwoPhaseState,
+    types::{Lsn, MultiXactId, Oid, Time, Xid},
+};
+
+/// All but the first six fields come from `pg_control`, and are `None` without it.
+#[derive(Debug, Serialize)]
+pub struct ClusterSummary {
+    pub path: String,
+    pub version: u8,
+    /// The version in words.
+    pub server: String,
+    pub activity: Activity,
+    /// How transactions without an outcome were read.
+    pub unfinished: Option<Unfinished>,
+    pub control_crc_valid: Option<bool>,
+    /// As text, since JSON numbers lose its last digits.
+    pub system_identifier: Option<String>,
+    pub pg_control_version: Option<u32>,
+    pub catalog_version_no: Option<u32>,
+    pub state: Option<&'static str>,
+    pub checksums: Option<bool>,
+    pub block_size: Option<u32>,
+    pub blocks_per_segment: Option<u32>,
+    pub wal_segment_size: Option<u32>,
+    pub wal_level: Option<&'static str>,
+    pub checkpoint_lsn: Option<Lsn>,
+    pub checkpoint_time: Option<Time>,
+    pub redo_lsn: Option<Lsn>,
+    pub timeline_id: Option<u32>,
+    pub full_page_writes: Option<bool>,
+    pub next_xid: Option<Xid>,
+    pub next_xid_epoch: Option<u32>,
+    pub oldest_xid: Option<Xid>,
+    pub oldest_active_xid: Option<Xid>,
+    pub next_oid: Option<Oid>,
+    pub next_multixact_id: Option<MultiXactId>,
+    pub oldest_multi_xid: Option<MultiXactId>,
+}
+
+impl ClusterSummary {
+    pub fn of(cluster: &Cluster) -> Self {
+        let control = cluster.control.as_ref();
+        let checkpoint = control.map(|control| control.checkpoint);
+        Self {
+            path: cluster.location(),
+            version: cluster.dialect.major(),
+            server: cluster.dialect.to_string(),
+            activity: cluster.context.activity,
+            unfinished: cluster.context.transactions.unfinished,
+            control_crc_valid: control.map(|c| c.crc.is_ok()),
+            system_identifier: control.map(|c| c.system_identifier.to_string()),
+            pg_control_version: control.map(|c| c.signature.pg_control_version),
+            catalog_version_no: control.map(|c| c.signature.catalog_version_no),
+            state: control.and_then(|c| c.state.name()),
+            checksums: control.map(|c| c.data_checksum_version != 0),
+            block_size: control.map(|c| c.build.blcksz),
+            blocks_per_segment: control.map(|c| c.relseg_size),
+            wal_segment_size: control.map(|c| c.xlog_seg_size),
+            wal_level: control.and_then(|c| c.wal_level_name()),
+            checkpoint_lsn: control.map(|c| c.check_point),
+            checkpoint_time: checkpoint.and_then(|c| c.time),
+            redo_lsn: checkpoint.map(|c| c.redo),
+            timeline_id: checkpoint.map(|c| c.this_timeline_id),
+            full_page_writes: checkpoint.map(|c| c.full_page_writes),
+            next_xid: checkpoint.map(|c| c.next_xid.xid()),
+            next_xid_epoch: checkpoint.map(|c| c.next_xid.epoch()),
+            oldest_xid: checkpoint.map(|c| c.oldest_xid),
+            oldest_active_xid: checkpoint.and_then(|c| c.oldest_active_xid.valid()),
+            next_oid: checkpoint.map(|c| c.next_oid),
+            next_multixact_id: checkpoint.map(|c| c.next_multi),
+            oldest_multi_xid: checkpoint.map(|c| c.oldest_multi),
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct DatabaseSummary {
+    pub name: Option<String>,
+    pub oid: Oid,
+    pub encoding: Option<&'static str>,
+    pub tablespace: Option<String>,
+    pub path: String,
+    pub present: bool,
+    /// Its files in all the tablespaces that are there.
+    pub size: Option<u64>,
+    pub datfrozenxid: Option<Xid>,
+    /// Transactions from `datfrozenxid` to the checkpoint.
+    pub xid_age: Option<u32>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TablespaceSummary {
+    pub name: Option<String>,
+    pub oid: Oid,
+    pub path: String,
+    pub location: Option<String>,
+    pub present: bool,
+    pub size: Option<u64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct PreparedSummary {
+    pub gid: String,
+    pub xid: Xid,
+    pub database: Option<String>,
+    pub prepared: Option<Time>,
+    pub subtransactions: usize,
+}
+
+pub struct Overview {
+    pub cluster: ClusterSummary,
+    pub databases: Vec<DatabaseSummary>,
+    pub tablespaces: Vec<TablespaceSummary>,
+    pub prepared: Vec<PreparedSummary>,
+}
+
+impl Overview {
+    pub fn of(cluster: &Cluster, databases: &[&DatabaseEntry]) -> Self {
+        let summary = ClusterSummary::of(cluster);
+        Self {
+            databases: databases
+                .par_iter()
+                .map(|entry| database(cluster, entry, summary.next_xid))
+                .collect(),
+            tablespaces: cluster
+                .shared
+                .tablespaces
+                .values()
+                .map(|entry| tablespace(cluster, entry))
+                .collect(),
+            prepared: cluster
+                .context
+                .transactions
+                .prepared()
+                .iter()
+                .map(|state| prepared(cluster, state))
+                .collect(),
+            cluster: summary,
+        }
+    }
+}
+
+fn database(cluster: &Cluster, entry: &DatabaseEntry, next_xid: Option<Xid>) -> DatabaseSummary {
+    let tablespaces = &cluster.shared.tablespaces;
+    let elsewhere = tablespaces
+        .values()
+        .filter(|tablespace| tablespace.oid != entry.tablespace && tablespace.holds_databases());
+    let size_elsewhere: u64 =
+        elsewhere.filter_map(|tablespace| cluster.size_of(&tablespace.folder_of(entry.oid))).sum();
+    DatabaseSummary {
+        name: entry.name.clone(),
+        oid: entry.oid,
+        encoding: entry.encoding.and_then(|encoding| encoding.name()),
+        tablespace: tablespaces
+            .get(&entry.tablespace)
+            .and_then(|tablespace| tablespace.name.clone()),
+        path: entry.path.clone(),
+        present: entry.is_present,
+        size: cluster.size_of(&entry.path).map(|size| size + size_elsewhere),
+        datfrozenxid: entry.datfrozenxid,
+        xid_age: next_xid
+            .zip(entry.datfrozenxid)
+            .filter(|(next, frozen)| !next.precedes(*frozen))
+            .map(|(next, frozen)| next.0.wrapping_sub(frozen.0)),
+    }
+}
+
+fn tablespace(cluster: &Cluster, entry: &Tablespace) -> TablespaceSummary {
+    let Tablespace { oid, name, path, location, is_present } = entry.clone();
+    TablespaceSummary {
+        name,
+        oid,
+        size: cluster.size_of(&path),
+        path,
+        location,
+        present: is_present,
+    }
+}
+
+fn prepared(cluster: &Cluster, state: &TwoPhaseState) -> PreparedSummary {
+    let database = cluster.shared.databases.iter().find(|database| database.oid == state.database);
+    PreparedSummary {
+        gid: database.and_then(|database| database.encoding).unwrap_or_default().decode(&state.gid),
+        xid: state.xid,
+        database: database.and_then(|database| database.name.clone()),
+        prepared: state.prepared_at,
+        subtransactions: state.subxacts.len(),
+    }
+}

@@ -1,0 +1,144 @@
+//! Scans as folds: each thread folds a run of blocks, and the results merge in block order.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::{
+    cluster::{Faults, ForkFiles},
+    finding::Findings,
+    format::page::BLOCK_SIZE,
+    progress::Progress,
+    source::Segment,
+    types::BlockNumber,
+};
+
+/// 16 MB: long enough to hide the cost of starting a run, short enough to keep every core busy.
+const RUN_BLOCKS: u32 = 2048;
+
+/// The blocks that one task of an ordered scan turns into output.
+const PIECE_BLOCKS: u32 = 16;
+
+pub trait Fold: Sync {
+    type State: Default + Send;
+
+    fn fork(&self) -> &ForkFiles<'_>;
+
+    /// `blocks` lie in one segment.
+    fn fold(&self, blocks: Range<BlockNumber>, faults: &mut Faults) -> Self::State;
+
+    fn merge(earlier: &mut Self::State, later: Self::State);
+}
+
+struct Partial<F: Fold> {
+    state: F::State,
+    findings: Findings,
+}
+
+impl<F: Fold> Partial<F> {
+    fn of(fold: &F, blocks: Range<BlockNumber>, progress: &dyn Progress) -> Self {
+        let mut faults = Faults::new(fold.fork());
+        let state = fold.fold(blocks.clone(), &mut faults);
+        progress.advance((blocks.len() * BLOCK_SIZE) as u64);
+        Self { state, findings: faults.findings }
+    }
+
+    fn followed_by(mut self, later: Self) -> Self {
+        F::merge(&mut self.state, later.state);
+        self.findings.extend(later.findings);
+        self
+    }
+}
+
+fn split(blocks: Range<BlockNumber>, size: u32) -> impl Iterator<Item = Range<BlockNumber>> {
+    blocks
+        .clone()
+        .step_by(size as usize)
+        .map(move |start| start..blocks.end.min(start.saturating_add(size)))
+}
+
+/// Runs every fold over its whole fork, and reports their findings to the journal.
+pub fn fold_all<F: Fold>(folds: &[F], progress: &dyn Progress) -> Vec<F::State> {
+    let segments = folds
+        .iter()
+        .enumerate()
+        .flat_map(|(index, fold)| fold.fork().segments.iter().map(move |segment| (index, segment)));
+    let position = |index: usize, segment: &Segment| {
+        folds[index].fork().relation.context.source.stream_position(&segment.path)
+    };
+    let mut segments: Vec<_> =
+        segments.map(|(index, segment)| (position(index, segment), index, segment)).collect();
+    segments.sort_by_key(|&(position, ..)| position);
+    let (seekable, streamed) =
+        segments.split_at(segments.partition_point(|(position, ..)| position.is_none()));
+
+    let in_parallel = |&(_, index, segment): &(_, usize, &Segment)| {
+        let runs: Vec<_> = split(segment.blocks.clone(), RUN_BLOCKS).collect();
+        let partials = runs
+            .into_par_iter()
+            .with_max_len(1)
+            .map(|run| Partial::of(&folds[index], run, progress));
+        Some((index, segment.blocks.start, partials.reduce_with(Partial::followed_by)?))
+    };
+    // A compressed archive is read once, from front to back, whatever order its files are in.
+    let in_turn = |&(_, index, segment): &(_, usize, &Segment)| {
+        let partials = split(segment.blocks.clone(), RUN_BLOCKS)
+            .map(|run| Partial::of(&folds[index], run, progress));
+        Some((index, segment.blocks.start, partials.reduce(Partial::followed_by)?))
+    };
+    let mut partials: Vec<_> = seekable.par_iter().filter_map(in_parallel).collect();
+    partials.extend(streamed.iter().filter_map(in_turn));
+    partials.sort_by_key(|&(index, start, _)| (index, start));
+
+    let mut partials = partials.into_iter().peekable();
+    let finish = |(index, fold): (usize, &F)| {
+        let own = std::iter::from_fn(|| partials.next_if(|&(owner, ..)| owner == index));
+        let whole = own.map(|(.., partial)| partial).reduce(Partial::followed_by)?;
+        fold.fork().relation.context.journal.report_all(whole.findings);
+        Some(whole.state)
+    };
+    folds.iter().enumerate().map(finish).map(Option::unwrap_or_default).collect()
+}
+
+/// Turns `blocks` into output on every core, and hands it to `consume` in block order. Only a few
+/// pieces for each thread exist at a time.
+pub fn map_in_order<T: Send, E: Send>(
+    fork: &ForkFiles,
+    blocks: Range<BlockNumber>,
+    produce: impl Fn(Range<BlockNumber>, &mut Faults) -> T + Sync,
+    mut consume: impl FnMut(T) -> Result<(), E> + Send,
+) -> Result<(), E> {
+    let context = &fork.relation.context;
+    let is_streamed = fork.paths().any(|path| context.source.stream_position(&path).is_some());
+    let wave_len = if is_streamed { 1 } else { rayon::current_num_threads() * 4 };
+    let present = fork
+        .segments
+        .iter()
+        .map(|segment| segment.blocks.start.max(blocks.start)..segment.blocks.end.min(blocks.end));
+    let mut pieces = present.flat_map(|blocks| split(blocks, PIECE_BLOCKS));
+
+    let produce = |piece| {
+        let mut faults = Faults::new(fork);
+        (produce(piece, &mut faults), faults.findings)
+    };
+    let mut all = Faults::new(fork);
+    let mut ready = Vec::new();
+    let outcome = loop {
+        let wave: Vec<_> = pieces.by_ref().take(wave_len).collect();
+        if wave.is_empty() && ready.is_empty() {
+            break Ok(());
+        }
+        let drain = || {
+            ready.drain(..).try_for_each(|(output, findings)| {
+                all.findings.extend::<Findings>(findings);
+                consume(output)
+            })
+        };
+        match rayon::join(drain, || wave.into_par_iter().map(produce).collect()) {
+            (Ok(()), next) => ready = next,
+            (Err(error), _) => break Err(error),
+        }
+    };
+    all.submit();
+    outcome
+}

@@ -1,0 +1,31 @@
+use super::Session;
+use crate::{
+    analysis::overview::Overview,
+    output::{
+        json::{self, Record},
+        text,
+    },
+};
+
+/// What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  pgstrata info -D /var/lib/postgresql/17/main
+  pgstrata info -D customer.tar.zst --json")]
+pub struct Arguments {}
+
+pub fn run(session: &Session) -> anyhow::Result<()> {
+    let input = session.input();
+    let cluster = input.open_cluster()?;
+    let overview = Overview::of(&cluster, &input.databases(&cluster)?);
+    Ok(session.print(|out| {
+        if !session.is_json() {
+            return text::cluster::overview(out, &overview);
+        }
+        json::write(out, [Record::Cluster(&overview.cluster)])?;
+        json::write(out, overview.databases.iter().map(Record::Database))?;
+        json::write(out, overview.tablespaces.iter().map(Record::Tablespace))?;
+        json::write(out, overview.prepared.iter().map(Record::PreparedTransaction))
+    })?)
+}

@@ -1,0 +1,54 @@
+//! The command line: a file for each command, with its arguments, one call down and one to `output`.
+
+mod bloat;
+mod completions;
+mod info;
+mod ls;
+mod page;
+mod session;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::session::{Options, Session};
+
+/// Page-level forensics for PostgreSQL 12 to 18, from the files alone.
+#[derive(Parser)]
+#[command(name = "pgstrata", version, max_term_width = 100, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten, next_help_heading = "Input and output")]
+    options: Options,
+}
+
+const AFTER_HELP: &str = "\
+Examples:
+  pgstrata bloat -D /var/lib/postgresql/17/main
+  pgstrata page -D customer.tar.zst orders -b 0
+
+Exit codes: 0 nothing wrong, 1 damage found, 2 could not do the job.";
+
+#[derive(Subcommand)]
+enum Command {
+    Info(info::Arguments),
+    Ls(ls::Arguments),
+    Bloat(bloat::Arguments),
+    Page(page::Arguments),
+    Completions(completions::Arguments),
+}
+
+/// Runs the command that the process was started with.
+pub fn run() -> ExitCode {
+    let Cli { command, options } = Cli::parse();
+    let session = Session::start(options);
+    let outcome = match &command {
+        Command::Info(_) => info::run(&session),
+        Command::Ls(arguments) => ls::run(arguments, &session),
+        Command::Bloat(arguments) => bloat::run(arguments, &session),
+        Command::Page(arguments) => page::run(arguments, &session),
+        Command::Completions(arguments) => completions::run(arguments, &session),
+    };
+    session.finish(outcome)
+}

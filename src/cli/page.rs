@@ -1,0 +1,58 @@
+use std::{ffi::OsString, io::Write, slice};
+
+use super::Session;
+use crate::{
+    analysis::inspect::{self, BlockRange, Inspector, PageView},
+    output::{
+        json::{self, Record},
+        text,
+    },
+    types::Fork,
+};
+
+/// What is on these pages: header, checksum, line pointers, tuples and their states
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  pgstrata page -d shop orders -b 0
+  pgstrata page orders -b 10-12 --hex
+  pgstrata page orders --fork vm
+  pgstrata page /tmp/16402.1 --json")]
+pub struct Arguments {
+    /// A name as in SQL, an OID, or the path of a file
+    #[arg(value_name = "REL")]
+    relation: OsString,
+
+    /// One block, or FIRST-LAST, counted from the start of the relation [default: all]
+    #[arg(short, long = "block", value_name = "N")]
+    blocks: Option<BlockRange>,
+
+    /// Which of the relation's forks [default: main, or that of the file named]
+    #[arg(long)]
+    fork: Option<Fork>,
+
+    /// Show every byte, each range with the name of its field
+    #[arg(long)]
+    hex: bool,
+}
+
+pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
+    let selection = session.input().select(slice::from_ref(&arguments.relation))?;
+    let target = inspect::Target::of(
+        selection.single(&arguments.relation)?,
+        arguments.fork,
+        arguments.blocks,
+    )?;
+    let is_json = session.is_json();
+    let render = |view: &PageView, bytes: &mut Vec<u8>| {
+        let written = if is_json {
+            json::write(bytes, [Record::Page(view)])
+        } else {
+            text::page::write(bytes, view)
+        };
+        written.expect("a Vec takes any bytes");
+    };
+    Ok(session.print(|out| {
+        Inspector::new(&target, arguments.hex).render(render, |bytes| out.write_all(&bytes))
+    })?)
+}

@@ -1,0 +1,145 @@
+//! What every command shares: the options for input and output, and the way a run ends.
+
+use std::{
+    env,
+    io::{self, BufWriter, Write},
+    path::PathBuf,
+    process::ExitCode,
+    sync::Arc,
+};
+
+use anstream::AutoStream;
+use clap::{ColorChoice, ValueHint};
+
+use crate::{
+    cluster::{Input, Unfinished},
+    finding::{Code, Finding, Journal, Severity},
+    output::{
+        ProgressBar,
+        json::{self, Record},
+        text,
+    },
+};
+
+const DAMAGE_FOUND: u8 = 1;
+const NOT_DONE: u8 = 2;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]
+    #[arg(short = 'D', long, global = true, value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    pgdata: Option<PathBuf>,
+
+    /// Only this database
+    #[arg(short, long, global = true, value_name = "NAME", value_hint = ValueHint::Other)]
+    dbname: Option<String>,
+
+    /// How to read transactions that have no outcome yet [default: by the cluster's state]
+    #[arg(long, global = true, value_name = "AS")]
+    unfinished: Option<Unfinished>,
+
+    /// Threads [default: all cores]
+    #[arg(short, long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+
+    /// JSON Lines on standard output
+    #[arg(long, global = true)]
+    json: bool,
+
+    /// When to use colour
+    #[arg(long, global = true, value_name = "WHEN", default_value_t)]
+    color: ColorChoice,
+}
+
+pub type Output = BufWriter<AutoStream<io::Stdout>>;
+
+pub struct Session {
+    options: Options,
+    journal: Arc<Journal>,
+    pub progress: ProgressBar,
+}
+
+impl Session {
+    pub fn start(options: Options) -> Self {
+        match options.color {
+            ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
+            ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
+            ColorChoice::Auto => {}
+        }
+        let threads = options.jobs.map_or(0, usize::from);
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build_global()
+            .expect("no other pool exists yet");
+        Self { options, journal: Arc::default(), progress: ProgressBar::new() }
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.options.json
+    }
+
+    pub fn input(&self) -> Input<'_> {
+        Input {
+            pgdata: self.options.pgdata.clone(),
+            default_pgdata: env::var_os("PGDATA")
+                .filter(|path| !path.is_empty())
+                .map(PathBuf::from),
+            dbname: self.options.dbname.clone(),
+            unfinished: self.options.unfinished,
+            journal: self.journal.clone(),
+            progress: &self.progress,
+        }
+    }
+
+    /// Writes to standard output, once the progress bar is out of the way.
+    pub fn print(&self, write: impl FnOnce(&mut Output) -> io::Result<()>) -> io::Result<()> {
+        self.progress.clear();
+        // JSON has no colour codes to strip.
+        let stream = if self.is_json() {
+            AutoStream::always_ansi(io::stdout())
+        } else {
+            AutoStream::auto(io::stdout())
+        };
+        let mut out = BufWriter::with_capacity(1 << 16, stream);
+        write(&mut out).and_then(|()| out.flush())
+    }
+
+    /// Prints the findings and the notes, and gives the exit code.
+    pub fn finish(self, outcome: anyhow::Result<()>) -> ExitCode {
+        let findings = self.journal.take_findings();
+        let printed = self.print(|out| match self.is_json() {
+            true => json::write(out, findings.iter().map(Record::Finding)),
+            false => text::journal::findings(out, &findings),
+        });
+        let error = outcome.and(printed.map_err(Into::into)).err();
+        let output_error = error.as_ref().and_then(|error| error.downcast_ref::<io::Error>());
+        if output_error.is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return exit_code(&findings);
+        }
+
+        // When standard error fails too, there is nobody left to tell.
+        let stderr = &mut anstream::stderr();
+        self.journal
+            .take_notes()
+            .iter()
+            .try_for_each(|note| text::journal::note(stderr, note))
+            .ok();
+        let message = match (&error, output_error) {
+            (None, _) => return exit_code(&findings),
+            (_, Some(cause)) => format!("standard output cannot be written: {cause}"),
+            (Some(error), None) => error.to_string(),
+        };
+        text::journal::refusal(stderr, &message).ok();
+        NOT_DONE.into()
+    }
+}
+
+fn exit_code(findings: &[Finding]) -> ExitCode {
+    if findings.iter().any(|finding| finding.code == Code::PermissionDenied) {
+        NOT_DONE.into()
+    } else if findings.iter().any(|finding| finding.severity == Severity::Error) {
+        DAMAGE_FOUND.into()
+    } else {
+        ExitCode::SUCCESS
+    }
+}

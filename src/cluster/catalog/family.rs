@@ -1,0 +1,44 @@
+//! Hangs each partition, TOAST table and index under its table.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    iter,
+    sync::Arc,
+};
+
+use crate::{
+    cluster::{Kind, Relation},
+    types::Oid,
+};
+
+/// Deeper than any real partitioning. Only a damaged catalog has a longer or a circular line.
+const MOST_ANCESTORS: usize = 100;
+
+/// Gives all the relations, linked, in order of OID. `parents` maps a child's OID to its parent's.
+pub fn link(
+    mut relations: BTreeMap<Oid, Relation>,
+    parents: &HashMap<Oid, Oid>,
+) -> Vec<Arc<Relation>> {
+    let parent_of =
+        |oid: &Oid| parents.get(oid).copied().filter(|parent| relations.contains_key(parent));
+    let depth = |oid| iter::successors(parent_of(&oid), parent_of).take(MOST_ANCESTORS).count();
+    let mut order: Vec<_> = relations.keys().map(|&oid| (depth(oid), oid)).collect();
+    order.sort_by_key(|&(depth, oid)| (std::cmp::Reverse(depth), oid));
+
+    let mut linked = BTreeMap::new();
+    for (depth, oid) in order {
+        let mut relation = relations.remove(&oid).expect("each OID comes once");
+        relation.children.sort_by_key(|child| child.kind != Some(Kind::Toast));
+        let parent = parents
+            .get(&oid)
+            .filter(|_| depth < MOST_ANCESTORS)
+            .and_then(|parent| relations.get_mut(parent));
+        relation.parent = parent.as_ref().map(|parent| parent.identity.clone());
+        let relation = Arc::new(relation);
+        if let Some(parent) = parent {
+            parent.children.push(relation.clone());
+        }
+        linked.insert(oid, relation);
+    }
+    linked.into_values().collect()
+}

@@ -1,0 +1,14 @@
+//! The system catalogs, read from their own heap files.
+
+mod database;
+mod family;
+mod folder;
+mod rows;
+mod scan;
+mod shared;
+mod strays;
+
+pub use database::Database;
+pub use folder::Folder;
+pub use shared::{DatabaseEntry, SharedCatalogs, Tablespace};
+pub use strays::{Reason as StrayReason, Stray};

@@ -1,0 +1,226 @@
+//! The leading columns of the catalogs that name and place relations.
+
+use crate::{
+    cluster::{Kind, Persistence},
+    datum::{Columns, Encoding, array},
+    dialect::Dialect,
+    finding::{Defect, defect},
+    types::{MultiXactId, Oid, Xid},
+};
+
+pub trait Row: Sized {
+    /// What all versions of one row share.
+    type Key: Ord + Copy;
+
+    fn read(columns: &mut Columns, dialect: Dialect) -> Result<Self, Defect>;
+
+    fn key(&self) -> Self::Key;
+}
+
+/// A catalog's name and its OID, which is also the number of its file until it is rewritten.
+#[derive(Clone, Copy)]
+pub struct CatalogName(pub &'static str, pub Oid);
+
+pub const PG_TABLESPACE: CatalogName = CatalogName("pg_tablespace", Oid(1213));
+pub const PG_CLASS: CatalogName = CatalogName("pg_class", Oid(1259));
+pub const PG_DATABASE: CatalogName = CatalogName("pg_database", Oid(1262));
+pub const PG_AM: CatalogName = CatalogName("pg_am", Oid(2601));
+pub const PG_INDEX: CatalogName = CatalogName("pg_index", Oid(2610));
+pub const PG_INHERITS: CatalogName = CatalogName("pg_inherits", Oid(2611));
+pub const PG_NAMESPACE: CatalogName = CatalogName("pg_namespace", Oid(2615));
+
+/// `pg_namespace` or `pg_tablespace`.
+pub struct NamedRow {
+    pub oid: Oid,
+    pub name: Vec<u8>,
+}
+
+impl Row for NamedRow {
+    type Key = Oid;
+
+    fn read(c: &mut Columns, _: Dialect) -> Result<Self, Defect> {
+        Ok(Self { oid: c.fixed("oid")?, name: c.name("name")?.to_vec() })
+    }
+
+    fn key(&self) -> Oid {
+        self.oid
+    }
+}
+
+pub struct AmRow {
+    pub named: NamedRow,
+    pub amhandler: Oid,
+}
+
+impl Row for AmRow {
+    type Key = Oid;
+
+    fn read(c: &mut Columns, dialect: Dialect) -> Result<Self, Defect> {
+        Ok(Self { named: NamedRow::read(c, dialect)?, amhandler: c.fixed("amhandler")? })
+    }
+
+    fn key(&self) -> Oid {
+        self.named.oid
+    }
+}
+
+pub struct DatabaseRow {
+    pub named: NamedRow,
+    pub encoding: Encoding,
+    pub datfrozenxid: Xid,
+    pub dattablespace: Oid,
+}
+
+impl Row for DatabaseRow {
+    type Key = Oid;
+
+    fn read(c: &mut Columns, dialect: Dialect) -> Result<Self, Defect> {
+        let named = NamedRow::read(c, dialect)?;
+        c.fixed::<Oid>("datdba")?;
+        let encoding = Encoding(c.fixed("encoding")?);
+        if dialect.database_has_locale_provider() {
+            c.fixed::<u8>("datlocprovider")?;
+        } else {
+            c.name("datcollate")?;
+            c.name("datctype")?;
+        }
+        c.skip::<bool>(&["datistemplate", "datallowconn"])?;
+        if dialect.database_has_login_event() {
+            c.fixed::<bool>("dathasloginevt")?;
+        }
+        c.fixed::<i32>("datconnlimit")?;
+        if !dialect.database_has_locale_provider() {
+            c.fixed::<Oid>("datlastsysoid")?;
+        }
+        let datfrozenxid = c.fixed("datfrozenxid")?;
+        c.fixed::<MultiXactId>("datminmxid")?;
+        Ok(Self { named, encoding, datfrozenxid, dattablespace: c.fixed("dattablespace")? })
+    }
+
+    fn key(&self) -> Oid {
+        self.named.oid
+    }
+}
+
+pub struct ClassRow {
+    pub oid: Oid,
+    pub relname: Vec<u8>,
+    pub relnamespace: Oid,
+    pub relam: Oid,
+    /// Zero for a catalog that `pg_filenode.map` places.
+    pub relfilenode: Oid,
+    /// Zero for the database's default.
+    pub reltablespace: Oid,
+    pub reltoastrelid: Oid,
+    pub relisshared: bool,
+    pub relpersistence: Persistence,
+    pub relkind: Kind,
+    pub relispartition: bool,
+    /// As `name=value`.
+    reloptions: Vec<Vec<u8>>,
+}
+
+impl Row for ClassRow {
+    type Key = Oid;
+
+    fn read(c: &mut Columns, dialect: Dialect) -> Result<Self, Defect> {
+        let (oid, relname) = (c.fixed("oid")?, c.name("relname")?.to_vec());
+        let relnamespace = c.fixed("relnamespace")?;
+        c.skip::<Oid>(&["reltype", "reloftype", "relowner"])?;
+        let (relam, relfilenode) = (c.fixed("relam")?, c.fixed("relfilenode")?);
+        let reltablespace = c.fixed("reltablespace")?;
+        c.fixed::<i32>("relpages")?;
+        c.fixed::<f32>("reltuples")?;
+        c.fixed::<i32>("relallvisible")?;
+        if dialect.class_has_relallfrozen() {
+            c.fixed::<i32>("relallfrozen")?;
+        }
+        let reltoastrelid = c.fixed("reltoastrelid")?;
+        c.fixed::<bool>("relhasindex")?;
+        let relisshared = c.fixed("relisshared")?;
+        let relpersistence = letter(c, "relpersistence", Persistence::from_relpersistence)?;
+        let relkind = letter(c, "relkind", Kind::from_relkind)?;
+        c.skip::<i16>(&["relnatts", "relchecks"])?;
+        c.skip::<bool>(&["relhasrules", "relhastriggers", "relhassubclass", "relrowsecurity"])?;
+        c.skip::<u8>(&["relforcerowsecurity", "relispopulated", "relreplident"])?;
+        let relispartition = c.fixed("relispartition")?;
+        c.skip::<u32>(&["relrewrite", "relfrozenxid", "relminmxid"])?;
+        c.varlena("relacl", dialect.acl_alignment())?;
+        let reloptions =
+            c.varlena("reloptions", 4)?.map(|options| array::texts(&options.inline()?));
+        Ok(Self {
+            oid,
+            relname,
+            relnamespace,
+            relam,
+            relfilenode,
+            reltablespace,
+            reltoastrelid,
+            relisshared,
+            relpersistence,
+            relkind,
+            relispartition,
+            reloptions: reloptions.transpose()?.unwrap_or_default(),
+        })
+    }
+
+    fn key(&self) -> Oid {
+        self.oid
+    }
+}
+
+impl ClassRow {
+    fn option(&self, name: &str) -> Option<&str> {
+        let mut options = self.reloptions.iter().filter_map(|option| str::from_utf8(option).ok());
+        options.find_map(|option| option.strip_prefix(name)?.strip_prefix('='))
+    }
+
+    /// The catalog keeps the text as it was typed, and the server rounds it.
+    pub fn fillfactor(&self) -> Option<u8> {
+        let percent = self.option("fillfactor")?.trim().parse::<f32>().ok()?.round_ties_even();
+        (10.0..=100.0).contains(&percent).then_some(percent as u8)
+    }
+}
+
+fn letter<T>(
+    c: &mut Columns,
+    name: &'static str,
+    meaning: fn(u8) -> Option<T>,
+) -> Result<T, Defect> {
+    let letter = c.fixed(name)?;
+    meaning(letter).ok_or_else(|| defect!(ValueInvalid, "{name} {letter:#04x} is unknown"))
+}
+
+pub struct InheritsRow {
+    pub inhrelid: Oid,
+    pub inhparent: Oid,
+}
+
+impl Row for InheritsRow {
+    type Key = (Oid, Oid);
+
+    fn read(c: &mut Columns, _: Dialect) -> Result<Self, Defect> {
+        Ok(Self { inhrelid: c.fixed("inhrelid")?, inhparent: c.fixed("inhparent")? })
+    }
+
+    fn key(&self) -> (Oid, Oid) {
+        (self.inhrelid, self.inhparent)
+    }
+}
+
+pub struct IndexRow {
+    pub indexrelid: Oid,
+    pub indrelid: Oid,
+}
+
+impl Row for IndexRow {
+    type Key = Oid;
+
+    fn read(c: &mut Columns, _: Dialect) -> Result<Self, Defect> {
+        Ok(Self { indexrelid: c.fixed("indexrelid")?, indrelid: c.fixed("indrelid")? })
+    }
+
+    fn key(&self) -> Oid {
+        self.indexrelid
+    }
+}

@@ -1,0 +1,174 @@
+//! The databases and tablespaces of a cluster.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{
+    Folder,
+    rows::{DatabaseRow, NamedRow, PG_DATABASE, PG_TABLESPACE},
+    scan::{Certainty, Rows},
+};
+use crate::{
+    cluster::Context,
+    datum::Encoding,
+    dialect::Dialect,
+    format::filenode_map::FilenodeMap,
+    source::join,
+    types::{Fork, Oid, Quoted, Xid},
+};
+
+const DEFAULT_TABLESPACE: Oid = Oid(1663);
+const GLOBAL_TABLESPACE: Oid = Oid(1664);
+
+#[derive(Clone)]
+pub struct Tablespace {
+    pub oid: Oid,
+    pub name: Option<String>,
+    /// The folder that holds a folder for each database; for `pg_global`, the files themselves.
+    pub path: String,
+    /// Where its link in `pg_tblspc` points.
+    pub location: Option<String>,
+    pub is_present: bool,
+}
+
+impl Tablespace {
+    pub fn holds_databases(&self) -> bool {
+        self.oid != GLOBAL_TABLESPACE
+    }
+
+    pub fn folder_of(&self, database: Oid) -> String {
+        join(&self.path, &database.to_string())
+    }
+}
+
+#[derive(Clone)]
+pub struct DatabaseEntry {
+    pub oid: Oid,
+    /// `None` for a folder that a damaged `pg_database` does not name.
+    pub name: Option<String>,
+    pub encoding: Option<Encoding>,
+    pub datfrozenxid: Option<Xid>,
+    pub tablespace: Oid,
+    /// Its folder in its default tablespace.
+    pub path: String,
+    pub is_present: bool,
+}
+
+impl DatabaseEntry {
+    pub fn label(&self) -> String {
+        self.name.as_deref().map_or_else(|| self.oid.to_string(), |name| Quoted(name).to_string())
+    }
+}
+
+pub struct SharedCatalogs {
+    pub databases: Vec<DatabaseEntry>,
+    pub tablespaces: BTreeMap<Oid, Tablespace>,
+    pub(super) global: Arc<Folder>,
+    pub(super) filenode_map: FilenodeMap,
+}
+
+impl SharedCatalogs {
+    pub fn read(context: &Arc<Context>, dialect: Dialect) -> Self {
+        let global = Folder::list_or_empty(context, "global".into());
+        let filenode_map = global.filenode_map(context, dialect);
+        let [pg_database, pg_tablespace] = [PG_DATABASE, PG_TABLESPACE]
+            .map(|name| global.catalog(context, None, name, filenode_map.get(&name.1).copied()));
+        if !pg_database.has_fork(Fork::Main) {
+            let path = pg_database.describe_path();
+            context
+                .journal
+                .note(format!("pg_database ({path}) is missing, so databases go by their OIDs."));
+        }
+        let tablespaces = read_tablespaces(context, dialect, &Rows::read(&pg_tablespace, dialect));
+        let databases =
+            read_databases(context, dialect, &Rows::read(&pg_database, dialect), &tablespaces);
+        Self { databases, tablespaces, global: Arc::new(global), filenode_map }
+    }
+}
+
+pub(super) fn tablespace_path(oid: Oid, dialect: Dialect) -> String {
+    match oid {
+        DEFAULT_TABLESPACE => "base".into(),
+        GLOBAL_TABLESPACE => "global".into(),
+        _ => format!("pg_tblspc/{oid}/{}", dialect.tablespace_folder()),
+    }
+}
+
+/// The entries of a folder whose names are numbers.
+pub(super) fn numbered(context: &Context, folder: &str) -> Vec<Oid> {
+    let names = context.source.list(folder).unwrap_or_default();
+    names.iter().filter_map(|name| name.parse().ok().map(Oid)).collect()
+}
+
+fn read_tablespaces(
+    context: &Context,
+    dialect: Dialect,
+    rows: &Rows<NamedRow>,
+) -> BTreeMap<Oid, Tablespace> {
+    let built_in = [(DEFAULT_TABLESPACE, "pg_default"), (GLOBAL_TABLESPACE, "pg_global")];
+    let mut names: BTreeMap<_, _> =
+        numbered(context, "pg_tblspc").into_iter().map(|oid| (oid, None)).collect();
+    names.extend(built_in.map(|(oid, name)| (oid, Some(name.to_owned()))));
+    names.extend(rows.iter().map(|row| (row.oid, Some(Encoding::default().decode(&row.name)))));
+    let describe = |(oid, name)| {
+        let path = tablespace_path(oid, dialect);
+        let location = context.source.link_target(&format!("pg_tblspc/{oid}"));
+        (oid, Tablespace { oid, name, location, is_present: is_there(context, &path), path })
+    };
+    names.into_iter().map(describe).collect()
+}
+
+/// A folder that may not be looked at is there all the same; reading it will say why it cannot be.
+fn is_there(context: &Context, path: &str) -> bool {
+    context
+        .source
+        .stat(path)
+        .map_or_else(|error| error.kind() == std::io::ErrorKind::PermissionDenied, |_| true)
+}
+
+fn read_databases(
+    context: &Context,
+    dialect: Dialect,
+    rows: &Rows<DatabaseRow>,
+    tablespaces: &BTreeMap<Oid, Tablespace>,
+) -> Vec<DatabaseEntry> {
+    let entry = |oid: Oid, tablespace| {
+        let path = join(&tablespace_path(tablespace, dialect), &oid.to_string());
+        DatabaseEntry {
+            oid,
+            name: None,
+            encoding: None,
+            datfrozenxid: None,
+            tablespace,
+            is_present: is_there(context, &path),
+            path,
+        }
+    };
+    let mut databases = Vec::new();
+    for (row, certainty) in rows.current.values() {
+        let database = DatabaseEntry {
+            name: Some(row.encoding.decode_shared(&row.named.name)),
+            encoding: Some(row.encoding),
+            datfrozenxid: Some(row.datfrozenxid),
+            ..entry(row.named.oid, row.dattablespace)
+        };
+        if database.is_present || *certainty == Certainty::Certain {
+            databases.push(database);
+        }
+    }
+    if !rows.is_complete {
+        // Only a database's own folder has PG_VERSION; its folders in other tablespaces do not.
+        for tablespace in tablespaces.values().filter(|tablespace| tablespace.holds_databases()) {
+            let unnamed = numbered(context, &tablespace.path)
+                .into_iter()
+                .filter(|&oid| rows.get(oid).is_none());
+            let is_home = |entry: &DatabaseEntry| {
+                tablespace.oid == DEFAULT_TABLESPACE
+                    || context.source.exists(&join(&entry.path, "PG_VERSION"))
+            };
+            databases.extend(unnamed.map(|oid| entry(oid, tablespace.oid)).filter(is_home));
+        }
+    }
+    databases.sort_by_key(|database| database.oid);
+    databases.dedup_by_key(|database| database.oid);
+    databases
+}

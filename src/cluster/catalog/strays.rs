@@ -1,0 +1,155 @@
+//! Files that belong to no relation.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::{
+    Database, Folder, folder::FILENODE_MAP, rows::ClassRow, scan::visit_versions, shared::numbered,
+};
+use crate::{
+    cluster::{Activity, Cluster, RowState},
+    source::{Source, join},
+    types::{Oid, named},
+};
+
+/// What a server keeps beside the relation files.
+const BOOKKEEPING: [&str; 4] = ["PG_VERSION", FILENODE_MAP, "pg_internal.init", "pg_control"];
+
+/// Where queries spill their sorts and hashes, in each tablespace.
+const SPILL_FOLDER: &str = "pgsql_tmp";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    NoRelation,
+    /// Its relation's transaction is open or prepared.
+    Uncommitted,
+    Temporary,
+    NoDatabase,
+    Spill,
+    /// PostgreSQL gives no file such a name.
+    Foreign,
+}
+
+named!(Reason {
+    NoRelation => "no_relation",
+    Uncommitted => "uncommitted",
+    Temporary => "temporary",
+    NoDatabase => "no_database",
+    Spill => "spill",
+    Foreign => "foreign",
+});
+
+#[derive(Debug, Serialize)]
+pub struct Stray {
+    pub database: Option<String>,
+    pub path: String,
+    pub size: Option<u64>,
+    pub reason: Reason,
+    /// What an old or uncommitted row of `pg_class` calls it.
+    pub former_name: Option<String>,
+    /// Whether the server is sure never to use it. It is not, unless it was shut down cleanly.
+    pub certain: bool,
+}
+
+impl Stray {
+    fn new(cluster: &Cluster, path: String, reason: Reason) -> Self {
+        let is_settled = cluster.context.activity == Activity::ShutDown;
+        Self {
+            database: None,
+            size: size_of_tree(&*cluster.context.source, &path, 0),
+            path,
+            reason,
+            former_name: None,
+            certain: reason == Reason::Foreign || is_settled && reason != Reason::Uncommitted,
+        }
+    }
+
+    pub fn in_database(cluster: &Cluster, database: &Database) -> Vec<Self> {
+        let unclaimed = database.unclaimed();
+        let mut former = HashMap::new();
+        if let (Some(pg_class), Some(entry), false) =
+            (&database.pg_class, &database.entry, unclaimed.is_empty())
+        {
+            former.extend(unclaimed.iter().map(|(_, stem)| (stem.filenode, None)));
+            visit_versions(
+                pg_class,
+                cluster.dialect,
+                |state| state != RowState::Live,
+                |class: ClassRow, state, _| {
+                    if let Some(known) = former.get_mut(&class.relfilenode) {
+                        *known = Some((
+                            entry.encoding.unwrap_or_default().decode(&class.relname),
+                            state,
+                        ));
+                    }
+                },
+            );
+        }
+
+        let mut strays = Vec::new();
+        for (folder, stem) in unclaimed {
+            let (former_name, state) = former.get(&stem.filenode).cloned().flatten().unzip();
+            let reason = match state {
+                Some(RowState::Inserting) => Reason::Uncommitted,
+                _ if stem.backend.is_some() => Reason::Temporary,
+                _ => Reason::NoRelation,
+            };
+            for name in &folder.relations[&stem] {
+                let stray = Self::new(cluster, join(&folder.path, &name.to_string()), reason);
+                let certain = stray.certain && state != Some(RowState::Unknown);
+                strays.push(Self { former_name: former_name.clone(), certain, ..stray });
+            }
+        }
+        strays.extend(database.folders.iter().flat_map(|folder| Self::foreign(cluster, folder)));
+        let name = database.entry.as_ref().and_then(|entry| entry.name.clone());
+        strays.iter_mut().for_each(|stray| stray.database.clone_from(&name));
+        strays
+    }
+
+    fn foreign(cluster: &Cluster, folder: &Folder) -> Vec<Self> {
+        let names = folder.other_names.iter().filter(|name| !BOOKKEEPING.contains(&name.as_str()));
+        names.map(|name| Self::new(cluster, join(&folder.path, name), Reason::Foreign)).collect()
+    }
+
+    /// Whole folders: those of databases that do not exist, and those of spilled queries.
+    pub fn outside_databases(cluster: &Cluster) -> Vec<Self> {
+        let is_database =
+            |oid: &Oid| cluster.shared.databases.iter().any(|database| database.oid == *oid);
+        let mut strays = Vec::new();
+        for tablespace in
+            cluster.shared.tablespaces.values().filter(|tablespace| tablespace.holds_databases())
+        {
+            let unknown = numbered(&cluster.context, &tablespace.path)
+                .into_iter()
+                .filter(|oid| !is_database(oid));
+            strays.extend(
+                unknown
+                    .map(|oid| Self::new(cluster, tablespace.folder_of(oid), Reason::NoDatabase)),
+            );
+            let spill = Self::new(cluster, join(&tablespace.path, SPILL_FOLDER), Reason::Spill);
+            strays.extend(Some(spill).filter(|spill| spill.size.is_some_and(|size| size > 0)));
+        }
+        strays
+    }
+}
+
+/// Deep enough for a tablespace, its databases and their files; and an end to any loop of links.
+const TREE_DEPTH: usize = 3;
+
+fn size_of_tree(source: &dyn Source, path: &str, depth: usize) -> Option<u64> {
+    let stat = source.stat(path).ok()?;
+    if !stat.is_folder {
+        return Some(stat.len);
+    }
+    let names = source.list(path).ok().filter(|_| depth < TREE_DEPTH)?;
+    // A file that went away between the listing and now takes no space.
+    Some(names.iter().filter_map(|name| size_of_tree(source, &join(path, name), depth + 1)).sum())
+}
+
+impl Cluster {
+    /// The bytes in a file, or in all the files under a folder.
+    pub fn size_of(&self, path: &str) -> Option<u64> {
+        size_of_tree(&*self.context.source, path, 0)
+    }
+}

@@ -1,0 +1,97 @@
+//! What is known around a relation's files, whether they are in a cluster or alone.
+
+use std::sync::Arc;
+
+use super::{Activity, transactions::Transactions};
+use crate::{
+    dialect::Dialect,
+    finding::{Finding, Journal},
+    format::{
+        checksum,
+        page::{BLOCK_SIZE, Page},
+    },
+    source::Source,
+    types::{BlockNumber, Lsn, named},
+};
+
+/// The blocks in a segment file unless `pg_control` says otherwise: 1 GB.
+pub const SEGMENT_BLOCKS: u32 = 131_072;
+
+pub struct Context {
+    pub source: Arc<dyn Source>,
+    /// Whether the files came without their data directory.
+    pub is_lone: bool,
+    /// `None` for a lone file, unless the user named its cluster.
+    pub dialect: Option<Dialect>,
+    pub activity: Activity,
+    pub checksums: Checksums,
+    /// Where WAL replay would start.
+    pub redo: Option<Lsn>,
+    pub segment_blocks: u32,
+    pub transactions: Arc<Transactions>,
+    pub journal: Arc<Journal>,
+}
+
+impl Context {
+    /// A path for a record: within the data directory, or for a lone file as the user gave it.
+    pub fn record_path(&self, path: &str) -> String {
+        if self.is_lone { self.source.describe(path) } else { path.into() }
+    }
+
+    /// Reports what is damage in settled files, but only a sign of the times in others.
+    pub fn report_unless_unsettled(&self, finding: Finding) {
+        self.journal.report(if self.activity.is_unsettled() {
+            finding.downgraded()
+        } else {
+            finding
+        });
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Checksums {
+    On,
+    Off,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChecksumVerdict {
+    Valid,
+    Invalid,
+    /// It does not match, but it is not known that it should.
+    Unverified,
+    /// Checksums are off, or the page is new.
+    Absent,
+}
+
+named!(ChecksumVerdict { Valid => "valid", Invalid => "invalid", Unverified => "unverified", Absent => "absent" });
+
+impl Checksums {
+    /// How many blocks of a file may show that it has checksums.
+    const SAMPLE_BLOCKS: u64 = 16;
+
+    /// One match proves them on. None proves nothing: the file may have been renamed.
+    pub(super) fn sample(source: &dyn Source, path: &str, first_block: BlockNumber) -> Self {
+        let start =
+            source.read_up_to(path, Self::SAMPLE_BLOCKS * BLOCK_SIZE as u64).unwrap_or_default();
+        let mut pages = start.as_chunks().0.iter().zip(first_block..=BlockNumber::MAX);
+        let matches = pages
+            .any(|(page, block)| Self::On.judge(&Page::new(page), block) == ChecksumVerdict::Valid);
+        if matches { Self::On } else { Self::Unknown }
+    }
+
+    #[inline]
+    pub fn judge(self, page: &Page, block: BlockNumber) -> ChecksumVerdict {
+        let stored = page.header.pd_checksum;
+        match self {
+            // Turning checksums off leaves the old ones in the pages.
+            Self::Off => ChecksumVerdict::Absent,
+            Self::Unknown if stored == 0 => ChecksumVerdict::Absent,
+            _ if page.is_new() => ChecksumVerdict::Absent,
+            _ if checksum::compute(page.bytes, block) == stored => ChecksumVerdict::Valid,
+            Self::On => ChecksumVerdict::Invalid,
+            Self::Unknown => ChecksumVerdict::Unverified,
+        }
+    }
+}

@@ -1,0 +1,73 @@
+use std::io;
+
+use crate::{dialect::SUPPORTED, source::ArchiveError};
+
+/// Why a job cannot be done at all. The first line gives the cause, and the rest the next step.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("no data directory was given.\nPass -D PATH, set PGDATA, or name a relation file.")]
+    NoInput,
+    #[error("{path}: no such file or folder.\nCheck the path.")]
+    NotFound { path: String },
+    #[error(
+        "{path}: permission denied.\nRun as the owner of the data directory (usually postgres), or as root."
+    )]
+    PermissionDenied { path: String },
+    #[error("{path}: {cause}.\nCheck the path and the disk.")]
+    Unreadable { path: String, cause: io::Error },
+    #[error("{path}: {cause}")]
+    Archive { path: String, cause: ArchiveError },
+    #[error(
+        "{path} is not a data directory: it has neither PG_VERSION with global, nor global/pg_control.\n{advice}"
+    )]
+    NotADataDirectory { path: String, advice: String },
+    #[error("{path} is not a relation file: {cause}.\n{advice}")]
+    NotARelationFile { path: String, cause: &'static str, advice: &'static str },
+    #[error("{path}: {version} is not supported.\npgstrata reads the releases of {SUPPORTED}.")]
+    UnknownVersion { path: String, version: String },
+    #[error(
+        "{path}: the version cannot be told: {cause}.\nPut the server's major version, such as 17, in PG_VERSION in a copy."
+    )]
+    NoVersion { path: String, cause: String },
+    #[error(
+        "{path} was written by {build}, which is not supported.\n\
+         pgstrata reads little-endian 64-bit clusters with a block size of 8192 and NAMEDATALEN 64."
+    )]
+    UnsupportedBuild { path: String, build: String },
+    #[error(
+        "{path}: this is an incremental backup, which holds only changed blocks.\nJoin it to its full backup with pg_combinebackup first."
+    )]
+    Incremental { path: String },
+    #[error("{first} and {second} are different clusters.\nRun the command once for each.")]
+    SeveralClusters { first: String, second: String },
+    #[error("there is no database {name}.\n{advice}")]
+    NoSuchDatabase { name: String, advice: String },
+    #[error(
+        "database {name} cannot be read: {cause}.\nCopy that folder too, or leave out -d to cover the other databases."
+    )]
+    DatabaseAbsent { name: String, cause: String },
+    #[error("there is no relation {name}.\n{advice}")]
+    NoSuchRelation { name: String, advice: String },
+    #[error("{name} is ambiguous. Give its full name, or choose a database with -d:\n{choices}")]
+    Ambiguous { name: String, choices: String },
+    #[error("{name} {cause}.\n{advice}")]
+    Unsuitable { name: String, cause: String, advice: String },
+}
+
+impl Error {
+    pub fn from_io(path: String, cause: io::Error) -> Self {
+        match cause.kind() {
+            io::ErrorKind::NotFound => Self::NotFound { path },
+            io::ErrorKind::PermissionDenied => Self::PermissionDenied { path },
+            _ => Self::Unreadable { path, cause },
+        }
+    }
+
+    pub(super) fn big_endian(path: String) -> Self {
+        Self::UnsupportedBuild { path, build: "a big-endian server".into() }
+    }
+
+    pub(super) fn block_size(path: String, size: u32) -> Self {
+        Self::UnsupportedBuild { path, build: format!("a server with a block size of {size}") }
+    }
+}

@@ -1,0 +1,130 @@
+//! One fork of a relation, measured and ready to read.
+
+use std::ops::Range;
+
+use super::Relation;
+use crate::{
+    finding::{Defect, Finding, defect},
+    format::page::BLOCK_SIZE,
+    source::Segment,
+    types::{BlockNumber, Count, Fork, INVALID_BLOCK},
+};
+
+pub struct ForkFiles<'a> {
+    pub relation: &'a Relation,
+    pub fork: Fork,
+    /// The files with a whole block in them, in order. There may be gaps between them.
+    pub segments: Vec<Segment>,
+    /// The bytes in all its files.
+    pub len: u64,
+    /// Blocks before the last that no file holds.
+    pub missing_blocks: u64,
+    /// False when some file could not even be measured.
+    pub is_measured: bool,
+}
+
+impl<'a> ForkFiles<'a> {
+    /// Measures the files, and reports the ones that do not fit together. `None` if there are none.
+    pub fn open(relation: &'a Relation, fork: Fork) -> Option<Self> {
+        let mut measured = Self {
+            relation,
+            fork,
+            segments: Vec::new(),
+            len: 0,
+            missing_blocks: 0,
+            is_measured: true,
+        };
+        let context = &relation.context;
+        for file in relation.files.iter().filter(|file| file.fork == fork) {
+            match context.source.stat(&file.path) {
+                Ok(stat) => measured.add(&file.path, file.segment, stat.len),
+                Err(error) => {
+                    measured.is_measured = false;
+                    measured.report_unmeasured(&file.path, &error);
+                }
+            }
+        }
+        relation.has_fork(fork).then_some(measured)
+    }
+
+    fn report_unmeasured(&self, path: &str, error: &std::io::Error) {
+        let finding = self.finding(path, Defect::from_io(error));
+        match error.kind() {
+            std::io::ErrorKind::NotFound => self.relation.context.report_unless_unsettled(finding),
+            _ => self.relation.context.journal.report(finding),
+        }
+    }
+
+    fn add(&mut self, path: &str, segment: u32, len: u64) {
+        let context = &self.relation.context;
+        self.len += len;
+        let first = u64::from(segment) * u64::from(context.segment_blocks);
+        let end = first + len / BLOCK_SIZE as u64;
+        let blocks = match (u32::try_from(first), u32::try_from(end)) {
+            (Ok(first), Ok(end)) if first >= self.block_count() && end < INVALID_BLOCK => {
+                first..end
+            }
+            _ if len == 0 => return,
+            _ => {
+                let defect = defect!(
+                    SegmentShort,
+                    "segment {segment} cannot start at block {first}, and was not read"
+                );
+                return context.journal.report(self.finding(path, defect));
+            }
+        };
+        let leftover = len % BLOCK_SIZE as u64;
+        if leftover > 0 {
+            let defect = defect!(
+                PartialBlock,
+                "the file ends {leftover} bytes into a block of {BLOCK_SIZE}"
+            );
+            context.report_unless_unsettled(self.finding(path, defect).at_block(blocks.end));
+        }
+        // Truncation leaves the later segments behind, empty.
+        if blocks.is_empty() {
+            return;
+        }
+        self.report_gap(self.block_count()..blocks.start, path);
+        self.segments.push(Segment { path: path.into(), blocks });
+    }
+
+    fn report_gap(&mut self, gap: Range<BlockNumber>, next_path: &str) {
+        let context = &self.relation.context;
+        // Someone who sends single files sends the segments that they choose.
+        if gap.is_empty() || context.is_lone {
+            return;
+        }
+        self.missing_blocks += gap.len() as u64;
+        let missing = Count(gap.len(), "block");
+        let defect = defect!(
+            SegmentShort,
+            "{missing} before this file are not there: an earlier segment is short or missing"
+        );
+        let finding = self.finding(next_path, defect).at_block(gap.start);
+        context.report_unless_unsettled(Finding { last_block: Some(gap.end - 1), ..finding });
+    }
+
+    /// One more than the number of the last block.
+    pub fn block_count(&self) -> BlockNumber {
+        self.segments.last().map_or(0, |segment| segment.blocks.end)
+    }
+
+    /// The bytes in whole blocks, which is what a scan reads.
+    pub fn readable_len(&self) -> u64 {
+        self.segments.iter().map(|segment| segment.blocks.len() as u64 * BLOCK_SIZE as u64).sum()
+    }
+
+    /// The file that holds a block.
+    pub fn path_of(&self, block: BlockNumber) -> Option<&str> {
+        Segment::holding(&self.segments, block).map(|segment| segment.path.as_str())
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = String> {
+        self.segments.iter().map(|segment| segment.path.clone())
+    }
+
+    pub(super) fn finding(&self, path: &str, defect: Defect) -> Finding {
+        defect.in_file(self.relation.context.source.describe(path)).of(&self.relation.identity)
+    }
+}

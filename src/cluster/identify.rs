@@ -1,0 +1,105 @@
+//! Which server wrote a cluster, and whether pgstrata can read it.
+
+use std::io;
+
+use super::Error;
+use crate::{
+    datum::NAME_LEN,
+    dialect::Dialect,
+    finding::{Code, Defect, Journal, defect},
+    format::{
+        control::{Build, ControlFile, Signature},
+        page::{BLOCK_SIZE, MAXALIGN},
+    },
+    source::Source,
+    types::printable,
+};
+
+const CONTROL: &str = "global/pg_control";
+
+/// Goes on without `pg_control` when it is damaged, as long as `PG_VERSION` tells the version.
+pub fn identify(
+    source: &dyn Source,
+    journal: &Journal,
+) -> Result<(Dialect, Option<ControlFile>), Error> {
+    let label = source.read_up_to("backup_label", 4096).unwrap_or_default();
+    if String::from_utf8_lossy(&label).contains("INCREMENTAL FROM LSN") {
+        return Err(Error::Incremental { path: source.describe("") });
+    }
+    let by_major = read_major(source)?;
+    let path = source.describe(CONTROL);
+    let control = match source.read_up_to(CONTROL, BLOCK_SIZE as u64) {
+        Ok(file) => read_control(&file, &path, by_major)?,
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            return Err(Error::from_io(path, error));
+        }
+        Err(error) => Err(Defect::from_io(&error)),
+    };
+    let (dialect, control, defect) = match (control, by_major) {
+        (Ok((dialect, control)), _) => (dialect, Some(control.clone()), control.crc.err()),
+        (Err(defect), Some(dialect)) => (dialect, None, Some(defect)),
+        (Err(defect), None) => {
+            return Err(Error::NoVersion { path, cause: defect.message().into() });
+        }
+    };
+    journal.report_all(defect.map(|defect| defect.recoded(Code::ControlDamaged).in_file(path)));
+    Ok((dialect, control))
+}
+
+/// `None` when `PG_VERSION` is missing or is not a number.
+fn read_major(source: &dyn Source) -> Result<Option<Dialect>, Error> {
+    let file = source.read_up_to("PG_VERSION", 32).unwrap_or_default();
+    let text = String::from_utf8_lossy(&file);
+    match text.trim() {
+        major if major.parse::<f32>().is_err() => Ok(None),
+        major => Dialect::from_major(major).map(Some).ok_or_else(|| Error::UnknownVersion {
+            path: source.describe("PG_VERSION"),
+            version: format!("PostgreSQL version {}", printable(major)),
+        }),
+    }
+}
+
+/// The outer error refuses the cluster; the inner one only costs the control file.
+fn read_control(
+    file: &[u8],
+    path: &str,
+    by_major: Option<Dialect>,
+) -> Result<Result<(Dialect, ControlFile), Defect>, Error> {
+    let unsupported = |build| Error::UnsupportedBuild { path: path.into(), build };
+    let signature = match Signature::read(file) {
+        Ok(signature) if signature.is_plausible() => signature,
+        Ok(signature) if signature.is_big_endian() => return Err(Error::big_endian(path.into())),
+        Ok(Signature { pg_control_version, .. }) => {
+            return Ok(Err(defect!(
+                ControlDamaged,
+                "no release has pg_control_version {pg_control_version}"
+            )));
+        }
+        Err(defect) => return Ok(Err(defect)),
+    };
+    let Signature { pg_control_version, catalog_version_no } = signature;
+    let dialect =
+        Dialect::from_catalog_version(catalog_version_no).ok_or_else(|| Error::UnknownVersion {
+            path: path.into(),
+            version: format!(
+                "catalog version {catalog_version_no} (pg_control version {pg_control_version}{})",
+                by_major
+                    .map_or(String::new(), |dialect| format!(", a beta or a fork of {dialect}")),
+            ),
+        })?;
+    match Build::find(file) {
+        Some(Build { blcksz, .. }) if blcksz.is_power_of_two() && blcksz as usize != BLOCK_SIZE => {
+            return Err(Error::block_size(path.into(), blcksz));
+        }
+        Some(Build { max_align: 4, .. }) => {
+            return Err(unsupported(format!("a 32-bit server (MAXALIGN 4, not {MAXALIGN})")));
+        }
+        _ => {}
+    }
+    match ControlFile::read(file, dialect) {
+        Ok(control) if control.crc.is_ok() && control.name_data_len as usize != NAME_LEN => {
+            Err(unsupported(format!("a server with NAMEDATALEN {}", control.name_data_len)))
+        }
+        control => Ok(control.map(|control| (dialect, control))),
+    }
+}

@@ -1,0 +1,103 @@
+//! A relation file without its cluster.
+
+use std::{path::Path, sync::Arc};
+
+use super::{
+    Activity, Checksums, Cluster, Context, Error, Relation, StoredFile, catalog::Folder,
+    context::SEGMENT_BLOCKS,
+};
+use crate::{
+    decode::Reader,
+    finding::Journal,
+    format::{
+        file_name::FileName,
+        page::{BLOCK_SIZE, HEADER_LEN, LAYOUT_VERSION, PageHeader},
+    },
+    source::{Directory, Source},
+    types::Fork,
+};
+
+/// How much of a file is searched for a sound page header.
+const SAMPLE_LEN: u64 = 1 << 20;
+
+/// Opens a file with the other segments and forks beside it. `cluster`, where the user named one,
+/// tells the version and what became of the transactions.
+pub fn open(
+    path: &Path,
+    cluster: Option<&Cluster>,
+    journal: &Arc<Journal>,
+) -> Result<(Relation, StoredFile), Error> {
+    let name = path.file_name().and_then(|name| FileName::parse(name.to_str()?));
+    let (source, file) = match name {
+        Some(name) => {
+            let folder = Directory::new(path.parent().unwrap_or(Path::new("")));
+            (folder, StoredFile { fork: name.fork, segment: name.segment, path: name.to_string() })
+        }
+        None => {
+            (Directory::new(path), StoredFile { fork: Fork::Main, segment: 0, path: String::new() })
+        }
+    };
+    let start = source
+        .read_up_to(&file.path, SAMPLE_LEN)
+        .map_err(|cause| Error::from_io(path.display().to_string(), cause))?;
+    refuse_foreign(&start, name.is_some(), path)?;
+
+    let context = Arc::new(Context {
+        checksums: Checksums::sample(
+            &source,
+            &file.path,
+            file.segment.saturating_mul(SEGMENT_BLOCKS),
+        ),
+        source: Arc::new(source),
+        is_lone: true,
+        dialect: cluster.map(|cluster| cluster.dialect),
+        activity: Activity::Unknown,
+        redo: None,
+        segment_blocks: SEGMENT_BLOCKS,
+        transactions: cluster
+            .map(|cluster| cluster.context.transactions.clone())
+            .unwrap_or_default(),
+        journal: journal.clone(),
+    });
+    let siblings = name.and_then(|name| {
+        Some(Folder::list(&context, String::new()).ok()?.relation(&context, name.stem))
+    });
+    Ok((
+        siblings.unwrap_or_else(|| {
+            Relation::anonymous(&context, file.path.clone(), vec![file.clone()])
+        }),
+        file,
+    ))
+}
+
+/// A file that is named as a relation file is taken for one, however damaged.
+fn refuse_foreign(start: &[u8], is_named_so: bool, path: &Path) -> Result<(), Error> {
+    let path = path.display().to_string();
+    let header = |block| PageHeader::read(&mut Reader::new(block)).ok();
+    if let Some(first) = header(start) {
+        let size = first.page_size();
+        if size.is_power_of_two()
+            && usize::from(size) != BLOCK_SIZE
+            && first.verify(size.into()).is_ok()
+        {
+            return Err(Error::block_size(path, size.into()));
+        }
+        if first.pd_pagesize_version.swap_bytes() == BLOCK_SIZE as u16 | LAYOUT_VERSION {
+            return Err(Error::big_endian(path));
+        }
+    }
+    let has_page =
+        start.chunks(BLOCK_SIZE).filter_map(header).any(|header| header.verify(BLOCK_SIZE).is_ok());
+    if is_named_so || has_page || start.iter().all(|&byte| byte == 0) {
+        return Ok(());
+    }
+    Err(Error::NotARelationFile {
+        path,
+        cause: if start.len() < HEADER_LEN {
+            "it is shorter than a page header"
+        } else {
+            "no page header is in its first megabyte"
+        },
+        advice: "Give an archive or a data directory to -D. To read a ruined file all the same, name a copy with a number.",
+    })
+}

@@ -1,0 +1,79 @@
+//! What the files mean together: the cluster, its catalogs, relations and transactions.
+
+mod activity;
+mod catalog;
+mod context;
+mod error;
+mod fork;
+mod identify;
+mod locate;
+mod lone;
+mod pages;
+mod relation;
+mod select;
+mod transactions;
+mod visibility;
+
+use std::{path::Path, sync::Arc};
+
+pub use activity::{Activity, Unfinished};
+pub use catalog::{Database, DatabaseEntry, Stray, StrayReason, Tablespace};
+pub use context::{ChecksumVerdict, Checksums, Context};
+pub use error::Error;
+pub use fork::ForkFiles;
+pub use pages::{Block, Faults, PageReader};
+pub use relation::{Absence, Engine, Kind, Persistence, Relation, StoredFile};
+pub use select::{Input, Selected, Selection};
+pub use transactions::{StatusReader, XidStatus};
+pub use visibility::{RowState, heap_row_state, heap_updater};
+
+use self::{catalog::SharedCatalogs, transactions::Transactions};
+use crate::{dialect::Dialect, finding::Journal, format::control::ControlFile, progress::Progress};
+
+pub struct Cluster {
+    pub dialect: Dialect,
+    /// `None` when it is missing or unreadable. Its CRC may have failed.
+    pub control: Option<ControlFile>,
+    pub context: Arc<Context>,
+    pub shared: SharedCatalogs,
+}
+
+impl Cluster {
+    /// Opens a data directory or an archive of one. No database is read yet.
+    pub fn open(
+        path: &Path,
+        unfinished: Option<Unfinished>,
+        journal: &Arc<Journal>,
+        progress: &dyn Progress,
+    ) -> Result<Self, Error> {
+        let source = locate::open(path, journal, progress)?;
+        let (dialect, control) = identify::identify(&*source, journal)?;
+        let trusted = control.as_ref().filter(|control| control.crc.is_ok());
+        let activity = Activity::detect(&*source, trusted);
+        let unfinished = unfinished.or(activity.unfinished());
+        let transactions = Transactions::open(&source, dialect, trusted, unfinished, journal);
+        let context = Arc::new(Context {
+            checksums: match trusted {
+                Some(control) if control.data_checksum_version == 0 => Checksums::Off,
+                Some(_) => Checksums::On,
+                None => Checksums::sample(&*source, "global/1262", 0),
+            },
+            redo: trusted.map(|control| control.checkpoint.redo),
+            segment_blocks: trusted
+                .map_or(context::SEGMENT_BLOCKS, |control| control.relseg_size.max(1)),
+            is_lone: false,
+            dialect: Some(dialect),
+            activity,
+            transactions: Arc::new(transactions),
+            journal: journal.clone(),
+            source,
+        });
+        let shared = SharedCatalogs::read(&context, dialect);
+        Ok(Self { dialect, control, context, shared })
+    }
+
+    /// The data directory as the user would look for it.
+    pub fn location(&self) -> String {
+        self.context.source.describe("")
+    }
+}

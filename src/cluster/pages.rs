@@ -1,0 +1,174 @@
+//! Reading a fork's pages, and telling the sound from the damaged.
+
+use std::ops::Range;
+
+use super::{Activity, ChecksumVerdict, ForkFiles};
+use crate::{
+    finding::{Code, Defect, Finding, Findings, Severity, defect},
+    format::{
+        checksum,
+        page::{BLOCK_SIZE, Page},
+    },
+    source::BlockReader,
+    types::{BlockNumber, Fork, OffsetNumber},
+};
+
+#[derive(Clone, Copy)]
+pub enum Block<'a> {
+    Sound(Page<'a>),
+    /// All zeros: added to the file and not yet used.
+    New(Page<'a>),
+    /// Its checksum or its header is wrong.
+    Damaged(Page<'a>),
+    Unreadable,
+}
+
+impl<'a> Block<'a> {
+    pub fn page(self) -> Option<Page<'a>> {
+        match self {
+            Self::Sound(page) | Self::New(page) | Self::Damaged(page) => Some(page),
+            Self::Unreadable => None,
+        }
+    }
+}
+
+/// Gives defects met in one fork their place.
+pub struct Faults<'a> {
+    fork: &'a ForkFiles<'a>,
+    pub findings: Findings,
+}
+
+impl<'a> Faults<'a> {
+    pub fn new(fork: &'a ForkFiles<'a>) -> Self {
+        Self { fork, findings: Findings::default() }
+    }
+
+    /// An empty one for the same fork.
+    pub fn fresh(&self) -> Self {
+        Self::new(self.fork)
+    }
+
+    #[cold]
+    pub fn report(&mut self, block: BlockNumber, lp: Option<OffsetNumber>, defect: Defect) {
+        self.findings.push(self.place(block, defect).at_lp(lp));
+    }
+
+    fn place(&self, block: BlockNumber, defect: Defect) -> Finding {
+        let path = self.fork.path_of(block).or(self.fork.relation.path.as_deref());
+        self.fork.finding(path.unwrap_or_default(), defect).at_block(block)
+    }
+
+    /// Hands the findings to the run's journal.
+    pub fn submit(self) {
+        self.fork.relation.context.journal.report_all(self.findings);
+    }
+}
+
+pub struct PageReader<'a> {
+    fork: &'a ForkFiles<'a>,
+    blocks: BlockReader<'a>,
+}
+
+impl<'a> PageReader<'a> {
+    /// For reading `expected` in order. Any other block can be read too, one at a time.
+    pub fn new(fork: &'a ForkFiles<'a>, expected: Range<BlockNumber>) -> Self {
+        Self {
+            fork,
+            blocks: BlockReader::new(&*fork.relation.context.source, &fork.segments, expected),
+        }
+    }
+
+    pub fn read(&mut self, block: BlockNumber, faults: &mut Faults) -> Block<'_> {
+        let mut verdict = self.verify(block);
+        // A page read while the server writes it can be half old and half new.
+        if matches!(verdict, Ok(Err(_))) && self.fork.relation.context.activity == Activity::Running
+        {
+            self.blocks.forget();
+            verdict = self.verify(block);
+        }
+        let (fork, loaded) =
+            (self.fork, verdict.and_then(|verdict| Ok((verdict, self.blocks.get(block)?))));
+        let (verdict, page) = match loaded {
+            Ok((verdict, bytes)) => (verdict, Page::new(bytes)),
+            Err(defect) => {
+                faults.findings.push(place_unreadable(faults, block, defect));
+                return Block::Unreadable;
+            }
+        };
+        match verdict {
+            Ok(_) if page.header.pd_upper == 0 => Block::New(page),
+            Ok(ChecksumVerdict::Unverified) => {
+                let mismatch = mismatch(&page, block).message().to_owned();
+                let defect = defect!(
+                    ChecksumMismatch,
+                    "{mismatch}, unless checksums are off or the file was renamed"
+                );
+                faults.findings.push(faults.place(block, defect).downgraded());
+                Block::Sound(page)
+            }
+            Ok(_) => Block::Sound(page),
+            Err(defect) => {
+                report_damaged(fork, &page, block, defect, faults);
+                Block::Damaged(page)
+            }
+        }
+    }
+
+    /// The outer error is a block that cannot be read, and the inner one a page that is damaged.
+    #[inline]
+    fn verify(&mut self, block: BlockNumber) -> Result<Result<ChecksumVerdict, Defect>, Defect> {
+        let page = Page::new(self.blocks.get(block)?);
+        if page.is_new() {
+            return Ok(Ok(ChecksumVerdict::Absent));
+        }
+        Ok(page.header.verify(BLOCK_SIZE).and_then(|()| {
+            match self.fork.relation.context.checksums.judge(&page, block) {
+                ChecksumVerdict::Invalid => Err(mismatch(&page, block)),
+                verdict => Ok(verdict),
+            }
+        }))
+    }
+}
+
+fn mismatch(page: &Page, block: BlockNumber) -> Defect {
+    let computed = checksum::compute(page.bytes, block);
+    defect!(
+        ChecksumMismatch,
+        "the checksum is {}, but the page gives {computed}",
+        page.header.pd_checksum
+    )
+}
+
+#[cold]
+fn place_unreadable(faults: &Faults, block: BlockNumber, defect: Defect) -> Finding {
+    let was_dropped =
+        defect.code() == Code::FileMissing && faults.fork.relation.context.activity.is_unsettled();
+    let finding = faults.place(block, defect);
+    if was_dropped { Finding { severity: Severity::Warning, ..finding } } else { finding }
+}
+
+#[cold]
+fn report_damaged(
+    fork: &ForkFiles,
+    page: &Page,
+    block: BlockNumber,
+    defect: Defect,
+    faults: &mut Faults,
+) {
+    let context = &fork.relation.context;
+    let written_since_redo = context.redo.is_some_and(|redo| page.header.pd_lsn >= redo);
+    if defect.code() == Code::ChecksumMismatch
+        && context.activity.is_unsettled()
+        && written_since_redo
+    {
+        context.journal.note(format!(
+            "{} has pages that were being written: their checksums fail, and WAL replay would replace them.",
+            fork.relation.label()
+        ));
+    } else if matches!(fork.fork, Fork::Fsm | Fork::Vm) {
+        // The server takes a bad map page for an empty one and goes on.
+        faults.report(block, None, defect.recoded(Code::MapPageDamaged));
+    } else {
+        faults.report(block, None, defect);
+    }
+}

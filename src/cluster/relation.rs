@@ -1,0 +1,244 @@
+use std::sync::Arc;
+
+use super::{Activity, Context};
+use crate::{
+    format::file_name::{FileName, FileStem},
+    source::join,
+    types::{Fork, Identity, Oid, named},
+};
+
+/// `pg_class.relkind`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Table,
+    MaterializedView,
+    PartitionedTable,
+    Toast,
+    Index,
+    PartitionedIndex,
+    Sequence,
+    View,
+    CompositeType,
+    ForeignTable,
+}
+
+named!(Kind {
+    Table => "table",
+    MaterializedView => "materialized_view",
+    PartitionedTable => "partitioned_table",
+    Toast => "toast",
+    Index => "index",
+    PartitionedIndex => "partitioned_index",
+    Sequence => "sequence",
+    View => "view",
+    CompositeType => "composite_type",
+    ForeignTable => "foreign_table",
+});
+
+impl Kind {
+    pub fn from_relkind(relkind: u8) -> Option<Self> {
+        Some(match relkind {
+            b'r' => Self::Table,
+            b'm' => Self::MaterializedView,
+            b'p' => Self::PartitionedTable,
+            b't' => Self::Toast,
+            b'i' => Self::Index,
+            b'I' => Self::PartitionedIndex,
+            b'S' => Self::Sequence,
+            b'v' => Self::View,
+            b'c' => Self::CompositeType,
+            b'f' => Self::ForeignTable,
+            _ => return None,
+        })
+    }
+
+    pub fn has_storage(self) -> bool {
+        matches!(
+            self,
+            Self::Table | Self::MaterializedView | Self::Toast | Self::Index | Self::Sequence
+        )
+    }
+
+    pub fn in_words(self) -> String {
+        self.name().replace('_', " ")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Persistence {
+    Permanent,
+    Unlogged,
+    Temporary,
+}
+
+named!(Persistence { Permanent => "permanent", Unlogged => "unlogged", Temporary => "temporary" });
+
+impl Persistence {
+    pub fn from_relpersistence(relpersistence: u8) -> Option<Self> {
+        Some(match relpersistence {
+            b'p' => Self::Permanent,
+            b'u' => Self::Unlogged,
+            b't' => Self::Temporary,
+            _ => return None,
+        })
+    }
+}
+
+/// The code behind an access method, which decides what its pages look like.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    Heap,
+    Btree,
+    Hash,
+    Gist,
+    Gin,
+    SpGist,
+    Brin,
+}
+
+named!(Engine {
+    Heap => "heap",
+    Btree => "btree",
+    Hash => "hash",
+    Gist => "gist",
+    Gin => "gin",
+    SpGist => "spgist",
+    Brin => "brin",
+});
+
+impl Engine {
+    pub fn is_table(self) -> bool {
+        self == Self::Heap
+    }
+}
+
+/// Why a relation that should have a main fork has none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Absence {
+    /// System catalogs are missing too, and no server runs without those.
+    PrunedCopy,
+    TablespaceAbsent,
+    FolderUnreadable,
+    /// Base backups leave unlogged and temporary tables out, and a restart removes the latter.
+    NotKept,
+    Lost,
+}
+
+impl Absence {
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::PrunedCopy => "its file was left out of this copy",
+            Self::TablespaceAbsent => "its tablespace is not there",
+            Self::FolderUnreadable => "its folder cannot be read",
+            Self::NotKept => {
+                "it has no file, as is usual for unlogged and temporary tables in a backup"
+            }
+            Self::Lost => "its file is missing",
+        }
+    }
+}
+
+/// One file of a relation.
+#[derive(Clone, Debug)]
+pub struct StoredFile {
+    pub fork: Fork,
+    pub segment: u32,
+    pub path: String,
+}
+
+/// A relation, or files that look like one. What only the catalogs can tell may be unknown.
+pub struct Relation {
+    pub identity: Identity,
+    pub kind: Option<Kind>,
+    pub persistence: Option<Persistence>,
+    pub am: Option<String>,
+    pub engine: Option<Engine>,
+    pub filenode: Option<Oid>,
+    pub tablespace: Option<String>,
+    /// Where the first file belongs, as `pg_relation_filepath` gives it.
+    pub path: Option<String>,
+    /// The files that are there, in order of fork and segment.
+    pub files: Vec<StoredFile>,
+    pub absence: Option<Absence>,
+    pub fillfactor: Option<u8>,
+    /// The table that this is a partition, the TOAST table or an index of.
+    pub parent: Option<Identity>,
+    pub children: Vec<Arc<Relation>>,
+    pub context: Arc<Context>,
+}
+
+impl Relation {
+    /// Files that no catalog describes.
+    pub(super) fn anonymous(context: &Arc<Context>, path: String, files: Vec<StoredFile>) -> Self {
+        Self {
+            identity: Identity::default(),
+            kind: None,
+            persistence: None,
+            am: None,
+            engine: None,
+            filenode: None,
+            tablespace: None,
+            path: Some(path),
+            files,
+            absence: None,
+            fillfactor: None,
+            parent: None,
+            children: Vec::new(),
+            context: context.clone(),
+        }
+    }
+
+    /// The files among `names`, of one folder, that share a stem.
+    pub(super) fn from_names(
+        context: &Arc<Context>,
+        folder: &str,
+        stem: FileStem,
+        names: &[FileName],
+    ) -> Self {
+        let stored = |name: &FileName| StoredFile {
+            fork: name.fork,
+            segment: name.segment,
+            path: join(folder, &name.to_string()),
+        };
+        let files = names.iter().map(stored).collect();
+        Self {
+            filenode: Some(stem.filenode),
+            ..Self::anonymous(context, join(folder, &stem.to_string()), files)
+        }
+    }
+
+    /// Its qualified name, or else its path.
+    pub fn label(&self) -> String {
+        self.identity.qualified().unwrap_or_else(|| self.describe_path())
+    }
+
+    pub fn describe_path(&self) -> String {
+        self.context.source.describe(self.path.as_deref().unwrap_or_default())
+    }
+
+    pub fn has_storage(&self) -> bool {
+        self.kind.is_none_or(Kind::has_storage)
+    }
+
+    pub fn has_fork(&self, fork: Fork) -> bool {
+        self.files.iter().any(|file| file.fork == fork)
+    }
+
+    /// Why its files may lag the server by more than one checkpoint.
+    pub fn staleness(&self) -> Option<&'static str> {
+        match self.persistence? {
+            Persistence::Temporary => {
+                Some("it is temporary, so its newest pages are only in its session's memory")
+            }
+            Persistence::Unlogged if self.context.activity != Activity::ShutDown => {
+                Some("it is unlogged, and only a shutdown writes all its pages")
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether `initdb` made it.
+    pub fn is_system(&self) -> bool {
+        self.identity.oid.is_some_and(|oid| oid < Oid::FIRST_NORMAL)
+    }
+}

@@ -1,0 +1,128 @@
+//! Finding databases and relations by name, pattern or number.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use super::{Selected, pattern::Pattern};
+use crate::{
+    cluster::{Cluster, Database, DatabaseEntry, Error, Relation},
+    types::{Oid, Quoted, printable},
+};
+
+const MOST_CHOICES: usize = 20;
+const MOST_SUGGESTIONS: usize = 3;
+
+/// The least Damerau-Levenshtein similarity for a name to be suggested.
+const SIMILAR: f64 = 0.6;
+
+pub fn database<'a>(cluster: &'a Cluster, wanted: &str) -> Result<&'a DatabaseEntry, Error> {
+    let databases = &cluster.shared.databases;
+    let named =
+        |name: &str| databases.iter().find(|database| database.name.as_deref() == Some(name));
+    let as_reported = || {
+        databases
+            .iter()
+            .find(|database| database.label() == wanted || database.oid.to_string() == wanted)
+    };
+    let database = named(wanted).or_else(as_reported).ok_or_else(|| {
+        let names = databases
+            .iter()
+            .map(|database| (database.name.as_deref().unwrap_or_default(), database.label()));
+        let all: Vec<_> = databases.iter().take(MOST_CHOICES).map(DatabaseEntry::label).collect();
+        let advice = suggest(wanted, names)
+            .unwrap_or_else(|| format!("The databases are {}.", all.join(", ")));
+        Error::NoSuchDatabase { name: Quoted(wanted).to_string(), advice }
+    })?;
+    if !database.is_present {
+        let cause =
+            format!("its folder {} is not there", cluster.context.source.describe(&database.path));
+        return Err(Error::DatabaseAbsent { name: database.label(), cause });
+    }
+    Ok(database)
+}
+
+pub fn relations(
+    cluster: &Cluster,
+    databases: &[Database],
+    text: &str,
+) -> Result<Vec<Selected>, Error> {
+    let all = || databases.iter().flat_map(|database| &database.relations);
+    let matching = |test: &dyn Fn(&Relation) -> bool| {
+        Some(all().filter(|relation| test(relation)).cloned().collect::<Vec<_>>())
+            .filter(|found| !found.is_empty())
+    };
+    let number = text.parse().ok().map(Oid);
+    let by_oid = || {
+        Some((
+            matching(&|relation| relation.identity.oid == number).filter(|_| number.is_some())?,
+            false,
+        ))
+    };
+    let by_name = || {
+        let attempt = |pattern: &Pattern| {
+            Some((
+                matching(&|relation| pattern.matches(&relation.identity))?,
+                pattern.has_wildcard(),
+            ))
+        };
+        Pattern::readings(text).iter().find_map(attempt)
+    };
+    // Error messages from the server give the number of a file, which looks just like an OID.
+    let by_filenode = || {
+        let found =
+            matching(&|relation| relation.filenode == number).filter(|_| number.is_some())?;
+        cluster
+            .context
+            .journal
+            .note(format!("No relation has OID {text}, so it was taken as the number of a file."));
+        Some((found, false))
+    };
+
+    let name = printable(text).into_owned();
+    match by_oid().or_else(by_name).or_else(by_filenode) {
+        Some((found, false)) if found.len() > 1 => {
+            Err(Error::Ambiguous { name, choices: choices(&found) })
+        }
+        Some((found, by_pattern)) => Ok(found
+            .into_iter()
+            .map(|relation| Selected { relation, file: None, by_pattern })
+            .collect()),
+        None => {
+            let bare = text.rsplit('.').next().unwrap_or(text).trim_matches('"');
+            let names = all().filter_map(|relation| {
+                Some((relation.identity.name.as_deref()?, relation.label()))
+            });
+            let mut advice =
+                suggest(bare, names).unwrap_or_else(|| "`pgstrata ls` lists the relations.".into());
+            if cluster.context.activity.is_unsettled() {
+                advice += "\nA table made since the last checkpoint may not be in the files yet.";
+            }
+            Err(Error::NoSuchRelation { name, advice })
+        }
+    }
+}
+
+pub fn choices(relations: &[Arc<Relation>]) -> String {
+    let mut lines: Vec<_> = relations
+        .iter()
+        .take(MOST_CHOICES)
+        .map(|relation| format!("  {}", relation.label()))
+        .collect();
+    if relations.len() > MOST_CHOICES {
+        lines.push(format!("  and {} more", relations.len() - MOST_CHOICES));
+    }
+    lines.join("\n")
+}
+
+/// `candidates` are bare names, each with what to show for it.
+fn suggest<'a>(typed: &str, candidates: impl Iterator<Item = (&'a str, String)>) -> Option<String> {
+    let typed: String = typed.to_lowercase().chars().take(100).collect();
+    let distance =
+        |name: &str| 1.0 - strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase());
+    let ranked: BTreeSet<_> = candidates
+        .map(|(name, label)| (distance(name), label))
+        .filter(|(distance, _)| *distance <= 1.0 - SIMILAR)
+        .map(|(distance, label)| ((distance * 1000.0) as u32, label))
+        .collect();
+    let best: Vec<_> = ranked.into_iter().take(MOST_SUGGESTIONS).map(|(_, label)| label).collect();
+    (!best.is_empty()).then(|| format!("Did you mean {}?", best.join(", or ")))
+}

@@ -1,0 +1,40 @@
+//! Finding the relation that a file belongs to.
+
+use std::{fs, path::Path, sync::Arc};
+
+use super::Selected;
+use crate::{
+    cluster::{Cluster, Database, catalog::Folder},
+    format::file_name::FileName,
+    source::join,
+};
+
+/// The path of a file on this machine within `cluster`, through a tablespace's link if need be.
+pub fn within(cluster: &Cluster, file: &Path) -> Option<String> {
+    let root = cluster.context.source.local_root()?;
+    // The file itself may be a link to somewhere else.
+    let folder = fs::canonicalize(std::path::absolute(file).ok()?.parent()?).ok()?;
+    let within = cluster.shared.tablespaces.values().find_map(|tablespace| {
+        let below =
+            folder.strip_prefix(fs::canonicalize(root.join(&tablespace.path)).ok()?).ok()?;
+        Some(join(&tablespace.path, below.to_str()?))
+    })?;
+    Some(join(&within, file.file_name()?.to_str()?))
+}
+
+/// `path` is relative to the data directory. A file that no relation claims has no name.
+pub fn relation(cluster: &Cluster, databases: &[Database], path: &str) -> Option<Selected> {
+    let (folder, name) = path.rsplit_once('/')?;
+    let name = FileName::parse(name)?;
+    let first_file = Some(join(folder, &name.stem.to_string()));
+    let claimed = databases
+        .iter()
+        .flat_map(|database| &database.relations)
+        .find(|relation| relation.path == first_file);
+    let relation = claimed.cloned().or_else(|| {
+        let folder = Folder::list(&cluster.context, folder.into()).ok()?;
+        Some(Arc::new(folder.relation(&cluster.context, name.stem)))
+    })?;
+    let file = relation.files.iter().find(|file| file.path == path)?.clone();
+    Some(Selected { relation, file: Some(file), by_pattern: false })
+}

@@ -1,0 +1,238 @@
+//! From what the user typed to an open cluster and the relations meant.
+
+mod by_name;
+mod by_path;
+mod pattern;
+
+use std::{
+    ffi::OsString,
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{
+    Cluster, Database, DatabaseEntry, Error, Relation, StoredFile, Unfinished, locate, lone,
+};
+use crate::{finding::Journal, format::file_name::FileName, progress::Progress};
+
+/// The options that name the input.
+pub struct Input<'a> {
+    /// From `-D`.
+    pub pgdata: Option<PathBuf>,
+    /// From `$PGDATA`, which a file named by its path overrides.
+    pub default_pgdata: Option<PathBuf>,
+    pub dbname: Option<String>,
+    pub unfinished: Option<Unfinished>,
+    pub journal: Arc<Journal>,
+    pub progress: &'a dyn Progress,
+}
+
+pub struct Selected {
+    pub relation: Arc<Relation>,
+    /// The one of its files that the user named.
+    pub file: Option<StoredFile>,
+    /// Whether a wildcard, or the absence of any name, chose it.
+    pub by_pattern: bool,
+}
+
+pub struct Selection {
+    /// `None` when only lone files were named.
+    pub cluster: Option<Cluster>,
+    pub databases: Vec<Database>,
+    pub relations: Vec<Selected>,
+}
+
+enum Argument<'a> {
+    File(&'a Path),
+    /// A name, pattern, OID, or path within the data directory.
+    Text(String),
+}
+
+impl Input<'_> {
+    pub fn open_cluster(&self) -> Result<Cluster, Error> {
+        self.open(self.pgdata.as_ref().or(self.default_pgdata.as_ref()).ok_or(Error::NoInput)?)
+    }
+
+    fn open(&self, path: &Path) -> Result<Cluster, Error> {
+        Cluster::open(path, self.unfinished, &self.journal, self.progress)
+    }
+
+    /// The database that `-d` names, or all.
+    pub fn databases<'c>(&self, cluster: &'c Cluster) -> Result<Vec<&'c DatabaseEntry>, Error> {
+        match &self.dbname {
+            Some(name) => Ok(vec![by_name::database(cluster, name)?]),
+            None => Ok(cluster.shared.databases.iter().collect()),
+        }
+    }
+
+    /// The relations that `arguments` name, or all when there are none.
+    pub fn select(&self, arguments: &[OsString]) -> Result<Selection, Error> {
+        let arguments = arguments
+            .iter()
+            .map(|argument| self.classify(argument))
+            .collect::<Result<Vec<_>, _>>()?;
+        let cluster = self.cluster_for(&arguments)?;
+        let mut databases = Vec::new();
+        if let Some(cluster) = &cluster {
+            let (present, absent): (Vec<_>, Vec<_>) =
+                self.databases(cluster)?.into_iter().partition(|entry| entry.is_present);
+            databases = Database::read_all(cluster, &present);
+            if arguments.is_empty() {
+                self.note_absent(cluster, &absent);
+            }
+        }
+
+        let mut relations = Vec::new();
+        for argument in &arguments {
+            match (argument, &cluster) {
+                (Argument::File(path), _) => {
+                    relations.push(self.select_file(path, cluster.as_ref(), &databases)?)
+                }
+                (Argument::Text(text), Some(cluster)) => {
+                    relations.extend(self.select_text(text, cluster, &databases)?)
+                }
+                (Argument::Text(_), None) => return Err(Error::NoInput),
+            }
+        }
+        if arguments.is_empty() {
+            let all = databases.iter().flat_map(|database| &database.relations);
+            relations.extend(all.map(|relation| Selected {
+                relation: relation.clone(),
+                file: None,
+                by_pattern: true,
+            }));
+        }
+        Ok(Selection { cluster, databases, relations })
+    }
+
+    fn note_absent(&self, cluster: &Cluster, absent: &[&DatabaseEntry]) {
+        if !absent.is_empty() {
+            let names: Vec<_> =
+                absent.iter().map(|entry| format!("{} ({})", entry.label(), entry.path)).collect();
+            self.journal.note(format!(
+                "Left out, since {} has no folder for the database: {}.",
+                cluster.location(),
+                names.join(", ")
+            ));
+        }
+    }
+
+    /// With a cluster at hand, a bare word is a name even if a file here has that name too.
+    fn classify<'t>(&self, argument: &'t OsString) -> Result<Argument<'t>, Error> {
+        let (path, text) = (Path::new(argument), argument.to_string_lossy());
+        let has_cluster = self.pgdata.is_some() || self.default_pgdata.is_some();
+        if has_cluster && !text.contains('/') {
+            return Ok(Argument::Text(text.into_owned()));
+        }
+        match fs::metadata(path) {
+            Ok(metadata) if metadata.is_dir() => Err(Error::NotARelationFile {
+                path: text.into_owned(),
+                cause: "it is a folder",
+                advice: "Give a data directory to -D.",
+            }),
+            Ok(_) => Ok(Argument::File(path)),
+            Err(error)
+                if error.kind() != io::ErrorKind::PermissionDenied
+                    && (has_cluster || !text.contains('/')) =>
+            {
+                Ok(Argument::Text(text.into_owned()))
+            }
+            Err(error) => Err(Error::from_io(text.into_owned(), error)),
+        }
+    }
+
+    fn cluster_for(&self, arguments: &[Argument]) -> Result<Option<Cluster>, Error> {
+        let is_relation_file = |within: &str| {
+            within.rsplit_once('/').is_some_and(|(_, name)| FileName::parse(name).is_some())
+        };
+        let enclosing = arguments.iter().filter_map(|argument| match argument {
+            Argument::File(path) => {
+                locate::enclosing(path).filter(|(_, within)| is_relation_file(within))
+            }
+            Argument::Text(_) => None,
+        });
+        let mut roots = self.pgdata.iter().cloned().chain(enclosing.map(|(root, _)| root));
+        let Some(first) = roots.next() else {
+            let only_files = !arguments.is_empty()
+                && arguments.iter().all(|argument| matches!(argument, Argument::File(_)));
+            return if only_files { Ok(None) } else { self.open_cluster().map(Some) };
+        };
+        if let Some(other) =
+            roots.find(|root| fs::canonicalize(root).ok() != fs::canonicalize(&first).ok())
+        {
+            return Err(Error::SeveralClusters {
+                first: first.display().to_string(),
+                second: other.display().to_string(),
+            });
+        }
+        self.open(&first).map(Some)
+    }
+
+    fn select_file(
+        &self,
+        path: &Path,
+        cluster: Option<&Cluster>,
+        databases: &[Database],
+    ) -> Result<Selected, Error> {
+        let in_cluster = cluster.and_then(|cluster| {
+            by_path::relation(cluster, databases, &by_path::within(cluster, path)?)
+        });
+        if let Some(selected) = in_cluster {
+            return Ok(selected);
+        }
+        let vouching = cluster.filter(|_| self.pgdata.is_some());
+        let (relation, file) = lone::open(path, vouching, &self.journal)?;
+        self.journal.note(match vouching {
+            Some(cluster) => format!("{} is read with the transactions of {}.", path.display(), cluster.location()),
+            None => format!("{} is in no data directory, so rows without hint bits are unknown. -D can name its cluster.", path.display()),
+        });
+        Ok(Selected { relation: Arc::new(relation), file: Some(file), by_pattern: false })
+    }
+
+    fn select_text(
+        &self,
+        text: &str,
+        cluster: &Cluster,
+        databases: &[Database],
+    ) -> Result<Vec<Selected>, Error> {
+        if let Some(selected) = by_path::relation(cluster, databases, text) {
+            return Ok(vec![selected]);
+        }
+        match by_name::relations(cluster, databases, text) {
+            Err(Error::NoSuchRelation { .. }) if Path::new(text).is_file() => {
+                Ok(vec![self.select_file(Path::new(text), Some(cluster), databases)?])
+            }
+            Err(Error::NoSuchRelation { .. }) if text.starts_with(['/', '.']) => {
+                Err(Error::NotFound { path: text.into() })
+            }
+            Err(error @ Error::NoSuchRelation { .. }) => {
+                let absent: Vec<_> = self
+                    .databases(cluster)?
+                    .into_iter()
+                    .filter(|entry| !entry.is_present)
+                    .collect();
+                self.note_absent(cluster, &absent);
+                Err(error)
+            }
+            found => found,
+        }
+    }
+}
+
+impl Selection {
+    /// The one relation of a command that takes one.
+    pub fn single(&self, typed: &OsString) -> Result<&Selected, Error> {
+        match self.relations.as_slice() {
+            [only] => Ok(only),
+            several => {
+                let relations: Vec<_> =
+                    several.iter().map(|selected| selected.relation.clone()).collect();
+                Err(Error::Ambiguous {
+                    name: typed.to_string_lossy().into_owned(),
+                    choices: by_name::choices(&relations),
+                })
+            }
+        }
+    }
+}

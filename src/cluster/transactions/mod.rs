@@ -1,0 +1,208 @@
+//! What became of each transaction, from `pg_xact`, `pg_multixact` and `pg_twophase`.
+
+mod prepared;
+mod slru;
+
+use std::sync::Arc;
+
+use self::{
+    prepared::Prepared,
+    slru::{Slru, SlruCursor},
+};
+use super::Unfinished;
+use crate::{
+    dialect::Dialect,
+    finding::Journal,
+    format::{
+        control::{Checkpoint, ControlFile},
+        slru::{self as layout, CommitStatus, Member},
+        twophase::TwoPhaseState,
+    },
+    source::Source,
+    types::{MultiXactId, Xid, named},
+};
+
+/// More members than any server's connections and their savepoints could put in one multixact.
+const MOST_MEMBERS: u32 = 1 << 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum XidStatus {
+    Committed,
+    Aborted,
+    InProgress,
+    Prepared,
+    Unknown,
+}
+
+named!(XidStatus {
+    Committed => "committed",
+    Aborted => "aborted",
+    InProgress => "in_progress",
+    Prepared => "prepared",
+    Unknown => "unknown",
+});
+
+struct Logs {
+    xact: Slru,
+    offsets: Slru,
+    members: Slru,
+}
+
+/// The default knows nothing, as for a lone file.
+#[derive(Default)]
+pub struct Transactions {
+    logs: Option<Logs>,
+    checkpoint: Option<Checkpoint>,
+    prepared: Prepared,
+    pub unfinished: Option<Unfinished>,
+}
+
+impl Transactions {
+    pub(super) fn open(
+        source: &Arc<dyn Source>,
+        dialect: Dialect,
+        control: Option<&ControlFile>,
+        unfinished: Option<Unfinished>,
+        journal: &Arc<Journal>,
+    ) -> Self {
+        let slru = |folder| Slru::new(source, folder, journal);
+        let may_prepare = control.is_none_or(|control| control.max_prepared_xacts > 0);
+        Self {
+            logs: Some(Logs {
+                xact: slru("pg_xact"),
+                offsets: slru("pg_multixact/offsets"),
+                members: slru("pg_multixact/members"),
+            }),
+            checkpoint: control.map(|control| control.checkpoint),
+            prepared: Prepared::read(&**source, dialect, may_prepare, journal),
+            unfinished,
+        }
+    }
+
+    pub fn prepared(&self) -> &[TwoPhaseState] {
+        &self.prepared.states
+    }
+
+    pub fn reader(&self) -> StatusReader<'_> {
+        let cursor = |choose: fn(&Logs) -> &Slru| SlruCursor::new(self.logs.as_ref().map(choose));
+        StatusReader {
+            transactions: self,
+            recent: [(Xid::INVALID, XidStatus::Aborted); RECENT],
+            recent_multi: None,
+            xact: cursor(|logs| &logs.xact),
+            offsets: cursor(|logs| &logs.offsets),
+            members: cursor(|logs| &logs.members),
+        }
+    }
+
+    fn began_after_checkpoint(&self, xid: Xid) -> bool {
+        self.checkpoint.is_some_and(|checkpoint| !xid.precedes(checkpoint.next_xid.xid()))
+    }
+
+    /// The status of a transaction for which `pg_xact` records no end.
+    fn without_outcome(&self, xid: Xid) -> XidStatus {
+        if self.prepared.contains(xid) {
+            return XidStatus::Prepared;
+        }
+        let oldest_active =
+            self.checkpoint.and_then(|checkpoint| checkpoint.oldest_active_xid.valid());
+        match self.unfinished {
+            // It was over before the checkpoint and left no record, so a crash ended it.
+            _ if oldest_active.is_some_and(|oldest| xid.precedes(oldest)) => XidStatus::Aborted,
+            Some(Unfinished::Running) => XidStatus::InProgress,
+            // Its commit, if there was one, is only in the WAL.
+            Some(Unfinished::Aborted) if self.began_after_checkpoint(xid) => XidStatus::Unknown,
+            Some(Unfinished::Aborted) if self.prepared.is_complete => XidStatus::Aborted,
+            _ => XidStatus::Unknown,
+        }
+    }
+}
+
+/// Neighbouring rows mostly share a few transactions.
+const RECENT: usize = 16;
+
+/// One thread's view of [`Transactions`]. It locks and allocates only to meet a new log page.
+pub struct StatusReader<'a> {
+    transactions: &'a Transactions,
+    recent: [(Xid, XidStatus); RECENT],
+    recent_multi: Option<(MultiXactId, Option<Xid>)>,
+    xact: SlruCursor<'a>,
+    offsets: SlruCursor<'a>,
+    members: SlruCursor<'a>,
+}
+
+impl StatusReader<'_> {
+    #[inline]
+    pub fn status(&mut self, xid: Xid) -> XidStatus {
+        let slot = xid.0 as usize % RECENT;
+        if self.recent[slot].0 != xid {
+            self.recent[slot] = (xid, self.look_up(xid));
+        }
+        self.recent[slot].1
+    }
+
+    fn look_up(&mut self, xid: Xid) -> XidStatus {
+        if !xid.is_normal() {
+            return if xid == Xid::INVALID { XidStatus::Aborted } else { XidStatus::Committed };
+        }
+        let transactions = self.transactions;
+        // A page for transactions that began after the checkpoint need not be on disk yet.
+        let is_recent = transactions.began_after_checkpoint(xid);
+        match self
+            .xact
+            .page(layout::status_page(xid), !is_recent)
+            .map(|page| layout::status(page, xid))
+        {
+            Some(CommitStatus::Committed) => XidStatus::Committed,
+            Some(CommitStatus::Aborted) => XidStatus::Aborted,
+            None if !is_recent => XidStatus::Unknown,
+            Some(CommitStatus::Unfinished) | None => transactions.without_outcome(xid),
+        }
+    }
+
+    /// The member that changed the row: invalid if all only locked it, and `None` if unknown.
+    pub fn updater(&mut self, multi: MultiXactId) -> Option<Xid> {
+        if let Some((_, updater)) = self.recent_multi.filter(|(recent, _)| *recent == multi) {
+            return updater;
+        }
+        let mut found = Xid::INVALID;
+        let visited = self.visit_members(multi, |member| {
+            if member.mode.changes_row() {
+                found = member.xid;
+            }
+        });
+        self.recent_multi.insert((multi, visited.map(|()| found))).1
+    }
+
+    /// `None` when the members cannot all be read.
+    pub fn visit_members(
+        &mut self,
+        multi: MultiXactId,
+        mut visit: impl FnMut(Member),
+    ) -> Option<()> {
+        let checkpoint = self.transactions.checkpoint;
+        if checkpoint.is_some_and(|checkpoint| multi.precedes(checkpoint.oldest_multi)) {
+            return None;
+        }
+        let is_on_disk = checkpoint.is_none_or(|checkpoint| multi.precedes(checkpoint.next_multi));
+        let mut start_of = |multi| match checkpoint {
+            Some(checkpoint) if checkpoint.next_multi == multi => {
+                Some(checkpoint.next_multi_offset)
+            }
+            _ => Some(layout::offset(
+                self.offsets.page(layout::offset_page(multi), is_on_disk)?,
+                multi,
+            ))
+            .filter(|&offset| offset != 0),
+        };
+        let start = start_of(multi)?;
+        let count = Some(start_of(multi.next())?.wrapping_sub(start))
+            .filter(|count| (1..=MOST_MEMBERS).contains(count))?;
+        // Offset zero is never used, so that it can mean "not written".
+        for offset in (0..count).map(|n| start.wrapping_add(n)).filter(|&offset| offset != 0) {
+            let page = self.members.page(layout::member_page(offset), is_on_disk)?;
+            visit(layout::member(page, offset).filter(|member| member.xid.is_normal())?);
+        }
+        Some(())
+    }
+}

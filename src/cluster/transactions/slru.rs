@@ -1,0 +1,94 @@
+//! A bounded cache of the pages of one transaction log.
+
+use std::{
+    io,
+    sync::{Arc, Mutex},
+};
+
+use crate::{
+    finding::{Defect, Journal},
+    format::{
+        page::{BLOCK_SIZE, PageBytes},
+        slru,
+    },
+    source::{Source, join},
+};
+
+/// 8 MB for each log, which in `pg_xact` is 33 million transactions.
+const SHARED_PAGES: usize = 1024;
+const THREAD_PAGES: usize = 16;
+
+/// A page's number, and its bytes unless it could not be read.
+type Cached = Option<(u32, Option<Arc<PageBytes>>)>;
+
+pub struct Slru {
+    source: Arc<dyn Source>,
+    folder: &'static str,
+    journal: Arc<Journal>,
+    cache: Mutex<Vec<Cached>>,
+}
+
+impl Slru {
+    pub fn new(source: &Arc<dyn Source>, folder: &'static str, journal: &Arc<Journal>) -> Self {
+        Self {
+            source: source.clone(),
+            folder,
+            journal: journal.clone(),
+            cache: Mutex::new(vec![None; SHARED_PAGES]),
+        }
+    }
+
+    fn page(&self, number: u32, should_exist: bool) -> Option<Arc<PageBytes>> {
+        let mut cache = self.cache.lock().expect("no holder panics");
+        match &mut cache[number as usize % SHARED_PAGES] {
+            Some((cached, page)) if *cached == number => page.clone(),
+            slot => slot.insert((number, self.load(number, should_exist))).1.clone(),
+        }
+    }
+
+    fn load(&self, number: u32, should_exist: bool) -> Option<Arc<PageBytes>> {
+        let (name, offset) = slru::locate(number);
+        let path = join(self.folder, &name);
+        let mut page = [0; BLOCK_SIZE];
+        let (path, problem) =
+            match self.source.open(&path).and_then(|file| file.read_at(&mut page, offset)) {
+                Ok(BLOCK_SIZE) => return Some(Arc::new(page)),
+                Ok(_) => (path, "is too short"),
+                Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                    self.journal
+                        .report(Defect::from_io(&error).in_file(self.source.describe(&path)));
+                    return None;
+                }
+                Err(_) if self.source.exists(self.folder) => (path, "is missing"),
+                Err(_) => (self.folder.into(), "is missing"),
+            };
+        if should_exist {
+            let path = self.source.describe(&path);
+            self.journal.note(format!(
+                "{path} {problem}. Rows whose state depends on it are unknown; copy it too."
+            ));
+        }
+        None
+    }
+}
+
+/// One thread's hold on the pages that it met last.
+pub struct SlruCursor<'a> {
+    slru: Option<&'a Slru>,
+    pages: [Cached; THREAD_PAGES],
+}
+
+impl<'a> SlruCursor<'a> {
+    pub fn new(slru: Option<&'a Slru>) -> Self {
+        Self { slru, pages: Default::default() }
+    }
+
+    /// The absence of a page that `should_exist` is noted in the journal.
+    pub fn page(&mut self, number: u32, should_exist: bool) -> Option<&PageBytes> {
+        let slot = &mut self.pages[number as usize % THREAD_PAGES];
+        if slot.as_ref().is_none_or(|(cached, _)| *cached != number) {
+            *slot = Some((number, self.slru?.page(number, should_exist)));
+        }
+        slot.as_ref()?.1.as_deref()
+    }
+}

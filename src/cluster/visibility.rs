@@ -1,0 +1,103 @@
+//! The state of a heap tuple, from its hint bits and what became of its transactions.
+
+use super::{StatusReader, XidStatus};
+use crate::{
+    format::heap::{Infomask, TupleHeader},
+    types::{MultiXactId, Tid, Xid, named},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RowState {
+    Live,
+    /// Written by a transaction that is open or prepared.
+    Inserting,
+    /// Deleted or updated by a transaction that is open or prepared.
+    Deleting,
+    Updated,
+    Deleted,
+    /// Written by a transaction that rolled back.
+    Aborted,
+    Unknown,
+}
+
+named!(RowState {
+    Live => "live",
+    Inserting => "inserting",
+    Deleting => "deleting",
+    Updated => "updated",
+    Deleted => "deleted",
+    Aborted => "aborted",
+    Unknown => "unknown",
+});
+
+impl RowState {
+    /// Whether no later snapshot will see it.
+    #[inline(always)]
+    pub fn is_dead(self) -> bool {
+        matches!(self, Self::Updated | Self::Deleted | Self::Aborted)
+    }
+}
+
+/// `tid` is where the tuple lies.
+#[inline(always)]
+pub fn heap_row_state(header: &TupleHeader, tid: Tid, statuses: &mut StatusReader) -> RowState {
+    use XidStatus::{Aborted, Committed, InProgress, Prepared, Unknown};
+    if header.t_infomask.contains(Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMAX_INVALID) {
+        return RowState::Live;
+    }
+    let inserter = inserter_status(header, statuses);
+    match inserter {
+        Aborted => return RowState::Aborted,
+        InProgress | Prepared => return RowState::Inserting,
+        Committed | Unknown => {}
+    }
+    match (inserter, deleter_status(header, statuses)) {
+        (_, Committed) if header.t_ctid == tid => RowState::Deleted,
+        (_, Committed) => RowState::Updated,
+        (Unknown, _) | (_, Unknown) => RowState::Unknown,
+        (_, InProgress | Prepared) => RowState::Deleting,
+        (_, Aborted) => RowState::Live,
+    }
+}
+
+#[inline(always)]
+fn inserter_status(header: &TupleHeader, statuses: &mut StatusReader) -> XidStatus {
+    let has = |flags| header.t_infomask.intersects(flags);
+    if has(Infomask::HEAP_XMIN_COMMITTED) {
+        XidStatus::Committed
+    } else if has(Infomask::HEAP_XMIN_INVALID) {
+        XidStatus::Aborted
+    } else if has(Infomask::HEAP_MOVED_OFF | Infomask::HEAP_MOVED_IN) {
+        // Left by a VACUUM FULL from before 9.0, and carried along by pg_upgrade.
+        match statuses.status(Xid(header.t_field3)) {
+            XidStatus::Committed if has(Infomask::HEAP_MOVED_OFF) => XidStatus::Aborted,
+            XidStatus::Aborted if has(Infomask::HEAP_MOVED_OFF) => XidStatus::Committed,
+            status => status,
+        }
+    } else {
+        statuses.status(header.t_xmin)
+    }
+}
+
+/// A tuple that nobody deleted is as one whose deleter aborted.
+#[inline(always)]
+fn deleter_status(header: &TupleHeader, statuses: &mut StatusReader) -> XidStatus {
+    let has = |flag| header.t_infomask.contains(flag);
+    if has(Infomask::HEAP_XMAX_INVALID) || header.xmax_only_locks() {
+        XidStatus::Aborted
+    } else if has(Infomask::HEAP_XMAX_COMMITTED) {
+        XidStatus::Committed
+    } else {
+        heap_updater(header, statuses).map_or(XidStatus::Unknown, |xid| statuses.status(xid))
+    }
+}
+
+/// The transaction behind an `xmax` that is more than a lock. `None` if it cannot be found out.
+#[inline(always)]
+pub fn heap_updater(header: &TupleHeader, statuses: &mut StatusReader) -> Option<Xid> {
+    if header.t_infomask.contains(Infomask::HEAP_XMAX_IS_MULTI) {
+        statuses.updater(MultiXactId(header.t_xmax.0))
+    } else {
+        Some(header.t_xmax)
+    }
+}

@@ -1,0 +1,11 @@
+//! The field reader. A parser names each field as it reads it, so one parser serves both the scans,
+//! which record nothing, and the hex view, which records every name, range and value.
+
+mod leaf;
+mod reader;
+mod trace;
+
+pub(crate) use leaf::flags;
+pub use leaf::{FlagNames, Leaf};
+pub use reader::Reader;
+pub use trace::{Field, Recorder, Silent, Trace};

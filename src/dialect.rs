@@ -1,0 +1,104 @@
+//! Every difference between versions, as named questions. Nothing else compares version numbers.
+
+use std::fmt;
+
+/// Each supported major with its catalog version, the one number that tells them all apart.
+const CATALOG_VERSIONS: [(u8, u32); 7] = [
+    (12, 201_909_212),
+    (13, 202_007_201),
+    (14, 202_107_181),
+    (15, 202_209_061),
+    (16, 202_307_071),
+    (17, 202_406_281),
+    (18, 202_506_291),
+];
+
+/// The supported majors, for messages.
+pub const SUPPORTED: &str = "PostgreSQL 12 to 18";
+
+/// The server that wrote a set of files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dialect {
+    major: u8,
+    catalog_version: u32,
+}
+
+impl Dialect {
+    pub fn from_catalog_version(catalog_version: u32) -> Option<Self> {
+        Self::all().find(|dialect| dialect.catalog_version == catalog_version)
+    }
+
+    /// From the text of a `PG_VERSION` file.
+    pub fn from_major(major: &str) -> Option<Self> {
+        Self::all().find(|dialect| dialect.major.to_string() == major)
+    }
+
+    fn all() -> impl Iterator<Item = Self> {
+        CATALOG_VERSIONS.into_iter().map(|(major, catalog_version)| Self { major, catalog_version })
+    }
+
+    /// For display only.
+    pub fn major(self) -> u8 {
+        self.major
+    }
+
+    /// The folder that this server keeps inside a tablespace.
+    pub fn tablespace_folder(self) -> String {
+        format!("PG_{}_{}", self.major, self.catalog_version)
+    }
+
+    // pg_control and the other small files
+
+    pub fn control_has_float4_by_val(self) -> bool {
+        self.major < 13
+    }
+
+    pub fn control_has_char_signedness(self) -> bool {
+        self.major >= 18
+    }
+
+    pub fn checkpoint_has_wal_level(self) -> bool {
+        self.major >= 17
+    }
+
+    pub fn filenode_map_capacity(self) -> usize {
+        if self.major >= 16 { 64 } else { 62 }
+    }
+
+    pub fn transactions_list_dropped_statistics(self) -> bool {
+        self.major >= 15
+    }
+
+    // Catalogs
+
+    pub fn class_has_relallfrozen(self) -> bool {
+        self.major >= 18
+    }
+
+    /// Before 15, `pg_database` keeps its locale in two fixed columns and has `datlastsysoid`.
+    pub fn database_has_locale_provider(self) -> bool {
+        self.major >= 15
+    }
+
+    pub fn database_has_login_event(self) -> bool {
+        self.major >= 17
+    }
+
+    /// The alignment of `aclitem`, and so of a catalog's privilege array.
+    pub fn acl_alignment(self) -> usize {
+        if self.major >= 16 { 8 } else { 4 }
+    }
+
+    // The server's own figures
+
+    /// Whether `pgstattuple` gives a page's whole gap, without setting a line pointer aside.
+    pub fn reports_exact_free_space(self) -> bool {
+        self.major >= 18
+    }
+}
+
+impl fmt::Display for Dialect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "PostgreSQL {}", self.major)
+    }
+}

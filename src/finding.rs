@@ -1,0 +1,303 @@
+//! Damage as data: what is wrong, where, and what to do next.
+
+use std::{collections::BTreeSet, fmt, io, sync::Mutex};
+
+use serde::Serialize;
+
+use crate::types::{BlockNumber, Identity, OffsetNumber, named};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    Warning,
+    Error,
+}
+
+named!(Severity { Warning => "warning", Error => "error" });
+
+const RESTORE: &str = "Restore the file from a backup, or from a standby.";
+const INSPECT: &str =
+    "Look at it with `pgstrata page --hex`, and restore it from a backup or a standby.";
+
+/// Declares each code with its stable name, its usual severity and its next step.
+macro_rules! codes {
+    ($($variant:ident, $name:literal, $severity:ident, $next:expr;)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Code {
+            $($variant),+
+        }
+
+        named!(Code { $($variant => $name),+ });
+
+        impl Code {
+            #[cfg(test)]
+            const ALL: &[Self] = &[$(Self::$variant),+];
+
+            fn severity(self) -> Severity {
+                match self {
+                    $(Self::$variant => Severity::$severity),+
+                }
+            }
+
+            fn next_step(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $next),+
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    PermissionDenied, "permission_denied", Error, "Run as the owner of the data directory, or as root.";
+    ReadFailed, "read_failed", Error, "Check the disk and the kernel's log, and work on a copy.";
+    FileMissing, "file_missing", Error, "Copy the file again if this is a copy; otherwise restore it from a backup.";
+    FileShrank, "file_shrank", Warning, "VACUUM or TRUNCATE does this on a running server. Run the command again.";
+    SegmentShort, "segment_short", Error, "Copy the file again if this is a copy; otherwise restore it from a backup.";
+    PartialBlock, "partial_block", Error, "Copy the file again if this is a copy; otherwise look for a full disk.";
+    ArchiveDamaged, "archive_damaged", Error, "Ask for the archive again.";
+    Truncated, "truncated", Error, INSPECT;
+    ControlDamaged, "control_damaged", Error, RESTORE;
+    FilenodeMapDamaged, "filenode_map_damaged", Error, RESTORE;
+    TwoPhaseDamaged, "twophase_damaged", Error, RESTORE;
+    CatalogRowDamaged, "catalog_row_damaged", Error, INSPECT;
+    ChecksumMismatch, "checksum_mismatch", Error, INSPECT;
+    PageHeaderInvalid, "page_header_invalid", Error, INSPECT;
+    PageKindWrong, "page_kind_wrong", Error, INSPECT;
+    LinePointerInvalid, "line_pointer_invalid", Error, INSPECT;
+    ItemsOverlap, "items_overlap", Error, INSPECT;
+    TupleHeaderInvalid, "tuple_header_invalid", Error, INSPECT;
+    ValueInvalid, "value_invalid", Error, INSPECT;
+    MapPageDamaged, "map_page_damaged", Warning, "VACUUM (DISABLE_PAGE_SKIPPING) rebuilds the table's maps.";
+}
+
+/// A fault in some bytes. The parser that finds it does not know where they came from.
+///
+/// It is one pointer, so that the optimiser can see through a parser's chain of `Result`s. With the
+/// fields inline, the scan of a heap page took twice as long.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Defect(Box<(Code, String)>);
+
+impl Defect {
+    #[cold]
+    pub fn new(code: Code, message: impl fmt::Display) -> Self {
+        Self(Box::new((code, message.to_string())))
+    }
+
+    pub fn code(&self) -> Code {
+        self.0.0
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.1
+    }
+
+    /// A file or folder that could not be opened or read.
+    pub fn from_io(error: &io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::NotFound => Self::new(Code::FileMissing, "the file is missing"),
+            io::ErrorKind::PermissionDenied => {
+                Self::new(Code::PermissionDenied, "permission denied")
+            }
+            _ => Self::new(Code::ReadFailed, error),
+        }
+    }
+
+    /// The same fault under the code of the structure that it ruined.
+    pub fn recoded(mut self, code: Code) -> Self {
+        self.0.0 = code;
+        self
+    }
+
+    pub fn in_file(self, path: impl Into<String>) -> Finding {
+        let (code, message) = *self.0;
+        Finding {
+            code,
+            severity: code.severity(),
+            message,
+            next_step: code.next_step(),
+            relation: Identity::default(),
+            path: Some(path.into()),
+            block: None,
+            last_block: None,
+            lp: None,
+            count: 1,
+        }
+    }
+}
+
+/// Makes a [`Defect`] from a code and a format string.
+macro_rules! defect {
+    ($code:ident, $($message:tt)+) => {
+        $crate::finding::Defect::new($crate::finding::Code::$code, format_args!($($message)+))
+    };
+}
+pub(crate) use defect;
+
+/// A defect with its place.
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub code: Code,
+    pub severity: Severity,
+    pub message: String,
+    pub next_step: &'static str,
+    #[serde(flatten)]
+    pub relation: Identity,
+    pub path: Option<String>,
+    pub block: Option<BlockNumber>,
+    /// Where repeats were folded into this finding, the block of the last.
+    pub last_block: Option<BlockNumber>,
+    pub lp: Option<OffsetNumber>,
+    /// How many faults this stands for. The message describes the first.
+    pub count: u64,
+}
+
+impl Finding {
+    pub fn at_block(self, block: BlockNumber) -> Self {
+        Self { block: Some(block), ..self }
+    }
+
+    pub fn at_lp(self, lp: Option<OffsetNumber>) -> Self {
+        Self { lp, ..self }
+    }
+
+    pub fn of(self, relation: &Identity) -> Self {
+        Self { relation: relation.clone(), ..self }
+    }
+
+    pub fn downgraded(self) -> Self {
+        Self { severity: Severity::Warning, ..self }
+    }
+
+    fn final_block(&self) -> Option<BlockNumber> {
+        self.last_block.or(self.block)
+    }
+
+    fn is_same_kind(&self, other: &Self) -> bool {
+        (self.code, self.severity) == (other.code, other.severity)
+    }
+
+    fn is_continued_by(&self, next: &Self) -> bool {
+        let adjacent = match (self.final_block(), next.block) {
+            (Some(last), Some(first)) => first.wrapping_sub(last) <= 1,
+            _ => false,
+        };
+        adjacent && self.is_same_kind(next) && self.path == next.path
+    }
+
+    fn absorb(&mut self, next: &Self) {
+        self.count += next.count;
+        self.last_block = next.final_block().filter(|&last| Some(last) != self.block);
+    }
+}
+
+/// The findings of one relation, in block order, with runs folded and a bound on their number.
+#[derive(Clone, Debug, Default)]
+pub struct Findings(Vec<Finding>);
+
+impl Findings {
+    /// Past this many, a finding is folded into the latest with its code however far away it is.
+    const LIMIT: usize = 1000;
+
+    pub fn push(&mut self, finding: Finding) {
+        let fold_into = if self.0.len() < Self::LIMIT {
+            self.0.last_mut().filter(|last| last.is_continued_by(&finding))
+        } else {
+            self.0.iter_mut().rfind(|earlier| earlier.is_same_kind(&finding))
+        };
+        match fold_into {
+            Some(earlier) => earlier.absorb(&finding),
+            None => self.0.push(finding),
+        }
+    }
+}
+
+impl Extend<Finding> for Findings {
+    fn extend<I: IntoIterator<Item = Finding>>(&mut self, findings: I) {
+        findings.into_iter().for_each(|finding| self.push(finding));
+    }
+}
+
+impl IntoIterator for Findings {
+    type Item = Finding;
+    type IntoIter = std::vec::IntoIter<Finding>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+/// Collects what one run has to say beside its data: findings, and notes on what it left out.
+#[derive(Debug, Default)]
+pub struct Journal {
+    findings: Mutex<Vec<Finding>>,
+    notes: Mutex<BTreeSet<String>>,
+}
+
+impl Journal {
+    const MOST_NOTES: usize = 200;
+
+    pub fn report(&self, finding: Finding) {
+        self.report_all([finding]);
+    }
+
+    pub fn report_all(&self, findings: impl IntoIterator<Item = Finding>) {
+        self.findings.lock().expect("no holder panics").extend(findings);
+    }
+
+    /// Repeats are dropped.
+    pub fn note(&self, note: impl Into<String>) {
+        let mut notes = self.notes.lock().expect("no holder panics");
+        if notes.len() < Self::MOST_NOTES {
+            notes.insert(note.into());
+        }
+    }
+
+    /// In an order that does not depend on which thread came first. A fault that two readers
+    /// met, such as a catalog that was both read and measured, is given once.
+    pub fn take_findings(&self) -> Vec<Finding> {
+        let mut findings = std::mem::take(&mut *self.findings.lock().expect("no holder panics"));
+        let place = |f: &Finding| (f.path.clone(), f.block, f.lp, f.code, f.message.clone());
+        findings.sort_by_cached_key(|f| (place(f), f.relation.name.is_none()));
+        findings.dedup_by_key(|f| place(f));
+        findings
+    }
+
+    pub fn take_notes(&self) -> BTreeSet<String> {
+        std::mem::take(&mut *self.notes.lock().expect("no holder panics"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bad_page(block: BlockNumber) -> Finding {
+        defect!(PageHeaderInvalid, "bad").in_file("f").at_block(block)
+    }
+
+    #[test]
+    fn a_run_of_blocks_is_one_finding() {
+        let mut findings = Findings::default();
+        findings.extend([4, 5, 6, 9].map(bad_page));
+        let folded: Vec<_> =
+            findings.into_iter().map(|f| (f.block, f.last_block, f.count)).collect();
+        assert_eq!(folded, [(Some(4), Some(6), 3), (Some(9), None, 1)]);
+    }
+
+    #[test]
+    fn scattered_damage_is_bounded_and_still_counted() {
+        let mut findings = Findings::default();
+        findings.extend((0..5000).map(|n| bad_page(n * 2)));
+        assert_eq!(findings.0.len(), Findings::LIMIT);
+        assert_eq!(findings.into_iter().map(|f| f.count).sum::<u64>(), 5000);
+    }
+
+    #[test]
+    fn the_manual_lists_every_code() {
+        let manual = include_str!("../docs/findings.md");
+        for code in Code::ALL {
+            let row = format!("| `{code}` | {} |", code.severity());
+            assert!(manual.contains(&row), "docs/findings.md lacks {row}");
+        }
+    }
+}

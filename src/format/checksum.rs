@@ -1,0 +1,51 @@
+//! The data page checksum: 32 interleaved FNV-1a lanes, folded to 16 bits with the block number.
+
+use multiversion::multiversion;
+
+use super::page::PageBytes;
+use crate::types::BlockNumber;
+
+const LANES: usize = 32;
+const FNV_PRIME: u32 = 16_777_619;
+
+const SEEDS: [u32; LANES] = [
+    0x5B1F36E9, 0xB8525960, 0x02AB50AA, 0x1DE66D2A, 0x79FF467A, 0x9BB9F8A3, 0x217E7CD2, 0x83E13D2C,
+    0xF8D4474F, 0xE39EB970, 0x42C6AE16, 0x993216FA, 0x7B093B5D, 0x98DAFF3C, 0xF718902A, 0x0B1C9CDB,
+    0xE58F764B, 0x187636BC, 0x5D7B3BB1, 0xE73DE7DE, 0x92BEC979, 0xCCA6C0B2, 0x304A0979, 0x85AA43D4,
+    0x783125BB, 0x6CA8EAA2, 0xE407EAC6, 0x4B5CFC3E, 0x9FBF8C76, 0x15CA20BE, 0xF2CA9FD3, 0x959BD756,
+];
+
+/// Where `pd_checksum` lies. It counts as zero.
+const OWN_BYTES: std::ops::Range<usize> = 8..10;
+
+type Row = [u8; LANES * 4];
+
+/// The checksum that `page` should carry at `block`, signed as pageinspect prints it.
+pub fn compute(page: &PageBytes, block: BlockNumber) -> i16 {
+    (((hash(page) ^ block) % 65535 + 1) as u16).cast_signed()
+}
+
+#[multiversion(targets("x86_64+avx2", "x86_64+sse4.1"))]
+fn hash(page: &PageBytes) -> u32 {
+    let (rows, _): (&[Row], _) = page.as_chunks();
+    let mut first = rows[0];
+    first[OWN_BYTES].fill(0);
+
+    let mut lanes = SEEDS;
+    mix(&mut lanes, &first);
+    for row in &rows[1..] {
+        mix(&mut lanes, row);
+    }
+    for _ in 0..2 {
+        mix(&mut lanes, &[0; _]);
+    }
+    lanes.into_iter().fold(0, |folded, lane| folded ^ lane)
+}
+
+#[inline(always)]
+fn mix(lanes: &mut [u32; LANES], row: &Row) {
+    for (lane, word) in lanes.iter_mut().zip(row.as_chunks().0) {
+        let mixed = *lane ^ u32::from_le_bytes(*word);
+        *lane = mixed.wrapping_mul(FNV_PRIME) ^ (mixed >> 17);
+    }
+}

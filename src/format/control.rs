@@ -1,0 +1,218 @@
+//! `global/pg_control`.
+
+use memchr::memmem;
+
+use super::verify_crc;
+use crate::{
+    decode::{Reader, Trace},
+    dialect::Dialect,
+    finding::{Code, Defect},
+    types::{FullXid, Lsn, MultiXactId, Oid, Time, Xid},
+};
+
+/// Stored in `floatFormat` by every version.
+const FLOAT_FORMAT: f64 = 1_234_567.0;
+
+/// What can be read from a control file of any version, on any architecture.
+#[derive(Clone, Copy, Debug)]
+pub struct Signature {
+    pub pg_control_version: u32,
+    pub catalog_version_no: u32,
+}
+
+impl Signature {
+    pub fn read(file: &[u8]) -> Result<Self, Defect> {
+        let mut r = Reader::new(file);
+        r.field::<u64>("system_identifier")?;
+        Self::read_versions(&mut r)
+    }
+
+    fn read_versions(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
+        Ok(Self {
+            pg_control_version: r.field("pg_control_version")?,
+            catalog_version_no: r.field("catalog_version_no")?,
+        })
+    }
+
+    /// Whether some release, supported or not, could have written these numbers.
+    pub fn is_plausible(self) -> bool {
+        (70..10_000).contains(&self.pg_control_version)
+    }
+
+    pub fn is_big_endian(self) -> bool {
+        Self { pg_control_version: self.pg_control_version.swap_bytes(), ..self }.is_plausible()
+    }
+}
+
+/// The compile-time settings on either side of `floatFormat`, which is found by its value because
+/// these very settings move it.
+#[derive(Clone, Copy, Debug)]
+pub struct Build {
+    pub max_align: u32,
+    pub blcksz: u32,
+}
+
+impl Build {
+    pub fn find(file: &[u8]) -> Option<Self> {
+        let float_format = memmem::find(file, &FLOAT_FORMAT.to_le_bytes())?;
+        Self::read(&mut Reader::new(&file[float_format.checked_sub(size_of::<u32>())?..])).ok()
+    }
+
+    fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
+        let max_align = r.aligned("maxAlign")?;
+        r.field::<f64>("floatFormat")?;
+        Ok(Self { max_align, blcksz: r.field("blcksz")? })
+    }
+}
+
+/// `DBState`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct State(u32);
+
+impl State {
+    pub const SHUT_DOWN: Self = Self(1);
+    pub const SHUT_DOWN_IN_RECOVERY: Self = Self(2);
+    pub const IN_ARCHIVE_RECOVERY: Self = Self(5);
+
+    /// In the words of `pg_controldata`.
+    pub fn name(self) -> Option<&'static str> {
+        let names = [
+            "starting up",
+            "shut down",
+            "shut down in recovery",
+            "shutting down",
+            "in crash recovery",
+            "in archive recovery",
+            "in production",
+        ];
+        names.get(self.0 as usize).copied()
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Checkpoint {
+    pub redo: Lsn,
+    pub this_timeline_id: u32,
+    pub full_page_writes: bool,
+    pub next_xid: FullXid,
+    pub next_oid: Oid,
+    pub next_multi: MultiXactId,
+    pub next_multi_offset: u32,
+    pub oldest_xid: Xid,
+    pub oldest_multi: MultiXactId,
+    pub time: Option<Time>,
+    /// Invalid in a shutdown checkpoint, and when `wal_level` is `minimal`.
+    pub oldest_active_xid: Xid,
+}
+
+impl Checkpoint {
+    pub fn read(r: &mut Reader<impl Trace>, dialect: Dialect) -> Result<Self, Defect> {
+        let redo = r.aligned("redo")?;
+        let this_timeline_id = r.field("ThisTimeLineID")?;
+        r.field::<u32>("PrevTimeLineID")?;
+        let full_page_writes = r.field("fullPageWrites")?;
+        r.aligned_if::<u32>(dialect.checkpoint_has_wal_level(), "wal_level")?;
+        let next_xid = r.aligned("nextXid")?;
+        let next_oid = r.field("nextOid")?;
+        let next_multi = r.field("nextMulti")?;
+        let next_multi_offset = r.field("nextMultiOffset")?;
+        let oldest_xid = r.field("oldestXid")?;
+        r.field::<Oid>("oldestXidDB")?;
+        let oldest_multi = r.field("oldestMulti")?;
+        r.field::<Oid>("oldestMultiDB")?;
+        let time = Time::from_unix(r.aligned("time")?);
+        r.field::<Xid>("oldestCommitTsXid")?;
+        r.field::<Xid>("newestCommitTsXid")?;
+        let oldest_active_xid = r.field("oldestActiveXid")?;
+        r.align(8)?;
+        Ok(Self {
+            redo,
+            this_timeline_id,
+            full_page_writes,
+            next_xid,
+            next_oid,
+            next_multi,
+            next_multi_offset,
+            oldest_xid,
+            oldest_multi,
+            time,
+            oldest_active_xid,
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ControlFile {
+    pub system_identifier: u64,
+    pub signature: Signature,
+    pub state: State,
+    pub check_point: Lsn,
+    pub checkpoint: Checkpoint,
+    pub wal_level: u32,
+    pub max_prepared_xacts: u32,
+    pub build: Build,
+    pub relseg_size: u32,
+    pub xlog_seg_size: u32,
+    pub name_data_len: u32,
+    pub data_checksum_version: u32,
+    /// The fields are given even when this fails, for display but not for decisions.
+    pub crc: Result<(), Defect>,
+}
+
+impl ControlFile {
+    pub fn read(file: &[u8], dialect: Dialect) -> Result<Self, Defect> {
+        let r = &mut Reader::new(file);
+        let system_identifier = r.field("system_identifier")?;
+        let signature = Signature::read_versions(r)?;
+        let state = State(r.field("state")?);
+        r.aligned::<i64>("time")?;
+        let check_point = r.field("checkPoint")?;
+        let checkpoint = Checkpoint::read(r, dialect)?;
+        r.field::<Lsn>("unloggedLSN")?;
+        r.field::<Lsn>("minRecoveryPoint")?;
+        r.field::<u32>("minRecoveryPointTLI")?;
+        r.aligned::<Lsn>("backupStartPoint")?;
+        r.field::<Lsn>("backupEndPoint")?;
+        r.field::<bool>("backupEndRequired")?;
+        let wal_level = r.aligned("wal_level")?;
+        r.field::<bool>("wal_log_hints")?;
+        r.aligned::<u32>("MaxConnections")?;
+        r.field::<u32>("max_worker_processes")?;
+        r.field::<u32>("max_wal_senders")?;
+        let max_prepared_xacts = r.field("max_prepared_xacts")?;
+        r.field::<u32>("max_locks_per_xact")?;
+        r.field::<bool>("track_commit_timestamp")?;
+        let build = Build::read(r)?;
+        let relseg_size = r.field("relseg_size")?;
+        r.field::<u32>("xlog_blcksz")?;
+        let xlog_seg_size = r.field("xlog_seg_size")?;
+        let name_data_len = r.field("nameDataLen")?;
+        r.field::<u32>("indexMaxKeys")?;
+        r.field::<u32>("toast_max_chunk_size")?;
+        r.field::<u32>("loblksize")?;
+        r.aligned_if::<bool>(dialect.control_has_float4_by_val(), "float4ByVal")?;
+        r.field::<bool>("float8ByVal")?;
+        let data_checksum_version = r.aligned("data_checksum_version")?;
+        r.aligned_if::<bool>(dialect.control_has_char_signedness(), "default_char_signedness")?;
+        r.bytes("mock_authentication_nonce", 32)?;
+        Ok(Self {
+            system_identifier,
+            signature,
+            state,
+            check_point,
+            checkpoint,
+            wal_level,
+            max_prepared_xacts,
+            build,
+            relseg_size,
+            xlog_seg_size,
+            name_data_len,
+            data_checksum_version,
+            crc: verify_crc(r, file, Code::ControlDamaged),
+        })
+    }
+
+    pub fn wal_level_name(&self) -> Option<&'static str> {
+        ["minimal", "replica", "logical"].get(self.wal_level as usize).copied()
+    }
+}

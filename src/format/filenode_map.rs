@@ -1,0 +1,34 @@
+//! `pg_filenode.map`: the files of the catalogs that cannot be found through `pg_class`.
+
+use std::collections::HashMap;
+
+use super::verify_crc;
+use crate::{
+    decode::Reader,
+    dialect::Dialect,
+    finding::{Code, Defect, defect},
+    types::Oid,
+};
+
+const MAGIC: u32 = 0x0059_2717;
+
+/// From a catalog's OID to the number of its file.
+pub type FilenodeMap = HashMap<Oid, Oid>;
+
+pub fn read(file: &[u8], dialect: Dialect) -> Result<FilenodeMap, Defect> {
+    let r = &mut Reader::new(file);
+    let magic: u32 = r.field("magic")?;
+    if magic != MAGIC {
+        return Err(defect!(FilenodeMapDamaged, "the magic number is {magic:#x}, not {MAGIC:#x}"));
+    }
+    let num_mappings: u32 = r.field("num_mappings")?;
+    let mut map = FilenodeMap::new();
+    for slot in 0..dialect.filenode_map_capacity() {
+        let (mapoid, mapfilenumber) = (r.field("mapoid")?, r.field("mapfilenumber")?);
+        if slot < num_mappings as usize {
+            map.insert(mapoid, mapfilenumber);
+        }
+    }
+    verify_crc(r, file, Code::FilenodeMapDamaged)?;
+    Ok(map)
+}

@@ -1,0 +1,201 @@
+//! Heap tuples.
+
+use super::page::{
+    BLOCK_SIZE, HEADER_LEN, ItemRules, LinePointer, LpState, MAXALIGN, Page, PageFlags, maxalign,
+};
+use crate::{
+    decode::{Leaf, Reader, Recorder, Trace, flags},
+    finding::{Defect, defect},
+    types::{Oid, Tid, Xid},
+};
+
+/// The fixed part of a tuple header.
+pub const TUPLE_HEADER_LEN: usize = 23;
+
+pub const ITEM_RULES: ItemRules =
+    ItemRules { min_len: maxalign(TUPLE_HEADER_LEN), alignment: MAXALIGN };
+
+/// `MaxHeapTuplesPerPage`, 291.
+pub const MAX_TUPLES: usize = (BLOCK_SIZE - HEADER_LEN) / (ITEM_RULES.min_len + LinePointer::LEN);
+
+const NATTS_MASK: u16 = 0x07FF;
+
+flags! {
+    Infomask: u16 {
+        HEAP_HASNULL = 0x0001,
+        HEAP_HASVARWIDTH = 0x0002,
+        HEAP_HASEXTERNAL = 0x0004,
+        HEAP_HASOID_OLD = 0x0008,
+        HEAP_XMAX_KEYSHR_LOCK = 0x0010,
+        HEAP_COMBOCID = 0x0020,
+        HEAP_XMAX_EXCL_LOCK = 0x0040,
+        HEAP_XMAX_LOCK_ONLY = 0x0080,
+        HEAP_XMIN_COMMITTED = 0x0100,
+        HEAP_XMIN_INVALID = 0x0200,
+        HEAP_XMAX_COMMITTED = 0x0400,
+        HEAP_XMAX_INVALID = 0x0800,
+        HEAP_XMAX_IS_MULTI = 0x1000,
+        HEAP_UPDATED = 0x2000,
+        HEAP_MOVED_OFF = 0x4000,
+        HEAP_MOVED_IN = 0x8000,
+    }
+}
+
+flags! {
+    /// The low 11 bits are the number of attributes.
+    Infomask2: u16 {
+        HEAP_KEYS_UPDATED = 0x2000,
+        HEAP_HOT_UPDATED = 0x4000,
+        HEAP_ONLY_TUPLE = 0x8000,
+    }
+}
+
+/// Pairs of bits that mean something else together than apart.
+const COMBINED_FLAGS: [(&str, Infomask); 3] = [
+    ("HEAP_XMAX_SHR_LOCK", Infomask::HEAP_XMAX_EXCL_LOCK.union(Infomask::HEAP_XMAX_KEYSHR_LOCK)),
+    ("HEAP_XMIN_FROZEN", Infomask::HEAP_XMIN_COMMITTED.union(Infomask::HEAP_XMIN_INVALID)),
+    ("HEAP_MOVED", Infomask::HEAP_MOVED_OFF.union(Infomask::HEAP_MOVED_IN)),
+];
+
+impl Infomask {
+    pub fn combined(self) -> impl Iterator<Item = (&'static str, Self)> {
+        COMBINED_FLAGS.into_iter().filter(move |(_, pair)| self.contains(*pair))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct TupleHeader {
+    pub t_xmin: Xid,
+    /// A multixact id when `HEAP_XMAX_IS_MULTI` is set.
+    pub t_xmax: Xid,
+    /// A command id, or the xid of the pre-9.0 `VACUUM FULL` that moved the tuple.
+    pub t_field3: u32,
+    pub t_ctid: Tid,
+    pub t_infomask2: Infomask2,
+    pub t_infomask: Infomask,
+    pub t_hoff: u8,
+}
+
+impl TupleHeader {
+    #[inline(always)]
+    pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
+        Ok(Self {
+            t_xmin: r.field("t_xmin")?,
+            t_xmax: r.field("t_xmax")?,
+            t_field3: r.field("t_field3")?,
+            t_ctid: r.field("t_ctid")?,
+            t_infomask2: r.field("t_infomask2")?,
+            t_infomask: r.field("t_infomask")?,
+            t_hoff: r.field("t_hoff")?,
+        })
+    }
+
+    /// The header of the tuple that a normal line pointer names.
+    #[inline(always)]
+    pub fn at(page: &Page, pointer: LinePointer) -> Result<Self, Defect> {
+        Self::read(&mut Reader::new(page.item(pointer, ITEM_RULES)?))
+    }
+
+    pub fn natts(&self) -> u16 {
+        self.t_infomask2.bits() & NATTS_MASK
+    }
+
+    /// Whether `t_xmax` holds a row lock and no change.
+    #[inline(always)]
+    pub fn xmax_only_locks(&self) -> bool {
+        // Tuples from before 9.3 say so with the exclusive bit alone.
+        let lock_bits = Infomask::HEAP_XMAX_IS_MULTI
+            | Infomask::HEAP_XMAX_EXCL_LOCK
+            | Infomask::HEAP_XMAX_KEYSHR_LOCK;
+        self.t_infomask.contains(Infomask::HEAP_XMAX_LOCK_ONLY)
+            || self.t_infomask & lock_bits == Infomask::HEAP_XMAX_EXCL_LOCK
+    }
+
+    #[inline(always)]
+    pub fn is_heap_only(&self) -> bool {
+        self.t_infomask2.contains(Infomask2::HEAP_ONLY_TUPLE)
+    }
+
+    /// Whether `t_ctid` leads on in a HOT chain. The flag outlives an update that aborted.
+    #[inline(always)]
+    pub fn is_hot_updated(&self) -> bool {
+        let xmin_hints =
+            self.t_infomask & (Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMIN_INVALID);
+        self.t_infomask2.contains(Infomask2::HEAP_HOT_UPDATED)
+            && !self.t_infomask.contains(Infomask::HEAP_XMAX_INVALID)
+            && xmin_hints != Infomask::HEAP_XMIN_INVALID
+    }
+
+    /// Whether `t_hoff` leaves room for the header in a tuple of `len` bytes.
+    #[inline(always)]
+    pub fn verify(&self, len: usize) -> Result<(), Defect> {
+        let t_hoff = usize::from(self.t_hoff);
+        if (TUPLE_HEADER_LEN..=len).contains(&t_hoff) && t_hoff.is_multiple_of(MAXALIGN) {
+            return Ok(());
+        }
+        Err(misplaced_data(t_hoff, len))
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn misplaced_data(t_hoff: usize, len: usize) -> Defect {
+    defect!(
+        TupleHeaderInvalid,
+        "t_hoff {t_hoff} is not a multiple of {MAXALIGN} between 24 and lp_len {len}"
+    )
+}
+
+/// A whole tuple.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuple<'a> {
+    pub header: TupleHeader,
+    /// A set bit means that the attribute is present.
+    pub t_bits: Option<&'a [u8]>,
+    /// Only in tuples that a server before 12 wrote `WITH OIDS`.
+    pub t_oid: Option<Oid>,
+    pub t_data: &'a [u8],
+}
+
+impl<'a> Tuple<'a> {
+    pub fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
+        let len = r.remaining().len();
+        let header = TupleHeader::read(r)?;
+        header.verify(len)?;
+        let has = |flag| header.t_infomask.contains(flag);
+        let bitmap_len =
+            if has(Infomask::HEAP_HASNULL) { usize::from(header.natts()).div_ceil(8) } else { 0 };
+        let oid_len = if has(Infomask::HEAP_HASOID_OLD) { Oid::LEN } else { 0 };
+        let needed = TUPLE_HEADER_LEN + bitmap_len + oid_len;
+        let padding = usize::from(header.t_hoff).checked_sub(needed).ok_or_else(|| {
+            defect!(
+                TupleHeaderInvalid,
+                "t_hoff {} is below the {needed} bytes that the header needs",
+                header.t_hoff
+            )
+        })?;
+
+        let t_bits =
+            has(Infomask::HEAP_HASNULL).then(|| r.bytes("t_bits", bitmap_len)).transpose()?;
+        r.bytes("padding", padding)?;
+        let t_oid = (oid_len > 0).then(|| r.field("t_oid")).transpose()?;
+        Ok(Self { header, t_bits, t_oid, t_data: r.rest("t_data") })
+    }
+
+    pub fn at(page: &Page<'a>, pointer: LinePointer) -> Result<Self, Defect> {
+        Self::read(&mut Reader::new(page.item(pointer, ITEM_RULES)?))
+    }
+}
+
+/// `PageGetHeapFreeSpace`: none once the page has no line pointer left to give.
+pub fn usable_free_space(page: &Page) -> usize {
+    let can_reuse_one = || {
+        page.header.pd_flags.contains(PageFlags::PD_HAS_FREE_LINES)
+            && page.line_pointers().any(|(_, pointer)| pointer.state() == LpState::Unused)
+    };
+    if page.line_pointer_count() < MAX_TUPLES || can_reuse_one() { page.free_space() } else { 0 }
+}
+
+pub fn annotate(page: &Page, recorder: &Recorder) {
+    page.annotate_items(recorder, "tuple", ITEM_RULES, |_, tuple| Tuple::read(tuple).map(drop));
+}

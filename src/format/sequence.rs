@@ -1,0 +1,53 @@
+//! A sequence: one heap tuple on a page with a magic number in its special space.
+
+use serde::Serialize;
+
+use super::{
+    heap::{self, Tuple},
+    page::{MAXALIGN, Page},
+};
+use crate::{
+    decode::{Reader, Recorder, Trace},
+    finding::Defect,
+};
+
+const MAGIC: u32 = 0x1717;
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Sequence {
+    pub last_value: i64,
+    /// How many more values can be handed out before the next WAL record.
+    pub log_cnt: i64,
+    pub is_called: bool,
+}
+
+impl Sequence {
+    pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
+        Ok(Self {
+            last_value: r.field("last_value")?,
+            log_cnt: r.field("log_cnt")?,
+            is_called: r.field("is_called")?,
+        })
+    }
+}
+
+fn read_special(r: &mut Reader<impl Trace>) -> Result<u32, Defect> {
+    let magic = r.field("magic")?;
+    r.align(MAXALIGN)?;
+    Ok(magic)
+}
+
+pub fn is_sequence_page(page: &Page) -> bool {
+    page.special().len() == MAXALIGN
+        && read_special(&mut Reader::new(&page.bytes[page.special()])) == Ok(MAGIC)
+}
+
+pub fn annotate(page: &Page, recorder: &Recorder) {
+    page.annotate_items(recorder, "tuple", heap::ITEM_RULES, |_, item| {
+        let t_hoff = Tuple::read(&mut Reader::new(item.remaining()))?.header.t_hoff.into();
+        Tuple::read(&mut item.window(0..t_hoff))?;
+        Sequence::read(&mut item.window(t_hoff..usize::MAX)).map(drop)
+    });
+    let mut special = Reader::traced(page.bytes, recorder.group("special")).window(page.special());
+    read_special(&mut special).ok();
+}

@@ -1,0 +1,103 @@
+//! `pg_xact` and `pg_multixact`: arrays cut into headerless pages, 32 to a file.
+
+use super::page::{BLOCK_SIZE, PageBytes};
+use crate::{
+    decode::Leaf,
+    types::{MultiXactId, Xid, named},
+};
+
+const PAGES_PER_SEGMENT: u32 = 32;
+const XACTS_PER_PAGE: u32 = BLOCK_SIZE as u32 * 4;
+const OFFSETS_PER_PAGE: u32 = (BLOCK_SIZE / 4) as u32;
+
+/// Members come in fours: four status bytes, then four xids.
+const GROUP_MEMBERS: usize = 4;
+const GROUP_LEN: usize = GROUP_MEMBERS * (1 + Xid::LEN);
+const MEMBERS_PER_PAGE: u32 = (BLOCK_SIZE / GROUP_LEN * GROUP_MEMBERS) as u32;
+
+/// The name of the file that holds a page, and the page's offset in it.
+pub fn locate(page_number: u32) -> (String, u64) {
+    let offset = u64::from(page_number % PAGES_PER_SEGMENT) * BLOCK_SIZE as u64;
+    (format!("{:04X}", page_number / PAGES_PER_SEGMENT), offset)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CommitStatus {
+    /// Running, prepared, or cut off by a crash.
+    Unfinished,
+    Committed,
+    Aborted,
+}
+
+pub fn status_page(xid: Xid) -> u32 {
+    xid.0 / XACTS_PER_PAGE
+}
+
+#[inline]
+pub fn status(page: &PageBytes, xid: Xid) -> CommitStatus {
+    let entry = (xid.0 % XACTS_PER_PAGE) as usize;
+    match page[entry / 4] >> (entry % 4 * 2) & 3 {
+        1 => CommitStatus::Committed,
+        2 => CommitStatus::Aborted,
+        // 3 marks a subtransaction whose parent was half way through committing.
+        _ => CommitStatus::Unfinished,
+    }
+}
+
+pub fn offset_page(multi: MultiXactId) -> u32 {
+    multi.0 / OFFSETS_PER_PAGE
+}
+
+/// Where a multixact's members start. Zero means that it was never written.
+pub fn offset(page: &PageBytes, multi: MultiXactId) -> u32 {
+    u32::from_le_bytes(page.as_chunks().0[(multi.0 % OFFSETS_PER_PAGE) as usize])
+}
+
+/// `MultiXactStatus`, under the names that `pg_get_multixact_members` uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemberMode {
+    ForKeyShare,
+    ForShare,
+    ForNoKeyUpdate,
+    ForUpdate,
+    NoKeyUpdate,
+    Update,
+}
+
+named!(MemberMode {
+    ForKeyShare => "keysh",
+    ForShare => "sh",
+    ForNoKeyUpdate => "fornokeyupd",
+    ForUpdate => "forupd",
+    NoKeyUpdate => "nokeyupd",
+    Update => "upd",
+});
+
+impl MemberMode {
+    /// Whether the member changed the row, and did not just lock it.
+    pub fn changes_row(self) -> bool {
+        matches!(self, Self::NoKeyUpdate | Self::Update)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Member {
+    pub xid: Xid,
+    pub mode: MemberMode,
+}
+
+pub fn member_page(offset: u32) -> u32 {
+    offset / MEMBERS_PER_PAGE
+}
+
+/// `None` when the status byte is none that a server writes.
+pub fn member(page: &PageBytes, offset: u32) -> Option<Member> {
+    use MemberMode::{ForKeyShare, ForNoKeyUpdate, ForShare, ForUpdate, NoKeyUpdate, Update};
+    let entry = (offset % MEMBERS_PER_PAGE) as usize;
+    let group = &page.as_chunks::<GROUP_LEN>().0[entry / GROUP_MEMBERS];
+    let (modes, xids) = group.split_at(GROUP_MEMBERS);
+    let position = entry % GROUP_MEMBERS;
+    let mode = [ForKeyShare, ForShare, ForNoKeyUpdate, ForUpdate, NoKeyUpdate, Update]
+        .get(usize::from(modes[position]))?;
+    Some(Member { xid: Xid(u32::from_le_bytes(xids.as_chunks().0[position])), mode: *mode })
+}

@@ -1,0 +1,35 @@
+//! The visibility map: two bits for each block of a table.
+
+use super::page::{BLOCK_SIZE, HEADER_LEN, PageBytes};
+use crate::{
+    decode::{Reader, Trace},
+    types::BlockNumber,
+};
+
+/// The table blocks that one page describes, 32672.
+pub const SLOTS: u32 = (BLOCK_SIZE - HEADER_LEN) as u32 * 4;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Visibility {
+    pub all_visible: bool,
+    pub all_frozen: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct VmPage<'a>(&'a [u8]);
+
+impl<'a> VmPage<'a> {
+    pub fn read(page: &'a PageBytes, trace: impl Trace) -> Self {
+        Self(Reader::traced(page, trace).window(HEADER_LEN..BLOCK_SIZE).rest("bitmap"))
+    }
+
+    pub fn get(&self, slot: usize) -> Visibility {
+        let bits = self.0[slot / 4] >> (slot % 4 * 2);
+        Visibility { all_visible: bits & 1 != 0, all_frozen: bits & 2 != 0 }
+    }
+}
+
+/// The block of the map, and the slot in it, that describe a block of the table.
+pub fn locate(block: BlockNumber) -> (BlockNumber, usize) {
+    (block / SLOTS, (block % SLOTS) as usize)
+}

@@ -1,0 +1,32 @@
+//! Page-level forensics for PostgreSQL.
+//!
+//! The public surface is the command line and its JSON; the modules are private. Each imports only
+//! from those declared before it. `docs/architecture.md` is the map.
+
+mod types;
+
+mod dialect;
+
+mod finding;
+
+mod progress;
+
+mod decode;
+
+mod format;
+
+mod datum;
+
+mod source;
+
+mod cluster;
+
+mod table;
+
+mod analysis;
+
+mod output;
+
+mod cli;
+
+pub use cli::run;

@@ -1,0 +1,51 @@
+//! JSON Lines: one object to a line, each with its `type` first.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::{
+    analysis::{
+        bloat::{Entry, PartitionedRecord, TableRecord},
+        inspect::PageView,
+        inventory::RelationEntry,
+        overview::{ClusterSummary, DatabaseSummary, PreparedSummary, TablespaceSummary},
+    },
+    cluster::Stray,
+    finding::Finding,
+};
+
+/// Every record that any command prints. Scripts rely on these names.
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Record<'a> {
+    Cluster(&'a ClusterSummary),
+    Database(&'a DatabaseSummary),
+    Tablespace(&'a TablespaceSummary),
+    PreparedTransaction(&'a PreparedSummary),
+    Relation(&'a RelationEntry),
+    Orphan(&'a Stray),
+    Page(&'a PageView<'a>),
+    Table(&'a TableRecord),
+    PartitionedTable(&'a PartitionedRecord),
+    Finding(&'a Finding),
+}
+
+impl<'a> From<&'a Entry> for Record<'a> {
+    fn from(entry: &'a Entry) -> Self {
+        match entry {
+            Entry::Table(record) => Self::Table(record),
+            Entry::Partitioned(record) => Self::PartitionedTable(record),
+        }
+    }
+}
+
+pub fn write<'a>(
+    out: &mut impl Write,
+    records: impl IntoIterator<Item = Record<'a>>,
+) -> io::Result<()> {
+    records.into_iter().try_for_each(|record| {
+        serde_json::to_writer(&mut *out, &record)?;
+        out.write_all(b"\n")
+    })
+}

@@ -1,0 +1,7 @@
+//! Answers as text and as JSON Lines.
+
+pub mod json;
+mod progress_bar;
+pub mod text;
+
+pub use progress_bar::ProgressBar;

@@ -1,0 +1,217 @@
+//! `bloat`: the ranking, and what qualifies it.
+
+use std::{
+    cmp::Reverse,
+    io::{self, Write},
+};
+
+use super::{
+    UNKNOWN, bloat_detail,
+    grid::Grid,
+    heat_map, paragraph, share, size,
+    style::{self, Ink},
+};
+use crate::{
+    analysis::bloat::{Entry, Figures, Node},
+    cluster::Kind,
+    table::Space,
+    types::{Count, Quoted, Size, printable},
+};
+
+const BAR_CELLS: u64 = 20;
+const MOST_CAVEATS: usize = 10;
+
+/// A system catalog that wastes this much is listed among the user's tables.
+const NOTABLE_WASTE: u64 = 1 << 20;
+
+pub struct Layout {
+    /// The most tables, and the most partitions under each.
+    pub limit: usize,
+    pub with_system: bool,
+    pub with_detail: bool,
+}
+
+pub fn write(out: &mut dyn Write, nodes: &[Node], layout: &Layout) -> io::Result<()> {
+    let is_listed = |node: &&Node| {
+        layout.with_system
+            || !node.entry.description().is_system
+            || node.total.wasted_len >= NOTABLE_WASTE
+    };
+    let (listed, system): (Vec<_>, Vec<_>) = nodes.iter().partition(is_listed);
+    let (shown, beyond) = listed.split_at(layout.limit.min(listed.len()));
+
+    let mut ranking = Ranking {
+        grid: Grid::new(&["relation", ">size", ">live", ">dead", ">free", "", ">wasted"])
+            .with_widest_label(40),
+        limit: layout.limit,
+        entries: Vec::new(),
+    };
+    for node in shown {
+        ranking.add(node, printable(&node.entry.description().label).into_owned(), 1);
+    }
+    if !shown.is_empty() {
+        ranking.grid.write(out, "")?;
+        let has_unknown = shown.iter().any(|node| node.total.space.unknown > 0);
+        let inks = [Ink::LIVE, Ink::DEAD, Ink::FREE, Ink::OVERHEAD]
+            .into_iter()
+            .chain(has_unknown.then_some(Ink::UNKNOWN));
+        writeln!(out, "\n{}", Ink::legend(inks))?;
+    }
+    totals(out, &listed, beyond.len(), &system)?;
+    caveats(out, nodes)?;
+
+    for entry in ranking.entries {
+        let Entry::Table(record) = entry else { continue };
+        if record.pages.is_some_and(|pages| pages.read > 0)
+            && (layout.with_detail || record.map.is_some())
+        {
+            writeln!(out, "\n{}", style::strong(printable(&record.description.label)))?;
+            if layout.with_detail {
+                bloat_detail::write(out, record)?;
+            }
+            record.map.iter().try_for_each(|map| heat_map::write(out, map))?;
+        }
+    }
+    Ok(())
+}
+
+struct Ranking<'a> {
+    grid: Grid,
+    limit: usize,
+    /// Those that got a row.
+    entries: Vec<&'a Entry>,
+}
+
+impl<'a> Ranking<'a> {
+    fn add(&mut self, node: &'a Node, label: String, depth: usize) {
+        self.grid.row(row(label, &node.entry));
+        self.entries.push(&node.entry);
+        let indent = "  ".repeat(depth);
+        let is_toast = |child: &Node| child.entry.description().kind == Some(Kind::Toast);
+        // Every table with a text column has a TOAST table, and most are empty.
+        let children: Vec<_> = node
+            .children
+            .iter()
+            .filter(|child| !is_toast(child) || child.total.space.total() > 0)
+            .collect();
+        for child in children.iter().take(self.limit) {
+            let name = child.entry.description().identity.name.as_deref().unwrap_or_default();
+            let name = if is_toast(child) { "TOAST".into() } else { Quoted(name).to_string() };
+            self.add(child, format!("{indent}{name}"), depth + 1);
+        }
+        if children.len() > self.limit {
+            self.grid.row([style::faint(format_args!(
+                "{indent}and {} more",
+                Count(children.len() - self.limit, "")
+            ))]);
+        }
+    }
+}
+
+fn row(label: String, entry: &Entry) -> Vec<String> {
+    let Figures { space, wasted_len } = entry.figures();
+    let total = space.total();
+    match entry {
+        Entry::Table(record) if record.wasted_len.is_none() => [label, size(record.table_len)]
+            .into_iter()
+            .chain([UNKNOWN, UNKNOWN, UNKNOWN, "", UNKNOWN].map(String::from))
+            .collect(),
+        _ if total == 0 => vec![label, Size(0).to_string()],
+        _ => {
+            let at_least = if space.unknown > 0 { "+" } else { "" };
+            let [live, dead] = [space.live, space.dead].map(|part| share(part, total) + at_least);
+            let (free, wasted) =
+                (share(space.free, total), Size(wasted_len).to_string() + at_least);
+            vec![label, Size(total).to_string(), live, dead, free, bar(&space), wasted]
+        }
+    }
+}
+
+fn bar(space: &Space) -> String {
+    let parts = [
+        (Ink::LIVE, space.live),
+        (Ink::DEAD, space.dead),
+        (Ink::UNKNOWN, space.unknown),
+        (Ink::FREE, space.free),
+        (Ink::OVERHEAD, space.overhead()),
+    ];
+    // Rounding the running total keeps the bar's length.
+    let (mut cells, mut so_far) = (Vec::new(), 0);
+    for (ink, bytes) in parts {
+        so_far += bytes;
+        cells.resize(((so_far * BAR_CELLS + space.total() / 2) / space.total()) as usize, ink);
+    }
+    Ink::draw(&cells)
+}
+
+fn sum(nodes: &[&Node]) -> Figures {
+    let mut total = Figures::default();
+    nodes.iter().for_each(|node| total += node.total);
+    total
+}
+
+fn totals(
+    out: &mut dyn Write,
+    listed: &[&Node],
+    beyond: usize,
+    system: &[&Node],
+) -> io::Result<()> {
+    let Figures { space, wasted_len } = sum(listed);
+    let mut text = match listed.len() {
+        0 => "There is no table to show.".into(),
+        count => format!(
+            "{}, {}: {}{} ({}) is wasted, {} of it in dead rows.",
+            Count(count, "table"),
+            Size(space.total()),
+            if space.unknown > 0 { "at least " } else { "" },
+            style::strong(Size(wasted_len)),
+            share(wasted_len, space.total()),
+            Size(space.dead)
+        ),
+    };
+    if beyond > 0 {
+        text += &format!(" --limit 0 shows the other {}.", Count(beyond, ""));
+    }
+    if !system.is_empty() {
+        text += &format!(
+            " --system adds {}, {}.",
+            Count(system.len(), "system catalog"),
+            Size(sum(system).space.total())
+        );
+    }
+    paragraph(out, "", &text)
+}
+
+/// Covers the tables that got no row too: what is unknown cannot be ranked.
+fn caveats(out: &mut dyn Write, nodes: &[Node]) -> io::Result<()> {
+    let mut inexact: Vec<_> = (nodes.iter().flat_map(Node::entries))
+        .filter_map(|entry| match entry {
+            Entry::Table(record) if !record.exact => Some(record),
+            _ => None,
+        })
+        .collect();
+    inexact.sort_by_key(|record| {
+        (
+            record.description.is_system,
+            Reverse(record.space.map_or(u64::MAX, |space| space.unknown)),
+        )
+    });
+    if !inexact.is_empty() {
+        writeln!(out, "\n{}", style::paint(style::DOUBTFUL, "Not exact:"))?;
+    }
+    for record in inexact.iter().take(MOST_CAVEATS) {
+        paragraph(
+            out,
+            "  ",
+            &format!("{}: {}.", printable(&record.description.label), record.caveats.join("; ")),
+        )?;
+    }
+    if inexact.len() > MOST_CAVEATS {
+        writeln!(
+            out,
+            "  and {} more; --json has them all.",
+            Count(inexact.len() - MOST_CAVEATS, "")
+        )?;
+    }
+    Ok(())
+}

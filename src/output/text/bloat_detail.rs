@@ -1,0 +1,147 @@
+//! `bloat`: every byte of one table, and how its free space is broken up.
+
+use std::io::{self, Write};
+
+use super::{fact, share};
+use crate::{
+    analysis::bloat::{Fragmentation, TableRecord},
+    format::page::BLOCK_SIZE,
+    table::ChainLengths,
+    types::{Count, Size},
+};
+
+pub fn write(out: &mut dyn Write, record: &TableRecord) -> io::Result<()> {
+    let (Some(space), Some(pages), Some(fragments)) =
+        (record.space, record.pages, &record.fragmentation)
+    else {
+        return Ok(());
+    };
+    let mut part = |label, bytes, rest: String| {
+        fact(out, label, &format!("{:>7} {:>4}  {rest}", Size(bytes), share(bytes, space.total())))
+    };
+    let rows = |count: Option<u64>| Count(count.unwrap_or(0), "row");
+    let headers = Size(record.tuple_header_len.unwrap_or(0));
+    part(
+        "Live",
+        space.live,
+        format!("{}, of which tuple headers take {headers}", rows(record.tuple_count)),
+    )?;
+    part("Dead", space.dead, rows(record.dead_tuple_count).to_string())?;
+    if space.unknown > 0 {
+        part(
+            "Unknown",
+            space.unknown,
+            format!(
+                "{}, {}",
+                rows(record.unknown_tuple_count),
+                Count(pages.skipped, "skipped page")
+            ),
+        )?;
+    }
+    let [contiguous, holes, empty] =
+        [fragments.free_contiguous, fragments.free_in_holes, fragments.free_in_empty_pages]
+            .map(Size);
+    part(
+        "Free",
+        space.free,
+        format!("{contiguous} contiguous, {holes} in holes, {empty} in empty pages"),
+    )?;
+    let [headers, pointers, padding] =
+        [space.page_headers, space.line_pointers, space.padding].map(Size);
+    part(
+        "Overhead",
+        space.overhead(),
+        format!("page headers {headers}, line pointers {pointers}, padding {padding}"),
+    )?;
+
+    if let Some(fillfactor) = record.fillfactor.filter(|&fillfactor| fillfactor < 100) {
+        fact(
+            out,
+            "Fillfactor",
+            &format!(
+                "{fillfactor}, which keeps {} of that free",
+                Size(fragments.reserved_by_fillfactor)
+            ),
+        )?;
+    }
+    fact(out, "Pages", &format!("{}; by fullness {}", Count(pages.read, ""), fullness(fragments)))?;
+    let tail = u64::from(fragments.empty_tail_pages);
+    let tail = format!("{} at the tail ({})", Count(tail, ""), Size(tail * BLOCK_SIZE as u64));
+    fact(
+        out,
+        "Empty pages",
+        &format!(
+            "{}, of which {tail} and {} never written",
+            Count(pages.empty, ""),
+            Count(pages.new, "")
+        ),
+    )?;
+    let [dead, unused, redirect] = [
+        fragments.dead_line_pointers,
+        fragments.unused_line_pointers,
+        fragments.redirect_line_pointers,
+    ]
+    .map(|count| Count(count, ""));
+    fact(out, "Line pointers", &format!("{dead} dead, {unused} unused, {redirect} redirected"))?;
+    fact(out, "HOT chains", &chains(&fragments.hot_chains))?;
+    maps(out, record, pages.read + pages.skipped)
+}
+
+fn fullness(fragments: &Fragmentation) -> String {
+    let steps = fragments.pages_by_fullness.iter().enumerate().filter(|(_, count)| **count > 0);
+    let steps: Vec<_> = steps
+        .map(|(step, &count)| format!("{}-{}%: {}", step * 10, step * 10 + 10, Count(count, "")))
+        .collect();
+    steps.join(", ")
+}
+
+pub fn chains(lengths: &ChainLengths) -> String {
+    let Some((longest, _)) = lengths.iter().next_back() else {
+        return "none".into();
+    };
+    let buckets = [(0, 0), (1, 1), (2, 2), (3, 4), (5, 8), (9, 16), (17, longest)]
+        .into_iter()
+        .filter_map(|(least, most)| {
+            let count: u64 = lengths
+                .iter()
+                .filter(|(length, _)| (least..=most).contains(length))
+                .map(|(_, count)| count)
+                .sum();
+            let range = if least == most { least.to_string() } else { format!("{least}-{most}") };
+            (count > 0).then(|| format!("{range}: {}", Count(count, "")))
+        });
+    let total: u64 = lengths.iter().map(|(_, count)| count).sum();
+    format!(
+        "{}, the longest of {longest}; by length {}",
+        Count(total, ""),
+        buckets.collect::<Vec<_>>().join(", ")
+    )
+}
+
+fn maps(out: &mut dyn Write, record: &TableRecord, pages: u64) -> io::Result<()> {
+    let fsm = match record.free_space_map {
+        None => "no file".into(),
+        Some(fsm) if fsm.wrong_pages == 0 => {
+            format!("records {}, and is right on every page", Size(fsm.recorded))
+        }
+        Some(fsm) => format!(
+            "records {}; wrong on {}: misses {}, overstates {}",
+            Size(fsm.recorded),
+            Count(fsm.wrong_pages, "page"),
+            Size(fsm.understated),
+            Size(fsm.overstated)
+        ),
+    };
+    fact(out, "Free space map", &fsm)?;
+    let visible = record.visibility_map.map_or_else(
+        || "no file".into(),
+        |vm| {
+            format!(
+                "{} of the pages are all-visible, {} all-frozen",
+                share(vm.all_visible, pages),
+                share(vm.all_frozen, pages)
+            )
+        },
+    );
+    fact(out, "Visibility map", &visible)
+}

@@ -1,0 +1,155 @@
+//! `info`, and the lines that tell how current any report is.
+
+use std::io::{self, Write};
+
+use super::{fact, grid::Grid, or_unknown, paragraph, size, style};
+use crate::{
+    analysis::overview::{ClusterSummary, Overview},
+    cluster::{Activity, Unfinished},
+    types::{Quoted, printable},
+};
+
+fn condition(activity: Activity) -> &'static str {
+    match activity {
+        Activity::ShutDown => "shut down cleanly",
+        Activity::Running => "running",
+        Activity::Crashed => "crashed or stopped without a checkpoint",
+        Activity::Standby => "a standby",
+        Activity::Backup => "a base backup",
+        Activity::Copied => "not shut down",
+        Activity::Unknown => "in an unknown state",
+    }
+}
+
+/// Says what the cluster is, how current its files are, and which reading was taken.
+pub fn currency(out: &mut dyn Write, cluster: &ClusterSummary) -> io::Result<()> {
+    let time = or_unknown(cluster.checkpoint_time);
+    let figures = match cluster.activity {
+        Activity::Unknown => "Without a sound pg_control, the age of the files is unknown.".into(),
+        Activity::ShutDown => format!("The files are complete, as of {time}."),
+        _ => format!("Figures are as of the checkpoint at {time}."),
+    };
+    paragraph(out, "", &format!("{}, {}. {figures}", cluster.server, condition(cluster.activity)))?;
+    let reading = match (cluster.activity, cluster.unfinished) {
+        (Activity::ShutDown, Some(Unfinished::Aborted)) => return Ok(()),
+        (Activity::Running, Some(Unfinished::Running)) => {
+            "Unfinished transactions count as running. Run CHECKPOINT first for the latest figures."
+        }
+        (_, Some(Unfinished::Running)) => {
+            "Unfinished transactions count as running; --unfinished aborted reads them as after a crash."
+        }
+        (_, Some(Unfinished::Aborted)) => {
+            "Unfinished transactions count as aborted, though WAL replay may yet commit some."
+        }
+        (_, None) => {
+            "Unfinished transactions count as unknown; --unfinished says how to read them."
+        }
+    };
+    paragraph(out, "", reading)
+}
+
+pub fn overview(out: &mut dyn Write, overview: &Overview) -> io::Result<()> {
+    let cluster = &overview.cluster;
+    writeln!(out, "{}", style::strong(printable(&cluster.path)))?;
+    currency(out, cluster)?;
+    if cluster.control_crc_valid.is_some() {
+        writeln!(out)?;
+        control(out, cluster)?;
+    }
+    let name = |name: &Option<String>| or_unknown(name.as_deref().map(Quoted));
+    let size_or_absent = |present, bytes| {
+        if present { size(bytes) } else { style::paint(style::DOUBTFUL, "absent") }
+    };
+
+    let mut databases = Grid::new(&["database", ">oid", ">size", "encoding", ">xid age", "path"])
+        .with_widest_label(30);
+    for database in &overview.databases {
+        databases.row([
+            name(&database.name),
+            database.oid.to_string(),
+            size_or_absent(database.present, database.size),
+            or_unknown(database.encoding),
+            or_unknown(database.xid_age),
+            database.path.clone(),
+        ]);
+    }
+    writeln!(out)?;
+    databases.write(out, "")?;
+
+    let mut tablespaces = Grid::new(&["tablespace", ">oid", ">size", "path"]).with_widest_label(30);
+    for tablespace in &overview.tablespaces {
+        let path = match &tablespace.location {
+            Some(location) => format!("pg_tblspc/{} -> {}", tablespace.oid, printable(location)),
+            None => tablespace.path.clone(),
+        };
+        tablespaces.row([
+            name(&tablespace.name),
+            tablespace.oid.to_string(),
+            size_or_absent(tablespace.present, tablespace.size),
+            path,
+        ]);
+    }
+    writeln!(out)?;
+    tablespaces.write(out, "")?;
+
+    if !overview.prepared.is_empty() {
+        let mut prepared = Grid::new(&["prepared transaction", ">xid", "database", "prepared"])
+            .with_widest_label(40);
+        for transaction in &overview.prepared {
+            let gid = format!("'{}'", printable(&transaction.gid).replace('\'', "''"));
+            prepared.row([
+                gid,
+                transaction.xid.to_string(),
+                name(&transaction.database),
+                or_unknown(transaction.prepared),
+            ]);
+        }
+        writeln!(out)?;
+        prepared.write(out, "")?;
+    }
+    Ok(())
+}
+
+fn control(out: &mut dyn Write, c: &ClusterSummary) -> io::Result<()> {
+    let switch = |on: Option<bool>| or_unknown(on.map(|on| if on { "on" } else { "off" }));
+    if c.control_crc_valid == Some(false) {
+        fact(
+            out,
+            "pg_control",
+            &style::paint(style::BAD, "fails its CRC, so what follows may be wrong"),
+        )?;
+    }
+    let versions = [c.catalog_version_no, c.pg_control_version].map(or_unknown);
+    fact(
+        out,
+        "Version",
+        &format!("{}, catalog {}, pg_control {}", c.server, versions[0], versions[1]),
+    )?;
+    fact(out, "System id", &or_unknown(c.system_identifier.as_ref()))?;
+    fact(out, "State", &or_unknown(c.state))?;
+    fact(out, "Checksums", &switch(c.checksums))?;
+    let [lsn, redo] = [c.checkpoint_lsn, c.redo_lsn].map(or_unknown);
+    let (time, timeline) = (or_unknown(c.checkpoint_time), or_unknown(c.timeline_id));
+    fact(out, "Checkpoint", &format!("{time} at {lsn}, redo from {redo}, timeline {timeline}"))?;
+    let [next, oldest] = [c.next_xid, c.oldest_xid].map(or_unknown);
+    let open = c.oldest_active_xid.map_or(String::new(), |xid| format!(", oldest active {xid}"));
+    fact(
+        out,
+        "Transactions",
+        &format!(
+            "next {next} in epoch {}, oldest unfrozen {oldest}{open}",
+            or_unknown(c.next_xid_epoch)
+        ),
+    )?;
+    let [next, oldest] = [c.next_multixact_id, c.oldest_multi_xid].map(or_unknown);
+    fact(out, "Multixacts", &format!("next {next}, oldest {oldest}"))?;
+    let (level, segment) = (or_unknown(c.wal_level), size(c.wal_segment_size.map(u64::from)));
+    fact(
+        out,
+        "WAL",
+        &format!(
+            "level {level}, segments of {segment}, full-page writes {}",
+            switch(c.full_page_writes)
+        ),
+    )
+}

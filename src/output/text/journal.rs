@@ -1,0 +1,69 @@
+//! Findings, notes and refusals.
+
+use std::io::{self, Write};
+
+use super::{paragraph, style};
+use crate::{
+    finding::{Finding, Severity},
+    types::{Count, printable},
+};
+
+const MOST_FINDINGS: usize = 20;
+
+pub fn findings(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
+    let mut ranked: Vec<_> = findings.iter().collect();
+    ranked.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    for finding in ranked.iter().take(MOST_FINDINGS) {
+        let colour = if finding.severity == Severity::Error { style::BAD } else { style::DOUBTFUL };
+        let heading =
+            style::paint(colour.bold(), format_args!("{} {}", finding.severity, finding.code));
+        writeln!(out, "\n{heading}: {}", printable(&place(finding)))?;
+        if let (Some(path), Some(_)) = (&finding.path, &finding.relation.name) {
+            paragraph(out, "  File   ", &printable(path))?;
+        }
+        let repeats = if finding.count > 1 {
+            format!(" (the first of {})", Count(finding.count, ""))
+        } else {
+            String::new()
+        };
+        paragraph(out, "  Cause  ", &format!("{}{repeats}", printable(&finding.message)))?;
+        paragraph(out, "  Next   ", finding.next_step)?;
+    }
+    if findings.len() > MOST_FINDINGS {
+        writeln!(
+            out,
+            "\n{} not shown; --json has them all.",
+            Count(findings.len() - MOST_FINDINGS, "finding")
+        )?;
+    }
+    Ok(())
+}
+
+fn place(finding: &Finding) -> String {
+    let blocks = finding.block.map(|first| match finding.last_block {
+        Some(last) => format!("blocks {first} to {last}"),
+        None => format!("block {first}"),
+    });
+    let parts = [
+        finding.relation.qualified().or(finding.path.clone()),
+        blocks,
+        finding.lp.map(|lp| format!("lp {lp}")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+pub fn note(out: &mut dyn Write, note: &str) -> io::Result<()> {
+    paragraph(out, &format!("{} ", style::strong("note:")), &printable(note))
+}
+
+/// The first line of `message` is the cause, and the others are the next step.
+pub fn refusal(out: &mut dyn Write, message: &str) -> io::Result<()> {
+    let mut lines = message.lines().map(printable);
+    writeln!(
+        out,
+        "{} {}",
+        style::paint(style::BAD.bold(), "error:"),
+        lines.next().unwrap_or_default()
+    )?;
+    lines.try_for_each(|line| writeln!(out, "       {line}"))
+}

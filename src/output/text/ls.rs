@@ -1,0 +1,127 @@
+//! `ls`.
+
+use std::io::{self, Write};
+
+use super::{grid::Grid, or_unknown, paragraph, size, style};
+use crate::{
+    analysis::inventory::{Inventory, RelationEntry},
+    cluster::{Kind, Persistence, Stray, StrayReason},
+    format::page::BLOCK_SIZE,
+    types::{Count, Quoted, Size, printable},
+};
+
+pub struct Layout {
+    pub with_system: bool,
+    /// A row for each file, under its relation.
+    pub with_files: bool,
+}
+
+pub fn write(out: &mut dyn Write, inventory: &Inventory, layout: &Layout) -> io::Result<()> {
+    let (shown, hidden): (Vec<_>, Vec<_>) =
+        inventory.relations.iter().partition(|entry| layout.with_system || !is_clutter(entry));
+    let mut grid = Grid::new(&["relation", "kind", ">oid", ">size", "path"]).with_widest_label(40);
+    for entry in &shown {
+        let description = &entry.description;
+        grid.row([
+            printable(&description.label).into_owned(),
+            kind(entry),
+            or_unknown(description.identity.oid),
+            match (&description.path, entry.absence) {
+                (None, _) => String::new(),
+                (_, Some(_)) => style::paint(style::DOUBTFUL, "absent"),
+                _ => size(entry.size),
+            },
+            printable(description.path.as_deref().unwrap_or_default()).into_owned(),
+        ]);
+        for file in entry.files.iter().filter(|_| layout.with_files) {
+            let part = format!("  {} fork, segment {}", file.fork, file.segment);
+            grid.row([
+                style::faint(part),
+                String::new(),
+                String::new(),
+                size(file.size),
+                printable(&file.path).into_owned(),
+            ]);
+        }
+    }
+    if !shown.is_empty() {
+        grid.write(out, "")?;
+        writeln!(out)?;
+    }
+    let total = |entries: &[&RelationEntry]| {
+        Size(entries.iter().filter_map(|entry| entry.total_size).sum())
+    };
+    write!(out, "{}, {} in all forks.", Count(shown.len(), "relation"), total(&shown))?;
+    if !hidden.is_empty() {
+        write!(
+            out,
+            " --system adds {}, {}.",
+            Count(hidden.len(), "system or empty TOAST relation"),
+            total(&hidden)
+        )?;
+    }
+    writeln!(out)?;
+    strays(out, &inventory.strays)
+}
+
+/// Every table with a text column has a TOAST table with an index, and most hold nothing.
+fn is_clutter(entry: &RelationEntry) -> bool {
+    let description = &entry.description;
+    let empty_size = if description.kind == Some(Kind::Toast) { 0 } else { BLOCK_SIZE as u64 };
+    let is_toast =
+        description.identity.schema.as_ref().is_some_and(|schema| schema.starts_with("pg_toast"));
+    description.is_system || is_toast && entry.size == Some(empty_size)
+}
+
+fn kind(entry: &RelationEntry) -> String {
+    let description = &entry.description;
+    let persistence =
+        description.persistence.filter(|persistence| *persistence != Persistence::Permanent);
+    let am = description
+        .am
+        .as_deref()
+        .filter(|am| *am != "heap" && description.kind != Some(Kind::PartitionedIndex));
+    let words = [
+        persistence.map(|p| p.to_string()),
+        am.map(|am| Quoted(am).to_string()),
+        Some(or_unknown(description.kind.map(Kind::in_words))),
+    ];
+    words.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+fn strays(out: &mut dyn Write, strays: &[Stray]) -> io::Result<()> {
+    if strays.is_empty() {
+        return Ok(());
+    }
+    let mut grid = Grid::new(&["belongs to no relation", ">size", "why"]).with_widest_label(44);
+    for stray in strays {
+        let name = stray.former_name.as_deref().map(Quoted);
+        let why = match (stray.reason, name) {
+            (StrayReason::Uncommitted, name) => {
+                format!("{} is not committed yet", or_unknown(name))
+            }
+            (_, Some(name)) => format!("left by {name}"),
+            (StrayReason::NoRelation, None) => "pg_class has no such file".into(),
+            (StrayReason::Temporary, None) => "left by a temporary table".into(),
+            (StrayReason::NoDatabase, None) => "pg_database has no such database".into(),
+            (StrayReason::Spill, None) => "sorts and hashes spilled by queries".into(),
+            (StrayReason::Foreign, None) => "not a name that PostgreSQL gives".into(),
+        };
+        grid.row([printable(&stray.path).into_owned(), size(stray.size), why]);
+    }
+    writeln!(out)?;
+    grid.write(out, "")?;
+    writeln!(
+        out,
+        "\n{} belongs to no relation.",
+        Size(strays.iter().filter_map(|stray| stray.size).sum())
+    )?;
+    if strays.iter().any(|stray| !stray.certain) {
+        paragraph(
+            out,
+            "",
+            "Some may be in use: only the catalogs of a cleanly shut down cluster are sure to know every file.",
+        )?;
+    }
+    Ok(())
+}

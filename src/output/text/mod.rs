@@ -1,0 +1,62 @@
+//! Reports for people. They carry colour codes, which the stream drops unless it is a terminal.
+
+pub mod bloat;
+mod bloat_detail;
+pub mod cluster;
+mod grid;
+mod heat_map;
+mod hex;
+pub mod journal;
+pub mod ls;
+pub mod page;
+mod page_picture;
+mod style;
+
+use std::{fmt::Display, io};
+
+use crate::types::Size;
+
+/// The width that reports keep within.
+const WIDTH: usize = 100;
+
+/// What stands for a value that is not known.
+const UNKNOWN: &str = "?";
+
+fn or_unknown(value: Option<impl Display>) -> String {
+    value.map_or_else(|| UNKNOWN.into(), |value| value.to_string())
+}
+
+fn or_blank(value: Option<impl Display>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+fn size(bytes: Option<u64>) -> String {
+    or_unknown(bytes.map(Size))
+}
+
+/// A share in whole percent, which is never rounded to none or to all.
+fn share(part: u64, whole: u64) -> String {
+    match (100.0 * part as f64 / whole.max(1) as f64).round() as u64 {
+        0 if part > 0 => "<1%".into(),
+        100 if part < whole => ">99%".into(),
+        percent => format!("{percent}%"),
+    }
+}
+
+/// Writes `text` after `lead`, wrapped so that it stays to the right of it.
+fn paragraph(out: &mut dyn io::Write, lead: &str, text: &str) -> io::Result<()> {
+    let indent = " ".repeat(textwrap::core::display_width(lead));
+    let options = textwrap::Options::new(WIDTH)
+        .initial_indent(lead)
+        .subsequent_indent(&indent)
+        .word_separator(textwrap::WordSeparator::AsciiSpace)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .wrap_algorithm(textwrap::WrapAlgorithm::FirstFit)
+        .break_words(false);
+    writeln!(out, "{}", textwrap::fill(text, options))
+}
+
+/// A row of a list of facts, with its label in a column of its own.
+fn fact(out: &mut dyn io::Write, label: &str, text: &str) -> io::Result<()> {
+    paragraph(out, &format!("  {} ", style::faint(format_args!("{label:<15}"))), text)
+}

@@ -1,0 +1,96 @@
+use std::io::{self, Write};
+
+use super::write_with_words;
+use crate::{
+    analysis::inspect::{HeapBody, HeapItem, Region},
+    format::page::LpState,
+    output::text::{
+        fact,
+        grid::Grid,
+        or_blank,
+        style::{self, Ink},
+    },
+};
+
+pub fn write(out: &mut dyn Write, body: &HeapBody) -> io::Result<()> {
+    if body.items.is_empty() {
+        return writeln!(out, "  No items.");
+    }
+    let mut grid = Grid::new(&[">lp", "state", ">off", ">len", ">xmin", ">xmax", ">cid", "ctid"]);
+    body.items.iter().for_each(|item| grid.row(row(item)));
+    let flags: Vec<_> = body.items.iter().map(flags).collect();
+    write_with_words(out, &grid, "flags", &flags)?;
+
+    let mut facts = Vec::new();
+    if !body.hot_chains.is_empty() {
+        let chain =
+            |chain: &Vec<u16>| chain.iter().map(u16::to_string).collect::<Vec<_>>().join("→");
+        facts.push((
+            "HOT chains".into(),
+            body.hot_chains.iter().map(chain).collect::<Vec<_>>().join("  "),
+        ));
+    }
+    for (item, members) in
+        body.items.iter().filter_map(|item| Some((item, item.xmax_members.as_ref()?)))
+    {
+        let members: Vec<_> = members
+            .iter()
+            .map(|member| format!("{} {} ({})", member.xid, member.mode, member.status))
+            .collect();
+        facts.push((format!("xmax of lp {}", item.pointer.lp), members.join(", ")));
+    }
+    if let Some(sequence) = body.sequence {
+        let values = format!(
+            "last_value {}  log_cnt {}  is_called {}",
+            sequence.last_value, sequence.log_cnt, sequence.is_called
+        );
+        facts.push(("Sequence".into(), values));
+    }
+    if !facts.is_empty() {
+        writeln!(out)?;
+    }
+    facts.iter().try_for_each(|(label, text)| fact(out, label, text))
+}
+
+fn row(item: &HeapItem) -> Vec<String> {
+    let pointer = item.pointer;
+    let lp = pointer.lp.to_string();
+    match item.state {
+        None if pointer.lp_state == LpState::Redirect => {
+            vec![lp, style::faint(format_args!("→ {}", pointer.lp_off))]
+        }
+        None => vec![lp, style::faint(format_args!("lp {}", pointer.lp_state))],
+        Some(state) => vec![
+            lp,
+            style::paint(Ink::from(Region::from(state)).style, state),
+            pointer.lp_off.to_string(),
+            pointer.lp_len.to_string(),
+            or_blank(item.t_xmin),
+            or_blank(item.t_xmax),
+            or_blank(item.t_field3),
+            or_blank(item.t_ctid),
+        ],
+    }
+}
+
+/// Without their `HEAP_` prefix, and with each pair that has a name of its own under that name.
+fn flags(item: &HeapItem) -> String {
+    let (Some(mut infomask), Some(infomask2)) = (item.t_infomask, item.t_infomask2) else {
+        return String::new();
+    };
+    let mut names = Vec::new();
+    for (name, pair) in infomask.combined() {
+        names.push(name);
+        infomask.remove(pair);
+    }
+    names.extend(
+        infomask
+            .iter_names()
+            .map(|(name, _)| name)
+            .chain(infomask2.iter_names().map(|(name, _)| name)),
+    );
+    let mut words: Vec<_> =
+        names.iter().map(|name| name.trim_start_matches("HEAP_").to_owned()).collect();
+    words.extend(item.t_bits.map(|bits| format!("bits={bits}")));
+    words.join(" ")
+}

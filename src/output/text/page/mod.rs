@@ -1,0 +1,103 @@
+//! `page`.
+
+mod heap;
+mod maps;
+
+use std::io::{self, Write};
+
+use super::{grid::Grid, hex, or_unknown, page_picture, paragraph, style};
+use crate::{
+    analysis::inspect::{Body, PageKind, PageView, PointerView},
+    cluster::ChecksumVerdict,
+    types::printable,
+};
+
+pub fn write(out: &mut dyn Write, view: &PageView) -> io::Result<()> {
+    let name = view.relation.qualified().unwrap_or_else(|| printable(&view.path).into_owned());
+    writeln!(
+        out,
+        "{}",
+        style::strong(format_args!("{name}, block {}: {} page", view.block, view.kind))
+    )?;
+    if view.kind == PageKind::New {
+        return writeln!(out, "  All zeros: added to the file and not yet used.\n");
+    }
+    header(out, view)?;
+    writeln!(out)?;
+    if !matches!(view.body, Body::Fsm(_) | Body::Vm(_)) {
+        page_picture::write(out, &view.regions())?;
+        writeln!(out)?;
+    }
+    match &view.body {
+        Body::Heap(body) => heap::write(out, body)?,
+        Body::Fsm(body) => maps::fsm(out, body)?,
+        Body::Vm(body) => maps::vm(out, body)?,
+        Body::Plain { items } => pointers(out, items)?,
+    }
+    if let Some(fields) = &view.fields {
+        writeln!(out)?;
+        hex::write(out, fields)?;
+    }
+    writeln!(out)
+}
+
+fn header(out: &mut dyn Write, view: &PageView) -> io::Result<()> {
+    let header = &view.header;
+    let computed = or_unknown(view.computed_checksum);
+    let verdict = match view.checksum_verdict {
+        ChecksumVerdict::Valid => style::paint(style::GOOD, "(valid)"),
+        ChecksumVerdict::Invalid => {
+            style::paint(style::BAD, format_args!("(INVALID: the page gives {computed})"))
+        }
+        ChecksumVerdict::Unverified => {
+            style::paint(style::DOUBTFUL, format_args!("(unverified: the page gives {computed})"))
+        }
+        ChecksumVerdict::Absent => "(not in use)".into(),
+    };
+    writeln!(
+        out,
+        "  lsn {}  checksum {} {verdict}  prune_xid {}",
+        header.lsn, header.checksum, header.prune_xid
+    )?;
+    paragraph(
+        out,
+        "  ",
+        &format!(
+            "lower {}  upper {}  special {}  flags {}",
+            header.lower, header.upper, header.special, header.flags
+        ),
+    )
+}
+
+fn pointers(out: &mut dyn Write, items: &[PointerView]) -> io::Result<()> {
+    if items.is_empty() {
+        return writeln!(out, "  No items.");
+    }
+    let mut grid = Grid::new(&[">lp", "state", ">off", ">len"]);
+    for item in items {
+        grid.row([
+            item.lp.to_string(),
+            item.lp_state.to_string(),
+            item.lp_off.to_string(),
+            item.lp_len.to_string(),
+        ]);
+    }
+    grid.write(out, "  ")
+}
+
+/// Writes `grid` with a list of words after each row, wrapped to stay in its own column.
+fn write_with_words(
+    out: &mut dyn Write,
+    grid: &Grid,
+    heading: &str,
+    words: &[String],
+) -> io::Result<()> {
+    let heading = style::faint(heading);
+    for (line, words) in grid.padded_lines().zip([&heading].into_iter().chain(words)) {
+        match words.as_str() {
+            "" => writeln!(out, "  {}", line.trim_end())?,
+            _ => paragraph(out, &format!("  {line}"), words)?,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,113 @@
+//! The tree of names in an archive.
+
+use std::collections::BTreeMap;
+
+use crate::source::join;
+
+/// As many links as Linux follows in one path.
+const MOST_LINKS: usize = 40;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Content {
+    /// Where it starts in the uncompressed stream.
+    pub offset: u64,
+    pub len: u64,
+    /// Stored without its holes, so it cannot be read in place.
+    pub is_sparse: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Member {
+    File(Content),
+    Folder,
+    Link(String),
+}
+
+/// By path, without `.`, or a slash at either end.
+#[derive(Default)]
+pub struct Members(BTreeMap<String, Member>);
+
+pub fn normalize(path: &str) -> String {
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
+}
+
+pub fn parent_and_name(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
+}
+
+impl Members {
+    /// Also adds the folders above, which an archive need not list.
+    pub fn insert(&mut self, path: String, member: Member) {
+        let mut folder = path.as_str();
+        while !folder.is_empty() {
+            folder = parent_and_name(folder).0;
+            if self.0.contains_key(folder) {
+                break;
+            }
+            self.0.insert(folder.into(), Member::Folder);
+        }
+        self.0.insert(path, member);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn get(&self, path: &str) -> Option<&Member> {
+        self.0.get(path)
+    }
+
+    /// Follows symbolic links, which can only lead to other members.
+    pub fn resolve(&self, path: &str) -> Option<(String, &Member)> {
+        let mut path = normalize(path);
+        for _ in 0..MOST_LINKS {
+            if let Some(member @ (Member::File(_) | Member::Folder)) = self.0.get(&path) {
+                return Some((path, member));
+            }
+            let mut ends = path.match_indices('/').map(|(end, _)| end).chain([path.len()]);
+            let (end, target) =
+                ends.find_map(|end| Some((end, self.link_target(&path[..end])?)))?;
+            let base = if target.starts_with('/') { "" } else { parent_and_name(&path[..end]).0 };
+            path = normalize(&format!("{base}/{target}{}", &path[end..]));
+        }
+        None
+    }
+
+    pub fn link_target(&self, path: &str) -> Option<String> {
+        match self.0.get(path)? {
+            Member::Link(target) => Some(target.clone()),
+            _ => None,
+        }
+    }
+
+    pub fn children(&self, folder: &str) -> Vec<String> {
+        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let below =
+            self.0.range(prefix.clone()..).map_while(|(path, _)| path.strip_prefix(&prefix));
+        below.filter(|name| !name.is_empty() && !name.contains('/')).map(String::from).collect()
+    }
+
+    /// The folders that have `global` and one more sign of a cluster, shallowest first.
+    pub fn data_directories(&self) -> Vec<String> {
+        let globals =
+            self.0.keys().map(|path| parent_and_name(path)).filter(|(_, name)| *name == "global");
+        let mut roots: Vec<String> = globals
+            .map(|(root, _)| root.to_owned())
+            .filter(|root| {
+                ["PG_VERSION", "global/pg_control"]
+                    .iter()
+                    .any(|sign| self.0.contains_key(&join(root, sign)))
+            })
+            .collect();
+        roots.sort_by_key(String::len);
+        roots
+    }
+}

@@ -1,0 +1,103 @@
+//! Reading a fork's blocks across its segment files, in batches.
+
+use std::{io, ops::Range};
+
+use super::{ReadAt, Source};
+use crate::{
+    finding::{Defect, defect},
+    format::page::{BLOCK_SIZE, PageBytes},
+    types::BlockNumber,
+};
+
+/// 256 kB: large enough to hide the system call, small enough to stay in the L2 cache.
+const BATCH_BLOCKS: u32 = 32;
+
+/// The kernel's copy is several times slower on some AMD processors when the buffer starts just
+/// past a page boundary, which is where the allocator puts large ones.
+const BUFFER_ALIGNMENT: usize = 4096;
+
+/// One file of a fork.
+#[derive(Clone, Debug)]
+pub struct Segment {
+    pub path: String,
+    /// The whole blocks that it held when it was measured.
+    pub blocks: Range<BlockNumber>,
+}
+
+impl Segment {
+    /// The one of `segments`, which are in order, that holds `block`.
+    pub fn holding(segments: &[Self], block: BlockNumber) -> Option<&Self> {
+        let index = segments.partition_point(|segment| segment.blocks.end <= block);
+        segments.get(index).filter(|segment| segment.blocks.contains(&block))
+    }
+}
+
+pub struct BlockReader<'a> {
+    source: &'a dyn Source,
+    segments: &'a [Segment],
+    open: Option<(&'a Segment, Box<dyn ReadAt + 'a>)>,
+    /// Blocks that will be asked for in order, and so are worth reading ahead.
+    expected: Range<BlockNumber>,
+    storage: Vec<u8>,
+    held: Range<BlockNumber>,
+}
+
+impl<'a> BlockReader<'a> {
+    pub fn new(
+        source: &'a dyn Source,
+        segments: &'a [Segment],
+        expected: Range<BlockNumber>,
+    ) -> Self {
+        Self { source, segments, open: None, expected, storage: Vec::new(), held: 0..0 }
+    }
+
+    #[inline]
+    pub fn get(&mut self, block: BlockNumber) -> Result<&PageBytes, Defect> {
+        if !self.held.contains(&block) {
+            self.fill(block)?;
+        }
+        let start = self.storage.as_ptr().align_offset(BUFFER_ALIGNMENT);
+        Ok(&self.storage[start..].as_chunks().0[(block - self.held.start) as usize])
+    }
+
+    /// Makes the next `get` read the file again.
+    pub fn forget(&mut self) {
+        self.held = 0..0;
+    }
+
+    fn fill(&mut self, block: BlockNumber) -> Result<(), Defect> {
+        self.forget();
+        let segment = Segment::holding(self.segments, block)
+            .ok_or_else(|| defect!(SegmentShort, "no file holds block {block}"))?;
+        let ahead = if self.expected.contains(&block) { self.expected.end - block } else { 1 };
+        let wanted = ahead.min(BATCH_BLOCKS).min(segment.blocks.end - block);
+
+        let mut read = self.read(segment, block, wanted);
+        if read.is_err() && wanted > 1 {
+            // One bad sector must not cost its neighbours, nor be tried again with each of them.
+            self.expected.start = block + wanted;
+            read = self.read(segment, block, 1);
+        }
+        match read.map_err(|error| Defect::from_io(&error))? {
+            0 => Err(defect!(FileShrank, "the file became shorter while it was being read")),
+            blocks => {
+                self.held = block..block + blocks;
+                Ok(())
+            }
+        }
+    }
+
+    fn read(&mut self, segment: &'a Segment, block: BlockNumber, count: u32) -> io::Result<u32> {
+        let file = match &mut self.open {
+            Some((open, file)) if open.blocks == segment.blocks => file,
+            other => &mut other.insert((segment, self.source.open(&segment.path)?)).1,
+        };
+        let len = count as usize * BLOCK_SIZE;
+        if self.storage.len() < len + BUFFER_ALIGNMENT {
+            self.storage = vec![0; len + BUFFER_ALIGNMENT];
+        }
+        let start = self.storage.as_ptr().align_offset(BUFFER_ALIGNMENT);
+        let offset = u64::from(block - segment.blocks.start) * BLOCK_SIZE as u64;
+        Ok((file.read_at(&mut self.storage[start..start + len], offset)? / BLOCK_SIZE) as u32)
+    }
+}

@@ -1,0 +1,60 @@
+use std::{
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+};
+
+use super::{ReadAt, Source, Stat};
+
+/// A folder on this machine; or one file, under the empty path.
+pub struct Directory {
+    root: PathBuf,
+}
+
+impl Directory {
+    pub fn new(root: impl Into<PathBuf>) -> Self {
+        Self { root: root.into() }
+    }
+
+    fn resolve(&self, path: &str) -> PathBuf {
+        match path {
+            "" if self.root.as_os_str().is_empty() => ".".into(),
+            "" => self.root.clone(),
+            _ => self.root.join(path),
+        }
+    }
+}
+
+impl Source for Directory {
+    fn list(&self, folder: &str) -> io::Result<Vec<String>> {
+        fs::read_dir(self.resolve(folder))?
+            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
+            .collect()
+    }
+
+    fn stat(&self, path: &str) -> io::Result<Stat> {
+        let metadata = fs::metadata(self.resolve(path))?;
+        Ok(Stat { len: metadata.len(), is_folder: metadata.is_dir() })
+    }
+
+    fn open(&self, path: &str) -> io::Result<Box<dyn ReadAt + '_>> {
+        let path = self.resolve(path);
+        // Opening a pipe would wait for ever.
+        if !fs::metadata(&path)?.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        Ok(Box::new(File::open(path)?))
+    }
+
+    fn link_target(&self, path: &str) -> Option<String> {
+        Some(fs::read_link(self.resolve(path)).ok()?.display().to_string())
+    }
+
+    fn describe(&self, path: &str) -> String {
+        self.resolve(path).display().to_string()
+    }
+
+    fn local_root(&self) -> Option<&Path> {
+        Some(&self.root)
+    }
+}

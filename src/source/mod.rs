@@ -1,0 +1,86 @@
+//! Where bytes come from. Paths are relative to the data directory and use `/`.
+
+mod archive;
+mod blocks;
+mod directory;
+
+use std::{fs::File, io, os::unix::fs::FileExt, path::Path};
+
+pub use archive::{Archive, ArchiveError};
+pub use blocks::{BlockReader, Segment};
+pub use directory::Directory;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Stat {
+    pub len: u64,
+    pub is_folder: bool,
+}
+
+pub trait Source: Send + Sync {
+    /// The names in a folder, in no order.
+    fn list(&self, folder: &str) -> io::Result<Vec<String>>;
+
+    /// Follows symbolic links.
+    fn stat(&self, path: &str) -> io::Result<Stat>;
+
+    fn open(&self, path: &str) -> io::Result<Box<dyn ReadAt + '_>>;
+
+    fn link_target(&self, path: &str) -> Option<String>;
+
+    /// The path as the user would look for it.
+    fn describe(&self, path: &str) -> String;
+
+    /// The directory on this machine, where a server could be running on it.
+    fn local_root(&self) -> Option<&Path> {
+        None
+    }
+
+    /// Where a file lies in a source that is slow to read except from front to back.
+    fn stream_position(&self, _path: &str) -> Option<u64> {
+        None
+    }
+
+    /// Asks for these files to be made quick to read in any order. Reading works either way.
+    fn prefetch(&self, _paths: &[String]) {}
+
+    /// A whole file, or its first `limit` bytes.
+    fn read_up_to(&self, path: &str, limit: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; self.stat(path)?.len.min(limit) as usize];
+        let len = self.open(path)?.read_at(&mut bytes, 0)?;
+        bytes.truncate(len);
+        Ok(bytes)
+    }
+
+    fn exists(&self, path: &str) -> bool {
+        self.stat(path).is_ok()
+    }
+}
+
+pub trait ReadAt: Send + Sync {
+    /// Fills `buffer`, except at the end of the file.
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
+}
+
+impl ReadAt for File {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        let mut filled = 0;
+        while filled < buffer.len() {
+            match FileExt::read_at(self, &mut buffer[filled..], offset + filled as u64) {
+                Ok(0) => break,
+                Ok(len) => filled += len,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(filled)
+    }
+}
+
+/// Joins two parts of a source path, either of which may be empty.
+pub fn join(folder: &str, name: &str) -> String {
+    if folder.is_empty() || name.is_empty() {
+        format!("{folder}{name}")
+    } else {
+        format!("{folder}/{name}")
+    }
+}

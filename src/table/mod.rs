@@ -1,0 +1,50 @@
+//! What a table engine must tell about its pages.
+
+mod heap;
+mod hot;
+mod space;
+
+pub use hot::{ChainLengths, HotChains};
+pub(crate) use space::counters;
+pub use space::{PageUsage, Space, Usage};
+
+use crate::{
+    cluster::{Context, Engine, Faults},
+    format::page::Page,
+    types::BlockNumber,
+};
+
+/// One thread's reader of one table.
+pub trait Table {
+    /// Accounts for every byte of a page whose header is sound. `None`, with a fault reported,
+    /// when it is not a page of this engine.
+    fn account(
+        &mut self,
+        block: BlockNumber,
+        page: &Page,
+        faults: &mut Faults,
+    ) -> Option<PageUsage>;
+
+    /// What only this engine has, over the pages accounted for.
+    fn particulars(self: Box<Self>) -> Particulars;
+}
+
+/// The figures that belong to one engine. The other engines leave them empty.
+#[derive(Debug, Default)]
+pub struct Particulars {
+    pub hot_chains: ChainLengths,
+}
+
+impl Particulars {
+    pub fn merge(&mut self, other: &Self) {
+        self.hot_chains.merge(&other.hot_chains);
+    }
+}
+
+/// `None` for an engine that is not a table's, or is an extension's.
+pub fn reader(engine: Engine, context: &Context) -> Option<Box<dyn Table + '_>> {
+    match engine {
+        Engine::Heap => Some(Box::new(heap::Heap::new(context))),
+        _ => None,
+    }
+}

@@ -1,0 +1,100 @@
+//! The numbers and names that PostgreSQL stores: parsing, ordering and display.
+
+mod lsn;
+mod name;
+mod size;
+mod tid;
+mod time;
+mod xid;
+
+use std::fmt;
+
+use serde::Serialize;
+
+pub use lsn::Lsn;
+pub use name::{Identity, Quoted, printable};
+pub use size::{Count, Size};
+pub use tid::Tid;
+pub use time::Time;
+pub use xid::{FullXid, MultiXactId, Xid};
+
+/// The position of a page in a fork, counted across segments.
+pub type BlockNumber = u32;
+
+/// The position of a line pointer on its page, from 1.
+pub type OffsetNumber = u16;
+
+pub const INVALID_BLOCK: BlockNumber = u32::MAX;
+
+/// An object identifier, or the number in a relation file's name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Oid(pub u32);
+
+impl Oid {
+    /// Objects below this were made by `initdb`.
+    pub const FIRST_NORMAL: Self = Self(16384);
+
+    /// `None` for zero, which catalogs use for "no object".
+    pub fn valid(self) -> Option<Self> {
+        (self.0 != 0).then_some(self)
+    }
+}
+
+impl fmt::Display for Oid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// One of the files that make up a relation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum Fork {
+    /// The data
+    Main,
+    /// The free space map
+    Fsm,
+    /// The visibility map
+    Vm,
+    /// What an unlogged relation is reset to after a crash
+    Init,
+}
+
+named!(Fork { Main => "main", Fsm => "fsm", Vm => "vm", Init => "init" });
+
+/// Gives each variant of a plain enum the one name that text and JSON both use.
+macro_rules! named {
+    ($enum:ty { $($variant:ident => $name:literal),+ $(,)? }) => {
+        impl $enum {
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name),+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $enum {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.name())
+            }
+        }
+
+        impl serde::Serialize for $enum {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.name())
+            }
+        }
+    };
+}
+pub(crate) use named;
+
+/// Puts a value into JSON as the text that it displays.
+macro_rules! serialize_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+    };
+}
+pub(crate) use serialize_as_text;

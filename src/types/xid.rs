@@ -1,0 +1,91 @@
+use std::fmt;
+
+use serde::Serialize;
+
+/// A transaction id. It wraps around, so it has no `Ord`: use [`Xid::precedes`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Xid(pub u32);
+
+impl Xid {
+    pub const INVALID: Self = Self(0);
+    const FIRST_NORMAL: Self = Self(3);
+
+    /// False for the invalid, bootstrap and frozen ids.
+    pub fn is_normal(self) -> bool {
+        self.0 >= Self::FIRST_NORMAL.0
+    }
+
+    pub fn valid(self) -> Option<Self> {
+        (self != Self::INVALID).then_some(self)
+    }
+
+    /// Whether `self` is older. Normal ids lie on a circle; the special ones are older than all.
+    pub fn precedes(self, other: Self) -> bool {
+        if self.is_normal() && other.is_normal() {
+            self.0.wrapping_sub(other.0).cast_signed() < 0
+        } else {
+            self.0 < other.0
+        }
+    }
+}
+
+impl fmt::Display for Xid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A transaction id with the number of wraparounds before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FullXid(pub u64);
+
+impl FullXid {
+    pub fn epoch(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    pub fn xid(self) -> Xid {
+        Xid(self.0 as u32)
+    }
+}
+
+impl fmt::Display for FullXid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.epoch(), self.xid())
+    }
+}
+
+/// The id of a set of transactions that hold one row together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct MultiXactId(pub u32);
+
+impl MultiXactId {
+    /// The id handed out after this one. Zero is skipped at wraparound.
+    pub fn next(self) -> Self {
+        Self(self.0.wrapping_add(1).max(1))
+    }
+
+    pub fn precedes(self, other: Self) -> bool {
+        self.0.wrapping_sub(other.0).cast_signed() < 0
+    }
+}
+
+impl fmt::Display for MultiXactId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn order_holds_across_wraparound() {
+        assert!(Xid(u32::MAX - 5).precedes(Xid(10)));
+        assert!(!Xid(10).precedes(Xid(u32::MAX - 5)));
+        assert!(!Xid(10).precedes(Xid(10)));
+        assert!(Xid(2).precedes(Xid(u32::MAX - 5)), "frozen is oldest");
+        assert_eq!(MultiXactId(u32::MAX).next(), MultiXactId(1));
+    }
+}

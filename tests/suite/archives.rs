@@ -1,0 +1,113 @@
+//! Archives as customers make them, with the system's own `tar`.
+
+use std::{
+    fs::{self, File},
+    path::PathBuf,
+    process::Command,
+};
+
+use serde_json::Value;
+
+use crate::{
+    fixture::{self, BLOCK, Fixture, truncate},
+    run::{self, Outcome, command},
+    support::server::stdout_of,
+};
+
+fn tar(fixture: &Fixture, name: &str, arguments: &[&str]) -> PathBuf {
+    let path = fixture.scratch(name);
+    stdout_of(
+        Command::new("tar").current_dir(fixture.scratch("")).arg("-cf").arg(&path).args(arguments),
+    );
+    path
+}
+
+fn compressed(plain: &PathBuf) -> PathBuf {
+    let path = plain.with_extension("zst");
+    zstd::stream::copy_encode(File::open(plain).unwrap(), File::create(&path).unwrap(), 1).unwrap();
+    path
+}
+
+fn tables(outcome: Outcome) -> Vec<Value> {
+    outcome.ok().records("table")
+}
+
+#[test]
+fn every_form_of_archive_equals_the_directory() {
+    let fixture = Fixture::unpack("heap-17");
+    // Too large to be spooled, so that it is streamed; and with a hole, for `--sparse`.
+    truncate(&fixture.file_of("vacuumed"), 600 * BLOCK);
+    let expected = tables(fixture.json(&["bloat", "--map"]));
+    let deep = format!("s,^heap-17,var/lib/{}/main,", "long-name-".repeat(12));
+
+    let plain = tar(&fixture, "plain.tar", &["heap-17"]);
+    let mut lz4 =
+        lz4_flex::frame::FrameEncoder::new(File::create(fixture.scratch("a.lz4")).unwrap());
+    std::io::copy(&mut File::open(&plain).unwrap(), &mut lz4).unwrap();
+    lz4.finish().unwrap();
+    let archives = [
+        compressed(&plain),
+        plain,
+        fixture.scratch("a.lz4"),
+        tar(&fixture, "a.tgz", &["--gzip", "heap-17"]),
+        tar(&fixture, "top.tar", &["--dereference", "-C", "heap-17/pgdata", "."]),
+        tar(&fixture, "deep.tar", &["--format=pax", "--transform", &deep, "heap-17"]),
+        tar(&fixture, "sparse.tar", &["--format=gnu", "--sparse", "heap-17"]),
+    ];
+    for archive in archives {
+        assert_eq!(tables(run::json_on(&archive, &["bloat", "--map"])), expected, "{archive:?}");
+        let pages = run::json_on(&archive, &["page", "vacuumed"]).ok().records("page");
+        assert_eq!((pages.len(), &pages[599]["block"]), (600, &Value::from(599)));
+    }
+}
+
+#[test]
+fn nothing_is_left_in_the_temporary_folder_and_none_is_needed() {
+    let (folder, shop) = (tempfile::tempdir().unwrap(), fixture::archive("heap-12"));
+    let with_tmpdir = |tmpdir: PathBuf| {
+        tables(Outcome::of(
+            command().env("TMPDIR", tmpdir).args(["bloat", "--json", "-D"]).arg(&shop),
+        ))
+    };
+    assert_eq!(with_tmpdir(folder.path().into()), with_tmpdir(folder.path().join("missing")));
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+}
+
+#[test]
+fn one_of_several_clusters_is_chosen_by_its_path() {
+    let (fixture, other) = (Fixture::unpack("heap-12"), Fixture::unpack("heap-18"));
+    let both = tar(
+        &fixture,
+        "both.tar",
+        &["heap-12", "-C", other.scratch("").to_str().unwrap(), "heap-18"],
+    );
+    run::on(&both, &["info"]).exits(2).says("heap-12/pgdata, heap-18/pgdata");
+    assert_eq!(run::json_on(both.join("heap-18"), &["info"]).ok().record("cluster")["version"], 18);
+    run::on(tar(&fixture, "none.tar", &["heap-12/answers"]), &["info"])
+        .exits(2)
+        .says("holds no data directory");
+}
+
+#[test]
+fn a_cut_archive_gives_what_it_holds() {
+    let fixture = Fixture::unpack("heap-16");
+    let vacuumed = fixture.file_of("vacuumed");
+    let last = vacuumed.strip_prefix(fixture.scratch("")).unwrap().to_str().unwrap();
+    let archive = tar(&fixture, "cut.tar", &["--exclude", last, "heap-16"]);
+    stdout_of(
+        Command::new("tar").current_dir(fixture.scratch("")).arg("-rf").arg(&archive).arg(last),
+    );
+    let start =
+        memchr::memmem::find(&fs::read(&archive).unwrap(), &fs::read(&vacuumed).unwrap()).unwrap();
+    truncate(&archive, start as u64 + 5 * BLOCK + 100);
+
+    for archive in [compressed(&archive), archive] {
+        let report = run::json_on(archive, &["bloat"]).exits(1);
+        assert_eq!(report.finding_codes(), ["archive_damaged", "read_failed"]);
+        assert_eq!(report.named("table", "vacuumed")["space"]["unknown"], 8 * BLOCK);
+        assert_eq!(
+            report.named("table", "states"),
+            fixture.json(&["bloat"]).named("table", "states")
+        );
+    }
+}

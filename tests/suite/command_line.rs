@@ -1,0 +1,114 @@
+//! What every command promises: colour, pipes, completions, and leaving the files alone.
+
+use std::{
+    fs,
+    io::Read,
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use crate::{
+    fixture::{self, Fixture},
+    run::{Outcome, command, pgstrata},
+    support::server::stdout_of,
+};
+
+fn project_file(path: &str) -> String {
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
+}
+
+#[test]
+fn colour_needs_a_terminal_or_a_request() {
+    let fixture = Fixture::unpack("heap-12");
+    assert!(!fixture.text(&["bloat"]).stdout.contains('\x1b'));
+    assert!(fixture.text(&["bloat", "--color", "always"]).stdout.contains("\x1b[31m"));
+    assert!(!fixture.json(&["bloat", "--color", "always"]).stdout.contains('\x1b'));
+}
+
+#[test]
+fn a_closed_pipe_ends_the_run_quietly() {
+    for options in [&[][..], &["--json"]] {
+        let mut page = command();
+        page.args(["page", "orders", "--hex", "-D"]).arg(fixture::archive("shop")).args(options);
+        let mut child = page.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        child.stdout.take().unwrap().read_exact(&mut [0; 100]).unwrap();
+        let output = child.wait_with_output().unwrap();
+        assert_eq!(
+            (output.status.code(), String::from_utf8(output.stderr).unwrap()),
+            (Some(0), String::new())
+        );
+    }
+}
+
+#[test]
+fn a_full_disk_is_not_success() {
+    let full = fs::File::options().write(true).open("/dev/full").unwrap();
+    let outcome =
+        Outcome::of(command().args(["info", "-D"]).arg(fixture::archive("heap-12")).stdout(full));
+    outcome.exits(2).says("standard output cannot be written");
+}
+
+#[test]
+fn the_number_of_threads_changes_nothing() {
+    let fixture = Fixture::unpack("shop");
+    for arguments in [&["bloat", "--map"][..], &["page", "orders"], &["ls"]] {
+        let [one, many] =
+            ["1", "7"].map(|jobs| fixture.json(&[arguments, &["-j", jobs]].concat()).ok().stdout);
+        assert!(one == many, "{arguments:?}");
+    }
+}
+
+#[test]
+fn the_data_directory_is_left_as_it_was() {
+    let fixture = Fixture::unpack("heap-18");
+    let listing =
+        || stdout_of(Command::new("find").arg(fixture.root()).args(["-printf", "%p %s %T@ %C@\n"]));
+    let before = listing();
+    for arguments in [&["info"][..], &["ls"], &["bloat"], &["page", "states"]] {
+        fixture.text(arguments).ok();
+    }
+    assert_eq!(listing(), before);
+}
+
+#[test]
+fn the_completions_are_current() {
+    for (shell, file) in
+        [("bash", "pgstrata.bash"), ("zsh", "_pgstrata"), ("fish", "pgstrata.fish")]
+    {
+        let is_current = pgstrata(["completions", shell]).ok().stdout
+            == project_file(&format!("completions/{file}"));
+        assert!(is_current, "run: cargo run -- completions {shell} > completions/{file}");
+    }
+}
+
+/// Each `console` block of the manual starts with a command, and shows the start of its output.
+#[test]
+fn the_manual_shows_real_output() {
+    let mut checked = 0;
+    let pages = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs")).unwrap();
+    let pages = pages.map(|page| fs::read_to_string(page.unwrap().path()).unwrap());
+    for page in pages.chain([project_file("README.md")]) {
+        for block in page.split("```console\n$ pgstrata ").skip(1) {
+            let (arguments, shown) = block.split_once("```").unwrap().0.split_once('\n').unwrap();
+            let output = pgstrata(arguments.split(' ')).stdout;
+            let mut rest = output.as_str();
+            // A line of three dots stands for any lines.
+            for part in shown.split("...\n") {
+                rest = rest
+                    .split_once(part)
+                    .unwrap_or_else(|| panic!("pgstrata {arguments} now prints:\n{output}"))
+                    .1;
+            }
+            checked += 1;
+        }
+    }
+    assert!(checked > 0);
+}
+
+#[test]
+fn the_fixtures_stay_small() {
+    let kilobytes = stdout_of(
+        Command::new("du").args(["-sk", concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures")]),
+    );
+    assert!(kilobytes.split('\t').next().unwrap().parse::<u32>().unwrap() < 15_000);
+}

@@ -1,0 +1,21 @@
+//! All the integration tests, in one binary to keep linking short.
+//!
+//! Those under `server` need PostgreSQL, and are ignored unless `tests/run` runs them.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod fixture;
+mod oracle;
+mod run;
+
+mod archives;
+mod command_line;
+mod damage;
+mod heap;
+mod lone_files;
+mod mutations;
+mod naming;
+mod refusals;
+mod server;
+mod snapshots;

@@ -1,0 +1,127 @@
+//! Running the binary.
+
+use std::{ffi::OsStr, path::Path, process::Command};
+
+use serde_json::Value;
+
+/// The binary, run from the top of the repository with no environment to sway it.
+pub fn command() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_pgstrata"));
+    command.env_clear().current_dir(env!("CARGO_MANIFEST_DIR"));
+    command
+}
+
+pub fn pgstrata(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Outcome {
+    Outcome::of(command().args(arguments))
+}
+
+/// Runs on a data directory or an archive.
+pub fn on(pgdata: impl AsRef<Path>, arguments: &[&str]) -> Outcome {
+    Outcome::of(command().args(arguments).arg("-D").arg(pgdata.as_ref()))
+}
+
+/// The same, with `--json`.
+pub fn json_on(pgdata: impl AsRef<Path>, arguments: &[&str]) -> Outcome {
+    on(pgdata, &[arguments, &["--json"]].concat())
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { code: output.status.code(), stdout, stderr }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        let stdout: String = self
+            .stdout
+            .lines()
+            .filter(|line| !line.starts_with('{') || line.contains("\"finding\""))
+            .take(40)
+            .collect();
+        assert_eq!(self.code, Some(code), "{}{stdout}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        self.exits(0)
+    }
+
+    /// Checks standard error, wherever its lines were wrapped.
+    #[track_caller]
+    pub fn says(self, words: &str) -> Self {
+        assert!(unwrapped(&self.stderr).contains(words), "no {words:?} in: {}", self.stderr);
+        self
+    }
+
+    /// Checks standard output, wherever its lines were wrapped.
+    #[track_caller]
+    pub fn shows(self, words: &str) -> Self {
+        assert!(unwrapped(&self.stdout).contains(words), "no {words:?} in: {}", self.stdout);
+        self
+    }
+
+    pub fn records(&self, of_type: &str) -> Vec<Value> {
+        let records = self.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        records
+            .filter(|record| record["type"].as_str().expect("every record has a type") == of_type)
+            .collect()
+    }
+
+    /// The only record of a type.
+    #[track_caller]
+    pub fn record(&self, of_type: &str) -> Value {
+        let [record] = self
+            .records(of_type)
+            .try_into()
+            .unwrap_or_else(|all| panic!("not one {of_type}: {all:?}"));
+        record
+    }
+
+    #[track_caller]
+    pub fn named(&self, of_type: &str, name: &str) -> Value {
+        find(&self.records(of_type), "name", name).clone()
+    }
+
+    pub fn finding_codes(&self) -> Vec<String> {
+        self.records("finding").iter().map(|finding| text(&finding["code"]).into()).collect()
+    }
+}
+
+fn unwrapped(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[track_caller]
+pub fn find<'a>(records: &'a [Value], key: &str, value: impl Into<Value>) -> &'a Value {
+    let value = value.into();
+    records
+        .iter()
+        .find(|record| record[key] == value)
+        .unwrap_or_else(|| panic!("no record has {key} {value}"))
+}
+
+#[track_caller]
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+}
+
+#[track_caller]
+pub fn number(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_else(|| panic!("{value} is not a count"))
+}
+
+/// A null, which is what `json_agg` makes of no rows, is an empty list.
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}

@@ -1,0 +1,25 @@
+//! Tests that start real servers: each one that `PGSTRATA_TEST_BINDIRS` names.
+
+mod encodings;
+mod heap;
+
+use postgres::Client;
+
+use crate::{
+    oracle::{PGSTATTUPLE, assert_accounted, assert_same},
+    run::Outcome,
+    support::server::rows,
+};
+
+#[track_caller]
+fn assert_equals_pgstattuple(report: &Outcome, client: &mut Client, name: &str) {
+    let ours = report.named("table", name);
+    assert_same(
+        &ours,
+        &rows(client, &format!("SELECT * FROM pgstattuple('{name}')"))[0],
+        &PGSTATTUPLE,
+        name,
+    );
+    assert_eq!(ours["exact"], true, "{ours}");
+    assert_accounted(&ours);
+}

@@ -1,0 +1,152 @@
+//! Runs a workload from `fixtures/sql`, and keeps the server's files with its answers about them.
+
+use std::{
+    collections::HashSet,
+    fs,
+    os::unix,
+    path::{Path, PathBuf},
+};
+
+use serde_json::json;
+
+use super::{
+    script::Sessions,
+    server::{Installation, Server, hand_over, rows, stdout_of},
+};
+
+/// The catalogs that a pruned copy keeps.
+const KEPT_CATALOGS: &str = "'pg_class', 'pg_namespace', 'pg_am', 'pg_index', 'pg_inherits', \
+     'pg_attribute', 'pg_type', 'pg_enum', 'pg_range', 'pg_database', 'pg_tablespace'";
+
+/// What a copy keeps beside the relation files and the transaction logs.
+const KEPT_FILES: [&str; 3] = ["PG_VERSION", "pg_control", "pg_filenode.map"];
+const KEPT_FOLDERS: [&str; 4] = ["pg_xact", "pg_multixact", "pg_twophase", "pg_replslot"];
+
+pub struct Recipe {
+    /// The workload is `fixtures/sql/NAME.sql`.
+    pub name: &'static str,
+    /// The answers are asked of the first, and the files of all are kept.
+    pub databases: &'static [&'static str],
+    /// Each is `fixtures/sql/answers/NAME.sql`. They are asked in this order, so those that set
+    /// hint bits must come after those that look at pages.
+    pub questions: &'static [&'static str],
+    /// Whether the whole cluster is copied after a clean shutdown. Otherwise a pruned copy is taken
+    /// after a checkpoint, with the workload's transactions still open.
+    pub is_shut_down: bool,
+}
+
+pub const HEAP: Recipe = Recipe {
+    name: "heap",
+    databases: &["lab", "legacy"],
+    questions: &[
+        "heap_pages",
+        "maps",
+        "relations",
+        "databases",
+        "prepared",
+        "multixacts",
+        "pgstattuple",
+        "visible_rows",
+    ],
+    is_shut_down: false,
+};
+
+pub const SHOP: Recipe = Recipe {
+    name: "shop",
+    databases: &["shop"],
+    questions: &["relations", "databases", "pgstattuple"],
+    is_shut_down: true,
+};
+
+pub fn sql(name: &str) -> String {
+    fs::read_to_string(
+        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/sql/{name}.sql")),
+    )
+    .unwrap()
+}
+
+impl Recipe {
+    /// Makes `pgdata`, `tablespace` and `answers` in `target`.
+    pub fn capture(&self, installation: &Installation, target: &Path) {
+        // Both settings get covered, on old majors and on new.
+        let mut server =
+            Server::started(installation, installation.major % 2 == 1 || installation.major == 18);
+        let tablespace = server.home().join("tablespace");
+        fs::create_dir(&tablespace).unwrap();
+        hand_over(&tablespace);
+        let sessions = Sessions::run(&server, &sql(self.name));
+
+        let left_out = if self.is_shut_down { HashSet::new() } else { self.left_out(&server) };
+        server.connect("postgres").batch_execute("CHECKPOINT").unwrap();
+        if self.is_shut_down {
+            server.stop("fast");
+        }
+        copy(&server.pgdata(), &target.join("pgdata"), Path::new(""), &left_out);
+        let controldata = stdout_of(&mut server.command("pg_controldata"));
+        if self.is_shut_down {
+            server.start();
+        }
+
+        let answers = target.join("answers");
+        fs::create_dir(&answers).unwrap();
+        fs::write(answers.join("controldata.txt"), controldata).unwrap();
+        fs::write(
+            answers.join("server.json"),
+            json!({"version": installation.version, "major": installation.major}).to_string(),
+        )
+        .unwrap();
+        let mut client = server.connect(self.databases[0]);
+        client.batch_execute(&sql("answers/setup")).unwrap();
+        for question in self.questions {
+            let answer = rows(&mut client, &sql(&format!("answers/{question}")));
+            fs::write(
+                answers.join(format!("{question}.json")),
+                serde_json::to_string(&answer).unwrap(),
+            )
+            .unwrap();
+        }
+        drop(sessions);
+    }
+
+    /// The first files of the catalogs, and the folders of the databases, that pruning leaves out.
+    fn left_out(&self, server: &Server) -> HashSet<PathBuf> {
+        let query = format!(
+            "SELECT pg_relation_filepath(oid) AS path FROM pg_class
+             WHERE oid < 16384 AND relname NOT IN ({KEPT_CATALOGS})
+             UNION SELECT 'base/' || oid FROM pg_database WHERE datname NOT IN ('{}')",
+            self.databases.join("', '")
+        );
+        let paths =
+            self.databases.iter().flat_map(|database| rows(&mut server.connect(database), &query));
+        paths.filter_map(|row| row["path"].as_str().map(PathBuf::from)).collect()
+    }
+}
+
+/// Copies `within` of one data directory to another. A tablespace goes beside the copy.
+fn copy(from: &Path, to: &Path, within: &Path, left_out: &HashSet<PathBuf>) {
+    fs::create_dir_all(to.join(within)).unwrap();
+    for entry in fs::read_dir(from.join(within)).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        let path = within.join(&name);
+        let is_in_kept_folder = KEPT_FOLDERS.iter().any(|folder| path.starts_with(folder));
+        let is_storage =
+            ["base", "global", "pg_tblspc"].iter().any(|folder| path.starts_with(folder));
+        let first_file = within.join(name.trim_end_matches("_fsm").trim_end_matches("_vm"));
+        let is_pruned = left_out.contains(&first_file);
+        if !(is_in_kept_folder || is_storage || KEPT_FILES.contains(&name.as_str()))
+            || is_pruned
+            || name == "pg_internal.init"
+        {
+            continue;
+        }
+        if entry.file_type().unwrap().is_symlink() {
+            fs::create_dir(to.join("../tablespace")).unwrap();
+            unix::fs::symlink("../../tablespace", to.join(&path)).unwrap();
+        }
+        if entry.path().is_dir() {
+            copy(from, to, &path, left_out);
+        } else {
+            fs::write(to.join(&path), fs::read(entry.path()).unwrap()).unwrap();
+        }
+    }
+}
