@@ -1,4 +1,4 @@
-//! Every difference between versions, as named questions. Nothing else compares version numbers.
+//! Every difference between versions and forks, as named questions. Nothing else compares version numbers.
 
 use std::fmt;
 
@@ -13,28 +13,44 @@ const CATALOG_VERSIONS: [(u8, u32); 7] = [
     (18, 202_506_291),
 ];
 
+/// The same for the zheap forks. The second has the number of the stock release.
+const ZHEAP_CATALOG_VERSIONS: [(u8, u32); 2] = [(12, 201_905_221), (13, 202_007_201)];
+
 /// The supported majors, for messages.
-pub const SUPPORTED: &str = "PostgreSQL 12 to 18";
+pub const SUPPORTED: &str = "PostgreSQL 12 to 18, and the zheap forks of 12 and 13";
 
 /// The server that wrote a set of files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dialect {
     major: u8,
     catalog_version: u32,
+    is_zheap: bool,
 }
 
 impl Dialect {
-    pub fn from_catalog_version(catalog_version: u32) -> Option<Self> {
-        Self::all().find(|dialect| dialect.catalog_version == catalog_version)
+    /// Those that write this catalog version, a stock one first.
+    pub fn with_catalog_version(catalog_version: u32) -> impl Iterator<Item = Self> {
+        Self::all().filter(move |dialect| dialect.catalog_version == catalog_version)
     }
 
-    /// From the text of a `PG_VERSION` file.
-    pub fn from_major(major: &str) -> Option<Self> {
-        Self::all().find(|dialect| dialect.major.to_string() == major)
+    /// From the text of a `PG_VERSION` file, and whether the cluster has undo.
+    pub fn from_major(major: &str, has_undo: bool) -> Option<Self> {
+        let of_major = Self::all().filter(|dialect| dialect.major.to_string() == major);
+        of_major.min_by_key(|dialect| dialect.is_zheap != has_undo)
     }
 
     fn all() -> impl Iterator<Item = Self> {
-        CATALOG_VERSIONS.into_iter().map(|(major, catalog_version)| Self { major, catalog_version })
+        let dialect =
+            |is_zheap| move |(major, catalog_version)| Self { major, catalog_version, is_zheap };
+        CATALOG_VERSIONS
+            .map(dialect(false))
+            .into_iter()
+            .chain(ZHEAP_CATALOG_VERSIONS.map(dialect(true)))
+    }
+
+    /// Whether it has undo, and with that more fields in checkpoints and prepared transactions.
+    pub fn is_zheap(self) -> bool {
+        self.is_zheap
     }
 
     /// For display only.
@@ -99,6 +115,6 @@ impl Dialect {
 
 impl fmt::Display for Dialect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "PostgreSQL {}", self.major)
+        write!(f, "PostgreSQL {}{}", self.major, if self.is_zheap { " (zheap)" } else { "" })
     }
 }

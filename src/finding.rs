@@ -18,6 +18,8 @@ const RESTORE: &str = "Restore the file from a backup, or from a standby.";
 const INSPECT: &str =
     "Look at it with `pgstrata page --hex`, and restore it from a backup or a standby.";
 
+const UNDO_LOST: &str = "Older row versions behind it are lost, and a rollback that needs it will fail. Restore from a backup.";
+
 /// Declares each code with its stable name, its usual severity and its next step.
 macro_rules! codes {
     ($($variant:ident, $name:literal, $severity:ident, $next:expr;)+) => {
@@ -67,6 +69,12 @@ codes! {
     ItemsOverlap, "items_overlap", Error, INSPECT;
     TupleHeaderInvalid, "tuple_header_invalid", Error, INSPECT;
     ValueInvalid, "value_invalid", Error, INSPECT;
+    SlotInvalid, "slot_invalid", Error, INSPECT;
+    TpdEntryInvalid, "tpd_entry_invalid", Error, INSPECT;
+    UndoCheckpointDamaged, "undo_checkpoint_damaged", Error, RESTORE;
+    UndoSegmentMissing, "undo_segment_missing", Error, "Copy the file again if this is a copy; otherwise restore the cluster from a backup.";
+    UndoRecordTorn, "undo_record_torn", Error, UNDO_LOST;
+    UndoChainBroken, "undo_chain_broken", Error, UNDO_LOST;
     MapPageDamaged, "map_page_damaged", Warning, "VACUUM (DISABLE_PAGE_SKIPPING) rebuilds the table's maps.";
 }
 

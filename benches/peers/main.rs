@@ -7,7 +7,7 @@ mod support;
 
 mod measure;
 
-use std::{env, path::PathBuf, thread};
+use std::{env, path::PathBuf, thread, time::Duration};
 
 use measure::{Comparison, Table};
 use postgres::Client;
@@ -47,6 +47,32 @@ fn main() {
         peer: &mut || client.batch_execute("SELECT pgstattuple('pgbench_accounts')").unwrap(),
     });
     table.print();
+    drop(server);
+    match Installation::zheap() {
+        Some(zheap) => zheap_against_heap(&zheap, scale),
+        None => println!("\nzheap is left out: PGSTRATA_ZHEAP_BINDIR names no server."),
+    }
+}
+
+/// The same rows on both engines of one server, once it has discarded its undo.
+fn zheap_against_heap(zheap: &Installation, scale: u32) {
+    let server = Server::started(zheap, true);
+    Sessions::run(&server, &include_str!("zheap.sql").replace(":scale", &scale.to_string()));
+    let mut client = server.connect("postgres");
+    for _ in 0..600 {
+        if rows(&mut client, "SELECT FROM pg_stat_undo_logs WHERE discard <> insert").is_empty() {
+            break;
+        }
+        thread::sleep(Duration::from_millis(100));
+    }
+    client.batch_execute("CHECKPOINT").unwrap();
+    let jobs = ["on_zheap", "on_heap"]
+        .map(|table| (format!("bloat {table} --quick"), files(&server, &mut client, table)));
+    let [zheap, heap] = measure::seconds_per_gigabyte(&server.pgdata(), jobs);
+    println!(
+        "\nA zheap scan takes {zheap:.3} s per GB and a heap scan {heap:.3} s: {:.2} times as long.",
+        zheap / heap
+    );
 }
 
 /// The segments of a relation's main fork.

@@ -28,8 +28,7 @@ impl Table {
     /// The three take turns, so that a slow spell of the machine falls on all alike.
     pub fn add(&mut self, comparison: Comparison) {
         let Comparison { pgdata, arguments, files, peer_name, peer } = comparison;
-        let mut pgstrata = Command::new(env!("CARGO_BIN_EXE_pgstrata"));
-        pgstrata.args(arguments.split(' ')).arg("-D").arg(pgdata);
+        let mut pgstrata = pgstrata(pgdata, arguments);
         let mut peak = 0;
         let mut times = [const { Vec::new() }; 3];
         for _ in 0..ROUNDS {
@@ -38,10 +37,9 @@ impl Table {
             times[2].push(seconds(|| run(Command::new("cat").args(files))));
         }
         let [ours, theirs, cat] = times.map(median);
-        let bytes: u64 = files.iter().map(|file| file.metadata().unwrap().len()).sum();
         self.0.push([
             format!("`{arguments}`"),
-            format!("{:.0} MB", bytes as f64 / MEGABYTE),
+            format!("{:.0} MB", megabytes(files)),
             format!("{ours:.3} s"),
             peer_name.into(),
             format!("{theirs:.3} s"),
@@ -69,6 +67,29 @@ impl Table {
             table.add_rows(self.0)
         );
     }
+}
+
+/// Times two jobs of pgstrata's in turn. Each is its arguments and the files that it reads.
+pub fn seconds_per_gigabyte(pgdata: &Path, jobs: [(String, Vec<PathBuf>); 2]) -> [f64; 2] {
+    let mut times = [const { Vec::new() }; 2];
+    for _ in 0..ROUNDS {
+        for ((arguments, files), times) in jobs.iter().zip(&mut times) {
+            times.push(
+                seconds(|| run(&mut pgstrata(pgdata, arguments))) / megabytes(files) * 1024.0,
+            );
+        }
+    }
+    times.map(median)
+}
+
+fn pgstrata(pgdata: &Path, arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_pgstrata"));
+    command.args(arguments.split(' ')).arg("-D").arg(pgdata);
+    command
+}
+
+fn megabytes(files: &[PathBuf]) -> f64 {
+    files.iter().map(|file| file.metadata().unwrap().len()).sum::<u64>() as f64 / MEGABYTE
 }
 
 /// Gives the most memory that the process held, in bytes.

@@ -5,3 +5,4 @@ pub mod inspect;
 pub mod inventory;
 pub mod overview;
 mod scan;
+pub mod undo;

@@ -9,11 +9,13 @@ use crate::{
     types::{Lsn, MultiXactId, Oid, Time, Xid},
 };
 
-/// All but the first six fields come from `pg_control`, and are `None` without it.
+/// All but the first seven fields come from `pg_control`, and are `None` without it.
 #[derive(Debug, Serialize)]
 pub struct ClusterSummary {
     pub path: String,
     pub version: u8,
+    /// `zheap`, or `None` for stock PostgreSQL.
+    pub fork: Option<&'static str>,
     /// The version in words.
     pub server: String,
     pub activity: Activity,
@@ -42,6 +44,8 @@ pub struct ClusterSummary {
     pub next_oid: Option<Oid>,
     pub next_multixact_id: Option<MultiXactId>,
     pub oldest_multi_xid: Option<MultiXactId>,
+    pub zheap_page_trans_slots: Option<u32>,
+    pub oldest_xid_having_undo: Option<Xid>,
 }
 
 impl ClusterSummary {
@@ -51,6 +55,7 @@ impl ClusterSummary {
         Self {
             path: cluster.location(),
             version: cluster.dialect.major(),
+            fork: cluster.dialect.is_zheap().then_some("zheap"),
             server: cluster.dialect.to_string(),
             activity: cluster.context.activity,
             unfinished: cluster.context.transactions.unfinished,
@@ -76,6 +81,9 @@ impl ClusterSummary {
             next_oid: checkpoint.map(|c| c.next_oid),
             next_multixact_id: checkpoint.map(|c| c.next_multi),
             oldest_multi_xid: checkpoint.map(|c| c.oldest_multi),
+            zheap_page_trans_slots: control.and_then(|c| c.zheap_page_trans_slots),
+            oldest_xid_having_undo: checkpoint
+                .and_then(|c| c.oldest_xid_having_undo?.xid().valid()),
         }
     }
 }

@@ -6,6 +6,7 @@ mod info;
 mod ls;
 mod page;
 mod session;
+mod undo;
 
 use std::process::ExitCode;
 
@@ -13,7 +14,7 @@ use clap::{Parser, Subcommand};
 
 use self::session::{Options, Session};
 
-/// Page-level forensics for PostgreSQL 12 to 18, from the files alone.
+/// Page-level forensics for PostgreSQL 12 to 18 and the zheap fork, from the files alone.
 #[derive(Parser)]
 #[command(name = "pgstrata", version, max_term_width = 100, after_help = AFTER_HELP)]
 struct Cli {
@@ -36,6 +37,7 @@ enum Command {
     Ls(ls::Arguments),
     Bloat(bloat::Arguments),
     Page(page::Arguments),
+    Undo(undo::Arguments),
     Completions(completions::Arguments),
 }
 
@@ -48,6 +50,7 @@ pub fn run() -> ExitCode {
         Command::Ls(arguments) => ls::run(arguments, &session),
         Command::Bloat(arguments) => bloat::run(arguments, &session),
         Command::Page(arguments) => page::run(arguments, &session),
+        Command::Undo(arguments) => undo::run(arguments, &session),
         Command::Completions(arguments) => completions::run(arguments, &session),
     };
     session.finish(outcome)

@@ -1,8 +1,8 @@
 //! What is known around a relation's files, whether they are in a cluster or alone.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use super::{Activity, transactions::Transactions};
+use super::{Activity, Undo, transactions::Transactions};
 use crate::{
     dialect::Dialect,
     finding::{Finding, Journal},
@@ -28,11 +28,22 @@ pub struct Context {
     /// Where WAL replay would start.
     pub redo: Option<Lsn>,
     pub segment_blocks: u32,
+    /// The transaction slots on each zheap page, where `pg_control` tells.
+    pub zheap_slots: Option<usize>,
     pub transactions: Arc<Transactions>,
+    pub(super) undo: Option<Arc<LazyUndo>>,
     pub journal: Arc<Journal>,
 }
 
+/// Most commands never need undo, and must not speak of what is wrong with it.
+pub(super) type LazyUndo = LazyLock<Arc<Undo>, Box<dyn FnOnce() -> Arc<Undo> + Send>>;
+
 impl Context {
+    /// `None` except in a zheap cluster.
+    pub fn undo(&self) -> Option<&Arc<Undo>> {
+        self.undo.as_deref().map(LazyLock::force)
+    }
+
     /// A path for a record: within the data directory, or for a lone file as the user gave it.
     pub fn record_path(&self, path: &str) -> String {
         if self.is_lone { self.source.describe(path) } else { path.into() }

@@ -112,7 +112,7 @@ impl<'a> ForkFiles<'a> {
 
     /// The bytes in whole blocks, which is what a scan reads.
     pub fn readable_len(&self) -> u64 {
-        self.segments.iter().map(|segment| segment.blocks.len() as u64 * BLOCK_SIZE as u64).sum()
+        self.segments.iter().map(Segment::len).sum()
     }
 
     /// The file that holds a block.
@@ -122,6 +122,18 @@ impl<'a> ForkFiles<'a> {
 
     pub fn paths(&self) -> impl Iterator<Item = String> {
         self.segments.iter().map(|segment| segment.path.clone())
+    }
+
+    /// Makes these forks quick to read in any order.
+    pub fn prefetch(forks: impl Iterator<Item = &'a Self>) {
+        let mut forks = forks.filter(|fork| !fork.relation.context.is_lone).peekable();
+        if let Some(&first) = forks.peek() {
+            first
+                .relation
+                .context
+                .source
+                .prefetch(&forks.flat_map(Self::paths).collect::<Vec<_>>());
+        }
     }
 
     pub(super) fn finding(&self, path: &str, defect: Defect) -> Finding {

@@ -1,6 +1,6 @@
 //! Which server wrote a cluster, and whether pgstrata can read it.
 
-use std::io;
+use std::{cmp::Reverse, io};
 
 use super::Error;
 use crate::{
@@ -10,6 +10,7 @@ use crate::{
     format::{
         control::{Build, ControlFile, Signature},
         page::{BLOCK_SIZE, MAXALIGN},
+        zheap::SLOT_COUNTS,
     },
     source::Source,
     types::printable,
@@ -52,9 +53,11 @@ fn read_major(source: &dyn Source) -> Result<Option<Dialect>, Error> {
     let text = String::from_utf8_lossy(&file);
     match text.trim() {
         major if major.parse::<f32>().is_err() => Ok(None),
-        major => Dialect::from_major(major).map(Some).ok_or_else(|| Error::UnknownVersion {
-            path: source.describe("PG_VERSION"),
-            version: format!("PostgreSQL version {}", printable(major)),
+        major => Dialect::from_major(major, source.exists("pg_undo")).map(Some).ok_or_else(|| {
+            Error::UnknownVersion {
+                path: source.describe("PG_VERSION"),
+                version: format!("PostgreSQL version {}", printable(major)),
+            }
         }),
     }
 }
@@ -78,15 +81,24 @@ fn read_control(
         Err(defect) => return Ok(Err(defect)),
     };
     let Signature { pg_control_version, catalog_version_no } = signature;
-    let dialect =
-        Dialect::from_catalog_version(catalog_version_no).ok_or_else(|| Error::UnknownVersion {
+    // A fork has more fields, so the layout in which the CRC holds tells it from a stock release.
+    let fit = |&dialect: &Dialect| {
+        let control = ControlFile::read(file, dialect).ok();
+        Reverse(
+            control
+                .map(|control| (control.crc.is_ok(), control.build.blcksz as usize == BLOCK_SIZE)),
+        )
+    };
+    let dialect = Dialect::with_catalog_version(catalog_version_no).min_by_key(fit).ok_or_else(
+        || Error::UnknownVersion {
             path: path.into(),
             version: format!(
                 "catalog version {catalog_version_no} (pg_control version {pg_control_version}{})",
                 by_major
                     .map_or(String::new(), |dialect| format!(", a beta or a fork of {dialect}")),
             ),
-        })?;
+        },
+    )?;
     match Build::find(file) {
         Some(Build { blcksz, .. }) if blcksz.is_power_of_two() && blcksz as usize != BLOCK_SIZE => {
             return Err(Error::block_size(path.into(), blcksz));
@@ -99,6 +111,11 @@ fn read_control(
     match ControlFile::read(file, dialect) {
         Ok(control) if control.crc.is_ok() && control.name_data_len as usize != NAME_LEN => {
             Err(unsupported(format!("a server with NAMEDATALEN {}", control.name_data_len)))
+        }
+        Ok(ControlFile { crc: Ok(()), zheap_page_trans_slots: Some(slots), .. })
+            if !SLOT_COUNTS.contains(&(slots as usize)) =>
+        {
+            Err(unsupported(format!("a zheap server with {slots} transaction slots")))
         }
         control => Ok(control.map(|control| (dialect, control))),
     }

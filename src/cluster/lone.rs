@@ -12,6 +12,7 @@ use crate::{
     format::{
         file_name::FileName,
         page::{BLOCK_SIZE, HEADER_LEN, LAYOUT_VERSION, PageHeader},
+        zheap::undo_log::SegmentName,
     },
     source::{Directory, Source},
     types::Fork,
@@ -27,6 +28,14 @@ pub fn open(
     cluster: Option<&Cluster>,
     journal: &Arc<Journal>,
 ) -> Result<(Relation, StoredFile), Error> {
+    if path.file_name().and_then(|name| SegmentName::parse(name.to_str()?)).is_some() {
+        let path = path.display().to_string();
+        return Err(Error::NotARelationFile {
+            path,
+            cause: "it is an undo segment",
+            advice: "Read it with `pgstrata undo dump`.",
+        });
+    }
     let name = path.file_name().and_then(|name| FileName::parse(name.to_str()?));
     let (source, file) = match name {
         Some(name) => {
@@ -57,6 +66,8 @@ pub fn open(
         transactions: cluster
             .map(|cluster| cluster.context.transactions.clone())
             .unwrap_or_default(),
+        zheap_slots: cluster.and_then(|cluster| cluster.context.zheap_slots),
+        undo: cluster.and_then(|cluster| cluster.context.undo.clone()),
         journal: journal.clone(),
     });
     let siblings = name.and_then(|name| {

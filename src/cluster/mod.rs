@@ -12,6 +12,7 @@ mod pages;
 mod relation;
 mod select;
 mod transactions;
+mod undo;
 mod visibility;
 
 use std::{path::Path, sync::Arc};
@@ -25,9 +26,12 @@ pub use pages::{Block, Faults, PageReader};
 pub use relation::{Absence, Engine, Kind, Persistence, Relation, StoredFile};
 pub use select::{Input, Selected, Selection};
 pub use transactions::{StatusReader, XidStatus};
+pub use undo::{ChainEnd, Transaction, Undo, UndoLog, UndoReader};
 pub use visibility::{RowState, heap_row_state, heap_updater};
 
-use self::{catalog::SharedCatalogs, transactions::Transactions};
+use self::{
+    catalog::SharedCatalogs, context::LazyUndo, transactions::Transactions, undo::Surroundings,
+};
 use crate::{dialect::Dialect, finding::Journal, format::control::ControlFile, progress::Progress};
 
 pub struct Cluster {
@@ -52,12 +56,19 @@ impl Cluster {
         let activity = Activity::detect(&*source, trusted);
         let unfinished = unfinished.or(activity.unfinished());
         let transactions = Transactions::open(&source, dialect, trusted, unfinished, journal);
+        let checksums = match trusted {
+            Some(control) if control.data_checksum_version == 0 => Checksums::Off,
+            Some(_) => Checksums::On,
+            None => Checksums::sample(&*source, "global/1262", 0),
+        };
+        let around =
+            Surroundings { source: source.clone(), journal: journal.clone(), activity, checksums };
+        let checkpoint = trusted.map(|control| control.checkpoint);
+        let open_undo = move || Arc::new(Undo::open(around, dialect, checkpoint));
         let context = Arc::new(Context {
-            checksums: match trusted {
-                Some(control) if control.data_checksum_version == 0 => Checksums::Off,
-                Some(_) => Checksums::On,
-                None => Checksums::sample(&*source, "global/1262", 0),
-            },
+            checksums,
+            zheap_slots: trusted.and_then(|control| Some(control.zheap_page_trans_slots? as usize)),
+            undo: dialect.is_zheap().then(|| Arc::new(LazyUndo::new(Box::new(open_undo)))),
             redo: trusted.map(|control| control.checkpoint.redo),
             segment_blocks: trusted
                 .map_or(context::SEGMENT_BLOCKS, |control| control.relseg_size.max(1)),

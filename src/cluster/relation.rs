@@ -88,6 +88,7 @@ impl Persistence {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
     Heap,
+    Zheap,
     Btree,
     Hash,
     Gist,
@@ -98,6 +99,7 @@ pub enum Engine {
 
 named!(Engine {
     Heap => "heap",
+    Zheap => "zheap",
     Btree => "btree",
     Hash => "hash",
     Gist => "gist",
@@ -108,7 +110,7 @@ named!(Engine {
 
 impl Engine {
     pub fn is_table(self) -> bool {
-        self == Self::Heap
+        matches!(self, Self::Heap | Self::Zheap)
     }
 }
 
@@ -149,6 +151,7 @@ pub struct StoredFile {
 /// A relation, or files that look like one. What only the catalogs can tell may be unknown.
 pub struct Relation {
     pub identity: Identity,
+    pub database_oid: Option<Oid>,
     pub kind: Option<Kind>,
     pub persistence: Option<Persistence>,
     pub am: Option<String>,
@@ -172,6 +175,7 @@ impl Relation {
     pub(super) fn anonymous(context: &Arc<Context>, path: String, files: Vec<StoredFile>) -> Self {
         Self {
             identity: Identity::default(),
+            database_oid: None,
             kind: None,
             persistence: None,
             am: None,

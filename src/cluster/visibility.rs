@@ -42,7 +42,7 @@ impl RowState {
 #[inline(always)]
 pub fn heap_row_state(header: &TupleHeader, tid: Tid, statuses: &mut StatusReader) -> RowState {
     use XidStatus::{Aborted, Committed, InProgress, Prepared, Unknown};
-    if header.t_infomask.contains(Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMAX_INVALID) {
+    if header.is_hinted_live() {
         return RowState::Live;
     }
     let inserter = inserter_status(header, statuses);

@@ -2,7 +2,7 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use crate::types::{FullXid, Lsn, MultiXactId, Oid, Tid, Xid};
+use crate::types::{FullXid, Lsn, MultiXactId, Oid, Tid, UndoPtr, Xid};
 
 /// A little-endian value of fixed size.
 pub trait Leaf: Copy + fmt::Display {
@@ -38,7 +38,7 @@ macro_rules! newtypes {
         }
     )+};
 }
-newtypes!(Oid(u32), Xid(u32), MultiXactId(u32), FullXid(u64), Lsn(u64));
+newtypes!(Oid(u32), Xid(u32), MultiXactId(u32), FullXid(u64), Lsn(u64), UndoPtr(u64));
 
 impl Leaf for bool {
     const LEN: usize = 1;

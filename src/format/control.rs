@@ -103,6 +103,8 @@ pub struct Checkpoint {
     pub time: Option<Time>,
     /// Invalid in a shutdown checkpoint, and when `wal_level` is `minimal`.
     pub oldest_active_xid: Xid,
+    /// Only in the zheap forks.
+    pub oldest_xid_having_undo: Option<FullXid>,
 }
 
 impl Checkpoint {
@@ -124,6 +126,8 @@ impl Checkpoint {
         r.field::<Xid>("oldestCommitTsXid")?;
         r.field::<Xid>("newestCommitTsXid")?;
         let oldest_active_xid = r.field("oldestActiveXid")?;
+        let oldest_xid_having_undo =
+            r.aligned_if(dialect.is_zheap(), "oldestXidWithEpochHavingUndo")?;
         r.align(8)?;
         Ok(Self {
             redo,
@@ -137,6 +141,7 @@ impl Checkpoint {
             oldest_multi,
             time,
             oldest_active_xid,
+            oldest_xid_having_undo,
         })
     }
 }
@@ -155,6 +160,7 @@ pub struct ControlFile {
     pub xlog_seg_size: u32,
     pub name_data_len: u32,
     pub data_checksum_version: u32,
+    pub zheap_page_trans_slots: Option<u32>,
     /// The fields are given even when this fails, for display but not for decisions.
     pub crc: Result<(), Defect>,
 }
@@ -193,6 +199,7 @@ impl ControlFile {
         r.aligned_if::<bool>(dialect.control_has_float4_by_val(), "float4ByVal")?;
         r.field::<bool>("float8ByVal")?;
         let data_checksum_version = r.aligned("data_checksum_version")?;
+        let zheap_page_trans_slots = r.aligned_if(dialect.is_zheap(), "zheap_page_trans_slots")?;
         r.aligned_if::<bool>(dialect.control_has_char_signedness(), "default_char_signedness")?;
         r.bytes("mock_authentication_nonce", 32)?;
         Ok(Self {
@@ -208,6 +215,7 @@ impl ControlFile {
             xlog_seg_size,
             name_data_len,
             data_checksum_version,
+            zheap_page_trans_slots,
             crc: verify_crc(r, file, Code::ControlDamaged),
         })
     }

@@ -100,6 +100,12 @@ impl TupleHeader {
         self.t_infomask2.bits() & NATTS_MASK
     }
 
+    /// Whether its hint bits alone show that it is live.
+    #[inline(always)]
+    pub fn is_hinted_live(&self) -> bool {
+        self.t_infomask.contains(Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMAX_INVALID)
+    }
+
     /// Whether `t_xmax` holds a row lock and no change.
     #[inline(always)]
     pub fn xmax_only_locks(&self) -> bool {
@@ -128,18 +134,20 @@ impl TupleHeader {
 
     /// Whether `t_hoff` leaves room for the header in a tuple of `len` bytes.
     #[inline(always)]
-    pub fn verify(&self, len: usize) -> Result<(), Defect> {
+    pub fn fits(&self, len: usize) -> bool {
         let t_hoff = usize::from(self.t_hoff);
-        if (TUPLE_HEADER_LEN..=len).contains(&t_hoff) && t_hoff.is_multiple_of(MAXALIGN) {
-            return Ok(());
-        }
-        Err(misplaced_data(t_hoff, len))
+        (TUPLE_HEADER_LEN..=len).contains(&t_hoff) && t_hoff.is_multiple_of(MAXALIGN)
+    }
+
+    #[inline(always)]
+    pub fn verify(&self, len: usize) -> Result<(), Defect> {
+        if self.fits(len) { Ok(()) } else { Err(misplaced_data(self.t_hoff, len)) }
     }
 }
 
 #[cold]
 #[inline(never)]
-fn misplaced_data(t_hoff: usize, len: usize) -> Defect {
+fn misplaced_data(t_hoff: u8, len: usize) -> Defect {
     defect!(
         TupleHeaderInvalid,
         "t_hoff {t_hoff} is not a multiple of {MAXALIGN} between 24 and lp_len {len}"

@@ -11,6 +11,7 @@ pub mod sequence;
 pub mod slru;
 pub mod twophase;
 pub mod vm;
+pub mod zheap;
 
 use crate::{
     decode::{Reader, Trace},

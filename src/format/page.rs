@@ -2,6 +2,7 @@
 
 use std::{fmt, ops::Range};
 
+use super::zheap;
 use crate::{
     decode::{Leaf, Reader, Recorder, Trace, flags},
     finding::{Defect, defect},
@@ -24,6 +25,7 @@ flags! {
         PD_HAS_FREE_LINES = 0x0001,
         PD_PAGE_FULL = 0x0002,
         PD_ALL_VISIBLE = 0x0004,
+        PD_PAGE_HAS_TPD_SLOT = 0x0008,
     }
 }
 
@@ -100,10 +102,15 @@ impl PageHeader {
                 "pd_pagesize_version is {pd_pagesize_version:#06x}, not {expected:#06x}"
             ));
         }
-        if !PageFlags::all().contains(pd_flags) {
+        let mut possible = PageFlags::all();
+        possible.set(
+            PageFlags::PD_PAGE_HAS_TPD_SLOT,
+            zheap::slots_in_special(size - usize::from(pd_special)).is_some(),
+        );
+        if !possible.contains(pd_flags) {
             return Err(defect!(
                 PageHeaderInvalid,
-                "pd_flags {:#06x} has bits that no page uses",
+                "pd_flags {:#06x} has bits that no such page uses",
                 pd_flags.bits()
             ));
         }
@@ -249,15 +256,21 @@ impl<'a> Page<'a> {
     /// The bytes that a line pointer names, if they are where an item can be.
     #[inline(always)]
     pub fn item(&self, pointer: LinePointer, rules: ItemRules) -> Result<&'a [u8], Defect> {
+        self.item_in_place(pointer, rules)
+            .ok_or_else(|| misplaced_item(pointer, self.item_area(), rules))
+    }
+
+    /// The same for a scan's inner loop: `None` for any line pointer that is not normal and sound.
+    #[inline(always)]
+    pub fn normal_item(&self, pointer: LinePointer, rules: ItemRules) -> Option<&'a [u8]> {
+        self.item_in_place(pointer, rules).filter(|_| pointer.state() == LpState::Normal)
+    }
+
+    #[inline(always)]
+    fn item_in_place(&self, pointer: LinePointer, rules: ItemRules) -> Option<&'a [u8]> {
         let (range, area) = (pointer.range(), self.item_area());
-        if range.start < area.start
-            || range.end > area.end
-            || range.len() < rules.min_len
-            || !range.start.is_multiple_of(rules.alignment)
-        {
-            return Err(misplaced_item(pointer, area, rules));
-        }
-        Ok(&self.bytes[range])
+        let is_placed = range.start >= area.start && range.start.is_multiple_of(rules.alignment);
+        self.bytes[..area.end].get(range).filter(|item| is_placed && item.len() >= rules.min_len)
     }
 
     pub fn annotate_header(&self, recorder: &Recorder) {

@@ -2,10 +2,10 @@
 
 use super::{page::MAXALIGN, verify_crc};
 use crate::{
-    decode::Reader,
+    decode::{Leaf, Reader},
     dialect::Dialect,
     finding::{Code, Defect, defect},
-    types::{Lsn, Oid, Time, Xid},
+    types::{Lsn, Oid, Time, UndoPtr, Xid},
 };
 
 const MAGIC: u32 = 0x57F9_4534;
@@ -42,6 +42,11 @@ impl TwoPhaseState {
         let gidlen: u16 = r.aligned("gidlen")?;
         r.aligned::<Lsn>("origin_lsn")?;
         r.field::<i64>("origin_timestamp")?;
+        if dialect.is_zheap() {
+            // One of each for permanent, unlogged and temporary undo.
+            r.bytes("start_urec_ptr", 3 * UndoPtr::LEN)?;
+            r.bytes("end_urec_ptr", 3 * UndoPtr::LEN)?;
+        }
         let gid = r.padded_string("gid", gidlen.into())?.to_vec();
         r.align(MAXALIGN)?;
         let subxacts = r.array("subxacts", nsubxacts as usize)?.collect();

@@ -10,6 +10,7 @@ use crate::{
         inspect::PageView,
         inventory::RelationEntry,
         overview::{ClusterSummary, DatabaseSummary, PreparedSummary, TablespaceSummary},
+        undo::{Group, LogSummary, RecordView, Stats, TransactionSummary},
     },
     cluster::Stray,
     finding::Finding,
@@ -18,6 +19,7 @@ use crate::{
 /// Every record that any command prints. Scripts rely on these names.
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[allow(clippy::enum_variant_names, reason = "the variants are the names in JSON")]
 pub enum Record<'a> {
     Cluster(&'a ClusterSummary),
     Database(&'a DatabaseSummary),
@@ -28,6 +30,11 @@ pub enum Record<'a> {
     Page(&'a PageView<'a>),
     Table(&'a TableRecord),
     PartitionedTable(&'a PartitionedRecord),
+    UndoLog(&'a LogSummary),
+    UndoRecord(&'a RecordView<'a>),
+    UndoTransaction(&'a TransactionSummary),
+    UndoGroup(&'a Group),
+    UndoSummary(&'a Stats),
     Finding(&'a Finding),
 }
 

@@ -25,6 +25,10 @@ pub struct Segment {
 }
 
 impl Segment {
+    pub fn len(&self) -> u64 {
+        self.blocks.len() as u64 * BLOCK_SIZE as u64
+    }
+
     /// The one of `segments`, which are in order, that holds `block`.
     pub fn holding(segments: &[Self], block: BlockNumber) -> Option<&Self> {
         let index = segments.partition_point(|segment| segment.blocks.end <= block);

@@ -1,14 +1,17 @@
 //! Accounting for a heap page.
 
-use super::{ChainLengths, HotChains, PageUsage, Particulars, Space, Table, Usage};
+use super::{
+    ChainLengths, HotChains, PageUsage, Particulars, Table,
+    space::{Items, PlainTuples},
+};
 use crate::{
     cluster::{Context, Faults, RowState, StatusReader, heap_row_state},
-    decode::Leaf,
+    decode::Reader,
     dialect::Dialect,
     finding::{Defect, defect},
     format::{
-        heap::{self, Infomask2, TupleHeader},
-        page::{BLOCK_SIZE, HEADER_LEN, LinePointer, LpState, Page, maxalign},
+        heap::{self, TupleHeader},
+        page::{BLOCK_SIZE, LinePointer, LpState, Page, maxalign},
         sequence,
     },
     types::{BlockNumber, Tid},
@@ -34,32 +37,27 @@ impl<'a> Heap<'a> {
     }
 }
 
-/// What the line pointers of one page add up to.
-#[derive(Default)]
-struct Items {
-    usage: Usage,
-    by_lp_flags: [u64; 4],
-    aligned_len: u64,
-    /// All the tuples' `t_infomask2` together.
-    infomask2: u16,
-    has_damage: bool,
-}
-
 impl Heap<'_> {
-    #[inline(always)]
-    fn add_tuple(
+    /// Says whether the line pointer starts or continues a HOT chain.
+    #[inline(never)]
+    fn add_other(
         &mut self,
         page: &Page,
         pointer: LinePointer,
         tid: Tid,
         items: &mut Items,
-    ) -> Result<(), Defect> {
+    ) -> Result<bool, Defect> {
+        let (usage, state) = (&mut items.usage, pointer.state());
+        if state != LpState::Normal {
+            usage.unused_line_pointers += u64::from(state == LpState::Unused);
+            usage.redirect_line_pointers += u64::from(state == LpState::Redirect);
+            usage.dead_line_pointers += u64::from(state == LpState::Dead);
+            return Ok(state == LpState::Redirect);
+        }
         let header = TupleHeader::at(page, pointer)?;
-        let len = usize::from(pointer.lp_len());
-        header.verify(len)?;
-        items.aligned_len += maxalign(len) as u64;
-        items.infomask2 |= header.t_infomask2.bits();
-        let (usage, len) = (&mut items.usage, len as u64);
+        header.verify(pointer.lp_len().into())?;
+        items.aligned_len += maxalign(pointer.lp_len().into()) as u64;
+        let len = u64::from(pointer.lp_len());
         match heap_row_state(&header, tid, &mut self.statuses) {
             RowState::Unknown => {
                 usage.unknown_tuple_count += 1;
@@ -75,8 +73,16 @@ impl Heap<'_> {
                 usage.tuple_header_len += u64::from(header.t_hoff);
             }
         }
-        Ok(())
+        Ok(header.is_hot_updated())
     }
+}
+
+/// The `t_hoff` of a sound tuple that its hint bits show to be live.
+#[inline(always)]
+fn plain_live_tuple(page: &Page, pointer: LinePointer) -> Option<u8> {
+    let header =
+        TupleHeader::read(&mut Reader::new(page.normal_item(pointer, heap::ITEM_RULES)?)).ok()?;
+    (header.fits(pointer.lp_len().into()) && header.is_hinted_live()).then_some(header.t_hoff)
 }
 
 impl Table for Heap<'_> {
@@ -98,59 +104,37 @@ impl Table for Heap<'_> {
             );
             return None;
         }
-        let mut items = Items::default();
+        let (mut items, mut plain) = (Items::default(), PlainTuples::default());
+        let mut has_chains = false;
         for (lp, pointer) in page.line_pointers() {
-            // Not a `match`, which compiles to an indirect jump for every tuple.
-            if pointer.state() != LpState::Normal {
-                items.by_lp_flags[usize::from(pointer.lp_flags())] += 1;
-            } else if let Err(defect) = self.add_tuple(page, pointer, Tid { block, lp }, &mut items)
-            {
-                items.has_damage = true;
-                faults.report(block, Some(lp), defect);
+            if let Some(t_hoff) = plain_live_tuple(page, pointer) {
+                plain.add(pointer, t_hoff, heap::ITEM_RULES);
+                continue;
+            }
+            match self.add_other(page, pointer, Tid { block, lp }, &mut items) {
+                Ok(is_in_chain) => has_chains |= is_in_chain,
+                Err(defect) => {
+                    items.has_damage = true;
+                    faults.report(block, Some(lp), defect);
+                }
             }
         }
-        let Items { mut usage, by_lp_flags, aligned_len, infomask2, has_damage } = items;
-        [usage.unused_line_pointers, _, usage.redirect_line_pointers, usage.dead_line_pointers] =
-            by_lp_flags;
-        let area = page.item_area().len();
-        let Some(unclaimed) = (area as u64).checked_sub(aligned_len) else {
-            faults.report(
-                block,
-                None,
-                defect!(
-                    ItemsOverlap,
-                    "the tuples take {aligned_len} bytes, and the page has {area} for them"
-                ),
-            );
-            return None;
-        };
-        if infomask2 & Infomask2::HEAP_HOT_UPDATED.bits() != 0 || usage.redirect_line_pointers > 0 {
+        plain.add_to(&mut items);
+
+        let accounted = items.close(page, heap::usable_free_space(page));
+        let mut accounted = accounted.map_err(|defect| faults.report(block, None, defect)).ok()?;
+        if self.reports_exact_free_space {
+            accounted.usage.free_space = page.gap().len() as u64;
+        }
+        if has_chains {
             self.chains.walk(block, page, &mut self.statuses, |_, versions| {
                 self.chain_lengths.add(versions.len())
             });
         }
-
-        // What no sound tuple claims is a hole, unless it may be a damaged one.
-        usage.free_in_holes = if has_damage { 0 } else { unclaimed };
-        let Space { live, dead, .. } = usage.space;
-        usage.space = Space {
-            live,
-            dead,
-            unknown: usage.unknown_tuple_len + unclaimed - usage.free_in_holes,
-            free: page.gap().len() as u64 + usage.free_in_holes,
-            page_headers: (HEADER_LEN + page.special().len()) as u64,
-            line_pointers: (page.gap().start - HEADER_LEN) as u64,
-            padding: aligned_len - live - dead - usage.unknown_tuple_len,
-        };
-        let offered = heap::usable_free_space(page);
-        usage.free_space =
-            if self.reports_exact_free_space { page.gap().len() } else { offered } as u64;
-        let is_empty =
-            usage.unused_line_pointers == usage.space.line_pointers / LinePointer::LEN as u64;
-        Some(PageUsage { usage, offered: offered as u16, is_empty })
+        Some(accounted)
     }
 
     fn particulars(self: Box<Self>) -> Particulars {
-        Particulars { hot_chains: self.chain_lengths }
+        Particulars { hot_chains: self.chain_lengths, ..Particulars::default() }
     }
 }

@@ -3,13 +3,17 @@
 mod heap;
 mod hot;
 mod space;
+mod zheap;
 
 pub use hot::{ChainLengths, HotChains};
 pub(crate) use space::counters;
 pub use space::{PageUsage, Space, Usage};
+pub use zheap::{
+    PageRows, PageSlots, SlotRef, SlotUse, Stamp, TpdLink, TpdState, ZheapFigures, slot_status,
+};
 
 use crate::{
-    cluster::{Context, Engine, Faults},
+    cluster::{Engine, Faults, ForkFiles},
     format::page::Page,
     types::BlockNumber,
 };
@@ -33,18 +37,21 @@ pub trait Table {
 #[derive(Debug, Default)]
 pub struct Particulars {
     pub hot_chains: ChainLengths,
+    pub zheap: ZheapFigures,
 }
 
 impl Particulars {
     pub fn merge(&mut self, other: &Self) {
         self.hot_chains.merge(&other.hot_chains);
+        self.zheap += other.zheap;
     }
 }
 
 /// `None` for an engine that is not a table's, or is an extension's.
-pub fn reader(engine: Engine, context: &Context) -> Option<Box<dyn Table + '_>> {
+pub fn reader<'a>(engine: Engine, fork: &'a ForkFiles<'a>) -> Option<Box<dyn Table + 'a>> {
     match engine {
-        Engine::Heap => Some(Box::new(heap::Heap::new(context))),
+        Engine::Heap => Some(Box::new(heap::Heap::new(&fork.relation.context))),
+        Engine::Zheap => Some(Box::new(zheap::Zheap::new(fork))),
         _ => None,
     }
 }

@@ -1,6 +1,10 @@
 //! Where a table's bytes are.
 
-use crate::format::page::BLOCK_SIZE;
+use crate::{
+    decode::Leaf,
+    finding::{Defect, defect},
+    format::page::{BLOCK_SIZE, HEADER_LEN, ItemRules, LinePointer, Page},
+};
 
 /// Declares a struct of counters that can be added up.
 macro_rules! counters {
@@ -29,17 +33,26 @@ counters! {
         /// Rows of unknown state, and whatever is damaged or unreadable.
         unknown: u64,
         free: u64,
-        /// With the special space.
+        /// With a sequence's special space.
         page_headers: u64,
         line_pointers: u64,
         /// From the end of each tuple to where the next may start.
         padding: u64,
+        /// zheap's transaction slots on its data pages.
+        slots: u64,
+        metapage: u64,
+        tpd_pages: u64,
     }
 }
 
 impl Space {
     pub fn overhead(&self) -> u64 {
-        self.page_headers + self.line_pointers + self.padding
+        self.page_headers
+            + self.line_pointers
+            + self.padding
+            + self.slots
+            + self.metapage
+            + self.tpd_pages
     }
 
     pub fn total(&self) -> u64 {
@@ -89,5 +102,74 @@ impl PageUsage {
             offered: BLOCK_SIZE as u16,
             is_empty: true,
         }
+    }
+}
+
+/// What the line pointers of one page add up to.
+#[derive(Default)]
+pub struct Items {
+    /// With the bytes of the live and the dead tuples in its `space`, and no others yet.
+    pub usage: Usage,
+    /// Of all the tuples that are sound, each with its padding.
+    pub aligned_len: u64,
+    pub has_damage: bool,
+}
+
+impl Items {
+    /// Accounts for the rest of the page. `offered` is the free space that an insert could use.
+    #[inline(always)]
+    pub fn close(self, page: &Page, offered: usize) -> Result<PageUsage, Defect> {
+        let Self { mut usage, aligned_len, has_damage } = self;
+        let area = page.item_area().len() as u64;
+        let unclaimed = area.checked_sub(aligned_len).ok_or_else(|| {
+            defect!(
+                ItemsOverlap,
+                "the tuples take {aligned_len} bytes, and the page has {area} for them"
+            )
+        })?;
+        // What no sound tuple claims is a hole, unless it may be a damaged one.
+        usage.free_in_holes = if has_damage { 0 } else { unclaimed };
+        usage.free_space = offered as u64;
+        let Space { live, dead, .. } = usage.space;
+        usage.space = Space {
+            unknown: usage.unknown_tuple_len + unclaimed - usage.free_in_holes,
+            free: page.gap().len() as u64 + usage.free_in_holes,
+            page_headers: (HEADER_LEN + page.special().len()) as u64,
+            line_pointers: (page.gap().start - HEADER_LEN) as u64,
+            padding: aligned_len - live - dead - usage.unknown_tuple_len,
+            ..usage.space
+        };
+        let is_empty =
+            usage.unused_line_pointers == usage.space.line_pointers / LinePointer::LEN as u64;
+        Ok(PageUsage { usage, offered: offered as u16, is_empty })
+    }
+}
+
+/// The tuples of a page that are sound and plainly live, as nearly all are. They are summed apart
+/// from the rest, so that the sums stay in registers.
+#[derive(Default)]
+pub struct PlainTuples {
+    count: u32,
+    len: u32,
+    aligned_len: u32,
+    header_len: u32,
+}
+
+impl PlainTuples {
+    #[inline(always)]
+    pub fn add(&mut self, pointer: LinePointer, t_hoff: u8, rules: ItemRules) {
+        let (len, slack) = (u32::from(pointer.lp_len()), rules.alignment as u32 - 1);
+        self.count += 1;
+        self.len += len;
+        self.aligned_len += (len + slack) & !slack;
+        self.header_len += u32::from(t_hoff);
+    }
+
+    #[inline(always)]
+    pub fn add_to(self, items: &mut Items) {
+        items.usage.tuple_count += u64::from(self.count);
+        items.usage.space.live += u64::from(self.len);
+        items.usage.tuple_header_len += u64::from(self.header_len);
+        items.aligned_len += u64::from(self.aligned_len);
     }
 }

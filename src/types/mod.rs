@@ -5,6 +5,7 @@ mod name;
 mod size;
 mod tid;
 mod time;
+mod undo_ptr;
 mod xid;
 
 use std::fmt;
@@ -16,6 +17,7 @@ pub use name::{Identity, Quoted, printable};
 pub use size::{Count, Size};
 pub use tid::Tid;
 pub use time::Time;
+pub use undo_ptr::UndoPtr;
 pub use xid::{FullXid, MultiXactId, Xid};
 
 /// The position of a page in a fork, counted across segments.

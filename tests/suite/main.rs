@@ -1,6 +1,6 @@
 //! All the integration tests, in one binary to keep linking short.
 //!
-//! Those under `server` need PostgreSQL, and are ignored unless `tests/run` runs them.
+//! Those under `server` and `fork` need a server, and are ignored unless `tests/run` runs them.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -12,6 +12,7 @@ mod run;
 mod archives;
 mod command_line;
 mod damage;
+mod fork;
 mod heap;
 mod lone_files;
 mod mutations;
@@ -19,3 +20,5 @@ mod naming;
 mod refusals;
 mod server;
 mod snapshots;
+mod undo;
+mod zheap;

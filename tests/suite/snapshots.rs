@@ -38,5 +38,19 @@ snapshots! {
     page_sequence: "heap-18", "page counter --hex";
     page_fsm: "heap-15", "page vacuumed --fork fsm";
     page_vm: "heap-15", "page vacuumed --fork vm";
+    zheap_info: "z13-mixed", "info";
+    zheap_bloat: "z12-versus-heap", "bloat";
+    zheap_bloat_detail: "z12-tpd", "bloat churn tpd_open";
+    zheap_bloat_json: "z12-versus-heap", "bloat frag_zheap --json";
+    zheap_page_with_tpd: "z12-tpd", "page tpd_open";
+    zheap_page_hex: "z12-basics", "page rolled_back --hex";
+    zheap_page_pruned: "z12-basics", "page pruned -b 1";
+    zheap_page_json: "z12-tpd", "page tpd_open -b 2 --json";
+    undo_logs: "z12-undo", "undo logs";
+    undo_stats: "z12-undo", "undo stats";
+    undo_dump: "z12-undo", "undo dump --relation all_records";
+    undo_dump_savepoint: "z12-basics", "undo dump --relation savepoints";
+    undo_dump_hex: "z12-basics", "undo dump --pointer 10251 --hex";
+    undo_dump_json: "z12-basics", "undo dump --pointer 10251 --json";
     page_json: "heap-13", "page sparse --json";
 }

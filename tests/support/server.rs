@@ -71,6 +71,13 @@ impl Installation {
         Self::all().pop().expect("PGSTRATA_TEST_BINDIRS names no server")
     }
 
+    /// The zheap server in `PGSTRATA_ZHEAP_BINDIR`. No package registry has one.
+    pub fn zheap() -> Option<Self> {
+        env::var_os("PGSTRATA_ZHEAP_BINDIR")
+            .filter(|bindir| !bindir.is_empty())
+            .map(|bindir| Self::at(bindir.into()))
+    }
+
     pub fn at(bindir: PathBuf) -> Self {
         let line = stdout_of(Command::new(bindir.join("postgres")).arg("--version"));
         let version = line.split_whitespace().nth(2).unwrap().to_owned();

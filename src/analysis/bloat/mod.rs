@@ -6,14 +6,16 @@ mod plan;
 mod report;
 mod table_record;
 mod table_scan;
+mod zheap;
 
 pub use heat::HeatMap;
 pub use report::{Entry, Figures, Node, PartitionedRecord, SortKey};
 pub use table_record::{Fragmentation, TableRecord};
+pub use zheap::ZheapRecord;
 
 use rayon::prelude::*;
 
-use self::{plan::Job, table_scan::TableScan};
+use self::{plan::Job, table_scan::TableScan, zheap::HeldUndo};
 use super::scan;
 use crate::{
     cluster::{Error, Selection},
@@ -41,12 +43,13 @@ pub fn measure(
         .flat_map(Job::descendants)
         .filter_map(|job| TableScan::new(job, options.with_map))
         .collect();
+    let undo = HeldUndo::of(&scans, progress);
     progress.begin("Reading tables", scans.iter().map(|scan| scan.main.readable_len()).sum());
     let tallies = scan::fold_all(&scans, progress);
     let mut measured = scans
         .iter()
         .zip(tallies)
-        .map(|(scan, tally)| (scan.job.id(), TableRecord::measured(scan, tally)))
+        .map(|(scan, tally)| (scan.job.id(), TableRecord::measured(scan, tally, &undo)))
         .collect();
 
     let mut nodes: Vec<_> = roots.iter().map(|root| Node::assemble(root, &mut measured)).collect();

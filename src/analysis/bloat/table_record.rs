@@ -6,10 +6,12 @@ use super::{
     HeatMap,
     plan::Job,
     table_scan::{FsmError, PageCounts, TableScan, Tally, VisibleCounts},
+    zheap::{HeldUndo, ZheapRecord},
 };
 use crate::{
     analysis::inventory::Description,
-    format::page::BLOCK_SIZE,
+    cluster::Engine,
+    format::{page::BLOCK_SIZE, zheap::TransInfo},
     table::{ChainLengths, Space},
     types::{Count, Size},
 };
@@ -43,6 +45,8 @@ pub struct TableRecord {
     pub fragmentation: Option<Fragmentation>,
     pub free_space_map: Option<FsmError>,
     pub visibility_map: Option<VisibleCounts>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub zheap: Option<ZheapRecord>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub map: Option<HeatMap>,
 }
@@ -108,11 +112,12 @@ impl TableRecord {
             fragmentation: None,
             free_space_map: None,
             visibility_map: None,
+            zheap: None,
             map: None,
         }
     }
 
-    pub fn measured(scan: &TableScan, tally: Tally) -> Self {
+    pub fn measured(scan: &TableScan, tally: Tally, undo: &HeldUndo) -> Self {
         let (job, main) = (scan.job, scan.main);
         if tally.pages.read == 0 && main.len > 0 {
             return Self::unread(job);
@@ -121,6 +126,9 @@ impl TableRecord {
         let usage = tally.usage;
         let space =
             Space { unknown: usage.space.unknown + main.len - main.readable_len(), ..usage.space };
+        let figures = tally.particulars.zheap;
+        let tuple_len = space.live - figures.uncommitted_tuple_len;
+        let slots_on_pages = (space.slots / TransInfo::LEN as u64).checked_div(figures.data_pages);
         let unread = Self::unread(job);
         Self {
             description: Description {
@@ -128,8 +136,8 @@ impl TableRecord {
                 ..unread.description
             },
             tuple_count: Some(usage.tuple_count),
-            tuple_len: Some(space.live),
-            tuple_percent: Some(percent(space.live, main.len)),
+            tuple_len: Some(tuple_len),
+            tuple_percent: Some(percent(tuple_len, main.len)),
             dead_tuple_count: Some(usage.dead_tuple_count),
             dead_tuple_len: Some(space.dead),
             dead_tuple_percent: Some(percent(space.dead, main.len)),
@@ -159,6 +167,16 @@ impl TableRecord {
             // In a cluster, a table has no map until it is first vacuumed.
             visibility_map: (job.vm.is_some() || job.relation.kind.is_some())
                 .then_some(tally.visible),
+            zheap: (scan.engine == Engine::Zheap).then(|| ZheapRecord {
+                slots_per_page: job
+                    .relation
+                    .context
+                    .zheap_slots
+                    .map(|slots| slots as u64)
+                    .or(slots_on_pages),
+                undo_len: undo.of_table(job.relation),
+                figures,
+            }),
             map: tally.heat,
             ..unread
         }

@@ -93,7 +93,7 @@ impl Fold for TableScan<'_> {
     fn fold(&self, blocks: Range<BlockNumber>, faults: &mut Faults) -> Tally {
         let relation = self.job.relation;
         let mut table =
-            table::reader(self.engine, &relation.context).expect("a scan is only made for a table");
+            table::reader(self.engine, self.main).expect("a scan is only made for a table");
         let mut pages = PageReader::new(self.main, blocks.clone());
         let (mut fsm, mut vm) =
             (MapCursor::new(self.job.fsm.as_ref()), MapCursor::new(self.job.vm.as_ref()));

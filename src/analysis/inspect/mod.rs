@@ -1,28 +1,29 @@
 //! What is on a page: the answers of `page`.
 
 mod heap;
+mod inspector;
 mod kind;
 mod maps;
 mod regions;
 mod target;
-
-use std::ops::Range;
+mod zheap;
 
 use serde::Serialize;
 
 pub use heap::{HeapBody, HeapItem};
+pub use inspector::Inspector;
 pub use kind::{PageKind, engine_of};
 pub use maps::{FsmBody, VmBody};
 pub use regions::Region;
 pub use target::{BlockRange, Target};
+pub use zheap::{SlotView, TpdBody, TupleView, ZheapBody, ZheapItem};
 
-use super::scan;
 use crate::{
-    cluster::{Block, ChecksumVerdict, Engine, Faults, ForkFiles, PageReader, StatusReader},
+    cluster::ChecksumVerdict,
     decode::{Field, FlagNames, Recorder},
     format::{
-        checksum,
-        page::{BLOCK_SIZE, LinePointer, LpState, Page, PageFlags, PageHeader},
+        page::{LinePointer, LpState, Page, PageFlags, PageHeader},
+        zheap::MetaPage,
     },
     types::{BlockNumber, Fork, Identity, Lsn, OffsetNumber, Xid},
 };
@@ -80,11 +81,20 @@ impl From<PageHeader> for HeaderView {
     }
 }
 
+pub type NoItems = [(); 0];
+
 /// Every kind of body has `items`.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Body<'a> {
     Heap(HeapBody<'a>),
+    Zheap(ZheapBody<'a>),
+    ZheapMeta {
+        items: NoItems,
+        #[serde(flatten)]
+        meta: MetaPage,
+    },
+    Tpd(TpdBody),
     Fsm(FsmBody),
     Vm(VmBody),
     /// A page that is new, damaged, or of an access method that is not decoded.
@@ -121,6 +131,15 @@ pub struct FieldView<'a> {
     pub bytes: Bytea<'a>,
 }
 
+impl<'a> FieldView<'a> {
+    /// The fields recorded of `bytes`, with any range that none claims.
+    pub fn all(recorder: Recorder, bytes: &'a [u8]) -> Vec<Self> {
+        let with_bytes =
+            |field: Field| Self { bytes: Bytea(&bytes[field.offset..][..field.len]), field };
+        recorder.finish(bytes.len(), "unclaimed").into_iter().map(with_bytes).collect()
+    }
+}
+
 /// Bytes as `bytea` prints them.
 #[derive(Clone, Copy)]
 pub struct Bytea<'a>(pub &'a [u8]);
@@ -130,109 +149,5 @@ impl Serialize for Bytea<'_> {
         let mut text = const_hex::encode_prefixed(self.0);
         text.replace_range(..1, "\\");
         serializer.serialize_str(&text)
-    }
-}
-
-pub struct Inspector<'a> {
-    fork: &'a ForkFiles<'a>,
-    read_as: Fork,
-    blocks: Range<BlockNumber>,
-    engine: Option<Engine>,
-    with_fields: bool,
-}
-
-impl<'a> Inspector<'a> {
-    pub fn new(target: &'a Target<'a>, with_fields: bool) -> Self {
-        let Target { files: fork, read_as, blocks } = target;
-        let engine = engine_of(fork);
-        Self { fork, read_as: *read_as, blocks: blocks.clone(), engine, with_fields }
-    }
-
-    /// Has `render` turn each readable page into bytes, and gives them to `write` in order.
-    pub fn render<E: Send>(
-        &self,
-        render: impl Fn(&PageView, &mut Vec<u8>) + Sync,
-        write: impl FnMut(Vec<u8>) -> Result<(), E> + Send,
-    ) -> Result<(), E> {
-        let produce = |blocks: Range<BlockNumber>, faults: &mut Faults| {
-            let mut pages = PageReader::new(self.fork, blocks.clone());
-            let mut statuses = self.fork.relation.context.transactions.reader();
-            let mut output = Vec::new();
-            for block in blocks {
-                let read = pages.read(block, faults);
-                if let Some(view) = self.view(block, read, &mut statuses, faults) {
-                    render(&view, &mut output);
-                }
-            }
-            output
-        };
-        scan::map_in_order(self.fork, self.blocks.clone(), produce, write)
-    }
-
-    fn view<'p>(
-        &'p self,
-        block: BlockNumber,
-        read: Block<'p>,
-        statuses: &mut StatusReader,
-        faults: &mut Faults,
-    ) -> Option<PageView<'p>> {
-        let (page, relation) = (read.page()?, self.fork.relation);
-        // One fault is one finding: the items of a damaged page are shown, but not complained of.
-        let mut ignored = faults.fresh();
-        let faults = if matches!(read, Block::Damaged(_)) { &mut ignored } else { faults };
-        let kind = PageKind::of(&page, self.read_as, relation, faults, block);
-        let recorder = self.with_fields.then(Recorder::default);
-        let body = self.body(kind, block, &page, recorder.as_ref(), statuses, faults);
-        let with_bytes = |field: Field| FieldView {
-            bytes: Bytea(&page.bytes[field.offset..][..field.len]),
-            field,
-        };
-        Some(PageView {
-            relation: &relation.identity,
-            path: relation.context.record_path(self.fork.path_of(block)?),
-            fork: self.read_as,
-            block,
-            kind,
-            header: page.header.into(),
-            checksum_verdict: relation.context.checksums.judge(&page, block),
-            computed_checksum: (kind != PageKind::New)
-                .then(|| checksum::compute(page.bytes, block)),
-            body,
-            fields: recorder.map(|recorder| {
-                page.annotate_header(&recorder);
-                recorder.finish(BLOCK_SIZE, "unclaimed").into_iter().map(with_bytes).collect()
-            }),
-            page,
-        })
-    }
-
-    fn body<'p>(
-        &self,
-        kind: PageKind,
-        block: BlockNumber,
-        page: &Page<'p>,
-        recorder: Option<&Recorder>,
-        statuses: &mut StatusReader,
-        faults: &mut Faults,
-    ) -> Body<'p> {
-        match kind {
-            PageKind::Heap | PageKind::Sequence => {
-                Body::Heap(HeapBody::read(kind, block, page, recorder, statuses, faults))
-            }
-            PageKind::Fsm => Body::Fsm(FsmBody::read(block, page, recorder)),
-            PageKind::Vm => Body::Vm(VmBody::read(block, page, recorder)),
-            // With its header ruined, a heap page may still have its line pointers.
-            PageKind::Damaged
-                if self.read_as == Fork::Main
-                    && self.engine == Some(Engine::Heap)
-                    && heap::has_plausible_pointers(page) =>
-            {
-                Body::Heap(HeapBody::read(kind, block, page, recorder, statuses, faults))
-            }
-            PageKind::Other => {
-                Body::Plain { items: page.line_pointers().map(PointerView::from).collect() }
-            }
-            PageKind::New | PageKind::Damaged => Body::Plain { items: Vec::new() },
-        }
     }
 }

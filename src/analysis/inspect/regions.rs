@@ -1,9 +1,12 @@
 //! A page as ranges of bytes by their use, for pictures.
 
-use super::{Body, PageKind, PageView, PointerView};
+use super::{Body, PageKind, PageView};
 use crate::{
     cluster::RowState,
-    format::page::{BLOCK_SIZE, HEADER_LEN, LpState, MAXALIGN},
+    format::{
+        page::{BLOCK_SIZE, HEADER_LEN, LpState, MAXALIGN},
+        zheap::{ZLpState, tpd::EntryFlags, tuple},
+    },
 };
 
 /// In the order that a legend lists them.
@@ -21,6 +24,7 @@ pub enum Region {
     Data,
     Padding,
     Hole,
+    Slots,
     Special,
 }
 
@@ -55,11 +59,40 @@ impl PageView<'_> {
             Body::Heap(body) => {
                 let rows =
                     body.items.iter().filter_map(|item| Some((item.pointer, item.state?.into())));
-                rows.for_each(|(pointer, region)| paint(&mut bytes, pointer, MAXALIGN, region));
+                rows.for_each(|(pointer, region)| {
+                    paint(&mut bytes, pointer.lp_off, pointer.lp_len, MAXALIGN, region)
+                });
+            }
+            Body::Zheap(body) => {
+                bytes[page.special()].fill(Region::Slots);
+                for item in body.items.iter().filter(|item| item.lp_state == ZLpState::Normal) {
+                    paint(
+                        &mut bytes,
+                        item.lp_off,
+                        item.lp_len,
+                        tuple::ITEM_RULES.alignment,
+                        item.state.map_or(Region::Unknown, Region::from),
+                    );
+                }
+            }
+            Body::ZheapMeta { .. } => bytes[..page.gap().start].fill(Region::Data),
+            Body::Tpd(body) => {
+                for (entry, pointer) in
+                    body.entries.iter().map(|entry| (entry, body.items[usize::from(entry.lp) - 1]))
+                {
+                    let region = if entry.tpe_flags.contains(EntryFlags::TPE_DELETED) {
+                        Region::Dead
+                    } else {
+                        Region::Data
+                    };
+                    paint(&mut bytes, pointer.lp_off, pointer.lp_len, 1, region);
+                }
             }
             Body::Plain { items } => {
                 let stored = items.iter().filter(|pointer| pointer.lp_state == LpState::Normal);
-                stored.for_each(|&pointer| paint(&mut bytes, pointer, MAXALIGN, Region::Data));
+                stored.for_each(|&pointer| {
+                    paint(&mut bytes, pointer.lp_off, pointer.lp_len, MAXALIGN, Region::Data)
+                });
             }
             Body::Fsm(_) | Body::Vm(_) => {}
         }
@@ -68,8 +101,8 @@ impl PageView<'_> {
     }
 }
 
-fn paint(bytes: &mut [Region], pointer: PointerView, alignment: usize, region: Region) {
-    let (start, len) = (usize::from(pointer.lp_off), usize::from(pointer.lp_len));
+fn paint(bytes: &mut [Region], lp_off: u16, lp_len: u16, alignment: usize, region: Region) {
+    let (start, len) = (usize::from(lp_off), usize::from(lp_len));
     if let Some(item) = bytes.get_mut(start..start + len.next_multiple_of(alignment)) {
         item.fill(Region::Padding);
         item[..len].fill(region);

@@ -22,6 +22,12 @@ pub struct BlockRange {
     last: BlockNumber,
 }
 
+impl BlockRange {
+    pub fn contains(self, block: BlockNumber) -> bool {
+        (self.first..=self.last).contains(&block)
+    }
+}
+
 impl FromStr for BlockRange {
     type Err = &'static str;
 

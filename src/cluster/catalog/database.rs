@@ -35,6 +35,8 @@ const BUILT_IN: [(u32, u32, Engine); 7] = [
     (3580, 335, Engine::Brin),
 ];
 
+const ZHEAP_AM: Oid = Oid(8193);
+
 /// The catalogs that are found through `pg_class`.
 const SECONDARY: [CatalogName; 4] = [PG_NAMESPACE, PG_AM, PG_INDEX, PG_INHERITS];
 
@@ -313,6 +315,7 @@ impl<'a> Catalogs<'a> {
                 name: Some(self.encoding.decode(&class.relname)),
                 oid: Some(class.oid),
             },
+            database_oid: Some(entry.oid).filter(|_| !class.relisshared),
             kind: Some(class.relkind),
             persistence: Some(class.relpersistence),
             am,
@@ -351,7 +354,15 @@ impl<'a> Catalogs<'a> {
         let is_it = |&(oid, handler, _): &(u32, u32, Engine)| {
             row.map_or(class.relam.0 == oid, |row| row.amhandler.0 == handler)
         };
-        let engine = BUILT_IN.into_iter().find(is_it).map(|(.., engine)| engine);
+        let is_zheap = self.site.cluster.dialect.is_zheap()
+            && row
+                .zip(self.access_methods.get(ZHEAP_AM))
+                .map_or(class.relam == ZHEAP_AM, |(row, zheap)| row.amhandler == zheap.amhandler);
+        let engine = BUILT_IN
+            .into_iter()
+            .find(is_it)
+            .map(|(.., engine)| engine)
+            .or(is_zheap.then_some(Engine::Zheap));
         let name = row
             .map(|row| self.encoding.decode(&row.named.name))
             .or(engine.map(|engine| engine.to_string()));

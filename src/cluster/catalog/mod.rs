@@ -10,5 +10,6 @@ mod strays;
 
 pub use database::Database;
 pub use folder::Folder;
+pub(super) use shared::tablespace_path;
 pub use shared::{DatabaseEntry, SharedCatalogs, Tablespace};
 pub use strays::{Reason as StrayReason, Stray};

@@ -85,7 +85,7 @@ impl SharedCatalogs {
     }
 }
 
-pub(super) fn tablespace_path(oid: Oid, dialect: Dialect) -> String {
+pub fn tablespace_path(oid: Oid, dialect: Dialect) -> String {
     match oid {
         DEFAULT_TABLESPACE => "base".into(),
         GLOBAL_TABLESPACE => "global".into(),

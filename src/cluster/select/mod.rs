@@ -68,54 +68,70 @@ impl Input<'_> {
 
     /// The relations that `arguments` name, or all when there are none.
     pub fn select(&self, arguments: &[OsString]) -> Result<Selection, Error> {
-        let arguments = arguments
-            .iter()
-            .map(|argument| self.classify(argument))
-            .collect::<Result<Vec<_>, _>>()?;
-        let cluster = self.cluster_for(&arguments)?;
-        let mut databases = Vec::new();
-        if let Some(cluster) = &cluster {
-            let (present, absent): (Vec<_>, Vec<_>) =
-                self.databases(cluster)?.into_iter().partition(|entry| entry.is_present);
-            databases = Database::read_all(cluster, &present);
-            if arguments.is_empty() {
-                self.note_absent(cluster, &absent);
-            }
-        }
-
-        let mut relations = Vec::new();
-        for argument in &arguments {
-            match (argument, &cluster) {
-                (Argument::File(path), _) => {
-                    relations.push(self.select_file(path, cluster.as_ref(), &databases)?)
-                }
-                (Argument::Text(text), Some(cluster)) => {
-                    relations.extend(self.select_text(text, cluster, &databases)?)
-                }
-                (Argument::Text(_), None) => return Err(Error::NoInput),
-            }
-        }
-        if arguments.is_empty() {
-            let all = databases.iter().flat_map(|database| &database.relations);
-            relations.extend(all.map(|relation| Selected {
+        let mut selection = match self.cluster_for(&self.classify_all(arguments)?)? {
+            Some(cluster) => self.catalogs_of(cluster)?,
+            None => Selection { cluster: None, databases: Vec::new(), relations: Vec::new() },
+        };
+        selection.relations = self.find(&selection, arguments)?;
+        if let Some(cluster) = selection.cluster.as_ref().filter(|_| arguments.is_empty()) {
+            self.note_absent(cluster)?;
+            let all = selection.databases.iter().flat_map(|database| &database.relations);
+            selection.relations.extend(all.map(|relation| Selected {
                 relation: relation.clone(),
                 file: None,
                 by_pattern: true,
             }));
         }
-        Ok(Selection { cluster, databases, relations })
+        Ok(selection)
     }
 
-    fn note_absent(&self, cluster: &Cluster, absent: &[&DatabaseEntry]) {
-        if !absent.is_empty() {
-            let names: Vec<_> =
-                absent.iter().map(|entry| format!("{} ({})", entry.label(), entry.path)).collect();
+    /// A cluster with the catalogs of its databases read, and no relation chosen yet.
+    pub fn catalogs_of(&self, cluster: Cluster) -> Result<Selection, Error> {
+        let mut entries = self.databases(&cluster)?;
+        entries.retain(|entry| entry.is_present);
+        let databases = Database::read_all(&cluster, &entries);
+        Ok(Selection { cluster: Some(cluster), databases, relations: Vec::new() })
+    }
+
+    pub fn find(&self, within: &Selection, arguments: &[OsString]) -> Result<Vec<Selected>, Error> {
+        let Selection { cluster, databases, .. } = within;
+        let mut relations = Vec::new();
+        for argument in self.classify_all(arguments)? {
+            match (argument, cluster) {
+                (Argument::File(path), _) => {
+                    relations.push(self.select_file(path, cluster.as_ref(), databases)?)
+                }
+                (Argument::Text(text), Some(cluster)) => {
+                    relations.extend(self.select_text(&text, cluster, databases)?)
+                }
+                (Argument::Text(_), None) => return Err(Error::NoInput),
+            }
+        }
+        Ok(relations)
+    }
+
+    /// The cluster that a file lies in.
+    pub fn cluster_around(&self, file: &Path) -> Result<Option<Cluster>, Error> {
+        fs::metadata(file).map_err(|cause| Error::from_io(file.display().to_string(), cause))?;
+        locate::enclosing(file).map(|(root, _)| self.open(&root)).transpose()
+    }
+
+    fn classify_all<'t>(&self, arguments: &'t [OsString]) -> Result<Vec<Argument<'t>>, Error> {
+        arguments.iter().map(|argument| self.classify(argument)).collect()
+    }
+
+    fn note_absent(&self, cluster: &Cluster) -> Result<(), Error> {
+        let absent = self.databases(cluster)?.into_iter().filter(|entry| !entry.is_present);
+        let names: Vec<_> =
+            absent.map(|entry| format!("{} ({})", entry.label(), entry.path)).collect();
+        if !names.is_empty() {
             self.journal.note(format!(
                 "Left out, since {} has no folder for the database: {}.",
                 cluster.location(),
                 names.join(", ")
             ));
         }
+        Ok(())
     }
 
     /// With a cluster at hand, a bare word is a name even if a file here has that name too.
@@ -206,15 +222,7 @@ impl Input<'_> {
             Err(Error::NoSuchRelation { .. }) if text.starts_with(['/', '.']) => {
                 Err(Error::NotFound { path: text.into() })
             }
-            Err(error @ Error::NoSuchRelation { .. }) => {
-                let absent: Vec<_> = self
-                    .databases(cluster)?
-                    .into_iter()
-                    .filter(|entry| !entry.is_present)
-                    .collect();
-                self.note_absent(cluster, &absent);
-                Err(error)
-            }
+            Err(error @ Error::NoSuchRelation { .. }) => self.note_absent(cluster).and(Err(error)),
             found => found,
         }
     }

@@ -19,7 +19,7 @@ use crate::{
         twophase::TwoPhaseState,
     },
     source::Source,
-    types::{MultiXactId, Xid, named},
+    types::{FullXid, MultiXactId, Xid, named},
 };
 
 /// More members than any server's connections and their savepoints could put in one multixact.
@@ -81,6 +81,11 @@ impl Transactions {
 
     pub fn prepared(&self) -> &[TwoPhaseState] {
         &self.prepared.states
+    }
+
+    /// In a zheap cluster, all see the changes of the transactions before this one.
+    pub fn oldest_with_undo(&self) -> Option<FullXid> {
+        self.checkpoint?.oldest_xid_having_undo
     }
 
     pub fn reader(&self) -> StatusReader<'_> {

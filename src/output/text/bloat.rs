@@ -62,7 +62,8 @@ pub fn write(out: &mut dyn Write, nodes: &[Node], layout: &Layout) -> io::Result
 
     for entry in ranking.entries {
         let Entry::Table(record) = entry else { continue };
-        if record.pages.is_some_and(|pages| pages.read > 0)
+        if record.pages.is_some()
+            && record.space.is_some_and(|space| space.total() > space.metapage)
             && (layout.with_detail || record.map.is_some())
         {
             writeln!(out, "\n{}", style::strong(printable(&record.description.label)))?;
@@ -84,15 +85,27 @@ struct Ranking<'a> {
 
 impl<'a> Ranking<'a> {
     fn add(&mut self, node: &'a Node, label: String, depth: usize) {
-        self.grid.row(row(label, &node.entry));
+        let is_zheap = matches!(&node.entry, Entry::Table(record) if record.zheap.is_some());
+        self.grid.row(row(
+            if is_zheap { format!("{label} {}", style::faint("(zheap)")) } else { label },
+            &node.entry,
+        ));
         self.entries.push(&node.entry);
         let indent = "  ".repeat(depth);
+        if let Entry::Table(record) = &node.entry
+            && let Some(undo_len) =
+                record.zheap.as_ref().and_then(|zheap| zheap.undo_len).filter(|&len| len > 0)
+        {
+            self.grid.row([format!("{indent}undo"), Size(undo_len).to_string()]);
+        }
         let is_toast = |child: &Node| child.entry.description().kind == Some(Kind::Toast);
         // Every table with a text column has a TOAST table, and most are empty.
         let children: Vec<_> = node
             .children
             .iter()
-            .filter(|child| !is_toast(child) || child.total.space.total() > 0)
+            .filter(|child| {
+                !is_toast(child) || child.total.space.total() > child.total.space.metapage
+            })
             .collect();
         for child in children.iter().take(self.limit) {
             let name = child.entry.description().identity.name.as_deref().unwrap_or_default();

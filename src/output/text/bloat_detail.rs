@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
-use super::{fact, share};
+use super::{fact, or_unknown, share, size};
 use crate::{
-    analysis::bloat::{Fragmentation, TableRecord},
+    analysis::bloat::{Fragmentation, TableRecord, ZheapRecord},
     format::page::BLOCK_SIZE,
-    table::ChainLengths,
+    table::{ChainLengths, SlotUse},
     types::{Count, Size},
 };
 
@@ -46,13 +46,19 @@ pub fn write(out: &mut dyn Write, record: &TableRecord) -> io::Result<()> {
         space.free,
         format!("{contiguous} contiguous, {holes} in holes, {empty} in empty pages"),
     )?;
-    let [headers, pointers, padding] =
-        [space.page_headers, space.line_pointers, space.padding].map(Size);
-    part(
-        "Overhead",
-        space.overhead(),
-        format!("page headers {headers}, line pointers {pointers}, padding {padding}"),
-    )?;
+    let overheads = [
+        ("page headers", space.page_headers),
+        ("line pointers", space.line_pointers),
+        ("padding", space.padding),
+        ("slots", space.slots),
+        ("metapage", space.metapage),
+        ("TPD pages", space.tpd_pages),
+    ];
+    let overheads = overheads
+        .into_iter()
+        .filter(|(_, bytes)| *bytes > 0)
+        .map(|(name, bytes)| format!("{name} {}", Size(bytes)));
+    part("Overhead", space.overhead(), overheads.collect::<Vec<_>>().join(", "))?;
 
     if let Some(fillfactor) = record.fillfactor.filter(|&fillfactor| fillfactor < 100) {
         fact(
@@ -82,9 +88,88 @@ pub fn write(out: &mut dyn Write, record: &TableRecord) -> io::Result<()> {
         fragments.redirect_line_pointers,
     ]
     .map(|count| Count(count, ""));
-    fact(out, "Line pointers", &format!("{dead} dead, {unused} unused, {redirect} redirected"))?;
-    fact(out, "HOT chains", &chains(&fragments.hot_chains))?;
+    match &record.zheap {
+        Some(zheap) => {
+            let [deleted, pending] =
+                [zheap.figures.deleted_line_pointers, zheap.figures.pending_line_pointers]
+                    .map(|count| Count(count, ""));
+            fact(
+                out,
+                "Line pointers",
+                &format!("{dead} dead, {unused} unused, {deleted} deleted, {pending} pending"),
+            )?;
+            zheap_facts(out, zheap)?;
+        }
+        None => {
+            fact(
+                out,
+                "Line pointers",
+                &format!("{dead} dead, {unused} unused, {redirect} redirected"),
+            )?;
+            fact(out, "HOT chains", &chains(&fragments.hot_chains))?;
+        }
+    }
     maps(out, record, pages.read + pages.skipped)
+}
+
+fn zheap_facts(out: &mut dyn Write, zheap: &ZheapRecord) -> io::Result<()> {
+    let figures = &zheap.figures;
+    let (gain, with_holes) =
+        (Size(figures.compaction_gain), Count(figures.pages_with_holes, "page"));
+    fact(
+        out,
+        "Compaction",
+        &format!("would join {gain} of holes and dead rows; holes are in {with_holes}"),
+    )?;
+    let crowded = Count(figures.pages_out_of_slots, "page");
+    fact(
+        out,
+        "Slots",
+        &format!(
+            "{} a page: {}; none to spare in {crowded}",
+            or_unknown(zheap.slots_per_page),
+            slot_use(&figures.page_slots)
+        ),
+    )?;
+    if figures.tpd_pages + figures.stale_tpd_pointers > 0 {
+        let (entries, pages) =
+            (Count(figures.tpd_entries, "entry"), Count(figures.tpd_pages, "page"));
+        let stale = match figures.stale_tpd_pointers {
+            0 => String::new(),
+            count => format!("; {}, which is normal", Count(count, "stale pointer")),
+        };
+        fact(
+            out,
+            "TPD",
+            &format!("{entries} in {pages}, with slots {}{stale}", slot_use(&figures.tpd_slots)),
+        )?;
+    }
+    let (in_undo, uncommitted) =
+        (Count(figures.rows_in_undo, "row"), Count(figures.uncommitted_tuple_count, "row"));
+    fact(
+        out,
+        "Undo",
+        &format!(
+            "{} kept; {in_undo} visible only through it; {uncommitted} not yet committed",
+            size(zheap.undo_len)
+        ),
+    )
+}
+
+fn slot_use(slots: &SlotUse) -> String {
+    let uses = [
+        (slots.free, "free"),
+        (slots.committed, "committed"),
+        (slots.open, "open"),
+        (slots.aborted, "aborted"),
+        (slots.unknown, "unknown"),
+    ];
+    let uses: Vec<_> = uses
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, state)| format!("{} {state}", Count(count, "")))
+        .collect();
+    if uses.is_empty() { "none".into() } else { uses.join(", ") }
 }
 
 fn fullness(fragments: &Fragmentation) -> String {

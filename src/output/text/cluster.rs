@@ -143,6 +143,12 @@ fn control(out: &mut dyn Write, c: &ClusterSummary) -> io::Result<()> {
     )?;
     let [next, oldest] = [c.next_multixact_id, c.oldest_multi_xid].map(or_unknown);
     fact(out, "Multixacts", &format!("next {next}, oldest {oldest}"))?;
+    if let Some(slots) = c.zheap_page_trans_slots {
+        let oldest = c
+            .oldest_xid_having_undo
+            .map_or(String::new(), |xid| format!(", oldest xid with undo {xid}"));
+        fact(out, "zheap", &format!("{slots} transaction slots on each page{oldest}"))?;
+    }
     let (level, segment) = (or_unknown(c.wal_level), size(c.wal_segment_size.map(u64::from)));
     fact(
         out,

@@ -11,6 +11,7 @@ pub mod ls;
 pub mod page;
 mod page_picture;
 mod style;
+pub mod undo;
 
 use std::{fmt::Display, io};
 
@@ -45,6 +46,9 @@ fn share(part: u64, whole: u64) -> String {
 
 /// Writes `text` after `lead`, wrapped so that it stays to the right of it.
 fn paragraph(out: &mut dyn io::Write, lead: &str, text: &str) -> io::Result<()> {
+    if text.is_empty() {
+        return writeln!(out, "{}", lead.trim_end());
+    }
     let indent = " ".repeat(textwrap::core::display_width(lead));
     let options = textwrap::Options::new(WIDTH)
         .initial_indent(lead)

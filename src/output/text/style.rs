@@ -63,6 +63,7 @@ impl From<Region> for Ink {
         match region {
             Region::Header => frame('H', "header"),
             Region::LinePointers => frame('L', "line pointers"),
+            Region::Slots => frame('S', "slots"),
             Region::Special => frame('S', "special"),
             Region::Free => Self::FREE,
             Region::Hole => Self { glyph: '·', meaning: "holes", ..Self::FREE },

@@ -2,6 +2,7 @@
 
 mod heap;
 mod maps;
+pub(super) mod zheap;
 
 use std::io::{self, Write};
 
@@ -24,12 +25,15 @@ pub fn write(out: &mut dyn Write, view: &PageView) -> io::Result<()> {
     }
     header(out, view)?;
     writeln!(out)?;
-    if !matches!(view.body, Body::Fsm(_) | Body::Vm(_)) {
+    if !matches!(view.body, Body::Fsm(_) | Body::Vm(_) | Body::ZheapMeta { .. }) {
         page_picture::write(out, &view.regions())?;
         writeln!(out)?;
     }
     match &view.body {
         Body::Heap(body) => heap::write(out, body)?,
+        Body::Zheap(body) => zheap::data(out, body)?,
+        Body::ZheapMeta { meta, .. } => zheap::meta(out, meta)?,
+        Body::Tpd(body) => zheap::tpd(out, body)?,
         Body::Fsm(body) => maps::fsm(out, body)?,
         Body::Vm(body) => maps::vm(out, body)?,
         Body::Plain { items } => pointers(out, items)?,
@@ -94,10 +98,7 @@ fn write_with_words(
 ) -> io::Result<()> {
     let heading = style::faint(heading);
     for (line, words) in grid.padded_lines().zip([&heading].into_iter().chain(words)) {
-        match words.as_str() {
-            "" => writeln!(out, "  {}", line.trim_end())?,
-            _ => paragraph(out, &format!("  {line}"), words)?,
-        }
+        paragraph(out, &format!("  {line}"), words)?;
     }
     Ok(())
 }

@@ -1,0 +1,46 @@
+//! What `bloat` adds for a zheap table.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::table_scan::TableScan;
+use crate::{
+    analysis::undo,
+    cluster::{Engine, ForkFiles, Relation},
+    progress::Progress,
+    table::ZheapFigures,
+    types::Oid,
+};
+
+#[derive(Debug, Serialize)]
+pub struct ZheapRecord {
+    pub slots_per_page: Option<u64>,
+    /// The bytes of the undo records that are kept for it. They are no part of `table_len`.
+    pub undo_len: Option<u64>,
+    #[serde(flatten)]
+    pub figures: ZheapFigures,
+}
+
+/// By database and OID. `None` unless all of undo could be read.
+pub struct HeldUndo(Option<HashMap<(Oid, Oid), u64>>);
+
+impl HeldUndo {
+    /// Reads undo only if some table is zheap. Those tables are then read out of order, too.
+    pub fn of(scans: &[TableScan], progress: &dyn Progress) -> Self {
+        let forks =
+            || scans.iter().filter(|scan| scan.engine == Engine::Zheap).map(|scan| scan.main);
+        let Some(undo) = forks().find_map(|fork| fork.relation.context.undo()) else {
+            return Self(None);
+        };
+        undo.prefetch();
+        ForkFiles::prefetch(forks());
+        let (bytes, is_whole) = undo::bytes_by_table(undo, progress);
+        Self(is_whole.then_some(bytes))
+    }
+
+    pub fn of_table(&self, table: &Relation) -> Option<u64> {
+        let key = table.database_oid.zip(table.identity.oid)?;
+        Some(self.0.as_ref()?.get(&key).copied().unwrap_or(0))
+    }
+}

@@ -1,0 +1,153 @@
+//! Turning a fork's pages into views, on every core.
+
+use std::ops::Range;
+
+use super::{
+    Body, FieldView, FsmBody, HeapBody, PageKind, PageView, PointerView, Target, TpdBody, VmBody,
+    ZheapBody, heap, kind::Family,
+};
+use crate::{
+    analysis::scan,
+    cluster::{Block, Engine, Faults, ForkFiles, PageReader, StatusReader},
+    decode::{Recorder, Silent},
+    format::{checksum, page::Page, zheap::MetaPage},
+    table::PageRows,
+    types::{BlockNumber, Fork},
+};
+
+pub struct Inspector<'a> {
+    target: &'a Target<'a>,
+    family: Family,
+    with_fields: bool,
+}
+
+/// What one thread needs to tell the state of rows.
+struct Readers<'a> {
+    statuses: StatusReader<'a>,
+    zheap: PageRows<'a>,
+}
+
+impl<'a> Inspector<'a> {
+    pub fn new(target: &'a Target<'a>, with_fields: bool) -> Self {
+        let (fork, family) = (&target.files, Family::of(&target.files));
+        if family.engine == Some(Engine::Zheap) {
+            ForkFiles::prefetch([fork].into_iter());
+            fork.relation.context.undo().inspect(|undo| undo.prefetch());
+        }
+        Self { target, family, with_fields }
+    }
+
+    /// Has `render` turn each readable page into bytes, and gives them to `write` in order.
+    pub fn render<E: Send>(
+        &self,
+        render: impl Fn(&PageView, &mut Vec<u8>) + Sync,
+        write: impl FnMut(Vec<u8>) -> Result<(), E> + Send,
+    ) -> Result<(), E> {
+        let fork = &self.target.files;
+        let produce = |blocks: Range<BlockNumber>, faults: &mut Faults| {
+            let mut pages = PageReader::new(fork, blocks.clone());
+            let mut readers = Readers {
+                statuses: fork.relation.context.transactions.reader(),
+                zheap: PageRows::new(fork),
+            };
+            let mut output = Vec::new();
+            for block in blocks {
+                let read = pages.read(block, faults);
+                if let Some(view) = self.view(block, read, &mut readers, faults) {
+                    render(&view, &mut output);
+                }
+            }
+            output
+        };
+        scan::map_in_order(fork, self.target.blocks.clone(), produce, write)
+    }
+
+    fn view<'p>(
+        &'p self,
+        block: BlockNumber,
+        read: Block<'p>,
+        readers: &mut Readers,
+        faults: &mut Faults,
+    ) -> Option<PageView<'p>> {
+        let Target { files, read_as, .. } = self.target;
+        let (page, relation) = (read.page()?, files.relation);
+        // One fault is one finding: the items of a damaged page are shown, but not complained of.
+        let mut ignored = faults.fresh();
+        let faults = if matches!(read, Block::Damaged(_)) { &mut ignored } else { faults };
+        let kind = self.family.kind_of(&page, *read_as, block, faults);
+        let recorder = self.with_fields.then(Recorder::default);
+        let body = self.body(kind, block, &page, recorder.as_ref(), readers, faults);
+        Some(PageView {
+            relation: &relation.identity,
+            path: relation.context.record_path(files.path_of(block)?),
+            fork: *read_as,
+            block,
+            kind,
+            header: page.header.into(),
+            checksum_verdict: relation.context.checksums.judge(&page, block),
+            computed_checksum: (kind != PageKind::New)
+                .then(|| checksum::compute(page.bytes, block)),
+            body: body.unwrap_or(Body::Plain { items: Vec::new() }),
+            fields: recorder.map(|recorder| {
+                page.annotate_header(&recorder);
+                FieldView::all(recorder, page.bytes)
+            }),
+            page,
+        })
+    }
+
+    /// `None` for a page with nothing to show but its header.
+    fn body<'p>(
+        &self,
+        kind: PageKind,
+        block: BlockNumber,
+        page: &Page<'p>,
+        recorder: Option<&Recorder>,
+        readers: &mut Readers,
+        faults: &mut Faults,
+    ) -> Option<Body<'p>> {
+        let (context, statuses) = (&self.target.files.relation.context, &mut readers.statuses);
+        // With its header ruined, a heap page may still have its line pointers.
+        let is_salvageable = || {
+            self.target.read_as == Fork::Main
+                && self.family.engine == Some(Engine::Heap)
+                && heap::has_plausible_pointers(page)
+        };
+        Some(match kind {
+            PageKind::New => return None,
+            PageKind::Damaged if !is_salvageable() => return None,
+            PageKind::Heap | PageKind::Sequence | PageKind::Damaged => {
+                Body::Heap(HeapBody::read(kind, block, page, recorder, statuses, faults))
+            }
+            PageKind::Zheap => Body::Zheap(ZheapBody::read(
+                block,
+                page,
+                recorder,
+                &mut readers.zheap,
+                context,
+                faults,
+            )),
+            PageKind::ZheapMeta => {
+                if let Some(recorder) = recorder {
+                    MetaPage::of(page, recorder.group("metapage"));
+                    recorder.group("").span("free space", page.gap());
+                }
+                Body::ZheapMeta { items: [], meta: MetaPage::of(page, Silent)? }
+            }
+            PageKind::Tpd => Body::Tpd(TpdBody::read(
+                block,
+                page,
+                recorder,
+                self.family.zheap_slots,
+                context,
+                statuses,
+                faults,
+            )?),
+            PageKind::Fsm => Body::Fsm(FsmBody::read(block, page, recorder)),
+            PageKind::Vm => Body::Vm(VmBody::read(block, page, recorder)),
+            PageKind::Other => {
+                Body::Plain { items: page.line_pointers().map(PointerView::from).collect() }
+            }
+        })
+    }
+}

@@ -1,0 +1,173 @@
+//! `undo dump`.
+
+use std::ops::ControlFlow;
+
+use serde::Serialize;
+
+use super::{Subject, reach::Reach};
+use crate::{
+    analysis::inspect::{BlockRange, FieldView, TupleView},
+    cluster::{Transaction, XidStatus},
+    decode::{FlagNames, Recorder},
+    format::zheap::undo::{Payload, Record, RecordInfo, RecordType, Saved},
+    types::{BlockNumber, Identity, OffsetNumber, Oid, UndoPtr, Xid},
+};
+
+/// A record must pass every test that is set.
+pub struct Filter {
+    pub log: Option<u32>,
+    pub xid: Option<Xid>,
+    /// Each is a database, if it is known, and a table.
+    pub tables: Option<Vec<(Option<Oid>, Oid)>>,
+    pub blocks: Option<BlockRange>,
+    pub pointer: Option<UndoPtr>,
+    pub limit: Option<u64>,
+}
+
+impl Filter {
+    fn passes(&self, pointer: UndoPtr, record: &Record, transaction: &Transaction) -> bool {
+        let head = &record.head;
+        let is_table = |&(database, oid): &(Option<Oid>, Oid)| {
+            oid == head.urec_reloid
+                && database.zip(transaction.database()).is_none_or(|(wanted, own)| wanted == own)
+        };
+        self.xid.is_none_or(|xid| xid == head.urec_xid)
+            && self.tables.as_ref().is_none_or(|tables| tables.iter().any(is_table))
+            && self.blocks.is_none_or(|blocks| blocks.contains(head.urec_block))
+            && self.pointer.is_none_or(|wanted| wanted == pointer)
+    }
+}
+
+#[derive(Serialize)]
+pub struct RecordView<'a> {
+    pub undoptr: UndoPtr,
+    pub log_number: u32,
+    pub record_type: RecordType,
+    pub xid: Xid,
+    pub prevxid: Xid,
+    pub cid: u32,
+    #[serde(flatten)]
+    pub relation: Identity,
+    pub block: BlockNumber,
+    pub offset: OffsetNumber,
+    pub blkprev: UndoPtr,
+    pub record_length: usize,
+    pub info: FlagNames<RecordInfo>,
+    /// That of its transaction.
+    pub status: XidStatus,
+    /// Whether a rollback, whole or to a savepoint, has taken its change back.
+    pub undone: Option<bool>,
+    /// In a transaction's first record.
+    pub transaction: Option<TransactionView>,
+    pub payload: &'a Payload,
+    /// The old tuple; for a lock, only its header.
+    pub tuple: Option<TupleView<'a>>,
+    pub tuple_len: u16,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fields: Option<Vec<FieldView<'a>>>,
+}
+
+#[derive(Serialize)]
+pub struct TransactionView {
+    pub progress: u32,
+    pub epoch: u32,
+    pub dbid: Oid,
+    pub prevurp: UndoPtr,
+    pub next: UndoPtr,
+}
+
+impl Subject {
+    /// Hands each record that passes to `consume`, by log and in the order written.
+    pub fn dump<E>(
+        &self,
+        filter: &Filter,
+        with_fields: bool,
+        mut consume: impl FnMut(&RecordView) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let forks = Reach::open_tables(self);
+        let mut reach = Reach::new(self, &forks);
+        let mut status_of = self.statuses();
+        let mut count = 0;
+        let wanted_logs = [filter.log, filter.pointer.map(UndoPtr::log)];
+        for log in self
+            .logs()
+            .filter(|log| wanted_logs.iter().flatten().all(|&wanted| wanted == log.number))
+        {
+            let flow = self.undo.stream(log, |pointer, record, transaction| {
+                if filter.limit == Some(count)
+                    || filter.pointer.is_some_and(|wanted| wanted < pointer)
+                {
+                    return ControlFlow::Break(Ok(()));
+                }
+                if !self.covers(pointer, transaction)
+                    || !filter.passes(pointer, record, transaction)
+                {
+                    return ControlFlow::Continue(());
+                }
+                count += 1;
+                let undone = reach.is_undone(pointer, &record.head, transaction);
+                let mut view =
+                    self.view(pointer, record, transaction, status_of(transaction.xid), undone);
+                view.fields = with_fields.then(|| fields(record));
+                consume(&view)
+                    .map_or_else(|error| ControlFlow::Break(Err(error)), ControlFlow::Continue)
+            });
+            if let ControlFlow::Break(outcome) = flow {
+                outcome?;
+                break;
+            }
+        }
+        if count == 0 {
+            self.undo.journal.note("No undo record that is still kept matches. `pgstrata undo logs` shows which are kept.");
+        }
+        Ok(())
+    }
+
+    fn view<'r>(
+        &self,
+        undoptr: UndoPtr,
+        record: &'r Record,
+        transaction: &Transaction,
+        status: XidStatus,
+        undone: Option<bool>,
+    ) -> RecordView<'r> {
+        let head = &record.head;
+        RecordView {
+            undoptr,
+            log_number: undoptr.log(),
+            record_type: head.urec_type,
+            xid: head.urec_xid,
+            prevxid: head.urec_prevxid,
+            cid: head.urec_cid,
+            relation: self.identity(transaction.database(), head.urec_reloid),
+            block: head.urec_block,
+            offset: head.urec_offset,
+            blkprev: head.urec_blkprev,
+            record_length: head.len,
+            info: FlagNames(head.urec_info),
+            status,
+            undone,
+            transaction: head.transaction.map(|header| TransactionView {
+                progress: header.urec_progress,
+                epoch: header.urec_xidepoch,
+                dbid: header.urec_dbid,
+                prevurp: header.urec_prevurp,
+                next: header.urec_next,
+            }),
+            payload: &record.payload,
+            tuple: match record.saved {
+                Saved::Nothing => None,
+                Saved::Header(header) => Some(header.into()),
+                Saved::Tuple(tuple) => Some(tuple.into()),
+            },
+            tuple_len: record.tuple_len(),
+            fields: None,
+        }
+    }
+}
+
+fn fields<'r>(record: &Record<'r>) -> Vec<FieldView<'r>> {
+    let recorder = Recorder::default();
+    Record::read(record.bytes, &recorder).ok();
+    FieldView::all(recorder, record.bytes)
+}

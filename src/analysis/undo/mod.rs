@@ -1,0 +1,195 @@
+//! What is in zheap's undo: the answers of `undo`.
+
+mod dump;
+mod reach;
+mod stats;
+
+use std::{collections::HashMap, ffi::OsString, ops::Range, path::Path, slice, sync::Arc};
+
+use serde::Serialize;
+
+pub use dump::{Filter, RecordView};
+pub use stats::{Group, GroupedBy, Stats, TransactionSummary, bytes_by_table};
+
+use crate::{
+    cluster::{
+        Error, Input, Persistence, Relation, Selection, Transaction, Undo, UndoLog, XidStatus,
+    },
+    format::zheap::undo_log::{SEGMENT_LEN, SegmentName},
+    types::{Identity, Oid, UndoPtr, Xid},
+};
+
+/// The undo to report on, with the catalogs that name what is in it.
+pub struct Subject {
+    selection: Option<Selection>,
+    undo: Arc<Undo>,
+    /// By database and OID.
+    tables: HashMap<(Oid, Oid), Arc<Relation>>,
+    /// The one file that the user named.
+    segment: Option<SegmentName>,
+    /// The database that `-d` named.
+    database: Option<Oid>,
+}
+
+/// The columns of `pg_stat_undo_logs` come first. They are `None` without a checkpoint file.
+#[derive(Debug, Serialize)]
+pub struct LogSummary {
+    pub log_number: u32,
+    pub persistence: Option<Persistence>,
+    pub tablespace: Option<String>,
+    pub discard: Option<UndoPtr>,
+    pub insert: Option<UndoPtr>,
+    pub end: Option<UndoPtr>,
+    pub status: Option<&'static str>,
+    pub last_xact_start: Option<UndoPtr>,
+    /// From `discard` to `insert`.
+    pub retained_len: Option<u64>,
+    pub segments: usize,
+    pub size: u64,
+}
+
+impl Subject {
+    /// A cluster's undo; or one segment, which finds its cluster if it is in one.
+    pub fn open(input: &Input, file: Option<&Path>) -> Result<Self, Error> {
+        let segment = file.and_then(|file| SegmentName::parse(file.file_name()?.to_str()?));
+        let cluster = match file {
+            Some(file) => input.cluster_around(file)?.filter(|_| segment.is_some()),
+            None => Some(input.open_cluster()?),
+        };
+        let Some(cluster) = cluster else {
+            let undo =
+                Undo::lone(file.expect("without a file there is a cluster"), &input.journal)?;
+            return Ok(Self {
+                selection: None,
+                undo: Arc::new(undo),
+                tables: HashMap::new(),
+                segment,
+                database: None,
+            });
+        };
+        let undo = cluster.context.undo().cloned().ok_or_else(|| Error::Unsuitable {
+            name: cluster.location(),
+            cause: format!("was written by {}, which has no undo", cluster.dialect),
+            advice: "Only the zheap fork has. `pgstrata page` shows the old row versions of a heap table.".into(),
+        })?;
+        let database =
+            input.dbname.as_ref().and(input.databases(&cluster)?.first().map(|entry| entry.oid));
+        let selection = input.catalogs_of(cluster)?;
+        let mut tables = HashMap::new();
+        for (entry, relations) in selection
+            .databases
+            .iter()
+            .filter_map(|database| Some((database.entry.as_ref()?, &database.relations)))
+        {
+            tables.extend(relations.iter().filter_map(|relation| {
+                Some(((entry.oid, relation.identity.oid?), relation.clone()))
+            }));
+        }
+        undo.prefetch();
+        Ok(Self { selection: Some(selection), undo, tables, segment, database })
+    }
+
+    pub fn selection(&self) -> Option<&Selection> {
+        self.selection.as_ref()
+    }
+
+    /// The OIDs of the tables that an argument names, with their partitions and TOAST tables. A
+    /// number that names none is taken as the OID of a table that is gone.
+    pub fn tables_named(
+        &self,
+        input: &Input,
+        argument: &OsString,
+    ) -> Result<Vec<(Option<Oid>, Oid)>, Error> {
+        let number = argument.to_str().and_then(|text| text.parse().ok()).map(Oid);
+        let found = self
+            .selection
+            .as_ref()
+            .ok_or(Error::NoInput)
+            .and_then(|selection| input.find(selection, slice::from_ref(argument)));
+        let mut pending: Vec<_> = match (found, number) {
+            (Ok(found), _) => found.into_iter().map(|selected| selected.relation).collect(),
+            (Err(_), Some(oid)) => return Ok(vec![(None, oid)]),
+            (Err(error), None) => return Err(error),
+        };
+        let keys: HashMap<_, _> =
+            self.tables.iter().map(|(&key, table)| (Arc::as_ptr(table), key)).collect();
+        let mut named = Vec::new();
+        while let Some(relation) = pending.pop() {
+            named.extend(
+                keys.get(&Arc::as_ptr(&relation)).map(|&(database, oid)| (Some(database), oid)),
+            );
+            pending.extend(relation.children.iter().cloned());
+        }
+        Ok(named)
+    }
+
+    fn logs(&self) -> impl Iterator<Item = &UndoLog> {
+        self.undo
+            .logs
+            .values()
+            .filter(|log| self.segment.is_none_or(|segment| segment.log == log.number))
+    }
+
+    /// The offsets of the records to report.
+    fn offsets(&self) -> Range<u64> {
+        self.segment.map_or(0..u64::MAX, |segment| segment.start..segment.start + SEGMENT_LEN)
+    }
+
+    fn covers(&self, pointer: UndoPtr, transaction: &Transaction) -> bool {
+        self.offsets().contains(&pointer.offset())
+            && self.database.is_none_or(|oid| transaction.database() == Some(oid))
+    }
+
+    pub fn log_summaries(&self) -> Vec<LogSummary> {
+        let tablespaces = self
+            .selection
+            .as_ref()
+            .and_then(|selection| Some(&selection.cluster.as_ref()?.shared.tablespaces));
+        let summarize = |log: &UndoLog| {
+            self.undo.report_gaps(log);
+            let pointer = |offset| UndoPtr::new(log.number, offset);
+            LogSummary {
+                log_number: log.number,
+                persistence: log.persistence(),
+                tablespace: log
+                    .meta
+                    .and_then(|meta| tablespaces?.get(&meta.tablespace)?.name.clone()),
+                discard: log.meta.map(|meta| pointer(meta.discard)),
+                insert: log.meta.map(|meta| pointer(meta.insert)),
+                end: log.meta.map(|meta| pointer(meta.end)),
+                status: log.meta.and_then(|meta| meta.status_name()),
+                last_xact_start: log.meta.map(|meta| pointer(meta.last_xact_start)),
+                retained_len: log.meta.map(|meta| meta.insert.saturating_sub(meta.discard)),
+                segments: log.segments.len(),
+                size: log.segments.iter().map(|segment| segment.len()).sum(),
+            }
+        };
+        self.logs().map(summarize).collect()
+    }
+
+    fn table(&self, database: Option<Oid>, oid: Oid) -> Option<&Arc<Relation>> {
+        self.tables.get(&(database?, oid))
+    }
+
+    /// Undo outlives its table, so the name may be unknown.
+    fn identity(&self, database: Option<Oid>, oid: Oid) -> Identity {
+        let nameless = || Identity {
+            database: self.database_name(database),
+            oid: Some(oid),
+            ..Identity::default()
+        };
+        self.table(database, oid).map_or_else(nameless, |table| table.identity.clone())
+    }
+
+    fn database_name(&self, database: Option<Oid>) -> Option<String> {
+        let databases = &self.selection.as_ref()?.cluster.as_ref()?.shared.databases;
+        databases.iter().find(|entry| Some(entry.oid) == database)?.name.clone()
+    }
+
+    /// Gives the status of each transaction that it is asked about.
+    fn statuses(&self) -> impl FnMut(Xid) -> XidStatus {
+        let cluster = self.selection.as_ref().and_then(|selection| selection.cluster.as_ref());
+        let mut reader = cluster.map(|cluster| cluster.context.transactions.reader());
+        move |xid| reader.as_mut().map_or(XidStatus::Unknown, |reader| reader.status(xid))
+    }
+}

@@ -1,0 +1,198 @@
+//! `undo stats`, and the undo that each table holds.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap},
+    convert::Infallible,
+    ops::ControlFlow,
+};
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::Subject;
+use crate::{
+    cluster::{Transaction, Undo, UndoLog, XidStatus},
+    progress::Progress,
+    table::counters,
+    types::{Identity, Oid, UndoPtr, Xid, named},
+};
+
+const LARGEST_TRANSACTIONS: usize = 10;
+
+counters! {
+    /// Some records and their bytes, without the page headers between them.
+    Amount {
+        count: u64,
+        size: u64,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GroupedBy {
+    Table,
+    Type,
+}
+
+named!(GroupedBy { Table => "table", Type => "type" });
+
+#[derive(Debug, Serialize)]
+pub struct Group {
+    pub by: GroupedBy,
+    /// For a type, only the name.
+    #[serde(flatten)]
+    pub identity: Identity,
+    #[serde(flatten)]
+    pub amount: Amount,
+}
+
+/// One transaction's records in one log.
+#[derive(Clone, Debug, Serialize)]
+pub struct TransactionSummary {
+    pub xid: Xid,
+    pub database: Option<String>,
+    pub status: XidStatus,
+    /// Whether a full rollback has been applied.
+    pub undone: Option<bool>,
+    pub log_number: u32,
+    pub undoptr: UndoPtr,
+    #[serde(flatten)]
+    pub amount: Amount,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Stats {
+    #[serde(flatten)]
+    pub amount: Amount,
+    pub transactions: u64,
+    /// The logs that were read from their discard pointer exactly to their insert pointer.
+    pub logs_read_whole: usize,
+    pub logs: usize,
+    /// The oldest whose undo is kept.
+    pub oldest_transaction: Option<TransactionSummary>,
+    #[serde(skip)]
+    pub largest_transactions: Vec<TransactionSummary>,
+    /// Tables and then types, each largest first.
+    #[serde(skip)]
+    pub groups: Vec<Group>,
+}
+
+impl Stats {
+    fn add(&mut self, transaction: TransactionSummary) {
+        self.amount += transaction.amount;
+        self.transactions += 1;
+        if self
+            .oldest_transaction
+            .as_ref()
+            .is_none_or(|oldest| transaction.xid.precedes(oldest.xid))
+        {
+            self.oldest_transaction = Some(transaction.clone());
+        }
+        let rank = self
+            .largest_transactions
+            .partition_point(|larger| larger.amount.size >= transaction.amount.size);
+        self.largest_transactions.insert(rank, transaction);
+        self.largest_transactions.truncate(LARGEST_TRANSACTIONS);
+    }
+}
+
+impl Subject {
+    /// There can be millions of transactions, so each is handed to `consume` as it ends, and only the
+    /// oldest and the largest are kept.
+    pub fn stats<E>(
+        &self,
+        mut consume: impl FnMut(&TransactionSummary) -> Result<(), E>,
+    ) -> Result<Stats, E> {
+        let (mut stats, mut status_of) = (Stats::default(), self.statuses());
+        let mut by_table = BTreeMap::<_, Amount>::new();
+        let mut by_type = BTreeMap::<_, Amount>::new();
+        for log in self.logs() {
+            let mut close = |current: Option<(Transaction, Amount)>| {
+                let Some((transaction, amount)) = current else { return Ok(()) };
+                let summary = self.summary(&transaction, amount, status_of(transaction.xid));
+                consume(&summary).map(|()| stats.add(summary))
+            };
+            let mut current: Option<(Transaction, Amount)> = None;
+            let flow = self.undo.stream(log, |pointer, record, transaction| {
+                if let Err(error) = close(
+                    current.take_if(|(open, _)| open.first_record != transaction.first_record),
+                ) {
+                    return ControlFlow::Break(error);
+                }
+                if self.covers(pointer, transaction) {
+                    let amount = Amount { count: 1, size: record.head.len as u64 };
+                    current.get_or_insert((*transaction, Amount::default())).1 += amount;
+                    *by_table
+                        .entry((transaction.database(), record.head.urec_reloid))
+                        .or_default() += amount;
+                    *by_type.entry(record.head.urec_type).or_default() += amount;
+                }
+                ControlFlow::Continue(())
+            });
+            match flow {
+                ControlFlow::Break(error) => return Err(error),
+                ControlFlow::Continue(is_whole) => {
+                    close(current)?;
+                    stats.logs += 1;
+                    stats.logs_read_whole += usize::from(is_whole);
+                }
+            }
+        }
+        let tables = by_table.into_iter().map(|((database, oid), amount)| Group {
+            by: GroupedBy::Table,
+            identity: self.identity(database, oid),
+            amount,
+        });
+        let named = |name: &str| Identity { name: Some(name.into()), ..Identity::default() };
+        let types = by_type.into_iter().map(|(kind, amount)| Group {
+            by: GroupedBy::Type,
+            identity: named(kind.name()),
+            amount,
+        });
+        stats.groups = tables.chain(types).collect();
+        stats.groups.sort_by_key(|group| (group.by == GroupedBy::Type, Reverse(group.amount.size)));
+        Ok(stats)
+    }
+
+    fn summary(
+        &self,
+        transaction: &Transaction,
+        amount: Amount,
+        status: XidStatus,
+    ) -> TransactionSummary {
+        TransactionSummary {
+            xid: transaction.xid,
+            database: self.database_name(transaction.database()),
+            status,
+            undone: transaction.header.map(|header| header.urec_progress == 1),
+            log_number: transaction.first_record.log(),
+            undoptr: transaction.first_record,
+            amount,
+        }
+    }
+}
+
+/// The bytes of undo that each table holds, by database and OID; and whether every log was read whole.
+pub fn bytes_by_table(undo: &Undo, progress: &dyn Progress) -> (HashMap<(Oid, Oid), u64>, bool) {
+    let retained = |log: &UndoLog| log.extent().end.saturating_sub(log.extent().start);
+    let logs: Vec<_> = undo.logs.values().filter(|log| log.meta.is_some()).collect();
+    progress.begin("Reading undo", logs.iter().map(|log| retained(log)).sum());
+    let of_log = |log: &&UndoLog| {
+        let mut bytes = BTreeMap::<_, u64>::new();
+        let ControlFlow::Continue(is_whole) =
+            undo.stream::<Infallible>(log, |_, record, transaction| {
+                *bytes
+                    .entry((transaction.database().unwrap_or_default(), record.head.urec_reloid))
+                    .or_default() += record.head.len as u64;
+                ControlFlow::Continue(())
+            });
+        progress.advance(retained(log));
+        (bytes, is_whole)
+    };
+    let mut total = (HashMap::new(), undo.has_checkpoint);
+    for (bytes, is_whole) in logs.par_iter().map(of_log).collect::<Vec<_>>() {
+        bytes.into_iter().for_each(|(table, len)| *total.0.entry(table).or_default() += len);
+        total.1 &= is_whole;
+    }
+    total
+}

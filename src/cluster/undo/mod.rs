@@ -1,0 +1,338 @@
+//! A zheap cluster's undo logs: which there are, and which part of each is valid.
+
+mod reader;
+mod stream;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+    ops::Range,
+    path::Path,
+    sync::{Arc, Mutex},
+};
+
+pub use reader::{ChainEnd, UndoReader};
+pub use stream::Transaction;
+
+use super::{Activity, Checksums, Error, Persistence, catalog::tablespace_path};
+use crate::{
+    dialect::Dialect,
+    finding::{Code, Defect, Finding, Journal, defect},
+    format::{
+        control::Checkpoint,
+        page::BLOCK_SIZE,
+        zheap::undo_log::{self, LogMeta, SEGMENT_LEN, SegmentName},
+    },
+    source::{Directory, Segment, Source, join},
+    types::{FullXid, Lsn, Oid, UndoPtr},
+};
+
+const CHECKPOINTS: &str = "pg_undo";
+
+/// Room for every connection of a very large server to have several logs.
+const CHECKPOINT_LIMIT: u64 = 16 << 20;
+
+/// Each is reported once, but a ruined log could have millions.
+const MOST_FINDINGS: usize = 1000;
+
+pub struct UndoLog {
+    pub number: u32,
+    /// As of the last checkpoint. `None` when only the files tell of this log.
+    pub meta: Option<LogMeta>,
+    folder: String,
+    pub segments: Vec<Segment>,
+}
+
+impl UndoLog {
+    pub fn persistence(&self) -> Option<Persistence> {
+        [Persistence::Permanent, Persistence::Unlogged, Persistence::Temporary]
+            .get(self.meta?.persistence as usize)
+            .copied()
+    }
+
+    /// From the discard pointer to the insert pointer; or without them, all that the files hold.
+    pub fn extent(&self) -> Range<u64> {
+        match (self.meta, self.segments.first(), self.segments.last()) {
+            (Some(meta), ..) => {
+                meta.discard.min(UndoPtr::LOG_LEN)..meta.insert.min(UndoPtr::LOG_LEN)
+            }
+            (None, Some(first), Some(last)) => {
+                undo_log::start_of(first.blocks.start)..undo_log::start_of(last.blocks.end)
+            }
+            _ => 0..0,
+        }
+    }
+
+    fn path_at(&self, offset: u64) -> String {
+        join(&self.folder, &SegmentName::holding(self.number, offset).to_string())
+    }
+}
+
+pub struct Undo {
+    source: Arc<dyn Source>,
+    pub journal: Arc<Journal>,
+    activity: Activity,
+    checksums: Checksums,
+    pub logs: BTreeMap<u32, UndoLog>,
+    pub has_checkpoint: bool,
+    /// Logs with lower numbers are wholly discarded.
+    low_logno: u32,
+    /// Older transactions have no undo, and all see their changes.
+    pub oldest_with_undo: Option<FullXid>,
+    reported: Mutex<BTreeSet<(Code, UndoPtr)>>,
+}
+
+/// What opening undo needs to know of its cluster.
+pub(super) struct Surroundings {
+    pub source: Arc<dyn Source>,
+    pub journal: Arc<Journal>,
+    pub activity: Activity,
+    pub checksums: Checksums,
+}
+
+impl Undo {
+    fn empty(around: Surroundings) -> Self {
+        Self {
+            source: around.source,
+            journal: around.journal,
+            activity: around.activity,
+            checksums: around.checksums,
+            logs: BTreeMap::new(),
+            has_checkpoint: false,
+            low_logno: 0,
+            oldest_with_undo: None,
+            reported: Mutex::default(),
+        }
+    }
+
+    pub(super) fn open(
+        around: Surroundings,
+        dialect: Dialect,
+        checkpoint: Option<Checkpoint>,
+    ) -> Self {
+        let mut undo = Self::empty(around);
+        undo.oldest_with_undo = checkpoint.and_then(|checkpoint| checkpoint.oldest_xid_having_undo);
+        if let Some((low_logno, metas)) =
+            undo.read_checkpoint(checkpoint.map(|checkpoint| checkpoint.redo))
+        {
+            (undo.has_checkpoint, undo.low_logno) = (true, low_logno);
+            for (number, meta) in (low_logno..=u32::MAX).zip(metas) {
+                let folder = undo_folder(meta.tablespace, dialect);
+                undo.logs.insert(
+                    number,
+                    UndoLog { number, meta: Some(meta), folder, segments: Vec::new() },
+                );
+            }
+        }
+        let folders =
+            undo.logs.values().map(|log| log.folder.clone()).chain([undo_folder(Oid(0), dialect)]);
+        for folder in folders.collect::<BTreeSet<_>>() {
+            let names = undo.source.list(&folder).unwrap_or_else(|error| {
+                if error.kind() != io::ErrorKind::NotFound {
+                    undo.journal
+                        .report(Defect::from_io(&error).in_file(undo.source.describe(&folder)));
+                }
+                Vec::new()
+            });
+            let names: BTreeSet<_> =
+                names.iter().filter_map(|name| SegmentName::parse(name)).collect();
+            names.into_iter().for_each(|name| undo.add_segment(&folder, name));
+        }
+        undo
+    }
+
+    /// Segment files by themselves, with no checkpoint to say which part of them is valid.
+    pub fn lone(path: &Path, journal: &Arc<Journal>) -> Result<Self, Error> {
+        let name = path.file_name().and_then(|name| SegmentName::parse(name.to_str()?)).ok_or_else(|| Error::Unsuitable {
+            name: path.display().to_string(),
+            cause: "is not named as an undo segment".into(),
+            advice: "Keep the server's name for it, such as 000001.0000100000: the name is its place in the log.".into(),
+        })?;
+        let source: Arc<dyn Source> =
+            Arc::new(Directory::new(path.parent().unwrap_or(Path::new(""))));
+        source
+            .open(&name.to_string())
+            .map_err(|cause| Error::from_io(path.display().to_string(), cause))?;
+        let mut undo = Self::empty(Surroundings {
+            source,
+            journal: journal.clone(),
+            activity: Activity::Unknown,
+            checksums: Checksums::Unknown,
+        });
+        undo.add_segment("", name);
+        journal.note(format!(
+            "{} is in no data directory, so its discard and insert pointers are unknown. Some records may be discarded ones, \
+             or left from before the file was recycled.",
+            path.display()
+        ));
+        Ok(undo)
+    }
+
+    fn add_segment(&mut self, folder: &str, name: SegmentName) {
+        let path = join(folder, &name.to_string());
+        let len = self.source.stat(&path).map_or(SEGMENT_LEN, |stat| stat.len.min(SEGMENT_LEN));
+        let first = undo_log::block_of(name.start);
+        let unlisted = || UndoLog {
+            number: name.log,
+            meta: None,
+            folder: folder.into(),
+            segments: Vec::new(),
+        };
+        let log = self.logs.entry(name.log).or_insert_with(unlisted);
+        if log.folder == folder && len >= BLOCK_SIZE as u64 {
+            log.segments.push(Segment { path, blocks: first..first + undo_log::block_of(len) });
+        }
+    }
+
+    /// The file of the checkpoint that `pg_control` names, or failing that the newest.
+    fn read_checkpoint(&self, redo: Option<Lsn>) -> Option<(u32, Vec<LogMeta>)> {
+        let wanted = redo.map(|redo| format!("{:016X}", redo.0));
+        let names = self.source.list(CHECKPOINTS).unwrap_or_default().into_iter();
+        let names = names.filter(|name| name.len() == 16 && u64::from_str_radix(name, 16).is_ok());
+        let Some(name) = names.max_by_key(|name| (Some(name) == wanted.as_ref(), name.clone()))
+        else {
+            let folder = self.source.describe(CHECKPOINTS);
+            self.journal.note(format!(
+                "{folder} has no checkpoint file, so which undo is still valid is unknown."
+            ));
+            return None;
+        };
+        let path = join(CHECKPOINTS, &name);
+        if Some(&name) != wanted.as_ref() {
+            self.journal.note(format!(
+                "Undo pointers are from {}, which may not be the last checkpoint's.",
+                self.source.describe(&path)
+            ));
+        }
+        let logs = self
+            .source
+            .read_up_to(&path, CHECKPOINT_LIMIT)
+            .map_err(|error| Defect::from_io(&error))
+            .and_then(|file| {
+                undo_log::read_checkpoint(&file)
+                    .map_err(|defect| defect.recoded(Code::UndoCheckpointDamaged))
+            });
+        logs.map_err(|defect| self.journal.report(defect.in_file(self.source.describe(&path)))).ok()
+    }
+
+    pub fn reader(&self) -> UndoReader<'_> {
+        UndoReader::new(self)
+    }
+
+    /// Makes undo quick to read in any order.
+    pub fn prefetch(&self) {
+        let segments = self.logs.values().flat_map(|log| &log.segments);
+        self.source.prefetch(&segments.map(|segment| segment.path.clone()).collect::<Vec<_>>());
+    }
+
+    /// Whether a record is gone for good. `None` for a log that no checkpoint describes.
+    pub fn is_discarded(&self, pointer: UndoPtr) -> Option<bool> {
+        if pointer.log() < self.low_logno {
+            return Some(true);
+        }
+        Some(pointer.offset() < self.logs.get(&pointer.log())?.meta?.discard)
+    }
+
+    /// Whether the copy was taken without its undo.
+    fn is_left_out(&self) -> bool {
+        self.logs.values().all(|log| log.segments.is_empty())
+            && self.logs.values().any(|log| !self.source.exists(&log.folder))
+    }
+
+    /// Why the bytes at a pointer may be unwritten or gone, with nothing wrong.
+    fn excuse(&self, log: &UndoLog, offset: u64) -> Option<&'static str> {
+        if self.activity.is_unsettled()
+            && log.persistence().is_some_and(|persistence| persistence != Persistence::Permanent)
+        {
+            Some("a checkpoint does not write the undo of unlogged and temporary tables")
+        } else if self.activity.is_unsettled() && log.meta.is_none_or(|meta| offset >= meta.insert)
+        {
+            Some("it was written after the last checkpoint")
+        } else if self.activity == Activity::Running {
+            Some("the server has moved on since its last checkpoint")
+        } else {
+            None
+        }
+    }
+
+    /// Reports a fault in a log once, or notes why it is none.
+    fn report(&self, log: &UndoLog, offset: u64, defect: Defect) {
+        if let Some(excuse) =
+            self.excuse(log, offset).filter(|_| defect.code() != Code::PermissionDenied)
+        {
+            return self
+                .journal
+                .note(format!("Some of undo log {} cannot be read, since {excuse}.", log.number));
+        }
+        let mut reported = self.reported.lock().expect("no holder panics");
+        let is_of_file = matches!(defect.code(), Code::UndoSegmentMissing | Code::PermissionDenied);
+        let place =
+            if is_of_file { SegmentName::holding(log.number, offset).start } else { offset };
+        if reported.len() < MOST_FINDINGS
+            && reported.insert((defect.code(), UndoPtr::new(log.number, place)))
+        {
+            let finding = defect.in_file(self.source.describe(&log.path_at(offset)));
+            let finding =
+                if is_of_file { finding } else { finding.at_block(undo_log::block_of(offset)) };
+            // Without a checkpoint, the bytes in question may not be undo at all.
+            self.journal.report(if log.meta.is_none() {
+                Finding::downgraded(finding)
+            } else {
+                finding
+            });
+        }
+    }
+
+    /// Reports each run of segments that the valid part of a log lacks.
+    pub fn report_gaps(&self, log: &UndoLog) {
+        let Range { start: mut offset, end } = log.extent();
+        for segment in &log.segments {
+            if offset < end.min(undo_log::start_of(segment.blocks.start)) {
+                self.report_missing(log, offset);
+            }
+            offset = offset.max(undo_log::start_of(segment.blocks.end));
+        }
+        if offset < end {
+            self.report_missing(log, offset);
+        }
+    }
+
+    fn report_missing(&self, log: &UndoLog, offset: u64) {
+        if self.is_left_out() {
+            return self.journal.note(format!(
+                "{} is missing, so what depends on undo is unknown.",
+                self.source.describe(&log.folder)
+            ));
+        }
+        // Only a log that was written to after the checkpoint has files beyond that checkpoint's end.
+        let has_moved_on = log
+            .meta
+            .zip(log.segments.last())
+            .is_some_and(|(meta, last)| last.blocks.start >= undo_log::block_of(meta.end));
+        let is_leading = log
+            .segments
+            .first()
+            .is_some_and(|first| undo_log::block_of(offset) < first.blocks.start);
+        if log.meta.is_none() || has_moved_on && is_leading && self.activity.is_unsettled() {
+            return self
+                .journal
+                .note(format!("The older part of undo log {} has been discarded.", log.number));
+        }
+        let pointer = UndoPtr::new(log.number, offset);
+        self.report(
+            log,
+            offset,
+            defect!(
+                UndoSegmentMissing,
+                "the segment is missing or cut short, and with it the undo from {pointer}"
+            ),
+        );
+    }
+}
+
+fn undo_folder(tablespace: Oid, dialect: Dialect) -> String {
+    join(
+        &tablespace.valid().map_or_else(|| "base".into(), |oid| tablespace_path(oid, dialect)),
+        "undo",
+    )
+}

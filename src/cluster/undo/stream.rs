@@ -1,0 +1,114 @@
+//! Reading a log from front to back, and finding the way again after damage.
+
+use std::ops::ControlFlow;
+
+use super::{
+    Undo, UndoLog,
+    reader::{LogCursor, Miss},
+};
+use crate::{
+    finding::defect,
+    format::zheap::{
+        undo::{RM_ZHEAP_ID, Record, TransactionHeader},
+        undo_log,
+    },
+    types::{Oid, UndoPtr, Xid},
+};
+
+/// The transaction that a record belongs to. Its records lie together in a log.
+#[derive(Clone, Copy, Debug)]
+pub struct Transaction {
+    pub xid: Xid,
+    pub first_record: UndoPtr,
+    /// `None` when its first record was lost.
+    pub header: Option<TransactionHeader>,
+}
+
+impl Transaction {
+    pub fn database(&self) -> Option<Oid> {
+        self.header.map(|header| header.urec_dbid)
+    }
+}
+
+impl Undo {
+    /// Visits each record of a log that can be read. Says whether they led without a break from
+    /// its discard pointer to its insert pointer.
+    pub fn stream<B>(
+        &self,
+        log: &UndoLog,
+        mut visit: impl FnMut(UndoPtr, &Record, &Transaction) -> ControlFlow<B>,
+    ) -> ControlFlow<B, bool> {
+        let extent = log.extent();
+        let blocks = undo_log::block_of(extent.start)..undo_log::block_of(extent.end) + 1;
+        let mut cursor = LogCursor::new(self, log, blocks);
+        let mut offset = extent.start;
+        let mut transaction: Option<Transaction> = None;
+        let mut is_whole = log.meta.is_some();
+        while offset < extent.end {
+            let miss = match cursor.record(offset) {
+                Ok(record)
+                    if undo_log::advance(offset, record.head.len)
+                        <= undo_log::advance(extent.end, 0) =>
+                {
+                    let (pointer, head) = (UndoPtr::new(log.number, offset), record.head);
+                    let continued = transaction.filter(|current| {
+                        current.xid == head.urec_xid && head.transaction.is_none()
+                    });
+                    let begun = Transaction {
+                        xid: head.urec_xid,
+                        first_record: pointer,
+                        header: head.transaction,
+                    };
+                    visit(pointer, &record, transaction.insert(continued.unwrap_or(begun)))?;
+                    offset = undo_log::advance(offset, head.len);
+                    continue;
+                }
+                Ok(_) => {
+                    Miss::Torn(defect!(UndoRecordTorn, "it runs past the log's insert pointer"))
+                }
+                Err(miss) => miss,
+            };
+            is_whole = false;
+            // Where the bounds are unknown, the files start inside a record and end in zeros.
+            let is_natural = log.meta.is_none()
+                && (transaction.is_none()
+                    || matches!(miss, Miss::Absent(_))
+                    || cursor.page_from(offset).is_ok_and(|rest| rest[0] == 0));
+            let resumed = self.next_sound_record(&mut cursor, offset, extent.end);
+            if !is_natural {
+                self.report_miss(log, offset, miss, resumed);
+            }
+            match resumed {
+                Some(resumed) => offset = resumed,
+                None => break,
+            }
+        }
+        ControlFlow::Continue(is_whole)
+    }
+
+    /// A record proves itself by its first three bytes, its shape and its closing length.
+    fn next_sound_record(&self, cursor: &mut LogCursor, after: u64, end: u64) -> Option<u64> {
+        let log = cursor.log;
+        let mut offset = undo_log::advance(after, 1);
+        while offset < end {
+            offset = match cursor
+                .page_from(offset)
+                .map(|rest| memchr::memchr(RM_ZHEAP_ID, rest).unwrap_or(rest.len()))
+            {
+                Ok(0) if cursor.record(offset).is_ok() => return Some(offset),
+                Ok(skipped) => undo_log::advance(offset, skipped.max(1)),
+                Err(miss) => {
+                    let block = undo_log::block_of(offset);
+                    let next_segment = log
+                        .segments
+                        .get(log.segments.partition_point(|segment| segment.blocks.start <= block));
+                    if log.meta.is_some() {
+                        self.report_miss(log, offset, miss, None);
+                    }
+                    undo_log::start_of(next_segment?.blocks.start)
+                }
+            };
+        }
+        None
+    }
+}

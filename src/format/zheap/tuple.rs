@@ -1,0 +1,148 @@
+//! zheap tuples. They have no xids: a slot number stands for the writer.
+
+use crate::{
+    decode::{Reader, Trace, flags},
+    finding::{Defect, defect},
+    format::page::{ItemRules, LinePointer, Page},
+    types::named,
+};
+
+pub const HEADER_LEN: usize = 5;
+pub const ITEM_RULES: ItemRules = ItemRules { min_len: HEADER_LEN, alignment: 2 };
+
+const SLOT_SHIFT: u32 = 11;
+
+flags! {
+    ZInfomask: u16 {
+        ZHEAP_HASNULL = 0x0001,
+        ZHEAP_HASVARWIDTH = 0x0002,
+        ZHEAP_HASEXTERNAL = 0x0004,
+        // A name for several bits comes first, so that it is given in place of its parts.
+        ZHEAP_MOVED = 0x0050,
+        ZHEAP_DELETED = 0x0010,
+        ZHEAP_INPLACE_UPDATED = 0x0020,
+        ZHEAP_UPDATED = 0x0040,
+        ZHEAP_XID_LOCK_ONLY = 0x0080,
+        ZHEAP_XID_SHR_LOCK = 0x0300,
+        ZHEAP_XID_KEYSHR_LOCK = 0x0100,
+        ZHEAP_XID_NOKEY_EXCL_LOCK = 0x0200,
+        ZHEAP_XID_EXCL_LOCK = 0x0400,
+        ZHEAP_MULTI_LOCKERS = 0x0800,
+        ZHEAP_INVALID_XACT_SLOT = 0x1000,
+        ZHEAP_SPECULATIVE_INSERT = 0x2000,
+    }
+}
+
+/// `LockTupleMode`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LockMode {
+    KeyShare,
+    Share,
+    NoKeyUpdate,
+    Update,
+}
+
+named!(LockMode { KeyShare => "key_share", Share => "share", NoKeyUpdate => "no_key_update", Update => "update" });
+
+impl ZInfomask {
+    /// Whether these bytes are of a row that was deleted or moved away.
+    #[inline(always)]
+    pub fn is_gone(self) -> bool {
+        self.intersects(Self::ZHEAP_MOVED)
+    }
+
+    /// The last lock taken. The bits outlive it, and a change sets them too.
+    pub fn lock_mode(self) -> Option<LockMode> {
+        match self.bits() >> 8 & 7 {
+            1 => Some(LockMode::KeyShare),
+            2 => Some(LockMode::NoKeyUpdate),
+            3 => Some(LockMode::Share),
+            4 => Some(LockMode::Update),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct TupleHeader {
+    /// The number of attributes, below the slot number.
+    pub t_infomask2: u16,
+    pub t_infomask: ZInfomask,
+    /// Not aligned, except in tuples that the 13 fork rebuilt for TOAST.
+    pub t_hoff: u8,
+}
+
+impl TupleHeader {
+    #[inline(always)]
+    pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
+        Ok(Self {
+            t_infomask2: r.field("t_infomask2")?,
+            t_infomask: r.field("t_infomask")?,
+            t_hoff: r.field("t_hoff")?,
+        })
+    }
+
+    /// The header of the tuple that a normal line pointer names.
+    #[inline(always)]
+    pub fn at(page: &Page, pointer: LinePointer) -> Result<Self, Defect> {
+        Self::read(&mut Reader::new(page.item(pointer, ITEM_RULES)?))
+    }
+
+    pub fn natts(&self) -> u16 {
+        self.t_infomask2 % (1 << SLOT_SHIFT)
+    }
+
+    /// As stored: the page's last slot may stand for one in its TPD entry.
+    #[inline(always)]
+    pub fn slot(&self) -> u8 {
+        (self.t_infomask2 >> SLOT_SHIFT) as u8
+    }
+
+    /// Whether the slot has passed to another transaction since it wrote this tuple.
+    #[inline(always)]
+    pub fn is_slot_reused(&self) -> bool {
+        self.t_infomask.contains(ZInfomask::ZHEAP_INVALID_XACT_SLOT)
+    }
+
+    #[inline(always)]
+    pub fn fits(&self, len: usize) -> bool {
+        (HEADER_LEN..=len).contains(&self.t_hoff.into())
+    }
+
+    pub fn verify(&self, len: usize) -> Result<(), Defect> {
+        if self.fits(len) { Ok(()) } else { Err(misplaced_data(self.t_hoff, HEADER_LEN, len)) }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn misplaced_data(t_hoff: u8, least: usize, len: usize) -> Defect {
+    defect!(
+        TupleHeaderInvalid,
+        "t_hoff {t_hoff} is not between {least} and the tuple's length, {len}"
+    )
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Tuple<'a> {
+    pub header: TupleHeader,
+    pub t_bits: Option<&'a [u8]>,
+    pub t_data: &'a [u8],
+}
+
+impl<'a> Tuple<'a> {
+    pub fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
+        let len = r.remaining().len();
+        let header = TupleHeader::read(r)?;
+        header.verify(len)?;
+        let has_nulls = header.t_infomask.contains(ZInfomask::ZHEAP_HASNULL);
+        let bitmap_len = if has_nulls { usize::from(header.natts()).div_ceil(8) } else { 0 };
+        let needed = HEADER_LEN + bitmap_len;
+        let padding = usize::from(header.t_hoff)
+            .checked_sub(needed)
+            .ok_or_else(|| misplaced_data(header.t_hoff, needed, len))?;
+        let t_bits = has_nulls.then(|| r.bytes("t_bits", bitmap_len)).transpose()?;
+        r.bytes("padding", padding)?;
+        Ok(Self { header, t_bits, t_data: r.rest("t_data") })
+    }
+}

@@ -1,0 +1,122 @@
+//! Undo logs: their segment files, their stream of bytes, and their state in `pg_undo`.
+
+use std::fmt;
+
+use crate::{
+    decode::{Reader, Trace},
+    finding::{Code, Defect},
+    format::{
+        page::{BLOCK_SIZE, HEADER_LEN},
+        verify_crc,
+    },
+    types::{BlockNumber, Oid},
+};
+
+pub const SEGMENT_LEN: u64 = 1 << 20;
+
+const PAGE_LEN: u64 = BLOCK_SIZE as u64;
+const PAGE_CAPACITY: u64 = (BLOCK_SIZE - HEADER_LEN) as u64;
+
+/// The block, counted from the start of the log, that holds an offset.
+pub fn block_of(offset: u64) -> BlockNumber {
+    (offset / PAGE_LEN) as BlockNumber
+}
+
+/// The first offset of a block at which a record can lie.
+pub fn start_of(block: BlockNumber) -> u64 {
+    u64::from(block) * PAGE_LEN + HEADER_LEN as u64
+}
+
+/// The offset that lies `len` bytes of records further on, stepping over page headers.
+pub fn advance(offset: u64, len: usize) -> u64 {
+    let within = (offset % PAGE_LEN).saturating_sub(HEADER_LEN as u64) + len as u64;
+    start_of(block_of(offset)) + within / PAGE_CAPACITY * PAGE_LEN + within % PAGE_CAPACITY
+}
+
+/// `LLLLLL.OOOOOOOOOO`: a log's number, and the offset at which the file starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SegmentName {
+    pub log: u32,
+    pub start: u64,
+}
+
+impl SegmentName {
+    pub fn parse(name: &str) -> Option<Self> {
+        let (log, start) =
+            name.split_once('.').filter(|(log, start)| (log.len(), start.len()) == (6, 10))?;
+        let parsed = Self {
+            log: u32::from_str_radix(log, 16).ok()?,
+            start: u64::from_str_radix(start, 16).ok()?,
+        };
+        (parsed.to_string() == name && parsed.start.is_multiple_of(SEGMENT_LEN)).then_some(parsed)
+    }
+
+    pub fn holding(log: u32, offset: u64) -> Self {
+        Self { log, start: offset - offset % SEGMENT_LEN }
+    }
+}
+
+impl fmt::Display for SegmentName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:06X}.{:010X}", self.log, self.start)
+    }
+}
+
+/// `UndoLogMetaData`. The positions are offsets, without the log's number.
+#[derive(Clone, Copy, Debug)]
+pub struct LogMeta {
+    pub status: u32,
+    pub tablespace: Oid,
+    /// 0 permanent, 1 unlogged, 2 temporary.
+    pub persistence: u32,
+    pub insert: u64,
+    pub end: u64,
+    pub discard: u64,
+    pub last_xact_start: u64,
+}
+
+impl LogMeta {
+    pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
+        let meta = Self {
+            status: r.field("status")?,
+            tablespace: r.field("tablespace")?,
+            persistence: r.field("persistence")?,
+            insert: r.aligned("insert")?,
+            end: r.field("end")?,
+            discard: r.field("discard")?,
+            last_xact_start: r.field("last_xact_start")?,
+        };
+        r.field::<bool>("is_first_rec")?;
+        r.align(8)?;
+        Ok(meta)
+    }
+
+    pub fn status_name(&self) -> Option<&'static str> {
+        ["unused", "active", "exhausted", "discarded"].get(self.status as usize).copied()
+    }
+}
+
+/// The logs in a checkpoint's file, with their numbers. Any before the first are wholly discarded.
+pub fn read_checkpoint(file: &[u8]) -> Result<(u32, Vec<LogMeta>), Defect> {
+    let header = &mut Reader::new(file);
+    let (low_logno, high_logno): (u32, u32) =
+        (header.field("low_logno")?, header.field("high_logno")?);
+    verify_crc(header, file, Code::UndoCheckpointDamaged)?;
+    let array = header.remaining();
+    let r = &mut Reader::new(array);
+    let logs = (low_logno..high_logno).map(|_| LogMeta::read(r)).collect::<Result<_, _>>()?;
+    verify_crc(r, array, Code::UndoCheckpointDamaged)?;
+    Ok((low_logno, logs))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_that_ends_with_its_page_is_followed_after_the_next_header() {
+        assert_eq!(advance(24, 100), 124);
+        assert_eq!(advance(8152, 40), 8192 + 24);
+        assert_eq!(advance(8191, 8170), 2 * 8192 + 25);
+    }
+}

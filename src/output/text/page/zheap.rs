@@ -1,0 +1,187 @@
+use std::io::{self, Write};
+
+use super::write_with_words;
+use crate::{
+    analysis::inspect::{Region, SlotView, TpdBody, TupleView, ZheapBody, ZheapItem},
+    format::zheap::{MetaPage, ZLpState, tuple::ZInfomask},
+    output::text::{
+        grid::Grid,
+        or_blank, or_unknown, paragraph,
+        style::{self, Ink},
+    },
+    table::TpdState,
+    types::{Count, INVALID_BLOCK},
+};
+
+fn link(block: Option<u32>) -> String {
+    block
+        .filter(|&block| block != INVALID_BLOCK)
+        .map_or_else(|| "none".into(), |block| format!("block {block}"))
+}
+
+pub fn meta(out: &mut dyn Write, meta: &MetaPage) -> io::Result<()> {
+    let [first, last] =
+        [meta.zhm_first_used_tpd_page, meta.zhm_last_used_tpd_page].map(Some).map(link);
+    writeln!(
+        out,
+        "  magic {:#x}  version {}  first TPD page: {first}  last TPD page: {last}",
+        meta.zhm_magic, meta.zhm_version
+    )
+}
+
+pub fn data(out: &mut dyn Write, body: &ZheapBody) -> io::Result<()> {
+    if body.items.is_empty() {
+        writeln!(out, "  No items.")?;
+    } else {
+        let mut grid = Grid::new(&[">lp", "state", ">off", ">len", "slot", ">xid"]);
+        body.items.iter().for_each(|item| grid.row(row(item)));
+        write_with_words(out, &grid, "flags", &body.items.iter().map(words).collect::<Vec<_>>())?;
+    }
+    writeln!(out)?;
+    let users = |slot: &SlotView| {
+        body.items.iter().filter(|item| item.slot == slot.slot_id).map(|item| item.lp).collect()
+    };
+    slots(out, body.slots.iter().chain(&body.tpd_slots), users)?;
+    let Some(tpd) = body.tpd else { return Ok(()) };
+    let state = match tpd.state {
+        TpdState::Valid => format!(
+            "which has slots {} to {}",
+            body.slots.len() + 2,
+            body.slots.len() + 1 + body.tpd_slots.len()
+        ),
+        TpdState::Stale => {
+            "which has been pruned. That is normal: the tuples that used it are frozen".into()
+        }
+        TpdState::Unreadable => "which cannot be read".into(),
+    };
+    paragraph(
+        out,
+        "  ",
+        &format!(
+            "Slot {} points at TPD entry ({},{}), {state}.",
+            body.slots.len() + 1,
+            tpd.block,
+            tpd.lp
+        ),
+    )
+}
+
+fn row(item: &ZheapItem) -> Vec<String> {
+    let stored = item.tuple.t_slot.map(u32::from).filter(|&stored| Some(stored) != item.slot);
+    let slot = match item.slot {
+        None if item.slot_reused.is_none() => String::new(),
+        Some(0) => "frozen".into(),
+        slot if item.slot_reused == Some(true) => format!("{} reused", or_unknown(slot)),
+        slot => or_unknown(slot),
+    };
+    let slot = stored.map_or(String::new(), |stored| format!("{stored}→")) + &slot;
+    let (state, off, len) = match (item.lp_state, item.state) {
+        (ZLpState::Normal, Some(state)) => (
+            style::paint(Ink::from(Region::from(state)).style, state),
+            item.lp_off.to_string(),
+            item.lp_len.to_string(),
+        ),
+        (lp_state, _) => {
+            (style::faint(format_args!("lp {lp_state}")), String::new(), String::new())
+        }
+    };
+    vec![item.lp.to_string(), state, off, len, slot, or_blank(item.xid)]
+}
+
+fn words(item: &ZheapItem) -> String {
+    let mut words = flag_words(&item.tuple);
+    words.extend(item.in_undo.then(|| "(visible in undo)".into()));
+    words.join(" ")
+}
+
+/// Without their prefix. The lock bits and the reuse of the slot are shown by their meaning.
+fn flag_words(tuple: &TupleView) -> Vec<String> {
+    let shown_apart = ZInfomask::ZHEAP_XID_SHR_LOCK
+        | ZInfomask::ZHEAP_XID_EXCL_LOCK
+        | ZInfomask::ZHEAP_INVALID_XACT_SLOT;
+    let flags = tuple.t_infomask.map_or(ZInfomask::empty(), |infomask| infomask - shown_apart);
+    let mut words: Vec<_> =
+        flags.iter_names().map(|(name, _)| name.trim_start_matches("ZHEAP_").to_owned()).collect();
+    words.extend(tuple.lock_mode.map(|mode| format!("lock={mode}")));
+    words.extend(tuple.t_bits.map(|bits| format!("bits={bits}")));
+    words
+}
+
+/// Leaves out the slots that were never used, but for their number.
+fn slots<'a>(
+    out: &mut dyn Write,
+    slots: impl Iterator<Item = &'a SlotView>,
+    users: impl Fn(&SlotView) -> Vec<u16>,
+) -> io::Result<()> {
+    let (used, unused): (Vec<&SlotView>, Vec<_>) =
+        slots.partition(|slot| slot.status.is_some() || slot.undoptr.valid().is_some());
+    let mut grid = Grid::new(&[">slot", ">xid", "status", "undo"]);
+    for slot in &used {
+        let discarded = if slot.undo_discarded == Some(true) {
+            style::faint(" discarded")
+        } else {
+            String::new()
+        };
+        let xid = if slot.epoch > 0 {
+            format!("{}:{}", slot.epoch, slot.xid)
+        } else {
+            or_blank(slot.xid.valid())
+        };
+        let status = slot.status.map_or("free", |status| status.name());
+        grid.row([
+            or_unknown(slot.slot_id),
+            xid,
+            status.into(),
+            or_blank(slot.undoptr.valid()) + &discarded,
+        ]);
+    }
+    if !used.is_empty() {
+        write_with_words(
+            out,
+            &grid,
+            "line pointers",
+            &used.iter().map(|slot| ranges(&users(slot))).collect::<Vec<_>>(),
+        )?;
+    }
+    if !unused.is_empty() {
+        writeln!(out, "  {}.", Count(unused.len(), "unused slot"))?;
+    }
+    Ok(())
+}
+
+pub fn ranges(numbers: &[u16]) -> String {
+    let runs = numbers.chunk_by(|a, b| a.checked_add(1) == Some(*b));
+    let words = runs.map(|run| {
+        if let [only] = run {
+            only.to_string()
+        } else {
+            format!("{}-{}", run[0], run[run.len() - 1])
+        }
+    });
+    words.collect::<Vec<_>>().join(" ")
+}
+
+pub fn tpd(out: &mut dyn Write, body: &TpdBody) -> io::Result<()> {
+    let [previous, next] = [body.tpd_prevblkno, body.tpd_nextblkno].map(link);
+    writeln!(
+        out,
+        "  previous TPD page: {previous}  next: {next}  latest xid {}",
+        body.tpd_latest_xid
+    )?;
+    for entry in &body.entries {
+        let heading = style::strong(format_args!("entry {}, for block {}", entry.lp, entry.blkno));
+        let flags: Vec<_> = entry.flag_names.iter().collect();
+        let (map, count) =
+            (Count(entry.tpe_num_map_entries, "map entry"), Count(entry.tpe_num_slots, "slot"));
+        writeln!(out, "\n  {heading}: {count}, {map}, {}", flags.join(" "))?;
+        let mapped = |slot: &SlotView| {
+            (1..=u16::MAX)
+                .zip(&entry.map)
+                .filter(|(_, id)| Some(**id) == slot.slot_id)
+                .map(|(lp, _)| lp)
+                .collect()
+        };
+        slots(out, entry.slots.iter(), mapped)?;
+    }
+    Ok(())
+}

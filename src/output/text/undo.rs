@@ -1,0 +1,197 @@
+//! `undo logs`, `undo dump` and `undo stats`.
+
+use std::io::{self, Write};
+
+use super::{grid::Grid, hex, or_unknown, page::zheap, paragraph, share, size, style};
+use crate::{
+    analysis::undo::{GroupedBy, LogSummary, RecordView, Stats, TransactionSummary},
+    cluster::XidStatus,
+    types::{Count, Identity, Quoted, Size},
+};
+
+const MOST_TABLES: usize = 20;
+
+pub fn logs(out: &mut dyn Write, logs: &[LogSummary]) -> io::Result<()> {
+    let mut grid =
+        Grid::new(&[">log", "persistence", "discard", "insert", "end", ">retained", ">on disk"]);
+    for log in logs {
+        let [discard, insert, end] = [log.discard, log.insert, log.end].map(or_unknown);
+        grid.row([
+            log.log_number.to_string(),
+            or_unknown(log.persistence),
+            discard,
+            insert,
+            end,
+            size(log.retained_len),
+            Size(log.size).to_string(),
+        ]);
+    }
+    if !logs.is_empty() {
+        grid.write(out, "")?;
+        writeln!(out)?;
+    }
+    let retained =
+        logs.iter().try_fold(0_u64, |sum, log| Some(sum.saturating_add(log.retained_len?)));
+    let on_disk = Size(logs.iter().map(|log| log.size).sum());
+    writeln!(
+        out,
+        "{}: {} retained, in {on_disk} of files.",
+        Count(logs.len(), "undo log"),
+        size(retained)
+    )
+}
+
+fn table_name(table: &Identity) -> String {
+    table.qualified().unwrap_or_else(|| format!("oid {}", or_unknown(table.oid)))
+}
+
+/// An aborted transaction's undo is applied some time after it ends.
+fn fate(status: XidStatus, undone: Option<bool>) -> String {
+    match (status, undone) {
+        (XidStatus::Aborted, Some(true)) => "aborted, rolled back".into(),
+        (XidStatus::Aborted, Some(false)) => {
+            style::paint(style::DOUBTFUL, "aborted, rollback pending")
+        }
+        (status, _) => status.to_string().replace('_', " "),
+    }
+}
+
+/// Prints records as they come, under a line for each transaction and for each change of table.
+#[derive(Default)]
+pub struct Dump {
+    /// The log and the xid of the last record.
+    transaction: Option<(u32, u32)>,
+    table: Option<Identity>,
+}
+
+impl Dump {
+    pub fn record(&mut self, out: &mut dyn Write, record: &RecordView) -> io::Result<()> {
+        if self.transaction.replace((record.log_number, record.xid.0))
+            != Some((record.log_number, record.xid.0))
+        {
+            let gap = if self.table.take().is_some() { "\n" } else { "" };
+            let heading = style::strong(format_args!("xid {}", record.xid));
+            writeln!(
+                out,
+                "{gap}{heading} in log {}: {}",
+                record.log_number,
+                fate(record.status, record.undone)
+            )?;
+        }
+        if self.table.as_ref() != Some(&record.relation) {
+            writeln!(out, "  {}", table_name(self.table.insert(record.relation.clone())))?;
+        }
+        let kind = record.record_type.name().trim_start_matches("UNDO_");
+        let place = match (record.payload.first_lp.zip(record.payload.last_lp), record.offset) {
+            (Some((first, last)), _) => format!("({},{first}-{last})", record.block),
+            (None, 0) => format!("block {}", record.block),
+            (None, lp) => format!("({},{lp})", record.block),
+        };
+        let lead = format!(
+            "    {}  {kind:<19} {place:<11} {:>4} B  ",
+            record.undoptr, record.record_length
+        );
+        paragraph(out, &lead, &details(record).join(", "))?;
+        record
+            .fields
+            .iter()
+            .try_for_each(|fields| hex::write(out, fields).and_then(|()| writeln!(out)))
+    }
+}
+
+fn details(record: &RecordView) -> Vec<String> {
+    let payload = record.payload;
+    let details = [
+        (record.undone == Some(true)).then(|| style::paint(style::BAD, "UNDONE")),
+        payload.new_ctid.map(|ctid| format!("to {ctid}")),
+        payload.lock_mode.map(|mode| mode.to_string()),
+        payload.speculative_token.map(|token| format!("token {token}")),
+        (!payload.unused.is_empty()).then(|| format!("lp {}", zheap::ranges(&payload.unused))),
+        record.prevxid.is_normal().then(|| format!("prevxid {}", record.prevxid)),
+        payload.tpd_slot.map(|slot| format!("TPD slot {slot}")),
+        payload.subxact.map(|subxact| format!("subxact {subxact}")),
+        record.blkprev.valid().map(|blkprev| style::faint(format_args!("blkprev {:X}", blkprev.0))),
+    ];
+    details.into_iter().flatten().collect()
+}
+
+pub fn stats(out: &mut dyn Write, stats: &Stats) -> io::Result<()> {
+    let Some(oldest) = &stats.oldest_transaction else {
+        return writeln!(
+            out,
+            "No undo is kept. That is usual: it goes within seconds unless a transaction or snapshot holds it."
+        );
+    };
+    let (total, records) = (Size(stats.amount.size), Count(stats.amount.count, "record"));
+    let (transactions, logs) = (Count(stats.transactions, "transaction"), Count(stats.logs, "log"));
+    writeln!(
+        out,
+        "{} of undo is kept: {records} of {transactions}, in {logs}.",
+        style::strong(total)
+    )?;
+    let holder = match (oldest.status, oldest.undone) {
+        (XidStatus::InProgress | XidStatus::Prepared, _) => {
+            " Its undo, and all that is newer, stays until it ends."
+        }
+        (XidStatus::Aborted, Some(false)) => " Its undo stays until a worker has applied it.",
+        (XidStatus::Unknown, _) => "",
+        _ => {
+            " An older snapshot or transaction holds its undo, unless the discard worker is just behind."
+        }
+    };
+    paragraph(
+        out,
+        "",
+        &format!(
+            "The oldest is xid {}: {}.{holder}",
+            oldest.xid,
+            fate(oldest.status, oldest.undone)
+        ),
+    )?;
+
+    for by in [GroupedBy::Table, GroupedBy::Type] {
+        let groups: Vec<_> = stats.groups.iter().filter(|group| group.by == by).collect();
+        let mut grid = Grid::new(&[by.name(), ">records", ">size", ">share"]).with_widest_label(60);
+        for group in groups.iter().take(MOST_TABLES) {
+            let name = if by == GroupedBy::Table {
+                table_name(&group.identity)
+            } else {
+                or_unknown(group.identity.name.as_ref())
+            };
+            grid.row([
+                name,
+                Count(group.amount.count, "").to_string(),
+                Size(group.amount.size).to_string(),
+                share(group.amount.size, stats.amount.size),
+            ]);
+        }
+        if groups.len() > MOST_TABLES {
+            grid.row([style::faint(format_args!(
+                "and {} more",
+                Count(groups.len() - MOST_TABLES, "")
+            ))]);
+        }
+        writeln!(out)?;
+        grid.write(out, "")?;
+    }
+
+    let mut grid =
+        Grid::new(&[">xid", "database", "status", ">records", ">size", ">share", "first record"]);
+    for TransactionSummary { xid, database, status, undone, undoptr, amount, .. } in
+        &stats.largest_transactions
+    {
+        let (records, bytes) = (Count(amount.count, "").to_string(), Size(amount.size).to_string());
+        let database = or_unknown(database.as_deref().map(Quoted));
+        grid.row([
+            xid.to_string(),
+            database,
+            fate(*status, *undone),
+            records,
+            bytes,
+            share(amount.size, stats.amount.size),
+            undoptr.to_string(),
+        ]);
+    }
+    writeln!(out)?;
+    grid.write(out, "")
+}

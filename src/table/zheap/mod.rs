@@ -1,0 +1,297 @@
+//! Accounting for a zheap page.
+
+mod rows;
+mod slots;
+
+pub use rows::{PageRows, Stamp};
+use slots::Slot;
+pub use slots::{PageSlots, SlotRef, TpdLink, TpdState, slot_status};
+
+use super::{
+    PageUsage, Particulars, Space, Table, Usage, counters,
+    space::{Items, PlainTuples},
+};
+use crate::{
+    cluster::{Faults, ForkFiles, RowState, XidStatus},
+    decode::{Reader, Silent},
+    finding::{Defect, defect},
+    format::{
+        page::{BLOCK_SIZE, LinePointer, Page},
+        zheap::{
+            self, MetaPage, Stub, ZLpState, tpd,
+            tuple::{self, TupleHeader, ZInfomask},
+        },
+    },
+    types::{BlockNumber, OffsetNumber},
+};
+
+counters! {
+    /// Slots by what holds them.
+    SlotUse {
+        /// By no transaction.
+        free: u64,
+        /// By one that committed. Such a slot is cleared only when it is needed.
+        committed: u64,
+        /// By one that is open or prepared.
+        open: u64,
+        /// By one that aborted. Its rollback may have yet to be applied.
+        aborted: u64,
+        unknown: u64,
+    }
+}
+
+impl From<&Slot> for SlotUse {
+    fn from(slot: &Slot) -> Self {
+        let mut counts = Self::default();
+        *match slot.status {
+            None => &mut counts.free,
+            Some(XidStatus::Committed) => &mut counts.committed,
+            Some(XidStatus::InProgress | XidStatus::Prepared) => &mut counts.open,
+            Some(XidStatus::Aborted) => &mut counts.aborted,
+            Some(XidStatus::Unknown) => &mut counts.unknown,
+        } += 1;
+        counts
+    }
+}
+
+counters! {
+    ZheapFigures {
+        data_pages: u64,
+        pages_with_holes: u64,
+        /// The holes and the dead tuples that pruning and compaction would join to the gap now.
+        compaction_gain: u64,
+        /// Inserted by an open or prepared transaction: live bytes, but not yet rows.
+        uncommitted_tuple_count: u64,
+        uncommitted_tuple_len: u64,
+        /// Rows whose visible version has been overwritten by a transaction that has not committed.
+        rows_in_undo: u64,
+        deleted_line_pointers: u64,
+        pending_line_pointers: u64,
+        page_slots: SlotUse,
+        tpd_slots: SlotUse,
+        /// Those where no slot of their own could be taken now.
+        pages_out_of_slots: u64,
+        pages_with_tpd_entry: u64,
+        stale_tpd_pointers: u64,
+        tpd_pages: u64,
+        tpd_entries: u64,
+        deleted_tpd_entries: u64,
+    }
+}
+
+pub struct Zheap<'a> {
+    rows: PageRows<'a>,
+    slots_per_page: Option<usize>,
+    figures: ZheapFigures,
+}
+
+/// What the line pointers of one data page add up to.
+#[derive(Default)]
+struct Counts {
+    items: Items,
+    figures: ZheapFigures,
+    dead_aligned_len: u64,
+    /// An unfinished change keeps a page from being compacted, since its rollback needs the room.
+    is_pinned: bool,
+}
+
+impl<'a> Zheap<'a> {
+    pub fn new(fork: &'a ForkFiles<'a>) -> Self {
+        Self {
+            rows: PageRows::new(fork),
+            slots_per_page: fork.relation.context.zheap_slots,
+            figures: ZheapFigures::default(),
+        }
+    }
+
+    fn account_data(
+        &mut self,
+        block: BlockNumber,
+        page: &Page,
+        faults: &mut Faults,
+    ) -> Option<PageUsage> {
+        self.rows.load(block, page);
+        let settled = self.rows.slots.settled_numbers();
+        let mut counts = Counts::default();
+        let mut plain = PlainTuples::default();
+        for (lp, pointer) in page.line_pointers() {
+            match plain_live_tuple(page, pointer, settled) {
+                Some(t_hoff) => plain.add(pointer, t_hoff, tuple::ITEM_RULES),
+                None => self.add_other(block, page, lp, pointer, &mut counts, faults),
+            }
+        }
+        let Counts { mut items, figures, dead_aligned_len, is_pinned } = counts;
+        plain.add_to(&mut items);
+
+        let offered = zheap::usable_free_space(page);
+        let mut accounted =
+            items.close(page, offered).map_err(|defect| faults.report(block, None, defect)).ok()?;
+        let usage = &mut accounted.usage;
+        usage.space.page_headers -= page.special().len() as u64;
+        usage.space.slots = page.special().len() as u64;
+        self.figures += figures;
+        self.figures.data_pages += 1;
+        self.figures.pages_with_holes += u64::from(usage.free_in_holes > 0);
+        self.figures.compaction_gain +=
+            if is_pinned { 0 } else { usage.free_in_holes + dead_aligned_len };
+        self.count_slots();
+        Some(accounted)
+    }
+
+    #[inline(never)]
+    fn add_other(
+        &mut self,
+        block: BlockNumber,
+        page: &Page,
+        lp: OffsetNumber,
+        pointer: LinePointer,
+        counts: &mut Counts,
+        faults: &mut Faults,
+    ) {
+        let usage = &mut counts.items.usage;
+        let outcome = match Stub(pointer).state() {
+            ZLpState::Normal => self
+                .add_tuple(page, lp, pointer, counts, faults)
+                .inspect_err(|_| counts.items.has_damage = true),
+            ZLpState::Deleted => {
+                counts.figures.deleted_line_pointers += 1;
+                self.rows.row(lp, Stub(pointer).into(), faults).map(|row| {
+                    usage.tuple_count += u64::from(row.is_visible == Some(true));
+                    usage.unknown_tuple_count += u64::from(row.is_visible.is_none());
+                    counts.figures.rows_in_undo += u64::from(row.is_visible == Some(true));
+                })
+            }
+            state => {
+                usage.dead_line_pointers += u64::from(state == ZLpState::Dead);
+                usage.unused_line_pointers += u64::from(state == ZLpState::Unused);
+                counts.figures.pending_line_pointers += u64::from(state == ZLpState::Pending);
+                Ok(())
+            }
+        };
+        if let Err(defect) = outcome {
+            faults.report(block, Some(lp), defect);
+        }
+    }
+
+    fn add_tuple(
+        &mut self,
+        page: &Page,
+        lp: OffsetNumber,
+        pointer: LinePointer,
+        counts: &mut Counts,
+        faults: &mut Faults,
+    ) -> Result<(), Defect> {
+        let header = TupleHeader::at(page, pointer)?;
+        header.verify(pointer.lp_len().into())?;
+        let row = self.rows.row(lp, header.into(), faults)?;
+        let (usage, len) = (&mut counts.items.usage, u64::from(pointer.lp_len()));
+        let aligned_len = len.next_multiple_of(tuple::ITEM_RULES.alignment as u64);
+        counts.items.aligned_len += aligned_len;
+        let is_changed =
+            header.t_infomask.intersects(ZInfomask::ZHEAP_MOVED | ZInfomask::ZHEAP_INPLACE_UPDATED);
+        let is_committed = matches!(row.state, RowState::Updated | RowState::Deleted)
+            || row.state == RowState::Live && !header.t_infomask.is_gone();
+        counts.is_pinned |= is_changed && !is_committed;
+        match (row.is_visible, row.state) {
+            (None, _) => {
+                usage.unknown_tuple_count += 1;
+                usage.unknown_tuple_len += len;
+            }
+            (Some(true), _) => {
+                usage.tuple_count += 1;
+                usage.space.live += len;
+                usage.tuple_header_len += u64::from(header.t_hoff);
+                counts.figures.rows_in_undo += u64::from(row.is_in_undo);
+            }
+            (Some(false), RowState::Inserting) => {
+                usage.space.live += len;
+                counts.figures.uncommitted_tuple_count += 1;
+                counts.figures.uncommitted_tuple_len += len;
+            }
+            (Some(false), _) => {
+                usage.dead_tuple_count += 1;
+                usage.space.dead += len;
+                counts.dead_aligned_len += if is_committed { aligned_len } else { 0 };
+            }
+        }
+        Ok(())
+    }
+
+    fn count_slots(&mut self) {
+        let (figures, slots) = (&mut self.figures, &self.rows.slots);
+        let (own, overflow) =
+            slots.slots.split_at(slots.on_page - usize::from(slots.tpd.is_some()));
+        own.iter().for_each(|slot| figures.page_slots += slot.into());
+        overflow.iter().for_each(|slot| figures.tpd_slots += slot.into());
+        let is_taken =
+            |slot: &Slot| matches!(slot.status, Some(XidStatus::InProgress | XidStatus::Prepared));
+        figures.pages_out_of_slots += u64::from(own.iter().all(is_taken));
+        figures.pages_with_tpd_entry +=
+            u64::from(slots.tpd.is_some_and(|link| link.state == TpdState::Valid));
+        figures.stale_tpd_pointers +=
+            u64::from(slots.tpd.is_some_and(|link| link.state == TpdState::Stale));
+    }
+
+    fn account_tpd(&mut self, block: BlockNumber, page: &Page, faults: &mut Faults) -> Space {
+        self.figures.tpd_pages += 1;
+        for (lp, entry) in tpd::entries(page) {
+            match entry {
+                Ok(entry) => {
+                    self.figures.tpd_entries += 1;
+                    self.figures.deleted_tpd_entries += u64::from(entry.is_deleted());
+                }
+                Err(defect) => faults.report(block, Some(lp), defect),
+            }
+        }
+        Space { tpd_pages: BLOCK_SIZE as u64, ..Space::default() }
+    }
+}
+
+/// The `t_hoff` of a sound tuple that is live with no look at undo, as nearly all are.
+#[inline(always)]
+fn plain_live_tuple(page: &Page, pointer: LinePointer, settled: u32) -> Option<u8> {
+    let header =
+        TupleHeader::read(&mut Reader::new(page.normal_item(pointer, tuple::ITEM_RULES)?)).ok()?;
+    let is_plain = header.fits(pointer.lp_len().into())
+        & (settled >> header.slot() & 1 == 1)
+        & !header.t_infomask.is_gone();
+    is_plain.then_some(header.t_hoff)
+}
+
+impl Table for Zheap<'_> {
+    fn account(
+        &mut self,
+        block: BlockNumber,
+        page: &Page,
+        faults: &mut Faults,
+    ) -> Option<PageUsage> {
+        let space = match zheap::slots_in_special(page.special().len()) {
+            Some(count) if self.slots_per_page.is_none_or(|expected| count == expected) => {
+                return self.account_data(block, page, faults);
+            }
+            None if tpd::Special::of(page, Silent).is_some() => {
+                self.account_tpd(block, page, faults)
+            }
+            None if MetaPage::of(page, Silent).is_some() => {
+                Space { metapage: BLOCK_SIZE as u64, ..Space::default() }
+            }
+            _ => {
+                let pd_special = page.header.pd_special;
+                faults.report(
+                    block,
+                    None,
+                    defect!(
+                        PageKindWrong,
+                        "with pd_special {pd_special}, it is no page of this zheap table"
+                    ),
+                );
+                return None;
+            }
+        };
+        Some(PageUsage { usage: Usage { space, ..Usage::default() }, offered: 0, is_empty: false })
+    }
+
+    fn particulars(self: Box<Self>) -> Particulars {
+        Particulars { zheap: self.figures, ..Particulars::default() }
+    }
+}

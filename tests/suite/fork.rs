@@ -1,0 +1,140 @@
+//! Tests on a real zheap server. `tests/run` runs them when `PGSTRATA_ZHEAP_BINDIR` names one.
+
+use std::{collections::BTreeSet, fs};
+
+use serde_json::json;
+
+use crate::{
+    oracle::assert_accounted,
+    run::{json_on, list, number, text},
+    support::{
+        script::Sessions,
+        server::{Installation, Server, hand_over, rows, stdout_of},
+    },
+};
+
+fn zheap() -> Installation {
+    Installation::zheap().expect("PGSTRATA_ZHEAP_BINDIR is not set")
+}
+
+#[track_caller]
+fn assert_sees_the_servers_rows(server: &Server, table: &str) {
+    let client = &mut server.connect("postgres");
+    client.batch_execute("CHECKPOINT").unwrap();
+    let mut ours = BTreeSet::new();
+    for page in json_on(server.pgdata(), &["page", table]).ok().records("page") {
+        let visible = list(&page["items"]).iter().filter(|item| item["visible"] == true);
+        ours.extend(visible.map(|item| format!("({},{})", page["block"], item["lp"])));
+    }
+    let record = json_on(server.pgdata(), &["bloat", table]).ok().named("table", table);
+    let theirs: BTreeSet<_> = rows(client, &format!("SELECT ctid FROM {table}"))
+        .iter()
+        .map(|row| text(&row["ctid"]).to_owned())
+        .collect();
+    assert_eq!(ours, theirs);
+    assert_eq!(json!([record["tuple_count"], record["exact"]]), json!([theirs.len(), true]));
+    assert_accounted(&record);
+}
+
+/// Each session has rows of its own, so that none waits, on pages that all share.
+#[test]
+#[ignore = "needs a zheap server: set PGSTRATA_ZHEAP_BINDIR and use tests/run"]
+fn many_open_transactions_on_shared_pages() {
+    const SESSIONS: u32 = 9;
+    let server = Server::started(&zheap(), true);
+    let mut sessions = Sessions::run(
+        &server,
+        "CREATE TABLE t (id int, n int, filler text) USING zheap WITH (fillfactor = 70);
+         INSERT INTO t SELECT g, 0, repeat('.', 40) FROM generate_series(1, 30000) g;
+         -- session snapshot
+         BEGIN ISOLATION LEVEL REPEATABLE READ;
+         SELECT count(*) FROM t;",
+    );
+    for round in 0..4 {
+        for session in 0..SESSIONS {
+            let mine = |every: u32| {
+                format!(
+                    "id < 900 AND id % {SESSIONS} = {session} AND id / {SESSIONS} % {every} = {round}"
+                )
+            };
+            let end = if round == 0 {
+                ""
+            } else {
+                ["COMMIT;", "ROLLBACK;", "COMMIT;"][(session + round) as usize % 3]
+            };
+            let script = format!(
+                "-- session s{session}\n{end}\nBEGIN;\nUPDATE t SET n = n + 1 WHERE {};\nDELETE FROM t WHERE {};\n\
+                 SAVEPOINT a;\nUPDATE t SET n = -1 WHERE {};\nROLLBACK TO a;\nINSERT INTO t VALUES ({session}, 0, 'new');",
+                mine(4),
+                mine(13),
+                mine(7)
+            );
+            sessions.continue_with(&server, &script);
+        }
+        assert_sees_the_servers_rows(&server, "t");
+    }
+    let figures = json_on(server.pgdata(), &["bloat", "t"]).named("table", "t")["zheap"].clone();
+    assert!(
+        number(&figures["tpd_slots"]["open"]) > 0 && number(&figures["rows_in_undo"]) > 0,
+        "{figures}"
+    );
+
+    // Every change in a savepoint was rolled back, and no other was unless its transaction aborted.
+    let records = json_on(server.pgdata(), &["undo", "dump"]).ok().records("undo_record");
+    let updates = records.iter().filter(|record| {
+        record["record_type"] == "UNDO_INPLACE_UPDATE" && record["status"] != "aborted"
+    });
+    let marks: BTreeSet<_> = updates
+        .map(|record| (record["payload"]["subxact"].is_number(), record["undone"].as_bool()))
+        .collect();
+    assert!(marks.is_superset(&[(false, Some(false)), (true, Some(true))].into()), "{marks:?}");
+    assert!(marks.is_disjoint(&[(false, Some(true)), (true, Some(false))].into()), "{marks:?}");
+}
+
+#[test]
+#[ignore = "needs a zheap server: set PGSTRATA_ZHEAP_BINDIR and use tests/run"]
+fn a_later_epoch_undo_in_a_tablespace_and_a_clean_shutdown() {
+    let mut server = Server::init(&zheap(), false);
+    let tablespace = server.home().join("tablespace");
+    fs::create_dir(&tablespace).unwrap();
+    hand_over(&tablespace);
+    stdout_of(server.command("pg_resetwal").args(["--epoch", "3"]).arg(server.pgdata()));
+    server.start();
+    let sessions = Sessions::run(
+        &server,
+        "CREATE TABLESPACE far LOCATION ':home/tablespace';
+         CREATE TABLE t (id int, n int) USING zheap TABLESPACE far;
+         INSERT INTO t SELECT g, 0 FROM generate_series(1, 40000) g;
+         -- session writer
+         SET undo_tablespaces = far;
+         BEGIN;
+         UPDATE t SET n = 1;
+         DELETE FROM t WHERE id % 3 = 0;
+         INSERT INTO t VALUES (0, 0);
+         PREPARE TRANSACTION 'kept';",
+    );
+    assert_sees_the_servers_rows(&server, "t");
+    let logs = json_on(server.pgdata(), &["undo", "logs"]).ok().records("undo_log");
+    assert!(
+        logs.iter().any(|log| log["tablespace"] == "far" && number(&log["segments"]) > 1),
+        "{logs:?}"
+    );
+
+    drop(sessions);
+    server.stop("fast");
+    let report = json_on(server.pgdata(), &["bloat", "t"]).ok();
+    assert_eq!(report.record("cluster")["activity"], "shut_down");
+    assert_eq!(
+        json!([
+            report.named("table", "t")["tuple_count"],
+            report.named("table", "t")["zheap"]["uncommitted_tuple_count"]
+        ]),
+        json!([40000, 1])
+    );
+    let page = json_on(server.pgdata(), &["page", "t", "-b", "1"]).ok().record("page");
+    assert!(
+        list(&page["slots"]).iter().any(|slot| slot["epoch"] == 3 && slot["status"] == "prepared"),
+        "{}",
+        page["slots"]
+    );
+}
