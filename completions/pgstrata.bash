@@ -150,7 +150,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__bloat)
-            opts="-n -D -d -j -h --quick --no-indexes --map --detail --system --sort --limit --min-size --pgdata --dbname --unfinished --jobs --json --color --help"
+            opts="-n -D -d -j -h --quick --no-indexes --map --detail --system --sort --limit --min-size --memory --pgdata --dbname --unfinished --jobs --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -169,6 +169,10 @@ _pgstrata() {
                     return 0
                     ;;
                 --min-size)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -37,7 +37,7 @@ complete -c pgstrata -n "__fish_pgstrata_needs_command" -s h -l help -d 'Print h
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -s V -l version -d 'Print version'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "info" -d 'What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
-complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "bloat" -d 'Where the space is: live, dead, free and overhead for each table, worst first'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "bloat" -d 'Where the space is: live, dead, free and overhead for each table and index, worst first'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "undo" -d 'What is in zheap\'s undo'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "completions" -d 'Completions for a shell'
@@ -73,7 +73,8 @@ dead\t''
 free\t''
 name\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s n -l limit -d 'Show only the first N tables; 0 shows all [default: 20, and all in JSON]' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l min-size -d 'Skip tables that are smaller than this with their partitions and TOAST, such as 100MB' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l min-size -d 'Skip tables that are smaller than this with all that they bring, such as 100MB' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l memory -d 'The most memory for what grows with a relation; the rest goes to a file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -82,7 +83,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s j -l jobs -d
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l quick -d 'Leave predictions out'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l quick -d 'Leave out predictions, and the figures that need an index\'s entries to be read'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l no-indexes -d 'Leave indexes out'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l map -d 'Draw each file as a heat map'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l detail -d 'Show every byte and the fragmentation of each table, as for a table that is named'
@@ -172,7 +173,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l json -
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo completions help" -f -a "info" -d 'What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo completions help" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo completions help" -f -a "bloat" -d 'Where the space is: live, dead, free and overhead for each table, worst first'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo completions help" -f -a "bloat" -d 'Where the space is: live, dead, free and overhead for each table and index, worst first'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo completions help" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo completions help" -f -a "undo" -d 'What is in zheap\'s undo'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo completions help" -f -a "completions" -d 'Completions for a shell'

@@ -105,9 +105,47 @@ impl Dialect {
         if self.major >= 16 { 8 } else { 4 }
     }
 
+    /// From 16, `pg_attribute` has narrower columns, and `attstattarget` comes later.
+    pub fn attribute_is_narrow(self) -> bool {
+        self.major >= 16
+    }
+
+    pub fn attribute_has_cache_offset(self) -> bool {
+        self.major < 18
+    }
+
+    pub fn attribute_has_storage_before_alignment(self) -> bool {
+        self.major < 14
+    }
+
+    pub fn index_has_nulls_not_distinct(self) -> bool {
+        self.major >= 15
+    }
+
+    // Indexes and their builds
+
+    pub fn has_btree_deduplication(self) -> bool {
+        self.major >= 13
+    }
+
+    /// Before, the same field of the metapage is the oldest xid of a deleted page.
+    pub fn btree_meta_counts_deleted_pages(self) -> bool {
+        self.major >= 14
+    }
+
+    /// Whether `reltuples` is -1 until a table is first vacuumed or analysed.
+    pub fn marks_uncounted_tables(self) -> bool {
+        self.major >= 14
+    }
+
+    /// Whether the planner's guess at the rows of such a table allows for its fillfactor.
+    pub fn plans_with_fillfactor(self) -> bool {
+        self.major >= 17
+    }
+
     // The server's own figures
 
-    /// Whether `pgstattuple` gives a page's whole gap, without setting a line pointer aside.
+    /// Whether pgstattuple gives a page's whole gap, without setting a line pointer aside.
     pub fn reports_exact_free_space(self) -> bool {
         self.major >= 18
     }

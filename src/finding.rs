@@ -18,6 +18,7 @@ const RESTORE: &str = "Restore the file from a backup, or from a standby.";
 const INSPECT: &str =
     "Look at it with `pgstrata page --hex`, and restore it from a backup or a standby.";
 
+const REINDEX: &str = "REINDEX it. Until then, queries that use it may miss rows.";
 const UNDO_LOST: &str = "Older row versions behind it are lost, and a rollback that needs it will fail. Restore from a backup.";
 
 /// Declares each code with its stable name, its usual severity and its next step.
@@ -69,6 +70,9 @@ codes! {
     ItemsOverlap, "items_overlap", Error, INSPECT;
     TupleHeaderInvalid, "tuple_header_invalid", Error, INSPECT;
     ValueInvalid, "value_invalid", Error, INSPECT;
+    IndexTupleInvalid, "index_tuple_invalid", Error, REINDEX;
+    IndexLinkInvalid, "index_link_invalid", Error, REINDEX;
+    MetapageInvalid, "metapage_invalid", Error, REINDEX;
     SlotInvalid, "slot_invalid", Error, INSPECT;
     TpdEntryInvalid, "tpd_entry_invalid", Error, INSPECT;
     UndoCheckpointDamaged, "undo_checkpoint_damaged", Error, RESTORE;

@@ -8,7 +8,6 @@ pub trait Progress: Sync {
 }
 
 /// For work that nobody watches.
-#[cfg(test)]
 impl Progress for () {
     fn begin(&self, _: &'static str, _: u64) {}
 

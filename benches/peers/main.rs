@@ -7,7 +7,7 @@ mod support;
 
 mod measure;
 
-use std::{env, path::PathBuf, thread, time::Duration};
+use std::{env, path::PathBuf, thread};
 
 use measure::{Comparison, Table};
 use postgres::Client;
@@ -46,6 +46,27 @@ fn main() {
         peer_name: "pgstattuple",
         peer: &mut || client.batch_execute("SELECT pgstattuple('pgbench_accounts')").unwrap(),
     });
+    let primary_key = files(&server, &mut client, "pgbench_accounts_pkey");
+    table.add(Comparison {
+        pgdata: &server.pgdata(),
+        arguments: "bloat pgbench_accounts_pkey --quick",
+        files: &primary_key,
+        peer_name: "pgstatindex",
+        peer: &mut || client.batch_execute("SELECT pgstatindex('pgbench_accounts_pkey')").unwrap(),
+    });
+    table.add(Comparison {
+        pgdata: &server.pgdata(),
+        arguments: "bloat pgbench_accounts",
+        files: &[accounts, primary_key].concat(),
+        peer_name: "both",
+        peer: &mut || {
+            client
+                .batch_execute(
+                    "SELECT pgstattuple('pgbench_accounts'), pgstatindex('pgbench_accounts_pkey')",
+                )
+                .unwrap()
+        },
+    });
     table.print();
     drop(server);
     match Installation::zheap() {
@@ -59,12 +80,7 @@ fn zheap_against_heap(zheap: &Installation, scale: u32) {
     let server = Server::started(zheap, true);
     Sessions::run(&server, &include_str!("zheap.sql").replace(":scale", &scale.to_string()));
     let mut client = server.connect("postgres");
-    for _ in 0..600 {
-        if rows(&mut client, "SELECT FROM pg_stat_undo_logs WHERE discard <> insert").is_empty() {
-            break;
-        }
-        thread::sleep(Duration::from_millis(100));
-    }
+    server.wait_for_undo_to_be_discarded();
     client.batch_execute("CHECKPOINT").unwrap();
     let jobs = ["on_zheap", "on_heap"]
         .map(|table| (format!("bloat {table} --quick"), files(&server, &mut client, table)));

@@ -13,8 +13,8 @@ use crate::{
     types::BlockNumber,
 };
 
-/// 16 MB: long enough to hide the cost of starting a run, short enough to keep every core busy.
-const RUN_BLOCKS: u32 = 2048;
+/// 4 MB: long enough to hide the cost of starting a run, short enough to keep every core busy.
+const RUN_BLOCKS: u32 = 512;
 
 /// The blocks that one task of an ordered scan turns into output.
 const PIECE_BLOCKS: u32 = 16;
@@ -100,45 +100,50 @@ pub fn fold_all<F: Fold>(folds: &[F], progress: &dyn Progress) -> Vec<F::State> 
     folds.iter().enumerate().map(finish).map(Option::unwrap_or_default).collect()
 }
 
-/// Turns `blocks` into output on every core, and hands it to `consume` in block order. Only a few
-/// pieces for each thread exist at a time.
+/// Turns `blocks` into output on every core, and hands it to `consume` in block order.
 pub fn map_in_order<T: Send, E: Send>(
     fork: &ForkFiles,
     blocks: Range<BlockNumber>,
     produce: impl Fn(Range<BlockNumber>, &mut Faults) -> T + Sync,
     mut consume: impl FnMut(T) -> Result<(), E> + Send,
 ) -> Result<(), E> {
-    let context = &fork.relation.context;
-    let is_streamed = fork.paths().any(|path| context.source.stream_position(&path).is_some());
-    let wave_len = if is_streamed { 1 } else { rayon::current_num_threads() * 4 };
     let present = fork
         .segments
         .iter()
         .map(|segment| segment.blocks.start.max(blocks.start)..segment.blocks.end.min(blocks.end));
-    let mut pieces = present.flat_map(|blocks| split(blocks, PIECE_BLOCKS));
-
+    let pieces = present.flat_map(|blocks| split(blocks, PIECE_BLOCKS));
     let produce = |piece| {
         let mut faults = Faults::new(fork);
         (produce(piece, &mut faults), faults.findings)
     };
     let mut all = Faults::new(fork);
-    let mut ready = Vec::new();
-    let outcome = loop {
-        let wave: Vec<_> = pieces.by_ref().take(wave_len).collect();
-        if wave.is_empty() && ready.is_empty() {
-            break Ok(());
-        }
-        let drain = || {
-            ready.drain(..).try_for_each(|(output, findings)| {
-                all.findings.extend::<Findings>(findings);
-                consume(output)
-            })
-        };
-        match rayon::join(drain, || wave.into_par_iter().map(produce).collect()) {
-            (Ok(()), next) => ready = next,
-            (Err(error), _) => break Err(error),
-        }
-    };
+    let outcome = in_order(pieces, fork.is_streamed(), produce, |(output, findings)| {
+        all.findings.extend(findings);
+        consume(output)
+    });
     all.submit();
     outcome
+}
+
+/// Works on the pieces in parallel, or `one_at_a_time`, and hands the results to `consume` in order.
+/// Only a few for each thread exist at once.
+pub fn in_order<P: Send, T: Send, E: Send>(
+    mut pieces: impl Iterator<Item = P>,
+    one_at_a_time: bool,
+    produce: impl Fn(P) -> T + Sync,
+    mut consume: impl FnMut(T) -> Result<(), E> + Send,
+) -> Result<(), E> {
+    let wave_len = if one_at_a_time { 1 } else { rayon::current_num_threads() * 4 };
+    let mut ready = Vec::new();
+    loop {
+        let wave: Vec<_> = pieces.by_ref().take(wave_len).collect();
+        if wave.is_empty() && ready.is_empty() {
+            return Ok(());
+        }
+        let drain = || ready.drain(..).try_for_each(&mut consume);
+        let (consumed, next) =
+            rayon::join(drain, || wave.into_par_iter().with_max_len(1).map(&produce).collect());
+        consumed?;
+        ready = next;
+    }
 }

@@ -1,4 +1,4 @@
-use std::{ffi::OsString, io::Write};
+use std::{ffi::OsString, io::Write, mem::ManuallyDrop};
 
 use super::Session;
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
 /// The tables that a text report shows unless `--limit` says otherwise.
 const TEXT_LIMIT: usize = 20;
 
-/// Where the space is: live, dead, free and overhead for each table, worst first
+/// Where the space is: live, dead, free and overhead for each table and index, worst first
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -28,7 +28,7 @@ pub struct Arguments {
     #[arg(value_name = "REL")]
     relations: Vec<OsString>,
 
-    /// Leave predictions out
+    /// Leave out predictions, and the figures that need an index's entries to be read
     #[arg(long)]
     quick: bool,
 
@@ -56,14 +56,22 @@ pub struct Arguments {
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
 
-    /// Skip tables that are smaller than this with their partitions and TOAST, such as 100MB
+    /// Skip tables that are smaller than this with all that they bring, such as 100MB
     #[arg(long, value_name = "SIZE")]
     min_size: Option<Size>,
+
+    /// The most memory for what grows with a relation; the rest goes to a file in $TMPDIR
+    #[arg(long, value_name = "SIZE", default_value = "256MB")]
+    memory: Size,
 }
 
 pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
-    let selection = session.input().select(&arguments.relations)?;
+    // Freeing every relation one by one would only delay the exit.
+    let selection = ManuallyDrop::new(session.input().select(&arguments.relations)?);
     let options = Options {
+        quick: arguments.quick,
+        with_indexes: !arguments.no_indexes,
+        memory: arguments.memory.0,
         with_map: arguments.map,
         min_size: arguments.min_size.unwrap_or_default().0,
         sort: arguments.sort,

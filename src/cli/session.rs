@@ -69,6 +69,7 @@ impl Session {
         let threads = options.jobs.map_or(0, usize::from);
         rayon::ThreadPoolBuilder::new()
             .num_threads(threads)
+            .use_current_thread()
             .build_global()
             .expect("no other pool exists yet");
         Self { options, journal: Arc::default(), progress: ProgressBar::new() }

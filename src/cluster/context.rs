@@ -49,6 +49,12 @@ impl Context {
         if self.is_lone { self.source.describe(path) } else { path.into() }
     }
 
+    /// Whether a page was written since the last checkpoint began, in a cluster where the pages
+    /// that changed with it need not be on disk yet.
+    pub fn is_ahead_of_checkpoint(&self, page: &Page) -> bool {
+        self.activity.is_unsettled() && self.redo.is_some_and(|redo| page.header.pd_lsn >= redo)
+    }
+
     /// Reports what is damage in settled files, but only a sign of the times in others.
     pub fn report_unless_unsettled(&self, finding: Finding) {
         self.journal.report(if self.activity.is_unsettled() {

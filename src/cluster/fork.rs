@@ -7,7 +7,7 @@ use crate::{
     finding::{Defect, Finding, defect},
     format::page::BLOCK_SIZE,
     source::Segment,
-    types::{BlockNumber, Count, Fork, INVALID_BLOCK},
+    types::{BlockNumber, Count, Fork, INVALID_BLOCK, Size},
 };
 
 pub struct ForkFiles<'a> {
@@ -115,12 +115,43 @@ impl<'a> ForkFiles<'a> {
         self.segments.iter().map(Segment::len).sum()
     }
 
+    /// False for lone files that may be only some of their relation's segments.
+    pub fn is_surely_whole(&self) -> bool {
+        let context = &self.relation.context;
+        let has_all_before =
+            self.readable_len() == u64::from(self.block_count()) * BLOCK_SIZE as u64;
+        !context.is_lone
+            || has_all_before && !self.block_count().is_multiple_of(context.segment_blocks)
+    }
+
+    /// Whether some of it is slow to read except from front to back.
+    pub fn is_streamed(&self) -> bool {
+        self.segments
+            .iter()
+            .any(|segment| self.relation.context.source.stream_position(&segment.path).is_some())
+    }
+
+    /// Why figures over this fork are not exact, when a scan had to skip `skipped` of its pages.
+    pub fn caveats(&self, skipped: u64) -> Vec<String> {
+        let partial_len = self.len - self.readable_len();
+        let caveats = [
+            (skipped > 0)
+                .then(|| format!("{} could not be read or trusted", Count(skipped, "page"))),
+            (self.missing_blocks > 0)
+                .then(|| format!("its files lack {}", Count(self.missing_blocks, "block"))),
+            (partial_len > 0)
+                .then(|| format!("{} could not be read as whole blocks", Size(partial_len))),
+            self.relation.staleness().map(String::from),
+        ];
+        caveats.into_iter().flatten().collect()
+    }
+
     /// The file that holds a block.
     pub fn path_of(&self, block: BlockNumber) -> Option<&str> {
         Segment::holding(&self.segments, block).map(|segment| segment.path.as_str())
     }
 
-    pub fn paths(&self) -> impl Iterator<Item = String> {
+    fn paths(&self) -> impl Iterator<Item = String> {
         self.segments.iter().map(|segment| segment.path.clone())
     }
 

@@ -18,12 +18,14 @@ mod visibility;
 use std::{path::Path, sync::Arc};
 
 pub use activity::{Activity, Unfinished};
-pub use catalog::{Database, DatabaseEntry, Stray, StrayReason, Tablespace};
+pub use catalog::{Column, Database, DatabaseEntry, Stray, StrayReason, Tablespace};
 pub use context::{ChecksumVerdict, Checksums, Context};
 pub use error::Error;
 pub use fork::ForkFiles;
 pub use pages::{Block, Faults, PageReader};
-pub use relation::{Absence, Engine, Kind, Persistence, Relation, StoredFile};
+pub use relation::{
+    Absence, Engine, IndexFacts, Kind, Persistence, Relation, Statistics, StoredFile,
+};
 pub use select::{Input, Selected, Selection};
 pub use transactions::{StatusReader, XidStatus};
 pub use undo::{ChainEnd, Transaction, Undo, UndoLog, UndoReader};

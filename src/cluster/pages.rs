@@ -78,6 +78,11 @@ impl<'a> PageReader<'a> {
         }
     }
 
+    /// Says which blocks will be read in order from now on.
+    pub fn expect(&mut self, blocks: Range<BlockNumber>) {
+        self.blocks.expected = blocks;
+    }
+
     pub fn read(&mut self, block: BlockNumber, faults: &mut Faults) -> Block<'_> {
         let mut verdict = self.verify(block);
         // A page read while the server writes it can be half old and half new.
@@ -156,11 +161,7 @@ fn report_damaged(
     faults: &mut Faults,
 ) {
     let context = &fork.relation.context;
-    let written_since_redo = context.redo.is_some_and(|redo| page.header.pd_lsn >= redo);
-    if defect.code() == Code::ChecksumMismatch
-        && context.activity.is_unsettled()
-        && written_since_redo
-    {
+    if defect.code() == Code::ChecksumMismatch && context.is_ahead_of_checkpoint(page) {
         context.journal.note(format!(
             "{} has pages that were being written: their checksums fail, and WAL replay would replace them.",
             fork.relation.label()

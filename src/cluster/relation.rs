@@ -2,7 +2,10 @@ use std::sync::Arc;
 
 use super::{Activity, Context};
 use crate::{
-    format::file_name::{FileName, FileStem},
+    format::{
+        file_name::{FileName, FileStem},
+        index::other::Method,
+    },
     source::join,
     types::{Fork, Identity, Oid, named},
 };
@@ -95,6 +98,7 @@ pub enum Engine {
     Gin,
     SpGist,
     Brin,
+    Bloom,
 }
 
 named!(Engine {
@@ -106,12 +110,43 @@ named!(Engine {
     Gin => "gin",
     SpGist => "spgist",
     Brin => "brin",
+    Bloom => "bloom",
 });
 
 impl Engine {
     pub fn is_table(self) -> bool {
         matches!(self, Self::Heap | Self::Zheap)
     }
+}
+
+impl From<Method> for Engine {
+    fn from(method: Method) -> Self {
+        match method {
+            Method::Gin => Self::Gin,
+            Method::Gist => Self::Gist,
+            Method::SpGist => Self::SpGist,
+            Method::Brin => Self::Brin,
+            Method::Bloom => Self::Bloom,
+        }
+    }
+}
+
+/// From `pg_index`, and the index's options.
+#[derive(Clone, Copy, Debug)]
+pub struct IndexFacts {
+    /// With its INCLUDE columns.
+    pub indnatts: u16,
+    pub indnkeyatts: u16,
+    pub indisunique: bool,
+    pub indisvalid: bool,
+    pub deduplicate_items: bool,
+}
+
+/// What the last VACUUM, ANALYZE or index build counted.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Statistics {
+    pub relpages: u32,
+    pub reltuples: f32,
 }
 
 /// Why a relation that should have a main fork has none.
@@ -164,6 +199,8 @@ pub struct Relation {
     pub files: Vec<StoredFile>,
     pub absence: Option<Absence>,
     pub fillfactor: Option<u8>,
+    pub statistics: Statistics,
+    pub index: Option<IndexFacts>,
     /// The table that this is a partition, the TOAST table or an index of.
     pub parent: Option<Identity>,
     pub children: Vec<Arc<Relation>>,
@@ -186,6 +223,8 @@ impl Relation {
             files,
             absence: None,
             fillfactor: None,
+            statistics: Statistics::default(),
+            index: None,
             parent: None,
             children: Vec::new(),
             context: context.clone(),

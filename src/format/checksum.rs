@@ -16,7 +16,7 @@ const SEEDS: [u32; LANES] = [
 ];
 
 /// Where `pd_checksum` lies. It counts as zero.
-const OWN_BYTES: std::ops::Range<usize> = 8..10;
+const OWN_OFFSET: usize = 8;
 
 type Row = [u8; LANES * 4];
 
@@ -25,27 +25,23 @@ pub fn compute(page: &PageBytes, block: BlockNumber) -> i16 {
     (((hash(page) ^ block) % 65535 + 1) as u16).cast_signed()
 }
 
-#[multiversion(targets("x86_64+avx2", "x86_64+sse4.1"))]
 fn hash(page: &PageBytes) -> u32 {
-    let (rows, _): (&[Row], _) = page.as_chunks();
-    let mut first = rows[0];
-    first[OWN_BYTES].fill(0);
-
+    // The first step XORs the stored checksum in, so doing that beforehand takes it out.
     let mut lanes = SEEDS;
-    mix(&mut lanes, &first);
-    for row in &rows[1..] {
-        mix(&mut lanes, row);
-    }
-    for _ in 0..2 {
-        mix(&mut lanes, &[0; _]);
-    }
+    lanes[OWN_OFFSET / 4] ^=
+        u32::from(u16::from_le_bytes([page[OWN_OFFSET], page[OWN_OFFSET + 1]]));
+    mix(&mut lanes, page.as_chunks().0);
+    mix(&mut lanes, &[[0; _]; 2]);
     lanes.into_iter().fold(0, |folded, lane| folded ^ lane)
 }
 
-#[inline(always)]
-fn mix(lanes: &mut [u32; LANES], row: &Row) {
-    for (lane, word) in lanes.iter_mut().zip(row.as_chunks().0) {
-        let mixed = *lane ^ u32::from_le_bytes(*word);
-        *lane = mixed.wrapping_mul(FNV_PRIME) ^ (mixed >> 17);
+/// Compiled apart from `hash`, whose fold would make the compiler shuffle the lanes of every row.
+#[multiversion(targets("x86_64+avx2", "x86_64+sse4.1"))]
+fn mix(lanes: &mut [u32; LANES], rows: &[Row]) {
+    for row in rows {
+        for (lane, word) in lanes.iter_mut().zip(row.as_chunks().0) {
+            let mixed = *lane ^ u32::from_le_bytes(*word);
+            *lane = mixed.wrapping_mul(FNV_PRIME) ^ (mixed >> 17);
+        }
     }
 }

@@ -6,6 +6,7 @@ pub mod file_name;
 pub mod filenode_map;
 pub mod fsm;
 pub mod heap;
+pub mod index;
 pub mod page;
 pub mod sequence;
 pub mod slru;

@@ -247,6 +247,14 @@ impl<'a> Page<'a> {
         words.map(|(index, word)| (index as OffsetNumber + 1, LinePointer::from_le(word)))
     }
 
+    /// Without branches, so that it is vectorised: only `LP_DEAD` has both bits of `lp_flags` set.
+    #[inline(always)]
+    pub fn has_dead_line_pointers(&self) -> bool {
+        let pairs =
+            self.line_pointers().fold(0, |pairs, (_, LinePointer(word))| pairs | word & word >> 1);
+        LinePointer(pairs).lp_flags() & 1 == 1
+    }
+
     #[inline(always)]
     pub fn line_pointer(&self, lp: OffsetNumber) -> Option<LinePointer> {
         let word = self.line_pointer_words().get(usize::from(lp).checked_sub(1)?)?;
@@ -267,7 +275,7 @@ impl<'a> Page<'a> {
     }
 
     #[inline(always)]
-    fn item_in_place(&self, pointer: LinePointer, rules: ItemRules) -> Option<&'a [u8]> {
+    pub fn item_in_place(&self, pointer: LinePointer, rules: ItemRules) -> Option<&'a [u8]> {
         let (range, area) = (pointer.range(), self.item_area());
         let is_placed = range.start >= area.start && range.start.is_multiple_of(rules.alignment);
         self.bytes[..area.end].get(range).filter(|item| is_placed && item.len() >= rules.min_len)

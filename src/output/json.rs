@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::{
     analysis::{
         bloat::{Entry, PartitionedRecord, TableRecord},
+        index::IndexRecord,
         inspect::PageView,
         inventory::RelationEntry,
         overview::{ClusterSummary, DatabaseSummary, PreparedSummary, TablespaceSummary},
@@ -29,6 +30,7 @@ pub enum Record<'a> {
     Orphan(&'a Stray),
     Page(&'a PageView<'a>),
     Table(&'a TableRecord),
+    Index(&'a IndexRecord),
     PartitionedTable(&'a PartitionedRecord),
     UndoLog(&'a LogSummary),
     UndoRecord(&'a RecordView<'a>),
@@ -42,6 +44,7 @@ impl<'a> From<&'a Entry> for Record<'a> {
     fn from(entry: &'a Entry) -> Self {
         match entry {
             Entry::Table(record) => Self::Table(record),
+            Entry::Index(record) => Self::Index(record),
             Entry::Partitioned(record) => Self::PartitionedTable(record),
         }
     }

@@ -41,7 +41,7 @@ pub struct BlockReader<'a> {
     segments: &'a [Segment],
     open: Option<(&'a Segment, Box<dyn ReadAt + 'a>)>,
     /// Blocks that will be asked for in order, and so are worth reading ahead.
-    expected: Range<BlockNumber>,
+    pub expected: Range<BlockNumber>,
     storage: Vec<u8>,
     held: Range<BlockNumber>,
 }

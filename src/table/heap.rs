@@ -1,7 +1,7 @@
 //! Accounting for a heap page.
 
 use super::{
-    ChainLengths, HotChains, PageUsage, Particulars, Table,
+    ChainLengths, HotChains, PageUsage, Particulars, RowSet, Table,
     space::{Items, PlainTuples},
 };
 use crate::{
@@ -22,6 +22,8 @@ pub struct Heap<'a> {
     reports_exact_free_space: bool,
     chains: HotChains,
     chain_lengths: ChainLengths,
+    live_rows: RowSet,
+    uncommitted_rows: u64,
 }
 
 impl<'a> Heap<'a> {
@@ -33,6 +35,8 @@ impl<'a> Heap<'a> {
                 .is_some_and(Dialect::reports_exact_free_space),
             chains: HotChains::default(),
             chain_lengths: ChainLengths::default(),
+            live_rows: RowSet::NONE,
+            uncommitted_rows: 0,
         }
     }
 }
@@ -49,6 +53,7 @@ impl Heap<'_> {
     ) -> Result<bool, Defect> {
         let (usage, state) = (&mut items.usage, pointer.state());
         if state != LpState::Normal {
+            self.live_rows.set(tid.lp, false);
             usage.unused_line_pointers += u64::from(state == LpState::Unused);
             usage.redirect_line_pointers += u64::from(state == LpState::Redirect);
             usage.dead_line_pointers += u64::from(state == LpState::Dead);
@@ -64,10 +69,12 @@ impl Heap<'_> {
                 usage.unknown_tuple_len += len;
             }
             state if state.is_dead() => {
+                self.live_rows.set(tid.lp, false);
                 usage.dead_tuple_count += 1;
                 usage.space.dead += len;
             }
-            _ => {
+            state => {
+                self.uncommitted_rows += u64::from(state != RowState::Live);
                 usage.tuple_count += 1;
                 usage.space.live += len;
                 usage.tuple_header_len += u64::from(header.t_hoff);
@@ -106,6 +113,7 @@ impl Table for Heap<'_> {
         }
         let (mut items, mut plain) = (Items::default(), PlainTuples::default());
         let mut has_chains = false;
+        self.live_rows = RowSet::first(page.line_pointer_count());
         for (lp, pointer) in page.line_pointers() {
             if let Some(t_hoff) = plain_live_tuple(page, pointer) {
                 plain.add(pointer, t_hoff, heap::ITEM_RULES);
@@ -127,14 +135,24 @@ impl Table for Heap<'_> {
             accounted.usage.free_space = page.gap().len() as u64;
         }
         if has_chains {
-            self.chains.walk(block, page, &mut self.statuses, |_, versions| {
-                self.chain_lengths.add(versions.len())
+            self.chains.walk(block, page, &mut self.statuses, |root, versions| {
+                self.chain_lengths.add(versions.len());
+                // Index entries point at the root, whichever version is live.
+                self.live_rows.set(root, versions.iter().any(|&lp| self.live_rows.contains(lp)));
             });
         }
         Some(accounted)
     }
 
+    fn live_rows(&self) -> &RowSet {
+        &self.live_rows
+    }
+
     fn particulars(self: Box<Self>) -> Particulars {
-        Particulars { hot_chains: self.chain_lengths, ..Particulars::default() }
+        Particulars {
+            hot_chains: self.chain_lengths,
+            uncommitted_rows: self.uncommitted_rows,
+            ..Particulars::default()
+        }
     }
 }

@@ -78,7 +78,7 @@ impl HotChains {
     }
 }
 
-/// How many chains have each number of tuples.
+/// How many chains have each length.
 #[derive(Clone, Debug, Default)]
 pub struct ChainLengths(Vec<u64>);
 

@@ -2,10 +2,12 @@
 
 mod heap;
 mod hot;
+mod row_set;
 mod space;
 mod zheap;
 
 pub use hot::{ChainLengths, HotChains};
+pub use row_set::RowSet;
 pub(crate) use space::counters;
 pub use space::{PageUsage, Space, Usage};
 pub use zheap::{
@@ -29,21 +31,27 @@ pub trait Table {
         faults: &mut Faults,
     ) -> Option<PageUsage>;
 
-    /// What only this engine has, over the pages accounted for.
+    /// For the page last accounted for.
+    fn live_rows(&self) -> &RowSet;
+
+    /// Over the pages accounted for.
     fn particulars(self: Box<Self>) -> Particulars;
 }
 
-/// The figures that belong to one engine. The other engines leave them empty.
+/// What a table's reader counts beside space. An engine leaves another's figures empty.
 #[derive(Debug, Default)]
 pub struct Particulars {
     pub hot_chains: ChainLengths,
     pub zheap: ZheapFigures,
+    /// Being inserted or deleted.
+    pub uncommitted_rows: u64,
 }
 
 impl Particulars {
     pub fn merge(&mut self, other: &Self) {
         self.hot_chains.merge(&other.hot_chains);
         self.zheap += other.zheap;
+        self.uncommitted_rows += other.uncommitted_rows;
     }
 }
 

@@ -42,6 +42,8 @@ counters! {
         slots: u64,
         metapage: u64,
         tpd_pages: u64,
+        /// What an index keeps to find its entries: upper levels, high keys, bitmaps.
+        structure: u64,
     }
 }
 
@@ -53,6 +55,7 @@ impl Space {
             + self.slots
             + self.metapage
             + self.tpd_pages
+            + self.structure
     }
 
     pub fn total(&self) -> u64 {

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 pub use lsn::Lsn;
 pub use name::{Identity, Quoted, printable};
-pub use size::{Count, Size};
+pub use size::{Count, Size, hundredths};
 pub use tid::Tid;
 pub use time::Time;
 pub use undo_ptr::UndoPtr;

@@ -46,6 +46,11 @@ impl FromStr for Size {
     }
 }
 
+/// Rounded to two decimals as `printf` rounds, which is how the server's figures are.
+pub fn hundredths(number: f64) -> f64 {
+    format!("{number:.2}").parse().unwrap_or(number)
+}
+
 /// A number of things, as in "1 page" or "12,000 pages".
 pub struct Count<N>(pub N, pub &'static str);
 

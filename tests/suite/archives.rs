@@ -65,11 +65,11 @@ fn every_form_of_archive_equals_the_directory() {
 fn nothing_is_left_in_the_temporary_folder_and_none_is_needed() {
     let (folder, shop) = (tempfile::tempdir().unwrap(), fixture::archive("heap-12"));
     let with_tmpdir = |tmpdir: PathBuf| {
-        tables(Outcome::of(
-            command().env("TMPDIR", tmpdir).args(["bloat", "--json", "-D"]).arg(&shop),
-        ))
+        let arguments = ["bloat", "--json", "--sort", "name", "-D"];
+        Outcome::of(command().env("TMPDIR", tmpdir).args(arguments).arg(&shop))
     };
-    assert_eq!(with_tmpdir(folder.path().into()), with_tmpdir(folder.path().join("missing")));
+    let without = with_tmpdir(folder.path().join("missing")).says("only the --quick figures");
+    assert_eq!(tables(with_tmpdir(folder.path().into())), tables(without));
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
 }
 

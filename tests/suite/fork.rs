@@ -5,9 +5,11 @@ use std::{collections::BTreeSet, fs};
 use serde_json::json;
 
 use crate::{
+    indexes::predictions_equal_reindex,
     oracle::assert_accounted,
     run::{json_on, list, number, text},
     support::{
+        capture::sql,
         script::Sessions,
         server::{Installation, Server, hand_over, rows, stdout_of},
     },
@@ -137,4 +139,31 @@ fn a_later_epoch_undo_in_a_tablespace_and_a_clean_shutdown() {
         "{}",
         page["slots"]
     );
+}
+
+#[test]
+#[ignore = "needs a zheap server: set PGSTRATA_ZHEAP_BINDIR and use tests/run"]
+fn indexes_on_zheap_against_a_real_reindex() {
+    let server = Server::started(&zheap(), false);
+    Sessions::run(
+        &server,
+        "CREATE TABLE t (id int PRIMARY KEY, few int, label text, n int) USING zheap;
+         CREATE INDEX t_hash ON t USING hash (id);
+         CREATE INDEX t_pair ON t (few, label);
+         INSERT INTO t SELECT g, g % 7, md5(g::text), 0 FROM generate_series(1, 60000) g;
+         ANALYZE t;
+         UPDATE t SET n = 1 WHERE id % 2 = 0;
+         UPDATE t SET few = 9 WHERE id % 5 = 0;
+         DELETE FROM t WHERE id % 3 = 0;",
+    );
+    let client = &mut server.connect("postgres");
+    server.wait_for_undo_to_be_discarded();
+    client.batch_execute("CHECKPOINT").unwrap();
+    let report = json_on(server.pgdata(), &["bloat", "t"]).ok();
+    client.batch_execute(&sql("answers/setup")).unwrap();
+    // The hash index first, while the table's statistics are those that the report saw.
+    let answers =
+        rows(client, &sql("answers/reindexed").replace("ORDER BY oid", "ORDER BY am DESC"));
+    assert_eq!(answers.len(), 3);
+    predictions_equal_reindex(&report, &answers);
 }

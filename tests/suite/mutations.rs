@@ -9,7 +9,10 @@ use proptest::{
     test_runner::{Config, RngSeed, TestRunner},
 };
 
-use crate::{fixture::Fixture, oracle::assert_accounted};
+use crate::{
+    fixture::Fixture,
+    oracle::{assert_accounted, assert_index_accounted},
+};
 
 /// Offsets crowd where the structure is: at the start and the end of each page.
 fn offsets() -> impl Strategy<Value = usize> {
@@ -49,6 +52,11 @@ pub fn survive(
         for outcome in outcomes {
             prop_assert!(matches!(outcome.code, Some(0..=2)), "{path:?}: {}", outcome.stderr);
             if outcome.stdout.starts_with('{') {
+                outcome
+                    .records("index")
+                    .iter()
+                    .filter(|index| !index["space"].is_null())
+                    .for_each(assert_index_accounted);
                 outcome
                     .records("table")
                     .iter()

@@ -12,9 +12,15 @@ use crate::{
 pub const PGSTATTUPLE: [&str; 6] =
     ["table_len", "tuple_count", "tuple_len", "dead_tuple_count", "dead_tuple_len", "free_space"];
 
-/// The server's JSON has xids and OIDs as strings, and pgstrata's has them as numbers.
+/// The server's JSON has xids and OIDs as strings, and pgstrata's has them as numbers. It
+/// writes a whole float without its point, and "NaN" for what pgstrata leaves null.
 fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
+    match value {
+        Value::String(text) if text == "NaN" => "null".into(),
+        Value::String(text) => text.clone(),
+        Value::Number(number) if number.is_f64() => number.as_f64().unwrap().to_string(),
+        other => other.to_string(),
+    }
 }
 
 #[track_caller]
@@ -51,6 +57,15 @@ pub fn assert_accounted(table: &Value) {
     let free =
         sum(&table["fragmentation"], &["free_contiguous", "free_in_holes", "free_in_empty_pages"]);
     assert_eq!(free, space["free"], "{table}");
+}
+
+#[track_caller]
+pub fn assert_index_accounted(index: &Value) {
+    assert_eq!(
+        index["space"].as_object().unwrap().values().map(number).sum::<u64>(),
+        index["index_size"],
+        "{index}"
+    );
 }
 
 /// The fields of `page --hex --json` must name each byte once.

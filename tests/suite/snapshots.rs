@@ -38,6 +38,15 @@ snapshots! {
     page_sequence: "heap-18", "page counter --hex";
     page_fsm: "heap-15", "page vacuumed --fork fsm";
     page_vm: "heap-15", "page vacuumed --fork vm";
+    index_bloat: "indexes-17", "bloat keys";
+    index_bloat_quick: "indexes-12", "bloat shapes --quick --limit 2";
+    index_bloat_of_hash: "indexes-16", "bloat hashed_dups_idx hashed_grown_idx";
+    index_bloat_json: "indexes-18", "bloat keys_few hashed_dups_idx others_gin --json";
+    index_page_btree: "indexes-15", "page keys_few -b 0-3";
+    index_page_pivots: "indexes-14", "page shapes_pair -b 3 --hex";
+    index_page_hash: "indexes-13", "page hashed_small_idx";
+    index_page_gist: "indexes-17", "page others_gist -b 0";
+    index_page_json: "indexes-17", "page shapes_pair -b 3 --json";
     zheap_info: "z13-mixed", "info";
     zheap_bloat: "z12-versus-heap", "bloat";
     zheap_bloat_detail: "z12-tpd", "bloat churn tpd_open";

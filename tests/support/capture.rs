@@ -33,6 +33,8 @@ pub struct Recipe {
     /// Whether the whole cluster is copied after a clean shutdown. Otherwise a pruned copy is taken
     /// after a checkpoint, with the workload's transactions still open.
     pub is_shut_down: bool,
+    /// What to put in place of what, in the workload and the questions.
+    pub variables: &'static [(&'static str, &'static str)],
 }
 
 pub const HEAP: Recipe = Recipe {
@@ -49,6 +51,31 @@ pub const HEAP: Recipe = Recipe {
         "visible_rows",
     ],
     is_shut_down: false,
+    variables: &[],
+};
+
+pub const INDEXES: Recipe = Recipe {
+    name: "indexes",
+    databases: &["lab"],
+    questions: &[
+        "btree_pages",
+        "hash_pages",
+        "other_index_pages",
+        "relations",
+        "pgstatindex",
+        "reindexed",
+    ],
+    is_shut_down: false,
+    variables: &[(":rows", "1500"), (":listed_blocks", "4")],
+};
+
+/// For the servers before 12, whose btrees are of versions 2 and 3 and live on through pg_upgrade.
+pub const OLD_BTREE: Recipe = Recipe {
+    name: "old-btree",
+    databases: &["lab"],
+    questions: &["btree_pages", "relations", "pgstatindex"],
+    is_shut_down: false,
+    variables: &[(":listed_blocks", "1000")],
 };
 
 pub const SHOP: Recipe = Recipe {
@@ -56,6 +83,7 @@ pub const SHOP: Recipe = Recipe {
     databases: &["shop"],
     questions: &["relations", "databases", "pgstattuple"],
     is_shut_down: true,
+    variables: &[],
 };
 
 pub fn sql(name: &str) -> String {
@@ -66,6 +94,10 @@ pub fn sql(name: &str) -> String {
 }
 
 impl Recipe {
+    fn sql(&self, name: &str) -> String {
+        self.variables.iter().fold(sql(name), |sql, (variable, value)| sql.replace(variable, value))
+    }
+
     /// Makes `pgdata`, `tablespace` and `answers` in `target`.
     pub fn capture(&self, installation: &Installation, target: &Path) {
         // Both settings get covered, on old majors and on new.
@@ -74,7 +106,7 @@ impl Recipe {
         let tablespace = server.home().join("tablespace");
         fs::create_dir(&tablespace).unwrap();
         hand_over(&tablespace);
-        let sessions = Sessions::run(&server, &sql(self.name));
+        let sessions = Sessions::run(&server, &self.sql(self.name));
 
         let left_out = if self.is_shut_down { HashSet::new() } else { self.left_out(&server) };
         server.connect("postgres").batch_execute("CHECKPOINT").unwrap();
@@ -98,7 +130,7 @@ impl Recipe {
         let mut client = server.connect(self.databases[0]);
         client.batch_execute(&sql("answers/setup")).unwrap();
         for question in self.questions {
-            let answer = rows(&mut client, &sql(&format!("answers/{question}")));
+            let answer = rows(&mut client, &self.sql(&format!("answers/{question}")));
             fs::write(
                 answers.join(format!("{question}.json")),
                 serde_json::to_string(&answer).unwrap(),

@@ -5,6 +5,8 @@ use std::{
     os::unix::{self, fs::PermissionsExt, process::CommandExt},
     path::{Path, PathBuf},
     process::Command,
+    thread,
+    time::Duration,
 };
 
 use postgres::{Client, NoTls};
@@ -173,8 +175,16 @@ impl Server {
         self.is_running = false;
     }
 
-    pub fn is_running(&self) -> bool {
-        self.is_running
+    /// On a zheap server.
+    pub fn wait_for_undo_to_be_discarded(&self) {
+        let client = &mut self.connect("postgres");
+        for _ in 0..600 {
+            if rows(client, "SELECT FROM pg_stat_undo_logs WHERE discard <> insert").is_empty() {
+                return;
+            }
+            thread::sleep(Duration::from_millis(100));
+        }
+        panic!("the server still has undo after a minute");
     }
 
     pub fn connect(&self, database: &str) -> Client {

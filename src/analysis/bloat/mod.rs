@@ -1,32 +1,35 @@
-//! Where a table's space is: the answers of `bloat`.
+//! Where the space of tables and indexes is: the answers of `bloat`.
 
-mod heat;
 mod maps;
+mod passes;
 mod plan;
 mod report;
 mod table_record;
 mod table_scan;
 mod zheap;
 
-pub use heat::HeatMap;
 pub use report::{Entry, Figures, Node, PartitionedRecord, SortKey};
 pub use table_record::{Fragmentation, TableRecord};
 pub use zheap::ZheapRecord;
 
 use rayon::prelude::*;
 
-use self::{plan::Job, table_scan::TableScan, zheap::HeldUndo};
-use super::scan;
+use self::plan::Job;
 use crate::{
     cluster::{Error, Selection},
     progress::Progress,
 };
 
 pub struct Options {
+    /// Leaves out predictions, and whatever else needs an index's entries.
+    pub quick: bool,
+    pub with_indexes: bool,
     pub with_map: bool,
     /// Leaves out, unread, a table that is smaller than this with all that belongs to it.
     pub min_size: u64,
     pub sort: SortKey,
+    /// For what grows with a relation: the bits of a table's rows, and the links of an index.
+    pub memory: u64,
 }
 
 /// Each table with what belongs to it, worst first.
@@ -35,22 +38,21 @@ pub fn measure(
     options: &Options,
     progress: &dyn Progress,
 ) -> Result<Vec<Node>, Error> {
-    let mut roots: Vec<_> = plan::roots(selection)?.into_par_iter().map(Job::open).collect();
-    roots.retain(|root| options.min_size == 0 || root.len() >= options.min_size);
+    let chosen = plan::roots(selection, options.with_indexes)?;
+    let mut roots: Vec<_> =
+        chosen.into_par_iter().map(|relation| Job::open(relation, options.with_indexes)).collect();
+    // Only its pages tell that a file without a name is an index.
+    let is_unwanted = |root: &Job| {
+        !options.with_indexes
+            && root.is_index()
+            && root.relation.kind.is_none()
+            && !root.relation.context.is_lone
+    };
+    roots.retain(|root| root.len() >= options.min_size && !is_unwanted(root));
 
-    let scans: Vec<_> = roots
-        .iter()
-        .flat_map(Job::descendants)
-        .filter_map(|job| TableScan::new(job, options.with_map))
-        .collect();
-    let undo = HeldUndo::of(&scans, progress);
-    progress.begin("Reading tables", scans.iter().map(|scan| scan.main.readable_len()).sum());
-    let tallies = scan::fold_all(&scans, progress);
-    let mut measured = scans
-        .iter()
-        .zip(tallies)
-        .map(|(scan, tally)| (scan.job.id(), TableRecord::measured(scan, tally, &undo)))
-        .collect();
+    let hidden = if options.quick { Vec::new() } else { plan::hidden_tables(selection, &roots) };
+    let units = plan::units(selection, roots.iter().flat_map(Job::descendants).chain(&hidden));
+    let mut measured = passes::run(selection, &units, options, progress);
 
     let mut nodes: Vec<_> = roots.iter().map(|root| Node::assemble(root, &mut measured)).collect();
     Node::sort(&mut nodes, options.sort);
@@ -95,7 +97,14 @@ mod tests {
         let selection = input.select(&["vacuumed".into()]).unwrap();
         let truncate = Truncate(selection.relations[0].relation.describe_path().into(), 2 * 8192);
 
-        let options = Options { with_map: false, min_size: 0, sort: SortKey::Name };
+        let options = Options {
+            quick: true,
+            with_indexes: false,
+            memory: 0,
+            with_map: false,
+            min_size: 0,
+            sort: SortKey::Name,
+        };
         let nodes = measure(&selection, &options, &truncate).unwrap();
         let Entry::Table(table) = &nodes[0].entry else { panic!("it is a table") };
         assert_eq!((table.table_len, table.space.unwrap().unknown), (Some(13 * 8192), 11 * 8192));

@@ -1,6 +1,12 @@
 //! Which relations a report covers, and their files.
 
-use std::{collections::HashSet, ptr};
+use std::{
+    collections::{HashMap, HashSet},
+    ptr,
+    sync::Arc,
+};
+
+use super::passes::Unit;
 
 use crate::{
     analysis::inspect::engine_of,
@@ -20,10 +26,23 @@ pub struct Job<'a> {
 }
 
 /// Tells jobs apart for as long as their relations live.
-pub type JobId = *const Relation;
+pub type JobId = usize;
+
+fn id_of(relation: &Relation) -> JobId {
+    ptr::from_ref(relation).addr()
+}
 
 impl<'a> Job<'a> {
-    pub fn open(relation: &'a Relation) -> Self {
+    /// With those that belong to it.
+    pub fn open(relation: &'a Relation, with_indexes: bool) -> Self {
+        let is_wanted =
+            |child: &&Arc<Relation>| is_covered(child, with_indexes) && !is_left_out_catalog(child);
+        let children =
+            relation.children.iter().filter(is_wanted).map(|child| Self::open(child, with_indexes));
+        Self { children: children.collect(), ..Self::alone(relation) }
+    }
+
+    pub fn alone(relation: &'a Relation) -> Self {
         if relation.absence == Some(Absence::Lost) {
             let finding =
                 defect!(FileMissing, "the file is missing").in_file(relation.describe_path());
@@ -31,22 +50,48 @@ impl<'a> Job<'a> {
         }
         let [main, fsm, vm] =
             [Fork::Main, Fork::Fsm, Fork::Vm].map(|fork| ForkFiles::open(relation, fork));
-        let children = relation
-            .children
-            .iter()
-            .filter(|child| is_covered(child) && !is_left_out_catalog(child));
         Self {
             relation,
             engine: main.as_ref().and_then(engine_of),
             main,
             fsm,
             vm,
-            children: children.map(|child| Self::open(child)).collect(),
+            children: Vec::new(),
         }
     }
 
     pub fn id(&self) -> JobId {
-        self.relation
+        id_of(self.relation)
+    }
+
+    pub fn is_index(&self) -> bool {
+        self.relation.kind.map_or(self.engine.is_some_and(|engine| !engine.is_table()), |kind| {
+            kind == Kind::Index
+        })
+    }
+
+    /// Whether it is an index whose entries pgstrata reads.
+    pub fn has_entries(&self) -> bool {
+        matches!(self.engine, Some(Engine::Btree | Engine::Hash))
+    }
+
+    /// `None` if it has no file, or is of an engine that pgstrata does not know.
+    pub fn readable(&self) -> Option<(&ForkFiles<'a>, Engine)> {
+        self.main.as_ref().filter(|main| main.is_measured).zip(self.engine)
+    }
+
+    /// Its main fork, if that could be measured, and why no more is known.
+    pub fn why_unread(&self) -> (Option<&ForkFiles<'a>>, String) {
+        let main = self.main.as_ref().filter(|main| main.is_measured);
+        let caveat = match (self.relation.absence, main, self.engine) {
+            (Some(absence), ..) => absence.explanation(),
+            (None, None, _) => "its files cannot be read",
+            (None, Some(_), Some(_)) => "none of its pages can be read",
+            (None, Some(_), None) => {
+                "its access method is not one that pgstrata decodes, so only its size is known"
+            }
+        };
+        (main, caveat.into())
     }
 
     /// Itself, and all below it.
@@ -60,25 +105,26 @@ impl<'a> Job<'a> {
     }
 }
 
-fn is_covered(relation: &Relation) -> bool {
-    matches!(
-        relation.kind,
-        None | Some(Kind::Table | Kind::MaterializedView | Kind::PartitionedTable | Kind::Toast)
-    )
+fn is_covered(relation: &Relation, with_indexes: bool) -> bool {
+    match relation.kind {
+        None
+        | Some(Kind::Table | Kind::MaterializedView | Kind::PartitionedTable | Kind::Toast) => true,
+        Some(kind) => kind == Kind::Index && with_indexes,
+    }
 }
 
 fn is_left_out_catalog(relation: &Relation) -> bool {
     relation.is_system() && relation.absence == Some(Absence::PrunedCopy)
 }
 
-/// The selected tables, less those that another of them brings along.
-pub fn roots(selection: &Selection) -> Result<Vec<&Relation>, Error> {
+/// The selected relations, less those that another of them brings along.
+pub fn roots(selection: &Selection, with_indexes: bool) -> Result<Vec<&Relation>, Error> {
     let mut chosen = Vec::new();
     let mut left_out = 0;
     for Selected { relation, by_pattern, .. } in &selection.relations {
         if !by_pattern {
-            require_table(relation, selection.relations.len() == 1)?;
-        } else if !is_covered(relation) {
+            require_storage(relation, selection.relations.len() == 1)?;
+        } else if !is_covered(relation, with_indexes) {
             continue;
         } else if is_left_out_catalog(relation) {
             left_out += 1;
@@ -87,35 +133,58 @@ pub fn roots(selection: &Selection) -> Result<Vec<&Relation>, Error> {
         chosen.push(&**relation);
     }
     if let Some(cluster) = selection.cluster.as_ref().filter(|_| left_out > 0) {
-        cluster
-            .context
-            .journal
-            .note(format!("This is a pruned copy: it lacks {}.", Count(left_out, "system table")));
+        cluster.context.journal.note(format!(
+            "This is a pruned copy: it lacks {}.",
+            Count(left_out, "system relation")
+        ));
     }
 
     let mut taken = HashSet::<JobId>::new();
     let mut below: Vec<&Relation> = chosen.clone();
     while let Some(relation) = below.pop() {
+        let children = relation.children.iter().map(|child| &**child);
         below.extend(
-            relation
-                .children
-                .iter()
-                .map(|child| &**child)
-                .filter(|child| taken.insert(ptr::from_ref(child))),
+            children.filter(|child| is_covered(child, with_indexes) && taken.insert(id_of(child))),
         );
     }
-    chosen.retain(|relation| taken.insert(ptr::from_ref(relation)));
+    chosen.retain(|relation| taken.insert(id_of(relation)));
     Ok(chosen)
 }
 
-fn require_table(relation: &Relation, is_only_one: bool) -> Result<(), Error> {
+/// The tables that the report leaves out, though it needs them for indexes that it covers.
+pub fn hidden_tables<'a>(selection: &'a Selection, roots: &[Job]) -> Vec<Job<'a>> {
+    let mut known: HashSet<_> = roots.iter().flat_map(Job::descendants).map(Job::id).collect();
+    let tables = roots
+        .iter()
+        .filter(|root| root.has_entries())
+        .filter_map(|index| selection.parent_of(index.relation));
+    tables.filter(|table| known.insert(id_of(table))).map(Job::alone).collect()
+}
+
+/// Puts each index with its table.
+pub fn units<'a>(selection: &Selection, jobs: impl Iterator<Item = &'a Job<'a>>) -> Vec<Unit<'a>> {
+    let (indexes, tables): (Vec<_>, Vec<_>) = jobs.partition(|job| job.is_index());
+    let positions: HashMap<_, _> =
+        tables.iter().enumerate().map(|(position, table)| (table.id(), position)).collect();
+    let mut units: Vec<_> =
+        tables.into_iter().map(|table| Unit { table: Some(table), indexes: Vec::new() }).collect();
+    for index in indexes {
+        match selection.parent_of(index.relation).and_then(|table| positions.get(&id_of(table))) {
+            Some(&position) => units[position].indexes.push(index),
+            None => units.push(Unit { table: None, indexes: vec![index] }),
+        }
+    }
+    units
+}
+
+fn require_storage(relation: &Relation, is_only_one: bool) -> Result<(), Error> {
     let unsuitable = |cause: String, advice: &str| {
         Err(Error::Unsuitable { name: relation.label(), cause, advice: advice.into() })
     };
     match (relation.kind, relation.absence) {
-        (Some(kind), _) if !is_covered(relation) && kind != Kind::Sequence => unsuitable(
-            format!("has no table storage (its kind is {})", kind.in_words()),
-            "Name a table.",
+        (Some(kind), _) if !is_covered(relation, true) && kind != Kind::Sequence => unsuitable(
+            format!("is a {}, which has no pages", kind.in_words()),
+            "Name a table or an index.",
         ),
         (_, Some(absence)) if is_only_one && absence != Absence::Lost => unsuitable(
             format!("cannot be measured: {}", absence.explanation()),

@@ -1,4 +1,4 @@
-//! The tree of a report: each table with its partitions and its TOAST table, in order.
+//! The tree of a report: each table with its partitions, its TOAST table and its indexes, in order.
 
 use std::collections::HashMap;
 
@@ -9,7 +9,7 @@ use super::{
     plan::{Job, JobId},
 };
 use crate::{
-    analysis::inventory::Description,
+    analysis::{heat::HeatMap, index::IndexRecord, inventory::Description},
     cluster::Kind,
     table::{Space, counters},
 };
@@ -46,6 +46,7 @@ pub struct PartitionedRecord {
 
 pub enum Entry {
     Table(Box<TableRecord>),
+    Index(Box<IndexRecord>),
     Partitioned(Box<PartitionedRecord>),
 }
 
@@ -53,18 +54,58 @@ impl Entry {
     pub fn description(&self) -> &Description {
         match self {
             Self::Table(record) => &record.description,
+            Self::Index(record) => &record.description,
             Self::Partitioned(record) => &record.description,
         }
     }
 
-    pub fn figures(&self) -> Figures {
+    /// `None` when no page could be read.
+    pub fn wasted_len(&self) -> Option<u64> {
         match self {
-            Self::Table(record) => Figures {
-                space: record.space.unwrap_or_default(),
-                wasted_len: record.wasted_len.unwrap_or(0),
-            },
-            Self::Partitioned(record) => record.figures,
+            Self::Table(record) => record.wasted_len,
+            Self::Index(record) => record.wasted_len,
+            Self::Partitioned(record) => Some(record.figures.wasted_len),
         }
+    }
+
+    /// `None` when its files could not even be measured.
+    pub fn space(&self) -> Option<Space> {
+        match self {
+            Self::Table(record) => record.space,
+            Self::Index(record) => record.space,
+            Self::Partitioned(record) => Some(record.figures.space),
+        }
+    }
+
+    pub fn figures(&self) -> Figures {
+        Figures {
+            space: self.space().unwrap_or_default(),
+            wasted_len: self.wasted_len().unwrap_or(0),
+        }
+    }
+
+    pub fn caveats(&self) -> &[String] {
+        match self {
+            Self::Table(record) => &record.caveats,
+            Self::Index(record) => &record.caveats,
+            Self::Partitioned(_) => &[],
+        }
+    }
+
+    pub fn map(&self) -> Option<&HeatMap> {
+        match self {
+            Self::Table(record) => record.map.as_ref(),
+            Self::Index(record) => record.map.as_ref(),
+            Self::Partitioned(_) => None,
+        }
+    }
+
+    fn unread(job: &Job) -> Self {
+        if !job.is_index() {
+            return Self::Table(TableRecord::unread(job).into());
+        }
+        let (main, caveat) = job.why_unread();
+        Self::Index(IndexRecord::unread(job.relation, main, caveat).into())
     }
 }
 
@@ -76,7 +117,7 @@ pub struct Node {
 }
 
 impl Node {
-    pub(super) fn assemble(job: &Job, measured: &mut HashMap<JobId, TableRecord>) -> Self {
+    pub(super) fn assemble(job: &Job, measured: &mut HashMap<JobId, Entry>) -> Self {
         let children: Vec<_> =
             job.children.iter().map(|child| Self::assemble(child, measured)).collect();
         let mut total = Figures::default();
@@ -91,9 +132,7 @@ impl Node {
             };
             return Self { entry: Entry::Partitioned(record.into()), children, total };
         }
-        let entry = Entry::Table(
-            measured.remove(&job.id()).unwrap_or_else(|| TableRecord::unread(job)).into(),
-        );
+        let entry = measured.remove(&job.id()).unwrap_or_else(|| Entry::unread(job));
         total += entry.figures();
         Self { entry, children, total }
     }

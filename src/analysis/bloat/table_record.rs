@@ -3,17 +3,16 @@
 use serde::Serialize;
 
 use super::{
-    HeatMap,
     plan::Job,
     table_scan::{FsmError, PageCounts, TableScan, Tally, VisibleCounts},
     zheap::{HeldUndo, ZheapRecord},
 };
 use crate::{
-    analysis::inventory::Description,
+    analysis::{heat::HeatMap, inventory::Description},
     cluster::Engine,
     format::{page::BLOCK_SIZE, zheap::TransInfo},
     table::{ChainLengths, Space},
-    types::{Count, Size},
+    types::{Count, Size, hundredths},
 };
 
 /// The columns of `pgstattuple` come first. Any figure is `None` when no page could be read.
@@ -66,28 +65,14 @@ pub struct Fragmentation {
     pub hot_chains: ChainLengths,
 }
 
-/// Rounded as `pgstattuple` rounds.
-pub fn percent(part: u64, whole: u64) -> f64 {
-    if whole == 0 { 0.0 } else { (10_000.0 * part as f64 / whole as f64).round_ties_even() / 100.0 }
+fn percent(part: u64, whole: u64) -> f64 {
+    hundredths(100.0 * part as f64 / whole.max(1) as f64)
 }
 
 impl TableRecord {
     /// A table of which at most the size is known.
     pub fn unread(job: &Job) -> Self {
-        let main = job.main.as_ref().filter(|main| main.is_measured);
-        let caveat = match (job.relation.absence, main, &job.relation.am) {
-            (Some(absence), ..) => absence.explanation().into(),
-            (None, None, _) => "its files cannot be read".into(),
-            (None, Some(_), _) if job.engine.is_some_and(|engine| engine.is_table()) => {
-                "none of its pages can be read".into()
-            }
-            (None, Some(_), Some(_)) => {
-                "its access method is an extension's, so only its size is known".into()
-            }
-            (None, Some(_), None) => {
-                "its pages are not those of a table, so only its size is known".into()
-            }
-        };
+        let (main, caveat) = job.why_unread();
         Self {
             description: Description::of(job.relation),
             table_len: main.map(|main| main.len),
@@ -188,20 +173,11 @@ fn caveats(scan: &TableScan, tally: &Tally) -> Vec<String> {
     let skipped_len = tally.pages.skipped * BLOCK_SIZE as u64;
     let in_sound_pages =
         usage.space.unknown - usage.unknown_tuple_len - skipped_len - tally.unflushed_len;
-    let partial_len = main.len - main.readable_len();
-    let counted = [
-        (
-            usage.unknown_tuple_count,
-            format!("the state of {} is unknown", Count(usage.unknown_tuple_count, "row")),
-        ),
-        (
-            tally.pages.skipped,
-            format!("{} could not be read or trusted", Count(tally.pages.skipped, "page")),
-        ),
-        (in_sound_pages, format!("damaged tuples hide {}", Size(in_sound_pages))),
-        (main.missing_blocks, format!("its files lack {}", Count(main.missing_blocks, "block"))),
-        (partial_len, format!("{} could not be read as whole blocks", Size(partial_len))),
+    let own = [
+        (usage.unknown_tuple_count > 0).then(|| {
+            format!("the state of {} is unknown", Count(usage.unknown_tuple_count, "row"))
+        }),
+        (in_sound_pages > 0).then(|| format!("damaged tuples hide {}", Size(in_sound_pages))),
     ];
-    let counted = counted.into_iter().filter(|(count, _)| *count > 0).map(|(_, caveat)| caveat);
-    counted.chain(scan.job.relation.staleness().map(String::from)).collect()
+    own.into_iter().flatten().chain(main.caveats(tally.pages.skipped)).collect()
 }

@@ -2,12 +2,16 @@
 
 use std::ops::Range;
 
-use super::{HeatMap, maps::MapCursor, plan::Job};
+use super::{maps::MapCursor, plan::Job};
 use crate::{
-    analysis::scan::Fold,
+    analysis::{
+        heat::HeatMap,
+        index::{LiveRows, Store},
+        scan::Fold,
+    },
     cluster::{Block, Engine, Faults, ForkFiles, PageReader},
     format::{fsm, page::BLOCK_SIZE},
-    table::{self, PageUsage, Particulars, Space, Usage, counters},
+    table::{self, PageUsage, Particulars, RowSet, Space, Usage, counters},
     types::BlockNumber,
 };
 
@@ -61,6 +65,8 @@ pub struct Tally {
     pub fsm: FsmError,
     pub visible: VisibleCounts,
     pub heat: Option<HeatMap>,
+    /// Empty unless the scan was given a store for them.
+    pub rows: LiveRows,
 }
 
 pub struct TableScan<'a> {
@@ -68,18 +74,14 @@ pub struct TableScan<'a> {
     pub main: &'a ForkFiles<'a>,
     pub engine: Engine,
     with_map: bool,
+    store: Option<&'a Store>,
 }
 
 impl<'a> TableScan<'a> {
     /// `None` for a job that has no file, or is no table of an engine that pgstrata knows.
-    pub fn new(job: &'a Job<'a>, with_map: bool) -> Option<Self> {
-        let engine = job.engine.filter(|engine| engine.is_table())?;
-        Some(Self {
-            job,
-            main: job.main.as_ref().filter(|main| main.is_measured)?,
-            engine,
-            with_map,
-        })
+    pub fn new(job: &'a Job<'a>, with_map: bool, store: Option<&'a Store>) -> Option<Self> {
+        let (main, engine) = job.readable().filter(|(_, engine)| engine.is_table())?;
+        Some(Self { job, main, engine, with_map, store })
     }
 }
 
@@ -103,21 +105,25 @@ impl Fold for TableScan<'_> {
             ..Tally::default()
         };
 
-        for block in blocks {
-            let accounted = match pages.read(block, faults) {
-                Block::Sound(page) => table.account(block, &page, faults),
+        let mut live_rows = Vec::with_capacity(if self.store.is_some() { blocks.len() } else { 0 });
+        for block in blocks.clone() {
+            let (accounted, rows) = match pages.read(block, faults) {
+                Block::Sound(page) => (table.account(block, &page, faults), table.live_rows()),
                 // Zeros in the file, but most likely rows in the server's memory.
                 Block::New(_) if relation.staleness().is_some() => {
                     tally.pages.new += 1;
                     tally.unflushed_len += BLOCK_SIZE as u64;
-                    Some(PageUsage::unknown())
+                    (Some(PageUsage::unknown()), &RowSet::ANY)
                 }
                 Block::New(_) => {
                     tally.pages.new += 1;
-                    Some(PageUsage::new_page())
+                    (Some(PageUsage::new_page()), &RowSet::NONE)
                 }
-                Block::Damaged(_) | Block::Unreadable => None,
+                Block::Damaged(_) | Block::Unreadable => (None, &RowSet::ANY),
             };
+            if self.store.is_some() {
+                live_rows.push(if accounted.is_some() { *rows } else { RowSet::ANY });
+            }
             match accounted {
                 Some(page) => tally.add(block, &page, reserve, fsm.recorded_free(block)),
                 None => tally.skip(block),
@@ -128,7 +134,8 @@ impl Fold for TableScan<'_> {
                 all_frozen: visibility.all_frozen.into(),
             };
         }
-        Tally { particulars: table.particulars(), ..tally }
+        let rows = self.store.map(|store| LiveRows::of_run(blocks, &live_rows, store));
+        Tally { particulars: table.particulars(), rows: rows.unwrap_or_default(), ..tally }
     }
 
     fn merge(earlier: &mut Tally, later: Tally) {
@@ -144,6 +151,7 @@ impl Fold for TableScan<'_> {
         earlier.unflushed_len += later.unflushed_len;
         earlier.reserved_len += later.reserved_len;
         earlier.occupied_blocks = earlier.occupied_blocks.max(later.occupied_blocks);
+        earlier.rows.append(later.rows);
         earlier.fsm += later.fsm;
         earlier.visible += later.visible;
         if let Some((heat, later)) = earlier.heat.as_mut().zip(later.heat) {

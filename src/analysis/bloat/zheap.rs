@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::table_scan::TableScan;
+use super::plan::Job;
 use crate::{
     analysis::undo,
     cluster::{Engine, ForkFiles, Relation},
@@ -27,9 +27,16 @@ pub struct HeldUndo(Option<HashMap<(Oid, Oid), u64>>);
 
 impl HeldUndo {
     /// Reads undo only if some table is zheap. Those tables are then read out of order, too.
-    pub fn of(scans: &[TableScan], progress: &dyn Progress) -> Self {
-        let forks =
-            || scans.iter().filter(|scan| scan.engine == Engine::Zheap).map(|scan| scan.main);
+    pub fn of<'a>(
+        tables: impl Iterator<Item = &'a Job<'a>> + Clone,
+        progress: &dyn Progress,
+    ) -> Self {
+        let forks = || {
+            tables
+                .clone()
+                .filter(|job| job.engine == Some(Engine::Zheap))
+                .filter_map(|job| job.main.as_ref())
+        };
         let Some(undo) = forks().find_map(|fork| fork.relation.context.undo()) else {
             return Self(None);
         };

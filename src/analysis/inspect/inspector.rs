@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::{
-    Body, FieldView, FsmBody, HeapBody, PageKind, PageView, PointerView, Target, TpdBody, VmBody,
-    ZheapBody, heap, kind::Family,
+    Body, BtreeBody, FieldView, FsmBody, HashBody, HeapBody, OtherIndexBody, PageKind, PageView,
+    PointerView, Target, TpdBody, VmBody, ZheapBody, heap, kind::Family,
 };
 use crate::{
     analysis::scan,
@@ -143,6 +143,11 @@ impl<'a> Inspector<'a> {
                 statuses,
                 faults,
             )?),
+            PageKind::Btree(_) => {
+                Body::Btree(BtreeBody::read(block, page, recorder, context.dialect, faults)?)
+            }
+            PageKind::Hash(_) => Body::Hash(HashBody::read(block, page, recorder, faults)?),
+            PageKind::OtherIndex(_) => Body::OtherIndex(OtherIndexBody::read(page, recorder)?),
             PageKind::Fsm => Body::Fsm(FsmBody::read(block, page, recorder)),
             PageKind::Vm => Body::Vm(VmBody::read(block, page, recorder)),
             PageKind::Other => {

@@ -1,15 +1,18 @@
 //! Telling what a page is.
 
+use std::fmt;
+
 use crate::{
     cluster::{Block, Engine, Faults, ForkFiles, PageReader},
     decode::Silent,
     finding::defect,
     format::{
+        index::{btree, hash, other},
         page::{BLOCK_SIZE, Page},
         sequence,
         zheap::{self, MetaPage, tpd},
     },
-    types::{BlockNumber, Fork, named},
+    types::{BlockNumber, Fork, serialize_as_text},
 };
 
 /// How many blocks of a nameless file are searched for one that shows its engine.
@@ -25,27 +28,49 @@ pub enum PageKind {
     Zheap,
     ZheapMeta,
     Tpd,
+    Btree(btree::PageType),
+    Hash(hash::PageType),
+    OtherIndex(other::Method),
     Fsm,
     Vm,
     /// Sound, but of no access method that is decoded.
     Other,
 }
 
-named!(PageKind {
-    New => "new",
-    Damaged => "damaged",
-    Heap => "heap",
-    Sequence => "sequence",
-    Zheap => "zheap",
-    ZheapMeta => "zheap_meta",
-    Tpd => "tpd",
-    Fsm => "fsm",
-    Vm => "vm",
-    Other => "other",
-});
+impl fmt::Display for PageKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match *self {
+            Self::New => "new",
+            Self::Damaged => "damaged",
+            Self::Heap => "heap",
+            Self::Sequence => "sequence",
+            Self::Zheap => "zheap",
+            Self::ZheapMeta => "zheap_meta",
+            Self::Tpd => "tpd",
+            Self::Btree(btree::PageType::Meta) => "btree_meta",
+            Self::Btree(btree::PageType::Root) => "btree_root",
+            Self::Btree(btree::PageType::Internal) => "btree_internal",
+            Self::Btree(btree::PageType::Leaf) => "btree_leaf",
+            Self::Btree(btree::PageType::HalfDead) => "btree_half_dead",
+            Self::Btree(btree::PageType::Deleted) => "btree_deleted",
+            Self::Hash(hash::PageType::Meta) => "hash_meta",
+            Self::Hash(hash::PageType::Bucket) => "hash_bucket",
+            Self::Hash(hash::PageType::Overflow) => "hash_overflow",
+            Self::Hash(hash::PageType::Bitmap) => "hash_bitmap",
+            Self::Hash(hash::PageType::Unused) => "hash_unused",
+            Self::OtherIndex(method) => Engine::from(method).name(),
+            Self::Fsm => "fsm",
+            Self::Vm => "vm",
+            Self::Other => "other",
+        })
+    }
+}
+
+serialize_as_text!(PageKind);
 
 impl PageKind {
-    /// Of a sound page in the main fork of a relation that is `expected` to be of some engine.
+    /// Of a sound page in the main fork. Two pairs of kinds can look alike, and the engine that is
+    /// `expected` then decides: btree and TPD, and GIN and a sequence.
     fn by_contents(page: &Page, expected: Option<Engine>) -> Self {
         let is_tpd = |special: tpd::Special| {
             expected.map_or_else(|| special.is_convincing(page), |engine| engine == Engine::Zheap)
@@ -54,9 +79,23 @@ impl PageKind {
             0 if MetaPage::of(page, Silent).is_some() => Self::ZheapMeta,
             0 => Self::Heap,
             len if zheap::slots_in_special(len).is_some() => Self::Zheap,
-            _ if sequence::is_sequence_page(page) => Self::Sequence,
-            _ if tpd::Special::of(page, Silent).is_some_and(is_tpd) => Self::Tpd,
-            _ => Self::Other,
+            _ if sequence::is_sequence_page(page) && expected != Some(Engine::Gin) => {
+                Self::Sequence
+            }
+            _ => {
+                let marked = || hash::Special::of(page, Silent)?.page_type().map(Self::Hash);
+                let tpd =
+                    || tpd::Special::of(page, Silent).is_some_and(is_tpd).then_some(Self::Tpd);
+                let btree = || {
+                    btree::Special::of(page, Silent).map(|special| Self::Btree(special.page_type()))
+                };
+                other::Method::of(page)
+                    .map(Self::OtherIndex)
+                    .or_else(marked)
+                    .or_else(tpd)
+                    .or_else(btree)
+                    .unwrap_or(Self::Other)
+            }
         }
     }
 
@@ -64,7 +103,10 @@ impl PageKind {
         match self {
             Self::Heap | Self::Sequence => Some(Engine::Heap),
             Self::Zheap | Self::ZheapMeta | Self::Tpd => Some(Engine::Zheap),
-            _ => None,
+            Self::Btree(_) => Some(Engine::Btree),
+            Self::Hash(_) => Some(Engine::Hash),
+            Self::OtherIndex(method) => Some(method.into()),
+            Self::New | Self::Damaged | Self::Fsm | Self::Vm | Self::Other => None,
         }
     }
 }
@@ -126,11 +168,7 @@ impl Family {
         match self.engine {
             // An extension's pages may look like anything.
             None if self.is_catalogued => return PageKind::Other,
-            Some(engine)
-                if self.is_catalogued
-                    && kind.engine() != Some(engine)
-                    && (engine.is_table() || kind.engine().is_some()) =>
-            {
+            Some(engine) if self.is_catalogued && kind.engine() != Some(engine) => {
                 faults.report(
                     block,
                     None,

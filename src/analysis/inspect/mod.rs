@@ -1,19 +1,25 @@
 //! What is on a page: the answers of `page`.
 
+mod btree;
+mod hash;
 mod heap;
 mod inspector;
 mod kind;
 mod maps;
+mod other_index;
 mod regions;
 mod target;
 mod zheap;
 
 use serde::Serialize;
 
+pub use btree::{BtreeBody, BtreeItem, Role, SpacedHex};
+pub use hash::HashBody;
 pub use heap::{HeapBody, HeapItem};
 pub use inspector::Inspector;
 pub use kind::{PageKind, engine_of};
 pub use maps::{FsmBody, VmBody};
+pub use other_index::OtherIndexBody;
 pub use regions::Region;
 pub use target::{BlockRange, Target};
 pub use zheap::{SlotView, TpdBody, TupleView, ZheapBody, ZheapItem};
@@ -95,6 +101,9 @@ pub enum Body<'a> {
         meta: MetaPage,
     },
     Tpd(TpdBody),
+    Btree(BtreeBody<'a>),
+    Hash(HashBody),
+    OtherIndex(OtherIndexBody),
     Fsm(FsmBody),
     Vm(VmBody),
     /// A page that is new, damaged, or of an access method that is not decoded.

@@ -1,6 +1,6 @@
 //! A page as ranges of bytes by their use, for pictures.
 
-use super::{Body, PageKind, PageView};
+use super::{Body, OtherIndexBody, PageKind, PageView, PointerView};
 use crate::{
     cluster::RowState,
     format::{
@@ -88,16 +88,35 @@ impl PageView<'_> {
                     paint(&mut bytes, pointer.lp_off, pointer.lp_len, 1, region);
                 }
             }
-            Body::Plain { items } => {
-                let stored = items.iter().filter(|pointer| pointer.lp_state == LpState::Normal);
-                stored.for_each(|&pointer| {
-                    paint(&mut bytes, pointer.lp_off, pointer.lp_len, MAXALIGN, Region::Data)
-                });
+            Body::Btree(body) if body.items.is_empty() => {
+                bytes[..page.gap().start].fill(Region::Data)
+            }
+            Body::Hash(body) if body.items.is_empty() => {
+                bytes[..page.gap().start].fill(Region::Data)
+            }
+            Body::OtherIndex(body) if !body.has_line_pointers => {
+                bytes[..page.special().start].fill(Region::Data)
+            }
+            Body::Btree(body) => {
+                paint_items(&mut bytes, body.items.iter().map(|item| &item.pointer))
+            }
+            Body::Hash(body) => {
+                paint_items(&mut bytes, body.items.iter().map(|item| &item.pointer))
+            }
+            Body::OtherIndex(OtherIndexBody { items, .. }) | Body::Plain { items } => {
+                paint_items(&mut bytes, items.iter())
             }
             Body::Fsm(_) | Body::Vm(_) => {}
         }
         bytes[..HEADER_LEN].fill(Region::Header);
         bytes
+    }
+}
+
+fn paint_items<'a>(bytes: &mut [Region], pointers: impl Iterator<Item = &'a PointerView>) {
+    for pointer in pointers {
+        let region = if pointer.lp_state == LpState::Dead { Region::Dead } else { Region::Data };
+        paint(bytes, pointer.lp_off, pointer.lp_len, MAXALIGN, region);
     }
 }
 

@@ -17,7 +17,7 @@ use super::{
     shared::tablespace_path,
 };
 use crate::{
-    cluster::{Absence, Cluster, Engine, Kind, Persistence, Relation},
+    cluster::{Absence, Cluster, Engine, IndexFacts, Kind, Persistence, Relation},
     datum::Encoding,
     format::{file_name::FileStem, filenode_map::FilenodeMap},
     source::join,
@@ -218,7 +218,8 @@ impl<'a> Catalogs<'a> {
                 || !relation.has_storage()
                 || relation.is_system()
             {
-                relations.insert(class.oid, relation);
+                // Boxed, since the map moves its values about.
+                relations.insert(class.oid, Box::new(relation));
             }
         }
         self.explain_absences(&mut relations);
@@ -253,7 +254,7 @@ impl<'a> Catalogs<'a> {
         database
     }
 
-    fn explain_absences(&self, relations: &mut BTreeMap<Oid, Relation>) {
+    fn explain_absences(&self, relations: &mut BTreeMap<Oid, Box<Relation>>) {
         let is_absent =
             |relation: &Relation| relation.has_storage() && !relation.has_fork(Fork::Main);
         let is_pruned =
@@ -326,6 +327,11 @@ impl<'a> Catalogs<'a> {
                 .get(&tablespace)
                 .and_then(|tablespace| tablespace.name.clone()),
             fillfactor: class.fillfactor(),
+            statistics: class.statistics,
+            index: self.indexes.get(class.oid).map(|row| IndexFacts {
+                deduplicate_items: class.deduplicates_items(),
+                ..row.facts
+            }),
             ..files
         }
     }
@@ -363,6 +369,8 @@ impl<'a> Catalogs<'a> {
             .find(is_it)
             .map(|(.., engine)| engine)
             .or(is_zheap.then_some(Engine::Zheap));
+        // An extension's OIDs differ from database to database.
+        let engine = engine.or(row.filter(|row| row.named.name == b"bloom").map(|_| Engine::Bloom));
         let name = row
             .map(|row| self.encoding.decode(&row.named.name))
             .or(engine.map(|engine| engine.to_string()));

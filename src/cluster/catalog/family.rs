@@ -16,7 +16,7 @@ const MOST_ANCESTORS: usize = 100;
 
 /// Gives all the relations, linked, in order of OID. `parents` maps a child's OID to its parent's.
 pub fn link(
-    mut relations: BTreeMap<Oid, Relation>,
+    mut relations: BTreeMap<Oid, Box<Relation>>,
     parents: &HashMap<Oid, Oid>,
 ) -> Vec<Arc<Relation>> {
     let parent_of =
@@ -34,7 +34,7 @@ pub fn link(
             .filter(|_| depth < MOST_ANCESTORS)
             .and_then(|parent| relations.get_mut(parent));
         relation.parent = parent.as_ref().map(|parent| parent.identity.clone());
-        let relation = Arc::new(relation);
+        let relation = Arc::<Relation>::from(relation);
         if let Some(parent) = parent {
             parent.children.push(relation.clone());
         }

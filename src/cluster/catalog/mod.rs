@@ -1,5 +1,6 @@
 //! The system catalogs, read from their own heap files.
 
+mod columns;
 mod database;
 mod family;
 mod folder;
@@ -8,6 +9,7 @@ mod scan;
 mod shared;
 mod strays;
 
+pub use columns::Column;
 pub use database::Database;
 pub use folder::Folder;
 pub(super) use shared::tablespace_path;

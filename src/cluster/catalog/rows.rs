@@ -1,7 +1,7 @@
 //! The leading columns of the catalogs that name and place relations.
 
 use crate::{
-    cluster::{Kind, Persistence},
+    cluster::{IndexFacts, Kind, Persistence, Statistics},
     datum::{Columns, Encoding, array},
     dialect::Dialect,
     finding::{Defect, defect},
@@ -22,6 +22,7 @@ pub trait Row: Sized {
 pub struct CatalogName(pub &'static str, pub Oid);
 
 pub const PG_TABLESPACE: CatalogName = CatalogName("pg_tablespace", Oid(1213));
+pub const PG_ATTRIBUTE: CatalogName = CatalogName("pg_attribute", Oid(1249));
 pub const PG_CLASS: CatalogName = CatalogName("pg_class", Oid(1259));
 pub const PG_DATABASE: CatalogName = CatalogName("pg_database", Oid(1262));
 pub const PG_AM: CatalogName = CatalogName("pg_am", Oid(2601));
@@ -111,6 +112,7 @@ pub struct ClassRow {
     pub relfilenode: Oid,
     /// Zero for the database's default.
     pub reltablespace: Oid,
+    pub statistics: Statistics,
     pub reltoastrelid: Oid,
     pub relisshared: bool,
     pub relpersistence: Persistence,
@@ -129,8 +131,8 @@ impl Row for ClassRow {
         c.skip::<Oid>(&["reltype", "reloftype", "relowner"])?;
         let (relam, relfilenode) = (c.fixed("relam")?, c.fixed("relfilenode")?);
         let reltablespace = c.fixed("reltablespace")?;
-        c.fixed::<i32>("relpages")?;
-        c.fixed::<f32>("reltuples")?;
+        let statistics =
+            Statistics { relpages: c.fixed("relpages")?, reltuples: c.fixed("reltuples")? };
         c.fixed::<i32>("relallvisible")?;
         if dialect.class_has_relallfrozen() {
             c.fixed::<i32>("relallfrozen")?;
@@ -155,6 +157,7 @@ impl Row for ClassRow {
             relam,
             relfilenode,
             reltablespace,
+            statistics,
             reltoastrelid,
             relisshared,
             relpersistence,
@@ -173,6 +176,12 @@ impl ClassRow {
     fn option(&self, name: &str) -> Option<&str> {
         let mut options = self.reloptions.iter().filter_map(|option| str::from_utf8(option).ok());
         options.find_map(|option| option.strip_prefix(name)?.strip_prefix('='))
+    }
+
+    /// The server takes any prefix of `false`, `no` and `off` that is not also one of `on`.
+    pub fn deduplicates_items(&self) -> bool {
+        let value = self.option("deduplicate_items").unwrap_or("on").to_ascii_lowercase();
+        !["f", "n", "of", "0"].iter().any(|start| value.starts_with(start))
     }
 
     /// The catalog keeps the text as it was typed, and the server rounds it.
@@ -211,13 +220,28 @@ impl Row for InheritsRow {
 pub struct IndexRow {
     pub indexrelid: Oid,
     pub indrelid: Oid,
+    pub facts: IndexFacts,
 }
 
 impl Row for IndexRow {
     type Key = Oid;
 
-    fn read(c: &mut Columns, _: Dialect) -> Result<Self, Defect> {
-        Ok(Self { indexrelid: c.fixed("indexrelid")?, indrelid: c.fixed("indrelid")? })
+    fn read(c: &mut Columns, dialect: Dialect) -> Result<Self, Defect> {
+        let (indexrelid, indrelid) = (c.fixed("indexrelid")?, c.fixed("indrelid")?);
+        let (indnatts, indnkeyatts) = (c.fixed("indnatts")?, c.fixed("indnkeyatts")?);
+        let indisunique = c.fixed("indisunique")?;
+        if dialect.index_has_nulls_not_distinct() {
+            c.fixed::<bool>("indnullsnotdistinct")?;
+        }
+        c.skip::<bool>(&["indisprimary", "indisexclusion", "indimmediate", "indisclustered"])?;
+        let facts = IndexFacts {
+            indnatts,
+            indnkeyatts,
+            indisunique,
+            indisvalid: c.fixed("indisvalid")?,
+            deduplicate_items: true,
+        };
+        Ok(Self { indexrelid, indrelid, facts })
     }
 
     fn key(&self) -> Oid {

@@ -34,6 +34,14 @@ pub struct Rows<R: Row> {
 impl<R: Row> Rows<R> {
     /// The version of each row that a fresh snapshot sees, or where that is unknown the likeliest.
     pub fn read(catalog: &Relation, dialect: Dialect) -> Self {
+        Self::read_where(catalog, dialect, |_| true)
+    }
+
+    pub fn read_where(
+        catalog: &Relation,
+        dialect: Dialect,
+        is_wanted: impl Fn(&R) -> bool,
+    ) -> Self {
         let mut current = BTreeMap::<R::Key, (R, Certainty)>::new();
         let is_current =
             |state| matches!(state, RowState::Live | RowState::Deleting | RowState::Unknown);
@@ -45,7 +53,9 @@ impl<R: Row> Rows<R> {
                 RowState::Unknown => Certainty::Doubtful,
                 _ => Certainty::Certain,
             };
-            if current.get(&row.key()).is_none_or(|(_, earlier)| *earlier <= certainty) {
+            if is_wanted(&row)
+                && current.get(&row.key()).is_none_or(|(_, earlier)| *earlier <= certainty)
+            {
                 current.insert(row.key(), (row, certainty));
             }
         });

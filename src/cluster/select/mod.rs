@@ -229,6 +229,19 @@ impl Input<'_> {
 }
 
 impl Selection {
+    /// The table that a partition, a TOAST table or an index belongs to.
+    pub fn parent_of(&self, relation: &Relation) -> Option<&Relation> {
+        let parent = relation.parent.as_ref()?;
+        let database = self.databases.iter().find(|database| {
+            database.entry.as_ref().map(|entry| entry.oid) == relation.database_oid
+        })?;
+        // The relations that have an OID come first, in its order.
+        let position = database
+            .relations
+            .partition_point(|other| other.identity.oid.is_some_and(|oid| Some(oid) < parent.oid));
+        database.relations.get(position).map(|parent| &**parent)
+    }
+
     /// The one relation of a command that takes one.
     pub fn single(&self, typed: &OsString) -> Result<&Selected, Error> {
         match self.relations.as_slice() {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    UNKNOWN, bloat_detail,
+    UNKNOWN, bloat_detail, bloat_indexes,
     grid::Grid,
     heat_map, paragraph, share, size,
     style::{self, Ink},
@@ -18,7 +18,7 @@ use crate::{
     types::{Count, Quoted, Size, printable},
 };
 
-const BAR_CELLS: u64 = 20;
+const BAR_CELLS: u64 = 16;
 const MOST_CAVEATS: usize = 10;
 
 /// A system catalog that wastes this much is listed among the user's tables.
@@ -40,9 +40,16 @@ pub fn write(out: &mut dyn Write, nodes: &[Node], layout: &Layout) -> io::Result
     let (listed, system): (Vec<_>, Vec<_>) = nodes.iter().partition(is_listed);
     let (shown, beyond) = listed.split_at(layout.limit.min(listed.len()));
 
+    let is_predicted =
+        |entry: &Entry| matches!(entry, Entry::Index(record) if record.rebuild_len.is_some());
+    let rebuilt = if shown.iter().flat_map(|node| node.entries()).any(is_predicted) {
+        ">rebuilt"
+    } else {
+        ""
+    };
     let mut ranking = Ranking {
-        grid: Grid::new(&["relation", ">size", ">live", ">dead", ">free", "", ">wasted"])
-            .with_widest_label(40),
+        grid: Grid::new(&["relation", ">size", ">live", ">dead", ">free", "", ">wasted", rebuilt])
+            .with_widest_label(34),
         limit: layout.limit,
         entries: Vec::new(),
     };
@@ -58,20 +65,33 @@ pub fn write(out: &mut dyn Write, nodes: &[Node], layout: &Layout) -> io::Result
         writeln!(out, "\n{}", Ink::legend(inks))?;
     }
     totals(out, &listed, beyond.len(), &system)?;
+    let indexes = ranking
+        .entries
+        .iter()
+        .filter_map(|entry| if let Entry::Index(record) = entry { Some(&**record) } else { None });
+    let indexes: Vec<_> = indexes.collect();
+    bloat_indexes::notes(out, &indexes)?;
     caveats(out, nodes)?;
+    if layout.with_detail && indexes.iter().any(|record| record.method.is_some()) {
+        writeln!(out)?;
+        bloat_indexes::compare(out, &indexes)?;
+    }
 
-    for entry in ranking.entries {
-        let Entry::Table(record) = entry else { continue };
-        if record.pages.is_some()
-            && record.space.is_some_and(|space| space.total() > space.metapage)
-            && (layout.with_detail || record.map.is_some())
-        {
-            writeln!(out, "\n{}", style::strong(printable(&record.description.label)))?;
-            if layout.with_detail {
-                bloat_detail::write(out, record)?;
-            }
-            record.map.iter().try_for_each(|map| heat_map::write(out, map))?;
+    let has_contents = |entry: &&Entry| {
+        entry.wasted_len().is_some()
+            && entry.space().is_some_and(|space| space.total() > space.metapage)
+    };
+    for entry in ranking.entries.into_iter().filter(has_contents) {
+        if matches!(entry, Entry::Partitioned(_)) || !layout.with_detail && entry.map().is_none() {
+            continue;
         }
+        writeln!(out, "\n{}", style::strong(printable(&entry.description().label)))?;
+        match entry {
+            Entry::Table(record) if layout.with_detail => bloat_detail::write(out, record)?,
+            Entry::Index(record) if layout.with_detail => bloat_indexes::detail(out, record)?,
+            _ => {}
+        }
+        entry.map().into_iter().try_for_each(|map| heat_map::write(out, map))?;
     }
     Ok(())
 }
@@ -109,7 +129,13 @@ impl<'a> Ranking<'a> {
             .collect();
         for child in children.iter().take(self.limit) {
             let name = child.entry.description().identity.name.as_deref().unwrap_or_default();
-            let name = if is_toast(child) { "TOAST".into() } else { Quoted(name).to_string() };
+            let name = if is_toast(child) {
+                "TOAST".into()
+            } else if is_toast(node) {
+                "its index".into()
+            } else {
+                Quoted(name).to_string()
+            };
             self.add(child, format!("{indent}{name}"), depth + 1);
         }
         if children.len() > self.limit {
@@ -122,22 +148,30 @@ impl<'a> Ranking<'a> {
 }
 
 fn row(label: String, entry: &Entry) -> Vec<String> {
-    let Figures { space, wasted_len } = entry.figures();
-    let total = space.total();
-    match entry {
-        Entry::Table(record) if record.wasted_len.is_none() => [label, size(record.table_len)]
+    let (Some(space), Some(wasted_len)) = (entry.space(), entry.wasted_len()) else {
+        let unknown = [UNKNOWN, UNKNOWN, UNKNOWN, "", UNKNOWN].map(String::from);
+        return [label, size(entry.space().map(|space| space.total()))]
             .into_iter()
-            .chain([UNKNOWN, UNKNOWN, UNKNOWN, "", UNKNOWN].map(String::from))
-            .collect(),
-        _ if total == 0 => vec![label, Size(0).to_string()],
-        _ => {
-            let at_least = if space.unknown > 0 { "+" } else { "" };
-            let [live, dead] = [space.live, space.dead].map(|part| share(part, total) + at_least);
-            let (free, wasted) =
-                (share(space.free, total), Size(wasted_len).to_string() + at_least);
-            vec![label, Size(total).to_string(), live, dead, free, bar(&space), wasted]
-        }
+            .chain(unknown)
+            .collect();
+    };
+    let total = space.total();
+    if total == 0 {
+        return vec![label, Size(0).to_string()];
     }
+    // Without its table, an index shows only the dead entries that scans have marked.
+    let (hides_dead, rebuilt) = match entry {
+        Entry::Index(record) => {
+            (record.dead_entry_count.is_none(), bloat_indexes::rebuild_len(record))
+        }
+        _ => (false, String::new()),
+    };
+    let at_least = |is_lower_bound| if is_lower_bound { "+" } else { "" };
+    let (live, free) =
+        (share(space.live, total) + at_least(space.unknown > 0), share(space.free, total));
+    let [dead, wasted] = [share(space.dead, total), Size(wasted_len).to_string()]
+        .map(|figure| figure + at_least(space.unknown > 0 || hides_dead));
+    vec![label, Size(total).to_string(), live, dead, free, bar(&space), wasted, rebuilt]
 }
 
 fn bar(space: &Space) -> String {
@@ -170,11 +204,12 @@ fn totals(
     system: &[&Node],
 ) -> io::Result<()> {
     let Figures { space, wasted_len } = sum(listed);
+    let has_indexes_apart = listed.iter().any(|node| matches!(node.entry, Entry::Index(_)));
     let mut text = match listed.len() {
         0 => "There is no table to show.".into(),
         count => format!(
-            "{}, {}: {}{} ({}) is wasted, {} of it in dead rows.",
-            Count(count, "table"),
+            "{}, {} in all: {}{} ({}) is wasted, {} of it dead.",
+            Count(count, if has_indexes_apart { "relation" } else { "table" }),
             Size(space.total()),
             if space.unknown > 0 { "at least " } else { "" },
             style::strong(Size(wasted_len)),
@@ -197,26 +232,22 @@ fn totals(
 
 /// Covers the tables that got no row too: what is unknown cannot be ranked.
 fn caveats(out: &mut dyn Write, nodes: &[Node]) -> io::Result<()> {
-    let mut inexact: Vec<_> = (nodes.iter().flat_map(Node::entries))
-        .filter_map(|entry| match entry {
-            Entry::Table(record) if !record.exact => Some(record),
-            _ => None,
-        })
-        .collect();
-    inexact.sort_by_key(|record| {
+    let mut inexact: Vec<_> =
+        nodes.iter().flat_map(Node::entries).filter(|entry| !entry.caveats().is_empty()).collect();
+    inexact.sort_by_key(|entry| {
         (
-            record.description.is_system,
-            Reverse(record.space.map_or(u64::MAX, |space| space.unknown)),
+            entry.description().is_system,
+            Reverse(entry.space().map_or(u64::MAX, |space| space.unknown)),
         )
     });
     if !inexact.is_empty() {
         writeln!(out, "\n{}", style::paint(style::DOUBTFUL, "Not exact:"))?;
     }
-    for record in inexact.iter().take(MOST_CAVEATS) {
+    for entry in inexact.iter().take(MOST_CAVEATS) {
         paragraph(
             out,
             "  ",
-            &format!("{}: {}.", printable(&record.description.label), record.caveats.join("; ")),
+            &format!("{}: {}.", printable(&entry.description().label), entry.caveats().join("; ")),
         )?;
     }
     if inexact.len() > MOST_CAVEATS {

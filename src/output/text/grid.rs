@@ -19,9 +19,11 @@ impl Grid {
     pub fn new(headings: &[&str]) -> Self {
         let mut table = Table::new();
         table.load_style(presets::NOTHING).force_no_tty();
-        table.set_header(
-            headings.iter().map(|heading| style::faint(heading.trim_start_matches('>'))),
-        );
+        // A style around nothing would keep the line's last spaces from being trimmed.
+        table.set_header(headings.iter().map(|heading| match heading.trim_start_matches('>') {
+            "" => String::new(),
+            heading => style::faint(heading),
+        }));
         for (column, heading) in table.column_iter_mut().zip(headings) {
             column.set_padding((0, 2));
             if heading.starts_with('>') {

@@ -2,6 +2,7 @@
 
 pub mod bloat;
 mod bloat_detail;
+mod bloat_indexes;
 pub mod cluster;
 mod grid;
 mod heat_map;

@@ -8,7 +8,7 @@ use slots::Slot;
 pub use slots::{PageSlots, SlotRef, TpdLink, TpdState, slot_status};
 
 use super::{
-    PageUsage, Particulars, Space, Table, Usage, counters,
+    PageUsage, Particulars, RowSet, Space, Table, Usage, counters,
     space::{Items, PlainTuples},
 };
 use crate::{
@@ -82,6 +82,8 @@ counters! {
 pub struct Zheap<'a> {
     rows: PageRows<'a>,
     slots_per_page: Option<usize>,
+    live_rows: RowSet,
+    uncommitted_rows: u64,
     figures: ZheapFigures,
 }
 
@@ -101,6 +103,8 @@ impl<'a> Zheap<'a> {
             rows: PageRows::new(fork),
             slots_per_page: fork.relation.context.zheap_slots,
             figures: ZheapFigures::default(),
+            live_rows: RowSet::NONE,
+            uncommitted_rows: 0,
         }
     }
 
@@ -111,6 +115,7 @@ impl<'a> Zheap<'a> {
         faults: &mut Faults,
     ) -> Option<PageUsage> {
         self.rows.load(block, page);
+        self.live_rows = RowSet::first(page.line_pointer_count());
         let settled = self.rows.slots.settled_numbers();
         let mut counts = Counts::default();
         let mut plain = PlainTuples::default();
@@ -156,12 +161,14 @@ impl<'a> Zheap<'a> {
             ZLpState::Deleted => {
                 counts.figures.deleted_line_pointers += 1;
                 self.rows.row(lp, Stub(pointer).into(), faults).map(|row| {
+                    self.live_rows.set(lp, row.is_visible != Some(false));
                     usage.tuple_count += u64::from(row.is_visible == Some(true));
                     usage.unknown_tuple_count += u64::from(row.is_visible.is_none());
                     counts.figures.rows_in_undo += u64::from(row.is_visible == Some(true));
                 })
             }
             state => {
+                self.live_rows.set(lp, false);
                 usage.dead_line_pointers += u64::from(state == ZLpState::Dead);
                 usage.unused_line_pointers += u64::from(state == ZLpState::Unused);
                 counts.figures.pending_line_pointers += u64::from(state == ZLpState::Pending);
@@ -192,6 +199,9 @@ impl<'a> Zheap<'a> {
         let is_committed = matches!(row.state, RowState::Updated | RowState::Deleted)
             || row.state == RowState::Live && !header.t_infomask.is_gone();
         counts.is_pinned |= is_changed && !is_committed;
+        self.uncommitted_rows += u64::from(
+            row.state == RowState::Deleting || row.state == RowState::Inserting && !row.is_in_undo,
+        );
         match (row.is_visible, row.state) {
             (None, _) => {
                 usage.unknown_tuple_count += 1;
@@ -209,6 +219,7 @@ impl<'a> Zheap<'a> {
                 counts.figures.uncommitted_tuple_len += len;
             }
             (Some(false), _) => {
+                self.live_rows.set(lp, false);
                 usage.dead_tuple_count += 1;
                 usage.space.dead += len;
                 counts.dead_aligned_len += if is_committed { aligned_len } else { 0 };
@@ -265,6 +276,7 @@ impl Table for Zheap<'_> {
         page: &Page,
         faults: &mut Faults,
     ) -> Option<PageUsage> {
+        self.live_rows = RowSet::NONE;
         let space = match zheap::slots_in_special(page.special().len()) {
             Some(count) if self.slots_per_page.is_none_or(|expected| count == expected) => {
                 return self.account_data(block, page, faults);
@@ -291,7 +303,15 @@ impl Table for Zheap<'_> {
         Some(PageUsage { usage: Usage { space, ..Usage::default() }, offered: 0, is_empty: false })
     }
 
+    fn live_rows(&self) -> &RowSet {
+        &self.live_rows
+    }
+
     fn particulars(self: Box<Self>) -> Particulars {
-        Particulars { zheap: self.figures, ..Particulars::default() }
+        Particulars {
+            zheap: self.figures,
+            uncommitted_rows: self.uncommitted_rows,
+            ..Particulars::default()
+        }
     }
 }

@@ -111,15 +111,10 @@ impl<'a> PageSlots<'a> {
         tpd_block: BlockNumber,
         lp: OffsetNumber,
     ) -> TpdState {
-        let context = &self.fork.relation.context;
-        // A page written since the checkpoint may be on disk ahead of its entry.
-        let may_be_ahead = context.activity.is_unsettled()
-            && context.redo.is_some_and(|redo| page.header.pd_lsn >= redo);
+        let may_be_ahead = self.fork.relation.context.is_ahead_of_checkpoint(page);
         let absent = if may_be_ahead { TpdState::Unreadable } else { TpdState::Stale };
         if Segment::holding(&self.fork.segments, tpd_block).is_none() {
-            let is_whole_segments = self.fork.block_count().is_multiple_of(context.segment_blocks);
-            let is_past_end =
-                tpd_block >= self.fork.block_count() && !(context.is_lone && is_whole_segments);
+            let is_past_end = tpd_block >= self.fork.block_count() && self.fork.is_surely_whole();
             return if is_past_end { absent } else { TpdState::Unreadable };
         }
         // The scan reports that page's damage when it comes to it.

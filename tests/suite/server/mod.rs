@@ -2,6 +2,7 @@
 
 mod encodings;
 mod heap;
+mod indexes;
 
 use postgres::Client;
 

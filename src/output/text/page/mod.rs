@@ -1,6 +1,7 @@
 //! `page`.
 
 mod heap;
+mod index;
 mod maps;
 pub(super) mod zheap;
 
@@ -34,6 +35,9 @@ pub fn write(out: &mut dyn Write, view: &PageView) -> io::Result<()> {
         Body::Zheap(body) => zheap::data(out, body)?,
         Body::ZheapMeta { meta, .. } => zheap::meta(out, meta)?,
         Body::Tpd(body) => zheap::tpd(out, body)?,
+        Body::Btree(body) => index::btree(out, body)?,
+        Body::Hash(body) => index::hash(out, body)?,
+        Body::OtherIndex(body) => index::other(out, body)?,
         Body::Fsm(body) => maps::fsm(out, body)?,
         Body::Vm(body) => maps::vm(out, body)?,
         Body::Plain { items } => pointers(out, items)?,

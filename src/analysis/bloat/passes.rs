@@ -1,0 +1,225 @@
+//! The order of work: each table first, since its indexes ask it which rows are dead.
+
+use std::collections::{HashMap, HashSet};
+
+use rayon::prelude::*;
+
+use super::{
+    Entry, Options, TableRecord,
+    plan::{Job, JobId},
+    table_scan::{TableScan, Tally},
+    zheap::HeldUndo,
+};
+use crate::{
+    analysis::{
+        index::{Depth, IndexRecord, PageScan, Store, TableFacts},
+        scan,
+    },
+    cluster::{Column, Engine, ForkFiles, Relation, Selection},
+    progress::Progress,
+    types::Oid,
+};
+
+/// What a table's bits take for each block, with rows of 60 bytes or more.
+const USUAL_BYTES_PER_BLOCK: u64 = 16;
+
+/// A table and those of its indexes that the report covers. Either may be lacking.
+pub struct Unit<'a> {
+    pub table: Option<&'a Job<'a>>,
+    pub indexes: Vec<&'a Job<'a>>,
+}
+
+impl Unit<'_> {
+    /// Whether an index will ask about the table's rows.
+    fn needs_rows(&self, options: &Options) -> bool {
+        !options.quick && self.indexes.iter().any(|index| index.has_entries())
+    }
+
+    fn memory(&self, options: &Options) -> u64 {
+        let table =
+            self.table.and_then(|table| table.main.as_ref()).filter(|_| self.needs_rows(options));
+        let links: u64 = self
+            .indexes
+            .iter()
+            .filter_map(|index| index.main.as_ref())
+            .map(PageScan::memory_for)
+            .sum();
+        links + table.map_or(0, |main| u64::from(main.block_count()) * USUAL_BYTES_PER_BLOCK)
+    }
+}
+
+/// Measures the units, as many at a time as fit in memory.
+pub fn run(
+    selection: &Selection,
+    units: &[Unit],
+    options: &Options,
+    progress: &dyn Progress,
+) -> HashMap<JobId, Entry> {
+    let undo = HeldUndo::of(units.iter().filter_map(|unit| unit.table), progress);
+    let columns = if options.quick {
+        ColumnsByRelation::default()
+    } else {
+        ColumnsByRelation::read(selection, units)
+    };
+    let jobs = units.iter().flat_map(|unit| unit.table.iter().chain(&unit.indexes));
+    progress.begin(
+        "Reading",
+        jobs.filter_map(|job| job.main.as_ref()).map(ForkFiles::readable_len).sum(),
+    );
+
+    let mut spent = 0;
+    let batches = units.chunk_by(|earlier, next| {
+        spent += earlier.memory(options);
+        let fits = spent + next.memory(options) <= options.memory;
+        spent *= u64::from(fits);
+        fits
+    });
+    batches.flat_map(|batch| run_batch(batch, options, &undo, &columns, progress)).collect()
+}
+
+fn run_batch<'a>(
+    units: &'a [Unit<'a>],
+    options: &Options,
+    undo: &HeldUndo,
+    columns: &ColumnsByRelation,
+    progress: &dyn Progress,
+) -> Vec<(JobId, Entry)> {
+    let indexes =
+        || units.iter().flat_map(|unit| unit.indexes.iter().map(move |&index| (unit, index)));
+    let mut links_memory = options.memory;
+    let page_scan = |(unit, index): (_, &'a Job<'a>)| {
+        let (main, engine) = index.readable().filter(|(_, engine)| !engine.is_table())?;
+        let scan = PageScan::new(main, engine, links_memory, options.with_map);
+        links_memory = links_memory.checked_sub(PageScan::memory_for(main)).unwrap_or(links_memory);
+        Some(((unit, index.id()), scan))
+    };
+    let (owners, page_scans): (Vec<_>, Vec<_>) = indexes().filter_map(page_scan).unzip();
+
+    let store = Store::new(links_memory);
+    let table_scan = |unit: &Unit<'a>| {
+        TableScan::new(unit.table?, options.with_map, unit.needs_rows(options).then_some(&store))
+    };
+    let table_scans: Vec<_> = units.iter().filter_map(table_scan).collect();
+    let tallies = scan::fold_all(&table_scans, progress);
+    let scanned: HashMap<_, _> = table_scans
+        .iter()
+        .zip(&tallies)
+        .map(|(scan, tally)| (scan.job.id(), (scan, tally)))
+        .collect();
+
+    // The second pass reads a btree in key order.
+    ForkFiles::prefetch(
+        page_scans
+            .iter()
+            .filter(|scan| !options.quick && scan.engine == Engine::Btree)
+            .map(|scan| scan.fork),
+    );
+    let finish = |((&(unit, id), scan), tally): ((&(&Unit, JobId), &PageScan), _)| {
+        let table = unit.table.and_then(|table| scanned.get(&table.id()));
+        if !options.quick && scan.engine == Engine::Btree && scan.fork.is_streamed() {
+            let note = "Some btrees have only the --quick figures, since they could not be copied to a temporary file. Unpack the archive for the rest.";
+            scan.fork.relation.context.journal.note(note);
+        }
+        let depth = (!options.quick && !scan.fork.is_streamed()).then(|| Depth {
+            table: table.and_then(|&(scan, tally)| table_facts(scan, tally, &store, columns)),
+            columns: columns.of(scan.fork.relation),
+        });
+        (id, Entry::Index(IndexRecord::measured(scan, tally, depth.as_ref()).into()))
+    };
+    let page_tallies = scan::fold_all(&page_scans, progress);
+    let mut entries: Vec<_> =
+        owners.par_iter().zip(&page_scans).zip(page_tallies).map(finish).collect();
+
+    if let Some(scan) = table_scans.first().filter(|_| store.has_failed()) {
+        let note = "Dead entries are unknown: a temporary file could not be written. Set TMPDIR, or raise --memory.";
+        scan.job.relation.context.journal.note(note);
+    }
+
+    let tables = table_scans.iter().zip(tallies);
+    entries.extend(tables.map(|(scan, tally)| {
+        (scan.job.id(), Entry::Table(TableRecord::measured(scan, tally, undo).into()))
+    }));
+    entries
+}
+
+fn table_facts<'a>(
+    scan: &'a TableScan,
+    tally: &'a Tally,
+    store: &'a Store,
+    columns: &'a ColumnsByRelation,
+) -> Option<TableFacts<'a>> {
+    let (main, relation) = (scan.main, scan.job.relation);
+    let is_hidden =
+        tally.usage.space.unknown > 0 || main.missing_blocks > 0 || relation.staleness().is_some();
+    let doubts = [
+        is_hidden.then_some("some of its table's rows are of unknown state, and count as live"),
+        (tally.particulars.uncommitted_rows > 0)
+            .then_some("some of its table's rows are being changed, and both versions count"),
+    ];
+    (tally.pages.read > 0 || main.len == 0).then(|| TableFacts {
+        relation,
+        columns: columns.of(relation),
+        block_count: main.block_count(),
+        rows: &tally.rows,
+        store,
+        doubts: doubts.into_iter().flatten().collect(),
+    })
+}
+
+/// By database; the shared catalogs have none.
+#[derive(Default)]
+struct ColumnsByRelation(HashMap<Option<Oid>, HashMap<Oid, Vec<Column>>>);
+
+impl ColumnsByRelation {
+    /// Those of the indexes with more than one column or with keys to deduplicate, and those of the
+    /// tables of hash indexes.
+    fn read(selection: &Selection, units: &[Unit]) -> Self {
+        let mut wanted = HashMap::<_, HashSet<_>>::new();
+        for (unit, index) in
+            units.iter().flat_map(|unit| unit.indexes.iter().map(move |index| (unit, index)))
+        {
+            let needy = match (index.engine, &index.relation.index) {
+                (Some(Engine::Btree), Some(facts)) if facts.indnatts > 1 || !facts.indisunique => {
+                    Some(index.relation)
+                }
+                (Some(Engine::Hash), _) => unit.table.map(|table| table.relation),
+                _ => None,
+            };
+            if let Some(relation) = needy {
+                wanted.entry(relation.database_oid).or_default().extend(relation.identity.oid);
+            }
+        }
+        // Every database describes the shared catalogs.
+        let describes = |oid: &Option<Oid>| {
+            let mut databases =
+                selection.databases.iter().filter(|database| database.pg_attribute().is_some());
+            databases.find(|database| {
+                oid.is_none() || database.entry.as_ref().map(|entry| entry.oid) == *oid
+            })
+        };
+        let reads: Vec<_> = wanted
+            .into_iter()
+            .filter_map(|(oid, relations)| Some((oid, describes(&oid)?, relations)))
+            .collect();
+        if let Some(cluster) = &selection.cluster {
+            let files = reads
+                .iter()
+                .filter_map(|(_, database, _)| database.pg_attribute())
+                .flat_map(|catalog| &catalog.files);
+            cluster
+                .context
+                .source
+                .prefetch(&files.map(|file| file.path.clone()).collect::<Vec<_>>());
+        }
+        Self(
+            reads
+                .into_par_iter()
+                .map(|(oid, database, relations)| (oid, database.columns(&relations)))
+                .collect(),
+        )
+    }
+
+    fn of(&self, relation: &Relation) -> Option<&[Column]> {
+        self.0.get(&relation.database_oid)?.get(&relation.identity.oid?).map(Vec::as_slice)
+    }
+}

@@ -1,0 +1,326 @@
+//! The second pass over a btree: its leaves in key order, turned into what a build would be fed.
+//!
+//! The order is already there, so no collation is needed. Keys are compared as bytes, which is what
+//! deduplication does, and for suffix truncation is nearly always the same.
+
+use std::convert::Infallible;
+
+use super::{
+    Depth, Entries, Rebuild,
+    btree_build::{Build, Keys},
+    live_rows::Cursor,
+    page_scan::PageScan,
+};
+use crate::{
+    analysis::scan,
+    cluster::{Block, Column, Faults, ForkFiles, PageReader},
+    datum::Columns,
+    decode::{Leaf, Silent},
+    dialect::Dialect,
+    finding::Findings,
+    format::{
+        index::{
+            NULL_BITMAP_LEN, TUPLE_HEADER_LEN,
+            btree::{Key, Meta, Special, Tuple, WORD_ENTRY_LEN, word_entry},
+        },
+        page::{LinePointer, LpState, MAXALIGN, Page, maxalign},
+    },
+    types::{BlockNumber, Tid},
+};
+
+const PIECE_LEAVES: usize = 256;
+
+/// The types whose equal values are equal bytes, for when the metapage does not say: bool, bytea,
+/// "char", name (stored as cstring), the integers, text, oid, char(n), varchar, date, time, the timestamps, and uuid.
+const EQUAL_IMAGE_TYPES: [u32; 16] =
+    [16, 17, 18, 2275, 20, 21, 23, 25, 26, 1042, 1043, 1082, 1083, 1114, 1184, 2950];
+
+/// What decides the size of a high key.
+#[derive(Clone, Copy)]
+struct Shape<'a> {
+    /// The key columns; or `None` to take the whole tuple for one column.
+    key_columns: Option<&'a [Column]>,
+}
+
+impl Shape<'_> {
+    /// Whether two neighbours have equal keys, and the size of the pivot that would part them: the
+    /// columns of `right` up to the first that differs, or all and a heap TID.
+    #[inline(always)]
+    fn part(self, left: Key, right: Key) -> (bool, usize) {
+        match self.key_columns.and_then(|columns| part_by_column(columns, left, right)) {
+            Some(parted) => parted,
+            None if is_same(left, right) => (true, TUPLE_HEADER_LEN + right.bytes.len() + MAXALIGN),
+            None => (false, TUPLE_HEADER_LEN + right.bytes.len()),
+        }
+    }
+}
+
+/// Most keys are one word, for which a call to `memcmp` would take longer than the rest of the pass.
+#[inline(always)]
+fn is_same(left: Key, right: Key) -> bool {
+    match (<[u8; MAXALIGN]>::try_from(left.bytes), <[u8; MAXALIGN]>::try_from(right.bytes)) {
+        (Ok(first), Ok(second)) => first == second && left.has_nulls == right.has_nulls,
+        _ => left == right,
+    }
+}
+
+fn part_by_column(columns: &[Column], left: Key, right: Key) -> Option<(bool, usize)> {
+    let (mut left, mut right) =
+        (Columns::of_key(left, columns.len()), Columns::of_key(right, columns.len()));
+    let (mut is_equal, mut keeps_null) = (true, false);
+    for column in columns {
+        let value = right.raw(column.attlen, column.attalign).ok()?;
+        keeps_null |= value.is_none();
+        is_equal = left.raw(column.attlen, column.attalign).ok()? == value;
+        if !is_equal {
+            break;
+        }
+    }
+    let kept = maxalign(
+        TUPLE_HEADER_LEN + if keeps_null { NULL_BITMAP_LEN } else { 0 } + right.position(),
+    );
+    Some((is_equal, kept + if is_equal { MAXALIGN } else { 0 }))
+}
+
+#[derive(Clone, Default)]
+struct OwnedKey(bool, Vec<u8>);
+
+impl OwnedKey {
+    fn of(key: Key) -> Self {
+        Self(key.has_nulls, key.bytes.into())
+    }
+
+    fn key(&self) -> Key<'_> {
+        Key { has_nulls: self.0, bytes: &self.1 }
+    }
+}
+
+/// Some consecutive leaves.
+#[derive(Default)]
+struct Piece {
+    entries: Entries,
+    /// The first does not know yet how it differs from the last of the piece before.
+    keys: Vec<Keys>,
+    first: Option<OwnedKey>,
+    last: Option<OwnedKey>,
+}
+
+impl Piece {
+    fn read(
+        fork: &ForkFiles,
+        leaves: &[BlockNumber],
+        shape: Shape,
+        mut rows: Option<Cursor>,
+    ) -> (Self, Findings) {
+        let (mut piece, mut faults, mut pages) =
+            (Self::default(), Faults::new(fork), PageReader::new(fork, 0..0));
+        for run in leaves.chunk_by(|block, next| block + 1 == *next) {
+            pages.expect(run[0]..run[run.len() - 1] + 1);
+            for &block in run {
+                match pages.read(block, &mut faults) {
+                    Block::Sound(page) => {
+                        piece.add_leaf(block, &page, shape, &mut rows, &mut faults)
+                    }
+                    _ => piece.entries.damaged_count += 1,
+                }
+            }
+        }
+        (piece, faults.findings)
+    }
+
+    fn add_leaf(
+        &mut self,
+        block: BlockNumber,
+        page: &Page,
+        shape: Shape,
+        rows: &mut Option<Cursor>,
+        faults: &mut Faults,
+    ) {
+        let Some(special) = Special::of(page, Silent) else { return };
+        let carried = self.last.take();
+        let mut previous = carried.as_ref().map(OwnedKey::key);
+        let words =
+            shape.key_columns.is_none().then(|| WordLeaf::of(page, &special, rows.as_mut()));
+        if let Some(WordLeaf { entries, ends }) = words.flatten() {
+            self.entries += entries;
+            if let Some((first, last)) = ends {
+                self.add_key(previous, first, 1, shape);
+                let repeat = (entries.count - entries.dead_count - 1) as u32;
+                self.keys
+                    .push(Keys { repeat, ..Keys::new(WORD_ENTRY_LEN, (false, WORD_ENTRY_LEN), 1) });
+                previous = Some(last);
+            }
+        } else {
+            for (lp, pointer) in special.data_items(page) {
+                match Tuple::at(page, pointer) {
+                    Ok(tuple) => {
+                        let tids = count_alive(&tuple, pointer, rows, &mut self.entries);
+                        if tids > 0 {
+                            self.add_key(previous, tuple.key(), tids, shape);
+                            previous = Some(tuple.key());
+                        }
+                    }
+                    Err(defect) => {
+                        self.entries.damaged_count += 1;
+                        faults.report(block, Some(lp), defect);
+                    }
+                }
+            }
+        }
+        self.last = previous.map(OwnedKey::of);
+    }
+
+    #[inline(always)]
+    fn add_key(&mut self, previous: Option<Key>, key: Key, tids: usize, shape: Shape) {
+        let len = TUPLE_HEADER_LEN + key.bytes.len();
+        match previous {
+            Some(previous) => self.push(Keys::new(len, shape.part(previous, key), tids)),
+            None => {
+                self.first = Some(OwnedKey::of(key));
+                // Not through `push`, so that the next is not taken for a repeat of it.
+                self.keys.extend([Keys::new(len, (false, len), tids), Keys::default()]);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, keys: Keys) {
+        match self.keys.last_mut() {
+            Some(last) if last.item == keys.item => last.repeat += 1,
+            _ => self.keys.push(keys),
+        }
+    }
+}
+
+/// A leaf of the commonest kind, which is worth a loop of its own: each entry is one word of
+/// key and one TID, and no two that are alive are equal.
+struct WordLeaf<'a> {
+    entries: Entries,
+    /// The first and the last key that is alive.
+    ends: Option<(Key<'a>, Key<'a>)>,
+}
+
+impl<'a> WordLeaf<'a> {
+    #[inline(never)]
+    fn of(page: &Page<'a>, special: &Special, mut rows: Option<&mut Cursor>) -> Option<Self> {
+        let (mut count, mut killed, mut dead) = (0, 0, 0);
+        let mut ends: Option<(&[u8; MAXALIGN], &[u8; MAXALIGN])> = None;
+        for (_, pointer) in special.data_items(page) {
+            let (tid, word) = word_entry(page, pointer)?;
+            count += 1;
+            if pointer.state() == LpState::Dead {
+                killed += 1;
+            } else if rows.as_mut().is_some_and(|rows| !rows.is_alive(tid)) {
+                dead += 1;
+            } else {
+                ends = match ends {
+                    Some((_, last)) if last == word => return None,
+                    Some((first, _)) => Some((first, word)),
+                    None => Some((word, word)),
+                };
+            }
+        }
+        let key = |bytes: &'a [u8; MAXALIGN]| Key { has_nulls: false, bytes };
+        Some(Self {
+            entries: Entries {
+                count,
+                dead_count: killed + dead,
+                dead_len: dead * WORD_ENTRY_LEN as u64,
+                ..Entries::default()
+            },
+            ends: ends.map(|(first, last)| (key(first), key(last))),
+        })
+    }
+}
+
+/// Counts an item's TIDs, and gives the number that are not dead.
+#[inline(always)]
+fn count_alive(
+    tuple: &Tuple,
+    pointer: LinePointer,
+    rows: &mut Option<Cursor>,
+    entries: &mut Entries,
+) -> usize {
+    let (len, is_killed) = (tuple.tuple.bytes.len(), pointer.state() == LpState::Dead);
+    let mut is_alive = |tid: Tid| !is_killed && rows.as_mut().is_none_or(|rows| rows.is_alive(tid));
+    let (count, alive) = if tuple.is_posting() {
+        let count = tuple.posting().len();
+        entries.posting_lists += 1;
+        entries.saved_len += (count * (tuple.key_end + LinePointer::LEN))
+            .saturating_sub(len + LinePointer::LEN) as u64;
+        (count, tuple.posting().filter(|&tid| is_alive(tid)).count())
+    } else {
+        (1, is_alive(tuple.tuple.t_tid).into())
+    };
+    entries.count += count as u64;
+    if alive < count {
+        entries.dead_count += (count - alive) as u64;
+        entries.dead_len += match alive {
+            _ if is_killed => 0,
+            0 => len,
+            _ => (count - alive) * Tid::LEN,
+        } as u64;
+    }
+    alive
+}
+
+/// `leaves` are in key order.
+pub fn read(
+    scan: &PageScan,
+    leaves: &[BlockNumber],
+    meta: Option<Meta>,
+    depth: &Depth,
+    faults: &mut Faults,
+) -> (Entries, Option<Rebuild>) {
+    let relation = scan.fork.relation;
+    let mut doubts = Vec::new();
+    let facts = relation.index.as_ref();
+    let key_columns =
+        facts.filter(|facts| facts.indnatts > 1).and_then(|facts| {
+            let columns = depth.columns.and_then(|columns| columns.get(..facts.indnkeyatts.into()));
+            doubts.extend(columns.is_none().then_some(
+                "its columns are unknown, and they decide the size of its upper levels",
+            ));
+            columns
+        });
+    let shape = Shape { key_columns };
+    let may_deduplicate =
+        facts.is_some_and(|facts| {
+            !facts.indisunique && facts.indnatts == facts.indnkeyatts && facts.deduplicate_items
+        }) && relation.context.dialect.is_some_and(Dialect::has_btree_deduplication);
+    let deduplicates = may_deduplicate
+        && meta.and_then(|meta| meta.btm_allequalimage).unwrap_or_else(|| {
+            doubts.push("its metapage does not say whether it can be deduplicated");
+            depth.columns.is_some_and(|columns| {
+                columns.iter().all(|column| EQUAL_IMAGE_TYPES.contains(&column.atttypid.0))
+            })
+        });
+
+    let (mut entries, mut build) =
+        (Entries::default(), Build::new(scan.reserve() as usize, deduplicates));
+    let mut last: Option<OwnedKey> = None;
+    let rows = || depth.table.as_ref().map(|table| table.rows.cursor(table.store));
+    let produce = |leaves| Piece::read(scan.fork, leaves, shape, rows());
+    let Ok(()) = scan::in_order::<_, _, Infallible>(
+        leaves.chunks(PIECE_LEAVES),
+        false,
+        produce,
+        |(mut piece, findings)| {
+            if let (Some(left), Some(right), Some(keys)) =
+                (&last, &piece.first, piece.keys.first_mut())
+            {
+                *keys = Keys::new(
+                    keys.item.len.into(),
+                    shape.part(left.key(), right.key()),
+                    keys.item.tids.into(),
+                );
+            }
+            piece.keys.iter().for_each(|keys| build.add(*keys));
+            last = piece.last.or(last.take());
+            entries += piece.entries;
+            faults.findings.extend(findings);
+            Ok(())
+        },
+    );
+    (entries, facts.map(|_| Rebuild { blocks: build.finish(), doubts }))
+}

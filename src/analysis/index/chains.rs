@@ -1,0 +1,121 @@
+//! Following the links between an index's pages: btree's levels, and hash's buckets.
+
+use crate::{
+    cluster::{Block, Faults, ForkFiles, PageReader},
+    finding::{Defect, defect},
+    types::BlockNumber,
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Place {
+    /// Damaged or unreadable, and reported already.
+    #[default]
+    Unknown,
+    /// A page that no link may lead to.
+    Outside,
+    Head,
+    Follower,
+    Visited,
+}
+
+/// What the first pass keeps of each page.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Link {
+    /// 0 is none, since block 0 is the metapage.
+    pub next: BlockNumber,
+    pub items: u16,
+    /// The same along a chain: a btree's level, or the low bits of a bucket.
+    pub group: u8,
+    pub place: Place,
+}
+
+impl Link {
+    pub const OUTSIDE: Self = Self { next: 0, items: 0, group: 0, place: Place::Outside };
+
+    /// With its place in the order of the leaves.
+    pub const MEMORY: u64 = (size_of::<Self>() + size_of::<BlockNumber>()) as u64;
+}
+
+/// Visits every page that belongs in a chain once, saying whether it starts one. After a broken
+/// link, the pages beyond it come as chains of their own. Says whether every chain was whole.
+pub fn walk(
+    fork: &ForkFiles,
+    mut links: Vec<Link>,
+    faults: &mut Faults,
+    mut visit: impl FnMut(BlockNumber, Link, bool),
+) -> bool {
+    let mut is_whole = links.iter().all(|link| link.place != Place::Unknown);
+    for starts in [Place::Head, Place::Follower] {
+        for start in 0..links.len() as BlockNumber {
+            if links[start as usize].place != starts {
+                continue;
+            }
+            // One fault is one finding: a break elsewhere explains this one.
+            if starts == Place::Follower && std::mem::replace(&mut is_whole, false) {
+                report(
+                    fork,
+                    start,
+                    defect!(IndexLinkInvalid, "no link leads to this page"),
+                    faults,
+                );
+            }
+            let mut block = start;
+            loop {
+                let link = links[block as usize];
+                visit(block, link, block == start);
+                links[block as usize].place = Place::Visited;
+                match fault_in(link, &links) {
+                    None if link.next != 0
+                        && links[link.next as usize].place == Place::Follower =>
+                    {
+                        block = link.next
+                    }
+                    Some(defect) if starts == Place::Head => {
+                        is_whole = false;
+                        break report(fork, block, defect, faults);
+                    }
+                    _ => break,
+                }
+            }
+        }
+    }
+    is_whole
+}
+
+fn fault_in(link: Link, links: &[Link]) -> Option<Defect> {
+    let next = Some(link.next).filter(|&next| next != 0)?;
+    let problem = match links.get(next as usize) {
+        None => format!("beyond the last block, {}", links.len() - 1),
+        Some(target) => match target.place {
+            Place::Unknown => return None,
+            Place::Follower if target.group == link.group => return None,
+            Place::Visited => {
+                "which was already passed: there is a cycle, or two pages lead there".into()
+            }
+            Place::Outside => "which is not in use".into(),
+            Place::Head | Place::Follower => "which belongs to another level or bucket".into(),
+        },
+    };
+    Some(defect!(IndexLinkInvalid, "its link to the next page leads to block {next}, {problem}"))
+}
+
+/// A build writes the metapage last, and a concurrent one that fails leaves its index behind.
+pub fn is_half_built(fork: &ForkFiles) -> bool {
+    let mut pages = PageReader::new(fork, 0..0);
+    fork.relation.index.as_ref().is_some_and(|facts| !facts.indisvalid)
+        && (fork.len == 0 || matches!(pages.read(0, &mut Faults::new(fork)), Block::New(_)))
+}
+
+/// Reports a bad link on a page, unless that page may be ahead of the others on disk.
+pub fn report(fork: &ForkFiles, block: BlockNumber, defect: Defect, faults: &mut Faults) {
+    let (relation, mut pages) = (fork.relation, PageReader::new(fork, 0..0));
+    let page = pages.read(block, &mut faults.fresh()).page();
+    if relation.staleness().is_some()
+        || page.is_some_and(|page| relation.context.is_ahead_of_checkpoint(&page))
+    {
+        let label = relation.label();
+        relation.context.journal.note(format!("{label} was being changed, so some of its links lead to pages that are not on disk yet."));
+    } else if !is_half_built(fork) {
+        faults.report(block, None, defect);
+    }
+}

@@ -1,0 +1,249 @@
+//! What `bloat` says of one index.
+
+use serde::Serialize;
+
+use super::{
+    BtreeFigures, Depth, Entries, HashFigures, PageScan, Rebuild, btree_entries, chains, hash,
+    hash_build,
+    page_scan::{Frames, PageTally},
+};
+use crate::{
+    analysis::{heat::HeatMap, inventory::Description},
+    cluster::{Engine, Faults, ForkFiles, Relation},
+    finding::defect,
+    format::page::BLOCK_SIZE,
+    table::Space,
+    types::Count,
+};
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum MethodFigures {
+    Btree(BtreeFigures),
+    Hash(HashFigures),
+}
+
+/// Any figure is `None` when no page could be read.
+#[derive(Debug, Serialize)]
+pub struct IndexRecord {
+    #[serde(flatten)]
+    pub description: Description,
+    pub index_size: Option<u64>,
+    #[serde(flatten)]
+    pub method: Option<MethodFigures>,
+    pub deleted_pages: Option<u64>,
+    pub free_space: Option<u64>,
+    pub killed_items: Option<u64>,
+    /// The heap TIDs in it. This and the next need the second pass.
+    pub entry_count: Option<u64>,
+    pub dead_entry_count: Option<u64>,
+    pub pages_per_lookup: Option<f64>,
+    pub wasted_len: Option<u64>,
+    pub rebuild_len: Option<u64>,
+    pub rebuild_is_estimate: Option<bool>,
+    /// Why it is an estimate, or why there is none.
+    pub rebuild_notes: Vec<&'static str>,
+    pub fillfactor: Option<u8>,
+    pub valid: Option<bool>,
+    pub exact: bool,
+    pub caveats: Vec<String>,
+    pub space: Option<Space>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub map: Option<HeatMap>,
+}
+
+/// What following the links and reading the entries found.
+#[derive(Default)]
+struct Survey {
+    method: Option<MethodFigures>,
+    pages_per_lookup: Option<f64>,
+    entries: Option<Entries>,
+    rebuild: Option<Rebuild>,
+    has_broken_links: bool,
+}
+
+impl IndexRecord {
+    /// An index of which at most the size is known.
+    pub fn unread(relation: &Relation, main: Option<&ForkFiles>, caveat: String) -> Self {
+        Self {
+            description: Description::of(relation),
+            index_size: main.map(|main| main.len),
+            method: None,
+            deleted_pages: None,
+            free_space: None,
+            killed_items: None,
+            entry_count: None,
+            dead_entry_count: None,
+            pages_per_lookup: None,
+            wasted_len: None,
+            rebuild_len: None,
+            rebuild_is_estimate: None,
+            rebuild_notes: Vec::new(),
+            fillfactor: relation.fillfactor,
+            valid: relation.index.as_ref().map(|facts| facts.indisvalid),
+            exact: false,
+            caveats: vec![caveat],
+            space: main.map(|main| Space { unknown: main.len, ..Space::default() }),
+            map: None,
+        }
+    }
+
+    /// `depth` is `None` for a quick report.
+    pub fn measured(scan: &PageScan, mut tally: PageTally, depth: Option<&Depth>) -> Self {
+        let (fork, frames) = (scan.fork, tally.frames);
+        let unread = Self::unread(
+            fork.relation,
+            Some(fork),
+            fork.relation.staleness().unwrap_or("none of its pages can be read").into(),
+        );
+        if frames.read_pages == 0 && (fork.len > 0 || fork.relation.staleness().is_some()) {
+            return unread;
+        }
+        let mut faults = Faults::new(fork);
+        let survey = match scan.engine {
+            Engine::Btree => {
+                survey_btree(scan, &mut tally, depth.filter(|_| scan.keeps_links), &mut faults)
+            }
+            Engine::Hash => survey_hash(scan, &mut tally, depth, &mut faults),
+            _ => Survey::default(),
+        };
+        faults.submit();
+
+        let caveats = caveats(scan, &frames, &survey);
+        let table =
+            depth.and_then(|depth| depth.table.as_ref()).filter(|table| !table.store.has_failed());
+        let entries = survey.entries.filter(|_| table.is_some());
+        let dead_len = entries.map_or(0, |entries| entries.dead_len).min(frames.space.live);
+        let space = Space {
+            live: frames.space.live - dead_len,
+            dead: frames.space.dead + dead_len,
+            unknown: frames.space.unknown + fork.len - fork.readable_len(),
+            ..frames.space
+        };
+        let (rebuild, rebuild_notes) = match (survey.rebuild, table) {
+            _ if depth.is_none() || survey.method.is_none() => (None, Vec::new()),
+            (_, None) => (None, vec!["which of its table's rows are dead is unknown"]),
+            _ if unread.valid == Some(false) => {
+                (None, vec!["it is invalid, so it may lack any number of entries"])
+            }
+            (None, _) => (None, Vec::new()),
+            (Some(Rebuild { blocks, mut doubts }), Some(table)) => {
+                doubts.extend(table.doubts.iter().chain(
+                    (!caveats.is_empty()).then_some(&"not all of it could be read as it should be"),
+                ));
+                (Some(blocks * BLOCK_SIZE as u64), doubts)
+            }
+        };
+        Self {
+            description: Description {
+                am: fork.relation.am.clone().or(Some(scan.engine.to_string())),
+                ..unread.description
+            },
+            method: survey.method,
+            deleted_pages: Some(frames.deleted_pages),
+            free_space: Some(space.free),
+            killed_items: Some(frames.killed_items),
+            entry_count: survey.entries.map(|entries| entries.count),
+            dead_entry_count: entries.map(|entries| entries.dead_count),
+            pages_per_lookup: survey.pages_per_lookup,
+            wasted_len: Some(space.dead + space.free - frames.reserved_len),
+            rebuild_len: rebuild,
+            rebuild_is_estimate: rebuild.map(|_| !rebuild_notes.is_empty()),
+            rebuild_notes,
+            fillfactor: fork.relation.kind.map(|_| scan.fillfactor()),
+            exact: caveats.is_empty(),
+            caveats,
+            space: Some(space),
+            map: tally.heat,
+            ..unread
+        }
+    }
+}
+
+/// A damaged page, or one with a wrong magic number, has been reported as that already.
+fn report_lost_metapage(scan: &PageScan, frames: &Frames, faults: &mut Faults) {
+    let starts_later = scan.fork.segments.first().is_some_and(|first| first.blocks.start > 0);
+    // A REINDEX since the checkpoint leaves the old file empty.
+    let was_replaced = scan.fork.len == 0 && scan.fork.relation.context.activity.is_unsettled();
+    if frames.space.metapage == 0 && frames.skipped_pages == 0 && !starts_later && !was_replaced {
+        chains::report(scan.fork, 0, defect!(MetapageInvalid, "block 0 is not a metapage"), faults);
+    }
+}
+
+fn survey_btree(
+    scan: &PageScan,
+    tally: &mut PageTally,
+    depth: Option<&Depth>,
+    faults: &mut Faults,
+) -> Survey {
+    report_lost_metapage(scan, &tally.frames, faults);
+    let meta = tally.btree.checked_meta(scan, faults);
+    let mut leaves = Vec::new();
+    let is_whole = chains::walk(scan.fork, tally.take_links(), faults, |block, link, _| {
+        leaves.extend((link.items > 0).then_some(block))
+    });
+    let (entries, rebuild) = depth
+        .map(|depth| btree_entries::read(scan, &leaves, tally.btree.meta, depth, faults))
+        .unzip();
+    let figures = BtreeFigures {
+        posting_lists: entries.map(|entries| entries.posting_lists),
+        deduplication_saved_len: entries.map(|entries| entries.saved_len),
+        ..tally.btree.figures(meta, &tally.frames)
+    };
+    Survey {
+        method: Some(MethodFigures::Btree(figures)),
+        pages_per_lookup: tally.btree.pages_per_lookup(meta),
+        entries,
+        rebuild: rebuild.flatten(),
+        has_broken_links: !is_whole,
+    }
+}
+
+fn survey_hash(
+    scan: &PageScan,
+    tally: &mut PageTally,
+    depth: Option<&Depth>,
+    faults: &mut Faults,
+) -> Survey {
+    report_lost_metapage(scan, &tally.frames, faults);
+    let (lengths, pages_per_lookup, is_whole) =
+        hash::chain_lengths(scan, tally.take_links(), faults);
+    let figures = tally.hash.figures(&tally.frames, scan.keeps_links.then_some(lengths));
+    let (entries, rebuild) = depth
+        .map(|depth| hash_build::read(scan, tally.hash.buckets(), tally.frames.items, depth))
+        .unzip();
+    let mut rebuild = rebuild.flatten();
+    if let Some(rebuild) = rebuild.as_mut().filter(|_| figures.splits_in_progress > 0) {
+        rebuild.doubts.push("a bucket is half way through a split");
+    }
+    Survey {
+        method: Some(MethodFigures::Hash(figures)),
+        pages_per_lookup: scan.keeps_links.then_some(pages_per_lookup),
+        entries,
+        rebuild,
+        has_broken_links: !is_whole,
+    }
+}
+
+fn caveats(scan: &PageScan, frames: &Frames, survey: &Survey) -> Vec<String> {
+    let version = match &survey.method {
+        Some(MethodFigures::Btree(figures)) => Some(figures.version),
+        Some(MethodFigures::Hash(figures)) => Some(figures.version),
+        None => None,
+    };
+    let damaged = survey.entries.map_or(0, |entries| entries.damaged_count);
+    let own = [
+        (version == Some(None)).then(|| match chains::is_half_built(scan.fork) {
+            true => "it is invalid, and its build never finished; drop it or build it again".into(),
+            false => "its metapage is lost".into(),
+        }),
+        (survey.has_broken_links && frames.skipped_pages == 0)
+            .then(|| "its pages are not all linked as they should be".into()),
+        (damaged > 0).then(|| format!("{} could not be read", Count(damaged, "item"))),
+        (version.is_some() && !scan.keeps_links).then(|| match scan.fork.is_surely_whole() {
+            true => "following its links needs more than --memory".into(),
+            false => "its links were not followed, since it may have more segments".into(),
+        }),
+    ];
+    scan.fork.caveats(frames.skipped_pages).into_iter().chain(own.into_iter().flatten()).collect()
+}

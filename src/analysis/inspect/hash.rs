@@ -1,0 +1,106 @@
+//! Hash index pages.
+
+use serde::Serialize;
+
+use super::PointerView;
+use crate::{
+    cluster::Faults,
+    decode::{FlagNames, Recorder, Silent},
+    format::{
+        index::{
+            TupleInfo,
+            hash::{self, Entry, Meta, PageFlags, PageType, Special},
+        },
+        page::{LinePointer, LpState, Page},
+    },
+    types::{BlockNumber, OffsetNumber, Tid},
+};
+
+#[derive(Serialize)]
+pub struct HashBody {
+    pub items: Vec<HashItem>,
+    pub stats: HashStats,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub meta: Option<Meta>,
+    /// On a bitmap page, the bits that are clear: overflow pages that are free to use again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub free_bits: Option<Vec<u16>>,
+}
+
+/// The columns of `hash_page_stats()`.
+#[derive(Serialize)]
+pub struct HashStats {
+    pub live_items: usize,
+    pub dead_items: usize,
+    pub free_size: usize,
+    #[serde(flatten)]
+    pub special: Special,
+    pub flag_names: FlagNames<PageFlags>,
+}
+
+/// The columns of `hash_page_items()` come first. They are `None` for an item that is damaged.
+#[derive(Serialize)]
+pub struct HashItem {
+    pub itemoffset: OffsetNumber,
+    pub ctid: Option<Tid>,
+    /// The hash code.
+    pub data: Option<u32>,
+    pub itemlen: Option<usize>,
+    pub dead: bool,
+    pub moved_by_split: Option<bool>,
+    #[serde(flatten)]
+    pub pointer: PointerView,
+}
+
+impl HashBody {
+    pub fn read(
+        block: BlockNumber,
+        page: &Page,
+        recorder: Option<&Recorder>,
+        faults: &mut Faults,
+    ) -> Option<Self> {
+        let special = Special::of(page, Silent)?;
+        recorder.inspect(|recorder| hash::annotate(page, recorder));
+        let page_type = special.page_type()?;
+        let read_item = |(lp, pointer): (OffsetNumber, LinePointer)| {
+            let entry = Entry::at(page, pointer)
+                .map_err(|defect| faults.report(block, Some(lp), defect))
+                .ok();
+            HashItem {
+                itemoffset: lp,
+                ctid: entry.map(|entry| entry.ctid()),
+                data: entry.map(|entry| entry.hash),
+                itemlen: entry.map(|entry| entry.tuple.bytes.len()),
+                dead: pointer.state() == LpState::Dead,
+                moved_by_split: entry
+                    .map(|entry| entry.tuple.t_info.contains(TupleInfo::INDEX_AM_RESERVED_BIT)),
+                pointer: (lp, pointer).into(),
+            }
+        };
+        let items: Vec<_> = page
+            .line_pointers()
+            .filter(|_| matches!(page_type, PageType::Bucket | PageType::Overflow))
+            .map(read_item)
+            .collect();
+        let dead_items = items.iter().filter(|item| item.dead).count();
+        let meta = (page_type == PageType::Meta).then(|| {
+            Meta::of(page, Silent).map_err(|defect| faults.report(block, None, defect)).ok()
+        });
+        let free_bits = (page_type == PageType::Bitmap).then(|| {
+            let bitmap = hash::bitmap(page, Silent);
+            (0..bitmap.len() * 8)
+                .filter(|bit| bitmap[bit / 8] >> (bit % 8) & 1 == 0)
+                .map(|bit| bit as u16)
+                .collect()
+        });
+        let flag_names = FlagNames(special.hasho_flag);
+        let stats = HashStats {
+            live_items: items.len() - dead_items,
+            dead_items,
+            free_size: page.free_space(),
+            special,
+            flag_names,
+        };
+        Some(Self { items, stats, meta: meta.flatten(), free_bits })
+    }
+}

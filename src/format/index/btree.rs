@@ -1,0 +1,301 @@
+//! B-tree pages, versions 2 to 4.
+
+use std::ops::Range;
+
+use super::{ITEM_RULES, IndexTuple, TUPLE_HEADER_LEN, TupleInfo};
+use crate::{
+    decode::{Leaf, Reader, Recorder, Trace, flags},
+    finding::{Defect, defect},
+    format::page::{BLOCK_SIZE, HEADER_LEN, LinePointer, MAXALIGN, Page},
+    types::{BlockNumber, FullXid, OffsetNumber, Tid},
+};
+
+pub const SPECIAL_LEN: usize = 16;
+pub const DEFAULT_FILLFACTOR: u8 = 90;
+
+const MAGIC: u32 = 0x05_3162;
+
+/// Higher values of the last two bytes are the marks of other access methods.
+const MAX_CYCLE_ID: u16 = 0xFF7F;
+
+/// With `INDEX_AM_RESERVED_BIT`, the line pointer in `t_tid` is a count below these flags.
+const COUNT_MASK: u16 = 0x0FFF;
+const PIVOT_HAS_HEAP_TID: u16 = 0x1000;
+const IS_POSTING: u16 = 0x2000;
+
+flags! {
+    PageFlags: u16 {
+        BTP_LEAF = 0x0001,
+        BTP_ROOT = 0x0002,
+        BTP_DELETED = 0x0004,
+        BTP_META = 0x0008,
+        BTP_HALF_DEAD = 0x0010,
+        BTP_SPLIT_END = 0x0020,
+        BTP_HAS_GARBAGE = 0x0040,
+        BTP_INCOMPLETE_SPLIT = 0x0080,
+        BTP_HAS_FULLXID = 0x0100,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PageType {
+    Meta,
+    Deleted,
+    /// A leaf that is out of its parent, but not yet out of its level.
+    HalfDead,
+    /// This includes a root that is the only page.
+    Leaf,
+    Root,
+    Internal,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Special {
+    /// 0 is no sibling.
+    pub btpo_prev: BlockNumber,
+    pub btpo_next: BlockNumber,
+    /// On a deleted page without `BTP_HAS_FULLXID`, the xid that it waits for.
+    pub btpo_level: u32,
+    pub btpo_flags: PageFlags,
+    pub btpo_cycleid: u16,
+}
+
+impl Special {
+    /// `None` for a page of another access method.
+    #[inline(always)]
+    pub fn of(page: &Page, trace: impl Trace) -> Option<Self> {
+        let r = &mut Reader::traced(page.bytes, trace).window(page.special());
+        (page.special().len() == SPECIAL_LEN)
+            .then(|| Self::read(r).ok())?
+            .filter(|special| special.btpo_cycleid <= MAX_CYCLE_ID)
+    }
+
+    #[inline(always)]
+    fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
+        Ok(Self {
+            btpo_prev: r.field("btpo_prev")?,
+            btpo_next: r.field("btpo_next")?,
+            btpo_level: r.field("btpo_level")?,
+            btpo_flags: r.field("btpo_flags")?,
+            btpo_cycleid: r.field("btpo_cycleid")?,
+        })
+    }
+
+    pub fn page_type(&self) -> PageType {
+        let by_precedence = [
+            (PageFlags::BTP_META, PageType::Meta),
+            (PageFlags::BTP_DELETED, PageType::Deleted),
+            (PageFlags::BTP_HALF_DEAD, PageType::HalfDead),
+            (PageFlags::BTP_LEAF, PageType::Leaf),
+            (PageFlags::BTP_ROOT, PageType::Root),
+        ];
+        by_precedence
+            .into_iter()
+            .find(|(flag, _)| self.btpo_flags.contains(*flag))
+            .map_or(PageType::Internal, |(_, page_type)| page_type)
+    }
+
+    /// Every page but the last of its level starts with a bound on its keys.
+    pub fn has_high_key(&self) -> bool {
+        self.btpo_next != 0
+    }
+
+    pub fn is_pivot(&self, lp: OffsetNumber) -> bool {
+        !self.btpo_flags.contains(PageFlags::BTP_LEAF) || lp == 1 && self.has_high_key()
+    }
+
+    /// The line pointers after the high key.
+    #[inline(always)]
+    pub fn data_items<'a>(
+        &self,
+        page: &Page<'a>,
+    ) -> impl Iterator<Item = (OffsetNumber, LinePointer)> + use<'a> {
+        page.line_pointers().skip(self.has_high_key().into())
+    }
+
+    /// The transaction that must be old before a deleted page can be used again.
+    pub fn safexid(&self, page: &Page, trace: impl Trace) -> Option<FullXid> {
+        match self.btpo_flags.contains(PageFlags::BTP_HAS_FULLXID) {
+            _ if self.page_type() != PageType::Deleted => None,
+            true => Reader::traced(page.bytes, trace)
+                .window(HEADER_LEN..BLOCK_SIZE)
+                .field("safexid")
+                .ok(),
+            false => Some(FullXid(self.btpo_level.into())),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Meta {
+    pub btm_magic: u32,
+    pub btm_version: u32,
+    pub btm_root: BlockNumber,
+    pub btm_level: u32,
+    /// Where searches start: the lowest level that has only one page.
+    pub btm_fastroot: BlockNumber,
+    pub btm_fastlevel: u32,
+    /// Two figures for VACUUM, from version 3. The first is an xid before PostgreSQL 14.
+    pub cleanup: Option<(u32, f64)>,
+    /// Whether equal keys are always equal bytes. `None` if a server before 13 built the index.
+    pub btm_allequalimage: Option<bool>,
+}
+
+impl Meta {
+    pub fn of(page: &Page, trace: impl Trace) -> Result<Self, Defect> {
+        let r = &mut Reader::traced(page.bytes, trace).window(HEADER_LEN..BLOCK_SIZE);
+        let (btm_magic, btm_version) = (r.field("btm_magic")?, r.field("btm_version")?);
+        if btm_magic != MAGIC || !(2..=4).contains(&btm_version) {
+            return Err(defect!(
+                MetapageInvalid,
+                "it has magic {btm_magic:#x} and version {btm_version}, not {MAGIC:#x} and 2 to 4"
+            ));
+        }
+        let (btm_root, btm_level) = (r.field("btm_root")?, r.field("btm_level")?);
+        let (btm_fastroot, btm_fastlevel) = (r.field("btm_fastroot")?, r.field("btm_fastlevel")?);
+        let cleanup = match btm_version {
+            2 => None,
+            _ => Some((
+                r.field("btm_last_cleanup_num_delpages")?,
+                r.aligned("btm_last_cleanup_num_heap_tuples")?,
+            )),
+        };
+        let has_more = btm_version == 4 && page.gap().start > HEADER_LEN + r.position();
+        let btm_allequalimage = r.aligned_if(has_more, "btm_allequalimage")?;
+        r.align(MAXALIGN)?;
+        Ok(Self {
+            btm_magic,
+            btm_version,
+            btm_root,
+            btm_level,
+            btm_fastroot,
+            btm_fastlevel,
+            cleanup,
+            btm_allequalimage,
+        })
+    }
+}
+
+/// An index tuple, with what btree makes of its `t_tid`.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuple<'a> {
+    pub tuple: IndexTuple<'a>,
+    /// Where the key ends. A posting list or a pivot's heap TID comes after it.
+    pub key_end: usize,
+}
+
+impl<'a> Tuple<'a> {
+    #[inline(always)]
+    pub fn new(tuple: IndexTuple<'a>) -> Result<Self, Defect> {
+        let plain = Self { tuple, key_end: tuple.bytes.len() };
+        if plain.count().is_none() { Ok(plain) } else { plain.with_trailer() }
+    }
+
+    fn with_trailer(self) -> Result<Self, Defect> {
+        let (len, Tid { block: posting_offset, lp }) = (self.tuple.bytes.len(), self.tuple.t_tid);
+        let (key_end, trailer_len) = match (self.is_posting(), lp & PIVOT_HAS_HEAP_TID != 0) {
+            (true, _) => (posting_offset as usize, usize::from(lp & COUNT_MASK).max(1) * Tid::LEN),
+            (false, true) => (len.saturating_sub(MAXALIGN), MAXALIGN),
+            (false, false) => return Ok(self),
+        };
+        if key_end < self.tuple.data_offset() || key_end + trailer_len > len {
+            return Err(defect!(
+                IndexTupleInvalid,
+                "its {trailer_len} bytes of heap TIDs at {key_end} do not fit in its {len}"
+            ));
+        }
+        Ok(Self { key_end, ..self })
+    }
+
+    #[inline(always)]
+    pub fn at(page: &Page<'a>, pointer: LinePointer) -> Result<Self, Defect> {
+        Self::new(IndexTuple::at(page, pointer)?)
+    }
+
+    /// The TIDs of a posting list, or the columns that a pivot keeps. Version 2 has no such pivots,
+    /// and version 3 only with INCLUDE columns.
+    #[inline(always)]
+    pub fn count(&self) -> Option<u16> {
+        self.tuple
+            .t_info
+            .contains(TupleInfo::INDEX_AM_RESERVED_BIT)
+            .then_some(self.tuple.t_tid.lp & COUNT_MASK)
+    }
+
+    #[inline(always)]
+    pub fn is_posting(&self) -> bool {
+        self.count().is_some() && self.tuple.t_tid.lp & IS_POSTING != 0
+    }
+
+    fn posting_range(&self) -> Range<usize> {
+        let count = self.count().filter(|_| self.is_posting()).unwrap_or(0);
+        self.key_end..self.key_end + usize::from(count) * Tid::LEN
+    }
+
+    /// Empty unless it is a posting list.
+    pub fn posting(&self) -> impl ExactSizeIterator<Item = Tid> + use<'a> {
+        self.tuple.bytes[self.posting_range()]
+            .as_chunks::<{ Tid::LEN }>()
+            .0
+            .iter()
+            .map(|tid| Tid::from_le(tid))
+    }
+
+    /// What tells a pivot from equal keys on its left.
+    pub fn pivot_heap_tid(&self) -> Option<Tid> {
+        let bytes = self.tuple.bytes;
+        (!self.is_posting() && self.key_end < bytes.len())
+            .then(|| Tid::from_le(&bytes[bytes.len() - Tid::LEN..]))
+    }
+
+    #[inline(always)]
+    pub fn key(&self) -> Key<'a> {
+        Key {
+            has_nulls: self.tuple.has_nulls(),
+            bytes: &self.tuple.bytes[TUPLE_HEADER_LEN..self.key_end],
+        }
+    }
+}
+
+pub const WORD_ENTRY_LEN: usize = TUPLE_HEADER_LEN + MAXALIGN;
+
+/// The TID and key of a sound tuple that has one word of key and no flags, as an integer's has.
+#[inline(always)]
+pub fn word_entry<'a>(page: &Page<'a>, pointer: LinePointer) -> Option<(Tid, &'a [u8; MAXALIGN])> {
+    let bytes: &[u8; WORD_ENTRY_LEN] = page.item_in_place(pointer, ITEM_RULES)?.try_into().ok()?;
+    let tuple = IndexTuple::read_unchecked(&mut Reader::new(bytes)).ok()?;
+    (usize::from(tuple.t_info.bits()) == WORD_ENTRY_LEN)
+        .then_some((tuple.t_tid, bytes.last_chunk()?))
+}
+
+/// The null bitmap, if there is one, and the columns of a tuple. The server zeroes their padding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Key<'a> {
+    pub has_nulls: bool,
+    pub bytes: &'a [u8],
+}
+
+pub fn annotate(page: &Page, recorder: &Recorder) {
+    let Some(special) = Special::of(page, recorder.group("special")) else { return };
+    match special.page_type() {
+        PageType::Meta => drop(Meta::of(page, recorder.group("metapage"))),
+        PageType::Deleted if special.btpo_flags.contains(PageFlags::BTP_HAS_FULLXID) => {
+            special.safexid(page, recorder.group("deleted page"));
+        }
+        _ => {
+            return page.annotate_items(recorder, "item", ITEM_RULES, |_, item| {
+                let tuple = Tuple::new(IndexTuple::read(item)?)?;
+                item.bytes("null bitmap", tuple.tuple.data_offset() - TUPLE_HEADER_LEN)?;
+                item.bytes("key", tuple.key_end - tuple.tuple.data_offset())?;
+                item.bytes("posting list", tuple.posting_range().len())?;
+                if tuple.pivot_heap_tid().is_some() {
+                    item.bytes("padding", MAXALIGN - Tid::LEN)?;
+                    item.field::<Tid>("heap TID")?;
+                }
+                item.rest("padding");
+                Ok(())
+            });
+        }
+    }
+    recorder.group("").span("free space", page.gap());
+}

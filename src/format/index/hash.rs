@@ -1,0 +1,221 @@
+//! Hash index pages.
+
+use serde::Serialize;
+
+use super::{ITEM_RULES, IndexTuple};
+use crate::{
+    decode::{Reader, Recorder, Silent, Trace, flags},
+    finding::{Defect, defect},
+    format::page::{BLOCK_SIZE, HEADER_LEN, LinePointer, MAXALIGN, Page},
+    types::{BlockNumber, INVALID_BLOCK, Oid, Tid},
+};
+
+const SPECIAL_LEN: usize = 16;
+pub const DEFAULT_FILLFACTOR: u8 = 75;
+
+/// What a page has for items and their line pointers.
+pub const PAGE_CAPACITY: usize = BLOCK_SIZE - HEADER_LEN - SPECIAL_LEN;
+
+/// Every entry is a header and a hash code, padded, with its line pointer.
+pub const ENTRY_LEN: usize = 20;
+
+/// The bytes of a bitmap page that are used.
+pub const BITMAP_LEN: usize = 4096;
+
+const PAGE_ID: u16 = 0xFF80;
+const MAGIC: u32 = 0x0644_0640;
+const MAX_SPLITPOINTS: usize = 98;
+const MAX_BITMAPS: usize = 1024;
+
+flags! {
+    PageFlags: u16 {
+        LH_OVERFLOW_PAGE = 0x0001,
+        LH_BUCKET_PAGE = 0x0002,
+        LH_BITMAP_PAGE = 0x0004,
+        LH_META_PAGE = 0x0008,
+        LH_BUCKET_BEING_POPULATED = 0x0010,
+        LH_BUCKET_BEING_SPLIT = 0x0020,
+        LH_BUCKET_NEEDS_SPLIT_CLEANUP = 0x0040,
+        LH_PAGE_HAS_DEAD_TUPLES = 0x0080,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PageType {
+    Meta,
+    Bucket,
+    Overflow,
+    Bitmap,
+    /// A freed overflow page, or one set aside for a future bucket.
+    Unused,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Special {
+    /// On a bucket's first page, the highest bucket when it was last split.
+    pub hasho_prevblkno: BlockNumber,
+    pub hasho_nextblkno: BlockNumber,
+    pub hasho_bucket: u32,
+    pub hasho_flag: PageFlags,
+    pub hasho_page_id: u16,
+}
+
+impl Special {
+    /// `None` for a page of another access method.
+    pub fn of(page: &Page, trace: impl Trace) -> Option<Self> {
+        let r = &mut Reader::traced(page.bytes, trace).window(page.special());
+        (page.special().len() == SPECIAL_LEN)
+            .then(|| Self::read(r).ok())?
+            .filter(|special| special.hasho_page_id == PAGE_ID)
+    }
+
+    fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
+        Ok(Self {
+            hasho_prevblkno: r.field("hasho_prevblkno")?,
+            hasho_nextblkno: r.field("hasho_nextblkno")?,
+            hasho_bucket: r.field("hasho_bucket")?,
+            hasho_flag: r.field("hasho_flag")?,
+            hasho_page_id: r.field("hasho_page_id")?,
+        })
+    }
+
+    /// `None` when the flags give it more than one.
+    pub fn page_type(&self) -> Option<PageType> {
+        match self.hasho_flag.bits() & 0x0F {
+            0 => Some(PageType::Unused),
+            1 => Some(PageType::Overflow),
+            2 => Some(PageType::Bucket),
+            4 => Some(PageType::Bitmap),
+            8 => Some(PageType::Meta),
+            _ => None,
+        }
+    }
+
+    pub fn next(&self) -> Option<BlockNumber> {
+        Some(self.hasho_nextblkno).filter(|&block| block != INVALID_BLOCK)
+    }
+}
+
+/// Under the names of `hash_metapage_info()`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Meta {
+    pub magic: u32,
+    pub version: u32,
+    pub ntuples: f64,
+    /// The entries for each bucket at which one is split.
+    pub ffactor: u16,
+    pub bsize: u16,
+    pub bmsize: u16,
+    pub bmshift: u16,
+    pub maxbucket: u32,
+    pub highmask: u32,
+    pub lowmask: u32,
+    pub ovflpoint: u32,
+    pub firstfree: u32,
+    pub nmaps: u32,
+    pub procid: Oid,
+    /// For each growth of the file, the overflow and bitmap pages before its end.
+    pub spares: Vec<u32>,
+    /// The blocks of the bitmap pages.
+    pub mapp: Vec<BlockNumber>,
+}
+
+impl Meta {
+    pub fn of(page: &Page, trace: impl Trace) -> Result<Self, Defect> {
+        let r = &mut Reader::traced(page.bytes, trace).window(HEADER_LEN..BLOCK_SIZE);
+        let magic = r.field("hashm_magic")?;
+        if magic != MAGIC {
+            return Err(defect!(MetapageInvalid, "its magic number is {magic:#x}, not {MAGIC:#x}"));
+        }
+        let meta = Self {
+            magic,
+            version: r.field("hashm_version")?,
+            ntuples: r.field("hashm_ntuples")?,
+            ffactor: r.field("hashm_ffactor")?,
+            bsize: r.field("hashm_bsize")?,
+            bmsize: r.field("hashm_bmsize")?,
+            bmshift: r.field("hashm_bmshift")?,
+            maxbucket: r.field("hashm_maxbucket")?,
+            highmask: r.field("hashm_highmask")?,
+            lowmask: r.field("hashm_lowmask")?,
+            ovflpoint: r.field("hashm_ovflpoint")?,
+            firstfree: r.field("hashm_firstfree")?,
+            nmaps: r.field("hashm_nmaps")?,
+            procid: r.field("hashm_procid")?,
+            spares: r.array("hashm_spares", MAX_SPLITPOINTS)?.collect(),
+            mapp: r.array("hashm_mapp", MAX_BITMAPS)?.collect(),
+        };
+        r.align(MAXALIGN)?;
+        Ok(meta)
+    }
+}
+
+/// The bucket of a hash code in an index of `buckets` buckets: its low bits, less the top one if
+/// that bucket has not been split off yet.
+#[inline(always)]
+pub fn bucket_of(hash: u32, buckets: u64) -> u64 {
+    let mask = buckets.next_power_of_two() - 1;
+    let bucket = u64::from(hash) & mask;
+    if bucket < buckets { bucket } else { bucket & (mask >> 1) }
+}
+
+/// The buckets that the file has pages for once it has `buckets`. It doubles up to 512, and from
+/// there takes each doubling in four steps.
+pub fn allocated_buckets(buckets: u64) -> u64 {
+    let doubled = buckets.max(2).next_power_of_two();
+    if doubled <= 512 { doubled } else { buckets.next_multiple_of(doubled / 8) }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Entry<'a> {
+    pub tuple: IndexTuple<'a>,
+    pub hash: u32,
+}
+
+impl<'a> Entry<'a> {
+    #[inline(always)]
+    fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
+        Ok(Self { tuple: IndexTuple::read(r)?, hash: r.field("hash code")? })
+    }
+
+    #[inline(always)]
+    pub fn at(page: &Page<'a>, pointer: LinePointer) -> Result<Self, Defect> {
+        Self::read(&mut Reader::new(page.item(pointer, ITEM_RULES)?))
+    }
+
+    pub fn ctid(&self) -> Tid {
+        self.tuple.t_tid
+    }
+}
+
+/// A bit for each overflow page, set while it is in use.
+pub fn bitmap<'a>(page: &Page<'a>, trace: impl Trace) -> &'a [u8] {
+    Reader::traced(page.bytes, trace).window(HEADER_LEN..HEADER_LEN + BITMAP_LEN).rest("bitmap")
+}
+
+pub fn annotate(page: &Page, recorder: &Recorder) {
+    Special::of(page, recorder.group("special"));
+    match Special::of(page, Silent).and_then(|special| special.page_type()) {
+        Some(PageType::Meta) => drop(Meta::of(page, recorder.group("metapage"))),
+        Some(PageType::Bitmap) => {
+            bitmap(page, recorder.group("bitmap page"));
+        }
+        _ => {
+            return page.annotate_items(recorder, "item", ITEM_RULES, |_, item| {
+                Entry::read(item).and_then(|_| item.align(MAXALIGN))
+            });
+        }
+    }
+    recorder.group("").span("free space", page.gap());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_file_grows_by_halves_and_then_by_quarters() {
+        let allocated = [0, 2, 3, 300, 512, 513, 640, 641, 1025].map(allocated_buckets);
+        assert_eq!(allocated, [2, 2, 4, 512, 512, 640, 640, 768, 1280]);
+    }
+}

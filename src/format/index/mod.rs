@@ -1,0 +1,82 @@
+//! Index pages: the tuple that btree and hash share here, and each access method below.
+
+pub mod btree;
+pub mod hash;
+pub mod other;
+
+use super::page::{ItemRules, LinePointer, MAXALIGN, Page};
+use crate::{
+    decode::{Reader, Trace, flags},
+    finding::{Defect, defect},
+    types::Tid,
+};
+
+/// `IndexTupleData`.
+pub const TUPLE_HEADER_LEN: usize = 8;
+pub const ITEM_RULES: ItemRules = ItemRules { min_len: TUPLE_HEADER_LEN, alignment: MAXALIGN };
+
+/// A bit for each of the 32 columns that an index can have, padded.
+pub const NULL_BITMAP_LEN: usize = 8;
+
+const SIZE_MASK: u16 = 0x1FFF;
+
+flags! {
+    /// The low 13 bits are the tuple's size.
+    TupleInfo: u16 {
+        INDEX_AM_RESERVED_BIT = 0x2000,
+        INDEX_VAR_MASK = 0x4000,
+        INDEX_NULL_MASK = 0x8000,
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct IndexTuple<'a> {
+    pub t_tid: Tid,
+    pub t_info: TupleInfo,
+    /// The whole tuple.
+    pub bytes: &'a [u8],
+}
+
+impl<'a> IndexTuple<'a> {
+    /// Leaves the reader at the null bitmap, or at the key if there is none.
+    #[inline(always)]
+    pub fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
+        let tuple = Self::read_unchecked(r)?;
+        let size = usize::from(tuple.t_info.bits() & SIZE_MASK);
+        if size != tuple.bytes.len() || size < tuple.data_offset() {
+            return Err(wrong_size(size, tuple.bytes.len()));
+        }
+        Ok(tuple)
+    }
+
+    #[inline(always)]
+    fn read_unchecked(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
+        let bytes = r.remaining();
+        Ok(Self { t_tid: r.field("t_tid")?, t_info: r.field("t_info")?, bytes })
+    }
+
+    /// A killed item keeps its bytes, so this takes a line pointer in any state.
+    #[inline(always)]
+    pub fn at(page: &Page<'a>, pointer: LinePointer) -> Result<Self, Defect> {
+        Self::read(&mut Reader::new(page.item(pointer, ITEM_RULES)?))
+    }
+
+    #[inline(always)]
+    pub fn has_nulls(&self) -> bool {
+        self.t_info.contains(TupleInfo::INDEX_NULL_MASK)
+    }
+
+    #[inline(always)]
+    pub fn data_offset(&self) -> usize {
+        TUPLE_HEADER_LEN + if self.has_nulls() { NULL_BITMAP_LEN } else { 0 }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn wrong_size(size: usize, lp_len: usize) -> Defect {
+    defect!(
+        IndexTupleInvalid,
+        "t_info gives it {size} bytes, which must be lp_len {lp_len} and hold its header"
+    )
+}

@@ -1,0 +1,173 @@
+//! GIN, GiST, SP-GiST, BRIN and bloom pages: their special space, and no more.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    decode::{Leaf, Reader, Recorder, Silent, Trace},
+    finding::Defect,
+    format::page::{HEADER_LEN, ItemRules, MAXALIGN, Page},
+    types::named,
+};
+
+const ITEM_RULES: ItemRules = ItemRules { min_len: 1, alignment: MAXALIGN };
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    Gin,
+    Gist,
+    SpGist,
+    Brin,
+    Bloom,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PageType {
+    Meta,
+    Deleted,
+    Leaf,
+    Internal,
+    /// GIN's entries that wait to be merged.
+    Pending,
+    /// A page of one of GIN's trees of TIDs.
+    PostingLeaf,
+    PostingInternal,
+    /// BRIN's map from ranges to their summaries.
+    Revmap,
+    /// A BRIN or bloom page of entries.
+    Regular,
+}
+
+named!(PageType {
+    Meta => "meta",
+    Deleted => "deleted",
+    Leaf => "leaf",
+    Internal => "internal",
+    Pending => "pending",
+    PostingLeaf => "posting_leaf",
+    PostingInternal => "posting_internal",
+    Revmap => "revmap",
+    Regular => "regular",
+});
+
+const BRIN_META: u16 = 0xF091;
+const BRIN_REVMAP: u16 = 0xF092;
+const BRIN_REGULAR: u16 = 0xF093;
+
+impl Method {
+    /// By the size of the special space and its last two bytes. GIN has no mark there, only flags.
+    pub fn of(page: &Page) -> Option<Self> {
+        let mark = <u16 as Leaf>::from_le(page.bytes.last_chunk::<2>()?);
+        match (page.special().len(), mark) {
+            (16, 0xFF81) => Some(Self::Gist),
+            (8, 0xFF82) => Some(Self::SpGist),
+            (8, 0xFF83) => Some(Self::Bloom),
+            (8, BRIN_META..=BRIN_REGULAR) => Some(Self::Brin),
+            (8, 0..=0xFF) => Some(Self::Gin),
+            _ => None,
+        }
+    }
+
+    /// The fields of its special space, with their sizes.
+    fn layout(self) -> &'static [(&'static str, usize)] {
+        match self {
+            Self::Gin => &[("rightlink", 4), ("maxoff", 2), ("flags", 2)],
+            Self::Gist => {
+                &[("nsn_hi", 4), ("nsn_lo", 4), ("rightlink", 4), ("flags", 2), ("gist_page_id", 2)]
+            }
+            Self::SpGist => {
+                &[("flags", 2), ("nRedirection", 2), ("nPlaceholder", 2), ("spgist_page_id", 2)]
+            }
+            Self::Brin => &[("unused", 4), ("flags", 2), ("type", 2)],
+            Self::Bloom => &[("maxoff", 2), ("flags", 2), ("unused", 2), ("bloom_page_id", 2)],
+        }
+    }
+
+    /// From the lowest bit.
+    fn flag_names(self) -> &'static [&'static str] {
+        match self {
+            Self::Gin => &[
+                "GIN_DATA",
+                "GIN_LEAF",
+                "GIN_DELETED",
+                "GIN_META",
+                "GIN_LIST",
+                "GIN_LIST_FULLROW",
+                "GIN_INCOMPLETE_SPLIT",
+                "GIN_COMPRESSED",
+            ],
+            Self::Gist => {
+                &["F_LEAF", "F_DELETED", "F_TUPLES_DELETED", "F_FOLLOW_RIGHT", "F_HAS_GARBAGE"]
+            }
+            Self::SpGist => &["SPGIST_META", "SPGIST_DELETED", "SPGIST_LEAF", "SPGIST_NULLS"],
+            Self::Brin => &["BRIN_EVACUATE_PAGE"],
+            Self::Bloom => &["BLOOM_META", "BLOOM_DELETED"],
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Special {
+    pub method: Method,
+    pub fields: BTreeMap<&'static str, u32>,
+}
+
+impl Special {
+    pub fn of(page: &Page, trace: impl Trace) -> Option<Self> {
+        let method = Method::of(page)?;
+        let r = &mut Reader::traced(page.bytes, trace).window(page.special());
+        let read = |&(name, len): &(&'static str, usize)| {
+            Ok((name, if len == 2 { r.field::<u16>(name)?.into() } else { r.field(name)? }))
+        };
+        let fields = method.layout().iter().map(read).collect::<Result<_, Defect>>().ok()?;
+        Some(Self { method, fields })
+    }
+
+    pub fn flag_names(&self) -> impl Iterator<Item = &'static str> {
+        let flags = self.fields["flags"];
+        self.method
+            .flag_names()
+            .iter()
+            .enumerate()
+            .filter(move |(bit, _)| flags >> bit & 1 == 1)
+            .map(|(_, name)| *name)
+    }
+
+    pub fn page_type(&self) -> PageType {
+        let has = |suffix| {
+            self.flag_names()
+                .any(|name| name.split_once('_').is_some_and(|(_, rest)| rest == suffix))
+        };
+        match self.method {
+            Method::Brin if self.fields["type"] == u32::from(BRIN_META) => PageType::Meta,
+            Method::Brin if self.fields["type"] == u32::from(BRIN_REVMAP) => PageType::Revmap,
+            _ if has("META") => PageType::Meta,
+            _ if has("DELETED") => PageType::Deleted,
+            Method::Brin | Method::Bloom => PageType::Regular,
+            _ if has("LIST") => PageType::Pending,
+            _ if has("DATA") && has("LEAF") => PageType::PostingLeaf,
+            _ if has("DATA") => PageType::PostingInternal,
+            _ if has("LEAF") => PageType::Leaf,
+            _ => PageType::Internal,
+        }
+    }
+
+    /// The others keep their own structures where line pointers would be.
+    pub fn has_line_pointers(&self) -> bool {
+        self.method != Method::Bloom
+            && matches!(
+                self.page_type(),
+                PageType::Leaf | PageType::Internal | PageType::Pending | PageType::Regular
+            )
+    }
+}
+
+pub fn annotate(page: &Page, recorder: &Recorder) {
+    Special::of(page, recorder.group("special"));
+    if Special::of(page, Silent).is_some_and(|special| special.has_line_pointers()) {
+        page.annotate_items(recorder, "item", ITEM_RULES, |_, item| {
+            item.bytes("item", item.remaining().len()).map(drop)
+        });
+    } else {
+        recorder.group("").span("contents", HEADER_LEN..page.special().start);
+    }
+}

@@ -1,0 +1,199 @@
+use std::io::{self, Write};
+
+use super::{pointers, zheap::ranges};
+use crate::{
+    analysis::inspect::{BtreeBody, BtreeItem, HashBody, OtherIndexBody, Role, SpacedHex},
+    format::index::hash::{Meta, PageFlags},
+    output::text::{grid::Grid, or_blank, or_unknown, paragraph, style},
+    types::{Count, INVALID_BLOCK},
+};
+
+/// The bytes of a key that fit beside the other columns. `--hex` has them all.
+const KEY_BYTES: usize = 12;
+
+fn link(block: u32, none: u32) -> String {
+    if block == none { "none".into() } else { block.to_string() }
+}
+
+pub fn btree(out: &mut dyn Write, body: &BtreeBody) -> io::Result<()> {
+    if let Some(meta) = &body.meta {
+        writeln!(
+            out,
+            "  version {}  root {} at level {}  fast root {} at level {}",
+            meta.version, meta.root, meta.level, meta.fastroot, meta.fastlevel
+        )?;
+        return writeln!(
+            out,
+            "  allequalimage {}  last_cleanup_num_tuples {}",
+            meta.allequalimage,
+            or_unknown(meta.last_cleanup_num_tuples)
+        );
+    }
+    let stats = &body.stats;
+    let place = stats.safexid.map_or_else(
+        || format!("level {}", stats.btpo_level),
+        |xid| format!("free to reuse once xid {xid} is old"),
+    );
+    let [left, right] = [stats.btpo_prev, stats.btpo_next].map(|block| link(block, 0));
+    paragraph(
+        out,
+        "  ",
+        &format!("{place}  left {left}  right {right}  flags {}", stats.btpo_flags),
+    )?;
+    if body.items.is_empty() {
+        return Ok(());
+    }
+    let mut grid = Grid::new(&[">item", "role", ">off", ">len", "leads to", "key"]);
+    for item in &body.items {
+        let role = if item.dead == Some(true) {
+            style::paint(style::BAD, "killed")
+        } else {
+            item.role.name().replace('_', " ")
+        };
+        grid.row([
+            item.itemoffset.to_string(),
+            role,
+            item.pointer.lp_off.to_string(),
+            item.pointer.lp_len.to_string(),
+            target(item),
+            key(item),
+        ]);
+    }
+    writeln!(out)?;
+    grid.write(out, "  ")
+}
+
+fn target(item: &BtreeItem) -> String {
+    match (item.role, &item.tids) {
+        (_, Some(tids)) => {
+            format!("{} and {} more", or_blank(tids.first()), tids.len().saturating_sub(1))
+        }
+        (Role::Entry | Role::Posting, None) => or_unknown(item.htid),
+        (Role::Downlink, None) => format!("block {}", or_unknown(item.downlink)),
+        (Role::HighKey, None) => String::new(),
+    }
+}
+
+fn key(item: &BtreeItem) -> String {
+    let Some(SpacedHex(bytes)) = item.data else { return String::new() };
+    let is_pivot = matches!(item.role, Role::HighKey | Role::Downlink);
+    let shown = if is_pivot && item.htid.is_some() { KEY_BYTES / 2 } else { KEY_BYTES };
+    let words = [
+        (!bytes.is_empty()).then(|| {
+            format!(
+                "{}{}",
+                SpacedHex(&bytes[..bytes.len().min(shown)]),
+                if bytes.len() > shown { "…" } else { "" }
+            )
+        }),
+        (item.nulls == Some(true)).then(|| "has nulls".into()),
+        item.natts.map(|natts| {
+            style::faint(if natts == 0 {
+                "minus infinity".into()
+            } else {
+                Count(natts, "column").to_string()
+            })
+        }),
+        item.htid.filter(|_| is_pivot).map(|tid| style::faint(format_args!("and TID {tid}"))),
+    ];
+    words.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+pub fn hash(out: &mut dyn Write, body: &HashBody) -> io::Result<()> {
+    if let Some(meta) = &body.meta {
+        return hash_meta(out, meta);
+    }
+    if let Some(free) = &body.free_bits {
+        return paragraph(
+            out,
+            "  Overflow pages free to use again, by bit: ",
+            &if free.is_empty() { "none".into() } else { ranges(free) },
+        );
+    }
+    let special = body.stats.special;
+    let before = match special.hasho_flag.contains(PageFlags::LH_BUCKET_PAGE) {
+        true => format!("highest bucket at its last split {}", special.hasho_prevblkno),
+        false => format!("previous {}", link(special.hasho_prevblkno, INVALID_BLOCK)),
+    };
+    let (bucket, next) =
+        (link(special.hasho_bucket, u32::MAX), link(special.hasho_nextblkno, INVALID_BLOCK));
+    paragraph(
+        out,
+        "  ",
+        &format!("bucket {bucket}  {before}  next {next}  flags {}", special.hasho_flag),
+    )?;
+    let splits = [
+        (
+            PageFlags::LH_BUCKET_BEING_SPLIT,
+            "A split is copying some of this bucket's entries to a new one.",
+        ),
+        (PageFlags::LH_BUCKET_BEING_POPULATED, "A split is still filling this bucket."),
+        (
+            PageFlags::LH_BUCKET_NEEDS_SPLIT_CLEANUP,
+            "A split has left entries here that are now in another bucket.",
+        ),
+    ];
+    for (_, words) in splits.into_iter().filter(|(flag, _)| special.hasho_flag.contains(*flag)) {
+        writeln!(out, "  {}", style::paint(style::DOUBTFUL, words))?;
+    }
+    if body.items.is_empty() {
+        return Ok(());
+    }
+    let mut grid = Grid::new(&[">item", ">off", ">len", "hash code", "ctid", ""]);
+    for item in &body.items {
+        let marks = [
+            item.dead.then(|| style::paint(style::BAD, "killed")),
+            (item.moved_by_split == Some(true)).then(|| "moved by a split".into()),
+        ];
+        grid.row([
+            item.itemoffset.to_string(),
+            item.pointer.lp_off.to_string(),
+            item.pointer.lp_len.to_string(),
+            or_unknown(item.data.map(|hash| format!("{hash:#010x}"))),
+            or_unknown(item.ctid),
+            marks.into_iter().flatten().collect::<Vec<_>>().join(", "),
+        ]);
+    }
+    writeln!(out)?;
+    grid.write(out, "  ")
+}
+
+fn hash_meta(out: &mut dyn Write, meta: &Meta) -> io::Result<()> {
+    let Meta {
+        version,
+        ntuples,
+        ffactor,
+        procid,
+        maxbucket,
+        highmask,
+        lowmask,
+        ovflpoint,
+        firstfree,
+        ..
+    } = meta;
+    let list = |numbers: &[u32], len: u32| {
+        numbers.iter().take(len as usize).map(u32::to_string).collect::<Vec<_>>().join(" ")
+    };
+    writeln!(out, "  version {version}  ntuples {ntuples}  ffactor {ffactor}  procid {procid}")?;
+    writeln!(
+        out,
+        "  maxbucket {maxbucket}  highmask {highmask:#x}  lowmask {lowmask:#x}  ovflpoint {ovflpoint}  firstfree {firstfree}"
+    )?;
+    paragraph(out, "  spares ", &list(&meta.spares, ovflpoint.saturating_add(1)))?;
+    paragraph(out, "  bitmap pages ", &list(&meta.mapp, meta.nmaps))
+}
+
+pub fn other(out: &mut dyn Write, body: &OtherIndexBody) -> io::Result<()> {
+    let fields = body.special.iter().map(|(name, value)| format!("{name} {value}"));
+    let words: Vec<_> = [body.page_type.to_string()]
+        .into_iter()
+        .chain(fields)
+        .chain(body.flag_names.iter().map(|&name| name.into()))
+        .collect();
+    paragraph(out, "  ", &words.join("  "))?;
+    if body.has_line_pointers {
+        writeln!(out)?;
+        pointers(out, &body.items)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,49 @@
+use crate::types::OffsetNumber;
+
+/// The line pointers of one page at which an index entry would find a row that is not dead.
+#[derive(Clone, Copy)]
+pub struct RowSet {
+    bits: [u8; Self::MOST_BYTES],
+    len: usize,
+}
+
+impl RowSet {
+    /// More than a zheap page can hold, which is more than a heap page can.
+    const MOST_BYTES: usize = 128;
+
+    pub const NONE: Self = Self { bits: [0; _], len: 0 };
+
+    /// What to assume of a page that cannot be read.
+    pub const ANY: Self = Self { bits: [0xFF; _], len: Self::MOST_BYTES };
+
+    /// Line pointers 1 to `count`. A scan then removes the few that are dead.
+    #[inline]
+    pub fn first(count: usize) -> Self {
+        let (mut set, count) = (Self::NONE, count.min(Self::MOST_BYTES * 8 - 1));
+        set.bits[..count / 8].fill(0xFF);
+        set.bits[count / 8] = (1 << (count % 8)) - 1;
+        Self { len: count.div_ceil(8), ..set }
+    }
+
+    pub fn set(&mut self, lp: OffsetNumber, is_member: bool) {
+        let bit = usize::from(lp - 1);
+        if let Some(byte) = self.bits.get_mut(bit / 8) {
+            *byte = *byte & !(1 << (bit % 8)) | u8::from(is_member) << (bit % 8);
+        }
+    }
+
+    pub fn contains(&self, lp: OffsetNumber) -> bool {
+        Self::bytes_contain(&self.bits, lp)
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bits[..self.len]
+    }
+
+    /// Looks in what `as_bytes` gave, with or without zeros after it.
+    #[inline(always)]
+    pub fn bytes_contain(bytes: &[u8], lp: OffsetNumber) -> bool {
+        let bit = usize::from(lp.wrapping_sub(1));
+        bytes.get(bit / 8).is_some_and(|byte| byte >> (bit % 8) & 1 == 1)
+    }
+}
