@@ -96,8 +96,9 @@ pub fn read(
     items: u64,
     depth: &Depth,
 ) -> (Entries, Option<Rebuild>) {
+    let fillfactor = scan.fillfactor().unwrap_or(hash::DEFAULT_FILLFACTOR);
     // The entries for each bucket at which one is split.
-    let load = (BLOCK_SIZE as u64 * u64::from(scan.fillfactor()) / 100 / ENTRY_LEN as u64).max(10);
+    let load = (BLOCK_SIZE as u64 * u64::from(fillfactor) / 100 / ENTRY_LEN as u64).max(10);
     let mut doubts = Vec::new();
     let expected = depth.table.as_ref().map_or(0.0, |table| expected_rows(table, &mut doubts));
     let initial = hash::allocated_buckets((expected / load as f64).min(f64::from(1 << 30)) as u64);

@@ -131,19 +131,20 @@ impl<'a> PageScan<'a> {
         u64::from(fork.block_count()) * Link::MEMORY
     }
 
-    pub fn fillfactor(&self) -> u8 {
-        self.fork.relation.fillfactor.unwrap_or(match self.engine {
-            Engine::Btree => index::btree::DEFAULT_FILLFACTOR,
-            Engine::Hash => index::hash::DEFAULT_FILLFACTOR,
-            Engine::Gist => 90,
-            Engine::SpGist => 80,
-            _ => 100,
+    /// `None` for a method that has no such setting.
+    pub fn fillfactor(&self) -> Option<u8> {
+        self.fork.relation.fillfactor.or(match self.engine {
+            Engine::Btree => Some(index::btree::DEFAULT_FILLFACTOR),
+            Engine::Hash => Some(index::hash::DEFAULT_FILLFACTOR),
+            Engine::Gist => Some(90),
+            Engine::SpGist => Some(80),
+            _ => None,
         })
     }
 
     /// The free bytes that a build leaves on each page of entries.
     pub fn reserve(&self) -> u64 {
-        PAGE * u64::from(100 - self.fillfactor()) / 100
+        PAGE * u64::from(100 - self.fillfactor().unwrap_or(100)) / 100
     }
 
     #[inline]

@@ -150,7 +150,7 @@ impl IndexRecord {
             rebuild_len: rebuild,
             rebuild_is_estimate: rebuild.map(|_| !rebuild_notes.is_empty()),
             rebuild_notes,
-            fillfactor: fork.relation.kind.map(|_| scan.fillfactor()),
+            fillfactor: fork.relation.kind.and(scan.fillfactor()),
             exact: caveats.is_empty(),
             caveats,
             space: Some(space),

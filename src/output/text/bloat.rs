@@ -159,19 +159,21 @@ fn row(label: String, entry: &Entry) -> Vec<String> {
     if total == 0 {
         return vec![label, Size(0).to_string()];
     }
-    // Without its table, an index shows only the dead entries that scans have marked.
-    let (hides_dead, rebuilt) = match entry {
-        Entry::Index(record) => {
-            (record.dead_entry_count.is_none(), bloat_indexes::rebuild_len(record))
-        }
-        _ => (false, String::new()),
+    let rebuilt = match entry {
+        Entry::Index(record) => bloat_indexes::rebuild_len(record),
+        _ => String::new(),
     };
     let at_least = |is_lower_bound| if is_lower_bound { "+" } else { "" };
     let (live, free) =
         (share(space.live, total) + at_least(space.unknown > 0), share(space.free, total));
     let [dead, wasted] = [share(space.dead, total), Size(wasted_len).to_string()]
-        .map(|figure| figure + at_least(space.unknown > 0 || hides_dead));
+        .map(|figure| figure + at_least(space.unknown > 0 || may_hide_dead(entry)));
     vec![label, Size(total).to_string(), live, dead, free, bar(&space), wasted, rebuilt]
+}
+
+/// Unless it was matched with its table, an index shows only the dead entries that scans have marked.
+fn may_hide_dead(entry: &Entry) -> bool {
+    matches!(entry, Entry::Index(record) if record.dead_entry_count.is_none())
 }
 
 fn bar(space: &Space) -> String {
@@ -205,13 +207,15 @@ fn totals(
 ) -> io::Result<()> {
     let Figures { space, wasted_len } = sum(listed);
     let has_indexes_apart = listed.iter().any(|node| matches!(node.entry, Entry::Index(_)));
+    let is_lower_bound =
+        space.unknown > 0 || listed.iter().flat_map(|node| node.entries()).any(may_hide_dead);
     let mut text = match listed.len() {
         0 => "There is no table to show.".into(),
         count => format!(
             "{}, {} in all: {}{} ({}) is wasted, {} of it dead.",
             Count(count, if has_indexes_apart { "relation" } else { "table" }),
             Size(space.total()),
-            if space.unknown > 0 { "at least " } else { "" },
+            if is_lower_bound { "at least " } else { "" },
             style::strong(Size(wasted_len)),
             share(wasted_len, space.total()),
             Size(space.dead)

@@ -65,15 +65,9 @@ pub fn detail(out: &mut dyn Write, record: &IndexRecord) -> io::Result<()> {
         (None, _) => {}
     }
     let deleted = Count(record.deleted_pages.unwrap_or(0), "deleted page");
-    fact(
-        out,
-        "Free",
-        &format!(
-            "{}, with {deleted}; fillfactor {}",
-            size(record.free_space),
-            or_unknown(record.fillfactor)
-        ),
-    )?;
+    let fillfactor =
+        record.fillfactor.map(|percent| format!("; fillfactor {percent}")).unwrap_or_default();
+    fact(out, "Free", &format!("{}, with {deleted}{fillfactor}", size(record.free_space)))?;
     match &record.method {
         Some(MethodFigures::Btree(figures)) => btree(out, figures),
         Some(MethodFigures::Hash(figures)) => hash(out, figures),
