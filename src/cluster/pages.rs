@@ -135,7 +135,7 @@ impl<'a> PageReader<'a> {
     }
 }
 
-fn mismatch(page: &Page, block: BlockNumber) -> Defect {
+pub(super) fn mismatch(page: &Page, block: BlockNumber) -> Defect {
     let computed = checksum::compute(page.bytes, block);
     defect!(
         ChecksumMismatch,

@@ -14,6 +14,7 @@ mod command_line;
 mod damage;
 mod fork;
 mod heap;
+mod index_damage;
 mod indexes;
 mod lone_files;
 mod mutations;

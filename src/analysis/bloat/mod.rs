@@ -1,5 +1,6 @@
 //! Where the space of tables and indexes is: the answers of `bloat`.
 
+mod columns;
 mod maps;
 mod passes;
 mod plan;

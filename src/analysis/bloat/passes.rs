@@ -1,11 +1,12 @@
 //! The order of work: each table first, since its indexes ask it which rows are dead.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use rayon::prelude::*;
 
 use super::{
     Entry, Options, TableRecord,
+    columns::ColumnsByRelation,
     plan::{Job, JobId},
     table_scan::{TableScan, Tally},
     zheap::HeldUndo,
@@ -15,9 +16,8 @@ use crate::{
         index::{Depth, IndexRecord, PageScan, Store, TableFacts},
         scan,
     },
-    cluster::{Column, Engine, ForkFiles, Relation, Selection},
+    cluster::{Engine, ForkFiles, Selection},
     progress::Progress,
-    types::Oid,
 };
 
 /// What a table's bits take for each block, with rows of 60 bytes or more.
@@ -71,7 +71,9 @@ pub fn run(
     let batches = units.chunk_by(|earlier, next| {
         spent += earlier.memory(options);
         let fits = spent + next.memory(options) <= options.memory;
-        spent *= u64::from(fits);
+        if !fits {
+            spent = 0;
+        }
         fits
     });
     batches.flat_map(|batch| run_batch(batch, options, &undo, &columns, progress)).collect()
@@ -164,62 +166,4 @@ fn table_facts<'a>(
         store,
         doubts: doubts.into_iter().flatten().collect(),
     })
-}
-
-/// By database; the shared catalogs have none.
-#[derive(Default)]
-struct ColumnsByRelation(HashMap<Option<Oid>, HashMap<Oid, Vec<Column>>>);
-
-impl ColumnsByRelation {
-    /// Those of the indexes with more than one column or with keys to deduplicate, and those of the
-    /// tables of hash indexes.
-    fn read(selection: &Selection, units: &[Unit]) -> Self {
-        let mut wanted = HashMap::<_, HashSet<_>>::new();
-        for (unit, index) in
-            units.iter().flat_map(|unit| unit.indexes.iter().map(move |index| (unit, index)))
-        {
-            let needy = match (index.engine, &index.relation.index) {
-                (Some(Engine::Btree), Some(facts)) if facts.indnatts > 1 || !facts.indisunique => {
-                    Some(index.relation)
-                }
-                (Some(Engine::Hash), _) => unit.table.map(|table| table.relation),
-                _ => None,
-            };
-            if let Some(relation) = needy {
-                wanted.entry(relation.database_oid).or_default().extend(relation.identity.oid);
-            }
-        }
-        // Every database describes the shared catalogs.
-        let describes = |oid: &Option<Oid>| {
-            let mut databases =
-                selection.databases.iter().filter(|database| database.pg_attribute().is_some());
-            databases.find(|database| {
-                oid.is_none() || database.entry.as_ref().map(|entry| entry.oid) == *oid
-            })
-        };
-        let reads: Vec<_> = wanted
-            .into_iter()
-            .filter_map(|(oid, relations)| Some((oid, describes(&oid)?, relations)))
-            .collect();
-        if let Some(cluster) = &selection.cluster {
-            let files = reads
-                .iter()
-                .filter_map(|(_, database, _)| database.pg_attribute())
-                .flat_map(|catalog| &catalog.files);
-            cluster
-                .context
-                .source
-                .prefetch(&files.map(|file| file.path.clone()).collect::<Vec<_>>());
-        }
-        Self(
-            reads
-                .into_par_iter()
-                .map(|(oid, database, relations)| (oid, database.columns(&relations)))
-                .collect(),
-        )
-    }
-
-    fn of(&self, relation: &Relation) -> Option<&[Column]> {
-        self.0.get(&relation.database_oid)?.get(&relation.identity.oid?).map(Vec::as_slice)
-    }
 }

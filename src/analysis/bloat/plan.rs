@@ -70,9 +70,8 @@ impl<'a> Job<'a> {
         })
     }
 
-    /// Whether it is an index whose entries pgstrata reads.
     pub fn has_entries(&self) -> bool {
-        matches!(self.engine, Some(Engine::Btree | Engine::Hash))
+        self.engine.is_some_and(Engine::has_entries)
     }
 
     /// `None` if it has no file, or is of an engine that pgstrata does not know.

@@ -121,9 +121,8 @@ pub struct PageScan<'a> {
 
 impl<'a> PageScan<'a> {
     pub fn new(fork: &'a ForkFiles<'a>, engine: Engine, memory: u64, with_map: bool) -> Self {
-        let keeps_links = matches!(engine, Engine::Btree | Engine::Hash)
-            && fork.is_surely_whole()
-            && Self::memory_for(fork) <= memory;
+        let keeps_links =
+            engine.has_entries() && fork.is_surely_whole() && Self::memory_for(fork) <= memory;
         Self { fork, engine, keeps_links, with_map }
     }
 

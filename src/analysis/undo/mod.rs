@@ -159,7 +159,7 @@ impl Subject {
                 end: log.meta.map(|meta| pointer(meta.end)),
                 status: log.meta.and_then(|meta| meta.status_name()),
                 last_xact_start: log.meta.map(|meta| pointer(meta.last_xact_start)),
-                retained_len: log.meta.map(|meta| meta.insert.saturating_sub(meta.discard)),
+                retained_len: log.meta.map(|meta| meta.retained_len()),
                 segments: log.segments.len(),
                 size: log.segments.iter().map(|segment| segment.len()).sum(),
             }

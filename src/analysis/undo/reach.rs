@@ -63,7 +63,7 @@ impl<'a> Reach<'a> {
             .logs
             .values()
             .filter_map(|log| log.meta)
-            .map(|meta| meta.insert.saturating_sub(meta.discard))
+            .map(|meta| meta.retained_len())
             .fold(0, u64::saturating_add);
         let tables = subject
             .tables
@@ -95,7 +95,7 @@ impl<'a> Reach<'a> {
         transaction: &Transaction,
     ) -> Option<bool> {
         let header = transaction.header?;
-        if header.urec_progress == 1 {
+        if header.is_rolled_back() {
             return Some(true);
         }
         let (key, block) = ((header.urec_dbid, head.urec_reloid), head.urec_block);

@@ -164,7 +164,7 @@ impl Subject {
             xid: transaction.xid,
             database: self.database_name(transaction.database()),
             status,
-            undone: transaction.header.map(|header| header.urec_progress == 1),
+            undone: transaction.header.map(|header| header.is_rolled_back()),
             log_number: transaction.first_record.log(),
             undoptr: transaction.first_record,
             amount,

@@ -88,6 +88,11 @@ impl Database {
         databases
     }
 
+    /// `None` for the shared catalogs.
+    pub fn oid(&self) -> Option<Oid> {
+        self.entry.as_ref().map(|entry| entry.oid)
+    }
+
     /// The sets of files that none of the relations has.
     pub(super) fn unclaimed(&self) -> Vec<(&Folder, FileStem)> {
         let claimed: HashSet<_> =

@@ -232,9 +232,8 @@ impl Selection {
     /// The table that a partition, a TOAST table or an index belongs to.
     pub fn parent_of(&self, relation: &Relation) -> Option<&Relation> {
         let parent = relation.parent.as_ref()?;
-        let database = self.databases.iter().find(|database| {
-            database.entry.as_ref().map(|entry| entry.oid) == relation.database_oid
-        })?;
+        let database =
+            self.databases.iter().find(|database| database.oid() == relation.database_oid)?;
         // The relations that have an OID come first, in its order.
         let position = database
             .relations

@@ -4,11 +4,10 @@ use std::ops::{ControlFlow, Range};
 
 use super::{Undo, UndoLog};
 use crate::{
-    cluster::{ChecksumVerdict, Checksums},
+    cluster::{ChecksumVerdict, Checksums, pages::mismatch},
     decode::{Reader, Silent},
     finding::{Code, Defect, defect},
     format::{
-        checksum,
         page::{BLOCK_SIZE, HEADER_LEN, Page},
         zheap::{
             undo::{Head, MAX_HEAD_LEN, Record},
@@ -64,12 +63,7 @@ impl<'a> LogCursor<'a> {
         {
             let page = Page::new(bytes);
             if Checksums::On.judge(&page, block) == ChecksumVerdict::Invalid {
-                let (stored, computed) = (page.header.pd_checksum, checksum::compute(bytes, block));
-                let defect = defect!(
-                    ChecksumMismatch,
-                    "the checksum is {stored}, but the page gives {computed}"
-                );
-                self.undo.report(self.log, undo_log::start_of(block), defect);
+                self.undo.report(self.log, undo_log::start_of(block), mismatch(&page, block));
             }
         }
         Ok(&bytes[(offset as usize % BLOCK_SIZE).max(HEADER_LEN)..])

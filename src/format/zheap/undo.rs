@@ -96,6 +96,10 @@ pub struct TransactionHeader {
 }
 
 impl TransactionHeader {
+    pub fn is_rolled_back(&self) -> bool {
+        self.urec_progress == 1
+    }
+
     fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         let urec_progress = r.field("urec_progress")?;
         let urec_xidepoch = r.field("urec_xidepoch")?;

@@ -91,6 +91,10 @@ impl LogMeta {
         Ok(meta)
     }
 
+    pub fn retained_len(&self) -> u64 {
+        self.insert.saturating_sub(self.discard)
+    }
+
     pub fn status_name(&self) -> Option<&'static str> {
         ["unused", "active", "exhausted", "discarded"].get(self.status as usize).copied()
     }
