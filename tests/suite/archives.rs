@@ -62,6 +62,20 @@ fn every_form_of_archive_equals_the_directory() {
 }
 
 #[test]
+fn a_large_index_in_a_compressed_archive_keeps_its_prediction() {
+    let fixture = Fixture::unpack("indexes-16");
+    let names = ["keys_uuid", "hashed_dups_idx"];
+    // Too large to be spooled unasked.
+    names.iter().for_each(|name| truncate(&fixture.file_of(name), 600 * BLOCK));
+    let archive = compressed(&tar(&fixture, "a.tar", &["indexes-16"]));
+    for name in names {
+        let index = run::json_on(&archive, &["bloat", name]).ok().record("index");
+        assert!(index["rebuild_len"].is_u64(), "{index}");
+        assert_eq!(index, fixture.json(&["bloat", name]).ok().record("index"));
+    }
+}
+
+#[test]
 fn nothing_is_left_in_the_temporary_folder_and_none_is_needed() {
     let (folder, shop) = (tempfile::tempdir().unwrap(), fixture::archive("heap-12"));
     let with_tmpdir = |tmpdir: PathBuf| {

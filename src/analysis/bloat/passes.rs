@@ -16,7 +16,7 @@ use crate::{
         index::{Depth, IndexRecord, PageScan, Store, TableFacts},
         scan,
     },
-    cluster::{Engine, ForkFiles, Selection},
+    cluster::{ForkFiles, Selection},
     progress::Progress,
 };
 
@@ -109,20 +109,16 @@ fn run_batch<'a>(
         .map(|(scan, tally)| (scan.job.id(), (scan, tally)))
         .collect();
 
-    // The second pass reads a btree in key order.
-    ForkFiles::prefetch(
-        page_scans
-            .iter()
-            .filter(|scan| !options.quick && scan.engine == Engine::Btree)
-            .map(|scan| scan.fork),
-    );
+    // The second pass reads an index again, and a btree in key order.
+    let is_read_twice = |scan: &PageScan| !options.quick && scan.engine.has_entries();
+    ForkFiles::prefetch(page_scans.iter().filter(|scan| is_read_twice(scan)).map(|scan| scan.fork));
     let finish = |((&(unit, id), scan), tally): ((&(&Unit, JobId), &PageScan), _)| {
         let table = unit.table.and_then(|table| scanned.get(&table.id()));
-        if !options.quick && scan.engine == Engine::Btree && scan.fork.is_streamed() {
-            let note = "Some btrees have only the --quick figures, since they could not be copied to a temporary file. Unpack the archive for the rest.";
+        if is_read_twice(scan) && scan.fork.is_streamed() {
+            let note = "Some indexes have only the --quick figures, since they could not be copied to a temporary file. Unpack the archive for the rest.";
             scan.fork.relation.context.journal.note(note);
         }
-        let depth = (!options.quick && !scan.fork.is_streamed()).then(|| Depth {
+        let depth = (is_read_twice(scan) && !scan.fork.is_streamed()).then(|| Depth {
             table: table.and_then(|&(scan, tally)| table_facts(scan, tally, &store, columns)),
             columns: columns.of(scan.fork.relation),
         });
