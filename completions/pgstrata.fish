@@ -40,6 +40,7 @@ complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "ls" -d 'Which rel
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "bloat" -d 'Where the space is: live, dead, free and overhead for each table and index, worst first'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "undo" -d 'What is in zheap\'s undo'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "wal" -d 'What is in the WAL, and who wrote it'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "completions" -d 'Completions for a shell'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
@@ -161,6 +162,113 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from help" -f -a "dump" -d 'The records, by log and in the order written'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from help" -f -a "stats" -d 'The bytes by table, type and transaction, and the oldest transaction whose undo is kept'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -f -a "dump" -d 'Each record, with its relations by name and its fields'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -f -a "stats" -d 'The bytes by table, relation, type or transaction, and over time'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -f -a "images" -d 'Saves full-page images as files that `pgstrata page` opens'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s n -l limit -d 'Stop after N records; 0 is no limit' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l timeline -d 'Follow the history of this timeline [default: the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s s -l start -d 'Those that start at or after this LSN' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s e -l end -d 'Those that end at or before this LSN' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l since -d 'Those after the last commit before this time (UTC unless it has an offset)' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l until -d 'Those up to the last commit at or before this time' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s x -l xid -d 'Those of these transactions' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s r -l rmgr -d 'Those of these resource managers or types, such as Btree or Heap/DELETE' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s R -l relation -d 'Those of this relation, even a dropped one: a name, an OID, or TABLESPACE/DATABASE/FILE' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s b -l block -d 'Those of this block, or of FIRST-LAST' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l fork -d 'Those of this fork' -r -f -a "main\t'The data'
+fsm\t'The free space map'
+vm\t'The visibility map'
+init\t'What an unlogged relation is reset to after a crash'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l hex -d 'Show every byte, each range with the name of its field'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s f -l follow -d 'Wait for more at the end of the WAL'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l recycled -d 'Also read the old WAL that is left in recycled segments'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l quick -d 'Do not search the WAL for the names of files that the catalogs do not know'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l fullpage -d 'Those with a full-page image'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l by -d 'What to group by' -r -f -a "rmgr\t'Resource manager'
+record\t'Type of record'
+relation\t'Each table, TOAST table and index by itself'
+table\t'A table with its indexes and TOAST, and the bytes for each row changed'
+xid\t'Transaction'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s n -l limit -d 'Only the N largest groups; 0 is no limit [default: 20 in text, all in JSON]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l timeline -d 'Follow the history of this timeline [default: the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s s -l start -d 'Those that start at or after this LSN' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s e -l end -d 'Those that end at or before this LSN' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l since -d 'Those after the last commit before this time (UTC unless it has an offset)' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l until -d 'Those up to the last commit at or before this time' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s x -l xid -d 'Those of these transactions' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s r -l rmgr -d 'Those of these resource managers or types, such as Btree or Heap/DELETE' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s R -l relation -d 'Those of this relation, even a dropped one: a name, an OID, or TABLESPACE/DATABASE/FILE' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s b -l block -d 'Those of this block, or of FIRST-LAST' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l fork -d 'Those of this fork' -r -f -a "main\t'The data'
+fsm\t'The free space map'
+vm\t'The visibility map'
+init\t'What an unlogged relation is reset to after a crash'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l recycled -d 'Also read the old WAL that is left in recycled segments'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l quick -d 'Do not search the WAL for the names of files that the catalogs do not know'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l fullpage -d 'Those with a full-page image'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s o -l output -d 'The folder to save them in. It is made if need be' -r -f -a "(__fish_complete_directories)"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s n -l limit -d 'Stop after N images; 0 is no limit' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l timeline -d 'Follow the history of this timeline [default: the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s s -l start -d 'Those that start at or after this LSN' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s e -l end -d 'Those that end at or before this LSN' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l since -d 'Those after the last commit before this time (UTC unless it has an offset)' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l until -d 'Those up to the last commit at or before this time' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s x -l xid -d 'Those of these transactions' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s r -l rmgr -d 'Those of these resource managers or types, such as Btree or Heap/DELETE' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s R -l relation -d 'Those of this relation, even a dropped one: a name, an OID, or TABLESPACE/DATABASE/FILE' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s b -l block -d 'Those of this block, or of FIRST-LAST' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l fork -d 'Those of this fork' -r -f -a "main\t'The data'
+fsm\t'The free space map'
+vm\t'The visibility map'
+init\t'What an unlogged relation is reset to after a crash'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l recycled -d 'Also read the old WAL that is left in recycled segments'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l quick -d 'Do not search the WAL for the names of files that the catalogs do not know'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l fullpage -d 'Those with a full-page image'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from help" -f -a "dump" -d 'Each record, with its relations by name and its fields'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from help" -f -a "stats" -d 'The bytes by table, relation, type or transaction, and over time'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from help" -f -a "images" -d 'Saves full-page images as files that `pgstrata page` opens'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -171,13 +279,17 @@ always\t''
 never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l json -d 'JSON Lines on standard output'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo completions help" -f -a "info" -d 'What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo completions help" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo completions help" -f -a "bloat" -d 'Where the space is: live, dead, free and overhead for each table and index, worst first'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo completions help" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo completions help" -f -a "undo" -d 'What is in zheap\'s undo'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo completions help" -f -a "completions" -d 'Completions for a shell'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo wal completions help" -f -a "info" -d 'What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo wal completions help" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo wal completions help" -f -a "bloat" -d 'Where the space is: live, dead, free and overhead for each table and index, worst first'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo wal completions help" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo wal completions help" -f -a "undo" -d 'What is in zheap\'s undo'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo wal completions help" -f -a "wal" -d 'What is in the WAL, and who wrote it'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo wal completions help" -f -a "completions" -d 'Completions for a shell'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo wal completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "logs" -d 'Each log, with its discard, insert and end pointers'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "dump" -d 'The records, by log and in the order written'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "stats" -d 'The bytes by table, type and transaction, and the oldest transaction whose undo is kept'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from wal" -f -a "dump" -d 'Each record, with its relations by name and its fields'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from wal" -f -a "stats" -d 'The bytes by table, relation, type or transaction, and over time'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from wal" -f -a "images" -d 'Saves full-page images as files that `pgstrata page` opens'

@@ -16,6 +16,17 @@ const CATALOG_VERSIONS: [(u8, u32); 7] = [
 /// The same for the zheap forks. The second has the number of the stock release.
 const ZHEAP_CATALOG_VERSIONS: [(u8, u32); 2] = [(12, 201_905_221), (13, 202_007_201)];
 
+/// What each major writes at the start of a WAL page. The forks write that of their base.
+const WAL_MAGICS: [(u8, u16); 7] = [
+    (12, 0xD101),
+    (13, 0xD106),
+    (14, 0xD10D),
+    (15, 0xD110),
+    (16, 0xD113),
+    (17, 0xD116),
+    (18, 0xD118),
+];
+
 /// The supported majors, for messages.
 pub const SUPPORTED: &str = "PostgreSQL 12 to 18, and the zheap forks of 12 and 13";
 
@@ -37,6 +48,16 @@ impl Dialect {
     pub fn from_major(major: &str, has_undo: bool) -> Option<Self> {
         let of_major = Self::all().filter(|dialect| dialect.major.to_string() == major);
         of_major.min_by_key(|dialect| dialect.is_zheap != has_undo)
+    }
+
+    /// The stock release that writes it.
+    pub fn from_wal_magic(magic: u16) -> Option<Self> {
+        Self::all().find(|dialect| dialect.wal_magic() == magic)
+    }
+
+    /// The zheap fork of the same major, if there is one.
+    pub fn forked(self) -> Option<Self> {
+        Self::all().find(|dialect| dialect.major == self.major && dialect.is_zheap)
     }
 
     fn all() -> impl Iterator<Item = Self> {
@@ -141,6 +162,65 @@ impl Dialect {
     /// Whether the planner's guess at the rows of such a table allows for its fillfactor.
     pub fn plans_with_fillfactor(self) -> bool {
         self.major >= 17
+    }
+
+    // WAL
+
+    pub fn wal_magic(self) -> u16 {
+        let own = WAL_MAGICS.into_iter().find(|&(major, _)| major == self.major);
+        own.expect("every major has one").1
+    }
+
+    /// Before, an image is either plain or pglz, and the flag for replay has another bit.
+    pub fn images_name_their_compression(self) -> bool {
+        self.major >= 15
+    }
+
+    /// Whether Heap2 has PRUNE and VACUUM in place of CLEAN and CLEANUP_INFO.
+    pub fn logs_pruning_apart_from_vacuum(self) -> bool {
+        self.major >= 14
+    }
+
+    pub fn logs_pruning_with_freezing(self) -> bool {
+        self.major >= 17
+    }
+
+    pub fn logs_freeze_plans(self) -> bool {
+        self.major >= 16
+    }
+
+    /// Whether a record that can conflict with a standby's queries has `isCatalogRel`.
+    pub fn conflicts_mark_catalogs(self) -> bool {
+        self.major >= 16
+    }
+
+    pub fn inplace_updates_carry_invalidations(self) -> bool {
+        self.major >= 18
+    }
+
+    /// Whether a btree's DELETE can shorten posting lists too, and has its lists in the block's data.
+    pub fn btree_deletes_from_posting_lists(self) -> bool {
+        self.major >= 14
+    }
+
+    pub fn deleted_btree_pages_have_full_xids(self) -> bool {
+        self.major >= 14
+    }
+
+    pub fn drops_a_database_in_one_record(self) -> bool {
+        self.major >= 13
+    }
+
+    pub fn can_copy_a_database_through_wal(self) -> bool {
+        self.major >= 15
+    }
+
+    pub fn slru_pages_have_wide_numbers(self) -> bool {
+        self.major >= 17
+    }
+
+    pub fn statistics_have_wide_object_ids(self) -> bool {
+        self.major >= 18
     }
 
     // The server's own figures

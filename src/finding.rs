@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt, io, sync::Mutex};
 
 use serde::Serialize;
 
-use crate::types::{BlockNumber, Identity, OffsetNumber, named};
+use crate::types::{BlockNumber, Identity, LsnRange, OffsetNumber, named};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -20,6 +20,8 @@ const INSPECT: &str =
 
 const REINDEX: &str = "REINDEX it. Until then, queries that use it may miss rows.";
 const UNDO_LOST: &str = "Older row versions behind it are lost, and a rollback that needs it will fail. Restore from a backup.";
+
+const WAL_LOST: &str = "Recovery and standbys cannot pass this point. Take the segment from the archive or a standby, or else make a new base backup.";
 
 /// Declares each code with its stable name, its usual severity and its next step.
 macro_rules! codes {
@@ -79,6 +81,10 @@ codes! {
     UndoSegmentMissing, "undo_segment_missing", Error, "Copy the file again if this is a copy; otherwise restore the cluster from a backup.";
     UndoRecordTorn, "undo_record_torn", Error, UNDO_LOST;
     UndoChainBroken, "undo_chain_broken", Error, UNDO_LOST;
+    WalRecordDamaged, "wal_record_damaged", Error, WAL_LOST;
+    WalPageDamaged, "wal_page_damaged", Error, WAL_LOST;
+    WalSegmentMissing, "wal_segment_missing", Error, WAL_LOST;
+    WalImageDamaged, "wal_image_damaged", Error, WAL_LOST;
     MapPageDamaged, "map_page_damaged", Warning, "VACUUM (DISABLE_PAGE_SKIPPING) rebuilds the table's maps.";
 }
 
@@ -132,6 +138,7 @@ impl Defect {
             block: None,
             last_block: None,
             lp: None,
+            lsns: None,
             count: 1,
         }
     }
@@ -159,6 +166,8 @@ pub struct Finding {
     /// Where repeats were folded into this finding, the block of the last.
     pub last_block: Option<BlockNumber>,
     pub lp: Option<OffsetNumber>,
+    #[serde(flatten)]
+    pub lsns: Option<LsnRange>,
     /// How many faults this stands for. The message describes the first.
     pub count: u64,
 }
@@ -268,7 +277,8 @@ impl Journal {
     /// met, such as a catalog that was both read and measured, is given once.
     pub fn take_findings(&self) -> Vec<Finding> {
         let mut findings = std::mem::take(&mut *self.findings.lock().expect("no holder panics"));
-        let place = |f: &Finding| (f.path.clone(), f.block, f.lp, f.code, f.message.clone());
+        let place =
+            |f: &Finding| (f.path.clone(), f.block, f.lp, f.lsns, f.code, f.message.clone());
         findings.sort_by_cached_key(|f| (place(f), f.relation.name.is_none()));
         findings.dedup_by_key(|f| place(f));
         findings

@@ -7,13 +7,14 @@ mod support;
 
 mod measure;
 
-use std::{env, path::PathBuf, thread};
+use std::{env, path::PathBuf, process::Stdio, thread};
 
 use measure::{Comparison, Table};
 use postgres::Client;
 use support::{
     script::Sessions,
     server::{Installation, Server, rows, stdout_of},
+    wal::segments,
 };
 
 const DEFAULT_SCALE: u32 = 78;
@@ -67,11 +68,55 @@ fn main() {
                 .unwrap()
         },
     });
-    table.print();
     drop(server);
+    wal(&mut table, scale);
+    table.print();
     match Installation::zheap() {
         Some(zheap) => zheap_against_heap(&zheap, scale),
         None => println!("\nzheap is left out: PGSTRATA_ZHEAP_BINDIR names no server."),
+    }
+}
+
+/// At the default scale 500 MB, of which a little under half is images.
+fn wal(table: &mut Table, scale: u32) {
+    let mut server = Server::keeping_wal(&Installation::newest(), 16);
+    server.configure("wal_level = replica\ntrack_commit_timestamp = off");
+    server.start();
+    let own_scale = scale.div_ceil(5);
+    stdout_of(server.command("pgbench").args([
+        "--initialize",
+        "--quiet",
+        "--scale",
+        &own_scale.to_string(),
+    ]));
+    let first = server.start_segment();
+    let script = include_str!("wal.sql").replace(":accounts", &(own_scale * 100_000).to_string());
+    Sessions::run(
+        &server,
+        &script.replace(":megabytes", &(scale * 500 / DEFAULT_SCALE).to_string()),
+    );
+    let last = server.value("pg_walfile_name(pg_switch_wal())");
+    server.stop("fast");
+
+    let folder = server.pgdata().join("pg_wal");
+    let names = segments(&folder).into_iter().filter(|name| (&first..=&last).contains(&name));
+    let files: Vec<_> = names.map(|name| folder.join(name)).collect();
+    let jobs = [
+        ("wal stats --by record", "pg_waldump --stats=record"),
+        ("wal stats --by table", "pg_waldump --stats=record"),
+        ("wal dump", "pg_waldump"),
+        ("wal dump --json", "pg_waldump"),
+    ];
+    for (arguments, peer_name) in jobs {
+        let mut peer = server.command("pg_waldump");
+        peer.args(peer_name.split(' ').skip(1)).args([&first, &last]).stdout(Stdio::null());
+        table.add(Comparison {
+            pgdata: &server.pgdata(),
+            arguments,
+            files: &files,
+            peer_name,
+            peer: &mut || assert!(peer.status().unwrap().success()),
+        });
     }
 }
 

@@ -29,6 +29,9 @@ impl Table {
     pub fn add(&mut self, comparison: Comparison) {
         let Comparison { pgdata, arguments, files, peer_name, peer } = comparison;
         let mut pgstrata = pgstrata(pgdata, arguments);
+        if arguments.starts_with("wal") {
+            pgstrata.args(files);
+        }
         let mut peak = 0;
         let mut times = [const { Vec::new() }; 3];
         for _ in 0..ROUNDS {

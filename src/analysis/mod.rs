@@ -8,3 +8,4 @@ pub mod inventory;
 pub mod overview;
 mod scan;
 pub mod undo;
+pub mod wal;

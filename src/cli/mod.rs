@@ -7,6 +7,7 @@ mod ls;
 mod page;
 mod session;
 mod undo;
+mod wal;
 
 use std::process::ExitCode;
 
@@ -38,6 +39,7 @@ enum Command {
     Bloat(bloat::Arguments),
     Page(page::Arguments),
     Undo(undo::Arguments),
+    Wal(wal::Arguments),
     Completions(completions::Arguments),
 }
 
@@ -51,6 +53,7 @@ pub fn run() -> ExitCode {
         Command::Bloat(arguments) => bloat::run(arguments, &session),
         Command::Page(arguments) => page::run(arguments, &session),
         Command::Undo(arguments) => undo::run(arguments, &session),
+        Command::Wal(arguments) => wal::run(arguments, &session),
         Command::Completions(arguments) => completions::run(arguments, &session),
     };
     session.finish(outcome)

@@ -94,15 +94,23 @@ impl Session {
 
     /// Writes to standard output, once the progress bar is out of the way.
     pub fn print(&self, write: impl FnOnce(&mut Output) -> io::Result<()>) -> io::Result<()> {
+        self.print_as(!self.is_json(), write)
+    }
+
+    /// Output that `is_styled` is searched for colour codes, unless they are wanted.
+    pub fn print_as<E: From<io::Error>>(
+        &self,
+        is_styled: bool,
+        write: impl FnOnce(&mut Output) -> Result<(), E>,
+    ) -> Result<(), E> {
         self.progress.clear();
-        // JSON has no colour codes to strip.
-        let stream = if self.is_json() {
-            AutoStream::always_ansi(io::stdout())
-        } else {
+        let stream = if is_styled {
             AutoStream::auto(io::stdout())
+        } else {
+            AutoStream::always_ansi(io::stdout())
         };
         let mut out = BufWriter::with_capacity(1 << 16, stream);
-        write(&mut out).and_then(|()| out.flush())
+        write(&mut out).and_then(|()| Ok(out.flush()?))
     }
 
     /// Prints the findings and the notes, and gives the exit code.

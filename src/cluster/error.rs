@@ -23,6 +23,10 @@ pub enum Error {
     NotADataDirectory { path: String, advice: String },
     #[error("{path} is not a relation file: {cause}.\n{advice}")]
     NotARelationFile { path: String, cause: &'static str, advice: &'static str },
+    #[error(
+        "{path} holds no WAL: {cause}.\nName a segment, a folder of segments, or with -D a data directory that has its pg_wal."
+    )]
+    NoWal { path: String, cause: &'static str },
     #[error("{path}: {version} is not supported.\npgstrata reads the releases of {SUPPORTED}.")]
     UnknownVersion { path: String, version: String },
     #[error(

@@ -48,7 +48,7 @@ pub fn open(
     Ok(Arc::new(Directory::new(path)))
 }
 
-fn is_data_directory(path: &Path) -> bool {
+pub fn is_data_directory(path: &Path) -> bool {
     path.join("global/pg_control").exists()
         || path.join("PG_VERSION").is_file() && path.join("global").exists()
 }

@@ -12,6 +12,7 @@ use crate::{
     format::{
         file_name::FileName,
         page::{BLOCK_SIZE, HEADER_LEN, LAYOUT_VERSION, PageHeader},
+        wal::file_name::{self as wal_name, ImageName},
         zheap::undo_log::SegmentName,
     },
     source::{Directory, Source},
@@ -28,41 +29,50 @@ pub fn open(
     cluster: Option<&Cluster>,
     journal: &Arc<Journal>,
 ) -> Result<(Relation, StoredFile), Error> {
-    if path.file_name().and_then(|name| SegmentName::parse(name.to_str()?)).is_some() {
-        let path = path.display().to_string();
-        return Err(Error::NotARelationFile {
-            path,
-            cause: "it is an undo segment",
-            advice: "Read it with `pgstrata undo dump`.",
-        });
+    let file_name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    let other_kind = match (SegmentName::parse(file_name), wal_name::SegmentName::parse(file_name))
+    {
+        (Some(_), _) => Some(("it is an undo segment", "Read it with `pgstrata undo dump`.")),
+        (_, Some(_)) => Some(("it is a WAL segment", "Read it with `pgstrata wal dump`.")),
+        _ => None,
+    };
+    if let Some((cause, advice)) = other_kind {
+        return Err(Error::NotARelationFile { path: path.display().to_string(), cause, advice });
     }
-    let name = path.file_name().and_then(|name| FileName::parse(name.to_str()?));
+    let image = ImageName::parse(file_name);
+    let name = FileName::parse(file_name);
     let (source, file) = match name {
         Some(name) => {
             let folder = Directory::new(path.parent().unwrap_or(Path::new("")));
             (folder, StoredFile { fork: name.fork, segment: name.segment, path: name.to_string() })
         }
         None => {
-            (Directory::new(path), StoredFile { fork: Fork::Main, segment: 0, path: String::new() })
+            // An image is as a segment of one block.
+            let (fork, segment) = image.map_or((Fork::Main, 0), |image| (image.fork, image.block));
+            (Directory::new(path), StoredFile { fork, segment, path: String::new() })
         }
     };
     let start = source
         .read_up_to(&file.path, SAMPLE_LEN)
         .map_err(|cause| Error::from_io(path.display().to_string(), cause))?;
-    refuse_foreign(&start, name.is_some(), path)?;
+    refuse_foreign(&start, name.is_some() || image.is_some(), path)?;
+    let (checksums, segment_blocks) = match image {
+        // The server takes an image from its buffers, where checksums are not kept current.
+        Some(_) => (Checksums::Off, 1),
+        None => (
+            Checksums::sample(&source, &file.path, file.segment.saturating_mul(SEGMENT_BLOCKS)),
+            SEGMENT_BLOCKS,
+        ),
+    };
 
     let context = Arc::new(Context {
-        checksums: Checksums::sample(
-            &source,
-            &file.path,
-            file.segment.saturating_mul(SEGMENT_BLOCKS),
-        ),
+        checksums,
         source: Arc::new(source),
         is_lone: true,
         dialect: cluster.map(|cluster| cluster.dialect),
         activity: Activity::Unknown,
         redo: None,
-        segment_blocks: SEGMENT_BLOCKS,
+        segment_blocks,
         transactions: cluster
             .map(|cluster| cluster.context.transactions.clone())
             .unwrap_or_default(),

@@ -14,6 +14,7 @@ mod select;
 mod transactions;
 mod undo;
 mod visibility;
+pub mod wal;
 
 use std::{path::Path, sync::Arc};
 

@@ -3,7 +3,7 @@
 pub mod array;
 mod columns;
 mod encoding;
-mod pglz;
+pub mod pglz;
 mod varlena;
 
 pub use columns::{Columns, NAME_LEN};

@@ -1,19 +1,28 @@
-use std::fmt;
+use std::fmt::{self, Write};
 
 use serde::{Serialize, Serializer};
 
-use crate::types::{FullXid, Lsn, MultiXactId, Oid, Tid, UndoPtr, Xid};
+use crate::types::{
+    FullXid, Locator, Lsn, MultiXactId, Oid, Tid, TimestampTz, UndoPtr, UnixTime, Xid,
+};
 
 /// A little-endian value of fixed size.
-pub trait Leaf: Copy + fmt::Display {
+pub trait Leaf: Copy + fmt::Display + Serialize {
     const LEN: usize;
 
     /// `bytes` is exactly `LEN` long.
     fn from_le(bytes: &[u8]) -> Self;
+
+    /// Appends what it displays. Integers have a quicker way.
+    #[inline(always)]
+    fn push_to(self, text: &mut String) {
+        write!(text, "{self}").expect("a String takes any text");
+    }
 }
 
 macro_rules! numbers {
-    ($($number:ty),+) => {$(
+    ($($number:ty),+ => $methods:tt) => {$(numbers!($number, $methods);)+};
+    ($number:ty, { $($method:item)* }) => {
         impl Leaf for $number {
             const LEN: usize = size_of::<Self>();
 
@@ -21,10 +30,18 @@ macro_rules! numbers {
             fn from_le(bytes: &[u8]) -> Self {
                 Self::from_le_bytes(bytes.try_into().expect("the reader passes LEN bytes"))
             }
+
+            $($method)*
         }
-    )+};
+    };
 }
-numbers!(u8, u16, u32, u64, i16, i32, i64, f32, f64);
+numbers!(f32, f64 => {});
+numbers!(u8, u16, u32, u64, i8, i16, i32, i64 => {
+    #[inline(always)]
+    fn push_to(self, text: &mut String) {
+        text.push_str(itoa::Buffer::new().format(self));
+    }
+});
 
 macro_rules! newtypes {
     ($($newtype:ident($number:ty)),+) => {$(
@@ -39,6 +56,7 @@ macro_rules! newtypes {
     )+};
 }
 newtypes!(Oid(u32), Xid(u32), MultiXactId(u32), FullXid(u64), Lsn(u64), UndoPtr(u64));
+newtypes!(TimestampTz(i64), UnixTime(i64));
 
 impl Leaf for bool {
     const LEN: usize = 1;
@@ -62,6 +80,51 @@ impl Leaf for Tid {
     }
 }
 
+impl Leaf for Locator {
+    const LEN: usize = 12;
+
+    #[inline(always)]
+    fn from_le(bytes: &[u8]) -> Self {
+        Self {
+            reltablespace: leaf_at(bytes, 0),
+            reldatabase: leaf_at(bytes, 4),
+            relfilenode: leaf_at(bytes, 8),
+        }
+    }
+}
+
+/// A member of a larger leaf.
+#[inline(always)]
+pub fn leaf_at<V: Leaf>(bytes: &[u8], offset: usize) -> V {
+    V::from_le(&bytes[offset..][..V::LEN])
+}
+
+/// Declares an element of an array as a leaf: its length, its text, and each member's offset.
+macro_rules! element {
+    ($(#[$doc:meta])* $name:ident, $len:literal, $text:literal { $($offset:literal $field:ident: $type:ty,)+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, serde::Serialize)]
+        pub struct $name {
+            $(pub $field: $type,)+
+        }
+
+        impl $crate::decode::Leaf for $name {
+            const LEN: usize = $len;
+
+            fn from_le(bytes: &[u8]) -> Self {
+                Self { $($field: $crate::decode::leaf_at(bytes, $offset),)+ }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(f, $text, $($field = self.$field),+)
+            }
+        }
+    };
+}
+pub(crate) use element;
+
 /// Declares a word of flags as a leaf. Bits without a name are kept. In JSON it is its number.
 macro_rules! flags {
     ($(#[$doc:meta])* $name:ident: $number:ty { $($flag:ident = $bit:expr,)+ }) => {
@@ -84,8 +147,8 @@ macro_rules! flags {
 
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                write!(f, "{:#0width$x}", self.bits(), width = 2 + 2 * size_of::<$number>())?;
-                self.iter_names().try_for_each(|(name, _)| write!(f, " {name}"))
+                f.write_str(const_hex::const_encode::<_, true>(&self.bits().to_be_bytes()).as_str())?;
+                self.iter_names().try_for_each(|(name, _)| f.write_str(" ").and_then(|()| f.write_str(name)))
             }
         }
 

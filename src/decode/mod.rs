@@ -5,7 +5,7 @@ mod leaf;
 mod reader;
 mod trace;
 
-pub(crate) use leaf::flags;
-pub use leaf::{FlagNames, Leaf};
+pub use leaf::{FlagNames, Leaf, leaf_at};
+pub(crate) use leaf::{element, flags};
 pub use reader::Reader;
 pub use trace::{Field, Recorder, Silent, Trace};

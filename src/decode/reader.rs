@@ -1,6 +1,7 @@
 use std::ops::Range;
 
-use nom::{Parser, bytes::complete::take_till};
+use memchr::memchr;
+use nom::Parser;
 
 use super::{Leaf, Silent, Trace};
 use crate::finding::{Defect, defect};
@@ -10,7 +11,8 @@ use crate::finding::{Defect, defect};
 #[derive(Clone, Copy)]
 pub struct Reader<'a, T = Silent> {
     bytes: &'a [u8],
-    position: usize,
+    /// The end of `bytes` that has not been read.
+    rest: &'a [u8],
     /// Where `bytes` starts in the page or record that the trace describes.
     origin: usize,
     trace: T,
@@ -26,7 +28,7 @@ impl<'a> Reader<'a> {
 impl<'a, T: Trace> Reader<'a, T> {
     #[inline(always)]
     pub fn traced(bytes: &'a [u8], trace: T) -> Self {
-        Self { bytes, position: 0, origin: 0, trace }
+        Self { bytes, rest: bytes, origin: 0, trace }
     }
 
     /// A reader of part of the same bytes, cut to those that exist.
@@ -34,31 +36,30 @@ impl<'a, T: Trace> Reader<'a, T> {
     pub fn window(&self, range: Range<usize>) -> Self {
         let end = range.end.min(self.bytes.len());
         let start = range.start.min(end);
-        Self {
-            bytes: &self.bytes[start..end],
-            position: 0,
-            origin: self.origin + start,
-            trace: self.trace,
-        }
+        let bytes = &self.bytes[start..end];
+        Self { bytes, rest: bytes, origin: self.origin + start, trace: self.trace }
     }
 
+    #[inline(always)]
     pub fn position(&self) -> usize {
-        self.position
+        self.bytes.len() - self.rest.len()
     }
 
+    #[inline(always)]
     pub fn remaining(&self) -> &'a [u8] {
-        &self.bytes[self.position..]
+        self.rest
     }
 
     #[inline(always)]
     pub fn field<V: Leaf>(&mut self, name: &'static str) -> Result<V, Defect> {
         let (range, bytes) = self.advance(name, V::LEN)?;
         let value = V::from_le(bytes);
-        self.trace.field(name, range, Some(&value));
+        self.trace.leaf(name, range, value);
         Ok(value)
     }
 
     /// A field of a C struct that the compiler aligned to its own size.
+    #[inline(always)]
     pub fn aligned<V: Leaf>(&mut self, name: &'static str) -> Result<V, Defect> {
         self.align(V::LEN)?;
         self.field(name)
@@ -73,10 +74,20 @@ impl<'a, T: Trace> Reader<'a, T> {
         present.then(|| self.aligned(name)).transpose()
     }
 
+    /// The same in a packed structure.
+    #[inline(always)]
+    pub fn field_if<V: Leaf>(
+        &mut self,
+        present: bool,
+        name: &'static str,
+    ) -> Result<Option<V>, Defect> {
+        present.then(|| self.field(name)).transpose()
+    }
+
     #[inline(always)]
     pub fn bytes(&mut self, name: &'static str, len: usize) -> Result<&'a [u8], Defect> {
         let (range, bytes) = self.advance(name, len)?;
-        self.trace.field(name, range, None);
+        self.trace.span(name, range);
         Ok(bytes)
     }
 
@@ -91,14 +102,49 @@ impl<'a, T: Trace> Reader<'a, T> {
         name: &'static str,
         count: usize,
     ) -> Result<impl ExactSizeIterator<Item = V> + Clone + use<'a, V, T>, Defect> {
-        let bytes = self.bytes(name, count.saturating_mul(V::LEN))?;
-        Ok(bytes.chunks_exact(V::LEN).map(V::from_le))
+        let (range, bytes) = self.advance(name, count.saturating_mul(V::LEN))?;
+        let values = bytes.chunks_exact(V::LEN).map(V::from_le);
+        self.trace.list(name, range, values.clone());
+        Ok(values)
+    }
+
+    /// Passes over an array. Only the trace hears of it.
+    pub fn list<V: Leaf>(&mut self, name: &'static str, count: usize) -> Result<(), Defect> {
+        self.array::<V>(name, count).map(drop)
+    }
+
+    /// The same for as many leaves as are left.
+    pub fn list_to_end<V: Leaf>(&mut self, name: &'static str) -> Result<(), Defect> {
+        self.list::<V>(name, self.remaining().len() / V::LEN)
+    }
+
+    /// The same for an array that follows its length, of 32 bits.
+    pub fn counted<V: Leaf>(
+        &mut self,
+        count_name: &'static str,
+        name: &'static str,
+    ) -> Result<(), Defect> {
+        let count: u32 = self.aligned(count_name)?;
+        self.list::<V>(name, count as usize)
+    }
+
+    /// Passes over fields of one type, each aligned as in a C struct. Only the trace hears of them.
+    pub fn each<V: Leaf>(&mut self, names: &[&'static str]) -> Result<(), Defect> {
+        names.iter().try_for_each(|name| self.aligned::<V>(name).map(drop))
     }
 
     /// A string in a field of `len` bytes, up to its first NUL.
     pub fn padded_string(&mut self, name: &'static str, len: usize) -> Result<&'a [u8], Defect> {
-        let field = self.bytes(name, len)?;
-        Reader::new(field).parse(name, take_till(|byte| byte == 0))
+        let (range, field) = self.advance(name, len)?;
+        let text = &field[..memchr(0, field).unwrap_or(len)];
+        self.trace.text(name, range, text);
+        Ok(text)
+    }
+
+    /// A string and the NUL that ends it.
+    pub fn c_string(&mut self, name: &'static str) -> Result<&'a [u8], Defect> {
+        let rest = self.remaining();
+        self.padded_string(name, memchr(0, rest).unwrap_or(rest.len()) + 1)
     }
 
     /// A field whose length only its contents tell.
@@ -109,15 +155,16 @@ impl<'a, T: Trace> Reader<'a, T> {
     ) -> Result<O, Defect> {
         let input = self.remaining();
         let (rest, output) = parser.parse(input).map_err(|_| {
-            defect!(ValueInvalid, "{name} at byte {} is malformed", self.origin + self.position)
+            defect!(ValueInvalid, "{name} at byte {} is malformed", self.origin + self.position())
         })?;
         self.bytes(name, input.len() - rest.len())?;
         Ok(output)
     }
 
     /// Skips to a multiple of `alignment` from the start of this reader.
+    #[inline(always)]
     pub fn align(&mut self, alignment: usize) -> Result<(), Defect> {
-        let padding = self.position.next_multiple_of(alignment) - self.position;
+        let padding = self.position().next_multiple_of(alignment) - self.position();
         self.bytes("padding", padding).map(drop)
     }
 
@@ -127,12 +174,11 @@ impl<'a, T: Trace> Reader<'a, T> {
         name: &'static str,
         len: usize,
     ) -> Result<(Range<usize>, &'a [u8]), Defect> {
-        let start = self.origin + self.position;
-        let remaining = self.remaining();
-        let Some(bytes) = remaining.get(..len) else {
-            return Err(cut_short(name, start, len, remaining.len()));
+        let start = self.origin + self.position();
+        let Some((bytes, rest)) = self.rest.split_at_checked(len) else {
+            return Err(cut_short(name, start, len, self.rest.len()));
         };
-        self.position += len;
+        self.rest = rest;
         Ok((start..start + len, bytes))
     }
 }

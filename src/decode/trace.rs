@@ -2,9 +2,30 @@ use std::{cell::RefCell, fmt, ops::Range};
 
 use serde::Serialize;
 
-/// Hears of each field that a [`Reader`](super::Reader) reads.
+use super::Leaf;
+
+/// Hears of each field that a [`Reader`](super::Reader) reads. `place` is where its bytes are.
 pub trait Trace: Copy {
-    fn field(self, name: &'static str, bytes: Range<usize>, value: Option<&dyn fmt::Display>);
+    fn leaf(self, name: &'static str, place: Range<usize>, value: impl Leaf);
+
+    /// Bytes that are not interpreted, padding included.
+    #[inline(always)]
+    fn span(self, _name: &'static str, _place: Range<usize>) {}
+
+    #[inline(always)]
+    fn list(
+        self,
+        name: &'static str,
+        place: Range<usize>,
+        _: impl ExactSizeIterator<Item = impl Leaf>,
+    ) {
+        self.span(name, place);
+    }
+
+    #[inline(always)]
+    fn text(self, name: &'static str, place: Range<usize>, _: &[u8]) {
+        self.span(name, place);
+    }
 }
 
 /// Records nothing, and compiles away.
@@ -13,7 +34,7 @@ pub struct Silent;
 
 impl Trace for Silent {
     #[inline(always)]
-    fn field(self, _: &'static str, _: Range<usize>, _: Option<&dyn fmt::Display>) {}
+    fn leaf(self, _: &'static str, _: Range<usize>, _: impl Leaf) {}
 }
 
 /// A named range of bytes.
@@ -41,9 +62,17 @@ impl Recorder {
         self
     }
 
-    /// Names a range that no parser reads, such as free space.
-    pub fn span(&self, name: &'static str, bytes: Range<usize>) {
-        self.field(name, bytes, None);
+    fn record(&self, name: &'static str, bytes: Range<usize>, value: Option<String>) {
+        if !bytes.is_empty() {
+            let group = self.group.borrow().clone();
+            self.fields.borrow_mut().push(Field {
+                group,
+                name,
+                offset: bytes.start,
+                len: bytes.len(),
+                value,
+            });
+        }
     }
 
     /// The fields in byte order, with each range of `0..len` that none claims filled in as `gap`.
@@ -72,15 +101,11 @@ impl Recorder {
 }
 
 impl Trace for &Recorder {
-    fn field(self, name: &'static str, bytes: Range<usize>, value: Option<&dyn fmt::Display>) {
-        if !bytes.is_empty() {
-            self.fields.borrow_mut().push(Field {
-                group: self.group.borrow().clone(),
-                name,
-                offset: bytes.start,
-                len: bytes.len(),
-                value: value.map(ToString::to_string),
-            });
-        }
+    fn leaf(self, name: &'static str, place: Range<usize>, value: impl Leaf) {
+        self.record(name, place, Some(value.to_string()));
+    }
+
+    fn span(self, name: &'static str, place: Range<usize>) {
+        self.record(name, place, None);
     }
 }

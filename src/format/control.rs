@@ -7,7 +7,7 @@ use crate::{
     decode::{Reader, Trace},
     dialect::Dialect,
     finding::{Code, Defect},
-    types::{FullXid, Lsn, MultiXactId, Oid, Time, Xid},
+    types::{FullXid, Lsn, MultiXactId, Oid, Time, UnixTime, Xid},
 };
 
 /// Stored in `floatFormat` by every version.
@@ -122,7 +122,7 @@ impl Checkpoint {
         r.field::<Oid>("oldestXidDB")?;
         let oldest_multi = r.field("oldestMulti")?;
         r.field::<Oid>("oldestMultiDB")?;
-        let time = Time::from_unix(r.aligned("time")?);
+        let time = r.aligned::<UnixTime>("time")?.time();
         r.field::<Xid>("oldestCommitTsXid")?;
         r.field::<Xid>("newestCommitTsXid")?;
         let oldest_active_xid = r.field("oldestActiveXid")?;

@@ -96,6 +96,14 @@ impl TupleHeader {
         Self::read(&mut Reader::new(page.item(pointer, ITEM_RULES)?))
     }
 
+    pub fn to_bytes(self) -> Vec<u8> {
+        let Self { t_xmin, t_xmax, t_field3, t_ctid, t_infomask2, t_infomask, t_hoff } = self;
+        let words =
+            [t_xmin.0, t_xmax.0, t_field3, t_ctid.block.rotate_left(16)].map(u32::to_le_bytes);
+        let halves = [t_ctid.lp, t_infomask2.bits(), t_infomask.bits()].map(u16::to_le_bytes);
+        [words.as_flattened(), halves.as_flattened(), &[t_hoff]].concat()
+    }
+
     pub fn natts(&self) -> u16 {
         self.t_infomask2.bits() & NATTS_MASK
     }

@@ -12,6 +12,7 @@ pub mod sequence;
 pub mod slru;
 pub mod twophase;
 pub mod vm;
+pub mod wal;
 pub mod zheap;
 
 use crate::{

@@ -2,6 +2,8 @@
 
 use std::{fmt, ops::Range};
 
+use serde::Serialize;
+
 use super::zheap;
 use crate::{
     decode::{Leaf, Reader, Recorder, Trace, flags},
@@ -30,7 +32,7 @@ flags! {
 }
 
 /// The one LSN on disk that is stored with its high half first.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize)]
 struct PageLsn(Lsn);
 
 impl Leaf for PageLsn {
@@ -129,7 +131,7 @@ pub enum LpState {
 named!(LpState { Unused => "unused", Normal => "normal", Redirect => "redirect", Dead => "dead" });
 
 /// `ItemIdData`: three bit fields in one word.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize)]
 pub struct LinePointer(u32);
 
 impl LinePointer {

@@ -74,6 +74,12 @@ named!(MemberMode {
 });
 
 impl MemberMode {
+    pub fn from_status(status: u32) -> Option<Self> {
+        use MemberMode::{ForKeyShare, ForNoKeyUpdate, ForShare, ForUpdate, NoKeyUpdate, Update};
+        let modes = [ForKeyShare, ForShare, ForNoKeyUpdate, ForUpdate, NoKeyUpdate, Update];
+        modes.get(status as usize).copied()
+    }
+
     /// Whether the member changed the row, and did not just lock it.
     pub fn changes_row(self) -> bool {
         matches!(self, Self::NoKeyUpdate | Self::Update)
@@ -92,12 +98,10 @@ pub fn member_page(offset: u32) -> u32 {
 
 /// `None` when the status byte is none that a server writes.
 pub fn member(page: &PageBytes, offset: u32) -> Option<Member> {
-    use MemberMode::{ForKeyShare, ForNoKeyUpdate, ForShare, ForUpdate, NoKeyUpdate, Update};
     let entry = (offset % MEMBERS_PER_PAGE) as usize;
     let group = &page.as_chunks::<GROUP_LEN>().0[entry / GROUP_MEMBERS];
     let (modes, xids) = group.split_at(GROUP_MEMBERS);
     let position = entry % GROUP_MEMBERS;
-    let mode = [ForKeyShare, ForShare, ForNoKeyUpdate, ForUpdate, NoKeyUpdate, Update]
-        .get(usize::from(modes[position]))?;
-    Some(Member { xid: Xid(u32::from_le_bytes(xids.as_chunks().0[position])), mode: *mode })
+    let mode = MemberMode::from_status(modes[position].into())?;
+    Some(Member { xid: Xid(u32::from_le_bytes(xids.as_chunks().0[position])), mode })
 }

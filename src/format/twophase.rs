@@ -1,14 +1,17 @@
-//! The state file of a prepared transaction, in `pg_twophase`.
+//! The state of a prepared transaction: a file in `pg_twophase`, or the data of a PREPARE record.
 
 use super::{page::MAXALIGN, verify_crc};
 use crate::{
-    decode::{Leaf, Reader},
+    decode::{Reader, Trace},
     dialect::Dialect,
     finding::{Code, Defect, defect},
-    types::{Lsn, Oid, Time, UndoPtr, Xid},
+    types::{Lsn, Oid, Time, TimestampTz, UndoPtr, Xid},
 };
 
 const MAGIC: u32 = 0x57F9_4534;
+
+/// Permanent, unlogged and temporary.
+const UNDO_PERSISTENCES: usize = 3;
 
 #[derive(Clone, Debug)]
 pub struct TwoPhaseState {
@@ -23,6 +26,14 @@ pub struct TwoPhaseState {
 impl TwoPhaseState {
     pub fn read(file: &[u8], dialect: Dialect) -> Result<Self, Defect> {
         let r = &mut Reader::new(file);
+        let state = Self::read_start(r, dialect)?;
+        r.bytes("records", r.remaining().len().saturating_sub(size_of::<u32>()))?;
+        verify_crc(r, file, Code::TwoPhaseDamaged)?;
+        Ok(state)
+    }
+
+    /// Up to the end of the subtransactions.
+    pub fn read_start(r: &mut Reader<impl Trace>, dialect: Dialect) -> Result<Self, Defect> {
         let magic: u32 = r.field("magic")?;
         if magic != MAGIC {
             return Err(defect!(TwoPhaseDamaged, "the magic number is {magic:#x}, not {MAGIC:#x}"));
@@ -30,28 +41,25 @@ impl TwoPhaseState {
         r.field::<u32>("total_len")?;
         let xid = r.field("xid")?;
         let database = r.field("database")?;
-        let prepared_at = Time::from_postgres(r.field("prepared_at")?);
+        let prepared_at = r.field::<TimestampTz>("prepared_at")?.time();
         r.field::<Oid>("owner")?;
         let nsubxacts: u32 = r.field("nsubxacts")?;
-        r.field::<u32>("ncommitrels")?;
-        r.field::<u32>("nabortrels")?;
-        r.aligned_if::<u32>(dialect.transactions_list_dropped_statistics(), "ncommitstats")?;
-        r.aligned_if::<u32>(dialect.transactions_list_dropped_statistics(), "nabortstats")?;
+        r.each::<u32>(&["ncommitrels", "nabortrels"])?;
+        if dialect.transactions_list_dropped_statistics() {
+            r.each::<u32>(&["ncommitstats", "nabortstats"])?;
+        }
         r.field::<u32>("ninvalmsgs")?;
         r.field::<bool>("initfileinval")?;
         let gidlen: u16 = r.aligned("gidlen")?;
         r.aligned::<Lsn>("origin_lsn")?;
         r.field::<i64>("origin_timestamp")?;
         if dialect.is_zheap() {
-            // One of each for permanent, unlogged and temporary undo.
-            r.bytes("start_urec_ptr", 3 * UndoPtr::LEN)?;
-            r.bytes("end_urec_ptr", 3 * UndoPtr::LEN)?;
+            r.list::<UndoPtr>("start_urec_ptr", UNDO_PERSISTENCES)?;
+            r.list::<UndoPtr>("end_urec_ptr", UNDO_PERSISTENCES)?;
         }
         let gid = r.padded_string("gid", gidlen.into())?.to_vec();
         r.align(MAXALIGN)?;
         let subxacts = r.array("subxacts", nsubxacts as usize)?.collect();
-        r.bytes("records", r.remaining().len().saturating_sub(size_of::<u32>()))?;
-        verify_crc(r, file, Code::TwoPhaseDamaged)?;
         Ok(Self { xid, database, prepared_at, gid, subxacts })
     }
 }

@@ -12,12 +12,13 @@ use crate::{
         inventory::RelationEntry,
         overview::{ClusterSummary, DatabaseSummary, PreparedSummary, TablespaceSummary},
         undo::{Group, LogSummary, RecordView, Stats, TransactionSummary},
+        wal::{self, SavedImage},
     },
-    cluster::Stray,
+    cluster::{Stray, wal::Gap},
     finding::Finding,
 };
 
-/// Every record that any command prints. Scripts rely on these names.
+/// Every record that any command prints, but for those of [`super::wal_record`]. Scripts rely on these names.
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[allow(clippy::enum_variant_names, reason = "the variants are the names in JSON")]
@@ -37,6 +38,10 @@ pub enum Record<'a> {
     UndoTransaction(&'a TransactionSummary),
     UndoGroup(&'a Group),
     UndoSummary(&'a Stats),
+    WalGap(&'a Gap),
+    WalGroup(&'a wal::Group),
+    WalSummary(&'a wal::Summary),
+    WalImage(&'a SavedImage),
     Finding(&'a Finding),
 }
 

@@ -16,6 +16,31 @@ const BATCH_BLOCKS: u32 = 32;
 /// past a page boundary, which is where the allocator puts large ones.
 const BUFFER_ALIGNMENT: usize = 4096;
 
+#[derive(Default)]
+pub struct PageBuffer {
+    storage: Vec<u8>,
+    start: usize,
+}
+
+impl PageBuffer {
+    /// Growing loses the contents.
+    pub fn reserve(&mut self, pages: usize) {
+        if self.pages().len() < pages {
+            self.storage = vec![0; pages * BLOCK_SIZE + BUFFER_ALIGNMENT];
+            self.start = self.storage.as_ptr().align_offset(BUFFER_ALIGNMENT);
+        }
+    }
+
+    #[inline(always)]
+    pub fn pages(&self) -> &[PageBytes] {
+        self.storage[self.start..].as_chunks().0
+    }
+
+    pub fn pages_mut(&mut self) -> &mut [PageBytes] {
+        self.storage[self.start..].as_chunks_mut().0
+    }
+}
+
 /// One file of a fork.
 #[derive(Clone, Debug)]
 pub struct Segment {
@@ -42,7 +67,7 @@ pub struct BlockReader<'a> {
     open: Option<(&'a Segment, Box<dyn ReadAt + 'a>)>,
     /// Blocks that will be asked for in order, and so are worth reading ahead.
     pub expected: Range<BlockNumber>,
-    storage: Vec<u8>,
+    buffer: PageBuffer,
     held: Range<BlockNumber>,
 }
 
@@ -52,7 +77,7 @@ impl<'a> BlockReader<'a> {
         segments: &'a [Segment],
         expected: Range<BlockNumber>,
     ) -> Self {
-        Self { source, segments, open: None, expected, storage: Vec::new(), held: 0..0 }
+        Self { source, segments, open: None, expected, buffer: PageBuffer::default(), held: 0..0 }
     }
 
     #[inline]
@@ -60,8 +85,7 @@ impl<'a> BlockReader<'a> {
         if !self.held.contains(&block) {
             self.fill(block)?;
         }
-        let start = self.storage.as_ptr().align_offset(BUFFER_ALIGNMENT);
-        Ok(&self.storage[start..].as_chunks().0[(block - self.held.start) as usize])
+        Ok(&self.buffer.pages()[(block - self.held.start) as usize])
     }
 
     /// Makes the next `get` read the file again.
@@ -96,12 +120,9 @@ impl<'a> BlockReader<'a> {
             Some((open, file)) if open.blocks == segment.blocks => file,
             other => &mut other.insert((segment, self.source.open(&segment.path)?)).1,
         };
-        let len = count as usize * BLOCK_SIZE;
-        if self.storage.len() < len + BUFFER_ALIGNMENT {
-            self.storage = vec![0; len + BUFFER_ALIGNMENT];
-        }
-        let start = self.storage.as_ptr().align_offset(BUFFER_ALIGNMENT);
+        self.buffer.reserve(count as usize);
+        let target = self.buffer.pages_mut()[..count as usize].as_flattened_mut();
         let offset = u64::from(block - segment.blocks.start) * BLOCK_SIZE as u64;
-        Ok((file.read_at(&mut self.storage[start..start + len], offset)? / BLOCK_SIZE) as u32)
+        Ok((file.read_at(target, offset)? / BLOCK_SIZE) as u32)
     }
 }

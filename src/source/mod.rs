@@ -2,12 +2,14 @@
 
 mod archive;
 mod blocks;
+mod compressed;
 mod directory;
 
 use std::{fs::File, io, os::unix::fs::FileExt, path::Path};
 
 pub use archive::{Archive, ArchiveError};
-pub use blocks::{BlockReader, Segment};
+pub use blocks::{BlockReader, PageBuffer, Segment};
+pub use compressed::Decompressed;
 pub use directory::Directory;
 
 #[derive(Clone, Copy, Debug)]

@@ -8,7 +8,6 @@ mod zheap;
 
 pub use hot::{ChainLengths, HotChains};
 pub use row_set::RowSet;
-pub(crate) use space::counters;
 pub use space::{PageUsage, Space, Usage};
 pub use zheap::{
     PageRows, PageSlots, SlotRef, SlotUse, Stamp, TpdLink, TpdState, ZheapFigures, slot_status,

@@ -4,26 +4,8 @@ use crate::{
     decode::Leaf,
     finding::{Defect, defect},
     format::page::{BLOCK_SIZE, HEADER_LEN, ItemRules, LinePointer, Page},
+    types::counters,
 };
-
-/// Declares a struct of counters that can be added up.
-macro_rules! counters {
-    ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)+ }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
-        pub struct $name {
-            $($(#[$field_doc])* pub $field: $type,)+
-        }
-
-        impl std::ops::AddAssign for $name {
-            #[inline]
-            fn add_assign(&mut self, other: Self) {
-                $(self.$field += other.$field;)+
-            }
-        }
-    };
-}
-pub(crate) use counters;
 
 counters! {
     /// Every byte is in exactly one of these.

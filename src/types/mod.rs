@@ -1,5 +1,6 @@
 //! The numbers and names that PostgreSQL stores: parsing, ordering and display.
 
+mod locator;
 mod lsn;
 mod name;
 mod size;
@@ -12,11 +13,12 @@ use std::fmt;
 
 use serde::Serialize;
 
-pub use lsn::Lsn;
+pub use locator::Locator;
+pub use lsn::{Lsn, LsnRange};
 pub use name::{Identity, Quoted, printable};
 pub use size::{Count, Size, hundredths};
 pub use tid::Tid;
-pub use time::Time;
+pub use time::{Time, TimestampTz, UnixTime};
 pub use undo_ptr::UndoPtr;
 pub use xid::{FullXid, MultiXactId, Xid};
 
@@ -63,6 +65,13 @@ pub enum Fork {
 
 named!(Fork { Main => "main", Fsm => "fsm", Vm => "vm", Init => "init" });
 
+impl Fork {
+    /// From a `ForkNumber`.
+    pub fn from_number(number: u8) -> Option<Self> {
+        [Self::Main, Self::Fsm, Self::Vm, Self::Init].get(usize::from(number)).copied()
+    }
+}
+
 /// Gives each variant of a plain enum the one name that text and JSON both use.
 macro_rules! named {
     ($enum:ty { $($variant:ident => $name:literal),+ $(,)? }) => {
@@ -100,3 +109,32 @@ macro_rules! serialize_as_text {
     };
 }
 pub(crate) use serialize_as_text;
+
+/// Declares a struct of counters that can be added up.
+macro_rules! counters {
+    ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+        pub struct $name {
+            $($(#[$field_doc])* pub $field: $type,)+
+        }
+
+        impl std::ops::Add for $name {
+            type Output = Self;
+
+            #[inline]
+            fn add(mut self, other: Self) -> Self {
+                self += other;
+                self
+            }
+        }
+
+        impl std::ops::AddAssign for $name {
+            #[inline]
+            fn add_assign(&mut self, other: Self) {
+                $(self.$field += other.$field;)+
+            }
+        }
+    };
+}
+pub(crate) use counters;

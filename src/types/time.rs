@@ -1,7 +1,7 @@
-use std::fmt;
+use std::{fmt, str::FromStr};
 
-use jiff::Timestamp;
-use serde::Serialize;
+use jiff::{Timestamp, civil::DateTime, tz::Offset};
+use serde::{Serialize, Serializer};
 
 /// 2000-01-01, where `timestamptz` counts from, in microseconds of Unix time.
 const POSTGRES_EPOCH: i64 = 946_684_800_000_000;
@@ -11,20 +11,103 @@ const POSTGRES_EPOCH: i64 = 946_684_800_000_000;
 pub struct Time(Timestamp);
 
 impl Time {
-    /// From a `pg_time_t`. `None` when no calendar has that moment.
-    pub fn from_unix(seconds: i64) -> Option<Self> {
-        Timestamp::from_second(seconds).ok().map(Self)
-    }
-
-    /// From a `TimestampTz`.
-    pub fn from_postgres(microseconds: i64) -> Option<Self> {
-        let unix = microseconds.checked_add(POSTGRES_EPOCH)?;
-        Timestamp::from_microsecond(unix).ok().map(Self)
+    /// With a pattern of `strftime`'s, in UTC.
+    pub fn format(self, pattern: &str) -> String {
+        self.0.strftime(pattern).to_string()
     }
 }
 
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.strftime("%Y-%m-%d %H:%M:%S UTC").fmt(f)
+    }
+}
+
+/// A moment as it is stored: microseconds since 2000.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TimestampTz(pub i64);
+
+impl TimestampTz {
+    /// `None` when no calendar has that moment.
+    pub fn time(self) -> Option<Time> {
+        Timestamp::from_microsecond(self.0.checked_add(POSTGRES_EPOCH)?).ok().map(Time)
+    }
+}
+
+impl From<Time> for TimestampTz {
+    fn from(time: Time) -> Self {
+        Self(time.0.as_microsecond() - POSTGRES_EPOCH)
+    }
+}
+
+impl fmt::Display for TimestampTz {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.time() {
+            Some(Time(timestamp)) => write!(f, "{timestamp:.6}"),
+            None => self.0.fmt(f),
+        }
+    }
+}
+
+impl Serialize for TimestampTz {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.time().serialize(serializer)
+    }
+}
+
+/// UTC, unless it has an offset.
+impl FromStr for TimestampTz {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let text = text.trim().trim_end_matches(" UTC");
+        let timestamp =
+            text.parse().or_else(|_| Offset::UTC.to_timestamp(text.parse::<DateTime>()?));
+        timestamp.map(|timestamp| Time(timestamp).into()).map_err(
+            |_| "expected a time such as '2026-03-01 14:05' (UTC) or 2026-03-01T14:05:00+01",
+        )
+    }
+}
+
+/// `pg_time_t`: seconds since 1970.
+#[derive(Clone, Copy, Debug)]
+pub struct UnixTime(pub i64);
+
+impl UnixTime {
+    /// `None` when no calendar has that moment.
+    pub fn time(self) -> Option<Time> {
+        Timestamp::from_second(self.0).ok().map(Time)
+    }
+}
+
+impl fmt::Display for UnixTime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.time() {
+            Some(Time(timestamp)) => timestamp.fmt(f),
+            None => self.0.fmt(f),
+        }
+    }
+}
+
+impl Serialize for UnixTime {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.time().serialize(serializer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_typed_time_is_utc_unless_it_says_otherwise() {
+        let typed = [
+            "2000-01-01 01:00",
+            "2000-01-01 01:00:00 UTC",
+            "2000-01-01 03:00:00+02",
+            "2000-01-01T01:00:00.000000Z",
+        ];
+        assert_eq!(typed.map(str::parse), [Ok(TimestampTz(3_600_000_000)); 4]);
+        assert!("yesterday".parse::<TimestampTz>().is_err());
     }
 }

@@ -36,7 +36,7 @@ impl fmt::Display for Xid {
 }
 
 /// A transaction id with the number of wraparounds before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct FullXid(pub u64);
 
 impl FullXid {

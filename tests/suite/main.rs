@@ -23,4 +23,5 @@ mod refusals;
 mod server;
 mod snapshots;
 mod undo;
+mod wal;
 mod zheap;

@@ -6,7 +6,10 @@ use crate::run;
 fn transcript(fixture: &str, arguments: &str) -> String {
     let arguments: Vec<_> = arguments.split(' ').collect();
     let outcome = run::on(format!("fixtures/{fixture}.tar.zst"), &arguments).ok();
-    if !arguments.contains(&"--json") && !arguments.contains(&"ls") {
+    if !arguments.contains(&"--json")
+        && !arguments.contains(&"ls")
+        && !arguments.starts_with(&["wal", "dump"])
+    {
         let widest = outcome.stdout.lines().max_by_key(|line| line.chars().count()).unwrap();
         assert!(widest.chars().count() <= 100, "too wide: {widest}");
     }
@@ -61,5 +64,12 @@ snapshots! {
     undo_dump_savepoint: "z12-basics", "undo dump --relation savepoints";
     undo_dump_hex: "z12-basics", "undo dump --pointer 10251 --hex";
     undo_dump_json: "z12-basics", "undo dump --pointer 10251 --json";
+    wal_stats: "wal-17", "wal stats -d lab -n 12";
+    wal_stats_by_record: "z12-versus-heap", "wal stats --by record -n 6";
+    wal_stats_json: "wal-14", "wal stats --relation staging.* --json";
+    wal_dump: "wal-18", "wal dump --relation staging.*";
+    wal_dump_zheap: "z12-basics", "wal dump --relation rolled_back";
+    wal_dump_hex: "wal-16", "wal dump --rmgr Heap/HOT_UPDATE --hex -n 1";
+    wal_dump_json: "wal-15", "wal dump --rmgr Transaction/ABORT,Heap/UPDATE --relation never --relation parted --json";
     page_json: "heap-13", "page sparse --json";
 }

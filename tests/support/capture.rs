@@ -12,6 +12,7 @@ use serde_json::json;
 use super::{
     script::Sessions,
     server::{Installation, Server, hand_over, rows, stdout_of},
+    wal::START_MARK,
 };
 
 /// The catalogs that a pruned copy keeps.
@@ -22,6 +23,16 @@ const KEPT_CATALOGS: &str = "'pg_class', 'pg_namespace', 'pg_am', 'pg_index', 'p
 const KEPT_FILES: [&str; 3] = ["PG_VERSION", "pg_control", "pg_filenode.map"];
 const KEPT_FOLDERS: [&str; 4] = ["pg_xact", "pg_multixact", "pg_twophase", "pg_replslot"];
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Capture {
+    /// Pruned, after a checkpoint, with the workload's transactions still open.
+    Running,
+    /// Whole but for its WAL, after a clean shutdown.
+    ShutDown,
+    /// Pruned, after a clean shutdown, with the WAL of the workload.
+    WithWal,
+}
+
 pub struct Recipe {
     /// The workload is `fixtures/sql/NAME.sql`.
     pub name: &'static str,
@@ -30,9 +41,7 @@ pub struct Recipe {
     /// Each is `fixtures/sql/answers/NAME.sql`. They are asked in this order, so those that set
     /// hint bits must come after those that look at pages.
     pub questions: &'static [&'static str],
-    /// Whether the whole cluster is copied after a clean shutdown. Otherwise a pruned copy is taken
-    /// after a checkpoint, with the workload's transactions still open.
-    pub is_shut_down: bool,
+    pub copy: Capture,
     /// What to put in place of what, in the workload and the questions.
     pub variables: &'static [(&'static str, &'static str)],
 }
@@ -50,7 +59,7 @@ pub const HEAP: Recipe = Recipe {
         "pgstattuple",
         "visible_rows",
     ],
-    is_shut_down: false,
+    copy: Capture::Running,
     variables: &[],
 };
 
@@ -65,7 +74,7 @@ pub const INDEXES: Recipe = Recipe {
         "pgstatindex",
         "reindexed",
     ],
-    is_shut_down: false,
+    copy: Capture::Running,
     variables: &[(":rows", "1500"), (":listed_blocks", "4")],
 };
 
@@ -74,7 +83,7 @@ pub const OLD_BTREE: Recipe = Recipe {
     name: "old-btree",
     databases: &["lab"],
     questions: &["btree_pages", "relations", "pgstatindex"],
-    is_shut_down: false,
+    copy: Capture::Running,
     variables: &[(":listed_blocks", "1000")],
 };
 
@@ -82,8 +91,16 @@ pub const SHOP: Recipe = Recipe {
     name: "shop",
     databases: &["shop"],
     questions: &["relations", "databases", "pgstattuple"],
-    is_shut_down: true,
+    copy: Capture::ShutDown,
     variables: &[],
+};
+
+pub const WAL: Recipe = Recipe {
+    name: "wal",
+    databases: &["lab"],
+    questions: &["wal_files", "wal_rows"],
+    copy: Capture::WithWal,
+    variables: &[(":hashed", "420"), (":shapes", "20"), (":message", "3000")],
 };
 
 pub fn sql(name: &str) -> String {
@@ -98,29 +115,50 @@ impl Recipe {
         self.variables.iter().fold(sql(name), |sql, (variable, value)| sql.replace(variable, value))
     }
 
-    /// Makes `pgdata`, `tablespace` and `answers` in `target`.
-    pub fn capture(&self, installation: &Installation, target: &Path) {
-        // Both settings get covered, on old majors and on new.
-        let mut server =
-            Server::started(installation, installation.major % 2 == 1 || installation.major == 18);
+    /// Starts the server and runs the workload. Gives the segment where the WAL to be kept starts.
+    pub fn run(&self, server: &mut Server) -> (Sessions, Option<String>) {
+        server.start();
         let tablespace = server.home().join("tablespace");
         fs::create_dir(&tablespace).unwrap();
         hand_over(&tablespace);
-        let sessions = Sessions::run(&server, &self.sql(self.name));
+        let script = self.sql(self.name);
+        let (preparation, logged) = script.split_once(START_MARK).unwrap_or((&script, ""));
+        let mut sessions = Sessions::run(server, preparation);
+        let first_segment = (self.copy == Capture::WithWal).then(|| server.start_segment());
+        sessions.continue_with(server, logged);
+        (sessions, first_segment)
+    }
 
-        let left_out = if self.is_shut_down { HashSet::new() } else { self.left_out(&server) };
+    /// Makes `pgdata`, `tablespace` and `answers` in `target`.
+    pub fn capture(&self, installation: &Installation, target: &Path) {
+        let mut server = match self.copy {
+            Capture::WithWal => Server::keeping_wal(installation, 1),
+            // Both settings get covered, on old majors and on new.
+            _ => {
+                Server::init(installation, installation.major % 2 == 1 || installation.major == 18)
+            }
+        };
+        let (sessions, first_segment) = self.run(&mut server);
+
+        let left_out =
+            if self.copy == Capture::ShutDown { HashSet::new() } else { self.left_out(&server) };
+        // A session reports its statistics when it ends.
+        let sessions = (self.copy == Capture::Running).then_some(sessions);
         server.connect("postgres").batch_execute("CHECKPOINT").unwrap();
-        if self.is_shut_down {
-            server.stop("fast");
+        if self.copy != Capture::Running {
+            server.stop("smart");
         }
         copy(&server.pgdata(), &target.join("pgdata"), Path::new(""), &left_out);
         let controldata = stdout_of(&mut server.command("pg_controldata"));
-        if self.is_shut_down {
+        let answers = target.join("answers");
+        fs::create_dir(&answers).unwrap();
+        if let Some(first) = first_segment {
+            server.capture_wal(&first, &controldata, target);
+        }
+        if self.copy != Capture::Running {
             server.start();
         }
 
-        let answers = target.join("answers");
-        fs::create_dir(&answers).unwrap();
         fs::write(answers.join("controldata.txt"), controldata).unwrap();
         fs::write(
             answers.join("server.json"),

@@ -5,3 +5,4 @@
 pub mod capture;
 pub mod script;
 pub mod server;
+pub mod wal;

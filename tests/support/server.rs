@@ -96,6 +96,10 @@ pub struct Server {
 impl Server {
     /// A new cluster that is not yet started.
     pub fn init(installation: &Installation, checksums: bool) -> Self {
+        Self::init_with(installation, checksums, &[])
+    }
+
+    pub fn init_with(installation: &Installation, checksums: bool, options: &[&str]) -> Self {
         let home = tempfile::Builder::new().prefix("pgstrata-").tempdir().unwrap();
         fs::set_permissions(home.path(), fs::Permissions::from_mode(0o700)).unwrap();
         hand_over(home.path());
@@ -112,7 +116,7 @@ impl Server {
             true => initdb.arg("--data-checksums"),
             false => initdb.args((installation.major >= 18).then_some("--no-data-checksums")),
         };
-        stdout_of(&mut initdb);
+        stdout_of(initdb.args(options));
         server.configure(&format!(
             "{SETTINGS}unix_socket_directories = '{}'",
             server.home().display()

@@ -11,7 +11,8 @@ use super::{
 use crate::{
     analysis::{heat::HeatMap, index::IndexRecord, inventory::Description},
     cluster::Kind,
-    table::{Space, counters},
+    table::Space,
+    types::counters,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

@@ -11,8 +11,8 @@ use crate::{
     },
     cluster::{Block, Engine, Faults, ForkFiles, PageReader},
     format::{fsm, page::BLOCK_SIZE},
-    table::{self, PageUsage, Particulars, RowSet, Space, Usage, counters},
-    types::BlockNumber,
+    table::{self, PageUsage, Particulars, RowSet, Space, Usage},
+    types::{BlockNumber, counters},
 };
 
 const FULLNESS_STEPS: usize = 10;

@@ -18,8 +18,7 @@ use crate::{
         },
         page::{BLOCK_SIZE, HEADER_LEN, Page},
     },
-    table::counters,
-    types::{BlockNumber, hundredths},
+    types::{BlockNumber, counters, hundredths},
 };
 
 /// What a page has for items and their line pointers.

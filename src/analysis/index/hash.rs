@@ -13,8 +13,8 @@ use crate::{
         index::hash::{Meta, PAGE_CAPACITY, PageFlags, PageType, Special},
         page::Page,
     },
-    table::{ChainLengths, counters},
-    types::{BlockNumber, hundredths},
+    table::ChainLengths,
+    types::{BlockNumber, counters, hundredths},
 };
 
 counters! {

@@ -21,8 +21,7 @@ pub use record::{IndexRecord, MethodFigures};
 
 use crate::{
     cluster::{Column, Relation},
-    table::counters,
-    types::BlockNumber,
+    types::{BlockNumber, counters},
 };
 
 /// What the second pass needs to know of an index's table.

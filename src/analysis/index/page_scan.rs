@@ -12,8 +12,8 @@ use crate::{
         index::{self, other},
         page::{BLOCK_SIZE, HEADER_LEN, LpState, Page},
     },
-    table::{Space, counters},
-    types::BlockNumber,
+    table::Space,
+    types::{BlockNumber, counters},
 };
 
 const PAGE: u64 = BLOCK_SIZE as u64;

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     analysis::scan,
     cluster::{Block, Engine, Faults, ForkFiles, PageReader, StatusReader},
-    decode::{Recorder, Silent},
+    decode::{Recorder, Silent, Trace},
     format::{checksum, page::Page, zheap::MetaPage},
     table::PageRows,
     types::{BlockNumber, Fork},

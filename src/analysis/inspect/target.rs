@@ -61,7 +61,9 @@ impl<'a> Target<'a> {
         let Selected { relation, file, .. } = selected;
         let read_as = fork.or(file.as_ref().map(|file| file.fork)).unwrap_or(Fork::Main);
         let is_renamed = relation.context.is_lone
-            && file.as_ref().is_some_and(|file| FileName::parse(&file.path).is_none());
+            && file.as_ref().is_some_and(|file| {
+                file.fork == Fork::Main && FileName::parse(&file.path).is_none()
+            });
         let files = ForkFiles::open(relation, if is_renamed { Fork::Main } else { read_as })
             .ok_or_else(|| no_such_fork(relation, read_as))?;
 

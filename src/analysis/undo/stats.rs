@@ -14,8 +14,7 @@ use super::Subject;
 use crate::{
     cluster::{Transaction, Undo, UndoLog, XidStatus},
     progress::Progress,
-    table::counters,
-    types::{Identity, Oid, UndoPtr, Xid, named},
+    types::{Identity, Oid, UndoPtr, Xid, counters, named},
 };
 
 const LARGEST_TRANSACTIONS: usize = 10;

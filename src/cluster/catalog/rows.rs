@@ -118,6 +118,8 @@ pub struct ClassRow {
     pub relpersistence: Persistence,
     pub relkind: Kind,
     pub relispartition: bool,
+    /// For the table that a rewrite builds, the one whose place it will take.
+    pub relrewrite: Oid,
     /// As `name=value`.
     reloptions: Vec<Vec<u8>>,
 }
@@ -146,7 +148,8 @@ impl Row for ClassRow {
         c.skip::<bool>(&["relhasrules", "relhastriggers", "relhassubclass", "relrowsecurity"])?;
         c.skip::<u8>(&["relforcerowsecurity", "relispopulated", "relreplident"])?;
         let relispartition = c.fixed("relispartition")?;
-        c.skip::<u32>(&["relrewrite", "relfrozenxid", "relminmxid"])?;
+        let relrewrite = c.fixed("relrewrite")?;
+        c.skip::<u32>(&["relfrozenxid", "relminmxid"])?;
         c.varlena("relacl", dialect.acl_alignment())?;
         let reloptions =
             c.varlena("reloptions", 4)?.map(|options| array::texts(&options.inline()?));
@@ -163,6 +166,7 @@ impl Row for ClassRow {
             relpersistence,
             relkind,
             relispartition,
+            relrewrite,
             reloptions: reloptions.transpose()?.unwrap_or_default(),
         })
     }

@@ -11,6 +11,7 @@ use std::{
     sync::Arc,
 };
 
+pub(super) use self::pattern::Pattern;
 use super::{
     Cluster, Database, DatabaseEntry, Error, Relation, StoredFile, Unfinished, locate, lone,
 };
@@ -54,7 +55,7 @@ impl Input<'_> {
         self.open(self.pgdata.as_ref().or(self.default_pgdata.as_ref()).ok_or(Error::NoInput)?)
     }
 
-    fn open(&self, path: &Path) -> Result<Cluster, Error> {
+    pub(super) fn open(&self, path: &Path) -> Result<Cluster, Error> {
         Cluster::open(path, self.unfinished, &self.journal, self.progress)
     }
 

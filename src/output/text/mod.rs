@@ -13,6 +13,9 @@ pub mod page;
 mod page_picture;
 mod style;
 pub mod undo;
+mod wal_chart;
+pub mod wal_dump;
+pub mod wal_stats;
 
 use std::{fmt::Display, io};
 

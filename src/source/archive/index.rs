@@ -1,6 +1,9 @@
 //! The first pass over an archive: list its members, and spool the small ones if it is compressed.
 
-use std::io::{self, Read};
+use std::{
+    fs::File,
+    io::{self, Read},
+};
 
 use tar::{Entries, Entry, EntryType};
 
@@ -8,12 +11,12 @@ use super::{
     ArchiveError,
     members::{Content, Member, Members, normalize, parent_and_name},
     spool::Spool,
-    stream::Stream,
 };
 use crate::{
     finding::{Defect, defect},
     format::file_name::FileName,
     progress::Progress,
+    source::Decompressed,
     types::Fork,
 };
 
@@ -37,11 +40,11 @@ pub struct Index {
 }
 
 pub fn build(
-    stream: &Stream,
+    file: File,
+    stream: &Decompressed,
     spool: &Spool,
     progress: &dyn Progress,
 ) -> Result<Index, ArchiveError> {
-    let file = stream.reopen()?;
     let file_len = file.metadata()?.len();
     let mut lister =
         Lister { members: Members::default(), spool, spools: stream.is_compressed(), last: None };

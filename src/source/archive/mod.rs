@@ -3,19 +3,19 @@
 mod index;
 mod members;
 mod spool;
-mod stream;
 
 use std::{
+    fs::File,
     io,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use self::{
     members::{Content, Member, Members},
     spool::Spool,
-    stream::Stream,
 };
-use super::{ReadAt, Source, Stat, join};
+use super::{Decompressed, ReadAt, Source, Stat, join};
 use crate::{finding::Journal, progress::Progress, types::printable};
 
 #[derive(Debug, thiserror::Error)]
@@ -41,7 +41,7 @@ pub struct Archive {
     members: Members,
     /// The folder in the archive that is the data directory.
     root: String,
-    stream: Stream,
+    stream: Decompressed<'static>,
     /// How much of the stream could be read. It falls short only in a damaged archive.
     readable_len: u64,
     spool: Spool,
@@ -55,9 +55,9 @@ impl Archive {
         journal: &Journal,
         progress: &dyn Progress,
     ) -> Result<Self, ArchiveError> {
-        let stream = Stream::open(path)?;
+        let stream = Decompressed::new(Arc::new(File::open(path)?))?;
         let spool = Spool::default();
-        let index = index::build(&stream, &spool, progress)?;
+        let index = index::build(File::open(path)?, &stream, &spool, progress)?;
         if let Some(defect) = index.defect {
             journal.report(defect.in_file(path.display().to_string()));
         }

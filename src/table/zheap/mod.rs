@@ -8,7 +8,7 @@ use slots::Slot;
 pub use slots::{PageSlots, SlotRef, TpdLink, TpdState, slot_status};
 
 use super::{
-    PageUsage, Particulars, RowSet, Space, Table, Usage, counters,
+    PageUsage, Particulars, RowSet, Space, Table, Usage,
     space::{Items, PlainTuples},
 };
 use crate::{
@@ -22,7 +22,7 @@ use crate::{
             tuple::{self, TupleHeader, ZInfomask},
         },
     },
-    types::{BlockNumber, OffsetNumber},
+    types::{BlockNumber, OffsetNumber, counters},
 };
 
 counters! {

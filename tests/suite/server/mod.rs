@@ -3,6 +3,7 @@
 mod encodings;
 mod heap;
 mod indexes;
+mod wal;
 
 use postgres::Client;
 

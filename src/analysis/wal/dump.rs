@@ -1,0 +1,126 @@
+//! `wal dump`. Records become output on every core, so the caller lends the means to render them.
+
+use std::{ops::ControlFlow, thread, time::Duration};
+
+use super::Subject;
+use crate::{
+    cluster::wal::{Coverage, Gap, Scanned, Visitor},
+    format::wal::{
+        data::{storage, transaction::Ending},
+        kind::Kind,
+        record::Record,
+    },
+    types::{Locator, LsnRange},
+};
+
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
+
+/// One thread's way to turn records into output.
+pub trait Render {
+    fn render(&mut self, record: &Record, subject: &Subject, out: &mut Vec<u8>);
+}
+
+pub enum Dumped<'a> {
+    Records(&'a [u8]),
+    Gap(&'a Gap),
+    /// There is no more for now.
+    Pause,
+}
+
+/// The files that a record makes, truncates or drops. It has no block of them.
+pub fn files_in_main_data(record: &Record) -> Vec<Locator> {
+    match record.record_type.kind {
+        Kind::Storage(op) => storage::read(op, &mut record.main_data()).into_iter().collect(),
+        _ => Ending::of(record).map(|ending| ending.dropped).unwrap_or_default(),
+    }
+}
+
+#[derive(Default)]
+struct Rendered {
+    bytes: Vec<u8>,
+    /// Where each record's output ends.
+    ends: Vec<usize>,
+}
+
+struct Renderer<'a, R> {
+    subject: &'a Subject,
+    render: R,
+    rendered: Rendered,
+}
+
+impl<R: Render> Visitor for Renderer<'_, R> {
+    type Batch = Rendered;
+
+    #[inline(always)]
+    fn visit(&mut self, record: &Record) -> ControlFlow<()> {
+        let Rendered { bytes, ends } = &mut self.rendered;
+        if self.subject.filter.passes(record) {
+            self.render.render(record, self.subject, bytes);
+            ends.push(bytes.len());
+        }
+        Self::until_full(bytes.len())
+    }
+
+    fn take(&mut self) -> Rendered {
+        let Rendered { bytes, ends } = &self.rendered;
+        let next = Rendered {
+            bytes: Vec::with_capacity(bytes.capacity()),
+            ends: Vec::with_capacity(ends.capacity()),
+        };
+        std::mem::replace(&mut self.rendered, next)
+    }
+}
+
+impl Subject {
+    /// With `follow`, it waits for more until the range or the limit is reached.
+    pub fn dump<R: Render, E>(
+        &mut self,
+        limit: Option<u64>,
+        follow: bool,
+        render: impl Fn() -> R + Sync,
+        mut consume: impl FnMut(Dumped) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (limit, mut count) = (limit.unwrap_or(u64::MAX), 0);
+        let (mut coverage, mut range) = (Coverage::default(), self.range);
+        let flow = loop {
+            let renderer =
+                || Renderer { subject: self, render: render(), rendered: Rendered::default() };
+            let flow = self.wal.scan(range, &mut coverage, &(), renderer, |scanned| {
+                let outcome = match scanned {
+                    Scanned::Gap(gap) => consume(Dumped::Gap(gap)),
+                    Scanned::Batch(Rendered { bytes, mut ends }) => {
+                        ends.truncate((limit - count).try_into().unwrap_or(usize::MAX));
+                        count += ends.len() as u64;
+                        consume(Dumped::Records(&bytes[..ends.last().copied().unwrap_or(0)]))
+                    }
+                };
+                if outcome.is_err() || count == limit {
+                    ControlFlow::Break(outcome)
+                } else {
+                    ControlFlow::Continue(())
+                }
+            });
+            range.start_lsn = coverage.extent.map_or(range.start_lsn, |extent| extent.end_lsn);
+            if flow.is_break() || !follow || coverage.is_at_limit || range.len() == 0 {
+                break flow;
+            }
+            consume(Dumped::Pause)?;
+            coverage = coverage.resumed();
+            self.wait_for_more(range);
+        };
+        self.report(&mut coverage, flow.is_continue());
+        if count == 0 {
+            self.note_nothing(&coverage, "record");
+        }
+        flow.break_value().unwrap_or(Ok(()))
+    }
+
+    fn wait_for_more(&mut self, range: LsnRange) {
+        thread::sleep(FOLLOW_INTERVAL);
+        // An archive's folder may be empty for a moment. The next look tries again.
+        self.wal.refresh().ok();
+        if let Some(names) = self.names.get_mut() {
+            names.catch_up(&self.wal, range);
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Which records are wanted.
+
+use std::collections::HashSet;
+
+use super::{Subject, dump::files_in_main_data};
+use crate::{
+    analysis::inspect::BlockRange,
+    cluster::{Error, Input},
+    format::wal::{
+        kind::{RecordType, Rmgr},
+        record::{BlockRef, Record},
+    },
+    types::{Fork, Locator, Oid, Xid, printable},
+};
+
+/// As the user gave them. A record must meet each that is set, and any one of a list.
+#[derive(Default)]
+pub struct Conditions {
+    pub xids: Vec<Xid>,
+    /// Each is `RMGR` or `RMGR/TYPE`.
+    pub types: Vec<String>,
+    pub relations: Vec<String>,
+    pub blocks: Option<BlockRange>,
+    pub fork: Option<Fork>,
+    pub only_images: bool,
+}
+
+#[derive(Default)]
+pub struct Filter {
+    conditions: Conditions,
+    /// By [`RecordType::index`].
+    types: Option<Vec<bool>>,
+    database: Option<Oid>,
+    /// Each is a database and the number of a file.
+    files: Option<HashSet<(Oid, Oid)>>,
+    asks_of_blocks: bool,
+    is_set: bool,
+}
+
+impl Filter {
+    pub fn new(conditions: Conditions, subject: &Subject, input: &Input) -> Result<Self, Error> {
+        let (wal, progress) = (&subject.wal, input.progress);
+        let database = input
+            .dbname
+            .as_ref()
+            .map(|name| subject.names().find_database(name, wal, progress))
+            .transpose()?;
+        let mut files = None::<HashSet<_>>;
+        for text in &conditions.relations {
+            files.get_or_insert_default().extend(subject.names().find_files(text, wal, progress)?);
+        }
+        let types = (!conditions.types.is_empty())
+            .then(|| types_named(&conditions.types, subject))
+            .transpose()?;
+        let asks_of_blocks =
+            conditions.blocks.is_some() || conditions.fork.is_some() || conditions.only_images;
+        let is_set = asks_of_blocks
+            || files.is_some()
+            || database.is_some()
+            || types.is_some()
+            || !conditions.xids.is_empty();
+        Ok(Self { conditions, types, database, files, asks_of_blocks, is_set })
+    }
+
+    #[inline(always)]
+    pub fn passes(&self, record: &Record) -> bool {
+        !self.is_set || self.meets_all(record)
+    }
+
+    fn meets_all(&self, record: &Record) -> bool {
+        let xids = &self.conditions.xids;
+        let asks_of_files = self.files.is_some() || self.database.is_some();
+        let has_block = || record.blocks().iter().any(|block| self.passes_block(block));
+        let has_file =
+            || files_in_main_data(record).into_iter().any(|locator| self.passes_file(locator));
+        (xids.is_empty() || xids.contains(&record.header.xl_xid))
+            && self.types.as_ref().is_none_or(|types| types[record.record_type.index()])
+            && if self.asks_of_blocks {
+                has_block()
+            } else {
+                !asks_of_files || has_block() || has_file()
+            }
+    }
+
+    pub fn passes_block(&self, block: &BlockRef) -> bool {
+        let Conditions { blocks, fork, only_images, .. } = self.conditions;
+        self.passes_file(block.locator)
+            && blocks.is_none_or(|blocks| blocks.contains(block.block))
+            && fork.is_none_or(|fork| fork == block.fork)
+            && (!only_images || block.image.is_some())
+    }
+
+    fn passes_file(&self, Locator { reldatabase, relfilenode, .. }: Locator) -> bool {
+        self.database.is_none_or(|database| database == reldatabase)
+            && self.files.as_ref().is_none_or(|files| files.contains(&(reldatabase, relfilenode)))
+    }
+}
+
+/// A type's name also stands for the one with `+INIT`.
+fn types_named(names: &[String], subject: &Subject) -> Result<Vec<bool>, Error> {
+    let all = || RecordType::all(subject.wal.writer.dialect);
+    let mut wanted = vec![false; RecordType::COUNT];
+    for name in names {
+        let (rmgr, kind) =
+            name.split_once('/').map_or((name.as_str(), None), |(rmgr, kind)| (rmgr, Some(kind)));
+        let of_rmgr: Vec<_> =
+            all().filter(|known| known.rmgr.name().eq_ignore_ascii_case(rmgr)).collect();
+        let is_named = |known: &&RecordType| {
+            let spellings = [known.kind.name().map(String::from), Some(known.to_string())];
+            kind.is_none_or(|kind| {
+                spellings.iter().flatten().any(|spelling| spelling.eq_ignore_ascii_case(kind))
+            })
+        };
+        if !of_rmgr.iter().any(|known| is_named(&known)) {
+            let mut choices: Vec<_> =
+                of_rmgr.iter().filter_map(|known| known.kind.name()).collect();
+            choices.sort_unstable();
+            choices.dedup();
+            let (cause, choices) = match of_rmgr.is_empty() {
+                true => ("is no resource manager", Rmgr::built_in_names()),
+                false => ("is no type of record", choices.as_slice()),
+            };
+            let advice = format!("Choose among {}.", choices.join(", "));
+            return Err(Error::Unsuitable {
+                name: printable(name).into_owned(),
+                cause: cause.into(),
+                advice,
+            });
+        }
+        of_rmgr.iter().filter(is_named).for_each(|known| wanted[known.index()] = true);
+    }
+    Ok(wanted)
+}

@@ -1,0 +1,244 @@
+//! The groups of `wal stats`: by resource manager, type, relation, table or transaction.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use super::{
+    Amount, Subject,
+    writers::{self, Amplification, Written},
+};
+use crate::{
+    cluster::{Kind, wal::Named},
+    format::wal::{data::transaction::Ending, kind::RecordType, record::Record},
+    progress::Progress,
+    types::{Count, Identity, Locator, Xid, named},
+};
+
+/// How many transactions keep a group of their own. The smaller ones are put together.
+const MOST_TRANSACTIONS: usize = 250_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum GroupedBy {
+    /// Resource manager
+    Rmgr,
+    /// Type of record
+    Record,
+    /// Each table, TOAST table and index by itself
+    Relation,
+    /// A table with its indexes and TOAST, and the bytes for each row changed
+    Table,
+    /// Transaction
+    Xid,
+}
+
+named!(GroupedBy { Rmgr => "rmgr", Record => "record", Relation => "relation", Table => "table", Xid => "xid" });
+
+#[derive(Debug, Serialize)]
+pub struct Group {
+    pub by: GroupedBy,
+    /// Only a relation has more than a name.
+    #[serde(flatten)]
+    pub identity: Identity,
+    #[serde(flatten)]
+    pub amount: Amount,
+    pub combined_size: u64,
+    pub combined_size_percentage: f64,
+    #[serde(flatten)]
+    pub particulars: Particulars,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Particulars {
+    None {},
+    Transaction {
+        xid: Xid,
+    },
+    Relation {
+        kind: Option<Kind>,
+        dropped: Option<bool>,
+        /// Several where it was truncated or rewritten.
+        files: Vec<Locator>,
+        #[serde(flatten)]
+        amplification: Option<Amplification>,
+    },
+}
+
+impl Particulars {
+    pub fn of_relation(
+        named: &Named,
+        files: Vec<Locator>,
+        amplification: Option<Amplification>,
+    ) -> Self {
+        Self::Relation { kind: named.kind, dropped: named.is_dropped, files, amplification }
+    }
+}
+
+/// A group, before its share is known.
+pub type Part = (Identity, Amount, Particulars);
+
+pub fn labelled(name: String, amount: Amount) -> Part {
+    (Identity { name: Some(name), ..Identity::default() }, amount, Particulars::None {})
+}
+
+/// Only the fields that `by` calls for are filled.
+pub struct Groups {
+    by: GroupedBy,
+    /// By [`RecordType::index`], as far as any has come.
+    types: Vec<Amount>,
+    files: HashMap<Option<Locator>, Written>,
+    open: HashMap<Xid, Amount>,
+    /// Of those in `open`, since the last merge.
+    endings: Vec<Xid>,
+    ended: Vec<(Xid, Amount)>,
+    /// The transactions that were too small to keep, and their number.
+    others: (Amount, u64),
+}
+
+impl Groups {
+    pub fn new(by: GroupedBy) -> Self {
+        let (types, files, open) = Default::default();
+        Self {
+            by,
+            types,
+            files,
+            open,
+            endings: Vec::new(),
+            ended: Vec::new(),
+            others: Default::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, record: &Record, amount: Amount) {
+        match self.by {
+            GroupedBy::Rmgr | GroupedBy::Record => {
+                *self.of_type(record.record_type.index()) += amount
+            }
+            GroupedBy::Relation | GroupedBy::Table => {
+                *self.files.entry(writers::file_of(record)).or_default() +=
+                    Written::of(record, amount);
+            }
+            GroupedBy::Xid => *self.open.entry(record.header.xl_xid).or_default() += amount,
+        }
+    }
+
+    #[inline(always)]
+    fn of_type(&mut self, index: usize) -> &mut Amount {
+        if index >= self.types.len() {
+            self.types.resize(index + 1, Amount::default());
+        }
+        &mut self.types[index]
+    }
+
+    #[inline(always)]
+    pub fn end_transaction(&mut self, record: &Record) {
+        if let Some(ending) = (self.by == GroupedBy::Xid).then(|| Ending::of(record)).flatten() {
+            self.endings.push(ending.xid);
+            self.endings.extend(ending.subxacts);
+        }
+    }
+
+    /// The bytes of what grows with the WAL.
+    #[inline(always)]
+    pub fn growing_len(&self) -> usize {
+        self.open.len() * size_of::<(Xid, Amount)>()
+    }
+
+    pub fn append(&mut self, mut later: Self) {
+        later
+            .types
+            .into_iter()
+            .enumerate()
+            .for_each(|(index, amount)| *self.of_type(index) += amount);
+        later
+            .files
+            .into_iter()
+            .for_each(|(file, written)| *self.files.entry(file).or_default() += written);
+        for xid in later.endings {
+            let parts = [self.open.remove(&xid), later.open.remove(&xid)].into_iter().flatten();
+            self.ended.extend(parts.reduce(|sum, part| sum + part).map(|amount| (xid, amount)));
+            if self.ended.len() == 2 * MOST_TRANSACTIONS {
+                self.fold_smallest();
+            }
+        }
+        later
+            .open
+            .into_iter()
+            .for_each(|(xid, amount)| *self.open.entry(xid).or_default() += amount);
+    }
+
+    fn fold_smallest(&mut self) {
+        if self.ended.len() > MOST_TRANSACTIONS {
+            self.ended.select_nth_unstable_by_key(MOST_TRANSACTIONS, rank);
+            for (_, amount) in self.ended.drain(MOST_TRANSACTIONS..) {
+                self.others = (self.others.0 + amount, self.others.1 + 1);
+            }
+        }
+    }
+
+    /// Largest first.
+    pub fn finish(
+        self,
+        subject: &Subject,
+        total: Amount,
+        progress: &dyn Progress,
+    ) -> Box<dyn ExactSizeIterator<Item = Group>> {
+        let by = self.by;
+        let group = move |(identity, amount, particulars): Part| {
+            let combined_size = amount.combined_size();
+            let combined_size_percentage =
+                100.0 * combined_size as f64 / total.combined_size() as f64;
+            Group { by, identity, amount, combined_size, combined_size_percentage, particulars }
+        };
+        let mut parts = match by {
+            GroupedBy::Rmgr | GroupedBy::Record => self.of_types(subject),
+            GroupedBy::Relation | GroupedBy::Table => {
+                writers::name(self.files, by, subject, progress)
+            }
+            GroupedBy::Xid => return Box::new(self.of_transactions(subject).map(group)),
+        };
+        parts.sort_by_key(|(_, amount, _)| Reverse(amount.combined_size()));
+        Box::new(parts.into_iter().map(group))
+    }
+
+    fn of_types(self, subject: &Subject) -> Vec<Part> {
+        let mut by_name = BTreeMap::<_, Amount>::new();
+        let all = RecordType::all(subject.wal.writer.dialect).zip(self.types);
+        for (record_type, amount) in all.filter(|(_, amount)| amount.count > 0) {
+            let rmgr = record_type.rmgr;
+            let name = if self.by == GroupedBy::Rmgr {
+                rmgr.to_string()
+            } else {
+                format!("{rmgr}/{record_type}")
+            };
+            *by_name.entry(name).or_default() += amount;
+        }
+        by_name.into_iter().map(|(name, amount)| labelled(name, amount)).collect()
+    }
+
+    /// Each is named only when it is asked for, since there are so many. The small ones come last.
+    fn of_transactions(mut self, subject: &Subject) -> impl ExactSizeIterator<Item = Part> + use<> {
+        self.ended.extend(self.open.drain());
+        self.fold_smallest();
+        self.ended.sort_unstable_by_key(rank);
+        let (Self { ended, .. }, (rest, others)) = (&self, self.others);
+        if others > 0 {
+            let (kept, others) = (Count(MOST_TRANSACTIONS, ""), Count(others, ""));
+            subject.wal.journal.note(format!("The largest {kept} transactions are kept apart, and the other {others} are one group."));
+        }
+        (0..ended.len() + usize::from(others > 0)).map(move |nth| match self.ended.get(nth) {
+            Some(&(xid, amount)) => {
+                let (identity, amount, _) = labelled(xid.to_string(), amount);
+                (identity, amount, Particulars::Transaction { xid })
+            }
+            None => labelled("(smaller transactions)".into(), rest),
+        })
+    }
+}
+
+fn rank((xid, amount): &(Xid, Amount)) -> (Reverse<u64>, u32) {
+    (Reverse(amount.combined_size()), xid.0)
+}

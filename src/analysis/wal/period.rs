@@ -1,0 +1,45 @@
+//! From times to LSNs. Only commits and aborts say when they were written.
+
+use std::{convert::Infallible, ops::ControlFlow};
+
+use super::Bounds;
+use crate::{
+    cluster::wal::{Coverage, Wal},
+    format::wal::{data::transaction::end_time, record::Record},
+    progress::Progress,
+    types::{LsnRange, TimestampTz},
+};
+
+/// From after the commit before the first since `since`, to the last commit until `until`.
+pub fn narrow(wal: &Wal, range: LsnRange, bounds: &Bounds, progress: &dyn Progress) -> LsnRange {
+    if bounds.since.is_none() && bounds.until.is_none() {
+        return range;
+    }
+    let whole = range.within(wal.extent());
+    let (mut start_lsn, mut end_lsn, mut has_begun) = (whole.start_lsn, whole.start_lsn, false);
+    progress.begin("Finding the times", wal.len_within(range));
+    let has_time = |record: &Record| end_time(record).is_some();
+    let ControlFlow::Continue(()) = wal.each_in_order::<Infallible>(
+        range,
+        &mut Coverage::default(),
+        progress,
+        has_time,
+        |record| {
+            let time: Option<TimestampTz> = end_time(record);
+            has_begun |= time >= bounds.since;
+            if !has_begun {
+                start_lsn = record.end;
+            }
+            if time <= bounds.until {
+                end_lsn = record.end;
+            }
+            ControlFlow::Continue(())
+        },
+    );
+    let narrowed = LsnRange {
+        start_lsn,
+        end_lsn: if bounds.until.is_some() { end_lsn.max(start_lsn) } else { range.end_lsn },
+    };
+    wal.journal.note(format!("Those times are the WAL from {}.", narrowed.within(whole)));
+    narrowed
+}

@@ -1,0 +1,162 @@
+//! Who wrote the WAL: each record's relation, and for a table how much it writes for each row.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use super::{
+    Amount, GroupedBy, Subject,
+    groups::{Part, Particulars, labelled},
+};
+use crate::{
+    cluster::Kind as RelationKind,
+    format::wal::{
+        data::{heap::MultiInsert, zheap},
+        kind::{Heap, Heap2, Kind, Zheap},
+        record::Record,
+    },
+    progress::Progress,
+    types::{Locator, counters},
+};
+
+counters! {
+    RowCounts {
+        rows_inserted: u64,
+        rows_updated: u64,
+        rows_deleted: u64,
+        /// Of the updates, those that were HOT or in place.
+        same_page_updates: u64,
+    }
+}
+
+counters! {
+    /// To one file.
+    Written {
+        amount: Amount,
+        rows: RowCounts,
+    }
+}
+
+impl Written {
+    #[inline(always)]
+    pub fn of(record: &Record, amount: Amount) -> Self {
+        let none = RowCounts::default();
+        let inserted = |rows: u16| RowCounts { rows_inserted: rows.into(), ..none };
+        let updated = |is_same_page: bool| RowCounts {
+            rows_updated: 1,
+            same_page_updates: is_same_page.into(),
+            ..none
+        };
+        let r = &mut record.main_data();
+        let rows = match record.record_type.kind {
+            Kind::Heap(Heap::Insert) | Kind::Zheap(Zheap::Insert) => inserted(1),
+            Kind::Heap2(Heap2::MultiInsert) => {
+                MultiInsert::read(r).map_or(none, |insert| inserted(insert.ntuples))
+            }
+            Kind::Zheap(Zheap::MultiInsert) => zheap::read_multi_insert(r).map_or(none, inserted),
+            Kind::Heap(Heap::Update) => updated(false),
+            Kind::Heap(Heap::HotUpdate) => updated(true),
+            Kind::Zheap(Zheap::Update) => zheap::read_update(r).map_or(none, updated),
+            Kind::Heap(Heap::Delete) | Kind::Zheap(Zheap::Delete) => {
+                RowCounts { rows_deleted: 1, ..none }
+            }
+            _ => none,
+        };
+        Self { amount, rows }
+    }
+}
+
+/// A record's blocks are all of one relation, apart from the undo that zheap lists after them.
+#[inline(always)]
+pub fn file_of(record: &Record) -> Option<Locator> {
+    record.blocks().first().map(|block| block.locator)
+}
+
+/// A table's WAL by where it went. The three sizes are without images.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Amplification {
+    pub heap_size: u64,
+    pub toast_size: u64,
+    pub index_size: u64,
+    #[serde(flatten)]
+    pub rows: RowCounts,
+    pub rows_changed: u64,
+    /// With TOAST.
+    pub heap_bytes_per_row: Option<f64>,
+    pub index_bytes_per_row: Option<f64>,
+    pub fpi_bytes_per_row: Option<f64>,
+    pub same_page_share: Option<f64>,
+}
+
+impl Amplification {
+    /// Each member is a file's kind of relation, and what was written to it.
+    fn of(members: impl Iterator<Item = (Option<RelationKind>, Written)>) -> Self {
+        let (mut own, mut fpi_size) = (Self::default(), 0);
+        for (kind, Written { amount, rows }) in members {
+            fpi_size += amount.fpi_size;
+            match kind {
+                Some(RelationKind::Index) => own.index_size += amount.record_size,
+                Some(RelationKind::Toast) => own.toast_size += amount.record_size,
+                _ => {
+                    (own.heap_size, own.rows) =
+                        (own.heap_size + amount.record_size, own.rows + rows)
+                }
+            }
+        }
+        let RowCounts { rows_inserted, rows_updated, rows_deleted, same_page_updates } = own.rows;
+        let rows_changed = rows_inserted + rows_updated + rows_deleted;
+        let ratio = |part: u64, whole: u64| (whole > 0).then(|| part as f64 / whole as f64);
+        Self {
+            rows_changed,
+            heap_bytes_per_row: ratio(own.heap_size + own.toast_size, rows_changed),
+            index_bytes_per_row: ratio(own.index_size, rows_changed),
+            fpi_bytes_per_row: ratio(fpi_size, rows_changed),
+            same_page_share: ratio(same_page_updates, rows_updated),
+            ..own
+        }
+    }
+}
+
+/// Puts together the files of each relation, or of each table.
+pub fn name(
+    files: HashMap<Option<Locator>, Written>,
+    by: GroupedBy,
+    subject: &Subject,
+    progress: &dyn Progress,
+) -> Vec<Part> {
+    let names = subject.names();
+    if files.keys().flatten().any(|&file| !file.is_undo() && !names.knows_today(file)) {
+        names.search(&subject.wal, progress);
+    }
+    let mut labels = BTreeMap::<_, Amount>::new();
+    // A file without a relation stands by itself.
+    let mut relations = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for (file, written) in files {
+        let Some(file) = file.filter(|file| !file.is_undo()) else {
+            *labels.entry(if file.is_some() { "(undo)" } else { "(no relation)" }).or_default() +=
+                written.amount;
+            continue;
+        };
+        let (database, own) = (file.reldatabase, names.relation_of(file, &subject.wal));
+        let head = own
+            .map(|own| if by == GroupedBy::Table { names.table_of((database, own)) } else { own });
+        let member = (names.describe(database, own).kind, written);
+        relations.entry((database, head.ok_or(file))).or_default().insert(file, member);
+    }
+    let unnamed = relations.keys().filter(|(_, head)| head.is_err()).count();
+    if unnamed > 0 {
+        subject.note_unnamed(unnamed);
+    }
+    let parts = relations.into_iter().map(|((database, head), members)| {
+        let named = names.describe(database, head.ok());
+        let amount =
+            members.values().fold(Amount::default(), |sum, (_, written)| sum + written.amount);
+        let amplification =
+            (by == GroupedBy::Table).then(|| Amplification::of(members.values().copied()));
+        let particulars =
+            Particulars::of_relation(&named, members.into_keys().collect(), amplification);
+        (named.identity, amount, particulars)
+    });
+    parts.chain(labels.into_iter().map(|(label, amount)| labelled(label.into(), amount))).collect()
+}

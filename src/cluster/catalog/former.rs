@@ -1,0 +1,222 @@
+//! What the catalogs used to say, from old row versions on disk and in the WAL. It names the files
+//! of relations that have since been dropped, truncated or rewritten.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{
+    Database,
+    rows::{
+        ClassRow, DatabaseRow, IndexRow, NamedRow, PG_CLASS, PG_DATABASE, PG_INDEX, PG_NAMESPACE,
+        Row,
+    },
+    scan::visit_versions,
+};
+use crate::{
+    cluster::{Kind, wal::HeapReplay},
+    datum::{Columns, Encoding},
+    dialect::Dialect,
+    format::{
+        filenode_map,
+        heap::{Tuple, TupleHeader},
+        wal::{data::storage, kind, record::Record},
+    },
+    types::{Identity, Locator, Oid, Xid},
+};
+
+/// A database, which is zero for what all share, and a number in it.
+type Key = (Oid, Oid);
+
+const CATALOGS: [Oid; 4] = [PG_CLASS.1, PG_NAMESPACE.1, PG_INDEX.1, PG_DATABASE.1];
+
+/// The schemas that nobody can rename.
+const FIXED_SCHEMAS: [(Oid, &str); 2] = [(Oid(11), "pg_catalog"), (Oid(99), "pg_toast")];
+
+/// What `REINDEX CONCURRENTLY` adds to the names of the indexes that it swaps.
+const SWAP_MARKS: [&[u8]; 2] = [b"_ccold", b"_ccnew"];
+
+struct Class {
+    xmin: Xid,
+    name: Vec<u8>,
+    namespace: Oid,
+    kind: Kind,
+}
+
+#[derive(Default)]
+pub struct FormerCatalogs {
+    /// From a file's number to its relation.
+    files: HashMap<Key, Oid>,
+    classes: HashMap<Key, Class>,
+    /// From the table that a rewrite builds to the one that it replaces.
+    rewrites: HashMap<Key, Oid>,
+    /// From an index or a TOAST table to its table.
+    owners: HashMap<Key, Oid>,
+    namespaces: HashMap<Key, Vec<u8>>,
+    databases: HashMap<Oid, (String, Encoding)>,
+    replay: HeapReplay,
+}
+
+impl FormerCatalogs {
+    pub fn read_disk(&mut self, database: &Database) {
+        let own = database.oid().unwrap_or_default();
+        for relation in &database.relations {
+            let (Some(oid), Some(dialect)) = (relation.identity.oid, relation.context.dialect)
+            else {
+                continue;
+            };
+            self.files.extend(relation.filenode.map(|filenode| ((own, filenode), oid)));
+            let all = |_| true;
+            match oid {
+                _ if oid == PG_CLASS.1 => {
+                    visit_versions(relation, dialect, all, |row, _, header| {
+                        self.add_class(own, row, header)
+                    })
+                }
+                _ if oid == PG_NAMESPACE.1 => {
+                    visit_versions(relation, dialect, all, |row, _, _| self.add_namespace(own, row))
+                }
+                _ if oid == PG_INDEX.1 => {
+                    visit_versions(relation, dialect, all, |row, _, _| self.add_index(own, &row))
+                }
+                _ if oid == PG_DATABASE.1 => {
+                    visit_versions(relation, dialect, all, |row, _, _| self.add_database(&row))
+                }
+                _ => continue,
+            };
+        }
+    }
+
+    /// The catalogs' files, other than those that they had at first.
+    pub fn moved_catalogs(&self) -> HashSet<Key> {
+        let moved = self
+            .files
+            .iter()
+            .filter(|((_, filenode), oid)| CATALOGS.contains(oid) && filenode != *oid);
+        moved.map(|(&key, _)| key).collect()
+    }
+
+    #[inline(always)]
+    pub fn can_learn_from(record: &Record, moved: &HashSet<Key>) -> bool {
+        match record.blocks().first() {
+            Some(block) => {
+                let Locator { reldatabase, relfilenode, .. } = block.locator;
+                CATALOGS.contains(&relfilenode)
+                    || !moved.is_empty() && moved.contains(&(reldatabase, relfilenode))
+            }
+            None => matches!(record.record_type.kind, kind::Kind::RelMap(_)),
+        }
+    }
+
+    pub fn learn_from(&mut self, record: &Record) {
+        if record.blocks().is_empty() {
+            let update = storage::read_map_update(&mut record.main_data());
+            if let Ok((database, Ok(map))) =
+                update.map(|(database, file)| (database, filenode_map::read(file, record.dialect)))
+            {
+                self.files
+                    .extend(map.into_iter().map(|(oid, filenode)| ((database, filenode), oid)));
+            }
+            return;
+        }
+        let mut replay = std::mem::take(&mut self.replay);
+        replay.apply(record, |locator, tuple| {
+            self.add_tuple(locator, tuple, record.dialect);
+        });
+        self.replay = replay;
+    }
+
+    fn add_tuple(&mut self, locator: Locator, tuple: &Tuple, dialect: Dialect) -> Option<()> {
+        let Locator { reldatabase: own, relfilenode, .. } = locator;
+        let columns = &mut Columns::new(tuple);
+        match self.files.get(&(own, relfilenode)).copied().unwrap_or(relfilenode) {
+            oid if oid == PG_CLASS.1 => {
+                self.add_class(own, Row::read(columns, dialect).ok()?, &tuple.header)
+            }
+            oid if oid == PG_NAMESPACE.1 => {
+                self.add_namespace(own, Row::read(columns, dialect).ok()?)
+            }
+            oid if oid == PG_INDEX.1 => self.add_index(own, &Row::read(columns, dialect).ok()?),
+            _ => self.add_database(&Row::read(columns, dialect).ok()?),
+        }
+        Some(())
+    }
+
+    fn add_class(&mut self, database: Oid, row: ClassRow, header: &TupleHeader) {
+        let database = if row.relisshared { Oid::default() } else { database };
+        let key = (database, row.oid);
+        if row.relkind.has_storage() {
+            // A rewrite swaps files with the relations that it built, which are younger.
+            let claimant = self.files.entry((database, row.relfilenode.valid().unwrap_or(row.oid)));
+            claimant.and_modify(|oid| *oid = row.oid.min(*oid)).or_insert(row.oid);
+        }
+        self.rewrites.extend(row.relrewrite.valid().map(|replaced| (key, replaced)));
+        self.owners.extend(row.reltoastrelid.valid().map(|toast| ((database, toast), row.oid)));
+        let is_proper = |name: &[u8]| !SWAP_MARKS.iter().any(|mark| name.ends_with(mark));
+        let is_better = |known: &Class| match (is_proper(&known.name), is_proper(&row.relname)) {
+            (known, new) if known != new => new,
+            _ => !header.t_xmin.precedes(known.xmin),
+        };
+        if self.classes.get(&key).is_none_or(is_better) {
+            self.classes.insert(
+                key,
+                Class {
+                    xmin: header.t_xmin,
+                    name: row.relname,
+                    namespace: row.relnamespace,
+                    kind: row.relkind,
+                },
+            );
+        }
+    }
+
+    fn add_namespace(&mut self, database: Oid, row: NamedRow) {
+        self.namespaces.insert((database, row.oid), row.name);
+    }
+
+    fn add_index(&mut self, database: Oid, row: &IndexRow) {
+        self.owners.insert((database, row.indexrelid), row.indrelid);
+    }
+
+    fn add_database(&mut self, row: &DatabaseRow) {
+        self.databases
+            .insert(row.named.oid, (row.encoding.decode_shared(&row.named.name), row.encoding));
+    }
+
+    pub fn relation_of(&self, locator: Locator) -> Option<Oid> {
+        let oid = *self.files.get(&(locator.reldatabase, locator.relfilenode))?;
+        Some(self.original((locator.reldatabase, oid)))
+    }
+
+    /// The table of an index or of a TOAST table.
+    pub fn owner_of(&self, key: Key) -> Option<Oid> {
+        Some(self.original((key.0, *self.owners.get(&key)?)))
+    }
+
+    fn original(&self, key: Key) -> Oid {
+        self.rewrites.get(&key).copied().unwrap_or(key.1)
+    }
+
+    /// Every file that is known.
+    pub fn files(&self) -> impl Iterator<Item = Key> {
+        self.files.keys().copied()
+    }
+
+    pub fn databases(&self) -> impl Iterator<Item = (Oid, &str)> {
+        self.databases.iter().map(|(&oid, (name, _))| (oid, name.as_str()))
+    }
+
+    /// As it was last seen.
+    pub fn describe(&self, key: Key) -> Option<(Identity, Kind)> {
+        let class = self.classes.get(&key)?;
+        let (database, encoding) = self.databases.get(&key.0).cloned().unzip();
+        let decode = |name: &Vec<u8>| encoding.unwrap_or_default().decode(name);
+        let fixed = FIXED_SCHEMAS
+            .iter()
+            .find(|(oid, _)| *oid == class.namespace)
+            .map(|(_, name)| name.to_string());
+        let schema = fixed.or(self.namespaces.get(&(key.0, class.namespace)).map(decode));
+        Some((
+            Identity { database, schema, name: Some(decode(&class.name)), oid: Some(key.1) },
+            class.kind,
+        ))
+    }
+}

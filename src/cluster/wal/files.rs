@@ -1,0 +1,222 @@
+//! From what the user named to the files that may hold WAL.
+
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use crate::{
+    cluster::{Cluster, Error, Input, locate},
+    finding::Journal,
+    format::wal::{
+        Timeline,
+        file_name::{SegmentName, history_timeline, is_segment_folder},
+        page::{PAGE_LEN, PageHeader},
+    },
+    source::{Decompressed, Directory, ReadAt, Source, join},
+};
+
+const WAL_FOLDER: &str = "pg_wal";
+
+/// A folder of segments, or some of the files in one.
+#[derive(Clone)]
+pub struct Place {
+    source: Arc<dyn Source>,
+    folder: String,
+    only: Option<Vec<String>>,
+}
+
+impl Place {
+    fn whole(source: Arc<dyn Source>, folder: &str) -> Self {
+        Self { source, folder: folder.into(), only: None }
+    }
+
+    pub fn local_folder(&self) -> Option<PathBuf> {
+        self.source.local_root().map(|_| self.source.describe(&self.folder).into())
+    }
+
+    fn file(&self, path: String, name: Option<(SegmentName, bool)>) -> WalFile {
+        let (name, is_partial) = name.unzip();
+        WalFile { source: self.source.clone(), path, name, is_partial: is_partial == Some(true) }
+    }
+}
+
+/// The places, a cluster that may have written what is in them, and whether they lie inside it.
+pub fn locate(
+    input: &Input,
+    paths: &[PathBuf],
+) -> Result<(Vec<Place>, Option<Cluster>, bool), Error> {
+    if paths.is_empty() {
+        return match (input.open_cluster(), &input.pgdata) {
+            (Ok(cluster), _) => Ok((
+                vec![Place::whole(cluster.context.source.clone(), WAL_FOLDER)],
+                Some(cluster),
+                true,
+            )),
+            (Err(Error::NotADataDirectory { .. }), Some(folder)) if holds_segments(folder) => {
+                Ok((vec![Place::whole(Arc::new(Directory::new(folder)), "")], None, false))
+            }
+            (Err(error), _) => Err(error),
+        };
+    }
+    let mut places = Vec::new();
+    let mut by_folder = BTreeMap::<_, Vec<_>>::new();
+    let mut roots = Vec::new();
+    for path in paths {
+        let metadata = fs::metadata(path)
+            .map_err(|cause| Error::from_io(path.display().to_string(), cause))?;
+        let path =
+            if locate::is_data_directory(path) { path.join(WAL_FOLDER) } else { path.clone() };
+        roots.push(
+            locate::enclosing(&path)
+                .filter(|(_, within)| within.starts_with(WAL_FOLDER))
+                .map(|(root, _)| root),
+        );
+        match path.file_name().filter(|_| !metadata.is_dir()) {
+            Some(name) => {
+                let folder = path.parent().unwrap_or(Path::new("")).to_owned();
+                by_folder.entry(folder).or_default().push(name.to_string_lossy().into_owned());
+            }
+            None => places.push(Place::whole(Arc::new(Directory::new(path)), "")),
+        }
+    }
+    places.extend(by_folder.into_iter().map(|(folder, names)| Place {
+        only: Some(names),
+        ..Place::whole(Arc::new(Directory::new(folder)), "")
+    }));
+    let around = roots.into_iter().flatten().next();
+    let is_same = |a: &Path, b: &Path| fs::canonicalize(a).ok() == fs::canonicalize(b).ok();
+    Ok(match (&input.pgdata, around) {
+        (Some(named), around) => {
+            (places, Some(input.open(named)?), around.is_some_and(|root| is_same(&root, named)))
+        }
+        (None, Some(root)) => (places, Some(input.open(&root)?), true),
+        // $PGDATA may have nothing to do with these files.
+        (None, None) => (places, input.open_cluster().ok(), false),
+    })
+}
+
+fn holds_segments(folder: &Path) -> bool {
+    let names = Directory::new(folder).list("").unwrap_or_default();
+    names.iter().any(|name| SegmentName::parse(name).is_some() || is_segment_folder(name))
+}
+
+#[derive(Clone)]
+pub struct WalFile {
+    source: Arc<dyn Source>,
+    path: String,
+    /// `None` when it was renamed.
+    pub name: Option<SegmentName>,
+    /// Whether its name says that it was still being written.
+    pub is_partial: bool,
+}
+
+impl WalFile {
+    pub fn open(&self) -> io::Result<Decompressed<'_>> {
+        Decompressed::new(self.source.open(&self.path)?.into())
+    }
+
+    /// As it is stored, which may be compressed.
+    pub fn stored_len(&self) -> Option<u64> {
+        self.source.stat(&self.path).ok().map(|stat| stat.len)
+    }
+
+    pub fn is_streamed(&self) -> bool {
+        self.source.stream_position(&self.path).is_some()
+    }
+
+    pub fn timeline(&self, otherwise: Timeline) -> Timeline {
+        self.name.map_or(otherwise, |name| name.timeline)
+    }
+
+    pub fn describe(&self) -> String {
+        self.source.describe(&self.path)
+    }
+
+    pub fn describe_sibling(&self, name: &str) -> String {
+        self.source
+            .describe(&join(self.path.rsplit_once('/').map_or("", |(folder, _)| folder), name))
+    }
+
+    /// Those among its first `pages` that look like WAL, each with its offset.
+    pub fn headers(&self, pages: u64) -> io::Result<impl Iterator<Item = (u64, PageHeader)>> {
+        let file = self.open()?;
+        let read = move |offset| {
+            let mut page = [0; PAGE_LEN];
+            file.read_at(&mut page, offset).ok().filter(|&len| len > 0)?;
+            Some((offset, PageHeader::of(&page)))
+        };
+        let all = (0..pages).map(|page| page * PAGE_LEN as u64).map_while(read);
+        Ok(all.filter(|(offset, header)| header.is_plausible(*offset)))
+    }
+
+    pub fn read_up_to(&self, limit: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; limit];
+        let len = self.open()?.read_at(&mut bytes, 0)?;
+        bytes.truncate(len);
+        Ok(bytes)
+    }
+}
+
+pub struct Listing {
+    /// Never empty.
+    pub segments: Vec<WalFile>,
+    pub histories: BTreeMap<Timeline, WalFile>,
+}
+
+impl Listing {
+    pub fn of(places: &[Place], journal: &Journal) -> Result<Self, Error> {
+        let mut listing = Self { segments: Vec::new(), histories: BTreeMap::new() };
+        for place in places {
+            let first = listing.segments.len();
+            match listing.add_folder(place, &place.folder, journal) {
+                Err(cause) if cause.kind() != io::ErrorKind::NotFound && place.only.is_none() => {
+                    return Err(Error::from_io(place.source.describe(&place.folder), cause));
+                }
+                _ => {}
+            }
+            // A file that was named is looked into, whatever it is called.
+            let is_companion =
+                |name: &str| history_timeline(name).is_some() || name.ends_with(".backup");
+            let named = place.only.iter().flatten().filter(|name| !is_companion(name));
+            listing
+                .segments
+                .extend(named.map(|name| place.file(name.clone(), SegmentName::parse(name))));
+            let paths: Vec<_> =
+                listing.segments[first..].iter().map(|file| file.path.clone()).collect();
+            place.source.prefetch(&paths);
+        }
+        listing.segments.sort_by_key(|file| (file.name.is_none(), file.name));
+        match places.first().filter(|_| listing.segments.is_empty()) {
+            Some(place) => Err(Error::NoWal {
+                path: place.source.describe(&place.folder),
+                cause: "no file there is named as a segment",
+            }),
+            None => Ok(listing),
+        }
+    }
+
+    fn add_folder(&mut self, place: &Place, folder: &str, journal: &Journal) -> io::Result<()> {
+        for name in place.source.list(folder)? {
+            let path = join(folder, &name);
+            if let Some(timeline) = history_timeline(&name) {
+                self.histories.insert(timeline, place.file(path, None));
+            } else if place.only.is_some() {
+                continue;
+            } else if let Some(name) = SegmentName::parse(&name) {
+                self.segments.push(place.file(path, Some(name)));
+            } else if is_segment_folder(&name) && folder == place.folder {
+                self.add_folder(place, &path, journal)?;
+            } else if SegmentName::starts(&name) && !name.contains(".backup") {
+                let (ending, folder) =
+                    (name.rsplit('.').next().unwrap_or_default(), place.source.describe(folder));
+                journal.note(format!(
+                    "The files in {folder} that end in {ending} are left out: a segment must be plain, gzip, lz4 or zstd."
+                ));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,135 @@
+//! Which server wrote some WAL, from its pages alone where need be.
+
+use std::ops::ControlFlow;
+
+use super::{Wal, cursor::Cursor, files::Listing};
+use crate::{
+    cluster::{Cluster, Error, Input},
+    dialect::Dialect,
+    format::{
+        control::Checkpoint,
+        wal::{
+            kind::{Kind, Xlog},
+            page::{PAGE_LEN, PageHeader, Writer, is_segment_len},
+        },
+    },
+    types::{Lsn, LsnRange},
+};
+
+/// The files, and the pages of each, that vote. One damaged header must not decide.
+const VOTERS: usize = 3;
+
+/// The pages of the largest segment.
+pub const ALL_PAGES: u64 = (1 << 30) / PAGE_LEN as u64;
+
+const DEFAULT_SEGMENT_LEN: u64 = 16 << 20;
+
+/// How much WAL is searched for a sign of the zheap forks.
+const FORK_SEARCH_LEN: u64 = 16 << 20;
+
+/// `home` is the cluster that the files lie in.
+pub fn writer(listing: &Listing, home: Option<&Cluster>) -> Result<Writer, Error> {
+    let first = &listing.segments[0];
+    let control = home.and_then(|home| home.control.as_ref()).filter(|control| control.crc.is_ok());
+    if let Some((home, control)) =
+        home.zip(control).filter(|(_, control)| is_segment_len(control.xlog_seg_size.into()))
+    {
+        let (segment_len, system_identifier) =
+            (control.xlog_seg_size.into(), Some(control.system_identifier));
+        return Ok(Writer { dialect: home.dialect, segment_len, system_identifier });
+    }
+    let headers = sample(listing);
+    let Some(magic) = commonest(headers.iter().map(|header| header.xlp_magic)) else {
+        first.open().map_err(|cause| Error::from_io(first.describe(), cause))?;
+        return Err(Error::NoWal {
+            path: first.describe(),
+            cause: "it has no page with a WAL header",
+        });
+    };
+    let dialect = Dialect::from_wal_magic(magic).ok_or_else(|| Error::UnknownVersion {
+        path: first.describe(),
+        version: format!("WAL with the page magic {magic:04X}"),
+    })?;
+    let longs = || headers.iter().filter_map(|header| header.long);
+    if let Some(size) = commonest(longs().map(|long| long.xlp_xlog_blcksz))
+        .filter(|&size| size.is_power_of_two() && size as usize != PAGE_LEN)
+    {
+        let build = format!("a server with WAL pages of {size} bytes");
+        return Err(Error::UnsupportedBuild { path: first.describe(), build });
+    }
+    let claimed = longs().map(|long| u64::from(long.xlp_seg_size));
+    let segment_len = commonest(claimed.filter(|&len| is_segment_len(len)))
+        .or(first.stored_len().filter(|&len| is_segment_len(len)))
+        .unwrap_or(DEFAULT_SEGMENT_LEN);
+    Ok(Writer {
+        dialect,
+        segment_len,
+        system_identifier: commonest(longs().map(|long| long.xlp_sysid)),
+    })
+}
+
+fn sample(listing: &Listing) -> Vec<PageHeader> {
+    let of_files = |pages| {
+        let of_each = listing.segments.iter().filter_map(|file| {
+            let headers: Vec<_> =
+                file.headers(pages).ok()?.take(VOTERS).map(|(_, header)| header).collect();
+            (!headers.is_empty()).then_some(headers)
+        });
+        of_each.take(VOTERS).flatten().collect::<Vec<_>>()
+    };
+    Some(of_files(VOTERS as u64))
+        .filter(|headers| !headers.is_empty())
+        .unwrap_or_else(|| of_files(ALL_PAGES))
+}
+
+/// The earliest of those that tie.
+fn commonest<T: Copy + PartialEq>(values: impl Iterator<Item = T>) -> Option<T> {
+    let values: Vec<_> = values.collect();
+    values
+        .iter()
+        .rev()
+        .max_by_key(|value| values.iter().filter(|other| other == value).count())
+        .copied()
+}
+
+/// Whether a cluster that the files are not in can name their relations.
+pub fn vouches(cluster: &Cluster, writer: &Writer, input: &Input) -> bool {
+    let identifiers = cluster
+        .control
+        .as_ref()
+        .map(|control| control.system_identifier)
+        .zip(writer.system_identifier);
+    let is_named = input.pgdata.is_some();
+    let is_same = cluster.dialect.wal_magic() == writer.dialect.wal_magic()
+        && identifiers.map_or(is_named, |(own, other)| own == other);
+    if !is_same && is_named {
+        input.journal.note(format!(
+            "{} did not write this WAL, so its catalogs are not used.",
+            cluster.location()
+        ));
+    }
+    is_same
+}
+
+/// A fork writes the page magic of its base, but has records of its own, and longer checkpoints.
+pub fn stock_or_fork(wal: &Wal) -> Dialect {
+    let stock = wal.writer.dialect;
+    let Some(fork) = stock.forked() else { return stock };
+    let start_lsn = wal.extent().start_lsn;
+    let mut cursor = Cursor::new(wal);
+    cursor.aim(LsnRange { start_lsn, end_lsn: Lsn(start_lsn.0.saturating_add(FORK_SEARCH_LEN)) });
+    let mut found = None;
+    while found.is_none() && !cursor.is_done() {
+        cursor.read(|record| {
+            let record_type = record.record_type;
+            found = match record_type.kind {
+                Kind::Xlog(Xlog::CheckpointOnline | Xlog::CheckpointShutdown) => {
+                    Some(Checkpoint::read(&mut record.main_data(), fork).map_or(stock, |_| fork))
+                }
+                _ => record_type.rmgr.is_of_zheap().then_some(fork),
+            };
+            if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+    }
+    found.unwrap_or(stock)
+}

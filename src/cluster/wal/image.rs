@@ -1,0 +1,33 @@
+//! Full-page images back to pages.
+
+use crate::{
+    datum::pglz,
+    finding::{Defect, defect},
+    format::{
+        page::{BLOCK_SIZE, PageBytes},
+        wal::record::{BlockRef, Compression, Record},
+    },
+};
+
+/// The page as the record left it, but for its LSN and checksum. `None` when the block has no image.
+pub fn restore_image(record: &Record, block: &BlockRef) -> Option<Result<PageBytes, Defect>> {
+    let (image, stored) = (block.image?, record.image_of(block));
+    let len = BLOCK_SIZE - usize::from(image.hole_length);
+    let raw = match image.compression {
+        None => Some(stored.to_vec()),
+        Some(Compression::Pglz) => Some(pglz::decompress(stored, len)),
+        Some(Compression::Lz4) => lz4_flex::block::decompress(stored, len).ok(),
+        Some(Compression::Zstd) => zstd::bulk::decompress(stored, len).ok(),
+    };
+    let page = raw.filter(|raw| raw.len() == len).map(|raw| {
+        let (before, after) = raw.split_at(image.hole_offset.into());
+        let mut page = [0; BLOCK_SIZE];
+        page[..before.len()].copy_from_slice(before);
+        page[BLOCK_SIZE - after.len()..].copy_from_slice(after);
+        page
+    });
+    Some(page.ok_or_else(|| {
+        let (id, start, stored) = (block.id, record.start, stored.len());
+        defect!(WalImageDamaged, "the {stored} bytes of image {id} in the record at {start} do not give the {len} of its page")
+    }))
+}

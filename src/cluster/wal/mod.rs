@@ -1,0 +1,147 @@
+//! A cluster's WAL as one stream of records, whatever files hold it.
+
+mod cursor;
+mod files;
+mod gaps;
+mod identify;
+mod image;
+mod names;
+mod pages;
+mod replay;
+mod scan;
+mod segments;
+
+use std::{path::PathBuf, sync::Arc};
+
+pub use cursor::Overhead;
+pub use gaps::{Coverage, Gap};
+pub use image::restore_image;
+pub use names::{Named, Names};
+pub(super) use replay::HeapReplay;
+pub use scan::{Scanned, Visitor};
+
+use self::{
+    files::{Listing, Place},
+    segments::Segment,
+};
+use super::{Activity, Cluster, Error, Input};
+use crate::{
+    finding::Journal,
+    format::wal::{Timeline, file_name::SegmentName, page::Writer},
+    types::{Lsn, LsnRange},
+};
+
+/// The options that name the WAL.
+#[derive(Clone, Default)]
+pub struct Request {
+    /// Segments and folders of them. Without any, the cluster's `pg_wal`.
+    pub paths: Vec<PathBuf>,
+    pub timeline: Option<Timeline>,
+    /// Whether to read the old WAL in recycled segments.
+    pub with_recycled: bool,
+    /// Whether a server may be writing to it, whatever the cluster's state says.
+    pub is_followed: bool,
+}
+
+pub struct Wal {
+    pub writer: Writer,
+    pub timeline: Timeline,
+    pub journal: Arc<Journal>,
+    /// In order, and never empty. There may be holes between them.
+    segments: Vec<Segment>,
+    places: Vec<Place>,
+    request: Request,
+    /// Of the cluster that it lies in.
+    activity: Activity,
+    /// Where `pg_control` says that a checkpoint was flushed.
+    checkpoint: Option<Lsn>,
+}
+
+impl Wal {
+    /// With the cluster that wrote it, where that is at hand.
+    pub fn open(input: &Input, request: Request) -> Result<(Self, Option<Cluster>), Error> {
+        let (places, cluster, is_inside) = files::locate(input, &request.paths)?;
+        let listing = Listing::of(&places, &input.journal)?;
+        let home = cluster.as_ref().filter(|_| is_inside);
+        let mut writer = identify::writer(&listing, home)?;
+        let cluster =
+            cluster.filter(|cluster| is_inside || identify::vouches(cluster, &writer, input));
+        writer.dialect = cluster.as_ref().map_or(writer.dialect, |cluster| cluster.dialect);
+
+        let home = cluster.as_ref().filter(|_| is_inside);
+        let control =
+            home.and_then(|home| home.control.as_ref()).filter(|control| control.crc.is_ok());
+        let mut wal = Self {
+            writer,
+            timeline: 0,
+            journal: input.journal.clone(),
+            segments: Vec::new(),
+            places,
+            request,
+            activity: home.map_or(Activity::Unknown, |home| home.context.activity),
+            checkpoint: control.map(|control| control.check_point),
+        };
+        wal.arrange(listing)?;
+        // Another timeline need not reach the checkpoint.
+        if control.is_some_and(|control| control.checkpoint.this_timeline_id > wal.timeline) {
+            wal.checkpoint = None;
+        }
+        if cluster.is_none() {
+            wal.writer.dialect = identify::stock_or_fork(&wal);
+        }
+        Ok((wal, cluster))
+    }
+
+    /// Looks again for segments, and for how far they are written.
+    pub fn refresh(&mut self) -> Result<(), Error> {
+        self.arrange(Listing::of(&self.places, &self.journal)?)
+    }
+
+    /// From the start of the first segment to the end of the last.
+    pub fn extent(&self) -> LsnRange {
+        let ends = self.segments.first().zip(self.segments.last()).expect("there is a segment");
+        LsnRange { start_lsn: ends.0.extent.start_lsn, end_lsn: ends.1.extent.end_lsn }
+    }
+
+    /// The same for a last segment that is only written in part.
+    pub fn end_of_files(&self) -> Lsn {
+        Lsn(self.extent().end_lsn.0.next_multiple_of(self.writer.segment_len))
+    }
+
+    /// The folders that it was read from.
+    pub fn folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.places.iter().filter_map(Place::local_folder)
+    }
+
+    /// The timeline of the segment that holds `lsn`, or else of the nearest before it.
+    pub fn timeline_at(&self, lsn: Lsn) -> Timeline {
+        self.segment_near(lsn).file.timeline(self.timeline)
+    }
+
+    /// The file that holds `lsn`, or that should.
+    pub fn path_of(&self, lsn: Lsn) -> String {
+        match self.segment_at(lsn) {
+            Some(segment) => segment.file.describe(),
+            None => {
+                let name =
+                    SegmentName::holding(self.timeline_at(lsn), lsn, self.writer.segment_len);
+                self.segment_near(lsn).file.describe_sibling(&name.to_string())
+            }
+        }
+    }
+
+    fn segment_near(&self, lsn: Lsn) -> &Segment {
+        let after = self.segments.partition_point(|segment| segment.extent.start_lsn <= lsn);
+        &self.segments[after.saturating_sub(1)]
+    }
+
+    fn segment_at(&self, lsn: Lsn) -> Option<&Segment> {
+        let segment = self.segment_near(lsn);
+        let offset = lsn.0.checked_sub(segment.extent.start_lsn.0)?;
+        (offset < self.writer.segment_len).then_some(segment)
+    }
+
+    fn is_being_written(&self) -> bool {
+        self.request.is_followed || self.activity == Activity::Running
+    }
+}

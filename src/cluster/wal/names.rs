@@ -1,0 +1,263 @@
+//! From the file numbers in WAL to relations. Today's catalogs are asked first; the past is searched
+//! only when they do not know a file, since that takes a pass over all the WAL.
+
+use std::{
+    collections::{HashMap, HashSet},
+    convert::Infallible,
+    iter,
+    ops::ControlFlow,
+    sync::{Arc, OnceLock},
+};
+
+use super::{Coverage, Wal};
+use crate::{
+    cluster::{Cluster, Database, Error, Kind, Relation, catalog::FormerCatalogs, select::Pattern},
+    format::wal::record::Record,
+    progress::Progress,
+    types::{Identity, Locator, LsnRange, Oid, Quoted, printable},
+};
+
+/// One more is needed each time that a pass finds where a catalog has moved to.
+const MOST_PASSES: usize = 3;
+
+/// An index of a TOAST table is the furthest from its table.
+const MOST_OWNERS: usize = 2;
+
+/// A database, which is zero for what all share, and a number in it.
+type Key = (Oid, Oid);
+
+#[derive(Clone, Debug, Default)]
+pub struct Named {
+    pub identity: Identity,
+    pub kind: Option<Kind>,
+    /// Whether today's catalogs lack it. `None` without them.
+    pub is_dropped: Option<bool>,
+}
+
+pub struct Names {
+    databases: Vec<Database>,
+    database_names: HashMap<Oid, Option<String>>,
+    by_file: HashMap<Key, Arc<Relation>>,
+    by_oid: HashMap<Key, Arc<Relation>>,
+    /// A database whose catalogs were read.
+    witness: Option<Oid>,
+    former: OnceLock<FormerCatalogs>,
+    searches_wal: bool,
+}
+
+impl Names {
+    pub fn new(cluster: Option<&Cluster>, searches_wal: bool) -> Self {
+        let entries = || cluster.iter().flat_map(|cluster| &cluster.shared.databases);
+        let present: Vec<_> = entries().filter(|entry| entry.is_present).collect();
+        let databases =
+            cluster.map_or_else(Vec::new, |cluster| Database::read_all(cluster, &present));
+        let index = |number: fn(&Relation) -> Option<Oid>| {
+            let all = databases.iter().flat_map(|database| &database.relations);
+            let named = all.filter(|relation| relation.identity.oid.is_some());
+            named
+                .filter_map(|relation| {
+                    Some((
+                        (relation.database_oid.unwrap_or_default(), number(relation)?),
+                        relation.clone(),
+                    ))
+                })
+                .collect()
+        };
+        Self {
+            database_names: entries().map(|entry| (entry.oid, entry.name.clone())).collect(),
+            by_file: index(|relation| relation.filenode),
+            by_oid: index(|relation| relation.identity.oid),
+            witness: databases
+                .iter()
+                .filter(|database| database.is_complete)
+                .find_map(Database::oid),
+            databases,
+            former: OnceLock::new(),
+            searches_wal,
+        }
+    }
+
+    pub fn has_catalogs(&self) -> bool {
+        !self.by_oid.is_empty()
+    }
+
+    /// Does now what the first unknown file would set off.
+    pub fn search(&self, wal: &Wal, progress: &dyn Progress) {
+        self.former(wal, progress);
+    }
+
+    fn former(&self, wal: &Wal, progress: &dyn Progress) -> &FormerCatalogs {
+        self.former.get_or_init(|| {
+            let mut former = FormerCatalogs::default();
+            self.databases.iter().for_each(|database| former.read_disk(database));
+            if self.searches_wal {
+                progress.begin("Looking for names", wal.len_within(wal.extent()));
+                learn(&mut former, wal, wal.extent(), progress);
+            }
+            former
+        })
+    }
+
+    /// Learns from WAL that was written after the search.
+    pub fn catch_up(&mut self, wal: &Wal, range: LsnRange) {
+        if let Some(former) = self.former.get_mut().filter(|_| self.searches_wal) {
+            learn(former, wal, range, &());
+        }
+    }
+
+    /// What `initdb` made has the same numbers in every database, so one can speak for another.
+    fn today<'a>(&self, index: &'a HashMap<Key, Arc<Relation>>, key: Key) -> Option<&'a Relation> {
+        let by_witness =
+            || index.get(&(self.witness.filter(|_| key.1 < Oid::FIRST_NORMAL)?, key.1));
+        index.get(&key).or_else(by_witness).map(|relation| &**relation)
+    }
+
+    /// The relation that a file is or was of.
+    pub fn relation_of(&self, locator: Locator, wal: &Wal) -> Option<Oid> {
+        match self.today(&self.by_file, (locator.reldatabase, locator.relfilenode)) {
+            Some(relation) => relation.identity.oid,
+            None => self.former(wal, &()).relation_of(locator),
+        }
+    }
+
+    pub fn knows_today(&self, locator: Locator) -> bool {
+        self.today(&self.by_file, (locator.reldatabase, locator.relfilenode)).is_some()
+    }
+
+    /// The table that an index or a TOAST table belongs to, or else the relation itself.
+    pub fn table_of(&self, (database, oid): Key) -> Oid {
+        let owner = |&oid: &Oid| match self.today(&self.by_oid, (database, oid)) {
+            Some(relation) => relation
+                .parent
+                .as_ref()?
+                .oid
+                .filter(|_| matches!(relation.kind, Some(Kind::Index | Kind::Toast))),
+            None => self.former.get()?.owner_of((database, oid)),
+        };
+        iter::successors(Some(oid), owner).take(MOST_OWNERS + 1).last().unwrap_or(oid)
+    }
+
+    /// Without an OID, only the database can be named.
+    pub fn describe(&self, database: Oid, oid: Option<Oid>) -> Named {
+        let today = oid.and_then(|oid| self.today(&self.by_oid, (database, oid)));
+        let former = || {
+            self.former
+                .get()?
+                .describe((database, oid?))
+                .map(|(identity, kind)| (identity, Some(kind)))
+        };
+        let (identity, kind) = today
+            .map(|relation| (relation.identity.clone(), relation.kind))
+            .or_else(former)
+            .unwrap_or_default();
+        // A relation that is newer than the last checkpoint is not in the files yet either.
+        let is_settled =
+            || self.by_oid.values().next().is_some_and(|any| !any.context.activity.is_unsettled());
+        let is_read =
+            |read: &Database| read.oid().unwrap_or_default() == database && read.is_complete;
+        let is_gone =
+            || self.databases.iter().any(is_read) || !self.database_names.contains_key(&database);
+        let is_dropped = match today {
+            Some(_)
+                if database.valid().is_none() || self.database_names.contains_key(&database) =>
+            {
+                Some(false)
+            }
+            _ => (oid.is_some() && is_settled() && is_gone()).then_some(true),
+        };
+        Named {
+            identity: Identity { database: self.database_name(database), oid, ..identity },
+            kind,
+            is_dropped,
+        }
+    }
+
+    fn database_name(&self, database: Oid) -> Option<String> {
+        let former =
+            || Some(self.former.get()?.databases().find(|&(oid, _)| oid == database)?.1.to_owned());
+        self.database_names.get(&database).cloned().flatten().or_else(former)
+    }
+
+    pub fn find_database(
+        &self,
+        wanted: &str,
+        wal: &Wal,
+        progress: &dyn Progress,
+    ) -> Result<Oid, Error> {
+        let is_it = |name: &str| name == wanted || Quoted(name).to_string() == wanted;
+        let today = self.database_names.iter().find(|(_, name)| name.as_deref().is_some_and(is_it));
+        let former = || {
+            Some(self.former(wal, progress).databases().filter(|(_, name)| is_it(name)).max()?.0)
+        };
+        today.map(|(&oid, _)| oid).or(wanted.parse().ok().map(Oid)).or_else(former).ok_or_else(|| Error::NoSuchDatabase {
+            name: Quoted(wanted).to_string(),
+            advice: "`pgstrata info` lists the databases. An OID works where the WAL has no name for it.".into(),
+        })
+    }
+
+    /// All the files, past and present, of the relations that `text` names, and of their partitions.
+    pub fn find_files(
+        &self,
+        text: &str,
+        wal: &Wal,
+        progress: &dyn Progress,
+    ) -> Result<HashSet<Key>, Error> {
+        if let Ok(locator) = text.parse::<Locator>() {
+            return Ok([(locator.reldatabase, locator.relfilenode)].into());
+        }
+        let former = self.former(wal, progress);
+        let lineage = |(reldatabase, relfilenode): Key| {
+            let own =
+                self.relation_of(Locator { reldatabase, relfilenode, ..Locator::default() }, wal);
+            let partitioned = |oid: &Oid| {
+                let parent = self.by_oid.get(&(reldatabase, *oid))?.parent.as_ref()?.oid?;
+                Some(parent).filter(|&parent| {
+                    self.describe(reldatabase, Some(parent)).kind == Some(Kind::PartitionedTable)
+                })
+            };
+            iter::successors(own, partitioned)
+                .map(|oid| self.describe(reldatabase, Some(oid)).identity)
+                .collect::<Vec<_>>()
+        };
+        let matching = |test: &dyn Fn(&Identity) -> bool| {
+            let found: HashSet<_> =
+                former.files().filter(|&file| lineage(file).iter().any(test)).collect();
+            (!found.is_empty()).then_some(found)
+        };
+        let number = text.parse().ok().map(Oid);
+        let by_oid = || matching(&|identity| identity.oid == number);
+        let by_name = || {
+            Pattern::readings(text)
+                .iter()
+                .find_map(|pattern| matching(&|identity| pattern.matches(identity)))
+        };
+        let by_file = || {
+            Some(former.files().filter(|file| Some(file.1) == number).collect::<HashSet<_>>())
+                .filter(|found| !found.is_empty())
+        };
+        by_oid().or_else(by_name).or_else(by_file).ok_or_else(|| Error::NoSuchRelation {
+            name: printable(text).into_owned(),
+            advice: "`pgstrata wal stats --by relation` lists those in the WAL. TABLESPACE/DATABASE/FILE works without a name.".into(),
+        })
+    }
+}
+
+fn learn(former: &mut FormerCatalogs, wal: &Wal, range: LsnRange, progress: &dyn Progress) {
+    for _ in 0..MOST_PASSES {
+        let moved = former.moved_catalogs();
+        let is_wanted = |record: &Record| FormerCatalogs::can_learn_from(record, &moved);
+        let ControlFlow::Continue(()) = wal.each_in_order::<Infallible>(
+            range,
+            &mut Coverage::default(),
+            progress,
+            is_wanted,
+            |record| {
+                former.learn_from(record);
+                ControlFlow::Continue(())
+            },
+        );
+        if former.moved_catalogs().len() == moved.len() {
+            break;
+        }
+    }
+}

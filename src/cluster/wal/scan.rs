@@ -1,0 +1,242 @@
+//! Reading WAL on every core. Each thread takes the records that start in a piece, and the results
+//! are joined in order.
+
+use std::{
+    iter,
+    ops::ControlFlow,
+    sync::{
+        Mutex,
+        mpsc::{self, Receiver, SyncSender},
+    },
+    thread,
+};
+
+use super::{
+    Coverage, Gap, Wal,
+    cursor::{Cursor, Stretch},
+    segments::Segment,
+};
+use crate::{
+    decode::Reader,
+    format::wal::{
+        kind::RecordType,
+        page::PAGE_LEN,
+        record::{Header, Layout, Record},
+    },
+    progress::Progress,
+    types::{Lsn, LsnRange},
+};
+
+/// That of the smallest segment, so that every segment is a whole number of pieces.
+const PIECE_LEN: u64 = 1 << 20;
+
+const BATCH_LEN: usize = 1 << 18;
+
+/// How many batches of a piece may wait for their turn: enough for all the output of a plain piece.
+const WAITING_BATCHES: usize = 32;
+
+/// One thread's work on records.
+pub trait Visitor {
+    type Batch: Send;
+
+    /// Breaks off when the batch is full.
+    fn visit(&mut self, record: &Record) -> ControlFlow<()>;
+
+    /// What it has made of the records since the last time.
+    fn take(&mut self) -> Self::Batch;
+
+    /// For a batch that holds `len` bytes.
+    #[inline(always)]
+    fn until_full(len: usize) -> ControlFlow<()> {
+        if len < BATCH_LEN { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    }
+}
+
+pub enum Scanned<'a, B> {
+    Batch(B),
+    Gap(&'a Gap),
+}
+
+type Part<B> = (Stretch, B);
+
+impl Wal {
+    /// Reads the records that lie wholly in `range`, and hands what the visitors make of them to
+    /// `consume`, in order. Nothing is reported until [`Coverage::report`].
+    pub fn scan<V: Visitor, E>(
+        &self,
+        range: LsnRange,
+        coverage: &mut Coverage,
+        progress: &dyn Progress,
+        visitor: impl Fn() -> V + Sync,
+        mut consume: impl FnMut(Scanned<V::Batch>) -> ControlFlow<E>,
+    ) -> ControlFlow<E> {
+        let start = range.within(self.extent()).start_lsn;
+        let is_streamed = self.segments.iter().any(|segment| segment.file.is_streamed());
+        let threads = if is_streamed { 1 } else { rayon::current_num_threads() };
+        let (order, turns) = mpsc::sync_channel::<Receiver<Part<V::Batch>>>(threads);
+        let queue = Mutex::new(Some((self.pieces(range), order)));
+        let next = || {
+            let mut queue = queue.lock().expect("no holder panics");
+            let (pieces, order) = queue.as_mut()?;
+            let (parts, turn) = mpsc::sync_channel(WAITING_BATCHES);
+            let piece = pieces.next().filter(|_| order.send(turn).is_ok());
+            queue.take_if(|_| piece.is_none());
+            Some((piece?, parts))
+        };
+        thread::scope(|scope| {
+            for _ in 0..threads {
+                scope.spawn(|| self.work(iter::from_fn(next), range.end_lsn, visitor(), progress));
+            }
+            for (Stretch { run, fault, is_at_limit }, batch) in turns.into_iter().flatten() {
+                if let Some(run) = run {
+                    if let Some(gap) = coverage.add_run(run, start, self) {
+                        consume(Scanned::Gap(gap))?;
+                    }
+                    consume(Scanned::Batch(batch))?;
+                }
+                coverage.is_at_limit |= is_at_limit;
+                fault.into_iter().for_each(|fault| coverage.add_fault(fault));
+            }
+            ControlFlow::Continue(())
+        })?;
+        if coverage.has_fault() && range.end_lsn < self.extent().end_lsn {
+            self.look_beyond(range.end_lsn, start, coverage);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn work<V: Visitor>(
+        &self,
+        pieces: impl Iterator<Item = (LsnRange, SyncSender<Part<V::Batch>>)>,
+        limit: Lsn,
+        mut visitor: V,
+        progress: &dyn Progress,
+    ) {
+        let mut cursor = Cursor::new(self);
+        cursor.limit = limit;
+        for (piece, parts) in pieces {
+            cursor.aim(piece);
+            while !cursor.is_done() {
+                let stretch = cursor.read(
+                    #[inline(always)]
+                    |record| visitor.visit(record),
+                );
+                if parts.send((stretch, visitor.take())).is_err() {
+                    return;
+                }
+            }
+            progress.advance(piece.len());
+        }
+    }
+
+    /// Only a sound record further on can show that a fault near the end of a range is damage.
+    fn look_beyond(&self, end: Lsn, start: Lsn, coverage: &mut Coverage) {
+        let from = coverage
+            .extent
+            .map_or(start, |extent| extent.end_lsn)
+            .max(Lsn(end.0 - end.0 % PAGE_LEN as u64));
+        let mut cursor = Cursor::new(self);
+        for piece in self.pieces(LsnRange { start_lsn: from, ..self.extent() }) {
+            cursor.aim(piece);
+            while !cursor.is_done() {
+                if let Some(run) = cursor.read(|_| ControlFlow::Break(())).run {
+                    coverage.meet(&run, start, self);
+                    return;
+                }
+            }
+        }
+    }
+
+    /// The bytes that a scan of `range` reads.
+    pub fn len_within(&self, range: LsnRange) -> u64 {
+        self.segments.iter().map(|segment| segment.extent.within(range).len()).sum()
+    }
+
+    /// A hole between segments is a piece of one page, whose absence the reader reports.
+    fn pieces(&self, range: LsnRange) -> impl Iterator<Item = LsnRange> + Send {
+        let followers = self.segments.iter().skip(1).map(Some).chain([None]);
+        let of_segment = move |(segment, next): (&Segment, Option<&Segment>)| {
+            let LsnRange { start_lsn: Lsn(start), end_lsn: Lsn(end) } = segment.extent;
+            let hole = next.map(|next| LsnRange {
+                start_lsn: Lsn(start + self.writer.segment_len),
+                end_lsn: next.extent.start_lsn,
+            });
+            let hole = hole.map(|hole| hole.within(range)).map(|hole| LsnRange {
+                end_lsn: hole.end_lsn.min(Lsn(hole.start_lsn.0.saturating_add(PAGE_LEN as u64))),
+                ..hole
+            });
+            let is_wanted = segment.extent.within(range).len() > 0;
+            // A compressed file can only be read from its start.
+            let is_plain = is_wanted && segment.file.stored_len() == Some(self.writer.segment_len);
+            let len = if is_plain { PIECE_LEN } else { self.writer.segment_len };
+            let piece = move |at: u64| {
+                LsnRange { start_lsn: Lsn(at), end_lsn: Lsn(end.min(at + len)) }.within(range)
+            };
+            (start..end).step_by(len as usize).map(piece).chain(hole)
+        };
+        self.segments.iter().zip(followers).flat_map(of_segment).filter(|piece| piece.len() > 0)
+    }
+
+    /// For work that must be done in order, on few of the records. All cores look for them.
+    pub fn each_in_order<E>(
+        &self,
+        range: LsnRange,
+        coverage: &mut Coverage,
+        progress: &dyn Progress,
+        is_wanted: impl Fn(&Record) -> bool + Sync,
+        mut consume: impl FnMut(&Record) -> ControlFlow<E>,
+    ) -> ControlFlow<E> {
+        let (mut layout, dialect) = (Layout::default(), self.writer.dialect);
+        let copier = || Copier { is_wanted: &is_wanted, copies: Copies::default() };
+        self.scan(range, coverage, progress, copier, |scanned| {
+            let Scanned::Batch(Copies { extents, bytes }) = scanned else {
+                return ControlFlow::Continue(());
+            };
+            let mut rest = bytes.as_slice();
+            extents.into_iter().try_for_each(|LsnRange { start_lsn: start, end_lsn: end }| {
+                let header = Header::of(rest.first_chunk().expect("it was copied whole"));
+                let bytes =
+                    rest.split_off(..header.xl_tot_len as usize).expect("it was copied whole");
+                layout.read(Reader::new(bytes), dialect).expect("it was read before");
+                let record_type = RecordType::new(header.xl_rmid, header.xl_info, dialect);
+                consume(&Record {
+                    start,
+                    end,
+                    header,
+                    record_type,
+                    layout: &layout,
+                    bytes,
+                    dialect,
+                })
+            })
+        })
+    }
+}
+
+#[derive(Default)]
+struct Copies {
+    extents: Vec<LsnRange>,
+    bytes: Vec<u8>,
+}
+
+struct Copier<F> {
+    is_wanted: F,
+    copies: Copies,
+}
+
+impl<F: Fn(&Record) -> bool> Visitor for Copier<F> {
+    type Batch = Copies;
+
+    #[inline(always)]
+    fn visit(&mut self, record: &Record) -> ControlFlow<()> {
+        if (self.is_wanted)(record) {
+            self.copies.extents.push(LsnRange { start_lsn: record.start, end_lsn: record.end });
+            self.copies.bytes.extend(record.bytes);
+        }
+        Self::until_full(self.copies.bytes.len())
+    }
+
+    fn take(&mut self) -> Copies {
+        std::mem::take(&mut self.copies)
+    }
+}

@@ -1,0 +1,236 @@
+//! Puts the files in order along one timeline, as recovery would, and finds where they end.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    Wal,
+    files::{Listing, WalFile},
+    identify::ALL_PAGES,
+    pages::Pages,
+};
+use crate::{
+    cluster::Error,
+    format::wal::{
+        Timeline,
+        file_name::SegmentName,
+        history,
+        page::{PAGE_LEN, PageHeader},
+    },
+    types::{Count, Lsn, LsnRange},
+};
+
+const MOST_HISTORY_LEN: usize = 1 << 20;
+
+/// A segment is taken for recycled on the word of this many pages, in case one is damaged.
+const WITNESS_PAGES: u64 = 2;
+
+pub struct Segment {
+    pub file: WalFile,
+    /// Shorter than a segment where its timeline was left, or where the server has got to.
+    pub extent: LsnRange,
+    /// Whether this is the old WAL in a file that has been renamed for reuse.
+    pub is_recycled: bool,
+}
+
+/// By start and timeline.
+type Candidates = BTreeMap<(Lsn, Timeline), Segment>;
+
+impl Wal {
+    pub(super) fn arrange(&mut self, listing: Listing) -> Result<(), Error> {
+        let first = listing.segments[0].describe();
+        let candidates = self.place(listing.segments);
+        let timelines: BTreeSet<_> = candidates.keys().map(|&(_, timeline)| timeline).collect();
+        self.timeline =
+            self.request.timeline.or(timelines.last().copied()).ok_or_else(|| Error::NoWal {
+                path: first.clone(),
+                cause: "its name and its pages do not tell where it belongs",
+            })?;
+        let ends =
+            match listing.histories.get(&self.timeline).and_then(|file| self.read_history(file)) {
+                Some(ancestors) => ancestors,
+                None => self.infer_history(&candidates),
+            };
+        let segments = self.along(candidates, &ends);
+        if segments.is_empty() {
+            let known: Vec<_> = timelines.iter().map(Timeline::to_string).collect();
+            return Err(Error::Unsuitable {
+                name: format!("timeline {}", self.timeline),
+                cause: "has no segment here".into(),
+                advice: format!("The timelines are {}.", known.join(", ")),
+            });
+        }
+        self.segments = segments;
+        self.drop_recycled();
+        if self.is_being_written() {
+            self.stop_at_last_page();
+        }
+        Ok(())
+    }
+
+    /// A whole file is preferred to a partial one, and one in use to a recycled one.
+    fn place(&self, mut files: Vec<WalFile>) -> Candidates {
+        let len = self.writer.segment_len;
+        files.sort_by_key(|file| file.is_partial);
+        let mut candidates = Candidates::new();
+        for mut file in files {
+            let named = file.name.and_then(|name| name.start(len));
+            let recycled = named
+                .filter(|_| self.request.with_recycled)
+                .and_then(|start| self.former_name(&file, start));
+            if file.name.is_none() || recycled.is_some() {
+                file.name = recycled.or_else(|| self.name_by_pages(&file, ALL_PAGES).next());
+            }
+            let place = file.name.and_then(|name| Some((name.start(len)?, name.timeline)));
+            // The last segment of all has no end that an LSN could give.
+            let Some((start_lsn, timeline)) =
+                place.filter(|(start, _)| start.0 < u64::MAX - 2 * len)
+            else {
+                self.journal.note(format!(
+                    "{} is left out: it is no segment of this WAL.",
+                    file.describe()
+                ));
+                continue;
+            };
+            let extent = LsnRange { start_lsn, end_lsn: Lsn(start_lsn.0 + len) };
+            if candidates.get(&(start_lsn, timeline)).is_none_or(|earlier| earlier.is_recycled) {
+                candidates.insert(
+                    (start_lsn, timeline),
+                    Segment { file, extent, is_recycled: recycled.is_some() },
+                );
+            }
+        }
+        candidates
+    }
+
+    /// What each of a file's first pages says that the file is.
+    fn name_by_pages(&self, file: &WalFile, pages: u64) -> impl Iterator<Item = SegmentName> {
+        let headers = file.headers(pages).into_iter().flatten();
+        let own = headers.filter(|(_, header)| header.xlp_magic == self.writer.dialect.wal_magic());
+        own.map(|(_, header)| {
+            SegmentName::holding(header.xlp_tli, header.xlp_pageaddr, self.writer.segment_len)
+        })
+    }
+
+    /// The name that a file had before it was recycled to hold the WAL from `start`.
+    fn former_name(&self, file: &WalFile, start: Lsn) -> Option<SegmentName> {
+        let names: Vec<_> = self.name_by_pages(file, WITNESS_PAGES).collect();
+        let is_older = |name: &SegmentName| name.start(self.writer.segment_len) < Some(start);
+        names.first().copied().filter(|_| names.iter().all(is_older))
+    }
+
+    fn read_history(&self, file: &WalFile) -> Option<BTreeMap<Timeline, Lsn>> {
+        let ancestors =
+            file.read_up_to(MOST_HISTORY_LEN).map_err(|error| error.to_string()).and_then(|text| {
+                history::read(&text)
+                    .map_err(|line| format!("line {line} is not a timeline and an LSN, in order"))
+            });
+        let unusable = |cause: &String| {
+            self.journal.note(format!("{} cannot be used: {cause}.", file.describe()))
+        };
+        Some(ancestors.inspect_err(unusable).ok()?.into_iter().collect())
+    }
+
+    /// A timeline's first segment starts with a copy of what came before it, so it can take over there.
+    fn infer_history(&self, candidates: &Candidates) -> BTreeMap<Timeline, Lsn> {
+        let mut starts = BTreeMap::new();
+        for &(start, timeline) in
+            candidates.keys().filter(|(_, timeline)| *timeline <= self.timeline)
+        {
+            starts.entry(timeline).or_insert(start);
+        }
+        if !starts.contains_key(&self.timeline) {
+            return BTreeMap::new();
+        }
+        if starts.len() > 1 {
+            self.journal.note(format!(
+                "Timeline {} has no usable history file, so each timeline is taken to descend from the one before.",
+                self.timeline
+            ));
+        }
+        let end_of =
+            |timeline: Timeline| starts.range(timeline + 1..).map(|(_, &start)| start).min();
+        let ancestors = starts.keys().filter(|&&timeline| timeline < self.timeline);
+        ancestors.filter_map(|&timeline| Some((timeline, end_of(timeline)?))).collect()
+    }
+
+    /// For each stretch of WAL, the file of the newest timeline that has it.
+    fn along(&self, candidates: Candidates, ends: &BTreeMap<Timeline, Lsn>) -> Vec<Segment> {
+        let (mut chosen, mut others) = (BTreeMap::new(), BTreeSet::new());
+        for ((start, timeline), mut segment) in candidates {
+            let end = if timeline == self.timeline {
+                Some(segment.extent.end_lsn)
+            } else {
+                ends.get(&timeline).copied()
+            };
+            match end.filter(|&end| start < end) {
+                Some(end) => {
+                    segment.extent.end_lsn = segment.extent.end_lsn.min(end);
+                    chosen.insert(start, segment);
+                }
+                None => {
+                    others.insert(timeline.to_string());
+                }
+            }
+        }
+        if !others.is_empty() && self.request.timeline.is_none() {
+            let others: Vec<_> = others.into_iter().collect();
+            self.journal.note(format!(
+                "This is timeline {}. Some segments of {} are not in its history; --timeline chooses another.",
+                self.timeline,
+                others.join(", ")
+            ));
+        }
+        chosen.into_values().collect()
+    }
+
+    /// There can be thousands after the last in use, and reading them through would find nothing.
+    fn drop_recycled(&mut self) {
+        let mut dropped = 0;
+        for index in (0..self.segments.len()).rev() {
+            let Segment { file, extent, .. } = &self.segments[index];
+            if self.former_name(file, extent.start_lsn).is_some() {
+                dropped += 1;
+                if self.segments.len() > 1 {
+                    self.segments.remove(index);
+                }
+            } else if self.name_by_pages(file, WITNESS_PAGES).next().is_some() {
+                break;
+            }
+        }
+        // In a cluster they are a matter of course.
+        if dropped > 0 && !self.request.paths.is_empty() {
+            self.journal.note(format!(
+                "Left out as recycled: {}. --recycled reads the older WAL that is still there.",
+                Count(dropped, "segment")
+            ));
+        }
+    }
+
+    /// Threads that read on while the server writes would see holes. The pages before the last one
+    /// that is there now are whole.
+    fn stop_at_last_page(&mut self) {
+        let last_page = |segment: &Segment| {
+            let mut pages = Pages::new(self);
+            pages.expected_end = segment.extent.end_lsn.0;
+            let addresses =
+                (segment.extent.start_lsn.0..segment.extent.end_lsn.0).step_by(PAGE_LEN);
+            let is_written = |&address: &u64| {
+                pages
+                    .get(address)
+                    .is_ok_and(|page| PageHeader::of(page).xlp_pageaddr == Lsn(address))
+            };
+            addresses.filter(is_written).max()
+        };
+        let found = self
+            .segments
+            .iter()
+            .enumerate()
+            .rev()
+            .find_map(|(index, segment)| Some((index, last_page(segment)?)));
+        if let Some((index, address)) = found {
+            self.segments.truncate(index + 1);
+            let end = &mut self.segments[index].extent.end_lsn;
+            *end = Lsn(address + PAGE_LEN as u64).min(*end);
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! The records that change heap rows.
+
+use super::{Data, invalidation, prune};
+use crate::{
+    decode::{Reader, Trace, flags},
+    finding::Defect,
+    format::{
+        heap::{Infomask, Infomask2},
+        wal::kind::{Heap, Heap2},
+    },
+    types::{Locator, Lsn, OffsetNumber, Oid, Tid, Xid},
+};
+
+flags! {
+    InsertFlags: u8 {
+        ALL_VISIBLE_CLEARED = 1 << 0,
+        LAST_IN_MULTI = 1 << 1,
+        IS_SPECULATIVE = 1 << 2,
+        CONTAINS_NEW_TUPLE = 1 << 3,
+        ON_TOAST_RELATION = 1 << 4,
+        ALL_FROZEN_SET = 1 << 5,
+    }
+}
+
+flags! {
+    UpdateFlags: u8 {
+        OLD_ALL_VISIBLE_CLEARED = 1 << 0,
+        NEW_ALL_VISIBLE_CLEARED = 1 << 1,
+        CONTAINS_OLD_TUPLE = 1 << 2,
+        CONTAINS_OLD_KEY = 1 << 3,
+        CONTAINS_NEW_TUPLE = 1 << 4,
+        PREFIX_FROM_OLD = 1 << 5,
+        SUFFIX_FROM_OLD = 1 << 6,
+    }
+}
+
+flags! {
+    DeleteFlags: u8 {
+        ALL_VISIBLE_CLEARED = 1 << 0,
+        CONTAINS_OLD_TUPLE = 1 << 1,
+        CONTAINS_OLD_KEY = 1 << 2,
+        IS_SUPER = 1 << 3,
+        IS_PARTITION_MOVE = 1 << 4,
+    }
+}
+
+flags! {
+    /// What to set in the tuple's header beside its `xmax`.
+    Infobits: u8 {
+        IS_MULTI = 0x01,
+        LOCK_ONLY = 0x02,
+        EXCL_LOCK = 0x04,
+        KEYSHR_LOCK = 0x08,
+        KEYS_UPDATED = 0x10,
+    }
+}
+
+flags! { LockFlags: u8 { ALL_FROZEN_CLEARED = 0x01, } }
+flags! { TruncateFlags: u8 { CASCADE = 0x01, RESTART_SEQS = 0x02, } }
+flags! { VisibleFlags: u8 { ALL_VISIBLE = 0x01, ALL_FROZEN = 0x02, CATALOG_REL = 0x04, } }
+
+/// A tuple without the parts of its header that replay fills in.
+#[derive(Clone, Copy)]
+pub struct LoggedTuple<'a> {
+    pub t_infomask2: Infomask2,
+    pub t_infomask: Infomask,
+    pub t_hoff: u8,
+    /// From the null bitmap on.
+    pub body: &'a [u8],
+}
+
+impl<'a> LoggedTuple<'a> {
+    /// `len` is that of the body, where it does not run to the end.
+    pub fn read(r: &mut Reader<'a, impl Trace>, len: Option<usize>) -> Result<Self, Defect> {
+        Ok(Self {
+            t_infomask2: r.field("t_infomask2")?,
+            t_infomask: r.field("t_infomask")?,
+            t_hoff: r.field("t_hoff")?,
+            body: r.bytes("tuple", len.unwrap_or(r.remaining().len()))?,
+        })
+    }
+
+    /// The next of a MULTI_INSERT.
+    pub fn read_next(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
+        let datalen: u16 = r.aligned("datalen")?;
+        Self::read(r, Some(datalen.into()))
+    }
+}
+
+pub struct Insert {
+    pub offnum: OffsetNumber,
+}
+
+impl Insert {
+    pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
+        let offnum = r.field("offnum")?;
+        r.field::<InsertFlags>("flags")?;
+        Ok(Self { offnum })
+    }
+}
+
+pub struct MultiInsert<'a> {
+    pub ntuples: u16,
+    /// Empty on a new page, where they count from 1.
+    offsets: &'a [u8],
+}
+
+impl<'a> MultiInsert<'a> {
+    pub fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
+        r.field::<InsertFlags>("flags")?;
+        let insert = Self { ntuples: r.aligned("ntuples")?, offsets: r.remaining() };
+        r.list_to_end::<OffsetNumber>("offsets")?;
+        Ok(insert)
+    }
+
+    pub fn offsets(&self) -> impl Iterator<Item = OffsetNumber> {
+        let listed = |nth: u16| self.offsets.as_chunks().0.get(usize::from(nth)).copied();
+        (0..self.ntuples).map(move |nth| listed(nth).map_or(nth + 1, u16::from_le_bytes))
+    }
+}
+
+pub struct Update {
+    pub old_offnum: OffsetNumber,
+    pub new_offnum: OffsetNumber,
+    flags: UpdateFlags,
+}
+
+impl Update {
+    pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
+        r.field::<Xid>("old_xmax")?;
+        let old_offnum = r.field("old_offnum")?;
+        r.field::<Infobits>("old_infobits_set")?;
+        let flags = r.field("flags")?;
+        r.field::<Xid>("new_xmax")?;
+        let new_offnum = r.field("new_offnum")?;
+        r.rest("old tuple");
+        Ok(Self { old_offnum, new_offnum, flags })
+    }
+
+    /// From the new page's data: how many bytes the new tuple shares with the old, at the start and
+    /// at the end of its columns. The tuple follows without them.
+    pub fn read_shared_lens(&self, r: &mut Reader<impl Trace>) -> Result<(usize, usize), Defect> {
+        let mut len = |flag, name| {
+            Ok(r.field_if::<u16>(self.flags.contains(flag), name)?.map_or(0, usize::from))
+        };
+        Ok((
+            len(UpdateFlags::PREFIX_FROM_OLD, "prefixlen")?,
+            len(UpdateFlags::SUFFIX_FROM_OLD, "suffixlen")?,
+        ))
+    }
+}
+
+pub(super) fn describe(op: Heap, data: &mut Data<impl Trace>) -> Result<(), Defect> {
+    let r = &mut data.main;
+    match op {
+        Heap::Insert => Insert::read(r).map(drop),
+        Heap::Update | Heap::HotUpdate => {
+            let update = Update::read(r)?;
+            data.first_block
+                .iter_mut()
+                .try_for_each(|block| update.read_shared_lens(block).map(drop))
+        }
+        Heap::Delete => {
+            describe_xmax(r)?;
+            r.field::<DeleteFlags>("flags")?;
+            r.rest("old tuple");
+            Ok(())
+        }
+        Heap::Lock => describe_lock(r),
+        Heap::Truncate => {
+            r.field::<Oid>("dbId")?;
+            let nrelids: u32 = r.field("nrelids")?;
+            r.field::<TruncateFlags>("flags")?;
+            r.align(4)?;
+            r.list::<Oid>("relids", nrelids as usize)
+        }
+        Heap::Inplace if data.record.dialect.inplace_updates_carry_invalidations() => {
+            r.field::<OffsetNumber>("offnum")?;
+            invalidation::describe_with_database(r)
+        }
+        Heap::Inplace | Heap::Confirm => r.each::<OffsetNumber>(&["offnum"]),
+    }
+}
+
+pub(super) fn describe_second(op: Heap2, data: &mut Data<impl Trace>) -> Result<(), Defect> {
+    let r = &mut data.main;
+    match op {
+        Heap2::MultiInsert => MultiInsert::read(r).map(drop),
+        Heap2::LockUpdated => describe_lock(r),
+        Heap2::Visible => {
+            r.field::<Xid>(prune::HORIZON)?;
+            r.each::<VisibleFlags>(&["flags"])
+        }
+        Heap2::NewCid => {
+            r.field::<Xid>("top_xid")?;
+            r.each::<u32>(&["cmin", "cmax", "combocid"])?;
+            r.field::<Locator>("target_locator")?;
+            r.field::<Tid>("target_tid").map(drop)
+        }
+        Heap2::Rewrite => {
+            r.field::<Xid>("mapped_xid")?;
+            r.each::<Oid>(&["mapped_db", "mapped_rel"])?;
+            r.aligned::<i64>("offset")?;
+            r.field::<u32>("num_mappings")?;
+            r.aligned::<Lsn>("start_lsn")?;
+            r.rest("mappings");
+            Ok(())
+        }
+        Heap2::CleanupInfo => {
+            r.field::<Locator>("locator")?;
+            r.each::<Xid>(&[prune::HORIZON])
+        }
+        Heap2::Clean | Heap2::Prune => prune::prune(data),
+        Heap2::Vacuum => prune::vacuum(data),
+        Heap2::FreezePage | Heap2::OldFreezePage => prune::freeze(data),
+        Heap2::PruneOnAccess | Heap2::PruneVacuumScan | Heap2::PruneVacuumCleanup => {
+            prune::prune_and_freeze(data)
+        }
+    }
+}
+
+fn describe_xmax(r: &mut Reader<impl Trace>) -> Result<(), Defect> {
+    r.field::<Xid>("xmax")?;
+    r.field::<OffsetNumber>("offnum")?;
+    r.each::<Infobits>(&["infobits_set"])
+}
+
+fn describe_lock(r: &mut Reader<impl Trace>) -> Result<(), Defect> {
+    describe_xmax(r)?;
+    r.each::<LockFlags>(&["flags"])
+}

@@ -1,0 +1,28 @@
+//! What a primary tells its standbys: locks, and the transactions that are running.
+
+use super::invalidation;
+use crate::{
+    decode::{Reader, Trace, element},
+    finding::Defect,
+    format::wal::kind::Standby,
+    types::{Oid, Xid},
+};
+
+element! {
+    /// An ACCESS EXCLUSIVE lock. `rel` is an OID, and not the number of a file.
+    Lock, 12, "xid {xid} db {db} rel {rel}" { 0 xid: Xid, 4 db: Oid, 8 rel: Oid, }
+}
+
+pub fn describe(op: Standby, r: &mut Reader<impl Trace>) -> Result<(), Defect> {
+    match op {
+        Standby::Lock => r.counted::<Lock>("nlocks", "locks"),
+        Standby::Invalidations => invalidation::describe_with_database(r),
+        Standby::RunningXacts => {
+            let (xcnt, subxcnt): (u32, u32) = (r.field("xcnt")?, r.field("subxcnt")?);
+            r.field::<bool>("subxid_overflow")?;
+            r.each::<Xid>(&["nextXid", "oldestRunningXid", "latestCompletedXid"])?;
+            r.list::<Xid>("xids", xcnt as usize)?;
+            r.list::<Xid>("subxids", subxcnt as usize)
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! The records that change zheap rows.
+
+use super::{Data, heap::VisibleFlags};
+use crate::{
+    decode::{Reader, Trace, element, flags},
+    finding::Defect,
+    format::{
+        wal::kind::{Zheap, Zheap2},
+        zheap::tuple::{TupleHeader, ZInfomask},
+    },
+    types::{BlockNumber, OffsetNumber, Oid, UndoPtr, Xid},
+};
+
+flags! {
+    InsertFlags: u8 {
+        ALL_VISIBLE_CLEARED = 0x01,
+        LAST_IN_MULTI = 0x02,
+        IS_SPECULATIVE = 0x04,
+        CONTAINS_NEW_TUPLE = 0x08,
+        CONTAINS_TPD_SLOT = 0x10,
+        IS_FROZEN = 0x20,
+    }
+}
+
+flags! {
+    DeleteFlags: u8 {
+        ALL_VISIBLE_CLEARED = 0x01,
+        HAS_UNDOTUPLE = 0x02,
+        CONTAINS_TPD_SLOT = 0x04,
+        CONTAINS_SUBXACT = 0x08,
+        IS_PARTITION_MOVE = 0x10,
+    }
+}
+
+flags! {
+    UpdateFlags: u16 {
+        OLD_ALL_VISIBLE_CLEARED = 0x01,
+        NEW_ALL_VISIBLE_CLEARED = 0x02,
+        PREFIX_FROM_OLD = 0x04,
+        SUFFIX_FROM_OLD = 0x08,
+        NON_INPLACE = 0x10,
+        HAS_UNDOTUPLE = 0x20,
+        OLD_CONTAINS_TPD_SLOT = 0x40,
+        NEW_CONTAINS_TPD_SLOT = 0x80,
+        CONTAINS_SUBXACT = 0x100,
+    }
+}
+
+flags! {
+    LockFlags: u8 {
+        TRANS_SLOT_FOR_UREC = 0x01,
+        CONTAINS_TPD_SLOT = 0x02,
+        CONTAINS_SUBXACT = 0x04,
+        FOR_UPDATE = 0x08,
+    }
+}
+
+flags! { CleanFlags: u8 { CONTAINS_OFFSET = 0x01, ALLOW_PRUNING = 0x02, } }
+flags! { UnusedFlags: u8 { ALLOW_PRUNING = 0x01, } }
+flags! { ConfirmFlags: u8 { SUCCESS = 0x01, FAILED = 0x02, } }
+
+element!(OffsetRange, 4, "{first}-{last}" { 0 first: OffsetNumber, 2 last: OffsetNumber, });
+
+const UNDO_HEADER: [&str; 3] = ["reloid", "blkprev", "urec_ptr"];
+const NEW_UNDO_HEADER: [&str; 3] = ["new_reloid", "new_blkprev", "new_urec_ptr"];
+
+/// `xl_undo_header`. It has a C struct's padding, but may itself start anywhere.
+fn undo_header(
+    r: &mut Reader<impl Trace>,
+    [reloid, blkprev, urec_ptr]: [&'static str; 3],
+) -> Result<(), Defect> {
+    r.field::<Oid>(reloid)?;
+    r.bytes("padding", 4)?;
+    r.field::<UndoPtr>(blkprev)?;
+    r.field::<UndoPtr>(urec_ptr).map(drop)
+}
+
+/// How the records that change a row that is already there begin.
+fn changed_row(
+    r: &mut Reader<impl Trace>,
+    [offnum, infomask, slot]: [&'static str; 3],
+) -> Result<(), Defect> {
+    undo_header(r, UNDO_HEADER)?;
+    r.field::<Xid>("prevxid")?;
+    r.field::<OffsetNumber>(offnum)?;
+    r.field::<ZInfomask>(infomask)?;
+    r.field::<u16>(slot).map(drop)
+}
+
+/// Gives whether it was in place.
+pub fn read_update(r: &mut Reader<impl Trace>) -> Result<bool, Defect> {
+    changed_row(r, ["old_offnum", "old_infomask", "old_trans_slot_id"])?;
+    let flags: UpdateFlags = r.field("flags")?;
+    r.field::<OffsetNumber>("new_offnum")?;
+    r.field_if::<i32>(flags.contains(UpdateFlags::OLD_CONTAINS_TPD_SLOT), "old_tpd_slot")?;
+    if flags.contains(UpdateFlags::NON_INPLACE) {
+        undo_header(r, NEW_UNDO_HEADER)?;
+    }
+    r.field_if::<i32>(flags.contains(UpdateFlags::NEW_CONTAINS_TPD_SLOT), "new_tpd_slot")?;
+    if flags.contains(UpdateFlags::HAS_UNDOTUPLE) {
+        r.rest("old tuple");
+    }
+    Ok(!flags.contains(UpdateFlags::NON_INPLACE))
+}
+
+/// Gives the number of tuples.
+pub fn read_multi_insert(r: &mut Reader<impl Trace>) -> Result<u16, Defect> {
+    undo_header(r, UNDO_HEADER)?;
+    let flags: InsertFlags = r.field("flags")?;
+    let ntuples = r.aligned("ntuples")?;
+    r.counted::<OffsetRange>("nranges", "ranges")?;
+    r.field_if::<i32>(flags.contains(InsertFlags::CONTAINS_TPD_SLOT), "tpd_slot")?;
+    Ok(ntuples)
+}
+
+/// The line pointer that pruning made room for, and how much room.
+pub(super) fn pruning_target(r: &mut Reader<impl Trace>) -> Result<(), Defect> {
+    let flags: CleanFlags = r.field("flags")?;
+    r.field_if::<OffsetNumber>(flags.contains(CleanFlags::CONTAINS_OFFSET), "target_offnum")?;
+    r.field_if::<u64>(flags.contains(CleanFlags::CONTAINS_OFFSET), "space_required").map(drop)
+}
+
+pub(super) fn describe(op: Zheap, data: &mut Data<impl Trace>) -> Result<(), Defect> {
+    const ROW: [&str; 3] = ["offnum", "infomask", "trans_slot_id"];
+    let r = &mut data.main;
+    match op {
+        Zheap::Insert => {
+            r.field::<OffsetNumber>("offnum")?;
+            let flags: InsertFlags = r.field("flags")?;
+            if !flags.contains(InsertFlags::IS_FROZEN) {
+                undo_header(r, UNDO_HEADER)?;
+            }
+            r.field_if::<i32>(flags.contains(InsertFlags::CONTAINS_TPD_SLOT), "tpd_slot").map(drop)
+        }
+        Zheap::Delete => {
+            changed_row(r, ROW)?;
+            let flags: DeleteFlags = r.field("flags")?;
+            r.field_if::<i32>(flags.contains(DeleteFlags::CONTAINS_TPD_SLOT), "tpd_slot")?;
+            if flags.contains(DeleteFlags::HAS_UNDOTUPLE) {
+                r.rest("old tuple");
+            }
+            Ok(())
+        }
+        Zheap::Update => read_update(r).map(drop),
+        Zheap::MultiInsert => read_multi_insert(r).map(drop),
+        Zheap::FreezeXactSlot | Zheap::InvalidXactSlot => {
+            r.field_if::<Xid>(op == Zheap::FreezeXactSlot, "latestFrozenXid")?;
+            let nslots: u16 = r.field("nslots")?;
+            r.list::<i32>("slots", nslots.into())
+        }
+        Zheap::Lock => {
+            changed_row(r, ROW)?;
+            let flags: LockFlags = r.field("flags")?;
+            TupleHeader::read(r)?;
+            r.field::<u32>("mode")?;
+            let has_slot =
+                flags.intersects(LockFlags::TRANS_SLOT_FOR_UREC | LockFlags::CONTAINS_TPD_SLOT);
+            r.field_if::<i32>(has_slot, "slot").map(drop)
+        }
+        Zheap::Clean => {
+            r.field::<Xid>("latestRemovedXid")?;
+            let (ndeleted, ndead): (u16, u16) = (r.field("ndeleted")?, r.field("ndead")?);
+            pruning_target(r)?;
+            let Some(block) = &mut data.first_block else { return Ok(()) };
+            block.list::<OffsetNumber>("deleted", ndeleted.into())?;
+            // The server logs twice as much as it filled in.
+            block.bytes("garbage", usize::from(ndeleted) * size_of::<OffsetNumber>())?;
+            block.list::<OffsetNumber>("dead", ndead.into())?;
+            block.list_to_end::<OffsetNumber>("unused")
+        }
+    }
+}
+
+pub fn describe_second(op: Zheap2, r: &mut Reader<impl Trace>) -> Result<(), Defect> {
+    match op {
+        Zheap2::Confirm => {
+            r.field::<OffsetNumber>("offnum")?;
+            match r.field::<ConfirmFlags>("flags")?.contains(ConfirmFlags::FAILED) {
+                true => r.each::<u16>(&["trans_slot_id"]),
+                false => r.bytes("unset", 3).map(drop),
+            }
+        }
+        Zheap2::Unused => {
+            undo_header(r, UNDO_HEADER)?;
+            r.field::<Xid>("latestRemovedXid")?;
+            let nunused: u16 = r.field("nunused")?;
+            r.field::<u16>("trans_slot_id")?;
+            r.field::<UnusedFlags>("flags")?;
+            r.list::<OffsetNumber>("unused", nunused.into())
+        }
+        Zheap2::Visible => {
+            r.field::<Xid>("cutoff_xid")?;
+            r.field::<BlockNumber>("heapBlk")?;
+            r.each::<VisibleFlags>(&["flags"])
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The write-ahead log: its files, pages and records.
+
+pub mod crc;
+pub mod data;
+pub mod file_name;
+pub mod history;
+pub mod kind;
+pub mod page;
+pub mod record;
+
+/// `TimeLineID`.
+pub type Timeline = u32;

@@ -1,0 +1,140 @@
+//! The header that each page of WAL starts with. A segment's first page has a longer one.
+
+use std::ops::RangeInclusive;
+
+use super::Timeline;
+use crate::{
+    decode::{Reader, flags},
+    dialect::Dialect,
+    finding::{Defect, defect},
+    types::Lsn,
+};
+
+/// `XLOG_BLCKSZ`.
+pub const PAGE_LEN: usize = 8192;
+pub const SHORT_HEADER_LEN: usize = 24;
+pub const LONG_HEADER_LEN: usize = 40;
+
+const SEGMENT_LENS: RangeInclusive<u64> = 1 << 20..=1 << 30;
+
+pub type PageBytes = [u8; PAGE_LEN];
+
+pub fn is_segment_len(len: u64) -> bool {
+    len.is_power_of_two() && SEGMENT_LENS.contains(&len)
+}
+
+flags! {
+    PageInfo: u16 {
+        XLP_FIRST_IS_CONTRECORD = 0x0001,
+        XLP_LONG_HEADER = 0x0002,
+        XLP_BKP_REMOVABLE = 0x0004,
+        XLP_FIRST_IS_OVERWRITE_CONTRECORD = 0x0008,
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct PageHeader {
+    pub xlp_magic: u16,
+    pub xlp_info: PageInfo,
+    pub xlp_tli: Timeline,
+    pub xlp_pageaddr: Lsn,
+    /// How much is still to come of a record that began on an earlier page.
+    pub xlp_rem_len: u32,
+    pub long: Option<LongHeader>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct LongHeader {
+    pub xlp_sysid: u64,
+    pub xlp_seg_size: u32,
+    pub xlp_xlog_blcksz: u32,
+}
+
+impl PageHeader {
+    #[inline]
+    fn read(r: &mut Reader) -> Result<Self, Defect> {
+        let mut header = Self {
+            xlp_magic: r.field("xlp_magic")?,
+            xlp_info: r.field("xlp_info")?,
+            xlp_tli: r.field("xlp_tli")?,
+            xlp_pageaddr: r.field("xlp_pageaddr")?,
+            xlp_rem_len: r.field("xlp_rem_len")?,
+            long: None,
+        };
+        if header.xlp_info.contains(PageInfo::XLP_LONG_HEADER) {
+            header.long = Some(LongHeader {
+                xlp_sysid: r.aligned("xlp_sysid")?,
+                xlp_seg_size: r.field("xlp_seg_size")?,
+                xlp_xlog_blcksz: r.field("xlp_xlog_blcksz")?,
+            });
+        }
+        Ok(header)
+    }
+
+    pub fn of(page: &PageBytes) -> Self {
+        Self::read(&mut Reader::new(page)).expect("a page holds a header")
+    }
+
+    pub fn len(&self) -> usize {
+        if self.long.is_some() { LONG_HEADER_LEN } else { SHORT_HEADER_LEN }
+    }
+
+    /// The bytes that are left of an earlier record, here and on later pages.
+    pub fn continued_len(&self) -> usize {
+        let is_continued = self.xlp_info.contains(PageInfo::XLP_FIRST_IS_CONTRECORD);
+        if is_continued { self.xlp_rem_len as usize } else { 0 }
+    }
+
+    /// Whether some release, supported or not, could have written it `offset` bytes into a segment.
+    pub fn is_plausible(&self, offset: u64) -> bool {
+        let alignment = *SEGMENT_LENS.start();
+        matches!(self.xlp_magic >> 8, 0xD0 | 0xD1)
+            && PageInfo::all().contains(self.xlp_info)
+            && self.long.is_some() == (offset == 0)
+            && self.xlp_tli > 0
+            && self.xlp_pageaddr.0 >= offset
+            && self.xlp_pageaddr.0 % alignment == offset % alignment
+    }
+
+    /// Whether it is the header of the page at `address` of that cluster's WAL.
+    pub fn verify(&self, address: Lsn, writer: &Writer) -> Result<(), Defect> {
+        let Self { xlp_magic, xlp_info, xlp_pageaddr, long, .. } = *self;
+        let (magic, segment_len) = (writer.dialect.wal_magic(), writer.segment_len);
+        let is_first = address.0.is_multiple_of(segment_len);
+        let fault = match (long, writer.system_identifier) {
+            _ if xlp_magic == 0 => "has zeros for a header".into(),
+            _ if xlp_magic != magic => {
+                format!("has the magic number {xlp_magic:04X}, not {magic:04X}")
+            }
+            _ if xlp_pageaddr != address => format!("says that it is the one at {xlp_pageaddr}"),
+            _ if !PageInfo::all().contains(xlp_info) || long.is_some() != is_first => {
+                format!("has xlp_info {:#06x}", xlp_info.bits())
+            }
+            (Some(LongHeader { xlp_sysid, .. }), Some(own)) if xlp_sysid != own => {
+                format!("is of the cluster {xlp_sysid}, not {own}")
+            }
+            (Some(LongHeader { xlp_seg_size, xlp_xlog_blcksz, .. }), _)
+                if (xlp_seg_size.into(), xlp_xlog_blcksz as usize) != (segment_len, PAGE_LEN) =>
+            {
+                format!("claims segments of {xlp_seg_size} bytes, and pages of {xlp_xlog_blcksz}")
+            }
+            _ => return Ok(()),
+        };
+        Err(defect!(WalPageDamaged, "the page at {address} {fault}"))
+    }
+
+    /// Whether it is what a page holds before it is written: zeros, or what a recycled segment left.
+    pub fn is_unwritten(&self, address: Lsn, writer: &Writer) -> bool {
+        let is_older = self.xlp_pageaddr < address
+            && (address.0 - self.xlp_pageaddr.0).is_multiple_of(writer.segment_len);
+        self.xlp_magic == 0 || self.xlp_magic == writer.dialect.wal_magic() && is_older
+    }
+}
+
+/// The cluster that wrote some WAL.
+#[derive(Clone, Copy, Debug)]
+pub struct Writer {
+    pub dialect: Dialect,
+    pub segment_len: u64,
+    pub system_identifier: Option<u64>,
+}

@@ -1,0 +1,305 @@
+//! What every record has: a header, references to blocks with their images and data, and main data.
+
+use std::ops::Range;
+
+use super::kind::RecordType;
+use crate::{
+    decode::{Reader, Recorder, Silent, Trace, flags},
+    dialect::Dialect,
+    finding::{Defect, defect},
+    format::page::BLOCK_SIZE,
+    types::{BlockNumber, Fork, Locator, Lsn, Xid, named},
+};
+
+pub const HEADER_LEN: usize = 24;
+
+/// No server can allocate a longer one.
+pub const MAX_LEN: usize = 1 << 30;
+
+const MAX_BLOCK_ID: u8 = 32;
+const ID_TOPLEVEL_XID: u8 = 252;
+const ID_ORIGIN: u8 = 253;
+const ID_DATA_LONG: u8 = 254;
+const ID_DATA_SHORT: u8 = 255;
+
+const FORK_MASK: u8 = 0x0F;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Header {
+    pub xl_tot_len: u32,
+    pub xl_xid: Xid,
+    pub xl_prev: Lsn,
+    pub xl_info: u8,
+    pub xl_rmid: u8,
+    pub xl_crc: u32,
+}
+
+impl Header {
+    #[inline(always)]
+    pub fn of(bytes: &[u8; HEADER_LEN]) -> Self {
+        Self::read(&mut Reader::new(bytes)).expect("it is all there")
+    }
+
+    #[inline(always)]
+    fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
+        Ok(Self {
+            xl_tot_len: r.field("xl_tot_len")?,
+            xl_xid: r.field("xl_xid")?,
+            xl_prev: r.field("xl_prev")?,
+            xl_info: r.field("xl_info")?,
+            xl_rmid: r.field("xl_rmid")?,
+            xl_crc: r.aligned("xl_crc")?,
+        })
+    }
+}
+
+flags! {
+    /// The low four bits are the fork.
+    ForkFlags: u8 {
+        HAS_IMAGE = 0x10,
+        HAS_DATA = 0x20,
+        WILL_INIT = 0x40,
+        SAME_REL = 0x80,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compression {
+    Pglz,
+    Lz4,
+    Zstd,
+}
+
+named!(Compression { Pglz => "pglz", Lz4 => "lz4", Zstd => "zstd" });
+
+/// How a page's image is stored. It leaves out the hole between the line pointers and the items.
+#[derive(Clone, Copy, Debug)]
+pub struct Image {
+    pub length: u16,
+    pub hole_offset: u16,
+    pub hole_length: u16,
+    pub compression: Option<Compression>,
+    /// False for one that `wal_consistency_checking` added.
+    pub is_applied: bool,
+}
+
+impl Image {
+    #[inline(always)]
+    fn read(r: &mut Reader<impl Trace>, dialect: Dialect) -> Result<Self, Defect> {
+        let (length, hole_offset): (u16, u16) = (r.field("length")?, r.field("hole_offset")?);
+        let bimg_info: u8 = r.field("bimg_info")?;
+        let has = |bit: u8| bimg_info & bit != 0;
+        let (is_applied, compression) = if dialect.images_name_their_compression() {
+            let methods =
+                [(0x04, Compression::Pglz), (0x08, Compression::Lz4), (0x10, Compression::Zstd)];
+            (has(0x02), methods.into_iter().find(|&(bit, _)| has(bit)).map(|(_, method)| method))
+        } else {
+            (has(0x04), has(0x02).then_some(Compression::Pglz))
+        };
+        let hole_length = match compression {
+            Some(_) => r.field_if(has(0x01), "hole_length")?.unwrap_or(0),
+            None => (BLOCK_SIZE as u16).wrapping_sub(length),
+        };
+        if usize::from(hole_offset) + usize::from(hole_length) > BLOCK_SIZE {
+            return Err(defect!(
+                WalRecordDamaged,
+                "an image's hole, {hole_length} bytes at {hole_offset}, is outside the page"
+            ));
+        }
+        Ok(Self { length, hole_offset, hole_length, compression, is_applied })
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct BlockRef {
+    pub id: u8,
+    pub locator: Locator,
+    pub fork: Fork,
+    pub block: BlockNumber,
+    /// Whether replay starts the page afresh.
+    pub will_init: bool,
+    pub image: Option<Image>,
+    pub data_length: u16,
+    /// Where its image starts, from the end of the headers. Its data follows the image.
+    offset: u32,
+}
+
+impl BlockRef {
+    #[inline(always)]
+    pub fn image_len(&self) -> usize {
+        self.image.map_or(0, |image| image.length.into())
+    }
+}
+
+/// Where a record's parts are. One is used for record after record, so that none allocates.
+#[derive(Debug, Default)]
+pub struct Layout {
+    pub blocks: Vec<BlockRef>,
+    /// The replication origin that the change came from.
+    pub origin: Option<u16>,
+    /// In the first record of a subtransaction, when `wal_level` is `logical`.
+    pub toplevel_xid: Option<Xid>,
+    /// The bytes of all its images.
+    pub image_len: usize,
+    pub main_data_len: usize,
+    headers_end: usize,
+}
+
+impl Layout {
+    /// `r` has the whole record.
+    #[inline(always)]
+    pub fn read(&mut self, mut r: Reader<impl Trace>, dialect: Dialect) -> Result<(), Defect> {
+        let r = &mut r;
+        Header::read(r)?;
+        self.blocks.clear();
+        (self.origin, self.toplevel_xid) = (None, None);
+        let (mut payload_len, mut image_len, mut main_data_len) = (0, 0, 0);
+        while r.remaining().len() > payload_len + main_data_len {
+            match r.field::<u8>("id")? {
+                id @ ..=MAX_BLOCK_ID => {
+                    let (image, data) = self.read_block(r, id, payload_len as u32, dialect)?;
+                    (payload_len, image_len) = (payload_len + image + data, image_len + image);
+                }
+                ID_DATA_SHORT => main_data_len = r.field::<u8>("data_length")?.into(),
+                ID_DATA_LONG => main_data_len = r.field::<u32>("data_length")? as usize,
+                ID_ORIGIN => self.origin = Some(r.field("origin")?),
+                ID_TOPLEVEL_XID => self.toplevel_xid = Some(r.field("toplevel_xid")?),
+                id => {
+                    return Err(defect!(WalRecordDamaged, "block id {id} is above {MAX_BLOCK_ID}"));
+                }
+            }
+        }
+        (self.image_len, self.main_data_len, self.headers_end) =
+            (image_len, main_data_len, r.position());
+        let (claimed, left) = (payload_len + main_data_len, r.remaining().len());
+        if claimed != left {
+            return Err(defect!(
+                WalRecordDamaged,
+                "its parts claim {claimed} bytes, and {left} are left"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Gives the lengths of its image and of its data.
+    #[inline(always)]
+    fn read_block(
+        &mut self,
+        r: &mut Reader<impl Trace>,
+        id: u8,
+        offset: u32,
+        dialect: Dialect,
+    ) -> Result<(usize, usize), Defect> {
+        let previous = self.blocks.last();
+        let flags: ForkFlags = r.field("fork_flags")?;
+        let invalid = || invalid_reference(id, flags);
+        let fork = Fork::from_number(flags.bits() & FORK_MASK);
+        let fork = fork
+            .filter(|_| previous.is_none_or(|previous| previous.id < id))
+            .ok_or_else(invalid)?;
+        let data_length = r.field("data_length")?;
+        let image = match flags.contains(ForkFlags::HAS_IMAGE) {
+            true => Some(Image::read(r, dialect)?),
+            false => None,
+        };
+        // Member by member: as one leaf it went through memory, which stalled the processor.
+        let Locator { reltablespace, reldatabase, relfilenode } =
+            match flags.contains(ForkFlags::SAME_REL) {
+                true => previous.ok_or_else(invalid)?.locator,
+                false => Locator {
+                    reltablespace: r.field("spcOid")?,
+                    reldatabase: r.field("dbOid")?,
+                    relfilenode: r.field("relNumber")?,
+                },
+            };
+        let (locator, block) =
+            (Locator { reltablespace, reldatabase, relfilenode }, r.field("block")?);
+        let will_init = flags.contains(ForkFlags::WILL_INIT);
+        self.blocks.push(BlockRef {
+            id,
+            locator,
+            fork,
+            block,
+            will_init,
+            image,
+            data_length,
+            offset,
+        });
+        Ok((image.map_or(0, |image| image.length.into()), data_length.into()))
+    }
+}
+
+#[cold]
+fn invalid_reference(id: u8, flags: ForkFlags) -> Defect {
+    defect!(
+        WalRecordDamaged,
+        "block {id} is out of order, or its fork_flags {:#04x} name no file",
+        flags.bits()
+    )
+}
+
+/// A whole record whose CRC holds, without the page headers that cut it.
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    pub start: Lsn,
+    /// Past its padding; for a switch, the end of the segment.
+    pub end: Lsn,
+    pub header: Header,
+    pub record_type: RecordType,
+    pub layout: &'a Layout,
+    pub bytes: &'a [u8],
+    pub dialect: Dialect,
+}
+
+impl<'a> Record<'a> {
+    #[inline(always)]
+    pub fn blocks(&self) -> &'a [BlockRef] {
+        &self.layout.blocks
+    }
+
+    pub fn block(&self, id: u8) -> Option<&'a BlockRef> {
+        self.blocks().iter().find(|block| block.id == id)
+    }
+
+    /// As it is stored.
+    pub fn image_of(&self, block: &BlockRef) -> &'a [u8] {
+        &self.bytes[self.image_range(block)]
+    }
+
+    fn image_range(&self, block: &BlockRef) -> Range<usize> {
+        let start = self.layout.headers_end + block.offset as usize;
+        start..start + block.image_len()
+    }
+
+    #[inline(always)]
+    pub fn main_data(&self) -> Reader<'a> {
+        self.traced_main_data(Silent)
+    }
+
+    #[inline(always)]
+    pub fn traced_main_data<T: Trace>(&self, trace: T) -> Reader<'a, T> {
+        let len = self.bytes.len();
+        Reader::traced(self.bytes, trace).window(len - self.layout.main_data_len..len)
+    }
+
+    /// `None` when the block has no data, as is usual when it has an image.
+    pub fn block_data<T: Trace>(&self, id: u8, trace: T) -> Option<Reader<'a, T>> {
+        let block = self.block(id).filter(|block| block.data_length > 0)?;
+        let start = self.image_range(block).end;
+        Some(
+            Reader::traced(self.bytes, trace).window(start..start + usize::from(block.data_length)),
+        )
+    }
+
+    /// Records the fields of the headers, and the images.
+    pub fn annotate_frame(&self, recorder: &Recorder) -> Result<(), Defect> {
+        Layout::default()
+            .read(Reader::traced(self.bytes, recorder.group("headers")), self.dialect)?;
+        for block in self.blocks() {
+            recorder
+                .group(format_args!("block[{}]", block.id))
+                .span("image", self.image_range(block));
+        }
+        Ok(())
+    }
+}

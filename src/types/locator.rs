@@ -1,0 +1,39 @@
+use std::{fmt, str::FromStr};
+
+use serde::Serialize;
+
+use super::Oid;
+
+/// `RelFileLocator`: how WAL names a relation's files. The members have pg_walinspect's names.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Locator {
+    pub reltablespace: Oid,
+    /// Zero for a catalog that all databases share.
+    pub reldatabase: Oid,
+    pub relfilenode: Oid,
+}
+
+impl Locator {
+    /// The zheap forks give undo a database of its own, in which each log is a file.
+    pub fn is_undo(self) -> bool {
+        self.reldatabase == Oid(9)
+    }
+}
+
+impl fmt::Display for Locator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.reltablespace, self.reldatabase, self.relfilenode)
+    }
+}
+
+impl FromStr for Locator {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let numbers: Result<Vec<_>, _> =
+            text.split('/').map(|part| part.parse().map(Oid)).collect();
+        let [reltablespace, reldatabase, relfilenode] =
+            numbers.map_err(drop)?.try_into().map_err(drop)?;
+        Ok(Self { reltablespace, reldatabase, relfilenode })
+    }
+}
