@@ -11,6 +11,8 @@ mod finding;
 
 mod progress;
 
+mod pipeline;
+
 mod decode;
 
 mod format;

@@ -24,7 +24,7 @@ pub enum Error {
     #[error("{path} is not a relation file: {cause}.\n{advice}")]
     NotARelationFile { path: String, cause: &'static str, advice: &'static str },
     #[error(
-        "{path} holds no WAL: {cause}.\nName a segment, a folder of segments, or with -D a data directory that has its pg_wal."
+        "{path} is no WAL to read: {cause}.\nName a segment, a folder of segments, or with -D a data directory that has its pg_wal.\nA backup's pg_wal.tar must be unpacked first."
     )]
     NoWal { path: String, cause: &'static str },
     #[error("{path}: {version} is not supported.\npgstrata reads the releases of {SUPPORTED}.")]

@@ -153,6 +153,8 @@ pub struct ControlFile {
     pub state: State,
     pub check_point: Lsn,
     pub checkpoint: Checkpoint,
+    /// How far a standby or a backup must replay before its files are consistent.
+    pub min_recovery_point: Lsn,
     pub wal_level: u32,
     pub max_prepared_xacts: u32,
     pub build: Build,
@@ -175,7 +177,7 @@ impl ControlFile {
         let check_point = r.field("checkPoint")?;
         let checkpoint = Checkpoint::read(r, dialect)?;
         r.field::<Lsn>("unloggedLSN")?;
-        r.field::<Lsn>("minRecoveryPoint")?;
+        let min_recovery_point = r.field("minRecoveryPoint")?;
         r.field::<u32>("minRecoveryPointTLI")?;
         r.aligned::<Lsn>("backupStartPoint")?;
         r.field::<Lsn>("backupEndPoint")?;
@@ -208,6 +210,7 @@ impl ControlFile {
             state,
             check_point,
             checkpoint,
+            min_recovery_point,
             wal_level,
             max_prepared_xacts,
             build,

@@ -108,7 +108,7 @@ impl Subject {
             coverage = coverage.resumed();
             self.wait_for_more(range);
         };
-        self.report(&mut coverage, flow.is_continue());
+        coverage.report(&self.wal, self.range, flow.is_continue());
         if count == 0 {
             self.note_nothing(&coverage, "record");
         }
@@ -121,6 +121,7 @@ impl Subject {
         self.wal.refresh().ok();
         if let Some(names) = self.names.get_mut() {
             names.catch_up(&self.wal, range);
+            self.filter.catch_up(names, &self.wal);
         }
     }
 }

@@ -5,7 +5,10 @@ use std::collections::HashSet;
 use super::{Subject, dump::files_in_main_data};
 use crate::{
     analysis::inspect::BlockRange,
-    cluster::{Error, Input},
+    cluster::{
+        Error, Input,
+        wal::{Names, Wal},
+    },
     format::wal::{
         kind::{RecordType, Rmgr},
         record::{BlockRef, Record},
@@ -60,6 +63,15 @@ impl Filter {
             || types.is_some()
             || !conditions.xids.is_empty();
         Ok(Self { conditions, types, database, files, asks_of_blocks, is_set })
+    }
+
+    /// A relation gets a new file with each truncation, and a table new partitions.
+    pub fn catch_up(&mut self, names: &Names, wal: &Wal) {
+        for text in &self.conditions.relations {
+            self.files
+                .get_or_insert_default()
+                .extend(names.find_files(text, wal, &()).unwrap_or_default());
+        }
     }
 
     #[inline(always)]

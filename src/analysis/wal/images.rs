@@ -107,7 +107,7 @@ impl Subject {
                 },
             )
         });
-        self.report(&mut coverage, flow.is_continue());
+        coverage.report(&self.wal, self.range, flow.is_continue());
         if count == 0 {
             self.note_nothing(&coverage, "image");
         }

@@ -116,16 +116,6 @@ impl Subject {
         progress.begin(stage, self.wal.len_within(self.range));
     }
 
-    /// `is_whole` is false when the scan was broken off.
-    fn report(&self, coverage: &mut Coverage, is_whole: bool) {
-        let range = self.range.within(self.wal.extent());
-        coverage.report(
-            &self.wal,
-            range.start_lsn,
-            is_whole && range.end_lsn == self.wal.extent().end_lsn,
-        );
-    }
-
     fn note_unnamed(&self, files: usize) {
         let advice = match (self.names().has_catalogs(), self.searches_wal) {
             (false, _) => "-D can name the cluster, whose catalogs know more",

@@ -7,7 +7,7 @@ use crate::{
     cluster::wal::{Coverage, Wal},
     format::wal::{data::transaction::end_time, record::Record},
     progress::Progress,
-    types::{LsnRange, TimestampTz},
+    types::{Lsn, LsnRange, TimestampTz},
 };
 
 /// From after the commit before the first since `since`, to the last commit until `until`.
@@ -17,25 +17,26 @@ pub fn narrow(wal: &Wal, range: LsnRange, bounds: &Bounds, progress: &dyn Progre
     }
     let whole = range.within(wal.extent());
     let (mut start_lsn, mut end_lsn, mut has_begun) = (whole.start_lsn, whole.start_lsn, false);
+    let (mut next_commit, mut coverage) = (None, Coverage::default());
     progress.begin("Finding the times", wal.len_within(range));
     let has_time = |record: &Record| end_time(record).is_some();
-    let ControlFlow::Continue(()) = wal.each_in_order::<Infallible>(
-        range,
-        &mut Coverage::default(),
-        progress,
-        has_time,
-        |record| {
+    let ControlFlow::Continue(()) =
+        wal.each_in_order::<Infallible>(range, &mut coverage, progress, has_time, |record| {
             let time: Option<TimestampTz> = end_time(record);
             has_begun |= time >= bounds.since;
             if !has_begun {
                 start_lsn = record.end;
             }
             if time <= bounds.until {
-                end_lsn = record.end;
+                (end_lsn, next_commit) = (record.end, None);
+            } else {
+                next_commit.get_or_insert(record.start);
             }
             ControlFlow::Continue(())
-        },
-    );
+        });
+    // WAL that is lost before the next commit may have been of those times.
+    let is_before_next = |gap_end: &Lsn| next_commit.is_none_or(|next| *gap_end <= next);
+    end_lsn = coverage.gap_ends.into_iter().filter(is_before_next).fold(end_lsn, Lsn::max);
     let narrowed = LsnRange {
         start_lsn,
         end_lsn: if bounds.until.is_some() { end_lsn.max(start_lsn) } else { range.end_lsn },

@@ -154,7 +154,7 @@ impl Subject {
                 ControlFlow::Continue(())
             },
         );
-        self.report(&mut coverage, true);
+        coverage.report(&self.wal, self.range, true);
         let Tally { groups, filtered_size, volume } = tally;
         let total = volume.total();
         if total.count == 0 {

@@ -6,19 +6,26 @@ use std::collections::{HashMap, HashSet};
 use super::{
     Database,
     rows::{
-        ClassRow, DatabaseRow, IndexRow, NamedRow, PG_CLASS, PG_DATABASE, PG_INDEX, PG_NAMESPACE,
-        Row,
+        ClassRow, DatabaseRow, IndexRow, InheritsRow, NamedRow, PG_CLASS, PG_DATABASE, PG_INDEX,
+        PG_INHERITS, PG_NAMESPACE, Row,
     },
     scan::visit_versions,
 };
 use crate::{
-    cluster::{Kind, wal::HeapReplay},
+    cluster::{Kind, RowState, wal::HeapReplay},
     datum::{Columns, Encoding},
     dialect::Dialect,
     format::{
         filenode_map,
         heap::{Tuple, TupleHeader},
-        wal::{data::storage, kind, record::Record},
+        wal::{
+            data::{storage, transaction::Ending},
+            kind::{
+                self,
+                Transaction::{Abort, AbortPrepared},
+            },
+            record::Record,
+        },
     },
     types::{Identity, Locator, Oid, Xid},
 };
@@ -26,7 +33,7 @@ use crate::{
 /// A database, which is zero for what all share, and a number in it.
 type Key = (Oid, Oid);
 
-const CATALOGS: [Oid; 4] = [PG_CLASS.1, PG_NAMESPACE.1, PG_INDEX.1, PG_DATABASE.1];
+const CATALOGS: [Oid; 5] = [PG_INHERITS.1, PG_CLASS.1, PG_NAMESPACE.1, PG_INDEX.1, PG_DATABASE.1];
 
 /// The schemas that nobody can rename.
 const FIXED_SCHEMAS: [(Oid, &str); 2] = [(Oid(11), "pg_catalog"), (Oid(99), "pg_toast")];
@@ -45,7 +52,12 @@ struct Class {
 pub struct FormerCatalogs {
     /// From a file's number to its relation.
     files: HashMap<Key, Oid>,
-    classes: HashMap<Key, Class>,
+    /// A version for each name that it has had.
+    classes: HashMap<Key, Vec<Class>>,
+    /// Whether each writer of those is known to have aborted.
+    has_aborted: HashMap<Xid, bool>,
+    /// From a partition, or a table that inherits, to its parent.
+    parents: HashMap<Key, Oid>,
     /// From the table that a rewrite builds to the one that it replaces.
     rewrites: HashMap<Key, Oid>,
     /// From an index or a TOAST table to its table.
@@ -67,8 +79,10 @@ impl FormerCatalogs {
             let all = |_| true;
             match oid {
                 _ if oid == PG_CLASS.1 => {
-                    visit_versions(relation, dialect, all, |row, _, header| {
-                        self.add_class(own, row, header)
+                    visit_versions(relation, dialect, all, |row, state, header| {
+                        self.add_class(own, row, header);
+                        self.has_aborted
+                            .extend((state == RowState::Aborted).then_some((header.t_xmin, true)));
                     })
                 }
                 _ if oid == PG_NAMESPACE.1 => {
@@ -79,6 +93,9 @@ impl FormerCatalogs {
                 }
                 _ if oid == PG_DATABASE.1 => {
                     visit_versions(relation, dialect, all, |row, _, _| self.add_database(&row))
+                }
+                _ if oid == PG_INHERITS.1 => {
+                    visit_versions(relation, dialect, all, |row, _, _| self.add_parent(own, &row))
                 }
                 _ => continue,
             };
@@ -102,11 +119,20 @@ impl FormerCatalogs {
                 CATALOGS.contains(&relfilenode)
                     || !moved.is_empty() && moved.contains(&(reldatabase, relfilenode))
             }
-            None => matches!(record.record_type.kind, kind::Kind::RelMap(_)),
+            None => matches!(
+                record.record_type.kind,
+                kind::Kind::RelMap(_) | kind::Kind::Transaction(Abort | AbortPrepared)
+            ),
         }
     }
 
     pub fn learn_from(&mut self, record: &Record) {
+        if let Some(abort) = Ending::of(record) {
+            for xid in abort.subxacts.iter().chain([&abort.xid]) {
+                self.has_aborted.entry(*xid).and_modify(|has_aborted| *has_aborted = true);
+            }
+            return;
+        }
         if record.blocks().is_empty() {
             let update = storage::read_map_update(&mut record.main_data());
             if let Ok((database, Ok(map))) =
@@ -135,6 +161,7 @@ impl FormerCatalogs {
                 self.add_namespace(own, Row::read(columns, dialect).ok()?)
             }
             oid if oid == PG_INDEX.1 => self.add_index(own, &Row::read(columns, dialect).ok()?),
+            oid if oid == PG_INHERITS.1 => self.add_parent(own, &Row::read(columns, dialect).ok()?),
             _ => self.add_database(&Row::read(columns, dialect).ok()?),
         }
         Some(())
@@ -150,22 +177,30 @@ impl FormerCatalogs {
         }
         self.rewrites.extend(row.relrewrite.valid().map(|replaced| (key, replaced)));
         self.owners.extend(row.reltoastrelid.valid().map(|toast| ((database, toast), row.oid)));
-        let is_proper = |name: &[u8]| !SWAP_MARKS.iter().any(|mark| name.ends_with(mark));
-        let is_better = |known: &Class| match (is_proper(&known.name), is_proper(&row.relname)) {
-            (known, new) if known != new => new,
-            _ => !header.t_xmin.precedes(known.xmin),
-        };
-        if self.classes.get(&key).is_none_or(is_better) {
-            self.classes.insert(
-                key,
-                Class {
-                    xmin: header.t_xmin,
-                    name: row.relname,
-                    namespace: row.relnamespace,
-                    kind: row.relkind,
-                },
-            );
+        self.has_aborted.entry(header.t_xmin).or_default();
+        let versions = self.classes.entry(key).or_default();
+        // A name dates from its first version, so that an aborted change of something else does not count.
+        match versions
+            .iter_mut()
+            .find(|known| (&known.name, known.namespace) == (&row.relname, row.relnamespace))
+        {
+            Some(known) if header.t_xmin.precedes(known.xmin) => known.xmin = header.t_xmin,
+            Some(_) => {}
+            None => versions.push(Class {
+                xmin: header.t_xmin,
+                name: row.relname,
+                namespace: row.relnamespace,
+                kind: row.relkind,
+            }),
         }
+    }
+
+    fn add_parent(&mut self, database: Oid, row: &InheritsRow) {
+        self.parents.insert((database, row.inhrelid), row.inhparent);
+    }
+
+    pub fn parent_of(&self, key: Key) -> Option<Oid> {
+        self.parents.get(&key).copied()
     }
 
     fn add_namespace(&mut self, database: Oid, row: NamedRow) {
@@ -206,7 +241,16 @@ impl FormerCatalogs {
 
     /// As it was last seen.
     pub fn describe(&self, key: Key) -> Option<(Identity, Kind)> {
-        let class = self.classes.get(&key)?;
+        let versions = self.classes.get(&key)?;
+        let rank = |class: &&Class| {
+            let is_swapping = SWAP_MARKS.iter().any(|mark| class.name.ends_with(mark));
+            (
+                !self.has_aborted[&class.xmin],
+                !is_swapping,
+                class.xmin.0.wrapping_sub(versions[0].xmin.0).cast_signed(),
+            )
+        };
+        let class = versions.iter().max_by_key(rank)?;
         let (database, encoding) = self.databases.get(&key.0).cloned().unzip();
         let decode = |name: &Vec<u8>| encoding.unwrap_or_default().decode(name);
         let fixed = FIXED_SCHEMAS

@@ -33,6 +33,14 @@ impl Place {
         Self { source, folder: folder.into(), only: None }
     }
 
+    pub fn of_cluster(cluster: &Cluster) -> Self {
+        Self::whole(cluster.context.source.clone(), WAL_FOLDER)
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.only.is_none()
+    }
+
     pub fn local_folder(&self) -> Option<PathBuf> {
         self.source.local_root().map(|_| self.source.describe(&self.folder).into())
     }
@@ -50,43 +58,17 @@ pub fn locate(
 ) -> Result<(Vec<Place>, Option<Cluster>, bool), Error> {
     if paths.is_empty() {
         return match (input.open_cluster(), &input.pgdata) {
-            (Ok(cluster), _) => Ok((
-                vec![Place::whole(cluster.context.source.clone(), WAL_FOLDER)],
-                Some(cluster),
-                true,
-            )),
+            (Ok(cluster), _) => Ok((vec![Place::of_cluster(&cluster)], Some(cluster), true)),
             (Err(Error::NotADataDirectory { .. }), Some(folder)) if holds_segments(folder) => {
                 Ok((vec![Place::whole(Arc::new(Directory::new(folder)), "")], None, false))
             }
             (Err(error), _) => Err(error),
         };
     }
-    let mut places = Vec::new();
-    let mut by_folder = BTreeMap::<_, Vec<_>>::new();
-    let mut roots = Vec::new();
-    for path in paths {
-        let metadata = fs::metadata(path)
-            .map_err(|cause| Error::from_io(path.display().to_string(), cause))?;
-        let path =
-            if locate::is_data_directory(path) { path.join(WAL_FOLDER) } else { path.clone() };
-        roots.push(
-            locate::enclosing(&path)
-                .filter(|(_, within)| within.starts_with(WAL_FOLDER))
-                .map(|(root, _)| root),
-        );
-        match path.file_name().filter(|_| !metadata.is_dir()) {
-            Some(name) => {
-                let folder = path.parent().unwrap_or(Path::new("")).to_owned();
-                by_folder.entry(folder).or_default().push(name.to_string_lossy().into_owned());
-            }
-            None => places.push(Place::whole(Arc::new(Directory::new(path)), "")),
-        }
-    }
-    places.extend(by_folder.into_iter().map(|(folder, names)| Place {
-        only: Some(names),
-        ..Place::whole(Arc::new(Directory::new(folder)), "")
-    }));
-    let around = roots.into_iter().flatten().next();
+    let places = places(paths)?;
+    let enclosing = paths.iter().filter_map(|path| locate::enclosing(&wal_path(path)));
+    let around =
+        enclosing.filter(|(_, within)| within.starts_with(WAL_FOLDER)).map(|(root, _)| root).next();
     let is_same = |a: &Path, b: &Path| fs::canonicalize(a).ok() == fs::canonicalize(b).ok();
     Ok(match (&input.pgdata, around) {
         (Some(named), around) => {
@@ -96,6 +78,32 @@ pub fn locate(
         // $PGDATA may have nothing to do with these files.
         (None, None) => (places, input.open_cluster().ok(), false),
     })
+}
+
+fn wal_path(path: &Path) -> PathBuf {
+    if locate::is_data_directory(path) { path.join(WAL_FOLDER) } else { path.into() }
+}
+
+pub fn places(paths: &[PathBuf]) -> Result<Vec<Place>, Error> {
+    let mut places = Vec::new();
+    let mut by_folder = BTreeMap::<_, Vec<_>>::new();
+    for path in paths {
+        let metadata = fs::metadata(path)
+            .map_err(|cause| Error::from_io(path.display().to_string(), cause))?;
+        match path.file_name().filter(|_| !metadata.is_dir()) {
+            Some(name) => {
+                let folder = path.parent().unwrap_or(Path::new(""));
+                by_folder.entry(folder).or_default().push(name.to_string_lossy().into_owned());
+            }
+            None => places.push(Place::whole(Arc::new(Directory::new(wal_path(path))), "")),
+        }
+    }
+    let some_files = |(folder, names)| Place {
+        only: Some(names),
+        ..Place::whole(Arc::new(Directory::new(folder)), "")
+    };
+    places.extend(by_folder.into_iter().map(some_files));
+    Ok(places)
 }
 
 fn holds_segments(folder: &Path) -> bool {

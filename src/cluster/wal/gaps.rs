@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     finding::{Code, Defect, Finding, Findings, defect},
-    format::wal::page::PAGE_LEN,
+    format::{control::ControlFile, wal::page::PAGE_LEN},
     types::{Lsn, LsnRange, Size},
 };
 
@@ -39,6 +39,10 @@ pub struct Coverage {
     last: Option<Lsn>,
     /// The first since that record.
     fault: Option<Fault>,
+    /// The first since that record which cannot be the natural end.
+    damage: Option<Fault>,
+    /// Where each gap ends.
+    pub gap_ends: Vec<Lsn>,
     /// The gaps so far. The latest is held back, since what follows it decides what it is.
     findings: Findings,
     latest: Option<Gap>,
@@ -47,13 +51,18 @@ pub struct Coverage {
 impl Coverage {
     /// To go on where this ended, once more has been written.
     pub fn resumed(self) -> Self {
-        Self { fault: None, ..self }
+        Self { fault: None, damage: None, ..self }
     }
 
     pub(super) fn add_fault(&mut self, fault: Fault) {
         // Another thread may have met the remains of a switched segment.
-        if self.fault.is_none() && self.extent.is_none_or(|extent| fault.at >= extent.end_lsn) {
+        if self.extent.is_some_and(|extent| fault.at < extent.end_lsn) {
+            return;
+        }
+        if self.fault.is_none() {
             self.fault = Some(fault);
+        } else if fault.doubt == Doubt::Damaged {
+            self.damage.get_or_insert(fault);
         }
     }
 
@@ -81,6 +90,7 @@ impl Coverage {
             start_lsn: self.extent.map_or(start, |extent| extent.end_lsn),
             end_lsn: run.extent.start_lsn,
         };
+        self.damage = None;
         let is_linked = self.last.map_or(run.previous < start, |last| run.previous == last);
         match self.fault.take().filter(|fault| fault.place >= start || !is_linked) {
             None if is_linked => return false,
@@ -108,76 +118,104 @@ impl Coverage {
             cause: defect.message().into(),
             path: wal.path_of(place),
         };
+        self.gap_ends.push(lsns.end_lsn);
         if let Some(earlier) = self.latest.replace(gap) {
             self.findings.extend(wal.judge(earlier));
         }
     }
 
-    /// Reports the gaps. `is_open_ended` says that the scan went on to the end of the files.
-    pub fn report(&mut self, wal: &Wal, start: Lsn, is_open_ended: bool) {
-        let end = self.extent.map_or(start, |extent| extent.end_lsn);
-        let is_past_checkpoint = |lsn| wal.checkpoint.is_none_or(|checkpoint| lsn > checkpoint);
-        let may_be_torn = |lsn| {
-            (wal.activity.is_unsettled() || wal.request.is_followed) && is_past_checkpoint(lsn)
-        };
+    /// Reports the gaps. `range` is what was asked for, and `is_whole` that the scan was not broken off.
+    pub fn report(&mut self, wal: &Wal, range: LsnRange, is_whole: bool) {
+        let is_open_ended = is_whole && range.end_lsn >= wal.extent().end_lsn;
+        let end = self.extent.map_or(range.within(wal.extent()).start_lsn, |extent| extent.end_lsn);
         // A server writes its last page whole, with holes for the records that are not yet copied in.
-        let is_on_last_page =
-            |lsn: Lsn| lsn.0 / PAGE_LEN as u64 == self.last.unwrap_or(lsn).0 / PAGE_LEN as u64;
-        if let Some(gap) = self.latest.take_if(|gap| {
-            is_open_ended && may_be_torn(gap.lsns.start_lsn) && is_on_last_page(gap.lsns.start_lsn)
-        }) {
+        let last_page = self.last.map(|last| last.0 / PAGE_LEN as u64);
+        let is_hole = |gap: &mut Gap| {
+            wal.may_be_torn(gap.lsns.start_lsn)
+                && Some(gap.lsns.start_lsn.0 / PAGE_LEN as u64) == last_page
+        };
+        if let Some(gap) = self.latest.take_if(|gap| is_open_ended && is_hole(gap)) {
             wal.journal.note(format!(
                 "The last page was being written, and lacks the records from {}.",
                 gap.lsns
             ));
         }
-        let owed = wal
-            .checkpoint
-            .filter(|_| is_open_ended && wal.request.paths.is_empty() && !is_past_checkpoint(end));
-        match (self.fault.take(), owed) {
-            (fault, Some(checkpoint)) => {
-                let (place, defect) = fault.map_or_else(
-                    || (end, defect!(WalSegmentMissing, "the segment is missing")),
-                    |fault| (fault.place, fault.defect),
-                );
-                let cause = format_args!(
-                    "{}, and pg_control has a checkpoint at {checkpoint}",
-                    defect.message()
-                );
-                let end_lsn = checkpoint.max(wal.end_of_segment(end));
-                self.add_gap(
-                    LsnRange { start_lsn: end, end_lsn },
-                    place,
-                    Defect::new(defect.code(), cause),
-                    wal,
-                );
-            }
-            (Some(Fault { place, defect, doubt, .. }), None) => {
-                let is_written = self.last.is_some_and(|last| doubt == Doubt::Follows(last));
-                let is_partial =
-                    wal.segment_at(place).is_some_and(|segment| segment.file.is_partial);
-                if is_written && (may_be_torn(end) || is_partial) {
-                    wal.journal.note(format!(
-                        "The WAL ends in a record that was being written: {}.",
-                        defect.message()
-                    ));
-                } else if is_written || doubt == Doubt::Damaged {
-                    self.add_gap(
-                        LsnRange { start_lsn: end, end_lsn: wal.end_of_segment(place) },
-                        place,
-                        defect,
-                        wal,
-                    );
-                }
-            }
-            (None, None) => {}
+        let owed =
+            wal.promise().filter(|_| is_open_ended).and_then(|control| owed_after(control, end));
+        self.judge_end(end, owed, wal);
+
+        let first = wal.extent().start_lsn;
+        if let Some(redo) = wal
+            .promise()
+            .map(|control| control.checkpoint.redo)
+            .filter(|&redo| redo < first && range.start_lsn < first)
+        {
+            let defect = defect!(
+                WalSegmentMissing,
+                "the segment is missing, and pg_control has recovery start at {redo}"
+            );
+            self.add_gap(LsnRange { start_lsn: redo, end_lsn: first }, redo, defect, wal);
         }
         self.findings.extend(self.latest.take().and_then(|gap| wal.judge(gap)));
         wal.journal.report_all(std::mem::take(&mut self.findings));
     }
+
+    /// What follows the last record. `owed` is what `pg_control` says should.
+    fn judge_end(&mut self, end: Lsn, owed: Option<(&str, Lsn)>, wal: &Wal) {
+        let is_written =
+            |fault: &Fault| self.last.is_some_and(|last| fault.doubt == Doubt::Follows(last));
+        let is_partial = |fault: &Fault| {
+            wal.segment_at(fault.place).is_some_and(|segment| segment.file.is_partial)
+        };
+        let fault = match (self.fault.take(), self.damage.take()) {
+            (first, _) if owed.is_some() => first,
+            (Some(torn), None)
+                if is_written(&torn) && (wal.may_be_torn(end) || is_partial(&torn)) =>
+            {
+                let cause = torn.defect.message();
+                return wal
+                    .journal
+                    .note(format!("The WAL ends in a record that was being written: {cause}."));
+            }
+            (first, later) => {
+                first.filter(|fault| is_written(fault) || fault.doubt == Doubt::Damaged).or(later)
+            }
+        };
+        let (place, mut defect) = match fault {
+            Some(fault) => (fault.place, fault.defect),
+            None if owed.is_some() => (end, defect!(WalSegmentMissing, "the segment is missing")),
+            None => return,
+        };
+        let mut end_lsn = wal.end_of_segment(place);
+        if let Some((what, lsn)) = owed {
+            defect = Defect::new(
+                defect.code(),
+                format_args!("{}, and pg_control has {what} at {lsn}", defect.message()),
+            );
+            end_lsn = end_lsn.max(lsn);
+        }
+        self.add_gap(LsnRange { start_lsn: end, end_lsn }, place, defect, wal);
+    }
+}
+
+/// What WAL that stops at `end` fails to reach.
+fn owed_after(control: &ControlFile, end: Lsn) -> Option<(&'static str, Lsn)> {
+    match control {
+        _ if end <= control.check_point => Some(("a checkpoint", control.check_point)),
+        _ if end < control.min_recovery_point => {
+            Some(("the minimum recovery point", control.min_recovery_point))
+        }
+        _ => None,
+    }
 }
 
 impl Wal {
+    /// Whether the server may have been writing there.
+    fn may_be_torn(&self, lsn: Lsn) -> bool {
+        (self.activity.is_unsettled() || self.request.is_followed)
+            && self.control.as_ref().is_none_or(|control| owed_after(control, lsn).is_none())
+    }
+
     fn end_of_segment(&self, lsn: Lsn) -> Lsn {
         Lsn((lsn.0 + 1).next_multiple_of(self.writer.segment_len))
     }

@@ -27,7 +27,10 @@ use self::{
 use super::{Activity, Cluster, Error, Input};
 use crate::{
     finding::Journal,
-    format::wal::{Timeline, file_name::SegmentName, page::Writer},
+    format::{
+        control::ControlFile,
+        wal::{Timeline, file_name::SegmentName, page::Writer},
+    },
     types::{Lsn, LsnRange},
 };
 
@@ -53,43 +56,76 @@ pub struct Wal {
     request: Request,
     /// Of the cluster that it lies in.
     activity: Activity,
-    /// Where `pg_control` says that a checkpoint was flushed.
-    checkpoint: Option<Lsn>,
+    control: Option<ControlFile>,
 }
 
 impl Wal {
     /// With the cluster that wrote it, where that is at hand.
     pub fn open(input: &Input, request: Request) -> Result<(Self, Option<Cluster>), Error> {
         let (places, cluster, is_inside) = files::locate(input, &request.paths)?;
+        let (wal, is_own) = Self::at(places, cluster.as_ref(), is_inside, request, input)?;
+        Ok((wal, cluster.filter(|_| is_own)))
+    }
+
+    /// That of a cluster which is already open. WAL that another wrote is refused.
+    pub fn of_cluster(cluster: &Cluster, input: &Input, request: Request) -> Result<Self, Error> {
+        let is_inside = request.paths.is_empty();
+        let places = if is_inside {
+            vec![Place::of_cluster(cluster)]
+        } else {
+            files::places(&request.paths)?
+        };
+        match Self::at(places, Some(cluster), is_inside, request, input)? {
+            (wal, true) => Ok(wal),
+            (wal, false) => Err(Error::Unsuitable {
+                name: wal.path_of(wal.extent().start_lsn),
+                cause: format!("was not written by {}", cluster.location()),
+                advice: "Name that cluster's own archive.".into(),
+            }),
+        }
+    }
+
+    /// With whether `cluster` wrote it.
+    fn at(
+        places: Vec<Place>,
+        cluster: Option<&Cluster>,
+        is_inside: bool,
+        request: Request,
+        input: &Input,
+    ) -> Result<(Self, bool), Error> {
         let listing = Listing::of(&places, &input.journal)?;
-        let home = cluster.as_ref().filter(|_| is_inside);
+        let home = cluster.filter(|_| is_inside);
         let mut writer = identify::writer(&listing, home)?;
         let cluster =
             cluster.filter(|cluster| is_inside || identify::vouches(cluster, &writer, input));
-        writer.dialect = cluster.as_ref().map_or(writer.dialect, |cluster| cluster.dialect);
-
-        let home = cluster.as_ref().filter(|_| is_inside);
-        let control =
-            home.and_then(|home| home.control.as_ref()).filter(|control| control.crc.is_ok());
+        writer.dialect = cluster.map_or(writer.dialect, |cluster| cluster.dialect);
+        // Another timeline need not agree with pg_control.
+        let is_relevant = |control: &ControlFile| {
+            control.crc.is_ok()
+                && request
+                    .timeline
+                    .is_none_or(|timeline| timeline >= control.checkpoint.this_timeline_id)
+        };
         let mut wal = Self {
             writer,
             timeline: 0,
             journal: input.journal.clone(),
             segments: Vec::new(),
+            activity: home.map_or(Activity::Unknown, |home| home.context.activity),
+            control: home.and_then(|home| home.control.clone()).filter(is_relevant),
             places,
             request,
-            activity: home.map_or(Activity::Unknown, |home| home.context.activity),
-            checkpoint: control.map(|control| control.check_point),
         };
         wal.arrange(listing)?;
-        // Another timeline need not reach the checkpoint.
-        if control.is_some_and(|control| control.checkpoint.this_timeline_id > wal.timeline) {
-            wal.checkpoint = None;
-        }
         if cluster.is_none() {
             wal.writer.dialect = identify::stock_or_fork(&wal);
         }
-        Ok((wal, cluster))
+        Ok((wal, cluster.is_some()))
+    }
+
+    /// `pg_control`, where all the WAL that it relies on should be among these files.
+    fn promise(&self) -> Option<&ControlFile> {
+        self.control.as_ref().filter(|_| self.places.iter().all(Place::is_whole))
     }
 
     /// Looks again for segments, and for how far they are written.

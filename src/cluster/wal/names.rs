@@ -23,6 +23,9 @@ const MOST_PASSES: usize = 3;
 /// An index of a TOAST table is the furthest from its table.
 const MOST_OWNERS: usize = 2;
 
+/// Deeper than any real partitioning.
+const MOST_ANCESTORS: usize = 100;
+
 /// A database, which is zero for what all share, and a number in it.
 type Key = (Oid, Oid);
 
@@ -210,32 +213,47 @@ impl Names {
             let own =
                 self.relation_of(Locator { reldatabase, relfilenode, ..Locator::default() }, wal);
             let partitioned = |oid: &Oid| {
-                let parent = self.by_oid.get(&(reldatabase, *oid))?.parent.as_ref()?.oid?;
+                let parent = former.parent_of((reldatabase, *oid))?;
                 Some(parent).filter(|&parent| {
                     self.describe(reldatabase, Some(parent)).kind == Some(Kind::PartitionedTable)
                 })
             };
             iter::successors(own, partitioned)
+                .take(MOST_ANCESTORS)
                 .map(|oid| self.describe(reldatabase, Some(oid)).identity)
                 .collect::<Vec<_>>()
         };
-        let matching = |test: &dyn Fn(&Identity) -> bool| {
-            let found: HashSet<_> =
-                former.files().filter(|&file| lineage(file).iter().any(test)).collect();
+        let matching = |test: &dyn Fn(&Identity, Oid) -> bool| {
+            let found: HashSet<_> = former
+                .files()
+                .filter(|&file| lineage(file).iter().any(|identity| test(identity, file.0)))
+                .collect();
             (!found.is_empty()).then_some(found)
         };
         let number = text.parse().ok().map(Oid);
-        let by_oid = || matching(&|identity| identity.oid == number);
+        let by_oid = || matching(&|identity, _| identity.oid == number);
         let by_name = || {
             Pattern::readings(text)
                 .iter()
-                .find_map(|pattern| matching(&|identity| pattern.matches(identity)))
+                .find_map(|pattern| matching(&|identity, _| pattern.matches(identity)))
+        };
+        // The WAL may have a newer name than the catalogs on disk.
+        let by_new_name = || {
+            let renamed = |pattern: &Pattern, identity: &Identity, database| {
+                identity
+                    .oid
+                    .and_then(|oid| former.describe((database, oid)))
+                    .is_some_and(|(newest, _)| pattern.matches(&newest))
+            };
+            Pattern::readings(text).iter().find_map(|pattern| {
+                matching(&|identity, database| renamed(pattern, identity, database))
+            })
         };
         let by_file = || {
             Some(former.files().filter(|file| Some(file.1) == number).collect::<HashSet<_>>())
                 .filter(|found| !found.is_empty())
         };
-        by_oid().or_else(by_name).or_else(by_file).ok_or_else(|| Error::NoSuchRelation {
+        by_oid().or_else(by_name).or_else(by_new_name).or_else(by_file).ok_or_else(|| Error::NoSuchRelation {
             name: printable(text).into_owned(),
             advice: "`pgstrata wal stats --by relation` lists those in the WAL. TABLESPACE/DATABASE/FILE works without a name.".into(),
         })

@@ -1,15 +1,7 @@
 //! Reading WAL on every core. Each thread takes the records that start in a piece, and the results
 //! are joined in order.
 
-use std::{
-    iter,
-    ops::ControlFlow,
-    sync::{
-        Mutex,
-        mpsc::{self, Receiver, SyncSender},
-    },
-    thread,
-};
+use std::ops::ControlFlow;
 
 use super::{
     Coverage, Gap, Wal,
@@ -17,23 +9,17 @@ use super::{
     segments::Segment,
 };
 use crate::{
-    decode::Reader,
     format::wal::{
-        kind::RecordType,
         page::PAGE_LEN,
-        record::{Header, Layout, Record},
+        record::{Layout, Record},
     },
+    pipeline::{self, BATCH_LEN, Outlet},
     progress::Progress,
     types::{Lsn, LsnRange},
 };
 
 /// That of the smallest segment, so that every segment is a whole number of pieces.
 const PIECE_LEN: u64 = 1 << 20;
-
-const BATCH_LEN: usize = 1 << 18;
-
-/// How many batches of a piece may wait for their turn: enough for all the output of a plain piece.
-const WAITING_BATCHES: usize = 32;
 
 /// One thread's work on records.
 pub trait Visitor {
@@ -73,21 +59,14 @@ impl Wal {
         let start = range.within(self.extent()).start_lsn;
         let is_streamed = self.segments.iter().any(|segment| segment.file.is_streamed());
         let threads = if is_streamed { 1 } else { rayon::current_num_threads() };
-        let (order, turns) = mpsc::sync_channel::<Receiver<Part<V::Batch>>>(threads);
-        let queue = Mutex::new(Some((self.pieces(range), order)));
-        let next = || {
-            let mut queue = queue.lock().expect("no holder panics");
-            let (pieces, order) = queue.as_mut()?;
-            let (parts, turn) = mpsc::sync_channel(WAITING_BATCHES);
-            let piece = pieces.next().filter(|_| order.send(turn).is_ok());
-            queue.take_if(|_| piece.is_none());
-            Some((piece?, parts))
+        let work = |pieces: &mut dyn Iterator<Item = _>| {
+            self.work(pieces, range.end_lsn, visitor(), progress)
         };
-        thread::scope(|scope| {
-            for _ in 0..threads {
-                scope.spawn(|| self.work(iter::from_fn(next), range.end_lsn, visitor(), progress));
-            }
-            for (Stretch { run, fault, is_at_limit }, batch) in turns.into_iter().flatten() {
+        pipeline::run(
+            self.pieces(range),
+            threads,
+            work,
+            |(Stretch { run, fault, is_at_limit }, batch)| {
                 if let Some(run) = run {
                     if let Some(gap) = coverage.add_run(run, start, self) {
                         consume(Scanned::Gap(gap))?;
@@ -96,9 +75,9 @@ impl Wal {
                 }
                 coverage.is_at_limit |= is_at_limit;
                 fault.into_iter().for_each(|fault| coverage.add_fault(fault));
-            }
-            ControlFlow::Continue(())
-        })?;
+                ControlFlow::Continue(())
+            },
+        )?;
         if coverage.has_fault() && range.end_lsn < self.extent().end_lsn {
             self.look_beyond(range.end_lsn, start, coverage);
         }
@@ -107,7 +86,7 @@ impl Wal {
 
     fn work<V: Visitor>(
         &self,
-        pieces: impl Iterator<Item = (LsnRange, SyncSender<Part<V::Batch>>)>,
+        pieces: impl Iterator<Item = (LsnRange, Outlet<Part<V::Batch>>)>,
         limit: Lsn,
         mut visitor: V,
         progress: &dyn Progress,
@@ -193,21 +172,11 @@ impl Wal {
                 return ControlFlow::Continue(());
             };
             let mut rest = bytes.as_slice();
-            extents.into_iter().try_for_each(|LsnRange { start_lsn: start, end_lsn: end }| {
-                let header = Header::of(rest.first_chunk().expect("it was copied whole"));
-                let bytes =
-                    rest.split_off(..header.xl_tot_len as usize).expect("it was copied whole");
-                layout.read(Reader::new(bytes), dialect).expect("it was read before");
-                let record_type = RecordType::new(header.xl_rmid, header.xl_info, dialect);
-                consume(&Record {
-                    start,
-                    end,
-                    header,
-                    record_type,
-                    layout: &layout,
-                    bytes,
-                    dialect,
-                })
+            extents.into_iter().try_for_each(|extent| {
+                let record =
+                    Record::again(rest, extent, &mut layout, dialect).expect("it was read before");
+                rest = &rest[record.bytes.len()..];
+                consume(&record)
             })
         })
     }

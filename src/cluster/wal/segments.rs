@@ -40,10 +40,13 @@ impl Wal {
         let first = listing.segments[0].describe();
         let candidates = self.place(listing.segments);
         let timelines: BTreeSet<_> = candidates.keys().map(|&(_, timeline)| timeline).collect();
+        let own = self.promise().map(|control| control.checkpoint.this_timeline_id);
         self.timeline =
-            self.request.timeline.or(timelines.last().copied()).ok_or_else(|| Error::NoWal {
-                path: first.clone(),
-                cause: "its name and its pages do not tell where it belongs",
+            self.request.timeline.or(timelines.last().copied().max(own)).ok_or_else(|| {
+                Error::NoWal {
+                    path: first.clone(),
+                    cause: "its name and its pages do not tell where it belongs",
+                }
             })?;
         let ends =
             match listing.histories.get(&self.timeline).and_then(|file| self.read_history(file)) {

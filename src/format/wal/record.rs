@@ -8,7 +8,7 @@ use crate::{
     dialect::Dialect,
     finding::{Defect, defect},
     format::page::BLOCK_SIZE,
-    types::{BlockNumber, Fork, Locator, Lsn, Xid, named},
+    types::{BlockNumber, Fork, Locator, Lsn, LsnRange, Xid, named},
 };
 
 pub const HEADER_LEN: usize = 24;
@@ -252,6 +252,28 @@ pub struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
+    /// From a copy of one that has been verified. More may follow it in `bytes`.
+    pub fn again(
+        bytes: &'a [u8],
+        extent: LsnRange,
+        layout: &'a mut Layout,
+        dialect: Dialect,
+    ) -> Option<Self> {
+        let header = Header::of(bytes.first_chunk()?);
+        let bytes = bytes.get(..header.xl_tot_len as usize)?;
+        layout.read(Reader::new(bytes), dialect).ok()?;
+        let record_type = RecordType::new(header.xl_rmid, header.xl_info, dialect);
+        Some(Self {
+            start: extent.start_lsn,
+            end: extent.end_lsn,
+            header,
+            record_type,
+            layout,
+            bytes,
+            dialect,
+        })
+    }
+
     #[inline(always)]
     pub fn blocks(&self) -> &'a [BlockRef] {
         &self.layout.blocks

@@ -58,7 +58,7 @@ pub fn image(out: &mut dyn Write, image: &SavedImage) -> io::Result<()> {
 pub(super) fn label(relation: &Identity, file: Locator) -> String {
     match relation.qualified() {
         Some(name) => name,
-        None if file.is_undo() => format!("undo log {}", file.relfilenode),
+        None if file.is_undo() => format!("undo[{}]", file.relfilenode),
         None => file.to_string(),
     }
 }

@@ -51,10 +51,14 @@ const MORE: &str = "
     TRUNCATE after_the_move;
     INSERT INTO after_the_move VALUES (1);
     REINDEX TABLE CONCURRENTLY after_the_move;
+    BEGIN;
+    ALTER TABLE after_the_move RENAME TO rolled_back;
+    ROLLBACK;
     DROP TABLE after_the_move;
     VACUUM FULL pg_class;
     SET wal_consistency_checking = heap;
     INSERT INTO parted VALUES (7), (7);
+    DROP TABLE parted_high;
 ";
 
 fn files_in(folder: &Path) -> BTreeMap<String, Vec<u8>> {
@@ -121,6 +125,14 @@ fn a_larger_workload_equals_the_servers_own_tools() {
         assert_reconciles(&by_table);
         let moved = by_table.named("wal_group", "after_the_move");
         assert!(moved["rows_inserted"] == 1 && list(&moved["files"]).len() == 4, "{moved}");
+        assert_eq!(
+            ours(&["stats", "--relation", "parted"])
+                .records("wal_group")
+                .iter()
+                .filter(|group| group["name"] == "parted_high")
+                .count(),
+            1
+        );
         let unnamed =
             by_table.records("wal_group").into_iter().find(|group| group["name"].is_null());
         assert_eq!(unnamed, None);
@@ -377,4 +389,32 @@ fn what_a_real_checkpoint_recycles_is_a_normal_end() {
             .iter()
             .any(|group| group["name"] == "old" && group["rows_inserted"] == 2500)
     );
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn a_followed_table_is_followed_through_its_truncation() {
+    let server = Server::started(&Installation::newest(), false);
+    let client = &mut server.connect("postgres");
+    client.batch_execute("CREATE TABLE t AS SELECT 1 AS id").unwrap();
+    let options = [
+        "wal",
+        "dump",
+        "--follow",
+        "--relation",
+        "t",
+        "--rmgr",
+        "Heap/INSERT",
+        "--limit",
+        "2",
+        "-D",
+    ];
+    let mut follower =
+        command().args(options).arg(server.pgdata()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines =
+        BufReader::new(follower.stdout.take().unwrap()).lines().skip(1).map(Result::unwrap);
+    assert!(lines.next().unwrap().contains("postgres.public.t 0"));
+    client.batch_execute("TRUNCATE t; INSERT INTO t VALUES (2)").unwrap();
+    assert!(lines.next().unwrap().contains("postgres.public.t 0"));
+    assert!(follower.wait().unwrap().success());
 }

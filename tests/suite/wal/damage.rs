@@ -283,3 +283,42 @@ fn random_damage_never_invents_a_record_or_loses_one_silently() {
         prop_assert!(records == unreported);
     });
 }
+
+#[test]
+fn a_pg_wal_without_its_checkpoint_is_damaged_however_it_is_named() {
+    let wal = Injured::new("z12-versus-heap");
+    let (last, later) = (&wal.files[4], wal.files[4].with_file_name("00000001000000000000000D"));
+    fs::rename(last, &later).unwrap();
+    for path in [wal.fixture.pgdata(), wal.fixture.pgdata().join("pg_wal")] {
+        assert_eq!(
+            json_of(&["wal", "stats"], &[path]).exits(1).finding_codes(),
+            ["wal_segment_missing"]
+        );
+    }
+    json_of(&["wal", "stats"], &wal.files[..4]).ok();
+    wal.files[..4].iter().for_each(|file| fs::remove_file(file).unwrap());
+    wal.fixture.text(&["wal", "stats"]).exits(1).shows("pg_control has recovery start at");
+}
+
+#[test]
+fn a_missing_segment_hides_no_damage_after_it() {
+    let fixture = Fixture::unpack("z12-versus-heap");
+    let (archive, files) = fixture.archive_wal();
+    fs::remove_file(&files[3]).unwrap();
+    truncate(&files[4], 0);
+    let finding = json_of(&["wal", "stats"], &[archive]).exits(1).record("finding");
+    assert_eq!(Path::new(text(&finding["path"])), files[4]);
+}
+
+#[test]
+fn a_time_within_lost_wal_is_reported() {
+    let wal = Injured::new("z12-versus-heap");
+    let lost = wal.first_lsn() + SEGMENT..wal.first_lsn() + 4 * SEGMENT;
+    let commit = wal.sound.iter().find(|record| {
+        lost.contains(&lsn(&record["start_lsn"])) && record["data"]["xact_time"].is_string()
+    });
+    wal.files[1..4].iter().for_each(|file| fs::remove_file(file).unwrap());
+    wal.fixture
+        .json(&["wal", "stats", "--until", text(&commit.unwrap()["data"]["xact_time"])])
+        .exits(1);
+}

@@ -147,5 +147,5 @@ fn what_is_no_wal_is_refused_with_the_cause() {
     refuses(files[0].clone(), "WAL with the page magic D098 is not supported");
     pgstrata([Path::new("page"), &files[1]]).exits(2).says("Read it with `pgstrata wal dump`");
     fixture.text(&["wal", "dump", "--timeline", "4"]).exits(2).says("The timelines are 1.");
-    Fixture::unpack("heap-13").text(&["wal", "dump"]).exits(2).says("pg_wal holds no WAL");
+    Fixture::unpack("heap-13").text(&["wal", "dump"]).exits(2).says("pg_wal is no WAL to read");
 }
