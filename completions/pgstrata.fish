@@ -39,6 +39,8 @@ complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "info" -d 'What th
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "bloat" -d 'Where the space is: live, dead, free and overhead for each table and index, worst first'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "rows" -d 'Give me the data: live rows, deleted ones, or those of an older snapshot'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "history" -d 'What happened to this row: its versions, who wrote them and when'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "undo" -d 'What is in zheap\'s undo'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "wal" -d 'What is in the WAL, and who wrote it'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "completions" -d 'Completions for a shell'
@@ -96,6 +98,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l fork -d 'Whic
 fsm\t'The free space map'
 vm\t'The visibility map'
 init\t'What an unlogged relation is reset to after a crash'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l columns -d 'The columns of a file that no catalog describes, such as \'id int, name text\'' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l toast -d 'The file of its TOAST table' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l encoding -d 'The encoding of its text [default: the database\'s]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -107,6 +112,51 @@ never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l hex -d 'Show every byte, each range with the name of its field'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l json -d 'JSON Lines on standard output'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l format -d 'How to write the rows, unless --json is given' -r -f -a "text\t'COPY\'s text format'
+csv\t'CSV with a header'
+sql\t'CREATE TABLE and the data, for psql'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s o -l output -d 'Write a file for each table into this folder' -r -f -a "(__fish_complete_directories)"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l select -d 'Only these columns, in this order' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l on-damage -d 'What to do with a value that cannot be read' -r -f -a "mark\t'Write <damaged> in its place. In SQL, the row becomes a comment'
+null\t'Write NULL in its place'
+skip\t'Leave the row out'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l snapshot -d 'Those that this snapshot sees, as pg_current_snapshot() prints it' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l xid -d 'With --deleted, only those that this transaction deleted' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l wal -d 'With --from-wal, an archive folder or a segment [default: the cluster\'s pg_wal]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s b -l block -d 'Only this block, or FIRST-LAST' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s n -l limit -d 'Stop after N rows of a table; 0 is no limit' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l columns -d 'The columns of a file that no catalog describes, such as \'id int, name text\'' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l toast -d 'The file of its TOAST table' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l encoding -d 'The encoding of its text [default: the database\'s]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l ctid -d 'Put each row\'s ctid first'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l deleted -d 'The last version of each deleted row'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l all -d 'Every version, with its state, xmin and xmax first'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l carve -d 'Also search free space, and pages whose header is ruined'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l from-wal -d 'Also rebuild deleted rows from the WAL'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l wal -d 'Where to look for commit times [default: the cluster\'s pg_wal]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l columns -d 'The columns of a file that no catalog describes, such as \'id int, name text\'' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l toast -d 'The file of its TOAST table' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l encoding -d 'The encoding of its text [default: the database\'s]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -279,14 +329,16 @@ always\t''
 never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l json -d 'JSON Lines on standard output'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo wal completions help" -f -a "info" -d 'What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo wal completions help" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo wal completions help" -f -a "bloat" -d 'Where the space is: live, dead, free and overhead for each table and index, worst first'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo wal completions help" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo wal completions help" -f -a "undo" -d 'What is in zheap\'s undo'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo wal completions help" -f -a "wal" -d 'What is in the WAL, and who wrote it'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo wal completions help" -f -a "completions" -d 'Completions for a shell'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page undo wal completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "info" -d 'What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "bloat" -d 'Where the space is: live, dead, free and overhead for each table and index, worst first'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "rows" -d 'Give me the data: live rows, deleted ones, or those of an older snapshot'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "history" -d 'What happened to this row: its versions, who wrote them and when'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "undo" -d 'What is in zheap\'s undo'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "wal" -d 'What is in the WAL, and who wrote it'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "completions" -d 'Completions for a shell'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "logs" -d 'Each log, with its discard, insert and end pointers'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "dump" -d 'The records, by log and in the order written'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "stats" -d 'The bytes by table, type and transaction, and the oldest transaction whose undo is kept'

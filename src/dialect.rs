@@ -139,6 +139,18 @@ impl Dialect {
         self.major < 14
     }
 
+    pub fn attribute_has_nullable_statistics_target(self) -> bool {
+        self.major >= 17
+    }
+
+    pub fn type_has_subscript_handler(self) -> bool {
+        self.major >= 14
+    }
+
+    pub fn has_multiranges(self) -> bool {
+        self.major >= 14
+    }
+
     pub fn index_has_nulls_not_distinct(self) -> bool {
         self.major >= 15
     }
@@ -162,6 +174,17 @@ impl Dialect {
     /// Whether the planner's guess at the rows of such a table allows for its fillfactor.
     pub fn plans_with_fillfactor(self) -> bool {
         self.major >= 17
+    }
+
+    // Values
+
+    pub fn has_infinite_intervals(self) -> bool {
+        self.major >= 17
+    }
+
+    /// Before, a `"char"` beyond ASCII prints as its byte.
+    pub fn prints_high_chars_in_octal(self) -> bool {
+        self.major >= 15
     }
 
     // WAL

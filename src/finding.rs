@@ -72,6 +72,12 @@ codes! {
     ItemsOverlap, "items_overlap", Error, INSPECT;
     TupleHeaderInvalid, "tuple_header_invalid", Error, INSPECT;
     ValueInvalid, "value_invalid", Error, INSPECT;
+    RowMalformed, "row_malformed", Error, INSPECT;
+    ToastChunkMissing, "toast_chunk_missing", Error, "Try --carve and --from-wal, or take the value from a backup or a standby.";
+    TypeUnknown, "type_unknown", Warning, "Only the type's own code can turn these bytes into its text.";
+    TextUnconverted, "text_unconverted", Warning, "If you know the text's true encoding, name it with --encoding.";
+    TableLeftOut, "table_left_out", Error, "Export it by itself, with --columns if need be.";
+    RowStateUnknown, "row_state_unknown", Warning, "--all shows every version. -D can name the cluster, whose pg_xact tells.";
     IndexTupleInvalid, "index_tuple_invalid", Error, REINDEX;
     IndexLinkInvalid, "index_link_invalid", Error, REINDEX;
     MetapageInvalid, "metapage_invalid", Error, REINDEX;
@@ -138,6 +144,7 @@ impl Defect {
             block: None,
             last_block: None,
             lp: None,
+            attnum: None,
             lsns: None,
             count: 1,
         }
@@ -166,6 +173,8 @@ pub struct Finding {
     /// Where repeats were folded into this finding, the block of the last.
     pub last_block: Option<BlockNumber>,
     pub lp: Option<OffsetNumber>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attnum: Option<usize>,
     #[serde(flatten)]
     pub lsns: Option<LsnRange>,
     /// How many faults this stands for. The message describes the first.
@@ -202,7 +211,8 @@ impl Finding {
             (Some(last), Some(first)) => first.wrapping_sub(last) <= 1,
             _ => false,
         };
-        adjacent && self.is_same_kind(next) && self.path == next.path
+        // Each value that is lost must be named.
+        adjacent && next.attnum.is_none() && self.is_same_kind(next) && self.path == next.path
     }
 
     fn absorb(&mut self, next: &Self) {

@@ -58,13 +58,24 @@ fn main() {
     table.add(Comparison {
         pgdata: &server.pgdata(),
         arguments: "bloat pgbench_accounts",
-        files: &[accounts, primary_key].concat(),
+        files: &[accounts.clone(), primary_key].concat(),
         peer_name: "both",
         peer: &mut || {
             client
                 .batch_execute(
                     "SELECT pgstattuple('pgbench_accounts'), pgstatindex('pgbench_accounts_pkey')",
                 )
+                .unwrap()
+        },
+    });
+    table.add(Comparison {
+        pgdata: &server.pgdata(),
+        arguments: "rows pgbench_accounts --format csv",
+        files: &accounts,
+        peer_name: "COPY",
+        peer: &mut || {
+            client
+                .batch_execute("COPY pgbench_accounts TO '/dev/null' (FORMAT csv, HEADER)")
                 .unwrap()
         },
     });

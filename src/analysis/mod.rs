@@ -1,11 +1,15 @@
 //! The parallel scan, and the answers built on it. Returns data, and prints nothing.
 
 pub mod bloat;
+pub mod folder;
 pub mod heat;
+pub mod history;
 pub mod index;
 pub mod inspect;
 pub mod inventory;
 pub mod overview;
+pub mod rows;
 mod scan;
+pub mod schemas;
 pub mod undo;
 pub mod wal;

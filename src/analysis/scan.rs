@@ -50,7 +50,7 @@ impl<F: Fold> Partial<F> {
     }
 }
 
-fn split(blocks: Range<BlockNumber>, size: u32) -> impl Iterator<Item = Range<BlockNumber>> {
+pub fn split(blocks: Range<BlockNumber>, size: u32) -> impl Iterator<Item = Range<BlockNumber>> {
     blocks
         .clone()
         .step_by(size as usize)

@@ -2,11 +2,14 @@
 
 mod bloat;
 mod completions;
+mod history;
 mod info;
 mod ls;
 mod page;
+mod rows;
 mod session;
 mod undo;
+mod values;
 mod wal;
 
 use std::process::ExitCode;
@@ -38,6 +41,8 @@ enum Command {
     Ls(ls::Arguments),
     Bloat(bloat::Arguments),
     Page(page::Arguments),
+    Rows(rows::Arguments),
+    History(history::Arguments),
     Undo(undo::Arguments),
     Wal(wal::Arguments),
     Completions(completions::Arguments),
@@ -52,6 +57,8 @@ pub fn run() -> ExitCode {
         Command::Ls(arguments) => ls::run(arguments, &session),
         Command::Bloat(arguments) => bloat::run(arguments, &session),
         Command::Page(arguments) => page::run(arguments, &session),
+        Command::Rows(arguments) => rows::run(arguments, &session),
+        Command::History(arguments) => history::run(arguments, &session),
         Command::Undo(arguments) => undo::run(arguments, &session),
         Command::Wal(arguments) => wal::run(arguments, &session),
         Command::Completions(arguments) => completions::run(arguments, &session),

@@ -1,8 +1,11 @@
 use std::{ffi::OsString, io::Write, slice};
 
-use super::Session;
+use super::{Session, values::Description};
 use crate::{
-    analysis::inspect::{self, BlockRange, Inspector, PageView},
+    analysis::{
+        inspect::{self, BlockRange, Inspector, PageView},
+        schemas::Schemas,
+    },
     output::{
         json::{self, Record},
         text,
@@ -34,15 +37,18 @@ pub struct Arguments {
     /// Show every byte, each range with the name of its field
     #[arg(long)]
     hex: bool,
+
+    #[command(flatten, next_help_heading = "Without catalogs")]
+    description: Description,
 }
 
 pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     let selection = session.input().select(slice::from_ref(&arguments.relation))?;
-    let target = inspect::Target::of(
-        selection.single(&arguments.relation)?,
-        arguments.fork,
-        arguments.blocks,
-    )?;
+    let selected = selection.single(&arguments.relation)?;
+    let target = inspect::Target::of(selected, arguments.fork, arguments.blocks)?;
+    let (relation, overrides) =
+        (&*selected.relation, arguments.description.overrides(&selection, &session.input())?);
+    let schema = Schemas::read(&selection, [relation].into_iter(), &overrides).of(relation).ok();
     let is_json = session.is_json();
     let render = |view: &PageView, bytes: &mut Vec<u8>| {
         let written = if is_json {
@@ -53,6 +59,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         written.expect("a Vec takes any bytes");
     };
     Ok(session.print(|out| {
-        Inspector::new(&target, arguments.hex).render(render, |bytes| out.write_all(&bytes))
+        Inspector::new(&target, schema.as_ref(), arguments.hex)
+            .render(render, |bytes| out.write_all(&bytes))
     })?)
 }

@@ -1,6 +1,7 @@
 //! What every command shares: the options for input and output, and the way a run ends.
 
 use std::{
+    cell::Cell,
     env,
     io::{self, BufWriter, Write},
     path::PathBuf,
@@ -57,6 +58,7 @@ pub struct Session {
     options: Options,
     journal: Arc<Journal>,
     pub progress: ProgressBar,
+    are_findings_apart: Cell<bool>,
 }
 
 impl Session {
@@ -72,11 +74,21 @@ impl Session {
             .use_current_thread()
             .build_global()
             .expect("no other pool exists yet");
-        Self { options, journal: Arc::default(), progress: ProgressBar::new() }
+        Self {
+            options,
+            journal: Arc::default(),
+            progress: ProgressBar::new(),
+            are_findings_apart: Cell::new(false),
+        }
     }
 
     pub fn is_json(&self) -> bool {
         self.options.json
+    }
+
+    /// Sends findings in text to standard error, where they cannot be taken for data.
+    pub fn keep_findings_apart(&self) {
+        self.are_findings_apart.set(true);
     }
 
     pub fn input(&self) -> Input<'_> {
@@ -87,6 +99,7 @@ impl Session {
                 .map(PathBuf::from),
             dbname: self.options.dbname.clone(),
             unfinished: self.options.unfinished,
+            reads_commits: false,
             journal: self.journal.clone(),
             progress: &self.progress,
         }
@@ -118,6 +131,9 @@ impl Session {
         let findings = self.journal.take_findings();
         let printed = self.print(|out| match self.is_json() {
             true => json::write(out, findings.iter().map(Record::Finding)),
+            false if self.are_findings_apart.get() => {
+                text::journal::findings(&mut anstream::stderr(), &findings)
+            }
             false => text::journal::findings(out, &findings),
         });
         let error = outcome.and(printed.map_err(Into::into)).err();

@@ -30,7 +30,7 @@ pub use relation::{
 pub use select::{Input, Selected, Selection};
 pub use transactions::{StatusReader, XidStatus};
 pub use undo::{ChainEnd, Transaction, Undo, UndoLog, UndoReader};
-pub use visibility::{RowState, heap_row_state, heap_updater};
+pub use visibility::{RowState, heap_row_state, heap_updater, inserter_status};
 
 use self::{
     catalog::SharedCatalogs, context::LazyUndo, transactions::Transactions, undo::Surroundings,

@@ -43,6 +43,10 @@ impl<'a> Faults<'a> {
         Self { fork, findings: Findings::default() }
     }
 
+    pub fn fork(&self) -> &'a ForkFiles<'a> {
+        self.fork
+    }
+
     /// An empty one for the same fork.
     pub fn fresh(&self) -> Self {
         Self::new(self.fork)
@@ -53,7 +57,7 @@ impl<'a> Faults<'a> {
         self.findings.push(self.place(block, defect).at_lp(lp));
     }
 
-    fn place(&self, block: BlockNumber, defect: Defect) -> Finding {
+    pub fn place(&self, block: BlockNumber, defect: Defect) -> Finding {
         let path = self.fork.path_of(block).or(self.fork.relation.path.as_deref());
         self.fork.finding(path.unwrap_or_default(), defect).at_block(block)
     }

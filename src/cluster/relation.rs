@@ -203,6 +203,8 @@ pub struct Relation {
     /// The files that are there, in order of fork and segment.
     pub files: Vec<StoredFile>,
     pub absence: Option<Absence>,
+    /// How many columns it has, dropped ones included.
+    pub natts: Option<usize>,
     pub fillfactor: Option<u8>,
     pub statistics: Statistics,
     pub index: Option<IndexFacts>,
@@ -227,6 +229,7 @@ impl Relation {
             path: Some(path),
             files,
             absence: None,
+            natts: None,
             fillfactor: None,
             statistics: Statistics::default(),
             index: None,

@@ -61,7 +61,7 @@ pub fn heap_row_state(header: &TupleHeader, tid: Tid, statuses: &mut StatusReade
 }
 
 #[inline(always)]
-fn inserter_status(header: &TupleHeader, statuses: &mut StatusReader) -> XidStatus {
+pub fn inserter_status(header: &TupleHeader, statuses: &mut StatusReader) -> XidStatus {
     let has = |flags| header.t_infomask.intersects(flags);
     if has(Infomask::HEAP_XMIN_COMMITTED) {
         XidStatus::Committed
@@ -83,7 +83,7 @@ fn inserter_status(header: &TupleHeader, statuses: &mut StatusReader) -> XidStat
 #[inline(always)]
 fn deleter_status(header: &TupleHeader, statuses: &mut StatusReader) -> XidStatus {
     let has = |flag| header.t_infomask.contains(flag);
-    if has(Infomask::HEAP_XMAX_INVALID) || header.xmax_only_locks() {
+    if !header.is_changed() {
         XidStatus::Aborted
     } else if has(Infomask::HEAP_XMAX_COMMITTED) {
         XidStatus::Committed

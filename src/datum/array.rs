@@ -1,38 +1,57 @@
-//! The one-dimensional arrays without nulls that catalogs use.
+//! Arrays.
 
-use super::Varlena;
+use std::borrow::Cow;
+
+use super::{Columns, Storage};
 use crate::{
     decode::Reader,
     finding::{Defect, defect},
+    format::page::maxalign,
     types::Oid,
 };
 
-/// Reads up to the first element, and gives their number.
-fn read_header(r: &mut Reader) -> Result<usize, Defect> {
-    let ndim: u32 = r.field("ndim")?;
-    let dataoffset: u32 = r.field("dataoffset")?;
-    r.field::<Oid>("elemtype")?;
-    match (ndim, dataoffset) {
-        (0, _) => Ok(0),
-        (1, 0) => {
-            let count: u32 = r.field("dim")?;
-            r.field::<i32>("lbound")?;
-            Ok(count as usize)
-        }
-        _ => Err(defect!(
-            ValueInvalid,
-            "the array has {ndim} dimensions or has nulls, where a plain list belongs"
-        )),
-    }
+const MOST_DIMENSIONS: usize = 6;
+
+/// An array's offsets count its varlena header, which it is given without.
+const HEADER_LEN: usize = 4;
+
+pub struct Array<'a> {
+    /// The length and the lower bound of each.
+    pub dimensions: Vec<(u32, i32)>,
+    pub elements: Columns<'a>,
 }
 
-/// The elements of a `text[]`.
-pub fn texts(array: &[u8]) -> Result<Vec<Vec<u8>>, Defect> {
-    let r = &mut Reader::new(array);
-    (0..read_header(r)?)
-        .map(|_| {
-            r.align(4)?;
-            Ok(Varlena::read(r, "element", 4)?.inline()?.into_owned())
-        })
-        .collect()
+impl<'a> Array<'a> {
+    pub fn read(bytes: &'a [u8]) -> Result<Self, Defect> {
+        let r = &mut Reader::new(bytes);
+        let (ndim, dataoffset) =
+            (r.field::<u32>("ndim")? as usize, r.field::<u32>("dataoffset")? as usize);
+        r.field::<Oid>("elemtype")?;
+        if ndim > MOST_DIMENSIONS {
+            return Err(defect!(
+                ValueInvalid,
+                "an array claims {ndim} dimensions, of at most {MOST_DIMENSIONS}"
+            ));
+        }
+        let dimensions: Vec<(u32, i32)> =
+            r.array("dims", ndim)?.zip(r.array("lbounds", ndim)?).collect();
+        let count = dimensions
+            .iter()
+            .fold(usize::from(ndim > 0), |count, &(len, _)| count.saturating_mul(len as usize));
+        let t_bits =
+            (dataoffset > 0).then(|| r.bytes("the null bitmap", count.div_ceil(8))).transpose()?;
+        let start = maxalign(HEADER_LEN + r.position());
+        let data =
+            bytes.get(start - HEADER_LEN..).filter(|_| dataoffset == 0 || dataoffset == start);
+        let data = data
+            .ok_or_else(|| defect!(ValueInvalid, "an array's elements are not at byte {start}"))?;
+        Ok(Self { dimensions, elements: Columns::of_values(data, t_bits, count) })
+    }
+
+    /// The bytes of each element that is not null.
+    pub fn values(mut self, storage: Storage) -> Result<Vec<Cow<'a, [u8]>>, Defect> {
+        let count = self.elements.natts();
+        let next = |_| self.elements.value(storage).transpose().map(|value| value?.inline());
+        (0..count).filter_map(next).collect()
+    }
 }

@@ -1,69 +1,104 @@
-use nom::bytes::complete::{take, take_till};
+use memchr::memchr;
 
-use super::Varlena;
+use super::{Storage, Varlena};
 use crate::{
-    decode::{Leaf, Reader},
+    decode::Leaf,
     finding::{Defect, defect},
     format::{
         heap::Tuple,
         index::{NULL_BITMAP_LEN, btree::Key},
+        zheap,
     },
 };
 
 /// `NAMEDATALEN`.
 pub const NAME_LEN: usize = 64;
 
-/// Reads a tuple's columns in order, for a caller that knows their types.
+/// Reads a tuple's columns in order, for a caller that knows their types. The elements of an array and
+/// the bounds of a range lie in the same way.
+#[derive(Clone, Copy)]
 pub struct Columns<'a> {
-    data: Reader<'a>,
+    rest: &'a [u8],
+    /// Of `rest`, from where alignment is measured.
+    position: usize,
     t_bits: Option<&'a [u8]>,
     natts: usize,
     next: usize,
+    /// Whether values that are passed by value are unaligned, as in zheap.
+    is_packed: bool,
 }
 
 impl<'a> Columns<'a> {
+    /// `count` values from an aligned start. A set bit says that one is present.
+    #[inline(always)]
+    pub fn of_values(bytes: &'a [u8], t_bits: Option<&'a [u8]>, count: usize) -> Self {
+        Self { rest: bytes, position: 0, t_bits, natts: count, next: 0, is_packed: false }
+    }
+
+    #[inline(always)]
     pub fn new(tuple: &Tuple<'a>) -> Self {
-        Self {
-            data: Reader::new(tuple.t_data),
-            t_bits: tuple.t_bits,
-            natts: tuple.header.natts().into(),
-            next: 0,
-        }
+        Self::of_values(tuple.t_data, tuple.t_bits, tuple.header.natts().into())
+    }
+
+    #[inline(always)]
+    pub fn of_zheap(tuple: &zheap::tuple::Tuple<'a>) -> Self {
+        let plain = Self::of_values(tuple.t_data, tuple.t_bits, tuple.header.natts().into());
+        Self { position: tuple.header.t_hoff.into(), is_packed: true, ..plain }
     }
 
     /// The first `natts` columns of a btree key.
     pub fn of_key(key: Key<'a>, natts: usize) -> Self {
         let (t_bits, data) = key.bytes.split_at(if key.has_nulls { NULL_BITMAP_LEN } else { 0 });
-        Self { data: Reader::new(data), t_bits: key.has_nulls.then_some(t_bits), natts, next: 0 }
+        Self::of_values(data, key.has_nulls.then_some(t_bits), natts)
     }
 
     /// The bytes that the columns so far take.
     pub fn position(&self) -> usize {
-        self.data.position()
+        self.position
     }
 
-    /// A column of any type, as it is stored but without its padding.
-    pub fn raw(&mut self, attlen: i16, alignment: usize) -> Result<Option<&'a [u8]>, Defect> {
+    pub fn remaining(&self) -> &'a [u8] {
+        self.rest
+    }
+
+    /// How many the tuple was written with. A column added since is not among them.
+    pub fn natts(&self) -> usize {
+        self.natts
+    }
+
+    /// A column of any type. `None` for NULL.
+    #[inline(always)]
+    pub fn value(&mut self, storage: Storage) -> Result<Option<Varlena<'a>>, Defect> {
         if !self.step() {
             return Ok(None);
         }
-        let r = &mut self.data;
-        if attlen != -1 || r.remaining().first() == Some(&0) {
-            r.align(alignment)?;
+        self.pass_padding(storage)?;
+        let found = match storage.len {
+            Storage::VARLENA => Varlena::at(self.rest),
+            Storage::C_STRING => {
+                memchr(0, self.rest).map(|len| (Varlena::Plain(&self.rest[..len]), len + 1))
+            }
+            len => self.rest.get(..len as usize).map(|bytes| (Varlena::Plain(bytes), bytes.len())),
+        };
+        let (value, len) = found.ok_or_else(|| self.overrun())?;
+        self.advance(len)?;
+        Ok(Some(value))
+    }
+
+    /// The same as it is stored, with its header but without its padding.
+    pub fn raw(&mut self, storage: Storage) -> Result<Option<&'a [u8]>, Defect> {
+        let mut start = *self;
+        if self.value(storage)?.is_none() {
+            return Ok(None);
         }
-        let start = r.remaining();
-        match attlen {
-            -1 => Varlena::read(r, "column", alignment).map(drop),
-            -2 => r.parse("column", (take_till(|byte| byte == 0), take(1_usize))).map(drop),
-            len => r.bytes("column", len as usize).map(drop),
-        }?;
-        Ok(Some(&start[..start.len() - r.remaining().len()]))
+        start.pass_padding(storage)?;
+        Ok(Some(&start.rest[..self.position - start.position]))
     }
 
     /// A `NOT NULL` column of a type that is aligned to its own size.
+    #[inline]
     pub fn fixed<V: Leaf>(&mut self, name: &'static str) -> Result<V, Defect> {
-        self.require(name)?;
-        self.data.aligned(name)
+        self.required(name, V::LEN, V::LEN).map(V::from_le)
     }
 
     /// Passes over `NOT NULL` columns of one type.
@@ -73,8 +108,8 @@ impl<'a> Columns<'a> {
 
     /// A `NOT NULL` column of type `name`.
     pub fn name(&mut self, name: &'static str) -> Result<&'a [u8], Defect> {
-        self.require(name)?;
-        self.data.padded_string(name, NAME_LEN)
+        let padded = self.required(name, NAME_LEN, 1)?;
+        Ok(&padded[..memchr(0, padded).unwrap_or(NAME_LEN)])
     }
 
     pub fn varlena(
@@ -82,14 +117,55 @@ impl<'a> Columns<'a> {
         name: &'static str,
         alignment: usize,
     ) -> Result<Option<Varlena<'a>>, Defect> {
-        self.step().then(|| Varlena::read(&mut self.data, name, alignment)).transpose()
+        self.value(Storage::varlena(alignment))
+            .map_err(|defect| defect!(ValueInvalid, "{name}: {}", defect.message()))
     }
 
-    fn require(&mut self, name: &str) -> Result<(), Defect> {
-        if self.step() { Ok(()) } else { Err(defect!(ValueInvalid, "{name} is null")) }
+    pub fn align(&mut self, alignment: usize) -> Result<(), Defect> {
+        self.advance(self.position.wrapping_neg() & (alignment - 1))
+    }
+
+    #[inline(always)]
+    fn required(&mut self, name: &str, len: usize, alignment: usize) -> Result<&'a [u8], Defect> {
+        match self.value(Storage { len: len as i16, alignment, by_value: true }) {
+            Ok(Some(Varlena::Plain(bytes))) => Ok(bytes),
+            Ok(_) => Err(defect!(ValueInvalid, "{name} is null")),
+            Err(defect) => Err(defect!(ValueInvalid, "{name}: {}", defect.message())),
+        }
+    }
+
+    /// Padding is zero and a one-byte header never is, which tells whether a varlena was aligned.
+    #[inline(always)]
+    fn pass_padding(&mut self, storage: Storage) -> Result<(), Defect> {
+        let is_aligned = match storage.len {
+            Storage::VARLENA => self.rest.first() == Some(&0),
+            _ => !(self.is_packed && storage.by_value),
+        };
+        self.advance(if is_aligned {
+            self.position.wrapping_neg() & (storage.alignment - 1)
+        } else {
+            0
+        })
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, len: usize) -> Result<(), Defect> {
+        self.rest = self.rest.get(len..).ok_or_else(|| self.overrun())?;
+        self.position += len;
+        Ok(())
+    }
+
+    #[cold]
+    fn overrun(&self) -> Defect {
+        let (position, left) = (self.position, self.rest.len());
+        defect!(
+            ValueInvalid,
+            "the value at byte {position} is malformed, or longer than the {left} bytes left"
+        )
     }
 
     /// Moves to the next column, and says whether it has a value.
+    #[inline(always)]
     fn step(&mut self) -> bool {
         let column = self.next;
         self.next += 1;

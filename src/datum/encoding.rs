@@ -1,4 +1,4 @@
-use std::borrow::Cow;
+use std::{borrow::Cow, str::FromStr};
 
 use encoding_rs as web;
 
@@ -58,13 +58,32 @@ static ENCODINGS: [(&str, Conversion); 35] = [
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Encoding(pub u32);
 
+impl FromStr for Encoding {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let bare = |name: &str| name.replace(['-', '_'], "").to_ascii_uppercase();
+        let number = ENCODINGS.iter().position(|(name, _)| bare(name) == bare(text));
+        number
+            .map(|number| Self(number as u32))
+            .ok_or("expected a server encoding, such as UTF8, LATIN1 or WIN1252")
+    }
+}
+
 impl Encoding {
+    pub const UTF8: Self = Self(6);
+
     pub fn name(self) -> Option<&'static str> {
         ENCODINGS.get(self.0 as usize).map(|(name, _)| *name)
     }
 
     /// Bytes that cannot be converted come out as `\xNN`, so that different names stay different.
     pub fn decode(self, bytes: &[u8]) -> String {
+        self.convert(bytes).unwrap_or_else(|escaped| escaped)
+    }
+
+    /// The same, but an error where that was needed.
+    pub fn convert(self, bytes: &[u8]) -> Result<String, String> {
         let convert = |encoding: &'static web::Encoding, bytes| {
             encoding.decode_without_bom_handling_and_without_replacement(bytes).map(Cow::into_owned)
         };
@@ -77,15 +96,16 @@ impl Encoding {
             }),
             Some((_, Conversion::Missing)) => None,
             Some((_, Conversion::None)) | None => {
-                let chunks = bytes.utf8_chunks();
-                Some(
-                    chunks
+                let escaped = || {
+                    bytes
+                        .utf8_chunks()
                         .map(|chunk| chunk.valid().to_owned() + &escape(chunk.invalid()))
-                        .collect(),
-                )
+                        .collect()
+                };
+                return str::from_utf8(bytes).map(String::from).map_err(|_| escaped());
             }
         };
-        converted.unwrap_or_else(|| escape(bytes))
+        converted.ok_or_else(|| escape(bytes))
     }
 
     /// For a name in a shared catalog, which is in the encoding of whoever created the object.

@@ -1,11 +1,16 @@
 //! Tuple bytes to columns, and columns to text.
 
 pub mod array;
+pub mod built_in;
 mod columns;
 mod encoding;
 pub mod pglz;
+mod schema;
+mod text;
 mod varlena;
 
 pub use columns::{Columns, NAME_LEN};
 pub use encoding::Encoding;
-pub use varlena::Varlena;
+pub use schema::{Attribute, Form, Scalar, Storage, Type};
+pub use text::Printer;
+pub use varlena::{ToastPointer, Varlena};

@@ -1,25 +1,20 @@
 //! PostgreSQL's own LZ compression.
 
-/// Gives `raw_len` bytes, or from damaged input as many as come before the damage.
-pub fn decompress(mut input: &[u8], raw_len: usize) -> Vec<u8> {
+/// `None` unless all the input gives just `raw_len` bytes.
+pub fn decompress(mut input: &[u8], raw_len: usize) -> Option<Vec<u8>> {
     let mut output = Vec::with_capacity(raw_len);
     // Each control byte describes eight steps, lowest bit first: a literal, or a match if set.
-    while let Some(&control) = input.split_off_first() {
+    while output.len() < raw_len {
+        let control = *input.split_off_first()?;
         for step in 0..8 {
-            if output.len() == raw_len {
-                return output;
-            }
-            let done = if control >> step & 1 == 0 {
-                input.split_off_first().map(|&literal| output.push(literal))
-            } else {
-                copy_match(&mut input, &mut output, raw_len)
-            };
-            if done.is_none() {
-                return output;
+            match control >> step & 1 {
+                _ if output.len() == raw_len => break,
+                0 => output.push(*input.split_off_first()?),
+                _ => copy_match(&mut input, &mut output, raw_len)?,
             }
         }
     }
-    output
+    input.is_empty().then_some(output)
 }
 
 fn copy_match(input: &mut &[u8], output: &mut Vec<u8>, raw_len: usize) -> Option<()> {
@@ -31,7 +26,7 @@ fn copy_match(input: &mut &[u8], output: &mut Vec<u8>, raw_len: usize) -> Option
         short => 3 + short,
     };
     let start = output.len().checked_sub(distance).filter(|_| distance > 0)?;
-    let end = raw_len.min(output.len() + len);
+    let end = Some(output.len() + len).filter(|&end| end <= raw_len)?;
     // A match may overlap its own output, which repeats the pattern.
     while output.len() < end {
         let run = (output.len() - start).min(end - output.len());

@@ -1,82 +1,115 @@
 use std::borrow::Cow;
 
-use nom::{
-    IResult, Parser,
-    bytes::complete::take,
-    number::complete::{le_u32, u8},
-};
-
 use super::pglz;
 use crate::{
-    decode::{Reader, Trace},
+    decode::leaf_at,
     finding::{Defect, defect},
+    types::Oid,
 };
 
-/// The first byte of a pointer to a value that is stored elsewhere.
+/// The first two bytes of a pointer to a value in the TOAST table.
 const EXTERNAL: u8 = 0x01;
 const VARTAG_ONDISK: u8 = 18;
-const TOAST_POINTER_LEN: usize = 16;
+const TOAST_POINTER_LEN: usize = 18;
+
+const HEADER_LEN: usize = 4;
+
+/// Above it are two bits for the method of compression.
+const SIZE_MASK: u32 = 0x3FFF_FFFF;
 
 /// Neither pglz nor LZ4 can expand by more, so a larger claim is refused before any allocation.
 const MAX_EXPANSION: usize = 255;
 
-/// A value of variable length, as it lies in a tuple.
+/// `varatt_external`.
+#[derive(Clone, Copy, Debug)]
+pub struct ToastPointer {
+    /// With the header that it would have.
+    va_rawsize: u32,
+    va_extinfo: u32,
+    pub va_valueid: Oid,
+}
+
+impl ToastPointer {
+    pub fn raw_len(self) -> usize {
+        (self.va_rawsize as usize).saturating_sub(HEADER_LEN)
+    }
+
+    /// That of all its chunks together.
+    pub fn stored_len(self) -> usize {
+        (self.va_extinfo & SIZE_MASK) as usize
+    }
+
+    /// The value, from its chunks.
+    pub fn expand(self, stored: Vec<u8>) -> Result<Vec<u8>, Defect> {
+        let raw = if self.stored_len() < self.raw_len() { decompress(&stored)? } else { stored };
+        match (raw.len(), self.raw_len()) {
+            (len, claimed) if len == claimed => Ok(raw),
+            (len, claimed) => Err(defect!(
+                ValueInvalid,
+                "the TOAST pointer claims {claimed} bytes, and the chunks give {len}"
+            )),
+        }
+    }
+}
+
+/// A value as it lies in a tuple. One of fixed length is always plain.
 #[derive(Clone, Copy, Debug)]
 pub enum Varlena<'a> {
     Plain(&'a [u8]),
-    Compressed { va_tcinfo: u32, data: &'a [u8] },
-    External,
+    /// From its length and method on.
+    Compressed(&'a [u8]),
+    External(ToastPointer),
 }
 
 impl<'a> Varlena<'a> {
-    /// Padding is zero and a one-byte header never is, which tells whether the value was aligned.
-    pub fn read(
-        r: &mut Reader<'a, impl Trace>,
-        name: &'static str,
-        alignment: usize,
-    ) -> Result<Self, Defect> {
-        if r.remaining().first() == Some(&0) {
-            r.align(alignment)?;
+    /// The one that `bytes` start with, and its length with its header.
+    #[inline(always)]
+    pub fn at(bytes: &'a [u8]) -> Option<(Self, usize)> {
+        match *bytes {
+            [EXTERNAL, tag, ..] => {
+                let pointer = bytes.get(..TOAST_POINTER_LEN).filter(|_| tag == VARTAG_ONDISK)?;
+                let (va_rawsize, va_extinfo) = (leaf_at(pointer, 2), leaf_at(pointer, 6));
+                let pointer =
+                    ToastPointer { va_rawsize, va_extinfo, va_valueid: leaf_at(pointer, 10) };
+                Some((Self::External(pointer), TOAST_POINTER_LEN))
+            }
+            [first, ..] if first & 1 == 1 => {
+                let len = usize::from(first >> 1);
+                Some((Self::Plain(bytes.get(1..len)?), len))
+            }
+            _ => {
+                let header = u32::from_le_bytes(*bytes.first_chunk()?);
+                let len = (header >> 2) as usize;
+                let body = bytes.get(HEADER_LEN..len)?;
+                Some((
+                    if header & 2 == 0 { Self::Plain(body) } else { Self::Compressed(body) },
+                    len,
+                ))
+            }
         }
-        r.parse(name, Self::parse)
-    }
-
-    fn parse(input: &'a [u8]) -> IResult<&'a [u8], Self, ()> {
-        let malformed = nom::Err::Error(());
-        let (rest, first) = u8(input)?;
-        if first == EXTERNAL {
-            let (rest, (tag, _)) = (u8, take(TOAST_POINTER_LEN)).parse(rest)?;
-            return if tag == VARTAG_ONDISK { Ok((rest, Self::External)) } else { Err(malformed) };
-        }
-        if first & 1 == 1 {
-            return take((first >> 1) - 1).map(Self::Plain).parse(rest);
-        }
-        let (rest, header) = le_u32(input)?;
-        let (rest, body) = take((header >> 2).checked_sub(4).ok_or(malformed)?).parse(rest)?;
-        if header & 2 == 0 {
-            return Ok((rest, Self::Plain(body)));
-        }
-        let (data, va_tcinfo) = le_u32(body)?;
-        Ok((rest, Self::Compressed { va_tcinfo, data }))
     }
 
     /// The value's own bytes, for one that is wholly in its tuple.
     pub fn inline(self) -> Result<Cow<'a, [u8]>, Defect> {
         match self {
             Self::Plain(bytes) => Ok(Cow::Borrowed(bytes)),
-            Self::Compressed { va_tcinfo, data } => decompress(va_tcinfo, data).map(Cow::Owned),
-            Self::External => {
+            Self::Compressed(bytes) => decompress(bytes).map(Cow::Owned),
+            Self::External(_) => {
                 Err(defect!(ValueInvalid, "a TOAST pointer stands where the value must be inline"))
             }
         }
     }
 }
 
-fn decompress(va_tcinfo: u32, data: &[u8]) -> Result<Vec<u8>, Defect> {
-    let (method, raw_len) = (va_tcinfo >> 30, (va_tcinfo & 0x3FFF_FFFF) as usize);
+fn decompress(compressed: &[u8]) -> Result<Vec<u8>, Defect> {
+    let (va_tcinfo, data) = compressed
+        .split_first_chunk()
+        .ok_or_else(|| defect!(ValueInvalid, "a compressed value has no length"))?;
+    let va_tcinfo = u32::from_le_bytes(*va_tcinfo);
+    let (method, raw_len) = (va_tcinfo >> 30, (va_tcinfo & SIZE_MASK) as usize);
     let raw = match method {
         _ if raw_len > data.len() * MAX_EXPANSION => None,
-        0 => Some(pglz::decompress(data, raw_len)),
+        0 => pglz::decompress(data, raw_len),
         1 => lz4_flex::block::decompress(data, raw_len).ok(),
         _ => return Err(defect!(ValueInvalid, "compression method {method} is unknown")),
     };

@@ -1,13 +1,11 @@
 use std::ops::Range;
 
 use memchr::memchr;
-use nom::Parser;
 
 use super::{Leaf, Silent, Trace};
 use crate::finding::{Defect, defect};
 
-/// A cursor that reads named fields. Fixed-size leaves are read directly, because nom's integer
-/// parsers are several times slower; the variable parts go through [`Reader::parse`].
+/// A cursor that reads named fields. It does without nom, whose integer parsers are several times slower.
 #[derive(Clone, Copy)]
 pub struct Reader<'a, T = Silent> {
     bytes: &'a [u8],
@@ -145,20 +143,6 @@ impl<'a, T: Trace> Reader<'a, T> {
     pub fn c_string(&mut self, name: &'static str) -> Result<&'a [u8], Defect> {
         let rest = self.remaining();
         self.padded_string(name, memchr(0, rest).unwrap_or(rest.len()) + 1)
-    }
-
-    /// A field whose length only its contents tell.
-    pub fn parse<O>(
-        &mut self,
-        name: &'static str,
-        mut parser: impl Parser<&'a [u8], Output = O, Error = ()>,
-    ) -> Result<O, Defect> {
-        let input = self.remaining();
-        let (rest, output) = parser.parse(input).map_err(|_| {
-            defect!(ValueInvalid, "{name} at byte {} is malformed", self.origin + self.position())
-        })?;
-        self.bytes(name, input.len() - rest.len())?;
-        Ok(output)
     }
 
     /// Skips to a multiple of `alignment` from the start of this reader.

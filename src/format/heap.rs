@@ -114,6 +114,12 @@ impl TupleHeader {
         self.t_infomask.contains(Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMAX_INVALID)
     }
 
+    /// Whether `t_xmax` deleted or updated it, or tried to.
+    #[inline(always)]
+    pub fn is_changed(&self) -> bool {
+        !self.t_infomask.contains(Infomask::HEAP_XMAX_INVALID) && !self.xmax_only_locks()
+    }
+
     /// Whether `t_xmax` holds a row lock and no change.
     #[inline(always)]
     pub fn xmax_only_locks(&self) -> bool {
@@ -174,6 +180,7 @@ pub struct Tuple<'a> {
 }
 
 impl<'a> Tuple<'a> {
+    #[inline(always)]
     pub fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
         let len = r.remaining().len();
         let header = TupleHeader::read(r)?;

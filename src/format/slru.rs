@@ -1,4 +1,4 @@
-//! `pg_xact` and `pg_multixact`: arrays cut into headerless pages, 32 to a file.
+//! `pg_xact`, `pg_multixact`, `pg_subtrans` and `pg_commit_ts`: arrays cut into headerless pages, 32 to a file.
 
 use super::page::{BLOCK_SIZE, PageBytes};
 use crate::{
@@ -104,4 +104,22 @@ pub fn member(page: &PageBytes, offset: u32) -> Option<Member> {
     let position = entry % GROUP_MEMBERS;
     let mode = MemberMode::from_status(modes[position].into())?;
     Some(Member { xid: Xid(u32::from_le_bytes(xids.as_chunks().0[position])), mode })
+}
+
+/// A time and a replication origin.
+const COMMIT_TIME_LEN: usize = 10;
+
+/// The page of `pg_subtrans` that has a transaction's parent, and where in it.
+pub fn parent_place(xid: Xid) -> (u32, usize) {
+    place(xid, Xid::LEN)
+}
+
+/// The same for its time in `pg_commit_ts`.
+pub fn commit_time_place(xid: Xid) -> (u32, usize) {
+    place(xid, COMMIT_TIME_LEN)
+}
+
+fn place(xid: Xid, entry_len: usize) -> (u32, usize) {
+    let entries = (BLOCK_SIZE / entry_len) as u32;
+    (xid.0 / entries, (xid.0 % entries) as usize * entry_len)
 }

@@ -4,13 +4,16 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+use super::json_row::RowHead;
 use crate::{
     analysis::{
         bloat::{Entry, PartitionedRecord, TableRecord},
+        history,
         index::IndexRecord,
         inspect::PageView,
         inventory::RelationEntry,
         overview::{ClusterSummary, DatabaseSummary, PreparedSummary, TablespaceSummary},
+        rows,
         undo::{Group, LogSummary, RecordView, Stats, TransactionSummary},
         wal::{self, SavedImage},
     },
@@ -33,6 +36,10 @@ pub enum Record<'a> {
     Table(&'a TableRecord),
     Index(&'a IndexRecord),
     PartitionedTable(&'a PartitionedRecord),
+    Row(&'a RowHead<'a>),
+    RowsSummary(&'a rows::Summary),
+    Version(&'a history::Entry),
+    Trail(&'a history::History),
     UndoLog(&'a LogSummary),
     UndoRecord(&'a RecordView<'a>),
     UndoTransaction(&'a TransactionSummary),

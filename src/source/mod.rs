@@ -4,6 +4,7 @@ mod archive;
 mod blocks;
 mod compressed;
 mod directory;
+mod scratch;
 
 use std::{fs::File, io, os::unix::fs::FileExt, path::Path};
 
@@ -11,6 +12,7 @@ pub use archive::{Archive, ArchiveError};
 pub use blocks::{BlockReader, PageBuffer, Segment};
 pub use compressed::Decompressed;
 pub use directory::Directory;
+pub use scratch::{MultiMap, Scratch};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Stat {

@@ -1,14 +1,25 @@
 //! What a table engine must tell about its pages.
 
+mod carve;
 mod heap;
 mod hot;
 mod row_set;
+mod schema;
 mod space;
+mod toast;
+mod values;
+mod version;
 mod zheap;
 
+pub use carve::{Carver, Headers};
 pub use hot::{ChainLengths, HotChains};
 pub use row_set::RowSet;
+pub use schema::{Schema, columns_of};
 pub use space::{PageUsage, Space, Usage};
+pub use toast::{Chunk, Toast};
+pub use values::{OwnedValues, Value, Values};
+pub use version::{Origin, Version, Wanted};
+pub use zheap::trail::{Beginning, Content, PageTrails, Trail};
 pub use zheap::{
     PageRows, PageSlots, SlotRef, SlotUse, Stamp, TpdLink, TpdState, ZheapFigures, slot_status,
 };

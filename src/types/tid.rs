@@ -1,4 +1,4 @@
-use std::fmt;
+use std::{fmt, str::FromStr};
 
 use super::{BlockNumber, OffsetNumber};
 
@@ -12,6 +12,18 @@ pub struct Tid {
 impl fmt::Display for Tid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "({},{})", self.block, self.lp)
+    }
+}
+
+impl FromStr for Tid {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers = text.trim().trim_start_matches('(').trim_end_matches(')').split_once(',');
+        let tid = numbers.and_then(|(block, lp)| {
+            Some(Self { block: block.trim().parse().ok()?, lp: lp.trim().parse().ok()? })
+        });
+        tid.ok_or("expected a block and a line pointer, such as '(3,14)' or 3,14")
     }
 }
 

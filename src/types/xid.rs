@@ -27,6 +27,14 @@ impl Xid {
             self.0 < other.0
         }
     }
+
+    pub fn older(self, other: Self) -> Self {
+        if other.precedes(self) { other } else { self }
+    }
+
+    pub fn newer(self, other: Self) -> Self {
+        if self.precedes(other) { other } else { self }
+    }
 }
 
 impl fmt::Display for Xid {

@@ -20,6 +20,7 @@ mod lone_files;
 mod mutations;
 mod naming;
 mod refusals;
+mod rows;
 mod server;
 mod snapshots;
 mod undo;

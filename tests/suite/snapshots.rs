@@ -8,6 +8,7 @@ fn transcript(fixture: &str, arguments: &str) -> String {
     let outcome = run::on(format!("fixtures/{fixture}.tar.zst"), &arguments).ok();
     if !arguments.contains(&"--json")
         && !arguments.contains(&"ls")
+        && !arguments.contains(&"sql")
         && !arguments.starts_with(&["wal", "dump"])
     {
         let widest = outcome.stdout.lines().max_by_key(|line| line.chars().count()).unwrap();
@@ -71,5 +72,11 @@ snapshots! {
     wal_dump_zheap: "z12-basics", "wal dump --relation rolled_back";
     wal_dump_hex: "wal-16", "wal dump --rmgr Heap/HOT_UPDATE --hex -n 1";
     wal_dump_json: "wal-15", "wal dump --rmgr Transaction/ABORT,Heap/UPDATE --relation never --relation parted --json";
+    rows_all: "recovery-16", "rows life --all --ctid --select id,qty --format csv";
+    rows_sql: "values-18", "rows t_composite -n 2 --format sql";
+    rows_json: "recovery-16", "rows partial --deleted --carve --from-wal -n 2 --json";
+    history: "recovery-16", "history life 0,1";
+    history_json: "z12-basics", "history moved 2,1 --json";
+    history_zheap: "z12-basics", "history moved 2,1";
     page_json: "heap-13", "page sparse --json";
 }

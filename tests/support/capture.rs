@@ -2,11 +2,12 @@
 
 use std::{
     collections::HashSet,
-    fs,
+    fs, io,
     os::unix,
     path::{Path, PathBuf},
 };
 
+use postgres::Client;
 use serde_json::json;
 
 use super::{
@@ -21,7 +22,8 @@ const KEPT_CATALOGS: &str = "'pg_class', 'pg_namespace', 'pg_am', 'pg_index', 'p
 
 /// What a copy keeps beside the relation files and the transaction logs.
 const KEPT_FILES: [&str; 3] = ["PG_VERSION", "pg_control", "pg_filenode.map"];
-const KEPT_FOLDERS: [&str; 4] = ["pg_xact", "pg_multixact", "pg_twophase", "pg_replslot"];
+const KEPT_FOLDERS: [&str; 6] =
+    ["pg_subtrans", "pg_commit_ts", "pg_xact", "pg_multixact", "pg_twophase", "pg_replslot"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Capture {
@@ -103,6 +105,41 @@ pub const WAL: Recipe = Recipe {
     variables: &[(":hashed", "420"), (":shapes", "20"), (":message", "3000")],
 };
 
+pub const VALUES: Recipe = Recipe {
+    name: "values",
+    databases: &["lab", "legacy"],
+    questions: &["columns", COPIES],
+    copy: Capture::Running,
+    variables: &[(":random", "40")],
+};
+
+pub const RECOVERY: Recipe = Recipe {
+    name: "recovery",
+    databases: &["lab"],
+    questions: &["truth", "marks"],
+    copy: Capture::WithWal,
+    variables: &[(":rounds", "80")],
+};
+
+/// Not a query: each table of the schema `public` through COPY, into `answers/rows`.
+const COPIES: &str = "copies";
+
+pub fn copy_out(client: &mut Client, statement: &str) -> String {
+    io::read_to_string(client.copy_out(statement).unwrap()).unwrap()
+}
+
+fn copy_tables(client: &mut Client, database: &str, folder: &Path) {
+    fs::create_dir_all(folder).unwrap();
+    for table in rows(client, &sql("answers/columns")) {
+        let name = table["name"].as_str().unwrap();
+        for (extension, options) in [("copy", "FORMAT text"), ("csv", "FORMAT csv, HEADER")] {
+            let text =
+                copy_out(client, &format!("COPY (SELECT * FROM \"{name}\") TO STDOUT ({options})"));
+            fs::write(folder.join(format!("{database}.public.{name}.{extension}")), text).unwrap();
+        }
+    }
+}
+
 pub fn sql(name: &str) -> String {
     fs::read_to_string(
         Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/sql/{name}.sql")),
@@ -167,7 +204,13 @@ impl Recipe {
         .unwrap();
         let mut client = server.connect(self.databases[0]);
         client.batch_execute(&sql("answers/setup")).unwrap();
-        for question in self.questions {
+        for &question in self.questions {
+            if question == COPIES {
+                self.databases.iter().for_each(|name| {
+                    copy_tables(&mut server.connect(name), name, &answers.join("rows"))
+                });
+                continue;
+            }
             let answer = rows(&mut client, &self.sql(&format!("answers/{question}")));
             fs::write(
                 answers.join(format!("{question}.json")),

@@ -33,15 +33,9 @@ impl ColumnsByRelation {
                 wanted.entry(relation.database_oid).or_default().extend(relation.identity.oid);
             }
         }
-        // Every database describes the shared catalogs.
-        let describes = |oid: &Option<Oid>| {
-            let mut databases =
-                selection.databases.iter().filter(|database| database.pg_attribute().is_some());
-            databases.find(|database| oid.is_none() || database.oid() == *oid)
-        };
         let reads: Vec<_> = wanted
             .into_iter()
-            .filter_map(|(oid, relations)| Some((oid, describes(&oid)?, relations)))
+            .filter_map(|(oid, relations)| Some((oid, selection.describing(oid)?, relations)))
             .collect();
         if let Some(cluster) = &selection.cluster {
             let files = reads

@@ -92,6 +92,7 @@ mod tests {
             default_pgdata: None,
             dbname: None,
             unfinished: None,
+            reads_commits: false,
             journal: Arc::default(),
             progress: &(),
         };

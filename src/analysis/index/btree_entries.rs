@@ -69,9 +69,9 @@ fn part_by_column(columns: &[Column], left: Key, right: Key) -> Option<(bool, us
         (Columns::of_key(left, columns.len()), Columns::of_key(right, columns.len()));
     let (mut is_equal, mut keeps_null) = (true, false);
     for column in columns {
-        let value = right.raw(column.attlen, column.attalign).ok()?;
+        let value = right.raw(column.storage).ok()?;
         keeps_null |= value.is_none();
-        is_equal = left.raw(column.attlen, column.attalign).ok()? == value;
+        is_equal = left.raw(column.storage).ok()? == value;
         if !is_equal {
             break;
         }

@@ -166,7 +166,7 @@ fn expected_rows(table: &TableFacts, doubts: &mut Vec<&'static str>) -> f64 {
         .columns
         .unwrap_or_default()
         .iter()
-        .map(|column| u32::try_from(column.attlen).unwrap_or(UNKNOWN_WIDTH));
+        .map(|column| u32::try_from(column.storage.len).unwrap_or(UNKNOWN_WIDTH));
     let fillfactor = relation
         .fillfactor
         .filter(|_| dialect.is_some_and(Dialect::plans_with_fillfactor))

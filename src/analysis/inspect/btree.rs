@@ -17,6 +17,7 @@ use crate::{
         },
         page::{LinePointer, LpState, Page},
     },
+    table::OwnedValues,
     types::{BlockNumber, OffsetNumber, Tid, Xid, named, serialize_as_text},
 };
 
@@ -89,6 +90,8 @@ pub struct BtreeItem<'a> {
     pub downlink: Option<BlockNumber>,
     /// The key columns that suffix truncation left in a pivot.
     pub natts: Option<u16>,
+    #[serde(flatten)]
+    pub values: OwnedValues,
     #[serde(flatten)]
     pub pointer: PointerView,
 }
@@ -208,6 +211,7 @@ impl<'a> BtreeItem<'a> {
             role,
             downlink: None,
             natts: None,
+            values: OwnedValues::default(),
             pointer: (lp, pointer).into(),
         }
     }

@@ -13,7 +13,7 @@ use crate::{
         sequence::{self, Sequence},
         slru::MemberMode,
     },
-    table::HotChains,
+    table::{HotChains, OwnedValues},
     types::{BlockNumber, MultiXactId, OffsetNumber, Oid, Tid, Xid},
 };
 
@@ -44,6 +44,8 @@ pub struct HeapItem<'a> {
     pub raw_flags: Option<RawFlags>,
     pub combined_flags: Option<Vec<&'static str>>,
     pub state: Option<RowState>,
+    #[serde(flatten)]
+    pub values: OwnedValues,
     /// Where `t_xmax` is a multixact whose members can be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub xmax_members: Option<Vec<MemberView>>,
@@ -140,6 +142,7 @@ impl<'a> HeapItem<'a> {
             raw_flags: None,
             combined_flags: None,
             state: None,
+            values: OwnedValues::default(),
             xmax_members: None,
         }
     }

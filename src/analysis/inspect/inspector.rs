@@ -11,7 +11,7 @@ use crate::{
     cluster::{Block, Engine, Faults, ForkFiles, PageReader, StatusReader},
     decode::{Recorder, Silent, Trace},
     format::{checksum, page::Page, zheap::MetaPage},
-    table::PageRows,
+    table::{PageRows, Schema, Values},
     types::{BlockNumber, Fork},
 };
 
@@ -19,22 +19,24 @@ pub struct Inspector<'a> {
     target: &'a Target<'a>,
     family: Family,
     with_fields: bool,
+    schema: Option<&'a Schema>,
 }
 
 /// What one thread needs to tell the state of rows.
 struct Readers<'a> {
     statuses: StatusReader<'a>,
     zheap: PageRows<'a>,
+    values: Option<Values<'a>>,
 }
 
 impl<'a> Inspector<'a> {
-    pub fn new(target: &'a Target<'a>, with_fields: bool) -> Self {
+    pub fn new(target: &'a Target<'a>, schema: Option<&'a Schema>, with_fields: bool) -> Self {
         let (fork, family) = (&target.files, Family::of(&target.files));
         if family.engine == Some(Engine::Zheap) {
             ForkFiles::prefetch([fork].into_iter());
             fork.relation.context.undo().inspect(|undo| undo.prefetch());
         }
-        Self { target, family, with_fields }
+        Self { target, family, with_fields, schema }
     }
 
     /// Has `render` turn each readable page into bytes, and gives them to `write` in order.
@@ -49,6 +51,7 @@ impl<'a> Inspector<'a> {
             let mut readers = Readers {
                 statuses: fork.relation.context.transactions.reader(),
                 zheap: PageRows::new(fork),
+                values: self.schema.map(Values::new),
             };
             let mut output = Vec::new();
             for block in blocks {
@@ -76,7 +79,10 @@ impl<'a> Inspector<'a> {
         let faults = if matches!(read, Block::Damaged(_)) { &mut ignored } else { faults };
         let kind = self.family.kind_of(&page, *read_as, block, faults);
         let recorder = self.with_fields.then(Recorder::default);
-        let body = self.body(kind, block, &page, recorder.as_ref(), readers, faults);
+        let mut body = self.body(kind, block, &page, recorder.as_ref(), readers, faults);
+        if let Some((body, values)) = body.as_mut().zip(readers.values.as_mut()) {
+            body.add_values(&page, values);
+        }
         Some(PageView {
             relation: &relation.identity,
             path: relation.context.record_path(files.path_of(block)?),

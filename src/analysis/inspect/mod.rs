@@ -9,6 +9,7 @@ mod maps;
 mod other_index;
 mod regions;
 mod target;
+mod values;
 mod zheap;
 
 use serde::Serialize;

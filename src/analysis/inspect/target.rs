@@ -23,6 +23,10 @@ pub struct BlockRange {
 }
 
 impl BlockRange {
+    pub fn range(self) -> Range<BlockNumber> {
+        self.first..self.last.saturating_add(1)
+    }
+
     pub fn contains(self, block: BlockNumber) -> bool {
         (self.first..=self.last).contains(&block)
     }

@@ -15,7 +15,7 @@ use crate::{
             tuple::{self, LockMode, Tuple, TupleHeader, ZInfomask},
         },
     },
-    table::{PageRows, SlotRef, Stamp, TpdLink, slot_status},
+    table::{OwnedValues, PageRows, SlotRef, Stamp, TpdLink, slot_status},
     types::{BlockNumber, INVALID_BLOCK, OffsetNumber, UndoPtr, Xid},
 };
 
@@ -118,6 +118,8 @@ pub struct ZheapItem<'a> {
     pub visible: Option<bool>,
     /// Whether the version that it sees is in undo.
     pub in_undo: bool,
+    #[serde(flatten)]
+    pub values: OwnedValues,
     /// The index of its slot, when only undo knows its writer.
     #[serde(skip)]
     reused_slot: Option<usize>,
@@ -176,6 +178,7 @@ impl<'a> ZheapItem<'a> {
             state: None,
             visible: Some(false),
             in_undo: false,
+            values: OwnedValues::default(),
             reused_slot: None,
         }
     }

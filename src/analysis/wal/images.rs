@@ -1,17 +1,12 @@
 //! `wal images`: full-page images as files.
 
-use std::{
-    fs::{self, File},
-    io::{self, Write},
-    ops::ControlFlow,
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
-    path::{Component, Path, PathBuf},
-};
+use std::{fs, io::Write, ops::ControlFlow, path::Path};
 
 use serde::Serialize;
 
 use super::Subject;
 use crate::{
+    analysis::folder,
     cluster::{
         Error,
         wal::{Coverage, restore_image},
@@ -45,28 +40,7 @@ pub struct SavedImage {
 impl Subject {
     /// Makes the folder for the images, unless it is within what is being inspected.
     pub fn prepare_folder(&self, folder: &Path) -> Result<(), Error> {
-        let cluster = self.cluster.iter().flat_map(|cluster| {
-            let root = cluster.context.source.local_root();
-            let tablespaces = cluster.shared.tablespaces.values().filter_map(move |tablespace| {
-                Some(root?.join(format!("pg_tblspc/{}", tablespace.oid)))
-            });
-            root.map(PathBuf::from).into_iter().chain(tablespaces)
-        });
-        let target = resolve(folder).map_err(|cause| unwritable(folder, &cause))?;
-        let mut inspected = cluster.chain(self.wal.folders()).flat_map(fs::canonicalize);
-        if let Some(inspected) = inspected.find(|inspected| target.starts_with(inspected)) {
-            return Err(Error::Unsuitable {
-                name: folder.display().to_string(),
-                cause: format!("is within {}, which pgstrata only reads", inspected.display()),
-                advice: "Name a folder somewhere else.".into(),
-            });
-        }
-        // Pages hold rows, so they are as private as a data directory.
-        fs::DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(target)
-            .map_err(|cause| unwritable(folder, &cause))
+        folder::prepare(folder, self.cluster.as_ref(), self.wal.folders())
     }
 
     /// Gives the number saved.
@@ -130,12 +104,12 @@ impl Subject {
             fork,
         };
         let path = folder.join(name.to_string());
-        match File::options().write(true).create_new(true).mode(0o600).open(&path) {
+        match folder::create_file(&path) {
             // From an earlier run.
             Err(_) if path.is_file() && fs::read(&path).is_ok_and(|bytes| bytes == page) => Ok(()),
             file => file.and_then(|mut file| file.write_all(page)),
         }
-        .map_err(|cause| unwritable(&path, &cause))?;
+        .map_err(|cause| folder::unwritable(&path, &cause))?;
         Ok(SavedImage {
             path: path.display().to_string(),
             start_lsn: record.start,
@@ -147,27 +121,5 @@ impl Subject {
             block_fpi_length: reference.image_len() as u16,
             compression: image.and_then(|image| image.compression),
         })
-    }
-}
-
-/// Where a path leads, though its last parts may not exist yet.
-fn resolve(path: &Path) -> io::Result<PathBuf> {
-    let mut resolved = PathBuf::new();
-    for component in std::path::absolute(path)?.components() {
-        if component == Component::ParentDir {
-            resolved.pop();
-        } else {
-            resolved.push(component);
-            resolved = fs::canonicalize(&resolved).unwrap_or(resolved);
-        }
-    }
-    Ok(resolved)
-}
-
-fn unwritable(path: &Path, cause: &io::Error) -> Error {
-    Error::Unsuitable {
-        name: path.display().to_string(),
-        cause: format!("cannot be written: {cause}"),
-        advice: "Name an empty folder, on a disk with room, that you may write to.".into(),
     }
 }

@@ -42,7 +42,7 @@ impl Written {
     #[inline(always)]
     pub fn of(record: &Record, amount: Amount) -> Self {
         let none = RowCounts::default();
-        let inserted = |rows: u16| RowCounts { rows_inserted: rows.into(), ..none };
+        let inserted = |rows: usize| RowCounts { rows_inserted: rows as u64, ..none };
         let updated = |is_same_page: bool| RowCounts {
             rows_updated: 1,
             same_page_updates: is_same_page.into(),
@@ -52,12 +52,15 @@ impl Written {
         let rows = match record.record_type.kind {
             Kind::Heap(Heap::Insert) | Kind::Zheap(Zheap::Insert) => inserted(1),
             Kind::Heap2(Heap2::MultiInsert) => {
-                MultiInsert::read(r).map_or(none, |insert| inserted(insert.ntuples))
+                MultiInsert::read(r).map_or(none, |insert| inserted(insert.ntuples.into()))
             }
-            Kind::Zheap(Zheap::MultiInsert) => zheap::read_multi_insert(r).map_or(none, inserted),
+            Kind::Zheap(Zheap::MultiInsert) => zheap::read_multi_insert(r)
+                .map_or(none, |ranges| inserted(ranges.into_iter().flatten().count())),
             Kind::Heap(Heap::Update) => updated(false),
             Kind::Heap(Heap::HotUpdate) => updated(true),
-            Kind::Zheap(Zheap::Update) => zheap::read_update(r).map_or(none, updated),
+            Kind::Zheap(Zheap::Update) => {
+                zheap::read_update(r).map_or(none, |(_, is_in_place)| updated(is_in_place))
+            }
             Kind::Heap(Heap::Delete) | Kind::Zheap(Zheap::Delete) => {
                 RowCounts { rows_deleted: 1, ..none }
             }

@@ -5,61 +5,77 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     Database,
-    rows::{PG_ATTRIBUTE, Row},
+    rows::{CatalogName, PG_ATTRIBUTE, Row, alignment},
     scan::Rows,
 };
 use crate::{
     cluster::Relation,
-    datum::Columns,
+    datum::{Columns, Storage, array::Array},
     dialect::Dialect,
-    finding::{Defect, defect},
+    finding::Defect,
     types::Oid,
 };
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Column {
     attrelid: Oid,
     attnum: i16,
+    pub(super) attname: Vec<u8>,
     pub atttypid: Oid,
-    /// -1 for a varlena, and -2 for a C string.
-    pub attlen: i16,
-    /// In bytes.
-    pub attalign: usize,
+    pub(super) atttypmod: i32,
+    pub storage: Storage,
+    pub(super) attnotnull: bool,
+    pub(super) attgenerated: u8,
+    pub(super) attisdropped: bool,
+    pub(super) attmissingval: Option<Vec<u8>>,
 }
 
 impl Row for Column {
     type Key = (Oid, i16);
 
     fn read(c: &mut Columns, dialect: Dialect) -> Result<Self, Defect> {
-        let attrelid = c.fixed("attrelid")?;
-        c.name("attname")?;
+        let (attrelid, attname) = (c.fixed("attrelid")?, c.name("attname")?.to_vec());
         let atttypid = c.fixed("atttypid")?;
         if !dialect.attribute_is_narrow() {
             c.fixed::<i32>("attstattarget")?;
         }
-        let (attlen, attnum) = (c.fixed("attlen")?, c.fixed("attnum")?);
+        let (len, attnum) = (c.fixed("attlen")?, c.fixed("attnum")?);
         if !dialect.attribute_is_narrow() {
             c.fixed::<i32>("attndims")?;
         }
         if dialect.attribute_has_cache_offset() {
             c.fixed::<i32>("attcacheoff")?;
         }
-        c.fixed::<i32>("atttypmod")?;
+        let atttypmod = c.fixed("atttypmod")?;
         if dialect.attribute_is_narrow() {
             c.fixed::<i16>("attndims")?;
         }
-        c.fixed::<bool>("attbyval")?;
+        let by_value = c.fixed("attbyval")?;
         if dialect.attribute_has_storage_before_alignment() {
             c.fixed::<u8>("attstorage")?;
         }
-        let attalign = match c.fixed("attalign")? {
-            b'c' => 1,
-            b's' => 2,
-            b'i' => 4,
-            b'd' => 8,
-            other => return Err(defect!(ValueInvalid, "attalign {other:#04x} is unknown")),
-        };
-        Ok(Self { attrelid, attnum, atttypid, attlen, attalign })
+        let storage = Storage { len, alignment: alignment(c, "attalign")?, by_value };
+        if !dialect.attribute_has_storage_before_alignment() {
+            c.skip::<u8>(&["attstorage", "attcompression"])?;
+        }
+        let attnotnull = c.fixed("attnotnull")?;
+        c.fixed::<bool>("atthasdef")?;
+        let atthasmissing: bool = c.fixed("atthasmissing")?;
+        c.fixed::<u8>("attidentity")?;
+        let (attgenerated, attisdropped) = (c.fixed("attgenerated")?, c.fixed("attisdropped")?);
+        let attmissingval = if atthasmissing { read_missing(c, storage, dialect)? } else { None };
+        Ok(Self {
+            attrelid,
+            attnum,
+            attname,
+            atttypid,
+            atttypmod,
+            storage,
+            attnotnull,
+            attgenerated,
+            attisdropped,
+            attmissingval,
+        })
     }
 
     fn key(&self) -> (Oid, i16) {
@@ -67,25 +83,61 @@ impl Row for Column {
     }
 }
 
+/// From `attislocal` to the last column, which is an array of one value.
+fn read_missing(
+    c: &mut Columns,
+    storage: Storage,
+    dialect: Dialect,
+) -> Result<Option<Vec<u8>>, Defect> {
+    c.fixed::<bool>("attislocal")?;
+    match (dialect.attribute_is_narrow(), dialect.attribute_has_nullable_statistics_target()) {
+        (false, _) => c.skip::<i32>(&["attinhcount"])?,
+        (true, false) => c.skip::<i16>(&["attinhcount", "attstattarget"])?,
+        (true, true) => c.skip::<i16>(&["attinhcount"])?,
+    }
+    c.fixed::<Oid>("attcollation")?;
+    if dialect.attribute_has_nullable_statistics_target() {
+        c.value(Storage { len: 2, alignment: 2, by_value: true })?;
+    }
+    c.varlena("attacl", dialect.acl_alignment())?;
+    c.varlena("attoptions", 4)?;
+    c.varlena("attfdwoptions", 4)?;
+    let Some(array) = c.varlena("attmissingval", 8)? else { return Ok(None) };
+    Ok(Array::read(&array.inline()?)?.values(storage)?.pop().map(Vec::from))
+}
+
 impl Database {
+    pub(super) fn catalog(&self, name: CatalogName) -> Option<&Relation> {
+        let mut all = self.relations.iter().map(|relation| &**relation);
+        all.find(|relation| relation.identity.oid == Some(name.1))
+    }
+
     pub fn pg_attribute(&self) -> Option<&Relation> {
-        self.relations
-            .iter()
-            .map(|relation| &**relation)
-            .find(|relation| relation.identity.oid == Some(PG_ATTRIBUTE.1))
+        self.catalog(PG_ATTRIBUTE)
+    }
+
+    /// The current rows of a catalog. There are none if it is missing.
+    pub(super) fn rows<R: Row>(
+        &self,
+        name: CatalogName,
+        is_wanted: impl Fn(&R) -> bool,
+    ) -> impl Iterator<Item = R> {
+        let read = |catalog: &Relation| {
+            Some(Rows::read_where(catalog, catalog.context.dialect?, is_wanted))
+        };
+        self.catalog(name)
+            .and_then(read)
+            .into_iter()
+            .flat_map(|rows| rows.current.into_values().map(|(row, _)| row))
     }
 
     /// The user columns of each relation in `wanted` that has no gap in them, in order.
     pub fn columns(&self, wanted: &HashSet<Oid>) -> HashMap<Oid, Vec<Column>> {
         let mut columns = HashMap::<_, Vec<Column>>::new();
-        if let Some((catalog, dialect)) =
-            self.pg_attribute().and_then(|catalog| Some((catalog, catalog.context.dialect?)))
-        {
-            let rows = Rows::read_where(catalog, dialect, |column: &Column| {
-                column.attnum > 0 && wanted.contains(&column.attrelid)
-            });
-            rows.iter()
-                .for_each(|column| columns.entry(column.attrelid).or_default().push(*column));
+        for column in self.rows(PG_ATTRIBUTE, |column: &Column| {
+            column.attnum > 0 && wanted.contains(&column.attrelid)
+        }) {
+            columns.entry(column.attrelid).or_default().push(column);
         }
         columns.retain(|_, columns| {
             columns.iter().zip(1..).all(|(column, attnum)| column.attnum == attnum)

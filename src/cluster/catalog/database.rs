@@ -331,6 +331,7 @@ impl<'a> Catalogs<'a> {
                 .tablespaces
                 .get(&tablespace)
                 .and_then(|tablespace| tablespace.name.clone()),
+            natts: Some(class.relnatts.into()),
             fillfactor: class.fillfactor(),
             statistics: class.statistics,
             index: self.indexes.get(class.oid).map(|row| IndexFacts {

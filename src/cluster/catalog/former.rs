@@ -12,8 +12,9 @@ use super::{
     scan::visit_versions,
 };
 use crate::{
-    cluster::{Kind, RowState, wal::HeapReplay},
+    cluster::{Kind, RowState, wal::PageReplay},
     datum::{Columns, Encoding},
+    decode::Reader,
     dialect::Dialect,
     format::{
         filenode_map,
@@ -27,7 +28,7 @@ use crate::{
             record::Record,
         },
     },
-    types::{Identity, Locator, Oid, Xid},
+    types::{BlockNumber, Fork, Identity, Locator, Oid, Xid},
 };
 
 /// A database, which is zero for what all share, and a number in it.
@@ -64,7 +65,7 @@ pub struct FormerCatalogs {
     owners: HashMap<Key, Oid>,
     namespaces: HashMap<Key, Vec<u8>>,
     databases: HashMap<Oid, (String, Encoding)>,
-    replay: HeapReplay,
+    pages: HashMap<(Locator, BlockNumber), PageReplay>,
 }
 
 impl FormerCatalogs {
@@ -143,11 +144,14 @@ impl FormerCatalogs {
             }
             return;
         }
-        let mut replay = std::mem::take(&mut self.replay);
-        replay.apply(record, |locator, tuple| {
-            self.add_tuple(locator, tuple, record.dialect);
-        });
-        self.replay = replay;
+        for block in record.blocks().iter().filter(|block| block.fork == Fork::Main) {
+            let mut page = self.pages.remove(&(block.locator, block.block)).unwrap_or_default();
+            for lp in page.apply(record, block) {
+                let tuple = Tuple::read(&mut Reader::new(&page.tuples[&lp]));
+                tuple.ok().and_then(|tuple| self.add_tuple(block.locator, &tuple, record.dialect));
+            }
+            self.pages.insert((block.locator, block.block), page);
+        }
     }
 
     fn add_tuple(&mut self, locator: Locator, tuple: &Tuple, dialect: Dialect) -> Option<()> {

@@ -9,6 +9,7 @@ mod rows;
 mod scan;
 mod shared;
 mod strays;
+mod types;
 
 pub use columns::Column;
 pub use database::Database;

@@ -2,7 +2,7 @@
 
 use crate::{
     cluster::{IndexFacts, Kind, Persistence, Statistics},
-    datum::{Columns, Encoding, array},
+    datum::{Columns, Encoding, Storage, array::Array},
     dialect::Dialect,
     finding::{Defect, defect},
     types::{MultiXactId, Oid, Xid},
@@ -22,6 +22,7 @@ pub trait Row: Sized {
 pub struct CatalogName(pub &'static str, pub Oid);
 
 pub const PG_TABLESPACE: CatalogName = CatalogName("pg_tablespace", Oid(1213));
+pub const PG_TYPE: CatalogName = CatalogName("pg_type", Oid(1247));
 pub const PG_ATTRIBUTE: CatalogName = CatalogName("pg_attribute", Oid(1249));
 pub const PG_CLASS: CatalogName = CatalogName("pg_class", Oid(1259));
 pub const PG_DATABASE: CatalogName = CatalogName("pg_database", Oid(1262));
@@ -29,6 +30,8 @@ pub const PG_AM: CatalogName = CatalogName("pg_am", Oid(2601));
 pub const PG_INDEX: CatalogName = CatalogName("pg_index", Oid(2610));
 pub const PG_INHERITS: CatalogName = CatalogName("pg_inherits", Oid(2611));
 pub const PG_NAMESPACE: CatalogName = CatalogName("pg_namespace", Oid(2615));
+pub const PG_ENUM: CatalogName = CatalogName("pg_enum", Oid(3501));
+pub const PG_RANGE: CatalogName = CatalogName("pg_range", Oid(3541));
 
 /// `pg_namespace` or `pg_tablespace`.
 pub struct NamedRow {
@@ -117,6 +120,7 @@ pub struct ClassRow {
     pub relisshared: bool,
     pub relpersistence: Persistence,
     pub relkind: Kind,
+    pub relnatts: u16,
     pub relispartition: bool,
     /// For the table that a rewrite builds, the one whose place it will take.
     pub relrewrite: Oid,
@@ -144,15 +148,22 @@ impl Row for ClassRow {
         let relisshared = c.fixed("relisshared")?;
         let relpersistence = letter(c, "relpersistence", Persistence::from_relpersistence)?;
         let relkind = letter(c, "relkind", Kind::from_relkind)?;
-        c.skip::<i16>(&["relnatts", "relchecks"])?;
+        let relnatts = c.fixed("relnatts")?;
+        c.fixed::<i16>("relchecks")?;
         c.skip::<bool>(&["relhasrules", "relhastriggers", "relhassubclass", "relrowsecurity"])?;
         c.skip::<u8>(&["relforcerowsecurity", "relispopulated", "relreplident"])?;
         let relispartition = c.fixed("relispartition")?;
         let relrewrite = c.fixed("relrewrite")?;
         c.skip::<u32>(&["relfrozenxid", "relminmxid"])?;
         c.varlena("relacl", dialect.acl_alignment())?;
-        let reloptions =
-            c.varlena("reloptions", 4)?.map(|options| array::texts(&options.inline()?));
+        let reloptions = c.varlena("reloptions", 4)?.map(|options| {
+            let texts = options.inline()?;
+            Ok(Array::read(&texts)?
+                .values(Storage::varlena(4))?
+                .into_iter()
+                .map(Vec::from)
+                .collect())
+        });
         Ok(Self {
             oid,
             relname,
@@ -165,6 +176,7 @@ impl Row for ClassRow {
             relisshared,
             relpersistence,
             relkind,
+            relnatts,
             relispartition,
             relrewrite,
             reloptions: reloptions.transpose()?.unwrap_or_default(),
@@ -202,6 +214,11 @@ fn letter<T>(
 ) -> Result<T, Defect> {
     let letter = c.fixed(name)?;
     meaning(letter).ok_or_else(|| defect!(ValueInvalid, "{name} {letter:#04x} is unknown"))
+}
+
+/// In bytes.
+pub fn alignment(c: &mut Columns, name: &'static str) -> Result<usize, Defect> {
+    letter(c, name, |letter| Some(1 << b"csid".iter().position(|&known| known == letter)?))
 }
 
 pub struct InheritsRow {

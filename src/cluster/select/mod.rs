@@ -13,11 +13,13 @@ use std::{
 
 pub(super) use self::pattern::Pattern;
 use super::{
-    Cluster, Database, DatabaseEntry, Error, Relation, StoredFile, Unfinished, locate, lone,
+    Cluster, Context, Database, DatabaseEntry, Error, Relation, StoredFile, Unfinished, locate,
+    lone, wal,
 };
-use crate::{finding::Journal, format::file_name::FileName, progress::Progress};
+use crate::{finding::Journal, format::file_name::FileName, progress::Progress, types::Oid};
 
 /// The options that name the input.
+#[derive(Clone)]
 pub struct Input<'a> {
     /// From `-D`.
     pub pgdata: Option<PathBuf>,
@@ -25,6 +27,8 @@ pub struct Input<'a> {
     pub default_pgdata: Option<PathBuf>,
     pub dbname: Option<String>,
     pub unfinished: Option<Unfinished>,
+    /// Whether to ask the WAL how the transactions ended that a crash left unfinished.
+    pub reads_commits: bool,
     pub journal: Arc<Journal>,
     pub progress: &'a dyn Progress,
 }
@@ -56,7 +60,16 @@ impl Input<'_> {
     }
 
     pub(super) fn open(&self, path: &Path) -> Result<Cluster, Error> {
-        Cluster::open(path, self.unfinished, &self.journal, self.progress)
+        let cluster = Cluster::open(path, self.unfinished, &self.journal, self.progress)?;
+        let Context { activity, transactions, .. } = &*cluster.context;
+        if self.reads_commits
+            && activity.is_unsettled()
+            && transactions.unfinished == Some(Unfinished::Aborted)
+            && let Some(outcomes) = wal::outcomes(&cluster, self)
+        {
+            transactions.logged.get_or_init(|| outcomes);
+        }
+        Ok(cluster)
     }
 
     /// The database that `-d` names, or all.
@@ -230,6 +243,12 @@ impl Input<'_> {
 }
 
 impl Selection {
+    /// The database whose `pg_attribute` has the columns of another's relations. Any has the shared ones.
+    pub fn describing(&self, database: Option<Oid>) -> Option<&Database> {
+        let mut able = self.databases.iter().filter(|other| other.pg_attribute().is_some());
+        able.find(|other| database.is_none() || other.oid() == database)
+    }
+
     /// The table that a partition, a TOAST table or an index belongs to.
     pub fn parent_of(&self, relation: &Relation) -> Option<&Relation> {
         let parent = relation.parent.as_ref()?;

@@ -1,9 +1,15 @@
 //! What became of each transaction, from `pg_xact`, `pg_multixact` and `pg_twophase`.
 
+mod outcomes;
 mod prepared;
 mod slru;
 
-use std::sync::Arc;
+use std::{
+    iter,
+    sync::{Arc, OnceLock},
+};
+
+pub use outcomes::Outcomes;
 
 use self::{
     prepared::Prepared,
@@ -11,6 +17,7 @@ use self::{
 };
 use super::Unfinished;
 use crate::{
+    decode::leaf_at,
     dialect::Dialect,
     finding::Journal,
     format::{
@@ -19,7 +26,7 @@ use crate::{
         twophase::TwoPhaseState,
     },
     source::Source,
-    types::{FullXid, MultiXactId, Xid, named},
+    types::{FullXid, MultiXactId, Snapshot, TimestampTz, Xid, named},
 };
 
 /// More members than any server's connections and their savepoints could put in one multixact.
@@ -46,6 +53,8 @@ struct Logs {
     xact: Slru,
     offsets: Slru,
     members: Slru,
+    parents: Slru,
+    times: Slru,
 }
 
 /// The default knows nothing, as for a lone file.
@@ -55,6 +64,8 @@ pub struct Transactions {
     checkpoint: Option<Checkpoint>,
     prepared: Prepared,
     pub unfinished: Option<Unfinished>,
+    /// From the WAL, for the commands that ask.
+    pub logged: OnceLock<Outcomes>,
 }
 
 impl Transactions {
@@ -72,10 +83,13 @@ impl Transactions {
                 xact: slru("pg_xact"),
                 offsets: slru("pg_multixact/offsets"),
                 members: slru("pg_multixact/members"),
+                parents: slru("pg_subtrans"),
+                times: slru("pg_commit_ts"),
             }),
             checkpoint: control.map(|control| control.checkpoint),
             prepared: Prepared::read(&**source, dialect, may_prepare, journal),
             unfinished,
+            logged: OnceLock::new(),
         }
     }
 
@@ -83,9 +97,22 @@ impl Transactions {
         &self.prepared.states
     }
 
+    /// As of the last checkpoint.
+    pub fn next_xid(&self) -> Option<Xid> {
+        self.checkpoint.map(|checkpoint| checkpoint.next_xid.xid())
+    }
+
     /// In a zheap cluster, all see the changes of the transactions before this one.
     pub fn oldest_with_undo(&self) -> Option<FullXid> {
         self.checkpoint?.oldest_xid_having_undo
+    }
+
+    /// Only where `track_commit_timestamp` was on.
+    pub fn commit_time(&self, xid: Xid) -> Option<TimestampTz> {
+        let ((number, offset), times) =
+            (layout::commit_time_place(xid), self.logs.as_ref().map(|logs| &logs.times));
+        Some(leaf_at(SlruCursor::new(times).page(number, false)?, offset))
+            .filter(|&time| time != TimestampTz(0))
     }
 
     pub fn reader(&self) -> StatusReader<'_> {
@@ -97,6 +124,7 @@ impl Transactions {
             xact: cursor(|logs| &logs.xact),
             offsets: cursor(|logs| &logs.offsets),
             members: cursor(|logs| &logs.members),
+            parents: cursor(|logs| &logs.parents),
         }
     }
 
@@ -106,6 +134,10 @@ impl Transactions {
 
     /// The status of a transaction for which `pg_xact` records no end.
     fn without_outcome(&self, xid: Xid) -> XidStatus {
+        let logged = self.logged.get();
+        if let Some(status) = logged.and_then(|logged| logged.of(xid)) {
+            return status;
+        }
         if self.prepared.contains(xid) {
             return XidStatus::Prepared;
         }
@@ -116,7 +148,12 @@ impl Transactions {
             _ if oldest_active.is_some_and(|oldest| xid.precedes(oldest)) => XidStatus::Aborted,
             Some(Unfinished::Running) => XidStatus::InProgress,
             // Its commit, if there was one, is only in the WAL.
-            Some(Unfinished::Aborted) if self.began_after_checkpoint(xid) => XidStatus::Unknown,
+            Some(Unfinished::Aborted) if self.began_after_checkpoint(xid) => {
+                match logged.is_some_and(|logged| logged.is_complete) {
+                    true => XidStatus::Aborted,
+                    false => XidStatus::Unknown,
+                }
+            }
             Some(Unfinished::Aborted) if self.prepared.is_complete => XidStatus::Aborted,
             _ => XidStatus::Unknown,
         }
@@ -134,6 +171,7 @@ pub struct StatusReader<'a> {
     xact: SlruCursor<'a>,
     offsets: SlruCursor<'a>,
     members: SlruCursor<'a>,
+    parents: SlruCursor<'a>,
 }
 
 impl StatusReader<'_> {
@@ -163,6 +201,21 @@ impl StatusReader<'_> {
             None if !is_recent => XidStatus::Unknown,
             Some(CommitStatus::Unfinished) | None => transactions.without_outcome(xid),
         }
+    }
+
+    /// A transaction and its parents, as far as `oldest`. A restart makes the server forget them.
+    pub fn lineage(&mut self, xid: Xid, oldest: Xid) -> impl Iterator<Item = Xid> {
+        iter::successors(Some(xid), move |&child| {
+            let (number, offset) =
+                layout::parent_place(Some(child).filter(|&child| oldest.precedes(child))?);
+            Some(leaf_at::<Xid>(self.parents.page(number, false)?, offset))
+                .filter(|parent| parent.is_normal() && parent.precedes(child))
+        })
+    }
+
+    /// Whether a transaction that has ended had done so when a snapshot was taken.
+    pub fn had_ended(&mut self, xid: Xid, snapshot: &Snapshot) -> bool {
+        self.lineage(xid, snapshot.xmin).all(|xid| snapshot.saw_end_of(xid))
     }
 
     /// The member that changed the row: invalid if all only locked it, and `None` if unknown.

@@ -224,6 +224,17 @@ impl<'a> UndoReader<'a> {
         ChainEnd::Start
     }
 
+    /// The record before another in its log. Each ends with its length.
+    pub fn record_before(&mut self, pointer: UndoPtr) -> Option<Record<'_>> {
+        let cursor = self.cursor(self.undo.logs.get(&pointer.log())?);
+        cursor.buffer.clear();
+        cursor
+            .gather(undo_log::retreat(pointer.offset(), size_of::<u16>())?, size_of::<u16>())
+            .ok()?;
+        let len = u16::from_le_bytes(*cursor.buffer.first_chunk()?);
+        cursor.record(undo_log::retreat(pointer.offset(), len.into())?).ok()
+    }
+
     /// A chain goes back in time, so within each log it must go down. That ends any cycle.
     fn step_back_to(&mut self, pointer: UndoPtr) -> Result<(), Defect> {
         match self.met.binary_search_by_key(&pointer.log(), |met| met.log()) {

@@ -15,7 +15,7 @@ pub fn restore_image(record: &Record, block: &BlockRef) -> Option<Result<PageByt
     let len = BLOCK_SIZE - usize::from(image.hole_length);
     let raw = match image.compression {
         None => Some(stored.to_vec()),
-        Some(Compression::Pglz) => Some(pglz::decompress(stored, len)),
+        Some(Compression::Pglz) => pglz::decompress(stored, len),
         Some(Compression::Lz4) => lz4_flex::block::decompress(stored, len).ok(),
         Some(Compression::Zstd) => zstd::bulk::decompress(stored, len).ok(),
     };

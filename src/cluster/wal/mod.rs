@@ -10,6 +10,7 @@ mod pages;
 mod replay;
 mod scan;
 mod segments;
+mod since_checkpoint;
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -17,8 +18,9 @@ pub use cursor::Overhead;
 pub use gaps::{Coverage, Gap};
 pub use image::restore_image;
 pub use names::{Named, Names};
-pub(super) use replay::HeapReplay;
+pub use replay::{PageReplay, deleted_by};
 pub use scan::{Scanned, Visitor};
+pub(super) use since_checkpoint::outcomes;
 
 use self::{
     files::{Listing, Place},

@@ -309,6 +309,12 @@ impl<'a> Record<'a> {
         (urec_type.is_insert() || urec_type.saves_version()).then_some(range)
     }
 
+    /// The saved tuple, or header, as it was on its page.
+    pub fn tuple_bytes(&self) -> &'a [u8] {
+        let end = self.bytes.len() - u16::LEN;
+        &self.bytes[end - usize::from(self.tuple_len())..end]
+    }
+
     pub fn tuple_len(&self) -> u16 {
         self.head.urec_tuple_len
     }

@@ -33,6 +33,13 @@ pub fn advance(offset: u64, len: usize) -> u64 {
     start_of(block_of(offset)) + within / PAGE_CAPACITY * PAGE_LEN + within % PAGE_CAPACITY
 }
 
+/// The same backwards. `None` before the start of the log.
+pub fn retreat(offset: u64, len: usize) -> Option<u64> {
+    let before =
+        offset / PAGE_LEN * PAGE_CAPACITY + (offset % PAGE_LEN).saturating_sub(HEADER_LEN as u64);
+    Some(advance(start_of(0), before.checked_sub(len as u64)? as usize))
+}
+
 /// `LLLLLL.OOOOOOOOOO`: a log's number, and the offset at which the file starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SegmentName {

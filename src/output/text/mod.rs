@@ -7,6 +7,7 @@ pub mod cluster;
 mod grid;
 mod heat_map;
 mod hex;
+pub mod history;
 pub mod journal;
 pub mod ls;
 pub mod page;

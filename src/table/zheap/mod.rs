@@ -2,6 +2,7 @@
 
 mod rows;
 mod slots;
+pub mod trail;
 
 pub use rows::{PageRows, Stamp};
 use slots::Slot;

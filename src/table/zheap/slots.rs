@@ -150,6 +150,20 @@ impl<'a> PageSlots<'a> {
         own.fold(1, |bits, slot| bits | 1 << slot.id)
     }
 
+    /// For a tuple in undo. `tpd_slot` is its slot's full number, if that was in the TPD entry by then.
+    pub fn resolve_saved(&self, stored: u8, tpd_slot: Option<i32>) -> SlotRef {
+        // The page's last slot became the entry's first when the entry was made.
+        let has_moved = self.tpd.is_some() && usize::from(stored) == self.on_page;
+        let id = tpd_slot.map_or(u32::from(stored) + u32::from(has_moved), i32::cast_unsigned);
+        match self.slots.iter().position(|slot| slot.id == id) {
+            Some(index) => SlotRef::Slot(index),
+            None if id > 0 && self.tpd.is_some_and(|link| link.state == TpdState::Unreadable) => {
+                SlotRef::Unknown
+            }
+            None => SlotRef::Frozen,
+        }
+    }
+
     pub fn resolve(&self, lp: OffsetNumber, stored: u8) -> Result<SlotRef, Defect> {
         let (stored, on_page) = (usize::from(stored), self.on_page);
         match self.tpd.filter(|_| stored == on_page).map(|link| link.state) {

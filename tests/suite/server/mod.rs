@@ -3,6 +3,7 @@
 mod encodings;
 mod heap;
 mod indexes;
+mod rows;
 mod wal;
 
 use postgres::Client;

@@ -122,7 +122,8 @@ impl<'a> MultiInsert<'a> {
 pub struct Update {
     pub old_offnum: OffsetNumber,
     pub new_offnum: OffsetNumber,
-    flags: UpdateFlags,
+    /// Whether the new tuple leaves out a prefix, and a suffix.
+    pub shares: [bool; 2],
 }
 
 impl Update {
@@ -130,23 +131,44 @@ impl Update {
         r.field::<Xid>("old_xmax")?;
         let old_offnum = r.field("old_offnum")?;
         r.field::<Infobits>("old_infobits_set")?;
-        let flags = r.field("flags")?;
+        let flags: UpdateFlags = r.field("flags")?;
         r.field::<Xid>("new_xmax")?;
         let new_offnum = r.field("new_offnum")?;
         r.rest("old tuple");
-        Ok(Self { old_offnum, new_offnum, flags })
+        let shares = [UpdateFlags::PREFIX_FROM_OLD, UpdateFlags::SUFFIX_FROM_OLD]
+            .map(|flag| flags.contains(flag));
+        Ok(Self { old_offnum, new_offnum, shares })
     }
+}
 
-    /// From the new page's data: how many bytes the new tuple shares with the old, at the start and
-    /// at the end of its columns. The tuple follows without them.
-    pub fn read_shared_lens(&self, r: &mut Reader<impl Trace>) -> Result<(usize, usize), Defect> {
-        let mut len = |flag, name| {
-            Ok(r.field_if::<u16>(self.flags.contains(flag), name)?.map_or(0, usize::from))
-        };
-        Ok((
-            len(UpdateFlags::PREFIX_FROM_OLD, "prefixlen")?,
-            len(UpdateFlags::SUFFIX_FROM_OLD, "suffixlen")?,
-        ))
+/// From the new page's data: how many bytes the new tuple shares with the old, at the start and at
+/// the end of its columns. The tuple follows without them.
+pub fn read_shared_lens(
+    r: &mut Reader<impl Trace>,
+    [has_prefix, has_suffix]: [bool; 2],
+) -> Result<(usize, usize), Defect> {
+    let mut len =
+        |is_present, name| Ok(r.field_if::<u16>(is_present, name)?.map_or(0, usize::from));
+    Ok((len(has_prefix, "prefixlen")?, len(has_suffix, "suffixlen")?))
+}
+
+pub struct Delete<'a> {
+    pub offnum: OffsetNumber,
+    /// False when it moves the row to another partition, or takes back a speculative insertion.
+    pub ends_row: bool,
+    pub old_tuple: Option<&'a [u8]>,
+}
+
+impl<'a> Delete<'a> {
+    pub fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
+        let offnum = read_xmax(r)?;
+        let flags: DeleteFlags = r.field("flags")?;
+        Ok(Self {
+            offnum,
+            ends_row: !flags.intersects(DeleteFlags::IS_SUPER | DeleteFlags::IS_PARTITION_MOVE),
+            old_tuple: Some(r.rest("old tuple"))
+                .filter(|_| flags.contains(DeleteFlags::CONTAINS_OLD_TUPLE)),
+        })
     }
 }
 
@@ -158,14 +180,9 @@ pub(super) fn describe(op: Heap, data: &mut Data<impl Trace>) -> Result<(), Defe
             let update = Update::read(r)?;
             data.first_block
                 .iter_mut()
-                .try_for_each(|block| update.read_shared_lens(block).map(drop))
+                .try_for_each(|block| read_shared_lens(block, update.shares).map(drop))
         }
-        Heap::Delete => {
-            describe_xmax(r)?;
-            r.field::<DeleteFlags>("flags")?;
-            r.rest("old tuple");
-            Ok(())
-        }
+        Heap::Delete => Delete::read(r).map(drop),
         Heap::Lock => describe_lock(r),
         Heap::Truncate => {
             r.field::<Oid>("dbId")?;
@@ -219,13 +236,14 @@ pub(super) fn describe_second(op: Heap2, data: &mut Data<impl Trace>) -> Result<
     }
 }
 
-fn describe_xmax(r: &mut Reader<impl Trace>) -> Result<(), Defect> {
+/// Gives the tuple's line pointer.
+fn read_xmax(r: &mut Reader<impl Trace>) -> Result<OffsetNumber, Defect> {
     r.field::<Xid>("xmax")?;
-    r.field::<OffsetNumber>("offnum")?;
-    r.each::<Infobits>(&["infobits_set"])
+    let offnum = r.field("offnum")?;
+    r.field::<Infobits>("infobits_set").map(|_| offnum)
 }
 
 fn describe_lock(r: &mut Reader<impl Trace>) -> Result<(), Defect> {
-    describe_xmax(r)?;
+    read_xmax(r)?;
     r.each::<LockFlags>(&["flags"])
 }

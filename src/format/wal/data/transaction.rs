@@ -38,6 +38,7 @@ element!(WideStatisticsItem, 16, "{kind}/{dboid}/{objid}" { 0 kind: i32, 4 dboid
 pub struct Ending {
     /// The record's own, unless the transaction was prepared.
     pub xid: Xid,
+    pub is_commit: bool,
     pub subxacts: Vec<Xid>,
     /// The files that go with it: those dropped by a commit, and those made by an abort.
     pub dropped: Vec<Locator>,
@@ -92,7 +93,11 @@ impl Ending {
         }
         r.field_if::<Lsn>(has(Xinfo::ORIGIN), "origin_lsn")?;
         r.field_if::<TimestampTz>(has(Xinfo::ORIGIN), "origin_timestamp")?;
-        Ok(Self { xid: prepared.unwrap_or(record.header.xl_xid), subxacts, dropped })
+        let is_commit = matches!(
+            record.record_type.kind,
+            Kind::Transaction(Transaction::Commit | Transaction::CommitPrepared)
+        );
+        Ok(Self { xid: prepared.unwrap_or(record.header.xl_xid), is_commit, subxacts, dropped })
     }
 }
 

@@ -1,6 +1,11 @@
 //! The records that change zheap rows.
 
-use super::{Data, heap::VisibleFlags};
+use std::ops::RangeInclusive;
+
+use super::{
+    Data,
+    heap::{Delete, Update, VisibleFlags},
+};
 use crate::{
     decode::{Reader, Trace, element, flags},
     finding::Defect,
@@ -75,23 +80,25 @@ fn undo_header(
     r.field::<UndoPtr>(urec_ptr).map(drop)
 }
 
-/// How the records that change a row that is already there begin.
+const ROW: [&str; 3] = ["offnum", "infomask", "trans_slot_id"];
+
+/// How the records that change a row that is already there begin. Gives its line pointer.
 fn changed_row(
     r: &mut Reader<impl Trace>,
     [offnum, infomask, slot]: [&'static str; 3],
-) -> Result<(), Defect> {
+) -> Result<OffsetNumber, Defect> {
     undo_header(r, UNDO_HEADER)?;
     r.field::<Xid>("prevxid")?;
-    r.field::<OffsetNumber>(offnum)?;
+    let offnum = r.field(offnum)?;
     r.field::<ZInfomask>(infomask)?;
-    r.field::<u16>(slot).map(drop)
+    r.field::<u16>(slot).map(|_| offnum)
 }
 
-/// Gives whether it was in place.
-pub fn read_update(r: &mut Reader<impl Trace>) -> Result<bool, Defect> {
-    changed_row(r, ["old_offnum", "old_infomask", "old_trans_slot_id"])?;
+/// With whether it was in place.
+pub fn read_update(r: &mut Reader<impl Trace>) -> Result<(Update, bool), Defect> {
+    let old_offnum = changed_row(r, ["old_offnum", "old_infomask", "old_trans_slot_id"])?;
     let flags: UpdateFlags = r.field("flags")?;
-    r.field::<OffsetNumber>("new_offnum")?;
+    let new_offnum = r.field("new_offnum")?;
     r.field_if::<i32>(flags.contains(UpdateFlags::OLD_CONTAINS_TPD_SLOT), "old_tpd_slot")?;
     if flags.contains(UpdateFlags::NON_INPLACE) {
         undo_header(r, NEW_UNDO_HEADER)?;
@@ -100,17 +107,33 @@ pub fn read_update(r: &mut Reader<impl Trace>) -> Result<bool, Defect> {
     if flags.contains(UpdateFlags::HAS_UNDOTUPLE) {
         r.rest("old tuple");
     }
-    Ok(!flags.contains(UpdateFlags::NON_INPLACE))
+    let shares = [UpdateFlags::PREFIX_FROM_OLD, UpdateFlags::SUFFIX_FROM_OLD]
+        .map(|flag| flags.contains(flag));
+    Ok((Update { old_offnum, new_offnum, shares }, !flags.contains(UpdateFlags::NON_INPLACE)))
 }
 
-/// Gives the number of tuples.
-pub fn read_multi_insert(r: &mut Reader<impl Trace>) -> Result<u16, Defect> {
+pub fn read_delete<'a>(r: &mut Reader<'a, impl Trace>) -> Result<Delete<'a>, Defect> {
+    let offnum = changed_row(r, ROW)?;
+    let flags: DeleteFlags = r.field("flags")?;
+    r.field_if::<i32>(flags.contains(DeleteFlags::CONTAINS_TPD_SLOT), "tpd_slot")?;
+    let old_tuple = flags.contains(DeleteFlags::HAS_UNDOTUPLE).then(|| r.rest("old tuple"));
+    Ok(Delete { offnum, ends_row: !flags.contains(DeleteFlags::IS_PARTITION_MOVE), old_tuple })
+}
+
+/// Gives the line pointers.
+pub fn read_multi_insert(
+    r: &mut Reader<impl Trace>,
+) -> Result<Vec<RangeInclusive<OffsetNumber>>, Defect> {
     undo_header(r, UNDO_HEADER)?;
     let flags: InsertFlags = r.field("flags")?;
-    let ntuples = r.aligned("ntuples")?;
-    r.counted::<OffsetRange>("nranges", "ranges")?;
+    r.aligned::<u16>("ntuples")?;
+    let nranges: u32 = r.field("nranges")?;
+    let ranges = r
+        .array("ranges", nranges as usize)?
+        .map(|range: OffsetRange| range.first..=range.last)
+        .collect();
     r.field_if::<i32>(flags.contains(InsertFlags::CONTAINS_TPD_SLOT), "tpd_slot")?;
-    Ok(ntuples)
+    Ok(ranges)
 }
 
 /// The line pointer that pruning made room for, and how much room.
@@ -121,7 +144,6 @@ pub(super) fn pruning_target(r: &mut Reader<impl Trace>) -> Result<(), Defect> {
 }
 
 pub(super) fn describe(op: Zheap, data: &mut Data<impl Trace>) -> Result<(), Defect> {
-    const ROW: [&str; 3] = ["offnum", "infomask", "trans_slot_id"];
     let r = &mut data.main;
     match op {
         Zheap::Insert => {
@@ -132,15 +154,7 @@ pub(super) fn describe(op: Zheap, data: &mut Data<impl Trace>) -> Result<(), Def
             }
             r.field_if::<i32>(flags.contains(InsertFlags::CONTAINS_TPD_SLOT), "tpd_slot").map(drop)
         }
-        Zheap::Delete => {
-            changed_row(r, ROW)?;
-            let flags: DeleteFlags = r.field("flags")?;
-            r.field_if::<i32>(flags.contains(DeleteFlags::CONTAINS_TPD_SLOT), "tpd_slot")?;
-            if flags.contains(DeleteFlags::HAS_UNDOTUPLE) {
-                r.rest("old tuple");
-            }
-            Ok(())
-        }
+        Zheap::Delete => read_delete(r).map(drop),
         Zheap::Update => read_update(r).map(drop),
         Zheap::MultiInsert => read_multi_insert(r).map(drop),
         Zheap::FreezeXactSlot | Zheap::InvalidXactSlot => {

@@ -4,7 +4,7 @@ use super::{pointers, zheap::ranges};
 use crate::{
     analysis::inspect::{BtreeBody, BtreeItem, HashBody, OtherIndexBody, Role, SpacedHex},
     format::index::hash::{Meta, PageFlags},
-    output::text::{grid::Grid, or_blank, or_unknown, paragraph, style},
+    output::text::{grid::Grid, history::shortened, or_blank, or_unknown, paragraph, style},
     types::{Count, INVALID_BLOCK},
 };
 
@@ -78,20 +78,29 @@ fn key(item: &BtreeItem) -> String {
     let Some(SpacedHex(bytes)) = item.data else { return String::new() };
     let is_pivot = matches!(item.role, Role::HighKey | Role::Downlink);
     let shown = if is_pivot && item.htid.is_some() { KEY_BYTES / 2 } else { KEY_BYTES };
+    let values = item.values.values.as_ref().map(|key| {
+        let most = (3 * shown / key.len().max(1)).saturating_sub(4).max(2);
+        let texts = key
+            .iter()
+            .take(shown / 2)
+            .map(|(name, value)| shortened(&item.values, name, value.as_deref(), most));
+        texts.collect::<Vec<_>>().join(", ")
+    });
     let words = [
-        (!bytes.is_empty()).then(|| {
+        values.clone().filter(|values| !values.is_empty()),
+        (values.is_none() && !bytes.is_empty()).then(|| {
             format!(
                 "{}{}",
                 SpacedHex(&bytes[..bytes.len().min(shown)]),
                 if bytes.len() > shown { "…" } else { "" }
             )
         }),
-        (item.nulls == Some(true)).then(|| "has nulls".into()),
+        (values.is_none() && item.nulls == Some(true)).then(|| "has nulls".into()),
         item.natts.map(|natts| {
             style::faint(if natts == 0 {
                 "minus infinity".into()
             } else {
-                Count(natts, "column").to_string()
+                format!("({})", Count(natts, "column"))
             })
         }),
         item.htid.filter(|_| is_pivot).map(|tid| style::faint(format_args!("and TID {tid}"))),

@@ -7,12 +7,16 @@ pub(super) mod zheap;
 
 use std::io::{self, Write};
 
-use super::{grid::Grid, hex, or_unknown, page_picture, paragraph, style};
+use super::{grid::Grid, hex, history::shortened, or_unknown, page_picture, paragraph, style};
 use crate::{
     analysis::inspect::{Body, PageKind, PageView, PointerView},
     cluster::ChecksumVerdict,
-    types::printable,
+    table::OwnedValues,
+    types::{OffsetNumber, Quoted, printable},
 };
+
+/// `--json` has the values whole.
+const VALUE_CHARACTERS: usize = 30;
 
 pub fn write(out: &mut dyn Write, view: &PageView) -> io::Result<()> {
     let name = view.relation.qualified().unwrap_or_else(|| printable(&view.path).into_owned());
@@ -42,11 +46,43 @@ pub fn write(out: &mut dyn Write, view: &PageView) -> io::Result<()> {
         Body::Vm(body) => maps::vm(out, body)?,
         Body::Plain { items } => pointers(out, items)?,
     }
+    match &view.body {
+        Body::Heap(body) => {
+            rows(out, body.items.iter().map(|item| (item.pointer.lp, &item.values)))?
+        }
+        Body::Zheap(body) => rows(out, body.items.iter().map(|item| (item.lp, &item.values)))?,
+        _ => {}
+    }
     if let Some(fields) = &view.fields {
         writeln!(out)?;
         hex::write(out, fields)?;
     }
     writeln!(out)
+}
+
+/// Each tuple's values, with the start of those that are long.
+fn rows<'a>(
+    out: &mut dyn Write,
+    items: impl Iterator<Item = (OffsetNumber, &'a OwnedValues)>,
+) -> io::Result<()> {
+    for (nth, (lp, row)) in items.filter(|(_, row)| row.values.is_some()).enumerate() {
+        if nth == 0 {
+            writeln!(out, "\n  {}", style::faint(" lp  values"))?;
+        }
+        let pair = |(name, value): &(String, Option<String>)| {
+            format!(
+                "{}{}",
+                style::faint(format_args!("{}=", Quoted(name))),
+                shortened(row, name, value.as_deref(), VALUE_CHARACTERS)
+            )
+        };
+        paragraph(
+            out,
+            &format!("  {lp:>3}  "),
+            &row.values.iter().flatten().map(pair).collect::<Vec<_>>().join("  "),
+        )?;
+    }
+    Ok(())
 }
 
 fn header(out: &mut dyn Write, view: &PageView) -> io::Result<()> {

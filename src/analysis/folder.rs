@@ -1,0 +1,68 @@
+//! The folders that commands save files in. None may lie within what is being inspected.
+
+use std::{
+    fs::{self, File},
+    io,
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    path::{Component, Path, PathBuf},
+};
+
+use crate::cluster::{Cluster, Error};
+
+/// What is saved holds rows, so it is as private as a data directory.
+pub fn prepare(
+    folder: &Path,
+    cluster: Option<&Cluster>,
+    others: impl Iterator<Item = PathBuf>,
+) -> Result<(), Error> {
+    let of_cluster = cluster.into_iter().flat_map(|cluster| {
+        let root = cluster.context.source.local_root();
+        let tablespaces = cluster
+            .shared
+            .tablespaces
+            .keys()
+            .filter_map(move |oid| Some(root?.join(format!("pg_tblspc/{oid}"))));
+        root.map(PathBuf::from).into_iter().chain(tablespaces)
+    });
+    let target = resolve(folder).map_err(|cause| unwritable(folder, &cause))?;
+    let mut inspected = of_cluster.chain(others).flat_map(fs::canonicalize);
+    if let Some(inspected) = inspected.find(|inspected| target.starts_with(inspected)) {
+        return Err(Error::Unsuitable {
+            name: folder.display().to_string(),
+            cause: format!("is within {}, which pgstrata only reads", inspected.display()),
+            advice: "Name a folder somewhere else.".into(),
+        });
+    }
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(target)
+        .map_err(|cause| unwritable(folder, &cause))
+}
+
+/// Never one that is there already.
+pub fn create_file(path: &Path) -> io::Result<File> {
+    File::options().write(true).create_new(true).mode(0o600).open(path)
+}
+
+/// Where a path leads, though its last parts may not exist yet.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    let mut resolved = PathBuf::new();
+    for component in std::path::absolute(path)?.components() {
+        if component == Component::ParentDir {
+            resolved.pop();
+        } else {
+            resolved.push(component);
+            resolved = fs::canonicalize(&resolved).unwrap_or(resolved);
+        }
+    }
+    Ok(resolved)
+}
+
+pub fn unwritable(path: &Path, cause: &io::Error) -> Error {
+    Error::Unsuitable {
+        name: path.display().to_string(),
+        cause: format!("cannot be written: {cause}"),
+        advice: "Name an empty folder, on a disk with room, that you may write to.".into(),
+    }
+}

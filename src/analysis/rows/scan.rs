@@ -1,0 +1,142 @@
+//! Reading a job's tables on every core, with the rows in physical order.
+
+use std::ops::{ControlFlow, Range};
+
+use super::{
+    Job, Leaf, Options, Summary, Tally,
+    heap::HeapPage,
+    sink::{Batch, Emitter, Format, Sink},
+    zheap,
+};
+use crate::{
+    analysis::scan::split,
+    cluster::{Block, Engine, Faults, ForkFiles, PageReader},
+    finding::Findings,
+    format::page::BLOCK_SIZE,
+    pipeline::{self, Outlet},
+    progress::Progress,
+    source::Segment,
+    table::{Origin, PageTrails, Values},
+    types::{BlockNumber, Fork, OffsetNumber, Xid},
+};
+
+/// 1 MB.
+const PIECE_BLOCKS: u32 = 128;
+
+/// The deleted rows that a page has given so far: each one's line pointer and deleter.
+pub(super) type Deletions = Vec<(OffsetNumber, Option<Xid>)>;
+
+impl Job {
+    /// Hands the rows, in `format`, to `write`.
+    pub fn run<E>(
+        &self,
+        options: &Options,
+        format: &impl Format,
+        progress: &dyn Progress,
+        mut write: impl FnMut(&[u8]) -> Result<(), E>,
+    ) -> Result<Summary, E> {
+        let (mut tally, limit) = (Tally::default(), options.limit.unwrap_or(u64::MAX));
+        let forks: Vec<_> = self
+            .leaves
+            .iter()
+            .filter_map(|leaf| Some((leaf, ForkFiles::open(&leaf.relation, Fork::Main)?)))
+            .collect();
+        progress.begin("Reading rows", forks.iter().map(|(_, fork)| fork.readable_len()).sum());
+        ForkFiles::prefetch(forks.iter().map(|(_, fork)| fork));
+        let flow = forks.iter().try_for_each(|(leaf, fork)| {
+            let mut findings = Findings::default();
+            let threads = if fork.is_streamed() { 1 } else { rayon::current_num_threads() };
+            let work = |pieces: &mut dyn Iterator<Item = _>| {
+                leaf.work(fork, pieces, options, format, progress)
+            };
+            let flow = pipeline::run(leaf.pieces(fork, options), threads, work, |batch: Batch| {
+                let rows =
+                    batch.ends.len().min((limit - tally.rows).try_into().unwrap_or(usize::MAX));
+                let count =
+                    |origin| batch.ends[..rows].iter().filter(|end| end.1 == origin).count() as u64;
+                let (carved_rows, rows_from_wal) = (count(Origin::Carved), count(Origin::Wal));
+                tally += Tally { rows: rows as u64, carved_rows, rows_from_wal, ..batch.tally };
+                findings.extend(batch.findings);
+                let len =
+                    if tally.rows == limit { batch.ends[rows - 1].0 } else { batch.bytes.len() };
+                let written = write(&batch.bytes[..len]);
+                if written.is_err() || tally.rows == limit {
+                    ControlFlow::Break(written)
+                } else {
+                    ControlFlow::Continue(())
+                }
+            });
+            leaf.relation.context.journal.report_all(findings);
+            flow
+        });
+        flow.break_value().unwrap_or(Ok(())).map(|()| self.conclude(tally, options))
+    }
+}
+
+impl Leaf {
+    /// The WAL may have pages that VACUUM has since cut off.
+    fn pieces(
+        &self,
+        fork: &ForkFiles,
+        options: &Options,
+    ) -> impl Iterator<Item = Range<BlockNumber>> + Send {
+        let wanted = options.blocks.map_or(0..BlockNumber::MAX, |blocks| blocks.range());
+        let cut_off = self.logged.as_ref().map(|logged| fork.block_count()..logged.block_count);
+        let stretches: Vec<_> =
+            fork.segments.iter().map(|segment| segment.blocks.clone()).chain(cut_off).collect();
+        stretches.into_iter().flat_map(move |blocks| {
+            split(blocks.start.max(wanted.start)..blocks.end.min(wanted.end), PIECE_BLOCKS)
+        })
+    }
+
+    fn work(
+        &self,
+        fork: &ForkFiles,
+        pieces: &mut dyn Iterator<Item = (Range<BlockNumber>, Outlet<Batch>)>,
+        options: &Options,
+        format: &impl Format,
+        progress: &dyn Progress,
+    ) {
+        let (mut pages, mut trails, mut deletions) =
+            (PageReader::new(fork, 0..0), PageTrails::new(fork), Deletions::new());
+        let out = &mut Emitter {
+            relation: &self.relation.identity,
+            options,
+            format,
+            statuses: self.relation.context.transactions.reader(),
+            values: Values::new(&self.schema),
+            faults: Faults::new(fork),
+            sink: Sink::default(),
+            block: 0,
+        };
+        for (blocks, outlet) in pieces {
+            out.sink.open(outlet);
+            pages.expect(blocks.clone());
+            for block in blocks.clone() {
+                if !out.sink.is_open() {
+                    return;
+                }
+                out.block = block;
+                deletions.clear();
+                let read = Segment::holding(&fork.segments, block)
+                    .map(|_| pages.read(block, &mut out.faults));
+                let mut pruned = match (read, self.engine) {
+                    (Some(Block::Sound(page) | Block::Damaged(page)), Engine::Zheap) => {
+                        zheap::read(&page, &mut trails, &mut deletions, out)
+                    }
+                    (Some(Block::Sound(page) | Block::Damaged(page)), _) => {
+                        HeapPage { page, block, schema: &self.schema }.read(&mut deletions, out)
+                    }
+                    _ => 0,
+                };
+                if let Some(logged) = &self.logged {
+                    pruned = pruned.saturating_sub(logged.recover(self.engine, &deletions, out));
+                }
+                out.tally().pruned_versions += pruned;
+                out.sink.batch.findings.extend(std::mem::take(&mut out.faults.findings));
+            }
+            out.sink.close();
+            progress.advance((blocks.len() * BLOCK_SIZE) as u64);
+        }
+    }
+}

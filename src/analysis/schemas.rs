@@ -1,0 +1,121 @@
+//! The schemas of the relations that a command shows values of: from the catalogs, or from the user.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use super::inspect::engine_of;
+use crate::{
+    cluster::{Database, Engine, Error, ForkFiles, Kind, Relation, Selection},
+    datum::{Attribute, Encoding, Printer},
+    table::{Schema, Toast},
+    types::{Fork, Oid},
+};
+
+/// What the user says of a file that the catalogs do not describe, or describe wrongly.
+#[derive(Default)]
+pub struct Overrides {
+    pub columns: Option<Vec<Attribute>>,
+    pub encoding: Option<Encoding>,
+    pub toast: Option<Arc<Relation>>,
+}
+
+pub struct Schemas<'a> {
+    selection: &'a Selection,
+    overrides: &'a Overrides,
+    /// By database.
+    attributes: HashMap<Option<Oid>, HashMap<Oid, Vec<Attribute>>>,
+}
+
+impl<'a> Schemas<'a> {
+    /// Each database's catalogs are read once.
+    pub fn read<'r>(
+        selection: &'a Selection,
+        relations: impl Iterator<Item = &'r Relation>,
+        overrides: &'a Overrides,
+    ) -> Self {
+        let mut wanted = HashMap::<_, HashSet<_>>::new();
+        for relation in relations.filter(|_| overrides.columns.is_none()) {
+            wanted.entry(relation.database_oid).or_default().extend(relation.identity.oid);
+        }
+        let read =
+            |(oid, relations)| Some((oid, selection.describing(oid)?.attributes(&relations)));
+        Self { selection, overrides, attributes: wanted.into_iter().filter_map(read).collect() }
+    }
+
+    pub fn of(&self, relation: &Relation) -> Result<Schema, Error> {
+        let database = self
+            .selection
+            .describing(relation.database_oid)
+            .filter(|_| relation.identity.oid.is_some());
+        let encoding =
+            self.overrides.encoding.or(database.map(Database::encoding)).unwrap_or_default();
+        let printer = Printer { encoding, dialect: relation.context.dialect };
+        let mut schema = match &self.overrides.columns {
+            Some(columns) => Schema { is_whole: false, ..Schema::new(columns.clone(), printer) },
+            None => Schema::new(
+                self.attributes_of(relation).ok_or_else(|| undescribed(relation))?,
+                printer,
+            ),
+        };
+        let toast = self
+            .overrides
+            .toast
+            .as_ref()
+            .or(relation.children.iter().find(|child| child.kind == Some(Kind::Toast)));
+        schema.toast = toast
+            .map(|toast| Toast::new(toast.clone(), table_engine(toast).unwrap_or(Engine::Heap)))
+            .map(Box::new);
+        Ok(schema)
+    }
+
+    fn attributes_of(&self, relation: &Relation) -> Option<Vec<Attribute>> {
+        let found =
+            self.attributes.get(&relation.database_oid)?.get(&relation.identity.oid?).cloned();
+        found
+            .or((relation.natts == Some(0)).then(Vec::new))
+            .filter(|found| relation.natts.is_none_or(|natts| natts == found.len()))
+    }
+}
+
+fn undescribed(relation: &Relation) -> Error {
+    Error::Unsuitable {
+        name: relation.label(),
+        cause: match relation.identity.oid {
+            Some(_) => {
+                "has columns that pg_attribute does not give: it is missing or damaged".into()
+            }
+            None => "is in no catalog, so its columns are unknown".into(),
+        },
+        advice: "Give their types in order, dropped ones included: --columns 'id int, name text'."
+            .into(),
+    }
+}
+
+/// From the catalogs, or else from its pages. An empty file is heap.
+pub fn table_engine(relation: &Relation) -> Result<Engine, Error> {
+    let by_pages = || {
+        ForkFiles::open(relation, Fork::Main)
+            .and_then(|fork| engine_of(&fork))
+            .or(relation.am.is_none().then_some(Engine::Heap))
+    };
+    let (what, advice) = match (relation.kind, relation.engine.or_else(by_pages)) {
+        (Some(kind), _) if !kind.has_storage() => {
+            (format!("a {}", kind.in_words()), "Name a table that has pages of its own.")
+        }
+        (_, Some(engine)) if engine.is_table() => return Ok(engine),
+        (_, Some(engine)) => (
+            format!("a {engine} index"),
+            "Name its table. `pgstrata page` shows an index's entries.",
+        ),
+        (_, None) => {
+            ("of an extension's access method".into(), "Only heap and zheap tables can be read.")
+        }
+    };
+    Err(Error::Unsuitable {
+        name: relation.label(),
+        cause: format!("is {what}, and has no rows to read"),
+        advice: advice.into(),
+    })
+}

@@ -1,0 +1,278 @@
+//! Columns with their types, from `pg_type`, `pg_enum` and `pg_range`. Those are read only when a
+//! column's type is not built in.
+
+use std::{
+    cell::OnceCell,
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use super::{
+    Column, Database,
+    rows::{NamedRow, PG_ENUM, PG_NAMESPACE, PG_RANGE, PG_TYPE, Row, alignment},
+};
+use crate::{
+    cluster::Kind,
+    datum::{Attribute, Columns, Encoding, Form, Storage, Type, built_in},
+    dialect::Dialect,
+    finding::Defect,
+    types::Oid,
+};
+
+/// A type that is nested deeper is taken for unknown. Only a damaged catalog has a circle.
+const MOST_NESTING: usize = 64;
+
+struct TypeRow {
+    named: NamedRow,
+    typnamespace: Oid,
+    storage: Storage,
+    typtype: u8,
+    typrelid: Oid,
+    typelem: Oid,
+    typarray: Oid,
+    typbasetype: Oid,
+    typtypmod: i32,
+}
+
+impl Row for TypeRow {
+    type Key = Oid;
+
+    fn read(c: &mut Columns, dialect: Dialect) -> Result<Self, Defect> {
+        let (named, typnamespace) = (NamedRow::read(c, dialect)?, c.fixed("typnamespace")?);
+        c.fixed::<Oid>("typowner")?;
+        let (len, by_value, typtype) =
+            (c.fixed("typlen")?, c.fixed("typbyval")?, c.fixed("typtype")?);
+        c.skip::<u8>(&["typcategory", "typispreferred", "typisdefined", "typdelim"])?;
+        let typrelid = c.fixed("typrelid")?;
+        if dialect.type_has_subscript_handler() {
+            c.fixed::<Oid>("typsubscript")?;
+        }
+        let (typelem, typarray) = (c.fixed("typelem")?, c.fixed("typarray")?);
+        c.skip::<Oid>(&[
+            "typinput",
+            "typoutput",
+            "typreceive",
+            "typsend",
+            "typmodin",
+            "typmodout",
+            "typanalyze",
+        ])?;
+        let storage = Storage { len, alignment: alignment(c, "typalign")?, by_value };
+        c.skip::<u8>(&["typstorage", "typnotnull"])?;
+        let (typbasetype, typtypmod) = (c.fixed("typbasetype")?, c.fixed("typtypmod")?);
+        Ok(Self {
+            named,
+            typnamespace,
+            storage,
+            typtype,
+            typrelid,
+            typelem,
+            typarray,
+            typbasetype,
+            typtypmod,
+        })
+    }
+
+    fn key(&self) -> Oid {
+        self.named.oid
+    }
+}
+
+struct EnumRow {
+    oid: Oid,
+    enumtypid: Oid,
+    enumsortorder: f32,
+    enumlabel: Vec<u8>,
+}
+
+impl Row for EnumRow {
+    type Key = Oid;
+
+    fn read(c: &mut Columns, _: Dialect) -> Result<Self, Defect> {
+        let (oid, enumtypid) = (c.fixed("oid")?, c.fixed("enumtypid")?);
+        Ok(Self {
+            oid,
+            enumtypid,
+            enumsortorder: c.fixed("enumsortorder")?,
+            enumlabel: c.name("enumlabel")?.to_vec(),
+        })
+    }
+
+    fn key(&self) -> Oid {
+        self.oid
+    }
+}
+
+struct RangeRow {
+    rngtypid: Oid,
+    rngsubtype: Oid,
+    rngmultitypid: Option<Oid>,
+}
+
+impl Row for RangeRow {
+    type Key = Oid;
+
+    fn read(c: &mut Columns, dialect: Dialect) -> Result<Self, Defect> {
+        let (rngtypid, rngsubtype) = (c.fixed("rngtypid")?, c.fixed("rngsubtype")?);
+        let rngmultitypid =
+            dialect.has_multiranges().then(|| c.fixed("rngmultitypid")).transpose()?;
+        Ok(Self { rngtypid, rngsubtype, rngmultitypid })
+    }
+
+    fn key(&self) -> Oid {
+        self.rngtypid
+    }
+}
+
+struct Catalogs {
+    types: HashMap<Oid, TypeRow>,
+    labels: Vec<EnumRow>,
+    ranges: Vec<RangeRow>,
+    namespaces: HashMap<Oid, Vec<u8>>,
+}
+
+struct Resolver<'a> {
+    database: &'a Database,
+    encoding: Encoding,
+    catalogs: &'a OnceCell<Catalogs>,
+    columns: HashMap<Oid, Vec<Column>>,
+    resolved: HashMap<Oid, Arc<Type>>,
+}
+
+impl Database {
+    pub fn encoding(&self) -> Encoding {
+        self.entry.as_ref().and_then(|entry| entry.encoding).unwrap_or_default()
+    }
+
+    /// The columns of each relation in `wanted` that has no gap in them, dropped ones included.
+    pub fn attributes(&self, wanted: &HashSet<Oid>) -> HashMap<Oid, Vec<Attribute>> {
+        let catalogs = &OnceCell::new();
+        let mut resolver = Resolver {
+            database: self,
+            encoding: self.encoding(),
+            catalogs,
+            columns: self.columns(wanted),
+            resolved: HashMap::new(),
+        };
+        wanted.iter().filter_map(|&oid| Some((oid, resolver.attributes(oid, 0)?))).collect()
+    }
+}
+
+impl<'a> Resolver<'a> {
+    fn catalogs(&mut self) -> &'a Catalogs {
+        let database = self.database;
+        self.catalogs.get_or_init(|| {
+            // One more pass over pg_attribute serves all the composite types.
+            let composites = database
+                .relations
+                .iter()
+                .filter(|relation| relation.kind == Some(Kind::CompositeType));
+            self.columns.extend(
+                database
+                    .columns(&composites.filter_map(|relation| relation.identity.oid).collect()),
+            );
+            let mut labels: Vec<EnumRow> = database.rows(PG_ENUM, |_| true).collect();
+            labels.sort_by(|a, b| {
+                a.enumtypid.cmp(&b.enumtypid).then(a.enumsortorder.total_cmp(&b.enumsortorder))
+            });
+            Catalogs {
+                types: database
+                    .rows(PG_TYPE, |_| true)
+                    .map(|row: TypeRow| (row.key(), row))
+                    .collect(),
+                labels,
+                ranges: database.rows(PG_RANGE, |_| true).collect(),
+                namespaces: database
+                    .rows(PG_NAMESPACE, |_| true)
+                    .map(|row: NamedRow| (row.oid, row.name))
+                    .collect(),
+            }
+        })
+    }
+
+    fn attributes(&mut self, relation: Oid, depth: usize) -> Option<Vec<Attribute>> {
+        let columns = self.columns.get(&relation)?.clone();
+        let attribute = |column: Column| Attribute {
+            name: self.encoding.decode(&column.attname),
+            storage: column.storage,
+            type_: self.resolve(column.atttypid, depth),
+            typmod: column.atttypmod,
+            is_not_null: column.attnotnull,
+            is_dropped: column.attisdropped,
+            is_virtual: column.attgenerated == b'v',
+            missing: column.attmissingval,
+        };
+        Some(columns.into_iter().map(attribute).collect())
+    }
+
+    fn resolve(&mut self, oid: Oid, depth: usize) -> Arc<Type> {
+        if let Some(known) = self.resolved.get(&oid).cloned().or_else(|| built_in::by_oid(oid)) {
+            return known;
+        }
+        let row = oid.valid().and_then(|oid| self.catalogs().types.get(&oid));
+        let schema = row.and_then(|row| self.catalogs().namespaces.get(&row.typnamespace));
+        let type_ = Arc::new(Type {
+            schema: schema.map(|name| self.encoding.decode(name)),
+            name: row.map_or_else(|| oid.to_string(), |row| self.encoding.decode(&row.named.name)),
+            storage: row.map_or(Storage::varlena(4), |row| row.storage),
+            form: row
+                .filter(|_| depth < MOST_NESTING)
+                .and_then(|row| self.form(row, depth + 1))
+                .unwrap_or(Form::Unknown),
+        });
+        self.resolved.insert(oid, type_.clone());
+        type_
+    }
+
+    fn known(&mut self, oid: Oid, depth: usize) -> Option<Arc<Type>> {
+        Some(self.resolve(oid, depth)).filter(|type_| type_.is_known())
+    }
+
+    fn form(&mut self, row: &TypeRow, depth: usize) -> Option<Form> {
+        let (oid, Catalogs { types, labels, ranges, .. }) = (row.key(), self.catalogs());
+        Some(match row.typtype {
+            b'd' => {
+                Form::Domain { base: self.known(row.typbasetype, depth)?, typmod: row.typtypmod }
+            }
+            b'e' => {
+                let own = labels[labels.partition_point(|label| label.enumtypid < oid)..]
+                    .iter()
+                    .take_while(|label| label.enumtypid == oid);
+                Form::Enum(own.map(|label| (label.oid.0, label.enumlabel.clone())).collect())
+            }
+            b'r' => {
+                let range = ranges.iter().find(|range| range.rngtypid == oid)?;
+                let multirange = range.rngmultitypid.and_then(|multirange| types.get(&multirange));
+                let multirange =
+                    multirange.map(|multirange| self.encoding.decode(&multirange.named.name));
+                Form::Range { subtype: self.known(range.rngsubtype, depth)?, multirange }
+            }
+            b'm' => Form::Multirange(self.known(
+                ranges.iter().find(|range| range.rngmultitypid == Some(oid))?.rngtypid,
+                depth,
+            )?),
+            b'c' => {
+                let relation = self
+                    .database
+                    .relations
+                    .iter()
+                    .find(|relation| relation.identity.oid == Some(row.typrelid))?;
+                if !self.columns.contains_key(&row.typrelid) {
+                    self.columns.extend(self.database.columns(&[row.typrelid].into()));
+                }
+                let fields = self.attributes(row.typrelid, depth).unwrap_or_default();
+                let is_known =
+                    fields.iter().all(|field| field.is_dropped || field.type_.is_known());
+                is_known.then_some(Form::Composite {
+                    fields,
+                    is_table: relation.kind != Some(Kind::CompositeType),
+                })?
+            }
+            // Some types have elements without being arrays.
+            _ if types.get(&row.typelem)?.typarray == oid => {
+                Form::Array(self.known(row.typelem, depth)?)
+            }
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,50 @@
+//! How transactions ended after the last checkpoint, which `pg_xact` need not have on disk.
+
+use std::collections::HashMap;
+
+use super::XidStatus;
+use crate::types::Xid;
+
+/// A bit for each, in words that are kept only where one is set.
+#[derive(Default)]
+pub struct XidSet(HashMap<u32, u64>);
+
+impl XidSet {
+    pub fn extend(&mut self, xids: impl Iterator<Item = Xid>) {
+        xids.for_each(|Xid(xid)| *self.0.entry(xid / 64).or_default() |= 1 << (xid % 64));
+    }
+
+    fn contains(&self, Xid(xid): Xid) -> bool {
+        self.0.get(&(xid / 64)).is_some_and(|word| word >> (xid % 64) & 1 == 1)
+    }
+
+    fn merge(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(nth, word)| *self.0.entry(nth).or_default() |= word);
+    }
+}
+
+#[derive(Default)]
+pub struct Outcomes {
+    pub committed: XidSet,
+    pub aborted: XidSet,
+    pub prepared: XidSet,
+    /// Whether all the WAL was read, so that any other transaction ended with the crash.
+    pub is_complete: bool,
+}
+
+impl Outcomes {
+    pub fn merge(&mut self, other: Self) {
+        self.committed.merge(other.committed);
+        self.aborted.merge(other.aborted);
+        self.prepared.merge(other.prepared);
+    }
+
+    pub(super) fn of(&self, xid: Xid) -> Option<XidStatus> {
+        let sets = [
+            (&self.committed, XidStatus::Committed),
+            (&self.aborted, XidStatus::Aborted),
+            (&self.prepared, XidStatus::Prepared),
+        ];
+        sets.into_iter().find(|(set, _)| set.contains(xid)).map(|(_, status)| status)
+    }
+}

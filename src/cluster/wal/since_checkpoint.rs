@@ -1,0 +1,61 @@
+//! What recovery would learn from the WAL after the last checkpoint, short of changing any page.
+
+use std::{convert::Infallible, mem, ops::ControlFlow, sync::Arc};
+
+use super::{Coverage, Request, Scanned, Visitor, Wal};
+use crate::{
+    cluster::{Cluster, Input, transactions::Outcomes},
+    format::{
+        twophase::TwoPhaseState,
+        wal::{
+            data::transaction::Ending,
+            kind::{Kind, Transaction},
+            record::Record,
+        },
+    },
+    types::LsnRange,
+};
+
+impl Visitor for Outcomes {
+    type Batch = Self;
+
+    fn visit(&mut self, record: &Record) -> ControlFlow<()> {
+        if let Some(ending) = Ending::of(record) {
+            let ended = if ending.is_commit { &mut self.committed } else { &mut self.aborted };
+            ended.extend(ending.subxacts.into_iter().chain([ending.xid]));
+        } else if record.record_type.kind == Kind::Transaction(Transaction::Prepare) {
+            let state = TwoPhaseState::read_start(&mut record.main_data(), record.dialect);
+            let xids = state.into_iter().flat_map(|state| [vec![state.xid], state.subxacts]);
+            self.prepared.extend(xids.flatten());
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn take(&mut self) -> Self {
+        mem::take(self)
+    }
+}
+
+/// `None` without any such WAL. What is wrong with it is for the `wal` commands to report.
+pub fn outcomes(cluster: &Cluster, input: &Input) -> Option<Outcomes> {
+    let quiet = Input { journal: Arc::default(), ..input.clone() };
+    let wal = Wal::of_cluster(cluster, &quiet, Request::default()).ok()?;
+    let range = LsnRange { start_lsn: cluster.context.redo?, ..wal.extent() };
+    let (mut all, mut coverage) = (Outcomes::default(), Coverage::default());
+    input.progress.begin("Looking for commits", wal.len_within(range));
+    let ControlFlow::Continue(()) = wal.scan::<_, Infallible>(
+        range,
+        &mut coverage,
+        input.progress,
+        Outcomes::default,
+        |part| {
+            if let Scanned::Batch(batch) = part {
+                all.merge(batch);
+            }
+            ControlFlow::Continue(())
+        },
+    );
+    coverage.report(&wal, range, true);
+    all.is_complete = quiet.journal.take_findings().is_empty();
+    coverage.extent.map(|_| all)
+}

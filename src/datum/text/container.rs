@@ -1,0 +1,216 @@
+//! Arrays, composites, ranges and multiranges: other values in brackets, quoted where need be.
+
+use super::{Printer, check_len, put};
+use crate::{
+    datum::{Attribute, Columns, Form, Scalar, Type, Varlena, array::Array},
+    decode::{Reader, flags},
+    finding::{Defect, defect},
+    format::heap::Tuple,
+    types::Oid,
+};
+
+flags! {
+    RangeFlags: u8 {
+        EMPTY = 0x01,
+        LB_INC = 0x02,
+        UB_INC = 0x04,
+        LB_INF = 0x08,
+        UB_INF = 0x10,
+    }
+}
+
+/// The values here are given without it, but their alignment counts it.
+const VARLENA_HEADER_LEN: usize = 4;
+
+/// When a member needs quotes, besides for being empty or for a space, a quote or a backslash.
+#[derive(Clone, Copy)]
+struct Quoting {
+    specials: &'static [u8],
+    /// There, the word NULL needs them too, and a quote is escaped and not doubled.
+    is_array: bool,
+}
+
+impl Printer {
+    fn member(
+        self,
+        type_: &Type,
+        value: Varlena,
+        quoting: Quoting,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Defect> {
+        let start = out.len();
+        self.print(type_, &value.inline()?, out)?;
+        let is_special = |byte: &u8| {
+            matches!(byte, b'"' | b'\\' | b' ' | b'\t'..=b'\r') || quoting.specials.contains(byte)
+        };
+        let text = &out[start..];
+        if text.is_empty()
+            || text.iter().any(is_special)
+            || quoting.is_array && text.eq_ignore_ascii_case(b"NULL")
+        {
+            let text = out.split_off(start);
+            out.push(b'"');
+            for byte in text {
+                out.extend(matches!(byte, b'"' | b'\\').then_some(if quoting.is_array {
+                    b'\\'
+                } else {
+                    byte
+                }));
+                out.push(byte);
+            }
+            out.push(b'"');
+        }
+        check_len(out)
+    }
+
+    pub(super) fn array(
+        self,
+        element: &Type,
+        bytes: &[u8],
+        out: &mut Vec<u8>,
+    ) -> Result<(), Defect> {
+        let Array { dimensions, mut elements } = Array::read(bytes)?;
+        if elements.natts() == 0 {
+            out.extend(b"{}");
+            return Ok(());
+        }
+        if dimensions.iter().any(|&(_, lower)| lower != 1) {
+            dimensions.iter().for_each(|&(len, lower)| {
+                put!(out, "[{lower}:{}]", i64::from(lower) + i64::from(len) - 1)
+            });
+            out.push(b'=');
+        }
+        let specials =
+            if matches!(element.base().form, Form::Scalar(Scalar::Box)) { b";{}" } else { b",{}" };
+        // How many dimensions begin with the nth element.
+        let beginning = |nth: usize| {
+            let sizes = dimensions.iter().rev().scan(1_usize, |size, &(len, _)| {
+                *size = size.saturating_mul(len as usize);
+                Some(*size)
+            });
+            sizes.take_while(|&size| nth.is_multiple_of(size)).count()
+        };
+        for nth in 0..elements.natts() {
+            let depth = beginning(nth);
+            if nth > 0 {
+                out.extend(std::iter::repeat_n(b'}', depth).chain([specials[0]]));
+            }
+            out.extend(std::iter::repeat_n(b'{', depth));
+            match elements.value(element.storage)? {
+                Some(value) => {
+                    self.member(element, value, Quoting { specials, is_array: true }, out)?
+                }
+                None => out.extend(b"NULL"),
+            }
+        }
+        out.extend(std::iter::repeat_n(b'}', dimensions.len()));
+        ends(elements, element.storage.alignment)
+    }
+
+    /// It is a heap tuple, whose first four bytes are the varlena header.
+    pub(super) fn composite(
+        self,
+        fields: &[Attribute],
+        bytes: &[u8],
+        out: &mut Vec<u8>,
+    ) -> Result<(), Defect> {
+        let whole = [&[0; VARLENA_HEADER_LEN], bytes].concat();
+        let tuple = Tuple::read(&mut Reader::new(&whole))
+            .map_err(|defect| defect!(ValueInvalid, "{}", defect.message()))?;
+        let (mut columns, mut separator) = (Columns::new(&tuple), None);
+        out.push(b'(');
+        for (nth, field) in fields.iter().enumerate() {
+            let missing =
+                field.missing.as_deref().filter(|_| nth >= columns.natts()).map(Varlena::Plain);
+            let value = columns.value(field.storage)?.or(missing);
+            if !field.is_dropped {
+                out.extend(separator.replace(b','));
+                let quoting = Quoting { specials: b",()", is_array: false };
+                value
+                    .into_iter()
+                    .try_for_each(|value| self.member(&field.type_, value, quoting, out))?;
+            }
+        }
+        out.push(b')');
+        ends(columns, 1)
+    }
+
+    pub(super) fn range(
+        self,
+        subtype: &Type,
+        bytes: &[u8],
+        out: &mut Vec<u8>,
+    ) -> Result<(), Defect> {
+        let r = &mut Reader::new(bytes);
+        r.field::<Oid>("rangetypid")?;
+        let mut bounds = Columns::of_values(
+            r.bytes("the bounds", r.remaining().len().saturating_sub(1))?,
+            None,
+            2,
+        );
+        self.bounds(subtype, r.field("a range's flags")?, &mut bounds, out)?;
+        ends(bounds, 1)
+    }
+
+    pub(super) fn multirange(
+        self,
+        range: &Type,
+        bytes: &[u8],
+        out: &mut Vec<u8>,
+    ) -> Result<(), Defect> {
+        let Form::Range { subtype, .. } = &range.form else {
+            return Err(defect!(ValueInvalid, "its type is a multirange of no range"));
+        };
+        let (r, alignment) = (&mut Reader::new(bytes), subtype.storage.alignment);
+        r.field::<Oid>("multirangetypid")?;
+        let count = r.field::<u32>("rangeCount")? as usize;
+        r.list::<u32>("the ranges' offsets", count.saturating_sub(1))?;
+        let flags = r.array("the ranges' flags", count)?;
+        let start =
+            (VARLENA_HEADER_LEN + r.position()).next_multiple_of(alignment) - VARLENA_HEADER_LEN;
+        let mut bounds =
+            Columns::of_values(bytes.get(start..).unwrap_or_default(), None, 2 * count);
+        out.push(b'{');
+        for (nth, flags) in flags.enumerate() {
+            out.extend((nth > 0).then_some(b','));
+            bounds.align(alignment)?;
+            self.bounds(subtype, flags, &mut bounds, out)?;
+        }
+        out.push(b'}');
+        ends(bounds, alignment)
+    }
+
+    fn bounds(
+        self,
+        subtype: &Type,
+        flags: RangeFlags,
+        bounds: &mut Columns,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Defect> {
+        if flags.contains(RangeFlags::EMPTY) {
+            out.extend(b"empty");
+            return Ok(());
+        }
+        let opener = if flags.contains(RangeFlags::LB_INC) { b'[' } else { b'(' };
+        for (lead, infinite) in [(opener, RangeFlags::LB_INF), (b',', RangeFlags::UB_INF)] {
+            out.push(lead);
+            if let Some(value) = (!flags.contains(infinite))
+                .then(|| bounds.value(subtype.storage))
+                .transpose()?
+                .flatten()
+            {
+                self.member(subtype, value, Quoting { specials: b",()[]", is_array: false }, out)?;
+            }
+        }
+        out.push(if flags.contains(RangeFlags::UB_INC) { b']' } else { b')' });
+        Ok(())
+    }
+}
+
+/// Only padding may follow the last member.
+fn ends(members: Columns, alignment: usize) -> Result<(), Defect> {
+    match members.remaining().len() {
+        left if left < alignment => Ok(()),
+        left => Err(defect!(ValueInvalid, "{left} bytes are left after its last member")),
+    }
+}

@@ -1,0 +1,76 @@
+//! Integers, `numeric` and `money`.
+
+use super::put;
+use crate::{
+    decode::Reader,
+    finding::{Defect, defect},
+    types::Count,
+};
+
+/// A digit of a `numeric` is four of decimal.
+const BASE: u16 = 10_000;
+
+#[inline(always)]
+pub fn integer(number: impl itoa::Integer, out: &mut Vec<u8>) {
+    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+}
+
+#[inline(always)]
+pub fn two_digits(number: u32) -> [u8; 2] {
+    [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]
+}
+
+#[inline(always)]
+fn four_digits(number: u16) -> [u8; 4] {
+    let ([a, b], [c, d]) = (two_digits((number / 100).into()), two_digits((number % 100).into()));
+    [a, b, c, d]
+}
+
+pub fn money(cents: i64, out: &mut Vec<u8>) {
+    let (sign, amount) = (if cents < 0 { "-" } else { "" }, cents.unsigned_abs());
+    put!(out, "{sign}${}.{:02}", Count(amount / 100, ""), amount % 100);
+}
+
+pub fn numeric(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
+    let r = &mut Reader::new(bytes);
+    let header: u16 = r.field("a numeric's header")?;
+    let (is_negative, dscale, weight) = match header {
+        0xC000 | 0xD000 | 0xF000 => {
+            out.extend(match header {
+                0xC000 => &b"NaN"[..],
+                0xD000 => b"Infinity",
+                _ => b"-Infinity",
+            });
+            return Ok(());
+        }
+        0xC001.. => return Err(defect!(ValueInvalid, "no numeric has the header {header:#06x}")),
+        // The short form has a weight of seven bits, with its sign.
+        0x8000.. => (header & 0x2000 != 0, header >> 7 & 0x3F, (header << 9).cast_signed() >> 9),
+        _ => (header & 0x4000 != 0, header & 0x3FFF, r.field("a numeric's weight")?),
+    };
+    let (digits, odd) = r.remaining().as_chunks();
+    if !odd.is_empty() || digits.iter().any(|&digit| u16::from_le_bytes(digit) >= BASE) {
+        return Err(defect!(
+            ValueInvalid,
+            "a numeric has a digit that is cut short, or not below {BASE}"
+        ));
+    }
+    let digit = |place: i32| {
+        usize::try_from(place)
+            .ok()
+            .and_then(|place| digits.get(place))
+            .map_or(0, |&digit| u16::from_le_bytes(digit))
+    };
+    let weight = i32::from(weight);
+    out.extend(is_negative.then_some(b'-'));
+    integer(if weight < 0 { 0 } else { digit(0) }, out);
+    (1..=weight).for_each(|place| out.extend(four_digits(digit(place))));
+    if dscale > 0 {
+        out.push(b'.');
+        let end = out.len() + usize::from(dscale);
+        (1..=i32::from(dscale.div_ceil(4)))
+            .for_each(|place| out.extend(four_digits(digit(weight + place))));
+        out.truncate(end);
+    }
+    Ok(())
+}

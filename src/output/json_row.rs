@@ -1,0 +1,87 @@
+//! Rows as JSON Lines. A large value is written in parts, so it cannot go through `Serialize` whole.
+
+use serde::Serialize;
+
+use super::{copy::write_hex, json::Record};
+use crate::{
+    analysis::rows::{Format, Row, Sink},
+    cluster::RowState,
+    pipeline::BATCH_LEN,
+    table::{Origin, Value},
+    types::{Identity, Tid, Xid},
+};
+
+/// All but `values`.
+#[derive(Serialize)]
+pub struct RowHead<'a> {
+    #[serde(flatten)]
+    relation: &'a Identity,
+    ctid: Option<Tid>,
+    state: RowState,
+    xmin: Option<Xid>,
+    xmax: Option<Xid>,
+    source: Origin,
+    /// The columns that are null because they are damaged.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unread: Vec<&'a str>,
+}
+
+pub struct JsonRows;
+
+fn push(value: impl Serialize, sink: &mut Sink) {
+    serde_json::to_writer(sink.bytes(), &value).expect("a Vec takes any bytes");
+}
+
+impl Format for JsonRows {
+    fn row(&self, &Row { relation, version, values }: &Row, sink: &mut Sink) {
+        let pairs =
+            || values.schema.shown().map(|attribute| attribute.name.as_str()).zip(values.iter());
+        let unread =
+            pairs().filter(|(_, value)| *value == Value::Unread).map(|(name, _)| name).collect();
+        let head = RowHead {
+            relation,
+            ctid: version.ctid,
+            state: version.state,
+            xmin: version.xmin,
+            xmax: version.xmax,
+            source: version.origin,
+            unread,
+        };
+        push(Record::Row(&head), sink);
+        sink.bytes().pop();
+        sink.bytes().extend(b",\"values\":{");
+        for (nth, (name, value)) in pairs().enumerate() {
+            sink.bytes().extend((nth > 0).then_some(b','));
+            push(name, sink);
+            sink.bytes().push(b':');
+            match value {
+                Value::Null | Value::Unread => sink.bytes().extend(b"null"),
+                Value::Text(text) => string(&String::from_utf8_lossy(text), sink),
+                Value::Bytes(bytes) => {
+                    sink.bytes().extend(b"\"\\\\x");
+                    write_hex(bytes, sink);
+                    sink.bytes().push(b'"');
+                }
+            }
+        }
+        sink.bytes().extend(b"}}\n");
+    }
+}
+
+fn string(mut text: &str, sink: &mut Sink) {
+    let mut is_first = true;
+    while is_first || !text.is_empty() {
+        let (part, rest) = text.split_at(text.floor_char_boundary(BATCH_LEN));
+        let start = sink.bytes().len();
+        push(part, sink);
+        // The quotes between two parts go.
+        if !std::mem::take(&mut is_first) {
+            sink.bytes().remove(start);
+        }
+        if !rest.is_empty() {
+            sink.bytes().pop();
+            sink.relieve();
+        }
+        text = rest;
+    }
+}

@@ -1,0 +1,186 @@
+//! The part of a script that comes before a table's data: its types, and the table itself.
+
+use std::collections::HashSet;
+
+use super::copy::Leading;
+use crate::{
+    datum::{Attribute, Encoding, Form, Type},
+    table::Schema,
+    types::Identity,
+};
+
+/// So that the server reads the values as they were written, and finds no type but its own by a bare name.
+const SETTINGS: &str = "\
+SET client_encoding = 'UTF8';
+SET standard_conforming_strings = on;
+SET DateStyle = ISO;
+SET IntervalStyle = postgres;
+SET lc_monetary = 'C';
+SET xmloption = content;
+SET array_nulls = on;
+";
+
+/// The masks of an interval's fields, as its `typmod` has them.
+const INTERVAL_FIELDS: [(i32, &str); 13] = [
+    (0x0004, "year"),
+    (0x0002, "month"),
+    (0x0008, "day"),
+    (0x0400, "hour"),
+    (0x0800, "minute"),
+    (0x1000, "second"),
+    (0x0006, "year to month"),
+    (0x0408, "day to hour"),
+    (0x0C08, "day to minute"),
+    (0x1C08, "day to second"),
+    (0x0C00, "hour to minute"),
+    (0x1C00, "hour to second"),
+    (0x1800, "minute to second"),
+];
+
+/// Always quoted, since any word may be reserved in some version.
+fn identifier(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
+
+fn qualified(schema: Option<&str>, name: &str) -> String {
+    schema.map_or(String::new(), |schema| identifier(schema) + ".") + &identifier(name)
+}
+
+fn type_name(type_: &Type, typmod: i32) -> String {
+    let name = type_.name.as_str();
+    // Most count the four bytes of a varlena header in it.
+    let size = typmod.saturating_sub(4);
+    match (&type_.form, &type_.schema) {
+        (Form::Unknown, _) => "bytea".into(),
+        (Form::Array(element), _) => type_name(element, typmod) + "[]",
+        (Form::Enum(_) | Form::Domain { .. } | Form::Composite { .. }, schema)
+        | (_, schema @ Some(_)) => qualified(schema.as_deref(), name),
+        _ => match name {
+            // Without quotes, these have a length of 1.
+            "char" | "bit" if typmod < 0 => identifier(name),
+            _ if typmod < 0 => name.into(),
+            "bpchar" | "varchar" => format!("{name}({size})"),
+            // The scale has 11 bits, with its sign.
+            "numeric" => format!("numeric({},{})", size >> 16, size << 21 >> 21),
+            "interval" => {
+                let fields = INTERVAL_FIELDS
+                    .iter()
+                    .find(|(mask, _)| *mask == typmod >> 16)
+                    .map_or("", |(_, fields)| fields);
+                let precision = Some(typmod & 0xFFFF)
+                    .filter(|&digits| digits != 0xFFFF)
+                    .map(|digits| format!("({digits})"));
+                format!("interval {fields}{}", precision.unwrap_or_default())
+            }
+            _ => format!("{name}({typmod})"),
+        },
+    }
+}
+
+fn column(attribute: &Attribute) -> String {
+    format!("{} {}", identifier(&attribute.name), type_name(&attribute.type_, attribute.typmod))
+}
+
+struct Script {
+    text: String,
+    encoding: Encoding,
+    /// The schemas and types that it makes already.
+    made: HashSet<String>,
+}
+
+impl Script {
+    fn make_schema(&mut self, schema: Option<&str>) {
+        if let Some(name) = schema
+            .filter(|&name| name != "public")
+            .map(identifier)
+            .filter(|name| self.made.insert(name.clone()))
+        {
+            self.text += &format!("CREATE SCHEMA IF NOT EXISTS {name};\n");
+        }
+    }
+
+    /// After the types that it is made of. Another table's script may have made it first.
+    fn make_type(&mut self, type_: &Type) {
+        let name = type_name(type_, -1);
+        if matches!(type_.schema.as_deref(), Some("pg_catalog" | "information_schema"))
+            || !self.made.insert(format!("type {name}"))
+        {
+            return;
+        }
+        let statement = match &type_.form {
+            Form::Scalar(_) | Form::Unknown => return,
+            Form::Array(inner) | Form::Multirange(inner) => return self.make_type(inner),
+            Form::Range { .. } if type_.schema.is_none() => return,
+            Form::Enum(labels) => {
+                let labels: Vec<_> =
+                    labels.iter().map(|(_, label)| literal(&self.encoding.decode(label))).collect();
+                format!("CREATE TYPE {name} AS ENUM ({})", labels.join(", "))
+            }
+            Form::Domain { base, typmod } => {
+                self.make_type(base);
+                format!("CREATE DOMAIN {name} AS {}", type_name(base, *typmod))
+            }
+            Form::Range { subtype, multirange } => {
+                self.make_type(subtype);
+                let multirange = multirange.as_ref().map(|own| {
+                    format!(", multirange_type_name = {}", qualified(type_.schema.as_deref(), own))
+                });
+                format!(
+                    "CREATE TYPE {name} AS RANGE (subtype = {}{})",
+                    type_name(subtype, -1),
+                    multirange.unwrap_or_default()
+                )
+            }
+            Form::Composite { fields, is_table } => {
+                let fields = fields.iter().filter(|field| !field.is_dropped);
+                fields.clone().for_each(|field| self.make_type(&field.type_));
+                let fields = fields.map(column).collect::<Vec<_>>().join(", ");
+                if *is_table {
+                    format!("CREATE TABLE IF NOT EXISTS {name} ({fields})")
+                } else {
+                    format!("CREATE TYPE {name} AS ({fields})")
+                }
+            }
+        };
+        self.make_schema(type_.schema.as_deref());
+        self.text += &format!(
+            "DO {};\n",
+            literal(&format!("BEGIN {statement}; EXCEPTION WHEN duplicate_object THEN NULL; END"))
+        );
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Manner {
+    pub leading: Leading,
+    /// Old and damaged rows may not meet it.
+    pub keeps_not_null: bool,
+    /// Another table's script may have made this one, for its row type.
+    pub is_one_of_many: bool,
+}
+
+/// All before the data, and the COPY statement that the data follows.
+pub fn preamble(table: &Identity, schema: &Schema, manner: Manner) -> (String, String) {
+    let mut script =
+        Script { text: SETTINGS.into(), encoding: schema.printer.encoding, made: HashSet::new() };
+    schema.shown().for_each(|attribute| script.make_type(&attribute.type_));
+    // No table can be made in the server's own schemas.
+    let home = table.schema.as_deref().filter(|schema| !schema.starts_with("pg_"));
+    script.make_schema(home);
+    let name = qualified(home, table.name.as_deref().unwrap_or("recovered"));
+    let leading = manner.leading.columns().map(|(name, type_)| format!("row_{name} {type_}"));
+    let own = schema.shown().map(|attribute| {
+        column(attribute)
+            + if attribute.is_not_null && manner.keeps_not_null { " NOT NULL" } else { "" }
+    });
+    let columns: Vec<_> = leading.chain(own).map(|column| format!("\n    {column}")).collect();
+    let unless_there = if manner.is_one_of_many { " IF NOT EXISTS" } else { "" };
+    (
+        format!("{}CREATE TABLE{unless_there} {name} ({}\n);\n", script.text, columns.join(",")),
+        format!("COPY {name} FROM stdin;\n"),
+    )
+}

@@ -1,0 +1,107 @@
+//! `history`, and a row's values wherever they are shown for reading.
+
+use std::io::{self, Write};
+
+use super::{or_blank, paragraph, style};
+use crate::{
+    analysis::history::{Change, End, Entry, History},
+    cluster::XidStatus,
+    table::OwnedValues,
+    types::{Quoted, printable},
+};
+
+/// Of a value. `--json` has it whole.
+const MOST_CHARACTERS: usize = 70;
+
+/// NULL, or the start of its text. One that could be taken for something else is in quotes.
+pub(super) fn shortened(
+    row: &OwnedValues,
+    name: &String,
+    value: Option<&str>,
+    most: usize,
+) -> String {
+    let Some(text) = value else {
+        return if row.unread.contains(name) {
+            style::paint(style::DOUBTFUL, "<unread>")
+        } else {
+            style::faint("NULL")
+        };
+    };
+    let start = &text[..text.char_indices().nth(most).map_or(text.len(), |(position, _)| position)];
+    let quote =
+        if text.is_empty() || text == "NULL" || text.contains([' ', '\'']) { "'" } else { "" };
+    format!("{quote}{}{}{quote}", printable(start), if start.len() < text.len() { "…" } else { "" })
+}
+
+pub fn write(out: &mut dyn Write, history: &History) -> io::Result<()> {
+    let table = or_blank(history.relation.qualified().map(|name| name + " "));
+    writeln!(out, "{}", style::strong(format_args!("{table}{}, oldest first", history.ctid)))?;
+    if history.entries.is_empty() {
+        return paragraph(out, "", explain(history.starts, true));
+    }
+    history.entries.iter().try_for_each(|entry| write_entry(out, entry))?;
+    writeln!(out)?;
+    paragraph(out, "Starts  ", explain(history.starts, true))?;
+    paragraph(out, "Ends    ", explain(history.ends, false))
+}
+
+fn write_entry(out: &mut dyn Write, entry: &Entry) -> io::Result<()> {
+    let what = match (entry.change, entry.moved_to) {
+        (None, _) => "written".into(),
+        (Some(Change::Insert), _) => "inserted".into(),
+        (Some(Change::Update), _) => "updated".into(),
+        (Some(Change::Delete), _) => "deleted".into(),
+        (Some(Change::Move), Some(to)) => format!("moved to {to}"),
+        (Some(Change::Move), None) => "moved away".into(),
+    };
+    let state = entry.state.name().replace('_', " ");
+    let state = if entry.state == XidStatus::Committed {
+        state
+    } else {
+        style::paint(style::DOUBTFUL, state)
+    };
+    let who = entry.xid.map_or("before all snapshots".into(), |xid| format!("by xid {xid}"));
+    let when = or_blank(entry.commit_time.map(|time| format!(" {time}")));
+    writeln!(out, "\n{} {what} {who}, {state}{when}", style::strong(entry.ctid))?;
+
+    let values = entry.values.values.iter().flatten();
+    let width =
+        values.clone().map(|(name, _)| Quoted(name).to_string().chars().count()).max().unwrap_or(0);
+    for (name, value) in values {
+        let (label, value) = (
+            format!("{:width$}", Quoted(name)),
+            shortened(&entry.values, name, value.as_deref(), MOST_CHARACTERS),
+        );
+        match entry.changed.iter().flatten().any(|changed| changed == name) {
+            true => writeln!(
+                out,
+                "  {}",
+                style::paint(style::GOOD.bold(), format_args!("* {label}  {value}"))
+            )?,
+            false => writeln!(out, "    {}  {value}", style::faint(label))?,
+        }
+    }
+    Ok(())
+}
+
+fn explain(end: End, is_start: bool) -> &'static str {
+    match end {
+        End::Inserted => "With the row's insertion.",
+        End::Current => "With the row as it is now.",
+        End::Deleted => "With the row's deletion.",
+        End::RolledBack => "With a change that was rolled back.",
+        End::OtherPartition => {
+            "The row moved to another partition, and nothing records where in it."
+        }
+        End::Pruned if is_start => {
+            "What was here before has been pruned. `rows --all --carve` may still find it."
+        }
+        End::Pruned => "The next version has been pruned.",
+        End::UndoDiscarded => {
+            "The undo that would tell more has been discarded, since no snapshot needs it."
+        }
+        End::Unreadable => "A page or an undo record that would tell more cannot be read.",
+        End::Empty => "No row is at this place.",
+        End::TooLong => "No more than 100,000 versions are followed.",
+    }
+}
