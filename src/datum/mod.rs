@@ -12,5 +12,5 @@ mod varlena;
 pub use columns::{Columns, NAME_LEN};
 pub use encoding::Encoding;
 pub use schema::{Attribute, Form, Scalar, Storage, Type};
-pub use text::Printer;
+pub use text::{Printer, any_byte};
 pub use varlena::{ToastPointer, Varlena};

@@ -2,6 +2,7 @@
 
 use crate::{
     analysis::rows::{Format, OnDamage, Row, Sink},
+    datum::any_byte,
     pipeline::BATCH_LEN,
     table::{Schema, Value},
 };
@@ -162,21 +163,19 @@ impl Format for Copy {
         if has_leading {
             self.leading_fields(row, sink);
         }
-        // Most rows have nothing to escape. Without an early exit, the search is vectorised.
-        let is_plain = !values.has_large
-            && !values
-                .small_text()
-                .iter()
-                .fold(false, |is_found, &byte| is_found | is_special(byte));
-        for value in values.iter() {
-            match value {
-                Value::Text(text) if is_plain && !text.is_empty() => {
-                    sink.bytes().extend_from_slice(text)
+        // Most rows have nothing to escape.
+        let is_plain = values.joined().is_some_and(|text| !any_byte(text, is_special));
+        if !(is_plain && values.append_joined(delimiter, sink.bytes())) {
+            for value in values.iter() {
+                match value {
+                    Value::Text(text) if is_plain && !text.is_empty() => {
+                        sink.bytes().extend_from_slice(text)
+                    }
+                    Value::Null => self.null(sink.bytes()),
+                    _ => self.field(value, sink),
                 }
-                Value::Null => self.null(sink.bytes()),
-                _ => self.field(value, sink),
+                sink.bytes().push(delimiter);
             }
-            sink.bytes().push(delimiter);
         }
         if has_leading || !values.schema.shown.is_empty() {
             sink.bytes().pop();

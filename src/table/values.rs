@@ -1,7 +1,5 @@
 //! A tuple's values as text in UTF-8. One that cannot be read costs no other.
 
-use std::ops::Range;
-
 use super::{Schema, toast::ToastReader};
 use crate::{
     datum::{Attribute, Columns, Encoding, Form, Scalar, Storage, Varlena},
@@ -11,12 +9,15 @@ use crate::{
 /// A value from this size on gets a buffer of its own, and is never copied.
 pub const LARGE_LEN: usize = 1 << 20;
 
-#[derive(Clone)]
+/// It owns nothing: dropping the one before cost a third of an export's time.
+#[derive(Clone, Copy)]
 enum Cell {
     Null,
-    Text(Range<usize>),
-    LargeText(Vec<u8>),
-    LargeBytes(Vec<u8>),
+    /// From where to where in `text`.
+    Text(usize, usize),
+    /// Which of `large`.
+    LargeText(usize),
+    LargeBytes(usize),
     Unread,
 }
 
@@ -37,12 +38,12 @@ pub struct Values<'a> {
     is_shown: Vec<bool>,
     /// By attribute.
     cells: Vec<Cell>,
-    /// All the small values, one after another.
+    /// All the small values, with a space after each.
     text: Vec<u8>,
+    large: Vec<Vec<u8>>,
     /// Each with the index of its attribute.
     pub defects: Vec<(usize, Defect)>,
     pub has_unread: bool,
-    pub has_large: bool,
 }
 
 impl<'a> Values<'a> {
@@ -56,25 +57,46 @@ impl<'a> Values<'a> {
             text: Vec::new(),
             defects: Vec::new(),
             has_unread: false,
-            has_large: false,
+            large: Vec::new(),
         }
     }
 
     /// In the order shown.
     #[inline(always)]
     pub fn iter(&self) -> impl Iterator<Item = Value<'_>> {
-        self.schema.shown.iter().map(|&nth| match &self.cells[nth] {
+        self.schema.shown.iter().map(|&nth| match self.cells[nth] {
             Cell::Null => Value::Null,
-            Cell::Text(range) => Value::Text(&self.text[range.clone()]),
-            Cell::LargeText(text) => Value::Text(text),
-            Cell::LargeBytes(bytes) => Value::Bytes(bytes),
+            Cell::Text(start, end) => Value::Text(&self.text[start..end]),
+            Cell::LargeText(nth) => Value::Text(&self.large[nth]),
+            Cell::LargeBytes(nth) => Value::Bytes(&self.large[nth]),
             Cell::Unread => Value::Unread,
         })
     }
 
-    /// All the values that are not large, for a search that can spare one for each.
-    pub fn small_text(&self) -> &[u8] {
-        &self.text
+    /// All the values in one piece with a space after each, unless some are large.
+    #[inline(always)]
+    pub fn joined(&self) -> Option<&[u8]> {
+        self.large.is_empty().then_some(&self.text)
+    }
+
+    /// Appends that piece with `delimiter` for each space. Fails, appending nothing, if a value is
+    /// not in it, is empty, or is out of order.
+    #[inline(always)]
+    pub fn append_joined(&self, delimiter: u8, out: &mut Vec<u8>) -> bool {
+        let (base, mut next) = (out.len(), 0);
+        out.extend_from_slice(&self.text);
+        for &nth in &self.schema.shown {
+            match self.cells[nth] {
+                Cell::Text(start, end) if start == next && start < end => {
+                    (out[base + end], next) = (delimiter, end + 1);
+                }
+                _ => {
+                    out.truncate(base);
+                    return false;
+                }
+            }
+        }
+        true
     }
 
     /// Reads a whole tuple. `admits_large` is asked before each large value is fetched.
@@ -93,6 +115,7 @@ impl<'a> Values<'a> {
     #[inline(always)]
     pub fn read_leading(&mut self, columns: &mut Columns, admits_large: &mut dyn FnMut() -> bool) {
         self.clear();
+        let printer = self.schema.printer;
         for (nth, attribute) in self.schema.attributes.iter().enumerate() {
             let value = match columns.value(attribute.storage) {
                 Ok(Some(value)) => Some(value),
@@ -109,37 +132,39 @@ impl<'a> Values<'a> {
             };
             let start = self.text.len();
             let printed = match value {
-                Varlena::Plain(bytes) => self
-                    .schema
-                    .printer
-                    .print(&attribute.type_, bytes, &mut self.text)
-                    .map(|()| None),
-                _ => self.print_toasted(value, attribute, admits_large),
+                Varlena::Plain(bytes) => printer.print(&attribute.type_, bytes, &mut self.text),
+                _ => match self.print_toasted(value, attribute, admits_large) {
+                    Ok(Some(cell)) => {
+                        self.cells[nth] = cell;
+                        self.convert(nth);
+                        continue;
+                    }
+                    small => small.map(drop),
+                },
             };
-            self.cells[nth] = match printed {
-                Ok(None) => Cell::Text(start..self.text.len()),
-                Ok(Some(cell)) => cell,
-                Err(defect) => {
-                    self.text.truncate(start);
-                    self.defects.push((nth, defect));
-                    self.has_unread = true;
-                    Cell::Unread
-                }
-            };
-            if self.schema.printer.encoding != Encoding::UTF8 {
+            if let Err(defect) = printed {
+                self.text.truncate(start);
+                self.defects.push((nth, defect));
+                (self.cells[nth], self.has_unread) = (Cell::Unread, true);
+                continue;
+            }
+            self.cells[nth] = Cell::Text(start, self.text.len());
+            if printer.encoding != Encoding::UTF8 {
                 self.convert(nth);
             }
+            self.text.push(b' ');
         }
     }
 
     #[inline(always)]
     pub fn clear(&mut self) {
-        if self.has_large {
-            self.cells.fill(Cell::Null);
-        }
         self.text.clear();
-        self.defects.clear();
-        (self.has_unread, self.has_large) = (false, false);
+        if !self.large.is_empty() || !self.defects.is_empty() {
+            self.cells.fill(Cell::Null);
+            self.large.clear();
+            self.defects.clear();
+        }
+        self.has_unread = false;
     }
 
     /// `None` when it is small, and has been added to the text.
@@ -172,19 +197,20 @@ impl<'a> Values<'a> {
         if bytes.len() < LARGE_LEN {
             return printer.print(&attribute.type_, &bytes, &mut self.text).map(|()| None);
         }
-        self.has_large = true;
-        Ok(Some(match attribute.type_.base().form {
-            Form::Scalar(Scalar::Bytea) | Form::Unknown => Cell::LargeBytes(bytes),
+        let (cell, large): (fn(_) -> _, _) = match attribute.type_.base().form {
+            Form::Scalar(Scalar::Bytea) | Form::Unknown => (Cell::LargeBytes, bytes),
             Form::Scalar(Scalar::Text) => {
-                printer.verify_text(&bytes).map(drop).map(|()| Cell::LargeText(bytes))?
+                printer.verify_text(&bytes)?;
+                (Cell::LargeText, bytes)
             }
             _ => {
                 let mut text = Vec::new();
-                printer
-                    .print(&attribute.type_, &bytes, &mut text)
-                    .map(|()| Cell::LargeText(text))?
+                printer.print(&attribute.type_, &bytes, &mut text)?;
+                (Cell::LargeText, text)
             }
-        }))
+        };
+        self.large.push(large);
+        Ok(Some(cell(self.large.len() - 1)))
     }
 
     /// Every server encoding keeps ASCII as it is, so a value can be converted once it is printed.
@@ -204,13 +230,16 @@ impl<'a> Values<'a> {
                 escaped
             })
         };
-        match &mut self.cells[nth] {
-            Cell::Text(range) if !self.text[range.clone()].is_ascii() => {
-                let text = converted(&self.text[range.clone()]);
-                self.text.splice(range.clone(), text.into_bytes());
-                range.end = self.text.len();
+        match self.cells[nth] {
+            _ if encoding == Encoding::UTF8 => {}
+            Cell::Text(start, end) if !self.text[start..end].is_ascii() => {
+                let text = converted(&self.text[start..end]);
+                self.text.splice(start..end, text.into_bytes());
+                self.cells[nth] = Cell::Text(start, self.text.len());
             }
-            Cell::LargeText(text) if !text.is_ascii() => *text = converted(text).into_bytes(),
+            Cell::LargeText(nth) if !self.large[nth].is_ascii() => {
+                self.large[nth] = converted(&self.large[nth]).into_bytes();
+            }
             _ => {}
         }
     }

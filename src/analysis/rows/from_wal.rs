@@ -108,9 +108,9 @@ pub(super) fn gather(
     let mut file = |record: &Record| {
         if let Some(ending) = Ending::of(record) {
             let status = if ending.is_commit { XidStatus::Committed } else { XidStatus::Aborted };
-            ending.subxacts.iter().chain([&ending.xid]).for_each(|xid| {
-                drop(outcomes.entry(*xid).and_modify(|outcome| *outcome = Some(status)))
-            });
+            for xid in ending.subxacts.into_iter().chain([ending.xid]) {
+                outcomes.entry(xid).and_modify(|outcome| *outcome = Some(status));
+            }
         }
         outcomes.extend(deleted_by(record).map(|_| (record.header.xl_xid, None)));
         record.blocks().iter().try_for_each(|block| match owner(block) {

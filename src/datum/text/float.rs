@@ -53,7 +53,7 @@ impl Decimal {
         });
         let fraction_bits = f64::MANTISSA_DIGITS - 1;
         let mantissa =
-            u128::from(value.into().to_bits() % (1 << fraction_bits) | 1 << fraction_bits)
+            u128::from((value.into().to_bits() % (1 << fraction_bits)) | (1 << fraction_bits))
                 >> (f64::MANTISSA_DIGITS - F::MANTISSA_BITS);
         // Below a power of two, floats are half as far apart.
         let below = if mantissa.is_power_of_two() { 4 * mantissa - 1 } else { 2 * mantissa - 1 };

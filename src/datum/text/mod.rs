@@ -10,6 +10,8 @@ mod number;
 mod string;
 mod time;
 
+pub use string::any_byte;
+
 use super::{Encoding, Form, Scalar, Type};
 use crate::{
     decode::{Leaf, Reader},

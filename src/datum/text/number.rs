@@ -11,8 +11,25 @@ use crate::{
 const BASE: u16 = 10_000;
 
 #[inline(always)]
-pub fn integer(number: impl itoa::Integer, out: &mut Vec<u8>) {
-    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+pub fn integer(number: impl itoa::Integer + TryInto<u64>, out: &mut Vec<u8>) {
+    match number.try_into() {
+        Ok(small @ ..100_000_000) => up_to_eight_digits(small, out),
+        _ => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+    }
+}
+
+/// In one register, since copying a few digits out of a buffer takes longer than making them.
+#[inline(always)]
+fn up_to_eight_digits(number: u64, out: &mut Vec<u8>) {
+    // Each step splits every lane in two, dividing by a multiplication and a shift.
+    let fours = (number / 10_000) | ((number % 10_000) << 32);
+    let hundreds = ((fours * 10_486) >> 20) & 0x7F_0000_007F;
+    let twos = hundreds | ((fours - 100 * hundreds) << 16);
+    let tens = ((twos * 103) >> 10) & 0x000F_000F_000F_000F;
+    let digits = tens | ((twos - 10 * tens) << 8);
+    let zeros = (digits.trailing_zeros() / 8).min(7);
+    out.extend_from_slice(&((digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros)).to_le_bytes());
+    out.truncate(out.len() - zeros as usize);
 }
 
 #[inline(always)]
@@ -73,4 +90,16 @@ pub fn numeric(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
         out.truncate(end);
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_group_of_four_digits_prints_as_rust_does() {
+        for number in (0..=10_000).flat_map(|n| [n, n * 10_000, n * 10_001 - 1]) {
+            let mut text = Vec::new();
+            super::integer(number, &mut text);
+            assert_eq!(text, number.to_string().as_bytes());
+        }
+    }
 }

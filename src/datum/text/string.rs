@@ -17,13 +17,30 @@ use crate::{
     finding::{Defect, defect},
 };
 
+/// A search that is vectorised to its very end, for short texts that seldom have a match.
+#[inline(always)]
+pub fn any_byte(bytes: &[u8], matches: impl Fn(u8) -> bool) -> bool {
+    let Some(last) = bytes.last_chunk::<16>() else {
+        return bytes.iter().any(|&byte| matches(byte));
+    };
+    let mut found = [0_u8; 16];
+    let mut search = |chunk: &[u8; 16]| {
+        for (found, &byte) in found.iter_mut().zip(chunk) {
+            *found |= 0_u8.wrapping_sub(matches(byte).into());
+        }
+    };
+    search(last);
+    for chunk in bytes.as_chunks().0 {
+        search(chunk);
+    }
+    found != [0; 16]
+}
+
 impl Printer {
     /// No text holds a NUL, and a server checks the encoding of all that it stores.
     #[inline(always)]
     pub fn verify_text(self, bytes: &[u8]) -> Result<&[u8], Defect> {
-        // Without an early exit, so that it is vectorised.
-        let is_plain =
-            bytes.iter().fold(true, |is_plain, byte| is_plain & (byte.cast_signed() > 0));
+        let is_plain = !any_byte(bytes, |byte| byte.cast_signed() <= 0);
         if is_plain { Ok(bytes) } else { self.verify_closely(bytes) }
     }
 
