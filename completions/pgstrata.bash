@@ -201,12 +201,31 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__bloat)
-            opts="-n -D -d -j -h --quick --no-indexes --map --detail --system --sort --limit --min-size --memory --pgdata --dbname --unfinished --jobs --json --color --help"
+            opts="-n -D -d -j -h --quick --no-indexes --map --html --prometheus --fail-over --detail --system --sort --limit --min-size --memory --pgdata --dbname --unfinished --jobs --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --html)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --fail-over)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --sort)
                     COMPREPLY=($(compgen -W "wasted percent size dead free name" -- "${cur}"))
                     return 0
@@ -815,7 +834,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__rows)
-            opts="-o -b -n -D -d -j -h --format --output --ctid --select --on-damage --deleted --all --snapshot --xid --carve --from-wal --wal --block --limit --columns --toast --encoding --pgdata --dbname --unfinished --jobs --json --color --help"
+            opts="-o -b -n -D -d -j -h --format --output --ctid --select --on-damage --deleted --all --snapshot --xid --carve --from-wal --wal --timeline --block --limit --columns --toast --encoding --pgdata --dbname --unfinished --jobs --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -856,6 +875,10 @@ _pgstrata() {
                     return 0
                     ;;
                 --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

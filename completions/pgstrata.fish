@@ -37,7 +37,7 @@ complete -c pgstrata -n "__fish_pgstrata_needs_command" -s h -l help -d 'Print h
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -s V -l version -d 'Print version'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "info" -d 'What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
-complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "bloat" -d 'Where the space is: live, dead, free and overhead for each table and index, worst first'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "bloat" -d 'Where the space is, why, and what would give it back'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "rows" -d 'Give me the data: live rows, deleted ones, or those of an older snapshot'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "history" -d 'What happened to this row: its versions, who wrote them and when'
@@ -69,13 +69,15 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l files -d 'List 
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l system -d 'List the system catalogs and empty TOAST tables too, as JSON always does'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l json -d 'JSON Lines on standard output'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l html -d 'Also save the report as one page, which holds no row data' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l fail-over -d 'Exit with 1 if a relation wastes more than all of these, such as 40%,1GB' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l sort -d 'What ranks the tables' -r -f -a "wasted\t'Dead and free bytes, less what fillfactor keeps free'
 percent\t'The wasted share of the size'
 size\t''
 dead\t''
 free\t''
 name\t''"
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s n -l limit -d 'Show only the first N tables; 0 shows all [default: 20, and all in JSON]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s n -l limit -d 'Show only the first N tables; 0 shows all [default: 20; 100 in HTML; all in JSON]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l min-size -d 'Skip tables that are smaller than this with all that they bring, such as 100MB' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l memory -d 'The most memory for what grows with a relation; the rest goes to a file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
@@ -86,9 +88,10 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s j -l jobs -d
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l quick -d 'Leave out predictions, and the figures that need an index\'s entries to be read'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l quick -d 'Leave out predictions, causes, and the figures that need an index\'s entries to be read'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l no-indexes -d 'Leave indexes out'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l map -d 'Draw each file as a heat map'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l prometheus -d 'Print metrics in Prometheus\'s text format instead'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l detail -d 'Show every byte and the fragmentation of each table, as for a table that is named'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l system -d 'Show all the system catalogs, and not only the bloated ones, as JSON always does'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l json -d 'JSON Lines on standard output'
@@ -122,7 +125,8 @@ null\t'Write NULL in its place'
 skip\t'Leave the row out'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l snapshot -d 'Those that this snapshot sees, as pg_current_snapshot() prints it' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l xid -d 'With --deleted, only those that this transaction deleted' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l wal -d 'With --from-wal, an archive folder or a segment [default: the cluster\'s pg_wal]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l wal -d 'An archive folder or a segment [default: the cluster\'s pg_wal]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l timeline -d 'The timeline to follow in it [default: the cluster\'s]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s b -l block -d 'Only this block, or FIRST-LAST' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s n -l limit -d 'Stop after N rows of a table; 0 is no limit' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l columns -d 'The columns of a file that no catalog describes, such as \'id int, name text\'' -r
@@ -331,7 +335,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l json -
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "info" -d 'What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "bloat" -d 'Where the space is: live, dead, free and overhead for each table and index, worst first'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "bloat" -d 'Where the space is, why, and what would give it back'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "rows" -d 'Give me the data: live rows, deleted ones, or those of an older snapshot'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "history" -d 'What happened to this row: its versions, who wrote them and when'

@@ -147,6 +147,10 @@ impl Dialect {
         self.major >= 14
     }
 
+    pub fn not_null_may_be_invalid(self) -> bool {
+        self.major >= 18
+    }
+
     pub fn has_multiranges(self) -> bool {
         self.major >= 14
     }
@@ -244,6 +248,20 @@ impl Dialect {
 
     pub fn statistics_have_wide_object_ids(self) -> bool {
         self.major >= 18
+    }
+
+    // VACUUM, and what holds it back
+
+    pub fn slots_can_be_invalidated(self) -> bool {
+        self.major >= 13 && !self.is_zheap
+    }
+
+    pub fn slots_say_why_they_were_invalidated(self) -> bool {
+        self.major >= 16
+    }
+
+    pub fn vacuum_may_bypass_indexes(self) -> bool {
+        self.major >= 14
     }
 
     // The server's own figures

@@ -64,6 +64,7 @@ codes! {
     ControlDamaged, "control_damaged", Error, RESTORE;
     FilenodeMapDamaged, "filenode_map_damaged", Error, RESTORE;
     TwoPhaseDamaged, "twophase_damaged", Error, RESTORE;
+    SlotStateDamaged, "slot_state_damaged", Error, "The server will not start with it. Remove the slot's folder, and make the slot again.";
     CatalogRowDamaged, "catalog_row_damaged", Error, INSPECT;
     ChecksumMismatch, "checksum_mismatch", Error, INSPECT;
     PageHeaderInvalid, "page_header_invalid", Error, INSPECT;
@@ -91,6 +92,7 @@ codes! {
     WalPageDamaged, "wal_page_damaged", Error, WAL_LOST;
     WalSegmentMissing, "wal_segment_missing", Error, WAL_LOST;
     WalImageDamaged, "wal_image_damaged", Error, WAL_LOST;
+    OverThreshold, "over_threshold", Error, "`pgstrata bloat` with its name, and without --quick, gives the causes and the remedies.";
     MapPageDamaged, "map_page_damaged", Warning, "VACUUM (DISABLE_PAGE_SKIPPING) rebuilds the table's maps.";
 }
 
@@ -291,6 +293,12 @@ impl Journal {
             |f: &Finding| (f.path.clone(), f.block, f.lp, f.lsns, f.code, f.message.clone());
         findings.sort_by_cached_key(|f| (place(f), f.relation.name.is_none()));
         findings.dedup_by_key(|f| place(f));
+        findings
+    }
+
+    pub fn findings(&self) -> Vec<Finding> {
+        let findings = self.take_findings();
+        self.report_all(findings.iter().cloned());
         findings
     }
 

@@ -15,6 +15,19 @@ pub fn prepare(
     cluster: Option<&Cluster>,
     others: impl Iterator<Item = PathBuf>,
 ) -> Result<(), Error> {
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(outside(folder, cluster, others)?)
+        .map_err(|cause| unwritable(folder, &cause))
+}
+
+/// Where `path` leads, unless that is within the cluster or any of the `others`.
+pub fn outside(
+    path: &Path,
+    cluster: Option<&Cluster>,
+    others: impl Iterator<Item = PathBuf>,
+) -> Result<PathBuf, Error> {
     let of_cluster = cluster.into_iter().flat_map(|cluster| {
         let root = cluster.context.source.local_root();
         let tablespaces = cluster
@@ -24,20 +37,16 @@ pub fn prepare(
             .filter_map(move |oid| Some(root?.join(format!("pg_tblspc/{oid}"))));
         root.map(PathBuf::from).into_iter().chain(tablespaces)
     });
-    let target = resolve(folder).map_err(|cause| unwritable(folder, &cause))?;
+    let target = resolve(path).map_err(|cause| unwritable(path, &cause))?;
     let mut inspected = of_cluster.chain(others).flat_map(fs::canonicalize);
     if let Some(inspected) = inspected.find(|inspected| target.starts_with(inspected)) {
         return Err(Error::Unsuitable {
-            name: folder.display().to_string(),
+            name: path.display().to_string(),
             cause: format!("is within {}, which pgstrata only reads", inspected.display()),
-            advice: "Name a folder somewhere else.".into(),
+            advice: "Name a place somewhere else.".into(),
         });
     }
-    fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(target)
-        .map_err(|cause| unwritable(folder, &cause))
+    Ok(target)
 }
 
 /// Never one that is there already.
@@ -63,6 +72,6 @@ pub fn unwritable(path: &Path, cause: &io::Error) -> Error {
     Error::Unsuitable {
         name: path.display().to_string(),
         cause: format!("cannot be written: {cause}"),
-        advice: "Name an empty folder, on a disk with room, that you may write to.".into(),
+        advice: "Name a new place, on a disk with room, that you may write to.".into(),
     }
 }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::{
-    cluster::{Kind, Persistence, Relation, Selection, StoredFile, Stray},
+    cluster::{Input, Kind, Persistence, Relation, Selection, StoredFile, Stray},
     types::{Fork, Identity, Oid},
 };
 
@@ -105,12 +105,22 @@ pub struct Inventory {
     pub strays: Vec<Stray>,
 }
 
-/// How far `ls` looks for files that belong to no relation.
+/// How far to look for files that belong to no relation.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StraySearch {
     Nowhere,
     SelectedDatabases,
     WholeCluster,
+}
+
+impl StraySearch {
+    pub fn for_arguments(names_relations: bool, input: &Input) -> Self {
+        match (names_relations, &input.dbname) {
+            (true, _) => Self::Nowhere,
+            (false, Some(_)) => Self::SelectedDatabases,
+            (false, None) => Self::WholeCluster,
+        }
+    }
 }
 
 impl Inventory {
@@ -131,20 +141,22 @@ impl Inventory {
             (&a.database, &a.schema, &a.name).cmp(&(&b.database, &b.schema, &b.name))
         });
 
-        let mut strays = Vec::new();
-        if let Some(cluster) = selection.cluster.as_ref().filter(|_| search != StraySearch::Nowhere)
-        {
-            strays.par_extend(
-                selection
-                    .databases
-                    .par_iter()
-                    .flat_map(|database| Stray::in_database(cluster, database)),
-            );
-            if search == StraySearch::WholeCluster {
-                strays.extend(Stray::outside_databases(cluster));
-            }
-        }
-        strays.sort_by(|a, b| a.path.cmp(&b.path));
-        Self { relations, strays }
+        Self { relations, strays: strays(selection, search) }
     }
+}
+
+/// In the order of their paths.
+pub fn strays(selection: &Selection, search: StraySearch) -> Vec<Stray> {
+    let Some(cluster) = selection.cluster.as_ref().filter(|_| search != StraySearch::Nowhere)
+    else {
+        return Vec::new();
+    };
+    let databases = selection.databases.par_iter();
+    let mut strays: Vec<_> =
+        databases.flat_map(|database| Stray::in_database(cluster, database)).collect();
+    if search == StraySearch::WholeCluster {
+        strays.extend(Stray::outside_databases(cluster));
+    }
+    strays.sort_by(|a, b| a.path.cmp(&b.path));
+    strays
 }

@@ -2,6 +2,7 @@
 
 pub mod bloat;
 pub mod folder;
+mod forecast;
 pub mod heat;
 pub mod history;
 pub mod index;

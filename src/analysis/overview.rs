@@ -133,10 +133,7 @@ impl Overview {
     pub fn of(cluster: &Cluster, databases: &[&DatabaseEntry]) -> Self {
         let summary = ClusterSummary::of(cluster);
         Self {
-            databases: databases
-                .par_iter()
-                .map(|entry| database(cluster, entry, summary.next_xid))
-                .collect(),
+            databases: databases.par_iter().map(|entry| database(cluster, entry)).collect(),
             tablespaces: cluster
                 .shared
                 .tablespaces
@@ -155,7 +152,7 @@ impl Overview {
     }
 }
 
-fn database(cluster: &Cluster, entry: &DatabaseEntry, next_xid: Option<Xid>) -> DatabaseSummary {
+fn database(cluster: &Cluster, entry: &DatabaseEntry) -> DatabaseSummary {
     let tablespaces = &cluster.shared.tablespaces;
     let elsewhere = tablespaces
         .values()
@@ -173,10 +170,7 @@ fn database(cluster: &Cluster, entry: &DatabaseEntry, next_xid: Option<Xid>) -> 
         present: entry.is_present,
         size: cluster.size_of(&entry.path).map(|size| size + size_elsewhere),
         datfrozenxid: entry.datfrozenxid,
-        xid_age: next_xid
-            .zip(entry.datfrozenxid)
-            .filter(|(next, frozen)| !next.precedes(*frozen))
-            .map(|(next, frozen)| next.0.wrapping_sub(frozen.0)),
+        xid_age: entry.datfrozenxid.and_then(|xid| cluster.context.transactions.age_of(xid)),
     }
 }
 
@@ -193,9 +187,9 @@ fn tablespace(cluster: &Cluster, entry: &Tablespace) -> TablespaceSummary {
 }
 
 fn prepared(cluster: &Cluster, state: &TwoPhaseState) -> PreparedSummary {
-    let database = cluster.shared.databases.iter().find(|database| database.oid == state.database);
+    let database = cluster.database(state.database);
     PreparedSummary {
-        gid: database.and_then(|database| database.encoding).unwrap_or_default().decode(&state.gid),
+        gid: cluster.gid_of(state),
         xid: state.xid,
         database: database.and_then(|database| database.name.clone()),
         prepared: state.prepared_at,

@@ -1,34 +1,45 @@
-use std::{ffi::OsString, io::Write, mem::ManuallyDrop};
+use std::{ffi::OsString, fs::File, io::Write, mem::ManuallyDrop, path::PathBuf};
+
+use clap::ValueHint;
 
 use super::Session;
 use crate::{
     analysis::{
-        bloat::{self, Node, Options, SortKey},
+        bloat::{
+            self, Options, SortKey,
+            threshold::{self, Threshold},
+        },
+        folder,
+        inventory::StraySearch,
         overview::ClusterSummary,
     },
     output::{
+        html::{self, Contents},
         json::{self, Record},
+        prometheus,
         text::{self, bloat::Layout},
     },
     types::Size,
 };
 
-/// The tables that a text report shows unless `--limit` says otherwise.
+/// The tables that a report for people shows unless `--limit` says otherwise.
 const TEXT_LIMIT: usize = 20;
+const HTML_LIMIT: usize = 100;
 
-/// Where the space is: live, dead, free and overhead for each table and index, worst first
+/// Where the space is, why, and what would give it back
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   pgstrata bloat -D /var/lib/postgresql/17/main
   pgstrata bloat -D customer.tar.zst shop.public.orders --map
-  pgstrata bloat -d shop --min-size 100MB --sort percent --json")]
+  pgstrata bloat -d shop --html ticket.html
+  pgstrata bloat --min-size 100MB --fail-over 40%,1GB --prometheus")]
 pub struct Arguments {
     /// A name as in SQL, a pattern with *, an OID, or the path of a file [default: all]
     #[arg(value_name = "REL")]
     relations: Vec<OsString>,
 
-    /// Leave out predictions, and the figures that need an index's entries to be read
+    /// Leave out predictions, causes, and the figures that need an index's entries to be read
     #[arg(long)]
     quick: bool,
 
@@ -39,6 +50,18 @@ pub struct Arguments {
     /// Draw each file as a heat map
     #[arg(long)]
     map: bool,
+
+    /// Also save the report as one page, which holds no row data
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    html: Option<PathBuf>,
+
+    /// Print metrics in Prometheus's text format instead
+    #[arg(long, conflicts_with = "json")]
+    prometheus: bool,
+
+    /// Exit with 1 if a relation wastes more than all of these, such as 40%,1GB
+    #[arg(long, value_name = "LIMITS", value_delimiter = ',')]
+    fail_over: Vec<Threshold>,
 
     /// Show every byte and the fragmentation of each table, as for a table that is named
     #[arg(long)]
@@ -52,7 +75,7 @@ pub struct Arguments {
     #[arg(long, value_name = "KEY", default_value = "wasted")]
     sort: SortKey,
 
-    /// Show only the first N tables; 0 shows all [default: 20, and all in JSON]
+    /// Show only the first N tables; 0 shows all [default: 20; 100 in HTML; all in JSON]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
 
@@ -66,39 +89,79 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
+    let input = session.input();
     // Freeing every relation one by one would only delay the exit.
-    let selection = ManuallyDrop::new(session.input().select(&arguments.relations)?);
+    let selection = ManuallyDrop::new(input.select(&arguments.relations)?);
+    let is_named = !arguments.relations.is_empty();
     let options = Options {
         quick: arguments.quick,
         with_indexes: !arguments.no_indexes,
         memory: arguments.memory.0,
-        with_map: arguments.map,
+        with_map: arguments.map || arguments.html.is_some(),
         min_size: arguments.min_size.unwrap_or_default().0,
         sort: arguments.sort,
+        strays: StraySearch::for_arguments(is_named, &input),
     };
-    let nodes = bloat::measure(&selection, &options, &session.progress)?;
+    let inputs = input
+        .pgdata
+        .iter()
+        .chain(&input.default_pgdata)
+        .cloned()
+        .chain(arguments.relations.iter().map(PathBuf::from));
+    let create = |path: &PathBuf| {
+        let target = folder::outside(path, selection.cluster.as_ref(), inputs)?;
+        File::create(target).map_err(|cause| folder::unwritable(path, &cause))
+    };
+    let html = arguments.html.as_ref().map(create).transpose()?;
+
+    let report = bloat::measure(&selection, &options, &input)?;
     let cluster = selection.cluster.as_ref().map(ClusterSummary::of);
     let limit = arguments.limit.map(|limit| if limit == 0 { usize::MAX } else { limit });
+    let with_system = arguments.system || is_named;
+    let listed: Vec<_> =
+        report.nodes.iter().filter(|node| with_system || node.is_notable()).collect();
+    let entries = listed.iter().flat_map(|node| node.entries());
+    input
+        .journal
+        .report_all(entries.filter_map(|entry| threshold::judge(entry, &arguments.fail_over)));
 
+    if let Some((mut file, path)) = html.zip(arguments.html.as_ref()) {
+        let (nodes, beyond) = listed.split_at(limit.unwrap_or(HTML_LIMIT).min(listed.len()));
+        let (cluster, findings) = (cluster.as_ref(), &input.journal.findings());
+        let page = html::page(Contents {
+            cluster,
+            report: &report,
+            nodes,
+            beyond: beyond.len(),
+            findings,
+        });
+        file.write_all(page.as_bytes()).map_err(|cause| folder::unwritable(path, &cause))?;
+    }
+    if arguments.prometheus {
+        session.keep_findings_apart();
+        let nodes = &listed[..limit.unwrap_or(usize::MAX).min(listed.len())];
+        return Ok(session
+            .print_as(false, |out| prometheus::write(out, cluster.as_ref(), &report, nodes))?);
+    }
     Ok(session.print(|out| {
         if session.is_json() {
-            let entries = nodes.iter().take(limit.unwrap_or(usize::MAX)).flat_map(Node::entries);
-            return json::write(
-                out,
-                cluster.iter().map(Record::Cluster).chain(entries.map(Record::from)),
-            );
+            let nodes: Vec<_> = report.nodes.iter().take(limit.unwrap_or(usize::MAX)).collect();
+            let entries = nodes.iter().flat_map(|node| node.entries()).map(Record::from);
+            json::write(out, cluster.iter().map(Record::Cluster).chain(entries))?;
+            json::write(out, report.blockers.iter().map(Record::Blocker))?;
+            return json::write(out, report.causes_of(&nodes).into_iter().map(Record::Cause));
         }
         if let Some(cluster) = &cluster {
             text::cluster::currency(out, cluster)?;
             writeln!(out)?;
         }
-        let is_named = !arguments.relations.is_empty();
         let layout = Layout {
             limit: limit.unwrap_or(TEXT_LIMIT),
-            with_system: arguments.system || is_named,
+            with_system,
             with_detail: arguments.detail
                 || selection.relations.iter().all(|selected| !selected.by_pattern),
+            with_map: arguments.map,
         };
-        text::bloat::write(out, &nodes, &layout)
+        text::bloat::write(out, &report, &layout)
     })?)
 }

@@ -43,11 +43,7 @@ enum Order {
 pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     let input = session.input();
     let is_named = !arguments.relations.is_empty();
-    let search = match input.dbname {
-        _ if is_named => StraySearch::Nowhere,
-        Some(_) => StraySearch::SelectedDatabases,
-        None => StraySearch::WholeCluster,
-    };
+    let search = StraySearch::for_arguments(is_named, &input);
     let mut inventory = Inventory::of(&input.select(&arguments.relations)?, search);
     if arguments.sort == Order::Size {
         inventory.relations.sort_by_key(|entry| Reverse(entry.size));

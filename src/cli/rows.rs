@@ -14,7 +14,7 @@ use crate::{
         inspect::BlockRange,
         rows::{self, Job, OnDamage, Options, Summary},
     },
-    cluster::{Error, Input, Relation},
+    cluster::{Error, Input, Relation, wal::Request},
     output::{
         copy::{Copy, Dialect, Leading},
         json::{self, Record},
@@ -102,9 +102,13 @@ struct Choice {
     #[arg(long, requires = "versions")]
     from_wal: bool,
 
-    /// With --from-wal, an archive folder or a segment [default: the cluster's pg_wal]
-    #[arg(long, value_name = "PATH", requires = "from_wal")]
+    /// An archive folder or a segment [default: the cluster's pg_wal]
+    #[arg(long, value_name = "PATH", requires = "versions")]
     wal: Vec<PathBuf>,
+
+    /// The timeline to follow in it [default: the cluster's]
+    #[arg(long, value_name = "N", requires = "versions")]
+    timeline: Option<u32>,
 
     /// Only this block, or FIRST-LAST
     #[arg(short, long = "block", value_name = "N")]
@@ -126,7 +130,13 @@ impl Arguments {
                 None => Wanted::Visible,
             },
             carves: carve,
-            wal: from_wal.then(|| self.choice.wal.clone()),
+            from_wal,
+            wal: Request {
+                paths: self.choice.wal.clone(),
+                timeline: self.choice.timeline,
+                with_recycled: true,
+                is_followed: false,
+            },
             blocks,
             select: self.select.clone(),
             limit: limit.filter(|&limit| limit > 0),
@@ -154,6 +164,7 @@ impl Arguments {
             statement: Vec::new(),
             has_one_column,
         };
+        let mut ending = String::new();
         if self.format == Format::Csv {
             copy.dialect = Dialect::Csv;
             out.write_all(&copy.header(&job.schema))?;
@@ -162,12 +173,13 @@ impl Arguments {
                 matches!(options.wanted, Wanted::Visible) && self.on_damage != OnDamage::Null;
             let manner =
                 sql::Manner { leading, keeps_not_null, is_one_of_many: self.output.is_some() };
-            let (preamble, statement) = sql::preamble(&job.relation.identity, &job.schema, manner);
-            write!(out, "{preamble}{statement}")?;
-            (copy.dialect, copy.statement) = (Dialect::Sql, statement.into_bytes());
+            let frame = sql::Frame::new(&job.relation.identity, &job.schema, manner);
+            write!(out, "{}{}", frame.preamble, frame.copy)?;
+            (copy.dialect, copy.statement, ending) =
+                (Dialect::Sql, frame.copy.into_bytes(), frame.ending);
         }
         let summary = job.run(options, &copy, progress, |bytes| out.write_all(bytes))?;
-        out.write_all(if self.format == Format::Sql { b"\\.\n" } else { b"" }).map(|()| summary)
+        out.write_all(ending.as_bytes()).map(|()| summary)
     }
 
     /// `DATABASE.SCHEMA.TABLE.EXTENSION`. No name can lead out of the folder, or collide with another.
@@ -210,6 +222,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         Some(_) => rows::tables(&selection),
         None => vec![selection.single(&arguments.relations.join(" ".as_ref()))?.relation.clone()],
     };
+    rows::learn_subtransactions(&options, &selection, &input)?;
     let schemas = rows::schemas(&selection, &tables, &overrides);
     let plan = |table: &Arc<Relation>| Job::plan(table, &schemas, &options, &selection, &input);
     let Some(folder) = &arguments.output else {

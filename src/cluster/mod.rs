@@ -5,6 +5,7 @@ mod catalog;
 mod context;
 mod error;
 mod fork;
+mod holders;
 mod identify;
 mod locate;
 mod lone;
@@ -19,13 +20,14 @@ pub mod wal;
 use std::{path::Path, sync::Arc};
 
 pub use activity::{Activity, Unfinished};
-pub use catalog::{Column, Database, DatabaseEntry, Stray, StrayReason, Tablespace};
+pub use catalog::{Column, Database, DatabaseEntry, Strategy, Stray, StrayReason, Tablespace};
 pub use context::{ChecksumVerdict, Checksums, Context};
 pub use error::Error;
 pub use fork::ForkFiles;
+pub use holders::{Hold, Holder, HolderKind, Holders};
 pub use pages::{Block, Faults, PageReader};
 pub use relation::{
-    Absence, Engine, IndexFacts, Kind, Persistence, Relation, Statistics, StoredFile,
+    Absence, Engine, IndexFacts, Kind, Persistence, Relation, Statistics, StoredFile, TableOptions,
 };
 pub use select::{Input, Selected, Selection};
 pub use transactions::{StatusReader, XidStatus};
@@ -35,7 +37,13 @@ pub use visibility::{RowState, heap_row_state, heap_updater, inserter_status};
 use self::{
     catalog::SharedCatalogs, context::LazyUndo, transactions::Transactions, undo::Surroundings,
 };
-use crate::{dialect::Dialect, finding::Journal, format::control::ControlFile, progress::Progress};
+use crate::{
+    dialect::Dialect,
+    finding::Journal,
+    format::{control::ControlFile, twophase::TwoPhaseState},
+    progress::Progress,
+    types::Oid,
+};
 
 pub struct Cluster {
     pub dialect: Dialect,
@@ -84,6 +92,15 @@ impl Cluster {
         });
         let shared = SharedCatalogs::read(&context, dialect);
         Ok(Self { dialect, control, context, shared })
+    }
+
+    pub fn database(&self, oid: Oid) -> Option<&DatabaseEntry> {
+        self.shared.databases.iter().find(|database| database.oid == oid)
+    }
+
+    pub fn gid_of(&self, state: &TwoPhaseState) -> String {
+        let encoding = self.database(state.database).and_then(|database| database.encoding);
+        encoding.unwrap_or_default().decode(&state.gid)
     }
 
     /// The data directory as the user would look for it.

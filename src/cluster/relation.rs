@@ -7,7 +7,7 @@ use crate::{
         index::other::Method,
     },
     source::join,
-    types::{Fork, Identity, Oid, named},
+    types::{Fork, Identity, Oid, Xid, named},
 };
 
 /// `pg_class.relkind`.
@@ -152,6 +152,21 @@ pub struct IndexFacts {
 pub struct Statistics {
     pub relpages: u32,
     pub reltuples: f32,
+    pub relfrozenxid: Xid,
+}
+
+/// Its storage parameters beside fillfactor.
+#[derive(Clone, Copy, Debug)]
+pub struct TableOptions {
+    pub toast_tuple_target: Option<u16>,
+    pub vacuum_truncate: bool,
+    pub user_catalog_table: bool,
+}
+
+impl Default for TableOptions {
+    fn default() -> Self {
+        Self { toast_tuple_target: None, vacuum_truncate: true, user_catalog_table: false }
+    }
 }
 
 /// Why a relation that should have a main fork has none.
@@ -206,6 +221,7 @@ pub struct Relation {
     /// How many columns it has, dropped ones included.
     pub natts: Option<usize>,
     pub fillfactor: Option<u8>,
+    pub options: TableOptions,
     pub statistics: Statistics,
     pub index: Option<IndexFacts>,
     /// The table that this is a partition, the TOAST table or an index of.
@@ -231,6 +247,7 @@ impl Relation {
             absence: None,
             natts: None,
             fillfactor: None,
+            options: TableOptions::default(),
             statistics: Statistics::default(),
             index: None,
             parent: None,
@@ -286,6 +303,11 @@ impl Relation {
             }
             _ => None,
         }
+    }
+
+    /// Whether logical decoding needs its old rows.
+    pub fn is_catalog(&self) -> bool {
+        self.is_system() || self.options.user_catalog_table
     }
 
     /// Whether `initdb` made it.

@@ -8,6 +8,7 @@ pub mod fsm;
 pub mod heap;
 pub mod index;
 pub mod page;
+pub mod replslot;
 pub mod sequence;
 pub mod slru;
 pub mod twophase;

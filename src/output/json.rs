@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::json_row::RowHead;
 use crate::{
     analysis::{
-        bloat::{Entry, PartitionedRecord, TableRecord},
+        bloat::{Blocker, Cause, Entry, PartitionedRecord, TableRecord},
         history,
         index::IndexRecord,
         inspect::PageView,
@@ -36,6 +36,8 @@ pub enum Record<'a> {
     Table(&'a TableRecord),
     Index(&'a IndexRecord),
     PartitionedTable(&'a PartitionedRecord),
+    Blocker(&'a Blocker),
+    Cause(&'a Cause),
     Row(&'a RowHead<'a>),
     RowsSummary(&'a rows::Summary),
     Version(&'a history::Entry),

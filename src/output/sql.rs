@@ -1,12 +1,16 @@
-//! The part of a script that comes before a table's data: its types, and the table itself.
+//! The part of a script around a table's data: its types, and the table itself.
 
 use std::collections::HashSet;
 
 use super::copy::Leading;
 use crate::{
     datum::{Attribute, Encoding, Form, Type},
+    dialect::Dialect,
     table::Schema,
-    types::Identity,
+    types::{
+        Identity,
+        sql::{identifier, literal, qualified},
+    },
 };
 
 /// So that the server reads the values as they were written, and finds no type but its own by a bare name.
@@ -36,19 +40,6 @@ const INTERVAL_FIELDS: [(i32, &str); 13] = [
     (0x1C00, "hour to second"),
     (0x1800, "minute to second"),
 ];
-
-/// Always quoted, since any word may be reserved in some version.
-fn identifier(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
-}
-
-fn literal(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
-}
-
-fn qualified(schema: Option<&str>, name: &str) -> String {
-    schema.map_or(String::new(), |schema| identifier(schema) + ".") + &identifier(name)
-}
 
 fn type_name(type_: &Type, typmod: i32) -> String {
     let name = type_.name.as_str();
@@ -147,10 +138,7 @@ impl Script {
             }
         };
         self.make_schema(type_.schema.as_deref());
-        self.text += &format!(
-            "DO {};\n",
-            literal(&format!("BEGIN {statement}; EXCEPTION WHEN duplicate_object THEN NULL; END"))
-        );
+        self.text += &ignoring("duplicate_object", &statement);
     }
 }
 
@@ -163,24 +151,66 @@ pub struct Manner {
     pub is_one_of_many: bool,
 }
 
-/// All before the data, and the COPY statement that the data follows.
-pub fn preamble(table: &Identity, schema: &Schema, manner: Manner) -> (String, String) {
-    let mut script =
-        Script { text: SETTINGS.into(), encoding: schema.printer.encoding, made: HashSet::new() };
-    schema.shown().for_each(|attribute| script.make_type(&attribute.type_));
-    // No table can be made in the server's own schemas.
-    let home = table.schema.as_deref().filter(|schema| !schema.starts_with("pg_"));
-    script.make_schema(home);
-    let name = qualified(home, table.name.as_deref().unwrap_or("recovered"));
-    let leading = manner.leading.columns().map(|(name, type_)| format!("row_{name} {type_}"));
-    let own = schema.shown().map(|attribute| {
-        column(attribute)
-            + if attribute.is_not_null && manner.keeps_not_null { " NOT NULL" } else { "" }
-    });
-    let columns: Vec<_> = leading.chain(own).map(|column| format!("\n    {column}")).collect();
-    let unless_there = if manner.is_one_of_many { " IF NOT EXISTS" } else { "" };
-    (
-        format!("{}CREATE TABLE{unless_there} {name} ({}\n);\n", script.text, columns.join(",")),
-        format!("COPY {name} FROM stdin;\n"),
+/// What surrounds a table's data.
+pub struct Frame {
+    pub preamble: String,
+    /// The statement that the data follows.
+    pub copy: String,
+    pub ending: String,
+}
+
+impl Frame {
+    pub fn new(table: &Identity, schema: &Schema, manner: Manner) -> Self {
+        let mut script = Script {
+            text: SETTINGS.into(),
+            encoding: schema.printer.encoding,
+            made: HashSet::new(),
+        };
+        schema.shown().for_each(|attribute| script.make_type(&attribute.type_));
+        // No table can be made in the server's own schemas.
+        let home = table.schema.as_deref().filter(|schema| !schema.starts_with("pg_"));
+        script.make_schema(home);
+        let name = qualified(home, table.name.as_deref().unwrap_or("recovered"));
+        let leading = manner.leading.columns().map(|(name, type_)| {
+            let mut name = format!("row_{name}");
+            while schema.shown().any(|attribute| attribute.name == name) {
+                name.push('_');
+            }
+            format!("{name} {type_}")
+        });
+        let is_not_null = |attribute: &Attribute| attribute.is_not_null && manner.keeps_not_null;
+        let may_be_unmet = schema.printer.dialect.is_some_and(Dialect::not_null_may_be_invalid);
+        let own = schema.shown().map(|attribute| {
+            column(attribute)
+                + if is_not_null(attribute) && !may_be_unmet { " NOT NULL" } else { "" }
+        });
+        let columns: Vec<_> = leading.chain(own).map(|column| format!("\n    {column}")).collect();
+        let constraints = schema
+            .shown()
+            .filter(|attribute| is_not_null(attribute) && may_be_unmet)
+            .map(|attribute| {
+                let statement = format!(
+                    "ALTER TABLE {name} ALTER {} SET NOT NULL",
+                    identifier(&attribute.name)
+                );
+                ignoring("not_null_violation", &statement)
+            });
+        let unless_there = if manner.is_one_of_many { " IF NOT EXISTS" } else { "" };
+        Self {
+            preamble: format!(
+                "{}CREATE TABLE{unless_there} {name} ({}\n);\n",
+                script.text,
+                columns.join(",")
+            ),
+            copy: format!("COPY {name} FROM stdin;\n"),
+            ending: format!("\\.\n{}", constraints.collect::<String>()),
+        }
+    }
+}
+
+fn ignoring(condition: &str, statement: &str) -> String {
+    format!(
+        "DO {};\n",
+        literal(&format!("BEGIN {statement}; EXCEPTION WHEN {condition} THEN NULL; END"))
     )
 }

@@ -1,11 +1,11 @@
 //! Accounting for a heap page.
 
 use super::{
-    ChainLengths, HotChains, PageUsage, Particulars, RowSet, Table,
+    ChainLengths, Departed, Departure, HotChains, OpenXids, PageUsage, Particulars, RowSet, Table,
     space::{Items, PlainTuples},
 };
 use crate::{
-    cluster::{Context, Faults, RowState, StatusReader, heap_row_state},
+    cluster::{Context, Faults, RowState, StatusReader, heap_row_state, heap_updater},
     decode::Reader,
     dialect::Dialect,
     finding::{Defect, defect},
@@ -23,7 +23,9 @@ pub struct Heap<'a> {
     chains: HotChains,
     chain_lengths: ChainLengths,
     live_rows: RowSet,
+    departed: Vec<Departed>,
     uncommitted_rows: u64,
+    open_xids: OpenXids,
 }
 
 impl<'a> Heap<'a> {
@@ -36,7 +38,9 @@ impl<'a> Heap<'a> {
             chains: HotChains::default(),
             chain_lengths: ChainLengths::default(),
             live_rows: RowSet::NONE,
+            departed: Vec::new(),
             uncommitted_rows: 0,
+            open_xids: OpenXids::default(),
         }
     }
 }
@@ -72,9 +76,28 @@ impl Heap<'_> {
                 self.live_rows.set(tid.lp, false);
                 usage.dead_tuple_count += 1;
                 usage.space.dead += len;
+                let departure = match state {
+                    RowState::Updated if header.t_ctid.block != tid.block => Departure::LeftPage,
+                    RowState::Updated if !header.is_hot_updated() => Departure::ChangedKey,
+                    RowState::Updated => Departure::HotUpdate,
+                    _ => Departure::Other,
+                };
+                let xmax =
+                    (state != RowState::Aborted).then(|| heap_updater(&header, &mut self.statuses));
+                self.departed.push(Departed {
+                    lp: tid.lp,
+                    len: pointer.lp_len(),
+                    xmax: xmax.flatten(),
+                    departure,
+                });
             }
             state => {
-                self.uncommitted_rows += u64::from(state != RowState::Live);
+                if state != RowState::Live {
+                    self.uncommitted_rows += 1;
+                    let deleter = (state == RowState::Deleting)
+                        .then(|| heap_updater(&header, &mut self.statuses));
+                    self.open_xids.add(deleter.flatten().unwrap_or(header.t_xmin));
+                }
                 usage.tuple_count += 1;
                 usage.space.live += len;
                 usage.tuple_header_len += u64::from(header.t_hoff);
@@ -113,6 +136,7 @@ impl Table for Heap<'_> {
         }
         let (mut items, mut plain) = (Items::default(), PlainTuples::default());
         let mut has_chains = false;
+        self.departed.clear();
         self.live_rows = RowSet::first(page.line_pointer_count());
         for (lp, pointer) in page.line_pointers() {
             if let Some(t_hoff) = plain_live_tuple(page, pointer) {
@@ -148,10 +172,15 @@ impl Table for Heap<'_> {
         &self.live_rows
     }
 
+    fn departed(&self) -> &[Departed] {
+        &self.departed
+    }
+
     fn particulars(self: Box<Self>) -> Particulars {
         Particulars {
             hot_chains: self.chain_lengths,
             uncommitted_rows: self.uncommitted_rows,
+            open_xids: self.open_xids,
             ..Particulars::default()
         }
     }

@@ -16,7 +16,7 @@ pub use hot::{ChainLengths, HotChains};
 pub use row_set::RowSet;
 pub use schema::{Schema, columns_of};
 pub use space::{PageUsage, Space, Usage};
-pub use toast::{Chunk, Toast};
+pub use toast::{CHUNK_LEN, Chunk, Toast};
 pub use values::{OwnedValues, Value, Values};
 pub use version::{Origin, Version, Wanted};
 pub use zheap::trail::{Beginning, Content, PageTrails, Trail};
@@ -27,7 +27,7 @@ pub use zheap::{
 use crate::{
     cluster::{Engine, Faults, ForkFiles},
     format::page::Page,
-    types::BlockNumber,
+    types::{BlockNumber, OffsetNumber, Xid},
 };
 
 /// One thread's reader of one table.
@@ -44,8 +44,43 @@ pub trait Table {
     /// For the page last accounted for.
     fn live_rows(&self) -> &RowSet;
 
+    /// For the same page, in the order of their line pointers.
+    fn departed(&self) -> &[Departed];
+
     /// Over the pages accounted for.
     fn particulars(self: Box<Self>) -> Particulars;
+}
+
+/// A row version that no later snapshot will see.
+#[derive(Clone, Copy, Debug)]
+pub struct Departed {
+    pub lp: OffsetNumber,
+    /// Zero where only its line pointer is left.
+    pub len: u16,
+    /// Older snapshots than this may still see it. `None` if none can.
+    pub xmax: Option<Xid>,
+    pub departure: Departure,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Departure {
+    /// By an update that was not HOT, to another page or on its own.
+    LeftPage,
+    ChangedKey,
+    HotUpdate,
+    Other,
+}
+
+/// A few of the transactions that are changing a table.
+#[derive(Debug, Default)]
+pub struct OpenXids(pub Vec<Xid>);
+
+impl OpenXids {
+    fn add(&mut self, xid: Xid) {
+        if self.0.len() < 64 && !self.0.contains(&xid) {
+            self.0.push(xid);
+        }
+    }
 }
 
 /// What a table's reader counts beside space. An engine leaves another's figures empty.
@@ -55,12 +90,14 @@ pub struct Particulars {
     pub zheap: ZheapFigures,
     /// Being inserted or deleted.
     pub uncommitted_rows: u64,
+    pub open_xids: OpenXids,
 }
 
 impl Particulars {
     pub fn merge(&mut self, other: &Self) {
         self.hot_chains.merge(&other.hot_chains);
         self.zheap += other.zheap;
+        other.open_xids.0.iter().for_each(|&xid| self.open_xids.add(xid));
         self.uncommitted_rows += other.uncommitted_rows;
     }
 }

@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// `TOAST_MAX_CHUNK_SIZE`, which all but a value's last chunk have.
-const CHUNK_LEN: usize = 1996;
+pub const CHUNK_LEN: usize = 1996;
 
 pub struct Chunk<'a> {
     chunk_id: Oid,
@@ -241,6 +241,11 @@ impl ToastReader<'_> {
         }
         match value.present.zeroes().next() {
             None => pointer.expand(value.bytes),
+            Some(_) if fork.is_none() => Err(defect!(
+                ToastChunkMissing,
+                "its TOAST table's file {} is missing",
+                toast.relation.describe_path()
+            )),
             Some(first) => {
                 let (lacking, table) = (value.present.count_zeroes(..), toast.relation.label());
                 Err(defect!(

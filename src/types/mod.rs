@@ -5,6 +5,7 @@ mod lsn;
 mod name;
 mod size;
 mod snapshot;
+pub mod sql;
 mod tid;
 mod time;
 mod undo_ptr;

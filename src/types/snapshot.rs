@@ -10,7 +10,7 @@ pub struct Snapshot {
     /// None from it on had.
     xmax: Xid,
     /// Those between the two that were running. Their subtransactions are not listed.
-    xip: Vec<Xid>,
+    pub xip: Vec<Xid>,
 }
 
 impl Snapshot {

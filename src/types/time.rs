@@ -5,12 +5,26 @@ use serde::{Serialize, Serializer};
 
 /// 2000-01-01, where `timestamptz` counts from, in microseconds of Unix time.
 const POSTGRES_EPOCH: i64 = 946_684_800_000_000;
+use super::Count;
 
 /// A moment: RFC 3339 in JSON, whole seconds of UTC in text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Time(Timestamp);
 
 impl Time {
+    pub fn unix_seconds(self) -> i64 {
+        self.0.as_second()
+    }
+
+    /// In the largest unit of which it has two.
+    pub fn span_until(self, later: Self) -> Count<i64> {
+        let seconds = (later.unix_seconds() - self.unix_seconds()).max(0);
+        let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
+        let (len, unit) =
+            units.into_iter().find(|(len, _)| seconds >= 2 * len).unwrap_or((1, "second"));
+        Count(seconds / len, unit)
+    }
+
     /// With a pattern of `strftime`'s, in UTC.
     pub fn format(self, pattern: &str) -> String {
         self.0.strftime(pattern).to_string()

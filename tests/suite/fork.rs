@@ -167,3 +167,33 @@ fn indexes_on_zheap_against_a_real_reindex() {
     assert_eq!(answers.len(), 3);
     predictions_equal_reindex(&report, &answers);
 }
+
+#[test]
+#[ignore = "needs a zheap server: set PGSTRATA_ZHEAP_BINDIR and use tests/run"]
+fn vacuum_and_rewrites_are_predicted() {
+    crate::server::remedies::predictions_come_true(&zheap(), "zheap");
+}
+
+#[test]
+#[ignore = "needs a zheap server: set PGSTRATA_ZHEAP_BINDIR and use tests/run"]
+fn undo_is_laid_to_its_holder_and_a_what_if_is_a_real_load() {
+    let server = Server::started(&zheap(), false);
+    let _open = Sessions::run(
+        &server,
+        "CREATE TABLE h AS SELECT true AS a, g::int8 AS b, nullif(g % 4, 0) AS c, '1 s'::interval AS d, repeat('.', g % 200) AS e FROM generate_series(1, 20000) g;
+         CREATE TABLE z USING zheap AS TABLE h;
+         BEGIN;
+         SELECT txid_current();
+         PREPARE TRANSACTION 'holder';",
+    );
+    let loaded: u64 = server.value("pg_relation_size('z')").parse().unwrap();
+    server.wait_for_undo_to_be_discarded();
+    Sessions::run(&server, "UPDATE z SET b = 0;\nSELECT pg_sleep(1);\nCHECKPOINT;");
+    let report = json_on(server.pgdata(), &["bloat", "h", "z"]).ok();
+    assert!(number(&report.named("table", "h")["as_zheap_len"]).abs_diff(loaded) <= 8192);
+    assert!(
+        text(&crate::server::diagnosis::cause(&report, "z", "undo_retained")["evidence"])
+            .contains("'holder'")
+    );
+    assert_eq!(report.named("blocker", "holder")["verdict"], "proven");
+}

@@ -20,6 +20,7 @@ mod lone_files;
 mod mutations;
 mod naming;
 mod refusals;
+mod reports;
 mod rows;
 mod server;
 mod snapshots;

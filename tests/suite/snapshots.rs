@@ -9,6 +9,7 @@ fn transcript(fixture: &str, arguments: &str) -> String {
     if !arguments.contains(&"--json")
         && !arguments.contains(&"ls")
         && !arguments.contains(&"sql")
+        && !arguments.contains(&"--prometheus")
         && !arguments.starts_with(&["wal", "dump"])
     {
         let widest = outcome.stdout.lines().max_by_key(|line| line.chars().count()).unwrap();
@@ -36,6 +37,8 @@ snapshots! {
     bloat_of_a_running_copy: "heap-13", "bloat -d lab";
     bloat_detail_and_map: "shop", "bloat orders events_q1 --map";
     bloat_json: "heap-17", "bloat hot events_new --json";
+    bloat_causes_json: "shop", "bloat orders --no-indexes --json";
+    bloat_metrics: "shop", "bloat orders --prometheus";
     page_states: "heap-17", "page states";
     page_hot_chains: "heap-14", "page hot -b 1";
     page_hex: "heap-16", "page sparse --hex";

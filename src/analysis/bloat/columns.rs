@@ -4,34 +4,30 @@ use std::collections::{HashMap, HashSet};
 
 use rayon::prelude::*;
 
-use super::passes::Unit;
+use super::{passes::Unit, plan::Job};
 use crate::{
-    cluster::{Column, Engine, Relation, Selection},
+    cluster::{Column, Engine, IndexFacts, Relation, Selection},
+    datum::Encoding,
     types::Oid,
 };
 
 /// By database; the shared catalogs have none.
 #[derive(Default)]
-pub struct ColumnsByRelation(HashMap<Option<Oid>, HashMap<Oid, Vec<Column>>>);
+pub struct ColumnsByRelation(HashMap<Option<Oid>, (Encoding, ColumnsByOid)>);
+
+type ColumnsByOid = HashMap<Oid, Vec<Column>>;
 
 impl ColumnsByRelation {
-    /// Those of the indexes with more than one column or with keys to deduplicate, and those of the
-    /// tables of hash indexes.
+    /// Those of the tables, and of the indexes with more than one column or with keys to deduplicate.
     pub fn read(selection: &Selection, units: &[Unit]) -> Self {
         let mut wanted = HashMap::<_, HashSet<_>>::new();
-        for (unit, index) in
-            units.iter().flat_map(|unit| unit.indexes.iter().map(move |index| (unit, index)))
-        {
-            let needy = match (index.engine, &index.relation.index) {
-                (Some(Engine::Btree), Some(facts)) if facts.indnatts > 1 || !facts.indisunique => {
-                    Some(index.relation)
-                }
-                (Some(Engine::Hash), _) => unit.table.map(|table| table.relation),
-                _ => None,
-            };
-            if let Some(relation) = needy {
-                wanted.entry(relation.database_oid).or_default().extend(relation.identity.oid);
-            }
+        let needs_them = |index: &&&Job| {
+            let has_many = |facts: IndexFacts| facts.indnatts > 1 || !facts.indisunique;
+            index.engine == Some(Engine::Btree) && index.relation.index.is_some_and(has_many)
+        };
+        let indexes = units.iter().flat_map(|unit| &unit.indexes).filter(needs_them);
+        for Job { relation, .. } in units.iter().flat_map(|unit| &unit.table).chain(indexes) {
+            wanted.entry(relation.database_oid).or_default().extend(relation.identity.oid);
         }
         let reads: Vec<_> = wanted
             .into_iter()
@@ -50,12 +46,25 @@ impl ColumnsByRelation {
         Self(
             reads
                 .into_par_iter()
-                .map(|(oid, database, relations)| (oid, database.columns(&relations)))
+                .map(|(oid, database, relations)| {
+                    (oid, (database.encoding(), database.columns(&relations)))
+                })
                 .collect(),
         )
     }
 
     pub fn of(&self, relation: &Relation) -> Option<&[Column]> {
-        self.0.get(&relation.database_oid)?.get(&relation.identity.oid?).map(Vec::as_slice)
+        let columns = self.0.get(&relation.database_oid)?.1.get(&relation.identity.oid?);
+        columns
+            .map(Vec::as_slice)
+            .or((relation.natts == Some(0)).then_some(&[]))
+            .filter(|columns| relation.natts.is_none_or(|natts| natts == columns.len()))
+    }
+
+    /// Of those that are not dropped.
+    pub fn names(&self, relation: &Relation, order: &[usize]) -> Option<Vec<String>> {
+        let (encoding, columns) = (self.0.get(&relation.database_oid)?.0, self.of(relation)?);
+        let present = order.iter().map(|&nth| &columns[nth]).filter(|column| !column.attisdropped);
+        Some(present.map(|column| encoding.decode(&column.attname)).collect())
     }
 }

@@ -1,25 +1,28 @@
 //! Where the space of tables and indexes is: the answers of `bloat`.
 
 mod columns;
+mod diagnosis;
 mod maps;
 mod passes;
 mod plan;
+mod prediction;
 mod report;
 mod table_record;
 mod table_scan;
+pub mod threshold;
 mod zheap;
 
-pub use report::{Entry, Figures, Node, PartitionedRecord, SortKey};
+pub use diagnosis::{Blocker, Cause, CauseCode, Verdict};
+pub use prediction::Remedies;
+pub use report::{Entry, Figures, Node, PartitionedRecord, Report, SortKey};
 pub use table_record::{Fragmentation, TableRecord};
 pub use zheap::ZheapRecord;
 
 use rayon::prelude::*;
 
-use self::plan::Job;
-use crate::{
-    cluster::{Error, Selection},
-    progress::Progress,
-};
+use self::{plan::Job, prediction::Horizon};
+use super::inventory::StraySearch;
+use crate::cluster::{Error, Holders, Input, Selection};
 
 pub struct Options {
     /// Leaves out predictions, and whatever else needs an index's entries.
@@ -29,16 +32,12 @@ pub struct Options {
     /// Leaves out, unread, a table that is smaller than this with all that belongs to it.
     pub min_size: u64,
     pub sort: SortKey,
+    pub strays: StraySearch,
     /// For what grows with a relation: the bits of a table's rows, and the links of an index.
     pub memory: u64,
 }
 
-/// Each table with what belongs to it, worst first.
-pub fn measure(
-    selection: &Selection,
-    options: &Options,
-    progress: &dyn Progress,
-) -> Result<Vec<Node>, Error> {
+pub fn measure(selection: &Selection, options: &Options, input: &Input) -> Result<Report, Error> {
     let chosen = plan::roots(selection, options.with_indexes)?;
     let mut roots: Vec<_> =
         chosen.into_par_iter().map(|relation| Job::open(relation, options.with_indexes)).collect();
@@ -53,11 +52,31 @@ pub fn measure(
 
     let hidden = if options.quick { Vec::new() } else { plan::hidden_tables(selection, &roots) };
     let units = plan::units(selection, roots.iter().flat_map(Job::descendants).chain(&hidden));
-    let mut measured = passes::run(selection, &units, options, progress);
+    let cluster = selection.cluster.as_ref();
+    let mut horizon = (!options.quick).then(|| {
+        let holders = cluster.map(|cluster| Holders::read(cluster, input)).unwrap_or_default();
+        Horizon { marks: holders.marks(), holders }
+    });
+    let mut measured = passes::run(selection, &units, options, horizon.as_ref(), input.progress);
 
-    let mut nodes: Vec<_> = roots.iter().map(|root| Node::assemble(root, &mut measured)).collect();
+    let (mut blockers, mut causes) = (Vec::new(), Vec::new());
+    if let Some((cluster, horizon)) = cluster.zip(horizon.as_mut()) {
+        let tables = roots.iter().flat_map(Job::descendants).filter_map(|job| {
+            match measured.get(&job.id())? {
+                Entry::Table(record) => Some((job.relation, &**record)),
+                _ => None,
+            }
+        });
+        let tables: Vec<_> = tables.collect();
+        horizon.place_holders(cluster, &tables, input);
+        blockers = diagnosis::grade(cluster, horizon, &tables);
+        causes = diagnosis::old_xids(tables.iter().map(|table| table.0));
+        causes.extend(diagnosis::orphans(selection, options.strays));
+    }
+    let mut nodes: Vec<_> =
+        roots.iter().map(|root| Node::assemble(root, &mut measured, horizon.as_ref())).collect();
     Node::sort(&mut nodes, options.sort);
-    Ok(nodes)
+    Ok(Report { nodes, is_diagnosed: !options.quick, blockers, causes })
 }
 
 #[cfg(test)]
@@ -66,8 +85,8 @@ mod tests {
 
     use super::*;
     use crate::{
-        cluster::Input,
         finding::{Code, Severity},
+        progress::Progress,
     };
 
     /// Cuts a file between its being measured and its being read.
@@ -106,8 +125,11 @@ mod tests {
             with_map: false,
             min_size: 0,
             sort: SortKey::Name,
+            strays: StraySearch::Nowhere,
         };
-        let nodes = measure(&selection, &options, &truncate).unwrap();
+        let nodes = measure(&selection, &options, &Input { progress: &truncate, ..input.clone() })
+            .unwrap()
+            .nodes;
         let Entry::Table(table) = &nodes[0].entry else { panic!("it is a table") };
         assert_eq!((table.table_len, table.space.unwrap().unknown), (Some(13 * 8192), 11 * 8192));
         assert_eq!(table.tuple_count.unwrap() + table.dead_tuple_count.unwrap(), 48);

@@ -8,11 +8,13 @@ use super::{
     Entry, Options, TableRecord,
     columns::ColumnsByRelation,
     plan::{Job, JobId},
+    prediction::Horizon,
     table_scan::{TableScan, Tally},
     zheap::HeldUndo,
 };
 use crate::{
     analysis::{
+        forecast::{Outlook, Plan},
         index::{Depth, IndexRecord, PageScan, Store, TableFacts},
         scan,
     },
@@ -53,6 +55,7 @@ pub fn run(
     selection: &Selection,
     units: &[Unit],
     options: &Options,
+    horizon: Option<&Horizon>,
     progress: &dyn Progress,
 ) -> HashMap<JobId, Entry> {
     let undo = HeldUndo::of(units.iter().filter_map(|unit| unit.table), progress);
@@ -76,12 +79,15 @@ pub fn run(
         }
         fits
     });
-    batches.flat_map(|batch| run_batch(batch, options, &undo, &columns, progress)).collect()
+    batches
+        .flat_map(|batch| run_batch(batch, options, horizon, &undo, &columns, progress))
+        .collect()
 }
 
 fn run_batch<'a>(
     units: &'a [Unit<'a>],
     options: &Options,
+    horizon: Option<&Horizon>,
     undo: &HeldUndo,
     columns: &ColumnsByRelation,
     progress: &dyn Progress,
@@ -99,7 +105,14 @@ fn run_batch<'a>(
 
     let store = Store::new(links_memory);
     let table_scan = |unit: &Unit<'a>| {
-        TableScan::new(unit.table?, options.with_map, unit.needs_rows(options).then_some(&store))
+        let (job, store) = (unit.table?, unit.needs_rows(options).then_some(&store));
+        let mut scan = TableScan::new(job, options.with_map, store)?;
+        scan.outlook = horizon.map(|Horizon { holders, marks }| Outlook {
+            plan: Plan::new(job.relation, scan.engine, columns.of(job.relation)),
+            marks,
+            rewrite_horizon: holders.rewrite_horizon(job.relation),
+        });
+        Some(scan)
     };
     let table_scans: Vec<_> = units.iter().filter_map(table_scan).collect();
     let tallies = scan::fold_all(&table_scans, progress);
@@ -135,7 +148,7 @@ fn run_batch<'a>(
 
     let tables = table_scans.iter().zip(tallies);
     entries.extend(tables.map(|(scan, tally)| {
-        (scan.job.id(), Entry::Table(TableRecord::measured(scan, tally, undo).into()))
+        (scan.job.id(), Entry::Table(TableRecord::measured(scan, tally, undo, columns).into()))
     }));
     entries
 }

@@ -6,7 +6,9 @@ use serde::Serialize;
 
 use super::{
     TableRecord,
+    diagnosis::{self, Blocker, Cause},
     plan::{Job, JobId},
+    prediction::{self, Horizon, Prediction},
 };
 use crate::{
     analysis::{heat::HeatMap, index::IndexRecord, inventory::Description},
@@ -43,6 +45,8 @@ pub struct PartitionedRecord {
     pub partitions: usize,
     #[serde(flatten)]
     pub figures: Figures,
+    pub rebuild_len: Option<u64>,
+    pub rebuild_is_estimate: Option<bool>,
 }
 
 pub enum Entry {
@@ -85,6 +89,30 @@ impl Entry {
         }
     }
 
+    pub fn rebuild_len(&self) -> Option<u64> {
+        match self {
+            Self::Table(record) => record.prediction.released.rebuild_len,
+            Self::Index(record) => record.rebuild_len,
+            Self::Partitioned(record) => record.rebuild_len,
+        }
+    }
+
+    pub fn rebuild_is_estimate(&self) -> bool {
+        match self {
+            Self::Partitioned(record) => record.rebuild_is_estimate == Some(true),
+            _ => !self.rebuild_notes().is_empty(),
+        }
+    }
+
+    /// Why that is an estimate, or why there is none.
+    pub fn rebuild_notes(&self) -> &[&'static str] {
+        match self {
+            Self::Table(record) => &record.prediction.rebuild_notes,
+            Self::Index(record) => &record.rebuild_notes,
+            Self::Partitioned(_) => &[],
+        }
+    }
+
     pub fn caveats(&self) -> &[String] {
         match self {
             Self::Table(record) => &record.caveats,
@@ -110,32 +138,84 @@ impl Entry {
     }
 }
 
+pub struct Report {
+    /// Each table with what belongs to it, worst first.
+    pub nodes: Vec<Node>,
+    pub is_diagnosed: bool,
+    pub blockers: Vec<Blocker>,
+    /// Those of no one table.
+    pub causes: Vec<Cause>,
+}
+
+impl Report {
+    /// Its own, and those of some of its tables.
+    pub fn causes_of<'a>(&'a self, nodes: &[&'a Node]) -> Vec<&'a Cause> {
+        self.causes.iter().chain(nodes.iter().flat_map(|node| node.all_causes())).collect()
+    }
+}
+
 pub struct Node {
     pub entry: Entry,
     pub children: Vec<Node>,
     /// Over it and all below it.
     pub total: Figures,
+    causes: Vec<Cause>,
 }
 
 impl Node {
-    pub(super) fn assemble(job: &Job, measured: &mut HashMap<JobId, Entry>) -> Self {
-        let children: Vec<_> =
-            job.children.iter().map(|child| Self::assemble(child, measured)).collect();
+    pub(super) fn assemble(
+        job: &Job,
+        measured: &mut HashMap<JobId, Entry>,
+        horizon: Option<&Horizon>,
+    ) -> Self {
+        let mut children: Vec<_> =
+            job.children.iter().map(|child| Self::assemble(child, measured, horizon)).collect();
         let mut total = Figures::default();
         children.iter().for_each(|child| total += child.total);
         if job.relation.kind == Some(Kind::PartitionedTable) {
-            let mut figures = Figures::default();
-            children.iter().for_each(|child| figures += child.entry.figures());
+            let entries = || children.iter().map(|child| &child.entry);
+            let rebuild_len = horizon.and(entries().map(Entry::rebuild_len).sum());
             let record = PartitionedRecord {
                 description: Description::of(job.relation),
                 partitions: children.len(),
-                figures,
+                figures: entries().fold(Figures::default(), |sum, entry| sum + entry.figures()),
+                rebuild_len,
+                rebuild_is_estimate: rebuild_len.map(|_| entries().any(Entry::rebuild_is_estimate)),
             };
-            return Self { entry: Entry::Partitioned(record.into()), children, total };
+            return Self {
+                entry: Entry::Partitioned(record.into()),
+                children,
+                total,
+                causes: Vec::new(),
+            };
         }
-        let entry = measured.remove(&job.id()).unwrap_or_else(|| Entry::unread(job));
+        let mut entry = measured.remove(&job.id()).unwrap_or_else(|| Entry::unread(job));
         total += entry.figures();
-        Self { entry, children, total }
+        let causes = match (&mut entry, horizon) {
+            (Entry::Table(record), Some(horizon)) => {
+                record.prediction = Prediction::of(record, job, horizon);
+                prediction::join(record, job, &mut children);
+                // A TOAST table is diagnosed with its table.
+                let toast =
+                    children.iter_mut().filter(|child| matches!(child.entry, Entry::Table(_)));
+                toast.for_each(|toast| toast.causes.clear());
+                diagnosis::of_table(job.relation, record, &children, horizon)
+            }
+            (Entry::Index(record), _) => Vec::from_iter(diagnosis::of_index(job.relation, record)),
+            _ => Vec::new(),
+        };
+        Self { entry, children, total, causes }
+    }
+
+    fn all_causes(&self) -> Vec<&Cause> {
+        self.causes.iter().chain(self.children.iter().flat_map(Self::all_causes)).collect()
+    }
+
+    /// A system catalog is left out of a report for people unless it wastes a megabyte.
+    pub fn is_notable(&self) -> bool {
+        !self.entry.description().is_system
+            || self.total.wasted_len >= 1 << 20
+            || !self.causes.is_empty()
     }
 
     pub(super) fn sort(nodes: &mut [Self], key: SortKey) {

@@ -3,12 +3,14 @@
 use serde::Serialize;
 
 use super::{
+    columns::ColumnsByRelation,
     plan::Job,
+    prediction::{Evidence, Prediction},
     table_scan::{FsmError, PageCounts, TableScan, Tally, VisibleCounts},
     zheap::{HeldUndo, ZheapRecord},
 };
 use crate::{
-    analysis::{heat::HeatMap, inventory::Description},
+    analysis::{forecast::Forecaster, heat::HeatMap, inventory::Description},
     cluster::Engine,
     format::{page::BLOCK_SIZE, zheap::TransInfo},
     table::{ChainLengths, Space},
@@ -33,7 +35,10 @@ pub struct TableRecord {
     pub unknown_tuple_len: Option<u64>,
     /// Dead and free bytes, less those that fillfactor keeps free.
     pub wasted_len: Option<u64>,
-    pub rebuild_len: Option<u64>,
+    #[serde(flatten)]
+    pub prediction: Prediction,
+    #[serde(skip)]
+    pub(super) evidence: Option<Box<Evidence>>,
     pub fillfactor: Option<u8>,
     /// False when there are caveats. The counts are then those of what could be read.
     pub exact: bool,
@@ -87,7 +92,8 @@ impl TableRecord {
             unknown_tuple_count: None,
             unknown_tuple_len: None,
             wasted_len: None,
-            rebuild_len: None,
+            prediction: Prediction::default(),
+            evidence: None,
             fillfactor: job.relation.kind.map(|_| job.relation.fillfactor.unwrap_or(100)),
             exact: false,
             caveats: vec![caveat],
@@ -102,7 +108,12 @@ impl TableRecord {
         }
     }
 
-    pub fn measured(scan: &TableScan, tally: Tally, undo: &HeldUndo) -> Self {
+    pub fn measured(
+        scan: &TableScan,
+        tally: Tally,
+        undo: &HeldUndo,
+        columns: &ColumnsByRelation,
+    ) -> Self {
         let (job, main) = (scan.job, scan.main);
         if tally.pages.read == 0 && main.len > 0 {
             return Self::unread(job);
@@ -114,6 +125,16 @@ impl TableRecord {
         let figures = tally.particulars.zheap;
         let tuple_len = space.live - figures.uncommitted_tuple_len;
         let slots_on_pages = (space.slots / TransInfo::LEN as u64).checked_div(figures.data_pages);
+        let evidence = scan.outlook.as_ref().map(|outlook| {
+            let mut forecast = tally.forecast.unwrap_or_else(|| Forecaster::new(outlook).finish());
+            forecast.rewrite.add_unknown_pages(main.missing_blocks);
+            Box::new(Evidence {
+                forecast,
+                best_order: columns.names(job.relation, &outlook.plan.order),
+                open_xids: tally.particulars.open_xids.0,
+                uncommitted_rows: tally.particulars.uncommitted_rows,
+            })
+        });
         let unread = Self::unread(job);
         Self {
             description: Description {
@@ -131,6 +152,7 @@ impl TableRecord {
             unknown_tuple_count: Some(usage.unknown_tuple_count),
             unknown_tuple_len: Some(usage.unknown_tuple_len),
             wasted_len: Some(space.dead + space.free - tally.reserved_len),
+            evidence,
             exact: caveats.is_empty(),
             caveats,
             space: Some(space),

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::{maps::MapCursor, plan::Job};
 use crate::{
     analysis::{
+        forecast::{Forecast, Forecaster, Outlook},
         heat::HeatMap,
         index::{LiveRows, Store},
         scan::Fold,
@@ -67,6 +68,7 @@ pub struct Tally {
     pub heat: Option<HeatMap>,
     /// Empty unless the scan was given a store for them.
     pub rows: LiveRows,
+    pub forecast: Option<Forecast>,
 }
 
 pub struct TableScan<'a> {
@@ -75,13 +77,15 @@ pub struct TableScan<'a> {
     pub engine: Engine,
     with_map: bool,
     store: Option<&'a Store>,
+    /// `None` for a quick report.
+    pub outlook: Option<Outlook<'a>>,
 }
 
 impl<'a> TableScan<'a> {
     /// `None` for a job that has no file, or is no table of an engine that pgstrata knows.
     pub fn new(job: &'a Job<'a>, with_map: bool, store: Option<&'a Store>) -> Option<Self> {
         let (main, engine) = job.readable().filter(|(_, engine)| engine.is_table())?;
-        Some(Self { job, main, engine, with_map, store })
+        Some(Self { job, main, engine, with_map, store, outlook: None })
     }
 }
 
@@ -106,8 +110,10 @@ impl Fold for TableScan<'_> {
         };
 
         let mut live_rows = Vec::with_capacity(if self.store.is_some() { blocks.len() } else { 0 });
+        let mut forecaster = self.outlook.as_ref().map(Forecaster::new);
         for block in blocks.clone() {
-            let (accounted, rows) = match pages.read(block, faults) {
+            let read = pages.read(block, faults);
+            let (accounted, rows) = match read {
                 Block::Sound(page) => (table.account(block, &page, faults), table.live_rows()),
                 // Zeros in the file, but most likely rows in the server's memory.
                 Block::New(_) if relation.staleness().is_some() => {
@@ -124,6 +130,14 @@ impl Fold for TableScan<'_> {
             if self.store.is_some() {
                 live_rows.push(if accounted.is_some() { *rows } else { RowSet::ANY });
             }
+            match (&mut forecaster, read, &accounted) {
+                (None, ..) => {}
+                (Some(forecaster), Block::Sound(page), Some(usage)) => {
+                    forecaster.add(block, &page, usage, table.departed())
+                }
+                (Some(forecaster), _, Some(usage)) if usage.is_empty => forecaster.add_empty(block),
+                (Some(forecaster), ..) => forecaster.add_unknown(block),
+            }
             match accounted {
                 Some(page) => tally.add(block, &page, reserve, fsm.recorded_free(block)),
                 None => tally.skip(block),
@@ -135,7 +149,12 @@ impl Fold for TableScan<'_> {
             };
         }
         let rows = self.store.map(|store| LiveRows::of_run(blocks, &live_rows, store));
-        Tally { particulars: table.particulars(), rows: rows.unwrap_or_default(), ..tally }
+        Tally {
+            particulars: table.particulars(),
+            rows: rows.unwrap_or_default(),
+            forecast: forecaster.map(Forecaster::finish),
+            ..tally
+        }
     }
 
     fn merge(earlier: &mut Tally, later: Tally) {
@@ -152,6 +171,9 @@ impl Fold for TableScan<'_> {
         earlier.reserved_len += later.reserved_len;
         earlier.occupied_blocks = earlier.occupied_blocks.max(later.occupied_blocks);
         earlier.rows.append(later.rows);
+        if let Some((forecast, later)) = earlier.forecast.as_mut().zip(later.forecast) {
+            forecast.append(&later);
+        }
         earlier.fsm += later.fsm;
         earlier.visible += later.visible;
         if let Some((heat, later)) = earlier.heat.as_mut().zip(later.heat) {

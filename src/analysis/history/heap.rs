@@ -65,6 +65,10 @@ pub(super) fn follow<'a>(
     chain.reverse();
     let ends = extend(&mut chain, &mut |earlier| walker.after(earlier));
 
+    let is_there = |stored: &Stored| stored.version.state == RowState::Live;
+    let ends =
+        if ends == End::RolledBack && chain.iter().any(is_there) { End::Current } else { ends };
+
     let last = chain.last().expect("it starts with one");
     let leaving = last
         .version
@@ -182,7 +186,10 @@ impl Walker<'_, '_> {
             }
             earlier = self.links.as_ref().and_then(|(links, _)| find(links));
         }
-        self.fetch(earlier.ok_or(End::Pruned)?, false)
+        // The next update of the row overwrites the link to one that aborted.
+        let lost =
+            if later.version.state == RowState::Aborted { End::RolledBack } else { End::Pruned };
+        self.fetch(earlier.ok_or(lost)?, false)
     }
 
     fn links_from(&mut self, block: BlockNumber) -> Vec<Link> {

@@ -113,7 +113,9 @@ impl Walker<'_, '_> {
         let newest = &trail.steps[0];
         match newest.content {
             Content::Moved(Some(to)) => self.fetch(to),
-            _ if newest.status == XidStatus::Aborted => Err(End::RolledBack),
+            _ if trail.steps.iter().all(|step| step.status == XidStatus::Aborted) => {
+                Err(End::RolledBack)
+            }
             Content::Row(..) => Err(End::Current),
             _ if newest.status != XidStatus::Committed => Err(End::Current),
             Content::Deleted => Err(End::Deleted),

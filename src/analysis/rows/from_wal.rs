@@ -1,7 +1,7 @@
 //! Deleted rows that only the WAL still has. One pass over it files each table's records by block in
 //! `$TMPDIR`; the scan then replays a page at a time.
 
-use std::{collections::HashMap, io, ops::ControlFlow, path::PathBuf, sync::Arc};
+use std::{collections::HashMap, io, ops::ControlFlow, sync::Arc};
 
 use super::{
     Leaf,
@@ -70,16 +70,12 @@ impl Records {
 /// Gives the WAL that was covered.
 pub(super) fn gather(
     leaves: &mut [Leaf],
-    paths: &[PathBuf],
+    request: &Request,
     selection: &Selection,
     input: &Input,
 ) -> Result<Option<LsnRange>, Error> {
     let cluster = selection.cluster.as_ref().ok_or(Error::NoInput)?;
-    let wal = Wal::of_cluster(
-        cluster,
-        input,
-        Request { paths: paths.into(), with_recycled: true, ..Request::default() },
-    )?;
+    let wal = Wal::of_cluster(cluster, input, request.clone())?;
     let key =
         |relation: &Relation| Some((relation.database_oid.unwrap_or_default(), relation.filenode?));
     // From a file to its leaf, and whether it is the TOAST table's.
@@ -169,7 +165,10 @@ impl Logged {
             Vec::new()
         });
         let mut recovered = 0;
-        for Deleted { lp, xmax, tuple } in deleted {
+        let mut deleted = deleted.into_iter().peekable();
+        while let Some(Deleted { lp, xmax, tuple }) = deleted.next() {
+            // A row on the page whose deleter is unknown was the last at its place.
+            let is_last = deleted.peek().is_none_or(|next| next.lp != lp);
             let status = self
                 .shared
                 .outcomes
@@ -179,7 +178,7 @@ impl Logged {
                 .unwrap_or_else(|| out.statuses.status(xmax));
             if status != XidStatus::Committed
                 || known.iter().any(|&(own, deleter)| {
-                    own == lp && deleter.is_none_or(|deleter| deleter == xmax)
+                    own == lp && deleter.map_or(is_last, |deleter| deleter == xmax)
                 })
             {
                 continue;

@@ -13,7 +13,7 @@ use crate::{
         sequence,
     },
     table::{Carver, Headers, Origin, Schema, Version, Wanted, columns_of},
-    types::{BlockNumber, Tid, Xid},
+    types::{BlockNumber, Snapshot, Tid, Xid},
 };
 
 pub(super) struct HeapPage<'a> {
@@ -62,6 +62,9 @@ impl HeapPage<'_> {
                     );
                     deletions
                         .extend((version.state == RowState::Deleted).then_some((lp, version.xmax)));
+                    if let Wanted::AsOf(snapshot) = &out.options.wanted {
+                        count_unseen_updates(&header, &version, snapshot, out);
+                    }
                     out.offer(version, || columns_of(Engine::Heap, bytes));
                 }
                 Err(defect) => out.faults.report(block, Some(lp), defect),
@@ -147,6 +150,24 @@ impl HeapPage<'_> {
         Some(t_ctid)
             .filter(|ctid| ctid.block == self.block && (!header.is_changed() || is_deleted()))
     }
+}
+
+/// An update that left its new version and not its old one cost the snapshot a row.
+#[inline(never)]
+fn count_unseen_updates(
+    header: &TupleHeader,
+    version: &Version,
+    snapshot: &Snapshot,
+    out: &mut Emitter<impl Format>,
+) {
+    let mut is_unseen =
+        |xid: Option<Xid>| xid.is_some_and(|xid| !out.statuses.had_ended(xid, snapshot));
+    let is_later = header.t_infomask.contains(Infomask::HEAP_UPDATED)
+        && !matches!(version.state, RowState::Inserting | RowState::Aborted)
+        && is_unseen(version.xmin);
+    let is_earlier = version.state == RowState::Updated && is_unseen(version.xmax);
+    out.tally().later_versions += u64::from(is_later);
+    out.tally().earlier_versions += u64::from(is_earlier);
 }
 
 /// What a tuple's stale copies share with it.

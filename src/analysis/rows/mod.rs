@@ -4,13 +4,15 @@ mod from_wal;
 mod heap;
 mod scan;
 mod sink;
+mod subtransactions;
 mod zheap;
 
-use std::{collections::HashSet, path::PathBuf, sync::Arc};
+use std::{collections::HashSet, sync::Arc};
 
 use serde::Serialize;
 
 pub use sink::{Format, Row, Sink, value_finding};
+pub use subtransactions::learn_subtransactions;
 
 use self::from_wal::Logged;
 use super::{
@@ -20,7 +22,7 @@ use super::{
 use crate::{
     cluster::{
         Absence, Activity, Context, Engine, Error, Input, Kind, Relation, Selected, Selection,
-        Unfinished,
+        Unfinished, wal::Request,
     },
     finding::{Defect, Finding, defect},
     table::{Schema, Wanted},
@@ -40,8 +42,9 @@ pub enum OnDamage {
 pub struct Options {
     pub wanted: Wanted,
     pub carves: bool,
-    /// Where to look for rows that VACUUM has removed. Empty for the cluster's own `pg_wal`.
-    pub wal: Option<Vec<PathBuf>>,
+    /// Whether to look in the WAL for rows that VACUUM has removed.
+    pub from_wal: bool,
+    pub wal: Request,
     pub blocks: Option<BlockRange>,
     /// Column names.
     pub select: Vec<String>,
@@ -77,6 +80,11 @@ counters! {
         pruned_versions: u64,
         /// Committed deletes in the WAL whose rows were found nowhere.
         unrecovered_deletes: u64,
+        /// Updates that a snapshot does not see, by the versions that they wrote and that they replaced.
+        #[serde(skip)]
+        later_versions: u64,
+        #[serde(skip)]
+        earlier_versions: u64,
     }
 }
 
@@ -165,6 +173,8 @@ impl Job {
                 .iter()
                 .map(|name| column_named(name, &schema, relation))
                 .collect::<Result<_, _>>()?;
+            let mut seen = HashSet::new();
+            schema.shown.retain(|&nth| seen.insert(nth));
         }
         let leaf = |(relation, engine): (Arc<Relation>, Engine)| {
             let mut own = schemas.of(&relation)?;
@@ -181,9 +191,8 @@ impl Job {
         };
         let mut leaves = engines.into_iter().map(leaf).collect::<Result<Vec<_>, Error>>()?;
         let wal = options
-            .wal
-            .as_ref()
-            .map(|paths| from_wal::gather(&mut leaves, paths, selection, input))
+            .from_wal
+            .then(|| from_wal::gather(&mut leaves, &options.wal, selection, input))
             .transpose()?
             .flatten();
         let job = Self { relation: relation.clone(), schema, leaves, wal };
@@ -225,6 +234,9 @@ impl Job {
             relation.staleness().into_iter().for_each(|why| {
                 journal.note(format!("{} may lack rows: {why}.", relation.label()))
             });
+            if matches!(options.wanted, Wanted::AsOf(_)) {
+                journal.note("Unless the snapshot was held until now, rows that it saw may be gone without a trace.");
+            }
             if options.carves && *engine == Engine::Zheap {
                 journal.note("--carve finds nothing on zheap, whose tuples have too small a header to be told by. Its deleted rows come from undo.");
             }
@@ -244,7 +256,11 @@ impl Job {
         }
     }
 
-    fn conclude(&self, tally: Tally, options: &Options) -> Summary {
+    fn conclude(&self, mut tally: Tally, options: &Options) -> Summary {
+        let is_whole = options.blocks.is_none() && options.limit != Some(tally.rows);
+        let replaced =
+            if is_whole { tally.later_versions.saturating_sub(tally.earlier_versions) } else { 0 };
+        tally.pruned_versions = tally.pruned_versions.max(replaced);
         let (journal, table) = (&self.relation.context.journal, self.relation.label());
         if tally.unknown_versions > 0 {
             let reading = match options.wanted {
@@ -277,7 +293,7 @@ impl Job {
             && !is_cut_short
             && matches!(options.wanted, Wanted::Deleted(_) | Wanted::AsOf(_))
         {
-            let advice = match (options.carves, options.wal.is_some()) {
+            let advice = match (options.carves, options.from_wal) {
                 _ if matches!(options.wanted, Wanted::AsOf(_)) => {
                     " The snapshot may have seen some of them."
                 }
@@ -288,7 +304,7 @@ impl Job {
             let missing = Count(tally.pruned_versions, "row");
             journal.note(format!("{table} is missing {missing} that were deleted or updated, and then pruned.{advice}"));
         }
-        if options.wal.is_some() && !is_cut_short {
+        if options.from_wal && !is_cut_short {
             let (covered, lost) = (
                 self.wal.map_or("has no record".into(), |wal| format!("was searched from {wal}")),
                 Count(tally.unrecovered_deletes, "delete"),

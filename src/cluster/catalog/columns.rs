@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     Database,
-    rows::{CatalogName, PG_ATTRIBUTE, Row, alignment},
+    rows::{CatalogName, PG_ATTRIBUTE, Row, alignment, letter},
     scan::Rows,
 };
 use crate::{
@@ -16,18 +16,37 @@ use crate::{
     types::Oid,
 };
 
+/// `attstorage`: whether a value may be compressed, and moved to the TOAST table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    Plain,
+    External,
+    Main,
+    Extended,
+}
+
+impl Strategy {
+    fn read(c: &mut Columns) -> Result<Self, Defect> {
+        letter(c, "attstorage", |letter| {
+            let all = [Self::Plain, Self::External, Self::Main, Self::Extended];
+            Some(all[b"pemx".iter().position(|&known| known == letter)?])
+        })
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Column {
     attrelid: Oid,
     attnum: i16,
-    pub(super) attname: Vec<u8>,
+    pub attname: Vec<u8>,
     pub atttypid: Oid,
     pub(super) atttypmod: i32,
     pub storage: Storage,
+    pub strategy: Strategy,
     pub(super) attnotnull: bool,
     pub(super) attgenerated: u8,
-    pub(super) attisdropped: bool,
-    pub(super) attmissingval: Option<Vec<u8>>,
+    pub attisdropped: bool,
+    pub attmissingval: Option<Vec<u8>>,
 }
 
 impl Row for Column {
@@ -51,13 +70,12 @@ impl Row for Column {
             c.fixed::<i16>("attndims")?;
         }
         let by_value = c.fixed("attbyval")?;
-        if dialect.attribute_has_storage_before_alignment() {
-            c.fixed::<u8>("attstorage")?;
-        }
+        let early = dialect.attribute_has_storage_before_alignment().then(|| Strategy::read(c));
         let storage = Storage { len, alignment: alignment(c, "attalign")?, by_value };
-        if !dialect.attribute_has_storage_before_alignment() {
-            c.skip::<u8>(&["attstorage", "attcompression"])?;
-        }
+        let strategy = match early {
+            Some(strategy) => strategy?,
+            None => (Strategy::read(c)?, c.fixed::<u8>("attcompression")?).0,
+        };
         let attnotnull = c.fixed("attnotnull")?;
         c.fixed::<bool>("atthasdef")?;
         let atthasmissing: bool = c.fixed("atthasmissing")?;
@@ -71,6 +89,7 @@ impl Row for Column {
             atttypid,
             atttypmod,
             storage,
+            strategy,
             attnotnull,
             attgenerated,
             attisdropped,

@@ -333,6 +333,7 @@ impl<'a> Catalogs<'a> {
                 .and_then(|tablespace| tablespace.name.clone()),
             natts: Some(class.relnatts.into()),
             fillfactor: class.fillfactor(),
+            options: class.table_options(),
             statistics: class.statistics,
             index: self.indexes.get(class.oid).map(|row| IndexFacts {
                 deduplicate_items: class.deduplicates_items(),

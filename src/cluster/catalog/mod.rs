@@ -11,7 +11,7 @@ mod shared;
 mod strays;
 mod types;
 
-pub use columns::Column;
+pub use columns::{Column, Strategy};
 pub use database::Database;
 pub use folder::Folder;
 pub(super) use former::FormerCatalogs;

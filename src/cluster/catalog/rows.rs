@@ -1,7 +1,7 @@
 //! The leading columns of the catalogs that name and place relations.
 
 use crate::{
-    cluster::{IndexFacts, Kind, Persistence, Statistics},
+    cluster::{IndexFacts, Kind, Persistence, Statistics, TableOptions},
     datum::{Columns, Encoding, Storage, array::Array},
     dialect::Dialect,
     finding::{Defect, defect},
@@ -137,8 +137,7 @@ impl Row for ClassRow {
         c.skip::<Oid>(&["reltype", "reloftype", "relowner"])?;
         let (relam, relfilenode) = (c.fixed("relam")?, c.fixed("relfilenode")?);
         let reltablespace = c.fixed("reltablespace")?;
-        let statistics =
-            Statistics { relpages: c.fixed("relpages")?, reltuples: c.fixed("reltuples")? };
+        let (relpages, reltuples) = (c.fixed("relpages")?, c.fixed("reltuples")?);
         c.fixed::<i32>("relallvisible")?;
         if dialect.class_has_relallfrozen() {
             c.fixed::<i32>("relallfrozen")?;
@@ -154,7 +153,8 @@ impl Row for ClassRow {
         c.skip::<u8>(&["relforcerowsecurity", "relispopulated", "relreplident"])?;
         let relispartition = c.fixed("relispartition")?;
         let relrewrite = c.fixed("relrewrite")?;
-        c.skip::<u32>(&["relfrozenxid", "relminmxid"])?;
+        let statistics = Statistics { relpages, reltuples, relfrozenxid: c.fixed("relfrozenxid")? };
+        c.fixed::<MultiXactId>("relminmxid")?;
         c.varlena("relacl", dialect.acl_alignment())?;
         let reloptions = c.varlena("reloptions", 4)?.map(|options| {
             let texts = options.inline()?;
@@ -195,9 +195,23 @@ impl ClassRow {
     }
 
     /// The server takes any prefix of `false`, `no` and `off` that is not also one of `on`.
+    fn flag(&self, name: &str) -> Option<bool> {
+        let value = self.option(name)?.to_ascii_lowercase();
+        Some(!["f", "n", "of", "0"].iter().any(|start| value.starts_with(start)))
+    }
+
     pub fn deduplicates_items(&self) -> bool {
-        let value = self.option("deduplicate_items").unwrap_or("on").to_ascii_lowercase();
-        !["f", "n", "of", "0"].iter().any(|start| value.starts_with(start))
+        self.flag("deduplicate_items").unwrap_or(true)
+    }
+
+    pub fn table_options(&self) -> TableOptions {
+        TableOptions {
+            toast_tuple_target: self
+                .option("toast_tuple_target")
+                .and_then(|len| len.trim().parse().ok()),
+            vacuum_truncate: self.flag("vacuum_truncate").unwrap_or(true),
+            user_catalog_table: self.flag("user_catalog_table").unwrap_or(false),
+        }
     }
 
     /// The catalog keeps the text as it was typed, and the server rounds it.
@@ -207,7 +221,7 @@ impl ClassRow {
     }
 }
 
-fn letter<T>(
+pub fn letter<T>(
     c: &mut Columns,
     name: &'static str,
     meaning: fn(u8) -> Option<T>,

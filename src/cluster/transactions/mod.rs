@@ -5,6 +5,7 @@ mod prepared;
 mod slru;
 
 use std::{
+    collections::HashMap,
     iter,
     sync::{Arc, OnceLock},
 };
@@ -26,7 +27,7 @@ use crate::{
         twophase::TwoPhaseState,
     },
     source::Source,
-    types::{FullXid, MultiXactId, Snapshot, TimestampTz, Xid, named},
+    types::{FullXid, MultiXactId, Snapshot, Time, TimestampTz, Xid, named},
 };
 
 /// More members than any server's connections and their savepoints could put in one multixact.
@@ -66,6 +67,8 @@ pub struct Transactions {
     pub unfinished: Option<Unfinished>,
     /// From the WAL, for the commands that ask.
     pub logged: OnceLock<Outcomes>,
+    /// The same for the subtransactions of a few transactions.
+    pub logged_parents: OnceLock<HashMap<Xid, Xid>>,
 }
 
 impl Transactions {
@@ -90,6 +93,7 @@ impl Transactions {
             prepared: Prepared::read(&**source, dialect, may_prepare, journal),
             unfinished,
             logged: OnceLock::new(),
+            logged_parents: OnceLock::new(),
         }
     }
 
@@ -100,6 +104,16 @@ impl Transactions {
     /// As of the last checkpoint.
     pub fn next_xid(&self) -> Option<Xid> {
         self.checkpoint.map(|checkpoint| checkpoint.next_xid.xid())
+    }
+
+    /// The transactions from it to the checkpoint.
+    pub fn age_of(&self, xid: Xid) -> Option<u32> {
+        let next = self.next_xid().filter(|next| xid.is_normal() && !next.precedes(xid))?;
+        Some(next.0.wrapping_sub(xid.0))
+    }
+
+    pub fn checkpoint_time(&self) -> Option<Time> {
+        self.checkpoint?.time
     }
 
     /// In a zheap cluster, all see the changes of the transactions before this one.
@@ -208,7 +222,10 @@ impl StatusReader<'_> {
         iter::successors(Some(xid), move |&child| {
             let (number, offset) =
                 layout::parent_place(Some(child).filter(|&child| oldest.precedes(child))?);
-            Some(leaf_at::<Xid>(self.parents.page(number, false)?, offset))
+            let logged =
+                self.transactions.logged_parents.get().and_then(|all| all.get(&child)).copied();
+            logged
+                .or_else(|| Some(leaf_at(self.parents.page(number, false)?, offset)))
                 .filter(|parent| parent.is_normal() && parent.precedes(child))
         })
     }

@@ -249,6 +249,12 @@ impl<'a> Cursor<'a> {
         let offset = match &header {
             Ok(header) => header.len() + maxalign(header.continued_len()),
             Err(fault) if fault.defect.code() != Code::WalPageDamaged => PAGE_LEN,
+            Err(_)
+                if PageHeader::of(self.pages.at(address))
+                    .is_older_page(Lsn(address), &self.wal.writer) =>
+            {
+                PAGE_LEN
+            }
             Err(_) if address.is_multiple_of(self.wal.writer.segment_len) => LONG_HEADER_LEN,
             Err(_) => SHORT_HEADER_LEN,
         };

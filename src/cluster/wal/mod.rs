@@ -8,6 +8,7 @@ mod image;
 mod names;
 mod pages;
 mod replay;
+mod running;
 mod scan;
 mod segments;
 mod since_checkpoint;
@@ -70,8 +71,16 @@ impl Wal {
     }
 
     /// That of a cluster which is already open. WAL that another wrote is refused.
-    pub fn of_cluster(cluster: &Cluster, input: &Input, request: Request) -> Result<Self, Error> {
+    pub fn of_cluster(
+        cluster: &Cluster,
+        input: &Input,
+        mut request: Request,
+    ) -> Result<Self, Error> {
         let is_inside = request.paths.is_empty();
+        // An archive may also have timelines that branched off from this cluster's.
+        let control = cluster.control.as_ref().filter(|control| !is_inside && control.crc.is_ok());
+        request.timeline =
+            request.timeline.or(control.map(|control| control.checkpoint.this_timeline_id));
         let places = if is_inside {
             vec![Place::of_cluster(cluster)]
         } else {

@@ -24,16 +24,18 @@ pub fn any_byte(bytes: &[u8], matches: impl Fn(u8) -> bool) -> bool {
         return bytes.iter().any(|&byte| matches(byte));
     };
     let mut found = [0_u8; 16];
-    let mut search = |chunk: &[u8; 16]| {
-        for (found, &byte) in found.iter_mut().zip(chunk) {
-            *found |= 0_u8.wrapping_sub(matches(byte).into());
-        }
-    };
-    search(last);
+    mark_matches(last, &matches, &mut found);
     for chunk in bytes.as_chunks().0 {
-        search(chunk);
+        mark_matches(chunk, &matches, &mut found);
     }
     found != [0; 16]
+}
+
+#[inline(always)]
+fn mark_matches(chunk: &[u8; 16], matches: &impl Fn(u8) -> bool, found: &mut [u8; 16]) {
+    for (found, &byte) in found.iter_mut().zip(chunk) {
+        *found |= 0_u8.wrapping_sub(matches(byte).into());
+    }
 }
 
 impl Printer {

@@ -123,11 +123,17 @@ impl PageHeader {
         Err(defect!(WalPageDamaged, "the page at {address} {fault}"))
     }
 
-    /// Whether it is what a page holds before it is written: zeros, or what a recycled segment left.
+    /// Whether it is what a page holds before it is written: zeros, or an older page.
     pub fn is_unwritten(&self, address: Lsn, writer: &Writer) -> bool {
-        let is_older = self.xlp_pageaddr < address
-            && (address.0 - self.xlp_pageaddr.0).is_multiple_of(writer.segment_len);
-        self.xlp_magic == 0 || self.xlp_magic == writer.dialect.wal_magic() && is_older
+        self.xlp_magic == 0 || self.is_older_page(address, writer)
+    }
+
+    /// A recycled segment has such pages. So has a timeline's first, where some releases repeat the page
+    /// of the switch to its end.
+    pub fn is_older_page(&self, address: Lsn, writer: &Writer) -> bool {
+        self.xlp_magic == writer.dialect.wal_magic()
+            && self.xlp_pageaddr < address
+            && self.xlp_pageaddr.0.is_multiple_of(PAGE_LEN as u64)
     }
 }
 

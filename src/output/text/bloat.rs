@@ -2,17 +2,18 @@
 
 use std::{
     cmp::Reverse,
+    collections::BTreeMap,
     io::{self, Write},
 };
 
 use super::{
-    UNKNOWN, bloat_detail, bloat_indexes,
+    UNKNOWN, about, bloat_detail, bloat_indexes, diagnosis,
     grid::Grid,
-    heat_map, paragraph, share, size,
+    heat_map, or_blank, paragraph, share, size,
     style::{self, Ink},
 };
 use crate::{
-    analysis::bloat::{Entry, Figures, Node},
+    analysis::bloat::{Cause, CauseCode, Entry, Figures, Node, Report},
     cluster::Kind,
     table::Space,
     types::{Count, Quoted, Size, printable},
@@ -21,32 +22,21 @@ use crate::{
 const BAR_CELLS: u64 = 16;
 const MOST_CAVEATS: usize = 10;
 
-/// A system catalog that wastes this much is listed among the user's tables.
-const NOTABLE_WASTE: u64 = 1 << 20;
-
 pub struct Layout {
     /// The most tables, and the most partitions under each.
     pub limit: usize,
     pub with_system: bool,
     pub with_detail: bool,
+    pub with_map: bool,
 }
 
-pub fn write(out: &mut dyn Write, nodes: &[Node], layout: &Layout) -> io::Result<()> {
-    let is_listed = |node: &&Node| {
-        layout.with_system
-            || !node.entry.description().is_system
-            || node.total.wasted_len >= NOTABLE_WASTE
-    };
-    let (listed, system): (Vec<_>, Vec<_>) = nodes.iter().partition(is_listed);
+pub fn write(out: &mut dyn Write, report: &Report, layout: &Layout) -> io::Result<()> {
+    let nodes = &report.nodes;
+    let (listed, system): (Vec<_>, Vec<_>) =
+        nodes.iter().partition(|node| layout.with_system || node.is_notable());
     let (shown, beyond) = listed.split_at(layout.limit.min(listed.len()));
 
-    let is_predicted =
-        |entry: &Entry| matches!(entry, Entry::Index(record) if record.rebuild_len.is_some());
-    let rebuilt = if shown.iter().flat_map(|node| node.entries()).any(is_predicted) {
-        ">rebuilt"
-    } else {
-        ""
-    };
+    let rebuilt = if report.is_diagnosed { ">rebuilt" } else { "" };
     let mut ranking = Ranking {
         grid: Grid::new(&["relation", ">size", ">live", ">dead", ">free", "", ">wasted", rebuilt])
             .with_widest_label(34),
@@ -70,8 +60,15 @@ pub fn write(out: &mut dyn Write, nodes: &[Node], layout: &Layout) -> io::Result
         .iter()
         .filter_map(|entry| if let Entry::Index(record) = entry { Some(&**record) } else { None });
     let indexes: Vec<_> = indexes.collect();
-    bloat_indexes::notes(out, &indexes)?;
+    rebuild_notes(out, &ranking.entries)?;
     caveats(out, nodes)?;
+    let is_shown = |cause: &&Cause| {
+        let shows_it = |entry: &&Entry| entry.description().label == cause.label;
+        matches!(cause.code, CauseCode::OrphanedFiles | CauseCode::XidAge)
+            || ranking.entries.iter().any(shows_it)
+    };
+    let causes: Vec<_> = report.causes_of(shown).into_iter().filter(is_shown).collect();
+    diagnosis::write(out, &causes, &report.blockers)?;
     if layout.with_detail && indexes.iter().any(|record| record.method.is_some()) {
         writeln!(out)?;
         bloat_indexes::compare(out, &indexes)?;
@@ -82,7 +79,7 @@ pub fn write(out: &mut dyn Write, nodes: &[Node], layout: &Layout) -> io::Result
             && entry.space().is_some_and(|space| space.total() > space.metapage)
     };
     for entry in ranking.entries.into_iter().filter(has_contents) {
-        if matches!(entry, Entry::Partitioned(_)) || !layout.with_detail && entry.map().is_none() {
+        if matches!(entry, Entry::Partitioned(_)) || !layout.with_detail && !layout.with_map {
             continue;
         }
         writeln!(out, "\n{}", style::strong(printable(&entry.description().label)))?;
@@ -91,7 +88,11 @@ pub fn write(out: &mut dyn Write, nodes: &[Node], layout: &Layout) -> io::Result
             Entry::Index(record) if layout.with_detail => bloat_indexes::detail(out, record)?,
             _ => {}
         }
-        entry.map().into_iter().try_for_each(|map| heat_map::write(out, map))?;
+        entry
+            .map()
+            .filter(|_| layout.with_map)
+            .into_iter()
+            .try_for_each(|map| heat_map::write(out, map))?;
     }
     Ok(())
 }
@@ -159,16 +160,33 @@ fn row(label: String, entry: &Entry) -> Vec<String> {
     if total == 0 {
         return vec![label, Size(0).to_string()];
     }
-    let rebuilt = match entry {
-        Entry::Index(record) => bloat_indexes::rebuild_len(record),
-        _ => String::new(),
-    };
     let at_least = |is_lower_bound| if is_lower_bound { "+" } else { "" };
     let (live, free) =
         (share(space.live, total) + at_least(space.unknown > 0), share(space.free, total));
     let [dead, wasted] = [share(space.dead, total), Size(wasted_len).to_string()]
         .map(|figure| figure + at_least(space.unknown > 0 || may_hide_dead(entry)));
-    vec![label, Size(total).to_string(), live, dead, free, bar(&space), wasted, rebuilt]
+    vec![label, Size(total).to_string(), live, dead, free, bar(&space), wasted, rebuilt(entry)]
+}
+
+pub fn rebuilt(entry: &Entry) -> String {
+    or_blank(entry.rebuild_len().map(|len| about(len, entry.rebuild_is_estimate())))
+}
+
+/// Each reason once, with the first relation that it applies to.
+fn rebuild_notes(out: &mut dyn Write, entries: &[&Entry]) -> io::Result<()> {
+    let mut concerned = BTreeMap::<_, Vec<_>>::new();
+    for entry in entries {
+        for reason in entry.rebuild_notes() {
+            concerned.entry((entry.rebuild_len().is_some(), reason)).or_default().push(entry);
+        }
+    }
+    concerned.into_iter().try_for_each(|((is_estimate, reason), entries)| {
+        let verdict = if is_estimate { "an estimate (~)" } else { "unknown" };
+        let first = printable(&entries[0].description().label);
+        let others =
+            or_blank((entries.len() > 1).then(|| format!(" and {} more", entries.len() - 1)));
+        paragraph(out, "", &format!("The rebuilt size is {verdict} for {first}{others}: {reason}."))
+    })
 }
 
 /// Unless it was matched with its table, an index shows only the dead entries that scans have marked.

@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use super::{fact, or_unknown, share, size};
+use super::{about, fact, or_blank, or_unknown, share, size};
 use crate::{
-    analysis::bloat::{Fragmentation, TableRecord, ZheapRecord},
+    analysis::bloat::{Fragmentation, Remedies, TableRecord, ZheapRecord},
     format::page::BLOCK_SIZE,
     table::{ChainLengths, SlotUse},
     types::{Count, Size},
@@ -109,7 +109,29 @@ pub fn write(out: &mut dyn Write, record: &TableRecord) -> io::Result<()> {
             fact(out, "HOT chains", &chains(&fragments.hot_chains))?;
         }
     }
-    maps(out, record, pages.read + pages.skipped)
+    maps(out, record, pages.read + pages.skipped)?;
+    remedies(record).iter().try_for_each(|(label, text)| fact(out, label, text))
+}
+
+/// Each with its label. There are none in a quick report.
+pub fn remedies(record: &TableRecord) -> Vec<(&'static str, String)> {
+    let prediction = &record.prediction;
+    let Some(now) = prediction.now else { return Vec::new() };
+    let in_turn =
+        |words: &dyn Fn(Remedies) -> String| match [now.remedies, prediction.released].map(words) {
+            [now, released] if now == released => now,
+            [now, released] => format!("{now} now; {released} once the horizon is released"),
+        };
+    let is_estimate = prediction.rebuild_is_estimate == Some(true);
+    let vacuum = in_turn(&|after| {
+        format!("frees {} and leaves {}", size(after.vacuum_freed_len), size(after.vacuum_len))
+    });
+    let rebuild =
+        in_turn(&|after| format!("leaves {}", about(after.rebuild_len.unwrap_or(0), is_estimate)));
+    let spare =
+        or_blank(prediction.rebuild_spare_len.map(|len| format!("; needs {} spare", Size(len))));
+    let as_zheap = prediction.as_zheap_len.map(|len| ("As zheap", about(len, is_estimate)));
+    [("VACUUM", vacuum), ("VACUUM FULL", rebuild + &spare)].into_iter().chain(as_zheap).collect()
 }
 
 fn zheap_facts(out: &mut dyn Write, zheap: &ZheapRecord) -> io::Result<()> {

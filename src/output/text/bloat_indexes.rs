@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{bloat_detail::chains, fact, grid::Grid, or_blank, or_unknown, paragraph, share, size};
+use super::{about, bloat_detail::chains, fact, grid::Grid, or_blank, or_unknown, share, size};
 use crate::{
     analysis::index::{BtreeFigures, HashFigures, IndexRecord, MethodFigures},
     types::{Count, Quoted, Size, printable},
@@ -10,11 +10,6 @@ use crate::{
 
 fn count(count: Option<u64>) -> String {
     or_blank(count.map(|count| Count(count, "")))
-}
-
-pub fn rebuild_len(record: &IndexRecord) -> String {
-    let about = if record.rebuild_is_estimate == Some(true) { "~" } else { "" };
-    or_blank(record.rebuild_len.map(|len| format!("{about}{}", Size(len))))
 }
 
 pub fn compare(out: &mut dyn Write, records: &[&IndexRecord]) -> io::Result<()> {
@@ -33,7 +28,7 @@ pub fn compare(out: &mut dyn Write, records: &[&IndexRecord]) -> io::Result<()> 
             count(record.dead_entry_count),
             or_blank(record.pages_per_lookup),
             size(record.index_size),
-            rebuild_len(record),
+            or_blank(record.rebuild_len.map(|len| about(len, !record.rebuild_notes.is_empty()))),
         ]);
     }
     grid.write(out, "")
@@ -134,38 +129,6 @@ fn hash(out: &mut dyn Write, figures: &HashFigures) -> io::Result<()> {
     }
     if figures.splits_in_progress > 0 {
         fact(out, "Splits", &format!("{} in progress", Count(figures.splits_in_progress, "")))?;
-    }
-    Ok(())
-}
-
-/// Why a size after REINDEX is an estimate, or is not given.
-pub fn notes(out: &mut dyn Write, records: &[&IndexRecord]) -> io::Result<()> {
-    let noted: Vec<_> = records.iter().filter(|record| !record.rebuild_notes.is_empty()).collect();
-    let mut reasons: Vec<_> = noted
-        .iter()
-        .flat_map(|record| {
-            record.rebuild_notes.iter().map(|note| (record.rebuild_len.is_some(), *note))
-        })
-        .collect();
-    reasons.sort();
-    reasons.dedup();
-    for (is_estimate, reason) in reasons {
-        let concerned: Vec<_> =
-            noted.iter().filter(|record| record.rebuild_notes.contains(&reason)).collect();
-        let others = if concerned.len() > 1 {
-            format!(" and {} more", concerned.len() - 1)
-        } else {
-            String::new()
-        };
-        let verdict = if is_estimate { "an estimate (~)" } else { "unknown" };
-        paragraph(
-            out,
-            "",
-            &format!(
-                "The rebuilt size is {verdict} for {}{others}: {reason}.",
-                printable(&concerned[0].description.label)
-            ),
-        )?;
     }
     Ok(())
 }

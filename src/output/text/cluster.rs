@@ -23,15 +23,19 @@ fn condition(activity: Activity) -> &'static str {
 
 /// Says what the cluster is, how current its files are, and which reading was taken.
 pub fn currency(out: &mut dyn Write, cluster: &ClusterSummary) -> io::Result<()> {
+    currency_in_words(cluster).iter().try_for_each(|sentences| paragraph(out, "", sentences))
+}
+
+pub fn currency_in_words(cluster: &ClusterSummary) -> Vec<String> {
     let time = or_unknown(cluster.checkpoint_time);
     let figures = match cluster.activity {
         Activity::Unknown => "Without a sound pg_control, the age of the files is unknown.".into(),
         Activity::ShutDown => format!("The files are complete, as of {time}."),
         _ => format!("Figures are as of the checkpoint at {time}."),
     };
-    paragraph(out, "", &format!("{}, {}. {figures}", cluster.server, condition(cluster.activity)))?;
+    let state = format!("{}, {}. {figures}", cluster.server, condition(cluster.activity));
     let reading = match (cluster.activity, cluster.unfinished) {
-        (Activity::ShutDown, Some(Unfinished::Aborted)) => return Ok(()),
+        (Activity::ShutDown, Some(Unfinished::Aborted)) => return vec![state],
         (Activity::Running, Some(Unfinished::Running)) => {
             "Unfinished transactions count as running. Run CHECKPOINT first for the latest figures."
         }
@@ -45,7 +49,7 @@ pub fn currency(out: &mut dyn Write, cluster: &ClusterSummary) -> io::Result<()>
             "Unfinished transactions count as unknown; --unfinished says how to read them."
         }
     };
-    paragraph(out, "", reading)
+    vec![state, reading.into()]
 }
 
 pub fn overview(out: &mut dyn Write, overview: &Overview) -> io::Result<()> {

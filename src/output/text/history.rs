@@ -89,6 +89,9 @@ fn explain(end: End, is_start: bool) -> &'static str {
         End::Inserted => "With the row's insertion.",
         End::Current => "With the row as it is now.",
         End::Deleted => "With the row's deletion.",
+        End::RolledBack if is_start => {
+            "With an update that was rolled back, and that no version links to any more."
+        }
         End::RolledBack => "With a change that was rolled back.",
         End::OtherPartition => {
             "The row moved to another partition, and nothing records where in it."

@@ -39,7 +39,7 @@ pub fn findings(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
     Ok(())
 }
 
-fn place(finding: &Finding) -> String {
+pub fn place(finding: &Finding) -> String {
     let blocks = finding.block.map(|first| match finding.last_block {
         Some(last) => format!("blocks {first} to {last}"),
         None => format!("block {first}"),

@@ -1,9 +1,10 @@
 //! Reports for people. They carry colour codes, which the stream drops unless it is a terminal.
 
 pub mod bloat;
-mod bloat_detail;
+pub mod bloat_detail;
 mod bloat_indexes;
 pub mod cluster;
+mod diagnosis;
 mod grid;
 mod heat_map;
 mod hex;
@@ -41,7 +42,7 @@ fn size(bytes: Option<u64>) -> String {
 }
 
 /// A share in whole percent, which is never rounded to none or to all.
-fn share(part: u64, whole: u64) -> String {
+pub fn share(part: u64, whole: u64) -> String {
     match (100.0 * part as f64 / whole.max(1) as f64).round() as u64 {
         0 if part > 0 => "<1%".into(),
         100 if part < whole => ">99%".into(),
@@ -68,4 +69,9 @@ fn paragraph(out: &mut dyn io::Write, lead: &str, text: &str) -> io::Result<()> 
 /// A row of a list of facts, with its label in a column of its own.
 fn fact(out: &mut dyn io::Write, label: &str, text: &str) -> io::Result<()> {
     paragraph(out, &format!("  {} ", style::faint(format_args!("{label:<15}"))), text)
+}
+
+/// A size that may be an estimate.
+fn about(len: u64, is_estimate: bool) -> String {
+    format!("{}{}", if is_estimate { "~" } else { "" }, Size(len))
 }

@@ -9,7 +9,7 @@ use slots::Slot;
 pub use slots::{PageSlots, SlotRef, TpdLink, TpdState, slot_status};
 
 use super::{
-    PageUsage, Particulars, RowSet, Space, Table, Usage,
+    Departed, Departure, OpenXids, PageUsage, Particulars, RowSet, Space, Table, Usage,
     space::{Items, PlainTuples},
 };
 use crate::{
@@ -66,6 +66,8 @@ counters! {
         uncommitted_tuple_len: u64,
         /// Rows whose visible version has been overwritten by a transaction that has not committed.
         rows_in_undo: u64,
+        /// The tuples that an aborted transaction wrote, and no rollback has yet taken back.
+        aborted_len: u64,
         deleted_line_pointers: u64,
         pending_line_pointers: u64,
         page_slots: SlotUse,
@@ -84,7 +86,9 @@ pub struct Zheap<'a> {
     rows: PageRows<'a>,
     slots_per_page: Option<usize>,
     live_rows: RowSet,
+    departed: Vec<Departed>,
     uncommitted_rows: u64,
+    open_xids: OpenXids,
     figures: ZheapFigures,
 }
 
@@ -105,7 +109,9 @@ impl<'a> Zheap<'a> {
             slots_per_page: fork.relation.context.zheap_slots,
             figures: ZheapFigures::default(),
             live_rows: RowSet::NONE,
+            departed: Vec::new(),
             uncommitted_rows: 0,
+            open_xids: OpenXids::default(),
         }
     }
 
@@ -163,6 +169,9 @@ impl<'a> Zheap<'a> {
                 counts.figures.deleted_line_pointers += 1;
                 self.rows.row(lp, Stub(pointer).into(), faults).map(|row| {
                     self.live_rows.set(lp, row.is_visible != Some(false));
+                    if row.is_visible == Some(false) {
+                        self.depart(lp, 0, Stub(pointer).slot(), row.state);
+                    }
                     usage.tuple_count += u64::from(row.is_visible == Some(true));
                     usage.unknown_tuple_count += u64::from(row.is_visible.is_none());
                     counts.figures.rows_in_undo += u64::from(row.is_visible == Some(true));
@@ -203,6 +212,7 @@ impl<'a> Zheap<'a> {
         self.uncommitted_rows += u64::from(
             row.state == RowState::Deleting || row.state == RowState::Inserting && !row.is_in_undo,
         );
+        counts.figures.aborted_len += if row.state == RowState::Aborted { len } else { 0 };
         match (row.is_visible, row.state) {
             (None, _) => {
                 usage.unknown_tuple_count += 1;
@@ -221,12 +231,24 @@ impl<'a> Zheap<'a> {
             }
             (Some(false), _) => {
                 self.live_rows.set(lp, false);
+                self.depart(lp, pointer.lp_len(), header.slot(), row.state);
                 usage.dead_tuple_count += 1;
                 usage.space.dead += len;
                 counts.dead_aligned_len += if is_committed { aligned_len } else { 0 };
             }
         }
         Ok(())
+    }
+
+    /// A slot that has passed on has a later xid than the deleter's, which errs towards keeping the row.
+    fn depart(&mut self, lp: OffsetNumber, len: u16, slot: u8, state: RowState) {
+        let xmax = match self.rows.slots.resolve(lp, slot) {
+            Ok(SlotRef::Slot(index)) if state != RowState::Aborted => {
+                self.rows.slots.slots[index].info.fxid.xid().valid()
+            }
+            _ => None,
+        };
+        self.departed.push(Departed { lp, len, xmax, departure: Departure::Other });
     }
 
     fn count_slots(&mut self) {
@@ -237,6 +259,11 @@ impl<'a> Zheap<'a> {
         overflow.iter().for_each(|slot| figures.tpd_slots += slot.into());
         let is_taken =
             |slot: &Slot| matches!(slot.status, Some(XidStatus::InProgress | XidStatus::Prepared));
+        slots
+            .slots
+            .iter()
+            .filter(|slot| is_taken(slot))
+            .for_each(|slot| self.open_xids.add(slot.info.fxid.xid()));
         figures.pages_out_of_slots += u64::from(own.iter().all(is_taken));
         figures.pages_with_tpd_entry +=
             u64::from(slots.tpd.is_some_and(|link| link.state == TpdState::Valid));
@@ -246,6 +273,10 @@ impl<'a> Zheap<'a> {
 
     fn account_tpd(&mut self, block: BlockNumber, page: &Page, faults: &mut Faults) -> Space {
         self.figures.tpd_pages += 1;
+        // VACUUM frees it once all can see the last transaction that used it.
+        let xmax = tpd::Special::of(page, Silent)
+            .and_then(|special| special.tpd_latest_fxid.xid().valid());
+        self.departed.push(Departed { lp: 0, len: 0, xmax, departure: Departure::Other });
         for (lp, entry) in tpd::entries(page) {
             match entry {
                 Ok(entry) => {
@@ -278,6 +309,7 @@ impl Table for Zheap<'_> {
         faults: &mut Faults,
     ) -> Option<PageUsage> {
         self.live_rows = RowSet::NONE;
+        self.departed.clear();
         let space = match zheap::slots_in_special(page.special().len()) {
             Some(count) if self.slots_per_page.is_none_or(|expected| count == expected) => {
                 return self.account_data(block, page, faults);
@@ -308,10 +340,15 @@ impl Table for Zheap<'_> {
         &self.live_rows
     }
 
+    fn departed(&self) -> &[Departed] {
+        &self.departed
+    }
+
     fn particulars(self: Box<Self>) -> Particulars {
         Particulars {
             zheap: self.figures,
             uncommitted_rows: self.uncommitted_rows,
+            open_xids: self.open_xids,
             ..Particulars::default()
         }
     }

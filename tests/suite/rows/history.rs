@@ -38,6 +38,7 @@ fn every_version_leads_to_the_same_history() {
         [&dead_end.records("version")[0]["state"], &dead_end.record("trail")["ends"]],
         ["aborted", "rolled_back"]
     );
+    assert_eq!(dead_end.record("trail")["starts"], "rolled_back");
 }
 
 #[test]

@@ -96,6 +96,14 @@ fn on_the_fixture() {
     let fixture = Fixture::unpack("recovery-16");
     deleted_rows_come_back(&fixture);
     an_older_snapshot_sees_what_it_saw(&fixture);
+    // As after a restart.
+    fs::remove_dir_all(fixture.pgdata().join("pg_subtrans")).unwrap();
+    an_older_snapshot_sees_what_it_saw(&fixture);
+    let hot = Fixture::unpack("heap-14")
+        .rows(&["hot", "--snapshot", "3:3:"])
+        .ok()
+        .says("and then pruned");
+    assert!(number(&hot.record("rows_summary")["pruned_versions"]) > 0);
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! Tests that start real servers: each one that `PGSTRATA_TEST_BINDIRS` names.
 
+pub mod diagnosis;
 mod encodings;
 mod heap;
 mod indexes;
+pub mod remedies;
 mod rows;
 mod wal;
 

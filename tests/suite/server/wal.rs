@@ -418,3 +418,26 @@ fn a_followed_table_is_followed_through_its_truncation() {
     assert!(lines.next().unwrap().contains("postgres.public.t 0"));
     assert!(follower.wait().unwrap().success());
 }
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn a_promoted_standbys_wal_ends_naturally() {
+    for installation in Installation::all() {
+        let mut server = Server::started(&installation, false);
+        fill(&server, "before");
+        server.stop("fast");
+        fs::write(server.pgdata().join("standby.signal"), "").unwrap();
+        server.start();
+        stdout_of(server.command("pg_ctl").args(["promote", "--wait"]));
+        server.stop("fast");
+        let last = json_on(server.pgdata(), &["wal", "dump", "--rmgr", "XLOG"])
+            .ok()
+            .records("record")
+            .pop()
+            .unwrap();
+        assert_eq!(
+            last["start_lsn"],
+            json_on(server.pgdata(), &["info"]).record("cluster")["checkpoint_lsn"]
+        );
+    }
+}

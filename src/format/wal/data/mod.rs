@@ -9,7 +9,7 @@ mod hash;
 pub mod heap;
 mod invalidation;
 mod prune;
-mod standby;
+pub mod standby;
 pub mod storage;
 pub mod transaction;
 mod undo;

@@ -17,12 +17,22 @@ pub fn describe(op: Standby, r: &mut Reader<impl Trace>) -> Result<(), Defect> {
     match op {
         Standby::Lock => r.counted::<Lock>("nlocks", "locks"),
         Standby::Invalidations => invalidation::describe_with_database(r),
-        Standby::RunningXacts => {
-            let (xcnt, subxcnt): (u32, u32) = (r.field("xcnt")?, r.field("subxcnt")?);
-            r.field::<bool>("subxid_overflow")?;
-            r.each::<Xid>(&["nextXid", "oldestRunningXid", "latestCompletedXid"])?;
-            r.list::<Xid>("xids", xcnt as usize)?;
-            r.list::<Xid>("subxids", subxcnt as usize)
-        }
+        Standby::RunningXacts => RunningXacts::read(r).map(drop),
+    }
+}
+
+#[derive(Default)]
+pub struct RunningXacts {
+    /// The prepared ones too.
+    pub xids: Vec<Xid>,
+}
+
+impl RunningXacts {
+    pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
+        let (xcnt, subxcnt): (u32, u32) = (r.field("xcnt")?, r.field("subxcnt")?);
+        r.field::<bool>("subxid_overflow")?;
+        r.each::<Xid>(&["nextXid", "oldestRunningXid", "latestCompletedXid"])?;
+        let xids = r.array("xids", xcnt as usize)?.collect();
+        r.list::<Xid>("subxids", subxcnt as usize).map(|()| Self { xids })
     }
 }

@@ -1,0 +1,250 @@
+//! Grading each holder against the dead rows of the tables in the report.
+
+use serde::Serialize;
+
+use crate::{
+    analysis::bloat::{TableRecord, prediction::Horizon},
+    cluster::{Activity, Cluster, Context, Hold, Holder, HolderKind, Relation, Unfinished},
+    types::{Count, Identity, Size, Time, Xid, named, printable, sql},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Proven,
+    Possible,
+    RuledOut,
+}
+
+named!(Verdict { Proven => "proven", Possible => "possible", RuledOut => "ruled_out" });
+
+#[derive(Debug, Serialize)]
+pub struct Pinned {
+    #[serde(flatten)]
+    pub relation: Identity,
+    pub verdict: Verdict,
+    pub pinned_len: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Blocker {
+    pub kind: HolderKind,
+    pub name: Option<String>,
+    pub database: Option<String>,
+    pub xid: Option<Xid>,
+    pub xid_age: Option<u32>,
+    pub prepared: Option<Time>,
+    /// The strongest of its tables'.
+    pub verdict: Verdict,
+    pub evidence: String,
+    /// The dead rows that it keeps, or may keep. Other blockers may keep the same.
+    pub pinned_len: u64,
+    pub tables: Vec<Pinned>,
+    /// What would find it, or end it.
+    pub sql: Vec<String>,
+    #[serde(skip)]
+    pub label: String,
+}
+
+const SESSIONS: [&str; 2] = [
+    "SELECT pid, datname, state, xact_start, backend_xid, backend_xmin FROM pg_stat_activity",
+    "ORDER BY greatest(age(backend_xid), age(backend_xmin)) DESC NULLS LAST LIMIT 5;",
+];
+
+const SLOTS: &str =
+    "SELECT slot_name, active, age(xmin), age(catalog_xmin) FROM pg_replication_slots;";
+
+type Tables<'a> = [(&'a Relation, &'a TableRecord)];
+
+/// The strongest first.
+pub fn grade(cluster: &Cluster, horizon: &Horizon, tables: &Tables) -> Vec<Blocker> {
+    let in_files =
+        horizon.holders.all.iter().map(|holder| of_holder(holder, cluster, horizon, tables));
+    let kinds = [HolderKind::Snapshot]
+        .into_iter()
+        .chain(horizon.holders.lacks_slots.then_some(HolderKind::Slot));
+    let mut blockers: Vec<_> =
+        in_files.chain(kinds.filter_map(|kind| unseen(kind, cluster, horizon, tables))).collect();
+    blockers.sort_by_key(|blocker| (blocker.verdict, std::cmp::Reverse(blocker.pinned_len)));
+    blockers
+}
+
+fn of_holder(holder: &Holder, cluster: &Cluster, horizon: &Horizon, tables: &Tables) -> Blocker {
+    let context = &cluster.context;
+    let pinned = tables.iter().filter_map(|&(table, record)| {
+        let (xid, hold) = holder.hold_on(table)?;
+        let dead = record.evidence.as_ref()?.forecast.dead.pinned_by(Some(xid), &horizon.marks).len;
+        let undo = record
+            .zheap
+            .as_ref()
+            .and_then(|zheap| zheap.undo_len)
+            .filter(|_| holds_undo(holder, context).is_some());
+        let verdict = if hold == Hold::Direct || undo > Some(0) {
+            Verdict::Proven
+        } else {
+            Verdict::Possible
+        };
+        let pinned_len = dead + undo.unwrap_or(0);
+        (pinned_len > 0).then(|| Pinned { relation: table.identity.clone(), verdict, pinned_len })
+    });
+    let pinned: Vec<_> = pinned.collect();
+    let (strongest, xid) =
+        (pinned.iter().map(|table| table.verdict).min(), holder.xid.or(holder.catalog_xid));
+    let pinned_len = pinned
+        .iter()
+        .filter(|table| Some(table.verdict) == strongest)
+        .map(|table| table.pinned_len)
+        .sum();
+    let (size, is_running) = (Size(pinned_len), holder.kind == HolderKind::Running);
+    let applies = tables.iter().any(|(table, _)| holder.hold_on(table).is_some());
+    let (verdict, evidence) = match strongest {
+        Some(Verdict::Proven) => (Verdict::Proven, format!("{size} died at or after its xid.")),
+        Some(verdict) if holder.database.is_some() => (
+            verdict,
+            format!(
+                "{size} died at or after its xid. From another database, it holds that only while queries run in this one."
+            ),
+        ),
+        Some(verdict) => (
+            verdict,
+            format!("{size} died at or after its xid, but the files do not tell its database."),
+        ),
+        None if holder.has_lapsed && is_running => {
+            (Verdict::RuledOut, "It was open at the checkpoint, and has ended since.".into())
+        }
+        None if holder.has_lapsed => (Verdict::RuledOut, "It has been invalidated.".into()),
+        None if xid.is_none() => (Verdict::RuledOut, "It holds back WAL, and no rows.".into()),
+        None if !applies => (Verdict::RuledOut, "It holds back only the catalogs.".into()),
+        None if is_running && tables.iter().any(|(_, record)| oldest_xmax(record).is_some()) => (
+            Verdict::Possible,
+            "No row died at or after its xid, but its snapshot may be older.".into(),
+        ),
+        None => (Verdict::RuledOut, "No row died at or after its xid.".into()),
+    };
+    Blocker {
+        kind: holder.kind,
+        name: holder.name.clone(),
+        database: holder.database.and_then(|oid| cluster.database(oid)?.name.clone()),
+        xid,
+        xid_age: xid.and_then(|xid| context.transactions.age_of(xid)),
+        prepared: holder.prepared_at,
+        verdict,
+        evidence,
+        pinned_len,
+        tables: pinned,
+        sql: if verdict == Verdict::RuledOut { Vec::new() } else { release(holder).1 },
+        label: xid.map_or_else(|| title(holder), |xid| describe(holder, xid, context)),
+    }
+}
+
+fn oldest_xmax(record: &TableRecord) -> Option<Xid> {
+    record.evidence.as_ref()?.forecast.dead.oldest_xmax
+}
+
+/// What the files cannot show, if there are dead rows that nothing in them accounts for.
+fn unseen(
+    kind: HolderKind,
+    cluster: &Cluster,
+    horizon: &Horizon,
+    tables: &Tables,
+) -> Option<Blocker> {
+    let unexplained = tables.iter().filter_map(|(table, record)| {
+        let xmax = oldest_xmax(record)?;
+        let held_from = horizon.holders.vacuum_horizon(table);
+        let len = record.dead_tuple_len?
+            - record.evidence.as_ref()?.forecast.dead.pinned_by(held_from, &horizon.marks).len;
+        held_from.is_none_or(|xid| xmax.precedes(xid)).then_some((xmax, len))
+    });
+    let (oldest, len) =
+        unexplained.reduce(|(xmax, len), (other, more)| (xmax.older(other), len + more))?;
+    let rows =
+        format!("{} has died since xid {oldest} that nothing in the files holds.", Size(len));
+    let (label, verdict, evidence, sql) = match kind {
+        HolderKind::Slot => (
+            "Some replication slot",
+            Verdict::Possible,
+            format!("These files lack the slots, as every base backup does. {rows}"),
+            &[SLOTS][..],
+        ),
+        _ if may_have_snapshots(&cluster.context) => (
+            "Some query's or standby's snapshot",
+            Verdict::Possible,
+            format!("It would leave no trace. {rows}"),
+            &SESSIONS[..],
+        ),
+        _ => (
+            "Any snapshot",
+            Verdict::RuledOut,
+            "None outlives the server, though one may have held rows until then.".into(),
+            &[][..],
+        ),
+    };
+    Some(Blocker {
+        kind,
+        name: None,
+        database: None,
+        xid: None,
+        xid_age: None,
+        prepared: None,
+        verdict,
+        evidence,
+        pinned_len: if verdict == Verdict::Possible { len } else { 0 },
+        tables: Vec::new(),
+        sql: Vec::from_iter((!sql.is_empty()).then(|| sql.join("\n"))),
+        label: label.into(),
+    })
+}
+
+pub fn may_have_snapshots(context: &Context) -> bool {
+    context.activity != Activity::ShutDown
+        && context.transactions.unfinished != Some(Unfinished::Aborted)
+}
+
+/// Its xid, if zheap has discarded undo up to there and no further. Undo is kept for every database.
+pub fn holds_undo(holder: &Holder, context: &Context) -> Option<Xid> {
+    let kept_from = context.transactions.oldest_with_undo()?.xid();
+    holder.xid.filter(|&xid| !holder.has_lapsed && !kept_from.precedes(xid))
+}
+
+fn title(holder: &Holder) -> String {
+    let kind = match holder.kind {
+        HolderKind::Prepared => "Prepared transaction",
+        HolderKind::Slot if holder.database.is_some() => "Logical replication slot",
+        HolderKind::Slot => "Replication slot",
+        HolderKind::Running | HolderKind::Snapshot => "An open transaction",
+    };
+    holder.name.as_ref().map_or(kind.into(), |name| format!("{kind} '{}'", printable(name)))
+}
+
+/// Ages are as of the checkpoint.
+pub fn describe(holder: &Holder, xid: Xid, context: &Context) -> String {
+    let transactions = &context.transactions;
+    let age = transactions.age_of(xid).map(|age| format!(", {} old", Count(age, "transaction")));
+    let time =
+        holder.prepared_at.zip(transactions.checkpoint_time()).map(|(prepared, checkpoint)| {
+            format!(", prepared {} before the checkpoint", prepared.span_until(checkpoint))
+        });
+    format!("{} (xid {xid}{}{})", title(holder), age.unwrap_or_default(), time.unwrap_or_default())
+}
+
+/// How to make it let go, in words and in SQL.
+pub fn release(holder: &Holder) -> (String, Vec<String>) {
+    let name = sql::literal(holder.name.as_deref().unwrap_or_default());
+    let (words, statement) = match (holder.kind, holder.xid) {
+        (HolderKind::Prepared, _) => (
+            "Commit it or roll it back, as its transaction manager decided.",
+            format!("ROLLBACK PREPARED {name}; -- or COMMIT PREPARED"),
+        ),
+        (HolderKind::Slot, _) => (
+            "Let its consumer catch up, or drop it if that is gone for good.",
+            format!("SELECT pg_drop_replication_slot({name});"),
+        ),
+        (_, xid) => (
+            "Find its session, and have it commit or end.",
+            format!(
+                "SELECT pid, xact_start, query FROM pg_stat_activity WHERE backend_xid = '{}';",
+                xid.unwrap_or_default()
+            ),
+        ),
+    };
+    (words.into(), vec![statement])
+}

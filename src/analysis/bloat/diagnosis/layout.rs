@@ -1,0 +1,99 @@
+//! What a table's definition costs: its fillfactor, and its columns.
+
+use super::{AVOIDABLE_PERCENT, Cause, CauseCode, ORDINARY_PERCENT, Patient, is_notable};
+use crate::{
+    analysis::forecast::Updates,
+    cluster::Kind,
+    format::page::BLOCK_SIZE,
+    types::{Count, Quoted, Size, sql},
+};
+
+/// With less, even a page whose rows all change at once has room to spare.
+const LEAST_FILLFACTOR: u8 = 45;
+
+pub fn updates_not_hot(patient: &Patient) -> Option<Cause> {
+    let (relation, table) = (patient.relation, patient.table);
+    let Updates { hot_rows, cold_rows, cold_len, left_page, changed_key, .. } =
+        patient.evidence.forecast.updates;
+    let waste = table
+        .table_len?
+        .checked_sub(table.prediction.released.rebuild_len?)
+        .max(table.dead_tuple_len)?;
+    let applies = relation.children.iter().any(|child| child.kind == Some(Kind::Index))
+        && !relation.is_system()
+        && cold_rows > hot_rows
+        && cold_rows * 100 >= table.tuple_count? * AVOIDABLE_PERCENT
+        && is_notable(relation, waste, table.table_len?, ORDINARY_PERCENT);
+    let cause = applies.then(|| Cause::new(CauseCode::UpdatesNotHot, relation, cold_len))?;
+    let fillfactor = Some(fillfactor_for(patient)?)
+        .filter(|&better| changed_key <= left_page && Some(better) < table.fillfactor);
+    let reasons = match left_page + changed_key {
+        0 => "The versions that would tell why have been pruned.".into(),
+        _ => format!(
+            "Of the old versions, {} found no room on their page, and {} had room but changed an indexed column.",
+            Count(left_page, ""),
+            Count(changed_key, "")
+        ),
+    };
+    let set = fillfactor.zip(sql::relation(&relation.identity));
+    Some(Cause {
+        summary: format!("Its updates are not HOT: they wrote {} elsewhere, and to every index.", Size(cold_len)),
+        evidence: format!("Of {}, {} came of a HOT update. {reasons}", Count(cold_rows + hot_rows, "updated row"), Count(hot_rows, "")),
+        next_step: match fillfactor {
+            Some(better) => format!("A fillfactor of {better} leaves them room on pages written from now on, unless they change an indexed column."),
+            None => "A lower fillfactor will not help. See whether the index on the column that changes is needed.".into(),
+        },
+        sql: Vec::from_iter(set.map(|(better, name)| format!("ALTER TABLE {name} SET (fillfactor = {better});"))),
+        fillfactor,
+        ..cause
+    })
+}
+
+/// Room for what one transaction changes on a page, or else for one row.
+fn fillfactor_for(patient: &Patient) -> Option<u8> {
+    let (table, updates) = (patient.table, patient.evidence.forecast.updates);
+    let burst = updates
+        .burst_len
+        .checked_div(updates.crowded_pages)
+        .or(updates.cold_len.checked_div(updates.cold_rows))?;
+    let rewrite = &patient.evidence.forecast.rewrite;
+    let on_a_page = table.tuple_len? as f64 * BLOCK_SIZE as f64 / rewrite.table.len().max(1) as f64;
+    let share = (burst as f64 / on_a_page).min(1.0);
+    Some(((99.0 / (1.0 + share)) as u8 / 5 * 5).clamp(LEAST_FILLFACTOR, 90))
+}
+
+pub fn dropped_columns(patient: &Patient) -> Option<Cause> {
+    let len = patient.evidence.forecast.rewrite.dropped_len;
+    let cause = patient.cause(CauseCode::DroppedColumns, len, AVOIDABLE_PERCENT)?;
+    Some(Cause {
+        summary: format!("Dropped columns still take {}.", Size(len)),
+        evidence: "Their values stay in each row until it is written again.".into(),
+        next_step: patient.vacuum_full(),
+        sql: patient.statement("VACUUM FULL"),
+        ..cause
+    })
+}
+
+pub fn column_padding(patient: &Patient) -> Option<Cause> {
+    let (rewrite, order) =
+        (&patient.evidence.forecast.rewrite, patient.evidence.best_order.as_ref()?);
+    let (len, reordered) = (rewrite.table.len(), rewrite.reordered.len());
+    let saving = len
+        .checked_sub(reordered)
+        .filter(|_| patient.table.zheap.is_none() && !patient.relation.is_system())?;
+    let names: Vec<_> = order.iter().map(|name| Quoted(name).to_string()).collect();
+    is_notable(patient.relation, saving, len, AVOIDABLE_PERCENT).then(|| Cause {
+        summary: format!("Padding between its columns takes {}.", Size(saving)),
+        evidence: format!(
+            "Its rows take {} in this order, and {} in the best.",
+            Size(len),
+            Size(reordered)
+        ),
+        next_step: format!(
+            "When it is next made anew, order its columns so: {}.",
+            names.join(", ")
+        ),
+        column_order: Some(order.clone()),
+        ..Cause::new(CauseCode::ColumnPadding, patient.relation, saving)
+    })
+}

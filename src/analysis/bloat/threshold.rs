@@ -1,0 +1,64 @@
+//! `--fail-over`: the limits that a monitor sets on waste.
+
+use std::{fmt, str::FromStr};
+
+use super::Entry;
+use crate::{
+    finding::{Finding, defect},
+    format::page::BLOCK_SIZE,
+    types::Size,
+};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Threshold {
+    Percent(f64),
+    Len(Size),
+}
+
+impl FromStr for Threshold {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const EXPECTED: &str =
+            "expected a percentage such as 30%, or a size with its unit such as 1GB";
+        match text.trim().strip_suffix('%') {
+            Some(number) => {
+                number.trim().parse().ok().filter(|n| (0.0..=100.0).contains(n)).map(Self::Percent)
+            }
+            // A bare 30 is more likely a percentage than 30 bytes.
+            None => text.parse().ok().filter(|_| text.contains(char::is_alphabetic)).map(Self::Len),
+        }
+        .ok_or(EXPECTED)
+    }
+}
+
+impl fmt::Display for Threshold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Percent(percent) => write!(f, "{percent}%"),
+            Self::Len(size) => size.fmt(f),
+        }
+    }
+}
+
+/// A finding if it wastes more than every one of `limits`, and at least a page.
+pub fn judge(entry: &Entry, limits: &[Threshold]) -> Option<Finding> {
+    let wasted = entry.wasted_len().filter(|_| !matches!(entry, Entry::Partitioned(_)))?;
+    let percent = 100.0 * wasted as f64 / entry.space()?.total().max(1) as f64;
+    let is_over = |limit: &Threshold| match *limit {
+        Threshold::Percent(most) => percent > most,
+        Threshold::Len(Size(most)) => wasted > most,
+    };
+    (!limits.is_empty() && wasted >= BLOCK_SIZE as u64 && limits.iter().all(is_over)).then(|| {
+        let (description, limits) =
+            (entry.description(), Vec::from_iter(limits.iter().map(Threshold::to_string)));
+        defect!(
+            OverThreshold,
+            "it wastes {} ({percent:.1}%), which is over {}",
+            Size(wasted),
+            limits.join(" and ")
+        )
+        .in_file(description.path.clone().unwrap_or_default())
+        .of(&description.identity)
+    })
+}

@@ -1,0 +1,178 @@
+//! What VACUUM and VACUUM FULL would make of a table, by simulation during its scan.
+
+mod habits;
+mod packer;
+mod rewrite;
+mod shape;
+mod toaster;
+mod vacuum;
+
+pub use habits::Updates;
+pub use rewrite::Plan;
+pub use vacuum::{Layer, truncated};
+
+use self::{
+    habits::Tail,
+    rewrite::{Outline, Rewrite, Rewriter},
+    vacuum::DeadRows,
+};
+use crate::{
+    cluster::Engine,
+    decode::Reader,
+    format::{
+        heap::{self, Infomask},
+        page::Page,
+        zheap::{self, tuple::ZInfomask},
+    },
+    table::{Departed, Departure, PageUsage},
+    types::{BlockNumber, Xid},
+};
+
+#[derive(Clone, Debug)]
+pub struct Forecast {
+    pub rewrite: Rewrite,
+    pub dead: DeadRows,
+    pub tail: Tail,
+    pub updates: Updates,
+}
+
+impl Forecast {
+    pub fn append(&mut self, later: &Self) {
+        self.rewrite.append(&later.rewrite);
+        self.dead.append(&later.dead);
+        self.tail.append(&later.tail);
+        self.updates += later.updates;
+    }
+}
+
+/// What holds for one table.
+pub struct Outlook<'a> {
+    pub plan: Plan<'a>,
+    /// Every xid that a holder has, oldest first.
+    pub marks: &'a [Xid],
+    pub rewrite_horizon: Option<Xid>,
+}
+
+/// One thread's, for one run of blocks.
+pub struct Forecaster<'a> {
+    outlook: &'a Outlook<'a>,
+    rewriter: Rewriter<'a>,
+    dead: DeadRows,
+    tail: Tail,
+    updates: Updates,
+    unknown_pages: u64,
+}
+
+impl<'a> Forecaster<'a> {
+    pub fn new(outlook: &'a Outlook<'a>) -> Self {
+        let (dead, tail, updates) = Default::default();
+        Self {
+            outlook,
+            rewriter: Rewriter::new(&outlook.plan),
+            dead,
+            tail,
+            updates,
+            unknown_pages: 0,
+        }
+    }
+
+    pub fn add(
+        &mut self,
+        block: BlockNumber,
+        page: &Page,
+        usage: &PageUsage,
+        departed: &[Departed],
+    ) {
+        let Outlook { plan, marks, .. } = self.outlook;
+        let (usage, space) = (&usage.usage, usage.usage.space);
+        let alignment = match plan.engine {
+            Engine::Zheap => zheap::tuple::ITEM_RULES.alignment,
+            _ => heap::ITEM_RULES.alignment,
+        };
+        for row in departed {
+            let slack = alignment as u64 - 1;
+            self.dead.add(row, (u64::from(row.len) + slack) & !slack, block, marks);
+        }
+        if usage.dead_tuple_count + usage.dead_line_pointers > 0 {
+            (self.dead.pages, self.dead.end) = (self.dead.pages + 1, block + 1);
+        }
+        self.updates.add_departed(departed);
+        let is_kept = usage.tuple_count + space.live + space.unknown + space.metapage > 0;
+        self.tail.add(block, is_kept, usage.tuple_count + usage.unknown_tuple_count);
+        match plan.engine {
+            Engine::Zheap if space.slots == 0 => {}
+            Engine::Zheap => self.add_tuples::<true>(page, departed),
+            _ => self.add_tuples::<false>(page, departed),
+        }
+    }
+
+    #[inline(always)]
+    fn add_tuples<const IS_ZHEAP: bool>(&mut self, page: &Page, mut departed: &[Departed]) {
+        let rules = if IS_ZHEAP { zheap::tuple::ITEM_RULES } else { heap::ITEM_RULES };
+        for (lp, pointer) in page.line_pointers() {
+            let dead = departed.first().filter(|row| row.lp == lp);
+            departed = &departed[dead.is_some().into()..];
+            let Some(tuple) = page.normal_item(pointer, rules) else { continue };
+            match dead {
+                None if IS_ZHEAP => self.rewriter.add_live(tuple, zheap_outline(tuple)),
+                None => {
+                    let outline = self.look_at_heap_header(tuple);
+                    self.rewriter.add_live(tuple, outline);
+                }
+                // The fork's VACUUM FULL copies only what its own snapshot sees.
+                Some(_) if IS_ZHEAP => {}
+                Some(row) => {
+                    let xids = row.xmax.zip(self.outlook.rewrite_horizon);
+                    if xids.is_some_and(|(xmax, horizon)| !xmax.precedes(horizon)) {
+                        self.rewriter.add_pinned(tuple, row.departure != Departure::Other);
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn look_at_heap_header(&mut self, tuple: &[u8]) -> Option<Outline> {
+        let header = heap::TupleHeader::read(&mut Reader::new(tuple)).ok()?;
+        // A rewrite freezes its rows, and forgets which were HOT.
+        if header.t_infomask & (Infomask::HEAP_UPDATED | Infomask::HEAP_XMIN_INVALID)
+            == Infomask::HEAP_UPDATED
+        {
+            let is_hot = header.is_heap_only();
+            self.updates.hot_rows += u64::from(is_hot);
+            self.updates.cold_rows += u64::from(!is_hot);
+            self.updates.cold_len += if is_hot { 0 } else { tuple.len() as u64 };
+        }
+        let varies =
+            header.t_infomask.intersects(Infomask::HEAP_HASNULL | Infomask::HEAP_HASEXTERNAL);
+        (!varies).then(|| outline(header.natts(), tuple))
+    }
+
+    pub fn add_empty(&mut self, block: BlockNumber) {
+        self.tail.add(block, false, 0);
+    }
+
+    pub fn add_unknown(&mut self, block: BlockNumber) {
+        self.tail.add(block, true, 0);
+        self.unknown_pages += 1;
+    }
+
+    pub fn finish(self) -> Forecast {
+        let mut rewrite = self.rewriter.finish();
+        rewrite.add_unknown_pages(self.unknown_pages);
+        Forecast { rewrite, dead: self.dead, tail: self.tail, updates: self.updates }
+    }
+}
+
+#[inline(always)]
+fn outline(natts: u16, tuple: &[u8]) -> Outline {
+    u32::from(natts) << 16 | tuple.len() as u32
+}
+
+#[inline(always)]
+fn zheap_outline(tuple: &[u8]) -> Option<Outline> {
+    let header = zheap::tuple::TupleHeader::read(&mut Reader::new(tuple)).ok()?;
+    let varies =
+        header.t_infomask.intersects(ZInfomask::ZHEAP_HASNULL | ZInfomask::ZHEAP_HASEXTERNAL);
+    (!varies).then(|| outline(header.natts(), tuple))
+}

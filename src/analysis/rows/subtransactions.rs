@@ -1,0 +1,70 @@
+//! A transaction that the user names stands for its savepoints too, and its commit record lists them.
+
+use std::{collections::HashMap, ops::ControlFlow};
+
+use super::Options;
+use crate::{
+    cluster::{
+        Error, Input, Selection, XidStatus,
+        wal::{Coverage, Wal},
+    },
+    format::wal::{data::transaction::Ending, record::Record},
+    table::Wanted,
+};
+
+pub fn learn_subtransactions(
+    options: &Options,
+    selection: &Selection,
+    input: &Input,
+) -> Result<(), Error> {
+    let named = match &options.wanted {
+        Wanted::Deleted(xid) => xid.as_slice(),
+        Wanted::AsOf(snapshot) => &snapshot.xip,
+        _ => &[],
+    };
+    let Some(cluster) = &selection.cluster else { return Ok(()) };
+    let transactions = &cluster.context.transactions;
+    let mut statuses = transactions.reader();
+    let committed: Vec<_> =
+        named.iter().copied().filter(|&xid| statuses.status(xid) == XidStatus::Committed).collect();
+    if committed.is_empty() {
+        return Ok(());
+    }
+    let (mut parents, mut unfound) = (HashMap::new(), committed.clone());
+    match Wal::of_cluster(cluster, input, options.wal.clone()) {
+        Err(Error::NoWal { .. }) if options.wal.paths.is_empty() => {}
+        wal => {
+            let wal = wal?;
+            let commit = |record: &Record| {
+                Ending::of(record).filter(|ending| committed.contains(&ending.xid))
+            };
+            input.progress.begin("Looking for commits", wal.len_within(wal.extent()));
+            let is_wanted = |record: &Record| commit(record).is_some();
+            let _ = wal.each_in_order(
+                wal.extent(),
+                &mut Coverage::default(),
+                input.progress,
+                is_wanted,
+                |record| {
+                    if let Some(Ending { xid, subxacts, .. }) = commit(record) {
+                        parents.extend(subxacts.into_iter().map(|child| (child, xid)));
+                        unfound.retain(|&other| other != xid);
+                    }
+                    if unfound.is_empty() {
+                        ControlFlow::Break(())
+                    } else {
+                        ControlFlow::Continue(())
+                    }
+                },
+            );
+        }
+    }
+
+    if let Some(xid) = unfound.first() {
+        input.journal.note(format!(
+            "The commit of xid {xid} is not in the WAL. If the server has restarted since, its savepoints count as other transactions."
+        ));
+    }
+    transactions.logged_parents.get_or_init(|| parents);
+    Ok(())
+}

@@ -1,0 +1,245 @@
+//! Whatever the files show that can keep VACUUM from removing dead rows.
+
+use std::{collections::HashMap, io, sync::Arc};
+
+use super::{
+    Cluster, Input, Relation, Unfinished, XidStatus,
+    wal::{Request, Wal},
+};
+use crate::{
+    finding::{Code, Defect},
+    format::replslot::SlotState,
+    source::join,
+    types::{Oid, Time, Xid, named},
+};
+
+const SLOTS_FOLDER: &str = "pg_replslot";
+
+/// A busy server has hundreds, and only the oldest matter.
+const MOST_RUNNING: usize = 8;
+
+const NEARBY_XIDS: u32 = 1000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HolderKind {
+    Prepared,
+    Slot,
+    Running,
+    /// It leaves no trace in any file.
+    Snapshot,
+}
+
+named!(HolderKind {
+    Prepared => "prepared_transaction",
+    Slot => "replication_slot",
+    Running => "running_transaction",
+    Snapshot => "snapshot",
+});
+
+#[derive(Clone, Debug)]
+pub struct Holder {
+    pub kind: HolderKind,
+    pub name: Option<String>,
+    /// Rows that this transaction or a later one deleted must stay.
+    pub xid: Option<Xid>,
+    /// The same for the catalogs only.
+    pub catalog_xid: Option<Xid>,
+    /// `None` for a physical slot, and for an open transaction until it is found out.
+    pub database: Option<Oid>,
+    pub prepared_at: Option<Time>,
+    /// A slot that was invalidated, or a transaction that is open no longer.
+    pub has_lapsed: bool,
+}
+
+/// How a holder bears on one table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hold {
+    Direct,
+    /// An open transaction in a database that the files do not name.
+    Unplaced,
+    /// A transaction in another database, which counts only in the snapshots of this one's queries.
+    ThroughSnapshots,
+}
+
+impl Holder {
+    pub fn new(kind: HolderKind) -> Self {
+        Self {
+            kind,
+            name: None,
+            xid: None,
+            catalog_xid: None,
+            database: None,
+            prepared_at: None,
+            has_lapsed: false,
+        }
+    }
+
+    pub fn hold_on(&self, table: &Relation) -> Option<(Xid, Hold)> {
+        let xids = [self.xid, self.catalog_xid.filter(|_| table.is_catalog())];
+        let xid = xids.into_iter().flatten().reduce(Xid::older).filter(|_| !self.has_lapsed)?;
+        let is_shared = table.database_oid.is_none() && table.identity.oid.is_some();
+        let hold = match (self.database, table.database_oid) {
+            _ if self.kind == HolderKind::Slot || is_shared => Hold::Direct,
+            (Some(own), Some(other)) if own == other => Hold::Direct,
+            (Some(_), Some(_)) => Hold::ThroughSnapshots,
+            _ => Hold::Unplaced,
+        };
+        Some((xid, hold))
+    }
+}
+
+#[derive(Default)]
+pub struct Holders {
+    pub all: Vec<Holder>,
+    /// Whether the server may have slots that these files do not show.
+    pub lacks_slots: bool,
+    wal: Option<Wal>,
+}
+
+impl Holders {
+    pub fn read(cluster: &Cluster, input: &Input) -> Self {
+        let prepared = cluster.context.transactions.prepared().iter().map(|state| Holder {
+            name: Some(cluster.gid_of(state)),
+            xid: Some(state.xid),
+            database: Some(state.database),
+            prepared_at: state.prepared_at,
+            ..Holder::new(HolderKind::Prepared)
+        });
+        let mut holders = Self { all: prepared.collect(), ..Self::default() };
+        holders.read_slots(cluster);
+        holders.read_running(cluster, input);
+        holders
+    }
+
+    fn read_slots(&mut self, cluster: &Cluster) {
+        let (source, journal) = (&cluster.context.source, &cluster.context.journal);
+        let listed = source.list(SLOTS_FOLDER);
+        if let Some(error) = listed.as_ref().err().filter(|e| e.kind() != io::ErrorKind::NotFound) {
+            journal.report(Defect::from_io(error).in_file(source.describe(SLOTS_FOLDER)));
+        }
+        self.lacks_slots = listed.is_err() || source.exists("backup_label");
+        let mut names = listed.unwrap_or_default();
+        names.sort();
+        // The server removes a `.tmp` folder when it starts.
+        for name in names.into_iter().filter(|name| !name.contains('.')) {
+            let path = join(&join(SLOTS_FOLDER, &name), "state");
+            let state =
+                source.read_up_to(&path, 4096).map_err(|e| Defect::from_io(&e)).and_then(|file| {
+                    SlotState::read(&file, cluster.dialect)
+                        .map_err(|defect| defect.recoded(Code::SlotStateDamaged))
+                });
+            match state {
+                Ok(state) => self.all.push(Holder {
+                    name: Some(name),
+                    xid: state.xmin.valid(),
+                    catalog_xid: state.catalog_xmin.valid(),
+                    database: state.database.valid(),
+                    has_lapsed: state.is_invalidated,
+                    ..Holder::new(HolderKind::Slot)
+                }),
+                Err(defect) => {
+                    self.lacks_slots = true;
+                    if defect.code() != Code::FileMissing {
+                        journal.report(defect.in_file(source.describe(&path)));
+                    }
+                }
+            }
+        }
+    }
+
+    /// `pg_control` has only the oldest, which may be a prepared one.
+    fn read_running(&mut self, cluster: &Cluster, input: &Input) {
+        let Some(control) = cluster.control.as_ref().filter(|control| control.crc.is_ok()) else {
+            return;
+        };
+        let (checkpoint, transactions) = (control.checkpoint, &cluster.context.transactions);
+        let oldest = checkpoint.oldest_active_xid.valid();
+        let Some(oldest) = oldest.filter(|xid| xid.precedes(checkpoint.next_xid.xid())) else {
+            return;
+        };
+        // What is wrong with the WAL is for the `wal` commands to report.
+        let quiet = Input { journal: Arc::default(), ..input.clone() };
+        self.wal = Wal::of_cluster(cluster, &quiet, Request::default()).ok();
+        let listed =
+            self.wal.as_ref().map(|wal| wal.running_at(checkpoint.redo, control.check_point));
+        let mut xids = [listed.unwrap_or_default(), vec![oldest]].concat();
+        xids.sort_by_key(|xid| xid.0.wrapping_sub(oldest.0).cast_signed());
+        xids.dedup();
+        let mut statuses = transactions.reader();
+        let was_ended_by_crash = transactions.unfinished == Some(Unfinished::Aborted);
+        let running = xids.into_iter().filter_map(|xid| {
+            let has_lapsed = match statuses.status(xid) {
+                XidStatus::Prepared => return None,
+                XidStatus::InProgress | XidStatus::Unknown => was_ended_by_crash,
+                XidStatus::Committed | XidStatus::Aborted => true,
+            };
+            Some(Holder { xid: Some(xid), has_lapsed, ..Holder::new(HolderKind::Running) })
+        });
+        self.all.extend(running.take(MOST_RUNNING));
+    }
+
+    /// Finds the open transactions' databases: from `writers`, each an xid in a table of a database, and
+    /// for those that `matter`, from the WAL.
+    pub fn place(
+        &mut self,
+        cluster: &Cluster,
+        writers: impl Iterator<Item = (Xid, Oid)>,
+        matters: impl Fn(Xid) -> bool,
+        input: &Input,
+    ) {
+        let is_open =
+            |holder: &&mut Holder| holder.kind == HolderKind::Running && !holder.has_lapsed;
+        let mut open: Vec<_> = self.all.iter_mut().filter(is_open).collect();
+        let Some(oldest) = open.first().and_then(|holder| holder.xid) else { return };
+        let mut statuses = cluster.context.transactions.reader();
+        for (writer, database) in writers {
+            let top = statuses.lineage(writer, oldest).last();
+            open.iter_mut()
+                .filter(|holder| holder.xid == top)
+                .for_each(|holder| holder.database = Some(database));
+        }
+        open.retain(|holder| holder.database.is_none() && holder.xid.is_some_and(&matters));
+        if let Some(wal) = self.wal.as_ref().filter(|_| !open.is_empty()) {
+            // One that wrote only within savepoints got its own xid just before theirs.
+            let mut tops = HashMap::new();
+            for top in open.iter().filter_map(|holder| holder.xid) {
+                let next = (0..NEARBY_XIDS).map(|nth| Xid(top.0.wrapping_add(nth)));
+                tops.extend(
+                    next.filter(|&xid| statuses.lineage(xid, top).last() == Some(top))
+                        .map(|xid| (xid, top)),
+                );
+            }
+            let found = wal.databases_of(&tops, input.progress);
+            open.into_iter().for_each(|holder| {
+                holder.database = holder.xid.and_then(|xid| found.get(&xid).copied())
+            });
+        }
+    }
+
+    /// Every xid that one of them holds, oldest first.
+    pub fn marks(&self) -> Vec<Xid> {
+        let xids = self.all.iter().flat_map(|holder| [holder.xid, holder.catalog_xid]);
+        let mut marks: Vec<_> = xids.flatten().collect();
+        let any = marks.first().copied().unwrap_or_default();
+        marks.sort_by_key(|xid| xid.0.wrapping_sub(any.0).cast_signed());
+        marks.dedup();
+        marks
+    }
+
+    /// What plain VACUUM must keep. Where it cannot be told whether a holder applies, it does.
+    pub fn vacuum_horizon(&self, table: &Relation) -> Option<Xid> {
+        self.holds_on(table)
+            .filter(|hold| hold.1 != Hold::ThroughSnapshots)
+            .map(|hold| hold.0)
+            .reduce(Xid::older)
+    }
+
+    /// VACUUM FULL takes a snapshot, and so keeps rows for the transactions of every database.
+    pub fn rewrite_horizon(&self, table: &Relation) -> Option<Xid> {
+        self.holds_on(table).map(|hold| hold.0).reduce(Xid::older)
+    }
+
+    fn holds_on(&self, table: &Relation) -> impl Iterator<Item = (Xid, Hold)> {
+        self.all.iter().filter_map(|holder| holder.hold_on(table))
+    }
+}

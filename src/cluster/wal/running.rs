@@ -1,0 +1,69 @@
+//! What the WAL tells of the transactions that were open at the last checkpoint.
+
+use std::{collections::HashMap, convert::Infallible, ops::ControlFlow};
+
+use super::{Coverage, Wal};
+use crate::{
+    format::wal::{
+        data::standby::RunningXacts,
+        kind::{Kind, Standby},
+        record::Record,
+    },
+    progress::Progress,
+    types::{Lsn, LsnRange, Oid, Xid},
+};
+
+/// A checkpoint lists them just before its own record, but other sessions write in between.
+const SEARCHED_LEN: u64 = 4 << 20;
+
+impl Wal {
+    /// Without their subtransactions.
+    pub fn running_at(&self, redo: Lsn, checkpoint: Lsn) -> Vec<Xid> {
+        let start_lsn = redo.max(Lsn(checkpoint.0.saturating_sub(SEARCHED_LEN)));
+        let (range, mut xids) = (LsnRange { start_lsn, end_lsn: checkpoint }, Vec::new());
+        let is_list =
+            |record: &Record| record.record_type.kind == Kind::Standby(Standby::RunningXacts);
+        let ControlFlow::Continue(()) = self.each_in_order::<Infallible>(
+            range,
+            &mut Coverage::default(),
+            &(),
+            is_list,
+            |record| {
+                xids = RunningXacts::read(&mut record.main_data()).unwrap_or_default().xids;
+                ControlFlow::Continue(())
+            },
+        );
+        xids
+    }
+
+    /// The database of each transaction that wrote to one. `tops` leads from xids to their transactions.
+    pub fn databases_of(
+        &self,
+        tops: &HashMap<Xid, Xid>,
+        progress: &dyn Progress,
+    ) -> HashMap<Xid, Oid> {
+        let tops: foldhash::HashMap<_, _> = tops.iter().collect();
+        let writer = |record: &Record| {
+            let mut blocks = record.blocks().iter().filter(|block| !block.locator.is_undo());
+            let top = **tops.get(&record.header.xl_xid)?;
+            Some((top, blocks.find_map(|block| block.locator.reldatabase.valid())?))
+        };
+        let mut found = HashMap::new();
+        progress.begin("Looking for open transactions", self.len_within(self.extent()));
+        let _ = self.each_in_order(
+            self.extent(),
+            &mut Coverage::default(),
+            progress,
+            |record| writer(record).is_some(),
+            |record| {
+                found.extend(writer(record));
+                if tops.values().all(|top| found.contains_key(*top)) {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
+            },
+        );
+        found
+    }
+}

@@ -1,0 +1,52 @@
+//! `pg_replslot/NAME/state`: what a replication slot holds on to.
+
+use crate::{
+    decode::Reader,
+    dialect::Dialect,
+    finding::{Defect, defect},
+    types::{Lsn, Oid, Xid},
+};
+
+const MAGIC: u32 = 0x0105_1CA1;
+
+#[derive(Clone, Copy, Debug)]
+pub struct SlotState {
+    /// Zero for a physical slot.
+    pub database: Oid,
+    pub xmin: Xid,
+    pub catalog_xmin: Xid,
+    pub is_invalidated: bool,
+}
+
+impl SlotState {
+    pub fn read(file: &[u8], dialect: Dialect) -> Result<Self, Defect> {
+        let r = &mut Reader::new(file);
+        let (magic, stored): (u32, u32) = (r.field("magic")?, r.field("checksum")?);
+        if magic != MAGIC {
+            return Err(defect!(
+                SlotStateDamaged,
+                "the magic number is {magic:#x}, not {MAGIC:#x}"
+            ));
+        }
+        let computed = crc32c::crc32c(r.remaining());
+        if stored != computed {
+            return Err(defect!(
+                SlotStateDamaged,
+                "the CRC is {stored:08X}, but the contents give {computed:08X}"
+            ));
+        }
+        r.each::<u32>(&["version", "length"])?;
+        r.padded_string("name", 64)?;
+        let database = r.field("database")?;
+        r.field::<u32>("persistency")?;
+        let (xmin, catalog_xmin) = (r.field("xmin")?, r.field("catalog_xmin")?);
+        r.field::<Lsn>("restart_lsn")?;
+        let is_invalidated = if dialect.slots_say_why_they_were_invalidated() {
+            r.field::<u32>("invalidated")? != 0
+        } else {
+            r.field_if(dialect.slots_can_be_invalidated(), "invalidated_at")?
+                .is_some_and(|at: Lsn| at != Lsn(0))
+        };
+        Ok(Self { database, xmin, catalog_xmin, is_invalidated })
+    }
+}

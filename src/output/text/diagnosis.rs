@@ -1,0 +1,75 @@
+//! `bloat`: the causes, their remedies, and what holds the horizon.
+
+use std::io::{self, Write};
+
+use super::{paragraph, style};
+use crate::{
+    analysis::bloat::{Blocker, Cause, CauseCode, Verdict},
+    types::{Count, printable},
+};
+
+const MOST_BLOCKERS: usize = 10;
+
+pub fn write(out: &mut dyn Write, causes: &[&Cause], blockers: &[Blocker]) -> io::Result<()> {
+    for cause in causes {
+        writeln!(out)?;
+        paragraph(
+            out,
+            "",
+            &format!("{}: {}", style::strong(printable(&cause.label)), cause.summary),
+        )?;
+        paragraph(out, &label("Cause"), &cause.evidence)?;
+        paragraph(out, &label("Next"), &cause.next_step)?;
+        statements(out, &label("SQL"), &cause.sql)?;
+    }
+    let concerns_horizon = |cause: &&Cause| {
+        matches!(
+            cause.code,
+            CauseCode::HorizonHeld
+                | CauseCode::NotVacuumed
+                | CauseCode::UndoRetained
+                | CauseCode::XidAge
+        )
+    };
+    if blockers.is_empty() || !causes.iter().any(concerns_horizon) {
+        return Ok(());
+    }
+    writeln!(out, "\n{}", style::strong("What holds the horizon"))?;
+    for blocker in blockers.iter().take(MOST_BLOCKERS) {
+        let verdict = format!("{:9}", blocker.verdict.name().replace('_', " "));
+        let verdict = match blocker.verdict {
+            Verdict::Proven => style::paint(style::BAD, verdict),
+            Verdict::Possible => style::paint(style::DOUBTFUL, verdict),
+            Verdict::RuledOut => style::faint(verdict),
+        };
+        paragraph(
+            out,
+            &format!("  {verdict}  "),
+            &format!("{}. {}", blocker.label, blocker.evidence),
+        )?;
+        if blocker.xid.is_none() {
+            statements(out, &" ".repeat(13), &blocker.sql)?;
+        }
+    }
+    if blockers.len() > MOST_BLOCKERS {
+        writeln!(
+            out,
+            "  and {} more; --json has them all.",
+            Count(blockers.len() - MOST_BLOCKERS, "")
+        )?;
+    }
+    Ok(())
+}
+
+fn label(text: &str) -> String {
+    format!("  {}  ", style::faint(format_args!("{text:5}")))
+}
+
+/// Never wrapped, since a break could fall within a name.
+fn statements(out: &mut dyn Write, lead: &str, sql: &[String]) -> io::Result<()> {
+    let indent = " ".repeat(textwrap::core::display_width(lead));
+    let mut lines = sql.iter().flat_map(|statement| statement.lines()).enumerate();
+    lines.try_for_each(|(nth, line)| {
+        writeln!(out, "{}{line}", if nth == 0 { lead } else { &indent })
+    })
+}
