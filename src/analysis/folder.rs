@@ -29,13 +29,11 @@ pub fn outside(
     others: impl Iterator<Item = PathBuf>,
 ) -> Result<PathBuf, Error> {
     let of_cluster = cluster.into_iter().flat_map(|cluster| {
-        let root = cluster.context.source.local_root();
-        let tablespaces = cluster
-            .shared
-            .tablespaces
-            .keys()
-            .filter_map(move |oid| Some(root?.join(format!("pg_tblspc/{oid}"))));
-        root.map(PathBuf::from).into_iter().chain(tablespaces)
+        let tablespaces = cluster.shared.tablespaces.keys().map(|oid| format!("pg_tblspc/{oid}"));
+        let linked = tablespaces.chain(["pg_wal".into()]);
+        linked
+            .filter_map(|link| cluster.context.source.local_path(&link))
+            .chain([cluster.path.clone()])
     });
     let target = resolve(path).map_err(|cause| unwritable(path, &cause))?;
     let mut inspected = of_cluster.chain(others).flat_map(fs::canonicalize);

@@ -13,7 +13,7 @@ use anstream::AutoStream;
 use clap::{ColorChoice, ValueHint};
 
 use crate::{
-    cluster::{Input, Unfinished},
+    cluster::{Input, TablespaceMapping, Unfinished},
     finding::{Code, Finding, Journal, Severity},
     output::{
         ProgressBar,
@@ -27,13 +27,17 @@ const NOT_DONE: u8 = 2;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]
+    /// A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]
     #[arg(short = 'D', long, global = true, value_name = "PATH", value_hint = ValueHint::AnyPath)]
     pgdata: Option<PathBuf>,
 
     /// Only this database
     #[arg(short, long, global = true, value_name = "NAME", value_hint = ValueHint::Other)]
     dbname: Option<String>,
+
+    /// Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated
+    #[arg(short = 'T', long, global = true, value_name = "OLD=NEW", value_hint = ValueHint::Other)]
+    tablespace_mapping: Vec<TablespaceMapping>,
 
     /// How to read transactions that have no outcome yet [default: by the cluster's state]
     #[arg(long, global = true, value_name = "AS")]
@@ -98,6 +102,7 @@ impl Session {
                 .filter(|path| !path.is_empty())
                 .map(PathBuf::from),
             dbname: self.options.dbname.clone(),
+            tablespaces: self.options.tablespace_mapping.clone(),
             unfinished: self.options.unfinished,
             reads_commits: false,
             journal: self.journal.clone(),

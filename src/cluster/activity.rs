@@ -50,10 +50,15 @@ pub enum Unfinished {
 named!(Unfinished { Running => "running", Aborted => "aborted" });
 
 impl Activity {
-    pub(super) fn detect(source: &dyn Source, control: Option<&ControlFile>) -> Self {
+    pub(super) fn detect(
+        source: &dyn Source,
+        control: Option<&ControlFile>,
+        has_backup_label: bool,
+    ) -> Self {
         match control.map(|control| control.state) {
+            // Up to PostgreSQL 14, a server may hold the label itself while a backup is taken.
+            _ if has_backup_label && !is_in_use(source) => Self::Backup,
             None => Self::Unknown,
-            Some(_) if source.exists("backup_label") => Self::Backup,
             Some(State::SHUT_DOWN) => Self::ShutDown,
             Some(State::SHUT_DOWN_IN_RECOVERY | State::IN_ARCHIVE_RECOVERY) => Self::Standby,
             Some(_) => Self::from_postmaster_files(source),
@@ -65,9 +70,9 @@ impl Activity {
         if !source.exists("postmaster.pid") && source.exists("postmaster.opts") {
             return Self::Crashed;
         }
-        match local_postmaster(source).map(process::test_kill_process) {
-            Some(Err(Errno::SRCH)) => Self::Crashed,
-            Some(_) => Self::Running,
+        match local_postmaster(source) {
+            Some(_) if is_in_use(source) => Self::Running,
+            Some(_) => Self::Crashed,
             None => Self::Copied,
         }
     }
@@ -88,9 +93,13 @@ impl Activity {
     }
 }
 
+pub(super) fn is_in_use(source: &dyn Source) -> bool {
+    local_postmaster(source).is_some_and(|pid| process::test_kill_process(pid) != Err(Errno::SRCH))
+}
+
 /// The process that `postmaster.pid` names, if that file was written in this very directory.
 fn local_postmaster(source: &dyn Source) -> Option<process::Pid> {
-    let here = fs::canonicalize(source.local_root()?).ok()?;
+    let here = fs::canonicalize(source.local_path("")?).ok()?;
     let file = source.read_up_to("postmaster.pid", 8192).ok()?;
     let text = String::from_utf8_lossy(&file);
     let mut lines = text.lines();

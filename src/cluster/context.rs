@@ -24,6 +24,8 @@ pub struct Context {
     /// `None` for a lone file, unless the user named its cluster.
     pub dialect: Option<Dialect>,
     pub activity: Activity,
+    /// Whether a server, which may be a standby, is at work in this very directory.
+    pub is_in_use: bool,
     pub checksums: Checksums,
     /// Where WAL replay would start.
     pub redo: Option<Lsn>,

@@ -24,7 +24,7 @@ pub enum Error {
     #[error("{path} is not a relation file: {cause}.\n{advice}")]
     NotARelationFile { path: String, cause: &'static str, advice: &'static str },
     #[error(
-        "{path} is no WAL to read: {cause}.\nName a segment, a folder of segments, or with -D a data directory that has its pg_wal.\nA backup's pg_wal.tar must be unpacked first."
+        "{path} is no WAL to read: {cause}.\nName a segment, a folder or a tar of segments, or with -D a data directory that has its pg_wal."
     )]
     NoWal { path: String, cause: &'static str },
     #[error("{path}: {version} is not supported.\npgstrata reads the releases of {SUPPORTED}.")]
@@ -64,6 +64,13 @@ impl Error {
             io::ErrorKind::NotFound => Self::NotFound { path },
             io::ErrorKind::PermissionDenied => Self::PermissionDenied { path },
             _ => Self::Unreadable { path, cause },
+        }
+    }
+
+    pub(super) fn of_archive(path: String, cause: ArchiveError) -> Self {
+        match cause {
+            ArchiveError::Io(cause) => Self::from_io(path, cause),
+            cause => Self::Archive { path, cause },
         }
     }
 

@@ -117,7 +117,7 @@ impl Holders {
         if let Some(error) = listed.as_ref().err().filter(|e| e.kind() != io::ErrorKind::NotFound) {
             journal.report(Defect::from_io(error).in_file(source.describe(SLOTS_FOLDER)));
         }
-        self.lacks_slots = listed.is_err() || source.exists("backup_label");
+        self.lacks_slots = listed.is_err() || cluster.backup.is_some();
         let mut names = listed.unwrap_or_default();
         names.sort();
         // The server removes a `.tmp` folder when it starts.

@@ -12,7 +12,7 @@ use crate::{
         page::{BLOCK_SIZE, MAXALIGN},
         zheap::SLOT_COUNTS,
     },
-    source::Source,
+    source::{Source, join},
     types::printable,
 };
 
@@ -23,10 +23,6 @@ pub fn identify(
     source: &dyn Source,
     journal: &Journal,
 ) -> Result<(Dialect, Option<ControlFile>), Error> {
-    let label = source.read_up_to("backup_label", 4096).unwrap_or_default();
-    if String::from_utf8_lossy(&label).contains("INCREMENTAL FROM LSN") {
-        return Err(Error::Incremental { path: source.describe("") });
-    }
     let by_major = read_major(source)?;
     let path = source.describe(CONTROL);
     let control = match source.read_up_to(CONTROL, BLOCK_SIZE as u64) {
@@ -47,9 +43,11 @@ pub fn identify(
     Ok((dialect, control))
 }
 
-/// `None` when `PG_VERSION` is missing or is not a number.
+/// `None` when `PG_VERSION` is missing or is not a number. Each database has a copy.
 fn read_major(source: &dyn Source) -> Result<Option<Dialect>, Error> {
-    let file = source.read_up_to("PG_VERSION", 32).unwrap_or_default();
+    let read = |folder: &str| source.read_up_to(&join(folder, "PG_VERSION"), 32).ok();
+    let copy = || source.list("base").ok()?.iter().find_map(|name| read(&join("base", name)));
+    let file = read("").or_else(copy).unwrap_or_default();
     let text = String::from_utf8_lossy(&file);
     match text.trim() {
         major if major.parse::<f32>().is_err() => Ok(None),

@@ -6,30 +6,26 @@ use std::{
     sync::Arc,
 };
 
-use super::Error;
+use super::{Error, Input, backup};
 use crate::{
-    finding::Journal,
-    progress::Progress,
-    source::{Archive, ArchiveError, Directory, Source},
+    format,
+    source::{Archive, ArchiveError, Directory, Source, join},
 };
 
 /// How far below a wrong folder, and in how many folders, to look for the right one.
 const SEARCH_DEPTH: usize = 3;
 const SEARCH_FOLDERS: usize = 500;
 
-pub fn open(
-    path: &Path,
-    journal: &Journal,
-    progress: &dyn Progress,
-) -> Result<Arc<dyn Source>, Error> {
+pub fn open(path: &Path, input: &Input) -> Result<Arc<dyn Source>, Error> {
     let failed = |cause| Error::from_io(path.display().to_string(), cause);
     // A path may go on inside an archive: `copies.tar/primary`.
-    if let Some(archive) = path.ancestors().find(|ancestor| ancestor.is_file()) {
-        let within = path.strip_prefix(archive).unwrap_or(Path::new("")).to_string_lossy();
-        return match Archive::open(archive, &within, journal, progress) {
-            Ok(archive) => Ok(Arc::new(archive)),
-            Err(ArchiveError::Io(cause)) => Err(failed(cause)),
-            Err(cause) => Err(Error::Archive { path: path.display().to_string(), cause }),
+    if let Some(file) = path.ancestors().find(|ancestor| ancestor.is_file()) {
+        let within = path.strip_prefix(file).unwrap_or(Path::new(""));
+        return match file.file_name().and_then(|name| name.to_str()).zip(file.parent()) {
+            Some((name, folder)) if backup::is_tar_of(name, "base") => {
+                open_archive(&Directory::new(folder), name, within, input)
+            }
+            _ => open_archive(&Directory::new(file), "", within, input),
         };
     }
     if !fs::metadata(path).map_err(failed)?.is_dir() {
@@ -39,18 +35,60 @@ pub fn open(
     }
     // Shows a folder that may not be entered as that, and not as an empty one.
     fs::metadata(path.join(".")).and_then(|_| fs::read_dir(path)).map_err(failed)?;
-    if !is_data_directory(path) {
-        return Err(Error::NotADataDirectory {
-            path: path.display().to_string(),
-            advice: advise(path),
-        });
+    let folder = Directory::new(path);
+    if is_data_directory(path) {
+        return backup::assemble(Arc::new(folder), None, input);
     }
-    Ok(Arc::new(Directory::new(path)))
+    match backup::tar_in(&folder, "base") {
+        Some(name) => open_archive(&folder, &name, Path::new(""), input),
+        None => {
+            Err(Error::NotADataDirectory { path: path.display().to_string(), advice: advise(path) })
+        }
+    }
+}
+
+/// `name` is empty unless the archive is a backup's `base.tar`, whose other tars are then in `holder`.
+fn open_archive(
+    holder: &dyn Source,
+    name: &str,
+    within: &Path,
+    input: &Input,
+) -> Result<Arc<dyn Source>, Error> {
+    let refused = |cause| Error::of_archive(holder.describe(name), cause);
+    let archive = Archive::open(holder, name, &input.journal, input.progress).map_err(refused)?;
+    let has_sign = |root: &String| {
+        ["PG_VERSION", "global/pg_control"].iter().any(|sign| archive.exists(&join(root, sign)))
+    };
+    let mut roots = archive.folders_with(|name| name == "global");
+    roots.retain(has_sign);
+    let is_of_tars = roots.is_empty() && name.is_empty();
+    if roots.is_empty() {
+        // A backup that breaks off early has little else than its label, which comes first.
+        let is_base = |name: &str| is_of_tars && backup::is_tar_of(name, "base");
+        roots = archive.folders_with(|name| name == format::backup::LABEL || is_base(name));
+    }
+    roots.retain(|root| Path::new(root).starts_with(within));
+    let root = match roots.as_slice() {
+        [] => return Err(refused(ArchiveError::NoCluster)),
+        [root] => root.clone(),
+        [root, ..] if Path::new(root) == within => root.clone(),
+        _ => return Err(refused(ArchiveError::SeveralClusters(roots))),
+    };
+    let folder = archive.below(root);
+    match backup::tar_in(&folder, "base").filter(|_| is_of_tars) {
+        Some(base) => open_archive(&folder, &base, Path::new(""), input),
+        None => backup::assemble(Arc::new(folder), (!name.is_empty()).then_some(holder), input),
+    }
 }
 
 pub fn is_data_directory(path: &Path) -> bool {
     path.join("global/pg_control").exists()
         || path.join("PG_VERSION").is_file() && path.join("global").exists()
+}
+
+/// Whether `pg_basebackup` wrote its tars there.
+pub fn is_backup_folder(path: &Path) -> bool {
+    backup::tar_in(&Directory::new(path), "base").is_some()
 }
 
 /// The data directory that a file lies in, and the file's path within it.
@@ -73,13 +111,6 @@ fn advise(wrong: &Path) -> String {
         let options: Vec<_> = found.iter().map(|path| format!("-D {}", path.display())).collect();
         return format!("Try {}", options.join(", or "));
     }
-    let backup = fs::read_dir(wrong).into_iter().flatten().flatten().map(|entry| entry.path());
-    if let Some(base) = backup
-        .into_iter()
-        .find(|path| path.file_prefix().is_some_and(|name| name == "base") && path.is_file())
-    {
-        return format!("Try -D {}", base.display());
-    }
     if wrong.join("postgresql.conf").exists() {
         return "Use the folder that data_directory names in its postgresql.conf.".into();
     }
@@ -95,7 +126,7 @@ fn search_below(top: &Path) -> Vec<PathBuf> {
         let (clusters, others): (Vec<_>, _) = folders
             .take(SEARCH_FOLDERS)
             .map(|entry| entry.path())
-            .partition(|path| is_data_directory(path));
+            .partition(|path| is_data_directory(path) || is_backup_folder(path));
         found.extend(clusters);
         level = others;
     }

@@ -72,6 +72,7 @@ pub fn open(
         dialect: cluster.map(|cluster| cluster.dialect),
         activity: Activity::Unknown,
         redo: None,
+        is_in_use: false,
         segment_blocks,
         transactions: cluster
             .map(|cluster| cluster.context.transactions.clone())

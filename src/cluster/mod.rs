@@ -1,6 +1,7 @@
 //! What the files mean together: the cluster, its catalogs, relations and transactions.
 
 mod activity;
+mod backup;
 mod catalog;
 mod context;
 mod error;
@@ -17,9 +18,13 @@ mod undo;
 mod visibility;
 pub mod wal;
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 pub use activity::{Activity, Unfinished};
+pub use backup::TablespaceMapping;
 pub use catalog::{Column, Database, DatabaseEntry, Strategy, Stray, StrayReason, Tablespace};
 pub use context::{ChecksumVerdict, Checksums, Context};
 pub use error::Error;
@@ -39,33 +44,36 @@ use self::{
 };
 use crate::{
     dialect::Dialect,
-    finding::Journal,
-    format::{control::ControlFile, twophase::TwoPhaseState},
-    progress::Progress,
+    format::{backup::BackupLabel, control::ControlFile, twophase::TwoPhaseState},
     types::Oid,
 };
 
 pub struct Cluster {
+    /// As the user gave it.
+    pub path: PathBuf,
     pub dialect: Dialect,
     /// `None` when it is missing or unreadable. Its CRC may have failed.
     pub control: Option<ControlFile>,
+    pub backup: Option<BackupLabel>,
     pub context: Arc<Context>,
     pub shared: SharedCatalogs,
 }
 
 impl Cluster {
-    /// Opens a data directory or an archive of one. No database is read yet.
-    pub fn open(
-        path: &Path,
-        unfinished: Option<Unfinished>,
-        journal: &Arc<Journal>,
-        progress: &dyn Progress,
-    ) -> Result<Self, Error> {
-        let source = locate::open(path, journal, progress)?;
+    /// Opens a data directory, a backup, or an archive of either. No database is read yet.
+    pub fn open(path: &Path, input: &Input) -> Result<Self, Error> {
+        let (source, journal) = (locate::open(path, input)?, &input.journal);
+        let backup = backup::label(&*source);
+        if backup.is_some_and(|label| label.is_incremental) {
+            return Err(Error::Incremental { path: source.describe("") });
+        }
         let (dialect, control) = identify::identify(&*source, journal)?;
-        let trusted = control.as_ref().filter(|control| control.crc.is_ok());
-        let activity = Activity::detect(&*source, trusted);
-        let unfinished = unfinished.or(activity.unfinished());
+        let start = backup.and_then(|label| label.start);
+        let sound = control.clone().filter(|control| control.crc.is_ok());
+        let trusted = sound.map(|control| control.replayed_from(start));
+        let trusted = trusted.as_ref();
+        let activity = Activity::detect(&*source, trusted, backup.is_some());
+        let unfinished = input.unfinished.or(activity.unfinished());
         let transactions = Transactions::open(&source, dialect, trusted, unfinished, journal);
         let checksums = match trusted {
             Some(control) if control.data_checksum_version == 0 => Checksums::Off,
@@ -80,7 +88,8 @@ impl Cluster {
             checksums,
             zheap_slots: trusted.and_then(|control| Some(control.zheap_page_trans_slots? as usize)),
             undo: dialect.is_zheap().then(|| Arc::new(LazyUndo::new(Box::new(open_undo)))),
-            redo: trusted.map(|control| control.checkpoint.redo),
+            redo: trusted.map(|control| control.checkpoint.redo).or(start),
+            is_in_use: activity::is_in_use(&*source),
             segment_blocks: trusted
                 .map_or(context::SEGMENT_BLOCKS, |control| control.relseg_size.max(1)),
             is_lone: false,
@@ -91,7 +100,7 @@ impl Cluster {
             source,
         });
         let shared = SharedCatalogs::read(&context, dialect);
-        Ok(Self { dialect, control, context, shared })
+        Ok(Self { path: path.into(), dialect, control, backup, context, shared })
     }
 
     pub fn database(&self, oid: Oid) -> Option<&DatabaseEntry> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Activity, ChecksumVerdict, ForkFiles};
+use super::{ChecksumVerdict, ForkFiles};
 use crate::{
     finding::{Code, Defect, Finding, Findings, Severity, defect},
     format::{
@@ -90,8 +90,7 @@ impl<'a> PageReader<'a> {
     pub fn read(&mut self, block: BlockNumber, faults: &mut Faults) -> Block<'_> {
         let mut verdict = self.verify(block);
         // A page read while the server writes it can be half old and half new.
-        if matches!(verdict, Ok(Err(_))) && self.fork.relation.context.activity == Activity::Running
-        {
+        if matches!(verdict, Ok(Err(_))) && self.fork.relation.context.is_in_use {
             self.blocks.forget();
             verdict = self.verify(block);
         }

@@ -223,6 +223,15 @@ impl ControlFile {
         })
     }
 
+    /// As it bears on a backup that began at `start`. Checkpoints may have followed while the
+    /// other files were being copied.
+    pub fn replayed_from(mut self, start: Option<Lsn>) -> Self {
+        if let Some(start) = start.filter(|&start| start < self.checkpoint.redo) {
+            (self.checkpoint.redo, self.checkpoint.oldest_active_xid) = (start, Xid::INVALID);
+        }
+        self
+    }
+
     pub fn wal_level_name(&self) -> Option<&'static str> {
         ["minimal", "replica", "logical"].get(self.wal_level as usize).copied()
     }

@@ -1,5 +1,6 @@
 //! Bytes to structures, with no I/O. `formats/` has a page for each.
 
+pub mod backup;
 pub mod checksum;
 pub mod control;
 pub mod file_name;

@@ -1,6 +1,6 @@
 //! Reading a fork's blocks across its segment files, in batches.
 
-use std::{io, ops::Range};
+use std::{io, ops::Range, sync::Arc};
 
 use super::{ReadAt, Source};
 use crate::{
@@ -64,7 +64,7 @@ impl Segment {
 pub struct BlockReader<'a> {
     source: &'a dyn Source,
     segments: &'a [Segment],
-    open: Option<(&'a Segment, Box<dyn ReadAt + 'a>)>,
+    open: Option<(&'a Segment, Arc<dyn ReadAt>)>,
     /// Blocks that will be asked for in order, and so are worth reading ahead.
     pub expected: Range<BlockNumber>,
     buffer: PageBuffer,

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::ReadAt;
+use super::{Onward, ReadAt};
 
 /// The largest window that `zstd --long` writes.
 const ZSTD_WINDOW_LOG: u32 = 31;
@@ -30,14 +30,14 @@ impl Compression {
     }
 }
 
-struct Cursor<'a> {
-    decoder: Box<dyn Read + Send + 'a>,
+struct Cursor {
+    decoder: Box<dyn Read + Send>,
     position: u64,
     /// Why nothing after `position` can be read.
     failure: Option<String>,
 }
 
-impl Cursor<'_> {
+impl Cursor {
     /// Gives what there is before a failure.
     fn fill(&mut self, buffer: &mut [u8]) -> usize {
         let mut filled = 0;
@@ -54,14 +54,14 @@ impl Cursor<'_> {
 }
 
 /// Readable at any offset. When it is compressed, going back means starting again.
-pub struct Decompressed<'a> {
-    raw: Arc<dyn ReadAt + 'a>,
+pub struct Decompressed {
+    raw: Arc<dyn ReadAt>,
     compression: Compression,
-    cursor: Mutex<Option<Cursor<'a>>>,
+    cursor: Mutex<Option<Cursor>>,
 }
 
-impl<'a> Decompressed<'a> {
-    pub fn new(raw: Arc<dyn ReadAt + 'a>) -> io::Result<Self> {
+impl Decompressed {
+    pub fn new(raw: Arc<dyn ReadAt>) -> io::Result<Self> {
         let mut magic = [0; 4];
         raw.read_at(&mut magic, 0)?;
         Ok(Self { raw, compression: Compression::from_magic(magic), cursor: Mutex::default() })
@@ -88,13 +88,9 @@ impl<'a> Decompressed<'a> {
             }
         })
     }
-
-    pub fn reader_from(&self, offset: u64) -> impl Read {
-        Onward { file: self, offset }
-    }
 }
 
-impl ReadAt for Decompressed<'_> {
+impl ReadAt for Decompressed {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         if !self.is_compressed() {
             return self.raw.read_at(buffer, offset);
@@ -118,18 +114,5 @@ impl ReadAt for Decompressed<'_> {
             (0, Some(failure)) => Err(io::Error::other(failure.clone())),
             (len, _) => Ok(len),
         }
-    }
-}
-
-struct Onward<F> {
-    file: F,
-    offset: u64,
-}
-
-impl<F: std::ops::Deref<Target: ReadAt>> Read for Onward<F> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = self.file.read_at(buffer, self.offset)?;
-        self.offset += len as u64;
-        Ok(len)
     }
 }

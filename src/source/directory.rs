@@ -1,7 +1,8 @@
 use std::{
     fs::{self, File},
     io,
-    path::{Path, PathBuf},
+    path::PathBuf,
+    sync::Arc,
 };
 
 use super::{ReadAt, Source, Stat};
@@ -37,13 +38,13 @@ impl Source for Directory {
         Ok(Stat { len: metadata.len(), is_folder: metadata.is_dir() })
     }
 
-    fn open(&self, path: &str) -> io::Result<Box<dyn ReadAt + '_>> {
+    fn open(&self, path: &str) -> io::Result<Arc<dyn ReadAt>> {
         let path = self.resolve(path);
         // Opening a pipe would wait for ever.
         if !fs::metadata(&path)?.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
-        Ok(Box::new(File::open(path)?))
+        Ok(Arc::new(File::open(path)?))
     }
 
     fn link_target(&self, path: &str) -> Option<String> {
@@ -54,7 +55,7 @@ impl Source for Directory {
         self.resolve(path).display().to_string()
     }
 
-    fn local_root(&self) -> Option<&Path> {
-        Some(&self.root)
+    fn local_path(&self, path: &str) -> Option<PathBuf> {
+        Some(self.resolve(path))
     }
 }

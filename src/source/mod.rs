@@ -4,14 +4,22 @@ mod archive;
 mod blocks;
 mod compressed;
 mod directory;
+mod mounted;
 mod scratch;
 
-use std::{fs::File, io, os::unix::fs::FileExt, path::Path};
+use std::{
+    fs::File,
+    io::{self, Read, Seek, SeekFrom},
+    os::unix::fs::FileExt,
+    path::PathBuf,
+    sync::Arc,
+};
 
 pub use archive::{Archive, ArchiveError};
 pub use blocks::{BlockReader, PageBuffer, Segment};
 pub use compressed::Decompressed;
 pub use directory::Directory;
+pub use mounted::Mounted;
 pub use scratch::{MultiMap, Scratch};
 
 #[derive(Clone, Copy, Debug)]
@@ -27,15 +35,15 @@ pub trait Source: Send + Sync {
     /// Follows symbolic links.
     fn stat(&self, path: &str) -> io::Result<Stat>;
 
-    fn open(&self, path: &str) -> io::Result<Box<dyn ReadAt + '_>>;
+    fn open(&self, path: &str) -> io::Result<Arc<dyn ReadAt>>;
 
     fn link_target(&self, path: &str) -> Option<String>;
 
     /// The path as the user would look for it.
     fn describe(&self, path: &str) -> String;
 
-    /// The directory on this machine, where a server could be running on it.
-    fn local_root(&self) -> Option<&Path> {
+    /// Where it is on this machine, unless it is in an archive.
+    fn local_path(&self, _path: &str) -> Option<PathBuf> {
         None
     }
 
@@ -77,6 +85,32 @@ impl ReadAt for File {
             }
         }
         Ok(filled)
+    }
+}
+
+/// Reads on from an offset, for the libraries that want a stream.
+struct Onward {
+    file: Arc<dyn ReadAt>,
+    offset: u64,
+}
+
+impl Read for Onward {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.file.read_at(buffer, self.offset)?;
+        self.offset += len as u64;
+        Ok(len)
+    }
+}
+
+impl Seek for Onward {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let offset = match to {
+            SeekFrom::Start(offset) => Some(offset),
+            SeekFrom::Current(step) => self.offset.checked_add_signed(step),
+            SeekFrom::End(_) => None,
+        };
+        self.offset = offset.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.offset)
     }
 }
 

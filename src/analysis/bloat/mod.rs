@@ -110,6 +110,7 @@ mod tests {
             pgdata: Some(folder.path().join("heap-17/pgdata")),
             default_pgdata: None,
             dbname: None,
+            tablespaces: Vec::new(),
             unfinished: None,
             reads_commits: false,
             journal: Arc::default(),

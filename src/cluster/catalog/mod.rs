@@ -15,6 +15,7 @@ pub use columns::{Column, Strategy};
 pub use database::Database;
 pub use folder::Folder;
 pub(super) use former::FormerCatalogs;
+pub(super) use shared::numbered;
 pub(super) use shared::tablespace_path;
 pub use shared::{DatabaseEntry, SharedCatalogs, Tablespace};
 pub use strays::{Reason as StrayReason, Stray};

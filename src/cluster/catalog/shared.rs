@@ -12,7 +12,7 @@ use crate::{
     datum::Encoding,
     dialect::Dialect,
     format::filenode_map::FilenodeMap,
-    source::join,
+    source::{Source, join},
     types::{Fork, Oid, Quoted, Xid},
 };
 
@@ -94,8 +94,8 @@ pub fn tablespace_path(oid: Oid, dialect: Dialect) -> String {
 }
 
 /// The entries of a folder whose names are numbers.
-pub(super) fn numbered(context: &Context, folder: &str) -> Vec<Oid> {
-    let names = context.source.list(folder).unwrap_or_default();
+pub fn numbered(source: &dyn Source, folder: &str) -> Vec<Oid> {
+    let names = source.list(folder).unwrap_or_default();
     names.iter().filter_map(|name| name.parse().ok().map(Oid)).collect()
 }
 
@@ -106,7 +106,7 @@ fn read_tablespaces(
 ) -> BTreeMap<Oid, Tablespace> {
     let built_in = [(DEFAULT_TABLESPACE, "pg_default"), (GLOBAL_TABLESPACE, "pg_global")];
     let mut names: BTreeMap<_, _> =
-        numbered(context, "pg_tblspc").into_iter().map(|oid| (oid, None)).collect();
+        numbered(&*context.source, "pg_tblspc").into_iter().map(|oid| (oid, None)).collect();
     names.extend(built_in.map(|(oid, name)| (oid, Some(name.to_owned()))));
     names.extend(rows.iter().map(|row| (row.oid, Some(Encoding::default().decode(&row.name)))));
     let describe = |(oid, name)| {
@@ -158,7 +158,7 @@ fn read_databases(
     if !rows.is_complete {
         // Only a database's own folder has PG_VERSION; its folders in other tablespaces do not.
         for tablespace in tablespaces.values().filter(|tablespace| tablespace.holds_databases()) {
-            let unnamed = numbered(context, &tablespace.path)
+            let unnamed = numbered(&*context.source, &tablespace.path)
                 .into_iter()
                 .filter(|&oid| rows.get(oid).is_none());
             let is_home = |entry: &DatabaseEntry| {

@@ -120,7 +120,7 @@ impl Stray {
         for tablespace in
             cluster.shared.tablespaces.values().filter(|tablespace| tablespace.holds_databases())
         {
-            let unknown = numbered(&cluster.context, &tablespace.path)
+            let unknown = numbered(&*cluster.context.source, &tablespace.path)
                 .into_iter()
                 .filter(|oid| !is_database(oid));
             strays.extend(

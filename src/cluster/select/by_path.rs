@@ -11,12 +11,14 @@ use crate::{
 
 /// The path of a file on this machine within `cluster`, through a tablespace's link if need be.
 pub fn within(cluster: &Cluster, file: &Path) -> Option<String> {
-    let root = cluster.context.source.local_root()?;
     // The file itself may be a link to somewhere else.
     let folder = fs::canonicalize(std::path::absolute(file).ok()?.parent()?).ok()?;
     let within = cluster.shared.tablespaces.values().find_map(|tablespace| {
-        let below =
-            folder.strip_prefix(fs::canonicalize(root.join(&tablespace.path)).ok()?).ok()?;
+        let below = folder
+            .strip_prefix(
+                fs::canonicalize(cluster.context.source.local_path(&tablespace.path)?).ok()?,
+            )
+            .ok()?;
         Some(join(&tablespace.path, below.to_str()?))
     })?;
     Some(join(&within, file.file_name()?.to_str()?))

@@ -13,8 +13,8 @@ use std::{
 
 pub(super) use self::pattern::Pattern;
 use super::{
-    Cluster, Context, Database, DatabaseEntry, Error, Relation, StoredFile, Unfinished, locate,
-    lone, wal,
+    Cluster, Context, Database, DatabaseEntry, Error, Relation, StoredFile, TablespaceMapping,
+    Unfinished, locate, lone, wal,
 };
 use crate::{finding::Journal, format::file_name::FileName, progress::Progress, types::Oid};
 
@@ -26,6 +26,7 @@ pub struct Input<'a> {
     /// From `$PGDATA`, which a file named by its path overrides.
     pub default_pgdata: Option<PathBuf>,
     pub dbname: Option<String>,
+    pub tablespaces: Vec<TablespaceMapping>,
     pub unfinished: Option<Unfinished>,
     /// Whether to ask the WAL how the transactions ended that a crash left unfinished.
     pub reads_commits: bool,
@@ -60,7 +61,7 @@ impl Input<'_> {
     }
 
     pub(super) fn open(&self, path: &Path) -> Result<Cluster, Error> {
-        let cluster = Cluster::open(path, self.unfinished, &self.journal, self.progress)?;
+        let cluster = Cluster::open(path, self)?;
         let Context { activity, transactions, .. } = &*cluster.context;
         if self.reads_commits
             && activity.is_unsettled()

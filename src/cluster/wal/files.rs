@@ -8,14 +8,14 @@ use std::{
 };
 
 use crate::{
-    cluster::{Cluster, Error, Input, locate},
+    cluster::{Cluster, Error, Input, backup, locate},
     finding::Journal,
     format::wal::{
         Timeline,
         file_name::{SegmentName, history_timeline, is_segment_folder},
         page::{PAGE_LEN, PageHeader},
     },
-    source::{Decompressed, Directory, ReadAt, Source, join},
+    source::{Archive, Decompressed, Directory, ReadAt, Source, join},
 };
 
 const WAL_FOLDER: &str = "pg_wal";
@@ -37,12 +37,20 @@ impl Place {
         Self::whole(cluster.context.source.clone(), WAL_FOLDER)
     }
 
+    /// The folder in it that has segments.
+    fn of_tar(path: &Path, input: &Input) -> Result<Self, Error> {
+        let archive = Archive::open(&Directory::new(path), "", &input.journal, input.progress)
+            .map_err(|cause| Error::of_archive(path.display().to_string(), cause))?;
+        let folders = archive.folders_with(|name| SegmentName::parse(name).is_some());
+        Ok(Self::whole(Arc::new(archive), folders.first().map_or("", String::as_str)))
+    }
+
     pub fn is_whole(&self) -> bool {
         self.only.is_none()
     }
 
     pub fn local_folder(&self) -> Option<PathBuf> {
-        self.source.local_root().map(|_| self.source.describe(&self.folder).into())
+        self.source.local_path(&self.folder)
     }
 
     fn file(&self, path: String, name: Option<(SegmentName, bool)>) -> WalFile {
@@ -65,7 +73,7 @@ pub fn locate(
             (Err(error), _) => Err(error),
         };
     }
-    let places = places(paths)?;
+    let places = places(paths, input)?;
     let enclosing = paths.iter().filter_map(|path| locate::enclosing(&wal_path(path)));
     let around =
         enclosing.filter(|(_, within)| within.starts_with(WAL_FOLDER)).map(|(root, _)| root).next();
@@ -84,12 +92,20 @@ fn wal_path(path: &Path) -> PathBuf {
     if locate::is_data_directory(path) { path.join(WAL_FOLDER) } else { path.into() }
 }
 
-pub fn places(paths: &[PathBuf]) -> Result<Vec<Place>, Error> {
+pub fn places(paths: &[PathBuf], input: &Input) -> Result<Vec<Place>, Error> {
     let mut places = Vec::new();
     let mut by_folder = BTreeMap::<_, Vec<_>>::new();
     for path in paths {
         let metadata = fs::metadata(path)
             .map_err(|cause| Error::from_io(path.display().to_string(), cause))?;
+        let tar = match metadata.is_dir() {
+            true => backup::tar_in(&Directory::new(path), WAL_FOLDER).map(|name| path.join(name)),
+            false => Some(path.clone()).filter(|path| is_named_as_tar(path)),
+        };
+        if let Some(tar) = tar {
+            places.push(Place::of_tar(&tar, input)?);
+            continue;
+        }
         match path.file_name().filter(|_| !metadata.is_dir()) {
             Some(name) => {
                 let folder = path.parent().unwrap_or(Path::new(""));
@@ -104,6 +120,11 @@ pub fn places(paths: &[PathBuf]) -> Result<Vec<Place>, Error> {
     };
     places.extend(by_folder.into_iter().map(some_files));
     Ok(places)
+}
+
+fn is_named_as_tar(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.split('.').skip(1).any(|ending| ending == "tar" || ending == "tgz")
 }
 
 fn holds_segments(folder: &Path) -> bool {
@@ -122,8 +143,8 @@ pub struct WalFile {
 }
 
 impl WalFile {
-    pub fn open(&self) -> io::Result<Decompressed<'_>> {
-        Decompressed::new(self.source.open(&self.path)?.into())
+    pub fn open(&self) -> io::Result<Decompressed> {
+        Decompressed::new(self.source.open(&self.path)?)
     }
 
     /// As it is stored, which may be compressed.

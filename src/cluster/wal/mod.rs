@@ -59,6 +59,7 @@ pub struct Wal {
     request: Request,
     /// Of the cluster that it lies in.
     activity: Activity,
+    is_in_use: bool,
     control: Option<ControlFile>,
 }
 
@@ -84,7 +85,7 @@ impl Wal {
         let places = if is_inside {
             vec![Place::of_cluster(cluster)]
         } else {
-            files::places(&request.paths)?
+            files::places(&request.paths, input)?
         };
         match Self::at(places, Some(cluster), is_inside, request, input)? {
             (wal, true) => Ok(wal),
@@ -122,8 +123,11 @@ impl Wal {
             timeline: 0,
             journal: input.journal.clone(),
             segments: Vec::new(),
+            is_in_use: home.is_some_and(|home| home.context.is_in_use),
             activity: home.map_or(Activity::Unknown, |home| home.context.activity),
-            control: home.and_then(|home| home.control.clone()).filter(is_relevant),
+            control: home
+                .and_then(|home| Some(home.control.clone()?.replayed_from(home.context.redo)))
+                .filter(is_relevant),
             places,
             request,
         };
@@ -189,6 +193,6 @@ impl Wal {
     }
 
     fn is_being_written(&self) -> bool {
-        self.request.is_followed || self.activity == Activity::Running
+        self.request.is_followed || self.is_in_use
     }
 }

@@ -24,7 +24,7 @@ pub struct Absence {
 
 pub struct Pages<'a> {
     wal: &'a Wal,
-    open: Option<(&'a Segment, Decompressed<'a>)>,
+    open: Option<(&'a Segment, Decompressed)>,
     /// Pages before this address will be asked for in order, and so are worth reading ahead.
     pub expected_end: u64,
     buffer: PageBuffer,

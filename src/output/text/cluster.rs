@@ -29,7 +29,9 @@ pub fn currency(out: &mut dyn Write, cluster: &ClusterSummary) -> io::Result<()>
 pub fn currency_in_words(cluster: &ClusterSummary) -> Vec<String> {
     let time = or_unknown(cluster.checkpoint_time);
     let figures = match cluster.activity {
-        Activity::Unknown => "Without a sound pg_control, the age of the files is unknown.".into(),
+        _ if cluster.control_crc_valid != Some(true) => {
+            "Without a sound pg_control, the age of the files is unknown.".into()
+        }
         Activity::ShutDown => format!("The files are complete, as of {time}."),
         _ => format!("Figures are as of the checkpoint at {time}."),
     };

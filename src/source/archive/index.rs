@@ -1,8 +1,8 @@
 //! The first pass over an archive: list its members, and spool the small ones if it is compressed.
 
 use std::{
-    fs::File,
     io::{self, Read},
+    sync::Arc,
 };
 
 use tar::{Entries, Entry, EntryType};
@@ -10,13 +10,13 @@ use tar::{Entries, Entry, EntryType};
 use super::{
     ArchiveError,
     members::{Content, Member, Members, normalize, parent_and_name},
-    spool::Spool,
+    spool::{self, Spool},
 };
 use crate::{
     finding::{Defect, defect},
-    format::file_name::FileName,
+    format::{file_name::FileName, wal::file_name::SegmentName},
     progress::Progress,
-    source::Decompressed,
+    source::{Decompressed, Onward, ReadAt},
     types::Fork,
 };
 
@@ -30,6 +30,8 @@ const SMALL_FILE_BUDGET: u64 = 256 << 20;
 /// A member that the archive cuts off is believed up to the size of a relation segment.
 const CUT_MEMBER_LEN: u64 = 1 << 30;
 
+const TAR_BLOCK_LEN: u64 = 512;
+
 pub const SPARSE_UNREAD: &str =
     "it is a sparse member that cannot be read in place; unpack the archive";
 
@@ -40,14 +42,20 @@ pub struct Index {
 }
 
 pub fn build(
-    file: File,
+    file: Arc<dyn ReadAt>,
+    file_len: u64,
     stream: &Decompressed,
     spool: &Spool,
     progress: &dyn Progress,
 ) -> Result<Index, ArchiveError> {
-    let file_len = file.metadata()?.len();
-    let mut lister =
-        Lister { members: Members::default(), spool, spools: stream.is_compressed(), last: None };
+    let file = Onward { file, offset: 0 };
+    let mut lister = Lister {
+        members: Members::default(),
+        spool,
+        spools: stream.is_compressed(),
+        last: None,
+        end: 0,
+    };
     let (outcome, readable_len) = if stream.is_compressed() {
         progress.begin("Listing the archive", file_len);
         let raw = Watched { reader: file, on_read: |len| progress.advance(len) };
@@ -65,7 +73,7 @@ pub fn build(
         (lister.list(tar::Archive::new(file).entries_with_seek()?), file_len)
     };
 
-    let Lister { mut members, last, .. } = lister;
+    let Lister { mut members, last, end, .. } = lister;
     if members.is_empty() {
         return Err(ArchiveError::NotTar);
     }
@@ -87,6 +95,13 @@ pub fn build(
             let after = last.map_or_else(|| "its first folders".into(), |(path, _)| path);
             Some(defect!(ArchiveDamaged, "the archive cannot be read after {after}: {error}"))
         }
+        // A whole archive ends with blocks of zeros.
+        (Some((path, _)), Ok(())) if readable_len < end.saturating_add(TAR_BLOCK_LEN) => {
+            Some(defect!(
+                ArchiveDamaged,
+                "the archive breaks off after {path}; any files after it are lost"
+            ))
+        }
         (_, Ok(())) => None,
     };
     Ok(Index { members, readable_len, defect })
@@ -97,6 +112,8 @@ struct Lister<'a> {
     spool: &'a Spool,
     spools: bool,
     last: Option<(String, Content)>,
+    /// Where the data of the last member ends.
+    end: u64,
 }
 
 impl Lister<'_> {
@@ -105,6 +122,7 @@ impl Lister<'_> {
     }
 
     fn add(&mut self, mut entry: Entry<impl Read>) -> io::Result<()> {
+        self.end = entry.raw_file_position().saturating_add(entry.header().entry_size()?);
         let mut path = normalize(&String::from_utf8_lossy(&entry.path_bytes()));
         let target =
             || String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
@@ -140,12 +158,12 @@ impl Lister<'_> {
         let (folder, name) = parent_and_name(path);
         let folder = parent_and_name(folder).1;
         let holds_relations = folder == "global" || folder.parse::<u32>().is_ok();
-        let is_small = len <= SMALL_FILE_LEN && self.spool.len() < SMALL_FILE_BUDGET;
+        let is_small = len <= SMALL_FILE_LEN && spool::spent() < SMALL_FILE_BUDGET;
         match FileName::parse(name).filter(|_| holds_relations) {
             // The maps are read beside their table, and are a few thousandths of its size.
             Some(name) => is_small || matches!(name.fork, Fork::Fsm | Fork::Vm),
             None => {
-                folder != "pg_wal"
+                SegmentName::parse(name).is_none()
                     && (is_small || len <= CONTROL_FILE_LEN || folder == "pg_twophase")
             }
         }

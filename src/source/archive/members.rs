@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use crate::source::join;
-
 /// As many links as Linux follows in one path.
 const MOST_LINKS: usize = 40;
 
@@ -95,19 +93,13 @@ impl Members {
         below.filter(|name| !name.is_empty() && !name.contains('/')).map(String::from).collect()
     }
 
-    /// The folders that have `global` and one more sign of a cluster, shallowest first.
-    pub fn data_directories(&self) -> Vec<String> {
-        let globals =
-            self.0.keys().map(|path| parent_and_name(path)).filter(|(_, name)| *name == "global");
-        let mut roots: Vec<String> = globals
-            .map(|(root, _)| root.to_owned())
-            .filter(|root| {
-                ["PG_VERSION", "global/pg_control"]
-                    .iter()
-                    .any(|sign| self.0.contains_key(&join(root, sign)))
-            })
-            .collect();
-        roots.sort_by_key(String::len);
-        roots
+    /// The folders that have a member of such a name, shallowest first.
+    pub fn folders_with(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
+        let places = self.0.keys().map(|path| parent_and_name(path));
+        let mut folders: Vec<String> =
+            places.filter(|(_, name)| is_wanted(name)).map(|(folder, _)| folder.into()).collect();
+        folders.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
+        folders.dedup();
+        folders
     }
 }

@@ -1,21 +1,16 @@
-//! A tar of a data directory, read in place. Member names never become paths on disk.
+//! A tar, read in place. Member names never become paths on disk.
 
 mod index;
 mod members;
 mod spool;
 
-use std::{
-    fs::File,
-    io,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{io, sync::Arc};
 
 use self::{
     members::{Content, Member, Members},
     spool::Spool,
 };
-use super::{Decompressed, ReadAt, Source, Stat, join};
+use super::{Decompressed, Onward, ReadAt, Source, Stat, join};
 use crate::{finding::Journal, progress::Progress, types::printable};
 
 #[derive(Debug, thiserror::Error)]
@@ -32,51 +27,55 @@ pub enum ArchiveError {
          Ask for a tar of the folder that `SHOW data_directory` names."
     )]
     NoCluster,
+    #[error(
+        "it lies in a compressed archive, and cannot be copied to $TMPDIR.\n\
+         Unpack the outer archive, and give -D the folder with base.tar."
+    )]
+    Nested,
     #[error("the archive holds several data directories.\nAdd one to the path after -D: {}", printable(&.0.join(", ")))]
     SeveralClusters(Vec<String>),
 }
 
 pub struct Archive {
-    path: PathBuf,
+    /// As the user would look for it.
+    path: String,
     members: Members,
-    /// The folder in the archive that is the data directory.
+    /// The folder in the archive that paths start from.
     root: String,
-    stream: Decompressed<'static>,
+    stream: Arc<Decompressed>,
     /// How much of the stream could be read. It falls short only in a damaged archive.
     readable_len: u64,
-    spool: Spool,
+    spool: Arc<Spool>,
 }
 
 impl Archive {
-    /// Opens the one data directory at or below `within`.
+    /// Opens a file of `holder`, which may be an archive too.
     pub fn open(
-        path: &Path,
-        within: &str,
+        holder: &dyn Source,
+        path: &str,
         journal: &Journal,
         progress: &dyn Progress,
     ) -> Result<Self, ArchiveError> {
-        let stream = Decompressed::new(Arc::new(File::open(path)?))?;
-        let spool = Spool::default();
-        let index = index::build(File::open(path)?, &stream, &spool, progress)?;
-        if let Some(defect) = index.defect {
-            journal.report(defect.in_file(path.display().to_string()));
+        holder.prefetch(&[path.into()]);
+        if holder.stream_position(path).is_some() {
+            return Err(ArchiveError::Nested);
         }
-        let mut roots = index.members.data_directories();
-        roots.retain(|root| Path::new(root).starts_with(within));
-        let root = match roots.as_slice() {
-            [] => return Err(ArchiveError::NoCluster),
-            [root] => root.clone(),
-            [root, ..] if root == within => root.clone(),
-            _ => return Err(ArchiveError::SeveralClusters(roots)),
-        };
-        Ok(Self {
-            path: path.into(),
-            members: index.members,
-            root,
-            stream,
-            readable_len: index.readable_len,
-            spool,
-        })
+        let file = holder.open(path)?;
+        let (stream, spool) = (Arc::new(Decompressed::new(file.clone())?), Arc::default());
+        let index = index::build(file, holder.stat(path)?.len, &stream, &spool, progress)?;
+        let path = holder.describe(path);
+        journal.report_all(index.defect.map(|defect| defect.in_file(&path)));
+        let index::Index { members, readable_len, .. } = index;
+        Ok(Self { path, members, root: String::new(), stream, readable_len, spool })
+    }
+
+    pub fn folders_with(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
+        self.members.folders_with(is_wanted)
+    }
+
+    /// Only what is in one of its folders.
+    pub fn below(self, root: String) -> Self {
+        Self { root, ..self }
     }
 
     fn find(&self, path: &str) -> io::Result<(String, &Member)> {
@@ -114,15 +113,15 @@ impl Source for Archive {
         })
     }
 
-    fn open(&self, path: &str) -> io::Result<Box<dyn ReadAt + '_>> {
+    fn open(&self, path: &str) -> io::Result<Arc<dyn ReadAt>> {
         let content = self.content(path)?;
         let len = content.len;
-        Ok(Box::new(match self.spool.find(content) {
-            Some(start) => Extent { backing: &self.spool, start, len, readable_len: len },
+        Ok(Arc::new(match self.spool.find(content) {
+            Some(start) => Extent { backing: self.spool.clone(), start, len, readable_len: len },
             None if content.is_sparse => return Err(io::Error::other(index::SPARSE_UNREAD)),
             None => {
                 let readable_len = self.readable_len.saturating_sub(content.offset);
-                Extent { backing: &self.stream, start: content.offset, len, readable_len }
+                Extent { backing: self.stream.clone(), start: content.offset, len, readable_len }
             }
         }))
     }
@@ -132,7 +131,7 @@ impl Source for Archive {
     }
 
     fn describe(&self, path: &str) -> String {
-        join(&self.path.display().to_string(), &join(&self.root, path))
+        join(&self.path, &join(&self.root, path))
     }
 
     fn stream_position(&self, path: &str) -> Option<u64> {
@@ -147,23 +146,28 @@ impl Source for Archive {
         wanted.sort_by_key(|content| content.offset);
         for content in wanted {
             // A file that does not fit is read from the stream instead.
-            self.spool.add(content, self.stream.reader_from(content.offset)).ok();
+            self.spool
+                .add(content, Onward { file: self.stream.clone(), offset: content.offset })
+                .ok();
         }
     }
 }
 
 /// One member's bytes within the stream or the spool.
-struct Extent<'a> {
-    backing: &'a dyn ReadAt,
+struct Extent {
+    backing: Arc<dyn ReadAt>,
     start: u64,
     len: u64,
     readable_len: u64,
 }
 
-impl ReadAt for Extent<'_> {
+impl ReadAt for Extent {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let len = self.len.saturating_sub(offset).min(buffer.len() as u64);
-        if len > 0 && offset + len > self.readable_len {
+        if len == 0 {
+            return Ok(0);
+        }
+        if offset + len > self.readable_len {
             return Err(io::Error::other("the archive breaks off before this part of the file"));
         }
         self.backing.read_at(&mut buffer[..len as usize], self.start + offset)

@@ -4,7 +4,10 @@ use std::{
     collections::HashMap,
     fs::File,
     io::{self, BufWriter, Read, Seek, SeekFrom, Write},
-    sync::{Mutex, OnceLock},
+    sync::{
+        Mutex, OnceLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
 };
 
 use super::members::Content;
@@ -12,6 +15,13 @@ use crate::source::ReadAt;
 
 /// The most that is ever written to `$TMPDIR`.
 const LIMIT: u64 = 4 << 30;
+
+/// By all the archives of a backup together.
+static SPENT: AtomicU64 = AtomicU64::new(0);
+
+pub fn spent() -> u64 {
+    SPENT.load(Relaxed)
+}
 
 #[derive(Default)]
 struct Contents {
@@ -27,10 +37,6 @@ pub struct Spool {
 }
 
 impl Spool {
-    pub fn len(&self) -> u64 {
-        self.contents.lock().expect("no holder panics").len
-    }
-
     pub fn find(&self, content: Content) -> Option<u64> {
         self.contents
             .lock()
@@ -44,7 +50,7 @@ impl Spool {
     pub fn add(&self, content: Content, bytes: impl Read) -> io::Result<()> {
         let mut contents = self.contents.lock().expect("no holder panics");
         let start = contents.len;
-        if content.len > LIMIT - start {
+        if content.len > LIMIT.saturating_sub(spent()) {
             return Err(io::ErrorKind::QuotaExceeded.into());
         }
         let mut file = match self.file.get() {
@@ -62,7 +68,14 @@ impl Spool {
         writer.flush()?;
         contents.starts.insert(content.offset, start);
         contents.len += content.len;
+        SPENT.fetch_add(content.len, Relaxed);
         Ok(())
+    }
+}
+
+impl Drop for Spool {
+    fn drop(&mut self) {
+        SPENT.fetch_sub(self.contents.get_mut().expect("no holder panics").len, Relaxed);
     }
 }
 

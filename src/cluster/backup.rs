@@ -1,0 +1,142 @@
+//! Putting a data directory together from a base backup's tars, and from tablespaces that moved.
+
+use std::{fs, io, path::PathBuf, str::FromStr, sync::Arc};
+
+use super::{Error, Input, catalog::numbered};
+use crate::{
+    finding::defect,
+    format::backup::{self, BackupLabel},
+    source::{Archive, Directory, Mounted, Source},
+    types::Oid,
+};
+
+/// Room for thousands of tablespaces.
+const FILE_LIMIT: u64 = 1 << 20;
+
+/// Where a tablespace is now.
+#[derive(Clone, Debug)]
+pub struct TablespaceMapping {
+    /// Its OID, or its location on the server.
+    old: String,
+    new: PathBuf,
+}
+
+impl FromStr for TablespaceMapping {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parts = text.split_once('=').filter(|(old, new)| !old.is_empty() && !new.is_empty());
+        let (old, new) = parts.ok_or("expected OLD=NEW, such as 16385=/mnt/copy/fast")?;
+        Ok(Self { old: old.into(), new: new.into() })
+    }
+}
+
+pub fn label(source: &dyn Source) -> Option<BackupLabel> {
+    Some(BackupLabel::read(&source.read_up_to(backup::LABEL, FILE_LIMIT).ok()?))
+}
+
+/// Whether `name` is `STEM.tar`, compressed or not.
+pub fn is_tar_of(name: &str, stem: &str) -> bool {
+    let ending = name.strip_prefix(stem).and_then(|rest| rest.strip_prefix(".tar"));
+    ending.is_some_and(|ending| ["", ".gz", ".lz4", ".zst"].contains(&ending))
+}
+
+/// The name of such a file in `folder`. The plain one is quickest to read.
+pub fn tar_in(folder: &dyn Source, stem: &str) -> Option<String> {
+    folder.list("").ok()?.into_iter().filter(|name| is_tar_of(name, stem)).min()
+}
+
+fn link_of(tablespace: Oid) -> String {
+    format!("pg_tblspc/{tablespace}")
+}
+
+/// `tars` is the folder in which `base` lay as `base.tar`, if it did.
+pub fn assemble(
+    base: Arc<dyn Source>,
+    tars: Option<&dyn Source>,
+    input: &Input,
+) -> Result<Arc<dyn Source>, Error> {
+    // The locations are never followed: on the server's own machine they hold the live files.
+    let map = base.read_up_to(backup::TABLESPACE_MAP, FILE_LIMIT).unwrap_or_default();
+    let locations = backup::tablespace_locations(&map);
+    let mut tablespaces: Vec<_> =
+        numbered(&*base, "pg_tblspc").into_iter().chain(locations.keys().copied()).collect();
+    tablespaces.sort();
+    tablespaces.dedup();
+
+    let mut whole = Mounted::new(base);
+    whole.links = locations.into_iter().map(|(oid, location)| (link_of(oid), location)).collect();
+    for mapping in &input.tablespaces {
+        let link = link_of(mapping.tablespace(&whole, &tablespaces)?);
+        whole.mount(link, mapping.open(input)?);
+    }
+    let parts = tablespaces.iter().map(|&oid| (oid.to_string(), link_of(oid)));
+    for (stem, place) in parts.chain([("pg_wal".into(), "pg_wal".into())]) {
+        let Some((folder, name)) = tars
+            .filter(|_| !whole.is_mounted(&place))
+            .and_then(|folder| Some((folder, tar_in(folder, &stem)?)))
+        else {
+            continue;
+        };
+        match Archive::open(folder, &name, &input.journal, input.progress) {
+            Ok(archive) => whole.mount(place, Arc::new(archive)),
+            Err(error) => {
+                let cause = error.to_string();
+                let defect =
+                    defect!(ArchiveDamaged, "{}", cause.lines().next().unwrap_or_default());
+                input.journal.report(defect.in_file(folder.describe(&name)));
+            }
+        }
+    }
+    Ok(Arc::new(whole))
+}
+
+impl TablespaceMapping {
+    fn tablespace(&self, cluster: &dyn Source, linked: &[Oid]) -> Result<Oid, Error> {
+        let location = |oid| cluster.link_target(&link_of(oid));
+        let bare = |path: &str| path.trim_end_matches(['/', '\\']).replace('\\', "/");
+        let is_it = |&oid: &Oid| location(oid).is_some_and(|path| bare(&path) == bare(&self.old));
+        // A copy may lack its links, and then only the catalogs know the OIDs.
+        let by_oid = self.old.parse().ok().map(Oid);
+        let by_oid = by_oid.filter(|oid| linked.is_empty() || linked.contains(oid));
+        by_oid.or_else(|| linked.iter().copied().find(is_it)).ok_or_else(|| {
+            let describe = |&oid: &Oid| match location(oid) {
+                Some(location) => format!("{oid} ({location})"),
+                None => oid.to_string(),
+            };
+            let known: Vec<_> = linked.iter().map(describe).collect();
+            Error::Unsuitable {
+                name: self.old.clone(),
+                cause: format!("is no tablespace of {}", cluster.describe("")),
+                advice: match known.is_empty() {
+                    true => "Give -T its OID, which `pgstrata info` shows.".into(),
+                    false => format!("Give -T the OID or the location of {}.", known.join(" or ")),
+                },
+            }
+        })
+    }
+
+    /// A tablespace's folder has one for each version that has used it, such as `PG_17_202406281`.
+    fn open(&self, input: &Input) -> Result<Arc<dyn Source>, Error> {
+        let path = self.new.display().to_string();
+        let is_version = |name: &str| name.starts_with("PG_") && name != "PG_VERSION";
+        let failed = |cause: io::Error| Error::from_io(path.clone(), cause);
+        let found = Directory::new(&self.new);
+        let source: Option<Arc<dyn Source>> = if fs::metadata(&self.new).map_err(failed)?.is_dir() {
+            let has_version = found.list("").map_err(failed)?.iter().any(|name| is_version(name));
+            has_version.then(|| Arc::new(found) as _)
+        } else {
+            let archive = Archive::open(&found, "", &input.journal, input.progress)
+                .map_err(|cause| Error::of_archive(path.clone(), cause))?;
+            let root = archive.folders_with(is_version).into_iter().next();
+            root.map(|root| Arc::new(archive.below(root)) as _)
+        };
+        source.ok_or_else(|| Error::Unsuitable {
+            name: path,
+            cause: "holds no tablespace".into(),
+            advice:
+                "Name the folder, or a tar of the folder, that has one such as PG_17_202406281."
+                    .into(),
+        })
+    }
+}

@@ -1,0 +1,91 @@
+//! A data directory of which some folders lie elsewhere: in tars of their own, or where the user says.
+
+use std::{collections::BTreeMap, io, path::PathBuf, sync::Arc};
+
+use super::{ReadAt, Source, Stat};
+
+/// Each source's stream positions are kept apart by its number above this bit.
+const POSITION_BITS: u32 = 56;
+
+pub struct Mounted {
+    /// By the folder that each stands for. The first is the data directory itself.
+    sources: Vec<(String, Arc<dyn Source>)>,
+    /// The targets of links that a backup leaves out.
+    pub links: BTreeMap<String, String>,
+}
+
+impl Mounted {
+    pub fn new(base: Arc<dyn Source>) -> Self {
+        Self { sources: vec![(String::new(), base)], links: BTreeMap::new() }
+    }
+
+    /// Hides whatever was at `folder`.
+    pub fn mount(&mut self, folder: String, source: Arc<dyn Source>) {
+        self.sources.push((folder, source));
+    }
+
+    pub fn is_mounted(&self, folder: &str) -> bool {
+        self.sources.iter().any(|(mounted, _)| mounted == folder)
+    }
+
+    /// The number of the source that has a path, and the path within it.
+    fn route<'p>(&self, path: &'p str) -> (usize, &'p str) {
+        let below =
+            |(number, (folder, _)): (usize, &(String, _))| match path.strip_prefix(folder)? {
+                "" => Some((number, "")),
+                rest => Some((number, rest.strip_prefix('/')?)),
+            };
+        self.sources.iter().enumerate().skip(1).rev().find_map(below).unwrap_or((0, path))
+    }
+
+    fn ask<T>(&self, path: &str, question: impl FnOnce(&dyn Source, &str) -> T) -> T {
+        let (number, within) = self.route(path);
+        question(&*self.sources[number].1, within)
+    }
+}
+
+impl Source for Mounted {
+    fn list(&self, folder: &str) -> io::Result<Vec<String>> {
+        let mut names = self.ask(folder, |source, path| source.list(path))?;
+        for (mounted, _) in &self.sources[1..] {
+            let (parent, name) = mounted.rsplit_once('/').unwrap_or(("", mounted));
+            if parent == folder && !names.iter().any(|listed| listed == name) {
+                names.push(name.into());
+            }
+        }
+        Ok(names)
+    }
+
+    fn stat(&self, path: &str) -> io::Result<Stat> {
+        self.ask(path, |source, path| source.stat(path))
+    }
+
+    fn open(&self, path: &str) -> io::Result<Arc<dyn ReadAt>> {
+        self.ask(path, |source, path| source.open(path))
+    }
+
+    fn link_target(&self, path: &str) -> Option<String> {
+        self.sources[0].1.link_target(path).or_else(|| self.links.get(path).cloned())
+    }
+
+    fn describe(&self, path: &str) -> String {
+        self.ask(path, |source, path| source.describe(path))
+    }
+
+    fn local_path(&self, path: &str) -> Option<PathBuf> {
+        self.ask(path, |source, path| source.local_path(path))
+    }
+
+    fn stream_position(&self, path: &str) -> Option<u64> {
+        let (number, within) = self.route(path);
+        Some((number as u64) << POSITION_BITS | self.sources[number].1.stream_position(within)?)
+    }
+
+    fn prefetch(&self, paths: &[String]) {
+        let mut by_source = BTreeMap::<_, Vec<_>>::new();
+        for (number, within) in paths.iter().map(|path| self.route(path)) {
+            by_source.entry(number).or_default().push(within.to_owned());
+        }
+        by_source.into_iter().for_each(|(number, paths)| self.sources[number].1.prefetch(&paths));
+    }
+}
