@@ -19,6 +19,9 @@ _pgstrata() {
             pgstrata,bloat)
                 cmd="pgstrata__subcmd__bloat"
                 ;;
+            pgstrata,check)
+                cmd="pgstrata__subcmd__check"
+                ;;
             pgstrata,completions)
                 cmd="pgstrata__subcmd__completions"
                 ;;
@@ -48,6 +51,9 @@ _pgstrata() {
                 ;;
             pgstrata__subcmd__help,bloat)
                 cmd="pgstrata__subcmd__help__subcmd__bloat"
+                ;;
+            pgstrata__subcmd__help,check)
+                cmd="pgstrata__subcmd__help__subcmd__check"
                 ;;
             pgstrata__subcmd__help,completions)
                 cmd="pgstrata__subcmd__help__subcmd__completions"
@@ -149,7 +155,7 @@ _pgstrata() {
 
     case "${cmd}" in
         pgstrata)
-            opts="-D -d -j -h -V --pgdata --dbname --unfinished --jobs --json --color --help --version info ls bloat page rows history undo wal completions help"
+            opts="-D -d -T -j -h -V --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help --version info ls bloat check page rows history undo wal completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -171,6 +177,20 @@ _pgstrata() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
                     COMPREPLY=("${cur}")
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o nospace
@@ -201,7 +221,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__bloat)
-            opts="-n -D -d -j -h --quick --no-indexes --map --html --prometheus --fail-over --detail --system --sort --limit --min-size --memory --pgdata --dbname --unfinished --jobs --json --color --help"
+            opts="-n -D -d -T -j -h --quick --no-indexes --map --html --prometheus --fail-over --detail --system --sort --limit --min-size --memory --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -268,6 +288,90 @@ _pgstrata() {
                     fi
                     return 0
                     ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --unfinished)
+                    COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --jobs)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -j)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        pgstrata__subcmd__check)
+            opts="-D -d -T -j -h --checksums-only --memory --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --pgdata)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -D)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --dbname)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
@@ -292,7 +396,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__completions)
-            opts="-D -d -j -h --pgdata --dbname --unfinished --jobs --json --color --help bash elvish fish powershell zsh"
+            opts="-D -d -T -j -h --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help bash elvish fish powershell zsh"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -314,6 +418,20 @@ _pgstrata() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
                     COMPREPLY=("${cur}")
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o nospace
@@ -344,7 +462,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__help)
-            opts="info ls bloat page rows history undo wal completions help"
+            opts="info ls bloat check page rows history undo wal completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -358,6 +476,20 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__help__subcmd__bloat)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        pgstrata__subcmd__help__subcmd__check)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -582,7 +714,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__history)
-            opts="-D -d -j -h --wal --columns --toast --encoding --pgdata --dbname --unfinished --jobs --json --color --help"
+            opts="-D -d -T -j -h --wal --columns --toast --encoding --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -626,6 +758,20 @@ _pgstrata() {
                     fi
                     return 0
                     ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
@@ -650,7 +796,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__info)
-            opts="-D -d -j -h --pgdata --dbname --unfinished --jobs --json --color --help"
+            opts="-D -d -T -j -h --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -672,6 +818,20 @@ _pgstrata() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
                     COMPREPLY=("${cur}")
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o nospace
@@ -702,7 +862,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__ls)
-            opts="-D -d -j -h --files --system --sort --pgdata --dbname --unfinished --jobs --json --color --help"
+            opts="-D -d -T -j -h --files --system --sort --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -734,6 +894,20 @@ _pgstrata() {
                     fi
                     return 0
                     ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
@@ -758,7 +932,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__page)
-            opts="-b -D -d -j -h --block --fork --hex --columns --toast --encoding --pgdata --dbname --unfinished --jobs --json --color --help"
+            opts="-b -D -d -T -j -h --block --fork --hex --columns --toast --encoding --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -810,6 +984,20 @@ _pgstrata() {
                     fi
                     return 0
                     ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
@@ -834,7 +1022,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__rows)
-            opts="-o -b -n -D -d -j -h --format --output --ctid --select --on-damage --deleted --all --snapshot --xid --carve --from-wal --wal --timeline --block --limit --columns --toast --encoding --pgdata --dbname --unfinished --jobs --json --color --help"
+            opts="-o -b -n -D -d -T -j -h --format --output --ctid --select --on-damage --deleted --all --snapshot --xid --carve --from-wal --wal --timeline --block --limit --columns --toast --encoding --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -932,6 +1120,20 @@ _pgstrata() {
                     fi
                     return 0
                     ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
@@ -956,7 +1158,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__undo)
-            opts="-D -d -j -h --pgdata --dbname --unfinished --jobs --json --color --help logs dump stats help"
+            opts="-D -d -T -j -h --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help logs dump stats help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -978,6 +1180,20 @@ _pgstrata() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
                     COMPREPLY=("${cur}")
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o nospace
@@ -1008,7 +1224,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__undo__subcmd__dump)
-            opts="-b -n -D -d -j -h --log --xid --relation --block --pointer --limit --hex --pgdata --dbname --unfinished --jobs --json --color --help"
+            opts="-b -n -D -d -T -j -h --log --xid --relation --block --pointer --limit --hex --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1062,6 +1278,20 @@ _pgstrata() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
                     COMPREPLY=("${cur}")
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o nospace
@@ -1162,7 +1392,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__undo__subcmd__logs)
-            opts="-D -d -j -h --pgdata --dbname --unfinished --jobs --json --color --help"
+            opts="-D -d -T -j -h --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1184,6 +1414,20 @@ _pgstrata() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
                     COMPREPLY=("${cur}")
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o nospace
@@ -1214,7 +1458,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__undo__subcmd__stats)
-            opts="-D -d -j -h --pgdata --dbname --unfinished --jobs --json --color --help"
+            opts="-D -d -T -j -h --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1236,6 +1480,20 @@ _pgstrata() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
                     COMPREPLY=("${cur}")
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o nospace
@@ -1266,7 +1524,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal)
-            opts="-D -d -j -h --pgdata --dbname --unfinished --jobs --json --color --help dump stats images help"
+            opts="-D -d -T -j -h --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help dump stats images help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1288,6 +1546,20 @@ _pgstrata() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
                     COMPREPLY=("${cur}")
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o nospace
@@ -1318,7 +1590,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal__subcmd__dump)
-            opts="-n -f -s -e -x -r -R -b -D -d -j -h --limit --hex --follow --timeline --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --dbname --unfinished --jobs --json --color --help"
+            opts="-n -f -s -e -x -r -R -b -D -d -T -j -h --limit --hex --follow --timeline --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1412,6 +1684,20 @@ _pgstrata() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
                     COMPREPLY=("${cur}")
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o nospace
@@ -1512,7 +1798,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal__subcmd__images)
-            opts="-o -n -s -e -x -r -R -b -D -d -j -h --output --limit --timeline --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --dbname --unfinished --jobs --json --color --help"
+            opts="-o -n -s -e -x -r -R -b -D -d -T -j -h --output --limit --timeline --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1626,6 +1912,20 @@ _pgstrata() {
                     fi
                     return 0
                     ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
@@ -1650,7 +1950,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal__subcmd__stats)
-            opts="-n -s -e -x -r -R -b -D -d -j -h --by --limit --timeline --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --dbname --unfinished --jobs --json --color --help"
+            opts="-n -s -e -x -r -R -b -D -d -T -j -h --by --limit --timeline --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1748,6 +2048,20 @@ _pgstrata() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
                     COMPREPLY=("${cur}")
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o nospace

@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_pgstrata_global_optspecs
-    string join \n D/pgdata= d/dbname= unfinished= j/jobs= json color= h/help V/version
+    string join \n D/pgdata= d/dbname= T/tablespace-mapping= unfinished= j/jobs= json color= h/help V/version
 end
 
 function __fish_pgstrata_needs_command
@@ -24,8 +24,9 @@ function __fish_pgstrata_using_subcommand
     contains -- $cmd[1] $argv
 end
 
-complete -c pgstrata -n "__fish_pgstrata_needs_command" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -s j -l jobs -d 'Threads [default: all cores]' -r
@@ -38,6 +39,7 @@ complete -c pgstrata -n "__fish_pgstrata_needs_command" -s V -l version -d 'Prin
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "info" -d 'What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "bloat" -d 'Where the space is, why, and what would give it back'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "check" -d 'Whether anything is damaged: files, pages, rows, indexes, and each against the others'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "rows" -d 'Give me the data: live rows, deleted ones, or those of an older snapshot'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "history" -d 'What happened to this row: its versions, who wrote them and when'
@@ -45,8 +47,9 @@ complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "undo" -d 'What is
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "wal" -d 'What is in the WAL, and who wrote it'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "completions" -d 'Completions for a shell'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s j -l jobs -d 'Threads [default: all cores]' -r
@@ -57,8 +60,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l json -d 'JSON
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l sort -d 'The order of the list' -r -f -a "name\t''
 size\t''"
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s j -l jobs -d 'Threads [default: all cores]' -r
@@ -80,8 +84,9 @@ name\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s n -l limit -d 'Show only the first N tables; 0 shows all [default: 20; 100 in HTML; all in JSON]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l min-size -d 'Skip tables that are smaller than this with all that they bring, such as 100MB' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l memory -d 'The most memory for what grows with a relation; the rest goes to a file in $TMPDIR' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s j -l jobs -d 'Threads [default: all cores]' -r
@@ -96,6 +101,19 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l detail -d 'S
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l system -d 'Show all the system catalogs, and not only the bloated ones, as JSON always does'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l json -d 'JSON Lines on standard output'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l memory -d 'The most memory for what grows with a relation; the rest goes to a file in $TMPDIR' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l checksums-only -d 'Only the files, and each page\'s header and checksum'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s b -l block -d 'One block, or FIRST-LAST, counted from the start of the relation [default: all]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l fork -d 'Which of the relation\'s forks [default: main, or that of the file named]' -r -f -a "main\t'The data'
 fsm\t'The free space map'
@@ -104,8 +122,9 @@ init\t'What an unlogged relation is reset to after a crash'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l columns -d 'The columns of a file that no catalog describes, such as \'id int, name text\'' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l toast -d 'The file of its TOAST table' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l encoding -d 'The encoding of its text [default: the database\'s]' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s j -l jobs -d 'Threads [default: all cores]' -r
@@ -132,8 +151,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s n -l limit -d
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l columns -d 'The columns of a file that no catalog describes, such as \'id int, name text\'' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l toast -d 'The file of its TOAST table' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l encoding -d 'The encoding of its text [default: the database\'s]' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s j -l jobs -d 'Threads [default: all cores]' -r
@@ -151,8 +171,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l wal -d 'Wh
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l columns -d 'The columns of a file that no catalog describes, such as \'id int, name text\'' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l toast -d 'The file of its TOAST table' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l encoding -d 'The encoding of its text [default: the database\'s]' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s j -l jobs -d 'Threads [default: all cores]' -r
@@ -161,8 +182,9 @@ always\t''
 never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l json -d 'JSON Lines on standard output'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -s j -l jobs -d 'Threads [default: all cores]' -r
@@ -175,8 +197,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -f -a "dump" -d 'The records, by log and in the order written'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -f -a "stats" -d 'The bytes by table, type and transaction, and the oldest transaction whose undo is kept'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -s j -l jobs -d 'Threads [default: all cores]' -r
@@ -191,8 +214,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s b -l block -d 'Only those of this block, or of FIRST-LAST' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l pointer -d 'Only the record at this undo pointer, in hex' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s n -l limit -d 'Stop after N records; 0 is no limit' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s j -l jobs -d 'Threads [default: all cores]' -r
@@ -202,8 +226,9 @@ never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l hex -d 'Show every byte, each range with the name of its field'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l json -d 'JSON Lines on standard output'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -s j -l jobs -d 'Threads [default: all cores]' -r
@@ -216,8 +241,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from help" -f -a "dump" -d 'The records, by log and in the order written'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from help" -f -a "stats" -d 'The bytes by table, type and transaction, and the oldest transaction whose undo is kept'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -s j -l jobs -d 'Threads [default: all cores]' -r
@@ -244,8 +270,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_s
 fsm\t'The free space map'
 vm\t'The visibility map'
 init\t'What an unlogged relation is reset to after a crash'"
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s j -l jobs -d 'Threads [default: all cores]' -r
@@ -278,8 +305,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_s
 fsm\t'The free space map'
 vm\t'The visibility map'
 init\t'What an unlogged relation is reset to after a crash'"
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s j -l jobs -d 'Threads [default: all cores]' -r
@@ -306,8 +334,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_s
 fsm\t'The free space map'
 vm\t'The visibility map'
 init\t'What an unlogged relation is reset to after a crash'"
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s j -l jobs -d 'Threads [default: all cores]' -r
@@ -323,8 +352,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from help" -f -a "stats" -d 'The bytes by table, relation, type or transaction, and over time'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from help" -f -a "images" -d 'Saves full-page images as files that `pgstrata page` opens'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s D -l pgdata -d 'A data directory, or a tar of one (plain, gzip, lz4 or zstd) [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s j -l jobs -d 'Threads [default: all cores]' -r
@@ -333,16 +363,17 @@ always\t''
 never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l json -d 'JSON Lines on standard output'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "info" -d 'What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "bloat" -d 'Where the space is, why, and what would give it back'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "rows" -d 'Give me the data: live rows, deleted ones, or those of an older snapshot'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "history" -d 'What happened to this row: its versions, who wrote them and when'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "undo" -d 'What is in zheap\'s undo'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "wal" -d 'What is in the WAL, and who wrote it'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "completions" -d 'Completions for a shell'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat page rows history undo wal completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "info" -d 'What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "bloat" -d 'Where the space is, why, and what would give it back'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "check" -d 'Whether anything is damaged: files, pages, rows, indexes, and each against the others'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "rows" -d 'Give me the data: live rows, deleted ones, or those of an older snapshot'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "history" -d 'What happened to this row: its versions, who wrote them and when'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "undo" -d 'What is in zheap\'s undo'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "wal" -d 'What is in the WAL, and who wrote it'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "completions" -d 'Completions for a shell'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "logs" -d 'Each log, with its discard, insert and end pointers'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "dump" -d 'The records, by log and in the order written'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "stats" -d 'The bytes by table, type and transaction, and the oldest transaction whose undo is kept'

@@ -19,6 +19,9 @@ const INSPECT: &str =
     "Look at it with `pgstrata page --hex`, and restore it from a backup or a standby.";
 
 const REINDEX: &str = "REINDEX it. Until then, queries that use it may miss rows.";
+const OUT_OF_STEP: &str =
+    "Compare the table's page with a backup, in case it is the one that changed. Then REINDEX.";
+const XID_WRONG: &str = "Look at it with `pgstrata page`, and find out whether pg_resetwal was run. pg_surgery can freeze or remove the row.";
 const UNDO_LOST: &str = "Older row versions behind it are lost, and a rollback that needs it will fail. Restore from a backup.";
 
 const WAL_LOST: &str = "Recovery and standbys cannot pass this point. Take the segment from the archive or a standby, or else make a new base backup.";
@@ -65,25 +68,45 @@ codes! {
     FilenodeMapDamaged, "filenode_map_damaged", Error, RESTORE;
     TwoPhaseDamaged, "twophase_damaged", Error, RESTORE;
     SlotStateDamaged, "slot_state_damaged", Error, "The server will not start with it. Remove the slot's folder, and make the slot again.";
+    OriginStateDamaged, "origin_state_damaged", Error, RESTORE;
     CatalogRowDamaged, "catalog_row_damaged", Error, INSPECT;
     ChecksumMismatch, "checksum_mismatch", Error, INSPECT;
     PageHeaderInvalid, "page_header_invalid", Error, INSPECT;
+    PageTorn, "page_torn", Error, "Restore it from a backup or a standby, and look at fsync, full_page_writes and the disk's cache.";
+    PageLost, "page_lost", Error, "Restore the table from a backup or a standby. `pgstrata rows` gives the rows that are left.";
+    LsnInFuture, "lsn_in_future", Error, "Find out whether pg_resetwal was run, or the file is from a later copy. Then dump and reload the data.";
     PageKindWrong, "page_kind_wrong", Error, INSPECT;
     LinePointerInvalid, "line_pointer_invalid", Error, INSPECT;
     ItemsOverlap, "items_overlap", Error, INSPECT;
     TupleHeaderInvalid, "tuple_header_invalid", Error, INSPECT;
+    TupleFlagsInvalid, "tuple_flags_invalid", Error, INSPECT;
+    XidOutOfRange, "xid_out_of_range", Error, XID_WRONG;
+    MultixactOutOfRange, "multixact_out_of_range", Error, XID_WRONG;
+    UpdateChainBroken, "update_chain_broken", Error, "Look at it with `pgstrata page`. VACUUM FULL rewrites the rows that it can see, and their indexes.";
+    VisibilityMapWrong, "visibility_map_wrong", Error, "Run pg_truncate_visibility_map() and VACUUM. Until then, index-only scans may give wrong rows.";
     ValueInvalid, "value_invalid", Error, INSPECT;
     RowMalformed, "row_malformed", Error, INSPECT;
     ToastChunkMissing, "toast_chunk_missing", Error, "Try --carve and --from-wal, or take the value from a backup or a standby.";
+    ToastChunkInvalid, "toast_chunk_invalid", Error, "Take the value from a backup or a standby.";
     TypeUnknown, "type_unknown", Warning, "Only the type's own code can turn these bytes into its text.";
     TextUnconverted, "text_unconverted", Warning, "If you know the text's true encoding, name it with --encoding.";
     TableLeftOut, "table_left_out", Error, "Export it by itself, with --columns if need be.";
     RowStateUnknown, "row_state_unknown", Warning, "--all shows every version. -D can name the cluster, whose pg_xact tells.";
     IndexTupleInvalid, "index_tuple_invalid", Error, REINDEX;
     IndexLinkInvalid, "index_link_invalid", Error, REINDEX;
+    IndexPageLost, "index_page_lost", Error, REINDEX;
+    IndexOrderWrong, "index_order_wrong", Error, REINDEX;
+    IndexHighKeyWrong, "index_high_key_wrong", Error, REINDEX;
+    IndexBucketWrong, "index_bucket_wrong", Error, REINDEX;
+    IndexBitmapWrong, "index_bitmap_wrong", Error, REINDEX;
+    IndexEntryDangling, "index_entry_dangling", Error, OUT_OF_STEP;
+    IndexEntryMissing, "index_entry_missing", Error, OUT_OF_STEP;
+    IndexEntryRepeated, "index_entry_repeated", Error, OUT_OF_STEP;
+    IndexKeyWrong, "index_key_wrong", Error, OUT_OF_STEP;
     MetapageInvalid, "metapage_invalid", Error, REINDEX;
     SlotInvalid, "slot_invalid", Error, INSPECT;
     TpdEntryInvalid, "tpd_entry_invalid", Error, INSPECT;
+    TpdListBroken, "tpd_list_broken", Error, INSPECT;
     UndoCheckpointDamaged, "undo_checkpoint_damaged", Error, RESTORE;
     UndoSegmentMissing, "undo_segment_missing", Error, "Copy the file again if this is a copy; otherwise restore the cluster from a backup.";
     UndoRecordTorn, "undo_record_torn", Error, UNDO_LOST;
@@ -231,6 +254,10 @@ impl Findings {
     /// Past this many, a finding is folded into the latest with its code however far away it is.
     const LIMIT: usize = 1000;
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn push(&mut self, finding: Finding) {
         let fold_into = if self.0.len() < Self::LIMIT {
             self.0.last_mut().filter(|last| last.is_continued_by(&finding))
@@ -241,6 +268,14 @@ impl Findings {
             Some(earlier) => earlier.absorb(&finding),
             None => self.0.push(finding),
         }
+    }
+}
+
+impl FromIterator<Finding> for Findings {
+    fn from_iter<I: IntoIterator<Item = Finding>>(findings: I) -> Self {
+        let mut folded = Self::default();
+        folded.extend(findings);
+        folded
     }
 }
 

@@ -1,6 +1,8 @@
 //! The parallel scan, and the answers built on it. Returns data, and prints nothing.
 
 pub mod bloat;
+pub mod check;
+mod columns;
 pub mod folder;
 mod forecast;
 pub mod heat;
@@ -8,7 +10,9 @@ pub mod history;
 pub mod index;
 pub mod inspect;
 pub mod inventory;
+mod maps;
 pub mod overview;
+mod plan;
 pub mod rows;
 mod scan;
 pub mod schemas;

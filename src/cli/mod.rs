@@ -1,6 +1,7 @@
 //! The command line: a file for each command, with its arguments, one call down and one to `output`.
 
 mod bloat;
+mod check;
 mod completions;
 mod history;
 mod info;
@@ -40,6 +41,7 @@ enum Command {
     Info(info::Arguments),
     Ls(ls::Arguments),
     Bloat(bloat::Arguments),
+    Check(check::Arguments),
     Page(page::Arguments),
     Rows(rows::Arguments),
     History(history::Arguments),
@@ -56,6 +58,7 @@ pub fn run() -> ExitCode {
         Command::Info(_) => info::run(&session),
         Command::Ls(arguments) => ls::run(arguments, &session),
         Command::Bloat(arguments) => bloat::run(arguments, &session),
+        Command::Check(arguments) => check::run(arguments, &session),
         Command::Page(arguments) => page::run(arguments, &session),
         Command::Rows(arguments) => rows::run(arguments, &session),
         Command::History(arguments) => history::run(arguments, &session),

@@ -17,6 +17,9 @@ use crate::{
 /// The blocks in a segment file unless `pg_control` says otherwise: 1 GB.
 pub const SEGMENT_BLOCKS: u32 = 131_072;
 
+/// More WAL than comes between two checkpoints, or during a backup. An LSN beyond it is garbage.
+pub const FARTHEST_AHEAD: u64 = 16 << 40;
+
 pub struct Context {
     pub source: Arc<dyn Source>,
     /// Whether the files came without their data directory.
@@ -54,7 +57,8 @@ impl Context {
     /// Whether a page was written since the last checkpoint began, in a cluster where the pages
     /// that changed with it need not be on disk yet.
     pub fn is_ahead_of_checkpoint(&self, page: &Page) -> bool {
-        self.activity.is_unsettled() && self.redo.is_some_and(|redo| page.header.pd_lsn >= redo)
+        let ahead = self.redo.and_then(|redo| page.header.pd_lsn.0.checked_sub(redo.0));
+        self.activity.is_unsettled() && ahead.is_some_and(|ahead| ahead <= FARTHEST_AHEAD)
     }
 
     /// Reports what is damage in settled files, but only a sign of the times in others.

@@ -115,6 +115,15 @@ impl<'a> ForkFiles<'a> {
         self.segments.iter().map(Segment::len).sum()
     }
 
+    pub fn readable_blocks(&self) -> u64 {
+        self.readable_len() / BLOCK_SIZE as u64
+    }
+
+    /// Whether opening it has reported a partial block, which explains what lies beyond.
+    pub fn ends_inside_block(&self) -> bool {
+        !self.len.is_multiple_of(BLOCK_SIZE as u64)
+    }
+
     /// False for lone files that may be only some of their relation's segments.
     pub fn is_surely_whole(&self) -> bool {
         let context = &self.relation.context;
@@ -167,7 +176,7 @@ impl<'a> ForkFiles<'a> {
         }
     }
 
-    pub(super) fn finding(&self, path: &str, defect: Defect) -> Finding {
+    pub fn finding(&self, path: &str, defect: Defect) -> Finding {
         defect.in_file(self.relation.context.source.describe(path)).of(&self.relation.identity)
     }
 }

@@ -111,7 +111,7 @@ impl Holders {
         holders
     }
 
-    fn read_slots(&mut self, cluster: &Cluster) {
+    pub fn read_slots(&mut self, cluster: &Cluster) {
         let (source, journal) = (&cluster.context.source, &cluster.context.journal);
         let listed = source.list(SLOTS_FOLDER);
         if let Some(error) = listed.as_ref().err().filter(|e| e.kind() != io::ErrorKind::NotFound) {

@@ -26,13 +26,14 @@ use std::{
 pub use activity::{Activity, Unfinished};
 pub use backup::TablespaceMapping;
 pub use catalog::{Column, Database, DatabaseEntry, Strategy, Stray, StrayReason, Tablespace};
-pub use context::{ChecksumVerdict, Checksums, Context};
+pub use context::{ChecksumVerdict, Checksums, Context, FARTHEST_AHEAD};
 pub use error::Error;
 pub use fork::ForkFiles;
 pub use holders::{Hold, Holder, HolderKind, Holders};
 pub use pages::{Block, Faults, PageReader};
 pub use relation::{
-    Absence, Engine, IndexFacts, Kind, Persistence, Relation, Statistics, StoredFile, TableOptions,
+    Absence, Engine, IndexFacts, KeyFacts, Kind, Persistence, Relation, Statistics, StoredFile,
+    TableOptions,
 };
 pub use select::{Input, Selected, Selection};
 pub use transactions::{StatusReader, XidStatus};

@@ -57,6 +57,15 @@ impl<'a> Faults<'a> {
         self.findings.push(self.place(block, defect).at_lp(lp));
     }
 
+    pub fn report_unverified(&mut self, block: BlockNumber, page: &Page) {
+        let mismatch = mismatch(page, block).message().to_owned();
+        let defect = defect!(
+            ChecksumMismatch,
+            "{mismatch}, unless checksums are off or the file was renamed"
+        );
+        self.findings.push(self.place(block, defect).downgraded());
+    }
+
     pub fn place(&self, block: BlockNumber, defect: Defect) -> Finding {
         let path = self.fork.path_of(block).or(self.fork.relation.path.as_deref());
         self.fork.finding(path.unwrap_or_default(), defect).at_block(block)
@@ -67,6 +76,9 @@ impl<'a> Faults<'a> {
         self.fork.relation.context.journal.report_all(self.findings);
     }
 }
+
+/// On a page's header and checksum.
+pub type Verdict = Result<ChecksumVerdict, Defect>;
 
 pub struct PageReader<'a> {
     fork: &'a ForkFiles<'a>,
@@ -87,17 +99,33 @@ impl<'a> PageReader<'a> {
         self.blocks.expected = blocks;
     }
 
-    pub fn read(&mut self, block: BlockNumber, faults: &mut Faults) -> Block<'_> {
-        let mut verdict = self.verify(block);
+    /// A page and what is wrong with its frame, with nothing reported or excused. The outer error
+    /// is a block that cannot be read.
+    #[inline]
+    pub fn load(&mut self, block: BlockNumber) -> Result<(Page<'_>, Verdict), Defect> {
+        let mut verdict = self.verify(block)?;
         // A page read while the server writes it can be half old and half new.
-        if matches!(verdict, Ok(Err(_))) && self.fork.relation.context.is_in_use {
+        if verdict.is_err() && self.fork.relation.context.is_in_use {
             self.blocks.forget();
-            verdict = self.verify(block);
+            verdict = self.verify(block)?;
         }
-        let (fork, loaded) =
-            (self.fork, verdict.and_then(|verdict| Ok((verdict, self.blocks.get(block)?))));
-        let (verdict, page) = match loaded {
-            Ok((verdict, bytes)) => (verdict, Page::new(bytes)),
+        Ok((Page::new(self.blocks.get(block)?), verdict))
+    }
+
+    /// For a page whose faults another reader reports.
+    pub fn peek(&mut self, block: BlockNumber) -> Block<'_> {
+        match self.load(block) {
+            Ok((page, Ok(_))) if page.header.pd_upper == 0 => Block::New(page),
+            Ok((page, Ok(_))) => Block::Sound(page),
+            Ok((page, Err(_))) => Block::Damaged(page),
+            Err(_) => Block::Unreadable,
+        }
+    }
+
+    pub fn read(&mut self, block: BlockNumber, faults: &mut Faults) -> Block<'_> {
+        let fork = self.fork;
+        let (page, verdict) = match self.load(block) {
+            Ok(loaded) => loaded,
             Err(defect) => {
                 faults.findings.push(place_unreadable(faults, block, defect));
                 return Block::Unreadable;
@@ -106,12 +134,7 @@ impl<'a> PageReader<'a> {
         match verdict {
             Ok(_) if page.header.pd_upper == 0 => Block::New(page),
             Ok(ChecksumVerdict::Unverified) => {
-                let mismatch = mismatch(&page, block).message().to_owned();
-                let defect = defect!(
-                    ChecksumMismatch,
-                    "{mismatch}, unless checksums are off or the file was renamed"
-                );
-                faults.findings.push(faults.place(block, defect).downgraded());
+                faults.report_unverified(block, &page);
                 Block::Sound(page)
             }
             Ok(_) => Block::Sound(page),
@@ -122,9 +145,8 @@ impl<'a> PageReader<'a> {
         }
     }
 
-    /// The outer error is a block that cannot be read, and the inner one a page that is damaged.
     #[inline]
-    fn verify(&mut self, block: BlockNumber) -> Result<Result<ChecksumVerdict, Defect>, Defect> {
+    fn verify(&mut self, block: BlockNumber) -> Result<Verdict, Defect> {
         let page = Page::new(self.blocks.get(block)?);
         if page.is_new() {
             return Ok(Ok(ChecksumVerdict::Absent));

@@ -7,7 +7,7 @@ use crate::{
         index::other::Method,
     },
     source::join,
-    types::{Fork, Identity, Oid, Xid, named},
+    types::{Fork, Identity, MultiXactId, Oid, Xid, named},
 };
 
 /// `pg_class.relkind`.
@@ -137,14 +137,27 @@ impl From<Method> for Engine {
 }
 
 /// From `pg_index`, and the index's options.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct IndexFacts {
     /// With its INCLUDE columns.
     pub indnatts: u16,
     pub indnkeyatts: u16,
     pub indisunique: bool,
     pub indisvalid: bool,
+    pub is_partial: bool,
+    /// For each of its columns, the table's that it copies, or 0 for an expression.
+    pub indkey: Vec<i16>,
+    pub keys: Vec<KeyFacts>,
     pub deduplicate_items: bool,
+}
+
+/// How an index orders one of its key columns.
+#[derive(Clone, Copy, Debug)]
+pub struct KeyFacts {
+    pub indcollation: Oid,
+    pub indclass: Oid,
+    pub is_descending: bool,
+    pub has_nulls_first: bool,
 }
 
 /// What the last VACUUM, ANALYZE or index build counted.
@@ -153,6 +166,7 @@ pub struct Statistics {
     pub relpages: u32,
     pub reltuples: f32,
     pub relfrozenxid: Xid,
+    pub relminmxid: MultiXactId,
 }
 
 /// Its storage parameters beside fillfactor.
@@ -303,6 +317,11 @@ impl Relation {
             }
             _ => None,
         }
+    }
+
+    /// Whether its changes are known to go to the WAL.
+    pub fn is_logged(&self) -> bool {
+        self.persistence == Some(Persistence::Permanent)
     }
 
     /// Whether logical decoding needs its old rows.

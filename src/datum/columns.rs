@@ -47,6 +47,7 @@ impl<'a> Columns<'a> {
     }
 
     /// The first `natts` columns of a btree key.
+    #[inline(always)]
     pub fn of_key(key: Key<'a>, natts: usize) -> Self {
         let (t_bits, data) = key.bytes.split_at(if key.has_nulls { NULL_BITMAP_LEN } else { 0 });
         Self::of_values(data, key.has_nulls.then_some(t_bits), natts)

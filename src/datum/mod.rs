@@ -4,6 +4,7 @@ pub mod array;
 pub mod built_in;
 mod columns;
 mod encoding;
+mod order;
 pub mod pglz;
 mod schema;
 mod text;
@@ -11,6 +12,7 @@ mod varlena;
 
 pub use columns::{Columns, NAME_LEN};
 pub use encoding::Encoding;
+pub use order::Order;
 pub use schema::{Attribute, Form, Scalar, Storage, Type};
 pub use text::{Printer, any_byte};
 pub use varlena::{ToastPointer, Varlena};

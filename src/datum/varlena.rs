@@ -27,6 +27,7 @@ pub struct ToastPointer {
     va_rawsize: u32,
     va_extinfo: u32,
     pub va_valueid: Oid,
+    pub va_toastrelid: Oid,
 }
 
 impl ToastPointer {
@@ -37,6 +38,21 @@ impl ToastPointer {
     /// That of all its chunks together.
     pub fn stored_len(self) -> usize {
         (self.va_extinfo & SIZE_MASK) as usize
+    }
+
+    /// Whether the server could have written these sizes.
+    pub fn verify(self) -> Result<(), Defect> {
+        let (stored, raw, method) = (self.stored_len(), self.raw_len(), self.va_extinfo >> 30);
+        if self.va_rawsize > SIZE_MASK || stored > raw {
+            return Err(defect!(
+                ValueInvalid,
+                "its TOAST pointer stores {stored} bytes for a value of {raw}, which must be no fewer and below 1 GB"
+            ));
+        }
+        if method > 1 {
+            return Err(defect!(ValueInvalid, "compression method {method} is unknown"));
+        }
+        Ok(())
     }
 
     /// The value, from its chunks.
@@ -69,8 +85,12 @@ impl<'a> Varlena<'a> {
             [EXTERNAL, tag, ..] => {
                 let pointer = bytes.get(..TOAST_POINTER_LEN).filter(|_| tag == VARTAG_ONDISK)?;
                 let (va_rawsize, va_extinfo) = (leaf_at(pointer, 2), leaf_at(pointer, 6));
-                let pointer =
-                    ToastPointer { va_rawsize, va_extinfo, va_valueid: leaf_at(pointer, 10) };
+                let pointer = ToastPointer {
+                    va_rawsize,
+                    va_extinfo,
+                    va_valueid: leaf_at(pointer, 10),
+                    va_toastrelid: leaf_at(pointer, 14),
+                };
                 Some((Self::External(pointer), TOAST_POINTER_LEN))
             }
             [first, ..] if first & 1 == 1 => {

@@ -108,6 +108,27 @@ impl TupleHeader {
         self.t_infomask2.bits() & NATTS_MASK
     }
 
+    #[inline(always)]
+    pub fn is_frozen(&self) -> bool {
+        self.t_infomask.contains(Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMIN_INVALID)
+    }
+
+    /// The lengths of its null bitmap and of its OID.
+    #[inline(always)]
+    fn optional_lens(&self) -> (usize, usize) {
+        let len_if = |flag, len| if self.t_infomask.contains(flag) { len } else { 0 };
+        (
+            len_if(Infomask::HEAP_HASNULL, usize::from(self.natts()).div_ceil(8)),
+            len_if(Infomask::HEAP_HASOID_OLD, Oid::LEN),
+        )
+    }
+
+    #[inline(always)]
+    pub fn expected_hoff(&self) -> usize {
+        let (bitmap_len, oid_len) = self.optional_lens();
+        maxalign(TUPLE_HEADER_LEN + bitmap_len + oid_len)
+    }
+
     /// Whether its hint bits alone show that it is live.
     #[inline(always)]
     pub fn is_hinted_live(&self) -> bool {
@@ -186,9 +207,7 @@ impl<'a> Tuple<'a> {
         let header = TupleHeader::read(r)?;
         header.verify(len)?;
         let has = |flag| header.t_infomask.contains(flag);
-        let bitmap_len =
-            if has(Infomask::HEAP_HASNULL) { usize::from(header.natts()).div_ceil(8) } else { 0 };
-        let oid_len = if has(Infomask::HEAP_HASOID_OLD) { Oid::LEN } else { 0 };
+        let (bitmap_len, oid_len) = header.optional_lens();
         let needed = TUPLE_HEADER_LEN + bitmap_len + oid_len;
         let padding = usize::from(header.t_hoff).checked_sub(needed).ok_or_else(|| {
             defect!(
@@ -205,6 +224,7 @@ impl<'a> Tuple<'a> {
         Ok(Self { header, t_bits, t_oid, t_data: r.rest("t_data") })
     }
 
+    #[inline(always)]
     pub fn at(page: &Page<'a>, pointer: LinePointer) -> Result<Self, Defect> {
         Self::read(&mut Reader::new(page.item(pointer, ITEM_RULES)?))
     }

@@ -8,7 +8,7 @@ use super::json_row::RowHead;
 use crate::{
     analysis::{
         bloat::{Blocker, Cause, Entry, PartitionedRecord, TableRecord},
-        history,
+        check, history,
         index::IndexRecord,
         inspect::PageView,
         inventory::RelationEntry,
@@ -38,6 +38,7 @@ pub enum Record<'a> {
     PartitionedTable(&'a PartitionedRecord),
     Blocker(&'a Blocker),
     Cause(&'a Cause),
+    Summary(&'a check::Summary),
     Row(&'a RowHead<'a>),
     RowsSummary(&'a rows::Summary),
     Version(&'a history::Entry),

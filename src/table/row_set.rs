@@ -1,6 +1,6 @@
 use crate::types::OffsetNumber;
 
-/// The line pointers of one page at which an index entry would find a row that is not dead.
+/// Some line pointers of one page, such as those at which an index entry would find a live row.
 #[derive(Clone, Copy)]
 pub struct RowSet {
     bits: [u8; Self::MOST_BYTES],
@@ -30,6 +30,12 @@ impl RowSet {
         if let Some(byte) = self.bits.get_mut(bit / 8) {
             *byte = *byte & !(1 << (bit % 8)) | u8::from(is_member) << (bit % 8);
         }
+    }
+
+    #[inline(always)]
+    pub fn insert(&mut self, lp: OffsetNumber) {
+        self.set(lp, true);
+        self.len = self.len.max(usize::from(lp).div_ceil(8)).min(Self::MOST_BYTES);
     }
 
     pub fn contains(&self, lp: OffsetNumber) -> bool {

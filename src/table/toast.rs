@@ -30,9 +30,9 @@ use crate::{
 pub const CHUNK_LEN: usize = 1996;
 
 pub struct Chunk<'a> {
-    chunk_id: Oid,
-    chunk_seq: u32,
-    chunk_data: &'a [u8],
+    pub chunk_id: Oid,
+    pub chunk_seq: u32,
+    pub chunk_data: &'a [u8],
 }
 
 impl<'a> Chunk<'a> {

@@ -1,10 +1,7 @@
 //! Where the space of tables and indexes is: the answers of `bloat`.
 
-mod columns;
 mod diagnosis;
-mod maps;
 mod passes;
-mod plan;
 mod prediction;
 mod report;
 mod table_record;
@@ -20,8 +17,11 @@ pub use zheap::ZheapRecord;
 
 use rayon::prelude::*;
 
-use self::{plan::Job, prediction::Horizon};
-use super::inventory::StraySearch;
+use self::prediction::Horizon;
+use super::{
+    inventory::StraySearch,
+    plan::{self, Job, Scope},
+};
 use crate::cluster::{Error, Holders, Input, Selection};
 
 pub struct Options {
@@ -38,9 +38,10 @@ pub struct Options {
 }
 
 pub fn measure(selection: &Selection, options: &Options, input: &Input) -> Result<Report, Error> {
-    let chosen = plan::roots(selection, options.with_indexes)?;
+    let scope = if options.with_indexes { Scope::Indexes } else { Scope::Tables };
+    let chosen = plan::roots(selection, scope)?;
     let mut roots: Vec<_> =
-        chosen.into_par_iter().map(|relation| Job::open(relation, options.with_indexes)).collect();
+        chosen.into_par_iter().map(|relation| Job::open(relation, scope)).collect();
     // Only its pages tell that a file without a name is an index.
     let is_unwanted = |root: &Job| {
         !options.with_indexes

@@ -6,32 +6,36 @@ use rayon::prelude::*;
 
 use super::{
     Entry, Options, TableRecord,
-    columns::ColumnsByRelation,
-    plan::{Job, JobId},
     prediction::Horizon,
     table_scan::{TableScan, Tally},
     zheap::HeldUndo,
 };
 use crate::{
     analysis::{
+        columns::ColumnsByRelation,
         forecast::{Outlook, Plan},
         index::{Depth, IndexRecord, PageScan, Store, TableFacts},
+        plan::{self, Job, JobId, Unit},
         scan,
     },
-    cluster::{ForkFiles, Selection},
+    cluster::{Engine, ForkFiles, IndexFacts, Relation, Selection},
     progress::Progress,
 };
 
 /// What a table's bits take for each block, with rows of 60 bytes or more.
 const USUAL_BYTES_PER_BLOCK: u64 = 16;
 
-/// A table and those of its indexes that the report covers. Either may be lacking.
-pub struct Unit<'a> {
-    pub table: Option<&'a Job<'a>>,
-    pub indexes: Vec<&'a Job<'a>>,
-}
+impl<'a> Unit<'a> {
+    /// The table, and the btrees with more than one column or with keys to deduplicate.
+    fn needing_columns(&self) -> impl Iterator<Item = &'a Relation> {
+        let has_many = |facts: &IndexFacts| facts.indnatts > 1 || !facts.indisunique;
+        let indexes = self.indexes.iter().filter(move |index| {
+            index.engine == Some(Engine::Btree)
+                && index.relation.index.as_ref().is_some_and(has_many)
+        });
+        self.table.iter().chain(indexes).map(|job| job.relation)
+    }
 
-impl Unit<'_> {
     /// Whether an index will ask about the table's rows.
     fn needs_rows(&self, options: &Options) -> bool {
         !options.quick && self.indexes.iter().any(|index| index.has_entries())
@@ -62,7 +66,7 @@ pub fn run(
     let columns = if options.quick {
         ColumnsByRelation::default()
     } else {
-        ColumnsByRelation::read(selection, units)
+        ColumnsByRelation::read(selection, units.iter().flat_map(Unit::needing_columns))
     };
     let jobs = units.iter().flat_map(|unit| unit.table.iter().chain(&unit.indexes));
     progress.begin(
@@ -70,16 +74,7 @@ pub fn run(
         jobs.filter_map(|job| job.main.as_ref()).map(ForkFiles::readable_len).sum(),
     );
 
-    let mut spent = 0;
-    let batches = units.chunk_by(|earlier, next| {
-        spent += earlier.memory(options);
-        let fits = spent + next.memory(options) <= options.memory;
-        if !fits {
-            spent = 0;
-        }
-        fits
-    });
-    batches
+    plan::batches(units, options.memory, |unit| unit.memory(options))
         .flat_map(|batch| run_batch(batch, options, horizon, &undo, &columns, progress))
         .collect()
 }

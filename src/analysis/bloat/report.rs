@@ -7,10 +7,10 @@ use serde::Serialize;
 use super::{
     TableRecord,
     diagnosis::{self, Blocker, Cause},
-    plan::{Job, JobId},
     prediction::{self, Horizon, Prediction},
 };
 use crate::{
+    analysis::plan::{Job, JobId},
     analysis::{heat::HeatMap, index::IndexRecord, inventory::Description},
     cluster::Kind,
     table::Space,
@@ -134,7 +134,7 @@ impl Entry {
             return Self::Table(TableRecord::unread(job).into());
         }
         let (main, caveat) = job.why_unread();
-        Self::Index(IndexRecord::unread(job.relation, main, caveat).into())
+        Self::Index(IndexRecord::unread(job.relation, main, caveat.into()).into())
     }
 }
 

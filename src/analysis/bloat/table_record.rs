@@ -3,13 +3,12 @@
 use serde::Serialize;
 
 use super::{
-    columns::ColumnsByRelation,
-    plan::Job,
     prediction::{Evidence, Prediction},
     table_scan::{FsmError, PageCounts, TableScan, Tally, VisibleCounts},
     zheap::{HeldUndo, ZheapRecord},
 };
 use crate::{
+    analysis::{columns::ColumnsByRelation, plan::Job},
     analysis::{forecast::Forecaster, heat::HeatMap, inventory::Description},
     cluster::Engine,
     format::{page::BLOCK_SIZE, zheap::TransInfo},
@@ -96,7 +95,7 @@ impl TableRecord {
             evidence: None,
             fillfactor: job.relation.kind.map(|_| job.relation.fillfactor.unwrap_or(100)),
             exact: false,
-            caveats: vec![caveat],
+            caveats: vec![caveat.into()],
             space: main.map(|main| Space { unknown: main.len, ..Space::default() }),
             tuple_header_len: None,
             pages: None,

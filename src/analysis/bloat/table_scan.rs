@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use super::{maps::MapCursor, plan::Job};
 use crate::{
     analysis::{
         forecast::{Forecast, Forecaster, Outlook},
         heat::HeatMap,
         index::{LiveRows, Store},
+        maps::MapCursor,
+        plan::Job,
         scan::Fold,
     },
     cluster::{Block, Engine, Faults, ForkFiles, PageReader},

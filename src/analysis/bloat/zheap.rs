@@ -4,9 +4,8 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::plan::Job;
 use crate::{
-    analysis::undo,
+    analysis::{plan::Job, undo},
     cluster::{Engine, ForkFiles, Relation},
     progress::Progress,
     table::ZheapFigures,

@@ -25,6 +25,7 @@ use crate::{
         },
         page::{LinePointer, LpState, MAXALIGN, Page, maxalign},
     },
+    table::RowSet,
     types::{BlockNumber, Tid},
 };
 
@@ -299,7 +300,7 @@ pub fn read(
     let (mut entries, mut build) =
         (Entries::default(), Build::new(scan.reserve() as usize, deduplicates));
     let mut last: Option<OwnedKey> = None;
-    let rows = || depth.table.as_ref().map(|table| table.rows.cursor(table.store));
+    let rows = || depth.table.as_ref().map(|table| table.rows.cursor(table.store, &RowSet::ANY));
     let produce = |leaves| Piece::read(scan.fork, leaves, shape, rows());
     let Ok(()) = scan::in_order::<_, _, Infallible>(
         leaves.chunks(PIECE_LEAVES),

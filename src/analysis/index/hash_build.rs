@@ -18,6 +18,7 @@ use crate::{
         index::hash::{self, BITMAP_LEN, ENTRY_LEN, Entry, PAGE_CAPACITY, PageType, Special},
         page::{BLOCK_SIZE, HEADER_LEN, LpState, Page},
     },
+    table::RowSet,
     types::BlockNumber,
 };
 
@@ -47,7 +48,7 @@ impl Fold for EntryScan<'_> {
     fn fold(&self, blocks: Range<BlockNumber>, faults: &mut Faults) -> Entries {
         let (mut entries, mut pages) =
             (Entries::default(), PageReader::new(self.fork, blocks.clone()));
-        let mut rows = self.table.map(|table| table.rows.cursor(table.store));
+        let mut rows = self.table.map(|table| table.rows.cursor(table.store, &RowSet::ANY));
         for block in blocks {
             // The first pass has reported what is wrong with whole pages.
             let Block::Sound(page) = pages.read(block, &mut faults.fresh()) else { continue };

@@ -93,8 +93,9 @@ impl LiveRows {
         self.0.append(&mut later.0);
     }
 
-    pub fn cursor<'a>(&'a self, store: &'a Store) -> Cursor<'a> {
-        Cursor { pieces: &self.0, store, block: None, in_memory: None, copy: Vec::new() }
+    /// `in_gaps` stands for the blocks that no file holds.
+    pub fn cursor<'a>(&'a self, store: &'a Store, in_gaps: &'a RowSet) -> Cursor<'a> {
+        Cursor { pieces: &self.0, store, in_gaps, block: None, in_memory: None, copy: Vec::new() }
     }
 }
 
@@ -102,6 +103,7 @@ impl LiveRows {
 pub struct Cursor<'a> {
     pieces: &'a [Piece],
     store: &'a Store,
+    in_gaps: &'a RowSet,
     block: Option<BlockNumber>,
     /// That block's bits; if `None`, they are in `copy`.
     in_memory: Option<&'a [u8]>,
@@ -129,7 +131,7 @@ impl Cursor<'_> {
         self.in_memory = match guess.filter(|piece| piece.blocks.contains(&block)).or_else(search) {
             // VACUUM cut the table's end off.
             None => Some(&[]),
-            Some(piece) if block < piece.blocks.start => Some(RowSet::ANY.as_bytes()),
+            Some(piece) if block < piece.blocks.start => Some(self.in_gaps.as_bytes()),
             Some(Piece { blocks, stride, bits }) => {
                 let start = (block - blocks.start) as usize * stride;
                 match bits {

@@ -14,8 +14,9 @@ mod page_scan;
 mod record;
 
 pub use btree::BtreeFigures;
+pub use chains::is_half_built;
 pub use hash::HashFigures;
-pub use live_rows::{LiveRows, Store};
+pub use live_rows::{Cursor as RowCursor, LiveRows, Store};
 pub use page_scan::PageScan;
 pub use record::{IndexRecord, MethodFigures};
 

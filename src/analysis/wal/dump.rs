@@ -30,7 +30,10 @@ pub enum Dumped<'a> {
 /// The files that a record makes, truncates or drops. It has no block of them.
 pub fn files_in_main_data(record: &Record) -> Vec<Locator> {
     match record.record_type.kind {
-        Kind::Storage(op) => storage::read(op, &mut record.main_data()).into_iter().collect(),
+        Kind::Storage(op) => storage::read(op, &mut record.main_data())
+            .into_iter()
+            .map(|(locator, _)| locator)
+            .collect(),
         _ => Ending::of(record).map(|ending| ending.dropped).unwrap_or_default(),
     }
 }

@@ -48,7 +48,7 @@ pub struct Database {
     /// Whether `pg_class` was read whole.
     pub is_complete: bool,
     pub(super) folders: Vec<Arc<Folder>>,
-    pub(super) pg_class: Option<Relation>,
+    pub pg_class: Option<Relation>,
 }
 
 impl Database {
@@ -91,6 +91,12 @@ impl Database {
     /// `None` for the shared catalogs.
     pub fn oid(&self) -> Option<Oid> {
         self.entry.as_ref().map(|entry| entry.oid)
+    }
+
+    /// The files that a whole `pg_class` does not claim, as relations without names.
+    pub fn unclaimed_relations(&self, cluster: &Cluster) -> Vec<Relation> {
+        let unclaimed = self.unclaimed().into_iter();
+        unclaimed.map(|(folder, stem)| folder.relation(&cluster.context, stem)).collect()
     }
 
     /// The sets of files that none of the relations has.
@@ -337,7 +343,7 @@ impl<'a> Catalogs<'a> {
             statistics: class.statistics,
             index: self.indexes.get(class.oid).map(|row| IndexFacts {
                 deduplicate_items: class.deduplicates_items(),
-                ..row.facts
+                ..row.facts.clone()
             }),
             ..files
         }

@@ -1,8 +1,9 @@
 //! The leading columns of the catalogs that name and place relations.
 
 use crate::{
-    cluster::{IndexFacts, Kind, Persistence, Statistics, TableOptions},
-    datum::{Columns, Encoding, Storage, array::Array},
+    cluster::{IndexFacts, KeyFacts, Kind, Persistence, Statistics, TableOptions},
+    datum::{Columns, Encoding, Storage, Varlena, array::Array},
+    decode::Leaf,
     dialect::Dialect,
     finding::{Defect, defect},
     types::{MultiXactId, Oid, Xid},
@@ -68,11 +69,16 @@ impl Row for AmRow {
     }
 }
 
+/// Two of the providers of collations. The third is ICU.
+const LIBC: u8 = b'c';
+const BUILTIN: u8 = b'b';
+
 pub struct DatabaseRow {
     pub named: NamedRow,
     pub encoding: Encoding,
     pub datfrozenxid: Xid,
     pub dattablespace: Oid,
+    pub sorts_bytewise: bool,
 }
 
 impl Row for DatabaseRow {
@@ -82,12 +88,10 @@ impl Row for DatabaseRow {
         let named = NamedRow::read(c, dialect)?;
         c.fixed::<Oid>("datdba")?;
         let encoding = Encoding(c.fixed("encoding")?);
-        if dialect.database_has_locale_provider() {
-            c.fixed::<u8>("datlocprovider")?;
-        } else {
-            c.name("datcollate")?;
-            c.name("datctype")?;
-        }
+        let (datlocprovider, early_datcollate) = match dialect.database_has_locale_provider() {
+            true => (c.fixed("datlocprovider")?, None),
+            false => (LIBC, Some((c.name("datcollate")?, c.name("datctype")?).0)),
+        };
         c.skip::<bool>(&["datistemplate", "datallowconn"])?;
         if dialect.database_has_login_event() {
             c.fixed::<bool>("dathasloginevt")?;
@@ -98,7 +102,14 @@ impl Row for DatabaseRow {
         }
         let datfrozenxid = c.fixed("datfrozenxid")?;
         c.fixed::<MultiXactId>("datminmxid")?;
-        Ok(Self { named, encoding, datfrozenxid, dattablespace: c.fixed("dattablespace")? })
+        let dattablespace = c.fixed("dattablespace")?;
+        let datcollate = match early_datcollate {
+            Some(name) => Some(Varlena::Plain(name)),
+            None => c.varlena("datcollate", 4)?,
+        };
+        let is_c = matches!(datcollate, Some(Varlena::Plain(b"C" | b"POSIX")));
+        let sorts_bytewise = datlocprovider == BUILTIN || datlocprovider == LIBC && is_c;
+        Ok(Self { named, encoding, datfrozenxid, dattablespace, sorts_bytewise })
     }
 
     fn key(&self) -> Oid {
@@ -153,8 +164,8 @@ impl Row for ClassRow {
         c.skip::<u8>(&["relforcerowsecurity", "relispopulated", "relreplident"])?;
         let relispartition = c.fixed("relispartition")?;
         let relrewrite = c.fixed("relrewrite")?;
-        let statistics = Statistics { relpages, reltuples, relfrozenxid: c.fixed("relfrozenxid")? };
-        c.fixed::<MultiXactId>("relminmxid")?;
+        let (relfrozenxid, relminmxid) = (c.fixed("relfrozenxid")?, c.fixed("relminmxid")?);
+        let statistics = Statistics { relpages, reltuples, relfrozenxid, relminmxid };
         c.varlena("relacl", dialect.acl_alignment())?;
         let reloptions = c.varlena("reloptions", 4)?.map(|options| {
             let texts = options.inline()?;
@@ -269,11 +280,27 @@ impl Row for IndexRow {
             c.fixed::<bool>("indnullsnotdistinct")?;
         }
         c.skip::<bool>(&["indisprimary", "indisexclusion", "indimmediate", "indisclustered"])?;
+        let indisvalid = c.fixed("indisvalid")?;
+        c.skip::<bool>(&["indcheckxmin", "indisready", "indislive", "indisreplident"])?;
+        let (indkey, indcollation) = (vector(c, "indkey")?, vector(c, "indcollation")?);
+        let (indclass, indoption) = (vector(c, "indclass")?, vector::<i16>(c, "indoption")?);
+        let keys = indcollation.into_iter().zip(indclass).zip(indoption).map(
+            |((indcollation, indclass), indoption)| KeyFacts {
+                indcollation,
+                indclass,
+                is_descending: indoption & 1 != 0,
+                has_nulls_first: indoption & 2 != 0,
+            },
+        );
+        c.varlena("indexprs", 4)?;
         let facts = IndexFacts {
             indnatts,
             indnkeyatts,
             indisunique,
-            indisvalid: c.fixed("indisvalid")?,
+            indisvalid,
+            is_partial: c.varlena("indpred", 4)?.is_some(),
+            indkey,
+            keys: keys.collect(),
             deduplicate_items: true,
         };
         Ok(Self { indexrelid, indrelid, facts })
@@ -282,4 +309,12 @@ impl Row for IndexRow {
     fn key(&self) -> Oid {
         self.indexrelid
     }
+}
+
+/// An `int2vector` or an `oidvector`.
+fn vector<V: Leaf>(c: &mut Columns, name: &'static str) -> Result<Vec<V>, Defect> {
+    let bytes =
+        c.varlena(name, 4)?.ok_or_else(|| defect!(ValueInvalid, "{name} is null"))?.inline()?;
+    let mut elements = Array::read(&bytes)?.elements;
+    (0..elements.natts()).map(|_| elements.fixed(name)).collect()
 }

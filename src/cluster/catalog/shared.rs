@@ -47,6 +47,8 @@ pub struct DatabaseEntry {
     pub name: Option<String>,
     pub encoding: Option<Encoding>,
     pub datfrozenxid: Option<Xid>,
+    /// Whether its default collation is known to order text by its bytes.
+    pub sorts_bytewise: bool,
     pub tablespace: Oid,
     /// Its folder in its default tablespace.
     pub path: String,
@@ -138,6 +140,7 @@ fn read_databases(
             name: None,
             encoding: None,
             datfrozenxid: None,
+            sorts_bytewise: false,
             tablespace,
             is_present: is_there(context, &path),
             path,
@@ -149,6 +152,7 @@ fn read_databases(
             name: Some(row.encoding.decode_shared(&row.named.name)),
             encoding: Some(row.encoding),
             datfrozenxid: Some(row.datfrozenxid),
+            sorts_bytewise: row.sorts_bytewise,
             ..entry(row.named.oid, row.dattablespace)
         };
         if database.is_present || *certainty == Certainty::Certain {

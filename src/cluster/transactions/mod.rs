@@ -112,6 +112,10 @@ impl Transactions {
         Some(next.0.wrapping_sub(xid.0))
     }
 
+    pub fn checkpoint(&self) -> Option<&Checkpoint> {
+        self.checkpoint.as_ref()
+    }
+
     pub fn checkpoint_time(&self) -> Option<Time> {
         self.checkpoint?.time
     }

@@ -1,5 +1,6 @@
 //! A cluster's WAL as one stream of records, whatever files hold it.
 
+mod changes;
 mod cursor;
 mod files;
 mod gaps;
@@ -15,6 +16,7 @@ mod since_checkpoint;
 
 use std::{path::PathBuf, sync::Arc};
 
+pub use changes::Changes;
 pub use cursor::Overhead;
 pub use gaps::{Coverage, Gap};
 pub use image::restore_image;

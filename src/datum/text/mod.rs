@@ -10,6 +10,7 @@ mod number;
 mod string;
 mod time;
 
+pub(super) use number::Numeric;
 pub use string::any_byte;
 
 use super::{Encoding, Form, Scalar, Type};

@@ -48,30 +48,57 @@ pub fn money(cents: i64, out: &mut Vec<u8>) {
     put!(out, "{sign}${}.{:02}", Count(amount / 100, ""), amount % 100);
 }
 
+#[derive(Clone, Copy)]
+pub enum Numeric<'a> {
+    Finite { is_negative: bool, dscale: u16, weight: i16, digits: &'a [[u8; 2]] },
+    NaN,
+    Infinity,
+    MinusInfinity,
+}
+
+impl<'a> Numeric<'a> {
+    #[inline(always)]
+    pub fn read(bytes: &'a [u8]) -> Result<Self, Defect> {
+        let r = &mut Reader::new(bytes);
+        let header: u16 = r.field("a numeric's header")?;
+        let (is_negative, dscale, weight) = match header {
+            0xC000 => return Ok(Self::NaN),
+            0xD000 => return Ok(Self::Infinity),
+            0xF000 => return Ok(Self::MinusInfinity),
+            0xC001.. => {
+                return Err(defect!(ValueInvalid, "no numeric has the header {header:#06x}"));
+            }
+            // The short form has a weight of seven bits, with its sign.
+            0x8000.. => {
+                (header & 0x2000 != 0, header >> 7 & 0x3F, (header << 9).cast_signed() >> 9)
+            }
+            _ => (header & 0x4000 != 0, header & 0x3FFF, r.field("a numeric's weight")?),
+        };
+        let (digits, odd) = r.remaining().as_chunks();
+        if !odd.is_empty() || digits.iter().any(|&digit| u16::from_le_bytes(digit) >= BASE) {
+            return Err(defect!(
+                ValueInvalid,
+                "a numeric has a digit that is cut short, or not below {BASE}"
+            ));
+        }
+        Ok(Self::Finite { is_negative, dscale, weight, digits })
+    }
+}
+
 pub fn numeric(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
-    let r = &mut Reader::new(bytes);
-    let header: u16 = r.field("a numeric's header")?;
-    let (is_negative, dscale, weight) = match header {
-        0xC000 | 0xD000 | 0xF000 => {
-            out.extend(match header {
-                0xC000 => &b"NaN"[..],
-                0xD000 => b"Infinity",
+    let (is_negative, dscale, weight, digits) = match Numeric::read(bytes)? {
+        Numeric::Finite { is_negative, dscale, weight, digits } => {
+            (is_negative, dscale, weight, digits)
+        }
+        special => {
+            out.extend(match special {
+                Numeric::NaN => &b"NaN"[..],
+                Numeric::Infinity => b"Infinity",
                 _ => b"-Infinity",
             });
             return Ok(());
         }
-        0xC001.. => return Err(defect!(ValueInvalid, "no numeric has the header {header:#06x}")),
-        // The short form has a weight of seven bits, with its sign.
-        0x8000.. => (header & 0x2000 != 0, header >> 7 & 0x3F, (header << 9).cast_signed() >> 9),
-        _ => (header & 0x4000 != 0, header & 0x3FFF, r.field("a numeric's weight")?),
     };
-    let (digits, odd) = r.remaining().as_chunks();
-    if !odd.is_empty() || digits.iter().any(|&digit| u16::from_le_bytes(digit) >= BASE) {
-        return Err(defect!(
-            ValueInvalid,
-            "a numeric has a digit that is cut short, or not below {BASE}"
-        ));
-    }
     let digit = |place: i32| {
         usize::try_from(place)
             .ok()

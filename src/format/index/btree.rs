@@ -227,6 +227,12 @@ impl<'a> Tuple<'a> {
         self.count().is_some() && self.tuple.t_tid.lp & IS_POSTING != 0
     }
 
+    /// For a pivot that says so.
+    #[inline(always)]
+    pub fn pivot_columns(&self) -> Option<usize> {
+        self.count().filter(|_| !self.is_posting()).map(usize::from)
+    }
+
     fn posting_range(&self) -> Range<usize> {
         let count = self.count().filter(|_| self.is_posting()).unwrap_or(0);
         self.key_end..self.key_end + usize::from(count) * Tid::LEN

@@ -22,6 +22,8 @@ pub const ENTRY_LEN: usize = 20;
 /// The bytes of a bitmap page that are used.
 pub const BITMAP_LEN: usize = 4096;
 
+const BITMAP_BITS: u32 = BITMAP_LEN as u32 * 8;
+
 const PAGE_ID: u16 = 0xFF80;
 const MAGIC: u32 = 0x0644_0640;
 const MAX_SPLITPOINTS: usize = 98;
@@ -148,6 +150,109 @@ impl Meta {
         r.align(MAXALIGN)?;
         Ok(meta)
     }
+
+    pub fn buckets(&self) -> u64 {
+        u64::from(self.maxbucket) + 1
+    }
+
+    /// Whether its figures fit together. The methods below rely on that.
+    pub fn verify(&self) -> Result<(), Defect> {
+        let Self { maxbucket, highmask, lowmask, ovflpoint, nmaps, bmshift, .. } = *self;
+        let spares = self.spares.get(..=ovflpoint as usize).filter(|spares| spares.is_sorted());
+        let problem = match spares.and_then(<[u32]>::last) {
+            None => format!("hashm_spares does not rise up to hashm_ovflpoint {ovflpoint}"),
+            Some(_) if phase_of(maxbucket) != ovflpoint as usize => {
+                format!("hashm_maxbucket {maxbucket} is not in split point {ovflpoint}")
+            }
+            Some(_)
+                if lowmask != highmask >> 1
+                    || highmask & highmask.wrapping_add(1) != 0
+                    || !(lowmask..=highmask).contains(&maxbucket) =>
+            {
+                format!(
+                    "the masks {lowmask:#x} and {highmask:#x} do not fit hashm_maxbucket {maxbucket}"
+                )
+            }
+            Some(&pages)
+                if u32::from(bmshift) != BITMAP_BITS.ilog2()
+                    || nmaps as usize > MAX_BITMAPS
+                    || pages.div_ceil(BITMAP_BITS) > nmaps =>
+            {
+                format!(
+                    "{nmaps} bitmaps with hashm_bmshift {bmshift} cannot cover {pages} overflow pages"
+                )
+            }
+            Some(_) => return Ok(()),
+        };
+        Err(defect!(MetapageInvalid, "{problem}"))
+    }
+
+    /// `bucket` is at most `maxbucket`.
+    pub fn block_of_bucket(&self, bucket: u32) -> BlockNumber {
+        bucket.wrapping_add(self.spares[phase_of(bucket) - 1]).wrapping_add(1)
+    }
+
+    /// Each phase adds its buckets to the file at once, and overflow pages after them one by one.
+    pub fn role_of(&self, block: BlockNumber) -> Role {
+        let spares = |phase: usize| u64::from(self.spares[phase]);
+        let block = u64::from(block);
+        let phase = (1..=self.ovflpoint as usize)
+            .find(|&phase| block <= buckets_after(phase) + spares(phase));
+        match phase.and_then(|phase| Some((phase, block.checked_sub(1 + spares(phase - 1))?))) {
+            Some((phase, bucket)) if bucket < buckets_after(phase) => {
+                if bucket < self.buckets() {
+                    Role::Bucket(bucket as u32)
+                } else {
+                    Role::Spare
+                }
+            }
+            Some(_) if self.mapp[..self.nmaps as usize].contains(&(block as u32)) => Role::Bitmap,
+            Some((phase, _)) => {
+                let bit = (block - 1 - buckets_after(phase)) as u32;
+                Role::Overflow {
+                    bitmap: self.mapp[(bit / BITMAP_BITS) as usize],
+                    bit: (bit % BITMAP_BITS) as usize,
+                }
+            }
+            None => Role::Spare,
+        }
+    }
+
+    /// The file has at least so many.
+    pub fn blocks_in_use(&self) -> u64 {
+        let phase = self.ovflpoint as usize;
+        let has_overflow = self.spares[phase] > self.spares[phase - 1];
+        1 + u64::from(self.spares[phase])
+            + if has_overflow { buckets_after(phase) } else { self.buckets() }
+    }
+}
+
+/// What the metapage makes of a block after itself.
+#[derive(Clone, Copy, Debug)]
+pub enum Role {
+    Bucket(u32),
+    Bitmap,
+    /// With the block and the bit that say whether it is in use.
+    Overflow {
+        bitmap: BlockNumber,
+        bit: usize,
+    },
+    /// For a bucket to come.
+    Spare,
+}
+
+/// The buckets that the file has pages for after a phase of growth. It doubles up to 512, and from
+/// there takes each doubling in four steps.
+fn buckets_after(phase: usize) -> u64 {
+    match phase.checked_sub(10) {
+        None => 1 << phase,
+        Some(step) => (128 << (step / 4)) * (5 + step as u64 % 4),
+    }
+}
+
+/// The phase that made room for a bucket. The first has two.
+fn phase_of(bucket: u32) -> usize {
+    (1..).find(|&phase| u64::from(bucket) < buckets_after(phase)).expect("the phases have no end")
 }
 
 /// The bucket of a hash code in an index of `buckets` buckets: its low bits, less the top one if
@@ -159,11 +264,9 @@ pub fn bucket_of(hash: u32, buckets: u64) -> u64 {
     if bucket < buckets { bucket } else { bucket & (mask >> 1) }
 }
 
-/// The buckets that the file has pages for once it has `buckets`. It doubles up to 512, and from
-/// there takes each doubling in four steps.
+/// The buckets that the file has pages for once it has `buckets`.
 pub fn allocated_buckets(buckets: u64) -> u64 {
-    let doubled = buckets.max(2).next_power_of_two();
-    if doubled <= 512 { doubled } else { buckets.next_multiple_of(doubled / 8) }
+    buckets_after(phase_of(u32::try_from(buckets.saturating_sub(1)).unwrap_or(u32::MAX)))
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -26,6 +26,13 @@ pub fn currency(out: &mut dyn Write, cluster: &ClusterSummary) -> io::Result<()>
     currency_in_words(cluster).iter().try_for_each(|sentences| paragraph(out, "", sentences))
 }
 
+/// The same without the reading.
+pub fn state(out: &mut dyn Write, cluster: &ClusterSummary) -> io::Result<()> {
+    let time = cluster.checkpoint_time.map(|time| format!(" Its last checkpoint was at {time}."));
+    let state = format!("{}, {}.", cluster.server, condition(cluster.activity));
+    paragraph(out, "", &(state + &time.unwrap_or_default()))
+}
+
 pub fn currency_in_words(cluster: &ClusterSummary) -> Vec<String> {
     let time = or_unknown(cluster.checkpoint_time);
     let figures = match cluster.activity {

@@ -3,6 +3,7 @@
 pub mod bloat;
 pub mod bloat_detail;
 mod bloat_indexes;
+pub mod check;
 pub mod cluster;
 mod diagnosis;
 mod grid;

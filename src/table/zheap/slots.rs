@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::{
-    cluster::{Block, Faults, ForkFiles, PageReader, StatusReader, XidStatus},
+    cluster::{Block, ForkFiles, PageReader, StatusReader, XidStatus},
     decode::Silent,
     finding::{Defect, defect},
     format::{
@@ -118,7 +118,7 @@ impl<'a> PageSlots<'a> {
             return if is_past_end { absent } else { TpdState::Unreadable };
         }
         // The scan reports that page's damage when it comes to it.
-        let tpd_page = match self.tpd_pages.read(tpd_block, &mut Faults::new(self.fork)) {
+        let tpd_page = match self.tpd_pages.peek(tpd_block) {
             Block::Sound(tpd_page) if tpd::Special::of(&tpd_page, Silent).is_some() => tpd_page,
             Block::Sound(_) | Block::New(_) => return absent,
             Block::Damaged(_) | Block::Unreadable => return TpdState::Unreadable,

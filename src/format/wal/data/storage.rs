@@ -15,13 +15,16 @@ flags! {
     }
 }
 
-/// Gives the relation.
-pub fn read(op: Storage, r: &mut Reader<impl Trace>) -> Result<Locator, Defect> {
-    r.field_if::<BlockNumber>(op == Storage::Truncate, "blkno")?;
+/// Gives the relation, and the blocks that a truncation keeps.
+pub fn read(
+    op: Storage,
+    r: &mut Reader<impl Trace>,
+) -> Result<(Locator, Option<BlockNumber>), Defect> {
+    let kept = r.field_if(op == Storage::Truncate, "blkno")?;
     let locator = r.field("locator")?;
     r.field_if::<u32>(op == Storage::Create, "forkNum")?;
     r.field_if::<TruncatedForks>(op == Storage::Truncate, "flags")?;
-    Ok(locator)
+    Ok((locator, kept))
 }
 
 /// Gives a database, and its new `pg_filenode.map`.

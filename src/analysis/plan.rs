@@ -6,8 +6,6 @@ use std::{
     sync::Arc,
 };
 
-use super::passes::Unit;
-
 use crate::{
     analysis::inspect::engine_of,
     cluster::{Absence, Engine, Error, ForkFiles, Kind, Relation, Selected, Selection},
@@ -25,6 +23,33 @@ pub struct Job<'a> {
     pub children: Vec<Job<'a>>,
 }
 
+/// A table and those of its indexes that a report covers. Either may be lacking.
+pub struct Unit<'a> {
+    pub table: Option<&'a Job<'a>>,
+    pub indexes: Vec<&'a Job<'a>>,
+}
+
+/// Cuts `work` into batches that fit in `memory`, or else are of one item.
+pub fn batches<T>(work: &[T], memory: u64, need: impl Fn(&T) -> u64) -> impl Iterator<Item = &[T]> {
+    let mut spent = 0;
+    work.chunk_by(move |earlier, next| {
+        spent += need(earlier);
+        let fits = spent + need(next) <= memory;
+        if !fits {
+            spent = 0;
+        }
+        fits
+    })
+}
+
+/// The kinds of relation that a report covers. Each takes in those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    Tables,
+    Indexes,
+    Sequences,
+}
+
 /// Tells jobs apart for as long as their relations live.
 pub type JobId = usize;
 
@@ -34,11 +59,11 @@ fn id_of(relation: &Relation) -> JobId {
 
 impl<'a> Job<'a> {
     /// With those that belong to it.
-    pub fn open(relation: &'a Relation, with_indexes: bool) -> Self {
+    pub fn open(relation: &'a Relation, scope: Scope) -> Self {
         let is_wanted =
-            |child: &&Arc<Relation>| is_covered(child, with_indexes) && !is_left_out_catalog(child);
+            |child: &&Arc<Relation>| is_covered(child, scope) && !is_left_out_catalog(child);
         let children =
-            relation.children.iter().filter(is_wanted).map(|child| Self::open(child, with_indexes));
+            relation.children.iter().filter(is_wanted).map(|child| Self::open(child, scope));
         Self { children: children.collect(), ..Self::alone(relation) }
     }
 
@@ -80,7 +105,7 @@ impl<'a> Job<'a> {
     }
 
     /// Its main fork, if that could be measured, and why no more is known.
-    pub fn why_unread(&self) -> (Option<&ForkFiles<'a>>, String) {
+    pub fn why_unread(&self) -> (Option<&ForkFiles<'a>>, &'static str) {
         let main = self.main.as_ref().filter(|main| main.is_measured);
         let caveat = match (self.relation.absence, main, self.engine) {
             (Some(absence), ..) => absence.explanation(),
@@ -90,7 +115,7 @@ impl<'a> Job<'a> {
                 "its access method is not one that pgstrata decodes, so only its size is known"
             }
         };
-        (main, caveat.into())
+        (main, caveat)
     }
 
     /// Itself, and all below it.
@@ -104,11 +129,12 @@ impl<'a> Job<'a> {
     }
 }
 
-fn is_covered(relation: &Relation, with_indexes: bool) -> bool {
+fn is_covered(relation: &Relation, scope: Scope) -> bool {
     match relation.kind {
         None
         | Some(Kind::Table | Kind::MaterializedView | Kind::PartitionedTable | Kind::Toast) => true,
-        Some(kind) => kind == Kind::Index && with_indexes,
+        Some(Kind::Index) => scope >= Scope::Indexes,
+        Some(kind) => kind == Kind::Sequence && scope >= Scope::Sequences,
     }
 }
 
@@ -117,13 +143,13 @@ fn is_left_out_catalog(relation: &Relation) -> bool {
 }
 
 /// The selected relations, less those that another of them brings along.
-pub fn roots(selection: &Selection, with_indexes: bool) -> Result<Vec<&Relation>, Error> {
+pub fn roots(selection: &Selection, scope: Scope) -> Result<Vec<&Relation>, Error> {
     let mut chosen = Vec::new();
     let mut left_out = 0;
     for Selected { relation, by_pattern, .. } in &selection.relations {
         if !by_pattern {
             require_storage(relation, selection.relations.len() == 1)?;
-        } else if !is_covered(relation, with_indexes) {
+        } else if !is_covered(relation, scope) {
             continue;
         } else if is_left_out_catalog(relation) {
             left_out += 1;
@@ -143,7 +169,7 @@ pub fn roots(selection: &Selection, with_indexes: bool) -> Result<Vec<&Relation>
     while let Some(relation) = below.pop() {
         let children = relation.children.iter().map(|child| &**child);
         below.extend(
-            children.filter(|child| is_covered(child, with_indexes) && taken.insert(id_of(child))),
+            children.filter(|child| is_covered(child, scope) && taken.insert(id_of(child))),
         );
     }
     chosen.retain(|relation| taken.insert(id_of(relation)));
@@ -181,7 +207,7 @@ fn require_storage(relation: &Relation, is_only_one: bool) -> Result<(), Error> 
         Err(Error::Unsuitable { name: relation.label(), cause, advice: advice.into() })
     };
     match (relation.kind, relation.absence) {
-        (Some(kind), _) if !is_covered(relation, true) && kind != Kind::Sequence => unsuitable(
+        (Some(kind), _) if !is_covered(relation, Scope::Sequences) => unsuitable(
             format!("is a {}, which has no pages", kind.in_words()),
             "Name a table or an index.",
         ),

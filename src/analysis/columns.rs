@@ -1,12 +1,11 @@
-//! The columns that predictions need, read once for each database.
+//! The columns of many relations, read once for each database.
 
 use std::collections::{HashMap, HashSet};
 
 use rayon::prelude::*;
 
-use super::{passes::Unit, plan::Job};
 use crate::{
-    cluster::{Column, Engine, IndexFacts, Relation, Selection},
+    cluster::{Column, Relation, Selection},
     datum::Encoding,
     types::Oid,
 };
@@ -18,15 +17,9 @@ pub struct ColumnsByRelation(HashMap<Option<Oid>, (Encoding, ColumnsByOid)>);
 type ColumnsByOid = HashMap<Oid, Vec<Column>>;
 
 impl ColumnsByRelation {
-    /// Those of the tables, and of the indexes with more than one column or with keys to deduplicate.
-    pub fn read(selection: &Selection, units: &[Unit]) -> Self {
+    pub fn read<'a>(selection: &Selection, relations: impl Iterator<Item = &'a Relation>) -> Self {
         let mut wanted = HashMap::<_, HashSet<_>>::new();
-        let needs_them = |index: &&&Job| {
-            let has_many = |facts: IndexFacts| facts.indnatts > 1 || !facts.indisunique;
-            index.engine == Some(Engine::Btree) && index.relation.index.is_some_and(has_many)
-        };
-        let indexes = units.iter().flat_map(|unit| &unit.indexes).filter(needs_them);
-        for Job { relation, .. } in units.iter().flat_map(|unit| &unit.table).chain(indexes) {
+        for relation in relations {
             wanted.entry(relation.database_oid).or_default().extend(relation.identity.oid);
         }
         let reads: Vec<_> = wanted

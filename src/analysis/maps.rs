@@ -15,6 +15,8 @@ use crate::{
 /// Holds the one map page that a scan is passing under.
 pub struct MapCursor<'a> {
     fork: Option<&'a ForkFiles<'a>>,
+    /// Whether another reader reports the map's damage.
+    is_quiet: bool,
     held: Option<BlockNumber>,
     /// All zeros for a page that is absent or damaged, as the server takes it.
     page: Box<PageBytes>,
@@ -22,7 +24,11 @@ pub struct MapCursor<'a> {
 
 impl<'a> MapCursor<'a> {
     pub fn new(fork: Option<&'a ForkFiles<'a>>) -> Self {
-        Self { fork, held: None, page: Box::new([0; BLOCK_SIZE]) }
+        Self { fork, is_quiet: false, held: None, page: Box::new([0; BLOCK_SIZE]) }
+    }
+
+    pub fn quiet(fork: Option<&'a ForkFiles<'a>>) -> Self {
+        Self { is_quiet: true, ..Self::new(fork) }
     }
 
     /// The free bytes that the map records for a block.
@@ -53,8 +59,10 @@ impl<'a> MapCursor<'a> {
         else {
             return;
         };
-        let mut faults = Faults::new(fork);
-        if let Block::Sound(page) = PageReader::new(fork, 0..0).read(map_block, &mut faults) {
+        let (mut pages, mut faults) = (PageReader::new(fork, 0..0), Faults::new(fork));
+        let read =
+            if self.is_quiet { pages.peek(map_block) } else { pages.read(map_block, &mut faults) };
+        if let Block::Sound(page) = read {
             *self.page = *page.bytes;
         }
         faults.submit();

@@ -1,0 +1,181 @@
+//! An index's columns: their order, and the table's columns that they copy.
+
+use std::{
+    cmp::Ordering,
+    hash::{BuildHasher, Hasher},
+};
+
+use foldhash::fast::{FixedState, FoldHasher};
+
+use crate::{
+    cluster::{Column, DatabaseEntry, KeyFacts, Relation},
+    datum::{Columns, Order, Storage, Varlena},
+    finding::{Code, Defect, defect},
+    format::{index::btree::Tuple, page::MAXALIGN},
+};
+
+struct IndexColumn<'a> {
+    storage: Storage,
+    /// `None` for an INCLUDE column.
+    key: Option<(KeyFacts, Option<Order>)>,
+    /// Its place in the table, unless it is an expression.
+    source: Option<(usize, &'a Column)>,
+    /// Whether it has the same bytes there.
+    is_copy: bool,
+}
+
+pub struct Shape<'a> {
+    columns: Vec<IndexColumn<'a>>,
+    key_count: usize,
+}
+
+impl<'a> Shape<'a> {
+    pub fn new(
+        index: &Relation,
+        own: Option<&[Column]>,
+        table: Option<&'a [Column]>,
+        database: Option<&DatabaseEntry>,
+    ) -> Option<Self> {
+        let facts = index.index.as_ref()?;
+        let own = own.filter(|own| {
+            own.len() == facts.indkey.len() && (1..=own.len()).contains(&facts.keys.len())
+        })?;
+        let is_bytewise = database.is_some_and(|database| database.sorts_bytewise);
+        let describe = |(nth, (column, &attnum)): (usize, (&Column, &i16))| {
+            let place = usize::try_from(attnum).ok().and_then(|attnum| attnum.checked_sub(1));
+            let source = place.and_then(|place| Some((place, table?.get(place)?)));
+            let order = |key: &KeyFacts| {
+                Order::of(key.indclass, column.atttypid, key.indcollation, is_bytewise)
+            };
+            IndexColumn {
+                storage: column.storage,
+                key: facts.keys.get(nth).map(|key| (*key, order(key))),
+                is_copy: source.is_some_and(|(_, source)| {
+                    (source.atttypid, source.storage) == (column.atttypid, column.storage)
+                }),
+                source,
+            }
+        };
+        Some(Self {
+            columns: own.iter().zip(&facts.indkey).enumerate().map(describe).collect(),
+            key_count: facts.keys.len(),
+        })
+    }
+
+    pub fn knows_order(&self) -> bool {
+        self.columns.iter().all(|column| column.key.is_none_or(|(_, order)| order.is_some()))
+    }
+
+    pub fn has_plain_key(&self) -> bool {
+        self.columns[0].source.is_some()
+    }
+
+    /// Whether a row's first key is null.
+    pub fn is_null_in(&self, values: &[Option<Varlena>]) -> bool {
+        self.columns[0].source.is_some_and(|source| value_of(source, values).is_none())
+    }
+
+    /// Of the columns that are copies. `None` if one of them is in the TOAST table.
+    #[inline(always)]
+    pub fn digest_row(&self, values: &[Option<Varlena>]) -> Option<u64> {
+        let mut hasher = FixedState::default().build_hasher();
+        for source in
+            self.columns.iter().filter(|column| column.is_copy).filter_map(|column| column.source)
+        {
+            digest(value_of(source, values), &mut hasher)?;
+        }
+        Some(hasher.finish())
+    }
+
+    /// The same for an entry of a btree. A pivot may have fewer columns, and its digest means nothing.
+    #[inline(always)]
+    pub fn digest_tuple(&self, tuple: &Tuple) -> Result<Option<u64>, Defect> {
+        let stored = match tuple.pivot_columns() {
+            Some(count) if count > self.key_count => {
+                return Err(defect!(
+                    IndexTupleInvalid,
+                    "it has {count} key columns, and the index {}",
+                    self.key_count
+                ));
+            }
+            count => &self.columns[..count.unwrap_or(self.columns.len())],
+        };
+        let mut values = Columns::of_key(tuple.key(), stored.len());
+        let (mut hasher, mut is_known) = (FixedState::default().build_hasher(), true);
+        for column in stored {
+            let value = values
+                .value(column.storage)
+                .map_err(|defect| defect.recoded(Code::IndexTupleInvalid))?;
+            is_known &= !column.is_copy || digest(value, &mut hasher).is_some();
+        }
+        match values.remaining().len() {
+            ..MAXALIGN => Ok(is_known.then(|| hasher.finish())),
+            left => Err(defect!(IndexTupleInvalid, "its columns end {left} bytes before it does")),
+        }
+    }
+
+    /// By their key columns. One that a pivot lacks is below any value. `None` if only a server can tell.
+    #[inline(always)]
+    pub fn compare(&self, left: &Tuple, right: &Tuple) -> Option<Ordering> {
+        let count =
+            |tuple: &Tuple| tuple.pivot_columns().unwrap_or(self.key_count).min(self.key_count);
+        let (left_count, right_count) = (count(left), count(right));
+        let (mut lefts, mut rights) =
+            (Columns::of_key(left.key(), left_count), Columns::of_key(right.key(), right_count));
+        for column in &self.columns[..left_count.min(right_count)] {
+            let (facts, order) = column.key?;
+            let null = if facts.has_nulls_first { Ordering::Less } else { Ordering::Greater };
+            let ordering =
+                match (lefts.value(column.storage).ok()?, rights.value(column.storage).ok()?) {
+                    (None, None) => Ordering::Equal,
+                    (None, Some(_)) => null,
+                    (Some(_), None) => null.reverse(),
+                    (Some(left), Some(right)) => {
+                        let ordering = compare_values(order, left, right)?;
+                        if facts.is_descending { ordering.reverse() } else { ordering }
+                    }
+                };
+            if ordering.is_ne() {
+                return Some(ordering);
+            }
+        }
+        Some(left_count.cmp(&right_count))
+    }
+}
+
+/// In any order, the same bytes are the same value.
+#[inline(always)]
+fn compare_values(order: Option<Order>, left: Varlena, right: Varlena) -> Option<Ordering> {
+    let compare = |left: &[u8], right: &[u8]| match order {
+        Some(order) => order.compare(left, right),
+        None => (left == right).then_some(Ordering::Equal),
+    };
+    match (left, right) {
+        (Varlena::Plain(left), Varlena::Plain(right)) => compare(left, right),
+        _ => compare(&left.inline().ok()?, &right.inline().ok()?),
+    }
+}
+
+/// A row that is older than a column has its default.
+#[inline(always)]
+fn value_of<'v>(
+    (place, column): (usize, &'v Column),
+    values: &[Option<Varlena<'v>>],
+) -> Option<Varlena<'v>> {
+    values
+        .get(place)
+        .copied()
+        .unwrap_or_else(|| column.attmissingval.as_deref().map(Varlena::Plain))
+}
+
+/// A table and its index compress a value each by its own rules.
+#[inline(always)]
+fn digest(value: Option<Varlena>, hasher: &mut FoldHasher) -> Option<()> {
+    match value {
+        None => hasher.write_u8(0),
+        Some(Varlena::Plain(bytes)) => hasher.write(bytes),
+        Some(Varlena::External(_)) => return None,
+        Some(compressed) => hasher.write(&compressed.inline().ok()?),
+    }
+    Some(())
+}

@@ -1,0 +1,261 @@
+//! The order of work: a TOAST table before its table, and each table before its indexes. Each step
+//! is one scan over many relations, which a compressed archive serves in one pass.
+
+use std::collections::{HashMap, HashSet};
+
+use rayon::prelude::*;
+
+use super::{
+    Aspect, Run,
+    frames::FrameScan,
+    index::{Counterpart, IndexScan, Ledger},
+    inquiry::Outcome,
+    table::{Chunks, TableScan, Toasted},
+};
+use crate::{
+    analysis::{
+        columns::ColumnsByRelation,
+        index::{Store, is_half_built},
+        plan::{self, Job, JobId, Unit},
+        scan,
+    },
+    cluster::{Block, Checksums, Engine, ForkFiles, Kind, PageReader},
+    types::{Fork, Oid},
+};
+
+/// What a table's two sets of bits take for each block, with rows of 60 bytes or more.
+const USUAL_BYTES_PER_BLOCK: u64 = 32;
+
+/// What the catalogs give to every batch.
+pub(super) struct Catalogs {
+    pub columns: ColumnsByRelation,
+    /// The databases whose `pg_class` may be newer than the pages that it describes.
+    pub changing: HashSet<Oid>,
+}
+
+/// A table with its indexes, and the same for its TOAST table.
+struct Family<'a> {
+    toast: Option<Unit<'a>>,
+    own: Unit<'a>,
+}
+
+impl Family<'_> {
+    fn memory(&self) -> u64 {
+        let blocks = |job: &Job| job.main.as_ref().map_or(0, |main| u64::from(main.block_count()));
+        let of_unit = |unit: &Unit| {
+            let per_block = USUAL_BYTES_PER_BLOCK + Ledger::GROUP_LEN * unit.indexes.len() as u64;
+            unit.table.map_or(0, blocks) * per_block
+                + unit.indexes.iter().map(|index| blocks(index)).sum::<u64>()
+        };
+        self.toast.iter().chain([&self.own]).map(of_unit).sum()
+    }
+}
+
+impl<'a> Run<'a> {
+    pub(super) fn relations(&self, jobs: &[&'a Job<'a>]) {
+        let present: Vec<_> =
+            jobs.iter().copied().filter(|job| self.is_worth_reading(job)).collect();
+        self.coverage.add_relations(present.len());
+        let inits: Vec<_> =
+            jobs.iter().filter_map(|job| ForkFiles::open(job.relation, Fork::Init)).collect();
+        let maps = || present.iter().flat_map(|job| job.fsm.iter().chain(&job.vm)).chain(&inits);
+        let mains = || present.iter().filter_map(|job| job.main.as_ref());
+        mains().chain(&inits).for_each(|fork| self.note_frames(fork));
+
+        let is_read_apart = |job: &&&Job| {
+            !self.options.checksums_only
+                && job.engine.is_some_and(|engine| engine.has_entries() || engine == Engine::Zheap)
+        };
+        ForkFiles::prefetch(
+            present.iter().filter(is_read_apart).filter_map(|job| job.main.as_ref()),
+        );
+        let (deep, shallow): (Vec<_>, Vec<_>) =
+            present.iter().copied().partition(|job| self.looks_inside(job));
+        let catalogs = Catalogs {
+            columns: ColumnsByRelation::read(self.selection, deep.iter().map(|job| job.relation)),
+            changing: if deep.is_empty() { HashSet::new() } else { self.changing_databases() },
+        };
+        self.input
+            .progress
+            .begin("Checking", mains().chain(maps()).map(ForkFiles::readable_len).sum());
+
+        let frames = |fork, method| FrameScan { fork, flux: &self.flux, method };
+        let method = |job: &Job| {
+            job.engine.filter(|engine| {
+                !self.options.checksums_only && !engine.is_table() && !engine.has_entries()
+            })
+        };
+        let scans: Vec<_> = (shallow.iter())
+            .filter_map(|job| Some(frames(job.main.as_ref()?, method(job))))
+            .chain(maps().map(|fork| frames(fork, None)))
+            .collect();
+        for (scan, outcome) in scans.iter().zip(scan::fold_all(&scans, self.input.progress)) {
+            self.submit(scan.fork, outcome);
+        }
+
+        let families = self.families(deep);
+        for batch in plan::batches(&families, self.options.memory, Family::memory) {
+            let toasts: Vec<_> = batch.iter().filter_map(|family| family.toast.as_ref()).collect();
+            let chunks = self.units(&toasts, &HashMap::new(), &catalogs);
+            let owners: Vec<_> = batch.iter().map(|family| &family.own).collect();
+            self.units(&owners, &chunks, &catalogs);
+        }
+    }
+
+    fn is_worth_reading(&self, job: &Job) -> bool {
+        let relation = job.relation;
+        let obstacle = match (relation.absence, relation.staleness()) {
+            _ if !relation.has_storage() => return false,
+            (Some(absence), _) => absence.explanation(),
+            (None, Some(staleness)) => {
+                let blocks = [&job.main, &job.fsm, &job.vm]
+                    .into_iter()
+                    .flatten()
+                    .map(ForkFiles::readable_blocks);
+                let blocks = blocks.sum();
+                self.coverage.add_blocks(blocks, blocks);
+                staleness
+            }
+            (None, None) => return true,
+        };
+        self.coverage.omit(Aspect::Files, Some(relation), obstacle);
+        false
+    }
+
+    fn note_frames(&self, fork: &ForkFiles) {
+        self.coverage.did(Aspect::Files);
+        self.coverage.did(Aspect::PageHeaders);
+        match fork.relation.context.checksums {
+            Checksums::On => self.coverage.did(Aspect::Checksums),
+            Checksums::Off => {
+                self.coverage.omit(Aspect::Checksums, None, "they are off in this cluster")
+            }
+            Checksums::Unknown => {
+                self.coverage.omit(Aspect::Checksums, None, "nothing shows that they are on")
+            }
+        }
+    }
+
+    fn looks_inside(&self, job: &Job) -> bool {
+        let aspect = if job.is_index() { Aspect::IndexStructure } else { Aspect::Tuples };
+        let obstacle = match job.readable() {
+            _ if self.options.checksums_only => return false,
+            Some((main, _)) if job.is_index() && main.is_streamed() && job.has_entries() => {
+                Some("it could not be copied to $TMPDIR; unpack the archive")
+            }
+            Some((main, engine)) if engine.has_entries() => {
+                is_half_built(main).then_some("its build never finished")
+            }
+            Some((_, engine)) if engine.is_table() => None,
+            Some(_) => Some("only btree and hash indexes are followed"),
+            None => Some(job.why_unread().1),
+        };
+        self.coverage.record(aspect, job.relation, obstacle);
+        obstacle.is_none()
+    }
+
+    fn changing_databases(&self) -> HashSet<Oid> {
+        let has_recent_page = |fork: ForkFiles| {
+            let mut pages = PageReader::new(&fork, 0..fork.block_count());
+            fork.segments.iter().flat_map(|segment| segment.blocks.clone()).any(|block| {
+                matches!(pages.peek(block), Block::Sound(page) if fork.relation.context.is_ahead_of_checkpoint(&page))
+            })
+        };
+        let changing = self.selection.databases.iter().filter(|database| {
+            let pg_class = database
+                .pg_class
+                .as_ref()
+                .filter(|catalog| catalog.context.activity.is_unsettled());
+            pg_class
+                .and_then(|catalog| ForkFiles::open(catalog, Fork::Main))
+                .is_some_and(has_recent_page)
+        });
+        changing.filter_map(|database| database.oid()).collect()
+    }
+
+    fn families(&self, jobs: Vec<&'a Job<'a>>) -> Vec<Family<'a>> {
+        let mut units = plan::units(self.selection, jobs.into_iter());
+        let owned: HashSet<_> =
+            units.iter().filter_map(|unit| Some(toast_of(unit.table?)?.id())).collect();
+        let mut toasts: HashMap<_, _> = units
+            .extract_if(.., |unit| unit.table.is_some_and(|table| owned.contains(&table.id())))
+            .map(|unit| (unit.table.map(Job::id), unit))
+            .collect();
+        let family = |own: Unit<'a>| Family {
+            toast: toasts.remove(&own.table.and_then(toast_of).map(Job::id)),
+            own,
+        };
+        units.into_iter().map(family).collect()
+    }
+
+    /// Gives the chunks of those that are TOAST tables.
+    fn units(
+        &self,
+        units: &[&Unit<'a>],
+        chunks: &HashMap<JobId, Chunks>,
+        catalogs: &Catalogs,
+    ) -> HashMap<JobId, Chunks> {
+        let store = Store::new(self.options.memory / 2);
+        let indexes: Vec<Vec<_>> = units
+            .iter()
+            .map(|unit| {
+                unit.indexes
+                    .iter()
+                    .map(|index| IndexScan::new(self, index, unit, catalogs))
+                    .collect()
+            })
+            .collect();
+        let table_scan = |(unit, indexes): (&&Unit<'a>, _)| {
+            let table = unit.table?;
+            let toasted = match table
+                .relation
+                .children
+                .iter()
+                .find(|child| child.kind == Some(Kind::Toast))
+            {
+                Some(toast) => {
+                    Toasted::In(toast, toast_of(table).and_then(|job| chunks.get(&job.id())))
+                }
+                None => Toasted::Nowhere,
+            };
+            Some(TableScan::new(self, table, Vec::as_slice(indexes), toasted, &store, catalogs))
+        };
+        let tables: Vec<_> = units.iter().zip(&indexes).filter_map(table_scan).collect();
+        let mut tallies = scan::fold_all(&tables, self.input.progress);
+        let counterparts: Vec<_> = tables
+            .iter()
+            .zip(&mut tallies)
+            .map(|(table, tally)| Counterpart::new(table.main, tally, &store))
+            .collect();
+
+        let by_table: HashMap<_, _> =
+            tables.iter().map(|table| table.job.id()).zip(&counterparts).collect();
+        let passes: Vec<_> = (units.iter().zip(&indexes))
+            .flat_map(|(unit, indexes)| {
+                let table = unit.table.and_then(|table| by_table.get(&table.id()).copied());
+                indexes.iter().map(move |index| index.against(table))
+            })
+            .collect();
+        let outcomes = scan::fold_all(&passes, self.input.progress);
+        passes.par_iter().zip(outcomes).for_each(|(pass, outcome)| pass.conclude(self, outcome));
+
+        if store.has_failed() {
+            let reason = "a file in $TMPDIR failed; set TMPDIR, or raise --memory";
+            self.coverage.omit(Aspect::IndexAgainstTable, None, reason);
+        }
+        (tables.iter().zip(tallies).zip(&counterparts))
+            .filter_map(|((table, tally), counterpart)| {
+                Some((table.job.id(), table.conclude(self, tally, counterpart)?))
+            })
+            .collect()
+    }
+
+    pub(super) fn submit(&self, fork: &ForkFiles, outcome: Outcome) {
+        self.coverage.add_blocks(fork.readable_blocks(), outcome.skipped);
+        fork.relation.context.journal.report_all(outcome.findings);
+    }
+}
+
+fn toast_of<'a>(table: &'a Job<'a>) -> Option<&'a Job<'a>> {
+    table.children.iter().find(|child| child.relation.kind == Some(Kind::Toast))
+}

@@ -1,0 +1,238 @@
+//! The check of a heap page.
+
+use super::{
+    PageCheck, Roots, TableScan,
+    chains::Chains,
+    rows::{Row, RowCheck},
+    xids::Limits,
+};
+use crate::{
+    analysis::{
+        check::{
+            frames::check_overlaps,
+            inquiry::{Inquiry, Suspect},
+        },
+        maps::MapCursor,
+    },
+    cluster::{Kind, RowState, StatusReader, XidStatus, heap_row_state, inserter_status},
+    datum::Columns,
+    finding::{Defect, defect},
+    format::{
+        heap::{self, Infomask, Tuple, TupleHeader},
+        page::{BLOCK_SIZE, LinePointer, LpState, Page, PageFlags},
+        sequence, vm,
+    },
+    table::RowSet,
+    types::{OffsetNumber, Tid},
+};
+
+/// A tuple whose header is sound.
+pub struct Version<'p> {
+    pub header: TupleHeader,
+    columns: Columns<'p>,
+    /// Unknown for one that had not ended by the redo point.
+    pub inserter: XidStatus,
+    state: RowState,
+    /// Whether it is a row that every index must lead to.
+    pub is_required: bool,
+}
+
+pub struct HeapCheck<'a> {
+    scan: &'a TableScan<'a>,
+    statuses: StatusReader<'a>,
+    limits: Option<Limits>,
+    vm: MapCursor<'a>,
+    chains: Chains,
+}
+
+impl<'a> HeapCheck<'a> {
+    pub fn new(scan: &'a TableScan<'a>) -> Self {
+        let relation = scan.job.relation;
+        Self {
+            scan,
+            statuses: relation.context.transactions.reader(),
+            limits: Limits::of(relation),
+            vm: MapCursor::quiet(scan.job.vm.as_ref()),
+            chains: Chains::default(),
+        }
+    }
+
+    #[inline(always)]
+    fn version<'p>(
+        &mut self,
+        page: &Page<'p>,
+        pointer: LinePointer,
+        tid: Tid,
+        is_recent: bool,
+    ) -> Result<Version<'p>, Defect> {
+        let tuple = Tuple::at(page, pointer)?;
+        let header = tuple.header;
+        check_flags(&header)?;
+        if let Some(limits) = &self.limits {
+            limits.check(&header, is_recent, &mut self.statuses)?;
+        }
+        let (inserter, state) =
+            match header.is_frozen() || self.scan.flux.horizon.has_ended(header.t_xmin) {
+                true => (
+                    inserter_status(&header, &mut self.statuses),
+                    heap_row_state(&header, tid, &mut self.statuses),
+                ),
+                false => (XidStatus::Unknown, RowState::Unknown),
+            };
+        let is_required = matches!(state, RowState::Live | RowState::Deleting);
+        Ok(Version { header, columns: Columns::new(&tuple), inserter, state, is_required })
+    }
+
+    /// The map may say less than is true, but never more.
+    fn check_visibility(
+        &mut self,
+        page: &Page,
+        versions: &[Option<Version>],
+        inquiry: &mut Inquiry<'a>,
+    ) {
+        let bits = self.vm.visibility(inquiry.block);
+        let is_flagged = page.header.pd_flags.contains(PageFlags::PD_ALL_VISIBLE);
+        let breach = |(lp, pointer): (OffsetNumber, LinePointer)| {
+            let cause = match &versions[usize::from(lp)] {
+                None if pointer.state() == LpState::Dead => {
+                    "all-visible, and this line pointer is dead".into()
+                }
+                Some(Version { state, .. }) if state.is_dead() || *state == RowState::Inserting => {
+                    format!("all-visible, and this row is {state}")
+                }
+                Some(version) if bits.all_frozen && needs_freezing(&version.header) => {
+                    "all-frozen, and this row is not frozen".into()
+                }
+                _ => return None,
+            };
+            Some((Some(lp), format!("the page is marked {cause}")))
+        };
+        let (lp, cause) = match (bits.all_visible, bits.all_frozen) {
+            (true, _) if !is_flagged => {
+                (None, "the map has the page as all-visible, and PD_ALL_VISIBLE is not set".into())
+            }
+            (false, true) => {
+                (None, "the map has the page as all-frozen, but not as all-visible".into())
+            }
+            _ if !is_flagged => return,
+            _ => match page.line_pointers().find_map(breach) {
+                Some(breach) => breach,
+                None => return,
+            },
+        };
+        let other = self.scan.job.vm.as_ref().filter(|_| bits.all_visible || bits.all_frozen);
+        let suspect = Suspect::new(inquiry.block, defect!(VisibilityMapWrong, "{cause}"));
+        inquiry.raise(Suspect {
+            lp,
+            other: other.map(|map| (map, vm::locate(inquiry.block).0)),
+            ..suspect
+        });
+    }
+}
+
+impl<'a> PageCheck<'a> for HeapCheck<'a> {
+    fn check(
+        &mut self,
+        page: &Page,
+        rows: &mut RowCheck,
+        inquiry: &mut Inquiry<'a>,
+    ) -> Option<Roots> {
+        let (block, count, kind) =
+            (inquiry.block, page.line_pointer_count(), self.scan.job.relation.kind);
+        let is_sequence =
+            sequence::is_sequence_page(page) && kind.is_none_or(|kind| kind == Kind::Sequence);
+        if !is_sequence && !page.special().is_empty() {
+            let pd_special = page.header.pd_special;
+            inquiry.suspect(defect!(
+                PageKindWrong,
+                "pd_special is {pd_special}, and a heap page has {BLOCK_SIZE}"
+            ));
+            return None;
+        }
+        if count > heap::MAX_TUPLES {
+            let most = heap::MAX_TUPLES;
+            inquiry.suspect(defect!(
+                PageHeaderInvalid,
+                "pd_lower gives it {count} line pointers, of at most {most}"
+            ));
+            return None;
+        }
+
+        let mut roots = Roots { targets: RowSet::first(count), required: RowSet::NONE };
+        let mut versions = Vec::with_capacity(count + 1);
+        versions.push(None);
+        let mut has_links = false;
+        let is_apart = check_overlaps(
+            page,
+            heap::ITEM_RULES,
+            |pointer| pointer.state() == LpState::Normal,
+            inquiry,
+        );
+        for (lp, pointer) in page.line_pointers().filter(|_| is_apart) {
+            let state = pointer.state();
+            let version = (state == LpState::Normal)
+                .then(|| self.version(page, pointer, Tid { block, lp }, inquiry.is_recent));
+            let version =
+                version.and_then(|read| read.map_err(|defect| inquiry.item(lp, None, defect)).ok());
+            let header = version.as_ref().map(|version| &version.header);
+            if state == LpState::Unused || header.is_some_and(TupleHeader::is_heap_only) {
+                roots.targets.set(lp, false);
+            }
+            has_links |= state == LpState::Redirect
+                || header.is_some_and(|header| header.is_heap_only() || header.is_changed());
+            versions.push(version);
+        }
+        if has_links && !inquiry.has_damaged_items() {
+            self.chains.check(page, &versions, &mut self.statuses, inquiry);
+        }
+
+        let (is_linked, mut values) = (!inquiry.has_damaged_items(), Vec::new());
+        for (version, lp) in versions.iter().zip(0..) {
+            let Some(version) = version else { continue };
+            let root =
+                (is_linked && version.is_required).then(|| self.chains.root_of(lp, &versions));
+            let root = root.flatten().filter(|&root| !roots.required.contains(root));
+            root.into_iter().for_each(|root| roots.required.insert(root));
+            let row = Row {
+                lp,
+                root,
+                has_external: version.header.t_infomask.contains(Infomask::HEAP_HASEXTERNAL),
+                is_committed: version.inserter == XidStatus::Committed,
+                is_aborted: version.inserter == XidStatus::Aborted,
+            };
+            rows.check(row, version.columns, &mut values, inquiry);
+        }
+        inquiry.close(page, |suspect| self.scan.amend(suspect)).then(|| {
+            self.check_visibility(page, &versions, inquiry);
+            roots
+        })
+    }
+}
+
+#[inline(always)]
+fn check_flags(header: &TupleHeader) -> Result<(), Defect> {
+    let has = |flags| header.t_infomask.contains(flags);
+    let problem = if usize::from(header.t_hoff) != header.expected_hoff() {
+        let (t_hoff, expected, natts) = (header.t_hoff, header.expected_hoff(), header.natts());
+        return Err(defect!(
+            TupleHeaderInvalid,
+            "t_hoff is {t_hoff}, and its flags and {natts} attributes give {expected}"
+        ));
+    } else if has(Infomask::HEAP_XMAX_COMMITTED | Infomask::HEAP_XMAX_IS_MULTI) {
+        "HEAP_XMAX_COMMITTED is set, which a multixact never has"
+    } else if header.is_hot_updated() && header.t_xmax.valid().is_none() {
+        "HEAP_HOT_UPDATED is set, and t_xmax is 0"
+    } else if header.is_heap_only() && !has(Infomask::HEAP_UPDATED) {
+        "HEAP_ONLY_TUPLE is set without HEAP_UPDATED"
+    } else {
+        return Ok(());
+    };
+    Err(defect!(TupleFlagsInvalid, "{problem}"))
+}
+
+fn needs_freezing(header: &TupleHeader) -> bool {
+    let is_multi = header.t_infomask.contains(Infomask::HEAP_XMAX_IS_MULTI);
+    !header.is_frozen() && header.t_xmin.is_normal()
+        || header.t_xmax.is_normal()
+        || is_multi && header.t_xmax.0 != 0
+}

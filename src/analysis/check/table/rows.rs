@@ -1,0 +1,173 @@
+//! The columns of a tuple of either engine: their bounds, their TOAST pointers, and their keys.
+
+use super::{
+    TableScan,
+    toast::{ChunkRuns, Toasted},
+};
+use crate::{
+    analysis::check::{
+        index::Sum,
+        inquiry::{Inquiry, Suspect},
+    },
+    cluster::Column,
+    datum::{Columns, ToastPointer, Varlena},
+    finding::{Code, Defect, defect},
+    table::Chunk,
+    types::{BlockNumber, OffsetNumber, Tid},
+};
+
+#[derive(Clone, Copy)]
+pub struct Row {
+    pub lp: OffsetNumber,
+    /// For a live row, where its index entries must point.
+    pub root: Option<OffsetNumber>,
+    pub has_external: bool,
+    /// Any other may have been written with columns that the table never came to have.
+    pub is_committed: bool,
+    pub is_aborted: bool,
+}
+
+/// One thread's.
+pub struct RowCheck<'a> {
+    scan: &'a TableScan<'a>,
+    /// For each index, over the page at hand.
+    sums: Vec<Sum>,
+    chunks: ChunkRuns,
+    lost_values: (u64, Option<Tid>),
+}
+
+impl<'a> RowCheck<'a> {
+    pub fn new(scan: &'a TableScan<'a>) -> Self {
+        let sums = vec![Sum::default(); scan.indexes.len()];
+        Self { scan, sums, chunks: ChunkRuns::default(), lost_values: (0, None) }
+    }
+
+    /// `values` is only room to work in.
+    #[inline(always)]
+    pub fn check<'p>(
+        &mut self,
+        row: Row,
+        tuple: Columns<'p>,
+        values: &mut Vec<Option<Varlena<'p>>>,
+        inquiry: &mut Inquiry,
+    ) {
+        if self.scan.chunks.is_some() && !row.is_aborted {
+            match Chunk::read(tuple) {
+                Some(chunk) => self.chunks.add(&chunk),
+                None => {
+                    let defect = defect!(
+                        ToastChunkInvalid,
+                        "its columns are not an id, a number and plain data"
+                    );
+                    return inquiry.item(row.lp, None, defect);
+                }
+            }
+        }
+        values.clear();
+        if let Some(columns) = self.scan.columns.filter(|_| row.is_committed) {
+            match read_values(tuple, columns, values) {
+                Ok(false) => {}
+                Ok(true) => self.check_pointers(row, values, inquiry),
+                Err((attnum, defect)) => return inquiry.item(row.lp, attnum, defect),
+            }
+        }
+        if let Some(lp) = row.root {
+            let tid = Tid { block: inquiry.block, lp };
+            for (index, sum) in self.scan.indexes.iter().zip(&mut self.sums) {
+                index.expect(tid, values, sum);
+            }
+        }
+    }
+
+    fn check_pointers(&mut self, row: Row, values: &[Option<Varlena>], inquiry: &mut Inquiry) {
+        for (value, attnum) in values.iter().zip(1..) {
+            let Some(Varlena::External(pointer)) = *value else { continue };
+            if let Err(defect) = self.check_pointer(row, pointer) {
+                return inquiry.item(row.lp, Some(attnum), defect);
+            }
+            // VACUUM may remove the chunks of any other row first.
+            let Toasted::In(_, Some(chunks)) = self.scan.toasted else { continue };
+            let Some(Err(defect)) =
+                row.root.filter(|_| !inquiry.is_recent).map(|_| chunks.verify(pointer))
+            else {
+                continue;
+            };
+            if chunks.is_damaged {
+                self.lost_values.0 += 1;
+                self.lost_values.1.get_or_insert(Tid { block: inquiry.block, lp: row.lp });
+            } else if chunks.has_skipped_pages {
+                inquiry.skip(inquiry.block);
+            } else {
+                let suspect = Suspect::new(inquiry.block, defect)
+                    .at(row.lp)
+                    .needing_wal(chunks.has_recent_pages);
+                inquiry.raise(Suspect { attnum: Some(attnum), ..suspect });
+            }
+        }
+    }
+
+    fn check_pointer(&self, row: Row, pointer: ToastPointer) -> Result<(), Defect> {
+        pointer.verify()?;
+        let named = pointer.va_toastrelid;
+        match self.scan.toasted {
+            _ if !row.has_external => Err(defect!(
+                TupleFlagsInvalid,
+                "it has a TOAST pointer, and HASEXTERNAL is not set"
+            )),
+            Toasted::Nowhere => Err(defect!(
+                ValueInvalid,
+                "it points into TOAST table {named}, and the table has none"
+            )),
+            Toasted::In(toast, _) if toast.identity.oid != Some(named) => Err(defect!(
+                ValueInvalid,
+                "it points into TOAST table {named}, which is not {}",
+                toast.label()
+            )),
+            Toasted::In(..) => Ok(()),
+        }
+    }
+
+    /// The rows of a page count only if it `is_sound`, and shows the moment of the checkpoint.
+    pub fn end_page(&mut self, block: BlockNumber, is_sound: bool) {
+        for (index, sum) in self.scan.indexes.iter().zip(&mut self.sums) {
+            let sum = std::mem::take(sum);
+            index.ledger.iter().filter(|_| is_sound).for_each(|ledger| ledger.add(block, sum));
+        }
+    }
+
+    /// Gives the values that the TOAST table's damage costs.
+    pub fn finish(self) -> (u64, Option<Tid>) {
+        if let Some(index) = &self.scan.chunks {
+            index.lock().expect("no holder panics").extend(self.chunks);
+        }
+        self.lost_values
+    }
+}
+
+/// Says whether any is a TOAST pointer. A fault comes with its column, if it has one.
+#[inline(always)]
+fn read_values<'p>(
+    mut tuple: Columns<'p>,
+    columns: &[Column],
+    values: &mut Vec<Option<Varlena<'p>>>,
+) -> Result<bool, (Option<usize>, Defect)> {
+    let Some(stored) = columns.get(..tuple.natts()) else {
+        let (natts, most) = (tuple.natts(), columns.len());
+        return Err((
+            None,
+            defect!(RowMalformed, "it has {natts} attributes, and the table {most}"),
+        ));
+    };
+    let mut has_external = false;
+    for column in stored {
+        let value = tuple
+            .value(column.storage)
+            .map_err(|defect| (Some(values.len() + 1), defect.recoded(Code::RowMalformed)))?;
+        has_external |= matches!(value, Some(Varlena::External(_)));
+        values.push(value);
+    }
+    match tuple.remaining().len() {
+        0 => Ok(has_external),
+        left => Err((None, defect!(RowMalformed, "its columns end {left} bytes before it does"))),
+    }
+}

@@ -1,0 +1,62 @@
+use std::{ffi::OsString, io::Write, mem::ManuallyDrop};
+
+use super::Session;
+use crate::{
+    analysis::{
+        check::{self, Options},
+        inventory::StraySearch,
+        overview::ClusterSummary,
+    },
+    output::{
+        json::{self, Record},
+        text,
+    },
+    types::Size,
+};
+
+/// Whether anything is damaged: files, pages, rows, indexes, and each against the others
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  pgstrata check -D /var/lib/postgresql/17/main
+  pgstrata check -d shop orders
+  pgstrata check -D /backups/monday --checksums-only")]
+pub struct Arguments {
+    /// A name as in SQL, a pattern with *, an OID, or the path of a file [default: all]
+    #[arg(value_name = "REL")]
+    relations: Vec<OsString>,
+
+    /// Only the files, and each page's header and checksum
+    #[arg(long)]
+    checksums_only: bool,
+
+    /// The most memory for what grows with a relation; the rest goes to a file in $TMPDIR
+    #[arg(long, value_name = "SIZE", default_value = "256MB")]
+    memory: Size,
+}
+
+pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
+    let input = session.input();
+    // Freeing every relation one by one would only delay the exit.
+    let selection = ManuallyDrop::new(input.select(&arguments.relations)?);
+    let options = Options {
+        checksums_only: arguments.checksums_only,
+        strays: StraySearch::for_arguments(!arguments.relations.is_empty(), &input),
+        memory: arguments.memory.0,
+    };
+    let summary = check::run(&selection, &options, &input)?;
+    let cluster = selection.cluster.as_ref().map(ClusterSummary::of);
+    Ok(session.print(|out| {
+        if session.is_json() {
+            return json::write(
+                out,
+                cluster.iter().map(Record::Cluster).chain([Record::Summary(&summary)]),
+            );
+        }
+        if let Some(cluster) = &cluster {
+            text::cluster::state(out, cluster)?;
+            writeln!(out)?;
+        }
+        text::check::write(out, &summary)
+    })?)
+}

@@ -1,0 +1,134 @@
+//! The order in which a btree keeps values, for the built-in operator classes that need no locale.
+
+use std::cmp::Ordering;
+
+use super::text::Numeric;
+use crate::{
+    decode::{Leaf, leaf_at},
+    types::{Oid, Tid},
+};
+
+/// C, POSIX, `ucs_basic`, `pg_c_utf8` and `pg_unicode_fast`.
+const BYTEWISE_COLLATIONS: [u32; 5] = [950, 951, 962, 811, 6411];
+const DEFAULT_COLLATION: u32 = 100;
+
+const MICROSECONDS_PER_DAY: i128 = 86_400_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Signed,
+    Unsigned,
+    Float,
+    Numeric,
+    Interval,
+    Tid,
+    Bytes,
+    /// Without trailing spaces.
+    Padded,
+}
+
+impl Order {
+    /// `None` where only the server's code or its locales know. A few operator classes have fixed
+    /// OIDs; the other types here have only one that is built in.
+    pub fn of(opclass: Oid, type_: Oid, collation: Oid, is_default_bytewise: bool) -> Option<Self> {
+        let is_bytewise = BYTEWISE_COLLATIONS.contains(&collation.0)
+            || collation.0 == DEFAULT_COLLATION && is_default_bytewise;
+        match (opclass.0, type_.0) {
+            _ if opclass >= Oid::FIRST_NORMAL => None,
+            // The integers, date and the timestamps; money and time.
+            (1978 | 1979 | 3124 | 3122 | 3127 | 3128, _) | (_, 790 | 1083) => Some(Self::Signed),
+            // oid; bool, "char", pg_lsn and xid8.
+            (1981, _) | (_, 16 | 18 | 3220 | 5069) => Some(Self::Unsigned),
+            (3123, _) | (_, 700) => Some(Self::Float),
+            (3125, _) => Some(Self::Numeric),
+            (_, 1186) => Some(Self::Interval),
+            (_, 27) => Some(Self::Tid),
+            // The pattern classes; bytea, macaddr, macaddr8 and uuid.
+            (4217 | 4218, _) | (_, 17 | 829 | 774 | 2950) => Some(Self::Bytes),
+            (4219, _) => Some(Self::Padded),
+            // text; name, which an index holds as a cstring.
+            (3126, _) | (_, 2275) => is_bytewise.then_some(Self::Bytes),
+            (_, 1042) => is_bytewise.then_some(Self::Padded),
+            _ => None,
+        }
+    }
+
+    /// `None` for bytes that are no such values.
+    #[inline(always)]
+    pub fn compare(self, left: &[u8], right: &[u8]) -> Option<Ordering> {
+        match self {
+            Self::Signed => Some(signed(left)?.cmp(&signed(right)?)),
+            Self::Unsigned => Some(left.iter().rev().cmp(right.iter().rev())),
+            Self::Bytes => Some(left.cmp(right)),
+            _ => self.compare_rarer(left, right),
+        }
+    }
+
+    fn compare_rarer(self, left: &[u8], right: &[u8]) -> Option<Ordering> {
+        let tid = |bytes: &[u8]| (bytes.len() == Tid::LEN).then(|| Tid::from_le(bytes));
+        Some(match self {
+            Self::Float => {
+                let (left, right) = (float(left)?, float(right)?);
+                left.partial_cmp(&right).unwrap_or(left.is_nan().cmp(&right.is_nan()))
+            }
+            Self::Numeric => numeric(Numeric::read(left).ok()?, Numeric::read(right).ok()?),
+            Self::Interval => span(left)?.cmp(&span(right)?),
+            Self::Tid => tid(left)?.cmp(&tid(right)?),
+            _ => unpadded(left).cmp(unpadded(right)),
+        })
+    }
+}
+
+#[inline(always)]
+fn signed(bytes: &[u8]) -> Option<i64> {
+    match bytes.len() {
+        2 => Some(leaf_at::<i16>(bytes, 0).into()),
+        4 => Some(leaf_at::<i32>(bytes, 0).into()),
+        8 => Some(leaf_at(bytes, 0)),
+        _ => None,
+    }
+}
+
+fn float(bytes: &[u8]) -> Option<f64> {
+    match bytes.len() {
+        4 => Some(leaf_at::<f32>(bytes, 0).into()),
+        8 => Some(leaf_at(bytes, 0)),
+        _ => None,
+    }
+}
+
+/// An interval's microseconds, with 30 days to a month.
+fn span(bytes: &[u8]) -> Option<i128> {
+    let bytes: &[u8; 16] = bytes.try_into().ok()?;
+    let (time, days, months): (i64, i32, i32) =
+        (leaf_at(bytes, 0), leaf_at(bytes, 8), leaf_at(bytes, 12));
+    Some((i128::from(months) * 30 + i128::from(days)) * MICROSECONDS_PER_DAY + i128::from(time))
+}
+
+fn unpadded(text: &[u8]) -> &[u8] {
+    &text[..text.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)]
+}
+
+/// The server stores no leading or trailing zero digits.
+fn numeric(left: Numeric, right: Numeric) -> Ordering {
+    let class = |number: Numeric| match number {
+        Numeric::MinusInfinity => -2,
+        Numeric::Finite { digits: [], .. } => 0,
+        Numeric::Finite { is_negative: true, .. } => -1,
+        Numeric::Finite { .. } => 1,
+        Numeric::Infinity => 2,
+        Numeric::NaN => 3,
+    };
+    class(left).cmp(&class(right)).then_with(|| match (left, right) {
+        (
+            Numeric::Finite { is_negative, weight, digits: digits @ [_, ..], .. },
+            Numeric::Finite { weight: other_weight, digits: other_digits, .. },
+        ) => {
+            let value = |&digit| u16::from_le_bytes(digit);
+            let by_digits = || digits.iter().map(value).cmp(other_digits.iter().map(value));
+            let magnitude = weight.cmp(&other_weight).then_with(by_digits);
+            if is_negative { magnitude.reverse() } else { magnitude }
+        }
+        _ => Ordering::Equal,
+    })
+}

@@ -1,0 +1,28 @@
+//! The file in which a checkpoint saves how far each replication origin has been replayed.
+
+use super::verify_crc;
+use crate::{
+    decode::{Reader, Trace},
+    finding::{Code, Defect, defect},
+};
+
+pub const PATH: &str = "pg_logical/replorigin_checkpoint";
+
+/// Room for all 65,535 origins.
+pub const LIMIT: u64 = 2 << 20;
+
+const MAGIC: u32 = 0x1257_DADE;
+const STATE_LEN: usize = 16;
+
+pub fn verify(file: &[u8]) -> Result<(), Defect> {
+    read(&mut Reader::new(file), file).map_err(|defect| defect.recoded(Code::OriginStateDamaged))
+}
+
+fn read(r: &mut Reader<impl Trace>, file: &[u8]) -> Result<(), Defect> {
+    let magic: u32 = r.field("magic")?;
+    if magic != MAGIC {
+        return Err(defect!(OriginStateDamaged, "its magic number is {magic:#x}, not {MAGIC:#x}"));
+    }
+    r.bytes("states", r.remaining().len() / STATE_LEN * STATE_LEN)?;
+    verify_crc(r, file, Code::OriginStateDamaged)
+}
