@@ -31,4 +31,7 @@ mod output;
 
 mod cli;
 
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
+
 pub use cli::run;

@@ -7,7 +7,12 @@ mod support;
 
 mod measure;
 
-use std::{env, path::PathBuf, process::Stdio, thread};
+use std::{
+    env, fs,
+    path::PathBuf,
+    process::{Command, Stdio},
+    thread,
+};
 
 use measure::{Comparison, Table};
 use postgres::Client;
@@ -58,7 +63,7 @@ fn main() {
     table.add(Comparison {
         pgdata: &server.pgdata(),
         arguments: "bloat pgbench_accounts",
-        files: &[accounts.clone(), primary_key].concat(),
+        files: &[&accounts[..], &primary_key].concat(),
         peer_name: "both",
         peer: &mut || {
             client
@@ -79,13 +84,47 @@ fn main() {
                 .unwrap()
         },
     });
-    drop(server);
+    drop(client);
+    check(&mut table, server, &accounts, &primary_key);
     wal(&mut table, scale);
     table.print();
     match Installation::zheap() {
         Some(zheap) => zheap_against_heap(&zheap, scale),
         None => println!("\nzheap is left out: PGSTRATA_ZHEAP_BINDIR names no server."),
     }
+}
+
+/// pg_amcheck needs a server, so that runs on, and the others read a copy made while it was stopped.
+fn check(table: &mut Table, mut server: Server, accounts: &[PathBuf], primary_key: &[PathBuf]) {
+    server.connect("postgres").batch_execute("CREATE EXTENSION amcheck").unwrap();
+    server.stop("fast");
+    let copy = server.home().join("copy");
+    stdout_of(Command::new("cp").arg("-a").arg(server.pgdata()).arg(&copy));
+    server.start();
+
+    let mut every_file = Vec::new();
+    let databases = fs::read_dir(copy.join("base")).unwrap().map(|entry| entry.unwrap().path());
+    for folder in databases.chain([copy.join("global")]) {
+        every_file.extend(fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()));
+    }
+    let mut pg_checksums = server.command("pg_checksums");
+    pg_checksums.arg(&copy);
+    table.add(Comparison {
+        pgdata: &copy,
+        arguments: "check --checksums-only",
+        files: &every_file,
+        peer_name: "pg_checksums",
+        peer: &mut || drop(stdout_of(&mut pg_checksums)),
+    });
+    let mut pg_amcheck = server.command("pg_amcheck");
+    pg_amcheck.args(["--heapallindexed", "--table=pgbench_accounts"]);
+    table.add(Comparison {
+        pgdata: &copy,
+        arguments: "check pgbench_accounts",
+        files: &[accounts, primary_key].concat(),
+        peer_name: "pg_amcheck --heapallindexed",
+        peer: &mut || drop(stdout_of(&mut pg_amcheck)),
+    });
 }
 
 /// At the default scale 500 MB, of which a little under half is images.

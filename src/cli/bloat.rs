@@ -1,8 +1,8 @@
-use std::{ffi::OsString, fs::File, io::Write, mem::ManuallyDrop, path::PathBuf};
+use std::{ffi::OsString, fs::File, io::Write, path::PathBuf};
 
 use clap::ValueHint;
 
-use super::Session;
+use super::{Session, Unfreed};
 use crate::{
     analysis::{
         bloat::{
@@ -90,8 +90,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     let input = session.input();
-    // Freeing every relation one by one would only delay the exit.
-    let selection = ManuallyDrop::new(input.select(&arguments.relations)?);
+    let selection = Unfreed::new(input.select(&arguments.relations)?);
     let is_named = !arguments.relations.is_empty();
     let options = Options {
         quick: arguments.quick,

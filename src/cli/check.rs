@@ -1,6 +1,6 @@
-use std::{ffi::OsString, io::Write, mem::ManuallyDrop};
+use std::{ffi::OsString, io::Write};
 
-use super::Session;
+use super::{Session, Unfreed};
 use crate::{
     analysis::{
         check::{self, Options},
@@ -37,8 +37,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     let input = session.input();
-    // Freeing every relation one by one would only delay the exit.
-    let selection = ManuallyDrop::new(input.select(&arguments.relations)?);
+    let selection = Unfreed::new(input.select(&arguments.relations)?);
     let options = Options {
         checksums_only: arguments.checksums_only,
         strays: StraySearch::for_arguments(!arguments.relations.is_empty(), &input),

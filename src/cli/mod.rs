@@ -13,7 +13,7 @@ mod undo;
 mod values;
 mod wal;
 
-use std::process::ExitCode;
+use std::{env, ffi::OsString, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 
@@ -52,7 +52,11 @@ enum Command {
 
 /// Runs the command that the process was started with.
 pub fn run() -> ExitCode {
-    let Cli { command, options } = Cli::parse();
+    run_with(env::args_os())
+}
+
+pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let Cli { command, options } = Cli::parse_from(arguments);
     let session = Session::start(options);
     let outcome = match &command {
         Command::Info(_) => info::run(&session),
@@ -68,3 +72,10 @@ pub fn run() -> ExitCode {
     };
     session.finish(outcome)
 }
+
+/// Freeing every relation one by one would only delay the exit.
+#[cfg(not(fuzzing))]
+type Unfreed<T> = std::mem::ManuallyDrop<T>;
+/// A fuzzer's process lives on.
+#[cfg(fuzzing)]
+type Unfreed<T> = Box<T>;

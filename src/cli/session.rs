@@ -73,11 +73,12 @@ impl Session {
             ColorChoice::Auto => {}
         }
         let threads = options.jobs.map_or(0, usize::from);
+        // Only a fuzzer's process has a pool already.
         rayon::ThreadPoolBuilder::new()
             .num_threads(threads)
             .use_current_thread()
             .build_global()
-            .expect("no other pool exists yet");
+            .ok();
         Self {
             options,
             journal: Arc::default(),

@@ -125,3 +125,28 @@ fn a_cut_archive_gives_what_it_holds() {
         );
     }
 }
+
+#[test]
+fn member_names_never_become_paths() {
+    let fixture = Fixture::unpack("heap-16");
+    let (plain, outside) = (fixture.scratch("a.tar"), fixture.scratch("outside"));
+    let mut builder = tar::Builder::new(File::create(&plain).unwrap());
+    builder.follow_symlinks(false);
+    let climbing = "heap-16/pgdata/global/../../../../outside";
+    for name in [outside.to_str().unwrap(), "../outside", climbing] {
+        let mut header = tar::Header::new_gnu();
+        header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
+        header.set_size(4);
+        header.set_cksum();
+        builder.append(&header, &b"data"[..]).unwrap();
+    }
+    builder.append_dir_all("heap-16", fixture.root()).unwrap();
+    builder.finish().unwrap();
+
+    let tmpdir = fixture.scratch("tmp");
+    fs::create_dir(&tmpdir).unwrap();
+    let mut check = command();
+    check.env("TMPDIR", &tmpdir).current_dir(&tmpdir).args(["check", "-D"]).arg(compressed(&plain));
+    Outcome::of(&mut check).ok();
+    assert!(!outside.exists() && fs::read_dir(&tmpdir).unwrap().count() == 0);
+}

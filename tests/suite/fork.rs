@@ -197,3 +197,23 @@ fn undo_is_laid_to_its_holder_and_a_what_if_is_a_real_load() {
     );
     assert_eq!(report.named("blocker", "holder")["verdict"], "proven");
 }
+
+#[test]
+#[ignore = "needs a zheap server: set PGSTRATA_ZHEAP_BINDIR and use tests/run"]
+fn zheap_tables_under_load_raise_no_alarm() {
+    let mut server = Server::init(&zheap(), true);
+    server.configure("shared_buffers = 2MB\ndefault_table_access_method = zheap");
+    server.start();
+    stdout_of(server.command("pgbench").args(["--initialize", "postgres"]));
+    let mut pgbench = server.command("pgbench");
+    let mut load = pgbench.args(["--client=6", "--transactions=3000", "postgres"]).spawn().unwrap();
+    let assert_sound = |server: &Server| {
+        assert_eq!(json_on(server.pgdata(), &["check"]).ok().finding_codes(), [""; 0]);
+    };
+    while load.try_wait().unwrap().is_none() {
+        server.connect("postgres").batch_execute("CHECKPOINT").unwrap();
+        assert_sound(&server);
+    }
+    server.stop("fast");
+    assert_sound(&server);
+}

@@ -22,8 +22,15 @@ const KEPT_CATALOGS: &str = "'pg_class', 'pg_namespace', 'pg_am', 'pg_index', 'p
 
 /// What a copy keeps beside the relation files and the transaction logs.
 const KEPT_FILES: [&str; 3] = ["PG_VERSION", "pg_control", "pg_filenode.map"];
-const KEPT_FOLDERS: [&str; 6] =
-    ["pg_subtrans", "pg_commit_ts", "pg_xact", "pg_multixact", "pg_twophase", "pg_replslot"];
+const KEPT_FOLDERS: [&str; 7] = [
+    "pg_logical",
+    "pg_subtrans",
+    "pg_commit_ts",
+    "pg_xact",
+    "pg_multixact",
+    "pg_twophase",
+    "pg_replslot",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Capture {
@@ -119,6 +126,14 @@ pub const RECOVERY: Recipe = Recipe {
     questions: &["truth", "marks"],
     copy: Capture::WithWal,
     variables: &[(":rounds", "80")],
+};
+
+pub const CHECK: Recipe = Recipe {
+    name: "check",
+    databases: &["lab"],
+    questions: &["relations"],
+    copy: Capture::WithWal,
+    variables: &[],
 };
 
 /// Not a query: each table of the schema `public` through COPY, into `answers/rows`.

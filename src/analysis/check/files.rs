@@ -170,8 +170,11 @@ impl Run<'_> {
 }
 
 fn is_in_flux(relation: &Relation, finding: &Finding, wal: Option<&Changes>) -> bool {
+    // A checkpoint may have recycled the WAL that tells of a drop.
+    let is_unfollowed = relation.context.is_in_use
+        && (finding.code == Code::PartialBlock || !wal.is_some_and(Changes::is_complete));
     relation.staleness().is_some()
-        || relation.context.is_in_use && finding.code == Code::PartialBlock
+        || is_unfollowed
         || wal.is_some_and(|wal| match finding.block {
             Some(block) => wal.has_changed(relation, Fork::Main, block),
             None => wal.has_replaced(relation),

@@ -178,11 +178,10 @@ impl<'a> Inquiry<'a> {
         let mut items = mem::take(&mut self.items);
         if items.len() > MOST_SEPARATE_FAULTS {
             let (count, torn) = (items.len() as u64, torn(page, &items));
-            items.truncate(1);
-            items[0] = match torn {
+            items = vec![match torn {
                 Some(defect) => Suspect::new(self.block, defect),
-                None => Suspect { count, attnum: None, ..items.remove(0) },
-            };
+                None => Suspect { count, attnum: None, ..items.swap_remove(0) },
+            }];
         }
         items.into_iter().for_each(|suspect| self.raise(amend(suspect)));
         false

@@ -170,6 +170,19 @@ impl<'a> UndoReader<'a> {
         self.cursors.last_mut().expect("one was just put there")
     }
 
+    /// Whether anything had been written there by the last checkpoint.
+    pub fn verify(&self, pointer: UndoPtr) -> Result<(), Defect> {
+        let is_beyond = (self.undo.logs.get(&pointer.log()))
+            .is_none_or(|log| log.meta.is_some_and(|meta| pointer.offset() >= meta.insert));
+        if is_beyond && self.undo.has_checkpoint && self.undo.is_discarded(pointer) != Some(true) {
+            return Err(defect!(
+                UndoChainBroken,
+                "an undo chain leads to {pointer}, where nothing was ever written"
+            ));
+        }
+        Ok(())
+    }
+
     /// Visits the records of one slot of a page, newest first.
     pub fn walk_chain(
         &mut self,
@@ -187,16 +200,10 @@ impl<'a> UndoReader<'a> {
             if let Err(defect) = self.step_back_to(pointer) {
                 return ChainEnd::Broken(defect);
             }
-            let log = undo.logs.get(&pointer.log());
-            let is_beyond =
-                log.is_none_or(|log| log.meta.is_some_and(|meta| pointer.offset() >= meta.insert));
-            if is_beyond && !undo.activity.is_unsettled() && undo.has_checkpoint {
-                return ChainEnd::Broken(defect!(
-                    UndoChainBroken,
-                    "an undo chain leads to {pointer}, where nothing was ever written"
-                ));
+            if let (Err(defect), false) = (self.verify(pointer), undo.activity.is_unsettled()) {
+                return ChainEnd::Broken(defect);
             }
-            let Some(log) = log else {
+            let Some(log) = undo.logs.get(&pointer.log()) else {
                 return ChainEnd::Lost;
             };
             let record = match self.cursor(log).record(pointer.offset()) {

@@ -1,5 +1,7 @@
 //! Tests that start real servers: each one that `PGSTRATA_TEST_BINDIRS` names.
 
+mod backups;
+mod check;
 pub mod diagnosis;
 mod encodings;
 mod heap;

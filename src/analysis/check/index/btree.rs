@@ -31,6 +31,7 @@ struct Item<'p> {
     digest: Option<u64>,
     /// The lowest and the highest heap TID that it sorts by. A pivot may have none.
     tids: Option<(Tid, Tid)>,
+    is_killed: bool,
 }
 
 pub struct BtreeCheck<'a> {
@@ -57,12 +58,8 @@ impl<'a> BtreeCheck<'a> {
         marks.set(meta.btm_root, Mark::HAS_PARENT);
         // A root that was splitting at a crash has lost its flag, and has no parent yet.
         let root_flags = PageFlags::BTP_ROOT | PageFlags::BTP_INCOMPLETE_SPLIT;
-        let count = if meta.btm_root == 0 {
-            0
-        } else {
-            1 + usize::from(meta.btm_fastroot != meta.btm_root)
-        };
-        for (link, root, level) in roots.into_iter().take(count) {
+        let is_empty = roots.iter().all(|&(_, root, _)| root == 0);
+        for (link, root, level) in roots.into_iter().filter(|_| !is_empty) {
             let Some((_, special)) =
                 follow(self.index, link, root, level, &mut self.neighbours, inquiry)
             else {
@@ -227,10 +224,11 @@ impl<'a> PageCheck<'a> for BtreeCheck<'a> {
         if special.btpo_level > 0 {
             self.check_children(&special, high_key.first(), data, inquiry);
         } else if let Some(probe) = probe {
-            for Item { lp, tuple, digest, .. } in data {
+            for &Item { lp, ref tuple, digest, is_killed, .. } in data {
+                let mut entry = |tid| probe.entry(tid, (lp, is_killed), digest, inquiry);
                 match tuple.is_posting() {
-                    true => tuple.posting().for_each(|tid| probe.entry(tid, *lp, *digest, inquiry)),
-                    false => probe.entry(tuple.tuple.t_tid, *lp, *digest, inquiry),
+                    true => tuple.posting().for_each(entry),
+                    false => entry(tuple.tuple.t_tid),
                 }
             }
         }
@@ -322,11 +320,12 @@ fn read_item<'p>(
         }
     };
     // Before version 4, a pivot without a key does not say so.
+    let is_described = !is_pivot || tuple.count().is_some() || !tuple.key().bytes.is_empty();
     let digest = match &index.shape {
-        Some(shape) if !is_pivot || !tuple.key().bytes.is_empty() => shape.digest_tuple(&tuple)?,
+        Some(shape) if is_described => shape.digest_tuple(&tuple)?,
         _ => None,
     };
-    Ok(Item { lp, tuple, digest, tids })
+    Ok(Item { lp, tuple, digest, tids, is_killed: pointer.state() == LpState::Dead })
 }
 
 /// From version 4 on, the heap TID is a last key column, so only a high key can equal another key.

@@ -233,11 +233,15 @@ impl<'a> Probe<'a> {
     pub fn entry(
         &mut self,
         tid: Tid,
-        lp: OffsetNumber,
+        (lp, is_killed): (OffsetNumber, bool),
         key: Option<u64>,
         inquiry: &mut Inquiry<'a>,
     ) {
         if self.required.is_alive(tid) {
+            // Scans pass over it. Killing moves no LSN, so only after a shutdown is that surely wrong.
+            if is_killed && !self.table.fork.relation.context.activity.is_unsettled() {
+                return;
+            }
             if self.pending.0 != tid.block {
                 self.flush();
                 self.pending.0 = tid.block;

@@ -16,7 +16,7 @@ use crate::{
             ITEM_RULES,
             hash::{self, Entry, Meta, PageFlags, PageType, Role, Special},
         },
-        page::Page,
+        page::{LpState, Page},
     },
     types::BlockNumber,
 };
@@ -110,7 +110,7 @@ impl<'a, 's> HashCheck<'a, 's> {
                 }
                 Ok(entry) => {
                     previous = entry.hash;
-                    entries.push((lp, entry));
+                    entries.push((lp, pointer.state() == LpState::Dead, entry));
                 }
                 Err(defect) => inquiry.item(lp, None, defect),
             }
@@ -119,10 +119,12 @@ impl<'a, 's> HashCheck<'a, 's> {
         else {
             return;
         };
-        for (lp, entry) in entries {
+        for (lp, is_killed, entry) in entries {
             let home = hash::bucket_of(entry.hash, meta.buckets());
             if home == u64::from(bucket) {
-                probe.iter_mut().for_each(|probe| probe.entry(entry.ctid(), lp, None, inquiry));
+                probe
+                    .iter_mut()
+                    .for_each(|probe| probe.entry(entry.ctid(), (lp, is_killed), None, inquiry));
                 continue;
             }
             // A split leaves copies behind until the next cleanup.

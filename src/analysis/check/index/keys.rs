@@ -11,7 +11,10 @@ use crate::{
     cluster::{Column, DatabaseEntry, KeyFacts, Relation},
     datum::{Columns, Order, Storage, Varlena},
     finding::{Code, Defect, defect},
-    format::{index::btree::Tuple, page::MAXALIGN},
+    format::{
+        index::{TupleInfo, btree::Tuple},
+        page::MAXALIGN,
+    },
 };
 
 struct IndexColumn<'a> {
@@ -102,13 +105,18 @@ impl<'a> Shape<'a> {
         };
         let mut values = Columns::of_key(tuple.key(), stored.len());
         let (mut hasher, mut is_known) = (FixedState::default().build_hasher(), true);
+        let mut has_varwidth = false;
         for column in stored {
             let value = values
                 .value(column.storage)
                 .map_err(|defect| defect.recoded(Code::IndexTupleInvalid))?;
+            has_varwidth |= value.is_some() && column.storage.len < 0;
             is_known &= !column.is_copy || digest(value, &mut hasher).is_some();
         }
         match values.remaining().len() {
+            _ if has_varwidth != tuple.tuple.t_info.contains(TupleInfo::INDEX_VAR_MASK) => {
+                Err(defect!(IndexTupleInvalid, "INDEX_VAR_MASK in t_info does not fit its columns"))
+            }
             ..MAXALIGN => Ok(is_known.then(|| hasher.finish())),
             left => Err(defect!(IndexTupleInvalid, "its columns end {left} bytes before it does")),
         }

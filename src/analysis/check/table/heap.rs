@@ -174,6 +174,12 @@ impl<'a> PageCheck<'a> for HeapCheck<'a> {
                 .then(|| self.version(page, pointer, Tid { block, lp }, inquiry.is_recent));
             let version =
                 version.and_then(|read| read.map_err(|defect| inquiry.item(lp, None, defect)).ok());
+            if state != LpState::Normal && pointer.lp_len() != 0 {
+                let len = pointer.lp_len();
+                let defect =
+                    defect!(LinePointerInvalid, "it is {state}, so lp_len {len} must be 0");
+                inquiry.item(lp, None, defect);
+            }
             let header = version.as_ref().map(|version| &version.header);
             if state == LpState::Unused || header.is_some_and(TupleHeader::is_heap_only) {
                 roots.targets.set(lp, false);

@@ -94,6 +94,10 @@ impl<'a> ZheapCheck<'a> {
             if let Some(limits) = self.limits.filter(|_| !inquiry.is_recent) {
                 limits.check_slot(slot.id, slot.info.fxid.xid())?;
             }
+            let pointer = slot.info.urec_ptr.valid().filter(|_| !inquiry.is_recent);
+            if let Some((undo, pointer)) = self.undo.as_ref().zip(pointer) {
+                undo.verify(pointer)?;
+            }
             // What is wrong with undo itself is reported as it is read.
             let end = (self.undo.as_mut()).map(|undo| {
                 undo.walk_chain(slot.info.urec_ptr, inquiry.block, |_, _| ControlFlow::Continue(()))

@@ -1,0 +1,82 @@
+//! The targets that call parsers directly, so that no CRC stands between them and the input.
+
+use std::sync::{Arc, LazyLock};
+
+use crate::{
+    cluster::wal::{deleted_by, restore_image},
+    datum::{self, Encoding, Order, Printer, Type, Varlena, built_in},
+    decode::{Recorder, leaf_at},
+    dialect::Dialect,
+    format::{
+        backup::{self, BackupLabel},
+        control::{Build, ControlFile, Signature},
+        file_name::FileName,
+        filenode_map, origins,
+        replslot::SlotState,
+        twophase::TwoPhaseState,
+        wal::{
+            data::{self, transaction::Ending},
+            history,
+            page::PageHeader,
+            record::{Layout, Record},
+        },
+        zheap::undo_log,
+    },
+    types::{Lsn, LsnRange, Oid},
+};
+
+/// The first byte chooses a type, and the rest is a value of it.
+pub fn datums(input: &[u8]) {
+    static TYPES: LazyLock<Vec<(Oid, Arc<Type>)>> = LazyLock::new(|| {
+        (0..7000).map(Oid).filter_map(|oid| Some((oid, built_in::by_oid(oid)?))).collect()
+    });
+    let [choice, opclass, bytes @ ..] = input else { return };
+    let (oid, type_) = &TYPES[usize::from(*choice) % TYPES.len()];
+    let printer = Printer { encoding: Encoding::default(), dialect: None };
+    printer.print(type_, bytes, &mut Vec::new()).ok();
+    Varlena::at(bytes).map(|(value, _)| value.inline().ok());
+    let (left, right) = bytes.split_at(bytes.len() / 2);
+    let order = Order::of(Oid(3100 + u32::from(*opclass)), *oid, Oid(950), true);
+    order.map(|order| order.compare(left, right));
+}
+
+/// The first two bytes are the length that the rest claims.
+pub fn pglz(input: &[u8]) {
+    let [low, high, compressed @ ..] = input else { return };
+    let len = u16::from_le_bytes([*low, *high]).into();
+    assert!(datum::pglz::decompress(compressed, len).is_none_or(|raw| raw.len() == len));
+}
+
+/// A page of WAL. Its records are read as the stock release's, and as the fork's.
+pub fn wal(input: &[u8]) {
+    let mut page = [0; 8192];
+    page.iter_mut().zip(input).for_each(|(place, byte)| *place = *byte);
+    let (header, stock) = (PageHeader::of(&page), Dialect::from_wal_magic(leaf_at(&page, 0)));
+    let (extent, mut layout) = (LsnRange { start_lsn: Lsn(0), end_lsn: Lsn(0) }, Layout::default());
+    for dialect in stock.into_iter().chain(stock.and_then(Dialect::forked)) {
+        let mut offset = header.len() + header.continued_len().next_multiple_of(8);
+        while let Some(record) =
+            page.get(offset..).and_then(|rest| Record::again(rest, extent, &mut layout, dialect))
+        {
+            let recorder = Recorder::default();
+            record.annotate_frame(&recorder).and_then(|()| data::describe(&record, &recorder)).ok();
+            recorder.finish(record.bytes.len(), "gap");
+            record.blocks().iter().for_each(|block| drop(restore_image(&record, block)));
+            drop((Ending::of(&record), deleted_by(&record)));
+            offset += record.bytes.len().next_multiple_of(8);
+        }
+    }
+}
+
+/// The first byte chooses a version, and the rest is read as every kind of small file.
+pub fn small_files(input: &[u8]) {
+    let [choice, file @ ..] = input else { return };
+    let Some(dialect) = Dialect::from_major(&(12 + choice % 7).to_string(), *choice > 127) else {
+        return;
+    };
+    drop((Signature::read(file), Build::find(file), ControlFile::read(file, dialect)));
+    drop((filenode_map::read(file, dialect), origins::verify(file), history::read(file)));
+    drop((SlotState::read(file, dialect), TwoPhaseState::read(file, dialect)));
+    drop((BackupLabel::read(file), backup::tablespace_locations(file)));
+    drop((undo_log::read_checkpoint(file), FileName::parse(&String::from_utf8_lossy(file))));
+}

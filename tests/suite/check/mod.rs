@@ -1,0 +1,127 @@
+//! `check` finds nothing in sound files, and gives one finding for each injury to them.
+//!
+//! The injuries are to the cluster of `fixtures/sql/check.sql`, with checksums off. The tests with
+//! a server repeat them on every major.
+
+mod files;
+mod heap;
+mod indexes;
+pub mod patient;
+mod zheap;
+
+use std::fs;
+
+use serde_json::json;
+
+use self::patient::{PAGE, Patient};
+use crate::{
+    fixture::{self, Fixture},
+    run::{json_on, list, number},
+};
+
+pub const INJURIES: [fn(&Patient); 10] = [
+    files::relation_files,
+    files::small_files,
+    files::pages,
+    heap::items,
+    heap::transaction_ids,
+    heap::chains,
+    heap::toast_and_visibility,
+    indexes::btree,
+    indexes::hash,
+    indexes::against_their_tables,
+];
+
+#[test]
+fn each_injury_gives_one_finding() {
+    let fixture = Fixture::unpack("check-16");
+    let patient = Patient::new(fixture.pgdata());
+    INJURIES.iter().for_each(|injure| injure(&patient));
+}
+
+#[test]
+fn no_sound_fixture_has_a_finding() {
+    let folder = fixture::archive("shop").with_file_name("");
+    let archives = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let archives: Vec<_> = archives
+        .filter(|path| path.extension().is_some_and(|extension| extension == "zst"))
+        .filter(|path| !path.to_string_lossy().contains("old-btree"))
+        .collect();
+    assert!(archives.len() > 30);
+    for archive in archives {
+        for arguments in [&["check"][..], &["check", "--checksums-only"]] {
+            let report = json_on(&archive, arguments).ok();
+            assert_eq!(report.finding_codes(), [""; 0], "{archive:?}");
+            assert!(number(&report.record("summary")["blocks_checked"]) > 100, "{archive:?}");
+        }
+    }
+}
+
+#[test]
+fn a_table_is_checked_past_its_bad_pages_and_repeats_are_folded() {
+    let fixture = Fixture::unpack("check-16");
+    let patient = Patient::new(fixture.pgdata());
+    patient.edit_file(&patient.file("plain"), |bytes| bytes[PAGE..4 * PAGE].fill(0xAB));
+    patient.edit_item("plain", (7, 2), |tuple| tuple[22] = 40);
+    let findings = patient.check().exits(1).records("finding");
+    let places: Vec<_> = (findings.iter())
+        .map(|finding| {
+            json!([finding["code"], finding["block"], finding["last_block"], finding["count"]])
+        })
+        .collect();
+    assert_eq!(
+        places,
+        [json!(["page_header_invalid", 1, 3, 3]), json!(["tuple_header_invalid", 7, null, 1])]
+    );
+}
+
+#[test]
+fn little_memory_changes_no_finding() {
+    let fixture = Fixture::unpack("check-16");
+    let patient = Patient::new(fixture.pgdata());
+    patient.edit_page("plain_pkey", 1, patient::drop_last_item);
+    patient.edit_page("frozen", 3, |page| page.fill(0));
+    let findings = |memory| fixture.json(&["check", "--memory", memory]).records("finding");
+    assert_eq!(findings("1GB").len(), 2);
+    assert_eq!(findings("1kB"), findings("1GB"));
+}
+
+#[test]
+fn an_index_alone_is_held_against_its_table_and_a_lone_file_against_itself() {
+    let fixture = Fixture::unpack("check-16");
+    let patient = Patient::new(fixture.pgdata());
+    patient.edit_page("plain_pkey", 1, patient::drop_last_item);
+    assert_eq!(
+        fixture.json(&["check", "plain_pkey"]).exits(1).finding_codes(),
+        ["index_entry_missing"]
+    );
+    assert_eq!(fixture.json(&["check", "frozen"]).ok().record("summary")["relations_checked"], 5);
+
+    patient.edit_item("plain", (0, 1), |tuple| tuple[22] = 40);
+    patient.edit_page("wide_key", 2, |page| patient::put32(page, 8180, 7));
+    for (name, code) in [("plain", "tuple_header_invalid"), ("wide_key", "index_link_invalid")] {
+        let lone = fixture.scratch(name);
+        fs::copy(patient.file(name), &lone).unwrap();
+        let report = crate::run::pgstrata(["check", "--json", lone.to_str().unwrap()]).exits(1);
+        assert_eq!(report.finding_codes(), [code]);
+        assert!(!list(&report.record("summary")["not_checked"]).is_empty());
+    }
+}
+
+#[test]
+fn checksums_use_the_block_number_and_are_all_that_the_quick_form_needs() {
+    let fixture = Fixture::unpack("shop");
+    let orders = fixture.file_of("orders");
+    let mut bytes = fs::read(&orders).unwrap();
+    bytes.copy_within(..PAGE, 5 * PAGE);
+    fs::write(&orders, bytes).unwrap();
+    for arguments in [&["check"][..], &["check", "--checksums-only"]] {
+        let finding = fixture.json(arguments).exits(1).record("finding");
+        assert_eq!(
+            json!([finding["code"], finding["name"], finding["block"]]),
+            json!(["checksum_mismatch", "orders", 5])
+        );
+    }
+    fs::remove_file(orders).unwrap();
+    assert_eq!(fixture.json(&["check"]).exits(1).finding_codes(), ["file_missing"]);
+}

@@ -1,0 +1,197 @@
+//! What pg_basebackup makes, read where it lies.
+
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use serde_json::Value;
+
+use crate::{
+    fixture::truncate,
+    run::{self, Outcome, json_on, number, text},
+    support::{
+        script::Sessions,
+        server::{Installation, Server, hand_over, stdout_of},
+    },
+};
+
+const LOCATION: &str = "fast disk é";
+
+const WORKLOAD: &str = "
+    CREATE TABLESPACE fast LOCATION ':home/fast disk é';
+    CREATE TABLE near AS SELECT g AS id, repeat('n', 200) AS note FROM generate_series(1, 30000) g;
+    CREATE TABLE far (id int PRIMARY KEY, note text) TABLESPACE fast;
+    INSERT INTO far TABLE near;
+    CREATE INDEX far_hash ON far USING hash (id) TABLESPACE fast;
+    DELETE FROM near WHERE id % 3 = 0;
+    DELETE FROM far WHERE id % 4 = 0;
+    CHECKPOINT;";
+
+fn busy_server(installation: &Installation) -> Server {
+    let mut server = Server::init_with(installation, true, &["--wal-segsize=1"]);
+    if installation.major >= 17 {
+        server.configure("summarize_wal = on");
+    }
+    server.start();
+    fs::create_dir(server.home().join(LOCATION)).unwrap();
+    hand_over(&server.home().join(LOCATION));
+    drop(Sessions::run(&server, WORKLOAD));
+    server
+}
+
+fn back_up(server: &Server, name: &str, options: &[&str]) -> PathBuf {
+    let mut command = server.command("pg_basebackup");
+    command.args(["--checkpoint=fast", "--no-sync", "--pgdata", name]).args(options);
+    if !options.contains(&"-Ft") {
+        let home = server.home().display();
+        command.arg(format!("--tablespace-mapping={home}/{LOCATION}={home}/{name} space"));
+    }
+    stdout_of(&mut command);
+    server.home().join(name)
+}
+
+fn figures(pgdata: &Path, options: &[&str]) -> Vec<Value> {
+    let report = json_on(pgdata, &[&["bloat", "near", "far"], options].concat()).ok();
+    [report.records("table"), report.records("index")].concat()
+}
+
+/// The tar of the one tablespace.
+fn tablespace_tar(backup: &Path) -> PathBuf {
+    let files = fs::read_dir(backup).unwrap().map(|entry| entry.unwrap().path());
+    files
+        .min()
+        .filter(|path| path.file_name().unwrap().as_encoded_bytes()[0].is_ascii_digit())
+        .unwrap()
+}
+
+#[test]
+#[ignore = "needs a server: use tests/run"]
+fn every_form_of_backup_equals_the_directory() {
+    for installation in Installation::all() {
+        let server = busy_server(&installation);
+        let expected = figures(&server.pgdata(), &[]);
+        assert_eq!(expected.len(), 8);
+        let rows = run::on(server.pgdata(), &["rows", "far"]).ok().stdout;
+        let mut forms = vec![&["-Fp"][..], &["-Ft"], &["-Ft", "-z", "-Z1"], &["-Ft", "-Xfetch"]];
+        // The older builds on conda-forge lack these.
+        if installation.major >= 17 {
+            forms.extend([&["-Ft", "-Zclient-lz4"][..], &["-Ft", "-Zserver-zstd"]]);
+        }
+        for (nth, options) in forms.into_iter().enumerate() {
+            println!("{} {options:?}", installation.version);
+            let backup = back_up(&server, &format!("backup {nth}"), options);
+            assert_eq!(figures(&backup, &[]), expected);
+            assert!(run::on(&backup, &["rows", "far"]).ok().stdout == rows);
+            assert_eq!(json_on(&backup, &["info"]).ok().record("cluster")["activity"], "backup");
+            let report = json_on(&backup, &["check"]).ok();
+            assert_eq!(report.finding_codes(), [""; 0]);
+            let summary = report.record("summary");
+            assert!(summary["checked"].as_array().unwrap().contains(&"wal".into()), "{summary}");
+            assert_eq!(summary["blocks_skipped"], 0);
+            json_on(&backup, &["wal", "dump"]).ok().shows("BACKUP_END");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a server: use tests/run"]
+fn the_parts_of_a_backup_can_be_named_moved_and_packed_again() {
+    let server = busy_server(&Installation::newest());
+    let (home, expected) = (server.home(), figures(&server.pgdata(), &[]));
+    let backup = back_up(&server, "tars", &["-Ft"]);
+    assert_eq!(figures(&backup.join("base.tar"), &[]), expected);
+    run::pgstrata(["wal", "dump", backup.join("pg_wal.tar").to_str().unwrap()])
+        .ok()
+        .shows("BACKUP_END");
+    stdout_of(Command::new("tar").current_dir(home).args(["-cf", "all.tar", "tars"]));
+    assert_eq!(figures(&home.join("all.tar"), &[]), expected);
+
+    // The live tablespace is still at its location, and must not be taken for the backup's.
+    let (tar, moved) = (tablespace_tar(&backup), home.join("moved.tar"));
+    let oid = tar.file_stem().unwrap().to_str().unwrap().to_owned();
+    fs::rename(&tar, &moved).unwrap();
+    run::on(&backup, &["bloat"]).ok().shows("far: its tablespace is not there, and no -T says");
+    let report = json_on(&backup, &["bloat"]).ok();
+    assert!(
+        report
+            .records("table")
+            .iter()
+            .all(|table| table["name"] != "far" || table["table_len"].is_null())
+    );
+    for old in [oid.clone(), home.join(LOCATION).display().to_string()] {
+        assert_eq!(figures(&backup, &["-T", &format!("{old}={}", moved.display())]), expected);
+    }
+    json_on(&backup, &["bloat", "-T", "/nowhere=/tmp"]).exits(2).says(&oid);
+
+    // As a server on Windows writes the map, and as someone unpacks the tars.
+    let (unpacked, space) = (home.join("unpacked"), home.join("space"));
+    tar::Archive::new(File::open(backup.join("base.tar")).unwrap()).unpack(&unpacked).unwrap();
+    tar::Archive::new(File::open(&moved).unwrap()).unpack(&space).unwrap();
+    fs::write(
+        unpacked.join("tablespace_map"),
+        format!("{oid} D:\\\\Program Files\\\\pg space\r\n"),
+    )
+    .unwrap();
+    let mapping = format!("D:\\Program Files\\pg space={}", space.display());
+    assert_eq!(figures(&unpacked, &["-T", &mapping]), expected);
+
+    let bare = back_up(&server, "without wal", &["-Ft", "-Xnone"]);
+    assert_eq!(figures(&bare, &[]), expected);
+    run::on(&bare, &["check"]).ok().shows("Not checked WAL since the checkpoint");
+}
+
+#[test]
+#[ignore = "needs a server: use tests/run"]
+fn a_compressed_backup_is_streamed_and_a_cut_one_gives_what_it_holds() {
+    let server = busy_server(&Installation::newest());
+    let backup = back_up(&server, "gzip", &["-Ft", "-z", "-Z1"]);
+    // No file of more than 1 MB can be written, and each table has 7 MB.
+    let confined = |arguments: &[&str]| {
+        let mut shell = Command::new("bash");
+        shell.args([
+            "-c",
+            "ulimit -f 1024; trap '' XFSZ; exec \"$@\"",
+            "bash",
+            env!("CARGO_BIN_EXE_pgstrata"),
+        ]);
+        Outcome::of(shell.args(arguments).args(["--json", "near", "far", "-D"]).arg(&backup)).ok()
+    };
+    let whole = confined(&["check", "--checksums-only"]).record("summary");
+    assert!(number(&whole["blocks_checked"]) > 1800 && whole["blocks_skipped"] == 0, "{whole}");
+    let near = confined(&["bloat", "--no-indexes"]).named("table", "near");
+    assert_eq!(near, json_on(server.pgdata(), &["bloat", "--no-indexes"]).named("table", "near"));
+
+    let tar = tablespace_tar(&backup);
+    truncate(&tar, fs::metadata(&tar).unwrap().len() / 2);
+    let report = json_on(&backup, &["bloat", "--no-indexes"]).exits(1);
+    assert_eq!(report.named("table", "near"), near);
+    let findings = report.records("finding");
+    assert!(
+        text(&run::find(&findings, "code", "archive_damaged")["path"])
+            .starts_with(tar.to_str().unwrap())
+    );
+
+    // pg_control comes last, so a cut takes it first.
+    let base = backup.join("base.tar.gz");
+    truncate(&base, fs::metadata(&base).unwrap().len() - 2000);
+    let report = json_on(&backup, &["bloat", "near"]).exits(1);
+    assert!(report.finding_codes().contains(&"archive_damaged".into()));
+    assert_eq!(report.named("table", "near")["table_len"], near["table_len"]);
+}
+
+#[test]
+#[ignore = "needs a server: use tests/run"]
+fn an_incremental_backup_is_told_to_be_combined() {
+    let installation = Installation::newest();
+    assert!(installation.major >= 17, "this test needs PostgreSQL 17 or later");
+    let server = busy_server(&installation);
+    back_up(&server, "full", &["-Fp"]);
+    for form in ["-Fp", "-Ft"] {
+        let backup = back_up(&server, &format!("later{form}"), &[form, "-ifull/backup_manifest"]);
+        for command in ["bloat", "check", "ls"] {
+            run::on(&backup, &[command]).exits(2).says("pg_combinebackup");
+        }
+    }
+}
