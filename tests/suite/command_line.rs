@@ -51,7 +51,7 @@ fn a_full_disk_is_not_success() {
 #[test]
 fn the_number_of_threads_changes_nothing() {
     let fixture = Fixture::unpack("shop");
-    for arguments in [&["bloat", "--map"][..], &["page", "orders"], &["ls"]] {
+    for arguments in [&["bloat", "--map"][..], &["page", "orders"], &["ls"], &["check"]] {
         let [one, many] =
             ["1", "7"].map(|jobs| fixture.json(&[arguments, &["-j", jobs]].concat()).ok().stdout);
         assert!(one == many, "{arguments:?}");
@@ -64,7 +64,7 @@ fn the_data_directory_is_left_as_it_was() {
     let listing =
         || stdout_of(Command::new("find").arg(fixture.root()).args(["-printf", "%p %s %T@ %C@\n"]));
     let before = listing();
-    for arguments in [&["info"][..], &["ls"], &["bloat"], &["page", "states"]] {
+    for arguments in [&["info"][..], &["ls"], &["bloat"], &["page", "states"], &["check"]] {
         fixture.text(arguments).ok();
     }
     assert_eq!(listing(), before);
