@@ -199,7 +199,7 @@ impl Absence {
     pub fn explanation(self) -> &'static str {
         match self {
             Self::PrunedCopy => "its file was left out of this copy",
-            Self::TablespaceAbsent => "its tablespace is not there, and no -T says where it is",
+            Self::TablespaceAbsent => "its tablespace is not there",
             Self::FolderUnreadable => "its folder cannot be read",
             Self::NotKept => {
                 "it has no file, as is usual for unlogged and temporary tables in a backup"

@@ -72,7 +72,8 @@ pub fn check_overlaps(
     }
     let placed = items().filter(|&(_, pointer)| page.item_in_place(pointer, rules).is_some());
     let mut sorted: Vec<_> = placed.collect();
-    sorted.sort_unstable_by_key(|&(lp, pointer)| u32::from(pointer.lp_off()) << 16 | u32::from(lp));
+    // The stable sort finds the long runs that are in order already.
+    sorted.sort_by_key(|&(_, pointer)| pointer.lp_off());
     let overlap =
         sorted.array_windows().find(|[(_, low), (_, high)]| low.range().end > high.range().start);
     let Some(&[(lp, low), (other, high)]) = overlap else { return true };
