@@ -29,6 +29,8 @@ mod analysis;
 
 mod output;
 
+mod tui;
+
 mod cli;
 
 #[cfg(any(test, fuzzing))]

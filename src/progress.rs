@@ -5,7 +5,21 @@ pub trait Progress: Sync {
     fn begin(&self, stage: &'static str, bytes: u64);
 
     fn advance(&self, bytes: u64);
+
+    /// Whether nobody waits for the result any more.
+    fn is_abandoned(&self) -> bool {
+        false
+    }
+
+    /// Unwinds with [`Abandoned`], so that no half of a result is ever seen. No lock may be held.
+    fn leave_if_abandoned(&self) {
+        if self.is_abandoned() {
+            std::panic::resume_unwind(Box::new(Abandoned));
+        }
+    }
 }
+
+pub struct Abandoned;
 
 /// For work that nobody watches.
 impl Progress for () {

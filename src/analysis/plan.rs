@@ -73,6 +73,9 @@ impl<'a> Job<'a> {
                 defect!(FileMissing, "the file is missing").in_file(relation.describe_path());
             relation.context.report_unless_unsettled(finding.of(&relation.identity));
         }
+        if relation.absence == Some(Absence::TablespaceAbsent) {
+            relation.context.journal.note("-T can say where a tablespace is that is not there.");
+        }
         let [main, fsm, vm] =
             [Fork::Main, Fork::Fsm, Fork::Vm].map(|fork| ForkFiles::open(relation, fork));
         Self {

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// 4 MB: long enough to hide the cost of starting a run, short enough to keep every core busy.
-const RUN_BLOCKS: u32 = 512;
+pub const RUN_BLOCKS: u32 = 512;
 
 /// The blocks that one task of an ordered scan turns into output.
 const PIECE_BLOCKS: u32 = 16;
@@ -37,6 +37,7 @@ struct Partial<F: Fold> {
 
 impl<F: Fold> Partial<F> {
     fn of(fold: &F, blocks: Range<BlockNumber>, progress: &dyn Progress) -> Self {
+        progress.leave_if_abandoned();
         let mut faults = Faults::new(fold.fork());
         let state = fold.fold(blocks.clone(), &mut faults);
         progress.advance((blocks.len() * BLOCK_SIZE) as u64);

@@ -1,6 +1,7 @@
 //! The command line: a file for each command, with its arguments, one call down and one to `output`.
 
 mod bloat;
+mod browse;
 mod check;
 mod completions;
 mod history;
@@ -32,6 +33,7 @@ struct Cli {
 const AFTER_HELP: &str = "\
 Examples:
   pgstrata bloat -D /var/lib/postgresql/17/main
+  pgstrata browse -D /var/lib/postgresql/17/main
   pgstrata page -D customer.tar.zst orders -b 0
 
 Exit codes: 0 nothing wrong, 1 damage found, 2 could not do the job.";
@@ -47,6 +49,7 @@ enum Command {
     History(history::Arguments),
     Undo(undo::Arguments),
     Wal(wal::Arguments),
+    Browse(browse::Arguments),
     Completions(completions::Arguments),
 }
 
@@ -68,6 +71,7 @@ pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::History(arguments) => history::run(arguments, &session),
         Command::Undo(arguments) => undo::run(arguments, &session),
         Command::Wal(arguments) => wal::run(arguments, &session),
+        Command::Browse(arguments) => browse::run(arguments, &session),
         Command::Completions(arguments) => completions::run(arguments, &session),
     };
     session.finish(outcome)

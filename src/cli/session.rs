@@ -97,6 +97,10 @@ impl Session {
     }
 
     pub fn input(&self) -> Input<'_> {
+        Input { progress: &self.progress, ..self.unwatched_input() }
+    }
+
+    pub fn unwatched_input(&self) -> Input<'static> {
         Input {
             pgdata: self.options.pgdata.clone(),
             default_pgdata: env::var_os("PGDATA")
@@ -107,7 +111,7 @@ impl Session {
             unfinished: self.options.unfinished,
             reads_commits: false,
             journal: self.journal.clone(),
-            progress: &self.progress,
+            progress: &(),
         }
     }
 

@@ -119,7 +119,8 @@ fn dump(arguments: &Dump, subject: &Subject, session: &Session) -> anyhow::Resul
             .map(|relation| subject.tables_named(&session.input(), relation))
             .transpose()?,
         blocks: arguments.blocks,
-        pointer: arguments.pointer,
+        pointers: arguments.pointer.map(|pointer| [pointer].into()),
+        from: UndoPtr::default(),
         limit: arguments.limit.filter(|&limit| limit > 0),
     };
     let mut dump = text::undo::Dump::default();

@@ -12,7 +12,7 @@ use crate::{
 #[derive(Clone)]
 struct Columns(Vec<Attribute>);
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[group(skip)]
 pub struct Description {
     /// The columns of a file that no catalog describes, such as 'id int, name text'

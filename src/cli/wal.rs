@@ -219,7 +219,7 @@ fn dump(arguments: &Dump, session: &Session) -> anyhow::Result<()> {
                 |dumped| write(out, dumped),
             );
         }
-        wal_dump::heading(out)?;
+        writeln!(out, "{}", wal_dump::heading())?;
         subject.dump(limit, follow, || wal_dump::Lines::new(hex), |dumped| write(out, dumped))
     })?)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::{Activity, Undo, transactions::Transactions};
+use super::{Activity, Undo, Unfinished, transactions::Transactions};
 use crate::{
     dialect::Dialect,
     finding::{Finding, Journal},
@@ -59,6 +59,11 @@ impl Context {
     pub fn is_ahead_of_checkpoint(&self, page: &Page) -> bool {
         let ahead = self.redo.and_then(|redo| page.header.pd_lsn.0.checked_sub(redo.0));
         self.activity.is_unsettled() && ahead.is_some_and(|ahead| ahead <= FARTHEST_AHEAD)
+    }
+
+    /// Whether transactions that count as aborted may have a commit record.
+    pub fn has_commits_only_in_wal(&self) -> bool {
+        self.activity.is_unsettled() && self.transactions.unfinished == Some(Unfinished::Aborted)
     }
 
     /// Reports what is damage in settled files, but only a sign of the times in others.

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use serde::Serialize;
+use serde_json::value::RawValue;
 
 use super::json_row::RowHead;
 use crate::{
@@ -19,6 +20,7 @@ use crate::{
     },
     cluster::{Stray, wal::Gap},
     finding::Finding,
+    types::{BlockNumber, Fork, Identity},
 };
 
 /// Every record that any command prints, but for those of [`super::wal_record`]. Scripts rely on these names.
@@ -33,6 +35,7 @@ pub enum Record<'a> {
     Relation(&'a RelationEntry),
     Orphan(&'a Stray),
     Page(&'a PageView<'a>),
+    PageItem(PageItem<'a>),
     Table(&'a TableRecord),
     Index(&'a IndexRecord),
     PartitionedTable(&'a PartitionedRecord),
@@ -53,6 +56,16 @@ pub enum Record<'a> {
     WalSummary(&'a wal::Summary),
     WalImage(&'a SavedImage),
     Finding(&'a Finding),
+}
+
+/// One of a page's `items`, as the browser saves it.
+#[derive(Serialize)]
+pub struct PageItem<'a> {
+    #[serde(flatten)]
+    pub relation: &'a Identity,
+    pub fork: Fork,
+    pub block: BlockNumber,
+    pub item: &'a RawValue,
 }
 
 impl<'a> From<&'a Entry> for Record<'a> {

@@ -3,6 +3,7 @@
 
 use std::{
     io,
+    ops::Range,
     sync::{Arc, OnceLock},
 };
 
@@ -23,7 +24,7 @@ use crate::{
         zheap,
     },
     source::{MultiMap, Scratch},
-    types::{BlockNumber, Fork, Oid},
+    types::{BlockNumber, Fork, OffsetNumber, Oid, Tid},
 };
 
 /// `TOAST_MAX_CHUNK_SIZE`, which all but a value's last chunk have.
@@ -92,8 +93,37 @@ impl Toast {
         }
     }
 
-    pub(super) fn reader(&self) -> ToastReader<'_> {
+    pub fn reader(&self) -> ToastReader<'_> {
         ToastReader { toast: self, fork: None }
+    }
+
+    /// A value's first chunks on sound pages: each with its number, its place and its length.
+    pub fn places_of(&self, id: Oid, most: usize) -> Vec<(u32, Tid, usize)> {
+        let Some(fork) = ForkFiles::open(&self.relation, Fork::Main) else { return Vec::new() };
+        let (mut pages, mut places) = (PageReader::new(&fork, 0..0), Vec::new());
+        for block in self.runs_of(&fork, id).unwrap_or_default().into_iter().flatten().take(most) {
+            let Block::Sound(page) = pages.peek(block) else { continue };
+            places.extend(items(&page, self.engine).filter_map(|(lp, tuple)| {
+                let chunk = Chunk::read(columns_of(self.engine, tuple).ok()?)?;
+                (chunk.chunk_id == id).then_some((
+                    chunk.chunk_seq,
+                    Tid { block, lp },
+                    chunk.chunk_data.len(),
+                ))
+            }));
+        }
+        places.sort_unstable();
+        places.truncate(most);
+        places
+    }
+
+    /// The blocks that have chunks of a value.
+    fn runs_of(&self, fork: &ForkFiles, id: Oid) -> Result<Vec<Range<BlockNumber>>, Defect> {
+        let map = self.runs.get_or_init(|| self.index(fork)).as_ref().map_err(failed)?;
+        let runs = map.get(id.0).map_err(|error| failed(&error))?;
+        let blocks =
+            |run: u64| (run >> 32) as BlockNumber..(run >> 32) as BlockNumber + run as BlockNumber;
+        Ok(runs.into_iter().map(blocks).collect())
     }
 
     /// Whatever their state: a row that can still be read needs its chunks, deleted or not.
@@ -114,7 +144,7 @@ impl Toast {
                 .for_each(&mut visit)
         };
         if !is_ruined {
-            items(&page, self.engine).for_each(&mut visit_tuple);
+            items(&page, self.engine).for_each(|(_, tuple)| visit_tuple(tuple));
         }
         if self.engine == Engine::Heap && (is_ruined || self.carves) {
             let carver = Carver::new(&self.schema, fork);
@@ -158,15 +188,20 @@ impl Toast {
     }
 }
 
+fn failed(error: &io::Error) -> Defect {
+    defect!(ReadFailed, "a file in $TMPDIR failed: {error}")
+}
+
 /// The tuples of a sound data page.
-fn items<'a>(page: &Page<'a>, engine: Engine) -> impl Iterator<Item = &'a [u8]> {
+fn items<'a>(page: &Page<'a>, engine: Engine) -> impl Iterator<Item = (OffsetNumber, &'a [u8])> {
     let rules = match engine {
         Engine::Zheap => {
             zheap::slots_in_special(page.special().len()).map(|_| zheap::tuple::ITEM_RULES)
         }
         _ => Some(heap::ITEM_RULES),
     };
-    page.line_pointers().filter_map(move |(_, pointer)| page.normal_item(pointer, rules?))
+    page.line_pointers()
+        .filter_map(move |(lp, pointer)| Some((lp, page.normal_item(pointer, rules?)?)))
 }
 
 /// A value that is being put together.
@@ -198,16 +233,10 @@ pub struct ToastReader<'a> {
 impl ToastReader<'_> {
     pub fn fetch(&mut self, pointer: ToastPointer) -> Result<Vec<u8>, Defect> {
         let (toast, id) = (self.toast, pointer.va_valueid);
-        let failed = |error: &io::Error| defect!(ReadFailed, "a file in $TMPDIR failed: {error}");
         let fork =
             self.fork.get_or_insert_with(|| ForkFiles::open(&toast.relation, Fork::Main)).as_ref();
-        let runs = match fork.map(|fork| toast.runs.get_or_init(|| toast.index(fork))) {
-            Some(map) => map.as_ref().map_err(failed)?.get(id.0).map_err(|error| failed(&error))?,
-            None => Vec::new(),
-        };
-        let runs = runs.iter().map(|&run| {
-            (run >> 32) as BlockNumber..(run >> 32) as BlockNumber + run as BlockNumber
-        });
+        let runs =
+            fork.map(|fork| toast.runs_of(fork, id)).transpose()?.unwrap_or_default().into_iter();
         let spares = toast.spare.places.get(id.0).map_err(|error| failed(&error))?;
 
         // The claimed length is believed only as far as there are pages to hold it.

@@ -287,6 +287,15 @@ pub struct OwnedValues {
 }
 
 impl OwnedValues {
+    /// With only the first characters of each value.
+    pub fn abridged(&self, most: usize) -> Self {
+        let start = |text: &String| text.chars().take(most).collect();
+        let pair =
+            |(name, value): &(String, Option<String>)| (name.clone(), value.as_ref().map(start));
+        let values = self.values.as_ref().map(|values| values.iter().map(pair).collect());
+        Self { values, unread: self.unread.clone() }
+    }
+
     /// The columns that differ, of those that could be read in both.
     pub fn changed_since(&self, before: &Self) -> Option<Vec<String>> {
         let pairs = self.values.as_ref()?.iter().zip(before.values.as_ref()?);

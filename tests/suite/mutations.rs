@@ -216,8 +216,9 @@ fn campaign_on_tables_and_their_maps() {
 fn campaign_on_indexes() {
     let fixture = Fixture::unpack("indexes-14");
     let relations = fixture.answers("relations");
-    let indexes =
-        relations.iter().filter(|index| index["relkind"] == "i" && index["size"].as_u64() > Some(0));
+    let indexes = relations
+        .iter()
+        .filter(|index| index["relkind"] == "i" && index["size"].as_u64() > Some(0));
     let files: Vec<_> =
         indexes.map(|index| fixture.file_of(index["name"].as_str().unwrap())).collect();
     campaign(&fixture, &files, &ON_ANY_RELATION);

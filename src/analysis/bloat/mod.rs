@@ -22,7 +22,7 @@ use super::{
     inventory::StraySearch,
     plan::{self, Job, Scope},
 };
-use crate::cluster::{Error, Holders, Input, Selection};
+use crate::cluster::{Error, Holders, Input, Relation, Selection};
 
 pub struct Options {
     /// Leaves out predictions, and whatever else needs an index's entries.
@@ -37,11 +37,25 @@ pub struct Options {
     pub memory: u64,
 }
 
+impl Options {
+    fn scope(&self) -> Scope {
+        if self.with_indexes { Scope::Indexes } else { Scope::Tables }
+    }
+}
+
 pub fn measure(selection: &Selection, options: &Options, input: &Input) -> Result<Report, Error> {
-    let scope = if options.with_indexes { Scope::Indexes } else { Scope::Tables };
-    let chosen = plan::roots(selection, scope)?;
+    Ok(measure_these(plan::roots(selection, options.scope())?, selection, options, input))
+}
+
+/// Each comes with all that belongs to it.
+pub fn measure_these(
+    chosen: Vec<&Relation>,
+    selection: &Selection,
+    options: &Options,
+    input: &Input,
+) -> Report {
     let mut roots: Vec<_> =
-        chosen.into_par_iter().map(|relation| Job::open(relation, scope)).collect();
+        chosen.into_par_iter().map(|relation| Job::open(relation, options.scope())).collect();
     // Only its pages tell that a file without a name is an index.
     let is_unwanted = |root: &Job| {
         !options.with_indexes
@@ -77,7 +91,7 @@ pub fn measure(selection: &Selection, options: &Options, input: &Input) -> Resul
     let mut nodes: Vec<_> =
         roots.iter().map(|root| Node::assemble(root, &mut measured, horizon.as_ref())).collect();
     Node::sort(&mut nodes, options.sort);
-    Ok(Report { nodes, is_diagnosed: !options.quick, blockers, causes })
+    Report { nodes, is_diagnosed: !options.quick, blockers, causes }
 }
 
 #[cfg(test)]

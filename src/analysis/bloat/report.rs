@@ -37,6 +37,20 @@ counters! {
     }
 }
 
+impl Figures {
+    pub fn rank(&self, key: SortKey) -> u64 {
+        let Self { space, wasted_len } = *self;
+        match key {
+            SortKey::Wasted => wasted_len,
+            SortKey::Percent => (1e9 * wasted_len as f64 / space.total().max(1) as f64) as u64,
+            SortKey::Size => space.total(),
+            SortKey::Dead => space.dead,
+            SortKey::Free => space.free,
+            SortKey::Name => 0,
+        }
+    }
+}
+
 /// The sums over a partitioned table's partitions, which have records of their own.
 #[derive(Debug, Serialize)]
 pub struct PartitionedRecord {
@@ -87,6 +101,11 @@ impl Entry {
             space: self.space().unwrap_or_default(),
             wasted_len: self.wasted_len().unwrap_or(0),
         }
+    }
+
+    /// Unless it was matched with its table, an index shows only the dead entries that scans have marked.
+    pub fn may_hide_dead(&self) -> bool {
+        matches!(self, Self::Index(record) if record.dead_entry_count.is_none())
     }
 
     pub fn rebuild_len(&self) -> Option<u64> {
@@ -159,7 +178,7 @@ pub struct Node {
     pub children: Vec<Node>,
     /// Over it and all below it.
     pub total: Figures,
-    causes: Vec<Cause>,
+    pub causes: Vec<Cause>,
 }
 
 impl Node {
@@ -224,25 +243,13 @@ impl Node {
             let is_toast = |description: &Description| {
                 description.kind == Some(Kind::Toast) && description.parent.parent.is_some()
             };
-            (is_toast(second), b.rank(key), &first.label).cmp(&(
+            (is_toast(second), b.total.rank(key), &first.label).cmp(&(
                 is_toast(first),
-                a.rank(key),
+                a.total.rank(key),
                 &second.label,
             ))
         });
         nodes.iter_mut().for_each(|node| Self::sort(&mut node.children, key));
-    }
-
-    fn rank(&self, key: SortKey) -> u64 {
-        let Figures { space, wasted_len } = self.total;
-        match key {
-            SortKey::Wasted => wasted_len,
-            SortKey::Percent => (1e9 * wasted_len as f64 / space.total().max(1) as f64) as u64,
-            SortKey::Size => space.total(),
-            SortKey::Dead => space.dead,
-            SortKey::Free => space.free,
-            SortKey::Name => 0,
-        }
     }
 
     /// Its own entry, and then those below it.

@@ -81,7 +81,7 @@ struct Event {
     moved_to: Option<Tid>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Entry {
     #[serde(flatten)]
     pub relation: Identity,

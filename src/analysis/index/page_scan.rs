@@ -146,6 +146,12 @@ impl<'a> PageScan<'a> {
         PAGE * u64::from(100 - self.fillfactor().unwrap_or(100)) / 100
     }
 
+    /// Of one page whose header is sound.
+    pub fn space_of(&self, block: BlockNumber, page: &Page, faults: &mut Faults) -> Option<Space> {
+        let accounted = self.sound_page(block, page, &mut PageTally::default(), faults);
+        Some(accounted.ok()?.0.space)
+    }
+
     #[inline]
     fn sound_page(
         &self,

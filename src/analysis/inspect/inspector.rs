@@ -10,6 +10,7 @@ use crate::{
     analysis::scan,
     cluster::{Block, Engine, Faults, ForkFiles, PageReader, StatusReader},
     decode::{Recorder, Silent, Trace},
+    finding::Findings,
     format::{checksum, page::Page, zheap::MetaPage},
     table::{PageRows, Schema, Values},
     types::{BlockNumber, Fork},
@@ -39,21 +40,16 @@ impl<'a> Inspector<'a> {
         Self { target, family, with_fields, schema }
     }
 
-    /// Has `render` turn each readable page into bytes, and gives them to `write` in order.
-    pub fn render<E: Send>(
+    /// Has `render` add each readable page to a batch, and gives those to `write` in order.
+    pub fn render<T: Default + Send, E: Send>(
         &self,
-        render: impl Fn(&PageView, &mut Vec<u8>) + Sync,
-        write: impl FnMut(Vec<u8>) -> Result<(), E> + Send,
+        render: impl Fn(&PageView, &mut T) + Sync,
+        write: impl FnMut(T) -> Result<(), E> + Send,
     ) -> Result<(), E> {
         let fork = &self.target.files;
         let produce = |blocks: Range<BlockNumber>, faults: &mut Faults| {
             let mut pages = PageReader::new(fork, blocks.clone());
-            let mut readers = Readers {
-                statuses: fork.relation.context.transactions.reader(),
-                zheap: PageRows::new(fork),
-                values: self.schema.map(Values::new),
-            };
-            let mut output = Vec::new();
+            let (mut readers, mut output) = (self.readers(), T::default());
             for block in blocks {
                 let read = pages.read(block, faults);
                 if let Some(view) = self.view(block, read, &mut readers, faults) {
@@ -63,6 +59,28 @@ impl<'a> Inspector<'a> {
             output
         };
         scan::map_in_order(fork, self.target.blocks.clone(), produce, write)
+    }
+
+    /// What `make` makes of one page, if it can be read, and what is wrong with it.
+    pub fn page<T>(
+        &self,
+        block: BlockNumber,
+        make: impl FnOnce(&PageView) -> T,
+    ) -> (Option<T>, Findings) {
+        let fork = &self.target.files;
+        let (mut pages, mut faults) = (PageReader::new(fork, 0..0), Faults::new(fork));
+        let read = pages.read(block, &mut faults);
+        let view = self.view(block, read, &mut self.readers(), &mut faults);
+        (view.as_ref().map(make), faults.findings)
+    }
+
+    fn readers(&self) -> Readers<'a> {
+        let fork = &self.target.files;
+        Readers {
+            statuses: fork.relation.context.transactions.reader(),
+            zheap: PageRows::new(fork),
+            values: self.schema.map(Values::new),
+        }
     }
 
     fn view<'p>(

@@ -112,7 +112,7 @@ impl PageKind {
 }
 
 /// What all the pages of one fork have in common.
-pub(super) struct Family {
+pub struct Family {
     pub engine: Option<Engine>,
     /// Whether the catalogs name the engine, so that a page of another is a fault.
     is_catalogued: bool,

@@ -23,6 +23,10 @@ pub struct BlockRange {
 }
 
 impl BlockRange {
+    pub fn only(block: BlockNumber) -> Self {
+        Self { first: block, last: block }
+    }
+
     pub fn range(self) -> Range<BlockNumber> {
         self.first..self.last.saturating_add(1)
     }
@@ -50,10 +54,10 @@ impl FromStr for BlockRange {
 }
 
 pub struct Target<'a> {
-    pub(super) files: ForkFiles<'a>,
+    pub files: ForkFiles<'a>,
     /// How to read the pages, which a renamed file cannot tell.
-    pub(super) read_as: Fork,
-    pub(super) blocks: Range<BlockNumber>,
+    pub read_as: Fork,
+    pub blocks: Range<BlockNumber>,
 }
 
 impl<'a> Target<'a> {

@@ -1,26 +1,34 @@
 //! `undo dump`.
 
-use std::ops::ControlFlow;
+use std::{
+    collections::BTreeSet,
+    ops::{ControlFlow, RangeInclusive},
+};
 
 use serde::Serialize;
 
 use super::{Subject, reach::Reach};
 use crate::{
     analysis::inspect::{BlockRange, FieldView, TupleView},
-    cluster::{Transaction, XidStatus},
+    cluster::{ChainEnd, Transaction, XidStatus},
     decode::{FlagNames, Recorder},
     format::zheap::undo::{Payload, Record, RecordInfo, RecordType, Saved},
     types::{BlockNumber, Identity, OffsetNumber, Oid, UndoPtr, Xid},
 };
 
+/// A record of a chain, with the line pointers whose rows it changed.
+type Link = (UndoPtr, Option<RangeInclusive<OffsetNumber>>);
+
 /// A record must pass every test that is set.
+#[derive(Default)]
 pub struct Filter {
     pub log: Option<u32>,
     pub xid: Option<Xid>,
     /// Each is a database, if it is known, and a table.
     pub tables: Option<Vec<(Option<Oid>, Oid)>>,
     pub blocks: Option<BlockRange>,
-    pub pointer: Option<UndoPtr>,
+    pub pointers: Option<BTreeSet<UndoPtr>>,
+    pub from: UndoPtr,
     pub limit: Option<u64>,
 }
 
@@ -34,7 +42,17 @@ impl Filter {
         self.xid.is_none_or(|xid| xid == head.urec_xid)
             && self.tables.as_ref().is_none_or(|tables| tables.iter().any(is_table))
             && self.blocks.is_none_or(|blocks| blocks.contains(head.urec_block))
-            && self.pointer.is_none_or(|wanted| wanted == pointer)
+            && self.pointers.as_ref().is_none_or(|wanted| wanted.contains(&pointer))
+            && self.from <= pointer
+    }
+
+    /// Whether any record that may pass lies in this one's log, at or after it.
+    fn has_more_from(&self, pointer: UndoPtr) -> bool {
+        let is_in_log = |other: &UndoPtr| other.log() == pointer.log();
+        self.log.is_none_or(|log| log == pointer.log())
+            && self.from.log() <= pointer.log()
+            && (self.pointers.as_ref())
+                .is_none_or(|wanted| wanted.range(pointer..).next().is_some_and(is_in_log))
     }
 }
 
@@ -65,6 +83,8 @@ pub struct RecordView<'a> {
     pub tuple_len: u16,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fields: Option<Vec<FieldView<'a>>>,
+    #[serde(skip)]
+    pub record: &'a Record<'a>,
 }
 
 #[derive(Serialize)]
@@ -88,15 +108,9 @@ impl Subject {
         let mut reach = Reach::new(self, &forks);
         let mut status_of = self.statuses();
         let mut count = 0;
-        let wanted_logs = [filter.log, filter.pointer.map(UndoPtr::log)];
-        for log in self
-            .logs()
-            .filter(|log| wanted_logs.iter().flatten().all(|&wanted| wanted == log.number))
-        {
+        for log in self.logs().filter(|log| filter.has_more_from(UndoPtr::new(log.number, 0))) {
             let flow = self.undo.stream(log, |pointer, record, transaction| {
-                if filter.limit == Some(count)
-                    || filter.pointer.is_some_and(|wanted| wanted < pointer)
-                {
+                if filter.limit == Some(count) || !filter.has_more_from(pointer) {
                     return ControlFlow::Break(Ok(()));
                 }
                 if !self.covers(pointer, transaction)
@@ -114,6 +128,8 @@ impl Subject {
             });
             if let ControlFlow::Break(outcome) = flow {
                 outcome?;
+            }
+            if filter.limit == Some(count) {
                 break;
             }
         }
@@ -121,6 +137,16 @@ impl Subject {
             self.undo.journal.note("No undo record that is still kept matches. `pgstrata undo logs` shows which are kept.");
         }
         Ok(())
+    }
+
+    /// The newest records of one slot of a page.
+    pub fn chain(&self, start: UndoPtr, block: BlockNumber, most: usize) -> (Vec<Link>, ChainEnd) {
+        let mut links = Vec::new();
+        let end = self.undo.reader().walk_chain(start, block, |pointer, record| {
+            links.push((pointer, record.rows()));
+            if links.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        (links, end)
     }
 
     fn view<'r>(
@@ -162,6 +188,7 @@ impl Subject {
             },
             tuple_len: record.tuple_len(),
             fields: None,
+            record,
         }
     }
 }

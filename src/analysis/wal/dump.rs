@@ -2,7 +2,7 @@
 
 use std::{ops::ControlFlow, thread, time::Duration};
 
-use super::Subject;
+use super::{Filter, Subject};
 use crate::{
     cluster::wal::{Coverage, Gap, Scanned, Visitor},
     format::wal::{
@@ -10,6 +10,7 @@ use crate::{
         kind::Kind,
         record::Record,
     },
+    progress::Progress,
     types::{Locator, LsnRange},
 };
 
@@ -116,6 +117,24 @@ impl Subject {
             self.note_nothing(&coverage, "record");
         }
         flow.break_value().unwrap_or(Ok(()))
+    }
+
+    /// For a caller that wants few of the records, by a filter of its own.
+    pub fn each(
+        &self,
+        range: LsnRange,
+        filter: &Filter,
+        progress: &dyn Progress,
+        mut consume: impl FnMut(&Record) -> ControlFlow<()>,
+    ) {
+        let mut coverage = Coverage::default();
+        progress.begin("Reading WAL", self.wal.len_within(range));
+        let is_wanted = |record: &Record| filter.passes(record) || progress.is_abandoned();
+        let flow = self.wal.each_in_order(range, &mut coverage, progress, is_wanted, |record| {
+            if progress.is_abandoned() { ControlFlow::Break(()) } else { consume(record) }
+        });
+        progress.leave_if_abandoned();
+        coverage.report(&self.wal, range, flow.is_continue());
     }
 
     fn wait_for_more(&mut self, range: LsnRange) {

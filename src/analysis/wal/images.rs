@@ -88,6 +88,11 @@ impl Subject {
         flow.break_value().unwrap_or(Ok(())).map(|()| count)
     }
 
+    pub fn image_name(&self, record: &Record, reference: &BlockRef) -> ImageName {
+        let (BlockRef { locator, fork, block, .. }, lsn) = (*reference, record.start);
+        ImageName { timeline: self.wal.timeline_at(lsn), lsn, locator, block, fork }
+    }
+
     fn save(
         &self,
         record: &Record,
@@ -96,14 +101,7 @@ impl Subject {
         folder: &Path,
     ) -> Result<SavedImage, Error> {
         let BlockRef { locator, fork, block, image, .. } = *reference;
-        let name = ImageName {
-            timeline: self.wal.timeline_at(record.start),
-            lsn: record.start,
-            locator,
-            block,
-            fork,
-        };
-        let path = folder.join(name.to_string());
+        let path = folder.join(self.image_name(record, reference).to_string());
         match folder::create_file(&path) {
             // From an earlier run.
             Err(_) if path.is_file() && fs::read(&path).is_ok_and(|bytes| bytes == page) => Ok(()),

@@ -12,14 +12,13 @@ mod writers;
 use std::sync::OnceLock;
 
 pub use dump::{Dumped, Render, files_in_main_data};
-pub use filter::Conditions;
+pub use filter::{Conditions, Filter};
 pub use groups::{Group, GroupedBy, Particulars};
 pub use images::SavedImage;
 pub use stats::{Amount, Stats, Summary};
 pub use volume::Interval;
 pub use writers::Amplification;
 
-use self::filter::Filter;
 use crate::{
     cluster::{
         Cluster, Error, Input,
@@ -94,6 +93,10 @@ impl Subject {
         };
         subject.filter = Filter::new(conditions, &subject, input)?;
         Ok(subject)
+    }
+
+    pub fn extent(&self) -> LsnRange {
+        self.wal.extent()
     }
 
     fn names(&self) -> &Names {

@@ -13,8 +13,8 @@ use std::{
 
 pub(super) use self::pattern::Pattern;
 use super::{
-    Cluster, Context, Database, DatabaseEntry, Error, Relation, StoredFile, TablespaceMapping,
-    Unfinished, locate, lone, wal,
+    Cluster, Database, DatabaseEntry, Error, Relation, StoredFile, TablespaceMapping, Unfinished,
+    locate, lone, wal,
 };
 use crate::{finding::Journal, format::file_name::FileName, progress::Progress, types::Oid};
 
@@ -34,12 +34,19 @@ pub struct Input<'a> {
     pub progress: &'a dyn Progress,
 }
 
+#[derive(Clone)]
 pub struct Selected {
     pub relation: Arc<Relation>,
     /// The one of its files that the user named.
     pub file: Option<StoredFile>,
     /// Whether a wildcard, or the absence of any name, chose it.
     pub by_pattern: bool,
+}
+
+impl Selected {
+    pub fn among_all(relation: &Arc<Relation>) -> Self {
+        Self { relation: relation.clone(), file: None, by_pattern: true }
+    }
 }
 
 pub struct Selection {
@@ -62,13 +69,11 @@ impl Input<'_> {
 
     pub(super) fn open(&self, path: &Path) -> Result<Cluster, Error> {
         let cluster = Cluster::open(path, self)?;
-        let Context { activity, transactions, .. } = &*cluster.context;
         if self.reads_commits
-            && activity.is_unsettled()
-            && transactions.unfinished == Some(Unfinished::Aborted)
+            && cluster.context.has_commits_only_in_wal()
             && let Some(outcomes) = wal::outcomes(&cluster, self)
         {
-            transactions.logged.get_or_init(|| outcomes);
+            cluster.context.transactions.logged.get_or_init(|| outcomes);
         }
         Ok(cluster)
     }
@@ -91,11 +96,7 @@ impl Input<'_> {
         if let Some(cluster) = selection.cluster.as_ref().filter(|_| arguments.is_empty()) {
             self.note_absent(cluster)?;
             let all = selection.databases.iter().flat_map(|database| &database.relations);
-            selection.relations.extend(all.map(|relation| Selected {
-                relation: relation.clone(),
-                file: None,
-                by_pattern: true,
-            }));
+            selection.relations.extend(all.map(Selected::among_all));
         }
         Ok(selection)
     }

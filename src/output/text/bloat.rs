@@ -97,6 +97,34 @@ pub fn write(out: &mut dyn Write, report: &Report, layout: &Layout) -> io::Resul
     Ok(())
 }
 
+/// The first relation with no ranking around it: its causes, and then where its bytes are.
+pub fn first_in_words(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+    let Some(node) = report.nodes.first() else { return Ok(()) };
+    let (entry, Figures { space, wasted_len }) = (&node.entry, node.entry.figures());
+    if space.total() > 0 {
+        let wasted =
+            format!("{} ({})", style::strong(Size(wasted_len)), share(wasted_len, space.total()));
+        let rebuilt = entry.rebuild_len().map(|_| format!("; {} once rebuilt", rebuilt(entry)));
+        let at_least = if space.unknown > 0 || entry.may_hide_dead() { "at least " } else { "" };
+        let words = format!(
+            "{at_least}{wasted} of {} is wasted{}.",
+            Size(space.total()),
+            or_blank(rebuilt)
+        );
+        paragraph(out, &format!("{} ", bar(&space)), &words)?;
+    }
+    diagnosis::write(out, &report.causes_of(&[node]), &report.blockers)?;
+    caveats(out, &report.nodes)?;
+    writeln!(out)?;
+    match entry {
+        Entry::Table(record) => bloat_detail::write(out, record),
+        Entry::Index(record) if entry.wasted_len().is_some() && space.total() > space.metapage => {
+            bloat_indexes::detail(out, record)
+        }
+        _ => Ok(()),
+    }
+}
+
 struct Ranking<'a> {
     grid: Grid,
     limit: usize,
@@ -164,7 +192,7 @@ fn row(label: String, entry: &Entry) -> Vec<String> {
     let (live, free) =
         (share(space.live, total) + at_least(space.unknown > 0), share(space.free, total));
     let [dead, wasted] = [share(space.dead, total), Size(wasted_len).to_string()]
-        .map(|figure| figure + at_least(space.unknown > 0 || may_hide_dead(entry)));
+        .map(|figure| figure + at_least(space.unknown > 0 || entry.may_hide_dead()));
     vec![label, Size(total).to_string(), live, dead, free, bar(&space), wasted, rebuilt(entry)]
 }
 
@@ -189,12 +217,7 @@ fn rebuild_notes(out: &mut dyn Write, entries: &[&Entry]) -> io::Result<()> {
     })
 }
 
-/// Unless it was matched with its table, an index shows only the dead entries that scans have marked.
-fn may_hide_dead(entry: &Entry) -> bool {
-    matches!(entry, Entry::Index(record) if record.dead_entry_count.is_none())
-}
-
-fn bar(space: &Space) -> String {
+pub fn bar(space: &Space) -> String {
     let parts = [
         (Ink::LIVE, space.live),
         (Ink::DEAD, space.dead),
@@ -225,8 +248,8 @@ fn totals(
 ) -> io::Result<()> {
     let Figures { space, wasted_len } = sum(listed);
     let has_indexes_apart = listed.iter().any(|node| matches!(node.entry, Entry::Index(_)));
-    let is_lower_bound =
-        space.unknown > 0 || listed.iter().flat_map(|node| node.entries()).any(may_hide_dead);
+    let is_lower_bound = space.unknown > 0
+        || listed.iter().flat_map(|node| node.entries()).any(Entry::may_hide_dead);
     let mut text = match listed.len() {
         0 => "There is no table to show.".into(),
         count => format!(

@@ -30,7 +30,7 @@ fn in_words(aspect: Aspect) -> &'static str {
     }
 }
 
-pub fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
+pub fn verdict(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     let counts = [(summary.errors, "error"), (summary.warnings, "warning")];
     let counts: Vec<_> = (counts.into_iter())
         .filter(|(count, _)| *count > 0)
@@ -46,8 +46,11 @@ pub fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     };
     let (blocks, relations) =
         (Count(summary.blocks_checked, "block"), Count(summary.relations_checked, "relation"));
-    paragraph(out, "", &format!("{verdict} in {blocks} of {relations}."))?;
+    paragraph(out, "", &format!("{verdict} in {blocks} of {relations}."))
+}
 
+pub fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
+    verdict(out, summary)?;
     let checked: Vec<_> = summary.checked.iter().copied().map(in_words).collect();
     if !checked.is_empty() {
         fact(out, "Checked", &checked.join(", "))?;

@@ -40,7 +40,7 @@ pub fn write(out: &mut dyn Write, map: &HeatMap) -> io::Result<()> {
     writeln!(out, "{:14}{}", "", Ink::legend([SOME_FREE, MUCH_FREE].into_iter().chain(unknown)))
 }
 
-fn ink(space: &Space) -> Ink {
+pub fn ink(space: &Space) -> Ink {
     let quarters = |bytes: u64| bytes * 4 / space.total().max(1);
     match (quarters(space.dead + space.free), space.dead >= space.free) {
         _ if quarters(space.unknown) > 0 => Ink::UNKNOWN,

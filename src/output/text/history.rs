@@ -14,12 +14,7 @@ use crate::{
 const MOST_CHARACTERS: usize = 70;
 
 /// NULL, or the start of its text. One that could be taken for something else is in quotes.
-pub(super) fn shortened(
-    row: &OwnedValues,
-    name: &String,
-    value: Option<&str>,
-    most: usize,
-) -> String {
+pub fn shortened(row: &OwnedValues, name: &String, value: Option<&str>, most: usize) -> String {
     let Some(text) = value else {
         return if row.unread.contains(name) {
             style::paint(style::DOUBTFUL, "<unread>")
@@ -37,15 +32,22 @@ pub fn write(out: &mut dyn Write, history: &History) -> io::Result<()> {
     let table = or_blank(history.relation.qualified().map(|name| name + " "));
     writeln!(out, "{}", style::strong(format_args!("{table}{}, oldest first", history.ctid)))?;
     if history.entries.is_empty() {
-        return paragraph(out, "", explain(history.starts, true));
+        return limits(out, history.starts, None);
     }
     history.entries.iter().try_for_each(|entry| write_entry(out, entry))?;
     writeln!(out)?;
-    paragraph(out, "Starts  ", explain(history.starts, true))?;
-    paragraph(out, "Ends    ", explain(history.ends, false))
+    limits(out, history.starts, Some(history.ends))
 }
 
-fn write_entry(out: &mut dyn Write, entry: &Entry) -> io::Result<()> {
+/// Why the trail starts and ends where it does. One that is empty has no end.
+pub fn limits(out: &mut dyn Write, starts: End, ends: Option<End>) -> io::Result<()> {
+    let Some(ends) = ends else { return paragraph(out, "", explain(starts, true)) };
+    paragraph(out, "Starts  ", explain(starts, true))?;
+    paragraph(out, "Ends    ", explain(ends, false))
+}
+
+/// Who did what, without the time.
+pub fn event(entry: &Entry) -> String {
     let what = match (entry.change, entry.moved_to) {
         (None, _) => "written".into(),
         (Some(Change::Insert), _) => "inserted".into(),
@@ -61,8 +63,12 @@ fn write_entry(out: &mut dyn Write, entry: &Entry) -> io::Result<()> {
         style::paint(style::DOUBTFUL, state)
     };
     let who = entry.xid.map_or("before all snapshots".into(), |xid| format!("by xid {xid}"));
+    format!("{} {what} {who}, {state}", style::strong(entry.ctid))
+}
+
+pub fn write_entry(out: &mut dyn Write, entry: &Entry) -> io::Result<()> {
     let when = or_blank(entry.commit_time.map(|time| format!(" {time}")));
-    writeln!(out, "\n{} {what} {who}, {state}{when}", style::strong(entry.ctid))?;
+    writeln!(out, "\n{}{when}", event(entry))?;
 
     let values = entry.values.values.iter().flatten();
     let width =

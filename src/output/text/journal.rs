@@ -14,20 +14,8 @@ pub fn findings(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
     let mut ranked: Vec<_> = findings.iter().collect();
     ranked.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     for finding in ranked.iter().take(MOST_FINDINGS) {
-        let colour = if finding.severity == Severity::Error { style::BAD } else { style::DOUBTFUL };
-        let heading =
-            style::paint(colour.bold(), format_args!("{} {}", finding.severity, finding.code));
-        writeln!(out, "\n{heading}: {}", printable(&place(finding)))?;
-        if let (Some(path), Some(_)) = (&finding.path, &finding.relation.name) {
-            paragraph(out, "  File   ", &printable(path))?;
-        }
-        let repeats = if finding.count > 1 {
-            format!(" (the first of {})", Count(finding.count, ""))
-        } else {
-            String::new()
-        };
-        paragraph(out, "  Cause  ", &format!("{}{repeats}", printable(&finding.message)))?;
-        paragraph(out, "  Next   ", finding.next_step)?;
+        writeln!(out, "\n{}", heading(finding))?;
+        particulars(out, finding)?;
     }
     if findings.len() > MOST_FINDINGS {
         writeln!(
@@ -37,6 +25,27 @@ pub fn findings(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
         )?;
     }
     Ok(())
+}
+
+pub fn code(finding: &Finding) -> String {
+    let colour = if finding.severity == Severity::Error { style::BAD } else { style::DOUBTFUL };
+    style::paint(colour.bold(), format_args!("{} {}", finding.severity, finding.code))
+}
+
+pub fn heading(finding: &Finding) -> String {
+    format!("{}: {}", code(finding), printable(&place(finding)))
+}
+
+pub fn particulars(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
+    if let (Some(path), Some(_)) = (&finding.path, &finding.relation.name) {
+        paragraph(out, "  File   ", &printable(path))?;
+    }
+    let repeats = match finding.count {
+        ..2 => String::new(),
+        count => format!(" (the first of {})", Count(count, "")),
+    };
+    paragraph(out, "  Cause  ", &format!("{}{repeats}", printable(&finding.message)))?;
+    paragraph(out, "  Next   ", finding.next_step)
 }
 
 pub fn place(finding: &Finding) -> String {

@@ -7,30 +7,40 @@ pub mod check;
 pub mod cluster;
 mod diagnosis;
 mod grid;
-mod heat_map;
+pub mod heat_map;
 mod hex;
 pub mod history;
 pub mod journal;
 pub mod ls;
 pub mod page;
-mod page_picture;
-mod style;
+pub mod page_picture;
+pub mod style;
 pub mod undo;
 mod wal_chart;
 pub mod wal_dump;
 pub mod wal_stats;
 
-use std::{fmt::Display, io};
+use std::{cell::Cell, fmt::Display, io};
 
 use crate::types::Size;
 
-/// The width that reports keep within.
-const WIDTH: usize = 100;
+thread_local! {
+    /// The width that reports keep within.
+    static WIDTH: Cell<usize> = const { Cell::new(100) };
+}
+
+/// A part of a report, for a pane of another width.
+pub fn to_string(width: usize, write: impl FnOnce(&mut dyn io::Write) -> io::Result<()>) -> String {
+    let (usual, mut bytes) = (WIDTH.replace(width), Vec::new());
+    write(&mut bytes).expect("a Vec takes any bytes");
+    WIDTH.set(usual);
+    String::from_utf8(bytes).expect("reports are UTF-8")
+}
 
 /// What stands for a value that is not known.
 const UNKNOWN: &str = "?";
 
-fn or_unknown(value: Option<impl Display>) -> String {
+pub fn or_unknown(value: Option<impl Display>) -> String {
     value.map_or_else(|| UNKNOWN.into(), |value| value.to_string())
 }
 
@@ -52,12 +62,12 @@ pub fn share(part: u64, whole: u64) -> String {
 }
 
 /// Writes `text` after `lead`, wrapped so that it stays to the right of it.
-fn paragraph(out: &mut dyn io::Write, lead: &str, text: &str) -> io::Result<()> {
+pub fn paragraph(out: &mut dyn io::Write, lead: &str, text: &str) -> io::Result<()> {
     if text.is_empty() {
         return writeln!(out, "{}", lead.trim_end());
     }
     let indent = " ".repeat(textwrap::core::display_width(lead));
-    let options = textwrap::Options::new(WIDTH)
+    let options = textwrap::Options::new(WIDTH.get())
         .initial_indent(lead)
         .subsequent_indent(&indent)
         .word_separator(textwrap::WordSeparator::AsciiSpace)

@@ -42,7 +42,8 @@ pub fn write(out: &mut dyn Write, bytes: &[Region]) -> io::Result<()> {
     for key in
         totals.into_iter().map(|(region, len)| format!("  {} {len}", Ink::from(region).key()))
     {
-        if textwrap::core::display_width(&line) + textwrap::core::display_width(&key) > WIDTH {
+        if textwrap::core::display_width(&line) + textwrap::core::display_width(&key) > WIDTH.get()
+        {
             writeln!(out, "{}", std::mem::replace(&mut line, " ".repeat(6)))?;
         }
         line += &key;
@@ -51,7 +52,7 @@ pub fn write(out: &mut dyn Write, bytes: &[Region]) -> io::Result<()> {
 }
 
 /// Padding would otherwise hide the narrowest rows.
-fn commonest(cell: &[Region]) -> Region {
+pub fn commonest(cell: &[Region]) -> Region {
     let runs = cell.chunk_by(PartialEq::eq).rev();
     runs.max_by_key(|run| (run[0] != Region::Padding, run.len()))
         .map_or(Region::Unknown, |run| run[0])

@@ -10,9 +10,9 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
 const FREE: Style = AnsiColor::Blue.on_default();
-const FRAME: Style = AnsiColor::Cyan.on_default();
+pub const FRAME: Style = AnsiColor::Cyan.on_default();
 const UNKNOWN: Style = AnsiColor::Magenta.on_default();
-const FAINT: Style = Style::new().dimmed();
+pub const FAINT: Style = Style::new().dimmed();
 
 pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")

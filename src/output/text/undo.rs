@@ -41,7 +41,7 @@ pub fn logs(out: &mut dyn Write, logs: &[LogSummary]) -> io::Result<()> {
     )
 }
 
-fn table_name(table: &Identity) -> String {
+pub fn table_name(table: &Identity) -> String {
     table.qualified().unwrap_or_else(|| format!("oid {}", or_unknown(table.oid)))
 }
 
@@ -81,12 +81,7 @@ impl Dump {
         if self.table.as_ref() != Some(&record.relation) {
             writeln!(out, "  {}", table_name(self.table.insert(record.relation.clone())))?;
         }
-        let kind = record.record_type.name().trim_start_matches("UNDO_");
-        let place = match (record.payload.first_lp.zip(record.payload.last_lp), record.offset) {
-            (Some((first, last)), _) => format!("({},{first}-{last})", record.block),
-            (None, 0) => format!("block {}", record.block),
-            (None, lp) => format!("({},{lp})", record.block),
-        };
+        let (kind, place) = kind_and_place(record);
         let lead = format!(
             "    {}  {kind:<19} {place:<11} {:>4} B  ",
             record.undoptr, record.record_length
@@ -97,6 +92,28 @@ impl Dump {
             .iter()
             .try_for_each(|fields| hex::write(out, fields).and_then(|()| writeln!(out)))
     }
+}
+
+pub fn kind_and_place(record: &RecordView) -> (&'static str, String) {
+    let kind = record.record_type.name().trim_start_matches("UNDO_");
+    let place = match (record.payload.first_lp.zip(record.payload.last_lp), record.offset) {
+        (Some((first, last)), _) => format!("({},{first}-{last})", record.block),
+        (None, 0) => format!("block {}", record.block),
+        (None, lp) => format!("({},{lp})", record.block),
+    };
+    (kind, place)
+}
+
+/// All about one record, for where it stands alone.
+pub fn in_words(record: &RecordView) -> String {
+    let ((kind, place), table) = (kind_and_place(record), table_name(&record.relation));
+    let (xid, fate) = (record.xid, fate(record.status, record.undone));
+    let first = format!("{} of {table} {place} by xid {xid} ({fate})", style::strong(kind));
+    [first, format!("{} B", record.record_length)]
+        .into_iter()
+        .chain(details(record))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 fn details(record: &RecordView) -> Vec<String> {

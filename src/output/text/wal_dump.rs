@@ -31,10 +31,9 @@ const XID_WIDTH: usize = 9;
 const LENGTH_WIDTH: usize = 7;
 const TYPE_WIDTH: usize = 23;
 
-pub fn heading(out: &mut dyn Write) -> io::Result<()> {
+pub fn heading() -> String {
     let (lsn, xid, length, record) = ("lsn", "xid", "length", "record");
-    writeln!(
-        out,
+    format!(
         "{lsn:LSN_WIDTH$}{xid:>XID_WIDTH$}{length:>LENGTH_WIDTH$}  {record:TYPE_WIDTH$} blocks: fields"
     )
 }
@@ -55,7 +54,7 @@ pub fn image(out: &mut dyn Write, image: &SavedImage) -> io::Result<()> {
     writeln!(out, "{path}  {relation} {}", image.block)
 }
 
-pub(super) fn label(relation: &Identity, file: Locator) -> String {
+pub fn label(relation: &Identity, file: Locator) -> String {
     match relation.qualified() {
         Some(name) => name,
         None if file.is_undo() => format!("undo[{}]", file.relfilenode),

@@ -112,7 +112,7 @@ fn the_parts_of_a_backup_can_be_named_moved_and_packed_again() {
     let (tar, moved) = (tablespace_tar(&backup), home.join("moved.tar"));
     let oid = tar.file_stem().unwrap().to_str().unwrap().to_owned();
     fs::rename(&tar, &moved).unwrap();
-    run::on(&backup, &["bloat"]).ok().shows("far: its tablespace is not there, and no -T says");
+    run::on(&backup, &["bloat"]).ok().shows("far: its tablespace is not there").says("-T can say");
     let report = json_on(&backup, &["bloat"]).ok();
     assert!(
         report

@@ -16,9 +16,7 @@ pub fn write(out: &mut dyn Write, body: &HeapBody) -> io::Result<()> {
     if body.items.is_empty() {
         return writeln!(out, "  No items.");
     }
-    let mut grid = Grid::new(&[">lp", "state", ">off", ">len", ">xmin", ">xmax", ">cid", "ctid"]);
-    body.items.iter().for_each(|item| grid.row(row(item)));
-    let flags: Vec<_> = body.items.iter().map(flags).collect();
+    let (grid, flags) = grid(body);
     write_with_words(out, &grid, "flags", &flags)?;
 
     let mut facts = Vec::new();
@@ -50,6 +48,13 @@ pub fn write(out: &mut dyn Write, body: &HeapBody) -> io::Result<()> {
         writeln!(out)?;
     }
     facts.iter().try_for_each(|(label, text)| fact(out, label, text))
+}
+
+/// With the flags of each row.
+pub(super) fn grid(body: &HeapBody) -> (Grid, Vec<String>) {
+    let mut grid = Grid::new(&[">lp", "state", ">off", ">len", ">xmin", ">xmax", ">cid", "ctid"]);
+    body.items.iter().for_each(|item| grid.row(row(item)));
+    (grid, body.items.iter().map(flags).collect())
 }
 
 fn row(item: &HeapItem) -> Vec<String> {

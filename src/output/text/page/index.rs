@@ -43,6 +43,11 @@ pub fn btree(out: &mut dyn Write, body: &BtreeBody) -> io::Result<()> {
     if body.items.is_empty() {
         return Ok(());
     }
+    writeln!(out)?;
+    btree_grid(body).write(out, "  ")
+}
+
+pub(super) fn btree_grid(body: &BtreeBody) -> Grid {
     let mut grid = Grid::new(&[">item", "role", ">off", ">len", "leads to", "key"]);
     for item in &body.items {
         let role = if item.dead == Some(true) {
@@ -59,8 +64,7 @@ pub fn btree(out: &mut dyn Write, body: &BtreeBody) -> io::Result<()> {
             key(item),
         ]);
     }
-    writeln!(out)?;
-    grid.write(out, "  ")
+    grid
 }
 
 fn target(item: &BtreeItem) -> String {
@@ -74,7 +78,7 @@ fn target(item: &BtreeItem) -> String {
     }
 }
 
-fn key(item: &BtreeItem) -> String {
+pub fn key(item: &BtreeItem) -> String {
     let Some(SpacedHex(bytes)) = item.data else { return String::new() };
     let is_pivot = matches!(item.role, Role::HighKey | Role::Downlink);
     let shown = if is_pivot && item.htid.is_some() { KEY_BYTES / 2 } else { KEY_BYTES };
@@ -148,6 +152,11 @@ pub fn hash(out: &mut dyn Write, body: &HashBody) -> io::Result<()> {
     if body.items.is_empty() {
         return Ok(());
     }
+    writeln!(out)?;
+    hash_grid(body).write(out, "  ")
+}
+
+pub(super) fn hash_grid(body: &HashBody) -> Grid {
     let mut grid = Grid::new(&[">item", ">off", ">len", "hash code", "ctid", ""]);
     for item in &body.items {
         let marks = [
@@ -163,8 +172,7 @@ pub fn hash(out: &mut dyn Write, body: &HashBody) -> io::Result<()> {
             marks.into_iter().flatten().collect::<Vec<_>>().join(", "),
         ]);
     }
-    writeln!(out)?;
-    grid.write(out, "  ")
+    grid
 }
 
 fn hash_meta(out: &mut dyn Write, meta: &Meta) -> io::Result<()> {

@@ -1,15 +1,15 @@
 //! `page`.
 
 mod heap;
-mod index;
+pub mod index;
 mod maps;
-pub(super) mod zheap;
+pub mod zheap;
 
 use std::io::{self, Write};
 
 use super::{grid::Grid, hex, history::shortened, or_unknown, page_picture, paragraph, style};
 use crate::{
-    analysis::inspect::{Body, PageKind, PageView, PointerView},
+    analysis::inspect::{Body, OtherIndexBody, PageKind, PageView, PointerView, TpdBody},
     cluster::ChecksumVerdict,
     table::OwnedValues,
     types::{OffsetNumber, Quoted, printable},
@@ -34,18 +34,7 @@ pub fn write(out: &mut dyn Write, view: &PageView) -> io::Result<()> {
         page_picture::write(out, &view.regions())?;
         writeln!(out)?;
     }
-    match &view.body {
-        Body::Heap(body) => heap::write(out, body)?,
-        Body::Zheap(body) => zheap::data(out, body)?,
-        Body::ZheapMeta { meta, .. } => zheap::meta(out, meta)?,
-        Body::Tpd(body) => zheap::tpd(out, body)?,
-        Body::Btree(body) => index::btree(out, body)?,
-        Body::Hash(body) => index::hash(out, body)?,
-        Body::OtherIndex(body) => index::other(out, body)?,
-        Body::Fsm(body) => maps::fsm(out, body)?,
-        Body::Vm(body) => maps::vm(out, body)?,
-        Body::Plain { items } => pointers(out, items)?,
-    }
+    body(out, &view.body)?;
     match &view.body {
         Body::Heap(body) => {
             rows(out, body.items.iter().map(|item| (item.pointer.lp, &item.values)))?
@@ -60,6 +49,59 @@ pub fn write(out: &mut dyn Write, view: &PageView) -> io::Result<()> {
     writeln!(out)
 }
 
+pub fn body(out: &mut dyn Write, body: &Body) -> io::Result<()> {
+    match body {
+        Body::Heap(body) => heap::write(out, body),
+        Body::Zheap(body) => zheap::data(out, body),
+        Body::ZheapMeta { meta, .. } => zheap::meta(out, meta),
+        Body::Tpd(body) => zheap::tpd(out, body),
+        Body::Btree(body) => index::btree(out, body),
+        Body::Hash(body) => index::hash(out, body),
+        Body::OtherIndex(body) => index::other(out, body),
+        Body::Fsm(body) => maps::fsm(out, body),
+        Body::Vm(body) => maps::vm(out, body),
+        Body::Plain { items } => pointers(out, items),
+    }
+}
+
+/// The heading of the table of items, and a line for each line pointer.
+pub fn item_lines(body: &Body) -> (String, Vec<String>) {
+    let (grid, words) = match body {
+        Body::Heap(body) => heap::grid(body),
+        Body::Zheap(body) => zheap::grid(body),
+        Body::Btree(body) => (index::btree_grid(body), Vec::new()),
+        Body::Hash(body) => (index::hash_grid(body), Vec::new()),
+        Body::Tpd(TpdBody { items, .. })
+        | Body::OtherIndex(OtherIndexBody { items, .. })
+        | Body::Plain { items } => (pointer_grid(items), Vec::new()),
+        _ => return Default::default(),
+    };
+    let mut lines = grid.padded_lines();
+    let heading = lines.next().unwrap_or_default() + if words.is_empty() { "" } else { "flags" };
+    let words = words.iter().map(String::as_str).chain(std::iter::repeat(""));
+    let lines: Vec<_> =
+        lines.zip(words).map(|(line, words)| (line + words).trim_end().to_owned()).collect();
+    (if lines.is_empty() { String::new() } else { heading }, lines)
+}
+
+/// What kind of page it is, and whether its checksum holds.
+pub fn in_brief(view: &PageView) -> String {
+    let (kind, header) = (style::strong(format_args!("{} page", view.kind)), &view.header);
+    match view.kind {
+        PageKind::New => format!("{kind}: all zeros."),
+        _ => format!("{kind}  lsn {}  checksum {} {}", header.lsn, header.checksum, verdict(view)),
+    }
+}
+
+/// A row's values by name, each cut to `most` characters.
+pub fn values_in_line(row: &OwnedValues, most: usize) -> String {
+    let pair = |(name, value): &(String, Option<String>)| {
+        let label = style::faint(format_args!("{}=", Quoted(name)));
+        format!("{label}{}", shortened(row, name, value.as_deref(), most))
+    };
+    row.values.iter().flatten().map(pair).collect::<Vec<_>>().join("  ")
+}
+
 /// Each tuple's values, with the start of those that are long.
 fn rows<'a>(
     out: &mut dyn Write,
@@ -69,26 +111,14 @@ fn rows<'a>(
         if nth == 0 {
             writeln!(out, "\n  {}", style::faint(" lp  values"))?;
         }
-        let pair = |(name, value): &(String, Option<String>)| {
-            format!(
-                "{}{}",
-                style::faint(format_args!("{}=", Quoted(name))),
-                shortened(row, name, value.as_deref(), VALUE_CHARACTERS)
-            )
-        };
-        paragraph(
-            out,
-            &format!("  {lp:>3}  "),
-            &row.values.iter().flatten().map(pair).collect::<Vec<_>>().join("  "),
-        )?;
+        paragraph(out, &format!("  {lp:>3}  "), &values_in_line(row, VALUE_CHARACTERS))?;
     }
     Ok(())
 }
 
-fn header(out: &mut dyn Write, view: &PageView) -> io::Result<()> {
-    let header = &view.header;
+fn verdict(view: &PageView) -> String {
     let computed = or_unknown(view.computed_checksum);
-    let verdict = match view.checksum_verdict {
+    match view.checksum_verdict {
         ChecksumVerdict::Valid => style::paint(style::GOOD, "(valid)"),
         ChecksumVerdict::Invalid => {
             style::paint(style::BAD, format_args!("(INVALID: the page gives {computed})"))
@@ -97,7 +127,11 @@ fn header(out: &mut dyn Write, view: &PageView) -> io::Result<()> {
             style::paint(style::DOUBTFUL, format_args!("(unverified: the page gives {computed})"))
         }
         ChecksumVerdict::Absent => "(not in use)".into(),
-    };
+    }
+}
+
+fn header(out: &mut dyn Write, view: &PageView) -> io::Result<()> {
+    let (header, verdict) = (&view.header, verdict(view));
     writeln!(
         out,
         "  lsn {}  checksum {} {verdict}  prune_xid {}",
@@ -117,6 +151,10 @@ fn pointers(out: &mut dyn Write, items: &[PointerView]) -> io::Result<()> {
     if items.is_empty() {
         return writeln!(out, "  No items.");
     }
+    pointer_grid(items).write(out, "  ")
+}
+
+fn pointer_grid(items: &[PointerView]) -> Grid {
     let mut grid = Grid::new(&[">lp", "state", ">off", ">len"]);
     for item in items {
         grid.row([
@@ -126,7 +164,7 @@ fn pointers(out: &mut dyn Write, items: &[PointerView]) -> io::Result<()> {
             item.lp_len.to_string(),
         ]);
     }
-    grid.write(out, "  ")
+    grid
 }
 
 /// Writes `grid` with a list of words after each row, wrapped to stay in its own column.

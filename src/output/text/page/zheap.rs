@@ -33,9 +33,8 @@ pub fn data(out: &mut dyn Write, body: &ZheapBody) -> io::Result<()> {
     if body.items.is_empty() {
         writeln!(out, "  No items.")?;
     } else {
-        let mut grid = Grid::new(&[">lp", "state", ">off", ">len", "slot", ">xid"]);
-        body.items.iter().for_each(|item| grid.row(row(item)));
-        write_with_words(out, &grid, "flags", &body.items.iter().map(words).collect::<Vec<_>>())?;
+        let (grid, words) = grid(body);
+        write_with_words(out, &grid, "flags", &words)?;
     }
     writeln!(out)?;
     let users = |slot: &SlotView| {
@@ -64,6 +63,13 @@ pub fn data(out: &mut dyn Write, body: &ZheapBody) -> io::Result<()> {
             tpd.lp
         ),
     )
+}
+
+/// With the flags of each row.
+pub(super) fn grid(body: &ZheapBody) -> (Grid, Vec<String>) {
+    let mut grid = Grid::new(&[">lp", "state", ">off", ">len", "slot", ">xid"]);
+    body.items.iter().for_each(|item| grid.row(row(item)));
+    (grid, body.items.iter().map(words).collect())
 }
 
 fn row(item: &ZheapItem) -> Vec<String> {
@@ -147,6 +153,21 @@ fn slots<'a>(
         writeln!(out, "  {}.", Count(unused.len(), "unused slot"))?;
     }
     Ok(())
+}
+
+/// One slot in a line of its own, with the line pointers that use it.
+pub fn slot_in_words(slot: &SlotView, users: &[u16]) -> String {
+    let discarded = if slot.undo_discarded == Some(true) { " (discarded)" } else { "" };
+    let words = [
+        Some(slot.status.map_or("free".into(), |status| format!("xid {} {status}", slot.xid))),
+        (!users.is_empty()).then(|| format!("used by lp {}", ranges(users))),
+        slot.undoptr.valid().map(|pointer| format!("undo {pointer}{discarded}")),
+    ];
+    format!(
+        "slot {}: {}",
+        or_unknown(slot.slot_id),
+        words.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    )
 }
 
 pub fn ranges(numbers: &[u16]) -> String {

@@ -1,0 +1,121 @@
+//! What a range of blocks is like, from one of its pages or from all.
+
+use std::ops::Range;
+
+use super::{
+    index::PageScan,
+    inspect::{Family, PageKind, Target},
+    scan,
+};
+use crate::{
+    cluster::{Block, Engine, Faults, PageReader},
+    format::page::{BLOCK_SIZE, Page},
+    progress::Progress,
+    table::{self, PageUsage, Space, Table},
+    types::{BlockNumber, Fork, Lsn},
+};
+
+#[derive(Clone, Default)]
+pub struct Patch {
+    pub blocks: Range<BlockNumber>,
+    /// Whether the figures are those of one page among several.
+    pub is_sample: bool,
+    pub space: Space,
+    /// With the number of pages of each.
+    pub kinds: Vec<(PageKind, u32)>,
+    /// The latest LSN of a sound page. Zero where none was ever logged.
+    pub newest: Lsn,
+    pub first_damaged: Option<BlockNumber>,
+}
+
+pub struct Survey<'a> {
+    target: &'a Target<'a>,
+    family: Family,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(target: &'a Target<'a>) -> Self {
+        Self { target, family: Family::of(&target.files) }
+    }
+
+    pub fn sample(&self, blocks: Range<BlockNumber>) -> Patch {
+        let middle = blocks.start.midpoint(blocks.end);
+        Patch { is_sample: blocks.len() > 1, blocks, ..self.read(middle..middle + 1, &()) }
+    }
+
+    pub fn read(&self, blocks: Range<BlockNumber>, progress: &dyn Progress) -> Patch {
+        let Target { files, read_as, .. } = self.target;
+        let engine = self.family.engine.filter(|_| matches!(read_as, Fork::Main | Fork::Init));
+        let mut table = engine.and_then(|engine| table::reader(engine, files));
+        let mut pages = PageReader::new(files, blocks.clone());
+        let mut patch = Patch { blocks: blocks.clone(), ..Patch::default() };
+        let mut next = blocks.start;
+        let present = files.segments.iter().flat_map(|segment| {
+            let within = segment.blocks.start.max(blocks.start)..segment.blocks.end.min(blocks.end);
+            scan::split(within, scan::RUN_BLOCKS)
+        });
+        for run in present.chain(std::iter::once(blocks.end..blocks.end)) {
+            // Someone who sends single files sends the segments that they choose.
+            patch.add_absent(next..run.start, !files.relation.context.is_lone);
+            next = run.end;
+            progress.leave_if_abandoned();
+            progress.advance((run.len() * BLOCK_SIZE) as u64);
+            for block in run {
+                let faults = &mut Faults::new(files);
+                let read = pages.read(block, faults);
+                if let Some(page) = read.page() {
+                    patch.add_kind(self.family.kind_of(&page, *read_as, block, faults));
+                }
+                let space = match read {
+                    Block::Sound(page) => {
+                        patch.newest = patch.newest.max(page.header.pd_lsn);
+                        self.space(engine, table.as_deref_mut(), block, &page, faults)
+                    }
+                    Block::New(_) if files.relation.staleness().is_none() => {
+                        Some(PageUsage::new_page().usage.space)
+                    }
+                    _ => None,
+                };
+                patch.space += space.unwrap_or(PageUsage::unknown().usage.space);
+                if !faults.findings.is_empty() {
+                    patch.first_damaged.get_or_insert(block);
+                }
+            }
+        }
+        patch
+    }
+
+    fn space(
+        &self,
+        engine: Option<Engine>,
+        table: Option<&mut (dyn Table + '_)>,
+        block: BlockNumber,
+        page: &Page,
+        faults: &mut Faults,
+    ) -> Option<Space> {
+        match (table, engine) {
+            (Some(table), _) => Some(table.account(block, page, faults)?.usage.space),
+            (None, Some(engine)) => {
+                PageScan::new(&self.target.files, engine, 0, false).space_of(block, page, faults)
+            }
+            (None, None) if self.target.read_as == Fork::Main => None,
+            (None, None) => Some(Space { structure: BLOCK_SIZE as u64, ..Space::default() }),
+        }
+    }
+}
+
+impl Patch {
+    fn add_kind(&mut self, kind: PageKind) {
+        match self.kinds.iter_mut().find(|(known, _)| *known == kind) {
+            Some((_, count)) => *count += 1,
+            None => self.kinds.push((kind, 1)),
+        }
+    }
+
+    fn add_absent(&mut self, blocks: Range<BlockNumber>, is_damage: bool) {
+        self.space.unknown += (blocks.len() * BLOCK_SIZE) as u64;
+        if is_damage && !blocks.is_empty() {
+            self.first_damaged.get_or_insert(blocks.start);
+        }
+    }
+}

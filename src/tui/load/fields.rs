@@ -1,0 +1,105 @@
+//! Recorded fields and columns as the entries of a sheet.
+
+use crate::{
+    analysis::inspect::{ColumnSpan, FieldView},
+    decode::Field,
+    output::text::{history::shortened, style},
+    table::{OwnedValues, Schema},
+    tui::{
+        glossary,
+        place::{Place, Rel},
+        screen::{Entry, Item},
+    },
+    types::{Count, Quoted, Size, printable},
+};
+
+const MOST_CHARACTERS: usize = 200;
+
+/// An item for each group of fields, in the order that they first come.
+pub fn by_group(fields: &[FieldView], link: impl Fn(&Field) -> Option<Place>) -> Vec<Item> {
+    let mut items = Vec::<Item>::new();
+    for FieldView { field, .. } in fields {
+        let name = item_name(&field.group);
+        let nth = items.iter().rposition(|item| item.name == name).unwrap_or_else(|| {
+            items.push(Item { name, ..Item::default() });
+            items.len() - 1
+        });
+        add(&mut items[nth].entries, field, link(field));
+    }
+    items
+}
+
+/// A line pointer and what it points at are one item.
+fn item_name(group: &str) -> String {
+    match group.split_once('[').map(|(noun, rest)| (noun, rest.split(']').next().unwrap_or(rest))) {
+        Some(("lp" | "tuple" | "item" | "entry", number)) => format!("lp {number}"),
+        Some((noun, number)) => format!("{noun} {number}"),
+        None if group.is_empty() => "other bytes".into(),
+        None => group.into(),
+    }
+}
+
+/// Each flag that is set gets a line below its field.
+fn add(entries: &mut Vec<Entry>, field: &Field, link: Option<Place>) {
+    let bytes = field.offset..field.offset + field.len;
+    let value = field.value.clone().unwrap_or_else(|| Count(field.len, "byte").to_string());
+    let is_flag =
+        |word: &&str| word.starts_with(char::is_uppercase) && glossary::explain(word).is_some();
+    let (flags, words): (Vec<_>, Vec<_>) = value.split(' ').partition(is_flag);
+    entries.push(Entry {
+        name: field.name.into(),
+        value: printable(&words.join(" ")).into(),
+        bytes: bytes.clone(),
+        attnum: None,
+        link: link.map(Box::new),
+    });
+    entries.extend(flags.iter().map(|flag| Entry {
+        name: format!("  {flag}"),
+        bytes: bytes.clone(),
+        ..Entry::default()
+    }));
+}
+
+/// Puts the columns after the field that holds them. `rel` is where a TOAST pointer is followed from.
+pub fn add_columns(
+    item: &mut Item,
+    row: &OwnedValues,
+    spans: &[ColumnSpan],
+    schema: &Schema,
+    rel: Option<&Rel>,
+) {
+    let column = |(&nth, (name, value)): (&usize, &(String, Option<String>))| {
+        let span = spans.get(nth);
+        let toast = span.and_then(|span| span.toast);
+        Entry {
+            name: format!("  {}", Quoted(name)),
+            value: match toast {
+                Some(pointer) => format!(
+                    "TOAST value {}, {}",
+                    pointer.va_valueid,
+                    Size(pointer.raw_len() as u64)
+                ),
+                None => shortened(row, name, value.as_deref(), MOST_CHARACTERS),
+            },
+            bytes: span.map(|span| span.bytes.clone()).unwrap_or_default(),
+            attnum: Some(nth + 1),
+            link: toast.zip(rel).map(|(pointer, rel)| {
+                Place::Toasted { rel: rel.clone(), attnum: nth + 1, pointer }.into()
+            }),
+        }
+    };
+    let holder = item.entries.iter().position(|entry| matches!(&*entry.name, "t_data" | "key"));
+    let after = holder.map_or(item.entries.len(), |holder| holder + 1);
+    item.entries
+        .splice(after..after, schema.shown.iter().zip(row.values.iter().flatten()).map(column));
+}
+
+/// An item that has no line of its own gets its first fields for one.
+pub fn summarize(item: &mut Item) {
+    if item.text.is_empty() {
+        let named = item.entries.iter().filter(|entry| !entry.value.is_empty()).take(12);
+        let pairs: Vec<_> =
+            named.map(|entry| format!("{} {}", entry.name.trim(), entry.value)).collect();
+        item.text = format!("{}: {}", item.name, style::faint(pairs.join(", ")));
+    }
+}

@@ -1,0 +1,165 @@
+//! A btree as a tree with one branch open, and a hash index as its buckets.
+
+use super::{MOST_ROWS, World};
+use crate::{
+    analysis::inspect::{Body, Inspector, PageView, Target},
+    cluster::{Error, ForkFiles, PageReader},
+    decode::Silent,
+    format::{index::hash, page::BLOCK_SIZE},
+    output::text::{self, style},
+    tui::{
+        place::{Mark, Place, Rel},
+        screen::{Cursor, Listing, Row},
+    },
+    types::{BlockNumber, Count, Fork},
+};
+
+/// Of one bucket's chain.
+const MOST_OVERFLOW_PAGES: usize = 100;
+
+fn without_metapage(rel: &Rel) -> Error {
+    Error::Unsuitable {
+        name: rel.to_string(),
+        cause: "has no metapage that can be read".into(),
+        advice: "Its pages can still be opened from its map.".into(),
+    }
+}
+
+fn fullness(free: usize) -> String {
+    format!(
+        "{:>4} full",
+        text::share((BLOCK_SIZE - free.min(BLOCK_SIZE)) as u64, BLOCK_SIZE as u64)
+    )
+}
+
+/// A page in words, and its children, each with the key that it starts from.
+fn branch(view: &PageView) -> (String, Vec<(BlockNumber, String)>) {
+    let Body::Btree(body) = &view.body else {
+        return (style::paint(style::BAD, format_args!("{} page", view.kind)), Vec::new());
+    };
+    let children =
+        body.items.iter().filter_map(|item| Some((item.downlink?, text::page::index::key(item))));
+    let kind = view.kind.to_string().replace("btree_", "");
+    (
+        format!("{kind:<8} {:>4} items {}", body.items.len(), fullness(body.stats.free_size)),
+        children.collect(),
+    )
+}
+
+pub fn tree(
+    world: &World,
+    rel: &Rel,
+    path: &[BlockNumber],
+    at: Option<BlockNumber>,
+) -> Result<Listing, Error> {
+    let selected = world.selected(rel)?;
+    let target = Target::of(&selected, Some(Fork::Main), None)?;
+    ForkFiles::prefetch([&target.files].into_iter());
+    let schema = world.schema(&selected.relation, false).ok();
+    let (with_keys, bare) =
+        (Inspector::new(&target, schema.as_deref(), false), Inspector::new(&target, None, false));
+    let meta = |view: &PageView| match &view.body {
+        Body::Btree(body) => body.meta.as_ref().map(|meta| (meta.root, meta.level)),
+        _ => None,
+    };
+    let (root, level) = bare.page(0, meta).0.flatten().ok_or_else(|| without_metapage(rel))?;
+    if root == 0 {
+        return Ok(Listing::saying("The index is empty: it has no root yet."));
+    }
+
+    let place = |path: &[BlockNumber], at| Place::Tree {
+        rel: rel.clone(),
+        path: path.into(),
+        at: Some(at),
+    };
+    let open: Vec<_> = [root].into_iter().chain(path.iter().copied()).collect();
+    let (mut rows, mut cursor) = (Vec::new(), 0);
+    // Each has its depth, and whether the open branch leads to it.
+    let mut pending = vec![(root, String::new(), 0, true)];
+    while let Some((block, key, depth, is_open)) = pending.pop() {
+        let inspector = if is_open { &with_keys } else { &bare };
+        let unreadable = || (style::paint(style::BAD, "cannot be read"), Vec::new());
+        let (words, children) = inspector.page(block, branch).0.unwrap_or_else(unreadable);
+        let sign = if children.is_empty() {
+            ' '
+        } else if is_open {
+            '▾'
+        } else {
+            '▸'
+        };
+        let from = if key.is_empty() { key } else { format!("{} {key}", style::faint("from")) };
+        let label = format!("{}{sign} block {block}", "  ".repeat(depth));
+        let above = &path[..depth.saturating_sub(1)];
+        cursor = if at == Some(block) { rows.len() } else { cursor };
+        rows.push(Row {
+            unfolded: children
+                .first()
+                .filter(|_| !is_open)
+                .map(|_| place(&[above, &[block]].concat(), block)),
+            folded: match depth {
+                1.. if is_open && !children.is_empty() => Some(place(above, block)),
+                2.. => Some(place(&path[..depth - 2], open[depth - 1])),
+                _ => None,
+            },
+            ..Row::new(format!("{label:<22} {words}  {from}"), Some(rel.page(block, Mark::Nothing)))
+        });
+        // A damaged page may name one child many times.
+        let opened = children.iter().position(|(child, _)| open.get(depth + 1) == Some(child));
+        let below = children.into_iter().enumerate().rev().filter(|_| is_open);
+        pending
+            .extend(below.map(|(nth, (child, key))| (child, key, depth + 1, opened == Some(nth))));
+    }
+    let intro = format!(
+        "A btree of {}. Right unfolds a branch, and Left folds it.",
+        Count(u64::from(level) + 1, "level")
+    );
+    Ok(Listing { rows, cursor: Cursor::at(cursor), ..Listing::saying(intro) })
+}
+
+pub fn buckets(world: &World, rel: &Rel, first: u32) -> Result<Listing, Error> {
+    let selected = world.selected(rel)?;
+    let files = Target::of(&selected, Some(Fork::Main), None)?.files;
+    ForkFiles::prefetch([&files].into_iter());
+    let mut pages = PageReader::new(&files, 0..0);
+    let meta = pages.peek(0).page().and_then(|page| hash::Meta::of(&page, Silent).ok());
+    let meta = meta.filter(|meta| meta.verify().is_ok()).ok_or_else(|| without_metapage(rel))?;
+    let step = MOST_ROWS as u32;
+    let mut rows = Vec::new();
+    for bucket in (first..=meta.maxbucket).take(MOST_ROWS) {
+        let (mut next, mut chain) = (Some(meta.block_of_bucket(bucket)), Vec::new());
+        while let Some(block) = next.take().filter(|block| !chain.contains(block)) {
+            let page = pages.peek(block).page();
+            let special = page
+                .and_then(|page| hash::Special::of(&page, Silent))
+                .filter(|own| own.hasho_bucket == bucket);
+            let words = match page.zip(special) {
+                Some((page, special)) => {
+                    next = special.next().filter(|_| chain.len() < MOST_OVERFLOW_PAGES);
+                    let more = if next == special.next() { "" } else { ", and the chain goes on" };
+                    format!(
+                        "{:>4} items {}{more}",
+                        page.line_pointer_count(),
+                        fullness(page.free_space())
+                    )
+                }
+                None => style::paint(style::BAD, "is no page of this bucket"),
+            };
+            let label =
+                if chain.is_empty() { format!("bucket {bucket}") } else { "  └ overflow".into() };
+            rows.push(Row::new(
+                format!("{label:<16} block {block:<9} {words}"),
+                Some(rel.page(block, Mark::Nothing)),
+            ));
+            chain.push(block);
+        }
+    }
+    let mut listing = Listing {
+        rows,
+        ..Listing::saying(format!("{}, each with its chain.", Count(meta.buckets(), "bucket")))
+    };
+    let place = |first| Place::Buckets { rel: rel.clone(), first };
+    listing.neighbours.previous = first.checked_sub(step).map(place);
+    listing.neighbours.next =
+        first.checked_add(step).filter(|&next| next <= meta.maxbucket).map(place);
+    Ok(listing)
+}

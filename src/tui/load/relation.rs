@@ -1,0 +1,146 @@
+//! One relation: its map, its diagnosis, and what belongs with it.
+
+use std::{
+    convert::Infallible,
+    ops::Range,
+    time::{Duration, Instant},
+};
+
+use super::{
+    Show, World,
+    cluster::{OPTIONS, kind_in_words, main_size},
+};
+use crate::{
+    analysis::{
+        bloat::{self, Report},
+        inspect::Target,
+        scan,
+        survey::Survey,
+    },
+    cluster::{Error, ForkFiles, Input, Relation},
+    format::page::BLOCK_SIZE,
+    output::text::{self, style},
+    progress::Progress,
+    tui::{
+        place::{Place, Rel},
+        screen::{Content, Listing, Map, Prose, Row},
+    },
+    types::{BlockNumber, Fork, Size},
+};
+
+const REDRAW: Duration = Duration::from_millis(100);
+
+/// Shows a page of each cell first, and then reads them all.
+pub fn map(
+    world: &World,
+    rel: &Rel,
+    fork: Fork,
+    zoom: Option<u32>,
+    at: BlockNumber,
+    progress: &dyn Progress,
+    show: Show,
+) -> Result<(), Error> {
+    let selected = world.selected(rel)?;
+    let (relation, rel) = (&selected.relation, Rel::of(&selected.relation));
+    if !relation.has_storage() && !relation.children.is_empty() {
+        show(Place::Family(rel.clone()), Content::Listing(family(world, &rel)?));
+        return Ok(());
+    }
+    let target = Target::of(&selected, Some(fork), None)?;
+    let files = &target.files;
+    ForkFiles::prefetch([files].into_iter());
+    let first = files.segments.first().filter(|_| relation.context.is_lone);
+    let extent = first.map_or(0, |segment| segment.blocks.start)..files.block_count();
+    let mut map = Map::new(rel.clone(), fork, extent, zoom, at);
+
+    let findings = world.findings_in(files);
+    let known = |blocks: &Range<BlockNumber>| {
+        let damaged = findings.iter().filter_map(|finding| {
+            let first = finding.block?;
+            (first < blocks.end && blocks.start <= finding.last_block.unwrap_or(first))
+                .then(|| first.max(blocks.start))
+        });
+        damaged.min()
+    };
+    let place = Place::Map { rel, fork, blocks_per_cell: zoom, at };
+    let show = |map: &Map| {
+        let mut map = map.clone();
+        map.cells
+            .iter_mut()
+            .for_each(|cell| cell.first_damaged = cell.first_damaged.or(known(&cell.blocks)));
+        show(place.clone(), Content::Map(map));
+    };
+    let survey = Survey::new(&target);
+    if !files.is_streamed() {
+        map.cells.iter_mut().for_each(|cell| *cell = survey.sample(cell.blocks.clone()));
+    }
+    show(&map);
+    if map.blocks_per_cell == 1 && !files.is_streamed() {
+        return Ok(());
+    }
+
+    progress.begin("Mapping", (map.blocks().unwrap_or_default().len() * BLOCK_SIZE) as u64);
+    let ranges: Vec<_> = map.cells.iter().map(|cell| cell.blocks.clone()).enumerate().collect();
+    let mut shown = Instant::now();
+    let read = |(nth, blocks)| (nth, survey.read(blocks, progress));
+    let Ok(()) =
+        scan::in_order(ranges.into_iter(), files.is_streamed(), read, |(nth, cell): (usize, _)| {
+            map.cells[nth] = cell;
+            if shown.elapsed() > REDRAW {
+                shown = Instant::now();
+                show(&map);
+            }
+            Ok::<_, Infallible>(())
+        });
+    show(&map);
+    Ok(())
+}
+
+pub fn measure(world: &World, rel: &Rel, progress: &dyn Progress) -> Result<Report, Error> {
+    let (selected, input) = (world.selected(rel)?, Input { progress, ..world.input.clone() });
+    Ok(bloat::measure_these(vec![&selected.relation], &world.selection, &OPTIONS, &input))
+}
+
+pub fn diagnosis(world: &World, rel: &Rel, progress: &dyn Progress) -> Prose {
+    match measure(world, rel, progress) {
+        Ok(report) => Prose::new(move |out| text::bloat::first_in_words(out, &report)),
+        Err(error) => Prose::of(error.to_string()),
+    }
+}
+
+pub fn family(world: &World, rel: &Rel) -> Result<Listing, Error> {
+    let selected = world.selected(rel)?;
+    let relation = &*selected.relation;
+    let mut rows = Vec::new();
+    let head = match world.selection.parent_of(relation) {
+        Some(parent) if relation.children.is_empty() => parent,
+        Some(parent) => {
+            rows.push(member(parent, 0));
+            relation
+        }
+        None => relation,
+    };
+    let depth = rows.len();
+    rows.push(member(head, depth));
+    for (fork, words) in
+        [(Fork::Fsm, "free space map"), (Fork::Vm, "visibility map"), (Fork::Init, "init fork")]
+    {
+        if let Some(files) = ForkFiles::open(head, fork) {
+            let text = format!("{:>8}  {}  its {words}", Size(files.len), "  ".repeat(depth));
+            rows.push(Row::new(text, Some(Rel::of(head).map(fork))));
+        }
+    }
+    for child in &head.children {
+        rows.push(member(child, depth + 1));
+        rows.extend(child.children.iter().map(|grandchild| member(grandchild, depth + 2)));
+    }
+    Ok(Listing { heading: "    size  relation".into(), rows, ..Listing::default() })
+}
+
+fn member(relation: &Relation, depth: usize) -> Row {
+    let size =
+        main_size(relation).filter(|_| relation.has_storage()).map(|len| Size(len).to_string());
+    let (rel, kind) = (Rel::of(relation), style::faint(kind_in_words(relation)));
+    let text = format!("{:>8}  {}{rel}  {kind}", size.unwrap_or_default(), "  ".repeat(depth));
+    Row::new(text, Some(rel.map(Fork::Main)))
+}

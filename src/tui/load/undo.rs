@@ -1,0 +1,217 @@
+//! zheap's undo: its logs, their records, and the chain of a slot.
+
+use std::{collections::BTreeSet, convert::Infallible};
+
+use super::{MOST_ROWS, World, fields, json_lines};
+use crate::{
+    analysis::{
+        inspect::ColumnSpan,
+        undo::{Filter, RecordView},
+    },
+    cluster::{ChainEnd, Engine, Error},
+    decode::Field,
+    output::{json::Record, text},
+    table::{OwnedValues, Values, columns_of},
+    tui::{
+        place::{Mark, Place, Rel},
+        screen::{Cursor, Item, Listing, Prose, Row, Sheet},
+    },
+    types::{BlockNumber, Count, OffsetNumber, Size, Tid, UndoPtr, Xid, printable},
+};
+
+const HEADING: &str = "undo pointer           xid  record              place        table";
+
+pub fn logs(world: &World) -> Result<Listing, Error> {
+    let logs = world.undo()?.log_summaries();
+    let rows = logs.iter().map(|log| {
+        let [discard, insert] = [log.discard, log.insert].map(text::or_unknown);
+        let (persistence, retained) =
+            (text::or_unknown(log.persistence), text::or_unknown(log.retained_len.map(Size)));
+        Row {
+            json: Some(json_lines([Record::UndoLog(log)])),
+            ..Row::new(
+                format!(
+                    "{:>4}  {persistence:<11}  {discard:<16}  {insert:<16}  {retained:>8}  {:>7}",
+                    log.log_number,
+                    Size(log.size)
+                ),
+                Some(Place::UndoRecords { log: Some(log.log_number), xid: None, from: UndoPtr(0) }),
+            )
+        }
+    });
+    Ok(Listing {
+        heading: " log  persistence  discard           insert            retained  on disk".into(),
+        rows: rows.collect(),
+        ..Listing::saying(format!(
+            "{}. Each keeps the records from discard to insert.",
+            Count(logs.len(), "undo log")
+        ))
+    })
+}
+
+fn each<T>(
+    world: &World,
+    filter: &Filter,
+    with_fields: bool,
+    make: impl Fn(&RecordView) -> T,
+) -> Result<Vec<T>, Error> {
+    let mut made = Vec::new();
+    let Ok(()) = world.undo()?.dump(filter, with_fields, |record| {
+        made.push(make(record));
+        Ok::<_, Infallible>(())
+    });
+    Ok(made)
+}
+
+fn row(record: &RecordView) -> (UndoPtr, Row) {
+    let (kind, place) = text::undo::kind_and_place(record);
+    let table = text::undo::table_name(&record.relation);
+    let row = Row {
+        text: format!("{}  {:>8}  {kind:<19} {place:<12} {table}", record.undoptr, record.xid.0),
+        target: Some(Place::UndoRecord(record.undoptr)),
+        detail: Some(Prose::of(text::undo::in_words(record))),
+        json: Some(json_lines([Record::UndoRecord(record)])),
+        ..Row::default()
+    };
+    (record.undoptr, row)
+}
+
+pub fn records(
+    world: &World,
+    log: Option<u32>,
+    xid: Option<Xid>,
+    from: UndoPtr,
+) -> Result<Listing, Error> {
+    let mut rows = each(
+        world,
+        &Filter { log, xid, from, limit: Some(MOST_ROWS as u64 + 1), ..Filter::default() },
+        false,
+        row,
+    )?;
+    let intro = if rows.is_empty() { "No such record is still kept." } else { "" };
+    let mut listing =
+        Listing { heading: HEADING.into(), detail_height: 4, ..Listing::saying(intro) };
+    let place = |from| Place::UndoRecords { log, xid, from };
+    listing.neighbours.next = rows.get(MOST_ROWS).map(|&(pointer, _)| place(pointer));
+    listing.neighbours.first = from.valid().map(|_| place(UndoPtr(0)));
+    rows.truncate(MOST_ROWS);
+    listing.rows = rows.into_iter().map(|(_, row)| row).collect();
+    Ok(listing)
+}
+
+pub fn chain(
+    world: &World,
+    start: UndoPtr,
+    block: BlockNumber,
+    lp: Option<OffsetNumber>,
+) -> Result<Listing, Error> {
+    let (mut links, end) = world.undo()?.chain(start, block, MOST_ROWS + 1);
+    let next = (links.len() > MOST_ROWS).then(|| links.pop()).flatten();
+    let pointers = Some(links.iter().map(|(pointer, _)| *pointer).collect());
+    let mut rows = each(world, &Filter { pointers, ..Filter::default() }, false, row)?;
+    rows.sort_by_key(|(own, _)| links.iter().position(|(pointer, _)| pointer == own));
+
+    let of_row = links
+        .iter()
+        .find(|(_, rows)| rows.as_ref().zip(lp).is_some_and(|(rows, lp)| rows.contains(&lp)));
+    let at = rows.iter().position(|(own, _)| of_row.is_some_and(|(pointer, _)| pointer == own));
+    let row = match (lp, at) {
+        (Some(lp), Some(_)) => format!(" The last change to lp {lp} is selected."),
+        (Some(lp), None) => format!(" None of these changed lp {lp}."),
+        (None, _) => String::new(),
+    };
+    let end = match end {
+        ChainEnd::Stopped => "It goes on after these.".into(),
+        ChainEnd::Start => "It is whole.".into(),
+        ChainEnd::Discarded => {
+            "What is older has been discarded, since no snapshot needs it.".into()
+        }
+        ChainEnd::Lost => "It ends at a record that cannot be read.".into(),
+        ChainEnd::Broken(defect) => format!("It is broken: {}.", printable(defect.message())),
+    };
+    let mut listing = Listing {
+        heading: HEADING.into(),
+        rows: rows.into_iter().map(|(_, row)| row).collect(),
+        detail_height: 4,
+        cursor: Cursor::at(at.unwrap_or(0)),
+        ..Listing::saying(format!(
+            "The undo of one slot of block {block}, newest first. {end}{row}"
+        ))
+    };
+    listing.neighbours.next = next.map(|(start, _)| Place::UndoChain { start, block, lp });
+    Ok(listing)
+}
+
+pub fn record(world: &World, pointer: UndoPtr) -> Result<Sheet, Error> {
+    let filter = Filter { pointers: Some(BTreeSet::from([pointer])), ..Filter::default() };
+    each(world, &filter, true, |record| sheet(world, record))?.pop().ok_or_else(|| {
+        Error::Unsuitable {
+            name: pointer.to_string(),
+            cause: "is no undo record that is still kept".into(),
+            advice: "`u` shows which are.".into(),
+        }
+    })
+}
+
+fn sheet(world: &World, view: &RecordView) -> Sheet {
+    let rel = Rel::named(&view.relation);
+    let row = Tid { block: view.block, lp: view.payload.first_lp.unwrap_or(view.offset) };
+    let link = |field: &Field| match field.name {
+        "urec_blkprev" => view.blkprev.valid().map(Place::UndoRecord),
+        "urec_next" => view.transaction.as_ref()?.next.valid().map(Place::UndoRecord),
+        "urec_block" => Some(rel.as_ref()?.page(view.block, Mark::Nothing)),
+        "urec_offset" => Some(rel.as_ref()?.item(row)),
+        "new_ctid" => Some(rel.as_ref()?.item(view.payload.new_ctid?)),
+        _ => None,
+    };
+    let record = view.record;
+    let mut entries = fields::by_group(view.fields.as_deref().unwrap_or_default(), link)
+        .pop()
+        .unwrap_or_default()
+        .entries;
+    let old = record.tuple_bytes().first().and_then(|first| record.bytes.element_offset(first));
+    let old = entries
+        .split_off(entries.partition_point(|entry| old.is_none_or(|old| entry.bytes.start < old)));
+    let history = rel.clone().filter(|_| row.lp > 0).map(|rel| Place::History { rel, tid: row });
+    let item = |name: &str, entries| Item {
+        name: name.into(),
+        entries,
+        history: history.clone(),
+        ..Item::default()
+    };
+    let mut items = vec![item("record", entries)];
+    if !old.is_empty() {
+        let mut old = item("old tuple", old);
+        let schema = rel
+            .as_ref()
+            .and_then(|rel| world.schema(&world.selected(rel).ok()?.relation, false).ok());
+        let columns = columns_of(Engine::Zheap, record.tuple_bytes())
+            .ok()
+            .filter(|_| record.head.urec_type.saves_version());
+        if let Some((schema, columns)) = schema.zip(columns) {
+            let mut values = Values::new(&schema);
+            values.read(columns, &mut || false);
+            let values = OwnedValues::from(&values);
+            old.text = format!("old tuple: {}", text::page::values_in_line(&values, 30));
+            fields::add_columns(
+                &mut old,
+                &values,
+                &ColumnSpan::all(columns, &schema, record.bytes),
+                &schema,
+                rel.as_ref(),
+            );
+        }
+        items.push(old);
+    }
+    items.iter_mut().for_each(fields::summarize);
+    let mut sheet = Sheet {
+        summary: Prose::of(text::undo::in_words(view)),
+        bytes: record.bytes.to_vec(),
+        json: json_lines([Record::UndoRecord(view)]),
+        items,
+        ..Sheet::default()
+    };
+    sheet.neighbours.previous = view.blkprev.valid().map(Place::UndoRecord);
+    sheet.select(Default::default(), sheet.items.len() - 1);
+    sheet
+}

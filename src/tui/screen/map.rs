@@ -1,0 +1,155 @@
+//! A fork, or a part of it, in a fixed number of cells.
+
+use std::ops::Range;
+
+use super::{Cursor, Neighbours, Pane};
+use crate::{
+    analysis::survey::Patch,
+    tui::{
+        keymap::Motion,
+        place::{Mark, Place, Rel},
+    },
+    types::{BlockNumber, Fork, named},
+};
+
+/// What the colours stand for.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Lens {
+    #[default]
+    Waste,
+    Dead,
+    Free,
+    Kind,
+    Age,
+    Damage,
+}
+
+named!(Lens {
+    Waste => "waste",
+    Dead => "dead space",
+    Free => "free space",
+    Kind => "page kind",
+    Age => "last change",
+    Damage => "damage",
+});
+
+impl Lens {
+    pub fn next(self) -> Self {
+        [Self::Dead, Self::Free, Self::Kind, Self::Age, Self::Damage, Self::Waste][self as usize]
+    }
+}
+
+#[derive(Clone)]
+pub struct Map {
+    pub rel: Rel,
+    pub fork: Fork,
+    /// All the fork's blocks.
+    pub extent: Range<BlockNumber>,
+    pub blocks_per_cell: u32,
+    pub cells: Vec<Patch>,
+    pub at: usize,
+    pub focus: Pane,
+    /// Its place is the first line in view.
+    pub report: Cursor,
+    pub report_overflow: usize,
+}
+
+impl Map {
+    pub const COLUMNS: usize = 64;
+    pub const CELLS: u32 = 512;
+    const ZOOM_STEP: u32 = 8;
+
+    /// With the cells around block `at`, and nothing known of them yet.
+    pub fn new(
+        rel: Rel,
+        fork: Fork,
+        extent: Range<BlockNumber>,
+        zoom: Option<u32>,
+        at: BlockNumber,
+    ) -> Self {
+        let whole = (extent.len() as u32).div_ceil(Self::CELLS).max(1);
+        let blocks_per_cell = zoom.unwrap_or(whole).min(whole);
+        let cell =
+            at.min(extent.end.saturating_sub(1)).saturating_sub(extent.start) / blocks_per_cell;
+        let first = extent.start + (cell - cell % Self::CELLS) * blocks_per_cell;
+        let patch = |start: u32| Patch {
+            blocks: start..extent.end.min(start.saturating_add(blocks_per_cell)),
+            ..Patch::default()
+        };
+        let starts = (first..extent.end).step_by(blocks_per_cell as usize);
+        Self {
+            cells: starts.take(Self::CELLS as usize).map(patch).collect(),
+            at: (cell % Self::CELLS) as usize,
+            rel,
+            fork,
+            extent,
+            blocks_per_cell,
+            focus: Pane::Main,
+            report: Cursor::default(),
+            report_overflow: 0,
+        }
+    }
+
+    pub fn blocks(&self) -> Option<Range<BlockNumber>> {
+        Some(self.cells.first()?.blocks.start..self.cells.last()?.blocks.end)
+    }
+
+    fn place(&self, blocks_per_cell: u32, at: BlockNumber) -> Place {
+        let blocks_per_cell = Some(blocks_per_cell.max(1));
+        Place::Map { rel: self.rel.clone(), fork: self.fork, blocks_per_cell, at }
+    }
+
+    fn block(&self) -> Option<BlockNumber> {
+        self.cells.get(self.at).map(|cell| cell.first_damaged.unwrap_or(cell.blocks.start))
+    }
+
+    /// The selected page, or a map that the selected cell fills.
+    pub fn target(&self) -> Option<Place> {
+        let block = self.block()?;
+        Some(match self.blocks_per_cell {
+            1 => Place::Page { rel: self.rel.clone(), fork: self.fork, block, mark: Mark::Nothing },
+            several => self.place(several.div_ceil(Self::CELLS), block),
+        })
+    }
+
+    pub fn closer(&self) -> Option<Place> {
+        let block = self.block().filter(|_| self.blocks_per_cell > 1)?;
+        Some(self.place(self.blocks_per_cell / Self::ZOOM_STEP, block))
+    }
+
+    pub fn farther(&self) -> Option<Place> {
+        let block = self.block().filter(|_| self.blocks().as_ref() != Some(&self.extent))?;
+        Some(self.place(self.blocks_per_cell * Self::ZOOM_STEP, block))
+    }
+
+    pub fn neighbours(&self) -> Neighbours {
+        let Range { start, end } = self.blocks().unwrap_or(self.extent.clone());
+        Neighbours {
+            previous: (start > self.extent.start)
+                .then(|| self.place(self.blocks_per_cell, start - 1)),
+            next: (end < self.extent.end).then(|| self.place(self.blocks_per_cell, end)),
+            ..Neighbours::default()
+        }
+    }
+
+    pub fn shift(&mut self, motion: Motion) {
+        let last = self.cells.len().saturating_sub(1);
+        self.at = match (self.focus, motion) {
+            (Pane::Report, _) | (_, Motion::PageUp | Motion::PageDown) => {
+                return self.report.shift(motion, self.report_overflow + 1);
+            }
+            (_, Motion::Left) => self.at.saturating_sub(1),
+            (_, Motion::Right) => last.min(self.at + 1),
+            (_, Motion::Up) => self.at.checked_sub(Self::COLUMNS).unwrap_or(self.at),
+            (_, Motion::Down) if self.at / Self::COLUMNS == last / Self::COLUMNS => self.at,
+            (_, Motion::Down) => last.min(self.at + Self::COLUMNS),
+            (_, Motion::First) => 0,
+            (_, Motion::Last) => last,
+        };
+    }
+
+    pub(super) fn inherit(&mut self, old: &Self) {
+        self.at = old.at.min(self.cells.len().saturating_sub(1));
+        (self.focus, self.report) = (old.focus, old.report);
+    }
+}
