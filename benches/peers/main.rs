@@ -1,10 +1,12 @@
 //! Times pgstrata beside its peers and `cat`, on data that a real server writes. `benches/run` runs it.
 //!
 //! An argument sets the size in pgbench's scale units: the default of 78 is about 1 GB of table.
+//! With `browse` as another, only the browser is measured, on the table as it was loaded.
 
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod browse;
 mod measure;
 
 use std::{
@@ -35,7 +37,8 @@ fn main() {
         "--scale",
         &scale.to_string(),
     ]));
-    Sessions::run(&server, include_str!("bloat.sql"));
+    let is_only_browser = env::args().any(|argument| argument == "browse");
+    Sessions::run(&server, if is_only_browser { "CHECKPOINT;" } else { include_str!("bloat.sql") });
 
     let cores = thread::available_parallelism().unwrap();
     println!(
@@ -44,6 +47,10 @@ fn main() {
     );
     let mut client = server.connect("postgres");
     let accounts = files(&server, &mut client, "pgbench_accounts");
+    browse::run(&server.pgdata(), measure::megabytes(&accounts));
+    if is_only_browser {
+        return;
+    }
     let mut table = Table::default();
     table.add(Comparison {
         pgdata: &server.pgdata(),

@@ -66,7 +66,7 @@ impl Table {
             "Peak memory",
         ]);
         println!(
-            "Medians of {ROUNDS} runs; a ratio above 1 means that pgstrata is faster.\n\n{}",
+            "\nMedians of {ROUNDS} runs; a ratio above 1 means that pgstrata is faster.\n\n{}",
             table.add_rows(self.0)
         );
     }
@@ -91,7 +91,7 @@ fn pgstrata(pgdata: &Path, arguments: &str) -> Command {
     command
 }
 
-fn megabytes(files: &[PathBuf]) -> f64 {
+pub fn megabytes(files: &[PathBuf]) -> f64 {
     files.iter().map(|file| file.metadata().unwrap().len()).sum::<u64>() as f64 / MEGABYTE
 }
 
@@ -108,7 +108,7 @@ fn seconds<T>(job: impl FnOnce() -> T) -> f64 {
     start.elapsed().as_secs_f64()
 }
 
-fn median(mut times: Vec<f64>) -> f64 {
+pub fn median(mut times: Vec<f64>) -> f64 {
     times.sort_by(f64::total_cmp);
     times[times.len() / 2]
 }

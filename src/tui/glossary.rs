@@ -10,7 +10,7 @@ pub fn explain(name: &str) -> Option<&'static str> {
         "pd_pagesize_version" => "The page size, with the layout version in its low byte.",
         "pd_prune_xid" => "The oldest deleter whose rows are not yet pruned, or 0.",
         "ItemIdData" => {
-            "The line pointer. lp_flags: 0 unused, 1 in use, 2 redirect (deleted in zheap), 3 dead."
+            "The line pointer. Flags: 0 unused, 1 used, 2 redirect (zheap: deleted), 3 dead."
         }
         "t_xmin" => "The transaction that wrote this version.",
         "t_xmax" => "The transaction or multixact that deleted, updated or locked it, or 0.",

@@ -100,7 +100,7 @@ pub const BINDINGS: &[Binding] = bindings! {
     Action::Save, [Char('e')], "save", "Save what is selected as JSON";
     Action::Reload, [Char('r')], "reload", "Read the files again";
     Action::Follow, [Char('R')], "follow", "Read this page every second, and mark what changes";
-    Action::Top, [Char('~')], "top", "The whole cluster";
+    Action::Top, [Char('~')], "", "The whole cluster";
     Action::Help, [Char('?')], "help", "These keys";
     Action::Quit, [Char('q')], "quit", "Leave. Also Ctrl-C";
 };

@@ -179,6 +179,13 @@ impl Place {
         })
     }
 
+    /// Its crumbs, without the name of a relation that `here` has too.
+    pub fn way_from(&self, here: &Self) -> String {
+        let crumbs = self.crumbs();
+        let is_shared = self.rel().is_some() && self.rel() == here.rel() && crumbs.len() > 1;
+        crumbs[is_shared.into()..].join(" › ")
+    }
+
     /// The way to it from the cluster.
     pub fn crumbs(&self) -> Vec<String> {
         let mut crumbs = Vec::new();

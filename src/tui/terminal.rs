@@ -53,3 +53,39 @@ pub fn with<T>(
 fn release() -> io::Result<()> {
     execute!(stdout(), DisableMouseCapture, Show)
 }
+
+#[cfg(test)]
+#[path = "../../tests/support/terminal.rs"]
+#[allow(dead_code, reason = "it is shared with the integration tests")]
+mod pseudo;
+
+#[cfg(test)]
+mod tests {
+    use std::{env, sync::mpsc};
+
+    use super::{pseudo::Terminal, *};
+
+    /// No input makes the browser panic, so the test runs itself again as a program that does.
+    #[test]
+    fn a_panic_restores_the_terminal_and_can_be_read() {
+        if let Ok(place) = env::var("PANICS_IN") {
+            let fail = || panic!("on purpose");
+            let outcome: io::Result<()> = with(mpsc::channel().0, |terminal| {
+                terminal.draw(|frame| frame.render_widget("drawn", frame.area()))?;
+                if place == "worker" {
+                    panic::resume_unwind(thread::spawn(fail).join().unwrap_err())
+                } else {
+                    fail()
+                }
+            });
+            unreachable!("{outcome:?}");
+        }
+        let program = env::current_exe().unwrap();
+        for place in ["main", "worker"] {
+            let words = [program.as_os_str(), "a_panic_restores".as_ref(), "--nocapture".as_ref()];
+            let mut terminal = Terminal::start(&words, &[("PANICS_IN", place)]);
+            assert_eq!(terminal.ends(), 101);
+            assert!(String::from_utf8_lossy(&terminal.shows("on purpose").raw).contains("drawn"));
+        }
+    }
+}

@@ -257,17 +257,19 @@ impl App {
         selected.as_ref().unwrap_or(&self.screen.place).rel().map(|(rel, fork)| (rel.clone(), fork))
     }
 
+    /// A row that has no record of its own stands for what it leads to.
     fn selected_json(&self) -> Option<Saved> {
         let json = match &self.screen.content {
-            Content::Overview(_) | Content::Map(_) => {
-                return Some(Saved::Bloat(self.rel_at_hand()?.0));
-            }
-            Content::Listing(listing) => listing.selected()?.json.as_ref()?,
-            Content::Sheet(sheet) => {
-                sheet.selected_item().and_then(|item| item.json.as_ref()).unwrap_or(&sheet.json)
-            }
+            Content::Map(map) => return Some(Saved::Bloat(map.rel.clone())),
+            Content::Overview(_) => None,
+            Content::Listing(listing) => listing.selected()?.json.as_ref(),
+            Content::Sheet(sheet) => Some(sheet.selected_json()),
         };
-        Some(Saved::Json(json.clone()))
+        json.cloned().map(Saved::Json).or_else(|| match self.target()? {
+            Place::Map { rel, .. } => Some(Saved::Bloat(rel)),
+            Place::Page { rel, fork, block, mark } => Some(Saved::Page(rel, fork, block, mark)),
+            _ => None,
+        })
     }
 
     fn turn_focus(&mut self, steps: usize) {

@@ -14,13 +14,14 @@ use std::{
 use super::{
     Event,
     load::{self, Origin, World},
-    place::{Place, Rel},
+    place::{Mark, Place, Rel},
     screen::{Census, Content, Measure, Prose},
 };
 use crate::{
     cluster::Error,
     finding::Severity,
     progress::{Abandoned, Progress},
+    types::{BlockNumber, Fork},
 };
 
 pub enum Request {
@@ -42,6 +43,8 @@ pub enum Request {
 pub enum Saved {
     Json(String),
     Bloat(Rel),
+    /// The item that is marked, or else the whole.
+    Page(Rel, Fork, BlockNumber, Mark),
 }
 
 pub enum Reply {

@@ -10,6 +10,7 @@ mod oracle;
 mod run;
 
 mod archives;
+mod browse;
 mod check;
 mod command_line;
 mod damage;

@@ -5,4 +5,5 @@
 pub mod capture;
 pub mod script;
 pub mod server;
+pub mod terminal;
 pub mod wal;

@@ -15,6 +15,9 @@ use crate::{
 
 const MOST_CHARACTERS: usize = 200;
 
+/// The item of the bytes that belong to no structure.
+pub const OTHER_BYTES: &str = "other bytes";
+
 /// An item for each group of fields, in the order that they first come.
 pub fn by_group(fields: &[FieldView], link: impl Fn(&Field) -> Option<Place>) -> Vec<Item> {
     let mut items = Vec::<Item>::new();
@@ -34,7 +37,7 @@ fn item_name(group: &str) -> String {
     match group.split_once('[').map(|(noun, rest)| (noun, rest.split(']').next().unwrap_or(rest))) {
         Some(("lp" | "tuple" | "item" | "entry", number)) => format!("lp {number}"),
         Some((noun, number)) => format!("{noun} {number}"),
-        None if group.is_empty() => "other bytes".into(),
+        None if group.is_empty() => OTHER_BYTES.into(),
         None => group.into(),
     }
 }
@@ -92,6 +95,9 @@ pub fn add_columns(
     let after = holder.map_or(item.entries.len(), |holder| holder + 1);
     item.entries
         .splice(after..after, schema.shown.iter().zip(row.values.iter().flatten()).map(column));
+    let mut columns = item.entries.iter().filter(|entry| entry.attnum.is_some());
+    item.link =
+        item.link.take().or_else(|| columns.find_map(|column| column.link.as_deref().cloned()));
 }
 
 /// An item that has no line of its own gets its first fields for one.

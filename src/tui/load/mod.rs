@@ -18,7 +18,7 @@ pub use relation::diagnosis;
 pub use world::{Origin, World};
 
 use super::{
-    place::Place,
+    place::{Mark, Place},
     screen::{Content, Listing},
     worker::Saved,
 };
@@ -85,6 +85,10 @@ pub fn save(
     let target = folder::outside(path, world.selection.cluster.as_ref(), world.named_paths())?;
     let json = match saved {
         Saved::Json(json) => json,
+        Saved::Page(rel, fork, block, mark) => {
+            let sheet = page::stored(world, &rel, fork, block, &mark)?;
+            if matches!(mark, Mark::Nothing) { &sheet.json } else { sheet.selected_json() }.clone()
+        }
         Saved::Bloat(rel) => {
             let report = relation::measure(world, &rel, progress)?;
             let nodes: Vec<_> = report.nodes.iter().collect();

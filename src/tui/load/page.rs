@@ -20,8 +20,10 @@ use crate::{
         place::{Anchor, Mark, Place, Rel},
         screen::{Entry, Item, Prose, Sheet},
     },
-    types::{BlockNumber, Fork, INVALID_BLOCK, Lsn, OffsetNumber, Tid, UndoPtr, printable},
+    types::{BlockNumber, Fork, INVALID_BLOCK, Lsn, OffsetNumber, Tid, printable},
 };
+
+const UNUSED_SLOTS: &str = "unused slots";
 
 pub fn stored(
     world: &World,
@@ -144,7 +146,11 @@ impl Links<'_> {
         }
         // What is the page's own goes before its items, which can be hundreds.
         items.sort_by_key(|item| {
-            (item.name != "header", item.name == "other bytes" || item.name.is_empty(), item.lp)
+            (
+                item.name != "header",
+                [UNUSED_SLOTS, fields::OTHER_BYTES, ""].contains(&&*item.name),
+                item.lp,
+            )
         });
         items.iter_mut().for_each(fields::summarize);
         Sheet {
@@ -218,11 +224,7 @@ impl Links<'_> {
                 let slot = slots.find(|slot| slot.slot_id == row.slot);
                 (item.slot, item.history) =
                     (row.slot.filter(|&slot| slot > 0), history.filter(|_| row.state.is_some()));
-                lead(
-                    item,
-                    "t_infomask2",
-                    slot.and_then(|slot| chain(slot.undoptr, own.block, Some(lp))),
-                );
+                lead(item, "t_infomask2", slot.and_then(|slot| chain(slot, own.block, Some(lp))));
                 self.describe(item, lp, row, &row.values);
             }
             Body::Btree(body) => {
@@ -274,21 +276,27 @@ impl Links<'_> {
     }
 
     fn add_slots(&self, items: &mut Vec<Item>, body: &ZheapBody) {
+        let mut unused = Item { name: UNUSED_SLOTS.into(), ..Item::default() };
         for slot in body.slots.iter().chain(&body.tpd_slots) {
             let users =
                 body.items.iter().filter(|item| item.slot == slot.slot_id).map(|item| item.lp);
             let name = format!("slot {}", slot.slot_id.unwrap_or(0));
             let is_used = slot.status.is_some() || slot.undoptr.valid().is_some();
             let mut item = match items.iter().position(|item| item.name == name) {
+                Some(on_page) if !is_used => {
+                    unused.entries.extend(items.remove(on_page).entries);
+                    continue;
+                }
                 Some(on_page) => items.remove(on_page),
                 None if is_used => Item { name, ..Item::default() },
                 None => continue,
             };
             (item.slot, item.text) =
                 (slot.slot_id, slot_in_words(slot, &users.collect::<Vec<_>>()));
-            lead(&mut item, "urec_ptr", chain(slot.undoptr, self.view.block, None));
+            lead(&mut item, "urec_ptr", chain(slot, self.view.block, None));
             items.push(item);
         }
+        items.extend((!unused.entries.is_empty()).then_some(unused));
         let name = format!("slot {}", body.slots.len() + 1);
         if let Some((tpd, position)) = body.tpd.zip(items.iter().position(|item| item.name == name))
         {
@@ -313,16 +321,17 @@ impl Links<'_> {
                 entry.tpe_num_slots, entry.blkno, entry.tpe_flags
             );
             let pointers = item.entries.iter_mut().filter(|field| field.name == "urec_ptr");
-            for (field, &SlotView { undoptr, .. }) in pointers.zip(&entry.slots) {
-                field.link = chain(undoptr, entry.blkno, None).map(Box::new);
+            for (field, slot) in pointers.zip(&entry.slots) {
+                field.link = chain(slot, entry.blkno, None).map(Box::new);
             }
             self.describe(item, entry.lp, entry, &OwnedValues::default());
         }
     }
 }
 
-fn chain(start: UndoPtr, block: BlockNumber, lp: Option<OffsetNumber>) -> Option<Place> {
-    Some(Place::UndoChain { start: start.valid()?, block, lp })
+fn chain(slot: &SlotView, block: BlockNumber, lp: Option<OffsetNumber>) -> Option<Place> {
+    let start = slot.undoptr.valid().filter(|_| slot.undo_discarded != Some(true))?;
+    Some(Place::UndoChain { start, block, lp })
 }
 
 /// Has an item, and the field that holds its pointer, lead somewhere.

@@ -74,6 +74,9 @@ pub fn map(
     if !files.is_streamed() {
         map.cells.iter_mut().for_each(|cell| *cell = survey.sample(cell.blocks.clone()));
     }
+    if map.cells.len() > 1 && map.cells[map.at].space.metapage > 0 && map.blocks_per_cell == 1 {
+        map.at = 1;
+    }
     show(&map);
     if map.blocks_per_cell == 1 && !files.is_streamed() {
         return Ok(());

@@ -16,7 +16,7 @@ use crate::{
         place::{Mark, Place, Rel},
         screen::{Cursor, Item, Listing, Prose, Row, Sheet},
     },
-    types::{BlockNumber, Count, OffsetNumber, Size, Tid, UndoPtr, Xid, printable},
+    types::{BlockNumber, Count, OffsetNumber, Quoted, Size, Tid, UndoPtr, Xid, printable},
 };
 
 const HEADING: &str = "undo pointer           xid  record              place        table";
@@ -65,7 +65,8 @@ fn each<T>(
 
 fn row(record: &RecordView) -> (UndoPtr, Row) {
     let (kind, place) = text::undo::kind_and_place(record);
-    let table = text::undo::table_name(&record.relation);
+    let table = record.relation.name.as_deref().map(|name| Quoted(name).to_string());
+    let table = table.unwrap_or_else(|| text::undo::table_name(&record.relation));
     let row = Row {
         text: format!("{}  {:>8}  {kind:<19} {place:<12} {table}", record.undoptr, record.xid.0),
         target: Some(Place::UndoRecord(record.undoptr)),

@@ -130,7 +130,12 @@ impl Prose {
 
     pub fn lines(&self, width: u16) -> Vec<String> {
         let written = text::to_string(width.into(), &*self.0);
-        written.trim_matches('\n').lines().map(String::from).collect()
+        // Reports leave SQL and long words whole, and a pane would cut them.
+        let pieces = |line| match textwrap::core::display_width(line) > width.into() {
+            true => textwrap::wrap(line, usize::from(width)),
+            false => vec![line.into()],
+        };
+        written.trim_matches('\n').lines().flat_map(pieces).map(String::from).collect()
     }
 }
 

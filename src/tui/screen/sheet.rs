@@ -67,6 +67,11 @@ impl Sheet {
         self.selected_item()?.entries.get(self.entry.at)
     }
 
+    /// That of the whole, for an item that has none.
+    pub fn selected_json(&self) -> &String {
+        self.selected_item().and_then(|item| item.json.as_ref()).unwrap_or(&self.json)
+    }
+
     pub fn target(&self) -> Option<&Place> {
         match self.focus {
             Pane::Main => self.selected_item()?.link.as_ref(),

@@ -89,7 +89,8 @@ fn cells(canvas: &mut Canvas, area: &mut Rect, map: &Map, lens: Lens) {
     }
     let mut used = Vec::new();
     inks.iter().for_each(|ink| used.extend((!used.contains(ink)).then_some(*ink)));
-    used.sort_by_key(|ink| "·░▒▓█x".chars().position(|glyph| glyph == ink.glyph));
+    let order = if lens == Lens::Waste { "█▓x░·" } else { "·░▒▓█" };
+    used.sort_by_key(|ink| order.chars().position(|glyph| glyph == ink.glyph));
     // A space that does not break keeps each key with its meaning.
     let keys: Vec<_> = used.iter().map(|ink| ink.key().replace(' ', "\u{a0}")).collect();
     let span = if lens == Lens::Age { format!("  of {ages}") } else { String::new() };

@@ -31,7 +31,7 @@ pub fn draw(frame: &mut Frame, app: &mut App, activity: Option<String>, has_colo
     } else {
         let [title, body, footer] = Layout::vertical([Length(1), Fill(1), Length(2)]).areas(area);
         frame::title(&mut canvas, title, app, activity);
-        let target = app.target();
+        let leads = app.target().map(|target| target.way_from(&app.screen.place));
         match (&mut app.screen.content, &app.census) {
             (Content::Overview(overview), Some(census)) => {
                 overview::draw(&mut canvas, body, overview, census)
@@ -42,7 +42,7 @@ pub fn draw(frame: &mut Frame, app: &mut App, activity: Option<String>, has_colo
                 let diagnosis = app.diagnoses.get(&map.rel);
                 map::draw(&mut canvas, body, map, app.lens, diagnosis)
             }
-            (Content::Sheet(sheet), _) => sheet::draw(&mut canvas, body, sheet, target.as_ref()),
+            (Content::Sheet(sheet), _) => sheet::draw(&mut canvas, body, sheet, leads),
         }
         caret = frame::footer(&mut canvas, footer, app);
     }

@@ -13,7 +13,7 @@ use crate::{
 
 pub fn draw(canvas: &mut Canvas, mut area: Rect, overview: &mut Overview, census: &Census) {
     let currency = census.currency.lines(area.width);
-    canvas.lines(take_top(&mut area, currency.len().min(2)), &currency);
+    canvas.lines(take_top(&mut area, currency.len().min(3)), &currency);
     let title = |key, title: &str| match overview.sort == key {
         true => format!("▾{title}"),
         false => title.into(),

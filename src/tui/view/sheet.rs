@@ -17,7 +17,6 @@ use crate::{
     tui::{
         app::Spot,
         glossary,
-        place::Place,
         screen::{Entry, Pane, Prose, Sheet},
     },
 };
@@ -28,14 +27,17 @@ const WIDE: u16 = 124;
 /// The offset, and the gap after it.
 const OFFSET_WIDTH: usize = 6;
 
-pub fn draw(canvas: &mut Canvas, mut area: Rect, sheet: &mut Sheet, target: Option<&Place>) {
+pub fn draw(canvas: &mut Canvas, mut area: Rect, sheet: &mut Sheet, leads: Option<String>) {
     let (summary, height) = (sheet.summary.lines(area.width), usize::from(area.height));
     canvas.lines(take_top(&mut area, summary.len().min(height / 5)), &summary);
     if !sheet.regions.is_empty() {
         picture(canvas, &mut area, sheet, (height / 10).clamp(1, 6));
     }
     let status = take_bottom(&mut area, 2);
-    canvas.lines(status, &Prose::of(in_words(sheet, target)).lines(status.width));
+    match &in_words(sheet, leads)[..] {
+        [only] => canvas.lines(status, &Prose::of(only).lines(status.width)),
+        both => canvas.lines(status, both),
+    }
 
     let item_height = (sheet.items.len() + 1).min(usize::from(area.height) * 9 / 20);
     items(canvas, take_top(&mut area, item_height), sheet);
@@ -58,25 +60,24 @@ fn of_item(sheet: &Sheet) -> Vec<Range<usize>> {
 
 fn picture(canvas: &mut Canvas, area: &mut Rect, sheet: &Sheet, rows: usize) {
     let (width, selected) = (usize::from(area.width), of_item(sheet));
-    let cell_len = sheet.regions.len().div_ceil(width * rows);
-    let cells: Vec<_> = sheet
-        .regions
-        .chunks(cell_len)
-        .map(|cell| Ink::from(page_picture::commonest(cell)))
-        .collect();
-    let mut starts = (0..).step_by(cell_len);
-    for row in cells.chunks(width) {
+    let start_of = |cell: usize| cell * sheet.regions.len() / (width * rows);
+    for first in (0..rows).map(|row| row * width) {
+        let cells = (first..first + width).map(|cell| start_of(cell)..start_of(cell + 1));
+        let inks: Vec<_> = cells
+            .clone()
+            .map(|bytes| Ink::from(page_picture::commonest(&sheet.regions[bytes])))
+            .collect();
         let line = take_top(area, 1);
-        canvas.line(line, &Ink::draw(row));
-        for (cell, start) in line.columns().take(row.len()).zip(&mut starts) {
-            let bytes = start..sheet.bytes.len().min(start + cell_len);
+        canvas.line(line, &Ink::draw(&inks));
+        for (cell, bytes) in line.columns().zip(cells) {
             let position = Position::new(cell.x, cell.y);
-            canvas.spots.push((cell, Spot::Within(Pane::Hex, start)));
+            canvas.spots.push((cell, Spot::Within(Pane::Hex, bytes.start)));
             if bytes.contains(&sheet.byte) {
                 canvas.put(position, '◆', Modifier::REVERSED | Modifier::BOLD);
             } else if sheet.has_changed(&bytes) {
                 canvas.put(position, '*', Modifier::BOLD);
-            } else if selected.iter().any(|own| bytes.contains(&own.start) && !own.is_empty()) {
+            } else if selected.iter().any(|own| own.start.max(bytes.start) < own.end.min(bytes.end))
+            {
                 canvas.put(position, '◇', Modifier::BOLD);
             }
         }
@@ -178,35 +179,30 @@ fn hex(canvas: &mut Canvas, mut area: Rect, sheet: &mut Sheet) {
     }
 }
 
-/// What is selected, what it means, and where it leads.
-fn in_words(sheet: &Sheet, target: Option<&Place>) -> String {
-    let (Some(item), entry) = (sheet.selected_item(), sheet.selected_entry()) else {
-        return String::new();
-    };
-    let leads = target.map(|place| {
-        style::paint(style::FRAME, format_args!("Enter → {}", place.crumbs().join(" › ")))
-    });
-    let (what, meaning) = match entry.filter(|_| sheet.focus != Pane::Main) {
+/// What is selected and where it leads, and then its values or its meaning.
+fn in_words(sheet: &Sheet, leads: Option<String>) -> Vec<String> {
+    let Some(item) = sheet.selected_item() else { return Vec::new() };
+    let leads = leads.map(|way| style::paint(style::FRAME, format_args!("Enter → {way}")));
+    let lines = match sheet.selected_entry().filter(|_| sheet.focus != Pane::Main) {
         None => {
             let columns = item.entries.iter().filter(|entry| entry.attnum.is_some());
-            let pairs = columns.map(|entry| {
-                format!("{}{}", style::faint(format_args!("{}=", entry.name.trim())), entry.value)
-            });
-            let pairs = pairs.collect::<Vec<_>>().join("  ");
-            let words = [leads, Some(pairs).filter(|pairs| !pairs.is_empty())];
-            return words.into_iter().flatten().collect::<Vec<_>>().join("\n");
+            let pair = |Entry { name, value, .. }: &Entry| {
+                format!("{}{value}", style::faint(format_args!("{}=", name.trim())))
+            };
+            [columns.map(pair).collect::<Vec<_>>().join("  "), leads.unwrap_or_default()]
         }
         Some(Entry { name, value, bytes, attnum, .. }) => {
             let place = match sheet.focus {
                 Pane::Hex => format!("Byte {} is in {}: ", sheet.byte, item.name),
                 _ if bytes.is_empty() => String::new(),
+                _ if bytes.len() == 1 => format!("Byte {}: ", bytes.start),
                 _ => format!("Bytes {} to {}: ", bytes.start, bytes.end - 1),
             };
             let equals = if value.is_empty() { "" } else { " = " };
             let meaning = glossary::explain(name.trim()).filter(|_| attnum.is_none());
-            (format!("{place}{}{equals}{value}", style::strong(name.trim())), meaning)
+            let second: Vec<_> = leads.into_iter().chain(meaning.map(String::from)).collect();
+            [format!("{place}{}{equals}{value}", style::strong(name.trim())), second.join("  ")]
         }
     };
-    let first = [Some(what), leads].into_iter().flatten().collect::<Vec<_>>().join("  ");
-    format!("{first}\n{}", meaning.unwrap_or_default())
+    lines.into_iter().filter(|line| !line.is_empty()).collect()
 }

@@ -159,7 +159,9 @@ fn slots<'a>(
 pub fn slot_in_words(slot: &SlotView, users: &[u16]) -> String {
     let discarded = if slot.undo_discarded == Some(true) { " (discarded)" } else { "" };
     let words = [
-        Some(slot.status.map_or("free".into(), |status| format!("xid {} {status}", slot.xid))),
+        Some(slot.status.map_or("free".into(), |status| {
+            format!("xid {} {}", slot.xid, status.name().replace('_', " "))
+        })),
         (!users.is_empty()).then(|| format!("used by lp {}", ranges(users))),
         slot.undoptr.valid().map(|pointer| format!("undo {pointer}{discarded}")),
     ];
