@@ -19,6 +19,9 @@ _pgstrata() {
             pgstrata,bloat)
                 cmd="pgstrata__subcmd__bloat"
                 ;;
+            pgstrata,browse)
+                cmd="pgstrata__subcmd__browse"
+                ;;
             pgstrata,check)
                 cmd="pgstrata__subcmd__check"
                 ;;
@@ -51,6 +54,9 @@ _pgstrata() {
                 ;;
             pgstrata__subcmd__help,bloat)
                 cmd="pgstrata__subcmd__help__subcmd__bloat"
+                ;;
+            pgstrata__subcmd__help,browse)
+                cmd="pgstrata__subcmd__help__subcmd__browse"
                 ;;
             pgstrata__subcmd__help,check)
                 cmd="pgstrata__subcmd__help__subcmd__check"
@@ -155,7 +161,7 @@ _pgstrata() {
 
     case "${cmd}" in
         pgstrata)
-            opts="-D -d -T -j -h -V --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help --version info ls bloat check page rows history undo wal completions help"
+            opts="-D -d -T -j -h -V --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help --version info ls bloat check page rows history undo wal browse completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -263,6 +269,92 @@ _pgstrata() {
                     return 0
                     ;;
                 --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --pgdata)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -D)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --dbname)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --unfinished)
+                    COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --jobs)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -j)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        pgstrata__subcmd__browse)
+            opts="-b -D -d -T -j -h --block --columns --toast --encoding --pgdata --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --block)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -b)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --columns)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --toast)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --encoding)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -462,7 +554,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__help)
-            opts="info ls bloat check page rows history undo wal completions help"
+            opts="info ls bloat check page rows history undo wal browse completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -476,6 +568,20 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__help__subcmd__bloat)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        pgstrata__subcmd__help__subcmd__browse)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )

@@ -45,6 +45,7 @@ complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "rows" -d 'Give me
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "history" -d 'What happened to this row: its versions, who wrote them and when'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "undo" -d 'What is in zheap\'s undo'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "wal" -d 'What is in the WAL, and who wrote it'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "browse" -d 'Look through it all in the terminal, from the whole cluster down to one byte'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "completions" -d 'Completions for a shell'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
@@ -352,6 +353,21 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from help" -f -a "stats" -d 'The bytes by table, relation, type or transaction, and over time'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from help" -f -a "images" -d 'Saves full-page images as files that `pgstrata page` opens'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s b -l block -d 'The block to start at' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l columns -d 'The columns of a file that no catalog describes, such as \'id int, name text\'' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l toast -d 'The file of its TOAST table' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l encoding -d 'The encoding of its text [default: the database\'s]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
@@ -363,17 +379,18 @@ always\t''
 never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l json -d 'JSON Lines on standard output'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "info" -d 'What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "bloat" -d 'Where the space is, why, and what would give it back'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "check" -d 'Whether anything is damaged: files, pages, rows, indexes, and each against the others'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "rows" -d 'Give me the data: live rows, deleted ones, or those of an older snapshot'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "history" -d 'What happened to this row: its versions, who wrote them and when'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "undo" -d 'What is in zheap\'s undo'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "wal" -d 'What is in the WAL, and who wrote it'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "completions" -d 'Completions for a shell'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "info" -d 'What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "bloat" -d 'Where the space is, why, and what would give it back'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "check" -d 'Whether anything is damaged: files, pages, rows, indexes, and each against the others'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "rows" -d 'Give me the data: live rows, deleted ones, or those of an older snapshot'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "history" -d 'What happened to this row: its versions, who wrote them and when'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "undo" -d 'What is in zheap\'s undo'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "wal" -d 'What is in the WAL, and who wrote it'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "browse" -d 'Look through it all in the terminal, from the whole cluster down to one byte'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "completions" -d 'Completions for a shell'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "logs" -d 'Each log, with its discard, insert and end pointers'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "dump" -d 'The records, by log and in the order written'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "stats" -d 'The bytes by table, type and transaction, and the oldest transaction whose undo is kept'

@@ -40,7 +40,7 @@ fn keys_and_clicks_lead_from_the_cluster_to_a_byte_and_change_no_file() {
     terminal.send("\r").shows("ROLLBACK PREPARED 'order-8841'");
     terminal.send("ll\r").shows("orders › block 2").shows("─ lp 1 ");
     terminal.send(DOWN).send("j").shows("─ lp 3 ");
-    terminal.send("\t\tl").shows("Byte 7713 is in lp 3: t_xmin");
+    terminal.send("\tj\tl").shows("Byte 7713 is in lp 3: t_xmin");
     // A click on the third line of fields.
     terminal.send("\x1b[<0;5;15M\x1b[<0;5;15m").shows("t_xmax = 753");
     terminal.send(BACKSPACE).shows("◆ block 2:").send("]").shows("t_xmax = 753");
@@ -101,7 +101,7 @@ fn row_data_cannot_steer_the_terminal() {
     overwrite(&file, start as u64 + 4, hostile.as_bytes());
     let mut terminal = browse(&fixture.pgdata(), &["orders", "-b", "0"], &[]);
     let spelled = r"\u{1b}]0;x\u{7}\u{1b}[5m\u{9b}2J";
-    terminal.shows(spelled).send("\tG").shows("note = ").shows(spelled);
+    terminal.shows(spelled).send("\tGk").shows("address = ").shows(spelled);
     terminal.send("f]0;x\r").shows("Found 1 item").shows(spelled);
     assert_eq!(terminal.send("q").ends(), 0);
     let raw = String::from_utf8(terminal.raw.clone()).unwrap();

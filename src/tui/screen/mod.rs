@@ -5,12 +5,13 @@ mod map;
 mod overview;
 mod sheet;
 
-use std::{io, sync::Arc};
+use std::{io, iter, sync::Arc};
 
 pub use listing::{Listing, Row};
 pub use map::{Lens, Map};
 pub use overview::{Census, CensusLine, Measure, Overview, Subject};
 pub use sheet::{Entry, Item, Sheet};
+use textwrap::{Options, WordSeparator, core::display_width};
 
 use super::{keymap::Motion, place::Place};
 use crate::output::text;
@@ -130,13 +131,24 @@ impl Prose {
 
     pub fn lines(&self, width: u16) -> Vec<String> {
         let written = text::to_string(width.into(), &*self.0);
-        // Reports leave SQL and long words whole, and a pane would cut them.
-        let pieces = |line| match textwrap::core::display_width(line) > width.into() {
-            true => textwrap::wrap(line, usize::from(width)),
-            false => vec![line.into()],
-        };
-        written.trim_matches('\n').lines().flat_map(pieces).map(String::from).collect()
+        written.trim_matches('\n').lines().flat_map(|line| folded(line, width.into())).collect()
     }
+}
+
+/// Reports leave SQL and long words whole, and a pane would cut them. They go on below, to the
+/// right of their label.
+fn folded(line: &str, width: usize) -> Vec<String> {
+    if display_width(line) <= width {
+        return vec![line.into()];
+    }
+    let gap = line.rfind("  ").map(|at| at + 2);
+    let (label, text) =
+        line.split_at(gap.filter(|&at| display_width(&line[..at]) < width / 2).unwrap_or(0));
+    let indent = " ".repeat(display_width(label));
+    let leads = iter::once(label).chain(iter::repeat(&*indent));
+    let options = Options::new(width - indent.len()).word_separator(WordSeparator::AsciiSpace);
+    let pieces = textwrap::wrap(text, options);
+    leads.zip(pieces).map(|(lead, piece)| format!("{lead}{piece}")).collect()
 }
 
 impl Default for Prose {

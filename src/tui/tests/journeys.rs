@@ -195,7 +195,7 @@ fn a_search_finds_transactions_and_values() {
         .shows("t_xmax")
         .shows("and more")
         .keys("n")
-        .shows("in blocks 11 to");
+        .shows("in blocks 16 to");
     shop.keys("f nowhere Enter").shows("Found 0 items in its pages");
 }
 
