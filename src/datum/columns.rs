@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use memchr::memchr;
 
 use super::{Storage, Varlena};
@@ -84,6 +86,32 @@ impl<'a> Columns<'a> {
         let (value, len) = found.ok_or_else(|| self.overrun())?;
         self.advance(len)?;
         Ok(Some(value))
+    }
+
+    /// Where a heap tuple without NULLs has its columns, up to the first of variable length.
+    pub fn fixed_places(storages: impl Iterator<Item = Storage>) -> Vec<Range<usize>> {
+        let place = |end: &mut usize, storage: Storage| {
+            let start = end.next_multiple_of(storage.alignment);
+            *end = start + usize::try_from(storage.len).ok()?;
+            Some(start..*end)
+        };
+        storages.scan(0, place).collect()
+    }
+
+    /// From the start, passes in one step over the columns that are at their `fixed_places`, and
+    /// gives those.
+    #[inline(always)]
+    pub fn pass_fixed<'f>(&mut self, places: &'f [Range<usize>]) -> &'f [Range<usize>] {
+        let present = match self.t_bits {
+            _ if self.is_packed => 0,
+            Some(bits) => bits.first().map_or(0, |byte| byte.trailing_ones() as usize),
+            None => self.natts,
+        };
+        let places = &places[..places.len().min(present).min(self.natts)];
+        let end = places.last().map_or(0, |last| last.end);
+        let Some(rest) = self.rest.get(end..) else { return &[] };
+        (self.rest, self.position, self.next) = (rest, self.position + end, places.len());
+        places
     }
 
     /// The same as it is stored, with its header but without its padding.

@@ -224,6 +224,14 @@ impl<'a> Tuple<'a> {
         Ok(Self { header, t_bits, t_oid, t_data: r.rest("t_data") })
     }
 
+    /// From bytes that `read` has accepted, and their header. It leaves out `t_oid`.
+    #[inline(always)]
+    pub fn of_sound(header: TupleHeader, bytes: &'a [u8]) -> Self {
+        let (head, t_data) = bytes.split_at(header.t_hoff.into());
+        let has_nulls = header.t_infomask.contains(Infomask::HEAP_HASNULL);
+        Self { header, t_bits: has_nulls.then(|| &head[TUPLE_HEADER_LEN..]), t_oid: None, t_data }
+    }
+
     #[inline(always)]
     pub fn at(page: &Page<'a>, pointer: LinePointer) -> Result<Self, Defect> {
         Self::read(&mut Reader::new(page.item(pointer, ITEM_RULES)?))

@@ -9,6 +9,7 @@ mod inquiry;
 mod links;
 mod passes;
 mod table;
+mod values;
 
 use rayon::prelude::*;
 

@@ -4,7 +4,7 @@
 
 use std::cmp::Ordering;
 
-use super::{IndexScan, PageCheck, counterpart::Probe};
+use super::{IndexScan, PageCheck, counterpart::Probe, integers::IntegerLeaf, keys::Shape};
 use crate::{
     analysis::check::{
         frames::check_overlaps,
@@ -154,16 +154,22 @@ impl<'a> BtreeCheck<'a> {
         }
     }
 
-    /// With the high key first. `None` if anything is wrong with them.
+    /// With the high key first. `None` if anything is wrong with them. Where the entries
+    /// `are_accepted` already, only the last is among them, to hold against the high key.
     fn sound_items<'p>(
         &self,
         page: &Page<'p>,
         special: &Special,
+        are_accepted: bool,
         inquiry: &mut Inquiry<'a>,
     ) -> Option<Vec<Item<'p>>> {
-        let mut items = Vec::with_capacity(page.line_pointer_count());
+        let (count, first) = (page.line_pointer_count(), usize::from(special.has_high_key()));
+        let resume = if are_accepted { first.max(count.saturating_sub(1)) } else { first };
+        let mut items = Vec::with_capacity(first + count - resume);
         if check_overlaps(page, ITEM_RULES, |_| true, inquiry) {
-            for (lp, pointer) in page.line_pointers() {
+            for (lp, pointer) in
+                page.line_pointers().take(first).chain(page.line_pointers().skip(resume))
+            {
                 match read_item(self.index, page, special, lp, pointer) {
                     Ok(item) => items.push(item),
                     Err(defect) => inquiry.item(lp, None, defect),
@@ -173,7 +179,7 @@ impl<'a> BtreeCheck<'a> {
         if !inquiry.has_damaged_items() {
             let is_leaf = special.btpo_flags.contains(PageFlags::BTP_LEAF);
             // The first downlink has no key.
-            let keys = &items[usize::from(special.has_high_key()) + usize::from(!is_leaf)..];
+            let keys = &items[first + usize::from(!is_leaf)..];
             let is_wrong =
                 |low, high, may_equal| is_out_of_order(self.index, self.meta, low, high, may_equal);
             if let Some([low, high]) =
@@ -208,7 +214,11 @@ impl<'a> PageCheck<'a> for BtreeCheck<'a> {
             Ok(special) => special,
             Err(defect) => return inquiry.suspect(defect),
         };
-        let Some(items) = self.sound_items(page, &special, inquiry) else { return };
+        let key_len = self.index.shape.as_ref().and_then(Shape::integer_len);
+        let integers = key_len.and_then(|len| IntegerLeaf::of(page, &special, len));
+        let Some(items) = self.sound_items(page, &special, integers.is_some(), inquiry) else {
+            return;
+        };
         let (high_key, data) = items.split_at(special.has_high_key().into());
         if special.btpo_prev != 0 {
             marks.set(block, Mark::NEEDS_LEFT);
@@ -224,6 +234,9 @@ impl<'a> PageCheck<'a> for BtreeCheck<'a> {
         if special.btpo_level > 0 {
             self.check_children(&special, high_key.first(), data, inquiry);
         } else if let Some(probe) = probe {
+            if let Some(leaf) = integers {
+                return leaf.probe(probe, inquiry);
+            }
             for &Item { lp, ref tuple, digest, is_killed, .. } in data {
                 let mut entry = |tid| probe.entry(tid, (lp, is_killed), digest, inquiry);
                 match tuple.is_posting() {

@@ -1,21 +1,23 @@
 //! An index's columns: their order, and the table's columns that they copy.
 
-use std::{
-    cmp::Ordering,
-    hash::{BuildHasher, Hasher},
-};
+use std::{cmp::Ordering, hash::BuildHasher};
 
-use foldhash::fast::{FixedState, FoldHasher};
+use foldhash::fast::FixedState;
 
 use crate::{
+    analysis::check::values::Values,
     cluster::{Column, DatabaseEntry, KeyFacts, Relation},
     datum::{Columns, Order, Storage, Varlena},
+    decode::leaf_at,
     finding::{Code, Defect, defect},
     format::{
         index::{TupleInfo, btree::Tuple},
         page::MAXALIGN,
     },
 };
+
+/// Any odd number with bits all over.
+const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
 
 struct IndexColumn<'a> {
     storage: Storage,
@@ -30,6 +32,8 @@ struct IndexColumn<'a> {
 pub struct Shape<'a> {
     columns: Vec<IndexColumn<'a>>,
     key_count: usize,
+    /// The sources of those that are copies.
+    copied: Vec<(usize, &'a Column)>,
 }
 
 impl<'a> Shape<'a> {
@@ -59,10 +63,9 @@ impl<'a> Shape<'a> {
                 source,
             }
         };
-        Some(Self {
-            columns: own.iter().zip(&facts.indkey).enumerate().map(describe).collect(),
-            key_count: facts.keys.len(),
-        })
+        let columns: Vec<_> = own.iter().zip(&facts.indkey).enumerate().map(describe).collect();
+        let copied = columns.iter().filter_map(|column| column.source.filter(|_| column.is_copy));
+        Some(Self { copied: copied.collect(), columns, key_count: facts.keys.len() })
     }
 
     pub fn knows_order(&self) -> bool {
@@ -74,20 +77,26 @@ impl<'a> Shape<'a> {
     }
 
     /// Whether a row's first key is null.
-    pub fn is_null_in(&self, values: &[Option<Varlena>]) -> bool {
-        self.columns[0].source.is_some_and(|source| value_of(source, values).is_none())
+    pub fn is_null_in(&self, values: &Values) -> bool {
+        self.columns[0].source.is_some_and(|(place, column)| values.get(place, column).is_none())
     }
 
     /// Of the columns that are copies. `None` if one of them is in the TOAST table.
     #[inline(always)]
-    pub fn digest_row(&self, values: &[Option<Varlena>]) -> Option<u64> {
-        let mut hasher = FixedState::default().build_hasher();
-        for source in
-            self.columns.iter().filter(|column| column.is_copy).filter_map(|column| column.source)
-        {
-            digest(value_of(source, values), &mut hasher)?;
-        }
-        Some(hasher.finish())
+    pub fn digest_row(&self, values: &Values) -> Option<u64> {
+        let add = |digest, &(place, column)| digested(digest, values.get(place, column));
+        self.copied.iter().try_fold(0, add)
+    }
+
+    /// The length of its only column, if that is an integer in rising order, as most keys are.
+    pub fn integer_len(&self) -> Option<usize> {
+        let [IndexColumn { storage, key: Some((facts, order)), is_copy: true, .. }] =
+            self.columns[..]
+        else {
+            return None;
+        };
+        let is_plain = order == Some(Order::Signed) && !facts.is_descending;
+        (is_plain && matches!(storage.len, 2 | 4 | 8)).then_some(storage.len as usize)
     }
 
     /// The same for an entry of a btree. A pivot may have fewer columns, and its digest means nothing.
@@ -104,20 +113,21 @@ impl<'a> Shape<'a> {
             count => &self.columns[..count.unwrap_or(self.columns.len())],
         };
         let mut values = Columns::of_key(tuple.key(), stored.len());
-        let (mut hasher, mut is_known) = (FixedState::default().build_hasher(), true);
-        let mut has_varwidth = false;
+        let (mut digest, mut has_varwidth) = (Some(0), false);
         for column in stored {
             let value = values
                 .value(column.storage)
                 .map_err(|defect| defect.recoded(Code::IndexTupleInvalid))?;
             has_varwidth |= value.is_some() && column.storage.len < 0;
-            is_known &= !column.is_copy || digest(value, &mut hasher).is_some();
+            if column.is_copy {
+                digest = digest.and_then(|digest| digested(digest, value));
+            }
         }
         match values.remaining().len() {
             _ if has_varwidth != tuple.tuple.t_info.contains(TupleInfo::INDEX_VAR_MASK) => {
                 Err(defect!(IndexTupleInvalid, "INDEX_VAR_MASK in t_info does not fit its columns"))
             }
-            ..MAXALIGN => Ok(is_known.then(|| hasher.finish())),
+            ..MAXALIGN => Ok(digest),
             left => Err(defect!(IndexTupleInvalid, "its columns end {left} bytes before it does")),
         }
     }
@@ -164,26 +174,20 @@ fn compare_values(order: Option<Order>, left: Varlena, right: Varlena) -> Option
     }
 }
 
-/// A row that is older than a column has its default.
+/// A digest with one more value. A table and its index compress a value each by its own rules.
 #[inline(always)]
-fn value_of<'v>(
-    (place, column): (usize, &'v Column),
-    values: &[Option<Varlena<'v>>],
-) -> Option<Varlena<'v>> {
-    values
-        .get(place)
-        .copied()
-        .unwrap_or_else(|| column.attmissingval.as_deref().map(Varlena::Plain))
-}
-
-/// A table and its index compress a value each by its own rules.
-#[inline(always)]
-fn digest(value: Option<Varlena>, hasher: &mut FoldHasher) -> Option<()> {
-    match value {
-        None => hasher.write_u8(0),
-        Some(Varlena::Plain(bytes)) => hasher.write(bytes),
+pub fn digested(digest: u64, value: Option<Varlena>) -> Option<u64> {
+    let hash = |bytes: &[u8]| match bytes.len() {
+        // The ledger scrambles the digest, so a word can stand for itself.
+        4 => leaf_at::<u32>(bytes, 0).into(),
+        8 => leaf_at(bytes, 0),
+        _ => FixedState::default().hash_one(bytes),
+    };
+    let word = match value {
+        None => SPREAD,
+        Some(Varlena::Plain(bytes)) => hash(bytes),
         Some(Varlena::External(_)) => return None,
-        Some(compressed) => hasher.write(&compressed.inline().ok()?),
-    }
-    Some(())
+        Some(compressed) => hash(&compressed.inline().ok()?),
+    };
+    Some(digest.rotate_left(29).wrapping_mul(SPREAD) ^ word)
 }

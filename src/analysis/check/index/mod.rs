@@ -3,6 +3,7 @@
 mod btree;
 mod counterpart;
 mod hash;
+mod integers;
 mod keys;
 mod ledger;
 
@@ -18,6 +19,7 @@ use super::{
     inquiry::{Inquiry, Outcome, Suspect},
     links::Marks,
     passes::Catalogs,
+    values::Values,
 };
 use crate::{
     analysis::{
@@ -25,7 +27,6 @@ use crate::{
         scan::Fold,
     },
     cluster::{Block, Engine, Faults, ForkFiles, PageReader},
-    datum::Varlena,
     decode::Silent,
     finding::{Code, Finding, Findings, defect},
     format::{
@@ -142,7 +143,7 @@ impl<'a> IndexScan<'a> {
 
     /// Adds a row of its table to what it must have. `values` are those that the tuple stores.
     #[inline(always)]
-    pub fn expect(&self, tid: Tid, values: &[Option<Varlena>], sum: &mut Sum) {
+    pub fn expect(&self, tid: Tid, values: &Values, sum: &mut Sum) {
         match (&self.method, &self.shape) {
             _ if self.ledger.is_none() => {}
             (Method::Hash(_), Some(shape)) if shape.is_null_in(values) => {}

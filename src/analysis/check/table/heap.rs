@@ -11,11 +11,13 @@ use crate::{
         check::{
             frames::check_overlaps,
             inquiry::{Inquiry, Suspect},
+            values::Values,
         },
         maps::MapCursor,
     },
     cluster::{Kind, RowState, StatusReader, XidStatus, heap_row_state, inserter_status},
     datum::Columns,
+    decode::Reader,
     finding::{Defect, defect},
     format::{
         heap::{self, Infomask, Tuple, TupleHeader},
@@ -27,9 +29,10 @@ use crate::{
 };
 
 /// A tuple whose header is sound.
+#[derive(Clone, Copy)]
 pub struct Version<'p> {
     pub header: TupleHeader,
-    columns: Columns<'p>,
+    bytes: &'p [u8],
     /// Unknown for one that had not ended by the redo point.
     pub inserter: XidStatus,
     state: RowState,
@@ -65,8 +68,8 @@ impl<'a> HeapCheck<'a> {
         tid: Tid,
         is_recent: bool,
     ) -> Result<Version<'p>, Defect> {
-        let tuple = Tuple::at(page, pointer)?;
-        let header = tuple.header;
+        let bytes = page.item(pointer, heap::ITEM_RULES)?;
+        let header = Tuple::read(&mut Reader::new(bytes))?.header;
         check_flags(&header)?;
         if let Some(limits) = &self.limits {
             limits.check(&header, is_recent, &mut self.statuses)?;
@@ -80,7 +83,7 @@ impl<'a> HeapCheck<'a> {
                 false => (XidStatus::Unknown, RowState::Unknown),
             };
         let is_required = matches!(state, RowState::Live | RowState::Deleting);
-        Ok(Version { header, columns: Columns::new(&tuple), inserter, state, is_required })
+        Ok(Version { header, bytes, inserter, state, is_required })
     }
 
     /// The map may say less than is true, but never more.
@@ -159,8 +162,7 @@ impl<'a> PageCheck<'a> for HeapCheck<'a> {
         }
 
         let mut roots = Roots { targets: RowSet::first(count), required: RowSet::NONE };
-        let mut versions = Vec::with_capacity(count + 1);
-        versions.push(None);
+        let mut versions = vec![None; count + 1];
         let mut has_links = false;
         let is_apart = check_overlaps(
             page,
@@ -170,29 +172,34 @@ impl<'a> PageCheck<'a> for HeapCheck<'a> {
         );
         for (lp, pointer) in page.line_pointers().filter(|_| is_apart) {
             let state = pointer.state();
-            let version = (state == LpState::Normal)
-                .then(|| self.version(page, pointer, Tid { block, lp }, inquiry.is_recent));
-            let version =
-                version.and_then(|read| read.map_err(|defect| inquiry.item(lp, None, defect)).ok());
-            if state != LpState::Normal && pointer.lp_len() != 0 {
-                let len = pointer.lp_len();
-                let defect =
-                    defect!(LinePointerInvalid, "it is {state}, so lp_len {len} must be 0");
-                inquiry.item(lp, None, defect);
+            if state != LpState::Normal {
+                if let len @ 1.. = pointer.lp_len() {
+                    let defect =
+                        defect!(LinePointerInvalid, "it is {state}, so lp_len {len} must be 0");
+                    inquiry.item(lp, None, defect);
+                }
+                roots.targets.set(lp, state != LpState::Unused);
+                has_links |= state == LpState::Redirect;
+                continue;
             }
-            let header = version.as_ref().map(|version| &version.header);
-            if state == LpState::Unused || header.is_some_and(TupleHeader::is_heap_only) {
-                roots.targets.set(lp, false);
+            match self.version(page, pointer, Tid { block, lp }, inquiry.is_recent) {
+                Ok(version @ Version { header, .. }) => {
+                    if header.is_heap_only() {
+                        roots.targets.set(lp, false);
+                        has_links = true;
+                    }
+                    let Tid { block: next_block, lp: next } = header.t_ctid;
+                    has_links |= next != lp && next_block == block && header.is_changed();
+                    versions[usize::from(lp)] = Some(version);
+                }
+                Err(defect) => inquiry.item(lp, None, defect),
             }
-            has_links |= state == LpState::Redirect
-                || header.is_some_and(|header| header.is_heap_only() || header.is_changed());
-            versions.push(version);
         }
         if has_links && !inquiry.has_damaged_items() {
             self.chains.check(page, &versions, &mut self.statuses, inquiry);
         }
 
-        let (is_linked, mut values) = (!inquiry.has_damaged_items(), Vec::new());
+        let (is_linked, mut values) = (!inquiry.has_damaged_items(), Values::default());
         for (version, lp) in versions.iter().zip(0..) {
             let Some(version) = version else { continue };
             let root =
@@ -206,7 +213,12 @@ impl<'a> PageCheck<'a> for HeapCheck<'a> {
                 is_committed: version.inserter == XidStatus::Committed,
                 is_aborted: version.inserter == XidStatus::Aborted,
             };
-            rows.check(row, version.columns, &mut values, inquiry);
+            rows.check(
+                row,
+                Columns::new(&Tuple::of_sound(version.header, version.bytes)),
+                &mut values,
+                inquiry,
+            );
         }
         inquiry.close(page, |suspect| self.scan.amend(suspect)).then(|| {
             self.check_visibility(page, &versions, inquiry);

@@ -28,6 +28,7 @@ use crate::{
         scan::Fold,
     },
     cluster::{Block, Column, Engine, Faults, ForkFiles, Kind, PageReader},
+    datum::Columns,
     finding::{Code, defect},
     format::page::Page,
     table::RowSet,
@@ -77,6 +78,7 @@ pub struct TableScan<'a> {
     engine: Engine,
     flux: &'a Flux,
     columns: Option<&'a [Column]>,
+    fixed_places: Vec<Range<usize>>,
     is_catalog_changing: bool,
     indexes: &'a [IndexScan<'a>],
     toasted: Toasted<'a>,
@@ -123,6 +125,9 @@ impl<'a> TableScan<'a> {
             engine,
             flux: &run.flux,
             columns,
+            fixed_places: Columns::fixed_places(
+                columns.into_iter().flatten().map(|column| column.storage),
+            ),
             is_catalog_changing: relation
                 .database_oid
                 .map_or(!catalogs.changing.is_empty(), |oid| catalogs.changing.contains(&oid)),

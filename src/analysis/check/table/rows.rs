@@ -8,10 +8,10 @@ use crate::{
     analysis::check::{
         index::Sum,
         inquiry::{Inquiry, Suspect},
+        values::Values,
     },
-    cluster::Column,
     datum::{Columns, ToastPointer, Varlena},
-    finding::{Code, Defect, defect},
+    finding::{Defect, defect},
     table::Chunk,
     types::{BlockNumber, OffsetNumber, Tid},
 };
@@ -48,9 +48,11 @@ impl<'a> RowCheck<'a> {
         &mut self,
         row: Row,
         tuple: Columns<'p>,
-        values: &mut Vec<Option<Varlena<'p>>>,
+        values: &mut Values<'p>,
         inquiry: &mut Inquiry,
-    ) {
+    ) where
+        'a: 'p,
+    {
         if self.scan.chunks.is_some() && !row.is_aborted {
             match Chunk::read(tuple) {
                 Some(chunk) => self.chunks.add(&chunk),
@@ -65,7 +67,7 @@ impl<'a> RowCheck<'a> {
         }
         values.clear();
         if let Some(columns) = self.scan.columns.filter(|_| row.is_committed) {
-            match read_values(tuple, columns, values) {
+            match values.read(tuple, columns, &self.scan.fixed_places) {
                 Ok(false) => {}
                 Ok(true) => self.check_pointers(row, values, inquiry),
                 Err((attnum, defect)) => return inquiry.item(row.lp, attnum, defect),
@@ -79,9 +81,10 @@ impl<'a> RowCheck<'a> {
         }
     }
 
-    fn check_pointers(&mut self, row: Row, values: &[Option<Varlena>], inquiry: &mut Inquiry) {
-        for (value, attnum) in values.iter().zip(1..) {
-            let Some(Varlena::External(pointer)) = *value else { continue };
+    #[inline(never)]
+    fn check_pointers(&mut self, row: Row, values: &Values, inquiry: &mut Inquiry) {
+        for (value, attnum) in values.variable() {
+            let Some(Varlena::External(pointer)) = value else { continue };
             if let Err(defect) = self.check_pointer(row, pointer) {
                 return inquiry.item(row.lp, Some(attnum), defect);
             }
@@ -141,33 +144,5 @@ impl<'a> RowCheck<'a> {
             index.lock().expect("no holder panics").extend(self.chunks);
         }
         self.lost_values
-    }
-}
-
-/// Says whether any is a TOAST pointer. A fault comes with its column, if it has one.
-#[inline(always)]
-fn read_values<'p>(
-    mut tuple: Columns<'p>,
-    columns: &[Column],
-    values: &mut Vec<Option<Varlena<'p>>>,
-) -> Result<bool, (Option<usize>, Defect)> {
-    let Some(stored) = columns.get(..tuple.natts()) else {
-        let (natts, most) = (tuple.natts(), columns.len());
-        return Err((
-            None,
-            defect!(RowMalformed, "it has {natts} attributes, and the table {most}"),
-        ));
-    };
-    let mut has_external = false;
-    for column in stored {
-        let value = tuple
-            .value(column.storage)
-            .map_err(|defect| (Some(values.len() + 1), defect.recoded(Code::RowMalformed)))?;
-        has_external |= matches!(value, Some(Varlena::External(_)));
-        values.push(value);
-    }
-    match tuple.remaining().len() {
-        0 => Ok(has_external),
-        left => Err((None, defect!(RowMalformed, "its columns end {left} bytes before it does"))),
     }
 }

@@ -13,6 +13,7 @@ use crate::{
         frames::check_overlaps,
         inquiry::{Inquiry, Suspect},
         links::Marks,
+        values::Values,
     },
     cluster::{ChainEnd, Faults, PageReader, RowState, UndoReader},
     datum::Columns,
@@ -62,7 +63,7 @@ impl<'a> ZheapCheck<'a> {
         }
         let mut roots =
             Roots { targets: RowSet::first(page.line_pointer_count()), required: RowSet::NONE };
-        let mut values = Vec::new();
+        let mut values = Values::default();
         let is_apart = check_overlaps(
             page,
             tuple::ITEM_RULES,
