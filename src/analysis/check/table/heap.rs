@@ -3,6 +3,7 @@
 use super::{
     PageCheck, Roots, TableScan,
     chains::Chains,
+    plain,
     rows::{Row, RowCheck},
     xids::Limits,
 };
@@ -40,12 +41,25 @@ pub struct Version<'p> {
     pub is_required: bool,
 }
 
+impl Version<'_> {
+    /// What a page that has `PD_ALL_VISIBLE` is wrongly marked as, given this tuple.
+    fn breach(&self, bits: vm::Visibility) -> Option<String> {
+        if self.state.is_dead() || self.state == RowState::Inserting {
+            return Some(format!("all-visible, and this row is {}", self.state));
+        }
+        (bits.all_frozen && needs_freezing(&self.header))
+            .then(|| "all-frozen, and this row is not frozen".into())
+    }
+}
+
 pub struct HeapCheck<'a> {
     scan: &'a TableScan<'a>,
     statuses: StatusReader<'a>,
     limits: Option<Limits>,
     vm: MapCursor<'a>,
     chains: Chains,
+    /// Pages are like their neighbours, so after one with links the shortcut is not tried.
+    had_links: bool,
 }
 
 impl<'a> HeapCheck<'a> {
@@ -57,6 +71,7 @@ impl<'a> HeapCheck<'a> {
             limits: Limits::of(relation),
             vm: MapCursor::quiet(scan.job.vm.as_ref()),
             chains: Chains::default(),
+            had_links: false,
         }
     }
 
@@ -86,6 +101,23 @@ impl<'a> HeapCheck<'a> {
         Ok(Version { header, bytes, inserter, state, is_required })
     }
 
+    /// The roots of a page that the shortcut finds sound.
+    fn accept(&mut self, page: &Page, rows: &mut RowCheck, inquiry: &Inquiry) -> Option<Roots> {
+        let (block, bits) = (inquiry.block, self.vm.visibility(inquiry.block));
+        let is_flagged = page.header.pd_flags.contains(PageFlags::PD_ALL_VISIBLE);
+        if self.had_links || self.scan.chunks.is_some() || map_fault(bits, is_flagged).is_some() {
+            return None;
+        }
+        let roots = plain::accept(page, block, rows, !is_flagged, &mut |pointer, tid| {
+            let version = self.version(page, pointer, tid, inquiry.is_recent).ok()?;
+            (!is_flagged || version.breach(bits).is_none()).then_some(version)
+        });
+        if roots.is_none() {
+            rows.end_page(block, false);
+        }
+        roots
+    }
+
     /// The map may say less than is true, but never more.
     fn check_visibility(
         &mut self,
@@ -100,23 +132,12 @@ impl<'a> HeapCheck<'a> {
                 None if pointer.state() == LpState::Dead => {
                     "all-visible, and this line pointer is dead".into()
                 }
-                Some(Version { state, .. }) if state.is_dead() || *state == RowState::Inserting => {
-                    format!("all-visible, and this row is {state}")
-                }
-                Some(version) if bits.all_frozen && needs_freezing(&version.header) => {
-                    "all-frozen, and this row is not frozen".into()
-                }
-                _ => return None,
+                version => version.as_ref()?.breach(bits)?,
             };
             Some((Some(lp), format!("the page is marked {cause}")))
         };
-        let (lp, cause) = match (bits.all_visible, bits.all_frozen) {
-            (true, _) if !is_flagged => {
-                (None, "the map has the page as all-visible, and PD_ALL_VISIBLE is not set".into())
-            }
-            (false, true) => {
-                (None, "the map has the page as all-frozen, but not as all-visible".into())
-            }
+        let (lp, cause) = match map_fault(bits, is_flagged) {
+            Some(cause) => (None, cause.into()),
             _ if !is_flagged => return,
             _ => match page.line_pointers().find_map(breach) {
                 Some(breach) => breach,
@@ -161,15 +182,19 @@ impl<'a> PageCheck<'a> for HeapCheck<'a> {
             return None;
         }
 
-        let mut roots = Roots { targets: RowSet::first(count), required: RowSet::NONE };
-        let mut versions = vec![None; count + 1];
-        let mut has_links = false;
         let is_apart = check_overlaps(
             page,
             heap::ITEM_RULES,
             |pointer| pointer.state() == LpState::Normal,
             inquiry,
         );
+        if is_apart && let Some(roots) = self.accept(page, rows, inquiry) {
+            return Some(roots);
+        }
+
+        let mut roots = Roots { targets: RowSet::first(count), required: RowSet::NONE };
+        let mut versions = vec![None; count + 1];
+        let mut has_links = false;
         for (lp, pointer) in page.line_pointers().filter(|_| is_apart) {
             let state = pointer.state();
             if state != LpState::Normal {
@@ -195,6 +220,7 @@ impl<'a> PageCheck<'a> for HeapCheck<'a> {
                 Err(defect) => inquiry.item(lp, None, defect),
             }
         }
+        self.had_links = has_links;
         if has_links && !inquiry.has_damaged_items() {
             self.chains.check(page, &versions, &mut self.statuses, inquiry);
         }
@@ -246,6 +272,16 @@ fn check_flags(header: &TupleHeader) -> Result<(), Defect> {
         return Ok(());
     };
     Err(defect!(TupleFlagsInvalid, "{problem}"))
+}
+
+fn map_fault(bits: vm::Visibility, is_flagged: bool) -> Option<&'static str> {
+    match (bits.all_visible, bits.all_frozen) {
+        (true, _) if !is_flagged => {
+            Some("the map has the page as all-visible, and PD_ALL_VISIBLE is not set")
+        }
+        (false, true) => Some("the map has the page as all-frozen, but not as all-visible"),
+        _ => None,
+    }
 }
 
 fn needs_freezing(header: &TupleHeader) -> bool {

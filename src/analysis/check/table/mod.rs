@@ -2,6 +2,7 @@
 
 mod chains;
 mod heap;
+mod plain;
 mod rows;
 mod toast;
 mod tpd;

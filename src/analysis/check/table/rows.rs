@@ -74,10 +74,32 @@ impl<'a> RowCheck<'a> {
             }
         }
         if let Some(lp) = row.root {
-            let tid = Tid { block: inquiry.block, lp };
-            for (index, sum) in self.scan.indexes.iter().zip(&mut self.sums) {
-                index.expect(tid, values, sum);
-            }
+            self.expect(Tid { block: inquiry.block, lp }, values);
+        }
+    }
+
+    /// The same for a committed row outside a TOAST table, if it is sound and has no TOAST pointer.
+    #[inline(always)]
+    pub fn accept<'p>(
+        &mut self,
+        tuple: Columns<'p>,
+        root: Option<Tid>,
+        values: &mut Values<'p>,
+    ) -> Option<()>
+    where
+        'a: 'p,
+    {
+        let has_external = values.read(tuple, self.scan.columns?, &self.scan.fixed_places).ok()?;
+        if let Some(tid) = root {
+            self.expect(tid, values);
+        }
+        (!has_external).then_some(())
+    }
+
+    #[inline(always)]
+    fn expect(&mut self, tid: Tid, values: &Values) {
+        for (index, sum) in self.scan.indexes.iter().zip(&mut self.sums) {
+            index.expect(tid, values, sum);
         }
     }
 
