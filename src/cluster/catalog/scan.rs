@@ -119,6 +119,21 @@ pub fn visit_versions<R: Row>(
             }
         }
     }
+    if catalog.context.is_in_use {
+        excuse_truncation(catalog, &mut faults);
+    }
     faults.submit();
     is_complete
+}
+
+/// VACUUM cuts off a catalog's empty tail at any time.
+fn excuse_truncation(catalog: &Relation, faults: &mut Faults) {
+    let (shrank, others): (Vec<_>, Vec<_>) = std::mem::take(&mut faults.findings)
+        .into_iter()
+        .partition(|finding| finding.code == Code::FileShrank);
+    faults.findings = others.into_iter().collect();
+    if !shrank.is_empty() {
+        let note = format!("The server shortened {} while it was being read.", catalog.label());
+        catalog.context.journal.note(note);
+    }
 }
