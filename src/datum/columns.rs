@@ -83,7 +83,7 @@ impl<'a> Columns<'a> {
             }
             len => self.rest.get(..len as usize).map(|bytes| (Varlena::Plain(bytes), bytes.len())),
         };
-        let (value, len) = found.ok_or_else(|| self.overrun())?;
+        let (value, len) = found.ok_or_else(|| overrun(self.position, self.rest.len()))?;
         self.advance(len)?;
         Ok(Some(value))
     }
@@ -179,18 +179,9 @@ impl<'a> Columns<'a> {
 
     #[inline(always)]
     fn advance(&mut self, len: usize) -> Result<(), Defect> {
-        self.rest = self.rest.get(len..).ok_or_else(|| self.overrun())?;
+        self.rest = self.rest.get(len..).ok_or_else(|| overrun(self.position, self.rest.len()))?;
         self.position += len;
         Ok(())
-    }
-
-    #[cold]
-    fn overrun(&self) -> Defect {
-        let (position, left) = (self.position, self.rest.len());
-        defect!(
-            ValueInvalid,
-            "the value at byte {position} is malformed, or longer than the {left} bytes left"
-        )
     }
 
     /// Moves to the next column, and says whether it has a value.
@@ -203,4 +194,13 @@ impl<'a> Columns<'a> {
                 bits.get(column / 8).is_some_and(|byte| byte >> (column % 8) & 1 == 1)
             })
     }
+}
+
+/// Not a method: lending out `Columns` would keep it from living in registers.
+#[cold]
+fn overrun(position: usize, left: usize) -> Defect {
+    defect!(
+        ValueInvalid,
+        "the value at byte {position} is malformed, or longer than the {left} bytes left"
+    )
 }

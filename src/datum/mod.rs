@@ -14,5 +14,5 @@ pub use columns::{Columns, NAME_LEN};
 pub use encoding::Encoding;
 pub use order::Order;
 pub use schema::{Attribute, Form, Scalar, Storage, Type};
-pub use text::{Printer, any_byte};
+pub use text::{Printer, any_byte, is_special};
 pub use varlena::{ToastPointer, Varlena};

@@ -2,9 +2,9 @@
 
 use crate::{
     analysis::rows::{Format, OnDamage, Row, Sink},
-    datum::any_byte,
+    datum::{Columns, any_byte, is_special},
     pipeline::BATCH_LEN,
-    table::{Schema, Value},
+    table::{Direct, Fields, Schema, Value},
 };
 
 /// It is no value of any type but text, so a load stops at it.
@@ -26,6 +26,11 @@ pub struct Leading {
 }
 
 impl Leading {
+    #[inline(always)]
+    fn is_any(self) -> bool {
+        self.ctid || self.state
+    }
+
     pub fn columns(self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let state = [("state", "text"), ("xmin", "xid"), ("xmax", "xid")]
             .into_iter()
@@ -44,11 +49,6 @@ pub struct Copy {
     pub has_one_column: bool,
 }
 
-#[inline(always)]
-fn is_special(byte: u8) -> bool {
-    (byte < b' ') | (byte == b'\\') | (byte == b',') | (byte == b'"')
-}
-
 impl Copy {
     /// CSV's line of names.
     pub fn header(&self, schema: &Schema) -> Vec<u8> {
@@ -60,16 +60,11 @@ impl Copy {
         let fields: Vec<_> = names
             .map(|name| {
                 let mut field = Vec::new();
-                let quote = self.quote_for(name.as_bytes());
-                self.escape(name.as_bytes(), &mut field);
-                [quote, &field, quote].concat()
+                self.quote(name.as_bytes(), &mut field);
+                field
             })
             .collect();
         [fields.join(&b','), b"\n".into()].concat()
-    }
-
-    fn delimiter(&self) -> u8 {
-        if self.dialect == Dialect::Csv { b',' } else { b'\t' }
     }
 
     fn quote_for(&self, text: &[u8]) -> &'static [u8] {
@@ -96,13 +91,6 @@ impl Copy {
             text = &text[position + 1..];
         }
         out.extend_from_slice(text);
-    }
-
-    #[inline(always)]
-    fn null(&self, out: &mut Vec<u8>) {
-        if self.dialect != Dialect::Csv {
-            out.extend(b"\\N");
-        }
     }
 
     #[inline(never)]
@@ -149,8 +137,38 @@ pub fn write_hex(bytes: &[u8], sink: &mut Sink) {
     }
 }
 
+impl Fields for Copy {
+    #[inline(always)]
+    fn delimiter(&self) -> u8 {
+        if self.dialect == Dialect::Csv { b',' } else { b'\t' }
+    }
+
+    #[inline(always)]
+    fn null(&self, out: &mut Vec<u8>) {
+        if self.dialect != Dialect::Csv {
+            out.extend(b"\\N");
+        }
+    }
+
+    fn quote(&self, text: &[u8], out: &mut Vec<u8>) {
+        let quote = self.quote_for(text);
+        out.extend(quote);
+        self.escape(text, out);
+        out.extend(quote);
+    }
+}
+
 impl Format for Copy {
     #[inline(always)]
+    fn direct_row(&self, direct: &mut Direct, columns: Columns, out: &mut Vec<u8>) -> bool {
+        let is_written = !self.leading.is_any() && direct.write(columns, self, out);
+        if is_written {
+            out.pop();
+            out.push(b'\n');
+        }
+        is_written
+    }
+
     fn row(&self, row: &Row, sink: &mut Sink) {
         let (values, delimiter) = (row.values, self.delimiter());
         // The mark would stop the load, and so cost every other row.
@@ -159,23 +177,21 @@ impl Format for Copy {
         if is_comment {
             sink.bytes().extend(b"\\.\n-- Not loaded: ");
         }
-        let has_leading = self.leading.ctid || self.leading.state;
+        let has_leading = self.leading.is_any();
         if has_leading {
             self.leading_fields(row, sink);
         }
         // Most rows have nothing to escape.
         let is_plain = values.joined().is_some_and(|text| !any_byte(text, is_special));
-        if !(is_plain && values.append_joined(delimiter, sink.bytes())) {
-            for value in values.iter() {
-                match value {
-                    Value::Text(text) if is_plain && !text.is_empty() => {
-                        sink.bytes().extend_from_slice(text)
-                    }
-                    Value::Null => self.null(sink.bytes()),
-                    _ => self.field(value, sink),
+        for value in values.iter() {
+            match value {
+                Value::Text(text) if is_plain && !text.is_empty() => {
+                    sink.bytes().extend_from_slice(text)
                 }
-                sink.bytes().push(delimiter);
+                Value::Null => self.null(sink.bytes()),
+                _ => self.field(value, sink),
             }
+            sink.bytes().push(delimiter);
         }
         if has_leading || !values.schema.shown.is_empty() {
             sink.bytes().pop();

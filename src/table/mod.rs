@@ -1,6 +1,7 @@
 //! What a table engine must tell about its pages.
 
 mod carve;
+mod direct;
 mod heap;
 mod hot;
 mod row_set;
@@ -12,6 +13,7 @@ mod version;
 mod zheap;
 
 pub use carve::{Carver, Headers};
+pub use direct::{Direct, Fields};
 pub use hot::{ChainLengths, HotChains};
 pub use row_set::RowSet;
 pub use schema::{Schema, columns_of};

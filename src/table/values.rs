@@ -38,7 +38,7 @@ pub struct Values<'a> {
     is_shown: Vec<bool>,
     /// By attribute.
     cells: Vec<Cell>,
-    /// All the small values, with a space after each.
+    /// All the small values.
     text: Vec<u8>,
     large: Vec<Vec<u8>>,
     /// Each with the index of its attribute.
@@ -73,30 +73,10 @@ impl<'a> Values<'a> {
         })
     }
 
-    /// All the values in one piece with a space after each, unless some are large.
+    /// All the values in one piece, unless some are large.
     #[inline(always)]
     pub fn joined(&self) -> Option<&[u8]> {
         self.large.is_empty().then_some(&self.text)
-    }
-
-    /// Appends that piece with `delimiter` for each space. Fails, appending nothing, if a value is
-    /// not in it, is empty, or is out of order.
-    #[inline(always)]
-    pub fn append_joined(&self, delimiter: u8, out: &mut Vec<u8>) -> bool {
-        let (base, mut next) = (out.len(), 0);
-        out.extend_from_slice(&self.text);
-        for &nth in &self.schema.shown {
-            match self.cells[nth] {
-                Cell::Text(start, end) if start == next && start < end => {
-                    (out[base + end], next) = (delimiter, end + 1);
-                }
-                _ => {
-                    out.truncate(base);
-                    return false;
-                }
-            }
-        }
-        true
     }
 
     /// Reads a whole tuple. `admits_large` is asked before each large value is fetched.
@@ -152,7 +132,6 @@ impl<'a> Values<'a> {
             if printer.encoding != Encoding::UTF8 {
                 self.convert(nth);
             }
-            self.text.push(b' ');
         }
     }
 

@@ -16,7 +16,7 @@ use crate::{
     pipeline::{self, Outlet},
     progress::Progress,
     source::Segment,
-    table::{Origin, PageTrails, Values},
+    table::{Direct, Origin, PageTrails, Values},
     types::{BlockNumber, Fork, OffsetNumber, Xid},
 };
 
@@ -104,6 +104,7 @@ impl Leaf {
             options,
             format,
             statuses: self.relation.context.transactions.reader(),
+            direct: Direct::new(&self.schema),
             values: Values::new(&self.schema),
             faults: Faults::new(fork),
             sink: Sink::default(),

@@ -8,7 +8,7 @@ use crate::{
     datum::Columns,
     finding::{Code, Defect, Finding, Findings},
     pipeline::{BATCH_LEN, Outlet},
-    table::{Origin, Values, Version},
+    table::{Direct, Origin, Values, Version},
     types::{BlockNumber, Identity, Quoted},
 };
 
@@ -21,6 +21,11 @@ pub struct Row<'a> {
 
 pub trait Format: Sync {
     fn row(&self, row: &Row, sink: &mut Sink);
+
+    /// Appends what `row` would without reading the values first, or else nothing.
+    fn direct_row(&self, _: &mut Direct, _: Columns, _out: &mut Vec<u8>) -> bool {
+        false
+    }
 }
 
 #[derive(Default)]
@@ -98,6 +103,7 @@ pub(super) struct Emitter<'a, F> {
     pub options: &'a Options,
     pub format: &'a F,
     pub statuses: StatusReader<'a>,
+    pub direct: Option<Direct<'a>>,
     pub values: Values<'a>,
     pub faults: Faults<'a>,
     pub sink: Sink,
@@ -130,19 +136,31 @@ impl<F: Format> Emitter<'_, F> {
 
     #[inline(always)]
     fn emit(&mut self, version: Version, columns: Columns) {
+        let is_direct = match &mut self.direct {
+            Some(direct) => self.format.direct_row(direct, columns, self.sink.bytes()),
+            None => false,
+        };
+        if is_direct || self.write_values(version, columns) {
+            let Batch { bytes, ends, .. } = &mut self.sink.batch;
+            ends.push((bytes.len(), version.origin));
+            self.sink.relieve();
+        }
+    }
+
+    /// False if the row is skipped.
+    #[inline(never)]
+    fn write_values(&mut self, version: Version, columns: Columns) -> bool {
         self.values.read(columns, &mut || self.sink.wait_for_turn());
         if !self.values.defects.is_empty() {
             self.report(version);
         }
         if self.values.has_unread && self.options.on_damage == OnDamage::Skip {
-            return;
+            return false;
         }
         self.format
             .row(&Row { relation: self.relation, version, values: &self.values }, &mut self.sink);
         self.values.clear();
-        let Batch { bytes, ends, .. } = &mut self.sink.batch;
-        ends.push((bytes.len(), version.origin));
-        self.sink.relieve();
+        true
     }
 
     #[cold]

@@ -11,7 +11,7 @@ mod string;
 mod time;
 
 pub(super) use number::Numeric;
-pub use string::any_byte;
+pub use string::{any_byte, is_special};
 
 use super::{Encoding, Form, Scalar, Type};
 use crate::{
@@ -40,24 +40,26 @@ pub struct Printer {
 }
 
 impl Printer {
-    /// Appends a value's text, in the database's encoding. `bytes` is without any varlena header.
+    /// A shortcut to `print` for the commonest values, whose text is ASCII, is not empty, and has
+    /// nothing that `is_special`. Says whether this was one.
     #[inline(always)]
-    pub fn print(self, type_: &Type, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
-        // The commonest types are spared a call.
-        match (&type_.form, bytes) {
-            (Form::Scalar(Scalar::Int4), &[a, b, c, d]) => {
-                number::integer(i32::from_le_bytes([a, b, c, d]), out)
-            }
-            (Form::Scalar(Scalar::Text), _) => out.extend_from_slice(self.verify_text(bytes)?),
-            _ => self.print_any(type_, bytes, out)?,
+    pub fn print_plain(scalar: Scalar, bytes: &[u8], out: &mut Vec<u8>) -> bool {
+        // Signed, so that the comparison for control bytes finds those beyond ASCII too.
+        let is_unusual = |byte: u8| (byte.cast_signed() < 0x20) | string::is_punctuation(byte);
+        match (scalar, bytes.len()) {
+            (Scalar::Int4, 4) => number::integer(<i32 as Leaf>::from_le(bytes), out),
+            (Scalar::Int8, 8) => number::integer(<i64 as Leaf>::from_le(bytes), out),
+            (Scalar::Text, 1..) if !any_byte(bytes, is_unusual) => out.extend_from_slice(bytes),
+            _ => return false,
         }
-        Ok(())
+        true
     }
 
-    fn print_any(self, type_: &Type, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
+    /// Appends a value's text, in the database's encoding. `bytes` is without any varlena header.
+    pub fn print(self, type_: &Type, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
         match &type_.form {
             Form::Scalar(scalar) => self.scalar(*scalar, bytes, out)?,
-            Form::Domain { base, .. } => self.print_any(base, bytes, out)?,
+            Form::Domain { base, .. } => self.print(base, bytes, out)?,
             Form::Enum(labels) => {
                 let oid: u32 = whole(bytes)?;
                 let label = labels.iter().find(|(own, _)| *own == oid);

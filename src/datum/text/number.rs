@@ -13,6 +13,8 @@ const BASE: u16 = 10_000;
 #[inline(always)]
 pub fn integer(number: impl itoa::Integer + TryInto<u64>, out: &mut Vec<u8>) {
     match number.try_into() {
+        Ok(digit @ ..10) => out.push(b'0' + digit as u8),
+        Ok(pair @ ..100) => out.extend_from_slice(&two_digits(pair as u32)),
         Ok(small @ ..100_000_000) => up_to_eight_digits(small, out),
         _ => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
     }
@@ -27,7 +29,8 @@ fn up_to_eight_digits(number: u64, out: &mut Vec<u8>) {
     let twos = hundreds | ((fours - 100 * hundreds) << 16);
     let tens = ((twos * 103) >> 10) & 0x000F_000F_000F_000F;
     let digits = tens | ((twos - 10 * tens) << 8);
-    let zeros = (digits.trailing_zeros() / 8).min(7);
+    // Not from `digits`, so that the next value need not wait for them to know its place.
+    let zeros = 7 - (number as u32 | 1).ilog10();
     out.extend_from_slice(&((digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros)).to_le_bytes());
     out.truncate(out.len() - zeros as usize);
 }

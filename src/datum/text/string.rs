@@ -17,6 +17,17 @@ use crate::{
     finding::{Defect, defect},
 };
 
+/// Whether one of COPY's formats may have to escape it, or quote for it.
+#[inline(always)]
+pub fn is_special(byte: u8) -> bool {
+    (byte < b' ') | is_punctuation(byte)
+}
+
+#[inline(always)]
+pub(super) fn is_punctuation(byte: u8) -> bool {
+    (byte == b'\\') | (byte == b',') | (byte == b'"')
+}
+
 /// A search that is vectorised to its very end, for short texts that seldom have a match.
 #[inline(always)]
 pub fn any_byte(bytes: &[u8], matches: impl Fn(u8) -> bool) -> bool {

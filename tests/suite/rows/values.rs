@@ -39,6 +39,26 @@ fn text_and_csv_equal_copy() {
     ["values-12", "values-18"].map(Fixture::unpack).iter().for_each(export_equals_copy);
 }
 
+/// A leading column sends every row the long way, which otherwise few take.
+#[test]
+fn text_after_a_ctid_equals_copy() {
+    let fixture = Fixture::unpack("values-18");
+    let folder = fixture.scratch("export");
+    fixture.text(&["rows", "--ctid", "--output", folder.to_str().unwrap()]).ok();
+    let answers = fs::read_dir(fixture.root().join("answers/rows")).unwrap().map(Result::unwrap);
+    let answers: Vec<_> =
+        answers.filter(|answer| answer.path().extension() == Some("copy".as_ref())).collect();
+    assert!(answers.len() > 50);
+    for answer in answers {
+        let [ours, theirs] = [folder.join(answer.file_name()), answer.path()]
+            .map(|path| fs::read_to_string(path).unwrap());
+        let lines = ours.split_inclusive('\n');
+        let ours: String =
+            lines.map(|line| line.split_once('\t').map_or("\n", |(_, rest)| rest)).collect();
+        assert_same_text(&ours, &theirs, &answer.path().display().to_string());
+    }
+}
+
 #[test]
 fn a_fresh_snapshot_sees_the_rows_that_the_server_does() {
     for fixture in MAJORS.map(|major| Fixture::unpack(&format!("heap-{major}"))) {
