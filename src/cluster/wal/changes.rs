@@ -105,9 +105,10 @@ impl Visitor for Changed {
 pub struct Changes {
     wal: Wal,
     redo: Lsn,
-    /// Where the records that were read end.
+    /// Where to go on reading.
     read_to: Option<Lsn>,
     changed: Changed,
+    is_unbroken: bool,
     needs_backup_end: bool,
     /// What is wrong with this WAL.
     pub findings: Vec<Finding>,
@@ -122,6 +123,7 @@ impl Changes {
             wal: Wal::of_cluster(cluster, &quiet, Request::default()).ok()?,
             read_to: None,
             changed: Changed::default(),
+            is_unbroken: true,
             needs_backup_end: cluster.backup.is_some_and(|label| !label.is_from_standby)
                 && !cluster.context.is_in_use,
             findings: Vec::new(),
@@ -152,7 +154,9 @@ impl Changes {
         );
         coverage.report(&self.wal, range, true);
         self.findings.extend(self.wal.journal.take_findings());
-        self.read_to = Some(coverage.extent.map_or(range.start_lsn, |extent| extent.end_lsn));
+        self.is_unbroken &= coverage.is_unbroken();
+        let end = coverage.extent.map_or(range.start_lsn, |extent| extent.end_lsn);
+        self.read_to = Some(coverage.hole.unwrap_or(end));
     }
 
     /// Where the WAL's files end now.
@@ -166,6 +170,7 @@ impl Changes {
     /// Whether it is all the WAL that recovery would replay.
     pub fn is_complete(&self) -> bool {
         self.findings.is_empty()
+            && self.is_unbroken
             && self.read_to.is_some_and(|end| end > self.redo)
             && (self.changed.ends_backup || !self.needs_backup_end)
     }

@@ -43,6 +43,8 @@ pub struct Coverage {
     damage: Option<Fault>,
     /// Where each gap ends.
     pub gap_ends: Vec<Lsn>,
+    /// Where the last page lacks records that a server had yet to copy in.
+    pub hole: Option<Lsn>,
     /// The gaps so far. The latest is held back, since what follows it decides what it is.
     findings: Findings,
     latest: Option<Gap>,
@@ -107,6 +109,12 @@ impl Coverage {
         true
     }
 
+    /// After the report. Records may be lost without a finding, as when a server removes a segment
+    /// between the listing and the reading.
+    pub(super) fn is_unbroken(&self) -> bool {
+        self.gap_ends.len() == usize::from(self.hole.is_some())
+    }
+
     pub(super) fn has_fault(&self) -> bool {
         self.fault.is_some()
     }
@@ -135,6 +143,7 @@ impl Coverage {
                 && Some(gap.lsns.start_lsn.0 / PAGE_LEN as u64) == last_page
         };
         if let Some(gap) = self.latest.take_if(|gap| is_open_ended && is_hole(gap)) {
+            self.hole = Some(gap.lsns.start_lsn);
             wal.journal.note(format!(
                 "The last page was being written, and lacks the records from {}.",
                 gap.lsns

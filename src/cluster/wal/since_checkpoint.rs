@@ -56,6 +56,6 @@ pub fn outcomes(cluster: &Cluster, input: &Input) -> Option<Outcomes> {
         },
     );
     coverage.report(&wal, range, true);
-    all.is_complete = quiet.journal.take_findings().is_empty();
+    all.is_complete = coverage.is_unbroken() && quiet.journal.take_findings().is_empty();
     coverage.extent.map(|_| all)
 }

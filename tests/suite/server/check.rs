@@ -97,6 +97,25 @@ fn a_cluster_under_load_raises_no_alarm() {
     }
 }
 
+/// A dangling link is listed and cannot be opened, like a segment that is recycled in between.
+#[test]
+#[ignore = "needs a server: use tests/run"]
+fn a_drop_in_a_segment_that_the_server_removes_raises_no_alarm() {
+    let server = Server::started(&Installation::newest(), true);
+    let script = "CREATE TABLE t (id int PRIMARY KEY);
+                  CHECKPOINT;
+                  SELECT pg_switch_wal();
+                  DROP TABLE t;";
+    drop(Sessions::run(&server, script));
+    let segment =
+        server.pgdata().join("pg_wal").join(server.value("pg_walfile_name(pg_switch_wal())"));
+    drop(Sessions::run(&server, "CREATE TABLE later (id int);"));
+    fs::remove_file(&segment).unwrap();
+    std::os::unix::fs::symlink("gone", &segment).unwrap();
+
+    assert!(number(&assert_sound(&server.pgdata())["blocks_skipped"]) > 0);
+}
+
 #[test]
 #[ignore = "needs a server: use tests/run"]
 fn a_torn_page_is_excused_only_if_replay_will_mend_it() {
