@@ -1,6 +1,10 @@
 //! Values against the server's COPY, and the ways to choose and to write them.
 
-use std::{collections::BTreeSet, fs, path::PathBuf};
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use serde_json::{Value, json};
 
@@ -24,14 +28,25 @@ pub fn export_equals_copy(fixture: &Fixture) {
     for format in ["text", "csv"] {
         fixture.text(&["rows", "--format", format, "--output", folder.to_str().unwrap()]).ok();
     }
-    let answers: Vec<_> =
+    assert!(compare_with_answers(fixture, &folder, "", |ours| ours) > 100);
+}
+
+/// Gives how many answers have a name with that `ending`.
+fn compare_with_answers(
+    fixture: &Fixture,
+    export: &Path,
+    ending: &str,
+    adapt: impl Fn(String) -> String,
+) -> usize {
+    let mut answers: Vec<_> =
         fs::read_dir(fixture.root().join("answers/rows")).unwrap().map(Result::unwrap).collect();
-    assert!(answers.len() > 100);
-    for answer in answers {
-        let [ours, theirs] = [folder.join(answer.file_name()), answer.path()]
+    answers.retain(|answer| answer.file_name().to_string_lossy().ends_with(ending));
+    for answer in &answers {
+        let [ours, theirs] = [export.join(answer.file_name()), answer.path()]
             .map(|path| fs::read_to_string(path).unwrap());
-        assert_same_text(&ours, &theirs, &answer.path().display().to_string());
+        assert_same_text(&adapt(ours), &theirs, &answer.path().display().to_string());
     }
+    answers.len()
 }
 
 #[test]
@@ -45,18 +60,11 @@ fn text_after_a_ctid_equals_copy() {
     let fixture = Fixture::unpack("values-18");
     let folder = fixture.scratch("export");
     fixture.text(&["rows", "--ctid", "--output", folder.to_str().unwrap()]).ok();
-    let answers = fs::read_dir(fixture.root().join("answers/rows")).unwrap().map(Result::unwrap);
-    let answers: Vec<_> =
-        answers.filter(|answer| answer.path().extension() == Some("copy".as_ref())).collect();
-    assert!(answers.len() > 50);
-    for answer in answers {
-        let [ours, theirs] = [folder.join(answer.file_name()), answer.path()]
-            .map(|path| fs::read_to_string(path).unwrap());
+    let without_ctids = |ours: String| {
         let lines = ours.split_inclusive('\n');
-        let ours: String =
-            lines.map(|line| line.split_once('\t').map_or("\n", |(_, rest)| rest)).collect();
-        assert_same_text(&ours, &theirs, &answer.path().display().to_string());
-    }
+        lines.map(|line| line.split_once('\t').map_or("\n", |(_, rest)| rest)).collect()
+    };
+    assert!(compare_with_answers(&fixture, &folder, ".copy", without_ctids) > 50);
 }
 
 #[test]
