@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_pgstrata_global_optspecs
-    string join \n D/pgdata= d/dbname= T/tablespace-mapping= unfinished= j/jobs= json color= h/help V/version
+    string join \n D/pgdata= server= via= d/dbname= T/tablespace-mapping= unfinished= j/jobs= json color= h/help V/version
 end
 
 function __fish_pgstrata_needs_command
@@ -25,6 +25,9 @@ function __fish_pgstrata_using_subcommand
 end
 
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -46,9 +49,13 @@ complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "history" -d 'What
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "undo" -d 'What is in zheap\'s undo'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "wal" -d 'What is in the WAL, and who wrote it'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "browse" -d 'Look through it all in the terminal, from the whole cluster down to one byte'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "live" -d 'What a workload does to storage, on a running server'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "completions" -d 'Completions for a shell'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -62,6 +69,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s h -l help -d 
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l sort -d 'The order of the list' -r -f -a "name\t''
 size\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -86,6 +96,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s n -l limit -
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l min-size -d 'Skip tables that are smaller than this with all that they bring, such as 100MB' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l memory -d 'The most memory for what grows with a relation; the rest goes to a file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -104,6 +117,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l json -d 'JSO
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l memory -d 'The most memory for what grows with a relation; the rest goes to a file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -124,6 +140,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l columns -d 'T
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l toast -d 'The file of its TOAST table' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l encoding -d 'The encoding of its text [default: the database\'s]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -153,6 +172,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l columns -d 'T
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l toast -d 'The file of its TOAST table' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l encoding -d 'The encoding of its text [default: the database\'s]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -173,6 +195,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l columns -d
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l toast -d 'The file of its TOAST table' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l encoding -d 'The encoding of its text [default: the database\'s]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -184,6 +209,9 @@ never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l json -d 'JSON Lines on standard output'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -199,6 +227,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -f -a "stats" -d 'The bytes by table, type and transaction, and the oldest transaction whose undo is kept'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -216,6 +247,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l pointer -d 'Only the record at this undo pointer, in hex' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s n -l limit -d 'Stop after N records; 0 is no limit' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -228,6 +262,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l json -d 'JSON Lines on standard output'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -243,6 +280,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from help" -f -a "stats" -d 'The bytes by table, type and transaction, and the oldest transaction whose undo is kept'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -272,6 +312,9 @@ fsm\t'The free space map'
 vm\t'The visibility map'
 init\t'What an unlogged relation is reset to after a crash'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -307,6 +350,9 @@ fsm\t'The free space map'
 vm\t'The visibility map'
 init\t'What an unlogged relation is reset to after a crash'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -336,6 +382,9 @@ fsm\t'The free space map'
 vm\t'The visibility map'
 init\t'What an unlogged relation is reset to after a crash'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -358,6 +407,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l columns -d 
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l toast -d 'The file of its TOAST table' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l encoding -d 'The encoding of its text [default: the database\'s]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -368,7 +420,92 @@ always\t''
 never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l json -d 'JSON Lines on standard output'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -f -a "list" -d 'The scenarios'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -f -a "run" -d 'Runs a scenario, or your own scripts, in a throwaway cluster or in a new database of --server'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -f -a "watch" -d 'Size, dead and free space, undo, WAL, waits and the horizon\'s holder, over time. Changes nothing'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s f -l file -d 'A script of your own, as for pgbench, and how often it is chosen. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l setup -d 'SQL that makes the tables for those scripts [default: pgbench\'s tables]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s s -l scale -d 'The size of the data, in units of 100,000 rows [default: the scenario\'s]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s c -l clients -d 'Concurrent clients [default: the scenario\'s, as far as the server has room]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l duration -d 'The time under load on each engine, shared among the variants [default: 48s in all]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s t -l transactions -d 'Instead, this many transactions from each client in each variant' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s R -l rate -d 'Transactions a second, from all clients together [default: as many as they can]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l keys -d 'How a scenario picks its rows' -r -f -a "uniform\t''
+zipfian\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l skew -d 'The exponent of Zipfian keys' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l seed -d 'Makes the random choices those of an earlier run [default: a new one]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l interval -d 'The time between samples [default: 1s, or less in a short run]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l bindir -d 'The programs for the throwaway cluster [default: those on the PATH, or the newest installed]' -r -f -a "(__fish_complete_directories)"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l html -d 'Also save the report as one page, with charts' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l keep -d 'Leave the throwaway cluster, or the new database, to be browsed'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l interval -d 'The time between samples' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l duration -d 'End after this long [default: at q or Ctrl-C]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -s n -l limit -d 'Watch at most N tables; 0 is no limit [default: 3 of the largest, or 20 that are named]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from help" -f -a "list" -d 'The scenarios'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from help" -f -a "run" -d 'Runs a scenario, or your own scripts, in a throwaway cluster or in a new database of --server'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from help" -f -a "watch" -d 'Size, dead and free space, undo, WAL, waits and the horizon\'s holder, over time. Changes nothing'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s d -l dbname -d 'Only this database' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
@@ -379,21 +516,25 @@ always\t''
 never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l json -d 'JSON Lines on standard output'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "info" -d 'What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "bloat" -d 'Where the space is, why, and what would give it back'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "check" -d 'Whether anything is damaged: files, pages, rows, indexes, and each against the others'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "rows" -d 'Give me the data: live rows, deleted ones, or those of an older snapshot'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "history" -d 'What happened to this row: its versions, who wrote them and when'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "undo" -d 'What is in zheap\'s undo'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "wal" -d 'What is in the WAL, and who wrote it'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "browse" -d 'Look through it all in the terminal, from the whole cluster down to one byte'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "completions" -d 'Completions for a shell'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "info" -d 'What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "bloat" -d 'Where the space is, why, and what would give it back'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "check" -d 'Whether anything is damaged: files, pages, rows, indexes, and each against the others'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "rows" -d 'Give me the data: live rows, deleted ones, or those of an older snapshot'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "history" -d 'What happened to this row: its versions, who wrote them and when'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "undo" -d 'What is in zheap\'s undo'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "wal" -d 'What is in the WAL, and who wrote it'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "browse" -d 'Look through it all in the terminal, from the whole cluster down to one byte'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "live" -d 'What a workload does to storage, on a running server'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "completions" -d 'Completions for a shell'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "logs" -d 'Each log, with its discard, insert and end pointers'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "dump" -d 'The records, by log and in the order written'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "stats" -d 'The bytes by table, type and transaction, and the oldest transaction whose undo is kept'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from wal" -f -a "dump" -d 'Each record, with its relations by name and its fields'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from wal" -f -a "stats" -d 'The bytes by table, relation, type or transaction, and over time'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from wal" -f -a "images" -d 'Saves full-page images as files that `pgstrata page` opens'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from live" -f -a "list" -d 'The scenarios'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from live" -f -a "run" -d 'Runs a scenario, or your own scripts, in a throwaway cluster or in a new database of --server'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from live" -f -a "watch" -d 'Size, dead and free space, undo, WAL, waits and the horizon\'s holder, over time. Changes nothing'

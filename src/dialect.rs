@@ -60,6 +60,11 @@ impl Dialect {
         Self::all().find(|dialect| dialect.major == self.major && dialect.is_zheap)
     }
 
+    /// For display, and for finding an installation.
+    pub fn majors() -> impl DoubleEndedIterator<Item = u8> {
+        CATALOG_VERSIONS.into_iter().map(|(major, _)| major)
+    }
+
     fn all() -> impl Iterator<Item = Self> {
         let dialect =
             |is_zheap| move |(major, catalog_version)| Self { major, catalog_version, is_zheap };

@@ -58,6 +58,9 @@ macro_rules! codes {
 codes! {
     PermissionDenied, "permission_denied", Error, "Run as the owner of the data directory, or as root.";
     ReadFailed, "read_failed", Error, "Check the disk and the kernel's log, and work on a copy.";
+    RelationLocked, "relation_locked", Warning, "Run the command again once that session is done, or use --via files, which takes no lock.";
+    ServerRefused, "server_refused", Warning, "The server's log has the statement. Run the command again, or on the files with -D.";
+    ServerLost, "server_lost", Warning, "Look at the server's log, and run the command again once it is up.";
     FileMissing, "file_missing", Error, "Copy the file again if this is a copy; otherwise restore it from a backup.";
     FileShrank, "file_shrank", Warning, "VACUUM or TRUNCATE does this on a running server. Run the command again.";
     SegmentShort, "segment_short", Error, "Copy the file again if this is a copy; otherwise restore it from a backup.";
@@ -119,6 +122,16 @@ codes! {
     MapPageDamaged, "map_page_damaged", Warning, "VACUUM (DISABLE_PAGE_SKIPPING) rebuilds the table's maps.";
 }
 
+impl Code {
+    /// Whether it says that something could not be looked at, and nothing of what that is like.
+    pub fn is_obstacle(self) -> bool {
+        matches!(
+            self,
+            Self::PermissionDenied | Self::RelationLocked | Self::ServerRefused | Self::ServerLost
+        )
+    }
+}
+
 /// A fault in some bytes. The parser that finds it does not know where they came from.
 ///
 /// It is one pointer, so that the optimiser can see through a parser's chain of `Result`s. With the
@@ -147,6 +160,11 @@ impl Defect {
             io::ErrorKind::PermissionDenied => {
                 Self::new(Code::PermissionDenied, "permission denied")
             }
+            io::ErrorKind::ResourceBusy => {
+                Self::new(Code::RelationLocked, "another session has an exclusive lock on it")
+            }
+            io::ErrorKind::ConnectionRefused => Self::new(Code::ServerRefused, error),
+            io::ErrorKind::NotConnected => Self::new(Code::ServerLost, error),
             _ => Self::new(Code::ReadFailed, error),
         }
     }

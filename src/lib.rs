@@ -19,6 +19,8 @@ mod format;
 
 mod datum;
 
+mod server;
+
 mod source;
 
 mod cluster;
@@ -26,6 +28,8 @@ mod cluster;
 mod table;
 
 mod analysis;
+
+mod live;
 
 mod output;
 

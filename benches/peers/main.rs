@@ -1,12 +1,14 @@
 //! Times pgstrata beside its peers and `cat`, on data that a real server writes. `benches/run` runs it.
 //!
 //! An argument sets the size in pgbench's scale units: the default of 78 is about 1 GB of table.
-//! With `browse` as another, only the browser is measured, on the table as it was loaded.
+//! With `browse` as another, only the browser is measured, on the table as it was loaded. With
+//! `driver`, only `live run` is.
 
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
 mod browse;
+mod driver;
 mod measure;
 
 use std::{
@@ -27,6 +29,9 @@ use support::{
 const DEFAULT_SCALE: u32 = 78;
 
 fn main() {
+    if env::args().any(|argument| argument == "driver") {
+        return driver::run();
+    }
     let scale = env::args().find_map(|argument| argument.parse().ok()).unwrap_or(DEFAULT_SCALE);
     let server = Server::started(&Installation::newest(), true);
     eprintln!("Building the data at scale {scale}...");

@@ -53,23 +53,27 @@ impl Table {
     }
 
     pub fn print(self) {
-        let mut table = comfy_table::Table::new();
-        table.load_style(presets::ASCII_MARKDOWN).force_no_tty();
-        table.set_header([
-            "Job",
-            "Data",
-            "Time",
-            "Peer",
-            "Peer's time",
-            "Against peer",
-            "Against cat",
-            "Peak memory",
-        ]);
-        println!(
-            "\nMedians of {ROUNDS} runs; a ratio above 1 means that pgstrata is faster.\n\n{}",
-            table.add_rows(self.0)
+        println!("\nMedians of {ROUNDS} runs; a ratio above 1 means that pgstrata is faster.");
+        print_table(
+            [
+                "Job",
+                "Data",
+                "Time",
+                "Peer",
+                "Peer's time",
+                "Against peer",
+                "Against cat",
+                "Peak memory",
+            ],
+            self.0,
         );
     }
+}
+
+pub fn print_table<const N: usize>(headings: [&str; N], rows: Vec<[String; N]>) {
+    let mut table = comfy_table::Table::new();
+    table.load_style(presets::ASCII_MARKDOWN).force_no_tty().set_header(headings);
+    println!("\n{}", table.add_rows(rows));
 }
 
 /// Times two jobs of pgstrata's in turn. Each is its arguments and the files that it reads.

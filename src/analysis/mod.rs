@@ -5,6 +5,7 @@ pub mod check;
 mod columns;
 pub mod folder;
 mod forecast;
+pub mod glimpse;
 pub mod heat;
 pub mod history;
 pub mod index;

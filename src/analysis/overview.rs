@@ -4,12 +4,12 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::{
-    cluster::{Activity, Cluster, DatabaseEntry, Tablespace, Unfinished},
+    cluster::{Activity, Cluster, DatabaseEntry, Tablespace, Unfinished, Via},
     format::twophase::TwoPhaseState,
     types::{Lsn, MultiXactId, Oid, Time, Xid},
 };
 
-/// All but the first seven fields come from `pg_control`, and are `None` without it.
+/// All but the first nine fields come from `pg_control`, and are `None` without it.
 #[derive(Debug, Serialize)]
 pub struct ClusterSummary {
     pub path: String,
@@ -21,6 +21,11 @@ pub struct ClusterSummary {
     pub activity: Activity,
     /// How transactions without an outcome were read.
     pub unfinished: Option<Unfinished>,
+    /// How it was read through its server, and through pageinspect, when.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub via: Option<Via>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_time: Option<Time>,
     pub control_crc_valid: Option<bool>,
     /// As text, since JSON numbers lose its last digits.
     pub system_identifier: Option<String>,
@@ -59,6 +64,12 @@ impl ClusterSummary {
             server: cluster.dialect.to_string(),
             activity: cluster.context.activity,
             unfinished: cluster.context.transactions.unfinished,
+            via: cluster.via(),
+            read_time: cluster
+                .context
+                .transactions
+                .checkpoint_time()
+                .filter(|_| cluster.context.is_buffered),
             control_crc_valid: control.map(|c| c.crc.is_ok()),
             system_identifier: control.map(|c| c.system_identifier.to_string()),
             pg_control_version: control.map(|c| c.signature.pg_control_version),
@@ -119,7 +130,7 @@ pub struct PreparedSummary {
     pub xid: Xid,
     pub database: Option<String>,
     pub prepared: Option<Time>,
-    pub subtransactions: usize,
+    pub subtransactions: Option<usize>,
 }
 
 pub struct Overview {
@@ -193,6 +204,6 @@ fn prepared(cluster: &Cluster, state: &TwoPhaseState) -> PreparedSummary {
         xid: state.xid,
         database: database.and_then(|database| database.name.clone()),
         prepared: state.prepared_at,
-        subtransactions: state.subxacts.len(),
+        subtransactions: (!cluster.context.is_buffered).then_some(state.subxacts.len()),
     }
 }

@@ -14,7 +14,7 @@ use crate::{
         overview::ClusterSummary,
     },
     output::{
-        html::{self, Contents},
+        html::{self, bloat::Contents},
         json::{self, Record},
         prometheus,
         text::{self, bloat::Layout},
@@ -127,7 +127,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     if let Some((mut file, path)) = html.zip(arguments.html.as_ref()) {
         let (nodes, beyond) = listed.split_at(limit.unwrap_or(HTML_LIMIT).min(listed.len()));
         let (cluster, findings) = (cluster.as_ref(), &input.journal.findings());
-        let page = html::page(Contents {
+        let page = html::bloat::page(Contents {
             cluster,
             report: &report,
             nodes,

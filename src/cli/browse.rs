@@ -46,9 +46,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
             block: arguments.block,
             describe: Box::new(move |selection, input| description.overrides(selection, input)),
         };
-        let has_colour =
-            anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-        return Ok(tui::run(origin, has_colour)??);
+        return Ok(tui::run(origin, session.has_colour())??);
     };
     let instead = match (&arguments.relation, arguments.block) {
         (_, Some(block)) => format!("page REL -b {block} --hex"),

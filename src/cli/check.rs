@@ -44,6 +44,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         memory: arguments.memory.0,
     };
     let summary = check::run(&selection, &options, &input)?;
+    session.lost_server().map_or(Ok(()), |loss| Err(loss.clone()))?;
     let cluster = selection.cluster.as_ref().map(ClusterSummary::of);
     Ok(session.print(|out| {
         if session.is_json() {

@@ -6,6 +6,7 @@ mod check;
 mod completions;
 mod history;
 mod info;
+mod live;
 mod ls;
 mod page;
 mod rows;
@@ -16,11 +17,12 @@ mod wal;
 
 use std::{env, ffi::OsString, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
 
 use self::session::{Options, Session};
+use crate::server::has_password;
 
-/// Page-level forensics for PostgreSQL 12 to 18 and the zheap fork, from the files alone.
+/// Page-level forensics for PostgreSQL 12 to 18 and the zheap fork, from the files or through a server.
 #[derive(Parser)]
 #[command(name = "pgstrata", version, max_term_width = 100, after_help = AFTER_HELP)]
 struct Cli {
@@ -35,6 +37,8 @@ Examples:
   pgstrata bloat -D /var/lib/postgresql/17/main
   pgstrata browse -D /var/lib/postgresql/17/main
   pgstrata page -D customer.tar.zst orders -b 0
+  pgstrata bloat --server 'host=db1 user=admin' -d shop
+  pgstrata live run long-transaction
 
 Exit codes: 0 nothing wrong, 1 damage found, 2 could not do the job.";
 
@@ -50,6 +54,7 @@ enum Command {
     Undo(undo::Arguments),
     Wal(wal::Arguments),
     Browse(browse::Arguments),
+    Live(live::Arguments),
     Completions(completions::Arguments),
 }
 
@@ -59,22 +64,44 @@ pub fn run() -> ExitCode {
 }
 
 pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let arguments: Vec<_> = arguments.into_iter().collect();
+    refuse_stray_password(&arguments);
     let Cli { command, options } = Cli::parse_from(arguments);
     let session = Session::start(options);
-    let outcome = match &command {
-        Command::Info(_) => info::run(&session),
-        Command::Ls(arguments) => ls::run(arguments, &session),
-        Command::Bloat(arguments) => bloat::run(arguments, &session),
-        Command::Check(arguments) => check::run(arguments, &session),
-        Command::Page(arguments) => page::run(arguments, &session),
-        Command::Rows(arguments) => rows::run(arguments, &session),
-        Command::History(arguments) => history::run(arguments, &session),
-        Command::Undo(arguments) => undo::run(arguments, &session),
-        Command::Wal(arguments) => wal::run(arguments, &session),
-        Command::Browse(arguments) => browse::run(arguments, &session),
-        Command::Completions(arguments) => completions::run(arguments, &session),
-    };
+    let outcome = dispatch(&command, &session);
     session.finish(outcome)
+}
+
+/// Anywhere but after `--server`, the message that refuses it would repeat it.
+fn refuse_stray_password(arguments: &[OsString]) {
+    let is_stray = |[before, argument]: &[OsString; 2]| {
+        let argument = argument.to_string_lossy();
+        before != "--server" && !argument.starts_with("--server=") && has_password(&argument)
+    };
+    if arguments.array_windows().any(is_stray) {
+        let message = "an argument has a password in it. Give the whole connection string to --server, in quotes.";
+        Cli::command().error(ErrorKind::InvalidValue, message).exit();
+    }
+}
+
+fn dispatch(command: &Command, session: &Session) -> anyhow::Result<()> {
+    if !matches!(command, Command::Live(_) | Command::Completions(_)) {
+        session.open_server()?;
+    }
+    match command {
+        Command::Info(_) => info::run(session),
+        Command::Ls(arguments) => ls::run(arguments, session),
+        Command::Bloat(arguments) => bloat::run(arguments, session),
+        Command::Check(arguments) => check::run(arguments, session),
+        Command::Page(arguments) => page::run(arguments, session),
+        Command::Rows(arguments) => rows::run(arguments, session),
+        Command::History(arguments) => history::run(arguments, session),
+        Command::Undo(arguments) => undo::run(arguments, session),
+        Command::Wal(arguments) => wal::run(arguments, session),
+        Command::Browse(arguments) => browse::run(arguments, session),
+        Command::Live(arguments) => live::run(arguments, session),
+        Command::Completions(arguments) => completions::run(arguments, session),
+    }
 }
 
 /// Freeing every relation one by one would only delay the exit.

@@ -61,6 +61,7 @@ impl Activity {
             None => Self::Unknown,
             Some(State::SHUT_DOWN) => Self::ShutDown,
             Some(State::SHUT_DOWN_IN_RECOVERY | State::IN_ARCHIVE_RECOVERY) => Self::Standby,
+            Some(_) if source.server().is_some() => Self::Running,
             Some(_) => Self::from_postmaster_files(source),
         }
     }
@@ -94,7 +95,9 @@ impl Activity {
 }
 
 pub(super) fn is_in_use(source: &dyn Source) -> bool {
-    local_postmaster(source).is_some_and(|pid| process::test_kill_process(pid) != Err(Errno::SRCH))
+    source.server().is_some()
+        || local_postmaster(source)
+            .is_some_and(|pid| process::test_kill_process(pid) != Err(Errno::SRCH))
 }
 
 /// The process that `postmaster.pid` names, if that file was written in this very directory.

@@ -29,6 +29,9 @@ pub struct Context {
     pub activity: Activity,
     /// Whether a server, which may be a standby, is at work in this very directory.
     pub is_in_use: bool,
+    /// Whether the pages are the server's own copies in memory. Those are current, and their
+    /// checksums are not.
+    pub is_buffered: bool,
     pub checksums: Checksums,
     /// Where WAL replay would start.
     pub redo: Option<Lsn>,

@@ -1,12 +1,16 @@
 use std::io;
 
-use crate::{dialect::SUPPORTED, source::ArchiveError};
+use crate::{dialect::SUPPORTED, server, source::ArchiveError};
 
 /// Why a job cannot be done at all. The first line gives the cause, and the rest the next step.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("no data directory was given.\nPass -D PATH, set PGDATA, or name a relation file.")]
+    #[error(
+        "no data directory was given.\nPass -D PATH or --server CONNINFO, set PGDATA, or name a relation file."
+    )]
     NoInput,
+    #[error(transparent)]
+    Server(#[from] server::Error),
     #[error("{path}: no such file or folder.\nCheck the path.")]
     NotFound { path: String },
     #[error(
@@ -42,6 +46,10 @@ pub enum Error {
         "{path}: this is an incremental backup, which holds only changed blocks.\nJoin it to its full backup with pg_combinebackup first."
     )]
     Incremental { path: String },
+    #[error(
+        "{0} cannot be read through pageinspect.\nUse --via files, which names the privileges that it needs, or -D."
+    )]
+    NeedsFiles(&'static str),
     #[error("{first} and {second} are different clusters.\nRun the command once for each.")]
     SeveralClusters { first: String, second: String },
     #[error("there is no database {name}.\n{advice}")]

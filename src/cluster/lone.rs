@@ -73,6 +73,7 @@ pub fn open(
         activity: Activity::Unknown,
         redo: None,
         is_in_use: false,
+        is_buffered: false,
         segment_blocks,
         transactions: cluster
             .map(|cluster| cluster.context.transactions.clone())

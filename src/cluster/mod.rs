@@ -13,6 +13,7 @@ mod lone;
 mod pages;
 mod relation;
 mod select;
+mod served;
 mod transactions;
 mod undo;
 mod visibility;
@@ -29,13 +30,14 @@ pub use catalog::{Column, Database, DatabaseEntry, Strategy, Stray, StrayReason,
 pub use context::{ChecksumVerdict, Checksums, Context, FARTHEST_AHEAD};
 pub use error::Error;
 pub use fork::ForkFiles;
-pub use holders::{Hold, Holder, HolderKind, Holders};
+pub use holders::{Hold, Holder, HolderKind, Holders, Session, Sighting};
 pub use pages::{Block, Faults, PageReader};
 pub use relation::{
     Absence, Engine, IndexFacts, KeyFacts, Kind, Persistence, Relation, Statistics, StoredFile,
     TableOptions,
 };
-pub use select::{Input, Selected, Selection};
+pub use select::{Input, Pattern, Selected, Selection};
+pub use served::{Served, Via, holders_now};
 pub use transactions::{StatusReader, XidStatus};
 pub use undo::{ChainEnd, Transaction, Undo, UndoLog, UndoReader};
 pub use visibility::{RowState, heap_row_state, heap_updater, inserter_status};
@@ -46,6 +48,7 @@ use self::{
 use crate::{
     dialect::Dialect,
     format::{backup::BackupLabel, control::ControlFile, twophase::TwoPhaseState},
+    source::Source,
     types::Oid,
 };
 
@@ -63,7 +66,11 @@ pub struct Cluster {
 impl Cluster {
     /// Opens a data directory, a backup, or an archive of either. No database is read yet.
     pub fn open(path: &Path, input: &Input) -> Result<Self, Error> {
-        let (source, journal) = (locate::open(path, input)?, &input.journal);
+        Self::of_files(locate::open(path, input)?, path, input)
+    }
+
+    fn of_files(source: Arc<dyn Source>, path: &Path, input: &Input) -> Result<Self, Error> {
+        let journal = &input.journal;
         let backup = backup::label(&*source);
         if backup.is_some_and(|label| label.is_incremental) {
             return Err(Error::Incremental { path: source.describe("") });
@@ -94,6 +101,7 @@ impl Cluster {
             segment_blocks: trusted
                 .map_or(context::SEGMENT_BLOCKS, |control| control.relseg_size.max(1)),
             is_lone: false,
+            is_buffered: false,
             dialect: Some(dialect),
             activity,
             transactions: Arc::new(transactions),
@@ -111,6 +119,20 @@ impl Cluster {
     pub fn gid_of(&self, state: &TwoPhaseState) -> String {
         let encoding = self.database(state.database).and_then(|database| database.encoding);
         encoding.unwrap_or_default().decode(&state.gid)
+    }
+
+    /// `None` unless it is read through its server.
+    pub fn via(&self) -> Option<Via> {
+        let via = if self.context.is_buffered { Via::Pageinspect } else { Via::Files };
+        self.context.source.server().map(|_| via)
+    }
+
+    /// For what only the files have: `what` is WAL or undo.
+    pub fn require_files(&self, what: &'static str) -> Result<(), Error> {
+        match self.context.is_buffered {
+            false => Ok(()),
+            true => Err(Error::NeedsFiles(what)),
+        }
     }
 
     /// The data directory as the user would look for it.

@@ -73,6 +73,7 @@ impl State {
     pub const SHUT_DOWN: Self = Self(1);
     pub const SHUT_DOWN_IN_RECOVERY: Self = Self(2);
     pub const IN_ARCHIVE_RECOVERY: Self = Self(5);
+    pub const IN_PRODUCTION: Self = Self(6);
 
     /// In the words of `pg_controldata`.
     pub fn name(self) -> Option<&'static str> {

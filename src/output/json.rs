@@ -20,6 +20,10 @@ use crate::{
     },
     cluster::{Stray, wal::Gap},
     finding::Finding,
+    live::{
+        Reading,
+        scenarios::{Conclusion, Scenario},
+    },
     types::{BlockNumber, Fork, Identity},
 };
 
@@ -55,6 +59,10 @@ pub enum Record<'a> {
     WalGroup(&'a wal::Group),
     WalSummary(&'a wal::Summary),
     WalImage(&'a SavedImage),
+    Scenario(&'a Scenario),
+    Sample(&'a Reading),
+    Result(&'a Reading),
+    Conclusion(&'a Conclusion),
     Finding(&'a Finding),
 }
 

@@ -8,6 +8,7 @@ mod progress_bar;
 pub mod prometheus;
 pub mod sql;
 pub mod text;
+pub mod trends;
 pub mod wal_record;
 
 pub use progress_bar::ProgressBar;

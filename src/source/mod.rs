@@ -6,6 +6,7 @@ mod compressed;
 mod directory;
 mod mounted;
 mod scratch;
+mod server;
 
 use std::{
     fs::File,
@@ -21,6 +22,9 @@ pub use compressed::Decompressed;
 pub use directory::Directory;
 pub use mounted::Mounted;
 pub use scratch::{MultiMap, Scratch};
+pub use server::{Buffers, Files};
+
+use crate::{format::page::BLOCK_SIZE, server::Readers};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Stat {
@@ -44,6 +48,11 @@ pub trait Source: Send + Sync {
 
     /// Where it is on this machine, unless it is in an archive.
     fn local_path(&self, _path: &str) -> Option<PathBuf> {
+        None
+    }
+
+    /// The server that it is read through.
+    fn server(&self) -> Option<&Readers> {
         None
     }
 
@@ -71,6 +80,18 @@ pub trait Source: Send + Sync {
 pub trait ReadAt: Send + Sync {
     /// Fills `buffer`, except at the end of the file.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
+
+    /// Pages by their numbers in the file, which a server gives in one round trip. Those past the
+    /// end are short, or left out.
+    fn read_pages(&self, numbers: &[u32]) -> io::Result<Vec<Vec<u8>>> {
+        let read = |&number| {
+            let mut page = vec![0; BLOCK_SIZE];
+            let len = self.read_at(&mut page, u64::from(number) * BLOCK_SIZE as u64)?;
+            page.truncate(len);
+            Ok(page)
+        };
+        numbers.iter().map(read).collect()
+    }
 }
 
 impl ReadAt for File {

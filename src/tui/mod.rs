@@ -2,6 +2,7 @@
 //! waits for them; `view` draws what there is.
 
 mod app;
+pub mod dashboard;
 mod glossary;
 mod help;
 mod keymap;
@@ -29,6 +30,7 @@ use ratatui::{
 };
 
 pub use load::Origin;
+pub use terminal::on_signal;
 
 use self::{
     app::App,
@@ -63,7 +65,11 @@ struct Browser {
 /// The outer error is the terminal's.
 pub fn run(origin: Origin, has_colour: bool) -> io::Result<Result<(), Error>> {
     let (mut browser, events) = Browser::new(origin, has_colour);
-    terminal::with(events, |terminal| {
+    let signalled = events.clone();
+    on_signal(move || drop(signalled.send(Event::Stopped)))?;
+    let take =
+        move |input: Option<_>| drop(events.send(input.map_or(Event::Stopped, Event::Input)));
+    terminal::with(take, |terminal| {
         let mut ticked = Instant::now();
         loop {
             terminal.draw(|frame| browser.draw(frame))?;

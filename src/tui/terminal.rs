@@ -1,17 +1,15 @@
-//! Taking the terminal over, and giving it back however the browser ends.
+//! Taking the terminal over, and giving it back however the program ends.
 
 use std::{
     io::{self, stdout},
-    panic,
-    sync::mpsc::Sender,
-    thread,
+    panic, thread,
 };
 
 use ratatui::{
     DefaultTerminal,
     crossterm::{
         cursor::Show,
-        event::{self, DisableMouseCapture, EnableMouseCapture},
+        event::{self, DisableMouseCapture, EnableMouseCapture, Event},
         execute, style,
     },
 };
@@ -20,16 +18,18 @@ use signal_hook::{
     iterator::Signals,
 };
 
-use super::Event;
+/// From now on, a signal that would end the process calls `stop` instead.
+pub fn on_signal(stop: impl Fn() + Send + 'static) -> io::Result<()> {
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
+    thread::spawn(move || signals.forever().for_each(|_| stop()));
+    Ok(())
+}
 
-/// Keys, clicks and signals go to `events` meanwhile.
+/// `take` is given keys and clicks meanwhile, and `None` if the terminal goes away.
 pub fn with<T>(
-    events: Sender<Event>,
+    take: impl Fn(Option<Event>) + Send + 'static,
     work: impl FnOnce(&mut DefaultTerminal) -> io::Result<T>,
 ) -> io::Result<T> {
-    let (mut signals, signalled) = (Signals::new([SIGHUP, SIGINT, SIGTERM])?, events.clone());
-    thread::spawn(move || signals.forever().try_for_each(|_| signalled.send(Event::Stopped)).ok());
-
     // crossterm's own way with NO_COLOR also drops bold and reverse, so the view leaves colour out.
     style::force_color_output(true);
     // ratatui's hook restores the rest.
@@ -41,8 +41,10 @@ pub fn with<T>(
     let outcome = ratatui::try_init().and_then(|mut terminal| {
         execute!(stdout(), EnableMouseCapture)?;
         thread::spawn(move || {
-            while event::read().is_ok_and(|input| events.send(Event::Input(input)).is_ok()) {}
-            events.send(Event::Stopped).ok();
+            while let Ok(input) = event::read() {
+                take(Some(input));
+            }
+            take(None);
         });
         work(&mut terminal)
     });
@@ -61,7 +63,7 @@ mod pseudo;
 
 #[cfg(test)]
 mod tests {
-    use std::{env, sync::mpsc};
+    use std::env;
 
     use super::{pseudo::Terminal, *};
 
@@ -70,7 +72,7 @@ mod tests {
     fn a_panic_restores_the_terminal_and_can_be_read() {
         if let Ok(place) = env::var("PANICS_IN") {
             let fail = || panic!("on purpose");
-            let outcome: io::Result<()> = with(mpsc::channel().0, |terminal| {
+            let outcome: io::Result<()> = with(drop, |terminal| {
                 terminal.draw(|frame| frame.render_widget("drawn", frame.area()))?;
                 if place == "worker" {
                     panic::resume_unwind(thread::spawn(fail).join().unwrap_err())

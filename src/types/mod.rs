@@ -13,7 +13,7 @@ mod xid;
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use locator::Locator;
 pub use lsn::{Lsn, LsnRange};
@@ -34,7 +34,9 @@ pub type OffsetNumber = u16;
 pub const INVALID_BLOCK: BlockNumber = u32::MAX;
 
 /// An object identifier, or the number in a relation file's name.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Oid(pub u32);
 
 impl Oid {
@@ -54,7 +56,7 @@ impl fmt::Display for Oid {
 }
 
 /// One of the files that make up a relation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
 pub enum Fork {
     /// The data
     Main,

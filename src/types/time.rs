@@ -1,17 +1,21 @@
 use std::{fmt, str::FromStr};
 
 use jiff::{Timestamp, civil::DateTime, tz::Offset};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 /// 2000-01-01, where `timestamptz` counts from, in microseconds of Unix time.
 const POSTGRES_EPOCH: i64 = 946_684_800_000_000;
 use super::Count;
 
 /// A moment: RFC 3339 in JSON, whole seconds of UTC in text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Time(Timestamp);
 
 impl Time {
+    pub fn now() -> Self {
+        Self(Timestamp::now())
+    }
+
     pub fn unix_seconds(self) -> i64 {
         self.0.as_second()
     }

@@ -7,7 +7,8 @@ use serde_json::json;
 use crate::{
     indexes::predictions_equal_reindex,
     oracle::assert_accounted,
-    run::{json_on, list, number, text},
+    run::{Running, json_on, json_through, list, number, served, text},
+    server::live,
     support::{
         capture::sql,
         script::Sessions,
@@ -36,6 +37,75 @@ fn assert_sees_the_servers_rows(server: &Server, table: &str) {
     assert_eq!(ours, theirs);
     assert_eq!(json!([record["tuple_count"], record["exact"]]), json!([theirs.len(), true]));
     assert_accounted(&record);
+}
+
+macro_rules! scenarios {
+    ($($name:ident),+) => {$(
+        #[test]
+        #[ignore = "needs a zheap server: set PGSTRATA_ZHEAP_BINDIR and use tests/run"]
+        fn $name() {
+            live::$name(&zheap());
+        }
+    )+};
+}
+live::each_scenario!(scenarios);
+
+/// An undo worker may still be in the database when the run ends.
+#[test]
+#[ignore = "needs a zheap server: set PGSTRATA_ZHEAP_BINDIR and use tests/run"]
+fn a_run_that_is_interrupted_in_a_large_transaction_still_drops_its_database() {
+    let mut server = Server::init(&zheap(), false);
+    server.configure("rollback_overflow_size = 0");
+    server.start();
+    let script = server.home().join("large.sql");
+    fs::write(&script, "BEGIN; UPDATE pgbench_accounts SET bid = 0;\n\\sleep 1 s\nROLLBACK;")
+        .unwrap();
+    let arguments = ["live", "run", "-s1", "-c1", "--duration=3s", "--json"];
+    let run = Running::start(served(&server, "postgres", &arguments).arg("-f").arg(script));
+    let outcome =
+        run.prints(r#""engine":"zheap""#).prints("sample").prints("sample").interrupt().ends();
+    outcome.exits(2).says("stopped before its end");
+    assert_eq!(server.value("(SELECT count(*) FROM pg_database)"), "3");
+}
+
+#[test]
+#[ignore = "needs a zheap server: set PGSTRATA_ZHEAP_BINDIR and use tests/run"]
+fn a_zheap_table_and_its_undo_are_read_and_watched_through_the_server() {
+    let server = Server::started(&zheap(), true);
+    let _sessions = Sessions::run(
+        &server,
+        "CREATE EXTENSION pageinspect;
+         CREATE TABLE t USING zheap AS SELECT generate_series(1, 50000) AS id, 0 AS n;
+         -- session snapshot
+         BEGIN ISOLATION LEVEL REPEATABLE READ;
+         SELECT 1;
+         -- session writer
+         DELETE FROM t WHERE id % 4 = 0;
+         CHECKPOINT;",
+    );
+    for arguments in [&["undo", "logs"][..], &["rows", "t"]] {
+        assert!(
+            json_through(&server, "postgres", arguments).ok().stdout
+                == json_on(server.pgdata(), arguments).stdout
+        );
+    }
+    for via in ["files", "pageinspect"] {
+        let table =
+            json_through(&server, "postgres", &["bloat", "t", "--via", via]).ok().record("table");
+        assert_eq!(
+            (&table["tuple_count"], &table["dead_tuple_count"]),
+            (&json!(37_500), &json!(12_500))
+        );
+    }
+    let sample = json_through(&server, "postgres", &["live", "watch", "--duration=100ms"])
+        .ok()
+        .record("sample");
+    let logs = json_on(server.pgdata(), &["undo", "logs"]).records("undo_log");
+    assert_eq!(
+        number(&sample["undo_len"]),
+        logs.iter().map(|log| number(&log["retained_len"])).sum::<u64>()
+    );
+    assert!(sample["engine"] == "zheap" && number(&sample["dead_len"]) > 0, "{sample}");
 }
 
 /// Each session has rows of its own, so that none waits, on pages that all share.

@@ -1,8 +1,16 @@
 //! Running the binary.
 
-use std::{ffi::OsStr, path::Path, process::Command};
+use std::{
+    ffi::OsStr,
+    io::{BufRead, BufReader, Read},
+    path::Path,
+    process::{Child, ChildStdout, Command, Stdio},
+};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
+
+use crate::support::server::Server;
 
 /// The binary, run from the top of the repository with no environment to sway it.
 pub fn command() -> Command {
@@ -23,6 +31,58 @@ pub fn on(pgdata: impl AsRef<Path>, arguments: &[&str]) -> Outcome {
 /// The same, with `--json`.
 pub fn json_on(pgdata: impl AsRef<Path>, arguments: &[&str]) -> Outcome {
     on(pgdata, &[arguments, &["--json"]].concat())
+}
+
+/// The binary with `--server`, for a database of a test's own server.
+pub fn served(server: &Server, dbname: &str, arguments: &[&str]) -> Command {
+    let mut command = command();
+    command.args(arguments).arg("--server").arg(server.conninfo(dbname));
+    command
+}
+
+/// The same, run with `--json`.
+pub fn json_through(server: &Server, dbname: &str, arguments: &[&str]) -> Outcome {
+    Outcome::of(served(server, dbname, arguments).arg("--json"))
+}
+
+/// A run that goes on while the test acts on it.
+pub struct Running {
+    child: Child,
+    stdout: BufReader<ChildStdout>,
+    read: String,
+}
+
+impl Running {
+    pub fn start(command: &mut Command) -> Self {
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        Self { stdout: BufReader::new(child.stdout.take().unwrap()), child, read: String::new() }
+    }
+
+    /// Waits for a line that has `words`.
+    #[track_caller]
+    pub fn prints(mut self, words: &str) -> Self {
+        loop {
+            let start = self.read.len();
+            if self.stdout.read_line(&mut self.read).unwrap() == 0 {
+                panic!("it ended without {words:?}: {:?}", self.ends());
+            }
+            if self.read[start..].contains(words) {
+                return self;
+            }
+        }
+    }
+
+    pub fn interrupt(self) -> Self {
+        kill_process(Pid::from_child(&self.child), Signal::INT).unwrap();
+        self
+    }
+
+    pub fn ends(mut self) -> Outcome {
+        self.stdout.read_to_string(&mut self.read).unwrap();
+        let output = self.child.wait_with_output().unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        Outcome { code: output.status.code(), stdout: self.read, stderr }
+    }
 }
 
 #[derive(Debug)]

@@ -191,6 +191,11 @@ impl Server {
         panic!("the server still has undo after a minute");
     }
 
+    /// `dbname` may be followed by more keywords.
+    pub fn conninfo(&self, dbname: &str) -> String {
+        format!("host={} user=postgres dbname={dbname}", self.home().display())
+    }
+
     pub fn connect(&self, database: &str) -> Client {
         Client::configure()
             .host_path(self.home())

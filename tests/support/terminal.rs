@@ -104,6 +104,16 @@ impl Terminal {
         self
     }
 
+    /// Waits until it has changed the terminal's settings, as it must to read a password.
+    pub fn hides_input(&mut self) -> &mut Self {
+        let deadline = Instant::now() + PATIENCE;
+        while format!("{:?}", self.master.get_termios().unwrap()) == self.settings_at_start {
+            assert!(Instant::now() < deadline, "what is typed would be shown");
+            thread::sleep(Duration::from_millis(10));
+        }
+        self
+    }
+
     /// Waits for the end, and gives the exit code. The terminal must be as it was found.
     #[track_caller]
     pub fn ends(&mut self) -> u32 {

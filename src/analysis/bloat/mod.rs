@@ -124,6 +124,7 @@ mod tests {
         let input = Input {
             pgdata: Some(folder.path().join("heap-17/pgdata")),
             default_pgdata: None,
+            server: None,
             dbname: None,
             tablespaces: Vec::new(),
             unfinished: None,

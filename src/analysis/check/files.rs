@@ -45,6 +45,9 @@ impl Run<'_> {
     pub(super) fn cluster_files(&self) {
         let is_whole = matches!(self.options.strays, StraySearch::WholeCluster);
         let Some(cluster) = self.selection.cluster.as_ref().filter(|_| is_whole) else { return };
+        if cluster.context.is_buffered {
+            return self.coverage.omit(Aspect::ControlFiles, None, "pageinspect cannot read them");
+        }
         self.coverage.did(Aspect::ControlFiles);
         Holders::default().read_slots(cluster);
         let source = &cluster.context.source;

@@ -199,7 +199,7 @@ impl History {
             input,
             Request { paths: paths.into(), with_recycled: true, ..Request::default() },
         ) {
-            Err(Error::NoWal { .. }) if paths.is_empty() => return Ok(()),
+            Err(Error::NoWal { .. } | Error::NeedsFiles(_)) if paths.is_empty() => return Ok(()),
             wal => wal?,
         };
         let wanted: HashSet<_> = times.keys().copied().collect();

@@ -241,8 +241,10 @@ impl Job {
                 journal.note("--carve finds nothing on zheap, whose tuples have too small a header to be told by. Its deleted rows come from undo.");
             }
         }
-        let Context { activity, transactions, .. } = &*self.relation.context;
-        if activity.is_unsettled() {
+        let Context { activity, transactions, is_buffered, .. } = &*self.relation.context;
+        if *is_buffered {
+            journal.note("pageinspect gives one page after another, so a row that changes meanwhile may be missed or come twice.");
+        } else if activity.is_unsettled() {
             let reading = match (transactions.logged.get(), transactions.unfinished) {
                 (Some(_), _) => " The WAL tells which transactions committed, but is not replayed.",
                 (_, Some(Unfinished::Running)) if *activity != Activity::Running => {

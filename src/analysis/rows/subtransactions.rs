@@ -32,7 +32,7 @@ pub fn learn_subtransactions(
     }
     let (mut parents, mut unfound) = (HashMap::new(), committed.clone());
     match Wal::of_cluster(cluster, input, options.wal.clone()) {
-        Err(Error::NoWal { .. }) if options.wal.paths.is_empty() => {}
+        Err(Error::NoWal { .. } | Error::NeedsFiles(_)) if options.wal.paths.is_empty() => {}
         wal => {
             let wal = wal?;
             let commit = |record: &Record| {

@@ -67,6 +67,7 @@ impl Subject {
                 database: None,
             });
         };
+        cluster.require_files("Undo")?;
         let undo = cluster.context.undo().cloned().ok_or_else(|| Error::Unsuitable {
             name: cluster.location(),
             cause: format!("was written by {}, which has no undo", cluster.dialect),

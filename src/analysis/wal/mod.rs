@@ -2,6 +2,7 @@
 
 mod dump;
 mod filter;
+mod footprint;
 mod groups;
 mod images;
 mod period;
@@ -13,6 +14,7 @@ use std::sync::OnceLock;
 
 pub use dump::{Dumped, Render, files_in_main_data};
 pub use filter::{Conditions, Filter};
+pub use footprint::Footprint;
 pub use groups::{Group, GroupedBy, Particulars};
 pub use images::SavedImage;
 pub use stats::{Amount, Stats, Summary};

@@ -37,7 +37,7 @@ counters! {
 
 impl Amount {
     #[inline(always)]
-    fn of(record: &Record) -> Self {
+    pub(super) fn of(record: &Record) -> Self {
         let fpi_size = record.layout.image_len as u64;
         let images = || record.blocks().iter().filter(|block| block.image.is_some());
         let fpi_count = if fpi_size == 0 { 0 } else { images().count() as u64 };

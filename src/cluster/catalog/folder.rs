@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, io, sync::Arc};
 
 use super::rows::CatalogName;
 use crate::{
-    cluster::{Context, Relation},
+    cluster::{Context, Relation, served},
     dialect::Dialect,
     finding::{Code, Defect},
     format::{
@@ -87,14 +87,19 @@ impl Folder {
     /// Empty when it cannot be read, since most catalogs are never rewritten.
     pub fn filenode_map(&self, context: &Context, dialect: Dialect) -> FilenodeMap {
         let path = join(&self.path, FILENODE_MAP);
-        let map = context
-            .source
-            .read_up_to(&path, 1024)
-            .map_err(|error| Defect::from_io(&error))
-            .and_then(|file| {
-                filenode_map::read(&file, dialect)
-                    .map_err(|defect| defect.recoded(Code::FilenodeMapDamaged))
-            });
+        let map = match context.source.server().filter(|_| context.is_buffered) {
+            Some(server) => {
+                served::filenode_map(server).map_err(|error| Defect::from_io(&error.into()))
+            }
+            None => context
+                .source
+                .read_up_to(&path, 1024)
+                .map_err(|error| Defect::from_io(&error))
+                .and_then(|file| {
+                    filenode_map::read(&file, dialect)
+                        .map_err(|defect| defect.recoded(Code::FilenodeMapDamaged))
+                }),
+        };
         map.unwrap_or_else(|defect| {
             let path = context.source.describe(&path);
             match defect.code() {

@@ -93,7 +93,7 @@ pub fn relations(
             });
             let mut advice =
                 suggest(bare, names).unwrap_or_else(|| "`pgstrata ls` lists the relations.".into());
-            if cluster.context.activity.is_unsettled() {
+            if cluster.context.activity.is_unsettled() && !cluster.context.is_buffered {
                 advice += "\nA table made since the last checkpoint may not be in the files yet.";
             }
             Err(Error::NoSuchRelation { name, advice })

@@ -11,10 +11,10 @@ use std::{
     sync::Arc,
 };
 
-pub(super) use self::pattern::Pattern;
+pub use self::pattern::Pattern;
 use super::{
-    Cluster, Database, DatabaseEntry, Error, Relation, StoredFile, TablespaceMapping, Unfinished,
-    locate, lone, wal,
+    Cluster, Database, DatabaseEntry, Error, Relation, Served, StoredFile, TablespaceMapping,
+    Unfinished, locate, lone, wal,
 };
 use crate::{finding::Journal, format::file_name::FileName, progress::Progress, types::Oid};
 
@@ -25,6 +25,8 @@ pub struct Input<'a> {
     pub pgdata: Option<PathBuf>,
     /// From `$PGDATA`, which a file named by its path overrides.
     pub default_pgdata: Option<PathBuf>,
+    /// From `--server`, which overrides both.
+    pub server: Option<Arc<Served>>,
     pub dbname: Option<String>,
     pub tablespaces: Vec<TablespaceMapping>,
     pub unfinished: Option<Unfinished>,
@@ -64,6 +66,9 @@ enum Argument<'a> {
 
 impl Input<'_> {
     pub fn open_cluster(&self) -> Result<Cluster, Error> {
+        if let Some(server) = &self.server {
+            return server.cluster(self);
+        }
         self.open(self.pgdata.as_ref().or(self.default_pgdata.as_ref()).ok_or(Error::NoInput)?)
     }
 
@@ -82,6 +87,10 @@ impl Input<'_> {
     pub fn databases<'c>(&self, cluster: &'c Cluster) -> Result<Vec<&'c DatabaseEntry>, Error> {
         match &self.dbname {
             Some(name) => Ok(vec![by_name::database(cluster, name)?]),
+            None if cluster.context.is_buffered => {
+                self.journal.note("pageinspect reads one database. -d chooses another.");
+                Ok(cluster.shared.databases.iter().filter(|entry| entry.is_present).collect())
+            }
             None => Ok(cluster.shared.databases.iter().collect()),
         }
     }
@@ -132,6 +141,10 @@ impl Input<'_> {
         locate::enclosing(file).map(|(root, _)| self.open(&root)).transpose()
     }
 
+    fn names_cluster(&self) -> bool {
+        self.pgdata.is_some() || self.server.is_some()
+    }
+
     fn classify_all<'t>(&self, arguments: &'t [OsString]) -> Result<Vec<Argument<'t>>, Error> {
         arguments.iter().map(|argument| self.classify(argument)).collect()
     }
@@ -153,7 +166,7 @@ impl Input<'_> {
     /// With a cluster at hand, a bare word is a name even if a file here has that name too.
     fn classify<'t>(&self, argument: &'t OsString) -> Result<Argument<'t>, Error> {
         let (path, text) = (Path::new(argument), argument.to_string_lossy());
-        let has_cluster = self.pgdata.is_some() || self.default_pgdata.is_some();
+        let has_cluster = self.names_cluster() || self.default_pgdata.is_some();
         if has_cluster && !text.contains('/') {
             return Ok(Argument::Text(text.into_owned()));
         }
@@ -175,6 +188,9 @@ impl Input<'_> {
     }
 
     fn cluster_for(&self, arguments: &[Argument]) -> Result<Option<Cluster>, Error> {
+        if self.server.is_some() {
+            return self.open_cluster().map(Some);
+        }
         let is_relation_file = |within: &str| {
             within.rsplit_once('/').is_some_and(|(_, name)| FileName::parse(name).is_some())
         };
@@ -213,7 +229,7 @@ impl Input<'_> {
         if let Some(selected) = in_cluster {
             return Ok(selected);
         }
-        let vouching = cluster.filter(|_| self.pgdata.is_some());
+        let vouching = cluster.filter(|_| self.names_cluster());
         let (relation, file) = lone::open(path, vouching, &self.journal)?;
         self.journal.note(match vouching {
             Some(cluster) => format!("{} is read with the transactions of {}.", path.display(), cluster.location()),

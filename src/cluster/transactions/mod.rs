@@ -1,5 +1,6 @@
 //! What became of each transaction, from `pg_xact`, `pg_multixact` and `pg_twophase`.
 
+mod asked;
 mod outcomes;
 mod prepared;
 mod slru;
@@ -13,6 +14,7 @@ use std::{
 pub use outcomes::Outcomes;
 
 use self::{
+    asked::Asked,
     prepared::Prepared,
     slru::{Slru, SlruCursor},
 };
@@ -26,6 +28,7 @@ use crate::{
         slru::{self as layout, CommitStatus, Member},
         twophase::TwoPhaseState,
     },
+    server::{self, Readers},
     source::Source,
     types::{FullXid, MultiXactId, Snapshot, Time, TimestampTz, Xid, named},
 };
@@ -62,6 +65,8 @@ struct Logs {
 #[derive(Default)]
 pub struct Transactions {
     logs: Option<Logs>,
+    /// In place of the logs.
+    asked: Option<Asked>,
     checkpoint: Option<Checkpoint>,
     prepared: Prepared,
     pub unfinished: Option<Unfinished>,
@@ -92,9 +97,25 @@ impl Transactions {
             checkpoint: control.map(|control| control.checkpoint),
             prepared: Prepared::read(&**source, dialect, may_prepare, journal),
             unfinished,
-            logged: OnceLock::new(),
-            logged_parents: OnceLock::new(),
+            ..Self::default()
         }
+    }
+
+    /// As a server knows them. `now` is what a checkpoint would record.
+    pub(super) fn ask(readers: &Arc<Readers>, now: Checkpoint) -> Result<Self, server::Error> {
+        Ok(Self {
+            asked: Some(Asked::new(readers, now.next_xid)),
+            checkpoint: Some(now),
+            prepared: Prepared::ask(readers)?,
+            unfinished: Some(Unfinished::Running),
+            ..Self::default()
+        })
+    }
+
+    /// Where a server is asked, `work` is first tried out, so that its questions take one query.
+    pub fn with_few_queries<T>(&self, work: impl Fn() -> T) -> T {
+        self.asked.iter().for_each(|asked| asked.rehearse(|| drop(work())));
+        work()
     }
 
     pub fn prepared(&self) -> &[TwoPhaseState] {
@@ -207,6 +228,11 @@ impl StatusReader<'_> {
             return if xid == Xid::INVALID { XidStatus::Aborted } else { XidStatus::Committed };
         }
         let transactions = self.transactions;
+        match transactions.asked.as_ref().map(|asked| asked.status(xid)) {
+            Some(XidStatus::InProgress) => return transactions.without_outcome(xid),
+            Some(status) => return status,
+            None => {}
+        }
         // A page for transactions that began after the checkpoint need not be on disk yet.
         let is_recent = transactions.began_after_checkpoint(xid);
         match self
@@ -262,6 +288,9 @@ impl StatusReader<'_> {
         let checkpoint = self.transactions.checkpoint;
         if checkpoint.is_some_and(|checkpoint| multi.precedes(checkpoint.oldest_multi)) {
             return None;
+        }
+        if let Some(asked) = &self.transactions.asked {
+            return asked.members(multi).map(|members| members.into_iter().for_each(visit));
         }
         let is_on_disk = checkpoint.is_none_or(|checkpoint| multi.precedes(checkpoint.next_multi));
         let mut start_of = |multi| match checkpoint {

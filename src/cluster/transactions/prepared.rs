@@ -6,8 +6,9 @@ use crate::{
     dialect::Dialect,
     finding::{Code, Defect, Journal},
     format::twophase::{self, TwoPhaseState},
+    server::{self, Readers},
     source::{Source, join},
-    types::Xid,
+    types::{Oid, TimestampTz, Xid},
 };
 
 const FOLDER: &str = "pg_twophase";
@@ -66,6 +67,25 @@ impl Prepared {
             }
         }
         prepared
+    }
+
+    /// A server does not tell their subtransactions.
+    pub fn ask(readers: &Readers) -> Result<Self, server::Error> {
+        let rows = readers.query(
+            "SELECT transaction::text::int8, coalesce(d.oid, 0), convert_to(gid, getdatabaseencoding()),
+                 (extract(epoch FROM prepared - '2000-01-01Z') * 1e6)::int8
+             FROM pg_prepared_xacts LEFT JOIN pg_database d ON datname = database ORDER BY 1",
+            &[],
+        )?;
+        let state = |row: &postgres::Row| TwoPhaseState {
+            xid: Xid(row.get::<_, i64>(0) as u32),
+            database: Oid(row.get(1)),
+            gid: row.get(2),
+            prepared_at: TimestampTz(row.get(3)).time(),
+            subxacts: Vec::new(),
+        };
+        let states: Vec<_> = rows.iter().map(state).collect();
+        Ok(Self { xids: states.iter().map(|state| state.xid).collect(), states, is_complete: true })
     }
 
     pub fn contains(&self, xid: Xid) -> bool {

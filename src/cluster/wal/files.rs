@@ -33,8 +33,9 @@ impl Place {
         Self { source, folder: folder.into(), only: None }
     }
 
-    pub fn of_cluster(cluster: &Cluster) -> Self {
-        Self::whole(cluster.context.source.clone(), WAL_FOLDER)
+    pub fn of_cluster(cluster: &Cluster) -> Result<Self, Error> {
+        cluster.require_files("The WAL")?;
+        Ok(Self::whole(cluster.context.source.clone(), WAL_FOLDER))
     }
 
     /// The folder in it that has segments.
@@ -66,7 +67,7 @@ pub fn locate(
 ) -> Result<(Vec<Place>, Option<Cluster>, bool), Error> {
     if paths.is_empty() {
         return match (input.open_cluster(), &input.pgdata) {
-            (Ok(cluster), _) => Ok((vec![Place::of_cluster(&cluster)], Some(cluster), true)),
+            (Ok(cluster), _) => Ok((vec![Place::of_cluster(&cluster)?], Some(cluster), true)),
             (Err(Error::NotADataDirectory { .. }), Some(folder)) if holds_segments(folder) => {
                 Ok((vec![Place::whole(Arc::new(Directory::new(folder)), "")], None, false))
             }
@@ -79,6 +80,7 @@ pub fn locate(
         enclosing.filter(|(_, within)| within.starts_with(WAL_FOLDER)).map(|(root, _)| root).next();
     let is_same = |a: &Path, b: &Path| fs::canonicalize(a).ok() == fs::canonicalize(b).ok();
     Ok(match (&input.pgdata, around) {
+        _ if input.server.is_some() => (places, Some(input.open_cluster()?), false),
         (Some(named), around) => {
             (places, Some(input.open(named)?), around.is_some_and(|root| is_same(&root, named)))
         }

@@ -85,7 +85,7 @@ impl Wal {
         request.timeline =
             request.timeline.or(control.map(|control| control.checkpoint.this_timeline_id));
         let places = if is_inside {
-            vec![Place::of_cluster(cluster)]
+            vec![Place::of_cluster(cluster)?]
         } else {
             files::places(&request.paths, input)?
         };

@@ -34,6 +34,12 @@ pub fn state(out: &mut dyn Write, cluster: &ClusterSummary) -> io::Result<()> {
 }
 
 pub fn currency_in_words(cluster: &ClusterSummary) -> Vec<String> {
+    if let Some(time) = cluster.read_time {
+        let (server, condition) = (&cluster.server, condition(cluster.activity));
+        return vec![format!(
+            "{server}, {condition}. Figures are from its memory, read from {time} on."
+        )];
+    }
     let time = or_unknown(cluster.checkpoint_time);
     let figures = match cluster.activity {
         _ if cluster.control_crc_valid != Some(true) => {

@@ -11,6 +11,7 @@ pub mod heat_map;
 mod hex;
 pub mod history;
 pub mod journal;
+pub mod live;
 pub mod ls;
 pub mod page;
 pub mod page_picture;

@@ -86,8 +86,9 @@ pub fn census(world: &World) -> Census {
         lines,
         has_cluster: cluster.is_some(),
         has_undo: cluster.is_some_and(|cluster| cluster.dialect.is_zheap()),
-        can_change: cluster
-            .is_none_or(|cluster| cluster.context.source.local_path("global").is_some()),
+        can_change: cluster.is_none_or(|cluster| {
+            cluster.via().is_some() || cluster.context.source.local_path("global").is_some()
+        }),
         revision: 0,
     }
 }

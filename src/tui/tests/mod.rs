@@ -70,6 +70,7 @@ fn input(pgdata: Option<&Path>) -> Input<'static> {
     Input {
         pgdata: pgdata.map(Into::into),
         default_pgdata: None,
+        server: None,
         dbname: None,
         tablespaces: Vec::new(),
         unfinished: None,

@@ -13,7 +13,7 @@ use crate::{
         INJURIES,
         patient::{PAGE, PD_LOWER, Patient, get16, item},
     },
-    run::{json_on, list, number, text},
+    run::{json_on, json_through, list, number, text},
     support::{
         capture::{CHECK, sql},
         script::Sessions,
@@ -62,9 +62,17 @@ fn no_alarm_under_load(mut server: Server) {
     let mut load =
         pgbench.arg("postgres").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
 
+    server.connect("postgres").batch_execute("CREATE EXTENSION pageinspect").unwrap();
     let mut skipped = 0;
     while server.value("txid_current()").parse::<u32>().unwrap() < 12_000 {
         skipped += number(&assert_sound(&server.pgdata())["blocks_skipped"]);
+        for via in ["files", "pageinspect"] {
+            let report =
+                json_through(&server, "postgres", &["check", "-d", "postgres", "--via", via]);
+            let codes = report.finding_codes();
+            assert!(codes.iter().all(|code| code == "relation_locked"), "{}", report.stdout);
+            assert!(number(&report.record("summary")["blocks_checked"]) > 1000, "{report:?}");
+        }
         assert!(load.try_wait().unwrap().is_none(), "pgbench has ended");
     }
     assert!(skipped > 0, "the load never got in the way");

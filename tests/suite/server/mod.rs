@@ -2,13 +2,18 @@
 
 mod backups;
 mod check;
+mod connecting;
 pub mod diagnosis;
 mod encodings;
 mod heap;
 mod indexes;
+pub mod live;
+mod live_runs;
 pub mod remedies;
 mod rows;
+pub mod served;
 mod wal;
+mod watch;
 
 use postgres::Client;
 

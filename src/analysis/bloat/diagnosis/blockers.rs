@@ -4,8 +4,11 @@ use serde::Serialize;
 
 use crate::{
     analysis::bloat::{TableRecord, prediction::Horizon},
-    cluster::{Activity, Cluster, Context, Hold, Holder, HolderKind, Relation, Unfinished},
-    types::{Count, Identity, Size, Time, Xid, named, printable, sql},
+    cluster::{
+        Activity, Cluster, Context, Hold, Holder, HolderKind, Holders, Relation, Session,
+        Unfinished,
+    },
+    types::{Identity, Size, Time, Xid, named, sql},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,6 +36,8 @@ pub struct Blocker {
     pub xid: Option<Xid>,
     pub xid_age: Option<u32>,
     pub prepared: Option<Time>,
+    #[serde(flatten)]
+    pub session: Option<Session>,
     /// The strongest of its tables'.
     pub verdict: Verdict,
     pub evidence: String,
@@ -113,11 +118,19 @@ fn of_holder(holder: &Holder, cluster: &Cluster, horizon: &Horizon, tables: &Tab
         }
         None if holder.has_lapsed => (Verdict::RuledOut, "It has been invalidated.".into()),
         None if xid.is_none() => (Verdict::RuledOut, "It holds back WAL, and no rows.".into()),
+        None if !applies && holder.session().is_some() => {
+            (Verdict::RuledOut, "Its snapshot holds rows only in its own database.".into())
+        }
         None if !applies => (Verdict::RuledOut, "It holds back only the catalogs.".into()),
-        None if is_running && tables.iter().any(|(_, record)| oldest_xmax(record).is_some()) => (
-            Verdict::Possible,
-            "No row died at or after its xid, but its snapshot may be older.".into(),
-        ),
+        None if is_running
+            && holder.sighting.is_none()
+            && tables.iter().any(|(_, record)| oldest_xmax(record).is_some()) =>
+        {
+            (
+                Verdict::Possible,
+                "No row died at or after its xid, but its snapshot may be older.".into(),
+            )
+        }
         None => (Verdict::RuledOut, "No row died at or after its xid.".into()),
     };
     Blocker {
@@ -125,14 +138,15 @@ fn of_holder(holder: &Holder, cluster: &Cluster, horizon: &Horizon, tables: &Tab
         name: holder.name.clone(),
         database: holder.database.and_then(|oid| cluster.database(oid)?.name.clone()),
         xid,
-        xid_age: xid.and_then(|xid| context.transactions.age_of(xid)),
+        xid_age: xid.and_then(|xid| age(holder, xid, context)),
+        session: holder.session().cloned(),
         prepared: holder.prepared_at,
         verdict,
         evidence,
         pinned_len,
         tables: pinned,
         sql: if verdict == Verdict::RuledOut { Vec::new() } else { release(holder).1 },
-        label: xid.map_or_else(|| title(holder), |xid| describe(holder, xid, context)),
+        label: xid.map_or_else(|| holder.title(), |xid| describe(holder, xid, context)),
     }
 }
 
@@ -165,7 +179,13 @@ fn unseen(
             format!("These files lack the slots, as every base backup does. {rows}"),
             &[SLOTS][..],
         ),
-        _ if may_have_snapshots(&cluster.context) => (
+        _ if horizon.holders.are_from_server => (
+            "Any other snapshot",
+            Verdict::RuledOut,
+            "The server has none that is older, though one may have held rows until now.".into(),
+            &[][..],
+        ),
+        _ if may_have_snapshots(&horizon.holders, &cluster.context) => (
             "Some query's or standby's snapshot",
             Verdict::Possible,
             format!("It would leave no trace. {rows}"),
@@ -185,6 +205,7 @@ fn unseen(
         xid: None,
         xid_age: None,
         prepared: None,
+        session: None,
         verdict,
         evidence,
         pinned_len: if verdict == Verdict::Possible { len } else { 0 },
@@ -194,8 +215,10 @@ fn unseen(
     })
 }
 
-pub fn may_have_snapshots(context: &Context) -> bool {
-    context.activity != Activity::ShutDown
+/// Beside those among the holders.
+pub fn may_have_snapshots(holders: &Holders, context: &Context) -> bool {
+    !holders.are_from_server
+        && context.activity != Activity::ShutDown
         && context.transactions.unfinished != Some(Unfinished::Aborted)
 }
 
@@ -205,25 +228,13 @@ pub fn holds_undo(holder: &Holder, context: &Context) -> Option<Xid> {
     holder.xid.filter(|&xid| !holder.has_lapsed && !kept_from.precedes(xid))
 }
 
-fn title(holder: &Holder) -> String {
-    let kind = match holder.kind {
-        HolderKind::Prepared => "Prepared transaction",
-        HolderKind::Slot if holder.database.is_some() => "Logical replication slot",
-        HolderKind::Slot => "Replication slot",
-        HolderKind::Running | HolderKind::Snapshot => "An open transaction",
-    };
-    holder.name.as_ref().map_or(kind.into(), |name| format!("{kind} '{}'", printable(name)))
+fn age(holder: &Holder, xid: Xid, context: &Context) -> Option<u32> {
+    holder.sighting.as_ref().map_or_else(|| context.transactions.age_of(xid), |seen| seen.xid_age)
 }
 
-/// Ages are as of the checkpoint.
+/// Unless a server told of it, ages are as of the checkpoint.
 pub fn describe(holder: &Holder, xid: Xid, context: &Context) -> String {
-    let transactions = &context.transactions;
-    let age = transactions.age_of(xid).map(|age| format!(", {} old", Count(age, "transaction")));
-    let time =
-        holder.prepared_at.zip(transactions.checkpoint_time()).map(|(prepared, checkpoint)| {
-            format!(", prepared {} before the checkpoint", prepared.span_until(checkpoint))
-        });
-    format!("{} (xid {xid}{}{})", title(holder), age.unwrap_or_default(), time.unwrap_or_default())
+    holder.describe(xid, age(holder, xid, context), context.transactions.checkpoint_time())
 }
 
 /// How to make it let go, in words and in SQL.
@@ -237,6 +248,10 @@ pub fn release(holder: &Holder) -> (String, Vec<String>) {
         (HolderKind::Slot, _) => (
             "Let its consumer catch up, or drop it if that is gone for good.",
             format!("SELECT pg_drop_replication_slot({name});"),
+        ),
+        _ if let Some(session) = holder.session() => (
+            "Have that session commit, or end it.",
+            format!("SELECT pg_terminate_backend({});", session.pid),
         ),
         (_, xid) => (
             "Find its session, and have it commit or end.",

@@ -130,18 +130,19 @@ pub fn not_vacuumed(patient: &Patient) -> Option<Cause> {
         holders.rewrite_horizon(patient.relation) != holders.vacuum_horizon(patient.relation);
     let is_uncertain = is_elsewhere
         || holders.lacks_slots
-        || blockers::may_have_snapshots(&patient.relation.context);
+        || blockers::may_have_snapshots(holders, &patient.relation.context);
     let doubt = if is_uncertain && rows > 0 {
         " Unless a blocker marked possible holds them, VACUUM"
     } else {
         " VACUUM"
     };
+    let known = if holders.are_from_server { "on the server" } else { "in the files" };
     let has_lapsed =
         holders.all.iter().any(|holder| holder.has_lapsed && holder.kind == HolderKind::Running);
     Some(Cause {
         summary: format!("{} is waiting for VACUUM.", Size(len)),
         evidence: format!(
-            "It has {} that nothing in the files holds{since}, and {}.{}",
+            "It has {} that nothing {known} holds{since}, and {}.{}",
             Count(rows, "dead row"),
             Count(pointers, "dead line pointer"),
             if has_lapsed { " A transaction that has since ended may have held them." } else { "" }

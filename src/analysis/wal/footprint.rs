@@ -1,0 +1,58 @@
+//! What a stretch of WAL did to the pages of one database.
+
+use std::{convert::Infallible, mem, ops::ControlFlow};
+
+use foldhash::HashSet;
+
+use super::{Amount, Subject, writers::Written};
+use crate::{
+    cluster::wal::{Coverage, Scanned, Visitor},
+    format::wal::record::Record,
+    types::{BlockNumber, Fork, Locator, Oid},
+};
+
+#[derive(Default)]
+pub struct Footprint {
+    pub written: Written,
+    pub pages: HashSet<(Locator, Fork, BlockNumber)>,
+}
+
+struct Tracer {
+    database: Oid,
+    footprint: Footprint,
+}
+
+impl Visitor for Tracer {
+    type Batch = Footprint;
+
+    fn visit(&mut self, record: &Record) -> ControlFlow<()> {
+        let blocks = record.blocks();
+        if blocks.first().is_some_and(|block| block.locator.reldatabase == self.database) {
+            self.footprint.written += Written::of(record, Amount::of(record));
+            self.footprint.pages.extend(blocks.iter().map(|at| (at.locator, at.fork, at.block)));
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn take(&mut self) -> Footprint {
+        mem::take(&mut self.footprint)
+    }
+}
+
+impl Subject {
+    /// `None` unless all of the stretch could be read.
+    pub fn footprint(&self, database: Oid) -> Option<Footprint> {
+        let (mut whole, mut coverage) = (Footprint::default(), Coverage::default());
+        let tracer = || Tracer { database, footprint: Footprint::default() };
+        let ControlFlow::Continue(()) =
+            self.wal.scan::<_, Infallible>(self.range, &mut coverage, &(), tracer, |scanned| {
+                if let Scanned::Batch(later) = scanned {
+                    whole.written += later.written;
+                    whole.pages.extend(later.pages);
+                }
+                ControlFlow::Continue(())
+            });
+        let is_there = self.wal.extent().start_lsn <= self.range.start_lsn;
+        (is_there && coverage.lost_size == 0 && coverage.extent.is_some()).then_some(whole)
+    }
+}

@@ -1,0 +1,87 @@
+//! Running live work on a thread, and showing its events as they come.
+
+use std::{
+    io::{self, IsTerminal},
+    panic,
+    sync::{
+        Arc,
+        mpsc::{self, RecvTimeoutError},
+    },
+    thread,
+    time::Duration,
+};
+
+use crate::{
+    cli::{Session, session::Output},
+    live::{self, Event, Stop},
+    output::{
+        json::{self, Record},
+        trends::Trends,
+    },
+    tui::{self, dashboard},
+};
+
+/// Events that may wait for a slow reader.
+const BACKLOG: usize = 4096;
+
+pub struct Followed {
+    pub trends: Trends,
+    /// `None` if the user would not wait for it.
+    pub outcome: Option<Result<(), live::Error>>,
+    pub shown: io::Result<()>,
+}
+
+/// Ctrl-C raises it from now on.
+pub fn stop_on_signal() -> io::Result<Arc<Stop>> {
+    let stop = Arc::<Stop>::default();
+    let raised = stop.clone();
+    tui::on_signal(move || raised.raise()).map(|()| stop)
+}
+
+pub fn has_dashboard(session: &Session) -> bool {
+    !session.is_json() && io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
+/// `in_text` shows an event where there is neither JSON nor a terminal.
+pub fn follow(
+    session: &Session,
+    title: &str,
+    stop: &Arc<Stop>,
+    mut in_text: impl FnMut(&mut Output, &Event) -> io::Result<()>,
+    work: impl FnOnce(&Stop, &(dyn Fn(Event) + Sync)) -> Result<(), live::Error> + Send + 'static,
+) -> Followed {
+    let ((sender, events), own_stop) = (mpsc::sync_channel(BACKLOG), stop.clone());
+    let worker = thread::spawn(move || work(&own_stop, &|event| drop(sender.send(event))));
+    let (mut trends, mut shown) = (Trends::default(), Ok(()));
+    if has_dashboard(session) {
+        shown = dashboard::run(title, &events, &mut trends, stop, session.has_colour());
+    }
+    // Even with nobody left to read, the work must be seen to its end, since it cleans up.
+    while !stop.is_urgent() {
+        if shown.is_err() && !stop.is_raised() {
+            stop.raise();
+        }
+        let event = match events.recv_timeout(Duration::from_millis(100)) {
+            Ok(event) => event,
+            Err(RecvTimeoutError::Timeout) => continue,
+            Err(RecvTimeoutError::Disconnected) => {
+                let outcome = worker.join().unwrap_or_else(|panic| panic::resume_unwind(panic));
+                return Followed { trends, outcome: Some(outcome), shown };
+            }
+        };
+        shown = shown.and_then(|()| {
+            session.print(|out| match &event {
+                Event::Sample(sample) if session.is_json() => {
+                    json::write(out, [Record::Sample(sample)])
+                }
+                Event::Result(result) if session.is_json() => {
+                    json::write(out, [Record::Result(result)])
+                }
+                _ if session.is_json() => Ok(()),
+                event => in_text(out, event),
+            })
+        });
+        trends.take(event);
+    }
+    Followed { trends, outcome: None, shown }
+}

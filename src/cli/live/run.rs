@@ -1,0 +1,208 @@
+use std::{
+    fs::File,
+    io::Write,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{anyhow, bail, ensure};
+use clap::{
+    ValueHint,
+    builder::{PossibleValuesParser, TypedValueParser},
+    value_parser,
+};
+
+use super::follow::{self, Followed};
+use crate::{
+    analysis::folder,
+    cli::Session,
+    live::{
+        self, Event, Extent, Keys, Options, Run, Script, Venue,
+        scenarios::{self, Scenario},
+    },
+    output::{
+        html,
+        json::{self, Record},
+        text,
+    },
+};
+
+/// Runs a scenario, or your own scripts, in a throwaway cluster or in a new database of --server
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  pgstrata live run long-transaction --html report.html
+  pgstrata live run hot-page --bindir /opt/zheap/bin --clients 40 --keep
+  pgstrata live run write-scaling --server 'host=staging user=admin' --duration 2m --json
+  pgstrata live run --setup schema.sql -f browse.sql@9 -f checkout.sql@1 --rate 500
+
+`pgstrata live list` describes the scenarios, and with --json gives their defaults.")]
+pub struct Arguments {
+    #[arg(required_unless_present = "file", conflicts_with_all = ["file", "setup"], value_parser = scenario())]
+    scenario: Option<&'static Scenario>,
+
+    /// A script of your own, as for pgbench, and how often it is chosen. May be repeated
+    #[arg(short, long, value_name = "FILE[@WEIGHT]", value_hint = ValueHint::FilePath)]
+    file: Vec<String>,
+
+    /// SQL that makes the tables for those scripts [default: pgbench's tables]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    setup: Option<PathBuf>,
+
+    /// The size of the data, in units of 100,000 rows [default: the scenario's]
+    #[arg(short, long, value_name = "N", value_parser = value_parser!(u32).range(1..=20_000))]
+    scale: Option<u32>,
+
+    /// Concurrent clients [default: the scenario's, as far as the server has room]
+    #[arg(short, long, value_name = "N", value_parser = value_parser!(u32).range(1..=1000))]
+    clients: Option<u32>,
+
+    /// The time under load on each engine, shared among the variants [default: 48s in all]
+    #[arg(long, value_name = "TIME", value_parser = super::duration)]
+    duration: Option<Duration>,
+
+    /// Instead, this many transactions from each client in each variant
+    #[arg(short, long, value_name = "N", conflicts_with = "duration", value_parser = value_parser!(u64).range(1..))]
+    transactions: Option<u64>,
+
+    /// Transactions a second, from all clients together [default: as many as they can]
+    #[arg(short = 'R', long, value_name = "N", value_parser = |text: &str| number(text, 0.001, 1e9))]
+    rate: Option<f64>,
+
+    /// How a scenario picks its rows
+    #[arg(long, value_name = "HOW", default_value = "uniform", conflicts_with = "file")]
+    keys: Distribution,
+
+    /// The exponent of Zipfian keys
+    #[arg(long, value_name = "S", default_value = "1.1", value_parser = |text: &str| number(text, 0.0, 1000.0))]
+    skew: f64,
+
+    /// Makes the random choices those of an earlier run [default: a new one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u32>,
+
+    /// The time between samples [default: 1s, or less in a short run]
+    #[arg(long, value_name = "TIME", value_parser = super::duration)]
+    interval: Option<Duration>,
+
+    /// The programs for the throwaway cluster [default: those on the PATH, or the newest installed]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    bindir: Option<PathBuf>,
+
+    /// Leave the throwaway cluster, or the new database, to be browsed
+    #[arg(long)]
+    keep: bool,
+
+    /// Also save the report as one page, with charts
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    html: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Distribution {
+    Uniform,
+    Zipfian,
+}
+
+fn scenario() -> impl TypedValueParser<Value = &'static Scenario> {
+    PossibleValuesParser::new(scenarios::ALL.map(|scenario| scenario.name)).map(|name| {
+        scenarios::ALL
+            .into_iter()
+            .find(|scenario| scenario.name == name)
+            .expect("it is a possible value")
+    })
+}
+
+fn number(text: &str, least: f64, most: f64) -> Result<f64, String> {
+    let number = text.parse().ok().filter(|number| (least..=most).contains(number));
+    number.ok_or_else(|| format!("expected a number from {least} to {most}"))
+}
+
+impl Arguments {
+    fn options(&self) -> anyhow::Result<Options> {
+        let script = |named: &String| {
+            let weighted = named
+                .rsplit_once('@')
+                .and_then(|(path, weight)| Some((path, weight.parse().ok()?)));
+            let (path, weight) = weighted.unwrap_or((named, 1));
+            Script::read(Path::new(path), weight)
+        };
+        let scripts = self.file.iter().map(script).collect::<Result<Vec<_>, _>>()?;
+        ensure!(
+            scripts.is_empty() || scripts.iter().any(|script| script.weight > 0),
+            "every script has a weight of 0.\nGive at least one a higher weight."
+        );
+        Ok(Options {
+            scale: self.scale,
+            clients: self.clients,
+            extent: self.duration.map(Extent::Time).or(self.transactions.map(Extent::Transactions)),
+            rate: self.rate,
+            keys: match self.keys {
+                Distribution::Uniform => Keys::Uniform,
+                Distribution::Zipfian => Keys::Zipfian(self.skew),
+            },
+            seed: self.seed.unwrap_or_else(|| rand::random::<u16>().into()),
+            interval: self.interval,
+            keeps: self.keep,
+            scripts,
+            setup: self.setup.as_deref().map(|path| Script::read(path, 1)).transpose()?,
+        })
+    }
+}
+
+pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
+    let (scenario, options) =
+        (arguments.scenario.unwrap_or(&scenarios::CUSTOM), arguments.options()?);
+    let venue = match (session.names_server(), &arguments.bindir) {
+        (true, Some(_)) => bail!(
+            "--bindir is for a throwaway cluster, and --server names another.\nGive one of them."
+        ),
+        (true, None) => Venue::Server(Box::new(session.log_in()?)),
+        (false, bindir) => Venue::Throwaway(bindir.clone()),
+    };
+    let stop = follow::stop_on_signal()?;
+    let run = Run::prepare(scenario, options, venue, &stop, &session.journal)?;
+    let create =
+        |path: &PathBuf| File::create(path).map_err(|cause| folder::unwritable(path, &cause));
+    let html = arguments.html.as_ref().map(create).transpose()?;
+    let (title, remains, journal) = (run.plan.title(), run.remains(), session.journal.clone());
+    text::paragraph(&mut anstream::stderr(), "", &run.intentions().join(" ")).ok();
+
+    let progress = |_: &mut _, event: &Event| {
+        if let Event::Stage(stage) = event {
+            writeln!(anstream::stderr(), "{}", text::style::faint(stage)).ok();
+        }
+        Ok(())
+    };
+    let Followed { trends, outcome, shown } =
+        follow::follow(session, &title, &stop, progress, move |stop, tell| {
+            run.execute(stop, tell, &journal)
+        });
+    let outcome = outcome
+        .map_or_else(|| Err(anyhow!("the run was given up.\n{remains}")), |outcome| Ok(outcome?));
+
+    let conclusion = scenario.conclusion(&trends.results);
+    let saved = html.zip(arguments.html.as_ref()).map_or(Ok(()), |(mut file, path)| {
+        let failure = outcome.as_ref().err().map(|error| error.to_string().replace('\n', " "));
+        let page = html::live::page(&title, scenario, &trends, &conclusion, failure.as_deref());
+        file.write_all(page.as_bytes()).map_err(|cause| folder::unwritable(path, &cause))
+    });
+    let shown = shown.and_then(|()| {
+        session.print(|out| {
+            if session.is_json() {
+                return json::write(out, [Record::Conclusion(&conclusion)]);
+            }
+            text::live::report(out, &title, scenario, &trends.results, &conclusion)?;
+            if outcome.is_err() { text::live::samples_so_far(out, &trends) } else { Ok(()) }
+        })
+    });
+    // Output that fails stops the run, and is then the cause to give.
+    let was_stopped = outcome
+        .as_ref()
+        .is_err_and(|error| matches!(error.downcast_ref(), Some(live::Error::Stopped)));
+    if was_stopped {
+        shown.map_err(Into::into).and(outcome)
+    } else {
+        outcome.and(saved.map_err(Into::into)).and(shown.map_err(Into::into))
+    }
+}

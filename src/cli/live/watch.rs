@@ -1,0 +1,73 @@
+use std::{sync::Arc, time::Duration};
+
+use super::follow::{self, Followed};
+use crate::{
+    cli::{Session, session::Output},
+    cluster::Via,
+    live::{Event, Watch},
+    output::text,
+    server::Readers,
+};
+
+/// Size, dead and free space, undo, WAL, waits and the horizon's holder, over time. Changes nothing
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  pgstrata live watch --server 'host=db1 dbname=shop' orders 'events_*'
+  pgstrata live watch --server shop --interval 1m --duration 8h --json > night.jsonl
+
+Without --server, the PG* variables name the server.")]
+pub struct Arguments {
+    /// A table's name as in SQL, a pattern with *, or an OID [default: the largest]
+    #[arg(value_name = "REL")]
+    relations: Vec<String>,
+
+    /// The time between samples
+    #[arg(long, value_name = "TIME", default_value = "1s", value_parser = super::duration)]
+    interval: Duration,
+
+    /// End after this long [default: at q or Ctrl-C]
+    #[arg(long, value_name = "TIME", value_parser = super::duration)]
+    duration: Option<Duration>,
+
+    /// Watch at most N tables; 0 is no limit [default: 3 of the largest, or 20 that are named]
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<usize>,
+}
+
+pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
+    let Arguments { ref relations, interval, duration, limit } = *arguments;
+    let limit = match limit {
+        Some(0) => usize::MAX,
+        limit => limit.unwrap_or(if relations.is_empty() { 3 } else { 20 }),
+    };
+    let (login, client) = session.log_in()?;
+    let readers = session.switch_database(Arc::new(Readers::new(login, client, 1)))?;
+    let ways = session.ways([Via::Pageinspect, Via::Files]);
+    let watch = Watch::open(readers, &ways, relations, limit, &session.journal)?;
+    session.print_notes();
+
+    let (mut has_headings, mut holder) = (false, None);
+    let in_text = |out: &mut Output, event: &Event| {
+        let Event::Sample(sample) = event else { return Ok(()) };
+        let now =
+            Some(sample.horizon_holder.iter().flatten().map(|holder| holder.name.clone()).next());
+        if std::mem::replace(&mut holder, now.clone()) != now {
+            text::paragraph(out, "", &text::live::horizon(sample).unwrap_or_default())?;
+        }
+        if !std::mem::replace(&mut has_headings, true) {
+            text::live::sample_headings(out, true)?;
+        }
+        text::live::sample(out, sample)
+    };
+    let (title, stop) = (watch.title(), follow::stop_on_signal()?);
+    let Followed { trends, outcome, shown } =
+        follow::follow(session, &title, &stop, in_text, move |stop, tell| {
+            watch.run(interval, duration, stop, tell)
+        });
+    if follow::has_dashboard(session) {
+        session.print(|out| text::live::samples_so_far(out, &trends))?;
+    }
+    outcome.transpose()?;
+    Ok(shown?)
+}

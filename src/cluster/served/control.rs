@@ -1,0 +1,125 @@
+//! What `pg_control` holds, from the functions that any role may call.
+
+use serde::Deserialize;
+
+use crate::{
+    cluster::Error,
+    dialect::Dialect,
+    format::{
+        control::{Build, Checkpoint, ControlFile, Signature, State},
+        page::BLOCK_SIZE,
+    },
+    server::Readers,
+    types::{FullXid, Lsn, MultiXactId, Oid, Time, Xid},
+};
+
+/// The last four are in the order that they must be taken: the transactions before `xmin` had ended
+/// by `lsn`, and any id from the next ones on was handed out after it.
+const QUERY: &str = "
+    SELECT system_identifier, pg_control_version, catalog_version_no,
+        max_data_alignment, database_block_size, blocks_per_segment, bytes_per_wal_segment,
+        max_identifier_length, data_page_checksum_version,
+        checkpoint_lsn - '0/0' AS checkpoint_lsn, redo_lsn - '0/0' AS redo_lsn, timeline_id,
+        full_page_writes, checkpoint_time, next_oid::int8,
+        (split_part(next_xid, ':', 1)::int8 << 32) + split_part(next_xid, ':', 2)::int8 AS next_xid,
+        next_multixact_id::text::int8, next_multi_offset::text::int8, oldest_xid::text::int8,
+        oldest_active_xid::text::int8, oldest_multi_xid::text::int8,
+        array_position('{minimal,replica,logical}', current_setting('wal_level')) - 1 AS wal_level,
+        current_setting('max_prepared_transactions')::int AS max_prepared_transactions,
+        to_regclass('pg_stat_undo_logs') IS NOT NULL AS is_zheap,
+        pg_is_in_recovery() AS is_standby, now(),
+        txid_snapshot_xmin(txid_current_snapshot()) AS xmin,
+        CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn()
+            ELSE pg_current_wal_insert_lsn() END - '0/0' AS lsn,
+        age((txid_snapshot_xmin(txid_current_snapshot()) % 4294967296)::text::xid) AS xmin_age,
+        mxid_age(oldest_multi_xid) AS oldest_multi_age
+    FROM pg_control_system(), pg_control_init(), pg_control_checkpoint()";
+
+#[derive(Deserialize)]
+struct Answer {
+    system_identifier: i64,
+    pg_control_version: u32,
+    catalog_version_no: u32,
+    max_data_alignment: u32,
+    database_block_size: u32,
+    blocks_per_segment: u32,
+    bytes_per_wal_segment: u32,
+    max_identifier_length: u32,
+    data_page_checksum_version: u32,
+    checkpoint_lsn: u64,
+    redo_lsn: u64,
+    timeline_id: u32,
+    full_page_writes: bool,
+    checkpoint_time: Time,
+    next_oid: Oid,
+    next_xid: u64,
+    next_multixact_id: u32,
+    next_multi_offset: u32,
+    oldest_xid: Xid,
+    oldest_active_xid: Xid,
+    oldest_multi_xid: u32,
+    wal_level: u32,
+    max_prepared_transactions: u32,
+    is_zheap: bool,
+    is_standby: bool,
+    now: Time,
+    xmin: u64,
+    lsn: u64,
+    xmin_age: i32,
+    oldest_multi_age: i32,
+}
+
+/// With what a checkpoint taken now would record.
+pub fn ask(readers: &Readers) -> Result<(Dialect, ControlFile, Checkpoint), Error> {
+    let (answer, path): (Answer, _) = (readers.record(QUERY, &[])?, readers.login.to_string());
+    let Answer { pg_control_version, catalog_version_no, database_block_size: blcksz, .. } = answer;
+    if blcksz as usize != BLOCK_SIZE {
+        return Err(Error::block_size(path, blcksz));
+    }
+    let version = format!("catalog version {catalog_version_no}");
+    let dialect = Dialect::with_catalog_version(catalog_version_no)
+        .find(|dialect| dialect.is_zheap() == answer.is_zheap)
+        .ok_or(Error::UnknownVersion { path, version })?;
+    let checkpoint = Checkpoint {
+        redo: Lsn(answer.redo_lsn),
+        this_timeline_id: answer.timeline_id,
+        full_page_writes: answer.full_page_writes,
+        next_xid: FullXid(answer.next_xid),
+        next_oid: answer.next_oid,
+        next_multi: MultiXactId(answer.next_multixact_id),
+        next_multi_offset: answer.next_multi_offset,
+        oldest_xid: answer.oldest_xid,
+        oldest_multi: MultiXactId(answer.oldest_multi_xid),
+        time: Some(answer.checkpoint_time),
+        oldest_active_xid: answer.oldest_active_xid,
+        oldest_xid_having_undo: None,
+    };
+    let now = Checkpoint {
+        redo: Lsn(answer.lsn),
+        next_xid: FullXid(answer.xmin.saturating_add_signed(answer.xmin_age.into())),
+        next_multi: MultiXactId(
+            answer.oldest_multi_xid.wrapping_add_signed(answer.oldest_multi_age),
+        ),
+        time: Some(answer.now),
+        oldest_active_xid: FullXid(answer.xmin).xid(),
+        ..checkpoint
+    };
+    let control = ControlFile {
+        system_identifier: answer.system_identifier.cast_unsigned(),
+        signature: Signature { pg_control_version, catalog_version_no },
+        state: if answer.is_standby { State::IN_ARCHIVE_RECOVERY } else { State::IN_PRODUCTION },
+        check_point: Lsn(answer.checkpoint_lsn),
+        checkpoint,
+        min_recovery_point: Lsn::default(),
+        wal_level: answer.wal_level,
+        max_prepared_xacts: answer.max_prepared_transactions,
+        build: Build { max_align: answer.max_data_alignment, blcksz },
+        relseg_size: answer.blocks_per_segment.max(1),
+        xlog_seg_size: answer.bytes_per_wal_segment,
+        name_data_len: answer.max_identifier_length,
+        data_checksum_version: answer.data_page_checksum_version,
+        zheap_page_trans_slots: None,
+        crc: Ok(()),
+    };
+    Ok((dialect, control, now))
+}

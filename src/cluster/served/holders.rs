@@ -1,0 +1,71 @@
+//! What holds the horizon, as the server itself knows it.
+
+use serde::Deserialize;
+
+use crate::{
+    cluster::{Holder, HolderKind, Sighting, holders::Session},
+    server::{Error, Readers},
+    types::{Oid, Time, Xid},
+};
+
+/// A busy server has hundreds of sessions, and only the oldest matter. VACUUM's own hold back nobody.
+/// A session's query is left out, since it may have a password in it.
+const QUERY: &str = "
+    SELECT kind, name, xid::text::int8, catalog_xid::text::int8, database::int8, prepared, session,
+        age(coalesce(xid, catalog_xid)), now()
+    FROM (
+        SELECT 'prepared', gid, transaction, NULL::xid, d.oid, prepared, NULL::json
+        FROM pg_prepared_xacts LEFT JOIN pg_database d ON datname = database
+      UNION ALL
+        SELECT 'slot', slot_name::text, xmin, catalog_xmin, datoid, NULL, NULL FROM pg_replication_slots
+      UNION ALL (
+        SELECT 'session', pid::text,
+            CASE WHEN age(backend_xmin) > coalesce(age(backend_xid), -1) THEN backend_xmin
+                ELSE backend_xid END,
+            NULL, datid, NULL,
+            json_build_object('pid', pid, 'usename', usename, 'application_name', application_name,
+                'backend_type', backend_type, 'state', state, 'xact_start', xact_start,
+                'backend_xid', backend_xid::text::int8, 'backend_xmin', backend_xmin::text::int8)
+        FROM pg_stat_activity
+        WHERE coalesce(backend_xid, backend_xmin) IS NOT NULL AND pid <> pg_backend_pid()
+            AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
+            AND backend_type IS DISTINCT FROM 'parallel worker'
+        ORDER BY greatest(age(backend_xid), age(backend_xmin)) DESC, xact_start LIMIT 32)
+    ) holders (kind, name, xid, catalog_xid, database, prepared, session)
+    ORDER BY age DESC NULLS LAST";
+
+#[derive(Deserialize)]
+struct Answer {
+    kind: String,
+    name: String,
+    xid: Option<Xid>,
+    catalog_xid: Option<Xid>,
+    database: Option<Oid>,
+    prepared: Option<Time>,
+    session: Option<Session>,
+    age: Option<i32>,
+    now: Time,
+}
+
+/// The oldest first.
+pub fn holders_now(readers: &Readers) -> Result<Vec<Holder>, Error> {
+    let holder = |answer: Answer| {
+        let kind = match &answer.session {
+            Some(session) if session.backend_xid.is_some() => HolderKind::Running,
+            Some(_) => HolderKind::Snapshot,
+            None if answer.kind == "slot" => HolderKind::Slot,
+            None => HolderKind::Prepared,
+        };
+        let xid_age = answer.age.map(|age| age.max(0).cast_unsigned());
+        Holder {
+            name: Some(answer.name),
+            xid: answer.xid,
+            catalog_xid: answer.catalog_xid,
+            database: answer.database,
+            prepared_at: answer.prepared,
+            sighting: Some(Sighting { time: answer.now, xid_age, session: answer.session }),
+            ..Holder::new(kind)
+        }
+    };
+    Ok(readers.records(QUERY, &[])?.into_iter().map(holder).collect())
+}

@@ -1,0 +1,108 @@
+//! What became of each transaction, from a server, whose logs on disk lag its pages.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use postgres::types::Type;
+
+use super::XidStatus;
+use crate::{
+    format::slru::{Member, MemberMode},
+    server::Readers,
+    types::{FullXid, MultiXactId, Xid},
+};
+
+/// How many are asked about together with one, in the hope that they are needed next.
+const NEIGHBOURS: u32 = 512;
+const MOST_KNOWN: usize = 1 << 20;
+
+pub struct Asked {
+    readers: Arc<Readers>,
+    /// The server refuses to speak of an xid that it has not handed out.
+    next: FullXid,
+    memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+struct Memory {
+    known: HashMap<Xid, XidStatus>,
+    /// During a rehearsal, the questions so far.
+    wanted: Option<HashSet<Xid>>,
+}
+
+impl Asked {
+    pub fn new(readers: &Arc<Readers>, next: FullXid) -> Self {
+        Self { readers: readers.clone(), next, memory: Mutex::default() }
+    }
+
+    pub fn status(&self, xid: Xid) -> XidStatus {
+        if !xid.precedes(self.next.xid()) {
+            return XidStatus::InProgress;
+        }
+        let mut memory = self.memory();
+        if let Some(wanted) = &mut memory.wanted {
+            wanted.insert(xid);
+            return XidStatus::Committed;
+        }
+        if !memory.known.contains_key(&xid) {
+            let first = xid.0 - xid.0 % NEIGHBOURS;
+            self.learn((first..=first + (NEIGHBOURS - 1)).map(Xid), &mut memory);
+        }
+        memory.known.get(&xid).copied().unwrap_or(XidStatus::Unknown)
+    }
+
+    /// Runs `work` on made-up answers, and then gets the true ones in one query.
+    pub fn rehearse(&self, work: impl FnOnce()) {
+        self.memory().wanted = Some(HashSet::new());
+        work();
+        let mut memory = self.memory();
+        let wanted = memory.wanted.take().unwrap_or_default();
+        self.learn(wanted.into_iter(), &mut memory);
+    }
+
+    fn learn(&self, xids: impl Iterator<Item = Xid>, memory: &mut Memory) {
+        let full = |xid: Xid| {
+            let behind = self.next.xid().0.wrapping_sub(xid.0);
+            let is_past = xid.is_normal() && xid.precedes(self.next.xid());
+            self.next.0.checked_sub(behind.into()).filter(|_| is_past).map(u64::cast_signed)
+        };
+        let xids: Vec<_> = xids.filter_map(full).collect();
+        if xids.is_empty() {
+            return;
+        }
+        if memory.known.len() > MOST_KNOWN {
+            memory.known.clear();
+        }
+        memory.known.extend(xids.iter().map(|&xid| (Xid(xid as u32), XidStatus::Unknown)));
+        let sql = "SELECT xid, txid_status(xid) FROM unnest($1) xid";
+        for row in self.readers.query(sql, &[(&xids, Type::INT8_ARRAY)]).unwrap_or_default() {
+            let status = match row.get(1) {
+                Some("committed") => XidStatus::Committed,
+                Some("aborted") => XidStatus::Aborted,
+                Some("in progress") => XidStatus::InProgress,
+                _ => XidStatus::Unknown,
+            };
+            memory.known.insert(Xid(row.get::<_, i64>(0) as u32), status);
+        }
+    }
+
+    pub fn members(&self, multi: MultiXactId) -> Option<Vec<Member>> {
+        if self.memory().wanted.is_some() {
+            return None;
+        }
+        let sql = "SELECT xid::text::int8, mode FROM pg_get_multixact_members($1::xid)";
+        let rows = self.readers.query(sql, &[(&multi.to_string(), Type::TEXT)]).ok()?;
+        let member = |row: &postgres::Row| {
+            let mut modes = (0..).map_while(MemberMode::from_status);
+            let mode = modes.find(|mode| mode.name() == row.get::<_, &str>(1))?;
+            Some(Member { xid: Xid(row.get::<_, i64>(0) as u32), mode })
+        };
+        rows.iter().map(member).collect()
+    }
+
+    fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().expect("no holder panics")
+    }
+}

@@ -1,0 +1,28 @@
+use crate::{cluster, server};
+
+/// The first line gives the cause, and the rest the next step.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Server(#[from] server::Error),
+    #[error(transparent)]
+    Cluster(#[from] cluster::Error),
+    #[error("{cause}.\n{advice}")]
+    Unsuitable { cause: String, advice: String },
+    #[error("{place}: {cause}.\nCorrect the script there.")]
+    Script { place: String, cause: String },
+    #[error("the run was stopped before its end.\nAny figures above are of what had run by then.")]
+    Stopped,
+}
+
+impl Error {
+    pub(super) fn unsuitable(cause: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self::Unsuitable { cause: cause.into(), advice: advice.into() }
+    }
+}
+
+impl From<postgres::Error> for Error {
+    fn from(error: postgres::Error) -> Self {
+        Self::Server(error.into())
+    }
+}

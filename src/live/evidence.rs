@@ -1,0 +1,94 @@
+//! What the server's files show after a trial, read as `bloat` and `wal` would read them.
+
+use std::sync::Arc;
+
+use super::{Result, gauges::Subject, measures::*, reading::Figures};
+use crate::{
+    analysis::{
+        bloat::{self, Entry, SortKey, TableRecord},
+        inventory::StraySearch,
+        wal::{self, Bounds, Conditions, Footprint},
+    },
+    cluster::{Input, Served, wal::Request},
+    format::page::BLOCK_SIZE,
+    types::{LsnRange, Oid},
+};
+
+const MEMORY: u64 = 256 << 20;
+
+pub struct Evidence {
+    input: Input<'static>,
+    /// The global pool counts on the main thread, which is busy drawing.
+    threads: rayon::ThreadPool,
+}
+
+impl Evidence {
+    pub fn new(files: Served) -> Self {
+        let input = Input {
+            pgdata: None,
+            default_pgdata: None,
+            dbname: Some(files.readers.login.dbname().into()),
+            server: Some(Arc::new(files)),
+            tablespaces: Vec::new(),
+            unfinished: None,
+            reads_commits: false,
+            journal: Arc::default(),
+            progress: &(),
+        };
+        let threads =
+            rayon::ThreadPoolBuilder::new().num_threads(2).build().expect("threads can be made");
+        Self { input, threads }
+    }
+
+    /// Of every page, as of the last checkpoint.
+    pub fn census(&self, subject: &Subject) -> Result<Vec<TableRecord>> {
+        let options = bloat::Options {
+            quick: false,
+            with_indexes: false,
+            with_map: false,
+            min_size: 0,
+            sort: SortKey::Name,
+            strays: StraySearch::Nowhere,
+            memory: MEMORY,
+        };
+        let oids: Vec<_> = subject.tables.iter().map(|oid| oid.to_string().into()).collect();
+        let input = &self.input;
+        let report =
+            self.threads.install(|| bloat::measure(&input.select(&oids)?, &options, input))?;
+        let tables = report.nodes.into_iter().filter_map(|node| match node.entry {
+            Entry::Table(record) => Some(*record),
+            _ => None,
+        });
+        Ok(tables.collect())
+    }
+
+    pub fn footprint(&self, range: LsnRange, database: Oid) -> Option<Footprint> {
+        let bounds =
+            Bounds { start: Some(range.start_lsn), end: Some(range.end_lsn), ..Bounds::default() };
+        self.threads.install(|| {
+            let wal = wal::Subject::open(
+                &self.input,
+                Request::default(),
+                &bounds,
+                Conditions::default(),
+                false,
+            );
+            wal.ok()?.footprint(database)
+        })
+    }
+}
+
+/// All unknown without a census.
+pub fn figures(census: Option<&[TableRecord]>) -> Figures {
+    let sum =
+        |figure: fn(&TableRecord) -> Option<u64>| census?.iter().map(figure).sum::<Option<u64>>();
+    Figures::default()
+        .with(LIVE_LEN, sum(|table| table.tuple_len))
+        .with(DEAD_LEN, sum(|table| table.dead_tuple_len))
+        .with(FREE_LEN, sum(|table| Some(table.space?.free)))
+        .with(HOLES_LEN, sum(|table| Some(table.fragmentation.as_ref()?.free_in_holes)))
+        .with(ROW_OVERHEAD_LEN, sum(|table| Some(table.tuple_header_len? + table.space?.padding)))
+        .with(EMPTY_PAGES, sum(|table| Some(table.pages?.empty)))
+        .with(TPD_PAGES, sum(|table| Some(table.space?.tpd_pages / BLOCK_SIZE as u64)))
+        .with(REBUILD_LEN, sum(|table| table.prediction.released.rebuild_len))
+}

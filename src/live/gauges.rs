@@ -1,0 +1,137 @@
+//! The questions that the sampler puts to a server. Any role may ask all but the last.
+
+use std::sync::Arc;
+
+use postgres::{error::SqlState, types::Type};
+use serde::Deserialize;
+
+use super::{Result, Waits};
+use crate::{
+    analysis::glimpse::{self, Glimpse},
+    cluster::{Engine, Served},
+    server::Readers,
+    types::{Identity, Lsn, Oid},
+};
+
+/// For each subject: 1 MB.
+const SAMPLE_PAGES: u64 = 128;
+
+pub struct Gauges {
+    pub readers: Arc<Readers>,
+    /// `None` where this role may not read pages.
+    pub pages: Option<Served>,
+    pub has_undo: bool,
+}
+
+/// Tables that are measured as one.
+#[derive(Clone, Default)]
+pub struct Subject {
+    pub identity: Option<Identity>,
+    /// Each stands for its partitions, if it has any.
+    pub tables: Vec<Oid>,
+}
+
+/// The tables of a subject that are there now.
+#[derive(Deserialize)]
+pub struct Sizes(Vec<Stored>);
+
+#[derive(Deserialize)]
+struct Stored {
+    path: String,
+    am: String,
+    len: u64,
+    index_len: u64,
+}
+
+impl Stored {
+    fn engine(&self) -> Option<Engine> {
+        [Engine::Heap, Engine::Zheap].into_iter().find(|engine| engine.name() == self.am)
+    }
+}
+
+impl Sizes {
+    pub fn table_len(&self) -> u64 {
+        self.0.iter().map(|table| table.len).sum()
+    }
+
+    pub fn index_len(&self) -> u64 {
+        self.0.iter().map(|table| table.index_len).sum()
+    }
+
+    pub fn engine(&self) -> Option<Engine> {
+        self.0.first()?.engine()
+    }
+}
+
+impl Gauges {
+    pub fn new(readers: Arc<Readers>, pages: Option<Served>) -> Result<Self> {
+        let has_undo =
+            readers.row("SELECT to_regclass('pg_stat_undo_logs') IS NOT NULL", &[])?.get(0);
+        Ok(Self { readers, pages, has_undo })
+    }
+
+    /// How far WAL is written, or on a standby replayed.
+    pub fn lsn(&self) -> Result<Lsn> {
+        let sql = "SELECT (CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn()
+                       ELSE pg_current_wal_insert_lsn() END - '0/0')::int8";
+        Ok(Lsn(self.readers.row(sql, &[])?.get::<_, i64>(0) as u64))
+    }
+
+    /// Of all databases.
+    pub fn undo_len(&self) -> Result<Option<u64>> {
+        if !self.has_undo {
+            return Ok(None);
+        }
+        let sql = "SELECT coalesce(sum(('x' || insert)::bit(64)::int8 - ('x' || discard)::bit(64)::int8), 0)::int8
+                   FROM pg_stat_undo_logs";
+        Ok(self.readers.row(sql, &[])?.get::<_, i64>(0).try_into().ok())
+    }
+
+    /// One look at the sessions of this database that are at work.
+    pub fn waits(&self) -> Result<Waits> {
+        let rows = self.readers.query(
+            "SELECT wait_event, count(*) FROM pg_stat_get_activity(NULL)
+             WHERE state = 'active' AND pid <> pg_backend_pid()
+                 AND datid = (SELECT oid FROM pg_database WHERE datname = current_database())
+             GROUP BY 1",
+            &[],
+        )?;
+        let count = |row: &postgres::Row| {
+            (
+                row.get::<_, Option<&str>>(0).unwrap_or(Waits::CPU).into(),
+                row.get::<_, i64>(1) as u64,
+            )
+        };
+        Ok(Waits(rows.iter().map(count).collect()))
+    }
+
+    /// `None` while one of them is locked, and once all are dropped.
+    pub fn sizes(&self, subject: &Subject) -> Result<Option<Sizes>> {
+        let oids: Vec<_> = subject.tables.iter().map(|oid| oid.0).collect();
+        let tables = self.readers.records(
+            "WITH RECURSIVE family (oid) AS (
+                 SELECT unnest($1)
+               UNION
+                 SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = family.oid
+                     JOIN pg_class c ON c.oid = inhrelid AND relispartition)
+             SELECT coalesce(pg_relation_filepath(c.oid), '') AS path, amname AS am,
+                 coalesce(pg_relation_size(c.oid), 0) AS len,
+                 (SELECT coalesce(sum(pg_relation_size(indexrelid)), 0) FROM pg_index
+                     WHERE indrelid = c.oid) AS index_len
+             FROM family JOIN pg_class c USING (oid) JOIN pg_am a ON a.oid = relam
+             WHERE relkind <> 'p' ORDER BY c.oid",
+            &[(&oids, Type::OID_ARRAY)],
+        );
+        match tables {
+            Err(error) if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => Ok(None),
+            tables => Ok(Some(Sizes(tables?)).filter(|sizes| !sizes.0.is_empty())),
+        }
+    }
+
+    /// `None` where the pages cannot be had just now.
+    pub fn glimpse(&self, sizes: &Sizes) -> Option<Glimpse> {
+        let tables = sizes.0.iter().map(|table| Some((&*table.path, table.engine()?, table.len)));
+        let tables = self.pages.as_ref()?.tables(&tables.collect::<Option<Vec<_>>>()?).ok()?;
+        glimpse::of(&tables, SAMPLE_PAGES).ok()
+    }
+}

@@ -1,0 +1,34 @@
+//! Workloads on a running server, and what they do to its pages.
+//!
+//! A [`Run`] makes a database of its own and hands each scenario a `Lab` in it. A scenario is a series
+//! of trials, during each of which the `Sampler` watches. [`Watch`] is that sampler alone.
+
+mod driver;
+mod error;
+mod evidence;
+mod gauges;
+mod lab;
+pub mod measures;
+mod meter;
+mod options;
+mod pgbench;
+mod plan;
+mod reading;
+mod run;
+mod sampler;
+pub mod scenarios;
+mod script;
+mod stop;
+mod throwaway;
+mod watch;
+mod workspace;
+
+pub use error::Error;
+pub use options::{Extent, Keys, Options};
+pub use reading::{Event, Measure, Quantity, Reading, Unit, Waits};
+pub use run::{Run, Venue};
+pub use script::Script;
+pub use stop::Stop;
+pub use watch::Watch;
+
+type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,0 +1,245 @@
+//! What a run or a watch tells: samples and results, both of them lists of named figures.
+
+use std::{cmp::Reverse, collections::BTreeMap, fmt};
+
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+use crate::{
+    cluster::{Engine, HolderKind, Session},
+    types::{Count, Identity, Size, Time, Xid},
+};
+
+pub enum Event {
+    /// What is being done now.
+    Stage(String),
+    Sample(Reading),
+    Result(Reading),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Count,
+    Number,
+    Bytes,
+    BytesPerSecond,
+    /// From 0 to 1.
+    Share,
+    Seconds,
+    Milliseconds,
+    Word,
+}
+
+/// A kind of figure: its name in JSON, and its name for people.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Measure {
+    pub key: &'static str,
+    pub label: &'static str,
+    pub unit: Unit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Quantity {
+    pub value: f64,
+    pub unit: Unit,
+}
+
+impl Quantity {
+    pub fn share(value: f64) -> Self {
+        Self { value, unit: Unit::Share }
+    }
+
+    pub fn share_of(self, whole: Self) -> Option<Self> {
+        (whole.value > 0.0).then(|| Self::share(self.value / whole.value))
+    }
+
+    /// Against `other`, as in "12% more" or "3.1 times as much". `words` are for less, more, and much.
+    pub fn against(self, other: Self, [less, more, much]: [&str; 3]) -> Option<String> {
+        Some(match self.share_of(other)?.value {
+            ratio @ 2.0.. => {
+                format!("{} times as {much} as", Self { value: ratio, unit: Unit::Number })
+            }
+            ratio @ 1.0005.. => format!("{} {more} than", Self::share(ratio - 1.0)),
+            ratio @ ..0.9995 => format!("{} {less} than", Self::share(1.0 - ratio)),
+            _ => format!("as {much} as"),
+        })
+    }
+}
+
+impl fmt::Display for Quantity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { value, unit } = *self;
+        let digits = |value: f64| match value {
+            ..=0.0 | 99.5.. => Count(value.round() as u64, "").to_string(),
+            9.95.. => format!("{value:.0}"),
+            0.995.. => format!("{value:.1}"),
+            0.0995.. => format!("{value:.2}"),
+            _ => format!("{value:.3}"),
+        };
+        f.pad(&match unit {
+            Unit::Count | Unit::Word => Count(value.round() as u64, "").to_string(),
+            Unit::Number => digits(value),
+            Unit::Bytes => Size(value.round() as u64).to_string(),
+            Unit::BytesPerSecond => format!("{}/s", Size(value as u64)),
+            Unit::Share if (0.0..0.0005).contains(&value) && value > 0.0 => "<0.1%".into(),
+            Unit::Share if (0.9995..1.0).contains(&value) => ">99.9%".into(),
+            Unit::Share if value > 0.0 && value < 0.0995 || (0.99..1.0).contains(&value) => {
+                format!("{:.1}%", value * 100.0)
+            }
+            Unit::Share => format!("{:.0}%", value * 100.0),
+            Unit::Seconds if value < 0.9995 => format!("{} ms", digits(value * 1e3)),
+            Unit::Seconds => format!("{} s", digits(value)),
+            Unit::Milliseconds => format!("{} ms", digits(value)),
+        })
+    }
+}
+
+/// In the order that they were set. One that is not known is null.
+#[derive(Clone, Debug, Default)]
+pub struct Figures(Vec<(Measure, Value)>);
+
+impl Figures {
+    pub fn with(mut self, measure: Measure, value: impl Into<Value>) -> Self {
+        self.set(measure, value);
+        self
+    }
+
+    pub fn set(&mut self, measure: Measure, value: impl Into<Value>) {
+        let value = match value.into() {
+            Value::Number(number)
+                if let Some(float) = number.as_f64().filter(|_| number.is_f64()) =>
+            {
+                ((float * 1e6).round() / 1e6).into()
+            }
+            value => value,
+        };
+        match self.0.iter_mut().find(|(known, _)| known.key == measure.key) {
+            Some(figure) => *figure = (measure, value),
+            None => self.0.push((measure, value)),
+        }
+    }
+
+    pub fn extend(&mut self, others: Self) {
+        others.0.into_iter().for_each(|(measure, value)| self.set(measure, value));
+    }
+
+    pub fn measures(&self) -> impl Iterator<Item = Measure> {
+        self.0.iter().map(|figure| figure.0)
+    }
+
+    fn value(&self, measure: Measure) -> Option<&Value> {
+        self.0.iter().find(|(known, _)| known.key == measure.key).map(|figure| &figure.1)
+    }
+}
+
+impl Serialize for Figures {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(measure, value)| (measure.key, value)))
+    }
+}
+
+/// How often a session at work was seen in each wait event, or on the `CPU`.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Waits(pub BTreeMap<String, u64>);
+
+impl Waits {
+    pub const CPU: &str = "CPU";
+
+    pub fn merge(&mut self, other: &Self) {
+        other
+            .0
+            .iter()
+            .for_each(|(event, count)| *self.0.entry(event.clone()).or_default() += count);
+    }
+
+    pub fn total(&self) -> u64 {
+        self.0.values().sum()
+    }
+
+    /// With their shares, the commonest first.
+    pub fn ranked(&self) -> Vec<(&str, Quantity)> {
+        let mut ranked: Vec<_> = self.0.iter().collect();
+        ranked.sort_by_key(|&(_, count)| Reverse(count));
+        let share = |count: u64| Quantity::share(count as f64 / self.total() as f64);
+        ranked.into_iter().map(|(event, &count)| (event.as_str(), share(count))).collect()
+    }
+}
+
+/// The oldest thing that keeps VACUUM from a table's dead rows.
+#[derive(Clone, Debug, Serialize)]
+pub struct HorizonHolder {
+    pub kind: HolderKind,
+    pub name: Option<String>,
+    pub xid: Xid,
+    #[serde(flatten)]
+    pub session: Option<Session>,
+    #[serde(skip)]
+    pub label: String,
+}
+
+/// A sample of one moment, or the result of one trial.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Reading {
+    pub scenario: Option<&'static str>,
+    pub engine: Option<Engine>,
+    /// Only in a watch.
+    #[serde(flatten)]
+    pub relation: Option<Identity>,
+    pub time: Option<Time>,
+    /// What tells this trial from the scenario's others.
+    #[serde(flatten)]
+    pub variant: Figures,
+    #[serde(flatten)]
+    pub figures: Figures,
+    pub waits: Waits,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub horizon_holder: Option<Option<HorizonHolder>>,
+}
+
+impl Reading {
+    fn value(&self, measure: Measure) -> Option<&Value> {
+        self.variant.value(measure).or_else(|| self.figures.value(measure))
+    }
+
+    pub fn get(&self, measure: Measure) -> Option<Quantity> {
+        Some(Quantity { value: self.value(measure)?.as_f64()?, unit: measure.unit })
+    }
+
+    /// For people.
+    pub fn show(&self, measure: Measure) -> Option<String> {
+        match self.value(measure)? {
+            Value::String(word) => Some(word.clone()),
+            _ => self.get(measure).map(|quantity| quantity.to_string()),
+        }
+    }
+
+    pub fn has(&self, measure: Measure, value: impl Into<Value>) -> bool {
+        self.value(measure) == Some(&value.into())
+    }
+
+    pub fn engine_name(&self) -> &'static str {
+        self.engine.map_or("", Engine::name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_share_is_never_rounded_to_none_or_to_all() {
+        let shown = [0.0, 0.0001, 0.016, 0.5, 0.996, 0.9999, 1.0]
+            .map(|share| Quantity::share(share).to_string());
+        assert_eq!(shown, ["0%", "<0.1%", "1.6%", "50%", "99.6%", ">99.9%", "100%"]);
+    }
+
+    #[test]
+    fn a_comparison_is_in_the_words_that_fit_it() {
+        let against = |value, other| {
+            Quantity::share(value).against(Quantity::share(other), ["less", "more", "much"])
+        };
+        let said = [0.8, 1.0, 1.1, 3.0].map(|value| against(value, 1.0).unwrap());
+        assert_eq!(said, ["20% less than", "as much as", "10% more than", "3.0 times as much as"]);
+        assert_eq!(against(1.0, 0.0), None);
+    }
+}

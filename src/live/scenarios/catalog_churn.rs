@@ -1,0 +1,111 @@
+//! Temporary tables made and dropped, while idle transactions keep the catalogs' dead rows.
+
+use std::time::Instant;
+
+use postgres::Client;
+
+use super::{LENGTH, Load, Scenario};
+use crate::live::{Extent, Reading, Result, lab::Lab, measures::*, reading::Figures};
+
+measures! {
+    OPEN_TRANSACTIONS: "open_transactions", "open transactions", Count;
+    CONNECT_TIME: "connect_ms", "a new session", Milliseconds;
+    CATALOG_DEAD_LEN: "catalog_dead_len", "dead in catalogs", Bytes;
+}
+
+const CATALOGS: [&str; 4] = ["pg_class", "pg_attribute", "pg_type", "pg_depend"];
+const TABLES_PER_SCALE: u64 = 200;
+const CONNECTIONS: usize = 15;
+
+pub const SCENARIO: Scenario = Scenario {
+    name: "catalog-churn",
+    question: "What do CREATE and DROP leave in the catalogs while transactions stay open?",
+    published: None,
+    compares_engines: false,
+    scale: 20,
+    clients: 64,
+    load: Load::Counted,
+    reads_pages: true,
+    shown: &[
+        TRANSACTIONS,
+        SECONDS,
+        LATENCY_P50,
+        CONNECT_TIME,
+        TABLE_LEN_BEFORE,
+        TABLE_LEN_AFTER,
+        CATALOG_DEAD_LEN,
+        WAL_BYTES,
+    ],
+    run,
+    conclude,
+};
+
+fn run(lab: &Lab) -> Result<()> {
+    let churn = "BEGIN; CREATE TEMPORARY TABLE scratch (a int, b int, c int, d int); DROP TABLE scratch; COMMIT;";
+    let extent = match lab.plan.extent {
+        Extent::Time(_) => Extent::Transactions(TABLES_PER_SCALE * u64::from(lab.plan.scale)),
+        count => count,
+    };
+    let mut counts = vec![0, lab.plan.clients.div_ceil(4), lab.plan.clients];
+    counts.dedup();
+    for count in counts {
+        lab.stage("rebuilding the catalogs, for a level start");
+        lab.run(&[&format!("VACUUM FULL {}", CATALOGS.join(", "))])?;
+        let open = |_| -> Result<Client> {
+            let mut session = lab.session()?;
+            session.batch_execute("BEGIN; SELECT txid_current()")?;
+            Ok(session)
+        };
+        let sessions = (0..count).map(open).collect::<Result<Vec<_>>>()?;
+        let mut client = lab.clients(1, &[lab.script(churn, 1)], "SET synchronous_commit = off")?;
+        let mut result =
+            lab.trial(Figures::default().with(OPEN_TRANSACTIONS, count), &CATALOGS, |trial| {
+                trial.drive_for(&mut client, extent)?;
+                Ok(Figures::default().with(CONNECT_TIME, median_connect_milliseconds(lab)?))
+            })?;
+        result.figures.set(CATALOG_DEAD_LEN, result.get(DEAD_LEN).map(|len| len.value as u64));
+        lab.report(result);
+        sessions.into_iter().try_for_each(|mut session| session.batch_execute("COMMIT"))?;
+    }
+    Ok(())
+}
+
+/// Up to the answer to a first query, for which the session must read the catalogs.
+fn median_connect_milliseconds(lab: &Lab) -> Result<f64> {
+    let connect = |_| {
+        let start = Instant::now();
+        lab.session()?.batch_execute("SELECT 1")?;
+        Ok(start.elapsed())
+    };
+    let mut times = (0..CONNECTIONS).map(connect).collect::<Result<Vec<_>>>()?;
+    times.sort();
+    Ok(times[CONNECTIONS / 2].as_secs_f64() * 1e3)
+}
+
+fn conclude(results: &[Reading]) -> Vec<Option<String>> {
+    let Some((none, most)) = results.first().zip(results.last()).filter(|_| results.len() > 1)
+    else {
+        return Vec::new();
+    };
+    let against = |measure| most.get(measure)?.against(none.get(measure)?, LENGTH);
+    let time = || {
+        Some(format!(
+            "With {} transactions open, making and dropping {} tables took {} with none, and a new session {} with none.",
+            most.get(OPEN_TRANSACTIONS)?,
+            most.get(TRANSACTIONS)?,
+            against(SECONDS)?,
+            against(CONNECT_TIME)?
+        ))
+    };
+    let bloat = || {
+        Some(format!(
+            "Pruning could remove nothing behind them: {} ended at {} with {} dead, against {} with {} dead.",
+            CATALOGS.join(", "),
+            most.get(TABLE_LEN_AFTER)?,
+            most.get(CATALOG_DEAD_LEN)?,
+            none.get(TABLE_LEN_AFTER)?,
+            none.get(CATALOG_DEAD_LEN)?
+        ))
+    };
+    vec![time(), bloat()]
+}

@@ -1,0 +1,82 @@
+//! The user's own scripts, on their own tables or on pgbench's.
+
+use super::{Load, SPEED, Scenario, growth, main_wait, zheap_against_heap};
+use crate::live::{Reading, Result, lab::Lab, measures::*, pgbench, reading::Figures};
+
+measures! {
+    /// For each script, its `name`, `weight`, `transactions` and `latency_mean_ms`.
+    SCRIPTS: "scripts", "scripts", Word;
+}
+
+pub const SCENARIO: Scenario = Scenario {
+    name: "custom",
+    question: "What do these scripts do to their tables?",
+    published: None,
+    compares_engines: true,
+    scale: 10,
+    clients: 4,
+    load: Load::Scripted,
+    reads_pages: true,
+    shown: &[
+        TRANSACTIONS,
+        FAILURES,
+        TPS,
+        LATENCY_P50,
+        LATENCY_P95,
+        LATENCY_P99,
+        TABLE_LEN_BEFORE,
+        TABLE_LEN_AFTER,
+        DEAD_LEN,
+        FREE_LEN,
+        INDEX_LEN,
+        UNDO_LEN_PEAK,
+        WAL_BYTES,
+    ],
+    run,
+    conclude,
+};
+
+fn run(lab: &Lab) -> Result<()> {
+    let options = &lab.plan.options;
+    match &options.setup {
+        Some(setup) => {
+            lab.stage("running the setup");
+            setup.run_once(&mut lab.session()?, lab.plan.scale, options.seed)?;
+        }
+        None => pgbench::load(lab)?,
+    }
+    let mut clients = lab.clients(lab.plan.clients, &options.scripts, "")?;
+    lab.measure(Figures::default(), &[], |trial| {
+        trial.drive(&mut clients, 1)?;
+        let scripts = options.scripts.iter().enumerate().map(|(nth, script)| {
+            let runs = clients.runs_of(nth);
+            serde_json::json!({
+                "name": script.name,
+                "weight": script.weight,
+                "transactions": runs.count,
+                "latency_mean_ms": runs.mean_milliseconds(),
+            })
+        });
+        Ok(Figures::default().with(SCRIPTS, scripts.collect::<Vec<_>>()))
+    })
+}
+
+fn conclude(results: &[Reading]) -> Vec<Option<String>> {
+    let size = |result: &Reading| {
+        let (engine, count) = (result.engine_name(), result.get(TRANSACTIONS)?);
+        Some(format!("On {engine}, over {count} transactions, the tables {}.", growth(result)?))
+    };
+    let pages = |result: &Reading| {
+        let (dead, rebuilt) = (result.get(DEAD_LEN)?, result.get(REBUILD_LEN)?);
+        Some(format!("Their pages hold {dead} of dead rows, and a rebuild would leave {rebuilt}."))
+    };
+    let wait =
+        |result: &Reading| Some(format!("Sessions were most often in {}.", main_wait(result)?));
+    let speed =
+        zheap_against_heap(results, TPS, SPEED).map(|speed| format!("zheap was {speed} heap."));
+    results
+        .iter()
+        .flat_map(|result| [size(result), pages(result), wait(result)])
+        .chain([speed])
+        .collect()
+}

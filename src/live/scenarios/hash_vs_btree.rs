@@ -1,0 +1,82 @@
+//! Point lookups through one index at a time.
+
+use std::time::Instant;
+
+use super::{LENGTH, Load, SIZE, SPEED, Scenario};
+use crate::live::{Reading, Result, lab::Lab, measures::*, reading::Figures};
+
+measures! {
+    INDEX_AM: "index_am", "index", Word;
+    KEY_TYPE: "key_type", "key", Word;
+    INDEX_SIZE: "index_size", "index size", Bytes;
+    BUILD_TIME: "build_seconds", "build", Seconds;
+}
+
+pub const SCENARIO: Scenario = Scenario {
+    name: "hash-vs-btree",
+    question: "Is a hash index faster than a btree for point lookups?",
+    published: Some("Hash was 10 to 22% faster."),
+    compares_engines: false,
+    scale: 10,
+    clients: 4,
+    load: Load::Driven,
+    reads_pages: false,
+    shown: &[TPS, LATENCY_P50, LATENCY_P99, INDEX_SIZE, BUILD_TIME],
+    run,
+    conclude,
+};
+
+/// Each type of key with its column, and the value for the row `:id`.
+const KEYS: [(&str, &str, &str); 2] = [("integer", "number", ":id"), ("text", "word", "md5(:id)")];
+const METHODS: [&str; 2] = ["btree", "hash"];
+
+fn run(lab: &Lab) -> Result<()> {
+    lab.stage("loading");
+    lab.run(&[
+        &format!(
+            "CREATE TABLE entries AS SELECT number, md5(number::text) AS word, 0 AS payload
+             FROM (SELECT generate_series(1, {}) number) numbers",
+            lab.rows()
+        ),
+        "VACUUM ANALYZE entries",
+    ])?;
+    let mut session = lab.session()?;
+    for (key_type, column, value) in KEYS {
+        for method in METHODS {
+            lab.stage(&format!("building a {method} index on {key_type} keys"));
+            session.batch_execute("DROP INDEX IF EXISTS lookup")?;
+            let start = Instant::now();
+            session.batch_execute(&format!(
+                "CREATE INDEX lookup ON entries USING {method} ({column})"
+            ))?;
+            let build_time = start.elapsed().as_secs_f64();
+            let script = format!(
+                "\\set id {}\nSELECT payload FROM entries WHERE {column} = {value};",
+                lab.any_row()
+            );
+            let mut clients = lab.clients(lab.plan.clients, &[lab.script(&script, 1)], "")?;
+            let variant = Figures::default().with(KEY_TYPE, key_type).with(INDEX_AM, method);
+            let mut result = lab.trial(variant, &["entries"], |trial| {
+                trial.drive(&mut clients, KEYS.len() * METHODS.len())?;
+                Ok(Figures::default().with(BUILD_TIME, build_time))
+            })?;
+            result.figures.set(INDEX_SIZE, result.get(INDEX_LEN).map(|len| len.value as u64));
+            lab.report(result);
+        }
+    }
+    Ok(())
+}
+
+fn conclude(results: &[Reading]) -> Vec<Option<String>> {
+    let compare = |[btree, hash]: &[Reading; 2]| {
+        let against = |measure, words| hash.get(measure)?.against(btree.get(measure)?, words);
+        Some(format!(
+            "On {} keys, lookups by hash were {} by btree. The hash index was {} the btree, and its build {} the btree's.",
+            hash.show(KEY_TYPE)?,
+            against(TPS, SPEED)?,
+            against(INDEX_SIZE, SIZE)?,
+            against(BUILD_TIME, LENGTH)?
+        ))
+    };
+    results.as_chunks().0.iter().map(compare).collect()
+}

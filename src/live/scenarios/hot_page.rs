@@ -1,0 +1,119 @@
+//! Many transactions on one page. Each locks the row that all share, and updates one of its own.
+
+use postgres::Client;
+
+use super::{Load, SPEED, Scenario, main_wait, zheap_against_heap};
+use crate::{
+    cluster::Engine,
+    live::{Reading, Result, lab::Lab, measures::*, reading::Figures},
+    types::Count,
+};
+
+measures! {
+    MULTIXACTS: "multixacts", "multixacts", Count;
+    OPEN_AT_ONCE: "open_transactions", "open at once", Count;
+    TPD_PAGES_AFTER: "tpd_pages_after", "TPD pages after", Count;
+}
+
+/// With the shared row, they are all on the first page, which has room left for their new versions.
+const OWN_ROWS: u32 = 64;
+
+pub const SCENARIO: Scenario = Scenario {
+    name: "hot-page",
+    question: "What happens when more transactions share a page than it has slots?",
+    published: Some(
+        "zheap reuses slots and overflows into TPD pages, where heap makes multixacts.",
+    ),
+    compares_engines: true,
+    scale: 1,
+    clients: 24,
+    load: Load::Scripted,
+    reads_pages: true,
+    shown: &[
+        OPEN_AT_ONCE,
+        TPD_PAGES,
+        TPD_PAGES_AFTER,
+        MULTIXACTS,
+        TPS,
+        LATENCY_P50,
+        LATENCY_P99,
+        UNDO_LEN_PEAK,
+        WAL_BYTES,
+    ],
+    run,
+    conclude,
+};
+
+fn touch(client: &str) -> String {
+    format!(
+        "SELECT FROM counters WHERE id = 0 FOR SHARE; UPDATE counters SET n = n + 1 WHERE id = 1 + {client} % {OWN_ROWS};"
+    )
+}
+
+fn run(lab: &Lab) -> Result<()> {
+    lab.stage("loading");
+    lab.run(&[
+        &format!(
+            "CREATE TABLE counters (id int, n int8) WITH (fillfactor = 40);
+             INSERT INTO counters SELECT generate_series(0, {} - 1), 0;
+             ALTER TABLE counters ADD PRIMARY KEY (id)",
+            lab.rows()
+        ),
+        "VACUUM ANALYZE counters",
+    ])?;
+
+    // Under load the pages come and go, so they are read while all the transactions stand open.
+    lab.stage("opening a transaction in every client");
+    let open = |client: u32| -> Result<Client> {
+        let mut session = lab.session()?;
+        session.batch_execute(&format!("BEGIN; {}", touch(&client.to_string())))?;
+        Ok(session)
+    };
+    let multixacts =
+        || -> Result<i32> { Ok(lab.gauges.readers.row("SELECT mxid_age('1')", &[])?.get(0)) };
+    let (before, count) = (multixacts()?, lab.plan.clients.min(OWN_ROWS));
+    let sessions = (0..count).map(open).collect::<Result<Vec<_>>>()?;
+    let standing =
+        Reading { figures: lab.census(&lab.subject(&["counters"])?)?, ..Reading::default() };
+    for mut session in sessions {
+        session.batch_execute("COMMIT")?;
+        session.close()?;
+    }
+
+    let script = lab.script(&format!("BEGIN; {} COMMIT;", touch(":client_id")), 1);
+    let mut clients = lab.clients(lab.plan.clients, &[script], "")?;
+    let mut result = lab.trial(Figures::default(), &["counters"], |trial| {
+        trial.drive(&mut clients, 1)?;
+        Ok(Figures::default()
+            .with(OPEN_AT_ONCE, count)
+            .with(MULTIXACTS, multixacts()?.wrapping_sub(before)))
+    })?;
+    let [open, after] =
+        [&standing, &result].map(|reading| reading.get(TPD_PAGES).map(|pages| pages.value as u64));
+    result.figures.set(TPD_PAGES, open);
+    result.figures.set(TPD_PAGES_AFTER, after);
+    lab.report(result);
+    Ok(())
+}
+
+fn conclude(results: &[Reading]) -> Vec<Option<String>> {
+    let overflow = |result: &Reading| match result.engine? {
+        Engine::Heap => Some(format!(
+            "A heap row has room for one locker, so {} transactions on the shared row made {} multixacts.",
+            result.get(TRANSACTIONS)?,
+            result.get(MULTIXACTS)?
+        )),
+        _ => Some(format!(
+            "With {} transactions open on one page, zheap kept the slots that did not fit in {}. After the load it had {}, and had made {} multixacts.",
+            result.get(OPEN_AT_ONCE)?,
+            Count(result.get(TPD_PAGES)?.value as u64, "TPD page"),
+            result.get(TPD_PAGES_AFTER)?,
+            result.get(MULTIXACTS)?
+        )),
+    };
+    let wait =
+        |result: &Reading| Some(format!("Its sessions were most often in {}.", main_wait(result)?));
+    let speed =
+        zheap_against_heap(results, TPS, SPEED).map(|speed| format!("zheap was {speed} heap."));
+    results.iter().flat_map(|result| [overflow(result), wait(result)]).chain([speed]).collect()
+}

@@ -1,0 +1,86 @@
+//! A sequential scan whose rows all pass through the leader.
+
+use serde_json::Value;
+
+use super::{Load, SPEED, Scenario, by_engine};
+use crate::live::{Quantity, Reading, Result, lab::Lab, measures::*, pgbench, reading::Figures};
+
+measures! {
+    SELECTIVITY: "selectivity", "selectivity", Share;
+    WORKERS: "workers", "workers", Count;
+    WORKERS_LAUNCHED: "workers_launched", "launched", Count;
+    /// The median, in place of the trial's length.
+    SCAN_TIME: "seconds", "one scan", Seconds;
+}
+
+const WORKER_COUNTS: [u32; 4] = [0, 1, 2, 4];
+const PERCENTAGES: [u32; 3] = [1, 10, 50];
+
+pub const SCENARIO: Scenario = Scenario {
+    name: "parallel-scan",
+    question: "How much do workers speed up a scan, and at what selectivity?",
+    published: None,
+    compares_engines: true,
+    scale: 20,
+    clients: 1,
+    load: Load::Repeated,
+    reads_pages: false,
+    shown: &[WORKERS_LAUNCHED, SCAN_TIME, TRANSACTIONS],
+    run,
+    conclude,
+};
+
+/// With the costs out of the way, the planner takes the workers that it is offered.
+const SETTINGS: &str = "SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET jit = off";
+
+fn run(lab: &Lab) -> Result<()> {
+    pgbench::load(lab)?;
+    lab.run(&["ALTER TABLE pgbench_accounts SET (parallel_workers = 4)"])?;
+    let mut session = lab.session()?;
+    for percent in PERCENTAGES {
+        // EXPLAIN runs it all, and sends no row to the client.
+        let scan = format!(
+            "EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) SELECT * FROM pgbench_accounts WHERE aid % 100 < {percent};"
+        );
+        for workers in WORKER_COUNTS {
+            let settings = format!("{SETTINGS}; SET max_parallel_workers_per_gather = {workers}");
+            session.batch_execute(&settings)?;
+            let launched = session.simple_query(&scan)?.iter().find_map(workers_launched);
+            let mut client = lab.clients(1, &[lab.script(&scan, 1)], &settings)?;
+            let variant = Figures::default()
+                .with(SELECTIVITY, f64::from(percent) / 100.0)
+                .with(WORKERS, workers);
+            let mut result = lab.trial(variant, &[pgbench::ACCOUNTS], |trial| {
+                trial.drive(&mut client, PERCENTAGES.len() * WORKER_COUNTS.len())?;
+                Ok(Figures::default().with(WORKERS_LAUNCHED, launched))
+            })?;
+            result.figures.set(SCAN_TIME, result.get(LATENCY_P50).map(|median| median.value / 1e3));
+            lab.report(result);
+        }
+    }
+    Ok(())
+}
+
+fn workers_launched(message: &postgres::SimpleQueryMessage) -> Option<u64> {
+    let postgres::SimpleQueryMessage::Row(row) = message else { return None };
+    let explained: Value = serde_json::from_str(row.get(0)?).ok()?;
+    Some(explained[0]["Plan"]["Workers Launched"].as_u64().unwrap_or(0))
+}
+
+fn conclude(results: &[Reading]) -> Vec<Option<String>> {
+    let gain = |counts: &[Reading]| {
+        let (alone, helped) = counts.split_first()?;
+        let time = |result: &Reading| result.get(SCAN_TIME).map_or(f64::MAX, |time| time.value);
+        let best = helped.iter().min_by(|a, b| time(a).total_cmp(&time(b)))?;
+        let speed = |result| Quantity::share(1.0 / time(result));
+        Some(format!(
+            "On {}, keeping {} of the rows, the best with workers ({}) was {} the {} without.",
+            alone.engine_name(),
+            alone.get(SELECTIVITY)?,
+            best.get(WORKERS)?,
+            speed(best).against(speed(alone), SPEED)?,
+            alone.get(SCAN_TIME)?
+        ))
+    };
+    by_engine(results).flat_map(|results| results.chunks(WORKER_COUNTS.len())).map(gain).collect()
+}

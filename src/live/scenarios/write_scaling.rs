@@ -1,0 +1,67 @@
+//! The TPC-B-like transaction, from one client up to all.
+
+use super::{Load, SPEED, Scenario, by_engine, main_wait};
+use crate::live::{Reading, Result, lab::Lab, measures::*, pgbench, reading::Figures};
+
+measures! {
+    SYNCHRONOUS_COMMIT: "synchronous_commit", "synchronous_commit", Word;
+}
+
+pub const SCENARIO: Scenario = Scenario {
+    name: "write-scaling",
+    question: "How do writes scale with clients, and which wait limits them?",
+    published: None,
+    compares_engines: true,
+    scale: 10,
+    clients: 32,
+    load: Load::Driven,
+    reads_pages: false,
+    shown: &[TPS, LATENCY_P50, LATENCY_P99],
+    run,
+    conclude,
+};
+
+fn run(lab: &Lab) -> Result<()> {
+    pgbench::load(lab)?;
+    let scripts = [lab.script(&pgbench::transaction(lab, true), 1)];
+    let most = lab.plan.clients;
+    let counts: Vec<_> = (0..)
+        .map(|power| 4_u32.pow(power))
+        .take_while(|&count| count < most)
+        .chain([most])
+        .collect();
+    for setting in ["on", "off"] {
+        for &count in &counts {
+            let mut clients =
+                lab.clients(count, &scripts, &format!("SET synchronous_commit = {setting}"))?;
+            let variant = Figures::default().with(SYNCHRONOUS_COMMIT, setting).with(CLIENTS, count);
+            lab.measure(variant, &[pgbench::ACCOUNTS], |trial| {
+                trial.drive(&mut clients, 2 * counts.len()).map(|()| Figures::default())
+            })?;
+        }
+    }
+    Ok(())
+}
+
+fn conclude(results: &[Reading]) -> Vec<Option<String>> {
+    let peak = |results: &[Reading], setting: &str| {
+        let mut series = results.iter().filter(|result| result.has(SYNCHRONOUS_COMMIT, setting));
+        let tps = |result: &Reading| result.get(TPS).map_or(0.0, |tps| tps.value);
+        let best = series.clone().max_by(|a, b| tps(a).total_cmp(&tps(b)))?;
+        let (alone, most) = (series.clone().next()?, series.next_back()?);
+        let wait = main_wait(most).zip(most.get(CLIENTS));
+        Some(format!(
+            "On {} with synchronous_commit {setting}, the peak was {} tps at a client count of {}, {} one client.{}",
+            best.engine_name(),
+            best.get(TPS)?,
+            best.get(CLIENTS)?,
+            best.get(TPS)?.against(alone.get(TPS)?, SPEED)?,
+            wait.map_or(String::new(), |(wait, clients)| format!(
+                " At {clients}, sessions were most often in {wait}."
+            ))
+        ))
+    };
+    by_engine(results)
+        .flat_map(|results| ["on", "off"].map(|setting| peak(results, setting)))
+        .collect()
+}

@@ -1,0 +1,68 @@
+use std::{
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::{Error, Result};
+
+/// How soon a thread that waits sees it.
+const SLICE: Duration = Duration::from_millis(50);
+
+/// A request to end, which any thread can make.
+#[derive(Default)]
+pub struct Stop(AtomicU32);
+
+impl Stop {
+    pub fn raise(&self) {
+        self.0.fetch_add(1, Relaxed);
+    }
+
+    pub fn is_raised(&self) -> bool {
+        self.0.load(Relaxed) > 0
+    }
+
+    /// Whether it was raised again, by someone who will not wait for the cleaning up.
+    pub fn is_urgent(&self) -> bool {
+        self.0.load(Relaxed) > 1
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        if self.is_raised() { Err(Error::Stopped) } else { Ok(()) }
+    }
+
+    pub(super) fn sleep(&self, time: Duration) -> Result<()> {
+        let start = Instant::now();
+        while let Some(left) = time.checked_sub(start.elapsed()) {
+            self.check()?;
+            thread::sleep(left.min(SLICE));
+        }
+        self.check()
+    }
+
+    /// The same for a client that shares its thread.
+    pub(super) async fn pause(&self, time: Duration) -> Result<()> {
+        let start = Instant::now();
+        while let Some(left) = time.checked_sub(start.elapsed()) {
+            self.check()?;
+            tokio::time::sleep(left.min(SLICE)).await;
+        }
+        Ok(())
+    }
+
+    /// Says whether it came true in time.
+    pub(super) fn wait_for(
+        &self,
+        patience: Duration,
+        mut is_so: impl FnMut() -> Result<bool>,
+    ) -> Result<bool> {
+        let start = Instant::now();
+        while !is_so()? {
+            if start.elapsed() >= patience {
+                return Ok(false);
+            }
+            self.sleep(SLICE)?;
+        }
+        Ok(true)
+    }
+}

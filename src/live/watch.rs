@@ -1,0 +1,182 @@
+//! `live watch`: the sampler on somebody else's workload. It changes nothing.
+
+use std::{sync::Arc, time::Duration};
+
+use serde::Deserialize;
+
+use super::{
+    Event, Result, Stop,
+    gauges::{Gauges, Subject},
+    measures::XID_AGE,
+    reading::HorizonHolder,
+    sampler::Sampler,
+};
+use crate::{
+    cluster::{self, Hold, Pattern, Served, Via, holders_now},
+    finding::Journal,
+    server::Readers,
+    types::{Count, Identity, Oid, Quoted, printable},
+};
+
+/// The largest first, by the statistics, since to measure them all would lock them all.
+const TABLES: &str = "
+    SELECT c.oid::int8, nspname AS schema, relname AS name,
+        relkind <> 't' AND NOT relispartition AND c.oid >= 16384 AS is_usual
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+        LEFT JOIN (SELECT inhparent AS oid, sum(relpages) AS pages
+            FROM pg_inherits JOIN pg_class ON oid = inhrelid GROUP BY 1) parts ON parts.oid = c.oid
+    WHERE relkind IN ('r', 'p', 'm', 't') AND relpersistence <> 't'
+    ORDER BY greatest(relpages, pages, 0) DESC, pg_stat_get_live_tuples(c.oid) DESC, c.oid";
+
+#[derive(Deserialize)]
+struct Table {
+    oid: Oid,
+    schema: String,
+    name: String,
+    is_usual: bool,
+}
+
+pub struct Watch {
+    gauges: Gauges,
+    subjects: Vec<Subject>,
+    database: Oid,
+}
+
+impl Watch {
+    /// Without `names`, the largest tables. At most `limit` in any case.
+    pub fn open(
+        readers: Arc<Readers>,
+        ways: &[Via],
+        names: &[String],
+        limit: usize,
+        journal: &Journal,
+    ) -> Result<Self> {
+        let row = readers.row(
+            "SELECT oid, pg_has_role('pg_read_all_stats', 'USAGE') FROM pg_database
+             WHERE datname = current_database()",
+            &[],
+        )?;
+        if !row.get::<_, bool>(1) {
+            journal.note(
+                "Without pg_read_all_stats, the waits are only those of this role's sessions.",
+            );
+        }
+        let pages = match Served::open(&readers, ways) {
+            Err(error @ cluster::Error::Unsuitable { .. }) => {
+                let reason = error.to_string().replace('\n', " ");
+                journal.note(format!("Dead and free space are unknown, since {reason}"));
+                None
+            }
+            served => Some(served?),
+        };
+        if pages.as_ref().is_some_and(|pages| pages.via() == Via::Files) {
+            journal.note("Dead and free space come from the files, which lag by up to a checkpoint. With pageinspect they are current.");
+        }
+        let mut tables = choose(&readers, names)?;
+        if tables.len() > limit {
+            let all = Count(tables.len(), "table");
+            journal.note(format!(
+                "Of {all}, the first {limit} are watched. Name others, or raise --limit."
+            ));
+            tables.truncate(limit);
+        }
+        let subject = |identity: Identity| Subject {
+            tables: identity.oid.into_iter().collect(),
+            identity: Some(identity),
+        };
+        let mut subjects: Vec<_> = tables.into_iter().map(subject).collect();
+        // There is still the server to watch.
+        subjects.resize(subjects.len().max(1), subject(Identity::default()));
+        Ok(Self { gauges: Gauges::new(readers, pages)?, subjects, database: Oid(row.get(0)) })
+    }
+
+    pub fn title(&self) -> String {
+        let login = &self.gauges.readers.login;
+        format!("{} on {}", Quoted(login.dbname()), printable(&login.to_string()))
+    }
+
+    pub fn run(
+        &self,
+        interval: Duration,
+        duration: Option<Duration>,
+        stop: &Stop,
+        tell: impl Fn(Event),
+    ) -> Result<()> {
+        let (duration, mut elapsed) = (duration.unwrap_or(Duration::MAX), Duration::ZERO);
+        let interval = interval.min(duration);
+        let mut sampler = Sampler::start(&self.gauges, &self.subjects, interval)?;
+        while elapsed + interval / 2 < duration {
+            let tick = sampler.next(stop)?;
+            elapsed += tick.time;
+            if stop.is_raised() {
+                break;
+            }
+            let (holder, age) = self.horizon_holder()?.unzip();
+            for mut reading in tick.readings {
+                reading.figures.set(XID_AGE, age.unwrap_or(Some(0)));
+                reading.horizon_holder = Some(holder.clone());
+                tell(Event::Sample(reading));
+            }
+        }
+        Ok(())
+    }
+
+    /// With its age.
+    fn horizon_holder(&self) -> Result<Option<(HorizonHolder, Option<u32>)>> {
+        let holders = holders_now(&self.gauges.readers)?;
+        Ok(holders.into_iter().find_map(|holder| {
+            let xid = holder.xid?;
+            let age = holder.sighting.as_ref()?.xid_age;
+            (holder.hold_in(Some(self.database), xid)?.1 == Hold::Direct).then(|| {
+                let (session, label) = (holder.session().cloned(), holder.describe(xid, age, None));
+                (HorizonHolder { kind: holder.kind, name: holder.name, xid, session, label }, age)
+            })
+        }))
+    }
+}
+
+fn choose(readers: &Readers, names: &[String]) -> Result<Vec<Identity>> {
+    let database = readers.login.dbname();
+    let identity = |table: Table| {
+        let Table { oid, schema, name, is_usual } = table;
+        (
+            Identity {
+                database: Some(database.into()),
+                schema: Some(schema),
+                name: Some(name),
+                oid: Some(oid),
+            },
+            is_usual,
+        )
+    };
+    let all: Vec<_> = readers.records(TABLES, &[])?.into_iter().map(identity).collect();
+    let those = |fits: &dyn Fn(&(Identity, bool)) -> bool| {
+        Some(
+            all.iter().filter(|table| fits(table)).map(|table| table.0.clone()).collect::<Vec<_>>(),
+        )
+        .filter(|found| !found.is_empty())
+    };
+    if names.is_empty() {
+        return Ok(those(&|table| table.1).unwrap_or_default());
+    }
+    let mut chosen = Vec::new();
+    for name in names {
+        let by_oid =
+            name.parse().ok().and_then(|oid| those(&|table| table.0.oid == Some(Oid(oid))));
+        let by_name = || {
+            Pattern::readings(name)
+                .iter()
+                .find_map(|pattern| those(&|table| pattern.matches(&table.0)))
+        };
+        let found = by_oid.or_else(by_name).ok_or_else(|| cluster::Error::NoSuchRelation {
+            name: printable(name).into(),
+            advice: format!(
+                "Name a table of database {}, or choose another with -d.",
+                Quoted(database)
+            ),
+        })?;
+        let new: Vec<_> = found.into_iter().filter(|table| !chosen.contains(table)).collect();
+        chosen.extend(new);
+    }
+    Ok(chosen)
+}

@@ -1,0 +1,203 @@
+//! `bloat --html`: one page to attach to a ticket. It shows no row.
+
+use std::cmp::Reverse;
+
+use maud::{Markup, html};
+
+use super::picture;
+use crate::{
+    analysis::{
+        bloat::{Blocker, Cause, Entry, Node, Report},
+        overview::ClusterSummary,
+    },
+    cluster::Kind,
+    finding::Finding,
+    output::text::{self, share},
+    table::Space,
+    types::{Count, Size, printable},
+};
+
+const MOST_FINDINGS: usize = 200;
+
+type Rank = fn(&Entry) -> Option<u64>;
+
+/// The columns that can be sorted by, after the name. All sort downwards.
+const COLUMNS: [(&str, Rank); 7] = [
+    ("size", |entry| Some(entry.space()?.total())),
+    ("live", |entry| entry.wasted_len().and(Some(entry.space()?.live))),
+    ("dead", |entry| entry.wasted_len().and(Some(entry.space()?.dead))),
+    ("free", |entry| entry.wasted_len().and(Some(entry.space()?.free))),
+    ("wasted", Entry::wasted_len),
+    ("share", |entry| {
+        Some(entry.wasted_len()?.saturating_mul(10_000) / entry.space()?.total().max(1))
+    }),
+    ("rebuilt", Entry::rebuild_len),
+];
+
+pub struct Contents<'a> {
+    pub cluster: Option<&'a ClusterSummary>,
+    pub report: &'a Report,
+    /// The tables to show, and the number left out.
+    pub nodes: &'a [&'a Node],
+    pub beyond: usize,
+    pub findings: &'a [Finding],
+}
+
+pub fn page(Contents { cluster, report, nodes, beyond, findings }: Contents) -> String {
+    let is_stored = |entry: &&Entry| {
+        !matches!(entry, Entry::Partitioned(_))
+            && entry.space().is_none_or(|space| space.total() > space.metapage)
+    };
+    let entries: Vec<_> = nodes.iter().flat_map(|node| node.entries()).filter(is_stored).collect();
+    let causes = report.causes_of(nodes);
+    let total = nodes.iter().fold(Space::default(), |total, node| total + node.total.space);
+    let wasted: u64 = nodes.iter().map(|node| node.total.wasted_len).sum();
+    let body = html! {
+        h1 { (Size(wasted)) " of " (Size(total.total())) " is wasted" }
+        @if let Some(cluster) = cluster {
+            p.faint { (printable(&cluster.path)) }
+            @for sentence in text::cluster::currency_in_words(cluster) { p.faint { (sentence) } }
+        }
+        .total { (picture::bar(&total)) (picture::legend(&total)) }
+        @if !findings.is_empty() {
+            h2 { "Findings" }
+            @for finding in findings.iter().take(MOST_FINDINGS) { (of_finding(finding)) }
+            @if findings.len() > MOST_FINDINGS { p { "And " (Count(findings.len() - MOST_FINDINGS, "")) " more." } }
+        }
+        h2 { "Causes" }
+        @for cause in &causes { (of_cause(cause)) }
+        @if !report.is_diagnosed { p { "None was looked for: this report was made with --quick." } }
+        @else if causes.is_empty() { p { "No table wastes enough to need a remedy." } }
+        @if !report.blockers.is_empty() && !causes.is_empty() {
+            h2 { "What holds the horizon" }
+            @for blocker in &report.blockers { (of_blocker(blocker)) }
+        }
+        h2 { "Relations" }
+        p.faint {
+            "Choose a heading to sort by it. ~ marks an estimate."
+            @if beyond > 0 { " --limit 0 adds the other " (Count(beyond, "table")) "." }
+        }
+        .scroll { (table(&entries)) }
+        h2 { "Where the space is" }
+        p.faint { "Each file runs from left to right. In an index, only the entries that scans have marked are drawn as dead." }
+        @for (nth, entry) in entries.iter().enumerate() { (of_entry(nth, entry)) }
+        p { small { "pgstrata " (env!("CARGO_PKG_VERSION")) ". This page holds names and sizes, and no row data." } }
+    };
+    super::document(
+        "Bloat report",
+        &(include_str!("bloat.css").to_owned() + &sorting_rules()),
+        &body,
+    )
+}
+
+fn sorting_rules() -> String {
+    let keys = COLUMNS.iter().map(|column| column.0).chain(["relation"]);
+    keys.map(|key| format!("table:has(#by-{key}:checked) tbody tr {{ order: var(--by-{key}); }}\n"))
+        .collect()
+}
+
+fn table(entries: &[&Entry]) -> Markup {
+    let mut ranks = vec![String::new(); entries.len()];
+    let mut order: Vec<_> = (0..entries.len()).collect();
+    let mut record = |key: &str, order: &[usize]| {
+        order.iter().zip(1..).for_each(|(&nth, rank)| ranks[nth] += &format!("--by-{key}:{rank};"));
+    };
+    order.sort_by_key(|&nth| &entries[nth].description().label);
+    record("relation", &order);
+    for (key, rank) in COLUMNS {
+        order.sort_by_key(|&nth| Reverse(rank(entries[nth])));
+        record(key, &order);
+    }
+    let cell = |entry: &Entry, key: &str, rank: Rank| match (key, rank(entry)) {
+        ("rebuilt", _) => text::bloat::rebuilt(entry),
+        (_, None) => "?".into(),
+        ("share", Some(_)) => share(entry.figures().wasted_len, entry.figures().space.total()),
+        (_, Some(len)) => Size(len).to_string(),
+    };
+    html! {
+        table {
+            thead { tr {
+                @for key in ["relation"].into_iter().chain(COLUMNS.map(|column| column.0)) {
+                    th { label { input type="radio" name="sort" id={ "by-" (key) } checked[key == "wasted"]; (key) } }
+                }
+                th {}
+            } }
+            tbody {
+                @for (nth, (entry, ranks)) in entries.iter().zip(ranks).enumerate() {
+                    tr style=(ranks) {
+                        td { a href={ "#r" (nth) } { (name(entry)) } }
+                        @for (key, rank) in COLUMNS { td { (cell(entry, key, rank)) } }
+                        td { (picture::bar(&entry.figures().space)) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn name(entry: &Entry) -> Markup {
+    let description = entry.description();
+    html! {
+        (printable(&description.label))
+        @if let Some((kind, parent)) = description.kind.zip(description.parent.parent.as_ref()) {
+            " " small { (match kind { Kind::Toast => "TOAST", Kind::Index => "index", _ => "partition" }) " of " (printable(parent)) }
+        }
+    }
+}
+
+fn of_entry(nth: usize, entry: &Entry) -> Markup {
+    html! {
+        article id={ "r" (nth) } {
+            h3 { (name(entry)) }
+            (picture::legend(&entry.figures().space))
+            @if let Some(map) = entry.map() { (picture::map(map)) }
+            @if let Entry::Table(record) = entry {
+                @let facts = text::bloat_detail::remedies(record);
+                @if !facts.is_empty() { dl.remedies { @for (label, fact) in facts { dt { (label) } dd { (fact) } } } }
+            }
+            @for note in entry.rebuild_notes() { p { small { "Of the rebuilt size: " (note) "." } } }
+            @for caveat in entry.caveats() { p { small { "Not exact: " (caveat) "." } } }
+        }
+    }
+}
+
+fn of_cause(cause: &Cause) -> Markup {
+    html! {
+        article {
+            h3 { (printable(&cause.label)) ": " (cause.summary) }
+            dl {
+                dt { "Cause" } dd { (cause.evidence) }
+                dt { "Next" } dd { (cause.next_step) }
+                (statements(&cause.sql))
+            }
+        }
+    }
+}
+
+fn of_blocker(blocker: &Blocker) -> Markup {
+    html! {
+        article {
+            h3 { (blocker.label) }
+            dl {
+                dt class=(blocker.verdict) { (blocker.verdict.name().replace('_', " ")) } dd { (blocker.evidence) }
+                (statements(&blocker.sql))
+            }
+        }
+    }
+}
+
+fn statements(sql: &[String]) -> Markup {
+    html! { @if !sql.is_empty() { dt { "SQL" } dd { pre { (sql.join("\n")) } } } }
+}
+
+fn of_finding(finding: &Finding) -> Markup {
+    html! {
+        article {
+            h3 { span class=(finding.severity) { (finding.code) } ": " (printable(&text::journal::place(finding))) }
+            dl {
+                dt { "Cause" } dd { (printable(&finding.message)) }
+                dt { "Next" } dd { (finding.next_step) }
+            }
+        }
+    }
+}

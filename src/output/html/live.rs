@@ -1,0 +1,73 @@
+//! `live run --html`: the comparison, what it shows, and each figure over time.
+
+use maud::{Markup, html};
+
+use crate::{
+    live::{
+        Quantity, Unit,
+        scenarios::{Conclusion, Scenario},
+    },
+    output::{
+        text::live::comparison,
+        trends::{Chart, Trends},
+    },
+    types::printable,
+};
+
+/// `failure` is why the run ended early, if it did.
+pub fn page(
+    title: &str,
+    scenario: &Scenario,
+    trends: &Trends,
+    conclusion: &Conclusion,
+    failure: Option<&str>,
+) -> String {
+    let rows = comparison(scenario, &trends.results);
+    let body = html! {
+        h1 { (scenario.question) }
+        p.faint { (title) }
+        @if let Some(failure) = failure { p.error { "Not finished: " (printable(failure)) } }
+        @if let Some((headings, rows)) = rows.split_first().filter(|_| !trends.results.is_empty()) {
+            h2 { "Results" }
+            .scroll { table {
+                tr { @for heading in headings { th { (heading) } } }
+                @for row in rows { tr { @for cell in row { td { (cell) } } } }
+            } }
+        }
+        @if !conclusion.sentences.is_empty() {
+            article {
+                @for sentence in &conclusion.sentences { p { (sentence) } }
+                @if let Some(published) = conclusion.published { p.faint { "Published: " (published) } }
+            }
+        }
+        h2 { "Over time" }
+        p.faint { "Each engine's trials follow one another, from its own start. Dead and free space are judged by a sample of pages." }
+        .charts { @for chart in trends.charts().iter().chain(&trends.wait_charts()) { (of_chart(chart)) } }
+        p { small { "pgstrata " (env!("CARGO_PKG_VERSION")) } }
+    };
+    super::document(scenario.name, include_str!("live.css"), &body)
+}
+
+fn of_chart(chart: &Chart) -> Markup {
+    let (end, top) = chart.extent();
+    let point = |&(x, y): &(f64, f64)| {
+        format!(
+            "{:.1},{:.1} ",
+            1000.0 * x / end,
+            100.0 - 100.0 * y / top.value.max(f64::MIN_POSITIVE)
+        )
+    };
+    html! {
+        article {
+            h3 { (chart.title) small { "0 to " (top) } }
+            svg.chart viewBox="0 0 1000 100" preserveAspectRatio="none" role="img" aria-label=(chart.title) {
+                @for line in &chart.lines {
+                    // The first is given twice, so that one alone is a dot.
+                    polyline class={ "line" (line.number) } points=(line.points.iter().take(1).chain(&line.points).map(point).collect::<String>()) {}
+                }
+            }
+            .axis { small { "0" } small { (Quantity { value: end, unit: Unit::Seconds }) } }
+            p.legend { @for line in &chart.lines { span { span class={ "line" (line.number) } { "━ " } (line.label) } } }
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! The hosts that the settings name, and what to tell each.
+
+use std::{fmt, net::IpAddr, path::Path, time::Duration};
+
+use rand::seq::SliceRandom;
+use tokio_postgres::{Config, config::ChannelBinding};
+
+use super::{
+    Error, passfile,
+    settings::{Settings, parsed},
+};
+use crate::finding::Journal;
+
+const DEFAULT_PORT: u16 = 5432;
+
+/// libpq has one of these compiled in: most distributions the first, a build from source the second.
+const SOCKET_FOLDERS: [&str; 2] = ["/var/run/postgresql", "/tmp"];
+
+/// With the system's own, a server whose machine has died is missed for two hours.
+const KEEPALIVE_SECONDS: u64 = 10;
+
+#[derive(Clone)]
+pub struct Endpoint {
+    /// A name, an address, or the folder of a socket.
+    host: String,
+    address: Option<IpAddr>,
+    port: u16,
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { host, port, .. } = self;
+        match self.is_socket() {
+            true => write!(f, "{host}/.s.PGSQL.{port}"),
+            false if host.contains(':') => write!(f, "[{host}]:{port}"),
+            false => write!(f, "{host}:{port}"),
+        }
+    }
+}
+
+impl Endpoint {
+    pub fn socket_in(folder: &Path) -> Self {
+        Self { host: folder.display().to_string(), address: None, port: DEFAULT_PORT }
+    }
+
+    /// With nothing but its place.
+    pub fn config(&self) -> Config {
+        let mut config = Config::new();
+        config.host(&self.host).port(self.port).application_name(env!("CARGO_PKG_NAME"));
+        if let Some(address) = self.address {
+            config.hostaddr(address);
+        }
+        config
+    }
+
+    pub fn is_socket(&self) -> bool {
+        self.address.is_none() && self.host.starts_with('/')
+    }
+}
+
+/// Never empty.
+pub fn endpoints(settings: &Settings) -> Result<Vec<Endpoint>, Error> {
+    let [hosts, addresses, ports] = ["host", "hostaddr", "port"].map(|key| settings.list(key));
+    let count = hosts.len().max(addresses.len()).max(1);
+    let is_matched = |list: &[&str], also| [0, count, also].contains(&list.len());
+    if !(is_matched(&hosts, 0) && is_matched(&addresses, 0) && is_matched(&ports, 1)) {
+        return Err(Error::settings(
+            "host, hostaddr and port list different numbers of servers",
+            "Give one port for all, or one for each.",
+        ));
+    }
+    let endpoint = |nth: usize| {
+        let [host, address, port] =
+            [hosts.get(nth), addresses.get(nth), ports.get(nth).or(ports.first())]
+                .map(|item| item.copied().filter(|item| !item.is_empty()));
+        let port =
+            port.map_or(Ok(DEFAULT_PORT), |port| parsed("port", port, "a number up to 65535"))?;
+        let has_socket = |folder: &&str| Path::new(&format!("{folder}/.s.PGSQL.{port}")).exists();
+        let host = host.or(address).or_else(|| SOCKET_FOLDERS.into_iter().find(has_socket));
+        Ok(Endpoint {
+            host: host.unwrap_or(SOCKET_FOLDERS[0]).into(),
+            address: address.map(|text| parsed("hostaddr", text, "an IP address")).transpose()?,
+            port,
+        })
+    };
+    let mut all = (0..count).map(endpoint).collect::<Result<Vec<_>, Error>>()?;
+    if settings.choice("load_balance_hosts", &[("disable", false), ("random", true)])? {
+        all.shuffle(&mut rand::rng());
+    }
+    Ok(all)
+}
+
+pub fn user(settings: &Settings) -> Result<String, Error> {
+    settings.get("user").map(String::from).or_else(|| whoami::username().ok()).ok_or_else(|| {
+        Error::settings("this account has no name to log in with", "Set PGUSER, or give user=.")
+    })
+}
+
+pub fn config(
+    endpoint: &Endpoint,
+    settings: &Settings,
+    journal: &Journal,
+) -> Result<Config, Error> {
+    let (mut config, user) = (endpoint.config(), user(settings)?);
+    let dbname = settings.get("dbname").unwrap_or(&user);
+    config.user(&user).dbname(dbname);
+    if let Some(name) = settings.get("application_name") {
+        config.application_name(name);
+    }
+    if let Some(options) = settings.get("options") {
+        config.options(options);
+    }
+    let stored = || {
+        let is_default = SOCKET_FOLDERS.contains(&&*endpoint.host);
+        let hosts = [&*endpoint.host, if is_default { "localhost" } else { &endpoint.host }];
+        let rest = [&endpoint.port.to_string(), dbname, &user];
+        passfile::look_up(&settings.path("passfile", ".pgpass")?, &hosts, rest).unwrap_or_else(
+            |reason| {
+                journal.note(reason);
+                None
+            },
+        )
+    };
+    if let Some(password) = settings.get("password").map(String::from).or_else(stored) {
+        config.password(password);
+    }
+    let bindings = [
+        ("prefer", ChannelBinding::Prefer),
+        ("disable", ChannelBinding::Disable),
+        ("require", ChannelBinding::Require),
+    ];
+    config.channel_binding(settings.choice("channel_binding", &bindings)?);
+    settings.choice("gssencmode", &[("prefer", ()), ("disable", ())])?;
+
+    let positive = |keyword| Ok::<_, Error>(settings.number::<u32>(keyword)?.filter(|&n| n > 0));
+    let seconds = |n: Option<u32>| Duration::from_secs(n.map_or(KEEPALIVE_SECONDS, u64::from));
+    config.keepalives(settings.number::<u32>("keepalives")? != Some(0));
+    config.keepalives_idle(seconds(positive("keepalives_idle")?));
+    config.keepalives_interval(seconds(positive("keepalives_interval")?));
+    config.keepalives_retries(positive("keepalives_count")?.unwrap_or(3));
+    if let Some(milliseconds) = positive("tcp_user_timeout")? {
+        config.tcp_user_timeout(Duration::from_millis(milliseconds.into()));
+    }
+    Ok(config)
+}

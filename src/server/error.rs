@@ -1,0 +1,71 @@
+use std::error::Error as _;
+
+use postgres::error::{DbError, Severity, SqlState};
+
+use crate::dialect::SUPPORTED;
+
+/// The first line gives the cause, and the rest the next step. None ever holds a password.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{cause}.\n{advice}")]
+    Settings { cause: String, advice: &'static str },
+    #[error("no connection to {place}: {cause}.\n{advice}")]
+    NoConnection { place: String, cause: String, advice: &'static str },
+    #[error(
+        "the connection to the server was lost: {cause}.\n\
+         Look at the server's log, and run the command again once it is up."
+    )]
+    Lost { cause: String },
+    #[error("the server refused a statement: {message}.\nIts log has the statement.")]
+    Refused { message: String, code: SqlState },
+    #[error(
+        "the server gave an answer that was not expected: {cause}.\npgstrata works with {SUPPORTED}."
+    )]
+    Unexpected { cause: String },
+}
+
+impl Error {
+    pub(super) fn settings(cause: impl Into<String>, advice: &'static str) -> Self {
+        Self::Settings { cause: cause.into(), advice }
+    }
+
+    /// Where the server refused a statement, and the session goes on.
+    pub fn code(&self) -> Option<&SqlState> {
+        match self {
+            Self::Refused { code, .. } => Some(code),
+            _ => None,
+        }
+    }
+
+    /// Without the next step.
+    pub fn cause(&self) -> &str {
+        match self {
+            Self::Settings { cause, .. }
+            | Self::NoConnection { cause, .. }
+            | Self::Lost { cause }
+            | Self::Unexpected { cause }
+            | Self::Refused { message: cause, .. } => cause,
+        }
+    }
+}
+
+impl From<postgres::Error> for Error {
+    fn from(error: postgres::Error) -> Self {
+        let is_survived = |error: &&DbError| error.parsed_severity() == Some(Severity::Error);
+        match error.as_db_error().filter(is_survived) {
+            Some(refusal) => {
+                Self::Refused { message: cause_of(&error), code: refusal.code().clone() }
+            }
+            None => Self::Lost { cause: cause_of(&error) },
+        }
+    }
+}
+
+/// The client's own message is only a category.
+pub(super) fn cause_of(error: &postgres::Error) -> String {
+    let cause = match error.as_db_error() {
+        Some(error) => error.message().to_owned(),
+        None => error.source().map_or_else(|| error.to_string(), ToString::to_string),
+    };
+    cause.replace('\n', " ")
+}

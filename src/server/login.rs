@@ -1,0 +1,243 @@
+//! Trying each host in turn, with TLS and without, until one takes us in.
+
+use std::{fmt, io, path::Path, sync::mpsc, thread, time::Duration};
+
+use postgres::{
+    Client, NoTls,
+    config::{SslMode as Attempt, SslNegotiation},
+    error::SqlState,
+};
+use postgres_openssl::MakeTlsConnector;
+use tokio_postgres::Config;
+
+use super::{
+    Error,
+    endpoint::{Endpoint, config, endpoints, user},
+    error::cause_of,
+    settings::Settings,
+    tls::{self, SslMode},
+};
+use crate::finding::Journal;
+
+/// libpq would wait for ever.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Asks for the password of the user that it is given.
+pub type Prompt = fn(&str) -> io::Result<String>;
+
+/// A way in to one server that has worked, and can be used again.
+#[derive(Clone)]
+pub struct Login {
+    config: Config,
+    tls: Option<MakeTlsConnector>,
+    endpoint: Endpoint,
+    patience: Duration,
+}
+
+/// `None` when the server did not answer in time.
+type Failure = Option<postgres::Error>;
+
+impl Login {
+    /// `dbname` counts unless `conninfo` itself has one.
+    pub fn open(
+        conninfo: &str,
+        dbname: Option<&str>,
+        prompt: Option<Prompt>,
+        journal: &Journal,
+    ) -> Result<(Self, Client), Error> {
+        let mut settings = Settings::resolve(conninfo, dbname)?;
+        match (Self::first_fitting(&settings, journal), prompt) {
+            (Err(error @ Error::NoConnection { advice: NEEDS_PASSWORD, .. }), Some(prompt)) => {
+                settings.set("password", &prompt(&user(&settings)?).map_err(|_| error)?);
+                Self::first_fitting(&settings, journal)
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    /// For a server that trusts whoever can reach its socket. The environment has no say.
+    pub fn trusted(folder: &Path, user: &str, dbname: &str) -> Self {
+        let endpoint = Endpoint::socket_in(folder);
+        let mut config = endpoint.config();
+        config.user(user).dbname(dbname);
+        Self { config, tls: None, endpoint, patience: PATIENCE }
+    }
+
+    pub fn to_database(&self, dbname: &str) -> Self {
+        let mut other = self.clone();
+        other.config.dbname(dbname);
+        other
+    }
+
+    pub fn dbname(&self) -> &str {
+        self.config.get_dbname().unwrap_or_default()
+    }
+
+    pub fn connect(&self) -> Result<Client, Error> {
+        self.attempt().map_err(|failure| self.explain(&failure))
+    }
+
+    /// The connection is served by the runtime that this is called in.
+    pub async fn connect_async(&self) -> Result<tokio_postgres::Client, Error> {
+        let connect = async {
+            match self.tls.clone() {
+                Some(tls) => self
+                    .config
+                    .connect(tls)
+                    .await
+                    .map(|(client, link)| (client, tokio::spawn(link))),
+                None => self
+                    .config
+                    .connect(NoTls)
+                    .await
+                    .map(|(client, link)| (client, tokio::spawn(link))),
+            }
+        };
+        let outcome = tokio::time::timeout(self.patience, connect).await.map_err(|_| None);
+        Ok(outcome
+            .and_then(|outcome| outcome.map_err(Some))
+            .map_err(|failure| self.explain(&failure))?
+            .0)
+    }
+
+    /// On a thread, since the client's own timeout ends with the TCP handshake.
+    fn attempt(&self) -> Result<Client, Failure> {
+        let (Self { config, tls, .. }, (sender, outcome)) = (self.clone(), mpsc::channel());
+        thread::spawn(move || {
+            let config = postgres::Config::from(config);
+            sender.send(tls.map_or_else(|| config.connect(NoTls), |tls| config.connect(tls))).ok()
+        });
+        outcome.recv_timeout(self.patience).map_err(|_| None)?.map_err(Some)
+    }
+
+    fn first_fitting(settings: &Settings, journal: &Journal) -> Result<(Self, Client), Error> {
+        let tests = [
+            ("any", None),
+            ("read-write", Some(("current_setting('transaction_read_only') = 'off'", true))),
+            ("read-only", Some(("current_setting('transaction_read_only') = 'on'", true))),
+            ("primary", Some(("NOT pg_catalog.pg_is_in_recovery()", true))),
+            ("standby", Some(("pg_catalog.pg_is_in_recovery()", true))),
+            ("prefer-standby", Some(("pg_catalog.pg_is_in_recovery()", false))),
+        ];
+        let test = settings.choice("target_session_attrs", &tests)?;
+        let mut otherwise: Option<Result<_, Error>> = None;
+        for endpoint in endpoints(settings)? {
+            let outcome = match (Self::at(endpoint, settings, journal), test) {
+                (Ok(found), None) => return Ok(found),
+                (Ok((login, mut client)), Some((test, is_required))) => {
+                    if client.query_typed_one(&format!("SELECT {test}"), &[])?.get(0) {
+                        return Ok((login, client));
+                    }
+                    let cause = "it is not of the kind that target_session_attrs asks for";
+                    match is_required {
+                        true => Err(login.failed(cause, "Name another host, or unset that.")),
+                        false => Ok((login, client)),
+                    }
+                }
+                // A server that is up and says no ends the search, as it does libpq's.
+                (Err(error @ Error::NoConnection { advice: UNREACHABLE, .. }), _) => Err(error),
+                (Err(error), _) => return Err(error),
+            };
+            otherwise = Some(otherwise.filter(Result::is_ok).unwrap_or(outcome));
+        }
+        otherwise.expect("there is an endpoint")
+    }
+
+    fn at(
+        endpoint: Endpoint,
+        settings: &Settings,
+        journal: &Journal,
+    ) -> Result<(Self, Client), Error> {
+        let mode = Some(SslMode::of(settings)?).filter(|_| !endpoint.is_socket());
+        let mode = mode.unwrap_or(SslMode::Disable);
+        let patience = match settings.number::<i32>("connect_timeout")? {
+            None => PATIENCE,
+            Some(..1) => Duration::MAX,
+            Some(seconds) => Duration::from_secs(seconds as u64),
+        };
+        let mut login = Self {
+            config: config(&endpoint, settings, journal)?,
+            tls: (mode != SslMode::Disable).then(|| tls::connector(settings, mode)).transpose()?,
+            endpoint,
+            patience,
+        };
+        let mut failures = Vec::new();
+        for &attempt in mode.attempts() {
+            login.config.ssl_mode(attempt);
+            let is_direct = [("postgres", false), ("direct", true)];
+            if attempt == Attempt::Require && settings.choice("sslnegotiation", &is_direct)? {
+                login.config.ssl_negotiation(SslNegotiation::Direct);
+            }
+            match login.attempt() {
+                Ok(client) => return Ok((login, client)),
+                Err(failure) => failures.push(login.explain(&failure)),
+            }
+            // Only these can depend on whether TLS is used.
+            if !matches!(
+                failures.last(),
+                Some(Error::NoConnection { advice: NO_ENTRY | NO_TLS, .. })
+            ) {
+                break;
+            }
+        }
+        // A second attempt that got no further than the first has less to tell.
+        let first = failures.remove(0);
+        let is_further =
+            |error: &Error| !matches!(error, Error::NoConnection { advice: NO_ENTRY | NO_TLS, .. });
+        Err(failures.pop().filter(is_further).unwrap_or(first))
+    }
+
+    fn explain(&self, failure: &Failure) -> Error {
+        let Some(error) = failure else {
+            return self
+                .failed(&format!("no answer in {} s", self.patience.as_secs()), UNREACHABLE);
+        };
+        let cause = cause_of(error);
+        let advice = match error.code() {
+            Some(&SqlState::INVALID_PASSWORD) => WRONG_PASSWORD,
+            Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION) => NO_ENTRY,
+            Some(&SqlState::INVALID_CATALOG_NAME) => {
+                "Name a database that is there, with -d or dbname."
+            }
+            Some(&SqlState::TOO_MANY_CONNECTIONS) => "Wait for a session to end, or end one.",
+            Some(&SqlState::CANNOT_CONNECT_NOW) => UNREACHABLE,
+            Some(_) => "The server's log may tell more.",
+            // The client tells its own errors apart by their text alone.
+            None if cause == "password missing" => {
+                return self.failed("it asks for a password, and none was given", NEEDS_PASSWORD);
+            }
+            None if error.to_string().contains("TLS") => NO_TLS,
+            None if error.to_string().contains("authentication") => NO_METHOD,
+            None => UNREACHABLE,
+        };
+        // OpenSSL's message starts with its source file, and ends with the reason.
+        let cause = match cause.rsplit_once(": ").filter(|_| advice == NO_TLS) {
+            Some((_, reason)) => format!("the server's certificate is refused: {reason}"),
+            None => cause,
+        };
+        self.failed(&cause, advice)
+    }
+
+    fn failed(&self, cause: &str, advice: &'static str) -> Error {
+        let user = self.config.get_user().unwrap_or_default();
+        Error::NoConnection { place: format!("{self} as {user}"), cause: cause.into(), advice }
+    }
+}
+
+const UNREACHABLE: &str =
+    "Check the host and the port, and that the server is up and listens there.";
+const NEEDS_PASSWORD: &str =
+    "Put it in ~/.pgpass or PGPASSWORD, or run the command on a terminal to be asked.";
+const WRONG_PASSWORD: &str = "Check the user, and the password in PGPASSWORD or ~/.pgpass.";
+const NO_ENTRY: &str = "Check the user, sslmode, and the server's pg_hba.conf.";
+const NO_TLS: &str =
+    "Check sslmode and sslrootcert, and that the host is named as in its certificate.";
+const NO_METHOD: &str =
+    "Check channel_binding. pgstrata logs in by trust, peer, password, MD5, SCRAM or certificate.";
+
+/// Where the server is.
+impl fmt::Display for Login {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.endpoint.fmt(f)
+    }
+}

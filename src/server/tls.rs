@@ -1,0 +1,152 @@
+//! What each `sslmode` asks for. OpenSSL judges certificates, so that those which libpq takes
+//! (self-signed, version 1, named only by their subject) pass here too.
+
+use std::{fs, path::Path};
+
+use openssl::{
+    error::ErrorStack,
+    pkey::PKey,
+    ssl::{SslConnector, SslConnectorBuilder, SslFiletype, SslMethod, SslVerifyMode, SslVersion},
+    x509::{
+        store::{X509Lookup, X509StoreBuilder},
+        verify::X509VerifyFlags,
+    },
+};
+use postgres::config::SslMode as Attempt;
+use postgres_openssl::MakeTlsConnector;
+
+use super::{Error, settings::Settings};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SslMode {
+    Disable,
+    Allow,
+    Prefer,
+    Require,
+    VerifyCa,
+    VerifyFull,
+}
+
+/// The value of `sslrootcert` that stands for the machine's own authorities.
+const SYSTEM: &str = "system";
+
+impl SslMode {
+    pub fn of(settings: &Settings) -> Result<Self, Error> {
+        // Anyone can get a certificate from those, so only its name proves anything.
+        if settings.get("sslrootcert") == Some(SYSTEM) {
+            return settings.choice("sslmode", &[("verify-full", Self::VerifyFull)]);
+        }
+        let modes = [
+            ("prefer", Self::Prefer),
+            ("disable", Self::Disable),
+            ("allow", Self::Allow),
+            ("require", Self::Require),
+            ("verify-ca", Self::VerifyCa),
+            ("verify-full", Self::VerifyFull),
+        ];
+        settings.choice("sslmode", &modes)
+    }
+
+    /// In the order that they are tried.
+    pub fn attempts(self) -> &'static [Attempt] {
+        match self {
+            Self::Disable => &[Attempt::Disable],
+            Self::Allow => &[Attempt::Disable, Attempt::Require],
+            Self::Prefer => &[Attempt::Prefer, Attempt::Disable],
+            _ => &[Attempt::Require],
+        }
+    }
+}
+
+pub fn connector(settings: &Settings, mode: SslMode) -> Result<MakeTlsConnector, Error> {
+    let mut builder = SslConnector::builder(SslMethod::tls_client())?;
+    trust(&mut builder, settings, mode)?;
+    if settings.choice("sslcertmode", &[("allow", true), ("disable", false)])? {
+        identify(&mut builder, settings)?;
+    }
+    let version = |keyword, default| {
+        let versions = [
+            ("TLSv1", SslVersion::TLS1),
+            ("TLSv1.1", SslVersion::TLS1_1),
+            ("TLSv1.2", SslVersion::TLS1_2),
+            ("TLSv1.3", SslVersion::TLS1_3),
+        ];
+        settings.get(keyword).map_or(Ok(default), |_| settings.choice(keyword, &versions).map(Some))
+    };
+    builder
+        .set_min_proto_version(version("ssl_min_protocol_version", Some(SslVersion::TLS1_2))?)?;
+    builder.set_max_proto_version(version("ssl_max_protocol_version", None)?)?;
+    postgres_openssl::set_postgresql_alpn(&mut builder)?;
+
+    let sends_name = settings.choice("sslsni", &[("1", true), ("0", false)])?;
+    let mut connector = MakeTlsConnector::new(builder.build());
+    connector.set_callback(move |connection, _| {
+        connection.set_verify_hostname(mode == SslMode::VerifyFull);
+        connection.set_use_server_name_indication(sends_name);
+        Ok(())
+    });
+    Ok(connector)
+}
+
+/// Wherever there is a root certificate, it is used, whatever the mode.
+fn trust(
+    builder: &mut SslConnectorBuilder,
+    settings: &Settings,
+    mode: SslMode,
+) -> Result<(), Error> {
+    if settings.get("sslrootcert") == Some(SYSTEM) {
+        return Ok(());
+    }
+    let roots = settings.path("sslrootcert", ".postgresql/root.crt");
+    let Some(roots) = roots.as_deref().filter(|path| path.exists()) else {
+        builder.set_verify(SslVerifyMode::NONE);
+        return match mode >= SslMode::VerifyCa {
+            true => Err(Error::settings(
+                format!("there is no root certificate in {}", roots.unwrap_or_default().display()),
+                "Name one with sslrootcert, or give sslrootcert=system.",
+            )),
+            false => Ok(()),
+        };
+    };
+    // A new store, since the builder's own trusts the machine's authorities.
+    let mut store = X509StoreBuilder::new()?;
+    let lookup = store.add_lookup(X509Lookup::file())?;
+    lookup.load_cert_file(roots, SslFiletype::PEM).map_err(unusable(roots))?;
+    if let Some(list) = settings.path("sslcrl", ".postgresql/root.crl").filter(|path| path.exists())
+    {
+        lookup.load_crl_file(&list, SslFiletype::PEM).map_err(unusable(&list))?;
+        store.set_flags(X509VerifyFlags::CRL_CHECK | X509VerifyFlags::CRL_CHECK_ALL)?;
+    }
+    builder.set_cert_store(store.build());
+    Ok(())
+}
+
+fn identify(builder: &mut SslConnectorBuilder, settings: &Settings) -> Result<(), Error> {
+    let certificate = settings.path("sslcert", ".postgresql/postgresql.crt");
+    let Some(certificate) = certificate.filter(|path| path.exists()) else { return Ok(()) };
+    builder.set_certificate_chain_file(&certificate).map_err(unusable(&certificate))?;
+    let path = settings.path("sslkey", ".postgresql/postgresql.key").unwrap_or_default();
+    let key = fs::read(&path).map_err(|cause| {
+        Error::settings(format!("{}: {cause}", path.display()), "Name the key with sslkey.")
+    })?;
+    let password = settings.get("sslpassword").unwrap_or_default().replace('\0', "");
+    PKey::private_key_from_pem_passphrase(&key, password.as_bytes())
+        .and_then(|key| builder.set_private_key(&key))
+        .map_err(unusable(&path))
+}
+
+fn unusable(path: &Path) -> impl Fn(ErrorStack) -> Error {
+    move |stack| {
+        let reason = stack.errors().first().and_then(|error| error.reason());
+        Error::settings(
+            format!("{} cannot be used: {}", path.display(), reason.unwrap_or("it is not PEM")),
+            "It must be in PEM format. A key that is encrypted needs sslpassword.",
+        )
+    }
+}
+
+impl From<ErrorStack> for Error {
+    fn from(stack: ErrorStack) -> Self {
+        Self::settings(format!("TLS cannot be set up: {stack}"), "Check the settings named ssl*.")
+    }
+}

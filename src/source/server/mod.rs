@@ -1,0 +1,65 @@
+//! A running server's data directory, through SQL.
+
+mod buffers;
+mod files;
+
+use std::{collections::HashMap, io, sync::Mutex};
+
+pub use buffers::Buffers;
+pub use files::Files;
+use postgres::{Row, error::SqlState, types::Type};
+
+use super::Stat;
+use crate::server::{Error, Readers};
+
+/// What listings have told, which saves a round trip for each file.
+#[derive(Default)]
+struct Sizes(Mutex<HashMap<String, Stat>>);
+
+impl Sizes {
+    fn get(&self, path: &str) -> Option<Stat> {
+        self.0.lock().expect("no holder panics").get(path).copied()
+    }
+
+    fn learn(&self, stats: impl IntoIterator<Item = (String, Stat)>) {
+        self.0.lock().expect("no holder panics").extend(stats);
+    }
+}
+
+/// Copies as much as fits, and says how much that was.
+fn deliver(bytes: Option<&[u8]>, buffer: &mut [u8]) -> io::Result<usize> {
+    io::Read::read(&mut bytes.ok_or(io::ErrorKind::NotFound)?, buffer)
+}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        let kind = match error.code() {
+            Some(&SqlState::UNDEFINED_FILE | &SqlState::UNDEFINED_TABLE) => io::ErrorKind::NotFound,
+            Some(&SqlState::LOCK_NOT_AVAILABLE) => io::ErrorKind::ResourceBusy,
+            Some(
+                &SqlState::DATA_CORRUPTED | &SqlState::IO_ERROR | &SqlState::WRONG_OBJECT_TYPE,
+            ) => io::ErrorKind::Other,
+            Some(_) => io::ErrorKind::ConnectionRefused,
+            None => io::ErrorKind::NotConnected,
+        };
+        Self::new(kind, error.cause())
+    }
+}
+
+fn pages_in(rows: &[Row]) -> io::Result<Vec<Vec<u8>>> {
+    rows.iter()
+        .map(|row| row.get::<_, Option<_>>(0).ok_or(io::ErrorKind::NotFound.into()))
+        .collect()
+}
+
+fn tablespace_location(readers: &Readers, link: &str) -> Option<String> {
+    let oid: u32 = link.strip_prefix("pg_tblspc/")?.parse().ok()?;
+    let sql =
+        "SELECT pg_tablespace_location(oid) FROM pg_tablespace WHERE oid = $1 AND oid >= 16384";
+    Some(readers.query(sql, &[(&oid, Type::OID)]).ok()?.first()?.get(0))
+}
+
+/// Files go by their paths within the data directory, as in the server's own messages.
+fn describe(readers: &Readers, path: &str) -> String {
+    if path.is_empty() { readers.login.to_string() } else { path.into() }
+}
