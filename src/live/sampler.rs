@@ -13,8 +13,9 @@ use crate::{
     types::{Lsn, Time},
 };
 
-/// After a look at the sessions or at pages, it rests this many times as long before the next.
-const REST: u32 = 50;
+/// After a look at the sessions, or at pages, it rests this many times as long before the next.
+const SESSIONS_REST: u32 = 50;
+const PAGES_REST: u32 = 20;
 const SHORTEST_REST: Duration = Duration::from_millis(20);
 
 pub struct Sampler<'a> {
@@ -67,7 +68,8 @@ impl<'a> Sampler<'a> {
             self.waits.merge(&self.gauges.waits()?);
             self.polls += 1;
             let cost = asked.elapsed();
-            end.sleep((cost * REST).max(SHORTEST_REST).min(left.saturating_sub(cost))).ok();
+            end.sleep((cost * SESSIONS_REST).max(SHORTEST_REST).min(left.saturating_sub(cost)))
+                .ok();
         }
         self.sample()
     }
@@ -99,7 +101,7 @@ impl<'a> Sampler<'a> {
         };
         let readings = self.subjects.iter().zip(&sizes).map(reading).collect();
         if has_rested {
-            self.next_glimpse = asked + asked.elapsed() * REST;
+            self.next_glimpse = asked + asked.elapsed() * PAGES_REST;
         }
         Ok(Tick { time, readings })
     }

@@ -1,5 +1,8 @@
 use std::{
-    sync::atomic::{AtomicU32, Ordering::Relaxed},
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     thread,
     time::{Duration, Instant},
 };
@@ -9,22 +12,30 @@ use super::{Error, Result};
 /// How soon a thread that waits sees it.
 const SLICE: Duration = Duration::from_millis(50);
 
+/// One hang-up, or one `timeout`, arrives as several requests within this time.
+const ECHO: Duration = Duration::from_secs(1);
+
 /// A request to end, which any thread can make.
 #[derive(Default)]
-pub struct Stop(AtomicU32);
+pub struct Stop {
+    first: OnceLock<Instant>,
+    is_urgent: AtomicBool,
+}
 
 impl Stop {
     pub fn raise(&self) {
-        self.0.fetch_add(1, Relaxed);
+        if self.first.get_or_init(Instant::now).elapsed() >= ECHO {
+            self.is_urgent.store(true, Relaxed);
+        }
     }
 
     pub fn is_raised(&self) -> bool {
-        self.0.load(Relaxed) > 0
+        self.first.get().is_some()
     }
 
     /// Whether it was raised again, by someone who will not wait for the cleaning up.
     pub fn is_urgent(&self) -> bool {
-        self.0.load(Relaxed) > 1
+        self.is_urgent.load(Relaxed)
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -47,18 +47,10 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     let watch = Watch::open(readers, &ways, relations, limit, &session.journal)?;
     session.print_notes();
 
-    let (mut has_headings, mut holder) = (false, None);
-    let in_text = |out: &mut Output, event: &Event| {
-        let Event::Sample(sample) = event else { return Ok(()) };
-        let now =
-            Some(sample.horizon_holder.iter().flatten().map(|holder| holder.name.clone()).next());
-        if std::mem::replace(&mut holder, now.clone()) != now {
-            text::paragraph(out, "", &text::live::horizon(sample).unwrap_or_default())?;
-        }
-        if !std::mem::replace(&mut has_headings, true) {
-            text::live::sample_headings(out, true)?;
-        }
-        text::live::sample(out, sample)
+    let mut lines = text::live::WatchLines::default();
+    let in_text = |out: &mut Output, event: &Event| match event {
+        Event::Sample(sample) => lines.write(out, sample),
+        _ => Ok(()),
     };
     let (title, stop) = (watch.title(), follow::stop_on_signal()?);
     let Followed { trends, outcome, shown } =

@@ -10,7 +10,7 @@ use crate::{
         scenarios::{Conclusion, Scenario},
     },
     output::trends::{Trends, label_of},
-    types::printable,
+    types::{Xid, printable},
 };
 
 /// More results than this get a row each, and not a column.
@@ -109,28 +109,62 @@ pub fn report(
 fn sample_line(
     label: &str,
     cells: impl Iterator<Item = String>,
-    rest: &str,
+    waits: &str,
     is_watch: bool,
 ) -> String {
     let cells: String = cells.map(|cell| format!("{cell:>10}")).collect();
-    let width = if is_watch { 22 } else { 5 };
-    format!("{label:width$}{cells}  {rest}").trim_end().into()
+    let line = if is_watch {
+        format!("{cells}  {waits:18}  {label}")
+    } else {
+        format!("{label:5}{cells}  {waits}")
+    };
+    line.trim_end().into()
 }
 
 fn columns(is_watch: bool) -> impl Iterator<Item = Measure> {
     if is_watch { &OF_WATCH[..] } else { &OF_RUN }.iter().copied()
 }
 
-pub fn sample_headings(out: &mut dyn Write, is_watch: bool) -> io::Result<()> {
+fn sample_headings(out: &mut dyn Write, is_watch: bool) -> io::Result<()> {
     let labels =
         columns(is_watch).map(|measure| measure.label.trim_start_matches("latency ").into());
     writeln!(out, "{}", style::faint(sample_line("", labels, "waits", is_watch)))
 }
 
-pub fn sample(out: &mut dyn Write, sample: &Reading) -> io::Result<()> {
+fn sample(out: &mut dyn Write, sample: &Reading) -> io::Result<()> {
     let is_watch = sample.scenario.is_none();
     let cells = columns(is_watch).map(|measure| cell(sample, measure));
     writeln!(out, "{}", sample_line(&label_of(sample), cells, &waits(sample, 1).concat(), is_watch))
+}
+
+/// A line for each sample, and one whenever a lasting holder of the horizon comes or goes.
+#[derive(Default)]
+pub struct WatchLines {
+    /// `None` before the first sample.
+    holder: Option<Option<Xid>>,
+}
+
+impl WatchLines {
+    /// On a busy server, some passing transaction is always the oldest.
+    const LASTING_SECONDS: i64 = 5;
+
+    pub fn write(&mut self, out: &mut dyn Write, reading: &Reading) -> io::Result<()> {
+        let lasting = reading.horizon_holder.iter().flatten().find(|holder| {
+            let span =
+                holder.session.as_ref().and_then(|session| session.xact_start).zip(reading.time);
+            span.is_none_or(|(start, now)| {
+                now.unix_seconds() - start.unix_seconds() >= Self::LASTING_SECONDS
+            })
+        });
+        let before = self.holder.replace(lasting.map(|holder| holder.xid));
+        if before != self.holder {
+            paragraph(out, "", &horizon(reading).unwrap_or_default())?;
+        }
+        if before.is_none() {
+            sample_headings(out, true)?;
+        }
+        sample(out, reading)
+    }
 }
 
 /// `None` outside a watch.

@@ -60,10 +60,8 @@ fn its_files_give_what_its_directory_does_and_it_is_left_unchanged() {
     for installation in Installation::all() {
         let (server, _sessions) = shop(&installation);
         server.connect("shop").batch_execute("CHECKPOINT").unwrap();
-        let (next_xid, end) = (
-            server.value("txid_snapshot_xmax(txid_current_snapshot())"),
-            server.value("pg_current_wal_flush_lsn()"),
-        );
+        let (next_xid, end) =
+            (server.value("txid_current() + 1"), server.value("pg_current_wal_flush_lsn()"));
         let logged = fs::read_to_string(server.home().join("log")).unwrap().len();
         let jobs = [
             (&["info"][..], "tablespace"),
@@ -91,10 +89,7 @@ fn its_files_give_what_its_directory_does_and_it_is_left_unchanged() {
         let begun = statements.iter().filter(|statement| statement.contains("READ ONLY")).count();
         assert_eq!([log.matches("LOG:  execute ").count(), statements.len() / 2], [begun; 2]);
         assert!(begun > 0 && !log.contains("ERROR"), "{log}");
-        assert_eq!(
-            server.value("txid_current() - 1"),
-            (next_xid.parse::<u32>().unwrap() - 1).to_string()
-        );
+        assert_eq!(server.value("txid_current()"), next_xid);
     }
 }
 
@@ -142,9 +137,10 @@ fn the_missing_privilege_is_named_and_either_way_in_is_enough() {
     for installation in [Installation::all().remove(0), Installation::newest()] {
         let server = Server::started(&installation, false);
         let admin = &mut server.connect("postgres");
-        admin
-            .batch_execute("CREATE ROLE joe LOGIN; CREATE TABLE t AS SELECT 42 AS n; CHECKPOINT")
-            .unwrap();
+        drop(Sessions::run(
+            &server,
+            "CREATE ROLE joe LOGIN;\nCREATE TABLE t AS SELECT 42;\nCHECKPOINT;",
+        ));
         let as_joe = || json_through(&server, "postgres user=joe", &["bloat", "t"]);
         let refusal = as_joe()
             .exits(2)
