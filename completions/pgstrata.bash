@@ -43,11 +43,17 @@ _pgstrata() {
             pgstrata,ls)
                 cmd="pgstrata__subcmd__ls"
                 ;;
+            pgstrata,man)
+                cmd="pgstrata__subcmd__man"
+                ;;
             pgstrata,page)
                 cmd="pgstrata__subcmd__page"
                 ;;
             pgstrata,rows)
                 cmd="pgstrata__subcmd__rows"
+                ;;
+            pgstrata,schemas)
+                cmd="pgstrata__subcmd__schemas"
                 ;;
             pgstrata,undo)
                 cmd="pgstrata__subcmd__undo"
@@ -82,11 +88,17 @@ _pgstrata() {
             pgstrata__subcmd__help,ls)
                 cmd="pgstrata__subcmd__help__subcmd__ls"
                 ;;
+            pgstrata__subcmd__help,man)
+                cmd="pgstrata__subcmd__help__subcmd__man"
+                ;;
             pgstrata__subcmd__help,page)
                 cmd="pgstrata__subcmd__help__subcmd__page"
                 ;;
             pgstrata__subcmd__help,rows)
                 cmd="pgstrata__subcmd__help__subcmd__rows"
+                ;;
+            pgstrata__subcmd__help,schemas)
+                cmd="pgstrata__subcmd__help__subcmd__schemas"
                 ;;
             pgstrata__subcmd__help,undo)
                 cmd="pgstrata__subcmd__help__subcmd__undo"
@@ -200,7 +212,7 @@ _pgstrata() {
 
     case "${cmd}" in
         pgstrata)
-            opts="-D -d -T -j -h -V --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help --version info ls bloat check page rows history undo wal browse live completions help"
+            opts="-D -d -T -j -h -V --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help --version info ls bloat check page rows history undo wal browse live completions man schemas help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -265,6 +277,10 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0
@@ -277,7 +293,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__bloat)
-            opts="-n -D -d -T -j -h --quick --no-indexes --map --html --prometheus --fail-over --detail --system --sort --limit --min-size --memory --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
+            opts="-n -D -d -T -j -h --quick --no-indexes --map --html --prometheus --fail-over --detail --system --sort --limit --min-size --memory --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -381,6 +397,10 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0
@@ -393,7 +413,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__browse)
-            opts="-b -D -d -T -j -h --block --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
+            opts="-b -D -d -T -j -h --block --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -478,6 +498,10 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0
@@ -490,7 +514,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__check)
-            opts="-D -d -T -j -h --checksums-only --memory --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
+            opts="-D -d -T -j -h --checksums-only --memory --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -559,6 +583,10 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0
@@ -571,7 +599,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__completions)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help bash elvish fish powershell zsh"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help bash elvish fish powershell zsh"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -636,6 +664,10 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0
@@ -648,7 +680,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__help)
-            opts="info ls bloat check page rows history undo wal browse live completions help"
+            opts="info ls bloat check page rows history undo wal browse live completions man schemas help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -829,6 +861,20 @@ _pgstrata() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        pgstrata__subcmd__help__subcmd__man)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         pgstrata__subcmd__help__subcmd__page)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
@@ -844,6 +890,20 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__help__subcmd__rows)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        pgstrata__subcmd__help__subcmd__schemas)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -970,7 +1030,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__history)
-            opts="-D -d -T -j -h --wal --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
+            opts="-D -d -T -j -h --wal --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1051,6 +1111,10 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0
@@ -1063,7 +1127,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__info)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1125,6 +1189,10 @@ _pgstrata() {
                     return 0
                     ;;
                 -j)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-rate)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1140,7 +1208,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__live)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help list run watch help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help list run watch help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1202,6 +1270,10 @@ _pgstrata() {
                     return 0
                     ;;
                 -j)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-rate)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1287,7 +1359,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__live__subcmd__list)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1352,6 +1424,10 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0
@@ -1364,7 +1440,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__live__subcmd__run)
-            opts="-f -s -c -t -R -D -d -T -j -h --file --setup --scale --clients --duration --transactions --rate --keys --skew --seed --interval --bindir --keep --html --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help long-transaction bulk-load rollbacks growing-rows sparse-delete hot-page write-amplification hash-vs-btree lock-waits parallel-scan write-scaling catalog-churn"
+            opts="-f -s -c -t -R -D -d -T -j -h --file --setup --scale --clients --duration --transactions --rate --keys --skew --seed --interval --bindir --keep --html --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help long-transaction bulk-load rollbacks growing-rows sparse-delete hot-page write-amplification hash-vs-btree lock-waits parallel-scan write-scaling catalog-churn"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1548,6 +1624,10 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0
@@ -1560,7 +1640,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__live__subcmd__watch)
-            opts="-n -D -d -T -j -h --interval --duration --limit --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
+            opts="-n -D -d -T -j -h --interval --duration --limit --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1641,6 +1721,10 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0
@@ -1653,7 +1737,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__ls)
-            opts="-D -d -T -j -h --files --system --sort --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
+            opts="-D -d -T -j -h --files --system --sort --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1722,6 +1806,91 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        pgstrata__subcmd__man)
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --pgdata)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -D)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --server)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --via)
+                    COMPREPLY=($(compgen -W "files pageinspect" -- "${cur}"))
+                    return 0
+                    ;;
+                --dbname)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --unfinished)
+                    COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --jobs)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -j)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0
@@ -1734,7 +1903,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__page)
-            opts="-b -D -d -T -j -h --block --fork --hex --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
+            opts="-b -D -d -T -j -h --block --fork --hex --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1823,6 +1992,10 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0
@@ -1835,7 +2008,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__rows)
-            opts="-o -b -n -D -d -T -j -h --format --output --ctid --select --on-damage --deleted --all --snapshot --xid --carve --from-wal --wal --timeline --block --limit --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
+            opts="-o -x -b -n -D -d -T -j -h --format --output --ctid --select --on-damage --deleted --all --snapshot --xid --carve --from-wal --wal --timeline --block --limit --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1872,6 +2045,10 @@ _pgstrata() {
                     return 0
                     ;;
                 --xid)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -x)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1970,6 +2147,10 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0
@@ -1981,8 +2162,8 @@ _pgstrata() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        pgstrata__subcmd__undo)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help logs dump stats help"
+        pgstrata__subcmd__schemas)
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2047,6 +2228,91 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        pgstrata__subcmd__undo)
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help logs dump stats help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --pgdata)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -D)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --server)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --via)
+                    COMPREPLY=($(compgen -W "files pageinspect" -- "${cur}"))
+                    return 0
+                    ;;
+                --dbname)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --unfinished)
+                    COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --jobs)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -j)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0
@@ -2059,7 +2325,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__undo__subcmd__dump)
-            opts="-b -n -D -d -T -j -h --log --xid --relation --block --pointer --limit --hex --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
+            opts="-x -R -b -n -D -d -T -j -h --log --xid --relation --block --pointer --limit --hex --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2073,7 +2339,15 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                -x)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --relation)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -R)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2153,6 +2427,10 @@ _pgstrata() {
                     return 0
                     ;;
                 -j)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-rate)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2238,7 +2516,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__undo__subcmd__logs)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2300,6 +2578,10 @@ _pgstrata() {
                     return 0
                     ;;
                 -j)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-rate)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2315,7 +2597,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__undo__subcmd__stats)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2380,6 +2662,10 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0
@@ -2392,7 +2678,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help dump stats images help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help dump stats images help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2457,6 +2743,10 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0
@@ -2469,7 +2759,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal__subcmd__dump)
-            opts="-n -f -s -e -x -r -R -b -D -d -T -j -h --limit --hex --follow --timeline --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
+            opts="-n -f -s -e -x -r -R -b -D -d -T -j -h --limit --hex --follow --timeline --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2606,6 +2896,10 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0
@@ -2688,7 +2982,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal__subcmd__images)
-            opts="-o -n -s -e -x -r -R -b -D -d -T -j -h --output --limit --timeline --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
+            opts="-o -n -s -e -x -r -R -b -D -d -T -j -h --output --limit --timeline --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2839,6 +3133,10 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --color)
                     COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
                     return 0
@@ -2851,7 +3149,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal__subcmd__stats)
-            opts="-n -s -e -x -r -R -b -D -d -T -j -h --by --limit --timeline --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --json --color --help"
+            opts="-n -s -e -x -r -R -b -D -d -T -j -h --by --limit --timeline --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2989,6 +3287,10 @@ _pgstrata() {
                     return 0
                     ;;
                 -j)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-rate)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

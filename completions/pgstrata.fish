@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_pgstrata_global_optspecs
-    string join \n D/pgdata= server= via= d/dbname= T/tablespace-mapping= unfinished= j/jobs= json color= h/help V/version
+    string join \n D/pgdata= server= via= d/dbname= T/tablespace-mapping= unfinished= j/jobs= max-rate= json color= h/help V/version
 end
 
 function __fish_pgstrata_needs_command
@@ -33,6 +33,7 @@ complete -c pgstrata -n "__fish_pgstrata_needs_command" -s T -l tablespace-mappi
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -51,6 +52,8 @@ complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "wal" -d 'What is 
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "browse" -d 'Look through it all in the terminal, from the whole cluster down to one byte'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "live" -d 'What a workload does to storage, on a running server'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "completions" -d 'Completions for a shell'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "man" -d 'Writes a man page for each command'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "schemas" -d 'Writes a JSON Schema for each type of record that --json prints'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
@@ -61,6 +64,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s T -l tablespa
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -77,6 +81,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s T -l tablespace
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -84,7 +89,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l files -d 'List 
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l system -d 'List the system catalogs and empty TOAST tables too, as JSON always does'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l json -d 'JSON Lines on standard output'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l html -d 'Also save the report as one page, which holds no row data' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l html -d 'Also save the report as one page, which holds no row data. It replaces FILE' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l fail-over -d 'Exit with 1 if a relation wastes more than all of these, such as 40%,1GB' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l sort -d 'What ranks the tables' -r -f -a "wasted\t'Dead and free bytes, less what fillfactor keeps free'
 percent\t'The wasted share of the size'
@@ -92,7 +97,7 @@ size\t''
 dead\t''
 free\t''
 name\t''"
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s n -l limit -d 'Show only the first N tables; 0 shows all [default: 20; 100 in HTML; all in JSON]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s n -l limit -d 'Only the first N tables, and in text N parts of each; 0 is no limit [default: 20; 100 in HTML; all in JSON and metrics]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l min-size -d 'Skip tables that are smaller than this with all that they bring, such as 100MB' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l memory -d 'The most memory for what grows with a relation; the rest goes to a file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
@@ -104,6 +109,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s T -l tablesp
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -125,6 +131,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s T -l tablesp
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -148,6 +155,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s T -l tablespa
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -163,8 +171,8 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l on-damage -d 
 null\t'Write NULL in its place'
 skip\t'Leave the row out'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l snapshot -d 'Those that this snapshot sees, as pg_current_snapshot() prints it' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l xid -d 'With --deleted, only those that this transaction deleted' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l wal -d 'An archive folder or a segment [default: the cluster\'s pg_wal]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s x -l xid -d 'With --deleted, only those that this transaction deleted' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l wal -d 'For --from-wal, --xid and --snapshot: an archive folder or a segment [default: the cluster\'s pg_wal]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l timeline -d 'The timeline to follow in it [default: the cluster\'s]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s b -l block -d 'Only this block, or FIRST-LAST' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s n -l limit -d 'Stop after N rows of a table; 0 is no limit' -r
@@ -180,6 +188,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s T -l tablespa
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -203,6 +212,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s T -l table
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -217,6 +227,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -235,14 +246,15 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l json -d 'JSON Lines on standard output'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l log -d 'Only this log' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l xid -d 'Only this transaction\'s records' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l relation -d 'Only those of this table, with its partitions and TOAST table' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s x -l xid -d 'Only the records of these transactions' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s R -l relation -d 'Only those of this table, with its partitions and TOAST table' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s b -l block -d 'Only those of this block, or of FIRST-LAST' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l pointer -d 'Only the record at this undo pointer, in hex' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s n -l limit -d 'Stop after N records; 0 is no limit' -r
@@ -255,6 +267,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -270,6 +283,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -288,6 +302,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_se
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -320,6 +335,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -358,6 +374,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -390,6 +407,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -415,6 +433,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s T -l tables
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -429,6 +448,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -447,6 +467,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -461,11 +482,11 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s R -l rate -d 'Transactions a second, from all clients together [default: as many as they can]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l keys -d 'How a scenario picks its rows' -r -f -a "uniform\t''
 zipfian\t''"
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l skew -d 'The exponent of Zipfian keys' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l skew -d 'With --keys zipfian, their exponent' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l seed -d 'Makes the random choices those of an earlier run [default: a new one]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l interval -d 'The time between samples [default: 1s, or less in a short run]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l bindir -d 'The programs for the throwaway cluster [default: those on the PATH, or the newest installed]' -r -f -a "(__fish_complete_directories)"
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l html -d 'Also save the report as one page, with charts' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l html -d 'Also save the report as one page, with charts. It replaces FILE' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
@@ -475,6 +496,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -493,6 +515,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
@@ -511,24 +534,57 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s T -l t
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
 aborted\t'Rolled back, as a server started on the files would see it'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l json -d 'JSON Lines on standard output'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "info" -d 'What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "bloat" -d 'Where the space is, why, and what would give it back'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "check" -d 'Whether anything is damaged: files, pages, rows, indexes, and each against the others'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "rows" -d 'Give me the data: live rows, deleted ones, or those of an older snapshot'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "history" -d 'What happened to this row: its versions, who wrote them and when'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "undo" -d 'What is in zheap\'s undo'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "wal" -d 'What is in the WAL, and who wrote it'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "browse" -d 'Look through it all in the terminal, from the whole cluster down to one byte'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "live" -d 'What a workload does to storage, on a running server'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "completions" -d 'Completions for a shell'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l server -d 'Read through a running server: a URI, keywords or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l via -d 'How to get at that server\'s pages [default: the first that is allowed]' -r -f -a "files\t'pg_read_binary_file: every database, WAL and undo, as of the last checkpoint'
+pageinspect\t'get_raw_page: the pages of one database, as they are now'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -s d -l dbname -d 'Only this database' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -s T -l tablespace-mapping -d 'Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l unfinished -d 'How to read transactions that have no outcome yet [default: by the cluster\'s state]' -r -f -a "running\t'Still open, as the server that wrote the files saw it'
+aborted\t'Rolled back, as a server started on the files would see it'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -s j -l jobs -d 'Threads [default: all cores]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l max-rate -d 'Read no more than this in a second, such as 50MB, to spare a server\'s disk' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l json -d 'JSON Lines on standard output'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "info" -d 'What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "ls" -d 'Which relations there are, in which files, how large; and which files belong to none'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "bloat" -d 'Where the space is, why, and what would give it back'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "check" -d 'Whether anything is damaged: files, pages, rows, indexes, and each against the others'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "page" -d 'What is on these pages: header, checksum, line pointers, tuples and their states'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "rows" -d 'Give me the data: live rows, deleted ones, or those of an older snapshot'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "history" -d 'What happened to this row: its versions, who wrote them and when'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "undo" -d 'What is in zheap\'s undo'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "wal" -d 'What is in the WAL, and who wrote it'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "browse" -d 'Look through it all in the terminal, from the whole cluster down to one byte'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "live" -d 'What a workload does to storage, on a running server'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "completions" -d 'Completions for a shell'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "man" -d 'Writes a man page for each command'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "schemas" -d 'Writes a JSON Schema for each type of record that --json prints'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "logs" -d 'Each log, with its discard, insert and end pointers'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "dump" -d 'The records, by log and in the order written'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "stats" -d 'The bytes by table, type and transaction, and the oldest transaction whose undo is kept'

@@ -61,7 +61,7 @@ impl Dialect {
     }
 
     /// For display, and for finding an installation.
-    pub fn majors() -> impl DoubleEndedIterator<Item = u8> {
+    pub fn majors() -> impl DoubleEndedIterator<Item = u8> + Clone {
         CATALOG_VERSIONS.into_iter().map(|(major, _)| major)
     }
 

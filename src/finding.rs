@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, fmt, io, sync::Mutex};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::types::{BlockNumber, Identity, LsnRange, OffsetNumber, named};
@@ -203,7 +204,7 @@ macro_rules! defect {
 pub(crate) use defect;
 
 /// A defect with its place.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Finding {
     pub code: Code,
     pub severity: Severity,
@@ -225,6 +226,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    pub fn gravest_first(all: &[Self]) -> impl Iterator<Item = &Self> {
+        let of = move |severity| all.iter().filter(move |finding| finding.severity == severity);
+        of(Severity::Error).chain(of(Severity::Warning))
+    }
+
     pub fn at_block(self, block: BlockNumber) -> Self {
         Self { block: Some(block), ..self }
     }
@@ -256,6 +262,12 @@ impl Finding {
         };
         // Each value that is lost must be named.
         adjacent && next.attnum.is_none() && self.is_same_kind(next) && self.path == next.path
+    }
+
+    /// As one finding that stands for both.
+    pub fn followed_by(mut self, next: Self) -> Self {
+        self.absorb(&next);
+        self
     }
 
     fn absorb(&mut self, next: &Self) {

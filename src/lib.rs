@@ -13,6 +13,8 @@ mod progress;
 
 mod pipeline;
 
+mod scratch;
+
 mod decode;
 
 mod format;

@@ -1,5 +1,6 @@
 //! Work on every core whose results must come in order, and may be too large to wait whole.
 
+use rayon::prelude::*;
 use std::{
     iter,
     ops::ControlFlow,
@@ -43,4 +44,27 @@ pub fn run<P, B: Send, E>(
         }
         turns.into_iter().flatten().try_for_each(consume)
     })
+}
+
+/// For pieces with one small result each, of which only a few for each thread exist at once. Unlike
+/// [`run`] it starts no thread, so it suits many short jobs, and work that is already in a pool.
+pub fn in_order<P: Send, T: Send, E: Send>(
+    mut pieces: impl Iterator<Item = P>,
+    one_at_a_time: bool,
+    produce: impl Fn(P) -> T + Sync,
+    mut consume: impl FnMut(T) -> Result<(), E> + Send,
+) -> Result<(), E> {
+    let wave_len = if one_at_a_time { 1 } else { rayon::current_num_threads() * 4 };
+    let mut ready = Vec::new();
+    loop {
+        let wave: Vec<_> = pieces.by_ref().take(wave_len).collect();
+        if wave.is_empty() && ready.is_empty() {
+            return Ok(());
+        }
+        let drain = || ready.drain(..).try_for_each(&mut consume);
+        let (consumed, next) =
+            rayon::join(drain, || wave.into_par_iter().with_max_len(1).map(&produce).collect());
+        consumed?;
+        ready = next;
+    }
 }

@@ -96,10 +96,18 @@ fn main() {
                 .unwrap()
         },
     });
+    table.add(Comparison {
+        pgdata: &server.pgdata(),
+        arguments: "page pgbench_accounts --json",
+        files: &accounts,
+        peer_name: "pageinspect to JSON",
+        peer: &mut || client.batch_execute(include_str!("pages.sql")).unwrap(),
+    });
     drop(client);
     check(&mut table, server, &accounts, &primary_key);
     wal(&mut table, scale);
     table.print();
+    many_tables();
     match Installation::zheap() {
         Some(zheap) => zheap_against_heap(&zheap, scale),
         None => println!("\nzheap is left out: PGSTRATA_ZHEAP_BINDIR names no server."),
@@ -164,8 +172,8 @@ fn wal(table: &mut Table, scale: u32) {
     let names = segments(&folder).into_iter().filter(|name| (&first..=&last).contains(&name));
     let files: Vec<_> = names.map(|name| folder.join(name)).collect();
     let jobs = [
+        ("wal stats", "pg_waldump --stats"),
         ("wal stats --by record", "pg_waldump --stats=record"),
-        ("wal stats --by table", "pg_waldump --stats=record"),
         ("wal dump", "pg_waldump"),
         ("wal dump --json", "pg_waldump"),
     ];
@@ -180,6 +188,16 @@ fn wal(table: &mut Table, scale: u32) {
             peer: &mut || assert!(peer.status().unwrap().success()),
         });
     }
+}
+
+fn many_tables() {
+    let mut server = Server::started(&Installation::newest(), true);
+    Sessions::run(&server, include_str!("tables.sql"));
+    server.stop("fast");
+    let jobs = ["info", "bloat t1", "rows t1", "ls", "bloat", "check"];
+    println!("\nA cluster of 20,000 tables, each with a primary key and a TOAST table.");
+    let lines = jobs.map(|job| measure::alone(&server.pgdata(), job));
+    measure::print_table(["Job", "Time", "Peak memory"], lines.into());
 }
 
 /// The same rows on both engines of one server, once it has discarded its undo.

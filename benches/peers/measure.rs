@@ -10,6 +10,9 @@ use comfy_table::presets;
 use wait4::Wait4;
 
 const ROUNDS: usize = 9;
+/// A comparison that has taken this many seconds gets no more than the fewest rounds.
+const PATIENCE: f64 = 60.0;
+const FEWEST_ROUNDS: usize = 3;
 const MEGABYTE: f64 = (1 << 20) as f64;
 
 pub struct Comparison<'a> {
@@ -34,10 +37,14 @@ impl Table {
         }
         let mut peak = 0;
         let mut times = [const { Vec::new() }; 3];
-        for _ in 0..ROUNDS {
+        let start = Instant::now();
+        for round in 1..=ROUNDS {
             times[0].push(seconds(|| peak = peak.max(run(&mut pgstrata))));
             times[1].push(seconds(&mut *peer));
             times[2].push(seconds(|| run(Command::new("cat").args(files))));
+            if round >= FEWEST_ROUNDS && start.elapsed().as_secs_f64() > PATIENCE {
+                break;
+            }
         }
         let [ours, theirs, cat] = times.map(median);
         self.0.push([
@@ -53,7 +60,7 @@ impl Table {
     }
 
     pub fn print(self) {
-        println!("\nMedians of {ROUNDS} runs; a ratio above 1 means that pgstrata is faster.");
+        println!("\nMedians of {FEWEST_ROUNDS} to {ROUNDS} runs. Above 1, pgstrata is faster.");
         print_table(
             [
                 "Job",
@@ -87,6 +94,14 @@ pub fn seconds_per_gigabyte(pgdata: &Path, jobs: [(String, Vec<PathBuf>); 2]) ->
         }
     }
     times.map(median)
+}
+
+/// A job that has no peer, with its time and its peak memory.
+pub fn alone(pgdata: &Path, arguments: &str) -> [String; 3] {
+    let mut peak = 0;
+    let mut time = |_| seconds(|| peak = peak.max(run(&mut pgstrata(pgdata, arguments))));
+    let time = median((0..ROUNDS).map(&mut time).collect());
+    [format!("`{arguments}`"), format!("{time:.3} s"), format!("{:.0} MB", peak as f64 / MEGABYTE)]
 }
 
 fn pgstrata(pgdata: &Path, arguments: &str) -> Command {

@@ -5,19 +5,30 @@ use std::collections::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use crate::{
-    cluster::{Column, Relation, Selection},
+    cluster::{Column, Database, Relation, Selection},
     datum::Encoding,
     types::Oid,
 };
 
-/// By database; the shared catalogs have none.
-#[derive(Default)]
-pub struct ColumnsByRelation(HashMap<Option<Oid>, (Encoding, ColumnsByOid)>);
+/// What a catalog says of each column of some relations. By database; the shared catalogs have none.
+pub struct ByRelation<T>(HashMap<Option<Oid>, (Encoding, ByOid<T>)>);
 
-type ColumnsByOid = HashMap<Oid, Vec<Column>>;
+type ByOid<T> = HashMap<Oid, Vec<T>>;
 
-impl ColumnsByRelation {
-    pub fn read<'a>(selection: &Selection, relations: impl Iterator<Item = &'a Relation>) -> Self {
+pub type ColumnsByRelation = ByRelation<Column>;
+
+impl<T> Default for ByRelation<T> {
+    fn default() -> Self {
+        Self(HashMap::new())
+    }
+}
+
+impl<T: Send> ByRelation<T> {
+    pub fn read_with<'a>(
+        selection: &Selection,
+        relations: impl Iterator<Item = &'a Relation>,
+        read: fn(&Database, &HashSet<Oid>) -> ByOid<T>,
+    ) -> Self {
         let mut wanted = HashMap::<_, HashSet<_>>::new();
         for relation in relations {
             wanted.entry(relation.database_oid).or_default().extend(relation.identity.oid);
@@ -40,18 +51,24 @@ impl ColumnsByRelation {
             reads
                 .into_par_iter()
                 .map(|(oid, database, relations)| {
-                    (oid, (database.encoding(), database.columns(&relations)))
+                    (oid, (database.encoding(), read(database, &relations)))
                 })
                 .collect(),
         )
     }
 
-    pub fn of(&self, relation: &Relation) -> Option<&[Column]> {
+    pub fn of(&self, relation: &Relation) -> Option<&[T]> {
         let columns = self.0.get(&relation.database_oid)?.1.get(&relation.identity.oid?);
         columns
             .map(Vec::as_slice)
             .or((relation.natts == Some(0)).then_some(&[]))
             .filter(|columns| relation.natts.is_none_or(|natts| natts == columns.len()))
+    }
+}
+
+impl ColumnsByRelation {
+    pub fn read<'a>(selection: &Selection, relations: impl Iterator<Item = &'a Relation>) -> Self {
+        Self::read_with(selection, relations, Database::columns)
     }
 
     /// Of those that are not dropped.

@@ -12,15 +12,9 @@ use crate::{
 /// Multiples of it spread evenly between 0 and 1, and fall into step with no pattern in a table.
 const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 
-/// The pages that were read, and their space.
-#[derive(Default)]
-pub struct Glimpse {
-    pub pages: u64,
-    pub space: Space,
-}
-
-/// One page from each of `most_pages` equal parts, so the same ones while the tables keep their size.
-pub fn of(tables: &[Relation], most_pages: u64) -> io::Result<Glimpse> {
+/// The space of one page from each of `most_pages` equal parts, so the same ones while the tables keep their size.
+/// Those that cannot be read are left out.
+pub fn of(tables: &[Relation], most_pages: u64) -> io::Result<Space> {
     let forks: Vec<_> =
         tables.iter().filter_map(|table| ForkFiles::open(table, Fork::Main)).collect();
     let total: u64 = forks.iter().map(ForkFiles::readable_blocks).sum();
@@ -30,7 +24,7 @@ pub fn of(tables: &[Relation], most_pages: u64) -> io::Result<Glimpse> {
         start + ((nth as f64 * GOLDEN_RATIO).fract() * (end - start) as f64) as u64
     };
     let (mut places, mut passed) = ((0..count).map(place).peekable(), 0);
-    let mut glimpse = Glimpse::default();
+    let mut space = Space::default();
     for fork in &forks {
         let mut pages = BTreeMap::new();
         for segment in &fork.segments {
@@ -44,11 +38,9 @@ pub fn of(tables: &[Relation], most_pages: u64) -> io::Result<Glimpse> {
                 pages.extend(numbers.iter().map(|number| segment.blocks.start + number).zip(read));
             }
         }
-        glimpse.pages += pages.len() as u64;
-        glimpse.space +=
-            fork.relation.context.transactions.with_few_queries(|| account(fork, &pages));
+        space += fork.relation.context.transactions.with_few_queries(|| account(fork, &pages));
     }
-    Ok(glimpse)
+    Ok(space)
 }
 
 fn account(fork: &ForkFiles, pages: &BTreeMap<BlockNumber, Vec<u8>>) -> Space {
@@ -61,7 +53,6 @@ fn account(fork: &ForkFiles, pages: &BTreeMap<BlockNumber, Vec<u8>>) -> Space {
         page.header.verify(BLOCK_SIZE).ok()?;
         table.as_mut()?.account(block, &page, &mut Faults::new(fork))
     };
-    let usages =
-        pages.iter().map(|(&block, bytes)| usage(block, bytes).unwrap_or_else(PageUsage::unknown));
+    let usages = pages.iter().filter_map(|(&block, bytes)| usage(block, bytes));
     usages.fold(Space::default(), |sum, page| sum + page.usage.space)
 }

@@ -1,12 +1,13 @@
 //! A file's space along its length, in a fixed number of cells.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{table::Space, types::BlockNumber};
 
 const MOST_CELLS: u32 = 512;
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct Cell {
     pub first_block: BlockNumber,
     #[serde(flatten)]
@@ -14,7 +15,7 @@ pub struct Cell {
 }
 
 /// The cells are in order. One whose blocks no file holds is left out.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct HeatMap {
     pub blocks_per_cell: u32,
     pub cells: Vec<Cell>,

@@ -3,15 +3,16 @@
 use std::{collections::HashSet, sync::Arc};
 
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
     cluster::{Input, Kind, Persistence, Relation, Selection, StoredFile, Stray},
-    types::{Fork, Identity, Oid},
+    types::{Fork, Identity, Oid, Quoted},
 };
 
 /// Names the table that a partition, a TOAST table or an index belongs to.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Parent {
     pub parent: Option<String>,
     pub parent_schema: Option<String>,
@@ -19,7 +20,7 @@ pub struct Parent {
 }
 
 /// What the catalogs say of a relation. Every record about a whole relation starts with this.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Description {
     #[serde(flatten)]
     pub identity: Identity,
@@ -36,6 +37,19 @@ pub struct Description {
 }
 
 impl Description {
+    /// Such as "unlogged hash index". What is usual goes unsaid.
+    pub fn kind_in_words(&self) -> Option<String> {
+        let kind = self.kind?;
+        let persistence = self.persistence.filter(|&kept| kept != Persistence::Permanent);
+        let am = self.am.as_deref().filter(|&am| am != "heap" && kind != Kind::PartitionedIndex);
+        let words = [
+            persistence.map(|kept| kept.to_string()),
+            am.map(|am| Quoted(am).to_string()),
+            Some(kind.in_words()),
+        ];
+        Some(words.into_iter().flatten().collect::<Vec<_>>().join(" "))
+    }
+
     pub fn of(relation: &Relation) -> Self {
         let Identity { schema, name, oid, .. } = relation.parent.clone().unwrap_or_default();
         Self {
@@ -51,7 +65,7 @@ impl Description {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct FileEntry {
     pub path: String,
     pub fork: Fork,
@@ -59,7 +73,7 @@ pub struct FileEntry {
     pub size: Option<u64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct RelationEntry {
     #[serde(flatten)]
     pub description: Description,

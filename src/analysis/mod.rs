@@ -3,7 +3,6 @@
 pub mod bloat;
 pub mod check;
 mod columns;
-pub mod folder;
 mod forecast;
 pub mod glimpse;
 pub mod heat;

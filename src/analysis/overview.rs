@@ -1,6 +1,7 @@
 //! What a cluster is: the answers of `info`.
 
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -9,8 +10,8 @@ use crate::{
     types::{Lsn, MultiXactId, Oid, Time, Xid},
 };
 
-/// All but the first nine fields come from `pg_control`, and are `None` without it.
-#[derive(Debug, Serialize)]
+/// All but the first eight fields come from `pg_control`, and are `None` without it.
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ClusterSummary {
     pub path: String,
     pub version: u8,
@@ -99,7 +100,7 @@ impl ClusterSummary {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct DatabaseSummary {
     pub name: Option<String>,
     pub oid: Oid,
@@ -114,7 +115,7 @@ pub struct DatabaseSummary {
     pub xid_age: Option<u32>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct TablespaceSummary {
     pub name: Option<String>,
     pub oid: Oid,
@@ -124,7 +125,7 @@ pub struct TablespaceSummary {
     pub size: Option<u64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct PreparedSummary {
     pub gid: String,
     pub xid: Xid,
@@ -168,8 +169,9 @@ fn database(cluster: &Cluster, entry: &DatabaseEntry) -> DatabaseSummary {
     let elsewhere = tablespaces
         .values()
         .filter(|tablespace| tablespace.oid != entry.tablespace && tablespace.holds_databases());
-    let size_elsewhere: u64 =
-        elsewhere.filter_map(|tablespace| cluster.size_of(&tablespace.folder_of(entry.oid))).sum();
+    let size_elsewhere: u64 = elsewhere
+        .filter_map(|tablespace| cluster.context.source.size_of(&tablespace.folder_of(entry.oid)))
+        .sum();
     DatabaseSummary {
         name: entry.name.clone(),
         oid: entry.oid,
@@ -179,7 +181,7 @@ fn database(cluster: &Cluster, entry: &DatabaseEntry) -> DatabaseSummary {
             .and_then(|tablespace| tablespace.name.clone()),
         path: entry.path.clone(),
         present: entry.is_present,
-        size: cluster.size_of(&entry.path).map(|size| size + size_elsewhere),
+        size: cluster.context.source.size_of(&entry.path).map(|size| size + size_elsewhere),
         datfrozenxid: entry.datfrozenxid,
         xid_age: entry.datfrozenxid.and_then(|xid| cluster.context.transactions.age_of(xid)),
     }
@@ -190,7 +192,7 @@ fn tablespace(cluster: &Cluster, entry: &Tablespace) -> TablespaceSummary {
     TablespaceSummary {
         name,
         oid,
-        size: cluster.size_of(&path),
+        size: cluster.context.source.size_of(&path),
         path,
         location,
         present: is_present,

@@ -9,7 +9,6 @@ use std::{
 use crate::{
     analysis::inspect::engine_of,
     cluster::{Absence, Engine, Error, ForkFiles, Kind, Relation, Selected, Selection},
-    finding::defect,
     types::{Count, Fork},
 };
 
@@ -69,9 +68,7 @@ impl<'a> Job<'a> {
 
     pub fn alone(relation: &'a Relation) -> Self {
         if relation.absence == Some(Absence::Lost) {
-            let finding =
-                defect!(FileMissing, "the file is missing").in_file(relation.describe_path());
-            relation.context.report_unless_unsettled(finding.of(&relation.identity));
+            relation.report_lost();
         }
         if relation.absence == Some(Absence::TablespaceAbsent) {
             relation.context.journal.note("-T can say where a tablespace is that is not there.");
@@ -206,18 +203,15 @@ pub fn units<'a>(selection: &Selection, jobs: impl Iterator<Item = &'a Job<'a>>)
 }
 
 fn require_storage(relation: &Relation, is_only_one: bool) -> Result<(), Error> {
-    let unsuitable = |cause: String, advice: &str| {
-        Err(Error::Unsuitable { name: relation.label(), cause, advice: advice.into() })
-    };
     match (relation.kind, relation.absence) {
-        (Some(kind), _) if !is_covered(relation, Scope::Sequences) => unsuitable(
-            format!("is a {}, which has no pages", kind.in_words()),
-            "Name a table or an index.",
-        ),
-        (_, Some(absence)) if is_only_one && absence != Absence::Lost => unsuitable(
-            format!("cannot be measured: {}", absence.explanation()),
-            &format!("Its file belongs at {}.", relation.describe_path()),
-        ),
+        (Some(kind), _) if !is_covered(relation, Scope::Sequences) => Err(Error::Unsuitable {
+            name: relation.label(),
+            cause: format!("is a {}, which has no pages", kind.in_words()),
+            advice: "Name a table or an index.".into(),
+        }),
+        (_, Some(absence)) if is_only_one && absence != Absence::Lost => {
+            Err(relation.absence_error())
+        }
         _ => Ok(()),
     }
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use crate::pipeline;
 use crate::{
     cluster::{Faults, ForkFiles},
     finding::Findings,
@@ -118,33 +119,10 @@ pub fn map_in_order<T: Send, E: Send>(
         (produce(piece, &mut faults), faults.findings)
     };
     let mut all = Faults::new(fork);
-    let outcome = in_order(pieces, fork.is_streamed(), produce, |(output, findings)| {
+    let outcome = pipeline::in_order(pieces, fork.is_streamed(), produce, |(output, findings)| {
         all.findings.extend(findings);
         consume(output)
     });
     all.submit();
     outcome
-}
-
-/// Works on the pieces in parallel, or `one_at_a_time`, and hands the results to `consume` in order.
-/// Only a few for each thread exist at once.
-pub fn in_order<P: Send, T: Send, E: Send>(
-    mut pieces: impl Iterator<Item = P>,
-    one_at_a_time: bool,
-    produce: impl Fn(P) -> T + Sync,
-    mut consume: impl FnMut(T) -> Result<(), E> + Send,
-) -> Result<(), E> {
-    let wave_len = if one_at_a_time { 1 } else { rayon::current_num_threads() * 4 };
-    let mut ready = Vec::new();
-    loop {
-        let wave: Vec<_> = pieces.by_ref().take(wave_len).collect();
-        if wave.is_empty() && ready.is_empty() {
-            return Ok(());
-        }
-        let drain = || ready.drain(..).try_for_each(&mut consume);
-        let (consumed, next) =
-            rayon::join(drain, || wave.into_par_iter().with_max_len(1).map(&produce).collect());
-        consumed?;
-        ready = next;
-    }
 }

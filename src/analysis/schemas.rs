@@ -1,16 +1,13 @@
 //! The schemas of the relations that a command shows values of: from the catalogs, or from the user.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::sync::Arc;
 
-use super::inspect::engine_of;
+use super::{columns::ByRelation, inspect::engine_of};
 use crate::{
-    cluster::{Database, Engine, Error, ForkFiles, Kind, Relation, Selection},
+    cluster::{Database, Engine, Error, ForkFiles, Relation, Selection},
     datum::{Attribute, Encoding, Printer},
     table::{Schema, Toast},
-    types::{Fork, Oid},
+    types::Fork,
 };
 
 /// What the user says of a file that the catalogs do not describe, or describe wrongly.
@@ -24,8 +21,7 @@ pub struct Overrides {
 pub struct Schemas<'a> {
     selection: &'a Selection,
     overrides: &'a Overrides,
-    /// By database.
-    attributes: HashMap<Option<Oid>, HashMap<Oid, Vec<Attribute>>>,
+    attributes: ByRelation<Attribute>,
 }
 
 impl<'a> Schemas<'a> {
@@ -35,13 +31,12 @@ impl<'a> Schemas<'a> {
         relations: impl Iterator<Item = &'r Relation>,
         overrides: &'a Overrides,
     ) -> Self {
-        let mut wanted = HashMap::<_, HashSet<_>>::new();
-        for relation in relations.filter(|_| overrides.columns.is_none()) {
-            wanted.entry(relation.database_oid).or_default().extend(relation.identity.oid);
+        let undescribed = relations.filter(|_| overrides.columns.is_none());
+        Self {
+            selection,
+            overrides,
+            attributes: ByRelation::read_with(selection, undescribed, Database::attributes),
         }
-        let read =
-            |(oid, relations)| Some((oid, selection.describing(oid)?.attributes(&relations)));
-        Self { selection, overrides, attributes: wanted.into_iter().filter_map(read).collect() }
     }
 
     pub fn of(&self, relation: &Relation) -> Result<Schema, Error> {
@@ -55,27 +50,15 @@ impl<'a> Schemas<'a> {
         let mut schema = match &self.overrides.columns {
             Some(columns) => Schema { is_whole: false, ..Schema::new(columns.clone(), printer) },
             None => Schema::new(
-                self.attributes_of(relation).ok_or_else(|| undescribed(relation))?,
+                self.attributes.of(relation).ok_or_else(|| undescribed(relation))?.to_vec(),
                 printer,
             ),
         };
-        let toast = self
-            .overrides
-            .toast
-            .as_ref()
-            .or(relation.children.iter().find(|child| child.kind == Some(Kind::Toast)));
+        let toast = self.overrides.toast.as_ref().or(relation.toast());
         schema.toast = toast
             .map(|toast| Toast::new(toast.clone(), table_engine(toast).unwrap_or(Engine::Heap)))
             .map(Box::new);
         Ok(schema)
-    }
-
-    fn attributes_of(&self, relation: &Relation) -> Option<Vec<Attribute>> {
-        let found =
-            self.attributes.get(&relation.database_oid)?.get(&relation.identity.oid?).cloned();
-        found
-            .or((relation.natts == Some(0)).then(Vec::new))
-            .filter(|found| relation.natts.is_none_or(|natts| natts == found.len()))
     }
 }
 

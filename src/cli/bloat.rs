@@ -2,14 +2,14 @@ use std::{ffi::OsString, fs::File, io::Write, path::PathBuf};
 
 use clap::ValueHint;
 
-use super::{Session, Unfreed};
+use super::{Session, Unfreed, limit::Limit};
+use crate::cluster::folder;
 use crate::{
     analysis::{
         bloat::{
             self, Options, SortKey,
             threshold::{self, Threshold},
         },
-        folder,
         inventory::StraySearch,
         overview::ClusterSummary,
     },
@@ -51,7 +51,7 @@ pub struct Arguments {
     #[arg(long)]
     map: bool,
 
-    /// Also save the report as one page, which holds no row data
+    /// Also save the report as one page, which holds no row data. It replaces FILE
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     html: Option<PathBuf>,
 
@@ -75,9 +75,9 @@ pub struct Arguments {
     #[arg(long, value_name = "KEY", default_value = "wasted")]
     sort: SortKey,
 
-    /// Show only the first N tables; 0 shows all [default: 20; 100 in HTML; all in JSON]
+    /// Only the first N tables, and in text N parts of each; 0 is no limit [default: 20; 100 in HTML; all in JSON and metrics]
     #[arg(short = 'n', long, value_name = "N")]
-    limit: Option<usize>,
+    limit: Option<Limit>,
 
     /// Skip tables that are smaller than this with all that they bring, such as 100MB
     #[arg(long, value_name = "SIZE")]
@@ -115,7 +115,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
 
     let report = bloat::measure(&selection, &options, &input)?;
     let cluster = selection.cluster.as_ref().map(ClusterSummary::of);
-    let limit = arguments.limit.map(|limit| if limit == 0 { usize::MAX } else { limit });
+    let limit = |usual| Limit::or(arguments.limit, usual);
     let with_system = arguments.system || is_named;
     let listed: Vec<_> =
         report.nodes.iter().filter(|node| with_system || node.is_notable()).collect();
@@ -125,26 +125,25 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         .report_all(entries.filter_map(|entry| threshold::judge(entry, &arguments.fail_over)));
 
     if let Some((mut file, path)) = html.zip(arguments.html.as_ref()) {
-        let (nodes, beyond) = listed.split_at(limit.unwrap_or(HTML_LIMIT).min(listed.len()));
         let (cluster, findings) = (cluster.as_ref(), &input.journal.findings());
         let page = html::bloat::page(Contents {
             cluster,
             report: &report,
-            nodes,
-            beyond: beyond.len(),
+            listed: &listed,
+            limit: limit(HTML_LIMIT),
             findings,
         });
         file.write_all(page.as_bytes()).map_err(|cause| folder::unwritable(path, &cause))?;
     }
     if arguments.prometheus {
         session.keep_findings_apart();
-        let nodes = &listed[..limit.unwrap_or(usize::MAX).min(listed.len())];
+        let nodes = &listed[..limit(usize::MAX).min(listed.len())];
         return Ok(session
             .print_as(false, |out| prometheus::write(out, cluster.as_ref(), &report, nodes))?);
     }
     Ok(session.print(|out| {
         if session.is_json() {
-            let nodes: Vec<_> = report.nodes.iter().take(limit.unwrap_or(usize::MAX)).collect();
+            let nodes: Vec<_> = report.nodes.iter().take(limit(usize::MAX)).collect();
             let entries = nodes.iter().flat_map(|node| node.entries()).map(Record::from);
             json::write(out, cluster.iter().map(Record::Cluster).chain(entries))?;
             json::write(out, report.blockers.iter().map(Record::Blocker))?;
@@ -155,7 +154,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
             writeln!(out)?;
         }
         let layout = Layout {
-            limit: limit.unwrap_or(TEXT_LIMIT),
+            limit: limit(TEXT_LIMIT),
             with_system,
             with_detail: arguments.detail
                 || selection.relations.iter().all(|selected| !selected.by_pattern),

@@ -4,8 +4,11 @@ mod bloat;
 mod browse;
 mod check;
 mod completions;
+mod connect;
+mod generate;
 mod history;
 mod info;
+mod limit;
 mod live;
 mod ls;
 mod page;
@@ -40,7 +43,7 @@ Examples:
   pgstrata bloat --server 'host=db1 user=admin' -d shop
   pgstrata live run long-transaction
 
-Exit codes: 0 nothing wrong, 1 damage found, 2 could not do the job.";
+Exit codes: 0 nothing wrong, 1 damage found or a threshold passed, 2 could not do the job.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -56,6 +59,8 @@ enum Command {
     Browse(browse::Arguments),
     Live(live::Arguments),
     Completions(completions::Arguments),
+    Man(generate::Man),
+    Schemas(generate::Schemas),
 }
 
 /// Runs the command that the process was started with.
@@ -85,7 +90,10 @@ fn refuse_stray_password(arguments: &[OsString]) {
 }
 
 fn dispatch(command: &Command, session: &Session) -> anyhow::Result<()> {
-    if !matches!(command, Command::Live(_) | Command::Completions(_)) {
+    if !matches!(
+        command,
+        Command::Live(_) | Command::Completions(_) | Command::Man(_) | Command::Schemas(_)
+    ) {
         session.open_server()?;
     }
     match command {
@@ -101,6 +109,8 @@ fn dispatch(command: &Command, session: &Session) -> anyhow::Result<()> {
         Command::Browse(arguments) => browse::run(arguments, session),
         Command::Live(arguments) => live::run(arguments, session),
         Command::Completions(arguments) => completions::run(arguments, session),
+        Command::Man(arguments) => generate::man(arguments),
+        Command::Schemas(arguments) => generate::schemas(arguments),
     }
 }
 

@@ -6,10 +6,8 @@ use crate::{
         inspect::{self, BlockRange, Inspector, PageView},
         schemas::Schemas,
     },
-    output::{
-        json::{self, Record},
-        text,
-    },
+    output::{json, text},
+    table::Values,
     types::Fork,
 };
 
@@ -50,13 +48,12 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         (&*selected.relation, arguments.description.overrides(&selection, &session.input())?);
     let schema = Schemas::read(&selection, [relation].into_iter(), &overrides).of(relation).ok();
     let is_json = session.is_json();
-    let render = |view: &PageView, bytes: &mut Vec<u8>| {
-        let written = if is_json {
-            json::write(bytes, [Record::Page(view)])
-        } else {
-            text::page::write(bytes, view)
-        };
-        written.expect("a Vec takes any bytes");
+    let render = |view: &mut PageView, values: Option<&mut Values>, bytes: &mut Vec<u8>| {
+        if is_json {
+            return json::page::write(view, values, bytes);
+        }
+        view.add_values(values);
+        text::page::write(bytes, view).expect("a Vec takes any bytes");
     };
     Ok(session.print(|out| {
         Inspector::new(&target, schema.as_ref(), arguments.hex)

@@ -1,40 +1,27 @@
-use std::{
-    ffi::OsString,
-    io::{self, BufWriter, Write},
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{ffi::OsString, path::PathBuf, slice, sync::Arc};
 
+use anyhow::ensure;
 use clap::ValueHint;
 
-use super::{Session, values::Description};
+use super::{Session, limit::Limit, values::Description};
+use crate::cluster::folder;
 use crate::{
     analysis::{
-        folder,
         inspect::BlockRange,
-        rows::{self, Job, OnDamage, Options, Summary},
+        rows::{self, Job, OnDamage, Options},
     },
     cluster::{Error, Input, Relation, wal::Request},
     output::{
-        copy::{Copy, Dialect, Leading},
         json::{self, Record},
-        json_row::JsonRows,
-        sql,
+        rows::{Export, Format},
+        text,
     },
-    progress::Progress,
     table::Wanted,
-    types::{Count, Snapshot, Xid, printable},
+    types::{Count, Snapshot, Xid},
 };
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
-    /// COPY's text format
-    Text,
-    /// CSV with a header
-    Csv,
-    /// CREATE TABLE and the data, for psql
-    Sql,
-}
+/// They share a pass over the WAL, and each may hold a few temporary files open.
+const TABLES_AT_ONCE: usize = 256;
 
 /// Give me the data: live rows, deleted ones, or those of an older snapshot
 #[derive(clap::Args)]
@@ -91,7 +78,7 @@ struct Choice {
     snapshot: Option<Snapshot>,
 
     /// With --deleted, only those that this transaction deleted
-    #[arg(long, requires = "deleted", conflicts_with_all = ["all", "snapshot"])]
+    #[arg(short, long, requires = "deleted", conflicts_with_all = ["all", "snapshot"])]
     xid: Option<u32>,
 
     /// Also search free space, and pages whose header is ruined
@@ -102,7 +89,7 @@ struct Choice {
     #[arg(long, requires = "versions")]
     from_wal: bool,
 
-    /// An archive folder or a segment [default: the cluster's pg_wal]
+    /// For --from-wal, --xid and --snapshot: an archive folder or a segment [default: the cluster's pg_wal]
     #[arg(long, value_name = "PATH", requires = "versions")]
     wal: Vec<PathBuf>,
 
@@ -116,7 +103,7 @@ struct Choice {
 
     /// Stop after N rows of a table; 0 is no limit
     #[arg(short = 'n', long, value_name = "N")]
-    limit: Option<u64>,
+    limit: Option<Limit>,
 }
 
 impl Arguments {
@@ -139,76 +126,9 @@ impl Arguments {
             },
             blocks,
             select: self.select.clone(),
-            limit: limit.filter(|&limit| limit > 0),
+            limit: Limit::most(limit),
             on_damage: self.on_damage,
         }
-    }
-
-    fn export(
-        &self,
-        job: &Job,
-        options: &Options,
-        is_json: bool,
-        progress: &dyn Progress,
-        out: &mut impl Write,
-    ) -> io::Result<Summary> {
-        if is_json {
-            return job.run(options, &JsonRows, progress, |bytes| out.write_all(bytes));
-        }
-        let leading = Leading { ctid: self.ctid, state: self.choice.all };
-        let has_one_column = leading.columns().count() + job.schema.shown.len() == 1;
-        let mut copy = Copy {
-            dialect: Dialect::Text,
-            leading,
-            on_damage: self.on_damage,
-            statement: Vec::new(),
-            has_one_column,
-        };
-        let mut ending = String::new();
-        if self.format == Format::Csv {
-            copy.dialect = Dialect::Csv;
-            out.write_all(&copy.header(&job.schema))?;
-        } else if self.format == Format::Sql {
-            let keeps_not_null =
-                matches!(options.wanted, Wanted::Visible) && self.on_damage != OnDamage::Null;
-            let manner =
-                sql::Manner { leading, keeps_not_null, is_one_of_many: self.output.is_some() };
-            let frame = sql::Frame::new(&job.relation.identity, &job.schema, manner);
-            write!(out, "{}{}", frame.preamble, frame.copy)?;
-            (copy.dialect, copy.statement, ending) =
-                (Dialect::Sql, frame.copy.into_bytes(), frame.ending);
-        }
-        let summary = job.run(options, &copy, progress, |bytes| out.write_all(bytes))?;
-        out.write_all(ending.as_bytes()).map(|()| summary)
-    }
-
-    /// `DATABASE.SCHEMA.TABLE.EXTENSION`. No name can lead out of the folder, or collide with another.
-    fn file_for(&self, table: &Relation, folder: &Path, is_json: bool) -> PathBuf {
-        let encode = |c: char| match c.is_alphanumeric() || "_- ".contains(c) {
-            true => c.to_string(),
-            false => c.to_string().bytes().map(|byte| format!("%{byte:02X}")).collect(),
-        };
-        let (identity, number) = (
-            &table.identity,
-            table.identity.oid.or(table.filenode).unwrap_or_default().to_string(),
-        );
-        let names = [&identity.database, &identity.schema, &identity.name].into_iter().flatten();
-        let stem = names
-            .map(|name| name.chars().map(encode).collect::<String>())
-            .collect::<Vec<_>>()
-            .join(".");
-        let stem = if (1..240).contains(&stem.len()) {
-            stem
-        } else {
-            format!("{}.{number}", table.database_oid.unwrap_or_default())
-        };
-        let extension = match self.format {
-            _ if is_json => "jsonl",
-            Format::Text => "copy",
-            Format::Csv => "csv",
-            Format::Sql => "sql",
-        };
-        folder.join(format!("{stem}.{extension}"))
     }
 }
 
@@ -216,49 +136,55 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     session.keep_findings_apart();
     let input = Input { reads_commits: true, ..session.input() };
     let (options, is_json) = (arguments.options(), session.is_json());
+    let (format, with_ctid, is_one_of_many) =
+        (arguments.format, arguments.ctid, arguments.output.is_some());
+    let export = Export { format, is_json, with_ctid, is_one_of_many };
+    ensure!(
+        is_one_of_many || arguments.relations.len() == 1,
+        "several tables cannot go to standard output.\nName one, or give --output DIR for a file for each."
+    );
+    let Choice { from_wal, xid, ref snapshot, ref wal, timeline, .. } = arguments.choice;
+    if (!wal.is_empty() || timeline.is_some()) && !(from_wal || xid.is_some() || snapshot.is_some())
+    {
+        input.journal.note("The WAL was not read: that takes --from-wal.");
+    }
     let selection = input.select(&arguments.relations)?;
     let overrides = arguments.description.overrides(&selection, &input)?;
     let tables = match &arguments.output {
         Some(_) => rows::tables(&selection),
-        None => vec![selection.single(&arguments.relations.join(" ".as_ref()))?.relation.clone()],
+        None => vec![selection.single(&arguments.relations[0])?.relation.clone()],
     };
     rows::learn_subtransactions(&options, &selection, &input)?;
     let schemas = rows::schemas(&selection, &tables, &overrides);
-    let plan = |table: &Arc<Relation>| Job::plan(table, &schemas, &options, &selection, &input);
+    let plan = |table: &Arc<Relation>| Job::plan(table, &schemas, &options);
     let Some(folder) = &arguments.output else {
-        let job = plan(&tables[0])?;
+        let mut job = plan(&tables[0])?;
+        Job::prepare(slice::from_mut(&mut job), &options, &selection, &input)?;
         return Ok(session.print_as(false, |out| {
-            let summary = arguments.export(&job, &options, is_json, &(), out)?;
+            let summary = export.write(&job, &options, &(), out)?;
             json::write(out, is_json.then_some(Record::RowsSummary(&summary)))
         })?);
     };
     folder::prepare(folder, selection.cluster.as_ref(), arguments.choice.wal.iter().cloned())?;
-    for table in &tables {
-        let job = match plan(table) {
-            Err(error @ Error::Unsuitable { .. }) if tables.len() > 1 => {
-                rows::leave_out(table, &error);
-                continue;
+    for some in tables.chunks(TABLES_AT_ONCE) {
+        let mut jobs = Vec::new();
+        for table in some {
+            match plan(table) {
+                Err(error @ Error::Unsuitable { .. }) if tables.len() > 1 => {
+                    rows::leave_out(table, &error)
+                }
+                job => jobs.push(job?),
             }
-            job => job?,
-        };
-        let path = arguments.file_for(table, folder, is_json);
-        let save = |file| {
-            let mut out = BufWriter::new(file);
-            let summary = arguments.export(&job, &options, is_json, &session.progress, &mut out)?;
-            out.flush().map(|()| Summary { path: Some(path.display().to_string()), ..summary })
-        };
-        let summary = folder::create_file(&path)
-            .and_then(save)
-            .map_err(|cause| folder::unwritable(&path, &cause))?;
-        session.print(|out| match is_json {
-            true => json::write(out, [Record::RowsSummary(&summary)]),
-            false => writeln!(
-                out,
-                "{:>16}  {}",
-                Count(summary.tally.rows, "row").to_string(),
-                printable(&path.display().to_string())
-            ),
-        })?;
+        }
+        Job::prepare(&mut jobs, &options, &selection, &input)?;
+        for job in jobs {
+            let path = export.file_for(&job.relation, folder);
+            let summary = export.save(&job, &options, &session.progress, &path)?;
+            session.print(|out| match is_json {
+                true => json::write(out, [Record::RowsSummary(&summary)]),
+                false => text::saved(out, Count(summary.tally.rows, "row"), &path),
+            })?;
+        }
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::{
     cell::{Cell, OnceCell},
     env,
-    io::{self, BufWriter, IsTerminal, Write},
+    io::{self, BufWriter, Write},
     path::PathBuf,
     process::ExitCode,
     sync::Arc,
@@ -11,7 +11,6 @@ use std::{
 
 use anstream::AutoStream;
 use clap::{ColorChoice, ValueHint};
-use postgres::Client;
 
 use crate::{
     cluster::{Input, Served, TablespaceMapping, Unfinished, Via},
@@ -21,34 +20,31 @@ use crate::{
         json::{self, Record},
         text,
     },
-    server::{self, Login, Prompt, Readers},
-    types::printable,
+    source,
+    types::Size,
 };
 
 const DAMAGE_FOUND: u8 = 1;
 const NOT_DONE: u8 = 2;
 
-/// However many threads there are, so that a server in trouble is not crowded.
-const MOST_CONNECTIONS: usize = 4;
-
 #[derive(clap::Args)]
 pub struct Options {
     /// A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]
     #[arg(short = 'D', long, global = true, value_name = "PATH", value_hint = ValueHint::AnyPath)]
-    pgdata: Option<PathBuf>,
+    pub pgdata: Option<PathBuf>,
 
     /// Read through a running server: a URI, keywords or a database name, as for psql
     #[arg(long, global = true, value_name = "CONNINFO", value_hint = ValueHint::Other)]
     #[arg(conflicts_with_all = ["pgdata", "tablespace_mapping"])]
-    server: Option<String>,
+    pub server: Option<String>,
 
     /// How to get at that server's pages [default: the first that is allowed]
     #[arg(long, global = true, value_name = "WAY")]
-    via: Option<Via>,
+    pub via: Option<Via>,
 
     /// Only this database
     #[arg(short, long, global = true, value_name = "NAME", value_hint = ValueHint::Other)]
-    dbname: Option<String>,
+    pub dbname: Option<String>,
 
     /// Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated
     #[arg(short = 'T', long, global = true, value_name = "OLD=NEW", value_hint = ValueHint::Other)]
@@ -62,6 +58,10 @@ pub struct Options {
     #[arg(short, long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
 
+    /// Read no more than this in a second, such as 50MB, to spare a server's disk
+    #[arg(long, global = true, value_name = "SIZE", value_parser = rate)]
+    max_rate: Option<Size>,
+
     /// JSON Lines on standard output
     #[arg(long, global = true)]
     json: bool,
@@ -71,12 +71,21 @@ pub struct Options {
     color: ColorChoice,
 }
 
+fn rate(text: &str) -> Result<Size, &'static str> {
+    let rate: Size = text.trim_end_matches("/s").parse()?;
+    if rate.0 >= 64 << 10 {
+        Ok(rate)
+    } else {
+        Err("expected at least 64kB, with a unit, such as 50MB")
+    }
+}
+
 pub type Output = BufWriter<AutoStream<io::Stdout>>;
 
 pub struct Session {
-    options: Options,
+    pub options: Options,
     pub journal: Arc<Journal>,
-    served: OnceCell<Arc<Served>>,
+    pub served: OnceCell<Arc<Served>>,
     pub progress: ProgressBar,
     are_findings_apart: Cell<bool>,
 }
@@ -88,6 +97,7 @@ impl Session {
             ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
             ColorChoice::Auto => {}
         }
+        options.max_rate.into_iter().for_each(|rate| source::limit_rate(rate.0));
         let threads = options.jobs.map_or(0, usize::from);
         // Only a fuzzer's process has a pool already.
         rayon::ThreadPoolBuilder::new()
@@ -102,70 +112,6 @@ impl Session {
             progress: ProgressBar::new(),
             are_findings_apart: Cell::new(false),
         }
-    }
-
-    /// Logs in to the server that was named, or else to the one that the `PG*` variables lead to.
-    pub fn log_in(&self) -> Result<(Login, Client), server::Error> {
-        let Options { server, dbname, .. } = &self.options;
-        let ask: Prompt =
-            |user| rpassword::prompt_password(format!("Password for user {}: ", printable(user)));
-        let prompt = io::stdin().is_terminal().then_some(ask);
-        Login::open(server.as_deref().unwrap_or_default(), dbname.as_deref(), prompt, &self.journal)
-    }
-
-    /// The same for the database that `-d` names, whatever the connection string does.
-    pub fn switch_database(&self, readers: Arc<Readers>) -> Result<Arc<Readers>, server::Error> {
-        match self.options.dbname.as_deref().filter(|&name| name != readers.login.dbname()) {
-            Some(name) => {
-                Ok(Arc::new(Readers::open(readers.login.to_database(name), connections())?))
-            }
-            None => Ok(readers),
-        }
-    }
-
-    pub fn names_directory(&self) -> bool {
-        self.options.pgdata.is_some()
-    }
-
-    pub fn names_server(&self) -> bool {
-        self.options.server.is_some()
-    }
-
-    /// `usual`, unless the user chose.
-    pub fn ways(&self, usual: [Via; 2]) -> Vec<Via> {
-        self.options.via.map_or(usual.into(), |via| vec![via])
-    }
-
-    /// Makes the server that was named, if any, the input.
-    pub fn open_server(&self) -> anyhow::Result<()> {
-        if !self.names_server() {
-            anyhow::ensure!(
-                self.options.via.is_none(),
-                "--via needs --server.\nName the server, or leave --via out."
-            );
-            return Ok(());
-        }
-        // clap misses the conflict where the two are on either side of the command.
-        anyhow::ensure!(
-            !self.names_directory(),
-            "-D and --server both name the input.\nGive one of them."
-        );
-        let (login, client) = self.log_in()?;
-        let (readers, ways) = (
-            Arc::new(Readers::new(login, client, connections())),
-            self.ways([Via::Files, Via::Pageinspect]),
-        );
-        let served = match Served::open(&readers, &ways) {
-            Ok(served) if served.via() == Via::Files => served,
-            _ => Served::open(&self.switch_database(readers)?, &ways)?,
-        };
-        self.served.get_or_init(|| Arc::new(served));
-        Ok(())
-    }
-
-    /// Whatever else went wrong may have come of that.
-    pub fn lost_server(&self) -> Option<&server::Error> {
-        self.served.get()?.readers.loss()
     }
 
     pub fn has_colour(&self) -> bool {
@@ -195,9 +141,8 @@ impl Session {
             dbname: self.options.dbname.clone(),
             tablespaces: self.options.tablespace_mapping.clone(),
             unfinished: self.options.unfinished,
-            reads_commits: false,
             journal: self.journal.clone(),
-            progress: &(),
+            ..Input::default()
         }
     }
 
@@ -255,10 +200,6 @@ impl Session {
         text::journal::refusal(&mut anstream::stderr(), &message).ok();
         NOT_DONE.into()
     }
-}
-
-fn connections() -> usize {
-    rayon::current_num_threads().min(MOST_CONNECTIONS)
 }
 
 fn exit_code(findings: &[Finding]) -> ExitCode {

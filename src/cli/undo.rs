@@ -1,6 +1,6 @@
 use std::{ffi::OsString, io::Write, path::PathBuf};
 
-use super::{Session, session::Output};
+use super::{Session, limit::Limit, session::Output};
 use crate::{
     analysis::{
         inspect::BlockRange,
@@ -58,12 +58,12 @@ struct Dump {
     #[arg(long, value_name = "N")]
     log: Option<u32>,
 
-    /// Only this transaction's records
-    #[arg(long)]
-    xid: Option<u32>,
+    /// Only the records of these transactions
+    #[arg(short, long, value_delimiter = ',')]
+    xid: Vec<u32>,
 
     /// Only those of this table, with its partitions and TOAST table
-    #[arg(long, value_name = "REL")]
+    #[arg(short = 'R', long, value_name = "REL")]
     relation: Option<OsString>,
 
     /// Only those of this block, or of FIRST-LAST
@@ -76,7 +76,7 @@ struct Dump {
 
     /// Stop after N records; 0 is no limit
     #[arg(short = 'n', long, value_name = "N")]
-    limit: Option<u64>,
+    limit: Option<Limit>,
 
     /// Show every byte, each range with the name of its field
     #[arg(long)]
@@ -112,7 +112,7 @@ fn logs(subject: &Subject, session: &Session) -> anyhow::Result<()> {
 fn dump(arguments: &Dump, subject: &Subject, session: &Session) -> anyhow::Result<()> {
     let filter = Filter {
         log: arguments.log,
-        xid: arguments.xid.map(Xid),
+        xids: arguments.xid.iter().copied().map(Xid).collect(),
         tables: arguments
             .relation
             .as_ref()
@@ -121,7 +121,7 @@ fn dump(arguments: &Dump, subject: &Subject, session: &Session) -> anyhow::Resul
         blocks: arguments.blocks,
         pointers: arguments.pointer.map(|pointer| [pointer].into()),
         from: UndoPtr::default(),
-        limit: arguments.limit.filter(|&limit| limit > 0),
+        limit: Limit::most(arguments.limit),
     };
     let mut dump = text::undo::Dump::default();
     Ok(session.print(|out| {

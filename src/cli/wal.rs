@@ -2,7 +2,7 @@ use std::{io::Write, path::PathBuf};
 
 use clap::ValueHint;
 
-use super::{Session, session::Output};
+use super::{Session, limit::Limit, session::Output};
 use crate::{
     analysis::{
         inspect::BlockRange,
@@ -10,9 +10,8 @@ use crate::{
     },
     cluster::wal::Request,
     output::{
-        json::{self, Record},
+        json::{self, Record, wal_record::JsonLines},
         text::{wal_dump, wal_stats},
-        wal_record::JsonLines,
     },
     types::{Count, Fork, Lsn, TimestampTz, Xid},
 };
@@ -57,7 +56,7 @@ Examples:
 struct Dump {
     /// Stop after N records; 0 is no limit
     #[arg(short = 'n', long, value_name = "N")]
-    limit: Option<u64>,
+    limit: Option<Limit>,
 
     /// Show every byte, each range with the name of its field
     #[arg(long)]
@@ -79,7 +78,7 @@ struct Stats {
 
     /// Only the N largest groups; 0 is no limit [default: 20 in text, all in JSON]
     #[arg(short = 'n', long, value_name = "N")]
-    limit: Option<u64>,
+    limit: Option<Limit>,
 
     #[command(flatten)]
     choice: Choice,
@@ -93,7 +92,7 @@ struct Images {
 
     /// Stop after N images; 0 is no limit
     #[arg(short = 'n', long, value_name = "N")]
-    limit: Option<u64>,
+    limit: Option<Limit>,
 
     #[command(flatten)]
     choice: Choice,
@@ -203,7 +202,7 @@ fn dump(arguments: &Dump, session: &Session) -> anyhow::Result<()> {
     let Dump { hex, follow, .. } = *arguments;
     let mut subject = arguments.choice.open(follow, session)?;
     subject.prepare_names(&session.progress);
-    let (is_json, limit) = (session.is_json(), arguments.limit.filter(|&limit| limit > 0));
+    let (is_json, limit) = (session.is_json(), Limit::most(arguments.limit));
     let write = |out: &mut Output, dumped: Dumped| match dumped {
         Dumped::Records(bytes) => out.write_all(bytes),
         Dumped::Gap(gap) if is_json => json::write(out, [Record::WalGap(gap)]),
@@ -226,8 +225,10 @@ fn dump(arguments: &Dump, session: &Session) -> anyhow::Result<()> {
 
 fn stats(arguments: &Stats, session: &Session) -> anyhow::Result<()> {
     let stats = arguments.choice.open(false, session)?.stats(arguments.by, &session.progress);
-    let limit = arguments.limit.or((!session.is_json()).then_some(wal_stats::MOST_GROUPS));
-    let limit = limit.filter(|&limit| limit > 0).map_or(usize::MAX, |limit| limit as usize);
+    let limit = Limit::or(
+        arguments.limit,
+        if session.is_json() { usize::MAX } else { wal_stats::MOST_GROUPS as usize },
+    );
     Ok(session.print(|out| {
         if !session.is_json() {
             return wal_stats::write(out, stats, limit);
@@ -246,7 +247,7 @@ fn images(arguments: &Images, session: &Session) -> anyhow::Result<()> {
     subject.prepare_names(&session.progress);
     session.print_as(false, |out| {
         let count =
-            subject.save_images(folder, arguments.limit.filter(|&limit| limit > 0), |image| {
+            subject.save_images(folder, Limit::most(arguments.limit), |image| {
                 match session.is_json() {
                     true => anyhow::Ok(json::write(out, [Record::WalImage(image)])?),
                     false => Ok(wal_dump::image(out, image)?),

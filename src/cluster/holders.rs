@@ -1,13 +1,11 @@
 //! Whatever can keep VACUUM from removing dead rows.
 
-use std::{collections::HashMap, io, sync::Arc};
+use std::{collections::HashMap, io};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Cluster, Input, Relation, Unfinished, XidStatus, served,
-    wal::{Request, Wal},
-};
+use super::{Cluster, Input, Relation, Unfinished, XidStatus, served, wal::Wal};
 use crate::{
     finding::{Code, Defect},
     format::replslot::SlotState,
@@ -63,7 +61,7 @@ pub struct Sighting {
 }
 
 /// From `pg_stat_activity`, which hides some of it from most roles.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema, Deserialize)]
 pub struct Session {
     pub pid: i32,
     pub usename: Option<String>,
@@ -209,11 +207,9 @@ impl Holders {
         // The server removes a `.tmp` folder when it starts.
         for name in names.into_iter().filter(|name| !name.contains('.')) {
             let path = join(&join(SLOTS_FOLDER, &name), "state");
-            let state =
-                source.read_up_to(&path, 4096).map_err(|e| Defect::from_io(&e)).and_then(|file| {
-                    SlotState::read(&file, cluster.dialect)
-                        .map_err(|defect| defect.recoded(Code::SlotStateDamaged))
-                });
+            let state = source.parse(&path, 4096, Code::SlotStateDamaged, |file| {
+                SlotState::read(file, cluster.dialect)
+            });
             match state {
                 Ok(state) => self.all.push(Holder {
                     name: Some(name),
@@ -235,7 +231,7 @@ impl Holders {
 
     /// `pg_control` has only the oldest, which may be a prepared one.
     fn read_running(&mut self, cluster: &Cluster, input: &Input) {
-        let Some(control) = cluster.control.as_ref().filter(|control| control.crc.is_ok()) else {
+        let Some(control) = cluster.sound_control() else {
             return;
         };
         let (checkpoint, transactions) = (control.checkpoint, &cluster.context.transactions);
@@ -243,9 +239,7 @@ impl Holders {
         let Some(oldest) = oldest.filter(|xid| xid.precedes(checkpoint.next_xid.xid())) else {
             return;
         };
-        // What is wrong with the WAL is for the `wal` commands to report.
-        let quiet = Input { journal: Arc::default(), ..input.clone() };
-        self.wal = Wal::of_cluster(cluster, &quiet, Request::default()).ok();
+        self.wal = Wal::quietly_of(cluster, input);
         let listed =
             self.wal.as_ref().map(|wal| wal.running_at(checkpoint.redo, control.check_point));
         let mut xids = [listed.unwrap_or_default(), vec![oldest]].concat();

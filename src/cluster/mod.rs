@@ -5,9 +5,11 @@ mod backup;
 mod catalog;
 mod context;
 mod error;
+pub mod folder;
 mod fork;
 mod holders;
 mod identify;
+mod input;
 mod locate;
 mod lone;
 mod pages;
@@ -31,12 +33,13 @@ pub use context::{ChecksumVerdict, Checksums, Context, FARTHEST_AHEAD};
 pub use error::Error;
 pub use fork::ForkFiles;
 pub use holders::{Hold, Holder, HolderKind, Holders, Session, Sighting};
+pub use input::Input;
 pub use pages::{Block, Faults, PageReader};
 pub use relation::{
     Absence, Engine, IndexFacts, KeyFacts, Kind, Persistence, Relation, Statistics, StoredFile,
     TableOptions,
 };
-pub use select::{Input, Pattern, Selected, Selection};
+pub use select::{Pattern, Selected, Selection};
 pub use served::{Served, Via, holders_now};
 pub use transactions::{StatusReader, XidStatus};
 pub use undo::{ChainEnd, Transaction, Undo, UndoLog, UndoReader};
@@ -110,6 +113,11 @@ impl Cluster {
         });
         let shared = SharedCatalogs::read(&context, dialect);
         Ok(Self { path: path.into(), dialect, control, backup, context, shared })
+    }
+
+    /// Only this may decide anything.
+    pub fn sound_control(&self) -> Option<&ControlFile> {
+        self.control.as_ref().filter(|control| control.crc.is_ok())
     }
 
     pub fn database(&self, oid: Oid) -> Option<&DatabaseEntry> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{ChecksumVerdict, ForkFiles};
 use crate::{
-    finding::{Code, Defect, Finding, Findings, Severity, defect},
+    finding::{Code, Defect, Finding, Findings, defect},
     format::{
         checksum,
         page::{BLOCK_SIZE, Page},
@@ -174,7 +174,7 @@ fn place_unreadable(faults: &Faults, block: BlockNumber, defect: Defect) -> Find
     let was_dropped =
         defect.code() == Code::FileMissing && faults.fork.relation.context.activity.is_unsettled();
     let finding = faults.place(block, defect);
-    if was_dropped { Finding { severity: Severity::Warning, ..finding } } else { finding }
+    if was_dropped { finding.downgraded() } else { finding }
 }
 
 #[cold]

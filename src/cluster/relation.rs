@@ -1,13 +1,15 @@
 use std::sync::Arc;
 
+use super::Error;
 use super::{Activity, Context};
+use crate::finding::{Defect, Finding, defect};
 use crate::{
     format::{
         file_name::{FileName, FileStem},
         index::other::Method,
     },
     source::join,
-    types::{Fork, Identity, MultiXactId, Oid, Xid, named},
+    types::{Fork, Identity, MultiXactId, Oid, Xid, in_words, named},
 };
 
 /// `pg_class.relkind`.
@@ -63,7 +65,7 @@ impl Kind {
     }
 
     pub fn in_words(self) -> String {
-        self.name().replace('_', " ")
+        in_words(self)
     }
 }
 
@@ -296,6 +298,36 @@ impl Relation {
 
     pub fn describe_path(&self) -> String {
         self.context.source.describe(self.path.as_deref().unwrap_or_default())
+    }
+
+    pub fn toast(&self) -> Option<&Arc<Relation>> {
+        self.children.iter().find(|child| child.kind == Some(Kind::Toast))
+    }
+
+    pub fn has_index(&self) -> bool {
+        self.children.iter().any(|child| child.kind == Some(Kind::Index))
+    }
+
+    /// Gives a defect in the whole of it its place.
+    pub fn finding(&self, defect: Defect) -> Finding {
+        defect.in_file(self.describe_path()).of(&self.identity)
+    }
+
+    pub fn report_lost(&self) {
+        self.context
+            .report_unless_unsettled(self.finding(defect!(FileMissing, "the file is missing")));
+    }
+
+    /// For a job that needs the file that it lacks.
+    pub fn absence_error(&self) -> Error {
+        Error::Unsuitable {
+            name: self.label(),
+            cause: format!(
+                "cannot be read: {}",
+                self.absence.unwrap_or(Absence::Lost).explanation()
+            ),
+            advice: format!("Its file belongs at {}.", self.describe_path()),
+        }
     }
 
     pub fn has_storage(&self) -> bool {

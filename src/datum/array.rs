@@ -13,7 +13,7 @@ use crate::{
 const MOST_DIMENSIONS: usize = 6;
 
 /// An array's offsets count its varlena header, which it is given without.
-const HEADER_LEN: usize = 4;
+const HEADER_LEN: usize = super::VARLENA_HEADER_LEN;
 
 pub struct Array<'a> {
     /// The length and the lower bound of each.

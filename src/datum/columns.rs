@@ -114,7 +114,7 @@ impl<'a> Columns<'a> {
         places
     }
 
-    /// The same as it is stored, with its header but without its padding.
+    /// The next value as it is stored, with its header but without its padding.
     pub fn raw(&mut self, storage: Storage) -> Result<Option<&'a [u8]>, Defect> {
         let mut start = *self;
         if self.value(storage)?.is_none() {

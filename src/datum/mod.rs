@@ -5,9 +5,9 @@ pub mod built_in;
 mod columns;
 mod encoding;
 mod order;
-pub mod pglz;
 mod schema;
 mod text;
+mod type_name;
 mod varlena;
 
 pub use columns::{Columns, NAME_LEN};
@@ -15,4 +15,5 @@ pub use encoding::Encoding;
 pub use order::Order;
 pub use schema::{Attribute, Form, Scalar, Storage, Type};
 pub use text::{Printer, any_byte, is_special};
-pub use varlena::{ToastPointer, Varlena};
+pub use type_name::type_name;
+pub use varlena::{MOST_SHORT_LEN, TOAST_POINTER_LEN, ToastPointer, VARLENA_HEADER_LEN, Varlena};

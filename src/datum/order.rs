@@ -2,9 +2,9 @@
 
 use std::cmp::Ordering;
 
-use super::text::Numeric;
+use super::text::{Interval, Numeric};
 use crate::{
-    decode::{Leaf, leaf_at},
+    decode::{Leaf, Reader, leaf_at},
     types::{Oid, Tid},
 };
 
@@ -99,10 +99,8 @@ fn float(bytes: &[u8]) -> Option<f64> {
 
 /// An interval's microseconds, with 30 days to a month.
 fn span(bytes: &[u8]) -> Option<i128> {
-    let bytes: &[u8; 16] = bytes.try_into().ok()?;
-    let (time, days, months): (i64, i32, i32) =
-        (leaf_at(bytes, 0), leaf_at(bytes, 8), leaf_at(bytes, 12));
-    Some((i128::from(months) * 30 + i128::from(days)) * MICROSECONDS_PER_DAY + i128::from(time))
+    let Interval { time, day, month } = Interval::read(&mut Reader::new(bytes)).ok()?;
+    Some((i128::from(month) * 30 + i128::from(day)) * MICROSECONDS_PER_DAY + i128::from(time))
 }
 
 fn unpadded(text: &[u8]) -> &[u8] {

@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 
-use super::pglz;
+use crate::format::pglz;
 use crate::{
     decode::leaf_at,
     finding::{Defect, defect},
@@ -10,9 +10,12 @@ use crate::{
 /// The first two bytes of a pointer to a value in the TOAST table.
 const EXTERNAL: u8 = 0x01;
 const VARTAG_ONDISK: u8 = 18;
-const TOAST_POINTER_LEN: usize = 18;
+pub const TOAST_POINTER_LEN: usize = 18;
 
-const HEADER_LEN: usize = 4;
+pub const VARLENA_HEADER_LEN: usize = 4;
+
+/// The most that a one-byte header can count, itself included.
+pub const MOST_SHORT_LEN: u32 = 127;
 
 /// Above it are two bits for the method of compression.
 const SIZE_MASK: u32 = 0x3FFF_FFFF;
@@ -32,7 +35,7 @@ pub struct ToastPointer {
 
 impl ToastPointer {
     pub fn raw_len(self) -> usize {
-        (self.va_rawsize as usize).saturating_sub(HEADER_LEN)
+        (self.va_rawsize as usize).saturating_sub(VARLENA_HEADER_LEN)
     }
 
     /// That of all its chunks together.
@@ -100,7 +103,7 @@ impl<'a> Varlena<'a> {
             _ => {
                 let header = u32::from_le_bytes(*bytes.first_chunk()?);
                 let len = (header >> 2) as usize;
-                let body = bytes.get(HEADER_LEN..len)?;
+                let body = bytes.get(VARLENA_HEADER_LEN..len)?;
                 Some((
                     if header & 2 == 0 { Self::Plain(body) } else { Self::Compressed(body) },
                     len,

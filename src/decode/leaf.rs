@@ -1,5 +1,6 @@
 use std::fmt::{self, Write};
 
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use crate::types::{
@@ -157,12 +158,15 @@ macro_rules! flags {
                 serde::Serialize::serialize(&self.bits(), serializer)
             }
         }
+
+        $crate::types::schema!($name, { "type": "integer", "minimum": 0 });
     };
 }
 pub(crate) use flags;
 
 /// The names of the flags that are set. In JSON it is a list.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, JsonSchema)]
+#[schemars(with = "Vec<String>", bound = "")]
 pub struct FlagNames<F>(pub F);
 
 impl<F: bitflags::Flags> FlagNames<F> {

@@ -1,5 +1,6 @@
 use std::{cell::RefCell, fmt, ops::Range};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Leaf;
@@ -38,7 +39,7 @@ impl Trace for Silent {
 }
 
 /// A named range of bytes.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Field {
     /// The structure that it is part of, such as `header` or `tuple[3]`.
     pub group: String,

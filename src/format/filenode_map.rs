@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use super::read_magic;
 use super::verify_crc;
 use crate::{
     decode::Reader,
     dialect::Dialect,
-    finding::{Code, Defect, defect},
+    finding::{Code, Defect},
     types::Oid,
 };
 
@@ -17,10 +18,7 @@ pub type FilenodeMap = HashMap<Oid, Oid>;
 
 pub fn read(file: &[u8], dialect: Dialect) -> Result<FilenodeMap, Defect> {
     let r = &mut Reader::new(file);
-    let magic: u32 = r.field("magic")?;
-    if magic != MAGIC {
-        return Err(defect!(FilenodeMapDamaged, "the magic number is {magic:#x}, not {MAGIC:#x}"));
-    }
+    read_magic(r, "magic", MAGIC, Code::FilenodeMapDamaged)?;
     let num_mappings: u32 = r.field("num_mappings")?;
     let mut map = FilenodeMap::new();
     for slot in 0..dialect.filenode_map_capacity() {

@@ -1,8 +1,9 @@
 //! Heap tuples.
 
 use super::page::{
-    BLOCK_SIZE, HEADER_LEN, ItemRules, LinePointer, LpState, MAXALIGN, Page, PageFlags, maxalign,
+    BLOCK_SIZE, HEADER_LEN, ItemRules, LinePointer, LpState, MAXALIGN, Page, maxalign,
 };
+use crate::types::OffsetNumber;
 use crate::{
     decode::{Leaf, Reader, Recorder, Trace, flags},
     finding::{Defect, defect},
@@ -220,7 +221,7 @@ impl<'a> Tuple<'a> {
         let t_bits =
             has(Infomask::HEAP_HASNULL).then(|| r.bytes("t_bits", bitmap_len)).transpose()?;
         r.bytes("padding", padding)?;
-        let t_oid = (oid_len > 0).then(|| r.field("t_oid")).transpose()?;
+        let t_oid = r.field_if(oid_len > 0, "t_oid")?;
         Ok(Self { header, t_bits, t_oid, t_data: r.rest("t_data") })
     }
 
@@ -238,13 +239,15 @@ impl<'a> Tuple<'a> {
     }
 }
 
+/// The bits of `t_infomask2` that are neither flags nor the number of attributes.
+pub const UNUSED_BITS: u16 = 0x1800;
+
+/// From here up, `t_ctid` marks a speculative insertion or a move to another partition.
+pub const FIRST_MARK: OffsetNumber = 0xFFFD;
+
 /// `PageGetHeapFreeSpace`: none once the page has no line pointer left to give.
 pub fn usable_free_space(page: &Page) -> usize {
-    let can_reuse_one = || {
-        page.header.pd_flags.contains(PageFlags::PD_HAS_FREE_LINES)
-            && page.line_pointers().any(|(_, pointer)| pointer.state() == LpState::Unused)
-    };
-    if page.line_pointer_count() < MAX_TUPLES || can_reuse_one() { page.free_space() } else { 0 }
+    page.usable_free_space(MAX_TUPLES, |pointer| pointer.state() == LpState::Unused)
 }
 
 pub fn annotate(page: &Page, recorder: &Recorder) {

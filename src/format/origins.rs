@@ -1,9 +1,10 @@
 //! The file in which a checkpoint saves how far each replication origin has been replayed.
 
+use super::read_magic;
 use super::verify_crc;
 use crate::{
     decode::{Reader, Trace},
-    finding::{Code, Defect, defect},
+    finding::{Code, Defect},
 };
 
 pub const PATH: &str = "pg_logical/replorigin_checkpoint";
@@ -19,10 +20,7 @@ pub fn verify(file: &[u8]) -> Result<(), Defect> {
 }
 
 fn read(r: &mut Reader<impl Trace>, file: &[u8]) -> Result<(), Defect> {
-    let magic: u32 = r.field("magic")?;
-    if magic != MAGIC {
-        return Err(defect!(OriginStateDamaged, "its magic number is {magic:#x}, not {MAGIC:#x}"));
-    }
+    read_magic(r, "magic", MAGIC, Code::OriginStateDamaged)?;
     r.bytes("states", r.remaining().len() / STATE_LEN * STATE_LEN)?;
     verify_crc(r, file, Code::OriginStateDamaged)
 }

@@ -22,6 +22,11 @@ pub const fn maxalign(len: usize) -> usize {
     (len + MAXALIGN - 1) & !(MAXALIGN - 1)
 }
 
+/// The bytes that inserts leave free on each page.
+pub fn reserved_by(fillfactor: Option<u8>) -> usize {
+    BLOCK_SIZE * usize::from(100 - fillfactor.unwrap_or(100)) / 100
+}
+
 flags! {
     PageFlags: u16 {
         PD_HAS_FREE_LINES = 0x0001,
@@ -232,6 +237,16 @@ impl<'a> Page<'a> {
     /// `PageGetFreeSpace`: the gap, less the line pointer that a new item would need.
     pub fn free_space(&self) -> usize {
         self.gap().len().saturating_sub(LinePointer::LEN)
+    }
+
+    /// The same for a table, where it is none once the page has `most` line pointers and none to reuse.
+    #[inline]
+    pub fn usable_free_space(&self, most: usize, is_unused: impl Fn(LinePointer) -> bool) -> usize {
+        let can_reuse_one = || {
+            self.header.pd_flags.contains(PageFlags::PD_HAS_FREE_LINES)
+                && self.line_pointers().any(|(_, pointer)| is_unused(pointer))
+        };
+        if self.line_pointer_count() < most || can_reuse_one() { self.free_space() } else { 0 }
     }
 
     #[inline(always)]

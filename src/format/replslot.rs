@@ -1,9 +1,11 @@
 //! `pg_replslot/NAME/state`: what a replication slot holds on to.
 
+use super::{compare_crc, read_magic};
+use crate::finding::Code;
 use crate::{
     decode::Reader,
     dialect::Dialect,
-    finding::{Defect, defect},
+    finding::Defect,
     types::{Lsn, Oid, Xid},
 };
 
@@ -21,20 +23,8 @@ pub struct SlotState {
 impl SlotState {
     pub fn read(file: &[u8], dialect: Dialect) -> Result<Self, Defect> {
         let r = &mut Reader::new(file);
-        let (magic, stored): (u32, u32) = (r.field("magic")?, r.field("checksum")?);
-        if magic != MAGIC {
-            return Err(defect!(
-                SlotStateDamaged,
-                "the magic number is {magic:#x}, not {MAGIC:#x}"
-            ));
-        }
-        let computed = crc32c::crc32c(r.remaining());
-        if stored != computed {
-            return Err(defect!(
-                SlotStateDamaged,
-                "the CRC is {stored:08X}, but the contents give {computed:08X}"
-            ));
-        }
+        read_magic(r, "magic", MAGIC, Code::SlotStateDamaged)?;
+        compare_crc(r.field("checksum")?, crc32c::crc32c(r.remaining()), Code::SlotStateDamaged)?;
         r.each::<u32>(&["version", "length"])?;
         r.padded_string("name", 64)?;
         let database = r.field("database")?;

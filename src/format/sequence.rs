@@ -1,5 +1,6 @@
 //! A sequence: one heap tuple on a page with a magic number in its special space.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -13,7 +14,7 @@ use crate::{
 
 const MAGIC: u32 = 0x1717;
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct Sequence {
     pub last_value: i64,
     /// How many more values can be handed out before the next WAL record.

@@ -2,13 +2,13 @@
 
 use super::page::{BLOCK_SIZE, PageBytes};
 use crate::{
-    decode::Leaf,
-    types::{MultiXactId, Xid, named},
+    decode::{Leaf, leaf_at},
+    types::{MultiXactId, TimestampTz, Xid, named},
 };
 
 const PAGES_PER_SEGMENT: u32 = 32;
 const XACTS_PER_PAGE: u32 = BLOCK_SIZE as u32 * 4;
-const OFFSETS_PER_PAGE: u32 = (BLOCK_SIZE / 4) as u32;
+pub const OFFSETS_PER_PAGE: u32 = (BLOCK_SIZE / 4) as u32;
 
 /// Members come in fours: four status bytes, then four xids.
 const GROUP_MEMBERS: usize = 4;
@@ -109,16 +109,24 @@ pub fn member(page: &PageBytes, offset: u32) -> Option<Member> {
 /// A time and a replication origin.
 const COMMIT_TIME_LEN: usize = 10;
 
-/// The page of `pg_subtrans` that has a transaction's parent, and where in it.
-pub fn parent_place(xid: Xid) -> (u32, usize) {
-    place(xid, Xid::LEN)
+pub fn parent_page(xid: Xid) -> u32 {
+    place(xid, Xid::LEN).0
 }
 
-/// The same for its time in `pg_commit_ts`.
-pub fn commit_time_place(xid: Xid) -> (u32, usize) {
-    place(xid, COMMIT_TIME_LEN)
+pub fn parent(page: &PageBytes, xid: Xid) -> Xid {
+    leaf_at(page, place(xid, Xid::LEN).1)
 }
 
+pub fn commit_time_page(xid: Xid) -> u32 {
+    place(xid, COMMIT_TIME_LEN).0
+}
+
+/// `None` where none was recorded.
+pub fn commit_time(page: &PageBytes, xid: Xid) -> Option<TimestampTz> {
+    Some(leaf_at(page, place(xid, COMMIT_TIME_LEN).1)).filter(|&time| time != TimestampTz(0))
+}
+
+/// The page that has a transaction's entry, and where in it.
 fn place(xid: Xid, entry_len: usize) -> (u32, usize) {
     let entries = (BLOCK_SIZE / entry_len) as u32;
     (xid.0 / entries, (xid.0 % entries) as usize * entry_len)

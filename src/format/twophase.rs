@@ -1,10 +1,11 @@
 //! The state of a prepared transaction: a file in `pg_twophase`, or the data of a PREPARE record.
 
+use super::read_magic;
 use super::{page::MAXALIGN, verify_crc};
 use crate::{
     decode::{Reader, Trace},
     dialect::Dialect,
-    finding::{Code, Defect, defect},
+    finding::{Code, Defect},
     types::{Lsn, Oid, Time, TimestampTz, UndoPtr, Xid},
 };
 
@@ -34,10 +35,7 @@ impl TwoPhaseState {
 
     /// Up to the end of the subtransactions.
     pub fn read_start(r: &mut Reader<impl Trace>, dialect: Dialect) -> Result<Self, Defect> {
-        let magic: u32 = r.field("magic")?;
-        if magic != MAGIC {
-            return Err(defect!(TwoPhaseDamaged, "the magic number is {magic:#x}, not {MAGIC:#x}"));
-        }
+        read_magic(r, "magic", MAGIC, Code::TwoPhaseDamaged)?;
         r.field::<u32>("total_len")?;
         let xid = r.field("xid")?;
         let database = r.field("database")?;

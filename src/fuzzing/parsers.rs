@@ -2,16 +2,17 @@
 
 use std::sync::{Arc, LazyLock};
 
+use crate::format::wal::image::restore_image;
 use crate::{
-    cluster::wal::{deleted_by, restore_image},
-    datum::{self, Encoding, Order, Printer, Type, Varlena, built_in},
+    cluster::wal::deleted_by,
+    datum::{Encoding, Order, Printer, Type, Varlena, built_in},
     decode::{Recorder, leaf_at},
     dialect::Dialect,
     format::{
         backup::{self, BackupLabel},
         control::{Build, ControlFile, Signature},
         file_name::FileName,
-        filenode_map, origins,
+        filenode_map, origins, pglz,
         replslot::SlotState,
         twophase::TwoPhaseState,
         wal::{
@@ -44,7 +45,7 @@ pub fn datums(input: &[u8]) {
 pub fn pglz(input: &[u8]) {
     let [low, high, compressed @ ..] = input else { return };
     let len = u16::from_le_bytes([*low, *high]).into();
-    assert!(datum::pglz::decompress(compressed, len).is_none_or(|raw| raw.len() == len));
+    assert!(pglz::decompress(compressed, len).is_none_or(|raw| raw.len() == len));
 }
 
 /// A page of WAL. Its records are read as the stock release's, and as the fork's.
@@ -71,9 +72,8 @@ pub fn wal(input: &[u8]) {
 /// The first byte chooses a version, and the rest is read as every kind of small file.
 pub fn small_files(input: &[u8]) {
     let [choice, file @ ..] = input else { return };
-    let Some(dialect) = Dialect::from_major(&(12 + choice % 7).to_string(), *choice > 127) else {
-        return;
-    };
+    let major = Dialect::majors().cycle().nth((*choice).into()).unwrap_or_default();
+    let Some(dialect) = Dialect::from_major(&major.to_string(), *choice > 127) else { return };
     drop((Signature::read(file), Build::find(file), ControlFile::read(file, dialect)));
     drop((filenode_map::read(file, dialect), origins::verify(file), history::read(file)));
     drop((SlotState::read(file, dialect), TwoPhaseState::read(file, dialect)));

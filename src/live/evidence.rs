@@ -24,17 +24,8 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn new(files: Served) -> Self {
-        let input = Input {
-            pgdata: None,
-            default_pgdata: None,
-            dbname: Some(files.readers.login.dbname().into()),
-            server: Some(Arc::new(files)),
-            tablespaces: Vec::new(),
-            unfinished: None,
-            reads_commits: false,
-            journal: Arc::default(),
-            progress: &(),
-        };
+        let dbname = Some(files.readers.login.dbname().into());
+        let input = Input { dbname, server: Some(Arc::new(files)), ..Input::default() };
         let threads =
             rayon::ThreadPoolBuilder::new().num_threads(2).build().expect("threads can be made");
         Self { input, threads }

@@ -7,9 +7,10 @@ use serde::Deserialize;
 
 use super::{Result, Waits};
 use crate::{
-    analysis::glimpse::{self, Glimpse},
+    analysis::glimpse,
     cluster::{Engine, Served},
     server::Readers,
+    table::Space,
     types::{Identity, Lsn, Oid},
 };
 
@@ -129,7 +130,7 @@ impl Gauges {
     }
 
     /// `None` where the pages cannot be had just now.
-    pub fn glimpse(&self, sizes: &Sizes) -> Option<Glimpse> {
+    pub fn glimpse(&self, sizes: &Sizes) -> Option<Space> {
         let tables = sizes.0.iter().map(|table| Some((&*table.path, table.engine()?, table.len)));
         let tables = self.pages.as_ref()?.tables(&tables.collect::<Option<Vec<_>>>()?).ok()?;
         glimpse::of(&tables, SAMPLE_PAGES).ok()

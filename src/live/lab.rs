@@ -114,8 +114,13 @@ impl Lab<'_> {
         Ok(evidence::figures(census.transpose()?.as_deref()))
     }
 
+    /// zheap fails a checkpoint if it discards an undo segment that was still to be synced.
     fn checkpoint(&self) -> Result<()> {
-        if self.plan.facts.may_checkpoint { self.run(&["CHECKPOINT"]) } else { Ok(()) }
+        if !self.plan.facts.may_checkpoint {
+            return Ok(());
+        }
+        let attempt = || self.run(&["CHECKPOINT"]);
+        attempt().or_else(|_| attempt()).or_else(|_| attempt())
     }
 
     /// Samples the server while `work` runs, and gives the result to be completed and reported.

@@ -1,15 +1,17 @@
 //! The figures that are not any one scenario's.
 
+/// Declares each as a constant, and the list of them.
 macro_rules! measures {
-    ($($(#[$doc:meta])* $name:ident: $key:literal, $label:literal, $unit:ident;)+) => {
+    ($list:ident; $($(#[$doc:meta])* $name:ident: $key:literal, $label:literal, $unit:ident;)+) => {
         $($(#[$doc])* pub const $name: $crate::live::Measure =
             $crate::live::Measure { key: $key, label: $label, unit: $crate::live::Unit::$unit };)+
+        pub const $list: &[$crate::live::Measure] = &[$($name),+];
     };
 }
 pub(super) use measures;
 
-// Of samples and results.
 measures! {
+    OF_BOTH;
     SECONDS: "seconds", "time", Seconds;
     TRANSACTIONS: "transactions", "transactions", Count;
     TPS: "tps", "tps", Number;
@@ -22,8 +24,8 @@ measures! {
     WAL_BYTES: "wal_bytes", "WAL", Bytes;
 }
 
-// Of samples.
 measures! {
+    OF_SAMPLES;
     ELAPSED: "elapsed", "elapsed", Seconds;
     TABLE_LEN: "table_len", "table", Bytes;
     UNDO_LEN: "undo_len", "undo", Bytes;
@@ -34,8 +36,8 @@ measures! {
     XID_AGE: "xid_age", "horizon's age", Count;
 }
 
-// Of results.
 measures! {
+    OF_RESULTS;
     SCALE: "scale", "scale", Count;
     SEED: "seed", "seed", Count;
     CLIENTS: "clients", "clients", Count;

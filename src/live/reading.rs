@@ -1,10 +1,15 @@
 //! What a run or a watch tells: samples and results, both of them lists of named figures.
 
-use std::{cmp::Reverse, collections::BTreeMap, fmt};
+use std::{borrow::Cow, cmp::Reverse, collections::BTreeMap, fmt};
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Serialize, Serializer};
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
+use super::{
+    measures::{OF_BOTH, OF_RESULTS, OF_SAMPLES},
+    scenarios,
+};
 use crate::{
     cluster::{Engine, HolderKind, Session},
     types::{Count, Identity, Size, Time, Xid},
@@ -28,6 +33,8 @@ pub enum Unit {
     Seconds,
     Milliseconds,
     Word,
+    /// Only for JSON.
+    List,
 }
 
 /// A kind of figure: its name in JSON, and its name for people.
@@ -77,7 +84,7 @@ impl fmt::Display for Quantity {
             _ => format!("{value:.3}"),
         };
         f.pad(&match unit {
-            Unit::Count | Unit::Word => Count(value.round() as u64, "").to_string(),
+            Unit::Count | Unit::Word | Unit::List => Count(value.round() as u64, "").to_string(),
             Unit::Number => digits(value),
             Unit::Bytes => Size(value.round() as u64).to_string(),
             Unit::BytesPerSecond => format!("{}/s", Size(value as u64)),
@@ -138,8 +145,32 @@ impl Serialize for Figures {
     }
 }
 
+/// Any of the measures, since which are there depends on the scenario.
+impl JsonSchema for Figures {
+    fn schema_name() -> Cow<'static, str> {
+        "Figures".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let own = scenarios::ALL
+            .into_iter()
+            .chain([&scenarios::CUSTOM])
+            .map(|scenario| scenario.own_measures);
+        let describe = |measure: &Measure| {
+            let kind = match measure.unit {
+                Unit::Word => "string",
+                Unit::List => "array",
+                _ => "number",
+            };
+            (measure.key.to_owned(), json!({"type": [kind, "null"], "title": measure.label}))
+        };
+        let all = own.chain([OF_RESULTS, OF_SAMPLES, OF_BOTH]).flatten();
+        json_schema!({"type": "object", "properties": all.map(describe).collect::<Map<_, _>>()})
+    }
+}
+
 /// How often a session at work was seen in each wait event, or on the `CPU`.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Waits(pub BTreeMap<String, u64>);
 
 impl Waits {
@@ -166,7 +197,7 @@ impl Waits {
 }
 
 /// The oldest thing that keeps VACUUM from a table's dead rows.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct HorizonHolder {
     pub kind: HolderKind,
     pub name: Option<String>,
@@ -178,7 +209,7 @@ pub struct HorizonHolder {
 }
 
 /// A sample of one moment, or the result of one trial.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Reading {
     pub scenario: Option<&'static str>,
     pub engine: Option<Engine>,

@@ -126,7 +126,10 @@ impl Run {
             Err(refusal @ Error::Unsuitable { .. }) => return Err(refusal),
             created => created.and_then(|()| self.work_until_stopped(stop, tell, journal)),
         };
-        let keeps = self.plan.options.keeps;
+        let (keeps, was_refused) = (
+            self.plan.options.keeps,
+            matches!(&outcome, Err(Error::Server(error)) if error.code().is_some()),
+        );
         let mut add = |more: String| {
             let earlier = outcome.as_ref().err().map(Error::to_string);
             let (cause, advice) = earlier
@@ -140,6 +143,7 @@ impl Run {
             Some(cluster) => {
                 cluster
                     .last_words()
+                    .or_else(|| cluster.checkpoint_complaint().filter(|_| was_refused))
                     .into_iter()
                     .for_each(|words| add(format!("The log says: {words}")));
                 if keeps {

@@ -9,14 +9,14 @@ use super::{
     reading::Figures,
 };
 use crate::{
-    table::Space,
+    format::page::BLOCK_SIZE,
     types::{Lsn, Time},
 };
 
 /// After a look at the sessions, or at pages, it rests this many times as long before the next.
 const SESSIONS_REST: u32 = 50;
 const PAGES_REST: u32 = 20;
-const SHORTEST_REST: Duration = Duration::from_millis(20);
+const SHORTEST_REST: Duration = Duration::from_millis(40);
 
 pub struct Sampler<'a> {
     gauges: &'a Gauges,
@@ -109,17 +109,18 @@ impl<'a> Sampler<'a> {
     fn space(&self, sizes: Option<&Sizes>, with_pages: bool) -> Figures {
         let table_len = sizes.map(Sizes::table_len);
         let glimpse = sizes.filter(|_| with_pages).and_then(|sizes| self.gauges.glimpse(sizes));
-        let scaled = |part: fn(&Space) -> u64| {
-            let (space, table_len) = (glimpse.as_ref()?.space, table_len?);
-            let known = space.total() - space.unknown;
-            let scaled = || (part(&space) as f64 / known as f64 * table_len as f64) as u64;
-            if table_len == 0 { Some(0) } else { (known > 0).then(scaled) }
+        let glimpse = glimpse.filter(|space| space.total() > 0 || table_len == Some(0));
+        let scaled = |part: u64| {
+            let share = part as f64 / glimpse?.total().max(1) as f64;
+            Some((share * table_len? as f64) as u64)
         };
+        // Without undo, zheap rows that are being changed cannot be judged.
+        let judged = glimpse.filter(|space| space.unknown <= space.total() / 100);
         Figures::default()
             .with(TABLE_LEN, table_len)
             .with(INDEX_LEN, sizes.map(Sizes::index_len))
-            .with(DEAD_LEN, scaled(|space| space.dead))
-            .with(FREE_LEN, scaled(|space| space.free))
-            .with(PAGES_SAMPLED, glimpse.as_ref().map_or(0, |glimpse| glimpse.pages))
+            .with(DEAD_LEN, judged.and_then(|space| scaled(space.dead)))
+            .with(FREE_LEN, glimpse.and_then(|space| scaled(space.free)))
+            .with(PAGES_SAMPLED, glimpse.map_or(0, |space| space.total() / BLOCK_SIZE as u64))
     }
 }

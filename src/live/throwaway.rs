@@ -103,6 +103,13 @@ impl Throwaway {
         complaint(self.home(), &["PANIC", "was terminated by", "TRAP"])
     }
 
+    /// A client is told only that its checkpoint failed. The cause is the error before that one.
+    pub fn checkpoint_complaint(&self) -> Option<String> {
+        let log = log(self.home())?;
+        let (before, _) = log.rsplit_once("ERROR:  checkpoint request failed")?;
+        before.lines().rfind(|line| line.contains("ERROR:")).map(String::from)
+    }
+
     /// Shuts it down cleanly, and gives its data directory.
     pub fn keep(mut self) -> PathBuf {
         self.end(Signal::INT);
@@ -160,10 +167,12 @@ fn private_folder(within: &Path) -> Result<TempDir> {
     })
 }
 
+fn log(home: &Path) -> Option<String> {
+    Some(String::from_utf8_lossy(&fs::read(home.join("log")).ok()?).into())
+}
+
 fn complaint(home: &Path, signs: &[&str]) -> Option<String> {
-    let log = fs::read(home.join("log")).ok()?;
-    let log = String::from_utf8_lossy(&log);
-    log.lines().find(|line| signs.iter().any(|sign| line.contains(sign))).map(String::from)
+    log(home)?.lines().find(|line| signs.iter().any(|sign| line.contains(sign))).map(String::from)
 }
 
 fn failure(program: &str, home: &Path) -> Error {

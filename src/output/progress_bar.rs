@@ -1,8 +1,8 @@
-use std::time::Duration;
+use std::{fmt::Write, time::Duration};
 
-use indicatif::{ProgressDrawTarget, ProgressStyle};
+use indicatif::{ProgressDrawTarget, ProgressState, ProgressStyle};
 
-use crate::progress::Progress;
+use crate::{progress::Progress, types::Size};
 
 /// Work that ends sooner than this never shows a bar.
 const PATIENCE: Duration = Duration::from_millis(400);
@@ -12,10 +12,14 @@ pub struct ProgressBar(indicatif::ProgressBar);
 
 impl ProgressBar {
     pub fn new() -> Self {
-        let style = ProgressStyle::with_template(
-            "{msg} {wide_bar} {binary_bytes}/{binary_total_bytes}, {eta} left",
-        );
-        Self(indicatif::ProgressBar::hidden().with_style(style.expect("the template is valid")))
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {sizes}, {eta} left");
+        let sizes = |state: &ProgressState, out: &mut dyn Write| {
+            write!(out, "{} of {}", Size(state.pos()), Size(state.len().unwrap_or(0))).ok();
+        };
+        Self(
+            indicatif::ProgressBar::hidden()
+                .with_style(style.expect("the template is valid").with_key("sizes", sizes)),
+        )
     }
 
     /// Makes way for other output.

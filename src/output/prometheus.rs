@@ -17,9 +17,9 @@ type Figure = fn(&Entry) -> Option<u64>;
 
 const FIGURES: [(&str, &str, Figure); 8] = [
     ("size", "The size of the main fork.", |entry| Some(entry.space()?.total())),
-    ("live", "Live tuples.", |entry| entry.wasted_len().and(Some(entry.space()?.live))),
-    ("dead", "Dead tuples.", |entry| entry.wasted_len().and(Some(entry.space()?.dead))),
-    ("free", "Free space.", |entry| entry.wasted_len().and(Some(entry.space()?.free))),
+    ("live", "Live tuples.", |entry| Some(entry.read_space()?.live)),
+    ("dead", "Dead tuples.", |entry| Some(entry.read_space()?.dead)),
+    ("free", "Free space.", |entry| Some(entry.read_space()?.free)),
     ("unknown", "What could not be read or judged.", |entry| Some(entry.space()?.unknown)),
     ("wasted", "Dead and free, less what fillfactor keeps free.", Entry::wasted_len),
     ("rebuild", "The size after VACUUM FULL or REINDEX.", Entry::rebuild_len),
@@ -98,7 +98,7 @@ pub fn write(
     });
     gauges.add(
         "cause_bytes",
-        "What a cause accounts for.",
+        "What a cause accounts for, or 0 for one that has no size.",
         ["database", "schema", "name", "code"],
         causes,
     );

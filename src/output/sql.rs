@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::copy::Leading;
 use crate::{
-    datum::{Attribute, Encoding, Form, Type},
+    datum::{Attribute, Encoding, Form, Type, type_name},
     dialect::Dialect,
     table::Schema,
     types::{
@@ -23,54 +23,6 @@ SET lc_monetary = 'C';
 SET xmloption = content;
 SET array_nulls = on;
 ";
-
-/// The masks of an interval's fields, as its `typmod` has them.
-const INTERVAL_FIELDS: [(i32, &str); 13] = [
-    (0x0004, "year"),
-    (0x0002, "month"),
-    (0x0008, "day"),
-    (0x0400, "hour"),
-    (0x0800, "minute"),
-    (0x1000, "second"),
-    (0x0006, "year to month"),
-    (0x0408, "day to hour"),
-    (0x0C08, "day to minute"),
-    (0x1C08, "day to second"),
-    (0x0C00, "hour to minute"),
-    (0x1C00, "hour to second"),
-    (0x1800, "minute to second"),
-];
-
-fn type_name(type_: &Type, typmod: i32) -> String {
-    let name = type_.name.as_str();
-    // Most count the four bytes of a varlena header in it.
-    let size = typmod.saturating_sub(4);
-    match (&type_.form, &type_.schema) {
-        (Form::Unknown, _) => "bytea".into(),
-        (Form::Array(element), _) => type_name(element, typmod) + "[]",
-        (Form::Enum(_) | Form::Domain { .. } | Form::Composite { .. }, schema)
-        | (_, schema @ Some(_)) => qualified(schema.as_deref(), name),
-        _ => match name {
-            // Without quotes, these have a length of 1.
-            "char" | "bit" if typmod < 0 => identifier(name),
-            _ if typmod < 0 => name.into(),
-            "bpchar" | "varchar" => format!("{name}({size})"),
-            // The scale has 11 bits, with its sign.
-            "numeric" => format!("numeric({},{})", size >> 16, size << 21 >> 21),
-            "interval" => {
-                let fields = INTERVAL_FIELDS
-                    .iter()
-                    .find(|(mask, _)| *mask == typmod >> 16)
-                    .map_or("", |(_, fields)| fields);
-                let precision = Some(typmod & 0xFFFF)
-                    .filter(|&digits| digits != 0xFFFF)
-                    .map(|digits| format!("({digits})"));
-                format!("interval {fields}{}", precision.unwrap_or_default())
-            }
-            _ => format!("{name}({typmod})"),
-        },
-    }
-}
 
 fn column(attribute: &Attribute) -> String {
     format!("{} {}", identifier(&attribute.name), type_name(&attribute.type_, attribute.typmod))

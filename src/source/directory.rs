@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{ReadAt, Source, Stat};
+use super::{ReadAt, Source, Stat, throttle::Throttled};
 
 /// A folder on this machine; or one file, under the empty path.
 pub struct Directory {
@@ -44,7 +44,7 @@ impl Source for Directory {
         if !fs::metadata(&path)?.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
-        Ok(Arc::new(File::open(path)?))
+        Ok(Arc::new(Throttled(File::open(path)?)))
     }
 
     fn link_target(&self, path: &str) -> Option<String> {

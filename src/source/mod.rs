@@ -5,8 +5,8 @@ mod blocks;
 mod compressed;
 mod directory;
 mod mounted;
-mod scratch;
 mod server;
+mod throttle;
 
 use std::{
     fs::File,
@@ -21,10 +21,14 @@ pub use blocks::{BlockReader, PageBuffer, Segment};
 pub use compressed::Decompressed;
 pub use directory::Directory;
 pub use mounted::Mounted;
-pub use scratch::{MultiMap, Scratch};
 pub use server::{Buffers, Files};
+pub use throttle::limit_rate;
 
-use crate::{format::page::BLOCK_SIZE, server::Readers};
+use crate::{
+    finding::{Code, Defect},
+    format::page::BLOCK_SIZE,
+    server::Readers,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Stat {
@@ -72,9 +76,27 @@ pub trait Source: Send + Sync {
         Ok(bytes)
     }
 
+    /// The bytes in a file, or in all the files under a folder.
+    fn size_of(&self, path: &str) -> Option<u64> {
+        size_of_tree(self, path, 0)
+    }
+
     fn exists(&self, path: &str) -> bool {
         self.stat(path).is_ok()
     }
+}
+
+/// Deep enough for a tablespace, its databases and their files; and an end to any loop of links.
+const TREE_DEPTH: usize = 3;
+
+fn size_of_tree(source: &(impl Source + ?Sized), path: &str, depth: usize) -> Option<u64> {
+    let stat = source.stat(path).ok()?;
+    if !stat.is_folder {
+        return Some(stat.len);
+    }
+    let names = source.list(path).ok().filter(|_| depth < TREE_DEPTH)?;
+    // A file that went away between the listing and now takes no space.
+    Some(names.iter().filter_map(|name| size_of_tree(source, &join(path, name), depth + 1)).sum())
 }
 
 pub trait ReadAt: Send + Sync {
@@ -132,6 +154,20 @@ impl Seek for Onward {
         };
         self.offset = offset.ok_or(io::ErrorKind::InvalidInput)?;
         Ok(self.offset)
+    }
+}
+
+impl dyn Source + '_ {
+    /// What `parse` makes of a small file. A fault in its contents gets `code`.
+    pub fn parse<T>(
+        &self,
+        path: &str,
+        limit: u64,
+        code: Code,
+        parse: impl FnOnce(&[u8]) -> Result<T, Defect>,
+    ) -> Result<T, Defect> {
+        let file = self.read_up_to(path, limit).map_err(|error| Defect::from_io(&error))?;
+        parse(&file).map_err(|defect| defect.recoded(code))
     }
 }
 

@@ -7,6 +7,7 @@
 use std::{iter, ops::Range};
 
 use super::Schema;
+use crate::format::heap::{FIRST_MARK, UNUSED_BITS};
 use crate::{
     cluster::ForkFiles,
     datum::{Columns, Storage, Varlena},
@@ -17,12 +18,6 @@ use crate::{
     },
     types::{BlockNumber, INVALID_BLOCK, OffsetNumber, Xid},
 };
-
-/// The bits of `t_infomask2` that are neither flags nor the number of attributes.
-const UNUSED_BITS: u16 = 0x1800;
-
-/// From here up, `t_ctid` marks a speculative insertion or a move to another partition.
-const FIRST_MARK: OffsetNumber = 0xFFFD;
 
 /// Each with its offset, in order.
 pub type Headers = [(usize, TupleHeader)];
@@ -116,9 +111,7 @@ impl<'a> Carver<'a> {
             TupleHeader::read(&mut Reader::new(page.bytes.get(offset..offset + TUPLE_HEADER_LEN)?))
                 .ok()?;
         let (natts, lp) = (usize::from(header.natts()), header.t_ctid.lp);
-        let bitmap_len =
-            if header.t_infomask.contains(Infomask::HEAP_HASNULL) { natts.div_ceil(8) } else { 0 };
-        let is_plausible = usize::from(header.t_hoff) == maxalign(TUPLE_HEADER_LEN + bitmap_len)
+        let is_plausible = usize::from(header.t_hoff) == header.expected_hoff()
             && (1..=self.schema.attributes.len()).contains(&natts)
             && header.t_infomask2.bits() & UNUSED_BITS == 0
             && !header.t_infomask.intersects(

@@ -1,7 +1,7 @@
 //! Accounting for a heap page.
 
 use super::{
-    ChainLengths, Departed, Departure, HotChains, OpenXids, PageUsage, Particulars, RowSet, Table,
+    Departed, Departure, HotChains, PageFates, PageUsage, Particulars, Table,
     space::{Items, PlainTuples},
 };
 use crate::{
@@ -21,11 +21,8 @@ pub struct Heap<'a> {
     statuses: StatusReader<'a>,
     reports_exact_free_space: bool,
     chains: HotChains,
-    chain_lengths: ChainLengths,
-    live_rows: RowSet,
-    departed: Vec<Departed>,
-    uncommitted_rows: u64,
-    open_xids: OpenXids,
+    fates: PageFates,
+    particulars: Particulars,
 }
 
 impl<'a> Heap<'a> {
@@ -36,11 +33,8 @@ impl<'a> Heap<'a> {
                 .dialect
                 .is_some_and(Dialect::reports_exact_free_space),
             chains: HotChains::default(),
-            chain_lengths: ChainLengths::default(),
-            live_rows: RowSet::NONE,
-            departed: Vec::new(),
-            uncommitted_rows: 0,
-            open_xids: OpenXids::default(),
+            fates: PageFates::NONE,
+            particulars: Particulars::default(),
         }
     }
 }
@@ -57,7 +51,7 @@ impl Heap<'_> {
     ) -> Result<bool, Defect> {
         let (usage, state) = (&mut items.usage, pointer.state());
         if state != LpState::Normal {
-            self.live_rows.set(tid.lp, false);
+            self.fates.live.set(tid.lp, false);
             usage.unused_line_pointers += u64::from(state == LpState::Unused);
             usage.redirect_line_pointers += u64::from(state == LpState::Redirect);
             usage.dead_line_pointers += u64::from(state == LpState::Dead);
@@ -73,7 +67,7 @@ impl Heap<'_> {
                 usage.unknown_tuple_len += len;
             }
             state if state.is_dead() => {
-                self.live_rows.set(tid.lp, false);
+                self.fates.live.set(tid.lp, false);
                 usage.dead_tuple_count += 1;
                 usage.space.dead += len;
                 let departure = match state {
@@ -84,7 +78,7 @@ impl Heap<'_> {
                 };
                 let xmax =
                     (state != RowState::Aborted).then(|| heap_updater(&header, &mut self.statuses));
-                self.departed.push(Departed {
+                self.fates.departed.push(Departed {
                     lp: tid.lp,
                     len: pointer.lp_len(),
                     xmax: xmax.flatten(),
@@ -93,10 +87,10 @@ impl Heap<'_> {
             }
             state => {
                 if state != RowState::Live {
-                    self.uncommitted_rows += 1;
+                    self.particulars.uncommitted_rows += 1;
                     let deleter = (state == RowState::Deleting)
                         .then(|| heap_updater(&header, &mut self.statuses));
-                    self.open_xids.add(deleter.flatten().unwrap_or(header.t_xmin));
+                    self.particulars.open_xids.add(deleter.flatten().unwrap_or(header.t_xmin));
                 }
                 usage.tuple_count += 1;
                 usage.space.live += len;
@@ -136,8 +130,7 @@ impl Table for Heap<'_> {
         }
         let (mut items, mut plain) = (Items::default(), PlainTuples::default());
         let mut has_chains = false;
-        self.departed.clear();
-        self.live_rows = RowSet::first(page.line_pointer_count());
+        self.fates.reset(page.line_pointer_count());
         for (lp, pointer) in page.line_pointers() {
             if let Some(t_hoff) = plain_live_tuple(page, pointer) {
                 plain.add(pointer, t_hoff, heap::ITEM_RULES);
@@ -160,28 +153,19 @@ impl Table for Heap<'_> {
         }
         if has_chains {
             self.chains.walk(block, page, &mut self.statuses, |root, versions| {
-                self.chain_lengths.add(versions.len());
+                self.particulars.hot_chains.add(versions.len());
                 // Index entries point at the root, whichever version is live.
-                self.live_rows.set(root, versions.iter().any(|&lp| self.live_rows.contains(lp)));
+                self.fates.live.set(root, versions.iter().any(|&lp| self.fates.live.contains(lp)));
             });
         }
         Some(accounted)
     }
 
-    fn live_rows(&self) -> &RowSet {
-        &self.live_rows
-    }
-
-    fn departed(&self) -> &[Departed] {
-        &self.departed
+    fn fates(&self) -> &PageFates {
+        &self.fates
     }
 
     fn particulars(self: Box<Self>) -> Particulars {
-        Particulars {
-            hot_chains: self.chain_lengths,
-            uncommitted_rows: self.uncommitted_rows,
-            open_xids: self.open_xids,
-            ..Particulars::default()
-        }
+        self.particulars
     }
 }

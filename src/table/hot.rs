@@ -1,5 +1,6 @@
 //! HOT chains: the versions of a row that share one page and one set of index entries.
 
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use crate::{
@@ -79,8 +80,15 @@ impl HotChains {
 }
 
 /// How many chains have each length.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, JsonSchema)]
+#[schemars(with = "Vec<Bucket>")]
 pub struct ChainLengths(Vec<u64>);
+
+#[derive(Serialize, JsonSchema)]
+struct Bucket {
+    length: usize,
+    count: u64,
+}
 
 impl ChainLengths {
     pub fn add(&mut self, length: usize) {
@@ -106,11 +114,6 @@ impl ChainLengths {
 
 impl Serialize for ChainLengths {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Bucket {
-            length: usize,
-            count: u64,
-        }
         serializer.collect_seq(self.iter().map(|(length, count)| Bucket { length, count }))
     }
 }

@@ -18,7 +18,7 @@ pub use hot::{ChainLengths, HotChains};
 pub use row_set::RowSet;
 pub use schema::{Schema, columns_of};
 pub use space::{PageUsage, Space, Usage};
-pub use toast::{CHUNK_LEN, Chunk, Toast};
+pub use toast::{CHUNK_LEN, Chunk, HEAP_CHUNK_HEADER_LEN, Toast, ZHEAP_CHUNK_HEADER_LEN};
 pub use values::{OwnedValues, Value, Values};
 pub use version::{Origin, Version, Wanted};
 pub use zheap::trail::{Beginning, Content, PageTrails, Trail};
@@ -43,14 +43,29 @@ pub trait Table {
         faults: &mut Faults,
     ) -> Option<PageUsage>;
 
-    /// For the page last accounted for.
-    fn live_rows(&self) -> &RowSet;
-
-    /// For the same page, in the order of their line pointers.
-    fn departed(&self) -> &[Departed];
+    /// Of the page last accounted for.
+    fn fates(&self) -> &PageFates;
 
     /// Over the pages accounted for.
     fn particulars(self: Box<Self>) -> Particulars;
+}
+
+/// What has become of the rows of one page.
+pub struct PageFates {
+    pub live: RowSet,
+    /// In the order of their line pointers.
+    pub departed: Vec<Departed>,
+}
+
+impl PageFates {
+    const NONE: Self = Self { live: RowSet::NONE, departed: Vec::new() };
+
+    /// Starts on a page, with all that its line pointers lead to taken for live.
+    #[inline(always)]
+    fn reset(&mut self, line_pointers: usize) {
+        self.live = RowSet::first(line_pointers);
+        self.departed.clear();
+    }
 }
 
 /// A row version that no later snapshot will see.

@@ -14,21 +14,22 @@ use super::{
     carve::{Carver, Found},
     columns_of,
 };
+use crate::format::tuples_in;
+use crate::scratch::{MultiMap, Scratch};
 use crate::{
     cluster::{Block, Engine, Faults, ForkFiles, PageReader, Relation},
     datum::{Attribute, Columns, Encoding, Printer, ToastPointer, Varlena, built_in},
     finding::{Defect, defect},
-    format::{
-        heap,
-        page::{BLOCK_SIZE, Page},
-        zheap,
-    },
-    source::{MultiMap, Scratch},
-    types::{BlockNumber, Fork, OffsetNumber, Oid, Tid},
+    format::page::BLOCK_SIZE,
+    types::{BlockNumber, Fork, Oid, Tid},
 };
 
 /// `TOAST_MAX_CHUNK_SIZE`, which all but a value's last chunk have.
 pub const CHUNK_LEN: usize = 1996;
+
+/// What comes before a chunk's data in its tuple.
+pub const HEAP_CHUNK_HEADER_LEN: u32 = 36;
+pub const ZHEAP_CHUNK_HEADER_LEN: u32 = 20;
 
 pub struct Chunk<'a> {
     pub chunk_id: Oid,
@@ -103,7 +104,7 @@ impl Toast {
         let (mut pages, mut places) = (PageReader::new(&fork, 0..0), Vec::new());
         for block in self.runs_of(&fork, id).unwrap_or_default().into_iter().flatten().take(most) {
             let Block::Sound(page) = pages.peek(block) else { continue };
-            places.extend(items(&page, self.engine).filter_map(|(lp, tuple)| {
+            places.extend(tuples_in(&page).filter_map(|(lp, tuple)| {
                 let chunk = Chunk::read(columns_of(self.engine, tuple).ok()?)?;
                 (chunk.chunk_id == id).then_some((
                     chunk.chunk_seq,
@@ -144,7 +145,7 @@ impl Toast {
                 .for_each(&mut visit)
         };
         if !is_ruined {
-            items(&page, self.engine).for_each(|(_, tuple)| visit_tuple(tuple));
+            tuples_in(&page).for_each(|(_, tuple)| visit_tuple(tuple));
         }
         if self.engine == Engine::Heap && (is_ruined || self.carves) {
             let carver = Carver::new(&self.schema, fork);
@@ -190,18 +191,6 @@ impl Toast {
 
 fn failed(error: &io::Error) -> Defect {
     defect!(ReadFailed, "a file in $TMPDIR failed: {error}")
-}
-
-/// The tuples of a sound data page.
-fn items<'a>(page: &Page<'a>, engine: Engine) -> impl Iterator<Item = (OffsetNumber, &'a [u8])> {
-    let rules = match engine {
-        Engine::Zheap => {
-            zheap::slots_in_special(page.special().len()).map(|_| zheap::tuple::ITEM_RULES)
-        }
-        _ => Some(heap::ITEM_RULES),
-    };
-    page.line_pointers()
-        .filter_map(move |(lp, pointer)| Some((lp, page.normal_item(pointer, rules?)?)))
 }
 
 /// A value that is being put together.

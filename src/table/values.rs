@@ -256,10 +256,12 @@ impl<'a> Values<'a> {
     }
 }
 
-/// A row that outlives its reader. In JSON, `values` has null for each column in `unread`.
-#[derive(Clone, Debug, Default, serde::Serialize)]
+// A row that outlives its reader.
+/// `values` has null for each column in `unread`.
+#[derive(Clone, Debug, Default, serde::Serialize, schemars::JsonSchema)]
 pub struct OwnedValues {
     #[serde(serialize_with = "as_map")]
+    #[schemars(with = "Option<std::collections::BTreeMap<String, Option<String>>>")]
     pub values: Option<Vec<(String, Option<String>)>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unread: Vec<String>,

@@ -2,7 +2,7 @@
 
 use crate::{
     cluster::{RowState, StatusReader, heap_row_state, heap_updater},
-    format::heap::{Infomask, TupleHeader},
+    format::heap::TupleHeader,
     types::{Snapshot, Tid, Xid, named},
 };
 
@@ -40,7 +40,6 @@ impl Version {
         origin: Origin,
         statuses: &mut StatusReader,
     ) -> Self {
-        let has = |flags| header.t_infomask.contains(flags);
         Self {
             ctid,
             state: heap_row_state(header, ctid.unwrap_or(Tid { lp: 0, ..header.t_ctid }), statuses),
@@ -50,7 +49,7 @@ impl Version {
             } else {
                 None
             },
-            is_frozen: has(Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMIN_INVALID),
+            is_frozen: header.is_frozen(),
             origin,
         }
     }

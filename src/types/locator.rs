@@ -1,11 +1,14 @@
 use std::{fmt, str::FromStr};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Oid;
 
 /// `RelFileLocator`: how WAL names a relation's files. The members have pg_walinspect's names.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema,
+)]
 pub struct Locator {
     pub reltablespace: Oid,
     /// Zero for a catalog that all databases share.
@@ -13,7 +16,14 @@ pub struct Locator {
     pub relfilenode: Oid,
 }
 
+/// A database, which is zero for what all share, and a number in it: an OID or a filenode.
+pub type DatabaseKey = (Oid, Oid);
+
 impl Locator {
+    pub fn key(self) -> DatabaseKey {
+        (self.reldatabase, self.relfilenode)
+    }
+
     /// The zheap forks give undo a database of its own, in which each log is a file.
     pub fn is_undo(self) -> bool {
         self.reldatabase == Oid(9)

@@ -1,5 +1,6 @@
 use std::{fmt, str::FromStr};
 
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 /// A position in the write-ahead log.
@@ -44,8 +45,10 @@ impl Serialize for Lsn {
     }
 }
 
+super::schema!(Lsn, { "type": "string", "pattern": "^[0-9A-F]+/[0-9A-F]+$" });
+
 /// From its start up to, but without, its end.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 pub struct LsnRange {
     pub start_lsn: Lsn,
     pub end_lsn: Lsn,

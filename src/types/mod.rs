@@ -13,9 +13,10 @@ mod xid;
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use locator::Locator;
+pub use locator::{DatabaseKey, Locator};
 pub use lsn::{Lsn, LsnRange};
 pub use name::{Identity, Quoted, printable};
 pub use size::{Count, Size, hundredths};
@@ -35,7 +36,18 @@ pub const INVALID_BLOCK: BlockNumber = u32::MAX;
 
 /// An object identifier, or the number in a relation file's name.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    JsonSchema,
+    Deserialize,
 )]
 pub struct Oid(pub u32);
 
@@ -99,27 +111,52 @@ macro_rules! named {
                 serializer.serialize_str(self.name())
             }
         }
+
+        $crate::types::schema!($enum, { "type": "string", "enum": [$($name),+] });
     };
 }
 pub(crate) use named;
 
 /// Puts a value into JSON as the text that it displays.
 macro_rules! serialize_as_text {
-    ($type:ty) => {
+    ($type:ty $(, $pattern:literal)?) => {
         impl serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.collect_str(self)
             }
         }
+
+        $crate::types::schema!($type, { "type": "string" $(, "pattern": $pattern)? });
     };
 }
 pub(crate) use serialize_as_text;
+
+/// Gives the JSON Schema of a type whose `Serialize` is not derived.
+macro_rules! schema {
+    ($type:ty, $schema:tt) => {
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                std::any::type_name::<Self>().into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!($schema)
+            }
+        }
+    };
+}
+pub(crate) use schema;
+
+/// A name from `named!`, for people.
+pub fn in_words(name: impl fmt::Display) -> String {
+    name.to_string().replace('_', " ")
+}
 
 /// Declares a struct of counters that can be added up.
 macro_rules! counters {
     ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)+ }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
         pub struct $name {
             $($(#[$field_doc])* pub $field: $type,)+
         }

@@ -1,11 +1,12 @@
 use std::{borrow::Cow, fmt};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Oid;
 
 /// Which relation a record is about. Any part may be unknown.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Identity {
     /// `None` also for a catalog that all databases share.
     pub database: Option<String>,

@@ -27,4 +27,4 @@ impl FromStr for Tid {
     }
 }
 
-super::serialize_as_text!(Tid);
+super::serialize_as_text!(Tid, r"^\(\d+,\d+\)$");

@@ -11,6 +11,8 @@ use super::Count;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Time(Timestamp);
 
+super::schema!(Time, { "type": "string", "format": "date-time" });
+
 impl Time {
     pub fn now() -> Self {
         Self(Timestamp::now())
@@ -72,6 +74,8 @@ impl Serialize for TimestampTz {
         self.time().serialize(serializer)
     }
 }
+
+super::schema!(TimestampTz, { "type": ["string", "null"], "format": "date-time" });
 
 /// UTC, unless it has an offset.
 impl FromStr for TimestampTz {

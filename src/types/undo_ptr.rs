@@ -45,4 +45,4 @@ impl FromStr for UndoPtr {
     }
 }
 
-super::serialize_as_text!(UndoPtr);
+super::serialize_as_text!(UndoPtr, "^[0-9A-F]{16}$");

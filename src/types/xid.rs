@@ -1,9 +1,10 @@
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A transaction id. It wraps around, so it has no `Ord`: use [`Xid::precedes`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, JsonSchema, Deserialize)]
 pub struct Xid(pub u32);
 
 impl Xid {
@@ -44,7 +45,7 @@ impl fmt::Display for Xid {
 }
 
 /// A transaction id with the number of wraparounds before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 pub struct FullXid(pub u64);
 
 impl FullXid {
@@ -64,7 +65,7 @@ impl fmt::Display for FullXid {
 }
 
 /// The id of a set of transactions that hold one row together.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct MultiXactId(pub u32);
 
 impl MultiXactId {

@@ -1,15 +1,17 @@
 //! What every command promises: colour, pipes, completions, and leaving the files alone.
 
 use std::{
+    collections::BTreeMap,
     fs,
     io::Read,
     path::Path,
     process::{Command, Stdio},
+    time::{Duration, Instant},
 };
 
 use crate::{
     fixture::{self, Fixture},
-    run::{Outcome, command, pgstrata},
+    run::{Outcome, command, json_on, pgstrata},
     support::server::stdout_of,
 };
 
@@ -79,6 +81,52 @@ fn the_completions_are_current() {
             == project_file(&format!("completions/{file}"));
         assert!(is_current, "run: cargo run -- completions {shell} > completions/{file}");
     }
+}
+
+#[test]
+fn the_man_pages_and_the_schemas_are_current() {
+    let files = |folder: &Path| -> BTreeMap<_, _> {
+        let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
+        entries.map(|entry| (entry.file_name(), fs::read(entry.path()).unwrap())).collect()
+    };
+    for (command, kept) in [("man", "man"), ("schemas", "formats/schemas")] {
+        let fresh = tempfile::tempdir().unwrap();
+        pgstrata([command.as_ref(), fresh.path().as_os_str()]).ok();
+        let is_current =
+            files(fresh.path()) == files(&Path::new(env!("CARGO_MANIFEST_DIR")).join(kept));
+        assert!(is_current, "run: rm -r {kept}; cargo run -- {command} {kept}");
+    }
+}
+
+#[test]
+fn every_help_has_an_example() {
+    let pages = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("man")).unwrap();
+    let mut checked = 0;
+    for page in pages.map(|page| page.unwrap().path()) {
+        let command = page.file_stem().unwrap().to_str().unwrap().split('-').skip(1);
+        let help = pgstrata(command.chain(["--help"])).ok().stdout;
+        let examples = help.split_once("\nExample").map(|(_, examples)| examples);
+        assert!(examples.is_some_and(|examples| examples.contains("  pgstrata ")), "{help}");
+        checked += 1;
+    }
+    assert!(checked > 0);
+}
+
+/// A lower bound on the time, which no slow machine can break.
+#[test]
+fn no_more_is_read_than_the_rate_allows() {
+    let fixture = Fixture::unpack("shop");
+    let (table, archive) = (fixture.file_of("orders"), fixture::archive("shop"));
+    for (pgdata, read) in [(&fixture.pgdata(), &table), (&archive, &archive)] {
+        let report = |options: &[&str]| {
+            json_on(pgdata, &[&["bloat", "orders", "--quick"], options].concat()).ok().stdout
+        };
+        let (twice_a_second, start) = (2 * read.metadata().unwrap().len(), Instant::now());
+        let capped = report(&["--max-rate", &twice_a_second.to_string()]);
+        assert!(start.elapsed() > Duration::from_millis(450), "{pgdata:?}");
+        assert_eq!(capped, report(&[]));
+    }
+    fixture.text(&["info", "--max-rate", "50"]).exits(2).says("such as 50MB");
 }
 
 /// Each `console` block of the manual starts with a command, and shows the start of its output.

@@ -72,11 +72,15 @@ fn a_run_that_is_interrupted_in_a_large_transaction_still_drops_its_database() {
 #[ignore = "needs a zheap server: set PGSTRATA_ZHEAP_BINDIR and use tests/run"]
 fn a_zheap_table_and_its_undo_are_read_and_watched_through_the_server() {
     let server = Server::started(&zheap(), true);
-    let _sessions = Sessions::run(
+    Sessions::run(
         &server,
         "CREATE EXTENSION pageinspect;
-         CREATE TABLE t USING zheap AS SELECT generate_series(1, 50000) AS id, 0 AS n;
-         -- session snapshot
+         CREATE TABLE t USING zheap AS SELECT generate_series(1, 50000) AS id, 0 AS n;",
+    );
+    server.wait_for_undo_to_be_discarded();
+    let _sessions = Sessions::run(
+        &server,
+        "-- session snapshot
          BEGIN ISOLATION LEVEL REPEATABLE READ;
          SELECT 1;
          -- session writer

@@ -392,6 +392,7 @@ fn little_memory_changes_nothing_until_the_links_do_not_fit() {
         json!([with("1")["leaf_pages"], with("1")["rebuild_len"], with("1")["exact"]]),
         json!([with("1GB")["leaf_pages"], null, false])
     );
+    assert_eq!(with("1")["caveats"], json!(["following its links needs more than --memory"]));
 
     let mut no_room = command();
     no_room

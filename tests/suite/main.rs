@@ -24,6 +24,7 @@ mod naming;
 mod refusals;
 mod reports;
 mod rows;
+mod schemas;
 mod server;
 mod snapshots;
 mod undo;

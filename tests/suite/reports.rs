@@ -100,3 +100,16 @@ fn the_page_stands_alone_and_has_no_row() {
     save(fixture.pgdata().join("ticket.html")).exits(2).says("which pgstrata only reads");
     save(fixture.scratch("no/such/folder.html")).exits(2).says("cannot be written");
 }
+
+#[test]
+fn the_pages_headline_covers_the_tables_that_it_leaves_out() {
+    let fixture = Fixture::unpack("shop");
+    let [one, all] = ["1", "0"].map(|limit| {
+        let path = fixture.scratch(&format!("{limit}.html"));
+        fixture.text(&["bloat", "--limit", limit, "--html", path.to_str().unwrap()]).ok();
+        fs::read_to_string(path).unwrap()
+    });
+    let headline = |page: &str| page.split("h1>").nth(1).unwrap().to_owned();
+    assert!(one.len() < all.len() && headline(&all).contains("is wasted"));
+    assert_eq!(headline(&one), headline(&all));
+}

@@ -10,7 +10,10 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use crate::support::server::Server;
+use crate::{schemas, support::server::Server};
+
+/// Of the records that a test asks for at once.
+const MOST_VALIDATED: usize = 10;
 
 /// The binary, run from the top of the repository with no environment to sway it.
 pub fn command() -> Command {
@@ -133,9 +136,11 @@ impl Outcome {
 
     pub fn records(&self, of_type: &str) -> Vec<Value> {
         let records = self.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        records
+        let records: Vec<_> = records
             .filter(|record| record["type"].as_str().expect("every record has a type") == of_type)
-            .collect()
+            .collect();
+        records.iter().step_by(records.len() / MOST_VALIDATED + 1).for_each(schemas::validate);
+        records
     }
 
     /// The only record of a type.

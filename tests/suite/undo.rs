@@ -197,6 +197,9 @@ fn filters_choose_from_the_whole() {
     };
     check(&["--log", "1"], &|record| record["log_number"] == 1);
     check(&["--xid", &xid], &|record| record["xid"] == all[40]["xid"]);
+    check(&["--xid", &format!("{xid},{}", all[0]["xid"])], &|record| {
+        [&all[40]["xid"], &all[0]["xid"]].contains(&&record["xid"])
+    });
     check(&["--pointer", undoptr], &|record| record["undoptr"] == undoptr);
     check(&["--relation", "parted"], &|record| text(&record["name"]).starts_with("parted_"));
     check(&["--relation", "moved", "-b", "2-3"], &|record| {

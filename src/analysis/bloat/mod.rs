@@ -96,7 +96,7 @@ pub fn measure_these(
 
 #[cfg(test)]
 mod tests {
-    use std::{fs::File, path::PathBuf, sync::Arc};
+    use std::{fs::File, path::PathBuf};
 
     use super::*;
     use crate::{
@@ -121,17 +121,8 @@ mod tests {
         let fixture =
             File::open(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/heap-17.tar.zst")).unwrap();
         tar::Archive::new(zstd::Decoder::new(fixture).unwrap()).unpack(&folder).unwrap();
-        let input = Input {
-            pgdata: Some(folder.path().join("heap-17/pgdata")),
-            default_pgdata: None,
-            server: None,
-            dbname: None,
-            tablespaces: Vec::new(),
-            unfinished: None,
-            reads_commits: false,
-            journal: Arc::default(),
-            progress: &(),
-        };
+        let input =
+            Input { pgdata: Some(folder.path().join("heap-17/pgdata")), ..Input::default() };
         let selection = input.select(&["vacuumed".into()]).unwrap();
         let truncate = Truncate(selection.relations[0].relation.describe_path().into(), 2 * 8192);
 

@@ -1,5 +1,6 @@
 //! What each remedy would leave of a table: once nothing holds the horizon, and as things stand.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Entry, Node, TableRecord};
@@ -50,7 +51,7 @@ pub struct Evidence {
     pub uncommitted_rows: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub struct Remedies {
     /// The dead rows that VACUUM removes, with their padding.
     pub vacuum_freed_len: Option<u64>,
@@ -59,7 +60,7 @@ pub struct Remedies {
     pub rebuild_len: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct Now {
     pub horizon: Option<Xid>,
     pub pinned_len: u64,
@@ -68,7 +69,7 @@ pub struct Now {
 }
 
 /// All null in a quick report.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Prediction {
     #[serde(flatten)]
     pub released: Remedies,
@@ -177,7 +178,7 @@ fn blocks_after_vacuum(job: &Job, forecast: &Forecast, pinned: Layer) -> BlockNu
     let (table, blocks) = (job.relation, job.main.as_ref().map_or(0, |main| main.block_count()));
     // With dead rows on under 2% of the pages, it leaves their line pointers for the next time.
     let bypasses_indexes = table.context.dialect.is_some_and(Dialect::vacuum_may_bypass_indexes)
-        && table.children.iter().any(|child| child.kind == Some(Kind::Index))
+        && table.has_index()
         && forecast.dead.pages < u64::from(blocks / 50);
     let dead_end = if bypasses_indexes { forecast.dead.end } else { pinned.end };
     let mut vm = MapCursor::new(job.vm.as_ref());

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -52,7 +53,7 @@ impl Figures {
 }
 
 /// The sums over a partitioned table's partitions, which have records of their own.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct PartitionedRecord {
     #[serde(flatten)]
     pub description: Description,
@@ -94,6 +95,11 @@ impl Entry {
             Self::Index(record) => record.space,
             Self::Partitioned(record) => Some(record.figures.space),
         }
+    }
+
+    /// `None` when no page could be read.
+    pub fn read_space(&self) -> Option<Space> {
+        self.wasted_len().and(self.space())
     }
 
     pub fn figures(&self) -> Figures {

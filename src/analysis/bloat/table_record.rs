@@ -1,5 +1,6 @@
 //! What `bloat` says of one table.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -17,7 +18,7 @@ use crate::{
 };
 
 /// The columns of `pgstattuple` come first. Any figure is `None` when no page could be read.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct TableRecord {
     #[serde(flatten)]
     pub description: Description,
@@ -54,7 +55,7 @@ pub struct TableRecord {
     pub map: Option<HeatMap>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Fragmentation {
     /// The gaps in the middle of pages that are in use. With the next two, it makes `space.free`.
     pub free_contiguous: u64,

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::format::page::reserved_by;
 use crate::{
     analysis::{
         forecast::{Forecast, Forecaster, Outlook},
@@ -104,7 +105,7 @@ impl Fold for TableScan<'_> {
         let mut pages = PageReader::new(self.main, blocks.clone());
         let (mut fsm, mut vm) =
             (MapCursor::new(self.job.fsm.as_ref()), MapCursor::new(self.job.vm.as_ref()));
-        let reserve = BLOCK_SIZE as u64 * u64::from(100 - relation.fillfactor.unwrap_or(100)) / 100;
+        let reserve = reserved_by(relation.fillfactor) as u64;
         let mut tally = Tally {
             heat: self.with_map.then(|| HeatMap::for_blocks(self.main.block_count())),
             ..Tally::default()
@@ -115,7 +116,7 @@ impl Fold for TableScan<'_> {
         for block in blocks.clone() {
             let read = pages.read(block, faults);
             let (accounted, rows) = match read {
-                Block::Sound(page) => (table.account(block, &page, faults), table.live_rows()),
+                Block::Sound(page) => (table.account(block, &page, faults), &table.fates().live),
                 // Zeros in the file, but most likely rows in the server's memory.
                 Block::New(_) if relation.staleness().is_some() => {
                     tally.pages.new += 1;
@@ -134,7 +135,7 @@ impl Fold for TableScan<'_> {
             match (&mut forecaster, read, &accounted) {
                 (None, ..) => {}
                 (Some(forecaster), Block::Sound(page), Some(usage)) => {
-                    forecaster.add(block, &page, usage, table.departed())
+                    forecaster.add(block, &page, usage, &table.fates().departed)
                 }
                 (Some(forecaster), _, Some(usage)) if usage.is_empty => forecaster.add_empty(block),
                 (Some(forecaster), ..) => forecaster.add_unknown(block),

@@ -5,6 +5,7 @@ use std::{
     sync::Mutex,
 };
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -51,7 +52,7 @@ named!(Aspect {
     TableAgainstIndex => "table_against_index",
 });
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Omission {
     pub check: Aspect,
     pub reason: &'static str,
@@ -59,7 +60,7 @@ pub struct Omission {
     pub relations: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Summary {
     pub relations_checked: u64,
     pub blocks_checked: u64,

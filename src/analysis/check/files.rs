@@ -1,12 +1,12 @@
-//! The files beside the relations, and what it means when a relation's are missing or short.
+//! The files beside the relations.
 
 use std::collections::HashMap;
 
 use super::{Aspect, Run, frames::FrameScan};
 use crate::{
-    analysis::{inventory::StraySearch, plan::Job, scan, undo},
+    analysis::{inventory::StraySearch, scan, undo},
     cluster::{Activity, Cluster, ForkFiles, Holders, Relation, wal::Changes},
-    finding::{Code, Defect, Finding, Severity, defect},
+    finding::{Defect, Finding, defect},
     format::{origins, page::BLOCK_SIZE, slru},
     source::join,
     types::{Fork, MultiXactId, Xid},
@@ -85,7 +85,7 @@ impl Run<'_> {
             }
             // Both logs have at least this many ids to a page.
             let ids = (0..next.wrapping_sub(oldest))
-                .step_by(BLOCK_SIZE / 4)
+                .step_by(slru::OFFSETS_PER_PAGE as usize)
                 .map(|n| oldest.wrapping_add(n));
             let last = (next != oldest).then(|| next.wrapping_sub(1));
             let mut needed = HashMap::new();
@@ -135,53 +135,6 @@ impl Run<'_> {
             None => self.coverage.did(Aspect::Wal),
         }
     }
-
-    /// Where the cluster was not shut down, these are only warnings until the WAL has been asked.
-    pub(super) fn weigh_file_findings(&self, jobs: &[&Job]) {
-        let journal = &self.input.journal;
-        let mut findings = journal.take_findings();
-        let is_open = |finding: &mut Finding| {
-            matches!(finding.code, Code::FileMissing | Code::SegmentShort | Code::PartialBlock)
-                && finding.severity == Severity::Warning
-                && finding.relation.oid.is_some()
-        };
-        let open: Vec<_> = findings.extract_if(.., is_open).collect();
-        journal.report_all(findings);
-        if open.is_empty() {
-            return;
-        }
-        let relations: HashMap<_, _> =
-            jobs.iter().map(|job| (job.relation.label(), job.relation)).collect();
-        self.flux.with_wal(|wal| {
-            for mut finding in open {
-                let relation = finding.relation.qualified().and_then(|label| relations.get(&label));
-                if let Some(relation) = relation {
-                    if is_in_flux(relation, &finding, wal) {
-                        let reason = "its files were being made, extended or dropped";
-                        self.coverage.omit(Aspect::Files, Some(relation), reason);
-                        continue;
-                    }
-                    // A crash can cut an extension short, and the server ignores the remains.
-                    if finding.code != Code::PartialBlock && wal.is_some_and(Changes::is_complete) {
-                        finding.severity = Severity::Error;
-                    }
-                }
-                journal.report(finding);
-            }
-        });
-    }
-}
-
-fn is_in_flux(relation: &Relation, finding: &Finding, wal: Option<&Changes>) -> bool {
-    // A checkpoint may have recycled the WAL that tells of a drop.
-    let is_unfollowed = relation.context.is_in_use
-        && (finding.code == Code::PartialBlock || !wal.is_some_and(Changes::is_complete));
-    relation.staleness().is_some()
-        || is_unfollowed
-        || wal.is_some_and(|wal| match finding.block {
-            Some(block) => wal.has_changed(relation, Fork::Main, block),
-            None => wal.has_replaced(relation),
-        })
 }
 
 fn all_forks(relation: &Relation) -> impl Iterator<Item = ForkFiles<'_>> {

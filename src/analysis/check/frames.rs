@@ -1,4 +1,4 @@
-//! The check of a fork that looks at no items, and the one check of items that all pages share.
+//! The check of a fork that looks at no items.
 
 use std::ops::Range;
 
@@ -11,10 +11,7 @@ use crate::{
     cluster::{Block, Engine, Faults, ForkFiles, PageReader},
     decode::Silent,
     finding::defect,
-    format::{
-        index::other,
-        page::{BLOCK_SIZE, ItemRules, LinePointer, Page},
-    },
+    format::index::other,
     types::BlockNumber,
 };
 
@@ -51,87 +48,5 @@ impl Fold for FrameScan<'_> {
 
     fn merge(earlier: &mut Outcome, later: Outcome) {
         earlier.merge(later);
-    }
-}
-
-/// Reports two items that share a byte, and says whether there are none. Those that are out of
-/// place are for the caller to report.
-#[inline(always)]
-pub fn check_overlaps(
-    page: &Page,
-    rules: ItemRules,
-    has_item: impl Fn(LinePointer) -> bool,
-    inquiry: &mut Inquiry,
-) -> bool {
-    let items = || page.line_pointers().filter(|&(_, pointer)| has_item(pointer));
-    // Items are laid from the end of the page down, and mostly stay so.
-    let below = |floor, (_, pointer): (_, LinePointer)| {
-        Some(pointer.range()).filter(|range| range.end <= floor).map(|range| range.start)
-    };
-    if items().try_fold(usize::MAX, below).is_some() {
-        return true;
-    }
-    let placed = || items().filter(|&(_, pointer)| page.item_in_place(pointer, rules).is_some());
-    if are_apart(placed().map(|(_, pointer)| pointer.range()), rules.alignment) {
-        return true;
-    }
-    let mut sorted: Vec<_> = placed().collect();
-    sorted.sort_by_key(|&(_, pointer)| pointer.lp_off());
-    let overlap =
-        sorted.array_windows().find(|[(_, low), (_, high)]| low.range().end > high.range().start);
-    let Some(&[(lp, low), (other, high)]) = overlap else { return true };
-    let (start, end, next) = (low.lp_off(), low.range().end, high.lp_off());
-    let defect =
-        defect!(ItemsOverlap, "it lies from {start} to {end}, and lp {other} starts at {next}");
-    inquiry.item(lp, None, defect);
-    false
-}
-
-/// Without sorting. Each range flips a bit at either end, so the bits that are left enclose what is
-/// covered an odd number of times. That is the sum of the ranges only if nothing is covered twice.
-#[inline(always)]
-fn are_apart(ranges: impl Iterator<Item = Range<usize>>, alignment: usize) -> bool {
-    let (mut edges, mut sum) = ([0_u64; BLOCK_SIZE / 64 + 1], 0);
-    for range in ranges {
-        let (start, end) = (range.start / alignment, range.end.div_ceil(alignment));
-        edges[start / 64] ^= 1 << (start % 64);
-        edges[end / 64] ^= 1 << (end % 64);
-        sum += end - start;
-    }
-    let mut covered = 0;
-    for (nth, mut word) in edges.into_iter().enumerate().take(BLOCK_SIZE / alignment / 64 + 1) {
-        while word != 0 {
-            // After the last edge, this is each end less its start.
-            covered = nth * 64 + word.trailing_zeros() as usize - covered;
-            word &= word - 1;
-        }
-    }
-    covered == sum
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_shortcut_sees_exactly_the_overlaps() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let mut verdicts = [0; 2];
-        for alignment in [1, 2, 8].repeat(5000) {
-            let range = |_| {
-                let start = random.usize(BLOCK_SIZE - 160..BLOCK_SIZE) / alignment * alignment;
-                start..BLOCK_SIZE.min(start + random.usize(1..30))
-            };
-            let mut ranges: Vec<_> = (0..4).map(range).collect();
-            let verdict = are_apart(ranges.iter().cloned(), alignment);
-            ranges.sort_by_key(|range| range.start);
-            assert_eq!(
-                verdict,
-                ranges.is_sorted_by(|low, high| low.end <= high.start),
-                "{ranges:?}"
-            );
-            verdicts[usize::from(verdict)] += 1;
-        }
-        assert!(verdicts.iter().all(|&count| count > 1000), "{verdicts:?}");
     }
 }

@@ -124,9 +124,7 @@ impl<'a> Inquiry<'a> {
                 return Block::Unreadable;
             }
         };
-        // A write is never torn inside the header.
-        self.is_recent =
-            context.is_ahead_of_checkpoint(&page) && page.header.verify(BLOCK_SIZE).is_ok();
+        self.is_recent = is_recent(self.fork, &page);
         self.outcome.recent += u64::from(self.is_recent);
         match verdict {
             Ok(_) if page.header.pd_upper == 0 => return Block::New(page),
@@ -281,14 +279,16 @@ impl<'a> Inquiry<'a> {
     }
 }
 
+/// A write is never torn inside the header.
+#[inline]
+fn is_recent(fork: &ForkFiles, page: &Page) -> bool {
+    fork.relation.context.is_ahead_of_checkpoint(page) && page.header.verify(BLOCK_SIZE).is_ok()
+}
+
 fn is_recent_now(fork: &ForkFiles, block: BlockNumber) -> bool {
     // Going back in a compressed archive means starting again.
     let mut pages = PageReader::new(fork, 0..0);
-    !fork.is_streamed()
-        && pages.peek(block).page().is_some_and(|page| {
-            fork.relation.context.is_ahead_of_checkpoint(&page)
-                && page.header.verify(BLOCK_SIZE).is_ok()
-        })
+    !fork.is_streamed() && pages.peek(block).page().is_some_and(|page| is_recent(fork, &page))
 }
 
 pub fn is_logged((fork, block): Witness, wal: Option<&Changes>) -> bool {

@@ -1,5 +1,6 @@
 //! Whether anything is damaged: the answers of `check`.
 
+mod absences;
 mod coverage;
 mod files;
 mod flux;
@@ -7,6 +8,7 @@ mod frames;
 mod index;
 mod inquiry;
 mod links;
+mod overlaps;
 mod passes;
 mod table;
 mod values;

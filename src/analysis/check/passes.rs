@@ -69,6 +69,9 @@ impl<'a> Run<'a> {
         ForkFiles::prefetch(
             present.iter().filter(is_read_apart).filter_map(|job| job.main.as_ref()),
         );
+        let zheap =
+            present.iter().filter(is_read_apart).find(|job| job.engine == Some(Engine::Zheap));
+        zheap.and_then(|job| job.relation.context.undo()).inspect(|undo| undo.prefetch());
         let (deep, shallow): (Vec<_>, Vec<_>) =
             present.iter().copied().partition(|job| self.looks_inside(job));
         let catalogs = Catalogs {
@@ -212,12 +215,7 @@ impl<'a> Run<'a> {
             .collect();
         let table_scan = |(unit, indexes): (&&Unit<'a>, _)| {
             let table = unit.table?;
-            let toasted = match table
-                .relation
-                .children
-                .iter()
-                .find(|child| child.kind == Some(Kind::Toast))
-            {
+            let toasted = match table.relation.toast() {
                 Some(toast) => {
                     Toasted::In(toast, toast_of(table).and_then(|job| chunks.get(&job.id())))
                 }

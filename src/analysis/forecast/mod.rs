@@ -90,8 +90,7 @@ impl<'a> Forecaster<'a> {
             _ => heap::ITEM_RULES.alignment,
         };
         for row in departed {
-            let slack = alignment as u64 - 1;
-            self.dead.add(row, (u64::from(row.len) + slack) & !slack, block, marks);
+            self.dead.add(row, u64::from(row.len).next_multiple_of(alignment as u64), block, marks);
         }
         if usage.dead_tuple_count + usage.dead_line_pointers > 0 {
             (self.dead.pages, self.dead.end) = (self.dead.pages + 1, block + 1);

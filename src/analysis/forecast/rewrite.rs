@@ -5,19 +5,16 @@ use super::{
     shape::{Shape, best_order},
     toaster::{self, Toaster},
 };
+use crate::format::page::reserved_by;
 use crate::{
-    cluster::{Column, Engine, Kind, Relation},
+    cluster::{Column, Engine, Relation},
     datum::{Storage, Varlena},
     format::page::BLOCK_SIZE,
-    table::{CHUNK_LEN, columns_of},
+    table::{CHUNK_LEN, HEAP_CHUNK_HEADER_LEN, ZHEAP_CHUNK_HEADER_LEN, columns_of},
 };
 
 /// The fork's default.
 const USUAL_SLOTS: usize = 4;
-
-/// What comes before a chunk's data in its tuple.
-const HEAP_CHUNK_HEADER_LEN: u32 = 36;
-const ZHEAP_CHUNK_HEADER_LEN: u32 = 20;
 
 /// What holds for all of a table's rows.
 pub struct Plan<'a> {
@@ -35,7 +32,7 @@ pub struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(table: &Relation, engine: Engine, columns: Option<&'a [Column]>) -> Self {
-        let reserve = BLOCK_SIZE * usize::from(100 - table.fillfactor.unwrap_or(100)) / 100;
+        let reserve = reserved_by(table.fillfactor);
         let slots = table.context.zheap_slots.unwrap_or(USUAL_SLOTS);
         let rules = |reserve| match engine {
             Engine::Zheap => PageRules::zheap(reserve, slots),
@@ -49,7 +46,7 @@ impl<'a> Plan<'a> {
                 columns,
                 engine,
                 target: table.options.toast_tuple_target.map_or(toaster::THRESHOLD, u64::from),
-                has_toast_table: table.children.iter().any(|child| child.kind == Some(Kind::Toast)),
+                has_toast_table: table.toast().is_some(),
             }),
             order: best_order(all),
             compressed_defaults: all.iter().map(compressed).collect(),

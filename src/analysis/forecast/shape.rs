@@ -2,15 +2,12 @@
 
 use crate::{
     cluster::{Column, Engine, Strategy},
-    datum::{Columns, Storage, Varlena},
+    datum::{Columns, MOST_SHORT_LEN, Storage, VARLENA_HEADER_LEN, Varlena},
     finding::Defect,
     format::{heap::TUPLE_HEADER_LEN, page::maxalign, zheap},
 };
 
-pub const LONG_HEADER_LEN: u32 = 4;
-
-/// The most that a one-byte header can count, itself included.
-const MOST_SHORT_LEN: u32 = 127;
+pub const LONG_HEADER_LEN: u32 = VARLENA_HEADER_LEN as u32;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Form {

@@ -2,6 +2,7 @@
 
 use super::shape::{Cell, Form, LONG_HEADER_LEN, Shape};
 use crate::cluster::{Column, Engine, Strategy};
+use crate::datum::TOAST_POINTER_LEN;
 
 /// `TOAST_TUPLE_THRESHOLD`, which is also the target unless the table has its own.
 pub const THRESHOLD: u64 = 2032;
@@ -9,7 +10,7 @@ pub const THRESHOLD: u64 = 2032;
 /// For columns that are to stay in the row if they can.
 const MAIN_TARGET: u64 = 8160;
 
-const POINTER: Cell = Cell { len: 18, slack: 0, form: Form::Rigid };
+const POINTER: Cell = Cell { len: TOAST_POINTER_LEN as u32, slack: 0, form: Form::Rigid };
 
 /// No shorter value is worth moving, and pglz refuses one that is not longer than the second.
 const LEAST_LEN: u32 = 25;

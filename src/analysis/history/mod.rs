@@ -5,29 +5,26 @@ mod zheap;
 
 use std::{
     collections::{HashMap, HashSet},
-    convert::Infallible,
     ops::ControlFlow,
     path::PathBuf,
 };
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::rows::value_finding;
 use crate::{
     cluster::{
-        Engine, Error, Faults, ForkFiles, Input, Relation, RowState, Selection, XidStatus,
-        wal::{Coverage, Request, Wal},
+        Engine, Error, Faults, ForkFiles, Input, Relation, Selection, XidStatus,
+        wal::{self, Request},
     },
-    format::wal::{
-        data::transaction::{Ending, end_time},
-        record::Record,
-    },
+    format::wal::data::transaction::{Ending, end_time},
     source::Segment,
-    table::{Origin, OwnedValues, Schema, Values, Version, columns_of},
+    table::{OwnedValues, Schema, Values, columns_of},
     types::{Fork, Identity, Tid, TimestampTz, Xid, named},
 };
 
-/// No more are followed each way.
+/// No more are followed, both ways together.
 const MOST_VERSIONS: usize = 100_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,7 +78,7 @@ struct Event {
     moved_to: Option<Tid>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Entry {
     #[serde(flatten)]
     pub relation: Identity,
@@ -97,7 +94,7 @@ pub struct Entry {
     pub changed: Option<Vec<String>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct History {
     #[serde(flatten)]
     pub relation: Identity,
@@ -128,24 +125,24 @@ pub fn follow(
         _ => heap::follow(&fork, ctid, &mut faults),
     };
     let (mut values, mut before) = (Values::new(schema), None::<OwnedValues>);
-    let entry = |Event { ctid, xid, state, change, tuple, moved_to }| {
+    let last_committed =
+        events.iter().rposition(|event| event.state == XidStatus::Committed).unwrap_or(0);
+    let entry = |(nth_event, Event { ctid, xid, state, change, tuple, moved_to })| {
         let mut own = OwnedValues::default();
         match tuple.as_ref().map(|bytes| columns_of(engine, bytes)) {
             Some(Ok(columns)) => {
                 values.read(columns, &mut || true);
                 own = (&values).into();
-                let version = Version {
-                    ctid: Some(ctid),
-                    state: RowState::Updated,
-                    xmin: xid,
-                    xmax: None,
-                    is_frozen: false,
-                    origin: Origin::Page,
-                };
+                let is_dead = state == XidStatus::Aborted || nth_event < last_committed;
                 for (nth, defect) in std::mem::take(&mut values.defects) {
-                    faults
-                        .findings
-                        .push(value_finding(defect, nth, &version, ctid.block, &values, &faults));
+                    faults.findings.push(value_finding(
+                        defect,
+                        nth,
+                        (Some(ctid), is_dead),
+                        ctid.block,
+                        &values,
+                        &faults,
+                    ));
                 }
             }
             Some(Err(defect)) => faults.report(ctid.block, Some(ctid.lp), defect),
@@ -170,7 +167,7 @@ pub fn follow(
             changed,
         }
     };
-    let entries = events.into_iter().map(entry).collect();
+    let entries = events.into_iter().enumerate().map(entry).collect();
     faults.submit();
     Ok(History { relation: relation.identity.clone(), ctid, starts, ends, entries })
 }
@@ -194,32 +191,13 @@ impl History {
         let Some(cluster) = selection.cluster.as_ref().filter(|_| !times.is_empty()) else {
             return Ok(());
         };
-        let wal = match Wal::of_cluster(
-            cluster,
-            input,
-            Request { paths: paths.into(), with_recycled: true, ..Request::default() },
-        ) {
-            Err(Error::NoWal { .. } | Error::NeedsFiles(_)) if paths.is_empty() => return Ok(()),
-            wal => wal?,
-        };
+        let request = Request { paths: paths.into(), with_recycled: true, ..Request::default() };
         let wanted: HashSet<_> = times.keys().copied().collect();
-        let xids = |record: &Record| {
-            Ending::of(record)
-                .into_iter()
-                .flat_map(|ending| ending.subxacts.into_iter().chain([ending.xid]))
-        };
-        input.progress.begin("Looking for commits", wal.len_within(wal.extent()));
-        let is_wanted = |record: &Record| xids(record).any(|xid| wanted.contains(&xid));
-        let ControlFlow::Continue(()) = wal.each_in_order::<Infallible>(
-            wal.extent(),
-            &mut Coverage::default(),
-            input.progress,
-            is_wanted,
-            |record| {
-                times.extend(xids(record).map(|xid| (xid, end_time(record))));
-                ControlFlow::Continue(())
-            },
-        );
+        let is_wanted = |ending: &Ending| ending.xids().any(|xid| wanted.contains(&xid));
+        wal::visit_endings(cluster, input, request, is_wanted, |ending, record| {
+            times.extend(ending.xids().map(|xid| (xid, end_time(record))));
+            ControlFlow::Continue(())
+        })?;
         self.entries
             .iter_mut()
             .filter(undated)

@@ -79,7 +79,7 @@ impl Walker<'_, '_> {
             });
         }
         let page = match self.pages.read(ctid.block, self.faults) {
-            Block::Sound(page) if zheap::slots_in_special(page.special().len()).is_some() => page,
+            Block::Sound(page) if zheap::slots_of(&page).is_some() => page,
             Block::Sound(_) | Block::New(_) => return Err(End::Empty),
             Block::Damaged(_) | Block::Unreadable => return Err(End::Unreadable),
         };

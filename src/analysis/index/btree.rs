@@ -1,5 +1,6 @@
 //! A btree's pages: the columns of `pgstatindex`, and its shape by level.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -227,7 +228,7 @@ fn check_downlinks(
 }
 
 /// The columns of `pgstatindex` come first. The three from the metapage are `None` if it is lost.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct BtreeFigures {
     pub version: Option<u32>,
     pub tree_level: Option<u32>,

@@ -11,8 +11,8 @@ use super::{
     live_rows::Cursor,
     page_scan::PageScan,
 };
+use crate::pipeline;
 use crate::{
-    analysis::scan,
     cluster::{Block, Column, Faults, ForkFiles, PageReader},
     datum::Columns,
     decode::{Leaf, Silent},
@@ -302,7 +302,7 @@ pub fn read(
     let mut last: Option<OwnedKey> = None;
     let rows = || depth.table.as_ref().map(|table| table.rows.cursor(table.store, &RowSet::ANY));
     let produce = |leaves| Piece::read(scan.fork, leaves, shape, rows());
-    let Ok(()) = scan::in_order::<_, _, Infallible>(
+    let Ok(()) = pipeline::in_order::<_, _, Infallible>(
         leaves.chunks(PIECE_LEAVES),
         false,
         produce,

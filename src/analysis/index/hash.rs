@@ -1,5 +1,6 @@
 //! A hash index's pages: the columns of `pgstathashindex`, and its chains.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -144,7 +145,7 @@ pub fn chain_lengths(
 }
 
 /// The columns of `pgstathashindex` come first.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct HashFigures {
     pub version: Option<u32>,
     pub bucket_pages: u64,

@@ -148,6 +148,7 @@ fn overflow_pages(cells: &[u32], buckets: u64, share: f64) -> u64 {
 fn expected_rows(table: &TableFacts, doubts: &mut Vec<&'static str>) -> f64 {
     const UNKNOWN_WIDTH: u32 = 32;
     let relation = table.relation;
+    // A line pointer and a tuple header, as each engine's planner estimate counts them.
     let (metapages, row_overhead) =
         if relation.engine == Some(Engine::Zheap) { (1, 12) } else { (0, 28) };
     let blocks = table.block_count.saturating_sub(metapages);

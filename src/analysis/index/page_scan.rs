@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{btree::BtreeTally, chains::Link, hash::HashTally};
+use crate::format::page::reserved_by;
 use crate::{
     analysis::{heat::HeatMap, scan::Fold},
     cluster::{Block, Engine, Faults, ForkFiles, PageReader},
@@ -143,7 +144,7 @@ impl<'a> PageScan<'a> {
 
     /// The free bytes that a build leaves on each page of entries.
     pub fn reserve(&self) -> u64 {
-        PAGE * u64::from(100 - self.fillfactor().unwrap_or(100)) / 100
+        reserved_by(self.fillfactor()) as u64
     }
 
     /// Of one page whose header is sound.
@@ -234,7 +235,10 @@ impl Fold for PageScan<'_> {
                 heat.add(block, frames.space);
             }
         }
-        PageTally { links: vec![(blocks.start, links)], ..tally }
+        PageTally {
+            links: Vec::from_iter(self.keeps_links.then_some((blocks.start, links))),
+            ..tally
+        }
     }
 
     fn merge(earlier: &mut PageTally, later: PageTally) {

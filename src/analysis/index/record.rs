@@ -1,5 +1,6 @@
 //! What `bloat` says of one index.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -16,7 +17,7 @@ use crate::{
     types::Count,
 };
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum MethodFigures {
     Btree(BtreeFigures),
@@ -24,7 +25,7 @@ pub enum MethodFigures {
 }
 
 /// Any figure is `None` when no page could be read.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct IndexRecord {
     #[serde(flatten)]
     pub description: Description,

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::PointerView;
@@ -21,7 +22,7 @@ use crate::{
     types::{BlockNumber, OffsetNumber, Tid, Xid, named, serialize_as_text},
 };
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct BtreeBody<'a> {
     pub items: Vec<BtreeItem<'a>>,
     pub stats: BtreeStats,
@@ -30,7 +31,7 @@ pub struct BtreeBody<'a> {
 }
 
 /// The columns of `bt_page_stats()`, and the rest of the special space.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct BtreeStats {
     /// `None` on the metapage.
     #[serde(rename = "type")]
@@ -50,7 +51,7 @@ pub struct BtreeStats {
 }
 
 /// The columns of `bt_metap()`. Those that this index or this server lacks are `None`.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct BtreeMeta {
     pub magic: u32,
     pub version: u32,
@@ -75,7 +76,7 @@ pub enum Role {
 named!(Role { HighKey => "high_key", Downlink => "downlink", Entry => "entry", Posting => "posting" });
 
 /// The columns of `bt_page_items()` come first. They are `None` for an item that is damaged.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct BtreeItem<'a> {
     pub itemoffset: OffsetNumber,
     pub ctid: Option<Tid>,

@@ -1,5 +1,6 @@
 //! Hash index pages.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::PointerView;
@@ -16,7 +17,7 @@ use crate::{
     types::{BlockNumber, OffsetNumber, Tid},
 };
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct HashBody {
     pub items: Vec<HashItem>,
     pub stats: HashStats,
@@ -28,7 +29,7 @@ pub struct HashBody {
 }
 
 /// The columns of `hash_page_stats()`.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct HashStats {
     pub live_items: usize,
     pub dead_items: usize,
@@ -39,7 +40,7 @@ pub struct HashStats {
 }
 
 /// The columns of `hash_page_items()` come first. They are `None` for an item that is damaged.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct HashItem {
     pub itemoffset: OffsetNumber,
     pub ctid: Option<Tid>,
@@ -87,11 +88,8 @@ impl HashBody {
             Meta::of(page, Silent).map_err(|defect| faults.report(block, None, defect)).ok()
         });
         let free_bits = (page_type == PageType::Bitmap).then(|| {
-            let bitmap = hash::bitmap(page, Silent);
-            (0..bitmap.len() * 8)
-                .filter(|bit| bitmap[bit / 8] >> (bit % 8) & 1 == 0)
-                .map(|bit| bit as u16)
-                .collect()
+            let bits = (0..).map_while(|bit: u16| Some((bit, hash::is_in_use(page, bit.into())?)));
+            bits.filter(|(_, is_in_use)| !is_in_use).map(|(bit, _)| bit).collect()
         });
         let flag_names = FlagNames(special.hasho_flag);
         let stats = HashStats {

@@ -1,5 +1,6 @@
 //! The items of a heap or sequence page.
 
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use super::{Bytea, PageKind, PointerView};
@@ -17,7 +18,7 @@ use crate::{
     types::{BlockNumber, MultiXactId, OffsetNumber, Oid, Tid, Xid},
 };
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct HeapBody<'a> {
     pub items: Vec<HeapItem<'a>>,
     /// Each is the line pointers of one chain, from its root.
@@ -27,7 +28,7 @@ pub struct HeapBody<'a> {
 }
 
 /// The columns of `heap_page_items()` and `heap_tuple_infomask_flags()`, and the row's state.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct HeapItem<'a> {
     #[serde(flatten)]
     pub pointer: PointerView,
@@ -51,7 +52,7 @@ pub struct HeapItem<'a> {
     pub xmax_members: Option<Vec<MemberView>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct MemberView {
     pub xid: Xid,
     pub mode: MemberMode,
@@ -70,7 +71,8 @@ impl std::fmt::Display for Bits<'_> {
 
 crate::types::serialize_as_text!(Bits<'_>);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, JsonSchema)]
+#[schemars(with = "Vec<String>")]
 pub struct RawFlags(Infomask, Infomask2);
 
 impl RawFlags {

@@ -40,10 +40,11 @@ impl<'a> Inspector<'a> {
         Self { target, family, with_fields, schema }
     }
 
-    /// Has `render` add each readable page to a batch, and gives those to `write` in order.
+    /// Has `render` add each readable page to a batch, and gives those to `write` in order. A view comes
+    /// without its values, and with the means to read them.
     pub fn render<T: Default + Send, E: Send>(
         &self,
-        render: impl Fn(&PageView, &mut T) + Sync,
+        render: impl Fn(&mut PageView, Option<&mut Values>, &mut T) + Sync,
         write: impl FnMut(T) -> Result<(), E> + Send,
     ) -> Result<(), E> {
         let fork = &self.target.files;
@@ -52,8 +53,8 @@ impl<'a> Inspector<'a> {
             let (mut readers, mut output) = (self.readers(), T::default());
             for block in blocks {
                 let read = pages.read(block, faults);
-                if let Some(view) = self.view(block, read, &mut readers, faults) {
-                    render(&view, &mut output);
+                if let Some(mut view) = self.view(block, read, &mut readers, faults) {
+                    render(&mut view, readers.values.as_mut(), &mut output);
                 }
             }
             output
@@ -70,7 +71,9 @@ impl<'a> Inspector<'a> {
         let fork = &self.target.files;
         let (mut pages, mut faults) = (PageReader::new(fork, 0..0), Faults::new(fork));
         let read = pages.read(block, &mut faults);
-        let view = self.view(block, read, &mut self.readers(), &mut faults);
+        let readers = &mut self.readers();
+        let mut view = self.view(block, read, readers, &mut faults);
+        view.iter_mut().for_each(|view| view.add_values(readers.values.as_mut()));
         (view.as_ref().map(make), faults.findings)
     }
 
@@ -97,10 +100,7 @@ impl<'a> Inspector<'a> {
         let faults = if matches!(read, Block::Damaged(_)) { &mut ignored } else { faults };
         let kind = self.family.kind_of(&page, *read_as, block, faults);
         let recorder = self.with_fields.then(Recorder::default);
-        let mut body = self.body(kind, block, &page, recorder.as_ref(), readers, faults);
-        if let Some((body, values)) = body.as_mut().zip(readers.values.as_mut()) {
-            body.add_values(&page, values);
-        }
+        let body = self.body(kind, block, &page, recorder.as_ref(), readers, faults);
         Some(PageView {
             relation: &relation.identity,
             path: relation.context.record_path(files.path_of(block)?),

@@ -142,8 +142,7 @@ impl Family {
                 } else {
                     PageKind::by_contents(&page, None).engine()
                 };
-                family.zheap_slots =
-                    family.zheap_slots.or(zheap::slots_in_special(page.special().len()));
+                family.zheap_slots = family.zheap_slots.or(zheap::slots_of(&page));
                 is_known = true;
             }
         }

@@ -1,5 +1,6 @@
 //! The pages of a free space map and of a visibility map.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -12,7 +13,7 @@ use crate::{
     types::BlockNumber,
 };
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct FsmBody {
     /// 0 for the pages that describe the relation's own blocks, and 2 for the root.
     pub level: u8,
@@ -21,7 +22,7 @@ pub struct FsmBody {
     pub items: Vec<FsmNode>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct FsmNode {
     pub node: usize,
     pub category: u8,
@@ -53,13 +54,13 @@ impl FsmBody {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct VmBody {
     /// The runs of table blocks that have the same bits, where any is set.
     pub items: Vec<VmRun>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct VmRun {
     pub first_block: u64,
     pub last_block: u64,

@@ -13,6 +13,7 @@ mod target;
 mod values;
 mod zheap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use btree::{BtreeBody, BtreeItem, Role, SpacedHex};
@@ -37,7 +38,7 @@ use crate::{
     types::{BlockNumber, Fork, Identity, Lsn, OffsetNumber, Xid},
 };
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct PageView<'a> {
     #[serde(flatten)]
     pub relation: &'a Identity,
@@ -59,7 +60,7 @@ pub struct PageView<'a> {
 }
 
 /// The columns of `page_header()`.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct HeaderView {
     pub lsn: Lsn,
     pub checksum: i16,
@@ -93,7 +94,7 @@ impl From<PageHeader> for HeaderView {
 pub type NoItems = [(); 0];
 
 /// Every kind of body has `items`.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Body<'a> {
     Heap(HeapBody<'a>),
@@ -115,7 +116,7 @@ pub enum Body<'a> {
     },
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, JsonSchema)]
 pub struct PointerView {
     pub lp: OffsetNumber,
     pub lp_off: u16,
@@ -136,7 +137,7 @@ impl From<(OffsetNumber, LinePointer)> for PointerView {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct FieldView<'a> {
     #[serde(flatten)]
     pub field: Field,
@@ -163,3 +164,5 @@ impl Serialize for Bytea<'_> {
         serializer.serialize_str(&text)
     }
 }
+
+crate::types::schema!(Bytea<'_>, { "type": "string", "pattern": r"^\\x[0-9a-f]*$" });

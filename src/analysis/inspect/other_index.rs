@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::PointerView;
@@ -13,7 +14,7 @@ use crate::{
     },
 };
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct OtherIndexBody {
     pub items: Vec<PointerView>,
     pub page_type: PageType,

@@ -126,10 +126,7 @@ fn no_such_fork(relation: &Relation, fork: Fork) -> Error {
             format!("is a {}, which has no pages", kind.in_words()),
             "Name a table or an index.".into(),
         ),
-        (_, Some(absence)) => (
-            format!("cannot be read: {}", absence.explanation()),
-            format!("Its file belongs at {}.", relation.describe_path()),
-        ),
+        (_, Some(_)) => return relation.absence_error(),
         _ => (
             format!("has no {fork} fork"),
             "`pgstrata ls --files` lists the forks of a relation.".into(),

@@ -1,6 +1,6 @@
 //! The column values of a page's tuples, and the keys of its index entries.
 
-use super::Body;
+use super::{Body, HeapItem, PageView};
 use crate::{
     cluster::Engine,
     datum::Columns,
@@ -9,29 +9,45 @@ use crate::{
         page::{LpState, Page},
     },
     table::{OwnedValues, Values, columns_of},
+    types::OffsetNumber,
 };
 
-impl Body<'_> {
-    /// A value of 1 MB or more is not fetched. Damage in a value is shown, and left to `rows` to report.
-    pub(super) fn add_values(&mut self, page: &Page, values: &mut Values) {
-        let mut of_tuple = |engine, lp| {
-            let pointer =
-                page.line_pointer(lp).filter(|pointer| pointer.state() == LpState::Normal)?;
-            values.read(columns_of(engine, page.bytes.get(pointer.range())?).ok()?, &mut || false);
-            Some(OwnedValues::from(&*values))
-        };
-        match self {
-            Self::Heap(body) => {
-                for item in body.items.iter_mut().filter(|item| item.t_data.is_some()) {
-                    item.values = of_tuple(Engine::Heap, item.pointer.lp).unwrap_or_default();
+/// Says whether the tuple is there to be read. A value of 1 MB or more is not fetched.
+#[inline(always)]
+fn read_tuple(engine: Engine, page: &Page, lp: OffsetNumber, values: &mut Values) -> bool {
+    let pointer = page.line_pointer(lp).filter(|pointer| pointer.state() == LpState::Normal);
+    let columns =
+        pointer.and_then(|pointer| columns_of(engine, page.bytes.get(pointer.range())?).ok());
+    columns.map(|columns| values.read(columns, &mut || false)).is_some()
+}
+
+impl HeapItem<'_> {
+    #[inline(always)]
+    pub fn read_values(&self, page: &Page, values: &mut Values) -> bool {
+        self.t_data.is_some() && read_tuple(Engine::Heap, page, self.pointer.lp, values)
+    }
+}
+
+impl PageView<'_> {
+    /// Damage in a value is shown, and left to `rows` to report.
+    pub fn add_values(&mut self, values: Option<&mut Values>) {
+        let (Some(values), page) = (values, &self.page) else { return };
+        match &mut self.body {
+            Body::Heap(body) => {
+                for item in &mut body.items {
+                    if item.read_values(page, values) {
+                        item.values = OwnedValues::from(&*values);
+                    }
                 }
             }
-            Self::Zheap(body) => {
+            Body::Zheap(body) => {
                 for item in body.items.iter_mut().filter(|item| item.tuple.t_data.is_some()) {
-                    item.values = of_tuple(Engine::Zheap, item.lp).unwrap_or_default();
+                    if read_tuple(Engine::Zheap, page, item.lp, values) {
+                        item.values = OwnedValues::from(&*values);
+                    }
                 }
             }
-            Self::Btree(body) => {
+            Body::Btree(body) => {
                 for item in &mut body.items {
                     let Some(Ok(tuple)) = page
                         .line_pointer(item.itemoffset)

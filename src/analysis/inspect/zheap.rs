@@ -1,5 +1,6 @@
 //! zheap's data pages and TPD pages.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Bytea, heap::Bits};
@@ -19,7 +20,7 @@ use crate::{
     types::{BlockNumber, INVALID_BLOCK, OffsetNumber, UndoPtr, Xid},
 };
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ZheapBody<'a> {
     pub items: Vec<ZheapItem<'a>>,
     /// As `zheap_page_slots()` lists them: without one that points at a TPD entry.
@@ -28,7 +29,7 @@ pub struct ZheapBody<'a> {
     pub tpd_slots: Vec<SlotView>,
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, JsonSchema)]
 pub struct SlotView {
     /// `None` in a TPD page of a lone file that shows no data page.
     pub slot_id: Option<u32>,
@@ -40,7 +41,22 @@ pub struct SlotView {
     pub undo_discarded: Option<bool>,
 }
 
+impl ZheapBody<'_> {
+    /// The number of the page's last slot, where that points at a TPD entry.
+    pub fn linking_slot(&self) -> usize {
+        self.slots.len() + 1
+    }
+
+    pub fn users_of(&self, slot: &SlotView) -> Vec<OffsetNumber> {
+        self.items.iter().filter(|item| item.slot == slot.slot_id).map(|item| item.lp).collect()
+    }
+}
+
 impl SlotView {
+    pub fn is_used(&self) -> bool {
+        self.status.is_some() || self.undoptr.valid().is_some()
+    }
+
     fn new(
         slot_id: Option<u32>,
         info: TransInfo,
@@ -61,7 +77,7 @@ impl SlotView {
 }
 
 /// A zheap tuple as `zheap_page_items()` gives it, whether it lies on a page or in undo.
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Copy, Default, Serialize, JsonSchema)]
 pub struct TupleView<'a> {
     pub t_slot: Option<u8>,
     pub t_infomask2: Option<u16>,
@@ -98,7 +114,7 @@ impl<'a> From<Tuple<'a>> for TupleView<'a> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ZheapItem<'a> {
     pub lp: OffsetNumber,
     pub lp_off: u16,
@@ -227,7 +243,7 @@ impl<'a> ZheapItem<'a> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct TpdBody {
     pub items: Vec<super::PointerView>,
     pub tpd_prevblkno: Option<BlockNumber>,
@@ -237,7 +253,7 @@ pub struct TpdBody {
     pub entries: Vec<TpdEntryView>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct TpdEntryView {
     pub lp: OffsetNumber,
     pub blkno: BlockNumber,

@@ -8,8 +8,9 @@ use super::{
     scan::Deletions,
     sink::{Emitter, Format},
 };
+use crate::cluster::folder::unwritable;
+use crate::scratch::{MultiMap, Scratch};
 use crate::{
-    analysis::folder::unwritable,
     cluster::{
         Engine, Error, Input, Relation, RowState, Selection, XidStatus,
         wal::{Coverage, PageReplay, Request, Wal, deleted_by},
@@ -26,9 +27,8 @@ use crate::{
         },
         zheap,
     },
-    source::{MultiMap, Scratch},
     table::{Chunk, Origin, Version, columns_of},
-    types::{BlockNumber, Fork, Lsn, LsnRange, OffsetNumber, Oid, Tid, Xid},
+    types::{BlockNumber, Fork, Lsn, LsnRange, OffsetNumber, Tid, Xid},
 };
 
 /// Before each record in the scratch file: its LSN and its length.
@@ -40,28 +40,28 @@ struct Shared {
     /// Of each transaction that deleted from them, where the WAL has its end.
     outcomes: HashMap<Xid, Option<XidStatus>>,
     gap_ends: Vec<Lsn>,
+    bytes: Scratch,
 }
 
 /// One table's records.
 #[derive(Default)]
 struct Records {
-    bytes: Scratch,
+    /// Where each is in the shared bytes.
     by_block: MultiMap,
     block_count: BlockNumber,
 }
 
 pub(super) struct Logged {
     records: Records,
-    pub block_count: BlockNumber,
     shared: Arc<Shared>,
 }
 
 impl Records {
-    fn add(&mut self, record: &Record, block: BlockNumber) -> io::Result<()> {
-        let start = self.bytes.append(
+    fn add(&mut self, record: &Record, block: BlockNumber, bytes: &mut Scratch) -> io::Result<()> {
+        let start = bytes.append(
             &[&record.start.0.to_le_bytes()[..], &record.header.xl_tot_len.to_le_bytes()].concat(),
         )?;
-        self.bytes.append(record.bytes)?;
+        bytes.append(record.bytes)?;
         self.block_count = self.block_count.max(block.saturating_add(1));
         self.by_block.insert(block, start)
     }
@@ -69,7 +69,7 @@ impl Records {
 
 /// Gives the WAL that was covered.
 pub(super) fn gather(
-    leaves: &mut [Leaf],
+    leaves: &mut [&mut Leaf],
     request: &Request,
     selection: &Selection,
     input: &Input,
@@ -79,7 +79,7 @@ pub(super) fn gather(
     let key =
         |relation: &Relation| Some((relation.database_oid.unwrap_or_default(), relation.filenode?));
     // From a file to its leaf, and whether it is the TOAST table's.
-    let mut files = HashMap::<(Oid, Oid), _>::new();
+    let mut files = HashMap::new();
     for (nth, leaf) in leaves.iter().enumerate() {
         files.extend(key(&leaf.relation).map(|file| (file, (nth, false))));
         files.extend(
@@ -90,27 +90,25 @@ pub(super) fn gather(
                 .map(|file| (file, (nth, true))),
         );
     }
-    let owner = |block: &BlockRef| {
-        files
-            .get(&(block.locator.reldatabase, block.locator.relfilenode))
-            .filter(|_| block.fork == Fork::Main)
-    };
+    let owner =
+        |block: &BlockRef| files.get(&block.locator.key()).filter(|_| block.fork == Fork::Main);
     let is_wanted = |record: &Record| {
         end_time(record).is_some() || record.blocks().iter().any(|block| owner(block).is_some())
     };
 
     let mut records: Vec<Records> = leaves.iter().map(|_| Records::default()).collect();
-    let (mut outcomes, mut coverage) = (HashMap::new(), Coverage::default());
+    let (mut outcomes, mut coverage, mut bytes) =
+        (HashMap::new(), Coverage::default(), Scratch::default());
     let mut file = |record: &Record| {
         if let Some(ending) = Ending::of(record) {
             let status = if ending.is_commit { XidStatus::Committed } else { XidStatus::Aborted };
-            for xid in ending.subxacts.into_iter().chain([ending.xid]) {
+            for xid in ending.xids() {
                 outcomes.entry(xid).and_modify(|outcome| *outcome = Some(status));
             }
         }
         outcomes.extend(deleted_by(record).map(|_| (record.header.xl_xid, None)));
         record.blocks().iter().try_for_each(|block| match owner(block) {
-            Some(&(nth, false)) => records[nth].add(record, block.block),
+            Some(&(nth, false)) => records[nth].add(record, block.block, &mut bytes),
             // Chunks never change, so no record of theirs depends on another.
             Some(&(nth, true)) => leaves[nth].schema.toast.iter_mut().try_for_each(|toast| {
                 let mut page = PageReplay::default();
@@ -132,15 +130,19 @@ pub(super) fn gather(
         });
     let no_room = |cause| unwritable(&std::env::temp_dir(), &cause);
     flow.break_value().map_or(Ok(()), Err).map_err(no_room)?;
+    bytes.finish().map_err(no_room)?;
     coverage.report(&wal, wal.extent(), true);
 
-    let shared =
-        Arc::new(Shared { dialect: wal.writer.dialect, outcomes, gap_ends: coverage.gap_ends });
+    let shared = Arc::new(Shared {
+        dialect: wal.writer.dialect,
+        outcomes,
+        gap_ends: coverage.gap_ends,
+        bytes,
+    });
     for (leaf, mut records) in leaves.iter_mut().zip(records) {
-        records.bytes.finish().and_then(|()| records.by_block.finish()).map_err(no_room)?;
+        records.by_block.finish().map_err(no_room)?;
         leaf.schema.toast.iter_mut().try_for_each(|toast| toast.spare.finish()).map_err(no_room)?;
-        leaf.logged =
-            Some(Logged { block_count: records.block_count, records, shared: shared.clone() });
+        leaf.logged = Some(Logged { records, shared: shared.clone() });
     }
     Ok(coverage.extent)
 }
@@ -152,6 +154,10 @@ struct Deleted {
 }
 
 impl Logged {
+    pub fn block_count(&self) -> BlockNumber {
+        self.records.block_count
+    }
+
     /// Offers the rows that were deleted from the page at hand, other than `known`. Gives their number.
     pub fn recover(
         &self,
@@ -217,9 +223,9 @@ impl Logged {
         let (mut page, mut layout, mut deleted, mut gaps_passed) =
             (PageReplay::default(), Layout::default(), Vec::<Deleted>::new(), 0);
         for start in self.records.by_block.get(block)? {
-            let prefix = self.records.bytes.read(start, PREFIX_LEN)?;
+            let prefix = self.shared.bytes.read(start, PREFIX_LEN)?;
             let (lsn, len): (Lsn, u32) = (leaf_at(&prefix, 0), leaf_at(&prefix, 8));
-            let bytes = self.records.bytes.read(start + PREFIX_LEN as u64, len as usize)?;
+            let bytes = self.shared.bytes.read(start + PREFIX_LEN as u64, len as usize)?;
             let extent = LsnRange { start_lsn: lsn, end_lsn: lsn };
             let record = Record::again(&bytes, extent, &mut layout, *dialect)
                 .ok_or(io::ErrorKind::InvalidData)?;

@@ -2,6 +2,7 @@
 
 mod from_wal;
 mod heap;
+mod notes;
 mod scan;
 mod sink;
 mod subtransactions;
@@ -9,6 +10,7 @@ mod zheap;
 
 use std::{collections::HashSet, sync::Arc};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use sink::{Format, Row, Sink, value_finding};
@@ -20,13 +22,10 @@ use super::{
     schemas::{Overrides, Schemas, table_engine},
 };
 use crate::{
-    cluster::{
-        Absence, Activity, Context, Engine, Error, Input, Kind, Relation, Selected, Selection,
-        Unfinished, wal::Request,
-    },
-    finding::{Defect, Finding, defect},
+    cluster::{Absence, Engine, Error, Input, Kind, Relation, Selected, Selection, wal::Request},
+    finding::defect,
     table::{Schema, Wanted},
-    types::{Count, Fork, Identity, LsnRange, Quoted, counters},
+    types::{Fork, Identity, LsnRange, Quoted, counters},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -88,7 +87,7 @@ counters! {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Summary {
     #[serde(flatten)]
     pub relation: Identity,
@@ -119,11 +118,11 @@ pub fn tables(selection: &Selection) -> Vec<Arc<Relation>> {
         .collect();
     let chosen: HashSet<_> =
         tables.iter().map(|table| (table.database_oid, table.identity.oid)).collect();
+    let mut seen = HashSet::new();
     tables.retain(|table| {
-        table
-            .parent
-            .as_ref()
-            .is_none_or(|parent| !chosen.contains(&(table.database_oid, parent.oid)))
+        let parent = table.parent.as_ref().filter(|_| table.kind != Some(Kind::Toast));
+        seen.insert(Arc::as_ptr(table))
+            && parent.is_none_or(|parent| !chosen.contains(&(table.database_oid, parent.oid)))
     });
     tables
 }
@@ -154,13 +153,13 @@ impl Job {
         relation: &Arc<Relation>,
         schemas: &Schemas,
         options: &Options,
-        selection: &Selection,
-        input: &Input,
     ) -> Result<Self, Error> {
         let is_partitioned = relation.kind == Some(Kind::PartitionedTable);
         let mut engines = Vec::new();
         for leaf in leaves(relation) {
-            match table_engine(&leaf).and_then(|engine| require_files(&leaf).map(|()| engine)) {
+            match table_engine(&leaf).and_then(|engine| {
+                leaf.has_fork(Fork::Main).then_some(engine).ok_or_else(|| leaf.absence_error())
+            }) {
                 Ok(engine) => engines.push((leaf, engine)),
                 Err(error) if is_partitioned => leave_out(&leaf, &error),
                 Err(error) => return Err(error),
@@ -189,147 +188,32 @@ impl Job {
             own.toast.iter_mut().for_each(|toast| toast.carves = options.carves);
             Ok(Leaf { relation, engine, schema: own, logged: None })
         };
-        let mut leaves = engines.into_iter().map(leaf).collect::<Result<Vec<_>, Error>>()?;
-        let wal = options
-            .from_wal
-            .then(|| from_wal::gather(&mut leaves, &options.wal, selection, input))
-            .transpose()?
-            .flatten();
-        let job = Self { relation: relation.clone(), schema, leaves, wal };
+        let leaves = engines.into_iter().map(leaf).collect::<Result<Vec<_>, Error>>()?;
+        let job = Self { relation: relation.clone(), schema, leaves, wal: None };
         job.warn(options);
         Ok(job)
     }
 
-    fn finding(&self, defect: Defect) -> Finding {
-        defect.in_file(self.relation.describe_path()).of(&self.relation.identity)
-    }
-
-    fn warn(&self, options: &Options) {
-        let (journal, table) = (&self.relation.context.journal, self.relation.label());
-        for &nth in
-            self.schema.shown.iter().filter(|&&nth| !self.schema.attributes[nth].type_.is_known())
-        {
-            let (name, type_) = (
-                Quoted(&self.schema.attributes[nth].name),
-                Quoted(&self.schema.attributes[nth].type_.name),
-            );
-            let defect = defect!(
-                TypeUnknown,
-                "column {name} has the type {type_}, and is written as its bytes in hex"
-            );
-            journal.report(Finding { attnum: Some(nth + 1), ..self.finding(defect) });
-        }
-        for attribute in self
-            .schema
-            .attributes
+    /// Does for all of them what takes a pass over the WAL, or over a compressed archive.
+    pub fn prepare(
+        jobs: &mut [Self],
+        options: &Options,
+        selection: &Selection,
+        input: &Input,
+    ) -> Result<(), Error> {
+        let mut leaves: Vec<_> = jobs.iter_mut().flat_map(|job| &mut job.leaves).collect();
+        let tables = leaves
             .iter()
-            .filter(|attribute| attribute.is_virtual && !attribute.is_dropped)
-        {
-            journal.note(format!(
-                "Column {} of {table} is virtual: it is not on disk, and is left out.",
-                Quoted(&attribute.name)
-            ));
+            .flat_map(|leaf| leaf.relation.toast().into_iter().chain([&leaf.relation]));
+        let files = tables.filter(|table| !table.context.is_lone).flat_map(|table| &table.files);
+        let paths: Vec<_> =
+            files.filter(|file| file.fork == Fork::Main).map(|file| file.path.clone()).collect();
+        selection.cluster.iter().for_each(|cluster| cluster.context.source.prefetch(&paths));
+        if options.from_wal {
+            let wal = from_wal::gather(&mut leaves, &options.wal, selection, input)?;
+            jobs.iter_mut().for_each(|job| job.wal = wal);
         }
-        for Leaf { relation, engine, .. } in &self.leaves {
-            relation.staleness().into_iter().for_each(|why| {
-                journal.note(format!("{} may lack rows: {why}.", relation.label()))
-            });
-            if matches!(options.wanted, Wanted::AsOf(_)) {
-                journal.note("Unless the snapshot was held until now, rows that it saw may be gone without a trace.");
-            }
-            if options.carves && *engine == Engine::Zheap {
-                journal.note("--carve finds nothing on zheap, whose tuples have too small a header to be told by. Its deleted rows come from undo.");
-            }
-        }
-        let Context { activity, transactions, is_buffered, .. } = &*self.relation.context;
-        if *is_buffered {
-            journal.note("pageinspect gives one page after another, so a row that changes meanwhile may be missed or come twice.");
-        } else if activity.is_unsettled() {
-            let reading = match (transactions.logged.get(), transactions.unfinished) {
-                (Some(_), _) => " The WAL tells which transactions committed, but is not replayed.",
-                (_, Some(Unfinished::Running)) if *activity != Activity::Running => {
-                    " --unfinished aborted asks the WAL which transactions committed."
-                }
-                _ => "",
-            };
-            journal.note(format!(
-                "The cluster was not shut down, so changes since its last checkpoint may be missing.{reading}"
-            ));
-        }
-    }
-
-    fn conclude(&self, mut tally: Tally, options: &Options) -> Summary {
-        let is_whole = options.blocks.is_none() && options.limit != Some(tally.rows);
-        let replaced =
-            if is_whole { tally.later_versions.saturating_sub(tally.earlier_versions) } else { 0 };
-        tally.pruned_versions = tally.pruned_versions.max(replaced);
-        let (journal, table) = (&self.relation.context.journal, self.relation.label());
-        if tally.unknown_versions > 0 {
-            let reading = match options.wanted {
-                Wanted::All => "",
-                Wanted::Deleted(_) => "; they are left out",
-                _ => "; they are read as if their transactions had committed",
-            };
-            let versions = Count(tally.unknown_versions, "row version");
-            journal.report(
-                self.finding(defect!(
-                    RowStateUnknown,
-                    "the state of {versions} is unknown{reading}"
-                )),
-            );
-        }
-        if let Wanted::Deleted(_) = options.wanted {
-            let sources = [(tally.carved_rows, "carved"), (tally.rows_from_wal, "from the WAL")];
-            let sources: String = sources
-                .iter()
-                .filter(|(rows, _)| *rows > 0)
-                .map(|&(rows, how)| format!(", {} {how}", Count(rows, "")))
-                .collect();
-            journal.note(format!(
-                "{table}: {} brought back{sources}.",
-                Count(tally.rows, "deleted row")
-            ));
-        }
-        let is_cut_short = options.limit == Some(tally.rows);
-        if tally.pruned_versions > 0
-            && !is_cut_short
-            && matches!(options.wanted, Wanted::Deleted(_) | Wanted::AsOf(_))
-        {
-            let advice = match (options.carves, options.from_wal) {
-                _ if matches!(options.wanted, Wanted::AsOf(_)) => {
-                    " The snapshot may have seen some of them."
-                }
-                (false, false) => " --carve and --from-wal may find them.",
-                (true, false) => " --from-wal may find them.",
-                (_, true) => "",
-            };
-            let missing = Count(tally.pruned_versions, "row");
-            journal.note(format!("{table} is missing {missing} that were deleted or updated, and then pruned.{advice}"));
-        }
-        if options.from_wal && !is_cut_short {
-            let (covered, lost) = (
-                self.wal.map_or("has no record".into(), |wal| format!("was searched from {wal}")),
-                Count(tally.unrecovered_deletes, "delete"),
-            );
-            journal.note(format!(
-                "{table}: the WAL {covered}, and has {lost} whose row could not be recovered."
-            ));
-        }
-        Summary { relation: self.relation.identity.clone(), tally, wal: self.wal, path: None }
-    }
-}
-
-fn require_files(relation: &Relation) -> Result<(), Error> {
-    match relation.has_fork(Fork::Main) {
-        true => Ok(()),
-        false => Err(Error::Unsuitable {
-            name: relation.label(),
-            cause: format!(
-                "cannot be read: {}",
-                relation.absence.unwrap_or(Absence::Lost).explanation()
-            ),
-            advice: format!("Its file belongs at {}.", relation.describe_path()),
-        }),
+        Ok(())
     }
 }
 
@@ -339,16 +223,10 @@ pub fn leave_out(relation: &Relation, error: &Error) {
     let cause =
         error.to_string().lines().next().unwrap_or_default().trim_end_matches('.').to_owned();
     match relation.absence {
-        Some(Absence::Lost) => context.report_unless_unsettled(
-            defect!(FileMissing, "the file is missing")
-                .in_file(relation.describe_path())
-                .of(&relation.identity),
-        ),
-        None if relation.engine.is_some() => context.journal.report(
-            defect!(TableLeftOut, "{cause}")
-                .in_file(relation.describe_path())
-                .of(&relation.identity),
-        ),
+        Some(Absence::Lost) => relation.report_lost(),
+        None if relation.engine.is_some() => {
+            context.journal.report(relation.finding(defect!(TableLeftOut, "{cause}")))
+        }
         _ => context.journal.note(format!("Left out: {cause}.")),
     }
 }

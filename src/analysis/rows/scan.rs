@@ -42,7 +42,6 @@ impl Job {
             .filter_map(|leaf| Some((leaf, ForkFiles::open(&leaf.relation, Fork::Main)?)))
             .collect();
         progress.begin("Reading rows", forks.iter().map(|(_, fork)| fork.readable_len()).sum());
-        ForkFiles::prefetch(forks.iter().map(|(_, fork)| fork));
         let flow = forks.iter().try_for_each(|(leaf, fork)| {
             let mut findings = Findings::default();
             let threads = if fork.is_streamed() { 1 } else { rayon::current_num_threads() };
@@ -81,7 +80,7 @@ impl Leaf {
         options: &Options,
     ) -> impl Iterator<Item = Range<BlockNumber>> + Send {
         let wanted = options.blocks.map_or(0..BlockNumber::MAX, |blocks| blocks.range());
-        let cut_off = self.logged.as_ref().map(|logged| fork.block_count()..logged.block_count);
+        let cut_off = self.logged.as_ref().map(|logged| fork.block_count()..logged.block_count());
         let stretches: Vec<_> =
             fork.segments.iter().map(|segment| segment.blocks.clone()).chain(cut_off).collect();
         stretches.into_iter().flat_map(move |blocks| {

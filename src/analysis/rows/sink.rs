@@ -9,7 +9,7 @@ use crate::{
     finding::{Code, Defect, Finding, Findings},
     pipeline::{BATCH_LEN, Outlet},
     table::{Direct, Origin, Values, Version},
-    types::{BlockNumber, Identity, Quoted},
+    types::{BlockNumber, Identity, Quoted, Tid},
 };
 
 pub struct Row<'a> {
@@ -166,8 +166,14 @@ impl<F: Format> Emitter<'_, F> {
     #[cold]
     fn report(&mut self, version: Version) {
         for (nth, defect) in mem::take(&mut self.values.defects) {
-            let finding =
-                value_finding(defect, nth, &version, self.block, &self.values, &self.faults);
+            let finding = value_finding(
+                defect,
+                nth,
+                (version.ctid, version.state.is_dead()),
+                self.block,
+                &self.values,
+                &self.faults,
+            );
             self.sink.batch.findings.push(finding);
         }
     }
@@ -176,7 +182,7 @@ impl<F: Format> Emitter<'_, F> {
 pub fn value_finding(
     defect: Defect,
     nth: usize,
-    version: &Version,
+    (ctid, is_dead): (Option<Tid>, bool),
     block: BlockNumber,
     values: &Values,
     faults: &Faults,
@@ -186,13 +192,13 @@ pub fn value_finding(
         .attributes
         .get(nth)
         .map_or(String::new(), |attribute| format!("column {} of ", Quoted(&attribute.name)));
-    let row = version.ctid.map_or("a carved row".into(), |ctid| format!("row {ctid}"));
+    let row = ctid.map_or("a carved row".into(), |ctid| format!("row {ctid}"));
     let defect = Defect::new(defect.code(), format_args!("{column}{row}: {}", defect.message()));
     // VACUUM may remove a dead row's chunks before the row itself.
-    let is_expected = version.state.is_dead() && defect.code() == Code::ToastChunkMissing;
+    let is_expected = is_dead && defect.code() == Code::ToastChunkMissing;
     let finding = Finding {
         attnum: Some(nth + 1),
-        ..faults.place(block, defect).at_lp(version.ctid.map(|ctid| ctid.lp))
+        ..faults.place(block, defect).at_lp(ctid.map(|ctid| ctid.lp))
     };
     if is_expected { finding.downgraded() } else { finding }
 }

@@ -4,11 +4,8 @@ use std::{collections::HashMap, ops::ControlFlow};
 
 use super::Options;
 use crate::{
-    cluster::{
-        Error, Input, Selection, XidStatus,
-        wal::{Coverage, Wal},
-    },
-    format::wal::{data::transaction::Ending, record::Record},
+    cluster::{Error, Input, Selection, XidStatus, wal},
+    format::wal::data::transaction::Ending,
     table::Wanted,
 };
 
@@ -31,35 +28,18 @@ pub fn learn_subtransactions(
         return Ok(());
     }
     let (mut parents, mut unfound) = (HashMap::new(), committed.clone());
-    match Wal::of_cluster(cluster, input, options.wal.clone()) {
-        Err(Error::NoWal { .. } | Error::NeedsFiles(_)) if options.wal.paths.is_empty() => {}
-        wal => {
-            let wal = wal?;
-            let commit = |record: &Record| {
-                Ending::of(record).filter(|ending| committed.contains(&ending.xid))
-            };
-            input.progress.begin("Looking for commits", wal.len_within(wal.extent()));
-            let is_wanted = |record: &Record| commit(record).is_some();
-            let _ = wal.each_in_order(
-                wal.extent(),
-                &mut Coverage::default(),
-                input.progress,
-                is_wanted,
-                |record| {
-                    if let Some(Ending { xid, subxacts, .. }) = commit(record) {
-                        parents.extend(subxacts.into_iter().map(|child| (child, xid)));
-                        unfound.retain(|&other| other != xid);
-                    }
-                    if unfound.is_empty() {
-                        ControlFlow::Break(())
-                    } else {
-                        ControlFlow::Continue(())
-                    }
-                },
-            );
-        }
-    }
-
+    let is_wanted = |ending: &Ending| committed.contains(&ending.xid);
+    wal::visit_endings(
+        cluster,
+        input,
+        options.wal.clone(),
+        is_wanted,
+        |Ending { xid, subxacts, .. }, _| {
+            parents.extend(subxacts.into_iter().map(|child| (child, xid)));
+            unfound.retain(|&other| other != xid);
+            if unfound.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        },
+    )?;
     if let Some(xid) = unfound.first() {
         input.journal.note(format!(
             "The commit of xid {xid} is not in the WAL. If the server has restarted since, its savepoints count as other transactions."

@@ -24,9 +24,7 @@ pub(super) fn read(
     deletions: &mut Deletions,
     out: &mut Emitter<impl Format>,
 ) -> u64 {
-    if page.header.verify(BLOCK_SIZE).is_err()
-        || zheap::slots_in_special(page.special().len()).is_none()
-    {
+    if page.header.verify(BLOCK_SIZE).is_err() || zheap::slots_of(page).is_none() {
         return 0;
     }
     let (block, mut pruned) = (out.block, 0);

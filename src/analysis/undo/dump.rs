@@ -5,6 +5,7 @@ use std::{
     ops::{ControlFlow, RangeInclusive},
 };
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Subject, reach::Reach};
@@ -23,7 +24,7 @@ type Link = (UndoPtr, Option<RangeInclusive<OffsetNumber>>);
 #[derive(Default)]
 pub struct Filter {
     pub log: Option<u32>,
-    pub xid: Option<Xid>,
+    pub xids: Vec<Xid>,
     /// Each is a database, if it is known, and a table.
     pub tables: Option<Vec<(Option<Oid>, Oid)>>,
     pub blocks: Option<BlockRange>,
@@ -39,7 +40,7 @@ impl Filter {
             oid == head.urec_reloid
                 && database.zip(transaction.database()).is_none_or(|(wanted, own)| wanted == own)
         };
-        self.xid.is_none_or(|xid| xid == head.urec_xid)
+        (self.xids.is_empty() || self.xids.contains(&head.urec_xid))
             && self.tables.as_ref().is_none_or(|tables| tables.iter().any(is_table))
             && self.blocks.is_none_or(|blocks| blocks.contains(head.urec_block))
             && self.pointers.as_ref().is_none_or(|wanted| wanted.contains(&pointer))
@@ -56,7 +57,7 @@ impl Filter {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct RecordView<'a> {
     pub undoptr: UndoPtr,
     pub log_number: u32,
@@ -87,7 +88,7 @@ pub struct RecordView<'a> {
     pub record: &'a Record<'a>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct TransactionView {
     pub progress: u32,
     pub epoch: u32,

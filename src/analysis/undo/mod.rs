@@ -6,6 +6,7 @@ mod stats;
 
 use std::{collections::HashMap, ffi::OsString, ops::Range, path::Path, slice, sync::Arc};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use dump::{Filter, RecordView};
@@ -32,7 +33,7 @@ pub struct Subject {
 }
 
 /// The columns of `pg_stat_undo_logs` come first. They are `None` without a checkpoint file.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct LogSummary {
     pub log_number: u32,
     pub persistence: Option<Persistence>,

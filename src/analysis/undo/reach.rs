@@ -179,7 +179,7 @@ impl<'a> Reach<'a> {
         let mut faults = Faults::new(fork);
         let mut proof = Proof::Nothing;
         if let Block::Sound(page) = pages.read(block, &mut faults)
-            && zheap::slots_in_special(page.special().len()).is_some()
+            && zheap::slots_of(&page).is_some()
         {
             slots.load(block, &page);
             let is_current = fork.relation.staleness().is_none()

@@ -8,6 +8,7 @@ use std::{
 };
 
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Subject;
@@ -35,7 +36,7 @@ pub enum GroupedBy {
 
 named!(GroupedBy { Table => "table", Type => "type" });
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Group {
     pub by: GroupedBy,
     /// For a type, only the name.
@@ -46,7 +47,7 @@ pub struct Group {
 }
 
 /// One transaction's records in one log.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct TransactionSummary {
     pub xid: Xid,
     pub database: Option<String>,
@@ -59,7 +60,7 @@ pub struct TransactionSummary {
     pub amount: Amount,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Stats {
     #[serde(flatten)]
     pub amount: Amount,

@@ -1,12 +1,12 @@
 //! What a stretch of WAL did to the pages of one database.
 
-use std::{convert::Infallible, mem, ops::ControlFlow};
+use std::{mem, ops::ControlFlow};
 
 use foldhash::HashSet;
 
 use super::{Amount, Subject, writers::Written};
 use crate::{
-    cluster::wal::{Coverage, Scanned, Visitor},
+    cluster::wal::Visitor,
     format::wal::record::Record,
     types::{BlockNumber, Fork, Locator, Oid},
 };
@@ -42,16 +42,12 @@ impl Visitor for Tracer {
 impl Subject {
     /// `None` unless all of the stretch could be read.
     pub fn footprint(&self, database: Oid) -> Option<Footprint> {
-        let (mut whole, mut coverage) = (Footprint::default(), Coverage::default());
-        let tracer = || Tracer { database, footprint: Footprint::default() };
-        let ControlFlow::Continue(()) =
-            self.wal.scan::<_, Infallible>(self.range, &mut coverage, &(), tracer, |scanned| {
-                if let Scanned::Batch(later) = scanned {
-                    whole.written += later.written;
-                    whole.pages.extend(later.pages);
-                }
-                ControlFlow::Continue(())
-            });
+        let (mut whole, tracer) =
+            (Footprint::default(), || Tracer { database, footprint: Footprint::default() });
+        let coverage = self.wal.fold(self.range, &(), tracer, |later| {
+            whole.written += later.written;
+            whole.pages.extend(later.pages);
+        });
         let is_there = self.wal.extent().start_lsn <= self.range.start_lsn;
         (is_there && coverage.lost_size == 0 && coverage.extent.is_some()).then_some(whole)
     }

@@ -3,6 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use foldhash::HashMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -35,7 +36,7 @@ pub enum GroupedBy {
 
 named!(GroupedBy { Rmgr => "rmgr", Record => "record", Relation => "relation", Table => "table", Xid => "xid" });
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Group {
     pub by: GroupedBy,
     /// Only a relation has more than a name.
@@ -49,7 +50,7 @@ pub struct Group {
     pub particulars: Particulars,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Particulars {
     None {},

@@ -2,15 +2,14 @@
 
 use std::{fs, io::Write, ops::ControlFlow, path::Path};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Subject;
+use crate::cluster::folder;
+use crate::format::wal::image::restore_image;
 use crate::{
-    analysis::folder,
-    cluster::{
-        Error,
-        wal::{Coverage, restore_image},
-    },
+    cluster::{Error, wal::Coverage},
     finding::Finding,
     format::{
         page::PageBytes,
@@ -22,7 +21,7 @@ use crate::{
     types::{BlockNumber, Fork, Identity, Locator, Lsn, LsnRange, Xid},
 };
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct SavedImage {
     pub path: String,
     pub start_lsn: Lsn,

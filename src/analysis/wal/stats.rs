@@ -1,7 +1,8 @@
 //! `wal stats`: the fold over records, and the totals that account for every byte of the range.
 
-use std::{convert::Infallible, ops::ControlFlow};
+use std::ops::ControlFlow;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -10,7 +11,7 @@ use super::{
     volume::{Interval, Volume},
 };
 use crate::{
-    cluster::wal::{Coverage, Overhead, Scanned, Visitor},
+    cluster::wal::{Overhead, Visitor},
     format::{
         control::Checkpoint,
         wal::{
@@ -49,7 +50,7 @@ impl Amount {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Summary {
     pub server: String,
     pub system_identifier: Option<String>,
@@ -139,21 +140,11 @@ impl Visitor for Counter<'_> {
 
 impl Subject {
     pub fn stats(&self, by: GroupedBy, progress: &dyn Progress) -> Stats {
-        let (mut tally, mut coverage) = (Tally::new(by), Coverage::default());
+        let mut tally = Tally::new(by);
         self.begin("Reading WAL", progress);
         let counter = || Counter { subject: self, by, tally: Tally::new(by) };
-        let ControlFlow::Continue(()) = self.wal.scan::<_, Infallible>(
-            self.range,
-            &mut coverage,
-            progress,
-            counter,
-            |scanned| {
-                if let Scanned::Batch(later) = scanned {
-                    tally.append(later);
-                }
-                ControlFlow::Continue(())
-            },
-        );
+        let mut coverage =
+            self.wal.fold(self.range, progress, counter, |later| tally.append(later));
         coverage.report(&self.wal, self.range, true);
         let Tally { groups, filtered_size, volume } = tally;
         let total = volume.total();

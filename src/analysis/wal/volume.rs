@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, iter};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Amount;
@@ -20,7 +21,7 @@ fn lengths() -> impl Iterator<Item = i64> {
     iter::successors(Some(10 * MILLISECOND), move |len| len.checked_mul(steps.next()?))
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Interval {
     pub time: Option<Time>,
     pub record_size: u64,

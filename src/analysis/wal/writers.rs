@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -77,7 +78,7 @@ pub fn file_of(record: &Record) -> Option<Locator> {
 }
 
 /// A table's WAL by where it went. The three sizes are without images.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub struct Amplification {
     pub heap_size: u64,
     pub toast_size: u64,

@@ -13,8 +13,8 @@ use clap::{
 };
 
 use super::follow::{self, Followed};
+use crate::cluster::folder;
 use crate::{
-    analysis::folder,
     cli::Session,
     live::{
         self, Event, Extent, Keys, Options, Run, Script, Venue,
@@ -58,7 +58,7 @@ pub struct Arguments {
     clients: Option<u32>,
 
     /// The time under load on each engine, shared among the variants [default: 48s in all]
-    #[arg(long, value_name = "TIME", value_parser = super::duration)]
+    #[arg(long, value_name = "DURATION", value_parser = super::duration)]
     duration: Option<Duration>,
 
     /// Instead, this many transactions from each client in each variant
@@ -73,7 +73,7 @@ pub struct Arguments {
     #[arg(long, value_name = "HOW", default_value = "uniform", conflicts_with = "file")]
     keys: Distribution,
 
-    /// The exponent of Zipfian keys
+    /// With --keys zipfian, their exponent
     #[arg(long, value_name = "S", default_value = "1.1", value_parser = |text: &str| number(text, 0.0, 1000.0))]
     skew: f64,
 
@@ -82,7 +82,7 @@ pub struct Arguments {
     seed: Option<u32>,
 
     /// The time between samples [default: 1s, or less in a short run]
-    #[arg(long, value_name = "TIME", value_parser = super::duration)]
+    #[arg(long, value_name = "DURATION", value_parser = super::duration)]
     interval: Option<Duration>,
 
     /// The programs for the throwaway cluster [default: those on the PATH, or the newest installed]
@@ -93,7 +93,7 @@ pub struct Arguments {
     #[arg(long)]
     keep: bool,
 
-    /// Also save the report as one page, with charts
+    /// Also save the report as one page, with charts. It replaces FILE
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     html: Option<PathBuf>,
 }

@@ -2,7 +2,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::follow::{self, Followed};
 use crate::{
-    cli::{Session, session::Output},
+    cli::{Session, limit::Limit, session::Output},
     cluster::Via,
     live::{Event, Watch},
     output::text,
@@ -23,24 +23,21 @@ pub struct Arguments {
     relations: Vec<String>,
 
     /// The time between samples
-    #[arg(long, value_name = "TIME", default_value = "1s", value_parser = super::duration)]
+    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = super::duration)]
     interval: Duration,
 
     /// End after this long [default: at q or Ctrl-C]
-    #[arg(long, value_name = "TIME", value_parser = super::duration)]
+    #[arg(long, value_name = "DURATION", value_parser = super::duration)]
     duration: Option<Duration>,
 
     /// Watch at most N tables; 0 is no limit [default: 3 of the largest, or 20 that are named]
     #[arg(short = 'n', long, value_name = "N")]
-    limit: Option<usize>,
+    limit: Option<Limit>,
 }
 
 pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     let Arguments { ref relations, interval, duration, limit } = *arguments;
-    let limit = match limit {
-        Some(0) => usize::MAX,
-        limit => limit.unwrap_or(if relations.is_empty() { 3 } else { 20 }),
-    };
+    let limit = Limit::or(limit, if relations.is_empty() { 3 } else { 20 });
     let (login, client) = session.log_in()?;
     let readers = session.switch_database(Arc::new(Readers::new(login, client, 1)))?;
     let ways = session.ways([Via::Pageinspect, Via::Files]);

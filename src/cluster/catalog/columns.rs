@@ -5,8 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     Database,
-    rows::{CatalogName, PG_ATTRIBUTE, Row, alignment, letter},
-    scan::Rows,
+    rows::{PG_ATTRIBUTE, Row, alignment, letter},
 };
 use crate::{
     cluster::Relation,
@@ -126,28 +125,8 @@ fn read_missing(
 }
 
 impl Database {
-    pub(super) fn catalog(&self, name: CatalogName) -> Option<&Relation> {
-        let mut all = self.relations.iter().map(|relation| &**relation);
-        all.find(|relation| relation.identity.oid == Some(name.1))
-    }
-
     pub fn pg_attribute(&self) -> Option<&Relation> {
         self.catalog(PG_ATTRIBUTE)
-    }
-
-    /// The current rows of a catalog. There are none if it is missing.
-    pub(super) fn rows<R: Row>(
-        &self,
-        name: CatalogName,
-        is_wanted: impl Fn(&R) -> bool,
-    ) -> impl Iterator<Item = R> {
-        let read = |catalog: &Relation| {
-            Some(Rows::read_where(catalog, catalog.context.dialect?, is_wanted))
-        };
-        self.catalog(name)
-            .and_then(read)
-            .into_iter()
-            .flat_map(|rows| rows.current.into_values().map(|(row, _)| row))
     }
 
     /// The user columns of each relation in `wanted` that has no gap in them, in order.

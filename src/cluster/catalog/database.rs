@@ -11,7 +11,7 @@ use super::{
     DatabaseEntry, Folder, family,
     rows::{
         AmRow, CatalogName, ClassRow, IndexRow, InheritsRow, NamedRow, PG_AM, PG_CLASS, PG_INDEX,
-        PG_INHERITS, PG_NAMESPACE,
+        PG_INHERITS, PG_NAMESPACE, Row,
     },
     scan::{Certainty, Rows},
     shared::tablespace_path,
@@ -91,6 +91,26 @@ impl Database {
     /// `None` for the shared catalogs.
     pub fn oid(&self) -> Option<Oid> {
         self.entry.as_ref().map(|entry| entry.oid)
+    }
+
+    pub(super) fn catalog(&self, name: CatalogName) -> Option<&Relation> {
+        let mut all = self.relations.iter().map(|relation| &**relation);
+        all.find(|relation| relation.identity.oid == Some(name.1))
+    }
+
+    /// The current rows of a catalog. There are none if it is missing.
+    pub(super) fn rows<R: Row>(
+        &self,
+        name: CatalogName,
+        is_wanted: impl Fn(&R) -> bool,
+    ) -> impl Iterator<Item = R> {
+        let read = |catalog: &Relation| {
+            Some(Rows::read_where(catalog, catalog.context.dialect?, is_wanted))
+        };
+        self.catalog(name)
+            .and_then(read)
+            .into_iter()
+            .flat_map(|rows| rows.current.into_values().map(|(row, _)| row))
     }
 
     /// The files that a whole `pg_class` does not claim, as relations without names.

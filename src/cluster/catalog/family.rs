@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Deeper than any real partitioning. Only a damaged catalog has a longer or a circular line.
-const MOST_ANCESTORS: usize = 100;
+pub const MOST_ANCESTORS: usize = 100;
 
 /// Gives all the relations, linked, in order of OID. `parents` maps a child's OID to its parent's.
 pub fn link(

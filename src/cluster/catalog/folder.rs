@@ -91,14 +91,9 @@ impl Folder {
             Some(server) => {
                 served::filenode_map(server).map_err(|error| Defect::from_io(&error.into()))
             }
-            None => context
-                .source
-                .read_up_to(&path, 1024)
-                .map_err(|error| Defect::from_io(&error))
-                .and_then(|file| {
-                    filenode_map::read(&file, dialect)
-                        .map_err(|defect| defect.recoded(Code::FilenodeMapDamaged))
-                }),
+            None => context.source.parse(&path, 1024, Code::FilenodeMapDamaged, |file| {
+                filenode_map::read(file, dialect)
+            }),
         };
         map.unwrap_or_else(|defect| {
             let path = context.source.describe(&path);

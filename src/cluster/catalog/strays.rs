@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -9,7 +10,7 @@ use super::{
 };
 use crate::{
     cluster::{Activity, Cluster, RowState},
-    source::{Source, join},
+    source::join,
     types::{Oid, named},
 };
 
@@ -40,7 +41,7 @@ named!(Reason {
     Foreign => "foreign",
 });
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Stray {
     pub database: Option<String>,
     pub path: String,
@@ -57,7 +58,7 @@ impl Stray {
         let is_settled = cluster.context.activity == Activity::ShutDown;
         Self {
             database: None,
-            size: size_of_tree(&*cluster.context.source, &path, 0),
+            size: cluster.context.source.size_of(&path),
             path,
             reason,
             former_name: None,
@@ -131,25 +132,5 @@ impl Stray {
             strays.extend(Some(spill).filter(|spill| spill.size.is_some_and(|size| size > 0)));
         }
         strays
-    }
-}
-
-/// Deep enough for a tablespace, its databases and their files; and an end to any loop of links.
-const TREE_DEPTH: usize = 3;
-
-fn size_of_tree(source: &dyn Source, path: &str, depth: usize) -> Option<u64> {
-    let stat = source.stat(path).ok()?;
-    if !stat.is_folder {
-        return Some(stat.len);
-    }
-    let names = source.list(path).ok().filter(|_| depth < TREE_DEPTH)?;
-    // A file that went away between the listing and now takes no space.
-    Some(names.iter().filter_map(|name| size_of_tree(source, &join(path, name), depth + 1)).sum())
-}
-
-impl Cluster {
-    /// The bytes in a file, or in all the files under a folder.
-    pub fn size_of(&self, path: &str) -> Option<u64> {
-        size_of_tree(&*self.context.source, path, 0)
     }
 }

@@ -4,37 +4,12 @@ mod by_name;
 mod by_path;
 mod pattern;
 
-use std::{
-    ffi::OsString,
-    fs, io,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{ffi::OsString, fs, io, path::Path, sync::Arc};
 
 pub use self::pattern::Pattern;
-use super::{
-    Cluster, Database, DatabaseEntry, Error, Relation, Served, StoredFile, TablespaceMapping,
-    Unfinished, locate, lone, wal,
-};
-use crate::{finding::Journal, format::file_name::FileName, progress::Progress, types::Oid};
-
-/// The options that name the input.
-#[derive(Clone)]
-pub struct Input<'a> {
-    /// From `-D`.
-    pub pgdata: Option<PathBuf>,
-    /// From `$PGDATA`, which a file named by its path overrides.
-    pub default_pgdata: Option<PathBuf>,
-    /// From `--server`, which overrides both.
-    pub server: Option<Arc<Served>>,
-    pub dbname: Option<String>,
-    pub tablespaces: Vec<TablespaceMapping>,
-    pub unfinished: Option<Unfinished>,
-    /// Whether to ask the WAL how the transactions ended that a crash left unfinished.
-    pub reads_commits: bool,
-    pub journal: Arc<Journal>,
-    pub progress: &'a dyn Progress,
-}
+use super::Input;
+use super::{Cluster, Database, DatabaseEntry, Error, Relation, StoredFile, locate, lone};
+use crate::{format::file_name::FileName, types::Oid};
 
 #[derive(Clone)]
 pub struct Selected {
@@ -65,24 +40,6 @@ enum Argument<'a> {
 }
 
 impl Input<'_> {
-    pub fn open_cluster(&self) -> Result<Cluster, Error> {
-        if let Some(server) = &self.server {
-            return server.cluster(self);
-        }
-        self.open(self.pgdata.as_ref().or(self.default_pgdata.as_ref()).ok_or(Error::NoInput)?)
-    }
-
-    pub(super) fn open(&self, path: &Path) -> Result<Cluster, Error> {
-        let cluster = Cluster::open(path, self)?;
-        if self.reads_commits
-            && cluster.context.has_commits_only_in_wal()
-            && let Some(outcomes) = wal::outcomes(&cluster, self)
-        {
-            cluster.context.transactions.logged.get_or_init(|| outcomes);
-        }
-        Ok(cluster)
-    }
-
     /// The database that `-d` names, or all.
     pub fn databases<'c>(&self, cluster: &'c Cluster) -> Result<Vec<&'c DatabaseEntry>, Error> {
         match &self.dbname {
@@ -139,10 +96,6 @@ impl Input<'_> {
     pub fn cluster_around(&self, file: &Path) -> Result<Option<Cluster>, Error> {
         fs::metadata(file).map_err(|cause| Error::from_io(file.display().to_string(), cause))?;
         locate::enclosing(file).map(|(root, _)| self.open(&root)).transpose()
-    }
-
-    fn names_cluster(&self) -> bool {
-        self.pgdata.is_some() || self.server.is_some()
     }
 
     fn classify_all<'t>(&self, arguments: &'t [OsString]) -> Result<Vec<Argument<'t>>, Error> {

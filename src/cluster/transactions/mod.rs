@@ -20,7 +20,6 @@ use self::{
 };
 use super::Unfinished;
 use crate::{
-    decode::leaf_at,
     dialect::Dialect,
     finding::Journal,
     format::{
@@ -148,10 +147,8 @@ impl Transactions {
 
     /// Only where `track_commit_timestamp` was on.
     pub fn commit_time(&self, xid: Xid) -> Option<TimestampTz> {
-        let ((number, offset), times) =
-            (layout::commit_time_place(xid), self.logs.as_ref().map(|logs| &logs.times));
-        Some(leaf_at(SlruCursor::new(times).page(number, false)?, offset))
-            .filter(|&time| time != TimestampTz(0))
+        let mut times = SlruCursor::new(self.logs.as_ref().map(|logs| &logs.times));
+        layout::commit_time(times.page(layout::commit_time_page(xid), false)?, xid)
     }
 
     pub fn reader(&self) -> StatusReader<'_> {
@@ -250,12 +247,11 @@ impl StatusReader<'_> {
     /// A transaction and its parents, as far as `oldest`. A restart makes the server forget them.
     pub fn lineage(&mut self, xid: Xid, oldest: Xid) -> impl Iterator<Item = Xid> {
         iter::successors(Some(xid), move |&child| {
-            let (number, offset) =
-                layout::parent_place(Some(child).filter(|&child| oldest.precedes(child))?);
+            let number = oldest.precedes(child).then(|| layout::parent_page(child))?;
             let logged =
                 self.transactions.logged_parents.get().and_then(|all| all.get(&child)).copied();
             logged
-                .or_else(|| Some(leaf_at(self.parents.page(number, false)?, offset)))
+                .or_else(|| Some(layout::parent(self.parents.page(number, false)?, child)))
                 .filter(|parent| parent.is_normal() && parent.precedes(child))
         })
     }

@@ -46,13 +46,9 @@ impl Prepared {
         {
             let path = join(FOLDER, name);
             prepared.xids.insert(xid);
-            let state = source
-                .read_up_to(&path, FILE_LIMIT)
-                .map_err(|error| Defect::from_io(&error))
-                .and_then(|file| {
-                    TwoPhaseState::read(&file, dialect)
-                        .map_err(|defect| defect.recoded(Code::TwoPhaseDamaged))
-                });
+            let state = source.parse(&path, FILE_LIMIT, Code::TwoPhaseDamaged, |file| {
+                TwoPhaseState::read(file, dialect)
+            });
             match state {
                 Ok(state) => {
                     prepared.xids.extend(&state.subxacts);

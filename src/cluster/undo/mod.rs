@@ -204,13 +204,9 @@ impl Undo {
                 self.source.describe(&path)
             ));
         }
-        let logs = self
-            .source
-            .read_up_to(&path, CHECKPOINT_LIMIT)
-            .map_err(|error| Defect::from_io(&error))
-            .and_then(|file| {
-                undo_log::read_checkpoint(&file)
-                    .map_err(|defect| defect.recoded(Code::UndoCheckpointDamaged))
+        let logs =
+            self.source.parse(&path, CHECKPOINT_LIMIT, Code::UndoCheckpointDamaged, |file| {
+                undo_log::read_checkpoint(file)
             });
         logs.map_err(|defect| self.journal.report(defect.in_file(self.source.describe(&path)))).ok()
     }

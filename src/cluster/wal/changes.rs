@@ -1,31 +1,25 @@
 //! Which pages the WAL has changed since the redo point. On disk they may be old, new or torn.
 
-use std::{convert::Infallible, mem, ops::ControlFlow, sync::Arc};
+use std::{mem, ops::ControlFlow};
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Coverage, Request, Scanned, Visitor, Wal};
+use super::{Visitor, Wal};
+use crate::types::DatabaseKey;
 use crate::{
     cluster::{Cluster, Input, Relation},
     finding::Finding,
     format::wal::{
-        data::{storage, transaction::Ending},
+        data::{cluster, storage, transaction::Ending},
         kind::{Database, Kind, Xlog},
         record::Record,
     },
     progress::Progress,
-    types::{BlockNumber, Fork, Locator, Lsn, LsnRange, Oid, Xid},
+    types::{BlockNumber, Fork, Lsn, LsnRange, Oid, Xid},
 };
 
-/// A database, which is 0 for a shared catalog, and a filenode.
-type FileKey = (Oid, Oid);
-
-fn key_of(locator: Locator) -> FileKey {
-    (locator.reldatabase, locator.relfilenode)
-}
-
 /// By its path, which even a relation without a name has.
-fn key_of_relation(relation: &Relation) -> Option<FileKey> {
+fn key_of_relation(relation: &Relation) -> Option<DatabaseKey> {
     let folder = relation.path.as_deref()?.rsplit('/').nth(1)?;
     Some((Oid(folder.parse().unwrap_or(0)), relation.filenode?))
 }
@@ -33,9 +27,9 @@ fn key_of_relation(relation: &Relation) -> Option<FileKey> {
 #[derive(Default)]
 struct Changed {
     /// A bit for each of 64 blocks.
-    blocks: HashMap<(FileKey, u8, u32), u64>,
+    blocks: HashMap<(DatabaseKey, u8, u32), u64>,
     /// The blocks from this one on were cut off; all, if the file was made or dropped.
-    tails: HashMap<FileKey, BlockNumber>,
+    tails: HashMap<DatabaseKey, BlockNumber>,
     /// Made or dropped.
     databases: HashSet<Oid>,
     oldest_xid: Option<Xid>,
@@ -43,7 +37,7 @@ struct Changed {
 }
 
 impl Changed {
-    fn cut(&mut self, key: FileKey, first: BlockNumber) {
+    fn cut(&mut self, key: DatabaseKey, first: BlockNumber) {
         self.tails.entry(key).and_modify(|tail| *tail = first.min(*tail)).or_insert(first);
     }
 
@@ -71,26 +65,26 @@ impl Visitor for Changed {
     fn visit(&mut self, record: &Record) -> ControlFlow<()> {
         self.meet(record.header.xl_xid);
         for page in record.blocks() {
-            let key = (key_of(page.locator), page.fork as u8, page.block / u64::BITS);
+            let key = (page.locator.key(), page.fork as u8, page.block / u64::BITS);
             *self.blocks.entry(key).or_default() |= 1 << (page.block % u64::BITS);
         }
         match record.record_type.kind {
             Kind::Storage(op) => {
                 if let Ok((locator, kept)) = storage::read(op, &mut record.main_data()) {
-                    self.cut(key_of(locator), kept.unwrap_or(0));
+                    self.cut(locator.key(), kept.unwrap_or(0));
                 }
             }
             Kind::Database(
                 Database::Create | Database::CreateFileCopy | Database::CreateWalLog,
             )
             | Kind::Database(Database::Drop | Database::OldDrop) => {
-                self.databases.extend(record.main_data().field::<Oid>("db_id").ok());
+                self.databases.extend(cluster::read_database(&mut record.main_data()).ok());
             }
             Kind::Xlog(Xlog::BackupEnd) => self.ends_backup = true,
             _ => {
                 if let Some(ending) = Ending::of(record) {
                     self.meet(ending.xid);
-                    ending.dropped.into_iter().for_each(|locator| self.cut(key_of(locator), 0));
+                    ending.dropped.into_iter().for_each(|locator| self.cut(locator.key(), 0));
                 }
             }
         }
@@ -117,10 +111,9 @@ pub struct Changes {
 impl Changes {
     /// `None` without any WAL. None is read yet.
     pub fn open(cluster: &Cluster, input: &Input) -> Option<Self> {
-        let quiet = Input { journal: Arc::default(), ..input.clone() };
         Some(Self {
             redo: cluster.context.redo?,
-            wal: Wal::of_cluster(cluster, &quiet, Request::default()).ok()?,
+            wal: Wal::quietly_of(cluster, input)?,
             read_to: None,
             changed: Changed::default(),
             is_unbroken: true,
@@ -138,20 +131,9 @@ impl Changes {
         }
         let end_lsn = self.end();
         let range = LsnRange { start_lsn: self.read_to.unwrap_or(self.redo), end_lsn };
-        let (mut coverage, changed) = (Coverage::default(), &mut self.changed);
         progress.begin("Reading the WAL", self.wal.len_within(range));
-        let ControlFlow::Continue(()) = self.wal.scan::<_, Infallible>(
-            range,
-            &mut coverage,
-            progress,
-            Changed::default,
-            |part| {
-                if let Scanned::Batch(batch) = part {
-                    changed.merge(batch);
-                }
-                ControlFlow::Continue(())
-            },
-        );
+        let mut coverage =
+            self.wal.fold(range, progress, Changed::default, |batch| self.changed.merge(batch));
         coverage.report(&self.wal, range, true);
         self.findings.extend(self.wal.journal.take_findings());
         self.is_unbroken &= coverage.is_unbroken();

@@ -3,6 +3,7 @@
 //! Each record names the start of the one before. Where that link holds nothing is missing, whatever
 //! lies between the two.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -16,7 +17,7 @@ use crate::{
 };
 
 /// WAL that could not be read.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Gap {
     #[serde(flatten)]
     pub lsns: LsnRange,

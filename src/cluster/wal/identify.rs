@@ -30,7 +30,7 @@ const FORK_SEARCH_LEN: u64 = 16 << 20;
 /// `home` is the cluster that the files lie in.
 pub fn writer(listing: &Listing, home: Option<&Cluster>) -> Result<Writer, Error> {
     let first = &listing.segments[0];
-    let control = home.and_then(|home| home.control.as_ref()).filter(|control| control.crc.is_ok());
+    let control = home.and_then(Cluster::sound_control);
     if let Some((home, control)) =
         home.zip(control).filter(|(_, control)| is_segment_len(control.xlog_seg_size.into()))
     {
@@ -95,11 +95,10 @@ fn commonest<T: Copy + PartialEq>(values: impl Iterator<Item = T>) -> Option<T> 
 /// Whether a cluster that the files are not in can name their relations.
 pub fn vouches(cluster: &Cluster, writer: &Writer, input: &Input) -> bool {
     let identifiers = cluster
-        .control
-        .as_ref()
+        .sound_control()
         .map(|control| control.system_identifier)
         .zip(writer.system_identifier);
-    let is_named = input.pgdata.is_some();
+    let is_named = input.names_cluster();
     let is_same = cluster.dialect.wal_magic() == writer.dialect.wal_magic()
         && identifiers.map_or(is_named, |(own, other)| own == other);
     if !is_same && is_named {

@@ -1,11 +1,12 @@
 //! A cluster's WAL as one stream of records, whatever files hold it.
 
 mod changes;
+mod commits;
 mod cursor;
 mod files;
+mod former;
 mod gaps;
 mod identify;
-mod image;
 mod names;
 mod pages;
 mod replay;
@@ -17,9 +18,9 @@ mod since_checkpoint;
 use std::{path::PathBuf, sync::Arc};
 
 pub use changes::Changes;
+pub use commits::visit_endings;
 pub use cursor::Overhead;
 pub use gaps::{Coverage, Gap};
-pub use image::restore_image;
 pub use names::{Named, Names};
 pub use replay::{PageReplay, deleted_by};
 pub use scan::{Scanned, Visitor};
@@ -81,7 +82,7 @@ impl Wal {
     ) -> Result<Self, Error> {
         let is_inside = request.paths.is_empty();
         // An archive may also have timelines that branched off from this cluster's.
-        let control = cluster.control.as_ref().filter(|control| !is_inside && control.crc.is_ok());
+        let control = cluster.sound_control().filter(|_| !is_inside);
         request.timeline =
             request.timeline.or(control.map(|control| control.checkpoint.this_timeline_id));
         let places = if is_inside {
@@ -97,6 +98,13 @@ impl Wal {
                 advice: "Name that cluster's own archive.".into(),
             }),
         }
+    }
+
+    /// For a side question. What is wrong with it goes to a journal of its own, since that is for the
+    /// `wal` commands to report.
+    pub fn quietly_of(cluster: &Cluster, input: &Input) -> Option<Self> {
+        let quiet = Input { journal: Arc::default(), ..input.clone() };
+        Self::of_cluster(cluster, &quiet, Request::default()).ok()
     }
 
     /// With whether `cluster` wrote it.

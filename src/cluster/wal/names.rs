@@ -9,9 +9,10 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use super::{Coverage, Wal};
+use super::{Coverage, Wal, former::FormerCatalogs};
+use crate::types::DatabaseKey;
 use crate::{
-    cluster::{Cluster, Database, Error, Kind, Relation, catalog::FormerCatalogs, select::Pattern},
+    cluster::{Cluster, Database, Error, Kind, Relation, catalog::MOST_ANCESTORS, select::Pattern},
     format::wal::record::Record,
     progress::Progress,
     types::{Identity, Locator, LsnRange, Oid, Quoted, printable},
@@ -22,12 +23,6 @@ const MOST_PASSES: usize = 3;
 
 /// An index of a TOAST table is the furthest from its table.
 const MOST_OWNERS: usize = 2;
-
-/// Deeper than any real partitioning.
-const MOST_ANCESTORS: usize = 100;
-
-/// A database, which is zero for what all share, and a number in it.
-type Key = (Oid, Oid);
 
 #[derive(Clone, Debug, Default)]
 pub struct Named {
@@ -40,8 +35,8 @@ pub struct Named {
 pub struct Names {
     databases: Vec<Database>,
     database_names: HashMap<Oid, Option<String>>,
-    by_file: HashMap<Key, Arc<Relation>>,
-    by_oid: HashMap<Key, Arc<Relation>>,
+    by_file: HashMap<DatabaseKey, Arc<Relation>>,
+    by_oid: HashMap<DatabaseKey, Arc<Relation>>,
     /// A database whose catalogs were read.
     witness: Option<Oid>,
     former: OnceLock<FormerCatalogs>,
@@ -109,7 +104,11 @@ impl Names {
     }
 
     /// What `initdb` made has the same numbers in every database, so one can speak for another.
-    fn today<'a>(&self, index: &'a HashMap<Key, Arc<Relation>>, key: Key) -> Option<&'a Relation> {
+    fn today<'a>(
+        &self,
+        index: &'a HashMap<DatabaseKey, Arc<Relation>>,
+        key: DatabaseKey,
+    ) -> Option<&'a Relation> {
         let by_witness =
             || index.get(&(self.witness.filter(|_| key.1 < Oid::FIRST_NORMAL)?, key.1));
         index.get(&key).or_else(by_witness).map(|relation| &**relation)
@@ -117,18 +116,18 @@ impl Names {
 
     /// The relation that a file is or was of.
     pub fn relation_of(&self, locator: Locator, wal: &Wal) -> Option<Oid> {
-        match self.today(&self.by_file, (locator.reldatabase, locator.relfilenode)) {
+        match self.today(&self.by_file, locator.key()) {
             Some(relation) => relation.identity.oid,
             None => self.former(wal, &()).relation_of(locator),
         }
     }
 
     pub fn knows_today(&self, locator: Locator) -> bool {
-        self.today(&self.by_file, (locator.reldatabase, locator.relfilenode)).is_some()
+        self.today(&self.by_file, locator.key()).is_some()
     }
 
     /// The table that an index or a TOAST table belongs to, or else the relation itself.
-    pub fn table_of(&self, (database, oid): Key) -> Oid {
+    pub fn table_of(&self, (database, oid): DatabaseKey) -> Oid {
         let owner = |&oid: &Oid| match self.today(&self.by_oid, (database, oid)) {
             Some(relation) => relation
                 .parent
@@ -204,12 +203,12 @@ impl Names {
         text: &str,
         wal: &Wal,
         progress: &dyn Progress,
-    ) -> Result<HashSet<Key>, Error> {
+    ) -> Result<HashSet<DatabaseKey>, Error> {
         if let Ok(locator) = text.parse::<Locator>() {
-            return Ok([(locator.reldatabase, locator.relfilenode)].into());
+            return Ok([(locator.key())].into());
         }
         let former = self.former(wal, progress);
-        let lineage = |(reldatabase, relfilenode): Key| {
+        let lineage = |(reldatabase, relfilenode): DatabaseKey| {
             let own =
                 self.relation_of(Locator { reldatabase, relfilenode, ..Locator::default() }, wal);
             let partitioned = |oid: &Oid| {

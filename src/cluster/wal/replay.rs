@@ -3,16 +3,19 @@
 
 use std::collections::BTreeMap;
 
-use super::restore_image;
+use crate::format;
+use crate::format::wal::image::restore_image;
 use crate::{
     decode::{Reader, Silent},
     finding::Defect,
     format::{
-        heap::{self, TUPLE_HEADER_LEN, TupleHeader},
+        heap::{TUPLE_HEADER_LEN, TupleHeader},
         page::Page,
         wal::{
             data::{
-                heap::{Delete, Insert, LoggedTuple, MultiInsert, Update, read_shared_lens},
+                heap::{
+                    Delete, Insert, LoggedTuple, MultiInsert, Update, read_offnum, read_shared_lens,
+                },
                 zheap as zheap_data,
             },
             kind::{Heap, Heap2, Kind, Zheap},
@@ -76,23 +79,16 @@ impl PageReplay {
                 .into()
             }
             Kind::Heap(Heap::Inplace) => {
-                let lp = main.field("offnum")?;
+                let lp = read_offnum(main)?;
                 let header =
                     self.tuples.get(&lp).and_then(|old| Some(split(old, TUPLE_HEADER_LEN)?.0));
                 header.map(|header| (lp, [header, data.remaining()].concat())).into_iter().collect()
             }
             Kind::Zheap(Zheap::Insert) => {
-                [(main.field("offnum")?, data.remaining().to_vec())].into()
+                [(zheap_data::read_insert(main)?, data.remaining().to_vec())].into()
             }
             Kind::Zheap(Zheap::MultiInsert) => {
-                let next = |lp| {
-                    let datalen: u16 = data.aligned("datalen")?;
-                    Ok((
-                        lp,
-                        data.bytes("tuple", zheap::tuple::HEADER_LEN + usize::from(datalen))?
-                            .to_vec(),
-                    ))
-                };
+                let next = |lp| zheap_data::read_next_tuple(data).map(|tuple| (lp, tuple.to_vec()));
                 zheap_data::read_multi_insert(main)?
                     .into_iter()
                     .flatten()
@@ -140,13 +136,7 @@ fn split(tuple: &[u8], header_len: usize) -> Option<(&[u8], &[u8])> {
 }
 
 fn tuples_of(page: &Page) -> Tuples {
-    let rules = match page.special().len() {
-        0 => Some(heap::ITEM_RULES),
-        len => zheap::slots_in_special(len).map(|_| zheap::tuple::ITEM_RULES),
-    };
-    page.line_pointers()
-        .filter_map(|(lp, pointer)| Some((lp, page.normal_item(pointer, rules?)?.to_vec())))
-        .collect()
+    format::tuples_in(page).map(|(lp, tuple)| (lp, tuple.to_vec())).collect()
 }
 
 fn heap_tuple(logged: LoggedTuple, t_xmin: Xid, t_ctid: Tid) -> Vec<u8> {

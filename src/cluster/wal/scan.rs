@@ -1,7 +1,7 @@
 //! Reading WAL on every core. Each thread takes the records that start in a piece, and the results
 //! are joined in order.
 
-use std::ops::ControlFlow;
+use std::{convert::Infallible, ops::ControlFlow};
 
 use super::{
     Coverage, Gap, Wal,
@@ -46,6 +46,25 @@ pub enum Scanned<'a, B> {
 type Part<B> = (Stretch, B);
 
 impl Wal {
+    /// The same as [`Self::scan`] for a reader that wants every batch, and no gap.
+    pub fn fold<V: Visitor>(
+        &self,
+        range: LsnRange,
+        progress: &dyn Progress,
+        visitor: impl Fn() -> V + Sync,
+        mut merge: impl FnMut(V::Batch),
+    ) -> Coverage {
+        let mut coverage = Coverage::default();
+        let ControlFlow::Continue(()) =
+            self.scan::<_, Infallible>(range, &mut coverage, progress, visitor, |scanned| {
+                if let Scanned::Batch(batch) = scanned {
+                    merge(batch);
+                }
+                ControlFlow::Continue(())
+            });
+        coverage
+    }
+
     /// Reads the records that lie wholly in `range`, and hands what the visitors make of them to
     /// `consume`, in order. Nothing is reported until [`Coverage::report`].
     pub fn scan<V: Visitor, E>(

@@ -1,8 +1,8 @@
 //! What recovery would learn from the WAL after the last checkpoint, short of changing any page.
 
-use std::{convert::Infallible, mem, ops::ControlFlow, sync::Arc};
+use std::{mem, ops::ControlFlow};
 
-use super::{Coverage, Request, Scanned, Visitor, Wal};
+use super::{Visitor, Wal};
 use crate::{
     cluster::{Cluster, Input, transactions::Outcomes},
     format::{
@@ -22,7 +22,7 @@ impl Visitor for Outcomes {
     fn visit(&mut self, record: &Record) -> ControlFlow<()> {
         if let Some(ending) = Ending::of(record) {
             let ended = if ending.is_commit { &mut self.committed } else { &mut self.aborted };
-            ended.extend(ending.subxacts.into_iter().chain([ending.xid]));
+            ended.extend(ending.xids());
         } else if record.record_type.kind == Kind::Transaction(Transaction::Prepare) {
             let state = TwoPhaseState::read_start(&mut record.main_data(), record.dialect);
             let xids = state.into_iter().flat_map(|state| [vec![state.xid], state.subxacts]);
@@ -36,26 +36,14 @@ impl Visitor for Outcomes {
     }
 }
 
-/// `None` without any such WAL. What is wrong with it is for the `wal` commands to report.
+/// `None` without any such WAL.
 pub fn outcomes(cluster: &Cluster, input: &Input) -> Option<Outcomes> {
-    let quiet = Input { journal: Arc::default(), ..input.clone() };
-    let wal = Wal::of_cluster(cluster, &quiet, Request::default()).ok()?;
+    let wal = Wal::quietly_of(cluster, input)?;
     let range = LsnRange { start_lsn: cluster.context.redo?, ..wal.extent() };
-    let (mut all, mut coverage) = (Outcomes::default(), Coverage::default());
+    let mut all = Outcomes::default();
     input.progress.begin("Looking for commits", wal.len_within(range));
-    let ControlFlow::Continue(()) = wal.scan::<_, Infallible>(
-        range,
-        &mut coverage,
-        input.progress,
-        Outcomes::default,
-        |part| {
-            if let Scanned::Batch(batch) = part {
-                all.merge(batch);
-            }
-            ControlFlow::Continue(())
-        },
-    );
+    let mut coverage = wal.fold(range, input.progress, Outcomes::default, |batch| all.merge(batch));
     coverage.report(&wal, range, true);
-    all.is_complete = coverage.is_unbroken() && quiet.journal.take_findings().is_empty();
+    all.is_complete = coverage.is_unbroken() && wal.journal.take_findings().is_empty();
     coverage.extent.map(|_| all)
 }

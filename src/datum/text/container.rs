@@ -1,6 +1,9 @@
 //! Arrays, composites, ranges and multiranges: other values in brackets, quoted where need be.
+//!
+//! The values here are given without their varlena header, but their alignment counts it.
 
 use super::{Printer, check_len, put};
+use crate::datum::VARLENA_HEADER_LEN;
 use crate::{
     datum::{Attribute, Columns, Form, Scalar, Type, Varlena, array::Array},
     decode::{Reader, flags},
@@ -18,9 +21,6 @@ flags! {
         UB_INF = 0x10,
     }
 }
-
-/// The values here are given without it, but their alignment counts it.
-const VARLENA_HEADER_LEN: usize = 4;
 
 /// When a member needs quotes, besides for being empty or for a space, a quote or a backslash.
 #[derive(Clone, Copy)]

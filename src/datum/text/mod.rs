@@ -12,6 +12,7 @@ mod time;
 
 pub(super) use number::Numeric;
 pub use string::{any_byte, is_special};
+pub(super) use time::Interval;
 
 use super::{Encoding, Form, Scalar, Type};
 use crate::{

@@ -124,9 +124,21 @@ pub fn timestamp(microseconds: i64, zone: &[u8], out: &mut Vec<u8>) -> Result<()
     Ok(())
 }
 
+pub struct Interval {
+    /// In microseconds.
+    pub time: i64,
+    pub day: i32,
+    pub month: i32,
+}
+
+impl Interval {
+    pub fn read(r: &mut Reader) -> Result<Self, Defect> {
+        Ok(Self { time: r.field("time")?, day: r.field("day")?, month: r.field("month")? })
+    }
+}
+
 pub fn interval(r: &mut Reader, dialect: Option<Dialect>, out: &mut Vec<u8>) -> Result<(), Defect> {
-    let (time, days, months): (i64, i32, i32) =
-        (r.field("time")?, r.field("day")?, r.field("month")?);
+    let Interval { time, day: days, month: months } = Interval::read(r)?;
     if matches!(
         (time, days, months),
         (i64::MIN, i32::MIN, i32::MIN) | (i64::MAX, i32::MAX, i32::MAX)

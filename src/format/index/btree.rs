@@ -142,6 +142,11 @@ pub struct Meta {
 }
 
 impl Meta {
+    /// Whether equal keys are in the order of their TIDs.
+    pub fn has_tids_in_keys(&self) -> bool {
+        self.btm_version >= 4
+    }
+
     pub fn of(page: &Page, trace: impl Trace) -> Result<Self, Defect> {
         let r = &mut Reader::traced(page.bytes, trace).window(HEADER_LEN..BLOCK_SIZE);
         let (btm_magic, btm_version) = (r.field("btm_magic")?, r.field("btm_version")?);

@@ -1,5 +1,6 @@
 //! Hash index pages.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{ITEM_RULES, IndexTuple};
@@ -9,6 +10,7 @@ use crate::{
     format::page::{BLOCK_SIZE, HEADER_LEN, LinePointer, MAXALIGN, Page},
     types::{BlockNumber, INVALID_BLOCK, Oid, Tid},
 };
+use crate::{finding::Code, format::read_magic};
 
 const SPECIAL_LEN: usize = 16;
 pub const DEFAULT_FILLFACTOR: u8 = 75;
@@ -52,7 +54,7 @@ pub enum PageType {
     Unused,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct Special {
     /// On a bucket's first page, the highest bucket when it was last split.
     pub hasho_prevblkno: BlockNumber,
@@ -99,7 +101,7 @@ impl Special {
 }
 
 /// Under the names of `hash_metapage_info()`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Meta {
     pub magic: u32,
     pub version: u32,
@@ -125,10 +127,7 @@ pub struct Meta {
 impl Meta {
     pub fn of(page: &Page, trace: impl Trace) -> Result<Self, Defect> {
         let r = &mut Reader::traced(page.bytes, trace).window(HEADER_LEN..BLOCK_SIZE);
-        let magic = r.field("hashm_magic")?;
-        if magic != MAGIC {
-            return Err(defect!(MetapageInvalid, "its magic number is {magic:#x}, not {MAGIC:#x}"));
-        }
+        let magic = read_magic(r, "hashm_magic", MAGIC, Code::MetapageInvalid)?;
         let meta = Self {
             magic,
             version: r.field("hashm_version")?,
@@ -292,8 +291,13 @@ impl<'a> Entry<'a> {
 }
 
 /// A bit for each overflow page, set while it is in use.
-pub fn bitmap<'a>(page: &Page<'a>, trace: impl Trace) -> &'a [u8] {
+fn bitmap<'a>(page: &Page<'a>, trace: impl Trace) -> &'a [u8] {
     Reader::traced(page.bytes, trace).window(HEADER_LEN..HEADER_LEN + BITMAP_LEN).rest("bitmap")
+}
+
+/// Whether a bitmap page marks its `bit`th overflow page as in use. `None` past its last.
+pub fn is_in_use(page: &Page, bit: usize) -> Option<bool> {
+    Some(bitmap(page, Silent).get(bit / 8)? >> (bit % 8) & 1 == 1)
 }
 
 pub fn annotate(page: &Page, recorder: &Recorder) {

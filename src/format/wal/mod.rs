@@ -4,6 +4,7 @@ pub mod crc;
 pub mod data;
 pub mod file_name;
 pub mod history;
+pub mod image;
 pub mod kind;
 pub mod page;
 pub mod record;

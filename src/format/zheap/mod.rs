@@ -7,6 +7,7 @@ pub mod undo_log;
 
 use std::ops::RangeInclusive;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::tuple::Tuple;
@@ -47,8 +48,19 @@ impl TransInfo {
 
     /// The last slot of a page that has overflowed: where its TPD entry is.
     pub fn as_tpd_pointer(self) -> Tid {
-        Tid { block: self.fxid.epoch(), lp: self.fxid.xid().0 as u16 }
+        read_tpd_pointer(&mut Reader::new(&self.fxid.0.to_le_bytes())).expect("it has 8 bytes")
     }
+}
+
+#[inline(always)]
+fn read_tpd_pointer(r: &mut Reader<impl Trace>) -> Result<Tid, Defect> {
+    Ok(Tid { lp: r.field::<u32>("tpd_lp")? as u16, block: r.field("tpd_block")? })
+}
+
+/// `None` unless it is a data page.
+#[inline(always)]
+pub fn slots_of(page: &Page) -> Option<usize> {
+    slots_in_special(page.special().len())
 }
 
 /// The number of slots, if a special space of this size is a data page's. No other page has one so
@@ -115,11 +127,7 @@ impl Stub {
 /// `PageGetZHeapFreeSpace`: none once the page has no line pointer left to give.
 pub fn usable_free_space(page: &Page) -> usize {
     let most = (page.special().start - HEADER_LEN) / (tuple::HEADER_LEN + LinePointer::LEN);
-    let can_reuse_one = || {
-        page.header.pd_flags.contains(PageFlags::PD_HAS_FREE_LINES)
-            && page.line_pointers().any(|(_, pointer)| Stub(pointer).state() == ZLpState::Unused)
-    };
-    if page.line_pointer_count() < most || can_reuse_one() { page.free_space() } else { 0 }
+    page.usable_free_space(most, |pointer| Stub(pointer).state() == ZLpState::Unused)
 }
 
 pub fn annotate(page: &Page, recorder: &Recorder) {
@@ -131,10 +139,7 @@ pub fn annotate(page: &Page, recorder: &Recorder) {
     for slot in 1..=count {
         if slot == count && has_tpd_slot(page) {
             recorder.group(format_args!("slot[{slot}], which points at the TPD entry"));
-            special
-                .field::<u32>("tpd_lp")
-                .and_then(|_| special.field::<BlockNumber>("tpd_block"))
-                .ok();
+            read_tpd_pointer(&mut special).ok();
             special.rest("unused");
         } else {
             recorder.group(format_args!("slot[{slot}]"));
@@ -144,7 +149,7 @@ pub fn annotate(page: &Page, recorder: &Recorder) {
 }
 
 /// Block 0 of every zheap table.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct MetaPage {
     pub zhm_magic: u32,
     pub zhm_version: u32,

@@ -190,7 +190,7 @@ impl Head {
 }
 
 /// Each type of record has a few of these.
-#[derive(Clone, Debug, Default, serde::Serialize)]
+#[derive(Clone, Debug, Default, serde::Serialize, schemars::JsonSchema)]
 pub struct Payload {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub speculative_token: Option<u32>,
@@ -242,8 +242,8 @@ impl Payload {
             }
             _ => {}
         }
-        payload.tpd_slot = has_slot.then(|| r.field("tpd_slot")).transpose()?;
-        payload.subxact = has_subxact.then(|| r.field("subxact")).transpose()?;
+        payload.tpd_slot = r.field_if(has_slot, "tpd_slot")?;
+        payload.subxact = r.field_if(has_subxact, "subxact")?;
         match r.remaining().len() {
             0 => Ok(payload),
             extra => Err(defect!(

@@ -17,6 +17,7 @@ pub const SCENARIO: Scenario = Scenario {
     clients: 1,
     load: Load::Fixed,
     reads_pages: true,
+    own_measures: &[],
     shown: &[ROWS, SECONDS, TABLE_LEN_AFTER, ROW_OVERHEAD_LEN, FREE_LEN, WAL_BYTES, UNDO_LEN_PEAK],
     run,
     conclude,

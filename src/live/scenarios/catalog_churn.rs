@@ -8,6 +8,7 @@ use super::{LENGTH, Load, Scenario};
 use crate::live::{Extent, Reading, Result, lab::Lab, measures::*, reading::Figures};
 
 measures! {
+    OWN;
     OPEN_TRANSACTIONS: "open_transactions", "open transactions", Count;
     CONNECT_TIME: "connect_ms", "a new session", Milliseconds;
     CATALOG_DEAD_LEN: "catalog_dead_len", "dead in catalogs", Bytes;
@@ -26,6 +27,7 @@ pub const SCENARIO: Scenario = Scenario {
     clients: 64,
     load: Load::Counted,
     reads_pages: true,
+    own_measures: OWN,
     shown: &[
         TRANSACTIONS,
         SECONDS,

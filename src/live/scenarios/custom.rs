@@ -4,8 +4,9 @@ use super::{Load, SPEED, Scenario, growth, main_wait, zheap_against_heap};
 use crate::live::{Reading, Result, lab::Lab, measures::*, pgbench, reading::Figures};
 
 measures! {
+    OWN;
     /// For each script, its `name`, `weight`, `transactions` and `latency_mean_ms`.
-    SCRIPTS: "scripts", "scripts", Word;
+    SCRIPTS: "scripts", "scripts", List;
 }
 
 pub const SCENARIO: Scenario = Scenario {
@@ -17,6 +18,7 @@ pub const SCENARIO: Scenario = Scenario {
     clients: 4,
     load: Load::Scripted,
     reads_pages: true,
+    own_measures: OWN,
     shown: &[
         TRANSACTIONS,
         FAILURES,

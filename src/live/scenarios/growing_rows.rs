@@ -12,6 +12,7 @@ use crate::{
 };
 
 measures! {
+    OWN;
     FILLFACTOR: "fillfactor", "fillfactor", Count;
 }
 
@@ -32,6 +33,7 @@ pub const SCENARIO: Scenario = Scenario {
     clients: 4,
     load: Load::Driven,
     reads_pages: true,
+    own_measures: OWN,
     shown: &[SAME_PAGE_SHARE, TABLE_LEN_BEFORE, TABLE_LEN_AFTER, HOLES_LEN, TPS],
     run,
     conclude,

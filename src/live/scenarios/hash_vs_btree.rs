@@ -6,6 +6,7 @@ use super::{LENGTH, Load, SIZE, SPEED, Scenario};
 use crate::live::{Reading, Result, lab::Lab, measures::*, reading::Figures};
 
 measures! {
+    OWN;
     INDEX_AM: "index_am", "index", Word;
     KEY_TYPE: "key_type", "key", Word;
     INDEX_SIZE: "index_size", "index size", Bytes;
@@ -21,6 +22,7 @@ pub const SCENARIO: Scenario = Scenario {
     clients: 4,
     load: Load::Driven,
     reads_pages: false,
+    own_measures: OWN,
     shown: &[TPS, LATENCY_P50, LATENCY_P99, INDEX_SIZE, BUILD_TIME],
     run,
     conclude,

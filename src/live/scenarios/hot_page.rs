@@ -10,6 +10,7 @@ use crate::{
 };
 
 measures! {
+    OWN;
     MULTIXACTS: "multixacts", "multixacts", Count;
     OPEN_AT_ONCE: "open_transactions", "open at once", Count;
     TPD_PAGES_AFTER: "tpd_pages_after", "TPD pages after", Count;
@@ -29,6 +30,7 @@ pub const SCENARIO: Scenario = Scenario {
     clients: 24,
     load: Load::Scripted,
     reads_pages: true,
+    own_measures: OWN,
     shown: &[
         OPEN_AT_ONCE,
         TPD_PAGES,

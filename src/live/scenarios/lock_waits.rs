@@ -17,6 +17,7 @@ use crate::{
 };
 
 measures! {
+    OWN;
     TABLE_WAIT: "table_lock_seconds", "table lock held", Seconds;
     ROW_WAIT: "row_lock_seconds", "row lock held", Seconds;
 }
@@ -30,6 +31,7 @@ pub const SCENARIO: Scenario = Scenario {
     clients: 3,
     load: Load::Staged,
     reads_pages: false,
+    own_measures: OWN,
     shown: &[TABLE_WAIT, ROW_WAIT],
     run,
     conclude,

@@ -14,9 +14,10 @@ use crate::{
 };
 
 measures! {
+    OWN;
     TABLE_LEN_AT_RELEASE: "table_len_at_release", "table at release", Bytes;
     UNDO_LEN_AT_RELEASE: "undo_len_at_release", "undo at release", Bytes;
-    UNDO_DRAIN: "undo_drain_seconds", "undo gone after", Seconds;
+    UNDO_DRAIN: "undo_drain_seconds", "undo at a tenth after", Seconds;
 }
 
 /// zheap's discard worker sleeps for up to ten seconds when it has had nothing to do.
@@ -33,6 +34,7 @@ pub const SCENARIO: Scenario = Scenario {
     clients: 8,
     load: Load::Driven,
     reads_pages: true,
+    own_measures: OWN,
     shown: &[
         TABLE_LEN_BEFORE,
         TABLE_LEN_AT_RELEASE,

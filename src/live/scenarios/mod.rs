@@ -14,6 +14,7 @@ mod sparse_delete;
 mod write_amplification;
 mod write_scaling;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use custom::SCENARIO as CUSTOM;
@@ -40,7 +41,7 @@ pub const ALL: [&Scenario; 12] = [
     &catalog_churn::SCENARIO,
 ];
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Scenario {
     pub name: &'static str,
     pub question: &'static str,
@@ -55,6 +56,8 @@ pub struct Scenario {
     /// Whether each trial starts with a checkpoint, and ends with another and a census of the pages.
     #[serde(skip)]
     pub(super) reads_pages: bool,
+    #[serde(skip)]
+    pub(super) own_measures: &'static [Measure],
     /// In the table for people. JSON has every figure.
     #[serde(skip)]
     pub shown: &'static [Measure],
@@ -112,7 +115,7 @@ impl Scenario {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Conclusion {
     pub scenario: &'static str,
     pub sentences: Vec<String>,

@@ -6,6 +6,7 @@ use super::{Load, SPEED, Scenario, by_engine};
 use crate::live::{Quantity, Reading, Result, lab::Lab, measures::*, pgbench, reading::Figures};
 
 measures! {
+    OWN;
     SELECTIVITY: "selectivity", "selectivity", Share;
     WORKERS: "workers", "workers", Count;
     WORKERS_LAUNCHED: "workers_launched", "launched", Count;
@@ -25,6 +26,7 @@ pub const SCENARIO: Scenario = Scenario {
     clients: 1,
     load: Load::Repeated,
     reads_pages: false,
+    own_measures: OWN,
     shown: &[WORKERS_LAUNCHED, SCAN_TIME, TRANSACTIONS],
     run,
     conclude,

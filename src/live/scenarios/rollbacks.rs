@@ -6,6 +6,7 @@ use super::{LENGTH, Load, Scenario, growth, zheap_against_heap};
 use crate::live::{Reading, Result, lab::Lab, measures::*, pgbench, reading::Figures};
 
 measures! {
+    OWN;
     COMMITS: "commits", "commits", Count;
     ROLLBACKS: "rollbacks", "rollbacks", Count;
     COMMIT_TIME: "commit_ms", "one that commits", Milliseconds;
@@ -24,6 +25,7 @@ pub const SCENARIO: Scenario = Scenario {
     clients: 4,
     load: Load::Driven,
     reads_pages: true,
+    own_measures: OWN,
     shown: &[
         COMMITS,
         ROLLBACKS,

@@ -14,6 +14,7 @@ pub const SCENARIO: Scenario = Scenario {
     clients: 1,
     load: Load::Fixed,
     reads_pages: true,
+    own_measures: &[],
     shown: &[
         TABLE_LEN_BEFORE,
         TABLE_LEN_AFTER,

@@ -5,6 +5,7 @@ use super::{AMOUNT, Load, Scenario, by_engine, zheap_against_heap};
 use crate::live::{Extent, Reading, Result, lab::Lab, measures::*, reading::Figures};
 
 measures! {
+    OWN;
     RUN: "run", "run", Count;
     PAGES_PER_UPDATE: "pages_per_update", "pages per update", Number;
     FPI_PER_UPDATE: "fpi_per_update", "images per update", Number;
@@ -24,6 +25,7 @@ pub const SCENARIO: Scenario = Scenario {
     clients: 1,
     load: Load::Fixed,
     reads_pages: true,
+    own_measures: OWN,
     shown: &[
         TRANSACTIONS,
         SAME_PAGE_SHARE,

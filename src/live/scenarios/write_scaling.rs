@@ -4,6 +4,7 @@ use super::{Load, SPEED, Scenario, by_engine, main_wait};
 use crate::live::{Reading, Result, lab::Lab, measures::*, pgbench, reading::Figures};
 
 measures! {
+    OWN;
     SYNCHRONOUS_COMMIT: "synchronous_commit", "synchronous_commit", Word;
 }
 
@@ -16,6 +17,7 @@ pub const SCENARIO: Scenario = Scenario {
     clients: 32,
     load: Load::Driven,
     reads_pages: false,
+    own_measures: OWN,
     shown: &[TPS, LATENCY_P50, LATENCY_P99],
     run,
     conclude,

@@ -14,7 +14,7 @@ use crate::{
     finding::Finding,
     output::text::{self, share},
     table::Space,
-    types::{Count, Size, printable},
+    types::{Count, Size, in_words, printable},
 };
 
 const MOST_FINDINGS: usize = 200;
@@ -24,9 +24,9 @@ type Rank = fn(&Entry) -> Option<u64>;
 /// The columns that can be sorted by, after the name. All sort downwards.
 const COLUMNS: [(&str, Rank); 7] = [
     ("size", |entry| Some(entry.space()?.total())),
-    ("live", |entry| entry.wasted_len().and(Some(entry.space()?.live))),
-    ("dead", |entry| entry.wasted_len().and(Some(entry.space()?.dead))),
-    ("free", |entry| entry.wasted_len().and(Some(entry.space()?.free))),
+    ("live", |entry| Some(entry.read_space()?.live)),
+    ("dead", |entry| Some(entry.read_space()?.dead)),
+    ("free", |entry| Some(entry.read_space()?.free)),
     ("wasted", Entry::wasted_len),
     ("share", |entry| {
         Some(entry.wasted_len()?.saturating_mul(10_000) / entry.space()?.total().max(1))
@@ -37,21 +37,22 @@ const COLUMNS: [(&str, Rank); 7] = [
 pub struct Contents<'a> {
     pub cluster: Option<&'a ClusterSummary>,
     pub report: &'a Report,
-    /// The tables to show, and the number left out.
-    pub nodes: &'a [&'a Node],
-    pub beyond: usize,
+    /// The tables that the totals cover, and how many of them to show.
+    pub listed: &'a [&'a Node],
+    pub limit: usize,
     pub findings: &'a [Finding],
 }
 
-pub fn page(Contents { cluster, report, nodes, beyond, findings }: Contents) -> String {
+pub fn page(Contents { cluster, report, listed, limit, findings }: Contents) -> String {
+    let (nodes, beyond) = (&listed[..limit.min(listed.len())], listed.len().saturating_sub(limit));
     let is_stored = |entry: &&Entry| {
         !matches!(entry, Entry::Partitioned(_))
             && entry.space().is_none_or(|space| space.total() > space.metapage)
     };
     let entries: Vec<_> = nodes.iter().flat_map(|node| node.entries()).filter(is_stored).collect();
     let causes = report.causes_of(nodes);
-    let total = nodes.iter().fold(Space::default(), |total, node| total + node.total.space);
-    let wasted: u64 = nodes.iter().map(|node| node.total.wasted_len).sum();
+    let total = listed.iter().fold(Space::default(), |total, node| total + node.total.space);
+    let wasted: u64 = listed.iter().map(|node| node.total.wasted_len).sum();
     let body = html! {
         h1 { (Size(wasted)) " of " (Size(total.total())) " is wasted" }
         @if let Some(cluster) = cluster {
@@ -61,7 +62,7 @@ pub fn page(Contents { cluster, report, nodes, beyond, findings }: Contents) -> 
         .total { (picture::bar(&total)) (picture::legend(&total)) }
         @if !findings.is_empty() {
             h2 { "Findings" }
-            @for finding in findings.iter().take(MOST_FINDINGS) { (of_finding(finding)) }
+            @for finding in Finding::gravest_first(findings).take(MOST_FINDINGS) { (of_finding(finding)) }
             @if findings.len() > MOST_FINDINGS { p { "And " (Count(findings.len() - MOST_FINDINGS, "")) " more." } }
         }
         h2 { "Causes" }
@@ -179,7 +180,7 @@ fn of_blocker(blocker: &Blocker) -> Markup {
         article {
             h3 { (blocker.label) }
             dl {
-                dt class=(blocker.verdict) { (blocker.verdict.name().replace('_', " ")) } dd { (blocker.evidence) }
+                dt class=(blocker.verdict) { (in_words(blocker.verdict)) } dd { (blocker.evidence) }
                 (statements(&blocker.sql))
             }
         }

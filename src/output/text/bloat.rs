@@ -23,7 +23,7 @@ const BAR_CELLS: u64 = 16;
 const MOST_CAVEATS: usize = 10;
 
 pub struct Layout {
-    /// The most tables, and the most partitions under each.
+    /// The most tables, and the most partitions, indexes and so on under each.
     pub limit: usize,
     pub with_system: bool,
     pub with_detail: bool,

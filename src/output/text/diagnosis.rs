@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::{paragraph, style};
 use crate::{
     analysis::bloat::{Blocker, Cause, CauseCode, Verdict},
-    types::{Count, printable},
+    types::{Count, in_words, printable},
 };
 
 const MOST_BLOCKERS: usize = 10;
@@ -36,7 +36,7 @@ pub fn write(out: &mut dyn Write, causes: &[&Cause], blockers: &[Blocker]) -> io
     }
     writeln!(out, "\n{}", style::strong("What holds the horizon"))?;
     for blocker in blockers.iter().take(MOST_BLOCKERS) {
-        let verdict = format!("{:9}", blocker.verdict.name().replace('_', " "));
+        let verdict = format!("{:9}", in_words(blocker.verdict));
         let verdict = match blocker.verdict {
             Verdict::Proven => style::paint(style::BAD, verdict),
             Verdict::Possible => style::paint(style::DOUBTFUL, verdict),

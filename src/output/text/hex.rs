@@ -3,7 +3,10 @@
 use std::io::{self, Write};
 
 use super::{paragraph, style};
-use crate::{analysis::inspect::FieldView, types::printable};
+use crate::{
+    analysis::inspect::{FieldView, SpacedHex},
+    types::printable,
+};
 
 const ROW_BYTES: usize = 16;
 
@@ -79,5 +82,5 @@ fn offset(position: usize) -> String {
 }
 
 fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(" ")
+    SpacedHex(bytes).to_string()
 }

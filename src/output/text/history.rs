@@ -1,32 +1,16 @@
-//! `history`, and a row's values wherever they are shown for reading.
+//! `history`: a row's versions, oldest first.
 
 use std::io::{self, Write};
 
-use super::{or_blank, paragraph, style};
+use super::{or_blank, paragraph, style, values::shortened};
 use crate::{
     analysis::history::{Change, End, Entry, History},
     cluster::XidStatus,
-    table::OwnedValues,
-    types::{Quoted, printable},
+    types::{Quoted, in_words},
 };
 
 /// Of a value. `--json` has it whole.
 const MOST_CHARACTERS: usize = 70;
-
-/// NULL, or the start of its text. One that could be taken for something else is in quotes.
-pub fn shortened(row: &OwnedValues, name: &String, value: Option<&str>, most: usize) -> String {
-    let Some(text) = value else {
-        return if row.unread.contains(name) {
-            style::paint(style::DOUBTFUL, "<unread>")
-        } else {
-            style::faint("NULL")
-        };
-    };
-    let start = &text[..text.char_indices().nth(most).map_or(text.len(), |(position, _)| position)];
-    let quote =
-        if text.is_empty() || text == "NULL" || text.contains([' ', '\'']) { "'" } else { "" };
-    format!("{quote}{}{}{quote}", printable(start), if start.len() < text.len() { "…" } else { "" })
-}
 
 pub fn write(out: &mut dyn Write, history: &History) -> io::Result<()> {
     let table = or_blank(history.relation.qualified().map(|name| name + " "));
@@ -56,7 +40,7 @@ pub fn event(entry: &Entry) -> String {
         (Some(Change::Move), Some(to)) => format!("moved to {to}"),
         (Some(Change::Move), None) => "moved away".into(),
     };
-    let state = entry.state.name().replace('_', " ");
+    let state = in_words(entry.state);
     let state = if entry.state == XidStatus::Committed {
         state
     } else {

@@ -11,9 +11,7 @@ use crate::{
 const MOST_FINDINGS: usize = 20;
 
 pub fn findings(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
-    let mut ranked: Vec<_> = findings.iter().collect();
-    ranked.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-    for finding in ranked.iter().take(MOST_FINDINGS) {
+    for finding in Finding::gravest_first(findings).take(MOST_FINDINGS) {
         writeln!(out, "\n{}", heading(finding))?;
         particulars(out, finding)?;
     }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::{grid::Grid, or_unknown, paragraph, size, style};
 use crate::{
     analysis::inventory::{Inventory, RelationEntry},
-    cluster::{Kind, Persistence, Stray, StrayReason},
+    cluster::{Kind, Stray, StrayReason},
     format::page::BLOCK_SIZE,
     types::{Count, Quoted, Size, printable},
 };
@@ -24,7 +24,7 @@ pub fn write(out: &mut dyn Write, inventory: &Inventory, layout: &Layout) -> io:
         let description = &entry.description;
         grid.row([
             printable(&description.label).into_owned(),
-            kind(entry),
+            or_unknown(entry.description.kind_in_words()),
             or_unknown(description.identity.oid),
             match (&description.path, entry.absence) {
                 (None, _) => String::new(),
@@ -71,22 +71,6 @@ fn is_clutter(entry: &RelationEntry) -> bool {
     let is_toast =
         description.identity.schema.as_ref().is_some_and(|schema| schema.starts_with("pg_toast"));
     description.is_system || is_toast && entry.size == Some(empty_size)
-}
-
-fn kind(entry: &RelationEntry) -> String {
-    let description = &entry.description;
-    let persistence =
-        description.persistence.filter(|persistence| *persistence != Persistence::Permanent);
-    let am = description
-        .am
-        .as_deref()
-        .filter(|am| *am != "heap" && description.kind != Some(Kind::PartitionedIndex));
-    let words = [
-        persistence.map(|p| p.to_string()),
-        am.map(|am| Quoted(am).to_string()),
-        Some(or_unknown(description.kind.map(Kind::in_words))),
-    ];
-    words.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
 fn strays(out: &mut dyn Write, strays: &[Stray]) -> io::Result<()> {

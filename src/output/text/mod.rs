@@ -17,13 +17,16 @@ pub mod page;
 pub mod page_picture;
 pub mod style;
 pub mod undo;
+pub mod values;
 mod wal_chart;
 pub mod wal_dump;
 pub mod wal_stats;
 
-use std::{cell::Cell, fmt::Display, io};
+use std::{cell::Cell, fmt::Display, io, path::Path};
 
-use crate::types::Size;
+use textwrap::core::display_width;
+
+use crate::types::{Size, printable};
 
 thread_local! {
     /// The width that reports keep within.
@@ -67,7 +70,7 @@ pub fn paragraph(out: &mut dyn io::Write, lead: &str, text: &str) -> io::Result<
     if text.is_empty() {
         return writeln!(out, "{}", lead.trim_end());
     }
-    let indent = " ".repeat(textwrap::core::display_width(lead));
+    let indent = " ".repeat(display_width(lead));
     let options = textwrap::Options::new(WIDTH.get())
         .initial_indent(lead)
         .subsequent_indent(&indent)
@@ -78,6 +81,27 @@ pub fn paragraph(out: &mut dyn io::Write, lead: &str, text: &str) -> io::Result<
     writeln!(out, "{}", textwrap::fill(text, options))
 }
 
+/// As [`paragraph`], but a line breaks only between items.
+fn listing(
+    out: &mut dyn io::Write,
+    lead: &str,
+    items: impl IntoIterator<Item = String>,
+    separator: &str,
+) -> io::Result<()> {
+    let mut line = lead.to_owned();
+    for (nth, item) in items.into_iter().enumerate() {
+        if nth > 0 {
+            line += separator;
+            if display_width(&line) + display_width(&item) + separator.trim().len() > WIDTH.get() {
+                writeln!(out, "{}", line.trim_end())?;
+                line = " ".repeat(display_width(lead));
+            }
+        }
+        line += &item;
+    }
+    writeln!(out, "{}", line.trim_end())
+}
+
 /// A row of a list of facts, with its label in a column of its own.
 fn fact(out: &mut dyn io::Write, label: &str, text: &str) -> io::Result<()> {
     paragraph(out, &format!("  {} ", style::faint(format_args!("{label:<15}"))), text)
@@ -86,4 +110,9 @@ fn fact(out: &mut dyn io::Write, label: &str, text: &str) -> io::Result<()> {
 /// A size that may be an estimate.
 fn about(len: u64, is_estimate: bool) -> String {
     format!("{}{}", if is_estimate { "~" } else { "" }, Size(len))
+}
+
+/// A line for a file that was written.
+pub fn saved(out: &mut dyn io::Write, contents: impl Display, path: &Path) -> io::Result<()> {
+    writeln!(out, "{:>16}  {}", contents.to_string(), printable(&path.display().to_string()))
 }

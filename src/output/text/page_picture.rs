@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    WIDTH,
+    listing,
     style::{self, Ink},
 };
 use crate::analysis::inspect::Region;
@@ -38,17 +38,8 @@ pub fn write(out: &mut dyn Write, bytes: &[Region]) -> io::Result<()> {
     for run in bytes.chunk_by(PartialEq::eq) {
         *totals.entry(run[0]).or_default() += run.len();
     }
-    let mut line = " ".repeat(6);
-    for key in
-        totals.into_iter().map(|(region, len)| format!("  {} {len}", Ink::from(region).key()))
-    {
-        if textwrap::core::display_width(&line) + textwrap::core::display_width(&key) > WIDTH.get()
-        {
-            writeln!(out, "{}", std::mem::replace(&mut line, " ".repeat(6)))?;
-        }
-        line += &key;
-    }
-    writeln!(out, "{line}")
+    let keys = totals.into_iter().map(|(region, len)| format!("{} {len}", Ink::from(region).key()));
+    listing(out, &" ".repeat(8), keys, "  ")
 }
 
 /// Padding would otherwise hide the narrowest rows.

@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
-use super::{grid::Grid, hex, or_unknown, page::zheap, paragraph, share, size, style};
+use super::{grid::Grid, hex, listing, or_unknown, page::zheap, paragraph, share, size, style};
 use crate::{
     analysis::undo::{GroupedBy, LogSummary, RecordView, Stats, TransactionSummary},
     cluster::XidStatus,
-    types::{Count, Identity, Quoted, Size},
+    types::{Count, Identity, Quoted, Size, in_words},
 };
 
 const MOST_TABLES: usize = 20;
@@ -52,7 +52,7 @@ fn fate(status: XidStatus, undone: Option<bool>) -> String {
         (XidStatus::Aborted, Some(false)) => {
             style::paint(style::DOUBTFUL, "aborted, rollback pending")
         }
-        (status, _) => status.to_string().replace('_', " "),
+        (status, _) => in_words(status),
     }
 }
 
@@ -86,7 +86,7 @@ impl Dump {
             "    {}  {kind:<19} {place:<11} {:>4} B  ",
             record.undoptr, record.record_length
         );
-        paragraph(out, &lead, &details(record).join(", "))?;
+        listing(out, &lead, details(record), ", ")?;
         record
             .fields
             .iter()
@@ -105,7 +105,7 @@ pub fn kind_and_place(record: &RecordView) -> (&'static str, String) {
 }
 
 /// All about one record, for where it stands alone.
-pub fn in_words(record: &RecordView) -> String {
+pub fn record_in_words(record: &RecordView) -> String {
     let ((kind, place), table) = (kind_and_place(record), table_name(&record.relation));
     let (xid, fate) = (record.xid, fate(record.status, record.undone));
     let first = format!("{} of {table} {place} by xid {xid} ({fate})", style::strong(kind));
@@ -127,7 +127,7 @@ fn details(record: &RecordView) -> Vec<String> {
         record.prevxid.is_normal().then(|| format!("prevxid {}", record.prevxid)),
         payload.tpd_slot.map(|slot| format!("TPD slot {slot}")),
         payload.subxact.map(|subxact| format!("subxact {subxact}")),
-        record.blkprev.valid().map(|blkprev| style::faint(format_args!("blkprev {:X}", blkprev.0))),
+        record.blkprev.valid().map(|blkprev| style::faint(format_args!("blkprev {blkprev}"))),
     ];
     details.into_iter().flatten().collect()
 }

@@ -98,7 +98,7 @@ impl Members {
         let places = self.0.keys().map(|path| parent_and_name(path));
         let mut folders: Vec<String> =
             places.filter(|(_, name)| is_wanted(name)).map(|(folder, _)| folder.into()).collect();
-        folders.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
+        folders.sort_by_cached_key(|folder| (folder.split_terminator('/').count(), folder.clone()));
         folders.dedup();
         folders
     }

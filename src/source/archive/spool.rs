@@ -13,7 +13,7 @@ use std::{
 use super::members::Content;
 use crate::source::ReadAt;
 
-/// The most that is ever written to `$TMPDIR`.
+/// The most that is ever spooled to `$TMPDIR`.
 const LIMIT: u64 = 4 << 30;
 
 /// By all the archives of a backup together.

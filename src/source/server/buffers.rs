@@ -13,7 +13,7 @@ use super::{Sizes, deliver};
 use crate::{
     format::{file_name::FileName, page::BLOCK_SIZE},
     server::{Error, Parameter, Readers},
-    source::{ReadAt, Source, Stat, join},
+    source::{ReadAt, Source, Stat, join, throttle::Throttled},
 };
 
 /// Measuring a relation takes a lock on it, so those that are locked against that have no size.
@@ -112,7 +112,12 @@ impl Source for Buffers {
         };
         let (tablespace, name) =
             tablespace.zip(FileName::parse(name)).ok_or(io::ErrorKind::NotFound)?;
-        Ok(Arc::new(Segment { link: self.link.clone(), path: path.into(), tablespace, name }))
+        Ok(Arc::new(Throttled(Segment {
+            link: self.link.clone(),
+            path: path.into(),
+            tablespace,
+            name,
+        })))
     }
 
     fn link_target(&self, path: &str) -> Option<String> {

@@ -8,7 +8,7 @@ use super::{Sizes, deliver};
 use crate::{
     format::page::BLOCK_SIZE,
     server::Readers,
-    source::{ReadAt, Source, Stat, join},
+    source::{ReadAt, Source, Stat, join, throttle::Throttled},
 };
 
 /// The server holds a whole value in memory.
@@ -69,7 +69,7 @@ impl Source for Files {
     }
 
     fn open(&self, path: &str) -> io::Result<Arc<dyn ReadAt>> {
-        Ok(Arc::new(File { readers: self.readers.clone(), path: path.into() }))
+        Ok(Arc::new(Throttled(File { readers: self.readers.clone(), path: path.into() })))
     }
 
     fn link_target(&self, path: &str) -> Option<String> {

@@ -9,7 +9,7 @@ use slots::Slot;
 pub use slots::{PageSlots, SlotRef, TpdLink, TpdState, slot_status};
 
 use super::{
-    Departed, Departure, OpenXids, PageUsage, Particulars, RowSet, Space, Table, Usage,
+    Departed, Departure, PageFates, PageUsage, Particulars, Space, Table, Usage,
     space::{Items, PlainTuples},
 };
 use crate::{
@@ -85,11 +85,8 @@ counters! {
 pub struct Zheap<'a> {
     rows: PageRows<'a>,
     slots_per_page: Option<usize>,
-    live_rows: RowSet,
-    departed: Vec<Departed>,
-    uncommitted_rows: u64,
-    open_xids: OpenXids,
-    figures: ZheapFigures,
+    fates: PageFates,
+    particulars: Particulars,
 }
 
 /// What the line pointers of one data page add up to.
@@ -107,11 +104,8 @@ impl<'a> Zheap<'a> {
         Self {
             rows: PageRows::new(fork),
             slots_per_page: fork.relation.context.zheap_slots,
-            figures: ZheapFigures::default(),
-            live_rows: RowSet::NONE,
-            departed: Vec::new(),
-            uncommitted_rows: 0,
-            open_xids: OpenXids::default(),
+            fates: PageFates::NONE,
+            particulars: Particulars::default(),
         }
     }
 
@@ -122,7 +116,7 @@ impl<'a> Zheap<'a> {
         faults: &mut Faults,
     ) -> Option<PageUsage> {
         self.rows.load(block, page);
-        self.live_rows = RowSet::first(page.line_pointer_count());
+        self.fates.reset(page.line_pointer_count());
         let settled = self.rows.slots.settled_numbers();
         let mut counts = Counts::default();
         let mut plain = PlainTuples::default();
@@ -141,10 +135,10 @@ impl<'a> Zheap<'a> {
         let usage = &mut accounted.usage;
         usage.space.page_headers -= page.special().len() as u64;
         usage.space.slots = page.special().len() as u64;
-        self.figures += figures;
-        self.figures.data_pages += 1;
-        self.figures.pages_with_holes += u64::from(usage.free_in_holes > 0);
-        self.figures.compaction_gain +=
+        self.particulars.zheap += figures;
+        self.particulars.zheap.data_pages += 1;
+        self.particulars.zheap.pages_with_holes += u64::from(usage.free_in_holes > 0);
+        self.particulars.zheap.compaction_gain +=
             if is_pinned { 0 } else { usage.free_in_holes + dead_aligned_len };
         self.count_slots();
         Some(accounted)
@@ -168,7 +162,7 @@ impl<'a> Zheap<'a> {
             ZLpState::Deleted => {
                 counts.figures.deleted_line_pointers += 1;
                 self.rows.row(lp, Stub(pointer).into(), faults).map(|row| {
-                    self.live_rows.set(lp, row.is_visible != Some(false));
+                    self.fates.live.set(lp, row.is_visible != Some(false));
                     if row.is_visible == Some(false) {
                         self.depart(lp, 0, Stub(pointer).slot(), row.state);
                     }
@@ -178,7 +172,7 @@ impl<'a> Zheap<'a> {
                 })
             }
             state => {
-                self.live_rows.set(lp, false);
+                self.fates.live.set(lp, false);
                 usage.dead_line_pointers += u64::from(state == ZLpState::Dead);
                 usage.unused_line_pointers += u64::from(state == ZLpState::Unused);
                 counts.figures.pending_line_pointers += u64::from(state == ZLpState::Pending);
@@ -209,7 +203,7 @@ impl<'a> Zheap<'a> {
         let is_committed = matches!(row.state, RowState::Updated | RowState::Deleted)
             || row.state == RowState::Live && !header.t_infomask.is_gone();
         counts.is_pinned |= is_changed && !is_committed;
-        self.uncommitted_rows += u64::from(
+        self.particulars.uncommitted_rows += u64::from(
             row.state == RowState::Deleting || row.state == RowState::Inserting && !row.is_in_undo,
         );
         counts.figures.aborted_len += if row.state == RowState::Aborted { len } else { 0 };
@@ -230,7 +224,7 @@ impl<'a> Zheap<'a> {
                 counts.figures.uncommitted_tuple_len += len;
             }
             (Some(false), _) => {
-                self.live_rows.set(lp, false);
+                self.fates.live.set(lp, false);
                 self.depart(lp, pointer.lp_len(), header.slot(), row.state);
                 usage.dead_tuple_count += 1;
                 usage.space.dead += len;
@@ -248,11 +242,11 @@ impl<'a> Zheap<'a> {
             }
             _ => None,
         };
-        self.departed.push(Departed { lp, len, xmax, departure: Departure::Other });
+        self.fates.departed.push(Departed { lp, len, xmax, departure: Departure::Other });
     }
 
     fn count_slots(&mut self) {
-        let (figures, slots) = (&mut self.figures, &self.rows.slots);
+        let (figures, slots) = (&mut self.particulars.zheap, &self.rows.slots);
         let (own, overflow) =
             slots.slots.split_at(slots.on_page - usize::from(slots.tpd.is_some()));
         own.iter().for_each(|slot| figures.page_slots += slot.into());
@@ -263,7 +257,7 @@ impl<'a> Zheap<'a> {
             .slots
             .iter()
             .filter(|slot| is_taken(slot))
-            .for_each(|slot| self.open_xids.add(slot.info.fxid.xid()));
+            .for_each(|slot| self.particulars.open_xids.add(slot.info.fxid.xid()));
         figures.pages_out_of_slots += u64::from(own.iter().all(is_taken));
         figures.pages_with_tpd_entry +=
             u64::from(slots.tpd.is_some_and(|link| link.state == TpdState::Valid));
@@ -272,16 +266,16 @@ impl<'a> Zheap<'a> {
     }
 
     fn account_tpd(&mut self, block: BlockNumber, page: &Page, faults: &mut Faults) -> Space {
-        self.figures.tpd_pages += 1;
+        self.particulars.zheap.tpd_pages += 1;
         // VACUUM frees it once all can see the last transaction that used it.
         let xmax = tpd::Special::of(page, Silent)
             .and_then(|special| special.tpd_latest_fxid.xid().valid());
-        self.departed.push(Departed { lp: 0, len: 0, xmax, departure: Departure::Other });
+        self.fates.departed.push(Departed { lp: 0, len: 0, xmax, departure: Departure::Other });
         for (lp, entry) in tpd::entries(page) {
             match entry {
                 Ok(entry) => {
-                    self.figures.tpd_entries += 1;
-                    self.figures.deleted_tpd_entries += u64::from(entry.is_deleted());
+                    self.particulars.zheap.tpd_entries += 1;
+                    self.particulars.zheap.deleted_tpd_entries += u64::from(entry.is_deleted());
                 }
                 Err(defect) => faults.report(block, Some(lp), defect),
             }
@@ -308,9 +302,8 @@ impl Table for Zheap<'_> {
         page: &Page,
         faults: &mut Faults,
     ) -> Option<PageUsage> {
-        self.live_rows = RowSet::NONE;
-        self.departed.clear();
-        let space = match zheap::slots_in_special(page.special().len()) {
+        self.fates.reset(0);
+        let space = match zheap::slots_of(page) {
             Some(count) if self.slots_per_page.is_none_or(|expected| count == expected) => {
                 return self.account_data(block, page, faults);
             }
@@ -336,20 +329,11 @@ impl Table for Zheap<'_> {
         Some(PageUsage { usage: Usage { space, ..Usage::default() }, offered: 0, is_empty: false })
     }
 
-    fn live_rows(&self) -> &RowSet {
-        &self.live_rows
-    }
-
-    fn departed(&self) -> &[Departed] {
-        &self.departed
+    fn fates(&self) -> &PageFates {
+        &self.fates
     }
 
     fn particulars(self: Box<Self>) -> Particulars {
-        Particulars {
-            zheap: self.figures,
-            uncommitted_rows: self.uncommitted_rows,
-            open_xids: self.open_xids,
-            ..Particulars::default()
-        }
+        self.particulars
     }
 }

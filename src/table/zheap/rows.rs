@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::slots::{PageSlots, SlotRef};
 use crate::{
-    cluster::{ChainEnd, Faults, ForkFiles, RowState, UndoReader, XidStatus},
+    cluster::{Faults, ForkFiles, RowState, XidStatus},
     finding::Defect,
     format::{
         page::Page,
@@ -69,9 +69,6 @@ struct Change {
 /// Holds one page at a time, reusing its memory.
 pub struct PageRows<'a> {
     pub slots: PageSlots<'a>,
-    fork: &'a ForkFiles<'a>,
-    undo: Option<UndoReader<'a>>,
-    block: BlockNumber,
     /// By line pointer.
     changes: Vec<Change>,
     /// By slot: `None` until its holder's undo is read, and then whether all of it could be.
@@ -80,18 +77,10 @@ pub struct PageRows<'a> {
 
 impl<'a> PageRows<'a> {
     pub fn new(fork: &'a ForkFiles<'a>) -> Self {
-        Self {
-            slots: PageSlots::new(fork),
-            fork,
-            undo: None,
-            block: 0,
-            changes: Vec::new(),
-            traced: Vec::new(),
-        }
+        Self { slots: PageSlots::new(fork), changes: Vec::new(), traced: Vec::new() }
     }
 
     pub fn load(&mut self, block: BlockNumber, page: &Page) {
-        self.block = block;
         self.slots.load(block, page);
         self.changes.clear();
         self.traced.clear();
@@ -149,7 +138,7 @@ impl<'a> PageRows<'a> {
         }
         let xid = self.slots.slots[index].info.fxid.xid();
         let mut changes = std::mem::take(&mut self.changes);
-        let end = self.walk(index, faults, |record| {
+        let is_whole = self.slots.walk(index, faults, |_, record| {
             if record.head.urec_xid != xid {
                 return ControlFlow::Break(());
             }
@@ -162,7 +151,7 @@ impl<'a> PageRows<'a> {
             ControlFlow::Continue(())
         });
         self.changes = changes;
-        *self.traced[index].insert(end.is_some())
+        *self.traced[index].insert(is_whole)
     }
 
     /// The writer of each row whose slot was reused, by line pointer, as far as undo still tells.
@@ -178,7 +167,7 @@ impl<'a> PageRows<'a> {
             if left == 0 {
                 continue;
             }
-            self.walk(index, faults, |record| {
+            self.slots.walk(index, faults, |_, record| {
                 for row in rows_of(record, &mut writers)
                     .iter_mut()
                     .filter(|row| **row == (Some(index), None))
@@ -190,27 +179,6 @@ impl<'a> PageRows<'a> {
             });
         }
         writers.into_iter().map(|(_, writer)| writer).collect()
-    }
-
-    /// `None` when the chain could not be followed as far as it was wanted.
-    fn walk(
-        &mut self,
-        index: usize,
-        faults: &mut Faults,
-        mut visit: impl FnMut(&Record) -> ControlFlow<()>,
-    ) -> Option<()> {
-        let start = self.slots.slots[index].info.urec_ptr;
-        if self.undo.is_none() {
-            self.undo = self.fork.relation.context.undo().map(|undo| undo.reader());
-        }
-        match self.undo.as_mut()?.walk_chain(start, self.block, |_, record| visit(record)) {
-            ChainEnd::Stopped | ChainEnd::Start | ChainEnd::Discarded => Some(()),
-            ChainEnd::Lost => None,
-            ChainEnd::Broken(defect) => {
-                faults.report(self.block, None, defect);
-                None
-            }
-        }
     }
 }
 

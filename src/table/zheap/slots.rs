@@ -1,5 +1,6 @@
 //! A zheap data page's transaction slots, with those in its TPD entry.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -13,6 +14,12 @@ use crate::{
     source::Segment,
     types::{BlockNumber, FullXid, OffsetNumber, Tid, named},
 };
+use crate::{
+    cluster::{ChainEnd, Faults, UndoReader},
+    format::zheap::undo::Record,
+    types::UndoPtr,
+};
+use std::ops::ControlFlow;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Slot {
@@ -42,7 +49,7 @@ pub enum TpdState {
 named!(TpdState { Valid => "valid", Stale => "stale", Unreadable => "unreadable" });
 
 /// Where a page's last slot points.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct TpdLink {
     pub block: BlockNumber,
     pub lp: OffsetNumber,
@@ -65,6 +72,9 @@ pub struct PageSlots<'a> {
     fork: &'a ForkFiles<'a>,
     tpd_pages: PageReader<'a>,
     statuses: StatusReader<'a>,
+    /// Opened for the first chain that is walked.
+    pub undo: Option<UndoReader<'a>>,
+    block: BlockNumber,
     oldest_with_undo: FullXid,
     /// The page's own, less any that points at the TPD entry; then the entry's.
     pub slots: Vec<Slot>,
@@ -82,6 +92,8 @@ impl<'a> PageSlots<'a> {
             tpd_pages: PageReader::new(fork, 0..0),
             statuses: context.transactions.reader(),
             oldest_with_undo: context.transactions.oldest_with_undo().unwrap_or_default(),
+            undo: None,
+            block: 0,
             slots: Vec::new(),
             on_page: 0,
             tpd: None,
@@ -91,6 +103,7 @@ impl<'a> PageSlots<'a> {
 
     /// `page` must be a data page.
     pub fn load(&mut self, block: BlockNumber, page: &Page) {
+        self.block = block;
         self.slots.clear();
         let own = TransInfo::all_in(&page.bytes[page.special()]);
         self.slots.extend(own.zip(1..).map(|(info, id)| Slot { id, info, status: None }));
@@ -140,6 +153,27 @@ impl<'a> PageSlots<'a> {
             }
             Some(Err(_)) => TpdState::Unreadable,
             _ => absent,
+        }
+    }
+
+    /// Follows a slot's undo chain, and says whether it could be followed as far as it was wanted.
+    pub fn walk(
+        &mut self,
+        index: usize,
+        faults: &mut Faults,
+        visit: impl FnMut(UndoPtr, &Record) -> ControlFlow<()>,
+    ) -> bool {
+        if self.undo.is_none() {
+            self.undo = self.fork.relation.context.undo().map(|undo| undo.reader());
+        }
+        let start = self.slots[index].info.urec_ptr;
+        match self.undo.as_mut().map(|undo| undo.walk_chain(start, self.block, visit)) {
+            Some(ChainEnd::Stopped | ChainEnd::Start | ChainEnd::Discarded) => true,
+            Some(ChainEnd::Lost) | None => false,
+            Some(ChainEnd::Broken(defect)) => {
+                faults.report(self.block, None, defect);
+                false
+            }
         }
     }
 

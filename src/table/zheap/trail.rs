@@ -4,7 +4,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 
 use super::slots::{PageSlots, SlotRef};
 use crate::{
-    cluster::{ChainEnd, Faults, ForkFiles, RowState, StatusReader, UndoReader, XidStatus},
+    cluster::{Faults, ForkFiles, RowState, StatusReader, XidStatus},
     finding::Defect,
     format::{
         page::Page,
@@ -116,28 +116,17 @@ type Chain = (Vec<Link>, bool);
 /// Holds one page at a time, with the undo of the slots that have been asked for.
 pub struct PageTrails<'a> {
     pub slots: PageSlots<'a>,
-    fork: &'a ForkFiles<'a>,
-    undo: Option<UndoReader<'a>>,
     statuses: StatusReader<'a>,
-    block: BlockNumber,
     chains: Vec<Option<Chain>>,
 }
 
 impl<'a> PageTrails<'a> {
     pub fn new(fork: &'a ForkFiles<'a>) -> Self {
         let statuses = fork.relation.context.transactions.reader();
-        Self {
-            slots: PageSlots::new(fork),
-            fork,
-            undo: None,
-            statuses,
-            block: 0,
-            chains: Vec::new(),
-        }
+        Self { slots: PageSlots::new(fork), statuses, chains: Vec::new() }
     }
 
     pub fn load(&mut self, block: BlockNumber, page: &Page) {
-        self.block = block;
         self.slots.load(block, page);
         self.chains.clear();
         self.chains.resize_with(self.slots.slots.len(), || None);
@@ -248,7 +237,7 @@ impl<'a> PageTrails<'a> {
 
     /// Where the row came from that an update put in a new place.
     pub fn moved_from(&mut self, insertion: UndoPtr, to: Tid) -> Option<Tid> {
-        let record = self.undo.as_mut()?.record_before(insertion)?;
+        let record = self.slots.undo.as_mut()?.record_before(insertion)?;
         (record.payload.new_ctid == Some(to))
             .then_some(Tid { block: record.head.urec_block, lp: record.head.urec_offset })
     }
@@ -257,20 +246,11 @@ impl<'a> PageTrails<'a> {
         if self.chains[index].is_some() {
             return;
         }
-        if self.undo.is_none() {
-            self.undo = self.fork.relation.context.undo().map(|undo| undo.reader());
-        }
-        let (mut links, start) = (Vec::new(), self.slots.slots[index].info.urec_ptr);
-        let end = self.undo.as_mut().map(|undo| {
-            undo.walk_chain(start, self.block, |pointer, record| {
-                links.extend(Link::of(pointer, record));
-                ControlFlow::Continue(())
-            })
+        let mut links = Vec::new();
+        let is_whole = self.slots.walk(index, faults, |pointer, record| {
+            links.extend(Link::of(pointer, record));
+            ControlFlow::Continue(())
         });
-        let is_whole = matches!(end, Some(ChainEnd::Start | ChainEnd::Discarded));
-        if let Some(ChainEnd::Broken(defect)) = end {
-            faults.report(self.block, None, defect);
-        }
         self.chains[index] = Some((links, is_whole));
     }
 }

@@ -6,7 +6,7 @@ use super::World;
 use crate::{
     analysis::{
         bloat::{self, Node, Options, SortKey},
-        inventory::StraySearch,
+        inventory::{Description, StraySearch},
         overview::ClusterSummary,
         plan::{self, Job, Scope},
     },
@@ -44,13 +44,9 @@ pub fn main_size(relation: &Relation) -> Option<u64> {
 
 /// Such as `btree index of orders`.
 pub fn kind_in_words(relation: &Relation) -> String {
-    let method =
-        relation.am.as_deref().filter(|&am| am != "heap").map(|am| format!("{} ", Quoted(am)));
-    let kind =
-        relation.kind.map_or("file that no catalog describes".into(), |kind| kind.in_words());
+    let kind = Description::of(relation).kind_in_words();
     let parent = relation.parent.as_ref().and_then(|parent| parent.name.as_deref());
-    method.unwrap_or_default()
-        + &kind
+    kind.unwrap_or("file that no catalog describes".into())
         + &parent.map(|name| format!(" of {}", Quoted(name))).unwrap_or_default()
 }
 

@@ -3,7 +3,7 @@
 use crate::{
     analysis::inspect::{ColumnSpan, FieldView},
     decode::Field,
-    output::text::{history::shortened, style},
+    output::text::{style, values::shortened},
     table::{OwnedValues, Schema},
     tui::{
         glossary,

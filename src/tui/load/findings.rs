@@ -33,8 +33,8 @@ pub fn check(world: &World, rel: Option<&Rel>, progress: &dyn Progress) -> Resul
         &Options { checksums_only: false, strays, memory: OPTIONS.memory },
         &input,
     )?;
-    let mut findings = input.journal.take_findings();
-    findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    let findings: Vec<_> =
+        Finding::gravest_first(&input.journal.take_findings()).cloned().collect();
     world.input.journal.report_all(findings.iter().cloned());
     let intro = match findings.is_empty() {
         true => Prose::new(move |out| text::check::write(out, &summary)),

@@ -22,8 +22,8 @@ use super::{
     screen::{Content, Listing},
     worker::Saved,
 };
+use crate::cluster::folder;
 use crate::{
-    analysis::folder,
     cluster::Error,
     output::json::{self, Record},
     progress::Progress,

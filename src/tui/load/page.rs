@@ -278,10 +278,8 @@ impl Links<'_> {
     fn add_slots(&self, items: &mut Vec<Item>, body: &ZheapBody) {
         let mut unused = Item { name: UNUSED_SLOTS.into(), ..Item::default() };
         for slot in body.slots.iter().chain(&body.tpd_slots) {
-            let users =
-                body.items.iter().filter(|item| item.slot == slot.slot_id).map(|item| item.lp);
             let name = format!("slot {}", slot.slot_id.unwrap_or(0));
-            let is_used = slot.status.is_some() || slot.undoptr.valid().is_some();
+            let is_used = slot.is_used();
             let mut item = match items.iter().position(|item| item.name == name) {
                 Some(on_page) if !is_used => {
                     unused.entries.extend(items.remove(on_page).entries);
@@ -291,13 +289,12 @@ impl Links<'_> {
                 None if is_used => Item { name, ..Item::default() },
                 None => continue,
             };
-            (item.slot, item.text) =
-                (slot.slot_id, slot_in_words(slot, &users.collect::<Vec<_>>()));
+            (item.slot, item.text) = (slot.slot_id, slot_in_words(slot, &body.users_of(slot)));
             lead(&mut item, "urec_ptr", chain(slot, self.view.block, None));
             items.push(item);
         }
         items.extend((!unused.entries.is_empty()).then_some(unused));
-        let name = format!("slot {}", body.slots.len() + 1);
+        let name = format!("slot {}", body.linking_slot());
         if let Some((tpd, position)) = body.tpd.zip(items.iter().position(|item| item.name == name))
         {
             let mut item = items.remove(position);

@@ -10,11 +10,11 @@ use super::{
     Show, World,
     cluster::{OPTIONS, kind_in_words, main_size},
 };
+use crate::pipeline;
 use crate::{
     analysis::{
         bloat::{self, Report},
         inspect::Target,
-        scan,
         survey::Survey,
     },
     cluster::{Error, ForkFiles, Input, Relation},
@@ -86,15 +86,19 @@ pub fn map(
     let ranges: Vec<_> = map.cells.iter().map(|cell| cell.blocks.clone()).enumerate().collect();
     let mut shown = Instant::now();
     let read = |(nth, blocks)| (nth, survey.read(blocks, progress));
-    let Ok(()) =
-        scan::in_order(ranges.into_iter(), files.is_streamed(), read, |(nth, cell): (usize, _)| {
+    let Ok(()) = pipeline::in_order(
+        ranges.into_iter(),
+        files.is_streamed(),
+        read,
+        |(nth, cell): (usize, _)| {
             map.cells[nth] = cell;
             if shown.elapsed() > REDRAW {
                 shown = Instant::now();
                 show(&map);
             }
             Ok::<_, Infallible>(())
-        });
+        },
+    );
     show(&map);
     Ok(())
 }

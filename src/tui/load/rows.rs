@@ -18,7 +18,7 @@ use crate::{
         text::{self, style},
     },
     progress::Progress,
-    table::OwnedValues,
+    table::{OwnedValues, Values},
     tui::{
         place::{Place, Rel},
         screen::{Cursor, Listing, Prose, Row},
@@ -175,7 +175,10 @@ pub fn search(
     };
     show(Listing::saying("Searching…"));
     progress.begin("Searching", (target.blocks.len() * BLOCK_SIZE) as u64);
-    let find = |view: &PageView, (hits, end): &mut (Vec<Hit>, BlockNumber)| {
+    let find = |view: &mut PageView,
+                values: Option<&mut Values>,
+                (hits, end): &mut (Vec<Hit>, BlockNumber)| {
+        view.add_values(values);
         progress.leave_if_abandoned();
         progress.advance(BLOCK_SIZE as u64);
         *end = view.block + 1;
@@ -216,10 +219,10 @@ pub fn search(
 fn hit_row(rel: &Rel, Hit { tid, text, values }: &Hit) -> Row {
     let whole = values.clone();
     Row {
-        text: format!("{text} {}", text::page::values_in_line(values, 20)),
+        text: format!("{text} {}", text::values::values_in_line(values, 20)),
         target: Some(rel.item(*tid)),
         detail: Some(Prose::new(move |out| {
-            text::paragraph(out, "", &text::page::values_in_line(&whole, 100))
+            text::paragraph(out, "", &text::values::values_in_line(&whole, 100))
         })),
         ..Row::default()
     }

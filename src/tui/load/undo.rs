@@ -70,7 +70,7 @@ fn row(record: &RecordView) -> (UndoPtr, Row) {
     let row = Row {
         text: format!("{}  {:>8}  {kind:<19} {place:<12} {table}", record.undoptr, record.xid.0),
         target: Some(Place::UndoRecord(record.undoptr)),
-        detail: Some(Prose::of(text::undo::in_words(record))),
+        detail: Some(Prose::of(text::undo::record_in_words(record))),
         json: Some(json_lines([Record::UndoRecord(record)])),
         ..Row::default()
     };
@@ -85,7 +85,13 @@ pub fn records(
 ) -> Result<Listing, Error> {
     let mut rows = each(
         world,
-        &Filter { log, xid, from, limit: Some(MOST_ROWS as u64 + 1), ..Filter::default() },
+        &Filter {
+            log,
+            xids: Vec::from_iter(xid),
+            from,
+            limit: Some(MOST_ROWS as u64 + 1),
+            ..Filter::default()
+        },
         false,
         row,
     )?;
@@ -193,7 +199,7 @@ fn sheet(world: &World, view: &RecordView) -> Sheet {
             let mut values = Values::new(&schema);
             values.read(columns, &mut || false);
             let values = OwnedValues::from(&values);
-            old.text = format!("old tuple: {}", text::page::values_in_line(&values, 30));
+            old.text = format!("old tuple: {}", text::values::values_in_line(&values, 30));
             fields::add_columns(
                 &mut old,
                 &values,
@@ -206,7 +212,7 @@ fn sheet(world: &World, view: &RecordView) -> Sheet {
     }
     items.iter_mut().for_each(fields::summarize);
     let mut sheet = Sheet {
-        summary: Prose::of(text::undo::in_words(view)),
+        summary: Prose::of(text::undo::record_in_words(view)),
         bytes: record.bytes.to_vec(),
         json: json_lines([Record::UndoRecord(view)]),
         items,

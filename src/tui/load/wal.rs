@@ -3,14 +3,13 @@
 use std::{collections::VecDeque, io::Write, ops::ControlFlow, sync::Arc};
 
 use super::{MOST_ROWS, World, fields, findings, page};
+use crate::cluster::folder;
+use crate::format::wal::image::restore_image;
 use crate::{
-    analysis::{
-        folder,
-        wal::{Conditions, Filter, Render, Subject},
-    },
-    cluster::{Error, Input, wal::restore_image},
+    analysis::wal::{Conditions, Filter, Render, Subject},
+    cluster::{Error, Input},
     format::wal::record::{BlockRef, Record},
-    output::{text::wal_dump, wal_record::JsonLines},
+    output::{json::wal_record::JsonLines, text::wal_dump},
     progress::Progress,
     tui::{
         place::{Anchor, Mark, Place, Rel},

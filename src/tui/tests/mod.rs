@@ -9,7 +9,6 @@ use std::{
     fs::{self, File},
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
-    sync::Arc,
     time::Duration,
 };
 
@@ -67,17 +66,7 @@ impl Fixture {
 }
 
 fn input(pgdata: Option<&Path>) -> Input<'static> {
-    Input {
-        pgdata: pgdata.map(Into::into),
-        default_pgdata: None,
-        server: None,
-        dbname: None,
-        tablespaces: Vec::new(),
-        unfinished: None,
-        reads_commits: false,
-        journal: Arc::default(),
-        progress: &(),
-    }
+    Input { pgdata: pgdata.map(Into::into), ..Input::default() }
 }
 
 struct Driver {

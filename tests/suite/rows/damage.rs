@@ -39,6 +39,9 @@ fn a_missing_chunk_costs_one_value() {
     (sound[nth]["values"]["squeezed"], sound[nth]["unread"]) = (Value::Null, json!(["squeezed"]));
     assert!(rows == sound);
 
+    let history = fixture.json(&["history", "toasted", text(&rows[nth]["ctid"])]);
+    assert_eq!(history.exits(1).finding_codes(), ["toast_chunk_missing"]);
+
     let last_lines = |options: &[&str]| {
         let outcome = fixture
             .text(&[&["rows", "toasted", "--select", "id,squeezed"], options].concat())

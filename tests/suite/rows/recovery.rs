@@ -119,6 +119,8 @@ fn what_is_missing_is_said() {
         .says("the WAL was searched from 0/")
         .says("has 7 deletes whose row could not be recovered");
 
+    fixture.text(&["rows", "partial", "--deleted", "--timeline", "1"]).says("takes --from-wal");
+
     let archive = fixture.scratch("archive");
     fs::rename(fixture.pgdata().join("pg_wal"), &archive).unwrap();
     let from = |path: &str| fixture.rows(&["vacuumed", "--deleted", "--from-wal", "--wal", path]);

@@ -196,3 +196,12 @@ fn an_export_overwrites_nothing_and_stays_out_of_the_cluster() {
     export(fixture.scratch("out")).exits(2).says("File exists");
     export(fixture.pgdata().join("out")).exits(2).says("which pgstrata only reads");
 }
+
+#[test]
+fn several_tables_need_a_folder_and_each_is_written_once() {
+    let fixture = Fixture::unpack("shop");
+    fixture.text(&["rows", "orders", "customers"]).exits(2).says("give --output DIR");
+    let folder = fixture.scratch("out");
+    fixture.text(&["rows", "orders", "order*", "customers", "-o", folder.to_str().unwrap()]).ok();
+    assert_eq!(folder.read_dir().unwrap().count(), 2);
+}

@@ -53,7 +53,7 @@ impl Fixture {
     }
 
     /// Copies the segments to a folder outside the cluster.
-    fn archive_wal(&self) -> (PathBuf, Vec<PathBuf>) {
+    pub fn archive_wal(&self) -> (PathBuf, Vec<PathBuf>) {
         let folder = self.scratch("archive");
         fs::create_dir(&folder).unwrap();
         let copy = |segment: PathBuf| {

@@ -126,3 +126,13 @@ fn another_clusters_catalogs_name_nothing() {
     fs::remove_dir_all(own.pgdata().join("pg_wal")).unwrap();
     assert_eq!(own.json(&["wal", "stats", archive.to_str().unwrap()]).ok().stdout, at_home);
 }
+
+#[test]
+fn a_damaged_control_file_does_not_disown_the_wal() {
+    let fixture = Fixture::unpack("wal-16");
+    let (archive, _) = fixture.archive_wal();
+    let groups = || fixture.json(&["wal", "stats", archive.to_str().unwrap()]).records("wal_group");
+    let sound = groups();
+    crate::fixture::flip_bit(&fixture.pgdata().join("global/pg_control"), 0);
+    assert_eq!(groups(), sound);
+}

@@ -1,5 +1,6 @@
 //! Grading each holder against the dead rows of the tables in the report.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -20,7 +21,7 @@ pub enum Verdict {
 
 named!(Verdict { Proven => "proven", Possible => "possible", RuledOut => "ruled_out" });
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Pinned {
     #[serde(flatten)]
     pub relation: Identity,
@@ -28,7 +29,7 @@ pub struct Pinned {
     pub pinned_len: u64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Blocker {
     pub kind: HolderKind,
     pub name: Option<String>,

@@ -3,7 +3,6 @@
 use super::{AVOIDABLE_PERCENT, Cause, CauseCode, ORDINARY_PERCENT, Patient, is_notable};
 use crate::{
     analysis::forecast::Updates,
-    cluster::Kind,
     format::page::BLOCK_SIZE,
     types::{Count, Quoted, Size, sql},
 };
@@ -19,7 +18,7 @@ pub fn updates_not_hot(patient: &Patient) -> Option<Cause> {
         .table_len?
         .checked_sub(table.prediction.released.rebuild_len?)
         .max(table.dead_tuple_len)?;
-    let applies = relation.children.iter().any(|child| child.kind == Some(Kind::Index))
+    let applies = relation.has_index()
         && !relation.is_system()
         && cold_rows > hot_rows
         && cold_rows * 100 >= table.tuple_count? * AVOIDABLE_PERCENT

@@ -6,6 +6,7 @@ mod layout;
 mod waste;
 mod zheap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub(super) use blockers::grade;
@@ -62,7 +63,7 @@ named!(CauseCode {
 });
 
 /// Its sentences have names in them escaped for a terminal.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Cause {
     pub code: CauseCode,
     #[serde(flatten)]

@@ -7,9 +7,9 @@ use std::cmp::Ordering;
 use super::{IndexScan, PageCheck, counterpart::Probe, integers::IntegerLeaf, keys::Shape};
 use crate::{
     analysis::check::{
-        frames::check_overlaps,
         inquiry::{Inquiry, Suspect},
         links::Mark,
+        overlaps::check_overlaps,
     },
     cluster::PageReader,
     decode::Silent,
@@ -357,7 +357,7 @@ fn is_out_of_order(
     };
     match by_keys {
         Some(Ordering::Greater) => true,
-        Some(Ordering::Equal) if meta.is_some_and(|meta| meta.btm_version >= 4) => {
+        Some(Ordering::Equal) if meta.is_some_and(|meta| meta.has_tids_in_keys()) => {
             let ordering =
                 low.tids.map(|(_, highest)| highest).cmp(&high.tids.map(|(lowest, _)| lowest));
             ordering.is_gt() || ordering.is_eq() && !may_equal

@@ -122,11 +122,7 @@ impl<'a> Counterpart<'a> {
             let gravest = |worst: Option<Finding>, (blocks, imbalance)| {
                 let next = self.describe(index, blocks, imbalance);
                 Some(match worst {
-                    Some(first) if first.code == next.code => Finding {
-                        count: first.count + next.count,
-                        last_block: next.last_block.or(next.block),
-                        ..first
-                    },
+                    Some(first) if first.code == next.code => first.followed_by(next),
                     // An entry that points at the wrong row is missing in one place and repeated in another.
                     Some(first) if first.code < next.code => first,
                     _ => next,

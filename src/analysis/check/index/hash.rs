@@ -4,9 +4,9 @@
 use super::{IndexScan, PageCheck, counterpart::Probe};
 use crate::{
     analysis::check::{
-        frames::check_overlaps,
         inquiry::{Inquiry, Suspect},
         links::Mark,
+        overlaps::check_overlaps,
     },
     cluster::{Block, PageReader},
     decode::Silent,
@@ -55,7 +55,7 @@ impl<'a, 's> HashCheck<'a, 's> {
             (Role::Bitmap, PageType::Bitmap) | (Role::Spare, PageType::Unused) => return true,
             (Role::Overflow { bitmap, bit }, PageType::Overflow | PageType::Unused) => {
                 let Block::Sound(page) = self.bitmaps.peek(bitmap) else { return true };
-                let is_set = hash::bitmap(&page, Silent)[bit / 8] >> (bit % 8) & 1 == 1;
+                let is_set = hash::is_in_use(&page, bit) == Some(true);
                 let defect = match found {
                     _ if is_set == (page_type == PageType::Overflow) => return true,
                     None => defect!(

@@ -215,12 +215,7 @@ impl IndexPass<'_> {
 fn fold_dangling(findings: Findings) -> Findings {
     let (dangling, mut others): (Vec<_>, Vec<_>) =
         findings.into_iter().partition(|finding| finding.code == Code::IndexEntryDangling);
-    let fold = |first: Finding, next: Finding| Finding {
-        count: first.count + next.count,
-        last_block: next.last_block.or(next.block),
-        ..first
-    };
-    others.extend(dangling.into_iter().reduce(fold));
+    others.extend(dangling.into_iter().reduce(Finding::followed_by));
     others.into_iter().collect()
 }
 

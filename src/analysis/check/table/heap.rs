@@ -10,8 +10,8 @@ use super::{
 use crate::{
     analysis::{
         check::{
-            frames::check_overlaps,
             inquiry::{Inquiry, Suspect},
+            overlaps::check_overlaps,
             values::Values,
         },
         maps::MapCursor,

@@ -112,7 +112,6 @@ impl<'a> TableScan<'a> {
             run.coverage.did(Aspect::VisibilityMap);
         }
         if let Some(undo) = (engine == Engine::Zheap).then(|| relation.context.undo()) {
-            undo.iter().for_each(|undo| undo.prefetch());
             run.coverage.record(
                 Aspect::Undo,
                 relation,

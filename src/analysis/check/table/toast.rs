@@ -5,7 +5,7 @@ use crate::{
     cluster::{ForkFiles, Relation},
     datum::ToastPointer,
     finding::{Defect, defect},
-    source::MultiMap,
+    scratch::MultiMap,
     table::{CHUNK_LEN, Chunk},
     types::Oid,
 };

@@ -2,9 +2,9 @@
 
 use crate::{
     analysis::check::{
-        frames::check_overlaps,
         inquiry::Inquiry,
         links::{Mark, Marks},
+        overlaps::check_overlaps,
     },
     cluster::PageReader,
     decode::Silent,

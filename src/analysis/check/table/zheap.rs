@@ -10,9 +10,9 @@ use super::{
 };
 use crate::{
     analysis::check::{
-        frames::check_overlaps,
         inquiry::{Inquiry, Suspect},
         links::Marks,
+        overlaps::check_overlaps,
         values::Values,
     },
     cluster::{ChainEnd, Faults, PageReader, RowState, UndoReader},
@@ -150,7 +150,7 @@ impl<'a> PageCheck<'a> for ZheapCheck<'a> {
         inquiry: &mut Inquiry<'a>,
     ) -> Option<Roots> {
         let expected = self.scan.job.relation.context.zheap_slots;
-        let slots = zheap::slots_in_special(page.special().len());
+        let slots = zheap::slots_of(page);
         match (inquiry.block, MetaPage::of(page, Silent), tpd::Special::of(page, Silent)) {
             (0, Some(meta), _) => self.list.check_metapage(meta, inquiry),
             (1.., _, Some(special)) => self.list.check_page(page, special, inquiry),

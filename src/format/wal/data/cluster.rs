@@ -81,8 +81,13 @@ pub fn commit_ts(op: CommitTs, r: &mut Reader<impl Trace>, dialect: Dialect) -> 
     r.field_if::<Xid>(op == CommitTs::Truncate, "oldestXid").map(drop)
 }
 
+/// Every record of a database starts with its OID.
+pub fn read_database(r: &mut Reader<impl Trace>) -> Result<Oid, Defect> {
+    r.field("db_id")
+}
+
 pub fn database(op: Database, r: &mut Reader<impl Trace>, dialect: Dialect) -> Result<(), Defect> {
-    r.field::<Oid>("db_id")?;
+    read_database(r)?;
     match op {
         Database::Create | Database::CreateFileCopy => {
             r.each::<Oid>(&["tablespace_id", "src_db_id", "src_tablespace_id"])

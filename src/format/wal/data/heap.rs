@@ -192,11 +192,16 @@ pub(super) fn describe(op: Heap, data: &mut Data<impl Trace>) -> Result<(), Defe
             r.list::<Oid>("relids", nrelids as usize)
         }
         Heap::Inplace if data.record.dialect.inplace_updates_carry_invalidations() => {
-            r.field::<OffsetNumber>("offnum")?;
+            read_offnum(r)?;
             invalidation::describe_with_database(r)
         }
-        Heap::Inplace | Heap::Confirm => r.each::<OffsetNumber>(&["offnum"]),
+        Heap::Inplace | Heap::Confirm => read_offnum(r).map(drop),
     }
+}
+
+/// The start of INPLACE, and all of CONFIRM.
+pub fn read_offnum(r: &mut Reader<impl Trace>) -> Result<OffsetNumber, Defect> {
+    r.field("offnum")
 }
 
 pub(super) fn describe_second(op: Heap2, data: &mut Data<impl Trace>) -> Result<(), Defect> {

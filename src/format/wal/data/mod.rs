@@ -4,7 +4,7 @@
 //! what some analysis needs is also kept in a struct.
 
 mod btree;
-mod cluster;
+pub mod cluster;
 mod hash;
 pub mod heap;
 mod invalidation;

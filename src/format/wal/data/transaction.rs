@@ -65,6 +65,11 @@ fn read_time(r: &mut Reader<impl Trace>) -> Result<TimestampTz, Defect> {
 }
 
 impl Ending {
+    /// With its subtransactions.
+    pub fn xids(&self) -> impl Iterator<Item = Xid> {
+        self.subxacts.iter().copied().chain([self.xid])
+    }
+
     #[inline]
     pub fn of(record: &Record) -> Option<Self> {
         is_ending(record).then(|| Self::read(&mut record.main_data(), record).ok())?

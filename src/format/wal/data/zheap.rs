@@ -6,6 +6,7 @@ use super::{
     Data,
     heap::{Delete, Update, VisibleFlags},
 };
+use crate::format::zheap::tuple;
 use crate::{
     decode::{Reader, Trace, element, flags},
     finding::Defect,
@@ -120,6 +121,21 @@ pub fn read_delete<'a>(r: &mut Reader<'a, impl Trace>) -> Result<Delete<'a>, Def
     Ok(Delete { offnum, ends_row: !flags.contains(DeleteFlags::IS_PARTITION_MOVE), old_tuple })
 }
 
+pub fn read_insert(r: &mut Reader<impl Trace>) -> Result<OffsetNumber, Defect> {
+    let (offnum, flags): (_, InsertFlags) = (r.field("offnum")?, r.field("flags")?);
+    if !flags.contains(InsertFlags::IS_FROZEN) {
+        undo_header(r, UNDO_HEADER)?;
+    }
+    r.field_if::<i32>(flags.contains(InsertFlags::CONTAINS_TPD_SLOT), "tpd_slot")?;
+    Ok(offnum)
+}
+
+/// One of the whole tuples in the block's data of a MULTI_INSERT.
+pub fn read_next_tuple<'a>(r: &mut Reader<'a, impl Trace>) -> Result<&'a [u8], Defect> {
+    let datalen: u16 = r.aligned("datalen")?;
+    r.bytes("tuple", tuple::HEADER_LEN + usize::from(datalen))
+}
+
 /// Gives the line pointers.
 pub fn read_multi_insert(
     r: &mut Reader<impl Trace>,
@@ -146,14 +162,7 @@ pub(super) fn pruning_target(r: &mut Reader<impl Trace>) -> Result<(), Defect> {
 pub(super) fn describe(op: Zheap, data: &mut Data<impl Trace>) -> Result<(), Defect> {
     let r = &mut data.main;
     match op {
-        Zheap::Insert => {
-            r.field::<OffsetNumber>("offnum")?;
-            let flags: InsertFlags = r.field("flags")?;
-            if !flags.contains(InsertFlags::IS_FROZEN) {
-                undo_header(r, UNDO_HEADER)?;
-            }
-            r.field_if::<i32>(flags.contains(InsertFlags::CONTAINS_TPD_SLOT), "tpd_slot").map(drop)
-        }
+        Zheap::Insert => read_insert(r).map(drop),
         Zheap::Delete => read_delete(r).map(drop),
         Zheap::Update => read_update(r).map(drop),
         Zheap::MultiInsert => read_multi_insert(r).map(drop),

@@ -1,6 +1,7 @@
 use std::io::{self, Write};
 
 use super::write_with_words;
+use crate::types::in_words;
 use crate::{
     analysis::inspect::{HeapBody, HeapItem, Region},
     format::page::LpState,
@@ -33,7 +34,7 @@ pub fn write(out: &mut dyn Write, body: &HeapBody) -> io::Result<()> {
     {
         let members: Vec<_> = members
             .iter()
-            .map(|member| format!("{} {} ({})", member.xid, member.mode, member.status))
+            .map(|member| format!("{} {} ({})", member.xid, member.mode, in_words(member.status)))
             .collect();
         facts.push((format!("xmax of lp {}", item.pointer.lp), members.join(", ")));
     }

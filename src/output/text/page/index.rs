@@ -4,8 +4,8 @@ use super::{pointers, zheap::ranges};
 use crate::{
     analysis::inspect::{BtreeBody, BtreeItem, HashBody, OtherIndexBody, Role, SpacedHex},
     format::index::hash::{Meta, PageFlags},
-    output::text::{grid::Grid, history::shortened, or_blank, or_unknown, paragraph, style},
-    types::{Count, INVALID_BLOCK},
+    output::text::{grid::Grid, or_blank, or_unknown, paragraph, style, values::shortened},
+    types::{Count, INVALID_BLOCK, in_words},
 };
 
 /// The bytes of a key that fit beside the other columns. `--hex` has them all.
@@ -53,7 +53,7 @@ pub(super) fn btree_grid(body: &BtreeBody) -> Grid {
         let role = if item.dead == Some(true) {
             style::paint(style::BAD, "killed")
         } else {
-            item.role.name().replace('_', " ")
+            in_words(item.role)
         };
         grid.row([
             item.itemoffset.to_string(),

@@ -7,12 +7,12 @@ pub mod zheap;
 
 use std::io::{self, Write};
 
-use super::{grid::Grid, hex, history::shortened, or_unknown, page_picture, paragraph, style};
+use super::{grid::Grid, hex, or_unknown, page_picture, paragraph, style, values::values_in_line};
 use crate::{
     analysis::inspect::{Body, OtherIndexBody, PageKind, PageView, PointerView, TpdBody},
     cluster::ChecksumVerdict,
     table::OwnedValues,
-    types::{OffsetNumber, Quoted, printable},
+    types::{OffsetNumber, printable},
 };
 
 /// `--json` has the values whole.
@@ -91,15 +91,6 @@ pub fn in_brief(view: &PageView) -> String {
         PageKind::New => format!("{kind}: all zeros."),
         _ => format!("{kind}  lsn {}  checksum {} {}", header.lsn, header.checksum, verdict(view)),
     }
-}
-
-/// A row's values by name, each cut to `most` characters.
-pub fn values_in_line(row: &OwnedValues, most: usize) -> String {
-    let pair = |(name, value): &(String, Option<String>)| {
-        let label = style::faint(format_args!("{}=", Quoted(name)));
-        format!("{label}{}", shortened(row, name, value.as_deref(), most))
-    };
-    row.values.iter().flatten().map(pair).collect::<Vec<_>>().join("  ")
 }
 
 /// Each tuple's values, with the start of those that are long.

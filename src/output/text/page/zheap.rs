@@ -10,7 +10,7 @@ use crate::{
         style::{self, Ink},
     },
     table::TpdState,
-    types::{Count, INVALID_BLOCK},
+    types::{Count, INVALID_BLOCK, in_words},
 };
 
 fn link(block: Option<u32>) -> String {
@@ -37,16 +37,13 @@ pub fn data(out: &mut dyn Write, body: &ZheapBody) -> io::Result<()> {
         write_with_words(out, &grid, "flags", &words)?;
     }
     writeln!(out)?;
-    let users = |slot: &SlotView| {
-        body.items.iter().filter(|item| item.slot == slot.slot_id).map(|item| item.lp).collect()
-    };
-    slots(out, body.slots.iter().chain(&body.tpd_slots), users)?;
+    slots(out, body.slots.iter().chain(&body.tpd_slots), |slot| body.users_of(slot))?;
     let Some(tpd) = body.tpd else { return Ok(()) };
     let state = match tpd.state {
         TpdState::Valid => format!(
             "which has slots {} to {}",
-            body.slots.len() + 2,
-            body.slots.len() + 1 + body.tpd_slots.len()
+            body.linking_slot() + 1,
+            body.linking_slot() + body.tpd_slots.len()
         ),
         TpdState::Stale => {
             "which has been pruned. That is normal: the tuples that used it are frozen".into()
@@ -58,7 +55,7 @@ pub fn data(out: &mut dyn Write, body: &ZheapBody) -> io::Result<()> {
         "  ",
         &format!(
             "Slot {} points at TPD entry ({},{}), {state}.",
-            body.slots.len() + 1,
+            body.linking_slot(),
             tpd.block,
             tpd.lp
         ),
@@ -119,8 +116,7 @@ fn slots<'a>(
     slots: impl Iterator<Item = &'a SlotView>,
     users: impl Fn(&SlotView) -> Vec<u16>,
 ) -> io::Result<()> {
-    let (used, unused): (Vec<&SlotView>, Vec<_>) =
-        slots.partition(|slot| slot.status.is_some() || slot.undoptr.valid().is_some());
+    let (used, unused): (Vec<&SlotView>, Vec<_>) = slots.partition(|slot| slot.is_used());
     let mut grid = Grid::new(&[">slot", ">xid", "status", "undo"]);
     for slot in &used {
         let discarded = if slot.undo_discarded == Some(true) {
@@ -133,11 +129,11 @@ fn slots<'a>(
         } else {
             or_blank(slot.xid.valid())
         };
-        let status = slot.status.map_or("free", |status| status.name());
+        let status = slot.status.map_or("free".into(), in_words);
         grid.row([
             or_unknown(slot.slot_id),
             xid,
-            status.into(),
+            status,
             or_blank(slot.undoptr.valid()) + &discarded,
         ]);
     }
@@ -159,9 +155,10 @@ fn slots<'a>(
 pub fn slot_in_words(slot: &SlotView, users: &[u16]) -> String {
     let discarded = if slot.undo_discarded == Some(true) { " (discarded)" } else { "" };
     let words = [
-        Some(slot.status.map_or("free".into(), |status| {
-            format!("xid {} {}", slot.xid, status.name().replace('_', " "))
-        })),
+        Some(
+            slot.status
+                .map_or("free".into(), |status| format!("xid {} {}", slot.xid, in_words(status))),
+        ),
         (!users.is_empty()).then(|| format!("used by lp {}", ranges(users))),
         slot.undoptr.valid().map(|pointer| format!("undo {pointer}{discarded}")),
     ];

@@ -3,16 +3,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{
+use super::PageReplay;
+use crate::cluster::catalog::{
     Database,
     rows::{
         ClassRow, DatabaseRow, IndexRow, InheritsRow, NamedRow, PG_CLASS, PG_DATABASE, PG_INDEX,
         PG_INHERITS, PG_NAMESPACE, Row,
     },
-    scan::visit_versions,
+    visit_versions,
 };
+use crate::types::DatabaseKey;
 use crate::{
-    cluster::{Kind, RowState, wal::PageReplay},
+    cluster::{Kind, RowState},
     datum::{Columns, Encoding},
     decode::Reader,
     dialect::Dialect,
@@ -30,9 +32,6 @@ use crate::{
     },
     types::{BlockNumber, Fork, Identity, Locator, Oid, Xid},
 };
-
-/// A database, which is zero for what all share, and a number in it.
-type Key = (Oid, Oid);
 
 const CATALOGS: [Oid; 5] = [PG_INHERITS.1, PG_CLASS.1, PG_NAMESPACE.1, PG_INDEX.1, PG_DATABASE.1];
 
@@ -52,18 +51,18 @@ struct Class {
 #[derive(Default)]
 pub struct FormerCatalogs {
     /// From a file's number to its relation.
-    files: HashMap<Key, Oid>,
+    files: HashMap<DatabaseKey, Oid>,
     /// A version for each name that it has had.
-    classes: HashMap<Key, Vec<Class>>,
+    classes: HashMap<DatabaseKey, Vec<Class>>,
     /// Whether each writer of those is known to have aborted.
     has_aborted: HashMap<Xid, bool>,
     /// From a partition, or a table that inherits, to its parent.
-    parents: HashMap<Key, Oid>,
+    parents: HashMap<DatabaseKey, Oid>,
     /// From the table that a rewrite builds to the one that it replaces.
-    rewrites: HashMap<Key, Oid>,
+    rewrites: HashMap<DatabaseKey, Oid>,
     /// From an index or a TOAST table to its table.
-    owners: HashMap<Key, Oid>,
-    namespaces: HashMap<Key, Vec<u8>>,
+    owners: HashMap<DatabaseKey, Oid>,
+    namespaces: HashMap<DatabaseKey, Vec<u8>>,
     databases: HashMap<Oid, (String, Encoding)>,
     pages: HashMap<(Locator, BlockNumber), PageReplay>,
 }
@@ -104,7 +103,7 @@ impl FormerCatalogs {
     }
 
     /// The catalogs' files, other than those that they had at first.
-    pub fn moved_catalogs(&self) -> HashSet<Key> {
+    pub fn moved_catalogs(&self) -> HashSet<DatabaseKey> {
         let moved = self
             .files
             .iter()
@@ -113,7 +112,7 @@ impl FormerCatalogs {
     }
 
     #[inline(always)]
-    pub fn can_learn_from(record: &Record, moved: &HashSet<Key>) -> bool {
+    pub fn can_learn_from(record: &Record, moved: &HashSet<DatabaseKey>) -> bool {
         match record.blocks().first() {
             Some(block) => {
                 let Locator { reldatabase, relfilenode, .. } = block.locator;
@@ -203,7 +202,7 @@ impl FormerCatalogs {
         self.parents.insert((database, row.inhrelid), row.inhparent);
     }
 
-    pub fn parent_of(&self, key: Key) -> Option<Oid> {
+    pub fn parent_of(&self, key: DatabaseKey) -> Option<Oid> {
         self.parents.get(&key).copied()
     }
 
@@ -221,21 +220,21 @@ impl FormerCatalogs {
     }
 
     pub fn relation_of(&self, locator: Locator) -> Option<Oid> {
-        let oid = *self.files.get(&(locator.reldatabase, locator.relfilenode))?;
+        let oid = *self.files.get(&locator.key())?;
         Some(self.original((locator.reldatabase, oid)))
     }
 
     /// The table of an index or of a TOAST table.
-    pub fn owner_of(&self, key: Key) -> Option<Oid> {
+    pub fn owner_of(&self, key: DatabaseKey) -> Option<Oid> {
         Some(self.original((key.0, *self.owners.get(&key)?)))
     }
 
-    fn original(&self, key: Key) -> Oid {
+    fn original(&self, key: DatabaseKey) -> Oid {
         self.rewrites.get(&key).copied().unwrap_or(key.1)
     }
 
     /// Every file that is known.
-    pub fn files(&self) -> impl Iterator<Item = Key> {
+    pub fn files(&self) -> impl Iterator<Item = DatabaseKey> {
         self.files.keys().copied()
     }
 
@@ -244,7 +243,7 @@ impl FormerCatalogs {
     }
 
     /// As it was last seen.
-    pub fn describe(&self, key: Key) -> Option<(Identity, Kind)> {
+    pub fn describe(&self, key: DatabaseKey) -> Option<(Identity, Kind)> {
         let versions = self.classes.get(&key)?;
         let rank = |class: &&Class| {
             let is_swapping = SWAP_MARKS.iter().any(|mark| class.name.ends_with(mark));

@@ -1,10 +1,10 @@
 //! Full-page images back to pages.
 
 use crate::{
-    datum::pglz,
     finding::{Defect, defect},
     format::{
         page::{BLOCK_SIZE, PageBytes},
+        pglz,
         wal::record::{BlockRef, Compression, Record},
     },
 };

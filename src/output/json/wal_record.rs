@@ -1,80 +1,26 @@
-//! A WAL record in JSON, with pg_walinspect's names.
-//!
-//! The keys are written as they stand, and each relation is serialised once. Through a derived
-//! `Serialize`, escaping the same words again took most of the time.
+//! A WAL record in JSON, with pg_walinspect's names. Each relation is serialised once.
 
 use std::{cell::RefCell, ops::Range};
 
 use foldhash::HashMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::text::wal_dump;
+use super::object::Object;
 use crate::{
-    analysis::wal::{Render, Subject, files_in_main_data},
+    analysis::{
+        inspect::FieldView,
+        wal::{Render, Subject, files_in_main_data},
+    },
     datum::Encoding,
     decode::{Leaf, Trace},
     format::wal::{
         data,
         record::{BlockRef, Compression, Image, Record},
     },
-    types::Locator,
+    output::text::wal_dump,
+    types::{Identity, Locator, Lsn, Xid},
 };
-
-/// An object that is being written.
-struct Object<'a> {
-    out: &'a mut Vec<u8>,
-    /// What comes before the next member.
-    separator: u8,
-}
-
-impl<'a> Object<'a> {
-    #[inline(always)]
-    fn write(out: &'a mut Vec<u8>, members: impl FnOnce(&mut Self)) {
-        let mut object = Self { out, separator: b'{' };
-        members(&mut object);
-        object.out.extend(if object.separator == b'{' { &b"{}"[..] } else { b"}" });
-    }
-
-    /// Where one or more whole members go.
-    #[inline(always)]
-    fn members(&mut self) -> &mut Vec<u8> {
-        self.out.push(std::mem::replace(&mut self.separator, b','));
-        self.out
-    }
-
-    /// Where the value goes. `key` must need no escaping.
-    #[inline(always)]
-    fn key(&mut self, key: &'static str) -> &mut Vec<u8> {
-        let out = self.members();
-        [b"\"", key.as_bytes(), b"\":"].iter().for_each(|part| out.extend_from_slice(part));
-        out
-    }
-
-    #[inline(always)]
-    fn add(&mut self, key: &'static str, value: impl Serialize) {
-        serde_json::to_writer(self.key(key), &value).expect("a Vec takes any bytes");
-    }
-
-    fn add_some(&mut self, key: &'static str, value: Option<impl Serialize>) {
-        value.into_iter().for_each(|value| self.add(key, value));
-    }
-
-    #[inline(always)]
-    fn add_objects<T>(
-        &mut self,
-        key: &'static str,
-        items: &[T],
-        mut members: impl FnMut(&mut Object, &T),
-    ) {
-        let out = self.key(key);
-        out.push(b'[');
-        for (nth, item) in items.iter().enumerate() {
-            out.extend((nth > 0).then_some(b','));
-            Object::write(out, |object| members(object, item));
-        }
-        out.push(b']');
-    }
-}
 
 impl Trace for &RefCell<&mut Object<'_>> {
     #[inline(always)]
@@ -182,4 +128,56 @@ impl Render for JsonLines {
         });
         out.push(b'\n');
     }
+}
+
+/// A WAL record, with the names of `pg_get_wal_records_info()`.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "it only describes what `JsonLines` writes, as the tests check")]
+pub struct Shape {
+    start_lsn: Lsn,
+    end_lsn: Lsn,
+    prev_lsn: Lsn,
+    xid: Xid,
+    resource_manager: String,
+    record_type: String,
+    record_length: u32,
+    main_data_length: u32,
+    fpi_length: u32,
+    /// Its wording may change.
+    description: String,
+    /// The fields of its type. If they do not fit the data, `undecoded` says why.
+    data: serde_json::Map<String, serde_json::Value>,
+    blocks: Vec<BlockShape>,
+    /// The files that it makes, truncates or drops.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    files: Vec<FileShape>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    toplevel_xid: Option<Xid>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    origin: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fields: Option<Vec<FieldView<'static>>>,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "it is a part of `Shape`")]
+struct FileShape {
+    #[serde(flatten)]
+    relation: Identity,
+    #[serde(flatten)]
+    file: Locator,
+}
+
+/// With the names of `pg_get_wal_block_info()`.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "it is a part of `Shape`")]
+struct BlockShape {
+    block_id: u8,
+    #[serde(flatten)]
+    file: FileShape,
+    relforknumber: u8,
+    relblocknumber: u32,
+    block_data_length: u16,
+    block_fpi_length: u16,
+    block_fpi_info: Option<Vec<String>>,
 }

@@ -7,7 +7,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use crate::cluster::{Cluster, Error};
+use super::{Cluster, Error};
 
 /// What is saved holds rows, so it is as private as a data directory.
 pub fn prepare(

@@ -1,18 +1,22 @@
 //! Rows as JSON Lines. A large value is written in parts, so it cannot go through `Serialize` whole.
 
+use schemars::{JsonSchema, Schema};
 use serde::Serialize;
+use serde_json::json;
 
-use super::{copy::write_hex, json::Record};
+use super::{Record, object::push};
 use crate::{
     analysis::rows::{Format, Row, Sink},
     cluster::RowState,
+    output::copy::write_hex,
     pipeline::BATCH_LEN,
     table::{Origin, Value},
     types::{Identity, Tid, Xid},
 };
 
-/// All but `values`.
-#[derive(Serialize)]
+// `values` is written apart.
+#[derive(Serialize, JsonSchema)]
+#[schemars(transform = add_values)]
 pub struct RowHead<'a> {
     #[serde(flatten)]
     relation: &'a Identity,
@@ -26,11 +30,12 @@ pub struct RowHead<'a> {
     unread: Vec<&'a str>,
 }
 
-pub struct JsonRows;
-
-fn push(value: impl Serialize, sink: &mut Sink) {
-    serde_json::to_writer(sink.bytes(), &value).expect("a Vec takes any bytes");
+fn add_values(schema: &mut Schema) {
+    let values = json!({"type": "object", "additionalProperties": {"type": ["string", "null"]}});
+    super::schema::require(schema, "values", values);
 }
+
+pub struct JsonRows;
 
 impl Format for JsonRows {
     fn row(&self, &Row { relation, version, values }: &Row, sink: &mut Sink) {
@@ -47,12 +52,12 @@ impl Format for JsonRows {
             source: version.origin,
             unread,
         };
-        push(Record::Row(&head), sink);
+        push(Record::Row(&head), sink.bytes());
         sink.bytes().pop();
         sink.bytes().extend(b",\"values\":{");
         for (nth, (name, value)) in pairs().enumerate() {
             sink.bytes().extend((nth > 0).then_some(b','));
-            push(name, sink);
+            push(name, sink.bytes());
             sink.bytes().push(b':');
             match value {
                 Value::Null | Value::Unread => sink.bytes().extend(b"null"),
@@ -73,7 +78,7 @@ fn string(mut text: &str, sink: &mut Sink) {
     while is_first || !text.is_empty() {
         let (part, rest) = text.split_at(text.floor_char_boundary(BATCH_LEN));
         let start = sink.bytes().len();
-        push(part, sink);
+        push(part, sink.bytes());
         // The quotes between two parts go.
         if !std::mem::take(&mut is_first) {
             sink.bytes().remove(start);

@@ -18,7 +18,7 @@ impl Scratch {
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<u64> {
         let file = match &mut self.file {
             Some(file) => file,
-            absent => absent.insert(BufWriter::with_capacity(1 << 18, tempfile::tempfile()?)),
+            absent => absent.insert(BufWriter::with_capacity(1 << 16, tempfile::tempfile()?)),
         };
         file.write_all(bytes)?;
         self.len += bytes.len() as u64;

@@ -1,11 +1,18 @@
 //! JSON Lines: one object to a line, each with its `type` first.
 
+mod object;
+pub mod page;
+pub mod row;
+pub mod schema;
+pub mod wal_record;
+
 use std::io::{self, Write};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::json_row::RowHead;
+use self::row::RowHead;
 use crate::{
     analysis::{
         bloat::{Blocker, Cause, Entry, PartitionedRecord, TableRecord},
@@ -27,8 +34,8 @@ use crate::{
     types::{BlockNumber, Fork, Identity},
 };
 
-/// Every record that any command prints, but for those of [`super::wal_record`]. Scripts rely on these names.
-#[derive(Serialize)]
+/// Every record that any command prints, but for those of [`wal_record`]. Scripts rely on these names.
+#[derive(Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[allow(clippy::enum_variant_names, reason = "the variants are the names in JSON")]
 pub enum Record<'a> {
@@ -67,12 +74,13 @@ pub enum Record<'a> {
 }
 
 /// One of a page's `items`, as the browser saves it.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct PageItem<'a> {
     #[serde(flatten)]
     pub relation: &'a Identity,
     pub fork: Fork,
     pub block: BlockNumber,
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
     pub item: &'a RawValue,
 }
 

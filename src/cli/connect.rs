@@ -1,0 +1,88 @@
+//! From the options to a server, and a way to read it.
+
+use std::{
+    io::{self, IsTerminal},
+    sync::Arc,
+};
+
+use postgres::Client;
+
+use super::session::{Options, Session};
+use crate::{
+    cluster::{Served, Via},
+    server::{self, Login, Prompt, Readers},
+    types::printable,
+};
+
+/// However many threads there are, so that a server in trouble is not crowded.
+const MOST_CONNECTIONS: usize = 4;
+
+impl Session {
+    /// Logs in to the server that was named, or else to the one that the `PG*` variables lead to.
+    pub fn log_in(&self) -> Result<(Login, Client), server::Error> {
+        let Options { server, dbname, .. } = &self.options;
+        let ask: Prompt =
+            |user| rpassword::prompt_password(format!("Password for user {}: ", printable(user)));
+        let prompt = io::stdin().is_terminal().then_some(ask);
+        Login::open(server.as_deref().unwrap_or_default(), dbname.as_deref(), prompt, &self.journal)
+    }
+
+    /// The same for the database that `-d` names, whatever the connection string does.
+    pub fn switch_database(&self, readers: Arc<Readers>) -> Result<Arc<Readers>, server::Error> {
+        match self.options.dbname.as_deref().filter(|&name| name != readers.login.dbname()) {
+            Some(name) => {
+                Ok(Arc::new(Readers::open(readers.login.to_database(name), connections())?))
+            }
+            None => Ok(readers),
+        }
+    }
+
+    pub fn names_directory(&self) -> bool {
+        self.options.pgdata.is_some()
+    }
+
+    pub fn names_server(&self) -> bool {
+        self.options.server.is_some()
+    }
+
+    /// `usual`, unless the user chose.
+    pub fn ways(&self, usual: [Via; 2]) -> Vec<Via> {
+        self.options.via.map_or(usual.into(), |via| vec![via])
+    }
+
+    /// Makes the server that was named, if any, the input.
+    pub fn open_server(&self) -> anyhow::Result<()> {
+        if !self.names_server() {
+            anyhow::ensure!(
+                self.options.via.is_none(),
+                "--via needs --server.\nName the server, or leave --via out."
+            );
+            return Ok(());
+        }
+        // clap misses the conflict where the two are on either side of the command.
+        anyhow::ensure!(
+            !self.names_directory(),
+            "-D and --server both name the input.\nGive one of them."
+        );
+        let (login, client) = self.log_in()?;
+        let (readers, ways) = (
+            Arc::new(Readers::new(login, client, connections())),
+            self.ways([Via::Files, Via::Pageinspect]),
+        );
+        let served = match Served::open(&readers, &ways) {
+            Ok(served) if served.via() == Via::Files => served,
+            _ => Served::open(&self.switch_database(readers)?, &ways)?,
+        };
+        self.served.get_or_init(|| Arc::new(served));
+        Ok(())
+    }
+
+    /// Whatever else went wrong may have come of that.
+    pub fn lost_server(&self) -> Option<&server::Error> {
+        self.served.get()?.readers.loss()
+    }
+}
+
+fn connections() -> usize {
+    rayon::current_num_threads().min(MOST_CONNECTIONS)
+}

@@ -1,0 +1,68 @@
+//! The options that name the input, and the opening of its cluster.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{Cluster, Error, Served, TablespaceMapping, Unfinished, wal};
+use crate::{finding::Journal, progress::Progress};
+
+#[derive(Clone)]
+pub struct Input<'a> {
+    /// From `-D`.
+    pub pgdata: Option<PathBuf>,
+    /// From `$PGDATA`, which a file named by its path overrides.
+    pub default_pgdata: Option<PathBuf>,
+    /// From `--server`, which overrides both.
+    pub server: Option<Arc<Served>>,
+    pub dbname: Option<String>,
+    pub tablespaces: Vec<TablespaceMapping>,
+    pub unfinished: Option<Unfinished>,
+    /// Whether to ask the WAL how the transactions ended that a crash left unfinished.
+    pub reads_commits: bool,
+    pub journal: Arc<Journal>,
+    pub progress: &'a dyn Progress,
+}
+
+impl Default for Input<'_> {
+    fn default() -> Self {
+        let (pgdata, default_pgdata, server, dbname, tablespaces, unfinished, journal) =
+            Default::default();
+        Self {
+            pgdata,
+            default_pgdata,
+            server,
+            dbname,
+            tablespaces,
+            unfinished,
+            reads_commits: false,
+            journal,
+            progress: &(),
+        }
+    }
+}
+
+impl Input<'_> {
+    pub fn open_cluster(&self) -> Result<Cluster, Error> {
+        if let Some(server) = &self.server {
+            return server.cluster(self);
+        }
+        self.open(self.pgdata.as_ref().or(self.default_pgdata.as_ref()).ok_or(Error::NoInput)?)
+    }
+
+    pub(super) fn open(&self, path: &Path) -> Result<Cluster, Error> {
+        let cluster = Cluster::open(path, self)?;
+        if self.reads_commits
+            && cluster.context.has_commits_only_in_wal()
+            && let Some(outcomes) = wal::outcomes(&cluster, self)
+        {
+            cluster.context.transactions.logged.get_or_init(|| outcomes);
+        }
+        Ok(cluster)
+    }
+
+    pub(super) fn names_cluster(&self) -> bool {
+        self.pgdata.is_some() || self.server.is_some()
+    }
+}

@@ -1,0 +1,35 @@
+//! Looking through a cluster's WAL for how some transactions ended.
+
+use std::ops::ControlFlow;
+
+use super::{Coverage, Request, Wal};
+use crate::{
+    cluster::{Cluster, Error, Input},
+    format::wal::{data::transaction::Ending, record::Record},
+};
+
+/// In order, until `visit` breaks off. A cluster without WAL has none to visit.
+pub fn visit_endings(
+    cluster: &Cluster,
+    input: &Input,
+    request: Request,
+    is_wanted: impl Fn(&Ending) -> bool + Sync,
+    mut visit: impl FnMut(Ending, &Record) -> ControlFlow<()>,
+) -> Result<(), Error> {
+    let is_named = !request.paths.is_empty();
+    let wal = match Wal::of_cluster(cluster, input, request) {
+        Err(Error::NoWal { .. } | Error::NeedsFiles(_)) if !is_named => return Ok(()),
+        wal => wal?,
+    };
+    input.progress.begin("Looking for commits", wal.len_within(wal.extent()));
+    let _ = wal.each_in_order(
+        wal.extent(),
+        &mut Coverage::default(),
+        input.progress,
+        |record| Ending::of(record).is_some_and(|ending| is_wanted(&ending)),
+        |record| {
+            Ending::of(record).map_or(ControlFlow::Continue(()), |ending| visit(ending, record))
+        },
+    );
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! Writing JSON with keys that stand as they are, for the records that come by the million. Through
+//! a derived `Serialize`, escaping the same words again took most of the time.
+
+use serde::Serialize;
+
+use crate::datum::any_byte;
+
+/// An object that is being written.
+pub struct Object<'a> {
+    out: &'a mut Vec<u8>,
+    /// What comes before the next member.
+    separator: u8,
+}
+
+impl<'a> Object<'a> {
+    #[inline(always)]
+    pub fn write(out: &'a mut Vec<u8>, members: impl FnOnce(&mut Self)) {
+        let mut object = Self { out, separator: b'{' };
+        members(&mut object);
+        object.out.extend(if object.separator == b'{' { &b"{}"[..] } else { b"}" });
+    }
+
+    /// Where one or more whole members go.
+    #[inline(always)]
+    pub fn members(&mut self) -> &mut Vec<u8> {
+        self.out.push(std::mem::replace(&mut self.separator, b','));
+        self.out
+    }
+
+    /// Where the value goes. `key` must need no escaping.
+    #[inline(always)]
+    pub fn key(&mut self, key: &'static str) -> &mut Vec<u8> {
+        let out = self.members();
+        [b"\"", key.as_bytes(), b"\":"].iter().for_each(|part| out.extend_from_slice(part));
+        out
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, key: &'static str, value: impl Serialize) {
+        push(value, self.key(key));
+    }
+
+    pub fn add_some(&mut self, key: &'static str, value: Option<impl Serialize>) {
+        value.into_iter().for_each(|value| self.add(key, value));
+    }
+
+    #[inline(always)]
+    pub fn add_objects<T>(
+        &mut self,
+        key: &'static str,
+        items: &[T],
+        mut members: impl FnMut(&mut Object, &T),
+    ) {
+        let out = self.key(key);
+        out.push(b'[');
+        for (nth, item) in items.iter().enumerate() {
+            out.extend((nth > 0).then_some(b','));
+            Object::write(out, |object| members(object, item));
+        }
+        out.push(b']');
+    }
+}
+
+#[inline(always)]
+pub fn push(value: impl Serialize, out: &mut Vec<u8>) {
+    serde_json::to_writer(out, &value).expect("a Vec takes any bytes");
+}
+
+/// Bytes that are not UTF-8 are replaced.
+#[inline(always)]
+pub fn push_text(text: &[u8], out: &mut Vec<u8>) {
+    if any_byte(text, |byte| (byte.cast_signed() < 0x20) | (byte == b'"') | (byte == b'\\')) {
+        return push(String::from_utf8_lossy(text), out);
+    }
+    out.push(b'"');
+    out.extend_from_slice(text);
+    out.push(b'"');
+}
