@@ -2,13 +2,15 @@
 //!
 //! An argument sets the size in pgbench's scale units: the default of 78 is about 1 GB of table.
 //! With `browse` as another, only the browser is measured, on the table as it was loaded. With
-//! `driver`, only `live run` is.
+//! `driver`, only `live run` is. With `growth`, each job is held against itself on ten times the data.
 
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
 mod browse;
+mod data;
 mod driver;
+mod growth;
 mod measure;
 
 use std::{
@@ -18,32 +20,24 @@ use std::{
     thread,
 };
 
+use data::{DEFAULT_SCALE, files};
 use measure::{Comparison, Table};
-use postgres::Client;
 use support::{
     script::Sessions,
-    server::{Installation, Server, rows, stdout_of},
-    wal::segments,
+    server::{Installation, Server, stdout_of},
 };
-
-const DEFAULT_SCALE: u32 = 78;
 
 fn main() {
     if env::args().any(|argument| argument == "driver") {
         return driver::run();
     }
     let scale = env::args().find_map(|argument| argument.parse().ok()).unwrap_or(DEFAULT_SCALE);
-    let server = Server::started(&Installation::newest(), true);
-    eprintln!("Building the data at scale {scale}...");
-    stdout_of(server.command("pgbench").args([
-        "--initialize",
-        "--quiet",
-        "--no-vacuum",
-        "--scale",
-        &scale.to_string(),
-    ]));
+    if env::args().any(|argument| argument == "growth") {
+        return growth::run(scale);
+    }
     let is_only_browser = env::args().any(|argument| argument == "browse");
-    Sessions::run(&server, if is_only_browser { "CHECKPOINT;" } else { include_str!("bloat.sql") });
+    let script = if is_only_browser { "CHECKPOINT;" } else { include_str!("bloat.sql") };
+    let server = data::tables(scale, script);
 
     let cores = thread::available_parallelism().unwrap();
     println!(
@@ -121,6 +115,7 @@ fn check(table: &mut Table, mut server: Server, accounts: &[PathBuf], primary_ke
     let copy = server.home().join("copy");
     stdout_of(Command::new("cp").arg("-a").arg(server.pgdata()).arg(&copy));
     server.start();
+    data::settle();
 
     let mut every_file = Vec::new();
     let databases = fs::read_dir(copy.join("base")).unwrap().map(|entry| entry.unwrap().path());
@@ -147,30 +142,8 @@ fn check(table: &mut Table, mut server: Server, accounts: &[PathBuf], primary_ke
     });
 }
 
-/// At the default scale 500 MB, of which a little under half is images.
 fn wal(table: &mut Table, scale: u32) {
-    let mut server = Server::keeping_wal(&Installation::newest(), 16);
-    server.configure("wal_level = replica\ntrack_commit_timestamp = off");
-    server.start();
-    let own_scale = scale.div_ceil(5);
-    stdout_of(server.command("pgbench").args([
-        "--initialize",
-        "--quiet",
-        "--scale",
-        &own_scale.to_string(),
-    ]));
-    let first = server.start_segment();
-    let script = include_str!("wal.sql").replace(":accounts", &(own_scale * 100_000).to_string());
-    Sessions::run(
-        &server,
-        &script.replace(":megabytes", &(scale * 500 / DEFAULT_SCALE).to_string()),
-    );
-    let last = server.value("pg_walfile_name(pg_switch_wal())");
-    server.stop("fast");
-
-    let folder = server.pgdata().join("pg_wal");
-    let names = segments(&folder).into_iter().filter(|name| (&first..=&last).contains(&name));
-    let files: Vec<_> = names.map(|name| folder.join(name)).collect();
+    let (server, files) = data::wal(scale);
     let jobs = [
         ("wal stats", "pg_waldump --stats"),
         ("wal stats --by record", "pg_waldump --stats=record"),
@@ -194,9 +167,13 @@ fn many_tables() {
     let mut server = Server::started(&Installation::newest(), true);
     Sessions::run(&server, include_str!("tables.sql"));
     server.stop("fast");
+    data::settle();
     let jobs = ["info", "bloat t1", "rows t1", "ls", "bloat", "check"];
     println!("\nA cluster of 20,000 tables, each with a primary key and a TOAST table.");
-    let lines = jobs.map(|job| measure::alone(&server.pgdata(), job));
+    let lines = jobs.map(|job| {
+        let (seconds, peak) = measure::alone(&server.pgdata(), job, &[]);
+        [format!("`{job}`"), format!("{seconds:.2} s"), format!("{peak:.0} MB")]
+    });
     measure::print_table(["Job", "Time", "Peak memory"], lines.into());
 }
 
@@ -214,15 +191,4 @@ fn zheap_against_heap(zheap: &Installation, scale: u32) {
         "\nA zheap scan takes {zheap:.3} s per GB and a heap scan {heap:.3} s: {:.2} times as long.",
         zheap / heap
     );
-}
-
-/// The segments of a relation's main fork.
-fn files(server: &Server, client: &mut Client, relation: &str) -> Vec<PathBuf> {
-    let path =
-        &rows(client, &format!("SELECT pg_relation_filepath('{relation}') AS path"))[0]["path"];
-    let first = server.pgdata().join(path.as_str().unwrap());
-    let later = (1..)
-        .map(|segment| first.with_extension(segment.to_string()))
-        .take_while(|path| path.exists());
-    [first.clone()].into_iter().chain(later).collect()
 }

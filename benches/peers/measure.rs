@@ -13,6 +13,7 @@ const ROUNDS: usize = 9;
 /// A comparison that has taken this many seconds gets no more than the fewest rounds.
 const PATIENCE: f64 = 60.0;
 const FEWEST_ROUNDS: usize = 3;
+const ROUNDS_ALONE: usize = 5;
 const MEGABYTE: f64 = (1 << 20) as f64;
 
 pub struct Comparison<'a> {
@@ -96,12 +97,11 @@ pub fn seconds_per_gigabyte(pgdata: &Path, jobs: [(String, Vec<PathBuf>); 2]) ->
     times.map(median)
 }
 
-/// A job that has no peer, with its time and its peak memory.
-pub fn alone(pgdata: &Path, arguments: &str) -> [String; 3] {
+/// The seconds of a job that has no peer, and its peak memory in megabytes.
+pub fn alone(pgdata: &Path, arguments: &str, files: &[PathBuf]) -> (f64, f64) {
     let mut peak = 0;
-    let mut time = |_| seconds(|| peak = peak.max(run(&mut pgstrata(pgdata, arguments))));
-    let time = median((0..ROUNDS).map(&mut time).collect());
-    [format!("`{arguments}`"), format!("{time:.3} s"), format!("{:.0} MB", peak as f64 / MEGABYTE)]
+    let mut time = |_| seconds(|| peak = peak.max(run(pgstrata(pgdata, arguments).args(files))));
+    (median((0..ROUNDS_ALONE).map(&mut time).collect()), peak as f64 / MEGABYTE)
 }
 
 fn pgstrata(pgdata: &Path, arguments: &str) -> Command {

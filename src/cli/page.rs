@@ -57,6 +57,6 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     };
     Ok(session.print(|out| {
         Inspector::new(&target, schema.as_ref(), arguments.hex)
-            .render(render, |bytes| out.write_all(&bytes))
+            .render(render, |bytes| out.write_all(bytes).map(|()| bytes.clear()))
     })?)
 }

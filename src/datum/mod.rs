@@ -14,6 +14,6 @@ pub use columns::{Columns, NAME_LEN};
 pub use encoding::Encoding;
 pub use order::Order;
 pub use schema::{Attribute, Form, Scalar, Storage, Type};
-pub use text::{Printer, any_byte, is_special};
+pub use text::{Printer, any_byte, integer, is_special};
 pub use type_name::type_name;
 pub use varlena::{MOST_SHORT_LEN, TOAST_POINTER_LEN, ToastPointer, VARLENA_HEADER_LEN, Varlena};

@@ -16,6 +16,8 @@ use std::{
     sync::Arc,
 };
 
+use rayon::prelude::*;
+
 pub use archive::{Archive, ArchiveError};
 pub use blocks::{BlockReader, PageBuffer, Segment};
 pub use compressed::Decompressed;
@@ -96,7 +98,12 @@ fn size_of_tree(source: &(impl Source + ?Sized), path: &str, depth: usize) -> Op
     }
     let names = source.list(path).ok().filter(|_| depth < TREE_DEPTH)?;
     // A file that went away between the listing and now takes no space.
-    Some(names.iter().filter_map(|name| size_of_tree(source, &join(path, name), depth + 1)).sum())
+    Some(
+        names
+            .par_iter()
+            .filter_map(|name| size_of_tree(source, &join(path, name), depth + 1))
+            .sum(),
+    )
 }
 
 pub trait ReadAt: Send + Sync {

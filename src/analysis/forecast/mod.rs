@@ -105,27 +105,25 @@ impl<'a> Forecaster<'a> {
         }
     }
 
-    #[inline(always)]
-    fn add_tuples<const IS_ZHEAP: bool>(&mut self, page: &Page, mut departed: &[Departed]) {
+    #[inline(never)]
+    fn add_tuples<const IS_ZHEAP: bool>(&mut self, page: &Page, departed: &[Departed]) {
         let rules = if IS_ZHEAP { zheap::tuple::ITEM_RULES } else { heap::ITEM_RULES };
+        let mut departed = departed.iter();
+        let mut next_dead = departed.next();
         for (lp, pointer) in page.line_pointers() {
-            let dead = departed.first().filter(|row| row.lp == lp);
-            departed = &departed[dead.is_some().into()..];
-            let Some(tuple) = page.normal_item(pointer, rules) else { continue };
-            match dead {
-                None if IS_ZHEAP => self.rewriter.add_live(tuple, zheap_outline(tuple)),
-                None => {
-                    let outline = self.look_at_heap_header(tuple);
-                    self.rewriter.add_live(tuple, outline);
-                }
+            if let Some(row) = next_dead.filter(|row| row.lp == lp) {
+                next_dead = departed.next();
                 // The fork's VACUUM FULL copies only what its own snapshot sees.
-                Some(_) if IS_ZHEAP => {}
-                Some(row) => {
-                    let xids = row.xmax.zip(self.outlook.rewrite_horizon);
-                    if xids.is_some_and(|(xmax, horizon)| !xmax.precedes(horizon)) {
-                        self.rewriter.add_pinned(tuple, row.departure != Departure::Other);
-                    }
+                let xids = row.xmax.zip(self.outlook.rewrite_horizon).filter(|_| !IS_ZHEAP);
+                if xids.is_some_and(|(xmax, horizon)| !xmax.precedes(horizon))
+                    && let Some(tuple) = page.normal_item(pointer, rules)
+                {
+                    self.rewriter.add_pinned(tuple, row.departure != Departure::Other);
                 }
+            } else if let Some(tuple) = page.normal_item(pointer, rules) {
+                let outline =
+                    if IS_ZHEAP { zheap_outline(tuple) } else { self.look_at_heap_header(tuple) };
+                self.rewriter.add_live(tuple, outline);
             }
         }
     }

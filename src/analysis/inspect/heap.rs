@@ -43,7 +43,7 @@ pub struct HeapItem<'a> {
     pub t_oid: Option<Oid>,
     pub t_data: Option<Bytea<'a>>,
     pub raw_flags: Option<RawFlags>,
-    pub combined_flags: Option<Vec<&'static str>>,
+    pub combined_flags: Option<CombinedFlags>,
     pub state: Option<RowState>,
     #[serde(flatten)]
     pub values: OwnedValues,
@@ -63,9 +63,16 @@ pub struct MemberView {
 #[derive(Clone, Copy)]
 pub struct Bits<'a>(pub &'a [u8]);
 
+impl Bits<'_> {
+    #[inline(always)]
+    pub fn digits(self) -> impl Iterator<Item = [u8; 8]> {
+        self.0.iter().map(|byte| std::array::from_fn(|nth| b'0' + (byte >> nth & 1)))
+    }
+}
+
 impl std::fmt::Display for Bits<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.iter().try_for_each(|byte| write!(f, "{:08b}", byte.reverse_bits()))
+        self.digits().try_for_each(|digits| f.write_str(&String::from_utf8_lossy(&digits)))
     }
 }
 
@@ -84,6 +91,16 @@ impl RawFlags {
 impl Serialize for RawFlags {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.names())
+    }
+}
+
+#[derive(Clone, Copy, JsonSchema)]
+#[schemars(with = "Vec<String>")]
+pub struct CombinedFlags(Infomask);
+
+impl Serialize for CombinedFlags {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.combined().map(|(name, _)| name))
     }
 }
 
@@ -170,7 +187,7 @@ impl<'a> HeapItem<'a> {
         self.t_infomask = Some(header.t_infomask);
         self.t_hoff = Some(header.t_hoff);
         self.raw_flags = Some(RawFlags(header.t_infomask, header.t_infomask2));
-        self.combined_flags = Some(header.t_infomask.combined().map(|(name, _)| name).collect());
+        self.combined_flags = Some(CombinedFlags(header.t_infomask));
 
         let tuple = Tuple::at(page, pointer)?;
         self.t_bits = tuple.t_bits.map(Bits);

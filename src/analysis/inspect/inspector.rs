@@ -1,6 +1,6 @@
 //! Turning a fork's pages into views, on every core.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Mutex};
 
 use super::{
     Body, BtreeBody, FieldView, FsmBody, HashBody, HeapBody, OtherIndexBody, PageKind, PageView,
@@ -40,17 +40,20 @@ impl<'a> Inspector<'a> {
         Self { target, family, with_fields, schema }
     }
 
-    /// Has `render` add each readable page to a batch, and gives those to `write` in order. A view comes
-    /// without its values, and with the means to read them.
+    /// Has `render` add each readable page to a batch, and gives those to `write` in order, which must
+    /// empty them. A view comes without its values, and with the means to read them.
     pub fn render<T: Default + Send, E: Send>(
         &self,
         render: impl Fn(&mut PageView, Option<&mut Values>, &mut T) + Sync,
-        write: impl FnMut(T) -> Result<(), E> + Send,
+        mut write: impl FnMut(&mut T) -> Result<(), E> + Send,
     ) -> Result<(), E> {
         let fork = &self.target.files;
+        // Faulting in a new batch's memory takes as long as filling it.
+        let emptied = Mutex::new(Vec::new());
+        let emptied = || emptied.lock().expect("no holder panics");
         let produce = |blocks: Range<BlockNumber>, faults: &mut Faults| {
             let mut pages = PageReader::new(fork, blocks.clone());
-            let (mut readers, mut output) = (self.readers(), T::default());
+            let (mut readers, mut output) = (self.readers(), emptied().pop().unwrap_or_default());
             for block in blocks {
                 let read = pages.read(block, faults);
                 if let Some(mut view) = self.view(block, read, &mut readers, faults) {
@@ -59,7 +62,9 @@ impl<'a> Inspector<'a> {
             }
             output
         };
-        scan::map_in_order(fork, self.target.blocks.clone(), produce, write)
+        scan::map_in_order(fork, self.target.blocks.clone(), produce, |mut batch| {
+            write(&mut batch).map(|()| emptied().push(batch))
+        })
     }
 
     /// What `make` makes of one page, if it can be read, and what is wrong with it.

@@ -84,12 +84,39 @@ pub fn labelled(name: String, amount: Amount) -> Part {
     (Identity { name: Some(name), ..Identity::default() }, amount, Particulars::None {})
 }
 
+#[derive(Default)]
+struct Files {
+    all: Vec<(Option<Locator>, Written)>,
+    places: HashMap<Option<Locator>, usize>,
+    /// By a remainder of its filenode, where a file was last found. It spares most records a hash.
+    hints: [usize; 32],
+}
+
+impl Files {
+    #[inline(always)]
+    fn of(&mut self, file: Option<Locator>) -> &mut Written {
+        let slot = file.map_or(0, |file| 1 + file.relfilenode.0 as usize % (self.hints.len() - 1));
+        if self.all.get(self.hints[slot]).is_none_or(|(hinted, _)| *hinted != file) {
+            self.hints[slot] = self.place_of(file);
+        }
+        &mut self.all[self.hints[slot]].1
+    }
+
+    #[inline(never)]
+    fn place_of(&mut self, file: Option<Locator>) -> usize {
+        *self.places.entry(file).or_insert_with(|| {
+            self.all.push((file, Written::default()));
+            self.all.len() - 1
+        })
+    }
+}
+
 /// Only the fields that `by` calls for are filled.
 pub struct Groups {
     by: GroupedBy,
     /// By [`RecordType::index`], as far as any has come.
     types: Vec<Amount>,
-    files: HashMap<Option<Locator>, Written>,
+    files: Files,
     open: HashMap<Xid, Amount>,
     /// Of those in `open`, since the last merge.
     endings: Vec<Xid>,
@@ -119,8 +146,7 @@ impl Groups {
                 *self.of_type(record.record_type.index()) += amount
             }
             GroupedBy::Relation | GroupedBy::Table => {
-                *self.files.entry(writers::file_of(record)).or_default() +=
-                    Written::of(record, amount);
+                *self.files.of(writers::file_of(record)) += Written::of(record, amount);
             }
             GroupedBy::Xid => *self.open.entry(record.header.xl_xid).or_default() += amount,
         }
@@ -154,10 +180,9 @@ impl Groups {
             .into_iter()
             .enumerate()
             .for_each(|(index, amount)| *self.of_type(index) += amount);
-        later
-            .files
-            .into_iter()
-            .for_each(|(file, written)| *self.files.entry(file).or_default() += written);
+        for (file, written) in later.files.all {
+            *self.files.of(file) += written;
+        }
         for xid in later.endings {
             let parts = [self.open.remove(&xid), later.open.remove(&xid)].into_iter().flatten();
             self.ended.extend(parts.reduce(|sum, part| sum + part).map(|amount| (xid, amount)));
@@ -197,7 +222,7 @@ impl Groups {
         let mut parts = match by {
             GroupedBy::Rmgr | GroupedBy::Record => self.of_types(subject),
             GroupedBy::Relation | GroupedBy::Table => {
-                writers::name(self.files, by, subject, progress)
+                writers::name(self.files.all, by, subject, progress)
             }
             GroupedBy::Xid => return Box::new(self.of_transactions(subject).map(group)),
         };

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -124,13 +123,17 @@ impl Amplification {
 
 /// Puts together the files of each relation, or of each table.
 pub fn name(
-    files: HashMap<Option<Locator>, Written>,
+    files: Vec<(Option<Locator>, Written)>,
     by: GroupedBy,
     subject: &Subject,
     progress: &dyn Progress,
 ) -> Vec<Part> {
     let names = subject.names();
-    if files.keys().flatten().any(|&file| !file.is_undo() && !names.knows_today(file)) {
+    if files
+        .iter()
+        .filter_map(|(file, _)| *file)
+        .any(|file| !file.is_undo() && !names.knows_today(file))
+    {
         names.search(&subject.wal, progress);
     }
     let mut labels = BTreeMap::<_, Amount>::new();

@@ -1,10 +1,8 @@
 //! The relations of one database, and their files.
 
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    sync::Arc,
-};
+use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::{
@@ -238,21 +236,18 @@ impl<'a> Catalogs<'a> {
 
     /// The database's own relations, or the shared ones as it lists them.
     fn database(&self, shared: bool) -> Database {
-        let mut relations = BTreeMap::new();
-        for (class, certainty) in
-            self.classes.current.values().filter(|(class, _)| class.relisshared == shared)
-        {
-            let relation = self.relation(class);
+        let describe = |(&oid, (class, certainty)): (_, &(ClassRow, Certainty))| {
+            // Boxed, since the map moves its values about.
+            let relation = (class.relisshared == shared).then(|| Box::new(self.relation(class)))?;
             // When the transaction logs cannot say whether a table was dropped, its file can.
-            if *certainty == Certainty::Certain
+            let is_there = *certainty == Certainty::Certain
                 || !relation.files.is_empty()
                 || !relation.has_storage()
-                || relation.is_system()
-            {
-                // Boxed, since the map moves its values about.
-                relations.insert(class.oid, Box::new(relation));
-            }
-        }
+                || relation.is_system();
+            is_there.then_some((oid, relation))
+        };
+        let relations: Vec<_> = self.classes.current.par_iter().filter_map(describe).collect();
+        let mut relations = HashMap::from_iter(relations);
         self.explain_absences(&mut relations);
         let cluster = self.site.cluster;
         let mut database = Database {
@@ -285,7 +280,7 @@ impl<'a> Catalogs<'a> {
         database
     }
 
-    fn explain_absences(&self, relations: &mut BTreeMap<Oid, Box<Relation>>) {
+    fn explain_absences(&self, relations: &mut HashMap<Oid, Box<Relation>>) {
         let is_absent =
             |relation: &Relation| relation.has_storage() && !relation.has_fork(Fork::Main);
         let is_pruned =

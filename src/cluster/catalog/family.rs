@@ -1,10 +1,8 @@
 //! Hangs each partition, TOAST table and index under its table.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    iter,
-    sync::Arc,
-};
+use std::{iter, sync::Arc};
+
+use foldhash::HashMap;
 
 use crate::{
     cluster::{Kind, Relation},
@@ -16,7 +14,7 @@ pub const MOST_ANCESTORS: usize = 100;
 
 /// Gives all the relations, linked, in order of OID. `parents` maps a child's OID to its parent's.
 pub fn link(
-    mut relations: BTreeMap<Oid, Box<Relation>>,
+    mut relations: HashMap<Oid, Box<Relation>>,
     parents: &HashMap<Oid, Oid>,
 ) -> Vec<Arc<Relation>> {
     let parent_of =
@@ -25,7 +23,7 @@ pub fn link(
     let mut order: Vec<_> = relations.keys().map(|&oid| (depth(oid), oid)).collect();
     order.sort_by_key(|&(depth, oid)| (std::cmp::Reverse(depth), oid));
 
-    let mut linked = BTreeMap::new();
+    let mut linked = Vec::with_capacity(order.len());
     for (depth, oid) in order {
         let mut relation = relations.remove(&oid).expect("each OID comes once");
         relation.children.sort_by_key(|child| child.kind != Some(Kind::Toast));
@@ -38,7 +36,8 @@ pub fn link(
         if let Some(parent) = parent {
             parent.children.push(relation.clone());
         }
-        linked.insert(oid, relation);
+        linked.push((oid, relation));
     }
-    linked.into_values().collect()
+    linked.sort_by_key(|&(oid, _)| oid);
+    linked.into_iter().map(|(_, relation)| relation).collect()
 }

@@ -11,6 +11,7 @@ mod string;
 mod time;
 
 pub(super) use number::Numeric;
+pub use number::integer;
 pub use string::{any_byte, is_special};
 pub(super) use time::Interval;
 

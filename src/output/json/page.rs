@@ -10,7 +10,8 @@ use super::{
     object::{push, push_text},
 };
 use crate::{
-    analysis::inspect::{Body, HeapItem, PageView},
+    analysis::inspect::{Body, Bytea, HeapItem, PageView},
+    datum::integer,
     format::{
         heap::{Infomask, Infomask2},
         page::Page,
@@ -25,13 +26,13 @@ const ITEMS: &[u8] = b",\"items\":[";
 pub fn write(view: &mut PageView, values: Option<&mut Values>, out: &mut Vec<u8>) {
     match (&mut view.body, values) {
         (Body::Heap(body), Some(values)) => {
-            let (items, start) = (mem::take(&mut body.items), out.len());
+            let (mut items, start) = (mem::take(&mut body.items), out.len());
             push(Record::Page(view), out);
             let list =
                 start + memmem::find(&out[start..], ITEMS).expect("a page has items") + ITEMS.len();
             let rest = out.split_off(list);
             let mut writer = ItemWriter::new(view.page, values);
-            for (nth, item) in items.into_iter().enumerate() {
+            for (nth, item) in items.iter_mut().enumerate() {
                 out.extend((nth > 0).then_some(b','));
                 writer.write(item, out);
             }
@@ -70,54 +71,39 @@ impl<'a, 'v> ItemWriter<'a, 'v> {
         Self { page, values, keys, flag_names: Vec::new() }
     }
 
-    fn write(&mut self, mut item: HeapItem, out: &mut Vec<u8>) {
+    #[inline(always)]
+    fn write(&mut self, item: &mut HeapItem, out: &mut Vec<u8>) {
         let start = out.len();
         let has_values = item.read_values(&self.page, self.values);
-        if !has_values || self.values.has_unread || self.write_usual(&item, out).is_none() {
-            out.truncate(start);
-            self.flag_names.retain(|(_, place)| place.end <= start);
-            item.values =
-                if has_values { OwnedValues::from(&*self.values) } else { OwnedValues::default() };
-            push(item, out);
+        if has_values && !self.values.has_unread && write_columns(item, out) {
+            self.write_flag_names(item, out);
+            if self.write_values(item, out) {
+                return;
+            }
         }
+        out.truncate(start);
+        self.flag_names.retain(|(_, place)| place.end <= start);
+        if has_values {
+            item.values = OwnedValues::from(&*self.values);
+        }
+        push(item, out);
     }
 
-    /// Gives up on all but a whole tuple.
-    #[inline(always)]
-    fn write_usual(&mut self, item: &HeapItem, out: &mut Vec<u8>) -> Option<()> {
-        let (pointer, t_ctid, t_data) = (item.pointer, item.t_ctid?, item.t_data?.0);
-        member(b"{\"lp\":", pointer.lp, out);
-        member(b",\"lp_off\":", pointer.lp_off, out);
-        member(b",\"lp_flags\":1,\"lp_len\":", pointer.lp_len, out);
-        member(b",\"lp_state\":\"normal\",\"t_xmin\":", item.t_xmin?.0, out);
-        member(b",\"t_xmax\":", item.t_xmax?.0, out);
-        member(b",\"t_field3\":", item.t_field3?, out);
-        member(b",\"t_ctid\":\"(", t_ctid.block, out);
-        member(b",", t_ctid.lp, out);
-        member(b")\",\"t_infomask2\":", item.t_infomask2?.bits(), out);
-        member(b",\"t_infomask\":", item.t_infomask?.bits(), out);
-        member(b",\"t_hoff\":", item.t_hoff?, out);
-        out.extend_from_slice(b",\"t_bits\":");
-        push(item.t_bits, out);
-        out.extend_from_slice(b",\"t_oid\":");
-        push(item.t_oid, out);
-        out.extend_from_slice(b",\"t_data\":\"\\\\x");
-        let start = out.len();
-        out.resize(start + 2 * t_data.len(), 0);
-        const_hex::encode_to_slice(t_data, &mut out[start..]).ok()?;
-        self.write_flag_names(item, out);
-        out.extend_from_slice(item.state?.name().as_bytes());
+    /// Gives up on a value that is not text.
+    #[inline(never)]
+    fn write_values(&self, item: &HeapItem, out: &mut Vec<u8>) -> bool {
+        out.extend_from_slice(item.state.map_or("", |state| state.name()).as_bytes());
         out.extend_from_slice(b"\",\"values\":{");
         for (key, value) in self.keys.iter().zip(self.values.iter()) {
             out.extend_from_slice(key);
             match value {
                 Value::Null => out.extend_from_slice(b"null"),
                 Value::Text(text) => push_text(text, out),
-                Value::Bytes(_) | Value::Unread => return None,
+                Value::Bytes(_) | Value::Unread => return false,
             }
         }
         out.extend_from_slice(b"}}");
-        item.xmax_members.is_none().then_some(())
+        true
     }
 
     #[inline(always)]
@@ -129,16 +115,72 @@ impl<'a, 'v> ItemWriter<'a, 'v> {
         out.extend_from_slice(b"\",\"raw_flags\":");
         push(item.raw_flags, out);
         out.extend_from_slice(b",\"combined_flags\":");
-        push(&item.combined_flags, out);
+        push(item.combined_flags, out);
         out.extend_from_slice(b",\"state\":\"");
         self.flag_names.push((flags, start..out.len()));
     }
 }
 
+/// Those of `heap_page_items()`. It gives up on all but a whole tuple without a multixact.
+#[inline(never)]
+fn write_columns(item: &HeapItem, out: &mut Vec<u8>) -> bool {
+    // In one step, since the optimiser takes whatever follows many early returns to be cold.
+    let HeapItem {
+        pointer,
+        t_xmin: Some(t_xmin),
+        t_xmax: Some(t_xmax),
+        t_field3: Some(t_field3),
+        t_ctid: Some(t_ctid),
+        t_infomask2: Some(t_infomask2),
+        t_infomask: Some(t_infomask),
+        t_hoff: Some(t_hoff),
+        t_data: Some(Bytea(t_data)),
+        xmax_members: None,
+        ..
+    } = *item
+    else {
+        std::hint::cold_path();
+        return false;
+    };
+    member(b"{\"lp\":", pointer.lp, out);
+    member(b",\"lp_off\":", pointer.lp_off, out);
+    member(b",\"lp_flags\":1,\"lp_len\":", pointer.lp_len, out);
+    member(b",\"lp_state\":\"normal\",\"t_xmin\":", t_xmin.0, out);
+    member(b",\"t_xmax\":", t_xmax.0, out);
+    member(b",\"t_field3\":", t_field3, out);
+    member(b",\"t_ctid\":\"(", t_ctid.block, out);
+    member(b",", t_ctid.lp, out);
+    member(b")\",\"t_infomask2\":", t_infomask2.bits(), out);
+    member(b",\"t_infomask\":", t_infomask.bits(), out);
+    member(b",\"t_hoff\":", t_hoff, out);
+    out.extend_from_slice(b",\"t_bits\":");
+    match item.t_bits {
+        None => out.extend_from_slice(b"null"),
+        Some(bits) => {
+            out.push(b'"');
+            bits.digits().for_each(|digits| out.extend_from_slice(&digits));
+            out.push(b'"');
+        }
+    }
+    out.extend_from_slice(b",\"t_oid\":");
+    match item.t_oid {
+        None => out.extend_from_slice(b"null"),
+        Some(oid) => push(oid, out),
+    }
+    out.extend_from_slice(b",\"t_data\":\"\\\\x");
+    let start = out.len();
+    out.resize(start + 2 * t_data.len(), 0);
+    const_hex::encode_to_slice(t_data, &mut out[start..]).is_ok()
+}
+
 #[inline(always)]
-fn member<const N: usize>(before: &[u8; N], number: impl itoa::Integer, out: &mut Vec<u8>) {
+fn member<const N: usize>(
+    before: &[u8; N],
+    number: impl itoa::Integer + TryInto<u64>,
+    out: &mut Vec<u8>,
+) {
     out.extend_from_slice(before);
-    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+    integer(number, out);
 }
 
 #[cfg(test)]
@@ -176,17 +218,17 @@ mod tests {
                     (Target::of(table, None, None).unwrap(), schemas.of(&table.relation).ok());
                 let [mut by_hand, mut derived] = [Vec::new(), Vec::new()];
                 let inspector = Inspector::new(&target, schema.as_ref(), false);
+                let keep = |bytes: &mut Vec<u8>, all: &mut Vec<u8>| {
+                    all.append(bytes);
+                    Ok::<_, ()>(())
+                };
                 let serialize =
                     |view: &mut PageView, values: Option<&mut Values>, out: &mut Vec<u8>| {
                         view.add_values(values);
                         super::super::write(out, [Record::Page(view)]).unwrap();
                     };
-                inspector
-                    .render(write, |bytes| std::io::Write::write_all(&mut by_hand, &bytes))
-                    .unwrap();
-                inspector
-                    .render(serialize, |bytes| std::io::Write::write_all(&mut derived, &bytes))
-                    .unwrap();
+                inspector.render(write, |bytes| keep(bytes, &mut by_hand)).unwrap();
+                inspector.render(serialize, |bytes| keep(bytes, &mut derived)).unwrap();
                 assert!(by_hand == derived, "{}", table.relation.label());
                 pages +=
                     memchr::memchr_iter(b'\n', &derived).count() * usize::from(schema.is_some());

@@ -192,7 +192,8 @@ pub fn search(
         }));
     };
     let mut hits = Vec::new();
-    let outcome = Inspector::new(&target, schema.as_deref(), false).render(find, |(more, end)| {
+    let outcome = Inspector::new(&target, schema.as_deref(), false).render(find, |batch| {
+        let (more, end) = std::mem::take(batch);
         if hits.is_empty() && !more.is_empty() {
             show(listing(&more, "Searching…".into()));
         }
