@@ -475,7 +475,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s f -l file -d 'A script of your own, as for pgbench, and how often it is chosen. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l setup -d 'SQL that makes the tables for those scripts [default: pgbench\'s tables]' -r -F
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s s -l scale -d 'The size of the data, in units of 100,000 rows [default: the scenario\'s]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s s -l scale -d 'The size of the data, in units of 100,000 rows [default: the scenario\'s; 10 with --file]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s c -l clients -d 'Concurrent clients [default: the scenario\'s, as far as the server has room]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l duration -d 'The time under load on each engine, shared among the variants [default: 48s in all]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s t -l transactions -d 'Instead, this many transactions from each client in each variant' -r

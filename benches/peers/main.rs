@@ -152,7 +152,9 @@ fn wal(table: &mut Table, scale: u32) {
     ];
     for (arguments, peer_name) in jobs {
         let mut peer = server.command("pg_waldump");
-        peer.args(peer_name.split(' ').skip(1)).args([&first, &last]).stdout(Stdio::null());
+        peer.args(peer_name.split(' ').skip(1))
+            .args([&files[0], &files[files.len() - 1]])
+            .stdout(Stdio::null());
         table.add(Comparison {
             pgdata: &server.pgdata(),
             arguments,

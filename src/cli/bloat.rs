@@ -95,7 +95,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     let options = Options {
         quick: arguments.quick,
         with_indexes: !arguments.no_indexes,
-        memory: arguments.memory.0,
+        memory: session.memory(arguments.memory),
         with_map: arguments.map || arguments.html.is_some(),
         min_size: arguments.min_size.unwrap_or_default().0,
         sort: arguments.sort,

@@ -41,7 +41,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     let options = Options {
         checksums_only: arguments.checksums_only,
         strays: StraySearch::for_arguments(!arguments.relations.is_empty(), &input),
-        memory: arguments.memory.0,
+        memory: session.memory(arguments.memory),
     };
     let summary = check::run(&selection, &options, &input)?;
     session.lost_server().map_or(Ok(()), |loss| Err(loss.clone()))?;

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use postgres::Client;
+use postgres::{Client, types::Type};
 
 use super::session::{Options, Session};
 use crate::{
@@ -24,16 +24,29 @@ impl Session {
         let ask: Prompt =
             |user| rpassword::prompt_password(format!("Password for user {}: ", printable(user)));
         let prompt = io::stdin().is_terminal().then_some(ask);
-        Login::open(server.as_deref().unwrap_or_default(), dbname.as_deref(), prompt, &self.journal)
+        let open = |dbname| {
+            Login::open(server.as_deref().unwrap_or_default(), dbname, prompt, &self.journal)
+        };
+        match open(dbname.as_deref()) {
+            // An OID can only be looked up from another database.
+            Err(error) if dbname.as_deref().is_some_and(|name| name.parse::<u32>().is_ok()) => {
+                open(Some("postgres")).map_err(|_| error)
+            }
+            opened => opened,
+        }
     }
 
     /// The same for the database that `-d` names, whatever the connection string does.
     pub fn switch_database(&self, readers: Arc<Readers>) -> Result<Arc<Readers>, server::Error> {
-        match self.options.dbname.as_deref().filter(|&name| name != readers.login.dbname()) {
-            Some(name) => {
-                Ok(Arc::new(Readers::open(readers.login.to_database(name), connections())?))
-            }
-            None => Ok(readers),
+        let Some(given) = &self.options.dbname else { return Ok(readers) };
+        let row = readers.row(
+            "SELECT coalesce((SELECT datname::text FROM pg_database WHERE $1 IN (datname::text, oid::text)
+                 ORDER BY datname::text <> $1 LIMIT 1), $1)",
+            &[(given, Type::TEXT)],
+        )?;
+        match row.get::<_, &str>(0) {
+            name if name == readers.login.dbname() => Ok(readers),
+            name => Ok(Arc::new(Readers::open(readers.login.to_database(name), connections())?)),
         }
     }
 

@@ -5,9 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use anyhow::bail;
 use clap::{CommandFactory, ValueHint};
 
-use super::Cli;
+use super::{Cli, Session};
 use crate::cluster::folder;
 use crate::output::json::schema;
 
@@ -35,18 +36,35 @@ struct Target {
 }
 
 impl Target {
-    fn fill(&self, write: impl FnOnce(&Path) -> io::Result<()>) -> anyhow::Result<()> {
-        let written = fs::create_dir_all(&self.folder).and_then(|()| write(&self.folder));
-        Ok(written.map_err(|cause| folder::unwritable(&self.folder, &cause))?)
+    fn fill(
+        &self,
+        session: &Session,
+        contents: &str,
+        write: impl FnOnce(&Path) -> io::Result<()>,
+    ) -> anyhow::Result<()> {
+        let (folder, input) = (&self.folder, session.input());
+        folder::outside(folder, None, input.pgdata.into_iter().chain(input.default_pgdata))?;
+        let written = fs::create_dir_all(folder).and_then(|()| write(folder));
+        written.map_err(|cause| folder::unwritable(folder, &cause))?;
+        session.journal.note(format!("The {contents} are in {}.", folder.display()));
+        Ok(())
     }
 }
 
-pub fn man(arguments: &Man) -> anyhow::Result<()> {
-    arguments.target.fill(|folder| clap_mangen::generate_to(Cli::command(), folder))
+pub fn man(arguments: &Man, session: &Session) -> anyhow::Result<()> {
+    let (cli, target) = (Cli::command(), &arguments.target);
+    if let Some(command) = cli.find_subcommand(&target.folder).filter(|_| !target.folder.exists()) {
+        let name = command.get_name();
+        bail!(
+            "this writes the pages into a folder, and {name} is a command.\n\
+             Read `pgstrata {name} --help`, or name the folder as ./{name}."
+        );
+    }
+    target.fill(session, "man pages", |folder| clap_mangen::generate_to(cli, folder))
 }
 
-pub fn schemas(arguments: &Schemas) -> anyhow::Result<()> {
-    arguments.target.fill(|folder| {
+pub fn schemas(arguments: &Schemas, session: &Session) -> anyhow::Result<()> {
+    arguments.target.fill(session, "schemas", |folder| {
         schema::all().into_iter().try_for_each(|(name, schema)| {
             fs::write(
                 folder.join(format!("{name}.json")),

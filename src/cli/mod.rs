@@ -109,8 +109,8 @@ fn dispatch(command: &Command, session: &Session) -> anyhow::Result<()> {
         Command::Browse(arguments) => browse::run(arguments, session),
         Command::Live(arguments) => live::run(arguments, session),
         Command::Completions(arguments) => completions::run(arguments, session),
-        Command::Man(arguments) => generate::man(arguments),
-        Command::Schemas(arguments) => generate::schemas(arguments),
+        Command::Man(arguments) => generate::man(arguments, session),
+        Command::Schemas(arguments) => generate::schemas(arguments, session),
     }
 }
 

@@ -166,6 +166,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         })?);
     };
     folder::prepare(folder, selection.cluster.as_ref(), arguments.choice.wal.iter().cloned())?;
+    folder::ensure_new(tables.iter().map(|table| export.file_for(table, folder)))?;
     for some in tables.chunks(TABLES_AT_ONCE) {
         let mut jobs = Vec::new();
         for table in some {

@@ -83,6 +83,8 @@ impl Context {
 pub enum Checksums {
     On,
     Off,
+    /// They are on, but the pages come from memory, where one is only set as it is written out.
+    Stale,
     Unknown,
 }
 
@@ -117,12 +119,23 @@ impl Checksums {
         let stored = page.header.pd_checksum;
         match self {
             // Turning checksums off leaves the old ones in the pages.
-            Self::Off => ChecksumVerdict::Absent,
+            Self::Off | Self::Stale => ChecksumVerdict::Absent,
             Self::Unknown if stored == 0 => ChecksumVerdict::Absent,
             _ if page.is_new() => ChecksumVerdict::Absent,
             _ if checksum::compute(page.bytes, block) == stored => ChecksumVerdict::Valid,
             Self::On => ChecksumVerdict::Invalid,
             Self::Unknown => ChecksumVerdict::Unverified,
+        }
+    }
+
+    /// For showing a page. A stale checksum is no fault, but nor is it absent.
+    pub fn describe(self, page: &Page, block: BlockNumber) -> ChecksumVerdict {
+        if self != Self::Stale {
+            return self.judge(page, block);
+        }
+        match Self::On.judge(page, block) {
+            ChecksumVerdict::Invalid => ChecksumVerdict::Unverified,
+            verdict => verdict,
         }
     }
 }

@@ -52,6 +52,12 @@ pub fn create_file(path: &Path) -> io::Result<File> {
     File::options().write(true).create_new(true).mode(0o600).open(path)
 }
 
+/// For a job of many files, which should not stop half way.
+pub fn ensure_new(mut paths: impl Iterator<Item = PathBuf>) -> Result<(), Error> {
+    let taken = paths.find(|path| path.symlink_metadata().is_ok());
+    taken.map_or(Ok(()), |path| Err(unwritable(&path, &rustix::io::Errno::EXIST.into())))
+}
+
 /// Where a path leads, though its last parts may not exist yet.
 fn resolve(path: &Path) -> io::Result<PathBuf> {
     let mut resolved = PathBuf::new();
@@ -70,6 +76,12 @@ pub fn unwritable(path: &Path, cause: &io::Error) -> Error {
     Error::Unsuitable {
         name: path.display().to_string(),
         cause: format!("cannot be written: {cause}"),
-        advice: "Name a new place, on a disk with room, that you may write to.".into(),
+        advice: match cause.kind() {
+            io::ErrorKind::AlreadyExists => {
+                "It is never overwritten. Move it, or name a new place."
+            }
+            _ => "Name a new place, on a disk with room, that you may write to.",
+        }
+        .into(),
     }
 }

@@ -326,7 +326,13 @@ impl Relation {
                 "cannot be read: {}",
                 self.absence.unwrap_or(Absence::Lost).explanation()
             ),
-            advice: format!("Its file belongs at {}.", self.describe_path()),
+            advice: match self.absence {
+                Some(Absence::TablespaceAbsent) => format!(
+                    "Say where its tablespace is with -T. Its file is {}.",
+                    self.path.as_deref().unwrap_or_default()
+                ),
+                _ => format!("Its file belongs at {}.", self.describe_path()),
+            },
         }
     }
 

@@ -62,9 +62,10 @@ impl Watch {
             );
         }
         let pages = match Served::open(&readers, ways) {
-            Err(error @ cluster::Error::Unsuitable { .. }) => {
-                let reason = error.to_string().replace('\n', " ");
-                journal.note(format!("Dead and free space are unknown, since {reason}"));
+            Err(cluster::Error::Unsuitable { name, cause, .. }) => {
+                journal.note(format!(
+                    "Dead and free space are unknown, since {name} {cause}. `pgstrata info` on this server says what to grant."
+                ));
                 None
             }
             served => Some(served?),
@@ -73,7 +74,10 @@ impl Watch {
             journal.note("Dead and free space come from the files, which lag by up to a checkpoint. With pageinspect they are current.");
         }
         let mut tables = choose(&readers, names)?;
-        if tables.len() > limit {
+        if tables.is_empty() {
+            let database = Quoted(readers.login.dbname());
+            journal.note(format!("Database {database} has no table, so only the server is watched. -d chooses another."));
+        } else if tables.len() > limit {
             let all = Count(tables.len(), "table");
             journal.note(format!(
                 "Of {all}, the first {limit} are watched. Name others, or raise --limit."
@@ -168,12 +172,11 @@ fn choose(readers: &Readers, names: &[String]) -> Result<Vec<Identity>> {
                 .iter()
                 .find_map(|pattern| those(&|table| pattern.matches(&table.0)))
         };
-        let found = by_oid.or_else(by_name).ok_or_else(|| cluster::Error::NoSuchRelation {
+        let found = by_oid.or_else(by_name).ok_or_else(|| cluster::Error::Unsuitable {
             name: printable(name).into(),
-            advice: format!(
-                "Name a table of database {}, or choose another with -d.",
-                Quoted(database)
-            ),
+            cause: format!("is no table of database {}", Quoted(database)),
+            advice: "Name a table, which brings its indexes, or choose another database with -d."
+                .into(),
         })?;
         let new: Vec<_> = found.into_iter().filter(|table| !chosen.contains(table)).collect();
         chosen.extend(new);

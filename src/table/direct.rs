@@ -10,8 +10,22 @@ use crate::datum::{
 pub trait Fields {
     fn delimiter(&self) -> u8;
     fn null(&self, out: &mut Vec<u8>);
-    /// Appends a text that is empty, or has a byte that `is_special`.
+    /// Appends a text that `needs_quoting`.
     fn quote(&self, text: &[u8], out: &mut Vec<u8>);
+
+    /// It is not asked of a text that `Printer::print_plain` takes.
+    #[inline(always)]
+    fn needs_quoting(&self, text: &[u8]) -> bool {
+        text.is_empty() || any_byte(text, is_special)
+    }
+
+    /// What comes before the value or the null of this attribute.
+    #[inline(always)]
+    fn begin(&self, _attribute: usize, _out: &mut Vec<u8>) {}
+
+    /// What comes after a value that is not null.
+    #[inline(always)]
+    fn end(&self, _out: &mut Vec<u8>) {}
 }
 
 /// What each row asks about a column, side by side.
@@ -73,6 +87,7 @@ impl<'a> Direct<'a> {
                 Some(_) => return None,
                 None => step.attribute.missing.as_deref().filter(|_| nth >= columns.natts()),
             };
+            fields.begin(nth, out);
             match (bytes, step.scalar) {
                 (None, _) => fields.null(out),
                 (Some(bytes), Some(scalar)) if Printer::print_plain(scalar, bytes, out) => {}
@@ -85,13 +100,16 @@ impl<'a> Direct<'a> {
                     if needs_converting || out.len() > most_len {
                         return None;
                     }
-                    if text.is_empty() || any_byte(text, is_special) {
+                    if fields.needs_quoting(text) {
                         self.unquoted.clear();
                         self.unquoted.extend_from_slice(text);
                         out.truncate(start);
                         fields.quote(&self.unquoted, out);
                     }
                 }
+            }
+            if bytes.is_some() {
+                fields.end(out);
             }
             out.push(delimiter);
         }

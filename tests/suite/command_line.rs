@@ -94,8 +94,16 @@ fn the_man_pages_and_the_schemas_are_current() {
         pgstrata([command.as_ref(), fresh.path().as_os_str()]).ok();
         let is_current =
             files(fresh.path()) == files(&Path::new(env!("CARGO_MANIFEST_DIR")).join(kept));
-        assert!(is_current, "run: rm -r {kept}; cargo run -- {command} {kept}");
+        assert!(is_current, "run: rm {kept}/*; cargo run -- {command} {kept}");
     }
+}
+
+#[test]
+fn man_is_not_taken_for_a_reader_and_stays_out_of_the_cluster() {
+    pgstrata(["man", "bloat"]).exits(2).says("pgstrata bloat --help");
+    let fixture = Fixture::unpack("heap-12");
+    let within = fixture.pgdata().join("man");
+    fixture.text(&["man", within.to_str().unwrap()]).exits(2).says("only reads");
 }
 
 #[test]

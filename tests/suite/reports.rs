@@ -113,3 +113,9 @@ fn the_pages_headline_covers_the_tables_that_it_leaves_out() {
     assert!(one.len() < all.len() && headline(&all).contains("is wasted"));
     assert_eq!(headline(&one), headline(&all));
 }
+
+#[test]
+fn no_holder_is_ruled_out_when_no_table_was_read() {
+    let report = Fixture::unpack("shop").json(&["bloat", "--min-size", "100MB"]).ok();
+    assert_eq!(report.named("blocker", "order-8841")["verdict"], "possible");
+}

@@ -130,7 +130,7 @@ impl<'a> Run<'a> {
         self.coverage.did(Aspect::PageHeaders);
         match fork.relation.context.checksums {
             Checksums::On => self.coverage.did(Aspect::Checksums),
-            Checksums::Off if fork.relation.context.is_buffered => self.coverage.omit(
+            Checksums::Stale => self.coverage.omit(
                 Aspect::Checksums,
                 None,
                 "pageinspect gives pages from memory, where they are stale",

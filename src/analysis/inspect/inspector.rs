@@ -113,7 +113,7 @@ impl<'a> Inspector<'a> {
             block,
             kind,
             header: page.header.into(),
-            checksum_verdict: relation.context.checksums.judge(&page, block),
+            checksum_verdict: relation.context.checksums.describe(&page, block),
             computed_checksum: (kind != PageKind::New)
                 .then(|| checksum::compute(page.bytes, block)),
             body: body.unwrap_or(Body::Plain { items: Vec::new() }),

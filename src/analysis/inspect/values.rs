@@ -12,19 +12,29 @@ use crate::{
     types::OffsetNumber,
 };
 
-/// Says whether the tuple is there to be read. A value of 1 MB or more is not fetched.
 #[inline(always)]
-fn read_tuple(engine: Engine, page: &Page, lp: OffsetNumber, values: &mut Values) -> bool {
-    let pointer = page.line_pointer(lp).filter(|pointer| pointer.state() == LpState::Normal);
-    let columns =
-        pointer.and_then(|pointer| columns_of(engine, page.bytes.get(pointer.range())?).ok());
-    columns.map(|columns| values.read(columns, &mut || false)).is_some()
+fn columns_at<'a>(engine: Engine, page: &Page<'a>, lp: OffsetNumber) -> Option<Columns<'a>> {
+    let pointer = page.line_pointer(lp).filter(|pointer| pointer.state() == LpState::Normal)?;
+    columns_of(engine, page.bytes.get(pointer.range())?).ok()
+}
+
+/// A value of 1 MB or more is not fetched.
+fn read(columns: Option<Columns>, values: &mut Values) -> OwnedValues {
+    columns.map_or_else(OwnedValues::default, |columns| {
+        values.read(columns, &mut || false);
+        OwnedValues::from(&*values)
+    })
 }
 
 impl HeapItem<'_> {
     #[inline(always)]
-    pub fn read_values(&self, page: &Page, values: &mut Values) -> bool {
-        self.t_data.is_some() && read_tuple(Engine::Heap, page, self.pointer.lp, values)
+    pub fn columns<'a>(&self, page: &Page<'a>) -> Option<Columns<'a>> {
+        self.t_data?;
+        columns_at(Engine::Heap, page, self.pointer.lp)
+    }
+
+    pub fn add_values(&mut self, page: &Page, values: &mut Values) {
+        self.values = read(self.columns(page), values);
     }
 }
 
@@ -34,17 +44,11 @@ impl PageView<'_> {
         let (Some(values), page) = (values, &self.page) else { return };
         match &mut self.body {
             Body::Heap(body) => {
-                for item in &mut body.items {
-                    if item.read_values(page, values) {
-                        item.values = OwnedValues::from(&*values);
-                    }
-                }
+                body.items.iter_mut().for_each(|item| item.add_values(page, values))
             }
             Body::Zheap(body) => {
                 for item in body.items.iter_mut().filter(|item| item.tuple.t_data.is_some()) {
-                    if read_tuple(Engine::Zheap, page, item.lp, values) {
-                        item.values = OwnedValues::from(&*values);
-                    }
+                    item.values = read(columns_at(Engine::Zheap, page, item.lp), values);
                 }
             }
             Body::Btree(body) => {

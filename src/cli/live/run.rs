@@ -49,7 +49,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     setup: Option<PathBuf>,
 
-    /// The size of the data, in units of 100,000 rows [default: the scenario's]
+    /// The size of the data, in units of 100,000 rows [default: the scenario's; 10 with --file]
     #[arg(short, long, value_name = "N", value_parser = value_parser!(u32).range(1..=20_000))]
     scale: Option<u32>,
 

@@ -110,7 +110,11 @@ impl Served {
             activity: Activity::detect(&*source, Some(&control), false),
             is_in_use: true,
             is_buffered: true,
-            checksums: Checksums::Off,
+            checksums: if control.data_checksum_version == 0 {
+                Checksums::Off
+            } else {
+                Checksums::Stale
+            },
             redo: Some(now.redo),
             segment_blocks: control.relseg_size,
             zheap_slots: None,

@@ -1,5 +1,6 @@
 //! JSON Lines: one object to a line, each with its `type` first.
 
+mod heap_item;
 mod object;
 pub mod page;
 pub mod row;

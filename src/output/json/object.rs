@@ -66,13 +66,8 @@ pub fn push(value: impl Serialize, out: &mut Vec<u8>) {
     serde_json::to_writer(out, &value).expect("a Vec takes any bytes");
 }
 
-/// Bytes that are not UTF-8 are replaced.
+/// Beyond ASCII it may not be UTF-8.
 #[inline(always)]
-pub fn push_text(text: &[u8], out: &mut Vec<u8>) {
-    if any_byte(text, |byte| (byte.cast_signed() < 0x20) | (byte == b'"') | (byte == b'\\')) {
-        return push(String::from_utf8_lossy(text), out);
-    }
-    out.push(b'"');
-    out.extend_from_slice(text);
-    out.push(b'"');
+pub fn needs_escaping(text: &[u8]) -> bool {
+    any_byte(text, |byte| (byte.cast_signed() < 0x20) | (byte == b'"') | (byte == b'\\'))
 }

@@ -204,4 +204,6 @@ fn several_tables_need_a_folder_and_each_is_written_once() {
     let folder = fixture.scratch("out");
     fixture.text(&["rows", "orders", "order*", "customers", "-o", folder.to_str().unwrap()]).ok();
     assert_eq!(folder.read_dir().unwrap().count(), 2);
+    fixture.text(&["rows", "-o", folder.to_str().unwrap()]).exits(2).says("never overwritten");
+    assert_eq!(folder.read_dir().unwrap().count(), 2);
 }

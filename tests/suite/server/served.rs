@@ -115,6 +115,14 @@ fn pageinspect_gives_what_the_server_sees_now_with_no_checkpoint() {
         let values: Vec<_> = exported.iter().map(|row| row["values"].clone()).collect();
         assert!(values == rows(client, &format!("SELECT id::text, n::text, note FROM {ITEMS}")));
         assert_eq!(report.named("blocker", "order-8841")["kind"], "prepared_transaction");
+        let page = inspect(&["page", ITEMS, "-b", "0"]).ok().record("page");
+        assert!(["valid", "unverified"].map(Value::from).contains(&page["checksum_verdict"]));
+        let oid = server.value("(SELECT oid FROM pg_database WHERE datname = 'shop')");
+        for conninfo in [server.conninfo("postgres"), server.conninfo("").replace("dbname=", "")] {
+            let options = ["--json", "--via=pageinspect", "--server", &conninfo];
+            let by_oid = crate::run::pgstrata(["ls", ITEMS, "-d", &oid].iter().chain(&options));
+            assert_eq!(by_oid.ok().named("relation", "Order Items")["database"], "shop");
+        }
 
         let (ours, files) =
             (inspect(&["info"]).ok(), json_on(server.pgdata(), &["info"]).record("cluster"));

@@ -119,6 +119,9 @@ fn of_holder(holder: &Holder, cluster: &Cluster, horizon: &Horizon, tables: &Tab
         }
         None if holder.has_lapsed => (Verdict::RuledOut, "It has been invalidated.".into()),
         None if xid.is_none() => (Verdict::RuledOut, "It holds back WAL, and no rows.".into()),
+        None if tables.is_empty() => {
+            (Verdict::Possible, "No table was read, so nothing shows what it holds.".into())
+        }
         None if !applies && holder.session().is_some() => {
             (Verdict::RuledOut, "Its snapshot holds rows only in its own database.".into())
         }
