@@ -9,8 +9,8 @@ use crate::{
     support::server::{Installation, Server, stdout_of},
 };
 
-const ROUNDS: usize = 5;
-const SECONDS: &str = "4";
+const ROUNDS: usize = 9;
+const SECONDS: &str = "3";
 
 const LOOKUP: &str = r"\set aid random(1, 100000 * :scale)
 SELECT abalance FROM pgbench_accounts WHERE aid = :aid;

@@ -91,10 +91,16 @@ impl TupleHeader {
         })
     }
 
+    /// From the start of `tuple`. One test of its length spares each field its own.
+    #[inline(always)]
+    pub fn of(tuple: &[u8]) -> Option<Self> {
+        Self::read(&mut Reader::new(tuple.first_chunk::<TUPLE_HEADER_LEN>()?)).ok()
+    }
+
     /// The header of the tuple that a normal line pointer names.
     #[inline(always)]
     pub fn at(page: &Page, pointer: LinePointer) -> Result<Self, Defect> {
-        Self::read(&mut Reader::new(page.item(pointer, ITEM_RULES)?))
+        Ok(Self::of(page.item(pointer, ITEM_RULES)?).expect("the rules ask for a whole header"))
     }
 
     pub fn to_bytes(self) -> Vec<u8> {

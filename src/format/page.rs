@@ -288,14 +288,21 @@ impl<'a> Page<'a> {
     /// The same for a scan's inner loop: `None` for any line pointer that is not normal and sound.
     #[inline(always)]
     pub fn normal_item(&self, pointer: LinePointer, rules: ItemRules) -> Option<&'a [u8]> {
-        self.item_in_place(pointer, rules).filter(|_| pointer.state() == LpState::Normal)
+        if pointer.state() == LpState::Normal { self.item_in_place(pointer, rules) } else { None }
     }
 
     #[inline(always)]
     pub fn item_in_place(&self, pointer: LinePointer, rules: ItemRules) -> Option<&'a [u8]> {
         let (range, area) = (pointer.range(), self.item_area());
         let is_placed = range.start >= area.start && range.start.is_multiple_of(rules.alignment);
-        self.bytes[..area.end].get(range).filter(|item| is_placed && item.len() >= rules.min_len)
+        match self.bytes[..area.end].get(range) {
+            Some(item) if is_placed && item.len() >= rules.min_len => Some(item),
+            _ => {
+                // Or else every item would pay for a chain of conditional moves.
+                std::hint::cold_path();
+                None
+            }
+        }
     }
 
     pub fn annotate_header(&self, recorder: &Recorder) {

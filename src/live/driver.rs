@@ -4,11 +4,10 @@
 //! switching between them cost a quarter of the throughput of short queries.
 
 use std::{
-    thread,
+    mem, thread,
     time::{Duration, Instant},
 };
 
-use futures_util::{StreamExt, stream::FuturesUnordered};
 use rand::{RngExt, SeedableRng, rngs::SmallRng};
 use rand_distr::{Exp1, weighted::WeightedIndex};
 use tokio::runtime::{self, Runtime};
@@ -65,13 +64,14 @@ struct Prepared {
 }
 
 /// What all the clients go by for one stretch of load.
-struct Pace<'a> {
+#[derive(Clone)]
+struct Pace {
     start: Instant,
     extent: Extent,
     /// For one client.
     rate: Option<f64>,
-    meter: &'a Meter,
-    stop: &'a Stop,
+    meter: Meter,
+    stop: Stop,
     failed: Stop,
 }
 
@@ -118,12 +118,23 @@ impl Clients {
         stop: &Stop,
     ) -> Result<()> {
         let rate = rate.map(|rate| rate / self.count() as f64);
-        let pace =
-            &Pace { start: Instant::now(), extent, rate, meter, stop, failed: Stop::default() };
+        let (meter, stop, failed) = (meter.clone(), stop.clone(), Stop::default());
+        let pace = &Pace { start: Instant::now(), extent, rate, meter, stop, failed };
+        // As tasks, since the runtime asks the kernel for events before each turn of its main future.
+        let start = |mut worker: Worker| {
+            let pace = pace.clone();
+            tokio::spawn(async move { (worker.run_or_give_up(&pace).await, worker) })
+        };
         let serve = |(workers, runtime): &mut (Vec<Worker>, Runtime)| {
-            let running: FuturesUnordered<_> =
-                workers.iter_mut().map(|worker| worker.run_or_give_up(pace)).collect();
-            runtime.block_on(running.collect::<Vec<_>>())
+            runtime.block_on(async {
+                let mut outcomes = Vec::new();
+                for task in mem::take(workers).into_iter().map(start).collect::<Vec<_>>() {
+                    let (outcome, worker) = task.await.expect("no client panics");
+                    outcomes.push(outcome);
+                    workers.push(worker);
+                }
+                outcomes
+            })
         };
         thread::scope(|scope| {
             let threads: Vec<_> =
@@ -158,7 +169,7 @@ impl Worker {
         })
     }
 
-    async fn run_or_give_up(&mut self, pace: &Pace<'_>) -> Result<()> {
+    async fn run_or_give_up(&mut self, pace: &Pace) -> Result<()> {
         let outcome = self.run(pace).await;
         if outcome.is_err() {
             pace.failed.raise();
@@ -169,7 +180,7 @@ impl Worker {
     }
 
     /// As in pgbench, a rate is kept by a Poisson schedule, and being behind it counts as latency.
-    async fn run(&mut self, pace: &Pace<'_>) -> Result<()> {
+    async fn run(&mut self, pace: &Pace) -> Result<()> {
         let (end, most) = match pace.extent {
             Extent::Time(time) => (time, u64::MAX),
             Extent::Transactions(count) => (Duration::MAX, count),
@@ -190,7 +201,7 @@ impl Worker {
                 break;
             }
             let nth = self.rng.sample(&self.weights);
-            if self.transact(nth, pace.stop).await? {
+            if self.transact(nth, &pace.stop).await? {
                 let (latency, runs) =
                     (pace.start.elapsed() - due.max(woken), &mut self.scripts[nth].runs);
                 (runs.count, runs.time) = (runs.count + 1, runs.time + latency);

@@ -1,7 +1,7 @@
 //! Counting transactions and their latencies.
 
 use std::{
-    sync::{Mutex, MutexGuard},
+    sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 
@@ -43,8 +43,8 @@ impl Tally {
 }
 
 /// Where the clients count, and the sampler collects.
-#[derive(Default)]
-pub struct Meter(Mutex<Tally>);
+#[derive(Clone, Default)]
+pub struct Meter(Arc<Mutex<Tally>>);
 
 impl Meter {
     pub fn count(&self, latency: Duration) {

@@ -1,6 +1,6 @@
 use std::{
     sync::{
-        OnceLock,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     thread,
@@ -15,27 +15,30 @@ const SLICE: Duration = Duration::from_millis(50);
 /// One hang-up, or one `timeout`, arrives as several requests within this time.
 const ECHO: Duration = Duration::from_secs(1);
 
-/// A request to end, which any thread can make.
+/// A request to end, which any thread can make. Its clones are the same request.
+#[derive(Clone, Default)]
+pub struct Stop(Arc<State>);
+
 #[derive(Default)]
-pub struct Stop {
+struct State {
     first: OnceLock<Instant>,
     is_urgent: AtomicBool,
 }
 
 impl Stop {
     pub fn raise(&self) {
-        if self.first.get_or_init(Instant::now).elapsed() >= ECHO {
-            self.is_urgent.store(true, Relaxed);
+        if self.0.first.get_or_init(Instant::now).elapsed() >= ECHO {
+            self.0.is_urgent.store(true, Relaxed);
         }
     }
 
     pub fn is_raised(&self) -> bool {
-        self.first.get().is_some()
+        self.0.first.get().is_some()
     }
 
     /// Whether it was raised again, by someone who will not wait for the cleaning up.
     pub fn is_urgent(&self) -> bool {
-        self.is_urgent.load(Relaxed)
+        self.0.is_urgent.load(Relaxed)
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -107,9 +107,7 @@ impl<'a> Carver<'a> {
     }
 
     fn header_at(&self, page: &Page, offset: usize) -> Option<TupleHeader> {
-        let header =
-            TupleHeader::read(&mut Reader::new(page.bytes.get(offset..offset + TUPLE_HEADER_LEN)?))
-                .ok()?;
+        let header = TupleHeader::of(page.bytes.get(offset..)?)?;
         let (natts, lp) = (usize::from(header.natts()), header.t_ctid.lp);
         let is_plausible = usize::from(header.t_hoff) == header.expected_hoff()
             && (1..=self.schema.attributes.len()).contains(&natts)

@@ -6,7 +6,6 @@ use super::{
 };
 use crate::{
     cluster::{Context, Faults, RowState, StatusReader, heap_row_state, heap_updater},
-    decode::Reader,
     dialect::Dialect,
     finding::{Defect, defect},
     format::{
@@ -104,8 +103,7 @@ impl Heap<'_> {
 /// The `t_hoff` of a sound tuple that its hint bits show to be live.
 #[inline(always)]
 fn plain_live_tuple(page: &Page, pointer: LinePointer) -> Option<u8> {
-    let header =
-        TupleHeader::read(&mut Reader::new(page.normal_item(pointer, heap::ITEM_RULES)?)).ok()?;
+    let header = TupleHeader::of(page.normal_item(pointer, heap::ITEM_RULES)?)?;
     (header.fits(pointer.lp_len().into()) && header.is_hinted_live()).then_some(header.t_hoff)
 }
 

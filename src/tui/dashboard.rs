@@ -2,10 +2,7 @@
 
 use std::{
     io,
-    sync::{
-        Arc,
-        mpsc::{Receiver, RecvTimeoutError},
-    },
+    sync::mpsc::{Receiver, RecvTimeoutError},
     time::Duration,
 };
 
@@ -44,7 +41,7 @@ pub fn run(
     title: &str,
     events: &Receiver<Event>,
     trends: &mut Trends,
-    stop: &Arc<Stop>,
+    stop: &Stop,
     has_colour: bool,
 ) -> io::Result<()> {
     let stopper = stop.clone();

@@ -130,7 +130,7 @@ impl<'a> Forecaster<'a> {
 
     #[inline(always)]
     fn look_at_heap_header(&mut self, tuple: &[u8]) -> Option<Outline> {
-        let header = heap::TupleHeader::read(&mut Reader::new(tuple)).ok()?;
+        let header = heap::TupleHeader::of(tuple)?;
         // A rewrite freezes its rows, and forgets which were HOT.
         if header.t_infomask & (Infomask::HEAP_UPDATED | Infomask::HEAP_XMIN_INVALID)
             == Infomask::HEAP_UPDATED
@@ -142,7 +142,7 @@ impl<'a> Forecaster<'a> {
         }
         let varies =
             header.t_infomask.intersects(Infomask::HEAP_HASNULL | Infomask::HEAP_HASEXTERNAL);
-        (!varies).then(|| outline(header.natts(), tuple))
+        outline(header.natts(), tuple).filter(|_| !varies)
     }
 
     pub fn add_empty(&mut self, block: BlockNumber) {
@@ -162,8 +162,8 @@ impl<'a> Forecaster<'a> {
 }
 
 #[inline(always)]
-fn outline(natts: u16, tuple: &[u8]) -> Outline {
-    u32::from(natts) << 16 | tuple.len() as u32
+fn outline(natts: u16, tuple: &[u8]) -> Option<Outline> {
+    Outline::new(u32::from(natts) << 16 | tuple.len() as u32)
 }
 
 #[inline(always)]
@@ -171,5 +171,5 @@ fn zheap_outline(tuple: &[u8]) -> Option<Outline> {
     let header = zheap::tuple::TupleHeader::read(&mut Reader::new(tuple)).ok()?;
     let varies =
         header.t_infomask.intersects(ZInfomask::ZHEAP_HASNULL | ZInfomask::ZHEAP_HASEXTERNAL);
-    (!varies).then(|| outline(header.natts(), tuple))
+    outline(header.natts(), tuple).filter(|_| !varies)
 }

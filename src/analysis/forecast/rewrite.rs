@@ -115,7 +115,7 @@ struct Formed {
 }
 
 /// What a tuple's header and length say of its shape.
-pub type Outline = u32;
+pub type Outline = std::num::NonZeroU32;
 
 pub struct Rewriter<'a> {
     plan: &'a Plan<'a>,

@@ -140,9 +140,9 @@ impl Piece {
         let Some(special) = Special::of(page, Silent) else { return };
         let carried = self.last.take();
         let mut previous = carried.as_ref().map(OwnedKey::key);
-        let words =
-            shape.key_columns.is_none().then(|| WordLeaf::of(page, &special, rows.as_mut()));
-        if let Some(WordLeaf { entries, ends }) = words.flatten() {
+        let words = rows.as_mut().filter(|_| shape.key_columns.is_none());
+        let words = words.and_then(|rows| WordLeaf::of(page, &special, rows));
+        if let Some(WordLeaf { entries, ends }) = words {
             self.entries += entries;
             if let Some((first, last)) = ends {
                 self.add_key(previous, first, 1, shape);
@@ -203,15 +203,19 @@ struct WordLeaf<'a> {
 
 impl<'a> WordLeaf<'a> {
     #[inline(never)]
-    fn of(page: &Page<'a>, special: &Special, mut rows: Option<&mut Cursor>) -> Option<Self> {
+    fn of(page: &Page<'a>, special: &Special, rows: &mut Cursor) -> Option<Self> {
         let (mut count, mut killed, mut dead) = (0, 0, 0);
         let mut ends: Option<(&[u8; MAXALIGN], &[u8; MAXALIGN])> = None;
+        let (mut block, mut alive) = (None, &[][..]);
         for (_, pointer) in special.data_items(page) {
             let (tid, word) = word_entry(page, pointer)?;
             count += 1;
+            if block != Some(tid.block) {
+                (block, alive) = (Some(tid.block), rows.bytes_of(tid.block));
+            }
             if pointer.state() == LpState::Dead {
                 killed += 1;
-            } else if rows.as_mut().is_some_and(|rows| !rows.is_alive(tid)) {
+            } else if !RowSet::bytes_contain(alive, tid.lp) {
                 dead += 1;
             } else {
                 ends = match ends {

@@ -113,10 +113,16 @@ pub struct Cursor<'a> {
 impl Cursor<'_> {
     #[inline(always)]
     pub fn is_alive(&mut self, tid: Tid) -> bool {
-        if self.block != Some(tid.block) {
-            self.seek(tid.block);
+        RowSet::bytes_contain(self.bytes_of(tid.block), tid.lp)
+    }
+
+    /// Those of its [`RowSet`].
+    #[inline(always)]
+    pub fn bytes_of(&mut self, block: BlockNumber) -> &[u8] {
+        if self.block != Some(block) {
+            self.seek(block);
         }
-        RowSet::bytes_contain(self.in_memory.unwrap_or(&self.copy), tid.lp)
+        self.in_memory.unwrap_or(&self.copy)
     }
 
     fn seek(&mut self, block: BlockNumber) {

@@ -192,7 +192,7 @@ impl Logged {
             let header = tuple
                 .as_ref()
                 .filter(|_| engine == Engine::Heap)
-                .and_then(|bytes| TupleHeader::read(&mut Reader::new(bytes)).ok());
+                .and_then(|bytes| TupleHeader::of(bytes));
             let (ctid, xmin) =
                 (Some(Tid { block, lp }), header.and_then(|header| header.t_xmin.valid()));
             let version = Version {
@@ -244,7 +244,7 @@ impl Logged {
                     .into_iter()
                     .filter(|_| engine == Engine::Heap && reference.image.is_some())
                 {
-                    let header = TupleHeader::read(&mut Reader::new(&page.tuples[&lp])).ok();
+                    let header = TupleHeader::of(&page.tuples[&lp]);
                     let version = header.map(|header| {
                         Version::of_heap(
                             &header,

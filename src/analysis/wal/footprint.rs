@@ -28,7 +28,7 @@ impl Visitor for Tracer {
     fn visit(&mut self, record: &Record) -> ControlFlow<()> {
         let blocks = record.blocks();
         if blocks.first().is_some_and(|block| block.locator.reldatabase == self.database) {
-            self.footprint.written += Written::of(record, Amount::of(record));
+            self.footprint.written.add_record(record, Amount::of(record));
             self.footprint.pages.extend(blocks.iter().map(|at| (at.locator, at.fork, at.block)));
         }
         ControlFlow::Continue(())

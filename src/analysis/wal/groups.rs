@@ -94,16 +94,17 @@ struct Files {
 
 impl Files {
     #[inline(always)]
-    fn of(&mut self, file: Option<Locator>) -> &mut Written {
+    fn of(&mut self, file: Option<&Locator>) -> &mut Written {
         let slot = file.map_or(0, |file| 1 + file.relfilenode.0 as usize % (self.hints.len() - 1));
-        if self.all.get(self.hints[slot]).is_none_or(|(hinted, _)| *hinted != file) {
+        if self.all.get(self.hints[slot]).is_none_or(|(hinted, _)| hinted.as_ref() != file) {
             self.hints[slot] = self.place_of(file);
         }
         &mut self.all[self.hints[slot]].1
     }
 
     #[inline(never)]
-    fn place_of(&mut self, file: Option<Locator>) -> usize {
+    fn place_of(&mut self, file: Option<&Locator>) -> usize {
+        let file = file.copied();
         *self.places.entry(file).or_insert_with(|| {
             self.all.push((file, Written::default()));
             self.all.len() - 1
@@ -146,7 +147,7 @@ impl Groups {
                 *self.of_type(record.record_type.index()) += amount
             }
             GroupedBy::Relation | GroupedBy::Table => {
-                *self.files.of(writers::file_of(record)) += Written::of(record, amount);
+                self.files.of(writers::file_of(record)).add_record(record, amount)
             }
             GroupedBy::Xid => *self.open.entry(record.header.xl_xid).or_default() += amount,
         }
@@ -181,7 +182,7 @@ impl Groups {
             .enumerate()
             .for_each(|(index, amount)| *self.of_type(index) += amount);
         for (file, written) in later.files.all {
-            *self.files.of(file) += written;
+            *self.files.of(file.as_ref()) += written;
         }
         for xid in later.endings {
             let parts = [self.open.remove(&xid), later.open.remove(&xid)].into_iter().flatten();

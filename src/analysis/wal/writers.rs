@@ -39,41 +39,41 @@ counters! {
 }
 
 impl Written {
+    /// In place, since a sum that is built first goes through memory, and stalls the processor.
     #[inline(always)]
-    pub fn of(record: &Record, amount: Amount) -> Self {
-        let none = RowCounts::default();
-        let inserted = |rows: usize| RowCounts { rows_inserted: rows as u64, ..none };
-        let updated = |is_same_page: bool| RowCounts {
-            rows_updated: 1,
-            same_page_updates: is_same_page.into(),
-            ..none
-        };
-        let r = &mut record.main_data();
-        let rows = match record.record_type.kind {
-            Kind::Heap(Heap::Insert) | Kind::Zheap(Zheap::Insert) => inserted(1),
+    pub fn add_record(&mut self, record: &Record, amount: Amount) {
+        self.amount += amount;
+        let (rows, r) = (&mut self.rows, &mut record.main_data());
+        match record.record_type.kind {
+            Kind::Heap(Heap::Insert) | Kind::Zheap(Zheap::Insert) => rows.rows_inserted += 1,
             Kind::Heap2(Heap2::MultiInsert) => {
-                MultiInsert::read(r).map_or(none, |insert| inserted(insert.ntuples.into()))
+                rows.rows_inserted +=
+                    MultiInsert::read(r).map_or(0, |insert| u64::from(insert.ntuples))
             }
-            Kind::Zheap(Zheap::MultiInsert) => zheap::read_multi_insert(r)
-                .map_or(none, |ranges| inserted(ranges.into_iter().flatten().count())),
-            Kind::Heap(Heap::Update) => updated(false),
-            Kind::Heap(Heap::HotUpdate) => updated(true),
+            Kind::Zheap(Zheap::MultiInsert) => {
+                let ranges = zheap::read_multi_insert(r).unwrap_or_default();
+                rows.rows_inserted += ranges.into_iter().flatten().count() as u64
+            }
+            Kind::Heap(op @ (Heap::Update | Heap::HotUpdate)) => {
+                rows.rows_updated += 1;
+                rows.same_page_updates += u64::from(op == Heap::HotUpdate);
+            }
             Kind::Zheap(Zheap::Update) => {
-                zheap::read_update(r).map_or(none, |(_, is_in_place)| updated(is_in_place))
+                if let Ok((_, is_in_place)) = zheap::read_update(r) {
+                    rows.rows_updated += 1;
+                    rows.same_page_updates += u64::from(is_in_place);
+                }
             }
-            Kind::Heap(Heap::Delete) | Kind::Zheap(Zheap::Delete) => {
-                RowCounts { rows_deleted: 1, ..none }
-            }
-            _ => none,
-        };
-        Self { amount, rows }
+            Kind::Heap(Heap::Delete) | Kind::Zheap(Zheap::Delete) => rows.rows_deleted += 1,
+            _ => {}
+        }
     }
 }
 
 /// A record's blocks are all of one relation, apart from the undo that zheap lists after them.
 #[inline(always)]
-pub fn file_of(record: &Record) -> Option<Locator> {
-    record.blocks().first().map(|block| block.locator)
+pub fn file_of<'a>(record: &'a Record) -> Option<&'a Locator> {
+    record.blocks().first().map(|block| &block.locator)
 }
 
 /// A table's WAL by where it went. The three sizes are without images.

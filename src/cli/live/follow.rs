@@ -3,10 +3,7 @@
 use std::{
     io::{self, IsTerminal},
     panic,
-    sync::{
-        Arc,
-        mpsc::{self, RecvTimeoutError},
-    },
+    sync::mpsc::{self, RecvTimeoutError},
     thread,
     time::Duration,
 };
@@ -32,8 +29,8 @@ pub struct Followed {
 }
 
 /// Ctrl-C raises it from now on.
-pub fn stop_on_signal() -> io::Result<Arc<Stop>> {
-    let stop = Arc::<Stop>::default();
+pub fn stop_on_signal() -> io::Result<Stop> {
+    let stop = Stop::default();
     let raised = stop.clone();
     tui::on_signal(move || raised.raise()).map(|()| stop)
 }
@@ -46,7 +43,7 @@ pub fn has_dashboard(session: &Session) -> bool {
 pub fn follow(
     session: &Session,
     title: &str,
-    stop: &Arc<Stop>,
+    stop: &Stop,
     mut in_text: impl FnMut(&mut Output, &Event) -> io::Result<()>,
     work: impl FnOnce(&Stop, &(dyn Fn(Event) + Sync)) -> Result<(), live::Error> + Send + 'static,
 ) -> Followed {

@@ -7,7 +7,6 @@ use crate::{
     analysis::check::values::Values,
     cluster::XidStatus,
     datum::Columns,
-    decode::Reader,
     format::{
         heap::{ITEM_RULES, Infomask, Tuple, TupleHeader},
         page::{LinePointer, LpState, Page},
@@ -54,7 +53,7 @@ pub fn accept<'p>(
             roots.required.set(lp, false);
             continue;
         };
-        let (header, tid) = (TupleHeader::read(&mut Reader::new(bytes)).ok()?, Tid { block, lp });
+        let (header, tid) = (TupleHeader::of(bytes)?, Tid { block, lp });
         let is_link = header.t_ctid.lp != lp && header.t_ctid.block == block;
         if is_link || usize::from(header.t_hoff) > bytes.len() {
             return None;
