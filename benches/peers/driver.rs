@@ -75,18 +75,27 @@ pub fn run() {
             records.find(|record| record["type"] == "result").unwrap()["tps"].as_f64().unwrap()
         };
         let (ours, theirs): (Vec<_>, Vec<_>) = (0..ROUNDS).map(|_| (pgstrata(), pgbench())).unzip();
+        // Of neighbouring runs, since a shared machine's speed drifts by more than they differ.
+        let shares: Vec<_> =
+            ours.iter().zip(&theirs).map(|(own, other)| 100.0 * own / other).collect();
+        let [least, most] =
+            [f64::min, f64::max].map(|of| shares.iter().copied().reduce(of).unwrap());
         let (ours, theirs) = (median(ours), median(theirs));
         lines.push([
             name.into(),
             clients.into(),
             format!("{ours:.0}"),
             format!("{theirs:.0}"),
-            format!("{:.0}%", 100.0 * ours / theirs),
+            format!("{:.0}%", median(shares)),
+            format!("{least:.0} to {most:.0}%"),
         ]);
     }
     println!(
         "PostgreSQL {}, {cores} cores. Medians of {ROUNDS} runs of {SECONDS} s.",
         server.installation.version
     );
-    print_table(["Script", "Clients", "`live run`, tps", "pgbench, tps", "Share"], lines);
+    print_table(
+        ["Script", "Clients", "`live run`, tps", "pgbench, tps", "Share", "Its range"],
+        lines,
+    );
 }
