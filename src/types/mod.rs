@@ -85,7 +85,13 @@ named!(Fork { Main => "main", Fsm => "fsm", Vm => "vm", Init => "init" });
 impl Fork {
     /// From a `ForkNumber`.
     pub fn from_number(number: u8) -> Option<Self> {
-        [Self::Main, Self::Fsm, Self::Vm, Self::Init].get(usize::from(number)).copied()
+        match number {
+            0 => Some(Self::Main),
+            1 => Some(Self::Fsm),
+            2 => Some(Self::Vm),
+            3 => Some(Self::Init),
+            _ => None,
+        }
     }
 }
 

@@ -23,7 +23,7 @@ use crate::{
             NULL_BITMAP_LEN, TUPLE_HEADER_LEN,
             btree::{Key, Meta, Special, Tuple, WORD_ENTRY_LEN, word_entry},
         },
-        page::{LinePointer, LpState, MAXALIGN, Page, maxalign},
+        page::{BLOCK_SIZE, LinePointer, LpState, MAXALIGN, Page, maxalign},
     },
     table::RowSet,
     types::{BlockNumber, Tid},
@@ -142,9 +142,10 @@ impl Piece {
         let mut previous = carried.as_ref().map(OwnedKey::key);
         let words = rows.as_mut().filter(|_| shape.key_columns.is_none());
         let words = words.and_then(|rows| WordLeaf::of(page, &special, rows));
-        if let Some(WordLeaf { entries, ends }) = words {
-            self.entries += entries;
-            if let Some((first, last)) = ends {
+        if let Some(WordLeaf { entries, ends }) = &words {
+            self.entries += *entries;
+            if let Some(ends) = ends {
+                let [first, last] = ends.each_ref().map(|bytes| Key { has_nulls: false, bytes });
                 self.add_key(previous, first, 1, shape);
                 let repeat = (entries.count - entries.dead_count - 1) as u32;
                 self.keys
@@ -195,45 +196,47 @@ impl Piece {
 
 /// A leaf of the commonest kind, which is worth a loop of its own: each entry is one word of
 /// key and one TID, and no two that are alive are equal.
-struct WordLeaf<'a> {
+struct WordLeaf {
     entries: Entries,
     /// The first and the last key that is alive.
-    ends: Option<(Key<'a>, Key<'a>)>,
+    ends: Option<[[u8; MAXALIGN]; 2]>,
 }
 
-impl<'a> WordLeaf<'a> {
+impl WordLeaf {
+    const MOST_ENTRIES: usize = BLOCK_SIZE / WORD_ENTRY_LEN;
+
     #[inline(never)]
-    fn of(page: &Page<'a>, special: &Special, rows: &mut Cursor) -> Option<Self> {
-        let (mut count, mut killed, mut dead) = (0, 0, 0);
-        let mut ends: Option<(&[u8; MAXALIGN], &[u8; MAXALIGN])> = None;
+    fn of(page: &Page, special: &Special, rows: &mut Cursor) -> Option<Self> {
+        let count = page.line_pointer_count().saturating_sub(special.has_high_key().into());
+        let (mut words, mut kept) = ([[0; MAXALIGN]; Self::MOST_ENTRIES], 0);
         let (mut block, mut alive) = (None, &[][..]);
         for (_, pointer) in special.data_items(page) {
             let (tid, word) = word_entry(page, pointer)?;
-            count += 1;
             if block != Some(tid.block) {
                 (block, alive) = (Some(tid.block), rows.bytes_of(tid.block));
             }
-            if pointer.state() == LpState::Dead {
-                killed += 1;
-            } else if !RowSet::bytes_contain(alive, tid.lp) {
-                dead += 1;
-            } else {
-                ends = match ends {
-                    Some((_, last)) if last == word => return None,
-                    Some((first, _)) => Some((first, word)),
-                    None => Some((word, word)),
-                };
-            }
+            // A dead one is written over by the next. No branch could foresee which they are.
+            *words.get_mut(kept)? = *word;
+            let is_killed = pointer.state() == LpState::Dead;
+            kept += usize::from(RowSet::bytes_contain(alive, tid.lp) & !is_killed);
         }
-        let key = |bytes: &'a [u8; MAXALIGN]| Key { has_nulls: false, bytes };
+        let words = &words[..kept];
+        if words.array_windows().fold(false, |repeats, [left, right]| repeats | (left == right)) {
+            return None;
+        }
+        let is_killed = |(_, pointer): &(_, LinePointer)| pointer.state() == LpState::Dead;
+        let killed = match page.has_dead_line_pointers() {
+            true => special.data_items(page).filter(is_killed).count(),
+            false => 0,
+        };
         Some(Self {
             entries: Entries {
-                count,
-                dead_count: killed + dead,
-                dead_len: dead * WORD_ENTRY_LEN as u64,
+                count: count as u64,
+                dead_count: (count - kept) as u64,
+                dead_len: ((count - kept - killed) * WORD_ENTRY_LEN) as u64,
                 ..Entries::default()
             },
-            ends: ends.map(|(first, last)| (key(first), key(last))),
+            ends: words.first().zip(words.last()).map(|(first, last)| [*first, *last]),
         })
     }
 }

@@ -76,15 +76,16 @@ impl Filter {
 
     #[inline(always)]
     pub fn passes(&self, record: &Record) -> bool {
-        !self.is_set || self.meets_all(record)
+        !self.is_set || self.meets_all(*record)
     }
 
-    fn meets_all(&self, record: &Record) -> bool {
+    #[inline(never)]
+    fn meets_all(&self, record: Record) -> bool {
         let xids = &self.conditions.xids;
         let asks_of_files = self.files.is_some() || self.database.is_some();
         let has_block = || record.blocks().iter().any(|block| self.passes_block(block));
         let has_file =
-            || files_in_main_data(record).into_iter().any(|locator| self.passes_file(locator));
+            || files_in_main_data(&record).into_iter().any(|locator| self.passes_file(locator));
         (xids.is_empty() || xids.contains(&record.header.xl_xid))
             && self.types.as_ref().is_none_or(|types| types[record.record_type.index()])
             && if self.asks_of_blocks {

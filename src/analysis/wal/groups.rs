@@ -89,17 +89,28 @@ struct Files {
     all: Vec<(Option<Locator>, Written)>,
     places: HashMap<Option<Locator>, usize>,
     /// By a remainder of its filenode, where a file was last found. It spares most records a hash.
-    hints: [usize; 32],
+    hints: [Option<(Locator, usize)>; 32],
+    /// The same for the records that name no file.
+    unowned: Option<usize>,
 }
 
 impl Files {
     #[inline(always)]
     fn of(&mut self, file: Option<&Locator>) -> &mut Written {
-        let slot = file.map_or(0, |file| 1 + file.relfilenode.0 as usize % (self.hints.len() - 1));
-        if self.all.get(self.hints[slot]).is_none_or(|(hinted, _)| hinted.as_ref() != file) {
-            self.hints[slot] = self.place_of(file);
-        }
-        &mut self.all[self.hints[slot]].1
+        let Some(locator) = file else {
+            let place = self.unowned.unwrap_or_else(|| self.place_of(None));
+            self.unowned = Some(place);
+            return &mut self.all[place].1;
+        };
+        let slot = locator.relfilenode.0 as usize % self.hints.len();
+        let place = match self.hints[slot] {
+            Some((hinted, place)) if hinted == *locator => place,
+            _ => {
+                let place = self.place_of(file);
+                self.hints[slot].insert((*locator, place)).1
+            }
+        };
+        &mut self.all[place].1
     }
 
     #[inline(never)]
@@ -163,7 +174,14 @@ impl Groups {
 
     #[inline(always)]
     pub fn end_transaction(&mut self, record: &Record) {
-        if let Some(ending) = (self.by == GroupedBy::Xid).then(|| Ending::of(record)).flatten() {
+        if self.by == GroupedBy::Xid {
+            self.add_ending(*record);
+        }
+    }
+
+    #[inline(never)]
+    fn add_ending(&mut self, record: Record) {
+        if let Some(ending) = Ending::of(&record) {
             self.endings.push(ending.xid);
             self.endings.extend(ending.subxacts);
         }

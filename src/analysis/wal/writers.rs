@@ -43,28 +43,28 @@ impl Written {
     #[inline(always)]
     pub fn add_record(&mut self, record: &Record, amount: Amount) {
         self.amount += amount;
-        let (rows, r) = (&mut self.rows, &mut record.main_data());
+        let rows = &mut self.rows;
         match record.record_type.kind {
             Kind::Heap(Heap::Insert) | Kind::Zheap(Zheap::Insert) => rows.rows_inserted += 1,
-            Kind::Heap2(Heap2::MultiInsert) => {
-                rows.rows_inserted +=
-                    MultiInsert::read(r).map_or(0, |insert| u64::from(insert.ntuples))
-            }
-            Kind::Zheap(Zheap::MultiInsert) => {
-                let ranges = zheap::read_multi_insert(r).unwrap_or_default();
-                rows.rows_inserted += ranges.into_iter().flatten().count() as u64
-            }
             Kind::Heap(op @ (Heap::Update | Heap::HotUpdate)) => {
                 rows.rows_updated += 1;
                 rows.same_page_updates += u64::from(op == Heap::HotUpdate);
             }
+            Kind::Heap(Heap::Delete) | Kind::Zheap(Zheap::Delete) => rows.rows_deleted += 1,
+            Kind::Heap2(Heap2::MultiInsert) => {
+                let insert = MultiInsert::read(&mut record.main_data());
+                rows.rows_inserted += insert.map_or(0, |insert| u64::from(insert.ntuples))
+            }
+            Kind::Zheap(Zheap::MultiInsert) => {
+                let ranges = zheap::read_multi_insert(&mut record.main_data()).unwrap_or_default();
+                rows.rows_inserted += ranges.into_iter().flatten().count() as u64
+            }
             Kind::Zheap(Zheap::Update) => {
-                if let Ok((_, is_in_place)) = zheap::read_update(r) {
+                if let Ok((_, is_in_place)) = zheap::read_update(&mut record.main_data()) {
                     rows.rows_updated += 1;
                     rows.same_page_updates += u64::from(is_in_place);
                 }
             }
-            Kind::Heap(Heap::Delete) | Kind::Zheap(Zheap::Delete) => rows.rows_deleted += 1,
             _ => {}
         }
     }

@@ -238,7 +238,8 @@ fn invalid_reference(id: u8, flags: ForkFlags) -> Defect {
     )
 }
 
-/// A whole record whose CRC holds, without the page headers that cut it.
+/// A whole record whose CRC holds, without the page headers that cut it. An inner loop's rare calls
+/// take a copy, since a reference would make the loop store every record in memory.
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
     pub start: Lsn,
