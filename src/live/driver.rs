@@ -8,17 +8,17 @@ use std::{
     time::{Duration, Instant},
 };
 
+use postgres::error::SqlState;
 use rand::{RngExt, SeedableRng, rngs::SmallRng};
 use rand_distr::{Exp1, weighted::WeightedIndex};
 use tokio::runtime::{self, Runtime};
-use tokio_postgres::{Client, Statement, error::SqlState};
 
 use super::{
     Error, Extent, Result, Script, Stop,
     meter::Meter,
     script::{GIVEN, Number, Step},
 };
-use crate::server::{self, Login};
+use crate::server::{Login, Statement, Wire};
 
 /// How often one script was run to its end, and how long that took in all.
 #[derive(Clone, Copy, Default)]
@@ -46,7 +46,7 @@ pub struct Workload<'a> {
 pub struct Clients(Vec<(Vec<Worker>, Runtime)>);
 
 struct Worker {
-    client: Client,
+    wire: Wire,
     rng: SmallRng,
     /// Apart from the other, so that a rate changes no key.
     pacing_rng: SmallRng,
@@ -149,8 +149,8 @@ impl Clients {
 
 impl Worker {
     async fn connect(login: &Login, id: u32, workload: &Workload<'_>) -> Result<Self> {
-        let client = login.connect_async().await?;
-        client.batch_execute(workload.settings).await?;
+        let mut wire = login.connect_wire().await?;
+        wire.run(workload.settings).await?;
         let prepared = |script: &Script| Prepared {
             statements: vec![None; script.steps.len()],
             values: vec![Number::Integer(0); script.variables.len()],
@@ -160,7 +160,7 @@ impl Worker {
         let seed = u64::from(workload.seed) << 32 | u64::from(id);
         let weights = workload.scripts.iter().map(|script| u64::from(script.weight));
         Ok(Self {
-            client,
+            wire,
             rng: SmallRng::seed_from_u64(seed),
             pacing_rng: SmallRng::seed_from_u64(!seed),
             given: [workload.scale, id].map(|number| Number::Integer(number.into())),
@@ -174,7 +174,7 @@ impl Worker {
         if outcome.is_err() {
             pace.failed.raise();
             // Others may be waiting for its locks.
-            self.client.batch_execute("ROLLBACK").await.ok();
+            self.wire.run("ROLLBACK").await.ok();
         }
         outcome
     }
@@ -208,7 +208,7 @@ impl Worker {
                 pace.meter.count(latency);
             } else {
                 pace.meter.count_failure();
-                self.client.batch_execute("ROLLBACK").await?;
+                self.wire.run("ROLLBACK").await?;
             }
         }
         Ok(())
@@ -216,7 +216,7 @@ impl Worker {
 
     /// False when it lost a race with another, which is no reason to stop.
     async fn transact(&mut self, nth: usize, stop: &Stop) -> Result<bool> {
-        let Self { client, rng, given, .. } = self;
+        let Self { wire, rng, given, .. } = self;
         let Prepared { script, statements, values, .. } = &mut self.scripts[nth];
         values[..GIVEN.len()].copy_from_slice(given);
         for ((line, step), prepared) in script.steps.iter().zip(statements) {
@@ -231,27 +231,22 @@ impl Worker {
                     stop.pause(Duration::try_from_secs_f64(seconds).unwrap_or_default()).await?;
                 }
                 Step::Sql(statement) => {
-                    let refusal =
-                        |error: tokio_postgres::Error| script.refusal(*line, error.into());
+                    let refusal = |error| script.refusal(*line, error);
                     let prepared = match prepared {
                         Some(prepared) => prepared,
                         None => {
                             let text = statement.text(|nth| format!("${}", nth + 1));
-                            prepared.insert(client.prepare(&text).await.map_err(refusal)?)
+                            prepared.insert(wire.prepare(&text).await.map_err(refusal)?)
                         }
                     };
-                    if prepared.params().len() != statement.variables.len() {
+                    if prepared.parameter_count != statement.variables.len() {
                         return Err(fail("this statement cannot take these parameters"));
                     }
                     let parameters = statement.variables.iter().map(|&place| values[place]);
-                    match client
-                        .execute_raw(prepared, parameters)
-                        .await
-                        .map_err(server::Error::from)
-                    {
-                        Ok(_) => {}
+                    match wire.execute(prepared, parameters).await {
+                        Ok(()) => {}
                         Err(error) if error.code().is_some_and(is_lost_race) => return Ok(false),
-                        Err(error) => return Err(script.refusal(*line, error)),
+                        Err(error) => return Err(refusal(error)),
                     }
                 }
             }

@@ -1,12 +1,16 @@
 //! The hosts that the settings name, and what to tell each.
 
-use std::{fmt, net::IpAddr, path::Path, time::Duration};
+use std::{fmt, io, net::IpAddr, path::Path, time::Duration};
 
 use rand::seq::SliceRandom;
+use socket2::{SockRef, TcpKeepalive};
+use tokio::net::{TcpStream, UnixStream};
 use tokio_postgres::{Config, config::ChannelBinding};
 
 use super::{
-    Error, passfile,
+    Error,
+    lend::Stream,
+    passfile,
     settings::{Settings, parsed},
 };
 use crate::finding::Journal;
@@ -51,6 +55,31 @@ impl Endpoint {
             config.hostaddr(address);
         }
         config
+    }
+
+    pub fn host(&self) -> &str {
+        &self.host
+    }
+
+    /// A socket with the options that `config` has for one.
+    pub async fn open(&self, config: &Config) -> io::Result<Box<dyn Stream>> {
+        let stream = match self.address {
+            _ if self.is_socket() => {
+                return Ok(Box::new(UnixStream::connect(self.to_string()).await?));
+            }
+            Some(address) => TcpStream::connect((address, self.port)).await?,
+            None => TcpStream::connect((self.host(), self.port)).await?,
+        };
+        stream.set_nodelay(true)?;
+        let socket = SockRef::from(&stream);
+        let probes = config.get_keepalives_interval().zip(config.get_keepalives_retries());
+        if let Some((interval, retries)) = probes.filter(|_| config.get_keepalives()) {
+            let keepalive = TcpKeepalive::new().with_time(config.get_keepalives_idle());
+            socket.set_tcp_keepalive(&keepalive.with_interval(interval).with_retries(retries))?;
+        }
+        #[cfg(target_os = "linux")]
+        socket.set_tcp_user_timeout(config.get_tcp_user_timeout().copied())?;
+        Ok(Box::new(stream))
     }
 
     pub fn is_socket(&self) -> bool {

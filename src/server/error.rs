@@ -1,4 +1,4 @@
-use std::error::Error as _;
+use std::{error::Error as _, io};
 
 use postgres::error::{DbError, Severity, SqlState};
 
@@ -58,6 +58,12 @@ impl From<postgres::Error> for Error {
             }
             None => Self::Lost { cause: cause_of(&error) },
         }
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::Lost { cause: error.to_string() }
     }
 }
 

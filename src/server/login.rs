@@ -8,12 +8,13 @@ use postgres::{
     error::SqlState,
 };
 use postgres_openssl::MakeTlsConnector;
-use tokio_postgres::Config;
+use tokio_postgres::{Config, Socket, tls::MakeTlsConnect};
 
 use super::{
-    Error,
+    Error, Wire,
     endpoint::{Endpoint, config, endpoints, user},
     error::cause_of,
+    lend,
     settings::Settings,
     tls::{self, SslMode},
 };
@@ -77,27 +78,21 @@ impl Login {
         self.attempt().map_err(|failure| self.explain(&failure))
     }
 
-    /// The connection is served by the runtime that this is called in.
-    pub async fn connect_async(&self) -> Result<tokio_postgres::Client, Error> {
+    /// It belongs to the runtime that this is called in.
+    pub async fn connect_wire(&self) -> Result<Wire, Error> {
         let connect = async {
-            match self.tls.clone() {
-                Some(tls) => self
-                    .config
-                    .connect(tls)
-                    .await
-                    .map(|(client, link)| (client, tokio::spawn(link))),
-                None => self
-                    .config
-                    .connect(NoTls)
-                    .await
-                    .map(|(client, link)| (client, tokio::spawn(link))),
-            }
+            let host = self.endpoint.host();
+            let tls = self
+                .tls
+                .clone()
+                .map(|mut tls| MakeTlsConnect::<Socket>::make_tls_connect(&mut tls, host));
+            let tls = tls.transpose().map_err(|cause| self.failed(&cause.to_string(), NO_TLS))?;
+            let socket = self.endpoint.open(&self.config).await;
+            let socket = socket.map_err(|cause| self.failed(&cause.to_string(), UNREACHABLE))?;
+            let stream = lend::log_in(&self.config, socket, tls).await;
+            stream.map(Wire::new).map_err(|error| self.explain(&Some(error)))
         };
-        let outcome = tokio::time::timeout(self.patience, connect).await.map_err(|_| None);
-        Ok(outcome
-            .and_then(|outcome| outcome.map_err(Some))
-            .map_err(|failure| self.explain(&failure))?
-            .0)
+        tokio::time::timeout(self.patience, connect).await.map_err(|_| self.explain(&None))?
     }
 
     /// On a thread, since the client's own timeout ends with the TCP handshake.

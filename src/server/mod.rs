@@ -3,13 +3,16 @@
 mod conninfo;
 mod endpoint;
 mod error;
+mod lend;
 mod login;
 mod passfile;
 mod readers;
 mod settings;
 mod tls;
+mod wire;
 
 pub use conninfo::has_password;
 pub use error::Error;
 pub use login::{Login, Prompt};
 pub use readers::{Parameter, Readers};
+pub use wire::{Statement, Wire};

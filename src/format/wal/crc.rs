@@ -6,28 +6,56 @@ use super::record::HEADER_LEN;
 
 const CRC_OFFSET: usize = 20;
 
+/// The library is laid out for long inputs. On the usual record it takes four times as long.
+const LONG_LEN: usize = 512;
+
 /// `record` is at least a header long.
 #[multiversion(targets("x86_64+sse4.2"))]
 pub fn compute(record: &[u8]) -> u32 {
-    let (header, body) = (&record[..CRC_OFFSET], &record[HEADER_LEN..]);
-    let by_library = || crc32c::crc32c_append(crc32c::crc32c(body), header);
     match_target! {
-        // The library is laid out for long inputs. On the usual record it takes four times as long.
-        "x86_64+sse4.2" => if body.len() < 512 { !append(append(!0, body), header) } else { by_library() },
-        _ => by_library(),
+        "x86_64+sse4.2" => if record.len() < LONG_LEN { by_words(record) } else { by_library(record) },
+        _ => by_library(record),
     }
 }
 
+#[inline(never)]
+fn by_library(record: &[u8]) -> u32 {
+    crc32c::crc32c_append(crc32c::crc32c(&record[HEADER_LEN..]), &record[..CRC_OFFSET])
+}
+
+/// The bytes that make no whole word come first, behind zeros that the seed makes up for.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "sse4.2")]
 #[inline]
-fn append(crc: u32, bytes: &[u8]) -> u32 {
-    use std::arch::x86_64::{_mm_crc32_u8, _mm_crc32_u32, _mm_crc32_u64};
-    let (words, rest) = bytes.as_chunks();
-    let (halves, rest) = rest.as_chunks();
-    let crc =
-        words.iter().fold(crc.into(), |crc, &word| _mm_crc32_u64(crc, u64::from_le_bytes(word)));
-    let crc =
-        halves.iter().fold(crc as u32, |crc, &half| _mm_crc32_u32(crc, u32::from_le_bytes(half)));
-    rest.iter().fold(crc, |crc, &byte| _mm_crc32_u8(crc, byte))
+fn by_words(record: &[u8]) -> u32 {
+    use std::arch::x86_64::{_mm_crc32_u32, _mm_crc32_u64};
+
+    use crate::decode::leaf_at;
+
+    /// By the number of odd bytes: the state that the zeros before them turn into all ones.
+    const SEEDS: [u32; 8] = {
+        const POLYNOMIAL: u32 = 0x82F6_3B78;
+        let (mut seeds, mut state, mut bits) = ([0; 8], u32::MAX, 0);
+        while bits < 64 {
+            state = if state >> 31 == 1 { (state ^ POLYNOMIAL) << 1 | 1 } else { state << 1 };
+            seeds[7 - bits / 8] = state;
+            bits += 1;
+        }
+        seeds
+    };
+    let (header, body) = record.split_at(HEADER_LEN);
+    let (odd, words) = body.as_rchunks();
+    let first = leaf_at::<u64>(record, HEADER_LEN + odd.len() - 8) & !(u64::MAX >> (8 * odd.len()));
+    let append = |crc, word: &[u8; 8]| _mm_crc32_u64(crc, u64::from_le_bytes(*word));
+    let crc = words.iter().fold(_mm_crc32_u64(SEEDS[odd.len()].into(), first), append);
+    let crc = header[..CRC_OFFSET].as_chunks().0.iter().fold(crc, append);
+    !_mm_crc32_u32(crc as u32, leaf_at(header, CRC_OFFSET - 4))
+}
+
+#[test]
+fn every_length_has_the_crc_that_the_library_gives() {
+    let bytes: Vec<_> = (0..LONG_LEN + 8).map(|at| (at * at + 7 * at + 1) as u8).collect();
+    for len in HEADER_LEN..bytes.len() {
+        assert_eq!(compute(&bytes[..len]), by_library(&bytes[..len]), "{len}");
+    }
 }

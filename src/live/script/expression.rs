@@ -1,8 +1,7 @@
 //! The arithmetic of `\set`.
 
-use std::{error::Error, fmt, fmt::Write};
+use std::fmt;
 
-use bytes::BytesMut;
 use nom::{
     IResult, Parser,
     branch::alt,
@@ -12,7 +11,6 @@ use nom::{
     number::complete::recognize_float,
     sequence::{delimited, preceded},
 };
-use postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
 use rand::{Rng, RngExt};
 use rand_distr::Zipf;
 
@@ -50,24 +48,6 @@ impl fmt::Display for Number {
             Self::Float(number) => number.fmt(f),
         }
     }
-}
-
-/// As text, so that it can be of whatever type the server infers.
-impl ToSql for Number {
-    fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, Box<dyn Error + Sync + Send>> {
-        write!(out, "{self}")?;
-        Ok(IsNull::No)
-    }
-
-    fn accepts(_: &Type) -> bool {
-        true
-    }
-
-    fn encode_format(&self, _: &Type) -> Format {
-        Format::Text
-    }
-
-    to_sql_checked!();
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

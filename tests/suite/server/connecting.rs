@@ -215,6 +215,27 @@ fn every_sslmode_takes_and_refuses_what_psql_does() {
 
 #[test]
 #[ignore = "needs a server: use tests/run"]
+fn the_clients_of_a_run_get_in_by_every_way_that_its_first_session_does() {
+    let site = Site::new();
+    site.write("setup.sql", 0o600, "CREATE TABLE t (n int);");
+    site.write("wide.sql", 0o600, "SELECT repeat('x', 100000 + :client_id);");
+    for conninfo in [
+        "user=by_scram channel_binding=require",
+        "user=by_scram host=$SOCKET",
+        "user=only_plain keepalives_idle=5 tcp_user_timeout=9000",
+        "user=only_tls host=localhost hostaddr=127.0.0.1 sslmode=verify-full sslrootcert=root.crt",
+        "user=by_certificate sslcert=by_certificate.crt sslkey=by_certificate.key",
+    ] {
+        let mut run = command();
+        site.set_up(&mut run, &[("PGPASSWORD", PASSWORD)]);
+        run.args(["live", "run", "--setup=setup.sql", "-fwide.sql", "-c3", "-t5", "--json"]);
+        let outcome = Outcome::of(run.args(["--server", &site.expand(conninfo)]));
+        assert_eq!(outcome.ok().record("result")["transactions"], 15, "{conninfo}");
+    }
+}
+
+#[test]
+#[ignore = "needs a server: use tests/run"]
 fn on_a_terminal_the_password_is_asked_for_and_not_shown() {
     let site = Site::new();
     let conninfo = site.expand("host=127.0.0.1 port=$PORT user=by_scram dbname=postgres");

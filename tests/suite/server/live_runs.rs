@@ -146,6 +146,13 @@ fn a_script_that_fails_is_named_and_one_that_loses_a_race_goes_on() {
     run(&format!("BEGIN;\n{update}\n\\set n 1 / 0\nEND;"))
         .exits(2)
         .says("s.sql, line 3: division by zero");
+    run("COPY pgbench_history FROM STDIN;").exits(2).says("line 1").says("no data to send");
+    run("SELECT pg_terminate_backend(pg_backend_pid());")
+        .exits(2)
+        .says("was lost: terminating connection due to administrator command");
+    let talkative =
+        "COPY pgbench_tellers TO STDOUT;\nDROP TABLE IF EXISTS absent;\nSET TimeZone = 'UTC0';";
+    assert_eq!(run(talkative).ok().record("result")["transactions"], 80);
     let racing = format!("BEGIN ISOLATION LEVEL SERIALIZABLE;\n{update}\n\\sleep 5 ms\nEND;");
     let result = run(&racing).ok().record("result");
     assert!(
