@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     cluster::{Context, Faults, RowState, StatusReader, heap_row_state, heap_updater},
+    decode::Leaf,
     dialect::Dialect,
     finding::{Defect, defect},
     format::{
@@ -13,7 +14,7 @@ use crate::{
         page::{BLOCK_SIZE, LinePointer, LpState, Page, maxalign},
         sequence,
     },
-    types::{BlockNumber, Tid},
+    types::{BlockNumber, OffsetNumber, Tid},
 };
 
 pub struct Heap<'a> {
@@ -22,7 +23,12 @@ pub struct Heap<'a> {
     chains: HotChains,
     fates: PageFates,
     particulars: Particulars,
+    /// Of the page at hand, the line pointers that lead to no plain tuple.
+    others: Box<Others>,
 }
+
+/// Room for every line pointer that a page can claim to have.
+type Others = [OffsetNumber; BLOCK_SIZE / LinePointer::LEN];
 
 impl<'a> Heap<'a> {
     pub fn new(context: &'a Context) -> Self {
@@ -34,13 +40,14 @@ impl<'a> Heap<'a> {
             chains: HotChains::default(),
             fates: PageFates::NONE,
             particulars: Particulars::default(),
+            others: Box::new([0; _]),
         }
     }
 }
 
 impl Heap<'_> {
     /// Says whether the line pointer starts or continues a HOT chain.
-    #[inline(never)]
+    #[inline(always)]
     fn add_other(
         &mut self,
         page: &Page,
@@ -107,6 +114,23 @@ fn plain_live_tuple(page: &Page, pointer: LinePointer) -> Option<u8> {
     (header.fits(pointer.lp_len().into()) && header.is_hinted_live()).then_some(header.t_hoff)
 }
 
+/// Sums the plain tuples, and lists and counts the other line pointers. With a call in this loop,
+/// its sums would not stay in registers.
+#[inline(never)]
+fn sift(page: &Page, others: &mut Others) -> (PlainTuples, usize) {
+    let (mut plain, mut other_count) = (PlainTuples::default(), 0);
+    for (lp, pointer) in page.line_pointers() {
+        match plain_live_tuple(page, pointer) {
+            Some(t_hoff) => plain.add(pointer, t_hoff, heap::ITEM_RULES),
+            None => {
+                others[other_count % others.len()] = lp;
+                other_count += 1;
+            }
+        }
+    }
+    (plain, other_count)
+}
+
 impl Table for Heap<'_> {
     fn account(
         &mut self,
@@ -126,14 +150,12 @@ impl Table for Heap<'_> {
             );
             return None;
         }
-        let (mut items, mut plain) = (Items::default(), PlainTuples::default());
-        let mut has_chains = false;
+        let (plain, other_count) = sift(page, &mut self.others);
+        let (mut items, mut has_chains) = (Items::default(), false);
         self.fates.reset(page.line_pointer_count());
-        for (lp, pointer) in page.line_pointers() {
-            if let Some(t_hoff) = plain_live_tuple(page, pointer) {
-                plain.add(pointer, t_hoff, heap::ITEM_RULES);
-                continue;
-            }
+        for nth in 0..other_count {
+            let lp = self.others[nth];
+            let pointer = page.line_pointer(lp).expect("it was just listed");
             match self.add_other(page, pointer, Tid { block, lp }, &mut items) {
                 Ok(is_in_chain) => has_chains |= is_in_chain,
                 Err(defect) => {
