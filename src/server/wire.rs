@@ -65,7 +65,9 @@ impl Wire {
     ) -> Result<(), Error> {
         let as_text = |value, out: &mut BytesMut| Ok(write!(out, "{value}").map(|()| IsNull::No)?);
         frontend::bind("", &statement.name, [], parameters, as_text, [], &mut self.outgoing)
-            .map_err(|_| io::Error::other("a statement has too many parameters"))?;
+            .map_err(|_| {
+                Error::settings("a statement has too many variables", "Split it in two.")
+            })?;
         frontend::execute("", 0, &mut self.outgoing)?;
         frontend::sync(&mut self.outgoing);
         self.exchange().await.map(drop)

@@ -92,7 +92,7 @@ fn conclude(results: &[Reading]) -> Vec<Option<String>> {
     let against = |measure| most.get(measure)?.against(none.get(measure)?, LENGTH);
     let time = || {
         Some(format!(
-            "With {} transactions open, making and dropping {} tables took {} with none, and a new session {} with none.",
+            "With {} transactions open, making and dropping {} tables took {} with none. Starting a session took {} with none.",
             most.get(OPEN_TRANSACTIONS)?,
             most.get(TRANSACTIONS)?,
             against(SECONDS)?,

@@ -3,7 +3,10 @@
 use serde_json::Value;
 
 use super::{Load, SPEED, Scenario, by_engine};
-use crate::live::{Quantity, Reading, Result, lab::Lab, measures::*, pgbench, reading::Figures};
+use crate::{
+    live::{Quantity, Reading, Result, lab::Lab, measures::*, pgbench, reading::Figures},
+    types::Count,
+};
 
 measures! {
     OWN;
@@ -76,10 +79,10 @@ fn conclude(results: &[Reading]) -> Vec<Option<String>> {
         let best = helped.iter().min_by(|a, b| time(a).total_cmp(&time(b)))?;
         let speed = |result| Quantity::share(1.0 / time(result));
         Some(format!(
-            "On {}, keeping {} of the rows, the best with workers ({}) was {} the {} without.",
+            "On {}, keeping {} of the rows, the best parallel scan had {}, and was {} the {} without any.",
             alone.engine_name(),
             alone.get(SELECTIVITY)?,
-            best.get(WORKERS)?,
+            Count(best.get(WORKERS)?.value as u64, "worker"),
             speed(best).against(speed(alone), SPEED)?,
             alone.get(SCAN_TIME)?
         ))

@@ -1,9 +1,13 @@
 //! Every other row is deleted, and VACUUM is given its chance.
 
+use std::time::Duration;
+
 use super::{Load, Scenario, growth};
 use crate::live::{
     Quantity, Reading, Result, Unit, lab::Lab, measures::*, pgbench, reading::Figures,
 };
+
+const SNAPSHOT_PATIENCE: Duration = Duration::from_secs(5);
 
 pub const SCENARIO: Scenario = Scenario {
     name: "sparse-delete",
@@ -35,11 +39,14 @@ fn run(lab: &Lab) -> Result<()> {
     pgbench::load(lab)?;
     let mut session = lab.session()?;
     lab.measure(Figures::default(), &[pgbench::ACCOUNTS], |trial| {
-        for statement in
-            ["DELETE FROM pgbench_accounts WHERE aid % 2 = 0", "VACUUM pgbench_accounts"]
-        {
-            trial.once(|| Ok(session.batch_execute(statement)?))?;
-        }
+        let delete = "DELETE FROM pgbench_accounts WHERE aid % 2 = 0";
+        trial.once(|| Ok(session.batch_execute(delete)?))?;
+        // A snapshot taken during the DELETE, be it only the sampler's, keeps VACUUM from every row.
+        let no_older_snapshot = "SELECT count(*) = 0 FROM pg_stat_activity
+            WHERE datname = current_database() AND pid <> pg_backend_pid() AND age(backend_xmin) > 0";
+        lab.stop
+            .wait_for(SNAPSHOT_PATIENCE, || Ok(session.query_one(no_older_snapshot, &[])?.get(0)))?;
+        trial.once(|| Ok(session.batch_execute("VACUUM pgbench_accounts")?))?;
         Ok(Figures::default())
     })
 }
@@ -54,12 +61,20 @@ fn conclude(results: &[Reading]) -> Vec<Option<String>> {
     };
     let reason = |result: &Reading| {
         let (size, rebuilt) = (result.get(TABLE_LEN_AFTER)?, result.get(REBUILD_LEN)?);
-        Some(format!(
-            "That is {} times the {rebuilt} of a rebuild: {} of it is free, but VACUUM gives back only empty pages at the end, and {} are empty.",
-            Quantity { unit: Unit::Number, ..size.share_of(rebuilt)? },
-            result.get(FREE_LEN)?.share_of(size)?,
-            result.get(EMPTY_PAGES)?,
-        ))
+        let (free, dead) = (result.get(FREE_LEN)?, result.get(DEAD_LEN)?);
+        let cause = if dead.value > free.value {
+            format!(
+                "VACUUM left {dead} of dead rows, as it must while an older snapshot, a replication slot or a prepared transaction holds the horizon"
+            )
+        } else {
+            format!(
+                "{} of it is free, but VACUUM gives back only empty pages at the end, and {} are empty",
+                free.share_of(size)?,
+                result.get(EMPTY_PAGES)?
+            )
+        };
+        let times = Quantity { unit: Unit::Number, ..size.share_of(rebuilt)? };
+        Some(format!("That is {times} times the {rebuilt} of a rebuild: {cause}."))
     };
     results.iter().flat_map(|result| [size(result), reason(result)]).collect()
 }

@@ -1,7 +1,10 @@
 //! The TPC-B-like transaction, from one client up to all.
 
 use super::{Load, SPEED, Scenario, by_engine, main_wait};
-use crate::live::{Reading, Result, lab::Lab, measures::*, pgbench, reading::Figures};
+use crate::{
+    live::{Reading, Result, lab::Lab, measures::*, pgbench, reading::Figures},
+    types::Count,
+};
 
 measures! {
     OWN;
@@ -51,16 +54,26 @@ fn conclude(results: &[Reading]) -> Vec<Option<String>> {
         let tps = |result: &Reading| result.get(TPS).map_or(0.0, |tps| tps.value);
         let best = series.clone().max_by(|a, b| tps(a).total_cmp(&tps(b)))?;
         let (alone, most) = (series.clone().next()?, series.next_back()?);
-        let wait = main_wait(most).zip(most.get(CLIENTS));
+        let crowd = match best.get(CLIENTS)? {
+            clients if clients.value == 1.0 => "one client".into(),
+            clients => {
+                format!(
+                    "{clients} clients, {} one",
+                    best.get(TPS)?.against(alone.get(TPS)?, SPEED)?
+                )
+            }
+        };
+        let wait = main_wait(most).zip(most.get(CLIENTS)).map(|(wait, clients)| {
+            format!(
+                " With {}, the most time went to {wait}.",
+                Count(clients.value as u64, "client")
+            )
+        });
         Some(format!(
-            "On {} with synchronous_commit {setting}, the peak was {} tps at a client count of {}, {} one client.{}",
+            "On {} with synchronous_commit {setting}, the peak was {} tps, with {crowd}.{}",
             best.engine_name(),
             best.get(TPS)?,
-            best.get(CLIENTS)?,
-            best.get(TPS)?.against(alone.get(TPS)?, SPEED)?,
-            wait.map_or(String::new(), |(wait, clients)| format!(
-                " At {clients}, sessions were most often in {wait}."
-            ))
+            wait.unwrap_or_default()
         ))
     };
     by_engine(results)

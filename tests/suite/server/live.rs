@@ -185,6 +185,7 @@ pub fn sparse_delete(installation: &Installation) {
                 .contains(&(float(result, "table_len_after") / float(result, "rebuild_len")))
         );
         assert_eq!(growth(result), 0.0);
+        assert!(float(result, "free_len") > 0.4 * float(result, "table_len_after"), "{result}");
     }
 }
 
