@@ -101,7 +101,7 @@ impl<'a> PageReader<'a> {
 
     /// A page and what is wrong with its frame, with nothing reported or excused. The outer error
     /// is a block that cannot be read.
-    #[inline]
+    #[inline(always)]
     pub fn load(&mut self, block: BlockNumber) -> Result<(Page<'_>, Verdict), Defect> {
         let mut verdict = self.verify(block)?;
         // A page read while the server writes it can be half old and half new.
@@ -122,6 +122,7 @@ impl<'a> PageReader<'a> {
         }
     }
 
+    #[inline(always)]
     pub fn read(&mut self, block: BlockNumber, faults: &mut Faults) -> Block<'_> {
         let fork = self.fork;
         let (page, verdict) = match self.load(block) {
@@ -145,7 +146,7 @@ impl<'a> PageReader<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn verify(&mut self, block: BlockNumber) -> Result<Verdict, Defect> {
         let page = Page::new(self.blocks.get(block)?);
         if page.is_new() {

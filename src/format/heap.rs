@@ -1,5 +1,6 @@
 //! Heap tuples.
 
+use super::lanes::TupleRules;
 use super::page::{
     BLOCK_SIZE, HEADER_LEN, ItemRules, LinePointer, LpState, MAXALIGN, Page, maxalign,
 };
@@ -15,6 +16,9 @@ pub const TUPLE_HEADER_LEN: usize = 23;
 
 pub const ITEM_RULES: ItemRules =
     ItemRules { min_len: maxalign(TUPLE_HEADER_LEN), alignment: MAXALIGN };
+
+pub const TUPLE_RULES: TupleRules =
+    TupleRules { item: ITEM_RULES, header_len: TUPLE_HEADER_LEN, hoff_alignment: MAXALIGN as u16 };
 
 /// `MaxHeapTuplesPerPage`, 291.
 pub const MAX_TUPLES: usize = (BLOCK_SIZE - HEADER_LEN) / (ITEM_RULES.min_len + LinePointer::LEN);

@@ -8,6 +8,7 @@ pub mod filenode_map;
 pub mod fsm;
 pub mod heap;
 pub mod index;
+pub mod lanes;
 pub mod origins;
 pub mod page;
 pub mod pglz;

@@ -127,10 +127,10 @@ impl PageHeader {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LpState {
-    Unused,
-    Normal,
-    Redirect,
-    Dead,
+    Unused = 0,
+    Normal = 1,
+    Redirect = 2,
+    Dead = 3,
 }
 
 named!(LpState { Unused => "unused", Normal => "normal", Redirect => "redirect", Dead => "dead" });
@@ -140,19 +140,27 @@ named!(LpState { Unused => "unused", Normal => "normal", Redirect => "redirect",
 pub struct LinePointer(u32);
 
 impl LinePointer {
+    /// The first bit and the width of `lp_off`, `lp_flags` and `lp_len`.
+    pub(super) const FIELDS: [(u32, u32); 3] = [(0, 15), (15, 2), (17, 15)];
+
+    #[inline(always)]
+    fn field(self, (first, width): (u32, u32)) -> u32 {
+        self.0 >> first & ((1 << width) - 1)
+    }
+
     #[inline(always)]
     pub fn lp_off(self) -> u16 {
-        (self.0 & 0x7FFF) as u16
+        self.field(Self::FIELDS[0]) as u16
     }
 
     #[inline(always)]
     pub fn lp_flags(self) -> u8 {
-        (self.0 >> 15 & 3) as u8
+        self.field(Self::FIELDS[1]) as u8
     }
 
     #[inline(always)]
     pub fn lp_len(self) -> u16 {
-        (self.0 >> 17) as u16
+        self.field(Self::FIELDS[2]) as u16
     }
 
     #[inline(always)]
@@ -264,12 +272,16 @@ impl<'a> Page<'a> {
         words.map(|(index, word)| (index as OffsetNumber + 1, LinePointer::from_le(word)))
     }
 
-    /// Without branches, so that it is vectorised: only `LP_DEAD` has both bits of `lp_flags` set.
+    /// Most pages have none, which a loop without branches finds out first: only `LP_DEAD` has both
+    /// bits of `lp_flags` set.
     #[inline(always)]
-    pub fn has_dead_line_pointers(&self) -> bool {
+    pub fn dead_line_pointers(
+        &self,
+    ) -> impl Iterator<Item = (OffsetNumber, LinePointer)> + use<'a> {
         let pairs =
             self.line_pointers().fold(0, |pairs, (_, LinePointer(word))| pairs | word & word >> 1);
-        LinePointer(pairs).lp_flags() & 1 == 1
+        let searched = if LinePointer(pairs).lp_flags() & 1 == 1 { usize::MAX } else { 0 };
+        self.line_pointers().take(searched).filter(|(_, pointer)| pointer.state() == LpState::Dead)
     }
 
     #[inline(always)]

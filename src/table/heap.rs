@@ -1,34 +1,33 @@
 //! Accounting for a heap page.
 
 use super::{
-    Departed, Departure, HotChains, PageFates, PageUsage, Particulars, Table,
-    space::{Items, PlainTuples},
+    Departed, Departure, HotChains, PageUsage, Particulars, RowSet, Table,
+    sieve::{Sieve, Verdict},
+    space::Items,
 };
 use crate::{
     cluster::{Context, Faults, RowState, StatusReader, heap_row_state, heap_updater},
-    decode::Leaf,
     dialect::Dialect,
     finding::{Defect, defect},
     format::{
-        heap::{self, TupleHeader},
+        heap::{self, Infomask, Infomask2, TupleHeader},
+        lanes::{Tuples, has_bits},
         page::{BLOCK_SIZE, LinePointer, LpState, Page, maxalign},
         sequence,
     },
-    types::{BlockNumber, OffsetNumber, Tid},
+    types::{BlockNumber, Tid},
 };
 
 pub struct Heap<'a> {
     statuses: StatusReader<'a>,
     reports_exact_free_space: bool,
     chains: HotChains,
-    fates: PageFates,
     particulars: Particulars,
-    /// Of the page at hand, the line pointers that lead to no plain tuple.
-    others: Box<Others>,
+    /// The rest are of the page at hand.
+    sieve: Sieve,
+    live: RowSet,
+    departed: Vec<Departed>,
 }
-
-/// Room for every line pointer that a page can claim to have.
-type Others = [OffsetNumber; BLOCK_SIZE / LinePointer::LEN];
 
 impl<'a> Heap<'a> {
     pub fn new(context: &'a Context) -> Self {
@@ -38,9 +37,10 @@ impl<'a> Heap<'a> {
                 .dialect
                 .is_some_and(Dialect::reports_exact_free_space),
             chains: HotChains::default(),
-            fates: PageFates::NONE,
             particulars: Particulars::default(),
-            others: Box::new([0; _]),
+            sieve: Sieve::EMPTY,
+            live: RowSet::NONE,
+            departed: Vec::new(),
         }
     }
 }
@@ -57,7 +57,7 @@ impl Heap<'_> {
     ) -> Result<bool, Defect> {
         let (usage, state) = (&mut items.usage, pointer.state());
         if state != LpState::Normal {
-            self.fates.live.set(tid.lp, false);
+            self.live.set(tid.lp, false);
             usage.unused_line_pointers += u64::from(state == LpState::Unused);
             usage.redirect_line_pointers += u64::from(state == LpState::Redirect);
             usage.dead_line_pointers += u64::from(state == LpState::Dead);
@@ -73,23 +73,10 @@ impl Heap<'_> {
                 usage.unknown_tuple_len += len;
             }
             state if state.is_dead() => {
-                self.fates.live.set(tid.lp, false);
+                self.live.set(tid.lp, false);
                 usage.dead_tuple_count += 1;
                 usage.space.dead += len;
-                let departure = match state {
-                    RowState::Updated if header.t_ctid.block != tid.block => Departure::LeftPage,
-                    RowState::Updated if !header.is_hot_updated() => Departure::ChangedKey,
-                    RowState::Updated => Departure::HotUpdate,
-                    _ => Departure::Other,
-                };
-                let xmax =
-                    (state != RowState::Aborted).then(|| heap_updater(&header, &mut self.statuses));
-                self.fates.departed.push(Departed {
-                    lp: tid.lp,
-                    len: pointer.lp_len(),
-                    xmax: xmax.flatten(),
-                    departure,
-                });
+                self.depart(&header, pointer, tid, state);
             }
             state => {
                 if state != RowState::Live {
@@ -105,30 +92,39 @@ impl Heap<'_> {
         }
         Ok(header.is_hot_updated())
     }
-}
 
-/// The `t_hoff` of a sound tuple that its hint bits show to be live.
-#[inline(always)]
-fn plain_live_tuple(page: &Page, pointer: LinePointer) -> Option<u8> {
-    let header = TupleHeader::of(page.normal_item(pointer, heap::ITEM_RULES)?)?;
-    (header.fits(pointer.lp_len().into()) && header.is_hinted_live()).then_some(header.t_hoff)
-}
-
-/// Sums the plain tuples, and lists and counts the other line pointers. With a call in this loop,
-/// its sums would not stay in registers.
-#[inline(never)]
-fn sift(page: &Page, others: &mut Others) -> (PlainTuples, usize) {
-    let (mut plain, mut other_count) = (PlainTuples::default(), 0);
-    for (lp, pointer) in page.line_pointers() {
-        match plain_live_tuple(page, pointer) {
-            Some(t_hoff) => plain.add(pointer, t_hoff, heap::ITEM_RULES),
-            None => {
-                others[other_count % others.len()] = lp;
-                other_count += 1;
-            }
-        }
+    #[inline(always)]
+    fn depart(&mut self, header: &TupleHeader, pointer: LinePointer, tid: Tid, state: RowState) {
+        let departure = match state {
+            RowState::Updated if header.t_ctid.block != tid.block => Departure::LeftPage,
+            RowState::Updated if !header.is_hot_updated() => Departure::ChangedKey,
+            RowState::Updated => Departure::HotUpdate,
+            _ => Departure::Other,
+        };
+        let xmax = (state != RowState::Aborted).then(|| heap_updater(header, &mut self.statuses));
+        let (lp, len) = (tid.lp, pointer.lp_len());
+        self.departed.push(Departed { lp, len, xmax: xmax.flatten(), departure });
     }
-    (plain, other_count)
+}
+
+/// Dead is what a committed transaction deleted or updated, where no lock and no HOT chain comes in.
+#[inline(always)]
+fn by_hint_bits(tuples: &Tuples) -> Verdict {
+    let live = (Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMAX_INVALID).bits();
+    let dead = (Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMAX_COMMITTED).bits();
+    let locks = Infomask::HEAP_XMAX_LOCK_ONLY
+        | Infomask::HEAP_XMAX_EXCL_LOCK
+        | Infomask::HEAP_XMAX_IS_MULTI;
+    let varying = Infomask::HEAP_HASNULL | Infomask::HEAP_HASEXTERNAL | Infomask::HEAP_UPDATED;
+    Verdict {
+        is_live: tuples.is_sound & has_bits(tuples.t_infomask, live, live),
+        is_dead: tuples.is_sound
+            & has_bits(tuples.t_infomask, live | dead | locks.bits(), dead)
+            & has_bits(tuples.t_infomask2, Infomask2::HEAP_HOT_UPDATED.bits(), 0),
+        is_unused_pointer: tuples.are(LpState::Unused),
+        is_dead_pointer: tuples.are(LpState::Dead),
+        is_plain: has_bits(tuples.t_infomask, varying.bits(), 0),
+    }
 }
 
 impl Table for Heap<'_> {
@@ -150,12 +146,12 @@ impl Table for Heap<'_> {
             );
             return None;
         }
-        let (plain, other_count) = sift(page, &mut self.others);
-        let (mut items, mut has_chains) = (Items::default(), false);
-        self.fates.reset(page.line_pointer_count());
-        for nth in 0..other_count {
-            let lp = self.others[nth];
-            let pointer = page.line_pointer(lp).expect("it was just listed");
+        let mut items = self.sieve.sift(page, heap::TUPLE_RULES, &mut self.live, by_hint_bits);
+        self.departed.clear();
+        let (mut lp, mut has_chains) = (0, false);
+        while let Some(other) = self.sieve.other_after(lp) {
+            lp = other;
+            let pointer = page.line_pointer(lp).expect("it was just sifted");
             match self.add_other(page, pointer, Tid { block, lp }, &mut items) {
                 Ok(is_in_chain) => has_chains |= is_in_chain,
                 Err(defect) => {
@@ -164,7 +160,6 @@ impl Table for Heap<'_> {
                 }
             }
         }
-        plain.add_to(&mut items);
 
         let accounted = items.close(page, heap::usable_free_space(page));
         let mut accounted = accounted.map_err(|defect| faults.report(block, None, defect)).ok()?;
@@ -175,14 +170,30 @@ impl Table for Heap<'_> {
             self.chains.walk(block, page, &mut self.statuses, |root, versions| {
                 self.particulars.hot_chains.add(versions.len());
                 // Index entries point at the root, whichever version is live.
-                self.fates.live.set(root, versions.iter().any(|&lp| self.fates.live.contains(lp)));
+                self.live.set(root, versions.iter().any(|&lp| self.live.contains(lp)));
             });
         }
         Some(accounted)
     }
 
-    fn fates(&self) -> &PageFates {
-        &self.fates
+    fn live_rows(&self) -> &RowSet {
+        &self.live
+    }
+
+    fn departed(&mut self, block: BlockNumber, page: &Page) -> &[Departed] {
+        let (mut tid, is_mixed) = (Tid { block, lp: 0 }, !self.departed.is_empty());
+        while let Some(lp) = self.sieve.dead.first_after(tid.lp) {
+            tid.lp = lp;
+            let pointer = page.line_pointer(lp).expect("it was just sifted");
+            let header = TupleHeader::of(&page.bytes[pointer.range()]).expect("it was found sound");
+            let state = if header.t_ctid == tid { RowState::Deleted } else { RowState::Updated };
+            self.depart(&header, pointer, tid, state);
+        }
+        self.sieve.dead = RowSet::NONE;
+        if is_mixed {
+            self.departed.sort_by_key(|row| row.lp);
+        }
+        &self.departed
     }
 
     fn particulars(self: Box<Self>) -> Particulars {

@@ -6,6 +6,7 @@ mod heap;
 mod hot;
 mod row_set;
 mod schema;
+mod sieve;
 mod space;
 mod toast;
 mod values;
@@ -43,29 +44,14 @@ pub trait Table {
         faults: &mut Faults,
     ) -> Option<PageUsage>;
 
-    /// Of the page last accounted for.
-    fn fates(&self) -> &PageFates;
+    /// Of the page last accounted for, where an index entry would find a row that is not dead.
+    fn live_rows(&self) -> &RowSet;
+
+    /// Of that page, which is given again, in the order of their line pointers.
+    fn departed(&mut self, block: BlockNumber, page: &Page) -> &[Departed];
 
     /// Over the pages accounted for.
     fn particulars(self: Box<Self>) -> Particulars;
-}
-
-/// What has become of the rows of one page.
-pub struct PageFates {
-    pub live: RowSet,
-    /// In the order of their line pointers.
-    pub departed: Vec<Departed>,
-}
-
-impl PageFates {
-    const NONE: Self = Self { live: RowSet::NONE, departed: Vec::new() };
-
-    /// Starts on a page, with all that its line pointers lead to taken for live.
-    #[inline(always)]
-    fn reset(&mut self, line_pointers: usize) {
-        self.live = RowSet::first(line_pointers);
-        self.departed.clear();
-    }
 }
 
 /// A row version that no later snapshot will see.

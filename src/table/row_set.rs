@@ -11,6 +11,9 @@ impl RowSet {
     /// More than a zheap page can hold, which is more than a heap page can.
     const MOST_BYTES: usize = 128;
 
+    /// The last line pointer that it has room for.
+    pub const LAST: OffsetNumber = Self::MOST_BYTES as OffsetNumber * 8;
+
     pub const NONE: Self = Self { bits: [0; _], len: 0 };
 
     /// What to assume of a page that cannot be read.
@@ -23,6 +26,29 @@ impl RowSet {
         set.bits[..count / 8].fill(0xFF);
         set.bits[count / 8] = (1 << (count % 8)) - 1;
         Self { len: count.div_ceil(8), ..set }
+    }
+
+    /// Empties it, and gives the bytes for line pointers 1 to `count` to be filled in.
+    #[inline(always)]
+    pub fn blank_bytes(&mut self, count: usize) -> &mut [u8] {
+        *self = Self { len: count.div_ceil(8).min(Self::MOST_BYTES), ..Self::NONE };
+        &mut self.bits[..self.len]
+    }
+
+    #[inline(always)]
+    pub fn first_after(&self, lp: OffsetNumber) -> Option<OffsetNumber> {
+        let (first, mut wanted) = (usize::from(lp / 64), u64::MAX << (lp % 64));
+        for (nth, word) in
+            self.bits.as_chunks().0.iter().enumerate().take(self.len.div_ceil(8)).skip(first)
+        {
+            let word = u64::from_le_bytes(*word) & std::mem::replace(&mut wanted, u64::MAX);
+            if word != 0 {
+                return Some(
+                    (nth * 64) as OffsetNumber + word.trailing_zeros() as OffsetNumber + 1,
+                );
+            }
+        }
+        None
     }
 
     pub fn set(&mut self, lp: OffsetNumber, is_member: bool) {

@@ -3,7 +3,7 @@
 use crate::{
     decode::Leaf,
     finding::{Defect, defect},
-    format::page::{BLOCK_SIZE, HEADER_LEN, ItemRules, LinePointer, Page},
+    format::page::{BLOCK_SIZE, HEADER_LEN, LinePointer, Page},
     types::counters,
 };
 
@@ -71,12 +71,19 @@ pub struct PageUsage {
     pub offered: u16,
     /// Whether it has no line pointer in use, so that VACUUM could cut it off the end.
     pub is_empty: bool,
+    /// Whether its live tuples are known to be plain and of one length, so that any stands for all.
+    pub is_uniform: bool,
 }
 
 impl PageUsage {
     pub fn unknown() -> Self {
         let space = Space { unknown: BLOCK_SIZE as u64, ..Space::default() };
-        Self { usage: Usage { space, ..Usage::default() }, offered: 0, is_empty: false }
+        Self {
+            usage: Usage { space, ..Usage::default() },
+            offered: 0,
+            is_empty: false,
+            is_uniform: false,
+        }
     }
 
     /// An all-zero page.
@@ -86,6 +93,7 @@ impl PageUsage {
             usage: Usage { space, ..Usage::default() },
             offered: BLOCK_SIZE as u16,
             is_empty: true,
+            is_uniform: false,
         }
     }
 }
@@ -98,13 +106,14 @@ pub struct Items {
     /// Of all the tuples that are sound, each with its padding.
     pub aligned_len: u64,
     pub has_damage: bool,
+    pub is_uniform: bool,
 }
 
 impl Items {
     /// Accounts for the rest of the page. `offered` is the free space that an insert could use.
     #[inline(always)]
     pub fn close(self, page: &Page, offered: usize) -> Result<PageUsage, Defect> {
-        let Self { mut usage, aligned_len, has_damage } = self;
+        let Self { mut usage, aligned_len, has_damage, is_uniform } = self;
         let area = page.item_area().len() as u64;
         let unclaimed = area.checked_sub(aligned_len).ok_or_else(|| {
             defect!(
@@ -126,35 +135,6 @@ impl Items {
         };
         let is_empty =
             usage.unused_line_pointers == usage.space.line_pointers / LinePointer::LEN as u64;
-        Ok(PageUsage { usage, offered: offered as u16, is_empty })
-    }
-}
-
-/// The tuples of a page that are sound and plainly live, as nearly all are. They are summed apart
-/// from the rest, so that the sums stay in registers.
-#[derive(Default)]
-pub struct PlainTuples {
-    count: u32,
-    len: u32,
-    aligned_len: u32,
-    header_len: u32,
-}
-
-impl PlainTuples {
-    #[inline(always)]
-    pub fn add(&mut self, pointer: LinePointer, t_hoff: u8, rules: ItemRules) {
-        let (len, slack) = (u32::from(pointer.lp_len()), rules.alignment as u32 - 1);
-        self.count += 1;
-        self.len += len;
-        self.aligned_len += (len + slack) & !slack;
-        self.header_len += u32::from(t_hoff);
-    }
-
-    #[inline(always)]
-    pub fn add_to(self, items: &mut Items) {
-        items.usage.tuple_count += u64::from(self.count);
-        items.usage.space.live += u64::from(self.len);
-        items.usage.tuple_header_len += u64::from(self.header_len);
-        items.aligned_len += u64::from(self.aligned_len);
+        Ok(PageUsage { usage, offered: offered as u16, is_empty, is_uniform })
     }
 }

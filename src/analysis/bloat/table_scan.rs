@@ -116,7 +116,7 @@ impl Fold for TableScan<'_> {
         for block in blocks.clone() {
             let read = pages.read(block, faults);
             let (accounted, rows) = match read {
-                Block::Sound(page) => (table.account(block, &page, faults), &table.fates().live),
+                Block::Sound(page) => (table.account(block, &page, faults), table.live_rows()),
                 // Zeros in the file, but most likely rows in the server's memory.
                 Block::New(_) if relation.staleness().is_some() => {
                     tally.pages.new += 1;
@@ -135,7 +135,7 @@ impl Fold for TableScan<'_> {
             match (&mut forecaster, read, &accounted) {
                 (None, ..) => {}
                 (Some(forecaster), Block::Sound(page), Some(usage)) => {
-                    forecaster.add(block, &page, usage, &table.fates().departed)
+                    forecaster.add(block, &page, usage, table.departed(block, &page))
                 }
                 (Some(forecaster), _, Some(usage)) if usage.is_empty => forecaster.add_empty(block),
                 (Some(forecaster), ..) => forecaster.add_unknown(block),

@@ -53,6 +53,15 @@ pub struct Outlook<'a> {
     pub rewrite_horizon: Option<Xid>,
 }
 
+impl Outlook<'_> {
+    /// Whether VACUUM FULL would copy it now. The fork's copies only what its own snapshot sees.
+    #[inline(always)]
+    fn pins(&self, row: &Departed) -> bool {
+        let xids = row.xmax.zip(self.rewrite_horizon).filter(|_| self.plan.engine != Engine::Zheap);
+        xids.is_some_and(|(xmax, horizon)| !xmax.precedes(horizon))
+    }
+}
+
 /// One thread's, for one run of blocks.
 pub struct Forecaster<'a> {
     outlook: &'a Outlook<'a>,
@@ -84,21 +93,23 @@ impl<'a> Forecaster<'a> {
         departed: &[Departed],
     ) {
         let Outlook { plan, marks, .. } = self.outlook;
-        let (usage, space) = (&usage.usage, usage.usage.space);
-        let alignment = match plan.engine {
-            Engine::Zheap => zheap::tuple::ITEM_RULES.alignment,
-            _ => heap::ITEM_RULES.alignment,
+        let (is_uniform, usage, space) = (usage.is_uniform, &usage.usage, usage.usage.space);
+        let rules = match plan.engine {
+            Engine::Zheap => zheap::tuple::ITEM_RULES,
+            _ => heap::ITEM_RULES,
         };
-        for row in departed {
-            self.dead.add(row, u64::from(row.len).next_multiple_of(alignment as u64), block, marks);
-        }
+        self.dead.add(departed, rules.alignment, block, marks);
         if usage.dead_tuple_count + usage.dead_line_pointers > 0 {
             (self.dead.pages, self.dead.end) = (self.dead.pages + 1, block + 1);
         }
         self.updates.add_departed(departed);
         let is_kept = usage.tuple_count + space.live + space.unknown + space.metapage > 0;
         self.tail.add(block, is_kept, usage.tuple_count + usage.unknown_tuple_count);
+        let is_counted = is_uniform
+            && !departed.iter().any(|row| self.outlook.pins(row))
+            && self.rewriter.add_repeats(usage.tuple_count as u32, space.live);
         match plan.engine {
+            _ if is_counted => {}
             Engine::Zheap if space.slots == 0 => {}
             Engine::Zheap => self.add_tuples::<true>(page, departed),
             _ => self.add_tuples::<false>(page, departed),
@@ -113,9 +124,7 @@ impl<'a> Forecaster<'a> {
         for (lp, pointer) in page.line_pointers() {
             if let Some(row) = next_dead.filter(|row| row.lp == lp) {
                 next_dead = departed.next();
-                // The fork's VACUUM FULL copies only what its own snapshot sees.
-                let xids = row.xmax.zip(self.outlook.rewrite_horizon).filter(|_| !IS_ZHEAP);
-                if xids.is_some_and(|(xmax, horizon)| !xmax.precedes(horizon))
+                if self.outlook.pins(row)
                     && let Some(tuple) = page.normal_item(pointer, rules)
                 {
                     self.rewriter.add_pinned(tuple, row.departure != Departure::Other);

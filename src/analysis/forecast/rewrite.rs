@@ -157,6 +157,15 @@ impl<'a> Rewriter<'a> {
         }
     }
 
+    /// Takes plain tuples of one length, `total_len` in all, if they are like the last.
+    #[inline(always)]
+    pub fn add_repeats(&mut self, count: u32, total_len: u64) -> bool {
+        let are_alike = self.outline.is_some()
+            && total_len == u64::from(count) * u64::from(self.formed.stored_len);
+        self.waiting += if are_alike { count } else { 0 };
+        are_alike
+    }
+
     #[inline(never)]
     fn add_unlike(&mut self, tuple: &[u8], outline: Option<Outline>) {
         self.pack_waiting();

@@ -41,15 +41,22 @@ fn depth(marks: &[Xid], xid: Xid) -> usize {
 }
 
 impl DeadRows {
+    /// Those of one page, whose tuples start at multiples of `alignment`.
     #[inline(always)]
-    pub fn add(&mut self, row: &Departed, aligned_len: u64, block: BlockNumber, marks: &[Xid]) {
-        let depth = row.xmax.map_or(0, |xmax| depth(marks, xmax));
-        if let Some(xmax) = row.xmax.filter(|_| row.len > 0) {
-            self.oldest_xmax = Some(self.oldest_xmax.map_or(xmax, |oldest| oldest.older(xmax)));
+    pub fn add(&mut self, rows: &[Departed], alignment: usize, block: BlockNumber, marks: &[Xid]) {
+        for rows in rows.chunk_by(|row, next| row.xmax == next.xmax) {
+            let (xmax, slack) = (rows[0].xmax, alignment as u64 - 1);
+            let mut layer = Layer { end: block + 1, ..Layer::default() };
+            for len in rows.iter().map(|row| u64::from(row.len)) {
+                layer.rows += u64::from(len > 0);
+                layer.len += len;
+                layer.aligned_len += (len + slack) & !slack;
+            }
+            if let Some(xmax) = xmax.filter(|_| layer.rows > 0) {
+                self.oldest_xmax = Some(self.oldest_xmax.map_or(xmax, |oldest| oldest.older(xmax)));
+            }
+            self.add_layer(xmax.map_or(0, |xmax| depth(marks, xmax)), &layer);
         }
-        let one =
-            Layer { rows: (row.len > 0).into(), len: row.len.into(), aligned_len, end: block + 1 };
-        self.add_layer(depth, &one);
     }
 
     #[inline(always)]

@@ -102,8 +102,7 @@ impl BtreeTally {
             _ => return None,
         };
         if page_type != PageType::HalfDead {
-            let items =
-                page.line_pointer_count().saturating_sub(special.has_high_key().into()) as u64;
+            let items = special.data_item_count(page) as u64;
             self.add_to_level(
                 level as usize,
                 Level { pages: 1, items, free_space: page.gap().len() as u64 },

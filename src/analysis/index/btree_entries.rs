@@ -26,7 +26,7 @@ use crate::{
         page::{BLOCK_SIZE, LinePointer, LpState, MAXALIGN, Page, maxalign},
     },
     table::RowSet,
-    types::{BlockNumber, Tid},
+    types::{BlockNumber, OffsetNumber, Tid},
 };
 
 const PIECE_LEAVES: usize = 256;
@@ -207,7 +207,7 @@ impl WordLeaf {
 
     #[inline(never)]
     fn of(page: &Page, special: &Special, rows: &mut Cursor) -> Option<Self> {
-        let count = page.line_pointer_count().saturating_sub(special.has_high_key().into());
+        let count = special.data_item_count(page);
         let (mut words, mut kept) = ([[0; MAXALIGN]; Self::MOST_ENTRIES], 0);
         let (mut block, mut alive) = (None, &[][..]);
         for (_, pointer) in special.data_items(page) {
@@ -224,11 +224,8 @@ impl WordLeaf {
         if words.array_windows().fold(false, |repeats, [left, right]| repeats | (left == right)) {
             return None;
         }
-        let is_killed = |(_, pointer): &(_, LinePointer)| pointer.state() == LpState::Dead;
-        let killed = match page.has_dead_line_pointers() {
-            true => special.data_items(page).filter(is_killed).count(),
-            false => 0,
-        };
+        let high_key = OffsetNumber::from(special.has_high_key());
+        let killed = page.dead_line_pointers().filter(|&(lp, _)| lp > high_key).count();
         Some(Self {
             entries: Entries {
                 count: count as u64,

@@ -130,7 +130,7 @@ impl Cursor<'_> {
         let guess = self
             .pieces
             .first()
-            .and_then(|first| self.pieces.get(block as usize / first.blocks.len()));
+            .and_then(|first| self.pieces.get((block / first.blocks.len() as u32) as usize));
         let search =
             || self.pieces.get(self.pieces.partition_point(|piece| piece.blocks.end <= block));
         self.block = Some(block);

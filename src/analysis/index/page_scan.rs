@@ -11,7 +11,7 @@ use crate::{
     finding::{Defect, defect},
     format::{
         index::{self, other},
-        page::{BLOCK_SIZE, HEADER_LEN, LpState, Page},
+        page::{BLOCK_SIZE, HEADER_LEN, Page},
     },
     table::Space,
     types::{BlockNumber, counters},
@@ -61,13 +61,9 @@ impl Frames {
         let high_key = page.line_pointer(1).filter(|_| has_high_key);
         let structure = high_key.map_or(0, |pointer| u64::from(pointer.lp_len())).min(area);
         let (mut killed_items, mut killed_len) = (0_u32, 0_u32);
-        if page.has_dead_line_pointers() {
-            for (_, pointer) in
-                page.line_pointers().filter(|(_, pointer)| pointer.state() == LpState::Dead)
-            {
-                killed_items += 1;
-                killed_len += u32::from(pointer.lp_len());
-            }
+        for (_, pointer) in page.dead_line_pointers() {
+            killed_items += 1;
+            killed_len += u32::from(pointer.lp_len());
         }
         let dead = u64::from(killed_len).min(area - structure);
         let space = Space {

@@ -113,6 +113,10 @@ impl Special {
         page.line_pointers().skip(self.has_high_key().into())
     }
 
+    pub fn data_item_count(&self, page: &Page) -> usize {
+        page.line_pointer_count().saturating_sub(self.has_high_key().into())
+    }
+
     /// The transaction that must be old before a deleted page can be used again.
     pub fn safexid(&self, page: &Page, trace: impl Trace) -> Option<FullXid> {
         match self.btpo_flags.contains(PageFlags::BTP_HAS_FULLXID) {

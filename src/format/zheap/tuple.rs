@@ -3,14 +3,19 @@
 use crate::{
     decode::{Reader, Trace, flags},
     finding::{Defect, defect},
-    format::page::{ItemRules, LinePointer, Page},
+    format::{
+        lanes::TupleRules,
+        page::{ItemRules, LinePointer, Page},
+    },
     types::named,
 };
 
 pub const HEADER_LEN: usize = 5;
 pub const ITEM_RULES: ItemRules = ItemRules { min_len: HEADER_LEN, alignment: 2 };
+pub const TUPLE_RULES: TupleRules =
+    TupleRules { item: ITEM_RULES, header_len: HEADER_LEN, hoff_alignment: 1 };
 
-const SLOT_SHIFT: u32 = 11;
+pub const SLOT_SHIFT: u32 = 11;
 
 flags! {
     ZInfomask: u16 {

@@ -9,14 +9,16 @@ use slots::Slot;
 pub use slots::{PageSlots, SlotRef, TpdLink, TpdState, slot_status};
 
 use super::{
-    Departed, Departure, PageFates, PageUsage, Particulars, Space, Table, Usage,
-    space::{Items, PlainTuples},
+    Departed, Departure, PageUsage, Particulars, RowSet, Space, Table, Usage,
+    sieve::{Sieve, Verdict},
+    space::Items,
 };
 use crate::{
     cluster::{Faults, ForkFiles, RowState, XidStatus},
-    decode::{Reader, Silent},
+    decode::Silent,
     finding::{Defect, defect},
     format::{
+        lanes::{Lanes, Tuples, has_bits},
         page::{BLOCK_SIZE, LinePointer, Page},
         zheap::{
             self, MetaPage, Stub, ZLpState, tpd,
@@ -85,8 +87,11 @@ counters! {
 pub struct Zheap<'a> {
     rows: PageRows<'a>,
     slots_per_page: Option<usize>,
-    fates: PageFates,
     particulars: Particulars,
+    /// The rest are of the page at hand.
+    sieve: Sieve,
+    live: RowSet,
+    departed: Vec<Departed>,
 }
 
 /// What the line pointers of one data page add up to.
@@ -104,8 +109,10 @@ impl<'a> Zheap<'a> {
         Self {
             rows: PageRows::new(fork),
             slots_per_page: fork.relation.context.zheap_slots,
-            fates: PageFates::NONE,
             particulars: Particulars::default(),
+            sieve: Sieve::EMPTY,
+            live: RowSet::NONE,
+            departed: Vec::new(),
         }
     }
 
@@ -116,18 +123,16 @@ impl<'a> Zheap<'a> {
         faults: &mut Faults,
     ) -> Option<PageUsage> {
         self.rows.load(block, page);
-        self.fates.reset(page.line_pointer_count());
         let settled = self.rows.slots.settled_numbers();
-        let mut counts = Counts::default();
-        let mut plain = PlainTuples::default();
-        for (lp, pointer) in page.line_pointers() {
-            match plain_live_tuple(page, pointer, settled) {
-                Some(t_hoff) => plain.add(pointer, t_hoff, tuple::ITEM_RULES),
-                None => self.add_other(block, page, lp, pointer, &mut counts, faults),
-            }
+        let judge = |tuples: &Tuples| by_slots(tuples, settled);
+        let items = self.sieve.sift(page, tuple::TUPLE_RULES, &mut self.live, judge);
+        let (mut lp, mut counts) = (0, Counts { items, ..Counts::default() });
+        while let Some(other) = self.sieve.other_after(lp) {
+            lp = other;
+            let pointer = page.line_pointer(lp).expect("it was just sifted");
+            self.add_other(block, page, lp, pointer, &mut counts, faults);
         }
-        let Counts { mut items, figures, dead_aligned_len, is_pinned } = counts;
-        plain.add_to(&mut items);
+        let Counts { items, figures, dead_aligned_len, is_pinned } = counts;
 
         let offered = zheap::usable_free_space(page);
         let mut accounted =
@@ -162,7 +167,7 @@ impl<'a> Zheap<'a> {
             ZLpState::Deleted => {
                 counts.figures.deleted_line_pointers += 1;
                 self.rows.row(lp, Stub(pointer).into(), faults).map(|row| {
-                    self.fates.live.set(lp, row.is_visible != Some(false));
+                    self.live.set(lp, row.is_visible != Some(false));
                     if row.is_visible == Some(false) {
                         self.depart(lp, 0, Stub(pointer).slot(), row.state);
                     }
@@ -172,7 +177,7 @@ impl<'a> Zheap<'a> {
                 })
             }
             state => {
-                self.fates.live.set(lp, false);
+                self.live.set(lp, false);
                 usage.dead_line_pointers += u64::from(state == ZLpState::Dead);
                 usage.unused_line_pointers += u64::from(state == ZLpState::Unused);
                 counts.figures.pending_line_pointers += u64::from(state == ZLpState::Pending);
@@ -224,7 +229,7 @@ impl<'a> Zheap<'a> {
                 counts.figures.uncommitted_tuple_len += len;
             }
             (Some(false), _) => {
-                self.fates.live.set(lp, false);
+                self.live.set(lp, false);
                 self.depart(lp, pointer.lp_len(), header.slot(), row.state);
                 usage.dead_tuple_count += 1;
                 usage.space.dead += len;
@@ -242,7 +247,7 @@ impl<'a> Zheap<'a> {
             }
             _ => None,
         };
-        self.fates.departed.push(Departed { lp, len, xmax, departure: Departure::Other });
+        self.departed.push(Departed { lp, len, xmax, departure: Departure::Other });
     }
 
     fn count_slots(&mut self) {
@@ -270,7 +275,7 @@ impl<'a> Zheap<'a> {
         // VACUUM frees it once all can see the last transaction that used it.
         let xmax = tpd::Special::of(page, Silent)
             .and_then(|special| special.tpd_latest_fxid.xid().valid());
-        self.fates.departed.push(Departed { lp: 0, len: 0, xmax, departure: Departure::Other });
+        self.departed.push(Departed { lp: 0, len: 0, xmax, departure: Departure::Other });
         for (lp, entry) in tpd::entries(page) {
             match entry {
                 Ok(entry) => {
@@ -284,15 +289,22 @@ impl<'a> Zheap<'a> {
     }
 }
 
-/// The `t_hoff` of a sound tuple that is live with no look at undo, as nearly all are.
+/// Live is what needs no look at undo. `settled` has a bit for each slot number of which that holds.
 #[inline(always)]
-fn plain_live_tuple(page: &Page, pointer: LinePointer, settled: u32) -> Option<u8> {
-    let header =
-        TupleHeader::read(&mut Reader::new(page.normal_item(pointer, tuple::ITEM_RULES)?)).ok()?;
-    let is_plain = header.fits(pointer.lp_len().into())
-        & (settled >> header.slot() & 1 == 1)
-        & !header.t_infomask.is_gone();
-    is_plain.then_some(header.t_hoff)
+fn by_slots(tuples: &Tuples, mut settled: u32) -> Verdict {
+    let mut is_settled = Lanes::ZERO;
+    while settled != 0 {
+        let slot = (settled.trailing_zeros() as u16) << tuple::SLOT_SHIFT;
+        is_settled |= has_bits(tuples.t_infomask2, u16::MAX << tuple::SLOT_SHIFT, slot);
+        settled &= settled - 1;
+    }
+    let is_here = has_bits(tuples.t_infomask, ZInfomask::ZHEAP_MOVED.bits(), 0);
+    let varying = ZInfomask::ZHEAP_HASNULL | ZInfomask::ZHEAP_HASEXTERNAL;
+    Verdict {
+        is_live: tuples.is_sound & is_settled & is_here,
+        is_plain: has_bits(tuples.t_infomask, varying.bits(), 0),
+        ..Verdict::default()
+    }
 }
 
 impl Table for Zheap<'_> {
@@ -302,7 +314,8 @@ impl Table for Zheap<'_> {
         page: &Page,
         faults: &mut Faults,
     ) -> Option<PageUsage> {
-        self.fates.reset(0);
+        self.live = RowSet::NONE;
+        self.departed.clear();
         let space = match zheap::slots_of(page) {
             Some(count) if self.slots_per_page.is_none_or(|expected| count == expected) => {
                 return self.account_data(block, page, faults);
@@ -326,11 +339,15 @@ impl Table for Zheap<'_> {
                 return None;
             }
         };
-        Some(PageUsage { usage: Usage { space, ..Usage::default() }, offered: 0, is_empty: false })
+        Some(PageUsage { usage: Usage { space, ..Usage::default() }, ..PageUsage::unknown() })
     }
 
-    fn fates(&self) -> &PageFates {
-        &self.fates
+    fn live_rows(&self) -> &RowSet {
+        &self.live
+    }
+
+    fn departed(&mut self, _: BlockNumber, _: &Page) -> &[Departed] {
+        &self.departed
     }
 
     fn particulars(self: Box<Self>) -> Particulars {
