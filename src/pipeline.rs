@@ -1,6 +1,5 @@
 //! Work on every core whose results must come in order, and may be too large to wait whole.
 
-use rayon::prelude::*;
 use std::{
     iter,
     ops::ControlFlow,
@@ -11,6 +10,8 @@ use std::{
     thread,
 };
 
+use rayon::prelude::*;
+
 /// About as many bytes as a batch should hold.
 pub const BATCH_LEN: usize = 1 << 18;
 
@@ -19,6 +20,27 @@ const WAITING_BATCHES: usize = 32;
 
 /// Where a piece's batches go. Sending waits while too many do, and fails once nobody wants more.
 pub type Outlet<B> = SyncSender<B>;
+
+/// Emptied batches on their way back. Faulting in a new one's memory takes as long as filling it.
+#[derive(Default)]
+pub struct Spares<B>(Mutex<Vec<B>>);
+
+impl<B: Default> Spares<B> {
+    pub fn take(&self) -> B {
+        self.0.lock().expect("no holder panics").pop().unwrap_or_default()
+    }
+
+    pub fn add(&self, emptied: B) {
+        self.0.lock().expect("no holder panics").push(emptied);
+    }
+}
+
+/// With room for a usual batch at most, so that one huge value's memory is not kept.
+pub fn emptied<T>(mut items: Vec<T>) -> Vec<T> {
+    items.clear();
+    items.shrink_to(2 * BATCH_LEN);
+    items
+}
 
 /// Each of `threads` runs `work` once, on the pieces that it draws. `consume` gets the batches of the
 /// first piece, then those of the second, and so on.

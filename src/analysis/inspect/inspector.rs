@@ -1,6 +1,6 @@
 //! Turning a fork's pages into views, on every core.
 
-use std::{ops::Range, sync::Mutex};
+use std::ops::Range;
 
 use super::{
     Body, BtreeBody, FieldView, FsmBody, HashBody, HeapBody, OtherIndexBody, PageKind, PageView,
@@ -12,6 +12,7 @@ use crate::{
     decode::{Recorder, Silent, Trace},
     finding::Findings,
     format::{checksum, page::Page, zheap::MetaPage},
+    pipeline::Spares,
     table::{PageRows, Schema, Values},
     types::{BlockNumber, Fork},
 };
@@ -48,12 +49,10 @@ impl<'a> Inspector<'a> {
         mut write: impl FnMut(&mut T) -> Result<(), E> + Send,
     ) -> Result<(), E> {
         let fork = &self.target.files;
-        // Faulting in a new batch's memory takes as long as filling it.
-        let emptied = Mutex::new(Vec::new());
-        let emptied = || emptied.lock().expect("no holder panics");
+        let spares = Spares::default();
         let produce = |blocks: Range<BlockNumber>, faults: &mut Faults| {
             let mut pages = PageReader::new(fork, blocks.clone());
-            let (mut readers, mut output) = (self.readers(), emptied().pop().unwrap_or_default());
+            let (mut readers, mut output) = (self.readers(), spares.take());
             for block in blocks {
                 let read = pages.read(block, faults);
                 if let Some(mut view) = self.view(block, read, &mut readers, faults) {
@@ -63,7 +62,7 @@ impl<'a> Inspector<'a> {
             output
         };
         scan::map_in_order(fork, self.target.blocks.clone(), produce, |mut batch| {
-            write(&mut batch).map(|()| emptied().push(batch))
+            write(&mut batch).map(|()| spares.add(batch))
         })
     }
 

@@ -13,7 +13,7 @@ use crate::{
     cluster::{Block, Engine, Faults, ForkFiles, PageReader},
     finding::Findings,
     format::page::BLOCK_SIZE,
-    pipeline::{self, Outlet},
+    pipeline::{self, Outlet, Spares},
     progress::Progress,
     source::Segment,
     table::{Direct, Origin, PageTrails, Values},
@@ -42,23 +42,25 @@ impl Job {
             .filter_map(|leaf| Some((leaf, ForkFiles::open(&leaf.relation, Fork::Main)?)))
             .collect();
         progress.begin("Reading rows", forks.iter().map(|(_, fork)| fork.readable_len()).sum());
+        let spares = Spares::default();
         let flow = forks.iter().try_for_each(|(leaf, fork)| {
             let mut findings = Findings::default();
             let threads = if fork.is_streamed() { 1 } else { rayon::current_num_threads() };
             let work = |pieces: &mut dyn Iterator<Item = _>| {
-                leaf.work(fork, pieces, options, format, progress)
+                leaf.work(fork, pieces, Sink::new(&spares), options, format, progress)
             };
-            let flow = pipeline::run(leaf.pieces(fork, options), threads, work, |batch: Batch| {
+            let flow = pipeline::run(leaf.pieces(fork, options), threads, work, |mut batch| {
                 let rows =
                     batch.ends.len().min((limit - tally.rows).try_into().unwrap_or(usize::MAX));
                 let count =
                     |origin| batch.ends[..rows].iter().filter(|end| end.1 == origin).count() as u64;
                 let (carved_rows, rows_from_wal) = (count(Origin::Carved), count(Origin::Wal));
                 tally += Tally { rows: rows as u64, carved_rows, rows_from_wal, ..batch.tally };
-                findings.extend(batch.findings);
+                findings.extend(std::mem::take(&mut batch.findings));
                 let len =
                     if tally.rows == limit { batch.ends[rows - 1].0 } else { batch.bytes.len() };
                 let written = write(&batch.bytes[..len]);
+                spares.add(batch.emptied());
                 if written.is_err() || tally.rows == limit {
                     ControlFlow::Break(written)
                 } else {
@@ -92,6 +94,7 @@ impl Leaf {
         &self,
         fork: &ForkFiles,
         pieces: &mut dyn Iterator<Item = (Range<BlockNumber>, Outlet<Batch>)>,
+        sink: Sink,
         options: &Options,
         format: &impl Format,
         progress: &dyn Progress,
@@ -106,7 +109,7 @@ impl Leaf {
             direct: Direct::new(&self.schema),
             values: Values::new(&self.schema),
             faults: Faults::new(fork),
-            sink: Sink::default(),
+            sink,
             block: 0,
         };
         for (blocks, outlet) in pieces {

@@ -7,7 +7,7 @@ use crate::{
     cluster::{Faults, RowState, StatusReader},
     datum::Columns,
     finding::{Code, Defect, Finding, Findings},
-    pipeline::{BATCH_LEN, Outlet},
+    pipeline::{BATCH_LEN, Outlet, Spares, emptied},
     table::{Direct, Origin, Values, Version},
     types::{BlockNumber, Identity, Quoted, Tid},
 };
@@ -39,14 +39,24 @@ pub(super) struct Batch {
     turn: Option<mpsc::Sender<()>>,
 }
 
-#[derive(Default)]
-pub struct Sink {
+impl Batch {
+    pub fn emptied(self) -> Self {
+        Self { bytes: emptied(self.bytes), ends: emptied(self.ends), ..Self::default() }
+    }
+}
+
+pub struct Sink<'a> {
     pub(super) batch: Batch,
+    spares: &'a Spares<Batch>,
     outlet: Option<Outlet<Batch>>,
     has_turn: bool,
 }
 
-impl Sink {
+impl<'a> Sink<'a> {
+    pub(super) fn new(spares: &'a Spares<Batch>) -> Self {
+        Self { batch: spares.take(), spares, outlet: None, has_turn: false }
+    }
+
     #[inline(always)]
     pub fn bytes(&mut self) -> &mut Vec<u8> {
         &mut self.batch.bytes
@@ -74,13 +84,7 @@ impl Sink {
     }
 
     fn send(&mut self) {
-        let Batch { bytes, ends, .. } = &self.batch;
-        let next = Batch {
-            bytes: Vec::with_capacity(bytes.capacity().min(2 * BATCH_LEN)),
-            ends: Vec::with_capacity(ends.capacity()),
-            ..Batch::default()
-        };
-        let batch = mem::replace(&mut self.batch, next);
+        let batch = mem::replace(&mut self.batch, self.spares.take());
         self.outlet.take_if(|outlet| outlet.send(batch).is_err());
     }
 
@@ -106,7 +110,7 @@ pub(super) struct Emitter<'a, F> {
     pub direct: Option<Direct<'a>>,
     pub values: Values<'a>,
     pub faults: Faults<'a>,
-    pub sink: Sink,
+    pub sink: Sink<'a>,
     pub block: BlockNumber,
 }
 

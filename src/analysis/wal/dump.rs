@@ -10,6 +10,7 @@ use crate::{
         kind::Kind,
         record::Record,
     },
+    pipeline::{Spares, emptied},
     progress::Progress,
     types::{Locator, LsnRange},
 };
@@ -50,6 +51,7 @@ struct Renderer<'a, R> {
     subject: &'a Subject,
     render: R,
     rendered: Rendered,
+    spares: &'a Spares<Rendered>,
 }
 
 impl<R: Render> Visitor for Renderer<'_, R> {
@@ -66,12 +68,7 @@ impl<R: Render> Visitor for Renderer<'_, R> {
     }
 
     fn take(&mut self) -> Rendered {
-        let Rendered { bytes, ends } = &self.rendered;
-        let next = Rendered {
-            bytes: Vec::with_capacity(bytes.capacity()),
-            ends: Vec::with_capacity(ends.capacity()),
-        };
-        std::mem::replace(&mut self.rendered, next)
+        std::mem::replace(&mut self.rendered, self.spares.take())
     }
 }
 
@@ -86,16 +83,20 @@ impl Subject {
     ) -> Result<(), E> {
         let (limit, mut count) = (limit.unwrap_or(u64::MAX), 0);
         let (mut coverage, mut range) = (Coverage::default(), self.range);
+        let spares = &Spares::default();
         let flow = loop {
             let renderer =
-                || Renderer { subject: self, render: render(), rendered: Rendered::default() };
+                || Renderer { subject: self, render: render(), rendered: spares.take(), spares };
             let flow = self.wal.scan(range, &mut coverage, &(), renderer, |scanned| {
                 let outcome = match scanned {
                     Scanned::Gap(gap) => consume(Dumped::Gap(gap)),
-                    Scanned::Batch(Rendered { bytes, mut ends }) => {
+                    Scanned::Batch(Rendered { mut bytes, mut ends }) => {
                         ends.truncate((limit - count).try_into().unwrap_or(usize::MAX));
                         count += ends.len() as u64;
-                        consume(Dumped::Records(&bytes[..ends.last().copied().unwrap_or(0)]))
+                        bytes.truncate(ends.last().copied().unwrap_or(0));
+                        let outcome = consume(Dumped::Records(&bytes));
+                        spares.add(Rendered { bytes: emptied(bytes), ends: emptied(ends) });
+                        outcome
                     }
                 };
                 if outcome.is_err() || count == limit {
