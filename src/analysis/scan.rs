@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::pipeline;
 use crate::{
     cluster::{Faults, ForkFiles},
     finding::Findings,
     format::page::BLOCK_SIZE,
+    pipeline,
     progress::Progress,
     source::Segment,
     types::BlockNumber,

@@ -3,7 +3,6 @@ use std::{ffi::OsString, fs::File, io::Write, path::PathBuf};
 use clap::ValueHint;
 
 use super::{Session, Unfreed, limit::Limit};
-use crate::cluster::folder;
 use crate::{
     analysis::{
         bloat::{
@@ -13,6 +12,7 @@ use crate::{
         inventory::StraySearch,
         overview::ClusterSummary,
     },
+    cluster::folder,
     output::{
         html::{self, bloat::Contents},
         json::{self, Record},

@@ -9,8 +9,7 @@ use anyhow::bail;
 use clap::{CommandFactory, ValueHint};
 
 use super::{Cli, Session};
-use crate::cluster::folder;
-use crate::output::json::schema;
+use crate::{cluster::folder, output::json::schema};
 
 /// Writes a man page for each command
 #[derive(clap::Args)]

@@ -4,13 +4,12 @@ use anyhow::ensure;
 use clap::ValueHint;
 
 use super::{Session, limit::Limit, values::Description};
-use crate::cluster::folder;
 use crate::{
     analysis::{
         inspect::BlockRange,
         rows::{self, Job, OnDamage, Options},
     },
-    cluster::{Error, Input, Relation, wal::Request},
+    cluster::{Error, Input, Relation, folder, wal::Request},
     output::{
         json::{self, Record},
         rows::{Export, Format},

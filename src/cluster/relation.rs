@@ -1,9 +1,8 @@
 use std::sync::Arc;
 
-use super::Error;
-use super::{Activity, Context};
-use crate::finding::{Defect, Finding, defect};
+use super::{Activity, Context, Error};
 use crate::{
+    finding::{Defect, Finding, defect},
     format::{
         file_name::{FileName, FileStem},
         index::other::Method,

@@ -1,9 +1,9 @@
 use std::borrow::Cow;
 
-use crate::format::pglz;
 use crate::{
     decode::leaf_at,
     finding::{Defect, defect},
+    format::pglz,
     types::Oid,
 };
 

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::read_magic;
-use super::verify_crc;
+use super::{read_magic, verify_crc};
 use crate::{
     decode::Reader,
     dialect::Dialect,

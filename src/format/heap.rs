@@ -1,14 +1,13 @@
 //! Heap tuples.
 
-use super::lanes::TupleRules;
-use super::page::{
-    BLOCK_SIZE, HEADER_LEN, ItemRules, LinePointer, LpState, MAXALIGN, Page, maxalign,
+use super::{
+    lanes::TupleRules,
+    page::{BLOCK_SIZE, HEADER_LEN, ItemRules, LinePointer, LpState, MAXALIGN, Page, maxalign},
 };
-use crate::types::OffsetNumber;
 use crate::{
     decode::{Leaf, Reader, Recorder, Trace, flags},
     finding::{Defect, defect},
-    types::{Oid, Tid, Xid},
+    types::{OffsetNumber, Oid, Tid, Xid},
 };
 
 /// The fixed part of a tuple header.

@@ -1,7 +1,6 @@
 //! The file in which a checkpoint saves how far each replication origin has been replayed.
 
-use super::read_magic;
-use super::verify_crc;
+use super::{read_magic, verify_crc};
 use crate::{
     decode::{Reader, Trace},
     finding::{Code, Defect},

@@ -1,11 +1,10 @@
 //! `pg_replslot/NAME/state`: what a replication slot holds on to.
 
 use super::{compare_crc, read_magic};
-use crate::finding::Code;
 use crate::{
     decode::Reader,
     dialect::Dialect,
-    finding::Defect,
+    finding::{Code, Defect},
     types::{Lsn, Oid, Xid},
 };
 

@@ -1,7 +1,6 @@
 //! The state of a prepared transaction: a file in `pg_twophase`, or the data of a PREPARE record.
 
-use super::read_magic;
-use super::{page::MAXALIGN, verify_crc};
+use super::{page::MAXALIGN, read_magic, verify_crc};
 use crate::{
     decode::{Reader, Trace},
     dialect::Dialect,

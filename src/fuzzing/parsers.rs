@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, LazyLock};
 
-use crate::format::wal::image::restore_image;
 use crate::{
     cluster::wal::deleted_by,
     datum::{Encoding, Order, Printer, Type, Varlena, built_in},
@@ -18,6 +17,7 @@ use crate::{
         wal::{
             data::{self, transaction::Ending},
             history,
+            image::restore_image,
             page::PageHeader,
             record::{Layout, Record},
         },

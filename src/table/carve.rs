@@ -7,13 +7,14 @@
 use std::{iter, ops::Range};
 
 use super::Schema;
-use crate::format::heap::{FIRST_MARK, UNUSED_BITS};
 use crate::{
     cluster::ForkFiles,
     datum::{Columns, Storage, Varlena},
     decode::{Leaf, Reader, leaf_at},
     format::{
-        heap::{Infomask, MAX_TUPLES, TUPLE_HEADER_LEN, Tuple, TupleHeader},
+        heap::{
+            FIRST_MARK, Infomask, MAX_TUPLES, TUPLE_HEADER_LEN, Tuple, TupleHeader, UNUSED_BITS,
+        },
         page::{BLOCK_SIZE, HEADER_LEN, LinePointer, LpState, MAXALIGN, Page, maxalign},
     },
     types::{BlockNumber, INVALID_BLOCK, OffsetNumber, Xid},

@@ -22,9 +22,9 @@ pub use space::{PageUsage, Space, Usage};
 pub use toast::{CHUNK_LEN, Chunk, HEAP_CHUNK_HEADER_LEN, Toast, ZHEAP_CHUNK_HEADER_LEN};
 pub use values::{OwnedValues, Value, Values};
 pub use version::{Origin, Version, Wanted};
-pub use zheap::trail::{Beginning, Content, PageTrails, Trail};
 pub use zheap::{
     PageRows, PageSlots, SlotRef, SlotUse, Stamp, TpdLink, TpdState, ZheapFigures, slot_status,
+    trail::{Beginning, Content, PageTrails, Trail},
 };
 
 use crate::{

@@ -14,13 +14,12 @@ use super::{
     carve::{Carver, Found},
     columns_of,
 };
-use crate::format::tuples_in;
-use crate::scratch::{MultiMap, Scratch};
 use crate::{
     cluster::{Block, Engine, Faults, ForkFiles, PageReader, Relation},
     datum::{Attribute, Columns, Encoding, Printer, ToastPointer, Varlena, built_in},
     finding::{Defect, defect},
-    format::page::BLOCK_SIZE,
+    format::{page::BLOCK_SIZE, tuples_in},
+    scratch::{MultiMap, Scratch},
     types::{BlockNumber, Fork, Oid, Tid},
 };
 

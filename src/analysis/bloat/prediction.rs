@@ -5,8 +5,11 @@ use serde::Serialize;
 
 use super::{Entry, Node, TableRecord};
 use crate::{
-    analysis::forecast::{Forecast, Layer, truncated},
-    analysis::{maps::MapCursor, plan::Job},
+    analysis::{
+        forecast::{Forecast, Layer, truncated},
+        maps::MapCursor,
+        plan::Job,
+    },
     cluster::{Cluster, Engine, Holders, Input, Kind, Relation},
     dialect::Dialect,
     format::page::BLOCK_SIZE,

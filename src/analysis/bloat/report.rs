@@ -11,8 +11,12 @@ use super::{
     prediction::{self, Horizon, Prediction},
 };
 use crate::{
-    analysis::plan::{Job, JobId},
-    analysis::{heat::HeatMap, index::IndexRecord, inventory::Description},
+    analysis::{
+        heat::HeatMap,
+        index::IndexRecord,
+        inventory::Description,
+        plan::{Job, JobId},
+    },
     cluster::Kind,
     table::Space,
     types::counters,

@@ -9,8 +9,10 @@ use super::{
     zheap::{HeldUndo, ZheapRecord},
 };
 use crate::{
-    analysis::{columns::ColumnsByRelation, plan::Job},
-    analysis::{forecast::Forecaster, heat::HeatMap, inventory::Description},
+    analysis::{
+        columns::ColumnsByRelation, forecast::Forecaster, heat::HeatMap, inventory::Description,
+        plan::Job,
+    },
     cluster::Engine,
     format::{page::BLOCK_SIZE, zheap::TransInfo},
     table::{ChainLengths, Space},

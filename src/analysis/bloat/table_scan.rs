@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use crate::format::page::reserved_by;
 use crate::{
     analysis::{
         forecast::{Forecast, Forecaster, Outlook},
@@ -13,7 +12,10 @@ use crate::{
         scan::Fold,
     },
     cluster::{Block, Engine, Faults, ForkFiles, PageReader},
-    format::{fsm, page::BLOCK_SIZE},
+    format::{
+        fsm,
+        page::{BLOCK_SIZE, reserved_by},
+    },
     table::{self, PageUsage, Particulars, RowSet, Space, Usage},
     types::{BlockNumber, counters},
 };

@@ -5,11 +5,10 @@ use super::{
     shape::{Shape, best_order},
     toaster::{self, Toaster},
 };
-use crate::format::page::reserved_by;
 use crate::{
     cluster::{Column, Engine, Relation},
     datum::{Storage, Varlena},
-    format::page::BLOCK_SIZE,
+    format::page::{BLOCK_SIZE, reserved_by},
     table::{CHUNK_LEN, HEAP_CHUNK_HEADER_LEN, ZHEAP_CHUNK_HEADER_LEN, columns_of},
 };
 

@@ -1,8 +1,10 @@
 //! Which values of a large row a rewrite would compress, and which it would move to the TOAST table.
 
 use super::shape::{Cell, Form, LONG_HEADER_LEN, Shape};
-use crate::cluster::{Column, Engine, Strategy};
-use crate::datum::TOAST_POINTER_LEN;
+use crate::{
+    cluster::{Column, Engine, Strategy},
+    datum::TOAST_POINTER_LEN,
+};
 
 /// `TOAST_TUPLE_THRESHOLD`, which is also the target unless the table has its own.
 pub const THRESHOLD: u64 = 2032;

@@ -11,7 +11,6 @@ use super::{
     live_rows::Cursor,
     page_scan::PageScan,
 };
-use crate::pipeline;
 use crate::{
     cluster::{Block, Column, Faults, ForkFiles, PageReader},
     datum::Columns,
@@ -25,6 +24,7 @@ use crate::{
         },
         page::{BLOCK_SIZE, LinePointer, LpState, MAXALIGN, Page, maxalign},
     },
+    pipeline,
     table::RowSet,
     types::{BlockNumber, OffsetNumber, Tid},
 };

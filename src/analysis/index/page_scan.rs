@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::{btree::BtreeTally, chains::Link, hash::HashTally};
-use crate::format::page::reserved_by;
 use crate::{
     analysis::{heat::HeatMap, scan::Fold},
     cluster::{Block, Engine, Faults, ForkFiles, PageReader},
@@ -11,7 +10,7 @@ use crate::{
     finding::{Defect, defect},
     format::{
         index::{self, other},
-        page::{BLOCK_SIZE, HEADER_LEN, Page},
+        page::{BLOCK_SIZE, HEADER_LEN, Page, reserved_by},
     },
     table::Space,
     types::{BlockNumber, counters},

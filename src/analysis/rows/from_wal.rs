@@ -8,11 +8,10 @@ use super::{
     scan::Deletions,
     sink::{Emitter, Format},
 };
-use crate::cluster::folder::unwritable;
-use crate::scratch::{MultiMap, Scratch};
 use crate::{
     cluster::{
         Engine, Error, Input, Relation, RowState, Selection, XidStatus,
+        folder::unwritable,
         wal::{Coverage, PageReplay, Request, Wal, deleted_by},
     },
     decode::{Reader, leaf_at},
@@ -27,6 +26,7 @@ use crate::{
         },
         zheap,
     },
+    scratch::{MultiMap, Scratch},
     table::{Chunk, Origin, Version, columns_of},
     types::{BlockNumber, Fork, Lsn, LsnRange, OffsetNumber, Tid, Xid},
 };

@@ -6,15 +6,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Subject;
-use crate::cluster::folder;
-use crate::format::wal::image::restore_image;
 use crate::{
-    cluster::{Error, wal::Coverage},
+    cluster::{Error, folder, wal::Coverage},
     finding::Finding,
     format::{
         page::PageBytes,
         wal::{
             file_name::ImageName,
+            image::restore_image,
             record::{BlockRef, Compression, Record},
         },
     },

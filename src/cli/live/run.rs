@@ -13,9 +13,9 @@ use clap::{
 };
 
 use super::follow::{self, Followed};
-use crate::cluster::folder;
 use crate::{
     cli::Session,
+    cluster::folder,
     live::{
         self, Event, Extent, Keys, Options, Run, Script, Venue,
         scenarios::{self, Scenario},

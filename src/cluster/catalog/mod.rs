@@ -15,7 +15,6 @@ pub use database::Database;
 pub(super) use family::MOST_ANCESTORS;
 pub use folder::Folder;
 pub(super) use scan::visit_versions;
-pub(super) use shared::numbered;
-pub(super) use shared::tablespace_path;
 pub use shared::{DatabaseEntry, SharedCatalogs, Tablespace};
+pub(super) use shared::{numbered, tablespace_path};
 pub use strays::{Reason as StrayReason, Stray};

@@ -7,8 +7,7 @@ mod pattern;
 use std::{ffi::OsString, fs, io, path::Path, sync::Arc};
 
 pub use self::pattern::Pattern;
-use super::Input;
-use super::{Cluster, Database, DatabaseEntry, Error, Relation, StoredFile, locate, lone};
+use super::{Cluster, Database, DatabaseEntry, Error, Input, Relation, StoredFile, locate, lone};
 use crate::{format::file_name::FileName, types::Oid};
 
 #[derive(Clone)]

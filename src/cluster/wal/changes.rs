@@ -5,7 +5,6 @@ use std::{mem, ops::ControlFlow};
 use foldhash::{HashMap, HashSet};
 
 use super::{Visitor, Wal};
-use crate::types::DatabaseKey;
 use crate::{
     cluster::{Cluster, Input, Relation},
     finding::Finding,
@@ -15,7 +14,7 @@ use crate::{
         record::Record,
     },
     progress::Progress,
-    types::{BlockNumber, Fork, Lsn, LsnRange, Oid, Xid},
+    types::{BlockNumber, DatabaseKey, Fork, Lsn, LsnRange, Oid, Xid},
 };
 
 /// By its path, which even a relation without a name has.

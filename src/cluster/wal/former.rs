@@ -4,17 +4,18 @@
 use std::collections::{HashMap, HashSet};
 
 use super::PageReplay;
-use crate::cluster::catalog::{
-    Database,
-    rows::{
-        ClassRow, DatabaseRow, IndexRow, InheritsRow, NamedRow, PG_CLASS, PG_DATABASE, PG_INDEX,
-        PG_INHERITS, PG_NAMESPACE, Row,
-    },
-    visit_versions,
-};
-use crate::types::DatabaseKey;
 use crate::{
-    cluster::{Kind, RowState},
+    cluster::{
+        Kind, RowState,
+        catalog::{
+            Database,
+            rows::{
+                ClassRow, DatabaseRow, IndexRow, InheritsRow, NamedRow, PG_CLASS, PG_DATABASE,
+                PG_INDEX, PG_INHERITS, PG_NAMESPACE, Row,
+            },
+            visit_versions,
+        },
+    },
     datum::{Columns, Encoding},
     decode::Reader,
     dialect::Dialect,
@@ -30,7 +31,7 @@ use crate::{
             record::Record,
         },
     },
-    types::{BlockNumber, Fork, Identity, Locator, Oid, Xid},
+    types::{BlockNumber, DatabaseKey, Fork, Identity, Locator, Oid, Xid},
 };
 
 const CATALOGS: [Oid; 5] = [PG_INHERITS.1, PG_CLASS.1, PG_NAMESPACE.1, PG_INDEX.1, PG_DATABASE.1];

@@ -10,12 +10,11 @@ use std::{
 };
 
 use super::{Coverage, Wal, former::FormerCatalogs};
-use crate::types::DatabaseKey;
 use crate::{
     cluster::{Cluster, Database, Error, Kind, Relation, catalog::MOST_ANCESTORS, select::Pattern},
     format::wal::record::Record,
     progress::Progress,
-    types::{Identity, Locator, LsnRange, Oid, Quoted, printable},
+    types::{DatabaseKey, Identity, Locator, LsnRange, Oid, Quoted, printable},
 };
 
 /// One more is needed each time that a pass finds where a catalog has moved to.

@@ -3,11 +3,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::format;
-use crate::format::wal::image::restore_image;
 use crate::{
     decode::{Reader, Silent},
     finding::Defect,
+    format,
     format::{
         heap::{TUPLE_HEADER_LEN, TupleHeader},
         page::Page,
@@ -18,6 +17,7 @@ use crate::{
                 },
                 zheap as zheap_data,
             },
+            image::restore_image,
             kind::{Heap, Heap2, Kind, Zheap},
             record::{BlockRef, Record},
         },

@@ -3,9 +3,8 @@
 //! The values here are given without their varlena header, but their alignment counts it.
 
 use super::{Printer, check_len, put};
-use crate::datum::VARLENA_HEADER_LEN;
 use crate::{
-    datum::{Attribute, Columns, Form, Scalar, Type, Varlena, array::Array},
+    datum::{Attribute, Columns, Form, Scalar, Type, VARLENA_HEADER_LEN, Varlena, array::Array},
     decode::{Reader, flags},
     finding::{Defect, defect},
     format::heap::Tuple,

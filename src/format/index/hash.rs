@@ -6,11 +6,13 @@ use serde::Serialize;
 use super::{ITEM_RULES, IndexTuple};
 use crate::{
     decode::{Reader, Recorder, Silent, Trace, flags},
-    finding::{Defect, defect},
-    format::page::{BLOCK_SIZE, HEADER_LEN, LinePointer, MAXALIGN, Page},
+    finding::{Code, Defect, defect},
+    format::{
+        page::{BLOCK_SIZE, HEADER_LEN, LinePointer, MAXALIGN, Page},
+        read_magic,
+    },
     types::{BlockNumber, INVALID_BLOCK, Oid, Tid},
 };
-use crate::{finding::Code, format::read_magic};
 
 const SPECIAL_LEN: usize = 16;
 pub const DEFAULT_FILLFACTOR: u8 = 75;

@@ -4,20 +4,17 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    cluster::{Block, ForkFiles, PageReader, StatusReader, XidStatus},
+    cluster::{
+        Block, ChainEnd, Faults, ForkFiles, PageReader, StatusReader, UndoReader, XidStatus,
+    },
     decode::Silent,
     finding::{Defect, defect},
     format::{
         page::{LpState, Page},
-        zheap::{self, TransInfo, tpd},
+        zheap::{self, TransInfo, tpd, undo::Record},
     },
     source::Segment,
-    types::{BlockNumber, FullXid, OffsetNumber, Tid, named},
-};
-use crate::{
-    cluster::{ChainEnd, Faults, UndoReader},
-    format::zheap::undo::Record,
-    types::UndoPtr,
+    types::{BlockNumber, FullXid, OffsetNumber, Tid, UndoPtr, named},
 };
 use std::ops::ControlFlow;
 

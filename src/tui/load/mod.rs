@@ -22,9 +22,8 @@ use super::{
     screen::{Content, Listing},
     worker::Saved,
 };
-use crate::cluster::folder;
 use crate::{
-    cluster::Error,
+    cluster::{Error, folder},
     output::json::{self, Record},
     progress::Progress,
 };

@@ -10,7 +10,6 @@ use super::{
     Show, World,
     cluster::{OPTIONS, kind_in_words, main_size},
 };
-use crate::pipeline;
 use crate::{
     analysis::{
         bloat::{self, Report},
@@ -20,6 +19,7 @@ use crate::{
     cluster::{Error, ForkFiles, Input, Relation},
     format::page::BLOCK_SIZE,
     output::text::{self, style},
+    pipeline,
     progress::Progress,
     tui::{
         place::{Place, Rel},

@@ -3,12 +3,13 @@
 use std::{collections::VecDeque, io::Write, ops::ControlFlow, sync::Arc};
 
 use super::{MOST_ROWS, World, fields, findings, page};
-use crate::cluster::folder;
-use crate::format::wal::image::restore_image;
 use crate::{
     analysis::wal::{Conditions, Filter, Render, Subject},
-    cluster::{Error, Input},
-    format::wal::record::{BlockRef, Record},
+    cluster::{Error, Input, folder},
+    format::wal::{
+        image::restore_image,
+        record::{BlockRef, Record},
+    },
     output::{json::wal_record::JsonLines, text::wal_dump},
     progress::Progress,
     tui::{

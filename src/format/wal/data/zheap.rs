@@ -6,13 +6,15 @@ use super::{
     Data,
     heap::{Delete, Update, VisibleFlags},
 };
-use crate::format::zheap::tuple;
 use crate::{
     decode::{Reader, Trace, element, flags},
     finding::Defect,
     format::{
         wal::kind::{Zheap, Zheap2},
-        zheap::tuple::{TupleHeader, ZInfomask},
+        zheap::{
+            tuple,
+            tuple::{TupleHeader, ZInfomask},
+        },
     },
     types::{BlockNumber, OffsetNumber, Oid, UndoPtr, Xid},
 };

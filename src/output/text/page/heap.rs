@@ -1,7 +1,6 @@
 use std::io::{self, Write};
 
 use super::write_with_words;
-use crate::types::in_words;
 use crate::{
     analysis::inspect::{HeapBody, HeapItem, Region},
     format::page::LpState,
@@ -11,6 +10,7 @@ use crate::{
         or_blank,
         style::{self, Ink},
     },
+    types::in_words,
 };
 
 pub fn write(out: &mut dyn Write, body: &HeapBody) -> io::Result<()> {
