@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     analysis::scan,
-    cluster::{Block, Engine, Faults, ForkFiles, PageReader, StatusReader},
+    cluster::{Block, ChecksumVerdict, Engine, Faults, ForkFiles, PageReader, StatusReader},
     decode::{Recorder, Silent, Trace},
     finding::Findings,
     format::{checksum, page::Page, zheap::MetaPage},
@@ -105,6 +105,11 @@ impl<'a> Inspector<'a> {
         let kind = self.family.kind_of(&page, *read_as, block, faults);
         let recorder = self.with_fields.then(Recorder::default);
         let body = self.body(kind, block, &page, recorder.as_ref(), readers, faults);
+        let checksum_verdict = relation.context.checksums.describe(&page, block);
+        let computed_checksum = || match checksum_verdict {
+            ChecksumVerdict::Valid => page.header.pd_checksum,
+            _ => checksum::compute(page.bytes, block),
+        };
         Some(PageView {
             relation: &relation.identity,
             path: relation.context.record_path(files.path_of(block)?),
@@ -112,9 +117,8 @@ impl<'a> Inspector<'a> {
             block,
             kind,
             header: page.header.into(),
-            checksum_verdict: relation.context.checksums.describe(&page, block),
-            computed_checksum: (kind != PageKind::New)
-                .then(|| checksum::compute(page.bytes, block)),
+            checksum_verdict,
+            computed_checksum: (kind != PageKind::New).then(computed_checksum),
             body: body.unwrap_or(Body::Plain { items: Vec::new() }),
             fields: recorder.map(|recorder| {
                 page.annotate_header(&recorder);
