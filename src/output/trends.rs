@@ -10,6 +10,7 @@ const MOST_SAMPLES: usize = 1000;
 const MOST_WAITS: usize = 5;
 
 const OF_TABLES: [Measure; 4] = [TABLE_LEN, INDEX_LEN, DEAD_LEN, FREE_LEN];
+const OF_SPAN: [Measure; 3] = [TPS, LATENCY_P99, WAL_RATE];
 const CHARTED: [Measure; 9] =
     [TPS, LATENCY_P99, TABLE_LEN, INDEX_LEN, DEAD_LEN, FREE_LEN, UNDO_LEN, WAL_RATE, XID_AGE];
 
@@ -74,12 +75,12 @@ impl Series {
         self.seen += 1;
     }
 
-    /// A trial's last sample may cover so little time that its rates are noise.
-    fn points(&self, is_rate: bool, value: impl Fn(&Reading) -> Option<f64>) -> Vec<(f64, f64)> {
+    /// A trial's last sample may cover so little time that what was counted over it is noise.
+    fn points(&self, is_of_span: bool, value: impl Fn(&Reading) -> Option<f64>) -> Vec<(f64, f64)> {
         let seconds = |sample: &Reading| sample.get(SECONDS).map_or(0.0, |time| time.value);
         let usual = self.samples.iter().map(seconds).sum::<f64>() / self.samples.len() as f64;
         let telling =
-            self.samples.iter().filter(|sample| !is_rate || seconds(sample) >= usual / 4.0);
+            self.samples.iter().filter(|sample| !is_of_span || seconds(sample) >= usual / 4.0);
         telling.filter_map(|sample| Some((sample.get(ELAPSED)?.value, value(sample)?))).collect()
     }
 }
@@ -124,9 +125,8 @@ impl Trends {
                 } else {
                     "server".into()
                 },
-                points: series.points([TPS, WAL_RATE].contains(&measure), |sample| {
-                    Some(sample.get(measure)?.value)
-                }),
+                points: series
+                    .points(OF_SPAN.contains(&measure), |sample| Some(sample.get(measure)?.value)),
             };
             let series = if is_of_tables { &self.series } else { self.of_server() };
             let lines = series.iter().enumerate().map(line).filter(|line| !line.points.is_empty());
@@ -148,7 +148,7 @@ impl Trends {
                 Line {
                     number,
                     label: printable(event).into(),
-                    points: series.points(false, sessions),
+                    points: series.points(true, sessions),
                 }
             };
             let lines = all.ranked().into_iter().take(MOST_WAITS).enumerate().map(line).collect();
@@ -175,5 +175,24 @@ mod tests {
         let expected =
             (0..10_004).step_by(16).chain([10_003]).map(|second| (f64::from(second), 0.0));
         assert_eq!(kept, expected.collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn a_sliver_of_a_sample_shows_sizes_but_no_latency_or_waits() {
+        let mut trends = Trends::default();
+        for (elapsed, seconds) in [(1.0, 1.0), (2.0, 1.0), (2.01, 0.01)] {
+            let mut sample = Reading::default();
+            sample.figures.set(ELAPSED, elapsed);
+            sample.figures.set(SECONDS, seconds);
+            for measure in [LATENCY_P99, TABLE_LEN, POLLS] {
+                sample.figures.set(measure, 1);
+            }
+            sample.waits.0.insert("CPU".into(), 1);
+            trends.take(Event::Sample(sample));
+        }
+        let charts = trends.charts().into_iter().chain(trends.wait_charts());
+        let ends: Vec<_> = charts.map(|chart| (chart.extent().0, chart.title)).collect();
+        let expected = [(2.0, "latency p99"), (2.01, "table"), (2.0, "sessions by wait")];
+        assert_eq!(ends, expected.map(|(end, title)| (end, title.to_owned())));
     }
 }
