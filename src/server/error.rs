@@ -1,6 +1,6 @@
 use std::{error::Error as _, io};
 
-use postgres::error::{DbError, Severity, SqlState};
+use postgres::error::SqlState;
 
 use crate::dialect::SUPPORTED;
 
@@ -29,6 +29,14 @@ impl Error {
         Self::Settings { cause: cause.into(), advice }
     }
 
+    /// What the server reported. A session outlives no severity but `ERROR`.
+    pub(super) fn reported(severity: &str, code: SqlState, message: String) -> Self {
+        match severity {
+            "ERROR" => Self::Refused { message, code },
+            _ => Self::Lost { cause: message },
+        }
+    }
+
     /// Where the server refused a statement, and the session goes on.
     pub fn code(&self) -> Option<&SqlState> {
         match self {
@@ -51,12 +59,11 @@ impl Error {
 
 impl From<postgres::Error> for Error {
     fn from(error: postgres::Error) -> Self {
-        let is_survived = |error: &&DbError| error.parsed_severity() == Some(Severity::Error);
-        match error.as_db_error().filter(is_survived) {
-            Some(refusal) => {
-                Self::Refused { message: cause_of(&error), code: refusal.code().clone() }
-            }
-            None => Self::Lost { cause: cause_of(&error) },
+        let cause = cause_of(&error);
+        let report = error.as_db_error();
+        match report.and_then(|report| Some((report.parsed_severity()?, report.code()))) {
+            Some((severity, code)) => Self::reported(&severity.to_string(), code.clone(), cause),
+            None => Self::Lost { cause },
         }
     }
 }

@@ -113,9 +113,8 @@ fn refusal_in(body: &ErrorResponseBody) -> Result<Error, Error> {
             found.map(|field| String::from_utf8_lossy(field.value_bytes()).replace('\n', " "));
         io::Result::Ok(text.unwrap_or_default())
     };
-    let (severity, code, message) = (field(b'V')?, field(b'C')?, field(b'M')?);
-    match severity.as_str() {
-        "ERROR" => Ok(Error::Refused { message, code: SqlState::from_code(&code) }),
-        _ => Err(Error::Lost { cause: message }),
+    match Error::reported(&field(b'V')?, SqlState::from_code(&field(b'C')?), field(b'M')?) {
+        refusal @ Error::Refused { .. } => Ok(refusal),
+        loss => Err(loss),
     }
 }
