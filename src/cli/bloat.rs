@@ -159,6 +159,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
             with_detail: arguments.detail
                 || selection.relations.iter().all(|selected| !selected.by_pattern),
             with_map: arguments.map,
+            min_size: arguments.min_size,
         };
         text::bloat::write(out, &report, &layout)
     })?)

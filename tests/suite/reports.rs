@@ -115,6 +115,12 @@ fn the_pages_headline_covers_the_tables_that_it_leaves_out() {
 }
 
 #[test]
+fn a_report_emptied_by_its_min_size_says_so() {
+    let report = Fixture::unpack("shop").text(&["bloat", "--min-size", "100MB"]).ok();
+    assert!(report.stdout.contains("No table reaches the --min-size of 100 MB."));
+}
+
+#[test]
 fn no_holder_is_ruled_out_when_no_table_was_read() {
     let report = Fixture::unpack("shop").json(&["bloat", "--min-size", "100MB"]).ok();
     assert_eq!(report.named("blocker", "order-8841")["verdict"], "possible");

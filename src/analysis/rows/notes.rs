@@ -112,13 +112,16 @@ impl Job {
             journal.note(format!("{table} is missing {missing} that were deleted or updated, and then pruned.{advice}"));
         }
         if options.from_wal && !is_cut_short {
-            let (covered, lost) = (
-                self.wal.map_or("has no record".into(), |wal| format!("was searched from {wal}")),
-                Count(tally.unrecovered_deletes, "delete"),
-            );
-            journal.note(format!(
-                "{table}: the WAL {covered}, and has {lost} whose row could not be recovered."
-            ));
+            journal.note(match (self.wal, tally.unrecovered_deletes) {
+                (None, _) => format!("{table}: the WAL has no record."),
+                (Some(wal), 0) => format!(
+                    "{table}: the WAL was searched from {wal}, and no row that it deletes is lost."
+                ),
+                (Some(wal), lost) => format!(
+                    "{table}: the WAL was searched from {wal}, and has {} whose row could not be recovered.",
+                    Count(lost, "delete")
+                ),
+            });
         }
         Summary { relation: self.relation.identity.clone(), tally, wal: self.wal, path: None }
     }

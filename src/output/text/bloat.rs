@@ -28,6 +28,8 @@ pub struct Layout {
     pub with_system: bool,
     pub with_detail: bool,
     pub with_map: bool,
+    /// Smaller tables were left out.
+    pub min_size: Option<Size>,
 }
 
 pub fn write(out: &mut dyn Write, report: &Report, layout: &Layout) -> io::Result<()> {
@@ -54,7 +56,7 @@ pub fn write(out: &mut dyn Write, report: &Report, layout: &Layout) -> io::Resul
             .chain(has_unknown.then_some(Ink::UNKNOWN));
         writeln!(out, "\n{}", Ink::legend(inks))?;
     }
-    totals(out, &listed, beyond.len(), &system)?;
+    totals(out, &listed, beyond.len(), &system, layout.min_size)?;
     let indexes = ranking
         .entries
         .iter()
@@ -245,14 +247,16 @@ fn totals(
     listed: &[&Node],
     beyond: usize,
     system: &[&Node],
+    min_size: Option<Size>,
 ) -> io::Result<()> {
     let Figures { space, wasted_len } = sum(listed);
     let has_indexes_apart = listed.iter().any(|node| matches!(node.entry, Entry::Index(_)));
     let is_lower_bound = space.unknown > 0
         || listed.iter().flat_map(|node| node.entries()).any(Entry::may_hide_dead);
-    let mut text = match listed.len() {
-        0 => "There is no table to show.".into(),
-        count => format!(
+    let mut text = match (listed.len(), min_size) {
+        (0, None) => "There is no table to show.".into(),
+        (0, Some(size)) => format!("No table reaches the --min-size of {size}."),
+        (count, _) => format!(
             "{}, {} in all: {}{} ({}) is wasted, {} of it dead.",
             Count(count, if has_indexes_apart { "relation" } else { "table" }),
             Size(space.total()),
