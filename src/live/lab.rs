@@ -52,6 +52,8 @@ pub struct Trial<'a> {
     /// The time under load, and the most clients that there were.
     busy: Cell<Duration>,
     clients: Cell<usize>,
+    /// The most that was seen between samples.
+    undo_len_peak: Cell<Option<u64>>,
 }
 
 impl Lab<'_> {
@@ -148,8 +150,9 @@ impl Lab<'_> {
         }
         let before = self.gauges.sizes(subject)?;
         let (meter, waits, end) = (&Meter::default(), &Mutex::default(), &Stop::default());
-        let (busy, clients, start_lsn) = (Cell::default(), Cell::default(), self.gauges.lsn()?);
-        let trial = Trial { lab: self, subject, meter, waits, start_lsn, busy, clients };
+        let ((busy, clients, undo_len_peak), start_lsn) = (Default::default(), self.gauges.lsn()?);
+        let trial =
+            Trial { lab: self, subject, meter, waits, start_lsn, busy, clients, undo_len_peak };
         let sampler =
             Sampler::start(self.gauges, std::slice::from_ref(subject), self.plan.interval)?;
         let recorder =
@@ -171,7 +174,7 @@ impl Lab<'_> {
             .with(TABLE_LEN_AFTER, after.as_ref().map(Sizes::table_len))
             .with(INDEX_LEN, after.as_ref().map(Sizes::index_len))
             .with(WAL_BYTES, wal_bytes)
-            .with(UNDO_LEN_PEAK, undo_len_peak);
+            .with(UNDO_LEN_PEAK, undo_len_peak.max(trial.undo_len_peak.get()));
         if blank.get(CLIENTS).is_none() {
             figures.set(CLIENTS, trial.clients.get().max(1));
         }
@@ -213,8 +216,7 @@ impl Trial<'_> {
         self.clients.set(self.clients.get().max(clients.count()));
         let (Lab { plan, stop, .. }, start) = (self.lab, Instant::now());
         clients.run(extent, plan.options.rate, self.meter, stop)?;
-        self.busy.set(self.busy.get() + start.elapsed());
-        Ok(())
+        self.end_stretch(start.elapsed())
     }
 
     /// Work that counts as one transaction. Gives its seconds.
@@ -223,8 +225,21 @@ impl Trial<'_> {
         work()?;
         let time = start.elapsed();
         self.meter.count(time);
-        self.busy.set(self.busy.get() + time);
+        self.end_stretch(time)?;
         Ok(time.as_secs_f64())
+    }
+
+    /// Undo peaks as a stretch of work ends, and may be discarded before the next sample.
+    fn end_stretch(&self, time: Duration) -> Result<()> {
+        self.busy.set(self.busy.get() + time);
+        self.undo_len().map(drop)
+    }
+
+    /// `None` on heap. It counts toward the peak.
+    pub fn undo_len(&self) -> Result<Option<u64>> {
+        let len = if self.lab.engine == Engine::Zheap { self.lab.gauges.undo_len()? } else { None };
+        self.undo_len_peak.set(self.undo_len_peak.get().max(len));
+        Ok(len)
     }
 
     /// Whether a sample so far has it.

@@ -65,7 +65,7 @@ fn run(lab: &Lab) -> Result<()> {
         holder.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")?;
         lab.stage("updating, with a snapshot held");
         trial.drive_for(&mut clients, held)?;
-        let undo_len = lab.gauges.undo_len()?.filter(|_| lab.engine == Engine::Zheap);
+        let undo_len = trial.undo_len()?;
         let figures = Figures::default()
             .with(TABLE_LEN_AT_RELEASE, trial.table_len()?)
             .with(UNDO_LEN_AT_RELEASE, undo_len);

@@ -129,9 +129,9 @@ pub fn long_transaction(installation: &Installation) {
             .any(|sample| sample["dead_len"].as_u64() > Some(0) && sample["pages_sampled"] == 128)
     );
     for zheap in zheap {
-        assert!(
-            growth(&zheap) < while_held / 4.0 && float(&zheap, "undo_len_peak") > 3000.0 * 100.0
-        );
+        let undo_held = float(&zheap, "undo_len_at_release");
+        assert!(growth(&zheap) < while_held / 4.0);
+        assert!(undo_held > 3000.0 * 100.0 && float(&zheap, "undo_len_peak") >= undo_held);
         assert!(float(&zheap, "undo_drain_seconds") > 0.0);
     }
 }
