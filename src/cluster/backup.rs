@@ -6,12 +6,31 @@ use super::{Error, Input, catalog::numbered};
 use crate::{
     finding::defect,
     format::backup::{self, BackupLabel},
-    source::{Archive, Directory, Mounted, Source},
+    source::{Archive, ArchiveError, Directory, Mounted, Source},
     types::Oid,
 };
 
 /// Room for thousands of tablespaces.
 const FILE_LIMIT: u64 = 1 << 20;
+
+/// The quickest to read come first. The last three are there to be refused by name.
+const TAR_ENDINGS: [&str; 15] = [
+    ".tar",
+    ".tar.lz4",
+    ".tar.zst",
+    ".tar.zstd",
+    ".tzst",
+    ".tar.gz",
+    ".tgz",
+    ".tar.xz",
+    ".txz",
+    ".tar.lzma",
+    ".tar.bz2",
+    ".tbz2",
+    ".tar.Z",
+    ".tar.lz",
+    ".tar.lzo",
+];
 
 /// Where a tablespace is now.
 #[derive(Clone, Debug)]
@@ -37,13 +56,22 @@ pub fn label(source: &dyn Source) -> Option<BackupLabel> {
 
 /// Whether `name` is `STEM.tar`, compressed or not.
 pub fn is_tar_of(name: &str, stem: &str) -> bool {
-    let ending = name.strip_prefix(stem).and_then(|rest| rest.strip_prefix(".tar"));
-    ending.is_some_and(|ending| ["", ".gz", ".lz4", ".zst"].contains(&ending))
+    name.strip_prefix(stem).is_some_and(|ending| TAR_ENDINGS.contains(&ending))
 }
 
-/// The name of such a file in `folder`. The plain one is quickest to read.
+/// The name of such a file in `folder`: of several, the one that is quickest to read.
 pub fn tar_in(folder: &dyn Source, stem: &str) -> Option<String> {
-    folder.list("").ok()?.into_iter().filter(|name| is_tar_of(name, stem)).min()
+    let names = folder.list("").ok()?;
+    TAR_ENDINGS.iter().map(|ending| format!("{stem}{ending}")).find(|name| names.contains(name))
+}
+
+/// The tablespaces that have a tar in `folder`. Nothing in `base.tar` tells of an in-place one.
+fn tablespaces_with_tars(folder: &dyn Source) -> Vec<Oid> {
+    let oid_of = |name: &String| {
+        let oid = Oid(name.split_once('.')?.0.parse().ok()?);
+        (oid >= Oid::FIRST_NORMAL && is_tar_of(name, &oid.to_string())).then_some(oid)
+    };
+    folder.list("").unwrap_or_default().iter().filter_map(oid_of).collect()
 }
 
 fn link_of(tablespace: Oid) -> String {
@@ -61,6 +89,7 @@ pub fn assemble(
     let locations = backup::tablespace_locations(&map);
     let mut tablespaces: Vec<_> =
         numbered(&*base, "pg_tblspc").into_iter().chain(locations.keys().copied()).collect();
+    tablespaces.extend(tars.into_iter().flat_map(tablespaces_with_tars));
     tablespaces.sort();
     tablespaces.dedup();
 
@@ -81,9 +110,15 @@ pub fn assemble(
         match Archive::open(folder, &name, &input.journal, input.progress) {
             Ok(archive) => whole.mount(place, Arc::new(archive)),
             Err(error) => {
-                let cause = error.to_string();
-                let defect =
-                    defect!(ArchiveDamaged, "{}", cause.lines().next().unwrap_or_default());
+                let text = error.to_string();
+                let cause = match error {
+                    // Asking for the archive again, as the finding advises, would not help.
+                    ArchiveError::Unsupported { .. } | ArchiveError::Incremental(_) => {
+                        text.replace('\n', " ")
+                    }
+                    _ => text.lines().next().unwrap_or_default().into(),
+                };
+                let defect = defect!(ArchiveDamaged, "{}", cause.trim_end_matches('.'));
                 input.journal.report(defect.in_file(folder.describe(&name)));
             }
         }

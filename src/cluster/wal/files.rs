@@ -82,7 +82,10 @@ pub fn locate(
     Ok(match (&input.pgdata, around) {
         _ if input.server.is_some() => (places, Some(input.open_cluster()?), false),
         (Some(named), around) => {
-            (places, Some(input.open(named)?), around.is_some_and(|root| is_same(&root, named)))
+            let cluster = input.open(named)?;
+            // -D may name a configuration folder, and not the data directory itself.
+            let roots = around.zip(cluster.context.source.local_path(""));
+            (places, Some(cluster), roots.is_some_and(|(around, own)| is_same(&around, &own)))
         }
         (None, Some(root)) => (places, Some(input.open(&root)?), true),
         // $PGDATA may have nothing to do with these files.
@@ -102,7 +105,7 @@ pub fn places(paths: &[PathBuf], input: &Input) -> Result<Vec<Place>, Error> {
             .map_err(|cause| Error::from_io(path.display().to_string(), cause))?;
         let tar = match metadata.is_dir() {
             true => backup::tar_in(&Directory::new(path), WAL_FOLDER).map(|name| path.join(name)),
-            false => Some(path.clone()).filter(|path| is_named_as_tar(path)),
+            false => Some(path.clone()).filter(|path| is_named_as_archive(path)),
         };
         if let Some(tar) = tar {
             places.push(Place::of_tar(&tar, input)?);
@@ -124,9 +127,10 @@ pub fn places(paths: &[PathBuf], input: &Input) -> Result<Vec<Place>, Error> {
     Ok(places)
 }
 
-fn is_named_as_tar(path: &Path) -> bool {
+fn is_named_as_archive(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.split('.').skip(1).any(|ending| ending == "tar" || ending == "tgz")
+    let endings = ["tar", "tgz", "txz", "tbz2", "tzst", "zip"];
+    name.split('.').skip(1).any(|ending| endings.contains(&ending))
 }
 
 fn holds_segments(folder: &Path) -> bool {
@@ -244,7 +248,7 @@ impl Listing {
                 let (ending, folder) =
                     (name.rsplit('.').next().unwrap_or_default(), place.source.describe(folder));
                 journal.note(format!(
-                    "The files in {folder} that end in {ending} are left out: a segment must be plain, gzip, lz4 or zstd."
+                    "The files in {folder} that end in {ending} are left out: a segment must be plain, gzip, bzip2, xz, lzma, lz4 or zstd. Decompress them to have them read."
                 ));
             }
         }

@@ -24,7 +24,8 @@ fn eight_digits(input: &str) -> IResult<&str, u32, ()> {
 
 /// What a name ends in when its contents can be read. They tell the compression themselves.
 fn suffixes(input: &str) -> IResult<&str, &str, ()> {
-    let known = alt((tag(".partial"), tag(".gz"), tag(".lz4"), tag(".zstd"), tag(".zst")));
+    let quick = alt((tag(".gz"), tag(".lz4"), tag(".zstd"), tag(".zst")));
+    let known = alt((tag(".partial"), quick, tag(".bz2"), tag(".xz"), tag(".lzma")));
     recognize(many0_count(known)).parse(input)
 }
 
@@ -143,6 +144,7 @@ mod tests {
         };
         let lsn = Lsn(0x1_FE00_0000);
         assert_eq!(["", ".zst", "-9f2c.gz"].map(start), [Some((lsn, false)); 3]);
+        assert_eq!([".bz2", ".xz", "-9f2c.lzma"].map(start), [Some((lsn, false)); 3]);
         assert_eq!([".partial", ".gz.partial", ".partial.lz4"].map(start), [Some((lsn, true)); 3]);
         assert_eq!([".00000028.backup", ".ready", "0"].map(start), [None; 3]);
     }

@@ -2,16 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use crate::format::file_name::FileName;
+
 /// As many links as Linux follows in one path.
 const MOST_LINKS: usize = 40;
 
+/// Linux's `PATH_MAX`. A longer name cannot be unpacked, and the folders above it would fill memory.
+pub const MAX_PATH_LEN: usize = 4096;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Content {
-    /// Where it starts in the uncompressed stream.
+    /// Where it starts in a zip, or in a tar once that is decompressed. No two files share one.
     pub offset: u64,
     pub len: u64,
-    /// Stored without its holes, so it cannot be read in place.
-    pub is_sparse: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -39,6 +42,13 @@ pub fn normalize(path: &str) -> String {
 
 pub fn parent_and_name(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or(("", path))
+}
+
+/// What a member's name says, if the member lies where a relation's file would.
+pub fn relation_file(path: &str) -> Option<FileName> {
+    let (folder, name) = parent_and_name(path);
+    let folder = parent_and_name(folder).1;
+    FileName::parse(name).filter(|_| folder == "global" || folder.parse::<u32>().is_ok())
 }
 
 impl Members {

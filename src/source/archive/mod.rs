@@ -1,39 +1,32 @@
-//! A tar, read in place. Member names never become paths on disk.
+//! A tar or a zip, read in place. Member names never become paths on disk.
 
+mod error;
+mod extent;
 mod index;
 mod members;
 mod spool;
+mod tar;
+mod zip;
 
 use std::{io, sync::Arc};
 
+pub use self::error::ArchiveError;
 use self::{
+    index::Index,
     members::{Content, Member, Members},
-    spool::Spool,
 };
-use super::{Decompressed, Onward, ReadAt, Source, Stat, join};
-use crate::{finding::Journal, progress::Progress, types::printable};
+use super::{ReadAt, Source, Stat, join};
+use crate::{finding::Journal, progress::Progress};
 
-#[derive(Debug, thiserror::Error)]
-pub enum ArchiveError {
-    #[error("{0}")]
-    Io(#[from] io::Error),
-    #[error(
-        "it is neither a folder nor a tar archive (plain, gzip, lz4 or zstd).\n\
-         Give -D a data directory or a tar of one. Name a single relation file without -D."
-    )]
-    NotTar,
-    #[error(
-        "the archive holds no data directory: no folder in it has PG_VERSION and global.\n\
-         Ask for a tar of the folder that `SHOW data_directory` names."
-    )]
-    NoCluster,
-    #[error(
-        "it lies in a compressed archive, and cannot be copied to $TMPDIR.\n\
-         Unpack the outer archive, and give -D the folder with base.tar."
-    )]
-    Nested,
-    #[error("the archive holds several data directories.\nAdd one to the path after -D: {}", printable(&.0.join(", ")))]
-    SeveralClusters(Vec<String>),
+/// How a tar or a zip gives the bytes of the files that it listed.
+trait Storage: Send + Sync {
+    fn open(&self, content: Content) -> Arc<dyn ReadAt>;
+
+    /// Whether the file can be read only from front to back.
+    fn is_streamed(&self, content: Content) -> bool;
+
+    /// Copies a streamed file to the spool. A file that does not fit stays streamed.
+    fn spool(&self, content: Content);
 }
 
 pub struct Archive {
@@ -42,10 +35,7 @@ pub struct Archive {
     members: Members,
     /// The folder in the archive that paths start from.
     root: String,
-    stream: Arc<Decompressed>,
-    /// How much of the stream could be read. It falls short only in a damaged archive.
-    readable_len: u64,
-    spool: Arc<Spool>,
+    storage: Box<dyn Storage>,
 }
 
 impl Archive {
@@ -53,20 +43,18 @@ impl Archive {
     pub fn open(
         holder: &dyn Source,
         path: &str,
-        journal: &Journal,
+        journal: &Arc<Journal>,
         progress: &dyn Progress,
     ) -> Result<Self, ArchiveError> {
         holder.prefetch(&[path.into()]);
         if holder.stream_position(path).is_some() {
             return Err(ArchiveError::Nested);
         }
-        let file = holder.open(path)?;
-        let (stream, spool) = (Arc::new(Decompressed::new(file.clone())?), Arc::default());
-        let index = index::build(file, holder.stat(path)?.len, &stream, &spool, progress)?;
+        let (file, len) = (holder.open(path)?, holder.stat(path)?.len);
         let path = holder.describe(path);
-        journal.report_all(index.defect.map(|defect| defect.in_file(&path)));
-        let index::Index { members, readable_len, .. } = index;
-        Ok(Self { path, members, root: String::new(), stream, readable_len, spool })
+        let damage = index::DamageLog::new(journal.clone(), path.clone());
+        let Index { members, storage } = index::build(file, len, &Arc::new(damage), progress)?;
+        Ok(Self { path, members, root: String::new(), storage })
     }
 
     pub fn folders_with(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
@@ -89,12 +77,8 @@ impl Archive {
         }
     }
 
-    /// The content of a file that only a pass over the compressed stream reaches.
-    fn unspooled(&self, path: &str) -> Option<Content> {
-        let content = self.content(path).ok()?;
-        let is_slow =
-            self.stream.is_compressed() && content.len > 0 && self.spool.find(content).is_none();
-        is_slow.then_some(content)
+    fn streamed(&self, path: &str) -> Option<Content> {
+        self.content(path).ok().filter(|&content| self.storage.is_streamed(content))
     }
 }
 
@@ -114,16 +98,7 @@ impl Source for Archive {
     }
 
     fn open(&self, path: &str) -> io::Result<Arc<dyn ReadAt>> {
-        let content = self.content(path)?;
-        let len = content.len;
-        Ok(Arc::new(match self.spool.find(content) {
-            Some(start) => Extent { backing: self.spool.clone(), start, len, readable_len: len },
-            None if content.is_sparse => return Err(io::Error::other(index::SPARSE_UNREAD)),
-            None => {
-                let readable_len = self.readable_len.saturating_sub(content.offset);
-                Extent { backing: self.stream.clone(), start: content.offset, len, readable_len }
-            }
-        }))
+        Ok(self.storage.open(self.content(path)?))
     }
 
     fn link_target(&self, path: &str) -> Option<String> {
@@ -135,41 +110,12 @@ impl Source for Archive {
     }
 
     fn stream_position(&self, path: &str) -> Option<u64> {
-        self.unspooled(path).map(|content| content.offset)
+        self.streamed(path).map(|content| content.offset)
     }
 
     fn prefetch(&self, paths: &[String]) {
-        let mut wanted: Vec<_> = paths.iter().filter_map(|path| self.unspooled(path)).collect();
-        wanted.retain(|content| {
-            !content.is_sparse && content.offset + content.len <= self.readable_len
-        });
+        let mut wanted: Vec<_> = paths.iter().filter_map(|path| self.streamed(path)).collect();
         wanted.sort_by_key(|content| content.offset);
-        for content in wanted {
-            // A file that does not fit is read from the stream instead.
-            self.spool
-                .add(content, Onward { file: self.stream.clone(), offset: content.offset })
-                .ok();
-        }
-    }
-}
-
-/// One member's bytes within the stream or the spool.
-struct Extent {
-    backing: Arc<dyn ReadAt>,
-    start: u64,
-    len: u64,
-    readable_len: u64,
-}
-
-impl ReadAt for Extent {
-    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        let len = self.len.saturating_sub(offset).min(buffer.len() as u64);
-        if len == 0 {
-            return Ok(0);
-        }
-        if offset + len > self.readable_len {
-            return Err(io::Error::other("the archive breaks off before this part of the file"));
-        }
-        self.backing.read_at(&mut buffer[..len as usize], self.start + offset)
+        wanted.into_iter().for_each(|content| self.storage.spool(content));
     }
 }

@@ -5,13 +5,16 @@ use std::{
     fs::File,
     io::{self, BufWriter, Read, Seek, SeekFrom, Write},
     sync::{
-        Mutex, OnceLock,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
 
-use super::members::Content;
-use crate::source::ReadAt;
+use super::{
+    extent::Extent,
+    members::{Content, parent_and_name, relation_file},
+};
+use crate::{format::wal::file_name::SegmentName, source::ReadAt, types::Fork};
 
 /// The most that is ever spooled to `$TMPDIR`.
 const LIMIT: u64 = 4 << 30;
@@ -19,8 +22,30 @@ const LIMIT: u64 = 4 << 30;
 /// By all the archives of a backup together.
 static SPENT: AtomicU64 = AtomicU64::new(0);
 
-pub fn spent() -> u64 {
+/// The size of a `pg_xact` segment. No control file is larger, short of a huge prepared transaction.
+const CONTROL_FILE_LEN: u64 = 256 << 10;
+
+/// Other files up to this size, which most catalogs are, are spooled until the budget is spent.
+const SMALL_FILE_LEN: u64 = 2 << 20;
+const SMALL_FILE_BUDGET: u64 = 256 << 20;
+
+fn spent() -> u64 {
     SPENT.load(Relaxed)
+}
+
+/// Whether a compressed member is spooled though nobody asked, as it may be read in any order.
+pub fn is_worth_spooling(path: &str, len: u64) -> bool {
+    let (folder, name) = parent_and_name(path);
+    let is_small = len <= SMALL_FILE_LEN && spent() < SMALL_FILE_BUDGET;
+    match relation_file(path) {
+        // The maps are read beside their table, and are a few thousandths of its size.
+        Some(name) => is_small || matches!(name.fork, Fork::Fsm | Fork::Vm),
+        None => {
+            let is_prepared = parent_and_name(folder).1 == "pg_twophase";
+            SegmentName::parse(name).is_none()
+                && (is_small || len <= CONTROL_FILE_LEN || is_prepared)
+        }
+    }
 }
 
 #[derive(Default)]
@@ -37,19 +62,25 @@ pub struct Spool {
 }
 
 impl Spool {
-    pub fn find(&self, content: Content) -> Option<u64> {
-        self.contents
-            .lock()
-            .expect("no holder panics")
-            .starts
-            .get(&content.offset)
-            .copied()
-            .filter(|_| content.len > 0)
+    pub fn holds(&self, content: Content) -> bool {
+        self.find(content).is_some()
+    }
+
+    pub fn open(self: &Arc<Self>, content: Content) -> Option<Extent> {
+        let (start, len) = (self.find(content)?, content.len);
+        Some(Extent { backing: self.clone(), start, len, readable_len: len })
+    }
+
+    fn find(&self, content: Content) -> Option<u64> {
+        self.contents.lock().expect("no holder panics").starts.get(&content.offset).copied()
     }
 
     pub fn add(&self, content: Content, bytes: impl Read) -> io::Result<()> {
         let mut contents = self.contents.lock().expect("no holder panics");
         let start = contents.len;
+        if content.len == 0 || contents.starts.contains_key(&content.offset) {
+            return Ok(());
+        }
         if content.len > LIMIT.saturating_sub(spent()) {
             return Err(io::ErrorKind::QuotaExceeded.into());
         }

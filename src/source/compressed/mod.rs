@@ -1,33 +1,26 @@
-//! The bytes of a file that may be compressed, which its first four tell.
+//! The bytes of a file that may be compressed, which its first few tell.
+
+mod frames;
+mod lookahead;
 
 use std::{
-    io::{self, BufReader, Read},
+    io::{self, Read},
     sync::{Arc, Mutex},
 };
 
+use self::{
+    frames::{FrameFormat, Frames, MAGIC_LEN},
+    lookahead::Lookahead,
+};
 use super::{Onward, ReadAt};
 
-/// The largest window that `zstd --long` writes.
-const ZSTD_WINDOW_LOG: u32 = 31;
-
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Compression {
-    None,
-    Gzip,
-    Lz4,
-    Zstd,
-}
-
-impl Compression {
-    fn from_magic(magic: [u8; 4]) -> Self {
-        match magic {
-            [0x1F, 0x8B, ..] => Self::Gzip,
-            [0x04, 0x22, 0x4D, 0x18] => Self::Lz4,
-            // pzstd starts with a skippable frame.
-            [0x28, 0xB5, 0x2F, 0xFD] | [0x50..=0x5F, 0x2A, 0x4D, 0x18] => Self::Zstd,
-            _ => Self::None,
-        }
-    }
+pub enum Packing {
+    Plain,
+    /// Frames of gzip, bzip2, xz, lzma, lz4 or zstd.
+    Frames,
+    /// Without gzip's header, as in a zip.
+    Deflate,
 }
 
 struct Cursor {
@@ -56,19 +49,25 @@ impl Cursor {
 /// Readable at any offset. When it is compressed, going back means starting again.
 pub struct Decompressed {
     raw: Arc<dyn ReadAt>,
-    compression: Compression,
+    packing: Packing,
     cursor: Mutex<Option<Cursor>>,
 }
 
 impl Decompressed {
     pub fn new(raw: Arc<dyn ReadAt>) -> io::Result<Self> {
-        let mut magic = [0; 4];
-        raw.read_at(&mut magic, 0)?;
-        Ok(Self { raw, compression: Compression::from_magic(magic), cursor: Mutex::default() })
+        let mut head = [0; MAGIC_LEN];
+        let len = raw.read_at(&mut head, 0)?;
+        let packing = FrameFormat::of(&head[..len]).map_or(Packing::Plain, |_| Packing::Frames);
+        Ok(Self::with_packing(raw, packing))
+    }
+
+    /// For bytes whose packing is recorded elsewhere.
+    pub(super) fn with_packing(raw: Arc<dyn ReadAt>, packing: Packing) -> Self {
+        Self { raw, packing, cursor: Mutex::default() }
     }
 
     pub fn is_compressed(&self) -> bool {
-        self.compression != Compression::None
+        self.packing != Packing::Plain
     }
 
     /// `raw` is another reader of the same file.
@@ -76,16 +75,11 @@ impl Decompressed {
         &self,
         raw: impl Read + Send + 'r,
     ) -> io::Result<Box<dyn Read + Send + 'r>> {
-        let raw = BufReader::with_capacity(1 << 17, raw);
-        Ok(match self.compression {
-            Compression::None => Box::new(raw),
-            Compression::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(raw)),
-            Compression::Lz4 => Box::new(lz4_flex::frame::FrameDecoder::new(raw)),
-            Compression::Zstd => {
-                let mut decoder = zstd::Decoder::with_buffer(raw)?;
-                decoder.window_log_max(ZSTD_WINDOW_LOG)?;
-                Box::new(decoder)
-            }
+        let raw = Lookahead::new(raw);
+        Ok(match self.packing {
+            Packing::Plain => Box::new(raw),
+            Packing::Frames => Box::new(Frames::new(raw)?),
+            Packing::Deflate => Box::new(flate2::bufread::DeflateDecoder::new(raw)),
         })
     }
 }

@@ -1,0 +1,117 @@
+//! A tar, plain or compressed, in any form that GNU tar writes.
+//!
+//! The tar library decodes the headers. Its own walk is not used, since it stops at a volume label
+//! and at damage, and does not give the map of a sparse member.
+
+mod blocks;
+mod extensions;
+mod lister;
+mod sparse;
+
+use std::{
+    collections::HashMap,
+    io::{self, Read},
+    sync::Arc,
+};
+
+pub use self::blocks::{BLOCK_LEN, is_header};
+use self::{
+    blocks::Blocks,
+    lister::Lister,
+    sparse::{SparseFile, SparseMap},
+};
+use super::{
+    ArchiveError, Storage,
+    extent::Extent,
+    index::{DamageLog, Index},
+    members::Content,
+    spool::Spool,
+};
+use crate::{
+    progress::Progress,
+    source::{Decompressed, Onward, ReadAt},
+};
+
+/// Lists the members, and spools the small ones if the tar is compressed.
+pub fn index(
+    file: Arc<dyn ReadAt>,
+    file_len: u64,
+    damage: &DamageLog,
+    progress: &dyn Progress,
+) -> Result<Index, ArchiveError> {
+    let stream = Arc::new(Decompressed::new(file.clone())?);
+    let (file, spool) = (Onward { file, offset: 0 }, Arc::<Spool>::default());
+    let blocks = if stream.is_compressed() {
+        progress.begin("Listing the archive", file_len);
+        let decoder = stream.decompress(Watched { file, progress });
+        Blocks::decoded(decoder.map_err(|cause| ArchiveError::DamagedAtStart(cause.to_string()))?)
+    } else {
+        Blocks::plain(file, file_len)
+    };
+    let mut lister = Lister::new(blocks, stream.is_compressed().then_some(&*spool), damage);
+    lister.list()?;
+    let readable_len = if stream.is_compressed() { lister.blocks.position } else { file_len };
+    let Lister { members, sparse_maps, .. } = lister;
+    let storage = Box::new(TarStorage { stream, readable_len, sparse_maps, spool: spool.clone() });
+    Ok(Index { members, storage })
+}
+
+struct Watched<'a> {
+    file: Onward,
+    progress: &'a dyn Progress,
+}
+
+impl Read for Watched<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.read(buffer).inspect(|&len| self.progress.advance(len as u64))
+    }
+}
+
+struct TarStorage {
+    stream: Arc<Decompressed>,
+    /// How much of the stream could be read. It falls short only in a damaged archive.
+    readable_len: u64,
+    /// By the offset of the member.
+    sparse_maps: HashMap<u64, Arc<SparseMap>>,
+    spool: Arc<Spool>,
+}
+
+impl TarStorage {
+    /// The bytes that the tar holds of a file, which leave out its holes.
+    fn stored(&self, content: Content) -> Content {
+        let map = self.sparse_maps.get(&content.offset);
+        Content { len: map.map_or(content.len, |map| map.stored_len), ..content }
+    }
+
+    fn in_stream(&self, stored: Content) -> Extent {
+        Extent {
+            backing: self.stream.clone(),
+            start: stored.offset,
+            len: stored.len,
+            readable_len: self.readable_len.saturating_sub(stored.offset),
+        }
+    }
+}
+
+impl Storage for TarStorage {
+    fn open(&self, content: Content) -> Arc<dyn ReadAt> {
+        let stored = self.stored(content);
+        let stored = self.spool.open(stored).unwrap_or_else(|| self.in_stream(stored));
+        match self.sparse_maps.get(&content.offset) {
+            Some(map) => Arc::new(SparseFile { stored, map: map.clone(), len: content.len }),
+            None => Arc::new(stored),
+        }
+    }
+
+    fn is_streamed(&self, content: Content) -> bool {
+        self.stream.is_compressed() && self.stored(content).len > 0 && !self.spool.holds(content)
+    }
+
+    fn spool(&self, content: Content) {
+        let stored = self.stored(content);
+        if stored.offset.saturating_add(stored.len) <= self.readable_len {
+            let bytes = Onward { file: self.stream.clone(), offset: stored.offset };
+            self.spool.add(stored, bytes).ok();
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! A zip: its members by its central directory, or by their local headers where that is lost.
+
+mod local;
+mod storage;
+
+use std::{collections::BTreeMap, io, sync::Arc};
+
+use rawzip::{
+    CompressionMethod, MAX_CENTRAL_DIRECTORY_RECORD_SIZE, ZipArchive, ZipFileHeaderRecord,
+    ZipLocator,
+};
+
+use self::{local::LocalHeader, storage::ZipStorage};
+use super::{
+    ArchiveError,
+    index::{CUT_MEMBER_LEN, DamageLog, Index, is_credible},
+    members::{Content, MAX_PATH_LEN, Member, Members, normalize},
+};
+use crate::source::{ReadAt, compressed::Packing};
+
+/// Starts the first part of a split zip.
+const SPLIT_MAGIC: &[u8] = b"PK\x07\x08";
+
+/// A member, as its headers describe it.
+struct ZipEntry {
+    /// A folder's ends in a slash.
+    name: String,
+    /// Of its data.
+    offset: u64,
+    stored_len: u64,
+    len: u64,
+    method: CompressionMethod,
+    /// `None` if the zip breaks off before it is given.
+    crc: Option<u32>,
+    is_encrypted: bool,
+    is_link: bool,
+}
+
+impl ZipEntry {
+    fn content(&self) -> Content {
+        Content { offset: self.offset, len: self.len }
+    }
+
+    fn packing(&self) -> Result<Packing, ArchiveError> {
+        match self.method {
+            _ if self.is_encrypted => Err(ArchiveError::unsupported(
+                "an encrypted zip",
+                "Unpack it with `unzip FILE` and its password, and name the folder.",
+            )),
+            CompressionMethod::STORE => Ok(Packing::Plain),
+            CompressionMethod::DEFLATE => Ok(Packing::Deflate),
+            CompressionMethod::BZIP2 | CompressionMethod::XZ | CompressionMethod::ZSTD => {
+                Ok(Packing::Frames)
+            }
+            method => Err(ArchiveError::unsupported(
+                format!("a zip with the compression method {method}"),
+                "Unpack it with `7z x FILE`, and name the folder.",
+            )),
+        }
+    }
+
+    fn is_plausible(&self) -> bool {
+        let is_empty_but_summed = self.len == 0 && self.crc.is_some_and(|crc| crc != 0);
+        self.name.len() <= MAX_PATH_LEN
+            && is_credible(&self.name, self.len, self.stored_len)
+            && (self.method != CompressionMethod::STORE || self.len == self.stored_len)
+            && !is_empty_but_summed
+    }
+}
+
+/// Some tools on Windows write its own separator.
+fn decode_name(name: &[u8]) -> String {
+    String::from_utf8_lossy(name).replace('\\', "/")
+}
+
+struct ZipFile(Arc<dyn ReadAt>);
+
+impl rawzip::ReaderAt for ZipFile {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        self.0.read_at(buffer, offset)
+    }
+}
+
+pub fn has_magic(head: &[u8]) -> bool {
+    head.starts_with(local::MAGIC) || head.starts_with(SPLIT_MAGIC)
+}
+
+fn locate_directory(file: &Arc<dyn ReadAt>, len: u64) -> Option<ZipArchive<ZipFile>> {
+    let mut buffer = vec![0; rawzip::RECOMMENDED_BUFFER_SIZE];
+    ZipLocator::new().locate_in_reader(ZipFile(file.clone()), &mut buffer, len).ok()
+}
+
+pub fn has_directory(file: &Arc<dyn ReadAt>, len: u64) -> bool {
+    locate_directory(file, len).is_some()
+}
+
+/// The first part of a split zip has no directory, and the last has a disk number above 0.
+fn is_split(file: &dyn ReadAt, directory: Option<&ZipArchive<ZipFile>>) -> io::Result<bool> {
+    let mut head = [0; 6];
+    file.read_at(&mut head, directory.map_or(0, ZipArchive::eocd_offset))?;
+    Ok(match directory {
+        // zip64 may leave the number to a record of its own.
+        Some(_) => !matches!(u16::from_le_bytes([head[4], head[5]]), 0 | u16::MAX),
+        None => head.starts_with(SPLIT_MAGIC),
+    })
+}
+
+pub fn index(
+    file: Arc<dyn ReadAt>,
+    file_len: u64,
+    damage: &Arc<DamageLog>,
+) -> Result<Index, ArchiveError> {
+    let directory = locate_directory(&file, file_len);
+    if is_split(&*file, directory.as_ref())? {
+        return Err(ArchiveError::unsupported(
+            "one part of a split zip",
+            "Join the parts with `zip -s 0 FILE.zip --out whole.zip`, and name the result.",
+        ));
+    }
+    let mut entries = BTreeMap::new();
+    let fault = match &directory {
+        Some(directory) => read_directory(directory, file_len, &mut entries),
+        None => Some("breaks off before its central directory".into()),
+    };
+    if let Some(fault) = &fault {
+        for entry in local::walk(&file, file_len) {
+            entries.entry(entry.offset).or_insert(entry);
+        }
+        if entries.is_empty() {
+            return Err(ArchiveError::DamagedAtStart(format!("the zip {fault}")));
+        }
+        damage.report(format_args!("the zip {fault}; files and links may be lost"));
+    }
+
+    let (mut members, mut storage) = (Members::default(), ZipStorage::new(file, file_len, damage));
+    for mut entry in entries.into_values() {
+        let (path, packing) = (normalize(&entry.name), entry.packing()?);
+        if !entry.is_plausible() {
+            damage.report(format_args!("the zip has invalid sizes for {path}, which is lost"));
+        } else if entry.name.ends_with('/') {
+            members.insert(path, Member::Folder);
+        } else {
+            if entry.offset.saturating_add(entry.stored_len) > file_len {
+                entry.len = entry.len.min(CUT_MEMBER_LEN);
+            }
+            let (content, is_link) = (entry.content(), entry.is_link);
+            storage.add(entry, packing);
+            let member = match is_link {
+                true => Member::Link(storage.read_link(content)),
+                false => Member::File(content),
+            };
+            members.insert(path, member);
+        }
+    }
+    Ok(Index { members, storage: Box::new(storage) })
+}
+
+/// Adds the sound entries by their offsets. Gives the first fault, to follow the words "the zip".
+fn read_directory(
+    directory: &ZipArchive<ZipFile>,
+    file_len: u64,
+    entries: &mut BTreeMap<u64, ZipEntry>,
+) -> Option<String> {
+    let file = &*directory.get_ref().0;
+    let mut buffer = vec![0; MAX_CENTRAL_DIRECTORY_RECORD_SIZE];
+    let (mut records, mut fault) = (directory.entries(&mut buffer), None);
+    loop {
+        let record = match records.next_entry() {
+            Ok(Some(record)) => record,
+            Ok(None) => break,
+            Err(_) => return Some("has a damaged central directory".into()),
+        };
+        match entry_of(&record, file, file_len) {
+            Some(entry) => drop(entries.insert(entry.offset, entry)),
+            None => {
+                let name = decode_name(record.file_path().as_bytes());
+                fault.get_or_insert_with(|| format!("has a damaged header for {name}"));
+            }
+        }
+    }
+    // Without zip64, the count wraps. And a cut zip may end in the directory of a zip that it holds.
+    let is_counted = entries.len() as u16 == directory.entries_hint() as u16;
+    let has_first = LocalHeader::read(file, 0).is_none_or(|first| entries.contains_key(&first.end));
+    let is_whole = is_counted && has_first;
+    fault.or((!is_whole).then(|| "has a central directory that lacks members".into()))
+}
+
+/// The directory has no checksum, so it must agree with the member's local header.
+fn entry_of(record: &ZipFileHeaderRecord, file: &dyn ReadAt, file_len: u64) -> Option<ZipEntry> {
+    let offset = Some(record.local_header_offset()).filter(|&offset| offset < file_len)?;
+    let local = LocalHeader::read(file, offset)?;
+    let entry = ZipEntry {
+        name: decode_name(record.file_path().as_bytes()),
+        offset: local.end,
+        stored_len: record.compressed_size_hint(),
+        len: record.uncompressed_size_hint(),
+        method: record.compression_method(),
+        crc: Some(record.crc32()),
+        is_encrypted: record.flags().is_encrypted(),
+        is_link: record.mode().is_symlink(),
+    };
+    let is_same = (&local.name, local.method, local.is_encrypted())
+        == (&entry.name, entry.method, entry.is_encrypted)
+        && (local.has_descriptor() || local.len == entry.len);
+    let is_within = entry.offset.saturating_add(entry.stored_len) <= file_len;
+    (is_same && is_within).then_some(entry)
+}
