@@ -1,5 +1,8 @@
 //! From the path that the user gave to the source that holds a data directory.
 
+mod config_folder;
+mod setting;
+
 use std::{
     fs, io,
     path::{Path, PathBuf},
@@ -41,6 +44,9 @@ pub fn open(path: &Path, input: &Input) -> Result<Arc<dyn Source>, Error> {
     }
     match backup::tar_in(&folder, "base") {
         Some(name) => open_archive(&folder, &name, Path::new(""), input),
+        None if config_folder::is_config_folder(path) => {
+            open(&config_folder::data_directory(path, &input.journal)?, input)
+        }
         None => {
             Err(Error::NotADataDirectory { path: path.display().to_string(), advice: advise(path) })
         }
@@ -110,9 +116,6 @@ fn advise(wrong: &Path) -> String {
     if !found.is_empty() {
         let options: Vec<_> = found.iter().map(|path| format!("-D {}", path.display())).collect();
         return format!("Try {}", options.join(", or "));
-    }
-    if wrong.join("postgresql.conf").exists() {
-        return "Use the folder that data_directory names in its postgresql.conf.".into();
     }
     "Use the folder that `SHOW data_directory` names, or a tar of it.".into()
 }
