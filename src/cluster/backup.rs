@@ -108,6 +108,8 @@ pub fn assemble(
             continue;
         };
         match Archive::open(folder, &name, &input.journal, input.progress) {
+            // The empty folders of pg_wal are in base.tar.
+            Ok(archive) if stem == "pg_wal" => whole.overlay(place, Arc::new(archive)),
             Ok(archive) => whole.mount(place, Arc::new(archive)),
             Err(error) => {
                 let text = error.to_string();

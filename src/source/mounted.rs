@@ -10,18 +10,26 @@ const POSITION_BITS: u32 = 56;
 pub struct Mounted {
     /// By the folder that each stands for. The first is the data directory itself.
     sources: Vec<(String, Arc<dyn Source>)>,
+    /// The numbers of the sources that add to their folder, and do not hide it.
+    overlays: Vec<usize>,
     /// The targets of links that a backup leaves out.
     pub links: BTreeMap<String, String>,
 }
 
 impl Mounted {
     pub fn new(base: Arc<dyn Source>) -> Self {
-        Self { sources: vec![(String::new(), base)], links: BTreeMap::new() }
+        Self { sources: vec![(String::new(), base)], overlays: Vec::new(), links: BTreeMap::new() }
     }
 
     /// Hides whatever was at `folder`.
     pub fn mount(&mut self, folder: String, source: Arc<dyn Source>) {
         self.sources.push((folder, source));
+    }
+
+    /// Adds to what is at `folder`, as unpacking `source` there would.
+    pub fn overlay(&mut self, folder: String, source: Arc<dyn Source>) {
+        self.overlays.push(self.sources.len());
+        self.mount(folder, source);
     }
 
     pub fn is_mounted(&self, folder: &str) -> bool {
@@ -35,7 +43,13 @@ impl Mounted {
                 "" => Some((number, "")),
                 rest => Some((number, rest.strip_prefix('/')?)),
             };
-        self.sources.iter().enumerate().skip(1).rev().find_map(below).unwrap_or((0, path))
+        let is_only_in_base = |&(number, within): &(usize, &str)| {
+            self.overlays.contains(&number)
+                && !self.sources[number].1.exists(within)
+                && self.sources[0].1.exists(path)
+        };
+        let mounted = self.sources.iter().enumerate().skip(1).rev().find_map(below);
+        mounted.filter(|mounted| !is_only_in_base(mounted)).unwrap_or((0, path))
     }
 
     fn ask<T>(&self, path: &str, question: impl FnOnce(&dyn Source, &str) -> T) -> T {
@@ -47,6 +61,11 @@ impl Mounted {
 impl Source for Mounted {
     fn list(&self, folder: &str) -> io::Result<Vec<String>> {
         let mut names = self.ask(folder, |source, path| source.list(path))?;
+        if self.overlays.contains(&self.route(folder).0) {
+            names.extend(self.sources[0].1.list(folder).unwrap_or_default());
+            names.sort();
+            names.dedup();
+        }
         for (mounted, _) in &self.sources[1..] {
             let (parent, name) = mounted.rsplit_once('/').unwrap_or(("", mounted));
             if parent == folder && !names.iter().any(|listed| listed == name) {
@@ -87,5 +106,26 @@ impl Source for Mounted {
             by_source.entry(number).or_default().push(within.to_owned());
         }
         by_source.into_iter().for_each(|(number, paths)| self.sources[number].1.prefetch(&paths));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::source::Directory;
+
+    #[test]
+    fn an_overlay_keeps_the_folders_below_it() {
+        let top = tempfile::tempdir().unwrap();
+        for folder in ["base/pg_wal/archive_status", "wal/segment"] {
+            fs::create_dir_all(top.path().join(folder)).unwrap();
+        }
+        let source = |name: &str| Arc::new(Directory::new(top.path().join(name)));
+        let mut whole = Mounted::new(source("base"));
+        whole.overlay("pg_wal".into(), source("wal"));
+        assert_eq!(whole.list("pg_wal").unwrap(), ["archive_status", "segment"]);
+        assert!(whole.exists("pg_wal/archive_status") && whole.exists("pg_wal/segment"));
     }
 }
