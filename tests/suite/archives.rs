@@ -1,11 +1,17 @@
 //! Archives as customers make them, with the system's own `tar`.
 
+mod config_folder;
+mod damage;
+mod forms;
+
 use std::{
     fs::{self, File},
-    path::PathBuf,
+    io::Write,
+    path::{Path, PathBuf},
     process::Command,
 };
 
+use rawzip::{CompressionMethod, ZipArchiveWriter};
 use serde_json::Value;
 
 use crate::{
@@ -26,6 +32,66 @@ fn compressed(plain: &PathBuf) -> PathBuf {
     let path = plain.with_extension("zst");
     zstd::stream::copy_encode(File::open(plain).unwrap(), File::create(&path).unwrap(), 1).unwrap();
     path
+}
+
+type Compressor<'a> = &'a dyn Fn(&[u8]) -> Vec<u8>;
+
+fn written(fixture: &Fixture, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
+    let path = fixture.scratch(name);
+    fs::write(&path, bytes).unwrap();
+    path
+}
+
+/// What a program, given with its options, makes of `bytes`.
+fn filtered(fixture: &Fixture, tool: &[&str], bytes: &[u8]) -> Vec<u8> {
+    let input = File::open(written(fixture, "input", bytes)).unwrap();
+    let output = Command::new(tool[0]).args(&tool[1..]).stdin(input).output().unwrap();
+    assert!(output.status.success(), "{tool:?}: {}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
+}
+
+fn lz4(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = lz4_flex::frame::FrameEncoder::new(Vec::new());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// The data directory with its links followed, as a zip with `separator` in its names.
+fn zip(fixture: &Fixture, method: CompressionMethod, separator: &str) -> Vec<u8> {
+    let mut zip = ZipArchiveWriter::new(Vec::new());
+    let mut pending = vec![fixture.pgdata()];
+    while let Some(path) = pending.pop() {
+        let name = path.strip_prefix(fixture.scratch("")).unwrap().to_str().unwrap();
+        if path.is_dir() {
+            zip.new_dir(&format!("{name}/")).create().unwrap();
+            pending.extend(fs::read_dir(&path).unwrap().map(|entry| entry.unwrap().path()));
+            pending.sort_by(|a, b| b.cmp(a));
+            continue;
+        }
+        let (mut entry, config) = zip.new_file(name).compression_method(method).start().unwrap();
+        let encoder: Box<dyn Write> = match method {
+            CompressionMethod::STORE => Box::new(&mut entry),
+            _ => Box::new(flate2::write::DeflateEncoder::new(&mut entry, Default::default())),
+        };
+        let mut writer = config.wrap(encoder);
+        writer.write_all(&fs::read(&path).unwrap()).unwrap();
+        let (encoder, descriptor) = writer.finish().unwrap();
+        drop(encoder);
+        entry.finish(descriptor).unwrap();
+    }
+    // The library would put the slashes back.
+    let mut bytes = zip.finish().unwrap();
+    let top = format!("{}/pgdata/", fixture.name);
+    for start in memchr::memmem::find_iter(&bytes, &top).collect::<Vec<_>>() {
+        bytes[start + fixture.name.len()] = separator.as_bytes()[0];
+        bytes[start + top.len() - 1] = separator.as_bytes()[0];
+    }
+    bytes
+}
+
+/// One of the files that `samples/make` made.
+fn sample(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/suite/archives/samples").join(name)
 }
 
 fn tables(outcome: Outcome) -> Vec<Value> {

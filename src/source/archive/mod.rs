@@ -119,3 +119,31 @@ impl Source for Archive {
         wanted.into_iter().for_each(|content| self.storage.spool(content));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, process::Command};
+
+    use super::*;
+    use crate::source::Directory;
+
+    #[test]
+    fn an_empty_folder_exists() {
+        let folder = tempfile::tempdir().unwrap();
+        let assert_exists = |name| {
+            let archive = Archive::open(&Directory::new(folder.path()), name, &Arc::default(), &());
+            assert_eq!(archive.unwrap().list("data/pg_notify").unwrap(), [""; 0]);
+        };
+        fs::create_dir_all(folder.path().join("data/pg_notify")).unwrap();
+        for options in [["-Hgnu", "-G"], ["-Hpax", "-G"], ["-Hv7", "-z"]] {
+            let mut tar = Command::new("tar");
+            tar.current_dir(&folder).args(options).args(["-cf", "a.tar", "data"]);
+            assert!(tar.status().unwrap().success());
+            assert_exists("a.tar");
+        }
+        let mut zip = rawzip::ZipArchiveWriter::new(Vec::new());
+        zip.new_dir("data/pg_notify/").create().unwrap();
+        fs::write(folder.path().join("a.zip"), zip.finish().unwrap()).unwrap();
+        assert_exists("a.zip");
+    }
+}

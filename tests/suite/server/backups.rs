@@ -183,6 +183,28 @@ fn a_compressed_backup_is_streamed_and_a_cut_one_gives_what_it_holds() {
 
 #[test]
 #[ignore = "needs a server: use tests/run"]
+fn an_in_place_tablespace_is_found_in_every_form_of_backup() {
+    let mut server = Server::init_with(&Installation::newest(), true, &["--wal-segsize=1"]);
+    server.configure("allow_in_place_tablespaces = on");
+    server.start();
+    let mut client = server.connect("postgres");
+    client.batch_execute("CREATE TABLESPACE here LOCATION ''").unwrap();
+    client.batch_execute("CREATE TABLE z TABLESPACE here AS SELECT 3").unwrap();
+    let [plain, tars] =
+        ["-Fp", "-Ft"].map(|form| back_up(&server, &format!("backup{form}"), &[form]));
+    let assert_whole = |backup: &Path| {
+        assert_eq!(run::on(backup, &["rows", "z"]).ok().stdout, "3\n");
+        assert_eq!(json_on(backup, &["check"]).ok().finding_codes(), [""; 0]);
+    };
+    assert_whole(&plain);
+    assert_whole(&tars);
+    stdout_of(Command::new("xz").arg("-0").arg(tablespace_tar(&tars)).arg(tars.join("base.tar")));
+    stdout_of(Command::new("bzip2").arg("-1").arg(tars.join("pg_wal.tar")));
+    assert_whole(&tars);
+}
+
+#[test]
+#[ignore = "needs a server: use tests/run"]
 fn an_incremental_backup_is_told_to_be_combined() {
     let installation = Installation::newest();
     assert!(installation.major >= 17, "this test needs PostgreSQL 17 or later");
