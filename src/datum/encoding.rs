@@ -1,57 +1,111 @@
-use std::{borrow::Cow, str::FromStr};
+//! The server encodings, and their text in UTF-8. `formats/encodings.md` describes them.
 
-use encoding_rs as web;
+use std::{fmt::Write, str::FromStr, sync::OnceLock};
+
+use super::character_map::CharacterMap;
 
 /// How the text of a server encoding becomes UTF-8.
 #[derive(Clone, Copy)]
 enum Conversion {
     /// Whatever is not UTF-8 already is escaped.
     None,
-    /// There is no converter, so all but ASCII is escaped.
-    Missing,
-    Web(&'static web::Encoding),
-    /// An ISO 8859 part that the web only has as a Windows superset. They differ at 0x80 to 0x9F,
-    /// which are control characters in the ISO part.
-    IsoSubset(&'static web::Encoding),
+    /// By the list of its characters that a server gave.
+    Listed(&'static str, Layout),
+    /// By the lists of the encodings in `MULE_CHARSETS`.
+    Mule,
 }
 
+/// How many bytes a character takes.
+#[derive(Clone, Copy)]
+enum Layout {
+    SingleByte,
+    Euc,
+    EucCn,
+    EucTw,
+    Mule,
+}
+
+impl Layout {
+    /// For a first byte beyond ASCII, as `pg_encoding_mblen` gives it.
+    fn character_len(self, first: u8) -> usize {
+        match (self, first) {
+            (Self::EucTw, 0x8E) | (Self::Mule, 0x9C | 0x9D) => 4,
+            (Self::Euc | Self::EucTw, 0x8F) | (Self::Mule, 0x90..=0x9B) => 3,
+            (Self::Euc | Self::EucCn | Self::EucTw, _) | (Self::Mule, 0x81..=0x8D) => 2,
+            (Self::SingleByte | Self::Mule, _) => 1,
+        }
+    }
+}
+
+macro_rules! listed {
+    ($name:literal, $layout:ident) => {
+        (
+            $name,
+            Conversion::Listed(include_str!(concat!("encodings/", $name, ".txt")), Layout::$layout),
+        )
+    };
+}
+
+const ENCODING_COUNT: usize = 35;
+
 /// The server encodings, in the order of `pg_database.encoding`.
-static ENCODINGS: [(&str, Conversion); 35] = [
+static ENCODINGS: [(&str, Conversion); ENCODING_COUNT] = [
     ("SQL_ASCII", Conversion::None),
-    ("EUC_JP", Conversion::Web(web::EUC_JP)),
-    ("EUC_CN", Conversion::Web(web::GBK)),
-    ("EUC_KR", Conversion::Web(web::EUC_KR)),
-    ("EUC_TW", Conversion::Missing),
-    ("EUC_JIS_2004", Conversion::Missing),
+    listed!("EUC_JP", Euc),
+    listed!("EUC_CN", EucCn),
+    listed!("EUC_KR", Euc),
+    listed!("EUC_TW", EucTw),
+    listed!("EUC_JIS_2004", Euc),
     ("UTF8", Conversion::None),
-    ("MULE_INTERNAL", Conversion::Missing),
-    ("LATIN1", Conversion::IsoSubset(web::WINDOWS_1252)),
-    ("LATIN2", Conversion::Web(web::ISO_8859_2)),
-    ("LATIN3", Conversion::Web(web::ISO_8859_3)),
-    ("LATIN4", Conversion::Web(web::ISO_8859_4)),
-    ("LATIN5", Conversion::IsoSubset(web::WINDOWS_1254)),
-    ("LATIN6", Conversion::Web(web::ISO_8859_10)),
-    ("LATIN7", Conversion::Web(web::ISO_8859_13)),
-    ("LATIN8", Conversion::Web(web::ISO_8859_14)),
-    ("LATIN9", Conversion::Web(web::ISO_8859_15)),
-    ("LATIN10", Conversion::Web(web::ISO_8859_16)),
-    ("WIN1256", Conversion::Web(web::WINDOWS_1256)),
-    ("WIN1258", Conversion::Web(web::WINDOWS_1258)),
-    ("WIN866", Conversion::Web(web::IBM866)),
-    ("WIN874", Conversion::Web(web::WINDOWS_874)),
-    ("KOI8R", Conversion::Web(web::KOI8_R)),
-    ("WIN1251", Conversion::Web(web::WINDOWS_1251)),
-    ("WIN1252", Conversion::Web(web::WINDOWS_1252)),
-    ("ISO_8859_5", Conversion::Web(web::ISO_8859_5)),
-    ("ISO_8859_6", Conversion::Web(web::ISO_8859_6)),
-    ("ISO_8859_7", Conversion::Web(web::ISO_8859_7)),
-    ("ISO_8859_8", Conversion::Web(web::ISO_8859_8)),
-    ("WIN1250", Conversion::Web(web::WINDOWS_1250)),
-    ("WIN1253", Conversion::Web(web::WINDOWS_1253)),
-    ("WIN1254", Conversion::Web(web::WINDOWS_1254)),
-    ("WIN1255", Conversion::Web(web::WINDOWS_1255)),
-    ("WIN1257", Conversion::Web(web::WINDOWS_1257)),
-    ("KOI8U", Conversion::Web(web::KOI8_U)),
+    ("MULE_INTERNAL", Conversion::Mule),
+    listed!("LATIN1", SingleByte),
+    listed!("LATIN2", SingleByte),
+    listed!("LATIN3", SingleByte),
+    listed!("LATIN4", SingleByte),
+    listed!("LATIN5", SingleByte),
+    listed!("LATIN6", SingleByte),
+    listed!("LATIN7", SingleByte),
+    listed!("LATIN8", SingleByte),
+    listed!("LATIN9", SingleByte),
+    listed!("LATIN10", SingleByte),
+    listed!("WIN1256", SingleByte),
+    listed!("WIN1258", SingleByte),
+    listed!("WIN866", SingleByte),
+    listed!("WIN874", SingleByte),
+    listed!("KOI8R", SingleByte),
+    listed!("WIN1251", SingleByte),
+    listed!("WIN1252", SingleByte),
+    listed!("ISO_8859_5", SingleByte),
+    listed!("ISO_8859_6", SingleByte),
+    listed!("ISO_8859_7", SingleByte),
+    listed!("ISO_8859_8", SingleByte),
+    listed!("WIN1250", SingleByte),
+    listed!("WIN1253", SingleByte),
+    listed!("WIN1254", SingleByte),
+    listed!("WIN1255", SingleByte),
+    listed!("WIN1257", SingleByte),
+    listed!("KOI8U", SingleByte),
+];
+
+/// Each is built when its first character beyond ASCII is met.
+static MAPS: [OnceLock<CharacterMap>; ENCODING_COUNT] = [const { OnceLock::new() }; _];
+
+/// A `MULE_INTERNAL` character starts with the number of its character set. Each entry has that
+/// number, the encoding that the server converts the set to, the bytes that stand for the number in
+/// that encoding, and how many bytes follow.
+const MULE_CHARSETS: [(u8, &str, &[u8], usize); 12] = [
+    (0x81, "LATIN1", &[], 1),
+    (0x82, "LATIN2", &[], 1),
+    (0x83, "LATIN3", &[], 1),
+    (0x84, "LATIN4", &[], 1),
+    (0x89, "EUC_JP", &[0x8E], 1),
+    (0x8B, "KOI8R", &[], 1),
+    (0x91, "EUC_CN", &[], 2),
+    (0x92, "EUC_JP", &[], 2),
+    (0x93, "EUC_KR", &[], 2),
+    (0x94, "EUC_JP", &[0x8F], 2),
+    (0x95, "EUC_TW", &[], 2),
+    (0x96, "EUC_TW", &[0x8E, 0xA2], 2),
 ];
 
 /// A database's encoding. The default is `SQL_ASCII`, which promises nothing.
@@ -84,28 +138,24 @@ impl Encoding {
 
     /// The same, but an error where that was needed.
     pub fn convert(self, bytes: &[u8]) -> Result<String, String> {
-        let convert = |encoding: &'static web::Encoding, bytes| {
-            encoding.decode_without_bom_handling_and_without_replacement(bytes).map(Cow::into_owned)
-        };
-        let converted = match ENCODINGS.get(self.0 as usize) {
-            Some((_, Conversion::Web(encoding))) => convert(encoding, bytes),
-            Some((_, Conversion::IsoSubset(encoding))) => convert(encoding, bytes).map(|text| {
-                let restore =
-                    |(c, &byte)| if (0x80..0xA0).contains(&byte) { char::from(byte) } else { c };
-                text.chars().zip(bytes).map(restore).collect()
-            }),
-            Some((_, Conversion::Missing)) => None,
-            Some((_, Conversion::None)) | None => {
-                let escaped = || {
-                    bytes
-                        .utf8_chunks()
-                        .map(|chunk| chunk.valid().to_owned() + &escape(chunk.invalid()))
-                        .collect()
-                };
-                return str::from_utf8(bytes).map(String::from).map_err(|_| escaped());
+        let number = self.0 as usize;
+        let needs_map = || MAPS[number].get().is_some() || !bytes.is_ascii();
+        match ENCODINGS.get(number).map(|&(_, conversion)| conversion) {
+            Some(Conversion::Listed(list, layout)) if needs_map() => {
+                convert_by(MAPS[number].get_or_init(|| listed_map(list)), layout, bytes)
             }
-        };
-        converted.ok_or_else(|| escape(bytes))
+            Some(Conversion::Mule) if needs_map() => {
+                convert_by(MAPS[number].get_or_init(mule_map), Layout::Mule, bytes)
+            }
+            _ => str::from_utf8(bytes).map(String::from).map_err(|_| {
+                let mut text = String::new();
+                for chunk in bytes.utf8_chunks() {
+                    text.push_str(chunk.valid());
+                    escape(chunk.invalid(), &mut text);
+                }
+                text
+            }),
+        }
     }
 
     /// For a name in a shared catalog, which is in the encoding of whoever created the object.
@@ -114,9 +164,119 @@ impl Encoding {
     }
 }
 
-fn escape(bytes: &[u8]) -> String {
-    let spell = |&byte: &u8| {
-        if byte.is_ascii() { char::from(byte).into() } else { format!("\\x{byte:02x}") }
+fn convert_by(map: &CharacterMap, layout: Layout, bytes: &[u8]) -> Result<String, String> {
+    let mut text = String::with_capacity(2 * bytes.len());
+    let mut rest = map.convert(bytes, &mut text);
+    if rest.is_empty() {
+        return Ok(text);
+    }
+    // The whole character is escaped, or its last bytes would be taken for the start of another.
+    while let [first, ..] = *rest {
+        let whole = rest.iter().take(layout.character_len(first));
+        let (refused, after) = rest.split_at(whole.take_while(|byte| !byte.is_ascii()).count());
+        escape(refused, &mut text);
+        rest = map.convert(after, &mut text);
+    }
+    Err(text)
+}
+
+fn listed_map(list: &str) -> CharacterMap {
+    let mut map = CharacterMap::default();
+    read_list(list, |bytes, text| map.insert(bytes, text));
+    map
+}
+
+fn mule_map() -> CharacterMap {
+    let mut map = CharacterMap::default();
+    for (charset, name, prefix, len) in MULE_CHARSETS {
+        let Some((_, Conversion::Listed(list, _))) = ENCODINGS.iter().find(|entry| entry.0 == name)
+        else {
+            unreachable!("{name} has a list");
+        };
+        // In EUC, 0x8E and 0x8F start the characters of other sets.
+        let is_of_set = |code: &&[u8]| code.len() == len && (len == 1 || code[0] > 0xA0);
+        read_list(list, |bytes, text| {
+            if let Some(code) = bytes.strip_prefix(prefix).filter(is_of_set) {
+                map.insert(&[&[charset], code].concat(), text);
+            }
+        });
+    }
+    map
+}
+
+/// Gives the bytes and the text of each character in one of the files in `encodings/`.
+fn read_list(list: &str, mut visit: impl FnMut(&[u8], &str)) {
+    let number = |hex| u32::from_str_radix(hex, 16).expect("the list has hex here");
+    let mut visit = |code: u32, text: &str| {
+        visit(&code.to_be_bytes()[code.leading_zeros() as usize / 8..], text)
     };
-    bytes.iter().map(spell).collect()
+    for line in list.lines() {
+        if let Some((first, run)) = line.split_once(' ') {
+            for (character, code) in run.chars().zip(number(first)..) {
+                visit(code, character.encode_utf8(&mut [0; 4]));
+            }
+        } else if let Some((code, points)) = line.split_once('=') {
+            let characters = points.split('+').filter_map(|point| char::from_u32(number(point)));
+            visit(number(code), &characters.collect::<String>());
+        }
+    }
+}
+
+fn escape(bytes: &[u8], text: &mut String) {
+    for byte in bytes {
+        write!(text, "\\x{byte:02x}").expect("a String takes any text");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn convert(name: &str, bytes: &[u8]) -> Result<String, String> {
+        name.parse::<Encoding>().unwrap().convert(bytes)
+    }
+
+    #[test]
+    fn only_the_refused_character_is_escaped() {
+        let cases: [(&str, &[u8], &str); 8] = [
+            ("WIN1252", b"\xe9\x81\x80", r"é\x81€"),
+            ("EUC_JP", b"\xa4\xa2\xa9\xa4\xa4\xa2", r"あ\xa9\xa4あ"),
+            ("EUC_JP", b"\x8f\xa1\xa4\xa4\xa2\xa4", r"\x8f\xa1\xa4あ\xa4"),
+            ("EUC_KR", b"\x81\"\xb0\xa1", r#"\x81"가"#),
+            ("EUC_CN", b"\x81\x40\xb0\xa1", r"\x81@啊"),
+            ("EUC_TW", b"\x8e\xa3\xc4\xa1\xc4\xa1", r"\x8e\xa3\xc4\xa1一"),
+            ("MULE_INTERNAL", b"\x85\x81\x81\xe9\xe9", r"\x85\x81é\xe9"),
+            ("SQL_ASCII", b"\xc3\xa9\xe9", r"é\xe9"),
+        ];
+        for (name, bytes, text) in cases {
+            assert_eq!(convert(name, bytes), Err(text.into()), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_long_text_comes_out_as_its_parts_do() {
+        let words: [(&str, &[u8], &str); 3] = [
+            ("KOI8U", b"\xa7\x80", "ї─"),
+            ("EUC_JIS_2004", b"\xa4\xf7\x8f\xa1\xa1", "か\u{309a}𠂉"),
+            ("MULE_INTERNAL", b"\x81\xe9\x92\xa4\xa2", "éあ"),
+        ];
+        for (name, bytes, text) in words {
+            for gap in (0..40).map(|len| "x".repeat(len)) {
+                let long = [bytes, gap.as_bytes()].concat().repeat(500);
+                assert_eq!(convert(name, &long), Ok(format!("{text}{gap}").repeat(500)), "{name}");
+            }
+        }
+    }
+
+    proptest! {
+        /// Arrays, records and JSON are quoted before they are converted.
+        #[test]
+        fn ascii_stays_as_it_is(number in 0..36u32, bytes: Vec<u8>) {
+            let is_kept = |byte: &u8| byte.is_ascii() && !b"\\x0123456789abcdef".contains(byte);
+            let text = Encoding(number).decode(&bytes);
+            prop_assert!(text.bytes().filter(is_kept).eq(bytes.into_iter().filter(is_kept)));
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 pub mod array;
 pub mod built_in;
+mod character_map;
 mod columns;
 mod encoding;
 mod order;
