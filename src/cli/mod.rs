@@ -13,6 +13,7 @@ mod live;
 mod ls;
 mod page;
 mod rows;
+mod secrecy;
 mod session;
 mod undo;
 mod values;
@@ -20,10 +21,9 @@ mod wal;
 
 use std::{env, ffi::OsString, process::ExitCode};
 
-use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
+use clap::{Parser, Subcommand};
 
 use self::session::{Options, Session};
-use crate::server::has_password;
 
 /// Page-level forensics for PostgreSQL 12 to 18 and the zheap fork, from the files or through a server.
 #[derive(Parser)]
@@ -70,23 +70,10 @@ pub fn run() -> ExitCode {
 
 pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let arguments: Vec<_> = arguments.into_iter().collect();
-    refuse_stray_password(&arguments);
-    let Cli { command, options } = Cli::parse_from(arguments);
+    let Cli { command, options } = secrecy::parse(&arguments).unwrap_or_else(|error| error.exit());
     let session = Session::start(options);
     let outcome = dispatch(&command, &session);
     session.finish(outcome)
-}
-
-/// Anywhere but after `--server`, the message that refuses it would repeat it.
-fn refuse_stray_password(arguments: &[OsString]) {
-    let is_stray = |[before, argument]: &[OsString; 2]| {
-        let argument = argument.to_string_lossy();
-        before != "--server" && !argument.starts_with("--server=") && has_password(&argument)
-    };
-    if arguments.array_windows().any(is_stray) {
-        let message = "an argument has a password in it. Give the whole connection string to --server, in quotes.";
-        Cli::command().error(ErrorKind::InvalidValue, message).exit();
-    }
 }
 
 fn dispatch(command: &Command, session: &Session) -> anyhow::Result<()> {

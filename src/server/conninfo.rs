@@ -13,31 +13,39 @@ use nom::{
 };
 use percent_encoding::percent_decode_str;
 
-use super::Error;
+use super::{Error, secrecy};
 
 pub type Pairs = Vec<(String, String)>;
 
-const FORMS: &str = "Give postgresql://USER@HOST:PORT/DATABASE, or 'host=HOST dbname=DATABASE', with \
+pub const FORMS: &str = "Give postgresql://USER@HOST:PORT/DATABASE, or 'host=HOST dbname=DATABASE', with \
                      single quotes around a value that has spaces.";
 const ESCAPES: &str = "In a password or a name, write @ as %40, / as %2F, ? as %3F and % as %25.";
 
 pub fn parse(text: &str) -> Result<Pairs, Error> {
     let text = text.trim();
-    let scheme = text.split_once("://").filter(|(scheme, _)| !scheme.contains('='));
-    match scheme {
+    match scheme_and_rest(text) {
         Some(("postgresql" | "postgres", rest)) => uri(rest),
         Some(_) => Err(Error::settings("the URI must start with postgresql://", FORMS)),
         None if text.contains('=') => keywords(text),
         None if text.is_empty() => Ok(Pairs::new()),
+        None if secrecy::has_password(text) => {
+            Err(Error::settings("the URI must start with postgresql://", FORMS))
+        }
         None => Ok(vec![("dbname".into(), text.into())]),
     }
 }
 
-/// Whether it is, or is part of, a connection string with a password.
-pub fn has_password(text: &str) -> bool {
-    let credentials = text.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
-    text.contains("password=")
-        || credentials.is_some_and(|(credentials, _)| credentials.contains(':'))
+/// Whether an unescaped `@`, `/` or `?` in a URI's password may have put its rest in other parts.
+pub fn is_ambiguous(text: &str) -> bool {
+    let Some((_, rest)) = scheme_and_rest(text) else { return false };
+    let (authority, after) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    let before_password = authority.split(':').next().unwrap_or_default();
+    after.contains('@') && authority.contains([':', '@'])
+        || before_password.matches('@').count() > 1
+}
+
+fn scheme_and_rest(text: &str) -> Option<(&str, &str)> {
+    text.split_once("://").filter(|(scheme, _)| !scheme.contains('='))
 }
 
 fn keywords(text: &str) -> Result<Pairs, Error> {
@@ -144,6 +152,8 @@ mod tests {
             "postgress://me:secret@db",
             "postgres://me:12/secret@db",
             "postgres://me:top?secret@db",
+            "me:secret@db/shop",
+            "postgres:/me:secret@db",
         ];
         for text in mistakes {
             assert!(!parse(text).unwrap_err().to_string().contains("secret"), "{text}");

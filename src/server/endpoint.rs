@@ -1,6 +1,11 @@
 //! The hosts that the settings name, and what to tell each.
 
-use std::{fmt, io, net::IpAddr, path::Path, time::Duration};
+use std::{
+    fmt, io,
+    net::IpAddr,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use rand::seq::SliceRandom;
 use socket2::{SockRef, TcpKeepalive};
@@ -11,6 +16,7 @@ use super::{
     Error,
     lend::Stream,
     passfile,
+    secrecy::{self, HIDDEN},
     settings::{Settings, parsed},
 };
 use crate::finding::Journal;
@@ -25,7 +31,7 @@ const KEEPALIVE_SECONDS: u64 = 10;
 
 #[derive(Clone)]
 pub struct Endpoint {
-    /// A name, an address, or the folder of a socket.
+    /// A name, an address, the folder of a socket, or `@` and the name of an abstract socket.
     host: String,
     address: Option<IpAddr>,
     port: u16,
@@ -33,7 +39,9 @@ pub struct Endpoint {
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { host, port, .. } = self;
+        let (address, port) = (self.address.map(|address| address.to_string()), self.port);
+        // Beside an address any name gets in, so a login does not show that it is only a name.
+        let host = address.as_ref().filter(|_| !self.has_plain_host()).unwrap_or(&self.host);
         match self.is_socket() {
             true => write!(f, "{host}/.s.PGSQL.{port}"),
             false if host.contains(':') => write!(f, "[{host}]:{port}"),
@@ -50,7 +58,11 @@ impl Endpoint {
     /// With nothing but its place.
     pub fn config(&self) -> Config {
         let mut config = Config::new();
-        config.host(&self.host).port(self.port).application_name(env!("CARGO_PKG_NAME"));
+        match self.is_socket() {
+            true => config.host_path(self.socket_folder()),
+            false => config.host(&self.host),
+        };
+        config.port(self.port).application_name(env!("CARGO_PKG_NAME"));
         if let Some(address) = self.address {
             config.hostaddr(address);
         }
@@ -65,7 +77,8 @@ impl Endpoint {
     pub async fn open(&self, config: &Config) -> io::Result<Box<dyn Stream>> {
         let stream = match self.address {
             _ if self.is_socket() => {
-                return Ok(Box::new(UnixStream::connect(self.to_string()).await?));
+                let path = self.socket_folder().join(format!(".s.PGSQL.{}", self.port));
+                return Ok(Box::new(UnixStream::connect(path).await?));
             }
             Some(address) => TcpStream::connect((address, self.port)).await?,
             None => TcpStream::connect((self.host(), self.port)).await?,
@@ -83,7 +96,27 @@ impl Endpoint {
     }
 
     pub fn is_socket(&self) -> bool {
-        self.address.is_none() && self.host.starts_with('/')
+        self.address.is_none() && self.host.starts_with(['/', '@'])
+    }
+
+    /// Linux's abstract names start with a NUL.
+    fn socket_folder(&self) -> PathBuf {
+        self.host.strip_prefix('@').map_or(self.host.clone(), |name| format!("\0{name}")).into()
+    }
+
+    fn has_plain_host(&self) -> bool {
+        let (address, zone) = self.host.split_once('%').unwrap_or((&self.host, ""));
+        secrecy::is_plain(self.host.strip_prefix('@').unwrap_or(&self.host))
+            || address.parse::<IpAddr>().is_ok() && secrecy::is_plain(zone)
+            || self.host.starts_with('/') && Path::new(&self.host).is_dir()
+    }
+
+    /// For a message about a server that has not been reached.
+    pub fn shown(&self) -> String {
+        match self.has_plain_host() || self.address.is_some() {
+            true => self.to_string(),
+            false => format!("host {HIDDEN}"),
+        }
     }
 }
 
@@ -133,7 +166,9 @@ pub fn config(
     let (mut config, user) = (endpoint.config(), user(settings)?);
     let dbname = settings.get("dbname").unwrap_or(&user);
     config.user(&user).dbname(dbname);
-    if let Some(name) = settings.get("application_name") {
+    if let Some(name) =
+        settings.get("application_name").or(settings.get("fallback_application_name"))
+    {
         config.application_name(name);
     }
     if let Some(options) = settings.get("options") {
@@ -159,11 +194,12 @@ pub fn config(
         ("require", ChannelBinding::Require),
     ];
     config.channel_binding(settings.choice("channel_binding", &bindings)?);
-    settings.choice("gssencmode", &[("prefer", ()), ("disable", ())])?;
 
-    let positive = |keyword| Ok::<_, Error>(settings.number::<u32>(keyword)?.filter(|&n| n > 0));
+    let positive = |keyword| {
+        Ok::<_, Error>(settings.number::<i32>(keyword)?.filter(|&n| n > 0).map(i32::cast_unsigned))
+    };
     let seconds = |n: Option<u32>| Duration::from_secs(n.map_or(KEEPALIVE_SECONDS, u64::from));
-    config.keepalives(settings.number::<u32>("keepalives")? != Some(0));
+    config.keepalives(settings.number::<i32>("keepalives")? != Some(0));
     config.keepalives_idle(seconds(positive("keepalives_idle")?));
     config.keepalives_interval(seconds(positive("keepalives_interval")?));
     config.keepalives_retries(positive("keepalives_count")?.unwrap_or(3));

@@ -14,8 +14,9 @@ use super::{
     Error, Wire,
     endpoint::{Endpoint, config, endpoints, user},
     error::cause_of,
-    lend,
-    settings::Settings,
+    lend, safeguards,
+    secrecy::{self, HIDDEN},
+    settings::{Settings, session_defaults},
     tls::{self, SslMode},
 };
 use crate::finding::Journal;
@@ -33,6 +34,10 @@ pub struct Login {
     tls: Option<MakeTlsConnector>,
     endpoint: Endpoint,
     patience: Duration,
+    /// SQL that each session runs first.
+    defaults: String,
+    /// Whether the host, the user and the database may be parts of a password, whatever they look like.
+    is_ambiguous: bool,
 }
 
 /// `None` when the server did not answer in time.
@@ -47,9 +52,11 @@ impl Login {
         journal: &Journal,
     ) -> Result<(Self, Client), Error> {
         let mut settings = Settings::resolve(conninfo, dbname)?;
+        safeguards::review(&settings, journal)?;
         match (Self::first_fitting(&settings, journal), prompt) {
             (Err(error @ Error::NoConnection { advice: NEEDS_PASSWORD, .. }), Some(prompt)) => {
-                settings.set("password", &prompt(&user(&settings)?).map_err(|_| error)?);
+                let password = prompt(settings.shown(&user(&settings)?)).map_err(|_| error)?;
+                settings.set("password", &password);
                 Self::first_fitting(&settings, journal)
             }
             (outcome, _) => outcome,
@@ -61,7 +68,14 @@ impl Login {
         let endpoint = Endpoint::socket_in(folder);
         let mut config = endpoint.config();
         config.user(user).dbname(dbname);
-        Self { config, tls: None, endpoint, patience: PATIENCE }
+        Self {
+            config,
+            tls: None,
+            endpoint,
+            patience: PATIENCE,
+            defaults: String::new(),
+            is_ambiguous: false,
+        }
     }
 
     pub fn to_database(&self, dbname: &str) -> Self {
@@ -90,17 +104,27 @@ impl Login {
             let socket = self.endpoint.open(&self.config).await;
             let socket = socket.map_err(|cause| self.failed(&cause.to_string(), UNREACHABLE))?;
             let stream = lend::log_in(&self.config, socket, tls).await;
-            stream.map(Wire::new).map_err(|error| self.explain(&Some(error)))
+            let mut wire = Wire::new(stream.map_err(|error| self.explain(&Some(error)))?);
+            if !self.defaults.is_empty() {
+                wire.run(&self.defaults).await?;
+            }
+            Ok(wire)
         };
         tokio::time::timeout(self.patience, connect).await.map_err(|_| self.explain(&None))?
     }
 
     /// On a thread, since the client's own timeout ends with the TCP handshake.
     fn attempt(&self) -> Result<Client, Failure> {
-        let (Self { config, tls, .. }, (sender, outcome)) = (self.clone(), mpsc::channel());
+        let (Self { config, tls, defaults, .. }, (sender, outcome)) =
+            (self.clone(), mpsc::channel());
         thread::spawn(move || {
             let config = postgres::Config::from(config);
-            sender.send(tls.map_or_else(|| config.connect(NoTls), |tls| config.connect(tls))).ok()
+            let client = tls.map_or_else(|| config.connect(NoTls), |tls| config.connect(tls));
+            let client = client.and_then(|mut client| match defaults.is_empty() {
+                true => Ok(client),
+                false => client.batch_execute(&defaults).map(|()| client),
+            });
+            sender.send(client).ok()
         });
         outcome.recv_timeout(self.patience).map_err(|_| None)?.map_err(Some)
     }
@@ -143,6 +167,9 @@ impl Login {
         settings: &Settings,
         journal: &Journal,
     ) -> Result<(Self, Client), Error> {
+        if endpoint.is_socket() {
+            safeguards::review_for_socket(settings)?;
+        }
         let mode = Some(SslMode::of(settings)?).filter(|_| !endpoint.is_socket());
         let mode = mode.unwrap_or(SslMode::Disable);
         let patience = match settings.number::<i32>("connect_timeout")? {
@@ -152,9 +179,13 @@ impl Login {
         };
         let mut login = Self {
             config: config(&endpoint, settings, journal)?,
-            tls: (mode != SslMode::Disable).then(|| tls::connector(settings, mode)).transpose()?,
+            tls: (mode != SslMode::Disable)
+                .then(|| tls::connector(settings, mode, journal))
+                .transpose()?,
             endpoint,
             patience,
+            defaults: session_defaults(),
+            is_ambiguous: settings.is_ambiguous,
         };
         let mut failures = Vec::new();
         for &attempt in mode.attempts() {
@@ -187,7 +218,10 @@ impl Login {
             return self
                 .failed(&format!("no answer in {} s", self.patience.as_secs()), UNREACHABLE);
         };
-        let cause = cause_of(error);
+        let cause = match error.code() {
+            Some(code) if !self.may_repeat_names() => refusal_without_names(code),
+            _ => cause_of(error),
+        };
         let advice = match error.code() {
             Some(&SqlState::INVALID_PASSWORD) => WRONG_PASSWORD,
             Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION) => NO_ENTRY,
@@ -213,10 +247,48 @@ impl Login {
         self.failed(&cause, advice)
     }
 
-    fn failed(&self, cause: &str, advice: &'static str) -> Error {
-        let user = self.config.get_user().unwrap_or_default();
-        Error::NoConnection { place: format!("{self} as {user}"), cause: cause.into(), advice }
+    /// Whether all that the server was sent, and so may quote, looks like nothing but names.
+    fn may_repeat_names(&self) -> bool {
+        !self.is_ambiguous
+            && [self.config.get_user(), self.config.get_dbname()]
+                .into_iter()
+                .flatten()
+                .all(secrecy::is_plain)
+            && self.config.get_options().is_none_or(secrecy::are_plain_options)
     }
+
+    fn failed(&self, cause: &str, advice: &'static str) -> Error {
+        let user = self.config.get_user().filter(|user| secrecy::is_plain(user)).unwrap_or(HIDDEN);
+        let place = match self.is_ambiguous {
+            true => "the server (its name is not shown, since an unescaped @, / or ? in the URI's \
+                     password may have put part of the password there)"
+                .into(),
+            false => format!("{} as {user}", self.endpoint.shown()),
+        };
+        Error::NoConnection { place, cause: cause.into(), advice }
+    }
+}
+
+/// In place of the server's own message, which quotes names whole, cut short or word by word.
+fn refusal_without_names(code: &SqlState) -> String {
+    let reason = match *code {
+        SqlState::INVALID_PASSWORD => "password authentication failed",
+        SqlState::INVALID_AUTHORIZATION_SPECIFICATION => {
+            "the role does not exist, or may not log in from here"
+        }
+        SqlState::INVALID_CATALOG_NAME => "the database does not exist",
+        SqlState::TOO_MANY_CONNECTIONS => "there are too many connections",
+        SqlState::CANNOT_CONNECT_NOW => "the server is starting up or shutting down",
+        SqlState::INSUFFICIENT_PRIVILEGE => "permission is denied",
+        SqlState::SYNTAX_ERROR | SqlState::UNDEFINED_OBJECT | SqlState::INVALID_PARAMETER_VALUE => {
+            "the server refused one of the options"
+        }
+        _ => "the server refused the login",
+    };
+    format!(
+        "{reason} (SQLSTATE {}). The server's message is not shown, since it may quote part of a password",
+        code.code()
+    )
 }
 
 const UNREACHABLE: &str =

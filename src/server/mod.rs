@@ -7,12 +7,14 @@ mod lend;
 mod login;
 mod passfile;
 mod readers;
+mod safeguards;
+mod secrecy;
 mod settings;
 mod tls;
 mod wire;
 
-pub use conninfo::has_password;
 pub use error::Error;
 pub use login::{Login, Prompt};
 pub use readers::{Parameter, Readers};
+pub use secrecy::{has_password, is_connection_string, is_plain};
 pub use wire::{Statement, Wire};

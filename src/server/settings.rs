@@ -12,11 +12,13 @@ use std::{
 
 use super::{
     Error,
-    conninfo::{self, Pairs},
+    conninfo::{self, FORMS, Pairs},
+    secrecy::{self, HIDDEN},
 };
+use crate::types::sql;
 
 /// Each with its variable.
-const KEYWORDS: [(&str, &str); 31] = [
+const KEYWORDS: [(&str, &str); 40] = [
     ("host", "PGHOST"),
     ("hostaddr", "PGHOSTADDR"),
     ("port", "PGPORT"),
@@ -27,6 +29,7 @@ const KEYWORDS: [(&str, &str); 31] = [
     ("service", "PGSERVICE"),
     ("options", "PGOPTIONS"),
     ("application_name", "PGAPPNAME"),
+    ("fallback_application_name", ""),
     ("connect_timeout", "PGCONNECT_TIMEOUT"),
     ("channel_binding", "PGCHANNELBINDING"),
     ("target_session_attrs", "PGTARGETSESSIONATTRS"),
@@ -43,72 +46,114 @@ const KEYWORDS: [(&str, &str); 31] = [
     ("sslkey", "PGSSLKEY"),
     ("sslpassword", ""),
     ("sslcrl", "PGSSLCRL"),
+    ("sslcrldir", "PGSSLCRLDIR"),
+    ("sslkeylogfile", ""),
     ("sslsni", "PGSSLSNI"),
     ("sslcertmode", "PGSSLCERTMODE"),
     ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
     ("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION"),
     ("gssencmode", "PGGSSENCMODE"),
-];
-
-/// To ignore one of these would be to drop a safeguard that the user asked for.
-const UNSUPPORTED: [(&str, &str); 3] = [
     ("require_auth", "PGREQUIREAUTH"),
     ("requirepeer", "PGREQUIREPEER"),
-    ("sslcrldir", "PGSSLCRLDIR"),
+    ("min_protocol_version", "PGMINPROTOCOLVERSION"),
+    ("max_protocol_version", "PGMAXPROTOCOLVERSION"),
+    ("replication", ""),
+    ("scram_client_key", ""),
 ];
 
-const WITHOUT_EFFECT: [&str; 6] = [
+/// Most belong to a way of logging in that pgstrata lacks. A server that asks for one is refused.
+const WITHOUT_EFFECT: [&str; 10] = [
     "client_encoding",
-    "fallback_application_name",
     "gssdelegation",
     "gsslib",
     "krbsrvname",
+    "oauth_client_id",
+    "oauth_client_secret",
+    "oauth_issuer",
+    "oauth_scope",
+    "scram_server_key",
     "sslcompression",
 ];
+
+/// Variables without a keyword, each with the server's parameter that it sets.
+const SESSION_DEFAULTS: [(&str, &str); 3] =
+    [("PGDATESTYLE", "datestyle"), ("PGTZ", "timezone"), ("PGGEQO", "geqo")];
+
+/// These say where to log in. A password within one would be sent to the resolver or the server's log.
+const NAMES: [&str; 6] = ["host", "hostaddr", "port", "dbname", "user", "service"];
 
 const CORRECT: &str = "Correct it in the connection string, the service file or its PG* variable.";
 
 const FILE_LIMIT: u64 = 1 << 20;
 
-#[derive(Default)]
-pub struct Settings(HashMap<String, String>);
+pub struct Settings {
+    values: HashMap<String, String>,
+    /// Whether any of the values may be part of a password, whatever it looks like.
+    pub is_ambiguous: bool,
+}
 
 impl Settings {
     /// `dbname` counts unless `text` has one.
     pub fn resolve(text: &str, dbname: Option<&str>) -> Result<Self, Error> {
-        let mut settings = Self::default();
-        let mut given = conninfo::parse(text)?;
-        check_keywords(&given, "the connection string")?;
+        let mut settings =
+            Self { values: HashMap::new(), is_ambiguous: conninfo::is_ambiguous(text) };
+        let mut given = with_known_keywords(conninfo::parse(text)?, "the connection string")?;
         // Within the string, the last of a keyword counts.
         given.reverse();
         settings.fill_in(given);
         settings.fill_in(dbname.map(|name| ("dbname".into(), name.into())));
-        if let Some(name) = settings.get("service").map(String::from).or(variable("PGSERVICE")) {
-            settings.fill_in(service(&name)?);
+        settings.fill_in(variable("PGSERVICE").map(|name| ("service".into(), name)));
+        if let Some(name) = settings.get("service") {
+            let pairs = service(name, settings.shown(name))?;
+            settings.fill_in(pairs);
         }
-        let variables = KEYWORDS.into_iter().chain(UNSUPPORTED);
-        settings.fill_in(variables.filter_map(|(key, name)| Some((key.into(), variable(name)?))));
-        match UNSUPPORTED.iter().find(|(keyword, _)| settings.get(keyword).is_some()) {
-            Some((keyword, _)) => Err(Error::settings(
-                format!("{keyword} is set, and pgstrata cannot enforce it"),
-                "Unset it for this command, if that is safe here.",
-            )),
-            None => Ok(settings),
+        settings.fill_in(
+            KEYWORDS.iter().filter_map(|&(key, name)| Some((key.into(), variable(name)?))),
+        );
+        if variable("PGREQUIRESSL").is_some_and(|value| value.starts_with('1')) {
+            settings.fill_in([("sslmode".into(), "require".into())]);
         }
+        settings.refuse_misplaced_password().map(|()| settings)
+    }
+
+    fn refuse_misplaced_password(&self) -> Result<(), Error> {
+        let has_password = |keyword: &&str| {
+            // A role may well be named like IAM:ann@example.com.
+            let test =
+                if *keyword == "host" { secrecy::has_password } else { secrecy::names_password };
+            self.list(keyword).into_iter().any(test)
+        };
+        NAMES.into_iter().find(has_password).map_or(Ok(()), |keyword| {
+            Err(Error::settings(
+                format!("the value of {keyword} seems to have a password in it"),
+                "Separate keywords with spaces, or with & in a URI, and write an empty value as ''. \
+                 A PG* variable takes one value, not a whole connection string.",
+            ))
+        })
     }
 
     fn fill_in(&mut self, pairs: impl IntoIterator<Item = (String, String)>) {
         for (keyword, value) in pairs {
-            self.0.entry(keyword).or_insert(value);
+            self.values.entry(keyword).or_insert(value);
         }
     }
 
     pub fn set(&mut self, keyword: &str, value: &str) {
-        self.0.insert(keyword.into(), value.into());
+        self.values.insert(keyword.into(), value.into());
     }
 
     pub fn get(&self, keyword: &str) -> Option<&str> {
-        self.0.get(keyword).map(String::as_str).filter(|value| !value.is_empty())
+        self.values.get(keyword).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// A value as a message may have it.
+    pub fn shown<'a>(&self, value: &'a str) -> &'a str {
+        if !self.is_ambiguous && secrecy::is_plain(value) { value } else { HIDDEN }
+    }
+
+    /// The same for a file that could not be found, and so may be no file's name at all.
+    pub fn shown_path<'a>(&self, path: &'a Path) -> &'a str {
+        path.to_str().map_or(HIDDEN, |path| self.shown(path))
     }
 
     pub fn list(&self, keyword: &str) -> Vec<&str> {
@@ -141,6 +186,19 @@ pub fn parsed<T: FromStr>(keyword: &str, text: &str, expected: &str) -> Result<T
         .map_err(|_| Error::settings(format!("{keyword} is not {expected}"), CORRECT))
 }
 
+/// The statements that give a session the defaults that libpq would. They are not sent as start-up
+/// options, which a pooler may refuse.
+pub fn session_defaults() -> String {
+    let statement = |&(name, parameter): &(&str, &str)| {
+        let value = variable(name).filter(|value| !value.eq_ignore_ascii_case("default"))?;
+        Some(format!(
+            "SELECT pg_catalog.set_config('{parameter}', {}, false);",
+            sql::literal(&value)
+        ))
+    };
+    SESSION_DEFAULTS.iter().filter_map(statement).collect()
+}
+
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
@@ -152,13 +210,24 @@ pub fn read_typed(path: &Path) -> std::io::Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
-fn check_keywords(pairs: &Pairs, place: &str) -> Result<(), Error> {
-    let known = || KEYWORDS.iter().chain(&UNSUPPORTED).map(|known| known.0).chain(WITHOUT_EFFECT);
+/// Turns `requiressl` into `sslmode`, as libpq does, and refuses a keyword that libpq lacks.
+fn with_known_keywords(mut pairs: Pairs, place: &str) -> Result<Pairs, Error> {
+    for pair in pairs.iter_mut().filter(|(keyword, _)| keyword == "requiressl") {
+        let mode = if pair.1.starts_with('1') { "require" } else { "prefer" };
+        *pair = ("sslmode".into(), mode.into());
+    }
+    let known = || KEYWORDS.iter().map(|known| known.0).chain(WITHOUT_EFFECT);
     let Some((unknown, _)) =
         pairs.iter().find(|(keyword, _)| known().all(|known| known != keyword))
     else {
-        return Ok(());
+        return Ok(pairs);
     };
+    if pairs.iter().any(|(_, value)| value.contains(';')) {
+        let cause = format!(
+            "{place} has a keyword that is not known, and libpq takes no ; between keywords"
+        );
+        return Err(Error::settings(cause, FORMS));
+    }
     // Unless it is a slip of the pen, it may be the rest of a password.
     let cause = match known().find(|known| strsim::damerau_levenshtein(known, unknown) <= 2) {
         Some(known) => format!("{place} has a keyword that is like {known}, but is not known"),
@@ -167,7 +236,7 @@ fn check_keywords(pairs: &Pairs, place: &str) -> Result<(), Error> {
     Err(Error::settings(cause, "The keywords are libpq's, such as host, port, dbname and user."))
 }
 
-fn service(name: &str) -> Result<Pairs, Error> {
+fn service(name: &str, shown_name: &str) -> Result<Pairs, Error> {
     let own = variable("PGSERVICEFILE").map(PathBuf::from);
     let own = own.or_else(|| Some(env::home_dir()?.join(".pg_service.conf")));
     // Debian's place, and the default of a build from source.
@@ -185,13 +254,12 @@ fn service(name: &str) -> Result<Pairs, Error> {
             Error::settings(format!("{place}: {cause}"), "Check the file and its permissions.")
         })?;
         if let Some(pairs) = section(&text, name, &place)? {
-            check_keywords(&pairs, &place)?;
-            return Ok(pairs);
+            return with_known_keywords(pairs, &place);
         }
     }
     let files: Vec<_> = files.iter().map(|path| path.display().to_string()).collect();
     Err(Error::settings(
-        format!("service {name} is in none of {}", files.join(", ")),
+        format!("service {shown_name} is in none of {}", files.join(", ")),
         "Check its name. PGSERVICEFILE can name another file.",
     ))
 }

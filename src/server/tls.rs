@@ -1,7 +1,12 @@
 //! What each `sslmode` asks for. OpenSSL judges certificates, so that those which libpq takes
 //! (self-signed, version 1, named only by their subject) pass here too.
 
-use std::{fs, path::Path};
+use std::{
+    fs::{self, File},
+    io::Write,
+    os::unix::fs::OpenOptionsExt,
+    path::Path,
+};
 
 use openssl::{
     error::ErrorStack,
@@ -16,6 +21,7 @@ use postgres::config::SslMode as Attempt;
 use postgres_openssl::MakeTlsConnector;
 
 use super::{Error, settings::Settings};
+use crate::finding::Journal;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SslMode {
@@ -58,7 +64,11 @@ impl SslMode {
     }
 }
 
-pub fn connector(settings: &Settings, mode: SslMode) -> Result<MakeTlsConnector, Error> {
+pub fn connector(
+    settings: &Settings,
+    mode: SslMode,
+    journal: &Journal,
+) -> Result<MakeTlsConnector, Error> {
     let mut builder = SslConnector::builder(SslMethod::tls_client())?;
     trust(&mut builder, settings, mode)?;
     if settings.choice("sslcertmode", &[("allow", true), ("disable", false)])? {
@@ -78,7 +88,17 @@ pub fn connector(settings: &Settings, mode: SslMode) -> Result<MakeTlsConnector,
     builder.set_max_proto_version(version("ssl_max_protocol_version", None)?)?;
     postgres_openssl::set_postgresql_alpn(&mut builder)?;
 
-    let sends_name = settings.choice("sslsni", &[("1", true), ("0", false)])?;
+    if let Some(path) = settings.get("sslkeylogfile") {
+        // As in libpq, a log that cannot be written does not stop the login.
+        match File::options().append(true).create(true).mode(0o600).open(path) {
+            Ok(log) => builder.set_keylog_callback(move |_, line| {
+                (&log).write_all(format!("{line}\n").as_bytes()).ok();
+            }),
+            Err(cause) => journal.note(format!("sslkeylogfile cannot be written: {cause}.")),
+        }
+    }
+
+    let sends_name = settings.get("sslsni").is_none_or(|value| value.starts_with('1'));
     let mut connector = MakeTlsConnector::new(builder.build());
     connector.set_callback(move |connection, _| {
         connection.set_verify_hostname(mode == SslMode::VerifyFull);
@@ -102,7 +122,10 @@ fn trust(
         builder.set_verify(SslVerifyMode::NONE);
         return match mode >= SslMode::VerifyCa {
             true => Err(Error::settings(
-                format!("there is no root certificate in {}", roots.unwrap_or_default().display()),
+                format!(
+                    "there is no root certificate in {}",
+                    settings.shown_path(&roots.unwrap_or_default())
+                ),
                 "Name one with sslrootcert, or give sslrootcert=system.",
             )),
             false => Ok(()),
@@ -112,9 +135,19 @@ fn trust(
     let mut store = X509StoreBuilder::new()?;
     let lookup = store.add_lookup(X509Lookup::file())?;
     lookup.load_cert_file(roots, SslFiletype::PEM).map_err(unusable(roots))?;
-    if let Some(list) = settings.path("sslcrl", ".postgresql/root.crl").filter(|path| path.exists())
-    {
-        lookup.load_crl_file(&list, SslFiletype::PEM).map_err(unusable(&list))?;
+    let folder = settings.get("sslcrldir");
+    // The list in the home folder counts only when neither keyword is set.
+    let list = settings.path("sslcrl", ".postgresql/root.crl");
+    let list =
+        list.filter(|path| path.exists() && (folder.is_none() || settings.get("sslcrl").is_some()));
+    if let Some(list) = &list {
+        lookup.load_crl_file(list, SslFiletype::PEM).map_err(unusable(list))?;
+    }
+    if let Some(folder) = folder {
+        let lookup = store.add_lookup(X509Lookup::hash_dir())?;
+        lookup.add_dir(&folder.replace('\0', ""), SslFiletype::PEM)?;
+    }
+    if list.is_some() || folder.is_some() {
         store.set_flags(X509VerifyFlags::CRL_CHECK | X509VerifyFlags::CRL_CHECK_ALL)?;
     }
     builder.set_cert_store(store.build());
@@ -127,7 +160,10 @@ fn identify(builder: &mut SslConnectorBuilder, settings: &Settings) -> Result<()
     builder.set_certificate_chain_file(&certificate).map_err(unusable(&certificate))?;
     let path = settings.path("sslkey", ".postgresql/postgresql.key").unwrap_or_default();
     let key = fs::read(&path).map_err(|cause| {
-        Error::settings(format!("{}: {cause}", path.display()), "Name the key with sslkey.")
+        Error::settings(
+            format!("{}: {cause}", settings.shown_path(&path)),
+            "Name the key with sslkey.",
+        )
     })?;
     let password = settings.get("sslpassword").unwrap_or_default().replace('\0', "");
     PKey::private_key_from_pem_passphrase(&key, password.as_bytes())

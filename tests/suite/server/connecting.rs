@@ -1,5 +1,8 @@
 //! Logging in. psql is the oracle: with the same words and variables, both get in or neither does.
 
+mod keywords;
+mod secrecy;
+
 use std::{
     ffi::OsStr,
     fs::{self, Permissions},
@@ -70,6 +73,12 @@ impl Site {
         server.configure(&format!(
             "listen_addresses = '127.0.0.1'\nport = {port}\nssl = on\nssl_ca_file = 'root.crt'"
         ));
+        if server.installation.major >= 14 {
+            server.configure(&format!(
+                "unix_socket_directories = '{0},@{0}/abstract'",
+                server.home().display()
+            ));
+        }
         server.start();
         let password = PASSWORD.replace('\'', "''");
         let roles = format!(
@@ -113,12 +122,27 @@ impl Site {
         let mut psql = Command::new(self.server.installation.bindir.join("psql"));
         let theirs =
             Outcome::of(self.set_up(&mut psql, variables).args(["-wXc", "SELECT", &conninfo]));
-        let ours = Outcome::of(
-            self.set_up(&mut command(), variables).args(["info", "--server", &conninfo]),
-        );
+        let ours = self.ours_alone(&conninfo, variables);
         assert_eq!(ours.code, theirs.code, "{conninfo}\n{}\n{}", ours.stderr, theirs.stderr);
         assert!(!format!("{ours:?}").contains("s3cr"), "{ours:?}");
         ours
+    }
+
+    fn ours_alone(&self, conninfo: &str, variables: &[(&str, &str)]) -> Outcome {
+        Outcome::of(self.set_up(&mut command(), variables).args([
+            "info",
+            "--server",
+            &self.expand(conninfo),
+        ]))
+    }
+
+    /// For what came with a later libpq. An earlier psql is no oracle, so only the caller's checks count.
+    #[track_caller]
+    fn attempt_since(&self, major: u32, conninfo: &str, variables: &[(&str, &str)]) -> Outcome {
+        match self.server.installation.major >= major {
+            true => self.attempt(conninfo, variables),
+            false => self.ours_alone(conninfo, variables),
+        }
     }
 }
 
@@ -259,17 +283,4 @@ fn a_server_that_never_answers_is_given_up() {
         silent.local_addr().unwrap().port()
     );
     pgstrata(["info", "--server", &conninfo]).exits(2).says("no answer in 1 s");
-}
-
-#[test]
-fn a_password_in_the_wrong_place_is_not_repeated() {
-    let uri = "postgresql://me:s3cret@127.0.0.1/shop";
-    for arguments in [
-        &["bloat", uri][..],
-        &["ls", "-d", uri],
-        &["info", "--server", "host=/none", "password=s3cret"],
-    ] {
-        let outcome = pgstrata(arguments).exits(2).says("whole connection string to --server");
-        assert!(!outcome.stderr.contains("s3cret"));
-    }
 }
