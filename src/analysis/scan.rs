@@ -102,6 +102,17 @@ pub fn fold_all<F: Fold>(folds: &[F], progress: &dyn Progress) -> Vec<F::State> 
     folds.iter().enumerate().map(finish).map(Option::unwrap_or_default).collect()
 }
 
+/// Those of `blocks` that the fork has, as the tasks of an ordered scan.
+pub fn pieces(
+    fork: &ForkFiles,
+    blocks: Range<BlockNumber>,
+) -> impl Iterator<Item = Range<BlockNumber>> + Send {
+    let present = fork.segments.iter().map(move |segment| {
+        segment.blocks.start.max(blocks.start)..segment.blocks.end.min(blocks.end)
+    });
+    present.flat_map(|blocks| split(blocks, PIECE_BLOCKS))
+}
+
 /// Turns `blocks` into output on every core, and hands it to `consume` in block order.
 pub fn map_in_order<T: Send, E: Send>(
     fork: &ForkFiles,
@@ -109,11 +120,7 @@ pub fn map_in_order<T: Send, E: Send>(
     produce: impl Fn(Range<BlockNumber>, &mut Faults) -> T + Sync,
     mut consume: impl FnMut(T) -> Result<(), E> + Send,
 ) -> Result<(), E> {
-    let present = fork
-        .segments
-        .iter()
-        .map(|segment| segment.blocks.start.max(blocks.start)..segment.blocks.end.min(blocks.end));
-    let pieces = present.flat_map(|blocks| split(blocks, PIECE_BLOCKS));
+    let pieces = pieces(fork, blocks);
     let produce = |piece| {
         let mut faults = Faults::new(fork);
         (produce(piece, &mut faults), faults.findings)

@@ -1,15 +1,18 @@
-use std::{ffi::OsString, io::Write, slice};
+use std::{ffi::OsString, slice};
 
 use super::{Session, values::Description};
 use crate::{
     analysis::{
-        inspect::{self, BlockRange, Inspector, PageView},
+        inspect::{self, BlockRange, Inspector, PageSink, PageView},
         schemas::Schemas,
     },
     output::{json, text},
     table::Values,
     types::Fork,
 };
+
+/// More of a value than the text ever shows.
+const KEPT_CHARACTERS: usize = 256;
 
 /// What is on these pages: header, checksum, line pointers, tuples and their states
 #[derive(clap::Args)]
@@ -48,15 +51,13 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         (&*selected.relation, arguments.description.overrides(&selection, &session.input())?);
     let schema = Schemas::read(&selection, [relation].into_iter(), &overrides).of(relation).ok();
     let is_json = session.is_json();
-    let render = |view: &mut PageView, values: Option<&mut Values>, bytes: &mut Vec<u8>| {
+    let render = |view: &mut PageView, values: Option<&mut Values>, sink: &mut PageSink| {
         if is_json {
-            return json::page::write(view, values, bytes);
+            return json::page::write(view, values, sink);
         }
-        view.add_values(values);
-        text::page::write(bytes, view).expect("a Vec takes any bytes");
+        view.add_abridged_values(values, Some(KEPT_CHARACTERS));
+        text::page::write(sink.bytes(), view).expect("a Vec takes any bytes");
     };
-    Ok(session.print(|out| {
-        Inspector::new(&target, schema.as_ref(), arguments.hex)
-            .render(render, |bytes| out.write_all(bytes).map(|()| bytes.clear()))
-    })?)
+    Ok(session
+        .print(|out| Inspector::new(&target, schema.as_ref(), arguments.hex).stream(render, out))?)
 }

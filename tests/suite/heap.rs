@@ -1,13 +1,15 @@
 //! The heap fixtures of all seven majors against their servers' answers.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, process::Stdio};
 
 use serde_json::json;
+use wait4::Wait4;
 
 use crate::{
-    fixture::{Fixture, MAJORS},
+    fixture::{Fixture, MAJORS, flip_bit, truncate},
     oracle,
-    run::{find, list, number, text},
+    run::{command, find, json_on, list, number, on, text},
+    support::server::{Installation, Server, rows},
 };
 
 fn fixtures() -> impl Iterator<Item = Fixture> {
@@ -203,4 +205,85 @@ fn unfinished_transactions_can_be_read_as_after_a_crash() {
     let (live, dead) = counts(&[]);
     // The open transaction wrote three rows. The prepared one survives a crash.
     assert_eq!(counts(&["--unfinished", "aborted"]), (live - 3, dead + 3));
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn page_shows_toast_pointers_and_checksums_as_the_server_has_them() {
+    let mut server = Server::started(&Installation::newest(), true);
+    let mut client = server.connect("postgres");
+    client
+        .batch_execute(
+            "CREATE TABLE e AS SELECT 1 id, string_agg(md5(i::text), '') a FROM generate_series(1, 400) i;
+             CREATE TABLE many WITH (fillfactor = 10) AS SELECT generate_series(1, 1000) id",
+        )
+        .unwrap();
+    let facts = "SELECT reltoastrelid::int8 oid, reltoastrelid::regclass::text name,
+                 pg_relation_filepath(reltoastrelid) toast, pg_relation_filepath('many') many
+                 FROM pg_class WHERE relname = 'e'";
+    let facts = rows(&mut client, facts).remove(0);
+    let chunks = "SELECT min(chunk_id::int8) id, sum(length(chunk_data)) len FROM";
+    let chunks = rows(&mut client, &format!("{chunks} {}", text(&facts["name"]))).remove(0);
+    server.stop("fast");
+
+    let pointers = json!([{
+        "column": "a", "attnum": 2, "va_valueid": chunks["id"], "va_toastrelid": facts["oid"],
+        "va_rawsize": 12804, "va_extsize": chunks["len"],
+    }]);
+    let words = format!("a is TOAST value {} in table {}", chunks["id"], facts["oid"]);
+    for is_lost in [false, true] {
+        if is_lost {
+            truncate(&server.pgdata().join(text(&facts["toast"])), 0);
+        }
+        let item = &json_on(server.pgdata(), &["page", "e"]).record("page")["items"][0];
+        assert_eq!((&item["toast_pointers"], item["values"]["a"].is_null()), (&pointers, is_lost));
+        on(server.pgdata(), &["page", "e"]).shows(&words);
+    }
+
+    let pages = json_on(server.pgdata(), &["page", "many"]).ok().records("page");
+    let is_negative = |page: &&serde_json::Value| page["header"]["checksum"].as_i64() < Some(0);
+    let block =
+        number(&pages.iter().find(is_negative).expect("half of all checksums are")["block"]);
+    flip_bit(&server.pgdata().join(text(&facts["many"])), block * 8192 + 4000);
+    let arguments = ["page", "many", "-b", &block.to_string()];
+    let page = json_on(server.pgdata(), &arguments).record("page");
+    let (stored, computed) =
+        (&page["header"]["checksum_unsigned"], &page["computed_checksum_unsigned"]);
+    on(server.pgdata(), &arguments).shows(&format!(
+        "checksum {stored}, signed {} (INVALID: the page gives {computed}",
+        page["header"]["checksum"]
+    ));
+    server.start();
+    server.connect("postgres").batch_execute("TABLE many").unwrap_err();
+    let log = std::fs::read_to_string(server.home().join("log")).unwrap();
+    assert!(
+        log.contains(&format!("calculated checksum {computed} but expected {stored}")),
+        "{log}"
+    );
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn page_holds_no_more_large_values_than_rows_does() {
+    let mut server = Server::started(&Installation::newest(), false);
+    // Many large rows on the first page, and a few in the pages of each other thread.
+    let wide = r#"CREATE TABLE wide AS SELECT i, repeat(md5(i::text) || 'é"',
+                      CASE WHEN i <= 30 OR i % 500 = 0 THEN 26000 ELSE 3 END) v
+                  FROM generate_series(1, 4000) i"#;
+    server.connect("postgres").batch_execute(wide).unwrap();
+    server.stop("fast");
+    let [page, rows] = ["page", "rows"].map(|name| {
+        let mut run = command();
+        run.args([name, "wide", "--json", "-j4", "-D"]).arg(server.pgdata()).stdout(Stdio::null());
+        let usage = run.spawn().unwrap().wait4().unwrap();
+        assert!(usage.status.success());
+        usage.rusage.maxrss
+    });
+    // With room for the noise of threads. The first page's values alone are 27 MB.
+    assert!(page < rows + (6 << 20), "{page} against {rows}");
+
+    let pages = json_on(server.pgdata(), &["page", "wide", "-j4"]).ok().records("page");
+    let rows = json_on(server.pgdata(), &["rows", "wide"]).ok().records("row");
+    let items = pages.iter().flat_map(|page| list(&page["items"]));
+    assert!(items.map(|item| &item["values"]).eq(rows.iter().map(|row| &row["values"])));
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
-use super::{Bytea, PageKind, PointerView};
+use super::{Bytea, PageKind, PointerView, ToastPointerView};
 use crate::{
     cluster::{Faults, RowState, StatusReader, XidStatus, heap_row_state},
     decode::{FlagNames, Reader, Recorder},
@@ -47,6 +47,9 @@ pub struct HeapItem<'a> {
     pub state: Option<RowState>,
     #[serde(flatten)]
     pub values: OwnedValues,
+    /// One for each column whose value is in the TOAST table, whether or not it could be fetched.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub toast_pointers: Vec<ToastPointerView>,
     /// Where `t_xmax` is a multixact whose members can be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub xmax_members: Option<Vec<MemberView>>,
@@ -162,6 +165,7 @@ impl<'a> HeapItem<'a> {
             combined_flags: None,
             state: None,
             values: OwnedValues::default(),
+            toast_pointers: Vec::new(),
             xmax_members: None,
         }
     }

@@ -1,10 +1,13 @@
 //! Turning a fork's pages into views, on every core.
 
-use std::ops::Range;
+use std::{
+    io, mem,
+    ops::{ControlFlow, Range},
+};
 
 use super::{
-    Body, BtreeBody, FieldView, FsmBody, HashBody, HeapBody, OtherIndexBody, PageKind, PageView,
-    PointerView, Target, TpdBody, VmBody, ZheapBody, heap, kind::Family,
+    Body, BtreeBody, FieldView, FsmBody, HashBody, HeapBody, OtherIndexBody, PageKind, PageSink,
+    PageView, PointerView, Target, TpdBody, VmBody, ZheapBody, heap, kind::Family, sink::Batch,
 };
 use crate::{
     analysis::scan,
@@ -12,7 +15,7 @@ use crate::{
     decode::{Recorder, Silent, Trace},
     finding::Findings,
     format::{checksum, page::Page, zheap::MetaPage},
-    pipeline::Spares,
+    pipeline::{self, Outlet, Spares},
     table::{PageRows, Schema, Values},
     types::{BlockNumber, Fork},
 };
@@ -66,6 +69,47 @@ impl<'a> Inspector<'a> {
         })
     }
 
+    /// As `render`, for bytes. They are written as they come, so a page's output may be of any size.
+    pub fn stream(
+        &self,
+        render: impl Fn(&mut PageView, Option<&mut Values>, &mut PageSink) + Sync,
+        out: &mut impl io::Write,
+    ) -> io::Result<()> {
+        let (fork, spares) = (&self.target.files, Spares::default());
+        let work = |pieces: &mut dyn Iterator<Item = (Range<BlockNumber>, Outlet<Batch>)>| {
+            let (mut pages, mut readers) = (PageReader::new(fork, 0..0), self.readers());
+            for (blocks, outlet) in pieces {
+                let (mut sink, mut faults) = (PageSink::new(outlet, &spares), Faults::new(fork));
+                pages.expect(blocks.clone());
+                for block in blocks {
+                    if !sink.is_open() {
+                        return;
+                    }
+                    let read = pages.read(block, &mut faults);
+                    if let Some(mut view) = self.view(block, read, &mut readers, &mut faults) {
+                        render(&mut view, readers.values.as_mut(), &mut sink);
+                    }
+                    sink.add_findings(mem::take(&mut faults.findings));
+                    sink.flush_if_full();
+                }
+                sink.close();
+            }
+        };
+        let blocks = self.target.blocks.clone();
+        // A thread that gets no piece would still cost memory.
+        let most_threads = if fork.is_streamed() { 1 } else { rayon::current_num_threads() };
+        let threads = scan::pieces(fork, blocks.clone()).take(most_threads).count();
+        let mut all = Faults::new(fork);
+        let flow = pipeline::run(scan::pieces(fork, blocks), threads.max(1), work, |mut batch| {
+            all.findings.extend(mem::take(&mut batch.findings));
+            let written = out.write_all(&batch.bytes);
+            spares.add(pipeline::emptied(mem::take(&mut batch.bytes)));
+            written.map_or_else(ControlFlow::Break, ControlFlow::Continue)
+        });
+        all.submit();
+        flow.break_value().map_or(Ok(()), Err)
+    }
+
     /// What `make` makes of one page, if it can be read, and what is wrong with it.
     pub fn page<T>(
         &self,
@@ -106,10 +150,10 @@ impl<'a> Inspector<'a> {
         let recorder = self.with_fields.then(Recorder::default);
         let body = self.body(kind, block, &page, recorder.as_ref(), readers, faults);
         let checksum_verdict = relation.context.checksums.describe(&page, block);
-        let computed_checksum = || match checksum_verdict {
+        let computed_checksum = (kind != PageKind::New).then(|| match checksum_verdict {
             ChecksumVerdict::Valid => page.header.pd_checksum,
             _ => checksum::compute(page.bytes, block),
-        };
+        });
         Some(PageView {
             relation: &relation.identity,
             path: relation.context.record_path(files.path_of(block)?),
@@ -118,7 +162,8 @@ impl<'a> Inspector<'a> {
             kind,
             header: page.header.into(),
             checksum_verdict,
-            computed_checksum: (kind != PageKind::New).then(computed_checksum),
+            computed_checksum,
+            computed_checksum_unsigned: computed_checksum.map(i16::cast_unsigned),
             body: body.unwrap_or(Body::Plain { items: Vec::new() }),
             fields: recorder.map(|recorder| {
                 page.annotate_header(&recorder);

@@ -8,6 +8,7 @@ mod kind;
 mod maps;
 mod other_index;
 mod regions;
+mod sink;
 mod spans;
 mod target;
 mod values;
@@ -24,7 +25,8 @@ pub use kind::{Family, PageKind, engine_of};
 pub use maps::{FsmBody, VmBody};
 pub use other_index::OtherIndexBody;
 pub use regions::Region;
-pub use spans::ColumnSpan;
+pub use sink::PageSink;
+pub use spans::{ColumnSpan, ToastPointerView};
 pub use target::{BlockRange, Target};
 pub use zheap::{SlotView, TpdBody, TupleView, ZheapBody, ZheapItem};
 
@@ -50,6 +52,8 @@ pub struct PageView<'a> {
     pub checksum_verdict: ChecksumVerdict,
     /// What `page_checksum()` gives, whether or not checksums are on.
     pub computed_checksum: Option<i16>,
+    /// The same as the server's log prints it.
+    pub computed_checksum_unsigned: Option<u16>,
     #[serde(flatten)]
     pub body: Body<'a>,
     /// Every byte range with its name, when asked for.
@@ -64,6 +68,8 @@ pub struct PageView<'a> {
 pub struct HeaderView {
     pub lsn: Lsn,
     pub checksum: i16,
+    /// The same as the server's log prints it.
+    pub checksum_unsigned: u16,
     pub flags: PageFlags,
     pub lower: u16,
     pub upper: u16,
@@ -79,6 +85,7 @@ impl From<PageHeader> for HeaderView {
         Self {
             lsn: header.pd_lsn,
             checksum: header.pd_checksum,
+            checksum_unsigned: header.pd_checksum.cast_unsigned(),
             flags: header.pd_flags,
             lower: header.pd_lower,
             upper: header.pd_upper,

@@ -2,13 +2,16 @@
 
 use std::ops::Range;
 
+use schemars::JsonSchema;
+use serde::Serialize;
+
 use super::{Body, PageView};
 use crate::{
     cluster::Engine,
-    datum::{Columns, ToastPointer, Varlena},
+    datum::{Columns, ToastPointer, VARLENA_HEADER_LEN, Varlena},
     format::{index::btree, page::LpState},
     table::{Schema, columns_of},
-    types::OffsetNumber,
+    types::{OffsetNumber, Oid},
 };
 
 pub struct ColumnSpan {
@@ -30,6 +33,40 @@ impl ColumnSpan {
             Some(Self { bytes: start..start + stored.len(), toast })
         });
         spans.collect()
+    }
+}
+
+/// A column's `varatt_external`.
+#[derive(Serialize, JsonSchema)]
+pub struct ToastPointerView {
+    pub column: String,
+    pub attnum: usize,
+    /// The `chunk_id` of the value's chunks.
+    pub va_valueid: Oid,
+    pub va_toastrelid: Oid,
+    /// The value's size, with a header of four bytes.
+    pub va_rawsize: usize,
+    /// The size of all its chunks, which is smaller if the value is compressed.
+    pub va_extsize: usize,
+}
+
+impl ToastPointerView {
+    /// Those of the columns that are shown, up to the first column that is malformed.
+    pub fn all(mut columns: Columns, schema: &Schema) -> Vec<Self> {
+        let values =
+            schema.attributes.iter().map_while(|column| columns.value(column.storage).ok());
+        let view = |(nth, value): (usize, _)| match value {
+            Some(Varlena::External(pointer)) if schema.shown.contains(&nth) => Some(Self {
+                column: schema.attributes[nth].name.clone(),
+                attnum: nth + 1,
+                va_valueid: pointer.va_valueid,
+                va_toastrelid: pointer.va_toastrelid,
+                va_rawsize: pointer.raw_len() + VARLENA_HEADER_LEN,
+                va_extsize: pointer.stored_len(),
+            }),
+            _ => None,
+        };
+        values.enumerate().filter_map(view).collect()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The column values of a page's tuples, and the keys of its index entries.
 
-use super::{Body, HeapItem, PageView};
+use super::{Body, HeapItem, PageView, ToastPointerView, ZheapItem};
 use crate::{
     cluster::Engine,
     datum::Columns,
@@ -19,11 +19,16 @@ fn columns_at<'a>(engine: Engine, page: &Page<'a>, lp: OffsetNumber) -> Option<C
 }
 
 /// A value of 1 MB or more is not fetched.
-fn read(columns: Option<Columns>, values: &mut Values) -> OwnedValues {
-    columns.map_or_else(OwnedValues::default, |columns| {
-        values.read(columns, &mut || false);
-        OwnedValues::from(&*values)
-    })
+fn read(
+    columns: Option<Columns>,
+    values: &mut Values,
+    most_characters: Option<usize>,
+) -> (OwnedValues, Vec<ToastPointerView>) {
+    let Some(columns) = columns else { return Default::default() };
+    values.read(columns, &mut || false);
+    let whole = OwnedValues::from(&*values);
+    let abridged = most_characters.map(|most| whole.abridged(most));
+    (abridged.unwrap_or(whole), ToastPointerView::all(columns, values.schema))
 }
 
 impl HeapItem<'_> {
@@ -32,23 +37,39 @@ impl HeapItem<'_> {
         self.t_data?;
         columns_at(Engine::Heap, page, self.pointer.lp)
     }
+}
 
-    pub fn add_values(&mut self, page: &Page, values: &mut Values) {
-        self.values = read(self.columns(page), values);
+impl ZheapItem<'_> {
+    pub fn columns<'a>(&self, page: &Page<'a>) -> Option<Columns<'a>> {
+        self.tuple.t_data?;
+        columns_at(Engine::Zheap, page, self.lp)
     }
 }
 
 impl PageView<'_> {
     /// Damage in a value is shown, and left to `rows` to report.
     pub fn add_values(&mut self, values: Option<&mut Values>) {
+        self.add_abridged_values(values, None);
+    }
+
+    /// The same with only the start of each of a row's values. Whole, those of a page can pass 100 MB.
+    pub fn add_abridged_values(
+        &mut self,
+        values: Option<&mut Values>,
+        most_characters: Option<usize>,
+    ) {
         let (Some(values), page) = (values, &self.page) else { return };
         match &mut self.body {
             Body::Heap(body) => {
-                body.items.iter_mut().for_each(|item| item.add_values(page, values))
+                for item in &mut body.items {
+                    (item.values, item.toast_pointers) =
+                        read(item.columns(page), values, most_characters);
+                }
             }
             Body::Zheap(body) => {
-                for item in body.items.iter_mut().filter(|item| item.tuple.t_data.is_some()) {
-                    item.values = read(columns_at(Engine::Zheap, page, item.lp), values);
+                for item in &mut body.items {
+                    (item.values, item.toast_pointers) =
+                        read(item.columns(page), values, most_characters);
                 }
             }
             Body::Btree(body) => {

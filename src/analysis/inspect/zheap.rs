@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Bytea, heap::Bits};
+use super::{Bytea, ToastPointerView, heap::Bits};
 use crate::{
     cluster::{Context, Faults, RowState, StatusReader, XidStatus},
     decode::{FlagNames, Reader, Recorder, Silent},
@@ -136,6 +136,9 @@ pub struct ZheapItem<'a> {
     pub in_undo: bool,
     #[serde(flatten)]
     pub values: OwnedValues,
+    /// One for each column whose value is in the TOAST table, whether or not it could be fetched.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub toast_pointers: Vec<ToastPointerView>,
     /// The index of its slot, when only undo knows its writer.
     #[serde(skip)]
     reused_slot: Option<usize>,
@@ -195,6 +198,7 @@ impl<'a> ZheapItem<'a> {
             visible: Some(false),
             in_undo: false,
             values: OwnedValues::default(),
+            toast_pointers: Vec::new(),
             reused_slot: None,
         }
     }

@@ -2,19 +2,23 @@
 
 use std::ops::Range;
 
-use super::object::{needs_escaping, push};
+use super::{
+    object::{needs_escaping, push},
+    page::item_values,
+};
 use crate::{
-    analysis::inspect::{Bytea, HeapItem},
+    analysis::inspect::{Bytea, HeapItem, PageSink, ToastPointerView},
     datum::integer,
     format::{
         heap::{Infomask, Infomask2},
         page::{LpState, Page},
     },
+    pipeline::BATCH_LEN,
     table::{Direct, Fields, Values},
     types::{BlockNumber, Xid},
 };
 
-/// For the items of one page, into one buffer.
+/// For the items of one page.
 pub struct ItemWriter<'a, 'v> {
     page: Page<'a>,
     values: &'a mut Values<'v>,
@@ -46,7 +50,13 @@ impl<'a, 'v> ItemWriter<'a, 'v> {
     }
 
     #[inline(always)]
-    pub fn write(&mut self, item: &mut HeapItem, out: &mut Vec<u8>) {
+    pub fn write(&mut self, item: &mut HeapItem, sink: &mut PageSink) {
+        // Only the defaults of added columns can make a page of usual items this long.
+        if sink.bytes().len() >= 2 * BATCH_LEN {
+            sink.flush_if_full();
+            self.phrases = Phrases::default();
+        }
+        let out = sink.bytes();
         let start = out.len();
         member(b"{\"lp\":", item.pointer.lp, out);
         member(b",\"lp_off\":", item.pointer.lp_off, out);
@@ -55,10 +65,16 @@ impl<'a, 'v> ItemWriter<'a, 'v> {
         }
         if !(self.write_tuple(item, out) && self.write_values(item, out)) {
             out.truncate(start);
-            self.phrases = Phrases::default();
-            item.add_values(&self.page, self.values);
-            push(item, out);
+            self.write_unusual(item, sink);
         }
+    }
+
+    #[inline(never)]
+    fn write_unusual(&mut self, item: &mut HeapItem, sink: &mut PageSink) {
+        self.phrases = Phrases::default();
+        let Some(columns) = item.columns(&self.page) else { return push(item, sink.bytes()) };
+        item.toast_pointers = ToastPointerView::all(columns, self.values.schema);
+        item_values::write(item, &item.toast_pointers, columns, self.values, sink);
     }
 
     /// It has been written from `start` as far as its `lp_off`, which is also how `Serialize` begins.

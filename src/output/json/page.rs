@@ -1,13 +1,15 @@
 //! A page in JSON. A large table has millions of items, so those of a heap page are written by hand.
 //! A test holds the result against that of `Serialize`.
 
+pub(super) mod item_values;
+
 use std::mem;
 
 use memchr::memmem;
 
 use super::{Record, heap_item::ItemWriter, object::push};
 use crate::{
-    analysis::inspect::{Body, PageView},
+    analysis::inspect::{Body, PageSink, PageView, ToastPointerView},
     table::Values,
 };
 
@@ -15,27 +17,49 @@ use crate::{
 const ITEMS: &[u8] = b",\"items\":[";
 
 /// `view` must be without its values.
-pub fn write(view: &mut PageView, values: Option<&mut Values>, out: &mut Vec<u8>) {
+pub fn write(view: &mut PageView, values: Option<&mut Values>, sink: &mut PageSink) {
+    let page = view.page;
     match (&mut view.body, values) {
         (Body::Heap(body), Some(values)) => {
-            let (mut items, start) = (mem::take(&mut body.items), out.len());
-            push(Record::Page(view), out);
-            let list =
-                start + memmem::find(&out[start..], ITEMS).expect("a page has items") + ITEMS.len();
-            let rest = out.split_off(list);
-            let mut writer = ItemWriter::new(view.page, values);
-            for (nth, item) in items.iter_mut().enumerate() {
-                out.extend((nth > 0).then_some(b','));
-                writer.write(item, out);
-            }
-            out.extend(rest);
+            let (items, mut writer) = (mem::take(&mut body.items), ItemWriter::new(page, values));
+            write_around(view, items, sink, |item, sink| writer.write(item, sink));
+        }
+        (Body::Zheap(body), Some(values)) => {
+            let items = mem::take(&mut body.items);
+            write_around(view, items, sink, |item, sink| match item.columns(&page) {
+                Some(columns) => {
+                    item.toast_pointers = ToastPointerView::all(columns, values.schema);
+                    item_values::write(item, &item.toast_pointers, columns, values, sink);
+                }
+                None => push(item, sink.bytes()),
+            });
         }
         (_, values) => {
             view.add_values(values);
-            push(Record::Page(view), out);
+            push(Record::Page(view), sink.bytes());
         }
     }
-    out.push(b'\n');
+    sink.bytes().push(b'\n');
+}
+
+/// Writes a view whose items were taken out, with each item in its place.
+#[inline(always)]
+fn write_around<T>(
+    view: &PageView,
+    mut items: Vec<T>,
+    sink: &mut PageSink,
+    mut write_item: impl FnMut(&mut T, &mut PageSink),
+) {
+    let out = sink.bytes();
+    let start = out.len();
+    push(Record::Page(view), out);
+    let list = start + memmem::find(&out[start..], ITEMS).expect("a page has items") + ITEMS.len();
+    let rest = out.split_off(list);
+    for (nth, item) in items.iter_mut().enumerate() {
+        sink.bytes().extend((nth > 0).then_some(b','));
+        write_item(item, sink);
+    }
+    sink.bytes().extend(rest);
 }
 
 #[cfg(test)]
@@ -53,12 +77,14 @@ mod tests {
 
     #[test]
     fn it_writes_what_serialize_would() {
-        for (fixture, least_pages) in [("heap-12", 100), ("values-18", 100)] {
+        for (fixture, least_pages) in [("heap-12", 100), ("values-18", 100), ("z12-basics", 10)] {
             let archive =
                 Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/{fixture}.tar.zst"));
             let selection =
                 Input { pgdata: Some(archive), ..Input::default() }.select(&[]).unwrap();
-            let is_table = |engine, has_files| engine == Some(Engine::Heap) && has_files;
+            let is_table = |engine, has_files| {
+                matches!(engine, Some(Engine::Heap | Engine::Zheap)) && has_files
+            };
             let tables: Vec<_> = selection
                 .relations
                 .iter()
@@ -82,7 +108,7 @@ mod tests {
                         view.add_values(values);
                         super::super::write(out, [Record::Page(view)]).unwrap();
                     };
-                inspector.render(write, |bytes| keep(bytes, &mut by_hand)).unwrap();
+                inspector.stream(write, &mut by_hand).unwrap();
                 inspector.render(serialize, |bytes| keep(bytes, &mut derived)).unwrap();
                 assert!(by_hand == derived, "{}", table.relation.label());
                 pages +=

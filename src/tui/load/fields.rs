@@ -78,8 +78,9 @@ pub fn add_columns(
             name: format!("  {}", Quoted(name)),
             value: match toast {
                 Some(pointer) => format!(
-                    "TOAST value {}, {}",
+                    "TOAST value {} in table {}, {}",
                     pointer.va_valueid,
+                    pointer.va_toastrelid,
                     Size(pointer.raw_len() as u64)
                 ),
                 None => shortened(row, name, value.as_deref(), MOST_CHARACTERS),

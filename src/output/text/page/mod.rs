@@ -9,10 +9,12 @@ use std::io::{self, Write};
 
 use super::{grid::Grid, hex, or_unknown, page_picture, paragraph, style, values::values_in_line};
 use crate::{
-    analysis::inspect::{Body, OtherIndexBody, PageKind, PageView, PointerView, TpdBody},
+    analysis::inspect::{
+        Body, OtherIndexBody, PageKind, PageView, PointerView, ToastPointerView, TpdBody,
+    },
     cluster::ChecksumVerdict,
     table::OwnedValues,
-    types::{OffsetNumber, printable},
+    types::{OffsetNumber, Quoted, printable},
 };
 
 /// `--json` has the values whole.
@@ -36,10 +38,14 @@ pub fn write(out: &mut dyn Write, view: &PageView) -> io::Result<()> {
     }
     body(out, &view.body)?;
     match &view.body {
-        Body::Heap(body) => {
-            rows(out, body.items.iter().map(|item| (item.pointer.lp, &item.values)))?
-        }
-        Body::Zheap(body) => rows(out, body.items.iter().map(|item| (item.lp, &item.values)))?,
+        Body::Heap(body) => rows(
+            out,
+            body.items.iter().map(|item| (item.pointer.lp, &item.values, &item.toast_pointers[..])),
+        )?,
+        Body::Zheap(body) => rows(
+            out,
+            body.items.iter().map(|item| (item.lp, &item.values, &item.toast_pointers[..])),
+        )?,
         _ => {}
     }
     if let Some(fields) = &view.fields {
@@ -89,26 +95,46 @@ pub fn in_brief(view: &PageView) -> String {
     let (kind, header) = (style::strong(format_args!("{} page", view.kind)), &view.header);
     match view.kind {
         PageKind::New => format!("{kind}: all zeros."),
-        _ => format!("{kind}  lsn {}  checksum {} {}", header.lsn, header.checksum, verdict(view)),
+        _ => format!(
+            "{kind}  lsn {}  checksum {} {}",
+            header.lsn,
+            checksum(header.checksum),
+            verdict(view)
+        ),
     }
 }
 
-/// Each tuple's values, with the start of those that are long.
+/// Each tuple's values, with the start of those that are long, and its TOAST pointers.
 fn rows<'a>(
     out: &mut dyn Write,
-    items: impl Iterator<Item = (OffsetNumber, &'a OwnedValues)>,
+    items: impl Iterator<Item = (OffsetNumber, &'a OwnedValues, &'a [ToastPointerView])>,
 ) -> io::Result<()> {
-    for (nth, (lp, row)) in items.filter(|(_, row)| row.values.is_some()).enumerate() {
+    for (nth, (lp, row, pointers)) in items.filter(|(_, row, _)| row.values.is_some()).enumerate() {
         if nth == 0 {
             writeln!(out, "\n  {}", style::faint(" lp  values"))?;
         }
         paragraph(out, &format!("  {lp:>3}  "), &values_in_line(row, VALUE_CHARACTERS))?;
+        for ToastPointerView { column, va_valueid, va_toastrelid, va_extsize, .. } in pointers {
+            let place = format!(
+                "{} is TOAST value {va_valueid} in table {va_toastrelid}, stored in {va_extsize} bytes",
+                Quoted(column)
+            );
+            paragraph(out, "       ", &place)?;
+        }
     }
     Ok(())
 }
 
+/// As the server's log prints it, and then as pageinspect does, where that differs.
+fn checksum(signed: i16) -> String {
+    match signed {
+        0.. => signed.to_string(),
+        _ => format!("{}, signed {signed}", signed.cast_unsigned()),
+    }
+}
+
 fn verdict(view: &PageView) -> String {
-    let computed = or_unknown(view.computed_checksum);
+    let computed = or_unknown(view.computed_checksum.map(checksum));
     match view.checksum_verdict {
         ChecksumVerdict::Valid => style::paint(style::GOOD, "(valid)"),
         ChecksumVerdict::Invalid => {
@@ -123,10 +149,11 @@ fn verdict(view: &PageView) -> String {
 
 fn header(out: &mut dyn Write, view: &PageView) -> io::Result<()> {
     let (header, verdict) = (&view.header, verdict(view));
-    writeln!(
+    let (lsn, checksum, prune_xid) = (header.lsn, checksum(header.checksum), header.prune_xid);
+    paragraph(
         out,
-        "  lsn {}  checksum {} {verdict}  prune_xid {}",
-        header.lsn, header.checksum, header.prune_xid
+        "  ",
+        &format!("lsn {lsn}  checksum {checksum} {verdict}  prune_xid {prune_xid}"),
     )?;
     paragraph(
         out,
