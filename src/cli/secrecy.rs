@@ -94,7 +94,7 @@ impl Words {
             ErrorKind::UnknownArgument => self.server.is_some() || !is_plain(&argument),
             ErrorKind::InvalidSubcommand => {
                 may_run_on
-                    || !context(ContextKind::InvalidSubcommand).is_none_or(|word| is_plain(&word))
+                    || context(ContextKind::InvalidSubcommand).is_some_and(|word| !is_plain(&word))
             }
             ErrorKind::InvalidValue | ErrorKind::ValueValidation => {
                 may_run_on && !argument.starts_with('-')

@@ -28,10 +28,10 @@ pub fn review(settings: &Settings, journal: &Journal) -> Result<(), Error> {
         ));
     }
     if asks_for_replication(settings)? {
-        journal.note("replication is ignored: pgstrata needs an ordinary session.".to_owned());
+        journal.note("replication is ignored: pgstrata needs an ordinary session.");
     }
     if settings.get("scram_client_key").is_some() {
-        journal.note("scram_client_key is ignored: pgstrata needs the password itself.".to_owned());
+        journal.note("scram_client_key is ignored: pgstrata needs the password itself.");
     }
     Ok(())
 }
