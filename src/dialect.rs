@@ -156,6 +156,10 @@ impl Dialect {
         self.major >= 18
     }
 
+    pub fn can_detach_concurrently(self) -> bool {
+        self.major >= 14
+    }
+
     pub fn has_multiranges(self) -> bool {
         self.major >= 14
     }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use crate::{
-    cluster::{Column, Database, Relation, Selection},
+    cluster::{Catalog, Column, Database, Relation, Selection, prefetch_catalogs},
     datum::Encoding,
     types::Oid,
 };
@@ -37,16 +37,9 @@ impl<T: Send> ByRelation<T> {
             .into_iter()
             .filter_map(|(oid, relations)| Some((oid, selection.describing(oid)?, relations)))
             .collect();
-        if let Some(cluster) = &selection.cluster {
-            let files = reads
-                .iter()
-                .filter_map(|(_, database, _)| database.pg_attribute())
-                .flat_map(|catalog| &catalog.files);
-            cluster
-                .context
-                .source
-                .prefetch(&files.map(|file| file.path.clone()).collect::<Vec<_>>());
-        }
+        prefetch_catalogs(
+            reads.iter().filter_map(|(_, database, _)| database.catalog(Catalog::ATTRIBUTE)),
+        );
         Self(
             reads
                 .into_par_iter()
@@ -57,12 +50,16 @@ impl<T: Send> ByRelation<T> {
         )
     }
 
+    /// `None` unless all of them are known.
     pub fn of(&self, relation: &Relation) -> Option<&[T]> {
-        let columns = self.0.get(&relation.database_oid)?.1.get(&relation.identity.oid?);
-        columns
-            .map(Vec::as_slice)
-            .or((relation.natts == Some(0)).then_some(&[]))
+        self.leading(relation)
             .filter(|columns| relation.natts.is_none_or(|natts| natts == columns.len()))
+    }
+
+    /// Those before the first that `pg_attribute` has lost.
+    pub fn leading(&self, relation: &Relation) -> Option<&[T]> {
+        let columns = self.0.get(&relation.database_oid)?.1.get(&relation.identity.oid?);
+        columns.map(Vec::as_slice).or((relation.natts == Some(0)).then_some(&[]))
     }
 }
 

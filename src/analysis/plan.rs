@@ -159,7 +159,7 @@ pub fn roots(selection: &Selection, scope: Scope) -> Result<Vec<&Relation>, Erro
     }
     if let Some(cluster) = selection.cluster.as_ref().filter(|_| left_out > 0) {
         cluster.context.journal.note(format!(
-            "This is a pruned copy: it lacks {}.",
+            "This looks like a pruned copy: it lacks {}.",
             Count(left_out, "system relation")
         ));
     }

@@ -6,8 +6,9 @@ use super::{columns::ByRelation, inspect::engine_of};
 use crate::{
     cluster::{Database, Engine, Error, ForkFiles, Relation, Selection},
     datum::{Attribute, Encoding, Printer},
+    finding::defect,
     table::{Schema, Toast},
-    types::Fork,
+    types::{Count, Fork},
 };
 
 /// What the user says of a file that the catalogs do not describe, or describe wrongly.
@@ -49,10 +50,20 @@ impl<'a> Schemas<'a> {
         let printer = Printer { encoding, dialect: relation.context.dialect };
         let mut schema = match &self.overrides.columns {
             Some(columns) => Schema { is_whole: false, ..Schema::new(columns.clone(), printer) },
-            None => Schema::new(
-                self.attributes.of(relation).ok_or_else(|| undescribed(relation))?.to_vec(),
-                printer,
-            ),
+            None => {
+                let known =
+                    self.attributes.leading(relation).ok_or_else(|| undescribed(relation))?;
+                let is_whole = self.attributes.of(relation).is_some();
+                if !is_whole {
+                    let (count, natts) =
+                        (Count(known.len(), "column"), relation.natts.unwrap_or(0));
+                    relation.context.journal.report(relation.finding(defect!(
+                        CatalogRowMissing,
+                        "pg_class gives the table {natts} columns, but only the first {count} can be read from pg_attribute"
+                    )));
+                }
+                Schema { is_whole, ..Schema::new(known.to_vec(), printer) }
+            }
         };
         let toast = self.overrides.toast.as_ref().or(relation.toast());
         schema.toast = toast

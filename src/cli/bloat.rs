@@ -1,4 +1,4 @@
-use std::{ffi::OsString, fs::File, io::Write, path::PathBuf};
+use std::{ffi::OsString, io::Write, path::PathBuf};
 
 use clap::ValueHint;
 
@@ -12,7 +12,7 @@ use crate::{
         inventory::StraySearch,
         overview::ClusterSummary,
     },
-    cluster::folder,
+    cluster::{folder, saving},
     output::{
         html::{self, bloat::Contents},
         json::{self, Record},
@@ -95,7 +95,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     let options = Options {
         quick: arguments.quick,
         with_indexes: !arguments.no_indexes,
-        memory: session.memory(arguments.memory),
+        memory: arguments.memory.0,
         with_map: arguments.map || arguments.html.is_some(),
         min_size: arguments.min_size.unwrap_or_default().0,
         sort: arguments.sort,
@@ -107,11 +107,11 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         .chain(&input.default_pgdata)
         .cloned()
         .chain(arguments.relations.iter().map(PathBuf::from));
-    let create = |path: &PathBuf| {
-        let target = folder::outside(path, selection.cluster.as_ref(), inputs)?;
-        File::create(target).map_err(|cause| folder::unwritable(path, &cause))
+    let prepare = |path| {
+        folder::outside(path, selection.cluster.as_ref(), inputs)?;
+        saving::Report::prepare(path)
     };
-    let html = arguments.html.as_ref().map(create).transpose()?;
+    let html = arguments.html.as_deref().map(prepare).transpose()?;
 
     let report = bloat::measure(&selection, &options, &input)?;
     let cluster = selection.cluster.as_ref().map(ClusterSummary::of);
@@ -124,7 +124,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         .journal
         .report_all(entries.filter_map(|entry| threshold::judge(entry, &arguments.fail_over)));
 
-    if let Some((mut file, path)) = html.zip(arguments.html.as_ref()) {
+    if let Some(html) = html {
         let (cluster, findings) = (cluster.as_ref(), &input.journal.findings());
         let page = html::bloat::page(Contents {
             cluster,
@@ -133,7 +133,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
             limit: limit(HTML_LIMIT),
             findings,
         });
-        file.write_all(page.as_bytes()).map_err(|cause| folder::unwritable(path, &cause))?;
+        html.save(&page)?;
     }
     if arguments.prometheus {
         session.keep_findings_apart();

@@ -30,6 +30,10 @@ pub struct Arguments {
     #[arg(long)]
     checksums_only: bool,
 
+    /// The copy was pruned on purpose: list missing files as not checked, instead of as errors
+    #[arg(long)]
+    partial: bool,
+
     /// The most memory for what grows with a relation; the rest goes to a file in $TMPDIR
     #[arg(long, value_name = "SIZE", default_value = "256MB")]
     memory: Size,
@@ -40,8 +44,9 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     let selection = Unfreed::new(input.select(&arguments.relations)?);
     let options = Options {
         checksums_only: arguments.checksums_only,
+        is_partial: arguments.partial,
         strays: StraySearch::for_arguments(!arguments.relations.is_empty(), &input),
-        memory: session.memory(arguments.memory),
+        memory: arguments.memory.0,
     };
     let summary = check::run(&selection, &options, &input)?;
     session.lost_server().map_or(Ok(()), |loss| Err(loss.clone()))?;

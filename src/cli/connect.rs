@@ -86,6 +86,11 @@ impl Session {
             Ok(served) if served.via() == Via::Files => served,
             _ => Served::open(&self.switch_database(readers)?, &ways)?,
         };
+        let Options { server, dbname, .. } = &self.options;
+        let conninfo = server::without_secrets(server.as_deref().unwrap_or_default());
+        let options = ["--server".into(), conninfo, "--via".into(), served.via().to_string()];
+        let database = dbname.iter().flat_map(|name| ["-d".into(), name.clone()]);
+        self.journal.name_input(options.into_iter().chain(database).collect());
         self.served.get_or_init(|| Arc::new(served));
         Ok(())
     }

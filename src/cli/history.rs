@@ -37,7 +37,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
-    let input = Input { reads_commits: true, ..session.input() };
+    let input = Input { reads_rows: true, ..session.input() };
     let selection = input.select(slice::from_ref(&arguments.relation))?;
     let relation = &*selection.single(&arguments.relation)?.relation;
     let (engine, overrides) =

@@ -18,6 +18,7 @@ pub struct Arguments {}
 pub fn run(session: &Session) -> anyhow::Result<()> {
     let input = session.input();
     let cluster = input.open_cluster()?;
+    cluster.shared.require_pg_database();
     let overview = Overview::of(&cluster, &input.databases(&cluster)?);
     Ok(session.print(|out| {
         if !session.is_json() {

@@ -1,4 +1,4 @@
-use std::{ffi::OsString, path::PathBuf, slice, sync::Arc};
+use std::{ffi::OsString, path::PathBuf, slice};
 
 use anyhow::ensure;
 use clap::ValueHint;
@@ -7,9 +7,9 @@ use super::{Session, limit::Limit, values::Description};
 use crate::{
     analysis::{
         inspect::BlockRange,
-        rows::{self, Job, OnDamage, Options},
+        rows::{self, OnDamage, Options, Planner},
     },
-    cluster::{Error, Input, Relation, folder, wal::Request},
+    cluster::{Input, folder, saving::ExportFolder, wal::Request},
     output::{
         json::{self, Record},
         rows::{Export, Format},
@@ -78,22 +78,22 @@ struct Choice {
 
     /// With --deleted, only those that this transaction deleted
     #[arg(short, long, requires = "deleted", conflicts_with_all = ["all", "snapshot"])]
-    xid: Option<u32>,
+    xid: Option<Xid>,
 
     /// Also search free space, and pages whose header is ruined
     #[arg(long)]
     carve: bool,
 
-    /// Also rebuild deleted rows from the WAL
-    #[arg(long, requires = "versions")]
+    /// Also rebuild deleted rows, and lost TOAST values, from the WAL
+    #[arg(long)]
     from_wal: bool,
 
     /// For --from-wal, --xid and --snapshot: an archive folder or a segment [default: the cluster's pg_wal]
-    #[arg(long, value_name = "PATH", requires = "versions")]
+    #[arg(long, value_name = "PATH")]
     wal: Vec<PathBuf>,
 
     /// The timeline to follow in it [default: the cluster's]
-    #[arg(long, value_name = "N", requires = "versions")]
+    #[arg(long, value_name = "N")]
     timeline: Option<u32>,
 
     /// Only this block, or FIRST-LAST
@@ -111,7 +111,7 @@ impl Arguments {
         Options {
             wanted: match &self.choice.snapshot {
                 Some(snapshot) => Wanted::AsOf(snapshot.clone()),
-                None if deleted => Wanted::Deleted(xid.map(Xid)),
+                None if deleted => Wanted::Deleted(xid),
                 None if all => Wanted::All,
                 None => Wanted::Visible,
             },
@@ -133,7 +133,7 @@ impl Arguments {
 
 pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     session.keep_findings_apart();
-    let input = Input { reads_commits: true, ..session.input() };
+    let input = Input { reads_rows: true, ..session.input() };
     let (options, is_json) = (arguments.options(), session.is_json());
     let (format, with_ctid, is_one_of_many) =
         (arguments.format, arguments.ctid, arguments.output.is_some());
@@ -147,44 +147,46 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     {
         input.journal.note("The WAL was not read: that takes --from-wal.");
     }
-    let selection = input.select(&arguments.relations)?;
+    let selection = input
+        .select(&arguments.relations)
+        .map_err(|error| rows::explain_absence(error, &options, &input))?;
     let overrides = arguments.description.overrides(&selection, &input)?;
     let tables = match &arguments.output {
         Some(_) => rows::tables(&selection),
         None => vec![selection.single(&arguments.relations[0])?.relation.clone()],
     };
     rows::learn_subtransactions(&options, &selection, &input)?;
-    let schemas = rows::schemas(&selection, &tables, &overrides);
-    let plan = |table: &Arc<Relation>| Job::plan(table, &schemas, &options);
+    let planner = Planner::new(&selection, &tables, &overrides, &options, &input)?;
     let Some(folder) = &arguments.output else {
-        let mut job = plan(&tables[0])?;
-        Job::prepare(slice::from_mut(&mut job), &options, &selection, &input)?;
+        let mut job = planner.plan(&tables[0])?;
+        planner.prepare(slice::from_mut(&mut job))?;
         return Ok(session.print_as(false, |out| {
             let summary = export.write(&job, &options, &(), out)?;
             json::write(out, is_json.then_some(Record::RowsSummary(&summary)))
         })?);
     };
     folder::prepare(folder, selection.cluster.as_ref(), arguments.choice.wal.iter().cloned())?;
-    folder::ensure_new(tables.iter().map(|table| export.file_for(table, folder)))?;
+    let mut files =
+        ExportFolder::open(folder, tables.iter().map(|table| export.file_for(table, folder)))?;
+    let by_pattern = arguments.relations.is_empty()
+        || selection.relations.iter().any(|selected| selected.by_pattern);
     for some in tables.chunks(TABLES_AT_ONCE) {
-        let mut jobs = Vec::new();
-        for table in some {
-            match plan(table) {
-                Err(error @ Error::Unsuitable { .. }) if tables.len() > 1 => {
-                    rows::leave_out(table, &error)
-                }
-                job => jobs.push(job?),
-            }
-        }
-        Job::prepare(&mut jobs, &options, &selection, &input)?;
+        let mut jobs = match &tables[..] {
+            [only] if !by_pattern => vec![planner.plan(only)?],
+            _ => planner.plan_each(some)?,
+        };
+        planner.prepare(&mut jobs)?;
         for job in jobs {
             let path = export.file_for(&job.relation, folder);
-            let summary = export.save(&job, &options, &session.progress, &path)?;
+            let summary = export.save(&job, &options, &session.progress, &mut files, &path)?;
             session.print(|out| match is_json {
                 true => json::write(out, [Record::RowsSummary(&summary)]),
                 false => text::saved(out, Count(summary.tally.rows, "row"), &path),
             })?;
         }
     }
-    Ok(())
+    if by_pattern {
+        planner.report_unseen_tables()?;
+    }
+    Ok(files.finish()?)
 }

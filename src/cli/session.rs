@@ -122,14 +122,6 @@ impl Session {
         self.options.json
     }
 
-    /// A size without a unit is in bytes, which is seldom what was meant here.
-    pub fn memory(&self, given: Size) -> u64 {
-        if given.0 < 64 << 10 {
-            self.journal.note(format!("--memory is only {given}. It takes a unit, as in 256MB."));
-        }
-        given.0
-    }
-
     /// Sends findings in text to standard error, where they cannot be taken for data.
     pub fn keep_findings_apart(&self) {
         self.are_findings_apart.set(true);

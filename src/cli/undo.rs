@@ -60,7 +60,7 @@ struct Dump {
 
     /// Only the records of these transactions
     #[arg(short, long, value_delimiter = ',')]
-    xid: Vec<u32>,
+    xid: Vec<Xid>,
 
     /// Only those of this table, with its partitions and TOAST table
     #[arg(short = 'R', long, value_name = "REL")]
@@ -112,7 +112,7 @@ fn logs(subject: &Subject, session: &Session) -> anyhow::Result<()> {
 fn dump(arguments: &Dump, subject: &Subject, session: &Session) -> anyhow::Result<()> {
     let filter = Filter {
         log: arguments.log,
-        xids: arguments.xid.iter().copied().map(Xid).collect(),
+        xids: arguments.xid.clone(),
         tables: arguments
             .relation
             .as_ref()

@@ -140,7 +140,7 @@ struct Records {
 
     /// Those of these transactions
     #[arg(short, long, value_delimiter = ',')]
-    xid: Vec<u32>,
+    xid: Vec<Xid>,
 
     /// Those of these resource managers or types, such as Btree or Heap/DELETE
     #[arg(short, long, value_name = "NAME", value_delimiter = ',')]
@@ -173,7 +173,7 @@ impl Choice {
             is_followed,
         };
         let conditions = Conditions {
-            xids: self.records.xid.iter().copied().map(Xid).collect(),
+            xids: self.records.xid.clone(),
             types: self.records.rmgr.clone(),
             relations: self.records.relation.clone(),
             blocks,

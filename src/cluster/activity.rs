@@ -1,16 +1,12 @@
 //! How settled a cluster's files are.
 
-use std::fs;
-
-use rustix::{io::Errno, process};
-
+use super::postmaster::Postmaster;
 use crate::{
     format::control::{ControlFile, State},
-    source::Source,
     types::named,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Activity {
     /// Every page and every commit is in the files.
     ShutDown,
@@ -25,6 +21,7 @@ pub enum Activity {
     /// Not shut down, and not running here: a copy of a running or of a crashed cluster.
     Copied,
     /// There is no sound `pg_control` to ask.
+    #[default]
     Unknown,
 }
 
@@ -51,30 +48,21 @@ named!(Unfinished { Running => "running", Aborted => "aborted" });
 
 impl Activity {
     pub(super) fn detect(
-        source: &dyn Source,
         control: Option<&ControlFile>,
         has_backup_label: bool,
+        postmaster: Postmaster,
     ) -> Self {
         match control.map(|control| control.state) {
             // Up to PostgreSQL 14, a server may hold the label itself while a backup is taken.
-            _ if has_backup_label && !is_in_use(source) => Self::Backup,
+            _ if has_backup_label && postmaster != Postmaster::Running => Self::Backup,
             None => Self::Unknown,
             Some(State::SHUT_DOWN) => Self::ShutDown,
             Some(State::SHUT_DOWN_IN_RECOVERY | State::IN_ARCHIVE_RECOVERY) => Self::Standby,
-            Some(_) if source.server().is_some() => Self::Running,
-            Some(_) => Self::from_postmaster_files(source),
-        }
-    }
-
-    fn from_postmaster_files(source: &dyn Source) -> Self {
-        // A postmaster removes its pid file whenever it can, but never its options file.
-        if !source.exists("postmaster.pid") && source.exists("postmaster.opts") {
-            return Self::Crashed;
-        }
-        match local_postmaster(source) {
-            Some(_) if is_in_use(source) => Self::Running,
-            Some(_) => Self::Crashed,
-            None => Self::Copied,
+            Some(_) => match postmaster {
+                Postmaster::Running => Self::Running,
+                Postmaster::Gone => Self::Crashed,
+                Postmaster::Elsewhere => Self::Copied,
+            },
         }
     }
 
@@ -92,21 +80,4 @@ impl Activity {
     pub fn is_unsettled(self) -> bool {
         !matches!(self, Self::ShutDown | Self::Unknown)
     }
-}
-
-pub(super) fn is_in_use(source: &dyn Source) -> bool {
-    source.server().is_some()
-        || local_postmaster(source)
-            .is_some_and(|pid| process::test_kill_process(pid) != Err(Errno::SRCH))
-}
-
-/// The process that `postmaster.pid` names, if that file was written in this very directory.
-fn local_postmaster(source: &dyn Source) -> Option<process::Pid> {
-    let here = fs::canonicalize(source.local_path("")?).ok()?;
-    let file = source.read_up_to("postmaster.pid", 8192).ok()?;
-    let text = String::from_utf8_lossy(&file);
-    let mut lines = text.lines();
-    // A single-user backend writes its pid negated.
-    let pid = lines.next()?.trim_start_matches('-').parse().ok().filter(|&pid| pid > 0)?;
-    (fs::canonicalize(lines.next()?).ok()? == here).then(|| process::Pid::from_raw(pid))?
 }

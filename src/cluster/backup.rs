@@ -1,6 +1,6 @@
 //! Putting a data directory together from a base backup's tars, and from tablespaces that moved.
 
-use std::{fs, io, path::PathBuf, str::FromStr, sync::Arc};
+use std::{fmt, fs, io, path::PathBuf, str::FromStr, sync::Arc};
 
 use super::{Error, Input, catalog::numbered};
 use crate::{
@@ -38,6 +38,12 @@ pub struct TablespaceMapping {
     /// Its OID, or its location on the server.
     old: String,
     new: PathBuf,
+}
+
+impl fmt::Display for TablespaceMapping {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.old, self.new.display())
+    }
 }
 
 impl FromStr for TablespaceMapping {

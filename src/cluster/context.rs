@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::{Activity, Undo, Unfinished, transactions::Transactions};
+use super::{Activity, Undo, transactions::Transactions, wal::OwnWal};
 use crate::{
     dialect::Dialect,
     finding::{Finding, Journal},
@@ -39,6 +39,7 @@ pub struct Context {
     /// The transaction slots on each zheap page, where `pg_control` tells.
     pub zheap_slots: Option<usize>,
     pub transactions: Arc<Transactions>,
+    pub wal: Arc<OwnWal>,
     pub(super) undo: Option<Arc<LazyUndo>>,
     pub journal: Arc<Journal>,
 }
@@ -57,6 +58,14 @@ impl Context {
         if self.is_lone { self.source.describe(path) } else { path.into() }
     }
 
+    /// The same as a relation argument, which without a slash would be taken for an OID.
+    pub(super) fn file_argument(&self, path: &str) -> String {
+        match self.record_path(path) {
+            path if path.contains('/') => path,
+            name => format!("./{name}"),
+        }
+    }
+
     /// Whether a page was written since the last checkpoint began, in a cluster where the pages
     /// that changed with it need not be on disk yet.
     pub fn is_ahead_of_checkpoint(&self, page: &Page) -> bool {
@@ -64,18 +73,14 @@ impl Context {
         self.activity.is_unsettled() && ahead.is_some_and(|ahead| ahead <= FARTHEST_AHEAD)
     }
 
-    /// Whether transactions that count as aborted may have a commit record.
-    pub fn has_commits_only_in_wal(&self) -> bool {
-        self.activity.is_unsettled() && self.transactions.unfinished == Some(Unfinished::Aborted)
+    /// Whether the WAL may have changes that the pages lack.
+    pub fn is_behind_wal(&self) -> bool {
+        self.activity.is_unsettled() && !self.is_buffered
     }
 
-    /// Reports what is damage in settled files, but only a sign of the times in others.
-    pub fn report_unless_unsettled(&self, finding: Finding) {
-        self.journal.report(if self.activity.is_unsettled() {
-            finding.downgraded()
-        } else {
-            finding
-        });
+    /// For what is damage in settled files, but only a warning in files that may have been changing.
+    pub fn unless_unsettled(&self, finding: Finding) -> Finding {
+        if self.activity.is_unsettled() { finding.downgraded() } else { finding }
     }
 }
 

@@ -43,6 +43,11 @@ pub enum Error {
     )]
     UnsupportedBuild { path: String, build: String },
     #[error(
+        "{path} was written by a server with WAL pages of {size} bytes (wal_block_size), which is not supported.\n\
+         pgstrata reads only WAL pages of 8192 bytes. It can read the cluster's tables and indexes."
+    )]
+    WalBlockSize { path: String, size: u32 },
+    #[error(
         "{path}: this is an incremental backup, which holds only changed blocks.\nJoin it to its full backup with pg_combinebackup first."
     )]
     Incremental { path: String },
@@ -73,6 +78,11 @@ impl Error {
             io::ErrorKind::PermissionDenied => Self::PermissionDenied { path },
             _ => Self::Unreadable { path, cause },
         }
+    }
+
+    /// Without the next step.
+    pub fn cause(&self) -> String {
+        self.to_string().lines().next().unwrap_or_default().trim_end_matches('.').into()
     }
 
     pub(super) fn of_archive(path: String, cause: ArchiveError) -> Self {

@@ -1,9 +1,8 @@
 //! The folders that commands save files in. None may lie within what is being inspected.
 
 use std::{
-    fs::{self, File},
-    io,
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    fs, io,
+    os::unix::fs::DirBuilderExt,
     path::{Component, Path, PathBuf},
 };
 
@@ -30,7 +29,7 @@ pub fn outside(
 ) -> Result<PathBuf, Error> {
     let of_cluster = cluster.into_iter().flat_map(|cluster| {
         let tablespaces = cluster.shared.tablespaces.keys().map(|oid| format!("pg_tblspc/{oid}"));
-        let linked = tablespaces.chain(["pg_wal".into()]);
+        let linked = tablespaces.chain(["pg_wal".into(), String::new()]);
         linked
             .filter_map(|link| cluster.context.source.local_path(&link))
             .chain([cluster.path.clone()])
@@ -45,17 +44,6 @@ pub fn outside(
         });
     }
     Ok(target)
-}
-
-/// Never one that is there already.
-pub fn create_file(path: &Path) -> io::Result<File> {
-    File::options().write(true).create_new(true).mode(0o600).open(path)
-}
-
-/// For a job of many files, which should not stop half way.
-pub fn ensure_new(mut paths: impl Iterator<Item = PathBuf>) -> Result<(), Error> {
-    let taken = paths.find(|path| path.symlink_metadata().is_ok());
-    taken.map_or(Ok(()), |path| Err(unwritable(&path, &rustix::io::Errno::EXIST.into())))
 }
 
 /// Where a path leads, though its last parts may not exist yet.

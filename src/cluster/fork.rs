@@ -21,11 +21,20 @@ pub struct ForkFiles<'a> {
     pub missing_blocks: u64,
     /// False when some file could not even be measured.
     pub is_measured: bool,
+    /// What is wrong with the files, until it is reported.
+    faults: Vec<Finding>,
 }
 
 impl<'a> ForkFiles<'a> {
     /// Measures the files, and reports the ones that do not fit together. `None` if there are none.
     pub fn open(relation: &'a Relation, fork: Fork) -> Option<Self> {
+        let mut measured = Self::quietly(relation, fork)?;
+        relation.context.journal.report_all(measured.faults.drain(..));
+        Some(measured)
+    }
+
+    /// The same without reporting, for files that are only asked as witnesses.
+    pub fn quietly(relation: &'a Relation, fork: Fork) -> Option<Self> {
         let mut measured = Self {
             relation,
             fork,
@@ -33,6 +42,7 @@ impl<'a> ForkFiles<'a> {
             len: 0,
             missing_blocks: 0,
             is_measured: true,
+            faults: Vec::new(),
         };
         let context = &relation.context;
         for file in relation.files.iter().filter(|file| file.fork == fork) {
@@ -47,12 +57,12 @@ impl<'a> ForkFiles<'a> {
         relation.has_fork(fork).then_some(measured)
     }
 
-    fn report_unmeasured(&self, path: &str, error: &std::io::Error) {
+    fn report_unmeasured(&mut self, path: &str, error: &std::io::Error) {
         let finding = self.finding(path, Defect::from_io(error));
-        match error.kind() {
-            std::io::ErrorKind::NotFound => self.relation.context.report_unless_unsettled(finding),
-            _ => self.relation.context.journal.report(finding),
-        }
+        self.faults.push(match error.kind() {
+            std::io::ErrorKind::NotFound => self.relation.context.unless_unsettled(finding),
+            _ => finding,
+        });
     }
 
     fn add(&mut self, path: &str, segment: u32, len: u64) {
@@ -70,7 +80,7 @@ impl<'a> ForkFiles<'a> {
                     SegmentShort,
                     "segment {segment} cannot start at block {first}, and was not read"
                 );
-                return context.journal.report(self.finding(path, defect));
+                return self.faults.push(self.finding(path, defect));
             }
         };
         let leftover = len % BLOCK_SIZE as u64;
@@ -79,7 +89,8 @@ impl<'a> ForkFiles<'a> {
                 PartialBlock,
                 "the file ends {leftover} bytes into a block of {BLOCK_SIZE}"
             );
-            context.report_unless_unsettled(self.finding(path, defect).at_block(blocks.end));
+            self.faults
+                .push(context.unless_unsettled(self.finding(path, defect).at_block(blocks.end)));
         }
         // Truncation leaves the later segments behind, empty.
         if blocks.is_empty() {
@@ -102,12 +113,18 @@ impl<'a> ForkFiles<'a> {
             "{missing} before this file are not there: an earlier segment is short or missing"
         );
         let finding = self.finding(next_path, defect).at_block(gap.start);
-        context.report_unless_unsettled(Finding { last_block: Some(gap.end - 1), ..finding });
+        self.faults
+            .push(context.unless_unsettled(Finding { last_block: Some(gap.end - 1), ..finding }));
     }
 
     /// One more than the number of the last block.
     pub fn block_count(&self) -> BlockNumber {
         self.segments.last().map_or(0, |segment| segment.blocks.end)
+    }
+
+    /// The blocks that its files hold, in order.
+    pub fn blocks(&self) -> impl Iterator<Item = BlockNumber> {
+        self.segments.iter().flat_map(|segment| segment.blocks.clone())
     }
 
     /// The bytes in whole blocks, which is what a scan reads.
@@ -135,9 +152,13 @@ impl<'a> ForkFiles<'a> {
 
     /// Whether some of it is slow to read except from front to back.
     pub fn is_streamed(&self) -> bool {
-        self.segments
-            .iter()
-            .any(|segment| self.relation.context.source.stream_position(&segment.path).is_some())
+        self.stream_position().is_some()
+    }
+
+    /// Where the first such part lies in its archive.
+    pub fn stream_position(&self) -> Option<u64> {
+        let source = &self.relation.context.source;
+        self.segments.iter().find_map(|segment| source.stream_position(&segment.path))
     }
 
     /// Why figures over this fork are not exact, when a scan had to skip `skipped` of its pages.
@@ -177,6 +198,6 @@ impl<'a> ForkFiles<'a> {
     }
 
     pub fn finding(&self, path: &str, defect: Defect) -> Finding {
-        defect.in_file(self.relation.context.source.describe(path)).of(&self.relation.identity)
+        self.relation.finding_in(path, defect)
     }
 }

@@ -5,7 +5,10 @@ use std::{collections::HashMap, io};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Cluster, Input, Relation, Unfinished, XidStatus, served, wal::Wal};
+use super::{
+    Cluster, Input, Relation, Unfinished, XidStatus, served,
+    wal::{Request, Wal},
+};
 use crate::{
     finding::{Code, Defect},
     format::replslot::SlotState,
@@ -191,7 +194,7 @@ impl Holders {
         });
         let mut holders = Self { all: prepared.collect(), ..Self::default() };
         holders.read_slots(cluster);
-        holders.read_running(cluster, input);
+        holders.read_running(cluster);
         holders
     }
 
@@ -230,7 +233,7 @@ impl Holders {
     }
 
     /// `pg_control` has only the oldest, which may be a prepared one.
-    fn read_running(&mut self, cluster: &Cluster, input: &Input) {
+    fn read_running(&mut self, cluster: &Cluster) {
         let Some(control) = cluster.sound_control() else {
             return;
         };
@@ -239,7 +242,7 @@ impl Holders {
         let Some(oldest) = oldest.filter(|xid| xid.precedes(checkpoint.next_xid.xid())) else {
             return;
         };
-        self.wal = Wal::quietly_of(cluster, input);
+        self.wal = cluster.context.wal.open(Request::default()).ok();
         let listed =
             self.wal.as_ref().map(|wal| wal.running_at(checkpoint.redo, control.check_point));
         let mut xids = [listed.unwrap_or_default(), vec![oldest]].concat();

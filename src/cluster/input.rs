@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Cluster, Error, Served, TablespaceMapping, Unfinished, wal};
+use super::{Cluster, Error, Served, TablespaceMapping, Unfinished};
 use crate::{finding::Journal, progress::Progress};
 
 #[derive(Clone)]
@@ -19,8 +19,9 @@ pub struct Input<'a> {
     pub dbname: Option<String>,
     pub tablespaces: Vec<TablespaceMapping>,
     pub unfinished: Option<Unfinished>,
-    /// Whether to ask the WAL how the transactions ended that a crash left unfinished.
-    pub reads_commits: bool,
+    /// Whether the command gives out rows. Unless the cluster was shut down, it must then know from
+    /// the WAL which transactions committed, and which pages are behind.
+    pub reads_rows: bool,
     pub journal: Arc<Journal>,
     pub progress: &'a dyn Progress,
 }
@@ -36,7 +37,7 @@ impl Default for Input<'_> {
             dbname,
             tablespaces,
             unfinished,
-            reads_commits: false,
+            reads_rows: false,
             journal,
             progress: &(),
         }
@@ -52,14 +53,11 @@ impl Input<'_> {
     }
 
     pub(super) fn open(&self, path: &Path) -> Result<Cluster, Error> {
-        let cluster = Cluster::open(path, self)?;
-        if self.reads_commits
-            && cluster.context.has_commits_only_in_wal()
-            && let Some(outcomes) = wal::outcomes(&cluster, self)
-        {
-            cluster.context.transactions.logged.get_or_init(|| outcomes);
-        }
-        Ok(cluster)
+        let mappings =
+            self.tablespaces.iter().flat_map(|mapping| ["-T".into(), mapping.to_string()]);
+        let options = ["-D".into(), path.display().to_string()].into_iter().chain(mappings);
+        self.journal.name_input(options.collect());
+        Cluster::open(path, self)
     }
 
     pub(super) fn names_cluster(&self) -> bool {

@@ -80,6 +80,7 @@ pub fn open(
             .unwrap_or_default(),
         zheap_slots: cluster.and_then(|cluster| cluster.context.zheap_slots),
         undo: cluster.and_then(|cluster| cluster.context.undo.clone()),
+        wal: Arc::default(),
         journal: journal.clone(),
     });
     let siblings = name.and_then(|name| {

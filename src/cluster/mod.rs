@@ -12,8 +12,12 @@ mod identify;
 mod input;
 mod locate;
 mod lone;
+mod maps;
+mod missing_rows;
 mod pages;
+mod postmaster;
 mod relation;
+pub mod saving;
 mod select;
 mod served;
 mod transactions;
@@ -28,12 +32,17 @@ use std::{
 
 pub use activity::{Activity, Unfinished};
 pub use backup::TablespaceMapping;
-pub use catalog::{Column, Database, DatabaseEntry, Strategy, Stray, StrayReason, Tablespace};
+pub use catalog::{
+    Catalog, Column, Database, DatabaseEntry, Strategy, Stray, StrayReason, Tablespace,
+    prefetch_catalogs,
+};
 pub use context::{ChecksumVerdict, Checksums, Context, FARTHEST_AHEAD};
 pub use error::Error;
 pub use fork::ForkFiles;
 pub use holders::{Hold, Holder, HolderKind, Holders, Session, Sighting};
 pub use input::Input;
+pub use maps::MapCursor;
+pub use missing_rows::{Effort, Gaps};
 pub use pages::{Block, Faults, PageReader};
 pub use relation::{
     Absence, Engine, IndexFacts, KeyFacts, Kind, Persistence, Relation, Statistics, StoredFile,
@@ -46,7 +55,12 @@ pub use undo::{ChainEnd, Transaction, Undo, UndoLog, UndoReader};
 pub use visibility::{RowState, heap_row_state, heap_updater, inserter_status};
 
 use self::{
-    catalog::SharedCatalogs, context::LazyUndo, transactions::Transactions, undo::Surroundings,
+    catalog::SharedCatalogs,
+    context::LazyUndo,
+    postmaster::Postmaster,
+    transactions::Transactions,
+    undo::Surroundings,
+    wal::{Home, OwnWal},
 };
 use crate::{
     dialect::Dialect,
@@ -83,9 +97,24 @@ impl Cluster {
         let sound = control.clone().filter(|control| control.crc.is_ok());
         let trusted = sound.map(|control| control.replayed_from(start));
         let trusted = trusted.as_ref();
-        let activity = Activity::detect(&*source, trusted, backup.is_some());
-        let unfinished = input.unfinished.or(activity.unfinished());
-        let transactions = Transactions::open(&source, dialect, trusted, unfinished, journal);
+        let postmaster = Postmaster::of(&*source);
+        let activity = Activity::detect(trusted, backup.is_some(), postmaster);
+        let is_in_use = postmaster == Postmaster::Running;
+        let redo = trusted.map(|control| control.checkpoint.redo).or(start);
+        let needs_backup_end = !is_in_use && backup.is_some_and(|label| !label.is_from_standby);
+        let home = Home {
+            dialect,
+            control: trusted.cloned(),
+            activity,
+            is_in_use,
+            redo,
+            needs_backup_end,
+        };
+        let wal = Arc::new(OwnWal::new(&source, home, input.reads_rows));
+        if input.reads_rows && activity.is_unsettled() {
+            wal.outcomes(input.progress);
+        }
+        let transactions = Transactions::open(&source, dialect, trusted, activity, &wal, input);
         let checksums = match trusted {
             Some(control) if control.data_checksum_version == 0 => Checksums::Off,
             Some(_) => Checksums::On,
@@ -99,8 +128,8 @@ impl Cluster {
             checksums,
             zheap_slots: trusted.and_then(|control| Some(control.zheap_page_trans_slots? as usize)),
             undo: dialect.is_zheap().then(|| Arc::new(LazyUndo::new(Box::new(open_undo)))),
-            redo: trusted.map(|control| control.checkpoint.redo).or(start),
-            is_in_use: activity::is_in_use(&*source),
+            redo,
+            is_in_use,
             segment_blocks: trusted
                 .map_or(context::SEGMENT_BLOCKS, |control| control.relseg_size.max(1)),
             is_lone: false,
@@ -110,12 +139,13 @@ impl Cluster {
             transactions: Arc::new(transactions),
             journal: journal.clone(),
             source,
+            wal,
         });
         let shared = SharedCatalogs::read(&context, dialect);
         Ok(Self { path: path.into(), dialect, control, backup, context, shared })
     }
 
-    /// Only this may decide anything.
+    /// `pg_control`, if its CRC is valid. Use the `control` field only for display.
     pub fn sound_control(&self) -> Option<&ControlFile> {
         self.control.as_ref().filter(|control| control.crc.is_ok())
     }

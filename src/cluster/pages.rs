@@ -112,6 +112,12 @@ impl<'a> PageReader<'a> {
         Ok((Page::new(self.blocks.get(block)?), verdict))
     }
 
+    /// Whatever bytes the block has, with nothing verified.
+    #[inline]
+    pub fn unverified(&mut self, block: BlockNumber) -> Option<Page<'_>> {
+        self.blocks.get(block).ok().map(Page::new)
+    }
+
     /// For a page whose faults another reader reports.
     pub fn peek(&mut self, block: BlockNumber) -> Block<'_> {
         match self.load(block) {
@@ -162,12 +168,12 @@ impl<'a> PageReader<'a> {
 }
 
 pub(super) fn mismatch(page: &Page, block: BlockNumber) -> Defect {
-    let computed = checksum::compute(page.bytes, block);
-    defect!(
-        ChecksumMismatch,
-        "the checksum is {}, but the page gives {computed}",
-        page.header.pd_checksum
-    )
+    // As the server's log prints them.
+    let (stored, computed) = (
+        page.header.pd_checksum.cast_unsigned(),
+        checksum::compute(page.bytes, block).cast_unsigned(),
+    );
+    defect!(ChecksumMismatch, "the checksum is {stored}, but the page gives {computed}")
 }
 
 #[cold]

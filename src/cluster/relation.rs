@@ -1,6 +1,9 @@
 use std::sync::Arc;
 
-use super::{Activity, Context, Error};
+use super::{
+    Activity, Context, Error,
+    catalog::{DEFAULT_TABLESPACE, GLOBAL_TABLESPACE},
+};
 use crate::{
     finding::{Defect, Finding, defect},
     format::{
@@ -8,7 +11,7 @@ use crate::{
         index::other::Method,
     },
     source::join,
-    types::{Fork, Identity, MultiXactId, Oid, Xid, in_words, named},
+    types::{Fork, Identity, Locator, MultiXactId, Oid, Xid, in_words, named},
 };
 
 /// `pg_class.relkind`.
@@ -138,7 +141,7 @@ impl From<Method> for Engine {
 }
 
 /// From `pg_index`, and the index's options.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct IndexFacts {
     /// With its INCLUDE columns.
     pub indnatts: u16,
@@ -191,7 +194,8 @@ pub enum Absence {
     PrunedCopy,
     TablespaceAbsent,
     FolderUnreadable,
-    /// Base backups leave unlogged and temporary tables out, and a restart removes the latter.
+    /// Base backups leave unlogged and temporary tables out. Recovery makes the former anew, and
+    /// any restart removes the latter.
     NotKept,
     Lost,
 }
@@ -233,6 +237,8 @@ pub struct Relation {
     /// The files that are there, in order of fork and segment.
     pub files: Vec<StoredFile>,
     pub absence: Option<Absence>,
+    /// Whether it is unknown if the transaction that made, changed or dropped it committed.
+    pub is_undecided: bool,
     /// How many columns it has, dropped ones included.
     pub natts: Option<usize>,
     pub fillfactor: Option<u8>,
@@ -260,6 +266,7 @@ impl Relation {
             path: Some(path),
             files,
             absence: None,
+            is_undecided: false,
             natts: None,
             fillfactor: None,
             options: TableOptions::default(),
@@ -309,12 +316,33 @@ impl Relation {
 
     /// Gives a defect in the whole of it its place.
     pub fn finding(&self, defect: Defect) -> Finding {
-        defect.in_file(self.describe_path()).of(&self.identity)
+        self.finding_in(self.path.as_deref().unwrap_or_default(), defect)
+    }
+
+    /// The same for one of its files.
+    pub(super) fn finding_in(&self, path: &str, defect: Defect) -> Finding {
+        let finding = defect.in_file(self.context.source.describe(path)).of(&self.identity);
+        let file_argument = self.path.as_ref().map(|_| self.context.file_argument(path));
+        Finding { file_argument, ..finding }
     }
 
     pub fn report_lost(&self) {
-        self.context
-            .report_unless_unsettled(self.finding(defect!(FileMissing, "the file is missing")));
+        let finding = self.finding(defect!(FileMissing, "the file is missing"));
+        self.context.journal.report(self.context.unless_unsettled(finding));
+    }
+
+    /// How the WAL names its files. It comes from the path, which even a file without a name has.
+    pub fn locator(&self) -> Option<Locator> {
+        let folders: Vec<_> =
+            self.path.as_deref().filter(|_| !self.context.is_lone)?.split('/').collect();
+        let oid = |text: &str| text.parse().ok().map(Oid);
+        let (reltablespace, reldatabase) = match folders[..] {
+            ["global", _] => (GLOBAL_TABLESPACE, Oid::default()),
+            ["base", database, _] => (DEFAULT_TABLESPACE, oid(database)?),
+            ["pg_tblspc", tablespace, _, database, _] => (oid(tablespace)?, oid(database)?),
+            _ => return None,
+        };
+        Some(Locator { reltablespace, reldatabase, relfilenode: self.filenode? })
     }
 
     /// For a job that needs the file that it lacks.

@@ -64,6 +64,12 @@ impl<'a> Columns<'a> {
         self.rest
     }
 
+    /// Whether only zeros follow the columns that were read. When PostgreSQL 11 filled in the default
+    /// of an added column for a trigger, it left such bytes, and `pg_upgrade` keeps them.
+    pub fn ends_in_zeros(&self) -> bool {
+        self.remaining().iter().all(|&byte| byte == 0)
+    }
+
     /// How many the tuple was written with. A column added since is not among them.
     pub fn natts(&self) -> usize {
         self.natts

@@ -123,6 +123,8 @@ pub struct Attribute {
     pub is_virtual: bool,
     /// The value in rows that are older than the column.
     pub missing: Option<Vec<u8>>,
+    /// Whether it is unknown if the transaction that last changed its definition committed.
+    pub is_undecided: bool,
 }
 
 impl Attribute {
@@ -137,6 +139,7 @@ impl Attribute {
             is_dropped: false,
             is_virtual: false,
             missing: None,
+            is_undecided: false,
         }
     }
 }

@@ -160,6 +160,7 @@ pub struct ControlFile {
     pub max_prepared_xacts: u32,
     pub build: Build,
     pub relseg_size: u32,
+    pub xlog_blcksz: u32,
     pub xlog_seg_size: u32,
     pub name_data_len: u32,
     pub data_checksum_version: u32,
@@ -193,7 +194,7 @@ impl ControlFile {
         r.field::<bool>("track_commit_timestamp")?;
         let build = Build::read(r)?;
         let relseg_size = r.field("relseg_size")?;
-        r.field::<u32>("xlog_blcksz")?;
+        let xlog_blcksz = r.field("xlog_blcksz")?;
         let xlog_seg_size = r.field("xlog_seg_size")?;
         let name_data_len = r.field("nameDataLen")?;
         r.field::<u32>("indexMaxKeys")?;
@@ -216,6 +217,7 @@ impl ControlFile {
             max_prepared_xacts,
             build,
             relseg_size,
+            xlog_blcksz,
             xlog_seg_size,
             name_data_len,
             data_checksum_version,

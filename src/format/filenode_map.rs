@@ -10,6 +10,8 @@ use crate::{
     types::Oid,
 };
 
+pub const NAME: &str = "pg_filenode.map";
+
 const MAGIC: u32 = 0x0059_2717;
 
 /// From a catalog's OID to the number of its file.

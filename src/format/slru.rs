@@ -6,14 +6,14 @@ use crate::{
     types::{MultiXactId, TimestampTz, Xid, named},
 };
 
-const PAGES_PER_SEGMENT: u32 = 32;
+pub const PAGES_PER_SEGMENT: u32 = 32;
 const XACTS_PER_PAGE: u32 = BLOCK_SIZE as u32 * 4;
-pub const OFFSETS_PER_PAGE: u32 = (BLOCK_SIZE / 4) as u32;
+const OFFSETS_PER_PAGE: u32 = (BLOCK_SIZE / 4) as u32;
 
 /// Members come in fours: four status bytes, then four xids.
 const GROUP_MEMBERS: usize = 4;
 const GROUP_LEN: usize = GROUP_MEMBERS * (1 + Xid::LEN);
-const MEMBERS_PER_PAGE: u32 = (BLOCK_SIZE / GROUP_LEN * GROUP_MEMBERS) as u32;
+pub const MEMBERS_PER_PAGE: u32 = (BLOCK_SIZE / GROUP_LEN * GROUP_MEMBERS) as u32;
 
 /// The name of the file that holds a page, and the page's offset in it.
 pub fn locate(page_number: u32) -> (String, u64) {
@@ -42,6 +42,15 @@ pub fn status(page: &PageBytes, xid: Xid) -> CommitStatus {
         // 3 marks a subtransaction whose parent was half way through committing.
         _ => CommitStatus::Unfinished,
     }
+}
+
+/// The transactions in a disk sector, which is the least that a disk loses at once.
+pub const XACTS_PER_SECTOR: u32 = 512 * 4;
+
+/// Whether no transaction in the sector of `xid` has an outcome.
+pub fn is_in_blank_sector(page: &PageBytes, xid: Xid) -> bool {
+    let sector = (xid.0 % XACTS_PER_PAGE / XACTS_PER_SECTOR) as usize;
+    page.as_chunks::<512>().0[sector] == [0; 512]
 }
 
 pub fn offset_page(multi: MultiXactId) -> u32 {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     analysis::rows::{Job, OnDamage, Options, Summary},
-    cluster::{Error, Relation, folder},
+    cluster::{Error, Relation, saving::ExportFolder},
     progress::Progress,
     table::Wanted,
 };
@@ -74,20 +74,19 @@ impl Export {
         out.write_all(ending.as_bytes()).map(|()| summary)
     }
 
-    /// To a file that is not there yet.
     pub fn save(
         &self,
         job: &Job,
         options: &Options,
         progress: &dyn Progress,
+        folder: &mut ExportFolder,
         path: &Path,
     ) -> Result<Summary, Error> {
-        let save = |file| {
+        folder.save(path, |file| {
             let mut out = BufWriter::new(file);
             let summary = self.write(job, options, progress, &mut out)?;
             out.flush().map(|()| Summary { path: Some(path.display().to_string()), ..summary })
-        };
-        folder::create_file(path).and_then(save).map_err(|cause| folder::unwritable(path, &cause))
+        })
     }
 
     /// `DATABASE.SCHEMA.TABLE.EXTENSION`. No name can lead out of the folder, or collide with another.
@@ -100,12 +99,15 @@ impl Export {
             &table.identity,
             table.identity.oid.or(table.filenode).unwrap_or_default().to_string(),
         );
-        let names = [&identity.database, &identity.schema, &identity.name].into_iter().flatten();
+        // Numbers stand in for what damaged catalogs do not name, so that two tables still differ.
+        let database = identity.database.clone().or(table.database_oid.map(|oid| oid.to_string()));
+        let schema = identity.schema.clone().or(identity.name.as_ref().map(|_| number.clone()));
+        let names = [&database, &schema, &identity.name].into_iter().flatten();
         let stem = names
             .map(|name| name.chars().map(encode).collect::<String>())
             .collect::<Vec<_>>()
             .join(".");
-        let stem = if (1..240).contains(&stem.len()) {
+        let stem = if identity.name.is_some() && stem.len() < 240 {
             stem
         } else {
             format!("{}.{number}", table.database_oid.unwrap_or_default())

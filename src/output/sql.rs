@@ -14,7 +14,10 @@ use crate::{
 };
 
 /// So that the server reads the values as they were written, and finds no type but its own by a bare name.
+/// The script is one transaction, so one that is cut short loads nothing. It stops at an error,
+/// since psql would run the data of a COPY that failed as if it were SQL.
 const SETTINGS: &str = "\
+\\set ON_ERROR_STOP on
 SET client_encoding = 'UTF8';
 SET standard_conforming_strings = on;
 SET DateStyle = ISO;
@@ -22,6 +25,7 @@ SET IntervalStyle = postgres;
 SET lc_monetary = 'C';
 SET xmloption = content;
 SET array_nulls = on;
+BEGIN;
 ";
 
 fn column(attribute: &Attribute) -> String {
@@ -155,7 +159,7 @@ impl Frame {
                 columns.join(",")
             ),
             copy: format!("COPY {name} FROM stdin;\n"),
-            ending: format!("\\.\n{}", constraints.collect::<String>()),
+            ending: format!("\\.\n{}COMMIT;\n", constraints.collect::<String>()),
         }
     }
 }

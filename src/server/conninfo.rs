@@ -35,6 +35,22 @@ pub fn parse(text: &str) -> Result<Pairs, Error> {
     }
 }
 
+/// The same server in keywords, for a command that is suggested. Secrets are left out.
+pub fn without_secrets(text: &str) -> String {
+    let is_secret =
+        |keyword: &str| ["password", "secret", "scram_"].iter().any(|part| keyword.contains(part));
+    let pairs = parse(text).ok().filter(|_| !is_ambiguous(text)).unwrap_or_default().into_iter();
+    let spell = |(keyword, value): (String, String)| match value.contains([' ', '\'', '\\'])
+        || value.is_empty()
+    {
+        true => format!("{keyword}='{}'", value.replace('\\', r"\\").replace('\'', r"\'")),
+        false => format!("{keyword}={value}"),
+    };
+    let public =
+        pairs.filter(|(keyword, value)| !is_secret(keyword) && !secrecy::has_password(value));
+    public.map(spell).collect::<Vec<_>>().join(" ")
+}
+
 /// Whether an unescaped `@`, `/` or `?` in a URI's password may have put its rest in other parts.
 pub fn is_ambiguous(text: &str) -> bool {
     let Some((_, rest)) = scheme_and_rest(text) else { return false };
@@ -142,6 +158,12 @@ mod tests {
         );
         assert_eq!(shown("postgresql://%2Frun%2Fpg"), "host</run/pg>");
         assert_eq!(shown("postgresql:///?host=/run/pg"), "host</run/pg>");
+    }
+
+    #[test]
+    fn a_suggested_command_has_no_secret() {
+        let text = "postgres://me:secret@db/my%20shop?sslmode=require&sslpassword=secret";
+        assert_eq!(without_secrets(text), "user=me host=db dbname='my shop' sslmode=require");
     }
 
     #[test]

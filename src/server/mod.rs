@@ -13,6 +13,7 @@ mod settings;
 mod tls;
 mod wire;
 
+pub use conninfo::without_secrets;
 pub use error::Error;
 pub use login::{Login, Prompt};
 pub use readers::{Parameter, Readers};

@@ -6,7 +6,7 @@ use super::{
     space::Items,
 };
 use crate::{
-    cluster::{Context, Faults, RowState, StatusReader, heap_row_state, heap_updater},
+    cluster::{Faults, Relation, RowState, StatusReader, heap_row_state, heap_updater},
     dialect::Dialect,
     finding::{Defect, defect},
     format::{
@@ -30,10 +30,11 @@ pub struct Heap<'a> {
 }
 
 impl<'a> Heap<'a> {
-    pub fn new(context: &'a Context) -> Self {
+    pub fn new(table: &'a Relation) -> Self {
         Self {
-            statuses: context.transactions.reader(),
-            reports_exact_free_space: context
+            statuses: table.statuses(),
+            reports_exact_free_space: table
+                .context
                 .dialect
                 .is_some_and(Dialect::reports_exact_free_space),
             chains: HotChains::default(),

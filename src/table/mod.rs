@@ -108,7 +108,7 @@ impl Particulars {
 /// `None` for an engine that is not a table's, or is an extension's.
 pub fn reader<'a>(engine: Engine, fork: &'a ForkFiles<'a>) -> Option<Box<dyn Table + 'a>> {
     match engine {
-        Engine::Heap => Some(Box::new(heap::Heap::new(&fork.relation.context))),
+        Engine::Heap => Some(Box::new(heap::Heap::new(fork.relation))),
         Engine::Zheap => Some(Box::new(zheap::Zheap::new(fork))),
         _ => None,
     }

@@ -155,6 +155,10 @@ impl Toast {
 
     fn index(&self, fork: &ForkFiles) -> io::Result<MultiMap> {
         ForkFiles::prefetch([fork].into_iter());
+        // Each value would cost a pass over the compressed archive.
+        if fork.is_streamed() {
+            return Err(io::Error::other("it has no room for the TOAST table; unpack the archive"));
+        }
         let (mut map, mut faults) = (MultiMap::default(), Faults::new(fork));
         let mut pages = PageReader::new(fork, 0..fork.block_count());
         // The values on the page before, each with the block where its run began.
@@ -189,7 +193,7 @@ impl Toast {
 }
 
 fn failed(error: &io::Error) -> Defect {
-    defect!(ReadFailed, "a file in $TMPDIR failed: {error}")
+    defect!(ReadFailed, "$TMPDIR cannot be used: {error}")
 }
 
 /// A value that is being put together.

@@ -2,6 +2,7 @@
 
 use super::{Schema, toast::ToastReader};
 use crate::{
+    cluster::RowState,
     datum::{Attribute, Columns, Encoding, Form, Scalar, Storage, Varlena},
     finding::{Code, Defect, defect},
 };
@@ -91,7 +92,23 @@ impl<'a> Values<'a> {
         }
     }
 
-    /// The same without asking what follows the last column.
+    /// The same for a version that may be uncommitted, and so have columns that its transaction added.
+    #[inline]
+    pub fn read_version(
+        &mut self,
+        mut columns: Columns,
+        state: Option<RowState>,
+        admits_large: &mut dyn FnMut() -> bool,
+    ) {
+        match state {
+            Some(RowState::Aborted | RowState::Inserting) if columns.natts() > self.cells.len() => {
+                self.read_leading(&mut columns, admits_large)
+            }
+            _ => self.read(columns, admits_large),
+        }
+    }
+
+    /// Reads without asking what follows the last column.
     #[inline(always)]
     pub fn read_leading(&mut self, columns: &mut Columns, admits_large: &mut dyn FnMut() -> bool) {
         self.clear();
@@ -245,6 +262,10 @@ impl<'a> Values<'a> {
                 0,
                 defect!(RowMalformed, "the tuple has {natts} columns, and its table {count}"),
             );
+        }
+        let had_default = |column: &Attribute| column.missing.is_some() || column.is_dropped;
+        if columns.ends_in_zeros() && self.schema.attributes[..natts].iter().any(had_default) {
+            return;
         }
         let first = self.schema.attributes[..natts]
             .iter()

@@ -26,7 +26,7 @@ pub struct Version {
     pub xmin: Option<Xid>,
     /// Whoever deleted or updated it, or tried to.
     pub xmax: Option<Xid>,
-    /// Whether every snapshot sees its writer.
+    /// Whether every snapshot that was still held when the page was written sees its writer.
     pub is_frozen: bool,
     pub origin: Origin,
 }
@@ -84,9 +84,13 @@ impl Wanted {
                     })
             }
             Self::AsOf(snapshot) => {
+                let is_old = version.is_frozen
+                    && version
+                        .xmin
+                        .is_none_or(|xmin| !statuses.is_recent_frozen_xmin(xmin, snapshot));
                 let mut sees =
                     |xid: Option<Xid>| xid.is_none_or(|xid| statuses.had_ended(xid, snapshot));
-                (version.is_frozen || sees(version.xmin))
+                (is_old || sees(version.xmin))
                     && (is_there
                         || matches!(version.state, Updated | Deleted | Unknown)
                             && !sees(version.xmax))

@@ -20,8 +20,9 @@ pub struct Locator {
 pub type DatabaseKey = (Oid, Oid);
 
 impl Locator {
-    pub fn key(self) -> DatabaseKey {
-        (self.reldatabase, self.relfilenode)
+    /// As `pg_class` names a file in its database's default tablespace.
+    pub fn in_default_tablespace(self) -> Self {
+        Self { reltablespace: Oid::default(), ..self }
     }
 
     /// The zheap forks give undo a database of its own, in which each log is a file.

@@ -27,12 +27,14 @@ impl FromStr for Size {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const EXPECTED: &str = "expected a size such as 8192, 500kB, 10MB or 1.5GB";
+        const EXPECTED: &str = "expected a size with its unit, such as 8192B, 500kB, 10MB or 1.5GB";
         let (_, (number, _, unit)) = all_consuming((recognize_float::<_, ()>, space0, alpha0))
             .parse(text.trim())
             .map_err(|_| EXPECTED)?;
         let power = match unit.to_ascii_lowercase().as_str() {
-            "" | "b" | "bytes" => 0,
+            // Nobody means bytes by `--min-size 100`, and any other unit would be a guess.
+            "" if number == "0" => 0,
+            "b" | "bytes" => 0,
             "k" | "kb" | "kib" => 1,
             "m" | "mb" | "mib" => 2,
             "g" | "gb" | "gib" => 3,
@@ -80,7 +82,9 @@ mod tests {
     fn sizes_use_postgres_units() {
         assert_eq!("10MB".parse(), Ok(Size(10 << 20)));
         assert_eq!(" 1.5 gb".parse(), Ok(Size(3 << 29)));
-        assert!("-1".parse::<Size>().is_err());
+        assert_eq!(["0".parse(), "100B".parse()], [Ok(Size(0)), Ok(Size(100))]);
+        assert!("100".parse::<Size>().is_err());
+        assert!("-1MB".parse::<Size>().is_err());
         assert!("1,5GB".parse::<Size>().is_err());
         let shown = [0, 1023, 8192, 950 << 20, 4300 << 20].map(|n| Size(n).to_string());
         assert_eq!(shown, ["0 B", "1023 B", "8.0 kB", "950 MB", "4.2 GB"]);

@@ -25,7 +25,7 @@ impl FromStr for Snapshot {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let xid = |digits: &str| digits.trim().parse::<u64>().ok().map(|full| Xid(full as u32));
+        let xid = |digits: &str| digits.parse::<Xid>().ok();
         let parse = || {
             let mut parts = text.trim().splitn(3, ':');
             let (xmin, xmax) = (xid(parts.next()?)?, xid(parts.next()?)?);

@@ -1,4 +1,4 @@
-use std::fmt;
+use std::{fmt, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -35,6 +35,16 @@ impl Xid {
 
     pub fn newer(self, other: Self) -> Self {
         if self.precedes(other) { other } else { self }
+    }
+}
+
+/// It takes the epoch too, as `txid_current()` and `pg_current_xact_id()` print it.
+impl FromStr for Xid {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let full = text.trim().parse().map_err(|_| "expected a transaction id, such as 8841")?;
+        Ok(FullXid(full).xid())
     }
 }
 

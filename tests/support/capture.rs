@@ -34,7 +34,7 @@ const KEPT_FOLDERS: [&str; 7] = [
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Capture {
-    /// Pruned, after a checkpoint, with the workload's transactions still open.
+    /// Pruned, after a checkpoint and with the WAL since, and the workload's transactions still open.
     Running,
     /// Whole but for its WAL, after a clean shutdown.
     ShutDown,
@@ -181,13 +181,26 @@ impl Recipe {
         (sessions, first_segment)
     }
 
+    /// Of the servers before 12, only index files are read.
+    fn keeps_last_segment(&self, installation: &Installation) -> bool {
+        self.copy == Capture::Running && installation.major >= 12
+    }
+
     /// Makes `pgdata`, `tablespace` and `answers` in `target`.
     pub fn capture(&self, installation: &Installation, target: &Path) {
         let mut server = match self.copy {
             Capture::WithWal => Server::keeping_wal(installation, 1),
             // Both settings get covered, on old majors and on new.
             _ => {
-                Server::init(installation, installation.major % 2 == 1 || installation.major == 18)
+                let checksums = installation.major % 2 == 1 || installation.major == 18;
+                let server = Server::init_with(
+                    installation,
+                    checksums,
+                    self.keeps_last_segment(installation).then_some("--wal-segsize=1").as_slice(),
+                );
+                // The old WAL in a recycled segment would not compress.
+                server.configure(if installation.major < 12 { "" } else { "wal_recycle = off" });
+                server
             }
         };
         let (sessions, first_segment) = self.run(&mut server);
@@ -196,11 +209,17 @@ impl Recipe {
             if self.copy == Capture::ShutDown { HashSet::new() } else { self.left_out(&server) };
         // A session reports its statistics when it ends.
         let sessions = (self.copy == Capture::Running).then_some(sessions);
+        let last_segment = self.keeps_last_segment(installation).then(|| server.start_segment());
         server.connect("postgres").batch_execute("CHECKPOINT").unwrap();
         if self.copy != Capture::Running {
             server.stop("smart");
         }
         copy(&server.pgdata(), &target.join("pgdata"), Path::new(""), &left_out);
+        if let Some(name) = last_segment {
+            fs::create_dir(target.join("pgdata/pg_wal")).unwrap();
+            let path = Path::new("pg_wal").join(name);
+            fs::copy(server.pgdata().join(&path), target.join("pgdata").join(&path)).unwrap();
+        }
         let controldata = stdout_of(&mut server.command("pg_controldata"));
         let answers = target.join("answers");
         fs::create_dir(&answers).unwrap();

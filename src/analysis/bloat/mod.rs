@@ -22,7 +22,7 @@ use super::{
     inventory::StraySearch,
     plan::{self, Job, Scope},
 };
-use crate::cluster::{Error, Holders, Input, Relation, Selection};
+use crate::cluster::{Database, Error, Holders, Input, Relation, Selection};
 
 pub struct Options {
     /// Leaves out predictions, and whatever else needs an index's entries.
@@ -44,6 +44,7 @@ impl Options {
 }
 
 pub fn measure(selection: &Selection, options: &Options, input: &Input) -> Result<Report, Error> {
+    selection.require_links(options.with_indexes);
     Ok(measure_these(plan::roots(selection, options.scope())?, selection, options, input))
 }
 
@@ -70,7 +71,12 @@ pub fn measure_these(
     let cluster = selection.cluster.as_ref();
     let mut horizon = (!options.quick).then(|| {
         let holders = cluster.map(|cluster| Holders::read(cluster, input)).unwrap_or_default();
-        Horizon { marks: holders.marks(), holders }
+        let damaged = selection.databases.iter().filter(|database| database.has_damaged_catalog);
+        Horizon {
+            marks: holders.marks(),
+            holders,
+            damaged_databases: damaged.map(Database::oid).collect(),
+        }
     });
     let mut measured = passes::run(selection, &units, options, horizon.as_ref(), input.progress);
 
@@ -85,7 +91,10 @@ pub fn measure_these(
         let tables: Vec<_> = tables.collect();
         horizon.place_holders(cluster, &tables, input);
         blockers = diagnosis::grade(cluster, horizon, &tables);
-        causes = diagnosis::old_xids(tables.iter().map(|table| table.0));
+        let is_safe = !cluster.context.transactions.has_zeroed_outcomes()
+            && horizon.damaged_databases.is_empty()
+            && tables.iter().all(|(_, record)| !record.is_unsafe_to_vacuum);
+        causes = diagnosis::old_xids(tables.iter().map(|table| table.0), is_safe);
         causes.extend(diagnosis::orphans(selection, options.strays));
     }
     let mut nodes: Vec<_> =

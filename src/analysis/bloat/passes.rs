@@ -1,6 +1,6 @@
 //! The order of work: each table first, since its indexes ask it which rows are dead.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rayon::prelude::*;
 
@@ -18,7 +18,7 @@ use crate::{
         plan::{self, Job, JobId, Unit},
         scan,
     },
-    cluster::{Engine, ForkFiles, IndexFacts, Relation, Selection},
+    cluster::{Effort, Engine, ForkFiles, IndexFacts, Relation, Selection},
     progress::Progress,
 };
 
@@ -102,7 +102,7 @@ fn run_batch<'a>(
     let table_scan = |unit: &Unit<'a>| {
         let (job, store) = (unit.table?, unit.needs_rows(options).then_some(&store));
         let mut scan = TableScan::new(job, options.with_map, store)?;
-        scan.outlook = horizon.map(|Horizon { holders, marks }| Outlook {
+        scan.outlook = horizon.map(|Horizon { holders, marks, .. }| Outlook {
             plan: Plan::new(job.relation, scan.engine, columns.of(job.relation)),
             marks,
             rewrite_horizon: holders.rewrite_horizon(job.relation),
@@ -141,11 +141,31 @@ fn run_batch<'a>(
         scan.job.relation.context.journal.note(note);
     }
 
-    let tables = table_scans.iter().zip(tallies);
-    entries.extend(tables.map(|(scan, tally)| {
-        (scan.job.id(), Entry::Table(TableRecord::measured(scan, tally, undo, columns).into()))
-    }));
+    let matched: HashSet<_> = (owners.iter().zip(&page_scans).zip(&entries))
+        .filter(|((_, scan), (_, entry))| has_matched_every_row(scan, entry))
+        .filter_map(|(((unit, _), _), _)| Some(unit.table?.id()))
+        .collect();
+    let record = |(scan, tally): (&TableScan, Tally)| {
+        let effort = match matched.contains(&scan.job.id()) {
+            _ if tally.rows.was_asked_about_gap() => Effort::Full,
+            true => Effort::IndexAgrees,
+            false => Effort::IfSuspicious,
+        };
+        let missing = tally.gaps.examine(scan.main, effort).findings;
+        let record = TableRecord::measured(scan, tally, &missing, undo, columns);
+        scan.job.relation.context.journal.report_all(missing);
+        (scan.job.id(), Entry::Table(record.into()))
+    };
+    entries.par_extend(table_scans.par_iter().zip(tallies).map(record));
     entries
+}
+
+/// Whether it is a sound btree whose entries were all held against its table.
+fn has_matched_every_row(scan: &PageScan, entry: &Entry) -> bool {
+    let facts = scan.fork.relation.index.as_ref();
+    scan.engine == Engine::Btree
+        && facts.is_some_and(|facts| facts.indisvalid && !facts.is_partial)
+        && matches!(entry, Entry::Index(index) if index.dead_entry_count.is_some() && index.caveats.is_empty())
 }
 
 fn table_facts<'a>(

@@ -7,19 +7,20 @@ use super::{Entry, Node, TableRecord};
 use crate::{
     analysis::{
         forecast::{Forecast, Layer, truncated},
-        maps::MapCursor,
         plan::Job,
     },
-    cluster::{Cluster, Engine, Holders, Input, Kind, Relation},
+    cluster::{Cluster, Engine, Holders, Input, Kind, MapCursor, Relation},
     dialect::Dialect,
     format::page::BLOCK_SIZE,
-    types::{BlockNumber, Xid},
+    types::{BlockNumber, Oid, Xid},
 };
 
 /// The holders, and their xids in the order that the scans were given.
 pub struct Horizon {
     pub holders: Holders,
     pub marks: Vec<Xid>,
+    /// Those whose catalogs are damaged. They get no advice.
+    pub damaged_databases: Vec<Option<Oid>>,
 }
 
 impl Horizon {
@@ -90,7 +91,7 @@ impl Prediction {
     pub(super) fn of(
         record: &TableRecord,
         job: &Job,
-        Horizon { holders, marks }: &Horizon,
+        Horizon { holders, marks, .. }: &Horizon,
     ) -> Self {
         let (Some(evidence), Some(main)) = (&record.evidence, &job.main) else {
             return Self::default();

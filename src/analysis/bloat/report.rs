@@ -233,7 +233,37 @@ impl Node {
             (Entry::Index(record), _) => Vec::from_iter(diagnosis::of_index(job.relation, record)),
             _ => Vec::new(),
         };
-        Self { entry, children, total, causes }
+        let mut node = Self { entry, children, total, causes };
+        if let Some(reason) = horizon
+            .and_then(|horizon| node.risk(job, horizon))
+            .filter(|_| !node.all_causes().is_empty())
+        {
+            job.relation
+                .context
+                .journal
+                .note(format!("No remedy is advised for {}: {reason}.", job.relation.label()));
+            node.clear_causes();
+        }
+        node
+    }
+
+    /// Why VACUUM or REINDEX could destroy rows, or the evidence of which rows are missing.
+    fn risk(&self, job: &Job, horizon: &Horizon) -> Option<&'static str> {
+        let is_unsafe =
+            |entry: &&Entry| matches!(entry, Entry::Table(record) if record.is_unsafe_to_vacuum);
+        if self.entries().iter().any(is_unsafe) {
+            Some("it is damaged or has rows of unknown state, and VACUUM could destroy rows")
+        } else if job.relation.context.transactions.has_zeroed_outcomes() {
+            Some("pg_xact is damaged, and VACUUM would remove committed rows")
+        } else {
+            let is_damaged = horizon.damaged_databases.contains(&job.relation.database_oid);
+            is_damaged.then_some("the catalogs of its database are damaged")
+        }
+    }
+
+    fn clear_causes(&mut self) {
+        self.causes.clear();
+        self.children.iter_mut().for_each(Self::clear_causes);
     }
 
     fn all_causes(&self) -> Vec<&Cause> {

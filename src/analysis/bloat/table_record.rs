@@ -13,7 +13,8 @@ use crate::{
         columns::ColumnsByRelation, forecast::Forecaster, heat::HeatMap, inventory::Description,
         plan::Job,
     },
-    cluster::Engine,
+    cluster::{Engine, Relation},
+    finding::{Finding, defect},
     format::{page::BLOCK_SIZE, zheap::TransInfo},
     table::{ChainLengths, Space},
     types::{Count, Size, hundredths},
@@ -41,6 +42,9 @@ pub struct TableRecord {
     pub prediction: Prediction,
     #[serde(skip)]
     pub(super) evidence: Option<Box<Evidence>>,
+    /// Whether it is damaged or has rows of unknown state, so that a remedy could destroy rows.
+    #[serde(skip)]
+    pub(super) is_unsafe_to_vacuum: bool,
     pub fillfactor: Option<u8>,
     /// False when there are caveats. The counts are then those of what could be read.
     pub exact: bool,
@@ -96,6 +100,7 @@ impl TableRecord {
             wasted_len: None,
             prediction: Prediction::default(),
             evidence: None,
+            is_unsafe_to_vacuum: false,
             fillfactor: job.relation.kind.map(|_| job.relation.fillfactor.unwrap_or(100)),
             exact: false,
             caveats: vec![caveat.into()],
@@ -112,7 +117,8 @@ impl TableRecord {
 
     pub fn measured(
         scan: &TableScan,
-        tally: Tally,
+        mut tally: Tally,
+        missing_rows: &[Finding],
         undo: &HeldUndo,
         columns: &ColumnsByRelation,
     ) -> Self {
@@ -120,14 +126,29 @@ impl TableRecord {
         if tally.pages.read == 0 && main.len > 0 {
             return Self::unread(job);
         }
-        let caveats = caveats(scan, &tally);
+        let mut caveats = caveats(scan, &tally);
+        caveats.extend(missing_rows.first().map(|_| "some of its pages are lost".into()));
+        report_unknown_rows(job.relation, tally.usage.unknown_tuple_count);
+        // The scan took the lost pages for new ones.
+        let zeroed = missing_rows
+            .iter()
+            .filter(|lost| lost.block.is_some_and(|block| main.path_of(block).is_some()));
+        let lost_pages: u64 = zeroed
+            .filter_map(|lost| Some(u64::from(lost.last_block.or(lost.block)? - lost.block?) + 1))
+            .sum();
+        let lost_len = lost_pages.min(tally.pages.new) * BLOCK_SIZE as u64;
+        tally.usage.space.free -= lost_len;
+        tally.usage.space.unknown += lost_len;
+        tally.free_in_empty_pages -= lost_len;
+        let is_unsafe_to_vacuum = !missing_rows.is_empty()
+            || tally.usage.unknown_tuple_count + tally.pages.skipped + main.missing_blocks > 0;
         let usage = tally.usage;
         let space =
             Space { unknown: usage.space.unknown + main.len - main.readable_len(), ..usage.space };
         let figures = tally.particulars.zheap;
         let tuple_len = space.live - figures.uncommitted_tuple_len;
         let slots_on_pages = (space.slots / TransInfo::LEN as u64).checked_div(figures.data_pages);
-        let evidence = scan.outlook.as_ref().map(|outlook| {
+        let evidence = scan.outlook.as_ref().filter(|_| missing_rows.is_empty()).map(|outlook| {
             let mut forecast = tally.forecast.unwrap_or_else(|| Forecaster::new(outlook).finish());
             forecast.rewrite.add_unknown_pages(main.missing_blocks);
             Box::new(Evidence {
@@ -155,6 +176,7 @@ impl TableRecord {
             unknown_tuple_len: Some(usage.unknown_tuple_len),
             wasted_len: Some(space.dead + space.free - tally.reserved_len),
             evidence,
+            is_unsafe_to_vacuum,
             exact: caveats.is_empty(),
             caveats,
             space: Some(space),
@@ -189,6 +211,23 @@ impl TableRecord {
             map: tally.heat,
             ..unread
         }
+    }
+}
+
+/// It is an error unless the answer is simply not here: in the cluster of a lone file, or in WAL that
+/// recovery would replay.
+fn report_unknown_rows(table: &Relation, count: u64) {
+    let context = &table.context;
+    if count > 0 && !context.is_lone {
+        let finding = table.finding(defect!(
+            RowStateUnknown,
+            "the state of {} is unknown",
+            Count(count, "row")
+        ));
+        context.journal.report(match context.transactions.has_lost_outcomes() {
+            true => finding,
+            false => context.unless_unsettled(finding),
+        });
     }
 }
 

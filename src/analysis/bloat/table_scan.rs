@@ -7,11 +7,10 @@ use crate::{
         forecast::{Forecast, Forecaster, Outlook},
         heat::HeatMap,
         index::{LiveRows, Store},
-        maps::MapCursor,
         plan::Job,
         scan::Fold,
     },
-    cluster::{Block, Engine, Faults, ForkFiles, PageReader},
+    cluster::{Block, Engine, Faults, ForkFiles, Gaps, MapCursor, PageReader},
     format::{
         fsm,
         page::{BLOCK_SIZE, reserved_by},
@@ -73,6 +72,7 @@ pub struct Tally {
     /// Empty unless the scan was given a store for them.
     pub rows: LiveRows,
     pub forecast: Option<Forecast>,
+    pub gaps: Gaps,
 }
 
 pub struct TableScan<'a> {
@@ -110,6 +110,7 @@ impl Fold for TableScan<'_> {
         let reserve = reserved_by(relation.fillfactor) as u64;
         let mut tally = Tally {
             heat: self.with_map.then(|| HeatMap::for_blocks(self.main.block_count())),
+            gaps: Gaps::new(relation),
             ..Tally::default()
         };
 
@@ -117,6 +118,7 @@ impl Fold for TableScan<'_> {
         let mut forecaster = self.outlook.as_ref().map(Forecaster::new);
         for block in blocks.clone() {
             let read = pages.read(block, faults);
+            tally.gaps.see(block, read);
             let (accounted, rows) = match read {
                 Block::Sound(page) => (table.account(block, &page, faults), table.live_rows()),
                 // Zeros in the file, but most likely rows in the server's memory.
@@ -152,7 +154,9 @@ impl Fold for TableScan<'_> {
                 all_frozen: visibility.all_frozen.into(),
             };
         }
-        let rows = self.store.map(|store| LiveRows::of_run(blocks, &live_rows, store));
+        let rows = self.store.map(|store| {
+            LiveRows::of_run(blocks, &live_rows, store).with_zeroed(tally.gaps.zeroed())
+        });
         Tally {
             particulars: table.particulars(),
             rows: rows.unwrap_or_default(),
@@ -175,6 +179,7 @@ impl Fold for TableScan<'_> {
         earlier.reserved_len += later.reserved_len;
         earlier.occupied_blocks = earlier.occupied_blocks.max(later.occupied_blocks);
         earlier.rows.append(later.rows);
+        earlier.gaps.append(later.gaps);
         if let Some((forecast, later)) = earlier.forecast.as_mut().zip(later.forecast) {
             forecast.append(&later);
         }

@@ -1,20 +1,95 @@
-//! What it means when a relation's files are missing or short, in a cluster that was not shut down.
+//! What it means when files are missing or short: damage, a change since the checkpoint, or pruning.
 
 use std::collections::HashMap;
 
 use super::{Aspect, Run};
 use crate::{
-    analysis::plan::Job,
-    cluster::{Relation, wal::Changes},
-    finding::{Code, Finding, Severity},
+    analysis::{inventory::StraySearch, plan::Job},
+    cluster::{Absence, Error, Persistence, Relation, wal::Changes},
+    finding::{Code, Finding, Severity, defect},
+    format::filenode_map,
+    source::join,
     types::Fork,
 };
 
+pub(super) const LEFT_OUT: &str = "it was left out of this copy";
+
 impl Run<'_> {
-    /// These are only warnings until the WAL has been asked.
+    /// Without `REL`, the question is whether a server could use these databases.
+    pub(super) fn missing_relations(&self) -> Result<(), Error> {
+        let cluster = self.selection.cluster.as_ref();
+        let Some(cluster) = cluster.filter(|_| self.options.strays != StraySearch::Nowhere) else {
+            return Ok(());
+        };
+        let context = &cluster.context;
+        for relation in self.selection.relations.iter().map(|selected| &*selected.relation) {
+            let lacks_init = relation.persistence == Some(Persistence::Unlogged)
+                && relation.has_storage()
+                && !relation.has_fork(Fork::Init)
+                && !context.is_buffered;
+            match relation.absence {
+                Some(absence @ (Absence::PrunedCopy | Absence::TablespaceAbsent)) => {
+                    self.coverage.omit(Aspect::Files, Some(relation), absence.explanation());
+                    let advice = "Copy the file again, or restore it from a backup. If this copy was pruned on purpose, add --partial.";
+                    let finding = relation.finding(defect!(FileMissing, "the file is missing"));
+                    context.journal.report(context.unless_unsettled(finding.advising(advice)));
+                }
+                None | Some(Absence::NotKept) if lacks_init => {
+                    let defect = defect!(
+                        FileMissing,
+                        "its init fork is missing, from which recovery makes an unlogged relation anew"
+                    );
+                    context.journal.report(context.unless_unsettled(relation.finding(defect)));
+                }
+                _ => {}
+            }
+        }
+        for entry in self.input.databases(cluster)?.into_iter().filter(|_| !context.is_buffered) {
+            let is_replaced =
+                |wal: Option<&Changes>| wal.is_some_and(|wal| wal.has_replaced_database(entry.oid));
+            let names =
+                if entry.is_present { &["PG_VERSION", filenode_map::NAME][..] } else { &[""] };
+            for path in names.iter().map(|name| join(&entry.path, name)) {
+                if (!entry.is_present || !context.source.exists(&path))
+                    && !self.flux.with_wal(is_replaced)
+                {
+                    let what = if entry.is_present {
+                        "the file is missing"
+                    } else {
+                        "the folder is missing or empty"
+                    };
+                    let defect = defect!(
+                        FileMissing,
+                        "{what}, so nobody can connect to database {}",
+                        entry.label()
+                    );
+                    context.journal.report(defect.in_file(context.source.describe(&path)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// In a cluster that was not shut down, these are only warnings until the WAL has been asked.
     pub(super) fn weigh_file_findings(&self, jobs: &[&Job]) {
         let journal = &self.input.journal;
         let mut findings = journal.take_findings();
+        if self.options.is_partial {
+            for missing in findings.extract_if(.., |finding| {
+                matches!(finding.code, Code::FileMissing | Code::WalSegmentMissing)
+            }) {
+                match (missing.code, missing.path) {
+                    (Code::WalSegmentMissing, _) => self.coverage.omit(Aspect::Wal, None, LEFT_OUT),
+                    (_, Some(path)) if missing.relation.name.is_none() => {
+                        self.coverage.omit_file(path, LEFT_OUT)
+                    }
+                    _ => {}
+                }
+            }
+        }
+        // Here damage is the question, though the outcomes were found elsewhere.
+        let zeroed = findings.iter_mut().filter(|finding| finding.code == Code::XactLogDamaged);
+        zeroed.for_each(|finding| finding.severity = Severity::Error);
         let is_open = |finding: &mut Finding| {
             matches!(finding.code, Code::FileMissing | Code::SegmentShort | Code::PartialBlock)
                 && finding.severity == Severity::Warning
@@ -25,8 +100,10 @@ impl Run<'_> {
         if open.is_empty() {
             return;
         }
-        let relations: HashMap<_, _> =
-            jobs.iter().map(|job| (job.relation.label(), job.relation)).collect();
+        let selected = self.selection.relations.iter().map(|selected| &*selected.relation);
+        let relations: HashMap<_, _> = (jobs.iter().map(|job| job.relation).chain(selected))
+            .map(|relation| (relation.label(), relation))
+            .collect();
         self.flux.with_wal(|wal| {
             for mut finding in open {
                 let relation = finding.relation.qualified().and_then(|label| relations.get(&label));
@@ -37,7 +114,7 @@ impl Run<'_> {
                         continue;
                     }
                     // A crash can cut an extension short, and the server ignores the remains.
-                    if finding.code != Code::PartialBlock && wal.is_some_and(Changes::is_complete) {
+                    if finding.code != Code::PartialBlock {
                         finding.severity = Severity::Error;
                     }
                 }
@@ -51,7 +128,8 @@ fn is_in_flux(relation: &Relation, finding: &Finding, wal: Option<&Changes>) -> 
     // A checkpoint may have recycled the WAL that tells of a drop.
     let is_unfollowed = relation.context.is_in_use
         && (finding.code == Code::PartialBlock || !wal.is_some_and(Changes::is_complete));
-    relation.staleness().is_some()
+    relation.staleness().is_some() && relation.has_fork(Fork::Init)
+        || relation.persistence == Some(Persistence::Temporary)
         || is_unfollowed
         || wal.is_some_and(|wal| match finding.block {
             Some(block) => wal.has_changed(relation, Fork::Main, block),

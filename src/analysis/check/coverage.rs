@@ -112,6 +112,13 @@ impl Coverage {
         self.update(|totals| totals.omitted.entry((aspect, reason)).or_default().extend(name));
     }
 
+    /// For a file or a folder that is no relation's.
+    pub fn omit_file(&self, path: String, reason: &'static str) {
+        self.update(|totals| {
+            totals.omitted.entry((Aspect::Files, reason)).or_default().extend([(true, path)])
+        });
+    }
+
     /// One or the other, by whether there is an `obstacle`.
     pub fn record(&self, aspect: Aspect, relation: &Relation, obstacle: Option<&'static str>) {
         match obstacle {

@@ -4,10 +4,13 @@
 //! all show that one moment, and must agree with each other about the transactions that had ended.
 //! Any other page may be ahead of them, or torn, and only the WAL knows which those are.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use crate::{
-    cluster::{Activity, Cluster, Input, wal::Changes},
+    cluster::{
+        Activity, Cluster, Input,
+        wal::{Changes, OwnWal},
+    },
     finding::Finding,
     types::{Lsn, Xid},
 };
@@ -35,7 +38,8 @@ pub struct Flux {
     pub horizon: Horizon,
     /// The last checkpoint's record, after which a cluster that was shut down has no WAL.
     pub final_lsn: Option<Lsn>,
-    changes: Mutex<Option<Changes>>,
+    /// `None` for a cluster that was shut down.
+    wal: Option<Arc<OwnWal>>,
     /// Whether the WAL must reach as far as any page.
     is_wal_ahead: bool,
     /// The page with the highest LSN, as the finding that it would be.
@@ -46,17 +50,14 @@ impl Flux {
     pub fn new(cluster: Option<&Cluster>, needs_horizon: bool, input: &Input) -> Self {
         let activity = cluster.map_or(Activity::Unknown, |cluster| cluster.context.activity);
         let unsettled = cluster.filter(|_| activity.is_unsettled());
-        let mut changes = unsettled.and_then(|cluster| Changes::open(cluster, input));
         let control = cluster.and_then(|cluster| cluster.control.as_ref());
         Self {
             horizon: match unsettled {
-                Some(cluster) => {
-                    horizon(cluster, changes.as_mut().filter(|_| needs_horizon), input)
-                }
+                Some(cluster) => horizon(cluster, needs_horizon, input),
                 None => Horizon::All,
             },
             final_lsn: control.filter(|_| activity == Activity::ShutDown).map(|c| c.check_point),
-            changes: Mutex::new(changes),
+            wal: unsettled.map(|cluster| cluster.context.wal.clone()),
             is_wal_ahead: matches!(
                 activity,
                 Activity::Running | Activity::Crashed | Activity::Backup
@@ -67,9 +68,10 @@ impl Flux {
 
     /// `ask` gets `None` where there is no WAL.
     pub fn with_wal<T>(&self, ask: impl FnOnce(Option<&Changes>) -> T) -> T {
-        let mut changes = self.changes.lock().expect("no holder panics");
-        changes.iter_mut().for_each(|changes| changes.catch_up(&()));
-        ask(changes.as_ref())
+        match &self.wal {
+            Some(wal) => wal.with_changes(&(), |changes| ask(changes.ok().as_deref())),
+            None => ask(None),
+        }
     }
 
     pub fn meet_lsn(&self, lsn: Lsn, finding: impl FnOnce() -> Finding) {
@@ -82,13 +84,13 @@ impl Flux {
     /// Only a warning, since a copy may have been given only some of its WAL.
     pub fn page_beyond_wal(&self) -> Option<Finding> {
         let (lsn, finding) = self.newest.lock().expect("no holder panics").take()?;
-        let end = self.changes.lock().expect("no holder panics").as_mut()?.end();
+        let end = self.wal.as_ref()?.end()?;
         let message = format!("{}, and the WAL that recovery needs ends at {end}", finding.message);
         (lsn > end).then(|| Finding { message, ..finding.downgraded() })
     }
 }
 
-fn horizon(cluster: &Cluster, changes: Option<&mut Changes>, input: &Input) -> Horizon {
+fn horizon(cluster: &Cluster, may_read_wal: bool, input: &Input) -> Horizon {
     let Some((checkpoint, control)) =
         cluster.context.transactions.checkpoint().zip(cluster.control.as_ref())
     else {
@@ -102,13 +104,13 @@ fn horizon(cluster: &Cluster, changes: Option<&mut Changes>, input: &Input) -> H
     if checkpoint.redo == control.check_point {
         return Horizon::Before(next_xid);
     }
-    changes.map_or(Horizon::Unknown, |changes| {
-        changes.catch_up(input.progress);
-        match changes.is_complete() {
-            true => {
-                Horizon::Before(changes.oldest_xid().map_or(next_xid, |xid| xid.older(next_xid)))
-            }
-            false => Horizon::Unknown,
+    if !may_read_wal {
+        return Horizon::Unknown;
+    }
+    cluster.context.wal.with_changes(input.progress, |changes| match changes {
+        Ok(changes) if changes.is_complete() => {
+            Horizon::Before(changes.oldest_xid().map_or(next_xid, |xid| xid.older(next_xid)))
         }
+        _ => Horizon::Unknown,
     })
 }

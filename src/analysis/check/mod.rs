@@ -10,6 +10,7 @@ mod inquiry;
 mod links;
 mod overlaps;
 mod passes;
+mod start_up;
 mod table;
 mod values;
 
@@ -27,6 +28,8 @@ use crate::cluster::{Error, Input, Selection};
 pub struct Options {
     /// Looks only at the files, and at each page's header and checksum.
     pub checksums_only: bool,
+    /// Whether the copy was pruned on purpose, so that a missing file is no error.
+    pub is_partial: bool,
     /// Whether to take in the files of no relation, and those of the cluster as a whole.
     pub strays: StraySearch,
     /// For what grows with a relation: the bits of a table's rows, and what each index has of them.
@@ -44,6 +47,7 @@ struct Run<'a> {
 
 /// The findings go to the journal.
 pub fn run(selection: &Selection, options: &Options, input: &Input) -> Result<Summary, Error> {
+    selection.require_links(!options.checksums_only);
     let chosen = plan::roots(selection, Scope::Sequences)?;
     let roots: Vec<_> =
         chosen.into_par_iter().map(|relation| Job::open(relation, Scope::Sequences)).collect();
@@ -56,6 +60,7 @@ pub fn run(selection: &Selection, options: &Options, input: &Input) -> Result<Su
     run.relations(&jobs);
     run.unclaimed_files();
     run.cluster_files();
+    run.missing_relations()?;
     run.weigh_file_findings(&jobs);
     input.journal.report_all(run.flux.page_beyond_wal());
     Ok(run.coverage.summary(&input.journal.findings()))

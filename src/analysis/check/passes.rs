@@ -19,7 +19,7 @@ use crate::{
         plan::{self, Job, JobId, Unit},
         scan,
     },
-    cluster::{Block, Checksums, Engine, ForkFiles, Kind, PageReader},
+    cluster::{Block, Catalog, Checksums, Engine, ForkFiles, Kind, PageReader},
     types::{Fork, Oid},
 };
 
@@ -165,14 +165,13 @@ impl<'a> Run<'a> {
     fn changing_databases(&self) -> HashSet<Oid> {
         let has_recent_page = |fork: ForkFiles| {
             let mut pages = PageReader::new(&fork, 0..fork.block_count());
-            fork.segments.iter().flat_map(|segment| segment.blocks.clone()).any(|block| {
+            fork.blocks().any(|block| {
                 matches!(pages.peek(block), Block::Sound(page) if fork.relation.context.is_ahead_of_checkpoint(&page))
             })
         };
         let changing = self.selection.databases.iter().filter(|database| {
             let pg_class = database
-                .pg_class
-                .as_ref()
+                .catalog(Catalog::CLASS)
                 .filter(|catalog| catalog.context.activity.is_unsettled());
             pg_class
                 .and_then(|catalog| ForkFiles::open(catalog, Fork::Main))

@@ -50,6 +50,13 @@ impl<'p> Values<'p> {
         }
         match tuple.remaining().len() {
             0 => Ok(has_external),
+            _ if tuple.ends_in_zeros()
+                && stored
+                    .iter()
+                    .any(|column| column.attmissingval.is_some() || column.attisdropped) =>
+            {
+                Ok(has_external)
+            }
             left => {
                 Err((None, defect!(RowMalformed, "its columns end {left} bytes before it does")))
             }

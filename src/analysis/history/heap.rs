@@ -44,7 +44,7 @@ pub(super) fn follow<'a>(
     ctid: Tid,
     faults: &mut Faults<'a>,
 ) -> (End, Vec<Event>, End) {
-    let statuses = fork.relation.context.transactions.reader();
+    let statuses = fork.relation.statuses();
     let mut walker =
         Walker { fork, pages: PageReader::new(fork, 0..0), statuses, faults, links: None };
     let mut chain = match walker.fetch(ctid, true) {

@@ -12,13 +12,18 @@ use std::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::rows::value_finding;
+use super::{rows::value_finding, unreplayed};
 use crate::{
     cluster::{
-        Engine, Error, Faults, ForkFiles, Input, Relation, Selection, XidStatus,
+        Effort, Engine, Error, Faults, ForkFiles, Gaps, Input, Relation, RowState, Selection,
+        XidStatus,
         wal::{self, Request},
     },
-    format::wal::data::transaction::{Ending, end_time},
+    finding::{Finding, defect},
+    format::{
+        heap::TupleHeader,
+        wal::data::transaction::{Ending, end_time},
+    },
     source::Segment,
     table::{OwnedValues, Schema, Values, columns_of},
     types::{Fork, Identity, Tid, TimestampTz, Xid, named},
@@ -111,19 +116,49 @@ pub fn follow(
     schema: &Schema,
     ctid: Tid,
 ) -> Result<History, Error> {
-    let fork = ForkFiles::open(relation, Fork::Main)
-        .filter(|fork| Segment::holding(&fork.segments, ctid.block).is_some());
-    let fork = fork.ok_or_else(|| Error::Unsuitable {
+    let no_such_block = || Error::Unsuitable {
         name: relation.label(),
         cause: format!("has no block {}", ctid.block),
-        advice: "`pgstrata rows --all --ctid` lists the places of its rows.".into(),
-    })?;
+        advice: "With --all --ctid, `pgstrata rows` lists the places of its rows.".into(),
+    };
+    let fork = ForkFiles::open(relation, Fork::Main).ok_or_else(|| relation.absence_error())?;
     ForkFiles::prefetch([&fork].into_iter());
-    let mut faults = Faults::new(&fork);
-    let (starts, events, ends) = match engine {
+    let (mut faults, journal) = (Faults::new(&fork), &relation.context.journal);
+    let is_there = Segment::holding(&fork.segments, ctid.block).is_some();
+    let (mut starts, events, mut ends) = match engine {
+        _ if !is_there => (End::Empty, Vec::new(), End::Empty),
         Engine::Zheap => zheap::follow(&fork, ctid, &mut faults),
         _ => heap::follow(&fork, ctid, &mut faults),
     };
+    // The version that was not found may have been on a page that is lost.
+    let is_on_own_page = events.first().is_some_and(|first| is_heap_only(first, engine));
+    let (is_start_missing, is_end_missing) = (
+        starts == End::Empty || starts == End::Pruned && !is_on_own_page,
+        matches!(ends, End::Empty | End::Pruned),
+    );
+    if is_start_missing || is_end_missing {
+        let mut lost = Gaps::scan(&fork).examine(&fork, Effort::Full).findings;
+        let has_block = |lost: &Finding| {
+            lost.block <= Some(ctid.block) && lost.last_block.or(lost.block) >= Some(ctid.block)
+        };
+        lost.retain(|lost| !events.is_empty() || has_block(lost));
+        if lost.is_empty() && !is_there {
+            journal.report_all(unreplayed::rows_of(relation));
+            return Err(no_such_block());
+        }
+        for (end, is_missing) in [(&mut starts, is_start_missing), (&mut ends, is_end_missing)] {
+            if is_missing && !lost.is_empty() {
+                *end = End::Unreadable;
+            }
+        }
+        journal.report_all(lost);
+    }
+    journal.report_all(unreplayed::rows_of(relation));
+    if events.iter().any(|event| event.state == XidStatus::Unknown) {
+        let defect =
+            defect!(RowStateUnknown, "it is unknown whether some changes to row {ctid} committed");
+        journal.report(relation.finding(defect));
+    }
     let (mut values, mut before) = (Values::new(schema), None::<OwnedValues>);
     let last_committed =
         events.iter().rposition(|event| event.state == XidStatus::Committed).unwrap_or(0);
@@ -131,14 +166,19 @@ pub fn follow(
         let mut own = OwnedValues::default();
         match tuple.as_ref().map(|bytes| columns_of(engine, bytes)) {
             Some(Ok(columns)) => {
-                values.read(columns, &mut || true);
+                let row_state = match state {
+                    XidStatus::Aborted => RowState::Aborted,
+                    XidStatus::InProgress | XidStatus::Prepared => RowState::Inserting,
+                    _ if nth_event < last_committed => RowState::Updated,
+                    _ => RowState::Live,
+                };
+                values.read_version(columns, Some(row_state), &mut || true);
                 own = (&values).into();
-                let is_dead = state == XidStatus::Aborted || nth_event < last_committed;
                 for (nth, defect) in std::mem::take(&mut values.defects) {
                     faults.findings.push(value_finding(
                         defect,
                         nth,
-                        (Some(ctid), is_dead),
+                        (Some(ctid), row_state),
                         ctid.block,
                         &values,
                         &faults,
@@ -170,6 +210,13 @@ pub fn follow(
     let entries = events.into_iter().enumerate().map(entry).collect();
     faults.submit();
     Ok(History { relation: relation.identity.clone(), ctid, starts, ends, entries })
+}
+
+/// The version before a heap-only tuple was on the same page.
+fn is_heap_only(event: &Event, engine: Engine) -> bool {
+    let header =
+        event.tuple.as_deref().filter(|_| engine == Engine::Heap).and_then(TupleHeader::of);
+    header.is_some_and(|header| header.is_heap_only())
 }
 
 impl History {

@@ -36,6 +36,8 @@ struct Piece {
     blocks: Range<BlockNumber>,
     stride: usize,
     bits: Bits,
+    /// Its pages of zeros, where the caller wants to know of entries that point at them.
+    zeroed: Vec<Range<BlockNumber>>,
 }
 
 impl Store {
@@ -77,7 +79,10 @@ impl Store {
 
 /// In block order.
 #[derive(Default)]
-pub struct LiveRows(Vec<Piece>);
+pub struct LiveRows {
+    pieces: Vec<Piece>,
+    was_asked_about_gap: AtomicBool,
+}
 
 impl LiveRows {
     pub fn of_run(blocks: Range<BlockNumber>, pages: &[RowSet], store: &Store) -> Self {
@@ -86,22 +91,44 @@ impl LiveRows {
         for (page, slot) in pages.iter().zip(bytes.chunks_mut(stride)) {
             slot[..page.as_bytes().len()].copy_from_slice(page.as_bytes());
         }
-        Self(vec![Piece { blocks, stride, bits: store.keep(bytes) }])
+        let piece = Piece { blocks, stride, bits: store.keep(bytes), zeroed: Vec::new() };
+        Self { pieces: vec![piece], ..Self::default() }
+    }
+
+    /// For a single run.
+    pub fn with_zeroed(mut self, zeroed: &[Range<BlockNumber>]) -> Self {
+        self.pieces.iter_mut().for_each(|piece| piece.zeroed = zeroed.into());
+        self
+    }
+
+    /// Whether an entry has pointed at a page of zeros, or at one that no file holds.
+    pub fn was_asked_about_gap(&self) -> bool {
+        self.was_asked_about_gap.load(Relaxed)
     }
 
     pub fn append(&mut self, mut later: Self) {
-        self.0.append(&mut later.0);
+        self.pieces.append(&mut later.pieces);
     }
 
     /// `in_gaps` stands for the blocks that no file holds.
     pub fn cursor<'a>(&'a self, store: &'a Store, in_gaps: &'a RowSet) -> Cursor<'a> {
-        Cursor { pieces: &self.0, store, in_gaps, block: None, in_memory: None, copy: Vec::new() }
+        let Self { pieces, was_asked_about_gap } = self;
+        Cursor {
+            pieces,
+            was_asked_about_gap,
+            store,
+            in_gaps,
+            block: None,
+            in_memory: None,
+            copy: Vec::new(),
+        }
     }
 }
 
 /// One thread's way in. Neighbouring entries often point into the same block.
 pub struct Cursor<'a> {
     pieces: &'a [Piece],
+    was_asked_about_gap: &'a AtomicBool,
     store: &'a Store,
     in_gaps: &'a RowSet,
     block: Option<BlockNumber>,
@@ -134,11 +161,18 @@ impl Cursor<'_> {
         let search =
             || self.pieces.get(self.pieces.partition_point(|piece| piece.blocks.end <= block));
         self.block = Some(block);
-        self.in_memory = match guess.filter(|piece| piece.blocks.contains(&block)).or_else(search) {
+        let piece = guess.filter(|piece| piece.blocks.contains(&block)).or_else(search);
+        let is_in_gap = |piece: &Piece| {
+            block < piece.blocks.start || piece.zeroed.iter().any(|run| run.contains(&block))
+        };
+        if piece.is_none_or(is_in_gap) {
+            self.was_asked_about_gap.store(true, Relaxed);
+        }
+        self.in_memory = match piece {
             // VACUUM cut the table's end off.
             None => Some(&[]),
             Some(piece) if block < piece.blocks.start => Some(self.in_gaps.as_bytes()),
-            Some(Piece { blocks, stride, bits }) => {
+            Some(Piece { blocks, stride, bits, .. }) => {
                 let start = (block - blocks.start) as usize * stride;
                 match bits {
                     Bits::InMemory(bytes) => Some(&bytes[start..start + stride]),

@@ -128,7 +128,7 @@ impl<'a> Inspector<'a> {
     fn readers(&self) -> Readers<'a> {
         let fork = &self.target.files;
         Readers {
-            statuses: fork.relation.context.transactions.reader(),
+            statuses: fork.relation.statuses(),
             zheap: PageRows::new(fork),
             values: self.schema.map(Values::new),
         }

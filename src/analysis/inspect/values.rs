@@ -2,7 +2,7 @@
 
 use super::{Body, HeapItem, PageView, ToastPointerView, ZheapItem};
 use crate::{
-    cluster::Engine,
+    cluster::{Engine, RowState},
     datum::Columns,
     format::{
         index::btree,
@@ -21,11 +21,12 @@ fn columns_at<'a>(engine: Engine, page: &Page<'a>, lp: OffsetNumber) -> Option<C
 /// A value of 1 MB or more is not fetched.
 fn read(
     columns: Option<Columns>,
+    state: Option<RowState>,
     values: &mut Values,
     most_characters: Option<usize>,
 ) -> (OwnedValues, Vec<ToastPointerView>) {
     let Some(columns) = columns else { return Default::default() };
-    values.read(columns, &mut || false);
+    values.read_version(columns, state, &mut || false);
     let whole = OwnedValues::from(&*values);
     let abridged = most_characters.map(|most| whole.abridged(most));
     (abridged.unwrap_or(whole), ToastPointerView::all(columns, values.schema))
@@ -63,13 +64,13 @@ impl PageView<'_> {
             Body::Heap(body) => {
                 for item in &mut body.items {
                     (item.values, item.toast_pointers) =
-                        read(item.columns(page), values, most_characters);
+                        read(item.columns(page), item.state, values, most_characters);
                 }
             }
             Body::Zheap(body) => {
                 for item in &mut body.items {
                     (item.values, item.toast_pointers) =
-                        read(item.columns(page), values, most_characters);
+                        read(item.columns(page), None, values, most_characters);
                 }
             }
             Body::Btree(body) => {

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     cluster::{
-        Engine, Error, Input, Relation, RowState, Selection, XidStatus,
+        Engine, Error, Input, RowState, Selection, XidStatus,
         folder::unwritable,
         wal::{Coverage, PageReplay, Request, Wal, deleted_by},
     },
@@ -76,22 +76,19 @@ pub(super) fn gather(
 ) -> Result<Option<LsnRange>, Error> {
     let cluster = selection.cluster.as_ref().ok_or(Error::NoInput)?;
     let wal = Wal::of_cluster(cluster, input, request.clone())?;
-    let key =
-        |relation: &Relation| Some((relation.database_oid.unwrap_or_default(), relation.filenode?));
     // From a file to its leaf, and whether it is the TOAST table's.
     let mut files = HashMap::new();
     for (nth, leaf) in leaves.iter().enumerate() {
-        files.extend(key(&leaf.relation).map(|file| (file, (nth, false))));
+        files.extend(leaf.relation.locator().map(|file| (file, (nth, false))));
         files.extend(
             leaf.schema
                 .toast
                 .as_ref()
-                .and_then(|toast| key(&toast.relation))
+                .and_then(|toast| toast.relation.locator())
                 .map(|file| (file, (nth, true))),
         );
     }
-    let owner =
-        |block: &BlockRef| files.get(&block.locator.key()).filter(|_| block.fork == Fork::Main);
+    let owner = |block: &BlockRef| files.get(&block.locator).filter(|_| block.fork == Fork::Main);
     let is_wanted = |record: &Record| {
         end_time(record).is_some() || record.blocks().iter().any(|block| owner(block).is_some())
     };

@@ -5,7 +5,7 @@ use super::{
     sink::{Emitter, Format},
 };
 use crate::{
-    cluster::{Engine, RowState},
+    cluster::{Context, Engine, RowState},
     finding::defect,
     format::{
         heap::{ITEM_RULES, Infomask, Infomask2, TupleHeader},
@@ -47,6 +47,7 @@ impl HeapPage<'_> {
         for (lp, pointer) in page.line_pointers() {
             pruned += u64::from(pointer.state() == LpState::Dead);
             if pointer.state() != LpState::Normal {
+                out.tally().emptied_pointers += 1;
                 continue;
             }
             match page
@@ -160,14 +161,31 @@ fn count_unseen_updates(
     snapshot: &Snapshot,
     out: &mut Emitter<impl Format>,
 ) {
+    let is_dated =
+        !version.is_frozen || out.statuses.is_recent_frozen_xmin(header.t_xmin, snapshot);
     let mut is_unseen =
         |xid: Option<Xid>| xid.is_some_and(|xid| !out.statuses.had_ended(xid, snapshot));
-    let is_later = header.t_infomask.contains(Infomask::HEAP_UPDATED)
-        && !matches!(version.state, RowState::Inserting | RowState::Aborted)
-        && is_unseen(version.xmin);
+    let is_new = is_dated && is_unseen(version.xmin);
+    let is_later = is_new
+        && header.t_infomask.contains(Infomask::HEAP_UPDATED)
+        && !matches!(version.state, RowState::Inserting | RowState::Aborted);
     let is_earlier = version.state == RowState::Updated && is_unseen(version.xmax);
+    let is_undated = is_new && version.is_frozen && !is_of_this_epoch(header.t_xmin, out);
+    out.tally().undated_versions += u64::from(is_undated);
     out.tally().later_versions += u64::from(is_later);
     out.tally().earlier_versions += u64::from(is_earlier);
+}
+
+/// After a wraparound, only the WAL can confirm it: the transaction committed, and rows were written to the page.
+fn is_of_this_epoch(xmin: Xid, out: &Emitter<impl Format>) -> bool {
+    let table = out.faults.fork().relation;
+    let Context { transactions, wal, .. } = &*table.context;
+    transactions.checkpoint().is_none_or(|checkpoint| checkpoint.next_xid.epoch() == 0)
+        || wal.history().committed().contains(xmin)
+            && table
+                .locator()
+                .and_then(|file| wal.history().file(file))
+                .is_some_and(|file| file.was_written(out.block))
 }
 
 /// What a tuple's stale copies share with it.

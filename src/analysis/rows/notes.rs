@@ -1,14 +1,15 @@
 //! What an export says beside its rows: before them what may be amiss, and after them what was.
 
-use super::{Job, Leaf, Options, Summary, Tally};
+use super::{Job, Leaf, Options, Summary, Tally, old_versions};
 use crate::{
-    cluster::{Activity, Context, Engine, Unfinished},
+    analysis::unreplayed,
+    cluster::{Effort, Engine, ForkFiles, Gaps},
     finding::{Finding, defect},
     table::Wanted,
     types::{Count, Quoted},
 };
 
-impl Job {
+impl Job<'_> {
     pub(super) fn warn(&self, options: &Options) {
         let (journal, table) = (&self.relation.context.journal, self.relation.label());
         for &nth in
@@ -35,40 +36,38 @@ impl Job {
                 Quoted(&attribute.name)
             ));
         }
-        for Leaf { relation, engine, .. } in &self.leaves {
-            relation.staleness().into_iter().for_each(|why| {
-                journal.note(format!("{} may lack rows: {why}.", relation.label()))
-            });
-            if matches!(options.wanted, Wanted::AsOf(_)) {
-                journal.note("Unless the snapshot was held until now, rows that it saw may be gone without a trace.");
-            }
-            if options.carves && *engine == Engine::Zheap {
-                journal.note("--carve finds nothing on zheap, whose tuples have too small a header to be told by. Its deleted rows come from undo.");
-            }
+        let is_undecided = self.relation.is_undecided
+            || self.leaves.iter().any(|leaf| leaf.relation.is_undecided)
+            || self.schema.attributes.iter().any(|column| column.is_undecided);
+        if is_undecided {
+            let defect = defect!(
+                RowStateUnknown,
+                "it is unknown whether the transaction that made or last altered the table committed"
+            );
+            journal.report(Finding { file_argument: None, ..self.relation.finding(defect) });
         }
-        let Context { activity, transactions, is_buffered, .. } = &*self.relation.context;
-        if *is_buffered {
-            journal.note("pageinspect gives one page after another, so a row that changes meanwhile may be missed or come twice.");
-        } else if activity.is_unsettled() {
-            let reading = match (transactions.logged.get(), transactions.unfinished) {
-                (Some(_), _) => " The WAL tells which transactions committed, but is not replayed.",
-                (_, Some(Unfinished::Running)) if *activity != Activity::Running => {
-                    " --unfinished aborted asks the WAL which transactions committed."
-                }
-                _ => "",
-            };
-            journal.note(format!(
-                "The cluster was not shut down, so changes since its last checkpoint may be missing.{reading}"
-            ));
+        if options.carves && self.leaves.iter().any(|leaf| leaf.engine == Engine::Zheap) {
+            journal.note("--carve finds nothing on zheap, whose tuples have too small a header to be told by. Its deleted rows come from undo.");
         }
     }
 
-    pub(super) fn conclude(&self, mut tally: Tally, options: &Options) -> Summary {
+    /// After all the leaves. `errors` is the journal's count from before they were read.
+    pub(super) fn conclude(&self, mut tally: Tally, options: &Options, errors: u64) -> Summary {
         let is_whole = options.blocks.is_none() && options.limit != Some(tally.rows);
         let replaced =
             if is_whole { tally.later_versions.saturating_sub(tally.earlier_versions) } else { 0 };
         tally.pruned_versions = tally.pruned_versions.max(replaced);
         let (journal, table) = (&self.relation.context.journal, self.relation.label());
+        let leaves = self.leaves.iter().map(|leaf| &leaf.relation);
+        let definition = || {
+            let mut tables = [&self.relation].into_iter().chain(leaves.clone());
+            tables.find_map(|table| unreplayed::definition_of(table, &self.schema, self.database?))
+        };
+        let unreplayed: Vec<_> =
+            leaves.clone().filter_map(|table| unreplayed::rows_of(table)).collect();
+        journal.report_all(
+            unreplayed.is_empty().then(definition).flatten().into_iter().chain(unreplayed),
+        );
         if tally.unknown_versions > 0 {
             let reading = match options.wanted {
                 Wanted::All => "",
@@ -76,12 +75,14 @@ impl Job {
                 _ => "; they are read as if their transactions had committed",
             };
             let versions = Count(tally.unknown_versions, "row version");
-            journal.report(
-                self.relation.finding(defect!(
-                    RowStateUnknown,
-                    "the state of {versions} is unknown{reading}"
-                )),
-            );
+            let finding = self
+                .relation
+                .finding(defect!(RowStateUnknown, "the state of {versions} is unknown{reading}"));
+            journal.report(match options.wanted {
+                // Every version is there, and says that its state is unknown.
+                Wanted::All => Finding { file_argument: None, ..finding.downgraded() },
+                _ => finding,
+            });
         }
         if let Wanted::Deleted(_) = options.wanted {
             let sources = [(tally.carved_rows, "carved"), (tally.rows_from_wal, "from the WAL")];
@@ -98,12 +99,9 @@ impl Job {
         let is_cut_short = options.limit == Some(tally.rows);
         if tally.pruned_versions > 0
             && !is_cut_short
-            && matches!(options.wanted, Wanted::Deleted(_) | Wanted::AsOf(_))
+            && matches!(options.wanted, Wanted::Deleted(_))
         {
             let advice = match (options.carves, options.from_wal) {
-                _ if matches!(options.wanted, Wanted::AsOf(_)) => {
-                    " The snapshot may have seen some of them."
-                }
                 (false, false) => " --carve and --from-wal may find them.",
                 (true, false) => " --from-wal may find them.",
                 (_, true) => "",
@@ -111,18 +109,79 @@ impl Job {
             let missing = Count(tally.pruned_versions, "row");
             journal.note(format!("{table} is missing {missing} that were deleted or updated, and then pruned.{advice}"));
         }
-        if options.from_wal && !is_cut_short {
+        let complete = !self.has_error && journal.errors_reported() == errors;
+        if options.from_wal && !is_cut_short && !matches!(options.wanted, Wanted::Visible) {
             journal.note(match (self.wal, tally.unrecovered_deletes) {
                 (None, _) => format!("{table}: the WAL has no record."),
-                (Some(wal), 0) => format!(
-                    "{table}: the WAL was searched from {wal}, and no row that it deletes is lost."
+                (Some(wal), 0) if complete => format!(
+                    "{table}: the WAL was searched from {wal}. Every row that a DELETE in it removed was found."
                 ),
+                (Some(wal), 0) => format!("{table}: the WAL was searched from {wal}."),
                 (Some(wal), lost) => format!(
                     "{table}: the WAL was searched from {wal}, and has {} whose row could not be recovered.",
                     Count(lost, "delete")
                 ),
             });
         }
-        Summary { relation: self.relation.identity.clone(), tally, wal: self.wal, path: None }
+        Summary {
+            relation: self.relation.identity.clone(),
+            tally,
+            complete,
+            wal: self.wal,
+            path: None,
+        }
+    }
+}
+
+impl Leaf {
+    /// Reports the rows that a scan to its end could not give. `tally` is its own, and `errors` the
+    /// journal's count from before its files were opened.
+    pub(super) fn report_missing_rows(
+        &self,
+        fork: &ForkFiles,
+        gaps: &Gaps,
+        tally: &Tally,
+        options: &Options,
+        errors: u64,
+    ) {
+        let (table, journal) = (&self.relation, &self.relation.context.journal);
+        let missing = gaps.examine(fork, Effort::Full);
+        let wanted = options.blocks.map_or(0..u32::MAX, |blocks| blocks.range());
+        journal.report_all(missing.findings.into_iter().filter(|finding| {
+            finding.block < Some(wanted.end)
+                && finding.last_block.or(finding.block) >= Some(wanted.start)
+        }));
+        if missing.is_suspicious {
+            journal.note(format!(
+                "{} has {} of zeros, which a bulk load or a crash can leave. No index, map, link or WAL record shows that rows were there.",
+                table.label(),
+                Count(missing.doubtful_pages, "page")
+            ));
+        }
+        // Where the files may have been changing, their faults are only warnings or notes.
+        let caveats = fork.caveats(tally.unsound_pages);
+        if !caveats.is_empty() && journal.errors_reported() == errors {
+            let finding =
+                table.finding(defect!(RowsMissing, "rows may be missing: {}", caveats.join("; ")));
+            journal.report(finding.advising("Read the files again after a clean shutdown. A crash or a backup loses the rows of an unlogged table."));
+        }
+        if tally.changed_pages > 0 {
+            let defect = defect!(
+                RowsMissing,
+                "the server changed {} while pageinspect read the table, so rows may be missing or doubled",
+                Count(tally.changed_pages, "page")
+            );
+            journal.report(
+                table
+                    .finding(defect)
+                    .advising("Run the command again while nothing writes to the table."),
+            );
+        }
+        if let Wanted::AsOf(snapshot) = &options.wanted {
+            let is_whole = options.blocks.is_none();
+            let tally =
+                Tally { later_versions: if is_whole { tally.later_versions } else { 0 }, ..*tally };
+            journal.report_all(old_versions::lost_to_snapshot(self, snapshot, &tally));
+        }
     }
 }

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     analysis::scan::split,
-    cluster::{Block, Engine, Faults, ForkFiles, PageReader},
+    cluster::{Block, Engine, Faults, ForkFiles, Gaps, PageReader},
     finding::Findings,
     format::page::BLOCK_SIZE,
     pipeline::{self, Outlet, Spares},
@@ -26,7 +26,7 @@ const PIECE_BLOCKS: u32 = 128;
 /// The deleted rows that a page has given so far: each one's line pointer and deleter.
 pub(super) type Deletions = Vec<(OffsetNumber, Option<Xid>)>;
 
-impl Job {
+impl Job<'_> {
     /// Hands the rows, in `format`, to `write`.
     pub fn run<E>(
         &self,
@@ -36,6 +36,8 @@ impl Job {
         mut write: impl FnMut(&[u8]) -> Result<(), E>,
     ) -> Result<Summary, E> {
         let (mut tally, limit) = (Tally::default(), options.limit.unwrap_or(u64::MAX));
+        let journal = &self.relation.context.journal;
+        let errors = journal.errors_reported();
         let forks: Vec<_> = self
             .leaves
             .iter()
@@ -44,7 +46,8 @@ impl Job {
         progress.begin("Reading rows", forks.iter().map(|(_, fork)| fork.readable_len()).sum());
         let spares = Spares::default();
         let flow = forks.iter().try_for_each(|(leaf, fork)| {
-            let mut findings = Findings::default();
+            let (mut findings, mut gaps) = (Findings::default(), Gaps::new(&leaf.relation));
+            let mut own = Tally::default();
             let threads = if fork.is_streamed() { 1 } else { rayon::current_num_threads() };
             let work = |pieces: &mut dyn Iterator<Item = _>| {
                 leaf.work(fork, pieces, Sink::new(&spares), options, format, progress)
@@ -56,7 +59,9 @@ impl Job {
                     |origin| batch.ends[..rows].iter().filter(|end| end.1 == origin).count() as u64;
                 let (carved_rows, rows_from_wal) = (count(Origin::Carved), count(Origin::Wal));
                 tally += Tally { rows: rows as u64, carved_rows, rows_from_wal, ..batch.tally };
+                own += batch.tally;
                 findings.extend(std::mem::take(&mut batch.findings));
+                gaps.append(std::mem::take(&mut batch.gaps));
                 let len =
                     if tally.rows == limit { batch.ends[rows - 1].0 } else { batch.bytes.len() };
                 let written = write(&batch.bytes[..len]);
@@ -67,10 +72,13 @@ impl Job {
                     ControlFlow::Continue(())
                 }
             });
-            leaf.relation.context.journal.report_all(findings);
+            journal.report_all(findings);
+            if flow.is_continue() {
+                leaf.report_missing_rows(fork, &gaps, &own, options, errors);
+            }
             flow
         });
-        flow.break_value().unwrap_or(Ok(())).map(|()| self.conclude(tally, options))
+        flow.break_value().unwrap_or(Ok(())).map(|()| self.conclude(tally, options, errors))
     }
 }
 
@@ -105,14 +113,16 @@ impl Leaf {
             relation: &self.relation.identity,
             options,
             format,
-            statuses: self.relation.context.transactions.reader(),
+            statuses: self.relation.statuses(),
             direct: Direct::new(&self.schema),
             values: Values::new(&self.schema),
             faults: Faults::new(fork),
             sink,
             block: 0,
         };
+        let context = &self.relation.context;
         for (blocks, outlet) in pieces {
+            let mut gaps = Gaps::new(&self.relation);
             out.sink.open(outlet);
             pages.expect(blocks.clone());
             for block in blocks.clone() {
@@ -123,6 +133,15 @@ impl Leaf {
                 deletions.clear();
                 let read = Segment::holding(&fork.segments, block)
                     .map(|_| pages.read(block, &mut out.faults));
+                read.into_iter().for_each(|read| gaps.see(block, read));
+                match read {
+                    Some(Block::Damaged(_) | Block::Unreadable) => out.tally().unsound_pages += 1,
+                    Some(Block::Sound(page)) if context.is_buffered => {
+                        out.tally().changed_pages +=
+                            u64::from(context.is_ahead_of_checkpoint(&page))
+                    }
+                    _ => {}
+                }
                 let mut pruned = match (read, self.engine) {
                     (Some(Block::Sound(page) | Block::Damaged(page)), Engine::Zheap) => {
                         zheap::read(&page, &mut trails, &mut deletions, out)
@@ -138,6 +157,7 @@ impl Leaf {
                 out.tally().pruned_versions += pruned;
                 out.sink.batch.findings.extend(std::mem::take(&mut out.faults.findings));
             }
+            out.sink.batch.gaps = gaps;
             out.sink.close();
             progress.advance((blocks.len() * BLOCK_SIZE) as u64);
         }

@@ -4,11 +4,11 @@ use std::{mem, sync::mpsc};
 
 use super::{OnDamage, Options, Tally};
 use crate::{
-    cluster::{Faults, RowState, StatusReader},
+    cluster::{Faults, Gaps, RowState, StatusReader},
     datum::Columns,
     finding::{Code, Defect, Finding, Findings},
     pipeline::{BATCH_LEN, Outlet, Spares, emptied},
-    table::{Direct, Origin, Values, Version},
+    table::{Direct, Origin, Values, Version, Wanted},
     types::{BlockNumber, Identity, Quoted, Tid},
 };
 
@@ -35,6 +35,7 @@ pub(super) struct Batch {
     pub ends: Vec<(usize, Origin)>,
     pub tally: Tally,
     pub findings: Findings,
+    pub gaps: Gaps,
     /// Its sender waits until this is dropped.
     turn: Option<mpsc::Sender<()>>,
 }
@@ -154,7 +155,7 @@ impl<F: Format> Emitter<'_, F> {
     /// False if the row is skipped.
     #[inline(never)]
     fn write_values(&mut self, version: Version, columns: Columns) -> bool {
-        self.values.read(columns, &mut || self.sink.wait_for_turn());
+        self.values.read_version(columns, Some(version.state), &mut || self.sink.wait_for_turn());
         if !self.values.defects.is_empty() {
             self.report(version);
         }
@@ -170,14 +171,26 @@ impl<F: Format> Emitter<'_, F> {
     #[cold]
     fn report(&mut self, version: Version) {
         for (nth, defect) in mem::take(&mut self.values.defects) {
-            let finding = value_finding(
+            // A snapshot that sees a dead row needs it whole.
+            let state = if matches!(self.options.wanted, Wanted::AsOf(_)) {
+                RowState::Live
+            } else {
+                version.state
+            };
+            let mut finding = value_finding(
                 defect,
                 nth,
-                (version.ctid, version.state.is_dead()),
+                (version.ctid, state),
                 self.block,
                 &self.values,
                 &self.faults,
             );
+            if finding.code == Code::ToastChunkMissing
+                && self.options.carves
+                && self.options.from_wal
+            {
+                finding.file_argument = None;
+            }
             self.sink.batch.findings.push(finding);
         }
     }
@@ -186,7 +199,7 @@ impl<F: Format> Emitter<'_, F> {
 pub fn value_finding(
     defect: Defect,
     nth: usize,
-    (ctid, is_dead): (Option<Tid>, bool),
+    (ctid, state): (Option<Tid>, RowState),
     block: BlockNumber,
     values: &Values,
     faults: &Faults,
@@ -198,8 +211,13 @@ pub fn value_finding(
         .map_or(String::new(), |attribute| format!("column {} of ", Quoted(&attribute.name)));
     let row = ctid.map_or("a carved row".into(), |ctid| format!("row {ctid}"));
     let defect = Defect::new(defect.code(), format_args!("{column}{row}: {}", defect.message()));
-    // VACUUM may remove a dead row's chunks before the row itself.
-    let is_expected = is_dead && defect.code() == Code::ToastChunkMissing;
+    let is_expected = match defect.code() {
+        // VACUUM may remove a dead row's chunks before the row itself.
+        Code::ToastChunkMissing => state.is_dead(),
+        // Its transaction may have given the table other columns than it has now.
+        Code::RowMalformed | Code::ValueInvalid => state == RowState::Aborted,
+        _ => false,
+    };
     let finding = Finding {
         attnum: Some(nth + 1),
         ..faults.place(block, defect).at_lp(ctid.map(|ctid| ctid.lp))

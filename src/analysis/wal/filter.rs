@@ -1,13 +1,11 @@
 //! Which records are wanted.
 
-use std::collections::HashSet;
-
 use super::{Subject, dump::files_in_main_data};
 use crate::{
     analysis::inspect::BlockRange,
     cluster::{
         Error, Input,
-        wal::{Names, Wal},
+        wal::{FileSet, Names, Wal},
     },
     format::wal::{
         kind::{RecordType, Rmgr},
@@ -34,8 +32,7 @@ pub struct Filter {
     /// By [`RecordType::index`].
     types: Option<Vec<bool>>,
     database: Option<Oid>,
-    /// Each is a database and the number of a file.
-    files: Option<HashSet<(Oid, Oid)>>,
+    files: Option<FileSet>,
     asks_of_blocks: bool,
     is_set: bool,
 }
@@ -48,7 +45,7 @@ impl Filter {
             .as_ref()
             .map(|name| subject.names().find_database(name, wal, progress))
             .transpose()?;
-        let mut files = None::<HashSet<_>>;
+        let mut files = None::<FileSet>;
         for text in &conditions.relations {
             files.get_or_insert_default().extend(subject.names().find_files(text, wal, progress)?);
         }
@@ -103,9 +100,9 @@ impl Filter {
             && (!only_images || block.image.is_some())
     }
 
-    fn passes_file(&self, Locator { reldatabase, relfilenode, .. }: Locator) -> bool {
-        self.database.is_none_or(|database| database == reldatabase)
-            && self.files.as_ref().is_none_or(|files| files.contains(&(reldatabase, relfilenode)))
+    fn passes_file(&self, file: Locator) -> bool {
+        self.database.is_none_or(|database| database == file.reldatabase)
+            && self.files.as_ref().is_none_or(|files| files.contains(file))
     }
 }
 

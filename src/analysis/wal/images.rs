@@ -1,13 +1,13 @@
 //! `wal images`: full-page images as files.
 
-use std::{fs, io::Write, ops::ControlFlow, path::Path};
+use std::{fs, ops::ControlFlow, path::Path};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Subject;
 use crate::{
-    cluster::{Error, folder, wal::Coverage},
+    cluster::{Error, folder, saving, wal::Coverage},
     finding::Finding,
     format::{
         page::PageBytes,
@@ -100,10 +100,10 @@ impl Subject {
     ) -> Result<SavedImage, Error> {
         let BlockRef { locator, fork, block, image, .. } = *reference;
         let path = folder.join(self.image_name(record, reference).to_string());
-        match folder::create_file(&path) {
+        match saving::save_new(&path, page) {
             // From an earlier run.
             Err(_) if path.is_file() && fs::read(&path).is_ok_and(|bytes| bytes == page) => Ok(()),
-            file => file.and_then(|mut file| file.write_all(page)),
+            saved => saved,
         }
         .map_err(|cause| folder::unwritable(&path, &cause))?;
         Ok(SavedImage {

@@ -1,5 +1,4 @@
 use std::{
-    fs::File,
     io::Write,
     path::{Path, PathBuf},
     time::Duration,
@@ -15,7 +14,7 @@ use clap::{
 use super::follow::{self, Followed};
 use crate::{
     cli::Session,
-    cluster::folder,
+    cluster::saving,
     live::{
         self, Event, Extent, Keys, Options, Run, Script, Venue,
         scenarios::{self, Scenario},
@@ -162,9 +161,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     };
     let stop = follow::stop_on_signal()?;
     let run = Run::prepare(scenario, options, venue, &stop, &session.journal)?;
-    let create =
-        |path: &PathBuf| File::create(path).map_err(|cause| folder::unwritable(path, &cause));
-    let html = arguments.html.as_ref().map(create).transpose()?;
+    let html = arguments.html.as_deref().map(saving::Report::prepare).transpose()?;
     let (title, remains, journal) = (run.plan.title(), run.remains(), session.journal.clone());
     text::paragraph(&mut anstream::stderr(), "", &run.intentions().join(" ")).ok();
 
@@ -182,10 +179,10 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         .map_or_else(|| Err(anyhow!("the run was given up.\n{remains}")), |outcome| Ok(outcome?));
 
     let conclusion = scenario.conclusion(&trends.results);
-    let saved = html.zip(arguments.html.as_ref()).map_or(Ok(()), |(mut file, path)| {
+    let saved = html.map_or(Ok(()), |report| {
         let failure = outcome.as_ref().err().map(|error| error.to_string().replace('\n', " "));
         let page = html::live::page(&title, scenario, &trends, &conclusion, failure.as_deref());
-        file.write_all(page.as_bytes()).map_err(|cause| folder::unwritable(path, &cause))
+        report.save(&page)
     });
     let shown = shown.and_then(|()| {
         session.print(|out| {

@@ -4,11 +4,10 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    Database,
-    rows::{PG_ATTRIBUTE, Row, alignment, letter},
+    Catalog, Database,
+    rows::{Row, alignment, letter},
 };
 use crate::{
-    cluster::Relation,
     datum::{Columns, Storage, array::Array},
     dialect::Dialect,
     finding::Defect,
@@ -35,8 +34,8 @@ impl Strategy {
 
 #[derive(Clone, Debug)]
 pub struct Column {
-    attrelid: Oid,
-    attnum: i16,
+    pub(super) attrelid: Oid,
+    pub(super) attnum: i16,
     pub attname: Vec<u8>,
     pub atttypid: Oid,
     pub(super) atttypmod: i32,
@@ -46,6 +45,7 @@ pub struct Column {
     pub(super) attgenerated: u8,
     pub attisdropped: bool,
     pub attmissingval: Option<Vec<u8>>,
+    pub(super) is_undecided: bool,
 }
 
 impl Row for Column {
@@ -93,6 +93,7 @@ impl Row for Column {
             attgenerated,
             attisdropped,
             attmissingval,
+            is_undecided: false,
         })
     }
 
@@ -125,21 +126,17 @@ fn read_missing(
 }
 
 impl Database {
-    pub fn pg_attribute(&self) -> Option<&Relation> {
-        self.catalog(PG_ATTRIBUTE)
-    }
-
-    /// The user columns of each relation in `wanted` that has no gap in them, in order.
+    /// The user columns of each relation in `wanted`, in order, up to the first that is lost.
     pub fn columns(&self, wanted: &HashSet<Oid>) -> HashMap<Oid, Vec<Column>> {
-        let mut columns = HashMap::<_, Vec<Column>>::new();
-        for column in self.rows(PG_ATTRIBUTE, |column: &Column| {
-            column.attnum > 0 && wanted.contains(&column.attrelid)
-        }) {
-            columns.entry(column.attrelid).or_default().push(column);
+        let is_wanted = |column: &Column| column.attnum > 0 && wanted.contains(&column.attrelid);
+        let mut all = HashMap::<_, Vec<Column>>::new();
+        for (column, certainty) in self.rows_with_certainty(Catalog::ATTRIBUTE, is_wanted) {
+            let columns = all.entry(column.attrelid).or_default();
+            if column.attnum as usize == columns.len() + 1 {
+                columns.push(Column { is_undecided: certainty.is_undecided(), ..column });
+            }
         }
-        columns.retain(|_, columns| {
-            columns.iter().zip(1..).all(|(column, attnum)| column.attnum == attnum)
-        });
-        columns
+        all.retain(|_, columns| !columns.is_empty());
+        all
     }
 }

@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeMap, io, sync::Arc};
 
-use super::rows::CatalogName;
+use super::{Catalog, mapped};
 use crate::{
-    cluster::{Context, Relation, served},
+    cluster::{Context, Engine, IndexFacts, Kind, Relation, served},
     dialect::Dialect,
     finding::{Code, Defect},
     format::{
@@ -14,8 +14,6 @@ use crate::{
     source::join,
     types::{Identity, Oid},
 };
-
-pub const FILENODE_MAP: &str = "pg_filenode.map";
 
 #[derive(Default)]
 pub struct Folder {
@@ -63,30 +61,36 @@ impl Folder {
         Relation::from_names(context, &self.path, stem, names)
     }
 
-    /// A catalog in this folder. Where nothing tells its file, it is looked for under its OID.
+    /// A catalog in this folder, with one of its indexes. `filenode_of` gets their OIDs.
     pub fn catalog(
         &self,
         context: &Arc<Context>,
         database: Option<&str>,
-        name: CatalogName,
-        filenode: Option<Oid>,
+        catalog: Catalog,
+        filenode_of: impl Fn(Oid) -> Oid,
     ) -> Relation {
-        let CatalogName(name, oid) = name;
-        let identity = Identity {
-            database: database.map(String::from),
-            schema: Some("pg_catalog".into()),
-            name: Some(name.into()),
-            oid: Some(oid),
+        let relation = |(name, oid): (&str, Oid)| Relation {
+            identity: Identity {
+                database: database.map(String::from),
+                schema: Some("pg_catalog".into()),
+                name: Some(name.into()),
+                oid: Some(oid),
+            },
+            ..self.relation(context, FileStem { filenode: filenode_of(oid), backend: None })
         };
-        Relation {
-            identity,
-            ..self.relation(context, FileStem { filenode: filenode.unwrap_or(oid), backend: None })
-        }
+        let index = Relation {
+            kind: Some(Kind::Index),
+            engine: Some(Engine::Btree),
+            index: Some(IndexFacts { indisvalid: true, ..IndexFacts::default() }),
+            ..relation(catalog.index)
+        };
+        Relation { children: vec![Arc::new(index)], ..relation((catalog.name, catalog.oid)) }
     }
 
-    /// Empty when it cannot be read, since most catalogs are never rewritten.
-    pub fn filenode_map(&self, context: &Context, dialect: Dialect) -> FilenodeMap {
-        let path = join(&self.path, FILENODE_MAP);
+    /// With whether it is whole. If the file cannot be read, the catalogs that pgstrata needs are
+    /// found by what is in them.
+    pub fn filenode_map(&self, context: &Arc<Context>, dialect: Dialect) -> (FilenodeMap, bool) {
+        let path = join(&self.path, filenode_map::NAME);
         let map = match context.source.server().filter(|_| context.is_buffered) {
             Some(server) => {
                 served::filenode_map(server).map_err(|error| Defect::from_io(&error.into()))
@@ -95,15 +99,25 @@ impl Folder {
                 filenode_map::read(file, dialect)
             }),
         };
-        map.unwrap_or_else(|defect| {
+        map.map(|map| (map, true)).unwrap_or_else(|defect| {
             let path = context.source.describe(&path);
             match defect.code() {
-                Code::FileMissing => context
-                    .journal
-                    .note(format!("{path} is missing, so rewritten catalogs cannot be found.")),
+                Code::FileMissing => context.journal.note(format!(
+                    "{path} is missing, so the catalogs are found by their contents."
+                )),
                 _ => context.journal.report(defect.in_file(path)),
             }
-            FilenodeMap::new()
+            (mapped::search(self, context, dialect), false)
         })
     }
+}
+
+/// Makes catalogs quick to read, each with the index that comes with it.
+pub fn prefetch<'a>(catalogs: impl IntoIterator<Item = &'a Relation>) {
+    let relations = (catalogs.into_iter())
+        .flat_map(|catalog| catalog.children.iter().map(|index| &**index).chain([catalog]));
+    let relations: Vec<_> = relations.collect();
+    let files = relations.iter().flat_map(|relation| &relation.files);
+    let paths: Vec<_> = files.map(|file| file.path.clone()).collect();
+    relations.iter().take(1).for_each(|any| any.context.source.prefetch(&paths));
 }

@@ -2,9 +2,14 @@
 
 mod columns;
 mod database;
+mod database_files;
 mod family;
 mod folder;
+mod mapped;
+mod names;
+mod relations;
 pub(super) mod rows;
+mod salvage;
 mod scan;
 mod shared;
 mod strays;
@@ -13,8 +18,9 @@ mod types;
 pub use columns::{Column, Strategy};
 pub use database::Database;
 pub(super) use family::MOST_ANCESTORS;
-pub use folder::Folder;
+pub use folder::{Folder, prefetch as prefetch_catalogs};
+pub use names::Catalog;
 pub(super) use scan::visit_versions;
+pub(super) use shared::{DEFAULT_TABLESPACE, GLOBAL_TABLESPACE, numbered, tablespace_path};
 pub use shared::{DatabaseEntry, SharedCatalogs, Tablespace};
-pub(super) use shared::{numbered, tablespace_path};
 pub use strays::{Reason as StrayReason, Stray};

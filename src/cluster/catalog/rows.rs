@@ -18,22 +18,6 @@ pub trait Row: Sized {
     fn key(&self) -> Self::Key;
 }
 
-/// A catalog's name and its OID, which is also the number of its file until it is rewritten.
-#[derive(Clone, Copy)]
-pub struct CatalogName(pub &'static str, pub Oid);
-
-pub const PG_TABLESPACE: CatalogName = CatalogName("pg_tablespace", Oid(1213));
-pub const PG_TYPE: CatalogName = CatalogName("pg_type", Oid(1247));
-pub const PG_ATTRIBUTE: CatalogName = CatalogName("pg_attribute", Oid(1249));
-pub const PG_CLASS: CatalogName = CatalogName("pg_class", Oid(1259));
-pub const PG_DATABASE: CatalogName = CatalogName("pg_database", Oid(1262));
-pub const PG_AM: CatalogName = CatalogName("pg_am", Oid(2601));
-pub const PG_INDEX: CatalogName = CatalogName("pg_index", Oid(2610));
-pub const PG_INHERITS: CatalogName = CatalogName("pg_inherits", Oid(2611));
-pub const PG_NAMESPACE: CatalogName = CatalogName("pg_namespace", Oid(2615));
-pub const PG_ENUM: CatalogName = CatalogName("pg_enum", Oid(3501));
-pub const PG_RANGE: CatalogName = CatalogName("pg_range", Oid(3541));
-
 /// `pg_namespace` or `pg_tablespace`.
 pub struct NamedRow {
     pub oid: Oid,
@@ -200,6 +184,33 @@ impl Row for ClassRow {
 }
 
 impl ClassRow {
+    /// For a relation whose own row is lost. It is in the file that has its OID.
+    pub fn stand_in(
+        oid: Oid,
+        relname: Vec<u8>,
+        relnamespace: Oid,
+        relkind: Kind,
+        relnatts: u16,
+    ) -> Self {
+        Self {
+            oid,
+            relname,
+            relnamespace,
+            relam: Oid::default(),
+            relfilenode: Oid::default(),
+            reltablespace: Oid::default(),
+            statistics: Statistics::default(),
+            reltoastrelid: Oid::default(),
+            relisshared: false,
+            relpersistence: Persistence::Permanent,
+            relkind,
+            relnatts,
+            relispartition: false,
+            relrewrite: Oid::default(),
+            reloptions: Vec::new(),
+        }
+    }
+
     fn option(&self, name: &str) -> Option<&str> {
         let mut options = self.reloptions.iter().filter_map(|option| str::from_utf8(option).ok());
         options.find_map(|option| option.strip_prefix(name)?.strip_prefix('='))
@@ -249,13 +260,18 @@ pub fn alignment(c: &mut Columns, name: &'static str) -> Result<usize, Defect> {
 pub struct InheritsRow {
     pub inhrelid: Oid,
     pub inhparent: Oid,
+    /// Queries on the parent leave such a partition out.
+    pub inhdetachpending: bool,
 }
 
 impl Row for InheritsRow {
     type Key = (Oid, Oid);
 
-    fn read(c: &mut Columns, _: Dialect) -> Result<Self, Defect> {
-        Ok(Self { inhrelid: c.fixed("inhrelid")?, inhparent: c.fixed("inhparent")? })
+    fn read(c: &mut Columns, dialect: Dialect) -> Result<Self, Defect> {
+        let (inhrelid, inhparent) = (c.fixed("inhrelid")?, c.fixed("inhparent")?);
+        c.fixed::<i32>("inhseqno")?;
+        let inhdetachpending = dialect.can_detach_concurrently() && c.fixed("inhdetachpending")?;
+        Ok(Self { inhrelid, inhparent, inhdetachpending })
     }
 
     fn key(&self) -> (Oid, Oid) {

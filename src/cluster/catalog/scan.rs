@@ -1,13 +1,15 @@
 //! Reading a catalog, which holds dead and aborted versions like any table.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::rows::Row;
 use crate::{
-    cluster::{Block, Faults, ForkFiles, PageReader, Relation, RowState, heap_row_state},
+    cluster::{
+        Block, Effort, Faults, ForkFiles, Gaps, PageReader, Relation, RowState, heap_row_state,
+    },
     datum::Columns,
     dialect::Dialect,
-    finding::Code,
+    finding::{Code, Finding, defect},
     format::{
         heap::{Infomask, Tuple, TupleHeader},
         page::LpState,
@@ -18,6 +20,8 @@ use crate::{
 /// How sure it is that a version is the one that a fresh snapshot sees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Certainty {
+    /// It was updated, and the new version is lost or not on disk yet.
+    Superseded,
     /// Its state is unknown, and something has tried to replace it.
     Doubtful,
     /// Its state is unknown, but nothing has replaced it.
@@ -25,10 +29,28 @@ pub enum Certainty {
     Certain,
 }
 
+impl Certainty {
+    /// Whether it rests on a transaction whose outcome is unknown.
+    pub fn is_undecided(self) -> bool {
+        matches!(self, Self::Doubtful | Self::Likely)
+    }
+}
+
+/// How much of a catalog was read. Only in a whole one does the absence of a row prove anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Completeness {
+    /// An error has been reported.
+    Damaged,
+    /// It has no file. That is an error only for a command that needs it.
+    Absent,
+    /// It has pages of zeros, and nothing tells whether they had rows.
+    Unproven,
+    Whole,
+}
+
 pub struct Rows<R: Row> {
     pub current: BTreeMap<R::Key, (R, Certainty)>,
-    /// False when the file is missing or any part of it is damaged.
-    pub is_complete: bool,
+    pub completeness: Completeness,
 }
 
 impl<R: Row> Rows<R> {
@@ -42,24 +64,65 @@ impl<R: Row> Rows<R> {
         dialect: Dialect,
         is_wanted: impl Fn(&R) -> bool,
     ) -> Self {
-        let mut current = BTreeMap::<R::Key, (R, Certainty)>::new();
-        let is_current =
-            |state| matches!(state, RowState::Live | RowState::Deleting | RowState::Unknown);
-        let is_complete = visit_versions(catalog, dialect, is_current, |row: R, state, header| {
-            let certainty = match state {
-                RowState::Unknown if header.t_infomask.contains(Infomask::HEAP_XMAX_INVALID) => {
-                    Certainty::Likely
+        let transactions = &catalog.context.transactions;
+        let is_recent = |header: &TupleHeader| transactions.may_end_after_checkpoint(header.t_xmax);
+        let rows = Self::read_versions(catalog, dialect, &is_wanted, &is_recent);
+        match rows.completeness {
+            Completeness::Damaged => Self::read_versions(catalog, dialect, &is_wanted, &|_| true),
+            _ => rows,
+        }
+    }
+
+    /// An old version for which `may_stand_in` holds is taken if no newer one is found.
+    fn read_versions(
+        catalog: &Relation,
+        dialect: Dialect,
+        is_wanted: &dyn Fn(&R) -> bool,
+        may_stand_in: &dyn Fn(&TupleHeader) -> bool,
+    ) -> Self {
+        let (mut current, mut deleted) =
+            (BTreeMap::<R::Key, (R, Certainty)>::new(), BTreeSet::new());
+        let is_candidate = |state, header: &TupleHeader| match state {
+            RowState::Live | RowState::Deleting | RowState::Unknown => true,
+            RowState::Updated | RowState::Deleted => may_stand_in(header),
+            RowState::Inserting | RowState::Aborted => false,
+        };
+        let completeness =
+            visit_versions(catalog, dialect, is_candidate, |row: R, state, header| {
+                let certainty = match state {
+                    _ if !is_wanted(&row) => return,
+                    RowState::Deleted => return deleted.extend([row.key()]),
+                    RowState::Updated => Certainty::Superseded,
+                    RowState::Unknown
+                        if header.t_infomask.contains(Infomask::HEAP_XMAX_INVALID) =>
+                    {
+                        Certainty::Likely
+                    }
+                    RowState::Unknown => Certainty::Doubtful,
+                    _ => Certainty::Certain,
+                };
+                if current.get(&row.key()).is_none_or(|(_, earlier)| *earlier <= certainty) {
+                    current.insert(row.key(), (row, certainty));
                 }
-                RowState::Unknown => Certainty::Doubtful,
-                _ => Certainty::Certain,
-            };
-            if is_wanted(&row)
-                && current.get(&row.key()).is_none_or(|(_, earlier)| *earlier <= certainty)
-            {
-                current.insert(row.key(), (row, certainty));
+            });
+        for key in deleted {
+            if current.get(&key).is_some_and(|(_, certainty)| *certainty == Certainty::Superseded) {
+                current.remove(&key);
             }
-        });
-        Self { current, is_complete }
+        }
+        Self { current, completeness }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.completeness == Completeness::Whole
+    }
+
+    /// Those whose transactions are known to have committed.
+    pub fn certain(&self) -> impl Iterator<Item = &R> {
+        self.current
+            .values()
+            .filter(|(_, certainty)| *certainty == Certainty::Certain)
+            .map(|(row, _)| row)
     }
 
     pub fn get(&self, key: R::Key) -> Option<&R> {
@@ -71,23 +134,25 @@ impl<R: Row> Rows<R> {
     }
 }
 
-/// Visits the versions whose state is `wanted`, and says whether the whole catalog was sound.
+/// Visits the versions that are `wanted`, and reports what is damaged or lost.
 pub fn visit_versions<R: Row>(
     catalog: &Relation,
     dialect: Dialect,
-    wanted: impl Fn(RowState) -> bool,
+    wanted: impl Fn(RowState, &TupleHeader) -> bool,
     mut visit: impl FnMut(R, RowState, &TupleHeader),
-) -> bool {
+) -> Completeness {
     let Some(fork) = ForkFiles::open(catalog, Fork::Main) else {
-        return false;
+        return Completeness::Absent;
     };
     let mut is_complete =
         fork.is_measured && fork.missing_blocks == 0 && fork.len == fork.readable_len();
-    let mut statuses = catalog.context.transactions.reader();
+    let (mut statuses, mut gaps) = (catalog.statuses(), Gaps::new(catalog));
     let mut faults = Faults::new(&fork);
     let mut reader = PageReader::new(&fork, 0..fork.block_count());
-    for block in fork.segments.iter().flat_map(|segment| segment.blocks.clone()) {
-        let (page, is_sound) = match reader.read(block, &mut faults) {
+    for block in fork.blocks() {
+        let read = reader.read(block, &mut faults);
+        gaps.see(block, read);
+        let (page, is_sound) = match read {
             Block::Sound(page) => (page, true),
             // One flipped bit must not cost the names of fifty tables.
             Block::Damaged(page) => (page, false),
@@ -103,7 +168,7 @@ pub fn visit_versions<R: Row>(
         {
             let outcome = Tuple::at(&page, pointer).and_then(|tuple| {
                 let state = heap_row_state(&tuple.header, Tid { block, lp }, &mut statuses);
-                if wanted(state) {
+                if wanted(state, &tuple.header) {
                     let row = R::read(&mut Columns::new(&tuple), dialect);
                     visit(
                         row.map_err(|defect| defect.recoded(Code::CatalogRowDamaged))?,
@@ -123,7 +188,24 @@ pub fn visit_versions<R: Row>(
         excuse_truncation(catalog, &mut faults);
     }
     faults.submit();
-    is_complete
+    let missing = gaps.examine(&fork, Effort::Full);
+    is_complete &= missing.findings.is_empty();
+    let next_step = Code::CatalogRowMissing.next_step();
+    catalog
+        .context
+        .journal
+        .report_all(missing.findings.into_iter().map(|lost| lost.advising(next_step)));
+    match (is_complete, missing.doubtful_pages) {
+        (false, _) => Completeness::Damaged,
+        (true, 0) => Completeness::Whole,
+        (true, _) => Completeness::Unproven,
+    }
+}
+
+/// For a command that needs a catalog which has no file.
+pub fn absence_of(catalog: &Relation, consequence: &str) -> Option<Finding> {
+    let defect = || defect!(FileMissing, "the file is missing, so {consequence}");
+    (!catalog.has_fork(Fork::Main)).then(|| catalog.finding(defect()))
 }
 
 /// VACUUM cuts off a catalog's empty tail at any time.

@@ -3,21 +3,22 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Folder,
-    rows::{DatabaseRow, NamedRow, PG_DATABASE, PG_TABLESPACE},
-    scan::{Certainty, Rows},
+    Catalog, Folder,
+    rows::{DatabaseRow, NamedRow},
+    scan::{Certainty, Completeness, Rows, absence_of},
 };
 use crate::{
-    cluster::Context,
+    cluster::{Context, Relation},
     datum::Encoding,
     dialect::Dialect,
+    finding::defect,
     format::filenode_map::FilenodeMap,
     source::{Source, join},
-    types::{Fork, Oid, Quoted, Xid},
+    types::{Oid, Quoted, Xid},
 };
 
-const DEFAULT_TABLESPACE: Oid = Oid(1663);
-const GLOBAL_TABLESPACE: Oid = Oid(1664);
+pub const DEFAULT_TABLESPACE: Oid = Oid(1663);
+pub const GLOBAL_TABLESPACE: Oid = Oid(1664);
 
 #[derive(Clone)]
 pub struct Tablespace {
@@ -66,24 +67,45 @@ pub struct SharedCatalogs {
     pub tablespaces: BTreeMap<Oid, Tablespace>,
     pub(super) global: Arc<Folder>,
     pub(super) filenode_map: FilenodeMap,
+    pub(super) has_whole_map: bool,
+    pub pg_database: Relation,
+    /// Whether `pg_database` was read whole, so that any other folder is no database's.
+    pub knows_every_database: bool,
 }
 
 impl SharedCatalogs {
     pub fn read(context: &Arc<Context>, dialect: Dialect) -> Self {
         let global = Folder::list_or_empty(context, "global".into());
-        let filenode_map = global.filenode_map(context, dialect);
-        let [pg_database, pg_tablespace] = [PG_DATABASE, PG_TABLESPACE]
-            .map(|name| global.catalog(context, None, name, filenode_map.get(&name.1).copied()));
-        if !pg_database.has_fork(Fork::Main) {
-            let path = pg_database.describe_path();
-            context
-                .journal
-                .note(format!("pg_database ({path}) is missing, so databases go by their OIDs."));
-        }
+        let (filenode_map, has_whole_map) = global.filenode_map(context, dialect);
+        let filenode_of = |oid| filenode_map.get(&oid).copied().unwrap_or(oid);
+        let [pg_database, pg_tablespace] = [Catalog::DATABASE, Catalog::TABLESPACE]
+            .map(|name| global.catalog(context, None, name, filenode_of));
         let tablespaces = read_tablespaces(context, dialect, &Rows::read(&pg_tablespace, dialect));
-        let databases =
-            read_databases(context, dialect, &Rows::read(&pg_database, dialect), &tablespaces);
-        Self { databases, tablespaces, global: Arc::new(global), filenode_map }
+        let rows = Rows::read(&pg_database, dialect);
+        if rows.current.is_empty() && rows.completeness >= Completeness::Unproven {
+            let defect = defect!(CatalogRowMissing, "the catalog lists no database");
+            context.journal.report(pg_database.finding(defect));
+        }
+        let knows_every_database = rows.is_complete() && !rows.current.is_empty();
+        let databases = read_databases(context, dialect, &rows, &tablespaces);
+        let global = Arc::new(global);
+        Self {
+            databases,
+            tablespaces,
+            global,
+            filenode_map,
+            has_whole_map,
+            pg_database,
+            knows_every_database,
+        }
+    }
+
+    /// Reports it if `pg_database` has no file.
+    pub fn require_pg_database(&self) {
+        let consequence = "the databases' names and encodings are unknown";
+        let absence =
+            absence_of(&self.pg_database, consequence).filter(|_| !self.global.is_unreadable);
+        self.pg_database.context.journal.report_all(absence);
     }
 }
 
@@ -127,6 +149,12 @@ fn is_there(context: &Context, path: &str) -> bool {
         .map_or_else(|error| error.kind() == std::io::ErrorKind::PermissionDenied, |_| true)
 }
 
+/// Pruning a copy may leave a database's folder, and nothing in it.
+fn is_emptied(context: &Context, folder: &str) -> bool {
+    !context.source.exists(&join(folder, "PG_VERSION"))
+        && context.source.list(folder).is_ok_and(|names| names.is_empty())
+}
+
 fn read_databases(
     context: &Context,
     dialect: Dialect,
@@ -142,7 +170,7 @@ fn read_databases(
             datfrozenxid: None,
             sorts_bytewise: false,
             tablespace,
-            is_present: is_there(context, &path),
+            is_present: is_there(context, &path) && !is_emptied(context, &path),
             path,
         }
     };
@@ -159,7 +187,8 @@ fn read_databases(
             databases.push(database);
         }
     }
-    if !rows.is_complete {
+    // No cluster is without a database.
+    if !rows.is_complete() || rows.current.is_empty() {
         // Only a database's own folder has PG_VERSION; its folders in other tablespaces do not.
         for tablespace in tablespaces.values().filter(|tablespace| tablespace.holds_databases()) {
             let unnamed = numbered(&*context.source, &tablespace.path)

@@ -5,17 +5,18 @@ use std::collections::HashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{
-    Database, Folder, folder::FILENODE_MAP, rows::ClassRow, scan::visit_versions, shared::numbered,
-};
+use super::{Catalog, Database, Folder, rows::ClassRow, scan::visit_versions, shared::numbered};
 use crate::{
-    cluster::{Activity, Cluster, RowState},
+    cluster::{Activity, Cluster, RowState, wal::Changes},
+    format::filenode_map,
     source::join,
-    types::{Oid, named},
+    types::{Count, Oid, named},
 };
 
 /// What a server keeps beside the relation files.
-const BOOKKEEPING: [&str; 4] = ["PG_VERSION", FILENODE_MAP, "pg_internal.init", "pg_control"];
+/// `config_exec_params` is written on Windows.
+const BOOKKEEPING: [&str; 5] =
+    ["PG_VERSION", filenode_map::NAME, "pg_internal.init", "pg_control", "config_exec_params"];
 
 /// Where queries spill their sorts and hashes, in each tablespace.
 const SPILL_FOLDER: &str = "pgsql_tmp";
@@ -70,15 +71,19 @@ impl Stray {
         let unclaimed = database.unclaimed();
         let mut former = HashMap::new();
         if let (Some(pg_class), Some(entry), false) =
-            (&database.pg_class, &database.entry, unclaimed.is_empty())
+            (database.catalog(Catalog::CLASS), &database.entry, unclaimed.is_empty())
         {
             former.extend(unclaimed.iter().map(|(_, stem)| (stem.filenode, None)));
             visit_versions(
                 pg_class,
                 cluster.dialect,
-                |state| state != RowState::Live,
+                |state, _| state != RowState::Live,
                 |class: ClassRow, state, _| {
-                    if let Some(known) = former.get_mut(&class.relfilenode) {
+                    // One version that may yet be committed outweighs any that are dead.
+                    let known = former.get_mut(&class.relfilenode).filter(|known| {
+                        known.as_ref().is_none_or(|(_, state): &(String, RowState)| state.is_dead())
+                    });
+                    if let Some(known) = known {
                         *known = Some((
                             entry.encoding.unwrap_or_default().decode(&class.relname),
                             state,
@@ -88,9 +93,19 @@ impl Stray {
             );
         }
 
-        let mut strays = Vec::new();
+        let (mut strays, mut undecided) = (Vec::new(), 0);
         for (folder, stem) in unclaimed {
             let (former_name, state) = former.get(&stem.filenode).cloned().flatten().unzip();
+            let file = folder.relation(&cluster.context, stem);
+            // Making a temporary table's file is not logged, but its row of pg_class is.
+            let witness = database.catalog(Catalog::CLASS).filter(|_| stem.backend.is_some());
+            let is_new = |wal: &Changes| wal.has_touched(witness.unwrap_or(&file));
+            if state == Some(RowState::Unknown)
+                || state != Some(RowState::Inserting) && may_be_new(cluster, is_new)
+            {
+                undecided += file.files.len();
+                continue;
+            }
             let reason = match state {
                 Some(RowState::Inserting) => Reason::Uncommitted,
                 _ if stem.backend.is_some() => Reason::Temporary,
@@ -98,9 +113,15 @@ impl Stray {
             };
             for name in &folder.relations[&stem] {
                 let stray = Self::new(cluster, join(&folder.path, &name.to_string()), reason);
-                let certain = stray.certain && state != Some(RowState::Unknown);
-                strays.push(Self { former_name: former_name.clone(), certain, ..stray });
+                strays.push(Self { former_name: former_name.clone(), ..stray });
             }
+        }
+        if let Some(folder) = database.folders.first().filter(|_| undecided > 0) {
+            cluster.context.journal.note(format!(
+                "{} in {} may belong to relations that the catalogs on disk do not show yet. Such files are not listed as orphans.",
+                Count(undecided, "file"),
+                database.entry.as_ref().map_or(folder.path.clone(), |entry| format!("database {}", entry.label())),
+            ));
         }
         strays.extend(database.folders.iter().flat_map(|folder| Self::foreign(cluster, folder)));
         let name = database.entry.as_ref().and_then(|entry| entry.name.clone());
@@ -123,9 +144,11 @@ impl Stray {
         {
             let unknown = numbered(&*cluster.context.source, &tablespace.path)
                 .into_iter()
-                .filter(|oid| !is_database(oid));
+                .filter(|oid| !is_database(oid))
+                .filter(|&oid| !may_be_new(cluster, |wal| wal.has_replaced_database(oid)));
             strays.extend(
                 unknown
+                    .filter(|_| cluster.shared.knows_every_database)
                     .map(|oid| Self::new(cluster, tablespace.folder_of(oid), Reason::NoDatabase)),
             );
             let spill = Self::new(cluster, join(&tablespace.path, SPILL_FOLDER), Reason::Spill);
@@ -133,4 +156,13 @@ impl Stray {
         }
         strays
     }
+}
+
+/// In a cluster that was not shut down, only the WAL tells what was made since the checkpoint.
+fn may_be_new(cluster: &Cluster, is_new: impl FnOnce(&Changes) -> bool) -> bool {
+    let context = &cluster.context;
+    context.activity.is_unsettled()
+        && context
+            .wal
+            .with_changes(&(), |wal| wal.map_or(true, |wal| !wal.is_complete() || is_new(wal)))
 }

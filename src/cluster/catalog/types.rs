@@ -8,8 +8,9 @@ use std::{
 };
 
 use super::{
-    Column, Database,
-    rows::{NamedRow, PG_ENUM, PG_NAMESPACE, PG_RANGE, PG_TYPE, Row, alignment},
+    Catalog, Column, Database,
+    folder::prefetch,
+    rows::{NamedRow, Row, alignment},
 };
 use crate::{
     cluster::Kind,
@@ -22,12 +23,12 @@ use crate::{
 /// A type that is nested deeper is taken for unknown. Only a damaged catalog has a circle.
 const MOST_NESTING: usize = 64;
 
-struct TypeRow {
-    named: NamedRow,
-    typnamespace: Oid,
+pub(super) struct TypeRow {
+    pub named: NamedRow,
+    pub typnamespace: Oid,
     storage: Storage,
     typtype: u8,
-    typrelid: Oid,
+    pub typrelid: Oid,
     typelem: Oid,
     typarray: Oid,
     typbasetype: Oid,
@@ -144,7 +145,7 @@ impl Database {
         self.entry.as_ref().and_then(|entry| entry.encoding).unwrap_or_default()
     }
 
-    /// The columns of each relation in `wanted` that has no gap in them, dropped ones included.
+    /// The columns of each relation in `wanted`, dropped ones included, up to the first that is lost.
     pub fn attributes(&self, wanted: &HashSet<Oid>) -> HashMap<Oid, Vec<Attribute>> {
         let catalogs = &OnceCell::new();
         let mut resolver = Resolver {
@@ -162,6 +163,8 @@ impl<'a> Resolver<'a> {
     fn catalogs(&mut self) -> &'a Catalogs {
         let database = self.database;
         self.catalogs.get_or_init(|| {
+            let needed = [Catalog::TYPE, Catalog::ENUM, Catalog::RANGE];
+            prefetch(needed.into_iter().filter_map(|catalog| database.catalog(catalog)));
             // One more pass over pg_attribute serves all the composite types.
             let composites = database
                 .relations
@@ -171,19 +174,16 @@ impl<'a> Resolver<'a> {
                 database
                     .columns(&composites.filter_map(|relation| relation.identity.oid).collect()),
             );
-            let mut labels: Vec<EnumRow> = database.rows(PG_ENUM, |_| true).collect();
+            let mut labels: Vec<EnumRow> = database.rows(Catalog::ENUM).collect();
             labels.sort_by(|a, b| {
                 a.enumtypid.cmp(&b.enumtypid).then(a.enumsortorder.total_cmp(&b.enumsortorder))
             });
             Catalogs {
-                types: database
-                    .rows(PG_TYPE, |_| true)
-                    .map(|row: TypeRow| (row.key(), row))
-                    .collect(),
+                types: database.rows(Catalog::TYPE).map(|row: TypeRow| (row.key(), row)).collect(),
                 labels,
-                ranges: database.rows(PG_RANGE, |_| true).collect(),
+                ranges: database.rows(Catalog::RANGE).collect(),
                 namespaces: database
-                    .rows(PG_NAMESPACE, |_| true)
+                    .rows(Catalog::NAMESPACE)
                     .map(|row: NamedRow| (row.oid, row.name))
                     .collect(),
             }
@@ -201,6 +201,7 @@ impl<'a> Resolver<'a> {
             is_dropped: column.attisdropped,
             is_virtual: column.attgenerated == b'v',
             missing: column.attmissingval,
+            is_undecided: column.is_undecided,
         };
         Some(columns.into_iter().map(attribute).collect())
     }
@@ -252,17 +253,13 @@ impl<'a> Resolver<'a> {
                 depth,
             )?),
             b'c' => {
-                let relation = self
-                    .database
-                    .relations
-                    .iter()
-                    .find(|relation| relation.identity.oid == Some(row.typrelid))?;
+                let relation = self.database.relation(row.typrelid)?;
                 if !self.columns.contains_key(&row.typrelid) {
                     self.columns.extend(self.database.columns(&[row.typrelid].into()));
                 }
                 let fields = self.attributes(row.typrelid, depth).unwrap_or_default();
-                let is_known =
-                    fields.iter().all(|field| field.is_dropped || field.type_.is_known());
+                let is_known = relation.natts == Some(fields.len())
+                    && fields.iter().all(|field| field.is_dropped || field.type_.is_known());
                 is_known.then_some(Form::Composite {
                     fields,
                     is_table: relation.kind != Some(Kind::CompositeType),

@@ -91,8 +91,12 @@ pub fn relations(
             let names = all().filter_map(|relation| {
                 Some((relation.identity.name.as_deref()?, relation.label()))
             });
-            let mut advice =
-                suggest(bare, names).unwrap_or_else(|| "`pgstrata ls` lists the relations.".into());
+            let mut advice = suggest(bare, names).unwrap_or_else(|| {
+                format!("{} lists the relations.", cluster.context.journal.command(&["ls"]))
+            });
+            if databases.iter().any(|database| !database.is_complete) {
+                advice += "\nThe catalogs could not be read whole, so it may exist all the same, as a file without a name.";
+            }
             if cluster.context.activity.is_unsettled() && !cluster.context.is_buffered {
                 advice += "\nA table made since the last checkpoint may not be in the files yet.";
             }

@@ -7,8 +7,14 @@ mod pattern;
 use std::{ffi::OsString, fs, io, path::Path, sync::Arc};
 
 pub use self::pattern::Pattern;
-use super::{Cluster, Database, DatabaseEntry, Error, Input, Relation, StoredFile, locate, lone};
-use crate::{format::file_name::FileName, types::Oid};
+use super::{
+    Catalog, Cluster, Database, DatabaseEntry, Error, Input, Kind, Relation, StoredFile, locate,
+    lone,
+};
+use crate::{
+    format::file_name::FileName,
+    types::{Fork, Oid},
+};
 
 #[derive(Clone)]
 pub struct Selected {
@@ -57,7 +63,11 @@ impl Input<'_> {
             Some(cluster) => self.catalogs_of(cluster)?,
             None => Selection { cluster: None, databases: Vec::new(), relations: Vec::new() },
         };
-        selection.relations = self.find(&selection, arguments)?;
+        selection.relations =
+            self.find(&selection, arguments).inspect_err(|_| selection.require_names(true))?;
+        let by_pattern =
+            arguments.is_empty() || selection.relations.iter().any(|selected| selected.by_pattern);
+        selection.require_names(by_pattern);
         if let Some(cluster) = selection.cluster.as_ref().filter(|_| arguments.is_empty()) {
             self.note_absent(cluster)?;
             let all = selection.databases.iter().flat_map(|database| &database.relations);
@@ -215,20 +225,55 @@ impl Input<'_> {
 impl Selection {
     /// The database whose `pg_attribute` has the columns of another's relations. Any has the shared ones.
     pub fn describing(&self, database: Option<Oid>) -> Option<&Database> {
-        let mut able = self.databases.iter().filter(|other| other.pg_attribute().is_some());
-        able.find(|other| database.is_none() || other.oid() == database)
+        self.databases.iter().find(|other| match database {
+            Some(_) => other.oid() == database,
+            None => other
+                .catalog(Catalog::ATTRIBUTE)
+                .is_some_and(|catalog| catalog.has_fork(Fork::Main)),
+        })
+    }
+
+    /// Reports the missing catalogs that were needed to find relations by name: in every database,
+    /// or only where one was found. A file that is named by its path needs none.
+    fn require_names(&self, in_every_database: bool) {
+        let named = || self.relations.iter().filter(|selected| selected.file.is_none());
+        if let Some(cluster) =
+            self.cluster.as_ref().filter(|_| in_every_database || named().next().is_some())
+        {
+            cluster.shared.require_pg_database();
+        }
+        for database in &self.databases {
+            if in_every_database
+                || named().any(|selected| selected.relation.database_oid == database.oid())
+            {
+                database
+                    .require(Catalog::CLASS, "some relations have no name, and go by their paths");
+                database.require(Catalog::NAMESPACE, "the schemas are unknown");
+            }
+        }
+    }
+
+    /// Reports the missing catalogs that link the selected tables to their partitions, and to their
+    /// indexes if `with_indexes`.
+    pub fn require_links(&self, with_indexes: bool) {
+        for database in &self.databases {
+            let own = (self.relations.iter()).filter(|selected| {
+                selected.file.is_none() && selected.relation.database_oid == database.oid()
+            });
+            if own.clone().any(|selected| selected.relation.kind == Some(Kind::PartitionedTable)) {
+                database.require(Catalog::INHERITS, "a partitioned table may lack partitions");
+            }
+            if with_indexes && own.clone().next().is_some() {
+                database.require(Catalog::INDEX, "indexes cannot be matched with their tables");
+            }
+        }
     }
 
     /// The table that a partition, a TOAST table or an index belongs to.
     pub fn parent_of(&self, relation: &Relation) -> Option<&Relation> {
-        let parent = relation.parent.as_ref()?;
         let database =
             self.databases.iter().find(|database| database.oid() == relation.database_oid)?;
-        // The relations that have an OID come first, in its order.
-        let position = database
-            .relations
-            .partition_point(|other| other.identity.oid.is_some_and(|oid| Some(oid) < parent.oid));
-        database.relations.get(position).map(|parent| &**parent)
+        database.relation(relation.parent.as_ref()?.oid?)
     }
 
     /// The one relation of a command that takes one.

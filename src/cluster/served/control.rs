@@ -17,7 +17,7 @@ use crate::{
 /// by `lsn`, and any id from the next ones on was handed out after it.
 const QUERY: &str = "
     SELECT system_identifier, pg_control_version, catalog_version_no,
-        max_data_alignment, database_block_size, blocks_per_segment, bytes_per_wal_segment,
+        max_data_alignment, database_block_size, blocks_per_segment, wal_block_size, bytes_per_wal_segment,
         max_identifier_length, data_page_checksum_version,
         checkpoint_lsn - '0/0' AS checkpoint_lsn, redo_lsn - '0/0' AS redo_lsn, timeline_id,
         full_page_writes, checkpoint_time, next_oid::int8,
@@ -43,6 +43,7 @@ struct Answer {
     max_data_alignment: u32,
     database_block_size: u32,
     blocks_per_segment: u32,
+    wal_block_size: u32,
     bytes_per_wal_segment: u32,
     max_identifier_length: u32,
     data_page_checksum_version: u32,
@@ -115,6 +116,7 @@ pub fn ask(readers: &Readers) -> Result<(Dialect, ControlFile, Checkpoint), Erro
         max_prepared_xacts: answer.max_prepared_transactions,
         build: Build { max_align: answer.max_data_alignment, blcksz },
         relseg_size: answer.blocks_per_segment.max(1),
+        xlog_blcksz: answer.wal_block_size,
         xlog_seg_size: answer.bytes_per_wal_segment,
         name_data_len: answer.max_identifier_length,
         data_checksum_version: answer.data_page_checksum_version,

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::{
     Activity, Checksums, Cluster, Context, Engine, Error, Input, Relation, StoredFile,
-    catalog::SharedCatalogs, transactions::Transactions,
+    catalog::SharedCatalogs, postmaster::Postmaster, transactions::Transactions,
 };
 use crate::{
     dialect::Dialect,
@@ -107,7 +107,7 @@ impl Served {
         let context = Context {
             is_lone: false,
             dialect: Some(dialect),
-            activity: Activity::detect(&*source, Some(&control), false),
+            activity: Activity::detect(Some(&control), false, Postmaster::Running),
             is_in_use: true,
             is_buffered: true,
             checksums: if control.data_checksum_version == 0 {
@@ -119,6 +119,7 @@ impl Served {
             segment_blocks: control.relseg_size,
             zheap_slots: None,
             transactions: Arc::new(Transactions::ask(&self.readers, now)?),
+            wal: Arc::default(),
             undo: None,
             journal: journal.clone(),
             source,
@@ -147,7 +148,8 @@ fn may_read_files(readers: &Readers) -> Result<Result<(), Lack>, server::Error> 
         false => Err((
             format!("role {role} lacks EXECUTE on {}", names.join(", ")),
             format!(
-                "Log in as a superuser, or have one run this in {database}:{}",
+                "Log in as a superuser, or have one run the statements below in {database}.\n\
+                 They let {role} read every file of the cluster: every table, and the password hashes.{}",
                 grants.collect::<String>()
             ),
         )),

@@ -1,27 +1,30 @@
 //! What became of each transaction, from `pg_xact`, `pg_multixact` and `pg_twophase`.
 
 mod asked;
+mod hints;
 mod outcomes;
 mod prepared;
 mod slru;
+mod unrecorded;
 
 use std::{
     collections::HashMap,
     iter,
-    sync::{Arc, OnceLock},
+    sync::{Arc, OnceLock, atomic::AtomicBool},
 };
 
-pub use outcomes::Outcomes;
+pub use outcomes::{Outcomes, XidSet};
 
 use self::{
     asked::Asked,
+    hints::Hints,
     prepared::Prepared,
     slru::{Slru, SlruCursor},
+    unrecorded::Entry,
 };
-use super::Unfinished;
+use super::{Activity, Input, Relation, Unfinished, wal::OwnWal};
 use crate::{
     dialect::Dialect,
-    finding::Journal,
     format::{
         control::{Checkpoint, ControlFile},
         slru::{self as layout, CommitStatus, Member},
@@ -69,9 +72,13 @@ pub struct Transactions {
     checkpoint: Option<Checkpoint>,
     prepared: Prepared,
     pub unfinished: Option<Unfinished>,
-    /// From the WAL, for the commands that ask.
-    pub logged: OnceLock<Outcomes>,
-    /// The same for the subtransactions of a few transactions.
+    activity: Activity,
+    is_at_shutdown_checkpoint: bool,
+    wal: Arc<OwnWal>,
+    hints: Hints,
+    has_lost_outcomes: AtomicBool,
+    has_zeroed_outcomes: AtomicBool,
+    /// From the WAL, the subtransactions of the few transactions that the user named.
     pub logged_parents: OnceLock<HashMap<Xid, Xid>>,
 }
 
@@ -80,9 +87,11 @@ impl Transactions {
         source: &Arc<dyn Source>,
         dialect: Dialect,
         control: Option<&ControlFile>,
-        unfinished: Option<Unfinished>,
-        journal: &Arc<Journal>,
+        activity: Activity,
+        wal: &Arc<OwnWal>,
+        input: &Input,
     ) -> Self {
+        let journal = &input.journal;
         let slru = |folder| Slru::new(source, folder, journal);
         let may_prepare = control.is_none_or(|control| control.max_prepared_xacts > 0);
         Self {
@@ -95,7 +104,12 @@ impl Transactions {
             }),
             checkpoint: control.map(|control| control.checkpoint),
             prepared: Prepared::read(&**source, dialect, may_prepare, journal),
-            unfinished,
+            unfinished: input.unfinished.or(activity.unfinished()),
+            activity,
+            // Only a shutdown checkpoint is its own redo point.
+            is_at_shutdown_checkpoint: control
+                .is_some_and(|control| control.checkpoint.redo == control.check_point),
+            wal: wal.clone(),
             ..Self::default()
         }
     }
@@ -107,6 +121,7 @@ impl Transactions {
             checkpoint: Some(now),
             prepared: Prepared::ask(readers)?,
             unfinished: Some(Unfinished::Running),
+            activity: Activity::Running,
             ..Self::default()
         })
     }
@@ -151,10 +166,12 @@ impl Transactions {
         layout::commit_time(times.page(layout::commit_time_page(xid), false)?, xid)
     }
 
+    /// For xids that were not met in a table. [`Relation::statuses`] can also ask that table's hint bits.
     pub fn reader(&self) -> StatusReader<'_> {
         let cursor = |choose: fn(&Logs) -> &Slru| SlruCursor::new(self.logs.as_ref().map(choose));
         StatusReader {
             transactions: self,
+            table: None,
             recent: [(Xid::INVALID, XidStatus::Aborted); RECENT],
             recent_multi: None,
             xact: cursor(|logs| &logs.xact),
@@ -167,32 +184,13 @@ impl Transactions {
     fn began_after_checkpoint(&self, xid: Xid) -> bool {
         self.checkpoint.is_some_and(|checkpoint| !xid.precedes(checkpoint.next_xid.xid()))
     }
+}
 
-    /// The status of a transaction for which `pg_xact` records no end.
-    fn without_outcome(&self, xid: Xid) -> XidStatus {
-        let logged = self.logged.get();
-        if let Some(status) = logged.and_then(|logged| logged.of(xid)) {
-            return status;
-        }
-        if self.prepared.contains(xid) {
-            return XidStatus::Prepared;
-        }
-        let oldest_active =
-            self.checkpoint.and_then(|checkpoint| checkpoint.oldest_active_xid.valid());
-        match self.unfinished {
-            // It was over before the checkpoint and left no record, so a crash ended it.
-            _ if oldest_active.is_some_and(|oldest| xid.precedes(oldest)) => XidStatus::Aborted,
-            Some(Unfinished::Running) => XidStatus::InProgress,
-            // Its commit, if there was one, is only in the WAL.
-            Some(Unfinished::Aborted) if self.began_after_checkpoint(xid) => {
-                match logged.is_some_and(|logged| logged.is_complete) {
-                    true => XidStatus::Aborted,
-                    false => XidStatus::Unknown,
-                }
-            }
-            Some(Unfinished::Aborted) if self.prepared.is_complete => XidStatus::Aborted,
-            _ => XidStatus::Unknown,
-        }
+impl Relation {
+    /// For the xids in its rows.
+    pub fn statuses(&self) -> StatusReader<'_> {
+        let table = Some(self).filter(|_| !self.context.is_lone);
+        StatusReader { table, ..self.context.transactions.reader() }
     }
 }
 
@@ -202,6 +200,7 @@ const RECENT: usize = 16;
 /// One thread's view of [`Transactions`]. It locks and allocates only to meet a new log page.
 pub struct StatusReader<'a> {
     transactions: &'a Transactions,
+    table: Option<&'a Relation>,
     recent: [(Xid, XidStatus); RECENT],
     recent_multi: Option<(MultiXactId, Option<Xid>)>,
     xact: SlruCursor<'a>,
@@ -226,22 +225,25 @@ impl StatusReader<'_> {
         }
         let transactions = self.transactions;
         match transactions.asked.as_ref().map(|asked| asked.status(xid)) {
-            Some(XidStatus::InProgress) => return transactions.without_outcome(xid),
+            Some(XidStatus::InProgress) => {
+                return transactions.without_outcome(xid, Entry::Unset, None);
+            }
             Some(status) => return status,
             None => {}
         }
         // A page for transactions that began after the checkpoint need not be on disk yet.
         let is_recent = transactions.began_after_checkpoint(xid);
-        match self
-            .xact
-            .page(layout::status_page(xid), !is_recent)
-            .map(|page| layout::status(page, xid))
-        {
-            Some(CommitStatus::Committed) => XidStatus::Committed,
-            Some(CommitStatus::Aborted) => XidStatus::Aborted,
-            None if !is_recent => XidStatus::Unknown,
-            Some(CommitStatus::Unfinished) | None => transactions.without_outcome(xid),
-        }
+        let entry = match self.xact.page(layout::status_page(xid), !is_recent) {
+            Some(page) => match layout::status(page, xid) {
+                CommitStatus::Committed => return XidStatus::Committed,
+                CommitStatus::Aborted => return XidStatus::Aborted,
+                _ if !is_recent && layout::is_in_blank_sector(page, xid) => Entry::Blank,
+                CommitStatus::Unfinished => Entry::Unset,
+            },
+            None if is_recent => Entry::Unset,
+            None => Entry::Missing,
+        };
+        transactions.without_outcome(xid, entry, self.table)
     }
 
     /// A transaction and its parents, as far as `oldest`. A restart makes the server forget them.
@@ -261,6 +263,18 @@ impl StatusReader<'_> {
         self.lineage(xid, snapshot.xmin).all(|xid| snapshot.saw_end_of(xid))
     }
 
+    /// A frozen tuple keeps its raw xmin. It dates the tuple if it lies between the snapshot's xmin
+    /// and the next xid, unless it is from before a wraparound.
+    pub fn is_recent_frozen_xmin(&self, xmin: Xid, snapshot: &Snapshot) -> bool {
+        match self.transactions.checkpoint.map(|checkpoint| checkpoint.next_xid) {
+            _ if !xmin.is_normal() => false,
+            Some(next) if next.epoch() > 0 => {
+                !xmin.precedes(snapshot.xmin) && xmin.precedes(next.xid())
+            }
+            _ => xmin.0 >= snapshot.xmin.0,
+        }
+    }
+
     /// The member that changed the row: invalid if all only locked it, and `None` if unknown.
     pub fn updater(&mut self, multi: MultiXactId) -> Option<Xid> {
         if let Some((_, updater)) = self.recent_multi.filter(|(recent, _)| *recent == multi) {
@@ -273,6 +287,12 @@ impl StatusReader<'_> {
             }
         });
         self.recent_multi.insert((multi, visited.map(|()| found))).1
+    }
+
+    /// Where its members start. `None` if that is not on disk.
+    pub fn first_member_of(&mut self, multi: MultiXactId) -> Option<u32> {
+        Some(layout::offset(self.offsets.page(layout::offset_page(multi), false)?, multi))
+            .filter(|&offset| offset != 0)
     }
 
     /// `None` when the members cannot all be read.

@@ -1,9 +1,11 @@
-//! How transactions ended after the last checkpoint, which `pg_xact` need not have on disk.
+//! How transactions ended, by some other witness than `pg_xact`.
 
-use std::collections::HashMap;
+use std::ops::Range;
+
+use foldhash::HashMap;
 
 use super::XidStatus;
-use crate::types::Xid;
+use crate::{format::wal::data::transaction::Ending, types::Xid};
 
 /// A bit for each, in words that are kept only where one is set.
 #[derive(Default)]
@@ -14,11 +16,16 @@ impl XidSet {
         xids.for_each(|Xid(xid)| *self.0.entry(xid / 64).or_default() |= 1 << (xid % 64));
     }
 
-    fn contains(&self, Xid(xid): Xid) -> bool {
+    pub fn contains(&self, Xid(xid): Xid) -> bool {
         self.0.get(&(xid / 64)).is_some_and(|word| word >> (xid % 64) & 1 == 1)
     }
 
-    fn merge(&mut self, other: Self) {
+    /// `xids` start and end at multiples of 64.
+    pub fn has_any_in(&self, xids: Range<u64>) -> bool {
+        xids.step_by(64).any(|xid| self.0.contains_key(&((xid / 64) as u32)))
+    }
+
+    pub fn merge(&mut self, other: Self) {
         other.0.into_iter().for_each(|(nth, word)| *self.0.entry(nth).or_default() |= word);
     }
 }
@@ -39,7 +46,12 @@ impl Outcomes {
         self.prepared.merge(other.prepared);
     }
 
-    pub(super) fn of(&self, xid: Xid) -> Option<XidStatus> {
+    pub fn add_ending(&mut self, ending: &Ending) {
+        let ended = if ending.is_commit { &mut self.committed } else { &mut self.aborted };
+        ended.extend(ending.xids());
+    }
+
+    pub fn of(&self, xid: Xid) -> Option<XidStatus> {
         let sets = [
             (&self.committed, XidStatus::Committed),
             (&self.aborted, XidStatus::Aborted),

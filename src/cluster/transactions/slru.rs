@@ -1,12 +1,13 @@
 //! A bounded cache of the pages of one transaction log.
 
 use std::{
+    collections::HashSet,
     io,
     sync::{Arc, Mutex},
 };
 
 use crate::{
-    finding::{Defect, Journal},
+    finding::{Defect, Finding, Journal},
     format::{
         page::{BLOCK_SIZE, PageBytes},
         slru,
@@ -26,6 +27,8 @@ pub struct Slru {
     folder: &'static str,
     journal: Arc<Journal>,
     cache: Mutex<Vec<Cached>>,
+    /// The names of the segments that have had a finding.
+    reported: Mutex<HashSet<String>>,
 }
 
 impl Slru {
@@ -35,6 +38,15 @@ impl Slru {
             folder,
             journal: journal.clone(),
             cache: Mutex::new(vec![None; SHARED_PAGES]),
+            reported: Mutex::default(),
+        }
+    }
+
+    /// Reports the finding that `make` gives for the file that holds a page, unless the file has had one.
+    pub fn report_once(&self, number: u32, make: fn(String) -> Finding) {
+        let (name, _) = slru::locate(number);
+        if self.reported.lock().expect("no holder panics").insert(name.clone()) {
+            self.journal.report(make(self.source.describe(&join(self.folder, &name))));
         }
     }
 
@@ -65,7 +77,7 @@ impl Slru {
         if should_exist {
             let path = self.source.describe(&path);
             self.journal.note(format!(
-                "{path} {problem}. Rows whose state depends on it are unknown; copy it too."
+                "{path} {problem}, so only hint bits and the WAL tell how its transactions ended."
             ));
         }
         None

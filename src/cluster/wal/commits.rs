@@ -18,7 +18,11 @@ pub fn visit_endings(
 ) -> Result<(), Error> {
     let is_named = !request.paths.is_empty();
     let wal = match Wal::of_cluster(cluster, input, request) {
-        Err(Error::NoWal { .. } | Error::NeedsFiles(_)) if !is_named => return Ok(()),
+        Err(Error::NoWal { .. } | Error::NeedsFiles(_) | Error::WalBlockSize { .. })
+            if !is_named =>
+        {
+            return Ok(());
+        }
         wal => wal?,
     };
     input.progress.begin("Looking for commits", wal.len_within(wal.extent()));

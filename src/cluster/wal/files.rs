@@ -35,7 +35,11 @@ impl Place {
 
     pub fn of_cluster(cluster: &Cluster) -> Result<Self, Error> {
         cluster.require_files("The WAL")?;
-        Ok(Self::whole(cluster.context.source.clone(), WAL_FOLDER))
+        Ok(Self::of_data_directory(&cluster.context.source))
+    }
+
+    pub fn of_data_directory(source: &Arc<dyn Source>) -> Self {
+        Self::whole(source.clone(), WAL_FOLDER)
     }
 
     /// The folder in it that has segments.

@@ -8,11 +8,8 @@ use crate::{
     cluster::{
         Kind, RowState,
         catalog::{
-            Database,
-            rows::{
-                ClassRow, DatabaseRow, IndexRow, InheritsRow, NamedRow, PG_CLASS, PG_DATABASE,
-                PG_INDEX, PG_INHERITS, PG_NAMESPACE, Row,
-            },
+            Catalog, Database,
+            rows::{ClassRow, DatabaseRow, IndexRow, InheritsRow, NamedRow, Row},
             visit_versions,
         },
     },
@@ -34,7 +31,13 @@ use crate::{
     types::{BlockNumber, DatabaseKey, Fork, Identity, Locator, Oid, Xid},
 };
 
-const CATALOGS: [Oid; 5] = [PG_INHERITS.1, PG_CLASS.1, PG_NAMESPACE.1, PG_INDEX.1, PG_DATABASE.1];
+const CATALOGS: [Oid; 5] = [
+    Catalog::INHERITS.oid,
+    Catalog::CLASS.oid,
+    Catalog::NAMESPACE.oid,
+    Catalog::INDEX.oid,
+    Catalog::DATABASE.oid,
+];
 
 /// The schemas that nobody can rename.
 const FIXED_SCHEMAS: [(Oid, &str); 2] = [(Oid(11), "pg_catalog"), (Oid(99), "pg_toast")];
@@ -49,10 +52,18 @@ struct Class {
     kind: Kind,
 }
 
+pub(super) struct EndedVersion {
+    pub relfilenode: Oid,
+    pub xmax: Xid,
+    pub is_dropped: bool,
+}
+
 #[derive(Default)]
 pub struct FormerCatalogs {
-    /// From a file's number to its relation.
-    files: HashMap<DatabaseKey, Oid>,
+    /// From a file to its relation. The tablespace is zero where it is the database's default.
+    files: HashMap<Locator, Oid>,
+    /// The versions of `pg_class` rows on disk that a committed transaction replaced or deleted.
+    pub(super) ended: HashMap<DatabaseKey, Vec<EndedVersion>>,
     /// A version for each name that it has had.
     classes: HashMap<DatabaseKey, Vec<Class>>,
     /// Whether each writer of those is known to have aborted.
@@ -76,26 +87,38 @@ impl FormerCatalogs {
             else {
                 continue;
             };
-            self.files.extend(relation.filenode.map(|filenode| ((own, filenode), oid)));
-            let all = |_| true;
+            let default = database.entry.as_ref().map(|entry| entry.tablespace);
+            let as_in_class = |file: Locator| match Some(file.reltablespace) == default {
+                true => file.in_default_tablespace(),
+                false => file,
+            };
+            self.files.extend(relation.locator().map(|file| (as_in_class(file), oid)));
+            let all = |_, _: &TupleHeader| true;
             match oid {
-                _ if oid == PG_CLASS.1 => {
-                    visit_versions(relation, dialect, all, |row, state, header| {
+                _ if oid == Catalog::CLASS.oid => {
+                    visit_versions(relation, dialect, all, |row: ClassRow, state, header| {
+                        if matches!(state, RowState::Updated | RowState::Deleted) {
+                            self.ended.entry((own, row.oid)).or_default().push(EndedVersion {
+                                relfilenode: row.relfilenode,
+                                xmax: header.t_xmax,
+                                is_dropped: state == RowState::Deleted,
+                            });
+                        }
                         self.add_class(own, row, header);
                         self.has_aborted
                             .extend((state == RowState::Aborted).then_some((header.t_xmin, true)));
                     })
                 }
-                _ if oid == PG_NAMESPACE.1 => {
+                _ if oid == Catalog::NAMESPACE.oid => {
                     visit_versions(relation, dialect, all, |row, _, _| self.add_namespace(own, row))
                 }
-                _ if oid == PG_INDEX.1 => {
+                _ if oid == Catalog::INDEX.oid => {
                     visit_versions(relation, dialect, all, |row, _, _| self.add_index(own, &row))
                 }
-                _ if oid == PG_DATABASE.1 => {
+                _ if oid == Catalog::DATABASE.oid => {
                     visit_versions(relation, dialect, all, |row, _, _| self.add_database(&row))
                 }
-                _ if oid == PG_INHERITS.1 => {
+                _ if oid == Catalog::INHERITS.oid => {
                     visit_versions(relation, dialect, all, |row, _, _| self.add_parent(own, &row))
                 }
                 _ => continue,
@@ -108,8 +131,8 @@ impl FormerCatalogs {
         let moved = self
             .files
             .iter()
-            .filter(|((_, filenode), oid)| CATALOGS.contains(oid) && filenode != *oid);
-        moved.map(|(&key, _)| key).collect()
+            .filter(|(file, oid)| CATALOGS.contains(oid) && file.relfilenode != **oid);
+        moved.map(|(file, _)| (file.reldatabase, file.relfilenode)).collect()
     }
 
     #[inline(always)]
@@ -139,8 +162,12 @@ impl FormerCatalogs {
             if let Ok((database, Ok(map))) =
                 update.map(|(database, file)| (database, filenode_map::read(file, record.dialect)))
             {
-                self.files
-                    .extend(map.into_iter().map(|(oid, filenode)| ((database, filenode), oid)));
+                let file = |relfilenode| Locator {
+                    reldatabase: database,
+                    relfilenode,
+                    ..Locator::default()
+                };
+                self.files.extend(map.into_iter().map(|(oid, filenode)| (file(filenode), oid)));
             }
             return;
         }
@@ -157,15 +184,19 @@ impl FormerCatalogs {
     fn add_tuple(&mut self, locator: Locator, tuple: &Tuple, dialect: Dialect) -> Option<()> {
         let Locator { reldatabase: own, relfilenode, .. } = locator;
         let columns = &mut Columns::new(tuple);
-        match self.files.get(&(own, relfilenode)).copied().unwrap_or(relfilenode) {
-            oid if oid == PG_CLASS.1 => {
+        match self.claimant_of(locator).unwrap_or(relfilenode) {
+            oid if oid == Catalog::CLASS.oid => {
                 self.add_class(own, Row::read(columns, dialect).ok()?, &tuple.header)
             }
-            oid if oid == PG_NAMESPACE.1 => {
+            oid if oid == Catalog::NAMESPACE.oid => {
                 self.add_namespace(own, Row::read(columns, dialect).ok()?)
             }
-            oid if oid == PG_INDEX.1 => self.add_index(own, &Row::read(columns, dialect).ok()?),
-            oid if oid == PG_INHERITS.1 => self.add_parent(own, &Row::read(columns, dialect).ok()?),
+            oid if oid == Catalog::INDEX.oid => {
+                self.add_index(own, &Row::read(columns, dialect).ok()?)
+            }
+            oid if oid == Catalog::INHERITS.oid => {
+                self.add_parent(own, &Row::read(columns, dialect).ok()?)
+            }
             _ => self.add_database(&Row::read(columns, dialect).ok()?),
         }
         Some(())
@@ -176,7 +207,11 @@ impl FormerCatalogs {
         let key = (database, row.oid);
         if row.relkind.has_storage() {
             // A rewrite swaps files with the relations that it built, which are younger.
-            let claimant = self.files.entry((database, row.relfilenode.valid().unwrap_or(row.oid)));
+            let claimant = self.files.entry(Locator {
+                reltablespace: row.reltablespace,
+                reldatabase: database,
+                relfilenode: row.relfilenode.valid().unwrap_or(row.oid),
+            });
             claimant.and_modify(|oid| *oid = row.oid.min(*oid)).or_insert(row.oid);
         }
         self.rewrites.extend(row.relrewrite.valid().map(|replaced| (key, replaced)));
@@ -220,9 +255,24 @@ impl FormerCatalogs {
             .insert(row.named.oid, (row.encoding.decode_shared(&row.named.name), row.encoding));
     }
 
+    fn claimant_of(&self, file: Locator) -> Option<Oid> {
+        self.files.get(&file).or_else(|| self.files.get(&file.in_default_tablespace())).copied()
+    }
+
     pub fn relation_of(&self, locator: Locator) -> Option<Oid> {
-        let oid = *self.files.get(&locator.key())?;
-        Some(self.original((locator.reldatabase, oid)))
+        Some(self.original((locator.reldatabase, self.claimant_of(locator)?)))
+    }
+
+    /// Whether one of these transactions built a new copy of the table, as VACUUM FULL does.
+    pub(super) fn was_rewritten_by(&self, (database, table): DatabaseKey, xids: &[Xid]) -> bool {
+        let mut copies =
+            self.rewrites.iter().filter(|(copy, of)| (copy.0, **of) == (database, table));
+        copies.any(|(copy, _)| self.classes[copy].iter().any(|class| xids.contains(&class.xmin)))
+    }
+
+    /// Every relation that is known, by its database and OID.
+    pub(super) fn relations(&self) -> impl Iterator<Item = DatabaseKey> {
+        self.classes.keys().copied()
     }
 
     /// The table of an index or of a TOAST table.
@@ -235,7 +285,7 @@ impl FormerCatalogs {
     }
 
     /// Every file that is known.
-    pub fn files(&self) -> impl Iterator<Item = DatabaseKey> {
+    pub fn files(&self) -> impl Iterator<Item = Locator> {
         self.files.keys().copied()
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::{Wal, cursor::Cursor, files::Listing};
+use super::{Home, Wal, cursor::Cursor, files::Listing};
 use crate::{
     cluster::{Cluster, Error, Input},
     dialect::Dialect,
@@ -28,9 +28,14 @@ const DEFAULT_SEGMENT_LEN: u64 = 16 << 20;
 const FORK_SEARCH_LEN: u64 = 16 << 20;
 
 /// `home` is the cluster that the files lie in.
-pub fn writer(listing: &Listing, home: Option<&Cluster>) -> Result<Writer, Error> {
+pub(super) fn writer(listing: &Listing, home: Option<&Home>) -> Result<Writer, Error> {
     let first = &listing.segments[0];
-    let control = home.and_then(Cluster::sound_control);
+    let control = home.and_then(|home| home.control.as_ref());
+    let refuse_page_len = |size: u32| match size.is_power_of_two() && size as usize != PAGE_LEN {
+        true => Err(Error::WalBlockSize { path: first.describe(), size }),
+        false => Ok(()),
+    };
+    control.map_or(Ok(()), |control| refuse_page_len(control.xlog_blcksz))?;
     if let Some((home, control)) =
         home.zip(control).filter(|(_, control)| is_segment_len(control.xlog_seg_size.into()))
     {
@@ -51,12 +56,7 @@ pub fn writer(listing: &Listing, home: Option<&Cluster>) -> Result<Writer, Error
         version: format!("WAL with the page magic {magic:04X}"),
     })?;
     let longs = || headers.iter().filter_map(|header| header.long);
-    if let Some(size) = commonest(longs().map(|long| long.xlp_xlog_blcksz))
-        .filter(|&size| size.is_power_of_two() && size as usize != PAGE_LEN)
-    {
-        let build = format!("a server with WAL pages of {size} bytes");
-        return Err(Error::UnsupportedBuild { path: first.describe(), build });
-    }
+    commonest(longs().map(|long| long.xlp_xlog_blcksz)).map_or(Ok(()), refuse_page_len)?;
     let claimed = longs().map(|long| u64::from(long.xlp_seg_size));
     let segment_len = commonest(claimed.filter(|&len| is_segment_len(len)))
         .or(first.stored_len().filter(|&len| is_segment_len(len)))

@@ -6,14 +6,16 @@ mod cursor;
 mod files;
 mod former;
 mod gaps;
+mod history;
 mod identify;
 mod names;
+mod own;
 mod pages;
+mod replacements;
 mod replay;
 mod running;
 mod scan;
 mod segments;
-mod since_checkpoint;
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -21,10 +23,12 @@ pub use changes::Changes;
 pub use commits::visit_endings;
 pub use cursor::Overhead;
 pub use gaps::{Coverage, Gap};
-pub use names::{Named, Names};
+pub use history::History;
+pub use names::{FileSet, Named, Names};
+pub use own::OwnWal;
+pub use replacements::{Replacement, ReplacementKind, Replacements};
 pub use replay::{PageReplay, deleted_by};
 pub use scan::{Scanned, Visitor};
-pub(super) use since_checkpoint::outcomes;
 
 use self::{
     files::{Listing, Place},
@@ -32,6 +36,7 @@ use self::{
 };
 use super::{Activity, Cluster, Error, Input};
 use crate::{
+    dialect::Dialect,
     finding::Journal,
     format::{
         control::ControlFile,
@@ -50,6 +55,19 @@ pub struct Request {
     pub with_recycled: bool,
     /// Whether a server may be writing to it, whatever the cluster's state says.
     pub is_followed: bool,
+}
+
+/// What the reader needs to know of the cluster that the WAL lies in.
+#[derive(Clone)]
+pub(super) struct Home {
+    pub dialect: Dialect,
+    /// `None` unless its CRC is valid.
+    pub control: Option<ControlFile>,
+    pub activity: Activity,
+    pub is_in_use: bool,
+    pub redo: Option<Lsn>,
+    /// Whether the files are consistent only from an end-of-backup record on.
+    pub needs_backup_end: bool,
 }
 
 pub struct Wal {
@@ -100,13 +118,6 @@ impl Wal {
         }
     }
 
-    /// For a side question. What is wrong with it goes to a journal of its own, since that is for the
-    /// `wal` commands to report.
-    pub fn quietly_of(cluster: &Cluster, input: &Input) -> Option<Self> {
-        let quiet = Input { journal: Arc::default(), ..input.clone() };
-        Self::of_cluster(cluster, &quiet, Request::default()).ok()
-    }
-
     /// With whether `cluster` wrote it.
     fn at(
         places: Vec<Place>,
@@ -115,37 +126,61 @@ impl Wal {
         request: Request,
         input: &Input,
     ) -> Result<(Self, bool), Error> {
+        if let Some(home) =
+            cluster.filter(|_| is_inside).and_then(|cluster| cluster.context.wal.home())
+        {
+            return Ok((Self::inside(places, home, request, &input.journal)?, true));
+        }
         let listing = Listing::of(&places, &input.journal)?;
-        let home = cluster.filter(|_| is_inside);
-        let mut writer = identify::writer(&listing, home)?;
-        let cluster =
-            cluster.filter(|cluster| is_inside || identify::vouches(cluster, &writer, input));
+        let mut writer = identify::writer(&listing, None)?;
+        let cluster = cluster.filter(|cluster| identify::vouches(cluster, &writer, input));
         writer.dialect = cluster.map_or(writer.dialect, |cluster| cluster.dialect);
-        // Another timeline need not agree with pg_control.
-        let is_relevant = |control: &ControlFile| {
-            control.crc.is_ok()
-                && request
-                    .timeline
-                    .is_none_or(|timeline| timeline >= control.checkpoint.this_timeline_id)
-        };
-        let mut wal = Self {
-            writer,
-            timeline: 0,
-            journal: input.journal.clone(),
-            segments: Vec::new(),
-            is_in_use: home.is_some_and(|home| home.context.is_in_use),
-            activity: home.map_or(Activity::Unknown, |home| home.context.activity),
-            control: home
-                .and_then(|home| Some(home.control.clone()?.replayed_from(home.context.redo)))
-                .filter(is_relevant),
-            places,
-            request,
-        };
+        let mut wal = Self::unarranged(writer, places, request, &input.journal);
         wal.arrange(listing)?;
         if cluster.is_none() {
             wal.writer.dialect = identify::stock_or_fork(&wal);
         }
         Ok((wal, cluster.is_some()))
+    }
+
+    fn inside(
+        places: Vec<Place>,
+        home: &Home,
+        request: Request,
+        journal: &Arc<Journal>,
+    ) -> Result<Self, Error> {
+        let listing = Listing::of(&places, journal)?;
+        let writer = Writer { dialect: home.dialect, ..identify::writer(&listing, Some(home))? };
+        // Another timeline need not agree with pg_control.
+        let is_relevant = |control: &ControlFile| {
+            request.timeline.is_none_or(|timeline| timeline >= control.checkpoint.this_timeline_id)
+        };
+        let mut wal = Self {
+            control: home.control.clone().filter(is_relevant),
+            is_in_use: home.is_in_use,
+            activity: home.activity,
+            ..Self::unarranged(writer, places, request, journal)
+        };
+        wal.arrange(listing).map(|()| wal)
+    }
+
+    fn unarranged(
+        writer: Writer,
+        places: Vec<Place>,
+        request: Request,
+        journal: &Arc<Journal>,
+    ) -> Self {
+        Self {
+            writer,
+            timeline: 0,
+            journal: journal.clone(),
+            segments: Vec::new(),
+            is_in_use: false,
+            activity: Activity::Unknown,
+            control: None,
+            places,
+            request,
+        }
     }
 
     /// `pg_control`, where all the WAL that it relies on should be among these files.
@@ -200,6 +235,10 @@ impl Wal {
         let segment = self.segment_near(lsn);
         let offset = lsn.0.checked_sub(segment.extent.start_lsn.0)?;
         (offset < self.writer.segment_len).then_some(segment)
+    }
+
+    fn is_streamed(&self) -> bool {
+        self.segments.iter().any(|segment| segment.file.is_streamed())
     }
 
     fn is_being_written(&self) -> bool {

@@ -31,22 +31,46 @@ pub struct Named {
     pub is_dropped: Option<bool>,
 }
 
+/// The files of some relations. A filenode is unique only within its tablespace.
+#[derive(Default)]
+pub struct FileSet {
+    /// The tablespace is zero where it is the database's default, which can change.
+    wanted: HashSet<Locator>,
+    /// All the files that are known to be in some other tablespace.
+    placed: HashSet<Locator>,
+}
+
+impl FileSet {
+    pub fn extend(&mut self, other: Self) {
+        self.wanted.extend(other.wanted);
+        self.placed.extend(other.placed);
+    }
+
+    pub fn contains(&self, file: Locator) -> bool {
+        self.wanted.contains(&file)
+            || self.wanted.contains(&file.in_default_tablespace()) && !self.placed.contains(&file)
+    }
+}
+
 pub struct Names {
     databases: Vec<Database>,
     database_names: HashMap<Oid, Option<String>>,
-    by_file: HashMap<DatabaseKey, Arc<Relation>>,
+    by_locator: HashMap<Locator, Arc<Relation>>,
+    /// By filenode, only what `initdb` made.
+    system_files: HashMap<DatabaseKey, Arc<Relation>>,
     by_oid: HashMap<DatabaseKey, Arc<Relation>>,
     /// A database whose catalogs were read.
     witness: Option<Oid>,
     former: OnceLock<FormerCatalogs>,
     searches_wal: bool,
+    knows_every_database: bool,
 }
 
 impl Names {
     pub fn new(cluster: Option<&Cluster>, searches_wal: bool) -> Self {
         let entries = || cluster.iter().flat_map(|cluster| &cluster.shared.databases);
         let present: Vec<_> = entries().filter(|entry| entry.is_present).collect();
-        let databases =
+        let databases: Vec<_> =
             cluster.map_or_else(Vec::new, |cluster| Database::read_all(cluster, &present));
         let index = |number: fn(&Relation) -> Option<Oid>| {
             let all = databases.iter().flat_map(|database| &database.relations);
@@ -62,7 +86,14 @@ impl Names {
         };
         Self {
             database_names: entries().map(|entry| (entry.oid, entry.name.clone())).collect(),
-            by_file: index(|relation| relation.filenode),
+            by_locator: (databases.iter().flat_map(|database| &database.relations))
+                .filter_map(|relation| {
+                    Some((relation.identity.oid.and(relation.locator())?, relation.clone()))
+                })
+                .collect(),
+            system_files: index(|relation| {
+                relation.filenode.filter(|&file| file < Oid::FIRST_NORMAL)
+            }),
             by_oid: index(|relation| relation.identity.oid),
             witness: databases
                 .iter()
@@ -71,6 +102,7 @@ impl Names {
             databases,
             former: OnceLock::new(),
             searches_wal,
+            knows_every_database: cluster.is_none_or(|cluster| cluster.shared.knows_every_database),
         }
     }
 
@@ -113,16 +145,21 @@ impl Names {
         index.get(&key).or_else(by_witness).map(|relation| &**relation)
     }
 
+    fn owner_today(&self, file: Locator) -> Option<&Relation> {
+        let own = self.by_locator.get(&file).map(|relation| &**relation);
+        own.or_else(|| self.today(&self.system_files, (file.reldatabase, file.relfilenode)))
+    }
+
     /// The relation that a file is or was of.
     pub fn relation_of(&self, locator: Locator, wal: &Wal) -> Option<Oid> {
-        match self.today(&self.by_file, locator.key()) {
+        match self.owner_today(locator) {
             Some(relation) => relation.identity.oid,
             None => self.former(wal, &()).relation_of(locator),
         }
     }
 
     pub fn knows_today(&self, locator: Locator) -> bool {
-        self.today(&self.by_file, locator.key()).is_some()
+        self.owner_today(locator).is_some()
     }
 
     /// The table that an index or a TOAST table belongs to, or else the relation itself.
@@ -156,8 +193,10 @@ impl Names {
             || self.by_oid.values().next().is_some_and(|any| !any.context.activity.is_unsettled());
         let is_read =
             |read: &Database| read.oid().unwrap_or_default() == database && read.is_complete;
-        let is_gone =
-            || self.databases.iter().any(is_read) || !self.database_names.contains_key(&database);
+        let is_gone = || {
+            self.databases.iter().any(is_read)
+                || self.knows_every_database && !self.database_names.contains_key(&database)
+        };
         let is_dropped = match today {
             Some(_)
                 if database.valid().is_none() || self.database_names.contains_key(&database) =>
@@ -202,14 +241,13 @@ impl Names {
         text: &str,
         wal: &Wal,
         progress: &dyn Progress,
-    ) -> Result<HashSet<DatabaseKey>, Error> {
+    ) -> Result<FileSet, Error> {
         if let Ok(locator) = text.parse::<Locator>() {
-            return Ok([(locator.key())].into());
+            return Ok(FileSet { wanted: [locator].into(), ..FileSet::default() });
         }
         let former = self.former(wal, progress);
-        let lineage = |(reldatabase, relfilenode): DatabaseKey| {
-            let own =
-                self.relation_of(Locator { reldatabase, relfilenode, ..Locator::default() }, wal);
+        let lineage = |file: Locator| {
+            let (own, reldatabase) = (self.relation_of(file, wal), file.reldatabase);
             let partitioned = |oid: &Oid| {
                 let parent = former.parent_of((reldatabase, *oid))?;
                 Some(parent).filter(|&parent| {
@@ -224,7 +262,9 @@ impl Names {
         let matching = |test: &dyn Fn(&Identity, Oid) -> bool| {
             let found: HashSet<_> = former
                 .files()
-                .filter(|&file| lineage(file).iter().any(|identity| test(identity, file.0)))
+                .filter(|&file| {
+                    lineage(file).iter().any(|identity| test(identity, file.reldatabase))
+                })
                 .collect();
             (!found.is_empty()).then_some(found)
         };
@@ -248,17 +288,30 @@ impl Names {
             })
         };
         let by_file = || {
-            Some(former.files().filter(|file| Some(file.1) == number).collect::<HashSet<_>>())
-                .filter(|found| !found.is_empty())
+            Some(
+                former
+                    .files()
+                    .filter(|file| Some(file.relfilenode) == number)
+                    .collect::<HashSet<_>>(),
+            )
+            .filter(|found| !found.is_empty())
         };
-        by_oid().or_else(by_name).or_else(by_new_name).or_else(by_file).ok_or_else(|| Error::NoSuchRelation {
+        let found = by_oid().or_else(by_name).or_else(by_new_name).or_else(by_file);
+        let placed =
+            || former.files().filter(|file| file.reltablespace.valid().is_some()).collect();
+        found.map(|wanted| FileSet { wanted, placed: placed() }).ok_or_else(|| Error::NoSuchRelation {
             name: printable(text).into_owned(),
             advice: "`pgstrata wal stats --by relation` lists those in the WAL. TABLESPACE/DATABASE/FILE works without a name.".into(),
         })
     }
 }
 
-fn learn(former: &mut FormerCatalogs, wal: &Wal, range: LsnRange, progress: &dyn Progress) {
+pub(super) fn learn(
+    former: &mut FormerCatalogs,
+    wal: &Wal,
+    range: LsnRange,
+    progress: &dyn Progress,
+) {
     for _ in 0..MOST_PASSES {
         let moved = former.moved_catalogs();
         let is_wanted = |record: &Record| FormerCatalogs::can_learn_from(record, &moved);

@@ -76,8 +76,7 @@ impl Wal {
         mut consume: impl FnMut(Scanned<V::Batch>) -> ControlFlow<E>,
     ) -> ControlFlow<E> {
         let start = range.within(self.extent()).start_lsn;
-        let is_streamed = self.segments.iter().any(|segment| segment.file.is_streamed());
-        let threads = if is_streamed { 1 } else { rayon::current_num_threads() };
+        let threads = if self.is_streamed() { 1 } else { rayon::current_num_threads() };
         let work = |pieces: &mut dyn Iterator<Item = _>| {
             self.work(pieces, range.end_lsn, visitor(), progress)
         };

@@ -2,6 +2,7 @@
 
 pub mod btree;
 pub mod hash;
+pub mod heap_tids;
 pub mod other;
 
 use super::page::{ItemRules, LinePointer, MAXALIGN, Page};

@@ -74,7 +74,7 @@ impl<'a, 'v> ItemWriter<'a, 'v> {
         self.phrases = Phrases::default();
         let Some(columns) = item.columns(&self.page) else { return push(item, sink.bytes()) };
         item.toast_pointers = ToastPointerView::all(columns, self.values.schema);
-        item_values::write(item, &item.toast_pointers, columns, self.values, sink);
+        item_values::write(item, &item.toast_pointers, columns, item.state, self.values, sink);
     }
 
     /// It has been written from `start` as far as its `lp_off`, which is also how `Serialize` begins.

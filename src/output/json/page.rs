@@ -29,7 +29,7 @@ pub fn write(view: &mut PageView, values: Option<&mut Values>, sink: &mut PageSi
             write_around(view, items, sink, |item, sink| match item.columns(&page) {
                 Some(columns) => {
                     item.toast_pointers = ToastPointerView::all(columns, values.schema);
-                    item_values::write(item, &item.toast_pointers, columns, values, sink);
+                    item_values::write(item, &item.toast_pointers, columns, None, values, sink);
                 }
                 None => push(item, sink.bytes()),
             });

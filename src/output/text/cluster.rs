@@ -58,7 +58,7 @@ pub fn currency_in_words(cluster: &ClusterSummary) -> Vec<String> {
             "Unfinished transactions count as running; --unfinished aborted reads them as after a crash."
         }
         (_, Some(Unfinished::Aborted)) => {
-            "Unfinished transactions count as aborted, though WAL replay may yet commit some."
+            "Transactions count as aborted unless pg_xact or the WAL has their commit."
         }
         (_, None) => {
             "Unfinished transactions count as unknown; --unfinished says how to read them."

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{paragraph, style};
+use super::{journal::advice, paragraph, style};
 use crate::{
     analysis::bloat::{Blocker, Cause, CauseCode, Verdict},
     types::{Count, in_words, printable},
@@ -19,7 +19,7 @@ pub fn write(out: &mut dyn Write, causes: &[&Cause], blockers: &[Blocker]) -> io
             &format!("{}: {}", style::strong(printable(&cause.label)), cause.summary),
         )?;
         paragraph(out, &label("Cause"), &cause.evidence)?;
-        paragraph(out, &label("Next"), &cause.next_step)?;
+        advice(out, &label("Next"), &cause.next_step)?;
         statements(out, &label("SQL"), &cause.sql)?;
     }
     let concerns_horizon = |cause: &&Cause| {

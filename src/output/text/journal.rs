@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::{paragraph, style};
 use crate::{
-    finding::{Finding, Severity},
+    finding::{Code, Finding, Severity},
     types::{Count, printable},
 };
 
@@ -40,10 +40,21 @@ pub fn particulars(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
     }
     let repeats = match finding.count {
         ..2 => String::new(),
+        _ if finding.code == Code::RowsMissing => String::new(),
         count => format!(" (the first of {})", Count(count, "")),
     };
     paragraph(out, "  Cause  ", &format!("{}{repeats}", printable(&finding.message)))?;
-    paragraph(out, "  Next   ", finding.next_step)
+    advice(out, "  Next   ", &finding.next_step)
+}
+
+/// A command at the end of the text gets a line of its own, unwrapped, so that it can be pasted.
+pub(super) fn advice(out: &mut dyn Write, lead: &str, text: &str) -> io::Result<()> {
+    let Some((words, command)) = text.strip_suffix('`').and_then(|text| text.split_once(": `"))
+    else {
+        return paragraph(out, lead, text);
+    };
+    paragraph(out, lead, &format!("{words}:"))?;
+    writeln!(out, "{}{command}", " ".repeat(textwrap::core::display_width(lead)))
 }
 
 pub fn place(finding: &Finding) -> String {
@@ -60,7 +71,7 @@ pub fn place(finding: &Finding) -> String {
 }
 
 pub fn note(out: &mut dyn Write, note: &str) -> io::Result<()> {
-    paragraph(out, &format!("{} ", style::strong("note:")), &printable(note))
+    advice(out, &format!("{} ", style::strong("note:")), &printable(note))
 }
 
 /// The first line of `message` is the cause, and the others are the next step.

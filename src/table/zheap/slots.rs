@@ -87,7 +87,7 @@ impl<'a> PageSlots<'a> {
         Self {
             fork,
             tpd_pages: PageReader::new(fork, 0..0),
-            statuses: context.transactions.reader(),
+            statuses: fork.relation.statuses(),
             oldest_with_undo: context.transactions.oldest_with_undo().unwrap_or_default(),
             undo: None,
             block: 0,

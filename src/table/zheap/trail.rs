@@ -122,7 +122,7 @@ pub struct PageTrails<'a> {
 
 impl<'a> PageTrails<'a> {
     pub fn new(fork: &'a ForkFiles<'a>) -> Self {
-        let statuses = fork.relation.context.transactions.reader();
+        let statuses = fork.relation.statuses();
         Self { slots: PageSlots::new(fork), statuses, chains: Vec::new() }
     }
 

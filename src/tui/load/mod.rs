@@ -11,7 +11,7 @@ mod undo;
 mod wal;
 mod world;
 
-use std::{io::Write, path::Path};
+use std::path::Path;
 
 pub use cluster::{census, measures};
 pub use relation::diagnosis;
@@ -23,7 +23,7 @@ use super::{
     worker::Saved,
 };
 use crate::{
-    cluster::{Error, folder},
+    cluster::{Error, folder, saving},
     output::json::{self, Record},
     progress::Progress,
 };
@@ -95,8 +95,7 @@ pub fn save(
             json_lines(entries.chain(report.causes_of(&nodes).into_iter().map(Record::Cause)))
         }
     };
-    let written = folder::create_file(&target).and_then(|mut file| file.write_all(json.as_bytes()));
-    written.map_err(|cause| folder::unwritable(path, &cause))
+    saving::save_new(&target, json.as_bytes()).map_err(|cause| folder::unwritable(path, &cause))
 }
 
 fn json_lines<'a>(records: impl IntoIterator<Item = Record<'a>>) -> String {

@@ -38,12 +38,9 @@ pub fn history(
     progress: &dyn Progress,
     show: impl Fn(Listing),
 ) -> Result<(), Error> {
-    let has_crashed = world
-        .selection
-        .cluster
-        .as_ref()
-        .is_some_and(|cluster| cluster.context.has_commits_only_in_wal());
-    let informed = has_crashed.then(|| World::open(&world.origin, true, progress)).transpose()?;
+    let cluster = world.selection.cluster.as_ref();
+    let needs_wal = cluster.is_some_and(|cluster| cluster.context.is_behind_wal());
+    let informed = needs_wal.then(|| World::open(&world.origin, true, progress)).transpose()?;
     let world = informed.as_ref().unwrap_or(world);
     let relation = world.selected(rel)?.relation;
     let mut history = history::follow(

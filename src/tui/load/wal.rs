@@ -1,11 +1,11 @@
 //! WAL records, and their images as pages.
 
-use std::{collections::VecDeque, io::Write, ops::ControlFlow, sync::Arc};
+use std::{collections::VecDeque, ops::ControlFlow, sync::Arc};
 
 use super::{MOST_ROWS, World, fields, findings, page};
 use crate::{
     analysis::wal::{Conditions, Filter, Render, Subject},
-    cluster::{Error, Input, folder},
+    cluster::{Error, Input, folder, saving},
     format::wal::{
         image::restore_image,
         record::{BlockRef, Record},
@@ -253,9 +253,7 @@ pub fn image(world: &World, lsn: Lsn, id: u8) -> Result<Sheet, Error> {
     let scratch =
         tempfile::tempdir().map_err(|cause| folder::unwritable(&std::env::temp_dir(), &cause))?;
     let path = scratch.path().join(name.to_string());
-    folder::create_file(&path)
-        .and_then(|mut file| file.write_all(&bytes))
-        .map_err(|cause| folder::unwritable(&path, &cause))?;
+    saving::save_new(&path, &bytes).map_err(|cause| folder::unwritable(&path, &cause))?;
     let input = Input { journal: Arc::default(), ..world.input.clone() };
     let file = input.find(&world.selection, &[path.into()])?.remove(0);
     let rel = Rel::named(&identity).filter(|rel| world.knows(rel));

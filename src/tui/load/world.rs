@@ -50,10 +50,10 @@ pub struct World {
 impl World {
     pub fn open(
         origin: &Arc<Origin>,
-        reads_commits: bool,
+        reads_rows: bool,
         progress: &dyn Progress,
     ) -> Result<Self, Error> {
-        let mut input = Input { journal: Arc::default(), reads_commits, ..origin.input.clone() };
+        let mut input = Input { journal: Arc::default(), reads_rows, ..origin.input.clone() };
         let mut selection =
             Input { progress, ..input.clone() }.select(origin.relation.as_slice())?;
         let named =

@@ -241,21 +241,40 @@ pub fn describe(holder: &Holder, xid: Xid, context: &Context) -> String {
     holder.describe(xid, age(holder, xid, context), context.transactions.checkpoint_time())
 }
 
-/// How to make it let go, in words and in SQL.
+/// How to make it let go, in words and in SQL. The SQL is the check that must come first. What
+/// cannot be undone follows as a comment, so that pasting it all does no harm.
 pub fn release(holder: &Holder) -> (String, Vec<String>) {
     let name = sql::literal(holder.name.as_deref().unwrap_or_default());
-    let (words, statement) = match (holder.kind, holder.xid) {
+    let (words, check, then) = match (holder.kind, holder.xid) {
         (HolderKind::Prepared, _) => (
-            "Commit it or roll it back, as its transaction manager decided.",
-            format!("ROLLBACK PREPARED {name}; -- or COMMIT PREPARED"),
+            "Ask its transaction manager whether it was committed or rolled back elsewhere, and do the same here. The wrong choice loses data.",
+            format!(
+                "SELECT gid, prepared, owner, database FROM pg_prepared_xacts WHERE gid = {name};"
+            ),
+            vec![
+                format!("-- Only if its transaction manager committed it: COMMIT PREPARED {name};"),
+                format!(
+                    "-- Only if its transaction manager rolled it back: ROLLBACK PREPARED {name};"
+                ),
+            ],
         ),
         (HolderKind::Slot, _) => (
-            "Let its consumer catch up, or drop it if that is gone for good.",
-            format!("SELECT pg_drop_replication_slot({name});"),
+            "Find out which standby or subscriber uses the slot, and let it catch up. If you drop the slot, that consumer must be set up anew.",
+            format!(
+                "SELECT slot_name, active, restart_lsn FROM pg_replication_slots WHERE slot_name = {name};"
+            ),
+            vec![format!(
+                "-- Only if its consumer is gone for good: SELECT pg_drop_replication_slot({name});"
+            )],
         ),
-        _ if let Some(session) = holder.session() => (
+        _ if let Some(Session { pid, .. }) = holder.session() => (
             "Have that session commit, or end it.",
-            format!("SELECT pg_terminate_backend({});", session.pid),
+            format!(
+                "SELECT pid, state, xact_start, query FROM pg_stat_activity WHERE pid = {pid};"
+            ),
+            vec![format!(
+                "-- Only if its work may be rolled back: SELECT pg_terminate_backend({pid});"
+            )],
         ),
         (_, xid) => (
             "Find its session, and have it commit or end.",
@@ -263,7 +282,8 @@ pub fn release(holder: &Holder) -> (String, Vec<String>) {
                 "SELECT pid, xact_start, query FROM pg_stat_activity WHERE backend_xid = '{}';",
                 xid.unwrap_or_default()
             ),
+            Vec::new(),
         ),
     };
-    (words.into(), vec![statement])
+    (words.into(), [vec![check], then].concat())
 }

@@ -16,7 +16,10 @@ const OLD_AGE: u32 = 1_000_000_000;
 const WRAPAROUND_AGE: u32 = 1 << 31;
 
 /// The oldest table of each database that has old ones.
-pub fn old_xids<'a>(tables: impl Iterator<Item = &'a Relation>) -> Vec<Cause> {
+pub fn old_xids<'a>(
+    tables: impl Iterator<Item = &'a Relation>,
+    is_safe_to_vacuum: bool,
+) -> Vec<Cause> {
     let mut old = BTreeMap::<_, Vec<_>>::new();
     for table in tables {
         let age = table.context.transactions.age_of(table.statistics.relfrozenxid);
@@ -34,8 +37,14 @@ pub fn old_xids<'a>(tables: impl Iterator<Item = &'a Relation>) -> Vec<Cause> {
                 Count(age, "transaction"),
                 Count(tables.len(), "table")
             ),
-            next_step: "End whatever holds the horizon, and VACUUM the database now, this table first. Three million short, the server refuses all writes.".into(),
-            sql: [Cause::statement("VACUUM (FREEZE)", oldest), vec!["VACUUM;".into()]].concat(),
+            next_step: match is_safe_to_vacuum {
+                true => "End whatever holds the horizon, and VACUUM the database now, this table first. Three million short, the server refuses all writes.",
+                false => "Repair the damage that this report lists first, since freezing could destroy rows. Three million short, the server refuses all writes.",
+            }.into(),
+            sql: match is_safe_to_vacuum {
+                true => [Cause::statement("VACUUM (FREEZE)", oldest), vec!["VACUUM;".into()]].concat(),
+                false => Vec::new(),
+            },
             len: None,
             ..Cause::new(CauseCode::XidAge, oldest, 0)
         })
@@ -52,11 +61,11 @@ pub fn orphans(selection: &Selection, search: StraySearch) -> Option<Cause> {
     let (verb, next_step) = match is_certain {
         true => (
             "belong",
-            "`pgstrata ls` lists them. Move them aside while the server is stopped, and delete them once it runs well.",
+            "Move them aside while the server is stopped, and delete them once it runs well.",
         ),
         false => (
             "seem to belong",
-            "`pgstrata ls` lists them. Some may be newer than the checkpoint: run this again after a clean shutdown before moving any.",
+            "The cluster was not shut down, so run this again after a clean shutdown before you move any.",
         ),
     };
     Some(Cause {
@@ -66,7 +75,10 @@ pub fn orphans(selection: &Selection, search: StraySearch) -> Option<Cause> {
             Count(strays.len(), ""),
             printable(&largest.path)
         ),
-        next_step: next_step.into(),
+        next_step: format!(
+            "{next_step} To list them: {}",
+            selection.cluster.as_ref()?.context.journal.command(&["ls"])
+        ),
         ..Cause::about(
             CauseCode::OrphanedFiles,
             Identity::default(),

@@ -211,7 +211,7 @@ pub fn tail_rows(patient: &Patient) -> Option<Cause> {
             Count(stretch.blocks, "page")
         ),
         next_step: format!(
-            "To shrink it without a long lock, VACUUM it, delete and insert again the rows with a ctid from ({first},0) on, and VACUUM it again."
+            "To shrink it without a long lock, VACUUM it, delete and insert again the rows with a ctid from ({first},0) on, and VACUUM it again. Do not do this if the table has triggers or a foreign key refers to it: the DELETE would fire them, and can cascade."
         ),
         ..cause
     })

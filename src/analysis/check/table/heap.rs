@@ -8,15 +8,14 @@ use super::{
     xids::Limits,
 };
 use crate::{
-    analysis::{
-        check::{
-            inquiry::{Inquiry, Suspect},
-            overlaps::check_overlaps,
-            values::Values,
-        },
-        maps::MapCursor,
+    analysis::check::{
+        inquiry::{Inquiry, Suspect},
+        overlaps::check_overlaps,
+        values::Values,
     },
-    cluster::{Kind, RowState, StatusReader, XidStatus, heap_row_state, inserter_status},
+    cluster::{
+        Kind, MapCursor, RowState, StatusReader, XidStatus, heap_row_state, inserter_status,
+    },
     datum::Columns,
     decode::Reader,
     finding::{Defect, defect},
@@ -67,7 +66,7 @@ impl<'a> HeapCheck<'a> {
         let relation = scan.job.relation;
         Self {
             scan,
-            statuses: relation.context.transactions.reader(),
+            statuses: relation.statuses(),
             limits: Limits::of(relation),
             vm: MapCursor::quiet(scan.job.vm.as_ref()),
             chains: Chains::default(),

@@ -28,7 +28,7 @@ use crate::{
         plan::Job,
         scan::Fold,
     },
-    cluster::{Block, Column, Engine, Faults, ForkFiles, Kind, PageReader},
+    cluster::{Block, Column, Effort, Engine, Faults, ForkFiles, Gaps, Kind, PageReader},
     datum::Columns,
     finding::{Code, defect},
     format::page::Page,
@@ -66,7 +66,7 @@ pub struct Tally {
     outcome: Outcome,
     pub targets: LiveRows,
     pub required: LiveRows,
-    pub zeroed: Vec<Range<BlockNumber>>,
+    pub gaps: Gaps,
     /// No truncation since the redo point has reached below it.
     pub last_old_block: Option<BlockNumber>,
     /// Values that lie in the damaged part of its TOAST table, and the row of the first.
@@ -172,6 +172,10 @@ impl<'a> TableScan<'a> {
         let vm = self.job.vm.as_ref().filter(|_| self.engine == Engine::Heap);
         outcome.merge(counterpart.lost_pages(vm, self.flux));
         let is_witnessed = self.indexes.iter().any(IndexScan::has_every_row);
+        // Other kinds of index, the free space map, links and the WAL can also show a loss.
+        if !is_witnessed && outcome.findings.is_empty() {
+            outcome.findings.extend(tally.gaps.examine(self.main, Effort::Full).findings);
+        }
         let is_doubtful = !is_witnessed
             && relation.kind != Some(Kind::Sequence)
             && counterpart.may_have_lost_pages();
@@ -210,10 +214,13 @@ impl Fold for TableScan<'_> {
             Some(marks) => Box::new(ZheapCheck::new(self, marks)),
             None => Box::new(HeapCheck::new(self)),
         };
-        let (mut rows, mut tally) = (RowCheck::new(self), Tally::default());
+        let (mut rows, mut tally) =
+            (RowCheck::new(self), Tally { gaps: Gaps::new(self.job.relation), ..Tally::default() });
         let (mut targets, mut required) = (Vec::new(), Vec::new());
         for block in blocks.clone() {
-            let roots = match inquiry.open(&mut pages, block) {
+            let read = inquiry.open(&mut pages, block);
+            tally.gaps.see(block, read);
+            let roots = match read {
                 Block::Sound(page) => {
                     let roots =
                         engine.check(&page, &mut rows, &mut inquiry).filter(|_| !inquiry.is_recent);
@@ -226,10 +233,7 @@ impl Fold for TableScan<'_> {
                     inquiry.suspect(defect!(PageLost, "the metapage is all zeros"));
                     Roots::UNKNOWN
                 }
-                Block::New(_) => {
-                    add_run(&mut tally.zeroed, block..block + 1);
-                    Roots::NONE
-                }
+                Block::New(_) => Roots::NONE,
                 Block::Damaged(_) | Block::Unreadable => Roots::UNKNOWN,
             };
             if !self.indexes.is_empty() {
@@ -248,16 +252,9 @@ impl Fold for TableScan<'_> {
         earlier.outcome.merge(later.outcome);
         earlier.targets.append(later.targets);
         earlier.required.append(later.required);
-        later.zeroed.into_iter().for_each(|run| add_run(&mut earlier.zeroed, run));
+        earlier.gaps.append(later.gaps);
         earlier.last_old_block = later.last_old_block.or(earlier.last_old_block);
         let ((count, first), (more, later_first)) = (earlier.lost_values, later.lost_values);
         earlier.lost_values = (count + more, first.or(later_first));
-    }
-}
-
-fn add_run(runs: &mut Vec<Range<BlockNumber>>, run: Range<BlockNumber>) {
-    match runs.last_mut() {
-        Some(last) if last.end == run.start => last.end = run.end,
-        _ => runs.push(run),
     }
 }

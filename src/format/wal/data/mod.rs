@@ -8,7 +8,7 @@ pub mod cluster;
 mod hash;
 pub mod heap;
 mod invalidation;
-mod prune;
+pub mod prune;
 pub mod standby;
 pub mod storage;
 pub mod transaction;

@@ -5,6 +5,10 @@ use crate::{
     decode::{Reader, Trace, element, flags},
     dialect::Dialect,
     finding::Defect,
+    format::wal::{
+        kind::{Heap2, Kind},
+        record::Record,
+    },
     types::{OffsetNumber, Xid},
 };
 
@@ -36,6 +40,31 @@ element! {
     FreezePlan, 12, "{ntuples} (xmax {xmax} infomask {t_infomask} infomask2 {t_infomask2} frzflags {frzflags})" {
         0 xmax: Xid, 4 t_infomask2: u16, 6 t_infomask: u16, 8 frzflags: u8, 10 ntuples: u16,
     }
+}
+
+/// If the record removes tuples: a snapshot whose xmin is later than this xid saw none of them.
+pub fn removal_horizon(record: &Record) -> Option<Xid> {
+    let r = &mut record.main_data();
+    match record.record_type.kind {
+        Kind::Heap2(Heap2::Clean | Heap2::Prune) => {}
+        Kind::Heap2(Heap2::PruneOnAccess | Heap2::PruneVacuumScan) => {
+            let flags = read_flags(r).ok()?;
+            let removals = PruneFlags::HAS_REDIRECTIONS
+                | PruneFlags::HAS_DEAD_ITEMS
+                | PruneFlags::HAS_NOW_UNUSED_ITEMS;
+            if !flags.intersects(removals) || !flags.contains(PruneFlags::HAS_CONFLICT_HORIZON) {
+                return None;
+            }
+        }
+        _ => return None,
+    }
+    r.field::<Xid>(HORIZON).ok()?.valid()
+}
+
+fn read_flags(r: &mut Reader<impl Trace>) -> Result<PruneFlags, Defect> {
+    // The opcode tells the reason. The server never sets this byte.
+    r.bytes("reason", 1)?;
+    r.field("flags")
 }
 
 pub fn catalog_mark(r: &mut Reader<impl Trace>, dialect: Dialect) -> Result<(), Defect> {
@@ -79,9 +108,7 @@ pub(super) fn freeze(data: &mut Data<impl Trace>) -> Result<(), Defect> {
 /// From 17.
 pub(super) fn prune_and_freeze(data: &mut Data<impl Trace>) -> Result<(), Defect> {
     let r = &mut data.main;
-    // The opcode tells the reason. The server never sets this byte.
-    r.bytes("reason", 1)?;
-    let flags: PruneFlags = r.field("flags")?;
+    let flags = read_flags(r)?;
     r.field_if::<Xid>(flags.contains(PruneFlags::HAS_CONFLICT_HORIZON), HORIZON)?;
     let Some(block) = &mut data.first_block else { return Ok(()) };
     if let Some(nplans) =

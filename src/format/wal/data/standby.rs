@@ -5,7 +5,7 @@ use crate::{
     decode::{Reader, Trace, element},
     finding::Defect,
     format::wal::kind::Standby,
-    types::{Oid, Xid},
+    types::{DatabaseKey, Oid, Xid},
 };
 
 element! {
@@ -21,8 +21,15 @@ pub fn describe(op: Standby, r: &mut Reader<impl Trace>) -> Result<(), Defect> {
     }
 }
 
+/// The database and the OID of each relation that `xl_standby_locks` names.
+pub fn locked_relations(r: &mut Reader) -> Result<Vec<DatabaseKey>, Defect> {
+    let nlocks: u32 = r.field("nlocks")?;
+    Ok(r.array::<Lock>("locks", nlocks as usize)?.map(|lock| (lock.db, lock.rel)).collect())
+}
+
 #[derive(Default)]
 pub struct RunningXacts {
+    pub next_xid: Xid,
     /// The prepared ones too.
     pub xids: Vec<Xid>,
 }
@@ -31,8 +38,9 @@ impl RunningXacts {
     pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         let (xcnt, subxcnt): (u32, u32) = (r.field("xcnt")?, r.field("subxcnt")?);
         r.field::<bool>("subxid_overflow")?;
-        r.each::<Xid>(&["nextXid", "oldestRunningXid", "latestCompletedXid"])?;
+        let next_xid = r.field("nextXid")?;
+        r.each::<Xid>(&["oldestRunningXid", "latestCompletedXid"])?;
         let xids = r.array("xids", xcnt as usize)?.collect();
-        r.list::<Xid>("subxids", subxcnt as usize).map(|()| Self { xids })
+        r.list::<Xid>("subxids", subxcnt as usize).map(|()| Self { next_xid, xids })
     }
 }

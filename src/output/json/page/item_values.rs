@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::{
     analysis::inspect::{PageSink, ToastPointerView},
+    cluster::RowState,
     datum::Columns,
     output::json::object::push,
     pipeline::BATCH_LEN,
@@ -22,6 +23,7 @@ pub fn write(
     item: &impl Serialize,
     pointers: &[ToastPointerView],
     columns: Columns,
+    state: Option<RowState>,
     values: &mut Values,
     sink: &mut PageSink,
 ) {
@@ -32,7 +34,7 @@ pub fn write(
     if !sink.is_open() {
         return;
     }
-    values.read(columns, &mut || false);
+    values.read_version(columns, state, &mut || false);
 
     let out = sink.bytes();
     let start = out.len();

@@ -1,7 +1,7 @@
 //! Looking up a table's blocks in its free space map and its visibility map.
 
+use super::{Block, Faults, ForkFiles, PageReader};
 use crate::{
-    cluster::{Block, Faults, ForkFiles, PageReader},
     decode::Silent,
     format::{
         fsm::{self, FsmPage},

@@ -1,0 +1,151 @@
+//! What a server needs in order to start and to run, beside the relations.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use super::{Aspect, Run};
+use crate::{
+    cluster::{Cluster, Error, wal::Changes},
+    finding::{Defect, defect},
+    format::{filenode_map, page::BLOCK_SIZE, slru},
+    source::join,
+    types::{MultiXactId, Xid},
+};
+
+/// Without any one of these, a server does not start, or cannot finish a checkpoint. It does
+/// without the other folders that `initdb` makes, or makes them again.
+const REQUIRED_FOLDERS: [&str; 12] = [
+    "pg_commit_ts",
+    "pg_logical/mappings",
+    "pg_logical/snapshots",
+    "pg_multixact/members",
+    "pg_multixact/offsets",
+    "pg_notify",
+    "pg_replslot",
+    "pg_subtrans",
+    "pg_tblspc",
+    "pg_twophase",
+    "pg_wal",
+    "pg_xact",
+];
+
+impl Run<'_> {
+    pub(super) fn required_files(&self, cluster: &Cluster) {
+        let (source, journal) = (&cluster.context.source, &self.input.journal);
+        for folder in REQUIRED_FOLDERS.into_iter().filter(|folder| !source.exists(folder)) {
+            let finding = defect!(FileMissing, "the folder is missing, and a server needs it")
+                .in_file(source.describe(folder));
+            let advice = "Copy the folder again. If it was empty, and the copy dropped it for that, make it again with mkdir.";
+            journal.report(finding.advising(advice));
+        }
+        for path in ["PG_VERSION".into(), join("global", filenode_map::NAME)] {
+            if !source.exists(&path) {
+                journal.report(
+                    defect!(FileMissing, "the file is missing, and a server needs it")
+                        .in_file(source.describe(&path)),
+                );
+            }
+        }
+    }
+
+    /// Every page from the oldest id that is in use to the newest must be there.
+    pub(super) fn transaction_logs(&self, cluster: &Cluster) {
+        let (context, transactions) = (&cluster.context, &cluster.context.transactions);
+        let Some(at) = transactions.checkpoint() else { return };
+        // Some releases of pg_upgrade set oldestXid two billion back, where no segment ever was.
+        let frozen = cluster.shared.databases.iter().map(|database| database.datfrozenxid);
+        let frozen =
+            frozen.collect::<Option<Vec<_>>>().filter(|_| cluster.shared.knows_every_database);
+        let frozen = frozen
+            .into_iter()
+            .flatten()
+            .reduce(Xid::older)
+            .filter(|xid| !at.next_xid.xid().precedes(*xid));
+        let oldest = frozen.map_or(at.oldest_xid, |frozen| frozen.newer(at.oldest_xid));
+        transactions.find_zeroed_outcomes(oldest);
+
+        let first_member =
+            transactions.reader().first_member_of(at.oldest_multi).unwrap_or(at.next_multi_offset);
+        let logs: [(_, _, fn(u32) -> u32); 3] = [
+            ("pg_xact", oldest.0..at.next_xid.xid().0, |id| slru::status_page(Xid(id))),
+            ("pg_multixact/offsets", at.oldest_multi.0..at.next_multi.0, |id| {
+                slru::offset_page(MultiXactId(id))
+            }),
+            ("pg_multixact/members", first_member..at.next_multi_offset, slru::member_page),
+        ];
+        // A backup's pg_control is copied last, and may be of a later checkpoint than its logs.
+        let is_later =
+            cluster.control.as_ref().is_some_and(|control| control.checkpoint.redo != at.redo);
+        for (folder, ids, page_of) in logs {
+            let mut needed = segments_of(ids, page_of);
+            if is_later && !context.source.list(folder).unwrap_or_default().is_empty() {
+                needed.truncate(needed.len().saturating_sub(1).min(1));
+            }
+            for (name, len) in needed {
+                let path = join(folder, &name);
+                let defect = match context.source.stat(&path) {
+                    Ok(stat) if stat.len >= len => continue,
+                    Ok(stat) => defect!(
+                        SegmentShort,
+                        "it has {} bytes, and pg_control needs {len}",
+                        stat.len
+                    ),
+                    Err(_)
+                        if self.flux.with_wal(|wal| wal.is_some_and(Changes::truncates_logs)) =>
+                    {
+                        continue;
+                    }
+                    Err(error) => Defect::from_io(&error),
+                };
+                context.journal.report(defect.in_file(context.source.describe(&path)));
+            }
+        }
+    }
+
+    /// From the redo point on, which is what a server needs to start.
+    pub(super) fn wal(&self, cluster: &Cluster) {
+        let context = &cluster.context;
+        let missing = |defect: Defect| {
+            let advice = "Copy pg_wal again, or fill it from the WAL archive. Do not run pg_resetwal: it loses the changes that are only in the WAL.";
+            context
+                .journal
+                .report(defect.in_file(context.source.describe("pg_wal")).advising(advice))
+        };
+        let obstacle = match (context.is_in_use, context.redo) {
+            (true, _) => Some("the server is writing it"),
+            (false, None) => Some("there is no sound pg_control to say where to start"),
+            (false, Some(redo)) => context.wal.with_changes(self.input.progress, |changes| {
+                match changes {
+                    Err(Error::WalBlockSize { .. }) => return Some("its pages are not of 8192 bytes (wal_block_size)"),
+                    Err(error @ Error::PermissionDenied { .. }) => missing(defect!(PermissionDenied, "{}", error.cause())),
+                    Err(error) => missing(defect!(WalSegmentMissing, "a server needs the WAL from {redo} to start, but {}", error.cause())),
+                    Ok(changes) if changes.findings.is_empty() && !changes.is_complete() => {
+                        missing(defect!(WalSegmentMissing, "the WAL stops before the end of the backup, so a restore needs more of it"))
+                    }
+                    Ok(changes) => {
+                        context.journal.report_all(changes.findings.iter().cloned());
+                        self.coverage.did(Aspect::Wal);
+                    }
+                }
+                None
+            }),
+        };
+        obstacle.into_iter().for_each(|reason| self.coverage.omit(Aspect::Wal, None, reason));
+    }
+}
+
+/// The name of each segment that holds some of `ids`, which may wrap around, with the length that
+/// it needs. The oldest is first.
+fn segments_of(ids: Range<u32>, page_of: fn(u32) -> u32) -> Vec<(String, u64)> {
+    let count = ids.end.wrapping_sub(ids.start);
+    // No log has fewer ids to a page.
+    let steps = (0..count).step_by(slru::MEMBERS_PER_PAGE as usize).chain(count.checked_sub(1));
+    let mut needed = BTreeMap::new();
+    for id in steps.map(|step| ids.start.wrapping_add(step)) {
+        needed.insert((id < ids.start, page_of(id) / slru::PAGES_PER_SEGMENT), page_of(id));
+    }
+    needed
+        .into_values()
+        .map(slru::locate)
+        .map(|(name, offset)| (name, offset + BLOCK_SIZE as u64))
+        .collect()
+}

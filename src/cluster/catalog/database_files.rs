@@ -1,0 +1,72 @@
+//! A database's folders, before any catalog in them is read.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::{Catalog, DatabaseEntry, Folder, rows::ClassRow, scan::Rows};
+use crate::{
+    cluster::{Cluster, Relation},
+    format::filenode_map::FilenodeMap,
+    types::Oid,
+};
+
+pub struct DatabaseFiles<'a> {
+    pub cluster: &'a Cluster,
+    pub entry: &'a DatabaseEntry,
+    /// By tablespace.
+    pub folders: HashMap<Oid, Arc<Folder>>,
+    filenode_map: FilenodeMap,
+    pub has_whole_map: bool,
+}
+
+impl<'a> DatabaseFiles<'a> {
+    pub fn list(cluster: &'a Cluster, entry: &'a DatabaseEntry) -> Self {
+        let context = &cluster.context;
+        let others = cluster.shared.tablespaces.values().filter(|tablespace| {
+            tablespace.holds_databases() && tablespace.oid != entry.tablespace
+        });
+        let mut folders: HashMap<_, _> = others
+            .map(|tablespace| {
+                (
+                    tablespace.oid,
+                    Arc::new(Folder::list_or_empty(context, tablespace.folder_of(entry.oid))),
+                )
+            })
+            .collect();
+        let home = Folder::list_or_empty(context, entry.path.clone());
+        let (filenode_map, has_whole_map) = match home.is_empty() {
+            true => Default::default(),
+            false => home.filenode_map(context, cluster.dialect),
+        };
+        folders.insert(entry.tablespace, Arc::new(home));
+        Self { cluster, entry, folders, filenode_map, has_whole_map }
+    }
+
+    /// The folder in its default tablespace.
+    pub fn home(&self) -> &Folder {
+        &self.folders[&self.entry.tablespace]
+    }
+
+    /// Without `classes`, or its row there, it is looked for by the map and then under its OID.
+    pub fn catalog(&self, catalog: Catalog, classes: Option<&Rows<ClassRow>>) -> Relation {
+        let class = |oid| classes.and_then(|classes| classes.get(oid));
+        let filenode_of = |oid| class(oid).map_or(self.mapped(oid), |class| self.filenode(class));
+        let (context, database) = (&self.cluster.context, self.entry.name.as_deref());
+        Relation {
+            statistics: class(catalog.oid).map(|class| class.statistics).unwrap_or_default(),
+            database_oid: Some(self.entry.oid),
+            ..self.home().catalog(context, database, catalog, filenode_of)
+        }
+    }
+
+    pub fn filenode(&self, class: &ClassRow) -> Oid {
+        class.relfilenode.valid().unwrap_or_else(|| self.mapped(class.oid))
+    }
+
+    /// No OID is in both maps.
+    fn mapped(&self, oid: Oid) -> Oid {
+        let shared = || self.cluster.shared.filenode_map.get(&oid);
+        self.filenode_map.get(&oid).or_else(shared).copied().unwrap_or(oid)
+    }
+}

@@ -1,0 +1,93 @@
+//! Finding the catalogs that only `pg_filenode.map` places, when that file is lost.
+
+use std::{collections::HashSet, sync::Arc};
+
+use super::{
+    Catalog, Folder,
+    rows::{ClassRow, NamedRow, Row},
+};
+use crate::{
+    cluster::{Context, ForkFiles, PageReader},
+    datum::{Columns, NAME_LEN},
+    decode::{Reader, leaf_at},
+    dialect::Dialect,
+    format::{file_name::FileStem, filenode_map::FilenodeMap, heap::Tuple, tuples_in},
+    types::{Fork, Oid},
+};
+
+/// Each with a row that `initdb` puts in it. All start with an OID and a name.
+const LOCAL: [(Catalog, u32, &str); 3] = [
+    (Catalog::CLASS, 1259, "pg_class"),
+    (Catalog::ATTRIBUTE, 1249, "attrelid"),
+    (Catalog::TYPE, 16, "bool"),
+];
+const SHARED: [(Catalog, u32, &str); 2] =
+    [(Catalog::DATABASE, 0, "template0"), (Catalog::TABLESPACE, 1663, "pg_default")];
+
+/// A catalog that was never rewritten is in the file that has its OID, and needs no entry.
+pub fn search(folder: &Folder, context: &Arc<Context>, dialect: Dialect) -> FilenodeMap {
+    let finder = Finder { folder, context };
+    let (mut map, mut claimed) = (FilenodeMap::new(), HashSet::new());
+    for &(catalog, oid, name) in if folder.path == "global" { &SHARED[..] } else { &LOCAL } {
+        let has_own_file = finder.any_row(catalog.oid, |_| true);
+        let is_it = |tuple: &Tuple| {
+            NamedRow::read(&mut Columns::new(tuple), dialect)
+                .is_ok_and(|row| row.name == name.as_bytes() && [0, row.oid.0].contains(&oid))
+        };
+        let others = folder.relations.keys().filter(|stem| !has_own_file && stem.backend.is_none());
+        let mut found: Vec<_> = (others.map(|stem| stem.filenode))
+            .filter(|&file| file >= Oid::FIRST_NORMAL && finder.any_row(file, is_it))
+            .collect();
+        // A user's copy of a catalog has the same rows, but pg_class names its file.
+        if catalog.oid == Catalog::CLASS.oid {
+            for &file in found.iter().chain(has_own_file.then_some(&catalog.oid)) {
+                finder.any_row(file, |tuple| {
+                    let class = ClassRow::read(&mut Columns::new(tuple), dialect);
+                    claimed.extend(class.map(|class| class.relfilenode));
+                    false
+                });
+            }
+        }
+        found.retain(|file| !claimed.contains(file));
+        map.extend(found.last().map(|&file| (catalog.oid, file)));
+    }
+    map
+}
+
+struct Finder<'a> {
+    folder: &'a Folder,
+    context: &'a Arc<Context>,
+}
+
+impl Finder<'_> {
+    /// It gives up at the first page that does not look like one of these catalogs.
+    fn any_row(&self, filenode: Oid, mut test: impl FnMut(&Tuple) -> bool) -> bool {
+        let relation = self.folder.relation(self.context, FileStem { filenode, backend: None });
+        let Some(fork) = ForkFiles::quietly(&relation, Fork::Main) else { return false };
+        let mut pages = PageReader::new(&fork, 0..0);
+        for block in fork.blocks() {
+            let Some(page) = pages.peek(block).page().filter(|page| !page.is_new()) else {
+                continue;
+            };
+            let mut tuples = tuples_in(&page)
+                .filter_map(|(_, bytes)| Tuple::read(&mut Reader::new(bytes)).ok())
+                .peekable();
+            if !page.special().is_empty()
+                || tuples.peek().is_some_and(|tuple| !starts_with_name(tuple))
+            {
+                return false;
+            }
+            if tuples.any(|tuple| test(&tuple)) {
+                return true;
+            }
+        }
+        false
+    }
+}
+
+/// An OID, and then a name that is padded with zeros.
+fn starts_with_name(tuple: &Tuple) -> bool {
+    tuple.t_data.get(4..4 + NAME_LEN).is_some_and(|name| {
+        leaf_at::<u32>(tuple.t_data, 0) != 0 && name[0] != 0 && name[NAME_LEN - 1] == 0
+    })
+}

@@ -1,0 +1,46 @@
+//! The system catalogs that pgstrata reads. Their OIDs are the same in every version.
+
+use crate::types::Oid;
+
+/// An OID is also the number of the relation's file, until it is rewritten.
+#[derive(Clone, Copy)]
+pub struct Catalog {
+    pub name: &'static str,
+    pub oid: Oid,
+    /// An index that has all its rows, and so shows which pages it must have.
+    pub(super) index: (&'static str, Oid),
+}
+
+const fn catalog(name: &'static str, oid: u32, index: &'static str, index_oid: u32) -> Catalog {
+    Catalog { name, oid: Oid(oid), index: (index, Oid(index_oid)) }
+}
+
+impl Catalog {
+    pub const TABLESPACE: Self = catalog("pg_tablespace", 1213, "pg_tablespace_oid_index", 2697);
+    pub const TYPE: Self = catalog("pg_type", 1247, "pg_type_oid_index", 2703);
+    pub const ATTRIBUTE: Self =
+        catalog("pg_attribute", 1249, "pg_attribute_relid_attnum_index", 2659);
+    pub const CLASS: Self = catalog("pg_class", 1259, "pg_class_oid_index", 2662);
+    pub const DATABASE: Self = catalog("pg_database", 1262, "pg_database_oid_index", 2672);
+    pub const AM: Self = catalog("pg_am", 2601, "pg_am_oid_index", 2652);
+    pub const DEPEND: Self = catalog("pg_depend", 2608, "pg_depend_depender_index", 2673);
+    pub const INDEX: Self = catalog("pg_index", 2610, "pg_index_indexrelid_index", 2679);
+    pub const INHERITS: Self = catalog("pg_inherits", 2611, "pg_inherits_relid_seqno_index", 2680);
+    pub const NAMESPACE: Self = catalog("pg_namespace", 2615, "pg_namespace_oid_index", 2685);
+    pub const ENUM: Self = catalog("pg_enum", 3501, "pg_enum_oid_index", 3502);
+    pub const RANGE: Self = catalog("pg_range", 3541, "pg_range_rngtypid_index", 3542);
+
+    /// Those that each database has.
+    pub const IN_DATABASE: [Self; 10] = [
+        Self::CLASS,
+        Self::ATTRIBUTE,
+        Self::TYPE,
+        Self::AM,
+        Self::DEPEND,
+        Self::INDEX,
+        Self::INHERITS,
+        Self::NAMESPACE,
+        Self::ENUM,
+        Self::RANGE,
+    ];
+}

@@ -1,0 +1,302 @@
+//! From the rows of `pg_class`, and of the catalogs that go with it, to relations.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::{
+    Catalog,
+    database_files::DatabaseFiles,
+    family,
+    rows::{AmRow, ClassRow, IndexRow, InheritsRow, NamedRow, Row},
+    salvage::Salvage,
+    scan::{Certainty, Completeness, Rows},
+    shared::tablespace_path,
+};
+use crate::{
+    cluster::{Absence, Activity, Engine, IndexFacts, Kind, Persistence, Relation},
+    datum::Encoding,
+    finding::{Finding, defect},
+    format::file_name::FileStem,
+    source::join,
+    types::{Fork, Identity, Oid},
+};
+
+/// The built-in access methods: the OID of each, and of its handler function.
+const BUILT_IN: [(u32, u32, Engine); 7] = [
+    (2, 3, Engine::Heap),
+    (403, 330, Engine::Btree),
+    (405, 331, Engine::Hash),
+    (783, 332, Engine::Gist),
+    (2742, 333, Engine::Gin),
+    (4000, 334, Engine::SpGist),
+    (3580, 335, Engine::Brin),
+];
+
+const ZHEAP_AM: Oid = Oid(8193);
+
+pub struct RelationRows<'a> {
+    pub files: DatabaseFiles<'a>,
+    encoding: Encoding,
+    pub classes: Rows<ClassRow>,
+    pub namespaces: Rows<NamedRow>,
+    access_methods: Rows<AmRow>,
+    indexes: Rows<IndexRow>,
+    inherits: Rows<InheritsRow>,
+}
+
+impl<'a> RelationRows<'a> {
+    /// The catalogs that are read after `pg_class`, which places them.
+    pub const OTHERS: [Catalog; 4] =
+        [Catalog::NAMESPACE, Catalog::AM, Catalog::INDEX, Catalog::INHERITS];
+
+    pub fn read(files: DatabaseFiles<'a>, classes: Rows<ClassRow>) -> Self {
+        let dialect = files.cluster.dialect;
+        let [pg_namespace, pg_am, pg_index, pg_inherits] =
+            Self::OTHERS.map(|catalog| files.catalog(catalog, Some(&classes)));
+        let mut rows = Self {
+            encoding: files.entry.encoding.unwrap_or_default(),
+            namespaces: Rows::read(&pg_namespace, dialect),
+            access_methods: Rows::read(&pg_am, dialect),
+            indexes: Rows::read(&pg_index, dialect),
+            inherits: Rows::read(&pg_inherits, dialect),
+            classes,
+            files,
+        };
+        // Elsewhere the pages of two catalogs may be of different moments.
+        if !rows.files.cluster.context.activity.is_unsettled() {
+            rows.check_references();
+        }
+        let Self { files, classes, inherits, .. } = &mut rows;
+        if classes.completeness <= Completeness::Absent {
+            Salvage::new(files, classes).add_lost_tables(classes, inherits);
+        }
+        if inherits.completeness <= Completeness::Absent {
+            Salvage::new(files, classes).add_lost_partitions(classes, inherits);
+        }
+        rows
+    }
+
+    /// That of the worst.
+    pub fn completeness(&self) -> Completeness {
+        let Self { classes, namespaces, indexes, inherits, .. } = self;
+        classes
+            .completeness
+            .min(namespaces.completeness)
+            .min(indexes.completeness)
+            .min(inherits.completeness)
+    }
+
+    /// A row that another catalog refers to must be there. This shows a loss without any index.
+    fn check_references(&mut self) {
+        let Self { files, classes, namespaces, indexes, inherits, .. } = self;
+        let relations = (indexes.certain().flat_map(|row| [row.indexrelid, row.indrelid]))
+            .chain(inherits.certain().flat_map(|row| [row.inhrelid, row.inhparent]))
+            .chain(classes.certain().filter_map(|class| class.reltoastrelid.valid()))
+            .chain([Catalog::CLASS.oid])
+            .chain(Salvage::new(files, classes).tables_if_files_are_unclaimed(classes));
+        let lacking_class = lacking(classes, relations);
+        let is_lasting = |class: &&ClassRow| class.relpersistence != Persistence::Temporary;
+        let lacking_schema = lacking(
+            namespaces,
+            classes.certain().filter(is_lasting).map(|class| class.relnamespace),
+        );
+        let is_index =
+            |class: &&ClassRow| matches!(class.relkind, Kind::Index | Kind::PartitionedIndex);
+        let lacking_index =
+            lacking(indexes, classes.certain().filter(is_index).map(|class| class.oid));
+        let children: BTreeSet<_> = inherits.iter().map(|row| row.inhrelid).collect();
+        let partitions = classes.certain().filter(|class| class.relispartition && !is_index(class));
+        let lacking_parent =
+            partitions.map(|class| class.oid).filter(|oid| !children.contains(oid)).collect();
+
+        let cases = [
+            (Catalog::CLASS, classes.completeness, "relation", lacking_class),
+            (Catalog::NAMESPACE, namespaces.completeness, "schema", lacking_schema),
+            (Catalog::INDEX, indexes.completeness, "index", lacking_index),
+            (Catalog::INHERITS, inherits.completeness, "partition", lacking_parent),
+        ];
+        let judged =
+            cases.map(|(catalog, completeness, noun, lacking): (_, _, _, BTreeSet<Oid>)| {
+                let Some(first) = lacking.first().filter(|_| completeness > Completeness::Absent)
+                else {
+                    return completeness;
+                };
+                let defect = defect!(
+                    CatalogRowMissing,
+                    "it has no row for {noun} {first}, which the other catalogs have"
+                );
+                let finding = files.catalog(catalog, Some(classes)).finding(defect);
+                files
+                    .cluster
+                    .context
+                    .journal
+                    .report(Finding { count: lacking.len() as u64, ..finding });
+                Completeness::Damaged
+            });
+        [
+            classes.completeness,
+            namespaces.completeness,
+            indexes.completeness,
+            inherits.completeness,
+        ] = judged;
+    }
+
+    /// The database's own relations, or the shared ones as it lists them. They are linked, and in
+    /// the order of their OIDs.
+    pub fn relations(&self, shared: bool) -> Vec<Arc<Relation>> {
+        let describe = |(&oid, (class, certainty)): (_, &(ClassRow, Certainty))| {
+            // Boxed, since the map moves its values about.
+            let relation = (class.relisshared == shared).then(|| {
+                Box::new(Relation {
+                    is_undecided: certainty.is_undecided(),
+                    ..self.relation(class)
+                })
+            })?;
+            // When the transaction logs cannot say whether a table was dropped, its file can.
+            let is_there = *certainty == Certainty::Certain
+                || !relation.files.is_empty()
+                || !relation.has_storage()
+                || relation.is_system();
+            is_there.then_some((oid, relation))
+        };
+        let relations: Vec<_> = self.classes.current.par_iter().filter_map(describe).collect();
+        let mut relations = HashMap::from_iter(relations);
+        self.explain_absences(&mut relations);
+        family::link(relations, &self.parents())
+    }
+
+    fn explain_absences(&self, relations: &mut HashMap<Oid, Box<Relation>>) {
+        let is_absent =
+            |relation: &Relation| relation.has_storage() && !relation.has_fork(Fork::Main);
+        let is_pruned =
+            relations.values().any(|relation| relation.is_system() && is_absent(relation));
+        for (&oid, relation) in relations.iter_mut().filter(|(_, relation)| is_absent(relation)) {
+            let tablespace = self
+                .classes
+                .get(oid)
+                .and_then(|class| class.reltablespace.valid())
+                .unwrap_or(self.files.entry.tablespace);
+            let is_present = self
+                .files
+                .cluster
+                .shared
+                .tablespaces
+                .get(&tablespace)
+                .is_some_and(|tablespace| tablespace.is_present);
+            relation.absence = Some(match self.files.folders.get(&tablespace) {
+                Some(folder) if folder.is_unreadable => Absence::FolderUnreadable,
+                _ if !is_present => Absence::TablespaceAbsent,
+                _ if relation.persistence == Some(Persistence::Temporary) => Absence::NotKept,
+                _ if !relation.is_logged() && relation.context.activity != Activity::ShutDown => {
+                    Absence::NotKept
+                }
+                _ if is_pruned => Absence::PrunedCopy,
+                _ => Absence::Lost,
+            });
+        }
+    }
+
+    fn parents(&self) -> HashMap<Oid, Oid> {
+        let is_partition = |oid| self.classes.get(oid).is_some_and(|class| class.relispartition);
+        let partitions = self
+            .inherits
+            .iter()
+            .filter(|row| is_partition(row.inhrelid) && !row.inhdetachpending)
+            .map(|row| (row.inhrelid, row.inhparent));
+        let toasts =
+            self.classes.iter().filter_map(|class| Some((class.reltoastrelid.valid()?, class.oid)));
+        // Last, so that a partition of an index goes under its own table.
+        let indexes = self.indexes.iter().map(|row| (row.indexrelid, row.indrelid));
+        partitions.chain(toasts).chain(indexes).collect()
+    }
+
+    fn relation(&self, class: &ClassRow) -> Relation {
+        let DatabaseFiles { cluster, entry, .. } = self.files;
+        let schema =
+            self.namespaces.get(class.relnamespace).map(|row| self.encoding.decode(&row.name));
+        let tablespace = class.reltablespace.valid().unwrap_or(entry.tablespace);
+        let files = match class.relkind.has_storage() {
+            true => self.stored(class, tablespace, schema.as_deref()),
+            false => Relation {
+                path: None,
+                ..Relation::anonymous(&cluster.context, String::new(), Vec::new())
+            },
+        };
+        let (am, engine) = self.access_method(class);
+        Relation {
+            identity: Identity {
+                database: entry.name.clone().filter(|_| !class.relisshared),
+                schema,
+                name: Some(self.encoding.decode(&class.relname)),
+                oid: Some(class.oid),
+            },
+            database_oid: Some(entry.oid).filter(|_| !class.relisshared),
+            kind: Some(class.relkind),
+            persistence: Some(class.relpersistence),
+            am,
+            engine,
+            tablespace: cluster
+                .shared
+                .tablespaces
+                .get(&tablespace)
+                .and_then(|tablespace| tablespace.name.clone()),
+            natts: Some(class.relnatts.into()),
+            fillfactor: class.fillfactor(),
+            options: class.table_options(),
+            statistics: class.statistics,
+            index: self.indexes.get(class.oid).map(|row| IndexFacts {
+                deduplicate_items: class.deduplicates_items(),
+                ..row.facts.clone()
+            }),
+            ..files
+        }
+    }
+
+    fn stored(&self, class: &ClassRow, tablespace: Oid, schema: Option<&str>) -> Relation {
+        let DatabaseFiles { cluster, entry, folders, .. } = &self.files;
+        let folder =
+            if class.relisshared { Some(&cluster.shared.global) } else { folders.get(&tablespace) };
+        let mut stem = FileStem { filenode: self.files.filenode(class), backend: None };
+        if class.relpersistence == Persistence::Temporary {
+            // Its schema is pg_temp_N or pg_toast_temp_N, and its files start with tN.
+            stem.backend = schema.and_then(|schema| schema.rsplit('_').next()?.parse().ok());
+        }
+        match folder {
+            Some(folder) => folder.relation(&cluster.context, stem),
+            None => {
+                let folder =
+                    join(&tablespace_path(tablespace, cluster.dialect), &entry.oid.to_string());
+                Relation::from_names(&cluster.context, &folder, stem, &[])
+            }
+        }
+    }
+
+    fn access_method(&self, class: &ClassRow) -> (Option<String>, Option<Engine>) {
+        let row = self.access_methods.get(class.relam);
+        let is_it = |&(oid, handler, _): &(u32, u32, Engine)| {
+            row.map_or(class.relam.0 == oid, |row| row.amhandler.0 == handler)
+        };
+        let is_zheap = self.files.cluster.dialect.is_zheap()
+            && row
+                .zip(self.access_methods.get(ZHEAP_AM))
+                .map_or(class.relam == ZHEAP_AM, |(row, zheap)| row.amhandler == zheap.amhandler);
+        let engine = BUILT_IN
+            .into_iter()
+            .find(is_it)
+            .map(|(.., engine)| engine)
+            .or(is_zheap.then_some(Engine::Zheap));
+        // An extension's OIDs differ from database to database.
+        let engine = engine.or(row.filter(|row| row.named.name == b"bloom").map(|_| Engine::Bloom));
+        let name = row
+            .map(|row| self.encoding.decode(&row.named.name))
+            .or(engine.map(|engine| engine.to_string()));
+        // A sequence is stored as heap, though its catalog row names no access method.
+        (name, engine.or((class.relkind == Kind::Sequence).then_some(Engine::Heap)))
+    }
+}
+
+fn lacking<R: Row<Key = Oid>>(rows: &Rows<R>, wanted: impl Iterator<Item = Oid>) -> BTreeSet<Oid> {
+    wanted.filter(|&oid| rows.get(oid).is_none()).collect()
+}

@@ -1,0 +1,272 @@
+//! Making up for lost rows of `pg_class` and `pg_inherits`, from the catalogs that survive.
+//!
+//! `pg_attribute` has a table's columns, `pg_type` its name and schema, and `pg_depend` its TOAST
+//! table and its parent. Only `pg_class` had its file, which is the one with its OID unless the
+//! table was truncated or rewritten.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    Catalog, Column,
+    database_files::DatabaseFiles,
+    folder::prefetch,
+    rows::{ClassRow, InheritsRow, Row},
+    scan::{Certainty, Rows},
+    types::TypeRow,
+};
+use crate::{
+    cluster::{Block, ForkFiles, Kind, PageReader, Persistence, Relation},
+    datum::Columns,
+    decode::Reader,
+    dialect::Dialect,
+    finding::Defect,
+    format::{file_name::FileStem, heap::Tuple, tuples_in},
+    types::{Fork, Oid},
+};
+
+const TOAST_SCHEMA: Oid = Oid(99);
+
+/// Tables times files. With more, none is matched by its contents.
+const MAX_MATCHES: usize = 100_000;
+
+/// A row of `pg_depend`.
+struct DependRow {
+    objid: Oid,
+    refobjid: Oid,
+    is_between_relations: bool,
+    deptype: u8,
+}
+
+impl Row for DependRow {
+    type Key = (Oid, Oid);
+
+    fn read(c: &mut Columns, _: Dialect) -> Result<Self, Defect> {
+        let mut object = |names: [&'static str; 3]| -> Result<(Oid, bool), Defect> {
+            let (class, oid, column): (Oid, Oid, i32) =
+                (c.fixed(names[0])?, c.fixed(names[1])?, c.fixed(names[2])?);
+            Ok((oid, class == Catalog::CLASS.oid && column == 0))
+        };
+        let (objid, is_relation) = object(["classid", "objid", "objsubid"])?;
+        let (refobjid, is_on_relation) = object(["refclassid", "refobjid", "refobjsubid"])?;
+        let is_between_relations = is_relation && is_on_relation;
+        Ok(Self { objid, refobjid, is_between_relations, deptype: c.fixed("deptype")? })
+    }
+
+    fn key(&self) -> (Oid, Oid) {
+        (self.objid, self.refobjid)
+    }
+}
+
+pub struct Salvage<'a> {
+    files: &'a DatabaseFiles<'a>,
+    pg_attribute: Relation,
+    pg_type: Relation,
+    pg_depend: Relation,
+}
+
+impl<'a> Salvage<'a> {
+    pub fn new(files: &'a DatabaseFiles<'a>, classes: &Rows<ClassRow>) -> Self {
+        let [pg_attribute, pg_type, pg_depend] =
+            [Catalog::ATTRIBUTE, Catalog::TYPE, Catalog::DEPEND]
+                .map(|catalog| files.catalog(catalog, Some(classes)));
+        Self { files, pg_attribute, pg_type, pg_depend }
+    }
+
+    fn read<R: Row>(&self, catalog: &Relation, is_wanted: impl Fn(&R) -> bool) -> Rows<R> {
+        prefetch([catalog]);
+        Rows::read_where(catalog, self.files.cluster.dialect, is_wanted)
+    }
+
+    /// From each relation to the one that it depends on in this way.
+    fn dependencies(&self, deptype: u8) -> Vec<(Oid, Oid)> {
+        let is_wanted = |row: &DependRow| row.is_between_relations && row.deptype == deptype;
+        self.read(&self.pg_depend, is_wanted).current.into_keys().collect()
+    }
+
+    /// Each with its tablespace.
+    fn unclaimed_files(&self, classes: &Rows<ClassRow>) -> BTreeMap<Oid, Oid> {
+        let claimed: foldhash::HashSet<_> =
+            classes.iter().map(|class| self.files.filenode(class)).collect();
+        let all = self.files.folders.iter().flat_map(|(&tablespace, folder)| {
+            let stems = folder.relations.keys().filter(|stem| stem.backend.is_none());
+            stems.map(move |stem| (stem.filenode, tablespace))
+        });
+        all.filter(|(filenode, _)| !claimed.contains(filenode)).collect()
+    }
+
+    /// The relations that `pg_type` knows. It is read only if a file would otherwise be an orphan.
+    pub fn tables_if_files_are_unclaimed(&self, classes: &Rows<ClassRow>) -> Vec<Oid> {
+        if self.unclaimed_files(classes).is_empty() {
+            return Vec::new();
+        }
+        let types = self.read(&self.pg_type, |row: &TypeRow| row.typrelid.valid().is_some());
+        types.certain().map(|row| row.typrelid).collect()
+    }
+
+    /// A partition has an automatic dependency on its parent.
+    pub fn add_lost_partitions(&self, classes: &Rows<ClassRow>, inherits: &mut Rows<InheritsRow>) {
+        if !classes.iter().any(|class| class.relispartition) {
+            return;
+        }
+        for (inhrelid, inhparent) in self.dependencies(b'a') {
+            let is_partition =
+                classes.get(inhrelid).zip(classes.get(inhparent)).is_some_and(|(child, parent)| {
+                    child.relispartition
+                        && child.relkind != Kind::Index
+                        && parent.relkind == Kind::PartitionedTable
+                });
+            if is_partition {
+                let row = InheritsRow { inhrelid, inhparent, inhdetachpending: false };
+                inherits.current.entry(row.key()).or_insert((row, Certainty::Certain));
+            }
+        }
+    }
+
+    pub fn add_lost_tables(&self, classes: &mut Rows<ClassRow>, inherits: &Rows<InheritsRow>) {
+        let stems: BTreeSet<_> =
+            self.files.folders.values().flat_map(|folder| folder.relations.keys()).collect();
+        classes.current.retain(|_, (class, certainty)| {
+            let has_file = || {
+                stems.contains(&FileStem { filenode: self.files.filenode(class), backend: None })
+            };
+            *certainty != Certainty::Superseded || !class.relkind.has_storage() || has_file()
+        });
+        let is_lost = |oid: Oid| oid.valid().is_some() && classes.get(oid).is_none();
+        let mut columns = BTreeMap::<Oid, Vec<Column>>::new();
+        for (column, _) in self
+            .read(&self.pg_attribute, |column: &Column| is_lost(column.attrelid))
+            .current
+            .into_values()
+        {
+            columns.entry(column.attrelid).or_default().push(column);
+        }
+        // Views, indexes and composite types have no system columns.
+        columns.retain(|_, columns| columns.extract_if(.., |column| column.attnum < 0).count() > 0);
+        let types = self.read(&self.pg_type, |row: &TypeRow| is_lost(row.typrelid));
+        let types: BTreeMap<_, _> = types.iter().map(|row| (row.typrelid, row)).collect();
+
+        let stand_in = |(&oid, columns): (&Oid, &Vec<Column>)| {
+            let kind = match columns.first().map(|column| column.attname.as_slice()) {
+                Some(b"chunk_id") if columns.len() == 3 => Kind::Toast,
+                Some(b"last_value") if columns.len() == 3 => Kind::Sequence,
+                _ => Kind::Table,
+            };
+            let (name, schema) = match types.get(&oid) {
+                Some(row) => (row.named.name.clone(), row.typnamespace),
+                None if kind == Kind::Toast => (format!("toast_{oid}").into(), TOAST_SCHEMA),
+                None => (format!("{kind}_{oid}").into(), Oid::default()),
+            };
+            let natts = columns.last().map_or(0, |column| column.attnum as u16);
+            (oid, ClassRow::stand_in(oid, name, schema, kind, natts))
+        };
+        let mut lost: BTreeMap<_, _> = columns.iter().map(stand_in).collect();
+        self.link(&mut lost, classes, inherits);
+        self.place(&mut lost, &columns, self.unclaimed_files(classes));
+        classes
+            .current
+            .extend(lost.into_iter().map(|(oid, class)| (oid, (class, Certainty::Certain))));
+    }
+
+    fn link(
+        &self,
+        lost: &mut BTreeMap<Oid, ClassRow>,
+        classes: &Rows<ClassRow>,
+        inherits: &Rows<InheritsRow>,
+    ) {
+        let kind_of = |lost: &BTreeMap<Oid, ClassRow>, oid| {
+            lost.get(&oid).or(classes.get(oid)).map(|class| class.relkind)
+        };
+        for (toast, table) in self.dependencies(b'i') {
+            if kind_of(lost, toast) == Some(Kind::Toast) {
+                lost.entry(table).and_modify(|class| class.reltoastrelid = toast);
+            }
+        }
+        // A table that only inherits has a normal dependency instead.
+        for (child, parent) in self.dependencies(b'a') {
+            if inherits.get((child, parent)).is_some() {
+                lost.entry(child).and_modify(|class| class.relispartition = true);
+                lost.entry(parent).and_modify(|class| class.relkind = Kind::PartitionedTable);
+            }
+        }
+    }
+
+    fn place(
+        &self,
+        lost: &mut BTreeMap<Oid, ClassRow>,
+        columns: &BTreeMap<Oid, Vec<Column>>,
+        mut unclaimed: BTreeMap<Oid, Oid>,
+    ) {
+        let global = &self.files.cluster.shared.global;
+        let mut homeless = Vec::new();
+        for class in lost.values_mut().filter(|class| class.relkind.has_storage()) {
+            let filenode = self.files.filenode(class);
+            match unclaimed.remove(&filenode) {
+                Some(tablespace) => self.assign(class, filenode, tablespace),
+                None if class.oid < Oid::FIRST_NORMAL
+                    && global.relations.contains_key(&FileStem { filenode, backend: None }) =>
+                {
+                    class.relisshared = true
+                }
+                None => homeless.push(class.oid),
+            }
+        }
+        // No command needs the catalogs that are not found.
+        homeless
+            .extract_if(.., |oid| *oid < Oid::FIRST_NORMAL)
+            .for_each(|oid| drop(lost.remove(&oid)));
+        unclaimed.retain(|&filenode, _| filenode >= Oid::FIRST_NORMAL);
+        if homeless.is_empty() || homeless.len() * unclaimed.len() > MAX_MATCHES {
+            return;
+        }
+        // A file is taken only if its rows fit one table, and that table fits no other file.
+        let mut fits = Vec::new();
+        for (&filenode, &tablespace) in &unclaimed {
+            let tuples = self.first_tuples(filenode, tablespace);
+            let fitting = homeless.iter().filter(|oid| {
+                !tuples.is_empty() && tuples.iter().all(|tuple| fits_columns(tuple, &columns[oid]))
+            });
+            fits.extend(fitting.map(|&oid| (oid, filenode, tablespace)));
+        }
+        for &(oid, filenode, tablespace) in &fits {
+            if fits.iter().filter(|other| other.0 == oid || other.1 == filenode).nth(1).is_none() {
+                lost.entry(oid).and_modify(|class| self.assign(class, filenode, tablespace));
+            }
+        }
+    }
+
+    fn assign(&self, class: &mut ClassRow, filenode: Oid, tablespace: Oid) {
+        (class.relfilenode, class.reltablespace) = (filenode, tablespace);
+        if self.file(filenode, tablespace).has_fork(Fork::Init) {
+            class.relpersistence = Persistence::Unlogged;
+        }
+    }
+
+    fn file(&self, filenode: Oid, tablespace: Oid) -> Relation {
+        self.files.folders[&tablespace]
+            .relation(&self.files.cluster.context, FileStem { filenode, backend: None })
+    }
+
+    /// Those on its first page that has any, if it is a heap file.
+    fn first_tuples(&self, filenode: Oid, tablespace: Oid) -> Vec<Vec<u8>> {
+        let file = self.file(filenode, tablespace);
+        let Some(fork) = ForkFiles::quietly(&file, Fork::Main) else { return Vec::new() };
+        let mut pages = PageReader::new(&fork, 0..0);
+        let tuples = |block| match pages.peek(block) {
+            Block::Sound(page) if !page.special().is_empty() => Some(Vec::new()),
+            Block::Sound(page) => Some(tuples_in(&page).map(|(_, tuple)| tuple.to_vec()).collect())
+                .filter(|all: &Vec<_>| !all.is_empty()),
+            _ => None,
+        };
+        fork.blocks().find_map(tuples).unwrap_or_default()
+    }
+}
+
+/// Whether the columns take up exactly its bytes.
+fn fits_columns(tuple: &[u8], columns: &[Column]) -> bool {
+    Tuple::read(&mut Reader::new(tuple)).is_ok_and(|tuple| {
+        let values = &mut Columns::new(&tuple);
+        values.natts() <= columns.len()
+            && columns.iter().all(|column| values.value(column.storage).is_ok())
+            && values.remaining().is_empty()
+    })
+}

@@ -1,0 +1,259 @@
+//! Rows that a table has lost without a trace in its own file: pages that are now zeros, and pages
+//! beyond the end of a file that was cut.
+//!
+//! Neither proves anything by itself. A bulk load leaves pages of zeros, and `relpages` is only an
+//! estimate. So a scan notes the [`Gaps`], and witnesses are then asked whether rows were there.
+
+mod witnesses;
+
+use std::ops::Range;
+
+use self::witnesses::{Evidence, Witnesses};
+use super::{Block, Engine, ForkFiles, PageReader, Relation};
+use crate::{
+    finding::{Finding, Findings, defect},
+    format::{
+        heap::TupleHeader,
+        page::{BLOCK_SIZE, HEADER_LEN, Page, maxalign, reserved_by},
+        tuples_in,
+    },
+    types::{BlockNumber, Count, Fork, INVALID_BLOCK},
+};
+
+/// `MAX_BUFFERS_TO_EXTEND_BY`: the most pages that one backend adds ahead of need.
+const MAX_PAGES_AHEAD: usize = 64;
+
+/// Up to this size, an index or the WAL is read even if nothing looks wrong.
+const SMALL_WITNESS_LEN: u64 = 64 << 20;
+
+/// How much reading the question is worth.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    /// Always read an index.
+    Full,
+    /// Read a large index only if a gap is not where writers usually leave one.
+    IfSuspicious,
+    /// The caller has read an index that has every row, and no entry pointed into a gap.
+    IndexAgrees,
+}
+
+/// What a scan saw of the places where rows could be missing.
+#[derive(Default)]
+pub struct Gaps {
+    zeroed: Vec<Range<BlockNumber>>,
+    /// Links are followed only for a table that no index speaks for.
+    follows_links: bool,
+    /// The highest block that `t_ctid` leads to from another.
+    farthest_link: Option<BlockNumber>,
+}
+
+/// The answer for one table.
+#[derive(Default)]
+pub struct MissingRows {
+    /// `rows_missing` errors. They have not been reported yet.
+    pub findings: Vec<Finding>,
+    /// Pages of zeros of which no witness could say whether they had rows.
+    pub doubtful_pages: u64,
+    /// Whether any of those is where a bulk load would not have left it.
+    pub is_suspicious: bool,
+}
+
+impl Gaps {
+    pub fn new(table: &Relation) -> Self {
+        let has_whole_index = witnesses::indexes(table).any(witnesses::has_every_row);
+        Self {
+            follows_links: !has_whole_index && table.engine != Some(Engine::Zheap),
+            ..Self::default()
+        }
+    }
+
+    /// Reads the whole fork for nothing else.
+    pub fn scan(fork: &ForkFiles) -> Self {
+        let (mut gaps, mut pages) =
+            (Self::new(fork.relation), PageReader::new(fork, 0..fork.block_count()));
+        fork.blocks().for_each(|block| gaps.see(block, pages.peek(block)));
+        gaps
+    }
+
+    /// Blocks must come in order.
+    #[inline]
+    pub fn see(&mut self, block: BlockNumber, read: Block) {
+        match read {
+            Block::New(_) => self.add_zeroed(block..block + 1),
+            // Every update sets `pd_prune_xid`.
+            Block::Sound(page) if self.follows_links && page.header.pd_prune_xid.is_normal() => {
+                let targets = links_on(&page, block).map(|(_, header)| header.t_ctid.block);
+                self.farthest_link = self.farthest_link.max(targets.max());
+            }
+            _ => {}
+        }
+    }
+
+    pub fn append(&mut self, later: Self) {
+        later.zeroed.into_iter().for_each(|run| self.add_zeroed(run));
+        self.farthest_link = self.farthest_link.max(later.farthest_link);
+    }
+
+    fn add_zeroed(&mut self, run: Range<BlockNumber>) {
+        match self.zeroed.last_mut() {
+            Some(last) if last.end == run.start => last.end = run.end,
+            _ => self.zeroed.push(run),
+        }
+    }
+
+    /// The runs of pages that are all zeros, in order.
+    pub fn zeroed(&self) -> &[Range<BlockNumber>] {
+        &self.zeroed
+    }
+
+    /// Asks the witnesses about the pages of zeros, any missing segment, and all beyond the end.
+    pub fn examine(&self, fork: &ForkFiles, effort: Effort) -> MissingRows {
+        let (table, context) = (fork.relation, &fork.relation.context);
+        // The pages of an unlogged table may be only in the server's memory.
+        if !fork.is_measured || !fork.is_surely_whole() || table.staleness().is_some() {
+            return MissingRows::default();
+        }
+        let starts =
+            fork.segments.iter().map(|segment| segment.blocks.start).chain([INVALID_BLOCK]);
+        let ends = [0].into_iter().chain(fork.segments.iter().map(|segment| segment.blocks.end));
+        let mut gaps: Vec<_> = ends.zip(starts).map(|(end, start)| end..start).collect();
+        gaps.retain(|gap| !gap.is_empty());
+        gaps.extend(self.zeroed.iter().cloned());
+        gaps.sort_by_key(|gap| gap.start);
+
+        let is_suspicious = || self.is_suspicious(fork, effort);
+        let is_worth =
+            |len: Option<u64>| len.is_some_and(|len| len <= SMALL_WITNESS_LEN) || is_suspicious();
+        let mut witnesses = Witnesses::new(fork, &gaps);
+        let is_settled_by_index = witnesses.ask_indexes(effort, is_worth);
+        if !is_settled_by_index {
+            witnesses.ask_maps();
+            if self.farthest_link >= Some(gaps[0].start) {
+                witnesses.ask_links();
+            }
+            // Every command reads the catalogs, and a pruned copy may lack their indexes.
+            let len = if table.is_system() { None } else { context.wal.stored_len() };
+            if is_worth(len) {
+                witnesses.ask_wal();
+            }
+        }
+
+        let (mut findings, mut doubtful_pages) = (Findings::default(), 0);
+        for (gap, evidence) in gaps.iter().zip(witnesses.finish()) {
+            match evidence {
+                Some(evidence) if !self.may_be_unwritten(fork, &evidence) => {
+                    findings.push(self.describe(fork, gap, &evidence))
+                }
+                None if !is_settled_by_index && fork.path_of(gap.start).is_some() => {
+                    doubtful_pages += gap.len() as u64
+                }
+                _ => {}
+            }
+        }
+        let is_suspicious = doubtful_pages > 0 && self.has_unusual_zeros(fork);
+        MissingRows { findings: findings.into_iter().collect(), doubtful_pages, is_suspicious }
+    }
+
+    /// A writer goes on to a new page only when its page is full. So a gap that follows a page
+    /// which was never full is most likely where a writer stopped.
+    fn is_suspicious(&self, fork: &ForkFiles, effort: Effort) -> bool {
+        let (table, end) = (fork.relation, fork.block_count());
+        if table.statistics.relpages > end || fork.missing_blocks > 0 || fork.ends_inside_block() {
+            return true;
+        }
+        if end == 0 {
+            return table.has_fork(Fork::Fsm) && table.statistics.reltuples != 0.0
+                || witnesses::indexes(table).next().is_some();
+        }
+        let is_end_in_doubt = table.statistics.relpages < end
+            && (effort == Effort::Full && !table.is_system() || table.has_index());
+        self.has_unusual_zeros(fork)
+            || is_end_in_doubt && !fork.is_streamed() && follows_full_page(fork, end)
+    }
+
+    fn has_unusual_zeros(&self, fork: &ForkFiles) -> bool {
+        // Going back in a compressed archive means starting again.
+        self.zeroed.iter().any(|run| match fork.is_streamed() {
+            true => run.end < fork.block_count(),
+            false => run.len() >= MAX_PAGES_AHEAD || follows_full_page(fork, run.start),
+        })
+    }
+
+    /// In a cluster that was not shut down, a new page reaches the disk after those that point at it
+    /// as often as before them, and VACUUM cuts a file at once.
+    fn may_be_unwritten(&self, fork: &ForkFiles, evidence: &Evidence) -> bool {
+        let (table, context) = (fork.relation, &fork.relation.context);
+        if !context.activity.is_unsettled() {
+            return false;
+        }
+        let by_wal = context.wal.with_changes(&(), |changes| {
+            let changes = changes.ok()?;
+            let is_logged = [evidence.first, evidence.last]
+                .into_iter()
+                .all(|block| changes.has_changed(table, Fork::Main, block));
+            (is_logged || changes.is_complete()).then_some(is_logged)
+        });
+        by_wal.unwrap_or_else(|| {
+            let end = fork.block_count();
+            let end = self.zeroed.last().filter(|run| run.end == end).map_or(end, |run| run.start);
+            let mut pages = PageReader::new(fork, 0..0);
+            let ends_in_old_page = evidence.last < end
+                && matches!(pages.peek(end - 1), Block::Sound(page) if !context.is_ahead_of_checkpoint(&page));
+            !(ends_in_old_page && evidence.is_from_before_checkpoint)
+        })
+    }
+
+    fn describe(&self, fork: &ForkFiles, gap: &Range<BlockNumber>, evidence: &Evidence) -> Finding {
+        let Evidence { first, last, rows, .. } = *evidence;
+        let damage = match gap.end {
+            INVALID_BLOCK if fork.len == 0 => "the file is empty".into(),
+            INVALID_BLOCK => format!("the file ends after {}", Count(gap.start, "block")),
+            _ if fork.path_of(first).is_none() => "no file holds these blocks".into(),
+            _ if first == last => "the page is all zeros".into(),
+            _ => "these pages are all zeros".to_owned(),
+        };
+        let loss = match rows {
+            Some(rows) => format!("the table has lost up to {}", Count(rows, "row")),
+            None => "the table has lost rows".into(),
+        };
+        let defect = defect!(RowsMissing, "{loss}: {damage}, but {}", evidence.statement);
+        let path = fork.path_of(first).or(fork.segments.last().map(|segment| &*segment.path));
+        let finding =
+            fork.finding(path.or(fork.relation.path.as_deref()).unwrap_or_default(), defect);
+        let last_block = Some(last).filter(|&last| last > first);
+        Finding { last_block, count: rows.unwrap_or(1), ..finding.at_block(first) }
+    }
+}
+
+impl<'a> ForkFiles<'a> {
+    /// The index that [`Gaps::examine`] reads first.
+    pub fn best_witness(&self) -> Option<Self> {
+        witnesses::index_forks(self.relation).into_iter().next()
+    }
+}
+
+/// The tuples whose `t_ctid` leads to another page.
+fn links_on<'a>(page: &Page<'a>, block: BlockNumber) -> impl Iterator<Item = (u16, TupleHeader)> {
+    let is_heap = page.special().is_empty();
+    let headers = tuples_in(page).filter_map(|(lp, tuple)| Some((lp, TupleHeader::of(tuple)?)));
+    headers.filter(move |(_, header)| {
+        is_heap && header.is_changed() && ![block, INVALID_BLOCK].contains(&header.t_ctid.block)
+    })
+}
+
+fn follows_full_page(fork: &ForkFiles, block: BlockNumber) -> bool {
+    let mut pages = PageReader::new(fork, 0..0);
+    match block.checked_sub(1).map(|before| pages.peek(before)) {
+        Some(Block::Sound(page)) => has_been_full(&page, fork.relation),
+        Some(Block::New(_)) => false,
+        _ => true,
+    }
+}
+
+/// Judged by its line pointers, since pruning may have made room since.
+fn has_been_full(page: &Page, table: &Relation) -> bool {
+    let lens = || tuples_in(page).map(|(_, tuple)| maxalign(tuple.len()) + 4);
+    let Some(longest) = lens().max() else { return true };
+    let used = lens().sum::<usize>() * page.line_pointer_count() / lens().count();
+    HEADER_LEN + used + longest + reserved_by(table.fillfactor) + page.special().len() > BLOCK_SIZE
+}

@@ -1,0 +1,144 @@
+//! The status of a transaction for which `pg_xact` has no outcome. It is still open, or a crash cut
+//! it off, or its outcome is only in the WAL, or `pg_xact` has lost it.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Transactions, XidStatus};
+use crate::{
+    cluster::{Activity, Relation, Unfinished},
+    finding::{Finding, defect},
+    format::slru,
+    types::Xid,
+};
+
+/// What `pg_xact` has in the place of the outcome.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Entry {
+    /// Zero bits among other transactions' outcomes, or a page that need not be on disk yet.
+    Unset,
+    /// Zero bits in a sector that has nothing else.
+    Blank,
+    /// No page.
+    Missing,
+}
+
+impl Transactions {
+    /// `table` is where the xid was met, if it was met in one.
+    pub(super) fn without_outcome(
+        &self,
+        xid: Xid,
+        entry: Entry,
+        table: Option<&Relation>,
+    ) -> XidStatus {
+        let is_recovering = self.activity.is_unsettled();
+        let logged = match self.unfinished {
+            Some(Unfinished::Aborted) if is_recovering => self.wal.outcomes(&()),
+            _ => self.wal.outcomes_if_read(),
+        };
+        if let Some(status) = logged.and_then(|logged| logged.of(xid)) {
+            return status;
+        }
+        if self.prepared.contains(xid) {
+            return XidStatus::Prepared;
+        }
+        let may_be_open = match self.unfinished {
+            _ if self.began_after_checkpoint(xid) && is_recovering => true,
+            Some(Unfinished::Running) if !is_recovering => true,
+            _ => is_recovering && self.may_outlive_checkpoint(xid),
+        };
+        let elsewhere =
+            (!may_be_open || entry != Entry::Unset).then(|| self.elsewhere(xid, entry, table));
+        if let Some(status) = elsewhere.flatten() {
+            if status == XidStatus::Committed && !may_be_open && entry != Entry::Missing {
+                self.report_zeros(xid);
+            }
+            return status;
+        }
+        let is_lost = entry == Entry::Missing || entry == Entry::Blank && !may_be_open;
+        if is_lost && !self.wal.history().would_have_commit_of(xid) {
+            self.has_lost_outcomes.store(true, Relaxed);
+            if entry == Entry::Blank {
+                self.report_zeros(xid);
+            }
+            return XidStatus::Unknown;
+        }
+        let has_all_commits = !is_recovering || logged.is_some_and(|logged| logged.is_complete);
+        match self.unfinished {
+            None => XidStatus::Unknown,
+            Some(Unfinished::Running) if may_be_open => XidStatus::InProgress,
+            _ if may_be_open && !has_all_commits => XidStatus::Unknown,
+            _ if !self.prepared.is_complete && !self.precedes_oldest_active(xid) => {
+                XidStatus::Unknown
+            }
+            _ => XidStatus::Aborted,
+        }
+    }
+
+    /// For one that has ended: whether the checkpoint may have missed some of what it wrote.
+    pub fn may_end_after_checkpoint(&self, xid: Xid) -> bool {
+        let is_logged =
+            || self.wal.outcomes_if_read().is_some_and(|logged| logged.of(xid).is_some());
+        self.activity.is_unsettled() && (self.began_after_checkpoint(xid) || is_logged())
+    }
+
+    fn precedes_oldest_active(&self, xid: Xid) -> bool {
+        let oldest = self.checkpoint.and_then(|checkpoint| checkpoint.oldest_active_xid.valid());
+        oldest.is_some_and(|oldest| xid.precedes(oldest))
+    }
+
+    /// For one that began before the checkpoint.
+    fn may_outlive_checkpoint(&self, xid: Xid) -> bool {
+        match self.checkpoint.and_then(|checkpoint| checkpoint.oldest_active_xid.valid()) {
+            Some(oldest) => !xid.precedes(oldest),
+            None if self.asked.is_some() => true,
+            // A shutdown checkpoint has no oldest active xid, nor has any under `wal_level = minimal`.
+            None => !self.is_at_shutdown_checkpoint && !self.wal.history().has_restart_after(xid),
+        }
+    }
+
+    fn elsewhere(&self, xid: Xid, entry: Entry, table: Option<&Relation>) -> Option<XidStatus> {
+        let by_hints = || self.hints.outcome_of(xid, table.filter(|_| entry != Entry::Unset)?);
+        self.logs.as_ref().and_then(|_| self.wal.history().outcome_of(xid).or_else(by_hints))
+    }
+
+    /// Once for each segment.
+    fn report_zeros(&self, xid: Xid) {
+        self.logs.iter().for_each(|logs| logs.xact.report_once(slru::status_page(xid), zeros_in));
+        self.has_zeroed_outcomes.store(true, Relaxed);
+    }
+
+    /// Reports each segment of `pg_xact` that has a blank sector where the WAL has a commit.
+    pub fn find_zeroed_outcomes(&self, oldest: Xid) {
+        let Some((logs, next)) = self.logs.as_ref().zip(self.next_xid()) else { return };
+        let mut pages = super::SlruCursor::new(Some(&logs.xact));
+        let first = oldest.0 - oldest.0 % slru::XACTS_PER_SECTOR;
+        for step in (0..next.0.wrapping_sub(first)).step_by(slru::XACTS_PER_SECTOR as usize) {
+            let xid = Xid(first.wrapping_add(step));
+            let sector = u64::from(xid.0)..u64::from(xid.0) + u64::from(slru::XACTS_PER_SECTOR);
+            let has_ended = self.activity == Activity::ShutDown
+                || self.precedes_oldest_active(Xid(sector.end as u32));
+            let page = pages.page(slru::status_page(xid), false);
+            if has_ended
+                && page.is_some_and(|page| slru::is_in_blank_sector(page, xid))
+                && self.wal.history().committed().has_any_in(sector)
+            {
+                self.report_zeros(xid);
+            }
+        }
+    }
+
+    /// Whether some transaction was left unknown because `pg_xact` is missing or zeroed.
+    pub fn has_lost_outcomes(&self) -> bool {
+        self.has_lost_outcomes.load(Relaxed)
+    }
+
+    /// Whether a server would take some transaction for aborted only because `pg_xact` is zeroed.
+    pub fn has_zeroed_outcomes(&self) -> bool {
+        self.has_zeroed_outcomes.load(Relaxed)
+    }
+}
+
+fn zeros_in(path: String) -> Finding {
+    defect!(XactLogDamaged, "the file has zeros in the place of some transactions' outcomes")
+        .in_file(path)
+}

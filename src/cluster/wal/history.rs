@@ -1,0 +1,253 @@
+//! What all the WAL that a cluster still has tells of its past, for when its other files do not.
+
+use std::{convert::Infallible, mem, ops::ControlFlow};
+
+use foldhash::HashMap;
+
+use super::{Coverage, Scanned, Visitor, Wal, changes::changes_rows};
+use crate::{
+    cluster::{
+        Activity, XidStatus,
+        transactions::{Outcomes, XidSet},
+    },
+    format::{
+        control::Checkpoint,
+        page::HEADER_LEN,
+        wal::{
+            data::{
+                cluster, prune::removal_horizon, standby::RunningXacts, storage,
+                transaction::Ending,
+            },
+            kind::{Database, Kind, Standby, Xlog},
+            record::{BlockRef, Record},
+        },
+    },
+    types::{BlockNumber, Fork, Locator, Lsn, Oid, Snapshot, Xid},
+};
+
+#[derive(Default)]
+pub struct History {
+    outcomes: Outcomes,
+    /// `nextXid` of the last shutdown checkpoint, which a server also writes after crash recovery.
+    first_xid_since_start: Option<Xid>,
+    tail: Tail,
+}
+
+/// What holds only for WAL that runs without a gap to the end.
+#[derive(Default)]
+struct Tail {
+    writers: XidSet,
+    /// Any snapshot whose xmin is this or later was taken within the tail.
+    earliest_xmin: Option<Xid>,
+    files: HashMap<Locator, FileHistory>,
+    /// Their files have nothing to do with earlier files of the same names.
+    new_databases: Vec<Oid>,
+}
+
+/// The main fork of one relation file.
+#[derive(Default)]
+pub struct FileHistory {
+    /// The blocks that have had rows since they were last cut off: a bit for each of 64.
+    written: HashMap<u32, u64>,
+    /// The least that a truncation kept.
+    kept: Option<BlockNumber>,
+    is_created: bool,
+    /// The newest xid whose deleted or updated rows were pruned.
+    newest_removed: Option<Xid>,
+}
+
+impl FileHistory {
+    /// In no order.
+    pub fn written_blocks(&self) -> impl Iterator<Item = BlockNumber> {
+        self.written.iter().flat_map(|(&word, &bits)| {
+            (0..u64::BITS).filter(move |bit| bits >> bit & 1 == 1).map(move |bit| word * 64 + bit)
+        })
+    }
+
+    pub fn was_written(&self, block: BlockNumber) -> bool {
+        self.written.get(&(block / 64)).is_some_and(|bits| bits >> (block % 64) & 1 == 1)
+    }
+
+    /// Whether the WAL has its whole life, and no row in it.
+    pub fn was_always_empty(&self) -> bool {
+        self.is_created && self.kept.is_none() && self.written.is_empty()
+    }
+
+    fn truncate(&mut self, kept: BlockNumber) {
+        self.kept = Some(self.kept.map_or(kept, |least| least.min(kept)));
+        self.written.retain(|&word, _| word <= kept / 64);
+        self.written.entry(kept / 64).and_modify(|bits| *bits &= (1 << (kept % 64)) - 1);
+    }
+
+    fn merge(&mut self, later: Self) {
+        if later.is_created {
+            return *self = later;
+        }
+        later.kept.into_iter().for_each(|kept| self.truncate(kept));
+        later
+            .written
+            .into_iter()
+            .for_each(|(nth, bits)| *self.written.entry(nth).or_default() |= bits);
+        self.newest_removed = either(self.newest_removed, later.newest_removed, Xid::newer);
+    }
+}
+
+fn either(a: Option<Xid>, b: Option<Xid>, choose: fn(Xid, Xid) -> Xid) -> Option<Xid> {
+    a.into_iter().chain(b).reduce(choose)
+}
+
+impl History {
+    pub(super) fn read(wal: &Wal) -> Self {
+        // A cluster that was shut down has no future, whatever lies in its pg_wal.
+        let last = wal.control.as_ref().filter(|_| wal.activity == Activity::ShutDown);
+        let last = last.map_or(Lsn(u64::MAX), |control| control.check_point);
+        let (mut all, mut coverage) = (Self::default(), Coverage::default());
+        let reader = || HistoryReader { batch: Self::default(), last };
+        let ControlFlow::Continue(()) =
+            wal.scan::<_, Infallible>(wal.extent(), &mut coverage, &(), reader, |scanned| {
+                match scanned {
+                    Scanned::Batch(later) => all.merge(later),
+                    Scanned::Gap(_) => all.tail = Tail::default(),
+                }
+                ControlFlow::Continue(())
+            });
+        coverage.report(wal, wal.extent(), true);
+        let reaches_end = coverage.extent.is_some_and(|extent| {
+            wal.control.is_some() && coverage.gap_ends.iter().all(|&end| end < extent.end_lsn)
+        });
+        if reaches_end { all } else { Self { tail: Tail::default(), ..all } }
+    }
+
+    fn merge(&mut self, later: Self) {
+        self.outcomes.merge(later.outcomes);
+        self.first_xid_since_start = later.first_xid_since_start.or(self.first_xid_since_start);
+        let (tail, later) = (&mut self.tail, later.tail);
+        tail.writers.merge(later.writers);
+        tail.earliest_xmin = either(tail.earliest_xmin, later.earliest_xmin, Xid::older);
+        later.new_databases.into_iter().for_each(|database| tail.forget(database));
+        for (locator, file) in later.files {
+            tail.files.entry(locator).or_default().merge(file);
+        }
+    }
+
+    /// From its commit or abort record.
+    pub fn outcome_of(&self, xid: Xid) -> Option<XidStatus> {
+        self.outcomes.of(xid).filter(|&status| status != XidStatus::Prepared)
+    }
+
+    pub fn committed(&self) -> &XidSet {
+        &self.outcomes.committed
+    }
+
+    /// Whether the transaction's commit, if it had one, would have to be in this WAL.
+    pub fn would_have_commit_of(&self, xid: Xid) -> bool {
+        self.tail.writers.contains(xid)
+    }
+
+    /// Whether the server has been started again since the transaction began.
+    pub fn has_restart_after(&self, xid: Xid) -> bool {
+        self.first_xid_since_start.is_some_and(|first| xid.precedes(first))
+    }
+
+    pub fn file(&self, locator: Locator) -> Option<&FileHistory> {
+        self.tail.files.get(&locator)
+    }
+
+    /// Whether pruning has removed a version that `snapshot` may have seen. `None` if the WAL does
+    /// not go back far enough to tell.
+    pub fn has_pruned(&self, locator: Locator, snapshot: &Snapshot) -> Option<bool> {
+        let file = self.file(locator);
+        let removed = file.and_then(|file| file.newest_removed);
+        let has_pruned = removed.is_some_and(|xid| !xid.precedes(snapshot.xmin));
+        let is_covered = file.is_some_and(|file| file.is_created)
+            || self.tail.earliest_xmin.is_some_and(|xmin| !snapshot.xmin.precedes(xmin));
+        (has_pruned || is_covered).then_some(has_pruned)
+    }
+}
+
+impl Tail {
+    fn forget(&mut self, database: Oid) {
+        self.files.retain(|locator, _| locator.reldatabase != database);
+    }
+
+    fn meet_xmin(&mut self, xmin: Xid) {
+        self.earliest_xmin = either(self.earliest_xmin, Some(xmin), Xid::older);
+    }
+
+    fn add_blocks(&mut self, record: &Record) {
+        let is_of_table = |block: &&BlockRef| block.fork == Fork::Main && !block.locator.is_undo();
+        let removed = removal_horizon(record);
+        for block in record.blocks().iter().filter(is_of_table) {
+            // A copy of a file logs its empty pages too. The hole starts after the line pointers.
+            let has_rows = changes_rows(record)
+                && (record.record_type.kind != Kind::Xlog(Xlog::Fpi)
+                    || block
+                        .image
+                        .is_some_and(|image| usize::from(image.hole_offset) > HEADER_LEN));
+            if has_rows {
+                let file = self.files.entry(block.locator).or_default();
+                *file.written.entry(block.block / 64).or_default() |= 1 << (block.block % 64);
+            } else if removed.is_some() {
+                let file = self.files.entry(block.locator).or_default();
+                file.newest_removed = either(file.newest_removed, removed, Xid::newer);
+            }
+        }
+    }
+}
+
+struct HistoryReader {
+    batch: History,
+    /// Where the last record that counts starts.
+    last: Lsn,
+}
+
+impl Visitor for HistoryReader {
+    type Batch = History;
+
+    fn visit(&mut self, record: &Record) -> ControlFlow<()> {
+        if record.start > self.last {
+            return ControlFlow::Continue(());
+        }
+        let History { outcomes, first_xid_since_start, tail } = &mut self.batch;
+        tail.writers.extend(record.header.xl_xid.valid().into_iter());
+        tail.add_blocks(record);
+        let data = &mut record.main_data();
+        match record.record_type.kind {
+            Kind::Storage(op) => match storage::read(op, data) {
+                Ok((locator, Some(kept))) => tail.files.entry(locator).or_default().truncate(kept),
+                Ok((locator, None)) => {
+                    let created = FileHistory { is_created: true, ..FileHistory::default() };
+                    tail.files.insert(locator, created);
+                }
+                Err(_) => {}
+            },
+            Kind::Database(
+                Database::Create | Database::CreateFileCopy | Database::CreateWalLog,
+            ) => {
+                if let Ok(database) = cluster::read_database(data) {
+                    tail.forget(database);
+                    tail.new_databases.push(database);
+                }
+            }
+            Kind::Xlog(Xlog::CheckpointShutdown) => {
+                if let Ok(checkpoint) = Checkpoint::read(data, record.dialect) {
+                    tail.meet_xmin(*first_xid_since_start.insert(checkpoint.next_xid.xid()));
+                }
+            }
+            Kind::Standby(Standby::RunningXacts) => {
+                RunningXacts::read(data).into_iter().for_each(|list| tail.meet_xmin(list.next_xid))
+            }
+            _ => {
+                if let Some(ending) = Ending::of(record) {
+                    tail.meet_xmin(Xid(ending.xid.0.wrapping_add(1)));
+                    outcomes.add_ending(&ending);
+                }
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn take(&mut self) -> History {
+        mem::take(&mut self.batch)
+    }
+}

@@ -1,0 +1,114 @@
+//! The table blocks that the entries of an index page point at, for any access method that has entries
+//! for single rows. Whatever is malformed is passed over.
+
+use super::{
+    ITEM_RULES, IndexTuple, btree, hash,
+    other::{self, Method, PageType},
+};
+use crate::{
+    decode::{Leaf, Silent, leaf_at},
+    format::page::{HEADER_LEN, LpState, MAXALIGN, Page},
+    types::{BlockNumber, Tid},
+};
+
+/// In `t_tid` of a GIN entry: `GIN_TREE_POSTING`, and `GIN_ITUP_COMPRESSED`.
+const GIN_HAS_POSTING_TREE: u16 = 0xFFFF;
+const GIN_IS_COMPRESSED: u32 = 1 << 31;
+
+/// GIN packs a TID into one number, with the line pointer in this many low bits.
+const GIN_OFFSET_BITS: u32 = 11;
+
+/// In `SpGistLeafTupleData`: where `heapPtr` is, and the bits of `tupstate`, which are 0 if it is live.
+const SPGIST_HEAP_PTR: usize = 6;
+const SPGIST_STATE_MASK: u8 = 3;
+
+/// Leaves out the entries that scans have marked dead.
+#[inline]
+pub fn visit_heap_blocks(page: &Page, mut visit: impl FnMut(BlockNumber)) {
+    let tuples = || {
+        let normal = page.line_pointers().filter(|(_, pointer)| pointer.state() == LpState::Normal);
+        normal.filter_map(|(_, pointer)| IndexTuple::at(page, pointer).ok())
+    };
+    if let Some(special) = btree::Special::of(page, Silent) {
+        if special.page_type() == btree::PageType::Leaf {
+            visit_btree_leaf(page, special, visit);
+        }
+    } else if let Some(special) = hash::Special::of(page, Silent) {
+        if matches!(special.page_type(), Some(hash::PageType::Bucket | hash::PageType::Overflow)) {
+            tuples().for_each(|tuple| visit(tuple.t_tid.block));
+        }
+    } else if let Some(special) = other::Special::of(page, Silent) {
+        match (special.method, special.page_type()) {
+            (Method::Gist, PageType::Leaf) | (Method::Gin, PageType::Pending) => {
+                tuples().for_each(|tuple| visit(tuple.t_tid.block))
+            }
+            (Method::SpGist, PageType::Leaf) => visit_spgist_leaf(page, visit),
+            (Method::Gin, PageType::Leaf) => {
+                for list in tuples().filter_map(gin_posting_list) {
+                    visit_gin_segment(list, &mut visit);
+                }
+            }
+            (Method::Gin, PageType::PostingLeaf)
+                if special.flag_names().any(|name| name == "GIN_COMPRESSED") =>
+            {
+                // The page's right bound comes first.
+                let mut rest = page.bytes.get(HEADER_LEN + MAXALIGN..page.gap().start);
+                while let Some(segments) = rest {
+                    rest = visit_gin_segment(segments, &mut visit);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+#[inline]
+fn visit_btree_leaf(page: &Page, special: btree::Special, mut visit: impl FnMut(BlockNumber)) {
+    for (_, pointer) in special.data_items(page) {
+        if pointer.state() != LpState::Normal {
+            continue;
+        }
+        if let Some((tid, _)) = btree::word_entry(page, pointer) {
+            visit(tid.block);
+            continue;
+        }
+        match btree::Tuple::at(page, pointer) {
+            Ok(tuple) if tuple.is_posting() => tuple.posting().for_each(|tid| visit(tid.block)),
+            Ok(tuple) => visit(tuple.tuple.t_tid.block),
+            Err(_) => {}
+        }
+    }
+}
+
+fn visit_spgist_leaf(page: &Page, mut visit: impl FnMut(BlockNumber)) {
+    for item in
+        page.line_pointers().filter_map(|(_, pointer)| page.normal_item(pointer, ITEM_RULES))
+    {
+        if item.len() >= SPGIST_HEAP_PTR + Tid::LEN && item[0] & SPGIST_STATE_MASK == 0 {
+            visit(leaf_at::<Tid>(item, SPGIST_HEAP_PTR).block);
+        }
+    }
+}
+
+/// `t_tid` holds where the list starts, and how many TIDs it has.
+fn gin_posting_list(entry: IndexTuple<'_>) -> Option<&[u8]> {
+    let Tid { block: start, lp: count } = entry.t_tid;
+    let has_list = (1..GIN_HAS_POSTING_TREE).contains(&count) && start & GIN_IS_COMPRESSED != 0;
+    entry.bytes.get((start & !GIN_IS_COMPRESSED) as usize..).filter(|_| has_list)
+}
+
+/// A `GinPostingList`: its first TID, and then the step to each next one, seven bits to a byte.
+/// Gives the bytes after it.
+fn visit_gin_segment<'a>(bytes: &'a [u8], visit: &mut impl FnMut(BlockNumber)) -> Option<&'a [u8]> {
+    let (head, rest) = bytes.split_first_chunk::<{ Tid::LEN + 2 }>()?;
+    let (first, nbytes) = (leaf_at::<Tid>(head, 0), usize::from(leaf_at::<u16>(head, Tid::LEN)));
+    let steps = rest.get(..nbytes)?;
+    visit(first.block);
+    let mut packed = u64::from(first.block) << GIN_OFFSET_BITS | u64::from(first.lp);
+    for step in steps.split_inclusive(|byte| byte & 0x80 == 0) {
+        let step = step.iter().rev().fold(0, |sum, byte| sum << 7 | u64::from(byte & 0x7F));
+        packed = packed.wrapping_add(step);
+        visit((packed >> GIN_OFFSET_BITS) as BlockNumber);
+    }
+    rest.get(nbytes.next_multiple_of(2)..)
+}
