@@ -29,6 +29,10 @@ pub struct Arguments {
     #[arg(short, long, value_name = "N", requires = "relation")]
     block: Option<BlockNumber>,
 
+    /// The copy was pruned on purpose: missing files are not findings
+    #[arg(long)]
+    partial: bool,
+
     #[command(flatten, next_help_heading = "Without catalogs")]
     description: Description,
 }
@@ -44,6 +48,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
             input: session.unwatched_input(),
             relation: arguments.relation.clone(),
             block: arguments.block,
+            is_partial: arguments.partial,
             describe: Box::new(move |selection, input| description.overrides(selection, input)),
         };
         return Ok(tui::run(origin, session.has_colour())??);

@@ -100,7 +100,7 @@ struct Images {
 
 #[derive(clap::Args)]
 struct Choice {
-    /// Segments, or folders of them: plain, gzip, lz4 or zstd [default: the cluster's pg_wal]
+    /// Segments, or folders of them: plain or compressed [default: the cluster's pg_wal]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 

@@ -158,7 +158,7 @@ mod tests {
 
     #[test]
     fn the_manual_lists_every_code() {
-        let manual = include_str!("../docs/findings.md");
+        let manual = include_str!("../../docs/findings.md");
         for code in Code::ALL {
             let row = format!("| `{code}` | {} |", code.severity());
             assert!(manual.contains(&row), "docs/findings.md lacks {row}");

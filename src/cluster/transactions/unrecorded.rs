@@ -33,6 +33,8 @@ impl Transactions {
         let is_recovering = self.activity.is_unsettled();
         let logged = match self.unfinished {
             Some(Unfinished::Aborted) if is_recovering => self.wal.outcomes(&()),
+            // A standby cannot be made to write pg_xact: it must wait for its primary's checkpoint.
+            _ if self.activity == Activity::Standby => self.wal.outcomes(&()),
             _ => self.wal.outcomes_if_read(),
         };
         if let Some(status) = logged.and_then(|logged| logged.of(xid)) {

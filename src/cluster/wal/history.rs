@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, mem, ops::ControlFlow};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{Coverage, Scanned, Visitor, Wal, changes::changes_rows};
 use crate::{
@@ -49,6 +49,8 @@ struct Tail {
 pub struct FileHistory {
     /// The blocks that have had rows since they were last cut off: a bit for each of 64.
     written: HashMap<u32, u64>,
+    /// The blocks that zheap's TPD records touch. A TPD page is zeroed when it is freed.
+    tpd_blocks: HashSet<BlockNumber>,
     /// The least that a truncation kept.
     kept: Option<BlockNumber>,
     is_created: bool,
@@ -59,9 +61,10 @@ pub struct FileHistory {
 impl FileHistory {
     /// In no order.
     pub fn written_blocks(&self) -> impl Iterator<Item = BlockNumber> {
-        self.written.iter().flat_map(|(&word, &bits)| {
+        let all = self.written.iter().flat_map(|(&word, &bits)| {
             (0..u64::BITS).filter(move |bit| bits >> bit & 1 == 1).map(move |bit| word * 64 + bit)
-        })
+        });
+        all.filter(|block| !self.tpd_blocks.contains(block))
     }
 
     pub fn was_written(&self, block: BlockNumber) -> bool {
@@ -88,6 +91,7 @@ impl FileHistory {
             .written
             .into_iter()
             .for_each(|(nth, bits)| *self.written.entry(nth).or_default() |= bits);
+        self.tpd_blocks.extend(later.tpd_blocks);
         self.newest_removed = either(self.newest_removed, later.newest_removed, Xid::newer);
     }
 }
@@ -187,6 +191,8 @@ impl Tail {
             if has_rows {
                 let file = self.files.entry(block.locator).or_default();
                 *file.written.entry(block.block / 64).or_default() |= 1 << (block.block % 64);
+            } else if let Kind::Tpd(_) = record.record_type.kind {
+                self.files.entry(block.locator).or_default().tpd_blocks.insert(block.block);
             } else if removed.is_some() {
                 let file = self.files.entry(block.locator).or_default();
                 file.newest_removed = either(file.newest_removed, removed, Xid::newer);

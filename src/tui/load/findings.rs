@@ -30,7 +30,12 @@ pub fn check(world: &World, rel: Option<&Rel>, progress: &dyn Progress) -> Resul
     let strays = StraySearch::for_arguments(rel.is_some(), &input);
     let summary = check::run(
         &fresh.selection,
-        &Options { checksums_only: false, is_partial: false, strays, memory: OPTIONS.memory },
+        &Options {
+            checksums_only: false,
+            is_partial: world.origin.is_partial,
+            strays,
+            memory: OPTIONS.memory,
+        },
         &input,
     )?;
     let findings: Vec<_> =

@@ -28,6 +28,8 @@ pub struct Origin {
     pub input: Input<'static>,
     pub relation: Option<OsString>,
     pub block: Option<BlockNumber>,
+    /// Whether the copy was pruned on purpose.
+    pub is_partial: bool,
     /// Gives what the user said of that relation's columns.
     pub describe: Box<Describe>,
 }

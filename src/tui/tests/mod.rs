@@ -80,6 +80,7 @@ impl Driver {
             input: input(pgdata),
             relation: relation.map(Into::into),
             block: None,
+            is_partial: true,
             describe: Box::new(|_, _| Ok(Overrides::default())),
         };
         let mut driver = Self { browser: Browser::new(origin, true).0, size: (80, 24) };

@@ -38,7 +38,7 @@ impl RunningXacts {
     pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         let (xcnt, subxcnt): (u32, u32) = (r.field("xcnt")?, r.field("subxcnt")?);
         r.field::<bool>("subxid_overflow")?;
-        let next_xid = r.field("nextXid")?;
+        let next_xid = r.aligned("nextXid")?;
         r.each::<Xid>(&["oldestRunningXid", "latestCompletedXid"])?;
         let xids = r.array("xids", xcnt as usize)?.collect();
         r.list::<Xid>("subxids", subxcnt as usize).map(|()| Self { next_xid, xids })
