@@ -413,7 +413,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__browse)
-            opts="-b -D -d -T -j -h --block --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-b -D -d -T -j -h --block --partial --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -514,7 +514,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__check)
-            opts="-D -d -T -j -h --checksums-only --memory --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --checksums-only --partial --memory --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -136,6 +136,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l color -d 'Wh
 always\t''
 never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l checksums-only -d 'Only the files, and each page\'s header and checksum'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l partial -d 'The copy was pruned on purpose: list missing files as not checked, instead of as errors'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l json -d 'JSON Lines on standard output'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s b -l block -d 'One block, or FIRST-LAST, counted from the start of the relation [default: all]' -r
@@ -196,7 +197,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l ctid -d 'Put 
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l deleted -d 'The last version of each deleted row'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l all -d 'Every version, with its state, xmin and xmax first'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l carve -d 'Also search free space, and pages whose header is ruined'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l from-wal -d 'Also rebuild deleted rows from the WAL'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l from-wal -d 'Also rebuild deleted rows, and lost TOAST values, from the WAL'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l json -d 'JSON Lines on standard output'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l wal -d 'Where to look for commit times [default: the cluster\'s pg_wal]' -r -F
@@ -437,6 +438,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l max-rate -d
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l partial -d 'The copy was pruned on purpose: missing files are not findings'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l json -d 'JSON Lines on standard output'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -s D -l pgdata -d 'A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F

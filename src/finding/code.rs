@@ -12,7 +12,7 @@ named!(Severity { Warning => "warning", Error => "error" });
 
 const RESTORE: &str = "Restore the file from a backup, or from a standby.";
 const INSPECT: &str = "Restore the page from a backup or a standby.";
-const LOST: &str = "Restore the table from a backup or a standby. Do not run VACUUM or REINDEX first: the indexes still show which rows are missing.";
+const LOST: &str = "Restore the table from a backup or a standby. Do not run VACUUM or REINDEX first: they erase the evidence of which rows are missing.";
 const REINDEX: &str = "REINDEX it. Until then, queries that use it may miss rows.";
 const OUT_OF_STEP: &str =
     "Compare the table's page with a backup, in case it is the one that changed. Then REINDEX.";

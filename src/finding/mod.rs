@@ -70,7 +70,7 @@ impl Defect {
             lp: None,
             attnum: None,
             lsns: None,
-            count: 1,
+            count: (code != Code::RowsMissing).then_some(1),
         }
     }
 }
@@ -105,8 +105,8 @@ pub struct Finding {
     #[serde(flatten)]
     pub lsns: Option<LsnRange>,
     /// How many faults this stands for. The message describes the first. For `rows_missing`, how
-    /// many rows, where the message gives a number.
-    pub count: u64,
+    /// many rows, or null if that is unknown.
+    pub count: Option<u64>,
 }
 
 impl Finding {
@@ -159,7 +159,7 @@ impl Finding {
     }
 
     fn absorb(&mut self, next: &Self) {
-        self.count += next.count;
+        self.count = self.count.zip(next.count).map(|(own, more)| own + more);
         self.last_block = next.final_block().filter(|&last| Some(last) != self.block);
     }
 }
@@ -225,7 +225,7 @@ mod tests {
         let mut findings = Findings::default();
         findings.extend([4, 5, 6, 9].map(bad_page));
         let folded: Vec<_> =
-            findings.into_iter().map(|f| (f.block, f.last_block, f.count)).collect();
+            findings.into_iter().map(|f| (f.block, f.last_block, f.count.unwrap())).collect();
         assert_eq!(folded, [(Some(4), Some(6), 3), (Some(9), None, 1)]);
     }
 
@@ -234,6 +234,6 @@ mod tests {
         let mut findings = Findings::default();
         findings.extend((0..5000).map(|n| bad_page(n * 2)));
         assert_eq!(findings.0.len(), Findings::LIMIT);
-        assert_eq!(findings.into_iter().map(|f| f.count).sum::<u64>(), 5000);
+        assert_eq!(findings.into_iter().filter_map(|f| f.count).sum::<u64>(), 5000);
     }
 }

@@ -53,6 +53,23 @@ pub fn is_in_blank_sector(page: &PageBytes, xid: Xid) -> bool {
     page.as_chunks::<512>().0[sector] == [0; 512]
 }
 
+/// A crash leaves a transaction without an outcome too, but seldom this many in a row.
+const LONG_RUN: usize = 128;
+
+/// Whether `xid` is in a blank sector, or in a long run of assigned xids that have no outcome.
+pub fn is_among_zeros(page: &PageBytes, xid: Xid, next_xid: Option<Xid>) -> bool {
+    let is_unset = |other: &Xid| {
+        status_page(*other) == status_page(xid)
+            && next_xid.is_some_and(|next| other.precedes(next))
+            && status(page, *other) == CommitStatus::Unfinished
+    };
+    let run = |step: i32| {
+        let others = (1..=LONG_RUN as i32).map(|nth| Xid(xid.0.wrapping_add_signed(nth * step)));
+        others.take_while(is_unset).count()
+    };
+    is_in_blank_sector(page, xid) || run(-1) + run(1) >= LONG_RUN
+}
+
 pub fn offset_page(multi: MultiXactId) -> u32 {
     multi.0 / OFFSETS_PER_PAGE
 }

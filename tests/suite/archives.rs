@@ -212,7 +212,11 @@ fn member_names_never_become_paths() {
     let tmpdir = fixture.scratch("tmp");
     fs::create_dir(&tmpdir).unwrap();
     let mut check = command();
-    check.env("TMPDIR", &tmpdir).current_dir(&tmpdir).args(["check", "-D"]).arg(compressed(&plain));
+    check
+        .env("TMPDIR", &tmpdir)
+        .current_dir(&tmpdir)
+        .args(["check", "--partial", "-D"])
+        .arg(compressed(&plain));
     Outcome::of(&mut check).ok();
     assert!(!outside.exists() && fs::read_dir(&tmpdir).unwrap().count() == 0);
 }

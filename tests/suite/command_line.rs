@@ -53,7 +53,9 @@ fn a_full_disk_is_not_success() {
 #[test]
 fn the_number_of_threads_changes_nothing() {
     let fixture = Fixture::unpack("shop");
-    for arguments in [&["bloat", "--map"][..], &["page", "orders"], &["ls"], &["check"]] {
+    for arguments in
+        [&["bloat", "--map"][..], &["page", "orders"], &["ls"], &["check", "--partial"]]
+    {
         let [one, many] =
             ["1", "7"].map(|jobs| fixture.json(&[arguments, &["-j", jobs]].concat()).ok().stdout);
         assert!(one == many, "{arguments:?}");
@@ -66,7 +68,9 @@ fn the_data_directory_is_left_as_it_was() {
     let listing =
         || stdout_of(Command::new("find").arg(fixture.root()).args(["-printf", "%p %s %T@ %C@\n"]));
     let before = listing();
-    for arguments in [&["info"][..], &["ls"], &["bloat"], &["page", "states"], &["check"]] {
+    for arguments in
+        [&["info"][..], &["ls"], &["bloat"], &["page", "states"], &["check", "--partial"]]
+    {
         fixture.text(arguments).ok();
     }
     assert_eq!(listing(), before);
@@ -130,11 +134,11 @@ fn no_more_is_read_than_the_rate_allows() {
             json_on(pgdata, &[&["bloat", "orders", "--quick"], options].concat()).ok().stdout
         };
         let (twice_a_second, start) = (2 * read.metadata().unwrap().len(), Instant::now());
-        let capped = report(&["--max-rate", &twice_a_second.to_string()]);
+        let capped = report(&["--max-rate", &format!("{twice_a_second}B")]);
         assert!(start.elapsed() > Duration::from_millis(450), "{pgdata:?}");
         assert_eq!(capped, report(&[]));
     }
-    fixture.text(&["info", "--max-rate", "50"]).exits(2).says("such as 50MB");
+    fixture.text(&["info", "--max-rate", "50"]).exits(2).says("with its unit");
 }
 
 /// Each `console` block of the manual starts with a command, and shows the start of its output.

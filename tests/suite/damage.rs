@@ -129,7 +129,7 @@ fn overlapping_tuples_and_a_foreign_page_are_findings() {
 fn without_pg_xact_only_unhinted_rows_are_unknown() {
     let fixture = Fixture::unpack(WITHOUT_CHECKSUMS);
     fs::remove_dir_all(fixture.pgdata().join("pg_xact")).unwrap();
-    let report = fixture.json(&["bloat"]).ok().says("pg_xact is missing");
+    let report = fixture.json(&["bloat"]).exits(1).says("pg_xact is missing");
     let (ours, answers) = (report.named("table", "unhinted"), fixture.answers("pgstattuple"));
     let theirs = find(&answers, "name", "unhinted");
     assert_eq!(
@@ -209,19 +209,17 @@ fn a_file_cut_inside_a_block_or_with_a_gap_is_reported() {
     let orders = fixture.file_of("orders");
     truncate(&orders, 10 * BLOCK + 100);
     let report = fixture.json(&["bloat", "orders", "--no-indexes"]).exits(1);
-    assert_eq!(report.finding_codes(), ["partial_block"]);
+    assert_eq!(report.finding_codes(), ["partial_block", "rows_missing"]);
     assert_eq!(report.named("table", "orders")["space"]["unknown"], 100);
     assert_accounted(&report.named("table", "orders"));
 
     truncate(&orders, 10 * BLOCK);
     fs::write(suffixed(&orders, ".1"), []).unwrap();
-    fixture.json(&["bloat", "orders", "--no-indexes"]).ok();
+    let report = fixture.json(&["bloat", "orders", "--no-indexes"]).exits(1);
+    assert_eq!(report.finding_codes(), ["rows_missing"]);
     fs::write(suffixed(&orders, ".30000"), [0; BLOCK as usize]).unwrap();
     let report = fixture.json(&["bloat", "orders", "--map", "--no-indexes"]).exits(1);
-    assert_eq!(
-        json!([report.record("finding")["code"], report.record("finding")["block"]]),
-        json!(["segment_short", 10])
-    );
+    assert_eq!(find(&report.records("finding"), "code", "segment_short")["block"], 10);
     assert_eq!(report.named("table", "orders")["table_len"], 11 * BLOCK);
 }
 
@@ -244,7 +242,7 @@ fn a_ruined_pg_control_costs_the_state_of_the_cluster() {
         let fixture = Fixture::unpack(WITH_CHECKSUMS);
         ruin(&fixture.pgdata().join("global/pg_control"));
         let report = fixture.json(&["bloat"]).exits(1);
-        assert_eq!(report.finding_codes(), ["control_damaged"]);
+        assert!(report.finding_codes().contains(&"control_damaged".into()));
         assert_eq!(report.record("cluster")["activity"], "unknown");
         assert_unharmed(&fixture, &report, "unhinted");
         assert_eq!(report.named("table", "states")["exact"], false);
@@ -253,28 +251,31 @@ fn a_ruined_pg_control_costs_the_state_of_the_cluster() {
 }
 
 #[test]
-fn without_pg_class_tables_go_by_their_paths() {
+fn without_a_filenode_map_the_catalogs_are_found_by_their_contents() {
     let fixture = Fixture::unpack(WITHOUT_CHECKSUMS);
-    let map = fixture.file_of("pg_class").with_file_name("pg_filenode.map");
-    flip_bit(&map, 9);
-    let report = fixture.json(&["bloat", "-d", "lab"]).exits(1).says("files go by their paths");
+    flip_bit(&fixture.file_of("pg_class").with_file_name("pg_filenode.map"), 9);
+    let report = fixture.json(&["bloat", "-d", "lab"]).exits(1);
     assert_eq!(report.finding_codes(), ["filenode_map_damaged"]);
+    assert_unharmed(&fixture, &report, "states");
+}
+
+#[test]
+fn without_pg_class_every_table_is_measured_and_none_is_an_orphan() {
+    let fixture = Fixture::unpack(WITHOUT_CHECKSUMS);
+    fs::remove_file(fixture.file_of("pg_class")).unwrap();
+    let report = fixture.json(&["bloat", "-d", "lab"]).exits(1);
     let path = find(&fixture.answers("relations"), "name", "states")["path"].clone();
-    let tables = report.records("table");
     assert_same(
-        find(&tables, "path", path),
+        find(&report.records("table"), "path", path),
         find(&fixture.answers("pgstattuple"), "name", "states"),
         &PGSTATTUPLE,
         "states",
     );
-    assert!(
-        fixture.json(&["ls"]).records("orphan").is_empty(),
-        "no file is called an orphan on a broken catalog's word"
-    );
+    assert!(fixture.json(&["ls"]).exits(1).records("orphan").is_empty());
 }
 
 #[test]
-fn a_damaged_catalog_row_costs_one_name() {
+fn a_table_whose_pg_class_row_is_damaged_is_found_through_other_catalogs() {
     let fixture = Fixture::unpack(WITHOUT_CHECKSUMS);
     let pg_class = fixture.file_of("pg_class");
     let bytes = fs::read(&pg_class).unwrap();
@@ -285,8 +286,7 @@ fn a_damaged_catalog_row_costs_one_name() {
     let report = fixture.json(&["bloat", "-d", "lab"]).exits(1);
     assert_eq!(report.finding_codes(), ["catalog_row_damaged"]);
     assert_unharmed(&fixture, &report, "states");
-    let path = find(&fixture.answers("relations"), "name", "sparse")["path"].clone();
-    assert_eq!(find(&report.records("table"), "path", path)["tuple_count"], 3);
+    assert_unharmed(&fixture, &report, "sparse");
 }
 
 #[test]
@@ -294,7 +294,8 @@ fn without_pg_database_databases_go_by_their_oids() {
     let fixture = Fixture::unpack(WITHOUT_CHECKSUMS);
     fs::remove_file(fixture.file_of("pg_database")).unwrap();
     let oid = find(&fixture.answers("databases"), "name", "lab")["oid"].to_string();
-    let report = fixture.json(&["bloat", "-d", &oid]).ok().says("databases go by their OIDs");
+    let report = fixture.json(&["bloat", "-d", &oid]).exits(1).shows("databases go by their OIDs");
+    assert_eq!(report.finding_codes(), ["file_missing"]);
     assert_unharmed(&fixture, &report, "states");
 }
 

@@ -386,13 +386,13 @@ fn little_memory_changes_nothing_until_the_links_do_not_fit() {
         |memory| fixture.json(&["bloat", "keys_pkey", "--memory", memory]).ok().record("index");
     let blocks = number(&with("1GB")["index_size"]) / BLOCK;
     // Just the links fit, so all the table's bits go to the temporary file.
-    let tight = (blocks * 12).to_string();
+    let tight = format!("{}B", blocks * 12);
     assert_eq!(with(&tight), with("1GB"));
     assert_eq!(
-        json!([with("1")["leaf_pages"], with("1")["rebuild_len"], with("1")["exact"]]),
+        json!([with("1B")["leaf_pages"], with("1B")["rebuild_len"], with("1B")["exact"]]),
         json!([with("1GB")["leaf_pages"], null, false])
     );
-    assert_eq!(with("1")["caveats"], json!(["following its links needs more than --memory"]));
+    assert_eq!(with("1B")["caveats"], json!(["following its links needs more than --memory"]));
 
     let mut no_room = command();
     no_room

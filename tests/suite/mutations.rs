@@ -68,7 +68,8 @@ fn capped(fixture: &Fixture, arguments: &[&str]) -> Outcome {
     Outcome::of(command.args(arguments).args(pgdata))
 }
 
-/// Damages one of `files` at a time. Each command that `commands` gives for it must survive.
+/// Damages one of `files` at a time. Each command that `commands` gives for it must survive, and
+/// three runs in four must finish their job.
 pub fn survive(
     fixture: &Fixture,
     files: &[PathBuf],
@@ -83,6 +84,7 @@ pub fn survive(
         ..Config::default()
     };
     let edits = vec((any::<Index>(), offsets(), edits()), 1..8);
+    let (runs, refusals) = (Cell::new(0), Cell::new(0));
     let outcome = TestRunner::new(config).run(&(any::<Index>(), edits), |(file, edits)| {
         let path = file.get(files);
         let original = fs::read(path).unwrap();
@@ -99,6 +101,8 @@ pub fn survive(
         fs::write(path, original).unwrap();
         for outcome in outcomes {
             prop_assert!(matches!(outcome.code, Some(0..=2)), "{path:?}: {}", outcome.stderr);
+            runs.set(runs.get() + 1);
+            refusals.set(refusals.get() + u32::from(outcome.code == Some(2)));
             if outcome.stdout.starts_with('{') {
                 outcome
                     .records("index")
@@ -115,6 +119,8 @@ pub fn survive(
         Ok(())
     });
     outcome.unwrap();
+    let (runs, refusals) = (runs.get(), refusals.get());
+    assert!(refusals * 4 <= runs, "{refusals} of {runs} runs gave up");
 }
 
 #[test]
@@ -195,7 +201,7 @@ const ON_ANY_RELATION: [&str; 5] = [
 fn campaign_on_tables_and_their_maps() {
     let fixture = Fixture::unpack("check-16");
     let commands = [
-        "check",
+        "check --partial",
         "rows documents --all --carve",
         "rows chained --deleted --carve --from-wal",
         "history chained 0,3",
@@ -230,7 +236,7 @@ fn campaign_on_catalogs() {
     let catalogs =
         ["pg_class", "pg_attribute", "pg_index", "pg_type", "pg_am", "pg_namespace", "pg_database"];
     let commands = [
-        "check",
+        "check --partial",
         "bloat --json",
         "ls",
         "rows documents --format sql",
@@ -254,8 +260,14 @@ fn campaign_on_small_files() {
         "pg_logical",
         "pg_commit_ts",
     ];
-    let commands =
-        ["info", "check", "bloat chained", "rows chained --all", "history chained 0,5", "wal dump"];
+    let commands = [
+        "info",
+        "check --partial",
+        "bloat chained",
+        "rows chained --all",
+        "history chained 0,5",
+        "wal dump",
+    ];
     campaign(&fixture, &files_in(&fixture, &folders), &commands);
 }
 
@@ -306,6 +318,6 @@ fn campaign_on_archives() {
     )
     .unwrap();
     let commands =
-        ["check --checksums-only -D FILE", "ls -D FILE", "bloat -D FILE", "info -D FILE"];
+        ["check --partial --checksums-only -D FILE", "ls -D FILE", "bloat -D FILE", "info -D FILE"];
     campaign(&fixture, &[plain, compressed], &commands);
 }

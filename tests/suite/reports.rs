@@ -125,3 +125,15 @@ fn no_holder_is_ruled_out_when_no_table_was_read() {
     let report = Fixture::unpack("shop").json(&["bloat", "--min-size", "100MB"]).ok();
     assert_eq!(report.named("blocker", "order-8841")["verdict"], "possible");
 }
+
+#[test]
+fn what_cannot_be_undone_is_never_a_line_to_paste() {
+    let report = Fixture::unpack("shop").text(&["bloat"]).ok();
+    let harmful = ["COMMIT PREPARED", "ROLLBACK PREPARED", "pg_drop_replication_slot"];
+    let lines = report.stdout.lines().map(str::trim);
+    let offered: Vec<_> = lines.filter(|line| harmful.iter().any(|it| line.contains(it))).collect();
+    assert!(
+        offered.len() >= 2 && offered.iter().all(|line| line.starts_with("-- Only if")),
+        "{offered:?}"
+    );
+}

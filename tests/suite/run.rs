@@ -1,6 +1,7 @@
 //! Running the binary.
 
 use std::{
+    collections::BTreeSet,
     ffi::OsStr,
     io::{BufRead, BufReader, Read},
     path::Path,
@@ -156,6 +157,26 @@ impl Outcome {
     #[track_caller]
     pub fn named(&self, of_type: &str, name: &str) -> Value {
         find(&self.records(of_type), "name", name).clone()
+    }
+
+    /// Gives to a shell each command that a finding suggests. None may be refused. Returns how
+    /// many there were.
+    #[track_caller]
+    pub fn run_advice(&self) -> usize {
+        let findings = self.records("finding");
+        let advice =
+            findings.iter().flat_map(|finding| [&finding["message"], &finding["next_step"]]);
+        let quoted = advice.flat_map(|advice| text(advice).split('`').skip(1).step_by(2));
+        let lines: BTreeSet<_> = quoted.filter(|line| line.starts_with("pgstrata ")).collect();
+        let (folder, binary) =
+            (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_BIN_EXE_pgstrata")));
+        for line in &lines {
+            let mut shell = Command::new("/bin/sh");
+            shell.env_clear().env("PATH", binary.parent().unwrap()).current_dir(&folder);
+            let outcome = Outcome::of(shell.args(["-c", line]));
+            assert!(matches!(outcome.code, Some(0 | 1)), "{line}: {}", outcome.stderr);
+        }
+        lines.len()
     }
 
     pub fn finding_codes(&self) -> Vec<String> {

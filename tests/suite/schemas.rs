@@ -70,11 +70,21 @@ fn each_type_of_record_is_as_its_schema_says() {
     let shop = Fixture::unpack("shop");
     fs::copy(shop.file_of("customers"), shop.file_of("customers").with_file_name("99999")).unwrap();
     flip_bit(&shop.file_of("customers"), 8000);
-    run(&shop, &["info", "ls", "bloat --map", "bloat --quick", "check", "page orders -b 0 --hex"]);
+    run(
+        &shop,
+        &[
+            "info",
+            "ls",
+            "bloat --map",
+            "bloat --quick",
+            "check --partial",
+            "page orders -b 0 --hex",
+        ],
+    );
     run(&shop, &["rows orders --all -n 50", "history orders (163,2)"]);
     run(&Fixture::unpack("indexes-18"), &["bloat --map"]);
     let zheap = Fixture::unpack("z12-undo");
-    run(&zheap, &["bloat", "check", "undo logs", "undo dump --hex -n 200", "undo stats"]);
+    run(&zheap, &["bloat", "check --partial", "undo logs", "undo dump --hex -n 200", "undo stats"]);
 
     let wal = Fixture::unpack("wal-17");
     run(&wal, &["wal dump -n 3000", "wal dump --hex -n 20"]);

@@ -81,7 +81,7 @@ snapshots! {
     history: "recovery-16", "history life 0,1";
     history_json: "z12-basics", "history moved 2,1 --json";
     history_zheap: "z12-basics", "history moved 2,1";
-    check: "indexes-17", "check";
+    check: "indexes-17", "check --partial";
     check_json: "shop", "check orders --json";
     page_json: "heap-13", "page sparse --json";
 }

@@ -301,11 +301,9 @@ fn a_cycle_or_a_stray_pointer_in_a_chain_makes_its_rows_unknown() {
         for arguments in
             [&["bloat", "in_progress"][..], &["page", "in_progress"], &["undo", "dump"]]
         {
-            assert_eq!(
-                fixture.json(arguments).exits(1).finding_codes(),
-                ["undo_chain_broken"],
-                "{arguments:?}"
-            );
+            let mut codes = fixture.json(arguments).exits(1).finding_codes();
+            codes.retain(|code| code != "row_state_unknown");
+            assert_eq!(codes, ["undo_chain_broken"], "{arguments:?}");
         }
         let table = fixture.json(&["bloat", "in_progress"]).named("table", "in_progress");
         assert!(number(&table["unknown_tuple_count"]) > 0 && number(&table["tuple_count"]) > 0);

@@ -344,12 +344,9 @@ fn a_bad_slot_number_or_tpd_entry_costs_only_its_rows() {
         (fixture.file_of("tpd_open"), fixture.json(&["page", "tpd_open"]).records("page"));
     overwrite(&file, BLOCK + number(&before[1]["items"][0]["lp_off"]) + 1, &[9 << 3]);
     overwrite(&file, 2 * BLOCK + number(&before[2]["items"][0]["lp_off"]) + 6, &[0xFF]);
-    for command in ["bloat", "page"] {
-        assert_eq!(
-            fixture.json(&[command, "tpd_open"]).exits(1).finding_codes(),
-            ["slot_invalid", "tpd_entry_invalid"]
-        );
-    }
+    let codes = |command| fixture.json(&[command, "tpd_open"]).exits(1).finding_codes();
+    assert_eq!(codes("page"), ["slot_invalid", "tpd_entry_invalid"]);
+    assert_eq!(codes("bloat"), ["row_state_unknown", "slot_invalid", "tpd_entry_invalid"]);
     let after = fixture.json(&["page", "tpd_open", "-b", "1"]).record("page");
     assert_eq!(after["tpd"]["state"], "unreadable");
     for (was, is) in list(&before[1]["items"]).iter().zip(list(&after["items"])).skip(1) {

@@ -153,10 +153,21 @@ fn run_batch<'a>(
         };
         let missing = tally.gaps.examine(scan.main, effort).findings;
         let record = TableRecord::measured(scan, tally, &missing, undo, columns);
+        let has_lost_rows = !missing.is_empty();
         scan.job.relation.context.journal.report_all(missing);
-        (scan.job.id(), Entry::Table(record.into()))
+        (scan.job.id(), record, has_lost_rows)
     };
-    entries.par_extend(table_scans.par_iter().zip(tallies).map(record));
+    let tables: Vec<_> = table_scans.par_iter().zip(tallies).map(record).collect();
+    let damaged: HashSet<_> =
+        tables.iter().filter(|(.., has_lost_rows)| *has_lost_rows).map(|(id, ..)| *id).collect();
+    for ((unit, _), (_, entry)) in owners.iter().zip(&mut entries) {
+        if let Entry::Index(index) = entry
+            && unit.table.is_some_and(|table| damaged.contains(&table.id()))
+        {
+            index.forget_dead_entries();
+        }
+    }
+    entries.extend(tables.into_iter().map(|(id, record, _)| (id, Entry::Table(record.into()))));
     entries
 }
 

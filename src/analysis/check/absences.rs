@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{Aspect, Run};
 use crate::{
     analysis::{inventory::StraySearch, plan::Job},
-    cluster::{Absence, Error, Persistence, Relation, wal::Changes},
+    cluster::{Absence, Error, Kind, Persistence, Relation, wal::Changes},
     finding::{Code, Finding, Severity, defect},
     format::filenode_map,
     source::join,
@@ -15,14 +15,13 @@ use crate::{
 pub(super) const LEFT_OUT: &str = "it was left out of this copy";
 
 impl Run<'_> {
-    /// Without `REL`, the question is whether a server could use these databases.
+    /// Without `REL`, the question is whether a server could use these databases. With it, only
+    /// the tables themselves must be there.
     pub(super) fn missing_relations(&self) -> Result<(), Error> {
-        let cluster = self.selection.cluster.as_ref();
-        let Some(cluster) = cluster.filter(|_| self.options.strays != StraySearch::Nowhere) else {
-            return Ok(());
-        };
-        let context = &cluster.context;
-        for relation in self.selection.relations.iter().map(|selected| &*selected.relation) {
+        let Some(cluster) = &self.selection.cluster else { return Ok(()) };
+        let (context, is_whole) = (&cluster.context, self.options.strays != StraySearch::Nowhere);
+        let selected = self.selection.relations.iter().map(|selected| &*selected.relation);
+        for relation in selected.filter(|relation| is_whole || relation.kind == Some(Kind::Table)) {
             let lacks_init = relation.persistence == Some(Persistence::Unlogged)
                 && relation.has_storage()
                 && !relation.has_fork(Fork::Init)
@@ -44,7 +43,10 @@ impl Run<'_> {
                 _ => {}
             }
         }
-        for entry in self.input.databases(cluster)?.into_iter().filter(|_| !context.is_buffered) {
+        if !is_whole || context.is_buffered {
+            return Ok(());
+        }
+        for entry in self.input.databases(cluster)? {
             let is_replaced =
                 |wal: Option<&Changes>| wal.is_some_and(|wal| wal.has_replaced_database(entry.oid));
             let names =

@@ -243,7 +243,8 @@ impl<'a> Inquiry<'a> {
             defect = defect.recoded(Code::MapPageDamaged);
         }
         let is_lost = matches!(defect.code(), Code::PageLost | Code::IndexPageLost);
-        let mut finding = Finding { lp, attnum, count, ..self.faults.place(block, defect) };
+        let mut finding =
+            Finding { lp, attnum, count: Some(count), ..self.faults.place(block, defect) };
         // Here damage is the question, though the server shrugs it off in a map.
         if finding.code == Code::MapPageDamaged {
             finding.severity = Severity::Error;

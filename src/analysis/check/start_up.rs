@@ -28,6 +28,8 @@ const REQUIRED_FOLDERS: [&str; 12] = [
     "pg_xact",
 ];
 
+type PageOfId = fn(u32) -> u32;
+
 impl Run<'_> {
     pub(super) fn required_files(&self, cluster: &Cluster) {
         let (source, journal) = (&cluster.context.source, &self.input.journal);
@@ -65,7 +67,7 @@ impl Run<'_> {
 
         let first_member =
             transactions.reader().first_member_of(at.oldest_multi).unwrap_or(at.next_multi_offset);
-        let logs: [(_, _, fn(u32) -> u32); 3] = [
+        let logs: [(_, _, PageOfId); 3] = [
             ("pg_xact", oldest.0..at.next_xid.xid().0, |id| slru::status_page(Xid(id))),
             ("pg_multixact/offsets", at.oldest_multi.0..at.next_multi.0, |id| {
                 slru::offset_page(MultiXactId(id))
@@ -135,7 +137,7 @@ impl Run<'_> {
 
 /// The name of each segment that holds some of `ids`, which may wrap around, with the length that
 /// it needs. The oldest is first.
-fn segments_of(ids: Range<u32>, page_of: fn(u32) -> u32) -> Vec<(String, u64)> {
+fn segments_of(ids: Range<u32>, page_of: PageOfId) -> Vec<(String, u64)> {
     let count = ids.end.wrapping_sub(ids.start);
     // No log has fewer ids to a page.
     let steps = (0..count).step_by(slru::MEMBERS_PER_PAGE as usize).chain(count.checked_sub(1));

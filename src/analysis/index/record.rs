@@ -1,5 +1,7 @@
 //! What `bloat` says of one index.
 
+use std::mem;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -64,6 +66,17 @@ struct Survey {
 }
 
 impl IndexRecord {
+    /// For an index whose table has lost pages: the entries for those rows are not dead.
+    pub fn forget_dead_entries(&mut self) {
+        if let Some(space) = &mut self.space {
+            space.unknown += mem::take(&mut space.dead);
+        }
+        (self.dead_entry_count, self.wasted_len, self.exact) = (None, None, false);
+        (self.rebuild_len, self.rebuild_is_estimate) = (None, None);
+        self.rebuild_notes.clear();
+        self.caveats.push("some of its table's pages are lost".into());
+    }
+
     /// An index of which at most the size is known.
     pub fn unread(relation: &Relation, main: Option<&ForkFiles>, caveat: String) -> Self {
         Self {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::{
-    cluster::{Block, Engine, Faults, ForkFiles, PageReader},
+    cluster::{Block, Engine, Faults, ForkFiles, Kind, PageReader},
     decode::Silent,
     finding::defect,
     format::{
@@ -123,9 +123,13 @@ impl Family {
     /// What the catalogs say, or else what the pages look like. Files with no page in use pass for heap.
     pub fn of(fork: &ForkFiles) -> Self {
         let relation = fork.relation;
+        // Only `pg_class` has a table's access method, and that row may be lost.
+        let has_lost_am = matches!(relation.kind, Some(Kind::Table | Kind::Toast))
+            && relation.am.is_none()
+            && relation.engine.is_none();
         let mut family = Self {
             engine: relation.engine,
-            is_catalogued: relation.kind.is_some(),
+            is_catalogued: relation.kind.is_some() && !has_lost_am,
             zheap_slots: relation.context.zheap_slots,
         };
         let mut is_known = family.is_catalogued;

@@ -3,7 +3,7 @@
 use super::{Job, Leaf, Options, Summary, Tally, old_versions};
 use crate::{
     analysis::unreplayed,
-    cluster::{Effort, Engine, ForkFiles, Gaps},
+    cluster::{Effort, Engine, ForkFiles, Gaps, Persistence},
     finding::{Finding, defect},
     table::Wanted,
     types::{Count, Quoted},
@@ -84,6 +84,14 @@ impl Job<'_> {
                 _ => finding,
             });
         }
+        if let Some(xid) = self.relation.context.transactions.savepoints.guessed_for() {
+            let defect = defect!(
+                RowStateUnknown,
+                "the snapshot does not see xid {xid}, and it is unknown which rows were written in savepoints of that transaction"
+            );
+            let advice = "Give the WAL that has the transaction's commit with --wal.";
+            journal.report(self.relation.finding(defect).advising(advice));
+        }
         if let Wanted::Deleted(_) = options.wanted {
             let sources = [(tally.carved_rows, "carved"), (tally.rows_from_wal, "from the WAL")];
             let sources: String = sources
@@ -163,7 +171,11 @@ impl Leaf {
         if !caveats.is_empty() && journal.errors_reported() == errors {
             let finding =
                 table.finding(defect!(RowsMissing, "rows may be missing: {}", caveats.join("; ")));
-            journal.report(finding.advising("Read the files again after a clean shutdown. A crash or a backup loses the rows of an unlogged table."));
+            journal.report(finding.advising(match table.persistence {
+                Some(Persistence::Temporary) => "Export a temporary table from the session that made it: its rows may be only in that session's memory.",
+                Some(Persistence::Unlogged) => "Read the files again after a clean shutdown. A crash or a backup loses the rows of an unlogged table.",
+                _ => "Read the files again after a clean shutdown.",
+            }));
         }
         if tally.changed_pages > 0 {
             let defect = defect!(

@@ -84,7 +84,7 @@ pub(super) fn lost_to_snapshot(leaf: &Leaf, snapshot: &Snapshot, tally: &Tally) 
             "up to {} that the snapshot saw are gone: they were updated since, and then pruned",
             Count(replaced, "row")
         );
-        return Some(Finding { count: replaced, ..lost(table, defect) });
+        return Some(Finding { count: Some(replaced), ..lost(table, defect) });
     } else if tally.undated_versions > 0 {
         defect!(
             RowsMissing,

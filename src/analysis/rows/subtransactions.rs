@@ -40,11 +40,12 @@ pub fn learn_subtransactions(
             if unfound.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         },
     )?;
-    if let Some(xid) = unfound.first() {
+    if let (Some(xid), Wanted::Deleted(_)) = (unfound.first(), &options.wanted) {
         input.journal.note(format!(
             "The commit of xid {xid} is not in the WAL. If the server has restarted since, its savepoints count as other transactions."
         ));
     }
-    transactions.logged_parents.get_or_init(|| parents);
+    unfound.retain(|_| matches!(options.wanted, Wanted::AsOf(_)));
+    transactions.savepoints.learn(parents, unfound);
     Ok(())
 }

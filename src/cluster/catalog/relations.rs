@@ -132,7 +132,7 @@ impl<'a> RelationRows<'a> {
                     .cluster
                     .context
                     .journal
-                    .report(Finding { count: lacking.len() as u64, ..finding });
+                    .report(Finding { count: Some(lacking.len() as u64), ..finding });
                 Completeness::Damaged
             });
         [

@@ -221,7 +221,7 @@ impl Gaps {
         let finding =
             fork.finding(path.or(fork.relation.path.as_deref()).unwrap_or_default(), defect);
         let last_block = Some(last).filter(|&last| last > first);
-        Finding { last_block, count: rows.unwrap_or(1), ..finding.at_block(first) }
+        Finding { last_block, count: rows, ..finding.at_block(first) }
     }
 }
 

@@ -246,8 +246,7 @@ impl Selection {
             if in_every_database
                 || named().any(|selected| selected.relation.database_oid == database.oid())
             {
-                database
-                    .require(Catalog::CLASS, "some relations have no name, and go by their paths");
+                database.require(Catalog::CLASS, "some relations may be unnamed, or left out");
                 database.require(Catalog::NAMESPACE, "the schemas are unknown");
             }
         }

@@ -4,13 +4,13 @@ mod asked;
 mod hints;
 mod outcomes;
 mod prepared;
+mod savepoints;
 mod slru;
 mod unrecorded;
 
 use std::{
-    collections::HashMap,
     iter,
-    sync::{Arc, OnceLock, atomic::AtomicBool},
+    sync::{Arc, atomic::AtomicBool},
 };
 
 pub use outcomes::{Outcomes, XidSet};
@@ -78,8 +78,7 @@ pub struct Transactions {
     hints: Hints,
     has_lost_outcomes: AtomicBool,
     has_zeroed_outcomes: AtomicBool,
-    /// From the WAL, the subtransactions of the few transactions that the user named.
-    pub logged_parents: OnceLock<HashMap<Xid, Xid>>,
+    pub savepoints: savepoints::Savepoints,
 }
 
 impl Transactions {
@@ -237,7 +236,9 @@ impl StatusReader<'_> {
             Some(page) => match layout::status(page, xid) {
                 CommitStatus::Committed => return XidStatus::Committed,
                 CommitStatus::Aborted => return XidStatus::Aborted,
-                _ if !is_recent && layout::is_in_blank_sector(page, xid) => Entry::Blank,
+                _ if !is_recent && layout::is_among_zeros(page, xid, transactions.next_xid()) => {
+                    Entry::Blank
+                }
                 CommitStatus::Unfinished => Entry::Unset,
             },
             None if is_recent => Entry::Unset,
@@ -250,9 +251,7 @@ impl StatusReader<'_> {
     pub fn lineage(&mut self, xid: Xid, oldest: Xid) -> impl Iterator<Item = Xid> {
         iter::successors(Some(xid), move |&child| {
             let number = oldest.precedes(child).then(|| layout::parent_page(child))?;
-            let logged =
-                self.transactions.logged_parents.get().and_then(|all| all.get(&child)).copied();
-            logged
+            (self.transactions.savepoints.parent_of(child))
                 .or_else(|| Some(layout::parent(self.parents.page(number, false)?, child)))
                 .filter(|parent| parent.is_normal() && parent.precedes(child))
         })
@@ -260,7 +259,15 @@ impl StatusReader<'_> {
 
     /// Whether a transaction that has ended had done so when a snapshot was taken.
     pub fn had_ended(&mut self, xid: Xid, snapshot: &Snapshot) -> bool {
-        self.lineage(xid, snapshot.xmin).all(|xid| snapshot.saw_end_of(xid))
+        let mut ancestors = 0;
+        let had_ended = self
+            .lineage(xid, snapshot.xmin)
+            .inspect(|&other| ancestors += u32::from(other != xid))
+            .all(|xid| snapshot.saw_end_of(xid));
+        if had_ended && ancestors == 0 {
+            self.transactions.savepoints.assume_top_level(xid);
+        }
+        had_ended
     }
 
     /// A frozen tuple keeps its raw xmin. It dates the tuple if it lies between the snapshot's xmin

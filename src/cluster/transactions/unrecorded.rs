@@ -16,7 +16,7 @@ use crate::{
 pub(super) enum Entry {
     /// Zero bits among other transactions' outcomes, or a page that need not be on disk yet.
     Unset,
-    /// Zero bits in a sector that has nothing else.
+    /// Zero bits in a sector that has nothing else, or in a long run of them.
     Blank,
     /// No page.
     Missing,

@@ -68,7 +68,10 @@ impl Printer {
                 out.extend(
                     &label
                         .ok_or_else(|| {
-                            defect!(ValueInvalid, "the enum has no label with OID {oid}")
+                            defect!(
+                                ValueInvalid,
+                                "pg_enum has no label with OID {oid} for this type"
+                            )
                         })?
                         .1,
                 );

@@ -77,7 +77,7 @@ pub fn write(out: &mut dyn Write, record: &TableRecord) -> io::Result<()> {
         out,
         "Empty pages",
         &format!(
-            "{}, of which {tail} and {} never written",
+            "{}, of which {tail} and {} all zeros",
             Count(pages.empty, ""),
             Count(pages.new, "")
         ),

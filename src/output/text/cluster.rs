@@ -45,7 +45,7 @@ pub fn currency_in_words(cluster: &ClusterSummary) -> Vec<String> {
         _ if cluster.control_crc_valid != Some(true) => {
             "Without a sound pg_control, the age of the files is unknown.".into()
         }
-        Activity::ShutDown => format!("The files are complete, as of {time}."),
+        Activity::ShutDown => format!("The files are current as of {time}."),
         _ => format!("Figures are as of the checkpoint at {time}."),
     };
     let state = format!("{}, {}. {figures}", cluster.server, condition(cluster.activity));

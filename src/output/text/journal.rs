@@ -39,9 +39,10 @@ pub fn particulars(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
         paragraph(out, "  File   ", &printable(path))?;
     }
     let repeats = match finding.count {
-        ..2 => String::new(),
-        _ if finding.code == Code::RowsMissing => String::new(),
-        count => format!(" (the first of {})", Count(count, "")),
+        Some(count @ 2..) if finding.code != Code::RowsMissing => {
+            format!(" (the first of {})", Count(count, ""))
+        }
+        _ => String::new(),
     };
     paragraph(out, "  Cause  ", &format!("{}{repeats}", printable(&finding.message)))?;
     advice(out, "  Next   ", &finding.next_step)

@@ -35,7 +35,7 @@ pub const INJURIES: [fn(&Patient); 10] = [
 #[test]
 fn each_injury_gives_one_finding() {
     let fixture = Fixture::unpack("check-16");
-    let patient = Patient::new(fixture.pgdata());
+    let patient = Patient::pruned(fixture.pgdata());
     INJURIES.iter().for_each(|injure| injure(&patient));
 }
 
@@ -49,7 +49,8 @@ fn no_sound_fixture_has_a_finding() {
         .collect();
     assert!(archives.len() > 30);
     for archive in archives {
-        for arguments in [&["check"][..], &["check", "--checksums-only"]] {
+        for arguments in [&["check", "--partial"][..], &["check", "--partial", "--checksums-only"]]
+        {
             let report = json_on(&archive, arguments).ok();
             assert_eq!(report.finding_codes(), [""; 0], "{archive:?}");
             assert!(number(&report.record("summary")["blocks_checked"]) > 100, "{archive:?}");
@@ -60,7 +61,7 @@ fn no_sound_fixture_has_a_finding() {
 #[test]
 fn a_table_is_checked_past_its_bad_pages_and_repeats_are_folded() {
     let fixture = Fixture::unpack("check-16");
-    let patient = Patient::new(fixture.pgdata());
+    let patient = Patient::pruned(fixture.pgdata());
     patient.edit_file(&patient.file("plain"), |bytes| bytes[PAGE..4 * PAGE].fill(0xAB));
     patient.edit_item("plain", (7, 2), |tuple| tuple[22] = 40);
     let findings = patient.check().exits(1).records("finding");
@@ -78,10 +79,11 @@ fn a_table_is_checked_past_its_bad_pages_and_repeats_are_folded() {
 #[test]
 fn little_memory_changes_no_finding() {
     let fixture = Fixture::unpack("check-16");
-    let patient = Patient::new(fixture.pgdata());
+    let patient = Patient::pruned(fixture.pgdata());
     patient.edit_page("plain_pkey", 1, patient::drop_last_item);
     patient.edit_page("frozen", 3, |page| page.fill(0));
-    let findings = |memory| fixture.json(&["check", "--memory", memory]).records("finding");
+    let findings =
+        |memory| fixture.json(&["check", "--partial", "--memory", memory]).records("finding");
     assert_eq!(findings("1GB").len(), 2);
     assert_eq!(findings("1kB"), findings("1GB"));
 }
@@ -89,7 +91,7 @@ fn little_memory_changes_no_finding() {
 #[test]
 fn an_index_alone_is_held_against_its_table_and_a_lone_file_against_itself() {
     let fixture = Fixture::unpack("check-16");
-    let patient = Patient::new(fixture.pgdata());
+    let patient = Patient::pruned(fixture.pgdata());
     patient.edit_page("plain_pkey", 1, patient::drop_last_item);
     assert_eq!(
         fixture.json(&["check", "plain_pkey"]).exits(1).finding_codes(),
@@ -115,7 +117,7 @@ fn checksums_use_the_block_number_and_are_all_that_the_quick_form_needs() {
     let mut bytes = fs::read(&orders).unwrap();
     bytes.copy_within(..PAGE, 5 * PAGE);
     fs::write(&orders, bytes).unwrap();
-    for arguments in [&["check"][..], &["check", "--checksums-only"]] {
+    for arguments in [&["check", "--partial"][..], &["check", "--partial", "--checksums-only"]] {
         let finding = fixture.json(arguments).exits(1).record("finding");
         assert_eq!(
             json!([finding["code"], finding["name"], finding["block"]]),
@@ -123,5 +125,29 @@ fn checksums_use_the_block_number_and_are_all_that_the_quick_form_needs() {
         );
     }
     fs::remove_file(orders).unwrap();
-    assert_eq!(fixture.json(&["check"]).exits(1).finding_codes(), ["file_missing"]);
+    assert_eq!(fixture.json(&["check", "orders"]).exits(1).finding_codes(), ["file_missing"]);
+}
+
+#[test]
+fn a_named_table_needs_all_its_partitions_even_in_a_pruned_copy() {
+    let fixture = Fixture::unpack("heap-16");
+    fs::remove_file(fixture.file_of("events_old")).unwrap();
+    assert_eq!(fixture.json(&["check", "events"]).exits(1).finding_codes(), ["file_missing"]);
+    fixture.json(&["check", "events", "--partial"]).ok();
+}
+
+/// PostgreSQL 11 wrote such tuples when a trigger returned OLD for a row with a fast default.
+#[test]
+fn zeros_after_the_last_column_are_no_damage() {
+    let fixture = Fixture::unpack("check-16");
+    let patient = Patient::pruned(fixture.pgdata());
+    let before = fixture.text(&["rows", "plain"]).ok().stdout;
+    let items = fixture.json(&["page", "plain", "-b", "0"]).record("page")["items"].take();
+    let padded = list(&items).iter().find(|item| number(&item["lp_len"]) % 8 != 0).unwrap();
+    let [lp, lp_off, lp_len] = ["lp", "lp_off", "lp_len"].map(|key| number(&padded[key]) as u32);
+    patient.edit_page("plain", 0, |page| {
+        patient::set_pointer(page, lp as usize, (lp_off, 1, lp_len.next_multiple_of(8)))
+    });
+    patient.check().ok();
+    assert!(fixture.text(&["rows", "plain"]).ok().stdout == before);
 }

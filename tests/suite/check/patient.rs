@@ -22,16 +22,28 @@ pub const PD_LOWER: usize = 12;
 
 pub struct Patient {
     pub pgdata: PathBuf,
+    check: &'static [&'static str],
     relations: Vec<Value>,
     originals: RefCell<HashMap<PathBuf, Vec<u8>>>,
     mismatches: RefCell<Vec<String>>,
 }
 
 impl Patient {
+    /// A whole data directory.
     pub fn new(pgdata: PathBuf) -> Self {
+        Self::checked_with(pgdata, &["check"])
+    }
+
+    /// A fixture, which lacks the files that no test needs.
+    pub fn pruned(pgdata: PathBuf) -> Self {
+        Self::checked_with(pgdata, &["check", "--partial"])
+    }
+
+    fn checked_with(pgdata: PathBuf, check: &'static [&'static str]) -> Self {
         let relations = json_on(&pgdata, &["ls", "-d", "lab"]).ok().records("relation");
         let patient = Self {
             pgdata,
+            check,
             relations,
             originals: RefCell::default(),
             mismatches: RefCell::default(),
@@ -41,7 +53,7 @@ impl Patient {
     }
 
     pub fn check(&self) -> Outcome {
-        json_on(&self.pgdata, &["check"])
+        json_on(&self.pgdata, self.check)
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
@@ -88,6 +100,7 @@ impl Patient {
     #[track_caller]
     pub fn shows(&self, code: &str, expected: Value) {
         let report = self.check();
+        report.run_advice();
         self.heal();
         let findings = report.records("finding");
         let agrees = |(key, value): (&String, &Value)| match key.as_str() {

@@ -12,7 +12,7 @@ const TPD_NEXT: usize = 8180;
 #[test]
 fn each_injury_gives_one_finding() {
     let fixture = Fixture::unpack("z12-tpd");
-    let (patient, name) = (Patient::new(fixture.pgdata()), "tpd_open");
+    let (patient, name) = (Patient::pruned(fixture.pgdata()), "tpd_open");
     let at = |block| json!({"name": name, "block": block});
     patient.edit_item(name, (1, 1), |tuple| tuple[1] = 9 << 3).shows("slot_invalid", at(1));
     patient.edit_item(name, (1, 1), |tuple| tuple[4] = 200).shows("tuple_header_invalid", at(1));

@@ -51,7 +51,7 @@ fn a_missing_chunk_costs_one_value() {
             .stdout
             .lines()
             .rev()
-            .take(4)
+            .take(5)
             .map(|line| line.chars().take(30).collect::<String>())
             .collect::<Vec<_>>()
     };
@@ -59,7 +59,7 @@ fn a_missing_chunk_costs_one_value() {
     assert_eq!(last_lines(&["--format", "csv"])[0], "5,<damaged>");
     assert_eq!(last_lines(&["--on-damage", "null"])[0], "5\t\\N");
     assert!(last_lines(&["--on-damage", "skip"])[0].starts_with("4\t"));
-    assert_eq!(last_lines(&["--format", "sql"])[2..], ["-- Not loaded: 5\t<damaged>", "\\."]);
+    assert_eq!(last_lines(&["--format", "sql"])[3..], ["-- Not loaded: 5\t<damaged>", "\\."]);
 }
 
 #[test]
@@ -178,4 +178,13 @@ fn random_damage_to_any_type_ends_in_order() {
         let outcome = fixture.text(&["rows", "--all", "--carve", "-d", "lab", "-o", folder.path().to_str().unwrap()]);
         prop_assert_eq!(outcome.code, Some(1), "{}", outcome.stderr);
     });
+}
+
+#[test]
+fn an_archive_that_would_be_read_again_for_each_value_is_refused() {
+    let fixture = Fixture::unpack("values-12");
+    let mut no_room = crate::run::command();
+    no_room.env("TMPDIR", fixture.scratch("missing")).args(["rows", "toasted", "-D"]);
+    let outcome = crate::run::Outcome::of(no_room.arg(crate::fixture::archive("values-12")));
+    assert_eq!(outcome.exits(2).says("Unpack or decompress the archive").stdout, "");
 }

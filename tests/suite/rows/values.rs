@@ -22,11 +22,21 @@ fn assert_same_text(ours: &str, theirs: &str, what: &str) {
     assert_eq!(ours.len(), theirs.len(), "{what}");
 }
 
+/// Of the whole cluster. It fails for the databases that a fixture leaves out, and for the types
+/// of `apart.opaque`, and for nothing else.
+pub fn export(fixture: &Fixture, folder: &Path, options: &[&str]) {
+    let report = fixture.text(&[&["rows", "--output", folder.to_str().unwrap()], options].concat());
+    for error in report.exits(1).stdout.lines().filter_map(|line| line.strip_prefix("error ")) {
+        let is_left_out = error.starts_with("table_left_out") && error.contains("/base/");
+        assert!(is_left_out || error == "type_unknown: lab.apart.opaque", "{error}");
+    }
+}
+
 /// Every table in `answers/rows`, which has the same names as an export.
 pub fn export_equals_copy(fixture: &Fixture) {
     let folder = fixture.scratch("export");
     for format in ["text", "csv"] {
-        fixture.text(&["rows", "--format", format, "--output", folder.to_str().unwrap()]).ok();
+        export(fixture, &folder, &["--format", format]);
     }
     assert!(compare_with_answers(fixture, &folder, "", |ours| ours) > 100);
 }
@@ -59,7 +69,7 @@ fn text_and_csv_equal_copy() {
 fn text_after_a_ctid_equals_copy() {
     let fixture = Fixture::unpack("values-18");
     let folder = fixture.scratch("export");
-    fixture.text(&["rows", "--ctid", "--output", folder.to_str().unwrap()]).ok();
+    export(&fixture, &folder, &["--ctid"]);
     let without_ctids = |ours: String| {
         let lines = ours.split_inclusive('\n');
         lines.map(|line| line.split_once('\t').map_or("\n", |(_, rest)| rest)).collect()
@@ -124,15 +134,15 @@ fn columns_blocks_and_a_limit_can_be_chosen() {
 #[test]
 fn what_cannot_be_printed_is_said() {
     let fixture = Fixture::unpack("values-18");
-    let opaque = fixture.rows(&["opaque"]).ok();
+    let opaque = fixture.rows(&["opaque"]).exits(1);
     assert_eq!(opaque.finding_codes(), ["type_unknown"; 2]);
     let on_page = &fixture.json(&["page", "opaque"]).record("page")["items"][0]["t_data"];
     assert!(
         text(on_page)
             .contains(text(&opaque.record("row")["values"]["query"]).strip_prefix("\\x").unwrap())
     );
-    let plain = fixture.text(&["rows", "opaque"]).ok().says("has the type tsquery");
-    assert_eq!(plain.stdout.lines().count(), 1, "warnings stay out of the data");
+    let plain = fixture.text(&["rows", "opaque"]).exits(1).says("has the type tsquery");
+    assert_eq!(plain.stdout.lines().count(), 1, "findings stay out of the data");
     assert_eq!(
         fixture
             .text(&["rows", "virtual"])
@@ -159,15 +169,18 @@ fn a_lone_file_is_read_with_the_types_given() {
         .says("column 2, 'hstore', has no built-in type");
     let columns = "\"id\" INTEGER, squeezed character varying (9),\r\n whole text, data bytea, doc jsonb, list int4 []";
     let whole = lone(&[&table, "--columns", columns, "--toast", &toast, "--format", "csv"])
-        .ok()
+        .exits(1)
         .says("row_state_unknown");
     assert!(whole.stdout == fixture.answer_text("rows/lab.public.toasted.csv"));
-    assert!(lone(&[&table, "--columns", "int"]).ok().stdout.starts_with("1\n2\n3\n10\n"));
+    assert!(lone(&[&table, "--columns", "int"]).stdout.starts_with("1\n2\n3\n10\n"));
     lone(&[&table, "--columns", columns]).exits(1).says("a TOAST table that is not at hand");
 
     let legacy = copy(fixture.path_of("café"), "legacy");
-    assert_eq!(lone(&[&legacy, "--columns", "text"]).ok().says("--encoding").stdout, "Zo\\\\xeb\n");
-    assert_eq!(lone(&[&legacy, "--columns", "text", "--encoding", "latin1"]).ok().stdout, "Zoë\n");
+    assert_eq!(
+        lone(&[&legacy, "--columns", "text"]).exits(1).says("--encoding").stdout,
+        "Zo\\\\xeb\n"
+    );
+    assert_eq!(lone(&[&legacy, "--columns", "text", "--encoding", "latin1"]).stdout, "Zoë\n");
 }
 
 #[test]
@@ -190,8 +203,9 @@ fn page_shows_values_and_keys() {
 #[test]
 fn an_export_overwrites_nothing_and_stays_out_of_the_cluster() {
     let fixture = Fixture::unpack("values-12");
-    let export =
-        |folder: PathBuf| fixture.text(&["rows", "parted*", "-o", folder.to_str().unwrap()]);
+    let export = |folder: PathBuf| {
+        fixture.text(&["rows", "-d", "lab", "parted*", "-o", folder.to_str().unwrap()])
+    };
     assert_eq!(export(fixture.scratch("out")).ok().shows("5 rows").stdout.lines().count(), 1);
     export(fixture.scratch("out")).exits(2).says("File exists");
     export(fixture.pgdata().join("out")).exits(2).says("which pgstrata only reads");

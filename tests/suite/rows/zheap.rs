@@ -171,7 +171,7 @@ fn without_undo_no_row_is_guessed() {
     assert!(
         fixture
             .rows(&["rollback_pending"])
-            .ok()
+            .exits(1)
             .finding_codes()
             .contains(&"row_state_unknown".into())
     );

@@ -139,7 +139,8 @@ fn the_parts_of_a_backup_can_be_named_moved_and_packed_again() {
 
     let bare = back_up(&server, "without wal", &["-Ft", "-Xnone"]);
     assert_eq!(figures(&bare, &[]), expected);
-    run::on(&bare, &["check"]).ok().shows("Not checked WAL since the checkpoint");
+    json_on(&bare, &["check"]).exits(1).shows("wal_segment_missing");
+    run::on(&bare, &["check", "--partial"]).ok().shows("Not checked WAL since the checkpoint");
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod heap;
 mod indexes;
 pub mod live;
 mod live_runs;
+mod losses;
 pub mod remedies;
 mod rows;
 pub mod served;

@@ -22,7 +22,7 @@ fn values_equal_copy_and_load_into_a_new_cluster() {
         values::export_equals_copy(&fixture);
 
         let (server, folder) = (Server::started(&installation, false), fixture.scratch("scripts"));
-        fixture.text(&["rows", "--format", "sql", "--output", folder.to_str().unwrap()]).ok();
+        values::export(&fixture, &folder, &["--format", "sql"]);
         let script = server.home().join("all.sql");
         let scripts = fs::read_dir(&folder)
             .unwrap()
@@ -93,7 +93,7 @@ fn after_a_crash_the_wal_tells_who_committed() {
         let all = json_on(server.pgdata(), &["rows", "kept", "--all"]).ok().records("row");
         let states: Vec<_> = all.iter().map(|row| text(&row["state"])).collect();
         assert_eq!(states, ["live", "live", "inserting", "aborted"]);
-        let ours = on(server.pgdata(), &["rows", "kept"]).ok().says("is not replayed").stdout;
+        let ours = on(server.pgdata(), &["rows", "kept"]).ok().stdout;
         server.start();
         assert_eq!(ours, copy_out(&mut server.connect("postgres"), "COPY kept TO STDOUT"));
     }

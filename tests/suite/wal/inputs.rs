@@ -147,5 +147,15 @@ fn what_is_no_wal_is_refused_with_the_cause() {
     refuses(files[0].clone(), "WAL with the page magic D098 is not supported");
     pgstrata([Path::new("page"), &files[1]]).exits(2).says("Read it with `pgstrata wal dump`");
     fixture.text(&["wal", "dump", "--timeline", "4"]).exits(2).says("The timelines are 1.");
-    Fixture::unpack("heap-13").text(&["wal", "dump"]).exits(2).says("pg_wal is no WAL to read");
+    Fixture::unpack("shop").text(&["wal", "dump"]).exits(2).says("pg_wal is no WAL to read");
+}
+
+#[test]
+fn another_wal_block_size_is_refused_by_name() {
+    const XLP_XLOG_BLCKSZ: u64 = 36;
+    let fixture = Fixture::unpack("wal-17");
+    let (_, files) = fixture.archive_wal();
+    overwrite(&files[0], XLP_XLOG_BLCKSZ, &16384_u32.to_le_bytes());
+    let outcome = pgstrata([Path::new("wal"), Path::new("dump"), &files[0]]);
+    outcome.exits(2).says("wal_block_size").says("16384");
 }

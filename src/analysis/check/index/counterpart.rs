@@ -161,7 +161,7 @@ impl<'a> Counterpart<'a> {
         };
         let last_block = (blocks.len() > 1).then(|| blocks.end - 1);
         Finding {
-            count: count.into(),
+            count: Some(count.into()),
             lp,
             last_block,
             ..Faults::new(self.fork).place(blocks.start, defect)
