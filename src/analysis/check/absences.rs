@@ -17,11 +17,16 @@ pub(super) const LEFT_OUT: &str = "it was left out of this copy";
 impl Run<'_> {
     /// Without `REL`, the question is whether a server could use these databases. With it, only
     /// the tables themselves must be there.
-    pub(super) fn missing_relations(&self) -> Result<(), Error> {
+    pub(super) fn missing_relations(&self, jobs: &[&Job]) -> Result<(), Error> {
         let Some(cluster) = &self.selection.cluster else { return Ok(()) };
         let (context, is_whole) = (&cluster.context, self.options.strays != StraySearch::Nowhere);
-        let selected = self.selection.relations.iter().map(|selected| &*selected.relation);
-        for relation in selected.filter(|relation| is_whole || relation.kind == Some(Kind::Table)) {
+        let needed: Vec<&Relation> = match is_whole {
+            true => self.selection.relations.iter().map(|selected| &*selected.relation).collect(),
+            false => (jobs.iter().map(|job| job.relation))
+                .filter(|relation| relation.kind == Some(Kind::Table))
+                .collect(),
+        };
+        for relation in needed {
             let lacks_init = relation.persistence == Some(Persistence::Unlogged)
                 && relation.has_storage()
                 && !relation.has_fork(Fork::Init)

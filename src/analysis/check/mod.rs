@@ -60,7 +60,7 @@ pub fn run(selection: &Selection, options: &Options, input: &Input) -> Result<Su
     run.relations(&jobs);
     run.unclaimed_files();
     run.cluster_files();
-    run.missing_relations()?;
+    run.missing_relations(&jobs)?;
     run.weigh_file_findings(&jobs);
     input.journal.report_all(run.flux.page_beyond_wal());
     Ok(run.coverage.summary(&input.journal.findings()))

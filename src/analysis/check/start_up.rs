@@ -11,7 +11,7 @@ use crate::{
     types::{MultiXactId, Xid},
 };
 
-/// Without any one of these, a server does not start, or cannot finish a checkpoint. It does
+/// Without any one of these, a server does not start, or cannot recover from a crash. It does
 /// without the other folders that `initdb` makes, or makes them again.
 const REQUIRED_FOLDERS: [&str; 12] = [
     "pg_commit_ts",

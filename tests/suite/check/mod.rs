@@ -139,15 +139,16 @@ fn a_named_table_needs_all_its_partitions_even_in_a_pruned_copy() {
 /// PostgreSQL 11 wrote such tuples when a trigger returned OLD for a row with a fast default.
 #[test]
 fn zeros_after_the_last_column_are_no_damage() {
-    let fixture = Fixture::unpack("check-16");
+    let fixture = Fixture::unpack("values-12");
     let patient = Patient::pruned(fixture.pgdata());
-    let before = fixture.text(&["rows", "plain"]).ok().stdout;
-    let items = fixture.json(&["page", "plain", "-b", "0"]).record("page")["items"].take();
-    let padded = list(&items).iter().find(|item| number(&item["lp_len"]) % 8 != 0).unwrap();
+    let before = fixture.text(&["rows", "altered"]).ok().stdout;
+    let items = fixture.json(&["page", "altered"]).record("page")["items"].take();
+    let padded =
+        list(&items).iter().find(|item| !number(&item["lp_len"]).is_multiple_of(8)).unwrap();
     let [lp, lp_off, lp_len] = ["lp", "lp_off", "lp_len"].map(|key| number(&padded[key]) as u32);
-    patient.edit_page("plain", 0, |page| {
+    patient.edit_page("altered", 0, |page| {
         patient::set_pointer(page, lp as usize, (lp_off, 1, lp_len.next_multiple_of(8)))
     });
     patient.check().ok();
-    assert!(fixture.text(&["rows", "plain"]).ok().stdout == before);
+    assert_eq!(fixture.text(&["rows", "altered"]).ok().stdout, before);
 }

@@ -101,8 +101,8 @@ fn on_the_fixture() {
     an_older_snapshot_sees_what_it_saw(&fixture);
     let hot = Fixture::unpack("heap-14")
         .rows(&["hot", "--snapshot", "3:3:"])
-        .ok()
-        .says("and then pruned");
+        .exits(1)
+        .shows("and then pruned");
     assert!(number(&hot.record("rows_summary")["pruned_versions"]) > 0);
 }
 

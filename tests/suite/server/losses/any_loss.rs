@@ -87,8 +87,11 @@ fn an_export_is_right_or_fails_and_no_live_file_is_an_orphan() {
     for installation in Installation::all() {
         let mut cluster = Stopped::after(&installation, TABLES);
         cluster.copies.insert("unread".into(), "1\n2\n".into());
+        let parted = ["parted_low", "parted_high"].map(|name| cluster.copies.remove(name).unwrap());
+        cluster.copies.insert("parted".into(), parted.concat());
         let (sound, exported) = cluster.export();
-        assert!(sound.ok().stderr.is_empty() && exported == cluster.copies);
+        assert_eq!(sound.ok().stderr, "");
+        assert!(exported == cluster.copies, "{:?}", exported.keys());
 
         let config = Config {
             cases,

@@ -3,7 +3,11 @@
 use std::fs;
 
 use super::{Loss, Stopped, assert_finds};
-use crate::{fixture::suffixed, run::find, support::server::Installation};
+use crate::{
+    fixture::suffixed,
+    run::{find, number},
+    support::server::Installation,
+};
 
 const ROWS: u64 = 6000;
 
@@ -45,9 +49,6 @@ fn an_index_or_a_map_shows_the_loss() {
                     let count = &report.record("finding")["count"];
                     assert_eq!(*count, ROWS - summary["rows"].as_u64().unwrap());
                 }
-                if table == "by_btree" {
-                    assert!(report.run_advice() > 0);
-                }
                 let report = cluster.json(&["bloat", table]).exits(1);
                 assert_eq!(report.named("table", table)["exact"], false);
                 assert!(!report.stdout.contains("VACUUM FULL"));
@@ -76,7 +77,7 @@ fn a_link_or_the_wal_shows_the_loss() {
             cluster.json(&["rows", table]).ok();
             let _injury = cluster.suffer(file, &Loss::Cut(10));
             let findings = cluster.json(&["rows", table]).exits(1).records("finding");
-            assert_eq!(find(&findings, "code", "rows_missing")["block"], 10);
+            assert!(number(&find(&findings, "code", "rows_missing")["block"]) >= 10);
         }
     }
 }

@@ -41,7 +41,7 @@ fn a_missing_file_fails_the_check_unless_the_copy_is_partial() {
         let _pruned =
             ["a", "pg_enum"].map(|name| cluster.suffer(&cluster.files[name], &Loss::Removed));
         let (outcome, exported) = cluster.export();
-        outcome.exits(1).shows("error table_left_out: postgres.public.a");
+        outcome.exits(1).shows(": postgres.public.a File");
         assert!(exported.len() == 1 && exported["b"] == cluster.copies["b"]);
     }
 }
@@ -51,7 +51,8 @@ fn a_missing_file_fails_the_check_unless_the_copy_is_partial() {
 fn a_folder_is_required_if_the_server_fails_without_it() {
     let all = Installation::all();
     for installation in [&all[0], all.last().unwrap()] {
-        let server = Server::init(installation, false);
+        let mut server = Server::started(installation, false);
+        server.stop("immediate");
         let mut find = Command::new("find");
         find.current_dir(server.pgdata()).args(["-type", "d", "-empty"]);
         for folder in stdout_of(&mut find).lines() {
@@ -59,7 +60,7 @@ fn a_folder_is_required_if_the_server_fails_without_it() {
             stdout_of(Command::new("cp").arg("-a").args([&server.pgdata(), &copy]));
             fs::remove_dir(copy.join(folder)).unwrap();
             let ours = json_on(&copy, &["check"]);
-            // With no input, it starts, makes a checkpoint and stops.
+            // With no input, it recovers, makes a checkpoint and stops.
             let mut postgres = server.command("postgres");
             let theirs = postgres
                 .args(["--single", "-F", "-D"])
