@@ -12,11 +12,11 @@ use std::{
 
 use rayon::prelude::*;
 
-/// About as many bytes as a batch should hold.
-pub const BATCH_LEN: usize = 1 << 18;
+/// About as many bytes as a batch should hold. Each batch wakes the writer, which costs a worker time.
+pub const BATCH_LEN: usize = 1 << 20;
 
 /// How many batches of a piece may wait for their turn: enough for all that a usual piece gives.
-const WAITING_BATCHES: usize = 32;
+const WAITING_BATCHES: usize = 8;
 
 /// Where a piece's batches go. Sending waits while too many do, and fails once nobody wants more.
 pub type Outlet<B> = SyncSender<B>;

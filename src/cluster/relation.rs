@@ -316,7 +316,11 @@ impl Relation {
 
     /// Gives a defect in the whole of it its place.
     pub fn finding(&self, defect: Defect) -> Finding {
-        self.finding_in(self.path.as_deref().unwrap_or_default(), defect)
+        match &self.path {
+            Some(path) => self.finding_in(path, defect),
+            // A partitioned table has no file.
+            None => Finding { path: None, ..self.finding_in("", defect) },
+        }
     }
 
     /// The same for one of its files.

@@ -63,7 +63,7 @@ fn zip(fixture: &Fixture, method: CompressionMethod, separator: &str) -> Vec<u8>
     while let Some(path) = pending.pop() {
         let name = path.strip_prefix(fixture.scratch("")).unwrap().to_str().unwrap();
         if path.is_dir() {
-            zip.new_dir(&format!("{name}/")).create().unwrap();
+            zip.new_dir(format!("{name}/")).create().unwrap();
             pending.extend(fs::read_dir(&path).unwrap().map(|entry| entry.unwrap().path()));
             pending.sort_by(|a, b| b.cmp(a));
             continue;

@@ -26,7 +26,8 @@ fn assert_same_text(ours: &str, theirs: &str, what: &str) {
 /// of `apart.opaque`, and for nothing else.
 pub fn export(fixture: &Fixture, folder: &Path, options: &[&str]) {
     let report = fixture.text(&[&["rows", "--output", folder.to_str().unwrap()], options].concat());
-    for error in report.exits(1).stdout.lines().filter_map(|line| line.strip_prefix("error ")) {
+    let report = report.exits(1).says("error type_unknown");
+    for error in report.stderr.lines().filter_map(|line| line.strip_prefix("error ")) {
         let is_left_out = error.starts_with("table_left_out") && error.contains("/base/");
         assert!(is_left_out || error == "type_unknown: lab.apart.opaque", "{error}");
     }

@@ -41,7 +41,7 @@ fn a_missing_file_fails_the_check_unless_the_copy_is_partial() {
         let _pruned =
             ["a", "pg_enum"].map(|name| cluster.suffer(&cluster.files[name], &Loss::Removed));
         let (outcome, exported) = cluster.export();
-        outcome.exits(1).shows(": postgres.public.a File");
+        outcome.exits(1).says(": postgres.public.a File");
         assert!(exported.len() == 1 && exported["b"] == cluster.copies["b"]);
     }
 }
