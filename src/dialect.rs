@@ -117,6 +117,11 @@ impl Dialect {
         self.major >= 18
     }
 
+    /// Its files are in `pg_stat` and `pg_stat_tmp`, which crash recovery must be able to empty.
+    pub fn has_statistics_collector(self) -> bool {
+        self.major < 15
+    }
+
     /// Before 15, `pg_database` keeps its locale in two fixed columns and has `datlastsysoid`.
     pub fn database_has_locale_provider(self) -> bool {
         self.major >= 15

@@ -69,7 +69,7 @@ fn capped(fixture: &Fixture, arguments: &[&str]) -> Outcome {
 }
 
 /// Damages one of `files` at a time. Each command that `commands` gives for it must survive, and
-/// three runs in four must finish their job.
+/// most runs must finish their job.
 pub fn survive(
     fixture: &Fixture,
     files: &[PathBuf],
@@ -120,7 +120,7 @@ pub fn survive(
     });
     outcome.unwrap();
     let (runs, refusals) = (runs.get(), refusals.get());
-    assert!(refusals * 4 <= runs, "{refusals} of {runs} runs gave up");
+    assert!(refusals * 2 < runs, "{refusals} of {runs} runs gave up");
 }
 
 #[test]

@@ -33,7 +33,10 @@ type PageOfId = fn(u32) -> u32;
 impl Run<'_> {
     pub(super) fn required_files(&self, cluster: &Cluster) {
         let (source, journal) = (&cluster.context.source, &self.input.journal);
-        for folder in REQUIRED_FOLDERS.into_iter().filter(|folder| !source.exists(folder)) {
+        let statistics =
+            cluster.dialect.has_statistics_collector().then_some(["pg_stat", "pg_stat_tmp"]);
+        let folders = REQUIRED_FOLDERS.into_iter().chain(statistics.into_iter().flatten());
+        for folder in folders.filter(|folder| !source.exists(folder)) {
             let finding = defect!(FileMissing, "the folder is missing, and a server needs it")
                 .in_file(source.describe(folder));
             let advice = "Copy the folder again. If it was empty, and the copy dropped it for that, make it again with mkdir.";
@@ -65,8 +68,11 @@ impl Run<'_> {
         let oldest = frozen.map_or(at.oldest_xid, |frozen| frozen.newer(at.oldest_xid));
         transactions.find_zeroed_outcomes(oldest);
 
-        let first_member =
-            transactions.reader().first_member_of(at.oldest_multi).unwrap_or(at.next_multi_offset);
+        // If none is in use, the oldest is the next, and its members are from after the checkpoint.
+        let oldest_multi = Some(at.oldest_multi).filter(|&oldest| oldest != at.next_multi);
+        let first_member = oldest_multi
+            .and_then(|oldest| transactions.reader().first_member_of(oldest))
+            .unwrap_or(at.next_multi_offset);
         let logs: [(_, _, PageOfId); 3] = [
             ("pg_xact", oldest.0..at.next_xid.xid().0, |id| slru::status_page(Xid(id))),
             ("pg_multixact/offsets", at.oldest_multi.0..at.next_multi.0, |id| {

@@ -23,6 +23,8 @@ use tempfile::TempDir;
 use super::{Browser, Origin};
 use crate::{analysis::schemas::Overrides, cluster::Input};
 
+const FOLDER_PREFIX: &str = "fixture_";
+
 struct Fixture {
     folder: TempDir,
     pgdata: PathBuf,
@@ -34,7 +36,12 @@ impl Fixture {
     }
 
     fn unpack(name: &str) -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        // Screens show this path, so its length must be the same on every machine.
+        let folder = tempfile::Builder::new()
+            .prefix(FOLDER_PREFIX)
+            .rand_bytes(6)
+            .tempdir_in("/tmp")
+            .unwrap();
         let archive = zstd::Decoder::new(File::open(Self::archive(name)).unwrap()).unwrap();
         tar::Archive::new(archive).unpack(&folder).unwrap();
         Self { pgdata: folder.path().join(name).join("pgdata"), folder }

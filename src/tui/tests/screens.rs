@@ -1,15 +1,13 @@
 //! Every screen, as it is drawn.
 
-use super::{Driver, Fixture};
+use super::{Driver, FOLDER_PREFIX, Fixture};
 
 impl Driver {
     #[track_caller]
     fn pin(&mut self, name: &str) -> &mut Self {
         let mut screen = self.screen();
-        // A path takes as many lines as the temporary folder's name needs.
-        if let Some((start, end)) = screen.find("  File").zip(screen.find("  Cause")) {
-            screen.replace_range(start..end, "  File   [path]\n");
-            screen = screen.lines().filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+        for (start, prefix) in self.screen().match_indices(FOLDER_PREFIX) {
+            screen.replace_range(start + prefix.len()..start + prefix.len() + 6, "XXXXXX");
         }
         insta::assert_snapshot!(name, screen);
         self

@@ -21,6 +21,11 @@ fn tables(fixture: &Fixture, folder: &str) -> Vec<String> {
     files.map(|file| file.unwrap().path().file_stem().unwrap().to_str().unwrap().into()).collect()
 }
 
+/// The specimens' servers were running, so the file of an unlogged table may lack rows.
+fn exit_code(table: &str) -> i32 {
+    (table == "unlogged_rows").into()
+}
+
 /// In the order of `columns`. Null for a row that is not there.
 fn in_order(record: &Value, columns: &Value) -> Value {
     let values = &record["values"];
@@ -35,7 +40,10 @@ fn in_order(record: &Value, columns: &Value) -> Value {
 fn rows_equal_copy() {
     for fixture in specimens() {
         for table in tables(&fixture, "rows") {
-            let ours = fixture.text(&["rows", &table, "--ctid", "--format", "csv"]).ok().stdout;
+            let ours = fixture
+                .text(&["rows", &table, "--ctid", "--format", "csv"])
+                .exits(exit_code(&table))
+                .stdout;
             assert_eq!(ours, fixture.answer_text(&format!("rows/{table}.csv")), "{table}");
         }
     }
@@ -73,8 +81,10 @@ fn each_held_snapshot_sees_what_it_saw() {
                     }),
                 );
                 theirs.retain(|_, row| !row.is_null());
-                let rows =
-                    fixture.rows(&[&table, "--snapshot", text(snapshot)]).ok().records("row");
+                let rows = fixture
+                    .rows(&[&table, "--snapshot", text(snapshot)])
+                    .exits(exit_code(&table))
+                    .records("row");
                 let ours: BTreeMap<_, _> = rows
                     .iter()
                     .map(|row| (text(&row["ctid"]).into(), in_order(row, &answer["columns"])))

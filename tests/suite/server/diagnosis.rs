@@ -24,7 +24,15 @@ pub fn cause(report: &Outcome, name: &str, code: &str) -> Value {
 fn follow_advice(server: &Server, cause: &Value) {
     assert!(!list(&cause["sql"]).is_empty(), "{cause}");
     for statement in list(&cause["sql"]).iter().map(text).chain(["CHECKPOINT"]) {
-        server.connect("postgres").batch_execute(statement).unwrap();
+        server.connect("postgres").batch_execute(decided(statement)).unwrap();
+    }
+}
+
+/// A statement of advice, for a user who has checked and decided to roll back or to drop.
+pub fn decided(statement: &str) -> &str {
+    match statement.strip_prefix("-- Only if ").and_then(|rest| rest.split_once(": ")) {
+        Some((_, guarded)) if !guarded.starts_with("COMMIT") => guarded,
+        _ => statement,
     }
 }
 

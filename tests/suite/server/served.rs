@@ -226,7 +226,9 @@ fn bloat_names_the_session_that_holds_the_rows_and_rules_out_the_others() {
             number(&json_on(server.pgdata(), &["bloat", "t"]).record("table")["dead_tuple_count"])
         };
         assert_eq!(dead_after_vacuum(admin), 25_000);
-        admin.batch_execute(text(&blockers[0]["sql"][0])).unwrap();
+        for statement in list(&blockers[0]["sql"]) {
+            admin.batch_execute(super::diagnosis::decided(text(statement))).unwrap();
+        }
         while !rows(admin, &format!("SELECT FROM pg_stat_activity WHERE pid = {pid}")).is_empty() {}
         assert_eq!(dead_after_vacuum(admin), 0);
     }
