@@ -21,9 +21,10 @@ fn tables(fixture: &Fixture, folder: &str) -> Vec<String> {
     files.map(|file| file.unwrap().path().file_stem().unwrap().to_str().unwrap().into()).collect()
 }
 
-/// The specimens' servers were running, so the file of an unlogged table may lack rows.
+/// The specimens' servers were running, so the file of an unlogged table, or of its TOAST table,
+/// may lack rows.
 fn exit_code(table: &str) -> i32 {
-    (table == "unlogged_rows").into()
+    (table == "unlogged_rows" || table.ends_with("pg_toast_16464")).into()
 }
 
 /// In the order of `columns`. Null for a row that is not there.
