@@ -258,7 +258,7 @@ impl<'a> Page<'a> {
     }
 
     #[inline(always)]
-    fn line_pointer_words(&self) -> &'a [[u8; LinePointer::LEN]] {
+    pub fn line_pointer_words(&self) -> &'a [[u8; LinePointer::LEN]] {
         self.bytes[HEADER_LEN..self.gap().start].as_chunks().0
     }
 

@@ -9,7 +9,10 @@ use crate::{
     cluster::{
         Block, Engine, ForkFiles, Kind, MapCursor, PageReader, Relation, RowState, heap_row_state,
     },
-    format::{index::heap_tids::visit_heap_blocks, page::BLOCK_SIZE},
+    format::{
+        index::heap_tids::{heap_block_span, visit_heap_blocks},
+        page::BLOCK_SIZE,
+    },
     types::{BlockNumber, Count, Fork, INVALID_BLOCK, Tid},
 };
 
@@ -185,12 +188,7 @@ impl<'a> Witnesses<'a> {
                     pages.unverified(block).filter(|page| page.header.verify(BLOCK_SIZE).is_ok());
                 is_sound &= page.is_some();
                 // Neighbouring entries mostly point into the same stretch between two gaps.
-                let (mut lowest, mut highest) = (INVALID_BLOCK, 0);
-                page.iter().for_each(|page| {
-                    visit_heap_blocks(page, |block| {
-                        (lowest, highest) = (lowest.min(block), highest.max(block))
-                    })
-                });
+                let (lowest, highest) = page.as_ref().map_or((INVALID_BLOCK, 0), heap_block_span);
                 let next_gap = self.gaps.get(self.gaps.partition_point(|gap| gap.end <= lowest));
                 if next_gap.is_none_or(|gap| gap.start > highest) {
                     continue;

@@ -2,13 +2,13 @@
 //! for single rows. Whatever is malformed is passed over.
 
 use super::{
-    ITEM_RULES, IndexTuple, btree, hash,
+    ITEM_RULES, IndexTuple, TupleInfo, btree, hash,
     other::{self, Method, PageType},
 };
 use crate::{
     decode::{Leaf, Silent, leaf_at},
     format::page::{HEADER_LEN, LpState, MAXALIGN, Page},
-    types::{BlockNumber, Tid},
+    types::{BlockNumber, INVALID_BLOCK, Tid},
 };
 
 /// In `t_tid` of a GIN entry: `GIN_TREE_POSTING`, and `GIN_ITUP_COMPRESSED`.
@@ -21,6 +21,35 @@ const GIN_OFFSET_BITS: u32 = 11;
 /// In `SpGistLeafTupleData`: where `heapPtr` is, and the bits of `tupstate`, which are 0 if it is live.
 const SPGIST_HEAP_PTR: usize = 6;
 const SPGIST_STATE_MASK: u8 = 3;
+
+/// The lowest and the highest block that [`visit_heap_blocks`] gives, or a wider span.
+#[inline]
+pub fn heap_block_span(page: &Page) -> (BlockNumber, BlockNumber) {
+    plain_btree_leaf_span(page).unwrap_or_else(|| {
+        let (mut lowest, mut highest) = (INVALID_BLOCK, 0);
+        visit_heap_blocks(page, |block| {
+            (lowest, highest) = (lowest.min(block), highest.max(block))
+        });
+        (lowest, highest)
+    })
+}
+
+/// For a leaf without posting lists. It checks no item, since a bad one can only widen the span.
+#[inline]
+fn plain_btree_leaf_span(page: &Page) -> Option<(BlockNumber, BlockNumber)> {
+    let special = btree::Special::of(page, Silent)
+        .filter(|special| special.page_type() == btree::PageType::Leaf)?;
+    let (mut lowest, mut highest, mut t_info) = (INVALID_BLOCK, 0, 0);
+    for word in page.line_pointer_words().get(special.has_high_key().into()..)? {
+        let lp_off = usize::from(u16::from_le_bytes([word[0], word[1]]) & 0x7FFF);
+        // `IndexTupleData`: bi_hi, bi_lo, ip_posid and t_info.
+        let header = u64::from_le_bytes(*page.bytes.get(lp_off..)?.first_chunk()?);
+        let block = (header as u32).rotate_left(16);
+        (lowest, highest) = (lowest.min(block), highest.max(block));
+        t_info |= (header >> 48) as u16;
+    }
+    (t_info & TupleInfo::INDEX_AM_RESERVED_BIT.bits() == 0).then_some((lowest, highest))
+}
 
 /// Leaves out the entries that scans have marked dead.
 #[inline]
