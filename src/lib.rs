@@ -3,19 +3,7 @@
 //! The public surface is the command line and its JSON; the modules are private. Each imports only
 //! from those declared before it. `docs/architecture.md` is the map.
 
-mod types;
-
-mod dialect;
-
-mod finding;
-
-mod progress;
-
-mod pipeline;
-
-mod scratch;
-
-mod decode;
+mod base;
 
 mod format;
 

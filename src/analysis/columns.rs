@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use crate::{
+    base::types::Oid,
     cluster::{Catalog, Column, Database, Relation, Selection, prefetch_catalogs},
     datum::Encoding,
-    types::Oid,
 };
 
 /// What a catalog says of each column of some relations. By database; the shared catalogs have none.

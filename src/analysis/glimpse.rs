@@ -3,10 +3,11 @@
 use std::{collections::BTreeMap, io};
 
 use crate::{
+    base::types::{BlockNumber, Fork},
     cluster::{Faults, ForkFiles, Relation},
     format::page::{BLOCK_SIZE, Page},
-    table::{self, PageUsage, Space},
-    types::{BlockNumber, Fork},
+    table,
+    table::{PageUsage, Space},
 };
 
 /// Multiples of it spread evenly between 0 and 1, and fall into step with no pattern in a table.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{table::Space, types::BlockNumber};
+use crate::{base::types::BlockNumber, table::Space};
 
 const MOST_CELLS: u32 = 512;
 

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
+    base::types::{Fork, Identity, Oid, Quoted},
     cluster::{Input, Kind, Persistence, Relation, Selection, StoredFile, Stray},
-    types::{Fork, Identity, Oid, Quoted},
 };
 
 /// Names the table that a partition, a TOAST table or an index belongs to.

@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
+    base::types::{Lsn, MultiXactId, Oid, Time, Xid},
     cluster::{Activity, Cluster, DatabaseEntry, Tablespace, Unfinished, Via},
     format::twophase::TwoPhaseState,
-    types::{Lsn, MultiXactId, Oid, Time, Xid},
 };
 
 /// All but the first eight fields come from `pg_control`, and are `None` without it.

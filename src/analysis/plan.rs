@@ -8,8 +8,8 @@ use std::{
 
 use crate::{
     analysis::inspect::engine_of,
-    cluster::{Absence, Engine, Error, ForkFiles, Kind, Relation, Selected, Selection},
-    types::{Count, Fork},
+    base::types::{Count, Fork},
+    cluster::{Absence, Engine, ForkFiles, JobError, Kind, Relation, Selected, Selection},
 };
 
 /// A relation with its forks measured, and the same for those that belong to it.
@@ -143,7 +143,7 @@ fn is_left_out_catalog(relation: &Relation) -> bool {
 }
 
 /// The selected relations, less those that another of them brings along.
-pub fn roots(selection: &Selection, scope: Scope) -> Result<Vec<&Relation>, Error> {
+pub fn roots(selection: &Selection, scope: Scope) -> Result<Vec<&Relation>, JobError> {
     let mut chosen = Vec::new();
     let mut left_out = 0;
     for Selected { relation, by_pattern, .. } in &selection.relations {
@@ -202,9 +202,9 @@ pub fn units<'a>(selection: &Selection, jobs: impl Iterator<Item = &'a Job<'a>>)
     units
 }
 
-fn require_storage(relation: &Relation, is_only_one: bool) -> Result<(), Error> {
+fn require_storage(relation: &Relation, is_only_one: bool) -> Result<(), JobError> {
     match (relation.kind, relation.absence) {
-        (Some(kind), _) if !is_covered(relation, Scope::Sequences) => Err(Error::Unsuitable {
+        (Some(kind), _) if !is_covered(relation, Scope::Sequences) => Err(JobError::Unsuitable {
             name: relation.label(),
             cause: format!("is a {}, which has no pages", kind.in_words()),
             advice: "Name a table or an index.".into(),

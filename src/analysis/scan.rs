@@ -5,13 +5,10 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::{
+    base::{finding::Findings, pipeline, progress::Progress, types::BlockNumber},
     cluster::{Faults, ForkFiles},
-    finding::Findings,
     format::page::BLOCK_SIZE,
-    pipeline,
-    progress::Progress,
     source::Segment,
-    types::BlockNumber,
 };
 
 /// 4 MB: long enough to hide the cost of starting a run, short enough to keep every core busy.

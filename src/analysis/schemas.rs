@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use super::{columns::ByRelation, inspect::engine_of};
 use crate::{
-    cluster::{Database, Engine, Error, ForkFiles, Relation, Selection},
+    base::{
+        finding::defect,
+        types::{Count, Fork},
+    },
+    cluster::{Database, Engine, ForkFiles, JobError, Relation, Selection},
     datum::{Attribute, Encoding, Printer},
-    finding::defect,
     table::{Schema, Toast},
-    types::{Count, Fork},
 };
 
 /// What the user says of a file that the catalogs do not describe, or describe wrongly.
@@ -40,7 +42,7 @@ impl<'a> Schemas<'a> {
         }
     }
 
-    pub fn of(&self, relation: &Relation) -> Result<Schema, Error> {
+    pub fn of(&self, relation: &Relation) -> Result<Schema, JobError> {
         let database = self
             .selection
             .describing(relation.database_oid)
@@ -73,8 +75,8 @@ impl<'a> Schemas<'a> {
     }
 }
 
-fn undescribed(relation: &Relation) -> Error {
-    Error::Unsuitable {
+fn undescribed(relation: &Relation) -> JobError {
+    JobError::Unsuitable {
         name: relation.label(),
         cause: match relation.identity.oid {
             Some(_) => {
@@ -88,7 +90,7 @@ fn undescribed(relation: &Relation) -> Error {
 }
 
 /// From the catalogs, or else from its pages. An empty file is heap.
-pub fn table_engine(relation: &Relation) -> Result<Engine, Error> {
+pub fn table_engine(relation: &Relation) -> Result<Engine, JobError> {
     let by_pages = || {
         ForkFiles::open(relation, Fork::Main)
             .and_then(|fork| engine_of(&fork))
@@ -107,7 +109,7 @@ pub fn table_engine(relation: &Relation) -> Result<Engine, Error> {
             ("of an extension's access method".into(), "Only heap and zheap tables can be read.")
         }
     };
-    Err(Error::Unsuitable {
+    Err(JobError::Unsuitable {
         name: relation.label(),
         cause: format!("is {what}, and has no rows to read"),
         advice: advice.into(),

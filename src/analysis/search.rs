@@ -2,9 +2,9 @@
 
 use super::inspect::{Body, PageView};
 use crate::{
+    base::types::{OffsetNumber, Quoted, Xid},
     cluster::RowState,
     table::OwnedValues,
-    types::{OffsetNumber, Quoted, Xid},
 };
 
 /// A number is an xid or a whole value, and other text is part of a value. `COLUMN=VALUE` is a

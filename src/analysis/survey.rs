@@ -8,11 +8,14 @@ use super::{
     scan,
 };
 use crate::{
+    base::{
+        progress::Progress,
+        types::{BlockNumber, Fork, Lsn},
+    },
     cluster::{Block, Engine, Faults, PageReader},
     format::page::{BLOCK_SIZE, Page},
-    progress::Progress,
-    table::{self, PageUsage, Space, Table},
-    types::{BlockNumber, Fork, Lsn},
+    table,
+    table::{PageUsage, Space, Table},
 };
 
 #[derive(Clone, Default)]

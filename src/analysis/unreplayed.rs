@@ -1,8 +1,8 @@
 //! Telling when rows cannot be trusted because the WAL has changes that the files lack.
 
 use crate::{
+    base::finding::{Finding, defect},
     cluster::{Catalog, Database, Kind, Relation, wal::Changes},
-    finding::{Finding, defect},
     table::Schema,
 };
 

@@ -5,21 +5,16 @@ use clap::ValueHint;
 use super::{Session, Unfreed, limit::Limit};
 use crate::{
     analysis::{
-        bloat::{
-            self, Options, SortKey,
-            threshold::{self, Threshold},
-        },
+        bloat,
+        bloat::{Options, SortKey, threshold, threshold::Threshold},
         inventory::StraySearch,
         overview::ClusterSummary,
     },
+    base::types::Size,
     cluster::{folder, saving},
     output::{
-        html::{self, bloat::Contents},
-        json::{self, Record},
-        prometheus,
-        text::{self, bloat::Layout},
+        html, html::bloat::Contents, json, json::Record, prometheus, text, text::bloat::Layout,
     },
-    types::Size,
 };
 
 /// The tables that a report for people shows unless `--limit` says otherwise.

@@ -6,10 +6,7 @@ use std::{
 use anyhow::bail;
 
 use super::{Session, values::Description};
-use crate::{
-    tui::{self, Origin},
-    types::BlockNumber,
-};
+use crate::{base::types::BlockNumber, tui, tui::Origin};
 
 /// Look through it all in the terminal, from the whole cluster down to one byte
 #[derive(clap::Args)]

@@ -2,16 +2,9 @@ use std::{ffi::OsString, io::Write};
 
 use super::{Session, Unfreed};
 use crate::{
-    analysis::{
-        check::{self, Options},
-        inventory::StraySearch,
-        overview::ClusterSummary,
-    },
-    output::{
-        json::{self, Record},
-        text,
-    },
-    types::Size,
+    analysis::{check, check::Options, inventory::StraySearch, overview::ClusterSummary},
+    base::types::Size,
+    output::{json, json::Record, text},
 };
 
 /// Whether anything is damaged: files, pages, rows, indexes, and each against the others

@@ -9,9 +9,10 @@ use postgres::{Client, types::Type};
 
 use super::session::{Options, Session};
 use crate::{
+    base::types::printable,
     cluster::{Served, Via},
-    server::{self, Login, Prompt, Readers},
-    types::printable,
+    server,
+    server::{Login, Prompt, Readers},
 };
 
 /// However many threads there are, so that a server in trouble is not crowded.
@@ -19,7 +20,7 @@ const MOST_CONNECTIONS: usize = 4;
 
 impl Session {
     /// Logs in to the server that was named, or else to the one that the `PG*` variables lead to.
-    pub fn log_in(&self) -> Result<(Login, Client), server::Error> {
+    pub fn log_in(&self) -> Result<(Login, Client), server::ServerError> {
         let Options { server, dbname, .. } = &self.options;
         let ask: Prompt =
             |user| rpassword::prompt_password(format!("Password for user {}: ", printable(user)));
@@ -37,7 +38,10 @@ impl Session {
     }
 
     /// The same for the database that `-d` names, whatever the connection string does.
-    pub fn switch_database(&self, readers: Arc<Readers>) -> Result<Arc<Readers>, server::Error> {
+    pub fn switch_database(
+        &self,
+        readers: Arc<Readers>,
+    ) -> Result<Arc<Readers>, server::ServerError> {
         let Some(given) = &self.options.dbname else { return Ok(readers) };
         let row = readers.row(
             "SELECT coalesce((SELECT datname::text FROM pg_database WHERE $1 IN (datname::text, oid::text)
@@ -96,7 +100,7 @@ impl Session {
     }
 
     /// Whatever else went wrong may have come of that.
-    pub fn lost_server(&self) -> Option<&server::Error> {
+    pub fn lost_server(&self) -> Option<&server::ServerError> {
         self.served.get()?.readers.loss()
     }
 }

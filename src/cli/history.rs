@@ -6,12 +6,9 @@ use crate::{
         history,
         schemas::{Schemas, table_engine},
     },
+    base::types::Tid,
     cluster::Input,
-    output::{
-        json::{self, Record},
-        text,
-    },
-    types::Tid,
+    output::{json, json::Record, text},
 };
 
 /// What happened to this row: its versions, who wrote them and when

@@ -3,12 +3,13 @@ use std::{ffi::OsString, slice};
 use super::{Session, values::Description};
 use crate::{
     analysis::{
-        inspect::{self, BlockRange, Inspector, PageSink, PageView},
+        inspect,
+        inspect::{BlockRange, Inspector, PageSink, PageView},
         schemas::Schemas,
     },
+    base::types::Fork,
     output::{json, text},
     table::Values,
-    types::Fork,
 };
 
 /// More of a value than the text ever shows.

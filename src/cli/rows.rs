@@ -7,16 +7,18 @@ use super::{Session, limit::Limit, values::Description};
 use crate::{
     analysis::{
         inspect::BlockRange,
-        rows::{self, OnDamage, Options, Planner},
+        rows,
+        rows::{OnDamage, Options, Planner},
     },
+    base::types::{Count, Snapshot, Xid},
     cluster::{Input, folder, saving::ExportFolder, wal::Request},
     output::{
-        json::{self, Record},
+        json,
+        json::Record,
         rows::{Export, Format},
         text,
     },
     table::Wanted,
-    types::{Count, Snapshot, Xid},
 };
 
 /// They share a pass over the WAL, and each may hold a few temporary files open.

@@ -13,15 +13,13 @@ use anstream::AutoStream;
 use clap::{ColorChoice, ValueHint};
 
 use crate::{
-    cluster::{Input, Served, TablespaceMapping, Unfinished, Via},
-    finding::{Code, Finding, Journal, Severity},
-    output::{
-        ProgressBar,
-        json::{self, Record},
-        text,
+    base::{
+        finding::{Code, Finding, Journal, Severity},
+        types::Size,
     },
+    cluster::{Input, Served, TablespaceMapping, Unfinished, Via},
+    output::{ProgressBar, json, json::Record, text},
     source,
-    types::Size,
 };
 
 const DAMAGE_FOUND: u8 = 1;

@@ -7,11 +7,8 @@ use crate::{
         overview::ClusterSummary,
         undo::{Filter, Subject},
     },
-    output::{
-        json::{self, Record},
-        text,
-    },
-    types::{UndoPtr, Xid},
+    base::types::{UndoPtr, Xid},
+    output::{json, json::Record, text},
 };
 
 /// What is in zheap's undo

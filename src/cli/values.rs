@@ -4,7 +4,7 @@ use std::{ffi::OsString, slice};
 
 use crate::{
     analysis::schemas::Overrides,
-    cluster::{Error, Input, Selection},
+    cluster::{Input, JobError, Selection},
     datum::{Attribute, Encoding, built_in},
 };
 
@@ -29,7 +29,7 @@ pub struct Description {
 }
 
 impl Description {
-    pub fn overrides(&self, selection: &Selection, input: &Input) -> Result<Overrides, Error> {
+    pub fn overrides(&self, selection: &Selection, input: &Input) -> Result<Overrides, JobError> {
         let toast = self
             .toast
             .as_ref()

@@ -8,12 +8,13 @@ use crate::{
         inspect::BlockRange,
         wal::{Bounds, Conditions, Dumped, GroupedBy, Subject},
     },
+    base::types::{Count, Fork, Lsn, TimestampTz, Xid},
     cluster::wal::Request,
     output::{
-        json::{self, Record, wal_record::JsonLines},
+        json,
+        json::{Record, wal_record::JsonLines},
         text::{wal_dump, wal_stats},
     },
-    types::{Count, Fork, Lsn, TimestampTz, Xid},
 };
 
 /// What is in the WAL, and who wrote it

@@ -2,8 +2,8 @@
 
 use super::postmaster::Postmaster;
 use crate::{
+    base::types::named,
     format::control::{ControlFile, State},
-    types::named,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -2,12 +2,11 @@
 
 use std::{fmt, fs, io, path::PathBuf, str::FromStr, sync::Arc};
 
-use super::{Error, Input, catalog::numbered};
+use super::{Input, JobError, catalog::numbered};
 use crate::{
-    finding::defect,
-    format::backup::{self, BackupLabel},
+    base::{finding::defect, types::Oid},
+    format::{backup, backup::BackupLabel},
     source::{Archive, ArchiveError, Directory, Mounted, Source},
-    types::Oid,
 };
 
 /// Room for thousands of tablespaces.
@@ -89,7 +88,7 @@ pub fn assemble(
     base: Arc<dyn Source>,
     tars: Option<&dyn Source>,
     input: &Input,
-) -> Result<Arc<dyn Source>, Error> {
+) -> Result<Arc<dyn Source>, JobError> {
     // The locations are never followed: on the server's own machine they hold the live files.
     let map = base.read_up_to(backup::TABLESPACE_MAP, FILE_LIMIT).unwrap_or_default();
     let locations = backup::tablespace_locations(&map);
@@ -135,7 +134,7 @@ pub fn assemble(
 }
 
 impl TablespaceMapping {
-    fn tablespace(&self, cluster: &dyn Source, linked: &[Oid]) -> Result<Oid, Error> {
+    fn tablespace(&self, cluster: &dyn Source, linked: &[Oid]) -> Result<Oid, JobError> {
         let location = |oid| cluster.link_target(&link_of(oid));
         let bare = |path: &str| path.trim_end_matches(['/', '\\']).replace('\\', "/");
         let is_it = |&oid: &Oid| location(oid).is_some_and(|path| bare(&path) == bare(&self.old));
@@ -148,7 +147,7 @@ impl TablespaceMapping {
                 None => oid.to_string(),
             };
             let known: Vec<_> = linked.iter().map(describe).collect();
-            Error::Unsuitable {
+            JobError::Unsuitable {
                 name: self.old.clone(),
                 cause: format!("is no tablespace of {}", cluster.describe("")),
                 advice: match known.is_empty() {
@@ -160,21 +159,21 @@ impl TablespaceMapping {
     }
 
     /// A tablespace's folder has one for each version that has used it, such as `PG_17_202406281`.
-    fn open(&self, input: &Input) -> Result<Arc<dyn Source>, Error> {
+    fn open(&self, input: &Input) -> Result<Arc<dyn Source>, JobError> {
         let path = self.new.display().to_string();
         let is_version = |name: &str| name.starts_with("PG_") && name != "PG_VERSION";
-        let failed = |cause: io::Error| Error::from_io(path.clone(), cause);
+        let failed = |cause: io::Error| JobError::from_io(path.clone(), cause);
         let found = Directory::new(&self.new);
         let source: Option<Arc<dyn Source>> = if fs::metadata(&self.new).map_err(failed)?.is_dir() {
             let has_version = found.list("").map_err(failed)?.iter().any(|name| is_version(name));
             has_version.then(|| Arc::new(found) as _)
         } else {
             let archive = Archive::open(&found, "", &input.journal, input.progress)
-                .map_err(|cause| Error::of_archive(path.clone(), cause))?;
+                .map_err(|cause| JobError::of_archive(path.clone(), cause))?;
             let root = archive.folders_with(is_version).into_iter().next();
             root.map(|root| Arc::new(archive.below(root)) as _)
         };
-        source.ok_or_else(|| Error::Unsuitable {
+        source.ok_or_else(|| JobError::Unsuitable {
             name: path,
             cause: "holds no tablespace".into(),
             advice:

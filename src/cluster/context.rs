@@ -4,14 +4,16 @@ use std::sync::{Arc, LazyLock};
 
 use super::{Activity, Undo, transactions::Transactions, wal::OwnWal};
 use crate::{
-    dialect::Dialect,
-    finding::{Finding, Journal},
+    base::{
+        dialect::Dialect,
+        finding::{Finding, Journal},
+        types::{BlockNumber, Lsn, named},
+    },
     format::{
         checksum,
         page::{BLOCK_SIZE, Page},
     },
     source::Source,
-    types::{BlockNumber, Lsn, named},
 };
 
 /// The blocks in a segment file unless `pg_control` says otherwise: 1 GB.

@@ -1,16 +1,16 @@
 use std::io;
 
-use crate::{dialect::SUPPORTED, server, source::ArchiveError};
+use crate::{base::dialect::SUPPORTED, server, source::ArchiveError};
 
 /// Why a job cannot be done at all. The first line gives the cause, and the rest the next step.
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub enum JobError {
     #[error(
         "no data directory was given.\nPass -D PATH or --server CONNINFO, set PGDATA, or name a relation file."
     )]
     NoInput,
     #[error(transparent)]
-    Server(#[from] server::Error),
+    Server(#[from] server::ServerError),
     #[error("{path}: no such file or folder.\nCheck the path.")]
     NotFound { path: String },
     #[error(
@@ -71,7 +71,7 @@ pub enum Error {
     Unsuitable { name: String, cause: String, advice: String },
 }
 
-impl Error {
+impl JobError {
     pub fn from_io(path: String, cause: io::Error) -> Self {
         match cause.kind() {
             io::ErrorKind::NotFound => Self::NotFound { path },

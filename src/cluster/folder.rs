@@ -6,14 +6,14 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use super::{Cluster, Error};
+use super::{Cluster, JobError};
 
 /// What is saved holds rows, so it is as private as a data directory.
 pub fn prepare(
     folder: &Path,
     cluster: Option<&Cluster>,
     others: impl Iterator<Item = PathBuf>,
-) -> Result<(), Error> {
+) -> Result<(), JobError> {
     fs::DirBuilder::new()
         .recursive(true)
         .mode(0o700)
@@ -26,7 +26,7 @@ pub fn outside(
     path: &Path,
     cluster: Option<&Cluster>,
     others: impl Iterator<Item = PathBuf>,
-) -> Result<PathBuf, Error> {
+) -> Result<PathBuf, JobError> {
     let of_cluster = cluster.into_iter().flat_map(|cluster| {
         let tablespaces = cluster.shared.tablespaces.keys().map(|oid| format!("pg_tblspc/{oid}"));
         let linked = tablespaces.chain(["pg_wal".into(), String::new()]);
@@ -37,7 +37,7 @@ pub fn outside(
     let target = resolve(path).map_err(|cause| unwritable(path, &cause))?;
     let mut inspected = of_cluster.chain(others).flat_map(fs::canonicalize);
     if let Some(inspected) = inspected.find(|inspected| target.starts_with(inspected)) {
-        return Err(Error::Unsuitable {
+        return Err(JobError::Unsuitable {
             name: path.display().to_string(),
             cause: format!("is within {}, which pgstrata only reads", inspected.display()),
             advice: "Name a place somewhere else.".into(),
@@ -60,8 +60,8 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
     Ok(resolved)
 }
 
-pub fn unwritable(path: &Path, cause: &io::Error) -> Error {
-    Error::Unsuitable {
+pub fn unwritable(path: &Path, cause: &io::Error) -> JobError {
+    JobError::Unsuitable {
         name: path.display().to_string(),
         cause: format!("cannot be written: {cause}"),
         advice: match cause.kind() {

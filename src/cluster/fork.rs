@@ -4,10 +4,12 @@ use std::ops::Range;
 
 use super::Relation;
 use crate::{
-    finding::{Defect, Finding, defect},
+    base::{
+        finding::{Defect, Finding, defect},
+        types::{BlockNumber, Count, Fork, INVALID_BLOCK, Size},
+    },
     format::page::BLOCK_SIZE,
     source::Segment,
-    types::{BlockNumber, Count, Fork, INVALID_BLOCK, Size},
 };
 
 pub struct ForkFiles<'a> {

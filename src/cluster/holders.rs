@@ -10,10 +10,12 @@ use super::{
     wal::{Request, Wal},
 };
 use crate::{
-    finding::{Code, Defect},
+    base::{
+        finding::{Code, Defect},
+        types::{Count, Oid, Time, Xid, named, printable},
+    },
     format::replslot::SlotState,
     source::join,
-    types::{Count, Oid, Time, Xid, named, printable},
 };
 
 const SLOTS_FOLDER: &str = "pg_replslot";

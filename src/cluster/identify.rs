@@ -2,18 +2,20 @@
 
 use std::{cmp::Reverse, io};
 
-use super::Error;
+use super::JobError;
 use crate::{
+    base::{
+        dialect::Dialect,
+        finding::{Code, Defect, Journal, defect},
+        types::printable,
+    },
     datum::NAME_LEN,
-    dialect::Dialect,
-    finding::{Code, Defect, Journal, defect},
     format::{
         control::{Build, ControlFile, Signature},
         page::{BLOCK_SIZE, MAXALIGN},
         zheap::SLOT_COUNTS,
     },
     source::{Source, join},
-    types::printable,
 };
 
 const CONTROL: &str = "global/pg_control";
@@ -22,13 +24,13 @@ const CONTROL: &str = "global/pg_control";
 pub fn identify(
     source: &dyn Source,
     journal: &Journal,
-) -> Result<(Dialect, Option<ControlFile>), Error> {
+) -> Result<(Dialect, Option<ControlFile>), JobError> {
     let by_major = read_major(source)?;
     let path = source.describe(CONTROL);
     let control = match source.read_up_to(CONTROL, BLOCK_SIZE as u64) {
         Ok(file) => read_control(&file, &path, by_major)?,
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-            return Err(Error::from_io(path, error));
+            return Err(JobError::from_io(path, error));
         }
         Err(error) => Err(Defect::from_io(&error)),
     };
@@ -36,7 +38,7 @@ pub fn identify(
         (Ok((dialect, control)), _) => (dialect, Some(control.clone()), control.crc.err()),
         (Err(defect), Some(dialect)) => (dialect, None, Some(defect)),
         (Err(defect), None) => {
-            return Err(Error::NoVersion { path, cause: defect.message().into() });
+            return Err(JobError::NoVersion { path, cause: defect.message().into() });
         }
     };
     journal.report_all(defect.map(|defect| defect.recoded(Code::ControlDamaged).in_file(path)));
@@ -44,7 +46,7 @@ pub fn identify(
 }
 
 /// `None` when `PG_VERSION` is missing or is not a number. Each database has a copy.
-fn read_major(source: &dyn Source) -> Result<Option<Dialect>, Error> {
+fn read_major(source: &dyn Source) -> Result<Option<Dialect>, JobError> {
     let read = |folder: &str| source.read_up_to(&join(folder, "PG_VERSION"), 32).ok();
     let copy = || source.list("base").ok()?.iter().find_map(|name| read(&join("base", name)));
     let file = read("").or_else(copy).unwrap_or_default();
@@ -52,7 +54,7 @@ fn read_major(source: &dyn Source) -> Result<Option<Dialect>, Error> {
     match text.trim() {
         major if major.parse::<f32>().is_err() => Ok(None),
         major => Dialect::from_major(major, source.exists("pg_undo")).map(Some).ok_or_else(|| {
-            Error::UnknownVersion {
+            JobError::UnknownVersion {
                 path: source.describe("PG_VERSION"),
                 version: format!("PostgreSQL version {}", printable(major)),
             }
@@ -65,11 +67,13 @@ fn read_control(
     file: &[u8],
     path: &str,
     by_major: Option<Dialect>,
-) -> Result<Result<(Dialect, ControlFile), Defect>, Error> {
-    let unsupported = |build| Error::UnsupportedBuild { path: path.into(), build };
+) -> Result<Result<(Dialect, ControlFile), Defect>, JobError> {
+    let unsupported = |build| JobError::UnsupportedBuild { path: path.into(), build };
     let signature = match Signature::read(file) {
         Ok(signature) if signature.is_plausible() => signature,
-        Ok(signature) if signature.is_big_endian() => return Err(Error::big_endian(path.into())),
+        Ok(signature) if signature.is_big_endian() => {
+            return Err(JobError::big_endian(path.into()));
+        }
         Ok(Signature { pg_control_version, .. }) => {
             return Ok(Err(defect!(
                 ControlDamaged,
@@ -88,7 +92,7 @@ fn read_control(
         )
     };
     let dialect = Dialect::with_catalog_version(catalog_version_no).min_by_key(fit).ok_or_else(
-        || Error::UnknownVersion {
+        || JobError::UnknownVersion {
             path: path.into(),
             version: format!(
                 "catalog version {catalog_version_no} (pg_control version {pg_control_version}{})",
@@ -99,7 +103,7 @@ fn read_control(
     )?;
     match Build::find(file) {
         Some(Build { blcksz, .. }) if blcksz.is_power_of_two() && blcksz as usize != BLOCK_SIZE => {
-            return Err(Error::block_size(path.into(), blcksz));
+            return Err(JobError::block_size(path.into(), blcksz));
         }
         Some(Build { max_align: 4, .. }) => {
             return Err(unsupported(format!("a 32-bit server (MAXALIGN 4, not {MAXALIGN})")));

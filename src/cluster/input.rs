@@ -5,8 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use super::{Cluster, Error, Served, TablespaceMapping, Unfinished};
-use crate::{finding::Journal, progress::Progress};
+use super::{Cluster, JobError, Served, TablespaceMapping, Unfinished};
+use crate::base::{finding::Journal, progress::Progress};
 
 #[derive(Clone)]
 pub struct Input<'a> {
@@ -45,14 +45,14 @@ impl Default for Input<'_> {
 }
 
 impl Input<'_> {
-    pub fn open_cluster(&self) -> Result<Cluster, Error> {
+    pub fn open_cluster(&self) -> Result<Cluster, JobError> {
         if let Some(server) = &self.server {
             return server.cluster(self);
         }
-        self.open(self.pgdata.as_ref().or(self.default_pgdata.as_ref()).ok_or(Error::NoInput)?)
+        self.open(self.pgdata.as_ref().or(self.default_pgdata.as_ref()).ok_or(JobError::NoInput)?)
     }
 
-    pub(super) fn open(&self, path: &Path) -> Result<Cluster, Error> {
+    pub(super) fn open(&self, path: &Path) -> Result<Cluster, JobError> {
         let mappings =
             self.tablespaces.iter().flat_map(|mapping| ["-T".into(), mapping.to_string()]);
         let options = ["-D".into(), path.display().to_string()].into_iter().chain(mappings);

@@ -3,20 +3,19 @@
 use std::{path::Path, sync::Arc};
 
 use super::{
-    Activity, Checksums, Cluster, Context, Error, Relation, StoredFile, catalog::Folder,
+    Activity, Checksums, Cluster, Context, JobError, Relation, StoredFile, catalog::Folder,
     context::SEGMENT_BLOCKS,
 };
 use crate::{
-    decode::Reader,
-    finding::Journal,
+    base::{finding::Journal, types::Fork},
     format::{
+        decode::Reader,
         file_name::FileName,
         page::{BLOCK_SIZE, HEADER_LEN, LAYOUT_VERSION, PageHeader},
-        wal::file_name::{self as wal_name, ImageName},
+        wal::{file_name as wal_name, file_name::ImageName},
         zheap::undo_log::SegmentName,
     },
     source::{Directory, Source},
-    types::Fork,
 };
 
 /// How much of a file is searched for a sound page header.
@@ -28,7 +27,7 @@ pub fn open(
     path: &Path,
     cluster: Option<&Cluster>,
     journal: &Arc<Journal>,
-) -> Result<(Relation, StoredFile), Error> {
+) -> Result<(Relation, StoredFile), JobError> {
     let file_name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     let other_kind = match (SegmentName::parse(file_name), wal_name::SegmentName::parse(file_name))
     {
@@ -37,7 +36,7 @@ pub fn open(
         _ => None,
     };
     if let Some((cause, advice)) = other_kind {
-        return Err(Error::NotARelationFile { path: path.display().to_string(), cause, advice });
+        return Err(JobError::NotARelationFile { path: path.display().to_string(), cause, advice });
     }
     let image = ImageName::parse(file_name);
     let name = FileName::parse(file_name);
@@ -54,7 +53,7 @@ pub fn open(
     };
     let start = source
         .read_up_to(&file.path, SAMPLE_LEN)
-        .map_err(|cause| Error::from_io(path.display().to_string(), cause))?;
+        .map_err(|cause| JobError::from_io(path.display().to_string(), cause))?;
     refuse_foreign(&start, name.is_some() || image.is_some(), path)?;
     let (checksums, segment_blocks) = match image {
         // The server takes an image from its buffers, where checksums are not kept current.
@@ -95,7 +94,7 @@ pub fn open(
 }
 
 /// A file that is named as a relation file is taken for one, however damaged.
-fn refuse_foreign(start: &[u8], is_named_so: bool, path: &Path) -> Result<(), Error> {
+fn refuse_foreign(start: &[u8], is_named_so: bool, path: &Path) -> Result<(), JobError> {
     let path = path.display().to_string();
     let header = |block| PageHeader::read(&mut Reader::new(block)).ok();
     if let Some(first) = header(start) {
@@ -104,10 +103,10 @@ fn refuse_foreign(start: &[u8], is_named_so: bool, path: &Path) -> Result<(), Er
             && usize::from(size) != BLOCK_SIZE
             && first.verify(size.into()).is_ok()
         {
-            return Err(Error::block_size(path, size.into()));
+            return Err(JobError::block_size(path, size.into()));
         }
         if first.pd_pagesize_version.swap_bytes() == BLOCK_SIZE as u16 | LAYOUT_VERSION {
-            return Err(Error::big_endian(path));
+            return Err(JobError::big_endian(path));
         }
     }
     let has_page =
@@ -115,7 +114,7 @@ fn refuse_foreign(start: &[u8], is_named_so: bool, path: &Path) -> Result<(), Er
     if is_named_so || has_page || start.iter().all(|&byte| byte == 0) {
         return Ok(());
     }
-    Err(Error::NotARelationFile {
+    Err(JobError::NotARelationFile {
         path,
         cause: if start.len() < HEADER_LEN {
             "it is shorter than a page header"

@@ -2,14 +2,16 @@
 
 use super::{Block, Faults, ForkFiles, PageReader};
 use crate::{
-    decode::Silent,
+    base::types::BlockNumber,
     format::{
-        fsm::{self, FsmPage},
+        decode::Silent,
+        fsm,
+        fsm::FsmPage,
         page::{BLOCK_SIZE, PageBytes},
-        vm::{self, Visibility, VmPage},
+        vm,
+        vm::{Visibility, VmPage},
     },
     source::Segment,
-    types::BlockNumber,
 };
 
 /// Holds the one map page that a scan is passing under.

@@ -37,7 +37,7 @@ pub use catalog::{
     prefetch_catalogs,
 };
 pub use context::{ChecksumVerdict, Checksums, Context, FARTHEST_AHEAD};
-pub use error::Error;
+pub use error::JobError;
 pub use fork::ForkFiles;
 pub use holders::{Hold, Holder, HolderKind, Holders, Session, Sighting};
 pub use input::Input;
@@ -63,10 +63,9 @@ use self::{
     wal::{Home, OwnWal},
 };
 use crate::{
-    dialect::Dialect,
+    base::{dialect::Dialect, types::Oid},
     format::{backup::BackupLabel, control::ControlFile, twophase::TwoPhaseState},
     source::Source,
-    types::Oid,
 };
 
 pub struct Cluster {
@@ -82,15 +81,15 @@ pub struct Cluster {
 
 impl Cluster {
     /// Opens a data directory, a backup, or an archive of either. No database is read yet.
-    pub fn open(path: &Path, input: &Input) -> Result<Self, Error> {
+    pub fn open(path: &Path, input: &Input) -> Result<Self, JobError> {
         Self::of_files(locate::open(path, input)?, path, input)
     }
 
-    fn of_files(source: Arc<dyn Source>, path: &Path, input: &Input) -> Result<Self, Error> {
+    fn of_files(source: Arc<dyn Source>, path: &Path, input: &Input) -> Result<Self, JobError> {
         let journal = &input.journal;
         let backup = backup::label(&*source);
         if backup.is_some_and(|label| label.is_incremental) {
-            return Err(Error::Incremental { path: source.describe("") });
+            return Err(JobError::Incremental { path: source.describe("") });
         }
         let (dialect, control) = identify::identify(&*source, journal)?;
         let start = backup.and_then(|label| label.start);
@@ -166,10 +165,10 @@ impl Cluster {
     }
 
     /// For what only the files have: `what` is WAL or undo.
-    pub fn require_files(&self, what: &'static str) -> Result<(), Error> {
+    pub fn require_files(&self, what: &'static str) -> Result<(), JobError> {
         match self.context.is_buffered {
             false => Ok(()),
-            true => Err(Error::NeedsFiles(what)),
+            true => Err(JobError::NeedsFiles(what)),
         }
     }
 

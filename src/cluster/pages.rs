@@ -4,13 +4,15 @@ use std::ops::Range;
 
 use super::{ChecksumVerdict, ForkFiles};
 use crate::{
-    finding::{Code, Defect, Finding, Findings, defect},
+    base::{
+        finding::{Code, Defect, Finding, Findings, defect},
+        types::{BlockNumber, Fork, OffsetNumber},
+    },
     format::{
         checksum,
         page::{BLOCK_SIZE, Page},
     },
     source::BlockReader,
-    types::{BlockNumber, Fork, OffsetNumber},
 };
 
 #[derive(Clone, Copy)]

@@ -1,17 +1,19 @@
 use std::sync::Arc;
 
 use super::{
-    Activity, Context, Error,
+    Activity, Context, JobError,
     catalog::{DEFAULT_TABLESPACE, GLOBAL_TABLESPACE},
 };
 use crate::{
-    finding::{Defect, Finding, defect},
+    base::{
+        finding::{Defect, Finding, defect},
+        types::{Fork, Identity, Locator, MultiXactId, Oid, Xid, in_words, named},
+    },
     format::{
         file_name::{FileName, FileStem},
         index::other::Method,
     },
     source::join,
-    types::{Fork, Identity, Locator, MultiXactId, Oid, Xid, in_words, named},
 };
 
 /// `pg_class.relkind`.
@@ -350,8 +352,8 @@ impl Relation {
     }
 
     /// For a job that needs the file that it lacks.
-    pub fn absence_error(&self) -> Error {
-        Error::Unsuitable {
+    pub fn absence_error(&self) -> JobError {
+        JobError::Unsuitable {
             name: self.label(),
             cause: format!(
                 "cannot be read: {}",

@@ -11,7 +11,7 @@ use std::{
 
 use tempfile::{Builder, NamedTempFile};
 
-use super::{Error, folder::unwritable};
+use super::{JobError, folder::unwritable};
 
 /// An export that is under way keeps a list of this name, and locks it.
 const LIST_PREFIX: &str = ".pgstrata-unfinished-";
@@ -43,7 +43,7 @@ pub struct Report<'a> {
 
 impl<'a> Report<'a> {
     /// Fails now, before the work is done, if it could not be saved.
-    pub fn prepare(name: &'a Path) -> Result<Self, Error> {
+    pub fn prepare(name: &'a Path) -> Result<Self, JobError> {
         let report = Self { name, target: fs::canonicalize(name).unwrap_or_else(|_| name.into()) };
         let trial = match report.target.is_dir() {
             true => Err(rustix::io::Errno::ISDIR.into()),
@@ -58,7 +58,7 @@ impl<'a> Report<'a> {
         self.target.metadata().is_ok_and(|file| !file.is_file())
     }
 
-    pub fn save(self, contents: &str) -> Result<(), Error> {
+    pub fn save(self, contents: &str) -> Result<(), JobError> {
         let replace = || {
             let mut file = temporary_beside(&self.target, 0o666)?;
             file.write_all(contents.as_bytes())?;
@@ -87,7 +87,7 @@ pub struct ExportFolder {
 
 impl ExportFolder {
     /// Fails now if any of `paths` is taken, so that the run does not stop half way.
-    pub fn open(folder: &Path, paths: impl Iterator<Item = PathBuf>) -> Result<Self, Error> {
+    pub fn open(folder: &Path, paths: impl Iterator<Item = PathBuf>) -> Result<Self, JobError> {
         let failed = |cause| unwritable(folder, &cause);
         let interrupted = interrupted_runs(folder).map_err(failed)?;
         let names: Vec<u8> = interrupted.iter().flat_map(|(.., names)| names).copied().collect();
@@ -118,7 +118,7 @@ impl ExportFolder {
         &mut self,
         path: &Path,
         write: impl FnOnce(&mut File) -> io::Result<T>,
-    ) -> Result<T, Error> {
+    ) -> Result<T, JobError> {
         let save = || {
             let name = part_of(&self.list_path);
             let name = name.file_name().unwrap_or_default();
@@ -136,7 +136,7 @@ impl ExportFolder {
     }
 
     /// From now on, its files are never overwritten.
-    pub fn finish(self) -> Result<(), Error> {
+    pub fn finish(self) -> Result<(), JobError> {
         fs::remove_file(&self.list_path).map_err(|cause| unwritable(&self.folder, &cause))
     }
 }

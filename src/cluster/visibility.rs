@@ -2,8 +2,8 @@
 
 use super::{StatusReader, XidStatus};
 use crate::{
+    base::types::{MultiXactId, Tid, Xid, named},
     format::heap::{Infomask, TupleHeader},
-    types::{MultiXactId, Tid, Xid, named},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

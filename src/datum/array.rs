@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use super::{Columns, Storage};
 use crate::{
-    decode::Reader,
-    finding::{Defect, defect},
-    format::page::maxalign,
-    types::Oid,
+    base::{
+        finding::{Defect, defect},
+        types::Oid,
+    },
+    format::{decode::Reader, page::maxalign},
 };
 
 const MOST_DIMENSIONS: usize = 6;

@@ -13,7 +13,7 @@ use nom::{
 };
 
 use super::{Attribute, Form, Scalar, Storage, Type};
-use crate::types::{Oid, printable};
+use crate::base::types::{Oid, printable};
 
 enum Made {
     /// With its length and alignment.

@@ -4,9 +4,9 @@ use memchr::memchr;
 
 use super::{Storage, Varlena};
 use crate::{
-    decode::Leaf,
-    finding::{Defect, defect},
+    base::finding::{Defect, defect},
     format::{
+        decode::Leaf,
         heap::Tuple,
         index::{NULL_BITMAP_LEN, btree::Key},
         zheap,

@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 
 use super::text::{Interval, Numeric};
 use crate::{
-    decode::{Leaf, Reader, leaf_at},
-    types::{Oid, Tid},
+    base::types::{Oid, Tid},
+    format::decode::{Leaf, Reader, leaf_at},
 };
 
 /// C, POSIX, `ucs_basic`, `pg_c_utf8` and `pg_unicode_fast`.

@@ -1,7 +1,7 @@
 //! A type as SQL spells it, with what its `typmod` packs.
 
 use super::{Form, Type, VARLENA_HEADER_LEN};
-use crate::types::sql::{identifier, qualified};
+use crate::base::types::sql::{identifier, qualified};
 
 /// The masks of an interval's fields, as its `typmod` has them.
 const INTERVAL_FIELDS: [(i32, &str); 13] = [

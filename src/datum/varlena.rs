@@ -1,10 +1,11 @@
 use std::borrow::Cow;
 
 use crate::{
-    decode::leaf_at,
-    finding::{Defect, defect},
-    format::pglz,
-    types::Oid,
+    base::{
+        finding::{Defect, defect},
+        types::Oid,
+    },
+    format::{decode::leaf_at, pglz},
 };
 
 /// The first two bytes of a pointer to a value in the TOAST table.

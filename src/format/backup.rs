@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::types::{Lsn, Oid};
+use crate::base::types::{Lsn, Oid};
 
 pub const LABEL: &str = "backup_label";
 pub const TABLESPACE_MAP: &str = "tablespace_map";

@@ -3,7 +3,7 @@
 use multiversion::multiversion;
 
 use super::page::PageBytes;
-use crate::types::BlockNumber;
+use crate::base::types::BlockNumber;
 
 const LANES: usize = 32;
 const FNV_PRIME: u32 = 16_777_619;

@@ -4,10 +4,12 @@ use memchr::memmem;
 
 use super::verify_crc;
 use crate::{
-    decode::{Reader, Trace},
-    dialect::Dialect,
-    finding::{Code, Defect},
-    types::{FullXid, Lsn, MultiXactId, Oid, Time, UnixTime, Xid},
+    base::{
+        dialect::Dialect,
+        finding::{Code, Defect},
+        types::{FullXid, Lsn, MultiXactId, Oid, Time, UnixTime, Xid},
+    },
+    format::decode::{Reader, Trace},
 };
 
 /// Stored in `floatFormat` by every version.

@@ -11,7 +11,7 @@ use nom::{
     sequence::{delimited, preceded},
 };
 
-use crate::types::{Fork, Oid};
+use crate::base::types::{Fork, Oid};
 
 /// What all the files of one relation have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -4,10 +4,12 @@ use std::collections::HashMap;
 
 use super::{read_magic, verify_crc};
 use crate::{
-    decode::Reader,
-    dialect::Dialect,
-    finding::{Code, Defect},
-    types::Oid,
+    base::{
+        dialect::Dialect,
+        finding::{Code, Defect},
+        types::Oid,
+    },
+    format::decode::Reader,
 };
 
 pub const NAME: &str = "pg_filenode.map";

@@ -2,8 +2,8 @@
 
 use super::page::{BLOCK_SIZE, HEADER_LEN, PageBytes};
 use crate::{
-    decode::{Reader, Trace},
-    types::BlockNumber,
+    base::types::BlockNumber,
+    format::decode::{Reader, Trace},
 };
 
 const NODES: usize = BLOCK_SIZE - HEADER_LEN - size_of::<i32>();

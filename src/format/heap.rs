@@ -5,9 +5,11 @@ use super::{
     page::{BLOCK_SIZE, HEADER_LEN, ItemRules, LinePointer, LpState, MAXALIGN, Page, maxalign},
 };
 use crate::{
-    decode::{Leaf, Reader, Recorder, Trace, flags},
-    finding::{Defect, defect},
-    types::{OffsetNumber, Oid, Tid, Xid},
+    base::{
+        finding::{Defect, defect},
+        types::{OffsetNumber, Oid, Tid, Xid},
+    },
+    format::decode::{Leaf, Reader, Recorder, Trace, flags},
 };
 
 /// The fixed part of a tuple header.

@@ -7,7 +7,7 @@ use std::ops::Range;
 use wide::{i16x8, i32x8};
 
 use super::page::{BLOCK_SIZE, HEADER_LEN, ItemRules, LinePointer, LpState, Page};
-use crate::decode::Leaf;
+use crate::format::decode::Leaf;
 
 /// A value for each of eight line pointers. A condition is all ones where it holds.
 pub type Lanes = i16x8;

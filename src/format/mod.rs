@@ -3,6 +3,7 @@
 pub mod backup;
 pub mod checksum;
 pub mod control;
+pub mod decode;
 pub mod file_name;
 pub mod filenode_map;
 pub mod fsm;
@@ -22,9 +23,11 @@ pub mod zheap;
 
 use self::page::Page;
 use crate::{
-    decode::{Reader, Trace},
-    finding::{Code, Defect},
-    types::OffsetNumber,
+    base::{
+        finding::{Code, Defect},
+        types::OffsetNumber,
+    },
+    format::decode::{Reader, Trace},
 };
 
 /// The tuples of a data page of either engine. Any other page has none.

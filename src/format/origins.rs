@@ -2,8 +2,8 @@
 
 use super::{read_magic, verify_crc};
 use crate::{
-    decode::{Reader, Trace},
-    finding::{Code, Defect},
+    base::finding::{Code, Defect},
+    format::decode::{Reader, Trace},
 };
 
 pub const PATH: &str = "pg_logical/replorigin_checkpoint";

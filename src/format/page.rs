@@ -6,9 +6,11 @@ use serde::Serialize;
 
 use super::zheap;
 use crate::{
-    decode::{Leaf, Reader, Recorder, Trace, flags},
-    finding::{Defect, defect},
-    types::{Lsn, OffsetNumber, Xid, named},
+    base::{
+        finding::{Defect, defect},
+        types::{Lsn, OffsetNumber, Xid, named},
+    },
+    format::decode::{Leaf, Reader, Recorder, Trace, flags},
 };
 
 pub const BLOCK_SIZE: usize = 8192;

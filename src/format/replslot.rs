@@ -2,10 +2,12 @@
 
 use super::{compare_crc, read_magic};
 use crate::{
-    decode::Reader,
-    dialect::Dialect,
-    finding::{Code, Defect},
-    types::{Lsn, Oid, Xid},
+    base::{
+        dialect::Dialect,
+        finding::{Code, Defect},
+        types::{Lsn, Oid, Xid},
+    },
+    format::decode::Reader,
 };
 
 const MAGIC: u32 = 0x0105_1CA1;

@@ -8,8 +8,8 @@ use super::{
     page::{MAXALIGN, Page},
 };
 use crate::{
-    decode::{Reader, Recorder, Trace},
-    finding::Defect,
+    base::finding::Defect,
+    format::decode::{Reader, Recorder, Trace},
 };
 
 const MAGIC: u32 = 0x1717;

@@ -2,8 +2,8 @@
 
 use super::page::{BLOCK_SIZE, PageBytes};
 use crate::{
-    decode::{Leaf, leaf_at},
-    types::{MultiXactId, TimestampTz, Xid, named},
+    base::types::{MultiXactId, TimestampTz, Xid, named},
+    format::decode::{Leaf, leaf_at},
 };
 
 pub const PAGES_PER_SEGMENT: u32 = 32;

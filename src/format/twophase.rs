@@ -2,10 +2,12 @@
 
 use super::{page::MAXALIGN, read_magic, verify_crc};
 use crate::{
-    decode::{Reader, Trace},
-    dialect::Dialect,
-    finding::{Code, Defect},
-    types::{Lsn, Oid, Time, TimestampTz, UndoPtr, Xid},
+    base::{
+        dialect::Dialect,
+        finding::{Code, Defect},
+        types::{Lsn, Oid, Time, TimestampTz, UndoPtr, Xid},
+    },
+    format::decode::{Reader, Trace},
 };
 
 const MAGIC: u32 = 0x57F9_4534;

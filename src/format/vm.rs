@@ -2,8 +2,8 @@
 
 use super::page::{BLOCK_SIZE, HEADER_LEN, PageBytes};
 use crate::{
-    decode::{Reader, Trace},
-    types::BlockNumber,
+    base::types::BlockNumber,
+    format::decode::{Reader, Trace},
 };
 
 /// The table blocks that one page describes, 32672.

@@ -3,19 +3,24 @@
 use std::sync::{Arc, LazyLock};
 
 use crate::{
+    base::{
+        dialect::Dialect,
+        types::{Lsn, LsnRange, Oid},
+    },
     cluster::wal::deleted_by,
     datum::{Encoding, Order, Printer, Type, Varlena, built_in},
-    decode::{Recorder, leaf_at},
-    dialect::Dialect,
     format::{
-        backup::{self, BackupLabel},
+        backup,
+        backup::BackupLabel,
         control::{Build, ControlFile, Signature},
+        decode::{Recorder, leaf_at},
         file_name::FileName,
         filenode_map, origins, pglz,
         replslot::SlotState,
         twophase::TwoPhaseState,
         wal::{
-            data::{self, transaction::Ending},
+            data,
+            data::transaction::Ending,
             history,
             image::restore_image,
             page::PageHeader,
@@ -23,7 +28,6 @@ use crate::{
         },
         zheap::undo_log,
     },
-    types::{Lsn, LsnRange, Oid},
 };
 
 /// The first byte chooses a type, and the rest is a value of it.

@@ -14,7 +14,7 @@ use rand_distr::{Exp1, weighted::WeightedIndex};
 use tokio::runtime::{self, Runtime};
 
 use super::{
-    Error, Extent, Result, Script, Stop,
+    Extent, LiveError, Result, Script, Stop,
     meter::Meter,
     script::{GIVEN, Number, Step},
 };
@@ -81,7 +81,7 @@ impl Clients {
         let group = |first: usize| {
             let runtime =
                 runtime::Builder::new_current_thread().enable_all().build().map_err(|cause| {
-                    Error::unsuitable(
+                    LiveError::unsuitable(
                         format!("no client can be started: {cause}"),
                         "Raise `ulimit -n`.",
                     )

@@ -2,11 +2,11 @@ use crate::{cluster, server};
 
 /// The first line gives the cause, and the rest the next step.
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub enum LiveError {
     #[error(transparent)]
-    Server(#[from] server::Error),
+    Server(#[from] server::ServerError),
     #[error(transparent)]
-    Cluster(#[from] cluster::Error),
+    Cluster(#[from] cluster::JobError),
     #[error("{cause}.\n{advice}")]
     Unsuitable { cause: String, advice: String },
     #[error("{place}: {cause}.\nCorrect the script there.")]
@@ -15,13 +15,13 @@ pub enum Error {
     Stopped,
 }
 
-impl Error {
+impl LiveError {
     pub(super) fn unsuitable(cause: impl Into<String>, advice: impl Into<String>) -> Self {
         Self::Unsuitable { cause: cause.into(), advice: advice.into() }
     }
 }
 
-impl From<postgres::Error> for Error {
+impl From<postgres::Error> for LiveError {
     fn from(error: postgres::Error) -> Self {
         Self::Server(error.into())
     }

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use super::{Result, gauges::Subject, measures::*, reading::Figures};
 use crate::{
     analysis::{
-        bloat::{self, Entry, SortKey, TableRecord},
+        bloat,
+        bloat::{Entry, SortKey, TableRecord},
         inventory::StraySearch,
-        wal::{self, Bounds, Conditions, Footprint},
+        wal,
+        wal::{Bounds, Conditions, Footprint},
     },
+    base::types::{LsnRange, Oid},
     cluster::{Input, Served, wal::Request},
     format::page::BLOCK_SIZE,
-    types::{LsnRange, Oid},
 };
 
 const MEMORY: u64 = 256 << 20;

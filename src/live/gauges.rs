@@ -8,10 +8,10 @@ use serde::Deserialize;
 use super::{Result, Waits};
 use crate::{
     analysis::glimpse,
+    base::types::{Identity, Lsn, Oid},
     cluster::{Engine, Served},
     server::Readers,
     table::Space,
-    types::{Identity, Lsn, Oid},
 };
 
 /// For each subject: 1 MB.

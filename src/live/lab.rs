@@ -22,8 +22,8 @@ use super::{
 };
 use crate::{
     analysis::wal::Footprint,
+    base::types::{Lsn, LsnRange, Oid, Time},
     cluster::Engine,
-    types::{Lsn, LsnRange, Oid, Time},
 };
 
 /// What a role's own settings would otherwise cut short.

@@ -23,7 +23,7 @@ mod throwaway;
 mod watch;
 mod workspace;
 
-pub use error::Error;
+pub use error::LiveError;
 pub use options::{Extent, Keys, Options};
 pub use reading::{Event, Measure, Quantity, Reading, Unit, Waits};
 pub use run::{Run, Venue};
@@ -31,4 +31,4 @@ pub use script::Script;
 pub use stop::Stop;
 pub use watch::Watch;
 
-type Result<T, E = Error> = std::result::Result<T, E>;
+type Result<T, E = LiveError> = std::result::Result<T, E>;

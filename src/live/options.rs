@@ -3,7 +3,7 @@
 use std::{fmt, time::Duration};
 
 use super::Script;
-use crate::types::Count;
+use crate::base::types::Count;
 
 /// Whatever is `None` is the scenario's to choose.
 pub struct Options {

@@ -5,15 +5,17 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::{
-    Error, Extent, Keys, Options, Result,
+    Extent, Keys, LiveError, Options, Result,
     scenarios::{Load, Scenario},
 };
 use crate::{
+    base::{
+        dialect::{Dialect, SUPPORTED},
+        finding::Journal,
+        types::{Count, printable},
+    },
     cluster::Engine,
-    dialect::{Dialect, SUPPORTED},
-    finding::Journal,
     server::Readers,
-    types::{Count, printable},
 };
 
 /// Beside the clients: one outside the database, the sampler, and a scenario's own. One more is for
@@ -68,7 +70,7 @@ impl Plan {
         let facts: Facts = readers.record(FACTS, &[])?;
         if Dialect::majors().all(|major| major != facts.major) {
             let cause = format!("PostgreSQL {} is not supported", facts.version);
-            return Err(Error::unsuitable(cause, format!("pgstrata works with {SUPPORTED}.")));
+            return Err(LiveError::unsuitable(cause, format!("pgstrata works with {SUPPORTED}.")));
         }
         let clients = fit(&facts, scenario, &options, journal)?;
         let engines = match facts.has_zheap && scenario.compares_engines {
@@ -130,7 +132,7 @@ fn fit(facts: &Facts, scenario: &Scenario, options: &Options, journal: &Journal)
         let (needed, free) =
             (Count(wanted + OWN_CONNECTIONS, "connection"), facts.connections.max(0));
         let cause = format!("the run needs {needed}, and the server has room for {free}");
-        return Err(Error::unsuitable(
+        return Err(LiveError::unsuitable(
             cause,
             "Lower --clients, or raise max_connections or the role's limit.",
         ));

@@ -11,8 +11,8 @@ use super::{
     scenarios,
 };
 use crate::{
+    base::types::{Count, Identity, Size, Time, Xid},
     cluster::{Engine, HolderKind, Session},
-    types::{Count, Identity, Size, Time, Xid},
 };
 
 pub enum Event {

@@ -5,7 +5,7 @@ use std::{cell::Cell, path::PathBuf, sync::Arc, thread, time::Duration};
 use postgres::Client;
 
 use super::{
-    Error, Event, Options, Result, Stop,
+    Event, LiveError, Options, Result, Stop,
     evidence::Evidence,
     gauges::Gauges,
     lab::Lab,
@@ -15,10 +15,9 @@ use super::{
     workspace::Workspace,
 };
 use crate::{
+    base::{finding::Journal, types::Count},
     cluster::{Served, Via},
-    finding::Journal,
     server::{Login, Readers},
-    types::Count,
 };
 
 pub enum Venue {
@@ -123,20 +122,20 @@ impl Run {
     ) -> Result<()> {
         let remains = self.remains();
         let mut outcome = match self.workspace.create(&mut self.client) {
-            Err(refusal @ Error::Unsuitable { .. }) => return Err(refusal),
+            Err(refusal @ LiveError::Unsuitable { .. }) => return Err(refusal),
             created => created.and_then(|()| self.work_until_stopped(stop, tell, journal)),
         };
         let (keeps, was_refused) = (
             self.plan.options.keeps,
-            matches!(&outcome, Err(Error::Server(error)) if error.code().is_some()),
+            matches!(&outcome, Err(LiveError::Server(error)) if error.code().is_some()),
         );
         let mut add = |more: String| {
-            let earlier = outcome.as_ref().err().map(Error::to_string);
+            let earlier = outcome.as_ref().err().map(LiveError::to_string);
             let (cause, advice) = earlier
                 .as_deref()
                 .and_then(|message| message.split_once(".\n"))
                 .unwrap_or(("the run could not clean up", "Its figures stand."));
-            outcome = Err(Error::unsuitable(cause, format!("{advice}\n{more}")));
+            outcome = Err(LiveError::unsuitable(cause, format!("{advice}\n{more}")));
         };
         tell(Event::Stage("Cleaning up".into()));
         match self.throwaway {

@@ -9,8 +9,8 @@ use super::{
     reading::Figures,
 };
 use crate::{
+    base::types::{Lsn, Time},
     format::page::BLOCK_SIZE,
-    types::{Lsn, Time},
 };
 
 /// After a look at the sessions, or at pages, it rests this many times as long before the next.

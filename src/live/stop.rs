@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Error, Result};
+use super::{LiveError, Result};
 
 /// How soon a thread that waits sees it.
 const SLICE: Duration = Duration::from_millis(50);
@@ -42,7 +42,7 @@ impl Stop {
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        if self.is_raised() { Err(Error::Stopped) } else { Ok(()) }
+        if self.is_raised() { Err(LiveError::Stopped) } else { Ok(()) }
     }
 
     pub(super) fn sleep(&self, time: Duration) -> Result<()> {

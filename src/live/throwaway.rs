@@ -13,8 +13,8 @@ use std::{
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tempfile::TempDir;
 
-use super::{Error, Result, Stop};
-use crate::{dialect::Dialect, server::Login};
+use super::{LiveError, Result, Stop};
+use crate::{base::dialect::Dialect, server::Login};
 
 /// `nobody`. PostgreSQL refuses to run as root.
 const UNPRIVILEGED: u32 = 65534;
@@ -55,7 +55,7 @@ impl Throwaway {
                 }
                 false => "Check the permissions of both. TMPDIR chooses the second.",
             };
-            Error::unsuitable(
+            LiveError::unsuitable(
                 format!("the server in {bindir} cannot be run in {}: {cause}", folder.display()),
                 advice,
             )
@@ -163,7 +163,7 @@ fn private_folder(within: &Path) -> Result<TempDir> {
     };
     make().map_err(|cause: io::Error| {
         let cause = format!("no folder can be made in {}: {}", within.display(), cause.kind());
-        Error::unsuitable(cause, "Set TMPDIR to a folder on a disk with room.")
+        LiveError::unsuitable(cause, "Set TMPDIR to a folder on a disk with room.")
     })
 }
 
@@ -175,10 +175,10 @@ fn complaint(home: &Path, signs: &[&str]) -> Option<String> {
     log(home)?.lines().find(|line| signs.iter().any(|sign| line.contains(sign))).map(String::from)
 }
 
-fn failure(program: &str, home: &Path) -> Error {
+fn failure(program: &str, home: &Path) -> LiveError {
     let cause =
         complaint(home, &["FATAL", "error", "could not"]).unwrap_or("it gave no reason".into());
-    Error::unsuitable(
+    LiveError::unsuitable(
         format!("{program} failed: {cause}"),
         "--bindir chooses another installation, TMPDIR another disk, and --server a server that is running.",
     )
@@ -194,7 +194,10 @@ fn find_bindir(named: Option<&Path>) -> Result<PathBuf> {
         let cause = format!("{} has no initdb and postgres", named.display());
         let found = complete(named.into()).or_else(|| complete(named.join("bin")));
         return found.ok_or_else(|| {
-            Error::unsuitable(cause, "Give --bindir the folder that `pg_config --bindir` names.")
+            LiveError::unsuitable(
+                cause,
+                "Give --bindir the folder that `pg_config --bindir` names.",
+            )
         });
     }
     let packaged = Dialect::majors().rev().flat_map(|major| {
@@ -204,7 +207,7 @@ fn find_bindir(named: Option<&Path>) -> Result<PathBuf> {
     let mut folders = env::split_paths(&path)
         .chain(packaged.chain(["/usr/local/pgsql/bin".into()]).map(PathBuf::from));
     folders.find_map(complete).ok_or_else(|| {
-        Error::unsuitable(
+        LiveError::unsuitable(
             "no PostgreSQL server is installed: there is no initdb on the PATH or in the usual places",
             "Install one, name its programs' folder with --bindir, or name a running one with --server.",
         )

@@ -12,10 +12,13 @@ use super::{
     sampler::Sampler,
 };
 use crate::{
-    cluster::{self, Hold, Pattern, Served, Via, holders_now},
-    finding::Journal,
+    base::{
+        finding::Journal,
+        types::{Count, Identity, Oid, Quoted, printable},
+    },
+    cluster,
+    cluster::{Hold, Pattern, Served, Via, holders_now},
     server::Readers,
-    types::{Count, Identity, Oid, Quoted, printable},
 };
 
 /// The largest first, by the statistics, since to measure them all would lock them all.
@@ -62,7 +65,7 @@ impl Watch {
             );
         }
         let pages = match Served::open(&readers, ways) {
-            Err(cluster::Error::Unsuitable { name, cause, .. }) => {
+            Err(cluster::JobError::Unsuitable { name, cause, .. }) => {
                 journal.note(format!(
                     "Dead and free space are unknown, since {name} {cause}. `pgstrata info` on this server says what to grant."
                 ));
@@ -172,7 +175,7 @@ fn choose(readers: &Readers, names: &[String]) -> Result<Vec<Identity>> {
                 .iter()
                 .find_map(|pattern| those(&|table| pattern.matches(&table.0)))
         };
-        let found = by_oid.or_else(by_name).ok_or_else(|| cluster::Error::Unsuitable {
+        let found = by_oid.or_else(by_name).ok_or_else(|| cluster::JobError::Unsuitable {
             name: printable(name).into(),
             cause: format!("is no table of database {}", Quoted(database)),
             advice: "Name a table, which brings its indexes, or choose another database with -d."

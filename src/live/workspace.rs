@@ -7,11 +7,8 @@ use std::{
 
 use postgres::{Client, error::SqlState};
 
-use super::{Error, Event, Result};
-use crate::{
-    server::{self, Login},
-    types::sql,
-};
+use super::{Event, LiveError, Result};
+use crate::{base::types::sql, server, server::Login};
 
 /// zheap's undo workers stay in a database for ten seconds after their last job.
 const BUSY_PATIENCE: Duration = Duration::from_secs(90);
@@ -39,8 +36,8 @@ impl Workspace {
 
     pub fn create(&self, client: &mut Client) -> Result<()> {
         let create = format!("CREATE DATABASE {} TEMPLATE template0", sql::identifier(&self.name));
-        client.batch_execute(&create).map_err(|error| match server::Error::from(error) {
-            error if error.code().is_some() => Error::unsuitable(
+        client.batch_execute(&create).map_err(|error| match server::ServerError::from(error) {
+            error if error.code().is_some() => LiveError::unsuitable(
                 format!("database {} cannot be made: {}", self.name, error.cause()),
                 "Log in to a primary as a role with CREATEDB, or leave out --server to use a throwaway cluster.",
             ),
@@ -62,12 +59,12 @@ impl Workspace {
     }
 
     /// `client` is used if it still works.
-    pub fn remove(&self, client: Client, tell: &dyn Fn(Event)) -> Result<(), server::Error> {
+    pub fn remove(&self, client: Client, tell: &dyn Fn(Event)) -> Result<(), server::ServerError> {
         let (start, mut client) = (Instant::now(), Ok(client));
         loop {
             let outcome = client
                 .as_mut()
-                .map_err(|error: &mut server::Error| error.clone())
+                .map_err(|error: &mut server::ServerError| error.clone())
                 .and_then(|client| {
                     self.end_sessions(client)?;
                     Ok(client.batch_execute(&self.drop_statement())?)

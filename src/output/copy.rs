@@ -2,8 +2,8 @@
 
 use crate::{
     analysis::rows::{Format, OnDamage, Row, Sink},
+    base::pipeline::BATCH_LEN,
     datum::{Columns, any_byte, is_special},
-    pipeline::BATCH_LEN,
     table::{Direct, Fields, Schema, Value},
 };
 

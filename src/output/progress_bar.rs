@@ -2,7 +2,7 @@ use std::{fmt::Write, time::Duration};
 
 use indicatif::{ProgressDrawTarget, ProgressState, ProgressStyle};
 
-use crate::{progress::Progress, types::Size};
+use crate::base::{progress::Progress, types::Size};
 
 /// Work that ends sooner than this never shows a bar.
 const PATIENCE: Duration = Duration::from_millis(400);

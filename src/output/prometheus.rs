@@ -10,7 +10,7 @@ use crate::{
         inventory::Description,
         overview::ClusterSummary,
     },
-    types::{Identity, printable},
+    base::types::{Identity, printable},
 };
 
 type Figure = fn(&Entry) -> Option<u64>;

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     analysis::rows::{Job, OnDamage, Options, Summary},
-    cluster::{Error, Relation, saving::ExportFolder},
-    progress::Progress,
+    base::progress::Progress,
+    cluster::{JobError, Relation, saving::ExportFolder},
     table::Wanted,
 };
 
@@ -81,7 +81,7 @@ impl Export {
         progress: &dyn Progress,
         folder: &mut ExportFolder,
         path: &Path,
-    ) -> Result<Summary, Error> {
+    ) -> Result<Summary, JobError> {
         folder.save(path, |file| {
             let mut out = BufWriter::new(file);
             let summary = self.write(job, options, progress, &mut out)?;

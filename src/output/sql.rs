@@ -4,13 +4,15 @@ use std::collections::HashSet;
 
 use super::copy::Leading;
 use crate::{
-    datum::{Attribute, Encoding, Form, Type, type_name},
-    dialect::Dialect,
-    table::Schema,
-    types::{
-        Identity,
-        sql::{identifier, literal, qualified},
+    base::{
+        dialect::Dialect,
+        types::{
+            Identity,
+            sql::{identifier, literal, qualified},
+        },
     },
+    datum::{Attribute, Encoding, Form, Type, type_name},
+    table::Schema,
 };
 
 /// So that the server reads the values as they were written, and finds no type but its own by a bare name.

@@ -1,8 +1,8 @@
 //! The samples of a run or a watch, kept within a bound, as lines to be drawn.
 
 use crate::{
+    base::types::{Quoted, printable},
     live::{Event, Measure, Quantity, Reading, Unit, Waits, measures::*},
-    types::{Quoted, printable},
 };
 
 /// For each engine or table. Beyond it, every other one is dropped.

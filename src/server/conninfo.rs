@@ -13,7 +13,7 @@ use nom::{
 };
 use percent_encoding::percent_decode_str;
 
-use super::{Error, secrecy};
+use super::{ServerError, secrecy};
 
 pub type Pairs = Vec<(String, String)>;
 
@@ -21,15 +21,15 @@ pub const FORMS: &str = "Give postgresql://USER@HOST:PORT/DATABASE, or 'host=HOS
                      single quotes around a value that has spaces.";
 const ESCAPES: &str = "In a password or a name, write @ as %40, / as %2F, ? as %3F and % as %25.";
 
-pub fn parse(text: &str) -> Result<Pairs, Error> {
+pub fn parse(text: &str) -> Result<Pairs, ServerError> {
     let text = text.trim();
     match scheme_and_rest(text) {
         Some(("postgresql" | "postgres", rest)) => uri(rest),
-        Some(_) => Err(Error::settings("the URI must start with postgresql://", FORMS)),
+        Some(_) => Err(ServerError::settings("the URI must start with postgresql://", FORMS)),
         None if text.contains('=') => keywords(text),
         None if text.is_empty() => Ok(Pairs::new()),
         None if secrecy::has_password(text) => {
-            Err(Error::settings("the URI must start with postgresql://", FORMS))
+            Err(ServerError::settings("the URI must start with postgresql://", FORMS))
         }
         None => Ok(vec![("dbname".into(), text.into())]),
     }
@@ -64,7 +64,7 @@ fn scheme_and_rest(text: &str) -> Option<(&str, &str)> {
     text.split_once("://").filter(|(scheme, _)| !scheme.contains('='))
 }
 
-fn keywords(text: &str) -> Result<Pairs, Error> {
+fn keywords(text: &str) -> Result<Pairs, ServerError> {
     let keyword = take_till1(|c: char| c == '=' || c.is_whitespace()).map(String::from);
     let pair = (keyword, preceded((multispace0, char('='), multispace0), value));
     match many0(terminated(pair, multispace0)).parse(text) {
@@ -73,9 +73,11 @@ fn keywords(text: &str) -> Result<Pairs, Error> {
             let position = text[..text.len() - rest.len()].chars().count() + 1;
             let cause =
                 format!("the connection string has no KEYWORD=VALUE at character {position}");
-            Err(Error::settings(cause, FORMS))
+            Err(ServerError::settings(cause, FORMS))
         }
-        Err(_) => Err(Error::settings("a quote in the connection string is not closed", FORMS)),
+        Err(_) => {
+            Err(ServerError::settings("a quote in the connection string is not closed", FORMS))
+        }
     }
 }
 
@@ -94,14 +96,14 @@ fn value(input: &str) -> IResult<&str, String, ()> {
     .parse(input)
 }
 
-fn uri(text: &str) -> Result<Pairs, Error> {
+fn uri(text: &str) -> Result<Pairs, ServerError> {
     let (text, query) = text.split_once('?').unwrap_or((text, ""));
     let (authority, dbname) = text.split_once('/').unwrap_or((text, ""));
     let (credentials, endpoints) = authority.rsplit_once('@').unwrap_or(("", authority));
     let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
     let (hosts, ports): (Vec<_>, Vec<_>) = endpoints.split(',').map(endpoint).unzip();
     if dbname.contains('@') && !ports.concat().is_empty() && credentials.is_empty() {
-        return Err(Error::settings("the URI has a / before its @", ESCAPES));
+        return Err(ServerError::settings("the URI has a / before its @", ESCAPES));
     }
     let (hosts, ports) = (hosts.join(","), ports.join(","));
     let parts = [
@@ -115,13 +117,16 @@ fn uri(text: &str) -> Result<Pairs, Error> {
         match parameter.split_once('=') {
             // As JDBC writes it.
             Some(("ssl", "true")) => Ok(("sslmode", "require")),
-            pair => pair.ok_or_else(|| Error::settings("a parameter in the URI has no =", ESCAPES)),
+            pair => pair
+                .ok_or_else(|| ServerError::settings("a parameter in the URI has no =", ESCAPES)),
         }
     });
     let given = parts.into_iter().filter(|(_, value)| !value.trim_matches(',').is_empty());
     let decode = |text| {
         let decoded = percent_decode_str(text).decode_utf8();
-        decoded.map(String::from).map_err(|_| Error::settings("the URI is not UTF-8", ESCAPES))
+        decoded
+            .map(String::from)
+            .map_err(|_| ServerError::settings("the URI is not UTF-8", ESCAPES))
     };
     (given.map(Ok).chain(parameters))
         .map(|pair| pair.and_then(|(keyword, value)| Ok((decode(keyword)?, decode(value)?))))

@@ -13,13 +13,13 @@ use tokio::net::{TcpStream, UnixStream};
 use tokio_postgres::{Config, config::ChannelBinding};
 
 use super::{
-    Error,
+    ServerError,
     lend::Stream,
     passfile,
     secrecy::{self, HIDDEN},
     settings::{Settings, parsed},
 };
-use crate::finding::Journal;
+use crate::base::finding::Journal;
 
 const DEFAULT_PORT: u16 = 5432;
 
@@ -121,12 +121,12 @@ impl Endpoint {
 }
 
 /// Never empty.
-pub fn endpoints(settings: &Settings) -> Result<Vec<Endpoint>, Error> {
+pub fn endpoints(settings: &Settings) -> Result<Vec<Endpoint>, ServerError> {
     let [hosts, addresses, ports] = ["host", "hostaddr", "port"].map(|key| settings.list(key));
     let count = hosts.len().max(addresses.len()).max(1);
     let is_matched = |list: &[&str], also| [0, count, also].contains(&list.len());
     if !(is_matched(&hosts, 0) && is_matched(&addresses, 0) && is_matched(&ports, 1)) {
-        return Err(Error::settings(
+        return Err(ServerError::settings(
             "host, hostaddr and port list different numbers of servers",
             "Give one port for all, or one for each.",
         ));
@@ -145,16 +145,19 @@ pub fn endpoints(settings: &Settings) -> Result<Vec<Endpoint>, Error> {
             port,
         })
     };
-    let mut all = (0..count).map(endpoint).collect::<Result<Vec<_>, Error>>()?;
+    let mut all = (0..count).map(endpoint).collect::<Result<Vec<_>, ServerError>>()?;
     if settings.choice("load_balance_hosts", &[("disable", false), ("random", true)])? {
         all.shuffle(&mut rand::rng());
     }
     Ok(all)
 }
 
-pub fn user(settings: &Settings) -> Result<String, Error> {
+pub fn user(settings: &Settings) -> Result<String, ServerError> {
     settings.get("user").map(String::from).or_else(|| whoami::username().ok()).ok_or_else(|| {
-        Error::settings("this account has no name to log in with", "Set PGUSER, or give user=.")
+        ServerError::settings(
+            "this account has no name to log in with",
+            "Set PGUSER, or give user=.",
+        )
     })
 }
 
@@ -162,7 +165,7 @@ pub fn config(
     endpoint: &Endpoint,
     settings: &Settings,
     journal: &Journal,
-) -> Result<Config, Error> {
+) -> Result<Config, ServerError> {
     let (mut config, user) = (endpoint.config(), user(settings)?);
     let dbname = settings.get("dbname").unwrap_or(&user);
     config.user(&user).dbname(dbname);
@@ -196,7 +199,9 @@ pub fn config(
     config.channel_binding(settings.choice("channel_binding", &bindings)?);
 
     let positive = |keyword| {
-        Ok::<_, Error>(settings.number::<i32>(keyword)?.filter(|&n| n > 0).map(i32::cast_unsigned))
+        Ok::<_, ServerError>(
+            settings.number::<i32>(keyword)?.filter(|&n| n > 0).map(i32::cast_unsigned),
+        )
     };
     let seconds = |n: Option<u32>| Duration::from_secs(n.map_or(KEEPALIVE_SECONDS, u64::from));
     config.keepalives(settings.number::<i32>("keepalives")? != Some(0));

@@ -2,11 +2,11 @@ use std::{error::Error as _, io};
 
 use postgres::error::SqlState;
 
-use crate::dialect::SUPPORTED;
+use crate::base::dialect::SUPPORTED;
 
 /// The first line gives the cause, and the rest the next step. None ever holds a password.
 #[derive(Clone, Debug, thiserror::Error)]
-pub enum Error {
+pub enum ServerError {
     #[error("{cause}.\n{advice}")]
     Settings { cause: String, advice: &'static str },
     #[error("no connection to {place}: {cause}.\n{advice}")]
@@ -24,7 +24,7 @@ pub enum Error {
     Unexpected { cause: String },
 }
 
-impl Error {
+impl ServerError {
     pub(super) fn settings(cause: impl Into<String>, advice: &'static str) -> Self {
         Self::Settings { cause: cause.into(), advice }
     }
@@ -57,7 +57,7 @@ impl Error {
     }
 }
 
-impl From<postgres::Error> for Error {
+impl From<postgres::Error> for ServerError {
     fn from(error: postgres::Error) -> Self {
         let cause = cause_of(&error);
         let report = error.as_db_error();
@@ -68,7 +68,7 @@ impl From<postgres::Error> for Error {
     }
 }
 
-impl From<io::Error> for Error {
+impl From<io::Error> for ServerError {
     fn from(error: io::Error) -> Self {
         Self::Lost { cause: error.to_string() }
     }

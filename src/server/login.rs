@@ -11,7 +11,7 @@ use postgres_openssl::MakeTlsConnector;
 use tokio_postgres::{Config, Socket, tls::MakeTlsConnect};
 
 use super::{
-    Error, Wire,
+    ServerError, Wire,
     endpoint::{Endpoint, config, endpoints, user},
     error::cause_of,
     lend, safeguards,
@@ -19,7 +19,7 @@ use super::{
     settings::{Settings, session_defaults},
     tls::{self, SslMode},
 };
-use crate::finding::Journal;
+use crate::base::finding::Journal;
 
 /// libpq would wait for ever.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -50,11 +50,14 @@ impl Login {
         dbname: Option<&str>,
         prompt: Option<Prompt>,
         journal: &Journal,
-    ) -> Result<(Self, Client), Error> {
+    ) -> Result<(Self, Client), ServerError> {
         let mut settings = Settings::resolve(conninfo, dbname)?;
         safeguards::review(&settings, journal)?;
         match (Self::first_fitting(&settings, journal), prompt) {
-            (Err(error @ Error::NoConnection { advice: NEEDS_PASSWORD, .. }), Some(prompt)) => {
+            (
+                Err(error @ ServerError::NoConnection { advice: NEEDS_PASSWORD, .. }),
+                Some(prompt),
+            ) => {
                 let password = prompt(settings.shown(&user(&settings)?)).map_err(|_| error)?;
                 settings.set("password", &password);
                 Self::first_fitting(&settings, journal)
@@ -88,12 +91,12 @@ impl Login {
         self.config.get_dbname().unwrap_or_default()
     }
 
-    pub fn connect(&self) -> Result<Client, Error> {
+    pub fn connect(&self) -> Result<Client, ServerError> {
         self.attempt().map_err(|failure| self.explain(&failure))
     }
 
     /// It belongs to the runtime that this is called in.
-    pub async fn connect_wire(&self) -> Result<Wire, Error> {
+    pub async fn connect_wire(&self) -> Result<Wire, ServerError> {
         let connect = async {
             let host = self.endpoint.host();
             let tls = self
@@ -129,7 +132,10 @@ impl Login {
         outcome.recv_timeout(self.patience).map_err(|_| None)?.map_err(Some)
     }
 
-    fn first_fitting(settings: &Settings, journal: &Journal) -> Result<(Self, Client), Error> {
+    fn first_fitting(
+        settings: &Settings,
+        journal: &Journal,
+    ) -> Result<(Self, Client), ServerError> {
         let tests = [
             ("any", None),
             ("read-write", Some(("current_setting('transaction_read_only') = 'off'", true))),
@@ -139,7 +145,7 @@ impl Login {
             ("prefer-standby", Some(("pg_catalog.pg_is_in_recovery()", false))),
         ];
         let test = settings.choice("target_session_attrs", &tests)?;
-        let mut otherwise: Option<Result<_, Error>> = None;
+        let mut otherwise: Option<Result<_, ServerError>> = None;
         for endpoint in endpoints(settings)? {
             let outcome = match (Self::at(endpoint, settings, journal), test) {
                 (Ok(found), None) => return Ok(found),
@@ -154,7 +160,9 @@ impl Login {
                     }
                 }
                 // A server that is up and says no ends the search, as it does libpq's.
-                (Err(error @ Error::NoConnection { advice: UNREACHABLE, .. }), _) => Err(error),
+                (Err(error @ ServerError::NoConnection { advice: UNREACHABLE, .. }), _) => {
+                    Err(error)
+                }
                 (Err(error), _) => return Err(error),
             };
             otherwise = Some(otherwise.filter(Result::is_ok).unwrap_or(outcome));
@@ -166,7 +174,7 @@ impl Login {
         endpoint: Endpoint,
         settings: &Settings,
         journal: &Journal,
-    ) -> Result<(Self, Client), Error> {
+    ) -> Result<(Self, Client), ServerError> {
         if endpoint.is_socket() {
             safeguards::review_for_socket(settings)?;
         }
@@ -201,19 +209,20 @@ impl Login {
             // Only these can depend on whether TLS is used.
             if !matches!(
                 failures.last(),
-                Some(Error::NoConnection { advice: NO_ENTRY | NO_TLS, .. })
+                Some(ServerError::NoConnection { advice: NO_ENTRY | NO_TLS, .. })
             ) {
                 break;
             }
         }
         // A second attempt that got no further than the first has less to tell.
         let first = failures.remove(0);
-        let is_further =
-            |error: &Error| !matches!(error, Error::NoConnection { advice: NO_ENTRY | NO_TLS, .. });
+        let is_further = |error: &ServerError| {
+            !matches!(error, ServerError::NoConnection { advice: NO_ENTRY | NO_TLS, .. })
+        };
         Err(failures.pop().filter(is_further).unwrap_or(first))
     }
 
-    fn explain(&self, failure: &Failure) -> Error {
+    fn explain(&self, failure: &Failure) -> ServerError {
         let Some(error) = failure else {
             return self
                 .failed(&format!("no answer in {} s", self.patience.as_secs()), UNREACHABLE);
@@ -257,7 +266,7 @@ impl Login {
             && self.config.get_options().is_none_or(secrecy::are_plain_options)
     }
 
-    fn failed(&self, cause: &str, advice: &'static str) -> Error {
+    fn failed(&self, cause: &str, advice: &'static str) -> ServerError {
         let user = self.config.get_user().filter(|user| secrecy::is_plain(user)).unwrap_or(HIDDEN);
         let place = match self.is_ambiguous {
             true => "the server (its name is not shown, since an unescaped @, / or ? in the URI's \
@@ -265,7 +274,7 @@ impl Login {
                 .into(),
             false => format!("{} as {user}", self.endpoint.shown()),
         };
-        Error::NoConnection { place, cause: cause.into(), advice }
+        ServerError::NoConnection { place, cause: cause.into(), advice }
     }
 }
 

@@ -14,7 +14,7 @@ mod tls;
 mod wire;
 
 pub use conninfo::without_secrets;
-pub use error::Error;
+pub use error::ServerError;
 pub use login::{Login, Prompt};
 pub use readers::{Parameter, Readers};
 pub use secrecy::{has_password, is_connection_string, is_plain};

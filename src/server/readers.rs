@@ -8,7 +8,7 @@ use postgres::{
 };
 use serde::de::DeserializeOwned;
 
-use super::{Error, Login};
+use super::{Login, ServerError};
 
 /// Nothing outlives the transaction, so a pooler may hand the session to another client. No
 /// function of a user's can stand in for the server's, and no statement queues for long behind DDL.
@@ -22,7 +22,7 @@ pub struct Readers {
     pub login: Login,
     /// Each is opened when the ones before it are busy.
     slots: Vec<Mutex<Option<Client>>>,
-    loss: OnceLock<Error>,
+    loss: OnceLock<ServerError>,
 }
 
 impl Readers {
@@ -31,39 +31,39 @@ impl Readers {
         Self { login, slots: clients.take(most).map(Mutex::new).collect(), loss: OnceLock::new() }
     }
 
-    pub fn open(login: Login, most: usize) -> Result<Self, Error> {
+    pub fn open(login: Login, most: usize) -> Result<Self, ServerError> {
         login.connect().map(|first| Self::new(login, first, most))
     }
 
     /// Why the server can no longer be asked anything.
-    pub fn loss(&self) -> Option<&Error> {
+    pub fn loss(&self) -> Option<&ServerError> {
         self.loss.get()
     }
 
     /// The parameters' types are given, which saves a round trip.
-    pub fn query(&self, sql: &str, parameters: &[Parameter]) -> Result<Vec<Row>, Error> {
+    pub fn query(&self, sql: &str, parameters: &[Parameter]) -> Result<Vec<Row>, ServerError> {
         self.loss().cloned().map_or(Ok(()), Err)?;
         let mut slot = self.slot();
         let outcome = match slot.as_mut().map(|client| read_only(client, sql, parameters)) {
             // Servers and firewalls end sessions that have been idle.
-            None | Some(Err(Error::Lost { .. })) => self
+            None | Some(Err(ServerError::Lost { .. })) => self
                 .login
                 .connect()
-                .map_err(|error| Error::Lost { cause: error.cause().into() })
+                .map_err(|error| ServerError::Lost { cause: error.cause().into() })
                 .and_then(|client| read_only(slot.insert(client), sql, parameters)),
             Some(outcome) => outcome,
         };
-        if let Err(error @ Error::Lost { .. }) = &outcome {
+        if let Err(error @ ServerError::Lost { .. }) = &outcome {
             self.loss.get_or_init(|| error.clone());
         }
         outcome
     }
 
     /// Of a statement that gives one row.
-    pub fn row(&self, sql: &str, parameters: &[Parameter]) -> Result<Row, Error> {
+    pub fn row(&self, sql: &str, parameters: &[Parameter]) -> Result<Row, ServerError> {
         self.query(sql, parameters)?
             .pop()
-            .ok_or_else(|| Error::Unexpected { cause: "no row".into() })
+            .ok_or_else(|| ServerError::Unexpected { cause: "no row".into() })
     }
 
     /// Each row as a struct with its columns' names. An OID or an xid must be cast to a number.
@@ -71,7 +71,7 @@ impl Readers {
         &self,
         sql: &str,
         parameters: &[Parameter],
-    ) -> Result<Vec<T>, Error> {
+    ) -> Result<Vec<T>, ServerError> {
         self.query(&as_json(sql), parameters)?.iter().map(from_json).collect()
     }
 
@@ -79,7 +79,7 @@ impl Readers {
         &self,
         sql: &str,
         parameters: &[Parameter],
-    ) -> Result<T, Error> {
+    ) -> Result<T, ServerError> {
         from_json(&self.row(&as_json(sql), parameters)?)
     }
 
@@ -100,11 +100,16 @@ fn as_json(sql: &str) -> String {
     format!("SELECT to_json(answer)::text FROM ({sql}) answer")
 }
 
-fn from_json<T: DeserializeOwned>(row: &Row) -> Result<T, Error> {
-    serde_json::from_str(row.get(0)).map_err(|cause| Error::Unexpected { cause: cause.to_string() })
+fn from_json<T: DeserializeOwned>(row: &Row) -> Result<T, ServerError> {
+    serde_json::from_str(row.get(0))
+        .map_err(|cause| ServerError::Unexpected { cause: cause.to_string() })
 }
 
-fn read_only(client: &mut Client, sql: &str, parameters: &[Parameter]) -> Result<Vec<Row>, Error> {
+fn read_only(
+    client: &mut Client,
+    sql: &str,
+    parameters: &[Parameter],
+) -> Result<Vec<Row>, ServerError> {
     let rows = client.batch_execute(BEGIN).and_then(|()| client.query_typed(sql, parameters));
     // Not ROLLBACK, whose count is often monitored.
     let ended = client.batch_execute("COMMIT");

@@ -11,11 +11,11 @@ use std::{
 };
 
 use super::{
-    Error,
+    ServerError,
     conninfo::{self, FORMS, Pairs},
     secrecy::{self, HIDDEN},
 };
-use crate::types::sql;
+use crate::base::types::sql;
 
 /// Each with its variable.
 const KEYWORDS: [(&str, &str); 40] = [
@@ -94,7 +94,7 @@ pub struct Settings {
 
 impl Settings {
     /// `dbname` counts unless `text` has one.
-    pub fn resolve(text: &str, dbname: Option<&str>) -> Result<Self, Error> {
+    pub fn resolve(text: &str, dbname: Option<&str>) -> Result<Self, ServerError> {
         let mut settings =
             Self { values: HashMap::new(), is_ambiguous: conninfo::is_ambiguous(text) };
         let mut given = with_known_keywords(conninfo::parse(text)?, "the connection string")?;
@@ -116,7 +116,7 @@ impl Settings {
         settings.refuse_misplaced_password().map(|()| settings)
     }
 
-    fn refuse_misplaced_password(&self) -> Result<(), Error> {
+    fn refuse_misplaced_password(&self) -> Result<(), ServerError> {
         let has_password = |keyword: &&str| {
             // A role may well be named like IAM:ann@example.com.
             let test =
@@ -124,7 +124,7 @@ impl Settings {
             self.list(keyword).into_iter().any(test)
         };
         NAMES.into_iter().find(has_password).map_or(Ok(()), |keyword| {
-            Err(Error::settings(
+            Err(ServerError::settings(
                 format!("the value of {keyword} seems to have a password in it"),
                 "Separate keywords with spaces, or with & in a URI, and write an empty value as ''. \
                  A PG* variable takes one value, not a whole connection string.",
@@ -160,17 +160,17 @@ impl Settings {
         self.get(keyword).map_or(Vec::new(), |list| list.split(',').map(str::trim).collect())
     }
 
-    pub fn number<N: FromStr>(&self, keyword: &str) -> Result<Option<N>, Error> {
+    pub fn number<N: FromStr>(&self, keyword: &str) -> Result<Option<N>, ServerError> {
         self.get(keyword).map(|text| parsed(keyword, text, "a whole number")).transpose()
     }
 
     /// The first choice is the default.
-    pub fn choice<T: Copy>(&self, keyword: &str, choices: &[(&str, T)]) -> Result<T, Error> {
+    pub fn choice<T: Copy>(&self, keyword: &str, choices: &[(&str, T)]) -> Result<T, ServerError> {
         let text = self.get(keyword).unwrap_or(choices[0].0);
         let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
         chosen.map(|&(_, value)| value).ok_or_else(|| {
             let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
-            Error::settings(format!("{keyword} must be one of {}", names.join(", ")), CORRECT)
+            ServerError::settings(format!("{keyword} must be one of {}", names.join(", ")), CORRECT)
         })
     }
 
@@ -180,10 +180,10 @@ impl Settings {
     }
 }
 
-pub fn parsed<T: FromStr>(keyword: &str, text: &str, expected: &str) -> Result<T, Error> {
+pub fn parsed<T: FromStr>(keyword: &str, text: &str, expected: &str) -> Result<T, ServerError> {
     text.trim()
         .parse()
-        .map_err(|_| Error::settings(format!("{keyword} is not {expected}"), CORRECT))
+        .map_err(|_| ServerError::settings(format!("{keyword} is not {expected}"), CORRECT))
 }
 
 /// The statements that give a session the defaults that libpq would. They are not sent as start-up
@@ -211,7 +211,7 @@ pub fn read_typed(path: &Path) -> std::io::Result<String> {
 }
 
 /// Turns `requiressl` into `sslmode`, as libpq does, and refuses a keyword that libpq lacks.
-fn with_known_keywords(mut pairs: Pairs, place: &str) -> Result<Pairs, Error> {
+fn with_known_keywords(mut pairs: Pairs, place: &str) -> Result<Pairs, ServerError> {
     for pair in pairs.iter_mut().filter(|(keyword, _)| keyword == "requiressl") {
         let mode = if pair.1.starts_with('1') { "require" } else { "prefer" };
         *pair = ("sslmode".into(), mode.into());
@@ -226,17 +226,20 @@ fn with_known_keywords(mut pairs: Pairs, place: &str) -> Result<Pairs, Error> {
         let cause = format!(
             "{place} has a keyword that is not known, and libpq takes no ; between keywords"
         );
-        return Err(Error::settings(cause, FORMS));
+        return Err(ServerError::settings(cause, FORMS));
     }
     // Unless it is a slip of the pen, it may be the rest of a password.
     let cause = match known().find(|known| strsim::damerau_levenshtein(known, unknown) <= 2) {
         Some(known) => format!("{place} has a keyword that is like {known}, but is not known"),
         None => format!("{place} has a keyword that is not known"),
     };
-    Err(Error::settings(cause, "The keywords are libpq's, such as host, port, dbname and user."))
+    Err(ServerError::settings(
+        cause,
+        "The keywords are libpq's, such as host, port, dbname and user.",
+    ))
 }
 
-fn service(name: &str, shown_name: &str) -> Result<Pairs, Error> {
+fn service(name: &str, shown_name: &str) -> Result<Pairs, ServerError> {
     let own = variable("PGSERVICEFILE").map(PathBuf::from);
     let own = own.or_else(|| Some(env::home_dir()?.join(".pg_service.conf")));
     // Debian's place, and the default of a build from source.
@@ -251,20 +254,23 @@ fn service(name: &str, shown_name: &str) -> Result<Pairs, Error> {
     for path in files.iter().filter(|path| path.exists()) {
         let place = path.display().to_string();
         let text = read_typed(path).map_err(|cause| {
-            Error::settings(format!("{place}: {cause}"), "Check the file and its permissions.")
+            ServerError::settings(
+                format!("{place}: {cause}"),
+                "Check the file and its permissions.",
+            )
         })?;
         if let Some(pairs) = section(&text, name, &place)? {
             return with_known_keywords(pairs, &place);
         }
     }
     let files: Vec<_> = files.iter().map(|path| path.display().to_string()).collect();
-    Err(Error::settings(
+    Err(ServerError::settings(
         format!("service {shown_name} is in none of {}", files.join(", ")),
         "Check its name. PGSERVICEFILE can name another file.",
     ))
 }
 
-fn section(text: &str, name: &str, place: &str) -> Result<Option<Pairs>, Error> {
+fn section(text: &str, name: &str, place: &str) -> Result<Option<Pairs>, ServerError> {
     let lines = text.lines().map(str::trim).zip(1..);
     let mut lines = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
     let heading = format!("[{name}]");
@@ -273,7 +279,7 @@ fn section(text: &str, name: &str, place: &str) -> Result<Option<Pairs>, Error> 
     }
     let pair = |(line, number): (&str, u32)| match line.split_once('=') {
         Some((keyword, value)) => Ok((keyword.trim().into(), value.trim().into())),
-        None => Err(Error::settings(
+        None => Err(ServerError::settings(
             format!("{place}, line {number}, is not KEYWORD=VALUE"),
             "Correct that line.",
         )),

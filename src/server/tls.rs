@@ -20,8 +20,8 @@ use openssl::{
 use postgres::config::SslMode as Attempt;
 use postgres_openssl::MakeTlsConnector;
 
-use super::{Error, settings::Settings};
-use crate::finding::Journal;
+use super::{ServerError, settings::Settings};
+use crate::base::finding::Journal;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SslMode {
@@ -37,7 +37,7 @@ pub enum SslMode {
 const SYSTEM: &str = "system";
 
 impl SslMode {
-    pub fn of(settings: &Settings) -> Result<Self, Error> {
+    pub fn of(settings: &Settings) -> Result<Self, ServerError> {
         // Anyone can get a certificate from those, so only its name proves anything.
         if settings.get("sslrootcert") == Some(SYSTEM) {
             return settings.choice("sslmode", &[("verify-full", Self::VerifyFull)]);
@@ -68,7 +68,7 @@ pub fn connector(
     settings: &Settings,
     mode: SslMode,
     journal: &Journal,
-) -> Result<MakeTlsConnector, Error> {
+) -> Result<MakeTlsConnector, ServerError> {
     let mut builder = SslConnector::builder(SslMethod::tls_client())?;
     trust(&mut builder, settings, mode)?;
     if settings.choice("sslcertmode", &[("allow", true), ("disable", false)])? {
@@ -113,7 +113,7 @@ fn trust(
     builder: &mut SslConnectorBuilder,
     settings: &Settings,
     mode: SslMode,
-) -> Result<(), Error> {
+) -> Result<(), ServerError> {
     if settings.get("sslrootcert") == Some(SYSTEM) {
         return Ok(());
     }
@@ -121,7 +121,7 @@ fn trust(
     let Some(roots) = roots.as_deref().filter(|path| path.exists()) else {
         builder.set_verify(SslVerifyMode::NONE);
         return match mode >= SslMode::VerifyCa {
-            true => Err(Error::settings(
+            true => Err(ServerError::settings(
                 format!(
                     "there is no root certificate in {}",
                     settings.shown_path(&roots.unwrap_or_default())
@@ -154,13 +154,13 @@ fn trust(
     Ok(())
 }
 
-fn identify(builder: &mut SslConnectorBuilder, settings: &Settings) -> Result<(), Error> {
+fn identify(builder: &mut SslConnectorBuilder, settings: &Settings) -> Result<(), ServerError> {
     let certificate = settings.path("sslcert", ".postgresql/postgresql.crt");
     let Some(certificate) = certificate.filter(|path| path.exists()) else { return Ok(()) };
     builder.set_certificate_chain_file(&certificate).map_err(unusable(&certificate))?;
     let path = settings.path("sslkey", ".postgresql/postgresql.key").unwrap_or_default();
     let key = fs::read(&path).map_err(|cause| {
-        Error::settings(
+        ServerError::settings(
             format!("{}: {cause}", settings.shown_path(&path)),
             "Name the key with sslkey.",
         )
@@ -171,17 +171,17 @@ fn identify(builder: &mut SslConnectorBuilder, settings: &Settings) -> Result<()
         .map_err(unusable(&path))
 }
 
-fn unusable(path: &Path) -> impl Fn(ErrorStack) -> Error {
+fn unusable(path: &Path) -> impl Fn(ErrorStack) -> ServerError {
     move |stack| {
         let reason = stack.errors().first().and_then(|error| error.reason());
-        Error::settings(
+        ServerError::settings(
             format!("{} cannot be used: {}", path.display(), reason.unwrap_or("it is not PEM")),
             "It must be in PEM format. A key that is encrypted needs sslpassword.",
         )
     }
 }
 
-impl From<ErrorStack> for Error {
+impl From<ErrorStack> for ServerError {
     fn from(stack: ErrorStack) -> Self {
         Self::settings(format!("TLS cannot be set up: {stack}"), "Check the settings named ssl*.")
     }

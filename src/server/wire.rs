@@ -19,7 +19,7 @@ use postgres_protocol::{
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{Error, lend::Stream};
+use super::{ServerError, lend::Stream};
 
 const READ_LEN: usize = 8192;
 
@@ -43,12 +43,12 @@ impl Wire {
     }
 
     /// Any number of statements, none of them `COPY FROM STDIN`.
-    pub async fn run(&mut self, sql: &str) -> Result<(), Error> {
+    pub async fn run(&mut self, sql: &str) -> Result<(), ServerError> {
         frontend::query(sql, &mut self.outgoing)?;
         self.exchange().await.map(drop)
     }
 
-    pub async fn prepare(&mut self, sql: &str) -> Result<Statement, Error> {
+    pub async fn prepare(&mut self, sql: &str) -> Result<Statement, ServerError> {
         self.statement_count += 1;
         let name = format!("s{}", self.statement_count);
         frontend::parse(&name, sql, [], &mut self.outgoing)?;
@@ -62,11 +62,11 @@ impl Wire {
         &mut self,
         statement: &Statement,
         parameters: impl Iterator<Item = impl Display>,
-    ) -> Result<(), Error> {
+    ) -> Result<(), ServerError> {
         let as_text = |value, out: &mut BytesMut| Ok(write!(out, "{value}").map(|()| IsNull::No)?);
         frontend::bind("", &statement.name, [], parameters, as_text, [], &mut self.outgoing)
             .map_err(|_| {
-                Error::settings("a statement has too many variables", "Split it in two.")
+                ServerError::settings("a statement has too many variables", "Split it in two.")
             })?;
         frontend::execute("", 0, &mut self.outgoing)?;
         frontend::sync(&mut self.outgoing);
@@ -75,7 +75,7 @@ impl Wire {
 
     /// Sends what is waiting, and reads until the server is ready for more. Gives the number of
     /// parameters, if a statement was described.
-    async fn exchange(&mut self) -> Result<usize, Error> {
+    async fn exchange(&mut self) -> Result<usize, ServerError> {
         let mut outcome = Ok(0);
         loop {
             match Message::parse(&mut self.incoming)? {
@@ -106,15 +106,15 @@ impl Wire {
 }
 
 /// Fails with any error that ends the session.
-fn refusal_in(body: &ErrorResponseBody) -> Result<Error, Error> {
+fn refusal_in(body: &ErrorResponseBody) -> Result<ServerError, ServerError> {
     let field = |tag: u8| {
         let found = body.fields().find(|field| Ok(field.type_() == tag))?;
         let text =
             found.map(|field| String::from_utf8_lossy(field.value_bytes()).replace('\n', " "));
         io::Result::Ok(text.unwrap_or_default())
     };
-    match Error::reported(&field(b'V')?, SqlState::from_code(&field(b'C')?), field(b'M')?) {
-        refusal @ Error::Refused { .. } => Ok(refusal),
+    match ServerError::reported(&field(b'V')?, SqlState::from_code(&field(b'C')?), field(b'M')?) {
+        refusal @ ServerError::Refused { .. } => Ok(refusal),
         loss => Err(loss),
     }
 }

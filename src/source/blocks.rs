@@ -4,9 +4,11 @@ use std::{io, ops::Range, sync::Arc};
 
 use super::{ReadAt, Source};
 use crate::{
-    finding::{Defect, defect},
+    base::{
+        finding::{Defect, defect},
+        types::BlockNumber,
+    },
     format::page::{BLOCK_SIZE, PageBytes},
-    types::BlockNumber,
 };
 
 /// 256 kB: large enough to hide the system call, small enough to stay in the L2 cache.

@@ -16,18 +16,17 @@ use std::{
     sync::Arc,
 };
 
-use rayon::prelude::*;
-
 pub use archive::{Archive, ArchiveError};
 pub use blocks::{BlockReader, PageBuffer, Segment};
 pub use compressed::Decompressed;
 pub use directory::Directory;
 pub use mounted::Mounted;
+use rayon::prelude::*;
 pub use server::{Buffers, Files};
 pub use throttle::limit_rate;
 
 use crate::{
-    finding::{Code, Defect},
+    base::finding::{Code, Defect},
     format::page::BLOCK_SIZE,
     server::Readers,
 };

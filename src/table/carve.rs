@@ -8,16 +8,16 @@ use std::{iter, ops::Range};
 
 use super::Schema;
 use crate::{
+    base::types::{BlockNumber, INVALID_BLOCK, OffsetNumber, Xid},
     cluster::ForkFiles,
     datum::{Columns, Storage, Varlena},
-    decode::{Leaf, Reader, leaf_at},
     format::{
+        decode::{Leaf, Reader, leaf_at},
         heap::{
             FIRST_MARK, Infomask, MAX_TUPLES, TUPLE_HEADER_LEN, Tuple, TupleHeader, UNUSED_BITS,
         },
         page::{BLOCK_SIZE, HEADER_LEN, LinePointer, LpState, MAXALIGN, Page, maxalign},
     },
-    types::{BlockNumber, INVALID_BLOCK, OffsetNumber, Xid},
 };
 
 /// Each with its offset, in order.

@@ -6,16 +6,19 @@ use super::{
     space::Items,
 };
 use crate::{
+    base::{
+        dialect::Dialect,
+        finding::{Defect, defect},
+        types::{BlockNumber, Tid},
+    },
     cluster::{Faults, Relation, RowState, StatusReader, heap_row_state, heap_updater},
-    dialect::Dialect,
-    finding::{Defect, defect},
     format::{
-        heap::{self, Infomask, Infomask2, TupleHeader},
+        heap,
+        heap::{Infomask, Infomask2, TupleHeader},
         lanes::{Tuples, has_bits},
         page::{BLOCK_SIZE, LinePointer, LpState, Page, maxalign},
         sequence,
     },
-    types::{BlockNumber, Tid},
 };
 
 pub struct Heap<'a> {

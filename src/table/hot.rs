@@ -4,12 +4,12 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use crate::{
+    base::types::{BlockNumber, OffsetNumber},
     cluster::{StatusReader, heap_updater},
     format::{
         heap::TupleHeader,
         page::{LpState, Page},
     },
-    types::{BlockNumber, OffsetNumber},
 };
 
 /// Walks chains, reusing its memory from page to page.

@@ -28,9 +28,9 @@ pub use zheap::{
 };
 
 use crate::{
+    base::types::{BlockNumber, OffsetNumber, Xid},
     cluster::{Engine, Faults, ForkFiles},
     format::page::Page,
-    types::{BlockNumber, OffsetNumber, Xid},
 };
 
 /// One thread's reader of one table.

@@ -1,4 +1,4 @@
-use crate::types::OffsetNumber;
+use crate::base::types::OffsetNumber;
 
 /// Some line pointers of one page, such as those at which an index entry would find a live row.
 #[derive(Clone, Copy)]

@@ -2,11 +2,10 @@
 
 use super::Toast;
 use crate::{
+    base::finding::Defect,
     cluster::Engine,
     datum::{Attribute, Columns, Printer},
-    decode::Reader,
-    finding::Defect,
-    format::{heap, zheap},
+    format::{decode::Reader, heap, zheap},
 };
 
 pub struct Schema {

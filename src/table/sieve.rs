@@ -4,11 +4,11 @@ use wide::i32x4;
 
 use super::{RowSet, Space, Usage, space::Items};
 use crate::{
+    base::types::OffsetNumber,
     format::{
         lanes::{Lanes, TupleRules, Tuples, all},
         page::Page,
     },
-    types::OffsetNumber,
 };
 
 /// An engine's word on eight line pointers. At most one of the first four holds for each, and the
@@ -101,10 +101,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::{
-        decode::Reader,
-        format::{heap, page::BLOCK_SIZE, zheap},
-    };
+    use crate::format::{decode::Reader, heap, page::BLOCK_SIZE, zheap};
 
     /// Line pointers and headers near enough to sound ones for every rule to decide some.
     fn pages() -> impl Strategy<Value = Vec<u8>> {

@@ -1,10 +1,14 @@
 //! Where a table's bytes are.
 
 use crate::{
-    decode::Leaf,
-    finding::{Defect, defect},
-    format::page::{BLOCK_SIZE, HEADER_LEN, LinePointer, Page},
-    types::counters,
+    base::{
+        finding::{Defect, defect},
+        types::counters,
+    },
+    format::{
+        decode::Leaf,
+        page::{BLOCK_SIZE, HEADER_LEN, LinePointer, Page},
+    },
 };
 
 counters! {

@@ -15,12 +15,14 @@ use super::{
     columns_of,
 };
 use crate::{
+    base::{
+        finding::{Defect, defect},
+        scratch::{MultiMap, Scratch},
+        types::{BlockNumber, Fork, Oid, Tid},
+    },
     cluster::{Block, Engine, Faults, ForkFiles, PageReader, Relation},
     datum::{Attribute, Columns, Encoding, Printer, ToastPointer, Varlena, built_in},
-    finding::{Defect, defect},
     format::{page::BLOCK_SIZE, tuples_in},
-    scratch::{MultiMap, Scratch},
-    types::{BlockNumber, Fork, Oid, Tid},
 };
 
 /// `TOAST_MAX_CHUNK_SIZE`, which all but a value's last chunk have.

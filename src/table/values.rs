@@ -2,9 +2,9 @@
 
 use super::{Schema, toast::ToastReader};
 use crate::{
+    base::finding::{Code, Defect, defect},
     cluster::RowState,
     datum::{Attribute, Columns, Encoding, Form, Scalar, Storage, Varlena},
-    finding::{Code, Defect, defect},
 };
 
 /// A value from this size on gets a buffer of its own, and is never copied.

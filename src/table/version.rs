@@ -1,9 +1,9 @@
 //! Row versions of either engine, and which of them are wanted.
 
 use crate::{
+    base::types::{Snapshot, Tid, Xid, named},
     cluster::{RowState, StatusReader, heap_row_state, heap_updater},
     format::heap::TupleHeader,
-    types::{Snapshot, Tid, Xid, named},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -13,7 +13,7 @@ use super::{
     screen::{Census, Content, Lens, Listing, Overview, Pane, Prose},
     worker::{Reply, Request},
 };
-use crate::{cluster::Error, types::Fork};
+use crate::{base::types::Fork, cluster::JobError};
 
 /// Each keeps its content, so that the way back is instant.
 const MOST_STEPS_BACK: usize = 24;
@@ -68,7 +68,7 @@ pub struct App {
     pub spots: Vec<(Rect, Spot)>,
     pub requests: Vec<Request>,
     /// Set when it is time to leave.
-    pub outcome: Option<Result<(), Error>>,
+    pub outcome: Option<Result<(), JobError>>,
 }
 
 impl App {

@@ -24,19 +24,18 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use load::Origin;
 use ratatui::{
     Frame,
     crossterm::event::{self, KeyEventKind},
 };
-
-pub use load::Origin;
 pub use terminal::on_signal;
 
 use self::{
     app::App,
     worker::{Reply, Workers},
 };
-use crate::cluster::Error;
+use crate::cluster::JobError;
 
 /// How often progress is drawn, and a followed page is read.
 const FRAME: Duration = Duration::from_millis(100);
@@ -63,7 +62,7 @@ struct Browser {
 }
 
 /// The outer error is the terminal's.
-pub fn run(origin: Origin, has_colour: bool) -> io::Result<Result<(), Error>> {
+pub fn run(origin: Origin, has_colour: bool) -> io::Result<Result<(), JobError>> {
     let (mut browser, events) = Browser::new(origin, has_colour);
     let signalled = events.clone();
     on_signal(move || drop(signalled.send(Event::Stopped)))?;

@@ -3,10 +3,12 @@
 use std::{fmt, sync::Arc};
 
 use crate::{
+    base::{
+        finding::Finding,
+        types::{BlockNumber, Fork, Identity, Lsn, OffsetNumber, Tid, UndoPtr, Xid, printable},
+    },
     cluster::Relation,
     datum::ToastPointer,
-    finding::Finding,
-    types::{BlockNumber, Fork, Identity, Lsn, OffsetNumber, Tid, UndoPtr, Xid, printable},
 };
 
 /// A relation by its qualified name or its path, which still find it after a reload.

@@ -14,8 +14,8 @@ use super::{
     worker::{Request, Saved},
 };
 use crate::{
+    base::types::{Fork, UndoPtr, Xid},
     cluster::Engine,
-    types::{Fork, UndoPtr, Xid},
 };
 
 /// What an action comes to on the screen at hand. The footer lists those that come to something.

@@ -18,10 +18,12 @@ use super::{
     screen::{Census, Content, Measure, Prose},
 };
 use crate::{
-    cluster::Error,
-    finding::Severity,
-    progress::{Abandoned, Progress},
-    types::{BlockNumber, Fork},
+    base::{
+        finding::Severity,
+        progress::{Abandoned, Progress},
+        types::{BlockNumber, Fork},
+    },
+    cluster::JobError,
 };
 
 pub enum Request {
@@ -49,7 +51,7 @@ pub enum Saved {
 
 pub enum Reply {
     /// With the place that the command line named.
-    Opened(Result<(Box<Census>, Option<Place>), Error>),
+    Opened(Result<(Box<Census>, Option<Place>), JobError>),
     /// A screen may come several times, as it fills in.
     Loaded(u64, Place, Box<Content>),
     Ended(u64, Result<(), String>),

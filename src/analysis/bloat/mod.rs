@@ -11,18 +11,17 @@ mod zheap;
 
 pub use diagnosis::{Blocker, Cause, CauseCode, Verdict};
 pub use prediction::Remedies;
+use rayon::prelude::*;
 pub use report::{Entry, Figures, Node, PartitionedRecord, Report, SortKey};
 pub use table_record::{Fragmentation, TableRecord};
 pub use zheap::ZheapRecord;
-
-use rayon::prelude::*;
 
 use self::prediction::Horizon;
 use super::{
     inventory::StraySearch,
     plan::{self, Job, Scope},
 };
-use crate::cluster::{Database, Error, Holders, Input, Relation, Selection};
+use crate::cluster::{Database, Holders, Input, JobError, Relation, Selection};
 
 pub struct Options {
     /// Leaves out predictions, and whatever else needs an index's entries.
@@ -43,7 +42,11 @@ impl Options {
     }
 }
 
-pub fn measure(selection: &Selection, options: &Options, input: &Input) -> Result<Report, Error> {
+pub fn measure(
+    selection: &Selection,
+    options: &Options,
+    input: &Input,
+) -> Result<Report, JobError> {
     selection.require_links(options.with_indexes);
     Ok(measure_these(plan::roots(selection, options.scope())?, selection, options, input))
 }
@@ -108,7 +111,7 @@ mod tests {
     use std::{fs::File, path::PathBuf};
 
     use super::*;
-    use crate::{
+    use crate::base::{
         finding::{Code, Severity},
         progress::Progress,
     };

@@ -15,11 +15,12 @@ use crate::{
         columns::ColumnsByRelation,
         forecast::{Outlook, Plan},
         index::{Depth, IndexRecord, PageScan, Store, TableFacts},
-        plan::{self, Job, JobId, Unit},
+        plan,
+        plan::{Job, JobId, Unit},
         scan,
     },
+    base::progress::Progress,
     cluster::{Effort, Engine, ForkFiles, IndexFacts, Relation, Selection},
-    progress::Progress,
 };
 
 /// What a table's bits take for each block, with rows of 60 bytes or more.

@@ -9,10 +9,12 @@ use crate::{
         forecast::{Forecast, Layer, truncated},
         plan::Job,
     },
+    base::{
+        dialect::Dialect,
+        types::{BlockNumber, Oid, Xid},
+    },
     cluster::{Cluster, Engine, Holders, Input, Kind, MapCursor, Relation},
-    dialect::Dialect,
     format::page::BLOCK_SIZE,
-    types::{BlockNumber, Oid, Xid},
 };
 
 /// The holders, and their xids in the order that the scans were given.

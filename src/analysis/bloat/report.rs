@@ -17,9 +17,9 @@ use crate::{
         inventory::Description,
         plan::{Job, JobId},
     },
+    base::types::counters,
     cluster::Kind,
     table::Space,
-    types::counters,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

@@ -13,11 +13,13 @@ use crate::{
         columns::ColumnsByRelation, forecast::Forecaster, heat::HeatMap, inventory::Description,
         plan::Job,
     },
+    base::{
+        finding::{Finding, defect},
+        types::{Count, Size, hundredths},
+    },
     cluster::{Engine, Relation},
-    finding::{Finding, defect},
     format::{page::BLOCK_SIZE, zheap::TransInfo},
     table::{ChainLengths, Space},
-    types::{Count, Size, hundredths},
 };
 
 /// The columns of `pgstattuple` come first. Any figure is `None` when no page could be read.

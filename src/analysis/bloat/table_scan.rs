@@ -10,13 +10,14 @@ use crate::{
         plan::Job,
         scan::Fold,
     },
+    base::types::{BlockNumber, counters},
     cluster::{Block, Engine, Faults, ForkFiles, Gaps, MapCursor, PageReader},
     format::{
         fsm,
         page::{BLOCK_SIZE, reserved_by},
     },
-    table::{self, PageUsage, Particulars, RowSet, Space, Usage},
-    types::{BlockNumber, counters},
+    table,
+    table::{PageUsage, Particulars, RowSet, Space, Usage},
 };
 
 const FULLNESS_STEPS: usize = 10;

@@ -4,9 +4,11 @@ use std::{fmt, str::FromStr};
 
 use super::Entry;
 use crate::{
-    finding::{Finding, defect},
+    base::{
+        finding::{Finding, defect},
+        types::Size,
+    },
     format::page::BLOCK_SIZE,
-    types::Size,
 };
 
 #[derive(Clone, Copy, Debug)]

@@ -7,10 +7,9 @@ use serde::Serialize;
 
 use crate::{
     analysis::{plan::Job, undo},
+    base::{progress::Progress, types::Oid},
     cluster::{Engine, ForkFiles, Relation},
-    progress::Progress,
     table::ZheapFigures,
-    types::Oid,
 };
 
 #[derive(Debug, Serialize, JsonSchema)]

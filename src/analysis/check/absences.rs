@@ -5,11 +5,13 @@ use std::collections::HashMap;
 use super::{Aspect, Run};
 use crate::{
     analysis::{inventory::StraySearch, plan::Job},
-    cluster::{Absence, Error, Kind, Persistence, Relation, wal::Changes},
-    finding::{Code, Finding, Severity, defect},
+    base::{
+        finding::{Code, Finding, Severity, defect},
+        types::Fork,
+    },
+    cluster::{Absence, JobError, Kind, Persistence, Relation, wal::Changes},
     format::filenode_map,
     source::join,
-    types::Fork,
 };
 
 pub(super) const LEFT_OUT: &str = "it was left out of this copy";
@@ -17,7 +19,7 @@ pub(super) const LEFT_OUT: &str = "it was left out of this copy";
 impl Run<'_> {
     /// Without `REL`, the question is whether a server could use these databases. With it, only
     /// the tables themselves must be there.
-    pub(super) fn missing_relations(&self, jobs: &[&Job]) -> Result<(), Error> {
+    pub(super) fn missing_relations(&self, jobs: &[&Job]) -> Result<(), JobError> {
         let Some(cluster) = &self.selection.cluster else { return Ok(()) };
         let (context, is_whole) = (&cluster.context, self.options.strays != StraySearch::Nowhere);
         let needed: Vec<&Relation> = match is_whole {

@@ -9,9 +9,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
+    base::{
+        finding::{Finding, Severity},
+        types::named,
+    },
     cluster::Relation,
-    finding::{Finding, Severity},
-    types::named,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,10 +3,12 @@
 use super::{Aspect, Run, frames::FrameScan};
 use crate::{
     analysis::{inventory::StraySearch, scan, undo},
+    base::{
+        finding::{Defect, Finding},
+        types::Fork,
+    },
     cluster::{ForkFiles, Holders, Relation},
-    finding::{Defect, Finding},
     format::origins,
-    types::Fork,
 };
 
 impl Run<'_> {

@@ -7,12 +7,14 @@
 use std::sync::{Arc, Mutex};
 
 use crate::{
+    base::{
+        finding::Finding,
+        types::{Lsn, Xid},
+    },
     cluster::{
         Activity, Cluster, Input,
         wal::{Changes, OwnWal},
     },
-    finding::Finding,
-    types::{Lsn, Xid},
 };
 
 /// Which transactions had written all that they ever would by the redo point.

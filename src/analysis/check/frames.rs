@@ -8,11 +8,9 @@ use super::{
 };
 use crate::{
     analysis::scan::Fold,
+    base::{finding::defect, types::BlockNumber},
     cluster::{Block, Engine, Faults, ForkFiles, PageReader},
-    decode::Silent,
-    finding::defect,
-    format::index::other,
-    types::BlockNumber,
+    format::{decode::Silent, index::other},
 };
 
 pub struct FrameScan<'a> {

@@ -8,12 +8,14 @@ use super::{
     links::{Mark, Marks},
 };
 use crate::{
+    base::{
+        finding::{Code, Defect, Finding, Findings, Severity, defect},
+        types::{BlockNumber, Count, Fork, Lsn, OffsetNumber},
+    },
     cluster::{
         Block, ChecksumVerdict, FARTHEST_AHEAD, Faults, ForkFiles, PageReader, wal::Changes,
     },
-    finding::{Code, Defect, Finding, Findings, Severity, defect},
     format::page::{BLOCK_SIZE, Page},
-    types::{BlockNumber, Count, Fork, Lsn, OffsetNumber},
 };
 
 /// How many may wait for the WAL to be asked.

@@ -13,10 +13,12 @@ use super::{
     inquiry::{Inquiry, Outcome, Suspect},
 };
 use crate::{
+    base::{
+        finding::{Code, Defect, Finding, Findings},
+        types::{BlockNumber, Count},
+    },
     cluster::{Block, Faults, ForkFiles, PageReader},
-    finding::{Code, Defect, Finding, Findings},
     format::page::Page,
-    types::{BlockNumber, Count},
 };
 
 bitflags! {

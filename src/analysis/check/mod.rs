@@ -14,16 +14,15 @@ mod start_up;
 mod table;
 mod values;
 
-use rayon::prelude::*;
-
 pub use coverage::{Aspect, Omission, Summary};
+use rayon::prelude::*;
 
 use self::{coverage::Coverage, flux::Flux};
 use super::{
     inventory::StraySearch,
     plan::{self, Job, Scope},
 };
-use crate::cluster::{Error, Input, Selection};
+use crate::cluster::{Input, JobError, Selection};
 
 pub struct Options {
     /// Looks only at the files, and at each page's header and checksum.
@@ -46,7 +45,7 @@ struct Run<'a> {
 }
 
 /// The findings go to the journal.
-pub fn run(selection: &Selection, options: &Options, input: &Input) -> Result<Summary, Error> {
+pub fn run(selection: &Selection, options: &Options, input: &Input) -> Result<Summary, JobError> {
     selection.require_links(!options.checksums_only);
     let chosen = plan::roots(selection, Scope::Sequences)?;
     let roots: Vec<_> =

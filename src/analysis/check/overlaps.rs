@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::inquiry::Inquiry;
 use crate::{
-    finding::defect,
+    base::finding::defect,
     format::page::{BLOCK_SIZE, ItemRules, LinePointer, Page},
 };
 

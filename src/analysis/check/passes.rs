@@ -16,11 +16,12 @@ use crate::{
     analysis::{
         columns::ColumnsByRelation,
         index::{Store, is_half_built},
-        plan::{self, Job, JobId, Unit},
+        plan,
+        plan::{Job, JobId, Unit},
         scan,
     },
+    base::types::{Fork, Oid},
     cluster::{Block, Catalog, Checksums, Engine, ForkFiles, Kind, PageReader},
-    types::{Fork, Oid},
 };
 
 /// What a table's two sets of bits take for each block, with rows of 60 bytes or more.

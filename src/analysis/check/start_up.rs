@@ -4,11 +4,13 @@ use std::{collections::BTreeMap, ops::Range};
 
 use super::{Aspect, Run};
 use crate::{
-    cluster::{Cluster, Error, wal::Changes},
-    finding::{Defect, defect},
+    base::{
+        finding::{Defect, defect},
+        types::{MultiXactId, Xid},
+    },
+    cluster::{Cluster, JobError, wal::Changes},
     format::{filenode_map, page::BLOCK_SIZE, slru},
     source::join,
-    types::{MultiXactId, Xid},
 };
 
 /// Without any one of these, a server does not start, or cannot recover from a crash. It does
@@ -123,8 +125,8 @@ impl Run<'_> {
             (false, None) => Some("there is no sound pg_control to say where to start"),
             (false, Some(redo)) => context.wal.with_changes(self.input.progress, |changes| {
                 match changes {
-                    Err(Error::WalBlockSize { .. }) => return Some("its pages are not of 8192 bytes (wal_block_size)"),
-                    Err(error @ Error::PermissionDenied { .. }) => missing(defect!(PermissionDenied, "{}", error.cause())),
+                    Err(JobError::WalBlockSize { .. }) => return Some("its pages are not of 8192 bytes (wal_block_size)"),
+                    Err(error @ JobError::PermissionDenied { .. }) => missing(defect!(PermissionDenied, "{}", error.cause())),
                     Err(error) => missing(defect!(WalSegmentMissing, "a server needs the WAL from {redo} to start, but {}", error.cause())),
                     Ok(changes) if changes.findings.is_empty() && !changes.is_complete() => {
                         missing(defect!(WalSegmentMissing, "the WAL stops before the end of the backup, so a restore needs more of it"))

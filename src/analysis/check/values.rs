@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use crate::{
+    base::finding::{Code, Defect, defect},
     cluster::Column,
     datum::{Columns, Varlena},
-    finding::{Code, Defect, defect},
 };
 
 /// Reused for the tuples of a page.

@@ -1,8 +1,8 @@
 //! What the places and the flags of a table's rows tell of how it is used.
 
 use crate::{
+    base::types::{BlockNumber, counters},
     table::{Departed, Departure},
-    types::{BlockNumber, counters},
 };
 
 counters! {

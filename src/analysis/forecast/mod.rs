@@ -17,15 +17,10 @@ use self::{
     vacuum::DeadRows,
 };
 use crate::{
+    base::types::{BlockNumber, Xid},
     cluster::Engine,
-    decode::Reader,
-    format::{
-        heap::{self, Infomask},
-        page::Page,
-        zheap::{self, tuple::ZInfomask},
-    },
+    format::{decode::Reader, heap, heap::Infomask, page::Page, zheap, zheap::tuple::ZInfomask},
     table::{Departed, Departure, PageUsage},
-    types::{BlockNumber, Xid},
 };
 
 #[derive(Clone, Debug)]

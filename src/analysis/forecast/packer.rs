@@ -1,12 +1,11 @@
 //! Filling pages as a rewrite does: in order, and never going back to one.
 
-use crate::{
+use crate::format::{
     decode::Leaf,
-    format::{
-        heap,
-        page::{BLOCK_SIZE, HEADER_LEN, LinePointer},
-        zheap::{self, TransInfo},
-    },
+    heap,
+    page::{BLOCK_SIZE, HEADER_LEN, LinePointer},
+    zheap,
+    zheap::TransInfo,
 };
 
 #[derive(Clone, Copy, Debug)]

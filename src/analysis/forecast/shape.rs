@@ -1,9 +1,9 @@
 //! A row as the lengths of its values, and the tuples that would be formed of them.
 
 use crate::{
+    base::finding::Defect,
     cluster::{Column, Engine, Strategy},
     datum::{Columns, MOST_SHORT_LEN, Storage, VARLENA_HEADER_LEN, Varlena},
-    finding::Defect,
     format::{heap::TUPLE_HEADER_LEN, page::maxalign, zheap},
 };
 

@@ -1,8 +1,8 @@
 //! Plain VACUUM under any horizon: which dead rows it removes, and where it cuts the file.
 
 use crate::{
+    base::types::{BlockNumber, Xid},
     table::Departed,
-    types::{BlockNumber, Xid},
 };
 
 /// The dead rows that the same holders keep.

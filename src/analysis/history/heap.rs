@@ -4,6 +4,7 @@ use std::{cmp::Reverse, collections::HashSet};
 
 use super::{Change, End, Event, MOST_VERSIONS};
 use crate::{
+    base::types::{BlockNumber, INVALID_BLOCK, Tid, Xid},
     cluster::{
         Block, Faults, ForkFiles, PageReader, RowState, StatusReader, XidStatus, heap_updater,
         inserter_status,
@@ -14,7 +15,6 @@ use crate::{
     },
     source::Segment,
     table::{Origin, Version},
-    types::{BlockNumber, INVALID_BLOCK, Tid, Xid},
 };
 
 /// The updates between pages that one pass over the table keeps: 20 MB.

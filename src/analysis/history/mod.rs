@@ -14,19 +14,20 @@ use serde::Serialize;
 
 use super::{rows::value_finding, unreplayed};
 use crate::{
-    cluster::{
-        Effort, Engine, Error, Faults, ForkFiles, Gaps, Input, Relation, RowState, Selection,
-        XidStatus,
-        wal::{self, Request},
+    base::{
+        finding::{Finding, defect},
+        types::{Fork, Identity, Tid, TimestampTz, Xid, named},
     },
-    finding::{Finding, defect},
+    cluster::{
+        Effort, Engine, Faults, ForkFiles, Gaps, Input, JobError, Relation, RowState, Selection,
+        XidStatus, wal, wal::Request,
+    },
     format::{
         heap::TupleHeader,
         wal::data::transaction::{Ending, end_time},
     },
     source::Segment,
     table::{OwnedValues, Schema, Values, columns_of},
-    types::{Fork, Identity, Tid, TimestampTz, Xid, named},
 };
 
 /// No more are followed, both ways together.
@@ -115,8 +116,8 @@ pub fn follow(
     engine: Engine,
     schema: &Schema,
     ctid: Tid,
-) -> Result<History, Error> {
-    let no_such_block = || Error::Unsuitable {
+) -> Result<History, JobError> {
+    let no_such_block = || JobError::Unsuitable {
         name: relation.label(),
         cause: format!("has no block {}", ctid.block),
         advice: "With --all --ctid, `pgstrata rows` lists the places of its rows.".into(),
@@ -226,7 +227,7 @@ impl History {
         paths: &[PathBuf],
         selection: &Selection,
         input: &Input,
-    ) -> Result<(), Error> {
+    ) -> Result<(), JobError> {
         let undated =
             |entry: &&mut Entry| entry.state == XidStatus::Committed && entry.commit_time.is_none();
         let mut times: HashMap<_, _> = self

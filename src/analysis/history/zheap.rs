@@ -4,11 +4,14 @@ use std::collections::HashSet;
 
 use super::{Change, End, Event, MOST_VERSIONS};
 use crate::{
+    base::types::Tid,
     cluster::{Block, Faults, ForkFiles, PageReader, XidStatus},
-    format::zheap::{self, Stub, ZLpState},
+    format::{
+        zheap,
+        zheap::{Stub, ZLpState},
+    },
     source::Segment,
     table::{Beginning, Content, PageTrails, Trail},
-    types::Tid,
 };
 
 struct Walker<'a, 'f> {

@@ -8,18 +8,20 @@ use super::{
     page_scan::{Frames, PageScan},
 };
 use crate::{
+    base::{
+        dialect::Dialect,
+        finding::defect,
+        types::{BlockNumber, counters, hundredths},
+    },
     cluster::Faults,
-    decode::Silent,
-    dialect::Dialect,
-    finding::defect,
     format::{
+        decode::Silent,
         index::{
-            IndexTuple,
-            btree::{self, Meta, PageType, Special},
+            IndexTuple, btree,
+            btree::{Meta, PageType, Special},
         },
         page::{BLOCK_SIZE, HEADER_LEN, Page},
     },
-    types::{BlockNumber, counters, hundredths},
 };
 
 /// What a page has for items and their line pointers.

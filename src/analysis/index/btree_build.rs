@@ -2,12 +2,12 @@
 
 use super::btree::PAGE_CAPACITY;
 use crate::{
-    decode::Leaf,
+    base::types::Tid,
     format::{
+        decode::Leaf,
         index::TUPLE_HEADER_LEN,
         page::{BLOCK_SIZE, LinePointer, MAXALIGN, maxalign},
     },
-    types::Tid,
 };
 
 /// A build keeps a posting list within a tenth of a page.

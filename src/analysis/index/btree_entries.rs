@@ -12,21 +12,23 @@ use super::{
     page_scan::PageScan,
 };
 use crate::{
+    base::{
+        dialect::Dialect,
+        finding::Findings,
+        pipeline,
+        types::{BlockNumber, OffsetNumber, Tid},
+    },
     cluster::{Block, Column, Faults, ForkFiles, PageReader},
     datum::Columns,
-    decode::{Leaf, Silent},
-    dialect::Dialect,
-    finding::Findings,
     format::{
+        decode::{Leaf, Silent},
         index::{
             NULL_BITMAP_LEN, TUPLE_HEADER_LEN,
             btree::{Key, Meta, Special, Tuple, WORD_ENTRY_LEN, word_entry},
         },
         page::{BLOCK_SIZE, LinePointer, LpState, MAXALIGN, Page, maxalign},
     },
-    pipeline,
     table::RowSet,
-    types::{BlockNumber, OffsetNumber, Tid},
 };
 
 const PIECE_LEAVES: usize = 256;

@@ -1,9 +1,11 @@
 //! Following the links between an index's pages: btree's levels, and hash's buckets.
 
 use crate::{
+    base::{
+        finding::{Defect, defect},
+        types::BlockNumber,
+    },
     cluster::{Block, Faults, ForkFiles, PageReader},
-    finding::{Defect, defect},
-    types::BlockNumber,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

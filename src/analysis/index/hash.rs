@@ -8,14 +8,14 @@ use super::{
     page_scan::{Frames, PageScan},
 };
 use crate::{
+    base::types::{BlockNumber, counters, hundredths},
     cluster::Faults,
-    decode::Silent,
     format::{
+        decode::Silent,
         index::hash::{Meta, PAGE_CAPACITY, PageFlags, PageType, Special},
         page::Page,
     },
     table::ChainLengths,
-    types::{BlockNumber, counters, hundredths},
 };
 
 counters! {

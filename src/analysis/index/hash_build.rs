@@ -10,16 +10,18 @@ use std::{
 
 use super::{Depth, Entries, Rebuild, TableFacts, page_scan::PageScan};
 use crate::{
-    analysis::scan::{self, Fold},
+    analysis::{scan, scan::Fold},
+    base::{dialect::Dialect, types::BlockNumber},
     cluster::{Block, Engine, Faults, ForkFiles, PageReader},
-    decode::Silent,
-    dialect::Dialect,
     format::{
-        index::hash::{self, BITMAP_LEN, ENTRY_LEN, Entry, PAGE_CAPACITY, PageType, Special},
+        decode::Silent,
+        index::{
+            hash,
+            hash::{BITMAP_LEN, ENTRY_LEN, Entry, PAGE_CAPACITY, PageType, Special},
+        },
         page::{BLOCK_SIZE, HEADER_LEN, LpState, Page},
     },
     table::RowSet,
-    types::BlockNumber,
 };
 
 const PAGE_ENTRIES: u64 = (PAGE_CAPACITY / ENTRY_LEN) as u64;

@@ -12,8 +12,8 @@ use std::{
 };
 
 use crate::{
+    base::types::{BlockNumber, Tid},
     table::RowSet,
-    types::{BlockNumber, Tid},
 };
 
 /// The memory that the tables in one batch share. What does not fit goes to a nameless temporary

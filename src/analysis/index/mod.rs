@@ -21,8 +21,8 @@ pub use page_scan::PageScan;
 pub use record::{IndexRecord, MethodFigures};
 
 use crate::{
+    base::types::{BlockNumber, counters},
     cluster::{Column, Relation},
-    types::{BlockNumber, counters},
 };
 
 /// What the second pass needs to know of an index's table.

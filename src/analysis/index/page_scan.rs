@@ -5,15 +5,18 @@ use std::ops::Range;
 use super::{btree::BtreeTally, chains::Link, hash::HashTally};
 use crate::{
     analysis::{heat::HeatMap, scan::Fold},
+    base::{
+        finding::{Defect, defect},
+        types::{BlockNumber, counters},
+    },
     cluster::{Block, Engine, Faults, ForkFiles, PageReader},
-    decode::Silent,
-    finding::{Defect, defect},
     format::{
-        index::{self, other},
+        decode::Silent,
+        index,
+        index::other,
         page::{BLOCK_SIZE, HEADER_LEN, Page, reserved_by},
     },
     table::Space,
-    types::{BlockNumber, counters},
 };
 
 const PAGE: u64 = BLOCK_SIZE as u64;

@@ -12,11 +12,10 @@ use super::{
 };
 use crate::{
     analysis::{heat::HeatMap, inventory::Description},
+    base::{finding::defect, types::Count},
     cluster::{Engine, Faults, ForkFiles, Relation},
-    finding::defect,
     format::page::BLOCK_SIZE,
     table::Space,
-    types::Count,
 };
 
 #[derive(Debug, Serialize, JsonSchema)]

@@ -7,19 +7,21 @@ use serde::Serialize;
 
 use super::PointerView;
 use crate::{
+    base::{
+        dialect::Dialect,
+        finding::Defect,
+        types::{BlockNumber, OffsetNumber, Tid, Xid, named, serialize_as_text},
+    },
     cluster::Faults,
-    decode::{FlagNames, Recorder, Silent},
-    dialect::Dialect,
-    finding::Defect,
     format::{
+        decode::{FlagNames, Recorder, Silent},
         index::{
-            TupleInfo,
-            btree::{self, Meta, PageFlags, PageType, Special, Tuple},
+            TupleInfo, btree,
+            btree::{Meta, PageFlags, PageType, Special, Tuple},
         },
         page::{LinePointer, LpState, Page},
     },
     table::OwnedValues,
-    types::{BlockNumber, OffsetNumber, Tid, Xid, named, serialize_as_text},
 };
 
 #[derive(Serialize, JsonSchema)]

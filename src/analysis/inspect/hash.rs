@@ -5,16 +5,16 @@ use serde::Serialize;
 
 use super::PointerView;
 use crate::{
+    base::types::{BlockNumber, OffsetNumber, Tid},
     cluster::Faults,
-    decode::{FlagNames, Recorder, Silent},
     format::{
+        decode::{FlagNames, Recorder, Silent},
         index::{
-            TupleInfo,
-            hash::{self, Entry, Meta, PageFlags, PageType, Special},
+            TupleInfo, hash,
+            hash::{Entry, Meta, PageFlags, PageType, Special},
         },
         page::{LinePointer, LpState, Page},
     },
-    types::{BlockNumber, OffsetNumber, Tid},
 };
 
 #[derive(Serialize, JsonSchema)]

@@ -5,17 +5,21 @@ use serde::{Serialize, Serializer};
 
 use super::{Bytea, PageKind, PointerView, ToastPointerView};
 use crate::{
+    base::{
+        finding::Defect,
+        types::{BlockNumber, MultiXactId, OffsetNumber, Oid, Tid, Xid},
+    },
     cluster::{Faults, RowState, StatusReader, XidStatus, heap_row_state},
-    decode::{FlagNames, Reader, Recorder},
-    finding::Defect,
     format::{
-        heap::{self, Infomask, Infomask2, Tuple, TupleHeader},
+        decode::{FlagNames, Reader, Recorder},
+        heap,
+        heap::{Infomask, Infomask2, Tuple, TupleHeader},
         page::{HEADER_LEN, LinePointer, LpState, Page},
-        sequence::{self, Sequence},
+        sequence,
+        sequence::Sequence,
         slru::MemberMode,
     },
     table::{HotChains, OwnedValues},
-    types::{BlockNumber, MultiXactId, OffsetNumber, Oid, Tid, Xid},
 };
 
 #[derive(Serialize, JsonSchema)]
@@ -79,7 +83,7 @@ impl std::fmt::Display for Bits<'_> {
     }
 }
 
-crate::types::serialize_as_text!(Bits<'_>);
+crate::base::types::serialize_as_text!(Bits<'_>);
 
 #[derive(Clone, Copy, JsonSchema)]
 #[schemars(with = "Vec<String>")]

@@ -11,13 +11,20 @@ use super::{
 };
 use crate::{
     analysis::scan,
+    base::{
+        finding::Findings,
+        pipeline,
+        pipeline::{Outlet, Spares},
+        types::{BlockNumber, Fork},
+    },
     cluster::{Block, ChecksumVerdict, Engine, Faults, ForkFiles, PageReader, StatusReader},
-    decode::{Recorder, Silent, Trace},
-    finding::Findings,
-    format::{checksum, page::Page, zheap::MetaPage},
-    pipeline::{self, Outlet, Spares},
+    format::{
+        checksum,
+        decode::{Recorder, Silent, Trace},
+        page::Page,
+        zheap::MetaPage,
+    },
     table::{PageRows, Schema, Values},
-    types::{BlockNumber, Fork},
 };
 
 pub struct Inspector<'a> {

@@ -3,16 +3,18 @@
 use std::fmt;
 
 use crate::{
+    base::{
+        finding::defect,
+        types::{BlockNumber, Fork, serialize_as_text},
+    },
     cluster::{Block, Engine, Faults, ForkFiles, Kind, PageReader},
-    decode::Silent,
-    finding::defect,
     format::{
+        decode::Silent,
         index::{btree, hash, other},
         page::{BLOCK_SIZE, Page},
-        sequence,
-        zheap::{self, MetaPage, tpd},
+        sequence, zheap,
+        zheap::{MetaPage, tpd},
     },
-    types::{BlockNumber, Fork, serialize_as_text},
 };
 
 /// How many blocks of a nameless file are searched for one that shows its engine.

@@ -4,13 +4,15 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    decode::{Recorder, Silent},
+    base::types::BlockNumber,
     format::{
-        fsm::{self, FsmPage},
+        decode::{Recorder, Silent},
+        fsm,
+        fsm::FsmPage,
         page::Page,
-        vm::{self, Visibility, VmPage},
+        vm,
+        vm::{Visibility, VmPage},
     },
-    types::BlockNumber,
 };
 
 #[derive(Serialize, JsonSchema)]

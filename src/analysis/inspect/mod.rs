@@ -14,9 +14,6 @@ mod target;
 mod values;
 mod zheap;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
 pub use btree::{BtreeBody, BtreeItem, Role, SpacedHex};
 pub use hash::HashBody;
 pub use heap::{HeapBody, HeapItem};
@@ -25,19 +22,21 @@ pub use kind::{Family, PageKind, engine_of};
 pub use maps::{FsmBody, VmBody};
 pub use other_index::OtherIndexBody;
 pub use regions::Region;
+use schemars::JsonSchema;
+use serde::Serialize;
 pub use sink::PageSink;
 pub use spans::{ColumnSpan, ToastPointerView};
 pub use target::{BlockRange, Target};
 pub use zheap::{SlotView, TpdBody, TupleView, ZheapBody, ZheapItem};
 
 use crate::{
+    base::types::{BlockNumber, Fork, Identity, Lsn, OffsetNumber, Xid},
     cluster::ChecksumVerdict,
-    decode::{Field, FlagNames, Recorder},
     format::{
+        decode::{Field, FlagNames, Recorder},
         page::{LinePointer, LpState, Page, PageFlags, PageHeader},
         zheap::MetaPage,
     },
-    types::{BlockNumber, Fork, Identity, Lsn, OffsetNumber, Xid},
 };
 
 #[derive(Serialize, JsonSchema)]
@@ -172,4 +171,4 @@ impl Serialize for Bytea<'_> {
     }
 }
 
-crate::types::schema!(Bytea<'_>, { "type": "string", "pattern": r"^\\x[0-9a-f]*$" });
+crate::base::types::schema!(Bytea<'_>, { "type": "string", "pattern": r"^\\x[0-9a-f]*$" });

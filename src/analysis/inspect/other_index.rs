@@ -6,12 +6,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::PointerView;
-use crate::{
+use crate::format::{
     decode::{Recorder, Silent},
-    format::{
-        index::other::{self, PageType, Special},
-        page::Page,
+    index::{
+        other,
+        other::{PageType, Special},
     },
+    page::Page,
 };
 
 #[derive(Serialize, JsonSchema)]

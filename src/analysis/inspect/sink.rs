@@ -2,7 +2,7 @@
 
 use std::{mem, sync::mpsc};
 
-use crate::{
+use crate::base::{
     finding::Findings,
     pipeline::{BATCH_LEN, Outlet, Spares},
 };

@@ -7,11 +7,11 @@ use serde::Serialize;
 
 use super::{Body, PageView};
 use crate::{
+    base::types::{OffsetNumber, Oid},
     cluster::Engine,
     datum::{Columns, ToastPointer, VARLENA_HEADER_LEN, Varlena},
     format::{index::btree, page::LpState},
     table::{Schema, columns_of},
-    types::{OffsetNumber, Oid},
 };
 
 pub struct ColumnSpan {

@@ -10,9 +10,9 @@ use nom::{
 };
 
 use crate::{
-    cluster::{Error, ForkFiles, Kind, Relation, Selected},
+    base::types::{BlockNumber, Fork},
+    cluster::{ForkFiles, JobError, Kind, Relation, Selected},
     format::file_name::FileName,
-    types::{BlockNumber, Fork},
 };
 
 /// `N`, `FIRST-LAST`, or `FIRST-` for all from there on.
@@ -65,7 +65,7 @@ impl<'a> Target<'a> {
         selected: &'a Selected,
         fork: Option<Fork>,
         range: Option<BlockRange>,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, JobError> {
         let Selected { relation, file, .. } = selected;
         let read_as = fork.or(file.as_ref().map(|file| file.fork)).unwrap_or(Fork::Main);
         let is_renamed = relation.context.is_lone
@@ -95,7 +95,7 @@ impl<'a> Target<'a> {
 fn within(
     files: &ForkFiles,
     BlockRange { first, last }: BlockRange,
-) -> Result<Range<BlockNumber>, Error> {
+) -> Result<Range<BlockNumber>, JobError> {
     if files
         .segments
         .iter()
@@ -109,14 +109,14 @@ fn within(
         }
         _ => format!("Its {} fork is empty.", files.fork),
     };
-    Err(Error::Unsuitable {
+    Err(JobError::Unsuitable {
         name: files.relation.label(),
         cause: format!("has no block {first}"),
         advice,
     })
 }
 
-fn no_such_fork(relation: &Relation, fork: Fork) -> Error {
+fn no_such_fork(relation: &Relation, fork: Fork) -> JobError {
     let (cause, advice) = match (relation.kind, relation.absence) {
         (Some(kind @ (Kind::PartitionedTable | Kind::PartitionedIndex)), _) => (
             format!("is a {}, which has no pages", kind.in_words()),
@@ -132,5 +132,5 @@ fn no_such_fork(relation: &Relation, fork: Fork) -> Error {
             "`pgstrata ls --files` lists the forks of a relation.".into(),
         ),
     };
-    Error::Unsuitable { name: relation.label(), cause, advice }
+    JobError::Unsuitable { name: relation.label(), cause, advice }
 }

@@ -2,6 +2,7 @@
 
 use super::{Body, HeapItem, PageView, ToastPointerView, ZheapItem};
 use crate::{
+    base::types::OffsetNumber,
     cluster::{Engine, RowState},
     datum::Columns,
     format::{
@@ -9,7 +10,6 @@ use crate::{
         page::{LpState, Page},
     },
     table::{OwnedValues, Values, columns_of},
-    types::OffsetNumber,
 };
 
 #[inline(always)]

@@ -5,19 +5,23 @@ use serde::Serialize;
 
 use super::{Bytea, ToastPointerView, heap::Bits};
 use crate::{
+    base::{
+        finding::Defect,
+        types::{BlockNumber, INVALID_BLOCK, OffsetNumber, UndoPtr, Xid},
+    },
     cluster::{Context, Faults, RowState, StatusReader, XidStatus},
-    decode::{FlagNames, Reader, Recorder, Silent},
-    finding::Defect,
     format::{
+        decode::{FlagNames, Reader, Recorder, Silent},
         page::{LinePointer, Page},
+        zheap,
         zheap::{
-            self, Stub, TransInfo, ZLpState,
-            tpd::{self, EntryFlags},
-            tuple::{self, LockMode, Tuple, TupleHeader, ZInfomask},
+            Stub, TransInfo, ZLpState, tpd,
+            tpd::EntryFlags,
+            tuple,
+            tuple::{LockMode, Tuple, TupleHeader, ZInfomask},
         },
     },
     table::{OwnedValues, PageRows, SlotRef, Stamp, TpdLink, slot_status},
-    types::{BlockNumber, INVALID_BLOCK, OffsetNumber, UndoPtr, Xid},
 };
 
 #[derive(Serialize, JsonSchema)]

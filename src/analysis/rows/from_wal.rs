@@ -9,15 +9,19 @@ use super::{
     sink::{Emitter, Format},
 };
 use crate::{
+    base::{
+        dialect::Dialect,
+        finding::Defect,
+        scratch::{MultiMap, Scratch},
+        types::{BlockNumber, Fork, Lsn, LsnRange, OffsetNumber, Tid, Xid},
+    },
     cluster::{
-        Engine, Error, Input, RowState, Selection, XidStatus,
+        Engine, Input, JobError, RowState, Selection, XidStatus,
         folder::unwritable,
         wal::{Coverage, PageReplay, Request, Wal, deleted_by},
     },
-    decode::{Reader, leaf_at},
-    dialect::Dialect,
-    finding::Defect,
     format::{
+        decode::{Reader, leaf_at},
         heap::TupleHeader,
         wal::{
             data::transaction::{Ending, end_time},
@@ -26,9 +30,7 @@ use crate::{
         },
         zheap,
     },
-    scratch::{MultiMap, Scratch},
     table::{Chunk, Origin, Version, columns_of},
-    types::{BlockNumber, Fork, Lsn, LsnRange, OffsetNumber, Tid, Xid},
 };
 
 /// Before each record in the scratch file: its LSN and its length.
@@ -73,8 +75,8 @@ pub(super) fn gather(
     request: &Request,
     selection: &Selection,
     input: &Input,
-) -> Result<Option<LsnRange>, Error> {
-    let cluster = selection.cluster.as_ref().ok_or(Error::NoInput)?;
+) -> Result<Option<LsnRange>, JobError> {
+    let cluster = selection.cluster.as_ref().ok_or(JobError::NoInput)?;
     let wal = Wal::of_cluster(cluster, input, request.clone())?;
     // From a file to its leaf, and whether it is the TOAST table's.
     let mut files = HashMap::new();

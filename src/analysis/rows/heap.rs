@@ -5,15 +5,17 @@ use super::{
     sink::{Emitter, Format},
 };
 use crate::{
+    base::{
+        finding::defect,
+        types::{BlockNumber, Snapshot, Tid, Xid},
+    },
     cluster::{Context, Engine, RowState},
-    finding::defect,
     format::{
         heap::{ITEM_RULES, Infomask, Infomask2, TupleHeader},
         page::{BLOCK_SIZE, LpState, Page},
         sequence,
     },
     table::{Carver, Headers, Origin, Schema, Version, Wanted, columns_of},
-    types::{BlockNumber, Snapshot, Tid, Xid},
 };
 
 pub(super) struct HeapPage<'a> {

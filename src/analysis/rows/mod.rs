@@ -12,20 +12,19 @@ mod zheap;
 
 use std::sync::Arc;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
 pub use old_versions::explain_absence;
 pub use plan::{Planner, tables};
+use schemars::JsonSchema;
+use serde::Serialize;
 pub use sink::{Format, Row, Sink, value_finding};
 pub use subtransactions::learn_subtransactions;
 
 use self::from_wal::Logged;
 use super::inspect::BlockRange;
 use crate::{
+    base::types::{Identity, LsnRange, counters},
     cluster::{Database, Engine, Relation, wal::Request},
     table::{Schema, Wanted},
-    types::{Identity, LsnRange, counters},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

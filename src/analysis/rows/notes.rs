@@ -3,10 +3,12 @@
 use super::{Job, Leaf, Options, Summary, Tally, old_versions};
 use crate::{
     analysis::unreplayed,
+    base::{
+        finding::{Finding, defect},
+        types::{Count, Quoted},
+    },
     cluster::{Effort, Engine, ForkFiles, Gaps, Persistence},
-    finding::{Finding, defect},
     table::Wanted,
-    types::{Count, Quoted},
 };
 
 impl Job<'_> {

@@ -2,13 +2,15 @@
 
 use super::{Leaf, Options, Tally};
 use crate::{
+    base::{
+        finding::{Defect, Finding, defect},
+        types::{Count, Fork, Snapshot},
+    },
     cluster::{
-        Engine, Error, Input, Relation,
+        Engine, Input, JobError, Relation,
         wal::{Replacement, ReplacementKind, Replacements},
     },
-    finding::{Defect, Finding, defect},
     table::Wanted,
-    types::{Count, Fork, Snapshot},
 };
 
 const FROM_BACKUP: &str =
@@ -126,8 +128,8 @@ fn may_have_been_pruned(table: &Relation, snapshot: &Snapshot, tally: &Tally) ->
 }
 
 /// For a name that no relation has: says so if a table of that name was dropped.
-pub fn explain_absence(error: Error, options: &Options, input: &Input) -> Error {
-    let Error::NoSuchRelation { name, .. } = &error else { return error };
+pub fn explain_absence(error: JobError, options: &Options, input: &Input) -> JobError {
+    let JobError::NoSuchRelation { name, .. } = &error else { return error };
     let quiet = Input { journal: Default::default(), ..input.clone() };
     let advice = quiet.select(&[]).ok().and_then(|selection| {
         let replacements = Replacements::read(&selection, &options.wal, &quiet).ok()??;
@@ -137,5 +139,5 @@ pub fn explain_absence(error: Error, options: &Options, input: &Input) -> Error 
             table.qualified()?
         ))
     });
-    advice.map(|advice| Error::NoSuchRelation { name: name.clone(), advice }).unwrap_or(error)
+    advice.map(|advice| JobError::NoSuchRelation { name: name.clone(), advice }).unwrap_or(error)
 }

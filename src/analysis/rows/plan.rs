@@ -8,13 +8,15 @@ use crate::{
         schemas::{Overrides, Schemas, table_engine},
         unreplayed,
     },
+    base::{
+        finding::{Severity, defect},
+        types::{Count, Fork, Quoted},
+    },
     cluster::{
-        Engine, Error, ForkFiles, Input, Kind, Persistence, Relation, Selected, Selection,
+        Engine, ForkFiles, Input, JobError, Kind, Persistence, Relation, Selected, Selection,
         wal::Replacements,
     },
-    finding::{Severity, defect},
     table::{Schema, Wanted},
-    types::{Count, Fork, Quoted},
 };
 
 /// Without room to spool them, each costs a pass over a compressed archive.
@@ -81,7 +83,7 @@ impl<'a> Planner<'a> {
         overrides: &'a Overrides,
         options: &'a Options,
         input: &'a Input<'a>,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, JobError> {
         selection.require_links(false);
         let all: Vec<_> = tables.iter().flat_map(leaves).chain(tables.iter().cloned()).collect();
         let schemas = Schemas::read(selection, all.iter().map(|relation| &**relation), overrides);
@@ -101,7 +103,7 @@ impl<'a> Planner<'a> {
     }
 
     /// For an export of all the tables that match something: reports where some may be unseen.
-    pub fn report_unseen_tables(&self) -> Result<(), Error> {
+    pub fn report_unseen_tables(&self) -> Result<(), JobError> {
         let Some(cluster) = &self.selection.cluster else { return Ok(()) };
         let (source, journal) = (&cluster.context.source, &self.input.journal);
         // Nobody can connect to template0.
@@ -122,7 +124,7 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    pub fn plan(&self, relation: &Arc<Relation>) -> Result<Job<'a>, Error> {
+    pub fn plan(&self, relation: &Arc<Relation>) -> Result<Job<'a>, JobError> {
         let (schemas, options, errors) =
             (&self.schemas, self.options, self.input.journal.errors_reported());
         let is_partitioned = relation.kind == Some(Kind::PartitionedTable);
@@ -189,11 +191,11 @@ impl<'a> Planner<'a> {
     }
 
     /// The same for several. One that cannot be exported is reported, and the others go on.
-    pub fn plan_each(&self, tables: &[Arc<Relation>]) -> Result<Vec<Job<'a>>, Error> {
+    pub fn plan_each(&self, tables: &[Arc<Relation>]) -> Result<Vec<Job<'a>>, JobError> {
         let mut jobs = Vec::new();
         for table in tables {
             match self.plan(table) {
-                Err(error @ Error::Unsuitable { .. }) => leave_out(table, &error),
+                Err(error @ JobError::Unsuitable { .. }) => leave_out(table, &error),
                 job => jobs.push(job?),
             }
         }
@@ -201,7 +203,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Does for all of them what takes a pass over the WAL, or over a compressed archive.
-    pub fn prepare(&self, jobs: &mut [Job]) -> Result<(), Error> {
+    pub fn prepare(&self, jobs: &mut [Job]) -> Result<(), JobError> {
         let Self { selection, options, input, .. } = *self;
         let errors = input.journal.errors_reported();
         let mut leaves: Vec<_> = jobs.iter_mut().flat_map(|job| &mut job.leaves).collect();
@@ -209,7 +211,7 @@ impl<'a> Planner<'a> {
         if options.from_wal {
             let wal = match from_wal::gather(&mut leaves, &options.wal, selection, input) {
                 // Here the WAL is only one more place to look for lost TOAST values.
-                Err(error @ (Error::NoWal { .. } | Error::NeedsFiles(_)))
+                Err(error @ (JobError::NoWal { .. } | JobError::NeedsFiles(_)))
                     if matches!(options.wanted, Wanted::Visible)
                         && options.wal.paths.is_empty() =>
                 {
@@ -227,7 +229,7 @@ impl<'a> Planner<'a> {
 }
 
 /// Refuses what would take time that grows with the square of a compressed archive's size.
-fn prefetch(leaves: &[&mut Leaf]) -> Result<(), Error> {
+fn prefetch(leaves: &[&mut Leaf]) -> Result<(), JobError> {
     let main = |relation| ForkFiles::quietly(relation, Fork::Main);
     let toasts: Vec<_> = leaves.iter().filter_map(|leaf| main(leaf.relation.toast()?)).collect();
     let tables: Vec<_> = leaves.iter().filter_map(|leaf| main(&leaf.relation)).collect();
@@ -246,19 +248,19 @@ fn prefetch(leaves: &[&mut Leaf]) -> Result<(), Error> {
         }
         None => return Ok(()),
     };
-    Err(Error::Unsuitable {
+    Err(JobError::Unsuitable {
         name,
         cause: format!("{cause}, and $TMPDIR cannot take a copy (the limit is 4 GB)"),
         advice: "Unpack or decompress the archive, or set TMPDIR to a folder that has room.".into(),
     })
 }
 
-fn leave_out(relation: &Relation, error: &Error) {
+fn leave_out(relation: &Relation, error: &JobError) {
     relation.context.journal.report(relation.finding(defect!(TableLeftOut, "{}", error.cause())));
 }
 
 /// As it stands, or else as SQL would read it.
-fn column_named(name: &str, schema: &Schema, relation: &Relation) -> Result<usize, Error> {
+fn column_named(name: &str, schema: &Schema, relation: &Relation) -> Result<usize, JobError> {
     let unquoted = name
         .strip_prefix('"')
         .and_then(|name| name.strip_suffix('"'))
@@ -269,7 +271,7 @@ fn column_named(name: &str, schema: &Schema, relation: &Relation) -> Result<usiz
         || {
             let names: Vec<_> =
                 schema.shown().map(|attribute| Quoted(&attribute.name).to_string()).collect();
-            Error::Unsuitable {
+            JobError::Unsuitable {
                 name: relation.label(),
                 cause: format!("has no column {}", Quoted(name)),
                 advice: format!("Its columns are {}.", names.join(", ")),

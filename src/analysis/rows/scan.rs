@@ -10,14 +10,17 @@ use super::{
 };
 use crate::{
     analysis::scan::split,
+    base::{
+        finding::Findings,
+        pipeline,
+        pipeline::{Outlet, Spares},
+        progress::Progress,
+        types::{BlockNumber, Fork, OffsetNumber, Xid},
+    },
     cluster::{Block, Engine, Faults, ForkFiles, Gaps, PageReader},
-    finding::Findings,
     format::page::BLOCK_SIZE,
-    pipeline::{self, Outlet, Spares},
-    progress::Progress,
     source::Segment,
     table::{Direct, Origin, PageTrails, Values},
-    types::{BlockNumber, Fork, OffsetNumber, Xid},
 };
 
 /// 1 MB.

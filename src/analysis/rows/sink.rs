@@ -4,12 +4,14 @@ use std::{mem, sync::mpsc};
 
 use super::{OnDamage, Options, Tally};
 use crate::{
+    base::{
+        finding::{Code, Defect, Finding, Findings},
+        pipeline::{BATCH_LEN, Outlet, Spares, emptied},
+        types::{BlockNumber, Identity, Quoted, Tid},
+    },
     cluster::{Faults, Gaps, RowState, StatusReader},
     datum::Columns,
-    finding::{Code, Defect, Finding, Findings},
-    pipeline::{BATCH_LEN, Outlet, Spares, emptied},
     table::{Direct, Origin, Values, Version, Wanted},
-    types::{BlockNumber, Identity, Quoted, Tid},
 };
 
 pub struct Row<'a> {

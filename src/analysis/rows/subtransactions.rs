@@ -4,7 +4,7 @@ use std::{collections::HashMap, ops::ControlFlow};
 
 use super::Options;
 use crate::{
-    cluster::{Error, Input, Selection, XidStatus, wal},
+    cluster::{Input, JobError, Selection, XidStatus, wal},
     format::wal::data::transaction::Ending,
     table::Wanted,
 };
@@ -13,7 +13,7 @@ pub fn learn_subtransactions(
     options: &Options,
     selection: &Selection,
     input: &Input,
-) -> Result<(), Error> {
+) -> Result<(), JobError> {
     let named = match &options.wanted {
         Wanted::Deleted(xid) => xid.as_slice(),
         Wanted::AsOf(snapshot) => &snapshot.xip,

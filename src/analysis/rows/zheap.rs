@@ -5,16 +5,17 @@ use super::{
     sink::{Emitter, Format},
 };
 use crate::{
+    base::types::Tid,
     cluster::{Engine, RowState},
     format::{
         page::{BLOCK_SIZE, Page},
+        zheap,
         zheap::{
-            self, Stub, ZLpState,
+            Stub, ZLpState,
             tuple::{ITEM_RULES, TupleHeader},
         },
     },
     table::{Beginning, Origin, PageTrails, Version, Wanted, columns_of},
-    types::Tid,
 };
 
 /// Gives the number of rows that are gone with their undo.

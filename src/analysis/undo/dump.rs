@@ -11,10 +11,12 @@ use serde::Serialize;
 use super::{Subject, reach::Reach};
 use crate::{
     analysis::inspect::{BlockRange, FieldView, TupleView},
+    base::types::{BlockNumber, Identity, OffsetNumber, Oid, UndoPtr, Xid},
     cluster::{ChainEnd, Transaction, XidStatus},
-    decode::{FlagNames, Recorder},
-    format::zheap::undo::{Payload, Record, RecordInfo, RecordType, Saved},
-    types::{BlockNumber, Identity, OffsetNumber, Oid, UndoPtr, Xid},
+    format::{
+        decode::{FlagNames, Recorder},
+        zheap::undo::{Payload, Record, RecordInfo, RecordType, Saved},
+    },
 };
 
 /// A record of a chain, with the line pointers whose rows it changed.

@@ -6,18 +6,17 @@ mod stats;
 
 use std::{collections::HashMap, ffi::OsString, ops::Range, path::Path, slice, sync::Arc};
 
+pub use dump::{Filter, RecordView};
 use schemars::JsonSchema;
 use serde::Serialize;
-
-pub use dump::{Filter, RecordView};
 pub use stats::{Group, GroupedBy, Stats, TransactionSummary, bytes_by_table};
 
 use crate::{
+    base::types::{Identity, Oid, UndoPtr, Xid},
     cluster::{
-        Error, Input, Persistence, Relation, Selection, Transaction, Undo, UndoLog, XidStatus,
+        Input, JobError, Persistence, Relation, Selection, Transaction, Undo, UndoLog, XidStatus,
     },
     format::zheap::undo_log::{SEGMENT_LEN, SegmentName},
-    types::{Identity, Oid, UndoPtr, Xid},
 };
 
 /// The undo to report on, with the catalogs that name what is in it.
@@ -51,7 +50,7 @@ pub struct LogSummary {
 
 impl Subject {
     /// A cluster's undo; or one segment, which finds its cluster if it is in one.
-    pub fn open(input: &Input, file: Option<&Path>) -> Result<Self, Error> {
+    pub fn open(input: &Input, file: Option<&Path>) -> Result<Self, JobError> {
         let segment = file.and_then(|file| SegmentName::parse(file.file_name()?.to_str()?));
         let cluster = match file {
             Some(file) => input.cluster_around(file)?.filter(|_| segment.is_some()),
@@ -69,7 +68,7 @@ impl Subject {
             });
         };
         cluster.require_files("Undo")?;
-        let undo = cluster.context.undo().cloned().ok_or_else(|| Error::Unsuitable {
+        let undo = cluster.context.undo().cloned().ok_or_else(|| JobError::Unsuitable {
             name: cluster.location(),
             cause: format!("was written by {}, which has no undo", cluster.dialect),
             advice: "Only the zheap fork has. `pgstrata page` shows the old row versions of a heap table.".into(),
@@ -101,12 +100,12 @@ impl Subject {
         &self,
         input: &Input,
         argument: &OsString,
-    ) -> Result<Vec<(Option<Oid>, Oid)>, Error> {
+    ) -> Result<Vec<(Option<Oid>, Oid)>, JobError> {
         let number = argument.to_str().and_then(|text| text.parse().ok()).map(Oid);
         let found = self
             .selection
             .as_ref()
-            .ok_or(Error::NoInput)
+            .ok_or(JobError::NoInput)
             .and_then(|selection| input.find(selection, slice::from_ref(argument)));
         let mut pending: Vec<_> = match (found, number) {
             (Ok(found), _) => found.into_iter().map(|selected| selected.relation).collect(),

@@ -10,14 +10,14 @@ use fixedbitset::FixedBitSet;
 
 use super::Subject;
 use crate::{
+    base::types::{BlockNumber, Fork, Oid, UndoPtr, Xid},
     cluster::{Block, ChainEnd, Engine, Faults, ForkFiles, PageReader, Transaction, UndoReader},
-    format::zheap::{
-        self,
-        undo::{Head, MIN_RECORD_LEN},
+    format::{
+        zheap,
+        zheap::undo::{Head, MIN_RECORD_LEN},
     },
     source::Segment,
     table::{PageSlots, TpdState},
-    types::{BlockNumber, Fork, Oid, UndoPtr, Xid},
 };
 
 /// A bit stands for the shortest record, so this much undo takes 200 MB.

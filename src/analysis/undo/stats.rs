@@ -13,9 +13,11 @@ use serde::Serialize;
 
 use super::Subject;
 use crate::{
+    base::{
+        progress::Progress,
+        types::{Identity, Oid, UndoPtr, Xid, counters, named},
+    },
     cluster::{Transaction, Undo, UndoLog, XidStatus},
-    progress::Progress,
-    types::{Identity, Oid, UndoPtr, Xid, counters, named},
 };
 
 const LARGEST_TRANSACTIONS: usize = 10;

@@ -4,15 +4,17 @@ use std::{ops::ControlFlow, thread, time::Duration};
 
 use super::{Filter, Subject};
 use crate::{
+    base::{
+        pipeline::{Spares, emptied},
+        progress::Progress,
+        types::{Locator, LsnRange},
+    },
     cluster::wal::{Coverage, Gap, Scanned, Visitor},
     format::wal::{
         data::{storage, transaction::Ending},
         kind::Kind,
         record::Record,
     },
-    pipeline::{Spares, emptied},
-    progress::Progress,
-    types::{Locator, LsnRange},
 };
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);

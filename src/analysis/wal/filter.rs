@@ -3,15 +3,15 @@
 use super::{Subject, dump::files_in_main_data};
 use crate::{
     analysis::inspect::BlockRange,
+    base::types::{Fork, Locator, Oid, Xid, printable},
     cluster::{
-        Error, Input,
+        Input, JobError,
         wal::{FileSet, Names, Wal},
     },
     format::wal::{
         kind::{RecordType, Rmgr},
         record::{BlockRef, Record},
     },
-    types::{Fork, Locator, Oid, Xid, printable},
 };
 
 /// As the user gave them. A record must meet each that is set, and any one of a list.
@@ -38,7 +38,7 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub fn new(conditions: Conditions, subject: &Subject, input: &Input) -> Result<Self, Error> {
+    pub fn new(conditions: Conditions, subject: &Subject, input: &Input) -> Result<Self, JobError> {
         let (wal, progress) = (&subject.wal, input.progress);
         let database = input
             .dbname
@@ -107,7 +107,7 @@ impl Filter {
 }
 
 /// A type's name also stands for the one with `+INIT`.
-fn types_named(names: &[String], subject: &Subject) -> Result<Vec<bool>, Error> {
+fn types_named(names: &[String], subject: &Subject) -> Result<Vec<bool>, JobError> {
     let all = || RecordType::all(subject.wal.writer.dialect);
     let mut wanted = vec![false; RecordType::COUNT];
     for name in names {
@@ -131,7 +131,7 @@ fn types_named(names: &[String], subject: &Subject) -> Result<Vec<bool>, Error> 
                 false => ("is no type of record", choices.as_slice()),
             };
             let advice = format!("Choose among {}.", choices.join(", "));
-            return Err(Error::Unsuitable {
+            return Err(JobError::Unsuitable {
                 name: printable(name).into_owned(),
                 cause: cause.into(),
                 advice,

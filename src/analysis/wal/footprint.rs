@@ -6,9 +6,9 @@ use foldhash::HashSet;
 
 use super::{Amount, Subject, writers::Written};
 use crate::{
+    base::types::{BlockNumber, Fork, Locator, Oid},
     cluster::wal::Visitor,
     format::wal::record::Record,
-    types::{BlockNumber, Fork, Locator, Oid},
 };
 
 #[derive(Default)]

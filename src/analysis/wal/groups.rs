@@ -11,10 +11,12 @@ use super::{
     writers::{self, Amplification, Written},
 };
 use crate::{
+    base::{
+        progress::Progress,
+        types::{Count, Identity, Locator, Xid, named},
+    },
     cluster::{Kind, wal::Named},
     format::wal::{data::transaction::Ending, kind::RecordType, record::Record},
-    progress::Progress,
-    types::{Count, Identity, Locator, Xid, named},
 };
 
 /// How many transactions keep a group of their own. The smaller ones are put together.

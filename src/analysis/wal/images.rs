@@ -7,8 +7,11 @@ use serde::Serialize;
 
 use super::Subject;
 use crate::{
-    cluster::{Error, folder, saving, wal::Coverage},
-    finding::Finding,
+    base::{
+        finding::Finding,
+        types::{BlockNumber, Fork, Identity, Locator, Lsn, LsnRange, Xid},
+    },
+    cluster::{JobError, folder, saving, wal::Coverage},
     format::{
         page::PageBytes,
         wal::{
@@ -17,7 +20,6 @@ use crate::{
             record::{BlockRef, Compression, Record},
         },
     },
-    types::{BlockNumber, Fork, Identity, Locator, Lsn, LsnRange, Xid},
 };
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -37,12 +39,12 @@ pub struct SavedImage {
 
 impl Subject {
     /// Makes the folder for the images, unless it is within what is being inspected.
-    pub fn prepare_folder(&self, folder: &Path) -> Result<(), Error> {
+    pub fn prepare_folder(&self, folder: &Path) -> Result<(), JobError> {
         folder::prepare(folder, self.cluster.as_ref(), self.wal.folders())
     }
 
     /// Gives the number saved.
-    pub fn save_images<E: From<Error>>(
+    pub fn save_images<E: From<JobError>>(
         &self,
         folder: &Path,
         limit: Option<u64>,
@@ -97,7 +99,7 @@ impl Subject {
         reference: &BlockRef,
         page: &PageBytes,
         folder: &Path,
-    ) -> Result<SavedImage, Error> {
+    ) -> Result<SavedImage, JobError> {
         let BlockRef { locator, fork, block, image, .. } = *reference;
         let path = folder.join(self.image_name(record, reference).to_string());
         match saving::save_new(&path, page) {

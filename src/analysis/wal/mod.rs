@@ -22,12 +22,14 @@ pub use volume::Interval;
 pub use writers::Amplification;
 
 use crate::{
+    base::{
+        progress::Progress,
+        types::{Count, Locator, Lsn, LsnRange, TimestampTz},
+    },
     cluster::{
-        Cluster, Error, Input,
+        Cluster, Input, JobError,
         wal::{Coverage, Named, Names, Request, Wal},
     },
-    progress::Progress,
-    types::{Count, Locator, Lsn, LsnRange, TimestampTz},
 };
 
 /// The options that choose a part of the WAL.
@@ -57,7 +59,7 @@ impl Subject {
         bounds: &Bounds,
         conditions: Conditions,
         searches_wal: bool,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, JobError> {
         let is_followed = request.is_followed;
         let (wal, cluster) = Wal::open(input, request)?;
         let range = LsnRange {
@@ -65,7 +67,7 @@ impl Subject {
             end_lsn: bounds.end.unwrap_or(Lsn(u64::MAX)),
         };
         let extent = wal.extent();
-        let unsuitable = |cause: &str, advice| Error::Unsuitable {
+        let unsuitable = |cause: &str, advice| JobError::Unsuitable {
             name: [("--start", bounds.start), ("--end", bounds.end)]
                 .iter()
                 .filter_map(|(flag, lsn)| Some(format!("{flag} {}", (*lsn)?)))

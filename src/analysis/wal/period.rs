@@ -4,10 +4,12 @@ use std::{convert::Infallible, ops::ControlFlow};
 
 use super::Bounds;
 use crate::{
+    base::{
+        progress::Progress,
+        types::{Lsn, LsnRange, TimestampTz},
+    },
     cluster::wal::{Coverage, Wal},
     format::wal::{data::transaction::end_time, record::Record},
-    progress::Progress,
-    types::{Lsn, LsnRange, TimestampTz},
 };
 
 /// From after the commit before the first since `since`, to the last commit until `until`.

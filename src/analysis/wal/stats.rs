@@ -11,6 +11,10 @@ use super::{
     volume::{Interval, Volume},
 };
 use crate::{
+    base::{
+        progress::Progress,
+        types::{Lsn, Time, TimestampTz, counters},
+    },
     cluster::wal::{Overhead, Visitor},
     format::{
         control::Checkpoint,
@@ -21,8 +25,6 @@ use crate::{
             record::Record,
         },
     },
-    progress::Progress,
-    types::{Lsn, Time, TimestampTz, counters},
 };
 
 counters! {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Amount;
-use crate::types::{Lsn, Time, TimestampTz};
+use crate::base::types::{Lsn, Time, TimestampTz};
 
 const MOST_INTERVALS: i64 = 80;
 const MILLISECOND: i64 = 1000;

@@ -10,14 +10,16 @@ use super::{
     groups::{Part, Particulars, labelled},
 };
 use crate::{
+    base::{
+        progress::Progress,
+        types::{Locator, counters},
+    },
     cluster::Kind as RelationKind,
     format::wal::{
         data::{heap::MultiInsert, zheap},
         kind::{Heap, Heap2, Kind, Zheap},
         record::Record,
     },
-    progress::Progress,
-    types::{Locator, counters},
 };
 
 counters! {

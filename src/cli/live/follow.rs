@@ -24,7 +24,7 @@ const BACKLOG: usize = 4096;
 pub struct Followed {
     pub trends: Trends,
     /// `None` if the user would not wait for it.
-    pub outcome: Option<Result<(), live::Error>>,
+    pub outcome: Option<Result<(), live::LiveError>>,
     pub shown: io::Result<()>,
 }
 
@@ -45,7 +45,7 @@ pub fn follow(
     title: &str,
     stop: &Stop,
     mut in_text: impl FnMut(&mut Output, &Event) -> io::Result<()>,
-    work: impl FnOnce(&Stop, &(dyn Fn(Event) + Sync)) -> Result<(), live::Error> + Send + 'static,
+    work: impl FnOnce(&Stop, &(dyn Fn(Event) + Sync)) -> Result<(), live::LiveError> + Send + 'static,
 ) -> Followed {
     let ((sender, events), own_stop) = (mpsc::sync_channel(BACKLOG), stop.clone());
     let worker = thread::spawn(move || work(&own_stop, &|event| drop(sender.send(event))));

@@ -196,7 +196,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     // Output that fails stops the run, and is then the cause to give.
     let was_stopped = outcome
         .as_ref()
-        .is_err_and(|error| matches!(error.downcast_ref(), Some(live::Error::Stopped)));
+        .is_err_and(|error| matches!(error.downcast_ref(), Some(live::LiveError::Stopped)));
     if was_stopped {
         shown.map_err(Into::into).and(outcome)
     } else {

@@ -8,10 +8,8 @@ use super::{
     rows::{Row, alignment, letter},
 };
 use crate::{
+    base::{dialect::Dialect, finding::Defect, types::Oid},
     datum::{Columns, Storage, array::Array},
-    dialect::Dialect,
-    finding::Defect,
-    types::Oid,
 };
 
 /// `attstorage`: whether a value may be compressed, and moved to the TOAST table.

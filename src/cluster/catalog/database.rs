@@ -8,16 +8,16 @@ use rayon::prelude::*;
 use super::{
     Catalog, DatabaseEntry, Folder,
     database_files::DatabaseFiles,
-    folder::prefetch,
+    folder::prefetch_catalogs,
     relations::RelationRows,
     rows::Row,
     scan::{Certainty, Completeness, Rows, absence_of},
 };
 use crate::{
+    base::types::{Identity, Oid},
     cluster::{Cluster, Relation},
     format::file_name::FileStem,
     source::join,
-    types::{Identity, Oid},
 };
 
 pub struct Database {
@@ -42,13 +42,13 @@ impl Database {
         // In stages, so that a compressed archive is passed over once for each.
         let pg_classes: Vec<_> =
             all.iter().map(|files| files.catalog(Catalog::CLASS, None)).collect();
-        prefetch(&pg_classes);
+        prefetch_catalogs(&pg_classes);
         let classes: Vec<_> =
             pg_classes.par_iter().map(|pg_class| Rows::read(pg_class, cluster.dialect)).collect();
         let others = all.iter().zip(&classes).flat_map(|(files, classes)| {
             RelationRows::OTHERS.map(|catalog| files.catalog(catalog, Some(classes)))
         });
-        prefetch(&others.collect::<Vec<_>>());
+        prefetch_catalogs(&others.collect::<Vec<_>>());
         let rows: Vec<_> = (all.into_par_iter().zip(classes))
             .map(|(files, classes)| RelationRows::read(files, classes))
             .collect();

@@ -6,9 +6,9 @@ use foldhash::HashMap;
 
 use super::{Catalog, DatabaseEntry, Folder, rows::ClassRow, scan::Rows};
 use crate::{
+    base::types::Oid,
     cluster::{Cluster, Relation},
     format::filenode_map::FilenodeMap,
-    types::Oid,
 };
 
 pub struct DatabaseFiles<'a> {

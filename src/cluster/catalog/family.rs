@@ -5,8 +5,8 @@ use std::{iter, sync::Arc};
 use foldhash::HashMap;
 
 use crate::{
+    base::types::Oid,
     cluster::{Kind, Relation},
-    types::Oid,
 };
 
 /// Deeper than any real partitioning. Only a damaged catalog has a longer or a circular line.

@@ -4,15 +4,18 @@ use std::{collections::BTreeMap, io, sync::Arc};
 
 use super::{Catalog, mapped};
 use crate::{
+    base::{
+        dialect::Dialect,
+        finding::{Code, Defect},
+        types::{Identity, Oid},
+    },
     cluster::{Context, Engine, IndexFacts, Kind, Relation, served},
-    dialect::Dialect,
-    finding::{Code, Defect},
     format::{
         file_name::{FileName, FileStem},
-        filenode_map::{self, FilenodeMap},
+        filenode_map,
+        filenode_map::FilenodeMap,
     },
     source::join,
-    types::{Identity, Oid},
 };
 
 #[derive(Default)]
@@ -113,7 +116,7 @@ impl Folder {
 }
 
 /// Makes catalogs quick to read, each with the index that comes with it.
-pub fn prefetch<'a>(catalogs: impl IntoIterator<Item = &'a Relation>) {
+pub fn prefetch_catalogs<'a>(catalogs: impl IntoIterator<Item = &'a Relation>) {
     let relations = (catalogs.into_iter())
         .flat_map(|catalog| catalog.children.iter().map(|index| &**index).chain([catalog]));
     let relations: Vec<_> = relations.collect();

@@ -7,12 +7,19 @@ use super::{
     rows::{ClassRow, NamedRow, Row},
 };
 use crate::{
+    base::{
+        dialect::Dialect,
+        types::{Fork, Oid},
+    },
     cluster::{Context, ForkFiles, PageReader},
     datum::{Columns, NAME_LEN},
-    decode::{Reader, leaf_at},
-    dialect::Dialect,
-    format::{file_name::FileStem, filenode_map::FilenodeMap, heap::Tuple, tuples_in},
-    types::{Fork, Oid},
+    format::{
+        decode::{Reader, leaf_at},
+        file_name::FileStem,
+        filenode_map::FilenodeMap,
+        heap::Tuple,
+        tuples_in,
+    },
 };
 
 /// Each with a row that `initdb` puts in it. All start with an OID and a name.

@@ -1,6 +1,6 @@
 //! The system catalogs that pgstrata reads. Their OIDs are the same in every version.
 
-use crate::types::Oid;
+use crate::base::types::Oid;
 
 /// An OID is also the number of the relation's file, until it is rewritten.
 #[derive(Clone, Copy)]

@@ -15,12 +15,14 @@ use super::{
     shared::tablespace_path,
 };
 use crate::{
+    base::{
+        finding::{Finding, defect},
+        types::{Fork, Identity, Oid},
+    },
     cluster::{Absence, Activity, Engine, IndexFacts, Kind, Persistence, Relation},
     datum::Encoding,
-    finding::{Finding, defect},
     format::file_name::FileStem,
     source::join,
-    types::{Fork, Identity, Oid},
 };
 
 /// The built-in access methods: the OID of each, and of its handler function.

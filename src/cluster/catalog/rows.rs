@@ -1,12 +1,14 @@
 //! The leading columns of the catalogs that name and place relations.
 
 use crate::{
+    base::{
+        dialect::Dialect,
+        finding::{Defect, defect},
+        types::{MultiXactId, Oid, Xid},
+    },
     cluster::{IndexFacts, KeyFacts, Kind, Persistence, Statistics, TableOptions},
     datum::{Columns, Encoding, Storage, Varlena, array::Array},
-    decode::Leaf,
-    dialect::Dialect,
-    finding::{Defect, defect},
-    types::{MultiXactId, Oid, Xid},
+    format::decode::Leaf,
 };
 
 pub trait Row: Sized {

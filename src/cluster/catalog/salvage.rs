@@ -9,19 +9,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     Catalog, Column,
     database_files::DatabaseFiles,
-    folder::prefetch,
+    folder::prefetch_catalogs,
     rows::{ClassRow, InheritsRow, Row},
     scan::{Certainty, Rows},
     types::TypeRow,
 };
 use crate::{
+    base::{
+        dialect::Dialect,
+        finding::Defect,
+        types::{Fork, Oid},
+    },
     cluster::{Block, ForkFiles, Kind, PageReader, Persistence, Relation},
     datum::Columns,
-    decode::Reader,
-    dialect::Dialect,
-    finding::Defect,
-    format::{file_name::FileStem, heap::Tuple, tuples_in},
-    types::{Fork, Oid},
+    format::{decode::Reader, file_name::FileStem, heap::Tuple, tuples_in},
 };
 
 const TOAST_SCHEMA: Oid = Oid(99);
@@ -73,7 +74,7 @@ impl<'a> Salvage<'a> {
     }
 
     fn read<R: Row>(&self, catalog: &Relation, is_wanted: impl Fn(&R) -> bool) -> Rows<R> {
-        prefetch([catalog]);
+        prefetch_catalogs([catalog]);
         Rows::read_where(catalog, self.files.cluster.dialect, is_wanted)
     }
 

@@ -4,17 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::rows::Row;
 use crate::{
+    base::{
+        dialect::Dialect,
+        finding::{Code, Finding, defect},
+        types::{Fork, Tid},
+    },
     cluster::{
         Block, Effort, Faults, ForkFiles, Gaps, PageReader, Relation, RowState, heap_row_state,
     },
     datum::Columns,
-    dialect::Dialect,
-    finding::{Code, Finding, defect},
     format::{
         heap::{Infomask, Tuple, TupleHeader},
         page::LpState,
     },
-    types::{Fork, Tid},
 };
 
 /// How sure it is that a version is the one that a fresh snapshot sees.

@@ -8,13 +8,15 @@ use super::{
     scan::{Certainty, Completeness, Rows, absence_of},
 };
 use crate::{
+    base::{
+        dialect::Dialect,
+        finding::defect,
+        types::{Oid, Quoted, Xid},
+    },
     cluster::{Context, Relation},
     datum::Encoding,
-    dialect::Dialect,
-    finding::defect,
     format::filenode_map::FilenodeMap,
     source::{Source, join},
-    types::{Oid, Quoted, Xid},
 };
 
 pub const DEFAULT_TABLESPACE: Oid = Oid(1663);

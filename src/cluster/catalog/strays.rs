@@ -7,10 +7,10 @@ use serde::Serialize;
 
 use super::{Catalog, Database, Folder, rows::ClassRow, scan::visit_versions, shared::numbered};
 use crate::{
+    base::types::{Count, Oid, named},
     cluster::{Activity, Cluster, RowState, wal::Changes},
     format::filenode_map,
     source::join,
-    types::{Count, Oid, named},
 };
 
 /// What a server keeps beside the relation files.
@@ -22,7 +22,7 @@ const BOOKKEEPING: [&str; 5] =
 const SPILL_FOLDER: &str = "pgsql_tmp";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reason {
+pub enum StrayReason {
     NoRelation,
     /// Its relation's transaction is open or prepared.
     Uncommitted,
@@ -33,7 +33,7 @@ pub enum Reason {
     Foreign,
 }
 
-named!(Reason {
+named!(StrayReason {
     NoRelation => "no_relation",
     Uncommitted => "uncommitted",
     Temporary => "temporary",
@@ -47,7 +47,7 @@ pub struct Stray {
     pub database: Option<String>,
     pub path: String,
     pub size: Option<u64>,
-    pub reason: Reason,
+    pub reason: StrayReason,
     /// What an old or uncommitted row of `pg_class` calls it.
     pub former_name: Option<String>,
     /// Whether the server is sure never to use it. It is not, unless it was shut down cleanly.
@@ -55,7 +55,7 @@ pub struct Stray {
 }
 
 impl Stray {
-    fn new(cluster: &Cluster, path: String, reason: Reason) -> Self {
+    fn new(cluster: &Cluster, path: String, reason: StrayReason) -> Self {
         let is_settled = cluster.context.activity == Activity::ShutDown;
         Self {
             database: None,
@@ -63,7 +63,8 @@ impl Stray {
             path,
             reason,
             former_name: None,
-            certain: reason == Reason::Foreign || is_settled && reason != Reason::Uncommitted,
+            certain: reason == StrayReason::Foreign
+                || is_settled && reason != StrayReason::Uncommitted,
         }
     }
 
@@ -107,9 +108,9 @@ impl Stray {
                 continue;
             }
             let reason = match state {
-                Some(RowState::Inserting) => Reason::Uncommitted,
-                _ if stem.backend.is_some() => Reason::Temporary,
-                _ => Reason::NoRelation,
+                Some(RowState::Inserting) => StrayReason::Uncommitted,
+                _ if stem.backend.is_some() => StrayReason::Temporary,
+                _ => StrayReason::NoRelation,
             };
             for name in &folder.relations[&stem] {
                 let stray = Self::new(cluster, join(&folder.path, &name.to_string()), reason);
@@ -131,7 +132,9 @@ impl Stray {
 
     fn foreign(cluster: &Cluster, folder: &Folder) -> Vec<Self> {
         let names = folder.other_names.iter().filter(|name| !BOOKKEEPING.contains(&name.as_str()));
-        names.map(|name| Self::new(cluster, join(&folder.path, name), Reason::Foreign)).collect()
+        names
+            .map(|name| Self::new(cluster, join(&folder.path, name), StrayReason::Foreign))
+            .collect()
     }
 
     /// Whole folders: those of databases that do not exist, and those of spilled queries.
@@ -147,11 +150,12 @@ impl Stray {
                 .filter(|oid| !is_database(oid))
                 .filter(|&oid| !may_be_new(cluster, |wal| wal.has_replaced_database(oid)));
             strays.extend(
-                unknown
-                    .filter(|_| cluster.shared.knows_every_database)
-                    .map(|oid| Self::new(cluster, tablespace.folder_of(oid), Reason::NoDatabase)),
+                unknown.filter(|_| cluster.shared.knows_every_database).map(|oid| {
+                    Self::new(cluster, tablespace.folder_of(oid), StrayReason::NoDatabase)
+                }),
             );
-            let spill = Self::new(cluster, join(&tablespace.path, SPILL_FOLDER), Reason::Spill);
+            let spill =
+                Self::new(cluster, join(&tablespace.path, SPILL_FOLDER), StrayReason::Spill);
             strays.extend(Some(spill).filter(|spill| spill.size.is_some_and(|size| size > 0)));
         }
         strays

@@ -9,15 +9,13 @@ use std::{
 
 use super::{
     Catalog, Column, Database,
-    folder::prefetch,
+    folder::prefetch_catalogs,
     rows::{NamedRow, Row, alignment},
 };
 use crate::{
+    base::{dialect::Dialect, finding::Defect, types::Oid},
     cluster::Kind,
     datum::{Attribute, Columns, Encoding, Form, Storage, Type, built_in},
-    dialect::Dialect,
-    finding::Defect,
-    types::Oid,
 };
 
 /// A type that is nested deeper is taken for unknown. Only a damaged catalog has a circle.
@@ -164,7 +162,7 @@ impl<'a> Resolver<'a> {
         let database = self.database;
         self.catalogs.get_or_init(|| {
             let needed = [Catalog::TYPE, Catalog::ENUM, Catalog::RANGE];
-            prefetch(needed.into_iter().filter_map(|catalog| database.catalog(catalog)));
+            prefetch_catalogs(needed.into_iter().filter_map(|catalog| database.catalog(catalog)));
             // One more pass over pg_attribute serves all the composite types.
             let composites = database
                 .relations

@@ -9,10 +9,9 @@ use std::{
 
 use super::{is_data_directory, setting::Setting};
 use crate::{
-    cluster::Error,
-    finding::Journal,
+    base::{finding::Journal, types::printable},
+    cluster::JobError,
     source::{Directory, Source},
-    types::printable,
 };
 
 const MAIN_FILE: &str = "postgresql.conf";
@@ -31,11 +30,11 @@ pub fn is_config_folder(folder: &Path) -> bool {
 }
 
 /// The data directory that the configuration in `folder` names.
-pub fn data_directory(folder: &Path, journal: &Journal) -> Result<PathBuf, Error> {
+pub fn data_directory(folder: &Path, journal: &Journal) -> Result<PathBuf, JobError> {
     let main_file = folder.join(MAIN_FILE);
     let mut reader = ConfigReader { journal, files_read: 0, found: None };
     reader.read_file(&main_file, 0)?;
-    let refused = |file: &Path, cause: String, advice: &str| Error::Unsuitable {
+    let refused = |file: &Path, cause: String, advice: &str| JobError::Unsuitable {
         name: shown(file),
         cause,
         advice: advice.into(),
@@ -53,7 +52,7 @@ pub fn data_directory(folder: &Path, journal: &Journal) -> Result<PathBuf, Error
     let path = if !beside.exists() && is_data_directory(&named) { named } else { beside };
     let fault = match fs::metadata(path.join(".")) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => "does not exist",
-        Err(cause) => return Err(Error::from_io(shown(&path), cause)),
+        Err(cause) => return Err(JobError::from_io(shown(&path), cause)),
         Ok(_) if is_config_folder(&path) => "is not a data directory",
         Ok(_) => {
             journal.note(format!(
@@ -84,8 +83,8 @@ struct ConfigReader<'a> {
 }
 
 impl ConfigReader<'_> {
-    fn read_file(&mut self, file: &Path, depth: usize) -> Result<(), Error> {
-        let refused = |cause: String| Error::Unsuitable {
+    fn read_file(&mut self, file: &Path, depth: usize) -> Result<(), JobError> {
+        let refused = |cause: String| JobError::Unsuitable {
             name: shown(file),
             cause,
             advice: "Give -D the data directory itself.".into(),
@@ -95,7 +94,7 @@ impl ConfigReader<'_> {
             return Err(refused("is included in a loop, or among too many files".into()));
         }
         let text = Directory::new(file).read_up_to("", MAX_FILE_LEN);
-        let text = text.map_err(|cause| Error::from_io(shown(file), cause))?;
+        let text = text.map_err(|cause| JobError::from_io(shown(file), cause))?;
         let folder = file.parent().unwrap_or(Path::new(""));
         for (line, number) in text.split(|&byte| byte == b'\n').zip(1_u32..) {
             let Setting { name, value } = Setting::parse(line);
@@ -114,7 +113,7 @@ impl ConfigReader<'_> {
         Ok(())
     }
 
-    fn include(&mut self, directive: &str, path: &Path, depth: usize) -> Result<(), Error> {
+    fn include(&mut self, directive: &str, path: &Path, depth: usize) -> Result<(), JobError> {
         if path.try_exists().is_ok_and(|exists| !exists) {
             // The server would not start. But a copy often lacks the empty conf.d.
             if directive != "include_if_exists" {
@@ -129,7 +128,7 @@ impl ConfigReader<'_> {
             return self.read_file(path, depth);
         }
         let names = Directory::new(path).list("");
-        let mut names = names.map_err(|cause| Error::from_io(shown(path), cause))?;
+        let mut names = names.map_err(|cause| JobError::from_io(shown(path), cause))?;
         names.retain(|name| name.ends_with(".conf") && !name.starts_with('.'));
         names.sort();
         let mut files = names.iter().map(|name| path.join(name)).filter(|file| !file.is_dir());

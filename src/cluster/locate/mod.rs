@@ -9,7 +9,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Error, Input, backup};
+use super::{Input, JobError, backup};
 use crate::{
     format,
     source::{Archive, ArchiveError, Directory, Source, join},
@@ -19,8 +19,8 @@ use crate::{
 const SEARCH_DEPTH: usize = 3;
 const SEARCH_FOLDERS: usize = 500;
 
-pub fn open(path: &Path, input: &Input) -> Result<Arc<dyn Source>, Error> {
-    let failed = |cause| Error::from_io(path.display().to_string(), cause);
+pub fn open(path: &Path, input: &Input) -> Result<Arc<dyn Source>, JobError> {
+    let failed = |cause| JobError::from_io(path.display().to_string(), cause);
     // A path may go on inside an archive: `copies.tar/primary`.
     if let Some(file) = path.ancestors().find(|ancestor| ancestor.is_file()) {
         let within = path.strip_prefix(file).unwrap_or(Path::new(""));
@@ -47,9 +47,10 @@ pub fn open(path: &Path, input: &Input) -> Result<Arc<dyn Source>, Error> {
         None if config_folder::is_config_folder(path) => {
             open(&config_folder::data_directory(path, &input.journal)?, input)
         }
-        None => {
-            Err(Error::NotADataDirectory { path: path.display().to_string(), advice: advise(path) })
-        }
+        None => Err(JobError::NotADataDirectory {
+            path: path.display().to_string(),
+            advice: advise(path),
+        }),
     }
 }
 
@@ -59,8 +60,8 @@ fn open_archive(
     name: &str,
     within: &Path,
     input: &Input,
-) -> Result<Arc<dyn Source>, Error> {
-    let refused = |cause| Error::of_archive(holder.describe(name), cause);
+) -> Result<Arc<dyn Source>, JobError> {
+    let refused = |cause| JobError::of_archive(holder.describe(name), cause);
     let archive = Archive::open(holder, name, &input.journal, input.progress).map_err(refused)?;
     let has_sign = |root: &String| {
         ["PG_VERSION", "global/pg_control"].iter().any(|sign| archive.exists(&join(root, sign)))

@@ -11,13 +11,15 @@ use std::ops::Range;
 use self::witnesses::{Evidence, Witnesses};
 use super::{Block, Engine, ForkFiles, PageReader, Relation};
 use crate::{
-    finding::{Finding, Findings, defect},
+    base::{
+        finding::{Finding, Findings, defect},
+        types::{BlockNumber, Count, Fork, INVALID_BLOCK},
+    },
     format::{
         heap::TupleHeader,
         page::{BLOCK_SIZE, HEADER_LEN, Page, maxalign, reserved_by},
         tuples_in,
     },
-    types::{BlockNumber, Count, Fork, INVALID_BLOCK},
 };
 
 /// `MAX_BUFFERS_TO_EXTEND_BY`: the most pages that one backend adds ahead of need.

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::{Effort, links_on};
 use crate::{
+    base::types::{BlockNumber, Count, Fork, INVALID_BLOCK, Tid},
     cluster::{
         Block, Engine, ForkFiles, Kind, MapCursor, PageReader, Relation, RowState, heap_row_state,
     },
@@ -13,7 +14,6 @@ use crate::{
         index::heap_tids::{heap_block_span, visit_heap_blocks},
         page::BLOCK_SIZE,
     },
-    types::{BlockNumber, Count, Fork, INVALID_BLOCK, Tid},
 };
 
 /// The index blocks that one thread reads at a time.

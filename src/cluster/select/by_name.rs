@@ -4,8 +4,8 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::{Selected, pattern::Pattern};
 use crate::{
-    cluster::{Cluster, Database, DatabaseEntry, Error, Relation},
-    types::{Oid, Quoted, printable},
+    base::types::{Oid, Quoted, printable},
+    cluster::{Cluster, Database, DatabaseEntry, JobError, Relation},
 };
 
 const MOST_CHOICES: usize = 20;
@@ -14,7 +14,7 @@ const MOST_SUGGESTIONS: usize = 3;
 /// The least Damerau-Levenshtein similarity for a name to be suggested.
 const SIMILAR: f64 = 0.6;
 
-pub fn database<'a>(cluster: &'a Cluster, wanted: &str) -> Result<&'a DatabaseEntry, Error> {
+pub fn database<'a>(cluster: &'a Cluster, wanted: &str) -> Result<&'a DatabaseEntry, JobError> {
     let databases = &cluster.shared.databases;
     let named =
         |name: &str| databases.iter().find(|database| database.name.as_deref() == Some(name));
@@ -30,12 +30,12 @@ pub fn database<'a>(cluster: &'a Cluster, wanted: &str) -> Result<&'a DatabaseEn
         let all: Vec<_> = databases.iter().take(MOST_CHOICES).map(DatabaseEntry::label).collect();
         let advice = suggest(wanted, names)
             .unwrap_or_else(|| format!("The databases are {}.", all.join(", ")));
-        Error::NoSuchDatabase { name: Quoted(wanted).to_string(), advice }
+        JobError::NoSuchDatabase { name: Quoted(wanted).to_string(), advice }
     })?;
     if !database.is_present {
         let cause =
             format!("its folder {} is not there", cluster.context.source.describe(&database.path));
-        return Err(Error::DatabaseAbsent { name: database.label(), cause });
+        return Err(JobError::DatabaseAbsent { name: database.label(), cause });
     }
     Ok(database)
 }
@@ -44,7 +44,7 @@ pub fn relations(
     cluster: &Cluster,
     databases: &[Database],
     text: &str,
-) -> Result<Vec<Selected>, Error> {
+) -> Result<Vec<Selected>, JobError> {
     let all = || databases.iter().flat_map(|database| &database.relations);
     let matching = |test: &dyn Fn(&Relation) -> bool| {
         Some(all().filter(|relation| test(relation)).cloned().collect::<Vec<_>>())
@@ -80,7 +80,7 @@ pub fn relations(
     let name = printable(text).into_owned();
     match by_oid().or_else(by_name).or_else(by_filenode) {
         Some((found, false)) if found.len() > 1 => {
-            Err(Error::Ambiguous { name, choices: choices(&found) })
+            Err(JobError::Ambiguous { name, choices: choices(&found) })
         }
         Some((found, by_pattern)) => Ok(found
             .into_iter()
@@ -100,7 +100,7 @@ pub fn relations(
             if cluster.context.activity.is_unsettled() && !cluster.context.is_buffered {
                 advice += "\nA table made since the last checkpoint may not be in the files yet.";
             }
-            Err(Error::NoSuchRelation { name, advice })
+            Err(JobError::NoSuchRelation { name, advice })
         }
     }
 }

@@ -8,12 +8,12 @@ use std::{ffi::OsString, fs, io, path::Path, sync::Arc};
 
 pub use self::pattern::Pattern;
 use super::{
-    Catalog, Cluster, Database, DatabaseEntry, Error, Input, Kind, Relation, StoredFile, locate,
+    Catalog, Cluster, Database, DatabaseEntry, Input, JobError, Kind, Relation, StoredFile, locate,
     lone,
 };
 use crate::{
+    base::types::{Fork, Oid},
     format::file_name::FileName,
-    types::{Fork, Oid},
 };
 
 #[derive(Clone)]
@@ -46,7 +46,7 @@ enum Argument<'a> {
 
 impl Input<'_> {
     /// The database that `-d` names, or all.
-    pub fn databases<'c>(&self, cluster: &'c Cluster) -> Result<Vec<&'c DatabaseEntry>, Error> {
+    pub fn databases<'c>(&self, cluster: &'c Cluster) -> Result<Vec<&'c DatabaseEntry>, JobError> {
         match &self.dbname {
             Some(name) => Ok(vec![by_name::database(cluster, name)?]),
             None if cluster.context.is_buffered => {
@@ -58,7 +58,7 @@ impl Input<'_> {
     }
 
     /// The relations that `arguments` name, or all when there are none.
-    pub fn select(&self, arguments: &[OsString]) -> Result<Selection, Error> {
+    pub fn select(&self, arguments: &[OsString]) -> Result<Selection, JobError> {
         let mut selection = match self.cluster_for(&self.classify_all(arguments)?)? {
             Some(cluster) => self.catalogs_of(cluster)?,
             None => Selection { cluster: None, databases: Vec::new(), relations: Vec::new() },
@@ -77,14 +77,18 @@ impl Input<'_> {
     }
 
     /// A cluster with the catalogs of its databases read, and no relation chosen yet.
-    pub fn catalogs_of(&self, cluster: Cluster) -> Result<Selection, Error> {
+    pub fn catalogs_of(&self, cluster: Cluster) -> Result<Selection, JobError> {
         let mut entries = self.databases(&cluster)?;
         entries.retain(|entry| entry.is_present);
         let databases = Database::read_all(&cluster, &entries);
         Ok(Selection { cluster: Some(cluster), databases, relations: Vec::new() })
     }
 
-    pub fn find(&self, within: &Selection, arguments: &[OsString]) -> Result<Vec<Selected>, Error> {
+    pub fn find(
+        &self,
+        within: &Selection,
+        arguments: &[OsString],
+    ) -> Result<Vec<Selected>, JobError> {
         let Selection { cluster, databases, .. } = within;
         let mut relations = Vec::new();
         for argument in self.classify_all(arguments)? {
@@ -95,23 +99,23 @@ impl Input<'_> {
                 (Argument::Text(text), Some(cluster)) => {
                     relations.extend(self.select_text(&text, cluster, databases)?)
                 }
-                (Argument::Text(_), None) => return Err(Error::NoInput),
+                (Argument::Text(_), None) => return Err(JobError::NoInput),
             }
         }
         Ok(relations)
     }
 
     /// The cluster that a file lies in.
-    pub fn cluster_around(&self, file: &Path) -> Result<Option<Cluster>, Error> {
-        fs::metadata(file).map_err(|cause| Error::from_io(file.display().to_string(), cause))?;
+    pub fn cluster_around(&self, file: &Path) -> Result<Option<Cluster>, JobError> {
+        fs::metadata(file).map_err(|cause| JobError::from_io(file.display().to_string(), cause))?;
         locate::enclosing(file).map(|(root, _)| self.open(&root)).transpose()
     }
 
-    fn classify_all<'t>(&self, arguments: &'t [OsString]) -> Result<Vec<Argument<'t>>, Error> {
+    fn classify_all<'t>(&self, arguments: &'t [OsString]) -> Result<Vec<Argument<'t>>, JobError> {
         arguments.iter().map(|argument| self.classify(argument)).collect()
     }
 
-    fn note_absent(&self, cluster: &Cluster) -> Result<(), Error> {
+    fn note_absent(&self, cluster: &Cluster) -> Result<(), JobError> {
         let absent = self.databases(cluster)?.into_iter().filter(|entry| !entry.is_present);
         let names: Vec<_> =
             absent.map(|entry| format!("{} ({})", entry.label(), entry.path)).collect();
@@ -126,14 +130,14 @@ impl Input<'_> {
     }
 
     /// With a cluster at hand, a bare word is a name even if a file here has that name too.
-    fn classify<'t>(&self, argument: &'t OsString) -> Result<Argument<'t>, Error> {
+    fn classify<'t>(&self, argument: &'t OsString) -> Result<Argument<'t>, JobError> {
         let (path, text) = (Path::new(argument), argument.to_string_lossy());
         let has_cluster = self.names_cluster() || self.default_pgdata.is_some();
         if has_cluster && !text.contains('/') {
             return Ok(Argument::Text(text.into_owned()));
         }
         match fs::metadata(path) {
-            Ok(metadata) if metadata.is_dir() => Err(Error::NotARelationFile {
+            Ok(metadata) if metadata.is_dir() => Err(JobError::NotARelationFile {
                 path: text.into_owned(),
                 cause: "it is a folder",
                 advice: "Give a data directory to -D.",
@@ -145,11 +149,11 @@ impl Input<'_> {
             {
                 Ok(Argument::Text(text.into_owned()))
             }
-            Err(error) => Err(Error::from_io(text.into_owned(), error)),
+            Err(error) => Err(JobError::from_io(text.into_owned(), error)),
         }
     }
 
-    fn cluster_for(&self, arguments: &[Argument]) -> Result<Option<Cluster>, Error> {
+    fn cluster_for(&self, arguments: &[Argument]) -> Result<Option<Cluster>, JobError> {
         if self.server.is_some() {
             return self.open_cluster().map(Some);
         }
@@ -171,7 +175,7 @@ impl Input<'_> {
         if let Some(other) =
             roots.find(|root| fs::canonicalize(root).ok() != fs::canonicalize(&first).ok())
         {
-            return Err(Error::SeveralClusters {
+            return Err(JobError::SeveralClusters {
                 first: first.display().to_string(),
                 second: other.display().to_string(),
             });
@@ -184,7 +188,7 @@ impl Input<'_> {
         path: &Path,
         cluster: Option<&Cluster>,
         databases: &[Database],
-    ) -> Result<Selected, Error> {
+    ) -> Result<Selected, JobError> {
         let in_cluster = cluster.and_then(|cluster| {
             by_path::relation(cluster, databases, &by_path::within(cluster, path)?)
         });
@@ -205,18 +209,20 @@ impl Input<'_> {
         text: &str,
         cluster: &Cluster,
         databases: &[Database],
-    ) -> Result<Vec<Selected>, Error> {
+    ) -> Result<Vec<Selected>, JobError> {
         if let Some(selected) = by_path::relation(cluster, databases, text) {
             return Ok(vec![selected]);
         }
         match by_name::relations(cluster, databases, text) {
-            Err(Error::NoSuchRelation { .. }) if Path::new(text).is_file() => {
+            Err(JobError::NoSuchRelation { .. }) if Path::new(text).is_file() => {
                 Ok(vec![self.select_file(Path::new(text), Some(cluster), databases)?])
             }
-            Err(Error::NoSuchRelation { .. }) if text.starts_with(['/', '.']) => {
-                Err(Error::NotFound { path: text.into() })
+            Err(JobError::NoSuchRelation { .. }) if text.starts_with(['/', '.']) => {
+                Err(JobError::NotFound { path: text.into() })
             }
-            Err(error @ Error::NoSuchRelation { .. }) => self.note_absent(cluster).and(Err(error)),
+            Err(error @ JobError::NoSuchRelation { .. }) => {
+                self.note_absent(cluster).and(Err(error))
+            }
             found => found,
         }
     }
@@ -276,13 +282,13 @@ impl Selection {
     }
 
     /// The one relation of a command that takes one.
-    pub fn single(&self, typed: &OsString) -> Result<&Selected, Error> {
+    pub fn single(&self, typed: &OsString) -> Result<&Selected, JobError> {
         match self.relations.as_slice() {
             [only] => Ok(only),
             several => {
                 let relations: Vec<_> =
                     several.iter().map(|selected| selected.relation.clone()).collect();
-                Err(Error::Ambiguous {
+                Err(JobError::Ambiguous {
                     name: typed.to_string_lossy().into_owned(),
                     choices: by_name::choices(&relations),
                 })

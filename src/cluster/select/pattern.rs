@@ -11,7 +11,7 @@ use nom::{
 };
 use wildmatch::WildMatchPattern;
 
-use crate::types::Identity;
+use crate::base::types::Identity;
 
 /// Stands for `*` outside quotes. No name can hold it, so a quoted `*` stays a plain character.
 const ANY: char = '\0';

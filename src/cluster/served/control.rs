@@ -3,14 +3,16 @@
 use serde::Deserialize;
 
 use crate::{
-    cluster::Error,
-    dialect::Dialect,
+    base::{
+        dialect::Dialect,
+        types::{FullXid, Lsn, MultiXactId, Oid, Time, Xid},
+    },
+    cluster::JobError,
     format::{
         control::{Build, Checkpoint, ControlFile, Signature, State},
         page::BLOCK_SIZE,
     },
     server::Readers,
-    types::{FullXid, Lsn, MultiXactId, Oid, Time, Xid},
 };
 
 /// The last four are in the order that they must be taken: the transactions before `xmin` had ended
@@ -71,16 +73,16 @@ struct Answer {
 }
 
 /// With what a checkpoint taken now would record.
-pub fn ask(readers: &Readers) -> Result<(Dialect, ControlFile, Checkpoint), Error> {
+pub fn ask(readers: &Readers) -> Result<(Dialect, ControlFile, Checkpoint), JobError> {
     let (answer, path): (Answer, _) = (readers.record(QUERY, &[])?, readers.login.to_string());
     let Answer { pg_control_version, catalog_version_no, database_block_size: blcksz, .. } = answer;
     if blcksz as usize != BLOCK_SIZE {
-        return Err(Error::block_size(path, blcksz));
+        return Err(JobError::block_size(path, blcksz));
     }
     let version = format!("catalog version {catalog_version_no}");
     let dialect = Dialect::with_catalog_version(catalog_version_no)
         .find(|dialect| dialect.is_zheap() == answer.is_zheap)
-        .ok_or(Error::UnknownVersion { path, version })?;
+        .ok_or(JobError::UnknownVersion { path, version })?;
     let checkpoint = Checkpoint {
         redo: Lsn(answer.redo_lsn),
         this_timeline_id: answer.timeline_id,

@@ -3,9 +3,9 @@
 use serde::Deserialize;
 
 use crate::{
+    base::types::{Oid, Time, Xid},
     cluster::{Holder, HolderKind, Sighting, holders::Session},
-    server::{Error, Readers},
-    types::{Oid, Time, Xid},
+    server::{Readers, ServerError},
 };
 
 /// A busy server has hundreds of sessions, and only the oldest matter. VACUUM's own hold back nobody.
@@ -48,7 +48,7 @@ struct Answer {
 }
 
 /// The oldest first.
-pub fn holders_now(readers: &Readers) -> Result<Vec<Holder>, Error> {
+pub fn holders_now(readers: &Readers) -> Result<Vec<Holder>, ServerError> {
     let holder = |answer: Answer| {
         let kind = match &answer.session {
             Some(session) if session.backend_xid.is_some() => HolderKind::Running,

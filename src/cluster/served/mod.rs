@@ -9,16 +9,19 @@ pub use holders::holders_now;
 use serde::Deserialize;
 
 use super::{
-    Activity, Checksums, Cluster, Context, Engine, Error, Input, Relation, StoredFile,
+    Activity, Checksums, Cluster, Context, Engine, Input, JobError, Relation, StoredFile,
     catalog::SharedCatalogs, postmaster::Postmaster, transactions::Transactions,
 };
 use crate::{
-    dialect::Dialect,
-    finding::Journal,
+    base::{
+        dialect::Dialect,
+        finding::Journal,
+        types::{Fork, Oid, Quoted, named},
+    },
     format::{control::ControlFile, filenode_map::FilenodeMap, page::BLOCK_SIZE},
-    server::{self, Readers},
+    server,
+    server::Readers,
     source::{Buffers, Files, Source},
-    types::{Fork, Oid, Quoted, named},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -40,7 +43,7 @@ pub struct Served {
 
 impl Served {
     /// Takes the first of `ways` that is open. The error names what each lacks.
-    pub fn open(readers: &Arc<Readers>, ways: &[Via]) -> Result<Self, Error> {
+    pub fn open(readers: &Arc<Readers>, ways: &[Via]) -> Result<Self, JobError> {
         let mut lacks = Vec::new();
         for way in ways {
             let outcome = match way {
@@ -53,7 +56,7 @@ impl Served {
             }
         }
         let (causes, remedies): (Vec<_>, Vec<_>) = lacks.into_iter().unzip();
-        Err(Error::Unsuitable {
+        Err(JobError::Unsuitable {
             name: readers.login.to_string(),
             cause: format!("cannot be read: {}", causes.join(", and ")),
             advice: remedies.join("\n"),
@@ -64,7 +67,7 @@ impl Served {
         if self.get_raw_page.is_some() { Via::Pageinspect } else { Via::Files }
     }
 
-    pub(super) fn cluster(&self, input: &Input) -> Result<Cluster, Error> {
+    pub(super) fn cluster(&self, input: &Input) -> Result<Cluster, JobError> {
         // Only some roles may see it. It matters where the server is on this machine.
         let sql = "SELECT setting FROM pg_settings WHERE name = 'data_directory'";
         let rows = self.readers.query(sql, &[])?;
@@ -79,7 +82,7 @@ impl Served {
 
     /// Tables by the path, engine and size of each, with no catalog read. Their transactions are as
     /// the server knows them now, wherever their pages come from.
-    pub fn tables(&self, tables: &[(&str, Engine, u64)]) -> Result<Vec<Relation>, Error> {
+    pub fn tables(&self, tables: &[(&str, Engine, u64)]) -> Result<Vec<Relation>, JobError> {
         let (.., context) = self.present(&Arc::default())?;
         let segment_len = u64::from(context.segment_blocks) * BLOCK_SIZE as u64;
         let table = |&(path, engine, len): &(&str, Engine, u64)| {
@@ -98,7 +101,7 @@ impl Served {
     fn present(
         &self,
         journal: &Arc<Journal>,
-    ) -> Result<(Dialect, ControlFile, Arc<Context>), Error> {
+    ) -> Result<(Dialect, ControlFile, Arc<Context>), JobError> {
         let (dialect, control, now) = control::ask(&self.readers)?;
         let source: Arc<dyn Source> = match &self.get_raw_page {
             Some(call) => Arc::new(Buffers::new(&self.readers, call, control.relseg_size)),
@@ -131,7 +134,7 @@ impl Served {
 /// What is missing, and what would supply it.
 type Lack = (String, String);
 
-fn may_read_files(readers: &Readers) -> Result<Result<(), Lack>, server::Error> {
+fn may_read_files(readers: &Readers) -> Result<Result<(), Lack>, server::ServerError> {
     let row = readers.row(
         "SELECT current_user::text,
              array(SELECT f FROM unnest($1) f WHERE NOT has_function_privilege(f, 'EXECUTE'))",
@@ -157,7 +160,7 @@ fn may_read_files(readers: &Readers) -> Result<Result<(), Lack>, server::Error> 
 }
 
 /// The call in SQL. Its block number is an `int8` only from pageinspect 1.9 on.
-fn get_raw_page(readers: &Readers) -> Result<Result<String, Lack>, server::Error> {
+fn get_raw_page(readers: &Readers) -> Result<Result<String, Lack>, server::ServerError> {
     let found = readers.query(
         "SELECT format('%s.get_raw_page(name, fork, block::%s)', extnamespace::regnamespace,
              proargtypes[2]::regtype)
@@ -175,7 +178,7 @@ fn get_raw_page(readers: &Readers) -> Result<Result<String, Lack>, server::Error
     let trial = format!("SELECT {call} FROM (SELECT 'pg_am', 'main', 0) r (name, fork, block)");
     match readers.query(&trial, &[]) {
         Ok(_) => Ok(Ok(call)),
-        Err(error @ server::Error::Refused { .. }) => {
+        Err(error @ server::ServerError::Refused { .. }) => {
             let remedy = "pageinspect serves only superusers, or on a hosted service their equals.";
             Ok(Err((format!("pageinspect says: {}", error.cause()), remedy.into())))
         }
@@ -184,7 +187,7 @@ fn get_raw_page(readers: &Readers) -> Result<Result<String, Lack>, server::Error
 }
 
 /// What `pg_filenode.map` would tell.
-pub fn filenode_map(readers: &Readers) -> Result<FilenodeMap, server::Error> {
+pub fn filenode_map(readers: &Readers) -> Result<FilenodeMap, server::ServerError> {
     #[derive(Deserialize)]
     struct Mapping {
         oid: Oid,

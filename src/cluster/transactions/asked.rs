@@ -9,9 +9,9 @@ use postgres::types::Type;
 
 use super::XidStatus;
 use crate::{
+    base::types::{FullXid, MultiXactId, Xid},
     format::slru::{Member, MemberMode},
     server::Readers,
-    types::{FullXid, MultiXactId, Xid},
 };
 
 /// How many are asked about together with one, in the hope that they are needed next.

@@ -7,12 +7,12 @@ use std::{
 
 use super::{Outcomes, XidStatus};
 use crate::{
+    base::types::{Fork, Xid},
     cluster::{Block, ForkFiles, PageReader, Relation, catalog::Folder},
     format::{
         heap::{Infomask, TupleHeader},
         tuples_in,
     },
-    types::{Fork, Xid},
 };
 
 /// How much is read of the other tables in a folder, the smallest first.

@@ -24,15 +24,19 @@ use self::{
 };
 use super::{Activity, Input, Relation, Unfinished, wal::OwnWal};
 use crate::{
-    dialect::Dialect,
+    base::{
+        dialect::Dialect,
+        types::{FullXid, MultiXactId, Snapshot, Time, TimestampTz, Xid, named},
+    },
     format::{
         control::{Checkpoint, ControlFile},
-        slru::{self as layout, CommitStatus, Member},
+        slru as layout,
+        slru::{CommitStatus, Member},
         twophase::TwoPhaseState,
     },
-    server::{self, Readers},
+    server,
+    server::Readers,
     source::Source,
-    types::{FullXid, MultiXactId, Snapshot, Time, TimestampTz, Xid, named},
 };
 
 /// More members than any server's connections and their savepoints could put in one multixact.
@@ -114,7 +118,10 @@ impl Transactions {
     }
 
     /// As a server knows them. `now` is what a checkpoint would record.
-    pub(super) fn ask(readers: &Arc<Readers>, now: Checkpoint) -> Result<Self, server::Error> {
+    pub(super) fn ask(
+        readers: &Arc<Readers>,
+        now: Checkpoint,
+    ) -> Result<Self, server::ServerError> {
         Ok(Self {
             asked: Some(Asked::new(readers, now.next_xid)),
             checkpoint: Some(now),

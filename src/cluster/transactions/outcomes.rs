@@ -5,7 +5,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::XidStatus;
-use crate::{format::wal::data::transaction::Ending, types::Xid};
+use crate::{base::types::Xid, format::wal::data::transaction::Ending};
 
 /// A bit for each, in words that are kept only where one is set.
 #[derive(Default)]

@@ -3,12 +3,15 @@
 use std::{collections::HashSet, io};
 
 use crate::{
-    dialect::Dialect,
-    finding::{Code, Defect, Journal},
-    format::twophase::{self, TwoPhaseState},
-    server::{self, Readers},
+    base::{
+        dialect::Dialect,
+        finding::{Code, Defect, Journal},
+        types::{Oid, TimestampTz, Xid},
+    },
+    format::{twophase, twophase::TwoPhaseState},
+    server,
+    server::Readers,
     source::{Source, join},
-    types::{Oid, TimestampTz, Xid},
 };
 
 const FOLDER: &str = "pg_twophase";
@@ -66,7 +69,7 @@ impl Prepared {
     }
 
     /// A server does not tell their subtransactions.
-    pub fn ask(readers: &Readers) -> Result<Self, server::Error> {
+    pub fn ask(readers: &Readers) -> Result<Self, server::ServerError> {
         let rows = readers.query(
             "SELECT transaction::text::int8, coalesce(d.oid, 0), convert_to(gid, getdatabaseencoding()),
                  (extract(epoch FROM prepared - '2000-01-01Z') * 1e6)::int8

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::OnceLock};
 
-use crate::types::Xid;
+use crate::base::types::Xid;
 
 /// What the commit records in the WAL tell. A restart clears `pg_subtrans`, so it cannot be relied on.
 #[derive(Default)]

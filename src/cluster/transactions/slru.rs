@@ -7,7 +7,7 @@ use std::{
 };
 
 use crate::{
-    finding::{Defect, Finding, Journal},
+    base::finding::{Defect, Finding, Journal},
     format::{
         page::{BLOCK_SIZE, PageBytes},
         slru,

@@ -5,10 +5,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Transactions, XidStatus};
 use crate::{
+    base::{
+        finding::{Finding, defect},
+        types::Xid,
+    },
     cluster::{Activity, Relation, Unfinished},
-    finding::{Finding, defect},
     format::slru,
-    types::Xid,
 };
 
 /// What `pg_xact` has in the place of the outcome.

@@ -14,17 +14,22 @@ use std::{
 pub use reader::{ChainEnd, UndoReader};
 pub use stream::Transaction;
 
-use super::{Activity, Checksums, Error, Persistence, catalog::tablespace_path};
+use super::{Activity, Checksums, JobError, Persistence, catalog::tablespace_path};
 use crate::{
-    dialect::Dialect,
-    finding::{Code, Defect, Finding, Journal, defect},
+    base::{
+        dialect::Dialect,
+        finding::{Code, Defect, Finding, Journal, defect},
+        types::{FullXid, Lsn, Oid, UndoPtr},
+    },
     format::{
         control::Checkpoint,
         page::BLOCK_SIZE,
-        zheap::undo_log::{self, LogMeta, SEGMENT_LEN, SegmentName},
+        zheap::{
+            undo_log,
+            undo_log::{LogMeta, SEGMENT_LEN, SegmentName},
+        },
     },
     source::{Directory, Segment, Source, join},
-    types::{FullXid, Lsn, Oid, UndoPtr},
 };
 
 const CHECKPOINTS: &str = "pg_undo";
@@ -142,8 +147,8 @@ impl Undo {
     }
 
     /// Segment files by themselves, with no checkpoint to say which part of them is valid.
-    pub fn lone(path: &Path, journal: &Arc<Journal>) -> Result<Self, Error> {
-        let name = path.file_name().and_then(|name| SegmentName::parse(name.to_str()?)).ok_or_else(|| Error::Unsuitable {
+    pub fn lone(path: &Path, journal: &Arc<Journal>) -> Result<Self, JobError> {
+        let name = path.file_name().and_then(|name| SegmentName::parse(name.to_str()?)).ok_or_else(|| JobError::Unsuitable {
             name: path.display().to_string(),
             cause: "is not named as an undo segment".into(),
             advice: "Keep the server's name for it, such as 000001.0000100000: the name is its place in the log.".into(),
@@ -152,7 +157,7 @@ impl Undo {
             Arc::new(Directory::new(path.parent().unwrap_or(Path::new(""))));
         source
             .open(&name.to_string())
-            .map_err(|cause| Error::from_io(path.display().to_string(), cause))?;
+            .map_err(|cause| JobError::from_io(path.display().to_string(), cause))?;
         let mut undo = Self::empty(Surroundings {
             source,
             journal: journal.clone(),

@@ -4,10 +4,13 @@ use std::ops::{ControlFlow, Range};
 
 use super::{Undo, UndoLog};
 use crate::{
+    base::{
+        finding::{Code, Defect, defect},
+        types::{BlockNumber, UndoPtr},
+    },
     cluster::{ChecksumVerdict, Checksums, pages::mismatch},
-    decode::{Reader, Silent},
-    finding::{Code, Defect, defect},
     format::{
+        decode::{Reader, Silent},
         page::{BLOCK_SIZE, HEADER_LEN, Page},
         zheap::{
             undo::{Head, MAX_HEAD_LEN, Record},
@@ -15,7 +18,6 @@ use crate::{
         },
     },
     source::{BlockReader, Segment},
-    types::{BlockNumber, UndoPtr},
 };
 
 /// A chain hops between the logs of the sessions that wrote it. Each open log costs a descriptor.

@@ -7,12 +7,14 @@ use super::{
     reader::{LogCursor, Miss},
 };
 use crate::{
-    finding::defect,
+    base::{
+        finding::defect,
+        types::{Oid, UndoPtr, Xid},
+    },
     format::zheap::{
         undo::{RM_ZHEAP_ID, Record, TransactionHeader},
         undo_log,
     },
-    types::{Oid, UndoPtr, Xid},
 };
 
 /// The transaction that a record belongs to. Its records lie together in a log.

@@ -6,8 +6,12 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Home, Visitor, Wal};
 use crate::{
-    cluster::{Block, Error, ForkFiles, PageReader, Relation, transactions::Outcomes},
-    finding::Finding,
+    base::{
+        finding::Finding,
+        progress::Progress,
+        types::{BlockNumber, DatabaseKey, Fork, Locator, Lsn, LsnRange, Oid, Xid},
+    },
+    cluster::{Block, ForkFiles, JobError, PageReader, Relation, transactions::Outcomes},
     format::{
         twophase::TwoPhaseState,
         wal::{
@@ -19,8 +23,6 @@ use crate::{
             record::Record,
         },
     },
-    progress::Progress,
-    types::{BlockNumber, DatabaseKey, Fork, Locator, Lsn, LsnRange, Oid, Xid},
 };
 
 /// Whether a record can change which rows a page has. Locks, hint bits, pruning, freezing and
@@ -163,11 +165,11 @@ pub struct Changes {
 
 impl Changes {
     /// None of it is read yet.
-    pub(super) fn new(wal: Wal, home: &Home, tracks_rows: bool) -> Result<Self, Error> {
+    pub(super) fn new(wal: Wal, home: &Home, tracks_rows: bool) -> Result<Self, JobError> {
         let cause = "without a sound pg_control, where recovery starts is unknown";
         let path = wal.path_of(wal.extent().start_lsn);
         Ok(Self {
-            redo: home.redo.ok_or(Error::NoWal { path, cause })?,
+            redo: home.redo.ok_or(JobError::NoWal { path, cause })?,
             wal,
             read_to: None,
             changed: Changed::new(tracks_rows),

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::{Coverage, Request, Wal};
 use crate::{
-    cluster::{Cluster, Error, Input},
+    cluster::{Cluster, Input, JobError},
     format::wal::{data::transaction::Ending, record::Record},
 };
 
@@ -15,10 +15,10 @@ pub fn visit_endings(
     request: Request,
     is_wanted: impl Fn(&Ending) -> bool + Sync,
     mut visit: impl FnMut(Ending, &Record) -> ControlFlow<()>,
-) -> Result<(), Error> {
+) -> Result<(), JobError> {
     let is_named = !request.paths.is_empty();
     let wal = match Wal::of_cluster(cluster, input, request) {
-        Err(Error::NoWal { .. } | Error::NeedsFiles(_) | Error::WalBlockSize { .. })
+        Err(JobError::NoWal { .. } | JobError::NeedsFiles(_) | JobError::WalBlockSize { .. })
             if !is_named =>
         {
             return Ok(());

@@ -7,9 +7,12 @@ use super::{
     pages::{Absence, Pages},
 };
 use crate::{
-    decode::{Reader, leaf_at},
-    finding::{Code, Defect, defect},
+    base::{
+        finding::{Code, Defect, defect},
+        types::{Lsn, LsnRange, counters},
+    },
     format::{
+        decode::{Reader, leaf_at},
         page::{MAXALIGN, maxalign},
         wal::{
             crc,
@@ -18,7 +21,6 @@ use crate::{
             record::{HEADER_LEN, Header, Layout, MAX_LEN, Record},
         },
     },
-    types::{Lsn, LsnRange, counters},
 };
 
 const PAGE: u64 = PAGE_LEN as u64;

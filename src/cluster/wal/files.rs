@@ -8,8 +8,8 @@ use std::{
 };
 
 use crate::{
-    cluster::{Cluster, Error, Input, backup, locate},
-    finding::Journal,
+    base::finding::Journal,
+    cluster::{Cluster, Input, JobError, backup, locate},
     format::wal::{
         Timeline,
         file_name::{SegmentName, history_timeline, is_segment_folder},
@@ -33,7 +33,7 @@ impl Place {
         Self { source, folder: folder.into(), only: None }
     }
 
-    pub fn of_cluster(cluster: &Cluster) -> Result<Self, Error> {
+    pub fn of_cluster(cluster: &Cluster) -> Result<Self, JobError> {
         cluster.require_files("The WAL")?;
         Ok(Self::of_data_directory(&cluster.context.source))
     }
@@ -43,9 +43,9 @@ impl Place {
     }
 
     /// The folder in it that has segments.
-    fn of_tar(path: &Path, input: &Input) -> Result<Self, Error> {
+    fn of_tar(path: &Path, input: &Input) -> Result<Self, JobError> {
         let archive = Archive::open(&Directory::new(path), "", &input.journal, input.progress)
-            .map_err(|cause| Error::of_archive(path.display().to_string(), cause))?;
+            .map_err(|cause| JobError::of_archive(path.display().to_string(), cause))?;
         let folders = archive.folders_with(|name| SegmentName::parse(name).is_some());
         Ok(Self::whole(Arc::new(archive), folders.first().map_or("", String::as_str)))
     }
@@ -68,11 +68,11 @@ impl Place {
 pub fn locate(
     input: &Input,
     paths: &[PathBuf],
-) -> Result<(Vec<Place>, Option<Cluster>, bool), Error> {
+) -> Result<(Vec<Place>, Option<Cluster>, bool), JobError> {
     if paths.is_empty() {
         return match (input.open_cluster(), &input.pgdata) {
             (Ok(cluster), _) => Ok((vec![Place::of_cluster(&cluster)?], Some(cluster), true)),
-            (Err(Error::NotADataDirectory { .. }), Some(folder)) if holds_segments(folder) => {
+            (Err(JobError::NotADataDirectory { .. }), Some(folder)) if holds_segments(folder) => {
                 Ok((vec![Place::whole(Arc::new(Directory::new(folder)), "")], None, false))
             }
             (Err(error), _) => Err(error),
@@ -101,12 +101,12 @@ fn wal_path(path: &Path) -> PathBuf {
     if locate::is_data_directory(path) { path.join(WAL_FOLDER) } else { path.into() }
 }
 
-pub fn places(paths: &[PathBuf], input: &Input) -> Result<Vec<Place>, Error> {
+pub fn places(paths: &[PathBuf], input: &Input) -> Result<Vec<Place>, JobError> {
     let mut places = Vec::new();
     let mut by_folder = BTreeMap::<_, Vec<_>>::new();
     for path in paths {
         let metadata = fs::metadata(path)
-            .map_err(|cause| Error::from_io(path.display().to_string(), cause))?;
+            .map_err(|cause| JobError::from_io(path.display().to_string(), cause))?;
         let tar = match metadata.is_dir() {
             true => backup::tar_in(&Directory::new(path), WAL_FOLDER).map(|name| path.join(name)),
             false => Some(path.clone()).filter(|path| is_named_as_archive(path)),
@@ -206,13 +206,13 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub fn of(places: &[Place], journal: &Journal) -> Result<Self, Error> {
+    pub fn of(places: &[Place], journal: &Journal) -> Result<Self, JobError> {
         let mut listing = Self { segments: Vec::new(), histories: BTreeMap::new() };
         for place in places {
             let first = listing.segments.len();
             match listing.add_folder(place, &place.folder, journal) {
                 Err(cause) if cause.kind() != io::ErrorKind::NotFound && place.only.is_none() => {
-                    return Err(Error::from_io(place.source.describe(&place.folder), cause));
+                    return Err(JobError::from_io(place.source.describe(&place.folder), cause));
                 }
                 _ => {}
             }
@@ -229,7 +229,7 @@ impl Listing {
         }
         listing.segments.sort_by_key(|file| (file.name.is_none(), file.name));
         match places.first().filter(|_| listing.segments.is_empty()) {
-            Some(place) => Err(Error::NoWal {
+            Some(place) => Err(JobError::NoWal {
                 path: place.source.describe(&place.folder),
                 cause: "no file there is named as a segment",
             }),

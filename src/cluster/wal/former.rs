@@ -5,6 +5,10 @@ use std::collections::{HashMap, HashSet};
 
 use super::PageReplay;
 use crate::{
+    base::{
+        dialect::Dialect,
+        types::{BlockNumber, DatabaseKey, Fork, Identity, Locator, Oid, Xid},
+    },
     cluster::{
         Kind, RowState,
         catalog::{
@@ -14,21 +18,17 @@ use crate::{
         },
     },
     datum::{Columns, Encoding},
-    decode::Reader,
-    dialect::Dialect,
     format::{
+        decode::Reader,
         filenode_map,
         heap::{Tuple, TupleHeader},
         wal::{
             data::{storage, transaction::Ending},
-            kind::{
-                self,
-                Transaction::{Abort, AbortPrepared},
-            },
+            kind,
+            kind::Transaction::{Abort, AbortPrepared},
             record::Record,
         },
     },
-    types::{BlockNumber, DatabaseKey, Fork, Identity, Locator, Oid, Xid},
 };
 
 const CATALOGS: [Oid; 5] = [

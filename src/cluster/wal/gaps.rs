@@ -11,9 +11,11 @@ use super::{
     cursor::{Doubt, Fault, Overhead, Run},
 };
 use crate::{
-    finding::{Code, Defect, Finding, Findings, defect},
+    base::{
+        finding::{Code, Defect, Finding, Findings, defect},
+        types::{Lsn, LsnRange, Size},
+    },
     format::{control::ControlFile, wal::page::PAGE_LEN},
-    types::{Lsn, LsnRange, Size},
 };
 
 /// WAL that could not be read.

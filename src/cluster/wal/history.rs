@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Coverage, Scanned, Visitor, Wal, changes::changes_rows};
 use crate::{
+    base::types::{BlockNumber, Fork, Locator, Lsn, Oid, Snapshot, Xid},
     cluster::{
         Activity, XidStatus,
         transactions::{Outcomes, XidSet},
@@ -22,7 +23,6 @@ use crate::{
             record::{BlockRef, Record},
         },
     },
-    types::{BlockNumber, Fork, Locator, Lsn, Oid, Snapshot, Xid},
 };
 
 #[derive(Default)]

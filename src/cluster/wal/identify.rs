@@ -4,8 +4,11 @@ use std::ops::ControlFlow;
 
 use super::{Home, Wal, cursor::Cursor, files::Listing};
 use crate::{
-    cluster::{Cluster, Error, Input},
-    dialect::Dialect,
+    base::{
+        dialect::Dialect,
+        types::{Lsn, LsnRange},
+    },
+    cluster::{Cluster, Input, JobError},
     format::{
         control::Checkpoint,
         wal::{
@@ -13,7 +16,6 @@ use crate::{
             page::{PAGE_LEN, PageHeader, Writer, is_segment_len},
         },
     },
-    types::{Lsn, LsnRange},
 };
 
 /// The files, and the pages of each, that vote. One damaged header must not decide.
@@ -28,11 +30,11 @@ const DEFAULT_SEGMENT_LEN: u64 = 16 << 20;
 const FORK_SEARCH_LEN: u64 = 16 << 20;
 
 /// `home` is the cluster that the files lie in.
-pub(super) fn writer(listing: &Listing, home: Option<&Home>) -> Result<Writer, Error> {
+pub(super) fn writer(listing: &Listing, home: Option<&Home>) -> Result<Writer, JobError> {
     let first = &listing.segments[0];
     let control = home.and_then(|home| home.control.as_ref());
     let refuse_page_len = |size: u32| match size.is_power_of_two() && size as usize != PAGE_LEN {
-        true => Err(Error::WalBlockSize { path: first.describe(), size }),
+        true => Err(JobError::WalBlockSize { path: first.describe(), size }),
         false => Ok(()),
     };
     control.map_or(Ok(()), |control| refuse_page_len(control.xlog_blcksz))?;
@@ -45,13 +47,13 @@ pub(super) fn writer(listing: &Listing, home: Option<&Home>) -> Result<Writer, E
     }
     let headers = sample(listing);
     let Some(magic) = commonest(headers.iter().map(|header| header.xlp_magic)) else {
-        first.open().map_err(|cause| Error::from_io(first.describe(), cause))?;
-        return Err(Error::NoWal {
+        first.open().map_err(|cause| JobError::from_io(first.describe(), cause))?;
+        return Err(JobError::NoWal {
             path: first.describe(),
             cause: "it has no page with a WAL header",
         });
     };
-    let dialect = Dialect::from_wal_magic(magic).ok_or_else(|| Error::UnknownVersion {
+    let dialect = Dialect::from_wal_magic(magic).ok_or_else(|| JobError::UnknownVersion {
         path: first.describe(),
         version: format!("WAL with the page magic {magic:04X}"),
     })?;

@@ -34,15 +34,17 @@ use self::{
     files::{Listing, Place},
     segments::Segment,
 };
-use super::{Activity, Cluster, Error, Input};
+use super::{Activity, Cluster, Input, JobError};
 use crate::{
-    dialect::Dialect,
-    finding::Journal,
+    base::{
+        dialect::Dialect,
+        finding::Journal,
+        types::{Lsn, LsnRange},
+    },
     format::{
         control::ControlFile,
         wal::{Timeline, file_name::SegmentName, page::Writer},
     },
-    types::{Lsn, LsnRange},
 };
 
 /// The options that name the WAL.
@@ -86,7 +88,7 @@ pub struct Wal {
 
 impl Wal {
     /// With the cluster that wrote it, where that is at hand.
-    pub fn open(input: &Input, request: Request) -> Result<(Self, Option<Cluster>), Error> {
+    pub fn open(input: &Input, request: Request) -> Result<(Self, Option<Cluster>), JobError> {
         let (places, cluster, is_inside) = files::locate(input, &request.paths)?;
         let (wal, is_own) = Self::at(places, cluster.as_ref(), is_inside, request, input)?;
         Ok((wal, cluster.filter(|_| is_own)))
@@ -97,7 +99,7 @@ impl Wal {
         cluster: &Cluster,
         input: &Input,
         mut request: Request,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, JobError> {
         let is_inside = request.paths.is_empty();
         // An archive may also have timelines that branched off from this cluster's.
         let control = cluster.sound_control().filter(|_| !is_inside);
@@ -110,7 +112,7 @@ impl Wal {
         };
         match Self::at(places, Some(cluster), is_inside, request, input)? {
             (wal, true) => Ok(wal),
-            (wal, false) => Err(Error::Unsuitable {
+            (wal, false) => Err(JobError::Unsuitable {
                 name: wal.path_of(wal.extent().start_lsn),
                 cause: format!("was not written by {}", cluster.location()),
                 advice: "Name that cluster's own archive.".into(),
@@ -125,7 +127,7 @@ impl Wal {
         is_inside: bool,
         request: Request,
         input: &Input,
-    ) -> Result<(Self, bool), Error> {
+    ) -> Result<(Self, bool), JobError> {
         if let Some(home) =
             cluster.filter(|_| is_inside).and_then(|cluster| cluster.context.wal.home())
         {
@@ -148,7 +150,7 @@ impl Wal {
         home: &Home,
         request: Request,
         journal: &Arc<Journal>,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, JobError> {
         let listing = Listing::of(&places, journal)?;
         let writer = Writer { dialect: home.dialect, ..identify::writer(&listing, Some(home))? };
         // Another timeline need not agree with pg_control.
@@ -189,7 +191,7 @@ impl Wal {
     }
 
     /// Looks again for segments, and for how far they are written.
-    pub fn refresh(&mut self) -> Result<(), Error> {
+    pub fn refresh(&mut self) -> Result<(), JobError> {
         self.arrange(Listing::of(&self.places, &self.journal)?)
     }
 

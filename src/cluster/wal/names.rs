@@ -11,10 +11,14 @@ use std::{
 
 use super::{Coverage, Wal, former::FormerCatalogs};
 use crate::{
-    cluster::{Cluster, Database, Error, Kind, Relation, catalog::MOST_ANCESTORS, select::Pattern},
+    base::{
+        progress::Progress,
+        types::{DatabaseKey, Identity, Locator, LsnRange, Oid, Quoted, printable},
+    },
+    cluster::{
+        Cluster, Database, JobError, Kind, Relation, catalog::MOST_ANCESTORS, select::Pattern,
+    },
     format::wal::record::Record,
-    progress::Progress,
-    types::{DatabaseKey, Identity, Locator, LsnRange, Oid, Quoted, printable},
 };
 
 /// One more is needed each time that a pass finds where a catalog has moved to.
@@ -223,13 +227,13 @@ impl Names {
         wanted: &str,
         wal: &Wal,
         progress: &dyn Progress,
-    ) -> Result<Oid, Error> {
+    ) -> Result<Oid, JobError> {
         let is_it = |name: &str| name == wanted || Quoted(name).to_string() == wanted;
         let today = self.database_names.iter().find(|(_, name)| name.as_deref().is_some_and(is_it));
         let former = || {
             Some(self.former(wal, progress).databases().filter(|(_, name)| is_it(name)).max()?.0)
         };
-        today.map(|(&oid, _)| oid).or(wanted.parse().ok().map(Oid)).or_else(former).ok_or_else(|| Error::NoSuchDatabase {
+        today.map(|(&oid, _)| oid).or(wanted.parse().ok().map(Oid)).or_else(former).ok_or_else(|| JobError::NoSuchDatabase {
             name: Quoted(wanted).to_string(),
             advice: "`pgstrata info` lists the databases. An OID works where the WAL has no name for it.".into(),
         })
@@ -241,7 +245,7 @@ impl Names {
         text: &str,
         wal: &Wal,
         progress: &dyn Progress,
-    ) -> Result<FileSet, Error> {
+    ) -> Result<FileSet, JobError> {
         if let Ok(locator) = text.parse::<Locator>() {
             return Ok(FileSet { wanted: [locator].into(), ..FileSet::default() });
         }
@@ -299,7 +303,7 @@ impl Names {
         let found = by_oid().or_else(by_name).or_else(by_new_name).or_else(by_file);
         let placed =
             || former.files().filter(|file| file.reltablespace.valid().is_some()).collect();
-        found.map(|wanted| FileSet { wanted, placed: placed() }).ok_or_else(|| Error::NoSuchRelation {
+        found.map(|wanted| FileSet { wanted, placed: placed() }).ok_or_else(|| JobError::NoSuchRelation {
             name: printable(text).into_owned(),
             advice: "`pgstrata wal stats --by relation` lists those in the WAL. TABLESPACE/DATABASE/FILE works without a name.".into(),
         })

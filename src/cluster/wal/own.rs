@@ -5,10 +5,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::{Changes, History, Home, Request, Wal, files::Place};
 use crate::{
-    cluster::{Error, transactions::Outcomes},
-    progress::Progress,
+    base::{progress::Progress, types::Lsn},
+    cluster::{JobError, transactions::Outcomes},
     source::Source,
-    types::Lsn,
 };
 
 /// The default has no WAL, as for a lone file.
@@ -17,7 +16,7 @@ pub struct OwnWal {
     home: Option<(Place, Home)>,
     /// Whether `changes` notes the LSN of each page's last change, which takes memory.
     tracks_rows: bool,
-    changes: OnceLock<Mutex<Result<Changes, Error>>>,
+    changes: OnceLock<Mutex<Result<Changes, JobError>>>,
     outcomes: OnceLock<Option<Outcomes>>,
     history: OnceLock<History>,
     stored_len: OnceLock<Option<u64>>,
@@ -37,8 +36,8 @@ impl OwnWal {
     }
 
     /// With a journal of its own.
-    pub fn open(&self, request: Request) -> Result<Wal, Error> {
-        let (place, home) = self.home.as_ref().ok_or(Error::NeedsFiles("The WAL"))?;
+    pub fn open(&self, request: Request) -> Result<Wal, JobError> {
+        let (place, home) = self.home.as_ref().ok_or(JobError::NeedsFiles("The WAL"))?;
         Wal::inside(vec![place.clone()], home, request, &Arc::default())
     }
 
@@ -46,7 +45,7 @@ impl OwnWal {
     pub fn with_changes<T>(
         &self,
         progress: &dyn Progress,
-        ask: impl FnOnce(Result<&mut Changes, &Error>) -> T,
+        ask: impl FnOnce(Result<&mut Changes, &JobError>) -> T,
     ) -> T {
         let open = || {
             let wal = self.open(Request::default())?;

@@ -4,10 +4,12 @@ use std::{io, ops::Range};
 
 use super::{Wal, segments::Segment};
 use crate::{
-    finding::{Defect, defect},
+    base::{
+        finding::{Defect, defect},
+        types::{Lsn, Size},
+    },
     format::wal::page::{PAGE_LEN, PageBytes},
     source::{Decompressed, PageBuffer, ReadAt},
-    types::{Lsn, Size},
 };
 
 const PAGE: u64 = PAGE_LEN as u64;

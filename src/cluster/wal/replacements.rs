@@ -7,9 +7,9 @@ use foldhash::HashMap;
 
 use super::{Request, Wal, former::FormerCatalogs, names::learn, visit_endings};
 use crate::{
-    cluster::{Cluster, Error, Input, Pattern, Relation, Selection},
+    base::types::{DatabaseKey, Identity, Locator, Oid, TimestampTz, Xid},
+    cluster::{Cluster, Input, JobError, Pattern, Relation, Selection},
     format::wal::data::transaction::end_time,
-    types::{DatabaseKey, Identity, Locator, Oid, TimestampTz, Xid},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,7 +66,7 @@ impl<'a> Replacements<'a> {
         selection: &'a Selection,
         request: &Request,
         input: &Input,
-    ) -> Result<Option<Self>, Error> {
+    ) -> Result<Option<Self>, JobError> {
         let Some(cluster) = &selection.cluster else { return Ok(None) };
         let quiet = &Input { journal: Default::default(), ..input.clone() };
         let mut former = FormerCatalogs::default();

@@ -4,10 +4,13 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    decode::{Reader, Silent},
-    finding::Defect,
+    base::{
+        finding::Defect,
+        types::{BlockNumber, OffsetNumber, Tid, Xid},
+    },
     format,
     format::{
+        decode::{Reader, Silent},
         heap::{TUPLE_HEADER_LEN, TupleHeader},
         page::Page,
         wal::{
@@ -23,7 +26,6 @@ use crate::{
         },
         zheap,
     },
-    types::{BlockNumber, OffsetNumber, Tid, Xid},
 };
 
 /// Whole tuples, by line pointer.

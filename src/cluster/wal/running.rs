@@ -4,13 +4,15 @@ use std::{collections::HashMap, convert::Infallible, ops::ControlFlow};
 
 use super::{Coverage, Wal};
 use crate::{
+    base::{
+        progress::Progress,
+        types::{Lsn, LsnRange, Oid, Xid},
+    },
     format::wal::{
         data::standby::RunningXacts,
         kind::{Kind, Standby},
         record::Record,
     },
-    progress::Progress,
-    types::{Lsn, LsnRange, Oid, Xid},
 };
 
 /// A checkpoint lists them just before its own record, but other sessions write in between.

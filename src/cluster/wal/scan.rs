@@ -9,13 +9,16 @@ use super::{
     segments::Segment,
 };
 use crate::{
+    base::{
+        pipeline,
+        pipeline::{BATCH_LEN, Outlet},
+        progress::Progress,
+        types::{Lsn, LsnRange},
+    },
     format::wal::{
         page::PAGE_LEN,
         record::{Layout, Record},
     },
-    pipeline::{self, BATCH_LEN, Outlet},
-    progress::Progress,
-    types::{Lsn, LsnRange},
 };
 
 /// That of the smallest segment, so that every segment is a whole number of pieces.

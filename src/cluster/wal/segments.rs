@@ -9,14 +9,14 @@ use super::{
     pages::Pages,
 };
 use crate::{
-    cluster::Error,
+    base::types::{Count, Lsn, LsnRange},
+    cluster::JobError,
     format::wal::{
         Timeline,
         file_name::SegmentName,
         history,
         page::{PAGE_LEN, PageHeader},
     },
-    types::{Count, Lsn, LsnRange},
 };
 
 const MOST_HISTORY_LEN: usize = 1 << 20;
@@ -36,14 +36,14 @@ pub struct Segment {
 type Candidates = BTreeMap<(Lsn, Timeline), Segment>;
 
 impl Wal {
-    pub(super) fn arrange(&mut self, listing: Listing) -> Result<(), Error> {
+    pub(super) fn arrange(&mut self, listing: Listing) -> Result<(), JobError> {
         let first = listing.segments[0].describe();
         let candidates = self.place(listing.segments);
         let timelines: BTreeSet<_> = candidates.keys().map(|&(_, timeline)| timeline).collect();
         let own = self.promise().map(|control| control.checkpoint.this_timeline_id);
         self.timeline =
             self.request.timeline.or(timelines.last().copied().max(own)).ok_or_else(|| {
-                Error::NoWal {
+                JobError::NoWal {
                     path: first.clone(),
                     cause: "its name and its pages do not tell where it belongs",
                 }
@@ -56,7 +56,7 @@ impl Wal {
         let segments = self.along(candidates, &ends);
         if segments.is_empty() {
             let known: Vec<_> = timelines.iter().map(Timeline::to_string).collect();
-            return Err(Error::Unsuitable {
+            return Err(JobError::Unsuitable {
                 name: format!("timeline {}", self.timeline),
                 cause: "has no segment here".into(),
                 advice: format!("The timelines are {}.", known.join(", ")),

@@ -4,11 +4,15 @@
 
 use super::{Printer, check_len, put};
 use crate::{
+    base::{
+        finding::{Defect, defect},
+        types::Oid,
+    },
     datum::{Attribute, Columns, Form, Scalar, Type, VARLENA_HEADER_LEN, Varlena, array::Array},
-    decode::{Reader, flags},
-    finding::{Defect, defect},
-    format::heap::Tuple,
-    types::Oid,
+    format::{
+        decode::{Reader, flags},
+        heap::Tuple,
+    },
 };
 
 flags! {

@@ -2,8 +2,8 @@
 
 use super::float;
 use crate::{
-    decode::Reader,
-    finding::{Defect, defect},
+    base::finding::{Defect, defect},
+    format::decode::Reader,
 };
 
 const POINT_LEN: usize = 16;

@@ -2,9 +2,9 @@
 
 use super::{Printer, check_len, number};
 use crate::{
+    base::finding::{Defect, defect},
     datum::Varlena,
-    decode::{Reader, leaf_at},
-    finding::{Defect, defect},
+    format::decode::{Reader, leaf_at},
 };
 
 /// The low bits of a container's header count its members, and those of an entry measure its value.

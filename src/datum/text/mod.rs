@@ -17,10 +17,12 @@ pub(super) use time::Interval;
 
 use super::{Encoding, Form, Scalar, Type};
 use crate::{
-    decode::{Leaf, Reader},
-    dialect::Dialect,
-    finding::{Defect, defect},
-    types::{Lsn, Tid},
+    base::{
+        dialect::Dialect,
+        finding::{Defect, defect},
+        types::{Lsn, Tid},
+    },
+    format::decode::{Leaf, Reader},
 };
 
 /// The server can make no longer text. A few bytes can stand for many, so each loop checks it.

@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 use super::put;
-use crate::finding::{Defect, defect};
+use crate::base::finding::{Defect, defect};
 
 const FAMILY_V4: u8 = 2;
 const FAMILY_V6: u8 = 3;

@@ -2,9 +2,11 @@
 
 use super::put;
 use crate::{
-    decode::Reader,
-    finding::{Defect, defect},
-    types::Count,
+    base::{
+        finding::{Defect, defect},
+        types::Count,
+    },
+    format::decode::Reader,
 };
 
 /// A digit of a `numeric` is four of decimal.

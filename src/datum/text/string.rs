@@ -11,10 +11,12 @@ use nom::{
 
 use super::{Printer, check_len, number::integer, put};
 use crate::{
+    base::{
+        dialect::Dialect,
+        finding::{Defect, defect},
+    },
     datum::Encoding,
-    decode::Reader,
-    dialect::Dialect,
-    finding::{Defect, defect},
+    format::decode::Reader,
 };
 
 /// Whether one of COPY's formats may have to escape it, or quote for it.

@@ -7,9 +7,11 @@ use super::{
     put,
 };
 use crate::{
-    decode::Reader,
-    dialect::Dialect,
-    finding::{Defect, defect},
+    base::{
+        dialect::Dialect,
+        finding::{Defect, defect},
+    },
+    format::decode::Reader,
 };
 
 const SECOND: i64 = 1_000_000;

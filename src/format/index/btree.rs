@@ -4,10 +4,14 @@ use std::ops::Range;
 
 use super::{ITEM_RULES, IndexTuple, TUPLE_HEADER_LEN, TupleInfo};
 use crate::{
-    decode::{Leaf, Reader, Recorder, Trace, flags},
-    finding::{Defect, defect},
-    format::page::{BLOCK_SIZE, HEADER_LEN, LinePointer, MAXALIGN, Page},
-    types::{BlockNumber, FullXid, OffsetNumber, Tid},
+    base::{
+        finding::{Defect, defect},
+        types::{BlockNumber, FullXid, OffsetNumber, Tid},
+    },
+    format::{
+        decode::{Leaf, Reader, Recorder, Trace, flags},
+        page::{BLOCK_SIZE, HEADER_LEN, LinePointer, MAXALIGN, Page},
+    },
 };
 
 pub const SPECIAL_LEN: usize = 16;

@@ -5,13 +5,15 @@ use serde::Serialize;
 
 use super::{ITEM_RULES, IndexTuple};
 use crate::{
-    decode::{Reader, Recorder, Silent, Trace, flags},
-    finding::{Code, Defect, defect},
+    base::{
+        finding::{Code, Defect, defect},
+        types::{BlockNumber, INVALID_BLOCK, Oid, Tid},
+    },
     format::{
+        decode::{Reader, Recorder, Silent, Trace, flags},
         page::{BLOCK_SIZE, HEADER_LEN, LinePointer, MAXALIGN, Page},
         read_magic,
     },
-    types::{BlockNumber, INVALID_BLOCK, Oid, Tid},
 };
 
 const SPECIAL_LEN: usize = 16;

@@ -6,9 +6,11 @@ use super::{
     other::{self, Method, PageType},
 };
 use crate::{
-    decode::{Leaf, Silent, leaf_at},
-    format::page::{HEADER_LEN, LpState, MAXALIGN, Page},
-    types::{BlockNumber, INVALID_BLOCK, Tid},
+    base::types::{BlockNumber, INVALID_BLOCK, Tid},
+    format::{
+        decode::{Leaf, Silent, leaf_at},
+        page::{HEADER_LEN, LpState, MAXALIGN, Page},
+    },
 };
 
 /// In `t_tid` of a GIN entry: `GIN_TREE_POSTING`, and `GIN_ITUP_COMPRESSED`.

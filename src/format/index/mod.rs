@@ -7,9 +7,11 @@ pub mod other;
 
 use super::page::{ItemRules, LinePointer, MAXALIGN, Page};
 use crate::{
-    decode::{Reader, Trace, flags},
-    finding::{Defect, defect},
-    types::Tid,
+    base::{
+        finding::{Defect, defect},
+        types::Tid,
+    },
+    format::decode::{Reader, Trace, flags},
 };
 
 /// `IndexTupleData`.

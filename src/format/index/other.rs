@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    decode::{Leaf, Reader, Recorder, Silent, Trace},
-    finding::Defect,
-    format::page::{HEADER_LEN, ItemRules, MAXALIGN, Page},
-    types::named,
+    base::{finding::Defect, types::named},
+    format::{
+        decode::{Leaf, Reader, Recorder, Silent, Trace},
+        page::{HEADER_LEN, ItemRules, MAXALIGN, Page},
+    },
 };
 
 const ITEM_RULES: ItemRules = ItemRules { min_len: 1, alignment: MAXALIGN };

@@ -30,7 +30,7 @@ fn by_library(record: &[u8]) -> u32 {
 fn by_words(record: &[u8]) -> u32 {
     use std::arch::x86_64::{_mm_crc32_u32, _mm_crc32_u64};
 
-    use crate::decode::leaf_at;
+    use crate::format::decode::leaf_at;
 
     /// By the number of odd bytes: the state that the zeros before them turn into all ones.
     const SEEDS: [u32; 8] = {

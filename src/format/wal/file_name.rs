@@ -14,7 +14,7 @@ use nom::{
 };
 
 use super::Timeline;
-use crate::types::{BlockNumber, Fork, Locator, Lsn, Oid};
+use crate::base::types::{BlockNumber, Fork, Locator, Lsn, Oid};
 
 fn eight_digits(input: &str) -> IResult<&str, u32, ()> {
     take_while_m_n(8, 8, |c: char| c.is_ascii_hexdigit())

@@ -1,7 +1,7 @@
 //! A timeline's history file: a line for each ancestor, with where it was left.
 
 use super::Timeline;
-use crate::types::Lsn;
+use crate::base::types::Lsn;
 
 /// Each ancestor with the LSN at which it ends, oldest first. The error is the number of a bad line.
 pub fn read(file: &[u8]) -> Result<Vec<(Timeline, Lsn)>, usize> {

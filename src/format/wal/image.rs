@@ -1,7 +1,7 @@
 //! Full-page images back to pages.
 
 use crate::{
-    finding::{Defect, defect},
+    base::finding::{Defect, defect},
     format::{
         page::{BLOCK_SIZE, PageBytes},
         pglz,

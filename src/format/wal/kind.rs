@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt};
 
-use crate::{dialect::Dialect, types::serialize_as_text};
+use crate::base::{dialect::Dialect, types::serialize_as_text};
 
 /// The bits of `xl_info` that belong to the resource manager.
 const INFO_MASK: u8 = 0xF0;

@@ -4,10 +4,12 @@ use std::ops::RangeInclusive;
 
 use super::Timeline;
 use crate::{
-    decode::{Reader, flags},
-    dialect::Dialect,
-    finding::{Defect, defect},
-    types::Lsn,
+    base::{
+        dialect::Dialect,
+        finding::{Defect, defect},
+        types::Lsn,
+    },
+    format::decode::{Reader, flags},
 };
 
 /// `XLOG_BLCKSZ`.

@@ -4,11 +4,15 @@ use std::ops::Range;
 
 use super::kind::RecordType;
 use crate::{
-    decode::{Reader, Recorder, Silent, Trace, flags},
-    dialect::Dialect,
-    finding::{Defect, defect},
-    format::page::BLOCK_SIZE,
-    types::{BlockNumber, Fork, Locator, Lsn, LsnRange, Xid, named},
+    base::{
+        dialect::Dialect,
+        finding::{Defect, defect},
+        types::{BlockNumber, Fork, Locator, Lsn, LsnRange, Xid, named},
+    },
+    format::{
+        decode::{Reader, Recorder, Silent, Trace, flags},
+        page::BLOCK_SIZE,
+    },
 };
 
 pub const HEADER_LEN: usize = 24;

@@ -13,9 +13,11 @@ use serde::Serialize;
 use self::tuple::Tuple;
 use super::page::{BLOCK_SIZE, HEADER_LEN, LinePointer, LpState, Page, PageFlags};
 use crate::{
-    decode::{Leaf, Reader, Recorder, Trace},
-    finding::Defect,
-    types::{BlockNumber, FullXid, Tid, UndoPtr, named},
+    base::{
+        finding::Defect,
+        types::{BlockNumber, FullXid, Tid, UndoPtr, named},
+    },
+    format::decode::{Leaf, Reader, Recorder, Trace},
 };
 
 /// How many transaction slots a server can be built to keep on each page.

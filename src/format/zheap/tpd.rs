@@ -2,10 +2,14 @@
 
 use super::TransInfo;
 use crate::{
-    decode::{Reader, Recorder, Trace, flags},
-    finding::{Defect, defect},
-    format::page::{ItemRules, LinePointer, LpState, Page},
-    types::{BlockNumber, FullXid, INVALID_BLOCK, OffsetNumber},
+    base::{
+        finding::{Defect, defect},
+        types::{BlockNumber, FullXid, INVALID_BLOCK, OffsetNumber},
+    },
+    format::{
+        decode::{Reader, Recorder, Trace, flags},
+        page::{ItemRules, LinePointer, LpState, Page},
+    },
 };
 
 const SPECIAL_LEN: usize = 16;

@@ -1,13 +1,15 @@
 //! zheap tuples. They have no xids: a slot number stands for the writer.
 
 use crate::{
-    decode::{Reader, Trace, flags},
-    finding::{Defect, defect},
+    base::{
+        finding::{Defect, defect},
+        types::named,
+    },
     format::{
+        decode::{Reader, Trace, flags},
         lanes::TupleRules,
         page::{ItemRules, LinePointer, Page},
     },
-    types::named,
 };
 
 pub const HEADER_LEN: usize = 5;

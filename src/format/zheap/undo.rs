@@ -4,9 +4,11 @@ use std::ops::RangeInclusive;
 
 use super::tuple::{LockMode, Tuple, TupleHeader};
 use crate::{
-    decode::{Leaf, Reader, Trace, flags},
-    finding::{Code, Defect, defect},
-    types::{BlockNumber, OffsetNumber, Oid, Tid, UndoPtr, Xid, named},
+    base::{
+        finding::{Code, Defect, defect},
+        types::{BlockNumber, OffsetNumber, Oid, Tid, UndoPtr, Xid, named},
+    },
+    format::decode::{Leaf, Reader, Trace, flags},
 };
 
 /// The resource manager of every record, and so the first byte of each.

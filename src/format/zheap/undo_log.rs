@@ -3,13 +3,15 @@
 use std::fmt;
 
 use crate::{
-    decode::{Reader, Trace},
-    finding::{Code, Defect},
+    base::{
+        finding::{Code, Defect},
+        types::{BlockNumber, Oid},
+    },
     format::{
+        decode::{Reader, Trace},
         page::{BLOCK_SIZE, HEADER_LEN},
         verify_crc,
     },
-    types::{BlockNumber, Oid},
 };
 
 pub const SEGMENT_LEN: u64 = 1 << 20;

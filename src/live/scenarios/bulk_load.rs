@@ -35,7 +35,7 @@ fn run(lab: &Lab) -> Result<()> {
                     writeln!(out, "{}\t{}\t0\t", row + 1, row / pgbench::ACCOUNTS_PER_BRANCH + 1)
                 })
                 .and_then(|()| out.flush())
-                .map_err(|cause| server::Error::Lost { cause: cause.to_string() })?;
+                .map_err(|cause| server::ServerError::Lost { cause: cause.to_string() })?;
             drop(out);
             copy.finish()?;
             Ok(())

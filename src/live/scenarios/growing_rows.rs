@@ -6,9 +6,9 @@ use postgres::types::Type;
 
 use super::{Load, Scenario, by_engine};
 use crate::{
+    base::types::Oid,
     cluster::Engine,
     live::{Reading, Result, lab::Lab, measures::*, reading::Figures},
-    types::Oid,
 };
 
 measures! {

@@ -4,9 +4,9 @@ use postgres::Client;
 
 use super::{Load, SPEED, Scenario, main_wait, zheap_against_heap};
 use crate::{
+    base::types::Count,
     cluster::Engine,
     live::{Reading, Result, lab::Lab, measures::*, reading::Figures},
-    types::Count,
 };
 
 measures! {

@@ -7,13 +7,13 @@ use std::{
 
 use super::{Load, Scenario};
 use crate::{
+    base::types::Count,
     live::{
         Extent, Reading, Result,
         lab::{Lab, Trial},
         measures::*,
         reading::Figures,
     },
-    types::Count,
 };
 
 measures! {

@@ -14,10 +14,9 @@ mod sparse_delete;
 mod write_amplification;
 mod write_scaling;
 
+pub use custom::SCENARIO as CUSTOM;
 use schemars::JsonSchema;
 use serde::Serialize;
-
-pub use custom::SCENARIO as CUSTOM;
 
 use super::{
     Measure, Quantity, Reading, Result,

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::{Load, SPEED, Scenario, by_engine};
 use crate::{
+    base::types::Count,
     live::{Quantity, Reading, Result, lab::Lab, measures::*, pgbench, reading::Figures},
-    types::Count,
 };
 
 measures! {

@@ -2,8 +2,8 @@
 
 use super::{Load, SPEED, Scenario, by_engine, main_wait};
 use crate::{
+    base::types::Count,
     live::{Reading, Result, lab::Lab, measures::*, pgbench, reading::Figures},
-    types::Count,
 };
 
 measures! {

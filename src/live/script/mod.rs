@@ -10,7 +10,7 @@ use postgres::Client;
 use rand::{SeedableRng, rngs::SmallRng};
 
 use self::sql::Piece;
-use super::{Error, Result};
+use super::{LiveError, Result};
 use crate::server;
 
 /// These have the first places among a script's variables.
@@ -66,7 +66,7 @@ impl Script {
     pub fn read(path: &Path, weight: u32) -> Result<Self> {
         let (name, mut bytes) = (path.display().to_string(), Vec::new());
         let refuse = |cause: &str| {
-            Error::unsuitable(format!("{name}: {cause}"), "Name a file of SQL, in UTF-8.")
+            LiveError::unsuitable(format!("{name}: {cause}"), "Name a file of SQL, in UTF-8.")
         };
         File::open(path)
             .and_then(|file| file.take(LONGEST + 1).read_to_end(&mut bytes))
@@ -111,11 +111,11 @@ impl Script {
         }
     }
 
-    pub fn error(&self, line: usize, cause: impl Into<String>) -> Error {
-        Error::Script { place: format!("{}, line {line}", self.name), cause: cause.into() }
+    pub fn error(&self, line: usize, cause: impl Into<String>) -> LiveError {
+        LiveError::Script { place: format!("{}, line {line}", self.name), cause: cause.into() }
     }
 
-    pub fn refusal(&self, line: usize, error: server::Error) -> Error {
+    pub fn refusal(&self, line: usize, error: server::ServerError) -> LiveError {
         match error.code() {
             Some(_) => self.error(line, format!("the server says: {}", error.cause())),
             None => error.into(),

@@ -10,11 +10,13 @@ use crate::{
         bloat::{Blocker, Cause, Entry, Node, Report},
         overview::ClusterSummary,
     },
+    base::{
+        finding::Finding,
+        types::{Count, Size, in_words, printable},
+    },
     cluster::Kind,
-    finding::Finding,
-    output::text::{self, share},
+    output::{text, text::share},
     table::Space,
-    types::{Count, Size, in_words, printable},
 };
 
 const MOST_FINDINGS: usize = 200;

@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 
 use crate::{
+    base::types::printable,
     live::{
         Quantity, Unit,
         scenarios::{Conclusion, Scenario},
@@ -11,7 +12,6 @@ use crate::{
         text::live::comparison,
         trends::{Chart, Trends},
     },
-    types::printable,
 };
 
 /// `failure` is why the run ended early, if it did.

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use crate::{analysis::heat::HeatMap, table::Space, types::Size};
+use crate::{analysis::heat::HeatMap, base::types::Size, table::Space};
 
 fn parts(space: &Space) -> [(&'static str, u64); 5] {
     [

@@ -8,14 +8,16 @@ use super::{
 };
 use crate::{
     analysis::inspect::{Bytea, HeapItem, PageSink, ToastPointerView},
+    base::{
+        pipeline::BATCH_LEN,
+        types::{BlockNumber, Xid},
+    },
     datum::integer,
     format::{
         heap::{Infomask, Infomask2},
         page::{LpState, Page},
     },
-    pipeline::BATCH_LEN,
     table::{Direct, Fields, Values},
-    types::{BlockNumber, Xid},
 };
 
 /// For the items of one page.

@@ -24,15 +24,18 @@ use crate::{
         overview::{ClusterSummary, DatabaseSummary, PreparedSummary, TablespaceSummary},
         rows,
         undo::{Group, LogSummary, RecordView, Stats, TransactionSummary},
-        wal::{self, SavedImage},
+        wal,
+        wal::SavedImage,
+    },
+    base::{
+        finding::Finding,
+        types::{BlockNumber, Fork, Identity},
     },
     cluster::{Stray, wal::Gap},
-    finding::Finding,
     live::{
         Reading,
         scenarios::{Conclusion, Scenario},
     },
-    types::{BlockNumber, Fork, Identity},
 };
 
 /// Every record that any command prints, but for those of [`wal_record`]. Scripts rely on these names.

@@ -7,11 +7,13 @@ use serde_json::json;
 use super::{Record, object::push};
 use crate::{
     analysis::rows::{Format, Row, Sink},
+    base::{
+        pipeline::BATCH_LEN,
+        types::{Identity, Tid, Xid},
+    },
     cluster::RowState,
     output::copy::write_hex,
-    pipeline::BATCH_LEN,
     table::{Origin, Value},
-    types::{Identity, Tid, Xid},
 };
 
 // `values` is written apart.

@@ -12,14 +12,16 @@ use crate::{
         inspect::FieldView,
         wal::{Render, Subject, files_in_main_data},
     },
+    base::types::{Identity, Locator, Lsn, Xid},
     datum::Encoding,
-    decode::{Leaf, Trace},
-    format::wal::{
-        data,
-        record::{BlockRef, Compression, Image, Record},
+    format::{
+        decode::{Leaf, Trace},
+        wal::{
+            data,
+            record::{BlockRef, Compression, Image, Record},
+        },
     },
     output::text::wal_dump,
-    types::{Identity, Locator, Lsn, Xid},
 };
 
 impl Trace for &RefCell<&mut Object<'_>> {

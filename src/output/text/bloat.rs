@@ -14,9 +14,9 @@ use super::{
 };
 use crate::{
     analysis::bloat::{Cause, CauseCode, Entry, Figures, Node, Report},
+    base::types::{Count, Quoted, Size, printable},
     cluster::Kind,
     table::Space,
-    types::{Count, Quoted, Size, printable},
 };
 
 const BAR_CELLS: u64 = 16;

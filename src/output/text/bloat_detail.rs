@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use super::{about, fact, or_blank, or_unknown, share, size};
 use crate::{
     analysis::bloat::{Fragmentation, Remedies, TableRecord, ZheapRecord},
+    base::types::{Count, Size},
     format::page::BLOCK_SIZE,
     table::{ChainLengths, SlotUse},
-    types::{Count, Size},
 };
 
 pub fn write(out: &mut dyn Write, record: &TableRecord) -> io::Result<()> {

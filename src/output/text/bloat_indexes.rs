@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::{about, bloat_detail::chains, fact, grid::Grid, or_blank, or_unknown, share, size};
 use crate::{
     analysis::index::{BtreeFigures, HashFigures, IndexRecord, MethodFigures},
-    types::{Count, Quoted, Size, printable},
+    base::types::{Count, Quoted, Size, printable},
 };
 
 fn count(count: Option<u64>) -> String {

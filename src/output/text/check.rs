@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::{fact, paragraph, style};
 use crate::{
     analysis::check::{Aspect, Omission, Summary},
-    types::{Count, printable},
+    base::types::{Count, printable},
 };
 
 const MOST_NAMES: usize = 2;

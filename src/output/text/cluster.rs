@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use super::{fact, grid::Grid, or_unknown, paragraph, size, style};
 use crate::{
     analysis::overview::{ClusterSummary, Overview},
+    base::types::{Quoted, printable},
     cluster::{Activity, Unfinished},
-    types::{Quoted, printable},
 };
 
 fn condition(activity: Activity) -> &'static str {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::{journal::advice, paragraph, style};
 use crate::{
     analysis::bloat::{Blocker, Cause, CauseCode, Verdict},
-    types::{Count, in_words, printable},
+    base::types::{Count, in_words, printable},
 };
 
 const MOST_BLOCKERS: usize = 10;

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::style::{self, Ink};
-use crate::{analysis::heat::HeatMap, table::Space, types::Count};
+use crate::{analysis::heat::HeatMap, base::types::Count, table::Space};
 
 const ROW_CELLS: usize = 64;
 

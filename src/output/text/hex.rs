@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::{paragraph, style};
 use crate::{
     analysis::inspect::{FieldView, SpacedHex},
-    types::printable,
+    base::types::printable,
 };
 
 const ROW_BYTES: usize = 16;

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use super::{or_blank, paragraph, style, values::shortened};
 use crate::{
     analysis::history::{Change, End, Entry, History},
+    base::types::{Quoted, in_words},
     cluster::XidStatus,
-    types::{Quoted, in_words},
 };
 
 /// Of a value. `--json` has it whole.

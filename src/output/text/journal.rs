@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::{paragraph, style};
-use crate::{
+use crate::base::{
     finding::{Code, Finding, Severity},
     types::{Count, printable},
 };

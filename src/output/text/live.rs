@@ -4,13 +4,13 @@ use std::io::{self, Write};
 
 use super::{UNKNOWN, grid::Grid, paragraph, style};
 use crate::{
+    base::types::{Xid, printable},
     live::{
         Measure, Reading,
         measures::*,
         scenarios::{Conclusion, Scenario},
     },
     output::trends::{Trends, label_of},
-    types::{Xid, printable},
 };
 
 /// More results than this get a row each, and not a column.

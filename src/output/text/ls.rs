@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use super::{grid::Grid, or_unknown, paragraph, size, style};
 use crate::{
     analysis::inventory::{Inventory, RelationEntry},
+    base::types::{Count, Quoted, Size, printable},
     cluster::{Kind, Stray, StrayReason},
     format::page::BLOCK_SIZE,
-    types::{Count, Quoted, Size, printable},
 };
 
 pub struct Layout {

@@ -26,7 +26,7 @@ use std::{cell::Cell, fmt::Display, io, path::Path};
 
 use textwrap::core::display_width;
 
-use crate::types::{Size, printable};
+use crate::base::types::{Size, printable};
 
 thread_local! {
     /// The width that reports keep within.

@@ -2,8 +2,8 @@
 
 use super::style;
 use crate::{
+    base::types::{Quoted, printable},
     table::OwnedValues,
-    types::{Quoted, printable},
 };
 
 /// NULL, or the start of its text. One that could be taken for something else is in quotes.

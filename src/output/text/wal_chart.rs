@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use jiff::SignedDuration;
 
 use super::style::{self, Ink};
-use crate::{analysis::wal::Interval, types::Size};
+use crate::{analysis::wal::Interval, base::types::Size};
 
 const HEIGHT: u64 = 6;
 const MOST_COLUMNS: usize = 80;

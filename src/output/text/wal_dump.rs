@@ -16,11 +16,13 @@ use crate::{
         inspect::FieldView,
         wal::{Render, SavedImage, Subject, files_in_main_data},
     },
+    base::types::{Fork, Identity, Locator, Size, printable},
     cluster::wal::Gap,
     datum::Encoding,
-    decode::{Leaf, Recorder, Trace},
-    format::wal::{data, record::Record},
-    types::{Fork, Identity, Locator, Size, printable},
+    format::{
+        decode::{Leaf, Recorder, Trace},
+        wal::{data, record::Record},
+    },
 };
 
 /// Of a list in a description. JSON's `data` has them all.

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::{grid::Grid, or_blank, paragraph, share, style, wal_chart, wal_dump};
 use crate::{
     analysis::wal::{Amount, Amplification, Group, GroupedBy, Particulars, Stats, Summary},
-    types::{Count, Size},
+    base::types::{Count, Size},
 };
 
 /// Unless `--limit` says otherwise.

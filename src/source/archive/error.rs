@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::types::printable;
+use crate::base::types::printable;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ArchiveError {

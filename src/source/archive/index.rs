@@ -14,8 +14,10 @@ use super::{
     tar, zip,
 };
 use crate::{
-    finding::{Journal, defect},
-    progress::Progress,
+    base::{
+        finding::{Journal, defect},
+        progress::Progress,
+    },
     source::ReadAt,
 };
 

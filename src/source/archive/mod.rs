@@ -16,7 +16,7 @@ use self::{
     members::{Content, Member, Members},
 };
 use super::{ReadAt, Source, Stat, join};
-use crate::{finding::Journal, progress::Progress};
+use crate::base::{finding::Journal, progress::Progress};
 
 /// How a tar or a zip gives the bytes of the files that it listed.
 trait Storage: Send + Sync {

@@ -14,7 +14,7 @@ use super::{
     extent::Extent,
     members::{Content, parent_and_name, relation_file},
 };
-use crate::{format::wal::file_name::SegmentName, source::ReadAt, types::Fork};
+use crate::{base::types::Fork, format::wal::file_name::SegmentName, source::ReadAt};
 
 /// The most that is ever spooled to `$TMPDIR`.
 const LIMIT: u64 = 4 << 30;

@@ -12,7 +12,7 @@ use postgres::{error::SqlState, types::Type};
 use super::{Sizes, deliver};
 use crate::{
     format::{file_name::FileName, page::BLOCK_SIZE},
-    server::{Error, Parameter, Readers},
+    server::{Parameter, Readers, ServerError},
     source::{ReadAt, Source, Stat, join, throttle::Throttled},
 };
 
@@ -31,7 +31,7 @@ const FOLDER: Stat = Stat { len: 0, is_folder: true };
 pub struct Buffers {
     link: Arc<Link>,
     sizes: Sizes,
-    paths: OnceLock<Result<BTreeSet<String>, Error>>,
+    paths: OnceLock<Result<BTreeSet<String>, ServerError>>,
 }
 
 struct Link {
@@ -78,7 +78,7 @@ impl Buffers {
             }
             Ok(paths)
         };
-        Ok(self.paths.get_or_init(survey).as_ref().map_err(Error::clone)?)
+        Ok(self.paths.get_or_init(survey).as_ref().map_err(ServerError::clone)?)
     }
 }
 

@@ -10,7 +10,7 @@ pub use files::Files;
 use postgres::{Row, error::SqlState, types::Type};
 
 use super::Stat;
-use crate::server::{Error, Readers};
+use crate::server::{Readers, ServerError};
 
 /// What listings have told, which saves a round trip for each file.
 #[derive(Default)]
@@ -31,8 +31,8 @@ fn deliver(bytes: Option<&[u8]>, buffer: &mut [u8]) -> io::Result<usize> {
     io::Read::read(&mut bytes.ok_or(io::ErrorKind::NotFound)?, buffer)
 }
 
-impl From<Error> for io::Error {
-    fn from(error: Error) -> Self {
+impl From<ServerError> for io::Error {
+    fn from(error: ServerError) -> Self {
         let kind = match error.code() {
             Some(&SqlState::UNDEFINED_FILE | &SqlState::UNDEFINED_TABLE) => io::ErrorKind::NotFound,
             Some(&SqlState::LOCK_NOT_AVAILABLE) => io::ErrorKind::ResourceBusy,

@@ -14,18 +14,21 @@ use super::{
     space::Items,
 };
 use crate::{
+    base::{
+        finding::{Defect, defect},
+        types::{BlockNumber, OffsetNumber, counters},
+    },
     cluster::{Faults, ForkFiles, RowState, XidStatus},
-    decode::Silent,
-    finding::{Defect, defect},
     format::{
+        decode::Silent,
         lanes::{Lanes, Tuples, has_bits},
         page::{BLOCK_SIZE, LinePointer, Page},
+        zheap,
         zheap::{
-            self, MetaPage, Stub, ZLpState, tpd,
-            tuple::{self, TupleHeader, ZInfomask},
+            MetaPage, Stub, ZLpState, tpd, tuple,
+            tuple::{TupleHeader, ZInfomask},
         },
     },
-    types::{BlockNumber, OffsetNumber, counters},
 };
 
 counters! {

@@ -4,8 +4,11 @@ use std::ops::ControlFlow;
 
 use super::slots::{PageSlots, SlotRef};
 use crate::{
+    base::{
+        finding::Defect,
+        types::{BlockNumber, OffsetNumber, Xid},
+    },
     cluster::{Faults, ForkFiles, RowState, XidStatus},
-    finding::Defect,
     format::{
         page::Page,
         zheap::{
@@ -14,7 +17,6 @@ use crate::{
             undo::{Record, RecordType},
         },
     },
-    types::{BlockNumber, OffsetNumber, Xid},
 };
 
 /// What the page itself says of a row: its tuple's header, or a deleted line pointer.

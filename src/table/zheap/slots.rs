@@ -1,22 +1,26 @@
 //! A zheap data page's transaction slots, with those in its TPD entry.
 
+use std::ops::ControlFlow;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
+    base::{
+        finding::{Defect, defect},
+        types::{BlockNumber, FullXid, OffsetNumber, Tid, UndoPtr, named},
+    },
     cluster::{
         Block, ChainEnd, Faults, ForkFiles, PageReader, StatusReader, UndoReader, XidStatus,
     },
-    decode::Silent,
-    finding::{Defect, defect},
     format::{
+        decode::Silent,
         page::{LpState, Page},
-        zheap::{self, TransInfo, tpd, undo::Record},
+        zheap,
+        zheap::{TransInfo, tpd, undo::Record},
     },
     source::Segment,
-    types::{BlockNumber, FullXid, OffsetNumber, Tid, UndoPtr, named},
 };
-use std::ops::ControlFlow;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Slot {

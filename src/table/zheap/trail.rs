@@ -4,8 +4,11 @@ use std::ops::{ControlFlow, RangeInclusive};
 
 use super::slots::{PageSlots, SlotRef};
 use crate::{
+    base::{
+        finding::Defect,
+        types::{BlockNumber, OffsetNumber, Tid, UndoPtr, Xid},
+    },
     cluster::{Faults, ForkFiles, RowState, StatusReader, XidStatus},
-    finding::Defect,
     format::{
         page::Page,
         zheap::{
@@ -15,7 +18,6 @@ use crate::{
         },
     },
     table::{Origin, Version},
-    types::{BlockNumber, OffsetNumber, Tid, UndoPtr, Xid},
 };
 
 #[derive(Clone, Debug)]

@@ -5,19 +5,23 @@ use std::collections::HashMap;
 use super::World;
 use crate::{
     analysis::{
-        bloat::{self, Node, Options, SortKey},
+        bloat,
+        bloat::{Node, Options, SortKey},
         inventory::{Description, StraySearch},
         overview::ClusterSummary,
-        plan::{self, Job, Scope},
+        plan,
+        plan::{Job, Scope},
+    },
+    base::{
+        progress::Progress,
+        types::{Fork, Quoted},
     },
     cluster::{Input, Relation},
     output::text,
-    progress::Progress,
     tui::{
         place::Rel,
         screen::{Census, CensusLine, Measure, Prose},
     },
-    types::{Fork, Quoted},
 };
 
 /// What is measured before the screen hears of it, unless one table is larger.

@@ -2,7 +2,8 @@
 
 use crate::{
     analysis::inspect::{ColumnSpan, FieldView},
-    decode::Field,
+    base::types::{Count, Quoted, Size, printable},
+    format::decode::Field,
     output::text::{style, values::shortened},
     table::{OwnedValues, Schema},
     tui::{
@@ -10,7 +11,6 @@ use crate::{
         place::{Place, Rel},
         screen::{Entry, Item},
     },
-    types::{Count, Quoted, Size, printable},
 };
 
 const MOST_CHARACTERS: usize = 200;

@@ -4,24 +4,23 @@ use std::sync::Arc;
 
 use super::{World, cluster::OPTIONS, json_lines};
 use crate::{
-    analysis::{
-        check::{self, Options},
-        inventory::StraySearch,
-    },
-    cluster::{Error, ForkFiles, Input},
-    finding::Finding,
+    analysis::{check, check::Options, inventory::StraySearch},
+    base::{finding::Finding, progress::Progress, types::Fork},
+    cluster::{ForkFiles, Input, JobError},
     format::file_name::FileName,
     output::{json::Record, text},
-    progress::Progress,
     tui::{
         place::{Anchor, Mark, Place, Rel},
         screen::{Listing, Prose, Row},
     },
-    types::Fork,
 };
 
 /// The files are opened again, so that the verdict is the command's, whatever else was seen.
-pub fn check(world: &World, rel: Option<&Rel>, progress: &dyn Progress) -> Result<Listing, Error> {
+pub fn check(
+    world: &World,
+    rel: Option<&Rel>,
+    progress: &dyn Progress,
+) -> Result<Listing, JobError> {
     let mut fresh = World::open(&world.origin, false, progress)?;
     if let Some(rel) = rel {
         fresh.selection.relations = vec![fresh.selected(rel)?];

@@ -3,22 +3,21 @@
 use super::{MOST_ROWS, World};
 use crate::{
     analysis::inspect::{Body, Inspector, PageView, Target},
-    cluster::{Error, ForkFiles, PageReader},
-    decode::Silent,
-    format::{index::hash, page::BLOCK_SIZE},
-    output::text::{self, style},
+    base::types::{BlockNumber, Count, Fork},
+    cluster::{ForkFiles, JobError, PageReader},
+    format::{decode::Silent, index::hash, page::BLOCK_SIZE},
+    output::{text, text::style},
     tui::{
         place::{Mark, Place, Rel},
         screen::{Cursor, Listing, Row},
     },
-    types::{BlockNumber, Count, Fork},
 };
 
 /// Of one bucket's chain.
 const MOST_OVERFLOW_PAGES: usize = 100;
 
-fn without_metapage(rel: &Rel) -> Error {
-    Error::Unsuitable {
+fn without_metapage(rel: &Rel) -> JobError {
+    JobError::Unsuitable {
         name: rel.to_string(),
         cause: "has no metapage that can be read".into(),
         advice: "Its pages can still be opened from its map.".into(),
@@ -51,7 +50,7 @@ pub fn tree(
     rel: &Rel,
     path: &[BlockNumber],
     at: Option<BlockNumber>,
-) -> Result<Listing, Error> {
+) -> Result<Listing, JobError> {
     let selected = world.selected(rel)?;
     let target = Target::of(&selected, Some(Fork::Main), None)?;
     ForkFiles::prefetch([&target.files].into_iter());
@@ -116,7 +115,7 @@ pub fn tree(
     Ok(Listing { rows, cursor: Cursor::at(cursor), ..Listing::saying(intro) })
 }
 
-pub fn buckets(world: &World, rel: &Rel, first: u32) -> Result<Listing, Error> {
+pub fn buckets(world: &World, rel: &Rel, first: u32) -> Result<Listing, JobError> {
     let selected = world.selected(rel)?;
     let files = Target::of(&selected, Some(Fork::Main), None)?.files;
     ForkFiles::prefetch([&files].into_iter());

@@ -23,9 +23,9 @@ use super::{
     worker::Saved,
 };
 use crate::{
-    cluster::{Error, folder, saving},
-    output::json::{self, Record},
-    progress::Progress,
+    base::progress::Progress,
+    cluster::{JobError, folder, saving},
+    output::{json, json::Record},
 };
 
 /// The most rows that a list holds at once.
@@ -39,7 +39,7 @@ pub fn place(
     place: Place,
     progress: &dyn Progress,
     show: Show,
-) -> Result<(), Error> {
+) -> Result<(), JobError> {
     let list = |listing: Listing| show(place.clone(), Content::Listing(listing));
     let sheet = |sheet| show(place.clone(), Content::Sheet(sheet));
     match place {
@@ -80,7 +80,7 @@ pub fn save(
     saved: Saved,
     path: &Path,
     progress: &dyn Progress,
-) -> Result<(), Error> {
+) -> Result<(), JobError> {
     let target = folder::outside(path, world.selection.cluster.as_ref(), world.named_paths())?;
     let json = match saved {
         Saved::Json(json) => json,

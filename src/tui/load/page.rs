@@ -7,20 +7,27 @@ use crate::{
     analysis::inspect::{
         BlockRange, Body, Inspector, PageView, SlotView, Target, TpdBody, ZheapBody,
     },
-    cluster::{Error, ForkFiles, Relation, Selected},
-    decode::{Field, Leaf},
-    finding::{Finding, Findings},
-    format::{heap, index::hash, page::LpState},
+    base::{
+        finding::{Finding, Findings},
+        types::{BlockNumber, Fork, INVALID_BLOCK, Lsn, OffsetNumber, Tid, printable},
+    },
+    cluster::{ForkFiles, JobError, Relation, Selected},
+    format::{
+        decode::{Field, Leaf},
+        heap,
+        index::hash,
+        page::LpState,
+    },
     output::{
         json::{PageItem, Record},
-        text::{self, page::zheap::slot_in_words},
+        text,
+        text::page::zheap::slot_in_words,
     },
     table::{OwnedValues, Schema, TpdState},
     tui::{
         place::{Anchor, Mark, Place, Rel},
         screen::{Entry, Item, Prose, Sheet},
     },
-    types::{BlockNumber, Fork, INVALID_BLOCK, Lsn, OffsetNumber, Tid, printable},
 };
 
 const UNUSED_SLOTS: &str = "unused slots";
@@ -31,7 +38,7 @@ pub fn stored(
     fork: Fork,
     block: BlockNumber,
     mark: &Mark,
-) -> Result<Sheet, Error> {
+) -> Result<Sheet, JobError> {
     let selected = world.selected(rel)?;
     let target = Target::of(&selected, Some(fork), Some(BlockRange::only(block)))?;
     ForkFiles::prefetch([&target.files].into_iter());
@@ -60,7 +67,7 @@ pub fn image(
     block: BlockNumber,
     of: Option<&Relation>,
     lsn: Lsn,
-) -> Result<Sheet, Error> {
+) -> Result<Sheet, JobError> {
     let origin = format!("As the record at {lsn} left it. Its pointers lead to today's pages.");
     let mut sheet = sheet(world, &Target::of(file, None, None)?, block, of, Vec::new(), &origin)?;
     sheet.aim(&Mark::Nothing);
@@ -74,7 +81,7 @@ fn sheet(
     relation: Option<&Relation>,
     mut findings: Vec<Finding>,
     origin: &str,
-) -> Result<Sheet, Error> {
+) -> Result<Sheet, JobError> {
     let schema = relation.and_then(|relation| world.schema(relation, false).ok());
     let (sheet, met): (_, Findings) =
         Inspector::new(target, schema.as_deref(), true).page(block, |view| {
@@ -91,7 +98,7 @@ fn sheet(
         });
     findings.extend(met);
     let Some((sheet, brief)) = sheet else {
-        return Err(Error::Unsuitable {
+        return Err(JobError::Unsuitable {
             name: target.files.relation.label(),
             cause: format!("has a block {block} that cannot be read"),
             advice: findings

@@ -11,21 +11,19 @@ use super::{
     cluster::{OPTIONS, kind_in_words, main_size},
 };
 use crate::{
-    analysis::{
-        bloat::{self, Report},
-        inspect::Target,
-        survey::Survey,
+    analysis::{bloat, bloat::Report, inspect::Target, survey::Survey},
+    base::{
+        pipeline,
+        progress::Progress,
+        types::{BlockNumber, Fork, Size},
     },
-    cluster::{Error, ForkFiles, Input, Relation},
+    cluster::{ForkFiles, Input, JobError, Relation},
     format::page::BLOCK_SIZE,
-    output::text::{self, style},
-    pipeline,
-    progress::Progress,
+    output::{text, text::style},
     tui::{
         place::{Place, Rel},
         screen::{Content, Listing, Map, Prose, Row},
     },
-    types::{BlockNumber, Fork, Size},
 };
 
 const REDRAW: Duration = Duration::from_millis(100);
@@ -39,7 +37,7 @@ pub fn map(
     at: BlockNumber,
     progress: &dyn Progress,
     show: Show,
-) -> Result<(), Error> {
+) -> Result<(), JobError> {
     let selected = world.selected(rel)?;
     let (relation, rel) = (&selected.relation, Rel::of(&selected.relation));
     if !relation.has_storage() && !relation.children.is_empty() {
@@ -103,7 +101,7 @@ pub fn map(
     Ok(())
 }
 
-pub fn measure(world: &World, rel: &Rel, progress: &dyn Progress) -> Result<Report, Error> {
+pub fn measure(world: &World, rel: &Rel, progress: &dyn Progress) -> Result<Report, JobError> {
     let (selected, input) = (world.selected(rel)?, Input { progress, ..world.input.clone() });
     Ok(bloat::measure_these(vec![&selected.relation], &world.selection, &OPTIONS, &input))
 }
@@ -115,7 +113,7 @@ pub fn diagnosis(world: &World, rel: &Rel, progress: &dyn Progress) -> Prose {
     }
 }
 
-pub fn family(world: &World, rel: &Rel) -> Result<Listing, Error> {
+pub fn family(world: &World, rel: &Rel) -> Result<Listing, JobError> {
     let selected = world.selected(rel)?;
     let relation = &*selected.relation;
     let mut rows = Vec::new();

@@ -5,25 +5,25 @@ use std::sync::Arc;
 use super::{MOST_ROWS, World, json_lines};
 use crate::{
     analysis::{
-        history::{self, History},
+        history,
+        history::History,
         inspect::{Inspector, PageView, Target},
         schemas::table_engine,
         search::Needle,
     },
-    cluster::{Error, Input},
+    base::{
+        progress::Progress,
+        types::{BlockNumber, Count, Fork, Quoted, Size, Tid, printable},
+    },
+    cluster::{Input, JobError},
     datum::ToastPointer,
     format::page::BLOCK_SIZE,
-    output::{
-        json::Record,
-        text::{self, style},
-    },
-    progress::Progress,
+    output::{json::Record, text, text::style},
     table::{OwnedValues, Values},
     tui::{
         place::{Place, Rel},
         screen::{Cursor, Listing, Prose, Row},
     },
-    types::{BlockNumber, Count, Fork, Quoted, Size, Tid, printable},
 };
 
 /// A TOAST value that is larger is not put together, and of a smaller one only the start is shown.
@@ -37,7 +37,7 @@ pub fn history(
     tid: Tid,
     progress: &dyn Progress,
     show: impl Fn(Listing),
-) -> Result<(), Error> {
+) -> Result<(), JobError> {
     let cluster = world.selection.cluster.as_ref();
     let needs_wal = cluster.is_some_and(|cluster| cluster.context.is_behind_wal());
     let informed = needs_wal.then(|| World::open(&world.origin, true, progress)).transpose()?;
@@ -96,10 +96,10 @@ pub fn toasted(
     rel: &Rel,
     attnum: usize,
     pointer: ToastPointer,
-) -> Result<Listing, Error> {
+) -> Result<Listing, JobError> {
     let schema = world.schema(&world.selected(rel)?.relation, true)?;
     let (Some(toast), Some(attribute)) = (&schema.toast, schema.attributes.get(attnum - 1)) else {
-        return Err(Error::Unsuitable {
+        return Err(JobError::Unsuitable {
             name: rel.to_string(),
             cause: "has no TOAST table at hand".into(),
             advice: "--toast can name its file.".into(),
@@ -159,7 +159,7 @@ pub fn search(
     from: BlockNumber,
     progress: &dyn Progress,
     show: impl Fn(Listing) + Sync,
-) -> Result<(), Error> {
+) -> Result<(), JobError> {
     let selected = world.selected(rel)?;
     let mut target = Target::of(&selected, Some(Fork::Main), None)?;
     target.blocks = from..target.files.block_count();

@@ -8,20 +8,20 @@ use crate::{
         inspect::ColumnSpan,
         undo::{Filter, RecordView},
     },
-    cluster::{ChainEnd, Engine, Error},
-    decode::Field,
+    base::types::{BlockNumber, Count, OffsetNumber, Quoted, Size, Tid, UndoPtr, Xid, printable},
+    cluster::{ChainEnd, Engine, JobError},
+    format::decode::Field,
     output::{json::Record, text},
     table::{OwnedValues, Values, columns_of},
     tui::{
         place::{Mark, Place, Rel},
         screen::{Cursor, Item, Listing, Prose, Row, Sheet},
     },
-    types::{BlockNumber, Count, OffsetNumber, Quoted, Size, Tid, UndoPtr, Xid, printable},
 };
 
 const HEADING: &str = "undo pointer           xid  record              place        table";
 
-pub fn logs(world: &World) -> Result<Listing, Error> {
+pub fn logs(world: &World) -> Result<Listing, JobError> {
     let logs = world.undo()?.log_summaries();
     let rows = logs.iter().map(|log| {
         let [discard, insert] = [log.discard, log.insert].map(text::or_unknown);
@@ -54,7 +54,7 @@ fn each<T>(
     filter: &Filter,
     with_fields: bool,
     make: impl Fn(&RecordView) -> T,
-) -> Result<Vec<T>, Error> {
+) -> Result<Vec<T>, JobError> {
     let mut made = Vec::new();
     let Ok(()) = world.undo()?.dump(filter, with_fields, |record| {
         made.push(make(record));
@@ -82,7 +82,7 @@ pub fn records(
     log: Option<u32>,
     xid: Option<Xid>,
     from: UndoPtr,
-) -> Result<Listing, Error> {
+) -> Result<Listing, JobError> {
     let mut rows = each(
         world,
         &Filter {
@@ -111,7 +111,7 @@ pub fn chain(
     start: UndoPtr,
     block: BlockNumber,
     lp: Option<OffsetNumber>,
-) -> Result<Listing, Error> {
+) -> Result<Listing, JobError> {
     let (mut links, end) = world.undo()?.chain(start, block, MOST_ROWS + 1);
     let next = (links.len() > MOST_ROWS).then(|| links.pop()).flatten();
     let pointers = Some(links.iter().map(|(pointer, _)| *pointer).collect());
@@ -149,10 +149,10 @@ pub fn chain(
     Ok(listing)
 }
 
-pub fn record(world: &World, pointer: UndoPtr) -> Result<Sheet, Error> {
+pub fn record(world: &World, pointer: UndoPtr) -> Result<Sheet, JobError> {
     let filter = Filter { pointers: Some(BTreeSet::from([pointer])), ..Filter::default() };
     each(world, &filter, true, |record| sheet(world, record))?.pop().ok_or_else(|| {
-        Error::Unsuitable {
+        JobError::Unsuitable {
             name: pointer.to_string(),
             cause: "is no undo record that is still kept".into(),
             advice: "`u` shows which are.".into(),

@@ -5,25 +5,27 @@ use std::{collections::VecDeque, ops::ControlFlow, sync::Arc};
 use super::{MOST_ROWS, World, fields, findings, page};
 use crate::{
     analysis::wal::{Conditions, Filter, Render, Subject},
-    cluster::{Error, Input, folder, saving},
+    base::{
+        progress::Progress,
+        types::{Lsn, LsnRange, Xid, printable},
+    },
+    cluster::{Input, JobError, folder, saving},
     format::wal::{
         image::restore_image,
         record::{BlockRef, Record},
     },
     output::{json::wal_record::JsonLines, text::wal_dump},
-    progress::Progress,
     tui::{
         place::{Anchor, Mark, Place, Rel},
         screen::{Cursor, Entry, Item, Listing, Prose, Row, Sheet},
     },
-    types::{Lsn, LsnRange, Xid, printable},
 };
 
 /// How far back the search for earlier records looks at first.
 const FIRST_WINDOW: u64 = 64 << 10;
 
 /// Words as `key=value`. A name may have spaces within its quotes.
-fn conditions(text: &str) -> Result<Conditions, Error> {
+fn conditions(text: &str) -> Result<Conditions, JobError> {
     let mut is_quoted = false;
     let words = text.split(|c: char| {
         is_quoted ^= c == '"';
@@ -31,7 +33,7 @@ fn conditions(text: &str) -> Result<Conditions, Error> {
     });
     let mut conditions = Conditions::default();
     for word in words.filter(|word| !word.is_empty()) {
-        let refusal = || Error::Unsuitable {
+        let refusal = || JobError::Unsuitable {
             name: printable(word).into(),
             cause: "is no filter".into(),
             advice: "Use xid=743, rmgr=Heap/DELETE, rel=orders, block=3 or images.".into(),
@@ -66,7 +68,7 @@ pub fn records(
     text: &str,
     anchor: Anchor,
     progress: &dyn Progress,
-) -> Result<Listing, Error> {
+) -> Result<Listing, JobError> {
     let subject = world.wal()?;
     let filter =
         Filter::new(conditions(text)?, subject, &Input { progress, ..world.input.clone() })?;
@@ -154,7 +156,7 @@ pub fn records(
 }
 
 /// Of the first record that starts at or after `lsn`.
-fn with_record<T>(subject: &Subject, lsn: Lsn, make: impl Fn(&Record) -> T) -> Result<T, Error> {
+fn with_record<T>(subject: &Subject, lsn: Lsn, make: impl Fn(&Record) -> T) -> Result<T, JobError> {
     let mut made = None;
     subject.each(
         LsnRange { start_lsn: lsn, ..subject.extent() },
@@ -165,7 +167,7 @@ fn with_record<T>(subject: &Subject, lsn: Lsn, make: impl Fn(&Record) -> T) -> R
             ControlFlow::Break(())
         },
     );
-    made.ok_or_else(|| Error::Unsuitable {
+    made.ok_or_else(|| JobError::Unsuitable {
         name: lsn.to_string(),
         cause: "has no record at or after it".into(),
         advice: format!("The segments cover {}.", subject.extent()),
@@ -179,7 +181,7 @@ fn relation_of(world: &World, subject: &Subject, block: &BlockRef) -> Option<Rel
     (world.selected(&rel).ok()?.relation.filenode == Some(block.locator.relfilenode)).then_some(rel)
 }
 
-pub fn record(world: &World, lsn: Lsn) -> Result<Sheet, Error> {
+pub fn record(world: &World, lsn: Lsn) -> Result<Sheet, JobError> {
     let subject = world.wal()?;
     with_record(subject, lsn, |record| {
         let earlier = Some(record.header.xl_prev)
@@ -233,7 +235,7 @@ pub fn record(world: &World, lsn: Lsn) -> Result<Sheet, Error> {
 }
 
 /// The image is put in a private folder for a moment, and read as `page` reads a saved one.
-pub fn image(world: &World, lsn: Lsn, id: u8) -> Result<Sheet, Error> {
+pub fn image(world: &World, lsn: Lsn, id: u8) -> Result<Sheet, JobError> {
     let subject = world.wal()?;
     let restored = with_record(subject, lsn, |record| {
         let block = record.block(id)?;
@@ -243,7 +245,7 @@ pub fn image(world: &World, lsn: Lsn, id: u8) -> Result<Sheet, Error> {
             subject.name_of(block.locator).identity,
         ))
     });
-    let refusal = |cause: &str| Error::Unsuitable {
+    let refusal = |cause: &str| JobError::Unsuitable {
         name: format!("Image {id} at {lsn}"),
         cause: format!("cannot be restored: {cause}"),
         advice: "The record's own bytes are all that there is.".into(),

@@ -11,17 +11,19 @@ use crate::{
     analysis::{
         inspect::{BlockRange, Target},
         schemas::{Overrides, Schemas},
-        undo,
-        wal::{self, Bounds, Conditions},
+        undo, wal,
+        wal::{Bounds, Conditions},
     },
-    cluster::{Error, Input, Relation, Selected, Selection, wal::Request},
-    progress::Progress,
+    base::{
+        progress::Progress,
+        types::{BlockNumber, Fork},
+    },
+    cluster::{Input, JobError, Relation, Selected, Selection, wal::Request},
     table::Schema,
     tui::place::{Mark, Place, Rel},
-    types::{BlockNumber, Fork},
 };
 
-type Describe = dyn Fn(&Selection, &Input) -> Result<Overrides, Error> + Send + Sync;
+type Describe = dyn Fn(&Selection, &Input) -> Result<Overrides, JobError> + Send + Sync;
 
 /// What the command line names.
 pub struct Origin {
@@ -54,7 +56,7 @@ impl World {
         origin: &Arc<Origin>,
         reads_rows: bool,
         progress: &dyn Progress,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, JobError> {
         let mut input = Input { journal: Arc::default(), reads_rows, ..origin.input.clone() };
         let mut selection =
             Input { progress, ..input.clone() }.select(origin.relation.as_slice())?;
@@ -91,7 +93,7 @@ impl World {
     }
 
     /// Where the command line asks to be, unless that is the top.
-    pub fn start(&self) -> Result<Option<Place>, Error> {
+    pub fn start(&self) -> Result<Option<Place>, JobError> {
         let Some(named) = &self.named else { return Ok(None) };
         let (rel, fork) =
             (Rel::of(&named.relation), named.file.as_ref().map_or(Fork::Main, |file| file.fork));
@@ -110,7 +112,7 @@ impl World {
     }
 
     /// Any other name is read as the command line would read it.
-    pub fn selected(&self, rel: &Rel) -> Result<Selected, Error> {
+    pub fn selected(&self, rel: &Rel) -> Result<Selected, JobError> {
         if let Some(selected) = self.by_name.get(rel) {
             return Ok(selected.clone());
         }
@@ -120,7 +122,7 @@ impl World {
     }
 
     /// Without TOAST, a page's values are there at once, whatever they point at.
-    pub fn schema(&self, relation: &Relation, with_toast: bool) -> Result<Arc<Schema>, Error> {
+    pub fn schema(&self, relation: &Relation, with_toast: bool) -> Result<Arc<Schema>, JobError> {
         let key = (Rel::of(relation), with_toast);
         if let Some(schema) = self.schemas.lock().expect("no holder panics").get(&key) {
             return Ok(schema.clone());
@@ -139,7 +141,7 @@ impl World {
             .clone())
     }
 
-    pub fn wal(&self) -> Result<&wal::Subject, Error> {
+    pub fn wal(&self) -> Result<&wal::Subject, JobError> {
         once(&self.wal, || {
             wal::Subject::open(
                 &self.input,
@@ -151,12 +153,12 @@ impl World {
         })
     }
 
-    pub fn undo(&self) -> Result<&undo::Subject, Error> {
+    pub fn undo(&self) -> Result<&undo::Subject, JobError> {
         once(&self.undo, || undo::Subject::open(&self.input, None))
     }
 }
 
-fn once<T>(cell: &OnceLock<T>, open: impl FnOnce() -> Result<T, Error>) -> Result<&T, Error> {
+fn once<T>(cell: &OnceLock<T>, open: impl FnOnce() -> Result<T, JobError>) -> Result<&T, JobError> {
     match cell.get() {
         Some(opened) => Ok(opened),
         None => open().map(|opened| cell.get_or_init(|| opened)),

@@ -5,11 +5,11 @@ use std::ops::Range;
 use super::{Cursor, Neighbours, Pane};
 use crate::{
     analysis::survey::Patch,
+    base::types::{BlockNumber, Fork, named},
     tui::{
         keymap::Motion,
         place::{Mark, Place, Rel},
     },
-    types::{BlockNumber, Fork, named},
 };
 
 /// What the colours stand for.

@@ -5,9 +5,9 @@ use std::{cmp::Reverse, collections::HashMap};
 use super::{Cursor, Prose};
 use crate::{
     analysis::bloat::{Figures, SortKey},
+    base::types::Fork,
     cluster::Engine,
     tui::place::{Place, Rel},
-    types::Fork,
 };
 
 pub struct CensusLine {

@@ -5,12 +5,14 @@ use std::ops::Range;
 use super::{Cursor, Neighbours, Pane, Prose, Step};
 use crate::{
     analysis::inspect::Region,
-    finding::{Code, Finding},
+    base::{
+        finding::{Code, Finding},
+        types::OffsetNumber,
+    },
     tui::{
         keymap::Motion,
         place::{Mark, Place},
     },
-    types::OffsetNumber,
 };
 
 /// A field, a flag within one, or a column.

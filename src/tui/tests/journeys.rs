@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use super::{Driver, Fixture};
 use crate::{
+    base::types::Fork,
     tui::{
         place::Rel,
         screen::{Content, Map},
     },
-    types::Fork,
 };
 
 fn shop() -> Driver {

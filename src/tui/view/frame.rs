@@ -4,13 +4,13 @@ use ratatui::layout::{Position, Rect};
 
 use super::canvas::{Canvas, take_top, width_of};
 use crate::{
+    base::types::printable,
     output::text::style,
     tui::{
         app::{App, Spot},
         keymap::{Action, BINDINGS, Binding},
         screen::Prose,
     },
-    types::printable,
 };
 
 pub fn title(canvas: &mut Canvas, area: Rect, app: &App, activity: Option<String>) {

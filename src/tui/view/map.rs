@@ -9,16 +9,16 @@ use ratatui::{
 use super::canvas::{Canvas, take_top};
 use crate::{
     analysis::{inspect::PageKind, survey::Patch},
+    base::types::{Count, Fork, Lsn, LsnRange},
     format::index::{btree, hash},
-    output::text::{
-        self, heat_map,
-        style::{self, Ink},
+    output::{
+        text,
+        text::{heat_map, style, style::Ink},
     },
     tui::{
         app::Spot,
         screen::{Lens, Map, Pane, Prose},
     },
-    types::{Count, Fork, Lsn, LsnRange},
 };
 
 /// With the block numbers before its rows.

@@ -3,12 +3,12 @@ use ratatui::layout::Rect;
 use super::canvas::{Canvas, take_bottom, take_top};
 use crate::{
     analysis::bloat::{Figures, SortKey},
-    output::text::{
-        self,
-        style::{self, Ink},
+    base::types::Size,
+    output::{
+        text,
+        text::{style, style::Ink},
     },
     tui::screen::{Census, Measure, Overview, Pane, Prose, Subject},
-    types::Size,
 };
 
 pub fn draw(canvas: &mut Canvas, mut area: Rect, overview: &mut Overview, census: &Census) {

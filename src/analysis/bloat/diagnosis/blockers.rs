@@ -5,11 +5,11 @@ use serde::Serialize;
 
 use crate::{
     analysis::bloat::{TableRecord, prediction::Horizon},
+    base::types::{Identity, Size, Time, Xid, named, sql},
     cluster::{
         Activity, Cluster, Context, Hold, Holder, HolderKind, Holders, Relation, Session,
         Unfinished,
     },
-    types::{Identity, Size, Time, Xid, named, sql},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

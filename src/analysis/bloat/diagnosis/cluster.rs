@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::{Cause, CauseCode, LEAST_LEN};
 use crate::{
     analysis::inventory::{StraySearch, strays},
+    base::types::{Count, Identity, Size, printable},
     cluster::{Relation, Selection, StrayReason},
-    types::{Count, Identity, Size, printable},
 };
 
 /// Half of the way to where the server stops, and five times where autovacuum must step in.

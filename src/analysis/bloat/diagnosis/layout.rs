@@ -3,8 +3,8 @@
 use super::{AVOIDABLE_PERCENT, Cause, CauseCode, ORDINARY_PERCENT, Patient, is_notable};
 use crate::{
     analysis::forecast::Updates,
+    base::types::{Count, Quoted, Size, sql},
     format::page::BLOCK_SIZE,
-    types::{Count, Quoted, Size, sql},
 };
 
 /// With less, even a page whose rows all change at once has room to spare.

@@ -6,12 +6,11 @@ mod layout;
 mod waste;
 mod zheap;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
 pub(super) use blockers::grade;
 pub use blockers::{Blocker, Verdict};
 pub(super) use cluster::{old_xids, orphans};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{
     Entry, Node, TableRecord,
@@ -19,8 +18,8 @@ use super::{
 };
 use crate::{
     analysis::index::IndexRecord,
+    base::types::{Identity, Size, named, sql},
     cluster::Relation,
-    types::{Identity, Size, named, sql},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,9 +3,9 @@
 use super::{AVOIDABLE_PERCENT, Cause, CauseCode, ORDINARY_PERCENT, Patient, blockers};
 use crate::{
     analysis::bloat::{TableRecord, prediction::Remedies},
+    base::types::{Count, Size},
     cluster::{Hold, HolderKind},
     format::page::BLOCK_SIZE,
-    types::{Count, Size},
 };
 
 const PAGE: u64 = BLOCK_SIZE as u64;

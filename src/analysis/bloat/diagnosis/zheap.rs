@@ -1,7 +1,7 @@
 //! Where zheap's waste goes instead: undo, rollbacks, and TPD pages.
 
 use super::{AVOIDABLE_PERCENT, Cause, CauseCode, Patient, blockers};
-use crate::types::{Count, Size};
+use crate::base::types::{Count, Size};
 
 pub fn undo_retained(patient: &Patient) -> Option<Cause> {
     let len = patient.sum(|record| record.zheap.as_ref()?.undo_len);

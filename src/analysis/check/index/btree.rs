@@ -11,17 +11,19 @@ use crate::{
         links::Mark,
         overlaps::check_overlaps,
     },
+    base::{
+        finding::{Defect, defect},
+        types::{BlockNumber, OffsetNumber, Tid},
+    },
     cluster::PageReader,
-    decode::Silent,
-    finding::{Defect, defect},
     format::{
+        decode::Silent,
         index::{
             ITEM_RULES,
             btree::{Meta, PageFlags, PageType, Special, Tuple},
         },
         page::{LinePointer, LpState, Page},
     },
-    types::{BlockNumber, OffsetNumber, Tid},
 };
 
 /// A tuple that is sound by itself.

@@ -15,11 +15,13 @@ use crate::{
         },
         index::{LiveRows, RowCursor, Store},
     },
+    base::{
+        finding::{Defect, Finding, defect},
+        types::{BlockNumber, Count, OffsetNumber, Tid},
+    },
     cluster::{Faults, ForkFiles, MapCursor, wal::Changes},
-    finding::{Defect, Finding, defect},
     format::vm,
     table::RowSet,
-    types::{BlockNumber, Count, OffsetNumber, Tid},
 };
 
 /// The entries that point where the table has no page.

@@ -8,17 +8,19 @@ use crate::{
         links::Mark,
         overlaps::check_overlaps,
     },
+    base::{
+        finding::{Defect, defect},
+        types::BlockNumber,
+    },
     cluster::{Block, PageReader},
-    decode::Silent,
-    finding::{Defect, defect},
     format::{
+        decode::Silent,
         index::{
-            ITEM_RULES,
-            hash::{self, Entry, Meta, PageFlags, PageType, Role, Special},
+            ITEM_RULES, hash,
+            hash::{Entry, Meta, PageFlags, PageType, Role, Special},
         },
         page::{LpState, Page},
     },
-    types::BlockNumber,
 };
 
 /// Only a metapage that fits together can be held against the other pages.

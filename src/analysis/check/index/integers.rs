@@ -5,12 +5,12 @@
 use super::{counterpart::Probe, keys::digested};
 use crate::{
     analysis::check::inquiry::Inquiry,
+    base::types::Tid,
     datum::Varlena,
     format::{
         index::btree::{PageFlags, Special, word_entry},
         page::{LpState, Page},
     },
-    types::Tid,
 };
 
 /// A leaf whose entries are all sound, and in order among themselves.

@@ -6,11 +6,11 @@ use foldhash::fast::FixedState;
 
 use crate::{
     analysis::check::values::Values,
+    base::finding::{Code, Defect, defect},
     cluster::{Column, DatabaseEntry, KeyFacts, Relation},
     datum::{Columns, Order, Storage, Varlena},
-    decode::leaf_at,
-    finding::{Code, Defect, defect},
     format::{
+        decode::leaf_at,
         index::{TupleInfo, btree::Tuple},
         page::MAXALIGN,
     },

@@ -8,7 +8,7 @@ use std::{
     sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed},
 };
 
-use crate::types::{BlockNumber, OffsetNumber, Tid};
+use crate::base::types::{BlockNumber, OffsetNumber, Tid};
 
 #[derive(Clone, Copy, Default)]
 pub struct Sum {

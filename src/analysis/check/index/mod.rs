@@ -26,14 +26,16 @@ use crate::{
         plan::{Job, Unit},
         scan::Fold,
     },
+    base::{
+        finding::{Code, Finding, Findings, defect},
+        types::{BlockNumber, Tid},
+    },
     cluster::{Block, Engine, Faults, ForkFiles, PageReader},
-    decode::Silent,
-    finding::{Code, Finding, Findings, defect},
     format::{
+        decode::Silent,
         index::{btree::Meta as BtreeMeta, hash::Meta as HashMeta},
         page::Page,
     },
-    types::{BlockNumber, Tid},
 };
 
 /// What the metapage says, unless it is damaged.

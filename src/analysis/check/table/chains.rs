@@ -3,13 +3,15 @@
 use super::heap::Version;
 use crate::{
     analysis::check::inquiry::Inquiry,
+    base::{
+        finding::{Defect, defect},
+        types::OffsetNumber,
+    },
     cluster::{StatusReader, XidStatus, heap_updater},
-    finding::{Defect, defect},
     format::{
         heap::Infomask2,
         page::{LpState, Page},
     },
-    types::OffsetNumber,
 };
 
 /// Reuses its memory from page to page.

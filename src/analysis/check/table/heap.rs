@@ -13,19 +13,22 @@ use crate::{
         overlaps::check_overlaps,
         values::Values,
     },
+    base::{
+        finding::{Defect, defect},
+        types::{OffsetNumber, Tid},
+    },
     cluster::{
         Kind, MapCursor, RowState, StatusReader, XidStatus, heap_row_state, inserter_status,
     },
     datum::Columns,
-    decode::Reader,
-    finding::{Defect, defect},
     format::{
-        heap::{self, Infomask, Tuple, TupleHeader},
+        decode::Reader,
+        heap,
+        heap::{Infomask, Tuple, TupleHeader},
         page::{BLOCK_SIZE, LinePointer, LpState, Page, PageFlags},
         sequence, vm,
     },
     table::RowSet,
-    types::{OffsetNumber, Tid},
 };
 
 /// A tuple whose header is sound.

@@ -28,12 +28,14 @@ use crate::{
         plan::Job,
         scan::Fold,
     },
+    base::{
+        finding::{Code, defect},
+        types::{BlockNumber, Count, Tid},
+    },
     cluster::{Block, Column, Effort, Engine, Faults, ForkFiles, Gaps, Kind, PageReader},
     datum::Columns,
-    finding::{Code, defect},
     format::page::Page,
     table::RowSet,
-    types::{BlockNumber, Count, Tid},
 };
 
 /// What one page asks of its table's indexes.

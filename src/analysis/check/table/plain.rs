@@ -5,6 +5,7 @@
 use super::{Roots, heap::Version, rows::RowCheck};
 use crate::{
     analysis::check::values::Values,
+    base::types::{BlockNumber, Tid},
     cluster::XidStatus,
     datum::Columns,
     format::{
@@ -12,7 +13,6 @@ use crate::{
         page::{LinePointer, LpState, Page},
     },
     table::RowSet,
-    types::{BlockNumber, Tid},
 };
 
 /// What the full check made of a header. It holds for any with the same `likeness`.

@@ -10,10 +10,12 @@ use crate::{
         inquiry::{Inquiry, Suspect},
         values::Values,
     },
+    base::{
+        finding::{Defect, defect},
+        types::{BlockNumber, OffsetNumber, Tid},
+    },
     datum::{Columns, ToastPointer, Varlena},
-    finding::{Defect, defect},
     table::Chunk,
-    types::{BlockNumber, OffsetNumber, Tid},
 };
 
 #[derive(Clone, Copy)]

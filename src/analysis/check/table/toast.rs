@@ -2,12 +2,14 @@
 
 use crate::{
     analysis::check::inquiry::Outcome,
+    base::{
+        finding::{Defect, defect},
+        scratch::MultiMap,
+        types::Oid,
+    },
     cluster::{ForkFiles, Relation},
     datum::ToastPointer,
-    finding::{Defect, defect},
-    scratch::MultiMap,
     table::{CHUNK_LEN, Chunk},
-    types::Oid,
 };
 
 /// Where a table's large values are.

@@ -6,13 +6,13 @@ use crate::{
         links::{Mark, Marks},
         overlaps::check_overlaps,
     },
+    base::types::{BlockNumber, INVALID_BLOCK},
     cluster::PageReader,
-    decode::Silent,
     format::{
+        decode::Silent,
         page::{LpState, Page},
         zheap::{MetaPage, tpd},
     },
-    types::{BlockNumber, INVALID_BLOCK},
 };
 
 pub struct TpdList<'a> {

@@ -1,10 +1,12 @@
 //! The transaction and multixact ids that a table's tuples can hold.
 
 use crate::{
+    base::{
+        finding::{Defect, defect},
+        types::{MultiXactId, Xid},
+    },
     cluster::{Relation, StatusReader},
-    finding::{Defect, defect},
     format::heap::{Infomask, TupleHeader},
-    types::{MultiXactId, Xid},
 };
 
 /// Ids from `oldest`, up to but not including `next`, around the circle.

@@ -15,19 +15,22 @@ use crate::{
         overlaps::check_overlaps,
         values::Values,
     },
+    base::{
+        finding::{Defect, defect},
+        types::OffsetNumber,
+    },
     cluster::{ChainEnd, Faults, PageReader, RowState, UndoReader},
     datum::Columns,
-    decode::{Reader, Silent},
-    finding::{Defect, defect},
     format::{
+        decode::{Reader, Silent},
         page::{LinePointer, LpState, Page},
+        zheap,
         zheap::{
-            self, MetaPage, Stub, ZLpState, tpd,
-            tuple::{self, Tuple, ZInfomask},
+            MetaPage, Stub, ZLpState, tpd, tuple,
+            tuple::{Tuple, ZInfomask},
         },
     },
     table::{PageRows, RowSet, SlotRef},
-    types::OffsetNumber,
 };
 
 pub struct ZheapCheck<'a> {

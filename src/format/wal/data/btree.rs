@@ -5,11 +5,15 @@ use super::{
     prune::{HORIZON, catalog_mark},
 };
 use crate::{
-    decode::{Reader, Trace, element},
-    dialect::Dialect,
-    finding::Defect,
-    format::wal::kind::Btree,
-    types::{BlockNumber, FullXid, Locator, OffsetNumber, Xid},
+    base::{
+        dialect::Dialect,
+        finding::Defect,
+        types::{BlockNumber, FullXid, Locator, OffsetNumber, Xid},
+    },
+    format::{
+        decode::{Reader, Trace, element},
+        wal::kind::Btree,
+    },
 };
 
 element! {

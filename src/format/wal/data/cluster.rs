@@ -6,14 +6,16 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::{
-    decode::{Leaf, Reader, Trace, leaf_at},
-    dialect::Dialect,
-    finding::Defect,
+    base::{
+        dialect::Dialect,
+        finding::Defect,
+        types::{Lsn, MultiXactId, Oid, TimestampTz, Xid},
+    },
     format::{
+        decode::{Leaf, Reader, Trace, leaf_at},
         slru::MemberMode,
         wal::kind::{Clog, CommitTs, Database, MultiXact, ReplicationOrigin, Tablespace},
     },
-    types::{Lsn, MultiXactId, Oid, TimestampTz, Xid},
 };
 
 /// `MultiXactMember`.

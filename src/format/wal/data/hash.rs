@@ -5,10 +5,14 @@ use super::{
     prune::{HORIZON, catalog_mark},
 };
 use crate::{
-    decode::{Trace, flags},
-    finding::Defect,
-    format::wal::kind::Hash,
-    types::{BlockNumber, OffsetNumber, Oid, Xid},
+    base::{
+        finding::Defect,
+        types::{BlockNumber, OffsetNumber, Oid, Xid},
+    },
+    format::{
+        decode::{Trace, flags},
+        wal::kind::Hash,
+    },
 };
 
 flags! { SplitFlags: u8 { META_UPDATE_MASKS = 0x01, META_UPDATE_SPLITPOINT = 0x02, } }

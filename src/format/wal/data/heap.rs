@@ -2,13 +2,15 @@
 
 use super::{Data, invalidation, prune};
 use crate::{
-    decode::{Reader, Trace, flags},
-    finding::Defect,
+    base::{
+        finding::Defect,
+        types::{Locator, Lsn, OffsetNumber, Oid, Tid, Xid},
+    },
     format::{
+        decode::{Reader, Trace, flags},
         heap::{Infomask, Infomask2},
         wal::kind::{Heap, Heap2},
     },
-    types::{Locator, Lsn, OffsetNumber, Oid, Tid, Xid},
 };
 
 flags! {

@@ -3,9 +3,11 @@
 use std::fmt;
 
 use crate::{
-    decode::{Leaf, Reader, Trace, leaf_at},
-    finding::Defect,
-    types::{Oid, serialize_as_text},
+    base::{
+        finding::Defect,
+        types::{Oid, serialize_as_text},
+    },
+    format::decode::{Leaf, Reader, Trace, leaf_at},
 };
 
 /// `SharedInvalidationMessage`. A cache's number is its own id; the other kinds have negative ones.

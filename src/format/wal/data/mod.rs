@@ -18,8 +18,8 @@ pub mod zheap;
 
 use super::{kind::Kind, record::Record};
 use crate::{
-    decode::{Reader, Trace},
-    finding::Defect,
+    base::finding::Defect,
+    format::decode::{Reader, Trace},
 };
 
 /// The readers of one record's data.

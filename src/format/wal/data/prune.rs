@@ -2,14 +2,18 @@
 
 use super::Data;
 use crate::{
-    decode::{Reader, Trace, element, flags},
-    dialect::Dialect,
-    finding::Defect,
-    format::wal::{
-        kind::{Heap2, Kind},
-        record::Record,
+    base::{
+        dialect::Dialect,
+        finding::Defect,
+        types::{OffsetNumber, Xid},
     },
-    types::{OffsetNumber, Xid},
+    format::{
+        decode::{Reader, Trace, element, flags},
+        wal::{
+            kind::{Heap2, Kind},
+            record::Record,
+        },
+    },
 };
 
 /// The newest xid whose rows are removed. It has this name from 16; before, `latestRemovedXid` or

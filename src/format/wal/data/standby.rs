@@ -2,10 +2,14 @@
 
 use super::invalidation;
 use crate::{
-    decode::{Reader, Trace, element},
-    finding::Defect,
-    format::wal::kind::Standby,
-    types::{DatabaseKey, Oid, Xid},
+    base::{
+        finding::Defect,
+        types::{DatabaseKey, Oid, Xid},
+    },
+    format::{
+        decode::{Reader, Trace, element},
+        wal::kind::Standby,
+    },
 };
 
 element! {

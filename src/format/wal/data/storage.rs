@@ -1,10 +1,14 @@
 //! The records that make, shorten and place relation files.
 
 use crate::{
-    decode::{Reader, Trace, flags},
-    finding::Defect,
-    format::wal::kind::Storage,
-    types::{BlockNumber, Locator, Oid},
+    base::{
+        finding::Defect,
+        types::{BlockNumber, Locator, Oid},
+    },
+    format::{
+        decode::{Reader, Trace, flags},
+        wal::kind::Storage,
+    },
 };
 
 flags! {

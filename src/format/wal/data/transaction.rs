@@ -2,16 +2,18 @@
 
 use super::{Data, invalidation};
 use crate::{
-    decode::{Leaf, Reader, Trace, element, flags},
-    finding::Defect,
+    base::{
+        finding::Defect,
+        types::{Locator, Lsn, Oid, TimestampTz, Xid},
+    },
     format::{
+        decode::{Leaf, Reader, Trace, element, flags},
         twophase::TwoPhaseState,
         wal::{
             kind::{Kind, Transaction},
             record::Record,
         },
     },
-    types::{Locator, Lsn, Oid, TimestampTz, Xid},
 };
 
 flags! {

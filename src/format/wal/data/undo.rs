@@ -2,13 +2,15 @@
 
 use super::zheap::pruning_target;
 use crate::{
-    decode::{Reader, Trace, flags},
-    finding::Defect,
+    base::{
+        finding::Defect,
+        types::{BlockNumber, FullXid, OffsetNumber, Oid, UndoPtr, Xid},
+    },
     format::{
+        decode::{Reader, Trace, flags},
         wal::kind::{Tpd, UndoLog, ZUndo},
         zheap::undo_log::LogMeta,
     },
-    types::{BlockNumber, FullXid, OffsetNumber, Oid, UndoPtr, Xid},
 };
 
 flags! {

@@ -1,11 +1,16 @@
 //! The records of the log itself: checkpoints, backups and settings.
 
 use crate::{
-    decode::{Reader, Trace},
-    dialect::Dialect,
-    finding::Defect,
-    format::{control::Checkpoint, wal::kind::Xlog},
-    types::{Lsn, Oid, TimestampTz},
+    base::{
+        dialect::Dialect,
+        finding::Defect,
+        types::{Lsn, Oid, TimestampTz},
+    },
+    format::{
+        control::Checkpoint,
+        decode::{Reader, Trace},
+        wal::kind::Xlog,
+    },
 };
 
 /// `MAXFNAMELEN`.

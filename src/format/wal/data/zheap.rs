@@ -7,16 +7,18 @@ use super::{
     heap::{Delete, Update, VisibleFlags},
 };
 use crate::{
-    decode::{Reader, Trace, element, flags},
-    finding::Defect,
+    base::{
+        finding::Defect,
+        types::{BlockNumber, OffsetNumber, Oid, UndoPtr, Xid},
+    },
     format::{
+        decode::{Reader, Trace, element, flags},
         wal::kind::{Zheap, Zheap2},
         zheap::{
             tuple,
             tuple::{TupleHeader, ZInfomask},
         },
     },
-    types::{BlockNumber, OffsetNumber, Oid, UndoPtr, Xid},
 };
 
 flags! {

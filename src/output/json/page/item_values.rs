@@ -5,10 +5,10 @@ use serde::Serialize;
 
 use crate::{
     analysis::inspect::{PageSink, ToastPointerView},
+    base::pipeline::BATCH_LEN,
     cluster::RowState,
     datum::Columns,
     output::json::object::push,
-    pipeline::BATCH_LEN,
     table::{Value, Values},
 };
 

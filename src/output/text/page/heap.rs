@@ -3,14 +3,9 @@ use std::io::{self, Write};
 use super::write_with_words;
 use crate::{
     analysis::inspect::{HeapBody, HeapItem, Region},
+    base::types::in_words,
     format::page::LpState,
-    output::text::{
-        fact,
-        grid::Grid,
-        or_blank,
-        style::{self, Ink},
-    },
-    types::in_words,
+    output::text::{fact, grid::Grid, or_blank, style, style::Ink},
 };
 
 pub fn write(out: &mut dyn Write, body: &HeapBody) -> io::Result<()> {

@@ -3,9 +3,9 @@ use std::io::{self, Write};
 use super::{pointers, zheap::ranges};
 use crate::{
     analysis::inspect::{BtreeBody, BtreeItem, HashBody, OtherIndexBody, Role, SpacedHex},
+    base::types::{Count, INVALID_BLOCK, in_words},
     format::index::hash::{Meta, PageFlags},
     output::text::{grid::Grid, or_blank, or_unknown, paragraph, style, values::shortened},
-    types::{Count, INVALID_BLOCK, in_words},
 };
 
 /// The bytes of a key that fit beside the other columns. `--hex` has them all.

@@ -12,9 +12,9 @@ use crate::{
     analysis::inspect::{
         Body, OtherIndexBody, PageKind, PageView, PointerView, ToastPointerView, TpdBody,
     },
+    base::types::{OffsetNumber, Quoted, printable},
     cluster::ChecksumVerdict,
     table::OwnedValues,
-    types::{OffsetNumber, Quoted, printable},
 };
 
 /// `--json` has the values whole.

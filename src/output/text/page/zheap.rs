@@ -3,14 +3,10 @@ use std::io::{self, Write};
 use super::write_with_words;
 use crate::{
     analysis::inspect::{Region, SlotView, TpdBody, TupleView, ZheapBody, ZheapItem},
+    base::types::{Count, INVALID_BLOCK, in_words},
     format::zheap::{MetaPage, ZLpState, tuple::ZInfomask},
-    output::text::{
-        grid::Grid,
-        or_blank, or_unknown, paragraph,
-        style::{self, Ink},
-    },
+    output::text::{grid::Grid, or_blank, or_unknown, paragraph, style, style::Ink},
     table::TpdState,
-    types::{Count, INVALID_BLOCK, in_words},
 };
 
 fn link(block: Option<u32>) -> String {

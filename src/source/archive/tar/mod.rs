@@ -28,7 +28,7 @@ use super::{
     spool::Spool,
 };
 use crate::{
-    progress::Progress,
+    base::progress::Progress,
     source::{Decompressed, Onward, ReadAt},
 };
 

@@ -13,12 +13,11 @@ mod xid;
 
 use std::fmt;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 pub use locator::{DatabaseKey, Locator};
 pub use lsn::{Lsn, LsnRange};
 pub use name::{Identity, Quoted, printable};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 pub use size::{Count, Size, hundredths};
 pub use snapshot::Snapshot;
 pub use tid::Tid;
@@ -118,7 +117,7 @@ macro_rules! named {
             }
         }
 
-        $crate::types::schema!($enum, { "type": "string", "enum": [$($name),+] });
+        $crate::base::types::schema!($enum, { "type": "string", "enum": [$($name),+] });
     };
 }
 pub(crate) use named;
@@ -132,7 +131,7 @@ macro_rules! serialize_as_text {
             }
         }
 
-        $crate::types::schema!($type, { "type": "string" $(, "pattern": $pattern)? });
+        $crate::base::types::schema!($type, { "type": "string" $(, "pattern": $pattern)? });
     };
 }
 pub(crate) use serialize_as_text;

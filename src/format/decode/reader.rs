@@ -3,7 +3,7 @@ use std::ops::Range;
 use memchr::memchr;
 
 use super::{Leaf, Silent, Trace};
-use crate::finding::{Defect, defect};
+use crate::base::finding::{Defect, defect};
 
 /// A cursor that reads named fields. It does without nom, whose integer parsers are several times slower.
 #[derive(Clone, Copy)]
@@ -176,7 +176,7 @@ fn cut_short(name: &str, start: usize, len: usize, left: usize) -> Defect {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::decode::Recorder;
+    use crate::format::decode::Recorder;
 
     #[test]
     fn a_cut_structure_keeps_the_fields_before_the_cut() {

@@ -10,7 +10,7 @@ pub use journal::Journal;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::types::{BlockNumber, Identity, LsnRange, OffsetNumber};
+use crate::base::types::{BlockNumber, Identity, LsnRange, OffsetNumber};
 
 /// A fault in some bytes. The parser that finds it does not know where they came from.
 ///
@@ -78,7 +78,7 @@ impl Defect {
 /// Makes a [`Defect`] from a code and a format string.
 macro_rules! defect {
     ($code:ident, $($message:tt)+) => {
-        $crate::finding::Defect::new($crate::finding::Code::$code, format_args!($($message)+))
+        $crate::base::finding::Defect::new($crate::base::finding::Code::$code, format_args!($($message)+))
     };
 }
 pub(crate) use defect;

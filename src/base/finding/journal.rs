@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{Finding, Severity, code::Command};
-use crate::types::printable;
+use crate::base::types::printable;
 
 /// Collects what one run has to say beside its data: findings, and notes on what it left out.
 #[derive(Debug, Default)]

@@ -1,6 +1,6 @@
 //! The stable code of each kind of finding, with its severity and its next step.
 
-use crate::types::named;
+use crate::base::types::named;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -158,7 +158,7 @@ mod tests {
 
     #[test]
     fn the_manual_lists_every_code() {
-        let manual = include_str!("../../docs/findings.md");
+        let manual = include_str!("../../../docs/findings.md");
         for code in Code::ALL {
             let row = format!("| `{code}` | {} |", code.severity());
             assert!(manual.contains(&row), "docs/findings.md lacks {row}");

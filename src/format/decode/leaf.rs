@@ -3,7 +3,7 @@ use std::fmt::{self, Write};
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
-use crate::types::{
+use crate::base::types::{
     FullXid, Locator, Lsn, MultiXactId, Oid, Tid, TimestampTz, UndoPtr, UnixTime, Xid,
 };
 
@@ -109,11 +109,11 @@ macro_rules! element {
             $(pub $field: $type,)+
         }
 
-        impl $crate::decode::Leaf for $name {
+        impl $crate::format::decode::Leaf for $name {
             const LEN: usize = $len;
 
             fn from_le(bytes: &[u8]) -> Self {
-                Self { $($field: $crate::decode::leaf_at(bytes, $offset),)+ }
+                Self { $($field: $crate::format::decode::leaf_at(bytes, $offset),)+ }
             }
         }
 
@@ -137,12 +137,12 @@ macro_rules! flags {
             }
         }
 
-        impl $crate::decode::Leaf for $name {
+        impl $crate::format::decode::Leaf for $name {
             const LEN: usize = size_of::<$number>();
 
             #[inline(always)]
             fn from_le(bytes: &[u8]) -> Self {
-                Self::from_bits_retain(<$number as $crate::decode::Leaf>::from_le(bytes))
+                Self::from_bits_retain(<$number as $crate::format::decode::Leaf>::from_le(bytes))
             }
         }
 
@@ -159,7 +159,7 @@ macro_rules! flags {
             }
         }
 
-        $crate::types::schema!($name, { "type": "integer", "minimum": 0 });
+        $crate::base::types::schema!($name, { "type": "integer", "minimum": 0 });
     };
 }
 pub(crate) use flags;

@@ -1,0 +1,8 @@
+//! What every other module uses: identifiers, versions, findings, progress and parallel work.
+
+pub mod dialect;
+pub mod finding;
+pub mod pipeline;
+pub mod progress;
+pub mod scratch;
+pub mod types;
