@@ -13,6 +13,12 @@ mod server;
 
 mod source;
 
+mod datadir;
+
+mod wal;
+
+mod recovery;
+
 mod cluster;
 
 mod table;

@@ -35,11 +35,11 @@ pub fn of(tables: &[Relation], most_pages: u64) -> io::Result<Space> {
             passed = end;
             if !numbers.is_empty() {
                 let read =
-                    fork.relation.context.source.open(&segment.path)?.read_pages(&numbers)?;
+                    fork.relation.storage.source.open(&segment.path)?.read_pages(&numbers)?;
                 pages.extend(numbers.iter().map(|number| segment.blocks.start + number).zip(read));
             }
         }
-        space += fork.relation.context.transactions.with_few_queries(|| account(fork, &pages));
+        space += fork.relation.logs.transactions.with_few_queries(|| account(fork, &pages));
     }
     Ok(space)
 }

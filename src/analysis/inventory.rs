@@ -58,7 +58,7 @@ impl Description {
             am: relation.am.clone(),
             persistence: relation.persistence,
             parent: Parent { parent: name, parent_schema: schema, parent_oid: oid },
-            path: relation.path.as_deref().map(|path| relation.context.record_path(path)),
+            path: relation.path.as_deref().map(|path| relation.storage.record_path(path)),
             label: relation.label(),
             is_system: relation.is_system(),
         }
@@ -91,10 +91,10 @@ pub struct RelationEntry {
 impl RelationEntry {
     fn of(relation: &Relation) -> Self {
         let measure = |file: &StoredFile| FileEntry {
-            path: relation.context.record_path(&file.path),
+            path: relation.storage.record_path(&file.path),
             fork: file.fork,
             segment: file.segment,
-            size: relation.context.source.stat(&file.path).ok().map(|stat| stat.len),
+            size: relation.storage.source.stat(&file.path).ok().map(|stat| stat.len),
         };
         let files: Vec<_> = relation.files.iter().map(measure).collect();
         let size_of = |wanted: fn(Fork) -> bool| {

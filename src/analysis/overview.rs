@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use crate::{
     base::types::{Lsn, MultiXactId, Oid, Time, Xid},
-    cluster::{Activity, Cluster, DatabaseEntry, Tablespace, Unfinished, Via},
+    cluster::{Cluster, DatabaseEntry, Tablespace, Via},
+    datadir::{Activity, Unfinished},
     format::twophase::TwoPhaseState,
 };
 
@@ -56,21 +57,21 @@ pub struct ClusterSummary {
 
 impl ClusterSummary {
     pub fn of(cluster: &Cluster) -> Self {
-        let control = cluster.control.as_ref();
+        let control = cluster.directory.control.as_ref();
         let checkpoint = control.map(|control| control.checkpoint);
         Self {
             path: cluster.location(),
             version: cluster.dialect.major(),
             fork: cluster.dialect.is_zheap().then_some("zheap"),
             server: cluster.dialect.to_string(),
-            activity: cluster.context.activity,
-            unfinished: cluster.context.transactions.unfinished,
+            activity: cluster.trust().activity(),
+            unfinished: cluster.logs.transactions.unfinished,
             via: cluster.via(),
             read_time: cluster
-                .context
+                .logs
                 .transactions
                 .checkpoint_time()
-                .filter(|_| cluster.context.is_buffered),
+                .filter(|_| cluster.trust().has_current_pages()),
             control_crc_valid: control.map(|c| c.crc.is_ok()),
             system_identifier: control.map(|c| c.system_identifier.to_string()),
             pg_control_version: control.map(|c| c.signature.pg_control_version),
@@ -153,7 +154,7 @@ impl Overview {
                 .map(|entry| tablespace(cluster, entry))
                 .collect(),
             prepared: cluster
-                .context
+                .logs
                 .transactions
                 .prepared()
                 .iter()
@@ -170,7 +171,7 @@ fn database(cluster: &Cluster, entry: &DatabaseEntry) -> DatabaseSummary {
         .values()
         .filter(|tablespace| tablespace.oid != entry.tablespace && tablespace.holds_databases());
     let size_elsewhere: u64 = elsewhere
-        .filter_map(|tablespace| cluster.context.source.size_of(&tablespace.folder_of(entry.oid)))
+        .filter_map(|tablespace| cluster.storage.source.size_of(&tablespace.folder_of(entry.oid)))
         .sum();
     DatabaseSummary {
         name: entry.name.clone(),
@@ -181,9 +182,9 @@ fn database(cluster: &Cluster, entry: &DatabaseEntry) -> DatabaseSummary {
             .and_then(|tablespace| tablespace.name.clone()),
         path: entry.path.clone(),
         present: entry.is_present,
-        size: cluster.context.source.size_of(&entry.path).map(|size| size + size_elsewhere),
+        size: cluster.storage.source.size_of(&entry.path).map(|size| size + size_elsewhere),
         datfrozenxid: entry.datfrozenxid,
-        xid_age: entry.datfrozenxid.and_then(|xid| cluster.context.transactions.age_of(xid)),
+        xid_age: entry.datfrozenxid.and_then(|xid| cluster.logs.transactions.age_of(xid)),
     }
 }
 
@@ -192,7 +193,7 @@ fn tablespace(cluster: &Cluster, entry: &Tablespace) -> TablespaceSummary {
     TablespaceSummary {
         name,
         oid,
-        size: cluster.context.source.size_of(&path),
+        size: cluster.storage.source.size_of(&path),
         path,
         location,
         present: is_present,
@@ -206,6 +207,6 @@ fn prepared(cluster: &Cluster, state: &TwoPhaseState) -> PreparedSummary {
         xid: state.xid,
         database: database.and_then(|database| database.name.clone()),
         prepared: state.prepared_at,
-        subtransactions: (!cluster.context.is_buffered).then_some(state.subxacts.len()),
+        subtransactions: (!cluster.trust().has_current_pages()).then_some(state.subxacts.len()),
     }
 }

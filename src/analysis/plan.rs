@@ -6,10 +6,11 @@ use std::{
     sync::Arc,
 };
 
+use super::inspect::engine_of;
 use crate::{
-    analysis::inspect::engine_of,
     base::types::{Count, Fork},
-    cluster::{Absence, Engine, ForkFiles, JobError, Kind, Relation, Selected, Selection},
+    cluster::{Absence, Engine, ForkFiles, Kind, Relation, Selected, Selection},
+    datadir::JobError,
 };
 
 /// A relation with its forks measured, and the same for those that belong to it.
@@ -71,7 +72,7 @@ impl<'a> Job<'a> {
             relation.report_lost();
         }
         if relation.absence == Some(Absence::TablespaceAbsent) {
-            relation.context.journal.note("-T can say where a tablespace is that is not there.");
+            relation.journal().note("-T can say where a tablespace is that is not there.");
         }
         let [main, fsm, vm] =
             [Fork::Main, Fork::Fsm, Fork::Vm].map(|fork| ForkFiles::open(relation, fork));
@@ -158,7 +159,7 @@ pub fn roots(selection: &Selection, scope: Scope) -> Result<Vec<&Relation>, JobE
         chosen.push(&**relation);
     }
     if let Some(cluster) = selection.cluster.as_ref().filter(|_| left_out > 0) {
-        cluster.context.journal.note(format!(
+        cluster.journal().note(format!(
             "This looks like a pruned copy: it lacks {}.",
             Count(left_out, "system relation")
         ));

@@ -5,7 +5,12 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::{
-    base::{finding::Findings, pipeline, progress::Progress, types::BlockNumber},
+    base::{
+        finding::Findings,
+        pipeline,
+        progress::{Cancelled, Progress},
+        types::BlockNumber,
+    },
     cluster::{Faults, ForkFiles},
     format::page::BLOCK_SIZE,
     source::Segment,
@@ -34,12 +39,16 @@ struct Partial<F: Fold> {
 }
 
 impl<F: Fold> Partial<F> {
-    fn of(fold: &F, blocks: Range<BlockNumber>, progress: &dyn Progress) -> Self {
-        progress.leave_if_abandoned();
+    fn of(
+        fold: &F,
+        blocks: Range<BlockNumber>,
+        progress: &dyn Progress,
+    ) -> Result<Self, Cancelled> {
+        progress.check_cancelled()?;
         let mut faults = Faults::new(fold.fork());
         let state = fold.fold(blocks.clone(), &mut faults);
         progress.advance((blocks.len() * BLOCK_SIZE) as u64);
-        Self { state, findings: faults.findings }
+        Ok(Self { state, findings: faults.findings })
     }
 
     fn followed_by(mut self, later: Self) -> Self {
@@ -57,13 +66,13 @@ pub fn split(blocks: Range<BlockNumber>, size: u32) -> impl Iterator<Item = Rang
 }
 
 /// Runs every fold over its whole fork, and reports their findings to the journal.
-pub fn fold_all<F: Fold>(folds: &[F], progress: &dyn Progress) -> Vec<F::State> {
+pub fn fold_all<F: Fold>(folds: &[F], progress: &dyn Progress) -> Result<Vec<F::State>, Cancelled> {
     let segments = folds
         .iter()
         .enumerate()
         .flat_map(|(index, fold)| fold.fork().segments.iter().map(move |segment| (index, segment)));
     let position = |index: usize, segment: &Segment| {
-        folds[index].fork().relation.context.source.stream_position(&segment.path)
+        folds[index].fork().relation.storage.source.stream_position(&segment.path)
     };
     let mut segments: Vec<_> =
         segments.map(|(index, segment)| (position(index, segment), index, segment)).collect();
@@ -77,26 +86,31 @@ pub fn fold_all<F: Fold>(folds: &[F], progress: &dyn Progress) -> Vec<F::State> 
             .into_par_iter()
             .with_max_len(1)
             .map(|run| Partial::of(&folds[index], run, progress));
-        Some((index, segment.blocks.start, partials.reduce_with(Partial::followed_by)?))
+        let whole = partials.try_reduce_with(|earlier, later| Ok(earlier.followed_by(later)))?;
+        Some(whole.map(|whole| (index, segment.blocks.start, whole)))
     };
     // A compressed archive is read once, from front to back, whatever order its files are in.
     let in_turn = |&(_, index, segment): &(_, usize, &Segment)| {
         let partials = split(segment.blocks.clone(), RUN_BLOCKS)
             .map(|run| Partial::of(&folds[index], run, progress));
-        Some((index, segment.blocks.start, partials.reduce(Partial::followed_by)?))
+        let whole = partials.reduce(|earlier, later| Ok(earlier?.followed_by(later?)))?;
+        Some(whole.map(|whole| (index, segment.blocks.start, whole)))
     };
-    let mut partials: Vec<_> = seekable.par_iter().filter_map(in_parallel).collect();
-    partials.extend(streamed.iter().filter_map(in_turn));
+    let mut partials: Vec<_> =
+        seekable.par_iter().filter_map(in_parallel).collect::<Result<_, _>>()?;
+    for partial in streamed.iter().filter_map(in_turn) {
+        partials.push(partial?);
+    }
     partials.sort_by_key(|&(index, start, _)| (index, start));
 
     let mut partials = partials.into_iter().peekable();
     let finish = |(index, fold): (usize, &F)| {
         let own = std::iter::from_fn(|| partials.next_if(|&(owner, ..)| owner == index));
         let whole = own.map(|(.., partial)| partial).reduce(Partial::followed_by)?;
-        fold.fork().relation.context.journal.report_all(whole.findings);
+        fold.fork().relation.journal().report_all(whole.findings);
         Some(whole.state)
     };
-    folds.iter().enumerate().map(finish).map(Option::unwrap_or_default).collect()
+    Ok(folds.iter().enumerate().map(finish).map(Option::unwrap_or_default).collect())
 }
 
 /// Those of `blocks` that the fork has, as the tasks of an ordered scan.

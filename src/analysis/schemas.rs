@@ -8,7 +8,8 @@ use crate::{
         finding::defect,
         types::{Count, Fork},
     },
-    cluster::{Database, Engine, ForkFiles, JobError, Relation, Selection},
+    cluster::{Database, Engine, ForkFiles, Relation, Selection},
+    datadir::JobError,
     datum::{Attribute, Encoding, Printer},
     table::{Schema, Toast},
 };
@@ -49,7 +50,7 @@ impl<'a> Schemas<'a> {
             .filter(|_| relation.identity.oid.is_some());
         let encoding =
             self.overrides.encoding.or(database.map(Database::encoding)).unwrap_or_default();
-        let printer = Printer { encoding, dialect: relation.context.dialect };
+        let printer = Printer { encoding, dialect: relation.storage.dialect };
         let mut schema = match &self.overrides.columns {
             Some(columns) => Schema { is_whole: false, ..Schema::new(columns.clone(), printer) },
             None => {
@@ -59,7 +60,7 @@ impl<'a> Schemas<'a> {
                 if !is_whole {
                     let (count, natts) =
                         (Count(known.len(), "column"), relation.natts.unwrap_or(0));
-                    relation.context.journal.report(relation.finding(defect!(
+                    relation.journal().report(relation.finding(defect!(
                         CatalogRowMissing,
                         "pg_class gives the table {natts} columns, but only the first {count} can be read from pg_attribute"
                     )));

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     base::{
-        progress::Progress,
+        progress::{Cancelled, Progress},
         types::{BlockNumber, Fork, Lsn},
     },
     cluster::{Block, Engine, Faults, PageReader},
@@ -43,10 +43,15 @@ impl<'a> Survey<'a> {
 
     pub fn sample(&self, blocks: Range<BlockNumber>) -> Patch {
         let middle = blocks.start.midpoint(blocks.end);
-        Patch { is_sample: blocks.len() > 1, blocks, ..self.read(middle..middle + 1, &()) }
+        let patch = self.read(middle..middle + 1, &()).expect("nothing can cancel it");
+        Patch { is_sample: blocks.len() > 1, blocks, ..patch }
     }
 
-    pub fn read(&self, blocks: Range<BlockNumber>, progress: &dyn Progress) -> Patch {
+    pub fn read(
+        &self,
+        blocks: Range<BlockNumber>,
+        progress: &dyn Progress,
+    ) -> Result<Patch, Cancelled> {
         let Target { files, read_as, .. } = self.target;
         let engine = self.family.engine.filter(|_| matches!(read_as, Fork::Main | Fork::Init));
         let mut table = engine.and_then(|engine| table::reader(engine, files));
@@ -59,9 +64,9 @@ impl<'a> Survey<'a> {
         });
         for run in present.chain(std::iter::once(blocks.end..blocks.end)) {
             // Someone who sends single files sends the segments that they choose.
-            patch.add_absent(next..run.start, !files.relation.context.is_lone);
+            patch.add_absent(next..run.start, files.relation.trust().has_data_directory());
             next = run.end;
-            progress.leave_if_abandoned();
+            progress.check_cancelled()?;
             progress.advance((run.len() * BLOCK_SIZE) as u64);
             for block in run {
                 let faults = &mut Faults::new(files);
@@ -85,7 +90,7 @@ impl<'a> Survey<'a> {
                 }
             }
         }
-        patch
+        Ok(patch)
     }
 
     fn space(

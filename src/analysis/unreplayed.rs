@@ -2,17 +2,18 @@
 
 use crate::{
     base::finding::{Finding, defect},
-    cluster::{Catalog, Database, Kind, Relation, wal::Changes},
+    cluster::{Catalog, Database, Kind, Relation},
+    recovery::ChangesSinceCheckpoint,
     table::Schema,
 };
 
 /// `ask` gives what the WAL changes, in words. It is asked only if all the WAL is there.
 fn finding(
     relation: &Relation,
-    ask: impl FnOnce(&Changes) -> Option<&'static str>,
+    ask: impl FnOnce(&ChangesSinceCheckpoint) -> Option<&'static str>,
 ) -> Option<Finding> {
-    let context = Some(&relation.context).filter(|context| context.is_behind_wal())?;
-    context.wal.with_changes(&(), |changes| {
+    let logs = Some(&relation.logs).filter(|_| relation.trust().is_behind_wal())?;
+    logs.wal.with_changes(&(), |changes| {
         let cause = match changes {
             Ok(changes) if changes.is_complete() => {
                 let defect = defect!(WalNotReplayed, "the WAL {}, so rows may be missing, doubled or out of date", ask(changes)?);
@@ -51,7 +52,7 @@ pub fn definition_of(table: &Relation, schema: &Schema, database: &Database) -> 
                 .any(|catalog| wal.is_ahead_of(catalog))
         };
         let has_own_type = schema.shown().any(|column| column.type_.schema.is_some());
-        let has_changed = (wal.has_locked(table) || table.context.wal.is_minimal())
+        let has_changed = (wal.has_locked(table) || table.logs.wal.is_minimal())
             && is_behind(&[Catalog::CLASS, Catalog::ATTRIBUTE])
             || table.kind == Some(Kind::PartitionedTable) && is_behind(&[Catalog::INHERITS])
             || has_own_type && is_behind(&[Catalog::ENUM, Catalog::ATTRIBUTE]);

@@ -1,25 +1,24 @@
-//! How long work tells of its advance, without knowing who watches.
+//! How long work reports its progress and learns that it was cancelled, without knowing who watches.
 
+/// The watcher of a long job: a progress bar, or the browser.
 pub trait Progress: Sync {
     /// Starts a stage of `bytes` bytes.
     fn begin(&self, stage: &'static str, bytes: u64);
 
+    /// Adds `bytes` to what the current stage has done.
     fn advance(&self, bytes: u64);
 
-    /// Whether nobody waits for the result any more.
-    fn is_abandoned(&self) -> bool {
-        false
-    }
-
-    /// Unwinds with [`Abandoned`], so that no half of a result is ever seen. No lock may be held.
-    fn leave_if_abandoned(&self) {
-        if self.is_abandoned() {
-            std::panic::resume_unwind(Box::new(Abandoned));
-        }
+    /// Fails once nobody waits for the result. Long loops call it with `?`, so that a partial result
+    /// is never returned.
+    fn check_cancelled(&self) -> Result<(), Cancelled> {
+        Ok(())
     }
 }
 
-pub struct Abandoned;
+/// The job was stopped because nobody waits for its result any more.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("the job was cancelled.")]
+pub struct Cancelled;
 
 /// For work that nobody watches.
 impl Progress for () {

@@ -86,9 +86,9 @@ impl Session {
             Arc::new(Readers::new(login, client, connections())),
             self.ways([Via::Files, Via::Pageinspect]),
         );
-        let served = match Served::open(&readers, &ways) {
+        let served = match Served::open(&readers, &ways, &self.limits.throttle) {
             Ok(served) if served.via() == Via::Files => served,
-            _ => Served::open(&self.switch_database(readers)?, &ways)?,
+            _ => Served::open(&self.switch_database(readers)?, &ways, &self.limits.throttle)?,
         };
         let Options { server, dbname, .. } = &self.options;
         let conninfo = server::without_secrets(server.as_deref().unwrap_or_default());

@@ -3,6 +3,7 @@
 mod bloat;
 mod browse;
 mod check;
+mod choices;
 mod completions;
 mod connect;
 mod generate;

@@ -11,7 +11,7 @@ use crate::{
         rows::{OnDamage, Options, Planner},
     },
     base::types::{Count, Snapshot, Xid},
-    cluster::{Input, folder, saving::ExportFolder, wal::Request},
+    cluster::{Input, folder, saving::ExportFolder},
     output::{
         json,
         json::Record,
@@ -19,6 +19,7 @@ use crate::{
         text,
     },
     table::Wanted,
+    wal::WalRequest,
 };
 
 /// They share a pass over the WAL, and each may hold a few temporary files open.
@@ -119,7 +120,7 @@ impl Arguments {
             },
             carves: carve,
             from_wal,
-            wal: Request {
+            wal: WalRequest {
                 paths: self.choice.wal.clone(),
                 timeline: self.choice.timeline,
                 with_recycled: true,

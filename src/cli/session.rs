@@ -17,9 +17,10 @@ use crate::{
         finding::{Code, Finding, Journal, Severity},
         types::Size,
     },
-    cluster::{Input, Served, TablespaceMapping, Unfinished, Via},
+    cluster::{Input, Served, Via},
+    datadir::{Unfinished, backup::TablespaceMapping},
     output::{ProgressBar, json, json::Record, text},
-    source,
+    source::{ReadLimits, Throttle},
 };
 
 const DAMAGE_FOUND: u8 = 1;
@@ -82,6 +83,7 @@ pub type Output = BufWriter<AutoStream<io::Stdout>>;
 
 pub struct Session {
     pub options: Options,
+    pub limits: ReadLimits,
     pub journal: Arc<Journal>,
     pub served: OnceCell<Arc<Served>>,
     pub progress: ProgressBar,
@@ -95,7 +97,7 @@ impl Session {
             ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
             ColorChoice::Auto => {}
         }
-        options.max_rate.into_iter().for_each(|rate| source::limit_rate(rate.0));
+        let throttle = options.max_rate.map_or(Throttle::NONE, |rate| Throttle::new(rate.0));
         let threads = options.jobs.map_or(0, usize::from);
         // Only a fuzzer's process has a pool already.
         rayon::ThreadPoolBuilder::new()
@@ -105,6 +107,7 @@ impl Session {
             .ok();
         Self {
             options,
+            limits: ReadLimits { throttle, ..ReadLimits::default() },
             journal: Arc::default(),
             served: OnceCell::new(),
             progress: ProgressBar::new(),
@@ -139,6 +142,7 @@ impl Session {
             dbname: self.options.dbname.clone(),
             tablespaces: self.options.tablespace_mapping.clone(),
             unfinished: self.options.unfinished,
+            limits: self.limits.clone(),
             journal: self.journal.clone(),
             ..Input::default()
         }

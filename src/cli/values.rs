@@ -4,7 +4,8 @@ use std::{ffi::OsString, slice};
 
 use crate::{
     analysis::schemas::Overrides,
-    cluster::{Input, JobError, Selection},
+    cluster::{Input, Selection},
+    datadir::JobError,
     datum::{Attribute, Encoding, built_in},
 };
 

@@ -9,12 +9,12 @@ use crate::{
         wal::{Bounds, Conditions, Dumped, GroupedBy, Subject},
     },
     base::types::{Count, Fork, Lsn, TimestampTz, Xid},
-    cluster::wal::Request,
     output::{
         json,
         json::{Record, wal_record::JsonLines},
         text::{wal_dump, wal_stats},
     },
+    wal::WalRequest,
 };
 
 /// What is in the WAL, and who wrote it
@@ -167,7 +167,7 @@ struct Records {
 impl Choice {
     fn open(&self, is_followed: bool, session: &Session) -> anyhow::Result<Subject> {
         let Records { start, end, since, until, blocks, fork, fullpage, .. } = self.records;
-        let request = Request {
+        let request = WalRequest {
             paths: self.files.clone(),
             timeline: self.timeline,
             with_recycled: self.recycled,

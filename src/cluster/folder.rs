@@ -6,7 +6,8 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use super::{Cluster, JobError};
+use super::Cluster;
+use crate::datadir::JobError;
 
 /// What is saved holds rows, so it is as private as a data directory.
 pub fn prepare(
@@ -31,7 +32,7 @@ pub fn outside(
         let tablespaces = cluster.shared.tablespaces.keys().map(|oid| format!("pg_tblspc/{oid}"));
         let linked = tablespaces.chain(["pg_wal".into(), String::new()]);
         linked
-            .filter_map(|link| cluster.context.source.local_path(&link))
+            .filter_map(|link| cluster.storage.source.local_path(&link))
             .chain([cluster.path.clone()])
     });
     let target = resolve(path).map_err(|cause| unwritable(path, &cause))?;

@@ -31,7 +31,7 @@ impl<'a> ForkFiles<'a> {
     /// Measures the files, and reports the ones that do not fit together. `None` if there are none.
     pub fn open(relation: &'a Relation, fork: Fork) -> Option<Self> {
         let mut measured = Self::quietly(relation, fork)?;
-        relation.context.journal.report_all(measured.faults.drain(..));
+        relation.journal().report_all(measured.faults.drain(..));
         Some(measured)
     }
 
@@ -46,9 +46,9 @@ impl<'a> ForkFiles<'a> {
             is_measured: true,
             faults: Vec::new(),
         };
-        let context = &relation.context;
+        let (storage, logs) = (&relation.storage, &relation.logs);
         for file in relation.files.iter().filter(|file| file.fork == fork) {
-            match context.source.stat(&file.path) {
+            match storage.source.stat(&file.path) {
                 Ok(stat) => measured.add(&file.path, file.segment, stat.len),
                 Err(error) => {
                     measured.is_measured = false;
@@ -62,15 +62,15 @@ impl<'a> ForkFiles<'a> {
     fn report_unmeasured(&mut self, path: &str, error: &std::io::Error) {
         let finding = self.finding(path, Defect::from_io(error));
         self.faults.push(match error.kind() {
-            std::io::ErrorKind::NotFound => self.relation.context.unless_unsettled(finding),
+            std::io::ErrorKind::NotFound => self.relation.trust().downgrade_if_changing(finding),
             _ => finding,
         });
     }
 
     fn add(&mut self, path: &str, segment: u32, len: u64) {
-        let context = &self.relation.context;
+        let (storage, logs) = (&self.relation.storage, &self.relation.logs);
         self.len += len;
-        let first = u64::from(segment) * u64::from(context.segment_blocks);
+        let first = u64::from(segment) * u64::from(storage.segment_blocks);
         let end = first + len / BLOCK_SIZE as u64;
         let blocks = match (u32::try_from(first), u32::try_from(end)) {
             (Ok(first), Ok(end)) if first >= self.block_count() && end < INVALID_BLOCK => {
@@ -91,8 +91,11 @@ impl<'a> ForkFiles<'a> {
                 PartialBlock,
                 "the file ends {leftover} bytes into a block of {BLOCK_SIZE}"
             );
-            self.faults
-                .push(context.unless_unsettled(self.finding(path, defect).at_block(blocks.end)));
+            self.faults.push(
+                storage
+                    .trust
+                    .downgrade_if_changing(self.finding(path, defect).at_block(blocks.end)),
+            );
         }
         // Truncation leaves the later segments behind, empty.
         if blocks.is_empty() {
@@ -103,9 +106,9 @@ impl<'a> ForkFiles<'a> {
     }
 
     fn report_gap(&mut self, gap: Range<BlockNumber>, next_path: &str) {
-        let context = &self.relation.context;
+        let (storage, logs) = (&self.relation.storage, &self.relation.logs);
         // Someone who sends single files sends the segments that they choose.
-        if gap.is_empty() || context.is_lone {
+        if gap.is_empty() || !storage.trust.has_data_directory() {
             return;
         }
         self.missing_blocks += gap.len() as u64;
@@ -115,8 +118,11 @@ impl<'a> ForkFiles<'a> {
             "{missing} before this file are not there: an earlier segment is short or missing"
         );
         let finding = self.finding(next_path, defect).at_block(gap.start);
-        self.faults
-            .push(context.unless_unsettled(Finding { last_block: Some(gap.end - 1), ..finding }));
+        self.faults.push(
+            storage
+                .trust
+                .downgrade_if_changing(Finding { last_block: Some(gap.end - 1), ..finding }),
+        );
     }
 
     /// One more than the number of the last block.
@@ -145,11 +151,11 @@ impl<'a> ForkFiles<'a> {
 
     /// False for lone files that may be only some of their relation's segments.
     pub fn is_surely_whole(&self) -> bool {
-        let context = &self.relation.context;
+        let (storage, logs) = (&self.relation.storage, &self.relation.logs);
         let has_all_before =
             self.readable_len() == u64::from(self.block_count()) * BLOCK_SIZE as u64;
-        !context.is_lone
-            || has_all_before && !self.block_count().is_multiple_of(context.segment_blocks)
+        storage.trust.has_data_directory()
+            || has_all_before && !self.block_count().is_multiple_of(storage.segment_blocks)
     }
 
     /// Whether some of it is slow to read except from front to back.
@@ -159,7 +165,7 @@ impl<'a> ForkFiles<'a> {
 
     /// Where the first such part lies in its archive.
     pub fn stream_position(&self) -> Option<u64> {
-        let source = &self.relation.context.source;
+        let source = &self.relation.storage.source;
         self.segments.iter().find_map(|segment| source.stream_position(&segment.path))
     }
 
@@ -189,11 +195,11 @@ impl<'a> ForkFiles<'a> {
 
     /// Makes these forks quick to read in any order.
     pub fn prefetch(forks: impl Iterator<Item = &'a Self>) {
-        let mut forks = forks.filter(|fork| !fork.relation.context.is_lone).peekable();
+        let mut forks = forks.filter(|fork| fork.relation.trust().has_data_directory()).peekable();
         if let Some(&first) = forks.peek() {
             first
                 .relation
-                .context
+                .storage
                 .source
                 .prefetch(&forks.flat_map(Self::paths).collect::<Vec<_>>());
         }

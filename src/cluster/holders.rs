@@ -5,17 +5,16 @@ use std::{collections::HashMap, io};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Cluster, Input, Relation, Unfinished, XidStatus, served,
-    wal::{Request, Wal},
-};
+use super::{Cluster, Input, Relation, served};
 use crate::{
     base::{
         finding::{Code, Defect},
-        types::{Count, Oid, Time, Xid, named, printable},
+        types::{Count, Oid, Time, Xid, XidStatus, named, printable},
     },
+    datadir::Unfinished,
     format::replslot::SlotState,
     source::join,
+    wal::{Wal, WalRequest},
 };
 
 const SLOTS_FOLDER: &str = "pg_replslot";
@@ -180,14 +179,14 @@ pub struct Holders {
 
 impl Holders {
     pub fn read(cluster: &Cluster, input: &Input) -> Self {
-        match cluster.context.source.server().map(served::holders_now) {
+        match cluster.storage.source.server().map(served::holders_now) {
             Some(Ok(all)) => return Self { all, are_from_server: true, ..Self::default() },
             Some(Err(error)) => input
                 .journal
                 .note(format!("The server did not tell its sessions: {}.", error.cause())),
             None => {}
         }
-        let prepared = cluster.context.transactions.prepared().iter().map(|state| Holder {
+        let prepared = cluster.logs.transactions.prepared().iter().map(|state| Holder {
             name: Some(cluster.gid_of(state)),
             xid: Some(state.xid),
             database: Some(state.database),
@@ -201,12 +200,12 @@ impl Holders {
     }
 
     pub fn read_slots(&mut self, cluster: &Cluster) {
-        let (source, journal) = (&cluster.context.source, &cluster.context.journal);
+        let (source, journal) = (&cluster.storage.source, cluster.journal());
         let listed = source.list(SLOTS_FOLDER);
         if let Some(error) = listed.as_ref().err().filter(|e| e.kind() != io::ErrorKind::NotFound) {
             journal.report(Defect::from_io(error).in_file(source.describe(SLOTS_FOLDER)));
         }
-        self.lacks_slots = listed.is_err() || cluster.backup.is_some();
+        self.lacks_slots = listed.is_err() || cluster.directory.backup.is_some();
         let mut names = listed.unwrap_or_default();
         names.sort();
         // The server removes a `.tmp` folder when it starts.
@@ -239,12 +238,12 @@ impl Holders {
         let Some(control) = cluster.sound_control() else {
             return;
         };
-        let (checkpoint, transactions) = (control.checkpoint, &cluster.context.transactions);
+        let (checkpoint, transactions) = (control.checkpoint, &cluster.logs.transactions);
         let oldest = checkpoint.oldest_active_xid.valid();
         let Some(oldest) = oldest.filter(|xid| xid.precedes(checkpoint.next_xid.xid())) else {
             return;
         };
-        self.wal = cluster.context.wal.open(Request::default()).ok();
+        self.wal = cluster.logs.wal.open(WalRequest::default()).ok();
         let listed =
             self.wal.as_ref().map(|wal| wal.running_at(checkpoint.redo, control.check_point));
         let mut xids = [listed.unwrap_or_default(), vec![oldest]].concat();
@@ -276,7 +275,7 @@ impl Holders {
             |holder: &&mut Holder| holder.kind == HolderKind::Running && !holder.has_lapsed;
         let mut open: Vec<_> = self.all.iter_mut().filter(is_open).collect();
         let Some(oldest) = open.first().and_then(|holder| holder.xid) else { return };
-        let mut statuses = cluster.context.transactions.reader();
+        let mut statuses = cluster.logs.transactions.reader();
         for (writer, database) in writers {
             let top = statuses.lineage(writer, oldest).last();
             open.iter_mut()

@@ -1,12 +1,13 @@
-//! The options that name the input, and the opening of its cluster.
+//! The options that name the input.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
+use std::{path::PathBuf, sync::Arc};
+
+use super::Served;
+use crate::{
+    base::{finding::Journal, progress::Progress},
+    datadir::{Unfinished, backup::TablespaceMapping},
+    source::{ReadLimits, SourceOptions},
 };
-
-use super::{Cluster, JobError, Served, TablespaceMapping, Unfinished};
-use crate::base::{finding::Journal, progress::Progress};
 
 #[derive(Clone)]
 pub struct Input<'a> {
@@ -22,6 +23,7 @@ pub struct Input<'a> {
     /// Whether the command gives out rows. Unless the cluster was shut down, it must then know from
     /// the WAL which transactions committed, and which pages are behind.
     pub reads_rows: bool,
+    pub limits: ReadLimits,
     pub journal: Arc<Journal>,
     pub progress: &'a dyn Progress,
 }
@@ -38,6 +40,7 @@ impl Default for Input<'_> {
             tablespaces,
             unfinished,
             reads_rows: false,
+            limits: ReadLimits::default(),
             journal,
             progress: &(),
         }
@@ -45,19 +48,9 @@ impl Default for Input<'_> {
 }
 
 impl Input<'_> {
-    pub fn open_cluster(&self) -> Result<Cluster, JobError> {
-        if let Some(server) = &self.server {
-            return server.cluster(self);
-        }
-        self.open(self.pgdata.as_ref().or(self.default_pgdata.as_ref()).ok_or(JobError::NoInput)?)
-    }
-
-    pub(super) fn open(&self, path: &Path) -> Result<Cluster, JobError> {
-        let mappings =
-            self.tablespaces.iter().flat_map(|mapping| ["-T".into(), mapping.to_string()]);
-        let options = ["-D".into(), path.display().to_string()].into_iter().chain(mappings);
-        self.journal.name_input(options.collect());
-        Cluster::open(path, self)
+    /// What opening a folder or an archive needs from these options.
+    pub fn source_options(&self) -> SourceOptions<'_> {
+        SourceOptions { limits: &self.limits, journal: &self.journal, progress: self.progress }
     }
 
     pub(super) fn names_cluster(&self) -> bool {

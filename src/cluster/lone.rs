@@ -2,12 +2,10 @@
 
 use std::{path::Path, sync::Arc};
 
-use super::{
-    Activity, Checksums, Cluster, Context, JobError, Relation, StoredFile, catalog::Folder,
-    context::SEGMENT_BLOCKS,
-};
+use super::{Cluster, Relation, Storage, StoredFile, catalog::Folder, storage::SEGMENT_BLOCKS};
 use crate::{
-    base::{finding::Journal, types::Fork},
+    base::types::Fork,
+    datadir::{Checksums, JobError, Trust},
     format::{
         decode::Reader,
         file_name::FileName,
@@ -15,7 +13,7 @@ use crate::{
         wal::{file_name as wal_name, file_name::ImageName},
         zheap::undo_log::SegmentName,
     },
-    source::{Directory, Source},
+    source::{Source, SourceOptions},
 };
 
 /// How much of a file is searched for a sound page header.
@@ -26,7 +24,7 @@ const SAMPLE_LEN: u64 = 1 << 20;
 pub fn open(
     path: &Path,
     cluster: Option<&Cluster>,
-    journal: &Arc<Journal>,
+    options: SourceOptions,
 ) -> Result<(Relation, StoredFile), JobError> {
     let file_name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     let other_kind = match (SegmentName::parse(file_name), wal_name::SegmentName::parse(file_name))
@@ -42,13 +40,13 @@ pub fn open(
     let name = FileName::parse(file_name);
     let (source, file) = match name {
         Some(name) => {
-            let folder = Directory::new(path.parent().unwrap_or(Path::new("")));
+            let folder = options.directory(path.parent().unwrap_or(Path::new("")));
             (folder, StoredFile { fork: name.fork, segment: name.segment, path: name.to_string() })
         }
         None => {
             // An image is as a segment of one block.
             let (fork, segment) = image.map_or((Fork::Main, 0), |image| (image.fork, image.block));
-            (Directory::new(path), StoredFile { fork, segment, path: String::new() })
+            (options.directory(path), StoredFile { fork, segment, path: String::new() })
         }
     };
     let start = source
@@ -64,30 +62,20 @@ pub fn open(
         ),
     };
 
-    let context = Arc::new(Context {
-        checksums,
+    let storage = Arc::new(Storage {
         source: Arc::new(source),
-        is_lone: true,
+        trust: Trust::of_lone_file(checksums),
         dialect: cluster.map(|cluster| cluster.dialect),
-        activity: Activity::Unknown,
-        redo: None,
-        is_in_use: false,
-        is_buffered: false,
         segment_blocks,
-        transactions: cluster
-            .map(|cluster| cluster.context.transactions.clone())
-            .unwrap_or_default(),
-        zheap_slots: cluster.and_then(|cluster| cluster.context.zheap_slots),
-        undo: cluster.and_then(|cluster| cluster.context.undo.clone()),
-        wal: Arc::default(),
-        journal: journal.clone(),
+        journal: options.journal.clone(),
     });
+    let logs = Arc::new(cluster.map(|cluster| cluster.logs.for_lone_file()).unwrap_or_default());
     let siblings = name.and_then(|name| {
-        Some(Folder::list(&context, String::new()).ok()?.relation(&context, name.stem))
+        Some(Folder::list(&storage, String::new()).ok()?.relation(&storage, &logs, name.stem))
     });
     Ok((
         siblings.unwrap_or_else(|| {
-            Relation::anonymous(&context, file.path.clone(), vec![file.clone()])
+            Relation::anonymous(&storage, &logs, file.path.clone(), vec![file.clone()])
         }),
         file,
     ))

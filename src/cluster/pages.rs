@@ -2,16 +2,14 @@
 
 use std::ops::Range;
 
-use super::{ChecksumVerdict, ForkFiles};
+use super::ForkFiles;
 use crate::{
     base::{
         finding::{Code, Defect, Finding, Findings, defect},
         types::{BlockNumber, Fork, OffsetNumber},
     },
-    format::{
-        checksum,
-        page::{BLOCK_SIZE, Page},
-    },
+    datadir::{ChecksumVerdict, checksum_mismatch},
+    format::page::{BLOCK_SIZE, Page},
     source::BlockReader,
 };
 
@@ -60,7 +58,7 @@ impl<'a> Faults<'a> {
     }
 
     pub fn report_unverified(&mut self, block: BlockNumber, page: &Page) {
-        let mismatch = mismatch(page, block).message().to_owned();
+        let mismatch = checksum_mismatch(page, block).message().to_owned();
         let defect = defect!(
             ChecksumMismatch,
             "{mismatch}, unless checksums are off or the file was renamed"
@@ -75,7 +73,7 @@ impl<'a> Faults<'a> {
 
     /// Hands the findings to the run's journal.
     pub fn submit(self) {
-        self.fork.relation.context.journal.report_all(self.findings);
+        self.fork.relation.journal().report_all(self.findings);
     }
 }
 
@@ -92,7 +90,7 @@ impl<'a> PageReader<'a> {
     pub fn new(fork: &'a ForkFiles<'a>, expected: Range<BlockNumber>) -> Self {
         Self {
             fork,
-            blocks: BlockReader::new(&*fork.relation.context.source, &fork.segments, expected),
+            blocks: BlockReader::new(&*fork.relation.storage.source, &fork.segments, expected),
         }
     }
 
@@ -107,7 +105,7 @@ impl<'a> PageReader<'a> {
     pub fn load(&mut self, block: BlockNumber) -> Result<(Page<'_>, Verdict), Defect> {
         let mut verdict = self.verify(block)?;
         // A page read while the server writes it can be half old and half new.
-        if verdict.is_err() && self.fork.relation.context.is_in_use {
+        if verdict.is_err() && self.fork.relation.trust().is_being_written() {
             self.blocks.forget();
             verdict = self.verify(block)?;
         }
@@ -161,27 +159,18 @@ impl<'a> PageReader<'a> {
             return Ok(Ok(ChecksumVerdict::Absent));
         }
         Ok(page.header.verify(BLOCK_SIZE).and_then(|()| {
-            match self.fork.relation.context.checksums.judge(&page, block) {
-                ChecksumVerdict::Invalid => Err(mismatch(&page, block)),
+            match self.fork.relation.trust().checksums().judge(&page, block) {
+                ChecksumVerdict::Invalid => Err(checksum_mismatch(&page, block)),
                 verdict => Ok(verdict),
             }
         }))
     }
 }
 
-pub(super) fn mismatch(page: &Page, block: BlockNumber) -> Defect {
-    // As the server's log prints them.
-    let (stored, computed) = (
-        page.header.pd_checksum.cast_unsigned(),
-        checksum::compute(page.bytes, block).cast_unsigned(),
-    );
-    defect!(ChecksumMismatch, "the checksum is {stored}, but the page gives {computed}")
-}
-
 #[cold]
 fn place_unreadable(faults: &Faults, block: BlockNumber, defect: Defect) -> Finding {
     let was_dropped =
-        defect.code() == Code::FileMissing && faults.fork.relation.context.activity.is_unsettled();
+        defect.code() == Code::FileMissing && faults.fork.relation.trust().may_yet_change();
     let finding = faults.place(block, defect);
     if was_dropped { finding.downgraded() } else { finding }
 }
@@ -194,9 +183,9 @@ fn report_damaged(
     defect: Defect,
     faults: &mut Faults,
 ) {
-    let context = &fork.relation.context;
-    if defect.code() == Code::ChecksumMismatch && context.is_ahead_of_checkpoint(page) {
-        context.journal.note(format!(
+    let (storage, logs) = (&fork.relation.storage, &fork.relation.logs);
+    if defect.code() == Code::ChecksumMismatch && storage.trust.is_ahead_of_checkpoint(page) {
+        storage.journal.note(format!(
             "{} has pages that were being written: their checksums fail, and WAL replay would replace them.",
             fork.relation.label()
         ));

@@ -1,193 +1,20 @@
+//! A table, an index or another relation, with its files.
+
 use std::sync::Arc;
 
-use super::{
-    Activity, Context, JobError,
-    catalog::{DEFAULT_TABLESPACE, GLOBAL_TABLESPACE},
-};
+use super::{Engine, IndexFacts, Kind, Logs, Persistence, Statistics, Storage, TableOptions};
 use crate::{
     base::{
-        finding::{Defect, Finding, defect},
-        types::{Fork, Identity, Locator, MultiXactId, Oid, Xid, in_words, named},
+        finding::{Defect, Finding, Journal, defect},
+        types::{Fork, Identity, Locator, Oid},
     },
-    format::{
-        file_name::{FileName, FileStem},
-        index::other::Method,
+    datadir::{
+        JobError, Trust,
+        layout::{DEFAULT_TABLESPACE, GLOBAL_TABLESPACE},
     },
+    format::file_name::{FileName, FileStem},
     source::join,
 };
-
-/// `pg_class.relkind`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Table,
-    MaterializedView,
-    PartitionedTable,
-    Toast,
-    Index,
-    PartitionedIndex,
-    Sequence,
-    View,
-    CompositeType,
-    ForeignTable,
-}
-
-named!(Kind {
-    Table => "table",
-    MaterializedView => "materialized_view",
-    PartitionedTable => "partitioned_table",
-    Toast => "toast",
-    Index => "index",
-    PartitionedIndex => "partitioned_index",
-    Sequence => "sequence",
-    View => "view",
-    CompositeType => "composite_type",
-    ForeignTable => "foreign_table",
-});
-
-impl Kind {
-    pub fn from_relkind(relkind: u8) -> Option<Self> {
-        Some(match relkind {
-            b'r' => Self::Table,
-            b'm' => Self::MaterializedView,
-            b'p' => Self::PartitionedTable,
-            b't' => Self::Toast,
-            b'i' => Self::Index,
-            b'I' => Self::PartitionedIndex,
-            b'S' => Self::Sequence,
-            b'v' => Self::View,
-            b'c' => Self::CompositeType,
-            b'f' => Self::ForeignTable,
-            _ => return None,
-        })
-    }
-
-    pub fn has_storage(self) -> bool {
-        matches!(
-            self,
-            Self::Table | Self::MaterializedView | Self::Toast | Self::Index | Self::Sequence
-        )
-    }
-
-    pub fn in_words(self) -> String {
-        in_words(self)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Persistence {
-    Permanent,
-    Unlogged,
-    Temporary,
-}
-
-named!(Persistence { Permanent => "permanent", Unlogged => "unlogged", Temporary => "temporary" });
-
-impl Persistence {
-    pub fn from_relpersistence(relpersistence: u8) -> Option<Self> {
-        Some(match relpersistence {
-            b'p' => Self::Permanent,
-            b'u' => Self::Unlogged,
-            b't' => Self::Temporary,
-            _ => return None,
-        })
-    }
-}
-
-/// The code behind an access method, which decides what its pages look like.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Engine {
-    Heap,
-    Zheap,
-    Btree,
-    Hash,
-    Gist,
-    Gin,
-    SpGist,
-    Brin,
-    Bloom,
-}
-
-named!(Engine {
-    Heap => "heap",
-    Zheap => "zheap",
-    Btree => "btree",
-    Hash => "hash",
-    Gist => "gist",
-    Gin => "gin",
-    SpGist => "spgist",
-    Brin => "brin",
-    Bloom => "bloom",
-});
-
-impl Engine {
-    pub fn is_table(self) -> bool {
-        matches!(self, Self::Heap | Self::Zheap)
-    }
-
-    /// Whether it is an index whose links and entries pgstrata reads.
-    pub fn has_entries(self) -> bool {
-        matches!(self, Self::Btree | Self::Hash)
-    }
-}
-
-impl From<Method> for Engine {
-    fn from(method: Method) -> Self {
-        match method {
-            Method::Gin => Self::Gin,
-            Method::Gist => Self::Gist,
-            Method::SpGist => Self::SpGist,
-            Method::Brin => Self::Brin,
-            Method::Bloom => Self::Bloom,
-        }
-    }
-}
-
-/// From `pg_index`, and the index's options.
-#[derive(Clone, Debug, Default)]
-pub struct IndexFacts {
-    /// With its INCLUDE columns.
-    pub indnatts: u16,
-    pub indnkeyatts: u16,
-    pub indisunique: bool,
-    pub indisvalid: bool,
-    pub is_partial: bool,
-    /// For each of its columns, the table's that it copies, or 0 for an expression.
-    pub indkey: Vec<i16>,
-    pub keys: Vec<KeyFacts>,
-    pub deduplicate_items: bool,
-}
-
-/// How an index orders one of its key columns.
-#[derive(Clone, Copy, Debug)]
-pub struct KeyFacts {
-    pub indcollation: Oid,
-    pub indclass: Oid,
-    pub is_descending: bool,
-    pub has_nulls_first: bool,
-}
-
-/// What the last VACUUM, ANALYZE or index build counted.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Statistics {
-    pub relpages: u32,
-    pub reltuples: f32,
-    pub relfrozenxid: Xid,
-    pub relminmxid: MultiXactId,
-}
-
-/// Its storage parameters beside fillfactor.
-#[derive(Clone, Copy, Debug)]
-pub struct TableOptions {
-    pub toast_tuple_target: Option<u16>,
-    pub vacuum_truncate: bool,
-    pub user_catalog_table: bool,
-}
-
-impl Default for TableOptions {
-    fn default() -> Self {
-        Self { toast_tuple_target: None, vacuum_truncate: true, user_catalog_table: false }
-    }
-}
 
 /// Why a relation that should have a main fork has none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -250,12 +77,18 @@ pub struct Relation {
     /// The table that this is a partition, the TOAST table or an index of.
     pub parent: Option<Identity>,
     pub children: Vec<Arc<Relation>>,
-    pub context: Arc<Context>,
+    pub storage: Arc<Storage>,
+    pub logs: Arc<Logs>,
 }
 
 impl Relation {
     /// Files that no catalog describes.
-    pub(super) fn anonymous(context: &Arc<Context>, path: String, files: Vec<StoredFile>) -> Self {
+    pub(super) fn anonymous(
+        storage: &Arc<Storage>,
+        logs: &Arc<Logs>,
+        path: String,
+        files: Vec<StoredFile>,
+    ) -> Self {
         Self {
             identity: Identity::default(),
             database_oid: None,
@@ -276,13 +109,15 @@ impl Relation {
             index: None,
             parent: None,
             children: Vec::new(),
-            context: context.clone(),
+            storage: storage.clone(),
+            logs: logs.clone(),
         }
     }
 
     /// The files among `names`, of one folder, that share a stem.
     pub(super) fn from_names(
-        context: &Arc<Context>,
+        storage: &Arc<Storage>,
+        logs: &Arc<Logs>,
         folder: &str,
         stem: FileStem,
         names: &[FileName],
@@ -295,8 +130,18 @@ impl Relation {
         let files = names.iter().map(stored).collect();
         Self {
             filenode: Some(stem.filenode),
-            ..Self::anonymous(context, join(folder, &stem.to_string()), files)
+            ..Self::anonymous(storage, logs, join(folder, &stem.to_string()), files)
         }
+    }
+
+    /// How far its files can be trusted.
+    pub fn trust(&self) -> Trust {
+        self.storage.trust
+    }
+
+    /// Where damage to it is reported.
+    pub fn journal(&self) -> &Arc<Journal> {
+        &self.storage.journal
     }
 
     /// Its qualified name, or else its path.
@@ -305,7 +150,7 @@ impl Relation {
     }
 
     pub fn describe_path(&self) -> String {
-        self.context.source.describe(self.path.as_deref().unwrap_or_default())
+        self.storage.source.describe(self.path.as_deref().unwrap_or_default())
     }
 
     pub fn toast(&self) -> Option<&Arc<Relation>> {
@@ -327,20 +172,24 @@ impl Relation {
 
     /// The same for one of its files.
     pub(super) fn finding_in(&self, path: &str, defect: Defect) -> Finding {
-        let finding = defect.in_file(self.context.source.describe(path)).of(&self.identity);
-        let file_argument = self.path.as_ref().map(|_| self.context.file_argument(path));
+        let finding = defect.in_file(self.storage.source.describe(path)).of(&self.identity);
+        let file_argument = self.path.as_ref().map(|_| self.storage.file_argument(path));
         Finding { file_argument, ..finding }
     }
 
     pub fn report_lost(&self) {
         let finding = self.finding(defect!(FileMissing, "the file is missing"));
-        self.context.journal.report(self.context.unless_unsettled(finding));
+        self.journal().report(self.trust().downgrade_if_changing(finding));
     }
 
     /// How the WAL names its files. It comes from the path, which even a file without a name has.
     pub fn locator(&self) -> Option<Locator> {
-        let folders: Vec<_> =
-            self.path.as_deref().filter(|_| !self.context.is_lone)?.split('/').collect();
+        let folders: Vec<_> = self
+            .path
+            .as_deref()
+            .filter(|_| self.trust().has_data_directory())?
+            .split('/')
+            .collect();
         let oid = |text: &str| text.parse().ok().map(Oid);
         let (reltablespace, reldatabase) = match folders[..] {
             ["global", _] => (GLOBAL_TABLESPACE, Oid::default()),
@@ -383,7 +232,7 @@ impl Relation {
             Persistence::Temporary => {
                 Some("it is temporary, so its newest pages are only in its session's memory")
             }
-            Persistence::Unlogged if self.context.activity != Activity::ShutDown => {
+            Persistence::Unlogged if !self.trust().is_shut_down() => {
                 Some("it is unlogged, and only a shutdown writes all its pages")
             }
             _ => None,

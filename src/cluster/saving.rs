@@ -11,7 +11,8 @@ use std::{
 
 use tempfile::{Builder, NamedTempFile};
 
-use super::{JobError, folder::unwritable};
+use super::folder::unwritable;
+use crate::datadir::JobError;
 
 /// An export that is under way keeps a list of this name, and locks it.
 const LIST_PREFIX: &str = ".pgstrata-unfinished-";

@@ -1,8 +1,8 @@
 //! The state of a heap tuple, from its hint bits and what became of its transactions.
 
-use super::{StatusReader, XidStatus};
+use super::StatusReader;
 use crate::{
-    base::types::{MultiXactId, Tid, Xid, named},
+    base::types::{MultiXactId, Tid, Xid, XidStatus, named},
     format::heap::{Infomask, TupleHeader},
 };
 

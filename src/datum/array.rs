@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Columns, Storage};
+use super::{Columns, TypeStorage};
 use crate::{
     base::{
         finding::{Defect, defect},
@@ -50,7 +50,7 @@ impl<'a> Array<'a> {
     }
 
     /// The bytes of each element that is not null.
-    pub fn values(mut self, storage: Storage) -> Result<Vec<Cow<'a, [u8]>>, Defect> {
+    pub fn values(mut self, storage: TypeStorage) -> Result<Vec<Cow<'a, [u8]>>, Defect> {
         let count = self.elements.natts();
         let next = |_| self.elements.value(storage).transpose().map(|value| value?.inline());
         (0..count).filter_map(next).collect()

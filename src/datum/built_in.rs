@@ -12,7 +12,7 @@ use nom::{
     sequence::delimited,
 };
 
-use super::{Attribute, Form, Scalar, Storage, Type};
+use super::{Attribute, Form, Scalar, Type, TypeStorage};
 use crate::base::types::{Oid, printable};
 
 enum Made {
@@ -95,7 +95,7 @@ pub fn by_oid(Oid(oid): Oid) -> Option<Arc<Type>> {
         TYPES.iter().find(|BuiltIn(own, array, ..)| [*own, *array].contains(&oid))?;
     let container = |inner: u32, form: fn(Arc<Type>) -> Form| {
         let inner = by_oid(Oid(inner))?;
-        Some((Storage::varlena(inner.storage.alignment.max(4)), form(inner)))
+        Some((TypeStorage::varlena(inner.storage.alignment.max(4)), form(inner)))
     };
     let (storage, form) = match *made {
         _ if *own != oid => container(*own, Form::Array)?,
@@ -104,7 +104,7 @@ pub fn by_oid(Oid(oid): Oid) -> Option<Arc<Type>> {
         }
         Made::Multirange(range) => container(range, Form::Multirange)?,
         Made::Scalar(scalar, len, alignment) => (
-            Storage { len, alignment, by_value: usize::try_from(len) == Ok(alignment) },
+            TypeStorage { len, alignment, by_value: usize::try_from(len) == Ok(alignment) },
             Form::Scalar(scalar),
         ),
     };

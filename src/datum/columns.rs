@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use memchr::memchr;
 
-use super::{Storage, Varlena};
+use super::{TypeStorage, Varlena};
 use crate::{
     base::finding::{Defect, defect},
     format::{
@@ -77,14 +77,14 @@ impl<'a> Columns<'a> {
 
     /// A column of any type. `None` for NULL.
     #[inline(always)]
-    pub fn value(&mut self, storage: Storage) -> Result<Option<Varlena<'a>>, Defect> {
+    pub fn value(&mut self, storage: TypeStorage) -> Result<Option<Varlena<'a>>, Defect> {
         if !self.step() {
             return Ok(None);
         }
         self.pass_padding(storage)?;
         let found = match storage.len {
-            Storage::VARLENA => Varlena::at(self.rest),
-            Storage::C_STRING => {
+            TypeStorage::VARLENA => Varlena::at(self.rest),
+            TypeStorage::C_STRING => {
                 memchr(0, self.rest).map(|len| (Varlena::Plain(&self.rest[..len]), len + 1))
             }
             len => self.rest.get(..len as usize).map(|bytes| (Varlena::Plain(bytes), bytes.len())),
@@ -95,8 +95,8 @@ impl<'a> Columns<'a> {
     }
 
     /// Where a heap tuple without NULLs has its columns, up to the first of variable length.
-    pub fn fixed_places(storages: impl Iterator<Item = Storage>) -> Vec<Range<usize>> {
-        let place = |end: &mut usize, storage: Storage| {
+    pub fn fixed_places(storages: impl Iterator<Item = TypeStorage>) -> Vec<Range<usize>> {
+        let place = |end: &mut usize, storage: TypeStorage| {
             let start = end.next_multiple_of(storage.alignment);
             *end = start + usize::try_from(storage.len).ok()?;
             Some(start..*end)
@@ -121,7 +121,7 @@ impl<'a> Columns<'a> {
     }
 
     /// The next value as it is stored, with its header but without its padding.
-    pub fn raw(&mut self, storage: Storage) -> Result<Option<&'a [u8]>, Defect> {
+    pub fn raw(&mut self, storage: TypeStorage) -> Result<Option<&'a [u8]>, Defect> {
         let mut start = *self;
         if self.value(storage)?.is_none() {
             return Ok(None);
@@ -152,7 +152,7 @@ impl<'a> Columns<'a> {
         name: &'static str,
         alignment: usize,
     ) -> Result<Option<Varlena<'a>>, Defect> {
-        self.value(Storage::varlena(alignment))
+        self.value(TypeStorage::varlena(alignment))
             .map_err(|defect| defect!(ValueInvalid, "{name}: {}", defect.message()))
     }
 
@@ -162,7 +162,7 @@ impl<'a> Columns<'a> {
 
     #[inline(always)]
     fn required(&mut self, name: &str, len: usize, alignment: usize) -> Result<&'a [u8], Defect> {
-        match self.value(Storage { len: len as i16, alignment, by_value: true }) {
+        match self.value(TypeStorage { len: len as i16, alignment, by_value: true }) {
             Ok(Some(Varlena::Plain(bytes))) => Ok(bytes),
             Ok(_) => Err(defect!(ValueInvalid, "{name} is null")),
             Err(defect) => Err(defect!(ValueInvalid, "{name}: {}", defect.message())),
@@ -171,9 +171,9 @@ impl<'a> Columns<'a> {
 
     /// Padding is zero and a one-byte header never is, which tells whether a varlena was aligned.
     #[inline(always)]
-    fn pass_padding(&mut self, storage: Storage) -> Result<(), Defect> {
+    fn pass_padding(&mut self, storage: TypeStorage) -> Result<(), Defect> {
         let is_aligned = match storage.len {
-            Storage::VARLENA => self.rest.first() == Some(&0),
+            TypeStorage::VARLENA => self.rest.first() == Some(&0),
             _ => !(self.is_packed && storage.by_value),
         };
         self.advance(if is_aligned {

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 /// How a value lies among its neighbours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Storage {
+pub struct TypeStorage {
     pub len: i16,
     /// 1, 2, 4 or 8.
     pub alignment: usize,
     pub by_value: bool,
 }
 
-impl Storage {
+impl TypeStorage {
     pub const VARLENA: i16 = -1;
     pub const C_STRING: i16 = -2;
 
@@ -91,7 +91,7 @@ pub struct Type {
     /// `None` for a type that every database has.
     pub schema: Option<String>,
     pub name: String,
-    pub storage: Storage,
+    pub storage: TypeStorage,
     pub form: Form,
 }
 
@@ -114,7 +114,7 @@ impl Type {
 #[derive(Clone, Debug)]
 pub struct Attribute {
     pub name: String,
-    pub storage: Storage,
+    pub storage: TypeStorage,
     pub type_: Arc<Type>,
     pub typmod: i32,
     pub is_not_null: bool,

@@ -2,14 +2,14 @@
 
 use memchr::memmem;
 
-use super::verify_crc;
-use crate::{
-    base::{
-        dialect::Dialect,
-        finding::{Code, Defect},
-        types::{FullXid, Lsn, MultiXactId, Oid, Time, UnixTime, Xid},
-    },
-    format::decode::{Reader, Trace},
+use super::{
+    decode::{Reader, Trace},
+    verify_crc,
+};
+use crate::base::{
+    dialect::Dialect,
+    finding::{Code, Defect},
+    types::{FullXid, Lsn, MultiXactId, Oid, Time, UnixTime, Xid},
 };
 
 /// Stored in `floatFormat` by every version.

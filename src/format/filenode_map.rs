@@ -2,14 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::{read_magic, verify_crc};
-use crate::{
-    base::{
-        dialect::Dialect,
-        finding::{Code, Defect},
-        types::Oid,
-    },
-    format::decode::Reader,
+use super::{decode::Reader, read_magic, verify_crc};
+use crate::base::{
+    dialect::Dialect,
+    finding::{Code, Defect},
+    types::Oid,
 };
 
 pub const NAME: &str = "pg_filenode.map";

@@ -1,10 +1,10 @@
 //! The free space map: a three-level tree of pages, each a binary tree of one-byte categories.
 
-use super::page::{BLOCK_SIZE, HEADER_LEN, PageBytes};
-use crate::{
-    base::types::BlockNumber,
-    format::decode::{Reader, Trace},
+use super::{
+    decode::{Reader, Trace},
+    page::{BLOCK_SIZE, HEADER_LEN, PageBytes},
 };
+use crate::base::types::BlockNumber;
 
 const NODES: usize = BLOCK_SIZE - HEADER_LEN - size_of::<i32>();
 const INNER_NODES: usize = BLOCK_SIZE / 2 - 1;

@@ -1,15 +1,13 @@
 //! Heap tuples.
 
 use super::{
+    decode::{Leaf, Reader, Recorder, Trace, flags},
     lanes::TupleRules,
     page::{BLOCK_SIZE, HEADER_LEN, ItemRules, LinePointer, LpState, MAXALIGN, Page, maxalign},
 };
-use crate::{
-    base::{
-        finding::{Defect, defect},
-        types::{OffsetNumber, Oid, Tid, Xid},
-    },
-    format::decode::{Leaf, Reader, Recorder, Trace, flags},
+use crate::base::{
+    finding::{Defect, defect},
+    types::{OffsetNumber, Oid, Tid, Xid},
 };
 
 /// The fixed part of a tuple header.

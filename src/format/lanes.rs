@@ -6,8 +6,10 @@ use std::ops::Range;
 
 use wide::{i16x8, i32x8};
 
-use super::page::{BLOCK_SIZE, HEADER_LEN, ItemRules, LinePointer, LpState, Page};
-use crate::format::decode::Leaf;
+use super::{
+    decode::Leaf,
+    page::{BLOCK_SIZE, HEADER_LEN, ItemRules, LinePointer, LpState, Page},
+};
 
 /// A value for each of eight line pointers. A condition is all ones where it holds.
 pub type Lanes = i16x8;

@@ -1,10 +1,10 @@
 //! The file in which a checkpoint saves how far each replication origin has been replayed.
 
-use super::{read_magic, verify_crc};
-use crate::{
-    base::finding::{Code, Defect},
-    format::decode::{Reader, Trace},
+use super::{
+    decode::{Reader, Trace},
+    read_magic, verify_crc,
 };
+use crate::base::finding::{Code, Defect};
 
 pub const PATH: &str = "pg_logical/replorigin_checkpoint";
 

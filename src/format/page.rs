@@ -4,13 +4,13 @@ use std::{fmt, ops::Range};
 
 use serde::Serialize;
 
-use super::zheap;
-use crate::{
-    base::{
-        finding::{Defect, defect},
-        types::{Lsn, OffsetNumber, Xid, named},
-    },
-    format::decode::{Leaf, Reader, Recorder, Trace, flags},
+use super::{
+    decode::{Leaf, Reader, Recorder, Trace, flags},
+    zheap,
+};
+use crate::base::{
+    finding::{Defect, defect},
+    types::{Lsn, OffsetNumber, Xid, named},
 };
 
 pub const BLOCK_SIZE: usize = 8192;

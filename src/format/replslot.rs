@@ -1,13 +1,10 @@
 //! `pg_replslot/NAME/state`: what a replication slot holds on to.
 
-use super::{compare_crc, read_magic};
-use crate::{
-    base::{
-        dialect::Dialect,
-        finding::{Code, Defect},
-        types::{Lsn, Oid, Xid},
-    },
-    format::decode::Reader,
+use super::{compare_crc, decode::Reader, read_magic};
+use crate::base::{
+    dialect::Dialect,
+    finding::{Code, Defect},
+    types::{Lsn, Oid, Xid},
 };
 
 const MAGIC: u32 = 0x0105_1CA1;

@@ -4,13 +4,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
+    decode::{Reader, Recorder, Trace},
     heap::{self, Tuple},
     page::{MAXALIGN, Page},
 };
-use crate::{
-    base::finding::Defect,
-    format::decode::{Reader, Recorder, Trace},
-};
+use crate::base::finding::Defect;
 
 const MAGIC: u32 = 0x1717;
 

@@ -1,10 +1,10 @@
 //! `pg_xact`, `pg_multixact`, `pg_subtrans` and `pg_commit_ts`: arrays cut into headerless pages, 32 to a file.
 
-use super::page::{BLOCK_SIZE, PageBytes};
-use crate::{
-    base::types::{MultiXactId, TimestampTz, Xid, named},
-    format::decode::{Leaf, leaf_at},
+use super::{
+    decode::{Leaf, leaf_at},
+    page::{BLOCK_SIZE, PageBytes},
 };
+use crate::base::types::{MultiXactId, TimestampTz, Xid, named};
 
 pub const PAGES_PER_SEGMENT: u32 = 32;
 const XACTS_PER_PAGE: u32 = BLOCK_SIZE as u32 * 4;

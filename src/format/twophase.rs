@@ -1,13 +1,14 @@
 //! The state of a prepared transaction: a file in `pg_twophase`, or the data of a PREPARE record.
 
-use super::{page::MAXALIGN, read_magic, verify_crc};
-use crate::{
-    base::{
-        dialect::Dialect,
-        finding::{Code, Defect},
-        types::{Lsn, Oid, Time, TimestampTz, UndoPtr, Xid},
-    },
-    format::decode::{Reader, Trace},
+use super::{
+    decode::{Reader, Trace},
+    page::MAXALIGN,
+    read_magic, verify_crc,
+};
+use crate::base::{
+    dialect::Dialect,
+    finding::{Code, Defect},
+    types::{Lsn, Oid, Time, TimestampTz, UndoPtr, Xid},
 };
 
 const MAGIC: u32 = 0x57F9_4534;

@@ -1,10 +1,10 @@
 //! The visibility map: two bits for each block of a table.
 
-use super::page::{BLOCK_SIZE, HEADER_LEN, PageBytes};
-use crate::{
-    base::types::BlockNumber,
-    format::decode::{Reader, Trace},
+use super::{
+    decode::{Reader, Trace},
+    page::{BLOCK_SIZE, HEADER_LEN, PageBytes},
 };
+use crate::base::types::BlockNumber;
 
 /// The table blocks that one page describes, 32672.
 pub const SLOTS: u32 = (BLOCK_SIZE - HEADER_LEN) as u32 * 4;

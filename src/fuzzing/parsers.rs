@@ -7,7 +7,6 @@ use crate::{
         dialect::Dialect,
         types::{Lsn, LsnRange, Oid},
     },
-    cluster::wal::deleted_by,
     datum::{Encoding, Order, Printer, Type, Varlena, built_in},
     format::{
         backup,
@@ -28,6 +27,7 @@ use crate::{
         },
         zheap::undo_log,
     },
+    recovery::deleted_by,
 };
 
 /// The first byte chooses a type, and the rest is a value of it.

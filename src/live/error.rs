@@ -1,4 +1,4 @@
-use crate::{cluster, server};
+use crate::{datadir::JobError, server};
 
 /// The first line gives the cause, and the rest the next step.
 #[derive(Debug, thiserror::Error)]
@@ -6,7 +6,7 @@ pub enum LiveError {
     #[error(transparent)]
     Server(#[from] server::ServerError),
     #[error(transparent)]
-    Cluster(#[from] cluster::JobError),
+    Cluster(#[from] JobError),
     #[error("{cause}.\n{advice}")]
     Unsuitable { cause: String, advice: String },
     #[error("{place}: {cause}.\nCorrect the script there.")]

@@ -12,8 +12,9 @@ use crate::{
         wal::{Bounds, Conditions, Footprint},
     },
     base::types::{LsnRange, Oid},
-    cluster::{Input, Served, wal::Request},
+    cluster::{Input, Served},
     format::page::BLOCK_SIZE,
+    wal::WalRequest,
 };
 
 const MEMORY: u64 = 256 << 20;
@@ -61,7 +62,7 @@ impl Evidence {
         self.threads.install(|| {
             let wal = wal::Subject::open(
                 &self.input,
-                Request::default(),
+                WalRequest::default(),
                 &bounds,
                 Conditions::default(),
                 false,

@@ -18,6 +18,7 @@ use crate::{
     base::{finding::Journal, types::Count},
     cluster::{Served, Via},
     server::{Login, Readers},
+    source::Throttle,
 };
 
 pub enum Venue {
@@ -33,6 +34,7 @@ pub struct Run {
     outside: Login,
     workspace: Workspace,
     throwaway: Option<Throwaway>,
+    throttle: Throttle,
 }
 
 impl Run {
@@ -41,6 +43,7 @@ impl Run {
         scenario: &'static Scenario,
         options: Options,
         venue: Venue,
+        throttle: &Throttle,
         stop: &Stop,
         journal: &Journal,
     ) -> Result<Self> {
@@ -59,7 +62,7 @@ impl Run {
         let plan = Plan::new(scenario, options, &readers, journal)?;
         drop(readers);
         let (client, workspace) = (outside.connect()?, Workspace::new(outside.clone()));
-        Ok(Self { plan, client, outside, workspace, throwaway })
+        Ok(Self { plan, client, outside, workspace, throwaway, throttle: throttle.clone() })
     }
 
     /// What it will do.
@@ -170,7 +173,7 @@ impl Run {
         tell: &(dyn Fn(Event) + Sync),
         journal: &Journal,
     ) -> Result<()> {
-        let Self { plan, client, workspace, .. } = self;
+        let Self { plan, client, workspace, throttle, .. } = self;
         let (workspace, done) = (&*workspace, Stop::default());
         let outcome = thread::scope(|scope| {
             scope.spawn(|| {
@@ -180,7 +183,7 @@ impl Run {
                     }
                 }
             });
-            let outcome = work(plan, workspace.login(), stop, tell, journal);
+            let outcome = work(plan, workspace.login(), throttle, stop, tell, journal);
             done.raise();
             outcome
         });
@@ -191,6 +194,7 @@ impl Run {
 fn work(
     plan: &Plan,
     login: Login,
+    throttle: &Throttle,
     stop: &Stop,
     tell: &(dyn Fn(Event) + Sync),
     journal: &Journal,
@@ -200,13 +204,13 @@ fn work(
         client.batch_execute("CREATE EXTENSION pageinspect SCHEMA public")?;
     }
     let readers = Arc::new(Readers::new(login, client, 1));
-    let evidence = Served::open(&readers, &[Via::Files]).ok().map(Evidence::new);
+    let evidence = Served::open(&readers, &[Via::Files], throttle).ok().map(Evidence::new);
     if evidence.is_none() || !facts.may_checkpoint {
         journal.note("Only a superuser can read the pages and the WAL of a new database, so the figures that come from them are unknown.");
     }
     let gauges = &Gauges::new(
         readers.clone(),
-        Served::open(&readers, &[Via::Pageinspect, Via::Files]).ok(),
+        Served::open(&readers, &[Via::Pageinspect, Via::Files], throttle).ok(),
     )?;
     for (nth, &engine) in engines.iter().enumerate() {
         let lab = Lab {

@@ -16,9 +16,10 @@ use crate::{
         finding::Journal,
         types::{Count, Identity, Oid, Quoted, printable},
     },
-    cluster,
     cluster::{Hold, Pattern, Served, Via, holders_now},
+    datadir::JobError,
     server::Readers,
+    source::Throttle,
 };
 
 /// The largest first, by the statistics, since to measure them all would lock them all.
@@ -50,6 +51,7 @@ impl Watch {
     pub fn open(
         readers: Arc<Readers>,
         ways: &[Via],
+        throttle: &Throttle,
         names: &[String],
         limit: usize,
         journal: &Journal,
@@ -64,8 +66,8 @@ impl Watch {
                 "Without pg_read_all_stats, the waits are only those of this role's sessions.",
             );
         }
-        let pages = match Served::open(&readers, ways) {
-            Err(cluster::JobError::Unsuitable { name, cause, .. }) => {
+        let pages = match Served::open(&readers, ways, throttle) {
+            Err(JobError::Unsuitable { name, cause, .. }) => {
                 journal.note(format!(
                     "Dead and free space are unknown, since {name} {cause}. `pgstrata info` on this server says what to grant."
                 ));
@@ -175,7 +177,7 @@ fn choose(readers: &Readers, names: &[String]) -> Result<Vec<Identity>> {
                 .iter()
                 .find_map(|pattern| those(&|table| pattern.matches(&table.0)))
         };
-        let found = by_oid.or_else(by_name).ok_or_else(|| cluster::JobError::Unsuitable {
+        let found = by_oid.or_else(by_name).ok_or_else(|| JobError::Unsuitable {
             name: printable(name).into(),
             cause: format!("is no table of database {}", Quoted(database)),
             advice: "Name a table, which brings its indexes, or choose another database with -d."

@@ -13,17 +13,18 @@ use super::{
 use crate::{
     analysis::rows::{Job, OnDamage, Options, Summary},
     base::progress::Progress,
-    cluster::{JobError, Relation, saving::ExportFolder},
+    cluster::{Relation, saving::ExportFolder},
+    datadir::JobError,
     table::Wanted,
 };
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
-    /// COPY's text format
+    /// COPY's text format.
     Text,
-    /// CSV with a header
+    /// CSV with a header.
     Csv,
-    /// CREATE TABLE and the data, for psql
+    /// CREATE TABLE and the data, for psql.
     Sql,
 }
 

@@ -5,16 +5,17 @@ use std::{
     sync::Arc,
 };
 
-use super::{ReadAt, Source, Stat, throttle::Throttled};
+use super::{ReadAt, Source, Stat, Throttle};
 
 /// A folder on this machine; or one file, under the empty path.
 pub struct Directory {
     root: PathBuf,
+    throttle: Throttle,
 }
 
 impl Directory {
-    pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into() }
+    pub fn new(root: impl Into<PathBuf>, throttle: &Throttle) -> Self {
+        Self { root: root.into(), throttle: throttle.clone() }
     }
 
     fn resolve(&self, path: &str) -> PathBuf {
@@ -44,7 +45,7 @@ impl Source for Directory {
         if !fs::metadata(&path)?.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
-        Ok(Arc::new(Throttled(File::open(path)?)))
+        Ok(self.throttle.wrap(File::open(path)?))
     }
 
     fn link_target(&self, path: &str) -> Option<String> {

@@ -5,6 +5,7 @@ mod blocks;
 mod compressed;
 mod directory;
 mod mounted;
+mod options;
 mod server;
 mod throttle;
 
@@ -16,14 +17,15 @@ use std::{
     sync::Arc,
 };
 
-pub use archive::{Archive, ArchiveError};
+pub use archive::{Archive, ArchiveError, SpoolUsage};
 pub use blocks::{BlockReader, PageBuffer, Segment};
 pub use compressed::Decompressed;
 pub use directory::Directory;
 pub use mounted::Mounted;
+pub use options::{ReadLimits, SourceOptions};
 use rayon::prelude::*;
 pub use server::{Buffers, Files};
-pub use throttle::limit_rate;
+pub use throttle::Throttle;
 
 use crate::{
     base::finding::{Code, Defect},

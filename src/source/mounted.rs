@@ -122,7 +122,9 @@ mod tests {
         for folder in ["base/pg_wal/archive_status", "wal/segment"] {
             fs::create_dir_all(top.path().join(folder)).unwrap();
         }
-        let source = |name: &str| Arc::new(Directory::new(top.path().join(name)));
+        let source = |name: &str| {
+            Arc::new(Directory::new(top.path().join(name), &crate::source::Throttle::NONE))
+        };
         let mut whole = Mounted::new(source("base"));
         whole.overlay("pg_wal".into(), source("wal"));
         assert_eq!(whole.list("pg_wal").unwrap(), ["archive_status", "segment"]);

@@ -1,48 +1,71 @@
-//! One cap on all that the process reads of its input, from any thread and any source.
+//! A cap on how fast the input is read, shared by every thread and every source of a run.
 
 use std::{
     io,
-    sync::{Mutex, OnceLock},
+    sync::{Arc, Mutex},
     thread,
     time::{Duration, Instant},
 };
 
 use super::ReadAt;
 
-struct Throttle {
-    bytes_per_second: u64,
-    /// When all that has been read so far is paid for.
-    paid_up: Mutex<Instant>,
-}
-
-static THROTTLE: OnceLock<Throttle> = OnceLock::new();
-
 /// How much unused time can be made up for. Without any, each late wake-up would lower the rate.
 const CREDIT: Duration = Duration::from_millis(20);
 
-pub fn limit_rate(bytes_per_second: u64) {
-    THROTTLE.get_or_init(|| Throttle { bytes_per_second, paid_up: Mutex::new(Instant::now()) });
+/// The limit that `--max-rate` sets. Clones share the limit, and the default has none.
+#[derive(Clone, Default)]
+pub struct Throttle(Option<Arc<RateLimit>>);
+
+impl Throttle {
+    /// For a source whose files are only listed, or are not the user's input.
+    pub const NONE: Self = Self(None);
+
+    /// Allows `bytes_per_second` for all the files that it wraps together.
+    pub fn new(bytes_per_second: u64) -> Self {
+        Self(Some(Arc::new(RateLimit { bytes_per_second, busy_until: Mutex::new(Instant::now()) })))
+    }
+
+    /// Makes each read of `file` wait until it is within the limit.
+    pub(super) fn wrap(&self, file: impl ReadAt + 'static) -> Arc<dyn ReadAt> {
+        match &self.0 {
+            Some(limit) => Arc::new(ThrottledFile { file: Box::new(file), limit: limit.clone() }),
+            None => Arc::new(file),
+        }
+    }
 }
 
-/// Waits until `len` more bytes are within the rate.
-fn pay(len: usize) {
-    let Some(throttle) = THROTTLE.get() else { return };
-    let (now, mut paid_up) = (Instant::now(), throttle.paid_up.lock().expect("no holder panics"));
-    let cost = Duration::from_secs_f64(len as f64 / throttle.bytes_per_second as f64);
-    *paid_up = now.checked_sub(CREDIT).unwrap_or(now).max(*paid_up) + cost;
-    let wait = paid_up.saturating_duration_since(now);
-    drop(paid_up);
-    thread::sleep(wait);
+struct RateLimit {
+    bytes_per_second: u64,
+    /// When the reads so far would end if they ran at exactly the limit.
+    busy_until: Mutex<Instant>,
 }
 
-pub struct Throttled<F>(pub F);
+impl RateLimit {
+    /// Waits until `len` more bytes are within the rate.
+    fn wait_for(&self, len: usize) {
+        let now = Instant::now();
+        let mut busy_until = self.busy_until.lock().expect("no holder panics");
+        let cost = Duration::from_secs_f64(len as f64 / self.bytes_per_second as f64);
+        *busy_until = now.checked_sub(CREDIT).unwrap_or(now).max(*busy_until) + cost;
+        let wait = busy_until.saturating_duration_since(now);
+        drop(busy_until);
+        thread::sleep(wait);
+    }
+}
 
-impl<F: ReadAt> ReadAt for Throttled<F> {
+struct ThrottledFile {
+    file: Box<dyn ReadAt>,
+    limit: Arc<RateLimit>,
+}
+
+impl ReadAt for ThrottledFile {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        self.0.read_at(buffer, offset).inspect(|&len| pay(len))
+        self.file.read_at(buffer, offset).inspect(|&len| self.limit.wait_for(len))
     }
 
     fn read_pages(&self, numbers: &[u32]) -> io::Result<Vec<Vec<u8>>> {
-        self.0.read_pages(numbers).inspect(|pages| pay(pages.iter().map(Vec::len).sum()))
+        let pages = self.file.read_pages(numbers)?;
+        self.limit.wait_for(pages.iter().map(Vec::len).sum());
+        Ok(pages)
     }
 }

@@ -10,7 +10,7 @@ use super::Schema;
 use crate::{
     base::types::{BlockNumber, INVALID_BLOCK, OffsetNumber, Xid},
     cluster::ForkFiles,
-    datum::{Columns, Storage, Varlena},
+    datum::{Columns, TypeStorage, Varlena},
     format::{
         decode::{Leaf, Reader, leaf_at},
         heap::{
@@ -41,7 +41,7 @@ pub struct Carver<'a> {
 
 impl<'a> Carver<'a> {
     pub fn new(schema: &'a Schema, fork: &ForkFiles) -> Self {
-        let next_xid = fork.relation.context.transactions.next_xid();
+        let next_xid = fork.relation.logs.transactions.next_xid();
         Self { schema, block_count: fork.block_count(), next_xid }
     }
 
@@ -136,7 +136,7 @@ impl<'a> Carver<'a> {
                     .print(&attribute.type_, &inline.inline().ok()?, &mut text)
                     .ok()?,
             }
-            if value.is_some() && attribute.storage.len == Storage::VARLENA {
+            if value.is_some() && attribute.storage.len == TypeStorage::VARLENA {
                 expected |= Infomask::HEAP_HASVARWIDTH;
             }
         }

@@ -3,7 +3,7 @@
 
 use super::{Schema, values::LARGE_LEN};
 use crate::datum::{
-    Attribute, Columns, Encoding, Form, Printer, Scalar, Storage, Varlena, any_byte, is_special,
+    Attribute, Columns, Encoding, Form, Printer, Scalar, TypeStorage, Varlena, any_byte, is_special,
 };
 
 /// How a line separates and spells its fields.
@@ -30,7 +30,7 @@ pub trait Fields {
 
 /// What each row asks about a column, side by side.
 struct Step<'a> {
-    storage: Storage,
+    storage: TypeStorage,
     is_shown: bool,
     scalar: Option<Scalar>,
     attribute: &'a Attribute,

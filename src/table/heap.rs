@@ -37,7 +37,7 @@ impl<'a> Heap<'a> {
         Self {
             statuses: table.statuses(),
             reports_exact_free_space: table
-                .context
+                .storage
                 .dialect
                 .is_some_and(Dialect::reports_exact_free_space),
             chains: HotChains::default(),

@@ -4,7 +4,7 @@ use super::{Schema, toast::ToastReader};
 use crate::{
     base::finding::{Code, Defect, defect},
     cluster::RowState,
-    datum::{Attribute, Columns, Encoding, Form, Scalar, Storage, Varlena},
+    datum::{Attribute, Columns, Encoding, Form, Scalar, TypeStorage, Varlena},
 };
 
 /// A value from this size on gets a buffer of its own, and is never copied.
@@ -269,7 +269,7 @@ impl<'a> Values<'a> {
         }
         let first = self.schema.attributes[..natts]
             .iter()
-            .position(|attribute| attribute.storage.len == Storage::VARLENA);
+            .position(|attribute| attribute.storage.len == TypeStorage::VARLENA);
         self.lose_from(
             first.unwrap_or(0),
             defect!(RowMalformed, "{left} bytes are left after the last column"),

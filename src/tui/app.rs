@@ -13,7 +13,7 @@ use super::{
     screen::{Census, Content, Lens, Listing, Overview, Pane, Prose},
     worker::{Reply, Request},
 };
-use crate::{base::types::Fork, cluster::JobError};
+use crate::{base::types::Fork, datadir::JobError};
 
 /// Each keeps its content, so that the way back is instant.
 const MOST_STEPS_BACK: usize = 24;

@@ -35,7 +35,7 @@ use self::{
     app::App,
     worker::{Reply, Workers},
 };
-use crate::cluster::JobError;
+use crate::datadir::JobError;
 
 /// How often progress is drawn, and a followed page is read.
 const FRAME: Duration = Duration::from_millis(100);

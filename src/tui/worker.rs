@@ -20,10 +20,10 @@ use super::{
 use crate::{
     base::{
         finding::Severity,
-        progress::{Abandoned, Progress},
+        progress::{Cancelled, Progress},
         types::{BlockNumber, Fork},
     },
-    cluster::JobError,
+    datadir::JobError,
 };
 
 pub enum Request {
@@ -76,13 +76,13 @@ struct Watch {
     stage: Mutex<&'static str>,
     total: AtomicU64,
     done: AtomicU64,
-    is_abandoned: AtomicBool,
+    is_cancelled: AtomicBool,
     events: Sender<Event>,
 }
 
 impl Watch {
     fn send(&self, reply: Reply) {
-        if !self.is_abandoned() {
+        if self.check_cancelled().is_ok() {
             // The browser may have been left.
             self.events.send(Event::Reply(reply)).ok();
         }
@@ -107,8 +107,8 @@ impl Progress for Watch {
         self.done.fetch_add(bytes, Relaxed);
     }
 
-    fn is_abandoned(&self) -> bool {
-        self.is_abandoned.load(Relaxed)
+    fn check_cancelled(&self) -> Result<(), Cancelled> {
+        if self.is_cancelled.load(Relaxed) { Err(Cancelled) } else { Ok(()) }
     }
 }
 
@@ -171,7 +171,8 @@ impl Workers {
                 load::measures(&world, watch, |measures| {
                     watch.send(Reply::Measured(measures));
                     watch.tell_of_damage(&world);
-                });
+                })
+                .ok();
             }),
             (Request::Diagnose(rel), Some(world)) => self.spawn(Lane::Diagnosis, move |watch| {
                 let report = load::diagnosis(&world, &rel, watch);
@@ -188,7 +189,7 @@ impl Workers {
 
     fn abandon(&mut self, lane: Lane) {
         if let Some(watch) = self.lanes[lane as usize].take() {
-            watch.is_abandoned.store(true, Relaxed);
+            watch.is_cancelled.store(true, Relaxed);
         }
     }
 
@@ -200,7 +201,7 @@ impl Workers {
             stage: Mutex::new("Reading"),
             total: AtomicU64::default(),
             done: AtomicU64::default(),
-            is_abandoned: AtomicBool::default(),
+            is_cancelled: AtomicBool::default(),
             events: self.events.clone(),
         });
         self.lanes[lane as usize] = Some(watch.clone());
@@ -213,7 +214,7 @@ impl Workers {
             };
             let outcome = panic::catch_unwind(AssertUnwindSafe(run));
             let events = watch.events.clone();
-            if outcome.is_err_and(|cause| !cause.is::<Abandoned>()) {
+            if outcome.is_err() {
                 events.send(Event::Panicked).ok();
             }
             drop(watch);
@@ -224,6 +225,6 @@ impl Workers {
 
 impl Drop for Workers {
     fn drop(&mut self) {
-        self.lanes.iter().flatten().for_each(|watch| watch.is_abandoned.store(true, Relaxed));
+        self.lanes.iter().flatten().for_each(|watch| watch.is_cancelled.store(true, Relaxed));
     }
 }

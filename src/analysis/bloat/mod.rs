@@ -21,7 +21,11 @@ use super::{
     inventory::StraySearch,
     plan::{self, Job, Scope},
 };
-use crate::cluster::{Database, Holders, Input, JobError, Relation, Selection};
+use crate::{
+    base::progress::Cancelled,
+    cluster::{Database, Holders, Input, Relation, Selection},
+    datadir::JobError,
+};
 
 pub struct Options {
     /// Leaves out predictions, and whatever else needs an index's entries.
@@ -48,7 +52,7 @@ pub fn measure(
     input: &Input,
 ) -> Result<Report, JobError> {
     selection.require_links(options.with_indexes);
-    Ok(measure_these(plan::roots(selection, options.scope())?, selection, options, input))
+    Ok(measure_these(plan::roots(selection, options.scope())?, selection, options, input)?)
 }
 
 /// Each comes with all that belongs to it.
@@ -57,7 +61,7 @@ pub fn measure_these(
     selection: &Selection,
     options: &Options,
     input: &Input,
-) -> Report {
+) -> Result<Report, Cancelled> {
     let mut roots: Vec<_> =
         chosen.into_par_iter().map(|relation| Job::open(relation, options.scope())).collect();
     // Only its pages tell that a file without a name is an index.
@@ -65,7 +69,7 @@ pub fn measure_these(
         !options.with_indexes
             && root.is_index()
             && root.relation.kind.is_none()
-            && !root.relation.context.is_lone
+            && root.relation.trust().has_data_directory()
     };
     roots.retain(|root| root.len() >= options.min_size && !is_unwanted(root));
 
@@ -81,7 +85,7 @@ pub fn measure_these(
             damaged_databases: damaged.map(Database::oid).collect(),
         }
     });
-    let mut measured = passes::run(selection, &units, options, horizon.as_ref(), input.progress);
+    let mut measured = passes::run(selection, &units, options, horizon.as_ref(), input.progress)?;
 
     let (mut blockers, mut causes) = (Vec::new(), Vec::new());
     if let Some((cluster, horizon)) = cluster.zip(horizon.as_mut()) {
@@ -94,7 +98,7 @@ pub fn measure_these(
         let tables: Vec<_> = tables.collect();
         horizon.place_holders(cluster, &tables, input);
         blockers = diagnosis::grade(cluster, horizon, &tables);
-        let is_safe = !cluster.context.transactions.has_zeroed_outcomes()
+        let is_safe = !cluster.logs.transactions.has_zeroed_outcomes()
             && horizon.damaged_databases.is_empty()
             && tables.iter().all(|(_, record)| !record.is_unsafe_to_vacuum);
         causes = diagnosis::old_xids(tables.iter().map(|table| table.0), is_safe);
@@ -103,7 +107,7 @@ pub fn measure_these(
     let mut nodes: Vec<_> =
         roots.iter().map(|root| Node::assemble(root, &mut measured, horizon.as_ref())).collect();
     Node::sort(&mut nodes, options.sort);
-    Report { nodes, is_diagnosed: !options.quick, blockers, causes }
+    Ok(Report { nodes, is_diagnosed: !options.quick, blockers, causes })
 }
 
 #[cfg(test)]

@@ -19,7 +19,7 @@ use crate::{
         plan::{Job, JobId, Unit},
         scan,
     },
-    base::progress::Progress,
+    base::progress::{Cancelled, Progress},
     cluster::{Effort, Engine, ForkFiles, IndexFacts, Relation, Selection},
 };
 
@@ -62,7 +62,7 @@ pub fn run(
     options: &Options,
     horizon: Option<&Horizon>,
     progress: &dyn Progress,
-) -> HashMap<JobId, Entry> {
+) -> Result<HashMap<JobId, Entry>, Cancelled> {
     let undo = HeldUndo::of(units.iter().filter_map(|unit| unit.table), progress);
     let columns = if options.quick {
         ColumnsByRelation::default()
@@ -75,9 +75,11 @@ pub fn run(
         jobs.filter_map(|job| job.main.as_ref()).map(ForkFiles::readable_len).sum(),
     );
 
-    plan::batches(units, options.memory, |unit| unit.memory(options))
-        .flat_map(|batch| run_batch(batch, options, horizon, &undo, &columns, progress))
-        .collect()
+    let mut entries = HashMap::new();
+    for batch in plan::batches(units, options.memory, |unit| unit.memory(options)) {
+        entries.extend(run_batch(batch, options, horizon, &undo, &columns, progress)?);
+    }
+    Ok(entries)
 }
 
 fn run_batch<'a>(
@@ -87,7 +89,7 @@ fn run_batch<'a>(
     undo: &HeldUndo,
     columns: &ColumnsByRelation,
     progress: &dyn Progress,
-) -> Vec<(JobId, Entry)> {
+) -> Result<Vec<(JobId, Entry)>, Cancelled> {
     let indexes =
         || units.iter().flat_map(|unit| unit.indexes.iter().map(move |&index| (unit, index)));
     let mut links_memory = options.memory;
@@ -111,7 +113,7 @@ fn run_batch<'a>(
         Some(scan)
     };
     let table_scans: Vec<_> = units.iter().filter_map(table_scan).collect();
-    let tallies = scan::fold_all(&table_scans, progress);
+    let tallies = scan::fold_all(&table_scans, progress)?;
     let scanned: HashMap<_, _> = table_scans
         .iter()
         .zip(&tallies)
@@ -125,7 +127,7 @@ fn run_batch<'a>(
         let table = unit.table.and_then(|table| scanned.get(&table.id()));
         if is_read_twice(scan) && scan.fork.is_streamed() {
             let note = "Some indexes have only the --quick figures, since they could not be copied to a temporary file. Unpack the archive for the rest.";
-            scan.fork.relation.context.journal.note(note);
+            scan.fork.relation.journal().note(note);
         }
         let depth = (is_read_twice(scan) && !scan.fork.is_streamed()).then(|| Depth {
             table: table.and_then(|&(scan, tally)| table_facts(scan, tally, &store, columns)),
@@ -133,13 +135,13 @@ fn run_batch<'a>(
         });
         (id, Entry::Index(IndexRecord::measured(scan, tally, depth.as_ref()).into()))
     };
-    let page_tallies = scan::fold_all(&page_scans, progress);
+    let page_tallies = scan::fold_all(&page_scans, progress)?;
     let mut entries: Vec<_> =
         owners.par_iter().zip(&page_scans).zip(page_tallies).map(finish).collect();
 
     if let Some(scan) = table_scans.first().filter(|_| store.has_failed()) {
         let note = "Dead entries are unknown: a temporary file could not be written. Set TMPDIR, or raise --memory.";
-        scan.job.relation.context.journal.note(note);
+        scan.job.relation.journal().note(note);
     }
 
     let matched: HashSet<_> = (owners.iter().zip(&page_scans).zip(&entries))
@@ -155,7 +157,7 @@ fn run_batch<'a>(
         let missing = tally.gaps.examine(scan.main, effort).findings;
         let record = TableRecord::measured(scan, tally, &missing, undo, columns);
         let has_lost_rows = !missing.is_empty();
-        scan.job.relation.context.journal.report_all(missing);
+        scan.job.relation.journal().report_all(missing);
         (scan.job.id(), record, has_lost_rows)
     };
     let tables: Vec<_> = table_scans.par_iter().zip(tallies).map(record).collect();
@@ -169,7 +171,7 @@ fn run_batch<'a>(
         }
     }
     entries.extend(tables.into_iter().map(|(id, record, _)| (id, Entry::Table(record.into()))));
-    entries
+    Ok(entries)
 }
 
 /// Whether it is a sound btree whose entries were all held against its table.

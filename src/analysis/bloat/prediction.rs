@@ -183,7 +183,7 @@ pub(super) fn join(table: &mut TableRecord, job: &Job, children: &mut [Node]) {
 fn blocks_after_vacuum(job: &Job, forecast: &Forecast, pinned: Layer) -> BlockNumber {
     let (table, blocks) = (job.relation, job.main.as_ref().map_or(0, |main| main.block_count()));
     // With dead rows on under 2% of the pages, it leaves their line pointers for the next time.
-    let bypasses_indexes = table.context.dialect.is_some_and(Dialect::vacuum_may_bypass_indexes)
+    let bypasses_indexes = table.storage.dialect.is_some_and(Dialect::vacuum_may_bypass_indexes)
         && table.has_index()
         && forecast.dead.pages < u64::from(blocks / 50);
     let dead_end = if bypasses_indexes { forecast.dead.end } else { pinned.end };

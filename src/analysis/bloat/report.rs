@@ -22,11 +22,11 @@ use crate::{
     table::Space,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SortKey {
-    /// Dead and free bytes, less what fillfactor keeps free
+    /// Dead and free bytes, less what fillfactor keeps free.
     Wasted,
-    /// The wasted share of the size
+    /// The wasted share of the size.
     Percent,
     Size,
     Dead,
@@ -239,8 +239,7 @@ impl Node {
             .filter(|_| !node.all_causes().is_empty())
         {
             job.relation
-                .context
-                .journal
+                .journal()
                 .note(format!("No remedy is advised for {}: {reason}.", job.relation.label()));
             node.clear_causes();
         }
@@ -253,7 +252,7 @@ impl Node {
             |entry: &&Entry| matches!(entry, Entry::Table(record) if record.is_unsafe_to_vacuum);
         if self.entries().iter().any(is_unsafe) {
             Some("it is damaged or has rows of unknown state, and VACUUM could destroy rows")
-        } else if job.relation.context.transactions.has_zeroed_outcomes() {
+        } else if job.relation.logs.transactions.has_zeroed_outcomes() {
             Some("pg_xact is damaged, and VACUUM would remove committed rows")
         } else {
             let is_damaged = horizon.damaged_databases.contains(&job.relation.database_oid);

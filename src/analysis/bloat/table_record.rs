@@ -203,7 +203,7 @@ impl TableRecord {
             zheap: (scan.engine == Engine::Zheap).then(|| ZheapRecord {
                 slots_per_page: job
                     .relation
-                    .context
+                    .logs
                     .zheap_slots
                     .map(|slots| slots as u64)
                     .or(slots_on_pages),
@@ -219,16 +219,16 @@ impl TableRecord {
 /// It is an error unless the answer is simply not here: in the cluster of a lone file, or in WAL that
 /// recovery would replay.
 fn report_unknown_rows(table: &Relation, count: u64) {
-    let context = &table.context;
-    if count > 0 && !context.is_lone {
+    let (storage, logs) = (&table.storage, &table.logs);
+    if count > 0 && storage.trust.has_data_directory() {
         let finding = table.finding(defect!(
             RowStateUnknown,
             "the state of {} is unknown",
             Count(count, "row")
         ));
-        context.journal.report(match context.transactions.has_lost_outcomes() {
+        storage.journal.report(match logs.transactions.has_lost_outcomes() {
             true => finding,
-            false => context.unless_unsettled(finding),
+            false => storage.trust.downgrade_if_changing(finding),
         });
     }
 }

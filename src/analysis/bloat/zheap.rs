@@ -36,7 +36,7 @@ impl HeldUndo {
                 .filter(|job| job.engine == Some(Engine::Zheap))
                 .filter_map(|job| job.main.as_ref())
         };
-        let Some(undo) = forks().find_map(|fork| fork.relation.context.undo()) else {
+        let Some(undo) = forks().find_map(|fork| fork.relation.logs.undo()) else {
             return Self(None);
         };
         undo.prefetch();

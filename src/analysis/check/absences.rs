@@ -9,8 +9,10 @@ use crate::{
         finding::{Code, Finding, Severity, defect},
         types::Fork,
     },
-    cluster::{Absence, JobError, Kind, Persistence, Relation, wal::Changes},
+    cluster::{Absence, Kind, Persistence, Relation},
+    datadir::JobError,
     format::filenode_map,
+    recovery::ChangesSinceCheckpoint,
     source::join,
 };
 
@@ -21,7 +23,8 @@ impl Run<'_> {
     /// the tables themselves must be there.
     pub(super) fn missing_relations(&self, jobs: &[&Job]) -> Result<(), JobError> {
         let Some(cluster) = &self.selection.cluster else { return Ok(()) };
-        let (context, is_whole) = (&cluster.context, self.options.strays != StraySearch::Nowhere);
+        let (storage, logs) = (&cluster.storage, &cluster.logs);
+        let is_whole = self.options.strays != StraySearch::Nowhere;
         let needed: Vec<&Relation> = match is_whole {
             true => self.selection.relations.iter().map(|selected| &*selected.relation).collect(),
             false => (jobs.iter().map(|job| job.relation))
@@ -32,34 +35,39 @@ impl Run<'_> {
             let lacks_init = relation.persistence == Some(Persistence::Unlogged)
                 && relation.has_storage()
                 && !relation.has_fork(Fork::Init)
-                && !context.is_buffered;
+                && !storage.trust.has_current_pages();
             match relation.absence {
                 Some(absence @ (Absence::PrunedCopy | Absence::TablespaceAbsent)) => {
                     self.coverage.omit(Aspect::Files, Some(relation), absence.explanation());
                     let advice = "Copy the file again, or restore it from a backup. If this copy was pruned on purpose, add --partial.";
                     let finding = relation.finding(defect!(FileMissing, "the file is missing"));
-                    context.journal.report(context.unless_unsettled(finding.advising(advice)));
+                    storage
+                        .journal
+                        .report(storage.trust.downgrade_if_changing(finding.advising(advice)));
                 }
                 None | Some(Absence::NotKept) if lacks_init => {
                     let defect = defect!(
                         FileMissing,
                         "its init fork is missing, from which recovery makes an unlogged relation anew"
                     );
-                    context.journal.report(context.unless_unsettled(relation.finding(defect)));
+                    storage
+                        .journal
+                        .report(storage.trust.downgrade_if_changing(relation.finding(defect)));
                 }
                 _ => {}
             }
         }
-        if !is_whole || context.is_buffered {
+        if !is_whole || storage.trust.has_current_pages() {
             return Ok(());
         }
         for entry in self.input.databases(cluster)? {
-            let is_replaced =
-                |wal: Option<&Changes>| wal.is_some_and(|wal| wal.has_replaced_database(entry.oid));
+            let is_replaced = |wal: Option<&ChangesSinceCheckpoint>| {
+                wal.is_some_and(|wal| wal.has_replaced_database(entry.oid))
+            };
             let names =
                 if entry.is_present { &["PG_VERSION", filenode_map::NAME][..] } else { &[""] };
             for path in names.iter().map(|name| join(&entry.path, name)) {
-                if (!entry.is_present || !context.source.exists(&path))
+                if (!entry.is_present || !storage.source.exists(&path))
                     && !self.flux.with_wal(is_replaced)
                 {
                     let what = if entry.is_present {
@@ -72,7 +80,7 @@ impl Run<'_> {
                         "{what}, so nobody can connect to database {}",
                         entry.label()
                     );
-                    context.journal.report(defect.in_file(context.source.describe(&path)));
+                    storage.journal.report(defect.in_file(storage.source.describe(&path)));
                 }
             }
         }
@@ -133,10 +141,15 @@ impl Run<'_> {
     }
 }
 
-fn is_in_flux(relation: &Relation, finding: &Finding, wal: Option<&Changes>) -> bool {
+fn is_in_flux(
+    relation: &Relation,
+    finding: &Finding,
+    wal: Option<&ChangesSinceCheckpoint>,
+) -> bool {
     // A checkpoint may have recycled the WAL that tells of a drop.
-    let is_unfollowed = relation.context.is_in_use
-        && (finding.code == Code::PartialBlock || !wal.is_some_and(Changes::is_complete));
+    let is_unfollowed = relation.trust().is_being_written()
+        && (finding.code == Code::PartialBlock
+            || !wal.is_some_and(ChangesSinceCheckpoint::is_complete));
     relation.staleness().is_some() && relation.has_fork(Fork::Init)
         || relation.persistence == Some(Persistence::Temporary)
         || is_unfollowed

@@ -11,10 +11,9 @@ use crate::{
         finding::Finding,
         types::{Lsn, Xid},
     },
-    cluster::{
-        Activity, Cluster, Input,
-        wal::{Changes, OwnWal},
-    },
+    cluster::{Cluster, Input},
+    datadir::Activity,
+    recovery::{ChangesSinceCheckpoint, OwnWal},
 };
 
 /// Which transactions had written all that they ever would by the redo point.
@@ -50,16 +49,16 @@ pub struct Flux {
 
 impl Flux {
     pub fn new(cluster: Option<&Cluster>, needs_horizon: bool, input: &Input) -> Self {
-        let activity = cluster.map_or(Activity::Unknown, |cluster| cluster.context.activity);
-        let unsettled = cluster.filter(|_| activity.is_unsettled());
-        let control = cluster.and_then(|cluster| cluster.control.as_ref());
+        let activity = cluster.map_or(Activity::Unknown, |cluster| cluster.trust().activity());
+        let unsettled = cluster.filter(|cluster| cluster.trust().may_yet_change());
+        let control = cluster.and_then(|cluster| cluster.directory.control.as_ref());
         Self {
             horizon: match unsettled {
                 Some(cluster) => horizon(cluster, needs_horizon, input),
                 None => Horizon::All,
             },
             final_lsn: control.filter(|_| activity == Activity::ShutDown).map(|c| c.check_point),
-            wal: unsettled.map(|cluster| cluster.context.wal.clone()),
+            wal: unsettled.map(|cluster| cluster.logs.wal.clone()),
             is_wal_ahead: matches!(
                 activity,
                 Activity::Running | Activity::Crashed | Activity::Backup
@@ -69,7 +68,7 @@ impl Flux {
     }
 
     /// `ask` gets `None` where there is no WAL.
-    pub fn with_wal<T>(&self, ask: impl FnOnce(Option<&Changes>) -> T) -> T {
+    pub fn with_wal<T>(&self, ask: impl FnOnce(Option<&ChangesSinceCheckpoint>) -> T) -> T {
         match &self.wal {
             Some(wal) => wal.with_changes(&(), |changes| ask(changes.ok().as_deref())),
             None => ask(None),
@@ -94,7 +93,7 @@ impl Flux {
 
 fn horizon(cluster: &Cluster, may_read_wal: bool, input: &Input) -> Horizon {
     let Some((checkpoint, control)) =
-        cluster.context.transactions.checkpoint().zip(cluster.control.as_ref())
+        cluster.logs.transactions.checkpoint().zip(cluster.directory.control.as_ref())
     else {
         return Horizon::Unknown;
     };
@@ -109,7 +108,7 @@ fn horizon(cluster: &Cluster, may_read_wal: bool, input: &Input) -> Horizon {
     if !may_read_wal {
         return Horizon::Unknown;
     }
-    cluster.context.wal.with_changes(input.progress, |changes| match changes {
+    cluster.logs.wal.with_changes(input.progress, |changes| match changes {
         Ok(changes) if changes.is_complete() => {
             Horizon::Before(changes.oldest_xid().map_or(next_xid, |xid| xid.older(next_xid)))
         }

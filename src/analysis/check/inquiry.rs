@@ -12,10 +12,10 @@ use crate::{
         finding::{Code, Defect, Finding, Findings, Severity, defect},
         types::{BlockNumber, Count, Fork, Lsn, OffsetNumber},
     },
-    cluster::{
-        Block, ChecksumVerdict, FARTHEST_AHEAD, Faults, ForkFiles, PageReader, wal::Changes,
-    },
+    cluster::{Block, Faults, ForkFiles, PageReader},
+    datadir::{ChecksumVerdict, FARTHEST_AHEAD},
     format::page::{BLOCK_SIZE, Page},
+    recovery::ChangesSinceCheckpoint,
 };
 
 /// How many may wait for the WAL to be asked.
@@ -113,14 +113,14 @@ impl<'a> Inquiry<'a> {
 
     /// Takes up the next page, and checks its header, checksum and LSN.
     pub fn open<'p>(&mut self, pages: &'p mut PageReader, block: BlockNumber) -> Block<'p> {
-        let context = &self.fork.relation.context;
+        let (storage, logs) = (&self.fork.relation.storage, &self.fork.relation.logs);
         (self.block, self.is_recent) = (block, false);
         let (page, verdict) = match pages.load(block) {
             Ok(loaded) => loaded,
             Err(defect) => {
                 self.skip(block);
                 let was_removed = matches!(defect.code(), Code::FileMissing | Code::FileShrank);
-                if !(was_removed && context.is_in_use) {
+                if !(was_removed && storage.trust.is_being_written()) {
                     self.charge(Suspect::new(block, defect));
                 }
                 return Block::Unreadable;
@@ -142,12 +142,13 @@ impl<'a> Inquiry<'a> {
     }
 
     fn check_lsn(&mut self, lsn: Lsn) {
-        let (relation, context) = (self.fork.relation, &self.fork.relation.context);
+        let relation = self.fork.relation;
+        let (storage, logs) = (&self.fork.relation.storage, &self.fork.relation.logs);
         // Unlogged pages keep old LSNs, or count their own.
-        if !relation.is_logged() || context.is_lone {
+        if !relation.is_logged() || !storage.trust.has_data_directory() {
             return;
         }
-        let limit = match (self.flux.final_lsn, context.redo) {
+        let limit = match (self.flux.final_lsn, storage.trust.redo()) {
             _ if self.is_recent => return self.newest = self.newest.max(Some((lsn, self.block))),
             (Some(last), _) if lsn > last => format!("the WAL ends with the checkpoint at {last}"),
             (None, Some(redo)) if lsn.0.saturating_sub(redo.0) > FARTHEST_AHEAD => {
@@ -196,7 +197,7 @@ impl<'a> Inquiry<'a> {
     /// For anything that the page at hand has a part in.
     #[cold]
     pub fn raise(&mut self, suspect: Suspect<'a>) {
-        if !self.fork.relation.context.activity.is_unsettled() {
+        if !self.fork.relation.trust().may_yet_change() {
             self.charge(suspect);
         } else if self.is_recent {
             self.skip(self.block);
@@ -226,7 +227,8 @@ impl<'a> Inquiry<'a> {
             self.flux.with_wal(|wal| {
                 excused.extend(suspects.extract_if(.., |suspect| {
                     self.witnesses(suspect).any(|witness| is_logged(witness, wal))
-                        || suspect.needs_wal && !wal.is_some_and(Changes::is_complete)
+                        || suspect.needs_wal
+                            && !wal.is_some_and(ChangesSinceCheckpoint::is_complete)
                 }));
             });
         }
@@ -285,7 +287,7 @@ impl<'a> Inquiry<'a> {
 /// A write is never torn inside the header.
 #[inline]
 fn is_recent(fork: &ForkFiles, page: &Page) -> bool {
-    fork.relation.context.is_ahead_of_checkpoint(page) && page.header.verify(BLOCK_SIZE).is_ok()
+    fork.relation.trust().is_ahead_of_checkpoint(page) && page.header.verify(BLOCK_SIZE).is_ok()
 }
 
 fn is_recent_now(fork: &ForkFiles, block: BlockNumber) -> bool {
@@ -294,7 +296,7 @@ fn is_recent_now(fork: &ForkFiles, block: BlockNumber) -> bool {
     !fork.is_streamed() && pages.peek(block).page().is_some_and(|page| is_recent(fork, &page))
 }
 
-pub fn is_logged((fork, block): Witness, wal: Option<&Changes>) -> bool {
+pub fn is_logged((fork, block): Witness, wal: Option<&ChangesSinceCheckpoint>) -> bool {
     wal.is_some_and(|wal| wal.has_changed(fork.relation, fork.fork, block))
 }
 

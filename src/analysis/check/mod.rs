@@ -22,7 +22,10 @@ use super::{
     inventory::StraySearch,
     plan::{self, Job, Scope},
 };
-use crate::cluster::{Input, JobError, Selection};
+use crate::{
+    cluster::{Input, Selection},
+    datadir::JobError,
+};
 
 pub struct Options {
     /// Looks only at the files, and at each page's header and checksum.
@@ -56,8 +59,8 @@ pub fn run(selection: &Selection, options: &Options, input: &Input) -> Result<Su
 
     let flux = Flux::new(selection.cluster.as_ref(), !options.checksums_only, input);
     let run = Run { selection, options, input, flux, coverage: Coverage::default() };
-    run.relations(&jobs);
-    run.unclaimed_files();
+    run.relations(&jobs)?;
+    run.unclaimed_files()?;
     run.cluster_files();
     run.missing_relations(&jobs)?;
     run.weigh_file_findings(&jobs);

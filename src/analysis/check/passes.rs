@@ -20,8 +20,12 @@ use crate::{
         plan::{Job, JobId, Unit},
         scan,
     },
-    base::types::{Fork, Oid},
-    cluster::{Block, Catalog, Checksums, Engine, ForkFiles, Kind, PageReader},
+    base::{
+        progress::Cancelled,
+        types::{Fork, Oid},
+    },
+    cluster::{Block, Catalog, Engine, ForkFiles, Kind, PageReader},
+    datadir::Checksums,
 };
 
 /// What a table's two sets of bits take for each block, with rows of 60 bytes or more.
@@ -53,7 +57,7 @@ impl Family<'_> {
 }
 
 impl<'a> Run<'a> {
-    pub(super) fn relations(&self, jobs: &[&'a Job<'a>]) {
+    pub(super) fn relations(&self, jobs: &[&'a Job<'a>]) -> Result<(), Cancelled> {
         let present: Vec<_> =
             jobs.iter().copied().filter(|job| self.is_worth_reading(job)).collect();
         self.coverage.add_relations(present.len());
@@ -72,7 +76,7 @@ impl<'a> Run<'a> {
         );
         let zheap =
             present.iter().filter(is_read_apart).find(|job| job.engine == Some(Engine::Zheap));
-        zheap.and_then(|job| job.relation.context.undo()).inspect(|undo| undo.prefetch());
+        zheap.and_then(|job| job.relation.logs.undo()).inspect(|undo| undo.prefetch());
         let (deep, shallow): (Vec<_>, Vec<_>) =
             present.iter().copied().partition(|job| self.looks_inside(job));
         let catalogs = Catalogs {
@@ -93,17 +97,18 @@ impl<'a> Run<'a> {
             .filter_map(|job| Some(frames(job.main.as_ref()?, method(job))))
             .chain(maps().map(|fork| frames(fork, None)))
             .collect();
-        for (scan, outcome) in scans.iter().zip(scan::fold_all(&scans, self.input.progress)) {
+        for (scan, outcome) in scans.iter().zip(scan::fold_all(&scans, self.input.progress)?) {
             self.submit(scan.fork, outcome);
         }
 
         let families = self.families(deep);
         for batch in plan::batches(&families, self.options.memory, Family::memory) {
             let toasts: Vec<_> = batch.iter().filter_map(|family| family.toast.as_ref()).collect();
-            let chunks = self.units(&toasts, &HashMap::new(), &catalogs);
+            let chunks = self.units(&toasts, &HashMap::new(), &catalogs)?;
             let owners: Vec<_> = batch.iter().map(|family| &family.own).collect();
-            self.units(&owners, &chunks, &catalogs);
+            self.units(&owners, &chunks, &catalogs)?;
         }
+        Ok(())
     }
 
     fn is_worth_reading(&self, job: &Job) -> bool {
@@ -129,7 +134,7 @@ impl<'a> Run<'a> {
     fn note_frames(&self, fork: &ForkFiles) {
         self.coverage.did(Aspect::Files);
         self.coverage.did(Aspect::PageHeaders);
-        match fork.relation.context.checksums {
+        match fork.relation.trust().checksums() {
             Checksums::On => self.coverage.did(Aspect::Checksums),
             Checksums::Stale => self.coverage.omit(
                 Aspect::Checksums,
@@ -167,13 +172,12 @@ impl<'a> Run<'a> {
         let has_recent_page = |fork: ForkFiles| {
             let mut pages = PageReader::new(&fork, 0..fork.block_count());
             fork.blocks().any(|block| {
-                matches!(pages.peek(block), Block::Sound(page) if fork.relation.context.is_ahead_of_checkpoint(&page))
+                matches!(pages.peek(block), Block::Sound(page) if fork.relation.trust().is_ahead_of_checkpoint(&page))
             })
         };
         let changing = self.selection.databases.iter().filter(|database| {
-            let pg_class = database
-                .catalog(Catalog::CLASS)
-                .filter(|catalog| catalog.context.activity.is_unsettled());
+            let pg_class =
+                database.catalog(Catalog::CLASS).filter(|catalog| catalog.trust().may_yet_change());
             pg_class
                 .and_then(|catalog| ForkFiles::open(catalog, Fork::Main))
                 .is_some_and(has_recent_page)
@@ -202,7 +206,7 @@ impl<'a> Run<'a> {
         units: &[&Unit<'a>],
         chunks: &HashMap<JobId, Chunks>,
         catalogs: &Catalogs,
-    ) -> HashMap<JobId, Chunks> {
+    ) -> Result<HashMap<JobId, Chunks>, Cancelled> {
         let store = Store::new(self.options.memory / 2);
         let indexes: Vec<Vec<_>> = units
             .iter()
@@ -224,7 +228,7 @@ impl<'a> Run<'a> {
             Some(TableScan::new(self, table, Vec::as_slice(indexes), toasted, &store, catalogs))
         };
         let tables: Vec<_> = units.iter().zip(&indexes).filter_map(table_scan).collect();
-        let mut tallies = scan::fold_all(&tables, self.input.progress);
+        let mut tallies = scan::fold_all(&tables, self.input.progress)?;
         let counterparts: Vec<_> = tables
             .iter()
             .zip(&mut tallies)
@@ -239,23 +243,23 @@ impl<'a> Run<'a> {
                 indexes.iter().map(move |index| index.against(table))
             })
             .collect();
-        let outcomes = scan::fold_all(&passes, self.input.progress);
+        let outcomes = scan::fold_all(&passes, self.input.progress)?;
         passes.par_iter().zip(outcomes).for_each(|(pass, outcome)| pass.conclude(self, outcome));
 
         if store.has_failed() {
             let reason = "a file in $TMPDIR failed; set TMPDIR, or raise --memory";
             self.coverage.omit(Aspect::IndexAgainstTable, None, reason);
         }
-        (tables.iter().zip(tallies).zip(&counterparts))
+        Ok((tables.iter().zip(tallies).zip(&counterparts))
             .filter_map(|((table, tally), counterpart)| {
                 Some((table.job.id(), table.conclude(self, tally, counterpart)?))
             })
-            .collect()
+            .collect())
     }
 
     pub(super) fn submit(&self, fork: &ForkFiles, outcome: Outcome) {
         self.coverage.add_blocks(fork.readable_blocks(), outcome.skipped);
-        fork.relation.context.journal.report_all(outcome.findings);
+        fork.relation.journal().report_all(outcome.findings);
     }
 }
 

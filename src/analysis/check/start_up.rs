@@ -8,8 +8,10 @@ use crate::{
         finding::{Defect, defect},
         types::{MultiXactId, Xid},
     },
-    cluster::{Cluster, JobError, wal::Changes},
+    cluster::Cluster,
+    datadir::JobError,
     format::{filenode_map, page::BLOCK_SIZE, slru},
+    recovery::ChangesSinceCheckpoint,
     source::join,
 };
 
@@ -34,7 +36,7 @@ type PageOfId = fn(u32) -> u32;
 
 impl Run<'_> {
     pub(super) fn required_files(&self, cluster: &Cluster) {
-        let (source, journal) = (&cluster.context.source, &self.input.journal);
+        let (source, journal) = (&cluster.storage.source, &self.input.journal);
         let statistics =
             cluster.dialect.has_statistics_collector().then_some(["pg_stat", "pg_stat_tmp"]);
         let folders = REQUIRED_FOLDERS.into_iter().chain(statistics.into_iter().flatten());
@@ -56,7 +58,8 @@ impl Run<'_> {
 
     /// Every page from the oldest id that is in use to the newest must be there.
     pub(super) fn transaction_logs(&self, cluster: &Cluster) {
-        let (context, transactions) = (&cluster.context, &cluster.context.transactions);
+        let (storage, logs) = (&cluster.storage, &cluster.logs);
+        let transactions = &cluster.logs.transactions;
         let Some(at) = transactions.checkpoint() else { return };
         // Some releases of pg_upgrade set oldestXid two billion back, where no segment ever was.
         let frozen = cluster.shared.databases.iter().map(|database| database.datfrozenxid);
@@ -83,16 +86,19 @@ impl Run<'_> {
             ("pg_multixact/members", first_member..at.next_multi_offset, slru::member_page),
         ];
         // A backup's pg_control is copied last, and may be of a later checkpoint than its logs.
-        let is_later =
-            cluster.control.as_ref().is_some_and(|control| control.checkpoint.redo != at.redo);
+        let is_later = cluster
+            .directory
+            .control
+            .as_ref()
+            .is_some_and(|control| control.checkpoint.redo != at.redo);
         for (folder, ids, page_of) in logs {
             let mut needed = segments_of(ids, page_of);
-            if is_later && !context.source.list(folder).unwrap_or_default().is_empty() {
+            if is_later && !storage.source.list(folder).unwrap_or_default().is_empty() {
                 needed.truncate(needed.len().saturating_sub(1).min(1));
             }
             for (name, len) in needed {
                 let path = join(folder, &name);
-                let defect = match context.source.stat(&path) {
+                let defect = match storage.source.stat(&path) {
                     Ok(stat) if stat.len >= len => continue,
                     Ok(stat) => defect!(
                         SegmentShort,
@@ -100,30 +106,32 @@ impl Run<'_> {
                         stat.len
                     ),
                     Err(_)
-                        if self.flux.with_wal(|wal| wal.is_some_and(Changes::truncates_logs)) =>
+                        if self.flux.with_wal(|wal| {
+                            wal.is_some_and(ChangesSinceCheckpoint::truncates_logs)
+                        }) =>
                     {
                         continue;
                     }
                     Err(error) => Defect::from_io(&error),
                 };
-                context.journal.report(defect.in_file(context.source.describe(&path)));
+                storage.journal.report(defect.in_file(storage.source.describe(&path)));
             }
         }
     }
 
     /// From the redo point on, which is what a server needs to start.
     pub(super) fn wal(&self, cluster: &Cluster) {
-        let context = &cluster.context;
+        let (storage, logs) = (&cluster.storage, &cluster.logs);
         let missing = |defect: Defect| {
             let advice = "Copy pg_wal again, or fill it from the WAL archive. Do not run pg_resetwal: it loses the changes that are only in the WAL.";
-            context
+            storage
                 .journal
-                .report(defect.in_file(context.source.describe("pg_wal")).advising(advice))
+                .report(defect.in_file(storage.source.describe("pg_wal")).advising(advice))
         };
-        let obstacle = match (context.is_in_use, context.redo) {
+        let obstacle = match (storage.trust.is_being_written(), storage.trust.redo()) {
             (true, _) => Some("the server is writing it"),
             (false, None) => Some("there is no sound pg_control to say where to start"),
-            (false, Some(redo)) => context.wal.with_changes(self.input.progress, |changes| {
+            (false, Some(redo)) => logs.wal.with_changes(self.input.progress, |changes| {
                 match changes {
                     Err(JobError::WalBlockSize { .. }) => return Some("its pages are not of 8192 bytes (wal_block_size)"),
                     Err(error @ JobError::PermissionDenied { .. }) => missing(defect!(PermissionDenied, "{}", error.cause())),
@@ -132,7 +140,7 @@ impl Run<'_> {
                         missing(defect!(WalSegmentMissing, "the WAL stops before the end of the backup, so a restore needs more of it"))
                     }
                     Ok(changes) => {
-                        context.journal.report_all(changes.findings.iter().cloned());
+                        storage.journal.report_all(changes.findings.iter().cloned());
                         self.coverage.did(Aspect::Wal);
                     }
                 }

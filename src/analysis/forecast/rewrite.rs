@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     cluster::{Column, Engine, Relation},
-    datum::{Storage, Varlena},
+    datum::{TypeStorage, Varlena},
     format::page::{BLOCK_SIZE, reserved_by},
     table::{CHUNK_LEN, HEAP_CHUNK_HEADER_LEN, ZHEAP_CHUNK_HEADER_LEN, columns_of},
 };
@@ -32,7 +32,7 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub fn new(table: &Relation, engine: Engine, columns: Option<&'a [Column]>) -> Self {
         let reserve = reserved_by(table.fillfactor);
-        let slots = table.context.zheap_slots.unwrap_or(USUAL_SLOTS);
+        let slots = table.logs.zheap_slots.unwrap_or(USUAL_SLOTS);
         let rules = |reserve| match engine {
             Engine::Zheap => PageRules::zheap(reserve, slots),
             _ => PageRules::heap(reserve),
@@ -49,7 +49,11 @@ impl<'a> Plan<'a> {
             }),
             order: best_order(all),
             compressed_defaults: all.iter().map(compressed).collect(),
-            is_rigid: all.iter().rev().skip(1).all(|column| column.storage.len != Storage::VARLENA),
+            is_rigid: all
+                .iter()
+                .rev()
+                .skip(1)
+                .all(|column| column.storage.len != TypeStorage::VARLENA),
             rules: rules(reserve).rewritten(),
             toast_rules: rules(0),
             zheap_rules: PageRules::zheap(reserve, slots),

@@ -3,7 +3,7 @@
 use crate::{
     base::finding::Defect,
     cluster::{Column, Engine, Strategy},
-    datum::{Columns, MOST_SHORT_LEN, Storage, VARLENA_HEADER_LEN, Varlena},
+    datum::{Columns, MOST_SHORT_LEN, TypeStorage, VARLENA_HEADER_LEN, Varlena},
     format::{heap::TUPLE_HEADER_LEN, page::maxalign, zheap},
 };
 
@@ -37,7 +37,7 @@ impl Cell {
         let (storage, is_plain) = (column.storage, column.strategy == Strategy::Plain);
         let cell = |len, form| Self { len, slack: storage.alignment as u8 - 1, form };
         let len = match value {
-            Varlena::Plain(bytes) if storage.len != Storage::VARLENA => {
+            Varlena::Plain(bytes) if storage.len != TypeStorage::VARLENA => {
                 return cell(
                     bytes.len() as u32,
                     if storage.by_value { Form::ByValue } else { Form::Rigid },
@@ -138,7 +138,7 @@ pub fn best_order(columns: &[Column]) -> Vec<usize> {
     let (mut fixed, varying): (Vec<_>, Vec<_>) = (0..columns.len()).partition(is_fixed);
     let (mut order, mut offset) = (Vec::new(), 0_usize);
     let cost = |nth: usize, offset: usize| {
-        let Storage { len, alignment, .. } = columns[nth].storage;
+        let TypeStorage { len, alignment, .. } = columns[nth].storage;
         // A uuid or a name needs no alignment, but keeps it for those that follow.
         let kept = (len.trailing_zeros().min(3), alignment);
         (

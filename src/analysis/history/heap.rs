@@ -4,10 +4,9 @@ use std::{cmp::Reverse, collections::HashSet};
 
 use super::{Change, End, Event, MOST_VERSIONS};
 use crate::{
-    base::types::{BlockNumber, INVALID_BLOCK, Tid, Xid},
+    base::types::{BlockNumber, INVALID_BLOCK, Tid, Xid, XidStatus},
     cluster::{
-        Block, Faults, ForkFiles, PageReader, RowState, StatusReader, XidStatus, heap_updater,
-        inserter_status,
+        Block, Faults, ForkFiles, PageReader, RowState, StatusReader, heap_updater, inserter_status,
     },
     format::{
         heap::{ITEM_RULES, Infomask, TupleHeader},

@@ -16,18 +16,17 @@ use super::{rows::value_finding, unreplayed};
 use crate::{
     base::{
         finding::{Finding, defect},
-        types::{Fork, Identity, Tid, TimestampTz, Xid, named},
+        types::{Fork, Identity, Tid, TimestampTz, Xid, XidStatus, named},
     },
-    cluster::{
-        Effort, Engine, Faults, ForkFiles, Gaps, Input, JobError, Relation, RowState, Selection,
-        XidStatus, wal, wal::Request,
-    },
+    cluster::{Effort, Engine, Faults, ForkFiles, Gaps, Input, Relation, RowState, Selection, wal},
+    datadir::JobError,
     format::{
         heap::TupleHeader,
         wal::data::transaction::{Ending, end_time},
     },
     source::Segment,
     table::{OwnedValues, Schema, Values, columns_of},
+    wal::WalRequest,
 };
 
 /// No more are followed, both ways together.
@@ -124,7 +123,7 @@ pub fn follow(
     };
     let fork = ForkFiles::open(relation, Fork::Main).ok_or_else(|| relation.absence_error())?;
     ForkFiles::prefetch([&fork].into_iter());
-    let (mut faults, journal) = (Faults::new(&fork), &relation.context.journal);
+    let (mut faults, journal) = (Faults::new(&fork), relation.journal());
     let is_there = Segment::holding(&fork.segments, ctid.block).is_some();
     let (mut starts, events, mut ends) = match engine {
         _ if !is_there => (End::Empty, Vec::new(), End::Empty),
@@ -195,7 +194,7 @@ pub fn follow(
         }
         let commit_time = xid
             .filter(|_| state == XidStatus::Committed)
-            .and_then(|xid| relation.context.transactions.commit_time(xid));
+            .and_then(|xid| relation.logs.transactions.commit_time(xid));
         Entry {
             relation: relation.identity.clone(),
             ctid,
@@ -239,7 +238,8 @@ impl History {
         let Some(cluster) = selection.cluster.as_ref().filter(|_| !times.is_empty()) else {
             return Ok(());
         };
-        let request = Request { paths: paths.into(), with_recycled: true, ..Request::default() };
+        let request =
+            WalRequest { paths: paths.into(), with_recycled: true, ..WalRequest::default() };
         let wanted: HashSet<_> = times.keys().copied().collect();
         let is_wanted = |ending: &Ending| ending.xids().any(|xid| wanted.contains(&xid));
         wal::visit_endings(cluster, input, request, is_wanted, |ending, record| {

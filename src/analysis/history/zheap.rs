@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::{Change, End, Event, MOST_VERSIONS};
 use crate::{
-    base::types::Tid,
-    cluster::{Block, Faults, ForkFiles, PageReader, XidStatus},
+    base::types::{Tid, XidStatus},
+    cluster::{Block, Faults, ForkFiles, PageReader},
     format::{
         zheap,
         zheap::{Stub, ZLpState},

@@ -88,7 +88,7 @@ impl BtreeTally {
                 let is_exact = scan
                     .fork
                     .relation
-                    .context
+                    .storage
                     .dialect
                     .is_some_and(Dialect::reports_exact_free_space);
                 self.counts.leaf_free_space +=

@@ -294,7 +294,7 @@ pub fn read(
     let may_deduplicate =
         facts.is_some_and(|facts| {
             !facts.indisunique && facts.indnatts == facts.indnkeyatts && facts.deduplicate_items
-        }) && relation.context.dialect.is_some_and(Dialect::has_btree_deduplication);
+        }) && relation.storage.dialect.is_some_and(Dialect::has_btree_deduplication);
     let deduplicates = may_deduplicate
         && meta.and_then(|meta| meta.btm_allequalimage).unwrap_or_else(|| {
             doubts.push("its metapage does not say whether it can be deduplicated");

@@ -113,10 +113,10 @@ pub fn report(fork: &ForkFiles, block: BlockNumber, defect: Defect, faults: &mut
     let (relation, mut pages) = (fork.relation, PageReader::new(fork, 0..0));
     let page = pages.read(block, &mut faults.fresh()).page();
     if relation.staleness().is_some()
-        || page.is_some_and(|page| relation.context.is_ahead_of_checkpoint(&page))
+        || page.is_some_and(|page| relation.trust().is_ahead_of_checkpoint(&page))
     {
         let label = relation.label();
-        relation.context.journal.note(format!("{label} was being changed, so some of its links lead to pages that are not on disk yet."));
+        relation.journal().note(format!("{label} was being changed, so some of its links lead to pages that are not on disk yet."));
     } else if !is_half_built(fork) {
         faults.report(block, None, defect);
     }

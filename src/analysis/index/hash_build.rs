@@ -109,7 +109,7 @@ pub fn read(
 
     let cells = (0..cells).map(|_| AtomicU32::new(0)).collect();
     let entry_scan = [EntryScan { fork: scan.fork, table: depth.table.as_ref(), buckets, cells }];
-    let entries = scan::fold_all(&entry_scan, &()).remove(0);
+    let entries = scan::fold_all(&entry_scan, &()).expect("nothing can cancel it").remove(0);
     let [EntryScan { cells, .. }] = entry_scan;
     let cells: Vec<_> = cells.into_iter().map(AtomicU32::into_inner).collect();
 
@@ -159,7 +159,7 @@ fn expected_rows(table: &TableFacts, doubts: &mut Vec<&'static str>) -> f64 {
     if relpages > 0 && reltuples >= 0.0 {
         return (reltuples / f64::from(relpages) * f64::from(blocks)).round();
     }
-    let dialect = relation.context.dialect;
+    let dialect = relation.storage.dialect;
     let was_never_counted =
         reltuples < 0.0 || !dialect.is_some_and(Dialect::marks_uncounted_tables);
     let blocks = if was_never_counted { blocks.max(10) } else { blocks };

@@ -177,7 +177,7 @@ impl IndexRecord {
 fn report_lost_metapage(scan: &PageScan, frames: &Frames, faults: &mut Faults) {
     let starts_later = scan.fork.segments.first().is_some_and(|first| first.blocks.start > 0);
     // A REINDEX since the checkpoint leaves the old file empty.
-    let was_replaced = scan.fork.len == 0 && scan.fork.relation.context.activity.is_unsettled();
+    let was_replaced = scan.fork.len == 0 && scan.fork.relation.trust().may_yet_change();
     if frames.space.metapage == 0 && frames.skipped_pages == 0 && !starts_later && !was_replaced {
         chains::report(scan.fork, 0, defect!(MetapageInvalid, "block 0 is not a metapage"), faults);
     }

@@ -7,9 +7,9 @@ use super::{Bytea, PageKind, PointerView, ToastPointerView};
 use crate::{
     base::{
         finding::Defect,
-        types::{BlockNumber, MultiXactId, OffsetNumber, Oid, Tid, Xid},
+        types::{BlockNumber, MultiXactId, OffsetNumber, Oid, Tid, Xid, XidStatus},
     },
-    cluster::{Faults, RowState, StatusReader, XidStatus, heap_row_state},
+    cluster::{Faults, RowState, StatusReader, heap_row_state},
     format::{
         decode::{FlagNames, Reader, Recorder},
         heap,

@@ -17,7 +17,8 @@ use crate::{
         pipeline::{Outlet, Spares},
         types::{BlockNumber, Fork},
     },
-    cluster::{Block, ChecksumVerdict, Engine, Faults, ForkFiles, PageReader, StatusReader},
+    cluster::{Block, Engine, Faults, ForkFiles, PageReader, StatusReader},
+    datadir::ChecksumVerdict,
     format::{
         checksum,
         decode::{Recorder, Silent, Trace},
@@ -46,7 +47,7 @@ impl<'a> Inspector<'a> {
         let (fork, family) = (&target.files, Family::of(&target.files));
         if family.engine == Some(Engine::Zheap) {
             ForkFiles::prefetch([fork].into_iter());
-            fork.relation.context.undo().inspect(|undo| undo.prefetch());
+            fork.relation.logs.undo().inspect(|undo| undo.prefetch());
         }
         Self { target, family, with_fields, schema }
     }
@@ -156,14 +157,14 @@ impl<'a> Inspector<'a> {
         let kind = self.family.kind_of(&page, *read_as, block, faults);
         let recorder = self.with_fields.then(Recorder::default);
         let body = self.body(kind, block, &page, recorder.as_ref(), readers, faults);
-        let checksum_verdict = relation.context.checksums.describe(&page, block);
+        let checksum_verdict = relation.trust().checksums().describe(&page, block);
         let computed_checksum = (kind != PageKind::New).then(|| match checksum_verdict {
             ChecksumVerdict::Valid => page.header.pd_checksum,
             _ => checksum::compute(page.bytes, block),
         });
         Some(PageView {
             relation: &relation.identity,
-            path: relation.context.record_path(files.path_of(block)?),
+            path: relation.storage.record_path(files.path_of(block)?),
             fork: *read_as,
             block,
             kind,
@@ -190,7 +191,9 @@ impl<'a> Inspector<'a> {
         readers: &mut Readers,
         faults: &mut Faults,
     ) -> Option<Body<'p>> {
-        let (context, statuses) = (&self.target.files.relation.context, &mut readers.statuses);
+        let (storage, logs) =
+            (&self.target.files.relation.storage, &self.target.files.relation.logs);
+        let statuses = &mut readers.statuses;
         // With its header ruined, a heap page may still have its line pointers.
         let is_salvageable = || {
             self.target.read_as == Fork::Main
@@ -208,7 +211,7 @@ impl<'a> Inspector<'a> {
                 page,
                 recorder,
                 &mut readers.zheap,
-                context,
+                logs,
                 faults,
             )),
             PageKind::ZheapMeta => {
@@ -223,12 +226,12 @@ impl<'a> Inspector<'a> {
                 page,
                 recorder,
                 self.family.zheap_slots,
-                context,
+                logs,
                 statuses,
                 faults,
             )?),
             PageKind::Btree(_) => {
-                Body::Btree(BtreeBody::read(block, page, recorder, context.dialect, faults)?)
+                Body::Btree(BtreeBody::read(block, page, recorder, storage.dialect, faults)?)
             }
             PageKind::Hash(_) => Body::Hash(HashBody::read(block, page, recorder, faults)?),
             PageKind::OtherIndex(_) => Body::OtherIndex(OtherIndexBody::read(page, recorder)?),

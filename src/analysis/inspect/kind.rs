@@ -132,7 +132,7 @@ impl Family {
         let mut family = Self {
             engine: relation.engine,
             is_catalogued: relation.kind.is_some() && !has_lost_am,
-            zheap_slots: relation.context.zheap_slots,
+            zheap_slots: relation.logs.zheap_slots,
         };
         let mut is_known = family.is_catalogued;
         let (mut pages, mut ignored) = (PageReader::new(fork, 0..0), Faults::new(fork));

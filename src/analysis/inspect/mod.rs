@@ -31,7 +31,7 @@ pub use zheap::{SlotView, TpdBody, TupleView, ZheapBody, ZheapItem};
 
 use crate::{
     base::types::{BlockNumber, Fork, Identity, Lsn, OffsetNumber, Xid},
-    cluster::ChecksumVerdict,
+    datadir::ChecksumVerdict,
     format::{
         decode::{Field, FlagNames, Recorder},
         page::{LinePointer, LpState, Page, PageFlags, PageHeader},

@@ -11,7 +11,8 @@ use nom::{
 
 use crate::{
     base::types::{BlockNumber, Fork},
-    cluster::{ForkFiles, JobError, Kind, Relation, Selected},
+    cluster::{ForkFiles, Kind, Relation, Selected},
+    datadir::JobError,
     format::file_name::FileName,
 };
 
@@ -68,7 +69,7 @@ impl<'a> Target<'a> {
     ) -> Result<Self, JobError> {
         let Selected { relation, file, .. } = selected;
         let read_as = fork.or(file.as_ref().map(|file| file.fork)).unwrap_or(Fork::Main);
-        let is_renamed = relation.context.is_lone
+        let is_renamed = !relation.trust().has_data_directory()
             && file.as_ref().is_some_and(|file| {
                 file.fork == Fork::Main && FileName::parse(&file.path).is_none()
             });
@@ -86,7 +87,7 @@ impl<'a> Target<'a> {
             (None, None) => 0..files.block_count(),
         };
         if blocks.is_empty() && files.is_measured {
-            relation.context.journal.note(format!("{} has no pages to show.", relation.label()));
+            relation.journal().note(format!("{} has no pages to show.", relation.label()));
         }
         Ok(Self { files, read_as, blocks })
     }

@@ -7,9 +7,9 @@ use super::{Bytea, ToastPointerView, heap::Bits};
 use crate::{
     base::{
         finding::Defect,
-        types::{BlockNumber, INVALID_BLOCK, OffsetNumber, UndoPtr, Xid},
+        types::{BlockNumber, INVALID_BLOCK, OffsetNumber, UndoPtr, Xid, XidStatus},
     },
-    cluster::{Context, Faults, RowState, StatusReader, XidStatus},
+    cluster::{Faults, Logs, RowState, StatusReader},
     format::{
         decode::{FlagNames, Reader, Recorder, Silent},
         page::{LinePointer, Page},
@@ -61,14 +61,9 @@ impl SlotView {
         self.status.is_some() || self.undoptr.valid().is_some()
     }
 
-    fn new(
-        slot_id: Option<u32>,
-        info: TransInfo,
-        status: Option<XidStatus>,
-        context: &Context,
-    ) -> Self {
+    fn new(slot_id: Option<u32>, info: TransInfo, status: Option<XidStatus>, logs: &Logs) -> Self {
         let undo_discarded =
-            info.urec_ptr.valid().and_then(|pointer| context.undo()?.is_discarded(pointer));
+            info.urec_ptr.valid().and_then(|pointer| logs.undo()?.is_discarded(pointer));
         Self {
             slot_id,
             epoch: info.fxid.epoch(),
@@ -154,7 +149,7 @@ impl<'a> ZheapBody<'a> {
         page: &Page<'a>,
         recorder: Option<&Recorder>,
         rows: &mut PageRows,
-        context: &Context,
+        logs: &Logs,
         faults: &mut Faults,
     ) -> Self {
         recorder.inspect(|recorder| zheap::annotate(page, recorder));
@@ -179,7 +174,7 @@ impl<'a> ZheapBody<'a> {
             .slots
             .slots
             .iter()
-            .map(|slot| SlotView::new(Some(slot.id), slot.info, slot.status, context));
+            .map(|slot| SlotView::new(Some(slot.id), slot.info, slot.status, logs));
         let (slots, tpd_slots) =
             views.partition(|slot| slot.slot_id <= Some(rows.slots.on_page as u32));
         Self { items, slots, tpd: rows.slots.tpd, tpd_slots }
@@ -279,16 +274,16 @@ impl TpdBody {
         page: &Page,
         recorder: Option<&Recorder>,
         slots_per_page: Option<usize>,
-        context: &Context,
+        logs: &Logs,
         statuses: &mut StatusReader,
         faults: &mut Faults,
     ) -> Option<Self> {
         let special = tpd::Special::of(page, Silent)?;
         recorder.inspect(|recorder| tpd::annotate(page, recorder));
-        let oldest_with_undo = context.transactions.oldest_with_undo().unwrap_or_default();
+        let oldest_with_undo = logs.transactions.oldest_with_undo().unwrap_or_default();
         let mut slot_view = |(index, info)| {
             let slot_id = slots_per_page.map(|on_page: usize| (on_page + 1 + index) as u32);
-            SlotView::new(slot_id, info, slot_status(info, oldest_with_undo, statuses), context)
+            SlotView::new(slot_id, info, slot_status(info, oldest_with_undo, statuses), logs)
         };
         let mut entries = Vec::new();
         for (lp, entry) in tpd::entries(page) {

@@ -13,13 +13,10 @@ use crate::{
         dialect::Dialect,
         finding::Defect,
         scratch::{MultiMap, Scratch},
-        types::{BlockNumber, Fork, Lsn, LsnRange, OffsetNumber, Tid, Xid},
+        types::{BlockNumber, Fork, Lsn, LsnRange, OffsetNumber, Tid, Xid, XidStatus},
     },
-    cluster::{
-        Engine, Input, JobError, RowState, Selection, XidStatus,
-        folder::unwritable,
-        wal::{Coverage, PageReplay, Request, Wal, deleted_by},
-    },
+    cluster::{Engine, Input, RowState, Selection, folder::unwritable},
+    datadir::JobError,
     format::{
         decode::{Reader, leaf_at},
         heap::TupleHeader,
@@ -30,7 +27,9 @@ use crate::{
         },
         zheap,
     },
+    recovery::{PageReplay, deleted_by},
     table::{Chunk, Origin, Version, columns_of},
+    wal::{WalCoverage, WalRequest},
 };
 
 /// Before each record in the scratch file: its LSN and its length.
@@ -72,12 +71,12 @@ impl Records {
 /// Gives the WAL that was covered.
 pub(super) fn gather(
     leaves: &mut [&mut Leaf],
-    request: &Request,
+    request: &WalRequest,
     selection: &Selection,
     input: &Input,
 ) -> Result<Option<LsnRange>, JobError> {
     let cluster = selection.cluster.as_ref().ok_or(JobError::NoInput)?;
-    let wal = Wal::of_cluster(cluster, input, request.clone())?;
+    let wal = cluster.open_wal(input, request.clone())?;
     // From a file to its leaf, and whether it is the TOAST table's.
     let mut files = HashMap::new();
     for (nth, leaf) in leaves.iter().enumerate() {
@@ -97,7 +96,7 @@ pub(super) fn gather(
 
     let mut records: Vec<Records> = leaves.iter().map(|_| Records::default()).collect();
     let (mut outcomes, mut coverage, mut bytes) =
-        (HashMap::new(), Coverage::default(), Scratch::default());
+        (HashMap::new(), WalCoverage::default(), Scratch::default());
     let mut file = |record: &Record| {
         if let Some(ending) = Ending::of(record) {
             let status = if ending.is_commit { XidStatus::Committed } else { XidStatus::Aborted };

@@ -9,7 +9,7 @@ use crate::{
         finding::defect,
         types::{BlockNumber, Snapshot, Tid, Xid},
     },
-    cluster::{Context, Engine, RowState},
+    cluster::{Engine, Logs, RowState},
     format::{
         heap::{ITEM_RULES, Infomask, Infomask2, TupleHeader},
         page::{BLOCK_SIZE, LpState, Page},
@@ -95,8 +95,7 @@ impl HeapPage<'_> {
             out.faults
                 .fork()
                 .relation
-                .context
-                .journal
+                .journal()
                 .note("--carve searches the pages whose line pointers are ruined.");
         }
         let normal = self
@@ -181,7 +180,7 @@ fn count_unseen_updates(
 /// After a wraparound, only the WAL can confirm it: the transaction committed, and rows were written to the page.
 fn is_of_this_epoch(xmin: Xid, out: &Emitter<impl Format>) -> bool {
     let table = out.faults.fork().relation;
-    let Context { transactions, wal, .. } = &*table.context;
+    let Logs { transactions, wal, .. } = &*table.logs;
     transactions.checkpoint().is_none_or(|checkpoint| checkpoint.next_xid.epoch() == 0)
         || wal.history().committed().contains(xmin)
             && table

@@ -23,17 +23,18 @@ use self::from_wal::Logged;
 use super::inspect::BlockRange;
 use crate::{
     base::types::{Identity, LsnRange, counters},
-    cluster::{Database, Engine, Relation, wal::Request},
+    cluster::{Database, Engine, Relation},
     table::{Schema, Wanted},
+    wal::WalRequest,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OnDamage {
-    /// Write <damaged> in its place. In SQL, the row becomes a comment
+    /// Write <damaged> in its place. In SQL, the row becomes a comment.
     Mark,
-    /// Write NULL in its place
+    /// Write NULL in its place.
     Null,
-    /// Leave the row out
+    /// Leave the row out.
     Skip,
 }
 
@@ -42,7 +43,7 @@ pub struct Options {
     pub carves: bool,
     /// Whether to look in the WAL for rows that VACUUM has removed.
     pub from_wal: bool,
-    pub wal: Request,
+    pub wal: WalRequest,
     pub blocks: Option<BlockRange>,
     /// Column names.
     pub select: Vec<String>,

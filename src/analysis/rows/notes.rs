@@ -13,7 +13,7 @@ use crate::{
 
 impl Job<'_> {
     pub(super) fn warn(&self, options: &Options) {
-        let (journal, table) = (&self.relation.context.journal, self.relation.label());
+        let (journal, table) = (self.relation.journal(), self.relation.label());
         for &nth in
             self.schema.shown.iter().filter(|&&nth| !self.schema.attributes[nth].type_.is_known())
         {
@@ -59,7 +59,7 @@ impl Job<'_> {
         let replaced =
             if is_whole { tally.later_versions.saturating_sub(tally.earlier_versions) } else { 0 };
         tally.pruned_versions = tally.pruned_versions.max(replaced);
-        let (journal, table) = (&self.relation.context.journal, self.relation.label());
+        let (journal, table) = (self.relation.journal(), self.relation.label());
         let leaves = self.leaves.iter().map(|leaf| &leaf.relation);
         let definition = || {
             let mut tables = [&self.relation].into_iter().chain(leaves.clone());
@@ -86,7 +86,7 @@ impl Job<'_> {
                 _ => finding,
             });
         }
-        if let Some(xid) = self.relation.context.transactions.savepoints.guessed_for() {
+        if let Some(xid) = self.relation.logs.transactions.savepoints.guessed_for() {
             let defect = defect!(
                 RowStateUnknown,
                 "the snapshot does not see xid {xid}, and it is unknown which rows were written in savepoints of that transaction"
@@ -154,7 +154,7 @@ impl Leaf {
         options: &Options,
         errors: u64,
     ) {
-        let (table, journal) = (&self.relation, &self.relation.context.journal);
+        let (table, journal) = (&self.relation, self.relation.journal());
         let missing = gaps.examine(fork, Effort::Full);
         let wanted = options.blocks.map_or(0..u32::MAX, |blocks| blocks.range());
         journal.report_all(missing.findings.into_iter().filter(|finding| {

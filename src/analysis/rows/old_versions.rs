@@ -7,9 +7,10 @@ use crate::{
         types::{Count, Fork, Snapshot},
     },
     cluster::{
-        Engine, Input, JobError, Relation,
+        Engine, Input, Relation,
         wal::{Replacement, ReplacementKind, Replacements},
     },
+    datadir::JobError,
     table::Wanted,
 };
 
@@ -22,13 +23,14 @@ fn lost(table: &Relation, defect: Defect) -> Finding {
 
 /// A TRUNCATE, a rewrite or a DROP takes a table's file away, with every old version in it.
 pub(super) fn report_replacements(table: &Relation, all: &Replacements, options: &Options) {
-    let (context, mut replacements) = (&table.context, all.of(table));
+    let (storage, logs) = (&table.storage, &table.logs);
+    let mut replacements = all.of(table);
     let is_own = |replacement: &Replacement| replacement.kind != ReplacementKind::Dropped;
     if !replacements.iter().any(is_own)
         && table.filenode != table.identity.oid
         && matches!(options.wanted, Wanted::Deleted(None))
     {
-        context.journal.note(format!(
+        storage.journal.note(format!(
             "{} was truncated or rewritten before the WAL that is here begins. Rows that were deleted before then cannot be found.",
             table.label()
         ));
@@ -37,8 +39,8 @@ pub(super) fn report_replacements(table: &Relation, all: &Replacements, options:
         let file = replacement
             .old_file
             .filter(|_| table.is_logged())
-            .and_then(|file| context.wal.history().file(file));
-        !file.is_some_and(|file| file.was_always_empty() && !context.wal.is_minimal())
+            .and_then(|file| logs.wal.history().file(file));
+        !file.is_some_and(|file| file.was_always_empty() && !logs.wal.is_minimal())
     };
     let mut statuses = table.statuses();
     replacements.retain(|replacement| match &options.wanted {
@@ -53,7 +55,7 @@ pub(super) fn report_replacements(table: &Relation, all: &Replacements, options:
     {
         let defect = match replacement.kind {
             ReplacementKind::Dropped if matches!(options.wanted, Wanted::Deleted(None)) => {
-                context.journal.note(format!(
+                storage.journal.note(format!(
                     "An earlier table named {} was {replacement}. Its rows are not searched for.",
                     table.label()
                 ));
@@ -72,13 +74,14 @@ pub(super) fn report_replacements(table: &Relation, all: &Replacements, options:
                 "the table was {replacement}, and the rows from before went with its old file"
             ),
         };
-        context.journal.report(lost(table, defect));
+        storage.journal.report(lost(table, defect));
     }
 }
 
 /// `None` if every version that the snapshot saw must still be there. `tally` is the leaf's own.
 pub(super) fn lost_to_snapshot(leaf: &Leaf, snapshot: &Snapshot, tally: &Tally) -> Option<Finding> {
-    let (table, context) = (&*leaf.relation, &leaf.relation.context);
+    let table = &*leaf.relation;
+    let (storage, logs) = (&leaf.relation.storage, &leaf.relation.logs);
     let replaced = tally.later_versions.saturating_sub(tally.earlier_versions);
     let defect = if replaced > 0 {
         let defect = defect!(
@@ -94,7 +97,7 @@ pub(super) fn lost_to_snapshot(leaf: &Leaf, snapshot: &Snapshot, tally: &Tally) 
             Count(tally.undated_versions, "row")
         )
     } else if leaf.engine == Engine::Zheap {
-        let oldest = context.transactions.oldest_with_undo().map(|oldest| oldest.xid());
+        let oldest = logs.transactions.oldest_with_undo().map(|oldest| oldest.xid());
         oldest.is_none_or(|oldest| snapshot.xmin.precedes(oldest)).then_some(())?;
         defect!(
             RowsMissing,
@@ -102,7 +105,7 @@ pub(super) fn lost_to_snapshot(leaf: &Leaf, snapshot: &Snapshot, tally: &Tally) 
         )
     } else {
         let file = table.locator().filter(|_| table.is_logged());
-        match file.and_then(|file| context.wal.history().has_pruned(file, snapshot)) {
+        match file.and_then(|file| logs.wal.history().has_pruned(file, snapshot)) {
             Some(false) => return None,
             Some(true) => defect!(
                 RowsMissing,
@@ -120,9 +123,9 @@ pub(super) fn lost_to_snapshot(leaf: &Leaf, snapshot: &Snapshot, tally: &Tally) 
 
 /// Pruning leaves line pointers behind, and only VACUUM, which makes a visibility map, frees them.
 fn may_have_been_pruned(table: &Relation, snapshot: &Snapshot, tally: &Tally) -> bool {
-    let context = &table.context;
-    let sees_everything = !context.activity.is_unsettled()
-        && context.transactions.next_xid().is_some_and(|next| !snapshot.xmin.precedes(next));
+    let (storage, logs) = (&table.storage, &table.logs);
+    let sees_everything = !storage.trust.may_yet_change()
+        && logs.transactions.next_xid().is_some_and(|next| !snapshot.xmin.precedes(next));
     let is_first_file = table.filenode.is_some() && table.filenode == table.identity.oid;
     !sees_everything && (tally.emptied_pointers > 0 || table.has_fork(Fork::Vm) || !is_first_file)
 }

@@ -13,9 +13,10 @@ use crate::{
         types::{Count, Fork, Quoted},
     },
     cluster::{
-        Engine, ForkFiles, Input, JobError, Kind, Persistence, Relation, Selected, Selection,
+        Engine, ForkFiles, Input, Kind, Persistence, Relation, Selected, Selection,
         wal::Replacements,
     },
+    datadir::JobError,
     table::{Schema, Wanted},
 };
 
@@ -105,7 +106,7 @@ impl<'a> Planner<'a> {
     /// For an export of all the tables that match something: reports where some may be unseen.
     pub fn report_unseen_tables(&self) -> Result<(), JobError> {
         let Some(cluster) = &self.selection.cluster else { return Ok(()) };
-        let (source, journal) = (&cluster.context.source, &self.input.journal);
+        let (source, journal) = (&cluster.storage.source, &self.input.journal);
         // Nobody can connect to template0.
         let absent = self.input.databases(cluster)?.into_iter();
         for entry in
@@ -256,7 +257,7 @@ fn prefetch(leaves: &[&mut Leaf]) -> Result<(), JobError> {
 }
 
 fn leave_out(relation: &Relation, error: &JobError) {
-    relation.context.journal.report(relation.finding(defect!(TableLeftOut, "{}", error.cause())));
+    relation.journal().report(relation.finding(defect!(TableLeftOut, "{}", error.cause())));
 }
 
 /// As it stands, or else as SQL would read it.

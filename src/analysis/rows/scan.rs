@@ -39,7 +39,7 @@ impl Job<'_> {
         mut write: impl FnMut(&[u8]) -> Result<(), E>,
     ) -> Result<Summary, E> {
         let (mut tally, limit) = (Tally::default(), options.limit.unwrap_or(u64::MAX));
-        let journal = &self.relation.context.journal;
+        let journal = self.relation.journal();
         let errors = journal.errors_reported();
         let forks: Vec<_> = self
             .leaves
@@ -123,7 +123,7 @@ impl Leaf {
             sink,
             block: 0,
         };
-        let context = &self.relation.context;
+        let (storage, logs) = (&self.relation.storage, &self.relation.logs);
         for (blocks, outlet) in pieces {
             let mut gaps = Gaps::new(&self.relation);
             out.sink.open(outlet);
@@ -139,9 +139,9 @@ impl Leaf {
                 read.into_iter().for_each(|read| gaps.see(block, read));
                 match read {
                     Some(Block::Damaged(_) | Block::Unreadable) => out.tally().unsound_pages += 1,
-                    Some(Block::Sound(page)) if context.is_buffered => {
+                    Some(Block::Sound(page)) if storage.trust.has_current_pages() => {
                         out.tally().changed_pages +=
-                            u64::from(context.is_ahead_of_checkpoint(&page))
+                            u64::from(storage.trust.is_ahead_of_checkpoint(&page))
                     }
                     _ => {}
                 }

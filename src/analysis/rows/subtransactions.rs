@@ -4,7 +4,9 @@ use std::{collections::HashMap, ops::ControlFlow};
 
 use super::Options;
 use crate::{
-    cluster::{Input, JobError, Selection, XidStatus, wal},
+    base::types::XidStatus,
+    cluster::{Input, Selection, wal},
+    datadir::JobError,
     format::wal::data::transaction::Ending,
     table::Wanted,
 };
@@ -20,7 +22,7 @@ pub fn learn_subtransactions(
         _ => &[],
     };
     let Some(cluster) = &selection.cluster else { return Ok(()) };
-    let transactions = &cluster.context.transactions;
+    let transactions = &cluster.logs.transactions;
     let mut statuses = transactions.reader();
     let committed: Vec<_> =
         named.iter().copied().filter(|&xid| statuses.status(xid) == XidStatus::Committed).collect();

@@ -11,8 +11,8 @@ use serde::Serialize;
 use super::{Subject, reach::Reach};
 use crate::{
     analysis::inspect::{BlockRange, FieldView, TupleView},
-    base::types::{BlockNumber, Identity, OffsetNumber, Oid, UndoPtr, Xid},
-    cluster::{ChainEnd, Transaction, XidStatus},
+    base::types::{BlockNumber, Identity, OffsetNumber, Oid, UndoPtr, Xid, XidStatus},
+    cluster::{ChainEnd, Transaction},
     format::{
         decode::{FlagNames, Recorder},
         zheap::undo::{Payload, Record, RecordInfo, RecordType, Saved},

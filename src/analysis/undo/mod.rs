@@ -12,10 +12,9 @@ use serde::Serialize;
 pub use stats::{Group, GroupedBy, Stats, TransactionSummary, bytes_by_table};
 
 use crate::{
-    base::types::{Identity, Oid, UndoPtr, Xid},
-    cluster::{
-        Input, JobError, Persistence, Relation, Selection, Transaction, Undo, UndoLog, XidStatus,
-    },
+    base::types::{Identity, Oid, UndoPtr, Xid, XidStatus},
+    cluster::{Input, Persistence, Relation, Selection, Transaction, Undo, UndoLog},
+    datadir::JobError,
     format::zheap::undo_log::{SEGMENT_LEN, SegmentName},
 };
 
@@ -57,8 +56,10 @@ impl Subject {
             None => Some(input.open_cluster()?),
         };
         let Some(cluster) = cluster else {
-            let undo =
-                Undo::lone(file.expect("without a file there is a cluster"), &input.journal)?;
+            let undo = Undo::lone(
+                file.expect("without a file there is a cluster"),
+                input.source_options(),
+            )?;
             return Ok(Self {
                 selection: None,
                 undo: Arc::new(undo),
@@ -68,7 +69,7 @@ impl Subject {
             });
         };
         cluster.require_files("Undo")?;
-        let undo = cluster.context.undo().cloned().ok_or_else(|| JobError::Unsuitable {
+        let undo = cluster.logs.undo().cloned().ok_or_else(|| JobError::Unsuitable {
             name: cluster.location(),
             cause: format!("was written by {}, which has no undo", cluster.dialect),
             advice: "Only the zheap fork has. `pgstrata page` shows the old row versions of a heap table.".into(),
@@ -190,7 +191,7 @@ impl Subject {
     /// Gives the status of each transaction that it is asked about.
     fn statuses(&self) -> impl FnMut(Xid) -> XidStatus {
         let cluster = self.selection.as_ref().and_then(|selection| selection.cluster.as_ref());
-        let mut reader = cluster.map(|cluster| cluster.context.transactions.reader());
+        let mut reader = cluster.map(|cluster| cluster.logs.transactions.reader());
         move |xid| reader.as_mut().map_or(XidStatus::Unknown, |reader| reader.status(xid))
     }
 }

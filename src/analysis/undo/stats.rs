@@ -15,9 +15,9 @@ use super::Subject;
 use crate::{
     base::{
         progress::Progress,
-        types::{Identity, Oid, UndoPtr, Xid, counters, named},
+        types::{Identity, Oid, UndoPtr, Xid, XidStatus, counters, named},
     },
-    cluster::{Transaction, Undo, UndoLog, XidStatus},
+    cluster::{Transaction, Undo, UndoLog},
 };
 
 const LARGEST_TRANSACTIONS: usize = 10;

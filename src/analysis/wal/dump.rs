@@ -6,15 +6,15 @@ use super::{Filter, Subject};
 use crate::{
     base::{
         pipeline::{Spares, emptied},
-        progress::Progress,
+        progress::{Cancelled, Progress},
         types::{Locator, LsnRange},
     },
-    cluster::wal::{Coverage, Gap, Scanned, Visitor},
     format::wal::{
         data::{storage, transaction::Ending},
         kind::Kind,
         record::Record,
     },
+    wal::{Gap, RecordVisitor, Scanned, WalCoverage},
 };
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
@@ -56,7 +56,7 @@ struct Renderer<'a, R> {
     spares: &'a Spares<Rendered>,
 }
 
-impl<R: Render> Visitor for Renderer<'_, R> {
+impl<R: Render> RecordVisitor for Renderer<'_, R> {
     type Batch = Rendered;
 
     #[inline(always)]
@@ -84,7 +84,7 @@ impl Subject {
         mut consume: impl FnMut(Dumped) -> Result<(), E>,
     ) -> Result<(), E> {
         let (limit, mut count) = (limit.unwrap_or(u64::MAX), 0);
-        let (mut coverage, mut range) = (Coverage::default(), self.range);
+        let (mut coverage, mut range) = (WalCoverage::default(), self.range);
         let spares = &Spares::default();
         let flow = loop {
             let renderer =
@@ -129,15 +129,21 @@ impl Subject {
         filter: &Filter,
         progress: &dyn Progress,
         mut consume: impl FnMut(&Record) -> ControlFlow<()>,
-    ) {
-        let mut coverage = Coverage::default();
+    ) -> Result<(), Cancelled> {
+        let mut coverage = WalCoverage::default();
         progress.begin("Reading WAL", self.wal.len_within(range));
-        let is_wanted = |record: &Record| filter.passes(record) || progress.is_abandoned();
+        let is_wanted =
+            |record: &Record| filter.passes(record) || progress.check_cancelled().is_err();
         let flow = self.wal.each_in_order(range, &mut coverage, progress, is_wanted, |record| {
-            if progress.is_abandoned() { ControlFlow::Break(()) } else { consume(record) }
+            if progress.check_cancelled().is_err() {
+                ControlFlow::Break(())
+            } else {
+                consume(record)
+            }
         });
-        progress.leave_if_abandoned();
+        progress.check_cancelled()?;
         coverage.report(&self.wal, range, flow.is_continue());
+        Ok(())
     }
 
     fn wait_for_more(&mut self, range: LsnRange) {

@@ -5,13 +5,15 @@ use crate::{
     analysis::inspect::BlockRange,
     base::types::{Fork, Locator, Oid, Xid, printable},
     cluster::{
-        Input, JobError,
-        wal::{FileSet, Names, Wal},
+        Input,
+        wal::{FileSet, Names},
     },
+    datadir::JobError,
     format::wal::{
         kind::{RecordType, Rmgr},
         record::{BlockRef, Record},
     },
+    wal::Wal,
 };
 
 /// As the user gave them. A record must meet each that is set, and any one of a list.

@@ -7,8 +7,8 @@ use foldhash::HashSet;
 use super::{Amount, Subject, writers::Written};
 use crate::{
     base::types::{BlockNumber, Fork, Locator, Oid},
-    cluster::wal::Visitor,
     format::wal::record::Record,
+    wal::RecordVisitor,
 };
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ struct Tracer {
     footprint: Footprint,
 }
 
-impl Visitor for Tracer {
+impl RecordVisitor for Tracer {
     type Batch = Footprint;
 
     fn visit(&mut self, record: &Record) -> ControlFlow<()> {

@@ -22,17 +22,17 @@ use crate::{
 /// How many transactions keep a group of their own. The smaller ones are put together.
 const MOST_TRANSACTIONS: usize = 250_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GroupedBy {
-    /// Resource manager
+    /// Resource manager.
     Rmgr,
-    /// Type of record
+    /// Type of record.
     Record,
-    /// Each table, TOAST table and index by itself
+    /// Each table, TOAST table and index by itself.
     Relation,
-    /// A table with its indexes and TOAST, and the bytes for each row changed
+    /// A table with its indexes and TOAST, and the bytes for each row changed.
     Table,
-    /// Transaction
+    /// Transaction.
     Xid,
 }
 

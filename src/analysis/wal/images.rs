@@ -11,7 +11,8 @@ use crate::{
         finding::Finding,
         types::{BlockNumber, Fork, Identity, Locator, Lsn, LsnRange, Xid},
     },
-    cluster::{JobError, folder, saving, wal::Coverage},
+    cluster::{folder, saving},
+    datadir::JobError,
     format::{
         page::PageBytes,
         wal::{
@@ -20,6 +21,7 @@ use crate::{
             record::{BlockRef, Compression, Record},
         },
     },
+    wal::WalCoverage,
 };
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -50,7 +52,7 @@ impl Subject {
         limit: Option<u64>,
         mut consume: impl FnMut(&SavedImage) -> Result<(), E>,
     ) -> Result<u64, E> {
-        let (mut coverage, mut count) = (Coverage::default(), 0);
+        let (mut coverage, mut count) = (WalCoverage::default(), 0);
         let is_wanted = |record: &Record| record.layout.image_len > 0 && self.filter.passes(record);
         let flow = self.wal.each_in_order(self.range, &mut coverage, &(), is_wanted, |record| {
             record.blocks().iter().filter(|block| self.filter.passes_block(block)).try_for_each(

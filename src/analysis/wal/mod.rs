@@ -27,9 +27,11 @@ use crate::{
         types::{Count, Locator, Lsn, LsnRange, TimestampTz},
     },
     cluster::{
-        Cluster, Input, JobError,
-        wal::{Coverage, Named, Names, Request, Wal},
+        Cluster, Input,
+        wal::{Named, Names},
     },
+    datadir::JobError,
+    wal::{Wal, WalCoverage, WalRequest},
 };
 
 /// The options that choose a part of the WAL.
@@ -55,13 +57,13 @@ impl Subject {
     /// With `searches_wal`, names are also looked for in the WAL itself.
     pub fn open(
         input: &Input,
-        request: Request,
+        request: WalRequest,
         bounds: &Bounds,
         conditions: Conditions,
         searches_wal: bool,
     ) -> Result<Self, JobError> {
         let is_followed = request.is_followed;
-        let (wal, cluster) = Wal::open(input, request)?;
+        let (wal, cluster) = input.open_wal(request)?;
         let range = LsnRange {
             start_lsn: bounds.start.unwrap_or_default(),
             end_lsn: bounds.end.unwrap_or(Lsn(u64::MAX)),
@@ -135,7 +137,7 @@ impl Subject {
         ));
     }
 
-    fn note_nothing(&self, coverage: &Coverage, what: &str) {
+    fn note_nothing(&self, coverage: &WalCoverage, what: &str) {
         self.wal.journal.note(match coverage.extent {
             Some(extent) => format!("From {extent}, no {what} matches."),
             None => {

@@ -8,8 +8,8 @@ use crate::{
         progress::Progress,
         types::{Lsn, LsnRange, TimestampTz},
     },
-    cluster::wal::{Coverage, Wal},
     format::wal::{data::transaction::end_time, record::Record},
+    wal::{Wal, WalCoverage},
 };
 
 /// From after the commit before the first since `since`, to the last commit until `until`.
@@ -19,7 +19,7 @@ pub fn narrow(wal: &Wal, range: LsnRange, bounds: &Bounds, progress: &dyn Progre
     }
     let whole = range.within(wal.extent());
     let (mut start_lsn, mut end_lsn, mut has_begun) = (whole.start_lsn, whole.start_lsn, false);
-    let (mut next_commit, mut coverage) = (None, Coverage::default());
+    let (mut next_commit, mut coverage) = (None, WalCoverage::default());
     progress.begin("Finding the times", wal.len_within(range));
     let has_time = |record: &Record| end_time(record).is_some();
     let ControlFlow::Continue(()) =

@@ -15,7 +15,6 @@ use crate::{
         progress::Progress,
         types::{Lsn, Time, TimestampTz, counters},
     },
-    cluster::wal::{Overhead, Visitor},
     format::{
         control::Checkpoint,
         wal::{
@@ -25,6 +24,7 @@ use crate::{
             record::Record,
         },
     },
+    wal::{Overhead, RecordVisitor},
 };
 
 counters! {
@@ -109,7 +109,7 @@ struct Counter<'a> {
     tally: Tally,
 }
 
-impl Visitor for Counter<'_> {
+impl RecordVisitor for Counter<'_> {
     type Batch = Tally;
 
     #[inline(always)]

@@ -10,7 +10,7 @@ pub use journal::Journal;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::base::types::{BlockNumber, Identity, LsnRange, OffsetNumber};
+use super::types::{BlockNumber, Identity, LsnRange, OffsetNumber};
 
 /// A fault in some bytes. The parser that finds it does not know where they came from.
 ///

@@ -23,7 +23,7 @@ pub use snapshot::Snapshot;
 pub use tid::Tid;
 pub use time::{Time, TimestampTz, UnixTime};
 pub use undo_ptr::UndoPtr;
-pub use xid::{FullXid, MultiXactId, Xid};
+pub use xid::{FullXid, MultiXactId, Xid, XidStatus};
 
 /// The position of a page in a fork, counted across segments.
 pub type BlockNumber = u32;
@@ -67,15 +67,15 @@ impl fmt::Display for Oid {
 }
 
 /// One of the files that make up a relation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Fork {
-    /// The data
+    /// The data.
     Main,
-    /// The free space map
+    /// The free space map.
     Fsm,
-    /// The visibility map
+    /// The visibility map.
     Vm,
-    /// What an unlogged relation is reset to after a crash
+    /// What an unlogged relation is reset to after a crash.
     Init,
 }
 

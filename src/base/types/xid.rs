@@ -1,3 +1,4 @@
+use super::named;
 use std::{fmt, str::FromStr};
 
 use schemars::JsonSchema;
@@ -108,3 +109,21 @@ mod tests {
         assert_eq!(MultiXactId(u32::MAX).next(), MultiXactId(1));
     }
 }
+
+/// What became of a transaction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum XidStatus {
+    Committed,
+    Aborted,
+    InProgress,
+    Prepared,
+    Unknown,
+}
+
+named!(XidStatus {
+    Committed => "committed",
+    Aborted => "aborted",
+    InProgress => "in_progress",
+    Prepared => "prepared",
+    Unknown => "unknown",
+});

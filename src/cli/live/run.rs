@@ -160,7 +160,8 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         (false, bindir) => Venue::Throwaway(bindir.clone()),
     };
     let stop = follow::stop_on_signal()?;
-    let run = Run::prepare(scenario, options, venue, &stop, &session.journal)?;
+    let run =
+        Run::prepare(scenario, options, venue, &session.limits.throttle, &stop, &session.journal)?;
     let html = arguments.html.as_deref().map(saving::Report::prepare).transpose()?;
     let (title, remains, journal) = (run.plan.title(), run.remains(), session.journal.clone());
     text::paragraph(&mut anstream::stderr(), "", &run.intentions().join(" ")).ok();

@@ -41,7 +41,8 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     let (login, client) = session.log_in()?;
     let readers = session.switch_database(Arc::new(Readers::new(login, client, 1)))?;
     let ways = session.ways([Via::Pageinspect, Via::Files]);
-    let watch = Watch::open(readers, &ways, relations, limit, &session.journal)?;
+    let watch =
+        Watch::open(readers, &ways, &session.limits.throttle, relations, limit, &session.journal)?;
     session.print_notes();
 
     let mut lines = text::live::WatchLines::default();

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     base::{dialect::Dialect, finding::Defect, types::Oid},
-    datum::{Columns, Storage, array::Array},
+    datum::{Columns, TypeStorage, array::Array},
 };
 
 /// `attstorage`: whether a value may be compressed, and moved to the TOAST table.
@@ -37,7 +37,7 @@ pub struct Column {
     pub attname: Vec<u8>,
     pub atttypid: Oid,
     pub(super) atttypmod: i32,
-    pub storage: Storage,
+    pub storage: TypeStorage,
     pub strategy: Strategy,
     pub(super) attnotnull: bool,
     pub(super) attgenerated: u8,
@@ -68,7 +68,7 @@ impl Row for Column {
         }
         let by_value = c.fixed("attbyval")?;
         let early = dialect.attribute_has_storage_before_alignment().then(|| Strategy::read(c));
-        let storage = Storage { len, alignment: alignment(c, "attalign")?, by_value };
+        let storage = TypeStorage { len, alignment: alignment(c, "attalign")?, by_value };
         let strategy = match early {
             Some(strategy) => strategy?,
             None => (Strategy::read(c)?, c.fixed::<u8>("attcompression")?).0,
@@ -103,7 +103,7 @@ impl Row for Column {
 /// From `attislocal` to the last column, which is an array of one value.
 fn read_missing(
     c: &mut Columns,
-    storage: Storage,
+    storage: TypeStorage,
     dialect: Dialect,
 ) -> Result<Option<Vec<u8>>, Defect> {
     c.fixed::<bool>("attislocal")?;
@@ -114,7 +114,7 @@ fn read_missing(
     }
     c.fixed::<Oid>("attcollation")?;
     if dialect.attribute_has_nullable_statistics_target() {
-        c.value(Storage { len: 2, alignment: 2, by_value: true })?;
+        c.value(TypeStorage { len: 2, alignment: 2, by_value: true })?;
     }
     c.varlena("attacl", dialect.acl_alignment())?;
     c.varlena("attoptions", 4)?;

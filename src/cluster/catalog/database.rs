@@ -126,7 +126,7 @@ impl Database {
     pub fn require(&self, catalog: Catalog, consequence: &str) {
         let is_listed = self.folders.iter().all(|folder| !folder.is_unreadable);
         if let Some(catalog) = self.catalog(catalog).filter(|_| is_listed) {
-            catalog.context.journal.report_all(absence_of(catalog, consequence));
+            catalog.journal().report_all(absence_of(catalog, consequence));
         }
     }
 
@@ -137,7 +137,7 @@ impl Database {
         is_wanted: impl Fn(&R) -> bool,
     ) -> impl Iterator<Item = (R, Certainty)> {
         let read = |catalog: &Relation| {
-            Some(Rows::read_where(catalog, catalog.context.dialect?, is_wanted))
+            Some(Rows::read_where(catalog, catalog.storage.dialect?, is_wanted))
         };
         self.catalog(catalog).and_then(read).into_iter().flat_map(|rows| rows.current.into_values())
     }
@@ -149,7 +149,9 @@ impl Database {
     /// The files that a whole `pg_class` does not claim, as relations without names.
     pub fn unclaimed_relations(&self, cluster: &Cluster) -> Vec<Relation> {
         let unclaimed = self.unclaimed().into_iter();
-        unclaimed.map(|(folder, stem)| folder.relation(&cluster.context, stem)).collect()
+        unclaimed
+            .map(|(folder, stem)| folder.relation(&cluster.storage, &cluster.logs, stem))
+            .collect()
     }
 
     /// The sets of files that none of the relations has.

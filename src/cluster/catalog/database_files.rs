@@ -22,7 +22,7 @@ pub struct DatabaseFiles<'a> {
 
 impl<'a> DatabaseFiles<'a> {
     pub fn list(cluster: &'a Cluster, entry: &'a DatabaseEntry) -> Self {
-        let context = &cluster.context;
+        let (storage, logs) = (&cluster.storage, &cluster.logs);
         let others = cluster.shared.tablespaces.values().filter(|tablespace| {
             tablespace.holds_databases() && tablespace.oid != entry.tablespace
         });
@@ -30,14 +30,14 @@ impl<'a> DatabaseFiles<'a> {
             .map(|tablespace| {
                 (
                     tablespace.oid,
-                    Arc::new(Folder::list_or_empty(context, tablespace.folder_of(entry.oid))),
+                    Arc::new(Folder::list_or_empty(storage, tablespace.folder_of(entry.oid))),
                 )
             })
             .collect();
-        let home = Folder::list_or_empty(context, entry.path.clone());
+        let home = Folder::list_or_empty(storage, entry.path.clone());
         let (filenode_map, has_whole_map) = match home.is_empty() {
             true => Default::default(),
-            false => home.filenode_map(context, cluster.dialect),
+            false => home.filenode_map(storage, logs, cluster.dialect),
         };
         folders.insert(entry.tablespace, Arc::new(home));
         Self { cluster, entry, folders, filenode_map, has_whole_map }
@@ -52,11 +52,12 @@ impl<'a> DatabaseFiles<'a> {
     pub fn catalog(&self, catalog: Catalog, classes: Option<&Rows<ClassRow>>) -> Relation {
         let class = |oid| classes.and_then(|classes| classes.get(oid));
         let filenode_of = |oid| class(oid).map_or(self.mapped(oid), |class| self.filenode(class));
-        let (context, database) = (&self.cluster.context, self.entry.name.as_deref());
+        let (storage, logs) = (&self.cluster.storage, &self.cluster.logs);
+        let database = self.entry.name.as_deref();
         Relation {
             statistics: class(catalog.oid).map(|class| class.statistics).unwrap_or_default(),
             database_oid: Some(self.entry.oid),
-            ..self.home().catalog(context, database, catalog, filenode_of)
+            ..self.home().catalog(storage, logs, database, catalog, filenode_of)
         }
     }
 

@@ -9,7 +9,7 @@ use crate::{
         finding::{Code, Defect},
         types::{Identity, Oid},
     },
-    cluster::{Context, Engine, IndexFacts, Kind, Relation, served},
+    cluster::{Engine, IndexFacts, Kind, Relation, logs::Logs, served, storage::Storage},
     format::{
         file_name::{FileName, FileStem},
         filenode_map,
@@ -28,8 +28,8 @@ pub struct Folder {
 }
 
 impl Folder {
-    pub fn list(context: &Context, path: String) -> io::Result<Self> {
-        let names = context.source.list(&path)?;
+    pub fn list(storage: &Storage, path: String) -> io::Result<Self> {
+        let names = storage.source.list(&path)?;
         let mut folder = Self { path, ..Self::default() };
         for name in names {
             match FileName::parse(&name) {
@@ -42,13 +42,13 @@ impl Folder {
     }
 
     /// A folder that is not there is empty; one that cannot be listed is also reported.
-    pub fn list_or_empty(context: &Context, path: String) -> Self {
-        Self::list(context, path.clone()).unwrap_or_else(|error| {
+    pub fn list_or_empty(storage: &Storage, path: String) -> Self {
+        Self::list(storage, path.clone()).unwrap_or_else(|error| {
             let is_unreadable = error.kind() != io::ErrorKind::NotFound;
             if is_unreadable {
-                context
+                storage
                     .journal
-                    .report(Defect::from_io(&error).in_file(context.source.describe(&path)));
+                    .report(Defect::from_io(&error).in_file(storage.source.describe(&path)));
             }
             Self { path, is_unreadable, ..Self::default() }
         })
@@ -59,15 +59,16 @@ impl Folder {
     }
 
     /// The files with this stem, which may be none, as a relation with no name yet.
-    pub fn relation(&self, context: &Arc<Context>, stem: FileStem) -> Relation {
+    pub fn relation(&self, storage: &Arc<Storage>, logs: &Arc<Logs>, stem: FileStem) -> Relation {
         let names = self.relations.get(&stem).map_or(&[][..], Vec::as_slice);
-        Relation::from_names(context, &self.path, stem, names)
+        Relation::from_names(storage, logs, &self.path, stem, names)
     }
 
     /// A catalog in this folder, with one of its indexes. `filenode_of` gets their OIDs.
     pub fn catalog(
         &self,
-        context: &Arc<Context>,
+        storage: &Arc<Storage>,
+        logs: &Arc<Logs>,
         database: Option<&str>,
         catalog: Catalog,
         filenode_of: impl Fn(Oid) -> Oid,
@@ -79,7 +80,7 @@ impl Folder {
                 name: Some(name.into()),
                 oid: Some(oid),
             },
-            ..self.relation(context, FileStem { filenode: filenode_of(oid), backend: None })
+            ..self.relation(storage, logs, FileStem { filenode: filenode_of(oid), backend: None })
         };
         let index = Relation {
             kind: Some(Kind::Index),
@@ -92,25 +93,30 @@ impl Folder {
 
     /// With whether it is whole. If the file cannot be read, the catalogs that pgstrata needs are
     /// found by what is in them.
-    pub fn filenode_map(&self, context: &Arc<Context>, dialect: Dialect) -> (FilenodeMap, bool) {
+    pub fn filenode_map(
+        &self,
+        storage: &Arc<Storage>,
+        logs: &Arc<Logs>,
+        dialect: Dialect,
+    ) -> (FilenodeMap, bool) {
         let path = join(&self.path, filenode_map::NAME);
-        let map = match context.source.server().filter(|_| context.is_buffered) {
+        let map = match storage.source.server().filter(|_| storage.trust.has_current_pages()) {
             Some(server) => {
                 served::filenode_map(server).map_err(|error| Defect::from_io(&error.into()))
             }
-            None => context.source.parse(&path, 1024, Code::FilenodeMapDamaged, |file| {
+            None => storage.source.parse(&path, 1024, Code::FilenodeMapDamaged, |file| {
                 filenode_map::read(file, dialect)
             }),
         };
         map.map(|map| (map, true)).unwrap_or_else(|defect| {
-            let path = context.source.describe(&path);
+            let path = storage.source.describe(&path);
             match defect.code() {
-                Code::FileMissing => context.journal.note(format!(
+                Code::FileMissing => storage.journal.note(format!(
                     "{path} is missing, so the catalogs are found by their contents."
                 )),
-                _ => context.journal.report(defect.in_file(path)),
+                _ => storage.journal.report(defect.in_file(path)),
             }
-            (mapped::search(self, context, dialect), false)
+            (mapped::search(self, storage, logs, dialect), false)
         })
     }
 }
@@ -122,5 +128,5 @@ pub fn prefetch_catalogs<'a>(catalogs: impl IntoIterator<Item = &'a Relation>) {
     let relations: Vec<_> = relations.collect();
     let files = relations.iter().flat_map(|relation| &relation.files);
     let paths: Vec<_> = files.map(|file| file.path.clone()).collect();
-    relations.iter().take(1).for_each(|any| any.context.source.prefetch(&paths));
+    relations.iter().take(1).for_each(|any| any.storage.source.prefetch(&paths));
 }

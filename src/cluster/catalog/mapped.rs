@@ -11,7 +11,7 @@ use crate::{
         dialect::Dialect,
         types::{Fork, Oid},
     },
-    cluster::{Context, ForkFiles, PageReader},
+    cluster::{ForkFiles, PageReader, logs::Logs, storage::Storage},
     datum::{Columns, NAME_LEN},
     format::{
         decode::{Reader, leaf_at},
@@ -32,8 +32,13 @@ const SHARED: [(Catalog, u32, &str); 2] =
     [(Catalog::DATABASE, 0, "template0"), (Catalog::TABLESPACE, 1663, "pg_default")];
 
 /// A catalog that was never rewritten is in the file that has its OID, and needs no entry.
-pub fn search(folder: &Folder, context: &Arc<Context>, dialect: Dialect) -> FilenodeMap {
-    let finder = Finder { folder, context };
+pub fn search(
+    folder: &Folder,
+    storage: &Arc<Storage>,
+    logs: &Arc<Logs>,
+    dialect: Dialect,
+) -> FilenodeMap {
+    let finder = Finder { folder, storage, logs };
     let (mut map, mut claimed) = (FilenodeMap::new(), HashSet::new());
     for &(catalog, oid, name) in if folder.path == "global" { &SHARED[..] } else { &LOCAL } {
         let has_own_file = finder.any_row(catalog.oid, |_| true);
@@ -63,13 +68,15 @@ pub fn search(folder: &Folder, context: &Arc<Context>, dialect: Dialect) -> File
 
 struct Finder<'a> {
     folder: &'a Folder,
-    context: &'a Arc<Context>,
+    storage: &'a Arc<Storage>,
+    logs: &'a Arc<Logs>,
 }
 
 impl Finder<'_> {
     /// It gives up at the first page that does not look like one of these catalogs.
     fn any_row(&self, filenode: Oid, mut test: impl FnMut(&Tuple) -> bool) -> bool {
-        let relation = self.folder.relation(self.context, FileStem { filenode, backend: None });
+        let relation =
+            self.folder.relation(self.storage, self.logs, FileStem { filenode, backend: None });
         let Some(fork) = ForkFiles::quietly(&relation, Fork::Main) else { return false };
         let mut pages = PageReader::new(&fork, 0..0);
         for block in fork.blocks() {

@@ -21,6 +21,5 @@ pub(super) use family::MOST_ANCESTORS;
 pub use folder::{Folder, prefetch_catalogs};
 pub use names::Catalog;
 pub(super) use scan::visit_versions;
-pub(super) use shared::{DEFAULT_TABLESPACE, GLOBAL_TABLESPACE, numbered, tablespace_path};
 pub use shared::{DatabaseEntry, SharedCatalogs, Tablespace};
 pub use strays::{Stray, StrayReason};

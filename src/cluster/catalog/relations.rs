@@ -12,14 +12,14 @@ use super::{
     rows::{AmRow, ClassRow, IndexRow, InheritsRow, NamedRow, Row},
     salvage::Salvage,
     scan::{Certainty, Completeness, Rows},
-    shared::tablespace_path,
 };
 use crate::{
     base::{
         finding::{Finding, defect},
         types::{Fork, Identity, Oid},
     },
-    cluster::{Absence, Activity, Engine, IndexFacts, Kind, Persistence, Relation},
+    cluster::{Absence, Engine, IndexFacts, Kind, Persistence, Relation},
+    datadir::layout::tablespace_path,
     datum::Encoding,
     format::file_name::FileStem,
     source::join,
@@ -67,7 +67,7 @@ impl<'a> RelationRows<'a> {
             files,
         };
         // Elsewhere the pages of two catalogs may be of different moments.
-        if !rows.files.cluster.context.activity.is_unsettled() {
+        if !rows.files.cluster.trust().may_yet_change() {
             rows.check_references();
         }
         let Self { files, classes, inherits, .. } = &mut rows;
@@ -132,8 +132,7 @@ impl<'a> RelationRows<'a> {
                 let finding = files.catalog(catalog, Some(classes)).finding(defect);
                 files
                     .cluster
-                    .context
-                    .journal
+                    .journal()
                     .report(Finding { count: Some(lacking.len() as u64), ..finding });
                 Completeness::Damaged
             });
@@ -191,9 +190,7 @@ impl<'a> RelationRows<'a> {
                 Some(folder) if folder.is_unreadable => Absence::FolderUnreadable,
                 _ if !is_present => Absence::TablespaceAbsent,
                 _ if relation.persistence == Some(Persistence::Temporary) => Absence::NotKept,
-                _ if !relation.is_logged() && relation.context.activity != Activity::ShutDown => {
-                    Absence::NotKept
-                }
+                _ if !relation.is_logged() && !relation.trust().is_shut_down() => Absence::NotKept,
                 _ if is_pruned => Absence::PrunedCopy,
                 _ => Absence::Lost,
             });
@@ -223,7 +220,7 @@ impl<'a> RelationRows<'a> {
             true => self.stored(class, tablespace, schema.as_deref()),
             false => Relation {
                 path: None,
-                ..Relation::anonymous(&cluster.context, String::new(), Vec::new())
+                ..Relation::anonymous(&cluster.storage, &cluster.logs, String::new(), Vec::new())
             },
         };
         let (am, engine) = self.access_method(class);
@@ -266,11 +263,11 @@ impl<'a> RelationRows<'a> {
             stem.backend = schema.and_then(|schema| schema.rsplit('_').next()?.parse().ok());
         }
         match folder {
-            Some(folder) => folder.relation(&cluster.context, stem),
+            Some(folder) => folder.relation(&cluster.storage, &cluster.logs, stem),
             None => {
                 let folder =
                     join(&tablespace_path(tablespace, cluster.dialect), &entry.oid.to_string());
-                Relation::from_names(&cluster.context, &folder, stem, &[])
+                Relation::from_names(&cluster.storage, &cluster.logs, &folder, stem, &[])
             }
         }
     }

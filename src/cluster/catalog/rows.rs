@@ -7,7 +7,7 @@ use crate::{
         types::{MultiXactId, Oid, Xid},
     },
     cluster::{IndexFacts, KeyFacts, Kind, Persistence, Statistics, TableOptions},
-    datum::{Columns, Encoding, Storage, Varlena, array::Array},
+    datum::{Columns, Encoding, TypeStorage, Varlena, array::Array},
     format::decode::Leaf,
 };
 
@@ -156,7 +156,7 @@ impl Row for ClassRow {
         let reloptions = c.varlena("reloptions", 4)?.map(|options| {
             let texts = options.inline()?;
             Ok(Array::read(&texts)?
-                .values(Storage::varlena(4))?
+                .values(TypeStorage::varlena(4))?
                 .into_iter()
                 .map(Vec::from)
                 .collect())

@@ -243,8 +243,11 @@ impl<'a> Salvage<'a> {
     }
 
     fn file(&self, filenode: Oid, tablespace: Oid) -> Relation {
-        self.files.folders[&tablespace]
-            .relation(&self.files.cluster.context, FileStem { filenode, backend: None })
+        self.files.folders[&tablespace].relation(
+            &self.files.cluster.storage,
+            &self.files.cluster.logs,
+            FileStem { filenode, backend: None },
+        )
     }
 
     /// Those on its first page that has any, if it is a heap file.

@@ -66,7 +66,7 @@ impl<R: Row> Rows<R> {
         dialect: Dialect,
         is_wanted: impl Fn(&R) -> bool,
     ) -> Self {
-        let transactions = &catalog.context.transactions;
+        let transactions = &catalog.logs.transactions;
         let is_recent = |header: &TupleHeader| transactions.may_end_after_checkpoint(header.t_xmax);
         let rows = Self::read_versions(catalog, dialect, &is_wanted, &is_recent);
         match rows.completeness {
@@ -186,17 +186,14 @@ pub fn visit_versions<R: Row>(
             }
         }
     }
-    if catalog.context.is_in_use {
+    if catalog.trust().is_being_written() {
         excuse_truncation(catalog, &mut faults);
     }
     faults.submit();
     let missing = gaps.examine(&fork, Effort::Full);
     is_complete &= missing.findings.is_empty();
     let next_step = Code::CatalogRowMissing.next_step();
-    catalog
-        .context
-        .journal
-        .report_all(missing.findings.into_iter().map(|lost| lost.advising(next_step)));
+    catalog.journal().report_all(missing.findings.into_iter().map(|lost| lost.advising(next_step)));
     match (is_complete, missing.doubtful_pages) {
         (false, _) => Completeness::Damaged,
         (true, 0) => Completeness::Whole,
@@ -218,6 +215,6 @@ fn excuse_truncation(catalog: &Relation, faults: &mut Faults) {
     faults.findings = others.into_iter().collect();
     if !shrank.is_empty() {
         let note = format!("The server shortened {} while it was being read.", catalog.label());
-        catalog.context.journal.note(note);
+        catalog.journal().note(note);
     }
 }

@@ -13,14 +13,12 @@ use crate::{
         finding::defect,
         types::{Oid, Quoted, Xid},
     },
-    cluster::{Context, Relation},
+    cluster::{Relation, logs::Logs, storage::Storage},
+    datadir::layout::{DEFAULT_TABLESPACE, GLOBAL_TABLESPACE, numbered, tablespace_path},
     datum::Encoding,
     format::filenode_map::FilenodeMap,
     source::{Source, join},
 };
-
-pub const DEFAULT_TABLESPACE: Oid = Oid(1663);
-pub const GLOBAL_TABLESPACE: Oid = Oid(1664);
 
 #[derive(Clone)]
 pub struct Tablespace {
@@ -76,20 +74,20 @@ pub struct SharedCatalogs {
 }
 
 impl SharedCatalogs {
-    pub fn read(context: &Arc<Context>, dialect: Dialect) -> Self {
-        let global = Folder::list_or_empty(context, "global".into());
-        let (filenode_map, has_whole_map) = global.filenode_map(context, dialect);
+    pub fn read(storage: &Arc<Storage>, logs: &Arc<Logs>, dialect: Dialect) -> Self {
+        let global = Folder::list_or_empty(storage, "global".into());
+        let (filenode_map, has_whole_map) = global.filenode_map(storage, logs, dialect);
         let filenode_of = |oid| filenode_map.get(&oid).copied().unwrap_or(oid);
         let [pg_database, pg_tablespace] = [Catalog::DATABASE, Catalog::TABLESPACE]
-            .map(|name| global.catalog(context, None, name, filenode_of));
-        let tablespaces = read_tablespaces(context, dialect, &Rows::read(&pg_tablespace, dialect));
+            .map(|name| global.catalog(storage, logs, None, name, filenode_of));
+        let tablespaces = read_tablespaces(storage, dialect, &Rows::read(&pg_tablespace, dialect));
         let rows = Rows::read(&pg_database, dialect);
         if rows.current.is_empty() && rows.completeness >= Completeness::Unproven {
             let defect = defect!(CatalogRowMissing, "the catalog lists no database");
-            context.journal.report(pg_database.finding(defect));
+            storage.journal.report(pg_database.finding(defect));
         }
         let knows_every_database = rows.is_complete() && !rows.current.is_empty();
-        let databases = read_databases(context, dialect, &rows, &tablespaces);
+        let databases = read_databases(storage, dialect, &rows, &tablespaces);
         let global = Arc::new(global);
         Self {
             databases,
@@ -107,58 +105,44 @@ impl SharedCatalogs {
         let consequence = "the databases' names and encodings are unknown";
         let absence =
             absence_of(&self.pg_database, consequence).filter(|_| !self.global.is_unreadable);
-        self.pg_database.context.journal.report_all(absence);
+        self.pg_database.journal().report_all(absence);
     }
-}
-
-pub fn tablespace_path(oid: Oid, dialect: Dialect) -> String {
-    match oid {
-        DEFAULT_TABLESPACE => "base".into(),
-        GLOBAL_TABLESPACE => "global".into(),
-        _ => format!("pg_tblspc/{oid}/{}", dialect.tablespace_folder()),
-    }
-}
-
-/// The entries of a folder whose names are numbers.
-pub fn numbered(source: &dyn Source, folder: &str) -> Vec<Oid> {
-    let names = source.list(folder).unwrap_or_default();
-    names.iter().filter_map(|name| name.parse().ok().map(Oid)).collect()
 }
 
 fn read_tablespaces(
-    context: &Context,
+    storage: &Storage,
     dialect: Dialect,
     rows: &Rows<NamedRow>,
 ) -> BTreeMap<Oid, Tablespace> {
     let built_in = [(DEFAULT_TABLESPACE, "pg_default"), (GLOBAL_TABLESPACE, "pg_global")];
     let mut names: BTreeMap<_, _> =
-        numbered(&*context.source, "pg_tblspc").into_iter().map(|oid| (oid, None)).collect();
+        numbered(&*storage.source, "pg_tblspc").into_iter().map(|oid| (oid, None)).collect();
     names.extend(built_in.map(|(oid, name)| (oid, Some(name.to_owned()))));
     names.extend(rows.iter().map(|row| (row.oid, Some(Encoding::default().decode(&row.name)))));
     let describe = |(oid, name)| {
         let path = tablespace_path(oid, dialect);
-        let location = context.source.link_target(&format!("pg_tblspc/{oid}"));
-        (oid, Tablespace { oid, name, location, is_present: is_there(context, &path), path })
+        let location = storage.source.link_target(&format!("pg_tblspc/{oid}"));
+        (oid, Tablespace { oid, name, location, is_present: is_there(storage, &path), path })
     };
     names.into_iter().map(describe).collect()
 }
 
 /// A folder that may not be looked at is there all the same; reading it will say why it cannot be.
-fn is_there(context: &Context, path: &str) -> bool {
-    context
+fn is_there(storage: &Storage, path: &str) -> bool {
+    storage
         .source
         .stat(path)
         .map_or_else(|error| error.kind() == std::io::ErrorKind::PermissionDenied, |_| true)
 }
 
 /// Pruning a copy may leave a database's folder, and nothing in it.
-fn is_emptied(context: &Context, folder: &str) -> bool {
-    !context.source.exists(&join(folder, "PG_VERSION"))
-        && context.source.list(folder).is_ok_and(|names| names.is_empty())
+fn is_emptied(storage: &Storage, folder: &str) -> bool {
+    !storage.source.exists(&join(folder, "PG_VERSION"))
+        && storage.source.list(folder).is_ok_and(|names| names.is_empty())
 }
 
 fn read_databases(
-    context: &Context,
+    storage: &Storage,
     dialect: Dialect,
     rows: &Rows<DatabaseRow>,
     tablespaces: &BTreeMap<Oid, Tablespace>,
@@ -172,7 +156,7 @@ fn read_databases(
             datfrozenxid: None,
             sorts_bytewise: false,
             tablespace,
-            is_present: is_there(context, &path) && !is_emptied(context, &path),
+            is_present: is_there(storage, &path) && !is_emptied(storage, &path),
             path,
         }
     };
@@ -193,12 +177,12 @@ fn read_databases(
     if !rows.is_complete() || rows.current.is_empty() {
         // Only a database's own folder has PG_VERSION; its folders in other tablespaces do not.
         for tablespace in tablespaces.values().filter(|tablespace| tablespace.holds_databases()) {
-            let unnamed = numbered(&*context.source, &tablespace.path)
+            let unnamed = numbered(&*storage.source, &tablespace.path)
                 .into_iter()
                 .filter(|&oid| rows.get(oid).is_none());
             let is_home = |entry: &DatabaseEntry| {
                 tablespace.oid == DEFAULT_TABLESPACE
-                    || context.source.exists(&join(&entry.path, "PG_VERSION"))
+                    || storage.source.exists(&join(&entry.path, "PG_VERSION"))
             };
             databases.extend(unnamed.map(|oid| entry(oid, tablespace.oid)).filter(is_home));
         }

@@ -5,11 +5,13 @@ use std::collections::HashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Catalog, Database, Folder, rows::ClassRow, scan::visit_versions, shared::numbered};
+use super::{Catalog, Database, Folder, rows::ClassRow, scan::visit_versions};
 use crate::{
     base::types::{Count, Oid, named},
-    cluster::{Activity, Cluster, RowState, wal::Changes},
+    cluster::{Cluster, RowState},
+    datadir::layout::numbered,
     format::filenode_map,
+    recovery::ChangesSinceCheckpoint,
     source::join,
 };
 
@@ -56,10 +58,10 @@ pub struct Stray {
 
 impl Stray {
     fn new(cluster: &Cluster, path: String, reason: StrayReason) -> Self {
-        let is_settled = cluster.context.activity == Activity::ShutDown;
+        let is_settled = cluster.trust().is_shut_down();
         Self {
             database: None,
-            size: cluster.context.source.size_of(&path),
+            size: cluster.storage.source.size_of(&path),
             path,
             reason,
             former_name: None,
@@ -97,10 +99,10 @@ impl Stray {
         let (mut strays, mut undecided) = (Vec::new(), 0);
         for (folder, stem) in unclaimed {
             let (former_name, state) = former.get(&stem.filenode).cloned().flatten().unzip();
-            let file = folder.relation(&cluster.context, stem);
+            let file = folder.relation(&cluster.storage, &cluster.logs, stem);
             // Making a temporary table's file is not logged, but its row of pg_class is.
             let witness = database.catalog(Catalog::CLASS).filter(|_| stem.backend.is_some());
-            let is_new = |wal: &Changes| wal.has_touched(witness.unwrap_or(&file));
+            let is_new = |wal: &ChangesSinceCheckpoint| wal.has_touched(witness.unwrap_or(&file));
             if state == Some(RowState::Unknown)
                 || state != Some(RowState::Inserting) && may_be_new(cluster, is_new)
             {
@@ -118,7 +120,7 @@ impl Stray {
             }
         }
         if let Some(folder) = database.folders.first().filter(|_| undecided > 0) {
-            cluster.context.journal.note(format!(
+            cluster.journal().note(format!(
                 "{} in {} may belong to relations that the catalogs on disk do not show yet. Such files are not listed as orphans.",
                 Count(undecided, "file"),
                 database.entry.as_ref().map_or(folder.path.clone(), |entry| format!("database {}", entry.label())),
@@ -145,7 +147,7 @@ impl Stray {
         for tablespace in
             cluster.shared.tablespaces.values().filter(|tablespace| tablespace.holds_databases())
         {
-            let unknown = numbered(&*cluster.context.source, &tablespace.path)
+            let unknown = numbered(&*cluster.storage.source, &tablespace.path)
                 .into_iter()
                 .filter(|oid| !is_database(oid))
                 .filter(|&oid| !may_be_new(cluster, |wal| wal.has_replaced_database(oid)));
@@ -163,10 +165,10 @@ impl Stray {
 }
 
 /// In a cluster that was not shut down, only the WAL tells what was made since the checkpoint.
-fn may_be_new(cluster: &Cluster, is_new: impl FnOnce(&Changes) -> bool) -> bool {
-    let context = &cluster.context;
-    context.activity.is_unsettled()
-        && context
+fn may_be_new(cluster: &Cluster, is_new: impl FnOnce(&ChangesSinceCheckpoint) -> bool) -> bool {
+    let (storage, logs) = (&cluster.storage, &cluster.logs);
+    storage.trust.may_yet_change()
+        && logs
             .wal
             .with_changes(&(), |wal| wal.map_or(true, |wal| !wal.is_complete() || is_new(wal)))
 }

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     base::{dialect::Dialect, finding::Defect, types::Oid},
     cluster::Kind,
-    datum::{Attribute, Columns, Encoding, Form, Storage, Type, built_in},
+    datum::{Attribute, Columns, Encoding, Form, Type, TypeStorage, built_in},
 };
 
 /// A type that is nested deeper is taken for unknown. Only a damaged catalog has a circle.
@@ -24,7 +24,7 @@ const MOST_NESTING: usize = 64;
 pub(super) struct TypeRow {
     pub named: NamedRow,
     pub typnamespace: Oid,
-    storage: Storage,
+    storage: TypeStorage,
     typtype: u8,
     pub typrelid: Oid,
     typelem: Oid,
@@ -56,7 +56,7 @@ impl Row for TypeRow {
             "typmodout",
             "typanalyze",
         ])?;
-        let storage = Storage { len, alignment: alignment(c, "typalign")?, by_value };
+        let storage = TypeStorage { len, alignment: alignment(c, "typalign")?, by_value };
         c.skip::<u8>(&["typstorage", "typnotnull"])?;
         let (typbasetype, typtypmod) = (c.fixed("typbasetype")?, c.fixed("typtypmod")?);
         Ok(Self {
@@ -213,7 +213,7 @@ impl<'a> Resolver<'a> {
         let type_ = Arc::new(Type {
             schema: schema.map(|name| self.encoding.decode(name)),
             name: row.map_or_else(|| oid.to_string(), |row| self.encoding.decode(&row.named.name)),
-            storage: row.map_or(Storage::varlena(4), |row| row.storage),
+            storage: row.map_or(TypeStorage::varlena(4), |row| row.storage),
             form: row
                 .filter(|_| depth < MOST_NESTING)
                 .and_then(|row| self.form(row, depth + 1))

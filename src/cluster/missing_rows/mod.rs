@@ -110,7 +110,8 @@ impl Gaps {
 
     /// Asks the witnesses about the pages of zeros, any missing segment, and all beyond the end.
     pub fn examine(&self, fork: &ForkFiles, effort: Effort) -> MissingRows {
-        let (table, context) = (fork.relation, &fork.relation.context);
+        let table = fork.relation;
+        let (storage, logs) = (&fork.relation.storage, &fork.relation.logs);
         // The pages of an unlogged table may be only in the server's memory.
         if !fork.is_measured || !fork.is_surely_whole() || table.staleness().is_some() {
             return MissingRows::default();
@@ -134,7 +135,7 @@ impl Gaps {
                 witnesses.ask_links();
             }
             // Every command reads the catalogs, and a pruned copy may lack their indexes.
-            let len = if table.is_system() { None } else { context.wal.stored_len() };
+            let len = if table.is_system() { None } else { logs.wal.stored_len() };
             if is_worth(len) {
                 witnesses.ask_wal();
             }
@@ -184,11 +185,12 @@ impl Gaps {
     /// In a cluster that was not shut down, a new page reaches the disk after those that point at it
     /// as often as before them, and VACUUM cuts a file at once.
     fn may_be_unwritten(&self, fork: &ForkFiles, evidence: &Evidence) -> bool {
-        let (table, context) = (fork.relation, &fork.relation.context);
-        if !context.activity.is_unsettled() {
+        let table = fork.relation;
+        let (storage, logs) = (&fork.relation.storage, &fork.relation.logs);
+        if !storage.trust.may_yet_change() {
             return false;
         }
-        let by_wal = context.wal.with_changes(&(), |changes| {
+        let by_wal = logs.wal.with_changes(&(), |changes| {
             let changes = changes.ok()?;
             let is_logged = [evidence.first, evidence.last]
                 .into_iter()
@@ -200,7 +202,7 @@ impl Gaps {
             let end = self.zeroed.last().filter(|run| run.end == end).map_or(end, |run| run.start);
             let mut pages = PageReader::new(fork, 0..0);
             let ends_in_old_page = evidence.last < end
-                && matches!(pages.peek(end - 1), Block::Sound(page) if !context.is_ahead_of_checkpoint(&page));
+                && matches!(pages.peek(end - 1), Block::Sound(page) if !storage.trust.is_ahead_of_checkpoint(&page));
             !(ends_in_old_page && evidence.is_from_before_checkpoint)
         })
     }

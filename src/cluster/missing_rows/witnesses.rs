@@ -159,9 +159,9 @@ impl<'a> Witnesses<'a> {
         }
         let forks = index_forks(table);
         // Through pageinspect, each page costs the server a query's worth of work.
-        let is_needed = effort == Effort::Full && !table.context.is_buffered;
+        let is_needed = effort == Effort::Full && !table.trust().has_current_pages();
         forks.iter().any(|index| {
-            let is_quick = !index.is_streamed() && !table.context.is_buffered;
+            let is_quick = !index.is_streamed() && !table.trust().has_current_pages();
             if !is_needed && !is_worth(is_quick.then_some(index.len)) {
                 return has_every_row(index.relation);
             }
@@ -178,7 +178,7 @@ impl<'a> Witnesses<'a> {
 
     /// With whether it looks whole. Only the pages that point into a gap have their checksums verified.
     fn read_index(&self, index: &ForkFiles) -> (ReferencesByGap, bool) {
-        let context = &index.relation.context;
+        let (storage, logs) = (&index.relation.storage, &index.relation.logs);
         let read_run = |blocks: Range<BlockNumber>| {
             let (mut pages, mut found) =
                 (PageReader::new(index, blocks.clone()), ReferencesByGap::default());
@@ -197,7 +197,7 @@ impl<'a> Witnesses<'a> {
                     is_sound = false;
                     continue;
                 };
-                let is_from_before_checkpoint = !context.is_ahead_of_checkpoint(&page);
+                let is_from_before_checkpoint = !storage.trust.is_ahead_of_checkpoint(&page);
                 visit_heap_blocks(&page, |block| {
                     let references =
                         References { is_from_before_checkpoint, ..References::to(block) };
@@ -244,7 +244,7 @@ impl<'a> Witnesses<'a> {
         }
         // It is not in the WAL, so after a crash it can be ahead of the table.
         if let Some(map) =
-            ForkFiles::quietly(table, Fork::Fsm).filter(|_| !table.context.activity.is_unsettled())
+            ForkFiles::quietly(table, Fork::Fsm).filter(|_| !table.trust().may_yet_change())
         {
             let mut map = MapCursor::quiet(Some(&map));
             let used =
@@ -270,8 +270,7 @@ impl<'a> Witnesses<'a> {
 
     pub fn ask_wal(&mut self) {
         let table = self.fork.relation;
-        if let Some(file) = table.locator().and_then(|file| table.context.wal.history().file(file))
-        {
+        if let Some(file) = table.locator().and_then(|file| table.logs.wal.history().file(file)) {
             self.hear(file.written_blocks(), "the WAL shows that rows were written there");
         }
     }

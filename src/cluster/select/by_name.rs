@@ -5,7 +5,8 @@ use std::{collections::BTreeSet, sync::Arc};
 use super::{Selected, pattern::Pattern};
 use crate::{
     base::types::{Oid, Quoted, printable},
-    cluster::{Cluster, Database, DatabaseEntry, JobError, Relation},
+    cluster::{Cluster, Database, DatabaseEntry, Relation},
+    datadir::JobError,
 };
 
 const MOST_CHOICES: usize = 20;
@@ -34,7 +35,7 @@ pub fn database<'a>(cluster: &'a Cluster, wanted: &str) -> Result<&'a DatabaseEn
     })?;
     if !database.is_present {
         let cause =
-            format!("its folder {} is not there", cluster.context.source.describe(&database.path));
+            format!("its folder {} is not there", cluster.storage.source.describe(&database.path));
         return Err(JobError::DatabaseAbsent { name: database.label(), cause });
     }
     Ok(database)
@@ -71,8 +72,7 @@ pub fn relations(
         let found =
             matching(&|relation| relation.filenode == number).filter(|_| number.is_some())?;
         cluster
-            .context
-            .journal
+            .journal()
             .note(format!("No relation has OID {text}, so it was taken as the number of a file."));
         Some((found, false))
     };
@@ -92,12 +92,12 @@ pub fn relations(
                 Some((relation.identity.name.as_deref()?, relation.label()))
             });
             let mut advice = suggest(bare, names).unwrap_or_else(|| {
-                format!("{} lists the relations.", cluster.context.journal.command(&["ls"]))
+                format!("{} lists the relations.", cluster.journal().command(&["ls"]))
             });
             if databases.iter().any(|database| !database.is_complete) {
                 advice += "\nThe catalogs could not be read whole, so it may exist all the same, as a file without a name.";
             }
-            if cluster.context.activity.is_unsettled() && !cluster.context.is_buffered {
+            if cluster.trust().may_yet_change() && !cluster.trust().has_current_pages() {
                 advice += "\nA table made since the last checkpoint may not be in the files yet.";
             }
             Err(JobError::NoSuchRelation { name, advice })

@@ -16,7 +16,7 @@ pub fn within(cluster: &Cluster, file: &Path) -> Option<String> {
     let within = cluster.shared.tablespaces.values().find_map(|tablespace| {
         let below = folder
             .strip_prefix(
-                fs::canonicalize(cluster.context.source.local_path(&tablespace.path)?).ok()?,
+                fs::canonicalize(cluster.storage.source.local_path(&tablespace.path)?).ok()?,
             )
             .ok()?;
         Some(join(&tablespace.path, below.to_str()?))
@@ -34,8 +34,8 @@ pub fn relation(cluster: &Cluster, databases: &[Database], path: &str) -> Option
         .flat_map(|database| &database.relations)
         .find(|relation| relation.path == first_file);
     let relation = claimed.cloned().or_else(|| {
-        let folder = Folder::list(&cluster.context, folder.into()).ok()?;
-        Some(Arc::new(folder.relation(&cluster.context, name.stem)))
+        let folder = Folder::list(&cluster.storage, folder.into()).ok()?;
+        Some(Arc::new(folder.relation(&cluster.storage, &cluster.logs, name.stem)))
     })?;
     let file = relation.files.iter().find(|file| file.path == path)?.clone();
     Some(Selected { relation, file: Some(file), by_pattern: false })

@@ -7,12 +7,10 @@ mod pattern;
 use std::{ffi::OsString, fs, io, path::Path, sync::Arc};
 
 pub use self::pattern::Pattern;
-use super::{
-    Catalog, Cluster, Database, DatabaseEntry, Input, JobError, Kind, Relation, StoredFile, locate,
-    lone,
-};
+use super::{Catalog, Cluster, Database, DatabaseEntry, Input, Kind, Relation, StoredFile, lone};
 use crate::{
     base::types::{Fork, Oid},
+    datadir::{JobError, locate},
     format::file_name::FileName,
 };
 
@@ -49,7 +47,7 @@ impl Input<'_> {
     pub fn databases<'c>(&self, cluster: &'c Cluster) -> Result<Vec<&'c DatabaseEntry>, JobError> {
         match &self.dbname {
             Some(name) => Ok(vec![by_name::database(cluster, name)?]),
-            None if cluster.context.is_buffered => {
+            None if cluster.trust().has_current_pages() => {
                 self.journal.note("pageinspect reads one database. -d chooses another.");
                 Ok(cluster.shared.databases.iter().filter(|entry| entry.is_present).collect())
             }
@@ -196,7 +194,7 @@ impl Input<'_> {
             return Ok(selected);
         }
         let vouching = cluster.filter(|_| self.names_cluster());
-        let (relation, file) = lone::open(path, vouching, &self.journal)?;
+        let (relation, file) = lone::open(path, vouching, self.source_options())?;
         self.journal.note(match vouching {
             Some(cluster) => format!("{} is read with the transactions of {}.", path.display(), cluster.location()),
             None => format!("{} is in no data directory, so rows without hint bits are unknown. -D can name its cluster.", path.display()),

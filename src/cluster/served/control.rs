@@ -7,7 +7,7 @@ use crate::{
         dialect::Dialect,
         types::{FullXid, Lsn, MultiXactId, Oid, Time, Xid},
     },
-    cluster::JobError,
+    datadir::JobError,
     format::{
         control::{Build, Checkpoint, ControlFile, Signature, State},
         page::BLOCK_SIZE,

@@ -1,34 +1,29 @@
 //! A cluster that is read through its running server.
 
 mod control;
+mod filenode_map;
 mod holders;
+mod open;
 
-use std::{path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
+pub use filenode_map::filenode_map;
 pub use holders::holders_now;
-use serde::Deserialize;
 
-use super::{
-    Activity, Checksums, Cluster, Context, Engine, Input, JobError, Relation, StoredFile,
-    catalog::SharedCatalogs, postmaster::Postmaster, transactions::Transactions,
-};
+use super::{Cluster, Engine, Input, Relation, StoredFile};
 use crate::{
-    base::{
-        dialect::Dialect,
-        finding::Journal,
-        types::{Fork, Oid, Quoted, named},
-    },
-    format::{control::ControlFile, filenode_map::FilenodeMap, page::BLOCK_SIZE},
+    base::types::{Quoted, named},
+    datadir::JobError,
     server,
     server::Readers,
-    source::{Buffers, Files, Source},
+    source::{Files, Throttle},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Via {
-    /// pg_read_binary_file: every database, WAL and undo, as of the last checkpoint
+    /// pg_read_binary_file: every database, WAL and undo, as of the last checkpoint.
     Files,
-    /// get_raw_page: the pages of one database, as they are now
+    /// get_raw_page: the pages of one database, as they are now.
     Pageinspect,
 }
 
@@ -39,11 +34,16 @@ pub struct Served {
     pub readers: Arc<Readers>,
     /// `None` where the files are read.
     get_raw_page: Option<String>,
+    throttle: Throttle,
 }
 
 impl Served {
     /// Takes the first of `ways` that is open. The error names what each lacks.
-    pub fn open(readers: &Arc<Readers>, ways: &[Via]) -> Result<Self, JobError> {
+    pub fn open(
+        readers: &Arc<Readers>,
+        ways: &[Via],
+        throttle: &Throttle,
+    ) -> Result<Self, JobError> {
         let mut lacks = Vec::new();
         for way in ways {
             let outcome = match way {
@@ -51,7 +51,13 @@ impl Served {
                 Via::Pageinspect => get_raw_page(readers)?.map(Some),
             };
             match outcome {
-                Ok(get_raw_page) => return Ok(Self { readers: readers.clone(), get_raw_page }),
+                Ok(get_raw_page) => {
+                    return Ok(Self {
+                        readers: readers.clone(),
+                        get_raw_page,
+                        throttle: throttle.clone(),
+                    });
+                }
                 Err(lack) => lacks.push(lack),
             }
         }
@@ -65,69 +71,6 @@ impl Served {
 
     pub fn via(&self) -> Via {
         if self.get_raw_page.is_some() { Via::Pageinspect } else { Via::Files }
-    }
-
-    pub(super) fn cluster(&self, input: &Input) -> Result<Cluster, JobError> {
-        // Only some roles may see it. It matters where the server is on this machine.
-        let sql = "SELECT setting FROM pg_settings WHERE name = 'data_directory'";
-        let rows = self.readers.query(sql, &[])?;
-        let path = rows.first().map_or(PathBuf::new(), |row| row.get::<_, &str>(0).into());
-        if self.via() == Via::Files {
-            return Cluster::of_files(Arc::new(Files::new(&self.readers)), &path, input);
-        }
-        let (dialect, control, context) = self.present(&input.journal)?;
-        let shared = SharedCatalogs::read(&context, dialect);
-        Ok(Cluster { path, dialect, control: Some(control), backup: None, context, shared })
-    }
-
-    /// Tables by the path, engine and size of each, with no catalog read. Their transactions are as
-    /// the server knows them now, wherever their pages come from.
-    pub fn tables(&self, tables: &[(&str, Engine, u64)]) -> Result<Vec<Relation>, JobError> {
-        let (.., context) = self.present(&Arc::default())?;
-        let segment_len = u64::from(context.segment_blocks) * BLOCK_SIZE as u64;
-        let table = |&(path, engine, len): &(&str, Engine, u64)| {
-            let file = |segment| StoredFile {
-                fork: Fork::Main,
-                segment,
-                path: if segment == 0 { path.into() } else { format!("{path}.{segment}") },
-            };
-            let files = (0..len.div_ceil(segment_len) as u32).map(file).collect();
-            Relation { engine: Some(engine), ..Relation::anonymous(&context, path.into(), files) }
-        };
-        Ok(tables.iter().map(table).collect())
-    }
-
-    /// This moment stands in for a checkpoint: a page with an older LSN has not changed since.
-    fn present(
-        &self,
-        journal: &Arc<Journal>,
-    ) -> Result<(Dialect, ControlFile, Arc<Context>), JobError> {
-        let (dialect, control, now) = control::ask(&self.readers)?;
-        let source: Arc<dyn Source> = match &self.get_raw_page {
-            Some(call) => Arc::new(Buffers::new(&self.readers, call, control.relseg_size)),
-            None => Arc::new(Files::new(&self.readers)),
-        };
-        let context = Context {
-            is_lone: false,
-            dialect: Some(dialect),
-            activity: Activity::detect(Some(&control), false, Postmaster::Running),
-            is_in_use: true,
-            is_buffered: true,
-            checksums: if control.data_checksum_version == 0 {
-                Checksums::Off
-            } else {
-                Checksums::Stale
-            },
-            redo: Some(now.redo),
-            segment_blocks: control.relseg_size,
-            zheap_slots: None,
-            transactions: Arc::new(Transactions::ask(&self.readers, now)?),
-            wal: Arc::default(),
-            undo: None,
-            journal: journal.clone(),
-            source,
-        };
-        Ok((dialect, control, Arc::new(context)))
     }
 }
 
@@ -184,19 +127,4 @@ fn get_raw_page(readers: &Readers) -> Result<Result<String, Lack>, server::Serve
         }
         Err(error) => Err(error),
     }
-}
-
-/// What `pg_filenode.map` would tell.
-pub fn filenode_map(readers: &Readers) -> Result<FilenodeMap, server::ServerError> {
-    #[derive(Deserialize)]
-    struct Mapping {
-        oid: Oid,
-        filenode: Oid,
-    }
-    let mappings: Vec<Mapping> = readers.records(
-        "SELECT oid::int8, pg_relation_filenode(oid)::int8 AS filenode FROM pg_class
-         WHERE relfilenode = 0 AND pg_relation_filenode(oid) IS NOT NULL",
-        &[],
-    )?;
-    Ok(mappings.into_iter().map(|mapping| (mapping.oid, mapping.filenode)).collect())
 }

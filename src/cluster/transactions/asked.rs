@@ -7,9 +7,8 @@ use std::{
 
 use postgres::types::Type;
 
-use super::XidStatus;
 use crate::{
-    base::types::{FullXid, MultiXactId, Xid},
+    base::types::{FullXid, MultiXactId, Xid, XidStatus},
     format::slru::{Member, MemberMode},
     server::Readers,
 };

@@ -3,13 +3,13 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Transactions, XidStatus};
+use super::{HintSource, Transactions};
 use crate::{
     base::{
         finding::{Finding, defect},
-        types::Xid,
+        types::{Xid, XidStatus},
     },
-    cluster::{Activity, Relation, Unfinished},
+    datadir::{Trust, Unfinished},
     format::slru,
 };
 
@@ -30,13 +30,15 @@ impl Transactions {
         &self,
         xid: Xid,
         entry: Entry,
-        table: Option<&Relation>,
+        table: Option<&dyn HintSource>,
     ) -> XidStatus {
-        let is_recovering = self.activity.is_unsettled();
+        let is_recovering = self.trust.is_some_and(Trust::may_yet_change);
         let logged = match self.unfinished {
             Some(Unfinished::Aborted) if is_recovering => self.wal.outcomes(&()),
             // A standby cannot be made to write pg_xact: it must wait for its primary's checkpoint.
-            _ if self.activity == Activity::Standby => self.wal.outcomes(&()),
+            _ if self.trust.is_some_and(|trust| trust.is_standby() && trust.is_behind_wal()) => {
+                self.wal.outcomes(&())
+            }
             _ => self.wal.outcomes_if_read(),
         };
         if let Some(status) = logged.and_then(|logged| logged.of(xid)) {
@@ -82,7 +84,8 @@ impl Transactions {
     pub fn may_end_after_checkpoint(&self, xid: Xid) -> bool {
         let is_logged =
             || self.wal.outcomes_if_read().is_some_and(|logged| logged.of(xid).is_some());
-        self.activity.is_unsettled() && (self.began_after_checkpoint(xid) || is_logged())
+        self.trust.is_some_and(Trust::may_yet_change)
+            && (self.began_after_checkpoint(xid) || is_logged())
     }
 
     fn precedes_oldest_active(&self, xid: Xid) -> bool {
@@ -100,8 +103,16 @@ impl Transactions {
         }
     }
 
-    fn elsewhere(&self, xid: Xid, entry: Entry, table: Option<&Relation>) -> Option<XidStatus> {
-        let by_hints = || self.hints.outcome_of(xid, table.filter(|_| entry != Entry::Unset)?);
+    fn elsewhere(
+        &self,
+        xid: Xid,
+        entry: Entry,
+        table: Option<&dyn HintSource>,
+    ) -> Option<XidStatus> {
+        let by_hints = || {
+            let table = table.filter(|_| entry != Entry::Unset)?;
+            self.hints.lock().expect("no holder panics").outcome_of(xid, table)
+        };
         self.logs.as_ref().and_then(|_| self.wal.history().outcome_of(xid).or_else(by_hints))
     }
 
@@ -119,7 +130,7 @@ impl Transactions {
         for step in (0..next.0.wrapping_sub(first)).step_by(slru::XACTS_PER_SECTOR as usize) {
             let xid = Xid(first.wrapping_add(step));
             let sector = u64::from(xid.0)..u64::from(xid.0) + u64::from(slru::XACTS_PER_SECTOR);
-            let has_ended = self.activity == Activity::ShutDown
+            let has_ended = self.trust.is_some_and(Trust::is_shut_down)
                 || self.precedes_oldest_active(Xid(sector.end as u32));
             let page = pages.page(slru::status_page(xid), false);
             if has_ended

@@ -14,13 +14,14 @@ use std::{
 pub use reader::{ChainEnd, UndoReader};
 pub use stream::Transaction;
 
-use super::{Activity, Checksums, JobError, Persistence, catalog::tablespace_path};
+use super::{Persistence, Storage};
 use crate::{
     base::{
         dialect::Dialect,
         finding::{Code, Defect, Finding, Journal, defect},
         types::{FullXid, Lsn, Oid, UndoPtr},
     },
+    datadir::{Activity, Checksums, JobError, Trust, layout::tablespace_path},
     format::{
         control::Checkpoint,
         page::BLOCK_SIZE,
@@ -29,7 +30,7 @@ use crate::{
             undo_log::{LogMeta, SEGMENT_LEN, SegmentName},
         },
     },
-    source::{Directory, Segment, Source, join},
+    source::{Segment, Source, SourceOptions, join},
 };
 
 const CHECKPOINTS: &str = "pg_undo";
@@ -76,8 +77,7 @@ impl UndoLog {
 pub struct Undo {
     source: Arc<dyn Source>,
     pub journal: Arc<Journal>,
-    activity: Activity,
-    checksums: Checksums,
+    trust: Trust,
     pub logs: BTreeMap<u32, UndoLog>,
     pub has_checkpoint: bool,
     /// Logs with lower numbers are wholly discarded.
@@ -87,21 +87,12 @@ pub struct Undo {
     reported: Mutex<BTreeSet<(Code, UndoPtr)>>,
 }
 
-/// What opening undo needs to know of its cluster.
-pub(super) struct Surroundings {
-    pub source: Arc<dyn Source>,
-    pub journal: Arc<Journal>,
-    pub activity: Activity,
-    pub checksums: Checksums,
-}
-
 impl Undo {
-    fn empty(around: Surroundings) -> Self {
+    fn empty(source: Arc<dyn Source>, trust: Trust, journal: &Arc<Journal>) -> Self {
         Self {
-            source: around.source,
-            journal: around.journal,
-            activity: around.activity,
-            checksums: around.checksums,
+            source,
+            journal: journal.clone(),
+            trust,
             logs: BTreeMap::new(),
             has_checkpoint: false,
             low_logno: 0,
@@ -111,11 +102,11 @@ impl Undo {
     }
 
     pub(super) fn open(
-        around: Surroundings,
+        storage: &Storage,
         dialect: Dialect,
         checkpoint: Option<Checkpoint>,
     ) -> Self {
-        let mut undo = Self::empty(around);
+        let mut undo = Self::empty(storage.source.clone(), storage.trust, &storage.journal);
         undo.oldest_with_undo = checkpoint.and_then(|checkpoint| checkpoint.oldest_xid_having_undo);
         if let Some((low_logno, metas)) =
             undo.read_checkpoint(checkpoint.map(|checkpoint| checkpoint.redo))
@@ -147,25 +138,21 @@ impl Undo {
     }
 
     /// Segment files by themselves, with no checkpoint to say which part of them is valid.
-    pub fn lone(path: &Path, journal: &Arc<Journal>) -> Result<Self, JobError> {
+    pub fn lone(path: &Path, options: SourceOptions) -> Result<Self, JobError> {
         let name = path.file_name().and_then(|name| SegmentName::parse(name.to_str()?)).ok_or_else(|| JobError::Unsuitable {
             name: path.display().to_string(),
             cause: "is not named as an undo segment".into(),
             advice: "Keep the server's name for it, such as 000001.0000100000: the name is its place in the log.".into(),
         })?;
         let source: Arc<dyn Source> =
-            Arc::new(Directory::new(path.parent().unwrap_or(Path::new(""))));
+            Arc::new(options.directory(path.parent().unwrap_or(Path::new(""))));
         source
             .open(&name.to_string())
             .map_err(|cause| JobError::from_io(path.display().to_string(), cause))?;
-        let mut undo = Self::empty(Surroundings {
-            source,
-            journal: journal.clone(),
-            activity: Activity::Unknown,
-            checksums: Checksums::Unknown,
-        });
+        let mut undo =
+            Self::empty(source, Trust::of_lone_file(Checksums::Unknown), options.journal);
         undo.add_segment("", name);
-        journal.note(format!(
+        options.journal.note(format!(
             "{} is in no data directory, so its discard and insert pointers are unknown. Some records may be discarded ones, \
              or left from before the file was recycled.",
             path.display()
@@ -242,14 +229,13 @@ impl Undo {
 
     /// Why the bytes at a pointer may be unwritten or gone, with nothing wrong.
     fn excuse(&self, log: &UndoLog, offset: u64) -> Option<&'static str> {
-        if self.activity.is_unsettled()
+        if self.trust.may_yet_change()
             && log.persistence().is_some_and(|persistence| persistence != Persistence::Permanent)
         {
             Some("a checkpoint does not write the undo of unlogged and temporary tables")
-        } else if self.activity.is_unsettled() && log.meta.is_none_or(|meta| offset >= meta.insert)
-        {
+        } else if self.trust.may_yet_change() && log.meta.is_none_or(|meta| offset >= meta.insert) {
             Some("it was written after the last checkpoint")
-        } else if self.activity == Activity::Running {
+        } else if self.trust.activity() == Activity::Running {
             Some("the server has moved on since its last checkpoint")
         } else {
             None
@@ -314,7 +300,7 @@ impl Undo {
             .segments
             .first()
             .is_some_and(|first| undo_log::block_of(offset) < first.blocks.start);
-        if log.meta.is_none() || has_moved_on && is_leading && self.activity.is_unsettled() {
+        if log.meta.is_none() || has_moved_on && is_leading && self.trust.may_yet_change() {
             return self
                 .journal
                 .note(format!("The older part of undo log {} has been discarded.", log.number));

@@ -8,7 +8,7 @@ use crate::{
         finding::{Code, Defect, defect},
         types::{BlockNumber, UndoPtr},
     },
-    cluster::{ChecksumVerdict, Checksums, pages::mismatch},
+    datadir::{ChecksumVerdict, Checksums, checksum_mismatch},
     format::{
         decode::{Reader, Silent},
         page::{BLOCK_SIZE, HEADER_LEN, Page},
@@ -60,12 +60,16 @@ impl<'a> LogCursor<'a> {
         // Outside the valid part, a recycled segment has old pages with the checksums of old places.
         let is_valid = self.log.meta.is_some_and(|meta| undo_log::start_of(block) < meta.insert);
         if is_valid
-            && self.undo.checksums == Checksums::On
+            && self.undo.trust.checksums() == Checksums::On
             && self.verified.replace(block) != Some(block)
         {
             let page = Page::new(bytes);
             if Checksums::On.judge(&page, block) == ChecksumVerdict::Invalid {
-                self.undo.report(self.log, undo_log::start_of(block), mismatch(&page, block));
+                self.undo.report(
+                    self.log,
+                    undo_log::start_of(block),
+                    checksum_mismatch(&page, block),
+                );
             }
         }
         Ok(&bytes[(offset as usize % BLOCK_SIZE).max(HEADER_LEN)..])
@@ -202,7 +206,7 @@ impl<'a> UndoReader<'a> {
             if let Err(defect) = self.step_back_to(pointer) {
                 return ChainEnd::Broken(defect);
             }
-            if let (Err(defect), false) = (self.verify(pointer), undo.activity.is_unsettled()) {
+            if let (Err(defect), false) = (self.verify(pointer), undo.trust.may_yet_change()) {
                 return ChainEnd::Broken(defect);
             }
             let Some(log) = undo.logs.get(&pointer.log()) else {

@@ -2,22 +2,23 @@
 
 use std::ops::ControlFlow;
 
-use super::{Coverage, Request, Wal};
 use crate::{
-    cluster::{Cluster, Input, JobError},
+    cluster::{Cluster, Input},
+    datadir::JobError,
     format::wal::{data::transaction::Ending, record::Record},
+    wal::{WalCoverage, WalRequest},
 };
 
 /// In order, until `visit` breaks off. A cluster without WAL has none to visit.
 pub fn visit_endings(
     cluster: &Cluster,
     input: &Input,
-    request: Request,
+    request: WalRequest,
     is_wanted: impl Fn(&Ending) -> bool + Sync,
     mut visit: impl FnMut(Ending, &Record) -> ControlFlow<()>,
 ) -> Result<(), JobError> {
     let is_named = !request.paths.is_empty();
-    let wal = match Wal::of_cluster(cluster, input, request) {
+    let wal = match cluster.open_wal(input, request) {
         Err(JobError::NoWal { .. } | JobError::NeedsFiles(_) | JobError::WalBlockSize { .. })
             if !is_named =>
         {
@@ -28,7 +29,7 @@ pub fn visit_endings(
     input.progress.begin("Looking for commits", wal.len_within(wal.extent()));
     let _ = wal.each_in_order(
         wal.extent(),
-        &mut Coverage::default(),
+        &mut WalCoverage::default(),
         input.progress,
         |record| Ending::of(record).is_some_and(|ending| is_wanted(&ending)),
         |record| {

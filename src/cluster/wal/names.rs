@@ -9,16 +9,16 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use super::{Coverage, Wal, former::FormerCatalogs};
+use super::catalog_history::FormerCatalogs;
 use crate::{
     base::{
         progress::Progress,
         types::{DatabaseKey, Identity, Locator, LsnRange, Oid, Quoted, printable},
     },
-    cluster::{
-        Cluster, Database, JobError, Kind, Relation, catalog::MOST_ANCESTORS, select::Pattern,
-    },
+    cluster::{Cluster, Database, Kind, Relation, catalog::MOST_ANCESTORS, select::Pattern},
+    datadir::JobError,
     format::wal::record::Record,
+    wal::{Wal, WalCoverage},
 };
 
 /// One more is needed each time that a pass finds where a catalog has moved to.
@@ -194,7 +194,7 @@ impl Names {
             .unwrap_or_default();
         // A relation that is newer than the last checkpoint is not in the files yet either.
         let is_settled =
-            || self.by_oid.values().next().is_some_and(|any| !any.context.activity.is_unsettled());
+            || self.by_oid.values().next().is_some_and(|any| !any.trust().may_yet_change());
         let is_read =
             |read: &Database| read.oid().unwrap_or_default() == database && read.is_complete;
         let is_gone = || {
@@ -321,7 +321,7 @@ pub(super) fn learn(
         let is_wanted = |record: &Record| FormerCatalogs::can_learn_from(record, &moved);
         let ControlFlow::Continue(()) = wal.each_in_order::<Infallible>(
             range,
-            &mut Coverage::default(),
+            &mut WalCoverage::default(),
             progress,
             is_wanted,
             |record| {

@@ -5,11 +5,13 @@ use std::{fmt, ops::ControlFlow};
 
 use foldhash::HashMap;
 
-use super::{Request, Wal, former::FormerCatalogs, names::learn, visit_endings};
+use super::{catalog_history::FormerCatalogs, names::learn, visit_endings};
 use crate::{
     base::types::{DatabaseKey, Identity, Locator, Oid, TimestampTz, Xid},
-    cluster::{Cluster, Input, JobError, Pattern, Relation, Selection},
+    cluster::{Cluster, Input, Pattern, Relation, Selection},
+    datadir::JobError,
     format::wal::data::transaction::end_time,
+    wal::WalRequest,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,7 +66,7 @@ impl<'a> Replacements<'a> {
     /// `None` for lone files.
     pub fn read(
         selection: &'a Selection,
-        request: &Request,
+        request: &WalRequest,
         input: &Input,
     ) -> Result<Option<Self>, JobError> {
         let Some(cluster) = &selection.cluster else { return Ok(None) };
@@ -90,7 +92,7 @@ impl<'a> Replacements<'a> {
             },
         )?;
         if !all.is_empty() {
-            let wal = Wal::of_cluster(cluster, quiet, request.clone())?;
+            let wal = cluster.open_wal(quiet, request.clone())?;
             learn(&mut former, &wal, wal.extent(), input.progress);
         }
         let mut removals = HashMap::<_, Vec<_>>::default();
@@ -175,7 +177,7 @@ impl<'a> Replacements<'a> {
                 && is_its_file(version.relfilenode)
         });
         let xid = versions.map(|version| version.xmax).reduce(Xid::newer)?;
-        let time = self.cluster.context.transactions.commit_time(xid);
+        let time = self.cluster.logs.transactions.commit_time(xid);
         Some(Replacement { kind, xid, time, old_file: None })
     }
 }

@@ -5,13 +5,13 @@ pub mod hash;
 pub mod heap_tids;
 pub mod other;
 
-use super::page::{ItemRules, LinePointer, MAXALIGN, Page};
-use crate::{
-    base::{
-        finding::{Defect, defect},
-        types::Tid,
-    },
-    format::decode::{Reader, Trace, flags},
+use super::{
+    decode::{Reader, Trace, flags},
+    page::{ItemRules, LinePointer, MAXALIGN, Page},
+};
+use crate::base::{
+    finding::{Defect, defect},
+    types::Tid,
 };
 
 /// `IndexTupleData`.

@@ -1,11 +1,11 @@
 //! Full-page images back to pages.
 
+use super::record::{BlockRef, Compression, Record};
 use crate::{
     base::finding::{Defect, defect},
     format::{
         page::{BLOCK_SIZE, PageBytes},
         pglz,
-        wal::record::{BlockRef, Compression, Record},
     },
 };
 

@@ -11,13 +11,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::tuple::Tuple;
-use super::page::{BLOCK_SIZE, HEADER_LEN, LinePointer, LpState, Page, PageFlags};
-use crate::{
-    base::{
-        finding::Defect,
-        types::{BlockNumber, FullXid, Tid, UndoPtr, named},
-    },
-    format::decode::{Leaf, Reader, Recorder, Trace},
+use super::{
+    decode::{Leaf, Reader, Recorder, Trace},
+    page::{BLOCK_SIZE, HEADER_LEN, LinePointer, LpState, Page, PageFlags},
+};
+use crate::base::{
+    finding::Defect,
+    types::{BlockNumber, FullXid, Tid, UndoPtr, named},
 };
 
 /// How many transaction slots a server can be built to keep on each page.

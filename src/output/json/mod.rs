@@ -31,11 +31,12 @@ use crate::{
         finding::Finding,
         types::{BlockNumber, Fork, Identity},
     },
-    cluster::{Stray, wal::Gap},
+    cluster::Stray,
     live::{
         Reading,
         scenarios::{Conclusion, Scenario},
     },
+    wal::Gap,
 };
 
 /// Every record that any command prints, but for those of [`wal_record`]. Scripts rely on these names.

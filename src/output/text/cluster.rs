@@ -6,7 +6,7 @@ use super::{fact, grid::Grid, or_unknown, paragraph, size, style};
 use crate::{
     analysis::overview::{ClusterSummary, Overview},
     base::types::{Quoted, printable},
-    cluster::{Activity, Unfinished},
+    datadir::{Activity, Unfinished},
 };
 
 fn condition(activity: Activity) -> &'static str {

@@ -5,8 +5,7 @@ use std::io::{self, Write};
 use super::{or_blank, paragraph, style, values::shortened};
 use crate::{
     analysis::history::{Change, End, Entry, History},
-    base::types::{Quoted, in_words},
-    cluster::XidStatus,
+    base::types::{Quoted, XidStatus, in_words},
 };
 
 /// Of a value. `--json` has it whole.

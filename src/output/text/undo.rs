@@ -5,8 +5,7 @@ use std::io::{self, Write};
 use super::{grid::Grid, hex, listing, or_unknown, page::zheap, paragraph, share, size, style};
 use crate::{
     analysis::undo::{GroupedBy, LogSummary, RecordView, Stats, TransactionSummary},
-    base::types::{Count, Identity, Quoted, Size, in_words},
-    cluster::XidStatus,
+    base::types::{Count, Identity, Quoted, Size, XidStatus, in_words},
 };
 
 const MOST_TABLES: usize = 20;

@@ -17,12 +17,12 @@ use crate::{
         wal::{Render, SavedImage, Subject, files_in_main_data},
     },
     base::types::{Fork, Identity, Locator, Size, printable},
-    cluster::wal::Gap,
     datum::Encoding,
     format::{
         decode::{Leaf, Recorder, Trace},
         wal::{data, record::Record},
     },
+    wal::Gap,
 };
 
 /// Of a list in a description. JSON's `data` has them all.

@@ -9,8 +9,9 @@ use std::{
 };
 
 use super::{
-    ArchiveError, Storage,
+    ArchiveError, MemberStorage,
     members::{Members, relation_file},
+    spool::Spool,
     tar, zip,
 };
 use crate::{
@@ -29,7 +30,7 @@ const MAX_FINDINGS: usize = 20;
 
 pub struct Index {
     pub members: Members,
-    pub storage: Box<dyn Storage>,
+    pub storage: Box<dyn MemberStorage>,
 }
 
 /// Reports the damage to one archive, as it is listed and as it is read.
@@ -64,6 +65,7 @@ pub fn is_credible(path: &str, len: u64, stored_len: u64) -> bool {
 pub fn build(
     file: Arc<dyn ReadAt>,
     len: u64,
+    spool: Arc<Spool>,
     damage: &Arc<DamageLog>,
     progress: &dyn Progress,
 ) -> Result<Index, ArchiveError> {
@@ -75,13 +77,13 @@ pub fn build(
             return Err(refusal);
         }
         if zip::has_magic(&head) {
-            return zip::index(file, len, damage);
+            return zip::index(file, len, spool, damage);
         }
     }
-    match tar::index(file.clone(), len, damage, progress) {
+    match tar::index(file.clone(), len, spool.clone(), damage, progress) {
         // A self-extracting zip, the last part of a split one, or one whose start is damaged.
         Err(ArchiveError::NotArchive) if zip::has_directory(&file, len) => {
-            zip::index(file, len, damage)
+            zip::index(file, len, spool, damage)
         }
         listed => listed,
     }

@@ -10,16 +10,15 @@ mod zip;
 
 use std::{io, sync::Arc};
 
-pub use self::error::ArchiveError;
+pub use self::{error::ArchiveError, spool::SpoolUsage};
 use self::{
     index::Index,
     members::{Content, Member, Members},
 };
-use super::{ReadAt, Source, Stat, join};
-use crate::base::{finding::Journal, progress::Progress};
+use super::{ReadAt, Source, SourceOptions, Stat, join};
 
 /// How a tar or a zip gives the bytes of the files that it listed.
-trait Storage: Send + Sync {
+trait MemberStorage: Send + Sync {
     fn open(&self, content: Content) -> Arc<dyn ReadAt>;
 
     /// Whether the file can be read only from front to back.
@@ -35,7 +34,7 @@ pub struct Archive {
     members: Members,
     /// The folder in the archive that paths start from.
     root: String,
-    storage: Box<dyn Storage>,
+    storage: Box<dyn MemberStorage>,
 }
 
 impl Archive {
@@ -43,8 +42,7 @@ impl Archive {
     pub fn open(
         holder: &dyn Source,
         path: &str,
-        journal: &Arc<Journal>,
-        progress: &dyn Progress,
+        options: SourceOptions,
     ) -> Result<Self, ArchiveError> {
         holder.prefetch(&[path.into()]);
         if holder.stream_position(path).is_some() {
@@ -52,8 +50,10 @@ impl Archive {
         }
         let (file, len) = (holder.open(path)?, holder.stat(path)?.len);
         let path = holder.describe(path);
-        let damage = index::DamageLog::new(journal.clone(), path.clone());
-        let Index { members, storage } = index::build(file, len, &Arc::new(damage), progress)?;
+        let damage = index::DamageLog::new(options.journal.clone(), path.clone());
+        let spool = Arc::new(spool::Spool::new(&options.limits.spool_usage));
+        let Index { members, storage } =
+            index::build(file, len, spool, &Arc::new(damage), options.progress)?;
         Ok(Self { path, members, root: String::new(), storage })
     }
 
@@ -125,13 +125,18 @@ mod tests {
     use std::{fs, process::Command};
 
     use super::*;
-    use crate::source::Directory;
+    use crate::source::ReadLimits;
 
     #[test]
     fn an_empty_folder_exists() {
         let folder = tempfile::tempdir().unwrap();
         let assert_exists = |name| {
-            let archive = Archive::open(&Directory::new(folder.path()), name, &Arc::default(), &());
+            let options = SourceOptions {
+                limits: &ReadLimits::default(),
+                journal: &Arc::default(),
+                progress: &(),
+            };
+            let archive = Archive::open(&options.directory(folder.path()), name, options);
             assert_eq!(archive.unwrap().list("data/pg_notify").unwrap(), [""; 0]);
         };
         fs::create_dir_all(folder.path().join("data/pg_notify")).unwrap();

@@ -19,8 +19,15 @@ use crate::{base::types::Fork, format::wal::file_name::SegmentName, source::Read
 /// The most that is ever spooled to `$TMPDIR`.
 const LIMIT: u64 = 4 << 30;
 
-/// By all the archives of a backup together.
-static SPENT: AtomicU64 = AtomicU64::new(0);
+/// The bytes that all the archives of a run have spooled together. Clones share the count.
+#[derive(Clone, Default)]
+pub struct SpoolUsage(Arc<AtomicU64>);
+
+impl SpoolUsage {
+    fn len(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
 
 /// The size of a `pg_xact` segment. No control file is larger, short of a huge prepared transaction.
 const CONTROL_FILE_LEN: u64 = 256 << 10;
@@ -29,25 +36,6 @@ const CONTROL_FILE_LEN: u64 = 256 << 10;
 const SMALL_FILE_LEN: u64 = 2 << 20;
 const SMALL_FILE_BUDGET: u64 = 256 << 20;
 
-fn spent() -> u64 {
-    SPENT.load(Relaxed)
-}
-
-/// Whether a compressed member is spooled though nobody asked, as it may be read in any order.
-pub fn is_worth_spooling(path: &str, len: u64) -> bool {
-    let (folder, name) = parent_and_name(path);
-    let is_small = len <= SMALL_FILE_LEN && spent() < SMALL_FILE_BUDGET;
-    match relation_file(path) {
-        // The maps are read beside their table, and are a few thousandths of its size.
-        Some(name) => is_small || matches!(name.fork, Fork::Fsm | Fork::Vm),
-        None => {
-            let is_prepared = parent_and_name(folder).1 == "pg_twophase";
-            SegmentName::parse(name).is_none()
-                && (is_small || len <= CONTROL_FILE_LEN || is_prepared)
-        }
-    }
-}
-
 #[derive(Default)]
 struct Contents {
     /// From a member's offset in the stream to its offset here.
@@ -55,13 +43,32 @@ struct Contents {
     len: u64,
 }
 
-#[derive(Default)]
 pub struct Spool {
+    usage: SpoolUsage,
     file: OnceLock<File>,
     contents: Mutex<Contents>,
 }
 
 impl Spool {
+    pub fn new(usage: &SpoolUsage) -> Self {
+        Self { usage: usage.clone(), file: OnceLock::new(), contents: Mutex::default() }
+    }
+
+    /// Whether a compressed member is spooled though nobody asked, as it may be read in any order.
+    pub fn is_worth_spooling(&self, path: &str, len: u64) -> bool {
+        let (folder, name) = parent_and_name(path);
+        let is_small = len <= SMALL_FILE_LEN && self.usage.len() < SMALL_FILE_BUDGET;
+        match relation_file(path) {
+            // The maps are read beside their table, and are a few thousandths of its size.
+            Some(name) => is_small || matches!(name.fork, Fork::Fsm | Fork::Vm),
+            None => {
+                let is_prepared = parent_and_name(folder).1 == "pg_twophase";
+                SegmentName::parse(name).is_none()
+                    && (is_small || len <= CONTROL_FILE_LEN || is_prepared)
+            }
+        }
+    }
+
     pub fn holds(&self, content: Content) -> bool {
         self.find(content).is_some()
     }
@@ -81,7 +88,7 @@ impl Spool {
         if content.len == 0 || contents.starts.contains_key(&content.offset) {
             return Ok(());
         }
-        if content.len > LIMIT.saturating_sub(spent()) {
+        if content.len > LIMIT.saturating_sub(self.usage.len()) {
             return Err(io::ErrorKind::QuotaExceeded.into());
         }
         let mut file = match self.file.get() {
@@ -99,14 +106,14 @@ impl Spool {
         writer.flush()?;
         contents.starts.insert(content.offset, start);
         contents.len += content.len;
-        SPENT.fetch_add(content.len, Relaxed);
+        self.usage.0.fetch_add(content.len, Relaxed);
         Ok(())
     }
 }
 
 impl Drop for Spool {
     fn drop(&mut self) {
-        SPENT.fetch_sub(self.contents.get_mut().expect("no holder panics").len, Relaxed);
+        self.usage.0.fetch_sub(self.contents.get_mut().expect("no holder panics").len, Relaxed);
     }
 }
 

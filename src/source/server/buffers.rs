@@ -13,7 +13,7 @@ use super::{Sizes, deliver};
 use crate::{
     format::{file_name::FileName, page::BLOCK_SIZE},
     server::{Parameter, Readers, ServerError},
-    source::{ReadAt, Source, Stat, join, throttle::Throttled},
+    source::{ReadAt, Source, Stat, Throttle, join},
 };
 
 /// Measuring a relation takes a lock on it, so those that are locked against that have no size.
@@ -31,6 +31,7 @@ const FOLDER: Stat = Stat { len: 0, is_folder: true };
 pub struct Buffers {
     link: Arc<Link>,
     sizes: Sizes,
+    throttle: Throttle,
     paths: OnceLock<Result<BTreeSet<String>, ServerError>>,
 }
 
@@ -44,14 +45,24 @@ struct Link {
 
 impl Buffers {
     /// `get_raw_page` is a call in SQL, on a `name`, a `fork` and a `block`.
-    pub fn new(readers: &Arc<Readers>, get_raw_page: &str, segment_blocks: u32) -> Self {
+    pub fn new(
+        readers: &Arc<Readers>,
+        get_raw_page: &str,
+        segment_blocks: u32,
+        throttle: &Throttle,
+    ) -> Self {
         let statement = format!(
             "SELECT {get_raw_page} FROM (SELECT pg_filenode_relation($1, $2)::text, $3) r (name, fork),
                  unnest($4) block"
         );
         let link =
             Link { readers: readers.clone(), statement, segment_blocks, locked: Mutex::default() };
-        Self { link: Arc::new(link), sizes: Sizes::default(), paths: OnceLock::new() }
+        Self {
+            link: Arc::new(link),
+            sizes: Sizes::default(),
+            throttle: throttle.clone(),
+            paths: OnceLock::new(),
+        }
     }
 
     /// Of the files, and of the folders above them.
@@ -112,12 +123,12 @@ impl Source for Buffers {
         };
         let (tablespace, name) =
             tablespace.zip(FileName::parse(name)).ok_or(io::ErrorKind::NotFound)?;
-        Ok(Arc::new(Throttled(Segment {
+        Ok(self.throttle.wrap(Segment {
             link: self.link.clone(),
             path: path.into(),
             tablespace,
             name,
-        })))
+        }))
     }
 
     fn link_target(&self, path: &str) -> Option<String> {

@@ -8,7 +8,7 @@ use super::{Sizes, deliver};
 use crate::{
     format::page::BLOCK_SIZE,
     server::Readers,
-    source::{ReadAt, Source, Stat, join, throttle::Throttled},
+    source::{ReadAt, Source, Stat, Throttle, join},
 };
 
 /// The server holds a whole value in memory.
@@ -17,6 +17,7 @@ const LONGEST_READ: usize = 4 << 20;
 pub struct Files {
     readers: Arc<Readers>,
     sizes: Sizes,
+    throttle: Throttle,
 }
 
 impl Files {
@@ -27,8 +28,8 @@ impl Files {
         "pg_stat_file(text, boolean)",
     ];
 
-    pub fn new(readers: &Arc<Readers>) -> Self {
-        Self { readers: readers.clone(), sizes: Sizes::default() }
+    pub fn new(readers: &Arc<Readers>, throttle: &Throttle) -> Self {
+        Self { readers: readers.clone(), sizes: Sizes::default(), throttle: throttle.clone() }
     }
 }
 
@@ -69,7 +70,7 @@ impl Source for Files {
     }
 
     fn open(&self, path: &str) -> io::Result<Arc<dyn ReadAt>> {
-        Ok(Arc::new(Throttled(File { readers: self.readers.clone(), path: path.into() })))
+        Ok(self.throttle.wrap(File { readers: self.readers.clone(), path: path.into() }))
     }
 
     fn link_target(&self, path: &str) -> Option<String> {

@@ -16,9 +16,9 @@ use super::{
 use crate::{
     base::{
         finding::{Defect, defect},
-        types::{BlockNumber, OffsetNumber, counters},
+        types::{BlockNumber, OffsetNumber, XidStatus, counters},
     },
-    cluster::{Faults, ForkFiles, RowState, XidStatus},
+    cluster::{Faults, ForkFiles, RowState},
     format::{
         decode::Silent,
         lanes::{Lanes, Tuples, has_bits},
@@ -111,7 +111,7 @@ impl<'a> Zheap<'a> {
     pub fn new(fork: &'a ForkFiles<'a>) -> Self {
         Self {
             rows: PageRows::new(fork),
-            slots_per_page: fork.relation.context.zheap_slots,
+            slots_per_page: fork.relation.logs.zheap_slots,
             particulars: Particulars::default(),
             sieve: Sieve::EMPTY,
             live: RowSet::NONE,

@@ -6,9 +6,9 @@ use super::slots::{PageSlots, SlotRef};
 use crate::{
     base::{
         finding::Defect,
-        types::{BlockNumber, OffsetNumber, Xid},
+        types::{BlockNumber, OffsetNumber, Xid, XidStatus},
     },
-    cluster::{Faults, ForkFiles, RowState, XidStatus},
+    cluster::{Faults, ForkFiles, RowState},
     format::{
         page::Page,
         zheap::{

@@ -8,11 +8,9 @@ use serde::Serialize;
 use crate::{
     base::{
         finding::{Defect, defect},
-        types::{BlockNumber, FullXid, OffsetNumber, Tid, UndoPtr, named},
+        types::{BlockNumber, FullXid, OffsetNumber, Tid, UndoPtr, XidStatus, named},
     },
-    cluster::{
-        Block, ChainEnd, Faults, ForkFiles, PageReader, StatusReader, UndoReader, XidStatus,
-    },
+    cluster::{Block, ChainEnd, Faults, ForkFiles, PageReader, StatusReader, UndoReader},
     format::{
         decode::Silent,
         page::{LpState, Page},
@@ -87,12 +85,12 @@ pub struct PageSlots<'a> {
 
 impl<'a> PageSlots<'a> {
     pub fn new(fork: &'a ForkFiles<'a>) -> Self {
-        let context = &fork.relation.context;
+        let (storage, logs) = (&fork.relation.storage, &fork.relation.logs);
         Self {
             fork,
             tpd_pages: PageReader::new(fork, 0..0),
             statuses: fork.relation.statuses(),
-            oldest_with_undo: context.transactions.oldest_with_undo().unwrap_or_default(),
+            oldest_with_undo: logs.transactions.oldest_with_undo().unwrap_or_default(),
             undo: None,
             block: 0,
             slots: Vec::new(),
@@ -125,7 +123,7 @@ impl<'a> PageSlots<'a> {
         tpd_block: BlockNumber,
         lp: OffsetNumber,
     ) -> TpdState {
-        let may_be_ahead = self.fork.relation.context.is_ahead_of_checkpoint(page);
+        let may_be_ahead = self.fork.relation.trust().is_ahead_of_checkpoint(page);
         let absent = if may_be_ahead { TpdState::Unreadable } else { TpdState::Stale };
         if Segment::holding(&self.fork.segments, tpd_block).is_none() {
             let is_past_end = tpd_block >= self.fork.block_count() && self.fork.is_surely_whole();
@@ -165,7 +163,7 @@ impl<'a> PageSlots<'a> {
         visit: impl FnMut(UndoPtr, &Record) -> ControlFlow<()>,
     ) -> bool {
         if self.undo.is_none() {
-            self.undo = self.fork.relation.context.undo().map(|undo| undo.reader());
+            self.undo = self.fork.relation.logs.undo().map(|undo| undo.reader());
         }
         let start = self.slots[index].info.urec_ptr;
         match self.undo.as_mut().map(|undo| undo.walk_chain(start, self.block, visit)) {

@@ -6,9 +6,9 @@ use super::slots::{PageSlots, SlotRef};
 use crate::{
     base::{
         finding::Defect,
-        types::{BlockNumber, OffsetNumber, Tid, UndoPtr, Xid},
+        types::{BlockNumber, OffsetNumber, Tid, UndoPtr, Xid, XidStatus},
     },
-    cluster::{Faults, ForkFiles, RowState, StatusReader, XidStatus},
+    cluster::{Faults, ForkFiles, RowState, StatusReader},
     format::{
         page::Page,
         zheap::{

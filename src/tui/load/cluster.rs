@@ -13,7 +13,7 @@ use crate::{
         plan::{Job, Scope},
     },
     base::{
-        progress::Progress,
+        progress::{Cancelled, Progress},
         types::{Fork, Quoted},
     },
     cluster::{Input, Relation},
@@ -42,7 +42,7 @@ pub const OPTIONS: Options = Options {
 
 pub fn main_size(relation: &Relation) -> Option<u64> {
     let files = relation.files.iter().filter(|file| file.fork == Fork::Main);
-    let sizes = files.map(|file| Some(relation.context.source.stat(&file.path).ok()?.len));
+    let sizes = files.map(|file| Some(relation.storage.source.stat(&file.path).ok()?.len));
     sizes.sum::<Option<u64>>().filter(|_| relation.absence.is_none())
 }
 
@@ -87,7 +87,7 @@ pub fn census(world: &World) -> Census {
         has_cluster: cluster.is_some(),
         has_undo: cluster.is_some_and(|cluster| cluster.dialect.is_zheap()),
         can_change: cluster.is_none_or(|cluster| {
-            cluster.via().is_some() || cluster.context.source.local_path("global").is_some()
+            cluster.via().is_some() || cluster.storage.source.local_path("global").is_some()
         }),
         revision: 0,
     }
@@ -103,8 +103,8 @@ impl Progress for Whole<'_> {
         self.0.advance(bytes);
     }
 
-    fn is_abandoned(&self) -> bool {
-        self.0.is_abandoned()
+    fn check_cancelled(&self) -> Result<(), Cancelled> {
+        self.0.check_cancelled()
     }
 }
 
@@ -117,26 +117,31 @@ fn family_size(relation: &Relation) -> (u64, u64) {
 }
 
 /// The largest come first, and the catalogs last.
-pub fn measures(world: &World, progress: &dyn Progress, deliver: impl Fn(Vec<(Rel, Measure)>)) {
+pub fn measures(
+    world: &World,
+    progress: &dyn Progress,
+    deliver: impl Fn(Vec<(Rel, Measure)>),
+) -> Result<(), Cancelled> {
     let roots = plan::roots(&world.selection, Scope::Indexes).unwrap_or_default();
     let mut roots: Vec<_> = roots.into_iter().map(|root| (root, family_size(root))).collect();
     roots.sort_by_key(|&(root, (size, _))| (root.is_system(), std::cmp::Reverse(size)));
     progress.begin("Measuring", roots.iter().map(|(_, (size, _))| size).sum());
     // A compressed archive would be read from its start for each batch.
     let is_streamed = roots.iter().any(|(root, _)| {
-        root.files.iter().any(|file| root.context.source.stream_position(&file.path).is_some())
+        root.files.iter().any(|file| root.storage.source.stream_position(&file.path).is_some())
     });
     let input = Input { progress: &Whole(progress), ..world.input.clone() };
     let most = if is_streamed { u64::MAX } else { BATCH_LEN };
     for batch in plan::batches(&roots, most, |(_, (size, count))| size + count * RELATION_LEN) {
-        progress.leave_if_abandoned();
+        progress.check_cancelled()?;
         let chosen = batch.iter().map(|&(root, _)| root).collect();
         let mut measures = Vec::new();
-        for node in &bloat::measure_these(chosen, &world.selection, &OPTIONS, &input).nodes {
+        for node in &bloat::measure_these(chosen, &world.selection, &OPTIONS, &input)?.nodes {
             gather(node, &mut measures);
         }
         deliver(measures);
     }
+    Ok(())
 }
 
 fn gather(node: &Node, measures: &mut Vec<(Rel, Measure)>) {

@@ -6,7 +6,8 @@ use super::{World, cluster::OPTIONS, json_lines};
 use crate::{
     analysis::{check, check::Options, inventory::StraySearch},
     base::{finding::Finding, progress::Progress, types::Fork},
-    cluster::{ForkFiles, Input, JobError},
+    cluster::{ForkFiles, Input},
+    datadir::JobError,
     format::file_name::FileName,
     output::{json::Record, text},
     tui::{
@@ -77,7 +78,7 @@ fn place_of(world: &World, finding: &Arc<Finding>) -> Option<Place> {
 impl World {
     /// All that have been met so far in a fork's files.
     pub(super) fn findings_in(&self, files: &ForkFiles) -> Vec<Finding> {
-        let source = &files.relation.context.source;
+        let source = &files.relation.storage.source;
         let paths: Vec<_> =
             files.segments.iter().map(|segment| Some(source.describe(&segment.path))).collect();
         let mut findings = self.input.journal.findings();

@@ -4,7 +4,8 @@ use super::{MOST_ROWS, World};
 use crate::{
     analysis::inspect::{Body, Inspector, PageView, Target},
     base::types::{BlockNumber, Count, Fork},
-    cluster::{ForkFiles, JobError, PageReader},
+    cluster::{ForkFiles, PageReader},
+    datadir::JobError,
     format::{decode::Silent, index::hash, page::BLOCK_SIZE},
     output::{text, text::style},
     tui::{

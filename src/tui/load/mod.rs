@@ -24,7 +24,8 @@ use super::{
 };
 use crate::{
     base::progress::Progress,
-    cluster::{JobError, folder, saving},
+    cluster::{folder, saving},
+    datadir::JobError,
     output::{json, json::Record},
 };
 

@@ -11,7 +11,8 @@ use crate::{
         finding::{Finding, Findings},
         types::{BlockNumber, Fork, INVALID_BLOCK, Lsn, OffsetNumber, Tid, printable},
     },
-    cluster::{ForkFiles, JobError, Relation, Selected},
+    cluster::{ForkFiles, Relation, Selected},
+    datadir::JobError,
     format::{
         decode::{Field, Leaf},
         heap,

@@ -1,7 +1,6 @@
 //! One relation: its map, its diagnosis, and what belongs with it.
 
 use std::{
-    convert::Infallible,
     ops::Range,
     time::{Duration, Instant},
 };
@@ -14,10 +13,11 @@ use crate::{
     analysis::{bloat, bloat::Report, inspect::Target, survey::Survey},
     base::{
         pipeline,
-        progress::Progress,
+        progress::{Cancelled, Progress},
         types::{BlockNumber, Fork, Size},
     },
-    cluster::{ForkFiles, Input, JobError, Relation},
+    cluster::{ForkFiles, Input, Relation},
+    datadir::JobError,
     format::page::BLOCK_SIZE,
     output::{text, text::style},
     tui::{
@@ -47,7 +47,7 @@ pub fn map(
     let target = Target::of(&selected, Some(fork), None)?;
     let files = &target.files;
     ForkFiles::prefetch([files].into_iter());
-    let first = files.segments.first().filter(|_| relation.context.is_lone);
+    let first = files.segments.first().filter(|_| !relation.trust().has_data_directory());
     let extent = first.map_or(0, |segment| segment.blocks.start)..files.block_count();
     let mut map = Map::new(rel.clone(), fork, extent, zoom, at);
 
@@ -84,26 +84,26 @@ pub fn map(
     let ranges: Vec<_> = map.cells.iter().map(|cell| cell.blocks.clone()).enumerate().collect();
     let mut shown = Instant::now();
     let read = |(nth, blocks)| (nth, survey.read(blocks, progress));
-    let Ok(()) = pipeline::in_order(
+    pipeline::in_order(
         ranges.into_iter(),
         files.is_streamed(),
         read,
-        |(nth, cell): (usize, _)| {
-            map.cells[nth] = cell;
+        |(nth, cell): (usize, Result<_, Cancelled>)| {
+            map.cells[nth] = cell?;
             if shown.elapsed() > REDRAW {
                 shown = Instant::now();
                 show(&map);
             }
-            Ok::<_, Infallible>(())
+            Ok::<_, Cancelled>(())
         },
-    );
+    )?;
     show(&map);
     Ok(())
 }
 
 pub fn measure(world: &World, rel: &Rel, progress: &dyn Progress) -> Result<Report, JobError> {
     let (selected, input) = (world.selected(rel)?, Input { progress, ..world.input.clone() });
-    Ok(bloat::measure_these(vec![&selected.relation], &world.selection, &OPTIONS, &input))
+    Ok(bloat::measure_these(vec![&selected.relation], &world.selection, &OPTIONS, &input)?)
 }
 
 pub fn diagnosis(world: &World, rel: &Rel, progress: &dyn Progress) -> Prose {

@@ -15,7 +15,8 @@ use crate::{
         progress::Progress,
         types::{BlockNumber, Count, Fork, Quoted, Size, Tid, printable},
     },
-    cluster::{Input, JobError},
+    cluster::Input,
+    datadir::JobError,
     datum::ToastPointer,
     format::page::BLOCK_SIZE,
     output::{json::Record, text, text::style},
@@ -39,7 +40,7 @@ pub fn history(
     show: impl Fn(Listing),
 ) -> Result<(), JobError> {
     let cluster = world.selection.cluster.as_ref();
-    let needs_wal = cluster.is_some_and(|cluster| cluster.context.is_behind_wal());
+    let needs_wal = cluster.is_some_and(|cluster| cluster.trust().is_behind_wal());
     let informed = needs_wal.then(|| World::open(&world.origin, true, progress)).transpose()?;
     let world = informed.as_ref().unwrap_or(world);
     let relation = world.selected(rel)?.relation;
@@ -176,7 +177,6 @@ pub fn search(
                 values: Option<&mut Values>,
                 (hits, end): &mut (Vec<Hit>, BlockNumber)| {
         view.add_values(values);
-        progress.leave_if_abandoned();
         progress.advance(BLOCK_SIZE as u64);
         *end = view.block + 1;
         hits.extend(needle.matches(view).into_iter().map(|found| {
@@ -195,8 +195,9 @@ pub fn search(
             show(listing(&more, "Searching…".into()));
         }
         hits.extend(more);
-        if hits.len() < MOST_ROWS { Ok(()) } else { Err(end) }
+        if hits.len() < MOST_ROWS && progress.check_cancelled().is_ok() { Ok(()) } else { Err(end) }
     });
+    progress.check_cancelled()?;
     let rest = outcome.err().filter(|&end| end < target.blocks.end);
     let scope = match (from, rest) {
         (0, None) => "in its pages".into(),

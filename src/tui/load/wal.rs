@@ -9,7 +9,8 @@ use crate::{
         progress::Progress,
         types::{Lsn, LsnRange, Xid, printable},
     },
-    cluster::{Input, JobError, folder, saving},
+    cluster::{Input, folder, saving},
+    datadir::JobError,
     format::wal::{
         image::restore_image,
         record::{BlockRef, Record},
@@ -95,7 +96,7 @@ pub fn records(
                 } else {
                     ControlFlow::Break(())
                 }
-            });
+            })?;
             range.end_lsn = rows.get(MOST_ROWS - 1).map_or(range.end_lsn, |(lsns, _)| lsns.end_lsn);
         }
         // WAL can only be read forwards, so ever longer stretches are tried.
@@ -112,13 +113,13 @@ pub fn records(
                     starts.drain(..starts.len().saturating_sub(MOST_ROWS - 1));
                     starts.push_back(record.start);
                     ControlFlow::Continue(())
-                });
+                })?;
             }
             range.start_lsn = if starts.len() < MOST_ROWS { range.start_lsn } else { starts[0] };
             subject.each(range, &filter, progress, |record| {
                 rows.push_back(row(record));
                 ControlFlow::Continue(())
-            });
+            })?;
         }
     }
     let count = rows.len();
@@ -166,7 +167,7 @@ fn with_record<T>(subject: &Subject, lsn: Lsn, make: impl Fn(&Record) -> T) -> R
             made = Some(make(record));
             ControlFlow::Break(())
         },
-    );
+    )?;
     made.ok_or_else(|| JobError::Unsuitable {
         name: lsn.to_string(),
         cause: "has no record at or after it".into(),

@@ -18,9 +18,11 @@ use crate::{
         progress::Progress,
         types::{BlockNumber, Fork},
     },
-    cluster::{Input, JobError, Relation, Selected, Selection, wal::Request},
+    cluster::{Input, Relation, Selected, Selection},
+    datadir::JobError,
     table::Schema,
     tui::place::{Mark, Place, Rel},
+    wal::WalRequest,
 };
 
 type Describe = dyn Fn(&Selection, &Input) -> Result<Overrides, JobError> + Send + Sync;
@@ -145,7 +147,7 @@ impl World {
         once(&self.wal, || {
             wal::Subject::open(
                 &self.input,
-                Request::default(),
+                WalRequest::default(),
                 &Bounds::default(),
                 Conditions::default(),
                 true,

@@ -6,10 +6,8 @@ use serde::Serialize;
 use crate::{
     analysis::bloat::{TableRecord, prediction::Horizon},
     base::types::{Identity, Size, Time, Xid, named, sql},
-    cluster::{
-        Activity, Cluster, Context, Hold, Holder, HolderKind, Holders, Relation, Session,
-        Unfinished,
-    },
+    cluster::{Cluster, Hold, Holder, HolderKind, Holders, Logs, Relation, Session},
+    datadir::{Trust, Unfinished},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,7 +73,7 @@ pub fn grade(cluster: &Cluster, horizon: &Horizon, tables: &Tables) -> Vec<Block
 }
 
 fn of_holder(holder: &Holder, cluster: &Cluster, horizon: &Horizon, tables: &Tables) -> Blocker {
-    let context = &cluster.context;
+    let (storage, logs) = (&cluster.storage, &cluster.logs);
     let pinned = tables.iter().filter_map(|&(table, record)| {
         let (xid, hold) = holder.hold_on(table)?;
         let dead = record.evidence.as_ref()?.forecast.dead.pinned_by(Some(xid), &horizon.marks).len;
@@ -83,7 +81,7 @@ fn of_holder(holder: &Holder, cluster: &Cluster, horizon: &Horizon, tables: &Tab
             .zheap
             .as_ref()
             .and_then(|zheap| zheap.undo_len)
-            .filter(|_| holds_undo(holder, context).is_some());
+            .filter(|_| holds_undo(holder, logs).is_some());
         let verdict = if hold == Hold::Direct || undo > Some(0) {
             Verdict::Proven
         } else {
@@ -142,7 +140,7 @@ fn of_holder(holder: &Holder, cluster: &Cluster, horizon: &Horizon, tables: &Tab
         name: holder.name.clone(),
         database: holder.database.and_then(|oid| cluster.database(oid)?.name.clone()),
         xid,
-        xid_age: xid.and_then(|xid| age(holder, xid, context)),
+        xid_age: xid.and_then(|xid| age(holder, xid, logs)),
         session: holder.session().cloned(),
         prepared: holder.prepared_at,
         verdict,
@@ -150,7 +148,7 @@ fn of_holder(holder: &Holder, cluster: &Cluster, horizon: &Horizon, tables: &Tab
         pinned_len,
         tables: pinned,
         sql: if verdict == Verdict::RuledOut { Vec::new() } else { release(holder).1 },
-        label: xid.map_or_else(|| holder.title(), |xid| describe(holder, xid, context)),
+        label: xid.map_or_else(|| holder.title(), |xid| describe(holder, xid, logs)),
     }
 }
 
@@ -189,7 +187,7 @@ fn unseen(
             "The server has none that is older, though one may have held rows until now.".into(),
             &[][..],
         ),
-        _ if may_have_snapshots(&horizon.holders, &cluster.context) => (
+        _ if may_have_snapshots(&horizon.holders, cluster.trust(), &cluster.logs) => (
             "Some query's or standby's snapshot",
             Verdict::Possible,
             format!("It would leave no trace. {rows}"),
@@ -220,25 +218,25 @@ fn unseen(
 }
 
 /// Beside those among the holders.
-pub fn may_have_snapshots(holders: &Holders, context: &Context) -> bool {
+pub fn may_have_snapshots(holders: &Holders, trust: Trust, logs: &Logs) -> bool {
     !holders.are_from_server
-        && context.activity != Activity::ShutDown
-        && context.transactions.unfinished != Some(Unfinished::Aborted)
+        && !trust.is_shut_down()
+        && logs.transactions.unfinished != Some(Unfinished::Aborted)
 }
 
 /// Its xid, if zheap has discarded undo up to there and no further. Undo is kept for every database.
-pub fn holds_undo(holder: &Holder, context: &Context) -> Option<Xid> {
-    let kept_from = context.transactions.oldest_with_undo()?.xid();
+pub fn holds_undo(holder: &Holder, logs: &Logs) -> Option<Xid> {
+    let kept_from = logs.transactions.oldest_with_undo()?.xid();
     holder.xid.filter(|&xid| !holder.has_lapsed && !kept_from.precedes(xid))
 }
 
-fn age(holder: &Holder, xid: Xid, context: &Context) -> Option<u32> {
-    holder.sighting.as_ref().map_or_else(|| context.transactions.age_of(xid), |seen| seen.xid_age)
+fn age(holder: &Holder, xid: Xid, logs: &Logs) -> Option<u32> {
+    holder.sighting.as_ref().map_or_else(|| logs.transactions.age_of(xid), |seen| seen.xid_age)
 }
 
 /// Unless a server told of it, ages are as of the checkpoint.
-pub fn describe(holder: &Holder, xid: Xid, context: &Context) -> String {
-    holder.describe(xid, age(holder, xid, context), context.transactions.checkpoint_time())
+pub fn describe(holder: &Holder, xid: Xid, logs: &Logs) -> String {
+    holder.describe(xid, age(holder, xid, logs), logs.transactions.checkpoint_time())
 }
 
 /// How to make it let go, in words and in SQL. The SQL is the check that must come first. What

@@ -22,7 +22,7 @@ pub fn old_xids<'a>(
 ) -> Vec<Cause> {
     let mut old = BTreeMap::<_, Vec<_>>::new();
     for table in tables {
-        let age = table.context.transactions.age_of(table.statistics.relfrozenxid);
+        let age = table.logs.transactions.age_of(table.statistics.relfrozenxid);
         if let Some(age @ OLD_AGE..) = age {
             old.entry(table.database_oid).or_default().push((age, table));
         }
@@ -77,7 +77,7 @@ pub fn orphans(selection: &Selection, search: StraySearch) -> Option<Cause> {
         ),
         next_step: format!(
             "{next_step} To list them: {}",
-            selection.cluster.as_ref()?.context.journal.command(&["ls"])
+            selection.cluster.as_ref()?.journal().command(&["ls"])
         ),
         ..Cause::about(
             CauseCode::OrphanedFiles,

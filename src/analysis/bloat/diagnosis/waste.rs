@@ -97,7 +97,7 @@ pub fn horizon_held(patient: &Patient) -> Option<Cause> {
         summary: format!("VACUUM {can} remove {} of dead rows.", Size(len)),
         evidence: format!(
             "{}{others}.{doubt}",
-            blockers::describe(holder, horizon, &patient.relation.context)
+            blockers::describe(holder, horizon, &patient.relation.logs)
         ),
         next_step: format!(
             "{release} VACUUM then {}; {}",
@@ -130,7 +130,7 @@ pub fn not_vacuumed(patient: &Patient) -> Option<Cause> {
         holders.rewrite_horizon(patient.relation) != holders.vacuum_horizon(patient.relation);
     let is_uncertain = is_elsewhere
         || holders.lacks_slots
-        || blockers::may_have_snapshots(holders, &patient.relation.context);
+        || blockers::may_have_snapshots(holders, patient.relation.trust(), &patient.relation.logs);
     let doubt = if is_uncertain && rows > 0 {
         " Unless a blocker marked possible holds them, VACUUM"
     } else {

@@ -6,11 +6,10 @@ use crate::base::types::{Count, Size};
 pub fn undo_retained(patient: &Patient) -> Option<Cause> {
     let len = patient.sum(|record| record.zheap.as_ref()?.undo_len);
     let cause = patient.cause(CauseCode::UndoRetained, len, AVOIDABLE_PERCENT)?;
-    let (holders, context) = (&patient.horizon.holders, &patient.relation.context);
-    let holder = holders
-        .all
-        .iter()
-        .find_map(|holder| Some((holder, blockers::holds_undo(holder, context)?)));
+    let holders = &patient.horizon.holders;
+    let (storage, logs) = (&patient.relation.storage, &patient.relation.logs);
+    let holder =
+        holders.all.iter().find_map(|holder| Some((holder, blockers::holds_undo(holder, logs)?)));
     let (release, sql) = holder
         .map_or(("End the oldest transaction or snapshot.".into(), Vec::new()), |(holder, _)| {
             blockers::release(holder)
@@ -18,7 +17,7 @@ pub fn undo_retained(patient: &Patient) -> Option<Cause> {
     Some(Cause {
         summary: format!("{} of undo is kept for it.", Size(len)),
         evidence: match holder {
-            Some((holder, xid)) => format!("{}.", blockers::describe(holder, xid, context)),
+            Some((holder, xid)) => format!("{}.", blockers::describe(holder, xid, logs)),
             None => "Nothing in the files holds it, so a snapshot did, or the discard worker lags."
                 .into(),
         },

@@ -19,8 +19,9 @@ use crate::{
         finding::{Defect, Finding, defect},
         types::{BlockNumber, Count, OffsetNumber, Tid},
     },
-    cluster::{Faults, ForkFiles, MapCursor, wal::Changes},
+    cluster::{Faults, ForkFiles, MapCursor},
     format::vm,
+    recovery::ChangesSinceCheckpoint,
     table::RowSet,
 };
 
@@ -107,13 +108,13 @@ impl<'a> Counterpart<'a> {
         }
         // Only a difference is worth reading the WAL for.
         ledger.imbalances().next()?;
-        let context = &self.fork.relation.context;
-        let judge = |wal: Option<&Changes>| {
+        let (storage, logs) = (&self.fork.relation.storage, &self.fork.relation.logs);
+        let judge = |wal: Option<&ChangesSinceCheckpoint>| {
             // A split keeps a btree's leaves linked, so no entry can slip between pages that agree.
             // In a directory in use, it can between two reads.
             let is_traceable = matches!(index.method, Method::Btree(_))
-                && !context.is_in_use
-                && wal.is_some_and(Changes::is_complete);
+                && !storage.trust.is_being_written()
+                && wal.is_some_and(ChangesSinceCheckpoint::is_complete);
             let is_replaced = wal.is_some_and(|wal| wal.has_replaced(index.fork.relation));
             let is_steady =
                 outcome.skipped == 0 && !is_replaced && (outcome.recent == 0 || is_traceable);
@@ -132,7 +133,7 @@ impl<'a> Counterpart<'a> {
             ledger.imbalances().filter(is_unchanged).fold(None, gravest)
         };
         let finding =
-            if context.activity.is_unsettled() { index.flux.with_wal(judge) } else { judge(None) };
+            if storage.trust.may_yet_change() { index.flux.with_wal(judge) } else { judge(None) };
         let obstacle = finding
             .is_none()
             .then_some("some rows and entries differ, but they were being changed");
@@ -236,7 +237,7 @@ impl<'a> Probe<'a> {
     ) {
         if self.required.is_alive(tid) {
             // Scans pass over it. Killing moves no LSN, so only after a shutdown is that surely wrong.
-            if is_killed && !self.table.fork.relation.context.activity.is_unsettled() {
+            if is_killed && !self.table.fork.relation.trust().may_yet_change() {
                 return;
             }
             if self.pending.0 != tid.block {
@@ -261,7 +262,7 @@ impl<'a> Probe<'a> {
         let end = table.fork.block_count();
         // A file can lose a whole segment, but one wild pointer is the index's fault.
         let reach =
-            end.max(relation.statistics.relpages).saturating_add(relation.context.segment_blocks);
+            end.max(relation.statistics.relpages).saturating_add(relation.storage.segment_blocks);
         let losses = || table.losses.lock().expect("no holder panics");
         let problem = match tid.block {
             _ if table.store.has_failed() => return,

@@ -8,7 +8,7 @@ use crate::{
     analysis::check::values::Values,
     base::finding::{Code, Defect, defect},
     cluster::{Column, DatabaseEntry, KeyFacts, Relation},
-    datum::{Columns, Order, Storage, Varlena},
+    datum::{Columns, Order, TypeStorage, Varlena},
     format::{
         decode::leaf_at,
         index::{TupleInfo, btree::Tuple},
@@ -20,7 +20,7 @@ use crate::{
 const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
 
 struct IndexColumn<'a> {
-    storage: Storage,
+    storage: TypeStorage,
     /// `None` for an INCLUDE column.
     key: Option<(KeyFacts, Option<Order>)>,
     /// Its place in the table, unless it is an expression.

@@ -5,9 +5,9 @@ use crate::{
     analysis::check::inquiry::Inquiry,
     base::{
         finding::{Defect, defect},
-        types::OffsetNumber,
+        types::{OffsetNumber, XidStatus},
     },
-    cluster::{StatusReader, XidStatus, heap_updater},
+    cluster::{StatusReader, heap_updater},
     format::{
         heap::Infomask2,
         page::{LpState, Page},

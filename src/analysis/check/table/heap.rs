@@ -15,11 +15,9 @@ use crate::{
     },
     base::{
         finding::{Defect, defect},
-        types::{OffsetNumber, Tid},
+        types::{OffsetNumber, Tid, XidStatus},
     },
-    cluster::{
-        Kind, MapCursor, RowState, StatusReader, XidStatus, heap_row_state, inserter_status,
-    },
+    cluster::{Kind, MapCursor, RowState, StatusReader, heap_row_state, inserter_status},
     datum::Columns,
     format::{
         decode::Reader,

@@ -113,7 +113,7 @@ impl<'a> TableScan<'a> {
         if job.vm.is_some() && engine == Engine::Heap {
             run.coverage.did(Aspect::VisibilityMap);
         }
-        if let Some(undo) = (engine == Engine::Zheap).then(|| relation.context.undo()) {
+        if let Some(undo) = (engine == Engine::Zheap).then(|| relation.logs.undo()) {
             run.coverage.record(
                 Aspect::Undo,
                 relation,
@@ -187,7 +187,7 @@ impl<'a> TableScan<'a> {
             run.coverage.record(Aspect::LostPages, relation, is_doubtful.then_some(reason));
         }
         if let (count, Some(first)) = tally.lost_values {
-            relation.context.journal.note(format!(
+            relation.journal().note(format!(
                 "The damage to the TOAST table of {} costs {}, the first in row {first}. `pgstrata rows` names each.",
                 relation.label(),
                 Count(count, "value")

@@ -5,8 +5,7 @@
 use super::{Roots, heap::Version, rows::RowCheck};
 use crate::{
     analysis::check::values::Values,
-    base::types::{BlockNumber, Tid},
-    cluster::XidStatus,
+    base::types::{BlockNumber, Tid, XidStatus},
     datum::Columns,
     format::{
         heap::{ITEM_RULES, Infomask, Tuple, TupleHeader},

@@ -55,7 +55,7 @@ pub struct Limits {
 impl Limits {
     /// `None` without a sound `pg_control`.
     pub fn of(table: &Relation) -> Option<Self> {
-        let (checkpoint, own) = (table.context.transactions.checkpoint()?, table.statistics);
+        let (checkpoint, own) = (table.logs.transactions.checkpoint()?, table.statistics);
         Some(Self {
             xids: Window::new(
                 (own.relfrozenxid.0, "the table's relfrozenxid"),

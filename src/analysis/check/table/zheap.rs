@@ -46,7 +46,7 @@ impl<'a> ZheapCheck<'a> {
         Self {
             scan,
             rows: PageRows::new(scan.main),
-            undo: scan.job.relation.context.undo().map(|undo| undo.reader()),
+            undo: scan.job.relation.logs.undo().map(|undo| undo.reader()),
             limits: Limits::of(scan.job.relation),
             list: TpdList { marks, pages: PageReader::new(scan.main, 0..0) },
         }
@@ -152,7 +152,7 @@ impl<'a> PageCheck<'a> for ZheapCheck<'a> {
         rows: &mut RowCheck,
         inquiry: &mut Inquiry<'a>,
     ) -> Option<Roots> {
-        let expected = self.scan.job.relation.context.zheap_slots;
+        let expected = self.scan.job.relation.logs.zheap_slots;
         let slots = zheap::slots_of(page);
         match (inquiry.block, MetaPage::of(page, Silent), tpd::Special::of(page, Silent)) {
             (0, Some(meta), _) => self.list.check_metapage(meta, inquiry),

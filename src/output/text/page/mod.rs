@@ -13,7 +13,7 @@ use crate::{
         Body, OtherIndexBody, PageKind, PageView, PointerView, ToastPointerView, TpdBody,
     },
     base::types::{OffsetNumber, Quoted, printable},
-    cluster::ChecksumVerdict,
+    datadir::ChecksumVerdict,
     table::OwnedValues,
 };
 

@@ -14,7 +14,7 @@ use crate::source::{
         ArchiveError,
         index::{CUT_MEMBER_LEN, DamageLog, is_credible},
         members::{Content, MAX_PATH_LEN, Member, Members, normalize, relation_file},
-        spool::{Spool, is_worth_spooling},
+        spool::Spool,
     },
     join,
 };
@@ -284,7 +284,7 @@ impl<'a> Lister<'a> {
         }
         let offset = self.blocks.position;
         let end = offset.saturating_add(stored_len);
-        if let Some(spool) = self.spool.filter(|_| is_worth_spooling(path, stored_len)) {
+        if let Some(spool) = self.spool.filter(|spool| spool.is_worth_spooling(path, stored_len)) {
             // A member that could not be spooled is read from the stream, or fails there.
             spool.add(Content { offset, len: stored_len }, &mut self.blocks).ok();
         }

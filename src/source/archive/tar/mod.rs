@@ -21,7 +21,7 @@ use self::{
     sparse::{SparseFile, SparseMap},
 };
 use super::{
-    ArchiveError, Storage,
+    ArchiveError, MemberStorage,
     extent::Extent,
     index::{DamageLog, Index},
     members::Content,
@@ -36,11 +36,12 @@ use crate::{
 pub fn index(
     file: Arc<dyn ReadAt>,
     file_len: u64,
+    spool: Arc<Spool>,
     damage: &DamageLog,
     progress: &dyn Progress,
 ) -> Result<Index, ArchiveError> {
     let stream = Arc::new(Decompressed::new(file.clone())?);
-    let (file, spool) = (Onward { file, offset: 0 }, Arc::<Spool>::default());
+    let file = Onward { file, offset: 0 };
     let blocks = if stream.is_compressed() {
         progress.begin("Listing the archive", file_len);
         let decoder = stream.decompress(Watched { file, progress });
@@ -93,7 +94,7 @@ impl TarStorage {
     }
 }
 
-impl Storage for TarStorage {
+impl MemberStorage for TarStorage {
     fn open(&self, content: Content) -> Arc<dyn ReadAt> {
         let stored = self.stored(content);
         let stored = self.spool.open(stored).unwrap_or_else(|| self.in_stream(stored));

@@ -15,6 +15,7 @@ use super::{
     ArchiveError,
     index::{CUT_MEMBER_LEN, DamageLog, Index, is_credible},
     members::{Content, MAX_PATH_LEN, Member, Members, normalize},
+    spool::Spool,
 };
 use crate::source::{ReadAt, compressed::Packing};
 
@@ -108,6 +109,7 @@ fn is_split(file: &dyn ReadAt, directory: Option<&ZipArchive<ZipFile>>) -> io::R
 pub fn index(
     file: Arc<dyn ReadAt>,
     file_len: u64,
+    spool: Arc<Spool>,
     damage: &Arc<DamageLog>,
 ) -> Result<Index, ArchiveError> {
     let directory = locate_directory(&file, file_len);
@@ -132,7 +134,8 @@ pub fn index(
         damage.report(format_args!("the zip {fault}; files and links may be lost"));
     }
 
-    let (mut members, mut storage) = (Members::default(), ZipStorage::new(file, file_len, damage));
+    let (mut members, mut storage) =
+        (Members::default(), ZipStorage::new(file, file_len, spool, damage));
     for mut entry in entries.into_values() {
         let (path, packing) = (normalize(&entry.name), entry.packing()?);
         if !entry.is_plausible() {

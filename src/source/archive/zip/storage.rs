@@ -10,11 +10,11 @@ use super::ZipEntry;
 use crate::source::{
     Decompressed, Onward, ReadAt,
     archive::{
-        Storage,
+        MemberStorage,
         extent::Extent,
         index::DamageLog,
         members::{Content, MAX_PATH_LEN},
-        spool::{Spool, is_worth_spooling},
+        spool::Spool,
     },
     compressed::Packing,
 };
@@ -43,8 +43,13 @@ pub struct ZipStorage {
 }
 
 impl ZipStorage {
-    pub fn new(file: Arc<dyn ReadAt>, file_len: u64, damage: &Arc<DamageLog>) -> Self {
-        let (members, decoders, spool) = Default::default();
+    pub fn new(
+        file: Arc<dyn ReadAt>,
+        file_len: u64,
+        spool: Arc<Spool>,
+        damage: &Arc<DamageLog>,
+    ) -> Self {
+        let (members, decoders) = Default::default();
         Self { file, file_len, members, decoders, spool, damage: damage.clone() }
     }
 
@@ -83,7 +88,7 @@ impl ZipStorage {
     fn consider(&self, member: &ZipMember) {
         member.considered.get_or_init(|| {
             let ZipMember { entry, packing, .. } = member;
-            if *packing != Packing::Plain && is_worth_spooling(&entry.name, entry.len) {
+            if *packing != Packing::Plain && self.spool.is_worth_spooling(&entry.name, entry.len) {
                 self.spool(entry.content());
             }
         });
@@ -115,7 +120,7 @@ fn crc_of(bytes: &Extent) -> io::Result<u32> {
     Ok(crc.sum())
 }
 
-impl Storage for ZipStorage {
+impl MemberStorage for ZipStorage {
     fn open(&self, content: Content) -> Arc<dyn ReadAt> {
         let member = &self.members[&content.offset];
         self.consider(member);

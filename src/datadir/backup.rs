@@ -2,11 +2,11 @@
 
 use std::{fmt, fs, io, path::PathBuf, str::FromStr, sync::Arc};
 
-use super::{Input, JobError, catalog::numbered};
+use super::{JobError, layout::numbered};
 use crate::{
     base::{finding::defect, types::Oid},
     format::{backup, backup::BackupLabel},
-    source::{Archive, ArchiveError, Directory, Mounted, Source},
+    source::{Archive, ArchiveError, Mounted, Source, SourceOptions},
 };
 
 /// Room for thousands of tablespaces.
@@ -87,7 +87,8 @@ fn link_of(tablespace: Oid) -> String {
 pub fn assemble(
     base: Arc<dyn Source>,
     tars: Option<&dyn Source>,
-    input: &Input,
+    mappings: &[TablespaceMapping],
+    options: SourceOptions,
 ) -> Result<Arc<dyn Source>, JobError> {
     // The locations are never followed: on the server's own machine they hold the live files.
     let map = base.read_up_to(backup::TABLESPACE_MAP, FILE_LIMIT).unwrap_or_default();
@@ -100,9 +101,9 @@ pub fn assemble(
 
     let mut whole = Mounted::new(base);
     whole.links = locations.into_iter().map(|(oid, location)| (link_of(oid), location)).collect();
-    for mapping in &input.tablespaces {
+    for mapping in mappings {
         let link = link_of(mapping.tablespace(&whole, &tablespaces)?);
-        whole.mount(link, mapping.open(input)?);
+        whole.mount(link, mapping.open(options)?);
     }
     let parts = tablespaces.iter().map(|&oid| (oid.to_string(), link_of(oid)));
     for (stem, place) in parts.chain([("pg_wal".into(), "pg_wal".into())]) {
@@ -112,7 +113,7 @@ pub fn assemble(
         else {
             continue;
         };
-        match Archive::open(folder, &name, &input.journal, input.progress) {
+        match Archive::open(folder, &name, options) {
             // The empty folders of pg_wal are in base.tar.
             Ok(archive) if stem == "pg_wal" => whole.overlay(place, Arc::new(archive)),
             Ok(archive) => whole.mount(place, Arc::new(archive)),
@@ -126,7 +127,7 @@ pub fn assemble(
                     _ => text.lines().next().unwrap_or_default().into(),
                 };
                 let defect = defect!(ArchiveDamaged, "{}", cause.trim_end_matches('.'));
-                input.journal.report(defect.in_file(folder.describe(&name)));
+                options.journal.report(defect.in_file(folder.describe(&name)));
             }
         }
     }
@@ -159,16 +160,16 @@ impl TablespaceMapping {
     }
 
     /// A tablespace's folder has one for each version that has used it, such as `PG_17_202406281`.
-    fn open(&self, input: &Input) -> Result<Arc<dyn Source>, JobError> {
+    fn open(&self, options: SourceOptions) -> Result<Arc<dyn Source>, JobError> {
         let path = self.new.display().to_string();
         let is_version = |name: &str| name.starts_with("PG_") && name != "PG_VERSION";
         let failed = |cause: io::Error| JobError::from_io(path.clone(), cause);
-        let found = Directory::new(&self.new);
+        let found = options.directory(&self.new);
         let source: Option<Arc<dyn Source>> = if fs::metadata(&self.new).map_err(failed)?.is_dir() {
             let has_version = found.list("").map_err(failed)?.iter().any(|name| is_version(name));
             has_version.then(|| Arc::new(found) as _)
         } else {
-            let archive = Archive::open(&found, "", &input.journal, input.progress)
+            let archive = Archive::open(&found, "", options)
                 .map_err(|cause| JobError::of_archive(path.clone(), cause))?;
             let root = archive.folders_with(is_version).into_iter().next();
             root.map(|root| Arc::new(archive.below(root)) as _)

@@ -2,13 +2,13 @@
 
 use std::ops::ControlFlow;
 
-use super::{Home, Wal, cursor::Cursor, files::Listing};
+use super::{Wal, cursor::Cursor, files::WalListing};
 use crate::{
     base::{
         dialect::Dialect,
         types::{Lsn, LsnRange},
     },
-    cluster::{Cluster, Input, JobError},
+    datadir::{DataDirectory, JobError},
     format::{
         control::Checkpoint,
         wal::{
@@ -30,9 +30,12 @@ const DEFAULT_SEGMENT_LEN: u64 = 16 << 20;
 const FORK_SEARCH_LEN: u64 = 16 << 20;
 
 /// `home` is the cluster that the files lie in.
-pub(super) fn writer(listing: &Listing, home: Option<&Home>) -> Result<Writer, JobError> {
+pub(super) fn writer(
+    listing: &WalListing,
+    home: Option<&DataDirectory>,
+) -> Result<Writer, JobError> {
     let first = &listing.segments[0];
-    let control = home.and_then(|home| home.control.as_ref());
+    let control = home.and_then(|home| home.recovery_control.as_ref());
     let refuse_page_len = |size: u32| match size.is_power_of_two() && size as usize != PAGE_LEN {
         true => Err(JobError::WalBlockSize { path: first.describe(), size }),
         false => Ok(()),
@@ -70,7 +73,7 @@ pub(super) fn writer(listing: &Listing, home: Option<&Home>) -> Result<Writer, J
     })
 }
 
-fn sample(listing: &Listing) -> Vec<PageHeader> {
+fn sample(listing: &WalListing) -> Vec<PageHeader> {
     let of_files = |pages| {
         let of_each = listing.segments.iter().filter_map(|file| {
             let headers: Vec<_> =
@@ -92,24 +95,6 @@ fn commonest<T: Copy + PartialEq>(values: impl Iterator<Item = T>) -> Option<T> 
         .rev()
         .max_by_key(|value| values.iter().filter(|other| other == value).count())
         .copied()
-}
-
-/// Whether a cluster that the files are not in can name their relations.
-pub fn vouches(cluster: &Cluster, writer: &Writer, input: &Input) -> bool {
-    let identifiers = cluster
-        .sound_control()
-        .map(|control| control.system_identifier)
-        .zip(writer.system_identifier);
-    let is_named = input.names_cluster();
-    let is_same = cluster.dialect.wal_magic() == writer.dialect.wal_magic()
-        && identifiers.map_or(is_named, |(own, other)| own == other);
-    if !is_same && is_named {
-        input.journal.note(format!(
-            "{} did not write this WAL, so its catalogs are not used.",
-            cluster.location()
-        ));
-    }
-    is_same
 }
 
 /// A fork writes the page magic of its base, but has records of its own, and longer checkpoints.

@@ -3,19 +3,19 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::PageReplay;
 use crate::{
     base::{
         dialect::Dialect,
         types::{BlockNumber, DatabaseKey, Fork, Identity, Locator, Oid, Xid},
     },
     cluster::{
-        Kind, RowState,
+        Kind,
         catalog::{
             Catalog, Database,
             rows::{ClassRow, DatabaseRow, IndexRow, InheritsRow, NamedRow, Row},
             visit_versions,
         },
+        visibility::RowState,
     },
     datum::{Columns, Encoding},
     format::{
@@ -29,6 +29,7 @@ use crate::{
             record::Record,
         },
     },
+    recovery::PageReplay,
 };
 
 const CATALOGS: [Oid; 5] = [
@@ -83,7 +84,7 @@ impl FormerCatalogs {
     pub fn read_disk(&mut self, database: &Database) {
         let own = database.oid().unwrap_or_default();
         for relation in &database.relations {
-            let (Some(oid), Some(dialect)) = (relation.identity.oid, relation.context.dialect)
+            let (Some(oid), Some(dialect)) = (relation.identity.oid, relation.storage.dialect)
             else {
                 continue;
             };

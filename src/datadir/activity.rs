@@ -36,11 +36,11 @@ named!(Activity {
 });
 
 /// How to read a transaction that has neither committed nor aborted, and is not prepared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unfinished {
-    /// Still open, as the server that wrote the files saw it
+    /// Still open, as the server that wrote the files saw it.
     Running,
-    /// Rolled back, as a server started on the files would see it
+    /// Rolled back, as a server started on the files would see it.
     Aborted,
 }
 
@@ -66,7 +66,8 @@ impl Activity {
         }
     }
 
-    pub(super) fn unfinished(self) -> Option<Unfinished> {
+    /// How transactions without an outcome are read, unless the user says otherwise.
+    pub fn unfinished(self) -> Option<Unfinished> {
         match self {
             Self::ShutDown | Self::Crashed => Some(Unfinished::Aborted),
             Self::Running | Self::Standby | Self::Backup | Self::Copied => {
@@ -74,10 +75,5 @@ impl Activity {
             }
             Self::Unknown => None,
         }
-    }
-
-    /// Whether WAL replay, or the server at work, may yet change what the files say.
-    pub fn is_unsettled(self) -> bool {
-        !matches!(self, Self::ShutDown | Self::Unknown)
     }
 }

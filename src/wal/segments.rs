@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Wal,
-    files::{Listing, WalFile},
+    files::{WalFile, WalListing},
     identify::ALL_PAGES,
     pages::Pages,
 };
 use crate::{
     base::types::{Count, Lsn, LsnRange},
-    cluster::JobError,
+    datadir::JobError,
     format::wal::{
         Timeline,
         file_name::SegmentName,
@@ -36,7 +36,7 @@ pub struct Segment {
 type Candidates = BTreeMap<(Lsn, Timeline), Segment>;
 
 impl Wal {
-    pub(super) fn arrange(&mut self, listing: Listing) -> Result<(), JobError> {
+    pub(super) fn arrange(&mut self, listing: WalListing) -> Result<(), JobError> {
         let first = listing.segments[0].describe();
         let candidates = self.place(listing.segments);
         let timelines: BTreeSet<_> = candidates.keys().map(|&(_, timeline)| timeline).collect();

@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::XidStatus;
-use crate::{base::types::Xid, format::wal::data::transaction::Ending};
+use crate::{
+    base::types::{Xid, XidStatus},
+    format::wal::data::transaction::Ending,
+};
 
 /// A bit for each, in words that are kept only where one is set.
 #[derive(Default)]

@@ -4,7 +4,7 @@
 use std::{convert::Infallible, ops::ControlFlow};
 
 use super::{
-    Coverage, Gap, Wal,
+    Gap, Wal, WalCoverage,
     cursor::{Cursor, Stretch},
     segments::Segment,
 };
@@ -25,7 +25,7 @@ use crate::{
 const PIECE_LEN: u64 = 1 << 20;
 
 /// One thread's work on records.
-pub trait Visitor {
+pub trait RecordVisitor {
     type Batch: Send;
 
     /// Breaks off when the batch is full.
@@ -50,14 +50,14 @@ type Part<B> = (Stretch, B);
 
 impl Wal {
     /// The same as [`Self::scan`] for a reader that wants every batch, and no gap.
-    pub fn fold<V: Visitor>(
+    pub fn fold<V: RecordVisitor>(
         &self,
         range: LsnRange,
         progress: &dyn Progress,
         visitor: impl Fn() -> V + Sync,
         mut merge: impl FnMut(V::Batch),
-    ) -> Coverage {
-        let mut coverage = Coverage::default();
+    ) -> WalCoverage {
+        let mut coverage = WalCoverage::default();
         let ControlFlow::Continue(()) =
             self.scan::<_, Infallible>(range, &mut coverage, progress, visitor, |scanned| {
                 if let Scanned::Batch(batch) = scanned {
@@ -69,11 +69,11 @@ impl Wal {
     }
 
     /// Reads the records that lie wholly in `range`, and hands what the visitors make of them to
-    /// `consume`, in order. Nothing is reported until [`Coverage::report`].
-    pub fn scan<V: Visitor, E>(
+    /// `consume`, in order. Nothing is reported until [`WalCoverage::report`].
+    pub fn scan<V: RecordVisitor, E>(
         &self,
         range: LsnRange,
-        coverage: &mut Coverage,
+        coverage: &mut WalCoverage,
         progress: &dyn Progress,
         visitor: impl Fn() -> V + Sync,
         mut consume: impl FnMut(Scanned<V::Batch>) -> ControlFlow<E>,
@@ -105,7 +105,7 @@ impl Wal {
         ControlFlow::Continue(())
     }
 
-    fn work<V: Visitor>(
+    fn work<V: RecordVisitor>(
         &self,
         pieces: impl Iterator<Item = (LsnRange, Outlet<Part<V::Batch>>)>,
         limit: Lsn,
@@ -130,7 +130,7 @@ impl Wal {
     }
 
     /// Only a sound record further on can show that a fault near the end of a range is damage.
-    fn look_beyond(&self, end: Lsn, start: Lsn, coverage: &mut Coverage) {
+    fn look_beyond(&self, end: Lsn, start: Lsn, coverage: &mut WalCoverage) {
         let from = coverage
             .extent
             .map_or(start, |extent| extent.end_lsn)
@@ -181,7 +181,7 @@ impl Wal {
     pub fn each_in_order<E>(
         &self,
         range: LsnRange,
-        coverage: &mut Coverage,
+        coverage: &mut WalCoverage,
         progress: &dyn Progress,
         is_wanted: impl Fn(&Record) -> bool + Sync,
         mut consume: impl FnMut(&Record) -> ControlFlow<E>,
@@ -214,7 +214,7 @@ struct Copier<F> {
     copies: Copies,
 }
 
-impl<F: Fn(&Record) -> bool> Visitor for Copier<F> {
+impl<F: Fn(&Record) -> bool> RecordVisitor for Copier<F> {
     type Batch = Copies;
 
     #[inline(always)]

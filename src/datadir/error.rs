@@ -1,6 +1,10 @@
 use std::io;
 
-use crate::{base::dialect::SUPPORTED, server, source::ArchiveError};
+use crate::{
+    base::{dialect::SUPPORTED, progress::Cancelled},
+    server,
+    source::ArchiveError,
+};
 
 /// Why a job cannot be done at all. The first line gives the cause, and the rest the next step.
 #[derive(Debug, thiserror::Error)]
@@ -9,6 +13,8 @@ pub enum JobError {
         "no data directory was given.\nPass -D PATH or --server CONNINFO, set PGDATA, or name a relation file."
     )]
     NoInput,
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
     #[error(transparent)]
     Server(#[from] server::ServerError),
     #[error("{path}: no such file or folder.\nCheck the path.")]
@@ -85,18 +91,18 @@ impl JobError {
         self.to_string().lines().next().unwrap_or_default().trim_end_matches('.').into()
     }
 
-    pub(super) fn of_archive(path: String, cause: ArchiveError) -> Self {
+    pub fn of_archive(path: String, cause: ArchiveError) -> Self {
         match cause {
             ArchiveError::Io(cause) => Self::from_io(path, cause),
             cause => Self::Archive { path, cause },
         }
     }
 
-    pub(super) fn big_endian(path: String) -> Self {
+    pub fn big_endian(path: String) -> Self {
         Self::UnsupportedBuild { path, build: "a big-endian server".into() }
     }
 
-    pub(super) fn block_size(path: String, size: u32) -> Self {
+    pub fn block_size(path: String, size: u32) -> Self {
         Self::UnsupportedBuild { path, build: format!("a server with a block size of {size}") }
     }
 }

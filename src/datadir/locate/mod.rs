@@ -9,26 +9,30 @@ use std::{
     sync::Arc,
 };
 
-use super::{Input, JobError, backup};
+use super::{JobError, TablespaceMapping, backup};
 use crate::{
     format,
-    source::{Archive, ArchiveError, Directory, Source, join},
+    source::{Archive, ArchiveError, Directory, Source, SourceOptions, Throttle, join},
 };
 
 /// How far below a wrong folder, and in how many folders, to look for the right one.
 const SEARCH_DEPTH: usize = 3;
 const SEARCH_FOLDERS: usize = 500;
 
-pub fn open(path: &Path, input: &Input) -> Result<Arc<dyn Source>, JobError> {
+pub fn open(
+    path: &Path,
+    mappings: &[TablespaceMapping],
+    options: SourceOptions,
+) -> Result<Arc<dyn Source>, JobError> {
     let failed = |cause| JobError::from_io(path.display().to_string(), cause);
     // A path may go on inside an archive: `copies.tar/primary`.
     if let Some(file) = path.ancestors().find(|ancestor| ancestor.is_file()) {
         let within = path.strip_prefix(file).unwrap_or(Path::new(""));
         return match file.file_name().and_then(|name| name.to_str()).zip(file.parent()) {
             Some((name, folder)) if backup::is_tar_of(name, "base") => {
-                open_archive(&Directory::new(folder), name, within, input)
+                open_archive(&options.directory(folder), name, within, mappings, options)
             }
-            _ => open_archive(&Directory::new(file), "", within, input),
+            _ => open_archive(&options.directory(file), "", within, mappings, options),
         };
     }
     if !fs::metadata(path).map_err(failed)?.is_dir() {
@@ -38,14 +42,14 @@ pub fn open(path: &Path, input: &Input) -> Result<Arc<dyn Source>, JobError> {
     }
     // Shows a folder that may not be entered as that, and not as an empty one.
     fs::metadata(path.join(".")).and_then(|_| fs::read_dir(path)).map_err(failed)?;
-    let folder = Directory::new(path);
+    let folder = options.directory(path);
     if is_data_directory(path) {
-        return backup::assemble(Arc::new(folder), None, input);
+        return backup::assemble(Arc::new(folder), None, mappings, options);
     }
     match backup::tar_in(&folder, "base") {
-        Some(name) => open_archive(&folder, &name, Path::new(""), input),
+        Some(name) => open_archive(&folder, &name, Path::new(""), mappings, options),
         None if config_folder::is_config_folder(path) => {
-            open(&config_folder::data_directory(path, &input.journal)?, input)
+            open(&config_folder::data_directory(path, options.journal)?, mappings, options)
         }
         None => Err(JobError::NotADataDirectory {
             path: path.display().to_string(),
@@ -59,10 +63,11 @@ fn open_archive(
     holder: &dyn Source,
     name: &str,
     within: &Path,
-    input: &Input,
+    mappings: &[TablespaceMapping],
+    options: SourceOptions,
 ) -> Result<Arc<dyn Source>, JobError> {
     let refused = |cause| JobError::of_archive(holder.describe(name), cause);
-    let archive = Archive::open(holder, name, &input.journal, input.progress).map_err(refused)?;
+    let archive = Archive::open(holder, name, options).map_err(refused)?;
     let has_sign = |root: &String| {
         ["PG_VERSION", "global/pg_control"].iter().any(|sign| archive.exists(&join(root, sign)))
     };
@@ -83,8 +88,13 @@ fn open_archive(
     };
     let folder = archive.below(root);
     match backup::tar_in(&folder, "base").filter(|_| is_of_tars) {
-        Some(base) => open_archive(&folder, &base, Path::new(""), input),
-        None => backup::assemble(Arc::new(folder), (!name.is_empty()).then_some(holder), input),
+        Some(base) => open_archive(&folder, &base, Path::new(""), mappings, options),
+        None => backup::assemble(
+            Arc::new(folder),
+            (!name.is_empty()).then_some(holder),
+            mappings,
+            options,
+        ),
     }
 }
 
@@ -95,7 +105,7 @@ pub fn is_data_directory(path: &Path) -> bool {
 
 /// Whether `pg_basebackup` wrote its tars there.
 pub fn is_backup_folder(path: &Path) -> bool {
-    backup::tar_in(&Directory::new(path), "base").is_some()
+    backup::tar_in(&Directory::new(path, &Throttle::NONE), "base").is_some()
 }
 
 /// The data directory that a file lies in, and the file's path within it.

@@ -9,33 +9,32 @@ use std::{
 
 use crate::{
     base::finding::Journal,
-    cluster::{Cluster, Input, JobError, backup, locate},
+    datadir::{JobError, backup, locate},
     format::wal::{
         Timeline,
         file_name::{SegmentName, history_timeline, is_segment_folder},
         page::{PAGE_LEN, PageHeader},
     },
-    source::{Archive, Decompressed, Directory, ReadAt, Source, join},
+    source::{Archive, Decompressed, Directory, ReadAt, Source, SourceOptions, Throttle, join},
 };
 
-const WAL_FOLDER: &str = "pg_wal";
+pub const WAL_FOLDER: &str = "pg_wal";
 
 /// A folder of segments, or some of the files in one.
 #[derive(Clone)]
-pub struct Place {
+pub struct WalLocation {
     source: Arc<dyn Source>,
     folder: String,
     only: Option<Vec<String>>,
 }
 
-impl Place {
+impl WalLocation {
     fn whole(source: Arc<dyn Source>, folder: &str) -> Self {
         Self { source, folder: folder.into(), only: None }
     }
 
-    pub fn of_cluster(cluster: &Cluster) -> Result<Self, JobError> {
-        cluster.require_files("The WAL")?;
-        Ok(Self::of_data_directory(&cluster.context.source))
+    pub fn of_folder(folder: &Path, options: SourceOptions) -> Self {
+        Self::whole(Arc::new(options.directory(folder)), "")
     }
 
     pub fn of_data_directory(source: &Arc<dyn Source>) -> Self {
@@ -43,8 +42,8 @@ impl Place {
     }
 
     /// The folder in it that has segments.
-    fn of_tar(path: &Path, input: &Input) -> Result<Self, JobError> {
-        let archive = Archive::open(&Directory::new(path), "", &input.journal, input.progress)
+    fn of_tar(path: &Path, options: SourceOptions) -> Result<Self, JobError> {
+        let archive = Archive::open(&options.directory(path), "", options)
             .map_err(|cause| JobError::of_archive(path.display().to_string(), cause))?;
         let folders = archive.folders_with(|name| SegmentName::parse(name).is_some());
         Ok(Self::whole(Arc::new(archive), folders.first().map_or("", String::as_str)))
@@ -64,55 +63,24 @@ impl Place {
     }
 }
 
-/// The places, a cluster that may have written what is in them, and whether they lie inside it.
-pub fn locate(
-    input: &Input,
-    paths: &[PathBuf],
-) -> Result<(Vec<Place>, Option<Cluster>, bool), JobError> {
-    if paths.is_empty() {
-        return match (input.open_cluster(), &input.pgdata) {
-            (Ok(cluster), _) => Ok((vec![Place::of_cluster(&cluster)?], Some(cluster), true)),
-            (Err(JobError::NotADataDirectory { .. }), Some(folder)) if holds_segments(folder) => {
-                Ok((vec![Place::whole(Arc::new(Directory::new(folder)), "")], None, false))
-            }
-            (Err(error), _) => Err(error),
-        };
-    }
-    let places = places(paths, input)?;
-    let enclosing = paths.iter().filter_map(|path| locate::enclosing(&wal_path(path)));
-    let around =
-        enclosing.filter(|(_, within)| within.starts_with(WAL_FOLDER)).map(|(root, _)| root).next();
-    let is_same = |a: &Path, b: &Path| fs::canonicalize(a).ok() == fs::canonicalize(b).ok();
-    Ok(match (&input.pgdata, around) {
-        _ if input.server.is_some() => (places, Some(input.open_cluster()?), false),
-        (Some(named), around) => {
-            let cluster = input.open(named)?;
-            // -D may name a configuration folder, and not the data directory itself.
-            let roots = around.zip(cluster.context.source.local_path(""));
-            (places, Some(cluster), roots.is_some_and(|(around, own)| is_same(&around, &own)))
-        }
-        (None, Some(root)) => (places, Some(input.open(&root)?), true),
-        // $PGDATA may have nothing to do with these files.
-        (None, None) => (places, input.open_cluster().ok(), false),
-    })
-}
-
-fn wal_path(path: &Path) -> PathBuf {
+pub fn wal_path(path: &Path) -> PathBuf {
     if locate::is_data_directory(path) { path.join(WAL_FOLDER) } else { path.into() }
 }
 
-pub fn places(paths: &[PathBuf], input: &Input) -> Result<Vec<Place>, JobError> {
+pub fn places(paths: &[PathBuf], options: SourceOptions) -> Result<Vec<WalLocation>, JobError> {
     let mut places = Vec::new();
     let mut by_folder = BTreeMap::<_, Vec<_>>::new();
     for path in paths {
         let metadata = fs::metadata(path)
             .map_err(|cause| JobError::from_io(path.display().to_string(), cause))?;
         let tar = match metadata.is_dir() {
-            true => backup::tar_in(&Directory::new(path), WAL_FOLDER).map(|name| path.join(name)),
+            true => {
+                backup::tar_in(&options.directory(path), WAL_FOLDER).map(|name| path.join(name))
+            }
             false => Some(path.clone()).filter(|path| is_named_as_archive(path)),
         };
         if let Some(tar) = tar {
-            places.push(Place::of_tar(&tar, input)?);
+            places.push(WalLocation::of_tar(&tar, options)?);
             continue;
         }
         match path.file_name().filter(|_| !metadata.is_dir()) {
@@ -120,12 +88,12 @@ pub fn places(paths: &[PathBuf], input: &Input) -> Result<Vec<Place>, JobError> 
                 let folder = path.parent().unwrap_or(Path::new(""));
                 by_folder.entry(folder).or_default().push(name.to_string_lossy().into_owned());
             }
-            None => places.push(Place::whole(Arc::new(Directory::new(wal_path(path))), "")),
+            None => places.push(WalLocation::of_folder(&wal_path(path), options)),
         }
     }
-    let some_files = |(folder, names)| Place {
+    let some_files = |(folder, names)| WalLocation {
         only: Some(names),
-        ..Place::whole(Arc::new(Directory::new(folder)), "")
+        ..WalLocation::of_folder(folder, options)
     };
     places.extend(by_folder.into_iter().map(some_files));
     Ok(places)
@@ -137,8 +105,8 @@ fn is_named_as_archive(path: &Path) -> bool {
     name.split('.').skip(1).any(|ending| endings.contains(&ending))
 }
 
-fn holds_segments(folder: &Path) -> bool {
-    let names = Directory::new(folder).list("").unwrap_or_default();
+pub fn holds_segments(folder: &Path) -> bool {
+    let names = Directory::new(folder, &Throttle::NONE).list("").unwrap_or_default();
     names.iter().any(|name| SegmentName::parse(name).is_some() || is_segment_folder(name))
 }
 
@@ -199,14 +167,14 @@ impl WalFile {
     }
 }
 
-pub struct Listing {
+pub struct WalListing {
     /// Never empty.
     pub segments: Vec<WalFile>,
     pub histories: BTreeMap<Timeline, WalFile>,
 }
 
-impl Listing {
-    pub fn of(places: &[Place], journal: &Journal) -> Result<Self, JobError> {
+impl WalListing {
+    pub fn of(places: &[WalLocation], journal: &Journal) -> Result<Self, JobError> {
         let mut listing = Self { segments: Vec::new(), histories: BTreeMap::new() };
         for place in places {
             let first = listing.segments.len();
@@ -237,7 +205,12 @@ impl Listing {
         }
     }
 
-    fn add_folder(&mut self, place: &Place, folder: &str, journal: &Journal) -> io::Result<()> {
+    fn add_folder(
+        &mut self,
+        place: &WalLocation,
+        folder: &str,
+        journal: &Journal,
+    ) -> io::Result<()> {
         for name in place.source.list(folder)? {
             let path = join(folder, &name);
             if let Some(timeline) = history_timeline(&name) {

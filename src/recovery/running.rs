@@ -2,7 +2,6 @@
 
 use std::{collections::HashMap, convert::Infallible, ops::ControlFlow};
 
-use super::{Coverage, Wal};
 use crate::{
     base::{
         progress::Progress,
@@ -13,6 +12,7 @@ use crate::{
         kind::{Kind, Standby},
         record::Record,
     },
+    wal::{Wal, WalCoverage},
 };
 
 /// A checkpoint lists them just before its own record, but other sessions write in between.
@@ -27,7 +27,7 @@ impl Wal {
             |record: &Record| record.record_type.kind == Kind::Standby(Standby::RunningXacts);
         let ControlFlow::Continue(()) = self.each_in_order::<Infallible>(
             range,
-            &mut Coverage::default(),
+            &mut WalCoverage::default(),
             &(),
             is_list,
             |record| {
@@ -54,7 +54,7 @@ impl Wal {
         progress.begin("Looking for open transactions", self.len_within(self.extent()));
         let _ = self.each_in_order(
             self.extent(),
-            &mut Coverage::default(),
+            &mut WalCoverage::default(),
             progress,
             |record| writer(record).is_some(),
             |record| {

@@ -10,8 +10,8 @@ use std::{
 use super::{is_data_directory, setting::Setting};
 use crate::{
     base::{finding::Journal, types::printable},
-    cluster::JobError,
-    source::{Directory, Source},
+    datadir::error::JobError,
+    source::{Directory, Source, Throttle},
 };
 
 const MAIN_FILE: &str = "postgresql.conf";
@@ -93,7 +93,7 @@ impl ConfigReader<'_> {
         if depth > MAX_DEPTH || self.files_read > MAX_FILES {
             return Err(refused("is included in a loop, or among too many files".into()));
         }
-        let text = Directory::new(file).read_up_to("", MAX_FILE_LEN);
+        let text = Directory::new(file, &Throttle::NONE).read_up_to("", MAX_FILE_LEN);
         let text = text.map_err(|cause| JobError::from_io(shown(file), cause))?;
         let folder = file.parent().unwrap_or(Path::new(""));
         for (line, number) in text.split(|&byte| byte == b'\n').zip(1_u32..) {
@@ -127,7 +127,7 @@ impl ConfigReader<'_> {
         if directive != "include_dir" {
             return self.read_file(path, depth);
         }
-        let names = Directory::new(path).list("");
+        let names = Directory::new(path, &Throttle::NONE).list("");
         let mut names = names.map_err(|cause| JobError::from_io(shown(path), cause))?;
         names.retain(|name| name.ends_with(".conf") && !name.starts_with('.'));
         names.sort();

@@ -7,14 +7,15 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    Wal,
-    cursor::{Doubt, Fault, Overhead, Run},
+    Overhead, Wal,
+    cursor::{Doubt, Fault, Run},
 };
 use crate::{
     base::{
         finding::{Code, Defect, Finding, Findings, defect},
         types::{Lsn, LsnRange, Size},
     },
+    datadir::Trust,
     format::{control::ControlFile, wal::page::PAGE_LEN},
 };
 
@@ -30,7 +31,7 @@ pub struct Gap {
 
 /// What a scan got through.
 #[derive(Default)]
-pub struct Coverage {
+pub struct WalCoverage {
     /// From the start of the first record to the end of the last. `None` when there was none.
     pub extent: Option<LsnRange>,
     pub overhead: Overhead,
@@ -53,7 +54,7 @@ pub struct Coverage {
     latest: Option<Gap>,
 }
 
-impl Coverage {
+impl WalCoverage {
     /// To go on where this ended, once more has been written.
     pub fn resumed(self) -> Self {
         Self { fault: None, damage: None, ..self }
@@ -114,7 +115,7 @@ impl Coverage {
 
     /// After the report. Records may be lost without a finding, as when a server removes a segment
     /// between the listing and the reading.
-    pub(super) fn is_unbroken(&self) -> bool {
+    pub fn is_unbroken(&self) -> bool {
         self.gap_ends.len() == usize::from(self.hole.is_some())
     }
 
@@ -224,7 +225,7 @@ fn owed_after(control: &ControlFile, end: Lsn) -> Option<(&'static str, Lsn)> {
 impl Wal {
     /// Whether the server may have been writing there.
     fn may_be_torn(&self, lsn: Lsn) -> bool {
-        (self.activity.is_unsettled() || self.request.is_followed)
+        (self.trust.is_some_and(Trust::may_yet_change) || self.request.is_followed)
             && self.control.as_ref().is_none_or(|control| owed_after(control, lsn).is_none())
     }
 

@@ -4,13 +4,10 @@ use std::{convert::Infallible, mem, ops::ControlFlow};
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Coverage, Scanned, Visitor, Wal, changes::changes_rows};
+use super::{Outcomes, changes::changes_rows, outcomes::XidSet};
 use crate::{
-    base::types::{BlockNumber, Fork, Locator, Lsn, Oid, Snapshot, Xid},
-    cluster::{
-        Activity, XidStatus,
-        transactions::{Outcomes, XidSet},
-    },
+    base::types::{BlockNumber, Fork, Locator, Lsn, Oid, Snapshot, Xid, XidStatus},
+    datadir::Trust,
     format::{
         control::Checkpoint,
         page::HEADER_LEN,
@@ -23,10 +20,11 @@ use crate::{
             record::{BlockRef, Record},
         },
     },
+    wal::{RecordVisitor, Scanned, Wal, WalCoverage},
 };
 
 #[derive(Default)]
-pub struct History {
+pub struct WalHistory {
     outcomes: Outcomes,
     /// `nextXid` of the last shutdown checkpoint, which a server also writes after crash recovery.
     first_xid_since_start: Option<Xid>,
@@ -100,12 +98,12 @@ fn either(a: Option<Xid>, b: Option<Xid>, choose: fn(Xid, Xid) -> Xid) -> Option
     a.into_iter().chain(b).reduce(choose)
 }
 
-impl History {
+impl WalHistory {
     pub(super) fn read(wal: &Wal) -> Self {
         // A cluster that was shut down has no future, whatever lies in its pg_wal.
-        let last = wal.control.as_ref().filter(|_| wal.activity == Activity::ShutDown);
+        let last = wal.control.as_ref().filter(|_| wal.trust.is_some_and(Trust::is_shut_down));
         let last = last.map_or(Lsn(u64::MAX), |control| control.check_point);
-        let (mut all, mut coverage) = (Self::default(), Coverage::default());
+        let (mut all, mut coverage) = (Self::default(), WalCoverage::default());
         let reader = || HistoryReader { batch: Self::default(), last };
         let ControlFlow::Continue(()) =
             wal.scan::<_, Infallible>(wal.extent(), &mut coverage, &(), reader, |scanned| {
@@ -202,19 +200,19 @@ impl Tail {
 }
 
 struct HistoryReader {
-    batch: History,
+    batch: WalHistory,
     /// Where the last record that counts starts.
     last: Lsn,
 }
 
-impl Visitor for HistoryReader {
-    type Batch = History;
+impl RecordVisitor for HistoryReader {
+    type Batch = WalHistory;
 
     fn visit(&mut self, record: &Record) -> ControlFlow<()> {
         if record.start > self.last {
             return ControlFlow::Continue(());
         }
-        let History { outcomes, first_xid_since_start, tail } = &mut self.batch;
+        let WalHistory { outcomes, first_xid_since_start, tail } = &mut self.batch;
         tail.writers.extend(record.header.xl_xid.valid().into_iter());
         tail.add_blocks(record);
         let data = &mut record.main_data();
@@ -253,7 +251,7 @@ impl Visitor for HistoryReader {
         ControlFlow::Continue(())
     }
 
-    fn take(&mut self) -> History {
+    fn take(&mut self) -> WalHistory {
         mem::take(&mut self.batch)
     }
 }

@@ -1,0 +1,179 @@
+//! What the catalogs say about a relation: its kind, its access method and its options.
+
+use crate::{
+    base::types::{MultiXactId, Oid, Xid, in_words, named},
+    format::index::other::Method,
+};
+
+/// `pg_class.relkind`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Table,
+    MaterializedView,
+    PartitionedTable,
+    Toast,
+    Index,
+    PartitionedIndex,
+    Sequence,
+    View,
+    CompositeType,
+    ForeignTable,
+}
+
+named!(Kind {
+    Table => "table",
+    MaterializedView => "materialized_view",
+    PartitionedTable => "partitioned_table",
+    Toast => "toast",
+    Index => "index",
+    PartitionedIndex => "partitioned_index",
+    Sequence => "sequence",
+    View => "view",
+    CompositeType => "composite_type",
+    ForeignTable => "foreign_table",
+});
+
+impl Kind {
+    pub fn from_relkind(relkind: u8) -> Option<Self> {
+        Some(match relkind {
+            b'r' => Self::Table,
+            b'm' => Self::MaterializedView,
+            b'p' => Self::PartitionedTable,
+            b't' => Self::Toast,
+            b'i' => Self::Index,
+            b'I' => Self::PartitionedIndex,
+            b'S' => Self::Sequence,
+            b'v' => Self::View,
+            b'c' => Self::CompositeType,
+            b'f' => Self::ForeignTable,
+            _ => return None,
+        })
+    }
+
+    pub fn has_storage(self) -> bool {
+        matches!(
+            self,
+            Self::Table | Self::MaterializedView | Self::Toast | Self::Index | Self::Sequence
+        )
+    }
+
+    pub fn in_words(self) -> String {
+        in_words(self)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Persistence {
+    Permanent,
+    Unlogged,
+    Temporary,
+}
+
+named!(Persistence { Permanent => "permanent", Unlogged => "unlogged", Temporary => "temporary" });
+
+impl Persistence {
+    pub fn from_relpersistence(relpersistence: u8) -> Option<Self> {
+        Some(match relpersistence {
+            b'p' => Self::Permanent,
+            b'u' => Self::Unlogged,
+            b't' => Self::Temporary,
+            _ => return None,
+        })
+    }
+}
+
+/// The code behind an access method, which decides what its pages look like.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    Heap,
+    Zheap,
+    Btree,
+    Hash,
+    Gist,
+    Gin,
+    SpGist,
+    Brin,
+    Bloom,
+}
+
+named!(Engine {
+    Heap => "heap",
+    Zheap => "zheap",
+    Btree => "btree",
+    Hash => "hash",
+    Gist => "gist",
+    Gin => "gin",
+    SpGist => "spgist",
+    Brin => "brin",
+    Bloom => "bloom",
+});
+
+impl Engine {
+    pub fn is_table(self) -> bool {
+        matches!(self, Self::Heap | Self::Zheap)
+    }
+
+    /// Whether it is an index whose links and entries pgstrata reads.
+    pub fn has_entries(self) -> bool {
+        matches!(self, Self::Btree | Self::Hash)
+    }
+}
+
+impl From<Method> for Engine {
+    fn from(method: Method) -> Self {
+        match method {
+            Method::Gin => Self::Gin,
+            Method::Gist => Self::Gist,
+            Method::SpGist => Self::SpGist,
+            Method::Brin => Self::Brin,
+            Method::Bloom => Self::Bloom,
+        }
+    }
+}
+
+/// From `pg_index`, and the index's options.
+#[derive(Clone, Debug, Default)]
+pub struct IndexFacts {
+    /// With its INCLUDE columns.
+    pub indnatts: u16,
+    pub indnkeyatts: u16,
+    pub indisunique: bool,
+    pub indisvalid: bool,
+    pub is_partial: bool,
+    /// For each of its columns, the table's that it copies, or 0 for an expression.
+    pub indkey: Vec<i16>,
+    pub keys: Vec<KeyFacts>,
+    pub deduplicate_items: bool,
+}
+
+/// How an index orders one of its key columns.
+#[derive(Clone, Copy, Debug)]
+pub struct KeyFacts {
+    pub indcollation: Oid,
+    pub indclass: Oid,
+    pub is_descending: bool,
+    pub has_nulls_first: bool,
+}
+
+/// What the last VACUUM, ANALYZE or index build counted.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Statistics {
+    pub relpages: u32,
+    pub reltuples: f32,
+    pub relfrozenxid: Xid,
+    pub relminmxid: MultiXactId,
+}
+
+/// Its storage parameters beside fillfactor.
+#[derive(Clone, Copy, Debug)]
+pub struct TableOptions {
+    pub toast_tuple_target: Option<u16>,
+    pub vacuum_truncate: bool,
+    pub user_catalog_table: bool,
+}
+
+impl Default for TableOptions {
+    fn default() -> Self {
+        Self { toast_tuple_target: None, vacuum_truncate: true, user_catalog_table: false }
+    }
+}

@@ -1,0 +1,20 @@
+//! The mapped catalogs' files, as a running server knows them.
+
+use serde::Deserialize;
+
+use crate::{base::types::Oid, format::filenode_map::FilenodeMap, server, server::Readers};
+
+/// What `pg_filenode.map` would tell.
+pub fn filenode_map(readers: &Readers) -> Result<FilenodeMap, server::ServerError> {
+    #[derive(Deserialize)]
+    struct Mapping {
+        oid: Oid,
+        filenode: Oid,
+    }
+    let mappings: Vec<Mapping> = readers.records(
+        "SELECT oid::int8, pg_relation_filenode(oid)::int8 AS filenode FROM pg_class
+         WHERE relfilenode = 0 AND pg_relation_filenode(oid) IS NOT NULL",
+        &[],
+    )?;
+    Ok(mappings.into_iter().map(|mapping| (mapping.oid, mapping.filenode)).collect())
+}

@@ -1,0 +1,69 @@
+//! Opening a cluster, or single tables, through a running server.
+
+use std::{path::PathBuf, sync::Arc};
+
+use super::{Cluster, Engine, Input, Relation, Served, StoredFile, Via, control};
+use crate::{
+    base::{finding::Journal, types::Fork},
+    cluster::{logs::Logs, storage::Storage, transactions::Transactions},
+    datadir::{DataDirectory, JobError},
+    format::page::BLOCK_SIZE,
+    source::{Buffers, Files, Source},
+};
+impl Served {
+    pub(in crate::cluster) fn cluster(&self, input: &Input) -> Result<Cluster, JobError> {
+        // Only some roles may see it. It matters where the server is on this machine.
+        let sql = "SELECT setting FROM pg_settings WHERE name = 'data_directory'";
+        let rows = self.readers.query(sql, &[])?;
+        let path = rows.first().map_or(PathBuf::new(), |row| row.get::<_, &str>(0).into());
+        if self.via() == Via::Files {
+            return Cluster::of_files(
+                Arc::new(Files::new(&self.readers, &self.throttle)),
+                &path,
+                input,
+            );
+        }
+        let (directory, storage, logs) = self.current_state(&input.journal)?;
+        Ok(Cluster::new(path, Arc::new(directory), storage, logs))
+    }
+
+    /// Tables by the path, engine and size of each, with no catalog read. Their transactions are as
+    /// the server knows them now, wherever their pages come from.
+    pub fn tables(&self, tables: &[(&str, Engine, u64)]) -> Result<Vec<Relation>, JobError> {
+        let (_, storage, logs) = self.current_state(&Arc::default())?;
+        let logs = Arc::new(logs);
+        let segment_len = u64::from(storage.segment_blocks) * BLOCK_SIZE as u64;
+        let table = |&(path, engine, len): &(&str, Engine, u64)| {
+            let file = |segment| StoredFile {
+                fork: Fork::Main,
+                segment,
+                path: if segment == 0 { path.into() } else { format!("{path}.{segment}") },
+            };
+            let files = (0..len.div_ceil(segment_len) as u32).map(file).collect();
+            Relation {
+                engine: Some(engine),
+                ..Relation::anonymous(&storage, &logs, path.into(), files)
+            }
+        };
+        Ok(tables.iter().map(table).collect())
+    }
+
+    /// The cluster as the server has it now. This moment stands in for a checkpoint: a page with an
+    /// older LSN has not changed since.
+    fn current_state(
+        &self,
+        journal: &Arc<Journal>,
+    ) -> Result<(DataDirectory, Arc<Storage>, Logs), JobError> {
+        let (dialect, control, now) = control::ask(&self.readers)?;
+        let source: Arc<dyn Source> = match &self.get_raw_page {
+            Some(call) => {
+                Arc::new(Buffers::new(&self.readers, call, control.relseg_size, &self.throttle))
+            }
+            None => Arc::new(Files::new(&self.readers, &self.throttle)),
+        };
+        let directory = DataDirectory::of_server_buffers(source, dialect, control, now.redo);
+        let storage = Arc::new(Storage::of(&directory, journal));
+        let transactions = Transactions::ask(&self.readers, now, directory.trust)?;
+        Ok((directory, storage, Logs::of_server(transactions)))
+    }
+}

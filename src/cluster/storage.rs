@@ -1,0 +1,51 @@
+//! Where a relation's files are, and all that is needed to read its pages.
+
+use std::sync::Arc;
+
+use crate::{
+    base::{dialect::Dialect, finding::Journal},
+    datadir::{DataDirectory, Trust},
+    source::Source,
+};
+
+/// The blocks in a segment file unless `pg_control` says otherwise: 1 GB.
+pub const SEGMENT_BLOCKS: u32 = 131_072;
+
+/// The files of a cluster, or a lone file and its neighbours. All their relations share one.
+pub struct Storage {
+    pub source: Arc<dyn Source>,
+    pub trust: Trust,
+    /// `None` for a lone file, unless the user named its cluster.
+    pub dialect: Option<Dialect>,
+    /// The blocks in each segment file: `RELSEG_SIZE`.
+    pub segment_blocks: u32,
+    /// Where damage to the files is reported.
+    pub journal: Arc<Journal>,
+}
+
+impl Storage {
+    pub(super) fn of(directory: &DataDirectory, journal: &Arc<Journal>) -> Self {
+        let control = directory.recovery_control.as_ref();
+        Self {
+            source: directory.source.clone(),
+            trust: directory.trust,
+            dialect: Some(directory.dialect),
+            segment_blocks: control.map_or(SEGMENT_BLOCKS, |control| control.relseg_size.max(1)),
+            journal: journal.clone(),
+        }
+    }
+
+    /// A path as JSON records give it: within the data directory, or for a lone file as the user
+    /// typed it.
+    pub fn record_path(&self, path: &str) -> String {
+        if self.trust.has_data_directory() { path.into() } else { self.source.describe(path) }
+    }
+
+    /// A path as a command's argument. Without a slash, it would be taken for an OID.
+    pub(super) fn file_argument(&self, path: &str) -> String {
+        match self.record_path(path) {
+            path if path.contains('/') => path,
+            name => format!("./{name}"),
+        }
+    }
+}

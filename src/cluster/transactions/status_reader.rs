@@ -1,0 +1,184 @@
+//! One thread's questions about transactions and multixacts.
+
+use super::{
+    TransactionLogs, Transactions,
+    hints::HintSource,
+    slru::{Slru, SlruCursor},
+    unrecorded::Entry,
+};
+use crate::{
+    base::types::{MultiXactId, Snapshot, Xid, XidStatus},
+    format::slru::{self as layout, CommitStatus, Member},
+};
+use std::iter;
+
+/// More members than any server's connections and their savepoints could put in one multixact.
+const MOST_MEMBERS: u32 = 1 << 16;
+
+/// Neighbouring rows mostly share a few transactions.
+const RECENT: usize = 16;
+
+/// One thread's view of [`Transactions`]. It locks and allocates only to meet a new log page.
+pub struct StatusReader<'a> {
+    transactions: &'a Transactions,
+    table: Option<&'a dyn HintSource>,
+    recent: [(Xid, XidStatus); RECENT],
+    recent_multi: Option<(MultiXactId, Option<Xid>)>,
+    xact: SlruCursor<'a>,
+    offsets: SlruCursor<'a>,
+    members: SlruCursor<'a>,
+    parents: SlruCursor<'a>,
+}
+
+impl Transactions {
+    /// For xids that were not met in a table. [`Relation::statuses`] can also ask that table's hint bits.
+    pub fn reader(&self) -> StatusReader<'_> {
+        let cursor =
+            |choose: fn(&TransactionLogs) -> &Slru| SlruCursor::new(self.logs.as_ref().map(choose));
+        StatusReader {
+            transactions: self,
+            table: None,
+            recent: [(Xid::INVALID, XidStatus::Aborted); RECENT],
+            recent_multi: None,
+            xact: cursor(|logs| &logs.xact),
+            offsets: cursor(|logs| &logs.offsets),
+            members: cursor(|logs| &logs.members),
+            parents: cursor(|logs| &logs.parents),
+        }
+    }
+}
+
+impl<'a> StatusReader<'a> {
+    /// Lets it ask the hint bits of `table` about the outcomes that `pg_xact` has lost.
+    pub(in crate::cluster) fn with_hints(self, table: &'a dyn HintSource) -> Self {
+        Self { table: Some(table), ..self }
+    }
+
+    #[inline]
+    pub fn status(&mut self, xid: Xid) -> XidStatus {
+        let slot = xid.0 as usize % RECENT;
+        if self.recent[slot].0 != xid {
+            self.recent[slot] = (xid, self.look_up(xid));
+        }
+        self.recent[slot].1
+    }
+
+    fn look_up(&mut self, xid: Xid) -> XidStatus {
+        if !xid.is_normal() {
+            return if xid == Xid::INVALID { XidStatus::Aborted } else { XidStatus::Committed };
+        }
+        let transactions = self.transactions;
+        match transactions.asked.as_ref().map(|asked| asked.status(xid)) {
+            Some(XidStatus::InProgress) => {
+                return transactions.without_outcome(xid, Entry::Unset, None);
+            }
+            Some(status) => return status,
+            None => {}
+        }
+        // A page for transactions that began after the checkpoint need not be on disk yet.
+        let is_recent = transactions.began_after_checkpoint(xid);
+        let entry = match self.xact.page(layout::status_page(xid), !is_recent) {
+            Some(page) => match layout::status(page, xid) {
+                CommitStatus::Committed => return XidStatus::Committed,
+                CommitStatus::Aborted => return XidStatus::Aborted,
+                _ if !is_recent && layout::is_among_zeros(page, xid, transactions.next_xid()) => {
+                    Entry::Blank
+                }
+                CommitStatus::Unfinished => Entry::Unset,
+            },
+            None if is_recent => Entry::Unset,
+            None => Entry::Missing,
+        };
+        transactions.without_outcome(xid, entry, self.table)
+    }
+
+    /// A transaction and its parents, as far as `oldest`. A restart makes the server forget them.
+    pub fn lineage(&mut self, xid: Xid, oldest: Xid) -> impl Iterator<Item = Xid> {
+        iter::successors(Some(xid), move |&child| {
+            let number = oldest.precedes(child).then(|| layout::parent_page(child))?;
+            (self.transactions.savepoints.parent_of(child))
+                .or_else(|| Some(layout::parent(self.parents.page(number, false)?, child)))
+                .filter(|parent| parent.is_normal() && parent.precedes(child))
+        })
+    }
+
+    /// Whether a transaction that has ended had done so when a snapshot was taken.
+    pub fn had_ended(&mut self, xid: Xid, snapshot: &Snapshot) -> bool {
+        let mut ancestors = 0;
+        let had_ended = self
+            .lineage(xid, snapshot.xmin)
+            .inspect(|&other| ancestors += u32::from(other != xid))
+            .all(|xid| snapshot.saw_end_of(xid));
+        if had_ended && ancestors == 0 {
+            self.transactions.savepoints.assume_top_level(xid);
+        }
+        had_ended
+    }
+
+    /// A frozen tuple keeps its raw xmin. It dates the tuple if it lies between the snapshot's xmin
+    /// and the next xid, unless it is from before a wraparound.
+    pub fn is_recent_frozen_xmin(&self, xmin: Xid, snapshot: &Snapshot) -> bool {
+        match self.transactions.checkpoint.map(|checkpoint| checkpoint.next_xid) {
+            _ if !xmin.is_normal() => false,
+            Some(next) if next.epoch() > 0 => {
+                !xmin.precedes(snapshot.xmin) && xmin.precedes(next.xid())
+            }
+            _ => xmin.0 >= snapshot.xmin.0,
+        }
+    }
+
+    /// The member that changed the row: invalid if all only locked it, and `None` if unknown.
+    pub fn updater(&mut self, multi: MultiXactId) -> Option<Xid> {
+        if let Some((_, updater)) = self.recent_multi.filter(|(recent, _)| *recent == multi) {
+            return updater;
+        }
+        let mut found = Xid::INVALID;
+        let visited = self.visit_members(multi, |member| {
+            if member.mode.changes_row() {
+                found = member.xid;
+            }
+        });
+        self.recent_multi.insert((multi, visited.map(|()| found))).1
+    }
+
+    /// Where its members start. `None` if that is not on disk.
+    pub fn first_member_of(&mut self, multi: MultiXactId) -> Option<u32> {
+        Some(layout::offset(self.offsets.page(layout::offset_page(multi), false)?, multi))
+            .filter(|&offset| offset != 0)
+    }
+
+    /// `None` when the members cannot all be read.
+    pub fn visit_members(
+        &mut self,
+        multi: MultiXactId,
+        mut visit: impl FnMut(Member),
+    ) -> Option<()> {
+        let checkpoint = self.transactions.checkpoint;
+        if checkpoint.is_some_and(|checkpoint| multi.precedes(checkpoint.oldest_multi)) {
+            return None;
+        }
+        if let Some(asked) = &self.transactions.asked {
+            return asked.members(multi).map(|members| members.into_iter().for_each(visit));
+        }
+        let is_on_disk = checkpoint.is_none_or(|checkpoint| multi.precedes(checkpoint.next_multi));
+        let mut start_of = |multi| match checkpoint {
+            Some(checkpoint) if checkpoint.next_multi == multi => {
+                Some(checkpoint.next_multi_offset)
+            }
+            _ => Some(layout::offset(
+                self.offsets.page(layout::offset_page(multi), is_on_disk)?,
+                multi,
+            ))
+            .filter(|&offset| offset != 0),
+        };
+        let start = start_of(multi)?;
+        let count = Some(start_of(multi.next())?.wrapping_sub(start))
+            .filter(|count| (1..=MOST_MEMBERS).contains(count))?;
+        // Offset zero is never used, so that it can mean "not written".
+        for offset in (0..count).map(|n| start.wrapping_add(n)).filter(|&offset| offset != 0) {
+            let page = self.members.page(layout::member_page(offset), is_on_disk)?;
+            visit(layout::member(page, offset).filter(|member| member.xid.is_normal())?);
+        }
+        Some(())
+    }
+}

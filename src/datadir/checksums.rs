@@ -1,0 +1,84 @@
+//! Whether a cluster's pages have checksums, and whether one page's checksum is right.
+
+use crate::{
+    base::{
+        finding::{Defect, defect},
+        types::{BlockNumber, named},
+    },
+    format::{
+        checksum,
+        page::{BLOCK_SIZE, Page},
+    },
+    source::Source,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Checksums {
+    On,
+    Off,
+    /// They are on, but the pages come from memory, where one is only set as it is written out.
+    Stale,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChecksumVerdict {
+    Valid,
+    Invalid,
+    /// It does not match, but it is not known that it should.
+    Unverified,
+    /// Checksums are off, or the page is new.
+    Absent,
+}
+
+named!(ChecksumVerdict { Valid => "valid", Invalid => "invalid", Unverified => "unverified", Absent => "absent" });
+
+impl Checksums {
+    /// How many blocks of a file may show that it has checksums.
+    const SAMPLE_BLOCKS: u64 = 16;
+
+    /// One match proves them on. None proves nothing: the file may have been renamed.
+    pub fn sample(source: &dyn Source, path: &str, first_block: BlockNumber) -> Self {
+        let start =
+            source.read_up_to(path, Self::SAMPLE_BLOCKS * BLOCK_SIZE as u64).unwrap_or_default();
+        let mut pages = start.as_chunks().0.iter().zip(first_block..=BlockNumber::MAX);
+        let matches = pages
+            .any(|(page, block)| Self::On.judge(&Page::new(page), block) == ChecksumVerdict::Valid);
+        if matches { Self::On } else { Self::Unknown }
+    }
+
+    #[inline]
+    pub fn judge(self, page: &Page, block: BlockNumber) -> ChecksumVerdict {
+        let stored = page.header.pd_checksum;
+        match self {
+            // Turning checksums off leaves the old ones in the pages.
+            Self::Off | Self::Stale => ChecksumVerdict::Absent,
+            Self::Unknown if stored == 0 => ChecksumVerdict::Absent,
+            _ if page.is_new() => ChecksumVerdict::Absent,
+            _ if checksum::compute(page.bytes, block) == stored => ChecksumVerdict::Valid,
+            Self::On => ChecksumVerdict::Invalid,
+            Self::Unknown => ChecksumVerdict::Unverified,
+        }
+    }
+
+    /// For showing a page. A stale checksum is no fault, but nor is it absent.
+    pub fn describe(self, page: &Page, block: BlockNumber) -> ChecksumVerdict {
+        if self != Self::Stale {
+            return self.judge(page, block);
+        }
+        match Self::On.judge(page, block) {
+            ChecksumVerdict::Invalid => ChecksumVerdict::Unverified,
+            verdict => verdict,
+        }
+    }
+}
+
+/// The defect of a page whose checksum is wrong.
+pub fn checksum_mismatch(page: &Page, block: BlockNumber) -> Defect {
+    // As the server's log prints them.
+    let (stored, computed) = (
+        page.header.pd_checksum.cast_unsigned(),
+        checksum::compute(page.bytes, block).cast_unsigned(),
+    );
+    defect!(ChecksumMismatch, "the checksum is {stored}, but the page gives {computed}")
+}

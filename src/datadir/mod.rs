@@ -1,0 +1,19 @@
+//! Finding a data directory, and telling its version and how far its files can be trusted.
+
+mod activity;
+pub mod backup;
+mod checksums;
+mod data_directory;
+mod error;
+mod identify;
+pub mod layout;
+pub mod locate;
+mod postmaster;
+mod trust;
+
+pub use activity::{Activity, Unfinished};
+pub use backup::TablespaceMapping;
+pub use checksums::{ChecksumVerdict, Checksums, checksum_mismatch};
+pub use data_directory::DataDirectory;
+pub use error::JobError;
+pub use trust::{FARTHEST_AHEAD, Trust};

@@ -1,0 +1,125 @@
+//! How far a cluster's files can be trusted, as named questions.
+
+use super::{Activity, Checksums};
+use crate::{
+    base::{finding::Finding, types::Lsn},
+    format::page::Page,
+};
+
+/// More WAL than comes between two checkpoints, or during a backup. An LSN beyond it is garbage.
+pub const FARTHEST_AHEAD: u64 = 16 << 40;
+
+/// Whether the pages that are read are current, consistent with each other, and at rest.
+///
+/// Ask the question that matters to the caller, and do not compare [`Activity`] values.
+#[derive(Clone, Copy)]
+pub struct Trust {
+    activity: Activity,
+    origin: PageOrigin,
+    redo: Option<Lsn>,
+    checksums: Checksums,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum PageOrigin {
+    /// A file without its data directory.
+    LoneFile,
+    /// A data directory that no server is using.
+    IdleDirectory,
+    /// A data directory in which a server, which may be a standby, is running.
+    DirectoryInUse,
+    /// The server's shared buffers, through pageinspect.
+    ServerBuffers,
+}
+
+impl Trust {
+    /// For a file that came without its data directory.
+    pub fn of_lone_file(checksums: Checksums) -> Self {
+        Self { activity: Activity::Unknown, origin: PageOrigin::LoneFile, redo: None, checksums }
+    }
+
+    /// For the files of a data directory. `redo` is where WAL replay would start.
+    pub(super) fn of_directory(
+        activity: Activity,
+        has_running_server: bool,
+        redo: Option<Lsn>,
+        checksums: Checksums,
+    ) -> Self {
+        let origin =
+            if has_running_server { PageOrigin::DirectoryInUse } else { PageOrigin::IdleDirectory };
+        Self { activity, origin, redo, checksums }
+    }
+
+    /// For pages from a server's shared buffers. `now` is its WAL position before any was read.
+    pub(super) fn of_server_buffers(activity: Activity, now: Lsn, checksums: Checksums) -> Self {
+        Self { activity, origin: PageOrigin::ServerBuffers, redo: Some(now), checksums }
+    }
+
+    /// The cluster's state, for reports.
+    pub fn activity(self) -> Activity {
+        self.activity
+    }
+
+    /// Where WAL replay would start. A page with an older LSN has not changed since then.
+    pub fn redo(self) -> Option<Lsn> {
+        self.redo
+    }
+
+    /// Whether the pages have checksums that can be verified.
+    pub fn checksums(self) -> Checksums {
+        self.checksums
+    }
+
+    /// Whether a clean shutdown wrote every page and every commit to the files.
+    pub fn is_shut_down(self) -> bool {
+        self.activity == Activity::ShutDown
+    }
+
+    /// Whether the cluster replays another server's WAL.
+    pub fn is_standby(self) -> bool {
+        self.activity == Activity::Standby
+    }
+
+    /// Whether WAL replay or a running server may still change what the files say. Two pages may
+    /// then disagree although nothing is damaged.
+    pub fn may_yet_change(self) -> bool {
+        !matches!(self.activity, Activity::ShutDown | Activity::Unknown)
+    }
+
+    /// Whether a running server may write a page, or remove a file, while it is being read.
+    pub fn is_being_written(self) -> bool {
+        matches!(self.origin, PageOrigin::DirectoryInUse | PageOrigin::ServerBuffers)
+    }
+
+    /// Whether the WAL may have changes that the pages lack.
+    pub fn is_behind_wal(self) -> bool {
+        self.may_yet_change() && !self.has_current_pages()
+    }
+
+    /// Whether each page is as the server has it in memory at the moment of reading.
+    pub fn has_current_pages(self) -> bool {
+        self.origin == PageOrigin::ServerBuffers
+    }
+
+    /// Whether only relations' pages can be read: no WAL, no undo and no control files.
+    pub fn has_only_pages(self) -> bool {
+        self.origin == PageOrigin::ServerBuffers
+    }
+
+    /// Whether the files came with their cluster. If not, a missing file was just not sent.
+    pub fn has_data_directory(self) -> bool {
+        self.origin != PageOrigin::LoneFile
+    }
+
+    /// Whether `page` was written after the last checkpoint began. The pages that changed together
+    /// with it may then not be on disk yet.
+    pub fn is_ahead_of_checkpoint(self, page: &Page) -> bool {
+        let ahead = self.redo.and_then(|redo| page.header.pd_lsn.0.checked_sub(redo.0));
+        self.may_yet_change() && ahead.is_some_and(|ahead| ahead <= FARTHEST_AHEAD)
+    }
+
+    /// Makes `finding` a warning if the files may yet change, since a change would explain it.
+    pub fn downgrade_if_changing(self, finding: Finding) -> Finding {
+        if self.may_yet_change() { finding.downgraded() } else { finding }
+    }
+}

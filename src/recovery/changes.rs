@@ -1,0 +1,267 @@
+//! Which pages the WAL has changed since the redo point. On disk they may be old, new or torn.
+
+use std::{mem, ops::ControlFlow};
+
+use foldhash::{HashMap, HashSet};
+
+use super::Outcomes;
+use crate::{
+    base::{
+        finding::Finding,
+        progress::Progress,
+        types::{BlockNumber, DatabaseKey, Fork, Locator, Lsn, LsnRange, Oid, Xid},
+    },
+    datadir::{DataDirectory, JobError, Trust},
+    format::{
+        twophase::TwoPhaseState,
+        wal::{
+            data::{cluster, standby, storage, transaction::Ending},
+            kind::{
+                Clog, Database, Heap, Heap2, Kind, MultiXact, Standby, Transaction, Xlog, Zheap,
+                Zheap2,
+            },
+            record::Record,
+        },
+    },
+    wal::{RecordVisitor, Wal},
+};
+
+/// Whether a record can change which rows a page has. Locks, hint bits, pruning, freezing and
+/// the statistics that VACUUM writes in place cannot.
+pub(super) fn changes_rows(record: &Record) -> bool {
+    matches!(
+        record.record_type.kind,
+        Kind::Heap(Heap::Insert | Heap::Delete | Heap::Update | Heap::HotUpdate | Heap::Confirm)
+            | Kind::Heap2(Heap2::MultiInsert)
+            | Kind::Xlog(Xlog::Fpi)
+            | Kind::Sequence(_)
+            | Kind::Zheap(Zheap::Insert | Zheap::Delete | Zheap::Update | Zheap::MultiInsert)
+            | Kind::Zheap2(Zheap2::Confirm)
+    )
+}
+
+/// For each block of a main fork, where the last record that changed its rows ends.
+pub type RowChanges = HashMap<BlockNumber, Lsn>;
+
+#[derive(Default)]
+struct Changed {
+    /// A bit for each of 64 blocks.
+    blocks: HashMap<(Locator, u8, u32), u64>,
+    /// The files that have such a bit.
+    files: HashSet<Locator>,
+    /// `None` unless it was asked for.
+    rows: Option<HashMap<Locator, RowChanges>>,
+    /// The blocks from this one on were cut off; all, if the file was made or dropped.
+    tails: HashMap<Locator, BlockNumber>,
+    /// Made or dropped.
+    databases: HashSet<Oid>,
+    /// The relations that had an ACCESS EXCLUSIVE lock, as for nearly any change of definition.
+    locked: HashSet<DatabaseKey>,
+    outcomes: Outcomes,
+    oldest_xid: Option<Xid>,
+    ends_backup: bool,
+    truncates_logs: bool,
+}
+
+impl Changed {
+    fn new(tracks_rows: bool) -> Self {
+        Self { rows: tracks_rows.then(HashMap::default), ..Self::default() }
+    }
+
+    fn cut(&mut self, file: Locator, first: BlockNumber) {
+        self.tails.entry(file).and_modify(|tail| *tail = first.min(*tail)).or_insert(first);
+    }
+
+    fn meet(&mut self, xid: Xid) {
+        if xid.is_normal() {
+            self.oldest_xid = Some(self.oldest_xid.map_or(xid, |oldest| oldest.older(xid)));
+        }
+    }
+
+    fn merge(&mut self, later: Self) {
+        for (key, bits) in later.blocks {
+            *self.blocks.entry(key).or_default() |= bits;
+            self.files.insert(key.0);
+        }
+        for (file, blocks) in later.rows.into_iter().flatten() {
+            self.rows.get_or_insert_default().entry(file).or_default().extend(blocks);
+        }
+        self.locked.extend(later.locked);
+        self.outcomes.merge(later.outcomes);
+        self.truncates_logs |= later.truncates_logs;
+        later.tails.into_iter().for_each(|(key, first)| self.cut(key, first));
+        self.databases.extend(later.databases);
+        later.oldest_xid.into_iter().for_each(|xid| self.meet(xid));
+        self.ends_backup |= later.ends_backup;
+    }
+}
+
+impl RecordVisitor for Changed {
+    type Batch = Self;
+
+    fn visit(&mut self, record: &Record) -> ControlFlow<()> {
+        self.meet(record.header.xl_xid);
+        for page in record.blocks() {
+            let key = (page.locator, page.fork as u8, page.block / u64::BITS);
+            *self.blocks.entry(key).or_default() |= 1 << (page.block % u64::BITS);
+            if let Some(rows) = &mut self.rows
+                && page.fork == Fork::Main
+                && changes_rows(record)
+            {
+                rows.entry(page.locator).or_default().insert(page.block, record.end);
+            }
+        }
+        match record.record_type.kind {
+            Kind::Storage(op) => {
+                if let Ok((locator, kept)) = storage::read(op, &mut record.main_data()) {
+                    self.cut(locator, kept.unwrap_or(0));
+                }
+            }
+            Kind::Database(
+                Database::Create | Database::CreateFileCopy | Database::CreateWalLog,
+            )
+            | Kind::Database(Database::Drop | Database::OldDrop) => {
+                self.databases.extend(cluster::read_database(&mut record.main_data()).ok());
+            }
+            Kind::Xlog(Xlog::BackupEnd) => self.ends_backup = true,
+            Kind::Clog(Clog::Truncate) | Kind::MultiXact(MultiXact::TruncateId) => {
+                self.truncates_logs = true
+            }
+            Kind::Standby(Standby::Lock) => self
+                .locked
+                .extend(standby::locked_relations(&mut record.main_data()).unwrap_or_default()),
+            Kind::Transaction(Transaction::Prepare) => {
+                let state = TwoPhaseState::read_start(&mut record.main_data(), record.dialect);
+                let xids = state.into_iter().flat_map(|state| [vec![state.xid], state.subxacts]);
+                self.outcomes.prepared.extend(xids.flatten());
+            }
+            _ => {
+                if let Some(ending) = Ending::of(record) {
+                    self.meet(ending.xid);
+                    self.outcomes.add_ending(&ending);
+                    ending.dropped.into_iter().for_each(|locator| self.cut(locator, 0));
+                }
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn take(&mut self) -> Self {
+        mem::replace(self, Self::new(self.rows.is_some()))
+    }
+}
+
+/// The WAL that recovery would replay.
+pub struct ChangesSinceCheckpoint {
+    wal: Wal,
+    redo: Lsn,
+    /// Where to go on reading.
+    read_to: Option<Lsn>,
+    changed: Changed,
+    is_unbroken: bool,
+    needs_backup_end: bool,
+    /// What is wrong with this WAL.
+    pub findings: Vec<Finding>,
+}
+
+impl ChangesSinceCheckpoint {
+    /// None of it is read yet.
+    pub(super) fn new(wal: Wal, home: &DataDirectory, tracks_rows: bool) -> Result<Self, JobError> {
+        let cause = "without a sound pg_control, where recovery starts is unknown";
+        let path = wal.path_of(wal.extent().start_lsn);
+        Ok(Self {
+            redo: home.trust.redo().ok_or(JobError::NoWal { path, cause })?,
+            wal,
+            read_to: None,
+            changed: Changed::new(tracks_rows),
+            is_unbroken: true,
+            needs_backup_end: home.needs_backup_end(),
+            findings: Vec::new(),
+        })
+    }
+
+    /// Reads it once, or beside a server whatever is new. A server logs a change before it
+    /// writes the page, so this then knows the cause of all that was seen in the files before.
+    pub(super) fn catch_up(&mut self, progress: &dyn Progress) {
+        if self.read_to.is_some() && !self.wal.trust.is_some_and(Trust::is_being_written) {
+            return;
+        }
+        let end_lsn = self.end();
+        let range = LsnRange { start_lsn: self.read_to.unwrap_or(self.redo), end_lsn };
+        progress.begin("Reading the WAL", self.wal.len_within(range));
+        let tracks_rows = self.changed.rows.is_some();
+        let reader = || Changed::new(tracks_rows);
+        let mut coverage =
+            self.wal.fold(range, progress, reader, |batch| self.changed.merge(batch));
+        coverage.report(&self.wal, range, true);
+        self.findings.extend(self.wal.journal.take_findings());
+        self.is_unbroken &= coverage.is_unbroken();
+        let end = coverage.extent.map_or(range.start_lsn, |extent| extent.end_lsn);
+        self.read_to = Some(coverage.hole.unwrap_or(end));
+    }
+
+    /// Where the WAL's files end now.
+    fn end(&mut self) -> Lsn {
+        if self.wal.trust.is_some_and(Trust::is_being_written) {
+            self.wal.refresh().ok();
+        }
+        self.wal.end_of_files()
+    }
+
+    /// Whether it is all the WAL that recovery would replay.
+    pub fn is_complete(&self) -> bool {
+        self.findings.is_empty()
+            && self.is_unbroken
+            && self.read_to.is_some_and(|end| end > self.redo)
+            && (self.changed.ends_backup || !self.needs_backup_end)
+    }
+
+    /// That of any transaction which has written WAL since.
+    pub fn oldest_xid(&self) -> Option<Xid> {
+        self.changed.oldest_xid
+    }
+
+    pub(super) fn take_outcomes(&mut self) -> Outcomes {
+        Outcomes { is_complete: self.is_complete(), ..mem::take(&mut self.changed.outcomes) }
+    }
+
+    /// Whether old segments of `pg_xact` or `pg_multixact` were removed.
+    pub fn truncates_logs(&self) -> bool {
+        self.changed.truncates_logs
+    }
+
+    /// Whether it was made or dropped.
+    pub fn has_replaced_database(&self, database: Oid) -> bool {
+        self.changed.databases.contains(&database)
+    }
+
+    /// Whether the file was created, emptied or dropped.
+    pub fn has_replaced_file(&self, file: Locator) -> bool {
+        self.changed.tails.get(&file) == Some(&0) || self.has_replaced_database(file.reldatabase)
+    }
+
+    /// Whether any record is about the file.
+    pub fn has_touched_file(&self, file: Locator) -> bool {
+        let Changed { files, tails, .. } = &self.changed;
+        self.has_replaced_file(file) || files.contains(&file) || tails.contains_key(&file)
+    }
+
+    /// Whether a record changes the block, or cuts it off.
+    pub fn has_changed_block(&self, file: Locator, fork: Fork, block: BlockNumber) -> bool {
+        let Changed { blocks, tails, .. } = &self.changed;
+        let bits = blocks.get(&(file, fork as u8, block / u64::BITS)).unwrap_or(&0);
+        bits >> (block % u64::BITS) & 1 == 1
+            || tails.get(&file).is_some_and(|&first| block >= first || fork != Fork::Main)
+            || self.has_replaced_database(file.reldatabase)
+    }
+
+    /// Whether the relation had an ACCESS EXCLUSIVE lock. `wal_level = minimal` logs no locks.
+    pub fn has_locked_relation(&self, relation: DatabaseKey) -> bool {
+        self.changed.locked.contains(&relation)
+    }
+
+    /// For each block of the file whose rows changed, where the last such record ends.
+    pub fn row_changes(&self, file: Locator) -> Option<&RowChanges> {
+        self.changed.rows.as_ref().expect("the command asked for rows to be tracked").get(&file)
+    }
+}

@@ -1,0 +1,78 @@
+//! Opening WAL, inside a data directory or away from one.
+
+use std::sync::Arc;
+
+use super::{Wal, WalLocation, WalRequest, files::WalListing, identify};
+use crate::{
+    base::finding::Journal,
+    datadir::{DataDirectory, JobError},
+    format::{control::ControlFile, wal::page::Writer},
+};
+
+impl Wal {
+    /// Opens files that lie in the `pg_wal` of `directory`.
+    pub fn inside(
+        places: Vec<WalLocation>,
+        directory: &DataDirectory,
+        request: WalRequest,
+        journal: &Arc<Journal>,
+    ) -> Result<Self, JobError> {
+        let listing = WalListing::of(&places, journal)?;
+        let writer =
+            Writer { dialect: directory.dialect, ..identify::writer(&listing, Some(directory))? };
+        // Another timeline need not agree with pg_control.
+        let is_relevant = |control: &ControlFile| {
+            request.timeline.is_none_or(|timeline| timeline >= control.checkpoint.this_timeline_id)
+        };
+        let mut wal = Self {
+            control: directory.recovery_control.clone().filter(is_relevant),
+            trust: Some(directory.trust),
+            ..Self::unarranged(writer, places, request, journal)
+        };
+        wal.arrange(listing).map(|()| wal)
+    }
+
+    /// Opens files that lie elsewhere, such as in an archive. `own_directory` gets what their headers
+    /// say, and returns the data directory that wrote them if it knows one. The second result tells
+    /// whether it did.
+    pub fn outside<'a>(
+        places: Vec<WalLocation>,
+        own_directory: impl FnOnce(&Writer) -> Option<&'a DataDirectory>,
+        request: WalRequest,
+        journal: &Arc<Journal>,
+    ) -> Result<(Self, bool), JobError> {
+        let listing = WalListing::of(&places, journal)?;
+        let mut writer = identify::writer(&listing, None)?;
+        let directory = own_directory(&writer);
+        writer.dialect = directory.map_or(writer.dialect, |directory| directory.dialect);
+        let mut wal = Self::unarranged(writer, places, request, journal);
+        wal.arrange(listing)?;
+        if directory.is_none() {
+            wal.writer.dialect = identify::stock_or_fork(&wal);
+        }
+        Ok((wal, directory.is_some()))
+    }
+
+    /// Looks again for segments, and for how far they are written.
+    pub fn refresh(&mut self) -> Result<(), JobError> {
+        self.arrange(WalListing::of(&self.places, &self.journal)?)
+    }
+
+    fn unarranged(
+        writer: Writer,
+        places: Vec<WalLocation>,
+        request: WalRequest,
+        journal: &Arc<Journal>,
+    ) -> Self {
+        Self {
+            writer,
+            timeline: 0,
+            journal: journal.clone(),
+            segments: Vec::new(),
+            trust: None,
+            control: None,
+            places,
+            request,
+        }
+    }
+}
