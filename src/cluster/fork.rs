@@ -46,7 +46,7 @@ impl<'a> ForkFiles<'a> {
             is_measured: true,
             faults: Vec::new(),
         };
-        let (storage, logs) = (&relation.storage, &relation.logs);
+        let storage = &relation.storage;
         for file in relation.files.iter().filter(|file| file.fork == fork) {
             match storage.source.stat(&file.path) {
                 Ok(stat) => measured.add(&file.path, file.segment, stat.len),
@@ -68,7 +68,7 @@ impl<'a> ForkFiles<'a> {
     }
 
     fn add(&mut self, path: &str, segment: u32, len: u64) {
-        let (storage, logs) = (&self.relation.storage, &self.relation.logs);
+        let storage = &self.relation.storage;
         self.len += len;
         let first = u64::from(segment) * u64::from(storage.segment_blocks);
         let end = first + len / BLOCK_SIZE as u64;
@@ -106,7 +106,7 @@ impl<'a> ForkFiles<'a> {
     }
 
     fn report_gap(&mut self, gap: Range<BlockNumber>, next_path: &str) {
-        let (storage, logs) = (&self.relation.storage, &self.relation.logs);
+        let storage = &self.relation.storage;
         // Someone who sends single files sends the segments that they choose.
         if gap.is_empty() || !storage.trust.has_data_directory() {
             return;
@@ -151,7 +151,7 @@ impl<'a> ForkFiles<'a> {
 
     /// False for lone files that may be only some of their relation's segments.
     pub fn is_surely_whole(&self) -> bool {
-        let (storage, logs) = (&self.relation.storage, &self.relation.logs);
+        let storage = &self.relation.storage;
         let has_all_before =
             self.readable_len() == u64::from(self.block_count()) * BLOCK_SIZE as u64;
         storage.trust.has_data_directory()

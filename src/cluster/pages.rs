@@ -183,7 +183,7 @@ fn report_damaged(
     defect: Defect,
     faults: &mut Faults,
 ) {
-    let (storage, logs) = (&fork.relation.storage, &fork.relation.logs);
+    let storage = &fork.relation.storage;
     if defect.code() == Code::ChecksumMismatch && storage.trust.is_ahead_of_checkpoint(page) {
         storage.journal.note(format!(
             "{} has pages that were being written: their checksums fail, and WAL replay would replace them.",

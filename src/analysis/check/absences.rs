@@ -23,7 +23,7 @@ impl Run<'_> {
     /// the tables themselves must be there.
     pub(super) fn missing_relations(&self, jobs: &[&Job]) -> Result<(), JobError> {
         let Some(cluster) = &self.selection.cluster else { return Ok(()) };
-        let (storage, logs) = (&cluster.storage, &cluster.logs);
+        let storage = &cluster.storage;
         let is_whole = self.options.strays != StraySearch::Nowhere;
         let needed: Vec<&Relation> = match is_whole {
             true => self.selection.relations.iter().map(|selected| &*selected.relation).collect(),

@@ -113,7 +113,7 @@ impl<'a> Inquiry<'a> {
 
     /// Takes up the next page, and checks its header, checksum and LSN.
     pub fn open<'p>(&mut self, pages: &'p mut PageReader, block: BlockNumber) -> Block<'p> {
-        let (storage, logs) = (&self.fork.relation.storage, &self.fork.relation.logs);
+        let storage = &self.fork.relation.storage;
         (self.block, self.is_recent) = (block, false);
         let (page, verdict) = match pages.load(block) {
             Ok(loaded) => loaded,
@@ -143,7 +143,7 @@ impl<'a> Inquiry<'a> {
 
     fn check_lsn(&mut self, lsn: Lsn) {
         let relation = self.fork.relation;
-        let (storage, logs) = (&self.fork.relation.storage, &self.fork.relation.logs);
+        let storage = &self.fork.relation.storage;
         // Unlogged pages keep old LSNs, or count their own.
         if !relation.is_logged() || !storage.trust.has_data_directory() {
             return;

@@ -58,7 +58,7 @@ impl Run<'_> {
 
     /// Every page from the oldest id that is in use to the newest must be there.
     pub(super) fn transaction_logs(&self, cluster: &Cluster) {
-        let (storage, logs) = (&cluster.storage, &cluster.logs);
+        let storage = &cluster.storage;
         let transactions = &cluster.logs.transactions;
         let Some(at) = transactions.checkpoint() else { return };
         // Some releases of pg_upgrade set oldestXid two billion back, where no segment ever was.

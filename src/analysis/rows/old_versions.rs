@@ -81,7 +81,7 @@ pub(super) fn report_replacements(table: &Relation, all: &Replacements, options:
 /// `None` if every version that the snapshot saw must still be there. `tally` is the leaf's own.
 pub(super) fn lost_to_snapshot(leaf: &Leaf, snapshot: &Snapshot, tally: &Tally) -> Option<Finding> {
     let table = &*leaf.relation;
-    let (storage, logs) = (&leaf.relation.storage, &leaf.relation.logs);
+    let logs = &leaf.relation.logs;
     let replaced = tally.later_versions.saturating_sub(tally.earlier_versions);
     let defect = if replaced > 0 {
         let defect = defect!(

@@ -123,7 +123,7 @@ impl Leaf {
             sink,
             block: 0,
         };
-        let (storage, logs) = (&self.relation.storage, &self.relation.logs);
+        let storage = &self.relation.storage;
         for (blocks, outlet) in pieces {
             let mut gaps = Gaps::new(&self.relation);
             out.sink.open(outlet);

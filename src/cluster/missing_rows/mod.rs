@@ -111,7 +111,7 @@ impl Gaps {
     /// Asks the witnesses about the pages of zeros, any missing segment, and all beyond the end.
     pub fn examine(&self, fork: &ForkFiles, effort: Effort) -> MissingRows {
         let table = fork.relation;
-        let (storage, logs) = (&fork.relation.storage, &fork.relation.logs);
+        let logs = &fork.relation.logs;
         // The pages of an unlogged table may be only in the server's memory.
         if !fork.is_measured || !fork.is_surely_whole() || table.staleness().is_some() {
             return MissingRows::default();

@@ -178,7 +178,7 @@ impl<'a> Witnesses<'a> {
 
     /// With whether it looks whole. Only the pages that point into a gap have their checksums verified.
     fn read_index(&self, index: &ForkFiles) -> (ReferencesByGap, bool) {
-        let (storage, logs) = (&index.relation.storage, &index.relation.logs);
+        let storage = &index.relation.storage;
         let read_run = |blocks: Range<BlockNumber>| {
             let (mut pages, mut found) =
                 (PageReader::new(index, blocks.clone()), ReferencesByGap::default());

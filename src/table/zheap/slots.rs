@@ -85,7 +85,7 @@ pub struct PageSlots<'a> {
 
 impl<'a> PageSlots<'a> {
     pub fn new(fork: &'a ForkFiles<'a>) -> Self {
-        let (storage, logs) = (&fork.relation.storage, &fork.relation.logs);
+        let logs = &fork.relation.logs;
         Self {
             fork,
             tpd_pages: PageReader::new(fork, 0..0),

@@ -73,7 +73,7 @@ pub fn grade(cluster: &Cluster, horizon: &Horizon, tables: &Tables) -> Vec<Block
 }
 
 fn of_holder(holder: &Holder, cluster: &Cluster, horizon: &Horizon, tables: &Tables) -> Blocker {
-    let (storage, logs) = (&cluster.storage, &cluster.logs);
+    let logs = &cluster.logs;
     let pinned = tables.iter().filter_map(|&(table, record)| {
         let (xid, hold) = holder.hold_on(table)?;
         let dead = record.evidence.as_ref()?.forecast.dead.pinned_by(Some(xid), &horizon.marks).len;

@@ -7,7 +7,7 @@ pub fn undo_retained(patient: &Patient) -> Option<Cause> {
     let len = patient.sum(|record| record.zheap.as_ref()?.undo_len);
     let cause = patient.cause(CauseCode::UndoRetained, len, AVOIDABLE_PERCENT)?;
     let holders = &patient.horizon.holders;
-    let (storage, logs) = (&patient.relation.storage, &patient.relation.logs);
+    let logs = &patient.relation.logs;
     let holder =
         holders.all.iter().find_map(|holder| Some((holder, blockers::holds_undo(holder, logs)?)));
     let (release, sql) = holder

@@ -108,7 +108,7 @@ impl<'a> Counterpart<'a> {
         }
         // Only a difference is worth reading the WAL for.
         ledger.imbalances().next()?;
-        let (storage, logs) = (&self.fork.relation.storage, &self.fork.relation.logs);
+        let storage = &self.fork.relation.storage;
         let judge = |wal: Option<&ChangesSinceCheckpoint>| {
             // A split keeps a btree's leaves linked, so no entry can slip between pages that agree.
             // In a directory in use, it can between two reads.
