@@ -21,7 +21,7 @@ mod recovery;
 
 mod cluster;
 
-mod table;
+mod access;
 
 mod analysis;
 

@@ -3,11 +3,13 @@
 use std::{collections::BTreeMap, io};
 
 use crate::{
+    access::{
+        AccessMethod,
+        shared::space::{PageUsage, Space},
+    },
     base::types::{BlockNumber, Fork},
     cluster::{Faults, ForkFiles, Relation},
     format::page::{BLOCK_SIZE, Page},
-    table,
-    table::{PageUsage, Space},
 };
 
 /// Multiples of it spread evenly between 0 and 1, and fall into step with no pattern in a table.
@@ -45,7 +47,10 @@ pub fn of(tables: &[Relation], most_pages: u64) -> io::Result<Space> {
 }
 
 fn account(fork: &ForkFiles, pages: &BTreeMap<BlockNumber, Vec<u8>>) -> Space {
-    let mut table = fork.relation.engine.and_then(|engine| table::reader(engine, fork));
+    let mut table = fork
+        .relation
+        .engine
+        .and_then(|engine| Some(AccessMethod::of(engine).table()?.space_reader(fork)));
     let mut usage = |block, bytes: &[u8]| {
         let page = Page::new(bytes.try_into().ok()?);
         if page.is_new() {

@@ -6,8 +6,8 @@ use std::{
     sync::Arc,
 };
 
-use super::inspect::engine_of;
 use crate::{
+    access::{AccessMethod, IndexMethod, TableMethod, shared::page_kind::engine_of},
     base::types::{Count, Fork},
     cluster::{Absence, Engine, ForkFiles, Kind, Relation, Selected, Selection},
     datadir::JobError,
@@ -91,18 +91,33 @@ impl<'a> Job<'a> {
     }
 
     pub fn is_index(&self) -> bool {
-        self.relation.kind.map_or(self.engine.is_some_and(|engine| !engine.is_table()), |kind| {
+        self.relation.kind.map_or(matches!(self.method(), Some(AccessMethod::Index(_))), |kind| {
             kind == Kind::Index
         })
     }
 
     pub fn has_entries(&self) -> bool {
-        self.engine.is_some_and(Engine::has_entries)
+        self.method().and_then(AccessMethod::index).is_some_and(|method| method.reads_entries())
+    }
+
+    /// `None` if it has no file, or pgstrata does not know its access method.
+    pub fn method(&self) -> Option<AccessMethod> {
+        self.engine.map(AccessMethod::of)
+    }
+
+    /// Its main fork and its access method, if it is a table that can be read.
+    pub fn table(&self) -> Option<(&ForkFiles<'a>, &'static dyn TableMethod)> {
+        self.readable().and_then(|(main, method)| Some((main, method.table()?)))
+    }
+
+    /// Its main fork and its access method, if it is an index that can be read.
+    pub fn index(&self) -> Option<(&ForkFiles<'a>, &'static dyn IndexMethod)> {
+        self.readable().and_then(|(main, method)| Some((main, method.index()?)))
     }
 
     /// `None` if it has no file, or is of an engine that pgstrata does not know.
-    pub fn readable(&self) -> Option<(&ForkFiles<'a>, Engine)> {
-        self.main.as_ref().filter(|main| main.is_measured).zip(self.engine)
+    pub fn readable(&self) -> Option<(&ForkFiles<'a>, AccessMethod)> {
+        self.main.as_ref().filter(|main| main.is_measured).zip(self.method())
     }
 
     /// Its main fork, if that could be measured, and why no more is known.
@@ -214,5 +229,23 @@ fn require_storage(relation: &Relation, is_only_one: bool) -> Result<(), JobErro
             Err(relation.absence_error())
         }
         _ => Ok(()),
+    }
+}
+
+/// Prepares, in one pass over an archive, the files that will be read out of order: those of the jobs
+/// that are `is_random`, and whatever the tables' access methods need.
+pub fn prepare_reading<'a>(
+    jobs: impl Iterator<Item = &'a Job<'a>>,
+    is_random: impl Fn(&Job<'a>) -> bool,
+) {
+    let (mut forks, mut with_undo) = (Vec::new(), None);
+    for job in jobs {
+        let method = job.method().and_then(AccessMethod::table).filter(|method| method.has_undo());
+        forks.extend(job.main.as_ref().filter(|_| method.is_some() || is_random(job)));
+        with_undo = with_undo.or(method);
+    }
+    match with_undo {
+        Some(method) => method.prepare_reading(&forks),
+        None => ForkFiles::prefetch(forks.into_iter()),
     }
 }

@@ -7,20 +7,16 @@ use rayon::prelude::*;
 use crate::{
     base::{
         finding::Findings,
-        pipeline,
         progress::{Cancelled, Progress},
         types::BlockNumber,
     },
-    cluster::{Faults, ForkFiles},
+    cluster::{Faults, ForkFiles, split_blocks},
     format::page::BLOCK_SIZE,
     source::Segment,
 };
 
 /// 4 MB: long enough to hide the cost of starting a run, short enough to keep every core busy.
 pub const RUN_BLOCKS: u32 = 512;
-
-/// The blocks that one task of an ordered scan turns into output.
-const PIECE_BLOCKS: u32 = 16;
 
 pub trait Fold: Sync {
     type State: Default + Send;
@@ -58,13 +54,6 @@ impl<F: Fold> Partial<F> {
     }
 }
 
-pub fn split(blocks: Range<BlockNumber>, size: u32) -> impl Iterator<Item = Range<BlockNumber>> {
-    blocks
-        .clone()
-        .step_by(size as usize)
-        .map(move |start| start..blocks.end.min(start.saturating_add(size)))
-}
-
 /// Runs every fold over its whole fork, and reports their findings to the journal.
 pub fn fold_all<F: Fold>(folds: &[F], progress: &dyn Progress) -> Result<Vec<F::State>, Cancelled> {
     let segments = folds
@@ -81,7 +70,7 @@ pub fn fold_all<F: Fold>(folds: &[F], progress: &dyn Progress) -> Result<Vec<F::
         segments.split_at(segments.partition_point(|(position, ..)| position.is_none()));
 
     let in_parallel = |&(_, index, segment): &(_, usize, &Segment)| {
-        let runs: Vec<_> = split(segment.blocks.clone(), RUN_BLOCKS).collect();
+        let runs: Vec<_> = split_blocks(segment.blocks.clone(), RUN_BLOCKS).collect();
         let partials = runs
             .into_par_iter()
             .with_max_len(1)
@@ -91,7 +80,7 @@ pub fn fold_all<F: Fold>(folds: &[F], progress: &dyn Progress) -> Result<Vec<F::
     };
     // A compressed archive is read once, from front to back, whatever order its files are in.
     let in_turn = |&(_, index, segment): &(_, usize, &Segment)| {
-        let partials = split(segment.blocks.clone(), RUN_BLOCKS)
+        let partials = split_blocks(segment.blocks.clone(), RUN_BLOCKS)
             .map(|run| Partial::of(&folds[index], run, progress));
         let whole = partials.reduce(|earlier, later| Ok(earlier?.followed_by(later?)))?;
         Some(whole.map(|whole| (index, segment.blocks.start, whole)))
@@ -111,36 +100,4 @@ pub fn fold_all<F: Fold>(folds: &[F], progress: &dyn Progress) -> Result<Vec<F::
         Some(whole.state)
     };
     Ok(folds.iter().enumerate().map(finish).map(Option::unwrap_or_default).collect())
-}
-
-/// Those of `blocks` that the fork has, as the tasks of an ordered scan.
-pub fn pieces(
-    fork: &ForkFiles,
-    blocks: Range<BlockNumber>,
-) -> impl Iterator<Item = Range<BlockNumber>> + Send {
-    let present = fork.segments.iter().map(move |segment| {
-        segment.blocks.start.max(blocks.start)..segment.blocks.end.min(blocks.end)
-    });
-    present.flat_map(|blocks| split(blocks, PIECE_BLOCKS))
-}
-
-/// Turns `blocks` into output on every core, and hands it to `consume` in block order.
-pub fn map_in_order<T: Send, E: Send>(
-    fork: &ForkFiles,
-    blocks: Range<BlockNumber>,
-    produce: impl Fn(Range<BlockNumber>, &mut Faults) -> T + Sync,
-    mut consume: impl FnMut(T) -> Result<(), E> + Send,
-) -> Result<(), E> {
-    let pieces = pieces(fork, blocks);
-    let produce = |piece| {
-        let mut faults = Faults::new(fork);
-        (produce(piece, &mut faults), faults.findings)
-    };
-    let mut all = Faults::new(fork);
-    let outcome = pipeline::in_order(pieces, fork.is_streamed(), produce, |(output, findings)| {
-        all.findings.extend(findings);
-        consume(output)
-    });
-    all.submit();
-    outcome
 }

@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
-use super::{columns::ByRelation, inspect::engine_of};
+use super::columns::ByRelation;
 use crate::{
+    access::{
+        AccessMethod, HEAP, TableMethod,
+        shared::{page_kind::engine_of, rows::Schema},
+    },
     base::{
         finding::defect,
         types::{Count, Fork},
     },
-    cluster::{Database, Engine, ForkFiles, Relation, Selection},
+    cluster::{Database, ForkFiles, Relation, Selection},
     datadir::JobError,
     datum::{Attribute, Encoding, Printer},
-    table::{Schema, Toast},
 };
 
 /// What the user says of a file that the catalogs do not describe, or describe wrongly.
@@ -70,7 +73,7 @@ impl<'a> Schemas<'a> {
         };
         let toast = self.overrides.toast.as_ref().or(relation.toast());
         schema.toast = toast
-            .map(|toast| Toast::new(toast.clone(), table_engine(toast).unwrap_or(Engine::Heap)))
+            .map(|toast| table_method_of(toast).unwrap_or(HEAP).toast(toast.clone()))
             .map(Box::new);
         Ok(schema)
     }
@@ -91,17 +94,19 @@ fn undescribed(relation: &Relation) -> JobError {
 }
 
 /// From the catalogs, or else from its pages. An empty file is heap.
-pub fn table_engine(relation: &Relation) -> Result<Engine, JobError> {
+pub fn table_method_of(relation: &Relation) -> Result<&'static dyn TableMethod, JobError> {
     let by_pages = || {
         ForkFiles::open(relation, Fork::Main)
             .and_then(|fork| engine_of(&fork))
-            .or(relation.am.is_none().then_some(Engine::Heap))
+            .or(relation.am.is_none().then_some(HEAP.engine()))
     };
     let (what, advice) = match (relation.kind, relation.engine.or_else(by_pages)) {
         (Some(kind), _) if !kind.has_storage() => {
             (format!("a {}", kind.in_words()), "Name a table that has pages of its own.")
         }
-        (_, Some(engine)) if engine.is_table() => return Ok(engine),
+        (_, Some(engine)) if let Some(method) = AccessMethod::of(engine).table() => {
+            return Ok(method);
+        }
         (_, Some(engine)) => (
             format!("a {engine} index"),
             "Name its table. `pgstrata page` shows an index's entries.",

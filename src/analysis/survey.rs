@@ -2,20 +2,21 @@
 
 use std::ops::Range;
 
-use super::{
-    index::PageScan,
-    inspect::{Family, PageKind, Target},
-    scan,
-};
+use super::{inspect::Target, scan};
 use crate::{
+    access::{
+        AccessMethod, IndexMethod, SpaceReader,
+        shared::{
+            page_kind::{ForkFormat, PageKind},
+            space::{PageUsage, Space},
+        },
+    },
     base::{
         progress::{Cancelled, Progress},
         types::{BlockNumber, Fork, Lsn},
     },
-    cluster::{Block, Engine, Faults, PageReader},
+    cluster::{Block, Faults, PageReader},
     format::page::{BLOCK_SIZE, Page},
-    table,
-    table::{PageUsage, Space, Table},
 };
 
 #[derive(Clone, Default)]
@@ -33,12 +34,12 @@ pub struct Patch {
 
 pub struct Survey<'a> {
     target: &'a Target<'a>,
-    family: Family,
+    family: ForkFormat,
 }
 
 impl<'a> Survey<'a> {
     pub fn new(target: &'a Target<'a>) -> Self {
-        Self { target, family: Family::of(&target.files) }
+        Self { target, family: ForkFormat::of(&target.files) }
     }
 
     pub fn sample(&self, blocks: Range<BlockNumber>) -> Patch {
@@ -54,14 +55,13 @@ impl<'a> Survey<'a> {
     ) -> Result<Patch, Cancelled> {
         let Target { files, read_as, .. } = self.target;
         let engine = self.family.engine.filter(|_| matches!(read_as, Fork::Main | Fork::Init));
-        let mut table = engine.and_then(|engine| table::reader(engine, files));
+        let method = engine.map(AccessMethod::of);
+        let mut table =
+            method.and_then(AccessMethod::table).map(|method| method.space_reader(files));
         let mut pages = PageReader::new(files, blocks.clone());
         let mut patch = Patch { blocks: blocks.clone(), ..Patch::default() };
         let mut next = blocks.start;
-        let present = files.segments.iter().flat_map(|segment| {
-            let within = segment.blocks.start.max(blocks.start)..segment.blocks.end.min(blocks.end);
-            scan::split(within, scan::RUN_BLOCKS)
-        });
+        let present = files.runs(blocks.clone(), scan::RUN_BLOCKS);
         for run in present.chain(std::iter::once(blocks.end..blocks.end)) {
             // Someone who sends single files sends the segments that they choose.
             patch.add_absent(next..run.start, files.relation.trust().has_data_directory());
@@ -77,7 +77,13 @@ impl<'a> Survey<'a> {
                 let space = match read {
                     Block::Sound(page) => {
                         patch.newest = patch.newest.max(page.header.pd_lsn);
-                        self.space(engine, table.as_deref_mut(), block, &page, faults)
+                        self.space(
+                            method.and_then(AccessMethod::index),
+                            table.as_deref_mut(),
+                            block,
+                            &page,
+                            faults,
+                        )
                     }
                     Block::New(_) if files.relation.staleness().is_none() => {
                         Some(PageUsage::new_page().usage.space)
@@ -95,16 +101,17 @@ impl<'a> Survey<'a> {
 
     fn space(
         &self,
-        engine: Option<Engine>,
-        table: Option<&mut (dyn Table + '_)>,
+        index: Option<&dyn IndexMethod>,
+        table: Option<&mut (dyn SpaceReader + '_)>,
         block: BlockNumber,
         page: &Page,
         faults: &mut Faults,
     ) -> Option<Space> {
-        match (table, engine) {
+        match (table, index) {
             (Some(table), _) => Some(table.account(block, page, faults)?.usage.space),
-            (None, Some(engine)) => {
-                PageScan::new(&self.target.files, engine, 0, false).space_of(block, page, faults)
+            (None, Some(method)) => {
+                let index = method.measured(&self.target.files, false);
+                Some(method.counter().add_page(&index, block, page, faults)?.0.space)
             }
             (None, None) if self.target.read_as == Fork::Main => None,
             (None, None) => Some(Space { structure: BLOCK_SIZE as u64, ..Space::default() }),

@@ -1,10 +1,10 @@
 //! Telling when rows cannot be trusted because the WAL has changes that the files lack.
 
 use crate::{
+    access::shared::rows::Schema,
     base::finding::{Finding, defect},
     cluster::{Catalog, Database, Kind, Relation},
     recovery::ChangesSinceCheckpoint,
-    table::Schema,
 };
 
 /// `ask` gives what the WAL changes, in words. It is asked only if all the WAL is there.

@@ -1,7 +1,11 @@
-//! Work on every core whose results must come in order, and may be too large to wait whole.
+//! Parallel work whose results come in order.
+//!
+//! The work is cut into pieces. Each thread draws the next piece and sends batches of its results to
+//! that piece's [`Outlet`]. The calling thread consumes the first piece's batches, then the second's,
+//! and so on. A thread that gets too far ahead waits, so memory stays bounded.
 
 use std::{
-    iter,
+    iter, mem,
     ops::ControlFlow,
     sync::{
         Mutex,
@@ -10,48 +14,26 @@ use std::{
     thread,
 };
 
-use rayon::prelude::*;
-
-/// About as many bytes as a batch should hold. Each batch wakes the writer, which costs a worker time.
+/// About as many bytes as a batch should hold. Each batch wakes the consumer, which costs time.
 pub const BATCH_LEN: usize = 1 << 20;
 
 /// How many batches of a piece may wait for their turn: enough for all that a usual piece gives.
 const WAITING_BATCHES: usize = 8;
 
-/// Where a piece's batches go. Sending waits while too many do, and fails once nobody wants more.
+/// Where a piece's batches go. Sending waits while too many batches are waiting, and fails once the
+/// consumer has stopped.
 pub type Outlet<B> = SyncSender<B>;
 
-/// Emptied batches on their way back. Faulting in a new one's memory takes as long as filling it.
-#[derive(Default)]
-pub struct Spares<B>(Mutex<Vec<B>>);
-
-impl<B: Default> Spares<B> {
-    pub fn take(&self) -> B {
-        self.0.lock().expect("no holder panics").pop().unwrap_or_default()
-    }
-
-    pub fn add(&self, emptied: B) {
-        self.0.lock().expect("no holder panics").push(emptied);
-    }
-}
-
-/// With room for a usual batch at most, so that one huge value's memory is not kept.
-pub fn emptied<T>(mut items: Vec<T>) -> Vec<T> {
-    items.clear();
-    items.shrink_to(2 * BATCH_LEN);
-    items
-}
-
-/// Each of `threads` runs `work` once, on the pieces that it draws. `consume` gets the batches of the
-/// first piece, then those of the second, and so on.
+/// Each of `threads` runs `work` once, on the pieces that it draws. `consume` gets the batches in the
+/// order of the pieces, and stops all the work by returning `Break`.
 pub fn run<P, B: Send, E>(
-    pieces: impl Iterator<Item = P> + Send,
+    mut pieces: impl Iterator<Item = P> + Send,
     threads: usize,
     work: impl Fn(&mut dyn Iterator<Item = (P, Outlet<B>)>) + Sync,
-    consume: impl FnMut(B) -> ControlFlow<E>,
+    mut consume: impl FnMut(B) -> ControlFlow<E>,
 ) -> ControlFlow<E> {
     let (order, turns) = mpsc::sync_channel::<Receiver<B>>(threads);
-    let queue = Mutex::new(Some((pieces, order)));
+    let queue = Mutex::new(Some((&mut pieces, order)));
     let next = || {
         let mut queue = queue.lock().expect("no holder panics");
         let (pieces, order) = queue.as_mut()?;
@@ -60,33 +42,149 @@ pub fn run<P, B: Send, E>(
         queue.take_if(|_| piece.is_none());
         Some((piece?, outlet))
     };
-    thread::scope(|scope| {
-        for _ in 0..threads {
-            scope.spawn(|| work(&mut iter::from_fn(next)));
-        }
-        turns.into_iter().flatten().try_for_each(consume)
-    })
+    // The receivers must be dropped before the threads are joined, or a sender would wait for ever.
+    let (mut turns, mut flow) = (Some(turns), ControlFlow::Continue(()));
+    beside_threads(threads, &|| work(&mut iter::from_fn(next)), &mut || {
+        flow = turns.take().into_iter().flatten().flatten().try_for_each(&mut consume);
+    });
+    flow
 }
 
-/// For pieces with one small result each, of which only a few for each thread exist at once. Unlike
-/// [`run`] it starts no thread, so it suits many short jobs, and work that is already in a pool.
-pub fn in_order<P: Send, T: Send, E: Send>(
-    mut pieces: impl Iterator<Item = P>,
-    one_at_a_time: bool,
-    produce: impl Fn(P) -> T + Sync,
-    mut consume: impl FnMut(T) -> Result<(), E> + Send,
-) -> Result<(), E> {
-    let wave_len = if one_at_a_time { 1 } else { rayon::current_num_threads() * 4 };
-    let mut ready = Vec::new();
-    loop {
-        let wave: Vec<_> = pieces.by_ref().take(wave_len).collect();
-        if wave.is_empty() && ready.is_empty() {
-            return Ok(());
+/// Not generic, so that the code to start threads is compiled once.
+fn beside_threads(threads: usize, work: &(dyn Fn() + Sync), own_work: &mut dyn FnMut()) {
+    thread::scope(|scope| {
+        for _ in 0..threads {
+            scope.spawn(work);
         }
-        let drain = || ready.drain(..).try_for_each(&mut consume);
-        let (consumed, next) =
-            rayon::join(drain, || wave.into_par_iter().with_max_len(1).map(&produce).collect());
-        consumed?;
-        ready = next;
+        own_work();
+    });
+}
+
+/// [`run`] for pieces that have one result each. With one thread, the caller does all the work.
+pub fn in_order<P, T: Send, E>(
+    mut pieces: impl Iterator<Item = P> + Send,
+    threads: usize,
+    produce: impl Fn(P) -> T + Sync,
+    mut consume: impl FnMut(T) -> Result<(), E>,
+) -> Result<(), E> {
+    if threads <= 1 {
+        return pieces.try_for_each(|piece| consume(produce(piece)));
+    }
+    let work = |pieces: &mut dyn Iterator<Item = (P, Outlet<T>)>| {
+        for (piece, outlet) in pieces {
+            if outlet.send(produce(piece)).is_err() {
+                return;
+            }
+        }
+    };
+    let flow = run(pieces, threads, work, |result| {
+        consume(result).map_or_else(ControlFlow::Break, ControlFlow::Continue)
+    });
+    flow.break_value().map_or(Ok(()), Err)
+}
+
+/// Some output, and what the consumer needs to know about it. It may end anywhere, even in a value.
+#[derive(Default)]
+pub struct OutputBatch<I> {
+    pub bytes: Vec<u8>,
+    pub info: I,
+    /// The thread that sent the batch waits until this is dropped.
+    receipt: Option<mpsc::Sender<()>>,
+}
+
+/// Buffers that the consumer has finished with. Faulting in a new buffer takes as long as filling it.
+#[derive(Default)]
+pub struct SpareBuffers(Mutex<Vec<Vec<u8>>>);
+
+impl SpareBuffers {
+    /// Keeps the buffer of a batch that has been written, but not the memory of one huge value.
+    pub fn recycle(&self, mut bytes: Vec<u8>) {
+        bytes.clear();
+        bytes.shrink_to(2 * BATCH_LEN);
+        self.0.lock().expect("no holder panics").push(bytes);
+    }
+
+    /// An empty buffer, which has been used before if there is such a one.
+    pub fn take(&self) -> Vec<u8> {
+        self.0.lock().expect("no holder panics").pop().unwrap_or_default()
+    }
+}
+
+/// Collects one thread's output, and sends it on in batches of bounded size.
+pub struct OutputSink<'a, I> {
+    batch: OutputBatch<I>,
+    spares: &'a SpareBuffers,
+    /// `None` between pieces, and once the consumer has stopped.
+    outlet: Option<Outlet<OutputBatch<I>>>,
+    /// Whether all the pieces before this one have been written.
+    has_turn: bool,
+}
+
+impl<'a, I: Default> OutputSink<'a, I> {
+    /// A sink that is not open yet.
+    pub fn new(spares: &'a SpareBuffers) -> Self {
+        let batch = OutputBatch { bytes: spares.take(), ..OutputBatch::default() };
+        Self { batch, spares, outlet: None, has_turn: false }
+    }
+
+    /// Starts a piece.
+    pub fn open(&mut self, outlet: Outlet<OutputBatch<I>>) {
+        (self.outlet, self.has_turn) = (Some(outlet), false);
+    }
+
+    /// False once the consumer has stopped, as when a pipe is closed.
+    pub fn is_open(&self) -> bool {
+        self.outlet.is_some()
+    }
+
+    /// The output of the current batch.
+    #[inline]
+    pub fn bytes(&mut self) -> &mut Vec<u8> {
+        &mut self.batch.bytes
+    }
+
+    /// What goes to the consumer with the current batch.
+    #[inline]
+    pub fn info(&mut self) -> &mut I {
+        &mut self.batch.info
+    }
+
+    /// Call this often enough that the bytes do not pile up.
+    #[inline]
+    pub fn flush_if_full(&mut self) {
+        if self.batch.bytes.len() >= BATCH_LEN {
+            self.flush();
+        }
+    }
+
+    /// Returns when all the output up to here has been written, that of earlier pieces too.
+    pub fn wait_until_written(&mut self) {
+        let (receipt, dropped) = mpsc::channel();
+        self.batch.receipt = Some(receipt);
+        self.flush();
+        dropped.recv().ok();
+        self.has_turn = true;
+    }
+
+    /// Returns when the consumer has reached this piece. Only one thread at a time gets past it, so
+    /// that thread can afford a large value. Returns false if the consumer has stopped.
+    pub fn wait_for_turn(&mut self) -> bool {
+        if !self.has_turn {
+            self.wait_until_written();
+        }
+        self.is_open()
+    }
+
+    /// Sends the last batch of the piece.
+    pub fn close(&mut self) {
+        self.flush();
+        self.outlet = None;
+    }
+
+    #[inline(never)]
+    fn flush(&mut self) {
+        let next = OutputBatch { bytes: self.spares.take(), ..OutputBatch::default() };
+        let batch = mem::replace(&mut self.batch, next);
+        self.outlet.take_if(|outlet| outlet.send(batch).is_err());
     }
 }

@@ -2,7 +2,7 @@ use std::{ffi::OsString, io::Write};
 
 use super::{Session, Unfreed};
 use crate::{
-    analysis::{check, check::Options, inventory::StraySearch, overview::ClusterSummary},
+    analysis::{check, check::CheckOptions, inventory::StraySearch, overview::ClusterSummary},
     base::types::Size,
     output::{json, json::Record, text},
 };
@@ -35,7 +35,8 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     let input = session.input();
     let selection = Unfreed::new(input.select(&arguments.relations)?);
-    let options = Options {
+    let options = CheckOptions {
+        takes_shortcuts: true,
         checksums_only: arguments.checksums_only,
         is_partial: arguments.partial,
         strays: StraySearch::for_arguments(!arguments.relations.is_empty(), &input),

@@ -4,7 +4,7 @@ use super::{Session, values::Description};
 use crate::{
     analysis::{
         history,
-        schemas::{Schemas, table_engine},
+        schemas::{Schemas, table_method_of},
     },
     base::types::Tid,
     cluster::Input,
@@ -37,10 +37,10 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     let input = Input { reads_rows: true, ..session.input() };
     let selection = input.select(slice::from_ref(&arguments.relation))?;
     let relation = &*selection.single(&arguments.relation)?.relation;
-    let (engine, overrides) =
-        (table_engine(relation)?, arguments.description.overrides(&selection, &input)?);
+    let (method, overrides) =
+        (table_method_of(relation)?, arguments.description.overrides(&selection, &input)?);
     let schema = Schemas::read(&selection, [relation].into_iter(), &overrides).of(relation)?;
-    let mut history = history::follow(relation, engine, &schema, arguments.tid)?;
+    let mut history = history::follow(relation, method, &schema, arguments.tid)?;
     history.date(&arguments.wal, &selection, &input)?;
     Ok(session.print(|out| match session.is_json() {
         true => json::write(

@@ -2,14 +2,14 @@ use std::{ffi::OsString, slice};
 
 use super::{Session, values::Description};
 use crate::{
+    access::{shared::rows::RowValues, view::PageView},
     analysis::{
         inspect,
-        inspect::{BlockRange, Inspector, PageSink, PageView},
+        inspect::{BlockRange, Inspector, PageSink},
         schemas::Schemas,
     },
     base::types::Fork,
     output::{json, text},
-    table::Values,
 };
 
 /// More of a value than the text ever shows.
@@ -52,7 +52,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         (&*selected.relation, arguments.description.overrides(&selection, &session.input())?);
     let schema = Schemas::read(&selection, [relation].into_iter(), &overrides).of(relation).ok();
     let is_json = session.is_json();
-    let render = |view: &mut PageView, values: Option<&mut Values>, sink: &mut PageSink| {
+    let render = |view: &mut PageView, values: Option<&mut RowValues>, sink: &mut PageSink| {
         if is_json {
             return json::page::write(view, values, sink);
         }

@@ -5,10 +5,11 @@ use clap::ValueHint;
 
 use super::{Session, limit::Limit, values::Description};
 use crate::{
+    access::shared::rows::Wanted,
     analysis::{
         inspect::BlockRange,
         rows,
-        rows::{OnDamage, Options, Planner},
+        rows::{OnDamage, Planner, RowsOptions},
     },
     base::types::{Count, Snapshot, Xid},
     cluster::{Input, folder, saving::ExportFolder},
@@ -18,7 +19,6 @@ use crate::{
         rows::{Export, Format},
         text,
     },
-    table::Wanted,
     wal::WalRequest,
 };
 
@@ -109,9 +109,9 @@ struct Choice {
 }
 
 impl Arguments {
-    fn options(&self) -> Options {
+    fn options(&self) -> RowsOptions {
         let Choice { deleted, all, xid, carve, from_wal, blocks, limit, .. } = self.choice;
-        Options {
+        RowsOptions {
             wanted: match &self.choice.snapshot {
                 Some(snapshot) => Wanted::AsOf(snapshot.clone()),
                 None if deleted => Wanted::Deleted(xid),

@@ -108,17 +108,6 @@ named!(Engine {
     Bloom => "bloom",
 });
 
-impl Engine {
-    pub fn is_table(self) -> bool {
-        matches!(self, Self::Heap | Self::Zheap)
-    }
-
-    /// Whether it is an index whose links and entries pgstrata reads.
-    pub fn has_entries(self) -> bool {
-        matches!(self, Self::Btree | Self::Hash)
-    }
-}
-
 impl From<Method> for Engine {
     fn from(method: Method) -> Self {
         match method {

@@ -35,6 +35,11 @@ impl<'a> ForkFiles<'a> {
         Some(measured)
     }
 
+    /// The same for a caller that will read the blocks out of order.
+    pub fn open_for_random_access(relation: &'a Relation, fork: Fork) -> Option<Self> {
+        Self::open(relation, fork).inspect(|files| files.allow_random_access())
+    }
+
     /// The same without reporting, for files that are only asked as witnesses.
     pub fn quietly(relation: &'a Relation, fork: Fork) -> Option<Self> {
         let mut measured = Self {
@@ -163,6 +168,30 @@ impl<'a> ForkFiles<'a> {
         self.stream_position().is_some()
     }
 
+    /// Makes it quick to read in any order, if there is room to copy it out of its archive.
+    pub fn allow_random_access(&self) {
+        ForkFiles::prefetch([self].into_iter());
+    }
+
+    /// How many threads can read it at once.
+    pub fn reader_threads(&self) -> usize {
+        if self.is_streamed() { 1 } else { rayon::current_num_threads() }
+    }
+
+    /// The blocks among `wanted` that its files hold, in runs of at most `len` within one segment.
+    pub fn runs(
+        &self,
+        wanted: Range<BlockNumber>,
+        len: u32,
+    ) -> impl Iterator<Item = Range<BlockNumber>> + Send {
+        self.segments.iter().flat_map(move |segment| {
+            split_blocks(
+                segment.blocks.start.max(wanted.start)..segment.blocks.end.min(wanted.end),
+                len,
+            )
+        })
+    }
+
     /// Where the first such part lies in its archive.
     pub fn stream_position(&self) -> Option<u64> {
         let source = &self.relation.storage.source;
@@ -208,4 +237,15 @@ impl<'a> ForkFiles<'a> {
     pub fn finding(&self, path: &str, defect: Defect) -> Finding {
         self.relation.finding_in(path, defect)
     }
+}
+
+/// Cuts `blocks` into runs of at most `size`.
+pub fn split_blocks(
+    blocks: Range<BlockNumber>,
+    size: u32,
+) -> impl Iterator<Item = Range<BlockNumber>> {
+    blocks
+        .clone()
+        .step_by(size as usize)
+        .map(move |start| start..blocks.end.min(start.saturating_add(size)))
 }

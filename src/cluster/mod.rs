@@ -30,13 +30,13 @@ pub use catalog::{
     prefetch_catalogs,
 };
 pub use definition::{Engine, IndexFacts, KeyFacts, Kind, Persistence, Statistics, TableOptions};
-pub use fork::ForkFiles;
+pub use fork::{ForkFiles, split_blocks};
 pub use holders::{Hold, Holder, HolderKind, Holders, Session, Sighting};
 pub use input::Input;
 pub use logs::Logs;
 pub use maps::MapCursor;
 pub use missing_rows::{Effort, Gaps};
-pub use pages::{Block, Faults, PageReader};
+pub use pages::{Block, Faults, PageFault, PageReader};
 pub use relation::{Absence, Relation, StoredFile};
 pub use select::{Pattern, Selected, Selection};
 pub use served::{Served, Via, holders_now};

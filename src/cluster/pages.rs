@@ -57,8 +57,8 @@ impl<'a> Faults<'a> {
         self.findings.push(self.place(block, defect).at_lp(lp));
     }
 
-    pub fn report_unverified(&mut self, block: BlockNumber, page: &Page) {
-        let mismatch = checksum_mismatch(page, block).message().to_owned();
+    pub fn report_unverified(&mut self, block: BlockNumber, mismatch: &Defect) {
+        let mismatch = mismatch.message();
         let defect = defect!(
             ChecksumMismatch,
             "{mismatch}, unless checksums are off or the file was renamed"
@@ -77,9 +77,17 @@ impl<'a> Faults<'a> {
     }
 }
 
-/// On a page's header and checksum.
-pub type Verdict = Result<ChecksumVerdict, Defect>;
+/// What is wrong with a page as a whole.
+pub enum PageFault {
+    /// The block cannot be read from its file.
+    Unreadable(Defect),
+    /// The header or the checksum is wrong.
+    Damaged(Defect),
+    /// The checksum does not match, but it is not known whether checksums are on.
+    Unverified(Defect),
+}
 
+/// One thread's reader of a fork's pages.
 pub struct PageReader<'a> {
     fork: &'a ForkFiles<'a>,
     blocks: BlockReader<'a>,
@@ -94,22 +102,14 @@ impl<'a> PageReader<'a> {
         }
     }
 
+    /// For reading single blocks in any order.
+    pub fn random(fork: &'a ForkFiles<'a>) -> Self {
+        Self::new(fork, 0..0)
+    }
+
     /// Says which blocks will be read in order from now on.
     pub fn expect(&mut self, blocks: Range<BlockNumber>) {
         self.blocks.expected = blocks;
-    }
-
-    /// A page and what is wrong with its frame, with nothing reported or excused. The outer error
-    /// is a block that cannot be read.
-    #[inline(always)]
-    pub fn load(&mut self, block: BlockNumber) -> Result<(Page<'_>, Verdict), Defect> {
-        let mut verdict = self.verify(block)?;
-        // A page read while the server writes it can be half old and half new.
-        if verdict.is_err() && self.fork.relation.trust().is_being_written() {
-            self.blocks.forget();
-            verdict = self.verify(block)?;
-        }
-        Ok((Page::new(self.blocks.get(block)?), verdict))
     }
 
     /// Whatever bytes the block has, with nothing verified.
@@ -118,42 +118,59 @@ impl<'a> PageReader<'a> {
         self.blocks.get(block).ok().map(Page::new)
     }
 
-    /// For a page whose faults another reader reports.
-    pub fn peek(&mut self, block: BlockNumber) -> Block<'_> {
-        match self.load(block) {
-            Ok((page, Ok(_))) if page.header.pd_upper == 0 => Block::New(page),
-            Ok((page, Ok(_))) => Block::Sound(page),
-            Ok((page, Err(_))) => Block::Damaged(page),
-            Err(_) => Block::Unreadable,
+    /// Reads a page and tells what state it is in. Nothing is reported.
+    #[inline(always)]
+    pub fn classify(&mut self, block: BlockNumber) -> (Block<'_>, Option<PageFault>) {
+        let mut verdict = self.verify(block);
+        // A page that is read while the server writes it can be half old and half new.
+        if matches!(verdict, Ok(Err(_))) && self.fork.relation.trust().is_being_written() {
+            self.blocks.forget();
+            verdict = self.verify(block);
+        }
+        let (page, verdict) =
+            match verdict.and_then(|verdict| Ok((self.blocks.get(block)?, verdict))) {
+                Ok((bytes, verdict)) => (Page::new(bytes), verdict),
+                Err(defect) => return (Block::Unreadable, Some(PageFault::Unreadable(defect))),
+            };
+        match verdict {
+            Ok(_) if page.header.pd_upper == 0 => (Block::New(page), None),
+            Ok(ChecksumVerdict::Unverified) => {
+                (Block::Sound(page), Some(PageFault::Unverified(checksum_mismatch(&page, block))))
+            }
+            Ok(_) => (Block::Sound(page), None),
+            Err(defect) => (Block::Damaged(page), Some(PageFault::Damaged(defect))),
         }
     }
 
-    #[inline(always)]
+    /// Reads a page whose faults another reader reports.
+    #[inline(never)]
+    pub fn peek(&mut self, block: BlockNumber) -> Block<'_> {
+        self.classify(block).0
+    }
+
+    /// Reads a page, and adds to `faults` what is wrong with its header or its checksum.
+    #[inline(never)]
     pub fn read(&mut self, block: BlockNumber, faults: &mut Faults) -> Block<'_> {
         let fork = self.fork;
-        let (page, verdict) = match self.load(block) {
-            Ok(loaded) => loaded,
-            Err(defect) => {
-                faults.findings.push(place_unreadable(faults, block, defect));
-                return Block::Unreadable;
+        let (read, fault) = self.classify(block);
+        match (fault, read) {
+            (None, _) => {}
+            (Some(PageFault::Damaged(defect)), Block::Damaged(page)) => {
+                report_damaged(fork, &page, block, defect, faults)
             }
-        };
-        match verdict {
-            Ok(_) if page.header.pd_upper == 0 => Block::New(page),
-            Ok(ChecksumVerdict::Unverified) => {
-                faults.report_unverified(block, &page);
-                Block::Sound(page)
+            (Some(PageFault::Unverified(mismatch)), _) => {
+                faults.report_unverified(block, &mismatch)
             }
-            Ok(_) => Block::Sound(page),
-            Err(defect) => {
-                report_damaged(fork, &page, block, defect, faults);
-                Block::Damaged(page)
+            (Some(PageFault::Unreadable(defect) | PageFault::Damaged(defect)), _) => {
+                faults.findings.push(place_unreadable(faults, block, defect))
             }
         }
+        read
     }
 
+    /// The outer error is a block that cannot be read, and the inner one a damaged page.
     #[inline(always)]
-    fn verify(&mut self, block: BlockNumber) -> Result<Verdict, Defect> {
+    fn verify(&mut self, block: BlockNumber) -> Result<Result<ChecksumVerdict, Defect>, Defect> {
         let page = Page::new(self.blocks.get(block)?);
         if page.is_new() {
             return Ok(Ok(ChecksumVerdict::Absent));

@@ -94,6 +94,25 @@ impl<'a> Columns<'a> {
         Ok(Some(value))
     }
 
+    /// The next column as a query would see it. A tuple that is older than the column has `missing`,
+    /// the column's `attmissingval`.
+    #[inline(always)]
+    pub fn value_or_missing<'v>(
+        &mut self,
+        storage: TypeStorage,
+        missing: &'v Option<impl AsRef<[u8]>>,
+    ) -> Result<Option<Varlena<'v>>, Defect>
+    where
+        'a: 'v,
+    {
+        Ok(match self.value(storage)? {
+            None if self.next > self.natts => {
+                missing.as_ref().map(|bytes| Varlena::Plain(bytes.as_ref()))
+            }
+            value => value,
+        })
+    }
+
     /// Where a heap tuple without NULLs has its columns, up to the first of variable length.
     pub fn fixed_places(storages: impl Iterator<Item = TypeStorage>) -> Vec<Range<usize>> {
         let place = |end: &mut usize, storage: TypeStorage| {

@@ -7,11 +7,11 @@ use serde::Deserialize;
 
 use super::{Result, Waits};
 use crate::{
+    access::shared::space::Space,
     analysis::glimpse,
     base::types::{Identity, Lsn, Oid},
     cluster::{Engine, Served},
     server::Readers,
-    table::Space,
 };
 
 /// For each subject: 1 MB.

@@ -1,10 +1,10 @@
 //! Rows in COPY's text and CSV formats.
 
 use crate::{
-    analysis::rows::{Format, OnDamage, Row, Sink},
+    access::shared::rows::{Direct, Fields, Schema, Value},
+    analysis::rows::{OnDamage, OutputRow, RowFormat, RowSink},
     base::pipeline::BATCH_LEN,
     datum::{Columns, any_byte, is_special},
-    table::{Direct, Fields, Schema, Value},
 };
 
 /// It is no value of any type but text, so a load stops at it.
@@ -94,7 +94,7 @@ impl Copy {
     }
 
     #[inline(never)]
-    fn field(&self, value: Value, sink: &mut Sink) {
+    fn field(&self, value: Value, sink: &mut RowSink) {
         match value {
             Value::Unread if self.on_damage == OnDamage::Mark => sink.bytes().extend(DAMAGED),
             Value::Null | Value::Unread => self.null(sink.bytes()),
@@ -103,7 +103,7 @@ impl Copy {
                 sink.bytes().extend(quote);
                 for part in text.chunks(BATCH_LEN) {
                     self.escape(part, sink.bytes());
-                    sink.relieve();
+                    sink.flush_if_full();
                 }
                 sink.bytes().extend(quote);
             }
@@ -115,7 +115,7 @@ impl Copy {
     }
 
     #[inline(never)]
-    fn leading_fields(&self, Row { version, .. }: &Row, sink: &mut Sink) {
+    fn leading_fields(&self, OutputRow { version, .. }: &OutputRow, sink: &mut RowSink) {
         let ctid = self.leading.ctid.then(|| version.ctid.map(|ctid| ctid.to_string()));
         let xids = [version.xmin, version.xmax].map(|xid| xid.map(|xid| xid.to_string()));
         let state =
@@ -130,10 +130,10 @@ impl Copy {
     }
 }
 
-pub fn write_hex(bytes: &[u8], sink: &mut Sink) {
+pub fn write_hex(bytes: &[u8], sink: &mut RowSink) {
     for part in bytes.chunks(BATCH_LEN) {
         sink.bytes().extend(const_hex::encode(part).into_bytes());
-        sink.relieve();
+        sink.flush_if_full();
     }
 }
 
@@ -158,7 +158,7 @@ impl Fields for Copy {
     }
 }
 
-impl Format for Copy {
+impl RowFormat for Copy {
     #[inline(always)]
     fn direct_row(&self, direct: &mut Direct, columns: Columns, out: &mut Vec<u8>) -> bool {
         let is_written = !self.leading.is_any() && direct.write(columns, self, out);
@@ -169,7 +169,7 @@ impl Format for Copy {
         is_written
     }
 
-    fn row(&self, row: &Row, sink: &mut Sink) {
+    fn row(&self, row: &OutputRow, sink: &mut RowSink) {
         let (values, delimiter) = (row.values, self.delimiter());
         // The mark would stop the load, and so cost every other row.
         let is_comment =

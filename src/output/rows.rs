@@ -11,11 +11,11 @@ use super::{
     sql,
 };
 use crate::{
-    analysis::rows::{Job, OnDamage, Options, Summary},
+    access::shared::rows::Wanted,
+    analysis::rows::{OnDamage, RowsOptions, RowsSummary, TableExport},
     base::progress::Progress,
     cluster::{Relation, saving::ExportFolder},
     datadir::JobError,
-    table::Wanted,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,11 +39,11 @@ pub struct Export {
 impl Export {
     pub fn write(
         &self,
-        job: &Job,
-        options: &Options,
+        job: &TableExport,
+        options: &RowsOptions,
         progress: &dyn Progress,
         out: &mut impl Write,
-    ) -> io::Result<Summary> {
+    ) -> io::Result<RowsSummary> {
         if self.is_json {
             return job.run(options, &JsonRows, progress, |bytes| out.write_all(bytes));
         }
@@ -77,16 +77,16 @@ impl Export {
 
     pub fn save(
         &self,
-        job: &Job,
-        options: &Options,
+        job: &TableExport,
+        options: &RowsOptions,
         progress: &dyn Progress,
         folder: &mut ExportFolder,
         path: &Path,
-    ) -> Result<Summary, JobError> {
+    ) -> Result<RowsSummary, JobError> {
         folder.save(path, |file| {
             let mut out = BufWriter::new(file);
             let summary = self.write(job, options, progress, &mut out)?;
-            out.flush().map(|()| Summary { path: Some(path.display().to_string()), ..summary })
+            out.flush().map(|()| RowsSummary { path: Some(path.display().to_string()), ..summary })
         })
     }
 

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::copy::Leading;
 use crate::{
+    access::shared::rows::Schema,
     base::{
         dialect::Dialect,
         types::{
@@ -12,7 +13,6 @@ use crate::{
         },
     },
     datum::{Attribute, Encoding, Form, Type, type_name},
-    table::Schema,
 };
 
 /// So that the server reads the values as they were written, and finds no type but its own by a bare name.

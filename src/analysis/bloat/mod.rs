@@ -1,6 +1,8 @@
 //! Where the space of tables and indexes is: the answers of `bloat`.
 
 mod diagnosis;
+mod index_record;
+mod index_scan;
 mod passes;
 mod prediction;
 mod report;
@@ -10,6 +12,7 @@ pub mod threshold;
 mod zheap;
 
 pub use diagnosis::{Blocker, Cause, CauseCode, Verdict};
+pub use index_record::IndexRecord;
 pub use prediction::Remedies;
 use rayon::prelude::*;
 pub use report::{Entry, Figures, Node, PartitionedRecord, Report, SortKey};

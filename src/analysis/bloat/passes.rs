@@ -5,22 +5,28 @@ use std::collections::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::{
-    Entry, Options, TableRecord,
+    Entry, IndexRecord, Options, TableRecord,
+    index_scan::IndexScan,
     prediction::Horizon,
     table_scan::{TableScan, Tally},
     zheap::HeldUndo,
 };
 use crate::{
+    access::{
+        AccessMethod, ZHEAP,
+        shared::{
+            forecast::{Outlook, RewritePlan},
+            space::{EntryInput, Store, TableFacts},
+        },
+    },
     analysis::{
         columns::ColumnsByRelation,
-        forecast::{Outlook, Plan},
-        index::{Depth, IndexRecord, PageScan, Store, TableFacts},
         plan,
         plan::{Job, JobId, Unit},
         scan,
     },
     base::progress::{Cancelled, Progress},
-    cluster::{Effort, Engine, ForkFiles, IndexFacts, Relation, Selection},
+    cluster::{Effort, ForkFiles, Relation, Selection},
 };
 
 /// What a table's bits take for each block, with rows of 60 bytes or more.
@@ -29,10 +35,11 @@ const USUAL_BYTES_PER_BLOCK: u64 = 16;
 impl<'a> Unit<'a> {
     /// The table, and the btrees with more than one column or with keys to deduplicate.
     fn needing_columns(&self) -> impl Iterator<Item = &'a Relation> {
-        let has_many = |facts: &IndexFacts| facts.indnatts > 1 || !facts.indisunique;
         let indexes = self.indexes.iter().filter(move |index| {
-            index.engine == Some(Engine::Btree)
-                && index.relation.index.as_ref().is_some_and(has_many)
+            let method = index.method().and_then(AccessMethod::index);
+            method
+                .zip(index.relation.index.as_ref())
+                .is_some_and(|(method, facts)| method.rebuild_needs_columns(facts))
         });
         self.table.iter().chain(indexes).map(|job| job.relation)
     }
@@ -49,7 +56,7 @@ impl<'a> Unit<'a> {
             .indexes
             .iter()
             .filter_map(|index| index.main.as_ref())
-            .map(PageScan::memory_for)
+            .map(IndexScan::memory_for)
             .sum();
         links + table.map_or(0, |main| u64::from(main.block_count()) * USUAL_BYTES_PER_BLOCK)
     }
@@ -94,9 +101,10 @@ fn run_batch<'a>(
         || units.iter().flat_map(|unit| unit.indexes.iter().map(move |&index| (unit, index)));
     let mut links_memory = options.memory;
     let page_scan = |(unit, index): (_, &'a Job<'a>)| {
-        let (main, engine) = index.readable().filter(|(_, engine)| !engine.is_table())?;
-        let scan = PageScan::new(main, engine, links_memory, options.with_map);
-        links_memory = links_memory.checked_sub(PageScan::memory_for(main)).unwrap_or(links_memory);
+        let (main, method) = index.index()?;
+        let scan = IndexScan::new(main, method, links_memory, options.with_map);
+        links_memory =
+            links_memory.checked_sub(IndexScan::memory_for(main)).unwrap_or(links_memory);
         Some(((unit, index.id()), scan))
     };
     let (owners, page_scans): (Vec<_>, Vec<_>) = indexes().filter_map(page_scan).unzip();
@@ -106,7 +114,12 @@ fn run_batch<'a>(
         let (job, store) = (unit.table?, unit.needs_rows(options).then_some(&store));
         let mut scan = TableScan::new(job, options.with_map, store)?;
         scan.outlook = horizon.map(|Horizon { holders, marks, .. }| Outlook {
-            plan: Plan::new(job.relation, scan.engine, columns.of(job.relation)),
+            plan: RewritePlan::new(
+                job.relation,
+                scan.method.rebuild_rules(job.relation),
+                ZHEAP.rebuild_rules(job.relation),
+                columns.of(job.relation),
+            ),
             marks,
             rewrite_horizon: holders.rewrite_horizon(job.relation),
         });
@@ -121,17 +134,24 @@ fn run_batch<'a>(
         .collect();
 
     // The second pass reads an index again, and a btree in key order.
-    let is_read_twice = |scan: &PageScan| !options.quick && scan.engine.has_entries();
-    ForkFiles::prefetch(page_scans.iter().filter(|scan| is_read_twice(scan)).map(|scan| scan.fork));
-    let finish = |((&(unit, id), scan), tally): ((&(&Unit, JobId), &PageScan), _)| {
+    let is_read_twice = |scan: &IndexScan| !options.quick && scan.method.reads_entries();
+    ForkFiles::prefetch(
+        page_scans.iter().filter(|scan| is_read_twice(scan)).map(|scan| scan.index.fork),
+    );
+    // The indexes are read side by side, and each gets threads by its share of the bytes.
+    let total_len: u64 = page_scans.iter().map(|scan| scan.index.fork.len).sum();
+    let threads =
+        |len: u64| (rayon::current_num_threads() as u64 * len).div_ceil(total_len.max(1)) as usize;
+    let finish = |((&(unit, id), scan), tally): ((&(&Unit, JobId), &IndexScan), _)| {
         let table = unit.table.and_then(|table| scanned.get(&table.id()));
-        if is_read_twice(scan) && scan.fork.is_streamed() {
+        if is_read_twice(scan) && scan.index.fork.is_streamed() {
             let note = "Some indexes have only the --quick figures, since they could not be copied to a temporary file. Unpack the archive for the rest.";
-            scan.fork.relation.journal().note(note);
+            scan.index.fork.relation.journal().note(note);
         }
-        let depth = (is_read_twice(scan) && !scan.fork.is_streamed()).then(|| Depth {
+        let depth = (is_read_twice(scan) && !scan.index.fork.is_streamed()).then(|| EntryInput {
             table: table.and_then(|&(scan, tally)| table_facts(scan, tally, &store, columns)),
-            columns: columns.of(scan.fork.relation),
+            columns: columns.of(scan.index.fork.relation),
+            threads: threads(scan.index.fork.len),
         });
         (id, Entry::Index(IndexRecord::measured(scan, tally, depth.as_ref()).into()))
     };
@@ -175,9 +195,9 @@ fn run_batch<'a>(
 }
 
 /// Whether it is a sound btree whose entries were all held against its table.
-fn has_matched_every_row(scan: &PageScan, entry: &Entry) -> bool {
-    let facts = scan.fork.relation.index.as_ref();
-    scan.engine == Engine::Btree
+fn has_matched_every_row(scan: &IndexScan, entry: &Entry) -> bool {
+    let facts = scan.index.fork.relation.index.as_ref();
+    scan.method.has_entry_for_each_row()
         && facts.is_some_and(|facts| facts.indisvalid && !facts.is_partial)
         && matches!(entry, Entry::Index(index) if index.dead_entry_count.is_some() && index.caveats.is_empty())
 }
@@ -200,6 +220,7 @@ fn table_facts<'a>(
         relation,
         columns: columns.of(relation),
         block_count: main.block_count(),
+        rules: scan.method.rebuild_rules(relation),
         rows: &tally.rows,
         store,
         doubts: doubts.into_iter().flatten().collect(),

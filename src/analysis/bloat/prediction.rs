@@ -5,15 +5,16 @@ use serde::Serialize;
 
 use super::{Entry, Node, TableRecord};
 use crate::{
-    analysis::{
-        forecast::{Forecast, Layer, truncated},
-        plan::Job,
+    access::{
+        ZHEAP,
+        shared::forecast::{Forecast, Layer, truncated},
     },
+    analysis::plan::Job,
     base::{
         dialect::Dialect,
         types::{BlockNumber, Oid, Xid},
     },
-    cluster::{Cluster, Engine, Holders, Input, Kind, MapCursor, Relation},
+    cluster::{Cluster, Holders, Input, Kind, MapCursor, Relation},
     format::page::BLOCK_SIZE,
 };
 
@@ -135,8 +136,9 @@ impl Prediction {
                 pinned_len: pinned.len,
                 remedies: remedies(pinned, held_len),
             }),
-            as_zheap_len: (has_columns && job.engine == Some(Engine::Heap))
-                .then(|| rewrite.as_zheap.len()),
+            as_zheap_len: (has_columns
+                && job.engine.is_some_and(|engine| engine != ZHEAP.engine()))
+            .then(|| rewrite.as_zheap.len()),
         }
     }
 

@@ -6,20 +6,18 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    TableRecord,
+    IndexRecord, TableRecord,
     diagnosis::{self, Blocker, Cause},
     prediction::{self, Horizon, Prediction},
 };
 use crate::{
+    access::shared::space::{HeatMap, Space},
     analysis::{
-        heat::HeatMap,
-        index::IndexRecord,
         inventory::Description,
         plan::{Job, JobId},
     },
     base::types::counters,
     cluster::Kind,
-    table::Space,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,17 +9,17 @@ use super::{
     zheap::{HeldUndo, ZheapRecord},
 };
 use crate::{
-    analysis::{
-        columns::ColumnsByRelation, forecast::Forecaster, heat::HeatMap, inventory::Description,
-        plan::Job,
+    access::shared::{
+        forecast::Forecaster,
+        space::{ChainLengths, HeatMap, Space},
     },
+    analysis::{columns::ColumnsByRelation, inventory::Description, plan::Job},
     base::{
         finding::{Finding, defect},
         types::{Count, Size, hundredths},
     },
-    cluster::{Engine, Relation},
+    cluster::Relation,
     format::{page::BLOCK_SIZE, zheap::TransInfo},
-    table::{ChainLengths, Space},
 };
 
 /// The columns of `pgstattuple` come first. Any figure is `None` when no page could be read.
@@ -163,7 +163,7 @@ impl TableRecord {
         let unread = Self::unread(job);
         Self {
             description: Description {
-                am: job.relation.am.clone().or(Some(scan.engine.to_string())),
+                am: job.relation.am.clone().or(Some(scan.method.engine().to_string())),
                 ..unread.description
             },
             tuple_count: Some(usage.tuple_count),
@@ -200,7 +200,7 @@ impl TableRecord {
             // In a cluster, a table has no map until it is first vacuumed.
             visibility_map: (job.vm.is_some() || job.relation.kind.is_some())
                 .then_some(tally.visible),
-            zheap: (scan.engine == Engine::Zheap).then(|| ZheapRecord {
+            zheap: scan.method.has_undo().then(|| ZheapRecord {
                 slots_per_page: job
                     .relation
                     .logs

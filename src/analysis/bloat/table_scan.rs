@@ -3,21 +3,20 @@
 use std::ops::Range;
 
 use crate::{
-    analysis::{
-        forecast::{Forecast, Forecaster, Outlook},
-        heat::HeatMap,
-        index::{LiveRows, Store},
-        plan::Job,
-        scan::Fold,
+    access::{
+        TableFigures, TableMethod,
+        shared::{
+            forecast::{Forecast, Forecaster, Outlook},
+            space::{HeatMap, LiveRows, PageUsage, RowSet, Space, Store, Usage},
+        },
     },
+    analysis::{plan::Job, scan::Fold},
     base::types::{BlockNumber, counters},
-    cluster::{Block, Engine, Faults, ForkFiles, Gaps, MapCursor, PageReader},
+    cluster::{Block, Faults, ForkFiles, Gaps, MapCursor, PageReader},
     format::{
         fsm,
         page::{BLOCK_SIZE, reserved_by},
     },
-    table,
-    table::{PageUsage, Particulars, RowSet, Space, Usage},
 };
 
 const FULLNESS_STEPS: usize = 10;
@@ -57,7 +56,7 @@ counters! {
 #[derive(Default)]
 pub struct Tally {
     pub usage: Usage,
-    pub particulars: Particulars,
+    pub particulars: TableFigures,
     pub pages: PageCounts,
     /// By tenths of the page that are not free.
     pub pages_by_fullness: [u64; FULLNESS_STEPS],
@@ -79,7 +78,7 @@ pub struct Tally {
 pub struct TableScan<'a> {
     pub job: &'a Job<'a>,
     pub main: &'a ForkFiles<'a>,
-    pub engine: Engine,
+    pub method: &'static dyn TableMethod,
     with_map: bool,
     store: Option<&'a Store>,
     /// `None` for a quick report.
@@ -89,8 +88,8 @@ pub struct TableScan<'a> {
 impl<'a> TableScan<'a> {
     /// `None` for a job that has no file, or is no table of an engine that pgstrata knows.
     pub fn new(job: &'a Job<'a>, with_map: bool, store: Option<&'a Store>) -> Option<Self> {
-        let (main, engine) = job.readable().filter(|(_, engine)| engine.is_table())?;
-        Some(Self { job, main, engine, with_map, store, outlook: None })
+        let (main, method) = job.table()?;
+        Some(Self { job, main, method, with_map, store, outlook: None })
     }
 }
 
@@ -103,8 +102,7 @@ impl Fold for TableScan<'_> {
 
     fn fold(&self, blocks: Range<BlockNumber>, faults: &mut Faults) -> Tally {
         let relation = self.job.relation;
-        let mut table =
-            table::reader(self.engine, self.main).expect("a scan is only made for a table");
+        let mut table = self.method.space_reader(self.main);
         let mut pages = PageReader::new(self.main, blocks.clone());
         let (mut fsm, mut vm) =
             (MapCursor::new(self.job.fsm.as_ref()), MapCursor::new(self.job.vm.as_ref()));
@@ -140,7 +138,10 @@ impl Fold for TableScan<'_> {
             match (&mut forecaster, read, &accounted) {
                 (None, ..) => {}
                 (Some(forecaster), Block::Sound(page), Some(usage)) => {
-                    forecaster.add(block, &page, usage, table.departed(block, &page))
+                    let dead = table.departed(block, &page);
+                    if forecaster.add_page(block, usage, dead) {
+                        self.method.forecast_tuples(forecaster, &page, &usage.usage.space, dead);
+                    }
                 }
                 (Some(forecaster), _, Some(usage)) if usage.is_empty => forecaster.add_empty(block),
                 (Some(forecaster), ..) => forecaster.add_unknown(block),

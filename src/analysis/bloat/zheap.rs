@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    analysis::{plan::Job, undo},
+    access::{AccessMethod, zheap::figures::ZheapFigures},
+    analysis::{plan, plan::Job, undo},
     base::{progress::Progress, types::Oid},
-    cluster::{Engine, ForkFiles, Relation},
-    table::ZheapFigures,
+    cluster::Relation,
 };
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -33,14 +33,17 @@ impl HeldUndo {
         let forks = || {
             tables
                 .clone()
-                .filter(|job| job.engine == Some(Engine::Zheap))
+                .filter(|job| {
+                    job.method()
+                        .and_then(AccessMethod::table)
+                        .is_some_and(|method| method.has_undo())
+                })
                 .filter_map(|job| job.main.as_ref())
         };
         let Some(undo) = forks().find_map(|fork| fork.relation.logs.undo()) else {
             return Self(None);
         };
-        undo.prefetch();
-        ForkFiles::prefetch(forks());
+        plan::prepare_reading(tables, |_| false);
         let (bytes, is_whole) = undo::bytes_by_table(undo, progress);
         Self(is_whole.then_some(bytes))
     }

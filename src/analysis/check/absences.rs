@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{Aspect, Run};
+use super::run::CheckRun;
 use crate::{
+    access::shared::check::Aspect,
     analysis::{inventory::StraySearch, plan::Job},
     base::{
         finding::{Code, Finding, Severity, defect},
@@ -18,7 +19,7 @@ use crate::{
 
 pub(super) const LEFT_OUT: &str = "it was left out of this copy";
 
-impl Run<'_> {
+impl CheckRun<'_> {
     /// Without `REL`, the question is whether a server could use these databases. With it, only
     /// the tables themselves must be there.
     pub(super) fn missing_relations(&self, jobs: &[&Job]) -> Result<(), JobError> {

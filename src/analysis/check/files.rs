@@ -1,7 +1,8 @@
 //! The files beside the relations.
 
-use super::{Aspect, Run, frames::FrameScan};
+use super::{frames::FrameScan, run::CheckRun};
 use crate::{
+    access::shared::check::Aspect,
     analysis::{inventory::StraySearch, scan, undo},
     base::{
         finding::{Defect, Finding},
@@ -12,7 +13,7 @@ use crate::{
     format::origins,
 };
 
-impl Run<'_> {
+impl CheckRun<'_> {
     /// Nothing reads them unless their transaction is still open, so their damage is only a warning.
     pub(super) fn unclaimed_files(&self) -> Result<(), Cancelled> {
         let Some(cluster) = self.selection.cluster.as_ref() else { return Ok(()) };

@@ -2,22 +2,21 @@
 
 use std::ops::Range;
 
-use super::{
-    flux::Flux,
-    inquiry::{Inquiry, Outcome},
-};
 use crate::{
+    access::{
+        IndexMethod,
+        shared::check::{Inquiry, Outcome, RecentChanges},
+    },
     analysis::scan::Fold,
     base::{finding::defect, types::BlockNumber},
-    cluster::{Block, Engine, Faults, ForkFiles, PageReader},
-    format::{decode::Silent, index::other},
+    cluster::{Block, Faults, ForkFiles, PageReader},
 };
 
 pub struct FrameScan<'a> {
     pub fork: &'a ForkFiles<'a>,
-    pub flux: &'a Flux,
+    pub flux: &'a RecentChanges,
     /// A method whose pages are known only by their special space.
-    pub method: Option<Engine>,
+    pub method: Option<&'static dyn IndexMethod>,
 }
 
 impl Fold for FrameScan<'_> {
@@ -33,8 +32,9 @@ impl Fold for FrameScan<'_> {
         for block in blocks {
             if let (Block::Sound(page), Some(method)) =
                 (inquiry.open(&mut pages, block), self.method)
-                && other::Special::of(&page, Silent).is_none_or(|own| method != own.method.into())
+                && !method.owns_page(&page)
             {
+                let method = method.engine();
                 inquiry.suspect(defect!(
                     PageKindWrong,
                     "its special space is not that of a {method} index"

@@ -6,16 +6,21 @@ use std::collections::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::{
-    Aspect, Run,
     frames::FrameScan,
-    index::{Counterpart, IndexScan, Ledger},
-    inquiry::Outcome,
-    table::{Chunks, TableScan, Toasted},
+    index_scan::{IndexPass, prepare_index},
+    run::{CatalogFacts, CheckRun},
+    table_scan::TableCheckScan,
 };
 use crate::{
+    access::{
+        AccessMethod,
+        shared::{
+            check::{Aspect, Chunks, IndexedTable, RowFingerprints, Toasted},
+            space::{Store, chains::is_half_built},
+        },
+    },
     analysis::{
         columns::ColumnsByRelation,
-        index::{Store, is_half_built},
         plan,
         plan::{Job, JobId, Unit},
         scan,
@@ -24,31 +29,25 @@ use crate::{
         progress::Cancelled,
         types::{Fork, Oid},
     },
-    cluster::{Block, Catalog, Engine, ForkFiles, Kind, PageReader},
+    cluster::{Block, Catalog, ForkFiles, Kind, PageReader},
     datadir::Checksums,
 };
 
 /// What a table's two sets of bits take for each block, with rows of 60 bytes or more.
 const USUAL_BYTES_PER_BLOCK: u64 = 32;
 
-/// What the catalogs give to every batch.
-pub(super) struct Catalogs {
-    pub columns: ColumnsByRelation,
-    /// The databases whose `pg_class` may be newer than the pages that it describes.
-    pub changing: HashSet<Oid>,
-}
-
 /// A table with its indexes, and the same for its TOAST table.
-struct Family<'a> {
+struct TableWithToast<'a> {
     toast: Option<Unit<'a>>,
     own: Unit<'a>,
 }
 
-impl Family<'_> {
+impl TableWithToast<'_> {
     fn memory(&self) -> u64 {
         let blocks = |job: &Job| job.main.as_ref().map_or(0, |main| u64::from(main.block_count()));
         let of_unit = |unit: &Unit| {
-            let per_block = USUAL_BYTES_PER_BLOCK + Ledger::GROUP_LEN * unit.indexes.len() as u64;
+            let per_block =
+                USUAL_BYTES_PER_BLOCK + RowFingerprints::GROUP_LEN * unit.indexes.len() as u64;
             unit.table.map_or(0, blocks) * per_block
                 + unit.indexes.iter().map(|index| blocks(index)).sum::<u64>()
         };
@@ -56,7 +55,7 @@ impl Family<'_> {
     }
 }
 
-impl<'a> Run<'a> {
+impl<'a> CheckRun<'a> {
     pub(super) fn relations(&self, jobs: &[&'a Job<'a>]) -> Result<(), Cancelled> {
         let present: Vec<_> =
             jobs.iter().copied().filter(|job| self.is_worth_reading(job)).collect();
@@ -67,19 +66,12 @@ impl<'a> Run<'a> {
         let mains = || present.iter().filter_map(|job| job.main.as_ref());
         mains().chain(&inits).for_each(|fork| self.note_frames(fork));
 
-        let is_read_apart = |job: &&&Job| {
-            !self.options.checksums_only
-                && job.engine.is_some_and(|engine| engine.has_entries() || engine == Engine::Zheap)
-        };
-        ForkFiles::prefetch(
-            present.iter().filter(is_read_apart).filter_map(|job| job.main.as_ref()),
-        );
-        let zheap =
-            present.iter().filter(is_read_apart).find(|job| job.engine == Some(Engine::Zheap));
-        zheap.and_then(|job| job.relation.logs.undo()).inspect(|undo| undo.prefetch());
+        if !self.options.checksums_only {
+            plan::prepare_reading(present.iter().copied(), Job::has_entries);
+        }
         let (deep, shallow): (Vec<_>, Vec<_>) =
             present.iter().copied().partition(|job| self.looks_inside(job));
-        let catalogs = Catalogs {
+        let catalogs = CatalogFacts {
             columns: ColumnsByRelation::read(self.selection, deep.iter().map(|job| job.relation)),
             changing: if deep.is_empty() { HashSet::new() } else { self.changing_databases() },
         };
@@ -89,9 +81,8 @@ impl<'a> Run<'a> {
 
         let frames = |fork, method| FrameScan { fork, flux: &self.flux, method };
         let method = |job: &Job| {
-            job.engine.filter(|engine| {
-                !self.options.checksums_only && !engine.is_table() && !engine.has_entries()
-            })
+            let method = job.method().and_then(AccessMethod::index);
+            method.filter(|method| !self.options.checksums_only && !method.reads_entries())
         };
         let scans: Vec<_> = (shallow.iter())
             .filter_map(|job| Some(frames(job.main.as_ref()?, method(job))))
@@ -102,7 +93,7 @@ impl<'a> Run<'a> {
         }
 
         let families = self.families(deep);
-        for batch in plan::batches(&families, self.options.memory, Family::memory) {
+        for batch in plan::batches(&families, self.options.memory, TableWithToast::memory) {
             let toasts: Vec<_> = batch.iter().filter_map(|family| family.toast.as_ref()).collect();
             let chunks = self.units(&toasts, &HashMap::new(), &catalogs)?;
             let owners: Vec<_> = batch.iter().map(|family| &family.own).collect();
@@ -157,10 +148,10 @@ impl<'a> Run<'a> {
             Some((main, _)) if job.is_index() && main.is_streamed() && job.has_entries() => {
                 Some("it could not be copied to $TMPDIR; unpack the archive")
             }
-            Some((main, engine)) if engine.has_entries() => {
+            Some((main, _)) if job.has_entries() => {
                 is_half_built(main).then_some("its build never finished")
             }
-            Some((_, engine)) if engine.is_table() => None,
+            Some((_, AccessMethod::Table(_))) => None,
             Some(_) => Some("only btree and hash indexes are followed"),
             None => Some(job.why_unread().1),
         };
@@ -185,7 +176,7 @@ impl<'a> Run<'a> {
         changing.filter_map(|database| database.oid()).collect()
     }
 
-    fn families(&self, jobs: Vec<&'a Job<'a>>) -> Vec<Family<'a>> {
+    fn families(&self, jobs: Vec<&'a Job<'a>>) -> Vec<TableWithToast<'a>> {
         let mut units = plan::units(self.selection, jobs.into_iter());
         let owned: HashSet<_> =
             units.iter().filter_map(|unit| Some(toast_of(unit.table?)?.id())).collect();
@@ -193,7 +184,7 @@ impl<'a> Run<'a> {
             .extract_if(.., |unit| unit.table.is_some_and(|table| owned.contains(&table.id())))
             .map(|unit| (unit.table.map(Job::id), unit))
             .collect();
-        let family = |own: Unit<'a>| Family {
+        let family = |own: Unit<'a>| TableWithToast {
             toast: toasts.remove(&own.table.and_then(toast_of).map(Job::id)),
             own,
         };
@@ -205,18 +196,13 @@ impl<'a> Run<'a> {
         &self,
         units: &[&Unit<'a>],
         chunks: &HashMap<JobId, Chunks>,
-        catalogs: &Catalogs,
+        catalogs: &CatalogFacts,
     ) -> Result<HashMap<JobId, Chunks>, Cancelled> {
         let store = Store::new(self.options.memory / 2);
-        let indexes: Vec<Vec<_>> = units
-            .iter()
-            .map(|unit| {
-                unit.indexes
-                    .iter()
-                    .map(|index| IndexScan::new(self, index, unit, catalogs))
-                    .collect()
-            })
-            .collect();
+        let prepare = |unit: &&Unit<'a>| {
+            unit.indexes.iter().map(|index| prepare_index(self, index, unit, catalogs)).unzip()
+        };
+        let (indexes, checks): (Vec<Vec<_>>, Vec<Vec<_>>) = units.iter().map(prepare).unzip();
         let table_scan = |(unit, indexes): (&&Unit<'a>, _)| {
             let table = unit.table?;
             let toasted = match table.relation.toast() {
@@ -225,22 +211,39 @@ impl<'a> Run<'a> {
                 }
                 None => Toasted::Nowhere,
             };
-            Some(TableScan::new(self, table, Vec::as_slice(indexes), toasted, &store, catalogs))
+            Some(TableCheckScan::new(
+                self,
+                table,
+                Vec::as_slice(indexes),
+                toasted,
+                &store,
+                catalogs,
+            ))
         };
         let tables: Vec<_> = units.iter().zip(&indexes).filter_map(table_scan).collect();
         let mut tallies = scan::fold_all(&tables, self.input.progress)?;
         let counterparts: Vec<_> = tables
             .iter()
             .zip(&mut tallies)
-            .map(|(table, tally)| Counterpart::new(table.main, tally, &store))
+            .map(|(table, tally)| {
+                IndexedTable::new(
+                    table.table.main,
+                    std::mem::take(&mut tally.rows),
+                    tally.gaps.zeroed(),
+                    &store,
+                )
+            })
             .collect();
 
         let by_table: HashMap<_, _> =
             tables.iter().map(|table| table.job.id()).zip(&counterparts).collect();
-        let passes: Vec<_> = (units.iter().zip(&indexes))
-            .flat_map(|(unit, indexes)| {
+        let passes: Vec<_> = (units.iter().zip(&indexes).zip(&checks))
+            .flat_map(|((unit, indexes), checks)| {
                 let table = unit.table.and_then(|table| by_table.get(&table.id()).copied());
-                indexes.iter().map(move |index| index.against(table))
+                indexes
+                    .iter()
+                    .zip(checks)
+                    .map(move |(index, check)| IndexPass::new(index, &**check, table))
             })
             .collect();
         let outcomes = scan::fold_all(&passes, self.input.progress)?;
@@ -255,11 +258,6 @@ impl<'a> Run<'a> {
                 Some((table.job.id(), table.conclude(self, tally, counterpart)?))
             })
             .collect())
-    }
-
-    pub(super) fn submit(&self, fork: &ForkFiles, outcome: Outcome) {
-        self.coverage.add_blocks(fork.readable_blocks(), outcome.skipped);
-        fork.relation.journal().report_all(outcome.findings);
     }
 }
 

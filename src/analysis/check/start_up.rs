@@ -2,8 +2,9 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use super::{Aspect, Run};
+use super::run::CheckRun;
 use crate::{
+    access::shared::check::Aspect,
     base::{
         finding::{Defect, defect},
         types::{MultiXactId, Xid},
@@ -34,7 +35,7 @@ const REQUIRED_FOLDERS: [&str; 12] = [
 
 type PageOfId = fn(u32) -> u32;
 
-impl Run<'_> {
+impl CheckRun<'_> {
     pub(super) fn required_files(&self, cluster: &Cluster) {
         let (source, journal) = (&cluster.storage.source, &self.input.journal);
         let statistics =

@@ -5,49 +5,53 @@ use std::{
     ops::{ControlFlow, Range},
 };
 
-use super::{
-    Body, BtreeBody, FieldView, FsmBody, HashBody, HeapBody, OtherIndexBody, PageKind, PageSink,
-    PageView, PointerView, Target, TpdBody, VmBody, ZheapBody, heap, kind::Family, sink::Batch,
-};
+use super::Target;
 use crate::{
-    analysis::scan,
+    access::{
+        AccessMethod,
+        shared::{
+            item_views::PointerView,
+            page_kind::{ForkFormat, PageKind},
+            rows::{RowValues, Schema},
+        },
+        view::{FieldView, FsmBody, InspectedPage, PageBody, PageInspector, PageView, VmBody},
+    },
     base::{
         finding::Findings,
         pipeline,
-        pipeline::{Outlet, Spares},
+        pipeline::{Outlet, OutputBatch, OutputSink, SpareBuffers},
         types::{BlockNumber, Fork},
     },
-    cluster::{Block, Engine, Faults, ForkFiles, PageReader, StatusReader},
+    cluster::{Block, Engine, Faults, PageReader},
     datadir::ChecksumVerdict,
-    format::{
-        checksum,
-        decode::{Recorder, Silent, Trace},
-        page::Page,
-        zheap::MetaPage,
-    },
-    table::{PageRows, Schema, Values},
+    format::{checksum, decode::Recorder},
 };
 
 pub struct Inspector<'a> {
     target: &'a Target<'a>,
-    family: Family,
+    family: ForkFormat,
     with_fields: bool,
     schema: Option<&'a Schema>,
 }
 
-/// What one thread needs to tell the state of rows.
-struct Readers<'a> {
-    statuses: StatusReader<'a>,
-    zheap: PageRows<'a>,
-    values: Option<Values<'a>>,
+/// The blocks that one thread turns into output at a time.
+const PIECE_BLOCKS: u32 = 16;
+
+/// Where one thread's output for pages goes, with the findings on those pages.
+pub type PageSink<'a> = OutputSink<'a, Findings>;
+
+/// What one thread keeps from page to page.
+struct ThreadReaders<'a> {
+    /// For the access method of the last page. A damaged fork may have pages of several.
+    method: Option<(Engine, PageInspector<'a>)>,
+    values: Option<RowValues<'a>>,
 }
 
 impl<'a> Inspector<'a> {
     pub fn new(target: &'a Target<'a>, schema: Option<&'a Schema>, with_fields: bool) -> Self {
-        let (fork, family) = (&target.files, Family::of(&target.files));
-        if family.engine == Some(Engine::Zheap) {
-            ForkFiles::prefetch([fork].into_iter());
-            fork.relation.logs.undo().inspect(|undo| undo.prefetch());
+        let (fork, family) = (&target.files, ForkFormat::of(&target.files));
+        if let Some(method) = family.engine.and_then(|engine| AccessMethod::of(engine).table()) {
+            method.prepare_reading(&[fork]);
         }
         Self { target, family, with_fields, schema }
     }
@@ -56,38 +60,46 @@ impl<'a> Inspector<'a> {
     /// empty them. A view comes without its values, and with the means to read them.
     pub fn render<T: Default + Send, E: Send>(
         &self,
-        render: impl Fn(&mut PageView, Option<&mut Values>, &mut T) + Sync,
+        render: impl Fn(&mut PageView, Option<&mut RowValues>, &mut T) + Sync,
         mut write: impl FnMut(&mut T) -> Result<(), E> + Send,
     ) -> Result<(), E> {
         let fork = &self.target.files;
-        let spares = Spares::default();
-        let produce = |blocks: Range<BlockNumber>, faults: &mut Faults| {
-            let mut pages = PageReader::new(fork, blocks.clone());
-            let (mut readers, mut output) = (self.readers(), spares.take());
+        let produce = |blocks: Range<BlockNumber>| {
+            let (mut pages, mut faults) =
+                (PageReader::new(fork, blocks.clone()), Faults::new(fork));
+            let (mut readers, mut output) = (self.readers(), T::default());
             for block in blocks {
-                let read = pages.read(block, faults);
-                if let Some(mut view) = self.view(block, read, &mut readers, faults) {
+                let read = pages.read(block, &mut faults);
+                if let Some(mut view) = self.view(block, read, &mut readers, &mut faults) {
                     render(&mut view, readers.values.as_mut(), &mut output);
                 }
             }
-            output
+            (output, faults.findings)
         };
-        scan::map_in_order(fork, self.target.blocks.clone(), produce, |mut batch| {
-            write(&mut batch).map(|()| spares.add(batch))
-        })
+        let mut all = Faults::new(fork);
+        let outcome =
+            pipeline::in_order(self.pieces(), self.threads(), produce, |(mut batch, findings)| {
+                all.findings.extend(findings);
+                write(&mut batch)
+            });
+        all.submit();
+        outcome
     }
 
     /// As `render`, for bytes. They are written as they come, so a page's output may be of any size.
     pub fn stream(
         &self,
-        render: impl Fn(&mut PageView, Option<&mut Values>, &mut PageSink) + Sync,
+        render: impl Fn(&mut PageView, Option<&mut RowValues>, &mut PageSink) + Sync,
         out: &mut impl io::Write,
     ) -> io::Result<()> {
-        let (fork, spares) = (&self.target.files, Spares::default());
-        let work = |pieces: &mut dyn Iterator<Item = (Range<BlockNumber>, Outlet<Batch>)>| {
-            let (mut pages, mut readers) = (PageReader::new(fork, 0..0), self.readers());
+        let (fork, spares) = (&self.target.files, SpareBuffers::default());
+        let work = |pieces: &mut dyn Iterator<
+            Item = (Range<BlockNumber>, Outlet<OutputBatch<Findings>>),
+        >| {
+            let (mut pages, mut readers) = (PageReader::random(fork), self.readers());
+            let (mut sink, mut faults) = (PageSink::new(&spares), Faults::new(fork));
             for (blocks, outlet) in pieces {
-                let (mut sink, mut faults) = (PageSink::new(outlet, &spares), Faults::new(fork));
+                sink.open(outlet);
                 pages.expect(blocks.clone());
                 for block in blocks {
                     if !sink.is_open() {
@@ -97,21 +109,18 @@ impl<'a> Inspector<'a> {
                     if let Some(mut view) = self.view(block, read, &mut readers, &mut faults) {
                         render(&mut view, readers.values.as_mut(), &mut sink);
                     }
-                    sink.add_findings(mem::take(&mut faults.findings));
+                    sink.info().extend(mem::take(&mut faults.findings));
                     sink.flush_if_full();
                 }
                 sink.close();
             }
         };
-        let blocks = self.target.blocks.clone();
-        // A thread that gets no piece would still cost memory.
-        let most_threads = if fork.is_streamed() { 1 } else { rayon::current_num_threads() };
-        let threads = scan::pieces(fork, blocks.clone()).take(most_threads).count();
+
         let mut all = Faults::new(fork);
-        let flow = pipeline::run(scan::pieces(fork, blocks), threads.max(1), work, |mut batch| {
-            all.findings.extend(mem::take(&mut batch.findings));
+        let flow = pipeline::run(self.pieces(), self.threads(), work, |mut batch| {
+            all.findings.extend(mem::take(&mut batch.info));
             let written = out.write_all(&batch.bytes);
-            spares.add(pipeline::emptied(mem::take(&mut batch.bytes)));
+            spares.recycle(mem::take(&mut batch.bytes));
             written.map_or_else(ControlFlow::Break, ControlFlow::Continue)
         });
         all.submit();
@@ -125,7 +134,7 @@ impl<'a> Inspector<'a> {
         make: impl FnOnce(&PageView) -> T,
     ) -> (Option<T>, Findings) {
         let fork = &self.target.files;
-        let (mut pages, mut faults) = (PageReader::new(fork, 0..0), Faults::new(fork));
+        let (mut pages, mut faults) = (PageReader::random(fork), Faults::new(fork));
         let read = pages.read(block, &mut faults);
         let readers = &mut self.readers();
         let mut view = self.view(block, read, readers, &mut faults);
@@ -133,20 +142,51 @@ impl<'a> Inspector<'a> {
         (view.as_ref().map(make), faults.findings)
     }
 
-    fn readers(&self) -> Readers<'a> {
-        let fork = &self.target.files;
-        Readers {
-            statuses: fork.relation.statuses(),
-            zheap: PageRows::new(fork),
-            values: self.schema.map(Values::new),
-        }
+    fn pieces(&self) -> impl Iterator<Item = Range<BlockNumber>> + Send {
+        self.target.files.runs(self.target.blocks.clone(), PIECE_BLOCKS)
+    }
+
+    /// No more than there are pieces: a thread that gets none would still cost memory.
+    fn threads(&self) -> usize {
+        self.pieces().take(self.target.files.reader_threads()).count().max(1)
+    }
+
+    fn readers(&self) -> ThreadReaders<'a> {
+        ThreadReaders { method: None, values: self.schema.map(RowValues::new) }
+    }
+
+    /// `None` for a page with nothing to show but its header.
+    fn body<'p>(
+        &self,
+        inspected: InspectedPage<'p, '_>,
+        readers: &mut ThreadReaders<'a>,
+        faults: &mut Faults,
+    ) -> Option<PageBody<'p>> {
+        let InspectedPage { kind, block, page, recorder } = inspected;
+        let engine = match kind {
+            PageKind::Fsm => return Some(PageBody::Fsm(FsmBody::read(block, &page, recorder))),
+            PageKind::Vm => return Some(PageBody::Vm(VmBody::read(block, &page, recorder))),
+            PageKind::Other => {
+                return Some(PageBody::Plain {
+                    items: page.line_pointers().map(PointerView::from).collect(),
+                });
+            }
+            // The access method may be able to read a page whose header is ruined.
+            PageKind::Damaged => {
+                self.family.engine.filter(|_| self.target.read_as == Fork::Main)?
+            }
+            _ => kind.engine()?,
+        };
+        readers.method.take_if(|(last, _)| *last != engine);
+        let new = || (engine, AccessMethod::of(engine).inspector(&self.target.files, &self.family));
+        readers.method.get_or_insert_with(new).1(inspected, faults)
     }
 
     fn view<'p>(
         &'p self,
         block: BlockNumber,
         read: Block<'p>,
-        readers: &mut Readers,
+        readers: &mut ThreadReaders<'a>,
         faults: &mut Faults,
     ) -> Option<PageView<'p>> {
         let Target { files, read_as, .. } = self.target;
@@ -156,7 +196,11 @@ impl<'a> Inspector<'a> {
         let faults = if matches!(read, Block::Damaged(_)) { &mut ignored } else { faults };
         let kind = self.family.kind_of(&page, *read_as, block, faults);
         let recorder = self.with_fields.then(Recorder::default);
-        let body = self.body(kind, block, &page, recorder.as_ref(), readers, faults);
+        let body = self.body(
+            InspectedPage { kind, block, page, recorder: recorder.as_ref() },
+            readers,
+            faults,
+        );
         let checksum_verdict = relation.trust().checksums().describe(&page, block);
         let computed_checksum = (kind != PageKind::New).then(|| match checksum_verdict {
             ChecksumVerdict::Valid => page.header.pd_checksum,
@@ -172,74 +216,12 @@ impl<'a> Inspector<'a> {
             checksum_verdict,
             computed_checksum,
             computed_checksum_unsigned: computed_checksum.map(i16::cast_unsigned),
-            body: body.unwrap_or(Body::Plain { items: Vec::new() }),
+            body: body.unwrap_or(PageBody::Plain { items: Vec::new() }),
             fields: recorder.map(|recorder| {
                 page.annotate_header(&recorder);
                 FieldView::all(recorder, page.bytes)
             }),
             page,
-        })
-    }
-
-    /// `None` for a page with nothing to show but its header.
-    fn body<'p>(
-        &self,
-        kind: PageKind,
-        block: BlockNumber,
-        page: &Page<'p>,
-        recorder: Option<&Recorder>,
-        readers: &mut Readers,
-        faults: &mut Faults,
-    ) -> Option<Body<'p>> {
-        let (storage, logs) =
-            (&self.target.files.relation.storage, &self.target.files.relation.logs);
-        let statuses = &mut readers.statuses;
-        // With its header ruined, a heap page may still have its line pointers.
-        let is_salvageable = || {
-            self.target.read_as == Fork::Main
-                && self.family.engine == Some(Engine::Heap)
-                && heap::has_plausible_pointers(page)
-        };
-        Some(match kind {
-            PageKind::New => return None,
-            PageKind::Damaged if !is_salvageable() => return None,
-            PageKind::Heap | PageKind::Sequence | PageKind::Damaged => {
-                Body::Heap(HeapBody::read(kind, block, page, recorder, statuses, faults))
-            }
-            PageKind::Zheap => Body::Zheap(ZheapBody::read(
-                block,
-                page,
-                recorder,
-                &mut readers.zheap,
-                logs,
-                faults,
-            )),
-            PageKind::ZheapMeta => {
-                if let Some(recorder) = recorder {
-                    MetaPage::of(page, recorder.group("metapage"));
-                    recorder.group("").span("free space", page.gap());
-                }
-                Body::ZheapMeta { items: [], meta: MetaPage::of(page, Silent)? }
-            }
-            PageKind::Tpd => Body::Tpd(TpdBody::read(
-                block,
-                page,
-                recorder,
-                self.family.zheap_slots,
-                logs,
-                statuses,
-                faults,
-            )?),
-            PageKind::Btree(_) => {
-                Body::Btree(BtreeBody::read(block, page, recorder, storage.dialect, faults)?)
-            }
-            PageKind::Hash(_) => Body::Hash(HashBody::read(block, page, recorder, faults)?),
-            PageKind::OtherIndex(_) => Body::OtherIndex(OtherIndexBody::read(page, recorder)?),
-            PageKind::Fsm => Body::Fsm(FsmBody::read(block, page, recorder)),
-            PageKind::Vm => Body::Vm(VmBody::read(block, page, recorder)),
-            PageKind::Other => {
-                Body::Plain { items: page.line_pointers().map(PointerView::from).collect() }
-            }
         })
     }
 }

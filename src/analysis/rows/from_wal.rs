@@ -3,32 +3,28 @@
 
 use std::{collections::HashMap, io, ops::ControlFlow, sync::Arc};
 
-use super::{
-    Leaf,
-    scan::Deletions,
-    sink::{Emitter, Format},
-};
+use super::SourceTable;
 use crate::{
+    access::{
+        TableMethod,
+        shared::rows::{Chunk, Deletions, Origin, RowCollector, Version},
+    },
     base::{
         dialect::Dialect,
         finding::Defect,
         scratch::{MultiMap, Scratch},
         types::{BlockNumber, Fork, Lsn, LsnRange, OffsetNumber, Tid, Xid, XidStatus},
     },
-    cluster::{Engine, Input, RowState, Selection, folder::unwritable},
+    cluster::{Input, RowState, Selection, folder::unwritable},
     datadir::JobError,
     format::{
-        decode::{Reader, leaf_at},
-        heap::TupleHeader,
+        decode::leaf_at,
         wal::{
             data::transaction::{Ending, end_time},
-            kind::Kind,
             record::{BlockRef, Layout, Record},
         },
-        zheap,
     },
     recovery::{PageReplay, deleted_by},
-    table::{Chunk, Origin, Version, columns_of},
     wal::{WalCoverage, WalRequest},
 };
 
@@ -70,7 +66,7 @@ impl Records {
 
 /// Gives the WAL that was covered.
 pub(super) fn gather(
-    leaves: &mut [&mut Leaf],
+    leaves: &mut [&mut SourceTable],
     request: &WalRequest,
     selection: &Selection,
     input: &Input,
@@ -111,11 +107,11 @@ pub(super) fn gather(
             Some(&(nth, true)) => leaves[nth].schema.toast.iter_mut().try_for_each(|toast| {
                 let mut page = PageReplay::default();
                 page.apply(record, block);
-                let engine = toast.engine;
+                let layout = toast.layout;
                 let mut chunks = page
                     .tuples
                     .values()
-                    .filter_map(|bytes| Chunk::read(columns_of(engine, bytes).ok()?));
+                    .filter_map(|bytes| Chunk::read(layout.columns(bytes).ok()?));
                 chunks.try_for_each(|chunk| toast.spare.add(&chunk))
             }),
             None => Ok(()),
@@ -159,12 +155,12 @@ impl Logged {
     /// Offers the rows that were deleted from the page at hand, other than `known`. Gives their number.
     pub fn recover(
         &self,
-        engine: Engine,
+        method: &dyn TableMethod,
         known: &Deletions,
-        out: &mut Emitter<impl Format>,
+        out: &mut RowCollector,
     ) -> u64 {
         let block = out.block;
-        let deleted = self.replay(engine, out).unwrap_or_else(|error| {
+        let deleted = self.replay(method, out).unwrap_or_else(|error| {
             out.faults.report(block, None, Defect::from_io(&error));
             Vec::new()
         });
@@ -187,12 +183,9 @@ impl Logged {
             {
                 continue;
             }
-            let header = tuple
-                .as_ref()
-                .filter(|_| engine == Engine::Heap)
-                .and_then(|bytes| TupleHeader::of(bytes));
+
             let (ctid, xmin) =
-                (Some(Tid { block, lp }), header.and_then(|header| header.t_xmin.valid()));
+                (Some(Tid { block, lp }), tuple.as_ref().and_then(|bytes| method.xmin_of(bytes)));
             let version = Version {
                 ctid,
                 state: RowState::Deleted,
@@ -204,11 +197,11 @@ impl Logged {
             match tuple {
                 Some(bytes) => {
                     recovered += 1;
-                    out.offer(version, || columns_of(engine, &bytes));
+                    out.offer(version, || method.layout().columns(&bytes));
                 }
                 None => {
-                    out.tally().unrecovered_deletes +=
-                        u64::from(out.options.wanted.takes(&version, &mut out.statuses))
+                    out.counts().unrecovered_deletes +=
+                        u64::from(out.wanted.takes(&version, out.statuses))
                 }
             }
         }
@@ -216,7 +209,7 @@ impl Logged {
     }
 
     /// In the order of their line pointers.
-    fn replay(&self, engine: Engine, out: &mut Emitter<impl Format>) -> io::Result<Vec<Deleted>> {
+    fn replay(&self, method: &dyn TableMethod, out: &mut RowCollector) -> io::Result<Vec<Deleted>> {
         let (Shared { dialect, gap_ends, .. }, block) = (&*self.shared, out.block);
         let (mut page, mut layout, mut deleted, mut gaps_passed) =
             (PageReplay::default(), Layout::default(), Vec::<Deleted>::new(), 0);
@@ -237,20 +230,15 @@ impl Logged {
                     && !reference.locator.is_undo()
             }) {
                 // An image may show rows that were deleted before this WAL begins.
-                for lp in page
-                    .apply(&record, reference)
-                    .into_iter()
-                    .filter(|_| engine == Engine::Heap && reference.image.is_some())
+                for lp in
+                    page.apply(&record, reference).into_iter().filter(|_| reference.image.is_some())
                 {
-                    let header = TupleHeader::of(&page.tuples[&lp]);
-                    let version = header.map(|header| {
-                        Version::of_heap(
-                            &header,
-                            Some(Tid { block, lp }),
-                            Origin::Wal,
-                            &mut out.statuses,
-                        )
-                    });
+                    let version = method.version_of(
+                        &page.tuples[&lp],
+                        Tid { block, lp },
+                        Origin::Wal,
+                        out.statuses,
+                    );
                     if let Some(xmax) = version
                         .filter(|version| version.state == RowState::Deleted)
                         .and_then(|version| version.xmax)
@@ -274,22 +262,12 @@ impl Logged {
                     },
                 );
             }
-            // zheap rolls a savepoint back under an xid that may go on to commit.
-            if let Kind::ZUndo(_) = record.record_type.kind {
-                let is_back = |bytes: &Vec<u8>| {
-                    zheap::tuple::TupleHeader::read(&mut Reader::new(bytes))
-                        .is_ok_and(|header| !header.t_infomask.is_gone())
-                };
-                let columns = |bytes: &'_ Vec<u8>| {
-                    columns_of(engine, bytes).ok().map(|columns| columns.remaining().to_vec())
-                };
-                deleted.retain(|row| {
-                    !page.tuples.get(&row.lp).is_some_and(|now| {
-                        is_back(now)
-                            && row.tuple.as_ref().is_none_or(|then| columns(then) == columns(now))
-                    })
-                });
-            }
+            deleted.retain(|row| {
+                !page
+                    .tuples
+                    .get(&row.lp)
+                    .is_some_and(|now| method.undoes_delete(&record, row.tuple.as_deref(), now))
+            });
         }
         deleted.sort_by_key(|row| row.lp);
         Ok(deleted)

@@ -1,18 +1,18 @@
 //! What an export says beside its rows: before them what may be amiss, and after them what was.
 
-use super::{Job, Leaf, Options, Summary, Tally, old_versions};
+use super::{RowsOptions, RowsSummary, SourceTable, TableExport, old_versions};
 use crate::{
+    access::shared::rows::{RowReadCounts, Wanted},
     analysis::unreplayed,
     base::{
         finding::{Finding, defect},
         types::{Count, Quoted},
     },
-    cluster::{Effort, Engine, ForkFiles, Gaps, Persistence},
-    table::Wanted,
+    cluster::{Effort, ForkFiles, Gaps, Persistence},
 };
 
-impl Job<'_> {
-    pub(super) fn warn(&self, options: &Options) {
+impl TableExport<'_> {
+    pub(super) fn warn(&self, options: &RowsOptions) {
         let (journal, table) = (self.relation.journal(), self.relation.label());
         for &nth in
             self.schema.shown.iter().filter(|&&nth| !self.schema.attributes[nth].type_.is_known())
@@ -48,13 +48,20 @@ impl Job<'_> {
             );
             journal.report(Finding { file_argument: None, ..self.relation.finding(defect) });
         }
-        if options.carves && self.leaves.iter().any(|leaf| leaf.engine == Engine::Zheap) {
-            journal.note("--carve finds nothing on zheap, whose tuples have too small a header to be told by. Its deleted rows come from undo.");
+        if options.carves
+            && let Some(reason) = self.leaves.iter().find_map(|leaf| leaf.method.why_not_carved())
+        {
+            journal.note(reason);
         }
     }
 
     /// After all the leaves. `errors` is the journal's count from before they were read.
-    pub(super) fn conclude(&self, mut tally: Tally, options: &Options, errors: u64) -> Summary {
+    pub(super) fn conclude(
+        &self,
+        mut tally: RowReadCounts,
+        options: &RowsOptions,
+        errors: u64,
+    ) -> RowsSummary {
         let is_whole = options.blocks.is_none() && options.limit != Some(tally.rows);
         let replaced =
             if is_whole { tally.later_versions.saturating_sub(tally.earlier_versions) } else { 0 };
@@ -133,7 +140,7 @@ impl Job<'_> {
                 ),
             });
         }
-        Summary {
+        RowsSummary {
             relation: self.relation.identity.clone(),
             tally,
             complete,
@@ -143,15 +150,15 @@ impl Job<'_> {
     }
 }
 
-impl Leaf {
+impl SourceTable {
     /// Reports the rows that a scan to its end could not give. `tally` is its own, and `errors` the
     /// journal's count from before its files were opened.
     pub(super) fn report_missing_rows(
         &self,
         fork: &ForkFiles,
         gaps: &Gaps,
-        tally: &Tally,
-        options: &Options,
+        tally: &RowReadCounts,
+        options: &RowsOptions,
         errors: u64,
     ) {
         let (table, journal) = (&self.relation, self.relation.journal());
@@ -193,8 +200,10 @@ impl Leaf {
         }
         if let Wanted::AsOf(snapshot) = &options.wanted {
             let is_whole = options.blocks.is_none();
-            let tally =
-                Tally { later_versions: if is_whole { tally.later_versions } else { 0 }, ..*tally };
+            let tally = RowReadCounts {
+                later_versions: if is_whole { tally.later_versions } else { 0 },
+                ..*tally
+            };
             journal.report_all(old_versions::lost_to_snapshot(self, snapshot, &tally));
         }
     }

@@ -1,17 +1,17 @@
 //! Telling when the old versions that `--deleted` or `--snapshot` asks for may be gone.
 
-use super::{Leaf, Options, Tally};
+use super::{RowsOptions, SourceTable};
 use crate::{
+    access::shared::rows::{RowReadCounts, Wanted},
     base::{
         finding::{Defect, Finding, defect},
-        types::{Count, Fork, Snapshot},
+        types::{Count, Snapshot},
     },
     cluster::{
-        Engine, Input, Relation,
+        Input, Relation,
         wal::{Replacement, ReplacementKind, Replacements},
     },
     datadir::JobError,
-    table::Wanted,
 };
 
 const FROM_BACKUP: &str =
@@ -22,7 +22,7 @@ fn lost(table: &Relation, defect: Defect) -> Finding {
 }
 
 /// A TRUNCATE, a rewrite or a DROP takes a table's file away, with every old version in it.
-pub(super) fn report_replacements(table: &Relation, all: &Replacements, options: &Options) {
+pub(super) fn report_replacements(table: &Relation, all: &Replacements, options: &RowsOptions) {
     let (storage, logs) = (&table.storage, &table.logs);
     let mut replacements = all.of(table);
     let is_own = |replacement: &Replacement| replacement.kind != ReplacementKind::Dropped;
@@ -79,9 +79,13 @@ pub(super) fn report_replacements(table: &Relation, all: &Replacements, options:
 }
 
 /// `None` if every version that the snapshot saw must still be there. `tally` is the leaf's own.
-pub(super) fn lost_to_snapshot(leaf: &Leaf, snapshot: &Snapshot, tally: &Tally) -> Option<Finding> {
+pub(super) fn lost_to_snapshot(
+    leaf: &SourceTable,
+    snapshot: &Snapshot,
+    tally: &RowReadCounts,
+) -> Option<Finding> {
     let table = &*leaf.relation;
-    let logs = &leaf.relation.logs;
+
     let replaced = tally.later_versions.saturating_sub(tally.earlier_versions);
     let defect = if replaced > 0 {
         let defect = defect!(
@@ -96,42 +100,14 @@ pub(super) fn lost_to_snapshot(leaf: &Leaf, snapshot: &Snapshot, tally: &Tally) 
             "{} were left out as newer than the snapshot, but they are frozen, and their xids may be from before a wraparound",
             Count(tally.undated_versions, "row")
         )
-    } else if leaf.engine == Engine::Zheap {
-        let oldest = logs.transactions.oldest_with_undo().map(|oldest| oldest.xid());
-        oldest.is_none_or(|oldest| snapshot.xmin.precedes(oldest)).then_some(())?;
-        defect!(
-            RowsMissing,
-            "undo that is newer than the snapshot has been discarded, so rows may be missing or too new"
-        )
     } else {
-        let file = table.locator().filter(|_| table.is_logged());
-        match file.and_then(|file| logs.wal.history().has_pruned(file, snapshot)) {
-            Some(false) => return None,
-            Some(true) => defect!(
-                RowsMissing,
-                "pruning or VACUUM has removed row versions that the snapshot may have seen"
-            ),
-            None if !may_have_been_pruned(table, snapshot, tally) => return None,
-            None => defect!(
-                RowsMissing,
-                "the table has been pruned, vacuumed or rewritten, and the WAL does not go back far enough to show that it kept the rows that the snapshot saw"
-            ),
-        }
+        leaf.method.loss_since(snapshot, table, tally)?
     };
     Some(lost(table, defect))
 }
 
-/// Pruning leaves line pointers behind, and only VACUUM, which makes a visibility map, frees them.
-fn may_have_been_pruned(table: &Relation, snapshot: &Snapshot, tally: &Tally) -> bool {
-    let (storage, logs) = (&table.storage, &table.logs);
-    let sees_everything = !storage.trust.may_yet_change()
-        && logs.transactions.next_xid().is_some_and(|next| !snapshot.xmin.precedes(next));
-    let is_first_file = table.filenode.is_some() && table.filenode == table.identity.oid;
-    !sees_everything && (tally.emptied_pointers > 0 || table.has_fork(Fork::Vm) || !is_first_file)
-}
-
 /// For a name that no relation has: says so if a table of that name was dropped.
-pub fn explain_absence(error: JobError, options: &Options, input: &Input) -> JobError {
+pub fn explain_absence(error: JobError, options: &RowsOptions, input: &Input) -> JobError {
     let JobError::NoSuchRelation { name, .. } = &error else { return error };
     let quiet = Input { journal: Default::default(), ..input.clone() };
     let advice = quiet.select(&[]).ok().and_then(|selection| {

@@ -2,10 +2,11 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{Job, Leaf, Options, from_wal, old_versions};
+use super::{RowsOptions, SourceTable, TableExport, from_wal, old_versions};
 use crate::{
+    access::shared::rows::{Schema, Wanted},
     analysis::{
-        schemas::{Overrides, Schemas, table_engine},
+        schemas::{Overrides, Schemas, table_method_of},
         unreplayed,
     },
     base::{
@@ -13,11 +14,9 @@ use crate::{
         types::{Count, Fork, Quoted},
     },
     cluster::{
-        Engine, ForkFiles, Input, Kind, Persistence, Relation, Selected, Selection,
-        wal::Replacements,
+        ForkFiles, Input, Kind, Persistence, Relation, Selected, Selection, wal::Replacements,
     },
     datadir::JobError,
-    table::{Schema, Wanted},
 };
 
 /// Without room to spool them, each costs a pass over a compressed archive.
@@ -68,7 +67,7 @@ fn leaves(table: &Arc<Relation>) -> Vec<Arc<Relation>> {
 /// What the jobs of one command share.
 pub struct Planner<'a> {
     selection: &'a Selection,
-    options: &'a Options,
+    options: &'a RowsOptions,
     input: &'a Input<'a>,
     schemas: Schemas<'a>,
     /// Only where old versions are wanted.
@@ -82,7 +81,7 @@ impl<'a> Planner<'a> {
         selection: &'a Selection,
         tables: &[Arc<Relation>],
         overrides: &'a Overrides,
-        options: &'a Options,
+        options: &'a RowsOptions,
         input: &'a Input<'a>,
     ) -> Result<Self, JobError> {
         selection.require_links(false);
@@ -125,16 +124,16 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    pub fn plan(&self, relation: &Arc<Relation>) -> Result<Job<'a>, JobError> {
+    pub fn plan(&self, relation: &Arc<Relation>) -> Result<TableExport<'a>, JobError> {
         let (schemas, options, errors) =
             (&self.schemas, self.options, self.input.journal.errors_reported());
         let is_partitioned = relation.kind == Some(Kind::PartitionedTable);
-        let mut engines = Vec::new();
+        let mut methods = Vec::new();
         for leaf in leaves(relation) {
-            match table_engine(&leaf).and_then(|engine| {
-                leaf.has_fork(Fork::Main).then_some(engine).ok_or_else(|| leaf.absence_error())
+            match table_method_of(&leaf).and_then(|method| {
+                leaf.has_fork(Fork::Main).then_some(method).ok_or_else(|| leaf.absence_error())
             }) {
-                Ok(engine) => engines.push((leaf, engine)),
+                Ok(method) => methods.push((leaf, method)),
                 Err(error) if is_partitioned => leave_out(&leaf, &error),
                 Err(error) => return Err(error),
             }
@@ -149,7 +148,7 @@ impl<'a> Planner<'a> {
             let mut seen = HashSet::new();
             schema.shown.retain(|&nth| seen.insert(nth));
         }
-        let leaf = |(relation, engine): (Arc<Relation>, Engine)| {
+        let leaf = |(relation, method): (Arc<Relation>, _)| {
             let mut own = schemas.of(&relation)?;
             // A partition may have its columns in another order.
             let shown =
@@ -160,18 +159,18 @@ impl<'a> Planner<'a> {
                 schema.shown.clone()
             };
             own.toast.iter_mut().for_each(|toast| toast.carves = options.carves);
-            Ok(Leaf { relation, engine, schema: own, logged: None })
+            Ok(SourceTable { relation, method, schema: own, logged: None })
         };
         let mut leaves = Vec::new();
-        for (partition, engine) in engines {
-            match leaf((partition.clone(), engine)) {
+        for (partition, method) in methods {
+            match leaf((partition.clone(), method)) {
                 Ok(leaf) => leaves.push(leaf),
                 Err(error) if is_partitioned => leave_out(&partition, &error),
                 Err(error) => return Err(error),
             }
         }
         let database = self.selection.describing(relation.database_oid);
-        let mut job = Job {
+        let mut job = TableExport {
             relation: relation.clone(),
             schema,
             leaves,
@@ -192,7 +191,7 @@ impl<'a> Planner<'a> {
     }
 
     /// The same for several. One that cannot be exported is reported, and the others go on.
-    pub fn plan_each(&self, tables: &[Arc<Relation>]) -> Result<Vec<Job<'a>>, JobError> {
+    pub fn plan_each(&self, tables: &[Arc<Relation>]) -> Result<Vec<TableExport<'a>>, JobError> {
         let mut jobs = Vec::new();
         for table in tables {
             match self.plan(table) {
@@ -204,7 +203,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Does for all of them what takes a pass over the WAL, or over a compressed archive.
-    pub fn prepare(&self, jobs: &mut [Job]) -> Result<(), JobError> {
+    pub fn prepare(&self, jobs: &mut [TableExport]) -> Result<(), JobError> {
         let Self { selection, options, input, .. } = *self;
         let errors = input.journal.errors_reported();
         let mut leaves: Vec<_> = jobs.iter_mut().flat_map(|job| &mut job.leaves).collect();
@@ -230,7 +229,7 @@ impl<'a> Planner<'a> {
 }
 
 /// Refuses what would take time that grows with the square of a compressed archive's size.
-fn prefetch(leaves: &[&mut Leaf]) -> Result<(), JobError> {
+fn prefetch(leaves: &[&mut SourceTable]) -> Result<(), JobError> {
     let main = |relation| ForkFiles::quietly(relation, Fork::Main);
     let toasts: Vec<_> = leaves.iter().filter_map(|leaf| main(leaf.relation.toast()?)).collect();
     let tables: Vec<_> = leaves.iter().filter_map(|leaf| main(&leaf.relation)).collect();

@@ -3,42 +3,38 @@
 use std::ops::{ControlFlow, Range};
 
 use super::{
-    Job, Leaf, Options, Summary, Tally,
-    heap::HeapPage,
-    sink::{Batch, Emitter, Format, Sink},
-    zheap,
+    RowsOptions, RowsSummary, SourceTable, TableExport,
+    sink::{RowBatchInfo, RowFormat, RowSink, RowWriter},
 };
 use crate::{
-    analysis::scan::split,
+    access::shared::rows::{
+        Deletions, Direct, Origin, RowCollector, RowOutput, RowReadCounts, RowValues,
+    },
     base::{
         finding::Findings,
         pipeline,
-        pipeline::{Outlet, Spares},
+        pipeline::{Outlet, OutputBatch, SpareBuffers},
         progress::Progress,
-        types::{BlockNumber, Fork, OffsetNumber, Xid},
+        types::{BlockNumber, Fork},
     },
-    cluster::{Block, Engine, Faults, ForkFiles, Gaps, PageReader},
+    cluster::{Block, Faults, ForkFiles, Gaps, PageReader, split_blocks},
     format::page::BLOCK_SIZE,
     source::Segment,
-    table::{Direct, Origin, PageTrails, Values},
 };
 
 /// 1 MB.
 const PIECE_BLOCKS: u32 = 128;
 
-/// The deleted rows that a page has given so far: each one's line pointer and deleter.
-pub(super) type Deletions = Vec<(OffsetNumber, Option<Xid>)>;
-
-impl Job<'_> {
+impl TableExport<'_> {
     /// Hands the rows, in `format`, to `write`.
     pub fn run<E>(
         &self,
-        options: &Options,
-        format: &impl Format,
+        options: &RowsOptions,
+        format: &impl RowFormat,
         progress: &dyn Progress,
         mut write: impl FnMut(&[u8]) -> Result<(), E>,
-    ) -> Result<Summary, E> {
-        let (mut tally, limit) = (Tally::default(), options.limit.unwrap_or(u64::MAX));
+    ) -> Result<RowsSummary, E> {
+        let (mut tally, limit) = (RowReadCounts::default(), options.limit.unwrap_or(u64::MAX));
         let journal = self.relation.journal();
         let errors = journal.errors_reported();
         let forks: Vec<_> = self
@@ -47,28 +43,30 @@ impl Job<'_> {
             .filter_map(|leaf| Some((leaf, ForkFiles::open(&leaf.relation, Fork::Main)?)))
             .collect();
         progress.begin("Reading rows", forks.iter().map(|(_, fork)| fork.readable_len()).sum());
-        let spares = Spares::default();
+        let spares = SpareBuffers::default();
         let flow = forks.iter().try_for_each(|(leaf, fork)| {
             let (mut findings, mut gaps) = (Findings::default(), Gaps::new(&leaf.relation));
-            let mut own = Tally::default();
-            let threads = if fork.is_streamed() { 1 } else { rayon::current_num_threads() };
+            let mut own = RowReadCounts::default();
+            let threads = fork.reader_threads();
             let work = |pieces: &mut dyn Iterator<Item = _>| {
-                leaf.work(fork, pieces, Sink::new(&spares), options, format, progress)
+                leaf.work(fork, pieces, RowSink::new(&spares), options, format, progress)
             };
             let flow = pipeline::run(leaf.pieces(fork, options), threads, work, |mut batch| {
+                let info = std::mem::take(&mut batch.info);
                 let rows =
-                    batch.ends.len().min((limit - tally.rows).try_into().unwrap_or(usize::MAX));
+                    info.ends.len().min((limit - tally.rows).try_into().unwrap_or(usize::MAX));
                 let count =
-                    |origin| batch.ends[..rows].iter().filter(|end| end.1 == origin).count() as u64;
+                    |origin| info.ends[..rows].iter().filter(|end| end.1 == origin).count() as u64;
                 let (carved_rows, rows_from_wal) = (count(Origin::Carved), count(Origin::Wal));
-                tally += Tally { rows: rows as u64, carved_rows, rows_from_wal, ..batch.tally };
-                own += batch.tally;
-                findings.extend(std::mem::take(&mut batch.findings));
-                gaps.append(std::mem::take(&mut batch.gaps));
+                tally +=
+                    RowReadCounts { rows: rows as u64, carved_rows, rows_from_wal, ..info.counts };
+                own += info.counts;
+                findings.extend(info.findings);
+                gaps.append(info.gaps);
                 let len =
-                    if tally.rows == limit { batch.ends[rows - 1].0 } else { batch.bytes.len() };
+                    if tally.rows == limit { info.ends[rows - 1].0 } else { batch.bytes.len() };
                 let written = write(&batch.bytes[..len]);
-                spares.add(batch.emptied());
+                spares.recycle(std::mem::take(&mut batch.bytes));
                 if written.is_err() || tally.rows == limit {
                     ControlFlow::Break(written)
                 } else {
@@ -85,83 +83,88 @@ impl Job<'_> {
     }
 }
 
-impl Leaf {
+impl SourceTable {
     /// The WAL may have pages that VACUUM has since cut off.
     fn pieces(
         &self,
         fork: &ForkFiles,
-        options: &Options,
+        options: &RowsOptions,
     ) -> impl Iterator<Item = Range<BlockNumber>> + Send {
         let wanted = options.blocks.map_or(0..BlockNumber::MAX, |blocks| blocks.range());
         let cut_off = self.logged.as_ref().map(|logged| fork.block_count()..logged.block_count());
         let stretches: Vec<_> =
             fork.segments.iter().map(|segment| segment.blocks.clone()).chain(cut_off).collect();
         stretches.into_iter().flat_map(move |blocks| {
-            split(blocks.start.max(wanted.start)..blocks.end.min(wanted.end), PIECE_BLOCKS)
+            split_blocks(blocks.start.max(wanted.start)..blocks.end.min(wanted.end), PIECE_BLOCKS)
         })
     }
 
     fn work(
         &self,
         fork: &ForkFiles,
-        pieces: &mut dyn Iterator<Item = (Range<BlockNumber>, Outlet<Batch>)>,
-        sink: Sink,
-        options: &Options,
-        format: &impl Format,
+        pieces: &mut dyn Iterator<Item = (Range<BlockNumber>, Outlet<OutputBatch<RowBatchInfo>>)>,
+        sink: RowSink,
+        options: &RowsOptions,
+        format: &impl RowFormat,
         progress: &dyn Progress,
     ) {
-        let (mut pages, mut trails, mut deletions) =
-            (PageReader::new(fork, 0..0), PageTrails::new(fork), Deletions::new());
-        let out = &mut Emitter {
+        let (mut pages, mut reader) =
+            (PageReader::random(fork), self.method.row_reader(fork, &self.schema));
+        let (mut statuses, mut faults, mut deletions) =
+            (self.relation.statuses(), Faults::new(fork), Deletions::new());
+        let mut writer = RowWriter {
             relation: &self.relation.identity,
             options,
             format,
-            statuses: self.relation.statuses(),
             direct: Direct::new(&self.schema),
-            values: Values::new(&self.schema),
-            faults: Faults::new(fork),
+            values: RowValues::new(&self.schema),
             sink,
-            block: 0,
         };
-        let storage = &self.relation.storage;
+        let trust = self.relation.trust();
         for (blocks, outlet) in pieces {
             let mut gaps = Gaps::new(&self.relation);
-            out.sink.open(outlet);
+            writer.sink.open(outlet);
             pages.expect(blocks.clone());
             for block in blocks.clone() {
-                if !out.sink.is_open() {
+                if !writer.sink.is_open() {
                     return;
                 }
-                out.block = block;
                 deletions.clear();
-                let read = Segment::holding(&fork.segments, block)
-                    .map(|_| pages.read(block, &mut out.faults));
+                let read =
+                    Segment::holding(&fork.segments, block).map(|_| pages.read(block, &mut faults));
                 read.into_iter().for_each(|read| gaps.see(block, read));
                 match read {
-                    Some(Block::Damaged(_) | Block::Unreadable) => out.tally().unsound_pages += 1,
-                    Some(Block::Sound(page)) if storage.trust.has_current_pages() => {
-                        out.tally().changed_pages +=
-                            u64::from(storage.trust.is_ahead_of_checkpoint(&page))
+                    Some(Block::Damaged(_) | Block::Unreadable) => {
+                        writer.counts().unsound_pages += 1
+                    }
+                    Some(Block::Sound(page)) if trust.has_current_pages() => {
+                        writer.counts().changed_pages +=
+                            u64::from(trust.is_ahead_of_checkpoint(&page))
                     }
                     _ => {}
                 }
-                let mut pruned = match (read, self.engine) {
-                    (Some(Block::Sound(page) | Block::Damaged(page)), Engine::Zheap) => {
-                        zheap::read(&page, &mut trails, &mut deletions, out)
-                    }
-                    (Some(Block::Sound(page) | Block::Damaged(page)), _) => {
-                        HeapPage { page, block, schema: &self.schema }.read(&mut deletions, out)
+                let out = &mut RowCollector {
+                    wanted: &options.wanted,
+                    carves: options.carves,
+                    block,
+                    statuses: &mut statuses,
+                    faults: &mut faults,
+                    output: &mut writer,
+                };
+                let mut pruned = match read {
+                    Some(Block::Sound(page) | Block::Damaged(page)) => {
+                        reader.read_page(&page, &mut deletions, out)
                     }
                     _ => 0,
                 };
                 if let Some(logged) = &self.logged {
-                    pruned = pruned.saturating_sub(logged.recover(self.engine, &deletions, out));
+                    pruned = pruned.saturating_sub(logged.recover(self.method, &deletions, out));
                 }
-                out.tally().pruned_versions += pruned;
-                out.sink.batch.findings.extend(std::mem::take(&mut out.faults.findings));
+                writer.counts().pruned_versions += pruned;
+                writer.sink.info().findings.extend(std::mem::take(&mut faults.findings));
             }
-            out.sink.batch.gaps = gaps;
-            out.sink.close();
+            writer.sink.info().gaps = gaps;
+            writer.sink.close();
             progress.advance((blocks.len() * BLOCK_SIZE) as u64);
         }
     }

@@ -1,28 +1,28 @@
 //! Where one thread's rows go: into values, through a format, and on in batches.
 
-use std::{mem, sync::mpsc};
+use std::mem;
 
-use super::{OnDamage, Options, Tally};
+use super::{OnDamage, RowsOptions};
 use crate::{
+    access::shared::rows::{Direct, Origin, RowOutput, RowReadCounts, RowValues, Version, Wanted},
     base::{
         finding::{Code, Defect, Finding, Findings},
-        pipeline::{BATCH_LEN, Outlet, Spares, emptied},
+        pipeline::OutputSink,
         types::{BlockNumber, Identity, Quoted, Tid},
     },
-    cluster::{Faults, Gaps, RowState, StatusReader},
+    cluster::{Faults, Gaps, RowState},
     datum::Columns,
-    table::{Direct, Origin, Values, Version, Wanted},
 };
 
-pub struct Row<'a> {
+pub struct OutputRow<'a> {
     /// The table that it lies in, which may be a partition.
     pub relation: &'a Identity,
     pub version: Version,
-    pub values: &'a Values<'a>,
+    pub values: &'a RowValues<'a>,
 }
 
-pub trait Format: Sync {
-    fn row(&self, row: &Row, sink: &mut Sink);
+pub trait RowFormat: Sync {
+    fn row(&self, row: &OutputRow, sink: &mut RowSink);
 
     /// Appends what `row` would without reading the values first, or else nothing.
     fn direct_row(&self, _: &mut Direct, _: Columns, _out: &mut Vec<u8>) -> bool {
@@ -30,148 +30,74 @@ pub trait Format: Sync {
     }
 }
 
+/// What the writer needs to know about a batch of rows.
 #[derive(Default)]
-pub(super) struct Batch {
-    pub bytes: Vec<u8>,
-    /// Where each row ends, and where it was found. One may be spread over several batches.
-    pub ends: Vec<(usize, Origin)>,
-    pub tally: Tally,
-    pub findings: Findings,
-    pub gaps: Gaps,
-    /// Its sender waits until this is dropped.
-    turn: Option<mpsc::Sender<()>>,
+pub struct RowBatchInfo {
+    /// Where each row ends, and where it was found. A row may be spread over several batches.
+    pub(super) ends: Vec<(usize, Origin)>,
+    pub(super) counts: RowReadCounts,
+    pub(super) findings: Findings,
+    pub(super) gaps: Gaps,
 }
 
-impl Batch {
-    pub fn emptied(self) -> Self {
-        Self { bytes: emptied(self.bytes), ends: emptied(self.ends), ..Self::default() }
-    }
-}
+/// Where one thread's printed rows go.
+pub type RowSink<'a> = OutputSink<'a, RowBatchInfo>;
 
-pub struct Sink<'a> {
-    pub(super) batch: Batch,
-    spares: &'a Spares<Batch>,
-    outlet: Option<Outlet<Batch>>,
-    has_turn: bool,
-}
-
-impl<'a> Sink<'a> {
-    pub(super) fn new(spares: &'a Spares<Batch>) -> Self {
-        Self { batch: spares.take(), spares, outlet: None, has_turn: false }
-    }
-
-    #[inline(always)]
-    pub fn bytes(&mut self) -> &mut Vec<u8> {
-        &mut self.batch.bytes
-    }
-
-    /// To be called often enough that the bytes do not pile up.
-    #[inline(always)]
-    pub fn relieve(&mut self) {
-        if self.batch.bytes.len() >= BATCH_LEN {
-            self.send();
-        }
-    }
-
-    pub(super) fn open(&mut self, outlet: Outlet<Batch>) {
-        (self.outlet, self.has_turn) = (Some(outlet), false);
-    }
-
-    pub(super) fn is_open(&self) -> bool {
-        self.outlet.is_some()
-    }
-
-    pub(super) fn close(&mut self) {
-        self.send();
-        self.outlet = None;
-    }
-
-    fn send(&mut self) {
-        let batch = mem::replace(&mut self.batch, self.spares.take());
-        self.outlet.take_if(|outlet| outlet.send(batch).is_err());
-    }
-
-    /// Only the thread whose output is being written fetches large values, so one row of them is in
-    /// memory at a time.
-    fn wait_for_turn(&mut self) -> bool {
-        if !mem::replace(&mut self.has_turn, true) {
-            let (turn, dropped) = mpsc::channel();
-            self.batch.turn = Some(turn);
-            self.send();
-            dropped.recv().ok();
-        }
-        self.is_open()
-    }
-}
-
-/// One thread's means to turn versions into output.
-pub(super) struct Emitter<'a, F> {
+/// Prints one thread's rows in a format.
+pub(super) struct RowWriter<'a, F> {
     pub relation: &'a Identity,
-    pub options: &'a Options,
+    pub options: &'a RowsOptions,
     pub format: &'a F,
-    pub statuses: StatusReader<'a>,
     pub direct: Option<Direct<'a>>,
-    pub values: Values<'a>,
-    pub faults: Faults<'a>,
-    pub sink: Sink<'a>,
-    pub block: BlockNumber,
+    pub values: RowValues<'a>,
+    pub sink: RowSink<'a>,
 }
 
-impl<F: Format> Emitter<'_, F> {
-    #[inline(always)]
-    pub fn tally(&mut self) -> &mut Tally {
-        &mut self.sink.batch.tally
-    }
-
-    /// Prints the version if it is wanted.
-    #[inline(always)]
-    pub fn offer<'t>(
-        &mut self,
-        version: Version,
-        columns: impl FnOnce() -> Result<Columns<'t>, Defect>,
-    ) {
-        self.tally().unknown_versions += u64::from(version.state == RowState::Unknown);
-        if self.options.wanted.takes(&version, &mut self.statuses) {
-            match columns() {
-                Ok(columns) => self.emit(version, columns),
-                Err(defect) => {
-                    self.faults.report(self.block, version.ctid.map(|ctid| ctid.lp), defect)
-                }
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn emit(&mut self, version: Version, columns: Columns) {
+impl<F: RowFormat> RowOutput for RowWriter<'_, F> {
+    fn write(&mut self, version: &Version, columns: &Columns, block: BlockNumber, faults: &Faults) {
         let is_direct = match &mut self.direct {
-            Some(direct) => self.format.direct_row(direct, columns, self.sink.bytes()),
+            Some(direct) => self.format.direct_row(direct, *columns, self.sink.bytes()),
             None => false,
         };
-        if is_direct || self.write_values(version, columns) {
-            let Batch { bytes, ends, .. } = &mut self.sink.batch;
-            ends.push((bytes.len(), version.origin));
-            self.sink.relieve();
+        if is_direct || self.write_values(*version, *columns, block, faults) {
+            let end = self.sink.bytes().len();
+            self.sink.info().ends.push((end, version.origin));
+            self.sink.flush_if_full();
         }
     }
 
-    /// False if the row is skipped.
+    fn counts(&mut self) -> &mut RowReadCounts {
+        &mut self.sink.info().counts
+    }
+}
+
+impl<F: RowFormat> RowWriter<'_, F> {
+    /// Returns false if the row is skipped.
     #[inline(never)]
-    fn write_values(&mut self, version: Version, columns: Columns) -> bool {
+    fn write_values(
+        &mut self,
+        version: Version,
+        columns: Columns,
+        block: BlockNumber,
+        faults: &Faults,
+    ) -> bool {
         self.values.read_version(columns, Some(version.state), &mut || self.sink.wait_for_turn());
         if !self.values.defects.is_empty() {
-            self.report(version);
+            self.report(version, block, faults);
         }
         if self.values.has_unread && self.options.on_damage == OnDamage::Skip {
             return false;
         }
-        self.format
-            .row(&Row { relation: self.relation, version, values: &self.values }, &mut self.sink);
+        self.format.row(
+            &OutputRow { relation: self.relation, version, values: &self.values },
+            &mut self.sink,
+        );
         self.values.clear();
         true
     }
 
     #[cold]
-    fn report(&mut self, version: Version) {
+    fn report(&mut self, version: Version, block: BlockNumber, faults: &Faults) {
         for (nth, defect) in mem::take(&mut self.values.defects) {
             // A snapshot that sees a dead row needs it whole.
             let state = if matches!(self.options.wanted, Wanted::AsOf(_)) {
@@ -179,21 +105,15 @@ impl<F: Format> Emitter<'_, F> {
             } else {
                 version.state
             };
-            let mut finding = value_finding(
-                defect,
-                nth,
-                (version.ctid, state),
-                self.block,
-                &self.values,
-                &self.faults,
-            );
+            let mut finding =
+                value_finding(defect, nth, (version.ctid, state), block, &self.values, faults);
             if finding.code == Code::ToastChunkMissing
                 && self.options.carves
                 && self.options.from_wal
             {
                 finding.file_argument = None;
             }
-            self.sink.batch.findings.push(finding);
+            self.sink.info().findings.push(finding);
         }
     }
 }
@@ -203,7 +123,7 @@ pub fn value_finding(
     nth: usize,
     (ctid, state): (Option<Tid>, RowState),
     block: BlockNumber,
-    values: &Values,
+    values: &RowValues,
     faults: &Faults,
 ) -> Finding {
     let column = values

@@ -2,17 +2,17 @@
 
 use std::{collections::HashMap, ops::ControlFlow};
 
-use super::Options;
+use super::RowsOptions;
 use crate::{
+    access::shared::rows::Wanted,
     base::types::XidStatus,
     cluster::{Input, Selection, wal},
     datadir::JobError,
     format::wal::data::transaction::Ending,
-    table::Wanted,
 };
 
 pub fn learn_subtransactions(
-    options: &Options,
+    options: &RowsOptions,
     selection: &Selection,
     input: &Input,
 ) -> Result<(), JobError> {

@@ -10,7 +10,8 @@ use serde::Serialize;
 
 use super::{Subject, reach::Reach};
 use crate::{
-    analysis::inspect::{BlockRange, FieldView, TupleView},
+    access::{view::FieldView, zheap::inspect::TupleView},
+    analysis::inspect::BlockRange,
     base::types::{BlockNumber, Identity, OffsetNumber, Oid, UndoPtr, Xid, XidStatus},
     cluster::{ChainEnd, Transaction},
     format::{

@@ -9,16 +9,25 @@ use std::{collections::HashMap, ops::ControlFlow};
 use fixedbitset::FixedBitSet;
 
 use super::Subject;
-use crate::{
-    base::types::{BlockNumber, Fork, Oid, UndoPtr, Xid},
-    cluster::{Block, ChainEnd, Engine, Faults, ForkFiles, PageReader, Transaction, UndoReader},
-    format::{
-        zheap,
-        zheap::undo::{Head, MIN_RECORD_LEN},
-    },
-    source::Segment,
-    table::{PageSlots, TpdState},
-};
+use crate::access::zheap::slots::PageSlots;
+use crate::access::zheap::slots::TpdState;
+use crate::base::types::BlockNumber;
+use crate::base::types::Fork;
+use crate::base::types::Oid;
+use crate::base::types::UndoPtr;
+use crate::base::types::Xid;
+use crate::cluster::Block;
+use crate::cluster::ChainEnd;
+use crate::cluster::Engine;
+use crate::cluster::Faults;
+use crate::cluster::ForkFiles;
+use crate::cluster::PageReader;
+use crate::cluster::Transaction;
+use crate::cluster::UndoReader;
+use crate::format::zheap;
+use crate::format::zheap::undo::Head;
+use crate::format::zheap::undo::MIN_RECORD_LEN;
+use crate::source::Segment;
 
 /// A bit stands for the shortest record, so this much undo takes 200 MB.
 const MOST_UNDO: u64 = 64 << 30;

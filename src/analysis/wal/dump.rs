@@ -5,7 +5,7 @@ use std::{ops::ControlFlow, thread, time::Duration};
 use super::{Filter, Subject};
 use crate::{
     base::{
-        pipeline::{Spares, emptied},
+        pipeline::SpareBuffers,
         progress::{Cancelled, Progress},
         types::{Locator, LsnRange},
     },
@@ -53,7 +53,7 @@ struct Renderer<'a, R> {
     subject: &'a Subject,
     render: R,
     rendered: Rendered,
-    spares: &'a Spares<Rendered>,
+    spares: &'a SpareBuffers,
 }
 
 impl<R: Render> RecordVisitor for Renderer<'_, R> {
@@ -70,7 +70,10 @@ impl<R: Render> RecordVisitor for Renderer<'_, R> {
     }
 
     fn take(&mut self) -> Rendered {
-        std::mem::replace(&mut self.rendered, self.spares.take())
+        std::mem::replace(
+            &mut self.rendered,
+            Rendered { bytes: self.spares.take(), ends: Vec::new() },
+        )
     }
 }
 
@@ -85,10 +88,14 @@ impl Subject {
     ) -> Result<(), E> {
         let (limit, mut count) = (limit.unwrap_or(u64::MAX), 0);
         let (mut coverage, mut range) = (WalCoverage::default(), self.range);
-        let spares = &Spares::default();
+        let spares = &SpareBuffers::default();
         let flow = loop {
-            let renderer =
-                || Renderer { subject: self, render: render(), rendered: spares.take(), spares };
+            let renderer = || Renderer {
+                subject: self,
+                render: render(),
+                rendered: Rendered::default(),
+                spares,
+            };
             let flow = self.wal.scan(range, &mut coverage, &(), renderer, |scanned| {
                 let outcome = match scanned {
                     Scanned::Gap(gap) => consume(Dumped::Gap(gap)),
@@ -97,7 +104,7 @@ impl Subject {
                         count += ends.len() as u64;
                         bytes.truncate(ends.last().copied().unwrap_or(0));
                         let outcome = consume(Dumped::Records(&bytes));
-                        spares.add(Rendered { bytes: emptied(bytes), ends: emptied(ends) });
+                        spares.recycle(bytes);
                         outcome
                     }
                 };

@@ -6,6 +6,7 @@ use maud::{Markup, html};
 
 use super::picture;
 use crate::{
+    access::shared::space::Space,
     analysis::{
         bloat::{Blocker, Cause, Entry, Node, Report},
         overview::ClusterSummary,
@@ -16,7 +17,6 @@ use crate::{
     },
     cluster::Kind,
     output::{text, text::share},
-    table::Space,
 };
 
 const MOST_FINDINGS: usize = 200;

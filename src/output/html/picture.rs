@@ -2,7 +2,10 @@
 
 use maud::{Markup, html};
 
-use crate::{analysis::heat::HeatMap, base::types::Size, table::Space};
+use crate::{
+    access::shared::space::{HeatMap, Space},
+    base::types::Size,
+};
 
 fn parts(space: &Space) -> [(&'static str, u64); 5] {
     [

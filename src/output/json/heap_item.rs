@@ -7,7 +7,14 @@ use super::{
     page::item_values,
 };
 use crate::{
-    analysis::inspect::{Bytea, HeapItem, PageSink, ToastPointerView},
+    access::{
+        heap::inspect::HeapItem,
+        shared::{
+            item_views::{Bytea, ToastPointerView},
+            rows::{Direct, Fields, RowValues},
+        },
+    },
+    analysis::inspect::PageSink,
     base::{
         pipeline::BATCH_LEN,
         types::{BlockNumber, Xid},
@@ -17,13 +24,12 @@ use crate::{
         heap::{Infomask, Infomask2},
         page::{LpState, Page},
     },
-    table::{Direct, Fields, Values},
 };
 
 /// For the items of one page.
 pub struct ItemWriter<'a, 'v> {
     page: Page<'a>,
-    values: &'a mut Values<'v>,
+    values: &'a mut RowValues<'v>,
     direct: Option<Direct<'v>>,
     members: Members,
     phrases: Phrases,
@@ -39,7 +45,7 @@ struct Phrases {
 }
 
 impl<'a, 'v> ItemWriter<'a, 'v> {
-    pub fn new(page: Page<'a>, values: &'a mut Values<'v>) -> Self {
+    pub fn new(page: Page<'a>, values: &'a mut RowValues<'v>) -> Self {
         let start = |name: &String| {
             let mut start = Vec::new();
             push(name, &mut start);

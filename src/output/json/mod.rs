@@ -15,11 +15,10 @@ use serde_json::value::RawValue;
 
 use self::row::RowHead;
 use crate::{
+    access::{shared::check::CheckSummary, view::PageView},
     analysis::{
-        bloat::{Blocker, Cause, Entry, PartitionedRecord, TableRecord},
-        check, history,
-        index::IndexRecord,
-        inspect::PageView,
+        bloat::{Blocker, Cause, Entry, IndexRecord, PartitionedRecord, TableRecord},
+        history,
         inventory::RelationEntry,
         overview::{ClusterSummary, DatabaseSummary, PreparedSummary, TablespaceSummary},
         rows,
@@ -57,9 +56,9 @@ pub enum Record<'a> {
     PartitionedTable(&'a PartitionedRecord),
     Blocker(&'a Blocker),
     Cause(&'a Cause),
-    Summary(&'a check::Summary),
+    Summary(&'a CheckSummary),
     Row(&'a RowHead<'a>),
-    RowsSummary(&'a rows::Summary),
+    RowsSummary(&'a rows::RowsSummary),
     Version(&'a history::Entry),
     Trail(&'a history::History),
     UndoLog(&'a LogSummary),

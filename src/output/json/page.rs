@@ -9,22 +9,25 @@ use memchr::memmem;
 
 use super::{Record, heap_item::ItemWriter, object::push};
 use crate::{
-    analysis::inspect::{Body, PageSink, PageView, ToastPointerView},
-    table::Values,
+    access::{
+        shared::{item_views::ToastPointerView, rows::RowValues},
+        view::{PageBody, PageView},
+    },
+    analysis::inspect::PageSink,
 };
 
 /// Within a string its quotes would be escaped, so no name can look like it.
 const ITEMS: &[u8] = b",\"items\":[";
 
 /// `view` must be without its values.
-pub fn write(view: &mut PageView, values: Option<&mut Values>, sink: &mut PageSink) {
+pub fn write(view: &mut PageView, values: Option<&mut RowValues>, sink: &mut PageSink) {
     let page = view.page;
     match (&mut view.body, values) {
-        (Body::Heap(body), Some(values)) => {
+        (PageBody::Heap(body), Some(values)) => {
             let (items, mut writer) = (mem::take(&mut body.items), ItemWriter::new(page, values));
             write_around(view, items, sink, |item, sink| writer.write(item, sink));
         }
-        (Body::Zheap(body), Some(values)) => {
+        (PageBody::Zheap(body), Some(values)) => {
             let items = mem::take(&mut body.items);
             write_around(view, items, sink, |item, sink| match item.columns(&page) {
                 Some(columns) => {
@@ -104,7 +107,7 @@ mod tests {
                     Ok::<_, ()>(())
                 };
                 let serialize =
-                    |view: &mut PageView, values: Option<&mut Values>, out: &mut Vec<u8>| {
+                    |view: &mut PageView, values: Option<&mut RowValues>, out: &mut Vec<u8>| {
                         view.add_values(values);
                         super::super::write(out, [Record::Page(view)]).unwrap();
                     };

@@ -6,14 +6,14 @@ use serde_json::json;
 
 use super::{Record, object::push};
 use crate::{
-    analysis::rows::{Format, Row, Sink},
+    access::shared::rows::{Origin, Value},
+    analysis::rows::{OutputRow, RowFormat, RowSink},
     base::{
         pipeline::BATCH_LEN,
         types::{Identity, Tid, Xid},
     },
     cluster::RowState,
     output::copy::write_hex,
-    table::{Origin, Value},
 };
 
 // `values` is written apart.
@@ -39,8 +39,8 @@ fn add_values(schema: &mut Schema) {
 
 pub struct JsonRows;
 
-impl Format for JsonRows {
-    fn row(&self, &Row { relation, version, values }: &Row, sink: &mut Sink) {
+impl RowFormat for JsonRows {
+    fn row(&self, &OutputRow { relation, version, values }: &OutputRow, sink: &mut RowSink) {
         let pairs =
             || values.schema.shown().map(|attribute| attribute.name.as_str()).zip(values.iter());
         let unread =
@@ -75,7 +75,7 @@ impl Format for JsonRows {
     }
 }
 
-fn string(mut text: &str, sink: &mut Sink) {
+fn string(mut text: &str, sink: &mut RowSink) {
     let mut is_first = true;
     while is_first || !text.is_empty() {
         let (part, rest) = text.split_at(text.floor_char_boundary(BATCH_LEN));
@@ -87,7 +87,7 @@ fn string(mut text: &str, sink: &mut Sink) {
         }
         if !rest.is_empty() {
             sink.bytes().pop();
-            sink.relieve();
+            sink.flush_if_full();
         }
         text = rest;
     }

@@ -8,10 +8,8 @@ use serde::Serialize;
 
 use super::object::Object;
 use crate::{
-    analysis::{
-        inspect::FieldView,
-        wal::{Render, Subject, files_in_main_data},
-    },
+    access::view::FieldView,
+    analysis::wal::{Render, Subject, files_in_main_data},
     base::types::{Identity, Locator, Lsn, Xid},
     datum::Encoding,
     format::{

@@ -13,10 +13,10 @@ use super::{
     style::{self, Ink},
 };
 use crate::{
+    access::shared::space::Space,
     analysis::bloat::{Cause, CauseCode, Entry, Figures, Node, Report},
     base::types::{Count, Quoted, Size, printable},
     cluster::Kind,
-    table::Space,
 };
 
 const BAR_CELLS: u64 = 16;

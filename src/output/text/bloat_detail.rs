@@ -4,10 +4,10 @@ use std::io::{self, Write};
 
 use super::{about, fact, or_blank, or_unknown, share, size};
 use crate::{
+    access::{shared::space::ChainLengths, zheap::figures::SlotUse},
     analysis::bloat::{Fragmentation, Remedies, TableRecord, ZheapRecord},
     base::types::{Count, Size},
     format::page::BLOCK_SIZE,
-    table::{ChainLengths, SlotUse},
 };
 
 pub fn write(out: &mut dyn Write, record: &TableRecord) -> io::Result<()> {

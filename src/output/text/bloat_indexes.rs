@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use super::{about, bloat_detail::chains, fact, grid::Grid, or_blank, or_unknown, share, size};
 use crate::{
-    analysis::index::{BtreeFigures, HashFigures, IndexRecord, MethodFigures},
+    access::{MethodFigures, btree::space::BtreeFigures, hash::space::HashFigures},
+    analysis::bloat::IndexRecord,
     base::types::{Count, Quoted, Size, printable},
 };
 

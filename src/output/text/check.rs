@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::{fact, paragraph, style};
 use crate::{
-    analysis::check::{Aspect, Omission, Summary},
+    access::shared::check::{Aspect, CheckSummary, Omission},
     base::types::{Count, printable},
 };
 
@@ -30,7 +30,7 @@ fn in_words(aspect: Aspect) -> &'static str {
     }
 }
 
-pub fn verdict(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
+pub fn verdict(out: &mut dyn Write, summary: &CheckSummary) -> io::Result<()> {
     let counts = [(summary.errors, "error"), (summary.warnings, "warning")];
     let counts: Vec<_> = (counts.into_iter())
         .filter(|(count, _)| *count > 0)
@@ -49,7 +49,7 @@ pub fn verdict(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     paragraph(out, "", &format!("{verdict} in {blocks} of {relations}."))
 }
 
-pub fn write(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, summary: &CheckSummary) -> io::Result<()> {
     verdict(out, summary)?;
     let checked: Vec<_> = summary.checked.iter().copied().map(in_words).collect();
     if !checked.is_empty() {

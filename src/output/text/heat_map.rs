@@ -3,7 +3,10 @@
 use std::io::{self, Write};
 
 use super::style::{self, Ink};
-use crate::{analysis::heat::HeatMap, base::types::Count, table::Space};
+use crate::{
+    access::shared::space::{HeatMap, Space},
+    base::types::Count,
+};
 
 const ROW_CELLS: usize = 64;
 

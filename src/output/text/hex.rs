@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::{paragraph, style};
 use crate::{
-    analysis::inspect::{FieldView, SpacedHex},
+    access::{btree::inspect::SpacedHex, view::FieldView},
     base::types::printable,
 };
 

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use super::{or_blank, paragraph, style, values::shortened};
 use crate::{
-    analysis::history::{Change, End, Entry, History},
+    access::shared::rows::{HistoryEnd, RowChange},
+    analysis::history::{Entry, History},
     base::types::{Quoted, XidStatus, in_words},
 };
 
@@ -23,7 +24,7 @@ pub fn write(out: &mut dyn Write, history: &History) -> io::Result<()> {
 }
 
 /// Why the trail starts and ends where it does. One that is empty has no end.
-pub fn limits(out: &mut dyn Write, starts: End, ends: Option<End>) -> io::Result<()> {
+pub fn limits(out: &mut dyn Write, starts: HistoryEnd, ends: Option<HistoryEnd>) -> io::Result<()> {
     let Some(ends) = ends else { return paragraph(out, "", explain(starts, true)) };
     paragraph(out, "Starts  ", explain(starts, true))?;
     paragraph(out, "Ends    ", explain(ends, false))
@@ -33,11 +34,11 @@ pub fn limits(out: &mut dyn Write, starts: End, ends: Option<End>) -> io::Result
 pub fn event(entry: &Entry) -> String {
     let what = match (entry.change, entry.moved_to) {
         (None, _) => "written".into(),
-        (Some(Change::Insert), _) => "inserted".into(),
-        (Some(Change::Update), _) => "updated".into(),
-        (Some(Change::Delete), _) => "deleted".into(),
-        (Some(Change::Move), Some(to)) => format!("moved to {to}"),
-        (Some(Change::Move), None) => "moved away".into(),
+        (Some(RowChange::Insert), _) => "inserted".into(),
+        (Some(RowChange::Update), _) => "updated".into(),
+        (Some(RowChange::Delete), _) => "deleted".into(),
+        (Some(RowChange::Move), Some(to)) => format!("moved to {to}"),
+        (Some(RowChange::Move), None) => "moved away".into(),
     };
     let state = in_words(entry.state);
     let state = if entry.state == XidStatus::Committed {
@@ -73,27 +74,27 @@ pub fn write_entry(out: &mut dyn Write, entry: &Entry) -> io::Result<()> {
     Ok(())
 }
 
-fn explain(end: End, is_start: bool) -> &'static str {
+fn explain(end: HistoryEnd, is_start: bool) -> &'static str {
     match end {
-        End::Inserted => "With the row's insertion.",
-        End::Current => "With the row as it is now.",
-        End::Deleted => "With the row's deletion.",
-        End::RolledBack if is_start => {
+        HistoryEnd::Inserted => "With the row's insertion.",
+        HistoryEnd::Current => "With the row as it is now.",
+        HistoryEnd::Deleted => "With the row's deletion.",
+        HistoryEnd::RolledBack if is_start => {
             "With an update that was rolled back, and that no version links to any more."
         }
-        End::RolledBack => "With a change that was rolled back.",
-        End::OtherPartition => {
+        HistoryEnd::RolledBack => "With a change that was rolled back.",
+        HistoryEnd::OtherPartition => {
             "The row moved to another partition, and nothing records where in it."
         }
-        End::Pruned if is_start => {
+        HistoryEnd::Pruned if is_start => {
             "What was here before has been pruned. `rows --all --carve` may still find it."
         }
-        End::Pruned => "The next version has been pruned.",
-        End::UndoDiscarded => {
+        HistoryEnd::Pruned => "The next version has been pruned.",
+        HistoryEnd::UndoDiscarded => {
             "The undo that would tell more has been discarded, since no snapshot needs it."
         }
-        End::Unreadable => "A page or an undo record that would tell more cannot be read.",
-        End::Empty => "No row is at this place.",
-        End::TooLong => "No more than 100,000 versions are followed.",
+        HistoryEnd::Unreadable => "A page or an undo record that would tell more cannot be read.",
+        HistoryEnd::Empty => "No row is at this place.",
+        HistoryEnd::TooLong => "No more than 100,000 versions are followed.",
     }
 }

@@ -9,7 +9,7 @@ use super::{
     listing,
     style::{self, Ink},
 };
-use crate::analysis::inspect::Region;
+use crate::access::view::Region;
 
 const CELL_BYTES: usize = 16;
 const ROW_CELLS: usize = 64;

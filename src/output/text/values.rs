@@ -2,8 +2,8 @@
 
 use super::style;
 use crate::{
+    access::shared::rows::OwnedValues,
     base::types::{Quoted, printable},
-    table::OwnedValues,
 };
 
 /// NULL, or the start of its text. One that could be taken for something else is in quotes.

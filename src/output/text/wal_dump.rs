@@ -12,10 +12,8 @@ use foldhash::HashMap;
 
 use super::hex;
 use crate::{
-    analysis::{
-        inspect::FieldView,
-        wal::{Render, SavedImage, Subject, files_in_main_data},
-    },
+    access::view::FieldView,
+    analysis::wal::{Render, SavedImage, Subject, files_in_main_data},
     base::types::{Fork, Identity, Locator, Size, printable},
     datum::Encoding,
     format::{

@@ -1,11 +1,13 @@
 //! Recorded fields and columns as the entries of a sheet.
 
 use crate::{
-    analysis::inspect::{ColumnSpan, FieldView},
+    access::{
+        shared::rows::{OwnedValues, Schema},
+        view::{ColumnSpan, FieldView},
+    },
     base::types::{Count, Quoted, Size, printable},
     format::decode::Field,
     output::text::{style, values::shortened},
-    table::{OwnedValues, Schema},
     tui::{
         glossary,
         place::{Place, Rel},

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{World, cluster::OPTIONS, json_lines};
 use crate::{
-    analysis::{check, check::Options, inventory::StraySearch},
+    analysis::{check, check::CheckOptions, inventory::StraySearch},
     base::{finding::Finding, progress::Progress, types::Fork},
     cluster::{ForkFiles, Input},
     datadir::JobError,
@@ -30,7 +30,8 @@ pub fn check(
     let strays = StraySearch::for_arguments(rel.is_some(), &input);
     let summary = check::run(
         &fresh.selection,
-        &Options {
+        &CheckOptions {
+            takes_shortcuts: true,
             checksums_only: false,
             is_partial: world.origin.is_partial,
             strays,

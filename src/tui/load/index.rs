@@ -2,9 +2,10 @@
 
 use super::{MOST_ROWS, World};
 use crate::{
-    analysis::inspect::{Body, Inspector, PageView, Target},
+    access::view::{PageBody, PageView},
+    analysis::inspect::{Inspector, Target},
     base::types::{BlockNumber, Count, Fork},
-    cluster::{ForkFiles, PageReader},
+    cluster::PageReader,
     datadir::JobError,
     format::{decode::Silent, index::hash, page::BLOCK_SIZE},
     output::{text, text::style},
@@ -34,7 +35,7 @@ fn fullness(free: usize) -> String {
 
 /// A page in words, and its children, each with the key that it starts from.
 fn branch(view: &PageView) -> (String, Vec<(BlockNumber, String)>) {
-    let Body::Btree(body) = &view.body else {
+    let PageBody::Btree(body) = &view.body else {
         return (style::paint(style::BAD, format_args!("{} page", view.kind)), Vec::new());
     };
     let children =
@@ -54,12 +55,12 @@ pub fn tree(
 ) -> Result<Listing, JobError> {
     let selected = world.selected(rel)?;
     let target = Target::of(&selected, Some(Fork::Main), None)?;
-    ForkFiles::prefetch([&target.files].into_iter());
+    target.files.allow_random_access();
     let schema = world.schema(&selected.relation, false).ok();
     let (with_keys, bare) =
         (Inspector::new(&target, schema.as_deref(), false), Inspector::new(&target, None, false));
     let meta = |view: &PageView| match &view.body {
-        Body::Btree(body) => body.meta.as_ref().map(|meta| (meta.root, meta.level)),
+        PageBody::Btree(body) => body.meta.as_ref().map(|meta| (meta.root, meta.level)),
         _ => None,
     };
     let (root, level) = bare.page(0, meta).0.flatten().ok_or_else(|| without_metapage(rel))?;
@@ -119,8 +120,8 @@ pub fn tree(
 pub fn buckets(world: &World, rel: &Rel, first: u32) -> Result<Listing, JobError> {
     let selected = world.selected(rel)?;
     let files = Target::of(&selected, Some(Fork::Main), None)?.files;
-    ForkFiles::prefetch([&files].into_iter());
-    let mut pages = PageReader::new(&files, 0..0);
+    files.allow_random_access();
+    let mut pages = PageReader::random(&files);
     let meta = pages.peek(0).page().and_then(|page| hash::Meta::of(&page, Silent).ok());
     let meta = meta.filter(|meta| meta.verify().is_ok()).ok_or_else(|| without_metapage(rel))?;
     let step = MOST_ROWS as u32;

@@ -4,14 +4,20 @@ use serde::Serialize;
 
 use super::{World, fields, json_lines};
 use crate::{
-    analysis::inspect::{
-        BlockRange, Body, Inspector, PageView, SlotView, Target, TpdBody, ZheapBody,
+    access::{
+        shared::rows::{OwnedValues, Schema},
+        view::{PageBody, PageView},
+        zheap::{
+            inspect::{SlotView, TpdBody, ZheapBody},
+            slots::TpdState,
+        },
     },
+    analysis::inspect::{BlockRange, Inspector, Target},
     base::{
         finding::{Finding, Findings},
         types::{BlockNumber, Fork, INVALID_BLOCK, Lsn, OffsetNumber, Tid, printable},
     },
-    cluster::{ForkFiles, Relation, Selected},
+    cluster::{Relation, Selected},
     datadir::JobError,
     format::{
         decode::{Field, Leaf},
@@ -24,7 +30,6 @@ use crate::{
         text,
         text::page::zheap::slot_in_words,
     },
-    table::{OwnedValues, Schema, TpdState},
     tui::{
         place::{Anchor, Mark, Place, Rel},
         screen::{Entry, Item, Prose, Sheet},
@@ -42,7 +47,7 @@ pub fn stored(
 ) -> Result<Sheet, JobError> {
     let selected = world.selected(rel)?;
     let target = Target::of(&selected, Some(fork), Some(BlockRange::only(block)))?;
-    ForkFiles::prefetch([&target.files].into_iter());
+    target.files.allow_random_access();
     let mut findings = world.findings_in(&target.files);
     findings.retain(|finding| finding.block == Some(block));
     if let Mark::Fault(finding) = mark {
@@ -143,9 +148,9 @@ impl Links<'_> {
             self.complete(item, lp);
         }
         match &view.body {
-            Body::Zheap(body) => self.add_slots(&mut items, body),
-            Body::Tpd(body) => self.add_entries(&mut items, body),
-            Body::Fsm(_) | Body::Vm(_) => {
+            PageBody::Zheap(body) => self.add_slots(&mut items, body),
+            PageBody::Tpd(body) => self.add_entries(&mut items, body),
+            PageBody::Fsm(_) | PageBody::Vm(_) => {
                 let lines = text::to_string(usize::MAX, |out| text::page::body(out, &view.body));
                 let lines = lines.lines().filter(|line| !line.is_empty());
                 items.extend(lines.map(|line| Item { text: line.into(), ..Item::default() }));
@@ -181,7 +186,7 @@ impl Links<'_> {
 
     fn of_field(&self, field: &Field) -> Option<Place> {
         let value = field.value.as_deref()?;
-        let is_overflow = matches!(&self.view.body, Body::Hash(body) if body.stats.special.page_type() == Some(hash::PageType::Overflow));
+        let is_overflow = matches!(&self.view.body, PageBody::Hash(body) if body.stats.special.page_type() == Some(hash::PageType::Overflow));
         match field.name {
             "pd_lsn" if self.has_wal => {
                 let lsn = value.parse().ok().filter(|&lsn| lsn != Lsn(0))?;
@@ -211,7 +216,7 @@ impl Links<'_> {
         let history = self.rel.clone().map(|rel| Place::History { rel, tid: own });
         let row = |tid: Option<Tid>| Some(self.table.as_ref()?.item(tid?));
         match &self.view.body {
-            Body::Heap(body) => {
+            PageBody::Heap(body) => {
                 let row = &body.items[nth];
                 // A token or a mark of a move to another partition may stand in its place.
                 let next =
@@ -226,7 +231,7 @@ impl Links<'_> {
                 );
                 self.describe(item, lp, row, &row.values);
             }
-            Body::Zheap(body) => {
+            PageBody::Zheap(body) => {
                 let row = &body.items[nth];
                 let mut slots = body.slots.iter().chain(&body.tpd_slots);
                 let slot = slots.find(|slot| slot.slot_id == row.slot);
@@ -235,7 +240,7 @@ impl Links<'_> {
                 lead(item, "t_infomask2", slot.and_then(|slot| chain(slot, own.block, Some(lp))));
                 self.describe(item, lp, row, &row.values);
             }
-            Body::Btree(body) => {
+            PageBody::Btree(body) => {
                 let entry = &body.items[nth];
                 let child = entry.downlink.and_then(|block| self.block(block, Mark::Nothing));
                 lead(item, "t_tid", child.or(row(entry.htid.filter(|_| entry.dead.is_some()))));
@@ -254,7 +259,7 @@ impl Links<'_> {
                 }
                 self.describe(item, lp, entry, &entry.values);
             }
-            Body::Hash(body) => {
+            PageBody::Hash(body) => {
                 lead(item, "t_tid", row(body.items[nth].ctid));
                 self.describe(item, lp, &body.items[nth], &OwnedValues::default());
             }

@@ -46,7 +46,7 @@ pub fn map(
     }
     let target = Target::of(&selected, Some(fork), None)?;
     let files = &target.files;
-    ForkFiles::prefetch([files].into_iter());
+    files.allow_random_access();
     let first = files.segments.first().filter(|_| !relation.trust().has_data_directory());
     let extent = first.map_or(0, |segment| segment.blocks.start)..files.block_count();
     let mut map = Map::new(rel.clone(), fork, extent, zoom, at);
@@ -86,7 +86,7 @@ pub fn map(
     let read = |(nth, blocks)| (nth, survey.read(blocks, progress));
     pipeline::in_order(
         ranges.into_iter(),
-        files.is_streamed(),
+        files.reader_threads(),
         read,
         |(nth, cell): (usize, Result<_, Cancelled>)| {
             map.cells[nth] = cell?;

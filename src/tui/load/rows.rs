@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use super::{MOST_ROWS, World, json_lines};
 use crate::{
+    access::{
+        shared::rows::{OwnedValues, RowValues},
+        view::{Needle, PageView},
+    },
     analysis::{
         history,
         history::History,
-        inspect::{Inspector, PageView, Target},
-        schemas::table_engine,
-        search::Needle,
+        inspect::{Inspector, Target},
+        schemas::table_method_of,
     },
     base::{
         progress::Progress,
@@ -20,7 +23,6 @@ use crate::{
     datum::ToastPointer,
     format::page::BLOCK_SIZE,
     output::{json::Record, text, text::style},
-    table::{OwnedValues, Values},
     tui::{
         place::{Place, Rel},
         screen::{Cursor, Listing, Prose, Row},
@@ -46,7 +48,7 @@ pub fn history(
     let relation = world.selected(rel)?.relation;
     let mut history = history::follow(
         &relation,
-        table_engine(&relation)?,
+        table_method_of(&relation)?,
         &*world.schema(&relation, true)?,
         tid,
     )?;
@@ -174,7 +176,7 @@ pub fn search(
     show(Listing::saying("Searching…"));
     progress.begin("Searching", (target.blocks.len() * BLOCK_SIZE) as u64);
     let find = |view: &mut PageView,
-                values: Option<&mut Values>,
+                values: Option<&mut RowValues>,
                 (hits, end): &mut (Vec<Hit>, BlockNumber)| {
         view.add_values(values);
         progress.advance(BLOCK_SIZE as u64);

@@ -4,16 +4,16 @@ use std::{collections::BTreeSet, convert::Infallible};
 
 use super::{MOST_ROWS, World, fields, json_lines};
 use crate::{
-    analysis::{
-        inspect::ColumnSpan,
-        undo::{Filter, RecordView},
+    access::{
+        shared::rows::{OwnedValues, RowValues, TupleLayout},
+        view::ColumnSpan,
     },
+    analysis::undo::{Filter, RecordView},
     base::types::{BlockNumber, Count, OffsetNumber, Quoted, Size, Tid, UndoPtr, Xid, printable},
-    cluster::{ChainEnd, Engine},
+    cluster::ChainEnd,
     datadir::JobError,
     format::decode::Field,
     output::{json::Record, text},
-    table::{OwnedValues, Values, columns_of},
     tui::{
         place::{Mark, Place, Rel},
         screen::{Cursor, Item, Listing, Prose, Row, Sheet},
@@ -193,11 +193,12 @@ fn sheet(world: &World, view: &RecordView) -> Sheet {
         let schema = rel
             .as_ref()
             .and_then(|rel| world.schema(&world.selected(rel).ok()?.relation, false).ok());
-        let columns = columns_of(Engine::Zheap, record.tuple_bytes())
+        let columns = TupleLayout::Zheap
+            .columns(record.tuple_bytes())
             .ok()
             .filter(|_| record.head.urec_type.saves_version());
         if let Some((schema, columns)) = schema.zip(columns) {
-            let mut values = Values::new(&schema);
+            let mut values = RowValues::new(&schema);
             values.read(columns, &mut || false);
             let values = OwnedValues::from(&values);
             old.text = format!("old tuple: {}", text::values::values_in_line(&values, 30));

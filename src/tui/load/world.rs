@@ -8,6 +8,7 @@ use std::{
 };
 
 use crate::{
+    access::shared::rows::Schema,
     analysis::{
         inspect::{BlockRange, Target},
         schemas::{Overrides, Schemas},
@@ -20,7 +21,6 @@ use crate::{
     },
     cluster::{Input, Relation, Selected, Selection},
     datadir::JobError,
-    table::Schema,
     tui::place::{Mark, Place, Rel},
     wal::WalRequest,
 };

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Cursor, Neighbours, Pane, Prose, Step};
 use crate::{
-    analysis::inspect::Region,
+    access::view::Region,
     base::{
         finding::{Code, Finding},
         types::OffsetNumber,

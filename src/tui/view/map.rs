@@ -7,19 +7,23 @@ use ratatui::{
 };
 
 use super::canvas::{Canvas, take_top};
-use crate::{
-    analysis::{inspect::PageKind, survey::Patch},
-    base::types::{Count, Fork, Lsn, LsnRange},
-    format::index::{btree, hash},
-    output::{
-        text,
-        text::{heat_map, style, style::Ink},
-    },
-    tui::{
-        app::Spot,
-        screen::{Lens, Map, Pane, Prose},
-    },
-};
+use crate::access::shared::page_kind::PageKind;
+use crate::analysis::survey::Patch;
+use crate::base::types::Count;
+use crate::base::types::Fork;
+use crate::base::types::Lsn;
+use crate::base::types::LsnRange;
+use crate::format::index::btree;
+use crate::format::index::hash;
+use crate::output::text;
+use crate::output::text::heat_map;
+use crate::output::text::style;
+use crate::output::text::style::Ink;
+use crate::tui::app::Spot;
+use crate::tui::screen::Lens;
+use crate::tui::screen::Map;
+use crate::tui::screen::Pane;
+use crate::tui::screen::Prose;
 
 /// With the block numbers before its rows.
 const MAP_WIDTH: u16 = 78;

@@ -2,7 +2,7 @@
 
 use super::{AVOIDABLE_PERCENT, Cause, CauseCode, ORDINARY_PERCENT, Patient, is_notable};
 use crate::{
-    analysis::forecast::Updates,
+    access::shared::forecast::Updates,
     base::types::{Count, Quoted, Size, sql},
     format::page::BLOCK_SIZE,
 };

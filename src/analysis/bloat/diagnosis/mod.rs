@@ -13,11 +13,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    Entry, Node, TableRecord,
+    Entry, IndexRecord, Node, TableRecord,
     prediction::{Evidence, Horizon},
 };
 use crate::{
-    analysis::index::IndexRecord,
     base::types::{Identity, Size, named, sql},
     cluster::Relation,
 };

@@ -4,12 +4,15 @@ use memchr::memmem;
 use serde::Serialize;
 
 use crate::{
-    analysis::inspect::{PageSink, ToastPointerView},
+    access::shared::{
+        item_views::ToastPointerView,
+        rows::{RowValues, Value},
+    },
+    analysis::inspect::PageSink,
     base::pipeline::BATCH_LEN,
     cluster::RowState,
     datum::Columns,
     output::json::object::push,
-    table::{Value, Values},
 };
 
 /// What `Serialize` writes for an item that has no values yet. No name or text comes before it.
@@ -24,7 +27,7 @@ pub fn write(
     pointers: &[ToastPointerView],
     columns: Columns,
     state: Option<RowState>,
-    values: &mut Values,
+    values: &mut RowValues,
     sink: &mut PageSink,
 ) {
     // Only the thread whose output is being written fetches much, so one such row is in memory.
@@ -48,7 +51,7 @@ pub fn write(
 }
 
 /// As `Serialize` writes `OwnedValues`.
-fn write_values(values: &Values, sink: &mut PageSink) {
+fn write_values(values: &RowValues, sink: &mut PageSink) {
     let mut unread = Vec::new();
     sink.bytes().push(b'{');
     for (nth, (attribute, value)) in values.schema.shown().zip(values.iter()).enumerate() {

@@ -2,7 +2,10 @@ use std::io::{self, Write};
 
 use super::write_with_words;
 use crate::{
-    analysis::inspect::{HeapBody, HeapItem, Region},
+    access::{
+        heap::inspect::{HeapBody, HeapItem},
+        view::Region,
+    },
     base::types::in_words,
     format::page::LpState,
     output::text::{fact, grid::Grid, or_blank, style, style::Ink},

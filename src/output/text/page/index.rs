@@ -1,12 +1,23 @@
 use std::io::{self, Write};
 
 use super::{pointers, zheap::ranges};
-use crate::{
-    analysis::inspect::{BtreeBody, BtreeItem, HashBody, OtherIndexBody, Role, SpacedHex},
-    base::types::{Count, INVALID_BLOCK, in_words},
-    format::index::hash::{Meta, PageFlags},
-    output::text::{grid::Grid, or_blank, or_unknown, paragraph, style, values::shortened},
-};
+use crate::access::btree::inspect::BtreeBody;
+use crate::access::btree::inspect::BtreeItem;
+use crate::access::btree::inspect::Role;
+use crate::access::btree::inspect::SpacedHex;
+use crate::access::hash::inspect::HashBody;
+use crate::access::undecoded::inspect::OtherIndexBody;
+use crate::base::types::Count;
+use crate::base::types::INVALID_BLOCK;
+use crate::base::types::in_words;
+use crate::format::index::hash::Meta;
+use crate::format::index::hash::PageFlags;
+use crate::output::text::grid::Grid;
+use crate::output::text::or_blank;
+use crate::output::text::or_unknown;
+use crate::output::text::paragraph;
+use crate::output::text::style;
+use crate::output::text::values::shortened;
 
 /// The bytes of a key that fit beside the other columns. `--hex` has them all.
 const KEY_BYTES: usize = 12;

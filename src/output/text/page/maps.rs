@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 
 use crate::{
-    analysis::inspect::{FsmBody, VmBody},
+    access::view::{FsmBody, VmBody},
     output::text::grid::Grid,
 };
 

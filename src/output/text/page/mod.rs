@@ -9,12 +9,18 @@ use std::io::{self, Write};
 
 use super::{grid::Grid, hex, or_unknown, page_picture, paragraph, style, values::values_in_line};
 use crate::{
-    analysis::inspect::{
-        Body, OtherIndexBody, PageKind, PageView, PointerView, ToastPointerView, TpdBody,
+    access::{
+        shared::{
+            item_views::{PointerView, ToastPointerView},
+            page_kind::PageKind,
+            rows::OwnedValues,
+        },
+        undecoded::inspect::OtherIndexBody,
+        view::{PageBody, PageView},
+        zheap::inspect::TpdBody,
     },
     base::types::{OffsetNumber, Quoted, printable},
     datadir::ChecksumVerdict,
-    table::OwnedValues,
 };
 
 /// `--json` has the values whole.
@@ -32,17 +38,17 @@ pub fn write(out: &mut dyn Write, view: &PageView) -> io::Result<()> {
     }
     header(out, view)?;
     writeln!(out)?;
-    if !matches!(view.body, Body::Fsm(_) | Body::Vm(_) | Body::ZheapMeta { .. }) {
+    if !matches!(view.body, PageBody::Fsm(_) | PageBody::Vm(_) | PageBody::ZheapMeta { .. }) {
         page_picture::write(out, &view.regions())?;
         writeln!(out)?;
     }
     body(out, &view.body)?;
     match &view.body {
-        Body::Heap(body) => rows(
+        PageBody::Heap(body) => rows(
             out,
             body.items.iter().map(|item| (item.pointer.lp, &item.values, &item.toast_pointers[..])),
         )?,
-        Body::Zheap(body) => rows(
+        PageBody::Zheap(body) => rows(
             out,
             body.items.iter().map(|item| (item.lp, &item.values, &item.toast_pointers[..])),
         )?,
@@ -55,31 +61,31 @@ pub fn write(out: &mut dyn Write, view: &PageView) -> io::Result<()> {
     writeln!(out)
 }
 
-pub fn body(out: &mut dyn Write, body: &Body) -> io::Result<()> {
+pub fn body(out: &mut dyn Write, body: &PageBody) -> io::Result<()> {
     match body {
-        Body::Heap(body) => heap::write(out, body),
-        Body::Zheap(body) => zheap::data(out, body),
-        Body::ZheapMeta { meta, .. } => zheap::meta(out, meta),
-        Body::Tpd(body) => zheap::tpd(out, body),
-        Body::Btree(body) => index::btree(out, body),
-        Body::Hash(body) => index::hash(out, body),
-        Body::OtherIndex(body) => index::other(out, body),
-        Body::Fsm(body) => maps::fsm(out, body),
-        Body::Vm(body) => maps::vm(out, body),
-        Body::Plain { items } => pointers(out, items),
+        PageBody::Heap(body) => heap::write(out, body),
+        PageBody::Zheap(body) => zheap::data(out, body),
+        PageBody::ZheapMeta { meta, .. } => zheap::meta(out, meta),
+        PageBody::Tpd(body) => zheap::tpd(out, body),
+        PageBody::Btree(body) => index::btree(out, body),
+        PageBody::Hash(body) => index::hash(out, body),
+        PageBody::OtherIndex(body) => index::other(out, body),
+        PageBody::Fsm(body) => maps::fsm(out, body),
+        PageBody::Vm(body) => maps::vm(out, body),
+        PageBody::Plain { items } => pointers(out, items),
     }
 }
 
 /// The heading of the table of items, and a line for each line pointer.
-pub fn item_lines(body: &Body) -> (String, Vec<String>) {
+pub fn item_lines(body: &PageBody) -> (String, Vec<String>) {
     let (grid, words) = match body {
-        Body::Heap(body) => heap::grid(body),
-        Body::Zheap(body) => zheap::grid(body),
-        Body::Btree(body) => (index::btree_grid(body), Vec::new()),
-        Body::Hash(body) => (index::hash_grid(body), Vec::new()),
-        Body::Tpd(TpdBody { items, .. })
-        | Body::OtherIndex(OtherIndexBody { items, .. })
-        | Body::Plain { items } => (pointer_grid(items), Vec::new()),
+        PageBody::Heap(body) => heap::grid(body),
+        PageBody::Zheap(body) => zheap::grid(body),
+        PageBody::Btree(body) => (index::btree_grid(body), Vec::new()),
+        PageBody::Hash(body) => (index::hash_grid(body), Vec::new()),
+        PageBody::Tpd(TpdBody { items, .. })
+        | PageBody::OtherIndex(OtherIndexBody { items, .. })
+        | PageBody::Plain { items } => (pointer_grid(items), Vec::new()),
         _ => return Default::default(),
     };
     let mut lines = grid.padded_lines();

@@ -2,11 +2,16 @@ use std::io::{self, Write};
 
 use super::write_with_words;
 use crate::{
-    analysis::inspect::{Region, SlotView, TpdBody, TupleView, ZheapBody, ZheapItem},
+    access::{
+        view::Region,
+        zheap::{
+            inspect::{SlotView, TpdBody, TupleView, ZheapBody, ZheapItem},
+            slots::TpdState,
+        },
+    },
     base::types::{Count, INVALID_BLOCK, in_words},
     format::zheap::{MetaPage, ZLpState, tuple::ZInfomask},
     output::text::{grid::Grid, or_blank, or_unknown, paragraph, style, style::Ink},
-    table::TpdState,
 };
 
 fn link(block: Option<u32>) -> String {

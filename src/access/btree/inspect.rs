@@ -1,0 +1,254 @@
+//! B-tree pages.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{
+    access::shared::{item_views::PointerView, rows::OwnedValues},
+    base::{
+        dialect::Dialect,
+        finding::Defect,
+        types::{BlockNumber, OffsetNumber, Tid, Xid, named, serialize_as_text},
+    },
+    cluster::Faults,
+    format::{
+        decode::{FlagNames, Recorder, Silent},
+        index::{
+            TupleInfo, btree,
+            btree::{Meta, PageFlags, PageType, Special, Tuple},
+        },
+        page::{LinePointer, LpState, Page},
+    },
+};
+
+#[derive(Serialize, JsonSchema)]
+pub struct BtreeBody<'a> {
+    pub items: Vec<BtreeItem<'a>>,
+    pub stats: BtreeStats,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub meta: Option<BtreeMeta>,
+}
+
+/// The columns of `bt_page_stats()`, and the rest of the special space.
+#[derive(Serialize, JsonSchema)]
+pub struct BtreeStats {
+    /// `None` on the metapage.
+    #[serde(rename = "type")]
+    pub page_type: Option<char>,
+    pub live_items: usize,
+    pub dead_items: usize,
+    pub avg_item_size: usize,
+    pub free_size: usize,
+    pub btpo_prev: BlockNumber,
+    pub btpo_next: BlockNumber,
+    pub btpo_level: u32,
+    pub btpo_flags: PageFlags,
+    pub btpo_cycleid: u16,
+    pub flag_names: FlagNames<PageFlags>,
+    /// On a deleted page.
+    pub safexid: Option<Xid>,
+}
+
+/// The columns of `bt_metap()`. Those that this index or this server lacks are `None`.
+#[derive(Serialize, JsonSchema)]
+pub struct BtreeMeta {
+    pub magic: u32,
+    pub version: u32,
+    pub root: BlockNumber,
+    pub level: u32,
+    pub fastroot: BlockNumber,
+    pub fastlevel: u32,
+    pub oldest_xact: Option<u32>,
+    pub last_cleanup_num_delpages: Option<u32>,
+    pub last_cleanup_num_tuples: Option<f64>,
+    pub allequalimage: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    HighKey,
+    Downlink,
+    Entry,
+    Posting,
+}
+
+named!(Role { HighKey => "high_key", Downlink => "downlink", Entry => "entry", Posting => "posting" });
+
+/// The columns of `bt_page_items()` come first. They are `None` for an item that is damaged.
+#[derive(Serialize, JsonSchema)]
+pub struct BtreeItem<'a> {
+    pub itemoffset: OffsetNumber,
+    pub ctid: Option<Tid>,
+    pub itemlen: Option<usize>,
+    pub nulls: Option<bool>,
+    pub vars: Option<bool>,
+    pub data: Option<SpacedHex<'a>>,
+    pub dead: Option<bool>,
+    pub htid: Option<Tid>,
+    pub tids: Option<Vec<Tid>>,
+    pub role: Role,
+    pub downlink: Option<BlockNumber>,
+    /// The key columns that suffix truncation left in a pivot.
+    pub natts: Option<u16>,
+    #[serde(flatten)]
+    pub values: OwnedValues,
+    #[serde(flatten)]
+    pub pointer: PointerView,
+}
+
+#[derive(Clone, Copy)]
+pub struct SpacedHex<'a>(pub &'a [u8]);
+
+impl fmt::Display for SpacedHex<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().enumerate().try_for_each(|(index, byte)| {
+            write!(f, "{}{byte:02x}", if index > 0 { " " } else { "" })
+        })
+    }
+}
+
+serialize_as_text!(SpacedHex<'_>);
+
+impl<'a> BtreeBody<'a> {
+    pub fn read(
+        block: BlockNumber,
+        page: &Page<'a>,
+        recorder: Option<&Recorder>,
+        dialect: Option<Dialect>,
+        faults: &mut Faults,
+    ) -> Option<Self> {
+        let special = Special::of(page, Silent)?;
+        recorder.inspect(|recorder| btree::annotate(page, recorder));
+        let page_type = special.page_type();
+        let mut items = Vec::new();
+        for (lp, pointer) in page
+            .line_pointers()
+            .filter(|_| !matches!(page_type, PageType::Meta | PageType::Deleted))
+        {
+            let mut item = BtreeItem::bare(lp, pointer, &special);
+            if let Err(defect) = item.fill(page, pointer, dialect) {
+                faults.report(block, Some(lp), defect);
+            }
+            items.push(item);
+        }
+        let meta = (page_type == PageType::Meta).then(|| {
+            Meta::of(page, Silent).map_err(|defect| faults.report(block, None, defect)).ok()
+        });
+        Some(Self {
+            stats: BtreeStats::of(page, &special, &items),
+            meta: meta.flatten().map(|meta| BtreeMeta::of(meta, dialect)),
+            items,
+        })
+    }
+}
+
+impl BtreeStats {
+    fn of(page: &Page, special: &Special, items: &[BtreeItem]) -> Self {
+        let dead_items = items.iter().filter(|item| item.pointer.lp_state == LpState::Dead).count();
+        let was_internal = special.btpo_flags & (PageFlags::BTP_HAS_FULLXID | PageFlags::BTP_LEAF)
+            == PageFlags::BTP_HAS_FULLXID;
+        Self {
+            page_type: match special.page_type() {
+                PageType::Meta => None,
+                PageType::Deleted => Some(if was_internal { 'D' } else { 'd' }),
+                PageType::HalfDead => Some('e'),
+                PageType::Leaf => Some('l'),
+                PageType::Root => Some('r'),
+                PageType::Internal => Some('i'),
+            },
+            live_items: items.len() - dead_items,
+            dead_items,
+            avg_item_size: items.iter().filter_map(|item| item.itemlen).sum::<usize>()
+                / items.len().max(1),
+            free_size: page.free_space(),
+            btpo_prev: special.btpo_prev,
+            btpo_next: special.btpo_next,
+            btpo_level: special.btpo_level,
+            btpo_flags: special.btpo_flags,
+            btpo_cycleid: special.btpo_cycleid,
+            flag_names: FlagNames(special.btpo_flags),
+            safexid: special.safexid(page, Silent).map(|safexid| safexid.xid()),
+        }
+    }
+}
+
+impl BtreeMeta {
+    fn of(meta: Meta, dialect: Option<Dialect>) -> Self {
+        let (first, last_cleanup_num_tuples) = meta.cleanup.unzip();
+        let counts_pages = dialect.map(Dialect::btree_meta_counts_deleted_pages);
+        Self {
+            magic: meta.btm_magic,
+            version: meta.btm_version,
+            root: meta.btm_root,
+            level: meta.btm_level,
+            fastroot: meta.btm_fastroot,
+            fastlevel: meta.btm_fastlevel,
+            oldest_xact: first.filter(|_| counts_pages == Some(false)),
+            last_cleanup_num_delpages: first.filter(|_| counts_pages == Some(true)),
+            last_cleanup_num_tuples,
+            allequalimage: meta.btm_allequalimage == Some(true),
+        }
+    }
+}
+
+impl<'a> BtreeItem<'a> {
+    fn bare(lp: OffsetNumber, pointer: LinePointer, special: &Special) -> Self {
+        let role = match special.is_pivot(lp) {
+            true if lp == 1 && special.has_high_key() => Role::HighKey,
+            true => Role::Downlink,
+            false => Role::Entry,
+        };
+        Self {
+            itemoffset: lp,
+            ctid: None,
+            itemlen: None,
+            nulls: None,
+            vars: None,
+            data: None,
+            dead: (role == Role::Entry).then(|| pointer.state() == LpState::Dead),
+            htid: None,
+            tids: None,
+            role,
+            downlink: None,
+            natts: None,
+            values: OwnedValues::default(),
+            pointer: (lp, pointer).into(),
+        }
+    }
+
+    fn fill(
+        &mut self,
+        page: &Page<'a>,
+        pointer: LinePointer,
+        dialect: Option<Dialect>,
+    ) -> Result<(), Defect> {
+        let item = Tuple::at(page, pointer)?;
+        let tuple = item.tuple;
+        let data_end = if dialect.is_none_or(Dialect::has_btree_deduplication) {
+            item.key_end
+        } else {
+            tuple.bytes.len()
+        };
+        self.ctid = Some(tuple.t_tid);
+        self.itemlen = Some(tuple.bytes.len());
+        self.nulls = Some(tuple.has_nulls());
+        self.vars = Some(tuple.t_info.contains(TupleInfo::INDEX_VAR_MASK));
+        self.data = Some(SpacedHex(&tuple.bytes[tuple.data_offset()..data_end]));
+        match self.role {
+            Role::Entry | Role::Posting if item.is_posting() => {
+                self.role = Role::Posting;
+                self.htid = item.posting().next();
+                self.tids = Some(item.posting().collect());
+            }
+            Role::Entry | Role::Posting => self.htid = Some(tuple.t_tid),
+            Role::HighKey | Role::Downlink => {
+                self.htid = item.pivot_heap_tid();
+                self.natts = item.count();
+                self.downlink = (self.role == Role::Downlink).then_some(tuple.t_tid.block);
+            }
+        }
+        Ok(())
+    }
+}

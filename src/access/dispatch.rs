@@ -1,0 +1,62 @@
+//! The one place that leads from the name of an access method to its code.
+
+use super::{
+    brin::BRIN, btree::BtreeMethod, gin::GIN, gist::GIST, hash::HashMethod, heap::HeapMethod,
+    index_method::IndexMethod, shared::page_kind::ForkFormat, spgist::SPGIST,
+    table_method::TableMethod, undecoded::BLOOM, view::PageInspector, zheap::ZheapMethod,
+};
+use crate::cluster::{Engine, ForkFiles};
+
+/// PostgreSQL's own table access method, which is also that of sequences and catalogs.
+pub const HEAP: &dyn TableMethod = &HeapMethod;
+
+/// The zheap fork's table access method.
+pub const ZHEAP: &dyn TableMethod = &ZheapMethod;
+
+/// The code for one access method.
+#[derive(Clone, Copy)]
+pub enum AccessMethod {
+    Table(&'static dyn TableMethod),
+    Index(&'static dyn IndexMethod),
+}
+
+impl AccessMethod {
+    /// The code for the access method that the catalogs, or the pages, name.
+    pub fn of(engine: Engine) -> Self {
+        match engine {
+            Engine::Heap => Self::Table(HEAP),
+            Engine::Zheap => Self::Table(ZHEAP),
+            Engine::Btree => Self::Index(&BtreeMethod),
+            Engine::Hash => Self::Index(&HashMethod),
+            Engine::Gin => Self::Index(&GIN),
+            Engine::Gist => Self::Index(&GIST),
+            Engine::SpGist => Self::Index(&SPGIST),
+            Engine::Brin => Self::Index(&BRIN),
+            Engine::Bloom => Self::Index(&BLOOM),
+        }
+    }
+
+    /// `None` for an index's access method.
+    pub fn table(self) -> Option<&'static dyn TableMethod> {
+        match self {
+            Self::Table(method) => Some(method),
+            Self::Index(_) => None,
+        }
+    }
+
+    /// `None` for a table's access method.
+    pub fn index(self) -> Option<&'static dyn IndexMethod> {
+        match self {
+            Self::Table(_) => None,
+            Self::Index(method) => Some(method),
+        }
+    }
+
+    /// One thread's reader of the items on its pages.
+    pub fn inspector<'a>(self, fork: &'a ForkFiles<'a>, format: &ForkFormat) -> PageInspector<'a> {
+        match self {
+            Self::Table(method) => method.inspector(fork, format),
+            Self::Index(method) => method.inspector(fork),
+        }
+    }
+}

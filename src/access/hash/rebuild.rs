@@ -1,0 +1,187 @@
+//! The second pass over a hash index, and the size that a build would give it.
+//!
+//! A build starts with buckets for the number of rows that the planner expects, and splits them as
+//! entries come. The hash codes in the index tell how many entries each bucket will get.
+
+use std::{
+    convert::Infallible,
+    ops::Range,
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
+};
+
+use crate::{
+    access::shared::space::{EntryCounts, EntryInput, MeasuredIndex, Rebuild, RowSet, TableFacts},
+    base::{dialect::Dialect, pipeline, types::BlockNumber},
+    cluster::{Block, Faults, ForkFiles, PageReader},
+    format::{
+        decode::Silent,
+        index::{
+            hash,
+            hash::{BITMAP_LEN, ENTRY_LEN, Entry, PAGE_CAPACITY, PageType, Special},
+        },
+        page::{BLOCK_SIZE, HEADER_LEN, LpState, Page},
+    },
+};
+
+const PAGE_ENTRIES: u64 = (PAGE_CAPACITY / ENTRY_LEN) as u64;
+
+/// How many moments of a build are tried, to find when it needs the most overflow pages.
+const MOMENTS: u64 = 64;
+
+/// The most low bits of the hash codes that are counted apart: 64 MB, for five billion entries.
+const MOST_CELLS: u64 = 1 << 24;
+
+/// The blocks that one thread reads at a time: 4 MB.
+const RUN_BLOCKS: u32 = 512;
+
+struct EntryScan<'a> {
+    fork: &'a ForkFiles<'a>,
+    table: Option<&'a TableFacts<'a>>,
+    buckets: u64,
+    /// The entries that are not dead, by the low bits of their hash codes.
+    cells: Vec<AtomicU32>,
+}
+
+impl EntryScan<'_> {
+    fn count_entries(&self, blocks: Range<BlockNumber>, faults: &mut Faults) -> EntryCounts {
+        let (mut entries, mut pages) =
+            (EntryCounts::default(), PageReader::new(self.fork, blocks.clone()));
+        let mut rows = self.table.map(|table| table.rows.cursor(table.store, &RowSet::ANY));
+        for block in blocks {
+            // The first pass has reported what is wrong with whole pages.
+            let Block::Sound(page) = pages.read(block, &mut faults.fresh()) else { continue };
+            let Some(bucket) = bucket_of_page(&page) else { continue };
+            for (lp, pointer) in page.line_pointers() {
+                let Ok(entry) = Entry::at(&page, pointer)
+                    .map_err(|defect| faults.report(block, Some(lp), defect))
+                else {
+                    entries.damaged_count += 1;
+                    continue;
+                };
+                // A split copies entries to the new bucket first, and removes them from the old later.
+                let is_left_by_split =
+                    hash::bucket_of(entry.hash, self.buckets) != u64::from(bucket);
+                let is_killed = pointer.state() == LpState::Dead;
+                entries.count += 1;
+                if is_killed
+                    || is_left_by_split
+                    || rows.as_mut().is_some_and(|rows| !rows.is_alive(entry.ctid()))
+                {
+                    entries.dead_count += 1;
+                    entries.dead_len += if is_killed { 0 } else { pointer.lp_len().into() };
+                } else {
+                    self.cells[entry.hash as usize & (self.cells.len() - 1)].fetch_add(1, Relaxed);
+                }
+            }
+        }
+        entries
+    }
+}
+
+fn bucket_of_page(page: &Page) -> Option<u32> {
+    let special = Special::of(page, Silent)?;
+    matches!(special.page_type()?, PageType::Bucket | PageType::Overflow)
+        .then_some(special.hasho_bucket)
+}
+
+/// `items` is the number that the first pass counted.
+pub fn read(
+    index: &MeasuredIndex,
+    buckets: u64,
+    items: u64,
+    depth: &EntryInput,
+    faults: &mut Faults,
+) -> (EntryCounts, Option<Rebuild>) {
+    let fillfactor = index.fillfactor.unwrap_or(hash::DEFAULT_FILLFACTOR);
+    // The entries for each bucket at which one is split.
+    let load = (BLOCK_SIZE as u64 * u64::from(fillfactor) / 100 / ENTRY_LEN as u64).max(10);
+    let mut doubts = Vec::new();
+    let expected = depth.table.as_ref().map_or(0.0, |table| expected_rows(table, &mut doubts));
+    let initial = hash::allocated_buckets((expected / load as f64).min(f64::from(1 << 30)) as u64);
+    let cells = initial.max(items.div_ceil(load)).next_power_of_two().min(MOST_CELLS);
+
+    let cells = (0..cells).map(|_| AtomicU32::new(0)).collect();
+    let fork = index.fork;
+    let entry_scan = EntryScan { fork, table: depth.table.as_ref(), buckets, cells };
+    let (runs, mut entries) =
+        (|| fork.runs(0..fork.block_count(), RUN_BLOCKS), EntryCounts::default());
+    let count = |blocks| {
+        let mut faults = Faults::new(fork);
+        (entry_scan.count_entries(blocks, &mut faults), faults.findings)
+    };
+    let Ok(()) = pipeline::in_order::<_, _, Infallible>(
+        runs(),
+        runs().take(depth.threads).count(),
+        count,
+        |(more, findings)| {
+            entries += more;
+            faults.findings.extend(findings);
+            Ok(())
+        },
+    );
+    let cells: Vec<_> = entry_scan.cells.into_iter().map(AtomicU32::into_inner).collect();
+
+    let alive = entries.count - entries.dead_count;
+    let last = initial.max(alive.div_ceil(load));
+    // Overflow pages that a split frees are used again, but stay in the file.
+    let moments = (0..MOMENTS)
+        .map(|moment| initial + (last - initial) * moment / MOMENTS)
+        .filter(|_| last > initial);
+    let on_the_way = moments
+        .map(|buckets| overflow_pages(&cells, buckets, (buckets * load) as f64 / alive as f64));
+    let overflow = on_the_way.fold(overflow_pages(&cells, last, 1.0), u64::max);
+    doubts.extend(
+        (last > initial)
+            .then_some("the table's statistics are too low, so the build will split buckets"),
+    );
+    let bitmaps = 1 + overflow / (BITMAP_LEN as u64 * 8);
+    (
+        entries,
+        Some(Rebuild { blocks: 1 + hash::allocated_buckets(last) + overflow + bitmaps, doubts }),
+    )
+}
+
+/// With `buckets` buckets, once a `share` of the entries is in.
+fn overflow_pages(cells: &[u32], buckets: u64, share: f64) -> u64 {
+    let mut loads = vec![0; buckets.min(cells.len() as u64) as usize];
+    for (hash, &count) in (0..).zip(cells) {
+        loads[hash::bucket_of(hash, buckets) as usize] += u64::from(count);
+    }
+    loads
+        .into_iter()
+        .map(|load| ((load as f64 * share) as u64).saturating_sub(1) / PAGE_ENTRIES)
+        .sum()
+}
+
+/// The planner's estimate: the density at the last VACUUM, ANALYZE or index build, times the blocks
+/// that the table has now. Without statistics, it goes by the width of the columns.
+fn expected_rows(table: &TableFacts, doubts: &mut Vec<&'static str>) -> f64 {
+    const UNKNOWN_WIDTH: u32 = 32;
+    let relation = table.relation;
+    let (metapages, row_overhead) =
+        (table.rules.page.metapages as u32, table.rules.planner_row_overhead);
+    let blocks = table.block_count.saturating_sub(metapages);
+    let relpages = relation.statistics.relpages.saturating_sub(metapages);
+    let reltuples = f64::from(relation.statistics.reltuples);
+    if relpages > 0 && reltuples >= 0.0 {
+        return (reltuples / f64::from(relpages) * f64::from(blocks)).round();
+    }
+    let dialect = relation.storage.dialect;
+    let was_never_counted =
+        reltuples < 0.0 || !dialect.is_some_and(Dialect::marks_uncounted_tables);
+    let blocks = if was_never_counted { blocks.max(10) } else { blocks };
+    doubts.extend(
+        (blocks > 0).then_some("the table has no statistics, so the planner will guess its rows"),
+    );
+    let widths = table
+        .columns
+        .unwrap_or_default()
+        .iter()
+        .map(|column| u32::try_from(column.storage.len).unwrap_or(UNKNOWN_WIDTH));
+    let fillfactor = relation
+        .fillfactor
+        .filter(|_| dialect.is_some_and(Dialect::plans_with_fillfactor))
+        .unwrap_or(100);
+    let usable = (BLOCK_SIZE - HEADER_LEN) as u32 * u32::from(fillfactor) / 100;
+    f64::from((usable / (widths.sum::<u32>() + row_overhead)).max(1)) * f64::from(blocks)
+}

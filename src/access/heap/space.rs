@@ -1,0 +1,206 @@
+//! Accounting for a heap page.
+
+use super::hot::HotChains;
+use crate::{
+    access::{
+        shared::space::{DeadTuple, DeathCause, Items, PageUsage, RowSet, SimdScan, Verdict},
+        table_space::{SpaceReader, TableFigures},
+    },
+    base::{
+        dialect::Dialect,
+        finding::{Defect, defect},
+        types::{BlockNumber, Tid},
+    },
+    cluster::{Faults, Relation, RowState, StatusReader, heap_row_state, heap_updater},
+    format::{
+        heap,
+        heap::{Infomask, Infomask2, TupleHeader},
+        lanes::{Tuples, has_bits},
+        page::{BLOCK_SIZE, LinePointer, LpState, Page, maxalign},
+        sequence,
+    },
+};
+
+pub struct HeapSpace<'a> {
+    statuses: StatusReader<'a>,
+    reports_exact_free_space: bool,
+    chains: HotChains,
+    particulars: TableFigures,
+    /// The rest are of the page at hand.
+    sieve: SimdScan,
+    live: RowSet,
+    departed: Vec<DeadTuple>,
+}
+
+impl<'a> HeapSpace<'a> {
+    pub fn new(table: &'a Relation) -> Self {
+        Self {
+            statuses: table.statuses(),
+            reports_exact_free_space: table
+                .storage
+                .dialect
+                .is_some_and(Dialect::reports_exact_free_space),
+            chains: HotChains::default(),
+            particulars: TableFigures::default(),
+            sieve: SimdScan::EMPTY,
+            live: RowSet::NONE,
+            departed: Vec::new(),
+        }
+    }
+}
+
+impl HeapSpace<'_> {
+    /// Says whether the line pointer starts or continues a HOT chain.
+    #[inline(always)]
+    fn add_other(
+        &mut self,
+        page: &Page,
+        pointer: LinePointer,
+        tid: Tid,
+        items: &mut Items,
+    ) -> Result<bool, Defect> {
+        let (usage, state) = (&mut items.usage, pointer.state());
+        if state != LpState::Normal {
+            self.live.set(tid.lp, false);
+            usage.unused_line_pointers += u64::from(state == LpState::Unused);
+            usage.redirect_line_pointers += u64::from(state == LpState::Redirect);
+            usage.dead_line_pointers += u64::from(state == LpState::Dead);
+            return Ok(state == LpState::Redirect);
+        }
+        let header = TupleHeader::at(page, pointer)?;
+        header.verify(pointer.lp_len().into())?;
+        items.aligned_len += maxalign(pointer.lp_len().into()) as u64;
+        let len = u64::from(pointer.lp_len());
+        match heap_row_state(&header, tid, &mut self.statuses) {
+            RowState::Unknown => {
+                usage.unknown_tuple_count += 1;
+                usage.unknown_tuple_len += len;
+            }
+            state if state.is_dead() => {
+                self.live.set(tid.lp, false);
+                usage.dead_tuple_count += 1;
+                usage.space.dead += len;
+                self.depart(&header, pointer, tid, state);
+            }
+            state => {
+                if state != RowState::Live {
+                    self.particulars.uncommitted_rows += 1;
+                    let deleter = (state == RowState::Deleting)
+                        .then(|| heap_updater(&header, &mut self.statuses));
+                    self.particulars.open_xids.add(deleter.flatten().unwrap_or(header.t_xmin));
+                }
+                usage.tuple_count += 1;
+                usage.space.live += len;
+                usage.tuple_header_len += u64::from(header.t_hoff);
+            }
+        }
+        Ok(header.is_hot_updated())
+    }
+
+    #[inline(always)]
+    fn depart(&mut self, header: &TupleHeader, pointer: LinePointer, tid: Tid, state: RowState) {
+        let departure = match state {
+            RowState::Updated if header.t_ctid.block != tid.block => DeathCause::LeftPage,
+            RowState::Updated if !header.is_hot_updated() => DeathCause::ChangedKey,
+            RowState::Updated => DeathCause::HotUpdate,
+            _ => DeathCause::Other,
+        };
+        let xmax = (state != RowState::Aborted).then(|| heap_updater(header, &mut self.statuses));
+        let (lp, len) = (tid.lp, pointer.lp_len());
+        self.departed.push(DeadTuple { lp, len, xmax: xmax.flatten(), departure });
+    }
+}
+
+/// Dead is what a committed transaction deleted or updated, where no lock and no HOT chain comes in.
+#[inline(always)]
+fn by_hint_bits(tuples: &Tuples) -> Verdict {
+    let live = (Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMAX_INVALID).bits();
+    let dead = (Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMAX_COMMITTED).bits();
+    let locks = Infomask::HEAP_XMAX_LOCK_ONLY
+        | Infomask::HEAP_XMAX_EXCL_LOCK
+        | Infomask::HEAP_XMAX_IS_MULTI;
+    let varying = Infomask::HEAP_HASNULL | Infomask::HEAP_HASEXTERNAL | Infomask::HEAP_UPDATED;
+    Verdict {
+        is_live: tuples.is_sound & has_bits(tuples.t_infomask, live, live),
+        is_dead: tuples.is_sound
+            & has_bits(tuples.t_infomask, live | dead | locks.bits(), dead)
+            & has_bits(tuples.t_infomask2, Infomask2::HEAP_HOT_UPDATED.bits(), 0),
+        is_unused_pointer: tuples.are(LpState::Unused),
+        is_dead_pointer: tuples.are(LpState::Dead),
+        is_plain: has_bits(tuples.t_infomask, varying.bits(), 0),
+    }
+}
+
+impl SpaceReader for HeapSpace<'_> {
+    fn account(
+        &mut self,
+        block: BlockNumber,
+        page: &Page,
+        faults: &mut Faults,
+    ) -> Option<PageUsage> {
+        if !page.special().is_empty() && !sequence::is_sequence_page(page) {
+            let pd_special = page.header.pd_special;
+            faults.report(
+                block,
+                None,
+                defect!(
+                    PageKindWrong,
+                    "pd_special is {pd_special}, and a heap page has {BLOCK_SIZE}"
+                ),
+            );
+            return None;
+        }
+        let mut items = self.sieve.sift(page, heap::TUPLE_RULES, &mut self.live, by_hint_bits);
+        self.departed.clear();
+        let (mut lp, mut has_chains) = (0, false);
+        while let Some(other) = self.sieve.other_after(lp) {
+            lp = other;
+            let pointer = page.line_pointer(lp).expect("it was just sifted");
+            match self.add_other(page, pointer, Tid { block, lp }, &mut items) {
+                Ok(is_in_chain) => has_chains |= is_in_chain,
+                Err(defect) => {
+                    items.has_damage = true;
+                    faults.report(block, Some(lp), defect);
+                }
+            }
+        }
+
+        let accounted = items.close(page, heap::usable_free_space(page));
+        let mut accounted = accounted.map_err(|defect| faults.report(block, None, defect)).ok()?;
+        if self.reports_exact_free_space {
+            accounted.usage.free_space = page.gap().len() as u64;
+        }
+        if has_chains {
+            self.chains.walk(block, page, &mut self.statuses, |root, versions| {
+                self.particulars.hot_chains.add(versions.len());
+                // Index entries point at the root, whichever version is live.
+                self.live.set(root, versions.iter().any(|&lp| self.live.contains(lp)));
+            });
+        }
+        Some(accounted)
+    }
+
+    fn live_rows(&self) -> &RowSet {
+        &self.live
+    }
+
+    fn departed(&mut self, block: BlockNumber, page: &Page) -> &[DeadTuple] {
+        let (mut tid, is_mixed) = (Tid { block, lp: 0 }, !self.departed.is_empty());
+        while let Some(lp) = self.sieve.dead.first_after(tid.lp) {
+            tid.lp = lp;
+            let pointer = page.line_pointer(lp).expect("it was just sifted");
+            let header = TupleHeader::of(&page.bytes[pointer.range()]).expect("it was found sound");
+            let state = if header.t_ctid == tid { RowState::Deleted } else { RowState::Updated };
+            self.depart(&header, pointer, tid, state);
+        }
+        self.sieve.dead = RowSet::NONE;
+        if is_mixed {
+            self.departed.sort_by_key(|row| row.lp);
+        }
+        &self.departed
+    }
+
+    fn particulars(self: Box<Self>) -> TableFigures {
+        self.particulars
+    }
+}

@@ -1,0 +1,54 @@
+//! What pgstrata needs from an index's access method.
+
+use super::{
+    index_space::IndexCounter,
+    shared::{check::IndexCheck, space::MeasuredIndex},
+    view::PageInspector,
+};
+use crate::{
+    cluster::{Engine, ForkFiles, IndexFacts},
+    format::page::Page,
+};
+
+/// An index access method, such as btree.
+pub trait IndexMethod: Sync {
+    /// Its name in the catalogs.
+    fn engine(&self) -> Engine;
+
+    /// The fillfactor of an index that sets none. `None` if it has no such setting.
+    fn default_fillfactor(&self) -> Option<u8>;
+
+    /// Whether pgstrata follows its links and reads its entries, which it does out of order.
+    fn reads_entries(&self) -> bool;
+
+    /// Whether a valid index without a predicate has an entry for each row, even if the key is NULL.
+    fn has_entry_for_each_row(&self) -> bool {
+        false
+    }
+
+    /// Whether a page whose header is sound has the special space of this access method.
+    fn owns_page(&self, page: &Page) -> bool;
+
+    /// For `page`: shows the items of each page.
+    fn inspector<'a>(&self, fork: &'a ForkFiles<'a>) -> PageInspector<'a>;
+
+    /// For `bloat`: accounts for a run of pages, and at the end predicts the size after REINDEX.
+    fn counter(&self) -> Box<dyn IndexCounter>;
+
+    /// Whether that prediction needs the index's columns from `pg_attribute`.
+    fn rebuild_needs_columns(&self, _index: &IndexFacts) -> bool {
+        false
+    }
+
+    /// For `check`. `first` is block 0, if it can be read. `None` unless it reads entries.
+    fn check(&self, first: Option<Page>) -> Option<Box<dyn IndexCheck>>;
+
+    /// What its counter needs to know of the index in `fork`.
+    fn measured<'a>(&self, fork: &'a ForkFiles<'a>, keeps_links: bool) -> MeasuredIndex<'a> {
+        MeasuredIndex {
+            fork,
+            fillfactor: fork.relation.fillfactor.or(self.default_fillfactor()),
+            keeps_links,
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! The parts of a page's items that several access methods show in the same way.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::rows::Schema;
+use crate::{
+    base::types::{OffsetNumber, Oid},
+    datum::{Columns, VARLENA_HEADER_LEN, Varlena},
+    format::page::{LinePointer, LpState},
+};
+
+#[derive(Clone, Copy, Serialize, JsonSchema)]
+pub struct PointerView {
+    pub lp: OffsetNumber,
+    pub lp_off: u16,
+    pub lp_flags: u8,
+    pub lp_len: u16,
+    pub lp_state: LpState,
+}
+
+impl From<(OffsetNumber, LinePointer)> for PointerView {
+    fn from((lp, pointer): (OffsetNumber, LinePointer)) -> Self {
+        Self {
+            lp,
+            lp_off: pointer.lp_off(),
+            lp_flags: pointer.lp_flags(),
+            lp_len: pointer.lp_len(),
+            lp_state: pointer.state(),
+        }
+    }
+}
+
+/// Bytes as `bytea` prints them.
+#[derive(Clone, Copy)]
+pub struct Bytea<'a>(pub &'a [u8]);
+
+impl Serialize for Bytea<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut text = const_hex::encode_prefixed(self.0);
+        text.replace_range(..1, "\\");
+        serializer.serialize_str(&text)
+    }
+}
+
+crate::base::types::schema!(Bytea<'_>, { "type": "string", "pattern": r"^\\x[0-9a-f]*$" });
+
+/// A null bitmap as ones and zeros, first column first.
+#[derive(Clone, Copy)]
+pub struct NullBitmap<'a>(pub &'a [u8]);
+
+impl NullBitmap<'_> {
+    #[inline(always)]
+    pub fn digits(self) -> impl Iterator<Item = [u8; 8]> {
+        self.0.iter().map(|byte| std::array::from_fn(|nth| b'0' + (byte >> nth & 1)))
+    }
+}
+
+impl std::fmt::Display for NullBitmap<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.digits().try_for_each(|digits| f.write_str(&String::from_utf8_lossy(&digits)))
+    }
+}
+
+crate::base::types::serialize_as_text!(NullBitmap<'_>);
+
+/// A column's `varatt_external`.
+#[derive(Serialize, JsonSchema)]
+pub struct ToastPointerView {
+    pub column: String,
+    pub attnum: usize,
+    /// The `chunk_id` of the value's chunks.
+    pub va_valueid: Oid,
+    pub va_toastrelid: Oid,
+    /// The value's size, with a header of four bytes.
+    pub va_rawsize: usize,
+    /// The size of all its chunks, which is smaller if the value is compressed.
+    pub va_extsize: usize,
+}
+
+impl ToastPointerView {
+    /// Those of the columns that are shown, up to the first column that is malformed.
+    pub fn all(mut columns: Columns, schema: &Schema) -> Vec<Self> {
+        let values =
+            schema.attributes.iter().map_while(|column| columns.value(column.storage).ok());
+        let view = |(nth, value): (usize, _)| match value {
+            Some(Varlena::External(pointer)) if schema.shown.contains(&nth) => Some(Self {
+                column: schema.attributes[nth].name.clone(),
+                attnum: nth + 1,
+                va_valueid: pointer.va_valueid,
+                va_toastrelid: pointer.va_toastrelid,
+                va_rawsize: pointer.raw_len() + VARLENA_HEADER_LEN,
+                va_extsize: pointer.stored_len(),
+            }),
+            _ => None,
+        };
+        values.enumerate().filter_map(view).collect()
+    }
+}

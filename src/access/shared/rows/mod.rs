@@ -1,0 +1,19 @@
+//! Row versions and their values, whichever access method stores them.
+
+mod collector;
+mod direct;
+mod history;
+mod schema;
+mod toast;
+mod tuple_layout;
+mod values;
+mod version;
+
+pub use collector::{Deletions, RowCollector, RowOutput, RowReadCounts, RowReader};
+pub use direct::{Direct, Fields};
+pub use history::{HistoryEnd, MOST_VERSIONS, RowChange, RowEvent, RowTrail};
+pub use schema::Schema;
+pub use toast::{CHUNK_LEN, Chunk, Toast};
+pub use tuple_layout::TupleLayout;
+pub use values::{OwnedValues, RowValues, Value};
+pub use version::{Origin, Version, Wanted};

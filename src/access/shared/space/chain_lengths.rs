@@ -1,0 +1,43 @@
+//! How many chains there are of each length: HOT chains, or the overflow pages of hash buckets.
+
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
+
+/// How many chains have each length.
+#[derive(Clone, Debug, Default, JsonSchema)]
+#[schemars(with = "Vec<Bucket>")]
+pub struct ChainLengths(Vec<u64>);
+
+#[derive(Serialize, JsonSchema)]
+struct Bucket {
+    length: usize,
+    count: u64,
+}
+
+impl ChainLengths {
+    pub fn add(&mut self, length: usize) {
+        self.add_many(length, 1);
+    }
+
+    fn add_many(&mut self, length: usize, count: u64) {
+        if self.0.len() <= length {
+            self.0.resize(length + 1, 0);
+        }
+        self.0[length] += count;
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        other.iter().for_each(|(length, count)| self.add_many(length, count));
+    }
+
+    /// Each length that occurs, with its count, shortest first.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (usize, u64)> {
+        self.0.iter().copied().enumerate().filter(|&(_, count)| count > 0)
+    }
+}
+
+impl Serialize for ChainLengths {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter().map(|(length, count)| Bucket { length, count }))
+    }
+}

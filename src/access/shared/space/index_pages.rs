@@ -1,0 +1,94 @@
+//! An index to measure, and the space on one of its pages.
+
+use super::usage::Space;
+use crate::{
+    base::types::counters,
+    cluster::ForkFiles,
+    format::page::{BLOCK_SIZE, HEADER_LEN, Page, reserved_by},
+};
+
+const PAGE: u64 = BLOCK_SIZE as u64;
+
+/// What an access method needs to know to account for an index's pages.
+pub struct MeasuredIndex<'a> {
+    pub fork: &'a ForkFiles<'a>,
+    /// `None` for a method that has no such setting.
+    pub fillfactor: Option<u8>,
+    /// Whether each page's link is kept, so that the chains can be followed after the scan.
+    pub keeps_links: bool,
+}
+
+impl MeasuredIndex<'_> {
+    /// The free bytes that a build leaves on each page of entries.
+    pub fn reserve(&self) -> u64 {
+        reserved_by(self.fillfactor) as u64
+    }
+}
+
+counters! {
+    PageSpace {
+        space: Space,
+        /// The free space that fillfactor keeps.
+        reserved_len: u64,
+        /// On pages of entries, without high keys.
+        items: u64,
+        /// Marked dead by a scan that found their rows dead.
+        killed_items: u64,
+        deleted_pages: u64,
+        new_pages: u64,
+        read_pages: u64,
+        skipped_pages: u64,
+    }
+}
+
+impl PageSpace {
+    pub fn metapage() -> Self {
+        Self::all(Space { metapage: PAGE, ..Space::default() })
+    }
+
+    /// A page that is free to use again.
+    pub fn unused() -> Self {
+        Self::all(Space { free: PAGE, ..Space::default() })
+    }
+
+    /// A page that holds no entries, and whose free space no entry can use.
+    pub fn structure() -> Self {
+        Self::all(Space { structure: PAGE, ..Space::default() })
+    }
+
+    /// A page that is all of this space.
+    pub fn all(space: Space) -> Self {
+        Self { space, ..Self::default() }
+    }
+
+    /// A page whose items are entries, after a high key if it has one.
+    #[inline]
+    pub fn of_entries(page: &Page, has_high_key: bool, reserve: u64) -> Self {
+        let (area, free) = (page.item_area().len() as u64, page.gap().len() as u64);
+        let high_key = page.line_pointer(1).filter(|_| has_high_key);
+        let structure = high_key.map_or(0, |pointer| u64::from(pointer.lp_len())).min(area);
+        let (mut killed_items, mut killed_len) = (0_u32, 0_u32);
+        for (_, pointer) in page.dead_line_pointers() {
+            killed_items += 1;
+            killed_len += u32::from(pointer.lp_len());
+        }
+        let dead = u64::from(killed_len).min(area - structure);
+        let space = Space {
+            live: area - structure - dead,
+            dead,
+            free,
+            structure,
+            page_headers: (HEADER_LEN + page.special().len()) as u64,
+            line_pointers: (page.gap().start - HEADER_LEN) as u64,
+            ..Space::default()
+        };
+        let items = (page.line_pointer_count() - usize::from(high_key.is_some())) as u64;
+        Self {
+            space,
+            reserved_len: reserve.min(free),
+            items,
+            killed_items: killed_items.into(),
+            ..Self::default()
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! The figures in which every access method accounts for its space.
+
+mod chain_lengths;
+pub mod chains;
+mod dead_tuple;
+mod heat;
+mod index_entries;
+mod index_pages;
+mod live_rows;
+mod row_set;
+mod simd_scan;
+mod usage;
+
+pub use chain_lengths::ChainLengths;
+pub use dead_tuple::{DeadTuple, DeathCause};
+pub use heat::HeatMap;
+pub use index_entries::{EntryCounts, EntryInput, Rebuild, TableFacts};
+pub use index_pages::{MeasuredIndex, PageSpace};
+pub use live_rows::{LiveRows, RowCursor, Store};
+pub use row_set::RowSet;
+pub use simd_scan::{SimdScan, Verdict};
+pub use usage::{Items, PageUsage, Space, Usage};

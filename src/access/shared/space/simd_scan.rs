@@ -1,0 +1,168 @@
+//! Summing the tuples of a page whose flags alone tell their fate, as nearly all do.
+
+use wide::i32x4;
+
+use super::{
+    row_set::RowSet,
+    usage::{Items, Space, Usage},
+};
+use crate::{
+    base::types::OffsetNumber,
+    format::{
+        lanes::{Lanes, TupleRules, Tuples, all},
+        page::Page,
+    },
+};
+
+/// An engine's word on eight line pointers. At most one of the first four holds for each, and the
+/// first two only for sound tuples.
+#[derive(Default)]
+pub struct Verdict {
+    pub is_live: Lanes,
+    pub is_dead: Lanes,
+    pub is_unused_pointer: Lanes,
+    pub is_dead_pointer: Lanes,
+    /// It has no null, no TOAST pointer, and not heap's mark of an update.
+    pub is_plain: Lanes,
+}
+
+/// Of the page last sifted.
+pub struct SimdScan {
+    pub dead: RowSet,
+    others: RowSet,
+    count: usize,
+}
+
+impl SimdScan {
+    pub const EMPTY: Self = Self { dead: RowSet::NONE, others: RowSet::NONE, count: 0 };
+
+    /// Sums all that `judge` has a verdict on. `live` is left with the live tuples and the others.
+    #[inline(always)]
+    pub fn sift(
+        &mut self,
+        page: &Page,
+        rules: TupleRules,
+        live: &mut RowSet,
+        judge: impl Fn(&Tuples) -> Verdict,
+    ) -> Items {
+        self.count = page.line_pointer_count();
+        let live = live.blank_bytes(self.count);
+        let (dead, others) =
+            (self.dead.blank_bytes(self.count), self.others.blank_bytes(self.count));
+        let slack = all(rules.item.alignment as u16 - 1);
+        let [mut live_len, mut dead_len, mut header_len, mut aligned_len] = [i32x4::ZERO; _];
+        let [mut live_count, mut dead_count, mut unused_pointers, mut dead_pointers] =
+            [Lanes::ZERO; _];
+        let (mut longest, mut is_varied) = (Lanes::ZERO, Lanes::ZERO);
+        for nth in 0..live.len() {
+            let tuples = Tuples::of(page, rules, nth);
+            let Verdict { is_live, is_dead, is_unused_pointer, is_dead_pointer, is_plain } =
+                judge(&tuples);
+            // A condition is minus one where it holds. A dot product widens, so no sum overflows.
+            live_len -= is_live.dot(tuples.lp_len);
+            dead_len -= is_dead.dot(tuples.lp_len);
+            header_len -= is_live.dot(tuples.t_hoff);
+            aligned_len -= (is_live | is_dead).dot((tuples.lp_len + slack) & !slack);
+            live_count -= is_live;
+            dead_count -= is_dead;
+            unused_pointers -= is_unused_pointer;
+            dead_pointers -= is_dead_pointer;
+            let is_left = tuples.exist() & !(is_dead | is_unused_pointer | is_dead_pointer);
+            longest = longest.max(is_live & tuples.lp_len);
+            is_varied |= is_left & !(is_live & is_plain);
+            live[nth] = is_left.to_bitmask() as u8;
+            dead[nth] = is_dead.to_bitmask() as u8;
+            others[nth] = (is_left & !is_live).to_bitmask() as u8;
+        }
+        let (live, dead) = (live_len.reduce_add() as u64, dead_len.reduce_add() as u64);
+        let usage = Usage {
+            space: Space { live, dead, ..Space::default() },
+            tuple_count: live_count.reduce_add() as u64,
+            dead_tuple_count: dead_count.reduce_add() as u64,
+            tuple_header_len: header_len.reduce_add() as u64,
+            unused_line_pointers: unused_pointers.reduce_add() as u64,
+            dead_line_pointers: dead_pointers.reduce_add() as u64,
+            ..Usage::default()
+        };
+        let is_uniform = is_varied.none()
+            && live == usage.tuple_count * longest.reduce_max() as u64
+            && self.count <= RowSet::LAST.into();
+        Items { usage, aligned_len: aligned_len.reduce_add() as u64, has_damage: false, is_uniform }
+    }
+
+    /// The first line pointer after `lp` that needs a closer look.
+    #[inline(always)]
+    pub fn other_after(&self, lp: OffsetNumber) -> Option<OffsetNumber> {
+        let unsifted = || lp.max(RowSet::LAST) + 1;
+        Some(self.others.first_after(lp).unwrap_or_else(unsifted))
+            .filter(|&lp| usize::from(lp) <= self.count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::format::{decode::Reader, heap, page::BLOCK_SIZE, zheap};
+
+    /// Line pointers and headers near enough to sound ones for every rule to decide some.
+    fn pages() -> impl Strategy<Value = Vec<u8>> {
+        let lp_off = prop_oneof![4 => (0..1024_u32).prop_map(|n| n * 8), 1 => 8150..8200_u32, 1 => 0..0x8000_u32];
+        let lp_len = prop_oneof![4 => 0..64_u32, 1 => 0..0x8000_u32];
+        let pointer = (lp_off, prop_oneof![3 => Just(1), 1 => 0..4_u32], lp_len)
+            .prop_map(|(off, flags, len)| (off | flags << 15 | len << 17).to_le_bytes());
+        let count = prop_oneof![0..40_usize, 1000..2043_usize];
+        let pointers = count.prop_flat_map(move |count| vec![pointer.clone(); count]);
+        (pointers, 0..8300_u16, 8000..8300_u16, any::<u64>()).prop_map(
+            |(pointers, upper, special, seed)| {
+                let mut random = fastrand::Rng::with_seed(seed);
+                let mut bytes: Vec<_> =
+                    (0..BLOCK_SIZE).map(|_| random.u8(..) & random.u8(..) & 0x3F).collect();
+                let lower = 24 + 4 * pointers.len();
+                bytes[24..lower].copy_from_slice(pointers.as_flattened());
+                bytes[12..18].copy_from_slice(
+                    [lower as u16, upper, special].map(u16::to_le_bytes).as_flattened(),
+                );
+                bytes
+            },
+        )
+    }
+
+    fn agrees(page: &Page, rules: TupleRules, sound_hoff: impl Fn(&[u8]) -> Option<u8>) {
+        let (mut sieve, mut live) = (SimdScan::EMPTY, RowSet::ANY);
+        let judge = |tuples: &Tuples| Verdict { is_live: tuples.is_sound, ..Verdict::default() };
+        let usage = sieve.sift(page, rules, &mut live, judge).usage;
+        let (mut sums, mut others) = ([0; 3], Vec::new());
+        for (lp, pointer) in page.line_pointers() {
+            match page.normal_item(pointer, rules.item).and_then(&sound_hoff) {
+                Some(t_hoff) if lp <= RowSet::LAST => {
+                    sums = [
+                        sums[0] + 1,
+                        sums[1] + u64::from(pointer.lp_len()),
+                        sums[2] + u64::from(t_hoff),
+                    ];
+                }
+                _ => others.push(lp),
+            }
+        }
+        assert_eq!([usage.tuple_count, usage.space.live, usage.tuple_header_len], sums);
+        let listed = std::iter::successors(sieve.other_after(0), |&lp| sieve.other_after(lp));
+        assert_eq!(listed.collect::<Vec<_>>(), others);
+    }
+
+    proptest! {
+        #[test]
+        fn it_finds_the_tuples_sound_that_the_parsers_do(bytes in pages()) {
+            let page = Page::new(bytes[..].try_into().unwrap());
+            agrees(&page, heap::TUPLE_RULES, |tuple| {
+                let header = heap::TupleHeader::of(tuple)?;
+                header.fits(tuple.len()).then_some(header.t_hoff)
+            });
+            agrees(&page, zheap::tuple::TUPLE_RULES, |tuple| {
+                let header = zheap::tuple::TupleHeader::read(&mut Reader::new(tuple)).ok()?;
+                header.fits(tuple.len()).then_some(header.t_hoff)
+            });
+        }
+    }
+}

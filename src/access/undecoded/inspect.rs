@@ -1,0 +1,47 @@
+//! GIN, GiST, SP-GiST, BRIN and bloom pages.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{
+    access::shared::item_views::PointerView,
+    format::{
+        decode::{Recorder, Silent},
+        index::{
+            other,
+            other::{PageType, Special},
+        },
+        page::Page,
+    },
+};
+
+#[derive(Serialize, JsonSchema)]
+pub struct OtherIndexBody {
+    pub items: Vec<PointerView>,
+    pub page_type: PageType,
+    pub special: BTreeMap<&'static str, u32>,
+    pub flag_names: Vec<&'static str>,
+    #[serde(skip)]
+    pub has_line_pointers: bool,
+}
+
+impl OtherIndexBody {
+    pub fn read(page: &Page, recorder: Option<&Recorder>) -> Option<Self> {
+        let special = Special::of(page, Silent)?;
+        recorder.inspect(|recorder| other::annotate(page, recorder));
+        let has_line_pointers = special.has_line_pointers();
+        Some(Self {
+            items: page
+                .line_pointers()
+                .filter(|_| has_line_pointers)
+                .map(PointerView::from)
+                .collect(),
+            page_type: special.page_type(),
+            flag_names: special.flag_names().collect(),
+            special: special.fields,
+            has_line_pointers,
+        })
+    }
+}

@@ -1,0 +1,68 @@
+//! Accounting for a page by its header and its special space alone.
+
+use std::any::Any;
+
+use crate::{
+    access::{
+        index_space::{IndexCounter, IndexFindings},
+        shared::space::{EntryInput, MeasuredIndex, PageSpace, Space, chains::PageLink},
+    },
+    base::types::BlockNumber,
+    cluster::Faults,
+    format::{
+        decode::Silent,
+        index::other,
+        page::{BLOCK_SIZE, HEADER_LEN, Page},
+    },
+};
+
+/// Counts nothing beside the space.
+pub struct UndecodedCounter(pub other::Method);
+
+impl IndexCounter for UndecodedCounter {
+    fn add_page(
+        &mut self,
+        index: &MeasuredIndex,
+        _: BlockNumber,
+        page: &Page,
+        _: &mut Faults,
+    ) -> Option<(PageSpace, PageLink)> {
+        Some((self.space_of(index, page)?, PageLink::OUTSIDE))
+    }
+
+    fn append(&mut self, _: Box<dyn Any>) {}
+
+    fn finish(
+        self: Box<Self>,
+        _: &MeasuredIndex,
+        _: &PageSpace,
+        _: Vec<PageLink>,
+        _: Option<&EntryInput>,
+        _: &mut Faults,
+    ) -> IndexFindings {
+        IndexFindings::default()
+    }
+}
+
+impl UndecodedCounter {
+    fn space_of(&self, index: &MeasuredIndex, page: &Page) -> Option<PageSpace> {
+        let special =
+            other::Special::of(page, Silent).filter(|special| special.method == self.0)?;
+        Some(match special.page_type() {
+            other::PageType::Meta => PageSpace::metapage(),
+            other::PageType::Deleted => PageSpace { deleted_pages: 1, ..PageSpace::unused() },
+            other::PageType::Revmap => PageSpace::structure(),
+            _ if special.has_line_pointers() => PageSpace::of_entries(page, false, index.reserve()),
+            _ => {
+                let (free, page_headers) =
+                    (page.gap().len() as u64, (HEADER_LEN + page.special().len()) as u64);
+                PageSpace::all(Space {
+                    live: BLOCK_SIZE as u64 - free - page_headers,
+                    free,
+                    page_headers,
+                    ..Space::default()
+                })
+            }
+        })
+    }
+}

@@ -1,0 +1,23 @@
+//! What an access method is given to show one of its pages.
+
+use super::page::PageBody;
+use crate::{
+    access::shared::page_kind::PageKind,
+    base::types::BlockNumber,
+    cluster::Faults,
+    format::{decode::Recorder, page::Page},
+};
+
+/// One page to show.
+pub struct InspectedPage<'p, 'r> {
+    pub kind: PageKind,
+    pub block: BlockNumber,
+    pub page: Page<'p>,
+    /// Where to note each field's name and byte range, if those were asked for.
+    pub recorder: Option<&'r Recorder>,
+}
+
+/// One thread's reader of the pages of one access method. It returns `None` for a page that has
+/// nothing to show but its header.
+pub type PageInspector<'a> =
+    Box<dyn for<'p> FnMut(InspectedPage<'p, '_>, &mut Faults) -> Option<PageBody<'p>> + 'a>;

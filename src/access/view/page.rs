@@ -1,0 +1,125 @@
+//! A page with all its fields, as `page` and the browser show it.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::maps::{FsmBody, VmBody};
+use crate::{
+    access::{
+        btree::inspect::BtreeBody,
+        hash::inspect::HashBody,
+        heap::inspect::HeapBody,
+        shared::{
+            item_views::{Bytea, PointerView},
+            page_kind::PageKind,
+        },
+        undecoded::inspect::OtherIndexBody,
+        zheap::inspect::{TpdBody, ZheapBody},
+    },
+    base::types::{BlockNumber, Fork, Identity, Lsn, Xid},
+    datadir::ChecksumVerdict,
+    format::{
+        decode::{Field, FlagNames, Recorder},
+        page::{Page, PageFlags, PageHeader},
+        zheap::MetaPage,
+    },
+};
+
+#[derive(Serialize, JsonSchema)]
+pub struct PageView<'a> {
+    #[serde(flatten)]
+    pub relation: &'a Identity,
+    pub path: String,
+    pub fork: Fork,
+    pub block: BlockNumber,
+    pub kind: PageKind,
+    pub header: HeaderView,
+    pub checksum_verdict: ChecksumVerdict,
+    /// What `page_checksum()` gives, whether or not checksums are on.
+    pub computed_checksum: Option<i16>,
+    /// The same as the server's log prints it.
+    pub computed_checksum_unsigned: Option<u16>,
+    #[serde(flatten)]
+    pub body: PageBody<'a>,
+    /// Every byte range with its name, when asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fields: Option<Vec<FieldView<'a>>>,
+    #[serde(skip)]
+    pub page: Page<'a>,
+}
+
+/// The columns of `page_header()`.
+#[derive(Serialize, JsonSchema)]
+pub struct HeaderView {
+    pub lsn: Lsn,
+    pub checksum: i16,
+    /// The same as the server's log prints it.
+    pub checksum_unsigned: u16,
+    pub flags: PageFlags,
+    pub lower: u16,
+    pub upper: u16,
+    pub special: u16,
+    pub pagesize: u16,
+    pub version: u16,
+    pub prune_xid: Xid,
+    pub flag_names: FlagNames<PageFlags>,
+}
+
+impl From<PageHeader> for HeaderView {
+    fn from(header: PageHeader) -> Self {
+        Self {
+            lsn: header.pd_lsn,
+            checksum: header.pd_checksum,
+            checksum_unsigned: header.pd_checksum.cast_unsigned(),
+            flags: header.pd_flags,
+            lower: header.pd_lower,
+            upper: header.pd_upper,
+            special: header.pd_special,
+            pagesize: header.page_size(),
+            version: header.layout_version(),
+            prune_xid: header.pd_prune_xid,
+            flag_names: FlagNames(header.pd_flags),
+        }
+    }
+}
+
+pub type NoItems = [(); 0];
+
+/// Every kind of body has `items`.
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum PageBody<'a> {
+    Heap(HeapBody<'a>),
+    Zheap(ZheapBody<'a>),
+    ZheapMeta {
+        items: NoItems,
+        #[serde(flatten)]
+        meta: MetaPage,
+    },
+    Tpd(TpdBody),
+    Btree(BtreeBody<'a>),
+    Hash(HashBody),
+    OtherIndex(OtherIndexBody),
+    Fsm(FsmBody),
+    Vm(VmBody),
+    /// A page that is new, damaged, or of an access method that is not decoded.
+    Plain {
+        items: Vec<PointerView>,
+    },
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct FieldView<'a> {
+    #[serde(flatten)]
+    pub field: Field,
+    pub bytes: Bytea<'a>,
+}
+
+impl<'a> FieldView<'a> {
+    /// The fields recorded of `bytes`, with any range that none claims.
+    pub fn all(recorder: Recorder, bytes: &'a [u8]) -> Vec<Self> {
+        let with_bytes =
+            |field: Field| Self { bytes: Bytea(&bytes[field.offset..][..field.len]), field };
+        recorder.finish(bytes.len(), "unclaimed").into_iter().map(with_bytes).collect()
+    }
+}

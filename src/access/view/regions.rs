@@ -1,0 +1,133 @@
+//! A page as ranges of bytes by their use, for pictures.
+
+use super::page::{PageBody, PageView};
+use crate::{
+    access::{
+        shared::{item_views::PointerView, page_kind::PageKind},
+        undecoded::inspect::OtherIndexBody,
+    },
+    cluster::RowState,
+    format::{
+        page::{BLOCK_SIZE, HEADER_LEN, LpState, MAXALIGN},
+        zheap::{ZLpState, tpd::EntryFlags, tuple},
+    },
+};
+
+/// In the order that a legend lists them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Region {
+    Header,
+    LinePointers,
+    Free,
+    Live,
+    /// Being inserted or deleted.
+    Changing,
+    Dead,
+    Unknown,
+    /// Whatever the page stores that is not rows.
+    Data,
+    Padding,
+    Hole,
+    Slots,
+    Special,
+}
+
+impl From<RowState> for Region {
+    fn from(state: RowState) -> Self {
+        match state {
+            RowState::Live => Self::Live,
+            RowState::Inserting | RowState::Deleting => Self::Changing,
+            RowState::Updated | RowState::Deleted | RowState::Aborted => Self::Dead,
+            RowState::Unknown => Self::Unknown,
+        }
+    }
+}
+
+impl PageView<'_> {
+    /// The use of each byte.
+    pub fn regions(&self) -> Vec<Region> {
+        let page = &self.page;
+        let mut bytes = vec![Region::Unknown; BLOCK_SIZE];
+        match self.kind {
+            PageKind::New => return vec![Region::Free; BLOCK_SIZE],
+            PageKind::Damaged => {}
+            PageKind::Fsm | PageKind::Vm => bytes.fill(Region::Data),
+            _ => {
+                bytes[..page.gap().start].fill(Region::LinePointers);
+                bytes[page.gap()].fill(Region::Free);
+                bytes[page.item_area()].fill(Region::Hole);
+                bytes[page.special()].fill(Region::Special);
+            }
+        }
+        match &self.body {
+            PageBody::Heap(body) => {
+                let rows =
+                    body.items.iter().filter_map(|item| Some((item.pointer, item.state?.into())));
+                rows.for_each(|(pointer, region)| {
+                    paint(&mut bytes, pointer.lp_off, pointer.lp_len, MAXALIGN, region)
+                });
+            }
+            PageBody::Zheap(body) => {
+                bytes[page.special()].fill(Region::Slots);
+                for item in body.items.iter().filter(|item| item.lp_state == ZLpState::Normal) {
+                    paint(
+                        &mut bytes,
+                        item.lp_off,
+                        item.lp_len,
+                        tuple::ITEM_RULES.alignment,
+                        item.state.map_or(Region::Unknown, Region::from),
+                    );
+                }
+            }
+            PageBody::ZheapMeta { .. } => bytes[..page.gap().start].fill(Region::Data),
+            PageBody::Tpd(body) => {
+                for (entry, pointer) in
+                    body.entries.iter().map(|entry| (entry, body.items[usize::from(entry.lp) - 1]))
+                {
+                    let region = if entry.tpe_flags.contains(EntryFlags::TPE_DELETED) {
+                        Region::Dead
+                    } else {
+                        Region::Data
+                    };
+                    paint(&mut bytes, pointer.lp_off, pointer.lp_len, 1, region);
+                }
+            }
+            PageBody::Btree(body) if body.items.is_empty() => {
+                bytes[..page.gap().start].fill(Region::Data)
+            }
+            PageBody::Hash(body) if body.items.is_empty() => {
+                bytes[..page.gap().start].fill(Region::Data)
+            }
+            PageBody::OtherIndex(body) if !body.has_line_pointers => {
+                bytes[..page.special().start].fill(Region::Data)
+            }
+            PageBody::Btree(body) => {
+                paint_items(&mut bytes, body.items.iter().map(|item| &item.pointer))
+            }
+            PageBody::Hash(body) => {
+                paint_items(&mut bytes, body.items.iter().map(|item| &item.pointer))
+            }
+            PageBody::OtherIndex(OtherIndexBody { items, .. }) | PageBody::Plain { items } => {
+                paint_items(&mut bytes, items.iter())
+            }
+            PageBody::Fsm(_) | PageBody::Vm(_) => {}
+        }
+        bytes[..HEADER_LEN].fill(Region::Header);
+        bytes
+    }
+}
+
+fn paint_items<'a>(bytes: &mut [Region], pointers: impl Iterator<Item = &'a PointerView>) {
+    for pointer in pointers {
+        let region = if pointer.lp_state == LpState::Dead { Region::Dead } else { Region::Data };
+        paint(bytes, pointer.lp_off, pointer.lp_len, MAXALIGN, region);
+    }
+}
+
+fn paint(bytes: &mut [Region], lp_off: u16, lp_len: u16, alignment: usize, region: Region) {
+    let (start, len) = (usize::from(lp_off), usize::from(lp_len));
+    if let Some(item) = bytes.get_mut(start..start + len.next_multiple_of(alignment)) {
+        item.fill(Region::Padding);
+        item[..len].fill(region);
+    }
+}

@@ -1,0 +1,60 @@
+//! How VACUUM FULL forms and packs zheap tuples.
+
+use crate::{
+    access::shared::{
+        forecast::{Forecaster, Outline, PageRules, RebuildRules, Updates, outline},
+        rows::TupleLayout,
+        space::{DeadTuple, Space},
+    },
+    cluster::Relation,
+    format::{
+        decode::{Leaf, Reader},
+        page::{BLOCK_SIZE, HEADER_LEN, Page},
+        zheap,
+        zheap::{
+            TransInfo,
+            tuple::{ITEM_RULES, ZInfomask},
+        },
+    },
+};
+
+/// The fork's default number of transaction slots on a page.
+const USUAL_SLOTS: usize = 4;
+
+/// The rules for a zheap table in the cluster of `table`.
+pub fn rules(table: &Relation) -> RebuildRules {
+    let slots = table.logs.zheap_slots.unwrap_or(USUAL_SLOTS);
+    RebuildRules {
+        layout: TupleLayout::Zheap,
+        page: PageRules {
+            room: (BLOCK_SIZE - HEADER_LEN).saturating_sub(slots * TransInfo::LEN) as u32,
+            alignment: ITEM_RULES.alignment as u32,
+            most_tuples: u32::MAX,
+            metapages: 1,
+        },
+        chunk_header_len: 20,
+        // The fork copies only the rows that its own snapshot sees.
+        copies_recently_dead: false,
+        planner_row_overhead: 12,
+    }
+}
+
+/// Gives the tuples of a page to the simulation. Only a data page has slots, and tuples.
+pub fn forecast_tuples(
+    forecaster: &mut Forecaster,
+    page: &Page,
+    space: &Space,
+    dead: &[DeadTuple],
+) {
+    if space.slots > 0 {
+        forecaster.add_tuples(page, ITEM_RULES, dead, outline_of);
+    }
+}
+
+#[inline(always)]
+fn outline_of(tuple: &[u8], _: &mut Updates) -> Option<Outline> {
+    let header = zheap::tuple::TupleHeader::read(&mut Reader::new(tuple)).ok()?;
+    let varies =
+        header.t_infomask.intersects(ZInfomask::ZHEAP_HASNULL | ZInfomask::ZHEAP_HASEXTERNAL);
+    outline(header.natts(), tuple).filter(|_| !varies)
+}

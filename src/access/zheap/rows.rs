@@ -1,0 +1,103 @@
+//! The versions that a zheap page and its undo hold.
+
+use super::trail::{Beginning, PageTrails};
+use crate::{
+    access::shared::rows::{
+        Deletions, Origin, RowCollector, RowReader, TupleLayout, Version, Wanted,
+    },
+    base::{
+        finding::{Defect, defect},
+        types::{Snapshot, Tid},
+    },
+    cluster::{Relation, RowState},
+    format::{
+        decode::Reader,
+        page::{BLOCK_SIZE, Page},
+        zheap,
+        zheap::{
+            Stub, ZLpState,
+            tuple::{ITEM_RULES, TupleHeader},
+        },
+    },
+};
+
+impl RowReader for PageTrails<'_> {
+    fn read_page(&mut self, page: &Page, deletions: &mut Deletions, out: &mut RowCollector) -> u64 {
+        read(page, self, deletions, out)
+    }
+}
+
+/// Gives the number of rows that are gone with their undo.
+fn read(
+    page: &Page,
+    trails: &mut PageTrails,
+    deletions: &mut Deletions,
+    out: &mut RowCollector,
+) -> u64 {
+    if page.header.verify(BLOCK_SIZE).is_err() || zheap::slots_of(page).is_none() {
+        return 0;
+    }
+    let (block, mut pruned) = (out.block, 0);
+    trails.load(block, page);
+    // To a fresh snapshot, what a committed transaction left is the whole story.
+    let settled =
+        if matches!(*out.wanted, Wanted::Visible) { trails.slots.settled_numbers() } else { 0 };
+    for (lp, pointer) in page.line_pointers() {
+        let ctid = Tid { block, lp };
+        let tuple = page.normal_item(pointer, ITEM_RULES).zip(
+            TupleHeader::at(page, pointer).ok().filter(|header| settled >> header.slot() & 1 == 1),
+        );
+        if let Some((bytes, header)) = tuple {
+            if !header.t_infomask.is_gone() {
+                let version = Version {
+                    ctid: Some(ctid),
+                    state: RowState::Live,
+                    xmin: None,
+                    xmax: None,
+                    is_frozen: true,
+                    origin: Origin::Page,
+                };
+                out.offer(version, || TupleLayout::Zheap.columns(bytes));
+            }
+            continue;
+        }
+        match trails.trail(page, lp, out.faults) {
+            Ok(Some(trail)) => {
+                let mut versions = trail.versions(ctid).peekable();
+                pruned += u64::from(
+                    versions.peek().is_none() && trail.beginning != Beginning::Unreadable,
+                );
+                // The row that a fresh snapshot sees may be in the undo that is lost.
+                let has_visible = trail.versions(ctid).any(|(version, _)| {
+                    !matches!(version.state, RowState::Inserting | RowState::Aborted)
+                });
+                out.counts().unknown_versions +=
+                    u64::from(trail.beginning == Beginning::Unreadable && !has_visible);
+                for (version, bytes) in versions {
+                    deletions
+                        .extend((version.state == RowState::Deleted).then_some((lp, version.xmax)));
+                    out.offer(version, || TupleLayout::Zheap.columns(bytes));
+                }
+            }
+            Ok(None) => pruned += u64::from(Stub(pointer).state() == ZLpState::Dead),
+            Err(defect) => out.faults.report(block, Some(lp), defect),
+        }
+    }
+    pruned
+}
+
+/// Why versions that `snapshot` saw may be gone from undo. `None` if they must all be there.
+pub fn loss_since(snapshot: &Snapshot, table: &Relation) -> Option<Defect> {
+    let oldest = table.logs.transactions.oldest_with_undo().map(|oldest| oldest.xid());
+    oldest.is_none_or(|oldest| snapshot.xmin.precedes(oldest)).then(|| {
+        defect!(RowsMissing, "undo that is newer than the snapshot has been discarded, so rows may be missing or too new")
+    })
+}
+
+/// Whether `now`, a tuple that a rollback has written, is the row `deleted` again. zheap rolls a
+/// savepoint back under an xid that may go on to commit.
+pub fn is_restored(deleted: Option<&[u8]>, now: &[u8]) -> bool {
+    let columns = |bytes| TupleLayout::Zheap.columns(bytes).ok().map(|columns| columns.remaining());
+    TupleHeader::read(&mut Reader::new(now)).is_ok_and(|header| !header.t_infomask.is_gone())
+        && deleted.is_none_or(|then| columns(then) == columns(now))
+}

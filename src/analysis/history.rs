@@ -1,0 +1,196 @@
+//! `history`: one row's versions, oldest first.
+
+use std::{
+    collections::{HashMap, HashSet},
+    ops::ControlFlow,
+    path::PathBuf,
+};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{rows::value_finding, unreplayed};
+use crate::{
+    access::{
+        TableMethod,
+        shared::rows::{HistoryEnd, OwnedValues, RowChange, RowEvent, RowTrail, RowValues, Schema},
+    },
+    base::{
+        finding::{Finding, defect},
+        types::{Fork, Identity, Tid, TimestampTz, Xid, XidStatus},
+    },
+    cluster::{Effort, Faults, ForkFiles, Gaps, Input, Relation, RowState, Selection, wal},
+    datadir::JobError,
+    format::wal::data::transaction::{Ending, end_time},
+    source::Segment,
+    wal::WalRequest,
+};
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct Entry {
+    #[serde(flatten)]
+    pub relation: Identity,
+    pub ctid: Tid,
+    pub xid: Option<Xid>,
+    pub state: XidStatus,
+    pub commit_time: Option<TimestampTz>,
+    pub change: Option<RowChange>,
+    pub moved_to: Option<Tid>,
+    #[serde(flatten)]
+    pub values: OwnedValues,
+    /// Since the version before. `None` for the first.
+    pub changed: Option<Vec<String>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct History {
+    #[serde(flatten)]
+    pub relation: Identity,
+    pub ctid: Tid,
+    pub starts: HistoryEnd,
+    pub ends: HistoryEnd,
+    #[serde(skip)]
+    pub entries: Vec<Entry>,
+}
+
+pub fn follow(
+    relation: &Relation,
+    method: &dyn TableMethod,
+    schema: &Schema,
+    ctid: Tid,
+) -> Result<History, JobError> {
+    let no_such_block = || JobError::Unsuitable {
+        name: relation.label(),
+        cause: format!("has no block {}", ctid.block),
+        advice: "With --all --ctid, `pgstrata rows` lists the places of its rows.".into(),
+    };
+    let fork = ForkFiles::open_for_random_access(relation, Fork::Main)
+        .ok_or_else(|| relation.absence_error())?;
+
+    let (mut faults, journal) = (Faults::new(&fork), relation.journal());
+    let is_there = Segment::holding(&fork.segments, ctid.block).is_some();
+    let RowTrail { mut starts, events, mut ends, starts_on_same_page } = match is_there {
+        true => method.history(&fork, ctid, &mut faults),
+        false => RowTrail {
+            starts: HistoryEnd::Empty,
+            events: Vec::new(),
+            ends: HistoryEnd::Empty,
+            starts_on_same_page: false,
+        },
+    };
+    // The version that was not found may have been on a page that is lost.
+
+    let (is_start_missing, is_end_missing) = (
+        starts == HistoryEnd::Empty || starts == HistoryEnd::Pruned && !starts_on_same_page,
+        matches!(ends, HistoryEnd::Empty | HistoryEnd::Pruned),
+    );
+    if is_start_missing || is_end_missing {
+        let mut lost = Gaps::scan(&fork).examine(&fork, Effort::Full).findings;
+        let has_block = |lost: &Finding| {
+            lost.block <= Some(ctid.block) && lost.last_block.or(lost.block) >= Some(ctid.block)
+        };
+        lost.retain(|lost| !events.is_empty() || has_block(lost));
+        if lost.is_empty() && !is_there {
+            journal.report_all(unreplayed::rows_of(relation));
+            return Err(no_such_block());
+        }
+        for (end, is_missing) in [(&mut starts, is_start_missing), (&mut ends, is_end_missing)] {
+            if is_missing && !lost.is_empty() {
+                *end = HistoryEnd::Unreadable;
+            }
+        }
+        journal.report_all(lost);
+    }
+    journal.report_all(unreplayed::rows_of(relation));
+    if events.iter().any(|event| event.state == XidStatus::Unknown) {
+        let defect =
+            defect!(RowStateUnknown, "it is unknown whether some changes to row {ctid} committed");
+        journal.report(relation.finding(defect));
+    }
+    let (mut values, mut before) = (RowValues::new(schema), None::<OwnedValues>);
+    let last_committed =
+        events.iter().rposition(|event| event.state == XidStatus::Committed).unwrap_or(0);
+    let entry = |(nth_event, RowEvent { ctid, xid, state, change, tuple, moved_to })| {
+        let mut own = OwnedValues::default();
+        match tuple.as_ref().map(|bytes| method.layout().columns(bytes)) {
+            Some(Ok(columns)) => {
+                let row_state = match state {
+                    XidStatus::Aborted => RowState::Aborted,
+                    XidStatus::InProgress | XidStatus::Prepared => RowState::Inserting,
+                    _ if nth_event < last_committed => RowState::Updated,
+                    _ => RowState::Live,
+                };
+                values.read_version(columns, Some(row_state), &mut || true);
+                own = (&values).into();
+                for (nth, defect) in std::mem::take(&mut values.defects) {
+                    faults.findings.push(value_finding(
+                        defect,
+                        nth,
+                        (Some(ctid), row_state),
+                        ctid.block,
+                        &values,
+                        &faults,
+                    ));
+                }
+            }
+            Some(Err(defect)) => faults.report(ctid.block, Some(ctid.lp), defect),
+            None => {}
+        }
+        let changed = before.as_ref().and_then(|before| own.changed_since(before));
+        if own.values.is_some() && state != XidStatus::Aborted {
+            before = Some(own.clone());
+        }
+        let commit_time = xid
+            .filter(|_| state == XidStatus::Committed)
+            .and_then(|xid| relation.logs.transactions.commit_time(xid));
+        Entry {
+            relation: relation.identity.clone(),
+            ctid,
+            xid,
+            state,
+            commit_time,
+            change,
+            moved_to,
+            values: own,
+            changed,
+        }
+    };
+    let entries = events.into_iter().enumerate().map(entry).collect();
+    faults.submit();
+    Ok(History { relation: relation.identity.clone(), ctid, starts, ends, entries })
+}
+
+impl History {
+    /// Looks in the WAL for the commit times that `pg_commit_ts` does not have.
+    pub fn date(
+        &mut self,
+        paths: &[PathBuf],
+        selection: &Selection,
+        input: &Input,
+    ) -> Result<(), JobError> {
+        let undated =
+            |entry: &&mut Entry| entry.state == XidStatus::Committed && entry.commit_time.is_none();
+        let mut times: HashMap<_, _> = self
+            .entries
+            .iter_mut()
+            .filter(undated)
+            .filter_map(|entry| Some((entry.xid?, None)))
+            .collect();
+        let Some(cluster) = selection.cluster.as_ref().filter(|_| !times.is_empty()) else {
+            return Ok(());
+        };
+        let request =
+            WalRequest { paths: paths.into(), with_recycled: true, ..WalRequest::default() };
+        let wanted: HashSet<_> = times.keys().copied().collect();
+        let is_wanted = |ending: &Ending| ending.xids().any(|xid| wanted.contains(&xid));
+        wal::visit_endings(cluster, input, request, is_wanted, |ending, record| {
+            times.extend(ending.xids().map(|xid| (xid, end_time(record))));
+            ControlFlow::Continue(())
+        })?;
+        self.entries
+            .iter_mut()
+            .filter(undated)
+            .for_each(|entry| entry.commit_time = entry.xid.and_then(|xid| times[&xid]));
+        Ok(())
+    }
+}
