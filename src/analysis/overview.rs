@@ -9,6 +9,7 @@ use crate::{
     cluster::{Cluster, DatabaseEntry, Tablespace, Via},
     datadir::{Activity, Unfinished},
     format::twophase::TwoPhaseState,
+    source::Source,
 };
 
 /// All but the first eight fields come from `pg_control`, and are `None` without it.
@@ -151,7 +152,7 @@ impl Overview {
                 .shared
                 .tablespaces
                 .values()
-                .map(|entry| tablespace(cluster, entry))
+                .map(|entry| tablespace(&*cluster.storage.source, entry))
                 .collect(),
             prepared: cluster
                 .logs
@@ -188,12 +189,12 @@ fn database(cluster: &Cluster, entry: &DatabaseEntry) -> DatabaseSummary {
     }
 }
 
-fn tablespace(cluster: &Cluster, entry: &Tablespace) -> TablespaceSummary {
+fn tablespace(source: &dyn Source, entry: &Tablespace) -> TablespaceSummary {
     let Tablespace { oid, name, path, location, is_present } = entry.clone();
     TablespaceSummary {
         name,
         oid,
-        size: cluster.storage.source.size_of(&path),
+        size: source.size_of(&path),
         path,
         location,
         present: is_present,
@@ -207,6 +208,6 @@ fn prepared(cluster: &Cluster, state: &TwoPhaseState) -> PreparedSummary {
         xid: state.xid,
         database: database.and_then(|database| database.name.clone()),
         prepared: state.prepared_at,
-        subtransactions: (!cluster.trust().has_current_pages()).then_some(state.subxacts.len()),
+        subtransactions: (!cluster.trust().has_only_pages()).then_some(state.subxacts.len()),
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{
     Block, ForkFiles, PageReader, Relation, StatusReader,
-    catalog::Folder,
+    catalog::RelationFolder,
     transactions::{HintSource, HintedOutcomes},
 };
 use crate::{
@@ -31,7 +31,7 @@ impl HintSource for Relation {
     fn read_database_hints(&self, found: &mut HintedOutcomes) {
         let path = self.path.as_deref().and_then(|path| Some(path.rsplit_once('/')?.0));
         let Some(path) = path.filter(|path| found.mark_read(path)) else { return };
-        let Ok(folder) = Folder::list(&self.storage, path.into()) else { return };
+        let Ok(folder) = RelationFolder::list(&*self.storage.source, path.into()) else { return };
         let relations: Vec<_> = folder
             .relations
             .keys()

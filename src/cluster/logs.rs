@@ -37,7 +37,7 @@ impl Logs {
         if reads_rows && directory.trust.may_yet_change() {
             wal.outcomes(progress);
         }
-        let transactions = Transactions::open(directory, &wal, unfinished, &storage.journal);
+        let transactions = Transactions::open(directory, &wal, unfinished, storage);
         let (control, dialect) = (directory.recovery_control.as_ref(), directory.dialect);
         let (storage, checkpoint) = (storage.clone(), control.map(|control| control.checkpoint));
         let open_undo = move || Arc::new(Undo::open(&storage, dialect, checkpoint));

@@ -2,7 +2,9 @@
 
 use std::{path::Path, sync::Arc};
 
-use super::{Cluster, Relation, Storage, StoredFile, catalog::Folder, storage::SEGMENT_BLOCKS};
+use super::{
+    Cluster, Relation, Storage, StoredFile, catalog::RelationFolder, storage::SEGMENT_BLOCKS,
+};
 use crate::{
     base::types::Fork,
     datadir::{Checksums, JobError, Trust},
@@ -52,7 +54,7 @@ pub fn open(
     let start = source
         .read_up_to(&file.path, SAMPLE_LEN)
         .map_err(|cause| JobError::from_io(path.display().to_string(), cause))?;
-    refuse_foreign(&start, name.is_some() || image.is_some(), path)?;
+    require_relation_file(&start, name.is_some() || image.is_some(), path)?;
     let (checksums, segment_blocks) = match image {
         // The server takes an image from its buffers, where checksums are not kept current.
         Some(_) => (Checksums::Off, 1),
@@ -71,7 +73,11 @@ pub fn open(
     });
     let logs = Arc::new(cluster.map(|cluster| cluster.logs.for_lone_file()).unwrap_or_default());
     let siblings = name.and_then(|name| {
-        Some(Folder::list(&storage, String::new()).ok()?.relation(&storage, &logs, name.stem))
+        Some(
+            RelationFolder::list(&*storage.source, String::new())
+                .ok()?
+                .relation(&storage, &logs, name.stem),
+        )
     });
     Ok((
         siblings.unwrap_or_else(|| {
@@ -82,7 +88,11 @@ pub fn open(
 }
 
 /// A file that is named as a relation file is taken for one, however damaged.
-fn refuse_foreign(start: &[u8], is_named_so: bool, path: &Path) -> Result<(), JobError> {
+fn require_relation_file(
+    start: &[u8],
+    has_relation_name: bool,
+    path: &Path,
+) -> Result<(), JobError> {
     let path = path.display().to_string();
     let header = |block| PageHeader::read(&mut Reader::new(block)).ok();
     if let Some(first) = header(start) {
@@ -99,7 +109,7 @@ fn refuse_foreign(start: &[u8], is_named_so: bool, path: &Path) -> Result<(), Jo
     }
     let has_page =
         start.chunks(BLOCK_SIZE).filter_map(header).any(|header| header.verify(BLOCK_SIZE).is_ok());
-    if is_named_so || has_page || start.iter().all(|&byte| byte == 0) {
+    if has_relation_name || has_page || start.iter().all(|&byte| byte == 0) {
         return Ok(());
     }
     Err(JobError::NotARelationFile {

@@ -16,10 +16,10 @@ mod pages;
 mod relation;
 pub mod saving;
 mod select;
-mod served;
 mod storage;
 mod transactions;
 mod undo;
+mod via_server;
 mod visibility;
 pub mod wal;
 
@@ -31,7 +31,7 @@ pub use catalog::{
 };
 pub use definition::{Engine, IndexFacts, KeyFacts, Kind, Persistence, Statistics, TableOptions};
 pub use fork::ForkFiles;
-pub use holders::{Hold, Holder, HolderKind, Holders, Session, Sighting};
+pub use holders::{Hold, Holder, HolderKind, Holders, Session, Sighting, holders_now};
 pub use input::Input;
 pub use logs::Logs;
 pub use maps::MapCursor;
@@ -39,10 +39,10 @@ pub use missing_rows::{Effort, Gaps};
 pub use pages::{Block, Faults, PageReader};
 pub use relation::{Absence, Relation, StoredFile};
 pub use select::{Pattern, Selected, Selection};
-pub use served::{Served, Via, holders_now};
 pub use storage::Storage;
 pub use transactions::StatusReader;
-pub use undo::{ChainEnd, Transaction, Undo, UndoLog, UndoReader};
+pub use undo::{ChainEnd, Undo, UndoLog, UndoReader, UndoTransaction};
+pub use via_server::{Served, Via};
 pub use visibility::{RowState, heap_row_state, heap_updater, inserter_status};
 
 use self::catalog::SharedCatalogs;

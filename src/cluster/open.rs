@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use super::{Cluster, Input, Logs, Storage};
+use super::{Cluster, Input, Logs, Served, Storage, Via};
 use crate::{
     datadir::{DataDirectory, JobError, locate},
     source::Source,
@@ -12,7 +12,7 @@ impl Input<'_> {
     /// Opens the data directory, the backup, the archive or the server that the options name.
     pub fn open_cluster(&self) -> Result<Cluster, JobError> {
         if let Some(server) = &self.server {
-            return server.cluster(self);
+            return self.open_server(server);
         }
         self.open(self.pgdata.as_ref().or(self.default_pgdata.as_ref()).ok_or(JobError::NoInput)?)
     }
@@ -23,20 +23,25 @@ impl Input<'_> {
         let options = ["-D".into(), path.display().to_string()].into_iter().chain(mappings);
         self.journal.name_input(options.collect());
         let source = locate::open(path, &self.tablespaces, self.source_options())?;
-        Cluster::of_files(source, path, self)
+        self.open_files(source, path)
     }
-}
 
-impl Cluster {
-    pub(super) fn of_files(
-        source: Arc<dyn Source>,
-        path: &Path,
-        input: &Input,
-    ) -> Result<Self, JobError> {
-        let directory = Arc::new(DataDirectory::identify(source, &input.journal)?);
-        let storage = Arc::new(Storage::of(&directory, &input.journal));
+    fn open_server(&self, server: &Served) -> Result<Cluster, JobError> {
+        let path = server.data_directory()?;
+        match server.via() {
+            Via::Files => self.open_files(server.files(), &path),
+            Via::Pageinspect => {
+                let (directory, storage, logs) = server.current_state(&self.journal)?;
+                Ok(Cluster::new(path, Arc::new(directory), storage, logs))
+            }
+        }
+    }
+
+    fn open_files(&self, source: Arc<dyn Source>, path: &Path) -> Result<Cluster, JobError> {
+        let directory = Arc::new(DataDirectory::identify(source, &self.journal)?);
+        let storage = Arc::new(Storage::of(&directory, &self.journal));
         let logs =
-            Logs::open(&directory, &storage, input.unfinished, input.reads_rows, input.progress);
-        Ok(Self::new(path.into(), directory, storage, logs))
+            Logs::open(&directory, &storage, self.unfinished, self.reads_rows, self.progress);
+        Ok(Cluster::new(path.into(), directory, storage, logs))
     }
 }

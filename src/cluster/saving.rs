@@ -46,12 +46,12 @@ impl<'a> Report<'a> {
     /// Fails now, before the work is done, if it could not be saved.
     pub fn prepare(name: &'a Path) -> Result<Self, JobError> {
         let report = Self { name, target: fs::canonicalize(name).unwrap_or_else(|_| name.into()) };
-        let trial = match report.target.is_dir() {
+        let test = match report.target.is_dir() {
             true => Err(rustix::io::Errno::ISDIR.into()),
             false if report.is_stream() => Ok(()),
             false => temporary_beside(&report.target, 0o600).map(drop),
         };
-        trial.map(|()| report).map_err(|cause| unwritable(name, &cause))
+        test.map(|()| report).map_err(|cause| unwritable(name, &cause))
     }
 
     /// Such as `/dev/stdout`.
@@ -107,7 +107,7 @@ impl ExportFolder {
             list.try_lock().ok();
             list.write_all(&names)?;
             for (path, ..) in &interrupted {
-                fs::remove_file(part_of(path)).ok();
+                fs::remove_file(partial_file_of(path)).ok();
                 fs::remove_file(path)?;
             }
             Ok(Self { folder: folder.into(), list, list_path, replaceable })
@@ -121,7 +121,7 @@ impl ExportFolder {
         write: impl FnOnce(&mut File) -> io::Result<T>,
     ) -> Result<T, JobError> {
         let save = || {
-            let name = part_of(&self.list_path);
+            let name = partial_file_of(&self.list_path);
             let name = name.file_name().unwrap_or_default();
             let mut file = Builder::new().prefix(name).rand_bytes(0).tempfile_in(&self.folder)?;
             let outcome = write(file.as_file_mut())?;
@@ -151,7 +151,7 @@ impl Drop for ExportFolder {
 }
 
 /// The file that a run is writing.
-fn part_of(list: &Path) -> PathBuf {
+fn partial_file_of(list: &Path) -> PathBuf {
     list.with_added_extension(&PART_SUFFIX[1..])
 }
 

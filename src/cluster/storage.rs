@@ -1,9 +1,12 @@
 //! Where a relation's files are, and all that is needed to read its pages.
 
-use std::sync::Arc;
+use std::{io, sync::Arc};
 
 use crate::{
-    base::{dialect::Dialect, finding::Journal},
+    base::{
+        dialect::Dialect,
+        finding::{Defect, Journal},
+    },
     datadir::{DataDirectory, Trust},
     source::Source,
 };
@@ -33,6 +36,20 @@ impl Storage {
             segment_blocks: control.map_or(SEGMENT_BLOCKS, |control| control.relseg_size.max(1)),
             journal: journal.clone(),
         }
+    }
+
+    /// Reports a defect in the file or folder at `path`.
+    pub(super) fn report(&self, path: &str, defect: Defect) {
+        self.journal.report(defect.in_file(self.source.describe(path)));
+    }
+
+    /// The names in a folder. Every error is also reported, except that the folder does not exist.
+    pub(super) fn list_or_report(&self, folder: &str) -> io::Result<Vec<String>> {
+        self.source.list(folder).inspect_err(|error| {
+            if error.kind() != io::ErrorKind::NotFound {
+                self.report(folder, Defect::from_io(error));
+            }
+        })
     }
 
     /// A path as JSON records give it: within the data directory, or for a lone file as the user

@@ -8,11 +8,11 @@ use std::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Subject, reach::Reach};
+use super::{Subject, rollback::RollbackDetector};
 use crate::{
     analysis::inspect::{BlockRange, FieldView, TupleView},
     base::types::{BlockNumber, Identity, OffsetNumber, Oid, UndoPtr, Xid, XidStatus},
-    cluster::{ChainEnd, Transaction},
+    cluster::{ChainEnd, UndoTransaction},
     format::{
         decode::{FlagNames, Recorder},
         zheap::undo::{Payload, Record, RecordInfo, RecordType, Saved},
@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// A record of a chain, with the line pointers whose rows it changed.
-type Link = (UndoPtr, Option<RangeInclusive<OffsetNumber>>);
+type UndoChainEntry = (UndoPtr, Option<RangeInclusive<OffsetNumber>>);
 
 /// A record must pass every test that is set.
 #[derive(Default)]
@@ -36,7 +36,7 @@ pub struct Filter {
 }
 
 impl Filter {
-    fn passes(&self, pointer: UndoPtr, record: &Record, transaction: &Transaction) -> bool {
+    fn passes(&self, pointer: UndoPtr, record: &Record, transaction: &UndoTransaction) -> bool {
         let head = &record.head;
         let is_table = |&(database, oid): &(Option<Oid>, Oid)| {
             oid == head.urec_reloid
@@ -107,8 +107,8 @@ impl Subject {
         with_fields: bool,
         mut consume: impl FnMut(&RecordView) -> Result<(), E>,
     ) -> Result<(), E> {
-        let forks = Reach::open_tables(self);
-        let mut reach = Reach::new(self, &forks);
+        let forks = RollbackDetector::open_tables(self);
+        let mut rollbacks = RollbackDetector::new(self, &forks);
         let mut status_of = self.statuses();
         let mut count = 0;
         for log in self.logs().filter(|log| filter.has_more_from(UndoPtr::new(log.number, 0))) {
@@ -122,7 +122,7 @@ impl Subject {
                     return ControlFlow::Continue(());
                 }
                 count += 1;
-                let undone = reach.is_undone(pointer, &record.head, transaction);
+                let undone = rollbacks.is_undone(pointer, &record.head, transaction);
                 let mut view =
                     self.view(pointer, record, transaction, status_of(transaction.xid), undone);
                 view.fields = with_fields.then(|| fields(record));
@@ -143,20 +143,25 @@ impl Subject {
     }
 
     /// The newest records of one slot of a page.
-    pub fn chain(&self, start: UndoPtr, block: BlockNumber, most: usize) -> (Vec<Link>, ChainEnd) {
-        let mut links = Vec::new();
+    pub fn chain(
+        &self,
+        start: UndoPtr,
+        block: BlockNumber,
+        limit: usize,
+    ) -> (Vec<UndoChainEntry>, ChainEnd) {
+        let mut entries = Vec::new();
         let end = self.undo.reader().walk_chain(start, block, |pointer, record| {
-            links.push((pointer, record.rows()));
-            if links.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            entries.push((pointer, record.rows()));
+            if entries.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
-        (links, end)
+        (entries, end)
     }
 
     fn view<'r>(
         &self,
         undoptr: UndoPtr,
         record: &'r Record,
-        transaction: &Transaction,
+        transaction: &UndoTransaction,
         status: XidStatus,
         undone: Option<bool>,
     ) -> RecordView<'r> {

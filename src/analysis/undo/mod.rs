@@ -1,7 +1,7 @@
 //! What is in zheap's undo: the answers of `undo`.
 
 mod dump;
-mod reach;
+mod rollback;
 mod stats;
 
 use std::{collections::HashMap, ffi::OsString, ops::Range, path::Path, slice, sync::Arc};
@@ -13,7 +13,7 @@ pub use stats::{Group, GroupedBy, Stats, TransactionSummary, bytes_by_table};
 
 use crate::{
     base::types::{Identity, Oid, UndoPtr, Xid, XidStatus},
-    cluster::{Input, Persistence, Relation, Selection, Transaction, Undo, UndoLog},
+    cluster::{Cluster, Input, Persistence, Relation, Selection, Undo, UndoLog, UndoTransaction},
     datadir::JobError,
     format::zheap::undo_log::{SEGMENT_LEN, SegmentName},
 };
@@ -125,6 +125,10 @@ impl Subject {
         Ok(named)
     }
 
+    fn cluster(&self) -> Option<&Cluster> {
+        self.selection.as_ref()?.cluster.as_ref()
+    }
+
     fn logs(&self) -> impl Iterator<Item = &UndoLog> {
         self.undo
             .logs
@@ -137,16 +141,13 @@ impl Subject {
         self.segment.map_or(0..u64::MAX, |segment| segment.start..segment.start + SEGMENT_LEN)
     }
 
-    fn covers(&self, pointer: UndoPtr, transaction: &Transaction) -> bool {
+    fn covers(&self, pointer: UndoPtr, transaction: &UndoTransaction) -> bool {
         self.offsets().contains(&pointer.offset())
             && self.database.is_none_or(|oid| transaction.database() == Some(oid))
     }
 
     pub fn log_summaries(&self) -> Vec<LogSummary> {
-        let tablespaces = self
-            .selection
-            .as_ref()
-            .and_then(|selection| Some(&selection.cluster.as_ref()?.shared.tablespaces));
+        let tablespaces = self.cluster().map(|cluster| &cluster.shared.tablespaces);
         let summarize = |log: &UndoLog| {
             self.undo.report_gaps(log);
             let pointer = |offset| UndoPtr::new(log.number, offset);
@@ -184,14 +185,12 @@ impl Subject {
     }
 
     fn database_name(&self, database: Option<Oid>) -> Option<String> {
-        let databases = &self.selection.as_ref()?.cluster.as_ref()?.shared.databases;
-        databases.iter().find(|entry| Some(entry.oid) == database)?.name.clone()
+        self.cluster()?.database(database?)?.name.clone()
     }
 
     /// Gives the status of each transaction that it is asked about.
     fn statuses(&self) -> impl FnMut(Xid) -> XidStatus {
-        let cluster = self.selection.as_ref().and_then(|selection| selection.cluster.as_ref());
-        let mut reader = cluster.map(|cluster| cluster.logs.transactions.reader());
+        let mut reader = self.cluster().map(|cluster| cluster.logs.transactions.reader());
         move |xid| reader.as_mut().map_or(XidStatus::Unknown, |reader| reader.status(xid))
     }
 }

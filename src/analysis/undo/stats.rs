@@ -17,14 +17,14 @@ use crate::{
         progress::Progress,
         types::{Identity, Oid, UndoPtr, Xid, XidStatus, counters, named},
     },
-    cluster::{Transaction, Undo, UndoLog},
+    cluster::{Undo, UndoLog, UndoTransaction},
 };
 
-const LARGEST_TRANSACTIONS: usize = 10;
+const MAX_LARGEST_TRANSACTIONS: usize = 10;
 
 counters! {
     /// Some records and their bytes, without the page headers between them.
-    Amount {
+    UndoAmount {
         count: u64,
         size: u64,
     }
@@ -45,7 +45,7 @@ pub struct Group {
     #[serde(flatten)]
     pub identity: Identity,
     #[serde(flatten)]
-    pub amount: Amount,
+    pub amount: UndoAmount,
 }
 
 /// One transaction's records in one log.
@@ -59,13 +59,13 @@ pub struct TransactionSummary {
     pub log_number: u32,
     pub undoptr: UndoPtr,
     #[serde(flatten)]
-    pub amount: Amount,
+    pub amount: UndoAmount,
 }
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Stats {
     #[serde(flatten)]
-    pub amount: Amount,
+    pub amount: UndoAmount,
     pub transactions: u64,
     /// The logs that were read from their discard pointer exactly to their insert pointer.
     pub logs_read_whole: usize,
@@ -94,7 +94,7 @@ impl Stats {
             .largest_transactions
             .partition_point(|larger| larger.amount.size >= transaction.amount.size);
         self.largest_transactions.insert(rank, transaction);
-        self.largest_transactions.truncate(LARGEST_TRANSACTIONS);
+        self.largest_transactions.truncate(MAX_LARGEST_TRANSACTIONS);
     }
 }
 
@@ -106,15 +106,15 @@ impl Subject {
         mut consume: impl FnMut(&TransactionSummary) -> Result<(), E>,
     ) -> Result<Stats, E> {
         let (mut stats, mut status_of) = (Stats::default(), self.statuses());
-        let mut by_table = BTreeMap::<_, Amount>::new();
-        let mut by_type = BTreeMap::<_, Amount>::new();
+        let mut by_table = BTreeMap::<_, UndoAmount>::new();
+        let mut by_type = BTreeMap::<_, UndoAmount>::new();
         for log in self.logs() {
-            let mut close = |current: Option<(Transaction, Amount)>| {
+            let mut close = |current: Option<(UndoTransaction, UndoAmount)>| {
                 let Some((transaction, amount)) = current else { return Ok(()) };
                 let summary = self.summary(&transaction, amount, status_of(transaction.xid));
                 consume(&summary).map(|()| stats.add(summary))
             };
-            let mut current: Option<(Transaction, Amount)> = None;
+            let mut current: Option<(UndoTransaction, UndoAmount)> = None;
             let flow = self.undo.stream(log, |pointer, record, transaction| {
                 if let Err(error) = close(
                     current.take_if(|(open, _)| open.first_record != transaction.first_record),
@@ -122,8 +122,8 @@ impl Subject {
                     return ControlFlow::Break(error);
                 }
                 if self.covers(pointer, transaction) {
-                    let amount = Amount { count: 1, size: record.head.len as u64 };
-                    current.get_or_insert((*transaction, Amount::default())).1 += amount;
+                    let amount = UndoAmount { count: 1, size: record.head.len as u64 };
+                    current.get_or_insert((*transaction, UndoAmount::default())).1 += amount;
                     *by_table
                         .entry((transaction.database(), record.head.urec_reloid))
                         .or_default() += amount;
@@ -158,8 +158,8 @@ impl Subject {
 
     fn summary(
         &self,
-        transaction: &Transaction,
-        amount: Amount,
+        transaction: &UndoTransaction,
+        amount: UndoAmount,
         status: XidStatus,
     ) -> TransactionSummary {
         TransactionSummary {

@@ -1,12 +1,7 @@
 //! The columns of relations, from `pg_attribute`. It is the largest catalog, so it is read only
 //! for the relations that need it.
 
-use std::collections::{HashMap, HashSet};
-
-use super::{
-    Catalog, Database,
-    rows::{Row, alignment, letter},
-};
+use super::rows::{Row, alignment, letter};
 use crate::{
     base::{dialect::Dialect, finding::Defect, types::Oid},
     datum::{Columns, TypeStorage, array::Array},
@@ -121,20 +116,4 @@ fn read_missing(
     c.varlena("attfdwoptions", 4)?;
     let Some(array) = c.varlena("attmissingval", 8)? else { return Ok(None) };
     Ok(Array::read(&array.inline()?)?.values(storage)?.pop().map(Vec::from))
-}
-
-impl Database {
-    /// The user columns of each relation in `wanted`, in order, up to the first that is lost.
-    pub fn columns(&self, wanted: &HashSet<Oid>) -> HashMap<Oid, Vec<Column>> {
-        let is_wanted = |column: &Column| column.attnum > 0 && wanted.contains(&column.attrelid);
-        let mut all = HashMap::<_, Vec<Column>>::new();
-        for (column, certainty) in self.rows_with_certainty(Catalog::ATTRIBUTE, is_wanted) {
-            let columns = all.entry(column.attrelid).or_default();
-            if column.attnum as usize == columns.len() + 1 {
-                columns.push(Column { is_undecided: certainty.is_undecided(), ..column });
-            }
-        }
-        all.retain(|_, columns| !columns.is_empty());
-        all
-    }
 }

@@ -1,21 +1,24 @@
 //! The relations of one database, and their files.
 
-use std::sync::Arc;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
-use foldhash::HashSet;
 use rayon::prelude::*;
 
 use super::{
-    Catalog, DatabaseEntry, Folder,
+    Catalog, Column, DatabaseEntry, RelationFolder,
     database_files::DatabaseFiles,
     folder::prefetch_catalogs,
     relations::RelationRows,
     rows::Row,
-    scan::{Certainty, Completeness, Rows, absence_of},
+    scan::{CatalogRows, Certainty, Completeness, missing_catalog_finding},
 };
 use crate::{
     base::types::{Identity, Oid},
     cluster::{Cluster, Relation},
+    datum::Encoding,
     format::file_name::FileStem,
     source::join,
 };
@@ -29,7 +32,7 @@ pub struct Database {
     pub is_complete: bool,
     /// Whether a catalog that names or links its relations is damaged.
     pub has_damaged_catalog: bool,
-    pub(super) folders: Vec<Arc<Folder>>,
+    pub(super) folders: Vec<Arc<RelationFolder>>,
     /// Those of [`Catalog::IN_DATABASE`], wherever they are or should be.
     catalogs: Vec<Relation>,
 }
@@ -43,8 +46,10 @@ impl Database {
         let pg_classes: Vec<_> =
             all.iter().map(|files| files.catalog(Catalog::CLASS, None)).collect();
         prefetch_catalogs(&pg_classes);
-        let classes: Vec<_> =
-            pg_classes.par_iter().map(|pg_class| Rows::read(pg_class, cluster.dialect)).collect();
+        let classes: Vec<_> = pg_classes
+            .par_iter()
+            .map(|pg_class| CatalogRows::read(pg_class, cluster.dialect))
+            .collect();
         let others = all.iter().zip(&classes).flat_map(|(files, classes)| {
             RelationRows::OTHERS.map(|catalog| files.catalog(catalog, Some(classes)))
         });
@@ -53,13 +58,13 @@ impl Database {
             .map(|(files, classes)| RelationRows::read(files, classes))
             .collect();
 
-        let mut databases: Vec<_> = rows.par_iter().map(Self::own).collect();
-        let witness = rows.iter().find(|rows| rows.classes.is_complete()).or(rows.first());
-        databases.extend(witness.map(Self::shared));
+        let mut databases: Vec<_> = rows.par_iter().map(Self::local).collect();
+        let most_complete = rows.iter().find(|rows| rows.classes.is_complete()).or(rows.first());
+        databases.extend(most_complete.map(Self::shared));
         databases
     }
 
-    fn own(rows: &RelationRows) -> Self {
+    fn local(rows: &RelationRows) -> Self {
         let (files, relations) = (&rows.files, rows.relations(false));
         let mut folders: Vec<_> = files.folders.values().cloned().collect();
         folders.sort_by(|a, b| a.path.cmp(&b.path));
@@ -69,13 +74,13 @@ impl Database {
             // A temporary table's file is named after its schema.
             is_complete: rows.classes.is_complete()
                 && rows.namespaces.is_complete()
-                && (files.has_whole_map || has_every_catalog(&relations)),
+                && (files.has_filenode_map || has_every_catalog(&relations)),
             has_damaged_catalog: rows.completeness() == Completeness::Damaged,
             relations,
             folders,
             catalogs: Catalog::IN_DATABASE.map(catalog).into(),
         };
-        database.with_nameless(files.cluster)
+        database.with_unclaimed_files(files.cluster)
     }
 
     /// As one database lists them.
@@ -84,22 +89,22 @@ impl Database {
         let database = Self {
             entry: None,
             is_complete: rows.classes.is_complete()
-                && (cluster.shared.has_whole_map || has_every_catalog(&relations)),
+                && (cluster.shared.has_filenode_map || has_every_catalog(&relations)),
             has_damaged_catalog: false,
             relations,
             folders: vec![cluster.shared.global.clone()],
             catalogs: Vec::new(),
         };
-        database.with_nameless(cluster)
+        database.with_unclaimed_files(cluster)
     }
 
-    fn with_nameless(mut self, cluster: &Cluster) -> Self {
+    fn with_unclaimed_files(mut self, cluster: &Cluster) -> Self {
         if !self.is_complete {
             let database = self.entry.as_ref().and_then(|entry| entry.name.clone());
             let identity = Identity { database, ..Identity::default() };
-            let nameless = self.unclaimed_relations(cluster).into_iter();
+            let unclaimed = self.unclaimed_relations(cluster).into_iter();
             self.relations.extend(
-                nameless.map(|file| Arc::new(Relation { identity: identity.clone(), ..file })),
+                unclaimed.map(|file| Arc::new(Relation { identity: identity.clone(), ..file })),
             );
         }
         self
@@ -108,6 +113,10 @@ impl Database {
     /// `None` for the shared catalogs.
     pub fn oid(&self) -> Option<Oid> {
         self.entry.as_ref().map(|entry| entry.oid)
+    }
+
+    pub fn encoding(&self) -> Encoding {
+        self.entry.as_ref().and_then(|entry| entry.encoding).unwrap_or_default()
     }
 
     pub fn relation(&self, oid: Oid) -> Option<&Relation> {
@@ -126,24 +135,38 @@ impl Database {
     pub fn require(&self, catalog: Catalog, consequence: &str) {
         let is_listed = self.folders.iter().all(|folder| !folder.is_unreadable);
         if let Some(catalog) = self.catalog(catalog).filter(|_| is_listed) {
-            catalog.journal().report_all(absence_of(catalog, consequence));
+            catalog.journal().report_all(missing_catalog_finding(catalog, consequence));
         }
     }
 
     /// The current rows of a catalog. There are none if it is missing.
-    pub(super) fn rows_with_certainty<R: Row>(
+    fn rows_with_certainty<R: Row>(
         &self,
         catalog: Catalog,
         is_wanted: impl Fn(&R) -> bool,
     ) -> impl Iterator<Item = (R, Certainty)> {
         let read = |catalog: &Relation| {
-            Some(Rows::read_where(catalog, catalog.storage.dialect?, is_wanted))
+            Some(CatalogRows::read_where(catalog, catalog.storage.dialect?, is_wanted))
         };
         self.catalog(catalog).and_then(read).into_iter().flat_map(|rows| rows.current.into_values())
     }
 
     pub(super) fn rows<R: Row>(&self, catalog: Catalog) -> impl Iterator<Item = R> {
         self.rows_with_certainty(catalog, |_| true).map(|(row, _)| row)
+    }
+
+    /// The user columns of each relation in `wanted`, in order, up to the first that is lost.
+    pub fn columns(&self, wanted: &HashSet<Oid>) -> HashMap<Oid, Vec<Column>> {
+        let is_wanted = |column: &Column| column.attnum > 0 && wanted.contains(&column.attrelid);
+        let mut all = HashMap::<_, Vec<Column>>::new();
+        for (column, certainty) in self.rows_with_certainty(Catalog::ATTRIBUTE, is_wanted) {
+            let columns = all.entry(column.attrelid).or_default();
+            if column.attnum as usize == columns.len() + 1 {
+                columns.push(Column { is_undecided: certainty.is_undecided(), ..column });
+            }
+        }
+        all.retain(|_, columns| !columns.is_empty());
+        all
     }
 
     /// The files that a whole `pg_class` does not claim, as relations without names.
@@ -155,8 +178,8 @@ impl Database {
     }
 
     /// The sets of files that none of the relations has.
-    pub(super) fn unclaimed(&self) -> Vec<(&Folder, FileStem)> {
-        let claimed: HashSet<_> =
+    pub(super) fn unclaimed(&self) -> Vec<(&RelationFolder, FileStem)> {
+        let claimed: foldhash::HashSet<_> =
             self.relations.iter().filter_map(|relation| relation.path.as_deref()).collect();
         let all = self
             .folders

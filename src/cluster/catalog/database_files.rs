@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Catalog, DatabaseEntry, Folder, rows::ClassRow, scan::Rows};
+use super::{
+    Catalog, DatabaseEntry, RelationFolder, mapped::read_filenode_map, rows::ClassRow,
+    scan::CatalogRows,
+};
 use crate::{
     base::types::Oid,
     cluster::{Cluster, Relation},
@@ -15,9 +18,9 @@ pub struct DatabaseFiles<'a> {
     pub cluster: &'a Cluster,
     pub entry: &'a DatabaseEntry,
     /// By tablespace.
-    pub folders: HashMap<Oid, Arc<Folder>>,
+    pub folders: HashMap<Oid, Arc<RelationFolder>>,
     filenode_map: FilenodeMap,
-    pub has_whole_map: bool,
+    pub has_filenode_map: bool,
 }
 
 impl<'a> DatabaseFiles<'a> {
@@ -30,26 +33,29 @@ impl<'a> DatabaseFiles<'a> {
             .map(|tablespace| {
                 (
                     tablespace.oid,
-                    Arc::new(Folder::list_or_empty(storage, tablespace.folder_of(entry.oid))),
+                    Arc::new(RelationFolder::list_or_empty(
+                        storage,
+                        tablespace.folder_of(entry.oid),
+                    )),
                 )
             })
             .collect();
-        let home = Folder::list_or_empty(storage, entry.path.clone());
-        let (filenode_map, has_whole_map) = match home.is_empty() {
+        let home = RelationFolder::list_or_empty(storage, entry.path.clone());
+        let (filenode_map, has_filenode_map) = match home.is_empty() {
             true => Default::default(),
-            false => home.filenode_map(storage, logs, cluster.dialect),
+            false => read_filenode_map(&home, storage, logs, cluster.dialect),
         };
         folders.insert(entry.tablespace, Arc::new(home));
-        Self { cluster, entry, folders, filenode_map, has_whole_map }
+        Self { cluster, entry, folders, filenode_map, has_filenode_map }
     }
 
     /// The folder in its default tablespace.
-    pub fn home(&self) -> &Folder {
+    pub fn home(&self) -> &RelationFolder {
         &self.folders[&self.entry.tablespace]
     }
 
     /// Without `classes`, or its row there, it is looked for by the map and then under its OID.
-    pub fn catalog(&self, catalog: Catalog, classes: Option<&Rows<ClassRow>>) -> Relation {
+    pub fn catalog(&self, catalog: Catalog, classes: Option<&CatalogRows<ClassRow>>) -> Relation {
         let class = |oid| classes.and_then(|classes| classes.get(oid));
         let filenode_of = |oid| class(oid).map_or(self.mapped(oid), |class| self.filenode(class));
         let (storage, logs) = (&self.cluster.storage, &self.cluster.logs);

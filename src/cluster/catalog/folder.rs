@@ -2,24 +2,24 @@
 
 use std::{collections::BTreeMap, io, sync::Arc};
 
-use super::{Catalog, mapped};
+use super::Catalog;
 use crate::{
     base::{
         dialect::Dialect,
         finding::{Code, Defect},
         types::{Identity, Oid},
     },
-    cluster::{Engine, IndexFacts, Kind, Relation, logs::Logs, served, storage::Storage},
+    cluster::{Engine, IndexFacts, Kind, Logs, Relation, Storage},
     format::{
         file_name::{FileName, FileStem},
         filenode_map,
         filenode_map::FilenodeMap,
     },
-    source::join,
+    source::{Source, join},
 };
 
 #[derive(Default)]
-pub struct Folder {
+pub struct RelationFolder {
     pub path: String,
     /// Each relation's files, in order.
     pub relations: BTreeMap<FileStem, Vec<FileName>>,
@@ -27,9 +27,24 @@ pub struct Folder {
     pub is_unreadable: bool,
 }
 
-impl Folder {
-    pub fn list(storage: &Storage, path: String) -> io::Result<Self> {
-        let names = storage.source.list(&path)?;
+impl RelationFolder {
+    pub fn list(source: &dyn Source, path: String) -> io::Result<Self> {
+        let names = source.list(&path)?;
+        Ok(Self::with_names(path, names))
+    }
+
+    pub fn list_or_empty(storage: &Storage, path: String) -> Self {
+        match storage.list_or_report(&path) {
+            Ok(names) => Self::with_names(path, names),
+            Err(error) => Self {
+                path,
+                is_unreadable: error.kind() != io::ErrorKind::NotFound,
+                ..Self::default()
+            },
+        }
+    }
+
+    fn with_names(path: String, names: Vec<String>) -> Self {
         let mut folder = Self { path, ..Self::default() };
         for name in names {
             match FileName::parse(&name) {
@@ -38,20 +53,7 @@ impl Folder {
             }
         }
         folder.relations.values_mut().for_each(|names| names.sort());
-        Ok(folder)
-    }
-
-    /// A folder that is not there is empty; one that cannot be listed is also reported.
-    pub fn list_or_empty(storage: &Storage, path: String) -> Self {
-        Self::list(storage, path.clone()).unwrap_or_else(|error| {
-            let is_unreadable = error.kind() != io::ErrorKind::NotFound;
-            if is_unreadable {
-                storage
-                    .journal
-                    .report(Defect::from_io(&error).in_file(storage.source.describe(&path)));
-            }
-            Self { path, is_unreadable, ..Self::default() }
-        })
+        folder
     }
 
     pub fn is_empty(&self) -> bool {
@@ -90,35 +92,6 @@ impl Folder {
         };
         Relation { children: vec![Arc::new(index)], ..relation((catalog.name, catalog.oid)) }
     }
-
-    /// With whether it is whole. If the file cannot be read, the catalogs that pgstrata needs are
-    /// found by what is in them.
-    pub fn filenode_map(
-        &self,
-        storage: &Arc<Storage>,
-        logs: &Arc<Logs>,
-        dialect: Dialect,
-    ) -> (FilenodeMap, bool) {
-        let path = join(&self.path, filenode_map::NAME);
-        let map = match storage.source.server().filter(|_| storage.trust.has_current_pages()) {
-            Some(server) => {
-                served::filenode_map(server).map_err(|error| Defect::from_io(&error.into()))
-            }
-            None => storage.source.parse(&path, 1024, Code::FilenodeMapDamaged, |file| {
-                filenode_map::read(file, dialect)
-            }),
-        };
-        map.map(|map| (map, true)).unwrap_or_else(|defect| {
-            let path = storage.source.describe(&path);
-            match defect.code() {
-                Code::FileMissing => storage.journal.note(format!(
-                    "{path} is missing, so the catalogs are found by their contents."
-                )),
-                _ => storage.journal.report(defect.in_file(path)),
-            }
-            (mapped::search(self, storage, logs, dialect), false)
-        })
-    }
 }
 
 /// Makes catalogs quick to read, each with the index that comes with it.
@@ -128,5 +101,7 @@ pub fn prefetch_catalogs<'a>(catalogs: impl IntoIterator<Item = &'a Relation>) {
     let relations: Vec<_> = relations.collect();
     let files = relations.iter().flat_map(|relation| &relation.files);
     let paths: Vec<_> = files.map(|file| file.path.clone()).collect();
-    relations.iter().take(1).for_each(|any| any.storage.source.prefetch(&paths));
+    if let Some(any) = relations.first() {
+        any.storage.source.prefetch(&paths);
+    }
 }

@@ -3,52 +3,83 @@
 use std::{collections::HashSet, sync::Arc};
 
 use super::{
-    Catalog, Folder,
+    Catalog, RelationFolder,
     rows::{ClassRow, NamedRow, Row},
 };
 use crate::{
     base::{
         dialect::Dialect,
+        finding::{Code, Defect},
         types::{Fork, Oid},
     },
-    cluster::{ForkFiles, PageReader, logs::Logs, storage::Storage},
+    cluster::{ForkFiles, Logs, PageReader, Storage, via_server},
     datum::{Columns, NAME_LEN},
     format::{
         decode::{Reader, leaf_at},
         file_name::FileStem,
-        filenode_map::FilenodeMap,
+        filenode_map::{self, FilenodeMap},
         heap::Tuple,
         tuples_in,
     },
+    source::join,
 };
 
 /// Each with a row that `initdb` puts in it. All start with an OID and a name.
-const LOCAL: [(Catalog, u32, &str); 3] = [
+const LOCAL_CATALOGS: [(Catalog, u32, &str); 3] = [
     (Catalog::CLASS, 1259, "pg_class"),
     (Catalog::ATTRIBUTE, 1249, "attrelid"),
     (Catalog::TYPE, 16, "bool"),
 ];
-const SHARED: [(Catalog, u32, &str); 2] =
+const SHARED_CATALOGS: [(Catalog, u32, &str); 2] =
     [(Catalog::DATABASE, 0, "template0"), (Catalog::TABLESPACE, 1663, "pg_default")];
 
+pub fn read_filenode_map(
+    folder: &RelationFolder,
+    storage: &Arc<Storage>,
+    logs: &Arc<Logs>,
+    dialect: Dialect,
+) -> (FilenodeMap, bool) {
+    let path = join(&folder.path, filenode_map::NAME);
+    let map = match storage.source.server().filter(|_| storage.trust.has_only_pages()) {
+        Some(server) => {
+            via_server::filenode_map(server).map_err(|error| Defect::from_io(&error.into()))
+        }
+        None => storage
+            .source
+            .parse(&path, 1024, Code::FilenodeMapDamaged, |file| filenode_map::read(file, dialect)),
+    };
+    map.map(|map| (map, true)).unwrap_or_else(|defect| {
+        match defect.code() {
+            Code::FileMissing => storage.journal.note(format!(
+                "{} is missing, so the catalogs are found by their contents.",
+                storage.source.describe(&path)
+            )),
+            _ => storage.report(&path, defect),
+        }
+        (search(folder, storage, logs, dialect), false)
+    })
+}
+
 /// A catalog that was never rewritten is in the file that has its OID, and needs no entry.
-pub fn search(
-    folder: &Folder,
+fn search(
+    folder: &RelationFolder,
     storage: &Arc<Storage>,
     logs: &Arc<Logs>,
     dialect: Dialect,
 ) -> FilenodeMap {
-    let finder = Finder { folder, storage, logs };
+    let finder = CatalogFinder { folder, storage, logs };
     let (mut map, mut claimed) = (FilenodeMap::new(), HashSet::new());
-    for &(catalog, oid, name) in if folder.path == "global" { &SHARED[..] } else { &LOCAL } {
+    for &(catalog, oid, name) in
+        if folder.path == "global" { &SHARED_CATALOGS[..] } else { &LOCAL_CATALOGS }
+    {
         let has_own_file = finder.any_row(catalog.oid, |_| true);
-        let is_it = |tuple: &Tuple| {
+        let is_known_row = |tuple: &Tuple| {
             NamedRow::read(&mut Columns::new(tuple), dialect)
                 .is_ok_and(|row| row.name == name.as_bytes() && [0, row.oid.0].contains(&oid))
         };
         let others = folder.relations.keys().filter(|stem| !has_own_file && stem.backend.is_none());
         let mut found: Vec<_> = (others.map(|stem| stem.filenode))
-            .filter(|&file| file >= Oid::FIRST_NORMAL && finder.any_row(file, is_it))
+            .filter(|&file| file >= Oid::FIRST_NORMAL && finder.any_row(file, is_known_row))
             .collect();
         // A user's copy of a catalog has the same rows, but pg_class names its file.
         if catalog.oid == Catalog::CLASS.oid {
@@ -66,13 +97,13 @@ pub fn search(
     map
 }
 
-struct Finder<'a> {
-    folder: &'a Folder,
+struct CatalogFinder<'a> {
+    folder: &'a RelationFolder,
     storage: &'a Arc<Storage>,
     logs: &'a Arc<Logs>,
 }
 
-impl Finder<'_> {
+impl CatalogFinder<'_> {
     /// It gives up at the first page that does not look like one of these catalogs.
     fn any_row(&self, filenode: Oid, mut test: impl FnMut(&Tuple) -> bool) -> bool {
         let relation =

@@ -3,8 +3,8 @@
 mod columns;
 mod database;
 mod database_files;
-mod family;
 mod folder;
+mod hierarchy;
 mod mapped;
 mod names;
 mod relations;
@@ -13,12 +13,13 @@ mod salvage;
 mod scan;
 mod shared;
 mod strays;
+mod type_rows;
 mod types;
 
 pub use columns::{Column, Strategy};
 pub use database::Database;
-pub(super) use family::MOST_ANCESTORS;
-pub use folder::{Folder, prefetch_catalogs};
+pub use folder::{RelationFolder, prefetch_catalogs};
+pub(super) use hierarchy::MOST_ANCESTORS;
 pub use names::Catalog;
 pub(super) use scan::visit_versions;
 pub use shared::{DatabaseEntry, SharedCatalogs, Tablespace};

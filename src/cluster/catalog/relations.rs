@@ -8,10 +8,10 @@ use rayon::prelude::*;
 use super::{
     Catalog,
     database_files::DatabaseFiles,
-    family,
+    hierarchy,
     rows::{AmRow, ClassRow, IndexRow, InheritsRow, NamedRow, Row},
     salvage::Salvage,
-    scan::{Certainty, Completeness, Rows},
+    scan::{CatalogRows, Certainty, Completeness},
 };
 use crate::{
     base::{
@@ -41,11 +41,11 @@ const ZHEAP_AM: Oid = Oid(8193);
 pub struct RelationRows<'a> {
     pub files: DatabaseFiles<'a>,
     encoding: Encoding,
-    pub classes: Rows<ClassRow>,
-    pub namespaces: Rows<NamedRow>,
-    access_methods: Rows<AmRow>,
-    indexes: Rows<IndexRow>,
-    inherits: Rows<InheritsRow>,
+    pub classes: CatalogRows<ClassRow>,
+    pub namespaces: CatalogRows<NamedRow>,
+    access_methods: CatalogRows<AmRow>,
+    indexes: CatalogRows<IndexRow>,
+    inherits: CatalogRows<InheritsRow>,
 }
 
 impl<'a> RelationRows<'a> {
@@ -53,16 +53,16 @@ impl<'a> RelationRows<'a> {
     pub const OTHERS: [Catalog; 4] =
         [Catalog::NAMESPACE, Catalog::AM, Catalog::INDEX, Catalog::INHERITS];
 
-    pub fn read(files: DatabaseFiles<'a>, classes: Rows<ClassRow>) -> Self {
+    pub fn read(files: DatabaseFiles<'a>, classes: CatalogRows<ClassRow>) -> Self {
         let dialect = files.cluster.dialect;
         let [pg_namespace, pg_am, pg_index, pg_inherits] =
             Self::OTHERS.map(|catalog| files.catalog(catalog, Some(&classes)));
         let mut rows = Self {
             encoding: files.entry.encoding.unwrap_or_default(),
-            namespaces: Rows::read(&pg_namespace, dialect),
-            access_methods: Rows::read(&pg_am, dialect),
-            indexes: Rows::read(&pg_index, dialect),
-            inherits: Rows::read(&pg_inherits, dialect),
+            namespaces: CatalogRows::read(&pg_namespace, dialect),
+            access_methods: CatalogRows::read(&pg_am, dialect),
+            indexes: CatalogRows::read(&pg_index, dialect),
+            inherits: CatalogRows::read(&pg_inherits, dialect),
             classes,
             files,
         };
@@ -97,31 +97,31 @@ impl<'a> RelationRows<'a> {
             .chain(inherits.certain().flat_map(|row| [row.inhrelid, row.inhparent]))
             .chain(classes.certain().filter_map(|class| class.reltoastrelid.valid()))
             .chain([Catalog::CLASS.oid])
-            .chain(Salvage::new(files, classes).tables_if_files_are_unclaimed(classes));
-        let lacking_class = lacking(classes, relations);
-        let is_lasting = |class: &&ClassRow| class.relpersistence != Persistence::Temporary;
-        let lacking_schema = lacking(
+            .chain(Salvage::new(files, classes).tables_in_pg_type(classes));
+        let missing_classes = missing_from(classes, relations);
+        let is_not_temporary = |class: &&ClassRow| class.relpersistence != Persistence::Temporary;
+        let missing_schemas = missing_from(
             namespaces,
-            classes.certain().filter(is_lasting).map(|class| class.relnamespace),
+            classes.certain().filter(is_not_temporary).map(|class| class.relnamespace),
         );
         let is_index =
             |class: &&ClassRow| matches!(class.relkind, Kind::Index | Kind::PartitionedIndex);
-        let lacking_index =
-            lacking(indexes, classes.certain().filter(is_index).map(|class| class.oid));
+        let missing_indexes =
+            missing_from(indexes, classes.certain().filter(is_index).map(|class| class.oid));
         let children: BTreeSet<_> = inherits.iter().map(|row| row.inhrelid).collect();
         let partitions = classes.certain().filter(|class| class.relispartition && !is_index(class));
-        let lacking_parent =
+        let missing_parents =
             partitions.map(|class| class.oid).filter(|oid| !children.contains(oid)).collect();
 
         let cases = [
-            (Catalog::CLASS, classes.completeness, "relation", lacking_class),
-            (Catalog::NAMESPACE, namespaces.completeness, "schema", lacking_schema),
-            (Catalog::INDEX, indexes.completeness, "index", lacking_index),
-            (Catalog::INHERITS, inherits.completeness, "partition", lacking_parent),
+            (Catalog::CLASS, classes.completeness, "relation", missing_classes),
+            (Catalog::NAMESPACE, namespaces.completeness, "schema", missing_schemas),
+            (Catalog::INDEX, indexes.completeness, "index", missing_indexes),
+            (Catalog::INHERITS, inherits.completeness, "partition", missing_parents),
         ];
-        let judged =
-            cases.map(|(catalog, completeness, noun, lacking): (_, _, _, BTreeSet<Oid>)| {
-                let Some(first) = lacking.first().filter(|_| completeness > Completeness::Absent)
+        let checked =
+            cases.map(|(catalog, completeness, noun, missing): (_, _, _, BTreeSet<Oid>)| {
+                let Some(first) = missing.first().filter(|_| completeness > Completeness::Absent)
                 else {
                     return completeness;
                 };
@@ -133,7 +133,7 @@ impl<'a> RelationRows<'a> {
                 files
                     .cluster
                     .journal()
-                    .report(Finding { count: Some(lacking.len() as u64), ..finding });
+                    .report(Finding { count: Some(missing.len() as u64), ..finding });
                 Completeness::Damaged
             });
         [
@@ -141,7 +141,7 @@ impl<'a> RelationRows<'a> {
             namespaces.completeness,
             indexes.completeness,
             inherits.completeness,
-        ] = judged;
+        ] = checked;
     }
 
     /// The database's own relations, or the shared ones as it lists them. They are linked, and in
@@ -156,16 +156,16 @@ impl<'a> RelationRows<'a> {
                 })
             })?;
             // When the transaction logs cannot say whether a table was dropped, its file can.
-            let is_there = *certainty == Certainty::Certain
+            let exists = *certainty == Certainty::Certain
                 || !relation.files.is_empty()
                 || !relation.has_storage()
                 || relation.is_system();
-            is_there.then_some((oid, relation))
+            exists.then_some((oid, relation))
         };
         let relations: Vec<_> = self.classes.current.par_iter().filter_map(describe).collect();
         let mut relations = HashMap::from_iter(relations);
         self.explain_absences(&mut relations);
-        family::link(relations, &self.parents())
+        hierarchy::link(relations, &self.parents())
     }
 
     fn explain_absences(&self, relations: &mut HashMap<Oid, Box<Relation>>) {
@@ -217,7 +217,7 @@ impl<'a> RelationRows<'a> {
             self.namespaces.get(class.relnamespace).map(|row| self.encoding.decode(&row.name));
         let tablespace = class.reltablespace.valid().unwrap_or(entry.tablespace);
         let files = match class.relkind.has_storage() {
-            true => self.stored(class, tablespace, schema.as_deref()),
+            true => self.relation_files(class, tablespace, schema.as_deref()),
             false => Relation {
                 path: None,
                 ..Relation::anonymous(&cluster.storage, &cluster.logs, String::new(), Vec::new())
@@ -253,7 +253,7 @@ impl<'a> RelationRows<'a> {
         }
     }
 
-    fn stored(&self, class: &ClassRow, tablespace: Oid, schema: Option<&str>) -> Relation {
+    fn relation_files(&self, class: &ClassRow, tablespace: Oid, schema: Option<&str>) -> Relation {
         let DatabaseFiles { cluster, entry, folders, .. } = &self.files;
         let folder =
             if class.relisshared { Some(&cluster.shared.global) } else { folders.get(&tablespace) };
@@ -274,7 +274,7 @@ impl<'a> RelationRows<'a> {
 
     fn access_method(&self, class: &ClassRow) -> (Option<String>, Option<Engine>) {
         let row = self.access_methods.get(class.relam);
-        let is_it = |&(oid, handler, _): &(u32, u32, Engine)| {
+        let is_same_handler = |&(oid, handler, _): &(u32, u32, Engine)| {
             row.map_or(class.relam.0 == oid, |row| row.amhandler.0 == handler)
         };
         let is_zheap = self.files.cluster.dialect.is_zheap()
@@ -283,7 +283,7 @@ impl<'a> RelationRows<'a> {
                 .map_or(class.relam == ZHEAP_AM, |(row, zheap)| row.amhandler == zheap.amhandler);
         let engine = BUILT_IN
             .into_iter()
-            .find(is_it)
+            .find(is_same_handler)
             .map(|(.., engine)| engine)
             .or(is_zheap.then_some(Engine::Zheap));
         // An extension's OIDs differ from database to database.
@@ -296,6 +296,9 @@ impl<'a> RelationRows<'a> {
     }
 }
 
-fn lacking<R: Row<Key = Oid>>(rows: &Rows<R>, wanted: impl Iterator<Item = Oid>) -> BTreeSet<Oid> {
+fn missing_from<R: Row<Key = Oid>>(
+    rows: &CatalogRows<R>,
+    wanted: impl Iterator<Item = Oid>,
+) -> BTreeSet<Oid> {
     wanted.filter(|&oid| rows.get(oid).is_none()).collect()
 }

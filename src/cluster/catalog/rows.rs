@@ -187,7 +187,7 @@ impl Row for ClassRow {
 
 impl ClassRow {
     /// For a relation whose own row is lost. It is in the file that has its OID.
-    pub fn stand_in(
+    pub fn substitute(
         oid: Oid,
         relname: Vec<u8>,
         relnamespace: Oid,

@@ -11,8 +11,8 @@ use super::{
     database_files::DatabaseFiles,
     folder::prefetch_catalogs,
     rows::{ClassRow, InheritsRow, Row},
-    scan::{Certainty, Rows},
-    types::TypeRow,
+    scan::{CatalogRows, Certainty},
+    type_rows::TypeRow,
 };
 use crate::{
     base::{
@@ -66,16 +66,16 @@ pub struct Salvage<'a> {
 }
 
 impl<'a> Salvage<'a> {
-    pub fn new(files: &'a DatabaseFiles<'a>, classes: &Rows<ClassRow>) -> Self {
+    pub fn new(files: &'a DatabaseFiles<'a>, classes: &CatalogRows<ClassRow>) -> Self {
         let [pg_attribute, pg_type, pg_depend] =
             [Catalog::ATTRIBUTE, Catalog::TYPE, Catalog::DEPEND]
                 .map(|catalog| files.catalog(catalog, Some(classes)));
         Self { files, pg_attribute, pg_type, pg_depend }
     }
 
-    fn read<R: Row>(&self, catalog: &Relation, is_wanted: impl Fn(&R) -> bool) -> Rows<R> {
+    fn read<R: Row>(&self, catalog: &Relation, is_wanted: impl Fn(&R) -> bool) -> CatalogRows<R> {
         prefetch_catalogs([catalog]);
-        Rows::read_where(catalog, self.files.cluster.dialect, is_wanted)
+        CatalogRows::read_where(catalog, self.files.cluster.dialect, is_wanted)
     }
 
     /// From each relation to the one that it depends on in this way.
@@ -85,7 +85,7 @@ impl<'a> Salvage<'a> {
     }
 
     /// Each with its tablespace.
-    fn unclaimed_files(&self, classes: &Rows<ClassRow>) -> BTreeMap<Oid, Oid> {
+    fn unclaimed_files(&self, classes: &CatalogRows<ClassRow>) -> BTreeMap<Oid, Oid> {
         let claimed: foldhash::HashSet<_> =
             classes.iter().map(|class| self.files.filenode(class)).collect();
         let all = self.files.folders.iter().flat_map(|(&tablespace, folder)| {
@@ -96,7 +96,7 @@ impl<'a> Salvage<'a> {
     }
 
     /// The relations that `pg_type` knows. It is read only if a file would otherwise be an orphan.
-    pub fn tables_if_files_are_unclaimed(&self, classes: &Rows<ClassRow>) -> Vec<Oid> {
+    pub fn tables_in_pg_type(&self, classes: &CatalogRows<ClassRow>) -> Vec<Oid> {
         if self.unclaimed_files(classes).is_empty() {
             return Vec::new();
         }
@@ -105,7 +105,11 @@ impl<'a> Salvage<'a> {
     }
 
     /// A partition has an automatic dependency on its parent.
-    pub fn add_lost_partitions(&self, classes: &Rows<ClassRow>, inherits: &mut Rows<InheritsRow>) {
+    pub fn add_lost_partitions(
+        &self,
+        classes: &CatalogRows<ClassRow>,
+        inherits: &mut CatalogRows<InheritsRow>,
+    ) {
         if !classes.iter().any(|class| class.relispartition) {
             return;
         }
@@ -123,7 +127,11 @@ impl<'a> Salvage<'a> {
         }
     }
 
-    pub fn add_lost_tables(&self, classes: &mut Rows<ClassRow>, inherits: &Rows<InheritsRow>) {
+    pub fn add_lost_tables(
+        &self,
+        classes: &mut CatalogRows<ClassRow>,
+        inherits: &CatalogRows<InheritsRow>,
+    ) {
         let stems: BTreeSet<_> =
             self.files.folders.values().flat_map(|folder| folder.relations.keys()).collect();
         classes.current.retain(|_, (class, certainty)| {
@@ -146,7 +154,7 @@ impl<'a> Salvage<'a> {
         let types = self.read(&self.pg_type, |row: &TypeRow| is_lost(row.typrelid));
         let types: BTreeMap<_, _> = types.iter().map(|row| (row.typrelid, row)).collect();
 
-        let stand_in = |(&oid, columns): (&Oid, &Vec<Column>)| {
+        let substitute = |(&oid, columns): (&Oid, &Vec<Column>)| {
             let kind = match columns.first().map(|column| column.attname.as_slice()) {
                 Some(b"chunk_id") if columns.len() == 3 => Kind::Toast,
                 Some(b"last_value") if columns.len() == 3 => Kind::Sequence,
@@ -158,21 +166,21 @@ impl<'a> Salvage<'a> {
                 None => (format!("{kind}_{oid}").into(), Oid::default()),
             };
             let natts = columns.last().map_or(0, |column| column.attnum as u16);
-            (oid, ClassRow::stand_in(oid, name, schema, kind, natts))
+            (oid, ClassRow::substitute(oid, name, schema, kind, natts))
         };
-        let mut lost: BTreeMap<_, _> = columns.iter().map(stand_in).collect();
-        self.link(&mut lost, classes, inherits);
-        self.place(&mut lost, &columns, self.unclaimed_files(classes));
+        let mut lost: BTreeMap<_, _> = columns.iter().map(substitute).collect();
+        self.restore_links(&mut lost, classes, inherits);
+        self.find_files(&mut lost, &columns, self.unclaimed_files(classes));
         classes
             .current
             .extend(lost.into_iter().map(|(oid, class)| (oid, (class, Certainty::Certain))));
     }
 
-    fn link(
+    fn restore_links(
         &self,
         lost: &mut BTreeMap<Oid, ClassRow>,
-        classes: &Rows<ClassRow>,
-        inherits: &Rows<InheritsRow>,
+        classes: &CatalogRows<ClassRow>,
+        inherits: &CatalogRows<InheritsRow>,
     ) {
         let kind_of = |lost: &BTreeMap<Oid, ClassRow>, oid| {
             lost.get(&oid).or(classes.get(oid)).map(|class| class.relkind)
@@ -191,51 +199,51 @@ impl<'a> Salvage<'a> {
         }
     }
 
-    fn place(
+    fn find_files(
         &self,
         lost: &mut BTreeMap<Oid, ClassRow>,
         columns: &BTreeMap<Oid, Vec<Column>>,
         mut unclaimed: BTreeMap<Oid, Oid>,
     ) {
         let global = &self.files.cluster.shared.global;
-        let mut homeless = Vec::new();
+        let mut without_file = Vec::new();
         for class in lost.values_mut().filter(|class| class.relkind.has_storage()) {
             let filenode = self.files.filenode(class);
             match unclaimed.remove(&filenode) {
-                Some(tablespace) => self.assign(class, filenode, tablespace),
+                Some(tablespace) => self.assign_file(class, filenode, tablespace),
                 None if class.oid < Oid::FIRST_NORMAL
                     && global.relations.contains_key(&FileStem { filenode, backend: None }) =>
                 {
                     class.relisshared = true
                 }
-                None => homeless.push(class.oid),
+                None => without_file.push(class.oid),
             }
         }
         // No command needs the catalogs that are not found.
-        homeless
+        without_file
             .extract_if(.., |oid| *oid < Oid::FIRST_NORMAL)
             .for_each(|oid| drop(lost.remove(&oid)));
         unclaimed.retain(|&filenode, _| filenode >= Oid::FIRST_NORMAL);
-        if homeless.is_empty() || homeless.len() * unclaimed.len() > MAX_MATCHES {
+        if without_file.is_empty() || without_file.len() * unclaimed.len() > MAX_MATCHES {
             return;
         }
         // A file is taken only if its rows fit one table, and that table fits no other file.
         let mut fits = Vec::new();
         for (&filenode, &tablespace) in &unclaimed {
             let tuples = self.first_tuples(filenode, tablespace);
-            let fitting = homeless.iter().filter(|oid| {
+            let fitting = without_file.iter().filter(|oid| {
                 !tuples.is_empty() && tuples.iter().all(|tuple| fits_columns(tuple, &columns[oid]))
             });
             fits.extend(fitting.map(|&oid| (oid, filenode, tablespace)));
         }
         for &(oid, filenode, tablespace) in &fits {
             if fits.iter().filter(|other| other.0 == oid || other.1 == filenode).nth(1).is_none() {
-                lost.entry(oid).and_modify(|class| self.assign(class, filenode, tablespace));
+                lost.entry(oid).and_modify(|class| self.assign_file(class, filenode, tablespace));
             }
         }
     }
 
-    fn assign(&self, class: &mut ClassRow, filenode: Oid, tablespace: Oid) {
+    fn assign_file(&self, class: &mut ClassRow, filenode: Oid, tablespace: Oid) {
         (class.relfilenode, class.reltablespace) = (filenode, tablespace);
         if self.file(filenode, tablespace).has_fork(Fork::Init) {
             class.relpersistence = Persistence::Unlogged;

@@ -47,15 +47,15 @@ pub enum Completeness {
     Absent,
     /// It has pages of zeros, and nothing tells whether they had rows.
     Unproven,
-    Whole,
+    Complete,
 }
 
-pub struct Rows<R: Row> {
+pub struct CatalogRows<R: Row> {
     pub current: BTreeMap<R::Key, (R, Certainty)>,
     pub completeness: Completeness,
 }
 
-impl<R: Row> Rows<R> {
+impl<R: Row> CatalogRows<R> {
     /// The version of each row that a fresh snapshot sees, or where that is unknown the likeliest.
     pub fn read(catalog: &Relation, dialect: Dialect) -> Self {
         Self::read_where(catalog, dialect, |_| true)
@@ -66,8 +66,9 @@ impl<R: Row> Rows<R> {
         dialect: Dialect,
         is_wanted: impl Fn(&R) -> bool,
     ) -> Self {
-        let transactions = &catalog.logs.transactions;
-        let is_recent = |header: &TupleHeader| transactions.may_end_after_checkpoint(header.t_xmax);
+        let is_recent = |header: &TupleHeader| {
+            catalog.logs.transactions.may_end_after_checkpoint(header.t_xmax)
+        };
         let rows = Self::read_versions(catalog, dialect, &is_wanted, &is_recent);
         match rows.completeness {
             Completeness::Damaged => Self::read_versions(catalog, dialect, &is_wanted, &|_| true),
@@ -75,18 +76,18 @@ impl<R: Row> Rows<R> {
         }
     }
 
-    /// An old version for which `may_stand_in` holds is taken if no newer one is found.
+    /// An old version for which `may_substitute` holds is taken if no newer one is found.
     fn read_versions(
         catalog: &Relation,
         dialect: Dialect,
         is_wanted: &dyn Fn(&R) -> bool,
-        may_stand_in: &dyn Fn(&TupleHeader) -> bool,
+        may_substitute: &dyn Fn(&TupleHeader) -> bool,
     ) -> Self {
         let (mut current, mut deleted) =
             (BTreeMap::<R::Key, (R, Certainty)>::new(), BTreeSet::new());
         let is_candidate = |state, header: &TupleHeader| match state {
             RowState::Live | RowState::Deleting | RowState::Unknown => true,
-            RowState::Updated | RowState::Deleted => may_stand_in(header),
+            RowState::Updated | RowState::Deleted => may_substitute(header),
             RowState::Inserting | RowState::Aborted => false,
         };
         let completeness =
@@ -116,7 +117,7 @@ impl<R: Row> Rows<R> {
     }
 
     pub fn is_complete(&self) -> bool {
-        self.completeness == Completeness::Whole
+        self.completeness == Completeness::Complete
     }
 
     /// Those whose transactions are known to have committed.
@@ -187,7 +188,7 @@ pub fn visit_versions<R: Row>(
         }
     }
     if catalog.trust().is_being_written() {
-        excuse_truncation(catalog, &mut faults);
+        note_truncation(catalog, &mut faults);
     }
     faults.submit();
     let missing = gaps.examine(&fork, Effort::Full);
@@ -196,19 +197,19 @@ pub fn visit_versions<R: Row>(
     catalog.journal().report_all(missing.findings.into_iter().map(|lost| lost.advising(next_step)));
     match (is_complete, missing.doubtful_pages) {
         (false, _) => Completeness::Damaged,
-        (true, 0) => Completeness::Whole,
+        (true, 0) => Completeness::Complete,
         (true, _) => Completeness::Unproven,
     }
 }
 
 /// For a command that needs a catalog which has no file.
-pub fn absence_of(catalog: &Relation, consequence: &str) -> Option<Finding> {
+pub fn missing_catalog_finding(catalog: &Relation, consequence: &str) -> Option<Finding> {
     let defect = || defect!(FileMissing, "the file is missing, so {consequence}");
     (!catalog.has_fork(Fork::Main)).then(|| catalog.finding(defect()))
 }
 
 /// VACUUM cuts off a catalog's empty tail at any time.
-fn excuse_truncation(catalog: &Relation, faults: &mut Faults) {
+fn note_truncation(catalog: &Relation, faults: &mut Faults) {
     let (shrank, others): (Vec<_>, Vec<_>) = std::mem::take(&mut faults.findings)
         .into_iter()
         .partition(|finding| finding.code == Code::FileShrank);

@@ -3,9 +3,10 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Catalog, Folder,
+    Catalog, RelationFolder,
+    mapped::read_filenode_map,
     rows::{DatabaseRow, NamedRow},
-    scan::{Certainty, Completeness, Rows, absence_of},
+    scan::{CatalogRows, Certainty, Completeness, missing_catalog_finding},
 };
 use crate::{
     base::{
@@ -13,7 +14,7 @@ use crate::{
         finding::defect,
         types::{Oid, Quoted, Xid},
     },
-    cluster::{Relation, logs::Logs, storage::Storage},
+    cluster::{Logs, Relation, Storage},
     datadir::layout::{DEFAULT_TABLESPACE, GLOBAL_TABLESPACE, numbered, tablespace_path},
     datum::Encoding,
     format::filenode_map::FilenodeMap,
@@ -65,9 +66,9 @@ impl DatabaseEntry {
 pub struct SharedCatalogs {
     pub databases: Vec<DatabaseEntry>,
     pub tablespaces: BTreeMap<Oid, Tablespace>,
-    pub(super) global: Arc<Folder>,
+    pub(super) global: Arc<RelationFolder>,
     pub(super) filenode_map: FilenodeMap,
-    pub(super) has_whole_map: bool,
+    pub(super) has_filenode_map: bool,
     pub pg_database: Relation,
     /// Whether `pg_database` was read whole, so that any other folder is no database's.
     pub knows_every_database: bool,
@@ -75,26 +76,30 @@ pub struct SharedCatalogs {
 
 impl SharedCatalogs {
     pub fn read(storage: &Arc<Storage>, logs: &Arc<Logs>, dialect: Dialect) -> Self {
-        let global = Folder::list_or_empty(storage, "global".into());
-        let (filenode_map, has_whole_map) = global.filenode_map(storage, logs, dialect);
+        let global = RelationFolder::list_or_empty(storage, "global".into());
+        let (filenode_map, has_filenode_map) = read_filenode_map(&global, storage, logs, dialect);
         let filenode_of = |oid| filenode_map.get(&oid).copied().unwrap_or(oid);
         let [pg_database, pg_tablespace] = [Catalog::DATABASE, Catalog::TABLESPACE]
             .map(|name| global.catalog(storage, logs, None, name, filenode_of));
-        let tablespaces = read_tablespaces(storage, dialect, &Rows::read(&pg_tablespace, dialect));
-        let rows = Rows::read(&pg_database, dialect);
+        let tablespaces = read_tablespaces(
+            &*storage.source,
+            dialect,
+            &CatalogRows::read(&pg_tablespace, dialect),
+        );
+        let rows = CatalogRows::read(&pg_database, dialect);
         if rows.current.is_empty() && rows.completeness >= Completeness::Unproven {
             let defect = defect!(CatalogRowMissing, "the catalog lists no database");
             storage.journal.report(pg_database.finding(defect));
         }
         let knows_every_database = rows.is_complete() && !rows.current.is_empty();
-        let databases = read_databases(storage, dialect, &rows, &tablespaces);
+        let databases = read_databases(&*storage.source, dialect, &rows, &tablespaces);
         let global = Arc::new(global);
         Self {
             databases,
             tablespaces,
             global,
             filenode_map,
-            has_whole_map,
+            has_filenode_map,
             pg_database,
             knows_every_database,
         }
@@ -103,48 +108,47 @@ impl SharedCatalogs {
     /// Reports it if `pg_database` has no file.
     pub fn require_pg_database(&self) {
         let consequence = "the databases' names and encodings are unknown";
-        let absence =
-            absence_of(&self.pg_database, consequence).filter(|_| !self.global.is_unreadable);
+        let absence = missing_catalog_finding(&self.pg_database, consequence)
+            .filter(|_| !self.global.is_unreadable);
         self.pg_database.journal().report_all(absence);
     }
 }
 
 fn read_tablespaces(
-    storage: &Storage,
+    source: &dyn Source,
     dialect: Dialect,
-    rows: &Rows<NamedRow>,
+    rows: &CatalogRows<NamedRow>,
 ) -> BTreeMap<Oid, Tablespace> {
     let built_in = [(DEFAULT_TABLESPACE, "pg_default"), (GLOBAL_TABLESPACE, "pg_global")];
     let mut names: BTreeMap<_, _> =
-        numbered(&*storage.source, "pg_tblspc").into_iter().map(|oid| (oid, None)).collect();
+        numbered(source, "pg_tblspc").into_iter().map(|oid| (oid, None)).collect();
     names.extend(built_in.map(|(oid, name)| (oid, Some(name.to_owned()))));
     names.extend(rows.iter().map(|row| (row.oid, Some(Encoding::default().decode(&row.name)))));
     let describe = |(oid, name)| {
         let path = tablespace_path(oid, dialect);
-        let location = storage.source.link_target(&format!("pg_tblspc/{oid}"));
-        (oid, Tablespace { oid, name, location, is_present: is_there(storage, &path), path })
+        let location = source.link_target(&format!("pg_tblspc/{oid}"));
+        (oid, Tablespace { oid, name, location, is_present: folder_exists(source, &path), path })
     };
     names.into_iter().map(describe).collect()
 }
 
 /// A folder that may not be looked at is there all the same; reading it will say why it cannot be.
-fn is_there(storage: &Storage, path: &str) -> bool {
-    storage
-        .source
+fn folder_exists(source: &dyn Source, path: &str) -> bool {
+    source
         .stat(path)
         .map_or_else(|error| error.kind() == std::io::ErrorKind::PermissionDenied, |_| true)
 }
 
 /// Pruning a copy may leave a database's folder, and nothing in it.
-fn is_emptied(storage: &Storage, folder: &str) -> bool {
-    !storage.source.exists(&join(folder, "PG_VERSION"))
-        && storage.source.list(folder).is_ok_and(|names| names.is_empty())
+fn is_empty_folder(source: &dyn Source, folder: &str) -> bool {
+    !source.exists(&join(folder, "PG_VERSION"))
+        && source.list(folder).is_ok_and(|names| names.is_empty())
 }
 
 fn read_databases(
-    storage: &Storage,
+    source: &dyn Source,
     dialect: Dialect,
-    rows: &Rows<DatabaseRow>,
+    rows: &CatalogRows<DatabaseRow>,
     tablespaces: &BTreeMap<Oid, Tablespace>,
 ) -> Vec<DatabaseEntry> {
     let entry = |oid: Oid, tablespace| {
@@ -156,7 +160,7 @@ fn read_databases(
             datfrozenxid: None,
             sorts_bytewise: false,
             tablespace,
-            is_present: is_there(storage, &path) && !is_emptied(storage, &path),
+            is_present: folder_exists(source, &path) && !is_empty_folder(source, &path),
             path,
         }
     };
@@ -177,12 +181,12 @@ fn read_databases(
     if !rows.is_complete() || rows.current.is_empty() {
         // Only a database's own folder has PG_VERSION; its folders in other tablespaces do not.
         for tablespace in tablespaces.values().filter(|tablespace| tablespace.holds_databases()) {
-            let unnamed = numbered(&*storage.source, &tablespace.path)
+            let unnamed = numbered(source, &tablespace.path)
                 .into_iter()
                 .filter(|&oid| rows.get(oid).is_none());
             let is_home = |entry: &DatabaseEntry| {
                 tablespace.oid == DEFAULT_TABLESPACE
-                    || storage.source.exists(&join(&entry.path, "PG_VERSION"))
+                    || source.exists(&join(&entry.path, "PG_VERSION"))
             };
             databases.extend(unnamed.map(|oid| entry(oid, tablespace.oid)).filter(is_home));
         }

@@ -5,19 +5,22 @@ use std::collections::HashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Catalog, Database, Folder, rows::ClassRow, scan::visit_versions};
+use super::{Catalog, Database, RelationFolder, rows::ClassRow, scan::visit_versions};
 use crate::{
-    base::types::{Count, Oid, named},
+    base::{
+        dialect::Dialect,
+        types::{Count, Oid, named},
+    },
     cluster::{Cluster, RowState},
     datadir::layout::numbered,
-    format::filenode_map,
+    format::{file_name::FileStem, filenode_map, heap::TupleHeader},
     recovery::ChangesSinceCheckpoint,
     source::join,
 };
 
 /// What a server keeps beside the relation files.
 /// `config_exec_params` is written on Windows.
-const BOOKKEEPING: [&str; 5] =
+const SERVER_FILES: [&str; 5] =
     ["PG_VERSION", filenode_map::NAME, "pg_internal.init", "pg_control", "config_exec_params"];
 
 /// Where queries spill their sorts and hashes, in each tablespace.
@@ -58,7 +61,6 @@ pub struct Stray {
 
 impl Stray {
     fn new(cluster: &Cluster, path: String, reason: StrayReason) -> Self {
-        let is_settled = cluster.trust().is_shut_down();
         Self {
             database: None,
             size: cluster.storage.source.size_of(&path),
@@ -66,43 +68,20 @@ impl Stray {
             reason,
             former_name: None,
             certain: reason == StrayReason::Foreign
-                || is_settled && reason != StrayReason::Uncommitted,
+                || cluster.trust().is_shut_down() && reason != StrayReason::Uncommitted,
         }
     }
 
     pub fn in_database(cluster: &Cluster, database: &Database) -> Vec<Self> {
         let unclaimed = database.unclaimed();
-        let mut former = HashMap::new();
-        if let (Some(pg_class), Some(entry), false) =
-            (database.catalog(Catalog::CLASS), &database.entry, unclaimed.is_empty())
-        {
-            former.extend(unclaimed.iter().map(|(_, stem)| (stem.filenode, None)));
-            visit_versions(
-                pg_class,
-                cluster.dialect,
-                |state, _| state != RowState::Live,
-                |class: ClassRow, state, _| {
-                    // One version that may yet be committed outweighs any that are dead.
-                    let known = former.get_mut(&class.relfilenode).filter(|known| {
-                        known.as_ref().is_none_or(|(_, state): &(String, RowState)| state.is_dead())
-                    });
-                    if let Some(known) = known {
-                        *known = Some((
-                            entry.encoding.unwrap_or_default().decode(&class.relname),
-                            state,
-                        ));
-                    }
-                },
-            );
-        }
-
+        let former = former_names(database, &unclaimed, cluster.dialect);
         let (mut strays, mut undecided) = (Vec::new(), 0);
         for (folder, stem) in unclaimed {
             let (former_name, state) = former.get(&stem.filenode).cloned().flatten().unzip();
             let file = folder.relation(&cluster.storage, &cluster.logs, stem);
             // Making a temporary table's file is not logged, but its row of pg_class is.
-            let witness = database.catalog(Catalog::CLASS).filter(|_| stem.backend.is_some());
-            let is_new = |wal: &ChangesSinceCheckpoint| wal.has_touched(witness.unwrap_or(&file));
+            let pg_class = database.catalog(Catalog::CLASS).filter(|_| stem.backend.is_some());
+            let is_new = |wal: &ChangesSinceCheckpoint| wal.has_touched(pg_class.unwrap_or(&file));
             if state == Some(RowState::Unknown)
                 || state != Some(RowState::Inserting) && may_be_new(cluster, is_new)
             {
@@ -126,14 +105,16 @@ impl Stray {
                 database.entry.as_ref().map_or(folder.path.clone(), |entry| format!("database {}", entry.label())),
             ));
         }
-        strays.extend(database.folders.iter().flat_map(|folder| Self::foreign(cluster, folder)));
+        strays.extend(
+            database.folders.iter().flat_map(|folder| Self::foreign_files(cluster, folder)),
+        );
         let name = database.entry.as_ref().and_then(|entry| entry.name.clone());
         strays.iter_mut().for_each(|stray| stray.database.clone_from(&name));
         strays
     }
 
-    fn foreign(cluster: &Cluster, folder: &Folder) -> Vec<Self> {
-        let names = folder.other_names.iter().filter(|name| !BOOKKEEPING.contains(&name.as_str()));
+    fn foreign_files(cluster: &Cluster, folder: &RelationFolder) -> Vec<Self> {
+        let names = folder.other_names.iter().filter(|name| !SERVER_FILES.contains(&name.as_str()));
         names
             .map(|name| Self::new(cluster, join(&folder.path, name), StrayReason::Foreign))
             .collect()
@@ -141,15 +122,13 @@ impl Stray {
 
     /// Whole folders: those of databases that do not exist, and those of spilled queries.
     pub fn outside_databases(cluster: &Cluster) -> Vec<Self> {
-        let is_database =
-            |oid: &Oid| cluster.shared.databases.iter().any(|database| database.oid == *oid);
         let mut strays = Vec::new();
         for tablespace in
             cluster.shared.tablespaces.values().filter(|tablespace| tablespace.holds_databases())
         {
             let unknown = numbered(&*cluster.storage.source, &tablespace.path)
                 .into_iter()
-                .filter(|oid| !is_database(oid))
+                .filter(|&oid| cluster.database(oid).is_none())
                 .filter(|&oid| !may_be_new(cluster, |wal| wal.has_replaced_database(oid)));
             strays.extend(
                 unknown.filter(|_| cluster.shared.knows_every_database).map(|oid| {
@@ -164,11 +143,33 @@ impl Stray {
     }
 }
 
-/// In a cluster that was not shut down, only the WAL tells what was made since the checkpoint.
 fn may_be_new(cluster: &Cluster, is_new: impl FnOnce(&ChangesSinceCheckpoint) -> bool) -> bool {
-    let (storage, logs) = (&cluster.storage, &cluster.logs);
-    storage.trust.may_yet_change()
-        && logs
+    cluster.trust().may_yet_change()
+        && cluster
+            .logs
             .wal
             .with_changes(&(), |wal| wal.map_or(true, |wal| !wal.is_complete() || is_new(wal)))
+}
+
+/// The name and the state of the best `pg_class` row version for each of `unclaimed` that has one.
+fn former_names(
+    database: &Database,
+    unclaimed: &[(&RelationFolder, FileStem)],
+    dialect: Dialect,
+) -> HashMap<Oid, Option<(String, RowState)>> {
+    let Some(pg_class) = database.catalog(Catalog::CLASS).filter(|_| !unclaimed.is_empty()) else {
+        return HashMap::new();
+    };
+    let mut names: HashMap<Oid, Option<(String, RowState)>> =
+        unclaimed.iter().map(|(_, stem)| (stem.filenode, None)).collect();
+    let is_wanted = |state, _: &TupleHeader| state != RowState::Live;
+    visit_versions(pg_class, dialect, is_wanted, |class: ClassRow, state, _| {
+        // A version that may still commit is better than a dead one.
+        if let Some(known) = names.get_mut(&class.relfilenode)
+            && known.as_ref().is_none_or(|(_, state)| state.is_dead())
+        {
+            *known = Some((database.encoding().decode(&class.relname), state));
+        }
+    });
+    names
 }

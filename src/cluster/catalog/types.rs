@@ -10,7 +10,8 @@ use std::{
 use super::{
     Catalog, Column, Database,
     folder::prefetch_catalogs,
-    rows::{NamedRow, Row, alignment},
+    rows::{NamedRow, Row},
+    type_rows::{EnumRow, RangeRow, TypeRow},
 };
 use crate::{
     base::{dialect::Dialect, finding::Defect, types::Oid},
@@ -19,134 +20,28 @@ use crate::{
 };
 
 /// A type that is nested deeper is taken for unknown. Only a damaged catalog has a circle.
-const MOST_NESTING: usize = 64;
+const MAX_NESTING: usize = 64;
 
-pub(super) struct TypeRow {
-    pub named: NamedRow,
-    pub typnamespace: Oid,
-    storage: TypeStorage,
-    typtype: u8,
-    pub typrelid: Oid,
-    typelem: Oid,
-    typarray: Oid,
-    typbasetype: Oid,
-    typtypmod: i32,
-}
-
-impl Row for TypeRow {
-    type Key = Oid;
-
-    fn read(c: &mut Columns, dialect: Dialect) -> Result<Self, Defect> {
-        let (named, typnamespace) = (NamedRow::read(c, dialect)?, c.fixed("typnamespace")?);
-        c.fixed::<Oid>("typowner")?;
-        let (len, by_value, typtype) =
-            (c.fixed("typlen")?, c.fixed("typbyval")?, c.fixed("typtype")?);
-        c.skip::<u8>(&["typcategory", "typispreferred", "typisdefined", "typdelim"])?;
-        let typrelid = c.fixed("typrelid")?;
-        if dialect.type_has_subscript_handler() {
-            c.fixed::<Oid>("typsubscript")?;
-        }
-        let (typelem, typarray) = (c.fixed("typelem")?, c.fixed("typarray")?);
-        c.skip::<Oid>(&[
-            "typinput",
-            "typoutput",
-            "typreceive",
-            "typsend",
-            "typmodin",
-            "typmodout",
-            "typanalyze",
-        ])?;
-        let storage = TypeStorage { len, alignment: alignment(c, "typalign")?, by_value };
-        c.skip::<u8>(&["typstorage", "typnotnull"])?;
-        let (typbasetype, typtypmod) = (c.fixed("typbasetype")?, c.fixed("typtypmod")?);
-        Ok(Self {
-            named,
-            typnamespace,
-            storage,
-            typtype,
-            typrelid,
-            typelem,
-            typarray,
-            typbasetype,
-            typtypmod,
-        })
-    }
-
-    fn key(&self) -> Oid {
-        self.named.oid
-    }
-}
-
-struct EnumRow {
-    oid: Oid,
-    enumtypid: Oid,
-    enumsortorder: f32,
-    enumlabel: Vec<u8>,
-}
-
-impl Row for EnumRow {
-    type Key = Oid;
-
-    fn read(c: &mut Columns, _: Dialect) -> Result<Self, Defect> {
-        let (oid, enumtypid) = (c.fixed("oid")?, c.fixed("enumtypid")?);
-        Ok(Self {
-            oid,
-            enumtypid,
-            enumsortorder: c.fixed("enumsortorder")?,
-            enumlabel: c.name("enumlabel")?.to_vec(),
-        })
-    }
-
-    fn key(&self) -> Oid {
-        self.oid
-    }
-}
-
-struct RangeRow {
-    rngtypid: Oid,
-    rngsubtype: Oid,
-    rngmultitypid: Option<Oid>,
-}
-
-impl Row for RangeRow {
-    type Key = Oid;
-
-    fn read(c: &mut Columns, dialect: Dialect) -> Result<Self, Defect> {
-        let (rngtypid, rngsubtype) = (c.fixed("rngtypid")?, c.fixed("rngsubtype")?);
-        let rngmultitypid =
-            dialect.has_multiranges().then(|| c.fixed("rngmultitypid")).transpose()?;
-        Ok(Self { rngtypid, rngsubtype, rngmultitypid })
-    }
-
-    fn key(&self) -> Oid {
-        self.rngtypid
-    }
-}
-
-struct Catalogs {
+struct TypeCatalogs {
     types: HashMap<Oid, TypeRow>,
     labels: Vec<EnumRow>,
     ranges: Vec<RangeRow>,
     namespaces: HashMap<Oid, Vec<u8>>,
 }
 
-struct Resolver<'a> {
+struct TypeResolver<'a> {
     database: &'a Database,
     encoding: Encoding,
-    catalogs: &'a OnceCell<Catalogs>,
+    catalogs: &'a OnceCell<TypeCatalogs>,
     columns: HashMap<Oid, Vec<Column>>,
     resolved: HashMap<Oid, Arc<Type>>,
 }
 
 impl Database {
-    pub fn encoding(&self) -> Encoding {
-        self.entry.as_ref().and_then(|entry| entry.encoding).unwrap_or_default()
-    }
-
     /// The columns of each relation in `wanted`, dropped ones included, up to the first that is lost.
     pub fn attributes(&self, wanted: &HashSet<Oid>) -> HashMap<Oid, Vec<Attribute>> {
         let catalogs = &OnceCell::new();
-        let mut resolver = Resolver {
+        let mut resolver = TypeResolver {
             database: self,
             encoding: self.encoding(),
             catalogs,
@@ -157,8 +52,8 @@ impl Database {
     }
 }
 
-impl<'a> Resolver<'a> {
-    fn catalogs(&mut self) -> &'a Catalogs {
+impl<'a> TypeResolver<'a> {
+    fn catalogs(&mut self) -> &'a TypeCatalogs {
         let database = self.database;
         self.catalogs.get_or_init(|| {
             let needed = [Catalog::TYPE, Catalog::ENUM, Catalog::RANGE];
@@ -176,7 +71,7 @@ impl<'a> Resolver<'a> {
             labels.sort_by(|a, b| {
                 a.enumtypid.cmp(&b.enumtypid).then(a.enumsortorder.total_cmp(&b.enumsortorder))
             });
-            Catalogs {
+            TypeCatalogs {
                 types: database.rows(Catalog::TYPE).map(|row: TypeRow| (row.key(), row)).collect(),
                 labels,
                 ranges: database.rows(Catalog::RANGE).collect(),
@@ -215,7 +110,7 @@ impl<'a> Resolver<'a> {
             name: row.map_or_else(|| oid.to_string(), |row| self.encoding.decode(&row.named.name)),
             storage: row.map_or(TypeStorage::varlena(4), |row| row.storage),
             form: row
-                .filter(|_| depth < MOST_NESTING)
+                .filter(|_| depth < MAX_NESTING)
                 .and_then(|row| self.form(row, depth + 1))
                 .unwrap_or(Form::Unknown),
         });
@@ -223,16 +118,17 @@ impl<'a> Resolver<'a> {
         type_
     }
 
-    fn known(&mut self, oid: Oid, depth: usize) -> Option<Arc<Type>> {
+    fn resolve_known(&mut self, oid: Oid, depth: usize) -> Option<Arc<Type>> {
         Some(self.resolve(oid, depth)).filter(|type_| type_.is_known())
     }
 
     fn form(&mut self, row: &TypeRow, depth: usize) -> Option<Form> {
-        let (oid, Catalogs { types, labels, ranges, .. }) = (row.key(), self.catalogs());
+        let (oid, TypeCatalogs { types, labels, ranges, .. }) = (row.key(), self.catalogs());
         Some(match row.typtype {
-            b'd' => {
-                Form::Domain { base: self.known(row.typbasetype, depth)?, typmod: row.typtypmod }
-            }
+            b'd' => Form::Domain {
+                base: self.resolve_known(row.typbasetype, depth)?,
+                typmod: row.typtypmod,
+            },
             b'e' => {
                 let own = labels[labels.partition_point(|label| label.enumtypid < oid)..]
                     .iter()
@@ -244,9 +140,9 @@ impl<'a> Resolver<'a> {
                 let multirange = range.rngmultitypid.and_then(|multirange| types.get(&multirange));
                 let multirange =
                     multirange.map(|multirange| self.encoding.decode(&multirange.named.name));
-                Form::Range { subtype: self.known(range.rngsubtype, depth)?, multirange }
+                Form::Range { subtype: self.resolve_known(range.rngsubtype, depth)?, multirange }
             }
-            b'm' => Form::Multirange(self.known(
+            b'm' => Form::Multirange(self.resolve_known(
                 ranges.iter().find(|range| range.rngmultitypid == Some(oid))?.rngtypid,
                 depth,
             )?),
@@ -265,7 +161,7 @@ impl<'a> Resolver<'a> {
             }
             // Some types have elements without being arrays.
             _ if types.get(&row.typelem)?.typarray == oid => {
-                Form::Array(self.known(row.typelem, depth)?)
+                Form::Array(self.resolve_known(row.typelem, depth)?)
             }
             _ => return None,
         })

@@ -4,11 +4,14 @@
 //! Neither proves anything by itself. A bulk load leaves pages of zeros, and `relpages` is only an
 //! estimate. So a scan notes the [`Gaps`], and witnesses are then asked whether rows were there.
 
-mod witnesses;
+mod evidence;
 
 use std::ops::Range;
 
-use self::witnesses::{Evidence, Witnesses};
+pub use self::evidence::Effort;
+use self::evidence::{
+    EvidenceSearch, GapEvidence, has_every_row, index_forks, links_on, row_indexes,
+};
 use super::{Block, Engine, ForkFiles, PageReader, Relation};
 use crate::{
     base::{
@@ -26,18 +29,7 @@ use crate::{
 const MAX_PAGES_AHEAD: usize = 64;
 
 /// Up to this size, an index or the WAL is read even if nothing looks wrong.
-const SMALL_WITNESS_LEN: u64 = 64 << 20;
-
-/// How much reading the question is worth.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Effort {
-    /// Always read an index.
-    Full,
-    /// Read a large index only if a gap is not where writers usually leave one.
-    IfSuspicious,
-    /// The caller has read an index that has every row, and no entry pointed into a gap.
-    IndexAgrees,
-}
+const ALWAYS_READ_LEN: u64 = 64 << 20;
 
 /// What a scan saw of the places where rows could be missing.
 #[derive(Default)]
@@ -62,9 +54,9 @@ pub struct MissingRows {
 
 impl Gaps {
     pub fn new(table: &Relation) -> Self {
-        let has_whole_index = witnesses::indexes(table).any(witnesses::has_every_row);
+        let has_full_index = row_indexes(table).any(has_every_row);
         Self {
-            follows_links: !has_whole_index && table.engine != Some(Engine::Zheap),
+            follows_links: !has_full_index && table.engine != Some(Engine::Zheap),
             ..Self::default()
         }
     }
@@ -111,7 +103,7 @@ impl Gaps {
     /// Asks the witnesses about the pages of zeros, any missing segment, and all beyond the end.
     pub fn examine(&self, fork: &ForkFiles, effort: Effort) -> MissingRows {
         let table = fork.relation;
-        let logs = &fork.relation.logs;
+
         // The pages of an unlogged table may be only in the server's memory.
         if !fork.is_measured || !fork.is_surely_whole() || table.staleness().is_some() {
             return MissingRows::default();
@@ -125,24 +117,24 @@ impl Gaps {
         gaps.sort_by_key(|gap| gap.start);
 
         let is_suspicious = || self.is_suspicious(fork, effort);
-        let is_worth =
-            |len: Option<u64>| len.is_some_and(|len| len <= SMALL_WITNESS_LEN) || is_suspicious();
-        let mut witnesses = Witnesses::new(fork, &gaps);
-        let is_settled_by_index = witnesses.ask_indexes(effort, is_worth);
+        let is_worth_reading =
+            |len: Option<u64>| len.is_some_and(|len| len <= ALWAYS_READ_LEN) || is_suspicious();
+        let mut search = EvidenceSearch::new(fork, &gaps);
+        let is_settled_by_index = search.search_indexes(effort, is_worth_reading);
         if !is_settled_by_index {
-            witnesses.ask_maps();
+            search.search_maps();
             if self.farthest_link >= Some(gaps[0].start) {
-                witnesses.ask_links();
+                search.search_links();
             }
             // Every command reads the catalogs, and a pruned copy may lack their indexes.
-            let len = if table.is_system() { None } else { logs.wal.stored_len() };
-            if is_worth(len) {
-                witnesses.ask_wal();
+            let len = if table.is_system() { None } else { table.logs.wal.stored_len() };
+            if is_worth_reading(len) {
+                search.search_wal();
             }
         }
 
         let (mut findings, mut doubtful_pages) = (Findings::default(), 0);
-        for (gap, evidence) in gaps.iter().zip(witnesses.finish()) {
+        for (gap, evidence) in gaps.iter().zip(search.finish()) {
             match evidence {
                 Some(evidence) if !self.may_be_unwritten(fork, &evidence) => {
                     findings.push(self.describe(fork, gap, &evidence))
@@ -166,7 +158,7 @@ impl Gaps {
         }
         if end == 0 {
             return table.has_fork(Fork::Fsm) && table.statistics.reltuples != 0.0
-                || witnesses::indexes(table).next().is_some();
+                || row_indexes(table).next().is_some();
         }
         let is_end_in_doubt = table.statistics.relpages < end
             && (effort == Effort::Full && !table.is_system() || table.has_index());
@@ -184,13 +176,13 @@ impl Gaps {
 
     /// In a cluster that was not shut down, a new page reaches the disk after those that point at it
     /// as often as before them, and VACUUM cuts a file at once.
-    fn may_be_unwritten(&self, fork: &ForkFiles, evidence: &Evidence) -> bool {
+    fn may_be_unwritten(&self, fork: &ForkFiles, evidence: &GapEvidence) -> bool {
         let table = fork.relation;
-        let (storage, logs) = (&fork.relation.storage, &fork.relation.logs);
-        if !storage.trust.may_yet_change() {
+
+        if !table.trust().may_yet_change() {
             return false;
         }
-        let by_wal = logs.wal.with_changes(&(), |changes| {
+        let by_wal = table.logs.wal.with_changes(&(), |changes| {
             let changes = changes.ok()?;
             let is_logged = [evidence.first, evidence.last]
                 .into_iter()
@@ -202,13 +194,18 @@ impl Gaps {
             let end = self.zeroed.last().filter(|run| run.end == end).map_or(end, |run| run.start);
             let mut pages = PageReader::new(fork, 0..0);
             let ends_in_old_page = evidence.last < end
-                && matches!(pages.peek(end - 1), Block::Sound(page) if !storage.trust.is_ahead_of_checkpoint(&page));
+                && matches!(pages.peek(end - 1), Block::Sound(page) if !table.trust().is_ahead_of_checkpoint(&page));
             !(ends_in_old_page && evidence.is_from_before_checkpoint)
         })
     }
 
-    fn describe(&self, fork: &ForkFiles, gap: &Range<BlockNumber>, evidence: &Evidence) -> Finding {
-        let Evidence { first, last, rows, .. } = *evidence;
+    fn describe(
+        &self,
+        fork: &ForkFiles,
+        gap: &Range<BlockNumber>,
+        evidence: &GapEvidence,
+    ) -> Finding {
+        let GapEvidence { first, last, rows, .. } = *evidence;
         let damage = match gap.end {
             INVALID_BLOCK if fork.len == 0 => "the file is empty".into(),
             INVALID_BLOCK => format!("the file ends after {}", Count(gap.start, "block")),
@@ -232,17 +229,8 @@ impl Gaps {
 impl<'a> ForkFiles<'a> {
     /// The index that [`Gaps::examine`] reads first.
     pub fn best_witness(&self) -> Option<Self> {
-        witnesses::index_forks(self.relation).into_iter().next()
+        index_forks(self.relation).into_iter().next()
     }
-}
-
-/// The tuples whose `t_ctid` leads to another page.
-fn links_on<'a>(page: &Page<'a>, block: BlockNumber) -> impl Iterator<Item = (u16, TupleHeader)> {
-    let is_heap = page.special().is_empty();
-    let headers = tuples_in(page).filter_map(|(lp, tuple)| Some((lp, TupleHeader::of(tuple)?)));
-    headers.filter(move |(_, header)| {
-        is_heap && header.is_changed() && ![block, INVALID_BLOCK].contains(&header.t_ctid.block)
-    })
 }
 
 fn follows_full_page(fork: &ForkFiles, block: BlockNumber) -> bool {

@@ -9,11 +9,11 @@ use crate::{
     datadir::JobError,
 };
 
-const MOST_CHOICES: usize = 20;
-const MOST_SUGGESTIONS: usize = 3;
+const MAX_CHOICES: usize = 20;
+const MAX_SUGGESTIONS: usize = 3;
 
 /// The least Damerau-Levenshtein similarity for a name to be suggested.
-const SIMILAR: f64 = 0.6;
+const MIN_SIMILARITY: f64 = 0.6;
 
 pub fn database<'a>(cluster: &'a Cluster, wanted: &str) -> Result<&'a DatabaseEntry, JobError> {
     let databases = &cluster.shared.databases;
@@ -28,7 +28,7 @@ pub fn database<'a>(cluster: &'a Cluster, wanted: &str) -> Result<&'a DatabaseEn
         let names = databases
             .iter()
             .map(|database| (database.name.as_deref().unwrap_or_default(), database.label()));
-        let all: Vec<_> = databases.iter().take(MOST_CHOICES).map(DatabaseEntry::label).collect();
+        let all: Vec<_> = databases.iter().take(MAX_CHOICES).map(DatabaseEntry::label).collect();
         let advice = suggest(wanted, names)
             .unwrap_or_else(|| format!("The databases are {}.", all.join(", ")));
         JobError::NoSuchDatabase { name: Quoted(wanted).to_string(), advice }
@@ -97,7 +97,7 @@ pub fn relations(
             if databases.iter().any(|database| !database.is_complete) {
                 advice += "\nThe catalogs could not be read whole, so it may exist all the same, as a file without a name.";
             }
-            if cluster.trust().may_yet_change() && !cluster.trust().has_current_pages() {
+            if cluster.trust().is_behind_wal() {
                 advice += "\nA table made since the last checkpoint may not be in the files yet.";
             }
             Err(JobError::NoSuchRelation { name, advice })
@@ -108,11 +108,11 @@ pub fn relations(
 pub fn choices(relations: &[Arc<Relation>]) -> String {
     let mut lines: Vec<_> = relations
         .iter()
-        .take(MOST_CHOICES)
+        .take(MAX_CHOICES)
         .map(|relation| format!("  {}", relation.label()))
         .collect();
-    if relations.len() > MOST_CHOICES {
-        lines.push(format!("  and {} more", relations.len() - MOST_CHOICES));
+    if relations.len() > MAX_CHOICES {
+        lines.push(format!("  and {} more", relations.len() - MAX_CHOICES));
     }
     lines.join("\n")
 }
@@ -124,9 +124,9 @@ fn suggest<'a>(typed: &str, candidates: impl Iterator<Item = (&'a str, String)>)
         |name: &str| 1.0 - strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase());
     let ranked: BTreeSet<_> = candidates
         .map(|(name, label)| (distance(name), label))
-        .filter(|(distance, _)| *distance <= 1.0 - SIMILAR)
+        .filter(|(distance, _)| *distance <= 1.0 - MIN_SIMILARITY)
         .map(|(distance, label)| ((distance * 1000.0) as u32, label))
         .collect();
-    let best: Vec<_> = ranked.into_iter().take(MOST_SUGGESTIONS).map(|(_, label)| label).collect();
+    let best: Vec<_> = ranked.into_iter().take(MAX_SUGGESTIONS).map(|(_, label)| label).collect();
     (!best.is_empty()).then(|| format!("Did you mean {}?", best.join(", or ")))
 }

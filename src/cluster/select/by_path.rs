@@ -4,13 +4,13 @@ use std::{fs, path::Path, sync::Arc};
 
 use super::Selected;
 use crate::{
-    cluster::{Cluster, Database, catalog::Folder},
+    cluster::{Cluster, Database, catalog::RelationFolder},
     format::file_name::FileName,
     source::join,
 };
 
 /// The path of a file on this machine within `cluster`, through a tablespace's link if need be.
-pub fn within(cluster: &Cluster, file: &Path) -> Option<String> {
+pub fn path_within(cluster: &Cluster, file: &Path) -> Option<String> {
     // The file itself may be a link to somewhere else.
     let folder = fs::canonicalize(std::path::absolute(file).ok()?.parent()?).ok()?;
     let within = cluster.shared.tablespaces.values().find_map(|tablespace| {
@@ -34,7 +34,7 @@ pub fn relation(cluster: &Cluster, databases: &[Database], path: &str) -> Option
         .flat_map(|database| &database.relations)
         .find(|relation| relation.path == first_file);
     let relation = claimed.cloned().or_else(|| {
-        let folder = Folder::list(&cluster.storage, folder.into()).ok()?;
+        let folder = RelationFolder::list(&*cluster.storage.source, folder.into()).ok()?;
         Some(Arc::new(folder.relation(&cluster.storage, &cluster.logs, name.stem)))
     })?;
     let file = relation.files.iter().find(|file| file.path == path)?.clone();

@@ -3,38 +3,18 @@
 mod by_name;
 mod by_path;
 mod pattern;
+mod selected;
+mod selection;
 
 use std::{ffi::OsString, fs, io, path::Path, sync::Arc};
 
-pub use self::pattern::Pattern;
+pub use self::{pattern::Pattern, selected::Selected, selection::Selection};
 use super::{Catalog, Cluster, Database, DatabaseEntry, Input, Kind, Relation, StoredFile, lone};
 use crate::{
     base::types::{Fork, Oid},
     datadir::{JobError, locate},
     format::file_name::FileName,
 };
-
-#[derive(Clone)]
-pub struct Selected {
-    pub relation: Arc<Relation>,
-    /// The one of its files that the user named.
-    pub file: Option<StoredFile>,
-    /// Whether a wildcard, or the absence of any name, chose it.
-    pub by_pattern: bool,
-}
-
-impl Selected {
-    pub fn among_all(relation: &Arc<Relation>) -> Self {
-        Self { relation: relation.clone(), file: None, by_pattern: true }
-    }
-}
-
-pub struct Selection {
-    /// `None` when only lone files were named.
-    pub cluster: Option<Cluster>,
-    pub databases: Vec<Database>,
-    pub relations: Vec<Selected>,
-}
 
 enum Argument<'a> {
     File(&'a Path),
@@ -47,7 +27,7 @@ impl Input<'_> {
     pub fn databases<'c>(&self, cluster: &'c Cluster) -> Result<Vec<&'c DatabaseEntry>, JobError> {
         match &self.dbname {
             Some(name) => Ok(vec![by_name::database(cluster, name)?]),
-            None if cluster.trust().has_current_pages() => {
+            None if cluster.trust().has_only_pages() => {
                 self.journal.note("pageinspect reads one database. -d chooses another.");
                 Ok(cluster.shared.databases.iter().filter(|entry| entry.is_present).collect())
             }
@@ -67,7 +47,7 @@ impl Input<'_> {
             arguments.is_empty() || selection.relations.iter().any(|selected| selected.by_pattern);
         selection.require_names(by_pattern);
         if let Some(cluster) = selection.cluster.as_ref().filter(|_| arguments.is_empty()) {
-            self.note_absent(cluster)?;
+            self.note_absent_databases(cluster)?;
             let all = selection.databases.iter().flat_map(|database| &database.relations);
             selection.relations.extend(all.map(Selected::among_all));
         }
@@ -113,7 +93,7 @@ impl Input<'_> {
         arguments.iter().map(|argument| self.classify(argument)).collect()
     }
 
-    fn note_absent(&self, cluster: &Cluster) -> Result<(), JobError> {
+    fn note_absent_databases(&self, cluster: &Cluster) -> Result<(), JobError> {
         let absent = self.databases(cluster)?.into_iter().filter(|entry| !entry.is_present);
         let names: Vec<_> =
             absent.map(|entry| format!("{} ({})", entry.label(), entry.path)).collect();
@@ -188,14 +168,14 @@ impl Input<'_> {
         databases: &[Database],
     ) -> Result<Selected, JobError> {
         let in_cluster = cluster.and_then(|cluster| {
-            by_path::relation(cluster, databases, &by_path::within(cluster, path)?)
+            by_path::relation(cluster, databases, &by_path::path_within(cluster, path)?)
         });
         if let Some(selected) = in_cluster {
             return Ok(selected);
         }
-        let vouching = cluster.filter(|_| self.names_cluster());
-        let (relation, file) = lone::open(path, vouching, self.source_options())?;
-        self.journal.note(match vouching {
+        let named_cluster = cluster.filter(|_| self.names_cluster());
+        let (relation, file) = lone::open(path, named_cluster, self.source_options())?;
+        self.journal.note(match named_cluster {
             Some(cluster) => format!("{} is read with the transactions of {}.", path.display(), cluster.location()),
             None => format!("{} is in no data directory, so rows without hint bits are unknown. -D can name its cluster.", path.display()),
         });
@@ -219,78 +199,9 @@ impl Input<'_> {
                 Err(JobError::NotFound { path: text.into() })
             }
             Err(error @ JobError::NoSuchRelation { .. }) => {
-                self.note_absent(cluster).and(Err(error))
+                self.note_absent_databases(cluster).and(Err(error))
             }
             found => found,
-        }
-    }
-}
-
-impl Selection {
-    /// The database whose `pg_attribute` has the columns of another's relations. Any has the shared ones.
-    pub fn describing(&self, database: Option<Oid>) -> Option<&Database> {
-        self.databases.iter().find(|other| match database {
-            Some(_) => other.oid() == database,
-            None => other
-                .catalog(Catalog::ATTRIBUTE)
-                .is_some_and(|catalog| catalog.has_fork(Fork::Main)),
-        })
-    }
-
-    /// Reports the missing catalogs that were needed to find relations by name: in every database,
-    /// or only where one was found. A file that is named by its path needs none.
-    fn require_names(&self, in_every_database: bool) {
-        let named = || self.relations.iter().filter(|selected| selected.file.is_none());
-        if let Some(cluster) =
-            self.cluster.as_ref().filter(|_| in_every_database || named().next().is_some())
-        {
-            cluster.shared.require_pg_database();
-        }
-        for database in &self.databases {
-            if in_every_database
-                || named().any(|selected| selected.relation.database_oid == database.oid())
-            {
-                database.require(Catalog::CLASS, "some relations may be unnamed, or left out");
-                database.require(Catalog::NAMESPACE, "the schemas are unknown");
-            }
-        }
-    }
-
-    /// Reports the missing catalogs that link the selected tables to their partitions, and to their
-    /// indexes if `with_indexes`.
-    pub fn require_links(&self, with_indexes: bool) {
-        for database in &self.databases {
-            let own = (self.relations.iter()).filter(|selected| {
-                selected.file.is_none() && selected.relation.database_oid == database.oid()
-            });
-            if own.clone().any(|selected| selected.relation.kind == Some(Kind::PartitionedTable)) {
-                database.require(Catalog::INHERITS, "a partitioned table may lack partitions");
-            }
-            if with_indexes && own.clone().next().is_some() {
-                database.require(Catalog::INDEX, "indexes cannot be matched with their tables");
-            }
-        }
-    }
-
-    /// The table that a partition, a TOAST table or an index belongs to.
-    pub fn parent_of(&self, relation: &Relation) -> Option<&Relation> {
-        let database =
-            self.databases.iter().find(|database| database.oid() == relation.database_oid)?;
-        database.relation(relation.parent.as_ref()?.oid?)
-    }
-
-    /// The one relation of a command that takes one.
-    pub fn single(&self, typed: &OsString) -> Result<&Selected, JobError> {
-        match self.relations.as_slice() {
-            [only] => Ok(only),
-            several => {
-                let relations: Vec<_> =
-                    several.iter().map(|selected| selected.relation.clone()).collect();
-                Err(JobError::Ambiguous {
-                    name: typed.to_string_lossy().into_owned(),
-                    choices: by_name::choices(&relations),
-                })
-            }
         }
     }
 }

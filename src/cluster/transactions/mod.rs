@@ -1,8 +1,7 @@
 //! What became of each transaction, from `pg_xact`, `pg_multixact` and `pg_twophase`.
 
-mod asked;
+mod from_server;
 mod hints;
-
 mod prepared;
 mod savepoints;
 mod slru;
@@ -15,8 +14,9 @@ pub use hints::{HintSource, HintedOutcomes};
 pub use status_reader::StatusReader;
 
 use self::{
-    asked::Asked,
-    prepared::Prepared,
+    from_server::ServerTransactions,
+    prepared::PreparedTransactions,
+    savepoints::Savepoints,
     slru::{Slru, SlruCursor},
 };
 use crate::{
@@ -24,11 +24,11 @@ use crate::{
         finding::Journal,
         types::{FullXid, Time, TimestampTz, Xid},
     },
+    cluster::Storage,
     datadir::{DataDirectory, Trust, Unfinished},
     format::{control::Checkpoint, slru as layout, twophase::TwoPhaseState},
     recovery::OwnWal,
-    server,
-    server::Readers,
+    server::{Readers, ServerError},
 };
 
 struct TransactionLogs {
@@ -44,9 +44,9 @@ struct TransactionLogs {
 pub struct Transactions {
     logs: Option<TransactionLogs>,
     /// In place of the logs.
-    asked: Option<Asked>,
+    server: Option<ServerTransactions>,
     checkpoint: Option<Checkpoint>,
-    prepared: Prepared,
+    prepared: PreparedTransactions,
     pub unfinished: Option<Unfinished>,
     trust: Option<Trust>,
     is_at_shutdown_checkpoint: bool,
@@ -54,7 +54,7 @@ pub struct Transactions {
     hints: Mutex<HintedOutcomes>,
     has_lost_outcomes: AtomicBool,
     has_zeroed_outcomes: AtomicBool,
-    pub savepoints: savepoints::Savepoints,
+    pub savepoints: Savepoints,
 }
 
 impl Transactions {
@@ -62,11 +62,10 @@ impl Transactions {
         directory: &DataDirectory,
         wal: &Arc<OwnWal>,
         unfinished: Option<Unfinished>,
-        journal: &Arc<Journal>,
+        storage: &Arc<Storage>,
     ) -> Self {
-        let DataDirectory { source, dialect, trust, .. } = directory;
         let control = directory.recovery_control.as_ref();
-        let slru = |folder| Slru::new(source, folder, journal);
+        let slru = |folder| Slru::new(storage, folder);
         let may_prepare = control.is_none_or(|control| control.max_prepared_xacts > 0);
         Self {
             logs: Some(TransactionLogs {
@@ -77,9 +76,9 @@ impl Transactions {
                 times: slru("pg_commit_ts"),
             }),
             checkpoint: control.map(|control| control.checkpoint),
-            prepared: Prepared::read(&**source, *dialect, may_prepare, journal),
-            unfinished: unfinished.or(trust.activity().unfinished()),
-            trust: Some(*trust),
+            prepared: PreparedTransactions::read(storage, directory.dialect, may_prepare),
+            unfinished: unfinished.or(directory.trust.activity().unfinished()),
+            trust: Some(directory.trust),
             // Only a shutdown checkpoint is its own redo point.
             is_at_shutdown_checkpoint: control
                 .is_some_and(|control| control.checkpoint.redo == control.check_point),
@@ -89,15 +88,15 @@ impl Transactions {
     }
 
     /// As a server knows them. `now` is what a checkpoint would record.
-    pub(super) fn ask(
+    pub(super) fn of_server(
         readers: &Arc<Readers>,
         now: Checkpoint,
         trust: Trust,
-    ) -> Result<Self, server::ServerError> {
+    ) -> Result<Self, ServerError> {
         Ok(Self {
-            asked: Some(Asked::new(readers, now.next_xid)),
+            server: Some(ServerTransactions::new(readers, now.next_xid)),
             checkpoint: Some(now),
-            prepared: Prepared::ask(readers)?,
+            prepared: PreparedTransactions::query(readers)?,
             unfinished: Some(Unfinished::Running),
             trust: Some(trust),
             ..Self::default()
@@ -106,7 +105,9 @@ impl Transactions {
 
     /// Where a server is asked, `work` is first tried out, so that its questions take one query.
     pub fn with_few_queries<T>(&self, work: impl Fn() -> T) -> T {
-        self.asked.iter().for_each(|asked| asked.rehearse(|| drop(work())));
+        if let Some(server) = &self.server {
+            server.prefetch_for(|| drop(work()));
+        }
         work()
     }
 

@@ -8,19 +8,19 @@ use crate::{
         finding::{Code, Defect, Journal},
         types::{Oid, TimestampTz, Xid},
     },
-    format::{twophase, twophase::TwoPhaseState},
-    server,
-    server::Readers,
+    cluster::Storage,
+    format::twophase::{self, TwoPhaseState},
+    server::{Readers, ServerError},
     source::{Source, join},
 };
 
 const FOLDER: &str = "pg_twophase";
 
 /// Room for several million subtransactions or locks.
-const FILE_LIMIT: u64 = 32 << 20;
+const MAX_FILE_LEN: u64 = 32 << 20;
 
 #[derive(Default)]
-pub struct Prepared {
+pub struct PreparedTransactions {
     pub states: Vec<TwoPhaseState>,
     /// With their subtransactions.
     xids: HashSet<Xid>,
@@ -28,17 +28,15 @@ pub struct Prepared {
     pub is_complete: bool,
 }
 
-impl Prepared {
-    pub fn read(source: &dyn Source, dialect: Dialect, may_exist: bool, journal: &Journal) -> Self {
+impl PreparedTransactions {
+    pub fn read(storage: &Storage, dialect: Dialect, may_exist: bool) -> Self {
         let mut prepared = Self { is_complete: true, ..Self::default() };
-        let mut names = source.list(FOLDER).unwrap_or_else(|error| {
+        let mut names = storage.list_or_report(FOLDER).unwrap_or_else(|error| {
             prepared.is_complete = !may_exist;
-            if error.kind() != io::ErrorKind::NotFound {
-                journal.report(Defect::from_io(&error).in_file(source.describe(FOLDER)));
-            } else if may_exist {
-                journal.note(format!(
+            if may_exist && error.kind() == io::ErrorKind::NotFound {
+                storage.journal.note(format!(
                     "{} is missing, so prepared transactions cannot be told.",
-                    source.describe(FOLDER)
+                    storage.source.describe(FOLDER)
                 ));
             }
             Vec::new()
@@ -49,7 +47,7 @@ impl Prepared {
         {
             let path = join(FOLDER, name);
             prepared.xids.insert(xid);
-            let state = source.parse(&path, FILE_LIMIT, Code::TwoPhaseDamaged, |file| {
+            let state = storage.source.parse(&path, MAX_FILE_LEN, Code::TwoPhaseDamaged, |file| {
                 TwoPhaseState::read(file, dialect)
             });
             match state {
@@ -61,7 +59,7 @@ impl Prepared {
                 Err(defect) if defect.code() == Code::FileMissing => {}
                 Err(defect) => {
                     prepared.is_complete = false;
-                    journal.report(defect.in_file(source.describe(&path)));
+                    storage.report(&path, defect);
                 }
             }
         }
@@ -69,7 +67,7 @@ impl Prepared {
     }
 
     /// A server does not tell their subtransactions.
-    pub fn ask(readers: &Readers) -> Result<Self, server::ServerError> {
+    pub fn query(readers: &Readers) -> Result<Self, ServerError> {
         let rows = readers.query(
             "SELECT transaction::text::int8, coalesce(d.oid, 0), convert_to(gid, getdatabaseencoding()),
                  (extract(epoch FROM prepared - '2000-01-01Z') * 1e6)::int8

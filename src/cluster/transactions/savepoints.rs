@@ -7,11 +7,11 @@ use crate::base::types::Xid;
 /// What the commit records in the WAL tell. A restart clears `pg_subtrans`, so it cannot be relied on.
 #[derive(Default)]
 pub struct Savepoints {
-    logged: OnceLock<Logged>,
+    logged: OnceLock<LoggedParents>,
     guessed_for: OnceLock<Xid>,
 }
 
-struct Logged {
+struct LoggedParents {
     parents: HashMap<Xid, Xid>,
     /// Named transactions that committed, but not in the WAL that is at hand.
     unlogged: Vec<Xid>,
@@ -20,7 +20,7 @@ struct Logged {
 impl Savepoints {
     /// Only the first call counts.
     pub fn learn(&self, parents: HashMap<Xid, Xid>, unlogged: Vec<Xid>) {
-        self.logged.get_or_init(|| Logged { parents, unlogged });
+        self.logged.get_or_init(|| LoggedParents { parents, unlogged });
     }
 
     pub(super) fn parent_of(&self, child: Xid) -> Option<Xid> {

@@ -8,6 +8,7 @@ use std::{
 
 use crate::{
     base::finding::{Defect, Finding, Journal},
+    cluster::Storage,
     format::{
         page::{BLOCK_SIZE, PageBytes},
         slru,
@@ -20,23 +21,21 @@ const SHARED_PAGES: usize = 1024;
 const THREAD_PAGES: usize = 16;
 
 /// A page's number, and its bytes unless it could not be read.
-type Cached = Option<(u32, Option<Arc<PageBytes>>)>;
+type CachedPage = Option<(u32, Option<Arc<PageBytes>>)>;
 
 pub struct Slru {
-    source: Arc<dyn Source>,
+    storage: Arc<Storage>,
     folder: &'static str,
-    journal: Arc<Journal>,
-    cache: Mutex<Vec<Cached>>,
+    cache: Mutex<Vec<CachedPage>>,
     /// The names of the segments that have had a finding.
     reported: Mutex<HashSet<String>>,
 }
 
 impl Slru {
-    pub fn new(source: &Arc<dyn Source>, folder: &'static str, journal: &Arc<Journal>) -> Self {
+    pub fn new(storage: &Arc<Storage>, folder: &'static str) -> Self {
         Self {
-            source: source.clone(),
+            storage: storage.clone(),
             folder,
-            journal: journal.clone(),
             cache: Mutex::new(vec![None; SHARED_PAGES]),
             reported: Mutex::default(),
         }
@@ -46,7 +45,9 @@ impl Slru {
     pub fn report_once(&self, number: u32, make: fn(String) -> Finding) {
         let (name, _) = slru::locate(number);
         if self.reported.lock().expect("no holder panics").insert(name.clone()) {
-            self.journal.report(make(self.source.describe(&join(self.folder, &name))));
+            self.storage
+                .journal
+                .report(make(self.storage.source.describe(&join(self.folder, &name))));
         }
     }
 
@@ -62,21 +63,24 @@ impl Slru {
         let (name, offset) = slru::locate(number);
         let path = join(self.folder, &name);
         let mut page = [0; BLOCK_SIZE];
-        let (path, problem) =
-            match self.source.open(&path).and_then(|file| file.read_at(&mut page, offset)) {
-                Ok(BLOCK_SIZE) => return Some(Arc::new(page)),
-                Ok(_) => (path, "is too short"),
-                Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                    self.journal
-                        .report(Defect::from_io(&error).in_file(self.source.describe(&path)));
-                    return None;
-                }
-                Err(_) if self.source.exists(self.folder) => (path, "is missing"),
-                Err(_) => (self.folder.into(), "is missing"),
-            };
+        let (path, problem) = match self
+            .storage
+            .source
+            .open(&path)
+            .and_then(|file| file.read_at(&mut page, offset))
+        {
+            Ok(BLOCK_SIZE) => return Some(Arc::new(page)),
+            Ok(_) => (path, "is too short"),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                self.storage.report(&path, Defect::from_io(&error));
+                return None;
+            }
+            Err(_) if self.storage.source.exists(self.folder) => (path, "is missing"),
+            Err(_) => (self.folder.into(), "is missing"),
+        };
         if should_exist {
-            let path = self.source.describe(&path);
-            self.journal.note(format!(
+            let path = self.storage.source.describe(&path);
+            self.storage.journal.note(format!(
                 "{path} {problem}, so only hint bits and the WAL tell how its transactions ended."
             ));
         }
@@ -87,7 +91,7 @@ impl Slru {
 /// One thread's hold on the pages that it met last.
 pub struct SlruCursor<'a> {
     slru: Option<&'a Slru>,
-    pages: [Cached; THREAD_PAGES],
+    pages: [CachedPage; THREAD_PAGES],
 }
 
 impl<'a> SlruCursor<'a> {

@@ -1,28 +1,29 @@
 //! One thread's questions about transactions and multixacts.
 
+use std::iter;
+
 use super::{
     TransactionLogs, Transactions,
     hints::HintSource,
     slru::{Slru, SlruCursor},
-    unrecorded::Entry,
+    unrecorded::XactEntry,
 };
 use crate::{
     base::types::{MultiXactId, Snapshot, Xid, XidStatus},
     format::slru::{self as layout, CommitStatus, Member},
 };
-use std::iter;
 
 /// More members than any server's connections and their savepoints could put in one multixact.
-const MOST_MEMBERS: u32 = 1 << 16;
+const MAX_MEMBERS: u32 = 1 << 16;
 
 /// Neighbouring rows mostly share a few transactions.
-const RECENT: usize = 16;
+const RECENT_XIDS: usize = 16;
 
 /// One thread's view of [`Transactions`]. It locks and allocates only to meet a new log page.
 pub struct StatusReader<'a> {
     transactions: &'a Transactions,
     table: Option<&'a dyn HintSource>,
-    recent: [(Xid, XidStatus); RECENT],
+    recent: [(Xid, XidStatus); RECENT_XIDS],
     recent_multi: Option<(MultiXactId, Option<Xid>)>,
     xact: SlruCursor<'a>,
     offsets: SlruCursor<'a>,
@@ -38,7 +39,7 @@ impl Transactions {
         StatusReader {
             transactions: self,
             table: None,
-            recent: [(Xid::INVALID, XidStatus::Aborted); RECENT],
+            recent: [(Xid::INVALID, XidStatus::Aborted); RECENT_XIDS],
             recent_multi: None,
             xact: cursor(|logs| &logs.xact),
             offsets: cursor(|logs| &logs.offsets),
@@ -56,7 +57,7 @@ impl<'a> StatusReader<'a> {
 
     #[inline]
     pub fn status(&mut self, xid: Xid) -> XidStatus {
-        let slot = xid.0 as usize % RECENT;
+        let slot = xid.0 as usize % RECENT_XIDS;
         if self.recent[slot].0 != xid {
             self.recent[slot] = (xid, self.look_up(xid));
         }
@@ -68,9 +69,9 @@ impl<'a> StatusReader<'a> {
             return if xid == Xid::INVALID { XidStatus::Aborted } else { XidStatus::Committed };
         }
         let transactions = self.transactions;
-        match transactions.asked.as_ref().map(|asked| asked.status(xid)) {
+        match transactions.server.as_ref().map(|server| server.status(xid)) {
             Some(XidStatus::InProgress) => {
-                return transactions.without_outcome(xid, Entry::Unset, None);
+                return transactions.status_without_outcome(xid, XactEntry::Unset, None);
             }
             Some(status) => return status,
             None => {}
@@ -82,14 +83,14 @@ impl<'a> StatusReader<'a> {
                 CommitStatus::Committed => return XidStatus::Committed,
                 CommitStatus::Aborted => return XidStatus::Aborted,
                 _ if !is_recent && layout::is_among_zeros(page, xid, transactions.next_xid()) => {
-                    Entry::Blank
+                    XactEntry::Blank
                 }
-                CommitStatus::Unfinished => Entry::Unset,
+                CommitStatus::Unfinished => XactEntry::Unset,
             },
-            None if is_recent => Entry::Unset,
-            None => Entry::Missing,
+            None if is_recent => XactEntry::Unset,
+            None => XactEntry::Missing,
         };
-        transactions.without_outcome(xid, entry, self.table)
+        transactions.status_without_outcome(xid, entry, self.table)
     }
 
     /// A transaction and its parents, as far as `oldest`. A restart makes the server forget them.
@@ -143,8 +144,12 @@ impl<'a> StatusReader<'a> {
 
     /// Where its members start. `None` if that is not on disk.
     pub fn first_member_of(&mut self, multi: MultiXactId) -> Option<u32> {
-        Some(layout::offset(self.offsets.page(layout::offset_page(multi), false)?, multi))
-            .filter(|&offset| offset != 0)
+        self.offset_of(multi, false)
+    }
+
+    fn offset_of(&mut self, multi: MultiXactId, should_exist: bool) -> Option<u32> {
+        let page = self.offsets.page(layout::offset_page(multi), should_exist)?;
+        Some(layout::offset(page, multi)).filter(|&offset| offset != 0)
     }
 
     /// `None` when the members cannot all be read.
@@ -157,23 +162,19 @@ impl<'a> StatusReader<'a> {
         if checkpoint.is_some_and(|checkpoint| multi.precedes(checkpoint.oldest_multi)) {
             return None;
         }
-        if let Some(asked) = &self.transactions.asked {
-            return asked.members(multi).map(|members| members.into_iter().for_each(visit));
+        if let Some(server) = &self.transactions.server {
+            return server.members(multi).map(|members| members.into_iter().for_each(visit));
         }
         let is_on_disk = checkpoint.is_none_or(|checkpoint| multi.precedes(checkpoint.next_multi));
         let mut start_of = |multi| match checkpoint {
             Some(checkpoint) if checkpoint.next_multi == multi => {
                 Some(checkpoint.next_multi_offset)
             }
-            _ => Some(layout::offset(
-                self.offsets.page(layout::offset_page(multi), is_on_disk)?,
-                multi,
-            ))
-            .filter(|&offset| offset != 0),
+            _ => self.offset_of(multi, is_on_disk),
         };
         let start = start_of(multi)?;
         let count = Some(start_of(multi.next())?.wrapping_sub(start))
-            .filter(|count| (1..=MOST_MEMBERS).contains(count))?;
+            .filter(|count| (1..=MAX_MEMBERS).contains(count))?;
         // Offset zero is never used, so that it can mean "not written".
         for offset in (0..count).map(|n| start.wrapping_add(n)).filter(|&offset| offset != 0) {
             let page = self.members.page(layout::member_page(offset), is_on_disk)?;

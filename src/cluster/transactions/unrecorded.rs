@@ -3,7 +3,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{HintSource, Transactions};
+use super::{HintSource, Transactions, slru::SlruCursor};
 use crate::{
     base::{
         finding::{Finding, defect},
@@ -15,7 +15,7 @@ use crate::{
 
 /// What `pg_xact` has in the place of the outcome.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Entry {
+pub(super) enum XactEntry {
     /// Zero bits among other transactions' outcomes, or a page that need not be on disk yet.
     Unset,
     /// Zero bits in a sector that has nothing else, or in a long run of them.
@@ -26,15 +26,15 @@ pub(super) enum Entry {
 
 impl Transactions {
     /// `table` is where the xid was met, if it was met in one.
-    pub(super) fn without_outcome(
+    pub(super) fn status_without_outcome(
         &self,
         xid: Xid,
-        entry: Entry,
+        entry: XactEntry,
         table: Option<&dyn HintSource>,
     ) -> XidStatus {
-        let is_recovering = self.trust.is_some_and(Trust::may_yet_change);
+        let may_yet_change = self.trust.is_some_and(Trust::may_yet_change);
         let logged = match self.unfinished {
-            Some(Unfinished::Aborted) if is_recovering => self.wal.outcomes(&()),
+            Some(Unfinished::Aborted) if may_yet_change => self.wal.outcomes(&()),
             // A standby cannot be made to write pg_xact: it must wait for its primary's checkpoint.
             _ if self.trust.is_some_and(|trust| trust.is_standby() && trust.is_behind_wal()) => {
                 self.wal.outcomes(&())
@@ -48,27 +48,27 @@ impl Transactions {
             return XidStatus::Prepared;
         }
         let may_be_open = match self.unfinished {
-            _ if self.began_after_checkpoint(xid) && is_recovering => true,
-            Some(Unfinished::Running) if !is_recovering => true,
-            _ => is_recovering && self.may_outlive_checkpoint(xid),
+            _ if self.began_after_checkpoint(xid) && may_yet_change => true,
+            Some(Unfinished::Running) if !may_yet_change => true,
+            _ => may_yet_change && self.may_outlive_checkpoint(xid),
         };
-        let elsewhere =
-            (!may_be_open || entry != Entry::Unset).then(|| self.elsewhere(xid, entry, table));
-        if let Some(status) = elsewhere.flatten() {
-            if status == XidStatus::Committed && !may_be_open && entry != Entry::Missing {
+        let outcome_elsewhere = (!may_be_open || entry != XactEntry::Unset)
+            .then(|| self.outcome_elsewhere(xid, entry, table));
+        if let Some(status) = outcome_elsewhere.flatten() {
+            if status == XidStatus::Committed && !may_be_open && entry != XactEntry::Missing {
                 self.report_zeros(xid);
             }
             return status;
         }
-        let is_lost = entry == Entry::Missing || entry == Entry::Blank && !may_be_open;
+        let is_lost = entry == XactEntry::Missing || entry == XactEntry::Blank && !may_be_open;
         if is_lost && !self.wal.history().would_have_commit_of(xid) {
             self.has_lost_outcomes.store(true, Relaxed);
-            if entry == Entry::Blank {
+            if entry == XactEntry::Blank {
                 self.report_zeros(xid);
             }
             return XidStatus::Unknown;
         }
-        let has_all_commits = !is_recovering || logged.is_some_and(|logged| logged.is_complete);
+        let has_all_commits = !may_yet_change || logged.is_some_and(|logged| logged.is_complete);
         match self.unfinished {
             None => XidStatus::Unknown,
             Some(Unfinished::Running) if may_be_open => XidStatus::InProgress,
@@ -97,20 +97,20 @@ impl Transactions {
     fn may_outlive_checkpoint(&self, xid: Xid) -> bool {
         match self.checkpoint.and_then(|checkpoint| checkpoint.oldest_active_xid.valid()) {
             Some(oldest) => !xid.precedes(oldest),
-            None if self.asked.is_some() => true,
+            None if self.server.is_some() => true,
             // A shutdown checkpoint has no oldest active xid, nor has any under `wal_level = minimal`.
             None => !self.is_at_shutdown_checkpoint && !self.wal.history().has_restart_after(xid),
         }
     }
 
-    fn elsewhere(
+    fn outcome_elsewhere(
         &self,
         xid: Xid,
-        entry: Entry,
+        entry: XactEntry,
         table: Option<&dyn HintSource>,
     ) -> Option<XidStatus> {
         let by_hints = || {
-            let table = table.filter(|_| entry != Entry::Unset)?;
+            let table = table.filter(|_| entry != XactEntry::Unset)?;
             self.hints.lock().expect("no holder panics").outcome_of(xid, table)
         };
         self.logs.as_ref().and_then(|_| self.wal.history().outcome_of(xid).or_else(by_hints))
@@ -118,14 +118,16 @@ impl Transactions {
 
     /// Once for each segment.
     fn report_zeros(&self, xid: Xid) {
-        self.logs.iter().for_each(|logs| logs.xact.report_once(slru::status_page(xid), zeros_in));
+        self.logs
+            .iter()
+            .for_each(|logs| logs.xact.report_once(slru::status_page(xid), zeroed_file_finding));
         self.has_zeroed_outcomes.store(true, Relaxed);
     }
 
     /// Reports each segment of `pg_xact` that has a blank sector where the WAL has a commit.
     pub fn find_zeroed_outcomes(&self, oldest: Xid) {
         let Some((logs, next)) = self.logs.as_ref().zip(self.next_xid()) else { return };
-        let mut pages = super::SlruCursor::new(Some(&logs.xact));
+        let mut pages = SlruCursor::new(Some(&logs.xact));
         let first = oldest.0 - oldest.0 % slru::XACTS_PER_SECTOR;
         for step in (0..next.0.wrapping_sub(first)).step_by(slru::XACTS_PER_SECTOR as usize) {
             let xid = Xid(first.wrapping_add(step));
@@ -153,7 +155,7 @@ impl Transactions {
     }
 }
 
-fn zeros_in(path: String) -> Finding {
+fn zeroed_file_finding(path: String) -> Finding {
     defect!(XactLogDamaged, "the file has zeros in the place of some transactions' outcomes")
         .in_file(path)
 }

@@ -1,5 +1,6 @@
 //! A zheap cluster's undo logs: which there are, and which part of each is valid.
 
+mod damage;
 mod reader;
 mod stream;
 
@@ -12,7 +13,7 @@ use std::{
 };
 
 pub use reader::{ChainEnd, UndoReader};
-pub use stream::Transaction;
+pub use stream::UndoTransaction;
 
 use super::{Persistence, Storage};
 use crate::{
@@ -25,21 +26,15 @@ use crate::{
     format::{
         control::Checkpoint,
         page::BLOCK_SIZE,
-        zheap::{
-            undo_log,
-            undo_log::{LogMeta, SEGMENT_LEN, SegmentName},
-        },
+        zheap::undo_log::{self, LogMeta, SEGMENT_LEN, SegmentName},
     },
     source::{Segment, Source, SourceOptions, join},
 };
 
-const CHECKPOINTS: &str = "pg_undo";
+const CHECKPOINT_FOLDER: &str = "pg_undo";
 
 /// Room for every connection of a very large server to have several logs.
-const CHECKPOINT_LIMIT: u64 = 16 << 20;
-
-/// Each is reported once, but a ruined log could have millions.
-const MOST_FINDINGS: usize = 1000;
+const MAX_CHECKPOINT_LEN: u64 = 16 << 20;
 
 pub struct UndoLog {
     pub number: u32,
@@ -123,13 +118,7 @@ impl Undo {
         let folders =
             undo.logs.values().map(|log| log.folder.clone()).chain([undo_folder(Oid(0), dialect)]);
         for folder in folders.collect::<BTreeSet<_>>() {
-            let names = undo.source.list(&folder).unwrap_or_else(|error| {
-                if error.kind() != io::ErrorKind::NotFound {
-                    undo.journal
-                        .report(Defect::from_io(&error).in_file(undo.source.describe(&folder)));
-                }
-                Vec::new()
-            });
+            let names = storage.list_or_report(&folder).unwrap_or_default();
             let names: BTreeSet<_> =
                 names.iter().filter_map(|name| SegmentName::parse(name)).collect();
             names.into_iter().for_each(|name| undo.add_segment(&folder, name));
@@ -179,17 +168,17 @@ impl Undo {
     /// The file of the checkpoint that `pg_control` names, or failing that the newest.
     fn read_checkpoint(&self, redo: Option<Lsn>) -> Option<(u32, Vec<LogMeta>)> {
         let wanted = redo.map(|redo| format!("{:016X}", redo.0));
-        let names = self.source.list(CHECKPOINTS).unwrap_or_default().into_iter();
+        let names = self.source.list(CHECKPOINT_FOLDER).unwrap_or_default().into_iter();
         let names = names.filter(|name| name.len() == 16 && u64::from_str_radix(name, 16).is_ok());
         let Some(name) = names.max_by_key(|name| (Some(name) == wanted.as_ref(), name.clone()))
         else {
-            let folder = self.source.describe(CHECKPOINTS);
+            let folder = self.source.describe(CHECKPOINT_FOLDER);
             self.journal.note(format!(
                 "{folder} has no checkpoint file, so which undo is still valid is unknown."
             ));
             return None;
         };
-        let path = join(CHECKPOINTS, &name);
+        let path = join(CHECKPOINT_FOLDER, &name);
         if Some(&name) != wanted.as_ref() {
             self.journal.note(format!(
                 "Undo pointers are from {}, which may not be the last checkpoint's.",
@@ -197,14 +186,10 @@ impl Undo {
             ));
         }
         let logs =
-            self.source.parse(&path, CHECKPOINT_LIMIT, Code::UndoCheckpointDamaged, |file| {
+            self.source.parse(&path, MAX_CHECKPOINT_LEN, Code::UndoCheckpointDamaged, |file| {
                 undo_log::read_checkpoint(file)
             });
         logs.map_err(|defect| self.journal.report(defect.in_file(self.source.describe(&path)))).ok()
-    }
-
-    pub fn reader(&self) -> UndoReader<'_> {
-        UndoReader::new(self)
     }
 
     /// Makes undo quick to read in any order.
@@ -219,101 +204,6 @@ impl Undo {
             return Some(true);
         }
         Some(pointer.offset() < self.logs.get(&pointer.log())?.meta?.discard)
-    }
-
-    /// Whether the copy was taken without its undo.
-    fn is_left_out(&self) -> bool {
-        self.logs.values().all(|log| log.segments.is_empty())
-            && self.logs.values().any(|log| !self.source.exists(&log.folder))
-    }
-
-    /// Why the bytes at a pointer may be unwritten or gone, with nothing wrong.
-    fn excuse(&self, log: &UndoLog, offset: u64) -> Option<&'static str> {
-        if self.trust.may_yet_change()
-            && log.persistence().is_some_and(|persistence| persistence != Persistence::Permanent)
-        {
-            Some("a checkpoint does not write the undo of unlogged and temporary tables")
-        } else if self.trust.may_yet_change() && log.meta.is_none_or(|meta| offset >= meta.insert) {
-            Some("it was written after the last checkpoint")
-        } else if self.trust.activity() == Activity::Running {
-            Some("the server has moved on since its last checkpoint")
-        } else {
-            None
-        }
-    }
-
-    /// Reports a fault in a log once, or notes why it is none.
-    fn report(&self, log: &UndoLog, offset: u64, defect: Defect) {
-        if let Some(excuse) =
-            self.excuse(log, offset).filter(|_| defect.code() != Code::PermissionDenied)
-        {
-            return self
-                .journal
-                .note(format!("Some of undo log {} cannot be read, since {excuse}.", log.number));
-        }
-        let mut reported = self.reported.lock().expect("no holder panics");
-        let is_of_file = matches!(defect.code(), Code::UndoSegmentMissing | Code::PermissionDenied);
-        let place =
-            if is_of_file { SegmentName::holding(log.number, offset).start } else { offset };
-        if reported.len() < MOST_FINDINGS
-            && reported.insert((defect.code(), UndoPtr::new(log.number, place)))
-        {
-            let finding = defect.in_file(self.source.describe(&log.path_at(offset)));
-            let finding =
-                if is_of_file { finding } else { finding.at_block(undo_log::block_of(offset)) };
-            // Without a checkpoint, the bytes in question may not be undo at all.
-            self.journal.report(if log.meta.is_none() {
-                Finding::downgraded(finding)
-            } else {
-                finding
-            });
-        }
-    }
-
-    /// Reports each run of segments that the valid part of a log lacks.
-    pub fn report_gaps(&self, log: &UndoLog) {
-        let Range { start: mut offset, end } = log.extent();
-        for segment in &log.segments {
-            if offset < end.min(undo_log::start_of(segment.blocks.start)) {
-                self.report_missing(log, offset);
-            }
-            offset = offset.max(undo_log::start_of(segment.blocks.end));
-        }
-        if offset < end {
-            self.report_missing(log, offset);
-        }
-    }
-
-    fn report_missing(&self, log: &UndoLog, offset: u64) {
-        if self.is_left_out() {
-            return self.journal.note(format!(
-                "{} is missing, so what depends on undo is unknown.",
-                self.source.describe(&log.folder)
-            ));
-        }
-        // Only a log that was written to after the checkpoint has files beyond that checkpoint's end.
-        let has_moved_on = log
-            .meta
-            .zip(log.segments.last())
-            .is_some_and(|(meta, last)| last.blocks.start >= undo_log::block_of(meta.end));
-        let is_leading = log
-            .segments
-            .first()
-            .is_some_and(|first| undo_log::block_of(offset) < first.blocks.start);
-        if log.meta.is_none() || has_moved_on && is_leading && self.trust.may_yet_change() {
-            return self
-                .journal
-                .note(format!("The older part of undo log {} has been discarded.", log.number));
-        }
-        let pointer = UndoPtr::new(log.number, offset);
-        self.report(
-            log,
-            offset,
-            defect!(
-                UndoSegmentMissing,
-                "the segment is missing or cut short, and with it the undo from {pointer}"
-            ),
-        );
     }
 }
 

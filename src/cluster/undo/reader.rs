@@ -21,10 +21,10 @@ use crate::{
 };
 
 /// A chain hops between the logs of the sessions that wrote it. Each open log costs a descriptor.
-const OPEN_LOGS: usize = 16;
+const MAX_OPEN_LOGS: usize = 16;
 
 /// Why there is no record at an offset.
-pub(super) enum Miss {
+pub(super) enum RecordFailure {
     /// No file holds this offset.
     Absent(u64),
     Unreadable(u64, Defect),
@@ -53,10 +53,11 @@ impl<'a> LogCursor<'a> {
     }
 
     /// The rest of the page from an offset.
-    pub fn page_from(&mut self, offset: u64) -> Result<&[u8], Miss> {
+    pub fn page_from(&mut self, offset: u64) -> Result<&[u8], RecordFailure> {
         let block = undo_log::block_of(offset);
-        Segment::holding(&self.log.segments, block).ok_or(Miss::Absent(offset))?;
-        let bytes = self.blocks.get(block).map_err(|defect| Miss::Unreadable(offset, defect))?;
+        Segment::holding(&self.log.segments, block).ok_or(RecordFailure::Absent(offset))?;
+        let bytes =
+            self.blocks.get(block).map_err(|defect| RecordFailure::Unreadable(offset, defect))?;
         // Outside the valid part, a recycled segment has old pages with the checksums of old places.
         let is_valid = self.log.meta.is_some_and(|meta| undo_log::start_of(block) < meta.insert);
         if is_valid
@@ -76,7 +77,7 @@ impl<'a> LogCursor<'a> {
     }
 
     /// Extends the buffer, which starts at `offset`, to `len` bytes.
-    fn gather(&mut self, offset: u64, len: usize) -> Result<(), Miss> {
+    fn fill_buffer(&mut self, offset: u64, len: usize) -> Result<(), RecordFailure> {
         let mut buffer = std::mem::take(&mut self.buffer);
         let mut outcome = Ok(());
         while outcome.is_ok() && buffer.len() < len {
@@ -88,41 +89,49 @@ impl<'a> LogCursor<'a> {
         outcome
     }
 
-    pub fn record(&mut self, offset: u64) -> Result<Record<'_>, Miss> {
+    pub fn record(&mut self, offset: u64) -> Result<Record<'_>, RecordFailure> {
         self.buffer.clear();
         let read_head = |bytes: &[u8]| Head::read(&mut Reader::new(bytes));
         // The next page is touched only if the record goes on there, since it may not exist.
         let head = match read_head(self.page_from(offset)?) {
             Err(defect) if defect.code() == Code::Truncated => {
-                self.gather(offset, MAX_HEAD_LEN)?;
+                self.fill_buffer(offset, MAX_HEAD_LEN)?;
                 read_head(&self.buffer)
             }
             head => head,
         };
-        let len = head.map_err(Miss::Torn)?.len;
+        let len = head.map_err(RecordFailure::Torn)?.len;
         if len > usize::from(u16::MAX) {
-            return Err(Miss::Torn(defect!(
+            return Err(RecordFailure::Torn(defect!(
                 UndoRecordTorn,
                 "it claims {len} bytes, and a length has 16 bits"
             )));
         }
-        self.gather(offset, len)?;
-        Record::read(&self.buffer[..len], Silent).map_err(Miss::Torn)
+        self.fill_buffer(offset, len)?;
+        Record::read(&self.buffer[..len], Silent).map_err(RecordFailure::Torn)
     }
 }
 
 impl Undo {
+    pub fn reader(&self) -> UndoReader<'_> {
+        UndoReader { undo: self, cursors: Vec::new(), last_visited: Vec::new() }
+    }
+
     /// `resumed` is where reading went on, if it did.
-    pub(super) fn report_miss(&self, log: &UndoLog, offset: u64, miss: Miss, resumed: Option<u64>) {
-        match miss {
-            Miss::Absent(at) => self.report_missing(log, at),
-            Miss::Unreadable(at, defect) => self.report(log, at, defect),
-            Miss::Torn(defect) => {
-                let [pointer, resumed] = [Some(offset), resumed]
-                    .map(|offset| offset.map(|offset| UndoPtr::new(log.number, offset)));
-                let (pointer, cause) = (pointer.unwrap_or_default(), defect.message());
+    pub(super) fn report_failure(
+        &self,
+        log: &UndoLog,
+        offset: u64,
+        failure: RecordFailure,
+        resumed: Option<u64>,
+    ) {
+        match failure {
+            RecordFailure::Absent(at) => self.report_missing(log, at),
+            RecordFailure::Unreadable(at, defect) => self.report(log, at, defect),
+            RecordFailure::Torn(defect) => {
+                let (pointer, cause) = (UndoPtr::new(log.number, offset), defect.message());
                 let resumed = resumed.map_or(String::new(), |resumed| {
-                    format!("; the next sound record is at {resumed}")
+                    format!("; the next sound record is at {}", UndoPtr::new(log.number, resumed))
                 });
                 self.report(
                     log,
@@ -155,19 +164,15 @@ pub struct UndoReader<'a> {
     /// The most recently used is last.
     cursors: Vec<LogCursor<'a>>,
     /// For each log, the last offset that the current chain met.
-    met: Vec<UndoPtr>,
+    last_visited: Vec<UndoPtr>,
 }
 
 impl<'a> UndoReader<'a> {
-    pub(super) fn new(undo: &'a Undo) -> Self {
-        Self { undo, cursors: Vec::new(), met: Vec::new() }
-    }
-
     fn cursor(&mut self, log: &'a UndoLog) -> &mut LogCursor<'a> {
         match self.cursors.iter().rposition(|cursor| cursor.log.number == log.number) {
             Some(index) => self.cursors[index..].rotate_left(1),
             None => {
-                if self.cursors.len() == OPEN_LOGS {
+                if self.cursors.len() == MAX_OPEN_LOGS {
                     self.cursors.remove(0);
                 }
                 self.cursors.push(LogCursor::new(self.undo, log, 0..0));
@@ -197,7 +202,7 @@ impl<'a> UndoReader<'a> {
         mut visit: impl FnMut(UndoPtr, &Record) -> ControlFlow<()>,
     ) -> ChainEnd {
         let undo = self.undo;
-        self.met.clear();
+        self.last_visited.clear();
         let mut next = start;
         while let Some(pointer) = next.valid() {
             if undo.is_discarded(pointer) == Some(true) {
@@ -214,14 +219,14 @@ impl<'a> UndoReader<'a> {
             };
             let record = match self.cursor(log).record(pointer.offset()) {
                 Ok(record) => record,
-                Err(miss) => {
-                    undo.report_miss(log, pointer.offset(), miss, None);
+                Err(failure) => {
+                    undo.report_failure(log, pointer.offset(), failure, None);
                     return ChainEnd::Lost;
                 }
             };
             if record.head.urec_block != block {
                 let other = record.head.urec_block;
-                return match undo.excuse(log, pointer.offset()) {
+                return match undo.harmless_cause(log, pointer.offset()) {
                     Some(_) => ChainEnd::Lost,
                     None => ChainEnd::Broken(defect!(
                         UndoChainBroken,
@@ -242,7 +247,7 @@ impl<'a> UndoReader<'a> {
         let cursor = self.cursor(self.undo.logs.get(&pointer.log())?);
         cursor.buffer.clear();
         cursor
-            .gather(undo_log::retreat(pointer.offset(), size_of::<u16>())?, size_of::<u16>())
+            .fill_buffer(undo_log::retreat(pointer.offset(), size_of::<u16>())?, size_of::<u16>())
             .ok()?;
         let len = u16::from_le_bytes(*cursor.buffer.first_chunk()?);
         cursor.record(undo_log::retreat(pointer.offset(), len.into())?).ok()
@@ -250,16 +255,16 @@ impl<'a> UndoReader<'a> {
 
     /// A chain goes back in time, so within each log it must go down. That ends any cycle.
     fn step_back_to(&mut self, pointer: UndoPtr) -> Result<(), Defect> {
-        match self.met.binary_search_by_key(&pointer.log(), |met| met.log()) {
-            Ok(index) if self.met[index] <= pointer => {
+        match self.last_visited.binary_search_by_key(&pointer.log(), |last| last.log()) {
+            Ok(index) if self.last_visited[index] <= pointer => {
                 return Err(defect!(
                     UndoChainBroken,
                     "an undo chain has a cycle: it comes from {} round to {pointer}",
-                    self.met[index]
+                    self.last_visited[index]
                 ));
             }
-            Ok(index) => self.met[index] = pointer,
-            Err(index) => self.met.insert(index, pointer),
+            Ok(index) => self.last_visited[index] = pointer,
+            Err(index) => self.last_visited.insert(index, pointer),
         }
         Ok(())
     }

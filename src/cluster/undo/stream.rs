@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::{
     Undo, UndoLog,
-    reader::{LogCursor, Miss},
+    reader::{LogCursor, RecordFailure},
 };
 use crate::{
     base::{
@@ -19,14 +19,14 @@ use crate::{
 
 /// The transaction that a record belongs to. Its records lie together in a log.
 #[derive(Clone, Copy, Debug)]
-pub struct Transaction {
+pub struct UndoTransaction {
     pub xid: Xid,
     pub first_record: UndoPtr,
     /// `None` when its first record was lost.
     pub header: Option<TransactionHeader>,
 }
 
-impl Transaction {
+impl UndoTransaction {
     pub fn database(&self) -> Option<Oid> {
         self.header.map(|header| header.urec_dbid)
     }
@@ -38,16 +38,16 @@ impl Undo {
     pub fn stream<B>(
         &self,
         log: &UndoLog,
-        mut visit: impl FnMut(UndoPtr, &Record, &Transaction) -> ControlFlow<B>,
+        mut visit: impl FnMut(UndoPtr, &Record, &UndoTransaction) -> ControlFlow<B>,
     ) -> ControlFlow<B, bool> {
         let extent = log.extent();
         let blocks = undo_log::block_of(extent.start)..undo_log::block_of(extent.end) + 1;
         let mut cursor = LogCursor::new(self, log, blocks);
         let mut offset = extent.start;
-        let mut transaction: Option<Transaction> = None;
-        let mut is_whole = log.meta.is_some();
+        let mut transaction: Option<UndoTransaction> = None;
+        let mut is_complete = log.meta.is_some();
         while offset < extent.end {
-            let miss = match cursor.record(offset) {
+            let failure = match cursor.record(offset) {
                 Ok(record)
                     if undo_log::advance(offset, record.head.len)
                         <= undo_log::advance(extent.end, 0) =>
@@ -56,7 +56,7 @@ impl Undo {
                     let continued = transaction.filter(|current| {
                         current.xid == head.urec_xid && head.transaction.is_none()
                     });
-                    let begun = Transaction {
+                    let begun = UndoTransaction {
                         xid: head.urec_xid,
                         first_record: pointer,
                         header: head.transaction,
@@ -65,27 +65,28 @@ impl Undo {
                     offset = undo_log::advance(offset, head.len);
                     continue;
                 }
-                Ok(_) => {
-                    Miss::Torn(defect!(UndoRecordTorn, "it runs past the log's insert pointer"))
-                }
-                Err(miss) => miss,
+                Ok(_) => RecordFailure::Torn(defect!(
+                    UndoRecordTorn,
+                    "it runs past the log's insert pointer"
+                )),
+                Err(failure) => failure,
             };
-            is_whole = false;
+            is_complete = false;
             // Where the bounds are unknown, the files start inside a record and end in zeros.
-            let is_natural = log.meta.is_none()
+            let is_expected = log.meta.is_none()
                 && (transaction.is_none()
-                    || matches!(miss, Miss::Absent(_))
+                    || matches!(failure, RecordFailure::Absent(_))
                     || cursor.page_from(offset).is_ok_and(|rest| rest[0] == 0));
             let resumed = self.next_sound_record(&mut cursor, offset, extent.end);
-            if !is_natural {
-                self.report_miss(log, offset, miss, resumed);
+            if !is_expected {
+                self.report_failure(log, offset, failure, resumed);
             }
             match resumed {
                 Some(resumed) => offset = resumed,
                 None => break,
             }
         }
-        ControlFlow::Continue(is_whole)
+        ControlFlow::Continue(is_complete)
     }
 
     /// A record proves itself by its first three bytes, its shape and its closing length.
@@ -99,13 +100,13 @@ impl Undo {
             {
                 Ok(0) if cursor.record(offset).is_ok() => return Some(offset),
                 Ok(skipped) => undo_log::advance(offset, skipped.max(1)),
-                Err(miss) => {
+                Err(failure) => {
                     let block = undo_log::block_of(offset);
                     let next_segment = log
                         .segments
                         .get(log.segments.partition_point(|segment| segment.blocks.start <= block));
                     if log.meta.is_some() {
-                        self.report_miss(log, offset, miss, None);
+                        self.report_failure(log, offset, failure, None);
                     }
                     undo_log::start_of(next_segment?.blocks.start)
                 }

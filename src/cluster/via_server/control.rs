@@ -38,7 +38,7 @@ const QUERY: &str = "
     FROM pg_control_system(), pg_control_init(), pg_control_checkpoint()";
 
 #[derive(Deserialize)]
-struct Answer {
+struct ControlRow {
     system_identifier: i64,
     pg_control_version: u32,
     catalog_version_no: u32,
@@ -73,55 +73,54 @@ struct Answer {
 }
 
 /// With what a checkpoint taken now would record.
-pub fn ask(readers: &Readers) -> Result<(Dialect, ControlFile, Checkpoint), JobError> {
-    let (answer, path): (Answer, _) = (readers.record(QUERY, &[])?, readers.login.to_string());
-    let Answer { pg_control_version, catalog_version_no, database_block_size: blcksz, .. } = answer;
+pub fn query(readers: &Readers) -> Result<(Dialect, ControlFile, Checkpoint), JobError> {
+    let (row, path): (ControlRow, _) = (readers.record(QUERY, &[])?, readers.login.to_string());
+    let ControlRow { pg_control_version, catalog_version_no, database_block_size: blcksz, .. } =
+        row;
     if blcksz as usize != BLOCK_SIZE {
         return Err(JobError::block_size(path, blcksz));
     }
     let version = format!("catalog version {catalog_version_no}");
     let dialect = Dialect::with_catalog_version(catalog_version_no)
-        .find(|dialect| dialect.is_zheap() == answer.is_zheap)
+        .find(|dialect| dialect.is_zheap() == row.is_zheap)
         .ok_or(JobError::UnknownVersion { path, version })?;
     let checkpoint = Checkpoint {
-        redo: Lsn(answer.redo_lsn),
-        this_timeline_id: answer.timeline_id,
-        full_page_writes: answer.full_page_writes,
-        next_xid: FullXid(answer.next_xid),
-        next_oid: answer.next_oid,
-        next_multi: MultiXactId(answer.next_multixact_id),
-        next_multi_offset: answer.next_multi_offset,
-        oldest_xid: answer.oldest_xid,
-        oldest_multi: MultiXactId(answer.oldest_multi_xid),
-        time: Some(answer.checkpoint_time),
-        oldest_active_xid: answer.oldest_active_xid,
+        redo: Lsn(row.redo_lsn),
+        this_timeline_id: row.timeline_id,
+        full_page_writes: row.full_page_writes,
+        next_xid: FullXid(row.next_xid),
+        next_oid: row.next_oid,
+        next_multi: MultiXactId(row.next_multixact_id),
+        next_multi_offset: row.next_multi_offset,
+        oldest_xid: row.oldest_xid,
+        oldest_multi: MultiXactId(row.oldest_multi_xid),
+        time: Some(row.checkpoint_time),
+        oldest_active_xid: row.oldest_active_xid,
         oldest_xid_having_undo: None,
     };
     let now = Checkpoint {
-        redo: Lsn(answer.lsn),
-        next_xid: FullXid(answer.xmin.saturating_add_signed(answer.xmin_age.into())),
-        next_multi: MultiXactId(
-            answer.oldest_multi_xid.wrapping_add_signed(answer.oldest_multi_age),
-        ),
-        time: Some(answer.now),
-        oldest_active_xid: FullXid(answer.xmin).xid(),
+        redo: Lsn(row.lsn),
+        next_xid: FullXid(row.xmin.saturating_add_signed(row.xmin_age.into())),
+        next_multi: MultiXactId(row.oldest_multi_xid.wrapping_add_signed(row.oldest_multi_age)),
+        time: Some(row.now),
+        oldest_active_xid: FullXid(row.xmin).xid(),
         ..checkpoint
     };
     let control = ControlFile {
-        system_identifier: answer.system_identifier.cast_unsigned(),
+        system_identifier: row.system_identifier.cast_unsigned(),
         signature: Signature { pg_control_version, catalog_version_no },
-        state: if answer.is_standby { State::IN_ARCHIVE_RECOVERY } else { State::IN_PRODUCTION },
-        check_point: Lsn(answer.checkpoint_lsn),
+        state: if row.is_standby { State::IN_ARCHIVE_RECOVERY } else { State::IN_PRODUCTION },
+        check_point: Lsn(row.checkpoint_lsn),
         checkpoint,
         min_recovery_point: Lsn::default(),
-        wal_level: answer.wal_level,
-        max_prepared_xacts: answer.max_prepared_transactions,
-        build: Build { max_align: answer.max_data_alignment, blcksz },
-        relseg_size: answer.blocks_per_segment.max(1),
-        xlog_blcksz: answer.wal_block_size,
-        xlog_seg_size: answer.bytes_per_wal_segment,
-        name_data_len: answer.max_identifier_length,
-        data_checksum_version: answer.data_page_checksum_version,
+        wal_level: row.wal_level,
+        max_prepared_xacts: row.max_prepared_transactions,
+        build: Build { max_align: row.max_data_alignment, blcksz },
+        relseg_size: row.blocks_per_segment.max(1),
+        xlog_blcksz: row.wal_block_size,
+        xlog_seg_size: row.bytes_per_wal_segment,
+        name_data_len: row.max_identifier_length,
+        data_checksum_version: row.data_page_checksum_version,
         zheap_page_trans_slots: None,
         crc: Ok(()),
     };

@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 
+use super::holder::{Holder, HolderKind, Session, Sighting};
 use crate::{
     base::types::{Oid, Time, Xid},
-    cluster::{Holder, HolderKind, Sighting, holders::Session},
     server::{Readers, ServerError},
 };
 
@@ -35,7 +35,7 @@ const QUERY: &str = "
     ORDER BY age DESC NULLS LAST";
 
 #[derive(Deserialize)]
-struct Answer {
+struct HolderRow {
     kind: String,
     name: String,
     xid: Option<Xid>,
@@ -49,21 +49,21 @@ struct Answer {
 
 /// The oldest first.
 pub fn holders_now(readers: &Readers) -> Result<Vec<Holder>, ServerError> {
-    let holder = |answer: Answer| {
-        let kind = match &answer.session {
+    let holder = |row: HolderRow| {
+        let kind = match &row.session {
             Some(session) if session.backend_xid.is_some() => HolderKind::Running,
             Some(_) => HolderKind::Snapshot,
-            None if answer.kind == "slot" => HolderKind::Slot,
+            None if row.kind == "slot" => HolderKind::Slot,
             None => HolderKind::Prepared,
         };
-        let xid_age = answer.age.map(|age| age.max(0).cast_unsigned());
+        let xid_age = row.age.map(|age| age.max(0).cast_unsigned());
         Holder {
-            name: Some(answer.name),
-            xid: answer.xid,
-            catalog_xid: answer.catalog_xid,
-            database: answer.database,
-            prepared_at: answer.prepared,
-            sighting: Some(Sighting { time: answer.now, xid_age, session: answer.session }),
+            name: Some(row.name),
+            xid: row.xid,
+            catalog_xid: row.catalog_xid,
+            database: row.database,
+            prepared_at: row.prepared,
+            sighting: Some(Sighting { time: row.now, xid_age, session: row.session }),
             ..Holder::new(kind)
         }
     };

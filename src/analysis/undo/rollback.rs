@@ -11,64 +11,66 @@ use fixedbitset::FixedBitSet;
 use super::Subject;
 use crate::{
     base::types::{BlockNumber, Fork, Oid, UndoPtr, Xid},
-    cluster::{Block, ChainEnd, Engine, Faults, ForkFiles, PageReader, Transaction, UndoReader},
-    format::{
-        zheap,
-        zheap::undo::{Head, MIN_RECORD_LEN},
+    cluster::{
+        Block, ChainEnd, Engine, Faults, ForkFiles, PageReader, UndoReader, UndoTransaction,
+    },
+    format::zheap::{
+        self,
+        undo::{Head, MIN_RECORD_LEN},
     },
     source::Segment,
     table::{PageSlots, TpdState},
 };
 
 /// A bit stands for the shortest record, so this much undo takes 200 MB.
-const MOST_UNDO: u64 = 64 << 30;
+const MAX_UNDO_LEN: u64 = 64 << 30;
 
 type TableKey = (Oid, Oid);
 
 /// What a page's chains can prove about a record that they do not reach.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Proof {
+enum ChainState {
     /// They are whole, back to their starts.
-    Whole,
+    Complete,
     /// Some end in discarded undo, behind which a record of a later xid can lie.
     Partial,
-    Nothing,
+    Unusable,
 }
 
 /// By block.
 #[derive(Default)]
-struct Walked {
+struct WalkedBlocks {
     done: FixedBitSet,
-    whole: FixedBitSet,
+    complete: FixedBitSet,
     partial: FixedBitSet,
 }
 
-pub struct Reach<'a> {
-    subject: &'a Subject,
+pub struct RollbackDetector<'a> {
+    scope: &'a Subject,
     forks: &'a HashMap<TableKey, ForkFiles<'a>>,
     undo: UndoReader<'a>,
     /// By log, from its discard pointer.
     reached: HashMap<u32, FixedBitSet>,
-    walked: HashMap<TableKey, Walked>,
+    walked: HashMap<TableKey, WalkedBlocks>,
     /// The readers of the table last met.
     open: Option<(TableKey, PageReader<'a>, PageSlots<'a>)>,
-    /// The last answer of `has_trace`.
-    traced: Option<((TableKey, BlockNumber, Xid), bool)>,
+    /// The last answer of `page_has_xid`.
+    last_answer: Option<((TableKey, BlockNumber, Xid), bool)>,
 }
 
-impl<'a> Reach<'a> {
-    pub fn open_tables(subject: &'a Subject) -> HashMap<TableKey, ForkFiles<'a>> {
-        let retained: u64 = subject
+impl<'a> RollbackDetector<'a> {
+    pub fn open_tables(scope: &'a Subject) -> HashMap<TableKey, ForkFiles<'a>> {
+        let retained: u64 = scope
             .undo
             .logs
             .values()
             .filter_map(|log| log.meta)
             .map(|meta| meta.retained_len())
             .fold(0, u64::saturating_add);
-        let tables = subject
+        let tables = scope
             .tables
             .iter()
-            .filter(|(_, table)| table.engine == Some(Engine::Zheap) && retained <= MOST_UNDO);
+            .filter(|(_, table)| table.engine == Some(Engine::Zheap) && retained <= MAX_UNDO_LEN);
         let forks: HashMap<_, _> = tables
             .filter_map(|(&key, table)| Some((key, ForkFiles::open(table, Fork::Main)?)))
             .collect();
@@ -76,15 +78,15 @@ impl<'a> Reach<'a> {
         forks
     }
 
-    pub fn new(subject: &'a Subject, forks: &'a HashMap<TableKey, ForkFiles<'a>>) -> Self {
+    pub fn new(scope: &'a Subject, forks: &'a HashMap<TableKey, ForkFiles<'a>>) -> Self {
         Self {
-            subject,
+            scope,
             forks,
-            undo: subject.undo.reader(),
+            undo: scope.undo.reader(),
             reached: HashMap::new(),
             walked: HashMap::new(),
             open: None,
-            traced: None,
+            last_answer: None,
         }
     }
 
@@ -92,7 +94,7 @@ impl<'a> Reach<'a> {
         &mut self,
         pointer: UndoPtr,
         head: &Head,
-        transaction: &Transaction,
+        transaction: &UndoTransaction,
     ) -> Option<bool> {
         let header = transaction.header?;
         if header.is_rolled_back() {
@@ -103,65 +105,66 @@ impl<'a> Reach<'a> {
             .forks
             .get(&key)
             .filter(|fork| Segment::holding(&fork.segments, block).is_some())?;
-        let proof = self.walk_once(key, block);
-        let bit = self.subject.bit_of(pointer)?;
+        let chains = self.walk_once(key, block);
+        let bit = self.scope.bit_of(pointer)?;
         if self.reached.get(&pointer.log()).is_some_and(|bits| bits.contains(bit)) {
             return Some(false);
         }
         // A slot is cleared once all see its transaction, and a new file has no history.
         let may_be_frozen = self
-            .subject
+            .scope
             .undo
             .oldest_with_undo
             .is_none_or(|oldest| head.urec_xid.precedes(oldest.xid()));
         let may_be_rewritten = fork.relation.filenode != fork.relation.identity.oid;
-        let is_proven = match proof {
-            Proof::Nothing => false,
-            Proof::Whole if !may_be_frozen && !may_be_rewritten => true,
-            Proof::Whole | Proof::Partial => self.has_trace(key, block, head.urec_xid),
+        let is_proven = match chains {
+            ChainState::Unusable => false,
+            ChainState::Complete if !may_be_frozen && !may_be_rewritten => true,
+            ChainState::Complete | ChainState::Partial => {
+                self.page_has_xid(key, block, head.urec_xid)
+            }
         };
         is_proven.then_some(true)
     }
 
-    fn walk_once(&mut self, key: TableKey, block: BlockNumber) -> Proof {
+    fn walk_once(&mut self, key: TableKey, block: BlockNumber) -> ChainState {
         let bit = block as usize;
         if !self.walked.entry(key).or_default().done.contains(bit) {
-            let (subject, mut reached) = (self.subject, std::mem::take(&mut self.reached));
-            let proof = self.walk(key, block, |pointer, _| {
-                if let Some(bit) = pointer.and_then(|pointer| subject.bit_of(pointer)) {
-                    reached
-                        .entry(pointer.unwrap_or_default().log())
-                        .or_default()
-                        .grow_and_insert(bit);
+            let (scope, mut reached) = (self.scope, std::mem::take(&mut self.reached));
+            let chains = self.walk(key, block, |pointer, _| {
+                if let Some(pointer) = pointer
+                    && let Some(bit) = scope.bit_of(pointer)
+                {
+                    reached.entry(pointer.log()).or_default().grow_and_insert(bit);
                 }
             });
             self.reached = reached;
             let walked = self.walked.entry(key).or_default();
             walked.done.grow_and_insert(bit);
-            match proof {
-                Proof::Whole => walked.whole.grow_and_insert(bit),
-                Proof::Partial => walked.partial.grow_and_insert(bit),
-                Proof::Nothing => {}
+            match chains {
+                ChainState::Complete => walked.complete.grow_and_insert(bit),
+                ChainState::Partial => walked.partial.grow_and_insert(bit),
+                ChainState::Unusable => {}
             }
         }
         match &self.walked[&key] {
-            walked if walked.whole.contains(bit) => Proof::Whole,
-            walked if walked.partial.contains(bit) => Proof::Partial,
-            _ => Proof::Nothing,
+            walked if walked.complete.contains(bit) => ChainState::Complete,
+            walked if walked.partial.contains(bit) => ChainState::Partial,
+            _ => ChainState::Unusable,
         }
     }
 
     /// Whether a transaction holds a slot of the page or is in one of its chains. It then has all
     /// its records there that were not undone.
-    fn has_trace(&mut self, key: TableKey, block: BlockNumber, xid: Xid) -> bool {
+    fn page_has_xid(&mut self, key: TableKey, block: BlockNumber, xid: Xid) -> bool {
         if let Some((_, answer)) =
-            self.traced.filter(|(question, _)| *question == (key, block, xid))
+            self.last_answer.filter(|(question, _)| *question == (key, block, xid))
         {
             return answer;
         }
         let mut answer = false;
-        self.walk(key, block, |_, met| answer |= met == xid);
-        self.traced.insert(((key, block, xid), answer)).1
+        self.walk(key, block, |_, other| answer |= other == xid);
+        self.last_answer.insert(((key, block, xid), answer)).1
     }
 
     /// Visits the xid of each slot, without a pointer, and of each record in its chain.
@@ -170,21 +173,21 @@ impl<'a> Reach<'a> {
         key: TableKey,
         block: BlockNumber,
         mut visit: impl FnMut(Option<UndoPtr>, Xid),
-    ) -> Proof {
+    ) -> ChainState {
         let fork = &self.forks[&key];
         let (_, pages, slots) = match &mut self.open {
             Some(open) if open.0 == key => open,
             other => other.insert((key, PageReader::new(fork, 0..0), PageSlots::new(fork))),
         };
         let mut faults = Faults::new(fork);
-        let mut proof = Proof::Nothing;
+        let mut chains = ChainState::Unusable;
         if let Block::Sound(page) = pages.read(block, &mut faults)
             && zheap::slots_of(&page).is_some()
         {
             slots.load(block, &page);
             let is_current = fork.relation.staleness().is_none()
                 && slots.tpd.is_none_or(|link| link.state != TpdState::Unreadable);
-            proof = if is_current { Proof::Whole } else { Proof::Nothing };
+            chains = if is_current { ChainState::Complete } else { ChainState::Unusable };
             for slot in &slots.slots {
                 visit(None, slot.info.fxid.xid());
                 let end = self.undo.walk_chain(slot.info.urec_ptr, block, |pointer, record| {
@@ -193,18 +196,18 @@ impl<'a> Reach<'a> {
                 });
                 match end {
                     ChainEnd::Start | ChainEnd::Stopped => {}
-                    ChainEnd::Discarded if proof == Proof::Nothing => {}
-                    ChainEnd::Discarded => proof = Proof::Partial,
-                    ChainEnd::Lost => proof = Proof::Nothing,
+                    ChainEnd::Discarded if chains == ChainState::Unusable => {}
+                    ChainEnd::Discarded => chains = ChainState::Partial,
+                    ChainEnd::Lost => chains = ChainState::Unusable,
                     ChainEnd::Broken(defect) => {
                         faults.report(block, None, defect);
-                        proof = Proof::Nothing;
+                        chains = ChainState::Unusable;
                     }
                 }
             }
         }
         faults.submit();
-        proof
+        chains
     }
 }
 

@@ -2,29 +2,27 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use super::{Cluster, Engine, Input, Relation, Served, StoredFile, Via, control};
+use super::{Served, control};
 use crate::{
     base::{finding::Journal, types::Fork},
-    cluster::{logs::Logs, storage::Storage, transactions::Transactions},
+    cluster::{Engine, Logs, Relation, Storage, StoredFile, transactions::Transactions},
     datadir::{DataDirectory, JobError},
     format::page::BLOCK_SIZE,
     source::{Buffers, Files, Source},
 };
+
 impl Served {
-    pub(in crate::cluster) fn cluster(&self, input: &Input) -> Result<Cluster, JobError> {
-        // Only some roles may see it. It matters where the server is on this machine.
+    /// The server's `data_directory` setting, or an empty path if this role may not see it. The path
+    /// matters only if the server runs on this machine.
+    pub(in crate::cluster) fn data_directory(&self) -> Result<PathBuf, JobError> {
         let sql = "SELECT setting FROM pg_settings WHERE name = 'data_directory'";
         let rows = self.readers.query(sql, &[])?;
-        let path = rows.first().map_or(PathBuf::new(), |row| row.get::<_, &str>(0).into());
-        if self.via() == Via::Files {
-            return Cluster::of_files(
-                Arc::new(Files::new(&self.readers, &self.throttle)),
-                &path,
-                input,
-            );
-        }
-        let (directory, storage, logs) = self.current_state(&input.journal)?;
-        Ok(Cluster::new(path, Arc::new(directory), storage, logs))
+        Ok(rows.first().map_or(PathBuf::new(), |row| row.get::<_, &str>(0).into()))
+    }
+
+    /// The server's files, read with `pg_read_binary_file`.
+    pub(in crate::cluster) fn files(&self) -> Arc<dyn Source> {
+        Arc::new(Files::new(&self.readers, &self.throttle))
     }
 
     /// Tables by the path, engine and size of each, with no catalog read. Their transactions are as
@@ -50,20 +48,20 @@ impl Served {
 
     /// The cluster as the server has it now. This moment stands in for a checkpoint: a page with an
     /// older LSN has not changed since.
-    fn current_state(
+    pub(in crate::cluster) fn current_state(
         &self,
         journal: &Arc<Journal>,
     ) -> Result<(DataDirectory, Arc<Storage>, Logs), JobError> {
-        let (dialect, control, now) = control::ask(&self.readers)?;
+        let (dialect, control, now) = control::query(&self.readers)?;
         let source: Arc<dyn Source> = match &self.get_raw_page {
             Some(call) => {
                 Arc::new(Buffers::new(&self.readers, call, control.relseg_size, &self.throttle))
             }
-            None => Arc::new(Files::new(&self.readers, &self.throttle)),
+            None => self.files(),
         };
         let directory = DataDirectory::of_server_buffers(source, dialect, control, now.redo);
         let storage = Arc::new(Storage::of(&directory, journal));
-        let transactions = Transactions::ask(&self.readers, now, directory.trust)?;
+        let transactions = Transactions::of_server(&self.readers, now, directory.trust)?;
         Ok((directory, storage, Logs::of_server(transactions)))
     }
 }

@@ -2,20 +2,16 @@
 
 mod control;
 mod filenode_map;
-mod holders;
-mod open;
+mod state;
 
 use std::sync::Arc;
 
 pub use filenode_map::filenode_map;
-pub use holders::holders_now;
 
-use super::{Cluster, Engine, Input, Relation, StoredFile};
 use crate::{
     base::types::{Quoted, named},
     datadir::JobError,
-    server,
-    server::Readers,
+    server::{Readers, ServerError},
     source::{Files, Throttle},
 };
 
@@ -44,11 +40,11 @@ impl Served {
         ways: &[Via],
         throttle: &Throttle,
     ) -> Result<Self, JobError> {
-        let mut lacks = Vec::new();
+        let mut obstacles = Vec::new();
         for way in ways {
             let outcome = match way {
-                Via::Files => may_read_files(readers)?.map(|()| None),
-                Via::Pageinspect => get_raw_page(readers)?.map(Some),
+                Via::Files => check_file_functions(readers)?.map(|()| None),
+                Via::Pageinspect => find_get_raw_page(readers)?.map(Some),
             };
             match outcome {
                 Ok(get_raw_page) => {
@@ -58,10 +54,11 @@ impl Served {
                         throttle: throttle.clone(),
                     });
                 }
-                Err(lack) => lacks.push(lack),
+                Err(obstacle) => obstacles.push(obstacle),
             }
         }
-        let (causes, remedies): (Vec<_>, Vec<_>) = lacks.into_iter().unzip();
+        let (causes, remedies): (Vec<_>, Vec<_>) =
+            obstacles.into_iter().map(|Obstacle { cause, remedy }| (cause, remedy)).unzip();
         Err(JobError::Unsuitable {
             name: readers.login.to_string(),
             cause: format!("cannot be read: {}", causes.join(", and ")),
@@ -75,35 +72,38 @@ impl Served {
 }
 
 /// What is missing, and what would supply it.
-type Lack = (String, String);
+struct Obstacle {
+    cause: String,
+    remedy: String,
+}
 
-fn may_read_files(readers: &Readers) -> Result<Result<(), Lack>, server::ServerError> {
+fn check_file_functions(readers: &Readers) -> Result<Result<(), Obstacle>, ServerError> {
     let row = readers.row(
         "SELECT current_user::text,
              array(SELECT f FROM unnest($1) f WHERE NOT has_function_privilege(f, 'EXECUTE'))",
         &[(&&Files::FUNCTIONS[..], postgres::types::Type::TEXT_ARRAY)],
     )?;
-    let (role, barred): (&str, Vec<&str>) = (row.get(0), row.get(1));
-    let names: Vec<_> = barred.iter().flat_map(|function| function.split('(').next()).collect();
+    let (role, denied): (&str, Vec<&str>) = (row.get(0), row.get(1));
+    let names: Vec<_> = denied.iter().flat_map(|function| function.split('(').next()).collect();
     let (role, database) = (Quoted(role), Quoted(readers.login.dbname()));
-    let grants = barred
+    let grants = denied
         .iter()
         .map(|function| format!("\n  GRANT EXECUTE ON FUNCTION {function} TO {role};"));
-    Ok(match barred.is_empty() {
+    Ok(match denied.is_empty() {
         true => Ok(()),
-        false => Err((
-            format!("role {role} lacks EXECUTE on {}", names.join(", ")),
-            format!(
+        false => Err(Obstacle {
+            cause: format!("role {role} lacks EXECUTE on {}", names.join(", ")),
+            remedy: format!(
                 "Log in as a superuser, or have one run the statements below in {database}.\n\
                  They let {role} read every file of the cluster: every table, and the password hashes.{}",
                 grants.collect::<String>()
             ),
-        )),
+        }),
     })
 }
 
 /// The call in SQL. Its block number is an `int8` only from pageinspect 1.9 on.
-fn get_raw_page(readers: &Readers) -> Result<Result<String, Lack>, server::ServerError> {
+fn find_get_raw_page(readers: &Readers) -> Result<Result<String, Obstacle>, ServerError> {
     let found = readers.query(
         "SELECT format('%s.get_raw_page(name, fork, block::%s)', extnamespace::regnamespace,
              proargtypes[2]::regtype)
@@ -115,15 +115,17 @@ fn get_raw_page(readers: &Readers) -> Result<Result<String, Lack>, server::Serve
     let Some(call) = found.first().map(|row| row.get::<_, String>(0)) else {
         let database = Quoted(readers.login.dbname());
         let remedy = "pgstrata installs nothing. A superuser can run CREATE EXTENSION pageinspect.";
-        return Ok(Err((format!("pageinspect is not installed in {database}"), remedy.into())));
+        let cause = format!("pageinspect is not installed in {database}");
+        return Ok(Err(Obstacle { cause, remedy: remedy.into() }));
     };
     // Only trying tells, since hosted services have rules of their own.
-    let trial = format!("SELECT {call} FROM (SELECT 'pg_am', 'main', 0) r (name, fork, block)");
-    match readers.query(&trial, &[]) {
+    let probe = format!("SELECT {call} FROM (SELECT 'pg_am', 'main', 0) r (name, fork, block)");
+    match readers.query(&probe, &[]) {
         Ok(_) => Ok(Ok(call)),
-        Err(error @ server::ServerError::Refused { .. }) => {
+        Err(error @ ServerError::Refused { .. }) => {
             let remedy = "pageinspect serves only superusers, or on a hosted service their equals.";
-            Ok(Err((format!("pageinspect says: {}", error.cause()), remedy.into())))
+            let cause = format!("pageinspect says: {}", error.cause());
+            Ok(Err(Obstacle { cause, remedy: remedy.into() }))
         }
         Err(error) => Err(error),
     }

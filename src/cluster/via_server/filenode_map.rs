@@ -2,10 +2,14 @@
 
 use serde::Deserialize;
 
-use crate::{base::types::Oid, format::filenode_map::FilenodeMap, server, server::Readers};
+use crate::{
+    base::types::Oid,
+    format::filenode_map::FilenodeMap,
+    server::{Readers, ServerError},
+};
 
 /// What `pg_filenode.map` would tell.
-pub fn filenode_map(readers: &Readers) -> Result<FilenodeMap, server::ServerError> {
+pub fn filenode_map(readers: &Readers) -> Result<FilenodeMap, ServerError> {
     #[derive(Deserialize)]
     struct Mapping {
         oid: Oid,

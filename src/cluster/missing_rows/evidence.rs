@@ -4,15 +4,16 @@ use std::{collections::BTreeMap, ops::Range};
 
 use rayon::prelude::*;
 
-use super::{Effort, links_on};
 use crate::{
     base::types::{BlockNumber, Count, Fork, INVALID_BLOCK, Tid},
     cluster::{
         Block, Engine, ForkFiles, Kind, MapCursor, PageReader, Relation, RowState, heap_row_state,
     },
     format::{
+        heap::TupleHeader,
         index::heap_tids::{heap_block_span, visit_heap_blocks},
-        page::BLOCK_SIZE,
+        page::{BLOCK_SIZE, Page},
+        tuples_in,
     },
 };
 
@@ -25,9 +26,20 @@ const BLOCKS_BEYOND_END: u32 = 512;
 /// The free space map has at least this for a page that was never used.
 const EMPTY_PAGE_FREE: u16 = BLOCK_SIZE as u16 - 64;
 
+/// How much reading the question is worth.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    /// Always read an index.
+    Full,
+    /// Read a large index only if a gap is not where writers usually leave one.
+    IfSuspicious,
+    /// The caller has read an index that has every row, and no entry pointed into a gap.
+    IndexAgrees,
+}
+
 /// What one witness says of one gap.
 #[derive(Clone)]
-pub struct Evidence {
+pub struct GapEvidence {
     /// The blocks that it knows to have had rows.
     pub first: BlockNumber,
     pub last: BlockNumber,
@@ -40,14 +52,14 @@ pub struct Evidence {
 
 /// The references into one gap.
 #[derive(Clone, Copy)]
-struct References {
+struct GapReferences {
     first: BlockNumber,
     last: BlockNumber,
     count: u64,
     is_from_before_checkpoint: bool,
 }
 
-impl References {
+impl GapReferences {
     fn to(block: BlockNumber) -> Self {
         Self { first: block, last: block, count: 1, is_from_before_checkpoint: false }
     }
@@ -55,12 +67,12 @@ impl References {
 
 /// By the number of the gap.
 #[derive(Default)]
-struct ReferencesByGap(BTreeMap<usize, References>);
+struct ReferencesByGap(BTreeMap<usize, GapReferences>);
 
 impl ReferencesByGap {
-    fn add(&mut self, gap: usize, more: References) {
-        let merge = |known: &mut References| {
-            *known = References {
+    fn add(&mut self, gap: usize, more: GapReferences) {
+        let merge = |known: &mut GapReferences| {
+            *known = GapReferences {
                 first: known.first.min(more.first),
                 last: known.last.max(more.last),
                 count: known.count + more.count,
@@ -73,7 +85,7 @@ impl ReferencesByGap {
 }
 
 /// The valid indexes of a table that have entries for single rows.
-pub fn indexes(table: &Relation) -> impl Iterator<Item = &Relation> {
+pub fn row_indexes(table: &Relation) -> impl Iterator<Item = &Relation> {
     table.children.iter().map(|child| &**child).filter(|index| {
         use Engine::{Btree, Gin, Gist, Hash, SpGist};
         matches!(index.engine, Some(Btree | Hash | Gist | SpGist | Gin))
@@ -85,7 +97,7 @@ pub fn indexes(table: &Relation) -> impl Iterator<Item = &Relation> {
 /// The best witness first: one that has an entry for each row, and of those the smallest.
 pub fn index_forks(table: &Relation) -> Vec<ForkFiles<'_>> {
     let mut forks: Vec<_> =
-        indexes(table).filter_map(|index| ForkFiles::quietly(index, Fork::Main)).collect();
+        row_indexes(table).filter_map(|index| ForkFiles::quietly(index, Fork::Main)).collect();
     forks.sort_by_key(|fork| {
         (!has_every_row(fork.relation), fork.relation.engine == Some(Engine::Gin), fork.len)
     });
@@ -98,24 +110,36 @@ pub fn has_every_row(index: &Relation) -> bool {
         && index.index.as_ref().is_some_and(|facts| !facts.is_partial)
 }
 
-pub struct Witnesses<'a> {
+/// The tuples whose `t_ctid` leads to another page.
+pub fn links_on<'a>(
+    page: &Page<'a>,
+    block: BlockNumber,
+) -> impl Iterator<Item = (u16, TupleHeader)> {
+    let is_heap = page.special().is_empty();
+    let headers = tuples_in(page).filter_map(|(lp, tuple)| Some((lp, TupleHeader::of(tuple)?)));
+    headers.filter(move |(_, header)| {
+        is_heap && header.is_changed() && ![block, INVALID_BLOCK].contains(&header.t_ctid.block)
+    })
+}
+
+pub struct EvidenceSearch<'a> {
     fork: &'a ForkFiles<'a>,
     /// In order. The last is all beyond the end.
     gaps: &'a [Range<BlockNumber>],
     /// For each gap, from the first witness that spoke of it.
-    evidence: Vec<Option<Evidence>>,
+    evidence: Vec<Option<GapEvidence>>,
 }
 
-impl<'a> Witnesses<'a> {
+impl<'a> EvidenceSearch<'a> {
     pub fn new(fork: &'a ForkFiles<'a>, gaps: &'a [Range<BlockNumber>]) -> Self {
-        let mut witnesses = Self { fork, gaps, evidence: vec![None; gaps.len()] };
+        let mut search = Self { fork, gaps, evidence: vec![None; gaps.len()] };
         if fork.relation.kind == Some(Kind::Sequence) {
-            witnesses.hear([0].into_iter(), "a sequence always has a row");
+            search.record_blocks([0].into_iter(), "a sequence always has a row");
         }
-        witnesses
+        search
     }
 
-    pub fn finish(self) -> Vec<Option<Evidence>> {
+    pub fn finish(self) -> Vec<Option<GapEvidence>> {
         self.evidence
     }
 
@@ -131,8 +155,8 @@ impl<'a> Witnesses<'a> {
         counts_rows: bool,
         statement: impl Fn(u64) -> String,
     ) {
-        for (nth, References { first, last, count, is_from_before_checkpoint }) in found.0 {
-            self.evidence[nth].get_or_insert_with(|| Evidence {
+        for (nth, GapReferences { first, last, count, is_from_before_checkpoint }) in found.0 {
+            self.evidence[nth].get_or_insert_with(|| GapEvidence {
                 first,
                 last,
                 rows: counts_rows.then_some(count),
@@ -142,27 +166,32 @@ impl<'a> Witnesses<'a> {
         }
     }
 
-    fn hear(&mut self, blocks: impl Iterator<Item = BlockNumber>, statement: &str) {
+    fn record_blocks(&mut self, blocks: impl Iterator<Item = BlockNumber>, statement: &str) {
         let mut found = ReferencesByGap::default();
         for block in blocks {
-            self.gap_of(block).into_iter().for_each(|gap| found.add(gap, References::to(block)));
+            self.gap_of(block).into_iter().for_each(|gap| found.add(gap, GapReferences::to(block)));
         }
         self.record(found, false, |_| statement.into());
     }
 
     /// Says whether a sound index has spoken for every row, so that no other witness is needed.
-    /// `is_worth` gets the bytes that an index takes to read, or `None` if that is slow.
-    pub fn ask_indexes(&mut self, effort: Effort, is_worth: impl Fn(Option<u64>) -> bool) -> bool {
+    /// `is_worth_reading` gets the bytes that an index takes to read, or `None` if that is slow.
+    pub fn search_indexes(
+        &mut self,
+        effort: Effort,
+        is_worth_reading: impl Fn(Option<u64>) -> bool,
+    ) -> bool {
         let table = self.fork.relation;
         if effort == Effort::IndexAgrees {
             return true;
         }
         let forks = index_forks(table);
         // Through pageinspect, each page costs the server a query's worth of work.
-        let is_needed = effort == Effort::Full && !table.trust().has_current_pages();
+        let is_via_pageinspect = table.trust().has_only_pages();
+        let is_needed = effort == Effort::Full && !is_via_pageinspect;
         forks.iter().any(|index| {
-            let is_quick = !index.is_streamed() && !table.trust().has_current_pages();
-            if !is_needed && !is_worth(is_quick.then_some(index.len)) {
+            let is_quick = !index.is_streamed() && !is_via_pageinspect;
+            if !is_needed && !is_worth_reading(is_quick.then_some(index.len)) {
                 return has_every_row(index.relation);
             }
             let (found, is_sound) = self.read_index(index);
@@ -178,7 +207,6 @@ impl<'a> Witnesses<'a> {
 
     /// With whether it looks whole. Only the pages that point into a gap have their checksums verified.
     fn read_index(&self, index: &ForkFiles) -> (ReferencesByGap, bool) {
-        let storage = &index.relation.storage;
         let read_run = |blocks: Range<BlockNumber>| {
             let (mut pages, mut found) =
                 (PageReader::new(index, blocks.clone()), ReferencesByGap::default());
@@ -197,10 +225,11 @@ impl<'a> Witnesses<'a> {
                     is_sound = false;
                     continue;
                 };
-                let is_from_before_checkpoint = !storage.trust.is_ahead_of_checkpoint(&page);
+                let is_from_before_checkpoint =
+                    !index.relation.trust().is_ahead_of_checkpoint(&page);
                 visit_heap_blocks(&page, |block| {
                     let references =
-                        References { is_from_before_checkpoint, ..References::to(block) };
+                        GapReferences { is_from_before_checkpoint, ..GapReferences::to(block) };
                     self.gap_of(block).into_iter().for_each(|gap| found.add(gap, references));
                 });
             }
@@ -226,7 +255,7 @@ impl<'a> Witnesses<'a> {
         (found, is_sound && index.missing_blocks == 0)
     }
 
-    pub fn ask_maps(&mut self) {
+    pub fn search_maps(&mut self) {
         let (table, gaps) = (self.fork.relation, self.gaps);
         if table.engine == Some(Engine::Zheap) {
             return;
@@ -240,7 +269,7 @@ impl<'a> Witnesses<'a> {
         if let Some(map) = ForkFiles::quietly(table, Fork::Vm) {
             let mut map = MapCursor::quiet(Some(&map));
             let visible = blocks().filter(|&block| map.visibility(block).all_visible);
-            self.hear(visible, "the visibility map marks pages there as all-visible");
+            self.record_blocks(visible, "the visibility map marks pages there as all-visible");
         }
         // It is not in the WAL, so after a crash it can be ahead of the table.
         if let Some(map) =
@@ -249,12 +278,12 @@ impl<'a> Witnesses<'a> {
             let mut map = MapCursor::quiet(Some(&map));
             let used =
                 blocks().filter(|&block| (1..EMPTY_PAGE_FREE).contains(&map.recorded_free(block)));
-            self.hear(used, "the free space map has pages there as partly filled");
+            self.record_blocks(used, "the free space map has pages there as partly filled");
         }
     }
 
     /// It takes another pass over the table. The link of an update that rolled back proves nothing.
-    pub fn ask_links(&mut self) {
+    pub fn search_links(&mut self) {
         let fork = self.fork;
         let (mut pages, mut statuses) =
             (PageReader::new(fork, 0..fork.block_count()), fork.relation.statuses());
@@ -265,13 +294,13 @@ impl<'a> Witnesses<'a> {
             });
             updated.map(|(_, header)| header.t_ctid.block).collect()
         });
-        self.hear(targets, "updated rows link to new versions there");
+        self.record_blocks(targets, "updated rows link to new versions there");
     }
 
-    pub fn ask_wal(&mut self) {
+    pub fn search_wal(&mut self) {
         let table = self.fork.relation;
         if let Some(file) = table.locator().and_then(|file| table.logs.wal.history().file(file)) {
-            self.hear(file.written_blocks(), "the WAL shows that rows were written there");
+            self.record_blocks(file.written_blocks(), "the WAL shows that rows were written there");
         }
     }
 }

@@ -14,54 +14,54 @@ use crate::{
 };
 
 /// How many are asked about together with one, in the hope that they are needed next.
-const NEIGHBOURS: u32 = 512;
-const MOST_KNOWN: usize = 1 << 20;
+const BATCH_XIDS: u32 = 512;
+const MAX_CACHED: usize = 1 << 20;
 
-pub struct Asked {
+pub struct ServerTransactions {
     readers: Arc<Readers>,
     /// The server refuses to speak of an xid that it has not handed out.
     next: FullXid,
-    memory: Mutex<Memory>,
+    cache: Mutex<StatusCache>,
 }
 
 #[derive(Default)]
-struct Memory {
+struct StatusCache {
     known: HashMap<Xid, XidStatus>,
     /// During a rehearsal, the questions so far.
     wanted: Option<HashSet<Xid>>,
 }
 
-impl Asked {
+impl ServerTransactions {
     pub fn new(readers: &Arc<Readers>, next: FullXid) -> Self {
-        Self { readers: readers.clone(), next, memory: Mutex::default() }
+        Self { readers: readers.clone(), next, cache: Mutex::default() }
     }
 
     pub fn status(&self, xid: Xid) -> XidStatus {
         if !xid.precedes(self.next.xid()) {
             return XidStatus::InProgress;
         }
-        let mut memory = self.memory();
-        if let Some(wanted) = &mut memory.wanted {
+        let mut cache = self.cache();
+        if let Some(wanted) = &mut cache.wanted {
             wanted.insert(xid);
             return XidStatus::Committed;
         }
-        if !memory.known.contains_key(&xid) {
-            let first = xid.0 - xid.0 % NEIGHBOURS;
-            self.learn((first..=first + (NEIGHBOURS - 1)).map(Xid), &mut memory);
+        if !cache.known.contains_key(&xid) {
+            let first = xid.0 - xid.0 % BATCH_XIDS;
+            self.query_statuses((first..=first + (BATCH_XIDS - 1)).map(Xid), &mut cache);
         }
-        memory.known.get(&xid).copied().unwrap_or(XidStatus::Unknown)
+        cache.known.get(&xid).copied().unwrap_or(XidStatus::Unknown)
     }
 
     /// Runs `work` on made-up answers, and then gets the true ones in one query.
-    pub fn rehearse(&self, work: impl FnOnce()) {
-        self.memory().wanted = Some(HashSet::new());
+    pub fn prefetch_for(&self, work: impl FnOnce()) {
+        self.cache().wanted = Some(HashSet::new());
         work();
-        let mut memory = self.memory();
-        let wanted = memory.wanted.take().unwrap_or_default();
-        self.learn(wanted.into_iter(), &mut memory);
+        let mut cache = self.cache();
+        let wanted = cache.wanted.take().unwrap_or_default();
+        self.query_statuses(wanted.into_iter(), &mut cache);
     }
 
-    fn learn(&self, xids: impl Iterator<Item = Xid>, memory: &mut Memory) {
+    fn query_statuses(&self, xids: impl Iterator<Item = Xid>, cache: &mut StatusCache) {
         let full = |xid: Xid| {
             let behind = self.next.xid().0.wrapping_sub(xid.0);
             let is_past = xid.is_normal() && xid.precedes(self.next.xid());
@@ -71,10 +71,10 @@ impl Asked {
         if xids.is_empty() {
             return;
         }
-        if memory.known.len() > MOST_KNOWN {
-            memory.known.clear();
+        if cache.known.len() > MAX_CACHED {
+            cache.known.clear();
         }
-        memory.known.extend(xids.iter().map(|&xid| (Xid(xid as u32), XidStatus::Unknown)));
+        cache.known.extend(xids.iter().map(|&xid| (Xid(xid as u32), XidStatus::Unknown)));
         let sql = "SELECT xid, txid_status(xid) FROM unnest($1) xid";
         for row in self.readers.query(sql, &[(&xids, Type::INT8_ARRAY)]).unwrap_or_default() {
             let status = match row.get(1) {
@@ -83,12 +83,12 @@ impl Asked {
                 Some("in progress") => XidStatus::InProgress,
                 _ => XidStatus::Unknown,
             };
-            memory.known.insert(Xid(row.get::<_, i64>(0) as u32), status);
+            cache.known.insert(Xid(row.get::<_, i64>(0) as u32), status);
         }
     }
 
     pub fn members(&self, multi: MultiXactId) -> Option<Vec<Member>> {
-        if self.memory().wanted.is_some() {
+        if self.cache().wanted.is_some() {
             return None;
         }
         let sql = "SELECT xid::text::int8, mode FROM pg_get_multixact_members($1::xid)";
@@ -101,7 +101,7 @@ impl Asked {
         rows.iter().map(member).collect()
     }
 
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().expect("no holder panics")
+    fn cache(&self) -> MutexGuard<'_, StatusCache> {
+        self.cache.lock().expect("no holder panics")
     }
 }

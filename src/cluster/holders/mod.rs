@@ -1,0 +1,192 @@
+//! Whatever can keep VACUUM from removing dead rows.
+
+mod from_server;
+mod holder;
+
+use std::collections::HashMap;
+
+pub use from_server::holders_now;
+pub use holder::{Hold, Holder, HolderKind, Session, Sighting};
+
+use super::{Cluster, Input, Relation};
+use crate::{
+    base::{
+        finding::{Code, Defect},
+        types::{Count, Oid, Time, Xid, XidStatus, named, printable},
+    },
+    datadir::Unfinished,
+    format::replslot::SlotState,
+    source::join,
+    wal::{Wal, WalRequest},
+};
+
+const SLOTS_FOLDER: &str = "pg_replslot";
+
+/// A busy server has hundreds, and only the oldest matter.
+const MAX_RUNNING: usize = 8;
+
+const NEARBY_XIDS: u32 = 1000;
+
+#[derive(Default)]
+pub struct Holders {
+    pub all: Vec<Holder>,
+    /// Whether the server may have slots that these files do not show.
+    pub lacks_slots: bool,
+    /// Whether they are all that the server has, snapshots included.
+    pub are_from_server: bool,
+    wal: Option<Wal>,
+}
+
+impl Holders {
+    pub fn read(cluster: &Cluster, input: &Input) -> Self {
+        match cluster.storage.source.server().map(holders_now) {
+            Some(Ok(all)) => return Self { all, are_from_server: true, ..Self::default() },
+            Some(Err(error)) => input
+                .journal
+                .note(format!("The server did not tell its sessions: {}.", error.cause())),
+            None => {}
+        }
+        let prepared = cluster.logs.transactions.prepared().iter().map(|state| Holder {
+            name: Some(cluster.gid_of(state)),
+            xid: Some(state.xid),
+            database: Some(state.database),
+            prepared_at: state.prepared_at,
+            ..Holder::new(HolderKind::Prepared)
+        });
+        let mut holders = Self { all: prepared.collect(), ..Self::default() };
+        holders.read_slots(cluster);
+        holders.read_running(cluster);
+        holders
+    }
+
+    pub fn read_slots(&mut self, cluster: &Cluster) {
+        let storage = &cluster.storage;
+        let listed = storage.list_or_report(SLOTS_FOLDER);
+        self.lacks_slots = listed.is_err() || cluster.directory.backup.is_some();
+        let mut names = listed.unwrap_or_default();
+        names.sort();
+        // The server removes a `.tmp` folder when it starts.
+        for name in names.into_iter().filter(|name| !name.contains('.')) {
+            let path = join(&join(SLOTS_FOLDER, &name), "state");
+            let state = storage.source.parse(&path, 4096, Code::SlotStateDamaged, |file| {
+                SlotState::read(file, cluster.dialect)
+            });
+            match state {
+                Ok(state) => self.all.push(Holder {
+                    name: Some(name),
+                    xid: state.xmin.valid(),
+                    catalog_xid: state.catalog_xmin.valid(),
+                    database: state.database.valid(),
+                    has_lapsed: state.is_invalidated,
+                    ..Holder::new(HolderKind::Slot)
+                }),
+                Err(defect) => {
+                    self.lacks_slots = true;
+                    if defect.code() != Code::FileMissing {
+                        storage.report(&path, defect);
+                    }
+                }
+            }
+        }
+    }
+
+    /// `pg_control` has only the oldest, which may be a prepared one.
+    fn read_running(&mut self, cluster: &Cluster) {
+        let Some(control) = cluster.sound_control() else {
+            return;
+        };
+        let (checkpoint, transactions) = (control.checkpoint, &cluster.logs.transactions);
+        let oldest = checkpoint.oldest_active_xid.valid();
+        let Some(oldest) = oldest.filter(|xid| xid.precedes(checkpoint.next_xid.xid())) else {
+            return;
+        };
+        self.wal = cluster.logs.wal.open(WalRequest::default()).ok();
+        let listed =
+            self.wal.as_ref().map(|wal| wal.running_at(checkpoint.redo, control.check_point));
+        let mut xids = [listed.unwrap_or_default(), vec![oldest]].concat();
+        xids.sort_by_key(|xid| xid.0.wrapping_sub(oldest.0).cast_signed());
+        xids.dedup();
+        let mut statuses = transactions.reader();
+        let was_ended_by_crash = transactions.unfinished == Some(Unfinished::Aborted);
+        let running = xids.into_iter().filter_map(|xid| {
+            let has_lapsed = match statuses.status(xid) {
+                XidStatus::Prepared => return None,
+                XidStatus::InProgress | XidStatus::Unknown => was_ended_by_crash,
+                XidStatus::Committed | XidStatus::Aborted => true,
+            };
+            Some(Holder { xid: Some(xid), has_lapsed, ..Holder::new(HolderKind::Running) })
+        });
+        self.all.extend(running.take(MAX_RUNNING));
+    }
+
+    /// Finds the open transactions' databases: from `writers`, each an xid in a table of a database, and
+    /// for those that `matter`, from the WAL.
+    pub fn place(
+        &mut self,
+        cluster: &Cluster,
+        writers: impl Iterator<Item = (Xid, Oid)>,
+        matters: impl Fn(Xid) -> bool,
+        input: &Input,
+    ) {
+        let is_open =
+            |holder: &&mut Holder| holder.kind == HolderKind::Running && !holder.has_lapsed;
+        let mut open: Vec<_> = self.all.iter_mut().filter(is_open).collect();
+        let Some(oldest) = open.first().and_then(|holder| holder.xid) else { return };
+        let mut statuses = cluster.logs.transactions.reader();
+        for (writer, database) in writers {
+            let top_level = statuses.lineage(writer, oldest).last();
+            open.iter_mut()
+                .filter(|holder| holder.xid == top_level)
+                .for_each(|holder| holder.database = Some(database));
+        }
+        open.retain(|holder| holder.database.is_none() && holder.xid.is_some_and(&matters));
+        if let Some(wal) = self.wal.as_ref().filter(|_| !open.is_empty()) {
+            // One that wrote only within savepoints got its own xid just before theirs.
+            let mut top_level_of = HashMap::new();
+            for top_level in open.iter().filter_map(|holder| holder.xid) {
+                let next = (0..NEARBY_XIDS).map(|nth| Xid(top_level.0.wrapping_add(nth)));
+                top_level_of.extend(
+                    next.filter(|&xid| statuses.lineage(xid, top_level).last() == Some(top_level))
+                        .map(|xid| (xid, top_level)),
+                );
+            }
+            let found = wal.databases_of(&top_level_of, input.progress);
+            open.into_iter().for_each(|holder| {
+                holder.database = holder.xid.and_then(|xid| found.get(&xid).copied())
+            });
+        }
+    }
+
+    /// Every xid that one of them holds, oldest first.
+    pub fn marks(&self) -> Vec<Xid> {
+        let xids = self.all.iter().flat_map(|holder| {
+            [
+                holder.xid,
+                holder.catalog_xid,
+                holder.session().and_then(|session| session.backend_xid),
+            ]
+        });
+        let mut marks: Vec<_> = xids.flatten().collect();
+        let any = marks.first().copied().unwrap_or_default();
+        marks.sort_by_key(|xid| xid.0.wrapping_sub(any.0).cast_signed());
+        marks.dedup();
+        marks
+    }
+
+    /// What plain VACUUM must keep. Where it cannot be told whether a holder applies, it does.
+    pub fn vacuum_horizon(&self, table: &Relation) -> Option<Xid> {
+        self.holds_on(table)
+            .filter(|&(_, hold)| hold != Hold::ThroughSnapshots)
+            .map(|(xid, _)| xid)
+            .reduce(Xid::older)
+    }
+
+    /// VACUUM FULL takes a snapshot, and so keeps rows for the transactions of every database.
+    pub fn rewrite_horizon(&self, table: &Relation) -> Option<Xid> {
+        self.holds_on(table).map(|(xid, _)| xid).reduce(Xid::older)
+    }
+
+    fn holds_on(&self, table: &Relation) -> impl Iterator<Item = (Xid, Hold)> {
+        self.all.iter().filter_map(|holder| holder.hold_on(table))
+    }
+}

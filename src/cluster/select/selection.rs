@@ -1,0 +1,86 @@
+//! x
+
+use std::ffi::OsString;
+
+use super::{Selected, by_name};
+use crate::{
+    base::types::{Fork, Oid},
+    cluster::{Catalog, Cluster, Database, Kind, Relation},
+    datadir::JobError,
+};
+
+pub struct Selection {
+    /// `None` when only lone files were named.
+    pub cluster: Option<Cluster>,
+    pub databases: Vec<Database>,
+    pub relations: Vec<Selected>,
+}
+
+impl Selection {
+    /// The database whose `pg_attribute` has the columns of another's relations. Any has the shared ones.
+    pub fn describing(&self, database: Option<Oid>) -> Option<&Database> {
+        self.databases.iter().find(|other| match database {
+            Some(_) => other.oid() == database,
+            None => other
+                .catalog(Catalog::ATTRIBUTE)
+                .is_some_and(|catalog| catalog.has_fork(Fork::Main)),
+        })
+    }
+
+    /// Reports the missing catalogs that were needed to find relations by name: in every database,
+    /// or only where one was found. A file that is named by its path needs none.
+    pub(super) fn require_names(&self, in_every_database: bool) {
+        let named = || self.relations.iter().filter(|selected| selected.file.is_none());
+        if let Some(cluster) =
+            self.cluster.as_ref().filter(|_| in_every_database || named().next().is_some())
+        {
+            cluster.shared.require_pg_database();
+        }
+        for database in &self.databases {
+            if in_every_database
+                || named().any(|selected| selected.relation.database_oid == database.oid())
+            {
+                database.require(Catalog::CLASS, "some relations may be unnamed, or left out");
+                database.require(Catalog::NAMESPACE, "the schemas are unknown");
+            }
+        }
+    }
+
+    /// Reports the missing catalogs that link the selected tables to their partitions, and to their
+    /// indexes if `with_indexes`.
+    pub fn require_links(&self, with_indexes: bool) {
+        for database in &self.databases {
+            let own = (self.relations.iter()).filter(|selected| {
+                selected.file.is_none() && selected.relation.database_oid == database.oid()
+            });
+            if own.clone().any(|selected| selected.relation.kind == Some(Kind::PartitionedTable)) {
+                database.require(Catalog::INHERITS, "a partitioned table may lack partitions");
+            }
+            if with_indexes && own.clone().next().is_some() {
+                database.require(Catalog::INDEX, "indexes cannot be matched with their tables");
+            }
+        }
+    }
+
+    /// The table that a partition, a TOAST table or an index belongs to.
+    pub fn parent_of(&self, relation: &Relation) -> Option<&Relation> {
+        let database =
+            self.databases.iter().find(|database| database.oid() == relation.database_oid)?;
+        database.relation(relation.parent.as_ref()?.oid?)
+    }
+
+    /// The one relation of a command that takes one.
+    pub fn single(&self, typed: &OsString) -> Result<&Selected, JobError> {
+        match self.relations.as_slice() {
+            [only] => Ok(only),
+            several => {
+                let relations: Vec<_> =
+                    several.iter().map(|selected| selected.relation.clone()).collect();
+                Err(JobError::Ambiguous {
+                    name: typed.to_string_lossy().into_owned(),
+                    choices: by_name::choices(&relations),
+                })
+            }
+        }
+    }
+}
