@@ -1,4 +1,4 @@
-//! Which relations there are, in which files: the answers of `ls`.
+//! `ls`: the relations of a cluster, their files, and the files that belong to no relation.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -19,7 +19,8 @@ pub struct Parent {
     pub parent_oid: Option<Oid>,
 }
 
-/// What the catalogs say of a relation. Every record about a whole relation starts with this.
+/// What the catalogs say about a relation. Every record about a whole relation starts with these
+/// fields.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Description {
     #[serde(flatten)]
@@ -37,7 +38,8 @@ pub struct Description {
 }
 
 impl Description {
-    /// Such as "unlogged hash index". What is usual goes unsaid.
+    /// The relation's kind in words, such as "unlogged hash index". "permanent" and "heap" are left
+    /// out.
     pub fn kind_in_words(&self) -> Option<String> {
         let kind = self.kind?;
         let persistence = self.persistence.filter(|&kept| kept != Persistence::Permanent);
@@ -50,6 +52,7 @@ impl Description {
         Some(words.into_iter().flatten().collect::<Vec<_>>().join(" "))
     }
 
+    /// Copies the fields from `relation`. No file is read.
     pub fn of(relation: &Relation) -> Self {
         let Identity { schema, name, oid, .. } = relation.parent.clone().unwrap_or_default();
         Self {
@@ -65,26 +68,29 @@ impl Description {
     }
 }
 
+/// One segment file of a relation.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct FileEntry {
     pub path: String,
     pub fork: Fork,
     pub segment: u32,
+    /// In bytes. `None` if the file could not be measured.
     pub size: Option<u64>,
 }
 
+/// One relation, with its files and their sizes.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct RelationEntry {
     #[serde(flatten)]
     pub description: Description,
     pub filenode: Option<Oid>,
     pub tablespace: Option<String>,
-    /// The main fork, as `pg_relation_size` gives it.
+    /// The bytes in the main fork, as `pg_relation_size` gives them.
     pub size: Option<u64>,
-    /// All its forks.
+    /// The bytes in all its forks.
     pub total_size: Option<u64>,
     pub files: Vec<FileEntry>,
-    /// Why it has no main fork, where it should have one.
+    /// Why the main fork is missing, if the relation should have one.
     pub absence: Option<&'static str>,
 }
 
@@ -113,8 +119,9 @@ impl RelationEntry {
     }
 }
 
+/// Everything that `ls` lists.
 pub struct Inventory {
-    /// By database, schema and name.
+    /// Sorted by database, schema and name.
     pub relations: Vec<RelationEntry>,
     pub strays: Vec<Stray>,
 }
@@ -128,6 +135,8 @@ pub enum StraySearch {
 }
 
 impl StraySearch {
+    /// The search that fits a command line: none if it names relations, one database with `-d`, and
+    /// otherwise the whole cluster.
     pub fn for_arguments(names_relations: bool, input: &Input) -> Self {
         match (names_relations, &input.dbname) {
             (true, _) => Self::Nowhere,
@@ -138,6 +147,8 @@ impl StraySearch {
 }
 
 impl Inventory {
+    /// Measures the files of the selected relations, and searches for stray files. Views and other
+    /// relations without files are listed only if the user named them, except for partitioned ones.
     pub fn of(selection: &Selection, search: StraySearch) -> Self {
         let mut seen = HashSet::new();
         let is_stored = |relation: &Relation| {
@@ -159,7 +170,7 @@ impl Inventory {
     }
 }
 
-/// In the order of their paths.
+/// The files and folders that belong to no relation, sorted by path.
 pub fn strays(selection: &Selection, search: StraySearch) -> Vec<Stray> {
     let Some(cluster) = selection.cluster.as_ref().filter(|_| search != StraySearch::Nowhere)
     else {

@@ -1,4 +1,4 @@
-//! What a cluster is: the answers of `info`.
+//! `info`: a cluster's version and state, its databases, tablespaces and prepared transactions.
 
 use rayon::prelude::*;
 use schemars::JsonSchema;
@@ -12,7 +12,8 @@ use crate::{
     source::Source,
 };
 
-/// All but the first eight fields come from `pg_control`, and are `None` without it.
+/// A cluster's version and state. `control_crc_valid` and most other fields that can be `None` come
+/// from `pg_control`, and are `None` without that file.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct ClusterSummary {
     pub path: String,
@@ -24,13 +25,14 @@ pub struct ClusterSummary {
     pub activity: Activity,
     /// How transactions without an outcome were read.
     pub unfinished: Option<Unfinished>,
-    /// How it was read through its server, and through pageinspect, when.
+    /// How the pages were fetched, if the cluster was read through its server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub via: Option<Via>,
+    /// The server's time when it was read, if it was read through pageinspect.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub read_time: Option<Time>,
     pub control_crc_valid: Option<bool>,
-    /// As text, since JSON numbers lose its last digits.
+    /// A string, because a JSON number would lose the last digits.
     pub system_identifier: Option<String>,
     pub pg_control_version: Option<u32>,
     pub catalog_version_no: Option<u32>,
@@ -57,6 +59,7 @@ pub struct ClusterSummary {
 }
 
 impl ClusterSummary {
+    /// Copies the fields from `pg_control`, even if its CRC is wrong.
     pub fn of(cluster: &Cluster) -> Self {
         let control = cluster.directory.control.as_ref();
         let checkpoint = control.map(|control| control.checkpoint);
@@ -102,6 +105,7 @@ impl ClusterSummary {
     }
 }
 
+/// One database of the cluster.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct DatabaseSummary {
     pub name: Option<String>,
@@ -110,13 +114,14 @@ pub struct DatabaseSummary {
     pub tablespace: Option<String>,
     pub path: String,
     pub present: bool,
-    /// Its files in all the tablespaces that are there.
+    /// The bytes in its files, in all the tablespaces that are present.
     pub size: Option<u64>,
     pub datfrozenxid: Option<Xid>,
-    /// Transactions from `datfrozenxid` to the checkpoint.
+    /// The number of transactions from `datfrozenxid` to the last checkpoint.
     pub xid_age: Option<u32>,
 }
 
+/// One tablespace of the cluster.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct TablespaceSummary {
     pub name: Option<String>,
@@ -127,15 +132,19 @@ pub struct TablespaceSummary {
     pub size: Option<u64>,
 }
 
+/// One prepared transaction.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct PreparedSummary {
     pub gid: String,
     pub xid: Xid,
     pub database: Option<String>,
     pub prepared: Option<Time>,
+    /// The number of its subtransactions. `None` through pageinspect, because the server does not
+    /// list them.
     pub subtransactions: Option<usize>,
 }
 
+/// Everything that `info` shows.
 pub struct Overview {
     pub cluster: ClusterSummary,
     pub databases: Vec<DatabaseSummary>,
@@ -144,6 +153,7 @@ pub struct Overview {
 }
 
 impl Overview {
+    /// Describes the cluster and `databases`, and measures the size of their folders.
     pub fn of(cluster: &Cluster, databases: &[&DatabaseEntry]) -> Self {
         let summary = ClusterSummary::of(cluster);
         Self {

@@ -1,4 +1,4 @@
-//! The folders that commands save files in. None may lie within what is being inspected.
+//! The folders that commands save files in. No such folder may be inside what is being inspected.
 
 use std::{
     fs, io,
@@ -9,7 +9,8 @@ use std::{
 use super::Cluster;
 use crate::datadir::JobError;
 
-/// What is saved holds rows, so it is as private as a data directory.
+/// Creates an output folder, unless it would be inside `cluster` or one of the `others`. The saved
+/// files hold rows, so the folder gets mode 0700, like a data directory.
 pub fn prepare(
     folder: &Path,
     cluster: Option<&Cluster>,
@@ -22,7 +23,8 @@ pub fn prepare(
         .map_err(|cause| unwritable(folder, &cause))
 }
 
-/// Where `path` leads, unless that is within the cluster or any of the `others`.
+/// Resolves `path` to an absolute path without links. Fails if the result is inside `cluster`, its
+/// tablespaces, its `pg_wal`, or one of the `others`.
 pub fn outside(
     path: &Path,
     cluster: Option<&Cluster>,
@@ -41,13 +43,13 @@ pub fn outside(
         return Err(JobError::Unsuitable {
             name: path.display().to_string(),
             cause: format!("is within {}, which pgstrata only reads", inspected.display()),
-            advice: "Name a place somewhere else.".into(),
+            advice: "Choose a path outside that folder.".into(),
         });
     }
     Ok(target)
 }
 
-/// Where a path leads, though its last parts may not exist yet.
+/// Like `fs::canonicalize`, but the last parts of the path need not exist yet.
 fn resolve(path: &Path) -> io::Result<PathBuf> {
     let mut resolved = PathBuf::new();
     for component in std::path::absolute(path)?.components() {
@@ -61,15 +63,16 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
     Ok(resolved)
 }
 
+/// The error for an output file or folder that could not be written.
 pub fn unwritable(path: &Path, cause: &io::Error) -> JobError {
     JobError::Unsuitable {
         name: path.display().to_string(),
         cause: format!("cannot be written: {cause}"),
         advice: match cause.kind() {
             io::ErrorKind::AlreadyExists => {
-                "It is never overwritten. Move it, or name a new place."
+                "pgstrata never overwrites this file. Move the file, or choose another path."
             }
-            _ => "Name a new place, on a disk with room, that you may write to.",
+            _ => "Choose a path that you may write to, on a disk with free space.",
         }
         .into(),
     }

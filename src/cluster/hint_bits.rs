@@ -10,7 +10,7 @@ use crate::{
     format::{heap::TupleHeader, tuples_in},
 };
 
-/// How much is read of the other tables in a folder, the smallest first.
+/// The most bytes that are read from the other tables in a folder. The smallest tables are chosen.
 const MAX_NEIGHBOURS_LEN: u64 = 1 << 30;
 
 impl Relation {

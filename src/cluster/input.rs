@@ -9,19 +9,23 @@ use crate::{
     source::{ReadLimits, SourceOptions},
 };
 
+/// Which cluster a command reads, and how. Its methods open the cluster and select relations.
 #[derive(Clone)]
 pub struct Input<'a> {
     /// From `-D`.
     pub pgdata: Option<PathBuf>,
-    /// From `$PGDATA`, which a file named by its path overrides.
+    /// From `$PGDATA`. It is not used for a file that the user names by its path.
     pub default_pgdata: Option<PathBuf>,
-    /// From `--server`, which overrides both.
+    /// From `--server`, which overrides `-D` and `$PGDATA`.
     pub server: Option<Arc<Served>>,
+    /// From `-d`.
     pub dbname: Option<String>,
+    /// From `-T`.
     pub tablespaces: Vec<TablespaceMapping>,
+    /// From `--unfinished`.
     pub unfinished: Option<Unfinished>,
-    /// Whether the command gives out rows. Unless the cluster was shut down, it must then know from
-    /// the WAL which transactions committed, and which pages are behind.
+    /// Whether the command prints rows. Unless the cluster was shut down cleanly, such a command
+    /// must learn from the WAL which transactions committed, and which pages are out of date.
     pub reads_rows: bool,
     pub limits: ReadLimits,
     pub journal: Arc<Journal>,
@@ -53,6 +57,7 @@ impl Input<'_> {
         SourceOptions { limits: &self.limits, journal: &self.journal, progress: self.progress }
     }
 
+    /// Whether the user chose a cluster with `-D` or `--server`. `$PGDATA` does not count.
     pub(super) fn names_cluster(&self) -> bool {
         self.pgdata.is_some() || self.server.is_some()
     }

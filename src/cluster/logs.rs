@@ -9,23 +9,25 @@ use crate::{
     recovery::OwnWal,
 };
 
-/// All that is needed beside a page to tell the state of its rows. The default knows nothing, as
-/// for a lone file.
+/// Everything besides a page that is needed to tell the state of the page's rows. The default value
+/// has no logs, as for a lone file.
 #[derive(Default)]
 pub struct Logs {
     pub transactions: Arc<Transactions>,
     pub wal: Arc<OwnWal>,
-    /// The transaction slots on each zheap page, where `pg_control` tells.
+    /// The number of transaction slots on each zheap page, if `pg_control` gives it.
     pub zheap_slots: Option<usize>,
     undo: Option<Arc<LazyUndo>>,
 }
 
-/// Most commands never need undo, and must not report what is wrong with it.
+/// Undo is opened on first use. Most commands never need it, and must not report damage to it.
 type LazyUndo = LazyLock<Arc<Undo>, Box<dyn FnOnce() -> Arc<Undo> + Send>>;
 
 impl Logs {
-    /// `unfinished` is the user's `--unfinished`. A command that `reads_rows` must know from the WAL
-    /// which transactions committed, so that is read at once.
+    /// Opens the logs of a data directory. `unfinished` is the user's `--unfinished`.
+    ///
+    /// A command that `reads_rows` must know which transactions committed after the last
+    /// checkpoint, so the WAL is read at once for such a command.
     pub(super) fn open(
         directory: &Arc<DataDirectory>,
         storage: &Arc<Storage>,
@@ -49,13 +51,14 @@ impl Logs {
         }
     }
 
-    /// For a server that is asked about its transactions, and whose files are not read.
+    /// For a cluster read through pageinspect: the server tells transaction status, and there is no
+    /// WAL or undo to read.
     pub(super) fn of_server(transactions: Transactions) -> Self {
         Self { transactions: Arc::new(transactions), ..Self::default() }
     }
 
-    /// For a lone file that the user says is from this cluster. The WAL is left out, because it may
-    /// be about another copy of the file.
+    /// For a lone file that the user says is from this cluster. The WAL is left out, because its
+    /// records may be about another copy of the file.
     pub(super) fn for_lone_file(&self) -> Self {
         Self {
             transactions: self.transactions.clone(),
@@ -65,7 +68,7 @@ impl Logs {
         }
     }
 
-    /// `None` except in a zheap cluster.
+    /// The undo logs, which the first call opens. `None` except in a zheap cluster.
     pub fn undo(&self) -> Option<&Arc<Undo>> {
         self.undo.as_deref().map(LazyLock::force)
     }

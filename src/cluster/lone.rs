@@ -1,4 +1,4 @@
-//! A relation file without its cluster.
+//! Opening a lone file: a relation file or a saved page image that is in no data directory.
 
 use std::{path::Path, sync::Arc};
 
@@ -21,8 +21,9 @@ use crate::{
 /// How much of a file is searched for a sound page header.
 const SAMPLE_LEN: u64 = 1 << 20;
 
-/// Opens a file with the other segments and forks beside it. `cluster`, where the user named one,
-/// tells the version and what became of the transactions.
+/// Opens a file, with the other segments and forks beside it. Returns the relation, and the file
+/// that `path` names. If the user named a `cluster`, it gives the version and the transaction
+/// status.
 pub fn open(
     path: &Path,
     cluster: Option<&Cluster>,
@@ -46,7 +47,7 @@ pub fn open(
             (folder, StoredFile { fork: name.fork, segment: name.segment, path: name.to_string() })
         }
         None => {
-            // An image is as a segment of one block.
+            // A page image is treated as a segment of one block.
             let (fork, segment) = image.map_or((Fork::Main, 0), |image| (image.fork, image.block));
             (options.directory(path), StoredFile { fork, segment, path: String::new() })
         }
@@ -56,7 +57,7 @@ pub fn open(
         .map_err(|cause| JobError::from_io(path.display().to_string(), cause))?;
     require_relation_file(&start, name.is_some() || image.is_some(), path)?;
     let (checksums, segment_blocks) = match image {
-        // The server takes an image from its buffers, where checksums are not kept current.
+        // The server copies an image from shared buffers, where checksums are not current.
         Some(_) => (Checksums::Off, 1),
         None => (
             Checksums::sample(&source, &file.path, file.segment.saturating_mul(SEGMENT_BLOCKS)),
@@ -87,7 +88,8 @@ pub fn open(
     ))
 }
 
-/// A file that is named as a relation file is taken for one, however damaged.
+/// Fails unless `start`, the first bytes of a file, looks like pages that pgstrata can read. A file
+/// with a relation file's name needs no valid page, because it may be badly damaged.
 fn require_relation_file(
     start: &[u8],
     has_relation_name: bool,
@@ -117,8 +119,8 @@ fn require_relation_file(
         cause: if start.len() < HEADER_LEN {
             "it is shorter than a page header"
         } else {
-            "no page header is in its first megabyte"
+            "its first megabyte has no valid page header"
         },
-        advice: "Give an archive or a data directory to -D. To read a ruined file all the same, name a copy with a number.",
+        advice: "Pass an archive or a data directory with -D. To read a badly damaged relation file anyway, copy it to a name that is a number, such as 16384.",
     })
 }

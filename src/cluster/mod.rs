@@ -1,4 +1,8 @@
-//! What the files mean together: the cluster, its catalogs, relations and transactions.
+//! A cluster as its catalogs describe it: databases, relations, transaction status and undo.
+//!
+//! [`Input`] opens a [`Cluster`], and turns the user's arguments into a [`Selection`] of
+//! [`Relation`]s. [`ForkFiles`] and [`PageReader`] then read a relation's pages, and
+//! [`StatusReader`] tells how the transactions in those pages ended.
 
 mod catalog;
 mod definition;
@@ -31,7 +35,7 @@ pub use catalog::{
 };
 pub use definition::{Engine, IndexFacts, KeyFacts, Kind, Persistence, Statistics, TableOptions};
 pub use fork::ForkFiles;
-pub use holders::{Hold, Holder, HolderKind, Holders, Session, Sighting, holders_now};
+pub use holders::{Hold, Holder, HolderKind, Holders, Session, holders_now};
 pub use input::Input;
 pub use logs::Logs;
 pub use maps::MapCursor;
@@ -54,7 +58,7 @@ use crate::{
 
 /// A data directory with its shared catalogs read. [`Input::open_cluster`] makes one.
 pub struct Cluster {
-    /// As the user gave it.
+    /// The path of the data directory or the archive, as the user gave it.
     pub path: PathBuf,
     pub dialect: Dialect,
     pub directory: Arc<DataDirectory>,
@@ -76,12 +80,12 @@ impl Cluster {
         Self { path, dialect, directory, storage, logs, shared }
     }
 
-    /// How far its files can be trusted.
+    /// How far the cluster's files can be trusted.
     pub fn trust(&self) -> Trust {
         self.directory.trust
     }
 
-    /// Where damage to it is reported.
+    /// Where damage to the cluster is reported.
     pub fn journal(&self) -> &Arc<Journal> {
         &self.storage.journal
     }

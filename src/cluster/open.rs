@@ -17,6 +17,7 @@ impl Input<'_> {
         self.open(self.pgdata.as_ref().or(self.default_pgdata.as_ref()).ok_or(JobError::NoInput)?)
     }
 
+    /// Opens the data directory, the backup or the archive at `path`.
     pub(super) fn open(&self, path: &Path) -> Result<Cluster, JobError> {
         let mappings =
             self.tablespaces.iter().flat_map(|mapping| ["-T".into(), mapping.to_string()]);

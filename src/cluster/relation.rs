@@ -19,17 +19,22 @@ use crate::{
 /// Why a relation that should have a main fork has none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Absence {
-    /// System catalogs are missing too, and no server runs without those.
+    /// System catalogs are missing too. No server runs without them, so someone copied only some
+    /// files.
     PrunedCopy,
+    /// The folder of its tablespace is missing.
     TablespaceAbsent,
+    /// The folder that should hold the file cannot be listed.
     FolderUnreadable,
-    /// Base backups leave unlogged and temporary tables out. Recovery makes the former anew, and
-    /// any restart removes the latter.
+    /// The relation is unlogged or temporary. Base backups leave both kinds out. Recovery recreates
+    /// unlogged tables, and every restart removes temporary ones.
     NotKept,
+    /// Nothing explains it, so the missing file is damage.
     Lost,
 }
 
 impl Absence {
+    /// A clause about the relation, such as "its file is missing".
     pub fn explanation(self) -> &'static str {
         match self {
             Self::PrunedCopy => "its file was left out of this copy",
@@ -51,22 +56,25 @@ pub struct StoredFile {
     pub path: String,
 }
 
-/// A relation, or files that look like one. What only the catalogs can tell may be unknown.
+/// A relation, or files that look like one. A field that only the catalogs can fill is `None` if
+/// they do not describe the files.
 pub struct Relation {
     pub identity: Identity,
     pub database_oid: Option<Oid>,
     pub kind: Option<Kind>,
     pub persistence: Option<Persistence>,
+    /// The name of its access method.
     pub am: Option<String>,
     pub engine: Option<Engine>,
     pub filenode: Option<Oid>,
+    /// The name of its tablespace.
     pub tablespace: Option<String>,
-    /// Where the first file belongs, as `pg_relation_filepath` gives it.
+    /// The path of its first file, as `pg_relation_filepath` gives it. The file may be missing.
     pub path: Option<String>,
-    /// The files that are there, in order of fork and segment.
+    /// The files that exist, in order of fork and segment.
     pub files: Vec<StoredFile>,
     pub absence: Option<Absence>,
-    /// Whether it is unknown if the transaction that made, changed or dropped it committed.
+    /// True if the transaction that created, altered or dropped it has an unknown outcome.
     pub is_undecided: bool,
     /// How many columns it has, dropped ones included.
     pub natts: Option<usize>,
@@ -76,13 +84,14 @@ pub struct Relation {
     pub index: Option<IndexFacts>,
     /// The table that this is a partition, the TOAST table or an index of.
     pub parent: Option<Identity>,
+    /// Its TOAST table first, and then its partitions and indexes.
     pub children: Vec<Arc<Relation>>,
     pub storage: Arc<Storage>,
     pub logs: Arc<Logs>,
 }
 
 impl Relation {
-    /// Files that no catalog describes.
+    /// A relation for files that no catalog describes.
     pub(super) fn anonymous(
         storage: &Arc<Storage>,
         logs: &Arc<Logs>,
@@ -114,7 +123,8 @@ impl Relation {
         }
     }
 
-    /// The files among `names`, of one folder, that share a stem.
+    /// A relation with no name yet, for the files `names` in `folder`. All of them have this
+    /// `stem`.
     pub(super) fn from_names(
         storage: &Arc<Storage>,
         logs: &Arc<Logs>,
@@ -134,12 +144,12 @@ impl Relation {
         }
     }
 
-    /// How far its files can be trusted.
+    /// How far the relation's files can be trusted.
     pub fn trust(&self) -> Trust {
         self.storage.trust
     }
 
-    /// Where damage to it is reported.
+    /// Where damage to the relation is reported.
     pub fn journal(&self) -> &Arc<Journal> {
         &self.storage.journal
     }
@@ -149,19 +159,22 @@ impl Relation {
         self.identity.qualified().unwrap_or_else(|| self.describe_path())
     }
 
+    /// The path of its first file, as the user would look for it.
     pub fn describe_path(&self) -> String {
         self.storage.source.describe(self.path.as_deref().unwrap_or_default())
     }
 
+    /// Its TOAST table, if it has one.
     pub fn toast(&self) -> Option<&Arc<Relation>> {
         self.children.iter().find(|child| child.kind == Some(Kind::Toast))
     }
 
+    /// Whether the catalogs list an index on it. The index need not be valid, or have a file.
     pub fn has_index(&self) -> bool {
         self.children.iter().any(|child| child.kind == Some(Kind::Index))
     }
 
-    /// Gives a defect in the whole of it its place.
+    /// Turns a defect of the relation as a whole into a finding.
     pub fn finding(&self, defect: Defect) -> Finding {
         match &self.path {
             Some(path) => self.finding_in(path, defect),
@@ -170,19 +183,21 @@ impl Relation {
         }
     }
 
-    /// The same for one of its files.
+    /// Turns a defect in the relation's file at `path` into a finding.
     pub(super) fn finding_in(&self, path: &str, defect: Defect) -> Finding {
         let finding = defect.in_file(self.storage.source.describe(path)).of(&self.identity);
         let file_argument = self.path.as_ref().map(|_| self.storage.file_argument(path));
         Finding { file_argument, ..finding }
     }
 
+    /// Reports that its file is missing. That is only a warning if the files may yet change.
     pub fn report_lost(&self) {
         let finding = self.finding(defect!(FileMissing, "the file is missing"));
         self.journal().report(self.trust().downgrade_if_changing(finding));
     }
 
-    /// How the WAL names its files. It comes from the path, which even a file without a name has.
+    /// How WAL records name its files. This comes from the path, so no catalog is needed. `None`
+    /// for a lone file, and for a relation without storage.
     pub fn locator(&self) -> Option<Locator> {
         let folders: Vec<_> = self
             .path
@@ -200,7 +215,7 @@ impl Relation {
         Some(Locator { reltablespace, reldatabase, relfilenode: self.filenode? })
     }
 
-    /// For a job that needs the file that it lacks.
+    /// The error for a command that cannot work because the relation's file is missing.
     pub fn absence_error(&self) -> JobError {
         JobError::Unsuitable {
             name: self.label(),
@@ -210,7 +225,7 @@ impl Relation {
             ),
             advice: match self.absence {
                 Some(Absence::TablespaceAbsent) => format!(
-                    "Say where its tablespace is with -T. Its file is {}.",
+                    "Give the location of its tablespace with -T. Its file is {}.",
                     self.path.as_deref().unwrap_or_default()
                 ),
                 _ => format!("Its file belongs at {}.", self.describe_path()),
@@ -218,15 +233,17 @@ impl Relation {
         }
     }
 
+    /// Whether it should have files. Views and partitioned tables, for example, have none.
     pub fn has_storage(&self) -> bool {
         self.kind.is_none_or(Kind::has_storage)
     }
 
+    /// Whether at least one file of `fork` exists.
     pub fn has_fork(&self, fork: Fork) -> bool {
         self.files.iter().any(|file| file.fork == fork)
     }
 
-    /// Why its files may lag the server by more than one checkpoint.
+    /// Why a checkpoint does not bring its files up to date. `None` if a checkpoint does.
     pub fn staleness(&self) -> Option<&'static str> {
         match self.persistence? {
             Persistence::Temporary => {
@@ -244,12 +261,12 @@ impl Relation {
         self.persistence == Some(Persistence::Permanent)
     }
 
-    /// Whether logical decoding needs its old rows.
+    /// Whether logical decoding needs its old rows, so that a slot's `catalog_xmin` applies to it.
     pub fn is_catalog(&self) -> bool {
         self.is_system() || self.options.user_catalog_table
     }
 
-    /// Whether `initdb` made it.
+    /// Whether `initdb` created it.
     pub fn is_system(&self) -> bool {
         self.identity.oid.is_some_and(|oid| oid < Oid::FIRST_NORMAL)
     }

@@ -1,4 +1,4 @@
-//! Saving files so that none has its final name until it is whole.
+//! Saving files so that a file gets its final name only when it is complete.
 
 use std::{
     collections::HashSet,
@@ -14,7 +14,8 @@ use tempfile::{Builder, NamedTempFile};
 use super::folder::unwritable;
 use crate::datadir::JobError;
 
-/// An export that is under way keeps a list of this name, and locks it.
+/// A running export lists its saved files in a file whose name starts with this, and locks that
+/// file.
 const LIST_PREFIX: &str = ".pgstrata-unfinished-";
 const PART_SUFFIX: &str = ".part";
 
@@ -28,22 +29,25 @@ fn temporary_beside(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
         .tempfile_in(folder)
 }
 
-/// Never over a file that is there already. It may hold rows, so it is as private as a data file.
+/// Saves `contents` as a new file, and fails if `path` exists. The contents may be rows, so the
+/// file gets mode 0600, like a data file.
 pub fn save_new(path: &Path, contents: &[u8]) -> io::Result<()> {
     let mut file = temporary_beside(path, 0o600)?;
     file.write_all(contents)?;
     file.persist_noclobber(path).map(drop).map_err(|failure| failure.error)
 }
 
-/// A report that replaces whatever has its name, once it is whole.
+/// The file that a report will be saved in. An existing file is replaced only when the new report
+/// is completely written.
 pub struct Report<'a> {
-    /// As the user gave it.
+    /// The path as the user gave it.
     name: &'a Path,
     target: PathBuf,
 }
 
 impl<'a> Report<'a> {
-    /// Fails now, before the work is done, if it could not be saved.
+    /// Checks that a report can be saved at `name`, so that a command fails before it does its
+    /// work.
     pub fn prepare(name: &'a Path) -> Result<Self, JobError> {
         let report = Self { name, target: fs::canonicalize(name).unwrap_or_else(|_| name.into()) };
         let test = match report.target.is_dir() {
@@ -54,11 +58,12 @@ impl<'a> Report<'a> {
         test.map(|()| report).map_err(|cause| unwritable(name, &cause))
     }
 
-    /// Such as `/dev/stdout`.
+    /// Whether the target is a device or a pipe, such as `/dev/stdout`.
     fn is_stream(&self) -> bool {
         self.target.metadata().is_ok_and(|file| !file.is_file())
     }
 
+    /// Writes the report. A file that it replaces passes on its permissions.
     pub fn save(self, contents: &str) -> Result<(), JobError> {
         let replace = || {
             let mut file = temporary_beside(&self.target, 0o666)?;
@@ -75,9 +80,9 @@ impl<'a> Report<'a> {
 
 /// A folder that one run fills with many files.
 ///
-/// No file is overwritten, except those of an earlier run that was interrupted. Each run lists the
-/// files that it has saved, and removes its list when it ends well. So a list that nobody has locked
-/// is an interrupted run's.
+/// No file is overwritten, except the files of an earlier run that was interrupted. Each run keeps
+/// a locked list of the files that it has saved, and removes the list when it succeeds. So an
+/// unlocked list belongs to an interrupted run.
 pub struct ExportFolder {
     folder: PathBuf,
     list: File,
@@ -87,7 +92,8 @@ pub struct ExportFolder {
 }
 
 impl ExportFolder {
-    /// Fails now if any of `paths` is taken, so that the run does not stop half way.
+    /// Starts an export to `folder`. Fails now if one of `paths` exists and may not be replaced, so
+    /// that the run does not stop halfway.
     pub fn open(folder: &Path, paths: impl Iterator<Item = PathBuf>) -> Result<Self, JobError> {
         let failed = |cause| unwritable(folder, &cause);
         let interrupted = interrupted_runs(folder).map_err(failed)?;
@@ -103,7 +109,7 @@ impl ExportFolder {
         let start = || {
             let (mut list, list_path) =
                 Builder::new().prefix(LIST_PREFIX).tempfile_in(folder)?.keep()?;
-            // Where a file system has no locks, a run beside this one may take it for interrupted.
+            // On a file system without locks, a concurrent run may think this one was interrupted.
             list.try_lock().ok();
             list.write_all(&names)?;
             for (path, ..) in &interrupted {
@@ -115,6 +121,7 @@ impl ExportFolder {
         start().map_err(failed)
     }
 
+    /// Lets `write` fill a temporary file, and then renames that file to `path`.
     pub fn save<T>(
         &mut self,
         path: &Path,
@@ -136,7 +143,7 @@ impl ExportFolder {
         save().map_err(|cause| unwritable(path, &cause))
     }
 
-    /// From now on, its files are never overwritten.
+    /// Ends the export. No later run will overwrite its files.
     pub fn finish(self) -> Result<(), JobError> {
         fs::remove_file(&self.list_path).map_err(|cause| unwritable(&self.folder, &cause))
     }
@@ -150,12 +157,13 @@ impl Drop for ExportFolder {
     }
 }
 
-/// The file that a run is writing.
+/// The temporary file of the run that keeps `list`.
 fn partial_file_of(list: &Path) -> PathBuf {
     list.with_added_extension(&PART_SUFFIX[1..])
 }
 
-/// Each list with its lock, which keeps another run from taking it over too, and its contents.
+/// The lists that interrupted runs left in `folder`: the path, the open file and the contents of
+/// each. The open file holds a lock, so that no other run takes over the same list.
 fn interrupted_runs(folder: &Path) -> io::Result<Vec<(PathBuf, File, Vec<u8>)>> {
     let mut runs = Vec::new();
     for entry in fs::read_dir(folder)? {

@@ -14,7 +14,8 @@ use crate::{
 /// The blocks in a segment file unless `pg_control` says otherwise: 1 GB.
 pub const SEGMENT_BLOCKS: u32 = 131_072;
 
-/// The files of a cluster, or a lone file and its neighbours. All their relations share one.
+/// The files of a cluster, or a lone file and the files beside it. All relations in those files
+/// share one `Storage`.
 pub struct Storage {
     pub source: Arc<dyn Source>,
     pub trust: Trust,
@@ -27,6 +28,7 @@ pub struct Storage {
 }
 
 impl Storage {
+    /// The storage of the relations in `directory`. Damage is reported to `journal`.
     pub(super) fn of(directory: &DataDirectory, journal: &Arc<Journal>) -> Self {
         let control = directory.recovery_control.as_ref();
         Self {
@@ -58,7 +60,8 @@ impl Storage {
         if self.trust.has_data_directory() { path.into() } else { self.source.describe(path) }
     }
 
-    /// A path as a command's argument. Without a slash, it would be taken for an OID.
+    /// A path as an argument of a suggested command. It always has a slash, because a bare number
+    /// would be read as an OID.
     pub(super) fn file_argument(&self, path: &str) -> String {
         match self.record_path(path) {
             path if path.contains('/') => path,

@@ -1,4 +1,4 @@
-//! The state of a heap tuple, from its hint bits and what became of its transactions.
+//! The state of a heap tuple, from its hint bits and the status of its transactions.
 
 use super::StatusReader;
 use crate::{
@@ -6,6 +6,7 @@ use crate::{
     format::heap::{Infomask, TupleHeader},
 };
 
+/// The state of one row version, as a snapshot taken now would see it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RowState {
     Live,
@@ -13,10 +14,13 @@ pub enum RowState {
     Inserting,
     /// Deleted or updated by a transaction that is open or prepared.
     Deleting,
+    /// Replaced by a committed UPDATE.
     Updated,
+    /// Removed by a committed DELETE.
     Deleted,
     /// Written by a transaction that rolled back.
     Aborted,
+    /// The outcome of the transaction that wrote or deleted it is unknown.
     Unknown,
 }
 
@@ -31,14 +35,15 @@ named!(RowState {
 });
 
 impl RowState {
-    /// Whether no later snapshot will see it.
+    /// Whether the version is invisible to every snapshot taken from now on.
     #[inline(always)]
     pub fn is_dead(self) -> bool {
         matches!(self, Self::Updated | Self::Deleted | Self::Aborted)
     }
 }
 
-/// `tid` is where the tuple lies.
+/// The state of the heap tuple at `tid`. Like `HeapTupleSatisfiesVacuum`, but with no xmin horizon:
+/// a dead tuple may still be needed by an old snapshot.
 #[inline(always)]
 pub fn heap_row_state(header: &TupleHeader, tid: Tid, statuses: &mut StatusReader) -> RowState {
     use XidStatus::{Aborted, Committed, InProgress, Prepared, Unknown};
@@ -60,6 +65,7 @@ pub fn heap_row_state(header: &TupleHeader, tid: Tid, statuses: &mut StatusReade
     }
 }
 
+/// The status of the transaction that wrote a tuple: from the hint bits, or else from `statuses`.
 #[inline(always)]
 pub fn inserter_status(header: &TupleHeader, statuses: &mut StatusReader) -> XidStatus {
     let has = |flags| header.t_infomask.intersects(flags);
@@ -79,7 +85,7 @@ pub fn inserter_status(header: &TupleHeader, statuses: &mut StatusReader) -> Xid
     }
 }
 
-/// A tuple that nobody deleted is as one whose deleter aborted.
+/// The status of the transaction that deleted or updated a tuple. `Aborted` if there is none.
 #[inline(always)]
 fn deleter_status(header: &TupleHeader, statuses: &mut StatusReader) -> XidStatus {
     let has = |flag| header.t_infomask.contains(flag);
@@ -92,7 +98,8 @@ fn deleter_status(header: &TupleHeader, statuses: &mut StatusReader) -> XidStatu
     }
 }
 
-/// The transaction behind an `xmax` that is more than a lock. `None` if it cannot be found out.
+/// The transaction that deleted or updated a tuple, as in `HeapTupleHeaderGetUpdateXid`. `xmax`
+/// must be more than a lock. `None` if `xmax` is a multixact whose members cannot be read.
 #[inline(always)]
 pub fn heap_updater(header: &TupleHeader, statuses: &mut StatusReader) -> Option<Xid> {
     if header.t_infomask.contains(Infomask::HEAP_XMAX_IS_MULTI) {

@@ -1,4 +1,4 @@
-//! `undo dump`.
+//! `undo dump`: choosing undo records, and describing each one.
 
 use std::{
     collections::BTreeSet,
@@ -19,19 +19,21 @@ use crate::{
     },
 };
 
-/// A record of a chain, with the line pointers whose rows it changed.
+/// The pointer to a record of a chain, and the line pointers whose rows the record changed.
 type UndoChainEntry = (UndoPtr, Option<RangeInclusive<OffsetNumber>>);
 
-/// A record must pass every test that is set.
+/// Which undo records to show. A record must pass every test that is set.
 #[derive(Default)]
 pub struct Filter {
     pub log: Option<u32>,
     pub xids: Vec<Xid>,
-    /// Each is a database, if it is known, and a table.
+    /// Each table's database, if that is known, and its OID.
     pub tables: Option<Vec<(Option<Oid>, Oid)>>,
     pub blocks: Option<BlockRange>,
     pub pointers: Option<BTreeSet<UndoPtr>>,
+    /// The lowest pointer to show.
     pub from: UndoPtr,
+    /// The most records to show.
     pub limit: Option<u64>,
 }
 
@@ -49,7 +51,7 @@ impl Filter {
             && self.from <= pointer
     }
 
-    /// Whether any record that may pass lies in this one's log, at or after it.
+    /// Whether a record at or after `pointer`, in the same log, could still pass.
     fn has_more_from(&self, pointer: UndoPtr) -> bool {
         let is_in_log = |other: &UndoPtr| other.log() == pointer.log();
         self.log.is_none_or(|log| log == pointer.log())
@@ -59,6 +61,7 @@ impl Filter {
     }
 }
 
+/// One undo record.
 #[derive(Serialize, JsonSchema)]
 pub struct RecordView<'a> {
     pub undoptr: UndoPtr,
@@ -74,14 +77,15 @@ pub struct RecordView<'a> {
     pub blkprev: UndoPtr,
     pub record_length: usize,
     pub info: FlagNames<RecordInfo>,
-    /// That of its transaction.
+    /// The status of the record's transaction.
     pub status: XidStatus,
-    /// Whether a rollback, whole or to a savepoint, has taken its change back.
+    /// Whether a rollback, full or to a savepoint, has undone the change. `None` if that is
+    /// unknown.
     pub undone: Option<bool>,
-    /// In a transaction's first record.
+    /// The transaction header, which only a transaction's first record has.
     pub transaction: Option<TransactionView>,
     pub payload: &'a Payload,
-    /// The old tuple; for a lock, only its header.
+    /// The old tuple. For a lock, only the tuple's header is saved.
     pub tuple: Option<TupleView<'a>>,
     pub tuple_len: u16,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -90,6 +94,7 @@ pub struct RecordView<'a> {
     pub record: &'a Record<'a>,
 }
 
+/// The header in a transaction's first undo record.
 #[derive(Serialize, JsonSchema)]
 pub struct TransactionView {
     pub progress: u32,
@@ -100,7 +105,7 @@ pub struct TransactionView {
 }
 
 impl Subject {
-    /// Hands each record that passes to `consume`, by log and in the order written.
+    /// Passes each record that matches `filter` to `consume`, log by log, in the order written.
     pub fn dump<E>(
         &self,
         filter: &Filter,
@@ -137,12 +142,16 @@ impl Subject {
             }
         }
         if count == 0 {
-            self.undo.journal.note("No undo record that is still kept matches. `pgstrata undo logs` shows which are kept.");
+            let command = self.undo.journal.command(&["undo", "logs"]);
+            self.undo.journal.note(format!(
+                "No undo record that is still kept matches. {command} shows which are kept."
+            ));
         }
         Ok(())
     }
 
-    /// The newest records of one slot of a page.
+    /// The newest `limit` records in the chain of one transaction slot of page `block`, and how the
+    /// walk ended.
     pub fn chain(
         &self,
         start: UndoPtr,

@@ -1,4 +1,4 @@
-//! What is in zheap's undo: the answers of `undo`.
+//! The `undo` commands: zheap's undo logs, their records, and statistics on them.
 
 mod dump;
 mod rollback;
@@ -18,11 +18,12 @@ use crate::{
     format::zheap::undo_log::{SEGMENT_LEN, SegmentName},
 };
 
-/// The undo to report on, with the catalogs that name what is in it.
+/// The undo that a command covers, with the catalogs that name the tables in it.
 pub struct Subject {
+    /// `None` for a lone segment.
     selection: Option<Selection>,
     undo: Arc<Undo>,
-    /// By database and OID.
+    /// Every relation, by its database and its OID.
     tables: HashMap<(Oid, Oid), Arc<Relation>>,
     /// The one file that the user named.
     segment: Option<SegmentName>,
@@ -30,7 +31,8 @@ pub struct Subject {
     database: Option<Oid>,
 }
 
-/// The columns of `pg_stat_undo_logs` come first. They are `None` without a checkpoint file.
+/// One undo log. The fields from `persistence` to `retained_len` come from the last checkpoint, and
+/// are `None` without a checkpoint file. Most of them are named as in `pg_stat_undo_logs`.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct LogSummary {
     pub log_number: u32,
@@ -41,14 +43,17 @@ pub struct LogSummary {
     pub end: Option<UndoPtr>,
     pub status: Option<&'static str>,
     pub last_xact_start: Option<UndoPtr>,
-    /// From `discard` to `insert`.
+    /// The bytes from `discard` to `insert`.
     pub retained_len: Option<u64>,
+    /// The number of segment files.
     pub segments: usize,
+    /// The bytes in all segment files.
     pub size: u64,
 }
 
 impl Subject {
-    /// A cluster's undo; or one segment, which finds its cluster if it is in one.
+    /// Opens all the undo of a cluster, or only the segment `file`. If that file is in a data
+    /// directory, the cluster's checkpoint and catalogs are used.
     pub fn open(input: &Input, file: Option<&Path>) -> Result<Self, JobError> {
         let segment = file.and_then(|file| SegmentName::parse(file.file_name()?.to_str()?));
         let cluster = match file {
@@ -72,7 +77,7 @@ impl Subject {
         let undo = cluster.logs.undo().cloned().ok_or_else(|| JobError::Unsuitable {
             name: cluster.location(),
             cause: format!("was written by {}, which has no undo", cluster.dialect),
-            advice: "Only the zheap fork has. `pgstrata page` shows the old row versions of a heap table.".into(),
+            advice: "Only the zheap fork has undo. `pgstrata page` shows the old row versions of a heap table.".into(),
         })?;
         let database =
             input.dbname.as_ref().and(input.databases(&cluster)?.first().map(|entry| entry.oid));
@@ -91,12 +96,14 @@ impl Subject {
         Ok(Self { selection: Some(selection), undo, tables, segment, database })
     }
 
+    /// The cluster and its catalogs. `None` for a lone segment.
     pub fn selection(&self) -> Option<&Selection> {
         self.selection.as_ref()
     }
 
-    /// The OIDs of the tables that an argument names, with their partitions and TOAST tables. A
-    /// number that names none is taken as the OID of a table that is gone.
+    /// The database and the OID of each table that `argument` names, and of its partitions and
+    /// TOAST tables. A number that names no table is taken as the OID of a dropped table, in any
+    /// database.
     pub fn tables_named(
         &self,
         input: &Input,
@@ -146,6 +153,7 @@ impl Subject {
             && self.database.is_none_or(|oid| transaction.database() == Some(oid))
     }
 
+    /// Summarizes each log, and reports the segments that it lacks.
     pub fn log_summaries(&self) -> Vec<LogSummary> {
         let tablespaces = self.cluster().map(|cluster| &cluster.shared.tablespaces);
         let summarize = |log: &UndoLog| {
@@ -174,7 +182,7 @@ impl Subject {
         self.tables.get(&(database?, oid))
     }
 
-    /// Undo outlives its table, so the name may be unknown.
+    /// The name of a table. Undo outlives a dropped table, so only the OID may be known.
     fn identity(&self, database: Option<Oid>, oid: Oid) -> Identity {
         let nameless = || Identity {
             database: self.database_name(database),
@@ -188,7 +196,8 @@ impl Subject {
         self.cluster()?.database(database?)?.name.clone()
     }
 
-    /// Gives the status of each transaction that it is asked about.
+    /// A function that looks up the status of a transaction. For a lone segment, every status is
+    /// unknown.
     fn statuses(&self) -> impl FnMut(Xid) -> XidStatus {
         let mut reader = self.cluster().map(|cluster| cluster.logs.transactions.reader());
         move |xid| reader.as_mut().map_or(XidStatus::Unknown, |reader| reader.status(xid))

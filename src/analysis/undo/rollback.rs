@@ -1,8 +1,9 @@
-//! Which undo records a rollback has undone.
+//! Finding out which undo records a rollback has undone.
 //!
-//! A full rollback says so in the transaction's first record. A rollback to a savepoint leaves no
-//! mark in the log: it only rewinds the slots, so that no chain reaches the records that it undid.
-//! Each page's chains are walked once, when the first record of that page comes by.
+//! A full rollback is marked in the transaction's first record. A rollback to a savepoint leaves no
+//! mark in the log. It only rewinds the pages' transaction slots, so that no chain reaches the
+//! undone records any more. The chains of a page are walked once, when the first record of that
+//! page is met.
 
 use std::{collections::HashMap, ops::ControlFlow};
 
@@ -22,22 +23,26 @@ use crate::{
     table::{PageSlots, TpdState},
 };
 
-/// A bit stands for the shortest record, so this much undo takes 200 MB.
+/// The most undo for which chains are walked. One bit is kept for every `MIN_RECORD_LEN` bytes, so
+/// this much undo takes 200 MB of memory.
 const MAX_UNDO_LEN: u64 = 64 << 30;
 
+/// A table's database and OID.
 type TableKey = (Oid, Oid);
 
-/// What a page's chains can prove about a record that they do not reach.
+/// How far a page's chains could be walked. That decides what they prove about a record that they
+/// do not reach.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum ChainState {
-    /// They are whole, back to their starts.
+    /// Every chain was walked back to its start.
     Complete,
-    /// Some end in discarded undo, behind which a record of a later xid can lie.
+    /// Some chains end in discarded undo. A record of a later xid can lie behind that end.
     Partial,
+    /// The page or one of its chains is unreadable or out of date.
     Unusable,
 }
 
-/// By block.
+/// The [`ChainState`] of each block of a table whose chains have been walked.
 #[derive(Default)]
 struct WalkedBlocks {
     done: FixedBitSet,
@@ -45,20 +50,23 @@ struct WalkedBlocks {
     partial: FixedBitSet,
 }
 
+/// Tells which records were undone, by checking whether their pages' chains still reach them.
 pub struct RollbackDetector<'a> {
     scope: &'a Subject,
     forks: &'a HashMap<TableKey, ForkFiles<'a>>,
     undo: UndoReader<'a>,
-    /// By log, from its discard pointer.
+    /// For each log, a bit for every record that some chain reaches. See `bit_of`.
     reached: HashMap<u32, FixedBitSet>,
     walked: HashMap<TableKey, WalkedBlocks>,
-    /// The readers of the table last met.
+    /// The readers of the table that was used last.
     open: Option<(TableKey, PageReader<'a>, PageSlots<'a>)>,
-    /// The last answer of `page_has_xid`.
+    /// The arguments and the result of the last call of `page_has_xid`.
     last_answer: Option<((TableKey, BlockNumber, Xid), bool)>,
 }
 
 impl<'a> RollbackDetector<'a> {
+    /// Opens the main fork of every zheap table, for [`Self::new`]. Opens none if there is more
+    /// undo than `MAX_UNDO_LEN`.
     pub fn open_tables(scope: &'a Subject) -> HashMap<TableKey, ForkFiles<'a>> {
         let retained: u64 = scope
             .undo
@@ -78,6 +86,7 @@ impl<'a> RollbackDetector<'a> {
         forks
     }
 
+    /// `forks` comes from [`Self::open_tables`]. No page is read yet.
     pub fn new(scope: &'a Subject, forks: &'a HashMap<TableKey, ForkFiles<'a>>) -> Self {
         Self {
             scope,
@@ -90,6 +99,8 @@ impl<'a> RollbackDetector<'a> {
         }
     }
 
+    /// Whether a rollback has undone the record at `pointer`. `None` if that cannot be proved
+    /// either way.
     pub fn is_undone(
         &mut self,
         pointer: UndoPtr,
@@ -110,7 +121,8 @@ impl<'a> RollbackDetector<'a> {
         if self.reached.get(&pointer.log()).is_some_and(|bits| bits.contains(bit)) {
             return Some(false);
         }
-        // A slot is cleared once all see its transaction, and a new file has no history.
+        // A record can also be unreached for other reasons: a slot is cleared once every snapshot
+        // sees its transaction, and a rewritten table starts without chains.
         let may_be_frozen = self
             .scope
             .undo
@@ -154,8 +166,8 @@ impl<'a> RollbackDetector<'a> {
         }
     }
 
-    /// Whether a transaction holds a slot of the page or is in one of its chains. It then has all
-    /// its records there that were not undone.
+    /// Whether `xid` holds a slot of the page, or has a record in one of its chains. If so, the
+    /// chains reach all its records for that page that were not undone.
     fn page_has_xid(&mut self, key: TableKey, block: BlockNumber, xid: Xid) -> bool {
         if let Some((_, answer)) =
             self.last_answer.filter(|(question, _)| *question == (key, block, xid))
@@ -167,7 +179,8 @@ impl<'a> RollbackDetector<'a> {
         self.last_answer.insert(((key, block, xid), answer)).1
     }
 
-    /// Visits the xid of each slot, without a pointer, and of each record in its chain.
+    /// Visits the xid of each slot of a page (with no pointer), and the xid of each record in the
+    /// slot's chain.
     fn walk(
         &mut self,
         key: TableKey,
@@ -212,7 +225,8 @@ impl<'a> RollbackDetector<'a> {
 }
 
 impl Subject {
-    /// `None` outside the valid part of a log.
+    /// The bit for a record, counted from its log's discard pointer. `None` outside the valid part
+    /// of the log.
     fn bit_of(&self, pointer: UndoPtr) -> Option<usize> {
         let meta = self
             .undo

@@ -1,4 +1,4 @@
-//! `undo stats`, and the undo that each table holds.
+//! `undo stats`: the amount of undo by table, by record type and by transaction.
 
 use std::{
     cmp::Reverse,
@@ -23,13 +23,14 @@ use crate::{
 const MAX_LARGEST_TRANSACTIONS: usize = 10;
 
 counters! {
-    /// Some records and their bytes, without the page headers between them.
+    /// A number of undo records, and their bytes without the page headers between them.
     UndoAmount {
         count: u64,
         size: u64,
     }
 }
 
+/// Whether a group holds the undo records of one table, or of one record type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GroupedBy {
     Table,
@@ -38,10 +39,11 @@ pub enum GroupedBy {
 
 named!(GroupedBy { Table => "table", Type => "type" });
 
+/// The number and the bytes of the undo records of one table, or of one record type.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Group {
     pub by: GroupedBy,
-    /// For a type, only the name.
+    /// The table. For a record type, only `name` is set.
     #[serde(flatten)]
     pub identity: Identity,
     #[serde(flatten)]
@@ -62,19 +64,21 @@ pub struct TransactionSummary {
     pub amount: UndoAmount,
 }
 
+/// Totals over the undo records that are still kept.
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Stats {
     #[serde(flatten)]
     pub amount: UndoAmount,
     pub transactions: u64,
-    /// The logs that were read from their discard pointer exactly to their insert pointer.
+    /// The number of logs that were read without a break from their discard pointer to their insert
+    /// pointer.
     pub logs_read_whole: usize,
     pub logs: usize,
-    /// The oldest whose undo is kept.
+    /// The oldest transaction whose undo is still kept.
     pub oldest_transaction: Option<TransactionSummary>,
     #[serde(skip)]
     pub largest_transactions: Vec<TransactionSummary>,
-    /// Tables and then types, each largest first.
+    /// The tables and then the record types, each with the largest first.
     #[serde(skip)]
     pub groups: Vec<Group>,
 }
@@ -99,8 +103,8 @@ impl Stats {
 }
 
 impl Subject {
-    /// There can be millions of transactions, so each is handed to `consume` as it ends, and only the
-    /// oldest and the largest are kept.
+    /// Reads the undo, and totals it. There can be millions of transactions, so each one is passed
+    /// to `consume` after its last record, and only the oldest and the largest are kept.
     pub fn stats<E>(
         &self,
         mut consume: impl FnMut(&TransactionSummary) -> Result<(), E>,
@@ -174,7 +178,8 @@ impl Subject {
     }
 }
 
-/// The bytes of undo that each table holds, by database and OID; and whether every log was read whole.
+/// The bytes of undo for each table, by database and OID, and whether every log was read
+/// completely.
 pub fn bytes_by_table(undo: &Undo, progress: &dyn Progress) -> (HashMap<(Oid, Oid), u64>, bool) {
     let retained = |log: &UndoLog| log.extent().end.saturating_sub(log.extent().start);
     let logs: Vec<_> = undo.logs.values().filter(|log| log.meta.is_some()).collect();

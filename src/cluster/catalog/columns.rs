@@ -1,5 +1,5 @@
-//! The columns of relations, from `pg_attribute`. It is the largest catalog, so it is read only
-//! for the relations that need it.
+//! The rows of `pg_attribute`. It is the largest catalog, so callers keep only the rows of the
+//! relations that they need.
 
 use super::rows::{Row, alignment, letter};
 use crate::{
@@ -25,6 +25,7 @@ impl Strategy {
     }
 }
 
+/// A row of `pg_attribute`.
 #[derive(Clone, Debug)]
 pub struct Column {
     pub(super) attrelid: Oid,
@@ -37,7 +38,9 @@ pub struct Column {
     pub(super) attnotnull: bool,
     pub(super) attgenerated: u8,
     pub attisdropped: bool,
+    /// The value of the column in rows that were written before the column was added.
     pub attmissingval: Option<Vec<u8>>,
+    /// True if the transaction that wrote or replaced this row has an unknown outcome.
     pub(super) is_undecided: bool,
 }
 
@@ -95,7 +98,7 @@ impl Row for Column {
     }
 }
 
-/// From `attislocal` to the last column, which is an array of one value.
+/// Reads from `attislocal` on, and returns the one element of the array `attmissingval`.
 fn read_missing(
     c: &mut Columns,
     storage: TypeStorage,

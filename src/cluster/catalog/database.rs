@@ -23,26 +23,30 @@ use crate::{
     source::join,
 };
 
+/// The relations of one database, or the shared catalogs, as `pg_class` lists them.
 pub struct Database {
     /// `None` for the catalogs that all databases share.
     pub entry: Option<DatabaseEntry>,
-    /// Unless it is complete, this includes the files that no relation claims.
+    /// In order of OID. Unless `is_complete`, the files that no relation claims follow, without
+    /// names.
     pub relations: Vec<Arc<Relation>>,
-    /// Whether every relation and its file are known, so that any other file is no relation's.
+    /// Whether all relations and their files are known. Only then is an unclaimed file an orphan.
     pub is_complete: bool,
     /// Whether a catalog that names or links its relations is damaged.
     pub has_damaged_catalog: bool,
     pub(super) folders: Vec<Arc<RelationFolder>>,
-    /// Those of [`Catalog::IN_DATABASE`], wherever they are or should be.
+    /// The catalogs in [`Catalog::IN_DATABASE`]. Their files may be missing.
     catalogs: Vec<Relation>,
 }
 
 impl Database {
-    /// Reads these databases. The shared catalogs come last, as one more.
+    /// Reads the catalogs of these databases. The result has one more `Database` at its end, for
+    /// the shared catalogs.
     pub fn read_all(cluster: &Cluster, entries: &[&DatabaseEntry]) -> Vec<Self> {
         let all: Vec<_> =
             entries.par_iter().map(|entry| DatabaseFiles::list(cluster, entry)).collect();
-        // In stages, so that a compressed archive is passed over once for each.
+        // All databases are read in the same stages, so a compressed archive takes one pass per
+        // stage.
         let pg_classes: Vec<_> =
             all.iter().map(|files| files.catalog(Catalog::CLASS, None)).collect();
         prefetch_catalogs(&pg_classes);
@@ -71,7 +75,7 @@ impl Database {
         let catalog = |catalog| files.catalog(catalog, Some(&rows.classes));
         let database = Self {
             entry: Some(files.entry.clone()),
-            // A temporary table's file is named after its schema.
+            // The name of a temporary table's file depends on the name of its schema.
             is_complete: rows.classes.is_complete()
                 && rows.namespaces.is_complete()
                 && (files.has_filenode_map || has_every_catalog(&relations)),
@@ -83,7 +87,7 @@ impl Database {
         database.with_unclaimed_files(files.cluster)
     }
 
-    /// As one database lists them.
+    /// The shared catalogs, as one database's `pg_class` lists them.
     fn shared(rows: &RelationRows) -> Self {
         let (cluster, relations) = (rows.files.cluster, rows.relations(true));
         let database = Self {
@@ -110,28 +114,30 @@ impl Database {
         self
     }
 
-    /// `None` for the shared catalogs.
+    /// The database's OID. `None` for the shared catalogs.
     pub fn oid(&self) -> Option<Oid> {
         self.entry.as_ref().map(|entry| entry.oid)
     }
 
+    /// The database's encoding, or the default if `pg_database` does not give it.
     pub fn encoding(&self) -> Encoding {
         self.entry.as_ref().and_then(|entry| entry.encoding).unwrap_or_default()
     }
 
+    /// The relation with this OID. `None` if `pg_class` has no current row for it.
     pub fn relation(&self, oid: Oid) -> Option<&Relation> {
-        // The relations that have an OID come first, in its order.
+        // The relations that have an OID come first, sorted by OID.
         let is_before = |other: &Arc<Relation>| other.identity.oid.is_some_and(|other| other < oid);
         let found = self.relations.get(self.relations.partition_point(is_before))?;
         (found.identity.oid == Some(oid)).then_some(found)
     }
 
-    /// `None` for the shared catalogs. It may have no file.
+    /// One of [`Catalog::IN_DATABASE`], whose file may be missing. `None` for the shared catalogs.
     pub fn catalog(&self, catalog: Catalog) -> Option<&Relation> {
         self.catalogs.iter().find(|relation| relation.identity.oid == Some(catalog.oid))
     }
 
-    /// For a command that needs a catalog: it is an error if that has no file.
+    /// Reports an error if `catalog` has no file. `consequence` ends the message, after "so".
     pub fn require(&self, catalog: Catalog, consequence: &str) {
         let is_listed = self.folders.iter().all(|folder| !folder.is_unreadable);
         if let Some(catalog) = self.catalog(catalog).filter(|_| is_listed) {
@@ -139,7 +145,7 @@ impl Database {
         }
     }
 
-    /// The current rows of a catalog. There are none if it is missing.
+    /// The current rows of a catalog that are wanted. There are none if its file is missing.
     fn rows_with_certainty<R: Row>(
         &self,
         catalog: Catalog,
@@ -151,11 +157,13 @@ impl Database {
         self.catalog(catalog).and_then(read).into_iter().flat_map(|rows| rows.current.into_values())
     }
 
+    /// The current rows of a catalog, in order of their keys.
     pub(super) fn rows<R: Row>(&self, catalog: Catalog) -> impl Iterator<Item = R> {
         self.rows_with_certainty(catalog, |_| true).map(|(row, _)| row)
     }
 
-    /// The user columns of each relation in `wanted`, in order, up to the first that is lost.
+    /// The user columns of each relation in `wanted`, in order. If a column's row in `pg_attribute`
+    /// is lost, the later columns are left out too.
     pub fn columns(&self, wanted: &HashSet<Oid>) -> HashMap<Oid, Vec<Column>> {
         let is_wanted = |column: &Column| column.attnum > 0 && wanted.contains(&column.attrelid);
         let mut all = HashMap::<_, Vec<Column>>::new();
@@ -169,7 +177,8 @@ impl Database {
         all
     }
 
-    /// The files that a whole `pg_class` does not claim, as relations without names.
+    /// The files that no relation claims, as relations without names. There are none unless
+    /// `is_complete`, because such files are then already among `relations`.
     pub fn unclaimed_relations(&self, cluster: &Cluster) -> Vec<Relation> {
         let unclaimed = self.unclaimed().into_iter();
         unclaimed
@@ -177,7 +186,7 @@ impl Database {
             .collect()
     }
 
-    /// The sets of files that none of the relations has.
+    /// The folder and the stem of each set of files that no relation claims.
     pub(super) fn unclaimed(&self) -> Vec<(&RelationFolder, FileStem)> {
         let claimed: foldhash::HashSet<_> =
             self.relations.iter().filter_map(|relation| relation.path.as_deref()).collect();
@@ -192,7 +201,8 @@ impl Database {
     }
 }
 
-/// Without `pg_filenode.map`, a catalog that seems to have no file may have been rewritten.
+/// Whether every system catalog's file was found. Without `pg_filenode.map`, a catalog that seems
+/// to have no file may have been rewritten, and then its file would look like an orphan.
 fn has_every_catalog(relations: &[Arc<Relation>]) -> bool {
     relations.iter().all(|relation| !relation.is_system() || relation.absence.is_none())
 }

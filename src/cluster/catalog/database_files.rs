@@ -14,16 +14,19 @@ use crate::{
     format::filenode_map::FilenodeMap,
 };
 
+/// The listed folders of one database, and its filenode map.
 pub struct DatabaseFiles<'a> {
     pub cluster: &'a Cluster,
     pub entry: &'a DatabaseEntry,
-    /// By tablespace.
+    /// The database's folder in each tablespace, by the tablespace's OID.
     pub folders: HashMap<Oid, Arc<RelationFolder>>,
     filenode_map: FilenodeMap,
+    /// Whether `pg_filenode.map` could be read.
     pub has_filenode_map: bool,
 }
 
 impl<'a> DatabaseFiles<'a> {
+    /// Lists the database's folder in every tablespace, and reads its `pg_filenode.map`.
     pub fn list(cluster: &'a Cluster, entry: &'a DatabaseEntry) -> Self {
         let (storage, logs) = (&cluster.storage, &cluster.logs);
         let others = cluster.shared.tablespaces.values().filter(|tablespace| {
@@ -49,12 +52,13 @@ impl<'a> DatabaseFiles<'a> {
         Self { cluster, entry, folders, filenode_map, has_filenode_map }
     }
 
-    /// The folder in its default tablespace.
+    /// The database's folder in its default tablespace.
     pub fn home(&self) -> &RelationFolder {
         &self.folders[&self.entry.tablespace]
     }
 
-    /// Without `classes`, or its row there, it is looked for by the map and then under its OID.
+    /// The files of a catalog. Its filenode comes from its row in `classes`, or else from the
+    /// filenode map, or else is its OID.
     pub fn catalog(&self, catalog: Catalog, classes: Option<&CatalogRows<ClassRow>>) -> Relation {
         let class = |oid| classes.and_then(|classes| classes.get(oid));
         let filenode_of = |oid| class(oid).map_or(self.mapped(oid), |class| self.filenode(class));
@@ -67,11 +71,13 @@ impl<'a> DatabaseFiles<'a> {
         }
     }
 
+    /// The filenode of a relation: `relfilenode`, or for a mapped catalog its entry in the map.
     pub fn filenode(&self, class: &ClassRow) -> Oid {
         class.relfilenode.valid().unwrap_or_else(|| self.mapped(class.oid))
     }
 
-    /// No OID is in both maps.
+    /// The filenode in the database's map or in the shared map, or else `oid`. No OID is in both
+    /// maps.
     fn mapped(&self, oid: Oid) -> Oid {
         let shared = || self.cluster.shared.filenode_map.get(&oid);
         self.filenode_map.get(&oid).or_else(shared).copied().unwrap_or(oid)

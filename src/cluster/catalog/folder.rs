@@ -1,38 +1,36 @@
-//! A folder of relation files.
+//! The listing of one folder of relation files, such as `base/5` or `global`.
 
 use std::{collections::BTreeMap, io, sync::Arc};
 
 use super::Catalog;
 use crate::{
-    base::{
-        dialect::Dialect,
-        finding::{Code, Defect},
-        types::{Identity, Oid},
-    },
+    base::types::{Identity, Oid},
     cluster::{Engine, IndexFacts, Kind, Logs, Relation, Storage},
-    format::{
-        file_name::{FileName, FileStem},
-        filenode_map,
-        filenode_map::FilenodeMap,
-    },
-    source::{Source, join},
+    format::file_name::{FileName, FileStem},
+    source::Source,
 };
 
+/// The names in one folder, grouped by the relation that they belong to.
 #[derive(Default)]
 pub struct RelationFolder {
     pub path: String,
-    /// Each relation's files, in order.
+    /// Each relation's files, in order of fork and segment.
     pub relations: BTreeMap<FileStem, Vec<FileName>>,
+    /// The names that are not those of relation files.
     pub other_names: Vec<String>,
+    /// Whether the folder exists, but could not be listed.
     pub is_unreadable: bool,
 }
 
 impl RelationFolder {
+    /// Lists the folder at `path`, and reports nothing.
     pub fn list(source: &dyn Source, path: String) -> io::Result<Self> {
         let names = source.list(&path)?;
         Ok(Self::with_names(path, names))
     }
 
+    /// Lists the folder at `path`. If that fails, the result is empty, and the error is reported
+    /// unless the folder does not exist.
     pub fn list_or_empty(storage: &Storage, path: String) -> Self {
         match storage.list_or_report(&path) {
             Ok(names) => Self::with_names(path, names),
@@ -56,17 +54,19 @@ impl RelationFolder {
         folder
     }
 
+    /// Whether the folder has no files of any kind.
     pub fn is_empty(&self) -> bool {
         self.relations.is_empty() && self.other_names.is_empty()
     }
 
-    /// The files with this stem, which may be none, as a relation with no name yet.
+    /// The files with this stem, as a relation with no name yet. There may be no such files.
     pub fn relation(&self, storage: &Arc<Storage>, logs: &Arc<Logs>, stem: FileStem) -> Relation {
         let names = self.relations.get(&stem).map_or(&[][..], Vec::as_slice);
         Relation::from_names(storage, logs, &self.path, stem, names)
     }
 
-    /// A catalog in this folder, with one of its indexes. `filenode_of` gets their OIDs.
+    /// A catalog in this folder, with one of its indexes as a child. `filenode_of` maps the OID of
+    /// each to its filenode.
     pub fn catalog(
         &self,
         storage: &Arc<Storage>,
@@ -94,7 +94,7 @@ impl RelationFolder {
     }
 }
 
-/// Makes catalogs quick to read, each with the index that comes with it.
+/// Makes these catalogs and their indexes quick to read, which matters in a compressed archive.
 pub fn prefetch_catalogs<'a>(catalogs: impl IntoIterator<Item = &'a Relation>) {
     let relations = (catalogs.into_iter())
         .flat_map(|catalog| catalog.children.iter().map(|index| &**index).chain([catalog]));

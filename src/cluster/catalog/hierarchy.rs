@@ -1,4 +1,4 @@
-//! Hangs each partition, TOAST table and index under its table.
+//! Linking each partition, TOAST table and index to its table.
 
 use std::{iter, sync::Arc};
 
@@ -9,10 +9,12 @@ use crate::{
     cluster::{Kind, Relation},
 };
 
-/// Deeper than any real partitioning. Only a damaged catalog has a longer or a circular line.
+/// Deeper than any real partitioning. Only a damaged catalog has a longer chain of parents, or a
+/// cycle.
 pub const MOST_ANCESTORS: usize = 100;
 
-/// Gives all the relations, linked, in order of OID. `parents` maps a child's OID to its parent's.
+/// Fills in `parent` and `children`, and returns all the relations in order of OID. `parents` maps
+/// a child's OID to its parent's OID.
 pub fn link(
     mut relations: HashMap<Oid, Box<Relation>>,
     parents: &HashMap<Oid, Oid>,

@@ -1,4 +1,5 @@
-//! Finding the catalogs that only `pg_filenode.map` places, when that file is lost.
+//! Finding the files of the mapped catalogs: from `pg_filenode.map`, or by their contents if that
+//! file is lost.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -24,7 +25,8 @@ use crate::{
     source::join,
 };
 
-/// Each with a row that `initdb` puts in it. All start with an OID and a name.
+/// Each catalog, with the OID and the name at the start of a row that `initdb` puts in it. An OID
+/// of zero matches any OID.
 const LOCAL_CATALOGS: [(Catalog, u32, &str); 3] = [
     (Catalog::CLASS, 1259, "pg_class"),
     (Catalog::ATTRIBUTE, 1249, "attrelid"),
@@ -33,6 +35,8 @@ const LOCAL_CATALOGS: [(Catalog, u32, &str); 3] = [
 const SHARED_CATALOGS: [(Catalog, u32, &str); 2] =
     [(Catalog::DATABASE, 0, "template0"), (Catalog::TABLESPACE, 1663, "pg_default")];
 
+/// The filenode map of `folder`, and whether it could be read. If not, the map has only the
+/// catalogs that pgstrata needs and could find by their contents.
 pub fn read_filenode_map(
     folder: &RelationFolder,
     storage: &Arc<Storage>,
@@ -60,7 +64,8 @@ pub fn read_filenode_map(
     })
 }
 
-/// A catalog that was never rewritten is in the file that has its OID, and needs no entry.
+/// Rebuilds the map from the contents of the files. A catalog that was never rewritten has its OID
+/// as its filenode, and needs no entry.
 fn search(
     folder: &RelationFolder,
     storage: &Arc<Storage>,
@@ -81,7 +86,7 @@ fn search(
         let mut found: Vec<_> = (others.map(|stem| stem.filenode))
             .filter(|&file| file >= Oid::FIRST_NORMAL && finder.any_row(file, is_known_row))
             .collect();
-        // A user's copy of a catalog has the same rows, but pg_class names its file.
+        // A user's copy of a catalog has the same rows, but `pg_class` has the copy's filenode.
         if catalog.oid == Catalog::CLASS.oid {
             for &file in found.iter().chain(has_own_file.then_some(&catalog.oid)) {
                 finder.any_row(file, |tuple| {
@@ -104,7 +109,8 @@ struct CatalogFinder<'a> {
 }
 
 impl CatalogFinder<'_> {
-    /// It gives up at the first page that does not look like one of these catalogs.
+    /// Whether a tuple in the file passes `test`. The search stops at the first page that cannot
+    /// belong to one of the mapped catalogs.
     fn any_row(&self, filenode: Oid, mut test: impl FnMut(&Tuple) -> bool) -> bool {
         let relation =
             self.folder.relation(self.storage, self.logs, FileStem { filenode, backend: None });
@@ -130,7 +136,7 @@ impl CatalogFinder<'_> {
     }
 }
 
-/// An OID, and then a name that is padded with zeros.
+/// Whether the tuple starts with an OID, and then a name that is padded with zeros.
 fn starts_with_name(tuple: &Tuple) -> bool {
     tuple.t_data.get(4..4 + NAME_LEN).is_some_and(|name| {
         leaf_at::<u32>(tuple.t_data, 0) != 0 && name[0] != 0 && name[NAME_LEN - 1] == 0

@@ -1,4 +1,7 @@
 //! The system catalogs, read from their own heap files.
+//!
+//! [`SharedCatalogs`] lists the databases and tablespaces. [`Database`] then reads each database's
+//! `pg_class`, and links its relations.
 
 mod columns;
 mod database;

@@ -2,12 +2,13 @@
 
 use crate::base::types::Oid;
 
-/// An OID is also the number of the relation's file, until it is rewritten.
+/// A system catalog. Its OID is also its filenode, until the catalog is rewritten.
 #[derive(Clone, Copy)]
 pub struct Catalog {
     pub name: &'static str,
     pub oid: Oid,
-    /// An index that has all its rows, and so shows which pages it must have.
+    /// The name and the OID of an index with an entry for every row. The entries show which pages
+    /// the catalog must have.
     pub(super) index: (&'static str, Oid),
 }
 
@@ -30,7 +31,7 @@ impl Catalog {
     pub const ENUM: Self = catalog("pg_enum", 3501, "pg_enum_oid_index", 3502);
     pub const RANGE: Self = catalog("pg_range", 3541, "pg_range_rngtypid_index", 3542);
 
-    /// Those that each database has.
+    /// The catalogs that each database has its own copy of.
     pub const IN_DATABASE: [Self; 10] = [
         Self::CLASS,
         Self::ATTRIBUTE,

@@ -1,4 +1,4 @@
-//! From the rows of `pg_class`, and of the catalogs that go with it, to relations.
+//! Building relations from the rows of `pg_class` and of the catalogs that it refers to.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -38,6 +38,7 @@ const BUILT_IN: [(u32, u32, Engine); 7] = [
 
 const ZHEAP_AM: Oid = Oid(8193);
 
+/// The current rows of the catalogs that name and link one database's relations.
 pub struct RelationRows<'a> {
     pub files: DatabaseFiles<'a>,
     encoding: Encoding,
@@ -49,10 +50,12 @@ pub struct RelationRows<'a> {
 }
 
 impl<'a> RelationRows<'a> {
-    /// The catalogs that are read after `pg_class`, which places them.
+    /// The catalogs that are read after `pg_class`, because `pg_class` has their filenodes.
     pub const OTHERS: [Catalog; 4] =
         [Catalog::NAMESPACE, Catalog::AM, Catalog::INDEX, Catalog::INHERITS];
 
+    /// Reads the other catalogs, checks them against `classes`, and rebuilds lost rows where it
+    /// can.
     pub fn read(files: DatabaseFiles<'a>, classes: CatalogRows<ClassRow>) -> Self {
         let dialect = files.cluster.dialect;
         let [pg_namespace, pg_am, pg_index, pg_inherits] =
@@ -66,7 +69,7 @@ impl<'a> RelationRows<'a> {
             classes,
             files,
         };
-        // Elsewhere the pages of two catalogs may be of different moments.
+        // If the files may yet change, the pages of two catalogs can be from different moments.
         if !rows.files.cluster.trust().may_yet_change() {
             rows.check_references();
         }
@@ -80,7 +83,7 @@ impl<'a> RelationRows<'a> {
         rows
     }
 
-    /// That of the worst.
+    /// The completeness of the least complete catalog that names or links relations.
     pub fn completeness(&self) -> Completeness {
         let Self { classes, namespaces, indexes, inherits, .. } = self;
         classes
@@ -90,7 +93,8 @@ impl<'a> RelationRows<'a> {
             .min(inherits.completeness)
     }
 
-    /// A row that another catalog refers to must be there. This shows a loss without any index.
+    /// Reports each catalog that lacks a row which other rows refer to, and marks it as damaged.
+    /// This finds lost rows without reading an index.
     fn check_references(&mut self) {
         let Self { files, classes, namespaces, indexes, inherits, .. } = self;
         let relations = (indexes.certain().flat_map(|row| [row.indexrelid, row.indrelid]))
@@ -127,7 +131,7 @@ impl<'a> RelationRows<'a> {
                 };
                 let defect = defect!(
                     CatalogRowMissing,
-                    "it has no row for {noun} {first}, which the other catalogs have"
+                    "the catalog has no row for {noun} {first}, but other catalog rows refer to that {noun}"
                 );
                 let finding = files.catalog(catalog, Some(classes)).finding(defect);
                 files
@@ -144,18 +148,18 @@ impl<'a> RelationRows<'a> {
         ] = checked;
     }
 
-    /// The database's own relations, or the shared ones as it lists them. They are linked, and in
-    /// the order of their OIDs.
+    /// The database's own relations, or if `shared`, the shared catalogs as this database lists
+    /// them. They are linked to their parents, and in order of OID.
     pub fn relations(&self, shared: bool) -> Vec<Arc<Relation>> {
         let describe = |(&oid, (class, certainty)): (_, &(ClassRow, Certainty))| {
-            // Boxed, since the map moves its values about.
+            // Boxed, because a `Relation` is large and the map moves its values.
             let relation = (class.relisshared == shared).then(|| {
                 Box::new(Relation {
                     is_undecided: certainty.is_undecided(),
                     ..self.relation(class)
                 })
             })?;
-            // When the transaction logs cannot say whether a table was dropped, its file can.
+            // If the transaction logs cannot tell whether a table was dropped, its file decides.
             let exists = *certainty == Certainty::Certain
                 || !relation.files.is_empty()
                 || !relation.has_storage()
@@ -168,6 +172,7 @@ impl<'a> RelationRows<'a> {
         hierarchy::link(relations, &self.parents())
     }
 
+    /// Sets `absence` for each relation that should have a main fork and has none.
     fn explain_absences(&self, relations: &mut HashMap<Oid, Box<Relation>>) {
         let is_absent =
             |relation: &Relation| relation.has_storage() && !relation.has_fork(Fork::Main);
@@ -197,6 +202,7 @@ impl<'a> RelationRows<'a> {
         }
     }
 
+    /// Maps the OID of each partition, TOAST table and index to the OID of its table.
     fn parents(&self) -> HashMap<Oid, Oid> {
         let is_partition = |oid| self.classes.get(oid).is_some_and(|class| class.relispartition);
         let partitions = self
@@ -206,7 +212,8 @@ impl<'a> RelationRows<'a> {
             .map(|row| (row.inhrelid, row.inhparent));
         let toasts =
             self.classes.iter().filter_map(|class| Some((class.reltoastrelid.valid()?, class.oid)));
-        // Last, so that a partition of an index goes under its own table.
+        // Indexes come last, so a partition of an index gets its table as parent, not its parent
+        // index.
         let indexes = self.indexes.iter().map(|row| (row.indexrelid, row.indrelid));
         partitions.chain(toasts).chain(indexes).collect()
     }
@@ -253,6 +260,7 @@ impl<'a> RelationRows<'a> {
         }
     }
 
+    /// The files of a relation that has storage, with nothing else filled in.
     fn relation_files(&self, class: &ClassRow, tablespace: Oid, schema: Option<&str>) -> Relation {
         let DatabaseFiles { cluster, entry, folders, .. } = &self.files;
         let folder =
@@ -272,6 +280,7 @@ impl<'a> RelationRows<'a> {
         }
     }
 
+    /// The name of the relation's access method, and the engine behind it.
     fn access_method(&self, class: &ClassRow) -> (Option<String>, Option<Engine>) {
         let row = self.access_methods.get(class.relam);
         let is_same_handler = |&(oid, handler, _): &(u32, u32, Engine)| {
@@ -296,6 +305,7 @@ impl<'a> RelationRows<'a> {
     }
 }
 
+/// The OIDs in `wanted` that have no row in `rows`.
 fn missing_from<R: Row<Key = Oid>>(
     rows: &CatalogRows<R>,
     wanted: impl Iterator<Item = Oid>,

@@ -1,4 +1,5 @@
-//! The leading columns of the catalogs that name and place relations.
+//! The rows of the catalogs that name relations and locate their files. Each is read only as far as
+//! the last column that pgstrata needs.
 
 use crate::{
     base::{
@@ -11,16 +12,18 @@ use crate::{
     format::decode::Leaf,
 };
 
+/// A row of a system catalog that can be read from a heap tuple.
 pub trait Row: Sized {
-    /// What all versions of one row share.
+    /// The row's primary key, which all its versions share.
     type Key: Ord + Copy;
 
+    /// Reads the row from the first column on, in the layout of this server version.
     fn read(columns: &mut Columns, dialect: Dialect) -> Result<Self, Defect>;
 
     fn key(&self) -> Self::Key;
 }
 
-/// `pg_namespace` or `pg_tablespace`.
+/// The OID and the name that start a row of `pg_namespace`, `pg_tablespace` and other catalogs.
 pub struct NamedRow {
     pub oid: Oid,
     pub name: Vec<u8>,
@@ -38,6 +41,7 @@ impl Row for NamedRow {
     }
 }
 
+/// A row of `pg_am`: an access method.
 pub struct AmRow {
     pub named: NamedRow,
     pub amhandler: Oid,
@@ -55,15 +59,17 @@ impl Row for AmRow {
     }
 }
 
-/// Two of the providers of collations. The third is ICU.
+/// Two values of `datlocprovider`. The third stands for ICU.
 const LIBC: u8 = b'c';
 const BUILTIN: u8 = b'b';
 
+/// A row of `pg_database`.
 pub struct DatabaseRow {
     pub named: NamedRow,
     pub encoding: Encoding,
     pub datfrozenxid: Xid,
     pub dattablespace: Oid,
+    /// Whether the default collation is known to order text by its bytes.
     pub sorts_bytewise: bool,
 }
 
@@ -103,14 +109,15 @@ impl Row for DatabaseRow {
     }
 }
 
+/// A row of `pg_class`.
 pub struct ClassRow {
     pub oid: Oid,
     pub relname: Vec<u8>,
     pub relnamespace: Oid,
     pub relam: Oid,
-    /// Zero for a catalog that `pg_filenode.map` places.
+    /// Zero for a mapped catalog, whose filenode is in `pg_filenode.map`.
     pub relfilenode: Oid,
-    /// Zero for the database's default.
+    /// Zero for the database's default tablespace.
     pub reltablespace: Oid,
     pub statistics: Statistics,
     pub reltoastrelid: Oid,
@@ -119,9 +126,9 @@ pub struct ClassRow {
     pub relkind: Kind,
     pub relnatts: u16,
     pub relispartition: bool,
-    /// For the table that a rewrite builds, the one whose place it will take.
+    /// For the new table that a rewrite builds, the OID of the table that it will replace.
     pub relrewrite: Oid,
-    /// As `name=value`.
+    /// The storage parameters, each as `name=value`.
     reloptions: Vec<Vec<u8>>,
 }
 
@@ -186,7 +193,8 @@ impl Row for ClassRow {
 }
 
 impl ClassRow {
-    /// For a relation whose own row is lost. It is in the file that has its OID.
+    /// A row for a relation whose real row is lost. Its `relfilenode` is zero, so its file is
+    /// looked for in the filenode map, and then under its OID.
     pub fn substitute(
         oid: Oid,
         relname: Vec<u8>,
@@ -218,16 +226,20 @@ impl ClassRow {
         options.find_map(|option| option.strip_prefix(name)?.strip_prefix('='))
     }
 
-    /// The server takes any prefix of `false`, `no` and `off` that is not also one of `on`.
+    /// A boolean option. Like `parse_bool`, this reads `0` and any unique prefix of `false`, `no`
+    /// or `off` as false.
     fn flag(&self, name: &str) -> Option<bool> {
         let value = self.option(name)?.to_ascii_lowercase();
         Some(!["f", "n", "of", "0"].iter().any(|start| value.starts_with(start)))
     }
 
+    /// A btree index's `deduplicate_items` option, which is on by default.
     pub fn deduplicates_items(&self) -> bool {
         self.flag("deduplicate_items").unwrap_or(true)
     }
 
+    /// A table's storage parameters other than fillfactor, with defaults for those that are not
+    /// set.
     pub fn table_options(&self) -> TableOptions {
         TableOptions {
             toast_tuple_target: self
@@ -238,13 +250,15 @@ impl ClassRow {
         }
     }
 
-    /// The catalog keeps the text as it was typed, and the server rounds it.
+    /// The fillfactor in percent, if it is set. The catalog keeps the text as it was typed, and the
+    /// server rounds it.
     pub fn fillfactor(&self) -> Option<u8> {
         let percent = self.option("fillfactor")?.trim().parse::<f32>().ok()?.round_ties_even();
         (10.0..=100.0).contains(&percent).then_some(percent as u8)
     }
 }
 
+/// Reads a `"char"` column, and decodes it with `meaning`. An unknown letter is a defect.
 pub fn letter<T>(
     c: &mut Columns,
     name: &'static str,
@@ -254,15 +268,17 @@ pub fn letter<T>(
     meaning(letter).ok_or_else(|| defect!(ValueInvalid, "{name} {letter:#04x} is unknown"))
 }
 
-/// In bytes.
+/// Reads a `typalign` or `attalign` column as an alignment in bytes.
 pub fn alignment(c: &mut Columns, name: &'static str) -> Result<usize, Defect> {
     letter(c, name, |letter| Some(1 << b"csid".iter().position(|&known| known == letter)?))
 }
 
+/// A row of `pg_inherits`: a partition or a child table, with its parent.
 pub struct InheritsRow {
     pub inhrelid: Oid,
     pub inhparent: Oid,
-    /// Queries on the parent leave such a partition out.
+    /// True during `DETACH PARTITION CONCURRENTLY`. Queries on the parent leave such a partition
+    /// out.
     pub inhdetachpending: bool,
 }
 
@@ -281,6 +297,7 @@ impl Row for InheritsRow {
     }
 }
 
+/// A row of `pg_index`.
 pub struct IndexRow {
     pub indexrelid: Oid,
     pub indrelid: Oid,
@@ -329,7 +346,7 @@ impl Row for IndexRow {
     }
 }
 
-/// An `int2vector` or an `oidvector`.
+/// Reads an `int2vector` or an `oidvector` column.
 fn vector<V: Leaf>(c: &mut Columns, name: &'static str) -> Result<Vec<V>, Defect> {
     let bytes =
         c.varlena(name, 4)?.ok_or_else(|| defect!(ValueInvalid, "{name} is null"))?.inline()?;

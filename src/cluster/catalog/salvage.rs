@@ -1,8 +1,8 @@
-//! Making up for lost rows of `pg_class` and `pg_inherits`, from the catalogs that survive.
+//! Rebuilding lost rows of `pg_class` and `pg_inherits` from the catalogs that survive.
 //!
-//! `pg_attribute` has a table's columns, `pg_type` its name and schema, and `pg_depend` its TOAST
-//! table and its parent. Only `pg_class` had its file, which is the one with its OID unless the
-//! table was truncated or rewritten.
+//! `pg_attribute` has a table's columns, `pg_type` has its name and schema, and `pg_depend` has its
+//! TOAST table and its parent. Only `pg_class` had its filenode. That equals the table's OID,
+//! unless the table was truncated or rewritten.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -27,7 +27,7 @@ use crate::{
 
 const TOAST_SCHEMA: Oid = Oid(99);
 
-/// Tables times files. With more, none is matched by its contents.
+/// The most pairs of a table and a file to compare. With more, no file is matched by its contents.
 const MAX_MATCHES: usize = 100_000;
 
 /// A row of `pg_depend`.
@@ -58,6 +58,7 @@ impl Row for DependRow {
     }
 }
 
+/// The catalogs of one database from which lost rows can be rebuilt.
 pub struct Salvage<'a> {
     files: &'a DatabaseFiles<'a>,
     pg_attribute: Relation,
@@ -66,6 +67,7 @@ pub struct Salvage<'a> {
 }
 
 impl<'a> Salvage<'a> {
+    /// Finds the files of those catalogs. Nothing is read yet.
     pub fn new(files: &'a DatabaseFiles<'a>, classes: &CatalogRows<ClassRow>) -> Self {
         let [pg_attribute, pg_type, pg_depend] =
             [Catalog::ATTRIBUTE, Catalog::TYPE, Catalog::DEPEND]
@@ -78,13 +80,13 @@ impl<'a> Salvage<'a> {
         CatalogRows::read_where(catalog, self.files.cluster.dialect, is_wanted)
     }
 
-    /// From each relation to the one that it depends on in this way.
+    /// The dependencies of this `deptype` between two relations, as `(objid, refobjid)`.
     fn dependencies(&self, deptype: u8) -> Vec<(Oid, Oid)> {
         let is_wanted = |row: &DependRow| row.is_between_relations && row.deptype == deptype;
         self.read(&self.pg_depend, is_wanted).current.into_keys().collect()
     }
 
-    /// Each with its tablespace.
+    /// The filenodes that no row in `classes` has, each with its tablespace.
     fn unclaimed_files(&self, classes: &CatalogRows<ClassRow>) -> BTreeMap<Oid, Oid> {
         let claimed: foldhash::HashSet<_> =
             classes.iter().map(|class| self.files.filenode(class)).collect();
@@ -95,7 +97,8 @@ impl<'a> Salvage<'a> {
         all.filter(|(filenode, _)| !claimed.contains(filenode)).collect()
     }
 
-    /// The relations that `pg_type` knows. It is read only if a file would otherwise be an orphan.
+    /// The relations that have a row type in `pg_type`. That catalog is read only if some file
+    /// would otherwise be an orphan. If no file would, the result is empty.
     pub fn tables_in_pg_type(&self, classes: &CatalogRows<ClassRow>) -> Vec<Oid> {
         if self.unclaimed_files(classes).is_empty() {
             return Vec::new();
@@ -104,7 +107,8 @@ impl<'a> Salvage<'a> {
         types.certain().map(|row| row.typrelid).collect()
     }
 
-    /// A partition has an automatic dependency on its parent.
+    /// Adds the missing rows to `inherits`. In `pg_depend`, a partition has an automatic dependency
+    /// on its parent.
     pub fn add_lost_partitions(
         &self,
         classes: &CatalogRows<ClassRow>,
@@ -127,6 +131,8 @@ impl<'a> Salvage<'a> {
         }
     }
 
+    /// Adds a row to `classes` for each table that `pg_attribute` has and `pg_class` lacks.
+    /// Outdated rows whose file is gone are dropped first, so that those tables are rebuilt too.
     pub fn add_lost_tables(
         &self,
         classes: &mut CatalogRows<ClassRow>,
@@ -176,6 +182,8 @@ impl<'a> Salvage<'a> {
             .extend(lost.into_iter().map(|(oid, class)| (oid, (class, Certainty::Certain))));
     }
 
+    /// Links the `lost` tables to their TOAST tables, and marks the partitions and partitioned
+    /// tables.
     fn restore_links(
         &self,
         lost: &mut BTreeMap<Oid, ClassRow>,
@@ -190,7 +198,7 @@ impl<'a> Salvage<'a> {
                 lost.entry(table).and_modify(|class| class.reltoastrelid = toast);
             }
         }
-        // A table that only inherits has a normal dependency instead.
+        // With plain inheritance, the child has a normal dependency instead.
         for (child, parent) in self.dependencies(b'a') {
             if inherits.get((child, parent)).is_some() {
                 lost.entry(child).and_modify(|class| class.relispartition = true);
@@ -199,6 +207,8 @@ impl<'a> Salvage<'a> {
         }
     }
 
+    /// Gives each `lost` table a file from `unclaimed`: the file named after its OID, or else the
+    /// only file whose tuples fit its columns.
     fn find_files(
         &self,
         lost: &mut BTreeMap<Oid, ClassRow>,
@@ -219,7 +229,7 @@ impl<'a> Salvage<'a> {
                 None => without_file.push(class.oid),
             }
         }
-        // No command needs the catalogs that are not found.
+        // No command needs the system catalogs whose files were not found.
         without_file
             .extract_if(.., |oid| *oid < Oid::FIRST_NORMAL)
             .for_each(|oid| drop(lost.remove(&oid)));
@@ -258,7 +268,7 @@ impl<'a> Salvage<'a> {
         )
     }
 
-    /// Those on its first page that has any, if it is a heap file.
+    /// The tuples on the first page of the file that has any. Empty if it is not a heap file.
     fn first_tuples(&self, filenode: Oid, tablespace: Oid) -> Vec<Vec<u8>> {
         let file = self.file(filenode, tablespace);
         let Some(fork) = ForkFiles::quietly(&file, Fork::Main) else { return Vec::new() };
@@ -273,7 +283,7 @@ impl<'a> Salvage<'a> {
     }
 }
 
-/// Whether the columns take up exactly its bytes.
+/// Whether values of these columns take up exactly the tuple's data.
 fn fits_columns(tuple: &[u8], columns: &[Column]) -> bool {
     Tuple::read(&mut Reader::new(tuple)).is_ok_and(|tuple| {
         let values = &mut Columns::new(&tuple);

@@ -1,4 +1,5 @@
-//! Reading a catalog, which holds dead and aborted versions like any table.
+//! Reading a catalog's current rows. Like any table, a catalog also holds dead and aborted
+//! versions.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,48 +20,53 @@ use crate::{
     },
 };
 
-/// How sure it is that a version is the one that a fresh snapshot sees.
+/// How sure it is that a row version is the one that a new snapshot would see. The least sure is
+/// first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Certainty {
-    /// It was updated, and the new version is lost or not on disk yet.
+    /// The version was updated, but the new version is lost or not on disk yet.
     Superseded,
-    /// Its state is unknown, and something has tried to replace it.
+    /// The version's state is unknown, and some transaction has tried to update or delete it.
     Doubtful,
-    /// Its state is unknown, but nothing has replaced it.
+    /// The version's state is unknown, but no transaction has updated or deleted it.
     Likely,
+    /// The version is visible to a new snapshot.
     Certain,
 }
 
 impl Certainty {
-    /// Whether it rests on a transaction whose outcome is unknown.
+    /// Whether the version depends on a transaction whose outcome is unknown.
     pub fn is_undecided(self) -> bool {
         matches!(self, Self::Doubtful | Self::Likely)
     }
 }
 
-/// How much of a catalog was read. Only in a whole one does the absence of a row prove anything.
+/// How much of a catalog was read. A missing row proves something only in a complete catalog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Completeness {
-    /// An error has been reported.
+    /// Some rows may be lost, and an error has been reported.
     Damaged,
-    /// It has no file. That is an error only for a command that needs it.
+    /// The catalog has no file. That is an error only for a command that needs the catalog.
     Absent,
-    /// It has pages of zeros, and nothing tells whether they had rows.
+    /// The catalog has pages of zeros, and nothing tells whether they had rows.
     Unproven,
     Complete,
 }
 
+/// The current version of each row of one catalog, by the row's key.
 pub struct CatalogRows<R: Row> {
     pub current: BTreeMap<R::Key, (R, Certainty)>,
     pub completeness: Completeness,
 }
 
 impl<R: Row> CatalogRows<R> {
-    /// The version of each row that a fresh snapshot sees, or where that is unknown the likeliest.
+    /// Reads the version of each row that a new snapshot would see. If that is unknown, the most
+    /// likely version is taken.
     pub fn read(catalog: &Relation, dialect: Dialect) -> Self {
         Self::read_where(catalog, dialect, |_| true)
     }
 
+    /// Like [`Self::read`], but keeps only the rows for which `is_wanted` is true.
     pub fn read_where(
         catalog: &Relation,
         dialect: Dialect,
@@ -76,7 +82,7 @@ impl<R: Row> CatalogRows<R> {
         }
     }
 
-    /// An old version for which `may_substitute` holds is taken if no newer one is found.
+    /// An updated version for which `may_substitute` is true is taken if no newer version is found.
     fn read_versions(
         catalog: &Relation,
         dialect: Dialect,
@@ -116,11 +122,12 @@ impl<R: Row> CatalogRows<R> {
         Self { current, completeness }
     }
 
+    /// Whether every row was read, so that a row which is not here does not exist.
     pub fn is_complete(&self) -> bool {
         self.completeness == Completeness::Complete
     }
 
-    /// Those whose transactions are known to have committed.
+    /// The rows whose transactions are known to have committed.
     pub fn certain(&self) -> impl Iterator<Item = &R> {
         self.current
             .values()
@@ -128,16 +135,19 @@ impl<R: Row> CatalogRows<R> {
             .map(|(row, _)| row)
     }
 
+    /// The row with this key, whatever its certainty.
     pub fn get(&self, key: R::Key) -> Option<&R> {
         self.current.get(&key).map(|(row, _)| row)
     }
 
+    /// All the rows in order of their keys, whatever their certainty.
     pub fn iter(&self) -> impl Iterator<Item = &R> {
         self.current.values().map(|(row, _)| row)
     }
 }
 
-/// Visits the versions that are `wanted`, and reports what is damaged or lost.
+/// Visits each row version of `catalog` that is `wanted`, reports what is damaged or lost, and
+/// returns how much of the catalog was read.
 pub fn visit_versions<R: Row>(
     catalog: &Relation,
     dialect: Dialect,
@@ -157,7 +167,7 @@ pub fn visit_versions<R: Row>(
         gaps.see(block, read);
         let (page, is_sound) = match read {
             Block::Sound(page) => (page, true),
-            // One flipped bit must not cost the names of fifty tables.
+            // A damaged page is read anyway, so that one flipped bit does not lose fifty tables.
             Block::Damaged(page) => (page, false),
             Block::New(_) => continue,
             Block::Unreadable => {
@@ -202,13 +212,14 @@ pub fn visit_versions<R: Row>(
     }
 }
 
-/// For a command that needs a catalog which has no file.
+/// An error if `catalog` has no file. `consequence` ends the message, after "so".
 pub fn missing_catalog_finding(catalog: &Relation, consequence: &str) -> Option<Finding> {
     let defect = || defect!(FileMissing, "the file is missing, so {consequence}");
     (!catalog.has_fork(Fork::Main)).then(|| catalog.finding(defect()))
 }
 
-/// VACUUM cuts off a catalog's empty tail at any time.
+/// Replaces the findings about a file that shrank with a note. On a running server, VACUUM can
+/// truncate a catalog's empty pages at any time.
 fn note_truncation(catalog: &Relation, faults: &mut Faults) {
     let (shrank, others): (Vec<_>, Vec<_>) = std::mem::take(&mut faults.findings)
         .into_iter()

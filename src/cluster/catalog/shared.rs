@@ -21,27 +21,34 @@ use crate::{
     source::{Source, join},
 };
 
+/// A tablespace that `pg_tablespace` or `pg_tblspc` lists.
 #[derive(Clone)]
 pub struct Tablespace {
     pub oid: Oid,
+    /// `None` if `pg_tablespace` has no row for it.
     pub name: Option<String>,
-    /// The folder that holds a folder for each database; for `pg_global`, the files themselves.
+    /// The folder that holds a folder for each database. For `pg_global`, it holds the files
+    /// themselves.
     pub path: String,
     /// Where its link in `pg_tblspc` points.
     pub location: Option<String>,
+    /// Whether the folder at `path` exists.
     pub is_present: bool,
 }
 
 impl Tablespace {
+    /// False only for `pg_global`, which has no folders for databases.
     pub fn holds_databases(&self) -> bool {
         self.oid != GLOBAL_TABLESPACE
     }
 
+    /// The path of a database's folder in this tablespace.
     pub fn folder_of(&self, database: Oid) -> String {
         join(&self.path, &database.to_string())
     }
 }
 
+/// A database as `pg_database` lists it, before any of its own catalogs is read.
 #[derive(Clone)]
 pub struct DatabaseEntry {
     pub oid: Oid,
@@ -51,30 +58,38 @@ pub struct DatabaseEntry {
     pub datfrozenxid: Option<Xid>,
     /// Whether its default collation is known to order text by its bytes.
     pub sorts_bytewise: bool,
+    /// Its default tablespace.
     pub tablespace: Oid,
     /// Its folder in its default tablespace.
     pub path: String,
+    /// Whether the folder at `path` exists and is not empty.
     pub is_present: bool,
 }
 
 impl DatabaseEntry {
+    /// The database's name, quoted if SQL needs that, or else its OID.
     pub fn label(&self) -> String {
         self.name.as_deref().map_or_else(|| self.oid.to_string(), |name| Quoted(name).to_string())
     }
 }
 
+/// What `pg_database` and `pg_tablespace` say, with the listing of `global`.
 pub struct SharedCatalogs {
     pub databases: Vec<DatabaseEntry>,
     pub tablespaces: BTreeMap<Oid, Tablespace>,
     pub(super) global: Arc<RelationFolder>,
     pub(super) filenode_map: FilenodeMap,
+    /// Whether `global/pg_filenode.map` could be read.
     pub(super) has_filenode_map: bool,
     pub pg_database: Relation,
-    /// Whether `pg_database` was read whole, so that any other folder is no database's.
+    /// Whether all of `pg_database` was read. Only then is a folder that it does not list an
+    /// orphan.
     pub knows_every_database: bool,
 }
 
 impl SharedCatalogs {
+    /// Reads both catalogs, and reports damage to them. Where rows are lost, databases and
+    /// tablespaces are found by their folders, and have no names.
     pub fn read(storage: &Arc<Storage>, logs: &Arc<Logs>, dialect: Dialect) -> Self {
         let global = RelationFolder::list_or_empty(storage, "global".into());
         let (filenode_map, has_filenode_map) = read_filenode_map(&global, storage, logs, dialect);
@@ -105,7 +120,7 @@ impl SharedCatalogs {
         }
     }
 
-    /// Reports it if `pg_database` has no file.
+    /// Reports an error if `pg_database` has no file.
     pub fn require_pg_database(&self) {
         let consequence = "the databases' names and encodings are unknown";
         let absence = missing_catalog_finding(&self.pg_database, consequence)
@@ -132,14 +147,14 @@ fn read_tablespaces(
     names.into_iter().map(describe).collect()
 }
 
-/// A folder that may not be looked at is there all the same; reading it will say why it cannot be.
+/// If permission is denied, the folder counts as present. Reading it will then report the cause.
 fn folder_exists(source: &dyn Source, path: &str) -> bool {
     source
         .stat(path)
         .map_or_else(|error| error.kind() == std::io::ErrorKind::PermissionDenied, |_| true)
 }
 
-/// Pruning a copy may leave a database's folder, and nothing in it.
+/// A partial copy of a cluster may have a database's folder with nothing in it.
 fn is_empty_folder(source: &dyn Source, folder: &str) -> bool {
     !source.exists(&join(folder, "PG_VERSION"))
         && source.list(folder).is_ok_and(|names| names.is_empty())
@@ -177,9 +192,9 @@ fn read_databases(
             databases.push(database);
         }
     }
-    // No cluster is without a database.
+    // Every cluster has a database, so an empty `pg_database` has lost rows.
     if !rows.is_complete() || rows.current.is_empty() {
-        // Only a database's own folder has PG_VERSION; its folders in other tablespaces do not.
+        // Only a database's folder in its default tablespace has `PG_VERSION`.
         for tablespace in tablespaces.values().filter(|tablespace| tablespace.holds_databases()) {
             let unnamed = numbered(source, &tablespace.path)
                 .into_iter()

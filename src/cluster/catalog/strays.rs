@@ -1,4 +1,4 @@
-//! Files that belong to no relation.
+//! Finding orphaned files, and other files that belong to no relation.
 
 use std::collections::HashMap;
 
@@ -18,23 +18,27 @@ use crate::{
     source::join,
 };
 
-/// What a server keeps beside the relation files.
-/// `config_exec_params` is written on Windows.
+/// The files that a server keeps beside the relation files. Only Windows has `config_exec_params`.
 const SERVER_FILES: [&str; 5] =
     ["PG_VERSION", filenode_map::NAME, "pg_internal.init", "pg_control", "config_exec_params"];
 
 /// Where queries spill their sorts and hashes, in each tablespace.
 const SPILL_FOLDER: &str = "pgsql_tmp";
 
+/// Why a file or a folder belongs to no relation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StrayReason {
+    /// No current row of `pg_class` has its filenode: it is an orphaned file.
     NoRelation,
-    /// Its relation's transaction is open or prepared.
+    /// The transaction that created its relation is still open, or is prepared.
     Uncommitted,
+    /// It is named like a temporary table's file, and no such table exists.
     Temporary,
+    /// It is a database's folder, and `pg_database` has no such database.
     NoDatabase,
+    /// It is a `pgsql_tmp` folder that has files in it.
     Spill,
-    /// PostgreSQL gives no file such a name.
+    /// PostgreSQL never gives a file such a name.
     Foreign,
 }
 
@@ -47,15 +51,17 @@ named!(StrayReason {
     Foreign => "foreign",
 });
 
+/// A file or a folder in the cluster that belongs to no relation.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Stray {
     pub database: Option<String>,
     pub path: String,
     pub size: Option<u64>,
     pub reason: StrayReason,
-    /// What an old or uncommitted row of `pg_class` calls it.
+    /// The relation's name in a dead or uncommitted row of `pg_class`.
     pub former_name: Option<String>,
-    /// Whether the server is sure never to use it. It is not, unless it was shut down cleanly.
+    /// Whether the server is sure never to use the file. For a file that PostgreSQL made, that is
+    /// known only after a clean shutdown.
     pub certain: bool,
 }
 
@@ -72,6 +78,8 @@ impl Stray {
         }
     }
 
+    /// The files in the folders of `database` that no relation has. Files that may belong to a
+    /// relation created since the last checkpoint are left out, with a note.
     pub fn in_database(cluster: &Cluster, database: &Database) -> Vec<Self> {
         let unclaimed = database.unclaimed();
         let former = former_names(database, &unclaimed, cluster.dialect);
@@ -79,7 +87,7 @@ impl Stray {
         for (folder, stem) in unclaimed {
             let (former_name, state) = former.get(&stem.filenode).cloned().flatten().unzip();
             let file = folder.relation(&cluster.storage, &cluster.logs, stem);
-            // Making a temporary table's file is not logged, but its row of pg_class is.
+            // Creating a temporary table's file is not WAL-logged, but its `pg_class` row is.
             let pg_class = database.catalog(Catalog::CLASS).filter(|_| stem.backend.is_some());
             let is_new = |wal: &ChangesSinceCheckpoint| wal.has_touched(pg_class.unwrap_or(&file));
             if state == Some(RowState::Unknown)
@@ -120,7 +128,7 @@ impl Stray {
             .collect()
     }
 
-    /// Whole folders: those of databases that do not exist, and those of spilled queries.
+    /// The folders of databases that do not exist, and the folders of queries' temporary files.
     pub fn outside_databases(cluster: &Cluster) -> Vec<Self> {
         let mut strays = Vec::new();
         for tablespace in
@@ -143,6 +151,8 @@ impl Stray {
     }
 }
 
+/// Whether something may have been created since the last checkpoint. Only the WAL can tell,
+/// through `is_new`. If the WAL cannot be read to its end, anything may be new.
 fn may_be_new(cluster: &Cluster, is_new: impl FnOnce(&ChangesSinceCheckpoint) -> bool) -> bool {
     cluster.trust().may_yet_change()
         && cluster

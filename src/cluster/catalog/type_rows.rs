@@ -1,4 +1,4 @@
-//! x
+//! The rows of `pg_type`, `pg_enum` and `pg_range`.
 
 use super::rows::{NamedRow, Row, alignment};
 use crate::{
@@ -6,6 +6,7 @@ use crate::{
     datum::{Columns, TypeStorage},
 };
 
+/// The columns of `pg_type` that tell how a type is stored and what it is built from.
 pub struct TypeRow {
     pub named: NamedRow,
     pub typnamespace: Oid,
@@ -62,6 +63,7 @@ impl Row for TypeRow {
     }
 }
 
+/// A row of `pg_enum`: one label of an enum type.
 pub struct EnumRow {
     pub oid: Oid,
     pub enumtypid: Oid,
@@ -87,9 +89,11 @@ impl Row for EnumRow {
     }
 }
 
+/// The leading columns of `pg_range`.
 pub struct RangeRow {
     pub rngtypid: Oid,
     pub rngsubtype: Oid,
+    /// `None` before PostgreSQL 14, which added multiranges.
     pub rngmultitypid: Option<Oid>,
 }
 

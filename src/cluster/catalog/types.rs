@@ -1,4 +1,4 @@
-//! Columns with their types, from `pg_type`, `pg_enum` and `pg_range`. Those are read only when a
+//! Resolving the types of columns. `pg_type`, `pg_enum` and `pg_range` are read only if some
 //! column's type is not built in.
 
 use std::{
@@ -14,16 +14,18 @@ use super::{
     type_rows::{EnumRow, RangeRow, TypeRow},
 };
 use crate::{
-    base::{dialect::Dialect, finding::Defect, types::Oid},
+    base::types::Oid,
     cluster::Kind,
-    datum::{Attribute, Columns, Encoding, Form, Type, TypeStorage, built_in},
+    datum::{Attribute, Encoding, Form, Type, TypeStorage, built_in},
 };
 
-/// A type that is nested deeper is taken for unknown. Only a damaged catalog has a circle.
+/// A type that is nested deeper is treated as unknown. That ends a cycle in a damaged catalog.
 const MAX_NESTING: usize = 64;
 
+/// The current rows of the catalogs that describe types.
 struct TypeCatalogs {
     types: HashMap<Oid, TypeRow>,
+    /// Sorted by type, and then by `enumsortorder`.
     labels: Vec<EnumRow>,
     ranges: Vec<RangeRow>,
     namespaces: HashMap<Oid, Vec<u8>>,
@@ -38,7 +40,8 @@ struct TypeResolver<'a> {
 }
 
 impl Database {
-    /// The columns of each relation in `wanted`, dropped ones included, up to the first that is lost.
+    /// The columns of each relation in `wanted` with their types, dropped columns included. If a
+    /// column's row in `pg_attribute` is lost, the later columns are left out too.
     pub fn attributes(&self, wanted: &HashSet<Oid>) -> HashMap<Oid, Vec<Attribute>> {
         let catalogs = &OnceCell::new();
         let mut resolver = TypeResolver {
@@ -159,7 +162,7 @@ impl<'a> TypeResolver<'a> {
                     is_table: relation.kind != Some(Kind::CompositeType),
                 })?
             }
-            // Some types have elements without being arrays.
+            // Some types, such as `point`, have a `typelem` but are not arrays.
             _ if types.get(&row.typelem)?.typarray == oid => {
                 Form::Array(self.resolve_known(row.typelem, depth)?)
             }

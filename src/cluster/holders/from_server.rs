@@ -1,4 +1,4 @@
-//! What holds the horizon, as the server itself knows it.
+//! Asking a running server what holds back its xmin horizon.
 
 use serde::Deserialize;
 
@@ -8,8 +8,9 @@ use crate::{
     server::{Readers, ServerError},
 };
 
-/// A busy server has hundreds of sessions, and only the oldest matter. VACUUM's own hold back nobody.
-/// A session's query is left out, since it may have a password in it.
+/// A busy server has hundreds of sessions, so only the oldest are listed. Sessions that run VACUUM
+/// are left out, because they do not hold back other VACUUMs. The text of a session's query is not
+/// fetched, because it may contain a password.
 const QUERY: &str = "
     SELECT kind, name, xid::text::int8, catalog_xid::text::int8, database::int8, prepared, session,
         age(coalesce(xid, catalog_xid)), now()
@@ -47,7 +48,7 @@ struct HolderRow {
     now: Time,
 }
 
-/// The oldest first.
+/// The server's prepared transactions, replication slots and oldest sessions, the oldest first.
 pub fn holders_now(readers: &Readers) -> Result<Vec<Holder>, ServerError> {
     let holder = |row: HolderRow| {
         let kind = match &row.session {

@@ -1,4 +1,4 @@
-//! x
+//! One thing that holds back the xmin horizon, and which tables it affects.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,12 +8,16 @@ use crate::{
     cluster::Relation,
 };
 
+/// What holds back the xmin horizon.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HolderKind {
+    /// A prepared transaction.
     Prepared,
+    /// A replication slot.
     Slot,
+    /// An open transaction that has an xid.
     Running,
-    /// It leaves no trace in any file.
+    /// A session that has a snapshot but no xid. Only a server can tell of it: no file does.
     Snapshot,
 }
 
@@ -24,31 +28,36 @@ named!(HolderKind {
     Snapshot => "snapshot",
 });
 
+/// A transaction, a replication slot or a snapshot that can keep VACUUM from removing dead rows.
 #[derive(Clone, Debug)]
 pub struct Holder {
     pub kind: HolderKind,
+    /// The GID of a prepared transaction, the name of a slot, or the PID of a session.
     pub name: Option<String>,
-    /// Rows that this transaction or a later one deleted must stay.
+    /// Rows that this transaction or a later one deleted must be kept.
     pub xid: Option<Xid>,
-    /// The same for the catalogs only.
+    /// Like `xid`, but only for rows of catalogs: a slot's `catalog_xmin`.
     pub catalog_xid: Option<Xid>,
-    /// `None` for a physical slot, and for an open transaction until it is found out.
+    /// `None` for a physical slot, and for an open transaction whose database is not known.
     pub database: Option<Oid>,
     pub prepared_at: Option<Time>,
-    /// A slot that was invalidated, or a transaction that is open no longer.
+    /// True for a slot that was invalidated, and for a transaction that has ended since the
+    /// checkpoint.
     pub has_lapsed: bool,
+    /// `None` if the holder was found in the files.
     pub sighting: Option<Sighting>,
 }
 
-/// What a server told of a holder, and when.
+/// What a running server said about a holder, and when.
 #[derive(Clone, Debug)]
 pub struct Sighting {
     pub time: Time,
+    /// The age of the holder's xid at that time, in transactions.
     pub xid_age: Option<u32>,
     pub session: Option<Session>,
 }
 
-/// From `pg_stat_activity`, which hides some of it from most roles.
+/// A row of `pg_stat_activity`. The server hides some of its columns from most roles.
 #[derive(Clone, Debug, Serialize, JsonSchema, Deserialize)]
 pub struct Session {
     pub pid: i32,
@@ -61,17 +70,20 @@ pub struct Session {
     pub backend_xmin: Option<Xid>,
 }
 
-/// How a holder bears on one table.
+/// How a holder affects one table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hold {
+    /// VACUUM must keep the table's dead rows for it.
     Direct,
-    /// An open transaction in a database that the files do not name.
+    /// The database of the transaction or of the table is unknown, so the hold may be direct.
     UnknownDatabase,
-    /// A transaction in another database, which counts only in the snapshots of this one's queries.
+    /// A transaction in another database. It counts only while a query in the table's database has
+    /// a snapshot that includes it.
     ThroughSnapshots,
 }
 
 impl Holder {
+    /// A holder of which only the kind is known yet.
     pub fn new(kind: HolderKind) -> Self {
         Self {
             kind,
@@ -85,10 +97,12 @@ impl Holder {
         }
     }
 
+    /// The holder's session, if a server listed one.
     pub fn session(&self) -> Option<&Session> {
         self.sighting.as_ref()?.session.as_ref()
     }
 
+    /// A name for the holder that can start a sentence, such as "Replication slot 'standby1'".
     pub fn title(&self) -> String {
         if let Some(session) = self.session() {
             let named = |word, name: &Option<String>| {
@@ -109,6 +123,8 @@ impl Holder {
         self.name.as_ref().map_or(kind.into(), |name| format!("{kind} '{}'", printable(name)))
     }
 
+    /// The title, with the xid, its `age` and the known times in parentheses. For a holder from the
+    /// files, times are relative to `checkpoint`.
     pub fn describe(&self, xid: Xid, age: Option<u32>, checkpoint: Option<Time>) -> String {
         let (now, before) = match &self.sighting {
             Some(sighting) => (Some(sighting.time), "ago"),
@@ -126,6 +142,7 @@ impl Holder {
         format!("{} ({})", self.title(), facts.into_iter().flatten().collect::<Vec<_>>().join(", "))
     }
 
+    /// The oldest xid that the holder keeps in `table`, and how. `None` if it keeps nothing there.
     pub fn hold_on(&self, table: &Relation) -> Option<(Xid, Hold)> {
         let xids = [self.xid, self.catalog_xid.filter(|_| table.is_catalog())];
         let xid = xids.into_iter().flatten().reduce(Xid::older).filter(|_| !self.has_lapsed)?;
@@ -133,17 +150,17 @@ impl Holder {
         if is_shared { Some((xid, Hold::Direct)) } else { self.hold_in(table.database_oid, xid) }
     }
 
-    /// On a table of one database, for which it has `xid`.
+    /// Like [`Self::hold_on`], for any table of `database` in which the holder would keep `xid`.
     pub fn hold_in(&self, database: Option<Oid>, xid: Xid) -> Option<(Xid, Hold)> {
         let hold = match (self.database, database) {
             _ if self.kind == HolderKind::Slot => Hold::Direct,
             (Some(own), Some(other)) if own == other => Hold::Direct,
-            // Only its own xid gets into their snapshots.
+            // Snapshots in other databases include the session's xid, but not its xmin.
             (Some(_), Some(_)) if let Some(session) = self.session() => {
                 return Some((session.backend_xid?, Hold::ThroughSnapshots));
             }
             (Some(_), Some(_)) => Hold::ThroughSnapshots,
-            // A standby's feedback.
+            // A session without a database is a walsender with `hot_standby_feedback`.
             (None, _) if self.session().is_some() => Hold::Direct,
             _ => Hold::UnknownDatabase,
         };

@@ -1,4 +1,4 @@
-//! Whatever can keep VACUUM from removing dead rows.
+//! Finding what holds back the xmin horizon, and so keeps VACUUM from removing dead rows.
 
 mod from_server;
 mod holder;
@@ -11,8 +11,8 @@ pub use holder::{Hold, Holder, HolderKind, Session, Sighting};
 use super::{Cluster, Input, Relation};
 use crate::{
     base::{
-        finding::{Code, Defect},
-        types::{Count, Oid, Time, Xid, XidStatus, named, printable},
+        finding::Code,
+        types::{Oid, Xid, XidStatus},
     },
     datadir::Unfinished,
     format::replslot::SlotState,
@@ -22,28 +22,32 @@ use crate::{
 
 const SLOTS_FOLDER: &str = "pg_replslot";
 
-/// A busy server has hundreds, and only the oldest matter.
+/// A busy server has hundreds of open transactions, and only the oldest matter.
 const MAX_RUNNING: usize = 8;
 
+/// How many xids after an open transaction are searched for its subtransactions.
 const NEARBY_XIDS: u32 = 1000;
 
+/// Everything that is known to hold back a cluster's xmin horizon.
 #[derive(Default)]
 pub struct Holders {
     pub all: Vec<Holder>,
     /// Whether the server may have slots that these files do not show.
     pub lacks_slots: bool,
-    /// Whether they are all that the server has, snapshots included.
+    /// Whether a running server listed the holders. Only then are snapshots included.
     pub are_from_server: bool,
     wal: Option<Wal>,
 }
 
 impl Holders {
+    /// Asks the server, if the cluster is read through one. Otherwise reads the holders from
+    /// `pg_twophase`, `pg_replslot`, `pg_control` and the WAL.
     pub fn read(cluster: &Cluster, input: &Input) -> Self {
         match cluster.storage.source.server().map(holders_now) {
             Some(Ok(all)) => return Self { all, are_from_server: true, ..Self::default() },
             Some(Err(error)) => input
                 .journal
-                .note(format!("The server did not tell its sessions: {}.", error.cause())),
+                .note(format!("The server's sessions could not be listed: {}.", error.cause())),
             None => {}
         }
         let prepared = cluster.logs.transactions.prepared().iter().map(|state| Holder {
@@ -59,6 +63,7 @@ impl Holders {
         holders
     }
 
+    /// Adds the slots in `pg_replslot`, and reports the state files that are damaged.
     pub fn read_slots(&mut self, cluster: &Cluster) {
         let storage = &cluster.storage;
         let listed = storage.list_or_report(SLOTS_FOLDER);
@@ -90,7 +95,8 @@ impl Holders {
         }
     }
 
-    /// `pg_control` has only the oldest, which may be a prepared one.
+    /// Adds the transactions that were open at the last checkpoint. `pg_control` has only the
+    /// oldest, which may be a prepared transaction, so the others come from the WAL.
     fn read_running(&mut self, cluster: &Cluster) {
         let Some(control) = cluster.sound_control() else {
             return;
@@ -119,8 +125,11 @@ impl Holders {
         self.all.extend(running.take(MAX_RUNNING));
     }
 
-    /// Finds the open transactions' databases: from `writers`, each an xid in a table of a database, and
-    /// for those that `matter`, from the WAL.
+    /// Finds out which database each open transaction is in.
+    ///
+    /// Each of `writers` is an xid that was seen in a table, with that table's database. If that
+    /// does not tell, the WAL is searched, but only for the transactions for which `matters` is
+    /// true.
     pub fn place(
         &mut self,
         cluster: &Cluster,
@@ -141,7 +150,8 @@ impl Holders {
         }
         open.retain(|holder| holder.database.is_none() && holder.xid.is_some_and(&matters));
         if let Some(wal) = self.wal.as_ref().filter(|_| !open.is_empty()) {
-            // One that wrote only within savepoints got its own xid just before theirs.
+            // A transaction that wrote only within savepoints is in the WAL under the xids of its
+            // subtransactions. Those were assigned soon after its own.
             let mut top_level_of = HashMap::new();
             for top_level in open.iter().filter_map(|holder| holder.xid) {
                 let next = (0..NEARBY_XIDS).map(|nth| Xid(top_level.0.wrapping_add(nth)));
@@ -157,7 +167,7 @@ impl Holders {
         }
     }
 
-    /// Every xid that one of them holds, oldest first.
+    /// Every xid that some holder keeps, the oldest first and without repeats.
     pub fn marks(&self) -> Vec<Xid> {
         let xids = self.all.iter().flat_map(|holder| {
             [
@@ -173,7 +183,8 @@ impl Holders {
         marks
     }
 
-    /// What plain VACUUM must keep. Where it cannot be told whether a holder applies, it does.
+    /// The oldest xid whose deleted rows plain VACUUM must keep in `table`. A holder whose database
+    /// is unknown counts. `None` if no holder affects the table.
     pub fn vacuum_horizon(&self, table: &Relation) -> Option<Xid> {
         self.holds_on(table)
             .filter(|&(_, hold)| hold != Hold::ThroughSnapshots)
@@ -181,7 +192,8 @@ impl Holders {
             .reduce(Xid::older)
     }
 
-    /// VACUUM FULL takes a snapshot, and so keeps rows for the transactions of every database.
+    /// Like [`Self::vacuum_horizon`], for VACUUM FULL. That command takes a snapshot, and so keeps
+    /// rows for the transactions of every database.
     pub fn rewrite_horizon(&self, table: &Relation) -> Option<Xid> {
         self.holds_on(table).map(|(xid, _)| xid).reduce(Xid::older)
     }

@@ -1,4 +1,5 @@
-//! What can show that rows were on a page: an index, a map, a `t_ctid` link, or the WAL.
+//! Searching for evidence that a gap in a table had rows: in an index, the visibility map, the free
+//! space map, `t_ctid` links, or the WAL.
 
 use std::{collections::BTreeMap, ops::Range};
 
@@ -20,13 +21,13 @@ use crate::{
 /// The index blocks that one thread reads at a time.
 const RUN_BLOCKS: u32 = 512;
 
-/// How far beyond the end of a table its maps are asked.
+/// How many blocks beyond the end of a table are looked up in its maps.
 const BLOCKS_BEYOND_END: u32 = 512;
 
-/// The free space map has at least this for a page that was never used.
+/// The free space map records at least this many free bytes for a page that was never used.
 const EMPTY_PAGE_FREE: u16 = BLOCK_SIZE as u16 - 64;
 
-/// How much reading the question is worth.
+/// How much reading the search for missing rows may cost.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Effort {
     /// Always read an index.
@@ -37,16 +38,17 @@ pub enum Effort {
     IndexAgrees,
 }
 
-/// What one witness says of one gap.
+/// Evidence from one source that one gap had rows.
 #[derive(Clone)]
 pub struct GapEvidence {
-    /// The blocks that it knows to have had rows.
+    /// The first and the last block that are known to have had rows.
     pub first: BlockNumber,
     pub last: BlockNumber,
-    /// `None` unless it has one entry for each row.
+    /// The number of rows. `None` unless the source is an index with one entry for each row.
     pub rows: Option<u64>,
-    /// Whether an index page says so that is older than the last checkpoint.
+    /// Whether some of the evidence is on an index page that is older than the last checkpoint.
     pub is_from_before_checkpoint: bool,
+    /// The evidence as a clause for the finding's message.
     pub statement: String,
 }
 
@@ -65,7 +67,7 @@ impl GapReferences {
     }
 }
 
-/// By the number of the gap.
+/// The references into each gap, by the gap's position in the list of gaps.
 #[derive(Default)]
 struct ReferencesByGap(BTreeMap<usize, GapReferences>);
 
@@ -94,7 +96,8 @@ pub fn row_indexes(table: &Relation) -> impl Iterator<Item = &Relation> {
     })
 }
 
-/// The best witness first: one that has an entry for each row, and of those the smallest.
+/// The main forks of [`row_indexes`], the most useful first: indexes that have every row come
+/// before the others, GIN comes after other kinds, and then the smallest wins.
 pub fn index_forks(table: &Relation) -> Vec<ForkFiles<'_>> {
     let mut forks: Vec<_> =
         row_indexes(table).filter_map(|index| ForkFiles::quietly(index, Fork::Main)).collect();
@@ -104,13 +107,15 @@ pub fn index_forks(table: &Relation) -> Vec<ForkFiles<'_>> {
     forks
 }
 
-/// A hash index leaves out nulls.
+/// Whether an index has an entry for every row. A partial index does not, and a hash index leaves
+/// out nulls.
 pub fn has_every_row(index: &Relation) -> bool {
     index.engine != Some(Engine::Hash)
         && index.index.as_ref().is_some_and(|facts| !facts.is_partial)
 }
 
-/// The tuples whose `t_ctid` leads to another page.
+/// The updated tuples on a heap page whose `t_ctid` points to another page, each with its line
+/// pointer.
 pub fn links_on<'a>(
     page: &Page<'a>,
     block: BlockNumber,
@@ -122,15 +127,18 @@ pub fn links_on<'a>(
     })
 }
 
+/// A search for evidence about the gaps of one table.
 pub struct EvidenceSearch<'a> {
     fork: &'a ForkFiles<'a>,
-    /// In order. The last is all beyond the end.
+    /// In order. The last gap is everything beyond the end of the fork.
     gaps: &'a [Range<BlockNumber>],
-    /// For each gap, from the first witness that spoke of it.
+    /// For each gap, the first evidence that was found.
     evidence: Vec<Option<GapEvidence>>,
 }
 
 impl<'a> EvidenceSearch<'a> {
+    /// Starts a search. A sequence needs no other evidence, because its first page always has a
+    /// row.
     pub fn new(fork: &'a ForkFiles<'a>, gaps: &'a [Range<BlockNumber>]) -> Self {
         let mut search = Self { fork, gaps, evidence: vec![None; gaps.len()] };
         if fork.relation.kind == Some(Kind::Sequence) {
@@ -139,6 +147,7 @@ impl<'a> EvidenceSearch<'a> {
         search
     }
 
+    /// The evidence for each gap, in the order of the gaps.
     pub fn finish(self) -> Vec<Option<GapEvidence>> {
         self.evidence
     }
@@ -166,6 +175,7 @@ impl<'a> EvidenceSearch<'a> {
         }
     }
 
+    /// Records `statement` as evidence for each gap that contains one of `blocks`.
     fn record_blocks(&mut self, blocks: impl Iterator<Item = BlockNumber>, statement: &str) {
         let mut found = ReferencesByGap::default();
         for block in blocks {
@@ -174,8 +184,11 @@ impl<'a> EvidenceSearch<'a> {
         self.record(found, false, |_| statement.into());
     }
 
-    /// Says whether a sound index has spoken for every row, so that no other witness is needed.
-    /// `is_worth_reading` gets the bytes that an index takes to read, or `None` if that is slow.
+    /// Searches the indexes for entries that point into a gap. Returns true if no other source is
+    /// needed: an index has every row, and it either is sound or was not worth reading.
+    ///
+    /// `is_worth_reading` gets the size of an index in bytes, or `None` if the index is slow to
+    /// read.
     pub fn search_indexes(
         &mut self,
         effort: Effort,
@@ -186,7 +199,7 @@ impl<'a> EvidenceSearch<'a> {
             return true;
         }
         let forks = index_forks(table);
-        // Through pageinspect, each page costs the server a query's worth of work.
+        // Through pageinspect, each page costs the server about as much as a query.
         let is_via_pageinspect = table.trust().has_only_pages();
         let is_needed = effort == Effort::Full && !is_via_pageinspect;
         forks.iter().any(|index| {
@@ -205,7 +218,8 @@ impl<'a> EvidenceSearch<'a> {
         })
     }
 
-    /// With whether it looks whole. Only the pages that point into a gap have their checksums verified.
+    /// Returns the references into gaps, and whether the index looks undamaged. Checksums are
+    /// verified only on the pages that may point into a gap.
     fn read_index(&self, index: &ForkFiles) -> (ReferencesByGap, bool) {
         let read_run = |blocks: Range<BlockNumber>| {
             let (mut pages, mut found) =
@@ -215,7 +229,7 @@ impl<'a> EvidenceSearch<'a> {
                 let page =
                     pages.unverified(block).filter(|page| page.header.verify(BLOCK_SIZE).is_ok());
                 is_sound &= page.is_some();
-                // Neighbouring entries mostly point into the same stretch between two gaps.
+                // Most index pages point only to blocks between two gaps, and can be skipped.
                 let (lowest, highest) = page.as_ref().map_or((INVALID_BLOCK, 0), heap_block_span);
                 let next_gap = self.gaps.get(self.gaps.partition_point(|gap| gap.end <= lowest));
                 if next_gap.is_none_or(|gap| gap.start > highest) {
@@ -255,6 +269,7 @@ impl<'a> EvidenceSearch<'a> {
         (found, is_sound && index.missing_blocks == 0)
     }
 
+    /// Searches the visibility map and the free space map for pages in a gap that were in use.
     pub fn search_maps(&mut self) {
         let (table, gaps) = (self.fork.relation, self.gaps);
         if table.engine == Some(Engine::Zheap) {
@@ -271,7 +286,7 @@ impl<'a> EvidenceSearch<'a> {
             let visible = blocks().filter(|&block| map.visibility(block).all_visible);
             self.record_blocks(visible, "the visibility map marks pages there as all-visible");
         }
-        // It is not in the WAL, so after a crash it can be ahead of the table.
+        // The free space map is not WAL-logged, so after a crash it can be ahead of the table.
         if let Some(map) =
             ForkFiles::quietly(table, Fork::Fsm).filter(|_| !table.trust().may_yet_change())
         {
@@ -282,7 +297,8 @@ impl<'a> EvidenceSearch<'a> {
         }
     }
 
-    /// It takes another pass over the table. The link of an update that rolled back proves nothing.
+    /// Searches the table again for `t_ctid` links into a gap. Only committed updates count,
+    /// because the link of an update that rolled back proves nothing.
     pub fn search_links(&mut self) {
         let fork = self.fork;
         let (mut pages, mut statuses) =
@@ -297,6 +313,7 @@ impl<'a> EvidenceSearch<'a> {
         self.record_blocks(targets, "updated rows link to new versions there");
     }
 
+    /// Searches the WAL for records that wrote rows to a block in a gap.
     pub fn search_wal(&mut self) {
         let table = self.fork.relation;
         if let Some(file) = table.locator().and_then(|file| table.logs.wal.history().file(file)) {

@@ -1,8 +1,9 @@
-//! Rows that a table has lost without a trace in its own file: pages that are now zeros, and pages
-//! beyond the end of a file that was cut.
+//! Finding rows that a table has lost without a trace in its own file: on pages that are now zeros,
+//! and on pages beyond the end of a truncated file.
 //!
-//! Neither proves anything by itself. A bulk load leaves pages of zeros, and `relpages` is only an
-//! estimate. So a scan notes the [`Gaps`], and witnesses are then asked whether rows were there.
+//! Neither case proves a loss by itself. A bulk load leaves pages of zeros, and `relpages` is only
+//! an estimate. So a scan records the [`Gaps`], and then other files are searched for evidence that
+//! the gaps had rows.
 
 mod evidence;
 
@@ -19,7 +20,6 @@ use crate::{
         types::{BlockNumber, Count, Fork, INVALID_BLOCK},
     },
     format::{
-        heap::TupleHeader,
         page::{BLOCK_SIZE, HEADER_LEN, Page, maxalign, reserved_by},
         tuples_in,
     },
@@ -28,31 +28,33 @@ use crate::{
 /// `MAX_BUFFERS_TO_EXTEND_BY`: the most pages that one backend adds ahead of need.
 const MAX_PAGES_AHEAD: usize = 64;
 
-/// Up to this size, an index or the WAL is read even if nothing looks wrong.
+/// An index or a WAL of up to this many bytes is read even if nothing looks wrong.
 const ALWAYS_READ_LEN: u64 = 64 << 20;
 
-/// What a scan saw of the places where rows could be missing.
+/// The places in a table where rows could be missing, as a scan of the table saw them.
 #[derive(Default)]
 pub struct Gaps {
+    /// The runs of pages that are all zeros, in order.
     zeroed: Vec<Range<BlockNumber>>,
-    /// Links are followed only for a table that no index speaks for.
+    /// Whether `t_ctid` links are followed. That is needed only if no index has every row.
     follows_links: bool,
-    /// The highest block that `t_ctid` leads to from another.
+    /// The highest block that a `t_ctid` on another page points to.
     farthest_link: Option<BlockNumber>,
 }
 
-/// The answer for one table.
+/// What [`Gaps::examine`] found in one table.
 #[derive(Default)]
 pub struct MissingRows {
-    /// `rows_missing` errors. They have not been reported yet.
+    /// The `rows_missing` errors, which the caller must report.
     pub findings: Vec<Finding>,
-    /// Pages of zeros of which no witness could say whether they had rows.
+    /// The number of pages of zeros for which nothing tells whether they had rows.
     pub doubtful_pages: u64,
-    /// Whether any of those is where a bulk load would not have left it.
+    /// Whether there are doubtful pages, and some zeros are where a bulk load would not leave them.
     pub is_suspicious: bool,
 }
 
 impl Gaps {
+    /// An empty record for a scan of `table`, or of a part of it.
     pub fn new(table: &Relation) -> Self {
         let has_full_index = row_indexes(table).any(has_every_row);
         Self {
@@ -61,7 +63,8 @@ impl Gaps {
         }
     }
 
-    /// Reads the whole fork for nothing else.
+    /// Reads the whole fork only to find its gaps. A caller that scans the fork anyway uses
+    /// [`Self::see`].
     pub fn scan(fork: &ForkFiles) -> Self {
         let (mut gaps, mut pages) =
             (Self::new(fork.relation), PageReader::new(fork, 0..fork.block_count()));
@@ -69,12 +72,12 @@ impl Gaps {
         gaps
     }
 
-    /// Blocks must come in order.
+    /// Records one block of the scan. Blocks must come in order.
     #[inline]
     pub fn see(&mut self, block: BlockNumber, read: Block) {
         match read {
             Block::New(_) => self.add_zeroed(block..block + 1),
-            // Every update sets `pd_prune_xid`.
+            // Every update sets `pd_prune_xid`, so a page without it has no links to follow.
             Block::Sound(page) if self.follows_links && page.header.pd_prune_xid.is_normal() => {
                 let targets = links_on(&page, block).map(|(_, header)| header.t_ctid.block);
                 self.farthest_link = self.farthest_link.max(targets.max());
@@ -83,6 +86,7 @@ impl Gaps {
         }
     }
 
+    /// Adds the gaps of the blocks that follow, which another thread scanned.
     pub fn append(&mut self, later: Self) {
         later.zeroed.into_iter().for_each(|run| self.add_zeroed(run));
         self.farthest_link = self.farthest_link.max(later.farthest_link);
@@ -100,7 +104,8 @@ impl Gaps {
         &self.zeroed
     }
 
-    /// Asks the witnesses about the pages of zeros, any missing segment, and all beyond the end.
+    /// Searches for evidence of rows in the pages of zeros, in missing segments, and beyond the end
+    /// of the fork.
     pub fn examine(&self, fork: &ForkFiles, effort: Effort) -> MissingRows {
         let table = fork.relation;
 
@@ -126,7 +131,8 @@ impl Gaps {
             if self.farthest_link >= Some(gaps[0].start) {
                 search.search_links();
             }
-            // Every command reads the catalogs, and a pruned copy may lack their indexes.
+            // Every command reads the catalogs, and a partial copy may lack their indexes. So the
+            // WAL is read for a catalog only if something looks wrong.
             let len = if table.is_system() { None } else { table.logs.wal.stored_len() };
             if is_worth_reading(len) {
                 search.search_wal();
@@ -149,8 +155,10 @@ impl Gaps {
         MissingRows { findings: findings.into_iter().collect(), doubtful_pages, is_suspicious }
     }
 
-    /// A writer goes on to a new page only when its page is full. So a gap that follows a page
-    /// which was never full is most likely where a writer stopped.
+    /// Whether the gaps look like a loss, so that a large index or WAL is worth reading.
+    ///
+    /// A writer moves to a new page only when its page is full. So a gap after a page that was
+    /// never full is most likely just where a writer stopped.
     fn is_suspicious(&self, fork: &ForkFiles, effort: Effort) -> bool {
         let (table, end) = (fork.relation, fork.block_count());
         if table.statistics.relpages > end || fork.missing_blocks > 0 || fork.ends_inside_block() {
@@ -167,15 +175,16 @@ impl Gaps {
     }
 
     fn has_unusual_zeros(&self, fork: &ForkFiles) -> bool {
-        // Going back in a compressed archive means starting again.
+        // Reading an earlier page of a compressed archive means decompressing it from the start.
         self.zeroed.iter().any(|run| match fork.is_streamed() {
             true => run.end < fork.block_count(),
             false => run.len() >= MAX_PAGES_AHEAD || follows_full_page(fork, run.start),
         })
     }
 
-    /// In a cluster that was not shut down, a new page reaches the disk after those that point at it
-    /// as often as before them, and VACUUM cuts a file at once.
+    /// Whether a gap may just be out of date on disk. That happens if the cluster was not shut
+    /// down: a new page can reach the disk after the pages that point to it, and VACUUM truncates a
+    /// file at once.
     fn may_be_unwritten(&self, fork: &ForkFiles, evidence: &GapEvidence) -> bool {
         let table = fork.relation;
 
@@ -227,7 +236,7 @@ impl Gaps {
 }
 
 impl<'a> ForkFiles<'a> {
-    /// The index that [`Gaps::examine`] reads first.
+    /// The index that [`Gaps::examine`] reads first. `None` if the table has no usable index.
     pub fn best_witness(&self) -> Option<Self> {
         index_forks(self.relation).into_iter().next()
     }
@@ -242,7 +251,8 @@ fn follows_full_page(fork: &ForkFiles, block: BlockNumber) -> bool {
     }
 }
 
-/// Judged by its line pointers, since pruning may have made room since.
+/// Whether the page was ever too full for one more row. Pruning may have made room since, so this
+/// is estimated from the number of line pointers.
 fn has_been_full(page: &Page, table: &Relation) -> bool {
     let lens = || tuples_in(page).map(|(_, tuple)| maxalign(tuple.len()) + 4);
     let Some(longest) = lens().max() else { return true };

@@ -12,9 +12,11 @@ use crate::{
 const MAX_CHOICES: usize = 20;
 const MAX_SUGGESTIONS: usize = 3;
 
-/// The least Damerau-Levenshtein similarity for a name to be suggested.
+/// The lowest Damerau-Levenshtein similarity at which a name is suggested.
 const MIN_SIMILARITY: f64 = 0.6;
 
+/// The database with this name, quoted name or OID. Fails if there is none, or if its folder is
+/// missing.
 pub fn database<'a>(cluster: &'a Cluster, wanted: &str) -> Result<&'a DatabaseEntry, JobError> {
     let databases = &cluster.shared.databases;
     let named =
@@ -41,6 +43,8 @@ pub fn database<'a>(cluster: &'a Cluster, wanted: &str) -> Result<&'a DatabaseEn
     Ok(database)
 }
 
+/// The relations that `text` names. It is tried as an OID, then as a name or a pattern, and then as
+/// a filenode. Only a pattern with a wildcard may match several relations.
 pub fn relations(
     cluster: &Cluster,
     databases: &[Database],
@@ -67,13 +71,13 @@ pub fn relations(
         };
         Pattern::readings(text).iter().find_map(attempt)
     };
-    // Error messages from the server give the number of a file, which looks just like an OID.
+    // The server's error messages give a filenode, which looks just like an OID.
     let by_filenode = || {
         let found =
             matching(&|relation| relation.filenode == number).filter(|_| number.is_some())?;
         cluster
             .journal()
-            .note(format!("No relation has OID {text}, so it was taken as the number of a file."));
+            .note(format!("No relation has OID {text}, so the number was read as a filenode."));
         Some((found, false))
     };
 
@@ -95,16 +99,18 @@ pub fn relations(
                 format!("{} lists the relations.", cluster.journal().command(&["ls"]))
             });
             if databases.iter().any(|database| !database.is_complete) {
-                advice += "\nThe catalogs could not be read whole, so it may exist all the same, as a file without a name.";
+                advice += "\nParts of the catalogs could not be read, so the relation may still exist, as a file without a name.";
             }
             if cluster.trust().is_behind_wal() {
-                advice += "\nA table made since the last checkpoint may not be in the files yet.";
+                advice +=
+                    "\nA table created since the last checkpoint may not be in the files yet.";
             }
             Err(JobError::NoSuchRelation { name, advice })
         }
     }
 }
 
+/// The names of `relations`, one on each line, for an error about an ambiguous name.
 pub fn choices(relations: &[Arc<Relation>]) -> String {
     let mut lines: Vec<_> = relations
         .iter()
@@ -117,7 +123,8 @@ pub fn choices(relations: &[Arc<Relation>]) -> String {
     lines.join("\n")
 }
 
-/// `candidates` are bare names, each with what to show for it.
+/// A "Did you mean" sentence, if some names are similar to `typed`. Each candidate is an
+/// unqualified name to compare, and the label to show for it.
 fn suggest<'a>(typed: &str, candidates: impl Iterator<Item = (&'a str, String)>) -> Option<String> {
     let typed: String = typed.to_lowercase().chars().take(100).collect();
     let distance =

@@ -9,9 +9,10 @@ use crate::{
     source::join,
 };
 
-/// The path of a file on this machine within `cluster`, through a tablespace's link if need be.
+/// The path of a local `file` relative to the cluster's data directory, through a link in
+/// `pg_tblspc` if needed. `None` if the file is in none of the cluster's tablespaces.
 pub fn path_within(cluster: &Cluster, file: &Path) -> Option<String> {
-    // The file itself may be a link to somewhere else.
+    // Only the folder is resolved, because the file itself may be a link to somewhere else.
     let folder = fs::canonicalize(std::path::absolute(file).ok()?.parent()?).ok()?;
     let within = cluster.shared.tablespaces.values().find_map(|tablespace| {
         let below = folder
@@ -24,7 +25,8 @@ pub fn path_within(cluster: &Cluster, file: &Path) -> Option<String> {
     Some(join(&within, file.file_name()?.to_str()?))
 }
 
-/// `path` is relative to the data directory. A file that no relation claims has no name.
+/// The relation that has the file at `path`, which is relative to the data directory. If no
+/// relation claims the file, the result has no name. `None` if there is no such relation file.
 pub fn relation(cluster: &Cluster, databases: &[Database], path: &str) -> Option<Selected> {
     let (folder, name) = path.rsplit_once('/')?;
     let name = FileName::parse(name)?;

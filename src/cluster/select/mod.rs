@@ -1,4 +1,4 @@
-//! From what the user typed to an open cluster and the relations meant.
+//! Turning the user's arguments into an open cluster and the relations that they name.
 
 mod by_name;
 mod by_path;
@@ -9,33 +9,35 @@ mod selection;
 use std::{ffi::OsString, fs, io, path::Path, sync::Arc};
 
 pub use self::{pattern::Pattern, selected::Selected, selection::Selection};
-use super::{Catalog, Cluster, Database, DatabaseEntry, Input, Kind, Relation, StoredFile, lone};
+use super::{Cluster, Database, DatabaseEntry, Input, lone};
 use crate::{
-    base::types::{Fork, Oid},
     datadir::{JobError, locate},
     format::file_name::FileName,
 };
 
+/// An argument that names one or more relations.
 enum Argument<'a> {
+    /// A file that exists on this machine.
     File(&'a Path),
     /// A name, pattern, OID, or path within the data directory.
     Text(String),
 }
 
 impl Input<'_> {
-    /// The database that `-d` names, or all.
+    /// The database that `-d` names, or without `-d`, every database that can be read this way.
     pub fn databases<'c>(&self, cluster: &'c Cluster) -> Result<Vec<&'c DatabaseEntry>, JobError> {
         match &self.dbname {
             Some(name) => Ok(vec![by_name::database(cluster, name)?]),
             None if cluster.trust().has_only_pages() => {
-                self.journal.note("pageinspect reads one database. -d chooses another.");
+                self.journal.note("pageinspect reads only the database that pgstrata is connected to. Use -d to choose another.");
                 Ok(cluster.shared.databases.iter().filter(|entry| entry.is_present).collect())
             }
             None => Ok(cluster.shared.databases.iter().collect()),
         }
     }
 
-    /// The relations that `arguments` name, or all when there are none.
+    /// Opens the cluster, and finds the relations that `arguments` name. Without arguments, all
+    /// relations are selected.
     pub fn select(&self, arguments: &[OsString]) -> Result<Selection, JobError> {
         let mut selection = match self.cluster_for(&self.classify_all(arguments)?)? {
             Some(cluster) => self.catalogs_of(cluster)?,
@@ -54,7 +56,7 @@ impl Input<'_> {
         Ok(selection)
     }
 
-    /// A cluster with the catalogs of its databases read, and no relation chosen yet.
+    /// Reads the catalogs of the cluster's databases. The result has no relations selected yet.
     pub fn catalogs_of(&self, cluster: Cluster) -> Result<Selection, JobError> {
         let mut entries = self.databases(&cluster)?;
         entries.retain(|entry| entry.is_present);
@@ -62,6 +64,7 @@ impl Input<'_> {
         Ok(Selection { cluster: Some(cluster), databases, relations: Vec::new() })
     }
 
+    /// The relations that `arguments` name, among the catalogs that `within` has already read.
     pub fn find(
         &self,
         within: &Selection,
@@ -83,7 +86,8 @@ impl Input<'_> {
         Ok(relations)
     }
 
-    /// The cluster that a file lies in.
+    /// Opens the cluster whose data directory contains `file`. `None` if there is no such
+    /// directory.
     pub fn cluster_around(&self, file: &Path) -> Result<Option<Cluster>, JobError> {
         fs::metadata(file).map_err(|cause| JobError::from_io(file.display().to_string(), cause))?;
         locate::enclosing(file).map(|(root, _)| self.open(&root)).transpose()
@@ -99,7 +103,7 @@ impl Input<'_> {
             absent.map(|entry| format!("{} ({})", entry.label(), entry.path)).collect();
         if !names.is_empty() {
             self.journal.note(format!(
-                "Left out, since {} has no folder for the database: {}.",
+                "Skipped the databases that have no folder in {}: {}.",
                 cluster.location(),
                 names.join(", ")
             ));
@@ -107,7 +111,8 @@ impl Input<'_> {
         Ok(())
     }
 
-    /// With a cluster at hand, a bare word is a name even if a file here has that name too.
+    /// Tells a file from a name. If a cluster was given, a word without a slash is a name, even if
+    /// the current folder has a file with that name.
     fn classify<'t>(&self, argument: &'t OsString) -> Result<Argument<'t>, JobError> {
         let (path, text) = (Path::new(argument), argument.to_string_lossy());
         let has_cluster = self.names_cluster() || self.default_pgdata.is_some();
@@ -118,7 +123,7 @@ impl Input<'_> {
             Ok(metadata) if metadata.is_dir() => Err(JobError::NotARelationFile {
                 path: text.into_owned(),
                 cause: "it is a folder",
-                advice: "Give a data directory to -D.",
+                advice: "Pass a data directory with -D.",
             }),
             Ok(_) => Ok(Argument::File(path)),
             Err(error)
@@ -131,6 +136,8 @@ impl Input<'_> {
         }
     }
 
+    /// Opens the cluster that the options name, or that the named files are in. `None` if the
+    /// arguments are all lone files.
     fn cluster_for(&self, arguments: &[Argument]) -> Result<Option<Cluster>, JobError> {
         if self.server.is_some() {
             return self.open_cluster().map(Some);
@@ -176,8 +183,8 @@ impl Input<'_> {
         let named_cluster = cluster.filter(|_| self.names_cluster());
         let (relation, file) = lone::open(path, named_cluster, self.source_options())?;
         self.journal.note(match named_cluster {
-            Some(cluster) => format!("{} is read with the transactions of {}.", path.display(), cluster.location()),
-            None => format!("{} is in no data directory, so rows without hint bits are unknown. -D can name its cluster.", path.display()),
+            Some(cluster) => format!("{} is read with the transaction status from {}.", path.display(), cluster.location()),
+            None => format!("{} is in no data directory, so the state of rows without hint bits is unknown. Pass its data directory with -D.", path.display()),
         });
         Ok(Selected { relation: Arc::new(relation), file: Some(file), by_pattern: false })
     }

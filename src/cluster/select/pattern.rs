@@ -13,18 +13,19 @@ use wildmatch::WildMatchPattern;
 
 use crate::base::types::Identity;
 
-/// Stands for `*` outside quotes. No name can hold it, so a quoted `*` stays a plain character.
+/// Replaces a `*` outside quotes. No name contains a NUL, so a quoted `*` stays a plain character.
 const ANY: char = '\0';
 
-/// A noncharacter, since the matcher wants a second wildcard and there is none.
+/// The matcher needs a wildcard for single characters, and patterns have none. This is a Unicode
+/// noncharacter.
 const UNUSED: char = '\u{FFFF}';
 
-/// From the right: name, schema, database.
+/// A relation's name that may have `*` wildcards. Its parts are stored as name, schema, database.
 pub struct Pattern(Vec<WildMatchPattern<ANY, UNUSED>>);
 
 impl Pattern {
-    /// The readings of `text`, to be tried in turn: as SQL reads it, and then as it stands, in case
-    /// the shell took its quotes.
+    /// The ways to read `text`, to be tried in order: as SQL reads it, then without folding its
+    /// case, and then as one name. The last two help when the shell has removed the quotes.
     pub fn readings(text: &str) -> Vec<Self> {
         let parse = |fold_case| {
             let (_, parts) =
@@ -40,10 +41,13 @@ impl Pattern {
             .collect()
     }
 
+    /// Whether the pattern has a `*` outside quotes, and so may match several relations.
     pub fn has_wildcard(&self) -> bool {
         self.0.iter().any(|part| part.pattern_chars().contains(&ANY))
     }
 
+    /// Whether every part that the user gave matches. A part that is unknown in `identity` never
+    /// matches.
     pub fn matches(&self, identity: &Identity) -> bool {
         let names = [&identity.name, &identity.schema, &identity.database];
         self.0

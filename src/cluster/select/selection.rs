@@ -1,4 +1,4 @@
-//! x
+//! The relations that a command works on, with the catalogs that describe them.
 
 use std::ffi::OsString;
 
@@ -9,6 +9,8 @@ use crate::{
     datadir::JobError,
 };
 
+/// The result of [`Input::select`](crate::cluster::Input::select): a cluster, the databases whose
+/// catalogs were read, and the relations that the user chose.
 pub struct Selection {
     /// `None` when only lone files were named.
     pub cluster: Option<Cluster>,
@@ -17,7 +19,8 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// The database whose `pg_attribute` has the columns of another's relations. Any has the shared ones.
+    /// The database whose `pg_attribute` has the columns of the relations in `database`. For the
+    /// shared catalogs (`None`), that is any database whose `pg_attribute` has a file.
     pub fn describing(&self, database: Option<Oid>) -> Option<&Database> {
         self.databases.iter().find(|other| match database {
             Some(_) => other.oid() == database,
@@ -27,8 +30,9 @@ impl Selection {
         })
     }
 
-    /// Reports the missing catalogs that were needed to find relations by name: in every database,
-    /// or only where one was found. A file that is named by its path needs none.
+    /// Reports the missing catalogs that are needed to find relations by name. Unless
+    /// `in_every_database`, only the databases of the selected relations count. A file that is
+    /// named by its path needs no catalog.
     pub(super) fn require_names(&self, in_every_database: bool) {
         let named = || self.relations.iter().filter(|selected| selected.file.is_none());
         if let Some(cluster) =
@@ -69,7 +73,8 @@ impl Selection {
         database.relation(relation.parent.as_ref()?.oid?)
     }
 
-    /// The one relation of a command that takes one.
+    /// The selected relation, for a command that takes only one. Fails if the argument `typed`
+    /// matched several.
     pub fn single(&self, typed: &OsString) -> Result<&Selected, JobError> {
         match self.relations.as_slice() {
             [only] => Ok(only),

@@ -1,4 +1,4 @@
-//! What became of each transaction, from a server, whose logs on disk lag its pages.
+//! Transaction status from a running server, whose logs on disk are older than its shared buffers.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -13,13 +13,14 @@ use crate::{
     server::Readers,
 };
 
-/// How many are asked about together with one, in the hope that they are needed next.
+/// How many neighbouring xids one query fetches, because they are likely to be needed next.
 const BATCH_XIDS: u32 = 512;
 const MAX_CACHED: usize = 1 << 20;
 
+/// Asks a server about transactions and multixacts, and caches the status of transactions.
 pub struct ServerTransactions {
     readers: Arc<Readers>,
-    /// The server refuses to speak of an xid that it has not handed out.
+    /// The server's next xid. `txid_status` raises an error for an xid that is not assigned yet.
     next: FullXid,
     cache: Mutex<StatusCache>,
 }
@@ -27,15 +28,17 @@ pub struct ServerTransactions {
 #[derive(Default)]
 struct StatusCache {
     known: HashMap<Xid, XidStatus>,
-    /// During a rehearsal, the questions so far.
+    /// During `prefetch_for`, the xids that have been asked about so far.
     wanted: Option<HashSet<Xid>>,
 }
 
 impl ServerTransactions {
+    /// `next` is the server's next xid. That xid and all later ones count as in progress.
     pub fn new(readers: &Arc<Readers>, next: FullXid) -> Self {
         Self { readers: readers.clone(), next, cache: Mutex::default() }
     }
 
+    /// The status that `txid_status` gives. `Unknown` if the xid is too old, or if the query fails.
     pub fn status(&self, xid: Xid) -> XidStatus {
         if !xid.precedes(self.next.xid()) {
             return XidStatus::InProgress;
@@ -52,7 +55,8 @@ impl ServerTransactions {
         cache.known.get(&xid).copied().unwrap_or(XidStatus::Unknown)
     }
 
-    /// Runs `work` on made-up answers, and then gets the true ones in one query.
+    /// Runs `work` with made-up answers, only to collect the xids that it asks about. Then fetches
+    /// their real status in one query.
     pub fn prefetch_for(&self, work: impl FnOnce()) {
         self.cache().wanted = Some(HashSet::new());
         work();
@@ -87,6 +91,7 @@ impl ServerTransactions {
         }
     }
 
+    /// The members of a multixact. `None` if the query fails, and during [`Self::prefetch_for`].
     pub fn members(&self, multi: MultiXactId) -> Option<Vec<Member>> {
         if self.cache().wanted.is_some() {
             return None;

@@ -13,7 +13,8 @@ pub trait HintSource: Sync {
     /// Adds the hint bits of the table's own tuples to `found`.
     fn read_own_hints(&self, found: &mut HintedOutcomes);
 
-    /// Adds those of the other tables in its database. A transaction writes to only one database.
+    /// Adds the hint bits of the other tables in its database. A transaction writes to only one
+    /// database.
     fn read_database_hints(&self, found: &mut HintedOutcomes);
 }
 
@@ -44,7 +45,7 @@ impl HintedOutcomes {
         !self.read.contains(path) && self.read.insert(path.into())
     }
 
-    /// Notes what the hint bits of one tuple say.
+    /// Records what the hint bits of one tuple say about its xmin and its xmax.
     pub fn add(&mut self, header: &TupleHeader) {
         let has = |flags| header.t_infomask.intersects(flags);
         let Outcomes { committed, aborted, .. } = &mut self.outcomes;
@@ -54,7 +55,7 @@ impl HintedOutcomes {
                 .extend(has(Infomask::HEAP_XMIN_COMMITTED).then_some(header.t_xmin).into_iter());
             aborted.extend(has(Infomask::HEAP_XMIN_INVALID).then_some(header.t_xmin).into_iter());
         }
-        // A locker is marked invalid however it ended.
+        // An xmax that only locks is marked invalid whether it committed or not.
         if !header.xmax_only_locks() && !has(Infomask::HEAP_XMAX_IS_MULTI) {
             committed
                 .extend(has(Infomask::HEAP_XMAX_COMMITTED).then_some(header.t_xmax).into_iter());

@@ -1,4 +1,5 @@
-//! What became of each transaction, from `pg_xact`, `pg_multixact` and `pg_twophase`.
+//! The status of transactions and multixacts, from `pg_xact`, `pg_multixact` and `pg_twophase`, or
+//! from a running server.
 
 mod from_server;
 mod hints;
@@ -20,10 +21,7 @@ use self::{
     slru::{Slru, SlruCursor},
 };
 use crate::{
-    base::{
-        finding::Journal,
-        types::{FullXid, Time, TimestampTz, Xid},
-    },
+    base::types::{FullXid, Time, TimestampTz, Xid},
     cluster::Storage,
     datadir::{DataDirectory, Trust, Unfinished},
     format::{control::Checkpoint, slru as layout, twophase::TwoPhaseState},
@@ -39,14 +37,16 @@ struct TransactionLogs {
     times: Slru,
 }
 
-/// The default knows nothing, as for a lone file.
+/// What is known about a cluster's transactions. All threads share it, and each thread looks up
+/// xids through its own [`StatusReader`]. The default value knows nothing, as for a lone file.
 #[derive(Default)]
 pub struct Transactions {
     logs: Option<TransactionLogs>,
-    /// In place of the logs.
+    /// Used in place of `logs` when the pages come from a server's shared buffers.
     server: Option<ServerTransactions>,
     checkpoint: Option<Checkpoint>,
     prepared: PreparedTransactions,
+    /// How a transaction without an outcome is read. `None` leaves its status unknown.
     pub unfinished: Option<Unfinished>,
     trust: Option<Trust>,
     is_at_shutdown_checkpoint: bool,
@@ -58,6 +58,8 @@ pub struct Transactions {
 }
 
 impl Transactions {
+    /// Prepares to read the logs of a data directory. Only `pg_twophase` is read at once.
+    /// `unfinished` is the user's `--unfinished`.
     pub(super) fn open(
         directory: &DataDirectory,
         wal: &Arc<OwnWal>,
@@ -87,7 +89,8 @@ impl Transactions {
         }
     }
 
-    /// As a server knows them. `now` is what a checkpoint would record.
+    /// Gets transaction status from a running server. `now` is what a checkpoint taken now would
+    /// record.
     pub(super) fn of_server(
         readers: &Arc<Readers>,
         now: Checkpoint,
@@ -103,7 +106,8 @@ impl Transactions {
         })
     }
 
-    /// Where a server is asked, `work` is first tried out, so that its questions take one query.
+    /// Returns the result of `work`. If a server tells the status, `work` runs twice: the first run
+    /// only collects the xids that it needs, so that one query can fetch them all.
     pub fn with_few_queries<T>(&self, work: impl Fn() -> T) -> T {
         if let Some(server) = &self.server {
             server.prefetch_for(|| drop(work()));
@@ -111,35 +115,41 @@ impl Transactions {
         work()
     }
 
+    /// The prepared transactions: those in `pg_twophase`, or those that the server lists.
     pub fn prepared(&self) -> &[TwoPhaseState] {
         &self.prepared.states
     }
 
-    /// As of the last checkpoint.
+    /// The next xid to be assigned, as of the last checkpoint.
     pub fn next_xid(&self) -> Option<Xid> {
         self.checkpoint.map(|checkpoint| checkpoint.next_xid.xid())
     }
 
-    /// The transactions from it to the checkpoint.
+    /// The number of transactions from `xid` to the last checkpoint. `None` for a special xid, and
+    /// for an xid that is newer than the checkpoint.
     pub fn age_of(&self, xid: Xid) -> Option<u32> {
         let next = self.next_xid().filter(|next| xid.is_normal() && !next.precedes(xid))?;
         Some(next.0.wrapping_sub(xid.0))
     }
 
+    /// The checkpoint at which recovery would start, or for pageinspect, the moment of reading.
+    /// `None` without a valid `pg_control`.
     pub fn checkpoint(&self) -> Option<&Checkpoint> {
         self.checkpoint.as_ref()
     }
 
+    /// The time of [`Self::checkpoint`].
     pub fn checkpoint_time(&self) -> Option<Time> {
         self.checkpoint?.time
     }
 
-    /// In a zheap cluster, all see the changes of the transactions before this one.
+    /// In a zheap cluster, the oldest transaction that still has undo. Every snapshot sees the
+    /// changes of older transactions.
     pub fn oldest_with_undo(&self) -> Option<FullXid> {
         self.checkpoint?.oldest_xid_having_undo
     }
 
-    /// Only where `track_commit_timestamp` was on.
+    /// When `xid` committed, from `pg_commit_ts`. `None` unless `track_commit_timestamp` was on.
     pub fn commit_time(&self, xid: Xid) -> Option<TimestampTz> {
         let mut times = SlruCursor::new(self.logs.as_ref().map(|logs| &logs.times));
         layout::commit_time(times.page(layout::commit_time_page(xid), false)?, xid)

@@ -5,7 +5,7 @@ use std::{collections::HashSet, io};
 use crate::{
     base::{
         dialect::Dialect,
-        finding::{Code, Defect, Journal},
+        finding::Code,
         types::{Oid, TimestampTz, Xid},
     },
     cluster::Storage,
@@ -19,23 +19,26 @@ const FOLDER: &str = "pg_twophase";
 /// Room for several million subtransactions or locks.
 const MAX_FILE_LEN: u64 = 32 << 20;
 
+/// The transactions that PREPARE TRANSACTION has left waiting for a commit or a rollback.
 #[derive(Default)]
 pub struct PreparedTransactions {
     pub states: Vec<TwoPhaseState>,
-    /// With their subtransactions.
+    /// The xids of the prepared transactions and of their subtransactions.
     xids: HashSet<Xid>,
     /// Whether every other xid is sure not to be prepared.
     pub is_complete: bool,
 }
 
 impl PreparedTransactions {
+    /// Reads `pg_twophase`, and reports damaged files. `may_exist` is false if
+    /// `max_prepared_transactions` is zero, and then a missing folder hides nothing.
     pub fn read(storage: &Storage, dialect: Dialect, may_exist: bool) -> Self {
         let mut prepared = Self { is_complete: true, ..Self::default() };
         let mut names = storage.list_or_report(FOLDER).unwrap_or_else(|error| {
             prepared.is_complete = !may_exist;
             if may_exist && error.kind() == io::ErrorKind::NotFound {
                 storage.journal.note(format!(
-                    "{} is missing, so prepared transactions cannot be told.",
+                    "{} is missing, so it is unknown which transactions are prepared.",
                     storage.source.describe(FOLDER)
                 ));
             }
@@ -66,7 +69,7 @@ impl PreparedTransactions {
         prepared
     }
 
-    /// A server does not tell their subtransactions.
+    /// Reads a server's `pg_prepared_xacts`. That view does not list subtransactions.
     pub fn query(readers: &Readers) -> Result<Self, ServerError> {
         let rows = readers.query(
             "SELECT transaction::text::int8, coalesce(d.oid, 0), convert_to(gid, getdatabaseencoding()),
@@ -85,6 +88,7 @@ impl PreparedTransactions {
         Ok(Self { xids: states.iter().map(|state| state.xid).collect(), states, is_complete: true })
     }
 
+    /// Whether `xid` is a prepared transaction, or a known subtransaction of one.
     pub fn contains(&self, xid: Xid) -> bool {
         self.xids.contains(&xid)
     }

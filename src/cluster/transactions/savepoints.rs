@@ -4,7 +4,8 @@ use std::{collections::HashMap, sync::OnceLock};
 
 use crate::base::types::Xid;
 
-/// What the commit records in the WAL tell. A restart clears `pg_subtrans`, so it cannot be relied on.
+/// The parents of subtransactions, from commit records in the WAL. `pg_subtrans` is not enough,
+/// because a restart clears it.
 #[derive(Default)]
 pub struct Savepoints {
     logged: OnceLock<LoggedParents>,
@@ -13,21 +14,23 @@ pub struct Savepoints {
 
 struct LoggedParents {
     parents: HashMap<Xid, Xid>,
-    /// Named transactions that committed, but not in the WAL that is at hand.
+    /// The named transactions that committed, but whose commit record is not in the available WAL.
     unlogged: Vec<Xid>,
 }
 
 impl Savepoints {
-    /// Only the first call counts.
+    /// Stores the parent of each subtransaction, and the named transactions whose commit record was
+    /// not found. Later calls are ignored.
     pub fn learn(&self, parents: HashMap<Xid, Xid>, unlogged: Vec<Xid>) {
         self.logged.get_or_init(|| LoggedParents { parents, unlogged });
     }
 
+    /// The parent of `child`, if it is a subtransaction of a named transaction.
     pub(super) fn parent_of(&self, child: Xid) -> Option<Xid> {
         self.logged.get()?.parents.get(&child).copied()
     }
 
-    /// Notes that `xid` was taken for a top-level transaction, since no parent is on record.
+    /// Records that `xid` was treated as a top-level transaction, because no parent is known.
     pub(super) fn assume_top_level(&self, xid: Xid) {
         let mut unlogged = self.logged.get().into_iter().flat_map(|logged| &logged.unlogged);
         if let Some(&parent) = unlogged.find(|parent| parent.precedes(xid)) {
@@ -35,7 +38,8 @@ impl Savepoints {
         }
     }
 
-    /// A named transaction whose savepoint may have been taken for a transaction of its own.
+    /// A named transaction of which a subtransaction may have been treated as a top-level
+    /// transaction.
     pub fn guessed_for(&self) -> Option<Xid> {
         self.guessed_for.get().copied()
     }

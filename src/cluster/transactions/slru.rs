@@ -7,7 +7,7 @@ use std::{
 };
 
 use crate::{
-    base::finding::{Defect, Finding, Journal},
+    base::finding::{Defect, Finding},
     cluster::Storage,
     format::{
         page::{BLOCK_SIZE, PageBytes},
@@ -16,22 +16,24 @@ use crate::{
     source::{Source, join},
 };
 
-/// 8 MB for each log, which in `pg_xact` is 33 million transactions.
+/// 8 MB for each log. In `pg_xact`, that covers 33 million transactions.
 const SHARED_PAGES: usize = 1024;
 const THREAD_PAGES: usize = 16;
 
 /// A page's number, and its bytes unless it could not be read.
 type CachedPage = Option<(u32, Option<Arc<PageBytes>>)>;
 
+/// One of the server's SLRU folders, such as `pg_xact`, with a page cache that all threads share.
 pub struct Slru {
     storage: Arc<Storage>,
     folder: &'static str,
     cache: Mutex<Vec<CachedPage>>,
-    /// The names of the segments that have had a finding.
+    /// The names of the segment files for which `report_once` has reported a finding.
     reported: Mutex<HashSet<String>>,
 }
 
 impl Slru {
+    /// `folder` is relative to the data directory. Nothing is read yet.
     pub fn new(storage: &Arc<Storage>, folder: &'static str) -> Self {
         Self {
             storage: storage.clone(),
@@ -41,7 +43,8 @@ impl Slru {
         }
     }
 
-    /// Reports the finding that `make` gives for the file that holds a page, unless the file has had one.
+    /// Reports a finding for the segment file that holds page `number`, at most once for each file.
+    /// `make` gets the file's path.
     pub fn report_once(&self, number: u32, make: fn(String) -> Finding) {
         let (name, _) = slru::locate(number);
         if self.reported.lock().expect("no holder panics").insert(name.clone()) {
@@ -88,18 +91,20 @@ impl Slru {
     }
 }
 
-/// One thread's hold on the pages that it met last.
+/// One thread's cache of recent pages of an [`Slru`], which it can read without a lock.
 pub struct SlruCursor<'a> {
     slru: Option<&'a Slru>,
     pages: [CachedPage; THREAD_PAGES],
 }
 
 impl<'a> SlruCursor<'a> {
+    /// Without an `slru`, every page is missing.
     pub fn new(slru: Option<&'a Slru>) -> Self {
         Self { slru, pages: Default::default() }
     }
 
-    /// The absence of a page that `should_exist` is noted in the journal.
+    /// A page of the log, or `None` if it cannot be read. If a missing page `should_exist`, the
+    /// journal gets a note.
     pub fn page(&mut self, number: u32, should_exist: bool) -> Option<&PageBytes> {
         let slot = &mut self.pages[number as usize % THREAD_PAGES];
         if slot.as_ref().is_none_or(|(cached, _)| *cached != number) {

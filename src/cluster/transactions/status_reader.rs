@@ -1,4 +1,4 @@
-//! One thread's questions about transactions and multixacts.
+//! Looking up the status of transactions and the members of multixacts, with one reader per thread.
 
 use std::iter;
 
@@ -16,10 +16,11 @@ use crate::{
 /// More members than any server's connections and their savepoints could put in one multixact.
 const MAX_MEMBERS: u32 = 1 << 16;
 
-/// Neighbouring rows mostly share a few transactions.
+/// The size of a reader's cache of statuses. Neighbouring rows mostly share a few transactions.
 const RECENT_XIDS: usize = 16;
 
-/// One thread's view of [`Transactions`]. It locks and allocates only to meet a new log page.
+/// One thread's view of [`Transactions`]. It takes a lock and allocates only to load a new log
+/// page.
 pub struct StatusReader<'a> {
     transactions: &'a Transactions,
     table: Option<&'a dyn HintSource>,
@@ -32,7 +33,8 @@ pub struct StatusReader<'a> {
 }
 
 impl Transactions {
-    /// For xids that were not met in a table. [`Relation::statuses`] can also ask that table's hint bits.
+    /// A reader for xids that do not come from a table. For a table's xids, use
+    /// `Relation::statuses`, which can also use the table's hint bits.
     pub fn reader(&self) -> StatusReader<'_> {
         let cursor =
             |choose: fn(&TransactionLogs) -> &Slru| SlruCursor::new(self.logs.as_ref().map(choose));
@@ -50,11 +52,13 @@ impl Transactions {
 }
 
 impl<'a> StatusReader<'a> {
-    /// Lets it ask the hint bits of `table` about the outcomes that `pg_xact` has lost.
+    /// Makes the reader use the hint bits of `table` for the outcomes that `pg_xact` has lost.
     pub(in crate::cluster) fn with_hints(self, table: &'a dyn HintSource) -> Self {
         Self { table: Some(table), ..self }
     }
 
+    /// The status of `xid`: from `pg_xact`, or else from the WAL, `pg_twophase` or hint bits. As in
+    /// `TransactionLogFetch`, the invalid xid is aborted, and the other special xids are committed.
     #[inline]
     pub fn status(&mut self, xid: Xid) -> XidStatus {
         let slot = xid.0 as usize % RECENT_XIDS;
@@ -93,7 +97,8 @@ impl<'a> StatusReader<'a> {
         transactions.status_without_outcome(xid, entry, self.table)
     }
 
-    /// A transaction and its parents, as far as `oldest`. A restart makes the server forget them.
+    /// `xid`, and then its parent transactions, until one is not newer than `oldest`. A restart
+    /// clears `pg_subtrans`, so some parents may be missing.
     pub fn lineage(&mut self, xid: Xid, oldest: Xid) -> impl Iterator<Item = Xid> {
         iter::successors(Some(xid), move |&child| {
             let number = oldest.precedes(child).then(|| layout::parent_page(child))?;
@@ -103,7 +108,7 @@ impl<'a> StatusReader<'a> {
         })
     }
 
-    /// Whether a transaction that has ended had done so when a snapshot was taken.
+    /// Whether a transaction that has ended by now had already ended when `snapshot` was taken.
     pub fn had_ended(&mut self, xid: Xid, snapshot: &Snapshot) -> bool {
         let mut ancestors = 0;
         let had_ended = self
@@ -116,8 +121,8 @@ impl<'a> StatusReader<'a> {
         had_ended
     }
 
-    /// A frozen tuple keeps its raw xmin. It dates the tuple if it lies between the snapshot's xmin
-    /// and the next xid, unless it is from before a wraparound.
+    /// Whether the raw xmin that a frozen tuple keeps can date the tuple. That is so if it lies
+    /// between the snapshot's xmin and the next xid, unless it is from before a wraparound.
     pub fn is_recent_frozen_xmin(&self, xmin: Xid, snapshot: &Snapshot) -> bool {
         match self.transactions.checkpoint.map(|checkpoint| checkpoint.next_xid) {
             _ if !xmin.is_normal() => false,
@@ -128,7 +133,8 @@ impl<'a> StatusReader<'a> {
         }
     }
 
-    /// The member that changed the row: invalid if all only locked it, and `None` if unknown.
+    /// The member of `multi` that updated or deleted the row. The invalid xid if all members only
+    /// locked the row, and `None` if the members cannot be read.
     pub fn updater(&mut self, multi: MultiXactId) -> Option<Xid> {
         if let Some((_, updater)) = self.recent_multi.filter(|(recent, _)| *recent == multi) {
             return updater;
@@ -142,7 +148,8 @@ impl<'a> StatusReader<'a> {
         self.recent_multi.insert((multi, visited.map(|()| found))).1
     }
 
-    /// Where its members start. `None` if that is not on disk.
+    /// The offset in `pg_multixact/members` at which the members of `multi` start. `None` if that
+    /// offset is not on disk.
     pub fn first_member_of(&mut self, multi: MultiXactId) -> Option<u32> {
         self.offset_of(multi, false)
     }
@@ -152,7 +159,7 @@ impl<'a> StatusReader<'a> {
         Some(layout::offset(page, multi)).filter(|&offset| offset != 0)
     }
 
-    /// `None` when the members cannot all be read.
+    /// Visits each member of `multi`. Returns `None` if some members cannot be read.
     pub fn visit_members(
         &mut self,
         multi: MultiXactId,

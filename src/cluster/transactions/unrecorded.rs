@@ -1,5 +1,6 @@
-//! The status of a transaction for which `pg_xact` has no outcome. It is still open, or a crash cut
-//! it off, or its outcome is only in the WAL, or `pg_xact` has lost it.
+//! The status of a transaction for which `pg_xact` has no outcome. Such a transaction is still
+//! open, or was ended by a crash, or has its outcome only in the WAL, or `pg_xact` has lost its
+//! outcome.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -13,19 +14,20 @@ use crate::{
     format::slru,
 };
 
-/// What `pg_xact` has in the place of the outcome.
+/// What `pg_xact` has where a transaction's outcome should be.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum XactEntry {
     /// Zero bits among other transactions' outcomes, or a page that need not be on disk yet.
     Unset,
-    /// Zero bits in a sector that has nothing else, or in a long run of them.
+    /// Zero bits in a sector that is all zeros, or in a long run of transactions without outcomes.
     Blank,
-    /// No page.
+    /// The page is missing, or cannot be read.
     Missing,
 }
 
 impl Transactions {
-    /// `table` is where the xid was met, if it was met in one.
+    /// The status of `xid`, for which `pg_xact` has only `entry`. If the xid comes from a `table`,
+    /// that table's hint bits may be read.
     pub(super) fn status_without_outcome(
         &self,
         xid: Xid,
@@ -80,7 +82,8 @@ impl Transactions {
         }
     }
 
-    /// For one that has ended: whether the checkpoint may have missed some of what it wrote.
+    /// Whether a transaction that has ended may have ended after the last checkpoint. Some of its
+    /// changes may then not be on disk.
     pub fn may_end_after_checkpoint(&self, xid: Xid) -> bool {
         let is_logged =
             || self.wal.outcomes_if_read().is_some_and(|logged| logged.of(xid).is_some());
@@ -93,16 +96,19 @@ impl Transactions {
         oldest.is_some_and(|oldest| xid.precedes(oldest))
     }
 
-    /// For one that began before the checkpoint.
+    /// Whether a transaction that began before the last checkpoint may still have been open then.
     fn may_outlive_checkpoint(&self, xid: Xid) -> bool {
         match self.checkpoint.and_then(|checkpoint| checkpoint.oldest_active_xid.valid()) {
             Some(oldest) => !xid.precedes(oldest),
             None if self.server.is_some() => true,
-            // A shutdown checkpoint has no oldest active xid, nor has any under `wal_level = minimal`.
+            // A shutdown checkpoint has no oldest active xid. Under `wal_level = minimal`, no
+            // checkpoint has one.
             None => !self.is_at_shutdown_checkpoint && !self.wal.history().has_restart_after(xid),
         }
     }
 
+    /// The outcome of `xid` from any WAL that is left. If `pg_xact` looks damaged, hint bits are
+    /// used too.
     fn outcome_elsewhere(
         &self,
         xid: Xid,
@@ -116,7 +122,7 @@ impl Transactions {
         self.logs.as_ref().and_then(|_| self.wal.history().outcome_of(xid).or_else(by_hints))
     }
 
-    /// Once for each segment.
+    /// Reports that the `pg_xact` segment of `xid` is zeroed, at most once for each segment.
     fn report_zeros(&self, xid: Xid) {
         self.logs
             .iter()
@@ -124,7 +130,8 @@ impl Transactions {
         self.has_zeroed_outcomes.store(true, Relaxed);
     }
 
-    /// Reports each segment of `pg_xact` that has a blank sector where the WAL has a commit.
+    /// Reports each segment of `pg_xact` that has a sector of zeros where the WAL has a commit. The
+    /// search runs from `oldest` to the next xid.
     pub fn find_zeroed_outcomes(&self, oldest: Xid) {
         let Some((logs, next)) = self.logs.as_ref().zip(self.next_xid()) else { return };
         let mut pages = SlruCursor::new(Some(&logs.xact));
@@ -149,13 +156,16 @@ impl Transactions {
         self.has_lost_outcomes.load(Relaxed)
     }
 
-    /// Whether a server would take some transaction for aborted only because `pg_xact` is zeroed.
+    /// Whether a server would treat some transaction as aborted only because `pg_xact` is zeroed.
     pub fn has_zeroed_outcomes(&self) -> bool {
         self.has_zeroed_outcomes.load(Relaxed)
     }
 }
 
 fn zeroed_file_finding(path: String) -> Finding {
-    defect!(XactLogDamaged, "the file has zeros in the place of some transactions' outcomes")
-        .in_file(path)
+    defect!(
+        XactLogDamaged,
+        "the file has zeros where the commit status of some transactions should be"
+    )
+    .in_file(path)
 }

@@ -1,4 +1,4 @@
-//! x
+//! Reporting undo that cannot be read, and telling damage from undo that is just not on disk.
 
 use std::ops::Range;
 
@@ -12,17 +12,18 @@ use crate::{
     format::zheap::undo_log::{self, SegmentName},
 };
 
-/// Each is reported once, but a ruined log could have millions.
+/// Each defect is reported once, but a badly damaged log could have millions.
 const MAX_FINDINGS: usize = 1000;
 
 impl Undo {
-    /// Whether the copy was taken without its undo.
+    /// Whether the cluster was copied without its undo folders.
     fn is_left_out(&self) -> bool {
         self.logs.values().all(|log| log.segments.is_empty())
             && self.logs.values().any(|log| !self.source.exists(&log.folder))
     }
 
-    /// Why the bytes at a pointer may be unwritten or gone, with nothing wrong.
+    /// Why the bytes at `offset` may be unwritten or gone although nothing is damaged. `None` if
+    /// they must be there.
     pub(super) fn harmless_cause(&self, log: &UndoLog, offset: u64) -> Option<&'static str> {
         if !self.trust.may_yet_change() {
             None
@@ -32,19 +33,20 @@ impl Undo {
         } else if log.meta.is_none_or(|meta| offset >= meta.insert) {
             Some("it was written after the last checkpoint")
         } else if self.trust.is_being_written() && !self.trust.is_standby() {
-            Some("the server has moved on since its last checkpoint")
+            Some("the running server may have discarded it after the last checkpoint")
         } else {
             None
         }
     }
 
-    /// Reports a fault in a log once, or notes why it is none.
+    /// Reports a defect in a log, once for each place. If the cause may be harmless, the journal
+    /// gets a note instead.
     pub(super) fn report(&self, log: &UndoLog, offset: u64, defect: Defect) {
         if let Some(harmless_cause) =
             self.harmless_cause(log, offset).filter(|_| defect.code() != Code::PermissionDenied)
         {
             return self.journal.note(format!(
-                "Some of undo log {} cannot be read, since {harmless_cause}.",
+                "Part of undo log {} cannot be read, because {harmless_cause}.",
                 log.number
             ));
         }
@@ -77,14 +79,17 @@ impl Undo {
         }
     }
 
+    /// Reports that no segment file holds `offset`. If undo was not copied, or that part may have
+    /// been discarded, the journal gets a note instead.
     pub(super) fn report_missing(&self, log: &UndoLog, offset: u64) {
         if self.is_left_out() {
             return self.journal.note(format!(
-                "{} is missing, so what depends on undo is unknown.",
+                "{} is missing, so everything that needs undo is reported as unknown.",
                 self.source.describe(&log.folder)
             ));
         }
-        // Only a log that was written to after the checkpoint has files beyond that checkpoint's end.
+        // A log has segments beyond the checkpoint's end pointer only if it grew after the
+        // checkpoint.
         let has_grown = log
             .meta
             .zip(log.segments.last())
@@ -104,7 +109,7 @@ impl Undo {
             offset,
             defect!(
                 UndoSegmentMissing,
-                "the segment is missing or cut short, and with it the undo from {pointer}"
+                "the segment is missing or too short, so the undo from {pointer} cannot be read"
             ),
         );
     }

@@ -1,4 +1,4 @@
-//! A zheap cluster's undo logs: which there are, and which part of each is valid.
+//! A zheap cluster's undo logs: which logs exist, and which part of each is valid.
 
 mod damage;
 mod reader;
@@ -6,7 +6,6 @@ mod stream;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    io,
     ops::Range,
     path::Path,
     sync::{Arc, Mutex},
@@ -19,10 +18,10 @@ use super::{Persistence, Storage};
 use crate::{
     base::{
         dialect::Dialect,
-        finding::{Code, Defect, Finding, Journal, defect},
+        finding::{Code, Journal},
         types::{FullXid, Lsn, Oid, UndoPtr},
     },
-    datadir::{Activity, Checksums, JobError, Trust, layout::tablespace_path},
+    datadir::{Checksums, JobError, Trust, layout::tablespace_path},
     format::{
         control::Checkpoint,
         page::BLOCK_SIZE,
@@ -36,22 +35,26 @@ const CHECKPOINT_FOLDER: &str = "pg_undo";
 /// Room for every connection of a very large server to have several logs.
 const MAX_CHECKPOINT_LEN: u64 = 16 << 20;
 
+/// One undo log, with its segment files in order.
 pub struct UndoLog {
     pub number: u32,
-    /// As of the last checkpoint. `None` when only the files tell of this log.
+    /// The log's pointers at the last checkpoint. `None` if only segment files show that the log
+    /// exists.
     pub meta: Option<LogMeta>,
     folder: String,
     pub segments: Vec<Segment>,
 }
 
 impl UndoLog {
+    /// The persistence of the tables whose undo the log holds. `None` without `meta`.
     pub fn persistence(&self) -> Option<Persistence> {
         [Persistence::Permanent, Persistence::Unlogged, Persistence::Temporary]
             .get(self.meta?.persistence as usize)
             .copied()
     }
 
-    /// From the discard pointer to the insert pointer; or without them, all that the files hold.
+    /// The valid offsets: from the discard pointer to the insert pointer. If those are unknown, all
+    /// offsets that the segment files hold.
     pub fn extent(&self) -> Range<u64> {
         match (self.meta, self.segments.first(), self.segments.last()) {
             (Some(meta), ..) => {
@@ -69,16 +72,21 @@ impl UndoLog {
     }
 }
 
+/// All the undo logs of a zheap cluster, or one lone undo segment.
 pub struct Undo {
     source: Arc<dyn Source>,
     pub journal: Arc<Journal>,
     trust: Trust,
+    /// By log number.
     pub logs: BTreeMap<u32, UndoLog>,
+    /// Whether a checkpoint file in `pg_undo` was read.
     pub has_checkpoint: bool,
     /// Logs with lower numbers are wholly discarded.
     low_logno: u32,
-    /// Older transactions have no undo, and all see their changes.
+    /// The oldest transaction that still has undo. Every snapshot sees the changes of older
+    /// transactions.
     pub oldest_with_undo: Option<FullXid>,
+    /// The defects that have been reported, so that each is reported only once.
     reported: Mutex<BTreeSet<(Code, UndoPtr)>>,
 }
 
@@ -96,6 +104,8 @@ impl Undo {
         }
     }
 
+    /// Reads the file that `checkpoint` wrote in `pg_undo`, and lists the segment files of every
+    /// log.
     pub(super) fn open(
         storage: &Storage,
         dialect: Dialect,
@@ -126,12 +136,13 @@ impl Undo {
         undo
     }
 
-    /// Segment files by themselves, with no checkpoint to say which part of them is valid.
+    /// Opens one segment file that is in no data directory. No checkpoint tells which part of it is
+    /// valid.
     pub fn lone(path: &Path, options: SourceOptions) -> Result<Self, JobError> {
         let name = path.file_name().and_then(|name| SegmentName::parse(name.to_str()?)).ok_or_else(|| JobError::Unsuitable {
             name: path.display().to_string(),
-            cause: "is not named as an undo segment".into(),
-            advice: "Keep the server's name for it, such as 000001.0000100000: the name is its place in the log.".into(),
+            cause: "does not have the name of an undo segment".into(),
+            advice: "Give the file the name that it had on the server, such as 000001.0000100000. The name tells its position in the log.".into(),
         })?;
         let source: Arc<dyn Source> =
             Arc::new(options.directory(path.parent().unwrap_or(Path::new(""))));
@@ -165,7 +176,8 @@ impl Undo {
         }
     }
 
-    /// The file of the checkpoint that `pg_control` names, or failing that the newest.
+    /// Reads the file in `pg_undo` that is named after `redo`, or else the newest one. Returns the
+    /// number of its first log, and the pointers of each log.
     fn read_checkpoint(&self, redo: Option<Lsn>) -> Option<(u32, Vec<LogMeta>)> {
         let wanted = redo.map(|redo| format!("{:016X}", redo.0));
         let names = self.source.list(CHECKPOINT_FOLDER).unwrap_or_default().into_iter();
@@ -174,14 +186,14 @@ impl Undo {
         else {
             let folder = self.source.describe(CHECKPOINT_FOLDER);
             self.journal.note(format!(
-                "{folder} has no checkpoint file, so which undo is still valid is unknown."
+                "{folder} has no checkpoint file, so it is unknown which undo records are still valid."
             ));
             return None;
         };
         let path = join(CHECKPOINT_FOLDER, &name);
         if Some(&name) != wanted.as_ref() {
             self.journal.note(format!(
-                "Undo pointers are from {}, which may not be the last checkpoint's.",
+                "Undo pointers are from {}, which may not belong to the last checkpoint.",
                 self.source.describe(&path)
             ));
         }
@@ -198,7 +210,8 @@ impl Undo {
         self.source.prefetch(&segments.map(|segment| segment.path.clone()).collect::<Vec<_>>());
     }
 
-    /// Whether a record is gone for good. `None` for a log that no checkpoint describes.
+    /// Whether the record at `pointer` has been discarded. `None` for a log that no checkpoint
+    /// describes.
     pub fn is_discarded(&self, pointer: UndoPtr) -> Option<bool> {
         if pointer.log() < self.low_logno {
             return Some(true);

@@ -20,28 +20,34 @@ use crate::{
     source::{BlockReader, Segment},
 };
 
-/// A chain hops between the logs of the sessions that wrote it. Each open log costs a descriptor.
+/// A chain moves between the logs of the sessions that wrote it. Each open log uses a file
+/// descriptor.
 const MAX_OPEN_LOGS: usize = 16;
 
 /// Why there is no record at an offset.
 pub(super) enum RecordFailure {
     /// No file holds this offset.
     Absent(u64),
+    /// Reading the page at this offset failed.
     Unreadable(u64, Defect),
+    /// The bytes are not a valid record.
     Torn(Defect),
 }
 
-/// The bytes of one log, without its page headers.
+/// Reads the bytes of one log, skipping the page headers.
 pub(super) struct LogCursor<'a> {
     undo: &'a Undo,
     pub log: &'a UndoLog,
     blocks: BlockReader<'a>,
+    /// The block whose checksum was verified last.
     verified: Option<BlockNumber>,
-    /// The record last asked for.
+    /// The bytes of the record that was read last.
     buffer: Vec<u8>,
 }
 
 impl<'a> LogCursor<'a> {
+    /// A cursor that reads the blocks in `expected` fastest in order. It can read any other block
+    /// too.
     pub fn new(undo: &'a Undo, log: &'a UndoLog, expected: Range<BlockNumber>) -> Self {
         Self {
             undo,
@@ -52,13 +58,15 @@ impl<'a> LogCursor<'a> {
         }
     }
 
-    /// The rest of the page from an offset.
+    /// The bytes from `offset` to the end of its page. A wrong checksum is reported, but does not
+    /// fail the call.
     pub fn page_from(&mut self, offset: u64) -> Result<&[u8], RecordFailure> {
         let block = undo_log::block_of(offset);
         Segment::holding(&self.log.segments, block).ok_or(RecordFailure::Absent(offset))?;
         let bytes =
             self.blocks.get(block).map_err(|defect| RecordFailure::Unreadable(offset, defect))?;
-        // Outside the valid part, a recycled segment has old pages with the checksums of old places.
+        // Beyond the insert pointer, a recycled segment has old pages with checksums for other
+        // blocks.
         let is_valid = self.log.meta.is_some_and(|meta| undo_log::start_of(block) < meta.insert);
         if is_valid
             && self.undo.trust.checksums() == Checksums::On
@@ -89,10 +97,11 @@ impl<'a> LogCursor<'a> {
         outcome
     }
 
+    /// Reads the record that starts at `offset`, and may continue on later pages.
     pub fn record(&mut self, offset: u64) -> Result<Record<'_>, RecordFailure> {
         self.buffer.clear();
         let read_head = |bytes: &[u8]| Head::read(&mut Reader::new(bytes));
-        // The next page is touched only if the record goes on there, since it may not exist.
+        // The next page may not exist, so it is read only if the record continues there.
         let head = match read_head(self.page_from(offset)?) {
             Err(defect) if defect.code() == Code::Truncated => {
                 self.fill_buffer(offset, MAX_HEAD_LEN)?;
@@ -104,7 +113,7 @@ impl<'a> LogCursor<'a> {
         if len > usize::from(u16::MAX) {
             return Err(RecordFailure::Torn(defect!(
                 UndoRecordTorn,
-                "it claims {len} bytes, and a length has 16 bits"
+                "its length is {len} bytes, but a record can have at most 65535"
             )));
         }
         self.fill_buffer(offset, len)?;
@@ -113,11 +122,13 @@ impl<'a> LogCursor<'a> {
 }
 
 impl Undo {
+    /// A reader for one thread to follow undo pointers with.
     pub fn reader(&self) -> UndoReader<'_> {
         UndoReader { undo: self, cursors: Vec::new(), last_visited: Vec::new() }
     }
 
-    /// `resumed` is where reading went on, if it did.
+    /// Reports why the record at `offset` could not be read. `resumed` is the offset of the next
+    /// valid record, if one was found.
     pub(super) fn report_failure(
         &self,
         log: &UndoLog,
@@ -146,11 +157,11 @@ impl Undo {
 /// How a walk down a chain ended.
 #[derive(Debug, PartialEq, Eq)]
 pub enum ChainEnd {
-    /// The visitor had seen enough.
+    /// The visitor stopped the walk.
     Stopped,
-    /// At a zero pointer.
+    /// At a null pointer, which follows the oldest record of the chain.
     Start,
-    /// At undo that no snapshot needs any more, which is the usual end.
+    /// At undo that was discarded because no snapshot needs it. This is the usual end.
     Discarded,
     /// At a record that cannot be read. The journal says why.
     Lost,
@@ -161,9 +172,9 @@ pub enum ChainEnd {
 /// One thread's reader of records in any order.
 pub struct UndoReader<'a> {
     undo: &'a Undo,
-    /// The most recently used is last.
+    /// The open logs. The most recently used is last.
     cursors: Vec<LogCursor<'a>>,
-    /// For each log, the last offset that the current chain met.
+    /// For each log, the last pointer that the current chain visited. Sorted by log.
     last_visited: Vec<UndoPtr>,
 }
 
@@ -181,7 +192,7 @@ impl<'a> UndoReader<'a> {
         self.cursors.last_mut().expect("one was just put there")
     }
 
-    /// Whether anything had been written there by the last checkpoint.
+    /// Fails if nothing had been written at `pointer` by the last checkpoint.
     pub fn verify(&self, pointer: UndoPtr) -> Result<(), Defect> {
         let is_beyond = (self.undo.logs.get(&pointer.log()))
             .is_none_or(|log| log.meta.is_some_and(|meta| pointer.offset() >= meta.insert));
@@ -194,7 +205,8 @@ impl<'a> UndoReader<'a> {
         Ok(())
     }
 
-    /// Visits the records of one slot of a page, newest first.
+    /// Visits the records of one transaction slot of page `block`, the newest first, by following
+    /// `urec_blkprev` from `start`.
     pub fn walk_chain(
         &mut self,
         start: UndoPtr,
@@ -242,7 +254,8 @@ impl<'a> UndoReader<'a> {
         ChainEnd::Start
     }
 
-    /// The record before another in its log. Each ends with its length.
+    /// The record that precedes `pointer` in its log. It is found by the length that ends each
+    /// record.
     pub fn record_before(&mut self, pointer: UndoPtr) -> Option<Record<'_>> {
         let cursor = self.cursor(self.undo.logs.get(&pointer.log())?);
         cursor.buffer.clear();
@@ -253,13 +266,14 @@ impl<'a> UndoReader<'a> {
         cursor.record(undo_log::retreat(pointer.offset(), len.into())?).ok()
     }
 
-    /// A chain goes back in time, so within each log it must go down. That ends any cycle.
+    /// Fails unless `pointer` is lower than the last pointer visited in its log. A chain goes back
+    /// in time, so this rule detects every cycle.
     fn step_back_to(&mut self, pointer: UndoPtr) -> Result<(), Defect> {
         match self.last_visited.binary_search_by_key(&pointer.log(), |last| last.log()) {
             Ok(index) if self.last_visited[index] <= pointer => {
                 return Err(defect!(
                     UndoChainBroken,
-                    "an undo chain has a cycle: it comes from {} round to {pointer}",
+                    "an undo chain has a cycle: it leads from {} back to {pointer}",
                     self.last_visited[index]
                 ));
             }

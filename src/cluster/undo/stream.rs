@@ -1,4 +1,4 @@
-//! Reading a log from front to back, and finding the way again after damage.
+//! Reading an undo log from start to end, and finding the next valid record after damage.
 
 use std::ops::ControlFlow;
 
@@ -17,24 +17,26 @@ use crate::{
     },
 };
 
-/// The transaction that a record belongs to. Its records lie together in a log.
+/// The transaction that an undo record belongs to. A transaction's records are consecutive in a
+/// log.
 #[derive(Clone, Copy, Debug)]
 pub struct UndoTransaction {
     pub xid: Xid,
     pub first_record: UndoPtr,
-    /// `None` when its first record was lost.
+    /// `None` if the transaction's first record is lost.
     pub header: Option<TransactionHeader>,
 }
 
 impl UndoTransaction {
+    /// The database that the transaction wrote to. `None` if its first record is lost.
     pub fn database(&self) -> Option<Oid> {
         self.header.map(|header| header.urec_dbid)
     }
 }
 
 impl Undo {
-    /// Visits each record of a log that can be read. Says whether they led without a break from
-    /// its discard pointer to its insert pointer.
+    /// Visits each readable record of a log, in order. Unless `visit` stops it, returns whether the
+    /// records led from the discard pointer to the insert pointer without a break.
     pub fn stream<B>(
         &self,
         log: &UndoLog,
@@ -72,7 +74,8 @@ impl Undo {
                 Err(failure) => failure,
             };
             is_complete = false;
-            // Where the bounds are unknown, the files start inside a record and end in zeros.
+            // Without a checkpoint, it is normal that the files start inside a record and end in
+            // zeros.
             let is_expected = log.meta.is_none()
                 && (transaction.is_none()
                     || matches!(failure, RecordFailure::Absent(_))
@@ -89,7 +92,8 @@ impl Undo {
         ControlFlow::Continue(is_complete)
     }
 
-    /// A record proves itself by its first three bytes, its shape and its closing length.
+    /// The offset of the first valid record between `after` and `end`. A record is recognised by
+    /// its first three bytes, its structure, and the length at its end.
     fn next_sound_record(&self, cursor: &mut LogCursor, after: u64, end: u64) -> Option<u64> {
         let log = cursor.log;
         let mut offset = undo_log::advance(after, 1);

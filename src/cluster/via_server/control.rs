@@ -1,4 +1,4 @@
-//! What `pg_control` holds, from the functions that any role may call.
+//! The contents of `pg_control`, from SQL functions that any role may call.
 
 use serde::Deserialize;
 
@@ -15,8 +15,9 @@ use crate::{
     server::Readers,
 };
 
-/// The last four are in the order that they must be taken: the transactions before `xmin` had ended
-/// by `lsn`, and any id from the next ones on was handed out after it.
+/// The last four columns must be evaluated in this order. Then every transaction before `xmin` had
+/// ended by `lsn`, and every id from the next xid and the next multixact on was assigned after
+/// `lsn`.
 const QUERY: &str = "
     SELECT system_identifier, pg_control_version, catalog_version_no,
         max_data_alignment, database_block_size, blocks_per_segment, wal_block_size, bytes_per_wal_segment,
@@ -72,7 +73,7 @@ struct ControlRow {
     oldest_multi_age: i32,
 }
 
-/// With what a checkpoint taken now would record.
+/// Returns the server's version, its `pg_control`, and what a checkpoint taken now would record.
 pub fn query(readers: &Readers) -> Result<(Dialect, ControlFile, Checkpoint), JobError> {
     let (row, path): (ControlRow, _) = (readers.record(QUERY, &[])?, readers.login.to_string());
     let ControlRow { pg_control_version, catalog_version_no, database_block_size: blcksz, .. } =

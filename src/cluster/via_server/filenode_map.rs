@@ -1,4 +1,4 @@
-//! The mapped catalogs' files, as a running server knows them.
+//! The filenodes of the mapped catalogs, from a running server.
 
 use serde::Deserialize;
 
@@ -8,7 +8,7 @@ use crate::{
     server::{Readers, ServerError},
 };
 
-/// What `pg_filenode.map` would tell.
+/// The entries of the shared `pg_filenode.map`, and of the one in the connected database.
 pub fn filenode_map(readers: &Readers) -> Result<FilenodeMap, ServerError> {
     #[derive(Deserialize)]
     struct Mapping {

@@ -1,4 +1,4 @@
-//! A cluster that is read through its running server.
+//! Reading a cluster through its running server, with file functions or with pageinspect.
 
 mod control;
 mod filenode_map;
@@ -15,26 +15,28 @@ use crate::{
     source::{Files, Throttle},
 };
 
+/// A way to get a cluster's pages from its server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Via {
-    /// pg_read_binary_file: every database, WAL and undo, as of the last checkpoint.
+    /// `pg_read_binary_file`: every database, the WAL and undo, as they are on disk.
     Files,
-    /// get_raw_page: the pages of one database, as they are now.
+    /// `get_raw_page`: the pages of one database, as they are now in shared buffers.
     Pageinspect,
 }
 
 named!(Via { Files => "files", Pageinspect => "pageinspect" });
 
-/// A server, and a way to its pages that this role may take.
+/// Connections to a server, and a way to read pages that the role is allowed to use.
 pub struct Served {
     pub readers: Arc<Readers>,
-    /// `None` where the files are read.
+    /// The SQL that calls `get_raw_page`. `None` if the files are read instead.
     get_raw_page: Option<String>,
     throttle: Throttle,
 }
 
 impl Served {
-    /// Takes the first of `ways` that is open. The error names what each lacks.
+    /// Chooses the first of `ways` that the role may use. If there is none, the error says what
+    /// each way needs.
     pub fn open(
         readers: &Arc<Readers>,
         ways: &[Via],
@@ -66,17 +68,19 @@ impl Served {
         })
     }
 
+    /// The way that [`Self::open`] chose.
     pub fn via(&self) -> Via {
         if self.get_raw_page.is_some() { Via::Pageinspect } else { Via::Files }
     }
 }
 
-/// What is missing, and what would supply it.
+/// Why one way to read pages cannot be used, and what the user can do about it.
 struct Obstacle {
     cause: String,
     remedy: String,
 }
 
+/// Checks that the role may call every function that reading files needs.
 fn check_file_functions(readers: &Readers) -> Result<Result<(), Obstacle>, ServerError> {
     let row = readers.row(
         "SELECT current_user::text,
@@ -102,7 +106,8 @@ fn check_file_functions(readers: &Readers) -> Result<Result<(), Obstacle>, Serve
     })
 }
 
-/// The call in SQL. Its block number is an `int8` only from pageinspect 1.9 on.
+/// The SQL that calls `get_raw_page`, if the role may call it. The type of the block number is
+/// looked up, because it is `int8` only from pageinspect 1.9 on.
 fn find_get_raw_page(readers: &Readers) -> Result<Result<String, Obstacle>, ServerError> {
     let found = readers.query(
         "SELECT format('%s.get_raw_page(name, fork, block::%s)', extnamespace::regnamespace,
@@ -118,12 +123,12 @@ fn find_get_raw_page(readers: &Readers) -> Result<Result<String, Obstacle>, Serv
         let cause = format!("pageinspect is not installed in {database}");
         return Ok(Err(Obstacle { cause, remedy: remedy.into() }));
     };
-    // Only trying tells, since hosted services have rules of their own.
+    // Hosted services have their own rules for privileges, so only a real call is a sure test.
     let probe = format!("SELECT {call} FROM (SELECT 'pg_am', 'main', 0) r (name, fork, block)");
     match readers.query(&probe, &[]) {
         Ok(_) => Ok(Ok(call)),
         Err(error @ ServerError::Refused { .. }) => {
-            let remedy = "pageinspect serves only superusers, or on a hosted service their equals.";
+            let remedy = "Only a superuser may use pageinspect. On a hosted service, try its administrator role.";
             let cause = format!("pageinspect says: {}", error.cause());
             Ok(Err(Obstacle { cause, remedy: remedy.into() }))
         }

@@ -1,4 +1,4 @@
-//! Opening a cluster, or single tables, through a running server.
+//! The parts of a cluster that a running server supplies: its files, or its current state.
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -25,8 +25,9 @@ impl Served {
         Arc::new(Files::new(&self.readers, &self.throttle))
     }
 
-    /// Tables by the path, engine and size of each, with no catalog read. Their transactions are as
-    /// the server knows them now, wherever their pages come from.
+    /// Makes relations for tables without reading any catalog. Each table is given by its path, its
+    /// engine and its size in bytes. Transaction status comes from the server, however the pages
+    /// are read.
     pub fn tables(&self, tables: &[(&str, Engine, u64)]) -> Result<Vec<Relation>, JobError> {
         let (_, storage, logs) = self.current_state(&Arc::default())?;
         let logs = Arc::new(logs);
@@ -46,8 +47,8 @@ impl Served {
         Ok(tables.iter().map(table).collect())
     }
 
-    /// The cluster as the server has it now. This moment stands in for a checkpoint: a page with an
-    /// older LSN has not changed since.
+    /// The cluster as the server has it now. This moment takes the place of the last checkpoint: a
+    /// page with an older LSN has not changed since.
     pub(in crate::cluster) fn current_state(
         &self,
         journal: &Arc<Journal>,
