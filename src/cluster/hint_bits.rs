@@ -2,7 +2,7 @@
 
 use super::{
     Block, ForkFiles, PageReader, Relation, StatusReader,
-    catalog::Folder,
+    catalog::RelationFolder,
     transactions::{HintSource, HintedOutcomes},
 };
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
     format::{heap::TupleHeader, tuples_in},
 };
 
-/// How much is read of the other tables in a folder, the smallest first.
+/// The most bytes that are read from the other tables in a folder. The smallest tables are chosen.
 const MAX_NEIGHBOURS_LEN: u64 = 1 << 30;
 
 impl Relation {
@@ -31,7 +31,7 @@ impl HintSource for Relation {
     fn read_database_hints(&self, found: &mut HintedOutcomes) {
         let path = self.path.as_deref().and_then(|path| Some(path.rsplit_once('/')?.0));
         let Some(path) = path.filter(|path| found.mark_read(path)) else { return };
-        let Ok(folder) = Folder::list(&self.storage, path.into()) else { return };
+        let Ok(folder) = RelationFolder::list(&*self.storage.source, path.into()) else { return };
         let relations: Vec<_> = folder
             .relations
             .keys()

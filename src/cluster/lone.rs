@@ -1,8 +1,10 @@
-//! A relation file without its cluster.
+//! Opening a lone file: a relation file or a saved page image that is in no data directory.
 
 use std::{path::Path, sync::Arc};
 
-use super::{Cluster, Relation, Storage, StoredFile, catalog::Folder, storage::SEGMENT_BLOCKS};
+use super::{
+    Cluster, Relation, Storage, StoredFile, catalog::RelationFolder, storage::SEGMENT_BLOCKS,
+};
 use crate::{
     base::types::Fork,
     datadir::{Checksums, JobError, Trust},
@@ -19,8 +21,9 @@ use crate::{
 /// How much of a file is searched for a sound page header.
 const SAMPLE_LEN: u64 = 1 << 20;
 
-/// Opens a file with the other segments and forks beside it. `cluster`, where the user named one,
-/// tells the version and what became of the transactions.
+/// Opens a file, with the other segments and forks beside it. Returns the relation, and the file
+/// that `path` names. If the user named a `cluster`, it gives the version and the transaction
+/// status.
 pub fn open(
     path: &Path,
     cluster: Option<&Cluster>,
@@ -44,7 +47,7 @@ pub fn open(
             (folder, StoredFile { fork: name.fork, segment: name.segment, path: name.to_string() })
         }
         None => {
-            // An image is as a segment of one block.
+            // A page image is treated as a segment of one block.
             let (fork, segment) = image.map_or((Fork::Main, 0), |image| (image.fork, image.block));
             (options.directory(path), StoredFile { fork, segment, path: String::new() })
         }
@@ -52,9 +55,9 @@ pub fn open(
     let start = source
         .read_up_to(&file.path, SAMPLE_LEN)
         .map_err(|cause| JobError::from_io(path.display().to_string(), cause))?;
-    refuse_foreign(&start, name.is_some() || image.is_some(), path)?;
+    require_relation_file(&start, name.is_some() || image.is_some(), path)?;
     let (checksums, segment_blocks) = match image {
-        // The server takes an image from its buffers, where checksums are not kept current.
+        // The server copies an image from shared buffers, where checksums are not current.
         Some(_) => (Checksums::Off, 1),
         None => (
             Checksums::sample(&source, &file.path, file.segment.saturating_mul(SEGMENT_BLOCKS)),
@@ -71,7 +74,11 @@ pub fn open(
     });
     let logs = Arc::new(cluster.map(|cluster| cluster.logs.for_lone_file()).unwrap_or_default());
     let siblings = name.and_then(|name| {
-        Some(Folder::list(&storage, String::new()).ok()?.relation(&storage, &logs, name.stem))
+        Some(
+            RelationFolder::list(&*storage.source, String::new())
+                .ok()?
+                .relation(&storage, &logs, name.stem),
+        )
     });
     Ok((
         siblings.unwrap_or_else(|| {
@@ -81,8 +88,13 @@ pub fn open(
     ))
 }
 
-/// A file that is named as a relation file is taken for one, however damaged.
-fn refuse_foreign(start: &[u8], is_named_so: bool, path: &Path) -> Result<(), JobError> {
+/// Fails unless `start`, the first bytes of a file, looks like pages that pgstrata can read. A file
+/// with a relation file's name needs no valid page, because it may be badly damaged.
+fn require_relation_file(
+    start: &[u8],
+    has_relation_name: bool,
+    path: &Path,
+) -> Result<(), JobError> {
     let path = path.display().to_string();
     let header = |block| PageHeader::read(&mut Reader::new(block)).ok();
     if let Some(first) = header(start) {
@@ -99,7 +111,7 @@ fn refuse_foreign(start: &[u8], is_named_so: bool, path: &Path) -> Result<(), Jo
     }
     let has_page =
         start.chunks(BLOCK_SIZE).filter_map(header).any(|header| header.verify(BLOCK_SIZE).is_ok());
-    if is_named_so || has_page || start.iter().all(|&byte| byte == 0) {
+    if has_relation_name || has_page || start.iter().all(|&byte| byte == 0) {
         return Ok(());
     }
     Err(JobError::NotARelationFile {
@@ -107,8 +119,8 @@ fn refuse_foreign(start: &[u8], is_named_so: bool, path: &Path) -> Result<(), Jo
         cause: if start.len() < HEADER_LEN {
             "it is shorter than a page header"
         } else {
-            "no page header is in its first megabyte"
+            "its first megabyte has no valid page header"
         },
-        advice: "Give an archive or a data directory to -D. To read a ruined file all the same, name a copy with a number.",
+        advice: "Pass an archive or a data directory with -D. To read a badly damaged relation file anyway, copy it to a name that is a number, such as 16384.",
     })
 }

@@ -1,4 +1,4 @@
-//! `undo dump`.
+//! `undo dump`: choosing undo records, and describing each one.
 
 use std::{
     collections::BTreeSet,
@@ -8,36 +8,38 @@ use std::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Subject, reach::Reach};
+use super::{Subject, rollback::RollbackDetector};
 use crate::{
     access::{view::FieldView, zheap::inspect::TupleView},
     analysis::inspect::BlockRange,
     base::types::{BlockNumber, Identity, OffsetNumber, Oid, UndoPtr, Xid, XidStatus},
-    cluster::{ChainEnd, Transaction},
+    cluster::{ChainEnd, UndoTransaction},
     format::{
         decode::{FlagNames, Recorder},
         zheap::undo::{Payload, Record, RecordInfo, RecordType, Saved},
     },
 };
 
-/// A record of a chain, with the line pointers whose rows it changed.
-type Link = (UndoPtr, Option<RangeInclusive<OffsetNumber>>);
+/// The pointer to a record of a chain, and the line pointers whose rows the record changed.
+type UndoChainEntry = (UndoPtr, Option<RangeInclusive<OffsetNumber>>);
 
-/// A record must pass every test that is set.
+/// Which undo records to show. A record must pass every test that is set.
 #[derive(Default)]
 pub struct Filter {
     pub log: Option<u32>,
     pub xids: Vec<Xid>,
-    /// Each is a database, if it is known, and a table.
+    /// Each table's database, if that is known, and its OID.
     pub tables: Option<Vec<(Option<Oid>, Oid)>>,
     pub blocks: Option<BlockRange>,
     pub pointers: Option<BTreeSet<UndoPtr>>,
+    /// The lowest pointer to show.
     pub from: UndoPtr,
+    /// The most records to show.
     pub limit: Option<u64>,
 }
 
 impl Filter {
-    fn passes(&self, pointer: UndoPtr, record: &Record, transaction: &Transaction) -> bool {
+    fn passes(&self, pointer: UndoPtr, record: &Record, transaction: &UndoTransaction) -> bool {
         let head = &record.head;
         let is_table = |&(database, oid): &(Option<Oid>, Oid)| {
             oid == head.urec_reloid
@@ -50,7 +52,7 @@ impl Filter {
             && self.from <= pointer
     }
 
-    /// Whether any record that may pass lies in this one's log, at or after it.
+    /// Whether a record at or after `pointer`, in the same log, could still pass.
     fn has_more_from(&self, pointer: UndoPtr) -> bool {
         let is_in_log = |other: &UndoPtr| other.log() == pointer.log();
         self.log.is_none_or(|log| log == pointer.log())
@@ -60,6 +62,7 @@ impl Filter {
     }
 }
 
+/// One undo record.
 #[derive(Serialize, JsonSchema)]
 pub struct RecordView<'a> {
     pub undoptr: UndoPtr,
@@ -75,14 +78,15 @@ pub struct RecordView<'a> {
     pub blkprev: UndoPtr,
     pub record_length: usize,
     pub info: FlagNames<RecordInfo>,
-    /// That of its transaction.
+    /// The status of the record's transaction.
     pub status: XidStatus,
-    /// Whether a rollback, whole or to a savepoint, has taken its change back.
+    /// Whether a rollback, full or to a savepoint, has undone the change. `None` if that is
+    /// unknown.
     pub undone: Option<bool>,
-    /// In a transaction's first record.
+    /// The transaction header, which only a transaction's first record has.
     pub transaction: Option<TransactionView>,
     pub payload: &'a Payload,
-    /// The old tuple; for a lock, only its header.
+    /// The old tuple. For a lock, only the tuple's header is saved.
     pub tuple: Option<TupleView<'a>>,
     pub tuple_len: u16,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -91,6 +95,7 @@ pub struct RecordView<'a> {
     pub record: &'a Record<'a>,
 }
 
+/// The header in a transaction's first undo record.
 #[derive(Serialize, JsonSchema)]
 pub struct TransactionView {
     pub progress: u32,
@@ -101,15 +106,15 @@ pub struct TransactionView {
 }
 
 impl Subject {
-    /// Hands each record that passes to `consume`, by log and in the order written.
+    /// Passes each record that matches `filter` to `consume`, log by log, in the order written.
     pub fn dump<E>(
         &self,
         filter: &Filter,
         with_fields: bool,
         mut consume: impl FnMut(&RecordView) -> Result<(), E>,
     ) -> Result<(), E> {
-        let forks = Reach::open_tables(self);
-        let mut reach = Reach::new(self, &forks);
+        let forks = RollbackDetector::open_tables(self);
+        let mut rollbacks = RollbackDetector::new(self, &forks);
         let mut status_of = self.statuses();
         let mut count = 0;
         for log in self.logs().filter(|log| filter.has_more_from(UndoPtr::new(log.number, 0))) {
@@ -123,7 +128,7 @@ impl Subject {
                     return ControlFlow::Continue(());
                 }
                 count += 1;
-                let undone = reach.is_undone(pointer, &record.head, transaction);
+                let undone = rollbacks.is_undone(pointer, &record.head, transaction);
                 let mut view =
                     self.view(pointer, record, transaction, status_of(transaction.xid), undone);
                 view.fields = with_fields.then(|| fields(record));
@@ -138,26 +143,35 @@ impl Subject {
             }
         }
         if count == 0 {
-            self.undo.journal.note("No undo record that is still kept matches. `pgstrata undo logs` shows which are kept.");
+            let command = self.undo.journal.command(&["undo", "logs"]);
+            self.undo.journal.note(format!(
+                "No undo record that is still kept matches. {command} shows which are kept."
+            ));
         }
         Ok(())
     }
 
-    /// The newest records of one slot of a page.
-    pub fn chain(&self, start: UndoPtr, block: BlockNumber, most: usize) -> (Vec<Link>, ChainEnd) {
-        let mut links = Vec::new();
+    /// The newest `limit` records in the chain of one transaction slot of page `block`, and how the
+    /// walk ended.
+    pub fn chain(
+        &self,
+        start: UndoPtr,
+        block: BlockNumber,
+        limit: usize,
+    ) -> (Vec<UndoChainEntry>, ChainEnd) {
+        let mut entries = Vec::new();
         let end = self.undo.reader().walk_chain(start, block, |pointer, record| {
-            links.push((pointer, record.rows()));
-            if links.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            entries.push((pointer, record.rows()));
+            if entries.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
-        (links, end)
+        (entries, end)
     }
 
     fn view<'r>(
         &self,
         undoptr: UndoPtr,
         record: &'r Record,
-        transaction: &Transaction,
+        transaction: &UndoTransaction,
         status: XidStatus,
         undone: Option<bool>,
     ) -> RecordView<'r> {

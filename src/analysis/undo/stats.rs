@@ -1,4 +1,4 @@
-//! `undo stats`, and the undo that each table holds.
+//! `undo stats`: the amount of undo by table, by record type and by transaction.
 
 use std::{
     cmp::Reverse,
@@ -17,19 +17,20 @@ use crate::{
         progress::Progress,
         types::{Identity, Oid, UndoPtr, Xid, XidStatus, counters, named},
     },
-    cluster::{Transaction, Undo, UndoLog},
+    cluster::{Undo, UndoLog, UndoTransaction},
 };
 
-const LARGEST_TRANSACTIONS: usize = 10;
+const MAX_LARGEST_TRANSACTIONS: usize = 10;
 
 counters! {
-    /// Some records and their bytes, without the page headers between them.
-    Amount {
+    /// A number of undo records, and their bytes without the page headers between them.
+    UndoAmount {
         count: u64,
         size: u64,
     }
 }
 
+/// Whether a group holds the undo records of one table, or of one record type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GroupedBy {
     Table,
@@ -38,14 +39,15 @@ pub enum GroupedBy {
 
 named!(GroupedBy { Table => "table", Type => "type" });
 
+/// The number and the bytes of the undo records of one table, or of one record type.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Group {
     pub by: GroupedBy,
-    /// For a type, only the name.
+    /// The table. For a record type, only `name` is set.
     #[serde(flatten)]
     pub identity: Identity,
     #[serde(flatten)]
-    pub amount: Amount,
+    pub amount: UndoAmount,
 }
 
 /// One transaction's records in one log.
@@ -59,22 +61,24 @@ pub struct TransactionSummary {
     pub log_number: u32,
     pub undoptr: UndoPtr,
     #[serde(flatten)]
-    pub amount: Amount,
+    pub amount: UndoAmount,
 }
 
+/// Totals over the undo records that are still kept.
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Stats {
     #[serde(flatten)]
-    pub amount: Amount,
+    pub amount: UndoAmount,
     pub transactions: u64,
-    /// The logs that were read from their discard pointer exactly to their insert pointer.
+    /// The number of logs that were read without a break from their discard pointer to their insert
+    /// pointer.
     pub logs_read_whole: usize,
     pub logs: usize,
-    /// The oldest whose undo is kept.
+    /// The oldest transaction whose undo is still kept.
     pub oldest_transaction: Option<TransactionSummary>,
     #[serde(skip)]
     pub largest_transactions: Vec<TransactionSummary>,
-    /// Tables and then types, each largest first.
+    /// The tables and then the record types, each with the largest first.
     #[serde(skip)]
     pub groups: Vec<Group>,
 }
@@ -94,27 +98,27 @@ impl Stats {
             .largest_transactions
             .partition_point(|larger| larger.amount.size >= transaction.amount.size);
         self.largest_transactions.insert(rank, transaction);
-        self.largest_transactions.truncate(LARGEST_TRANSACTIONS);
+        self.largest_transactions.truncate(MAX_LARGEST_TRANSACTIONS);
     }
 }
 
 impl Subject {
-    /// There can be millions of transactions, so each is handed to `consume` as it ends, and only the
-    /// oldest and the largest are kept.
+    /// Reads the undo, and totals it. There can be millions of transactions, so each one is passed
+    /// to `consume` after its last record, and only the oldest and the largest are kept.
     pub fn stats<E>(
         &self,
         mut consume: impl FnMut(&TransactionSummary) -> Result<(), E>,
     ) -> Result<Stats, E> {
         let (mut stats, mut status_of) = (Stats::default(), self.statuses());
-        let mut by_table = BTreeMap::<_, Amount>::new();
-        let mut by_type = BTreeMap::<_, Amount>::new();
+        let mut by_table = BTreeMap::<_, UndoAmount>::new();
+        let mut by_type = BTreeMap::<_, UndoAmount>::new();
         for log in self.logs() {
-            let mut close = |current: Option<(Transaction, Amount)>| {
+            let mut close = |current: Option<(UndoTransaction, UndoAmount)>| {
                 let Some((transaction, amount)) = current else { return Ok(()) };
                 let summary = self.summary(&transaction, amount, status_of(transaction.xid));
                 consume(&summary).map(|()| stats.add(summary))
             };
-            let mut current: Option<(Transaction, Amount)> = None;
+            let mut current: Option<(UndoTransaction, UndoAmount)> = None;
             let flow = self.undo.stream(log, |pointer, record, transaction| {
                 if let Err(error) = close(
                     current.take_if(|(open, _)| open.first_record != transaction.first_record),
@@ -122,8 +126,8 @@ impl Subject {
                     return ControlFlow::Break(error);
                 }
                 if self.covers(pointer, transaction) {
-                    let amount = Amount { count: 1, size: record.head.len as u64 };
-                    current.get_or_insert((*transaction, Amount::default())).1 += amount;
+                    let amount = UndoAmount { count: 1, size: record.head.len as u64 };
+                    current.get_or_insert((*transaction, UndoAmount::default())).1 += amount;
                     *by_table
                         .entry((transaction.database(), record.head.urec_reloid))
                         .or_default() += amount;
@@ -158,8 +162,8 @@ impl Subject {
 
     fn summary(
         &self,
-        transaction: &Transaction,
-        amount: Amount,
+        transaction: &UndoTransaction,
+        amount: UndoAmount,
         status: XidStatus,
     ) -> TransactionSummary {
         TransactionSummary {
@@ -174,7 +178,8 @@ impl Subject {
     }
 }
 
-/// The bytes of undo that each table holds, by database and OID; and whether every log was read whole.
+/// The bytes of undo for each table, by database and OID, and whether every log was read
+/// completely.
 pub fn bytes_by_table(undo: &Undo, progress: &dyn Progress) -> (HashMap<(Oid, Oid), u64>, bool) {
     let retained = |log: &UndoLog| log.extent().end.saturating_sub(log.extent().start);
     let logs: Vec<_> = undo.logs.values().filter(|log| log.meta.is_some()).collect();

@@ -1,12 +1,7 @@
-//! The columns of relations, from `pg_attribute`. It is the largest catalog, so it is read only
-//! for the relations that need it.
+//! The rows of `pg_attribute`. It is the largest catalog, so callers keep only the rows of the
+//! relations that they need.
 
-use std::collections::{HashMap, HashSet};
-
-use super::{
-    Catalog, Database,
-    rows::{Row, alignment, letter},
-};
+use super::rows::{Row, alignment, letter};
 use crate::{
     base::{dialect::Dialect, finding::Defect, types::Oid},
     datum::{Columns, TypeStorage, array::Array},
@@ -30,6 +25,7 @@ impl Strategy {
     }
 }
 
+/// A row of `pg_attribute`.
 #[derive(Clone, Debug)]
 pub struct Column {
     pub(super) attrelid: Oid,
@@ -42,7 +38,9 @@ pub struct Column {
     pub(super) attnotnull: bool,
     pub(super) attgenerated: u8,
     pub attisdropped: bool,
+    /// The value of the column in rows that were written before the column was added.
     pub attmissingval: Option<Vec<u8>>,
+    /// True if the transaction that wrote or replaced this row has an unknown outcome.
     pub(super) is_undecided: bool,
 }
 
@@ -100,7 +98,7 @@ impl Row for Column {
     }
 }
 
-/// From `attislocal` to the last column, which is an array of one value.
+/// Reads from `attislocal` on, and returns the one element of the array `attmissingval`.
 fn read_missing(
     c: &mut Columns,
     storage: TypeStorage,
@@ -121,20 +119,4 @@ fn read_missing(
     c.varlena("attfdwoptions", 4)?;
     let Some(array) = c.varlena("attmissingval", 8)? else { return Ok(None) };
     Ok(Array::read(&array.inline()?)?.values(storage)?.pop().map(Vec::from))
-}
-
-impl Database {
-    /// The user columns of each relation in `wanted`, in order, up to the first that is lost.
-    pub fn columns(&self, wanted: &HashSet<Oid>) -> HashMap<Oid, Vec<Column>> {
-        let is_wanted = |column: &Column| column.attnum > 0 && wanted.contains(&column.attrelid);
-        let mut all = HashMap::<_, Vec<Column>>::new();
-        for (column, certainty) in self.rows_with_certainty(Catalog::ATTRIBUTE, is_wanted) {
-            let columns = all.entry(column.attrelid).or_default();
-            if column.attnum as usize == columns.len() + 1 {
-                columns.push(Column { is_undecided: certainty.is_undecided(), ..column });
-            }
-        }
-        all.retain(|_, columns| !columns.is_empty());
-        all
-    }
 }

@@ -1,35 +1,48 @@
-//! A folder of relation files.
+//! The listing of one folder of relation files, such as `base/5` or `global`.
 
 use std::{collections::BTreeMap, io, sync::Arc};
 
-use super::{Catalog, mapped};
+use super::Catalog;
 use crate::{
-    base::{
-        dialect::Dialect,
-        finding::{Code, Defect},
-        types::{Identity, Oid},
-    },
-    cluster::{Engine, IndexFacts, Kind, Relation, logs::Logs, served, storage::Storage},
-    format::{
-        file_name::{FileName, FileStem},
-        filenode_map,
-        filenode_map::FilenodeMap,
-    },
-    source::join,
+    base::types::{Identity, Oid},
+    cluster::{Engine, IndexFacts, Kind, Logs, Relation, Storage},
+    format::file_name::{FileName, FileStem},
+    source::Source,
 };
 
+/// The names in one folder, grouped by the relation that they belong to.
 #[derive(Default)]
-pub struct Folder {
+pub struct RelationFolder {
     pub path: String,
-    /// Each relation's files, in order.
+    /// Each relation's files, in order of fork and segment.
     pub relations: BTreeMap<FileStem, Vec<FileName>>,
+    /// The names that are not those of relation files.
     pub other_names: Vec<String>,
+    /// Whether the folder exists, but could not be listed.
     pub is_unreadable: bool,
 }
 
-impl Folder {
-    pub fn list(storage: &Storage, path: String) -> io::Result<Self> {
-        let names = storage.source.list(&path)?;
+impl RelationFolder {
+    /// Lists the folder at `path`, and reports nothing.
+    pub fn list(source: &dyn Source, path: String) -> io::Result<Self> {
+        let names = source.list(&path)?;
+        Ok(Self::with_names(path, names))
+    }
+
+    /// Lists the folder at `path`. If that fails, the result is empty, and the error is reported
+    /// unless the folder does not exist.
+    pub fn list_or_empty(storage: &Storage, path: String) -> Self {
+        match storage.list_or_report(&path) {
+            Ok(names) => Self::with_names(path, names),
+            Err(error) => Self {
+                path,
+                is_unreadable: error.kind() != io::ErrorKind::NotFound,
+                ..Self::default()
+            },
+        }
+    }
+
+    fn with_names(path: String, names: Vec<String>) -> Self {
         let mut folder = Self { path, ..Self::default() };
         for name in names {
             match FileName::parse(&name) {
@@ -38,33 +51,22 @@ impl Folder {
             }
         }
         folder.relations.values_mut().for_each(|names| names.sort());
-        Ok(folder)
+        folder
     }
 
-    /// A folder that is not there is empty; one that cannot be listed is also reported.
-    pub fn list_or_empty(storage: &Storage, path: String) -> Self {
-        Self::list(storage, path.clone()).unwrap_or_else(|error| {
-            let is_unreadable = error.kind() != io::ErrorKind::NotFound;
-            if is_unreadable {
-                storage
-                    .journal
-                    .report(Defect::from_io(&error).in_file(storage.source.describe(&path)));
-            }
-            Self { path, is_unreadable, ..Self::default() }
-        })
-    }
-
+    /// Whether the folder has no files of any kind.
     pub fn is_empty(&self) -> bool {
         self.relations.is_empty() && self.other_names.is_empty()
     }
 
-    /// The files with this stem, which may be none, as a relation with no name yet.
+    /// The files with this stem, as a relation with no name yet. There may be no such files.
     pub fn relation(&self, storage: &Arc<Storage>, logs: &Arc<Logs>, stem: FileStem) -> Relation {
         let names = self.relations.get(&stem).map_or(&[][..], Vec::as_slice);
         Relation::from_names(storage, logs, &self.path, stem, names)
     }
 
-    /// A catalog in this folder, with one of its indexes. `filenode_of` gets their OIDs.
+    /// A catalog in this folder, with one of its indexes as a child. `filenode_of` maps the OID of
+    /// each to its filenode.
     pub fn catalog(
         &self,
         storage: &Arc<Storage>,
@@ -90,43 +92,16 @@ impl Folder {
         };
         Relation { children: vec![Arc::new(index)], ..relation((catalog.name, catalog.oid)) }
     }
-
-    /// With whether it is whole. If the file cannot be read, the catalogs that pgstrata needs are
-    /// found by what is in them.
-    pub fn filenode_map(
-        &self,
-        storage: &Arc<Storage>,
-        logs: &Arc<Logs>,
-        dialect: Dialect,
-    ) -> (FilenodeMap, bool) {
-        let path = join(&self.path, filenode_map::NAME);
-        let map = match storage.source.server().filter(|_| storage.trust.has_current_pages()) {
-            Some(server) => {
-                served::filenode_map(server).map_err(|error| Defect::from_io(&error.into()))
-            }
-            None => storage.source.parse(&path, 1024, Code::FilenodeMapDamaged, |file| {
-                filenode_map::read(file, dialect)
-            }),
-        };
-        map.map(|map| (map, true)).unwrap_or_else(|defect| {
-            let path = storage.source.describe(&path);
-            match defect.code() {
-                Code::FileMissing => storage.journal.note(format!(
-                    "{path} is missing, so the catalogs are found by their contents."
-                )),
-                _ => storage.journal.report(defect.in_file(path)),
-            }
-            (mapped::search(self, storage, logs, dialect), false)
-        })
-    }
 }
 
-/// Makes catalogs quick to read, each with the index that comes with it.
+/// Makes these catalogs and their indexes quick to read, which matters in a compressed archive.
 pub fn prefetch_catalogs<'a>(catalogs: impl IntoIterator<Item = &'a Relation>) {
     let relations = (catalogs.into_iter())
         .flat_map(|catalog| catalog.children.iter().map(|index| &**index).chain([catalog]));
     let relations: Vec<_> = relations.collect();
     let files = relations.iter().flat_map(|relation| &relation.files);
     let paths: Vec<_> = files.map(|file| file.path.clone()).collect();
-    relations.iter().take(1).for_each(|any| any.storage.source.prefetch(&paths));
+    if let Some(any) = relations.first() {
+        any.storage.source.prefetch(&paths);
+    }
 }

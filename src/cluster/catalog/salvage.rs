@@ -1,8 +1,8 @@
-//! Making up for lost rows of `pg_class` and `pg_inherits`, from the catalogs that survive.
+//! Rebuilding lost rows of `pg_class` and `pg_inherits` from the catalogs that survive.
 //!
-//! `pg_attribute` has a table's columns, `pg_type` its name and schema, and `pg_depend` its TOAST
-//! table and its parent. Only `pg_class` had its file, which is the one with its OID unless the
-//! table was truncated or rewritten.
+//! `pg_attribute` has a table's columns, `pg_type` has its name and schema, and `pg_depend` has its
+//! TOAST table and its parent. Only `pg_class` had its filenode. That equals the table's OID,
+//! unless the table was truncated or rewritten.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,8 +11,8 @@ use super::{
     database_files::DatabaseFiles,
     folder::prefetch_catalogs,
     rows::{ClassRow, InheritsRow, Row},
-    scan::{Certainty, Rows},
-    types::TypeRow,
+    scan::{CatalogRows, Certainty},
+    type_rows::TypeRow,
 };
 use crate::{
     base::{
@@ -27,7 +27,7 @@ use crate::{
 
 const TOAST_SCHEMA: Oid = Oid(99);
 
-/// Tables times files. With more, none is matched by its contents.
+/// The most pairs of a table and a file to compare. With more, no file is matched by its contents.
 const MAX_MATCHES: usize = 100_000;
 
 /// A row of `pg_depend`.
@@ -58,6 +58,7 @@ impl Row for DependRow {
     }
 }
 
+/// The catalogs of one database from which lost rows can be rebuilt.
 pub struct Salvage<'a> {
     files: &'a DatabaseFiles<'a>,
     pg_attribute: Relation,
@@ -66,26 +67,27 @@ pub struct Salvage<'a> {
 }
 
 impl<'a> Salvage<'a> {
-    pub fn new(files: &'a DatabaseFiles<'a>, classes: &Rows<ClassRow>) -> Self {
+    /// Finds the files of those catalogs. Nothing is read yet.
+    pub fn new(files: &'a DatabaseFiles<'a>, classes: &CatalogRows<ClassRow>) -> Self {
         let [pg_attribute, pg_type, pg_depend] =
             [Catalog::ATTRIBUTE, Catalog::TYPE, Catalog::DEPEND]
                 .map(|catalog| files.catalog(catalog, Some(classes)));
         Self { files, pg_attribute, pg_type, pg_depend }
     }
 
-    fn read<R: Row>(&self, catalog: &Relation, is_wanted: impl Fn(&R) -> bool) -> Rows<R> {
+    fn read<R: Row>(&self, catalog: &Relation, is_wanted: impl Fn(&R) -> bool) -> CatalogRows<R> {
         prefetch_catalogs([catalog]);
-        Rows::read_where(catalog, self.files.cluster.dialect, is_wanted)
+        CatalogRows::read_where(catalog, self.files.cluster.dialect, is_wanted)
     }
 
-    /// From each relation to the one that it depends on in this way.
+    /// The dependencies of this `deptype` between two relations, as `(objid, refobjid)`.
     fn dependencies(&self, deptype: u8) -> Vec<(Oid, Oid)> {
         let is_wanted = |row: &DependRow| row.is_between_relations && row.deptype == deptype;
         self.read(&self.pg_depend, is_wanted).current.into_keys().collect()
     }
 
-    /// Each with its tablespace.
-    fn unclaimed_files(&self, classes: &Rows<ClassRow>) -> BTreeMap<Oid, Oid> {
+    /// The filenodes that no row in `classes` has, each with its tablespace.
+    fn unclaimed_files(&self, classes: &CatalogRows<ClassRow>) -> BTreeMap<Oid, Oid> {
         let claimed: foldhash::HashSet<_> =
             classes.iter().map(|class| self.files.filenode(class)).collect();
         let all = self.files.folders.iter().flat_map(|(&tablespace, folder)| {
@@ -95,8 +97,9 @@ impl<'a> Salvage<'a> {
         all.filter(|(filenode, _)| !claimed.contains(filenode)).collect()
     }
 
-    /// The relations that `pg_type` knows. It is read only if a file would otherwise be an orphan.
-    pub fn tables_if_files_are_unclaimed(&self, classes: &Rows<ClassRow>) -> Vec<Oid> {
+    /// The relations that have a row type in `pg_type`. That catalog is read only if some file
+    /// would otherwise be an orphan. If no file would, the result is empty.
+    pub fn tables_in_pg_type(&self, classes: &CatalogRows<ClassRow>) -> Vec<Oid> {
         if self.unclaimed_files(classes).is_empty() {
             return Vec::new();
         }
@@ -104,8 +107,13 @@ impl<'a> Salvage<'a> {
         types.certain().map(|row| row.typrelid).collect()
     }
 
-    /// A partition has an automatic dependency on its parent.
-    pub fn add_lost_partitions(&self, classes: &Rows<ClassRow>, inherits: &mut Rows<InheritsRow>) {
+    /// Adds the missing rows to `inherits`. In `pg_depend`, a partition has an automatic dependency
+    /// on its parent.
+    pub fn add_lost_partitions(
+        &self,
+        classes: &CatalogRows<ClassRow>,
+        inherits: &mut CatalogRows<InheritsRow>,
+    ) {
         if !classes.iter().any(|class| class.relispartition) {
             return;
         }
@@ -123,7 +131,13 @@ impl<'a> Salvage<'a> {
         }
     }
 
-    pub fn add_lost_tables(&self, classes: &mut Rows<ClassRow>, inherits: &Rows<InheritsRow>) {
+    /// Adds a row to `classes` for each table that `pg_attribute` has and `pg_class` lacks.
+    /// Outdated rows whose file is gone are dropped first, so that those tables are rebuilt too.
+    pub fn add_lost_tables(
+        &self,
+        classes: &mut CatalogRows<ClassRow>,
+        inherits: &CatalogRows<InheritsRow>,
+    ) {
         let stems: BTreeSet<_> =
             self.files.folders.values().flat_map(|folder| folder.relations.keys()).collect();
         classes.current.retain(|_, (class, certainty)| {
@@ -146,7 +160,7 @@ impl<'a> Salvage<'a> {
         let types = self.read(&self.pg_type, |row: &TypeRow| is_lost(row.typrelid));
         let types: BTreeMap<_, _> = types.iter().map(|row| (row.typrelid, row)).collect();
 
-        let stand_in = |(&oid, columns): (&Oid, &Vec<Column>)| {
+        let substitute = |(&oid, columns): (&Oid, &Vec<Column>)| {
             let kind = match columns.first().map(|column| column.attname.as_slice()) {
                 Some(b"chunk_id") if columns.len() == 3 => Kind::Toast,
                 Some(b"last_value") if columns.len() == 3 => Kind::Sequence,
@@ -158,21 +172,23 @@ impl<'a> Salvage<'a> {
                 None => (format!("{kind}_{oid}").into(), Oid::default()),
             };
             let natts = columns.last().map_or(0, |column| column.attnum as u16);
-            (oid, ClassRow::stand_in(oid, name, schema, kind, natts))
+            (oid, ClassRow::substitute(oid, name, schema, kind, natts))
         };
-        let mut lost: BTreeMap<_, _> = columns.iter().map(stand_in).collect();
-        self.link(&mut lost, classes, inherits);
-        self.place(&mut lost, &columns, self.unclaimed_files(classes));
+        let mut lost: BTreeMap<_, _> = columns.iter().map(substitute).collect();
+        self.restore_links(&mut lost, classes, inherits);
+        self.find_files(&mut lost, &columns, self.unclaimed_files(classes));
         classes
             .current
             .extend(lost.into_iter().map(|(oid, class)| (oid, (class, Certainty::Certain))));
     }
 
-    fn link(
+    /// Links the `lost` tables to their TOAST tables, and marks the partitions and partitioned
+    /// tables.
+    fn restore_links(
         &self,
         lost: &mut BTreeMap<Oid, ClassRow>,
-        classes: &Rows<ClassRow>,
-        inherits: &Rows<InheritsRow>,
+        classes: &CatalogRows<ClassRow>,
+        inherits: &CatalogRows<InheritsRow>,
     ) {
         let kind_of = |lost: &BTreeMap<Oid, ClassRow>, oid| {
             lost.get(&oid).or(classes.get(oid)).map(|class| class.relkind)
@@ -182,7 +198,7 @@ impl<'a> Salvage<'a> {
                 lost.entry(table).and_modify(|class| class.reltoastrelid = toast);
             }
         }
-        // A table that only inherits has a normal dependency instead.
+        // With plain inheritance, the child has a normal dependency instead.
         for (child, parent) in self.dependencies(b'a') {
             if inherits.get((child, parent)).is_some() {
                 lost.entry(child).and_modify(|class| class.relispartition = true);
@@ -191,51 +207,53 @@ impl<'a> Salvage<'a> {
         }
     }
 
-    fn place(
+    /// Gives each `lost` table a file from `unclaimed`: the file named after its OID, or else the
+    /// only file whose tuples fit its columns.
+    fn find_files(
         &self,
         lost: &mut BTreeMap<Oid, ClassRow>,
         columns: &BTreeMap<Oid, Vec<Column>>,
         mut unclaimed: BTreeMap<Oid, Oid>,
     ) {
         let global = &self.files.cluster.shared.global;
-        let mut homeless = Vec::new();
+        let mut without_file = Vec::new();
         for class in lost.values_mut().filter(|class| class.relkind.has_storage()) {
             let filenode = self.files.filenode(class);
             match unclaimed.remove(&filenode) {
-                Some(tablespace) => self.assign(class, filenode, tablespace),
+                Some(tablespace) => self.assign_file(class, filenode, tablespace),
                 None if class.oid < Oid::FIRST_NORMAL
                     && global.relations.contains_key(&FileStem { filenode, backend: None }) =>
                 {
                     class.relisshared = true
                 }
-                None => homeless.push(class.oid),
+                None => without_file.push(class.oid),
             }
         }
-        // No command needs the catalogs that are not found.
-        homeless
+        // No command needs the system catalogs whose files were not found.
+        without_file
             .extract_if(.., |oid| *oid < Oid::FIRST_NORMAL)
             .for_each(|oid| drop(lost.remove(&oid)));
         unclaimed.retain(|&filenode, _| filenode >= Oid::FIRST_NORMAL);
-        if homeless.is_empty() || homeless.len() * unclaimed.len() > MAX_MATCHES {
+        if without_file.is_empty() || without_file.len() * unclaimed.len() > MAX_MATCHES {
             return;
         }
         // A file is taken only if its rows fit one table, and that table fits no other file.
         let mut fits = Vec::new();
         for (&filenode, &tablespace) in &unclaimed {
             let tuples = self.first_tuples(filenode, tablespace);
-            let fitting = homeless.iter().filter(|oid| {
+            let fitting = without_file.iter().filter(|oid| {
                 !tuples.is_empty() && tuples.iter().all(|tuple| fits_columns(tuple, &columns[oid]))
             });
             fits.extend(fitting.map(|&oid| (oid, filenode, tablespace)));
         }
         for &(oid, filenode, tablespace) in &fits {
             if fits.iter().filter(|other| other.0 == oid || other.1 == filenode).nth(1).is_none() {
-                lost.entry(oid).and_modify(|class| self.assign(class, filenode, tablespace));
+                lost.entry(oid).and_modify(|class| self.assign_file(class, filenode, tablespace));
             }
         }
     }
 
-    fn assign(&self, class: &mut ClassRow, filenode: Oid, tablespace: Oid) {
+    fn assign_file(&self, class: &mut ClassRow, filenode: Oid, tablespace: Oid) {
         (class.relfilenode, class.reltablespace) = (filenode, tablespace);
         if self.file(filenode, tablespace).has_fork(Fork::Init) {
             class.relpersistence = Persistence::Unlogged;
@@ -250,7 +268,7 @@ impl<'a> Salvage<'a> {
         )
     }
 
-    /// Those on its first page that has any, if it is a heap file.
+    /// The tuples on the first page of the file that has any. Empty if it is not a heap file.
     fn first_tuples(&self, filenode: Oid, tablespace: Oid) -> Vec<Vec<u8>> {
         let file = self.file(filenode, tablespace);
         let Some(fork) = ForkFiles::quietly(&file, Fork::Main) else { return Vec::new() };
@@ -265,7 +283,7 @@ impl<'a> Salvage<'a> {
     }
 }
 
-/// Whether the columns take up exactly its bytes.
+/// Whether values of these columns take up exactly the tuple's data.
 fn fits_columns(tuple: &[u8], columns: &[Column]) -> bool {
     Tuple::read(&mut Reader::new(tuple)).is_ok_and(|tuple| {
         let values = &mut Columns::new(&tuple);

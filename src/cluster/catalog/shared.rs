@@ -3,9 +3,10 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Catalog, Folder,
+    Catalog, RelationFolder,
+    mapped::read_filenode_map,
     rows::{DatabaseRow, NamedRow},
-    scan::{Certainty, Completeness, Rows, absence_of},
+    scan::{CatalogRows, Certainty, Completeness, missing_catalog_finding},
 };
 use crate::{
     base::{
@@ -13,34 +14,41 @@ use crate::{
         finding::defect,
         types::{Oid, Quoted, Xid},
     },
-    cluster::{Relation, logs::Logs, storage::Storage},
+    cluster::{Logs, Relation, Storage},
     datadir::layout::{DEFAULT_TABLESPACE, GLOBAL_TABLESPACE, numbered, tablespace_path},
     datum::Encoding,
     format::filenode_map::FilenodeMap,
     source::{Source, join},
 };
 
+/// A tablespace that `pg_tablespace` or `pg_tblspc` lists.
 #[derive(Clone)]
 pub struct Tablespace {
     pub oid: Oid,
+    /// `None` if `pg_tablespace` has no row for it.
     pub name: Option<String>,
-    /// The folder that holds a folder for each database; for `pg_global`, the files themselves.
+    /// The folder that holds a folder for each database. For `pg_global`, it holds the files
+    /// themselves.
     pub path: String,
     /// Where its link in `pg_tblspc` points.
     pub location: Option<String>,
+    /// Whether the folder at `path` exists.
     pub is_present: bool,
 }
 
 impl Tablespace {
+    /// False only for `pg_global`, which has no folders for databases.
     pub fn holds_databases(&self) -> bool {
         self.oid != GLOBAL_TABLESPACE
     }
 
+    /// The path of a database's folder in this tablespace.
     pub fn folder_of(&self, database: Oid) -> String {
         join(&self.path, &database.to_string())
     }
 }
 
+/// A database as `pg_database` lists it, before any of its own catalogs is read.
 #[derive(Clone)]
 pub struct DatabaseEntry {
     pub oid: Oid,
@@ -50,101 +58,112 @@ pub struct DatabaseEntry {
     pub datfrozenxid: Option<Xid>,
     /// Whether its default collation is known to order text by its bytes.
     pub sorts_bytewise: bool,
+    /// Its default tablespace.
     pub tablespace: Oid,
     /// Its folder in its default tablespace.
     pub path: String,
+    /// Whether the folder at `path` exists and is not empty.
     pub is_present: bool,
 }
 
 impl DatabaseEntry {
+    /// The database's name, quoted if SQL needs that, or else its OID.
     pub fn label(&self) -> String {
         self.name.as_deref().map_or_else(|| self.oid.to_string(), |name| Quoted(name).to_string())
     }
 }
 
+/// What `pg_database` and `pg_tablespace` say, with the listing of `global`.
 pub struct SharedCatalogs {
     pub databases: Vec<DatabaseEntry>,
     pub tablespaces: BTreeMap<Oid, Tablespace>,
-    pub(super) global: Arc<Folder>,
+    pub(super) global: Arc<RelationFolder>,
     pub(super) filenode_map: FilenodeMap,
-    pub(super) has_whole_map: bool,
+    /// Whether `global/pg_filenode.map` could be read.
+    pub(super) has_filenode_map: bool,
     pub pg_database: Relation,
-    /// Whether `pg_database` was read whole, so that any other folder is no database's.
+    /// Whether all of `pg_database` was read. Only then is a folder that it does not list an
+    /// orphan.
     pub knows_every_database: bool,
 }
 
 impl SharedCatalogs {
+    /// Reads both catalogs, and reports damage to them. Where rows are lost, databases and
+    /// tablespaces are found by their folders, and have no names.
     pub fn read(storage: &Arc<Storage>, logs: &Arc<Logs>, dialect: Dialect) -> Self {
-        let global = Folder::list_or_empty(storage, "global".into());
-        let (filenode_map, has_whole_map) = global.filenode_map(storage, logs, dialect);
+        let global = RelationFolder::list_or_empty(storage, "global".into());
+        let (filenode_map, has_filenode_map) = read_filenode_map(&global, storage, logs, dialect);
         let filenode_of = |oid| filenode_map.get(&oid).copied().unwrap_or(oid);
         let [pg_database, pg_tablespace] = [Catalog::DATABASE, Catalog::TABLESPACE]
             .map(|name| global.catalog(storage, logs, None, name, filenode_of));
-        let tablespaces = read_tablespaces(storage, dialect, &Rows::read(&pg_tablespace, dialect));
-        let rows = Rows::read(&pg_database, dialect);
+        let tablespaces = read_tablespaces(
+            &*storage.source,
+            dialect,
+            &CatalogRows::read(&pg_tablespace, dialect),
+        );
+        let rows = CatalogRows::read(&pg_database, dialect);
         if rows.current.is_empty() && rows.completeness >= Completeness::Unproven {
             let defect = defect!(CatalogRowMissing, "the catalog lists no database");
             storage.journal.report(pg_database.finding(defect));
         }
         let knows_every_database = rows.is_complete() && !rows.current.is_empty();
-        let databases = read_databases(storage, dialect, &rows, &tablespaces);
+        let databases = read_databases(&*storage.source, dialect, &rows, &tablespaces);
         let global = Arc::new(global);
         Self {
             databases,
             tablespaces,
             global,
             filenode_map,
-            has_whole_map,
+            has_filenode_map,
             pg_database,
             knows_every_database,
         }
     }
 
-    /// Reports it if `pg_database` has no file.
+    /// Reports an error if `pg_database` has no file.
     pub fn require_pg_database(&self) {
         let consequence = "the databases' names and encodings are unknown";
-        let absence =
-            absence_of(&self.pg_database, consequence).filter(|_| !self.global.is_unreadable);
+        let absence = missing_catalog_finding(&self.pg_database, consequence)
+            .filter(|_| !self.global.is_unreadable);
         self.pg_database.journal().report_all(absence);
     }
 }
 
 fn read_tablespaces(
-    storage: &Storage,
+    source: &dyn Source,
     dialect: Dialect,
-    rows: &Rows<NamedRow>,
+    rows: &CatalogRows<NamedRow>,
 ) -> BTreeMap<Oid, Tablespace> {
     let built_in = [(DEFAULT_TABLESPACE, "pg_default"), (GLOBAL_TABLESPACE, "pg_global")];
     let mut names: BTreeMap<_, _> =
-        numbered(&*storage.source, "pg_tblspc").into_iter().map(|oid| (oid, None)).collect();
+        numbered(source, "pg_tblspc").into_iter().map(|oid| (oid, None)).collect();
     names.extend(built_in.map(|(oid, name)| (oid, Some(name.to_owned()))));
     names.extend(rows.iter().map(|row| (row.oid, Some(Encoding::default().decode(&row.name)))));
     let describe = |(oid, name)| {
         let path = tablespace_path(oid, dialect);
-        let location = storage.source.link_target(&format!("pg_tblspc/{oid}"));
-        (oid, Tablespace { oid, name, location, is_present: is_there(storage, &path), path })
+        let location = source.link_target(&format!("pg_tblspc/{oid}"));
+        (oid, Tablespace { oid, name, location, is_present: folder_exists(source, &path), path })
     };
     names.into_iter().map(describe).collect()
 }
 
-/// A folder that may not be looked at is there all the same; reading it will say why it cannot be.
-fn is_there(storage: &Storage, path: &str) -> bool {
-    storage
-        .source
+/// If permission is denied, the folder counts as present. Reading it will then report the cause.
+fn folder_exists(source: &dyn Source, path: &str) -> bool {
+    source
         .stat(path)
         .map_or_else(|error| error.kind() == std::io::ErrorKind::PermissionDenied, |_| true)
 }
 
-/// Pruning a copy may leave a database's folder, and nothing in it.
-fn is_emptied(storage: &Storage, folder: &str) -> bool {
-    !storage.source.exists(&join(folder, "PG_VERSION"))
-        && storage.source.list(folder).is_ok_and(|names| names.is_empty())
+/// A partial copy of a cluster may have a database's folder with nothing in it.
+fn is_empty_folder(source: &dyn Source, folder: &str) -> bool {
+    !source.exists(&join(folder, "PG_VERSION"))
+        && source.list(folder).is_ok_and(|names| names.is_empty())
 }
 
 fn read_databases(
-    storage: &Storage,
+    source: &dyn Source,
     dialect: Dialect,
-    rows: &Rows<DatabaseRow>,
+    rows: &CatalogRows<DatabaseRow>,
     tablespaces: &BTreeMap<Oid, Tablespace>,
 ) -> Vec<DatabaseEntry> {
     let entry = |oid: Oid, tablespace| {
@@ -156,7 +175,7 @@ fn read_databases(
             datfrozenxid: None,
             sorts_bytewise: false,
             tablespace,
-            is_present: is_there(storage, &path) && !is_emptied(storage, &path),
+            is_present: folder_exists(source, &path) && !is_empty_folder(source, &path),
             path,
         }
     };
@@ -173,16 +192,16 @@ fn read_databases(
             databases.push(database);
         }
     }
-    // No cluster is without a database.
+    // Every cluster has a database, so an empty `pg_database` has lost rows.
     if !rows.is_complete() || rows.current.is_empty() {
-        // Only a database's own folder has PG_VERSION; its folders in other tablespaces do not.
+        // Only a database's folder in its default tablespace has `PG_VERSION`.
         for tablespace in tablespaces.values().filter(|tablespace| tablespace.holds_databases()) {
-            let unnamed = numbered(&*storage.source, &tablespace.path)
+            let unnamed = numbered(source, &tablespace.path)
                 .into_iter()
                 .filter(|&oid| rows.get(oid).is_none());
             let is_home = |entry: &DatabaseEntry| {
                 tablespace.oid == DEFAULT_TABLESPACE
-                    || storage.source.exists(&join(&entry.path, "PG_VERSION"))
+                    || source.exists(&join(&entry.path, "PG_VERSION"))
             };
             databases.extend(unnamed.map(|oid| entry(oid, tablespace.oid)).filter(is_home));
         }

@@ -9,12 +9,14 @@ use crate::{
     datadir::JobError,
 };
 
-const MOST_CHOICES: usize = 20;
-const MOST_SUGGESTIONS: usize = 3;
+const MAX_CHOICES: usize = 20;
+const MAX_SUGGESTIONS: usize = 3;
 
-/// The least Damerau-Levenshtein similarity for a name to be suggested.
-const SIMILAR: f64 = 0.6;
+/// The lowest Damerau-Levenshtein similarity at which a name is suggested.
+const MIN_SIMILARITY: f64 = 0.6;
 
+/// The database with this name, quoted name or OID. Fails if there is none, or if its folder is
+/// missing.
 pub fn database<'a>(cluster: &'a Cluster, wanted: &str) -> Result<&'a DatabaseEntry, JobError> {
     let databases = &cluster.shared.databases;
     let named =
@@ -28,7 +30,7 @@ pub fn database<'a>(cluster: &'a Cluster, wanted: &str) -> Result<&'a DatabaseEn
         let names = databases
             .iter()
             .map(|database| (database.name.as_deref().unwrap_or_default(), database.label()));
-        let all: Vec<_> = databases.iter().take(MOST_CHOICES).map(DatabaseEntry::label).collect();
+        let all: Vec<_> = databases.iter().take(MAX_CHOICES).map(DatabaseEntry::label).collect();
         let advice = suggest(wanted, names)
             .unwrap_or_else(|| format!("The databases are {}.", all.join(", ")));
         JobError::NoSuchDatabase { name: Quoted(wanted).to_string(), advice }
@@ -41,6 +43,8 @@ pub fn database<'a>(cluster: &'a Cluster, wanted: &str) -> Result<&'a DatabaseEn
     Ok(database)
 }
 
+/// The relations that `text` names. It is tried as an OID, then as a name or a pattern, and then as
+/// a filenode. Only a pattern with a wildcard may match several relations.
 pub fn relations(
     cluster: &Cluster,
     databases: &[Database],
@@ -67,13 +71,13 @@ pub fn relations(
         };
         Pattern::readings(text).iter().find_map(attempt)
     };
-    // Error messages from the server give the number of a file, which looks just like an OID.
+    // The server's error messages give a filenode, which looks just like an OID.
     let by_filenode = || {
         let found =
             matching(&|relation| relation.filenode == number).filter(|_| number.is_some())?;
         cluster
             .journal()
-            .note(format!("No relation has OID {text}, so it was taken as the number of a file."));
+            .note(format!("No relation has OID {text}, so the number was read as a filenode."));
         Some((found, false))
     };
 
@@ -95,38 +99,41 @@ pub fn relations(
                 format!("{} lists the relations.", cluster.journal().command(&["ls"]))
             });
             if databases.iter().any(|database| !database.is_complete) {
-                advice += "\nThe catalogs could not be read whole, so it may exist all the same, as a file without a name.";
+                advice += "\nParts of the catalogs could not be read, so the relation may still exist, as a file without a name.";
             }
-            if cluster.trust().may_yet_change() && !cluster.trust().has_current_pages() {
-                advice += "\nA table made since the last checkpoint may not be in the files yet.";
+            if cluster.trust().is_behind_wal() {
+                advice +=
+                    "\nA table created since the last checkpoint may not be in the files yet.";
             }
             Err(JobError::NoSuchRelation { name, advice })
         }
     }
 }
 
+/// The names of `relations`, one on each line, for an error about an ambiguous name.
 pub fn choices(relations: &[Arc<Relation>]) -> String {
     let mut lines: Vec<_> = relations
         .iter()
-        .take(MOST_CHOICES)
+        .take(MAX_CHOICES)
         .map(|relation| format!("  {}", relation.label()))
         .collect();
-    if relations.len() > MOST_CHOICES {
-        lines.push(format!("  and {} more", relations.len() - MOST_CHOICES));
+    if relations.len() > MAX_CHOICES {
+        lines.push(format!("  and {} more", relations.len() - MAX_CHOICES));
     }
     lines.join("\n")
 }
 
-/// `candidates` are bare names, each with what to show for it.
+/// A "Did you mean" sentence, if some names are similar to `typed`. Each candidate is an
+/// unqualified name to compare, and the label to show for it.
 fn suggest<'a>(typed: &str, candidates: impl Iterator<Item = (&'a str, String)>) -> Option<String> {
     let typed: String = typed.to_lowercase().chars().take(100).collect();
     let distance =
         |name: &str| 1.0 - strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase());
     let ranked: BTreeSet<_> = candidates
         .map(|(name, label)| (distance(name), label))
-        .filter(|(distance, _)| *distance <= 1.0 - SIMILAR)
+        .filter(|(distance, _)| *distance <= 1.0 - MIN_SIMILARITY)
         .map(|(distance, label)| ((distance * 1000.0) as u32, label))
         .collect();
-    let best: Vec<_> = ranked.into_iter().take(MOST_SUGGESTIONS).map(|(_, label)| label).collect();
+    let best: Vec<_> = ranked.into_iter().take(MAX_SUGGESTIONS).map(|(_, label)| label).collect();
     (!best.is_empty()).then(|| format!("Did you mean {}?", best.join(", or ")))
 }

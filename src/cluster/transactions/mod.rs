@@ -1,8 +1,8 @@
-//! What became of each transaction, from `pg_xact`, `pg_multixact` and `pg_twophase`.
+//! The status of transactions and multixacts, from `pg_xact`, `pg_multixact` and `pg_twophase`, or
+//! from a running server.
 
-mod asked;
+mod from_server;
 mod hints;
-
 mod prepared;
 mod savepoints;
 mod slru;
@@ -15,20 +15,18 @@ pub use hints::{HintSource, HintedOutcomes};
 pub use status_reader::StatusReader;
 
 use self::{
-    asked::Asked,
-    prepared::Prepared,
+    from_server::ServerTransactions,
+    prepared::PreparedTransactions,
+    savepoints::Savepoints,
     slru::{Slru, SlruCursor},
 };
 use crate::{
-    base::{
-        finding::Journal,
-        types::{FullXid, Time, TimestampTz, Xid},
-    },
+    base::types::{FullXid, Time, TimestampTz, Xid},
+    cluster::Storage,
     datadir::{DataDirectory, Trust, Unfinished},
     format::{control::Checkpoint, slru as layout, twophase::TwoPhaseState},
     recovery::OwnWal,
-    server,
-    server::Readers,
+    server::{Readers, ServerError},
 };
 
 struct TransactionLogs {
@@ -39,14 +37,16 @@ struct TransactionLogs {
     times: Slru,
 }
 
-/// The default knows nothing, as for a lone file.
+/// What is known about a cluster's transactions. All threads share it, and each thread looks up
+/// xids through its own [`StatusReader`]. The default value knows nothing, as for a lone file.
 #[derive(Default)]
 pub struct Transactions {
     logs: Option<TransactionLogs>,
-    /// In place of the logs.
-    asked: Option<Asked>,
+    /// Used in place of `logs` when the pages come from a server's shared buffers.
+    server: Option<ServerTransactions>,
     checkpoint: Option<Checkpoint>,
-    prepared: Prepared,
+    prepared: PreparedTransactions,
+    /// How a transaction without an outcome is read. `None` leaves its status unknown.
     pub unfinished: Option<Unfinished>,
     trust: Option<Trust>,
     is_at_shutdown_checkpoint: bool,
@@ -54,19 +54,20 @@ pub struct Transactions {
     hints: Mutex<HintedOutcomes>,
     has_lost_outcomes: AtomicBool,
     has_zeroed_outcomes: AtomicBool,
-    pub savepoints: savepoints::Savepoints,
+    pub savepoints: Savepoints,
 }
 
 impl Transactions {
+    /// Prepares to read the logs of a data directory. Only `pg_twophase` is read at once.
+    /// `unfinished` is the user's `--unfinished`.
     pub(super) fn open(
         directory: &DataDirectory,
         wal: &Arc<OwnWal>,
         unfinished: Option<Unfinished>,
-        journal: &Arc<Journal>,
+        storage: &Arc<Storage>,
     ) -> Self {
-        let DataDirectory { source, dialect, trust, .. } = directory;
         let control = directory.recovery_control.as_ref();
-        let slru = |folder| Slru::new(source, folder, journal);
+        let slru = |folder| Slru::new(storage, folder);
         let may_prepare = control.is_none_or(|control| control.max_prepared_xacts > 0);
         Self {
             logs: Some(TransactionLogs {
@@ -77,9 +78,9 @@ impl Transactions {
                 times: slru("pg_commit_ts"),
             }),
             checkpoint: control.map(|control| control.checkpoint),
-            prepared: Prepared::read(&**source, *dialect, may_prepare, journal),
-            unfinished: unfinished.or(trust.activity().unfinished()),
-            trust: Some(*trust),
+            prepared: PreparedTransactions::read(storage, directory.dialect, may_prepare),
+            unfinished: unfinished.or(directory.trust.activity().unfinished()),
+            trust: Some(directory.trust),
             // Only a shutdown checkpoint is its own redo point.
             is_at_shutdown_checkpoint: control
                 .is_some_and(|control| control.checkpoint.redo == control.check_point),
@@ -88,57 +89,67 @@ impl Transactions {
         }
     }
 
-    /// As a server knows them. `now` is what a checkpoint would record.
-    pub(super) fn ask(
+    /// Gets transaction status from a running server. `now` is what a checkpoint taken now would
+    /// record.
+    pub(super) fn of_server(
         readers: &Arc<Readers>,
         now: Checkpoint,
         trust: Trust,
-    ) -> Result<Self, server::ServerError> {
+    ) -> Result<Self, ServerError> {
         Ok(Self {
-            asked: Some(Asked::new(readers, now.next_xid)),
+            server: Some(ServerTransactions::new(readers, now.next_xid)),
             checkpoint: Some(now),
-            prepared: Prepared::ask(readers)?,
+            prepared: PreparedTransactions::query(readers)?,
             unfinished: Some(Unfinished::Running),
             trust: Some(trust),
             ..Self::default()
         })
     }
 
-    /// Where a server is asked, `work` is first tried out, so that its questions take one query.
+    /// Returns the result of `work`. If a server tells the status, `work` runs twice: the first run
+    /// only collects the xids that it needs, so that one query can fetch them all.
     pub fn with_few_queries<T>(&self, work: impl Fn() -> T) -> T {
-        self.asked.iter().for_each(|asked| asked.rehearse(|| drop(work())));
+        if let Some(server) = &self.server {
+            server.prefetch_for(|| drop(work()));
+        }
         work()
     }
 
+    /// The prepared transactions: those in `pg_twophase`, or those that the server lists.
     pub fn prepared(&self) -> &[TwoPhaseState] {
         &self.prepared.states
     }
 
-    /// As of the last checkpoint.
+    /// The next xid to be assigned, as of the last checkpoint.
     pub fn next_xid(&self) -> Option<Xid> {
         self.checkpoint.map(|checkpoint| checkpoint.next_xid.xid())
     }
 
-    /// The transactions from it to the checkpoint.
+    /// The number of transactions from `xid` to the last checkpoint. `None` for a special xid, and
+    /// for an xid that is newer than the checkpoint.
     pub fn age_of(&self, xid: Xid) -> Option<u32> {
         let next = self.next_xid().filter(|next| xid.is_normal() && !next.precedes(xid))?;
         Some(next.0.wrapping_sub(xid.0))
     }
 
+    /// The checkpoint at which recovery would start, or for pageinspect, the moment of reading.
+    /// `None` without a valid `pg_control`.
     pub fn checkpoint(&self) -> Option<&Checkpoint> {
         self.checkpoint.as_ref()
     }
 
+    /// The time of [`Self::checkpoint`].
     pub fn checkpoint_time(&self) -> Option<Time> {
         self.checkpoint?.time
     }
 
-    /// In a zheap cluster, all see the changes of the transactions before this one.
+    /// In a zheap cluster, the oldest transaction that still has undo. Every snapshot sees the
+    /// changes of older transactions.
     pub fn oldest_with_undo(&self) -> Option<FullXid> {
         self.checkpoint?.oldest_xid_having_undo
     }
 
-    /// Only where `track_commit_timestamp` was on.
+    /// When `xid` committed, from `pg_commit_ts`. `None` unless `track_commit_timestamp` was on.
     pub fn commit_time(&self, xid: Xid) -> Option<TimestampTz> {
         let mut times = SlruCursor::new(self.logs.as_ref().map(|logs| &logs.times));
         layout::commit_time(times.page(layout::commit_time_page(xid), false)?, xid)

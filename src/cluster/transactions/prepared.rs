@@ -5,40 +5,41 @@ use std::{collections::HashSet, io};
 use crate::{
     base::{
         dialect::Dialect,
-        finding::{Code, Defect, Journal},
+        finding::Code,
         types::{Oid, TimestampTz, Xid},
     },
-    format::{twophase, twophase::TwoPhaseState},
-    server,
-    server::Readers,
+    cluster::Storage,
+    format::twophase::{self, TwoPhaseState},
+    server::{Readers, ServerError},
     source::{Source, join},
 };
 
 const FOLDER: &str = "pg_twophase";
 
 /// Room for several million subtransactions or locks.
-const FILE_LIMIT: u64 = 32 << 20;
+const MAX_FILE_LEN: u64 = 32 << 20;
 
+/// The transactions that PREPARE TRANSACTION has left waiting for a commit or a rollback.
 #[derive(Default)]
-pub struct Prepared {
+pub struct PreparedTransactions {
     pub states: Vec<TwoPhaseState>,
-    /// With their subtransactions.
+    /// The xids of the prepared transactions and of their subtransactions.
     xids: HashSet<Xid>,
     /// Whether every other xid is sure not to be prepared.
     pub is_complete: bool,
 }
 
-impl Prepared {
-    pub fn read(source: &dyn Source, dialect: Dialect, may_exist: bool, journal: &Journal) -> Self {
+impl PreparedTransactions {
+    /// Reads `pg_twophase`, and reports damaged files. `may_exist` is false if
+    /// `max_prepared_transactions` is zero, and then a missing folder hides nothing.
+    pub fn read(storage: &Storage, dialect: Dialect, may_exist: bool) -> Self {
         let mut prepared = Self { is_complete: true, ..Self::default() };
-        let mut names = source.list(FOLDER).unwrap_or_else(|error| {
+        let mut names = storage.list_or_report(FOLDER).unwrap_or_else(|error| {
             prepared.is_complete = !may_exist;
-            if error.kind() != io::ErrorKind::NotFound {
-                journal.report(Defect::from_io(&error).in_file(source.describe(FOLDER)));
-            } else if may_exist {
-                journal.note(format!(
-                    "{} is missing, so prepared transactions cannot be told.",
-                    source.describe(FOLDER)
+            if may_exist && error.kind() == io::ErrorKind::NotFound {
+                storage.journal.note(format!(
+                    "{} is missing, so it is unknown which transactions are prepared.",
+                    storage.source.describe(FOLDER)
                 ));
             }
             Vec::new()
@@ -49,7 +50,7 @@ impl Prepared {
         {
             let path = join(FOLDER, name);
             prepared.xids.insert(xid);
-            let state = source.parse(&path, FILE_LIMIT, Code::TwoPhaseDamaged, |file| {
+            let state = storage.source.parse(&path, MAX_FILE_LEN, Code::TwoPhaseDamaged, |file| {
                 TwoPhaseState::read(file, dialect)
             });
             match state {
@@ -61,15 +62,15 @@ impl Prepared {
                 Err(defect) if defect.code() == Code::FileMissing => {}
                 Err(defect) => {
                     prepared.is_complete = false;
-                    journal.report(defect.in_file(source.describe(&path)));
+                    storage.report(&path, defect);
                 }
             }
         }
         prepared
     }
 
-    /// A server does not tell their subtransactions.
-    pub fn ask(readers: &Readers) -> Result<Self, server::ServerError> {
+    /// Reads a server's `pg_prepared_xacts`. That view does not list subtransactions.
+    pub fn query(readers: &Readers) -> Result<Self, ServerError> {
         let rows = readers.query(
             "SELECT transaction::text::int8, coalesce(d.oid, 0), convert_to(gid, getdatabaseencoding()),
                  (extract(epoch FROM prepared - '2000-01-01Z') * 1e6)::int8
@@ -87,6 +88,7 @@ impl Prepared {
         Ok(Self { xids: states.iter().map(|state| state.xid).collect(), states, is_complete: true })
     }
 
+    /// Whether `xid` is a prepared transaction, or a known subtransaction of one.
     pub fn contains(&self, xid: Xid) -> bool {
         self.xids.contains(&xid)
     }

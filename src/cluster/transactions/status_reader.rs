@@ -1,28 +1,30 @@
-//! One thread's questions about transactions and multixacts.
+//! Looking up the status of transactions and the members of multixacts, with one reader per thread.
+
+use std::iter;
 
 use super::{
     TransactionLogs, Transactions,
     hints::HintSource,
     slru::{Slru, SlruCursor},
-    unrecorded::Entry,
+    unrecorded::XactEntry,
 };
 use crate::{
     base::types::{MultiXactId, Snapshot, Xid, XidStatus},
     format::slru::{self as layout, CommitStatus, Member},
 };
-use std::iter;
 
 /// More members than any server's connections and their savepoints could put in one multixact.
-const MOST_MEMBERS: u32 = 1 << 16;
+const MAX_MEMBERS: u32 = 1 << 16;
 
-/// Neighbouring rows mostly share a few transactions.
-const RECENT: usize = 16;
+/// The size of a reader's cache of statuses. Neighbouring rows mostly share a few transactions.
+const RECENT_XIDS: usize = 16;
 
-/// One thread's view of [`Transactions`]. It locks and allocates only to meet a new log page.
+/// One thread's view of [`Transactions`]. It takes a lock and allocates only to load a new log
+/// page.
 pub struct StatusReader<'a> {
     transactions: &'a Transactions,
     table: Option<&'a dyn HintSource>,
-    recent: [(Xid, XidStatus); RECENT],
+    recent: [(Xid, XidStatus); RECENT_XIDS],
     recent_multi: Option<(MultiXactId, Option<Xid>)>,
     xact: SlruCursor<'a>,
     offsets: SlruCursor<'a>,
@@ -31,14 +33,15 @@ pub struct StatusReader<'a> {
 }
 
 impl Transactions {
-    /// For xids that were not met in a table. [`Relation::statuses`] can also ask that table's hint bits.
+    /// A reader for xids that do not come from a table. For a table's xids, use
+    /// `Relation::statuses`, which can also use the table's hint bits.
     pub fn reader(&self) -> StatusReader<'_> {
         let cursor =
             |choose: fn(&TransactionLogs) -> &Slru| SlruCursor::new(self.logs.as_ref().map(choose));
         StatusReader {
             transactions: self,
             table: None,
-            recent: [(Xid::INVALID, XidStatus::Aborted); RECENT],
+            recent: [(Xid::INVALID, XidStatus::Aborted); RECENT_XIDS],
             recent_multi: None,
             xact: cursor(|logs| &logs.xact),
             offsets: cursor(|logs| &logs.offsets),
@@ -49,14 +52,16 @@ impl Transactions {
 }
 
 impl<'a> StatusReader<'a> {
-    /// Lets it ask the hint bits of `table` about the outcomes that `pg_xact` has lost.
+    /// Makes the reader use the hint bits of `table` for the outcomes that `pg_xact` has lost.
     pub(in crate::cluster) fn with_hints(self, table: &'a dyn HintSource) -> Self {
         Self { table: Some(table), ..self }
     }
 
+    /// The status of `xid`: from `pg_xact`, or else from the WAL, `pg_twophase` or hint bits. As in
+    /// `TransactionLogFetch`, the invalid xid is aborted, and the other special xids are committed.
     #[inline]
     pub fn status(&mut self, xid: Xid) -> XidStatus {
-        let slot = xid.0 as usize % RECENT;
+        let slot = xid.0 as usize % RECENT_XIDS;
         if self.recent[slot].0 != xid {
             self.recent[slot] = (xid, self.look_up(xid));
         }
@@ -68,9 +73,9 @@ impl<'a> StatusReader<'a> {
             return if xid == Xid::INVALID { XidStatus::Aborted } else { XidStatus::Committed };
         }
         let transactions = self.transactions;
-        match transactions.asked.as_ref().map(|asked| asked.status(xid)) {
+        match transactions.server.as_ref().map(|server| server.status(xid)) {
             Some(XidStatus::InProgress) => {
-                return transactions.without_outcome(xid, Entry::Unset, None);
+                return transactions.status_without_outcome(xid, XactEntry::Unset, None);
             }
             Some(status) => return status,
             None => {}
@@ -82,17 +87,18 @@ impl<'a> StatusReader<'a> {
                 CommitStatus::Committed => return XidStatus::Committed,
                 CommitStatus::Aborted => return XidStatus::Aborted,
                 _ if !is_recent && layout::is_among_zeros(page, xid, transactions.next_xid()) => {
-                    Entry::Blank
+                    XactEntry::Blank
                 }
-                CommitStatus::Unfinished => Entry::Unset,
+                CommitStatus::Unfinished => XactEntry::Unset,
             },
-            None if is_recent => Entry::Unset,
-            None => Entry::Missing,
+            None if is_recent => XactEntry::Unset,
+            None => XactEntry::Missing,
         };
-        transactions.without_outcome(xid, entry, self.table)
+        transactions.status_without_outcome(xid, entry, self.table)
     }
 
-    /// A transaction and its parents, as far as `oldest`. A restart makes the server forget them.
+    /// `xid`, and then its parent transactions, until one is not newer than `oldest`. A restart
+    /// clears `pg_subtrans`, so some parents may be missing.
     pub fn lineage(&mut self, xid: Xid, oldest: Xid) -> impl Iterator<Item = Xid> {
         iter::successors(Some(xid), move |&child| {
             let number = oldest.precedes(child).then(|| layout::parent_page(child))?;
@@ -102,7 +108,7 @@ impl<'a> StatusReader<'a> {
         })
     }
 
-    /// Whether a transaction that has ended had done so when a snapshot was taken.
+    /// Whether a transaction that has ended by now had already ended when `snapshot` was taken.
     pub fn had_ended(&mut self, xid: Xid, snapshot: &Snapshot) -> bool {
         let mut ancestors = 0;
         let had_ended = self
@@ -115,8 +121,8 @@ impl<'a> StatusReader<'a> {
         had_ended
     }
 
-    /// A frozen tuple keeps its raw xmin. It dates the tuple if it lies between the snapshot's xmin
-    /// and the next xid, unless it is from before a wraparound.
+    /// Whether the raw xmin that a frozen tuple keeps can date the tuple. That is so if it lies
+    /// between the snapshot's xmin and the next xid, unless it is from before a wraparound.
     pub fn is_recent_frozen_xmin(&self, xmin: Xid, snapshot: &Snapshot) -> bool {
         match self.transactions.checkpoint.map(|checkpoint| checkpoint.next_xid) {
             _ if !xmin.is_normal() => false,
@@ -127,7 +133,8 @@ impl<'a> StatusReader<'a> {
         }
     }
 
-    /// The member that changed the row: invalid if all only locked it, and `None` if unknown.
+    /// The member of `multi` that updated or deleted the row. The invalid xid if all members only
+    /// locked the row, and `None` if the members cannot be read.
     pub fn updater(&mut self, multi: MultiXactId) -> Option<Xid> {
         if let Some((_, updater)) = self.recent_multi.filter(|(recent, _)| *recent == multi) {
             return updater;
@@ -141,13 +148,18 @@ impl<'a> StatusReader<'a> {
         self.recent_multi.insert((multi, visited.map(|()| found))).1
     }
 
-    /// Where its members start. `None` if that is not on disk.
+    /// The offset in `pg_multixact/members` at which the members of `multi` start. `None` if that
+    /// offset is not on disk.
     pub fn first_member_of(&mut self, multi: MultiXactId) -> Option<u32> {
-        Some(layout::offset(self.offsets.page(layout::offset_page(multi), false)?, multi))
-            .filter(|&offset| offset != 0)
+        self.offset_of(multi, false)
     }
 
-    /// `None` when the members cannot all be read.
+    fn offset_of(&mut self, multi: MultiXactId, should_exist: bool) -> Option<u32> {
+        let page = self.offsets.page(layout::offset_page(multi), should_exist)?;
+        Some(layout::offset(page, multi)).filter(|&offset| offset != 0)
+    }
+
+    /// Visits each member of `multi`. Returns `None` if some members cannot be read.
     pub fn visit_members(
         &mut self,
         multi: MultiXactId,
@@ -157,23 +169,19 @@ impl<'a> StatusReader<'a> {
         if checkpoint.is_some_and(|checkpoint| multi.precedes(checkpoint.oldest_multi)) {
             return None;
         }
-        if let Some(asked) = &self.transactions.asked {
-            return asked.members(multi).map(|members| members.into_iter().for_each(visit));
+        if let Some(server) = &self.transactions.server {
+            return server.members(multi).map(|members| members.into_iter().for_each(visit));
         }
         let is_on_disk = checkpoint.is_none_or(|checkpoint| multi.precedes(checkpoint.next_multi));
         let mut start_of = |multi| match checkpoint {
             Some(checkpoint) if checkpoint.next_multi == multi => {
                 Some(checkpoint.next_multi_offset)
             }
-            _ => Some(layout::offset(
-                self.offsets.page(layout::offset_page(multi), is_on_disk)?,
-                multi,
-            ))
-            .filter(|&offset| offset != 0),
+            _ => self.offset_of(multi, is_on_disk),
         };
         let start = start_of(multi)?;
         let count = Some(start_of(multi.next())?.wrapping_sub(start))
-            .filter(|count| (1..=MOST_MEMBERS).contains(count))?;
+            .filter(|count| (1..=MAX_MEMBERS).contains(count))?;
         // Offset zero is never used, so that it can mean "not written".
         for offset in (0..count).map(|n| start.wrapping_add(n)).filter(|&offset| offset != 0) {
             let page = self.members.page(layout::member_page(offset), is_on_disk)?;

@@ -1,54 +1,52 @@
-//! A cluster that is read through its running server.
+//! Reading a cluster through its running server, with file functions or with pageinspect.
 
 mod control;
 mod filenode_map;
-mod holders;
-mod open;
+mod state;
 
 use std::sync::Arc;
 
 pub use filenode_map::filenode_map;
-pub use holders::holders_now;
 
-use super::{Cluster, Engine, Input, Relation, StoredFile};
 use crate::{
     base::types::{Quoted, named},
     datadir::JobError,
-    server,
-    server::Readers,
+    server::{Readers, ServerError},
     source::{Files, Throttle},
 };
 
+/// A way to get a cluster's pages from its server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Via {
-    /// pg_read_binary_file: every database, WAL and undo, as of the last checkpoint.
+    /// `pg_read_binary_file`: every database, the WAL and undo, as they are on disk.
     Files,
-    /// get_raw_page: the pages of one database, as they are now.
+    /// `get_raw_page`: the pages of one database, as they are now in shared buffers.
     Pageinspect,
 }
 
 named!(Via { Files => "files", Pageinspect => "pageinspect" });
 
-/// A server, and a way to its pages that this role may take.
+/// Connections to a server, and a way to read pages that the role is allowed to use.
 pub struct Served {
     pub readers: Arc<Readers>,
-    /// `None` where the files are read.
+    /// The SQL that calls `get_raw_page`. `None` if the files are read instead.
     get_raw_page: Option<String>,
     throttle: Throttle,
 }
 
 impl Served {
-    /// Takes the first of `ways` that is open. The error names what each lacks.
+    /// Chooses the first of `ways` that the role may use. If there is none, the error says what
+    /// each way needs.
     pub fn open(
         readers: &Arc<Readers>,
         ways: &[Via],
         throttle: &Throttle,
     ) -> Result<Self, JobError> {
-        let mut lacks = Vec::new();
+        let mut obstacles = Vec::new();
         for way in ways {
             let outcome = match way {
-                Via::Files => may_read_files(readers)?.map(|()| None),
-                Via::Pageinspect => get_raw_page(readers)?.map(Some),
+                Via::Files => check_file_functions(readers)?.map(|()| None),
+                Via::Pageinspect => find_get_raw_page(readers)?.map(Some),
             };
             match outcome {
                 Ok(get_raw_page) => {
@@ -58,10 +56,11 @@ impl Served {
                         throttle: throttle.clone(),
                     });
                 }
-                Err(lack) => lacks.push(lack),
+                Err(obstacle) => obstacles.push(obstacle),
             }
         }
-        let (causes, remedies): (Vec<_>, Vec<_>) = lacks.into_iter().unzip();
+        let (causes, remedies): (Vec<_>, Vec<_>) =
+            obstacles.into_iter().map(|Obstacle { cause, remedy }| (cause, remedy)).unzip();
         Err(JobError::Unsuitable {
             name: readers.login.to_string(),
             cause: format!("cannot be read: {}", causes.join(", and ")),
@@ -69,41 +68,47 @@ impl Served {
         })
     }
 
+    /// The way that [`Self::open`] chose.
     pub fn via(&self) -> Via {
         if self.get_raw_page.is_some() { Via::Pageinspect } else { Via::Files }
     }
 }
 
-/// What is missing, and what would supply it.
-type Lack = (String, String);
+/// Why one way to read pages cannot be used, and what the user can do about it.
+struct Obstacle {
+    cause: String,
+    remedy: String,
+}
 
-fn may_read_files(readers: &Readers) -> Result<Result<(), Lack>, server::ServerError> {
+/// Checks that the role may call every function that reading files needs.
+fn check_file_functions(readers: &Readers) -> Result<Result<(), Obstacle>, ServerError> {
     let row = readers.row(
         "SELECT current_user::text,
              array(SELECT f FROM unnest($1) f WHERE NOT has_function_privilege(f, 'EXECUTE'))",
         &[(&&Files::FUNCTIONS[..], postgres::types::Type::TEXT_ARRAY)],
     )?;
-    let (role, barred): (&str, Vec<&str>) = (row.get(0), row.get(1));
-    let names: Vec<_> = barred.iter().flat_map(|function| function.split('(').next()).collect();
+    let (role, denied): (&str, Vec<&str>) = (row.get(0), row.get(1));
+    let names: Vec<_> = denied.iter().flat_map(|function| function.split('(').next()).collect();
     let (role, database) = (Quoted(role), Quoted(readers.login.dbname()));
-    let grants = barred
+    let grants = denied
         .iter()
         .map(|function| format!("\n  GRANT EXECUTE ON FUNCTION {function} TO {role};"));
-    Ok(match barred.is_empty() {
+    Ok(match denied.is_empty() {
         true => Ok(()),
-        false => Err((
-            format!("role {role} lacks EXECUTE on {}", names.join(", ")),
-            format!(
+        false => Err(Obstacle {
+            cause: format!("role {role} lacks EXECUTE on {}", names.join(", ")),
+            remedy: format!(
                 "Log in as a superuser, or have one run the statements below in {database}.\n\
                  They let {role} read every file of the cluster: every table, and the password hashes.{}",
                 grants.collect::<String>()
             ),
-        )),
+        }),
     })
 }
 
-/// The call in SQL. Its block number is an `int8` only from pageinspect 1.9 on.
-fn get_raw_page(readers: &Readers) -> Result<Result<String, Lack>, server::ServerError> {
+/// The SQL that calls `get_raw_page`, if the role may call it. The type of the block number is
+/// looked up, because it is `int8` only from pageinspect 1.9 on.
+fn find_get_raw_page(readers: &Readers) -> Result<Result<String, Obstacle>, ServerError> {
     let found = readers.query(
         "SELECT format('%s.get_raw_page(name, fork, block::%s)', extnamespace::regnamespace,
              proargtypes[2]::regtype)
@@ -115,15 +120,17 @@ fn get_raw_page(readers: &Readers) -> Result<Result<String, Lack>, server::Serve
     let Some(call) = found.first().map(|row| row.get::<_, String>(0)) else {
         let database = Quoted(readers.login.dbname());
         let remedy = "pgstrata installs nothing. A superuser can run CREATE EXTENSION pageinspect.";
-        return Ok(Err((format!("pageinspect is not installed in {database}"), remedy.into())));
+        let cause = format!("pageinspect is not installed in {database}");
+        return Ok(Err(Obstacle { cause, remedy: remedy.into() }));
     };
-    // Only trying tells, since hosted services have rules of their own.
-    let trial = format!("SELECT {call} FROM (SELECT 'pg_am', 'main', 0) r (name, fork, block)");
-    match readers.query(&trial, &[]) {
+    // Hosted services have their own rules for privileges, so only a real call is a sure test.
+    let probe = format!("SELECT {call} FROM (SELECT 'pg_am', 'main', 0) r (name, fork, block)");
+    match readers.query(&probe, &[]) {
         Ok(_) => Ok(Ok(call)),
-        Err(error @ server::ServerError::Refused { .. }) => {
-            let remedy = "pageinspect serves only superusers, or on a hosted service their equals.";
-            Ok(Err((format!("pageinspect says: {}", error.cause()), remedy.into())))
+        Err(error @ ServerError::Refused { .. }) => {
+            let remedy = "Only a superuser may use pageinspect. On a hosted service, try its administrator role.";
+            let cause = format!("pageinspect says: {}", error.cause());
+            Ok(Err(Obstacle { cause, remedy: remedy.into() }))
         }
         Err(error) => Err(error),
     }

@@ -1,11 +1,15 @@
-//! The mapped catalogs' files, as a running server knows them.
+//! The filenodes of the mapped catalogs, from a running server.
 
 use serde::Deserialize;
 
-use crate::{base::types::Oid, format::filenode_map::FilenodeMap, server, server::Readers};
+use crate::{
+    base::types::Oid,
+    format::filenode_map::FilenodeMap,
+    server::{Readers, ServerError},
+};
 
-/// What `pg_filenode.map` would tell.
-pub fn filenode_map(readers: &Readers) -> Result<FilenodeMap, server::ServerError> {
+/// The entries of the shared `pg_filenode.map`, and of the one in the connected database.
+pub fn filenode_map(readers: &Readers) -> Result<FilenodeMap, ServerError> {
     #[derive(Deserialize)]
     struct Mapping {
         oid: Oid,

@@ -1,66 +1,80 @@
-//! What can show that rows were on a page: an index, a map, a `t_ctid` link, or the WAL.
+//! Searching for evidence that a gap in a table had rows: in an index, the visibility map, the free
+//! space map, `t_ctid` links, or the WAL.
 
 use std::{collections::BTreeMap, ops::Range};
 
 use rayon::prelude::*;
 
-use super::{Effort, links_on};
 use crate::{
     base::types::{BlockNumber, Count, Fork, INVALID_BLOCK, Tid},
     cluster::{
         Block, Engine, ForkFiles, Kind, MapCursor, PageReader, Relation, RowState, heap_row_state,
     },
     format::{
+        heap::TupleHeader,
         index::heap_tids::{heap_block_span, visit_heap_blocks},
-        page::BLOCK_SIZE,
+        page::{BLOCK_SIZE, Page},
+        tuples_in,
     },
 };
 
 /// The index blocks that one thread reads at a time.
 const RUN_BLOCKS: u32 = 512;
 
-/// How far beyond the end of a table its maps are asked.
+/// How many blocks beyond the end of a table are looked up in its maps.
 const BLOCKS_BEYOND_END: u32 = 512;
 
-/// The free space map has at least this for a page that was never used.
+/// The free space map records at least this many free bytes for a page that was never used.
 const EMPTY_PAGE_FREE: u16 = BLOCK_SIZE as u16 - 64;
 
-/// What one witness says of one gap.
+/// How much reading the search for missing rows may cost.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    /// Always read an index.
+    Full,
+    /// Read a large index only if a gap is not where writers usually leave one.
+    IfSuspicious,
+    /// The caller has read an index that has every row, and no entry pointed into a gap.
+    IndexAgrees,
+}
+
+/// Evidence from one source that one gap had rows.
 #[derive(Clone)]
-pub struct Evidence {
-    /// The blocks that it knows to have had rows.
+pub struct GapEvidence {
+    /// The first and the last block that are known to have had rows.
     pub first: BlockNumber,
     pub last: BlockNumber,
-    /// `None` unless it has one entry for each row.
+    /// The number of rows. `None` unless the source is an index with one entry for each row.
     pub rows: Option<u64>,
-    /// Whether an index page says so that is older than the last checkpoint.
+    /// Whether some of the evidence is on an index page that is older than the last checkpoint.
     pub is_from_before_checkpoint: bool,
+    /// The evidence as a clause for the finding's message.
     pub statement: String,
 }
 
 /// The references into one gap.
 #[derive(Clone, Copy)]
-struct References {
+struct GapReferences {
     first: BlockNumber,
     last: BlockNumber,
     count: u64,
     is_from_before_checkpoint: bool,
 }
 
-impl References {
+impl GapReferences {
     fn to(block: BlockNumber) -> Self {
         Self { first: block, last: block, count: 1, is_from_before_checkpoint: false }
     }
 }
 
-/// By the number of the gap.
+/// The references into each gap, by the gap's position in the list of gaps.
 #[derive(Default)]
-struct ReferencesByGap(BTreeMap<usize, References>);
+struct ReferencesByGap(BTreeMap<usize, GapReferences>);
 
 impl ReferencesByGap {
-    fn add(&mut self, gap: usize, more: References) {
-        let merge = |known: &mut References| {
-            *known = References {
+    fn add(&mut self, gap: usize, more: GapReferences) {
+        let merge = |known: &mut GapReferences| {
+            *known = GapReferences {
                 first: known.first.min(more.first),
                 last: known.last.max(more.last),
                 count: known.count + more.count,
@@ -73,7 +87,7 @@ impl ReferencesByGap {
 }
 
 /// The valid indexes of a table that have entries for single rows.
-pub fn indexes(table: &Relation) -> impl Iterator<Item = &Relation> {
+pub fn row_indexes(table: &Relation) -> impl Iterator<Item = &Relation> {
     table.children.iter().map(|child| &**child).filter(|index| {
         use Engine::{Btree, Gin, Gist, Hash, SpGist};
         matches!(index.engine, Some(Btree | Hash | Gist | SpGist | Gin))
@@ -82,40 +96,59 @@ pub fn indexes(table: &Relation) -> impl Iterator<Item = &Relation> {
     })
 }
 
-/// The best witness first: one that has an entry for each row, and of those the smallest.
+/// The main forks of [`row_indexes`], the most useful first: indexes that have every row come
+/// before the others, GIN comes after other kinds, and then the smallest wins.
 pub fn index_forks(table: &Relation) -> Vec<ForkFiles<'_>> {
     let mut forks: Vec<_> =
-        indexes(table).filter_map(|index| ForkFiles::quietly(index, Fork::Main)).collect();
+        row_indexes(table).filter_map(|index| ForkFiles::quietly(index, Fork::Main)).collect();
     forks.sort_by_key(|fork| {
         (!has_every_row(fork.relation), fork.relation.engine == Some(Engine::Gin), fork.len)
     });
     forks
 }
 
-/// A hash index leaves out nulls.
+/// Whether an index has an entry for every row. A partial index does not, and a hash index leaves
+/// out nulls.
 pub fn has_every_row(index: &Relation) -> bool {
     index.engine != Some(Engine::Hash)
         && index.index.as_ref().is_some_and(|facts| !facts.is_partial)
 }
 
-pub struct Witnesses<'a> {
-    fork: &'a ForkFiles<'a>,
-    /// In order. The last is all beyond the end.
-    gaps: &'a [Range<BlockNumber>],
-    /// For each gap, from the first witness that spoke of it.
-    evidence: Vec<Option<Evidence>>,
+/// The updated tuples on a heap page whose `t_ctid` points to another page, each with its line
+/// pointer.
+pub fn links_on<'a>(
+    page: &Page<'a>,
+    block: BlockNumber,
+) -> impl Iterator<Item = (u16, TupleHeader)> {
+    let is_heap = page.special().is_empty();
+    let headers = tuples_in(page).filter_map(|(lp, tuple)| Some((lp, TupleHeader::of(tuple)?)));
+    headers.filter(move |(_, header)| {
+        is_heap && header.is_changed() && ![block, INVALID_BLOCK].contains(&header.t_ctid.block)
+    })
 }
 
-impl<'a> Witnesses<'a> {
+/// A search for evidence about the gaps of one table.
+pub struct EvidenceSearch<'a> {
+    fork: &'a ForkFiles<'a>,
+    /// In order. The last gap is everything beyond the end of the fork.
+    gaps: &'a [Range<BlockNumber>],
+    /// For each gap, the first evidence that was found.
+    evidence: Vec<Option<GapEvidence>>,
+}
+
+impl<'a> EvidenceSearch<'a> {
+    /// Starts a search. A sequence needs no other evidence, because its first page always has a
+    /// row.
     pub fn new(fork: &'a ForkFiles<'a>, gaps: &'a [Range<BlockNumber>]) -> Self {
-        let mut witnesses = Self { fork, gaps, evidence: vec![None; gaps.len()] };
+        let mut search = Self { fork, gaps, evidence: vec![None; gaps.len()] };
         if fork.relation.kind == Some(Kind::Sequence) {
-            witnesses.hear([0].into_iter(), "a sequence always has a row");
+            search.record_blocks([0].into_iter(), "a sequence always has a row");
         }
-        witnesses
+        search
     }
 
-    pub fn finish(self) -> Vec<Option<Evidence>> {
+    /// The evidence for each gap, in the order of the gaps.
+    pub fn finish(self) -> Vec<Option<GapEvidence>> {
         self.evidence
     }
 
@@ -131,8 +164,8 @@ impl<'a> Witnesses<'a> {
         counts_rows: bool,
         statement: impl Fn(u64) -> String,
     ) {
-        for (nth, References { first, last, count, is_from_before_checkpoint }) in found.0 {
-            self.evidence[nth].get_or_insert_with(|| Evidence {
+        for (nth, GapReferences { first, last, count, is_from_before_checkpoint }) in found.0 {
+            self.evidence[nth].get_or_insert_with(|| GapEvidence {
                 first,
                 last,
                 rows: counts_rows.then_some(count),
@@ -142,27 +175,36 @@ impl<'a> Witnesses<'a> {
         }
     }
 
-    fn hear(&mut self, blocks: impl Iterator<Item = BlockNumber>, statement: &str) {
+    /// Records `statement` as evidence for each gap that contains one of `blocks`.
+    fn record_blocks(&mut self, blocks: impl Iterator<Item = BlockNumber>, statement: &str) {
         let mut found = ReferencesByGap::default();
         for block in blocks {
-            self.gap_of(block).into_iter().for_each(|gap| found.add(gap, References::to(block)));
+            self.gap_of(block).into_iter().for_each(|gap| found.add(gap, GapReferences::to(block)));
         }
         self.record(found, false, |_| statement.into());
     }
 
-    /// Says whether a sound index has spoken for every row, so that no other witness is needed.
-    /// `is_worth` gets the bytes that an index takes to read, or `None` if that is slow.
-    pub fn ask_indexes(&mut self, effort: Effort, is_worth: impl Fn(Option<u64>) -> bool) -> bool {
+    /// Searches the indexes for entries that point into a gap. Returns true if no other source is
+    /// needed: an index has every row, and it either is sound or was not worth reading.
+    ///
+    /// `is_worth_reading` gets the size of an index in bytes, or `None` if the index is slow to
+    /// read.
+    pub fn search_indexes(
+        &mut self,
+        effort: Effort,
+        is_worth_reading: impl Fn(Option<u64>) -> bool,
+    ) -> bool {
         let table = self.fork.relation;
         if effort == Effort::IndexAgrees {
             return true;
         }
         let forks = index_forks(table);
-        // Through pageinspect, each page costs the server a query's worth of work.
-        let is_needed = effort == Effort::Full && !table.trust().has_current_pages();
+        // Through pageinspect, each page costs the server about as much as a query.
+        let is_via_pageinspect = table.trust().has_only_pages();
+        let is_needed = effort == Effort::Full && !is_via_pageinspect;
         forks.iter().any(|index| {
-            let is_quick = !index.is_streamed() && !table.trust().has_current_pages();
-            if !is_needed && !is_worth(is_quick.then_some(index.len)) {
+            let is_quick = !index.is_streamed() && !is_via_pageinspect;
+            if !is_needed && !is_worth_reading(is_quick.then_some(index.len)) {
                 return has_every_row(index.relation);
             }
             let (found, is_sound) = self.read_index(index);
@@ -176,9 +218,9 @@ impl<'a> Witnesses<'a> {
         })
     }
 
-    /// With whether it looks whole. Only the pages that point into a gap have their checksums verified.
+    /// Returns the references into gaps, and whether the index looks undamaged. Checksums are
+    /// verified only on the pages that may point into a gap.
     fn read_index(&self, index: &ForkFiles) -> (ReferencesByGap, bool) {
-        let storage = &index.relation.storage;
         let read_run = |blocks: Range<BlockNumber>| {
             let (mut pages, mut found) =
                 (PageReader::new(index, blocks.clone()), ReferencesByGap::default());
@@ -187,7 +229,7 @@ impl<'a> Witnesses<'a> {
                 let page =
                     pages.unverified(block).filter(|page| page.header.verify(BLOCK_SIZE).is_ok());
                 is_sound &= page.is_some();
-                // Neighbouring entries mostly point into the same stretch between two gaps.
+                // Most index pages point only to blocks between two gaps, and can be skipped.
                 let (lowest, highest) = page.as_ref().map_or((INVALID_BLOCK, 0), heap_block_span);
                 let next_gap = self.gaps.get(self.gaps.partition_point(|gap| gap.end <= lowest));
                 if next_gap.is_none_or(|gap| gap.start > highest) {
@@ -197,10 +239,11 @@ impl<'a> Witnesses<'a> {
                     is_sound = false;
                     continue;
                 };
-                let is_from_before_checkpoint = !storage.trust.is_ahead_of_checkpoint(&page);
+                let is_from_before_checkpoint =
+                    !index.relation.trust().is_ahead_of_checkpoint(&page);
                 visit_heap_blocks(&page, |block| {
                     let references =
-                        References { is_from_before_checkpoint, ..References::to(block) };
+                        GapReferences { is_from_before_checkpoint, ..GapReferences::to(block) };
                     self.gap_of(block).into_iter().for_each(|gap| found.add(gap, references));
                 });
             }
@@ -226,7 +269,8 @@ impl<'a> Witnesses<'a> {
         (found, is_sound && index.missing_blocks == 0)
     }
 
-    pub fn ask_maps(&mut self) {
+    /// Searches the visibility map and the free space map for pages in a gap that were in use.
+    pub fn search_maps(&mut self) {
         let (table, gaps) = (self.fork.relation, self.gaps);
         if table.engine == Some(Engine::Zheap) {
             return;
@@ -240,21 +284,22 @@ impl<'a> Witnesses<'a> {
         if let Some(map) = ForkFiles::quietly(table, Fork::Vm) {
             let mut map = MapCursor::quiet(Some(&map));
             let visible = blocks().filter(|&block| map.visibility(block).all_visible);
-            self.hear(visible, "the visibility map marks pages there as all-visible");
+            self.record_blocks(visible, "the visibility map marks pages there as all-visible");
         }
-        // It is not in the WAL, so after a crash it can be ahead of the table.
+        // The free space map is not WAL-logged, so after a crash it can be ahead of the table.
         if let Some(map) =
             ForkFiles::quietly(table, Fork::Fsm).filter(|_| !table.trust().may_yet_change())
         {
             let mut map = MapCursor::quiet(Some(&map));
             let used =
                 blocks().filter(|&block| (1..EMPTY_PAGE_FREE).contains(&map.recorded_free(block)));
-            self.hear(used, "the free space map has pages there as partly filled");
+            self.record_blocks(used, "the free space map has pages there as partly filled");
         }
     }
 
-    /// It takes another pass over the table. The link of an update that rolled back proves nothing.
-    pub fn ask_links(&mut self) {
+    /// Searches the table again for `t_ctid` links into a gap. Only committed updates count,
+    /// because the link of an update that rolled back proves nothing.
+    pub fn search_links(&mut self) {
         let fork = self.fork;
         let (mut pages, mut statuses) =
             (PageReader::new(fork, 0..fork.block_count()), fork.relation.statuses());
@@ -265,13 +310,14 @@ impl<'a> Witnesses<'a> {
             });
             updated.map(|(_, header)| header.t_ctid.block).collect()
         });
-        self.hear(targets, "updated rows link to new versions there");
+        self.record_blocks(targets, "updated rows link to new versions there");
     }
 
-    pub fn ask_wal(&mut self) {
+    /// Searches the WAL for records that wrote rows to a block in a gap.
+    pub fn search_wal(&mut self) {
         let table = self.fork.relation;
         if let Some(file) = table.locator().and_then(|file| table.logs.wal.history().file(file)) {
-            self.hear(file.written_blocks(), "the WAL shows that rows were written there");
+            self.record_blocks(file.written_blocks(), "the WAL shows that rows were written there");
         }
     }
 }

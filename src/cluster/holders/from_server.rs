@@ -1,15 +1,16 @@
-//! What holds the horizon, as the server itself knows it.
+//! Asking a running server what holds back its xmin horizon.
 
 use serde::Deserialize;
 
+use super::holder::{Holder, HolderKind, Session, Sighting};
 use crate::{
     base::types::{Oid, Time, Xid},
-    cluster::{Holder, HolderKind, Sighting, holders::Session},
     server::{Readers, ServerError},
 };
 
-/// A busy server has hundreds of sessions, and only the oldest matter. VACUUM's own hold back nobody.
-/// A session's query is left out, since it may have a password in it.
+/// A busy server has hundreds of sessions, so only the oldest are listed. Sessions that run VACUUM
+/// are left out, because they do not hold back other VACUUMs. The text of a session's query is not
+/// fetched, because it may contain a password.
 const QUERY: &str = "
     SELECT kind, name, xid::text::int8, catalog_xid::text::int8, database::int8, prepared, session,
         age(coalesce(xid, catalog_xid)), now()
@@ -35,7 +36,7 @@ const QUERY: &str = "
     ORDER BY age DESC NULLS LAST";
 
 #[derive(Deserialize)]
-struct Answer {
+struct HolderRow {
     kind: String,
     name: String,
     xid: Option<Xid>,
@@ -47,23 +48,23 @@ struct Answer {
     now: Time,
 }
 
-/// The oldest first.
+/// The server's prepared transactions, replication slots and oldest sessions, the oldest first.
 pub fn holders_now(readers: &Readers) -> Result<Vec<Holder>, ServerError> {
-    let holder = |answer: Answer| {
-        let kind = match &answer.session {
+    let holder = |row: HolderRow| {
+        let kind = match &row.session {
             Some(session) if session.backend_xid.is_some() => HolderKind::Running,
             Some(_) => HolderKind::Snapshot,
-            None if answer.kind == "slot" => HolderKind::Slot,
+            None if row.kind == "slot" => HolderKind::Slot,
             None => HolderKind::Prepared,
         };
-        let xid_age = answer.age.map(|age| age.max(0).cast_unsigned());
+        let xid_age = row.age.map(|age| age.max(0).cast_unsigned());
         Holder {
-            name: Some(answer.name),
-            xid: answer.xid,
-            catalog_xid: answer.catalog_xid,
-            database: answer.database,
-            prepared_at: answer.prepared,
-            sighting: Some(Sighting { time: answer.now, xid_age, session: answer.session }),
+            name: Some(row.name),
+            xid: row.xid,
+            catalog_xid: row.catalog_xid,
+            database: row.database,
+            prepared_at: row.prepared,
+            sighting: Some(Sighting { time: row.now, xid_age, session: row.session }),
             ..Holder::new(kind)
         }
     };
