@@ -1,5 +1,7 @@
 //! Where things lie in a data directory.
 
+use std::path::Path;
+
 use crate::{
     base::{dialect::Dialect, types::Oid},
     source::Source,
@@ -21,4 +23,9 @@ pub fn tablespace_path(oid: Oid, dialect: Dialect) -> String {
 pub fn numbered(source: &dyn Source, folder: &str) -> Vec<Oid> {
     let names = source.list(folder).unwrap_or_default();
     names.iter().filter_map(|name| name.parse().ok().map(Oid)).collect()
+}
+
+pub fn is_data_directory(path: &Path) -> bool {
+    path.join("global/pg_control").exists()
+        || path.join("PG_VERSION").is_file() && path.join("global").exists()
 }

@@ -15,6 +15,9 @@ pub enum LiveError {
     Stopped,
 }
 
+/// A `Result` whose error is a [`LiveError`], unless another is named.
+pub type Result<T, E = LiveError> = std::result::Result<T, E>;
+
 impl LiveError {
     pub(super) fn unsuitable(cause: impl Into<String>, advice: impl Into<String>) -> Self {
         Self::Unsuitable { cause: cause.into(), advice: advice.into() }

@@ -131,7 +131,7 @@ impl Lab<'_> {
         &self,
         variant: Figures,
         tables: &[&str],
-        work: impl FnOnce(&Trial) -> Result<Figures>,
+        work: &mut dyn FnMut(&Trial) -> Result<Figures>,
     ) -> Result<Reading> {
         let (scenario, subject) = (self.plan.scenario, &self.subject(tables)?);
         let blank = Reading {
@@ -197,7 +197,7 @@ impl Lab<'_> {
         &self,
         variant: Figures,
         tables: &[&str],
-        work: impl FnOnce(&Trial) -> Result<Figures>,
+        work: &mut dyn FnMut(&Trial) -> Result<Figures>,
     ) -> Result<()> {
         self.trial(variant, tables, work).map(|result| self.report(result))
     }
@@ -287,7 +287,7 @@ impl Recorder<'_> {
             if self.blank.engine == Some(Engine::Heap) {
                 sample.figures.set(UNDO_LEN, None::<u64>);
             }
-            undo_len_peak = undo_len_peak.max(sample.get(UNDO_LEN).map(|len| len.value as u64));
+            undo_len_peak = undo_len_peak.max(sample.integer(UNDO_LEN));
             let Reading { time, figures, waits, .. } = sample;
             (self.tell)(Event::Sample(Reading { time, figures, waits, ..self.blank.clone() }));
             if end.is_raised() {

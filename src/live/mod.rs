@@ -8,6 +8,7 @@ mod error;
 mod evidence;
 mod gauges;
 mod lab;
+mod load;
 pub mod measures;
 mod meter;
 mod options;
@@ -17,6 +18,7 @@ mod reading;
 mod run;
 mod sampler;
 pub mod scenarios;
+mod schema;
 mod script;
 mod stop;
 mod throwaway;
@@ -24,11 +26,10 @@ mod watch;
 mod workspace;
 
 pub use error::LiveError;
+use error::Result;
 pub use options::{Extent, Keys, Options};
 pub use reading::{Event, Measure, Quantity, Reading, Unit, Waits};
 pub use run::{Run, Venue};
 pub use script::Script;
 pub use stop::Stop;
 pub use watch::Watch;
-
-type Result<T, E = LiveError> = std::result::Result<T, E>;

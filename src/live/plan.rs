@@ -4,10 +4,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{
-    Extent, Keys, LiveError, Options, Result,
-    scenarios::{Load, Scenario},
-};
+use super::{Extent, Keys, LiveError, Options, Result, load::Load};
 use crate::{
     base::{
         dialect::{Dialect, SUPPORTED},
@@ -48,9 +45,20 @@ pub struct Facts {
     connections: i32,
 }
 
+/// The name, defaults and needs of a scenario. Each field is a copy of the one in `Scenario`.
+#[derive(Clone, Copy)]
+pub struct ScenarioSettings {
+    pub name: &'static str,
+    pub compares_engines: bool,
+    pub scale: u32,
+    pub clients: u32,
+    pub load: Load,
+    pub reads_pages: bool,
+}
+
 /// The options with the scenario's defaults filled in.
 pub struct Plan {
-    pub scenario: &'static Scenario,
+    pub scenario: ScenarioSettings,
     pub options: Options,
     pub scale: u32,
     pub clients: u32,
@@ -62,7 +70,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(
-        scenario: &'static Scenario,
+        scenario: ScenarioSettings,
         mut options: Options,
         readers: &Readers,
         journal: &Journal,
@@ -119,12 +127,17 @@ impl Plan {
     }
 }
 
-pub fn wanted_clients(scenario: &Scenario, options: &Options) -> u32 {
+pub fn wanted_clients(scenario: ScenarioSettings, options: &Options) -> u32 {
     options.clients.filter(|_| scenario.load.takes_clients()).unwrap_or(scenario.clients)
 }
 
 /// The clients that the server has room for. A number that the user asked for is never cut.
-fn fit(facts: &Facts, scenario: &Scenario, options: &Options, journal: &Journal) -> Result<u32> {
+fn fit(
+    facts: &Facts,
+    scenario: ScenarioSettings,
+    options: &Options,
+    journal: &Journal,
+) -> Result<u32> {
     let wanted = wanted_clients(scenario, options);
     let room = u32::try_from(facts.connections).unwrap_or(0).saturating_sub(OWN_CONNECTIONS);
     let may_cut = options.clients.is_none() && scenario.load.takes_clients() && room > 0;
@@ -146,7 +159,7 @@ fn fit(facts: &Facts, scenario: &Scenario, options: &Options, journal: &Journal)
     Ok(wanted.min(room))
 }
 
-fn set_aside_unused(scenario: &Scenario, options: &mut Options, journal: &Journal) {
+fn set_aside_unused(scenario: ScenarioSettings, options: &mut Options, journal: &Journal) {
     let (load, extent) = (scenario.load, options.extent);
     let unused = [
         (

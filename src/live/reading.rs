@@ -1,15 +1,11 @@
 //! What a run or a watch tells: samples and results, both of them lists of named figures.
 
-use std::{borrow::Cow, cmp::Reverse, collections::BTreeMap, fmt};
+use std::{cmp::Reverse, collections::BTreeMap, fmt};
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
-use super::{
-    measures::{OF_BOTH, OF_RESULTS, OF_SAMPLES},
-    scenarios,
-};
 use crate::{
     base::types::{Count, Identity, Size, Time, Xid},
     cluster::{Engine, HolderKind, Session},
@@ -112,7 +108,11 @@ impl Figures {
     }
 
     pub fn set(&mut self, measure: Measure, value: impl Into<Value>) {
-        let value = match value.into() {
+        self.set_value(measure, value.into());
+    }
+
+    fn set_value(&mut self, measure: Measure, value: Value) {
+        let value = match value {
             Value::Number(number)
                 if let Some(float) = number.as_f64().filter(|_| number.is_f64()) =>
             {
@@ -142,30 +142,6 @@ impl Figures {
 impl Serialize for Figures {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().map(|(measure, value)| (measure.key, value)))
-    }
-}
-
-/// Any of the measures, since which are there depends on the scenario.
-impl JsonSchema for Figures {
-    fn schema_name() -> Cow<'static, str> {
-        "Figures".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        let own = scenarios::ALL
-            .into_iter()
-            .chain([&scenarios::CUSTOM])
-            .map(|scenario| scenario.own_measures);
-        let describe = |measure: &Measure| {
-            let kind = match measure.unit {
-                Unit::Word => "string",
-                Unit::List => "array",
-                _ => "number",
-            };
-            (measure.key.to_owned(), json!({"type": [kind, "null"], "title": measure.label}))
-        };
-        let all = own.chain([OF_RESULTS, OF_SAMPLES, OF_BOTH]).flatten();
-        json_schema!({"type": "object", "properties": all.map(describe).collect::<Map<_, _>>()})
     }
 }
 
@@ -234,6 +210,11 @@ impl Reading {
 
     pub fn get(&self, measure: Measure) -> Option<Quantity> {
         Some(Quantity { value: self.value(measure)?.as_f64()?, unit: measure.unit })
+    }
+
+    /// A count or a size as a whole number. `None` if the figure is unknown.
+    pub fn integer(&self, measure: Measure) -> Option<u64> {
+        self.get(measure).map(|quantity| quantity.value as u64)
     }
 
     /// For people.

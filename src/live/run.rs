@@ -29,6 +29,7 @@ pub enum Venue {
 
 pub struct Run {
     pub plan: Plan,
+    scenario: &'static Scenario,
     /// Outside the workspace.
     client: Client,
     outside: Login,
@@ -52,17 +53,25 @@ impl Run {
             Venue::Throwaway(bindir) => {
                 let cluster = Throwaway::start(
                     bindir.as_deref(),
-                    wanted_clients(scenario, &options) + 4 * OWN_CONNECTIONS,
+                    wanted_clients(scenario.settings(), &options) + 4 * OWN_CONNECTIONS,
                     stop,
                 )?;
                 (cluster.login.clone(), cluster.login.connect()?, Some(cluster))
             }
         };
         let readers = Readers::new(outside.clone(), client, 1);
-        let plan = Plan::new(scenario, options, &readers, journal)?;
+        let plan = Plan::new(scenario.settings(), options, &readers, journal)?;
         drop(readers);
         let (client, workspace) = (outside.connect()?, Workspace::new(outside.clone()));
-        Ok(Self { plan, client, outside, workspace, throwaway, throttle: throttle.clone() })
+        Ok(Self {
+            plan,
+            scenario,
+            client,
+            outside,
+            workspace,
+            throwaway,
+            throttle: throttle.clone(),
+        })
     }
 
     /// What it will do.
@@ -173,7 +182,7 @@ impl Run {
         tell: &(dyn Fn(Event) + Sync),
         journal: &Journal,
     ) -> Result<()> {
-        let Self { plan, client, workspace, throttle, .. } = self;
+        let Self { plan, scenario, client, workspace, throttle, .. } = self;
         let (workspace, done) = (&*workspace, Stop::default());
         let outcome = thread::scope(|scope| {
             scope.spawn(|| {
@@ -183,7 +192,7 @@ impl Run {
                     }
                 }
             });
-            let outcome = work(plan, workspace.login(), throttle, stop, tell, journal);
+            let outcome = work(scenario, plan, workspace.login(), throttle, stop, tell, journal);
             done.raise();
             outcome
         });
@@ -192,6 +201,7 @@ impl Run {
 }
 
 fn work(
+    scenario: &Scenario,
     plan: &Plan,
     login: Login,
     throttle: &Throttle,
@@ -223,7 +233,7 @@ fn work(
             elapsed: Cell::default(),
         };
         lab.run(&[&format!("CREATE SCHEMA {engine}")])?;
-        (plan.scenario.run)(&lab)?;
+        (scenario.run)(&lab)?;
         // Autovacuum would go on with those tables at the next engine's expense.
         if nth + 1 < engines.len() && !plan.options.keeps {
             lab.run(&[&format!("DROP SCHEMA {engine} CASCADE")])?;

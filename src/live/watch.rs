@@ -109,7 +109,7 @@ impl Watch {
         interval: Duration,
         duration: Option<Duration>,
         stop: &Stop,
-        tell: impl Fn(Event),
+        tell: &dyn Fn(Event),
     ) -> Result<()> {
         let (duration, mut elapsed) = (duration.unwrap_or(Duration::MAX), Duration::ZERO);
         let interval = interval.min(duration);

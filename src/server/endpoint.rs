@@ -13,11 +13,10 @@ use tokio::net::{TcpStream, UnixStream};
 use tokio_postgres::{Config, config::ChannelBinding};
 
 use super::{
-    ServerError,
-    lend::Stream,
-    passfile,
+    ServerError, passfile,
     secrecy::{self, HIDDEN},
     settings::{Settings, parsed},
+    transport::Transport,
 };
 use crate::base::finding::Journal;
 
@@ -74,7 +73,7 @@ impl Endpoint {
     }
 
     /// A socket with the options that `config` has for one.
-    pub async fn open(&self, config: &Config) -> io::Result<Box<dyn Stream>> {
+    pub async fn open(&self, config: &Config) -> io::Result<Box<dyn Transport>> {
         let stream = match self.address {
             _ if self.is_socket() => {
                 let path = self.socket_folder().join(format!(".s.PGSQL.{}", self.port));

@@ -3,21 +3,22 @@
 use std::{fmt, io, path::Path, sync::mpsc, thread, time::Duration};
 
 use postgres::{
-    Client, NoTls,
+    Client,
     config::{SslMode as Attempt, SslNegotiation},
     error::SqlState,
 };
 use postgres_openssl::MakeTlsConnector;
-use tokio_postgres::{Config, Socket, tls::MakeTlsConnect};
+use tokio_postgres::{Config, tls::MakeTlsConnect};
 
 use super::{
     ServerError, Wire,
     endpoint::{Endpoint, config, endpoints, user},
     error::cause_of,
-    lend, safeguards,
+    safeguards,
     secrecy::{self, HIDDEN},
     settings::{Settings, session_defaults},
-    tls::{self, SslMode},
+    tls::{self, OptionalTls, SslMode},
+    transport::{self, HandshakeError},
 };
 use crate::base::finding::Journal;
 
@@ -31,7 +32,7 @@ pub type Prompt = fn(&str) -> io::Result<String>;
 #[derive(Clone)]
 pub struct Login {
     config: Config,
-    tls: Option<MakeTlsConnector>,
+    tls: OptionalTls<MakeTlsConnector>,
     endpoint: Endpoint,
     patience: Duration,
     /// SQL that each session runs first.
@@ -70,10 +71,10 @@ impl Login {
     pub fn trusted(folder: &Path, user: &str, dbname: &str) -> Self {
         let endpoint = Endpoint::socket_in(folder);
         let mut config = endpoint.config();
-        config.user(user).dbname(dbname);
+        config.user(user).dbname(dbname).ssl_mode(Attempt::Disable);
         Self {
             config,
-            tls: None,
+            tls: OptionalTls(None),
             endpoint,
             patience: PATIENCE,
             defaults: String::new(),
@@ -98,16 +99,16 @@ impl Login {
     /// It belongs to the runtime that this is called in.
     pub async fn connect_wire(&self) -> Result<Wire, ServerError> {
         let connect = async {
-            let host = self.endpoint.host();
-            let tls = self
-                .tls
-                .clone()
-                .map(|mut tls| MakeTlsConnect::<Socket>::make_tls_connect(&mut tls, host));
-            let tls = tls.transpose().map_err(|cause| self.failed(&cause.to_string(), NO_TLS))?;
+            let tls = self.tls.clone().make_tls_connect(self.endpoint.host());
+            let OptionalTls(tls) = tls.map_err(|cause| self.failed(&cause.to_string(), NO_TLS))?;
             let socket = self.endpoint.open(&self.config).await;
             let socket = socket.map_err(|cause| self.failed(&cause.to_string(), UNREACHABLE))?;
-            let stream = lend::log_in(&self.config, socket, tls).await;
-            let mut wire = Wire::new(stream.map_err(|error| self.explain(&Some(error)))?);
+            let stream = transport::log_in(&self.config, socket, tls).await;
+            let mut wire = Wire::new(stream.map_err(|error| match error {
+                HandshakeError::Io(cause) => self.failed(&cause.to_string(), UNREACHABLE),
+                HandshakeError::Tls(cause) => self.tls_failed(&cause),
+                HandshakeError::Startup(error) => self.explain(&Some(error)),
+            })?);
             if !self.defaults.is_empty() {
                 wire.run(&self.defaults).await?;
             }
@@ -121,8 +122,7 @@ impl Login {
         let (Self { config, tls, defaults, .. }, (sender, outcome)) =
             (self.clone(), mpsc::channel());
         thread::spawn(move || {
-            let config = postgres::Config::from(config);
-            let client = tls.map_or_else(|| config.connect(NoTls), |tls| config.connect(tls));
+            let client = postgres::Config::from(config).connect(tls);
             let client = client.and_then(|mut client| match defaults.is_empty() {
                 true => Ok(client),
                 false => client.batch_execute(&defaults).map(|()| client),
@@ -187,9 +187,11 @@ impl Login {
         };
         let mut login = Self {
             config: config(&endpoint, settings, journal)?,
-            tls: (mode != SslMode::Disable)
-                .then(|| tls::connector(settings, mode, journal))
-                .transpose()?,
+            tls: OptionalTls(
+                (mode != SslMode::Disable)
+                    .then(|| tls::connector(settings, mode, journal))
+                    .transpose()?,
+            ),
             endpoint,
             patience,
             defaults: session_defaults(),
@@ -198,28 +200,22 @@ impl Login {
         let mut failures = Vec::new();
         for &attempt in mode.attempts() {
             login.config.ssl_mode(attempt);
-            let is_direct = [("postgres", false), ("direct", true)];
-            if attempt == Attempt::Require && settings.choice("sslnegotiation", &is_direct)? {
+            if attempt == Attempt::Require && tls::is_direct(settings)? {
                 login.config.ssl_negotiation(SslNegotiation::Direct);
             }
             match login.attempt() {
                 Ok(client) => return Ok((login, client)),
                 Err(failure) => failures.push(login.explain(&failure)),
             }
-            // Only these can depend on whether TLS is used.
-            if !matches!(
-                failures.last(),
-                Some(ServerError::NoConnection { advice: NO_ENTRY | NO_TLS, .. })
-            ) {
+
+            if !failures.last().is_some_and(may_depend_on_tls) {
                 break;
             }
         }
         // A second attempt that got no further than the first has less to tell.
         let first = failures.remove(0);
-        let is_further = |error: &ServerError| {
-            !matches!(error, ServerError::NoConnection { advice: NO_ENTRY | NO_TLS, .. })
-        };
-        Err(failures.pop().filter(is_further).unwrap_or(first))
+
+        Err(failures.pop().filter(|error| !may_depend_on_tls(error)).unwrap_or(first))
     }
 
     fn explain(&self, failure: &Failure) -> ServerError {
@@ -244,16 +240,21 @@ impl Login {
             None if cause == "password missing" => {
                 return self.failed("it asks for a password, and none was given", NEEDS_PASSWORD);
             }
-            None if error.to_string().contains("TLS") => NO_TLS,
+            None if error.to_string().contains("TLS") => return self.tls_failed(&cause),
             None if error.to_string().contains("authentication") => NO_METHOD,
             None => UNREACHABLE,
         };
-        // OpenSSL's message starts with its source file, and ends with the reason.
-        let cause = match cause.rsplit_once(": ").filter(|_| advice == NO_TLS) {
-            Some((_, reason)) => format!("the server's certificate is refused: {reason}"),
-            None => cause,
-        };
         self.failed(&cause, advice)
+    }
+
+    fn tls_failed(&self, cause: &str) -> ServerError {
+        // OpenSSL's message starts with its source file, and ends with the reason.
+        match cause.rsplit_once(": ") {
+            Some((_, reason)) => {
+                self.failed(&format!("the server's certificate is refused: {reason}"), NO_TLS)
+            }
+            None => self.failed(cause, NO_TLS),
+        }
     }
 
     /// Whether all that the server was sent, and so may quote, looks like nothing but names.
@@ -276,6 +277,11 @@ impl Login {
         };
         ServerError::NoConnection { place, cause: cause.into(), advice }
     }
+}
+
+/// Whether another attempt, with TLS switched on or off, could end differently.
+fn may_depend_on_tls(error: &ServerError) -> bool {
+    matches!(error, ServerError::NoConnection { advice: NO_ENTRY | NO_TLS, .. })
 }
 
 /// In place of the server's own message, which quotes names whole, cut short or word by word.

@@ -3,7 +3,6 @@
 mod conninfo;
 mod endpoint;
 mod error;
-mod lend;
 mod login;
 mod passfile;
 mod readers;
@@ -11,6 +10,7 @@ mod safeguards;
 mod secrecy;
 mod settings;
 mod tls;
+mod transport;
 mod wire;
 
 pub use conninfo::without_secrets;

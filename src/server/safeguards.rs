@@ -1,6 +1,10 @@
 //! The settings of libpq's that pgstrata cannot honour. One that protects the user is refused by name.
 
-use super::{ServerError, settings::Settings, tls::SslMode};
+use super::{
+    ServerError,
+    settings::Settings,
+    tls::{self, SslMode},
+};
 use crate::base::finding::Journal;
 
 /// Each with whether it is later than 3.0, the only version that pgstrata speaks.
@@ -20,8 +24,7 @@ pub fn review(settings: &Settings, journal: &Journal) -> Result<(), ServerError>
     if settings.choice("min_protocol_version", &PROTOCOL_VERSIONS)? {
         return Err(unenforceable("min_protocol_version above 3.0"));
     }
-    let is_direct = settings.choice("sslnegotiation", &[("postgres", false), ("direct", true)])?;
-    if is_direct && SslMode::of(settings)? < SslMode::Require {
+    if tls::is_direct(settings)? && SslMode::of(settings)? < SslMode::Require {
         return Err(ServerError::settings(
             "sslnegotiation=direct is set, but sslmode allows a login without TLS",
             "Set sslmode to require, verify-ca or verify-full.",

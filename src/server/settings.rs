@@ -166,10 +166,13 @@ impl Settings {
 
     /// The first choice is the default.
     pub fn choice<T: Copy>(&self, keyword: &str, choices: &[(&str, T)]) -> Result<T, ServerError> {
-        let text = self.get(keyword).unwrap_or(choices[0].0);
-        let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
-        chosen.map(|&(_, value)| value).ok_or_else(|| {
-            let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+        let names: Vec<_> = choices.iter().map(|choice| choice.0).collect();
+        Ok(choices[self.position_among(keyword, &names)?].1)
+    }
+
+    fn position_among(&self, keyword: &str, names: &[&str]) -> Result<usize, ServerError> {
+        let text = self.get(keyword).unwrap_or(names[0]);
+        names.iter().position(|name| name.eq_ignore_ascii_case(text)).ok_or_else(|| {
             ServerError::settings(format!("{keyword} must be one of {}", names.join(", ")), CORRECT)
         })
     }

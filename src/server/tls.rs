@@ -3,6 +3,7 @@
 
 use std::{
     fs::{self, File},
+    future,
     io::Write,
     os::unix::fs::OpenOptionsExt,
     path::Path,
@@ -18,7 +19,11 @@ use openssl::{
     },
 };
 use postgres::config::SslMode as Attempt;
-use postgres_openssl::MakeTlsConnector;
+use postgres_openssl::{MakeTlsConnector, TlsConnector, TlsStream};
+use tokio_postgres::{
+    Socket,
+    tls::{MakeTlsConnect, TlsConnect},
+};
 
 use super::{ServerError, settings::Settings};
 use crate::base::finding::Journal;
@@ -60,6 +65,40 @@ impl SslMode {
             Self::Allow => &[Attempt::Disable, Attempt::Require],
             Self::Prefer => &[Attempt::Prefer, Attempt::Disable],
             _ => &[Attempt::Require],
+        }
+    }
+}
+
+/// Whether `sslnegotiation` asks to start the TLS handshake without an SSLRequest.
+pub fn is_direct(settings: &Settings) -> Result<bool, ServerError> {
+    settings.choice("sslnegotiation", &[("postgres", false), ("direct", true)])
+}
+
+/// A TLS connector, or `None` for `sslmode=disable`. With `NoTls` for the second case, the client
+/// library's large login code would be compiled twice.
+#[derive(Clone)]
+pub struct OptionalTls<T>(pub Option<T>);
+
+impl MakeTlsConnect<Socket> for OptionalTls<MakeTlsConnector> {
+    type Stream = TlsStream<Socket>;
+    type TlsConnect = OptionalTls<TlsConnector>;
+    type Error = ErrorStack;
+
+    fn make_tls_connect(&mut self, host: &str) -> Result<Self::TlsConnect, ErrorStack> {
+        let tls = self.0.as_mut().map(|tls| MakeTlsConnect::<Socket>::make_tls_connect(tls, host));
+        tls.transpose().map(OptionalTls)
+    }
+}
+
+impl TlsConnect<Socket> for OptionalTls<TlsConnector> {
+    type Stream = TlsStream<Socket>;
+    type Error = <TlsConnector as TlsConnect<Socket>>::Error;
+    type Future = <TlsConnector as TlsConnect<Socket>>::Future;
+
+    fn connect(self, socket: Socket) -> Self::Future {
+        match self.0 {
+            Some(tls) => tls.connect(socket),
+            None => Box::pin(future::ready(Err("TLS is disabled".into()))),
         }
     }
 }

@@ -19,13 +19,13 @@ use postgres_protocol::{
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{ServerError, lend::Stream};
+use super::{ServerError, transport::Transport};
 
 const READ_LEN: usize = 8192;
 
 /// A session that has logged in.
 pub struct Wire {
-    stream: Box<dyn Stream>,
+    stream: Box<dyn Transport>,
     outgoing: BytesMut,
     incoming: BytesMut,
     statement_count: u32,
@@ -38,7 +38,7 @@ pub struct Statement {
 }
 
 impl Wire {
-    pub(super) fn new(stream: Box<dyn Stream>) -> Self {
+    pub(super) fn new(stream: Box<dyn Transport>) -> Self {
         Self { stream, outgoing: BytesMut::new(), incoming: BytesMut::new(), statement_count: 0 }
     }
 

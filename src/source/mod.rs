@@ -6,16 +6,11 @@ mod compressed;
 mod directory;
 mod mounted;
 mod options;
+mod sequential;
 mod server;
 mod throttle;
 
-use std::{
-    fs::File,
-    io::{self, Read, Seek, SeekFrom},
-    os::unix::fs::FileExt,
-    path::PathBuf,
-    sync::Arc,
-};
+use std::{fs::File, io, os::unix::fs::FileExt, path::PathBuf, sync::Arc};
 
 pub use archive::{Archive, ArchiveError, SpoolUsage};
 pub use blocks::{BlockReader, PageBuffer, Segment};
@@ -79,11 +74,6 @@ pub trait Source: Send + Sync {
         Ok(bytes)
     }
 
-    /// The bytes in a file, or in all the files under a folder.
-    fn size_of(&self, path: &str) -> Option<u64> {
-        size_of_tree(self, path, 0)
-    }
-
     fn exists(&self, path: &str) -> bool {
         self.stat(path).is_ok()
     }
@@ -92,7 +82,7 @@ pub trait Source: Send + Sync {
 /// Deep enough for a tablespace, its databases and their files; and an end to any loop of links.
 const TREE_DEPTH: usize = 3;
 
-fn size_of_tree(source: &(impl Source + ?Sized), path: &str, depth: usize) -> Option<u64> {
+fn size_of_tree(source: &dyn Source, path: &str, depth: usize) -> Option<u64> {
     let stat = source.stat(path).ok()?;
     if !stat.is_folder {
         return Some(stat.len);
@@ -139,33 +129,12 @@ impl ReadAt for File {
     }
 }
 
-/// Reads on from an offset, for the libraries that want a stream.
-struct Onward {
-    file: Arc<dyn ReadAt>,
-    offset: u64,
-}
-
-impl Read for Onward {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = self.file.read_at(buffer, self.offset)?;
-        self.offset += len as u64;
-        Ok(len)
-    }
-}
-
-impl Seek for Onward {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let offset = match to {
-            SeekFrom::Start(offset) => Some(offset),
-            SeekFrom::Current(step) => self.offset.checked_add_signed(step),
-            SeekFrom::End(_) => None,
-        };
-        self.offset = offset.ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(self.offset)
-    }
-}
-
 impl dyn Source + '_ {
+    /// The bytes in a file, or in all the files under a folder.
+    pub fn size_of(&self, path: &str) -> Option<u64> {
+        size_of_tree(self, path, 0)
+    }
+
     /// What `parse` makes of a small file. A fault in its contents gets `code`.
     pub fn parse<T>(
         &self,

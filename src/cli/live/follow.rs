@@ -21,6 +21,10 @@ use crate::{
 /// Events that may wait for a slow reader.
 const BACKLOG: usize = 4096;
 
+/// A run or a watch. It is given the request to stop, and a function to call with each event.
+pub type LiveJob =
+    Box<dyn FnOnce(&Stop, &(dyn Fn(Event) + Sync)) -> Result<(), live::LiveError> + Send>;
+
 pub struct Followed {
     pub trends: Trends,
     /// `None` if the user would not wait for it.
@@ -44,8 +48,8 @@ pub fn follow(
     session: &Session,
     title: &str,
     stop: &Stop,
-    mut in_text: impl FnMut(&mut Output, &Event) -> io::Result<()>,
-    work: impl FnOnce(&Stop, &(dyn Fn(Event) + Sync)) -> Result<(), live::LiveError> + Send + 'static,
+    in_text: &mut dyn FnMut(&mut Output, &Event) -> io::Result<()>,
+    work: LiveJob,
 ) -> Followed {
     let ((sender, events), own_stop) = (mpsc::sync_channel(BACKLOG), stop.clone());
     let worker = thread::spawn(move || work(&own_stop, &|event| drop(sender.send(event))));

@@ -1,8 +1,7 @@
+mod duration;
 mod follow;
 mod run;
 mod watch;
-
-use std::time::Duration;
 
 use anyhow::ensure;
 
@@ -15,13 +14,15 @@ use crate::{
     },
 };
 
-/// What a workload does to storage, on a running server
-#[derive(clap::Args)]
-#[command(after_help = "\
+const EXAMPLES: &str = "\
 Examples:
   pgstrata live list
   pgstrata live run long-transaction
-  pgstrata live watch --server shop orders")]
+  pgstrata live watch --server shop orders";
+
+/// What a workload does to storage, on a running server
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -49,12 +50,4 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         Command::Run(arguments) => run::run(arguments, session),
         Command::Watch(arguments) => watch::run(arguments, session),
     }
-}
-
-/// A bare number is seconds, as for pgbench.
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let text = if text.parse::<f64>().is_ok() { format!("{text}s") } else { text.into() };
-    let time = text.parse::<jiff::SignedDuration>().ok().and_then(|time| time.try_into().ok());
-    time.filter(|time| (Duration::from_millis(10)..=Duration::from_hours(24 * 366)).contains(time))
-        .ok_or("expected a time from 10ms to a year, such as 500ms, 30s, 5m or 2h")
 }

@@ -13,7 +13,7 @@ use clap::{
 
 use super::follow::{self, Followed};
 use crate::{
-    cli::Session,
+    cli::{Session, session::Output},
     cluster::saving,
     live::{
         self, Event, Extent, Keys, Options, Run, Script, Venue,
@@ -26,16 +26,18 @@ use crate::{
     },
 };
 
-/// Runs a scenario, or your own scripts, in a throwaway cluster or in a new database of --server
-#[derive(clap::Args)]
-#[command(after_help = "\
+const EXAMPLES: &str = "\
 Examples:
   pgstrata live run long-transaction --html report.html
   pgstrata live run hot-page --bindir /opt/zheap/bin --clients 40 --keep
   pgstrata live run write-scaling --server 'host=staging user=admin' --duration 2m --json
   pgstrata live run --setup schema.sql -f browse.sql@9 -f checkout.sql@1 --rate 500
 
-`pgstrata live list` describes the scenarios, and with --json gives their defaults.")]
+`pgstrata live list` describes the scenarios, and with --json gives their defaults.";
+
+/// Runs a scenario, or your own scripts, in a throwaway cluster or in a new database of --server
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Arguments {
     #[arg(required_unless_present = "file", conflicts_with_all = ["file", "setup"], value_parser = scenario())]
     scenario: Option<&'static Scenario>,
@@ -57,7 +59,7 @@ pub struct Arguments {
     clients: Option<u32>,
 
     /// The time under load on each engine, shared among the variants [default: 48s in all]
-    #[arg(long, value_name = "DURATION", value_parser = super::duration)]
+    #[arg(long, value_name = "DURATION", value_parser = super::duration::parse)]
     duration: Option<Duration>,
 
     /// Instead, this many transactions from each client in each variant
@@ -81,7 +83,7 @@ pub struct Arguments {
     seed: Option<u32>,
 
     /// The time between samples [default: 1s, or less in a short run]
-    #[arg(long, value_name = "DURATION", value_parser = super::duration)]
+    #[arg(long, value_name = "DURATION", value_parser = super::duration::parse)]
     interval: Option<Duration>,
 
     /// The programs for the throwaway cluster [default: those on the PATH, or the newest installed]
@@ -166,16 +168,19 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     let (title, remains, journal) = (run.plan.title(), run.remains(), session.journal.clone());
     text::paragraph(&mut anstream::stderr(), "", &run.intentions().join(" ")).ok();
 
-    let progress = |_: &mut _, event: &Event| {
+    let mut progress = |_: &mut Output, event: &Event| {
         if let Event::Stage(stage) = event {
             writeln!(anstream::stderr(), "{}", text::style::faint(stage)).ok();
         }
         Ok(())
     };
-    let Followed { trends, outcome, shown } =
-        follow::follow(session, &title, &stop, progress, move |stop, tell| {
-            run.execute(stop, tell, &journal)
-        });
+    let Followed { trends, outcome, shown } = follow::follow(
+        session,
+        &title,
+        &stop,
+        &mut progress,
+        Box::new(move |stop, tell| run.execute(stop, tell, &journal)),
+    );
     let outcome = outcome
         .map_or_else(|| Err(anyhow!("the run was given up.\n{remains}")), |outcome| Ok(outcome?));
 

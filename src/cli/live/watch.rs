@@ -9,25 +9,27 @@ use crate::{
     server::Readers,
 };
 
-/// Size, dead and free space, undo, WAL, waits and the horizon's holder, over time. Changes nothing
-#[derive(clap::Args)]
-#[command(after_help = "\
+const EXAMPLES: &str = "\
 Examples:
   pgstrata live watch --server 'host=db1 dbname=shop' orders 'events_*'
   pgstrata live watch --server shop --interval 1m --duration 8h --json > night.jsonl
 
-Without --server, the PG* variables name the server.")]
+Without --server, the PG* variables name the server.";
+
+/// Size, dead and free space, undo, WAL, waits and the horizon's holder, over time. Changes nothing
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Arguments {
     /// A table's name as in SQL, a pattern with *, or an OID [default: the largest]
     #[arg(value_name = "REL")]
     relations: Vec<String>,
 
     /// The time between samples
-    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = super::duration)]
+    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = super::duration::parse)]
     interval: Duration,
 
     /// End after this long [default: at q or Ctrl-C]
-    #[arg(long, value_name = "DURATION", value_parser = super::duration)]
+    #[arg(long, value_name = "DURATION", value_parser = super::duration::parse)]
     duration: Option<Duration>,
 
     /// Watch at most N tables; 0 is no limit [default: 3 of the largest, or 20 that are named]
@@ -46,15 +48,18 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     session.print_notes();
 
     let mut lines = text::live::WatchLines::default();
-    let in_text = |out: &mut Output, event: &Event| match event {
+    let mut in_text = |out: &mut Output, event: &Event| match event {
         Event::Sample(sample) => lines.write(out, sample),
         _ => Ok(()),
     };
     let (title, stop) = (watch.title(), follow::stop_on_signal()?);
-    let Followed { trends, outcome, shown } =
-        follow::follow(session, &title, &stop, in_text, move |stop, tell| {
-            watch.run(interval, duration, stop, tell)
-        });
+    let Followed { trends, outcome, shown } = follow::follow(
+        session,
+        &title,
+        &stop,
+        &mut in_text,
+        Box::new(move |stop, tell| watch.run(interval, duration, stop, tell)),
+    );
     if follow::has_dashboard(session) {
         session.print(|out| text::live::samples_so_far(out, &trends))?;
     }

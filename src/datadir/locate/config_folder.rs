@@ -7,10 +7,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{is_data_directory, setting::Setting};
+use super::setting::Setting;
 use crate::{
     base::{finding::Journal, types::printable},
-    datadir::error::JobError,
+    datadir::{error::JobError, layout::is_data_directory},
     source::{Directory, Source, Throttle},
 };
 

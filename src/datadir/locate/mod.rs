@@ -9,6 +9,7 @@ use std::{
     sync::Arc,
 };
 
+pub use super::layout::is_data_directory;
 use super::{JobError, TablespaceMapping, backup};
 use crate::{
     format,
@@ -98,13 +99,8 @@ fn open_archive(
     }
 }
 
-pub fn is_data_directory(path: &Path) -> bool {
-    path.join("global/pg_control").exists()
-        || path.join("PG_VERSION").is_file() && path.join("global").exists()
-}
-
 /// Whether `pg_basebackup` wrote its tars there.
-pub fn is_backup_folder(path: &Path) -> bool {
+fn is_backup_folder(path: &Path) -> bool {
     backup::tar_in(&Directory::new(path, &Throttle::NONE), "base").is_some()
 }
 
@@ -144,6 +140,6 @@ fn search_below(top: &Path) -> Vec<PathBuf> {
         found.extend(clusters);
         level = others;
     }
-    found.sort();
+    found.sort_unstable();
     found
 }

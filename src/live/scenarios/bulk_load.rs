@@ -2,9 +2,14 @@
 
 use std::io::{BufWriter, Write};
 
-use super::{AMOUNT, LENGTH, Load, SIZE, Scenario, zheap_against_heap};
+use super::{
+    Scenario,
+    wording::{AMOUNT, LENGTH, SIZE, zheap_against_heap},
+};
 use crate::{
-    live::{Quantity, Reading, Result, lab::Lab, measures::*, pgbench, reading::Figures},
+    live::{
+        Quantity, Reading, Result, lab::Lab, load::Load, measures::*, pgbench, reading::Figures,
+    },
     server,
 };
 
@@ -26,7 +31,7 @@ pub const SCENARIO: Scenario = Scenario {
 fn run(lab: &Lab) -> Result<()> {
     lab.run(&[pgbench::CREATE_ACCOUNTS])?;
     let (mut session, rows) = (lab.session()?, lab.rows());
-    lab.measure(Figures::default(), &[pgbench::ACCOUNTS], |trial| {
+    lab.measure(Figures::default(), &[pgbench::ACCOUNTS], &mut |trial| {
         trial.once(|| {
             let mut copy = session.copy_in("COPY pgbench_accounts FROM STDIN")?;
             let mut out = BufWriter::with_capacity(1 << 16, &mut copy);

@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use postgres::Client;
 
-use super::{LENGTH, Load, Scenario};
-use crate::live::{Extent, Reading, Result, lab::Lab, measures::*, reading::Figures};
+use super::{Scenario, wording::LENGTH};
+use crate::live::{Extent, Reading, Result, lab::Lab, load::Load, measures::*, reading::Figures};
 
 measures! {
     OWN;
@@ -60,12 +60,15 @@ fn run(lab: &Lab) -> Result<()> {
         };
         let sessions = (0..count).map(open).collect::<Result<Vec<_>>>()?;
         let mut client = lab.clients(1, &[lab.script(churn, 1)], "SET synchronous_commit = off")?;
-        let mut result =
-            lab.trial(Figures::default().with(OPEN_TRANSACTIONS, count), &CATALOGS, |trial| {
+        let mut result = lab.trial(
+            Figures::default().with(OPEN_TRANSACTIONS, count),
+            &CATALOGS,
+            &mut |trial| {
                 trial.drive_for(&mut client, extent)?;
                 Ok(Figures::default().with(CONNECT_TIME, median_connect_milliseconds(lab)?))
-            })?;
-        result.figures.set(CATALOG_DEAD_LEN, result.get(DEAD_LEN).map(|len| len.value as u64));
+            },
+        )?;
+        result.figures.set(CATALOG_DEAD_LEN, result.integer(DEAD_LEN));
         lab.report(result);
         sessions.into_iter().try_for_each(|mut session| session.batch_execute("COMMIT"))?;
     }
@@ -80,7 +83,7 @@ fn median_connect_milliseconds(lab: &Lab) -> Result<f64> {
         Ok(start.elapsed())
     };
     let mut times = (0..CONNECTIONS).map(connect).collect::<Result<Vec<_>>>()?;
-    times.sort();
+    times.sort_unstable();
     Ok(times[CONNECTIONS / 2].as_secs_f64() * 1e3)
 }
 

@@ -1,7 +1,10 @@
 //! The user's own scripts, on their own tables or on pgbench's.
 
-use super::{Load, SPEED, Scenario, growth, main_wait, zheap_against_heap};
-use crate::live::{Reading, Result, lab::Lab, measures::*, pgbench, reading::Figures};
+use super::{
+    Scenario,
+    wording::{growth, main_wait, speed_comparison},
+};
+use crate::live::{Reading, Result, lab::Lab, load::Load, measures::*, pgbench, reading::Figures};
 
 measures! {
     OWN;
@@ -48,7 +51,7 @@ fn run(lab: &Lab) -> Result<()> {
         None => pgbench::load(lab)?,
     }
     let mut clients = lab.clients(lab.plan.clients, &options.scripts, "")?;
-    lab.measure(Figures::default(), &[], |trial| {
+    lab.measure(Figures::default(), &[], &mut |trial| {
         trial.drive(&mut clients, 1)?;
         let scripts = options.scripts.iter().enumerate().map(|(nth, script)| {
             let runs = clients.runs_of(nth);
@@ -74,8 +77,7 @@ fn conclude(results: &[Reading]) -> Vec<Option<String>> {
     };
     let wait =
         |result: &Reading| Some(format!("Sessions were most often in {}.", main_wait(result)?));
-    let speed =
-        zheap_against_heap(results, TPS, SPEED).map(|speed| format!("zheap was {speed} heap."));
+    let speed = speed_comparison(results);
     results
         .iter()
         .flat_map(|result| [size(result), pages(result), wait(result)])

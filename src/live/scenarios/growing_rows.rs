@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use postgres::types::Type;
 
-use super::{Load, Scenario, by_engine};
+use super::{Scenario, wording::by_engine};
 use crate::{
     base::types::Oid,
     cluster::Engine,
-    live::{Reading, Result, lab::Lab, measures::*, reading::Figures},
+    live::{Reading, Result, lab::Lab, load::Load, measures::*, reading::Figures},
 };
 
 measures! {
@@ -64,7 +64,7 @@ fn run(lab: &Lab) -> Result<()> {
         )?;
         let mut table = Oid::default();
         let mut result =
-            lab.trial(Figures::default().with(FILLFACTOR, fillfactor), &["notes"], |trial| {
+            lab.trial(Figures::default().with(FILLFACTOR, fillfactor), &["notes"], &mut |trial| {
                 table = trial.subject.tables[0];
                 trial.drive(&mut clients, FILLFACTORS.len()).map(|()| Figures::default())
             })?;

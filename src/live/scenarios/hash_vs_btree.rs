@@ -2,8 +2,11 @@
 
 use std::time::Instant;
 
-use super::{LENGTH, Load, SIZE, SPEED, Scenario};
-use crate::live::{Reading, Result, lab::Lab, measures::*, reading::Figures};
+use super::{
+    Scenario,
+    wording::{LENGTH, SIZE, SPEED},
+};
+use crate::live::{Reading, Result, lab::Lab, load::Load, measures::*, reading::Figures};
 
 measures! {
     OWN;
@@ -58,11 +61,11 @@ fn run(lab: &Lab) -> Result<()> {
             );
             let mut clients = lab.clients(lab.plan.clients, &[lab.script(&script, 1)], "")?;
             let variant = Figures::default().with(KEY_TYPE, key_type).with(INDEX_AM, method);
-            let mut result = lab.trial(variant, &["entries"], |trial| {
+            let mut result = lab.trial(variant, &["entries"], &mut |trial| {
                 trial.drive(&mut clients, KEYS.len() * METHODS.len())?;
                 Ok(Figures::default().with(BUILD_TIME, build_time))
             })?;
-            result.figures.set(INDEX_SIZE, result.get(INDEX_LEN).map(|len| len.value as u64));
+            result.figures.set(INDEX_SIZE, result.integer(INDEX_LEN));
             lab.report(result);
         }
     }

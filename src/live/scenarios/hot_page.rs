@@ -2,11 +2,14 @@
 
 use postgres::Client;
 
-use super::{Load, SPEED, Scenario, main_wait, zheap_against_heap};
+use super::{
+    Scenario,
+    wording::{main_wait, speed_comparison},
+};
 use crate::{
     base::types::Count,
     cluster::Engine,
-    live::{Reading, Result, lab::Lab, measures::*, reading::Figures},
+    live::{Reading, Result, lab::Lab, load::Load, measures::*, reading::Figures},
 };
 
 measures! {
@@ -84,14 +87,13 @@ fn run(lab: &Lab) -> Result<()> {
 
     let script = lab.script(&format!("BEGIN; {} COMMIT;", touch(":client_id")), 1);
     let mut clients = lab.clients(lab.plan.clients, &[script], "")?;
-    let mut result = lab.trial(Figures::default(), &["counters"], |trial| {
+    let mut result = lab.trial(Figures::default(), &["counters"], &mut |trial| {
         trial.drive(&mut clients, 1)?;
         Ok(Figures::default()
             .with(OPEN_AT_ONCE, count)
             .with(MULTIXACTS, multixacts()?.wrapping_sub(before)))
     })?;
-    let [open, after] =
-        [&standing, &result].map(|reading| reading.get(TPD_PAGES).map(|pages| pages.value as u64));
+    let [open, after] = [&standing, &result].map(|reading| reading.integer(TPD_PAGES));
     result.figures.set(TPD_PAGES, open);
     result.figures.set(TPD_PAGES_AFTER, after);
     lab.report(result);
@@ -108,14 +110,13 @@ fn conclude(results: &[Reading]) -> Vec<Option<String>> {
         _ => Some(format!(
             "With {} transactions open on one page, zheap kept the slots that did not fit in {}. After the load it had {}, and had made {} multixacts.",
             result.get(OPEN_AT_ONCE)?,
-            Count(result.get(TPD_PAGES)?.value as u64, "TPD page"),
+            Count(result.integer(TPD_PAGES)?, "TPD page"),
             result.get(TPD_PAGES_AFTER)?,
             result.get(MULTIXACTS)?
         )),
     };
     let wait =
         |result: &Reading| Some(format!("Its sessions were most often in {}.", main_wait(result)?));
-    let speed =
-        zheap_against_heap(results, TPS, SPEED).map(|speed| format!("zheap was {speed} heap."));
+    let speed = speed_comparison(results);
     results.iter().flat_map(|result| [overflow(result), wait(result)]).chain([speed]).collect()
 }

@@ -5,12 +5,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Load, Scenario};
+use super::Scenario;
 use crate::{
     base::types::Count,
     live::{
         Extent, Reading, Result,
         lab::{Lab, Trial},
+        load::Load,
         measures::*,
         reading::Figures,
     },
@@ -49,7 +50,7 @@ fn run(lab: &Lab) -> Result<()> {
          ALTER TABLE seats ADD PRIMARY KEY (id)",
         lab.rows()
     )])?;
-    lab.measure(Figures::default(), &["seats"], |trial| {
+    lab.measure(Figures::default(), &["seats"], &mut |trial| {
         lab.stage("one session locks the table, and another wants to write");
         // This mode lets readers in, and so the sampler.
         let table = queue(lab, trial, "LOCK seats IN EXCLUSIVE MODE", &["relation"])?;

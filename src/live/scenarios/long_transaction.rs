@@ -5,11 +5,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Load, SPEED, Scenario, growth, zheap_against_heap};
+use super::{
+    Scenario,
+    wording::{growth, speed_comparison},
+};
 use crate::{
     cluster::Engine,
     live::{
-        Extent, Quantity, Reading, Result, Stop, lab::Lab, measures::*, pgbench, reading::Figures,
+        Extent, Quantity, Reading, Result, Stop, lab::Lab, load::Load, measures::*, pgbench,
+        reading::Figures,
     },
 };
 
@@ -61,7 +65,7 @@ fn run(lab: &Lab) -> Result<()> {
         Extent::Time(time) => [Extent::Time(time / 2); 2],
         Extent::Transactions(count) => [count.div_ceil(2), count / 2].map(Extent::Transactions),
     };
-    lab.measure(Figures::default(), &[pgbench::ACCOUNTS], |trial| {
+    lab.measure(Figures::default(), &[pgbench::ACCOUNTS], &mut |trial| {
         holder.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")?;
         lab.stage("updating, with a snapshot held");
         trial.drive_for(&mut clients, held)?;
@@ -120,7 +124,6 @@ fn conclude(results: &[Reading]) -> Vec<Option<String>> {
             })
         )),
     };
-    let speed =
-        zheap_against_heap(results, TPS, SPEED).map(|speed| format!("zheap was {speed} heap."));
+    let speed = speed_comparison(results);
     results.iter().flat_map(|result| [size(result), remains(result)]).chain([speed]).collect()
 }

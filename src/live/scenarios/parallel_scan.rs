@@ -2,10 +2,15 @@
 
 use serde_json::Value;
 
-use super::{Load, SPEED, Scenario, by_engine};
+use super::{
+    Scenario,
+    wording::{SPEED, by_engine},
+};
 use crate::{
     base::types::Count,
-    live::{Quantity, Reading, Result, lab::Lab, measures::*, pgbench, reading::Figures},
+    live::{
+        Quantity, Reading, Result, lab::Lab, load::Load, measures::*, pgbench, reading::Figures,
+    },
 };
 
 measures! {
@@ -55,7 +60,7 @@ fn run(lab: &Lab) -> Result<()> {
             let variant = Figures::default()
                 .with(SELECTIVITY, f64::from(percent) / 100.0)
                 .with(WORKERS, workers);
-            let mut result = lab.trial(variant, &[pgbench::ACCOUNTS], |trial| {
+            let mut result = lab.trial(variant, &[pgbench::ACCOUNTS], &mut |trial| {
                 trial.drive(&mut client, PERCENTAGES.len() * WORKER_COUNTS.len())?;
                 Ok(Figures::default().with(WORKERS_LAUNCHED, launched))
             })?;
@@ -82,7 +87,7 @@ fn conclude(results: &[Reading]) -> Vec<Option<String>> {
             "On {}, keeping {} of the rows, the best parallel scan had {}, and was {} the {} without any.",
             alone.engine_name(),
             alone.get(SELECTIVITY)?,
-            Count(best.get(WORKERS)?.value as u64, "worker"),
+            Count(best.integer(WORKERS)?, "worker"),
             speed(best).against(speed(alone), SPEED)?,
             alone.get(SCAN_TIME)?
         ))

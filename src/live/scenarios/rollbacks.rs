@@ -2,8 +2,11 @@
 
 use std::time::Instant;
 
-use super::{LENGTH, Load, Scenario, growth, zheap_against_heap};
-use crate::live::{Reading, Result, lab::Lab, measures::*, pgbench, reading::Figures};
+use super::{
+    Scenario,
+    wording::{LENGTH, growth, zheap_against_heap},
+};
+use crate::live::{Reading, Result, lab::Lab, load::Load, measures::*, pgbench, reading::Figures};
 
 measures! {
     OWN;
@@ -57,7 +60,7 @@ fn run(lab: &Lab) -> Result<()> {
     let mut clients =
         lab.clients(lab.plan.clients, &[("COMMIT", 7), ("ROLLBACK", 3)].map(script), settings)?;
     let (mut session, rows) = (lab.session()?, (lab.rows() / 2).min(MOST_LARGE_ROWS));
-    lab.measure(Figures::default(), &[pgbench::ACCOUNTS], |trial| {
+    lab.measure(Figures::default(), &[pgbench::ACCOUNTS], &mut |trial| {
         trial.drive(&mut clients, 1)?;
         lab.stage("rolling back one large update");
         let (start, mut update) = (Instant::now(), 0.0);

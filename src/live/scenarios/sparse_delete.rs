@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Load, Scenario, growth};
+use super::{Scenario, wording::growth};
 use crate::live::{
-    Quantity, Reading, Result, Unit, lab::Lab, measures::*, pgbench, reading::Figures,
+    Quantity, Reading, Result, Unit, lab::Lab, load::Load, measures::*, pgbench, reading::Figures,
 };
 
 const SNAPSHOT_PATIENCE: Duration = Duration::from_secs(5);
@@ -38,7 +38,7 @@ pub const SCENARIO: Scenario = Scenario {
 fn run(lab: &Lab) -> Result<()> {
     pgbench::load(lab)?;
     let mut session = lab.session()?;
-    lab.measure(Figures::default(), &[pgbench::ACCOUNTS], |trial| {
+    lab.measure(Figures::default(), &[pgbench::ACCOUNTS], &mut |trial| {
         let delete = "DELETE FROM pgbench_accounts WHERE aid % 2 = 0";
         trial.once(|| Ok(session.batch_execute(delete)?))?;
         // A snapshot taken during the DELETE, be it only the sampler's, keeps VACUUM from every row.

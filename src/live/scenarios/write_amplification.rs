@@ -1,8 +1,11 @@
 //! A table with seven indexes, of which an update that is not HOT must write to every one. The
 //! same 1% of its rows are updated twice, each in a transaction of its own.
 
-use super::{AMOUNT, Load, Scenario, by_engine, zheap_against_heap};
-use crate::live::{Extent, Reading, Result, lab::Lab, measures::*, reading::Figures};
+use super::{
+    Scenario,
+    wording::{AMOUNT, by_engine, zheap_against_heap},
+};
+use crate::live::{Extent, Reading, Result, lab::Lab, load::Load, measures::*, reading::Figures};
 
 measures! {
     OWN;
@@ -61,21 +64,22 @@ fn run(lab: &Lab) -> Result<()> {
         // A new client with the same seed picks the same rows. WAL can be read once it is flushed.
         let mut client =
             lab.clients(1, &[lab.script(&script, 1)], "SET synchronous_commit = local")?;
-        let mut result = lab.trial(Figures::default().with(RUN, run), &["documents"], |trial| {
-            trial.drive_for(&mut client, Extent::Transactions(updates))?;
-            let footprint = trial.footprint()?;
-            let footprint = footprint.as_ref();
-            Ok(Figures::default()
-                .with(
-                    SAME_PAGE_SHARE,
-                    footprint.map(|wal| per_update(wal.written.rows.same_page_updates)),
-                )
-                .with(PAGES_PER_UPDATE, footprint.map(|wal| per_update(wal.pages.len() as u64)))
-                .with(
-                    FPI_PER_UPDATE,
-                    footprint.map(|wal| per_update(wal.written.amount.fpi_count)),
-                ))
-        })?;
+        let mut result =
+            lab.trial(Figures::default().with(RUN, run), &["documents"], &mut |trial| {
+                trial.drive_for(&mut client, Extent::Transactions(updates))?;
+                let footprint = trial.footprint()?;
+                let footprint = footprint.as_ref();
+                Ok(Figures::default()
+                    .with(
+                        SAME_PAGE_SHARE,
+                        footprint.map(|wal| per_update(wal.written.rows.same_page_updates)),
+                    )
+                    .with(PAGES_PER_UPDATE, footprint.map(|wal| per_update(wal.pages.len() as u64)))
+                    .with(
+                        FPI_PER_UPDATE,
+                        footprint.map(|wal| per_update(wal.written.amount.fpi_count)),
+                    ))
+            })?;
         let wal_bytes = result.get(WAL_BYTES).map(|wal| per_update(wal.value as u64));
         result.figures.set(WAL_PER_UPDATE, wal_bytes);
         lab.report(result);

@@ -1,9 +1,12 @@
 //! The TPC-B-like transaction, from one client up to all.
 
-use super::{Load, SPEED, Scenario, by_engine, main_wait};
+use super::{
+    Scenario,
+    wording::{SPEED, by_engine, main_wait},
+};
 use crate::{
     base::types::Count,
-    live::{Reading, Result, lab::Lab, measures::*, pgbench, reading::Figures},
+    live::{Reading, Result, lab::Lab, load::Load, measures::*, pgbench, reading::Figures},
 };
 
 measures! {
@@ -40,7 +43,7 @@ fn run(lab: &Lab) -> Result<()> {
             let mut clients =
                 lab.clients(count, &scripts, &format!("SET synchronous_commit = {setting}"))?;
             let variant = Figures::default().with(SYNCHRONOUS_COMMIT, setting).with(CLIENTS, count);
-            lab.measure(variant, &[pgbench::ACCOUNTS], |trial| {
+            lab.measure(variant, &[pgbench::ACCOUNTS], &mut |trial| {
                 trial.drive(&mut clients, 2 * counts.len()).map(|()| Figures::default())
             })?;
         }

@@ -14,7 +14,7 @@ use nom::{
 use rand::{Rng, RngExt};
 use rand_distr::Zipf;
 
-use super::{place_of, sql::name};
+use super::sql::name;
 
 /// It bounds the depth of the parser and of the tree.
 const MOST_OPERATORS: usize = 100;
@@ -127,9 +127,14 @@ impl Expression {
                 number => number,
             },
             Self::Call(function @ (Function::Least | Function::Greatest), arguments) => {
-                let mut all = arguments.iter().map(of).collect::<Result<Vec<_>, _>>()?;
-                all.sort_by(|a, b| a.float().total_cmp(&b.float()));
-                all[if *function == Function::Least { 0 } else { all.len() - 1 }]
+                let all = arguments.iter().map(of).collect::<Result<Vec<_>, _>>()?.into_iter();
+                let order = |a: &Number, b: &Number| a.float().total_cmp(&b.float());
+                let chosen = if *function == Function::Least {
+                    all.min_by(order)
+                } else {
+                    all.max_by(order)
+                };
+                chosen.expect("the parser requires an argument")
             }
             Self::Call(Function::Random | Function::RandomZipfian, arguments) => {
                 let (low, high) = (of(&arguments[0])?.integer(), of(&arguments[1])?.integer());
@@ -216,6 +221,11 @@ fn operand<'t>(text: &'t str, variables: &[String]) -> Parsed<'t> {
     let (rest, operand) =
         alt((constant, variable, negative, call, enclosed)).parse(text.trim_start())?;
     Ok((rest.trim_start(), operand))
+}
+
+pub fn place_of(name: &str, variables: &[String]) -> Result<usize, String> {
+    let place = variables.iter().position(|known| known == name);
+    place.ok_or_else(|| format!(":{name} is used before any \\set gives it a value"))
 }
 
 fn function(name: &str, arguments: usize) -> Result<Function, String> {

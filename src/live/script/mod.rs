@@ -9,7 +9,7 @@ pub use expression::{Expression, Number};
 use postgres::Client;
 use rand::{SeedableRng, rngs::SmallRng};
 
-use self::sql::Piece;
+use self::{expression::place_of, sql::Piece};
 use super::{LiveError, Result};
 use crate::server;
 
@@ -194,11 +194,6 @@ impl Script {
         };
         Ok((&text[end..], step))
     }
-}
-
-fn place_of(name: &str, variables: &[String]) -> Result<usize, String> {
-    let place = variables.iter().position(|known| known == name);
-    place.ok_or_else(|| format!(":{name} is used before any \\set gives it a value"))
 }
 
 #[cfg(test)]

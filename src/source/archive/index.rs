@@ -1,90 +1,22 @@
-//! The first pass over an archive: tell its format, and list its members.
+//! What the first pass over an archive produces, in the same form for a tar and a zip.
 
-use std::{
-    fmt,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
-};
+use std::sync::Arc;
 
-use super::{
-    ArchiveError, MemberStorage,
-    members::{Members, relation_file},
-    spool::Spool,
-    tar, zip,
-};
-use crate::{
-    base::{
-        finding::{Journal, defect},
-        progress::Progress,
-    },
-    source::ReadAt,
-};
-
-/// A member that the archive cuts off is believed up to the size of a relation segment.
-pub const CUT_MEMBER_LEN: u64 = 1 << 30;
-
-/// Of one archive. More would add nothing to the advice to get it again.
-const MAX_FINDINGS: usize = 20;
+use super::members::{Content, Members};
+use crate::source::ReadAt;
 
 pub struct Index {
     pub members: Members,
     pub storage: Box<dyn MemberStorage>,
 }
 
-/// Reports the damage to one archive, as it is listed and as it is read.
-pub struct DamageLog {
-    journal: Arc<Journal>,
-    path: String,
-    count: AtomicUsize,
-}
+/// How a tar or a zip gives the bytes of the files that it listed.
+pub trait MemberStorage: Send + Sync {
+    fn open(&self, content: Content) -> Arc<dyn ReadAt>;
 
-impl DamageLog {
-    pub fn new(journal: Arc<Journal>, path: String) -> Self {
-        Self { journal, path, count: AtomicUsize::new(0) }
-    }
+    /// Whether the file can be read only from front to back.
+    fn is_streamed(&self, content: Content) -> bool;
 
-    pub fn report(&self, message: impl fmt::Display) {
-        if self.count.fetch_add(1, Relaxed) < MAX_FINDINGS {
-            self.journal.report(defect!(ArchiveDamaged, "{message}").in_file(&self.path));
-        }
-    }
-}
-
-/// Whether a member can be as long as it claims. A scan reads all of a relation's file, so a few
-/// wrong bytes could otherwise stand for terabytes of zeros.
-pub fn is_credible(path: &str, len: u64, stored_len: u64) -> bool {
-    const ALWAYS_CREDIBLE_LEN: u64 = 16 << 30;
-    const BEST_DEFLATE_RATIO: u64 = 1032;
-    let is_scanned = relation_file(path).is_some();
-    len <= i64::MAX as u64
-        && (!is_scanned || len <= ALWAYS_CREDIBLE_LEN || len / BEST_DEFLATE_RATIO <= stored_len)
-}
-
-pub fn build(
-    file: Arc<dyn ReadAt>,
-    len: u64,
-    spool: Arc<Spool>,
-    damage: &Arc<DamageLog>,
-    progress: &dyn Progress,
-) -> Result<Index, ArchiveError> {
-    let mut head = [0; tar::BLOCK_LEN];
-    file.read_at(&mut head, 0)?;
-    // A plain tar starts with a name, which may look like any magic.
-    if !tar::is_header(&head) {
-        if let Some(refusal) = ArchiveError::of_foreign(&head) {
-            return Err(refusal);
-        }
-        if zip::has_magic(&head) {
-            return zip::index(file, len, spool, damage);
-        }
-    }
-    match tar::index(file.clone(), len, spool.clone(), damage, progress) {
-        // A self-extracting zip, the last part of a split one, or one whose start is damaged.
-        Err(ArchiveError::NotArchive) if zip::has_directory(&file, len) => {
-            zip::index(file, len, spool, damage)
-        }
-        listed => listed,
-    }
+    /// Copies a streamed file to the spool. A file that does not fit stays streamed.
+    fn spool(&self, content: Content);
 }

@@ -104,7 +104,7 @@ impl Members {
     }
 
     /// The folders that have a member of such a name, shallowest first.
-    pub fn folders_with(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
+    pub fn folders_with(&self, is_wanted: &dyn Fn(&str) -> bool) -> Vec<String> {
         let places = self.0.keys().map(|path| parent_and_name(path));
         let mut folders: Vec<String> =
             places.filter(|(_, name)| is_wanted(name)).map(|(folder, _)| folder.into()).collect();

@@ -1,5 +1,7 @@
 //! A tar or a zip, read in place. Member names never become paths on disk.
 
+mod damage;
+mod detect;
 mod error;
 mod extent;
 mod index;
@@ -12,21 +14,10 @@ use std::{io, sync::Arc};
 
 pub use self::{error::ArchiveError, spool::SpoolUsage};
 use self::{
-    index::Index,
+    index::{Index, MemberStorage},
     members::{Content, Member, Members},
 };
 use super::{ReadAt, Source, SourceOptions, Stat, join};
-
-/// How a tar or a zip gives the bytes of the files that it listed.
-trait MemberStorage: Send + Sync {
-    fn open(&self, content: Content) -> Arc<dyn ReadAt>;
-
-    /// Whether the file can be read only from front to back.
-    fn is_streamed(&self, content: Content) -> bool;
-
-    /// Copies a streamed file to the spool. A file that does not fit stays streamed.
-    fn spool(&self, content: Content);
-}
 
 pub struct Archive {
     /// As the user would look for it.
@@ -50,15 +41,15 @@ impl Archive {
         }
         let (file, len) = (holder.open(path)?, holder.stat(path)?.len);
         let path = holder.describe(path);
-        let damage = index::DamageLog::new(options.journal.clone(), path.clone());
+        let damage = damage::DamageLog::new(options.journal.clone(), path.clone());
         let spool = Arc::new(spool::Spool::new(&options.limits.spool_usage));
         let Index { members, storage } =
-            index::build(file, len, spool, &Arc::new(damage), options.progress)?;
+            detect::build_index(file, len, spool, &Arc::new(damage), options.progress)?;
         Ok(Self { path, members, root: String::new(), storage })
     }
 
     pub fn folders_with(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
-        self.members.folders_with(is_wanted)
+        self.members.folders_with(&is_wanted)
     }
 
     /// Only what is in one of its folders.
@@ -115,7 +106,7 @@ impl Source for Archive {
 
     fn prefetch(&self, paths: &[String]) {
         let mut wanted: Vec<_> = paths.iter().filter_map(|path| self.streamed(path)).collect();
-        wanted.sort_by_key(|content| content.offset);
+        wanted.sort_unstable_by_key(|content| content.offset);
         wanted.into_iter().for_each(|content| self.storage.spool(content));
     }
 }

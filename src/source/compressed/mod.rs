@@ -12,7 +12,10 @@ use self::{
     frames::{FrameFormat, Frames, MAGIC_LEN},
     lookahead::Lookahead,
 };
-use super::{Onward, ReadAt};
+use super::{
+    ReadAt,
+    sequential::{Onward, read_until_failure, skip_until_failure},
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Packing {
@@ -27,23 +30,7 @@ struct Cursor {
     decoder: Box<dyn Read + Send>,
     position: u64,
     /// Why nothing after `position` can be read.
-    failure: Option<String>,
-}
-
-impl Cursor {
-    /// Gives what there is before a failure.
-    fn fill(&mut self, buffer: &mut [u8]) -> usize {
-        let mut filled = 0;
-        while filled < buffer.len() && self.failure.is_none() {
-            match self.decoder.read(&mut buffer[filled..]) {
-                Ok(0) => break,
-                Ok(len) => filled += len,
-                Err(error) => self.failure = Some(format!("it cannot be decompressed: {error}")),
-            }
-        }
-        self.position += filled as u64;
-        filled
-    }
+    failure: Option<io::Error>,
 }
 
 /// Readable at any offset. When it is compressed, going back means starting again.
@@ -97,16 +84,15 @@ impl ReadAt for Decompressed {
                 other.insert(Cursor { decoder, position: 0, failure: None })
             }
         };
-        while cursor.position < offset {
-            let skipped = &mut [0; 1 << 15];
-            let len = (offset - cursor.position).min(skipped.len() as u64) as usize;
-            if cursor.fill(&mut skipped[..len]) == 0 {
-                break;
+        let Cursor { decoder, position, failure } = cursor;
+        *position += skip_until_failure(decoder, offset - *position, failure);
+        let len = read_until_failure(decoder, buffer, failure);
+        *position += len as u64;
+        match failure {
+            Some(cause) if len == 0 => {
+                Err(io::Error::other(format!("it cannot be decompressed: {cause}")))
             }
-        }
-        match (cursor.fill(buffer), &cursor.failure) {
-            (0, Some(failure)) => Err(io::Error::other(failure.clone())),
-            (len, _) => Ok(len),
+            _ => Ok(len),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, BufReader, Read};
 
 use tar::Header;
 
-use crate::source::Onward;
+use crate::source::sequential::{Onward, read_until_failure, skip_until_failure};
 
 pub const BLOCK_LEN: usize = 512;
 
@@ -52,18 +52,11 @@ impl<'a> Blocks<'a> {
 
     /// Gives less than `buffer` holds only at the end.
     fn fill(&mut self, buffer: &mut [u8]) -> usize {
-        let mut filled = 0;
-        while filled < buffer.len() && self.failure.is_none() {
-            let read = match &mut self.input {
-                Input::Plain { file, .. } => file.read(&mut buffer[filled..]),
-                Input::Decoded(decoder) => decoder.read(&mut buffer[filled..]),
-            };
-            match read {
-                Ok(0) => break,
-                Ok(len) => filled += len,
-                Err(error) => self.failure = Some(error),
-            }
-        }
+        let reader: &mut dyn Read = match &mut self.input {
+            Input::Plain { file, .. } => file,
+            Input::Decoded(decoder) => decoder,
+        };
+        let filled = read_until_failure(reader, buffer, &mut self.failure);
         self.position += filled as u64;
         filled
     }
@@ -99,14 +92,9 @@ impl<'a> Blocks<'a> {
                     Err(error) => self.failure = Some(error),
                 }
             }
-            Input::Decoded(_) => {
-                let skipped = &mut [0; 1 << 15];
-                while self.position < offset {
-                    let len = (offset - self.position).min(skipped.len() as u64) as usize;
-                    if self.fill(&mut skipped[..len]) == 0 {
-                        break;
-                    }
-                }
+            Input::Decoded(decoder) => {
+                let len = offset.saturating_sub(self.position);
+                self.position += skip_until_failure(decoder, len, &mut self.failure);
             }
         }
     }

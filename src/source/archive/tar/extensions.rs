@@ -1,5 +1,8 @@
 //! What the extension members before a header say of its member: GNU's long names, and pax records.
 
+/// In one map. A relation segment in which every other 512 bytes are a hole has half as many.
+pub const MAX_NUMBERS: usize = 4 << 20;
+
 #[derive(Default)]
 pub struct Extensions {
     /// Whether any was read, so that a member must follow.
@@ -68,7 +71,7 @@ impl Extensions {
             b"GNU.sparse.offset" | b"GNU.sparse.numbytes" | b"GNU.sparse.map" => {
                 for digits in value.split(|&byte| byte == b',') {
                     sparse.numbers.push(decimal(digits)?);
-                    (sparse.numbers.len() <= super::sparse::MAX_NUMBERS).then_some(())?;
+                    (sparse.numbers.len() <= MAX_NUMBERS).then_some(())?;
                 }
             }
             _ => {}

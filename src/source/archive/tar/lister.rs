@@ -12,7 +12,7 @@ use super::{
 use crate::source::{
     archive::{
         ArchiveError,
-        index::{CUT_MEMBER_LEN, DamageLog, is_credible},
+        damage::{CUT_MEMBER_LEN, DamageLog, is_credible},
         members::{Content, MAX_PATH_LEN, Member, Members, normalize, relation_file},
         spool::Spool,
     },

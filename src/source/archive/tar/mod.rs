@@ -21,15 +21,16 @@ use self::{
     sparse::{SparseFile, SparseMap},
 };
 use super::{
-    ArchiveError, MemberStorage,
+    ArchiveError,
+    damage::DamageLog,
     extent::Extent,
-    index::{DamageLog, Index},
+    index::{Index, MemberStorage},
     members::Content,
     spool::Spool,
 };
 use crate::{
     base::progress::Progress,
-    source::{Decompressed, Onward, ReadAt},
+    source::{Decompressed, ReadAt, sequential::Onward},
 };
 
 /// Lists the members, and spools the small ones if the tar is compressed.

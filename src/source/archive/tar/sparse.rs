@@ -4,11 +4,11 @@ use std::{io, sync::Arc};
 
 use tar::{GnuExtSparseHeader, GnuHeader, GnuSparseHeader};
 
-use super::{blocks::Blocks, extensions::decimal};
+use super::{
+    blocks::Blocks,
+    extensions::{MAX_NUMBERS, decimal},
+};
 use crate::source::{ReadAt, archive::extent::Extent};
-
-/// In one map. A relation segment in which every other 512 bytes are a hole has half as many.
-pub const MAX_NUMBERS: usize = 4 << 20;
 
 /// Bytes of a file between two holes.
 struct DataRun {

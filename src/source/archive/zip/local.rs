@@ -8,8 +8,8 @@ use std::{
 use flate2::bufread::DeflateDecoder;
 use rawzip::CompressionMethod;
 
-use super::{ZipEntry, decode_name};
-use crate::source::{Onward, ReadAt};
+use super::entry::{ZipEntry, decode_name};
+use crate::source::{ReadAt, sequential::Onward};
 
 pub const MAGIC: &[u8] = b"PK\x03\x04";
 const DESCRIPTOR_MAGIC: &[u8] = b"PK\x07\x08";

@@ -1,78 +1,29 @@
 //! A zip: its members by its central directory, or by their local headers where that is lost.
 
+mod entry;
 mod local;
 mod storage;
 
 use std::{collections::BTreeMap, io, sync::Arc};
 
-use rawzip::{
-    CompressionMethod, MAX_CENTRAL_DIRECTORY_RECORD_SIZE, ZipArchive, ZipFileHeaderRecord,
-    ZipLocator,
-};
+use rawzip::{MAX_CENTRAL_DIRECTORY_RECORD_SIZE, ZipArchive, ZipFileHeaderRecord, ZipLocator};
 
-use self::{local::LocalHeader, storage::ZipStorage};
+use self::{
+    entry::{ZipEntry, decode_name},
+    local::LocalHeader,
+    storage::ZipStorage,
+};
 use super::{
     ArchiveError,
-    index::{CUT_MEMBER_LEN, DamageLog, Index, is_credible},
-    members::{Content, MAX_PATH_LEN, Member, Members, normalize},
+    damage::{CUT_MEMBER_LEN, DamageLog},
+    index::Index,
+    members::{Member, Members, normalize},
     spool::Spool,
 };
-use crate::source::{ReadAt, compressed::Packing};
+use crate::source::ReadAt;
 
 /// Starts the first part of a split zip.
 const SPLIT_MAGIC: &[u8] = b"PK\x07\x08";
-
-/// A member, as its headers describe it.
-struct ZipEntry {
-    /// A folder's ends in a slash.
-    name: String,
-    /// Of its data.
-    offset: u64,
-    stored_len: u64,
-    len: u64,
-    method: CompressionMethod,
-    /// `None` if the zip breaks off before it is given.
-    crc: Option<u32>,
-    is_encrypted: bool,
-    is_link: bool,
-}
-
-impl ZipEntry {
-    fn content(&self) -> Content {
-        Content { offset: self.offset, len: self.len }
-    }
-
-    fn packing(&self) -> Result<Packing, ArchiveError> {
-        match self.method {
-            _ if self.is_encrypted => Err(ArchiveError::unsupported(
-                "an encrypted zip",
-                "Unpack it with `unzip FILE` and its password, and name the folder.",
-            )),
-            CompressionMethod::STORE => Ok(Packing::Plain),
-            CompressionMethod::DEFLATE => Ok(Packing::Deflate),
-            CompressionMethod::BZIP2 | CompressionMethod::XZ | CompressionMethod::ZSTD => {
-                Ok(Packing::Frames)
-            }
-            method => Err(ArchiveError::unsupported(
-                format!("a zip with the compression method {method}"),
-                "Unpack it with `7z x FILE`, and name the folder.",
-            )),
-        }
-    }
-
-    fn is_plausible(&self) -> bool {
-        let is_empty_but_summed = self.len == 0 && self.crc.is_some_and(|crc| crc != 0);
-        self.name.len() <= MAX_PATH_LEN
-            && is_credible(&self.name, self.len, self.stored_len)
-            && (self.method != CompressionMethod::STORE || self.len == self.stored_len)
-            && !is_empty_but_summed
-    }
-}
-
-/// Some tools on Windows write its own separator.
-fn decode_name(name: &[u8]) -> String {
-    String::from_utf8_lossy(name).replace('\\', "/")
-}
 
 struct ZipFile(Arc<dyn ReadAt>);
 

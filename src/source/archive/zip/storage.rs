@@ -6,17 +6,18 @@ use std::{
     sync::{Arc, Mutex, OnceLock},
 };
 
-use super::ZipEntry;
+use super::entry::ZipEntry;
 use crate::source::{
-    Decompressed, Onward, ReadAt,
+    Decompressed, ReadAt,
     archive::{
-        MemberStorage,
+        damage::DamageLog,
         extent::Extent,
-        index::DamageLog,
+        index::MemberStorage,
         members::{Content, MAX_PATH_LEN},
         spool::Spool,
     },
     compressed::Packing,
+    sequential::Onward,
 };
 
 /// A scan opens a file again for each few megabytes, and must find its decoder where it left it.

@@ -1,0 +1,37 @@
+//! The JSON schema of a sample's or a result's figures, which lists the measures of all scenarios.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde_json::{Map, json};
+
+use super::{
+    Measure, Unit,
+    measures::{OF_BOTH, OF_RESULTS, OF_SAMPLES},
+    reading::Figures,
+    scenarios,
+};
+
+/// Any of the measures, since which are there depends on the scenario.
+impl JsonSchema for Figures {
+    fn schema_name() -> Cow<'static, str> {
+        "Figures".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let own = scenarios::ALL
+            .into_iter()
+            .chain([&scenarios::CUSTOM])
+            .map(|scenario| scenario.own_measures);
+        let describe = |measure: &Measure| {
+            let kind = match measure.unit {
+                Unit::Word => "string",
+                Unit::List => "array",
+                _ => "number",
+            };
+            (measure.key.to_owned(), json!({"type": [kind, "null"], "title": measure.label}))
+        };
+        let all = own.chain([OF_RESULTS, OF_SAMPLES, OF_BOTH]).flatten();
+        json_schema!({"type": "object", "properties": all.map(describe).collect::<Map<_, _>>()})
+    }
+}
