@@ -1,4 +1,4 @@
-//! How settled a cluster's files are.
+//! The state that a cluster's files are in: shut down, running, crashed, or a copy.
 
 use super::postmaster::Postmaster;
 use crate::{
@@ -6,21 +6,23 @@ use crate::{
     format::control::{ControlFile, State},
 };
 
+/// The state of the cluster whose files are read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Activity {
     /// Every page and every commit is in the files.
     ShutDown,
-    /// A server is at work in this very directory.
+    /// A server is running in this same directory.
     Running,
     /// The server ended without a shutdown checkpoint.
     Crashed,
-    /// It replays another server's WAL, where transactions may be open even while it is stopped.
+    /// The cluster replays another server's WAL. That server's transactions may be open even while
+    /// the standby is stopped.
     Standby,
     /// A base backup.
     Backup,
     /// Not shut down, and not running here: a copy of a running or of a crashed cluster.
     Copied,
-    /// There is no sound `pg_control` to ask.
+    /// There is no valid `pg_control`.
     #[default]
     Unknown,
 }
@@ -47,6 +49,7 @@ pub enum Unfinished {
 named!(Unfinished { Running => "running", Aborted => "aborted" });
 
 impl Activity {
+    /// `control` must have a valid CRC.
     pub(super) fn detect(
         control: Option<&ControlFile>,
         has_backup_label: bool,

@@ -6,13 +6,14 @@ use super::{JobError, layout::numbered};
 use crate::{
     base::{finding::defect, types::Oid},
     format::{backup, backup::BackupLabel},
-    source::{Archive, ArchiveError, Mounted, Source, SourceOptions},
+    source::{Archive, ArchiveError, MountedSource, Source, SourceOptions},
 };
 
 /// Room for thousands of tablespaces.
 const FILE_LIMIT: u64 = 1 << 20;
 
-/// The quickest to read come first. The last three are there to be refused by name.
+/// The fastest to read come first. The last three cannot be read, and are listed so that the error
+/// can name their format.
 const TAR_ENDINGS: [&str; 15] = [
     ".tar",
     ".tar.lz4",
@@ -31,10 +32,10 @@ const TAR_ENDINGS: [&str; 15] = [
     ".tar.lzo",
 ];
 
-/// Where a tablespace is now.
+/// One `-T OLD=NEW` option, which says where a tablespace is now.
 #[derive(Clone, Debug)]
 pub struct TablespaceMapping {
-    /// Its OID, or its location on the server.
+    /// The tablespace's OID, or its location on the server.
     old: String,
     new: PathBuf,
 }
@@ -55,6 +56,7 @@ impl FromStr for TablespaceMapping {
     }
 }
 
+/// Reads `backup_label`. `None` if it is missing or unreadable.
 pub fn label(source: &dyn Source) -> Option<BackupLabel> {
     Some(BackupLabel::read(&source.read_up_to(backup::LABEL, FILE_LIMIT).ok()?))
 }
@@ -64,7 +66,8 @@ pub fn is_tar_of(name: &str, stem: &str) -> bool {
     name.strip_prefix(stem).is_some_and(|ending| TAR_ENDINGS.contains(&ending))
 }
 
-/// The name of such a file in `folder`: of several, the one that is quickest to read.
+/// The name of `STEM.tar` in `folder`, compressed or not. Of several, the fastest to read is
+/// chosen.
 pub fn tar_in(folder: &dyn Source, stem: &str) -> Option<String> {
     let names = folder.list("").ok()?;
     TAR_ENDINGS.iter().map(|ending| format!("{stem}{ending}")).find(|name| names.contains(name))
@@ -83,7 +86,8 @@ fn link_of(tablespace: Oid) -> String {
     format!("pg_tblspc/{tablespace}")
 }
 
-/// `tars` is the folder in which `base` lay as `base.tar`, if it did.
+/// Mounts the tablespaces and the WAL on `base`. If `base` is a backup's `base.tar`, `tars` is the
+/// folder that holds it and the other tars.
 pub fn assemble(
     base: Arc<dyn Source>,
     tars: Option<&dyn Source>,
@@ -99,7 +103,7 @@ pub fn assemble(
     tablespaces.sort();
     tablespaces.dedup();
 
-    let mut whole = Mounted::new(base);
+    let mut whole = MountedSource::new(base);
     whole.links = locations.into_iter().map(|(oid, location)| (link_of(oid), location)).collect();
     for mapping in mappings {
         let link = link_of(mapping.tablespace(&whole, &tablespaces)?);
@@ -135,6 +139,8 @@ pub fn assemble(
 }
 
 impl TablespaceMapping {
+    /// Finds the OID that `old` means. `linked` are the tablespaces that the cluster is known to
+    /// have.
     fn tablespace(&self, cluster: &dyn Source, linked: &[Oid]) -> Result<Oid, JobError> {
         let location = |oid| cluster.link_target(&link_of(oid));
         let bare = |path: &str| path.trim_end_matches(['/', '\\']).replace('\\', "/");
@@ -150,7 +156,7 @@ impl TablespaceMapping {
             let known: Vec<_> = linked.iter().map(describe).collect();
             JobError::Unsuitable {
                 name: self.old.clone(),
-                cause: format!("is no tablespace of {}", cluster.describe("")),
+                cause: format!("is not a tablespace of {}", cluster.describe("")),
                 advice: match known.is_empty() {
                     true => "Give -T its OID, which `pgstrata info` shows.".into(),
                     false => format!("Give -T the OID or the location of {}.", known.join(" or ")),
@@ -159,7 +165,8 @@ impl TablespaceMapping {
         })
     }
 
-    /// A tablespace's folder has one for each version that has used it, such as `PG_17_202406281`.
+    /// Opens the new location, a folder or an archive. It must contain a version folder, such as
+    /// `PG_17_202406281`.
     fn open(&self, options: SourceOptions) -> Result<Arc<dyn Source>, JobError> {
         let path = self.new.display().to_string();
         let is_version = |name: &str| name.starts_with("PG_") && name != "PG_VERSION";
@@ -178,7 +185,7 @@ impl TablespaceMapping {
             name: path,
             cause: "holds no tablespace".into(),
             advice:
-                "Name the folder, or a tar of the folder, that has one such as PG_17_202406281."
+                "Name the folder that contains a folder such as PG_17_202406281, or a tar of it."
                     .into(),
         })
     }

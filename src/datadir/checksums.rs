@@ -12,20 +12,24 @@ use crate::{
     source::Source,
 };
 
+/// Whether a cluster's pages have data checksums that can be verified.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Checksums {
     On,
     Off,
-    /// They are on, but the pages come from memory, where one is only set as it is written out.
+    /// Checksums are on, but the pages come from shared buffers. The server sets a page's checksum
+    /// only when it writes the page out.
     Stale,
+    /// There is no valid `pg_control`, and no sampled page had a matching checksum.
     Unknown,
 }
 
+/// The result of verifying one page's checksum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ChecksumVerdict {
     Valid,
     Invalid,
-    /// It does not match, but it is not known that it should.
+    /// The checksum does not match, but it is not known that it should.
     Unverified,
     /// Checksums are off, or the page is new.
     Absent,
@@ -34,10 +38,11 @@ pub enum ChecksumVerdict {
 named!(ChecksumVerdict { Valid => "valid", Invalid => "invalid", Unverified => "unverified", Absent => "absent" });
 
 impl Checksums {
-    /// How many blocks of a file may show that it has checksums.
+    /// How many blocks at the start of a file `sample` reads.
     const SAMPLE_BLOCKS: u64 = 16;
 
-    /// One match proves them on. None proves nothing: the file may have been renamed.
+    /// Guesses from a file's first pages. One match proves that checksums are on. No match proves
+    /// nothing, because the file may have been renamed, which changes its block numbers.
     pub fn sample(source: &dyn Source, path: &str, first_block: BlockNumber) -> Self {
         let start =
             source.read_up_to(path, Self::SAMPLE_BLOCKS * BLOCK_SIZE as u64).unwrap_or_default();
@@ -47,6 +52,7 @@ impl Checksums {
         if matches { Self::On } else { Self::Unknown }
     }
 
+    /// Verifies a page's checksum. `block` is its number in the fork, which the checksum covers.
     #[inline]
     pub fn judge(self, page: &Page, block: BlockNumber) -> ChecksumVerdict {
         let stored = page.header.pd_checksum;
@@ -61,7 +67,8 @@ impl Checksums {
         }
     }
 
-    /// For showing a page. A stale checksum is no fault, but nor is it absent.
+    /// Like [`Self::judge`], for showing a page. A stale checksum is valid or unverified, not
+    /// absent.
     pub fn describe(self, page: &Page, block: BlockNumber) -> ChecksumVerdict {
         if self != Self::Stale {
             return self.judge(page, block);
@@ -80,5 +87,8 @@ pub fn checksum_mismatch(page: &Page, block: BlockNumber) -> Defect {
         page.header.pd_checksum.cast_unsigned(),
         checksum::compute(page.bytes, block).cast_unsigned(),
     );
-    defect!(ChecksumMismatch, "the checksum is {stored}, but the page gives {computed}")
+    defect!(
+        ChecksumMismatch,
+        "the stored checksum is {stored}, but the calculated checksum is {computed}"
+    )
 }

@@ -47,8 +47,8 @@ impl DataDirectory {
         Ok(Self { source, dialect, control, recovery_control, backup, trust })
     }
 
-    /// For a `source` that shows a server's shared buffers. The server gave `control`, and its WAL
-    /// position `now`.
+    /// For a `source` that reads a server's shared buffers. `control` came from that server, and
+    /// `now` is its WAL position.
     pub fn of_server_buffers(
         source: Arc<dyn Source>,
         dialect: Dialect,
@@ -73,7 +73,7 @@ impl DataDirectory {
         !self.trust.is_being_written() && self.backup.is_some_and(|label| !label.is_from_standby)
     }
 
-    /// The directory's path, as the user would look for it.
+    /// The directory's path, for messages.
     pub fn location(&self) -> String {
         self.source.describe("")
     }

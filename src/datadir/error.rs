@@ -1,3 +1,5 @@
+//! The errors that end a command before it has an answer.
+
 use std::io;
 
 use crate::{
@@ -6,7 +8,8 @@ use crate::{
     source::ArchiveError,
 };
 
-/// Why a job cannot be done at all. The first line gives the cause, and the rest the next step.
+/// Why a command cannot run at all. The message's first line gives the cause, and the rest says
+/// what to do.
 #[derive(Debug, thiserror::Error)]
 pub enum JobError {
     #[error(
@@ -34,13 +37,13 @@ pub enum JobError {
     #[error("{path} is not a relation file: {cause}.\n{advice}")]
     NotARelationFile { path: String, cause: &'static str, advice: &'static str },
     #[error(
-        "{path} is no WAL to read: {cause}.\nName a segment, a folder or a tar of segments, or with -D a data directory that has its pg_wal."
+        "{path} has no readable WAL: {cause}.\nName a WAL segment, or a folder or a tar of segments. Or give -D a data directory that has its pg_wal."
     )]
     NoWal { path: String, cause: &'static str },
     #[error("{path}: {version} is not supported.\npgstrata reads the releases of {SUPPORTED}.")]
     UnknownVersion { path: String, version: String },
     #[error(
-        "{path}: the version cannot be told: {cause}.\nPut the server's major version, such as 17, in PG_VERSION in a copy."
+        "{path}: the PostgreSQL version cannot be determined: {cause}.\nIn a copy of the directory, write the server's major version, such as 17, to PG_VERSION."
     )]
     NoVersion { path: String, cause: String },
     #[error(
@@ -78,6 +81,7 @@ pub enum JobError {
 }
 
 impl JobError {
+    /// The error for a path that cannot be read, with advice that fits the cause.
     pub fn from_io(path: String, cause: io::Error) -> Self {
         match cause.kind() {
             io::ErrorKind::NotFound => Self::NotFound { path },
@@ -86,11 +90,12 @@ impl JobError {
         }
     }
 
-    /// Without the next step.
+    /// The message's first line, without its full stop and without the advice.
     pub fn cause(&self) -> String {
         self.to_string().lines().next().unwrap_or_default().trim_end_matches('.').into()
     }
 
+    /// The error for an archive that cannot be opened.
     pub fn of_archive(path: String, cause: ArchiveError) -> Self {
         match cause {
             ArchiveError::Io(cause) => Self::from_io(path, cause),
@@ -98,10 +103,12 @@ impl JobError {
         }
     }
 
+    /// The error for files that a big-endian server wrote.
     pub fn big_endian(path: String) -> Self {
         Self::UnsupportedBuild { path, build: "a big-endian server".into() }
     }
 
+    /// The error for files from a server that was built with pages of `size` bytes.
     pub fn block_size(path: String, size: u32) -> Self {
         Self::UnsupportedBuild { path, build: format!("a server with a block size of {size}") }
     }

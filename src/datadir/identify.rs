@@ -20,7 +20,8 @@ use crate::{
 
 const CONTROL: &str = "global/pg_control";
 
-/// Goes on without `pg_control` when it is damaged, as long as `PG_VERSION` tells the version.
+/// Finds the version that wrote the files, and reads `pg_control`. A damaged `pg_control` is only a
+/// finding, as long as `PG_VERSION` tells the version.
 pub fn identify(
     source: &dyn Source,
     journal: &Journal,
@@ -45,7 +46,7 @@ pub fn identify(
     Ok((dialect, control))
 }
 
-/// `None` when `PG_VERSION` is missing or is not a number. Each database has a copy.
+/// Reads `PG_VERSION`, or a database's copy of it. `None` if it is missing or is not a number.
 fn read_major(source: &dyn Source) -> Result<Option<Dialect>, JobError> {
     let read = |folder: &str| source.read_up_to(&join(folder, "PG_VERSION"), 32).ok();
     let copy = || source.list("base").ok()?.iter().find_map(|name| read(&join("base", name)));
@@ -62,7 +63,8 @@ fn read_major(source: &dyn Source) -> Result<Option<Dialect>, JobError> {
     }
 }
 
-/// The outer error refuses the cluster; the inner one only costs the control file.
+/// The outer error means that the cluster is not supported. The inner error means only that
+/// `pg_control` is damaged.
 fn read_control(
     file: &[u8],
     path: &str,
@@ -83,7 +85,8 @@ fn read_control(
         Err(defect) => return Ok(Err(defect)),
     };
     let Signature { pg_control_version, catalog_version_no } = signature;
-    // A fork has more fields, so the layout in which the CRC holds tells it from a stock release.
+    // A fork has the catalog version of a stock release, but more fields. Choose the layout in
+    // which the CRC is valid.
     let fit = |&dialect: &Dialect| {
         let control = ControlFile::read(file, dialect).ok();
         Reverse(

@@ -1,4 +1,4 @@
-//! Whether a server is at work in a data directory. From a container, or under another mount, the
+//! Whether a server is running in a data directory. From a container, or under another mount, the
 //! path and the process id in `postmaster.pid` mean nothing, so other signs are tried too.
 
 use std::{
@@ -14,17 +14,19 @@ use rustix::{io::Errno, process};
 use crate::source::Source;
 
 /// A server that is writing flushes its WAL at least every `wal_writer_delay`, 200 ms by default.
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+const MAX_WAL_PAUSE: Duration = Duration::from_millis(500);
 
-/// From 13, the key of the shared memory is the directory's inode, or the next that was free.
+/// From PostgreSQL 13, the shared memory key is the directory's inode, or the next free key after
+/// it. This is how far after the inode a key may be.
 const KEYS_TRIED: u32 = 16;
 
+/// Whether a server is running in a data directory, or did run there.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Postmaster {
     Running,
-    /// It ran in this very directory, and has ended.
+    /// A server ran in this same directory, and has ended.
     Gone,
-    /// Nothing shows that one ever ran here.
+    /// Nothing shows that a server ever ran here, so the directory may be a copy.
     Elsewhere,
 }
 
@@ -48,19 +50,20 @@ impl<'a> PidFile<'a> {
         }
     }
 
-    /// Its key as the kernel lists it, and its id.
+    /// The shared memory's key in the form that /proc/sysvipc/shm shows, and its id.
     fn shmem_key(&self) -> Option<(i32, &'a str)> {
         self.shmem.and_then(|(key, id)| Some((key.parse::<u64>().ok()? as i32, id)))
     }
 }
 
 impl Postmaster {
+    /// Looks at `postmaster.pid`, shared memory, processes and the WAL. It may wait half a second.
     pub fn of(source: &dyn Source) -> Self {
         if source.server().is_some() {
             return Self::Running;
         }
         let Ok(file) = source.read_up_to("postmaster.pid", 8192) else {
-            // A postmaster removes its pid file whenever it can, but never its options file.
+            // A postmaster removes postmaster.pid when it exits, but never postmaster.opts.
             let has_ended = !source.exists("postmaster.pid") && source.exists("postmaster.opts");
             return if has_ended { Self::Gone } else { Self::Elsewhere };
         };
@@ -97,7 +100,8 @@ fn id_of(path: &Path) -> Option<(u64, u64)> {
     fs::metadata(path).ok().map(|metadata| (metadata.dev(), metadata.ino()))
 }
 
-/// The server's own test for another server. `None` if its shared memory is not in this namespace.
+/// How many processes are attached to the shared memory, which is the test in the server's
+/// `PGSharedMemoryIsInUse`. `None` if the shared memory is not in this namespace.
 fn attached_processes(file: &PidFile) -> Option<u32> {
     let ((key, id), table) = (file.shmem_key()?, fs::read_to_string("/proc/sysvipc/shm").ok()?);
     table.lines().find_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
@@ -108,7 +112,8 @@ fn attached_processes(file: &PidFile) -> Option<u32> {
     })
 }
 
-/// Where a process's directory can be seen, that tells better: after a reboot, pids are used again.
+/// Whether the pid is alive but its working directory cannot be seen. A visible process is left to
+/// [`has_backend_in`], because pids are reused after a reboot.
 fn is_hidden_but_alive(file: &PidFile) -> bool {
     file.pid.is_some_and(|pid| {
         id_of(Path::new(&format!("/proc/{}/cwd", pid.as_raw_pid()))).is_none()
@@ -116,7 +121,7 @@ fn is_hidden_but_alive(file: &PidFile) -> bool {
     })
 }
 
-/// Every process of a server works in its data directory.
+/// Whether a PostgreSQL process has `directory` as its working directory, as all of a server's do.
 fn has_backend_in(directory: (u64, u64)) -> bool {
     let processes = fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.path());
     processes.filter(|process| id_of(&process.join("cwd")) == Some(directory)).any(|process| {
@@ -125,7 +130,8 @@ fn has_backend_in(directory: (u64, u64)) -> bool {
     })
 }
 
-/// The only sign of a server in a container of its own. It waits only if the WAL was just written.
+/// Whether a file in pg_wal changes now, which is the only sign of a server in another container.
+/// It waits only if the WAL was just written.
 fn is_writing_wal(directory: &Path) -> bool {
     let last_write = || {
         let entries = fs::read_dir(directory.join("pg_wal")).ok()?.flatten();
@@ -133,7 +139,7 @@ fn is_writing_wal(directory: &Path) -> bool {
     };
     let Some(before) = last_write() else { return false };
     let is_recent =
-        || SystemTime::now().duration_since(before).is_ok_and(|age| age < LONGEST_PAUSE);
+        || SystemTime::now().duration_since(before).is_ok_and(|age| age < MAX_WAL_PAUSE);
     while is_recent() && last_write() == Some(before) {
         thread::sleep(Duration::from_millis(10));
     }

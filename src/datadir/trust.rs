@@ -6,7 +6,8 @@ use crate::{
     format::page::Page,
 };
 
-/// More WAL than comes between two checkpoints, or during a backup. An LSN beyond it is garbage.
+/// More bytes of WAL than are ever written between two checkpoints, or during a backup. A page LSN
+/// that is further ahead of the checkpoint is garbage.
 pub const FARTHEST_AHEAD: u64 = 16 << 40;
 
 /// Whether the pages that are read are current, consistent with each other, and at rest.

@@ -14,68 +14,72 @@ use rand_distr::{Exp1, weighted::WeightedIndex};
 use tokio::runtime::{self, Runtime};
 
 use super::{
-    Extent, LiveError, Result, Script, Stop,
-    meter::Meter,
-    script::{GIVEN, Number, Step},
+    LiveError, PgbenchScript, Result, RunLength, Stop,
+    counter::TransactionCounter,
+    script::{BUILT_IN_VARIABLES, ScriptNumber, ScriptStep},
 };
-use crate::server::{Login, Statement, Wire};
+use crate::server::{Login, PreparedStatement, WireSession};
 
 /// How often one script was run to its end, and how long that took in all.
 #[derive(Clone, Copy, Default)]
-pub struct Runs {
+pub struct ScriptStats {
     pub count: u64,
     pub time: Duration,
 }
 
-impl Runs {
+impl ScriptStats {
+    /// The mean latency. `None` if the script never completed.
     pub fn mean_milliseconds(self) -> Option<f64> {
         (self.count > 0).then(|| self.time.as_secs_f64() * 1e3 / self.count as f64)
     }
 }
 
-/// What a set of clients is to do. Some script must have a weight.
+/// What a set of clients will run. At least one script must have a weight above 0.
 pub struct Workload<'a> {
-    pub scripts: &'a [Script],
+    pub scripts: &'a [PgbenchScript],
     /// Statements that each client runs first.
     pub settings: &'a str,
     pub scale: u32,
     pub seed: u32,
 }
 
-/// By thread.
-pub struct Clients(Vec<(Vec<Worker>, Runtime)>);
+/// Connected benchmark clients, grouped by the thread and runtime that serve them.
+pub struct Clients(Vec<(Vec<BenchmarkClient>, Runtime)>);
 
-struct Worker {
-    wire: Wire,
+/// One client: a connection, its random numbers, and its own copy of each script.
+struct BenchmarkClient {
+    wire: WireSession,
     rng: SmallRng,
-    /// Apart from the other, so that a rate changes no key.
+    /// Separate from `rng`, so that `--rate` does not change which rows are picked.
     pacing_rng: SmallRng,
-    given: [Number; GIVEN.len()],
+    given: [ScriptNumber; BUILT_IN_VARIABLES.len()],
     weights: WeightedIndex<u64>,
-    scripts: Vec<Prepared>,
+    scripts: Vec<PreparedScript>,
 }
 
-struct Prepared {
-    script: Script,
-    /// By step. Each is prepared when it is first needed, since its table may not be there before.
-    statements: Vec<Option<Statement>>,
-    values: Vec<Number>,
-    runs: Runs,
+struct PreparedScript {
+    script: PgbenchScript,
+    /// One for each step. A statement is prepared when first needed, since an earlier step may
+    /// create its table.
+    statements: Vec<Option<PreparedStatement>>,
+    values: Vec<ScriptNumber>,
+    runs: ScriptStats,
 }
 
-/// What all the clients go by for one stretch of load.
+/// What all the clients share during one period of load.
 #[derive(Clone)]
-struct Pace {
+struct LoadSchedule {
     start: Instant,
-    extent: Extent,
-    /// For one client.
+    length: RunLength,
+    /// Transactions per second for one client.
     rate: Option<f64>,
-    meter: Meter,
+    counter: TransactionCounter,
     stop: Stop,
     failed: Stop,
 }
 
 impl Clients {
+    /// Opens `count` connections, and runs the workload's settings in each.
     pub fn connect(login: &Login, count: u32, workload: &Workload, stop: &Stop) -> Result<Self> {
         let threads = rayon::current_num_threads().min(count as usize);
         let group = |first: usize| {
@@ -87,7 +91,8 @@ impl Clients {
                     )
                 })?;
             let worker = |id| {
-                stop.check().and_then(|()| runtime.block_on(Worker::connect(login, id, workload)))
+                stop.check()
+                    .and_then(|()| runtime.block_on(BenchmarkClient::connect(login, id, workload)))
             };
             Ok((
                 (first as u32..count).step_by(threads).map(worker).collect::<Result<_>>()?,
@@ -97,35 +102,43 @@ impl Clients {
         (0..threads).map(group).collect::<Result<_>>().map(Self)
     }
 
-    fn workers(&self) -> impl Iterator<Item = &Worker> {
+    fn workers(&self) -> impl Iterator<Item = &BenchmarkClient> {
         self.0.iter().flat_map(|(workers, _)| workers)
     }
 
+    /// The number of clients on all threads.
     pub fn count(&self) -> usize {
         self.workers().count()
     }
 
-    pub fn runs_of(&self, script: usize) -> Runs {
+    /// The totals of all clients for the script with this index.
+    pub fn stats_of(&self, script: usize) -> ScriptStats {
         let all = || self.workers().map(|worker| worker.scripts[script].runs);
-        Runs { count: all().map(|runs| runs.count).sum(), time: all().map(|runs| runs.time).sum() }
+        ScriptStats {
+            count: all().map(|runs| runs.count).sum(),
+            time: all().map(|runs| runs.time).sum(),
+        }
     }
 
+    /// Runs the scripts for `length`, and counts each transaction in `counter`. `rate` is in
+    /// transactions per second for all clients together. One client's error stops them all.
     pub fn run(
         &mut self,
-        extent: Extent,
+        length: RunLength,
         rate: Option<f64>,
-        meter: &Meter,
+        counter: &TransactionCounter,
         stop: &Stop,
     ) -> Result<()> {
         let rate = rate.map(|rate| rate / self.count() as f64);
-        let (meter, stop, failed) = (meter.clone(), stop.clone(), Stop::default());
-        let pace = &Pace { start: Instant::now(), extent, rate, meter, stop, failed };
-        // As tasks, since the runtime asks the kernel for events before each turn of its main future.
-        let start = |mut worker: Worker| {
-            let pace = pace.clone();
-            tokio::spawn(async move { (worker.run_or_give_up(&pace).await, worker) })
+        let (counter, stop, failed) = (counter.clone(), stop.clone(), Stop::default());
+        let schedule = &LoadSchedule { start: Instant::now(), length, rate, counter, stop, failed };
+        // Each client is a task, because the runtime polls the kernel before each turn of its main
+        // future.
+        let start = |mut worker: BenchmarkClient| {
+            let schedule = schedule.clone();
+            tokio::spawn(async move { (worker.run_or_stop_all(&schedule).await, worker) })
         };
-        let serve = |(workers, runtime): &mut (Vec<Worker>, Runtime)| {
+        let serve = |(workers, runtime): &mut (Vec<BenchmarkClient>, Runtime)| {
             runtime.block_on(async {
                 let mut outcomes = Vec::new();
                 for task in mem::take(workers).into_iter().map(start).collect::<Vec<_>>() {
@@ -147,15 +160,15 @@ impl Clients {
     }
 }
 
-impl Worker {
+impl BenchmarkClient {
     async fn connect(login: &Login, id: u32, workload: &Workload<'_>) -> Result<Self> {
         let mut wire = login.connect_wire().await?;
         wire.run(workload.settings).await?;
-        let prepared = |script: &Script| Prepared {
+        let prepared = |script: &PgbenchScript| PreparedScript {
             statements: vec![None; script.steps.len()],
-            values: vec![Number::Integer(0); script.variables.len()],
+            values: vec![ScriptNumber::Integer(0); script.variables.len()],
             script: script.clone(),
-            runs: Runs::default(),
+            runs: ScriptStats::default(),
         };
         let seed = u64::from(workload.seed) << 32 | u64::from(id);
         let weights = workload.scripts.iter().map(|script| u64::from(script.weight));
@@ -163,74 +176,76 @@ impl Worker {
             wire,
             rng: SmallRng::seed_from_u64(seed),
             pacing_rng: SmallRng::seed_from_u64(!seed),
-            given: [workload.scale, id].map(|number| Number::Integer(number.into())),
+            given: [workload.scale, id].map(|number| ScriptNumber::Integer(number.into())),
             weights: WeightedIndex::new(weights).expect("some script has a weight"),
             scripts: workload.scripts.iter().map(prepared).collect(),
         })
     }
 
-    async fn run_or_give_up(&mut self, pace: &Pace) -> Result<()> {
-        let outcome = self.run(pace).await;
+    async fn run_or_stop_all(&mut self, schedule: &LoadSchedule) -> Result<()> {
+        let outcome = self.run(schedule).await;
         if outcome.is_err() {
-            pace.failed.raise();
+            schedule.failed.raise();
             // Others may be waiting for its locks.
             self.wire.run("ROLLBACK").await.ok();
         }
         outcome
     }
 
-    /// As in pgbench, a rate is kept by a Poisson schedule, and being behind it counts as latency.
-    async fn run(&mut self, pace: &Pace) -> Result<()> {
-        let (end, most) = match pace.extent {
-            Extent::Time(time) => (time, u64::MAX),
-            Extent::Transactions(count) => (Duration::MAX, count),
+    /// Runs one client's transactions. As in pgbench, a rate follows a Poisson schedule, and time
+    /// behind the schedule counts as latency.
+    async fn run(&mut self, schedule: &LoadSchedule) -> Result<()> {
+        let (end, most) = match schedule.length {
+            RunLength::Time(time) => (time, u64::MAX),
+            RunLength::Transactions(count) => (Duration::MAX, count),
         };
         let (mut due, mut woken) = (Duration::ZERO, Duration::ZERO);
         for _ in 0..most {
-            let now = pace.start.elapsed();
-            due = pace.rate.map_or(now, |rate| {
+            let now = schedule.start.elapsed();
+            due = schedule.rate.map_or(now, |rate| {
                 due + Duration::from_secs_f64(self.pacing_rng.sample::<f64, _>(Exp1) / rate)
             });
             if due > now {
-                pace.stop.pause(due.min(end).saturating_sub(now)).await?;
-                // The timer is up to two milliseconds late, which is no fault of the server's.
-                woken = pace.start.elapsed();
+                schedule.stop.pause(due.min(end).saturating_sub(now)).await?;
+                // The timer fires up to two milliseconds late, which must not count as latency.
+                woken = schedule.start.elapsed();
             }
-            pace.stop.check()?;
-            if due.max(now) >= end || pace.failed.is_raised() {
+            schedule.stop.check()?;
+            if due.max(now) >= end || schedule.failed.is_raised() {
                 break;
             }
             let nth = self.rng.sample(&self.weights);
-            if self.transact(nth, &pace.stop).await? {
+            if self.transact(nth, &schedule.stop).await? {
                 let (latency, runs) =
-                    (pace.start.elapsed() - due.max(woken), &mut self.scripts[nth].runs);
+                    (schedule.start.elapsed() - due.max(woken), &mut self.scripts[nth].runs);
                 (runs.count, runs.time) = (runs.count + 1, runs.time + latency);
-                pace.meter.count(latency);
+                schedule.counter.count(latency);
             } else {
-                pace.meter.count_failure();
+                schedule.counter.count_failure();
                 self.wire.run("ROLLBACK").await?;
             }
         }
         Ok(())
     }
 
-    /// False when it lost a race with another, which is no reason to stop.
+    /// Runs one script once. Returns false after a deadlock or a serialization failure, which does
+    /// not stop the run.
     async fn transact(&mut self, nth: usize, stop: &Stop) -> Result<bool> {
         let Self { wire, rng, given, .. } = self;
-        let Prepared { script, statements, values, .. } = &mut self.scripts[nth];
-        values[..GIVEN.len()].copy_from_slice(given);
+        let PreparedScript { script, statements, values, .. } = &mut self.scripts[nth];
+        values[..BUILT_IN_VARIABLES.len()].copy_from_slice(given);
         for ((line, step), prepared) in script.steps.iter().zip(statements) {
             let fail = |cause| script.error(*line, cause);
             match step {
-                Step::Set { variable, value } => {
+                ScriptStep::Set { variable, value } => {
                     values[*variable] = value.evaluate(values, rng).map_err(fail)?
                 }
-                Step::Sleep { time, unit } => {
+                ScriptStep::Sleep { time, unit } => {
                     let seconds =
                         time.evaluate(values, rng).map_err(fail)?.float() * unit.as_secs_f64();
                     stop.pause(Duration::try_from_secs_f64(seconds).unwrap_or_default()).await?;
                 }
-                Step::Sql(statement) => {
+                ScriptStep::Sql(statement) => {
                     let refusal = |error| script.refusal(*line, error);
                     let prepared = match prepared {
                         Some(prepared) => prepared,
@@ -245,7 +260,7 @@ impl Worker {
                     let parameters = statement.variables.iter().map(|&place| values[place]);
                     match wire.execute(prepared, parameters).await {
                         Ok(()) => {}
-                        Err(error) if error.code().is_some_and(is_lost_race) => return Ok(false),
+                        Err(error) if error.code().is_some_and(is_conflict) => return Ok(false),
                         Err(error) => return Err(refusal(error)),
                     }
                 }
@@ -255,6 +270,6 @@ impl Worker {
     }
 }
 
-fn is_lost_race(code: &SqlState) -> bool {
+fn is_conflict(code: &SqlState) -> bool {
     [SqlState::T_R_DEADLOCK_DETECTED, SqlState::T_R_SERIALIZATION_FAILURE].contains(code)
 }

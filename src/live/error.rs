@@ -1,6 +1,9 @@
+//! The errors of `live run` and `live watch`.
+
 use crate::{datadir::JobError, server};
 
-/// The first line gives the cause, and the rest the next step.
+/// Why a run or a watch ended early. The message's first line gives the cause, and the rest says
+/// what to do.
 #[derive(Debug, thiserror::Error)]
 pub enum LiveError {
     #[error(transparent)]
@@ -11,7 +14,7 @@ pub enum LiveError {
     Unsuitable { cause: String, advice: String },
     #[error("{place}: {cause}.\nCorrect the script there.")]
     Script { place: String, cause: String },
-    #[error("the run was stopped before its end.\nAny figures above are of what had run by then.")]
+    #[error("the run was stopped before its end.\nAny figures above cover only the part that ran.")]
     Stopped,
 }
 
@@ -19,6 +22,7 @@ pub enum LiveError {
 pub type Result<T, E = LiveError> = std::result::Result<T, E>;
 
 impl LiveError {
+    /// `cause` has no full stop at its end, and `advice` is whole sentences.
     pub(super) fn unsuitable(cause: impl Into<String>, advice: impl Into<String>) -> Self {
         Self::Unsuitable { cause: cause.into(), advice: advice.into() }
     }

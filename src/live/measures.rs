@@ -1,6 +1,6 @@
-//! The figures that are not any one scenario's.
+//! The measures that all scenarios share.
 
-/// Declares each as a constant, and the list of them.
+/// Declares a [`Measure`](super::Measure) constant for each line, and `$list` with all of them.
 macro_rules! measures {
     ($list:ident; $($(#[$doc:meta])* $name:ident: $key:literal, $label:literal, $unit:ident;)+) => {
         $($(#[$doc])* pub const $name: $crate::live::Measure =
@@ -31,7 +31,7 @@ measures! {
     UNDO_LEN: "undo_len", "undo", Bytes;
     PAGES_SAMPLED: "pages_sampled", "pages sampled", Count;
     WAL_RATE: "wal_bytes_per_second", "WAL", BytesPerSecond;
-    /// How often the sessions were looked at for `waits`.
+    /// How many times the wait events were polled for `waits`.
     POLLS: "polls", "polls", Count;
     XID_AGE: "xid_age", "horizon's age", Count;
 }
@@ -41,7 +41,7 @@ measures! {
     SCALE: "scale", "scale", Count;
     SEED: "seed", "seed", Count;
     CLIENTS: "clients", "clients", Count;
-    /// Deadlocks and failures to serialize.
+    /// Deadlocks and serialization failures.
     FAILURES: "failures", "failures", Count;
     TABLE_LEN_BEFORE: "table_len_before", "table before", Bytes;
     TABLE_LEN_AFTER: "table_len_after", "table after", Bytes;

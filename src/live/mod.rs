@@ -1,19 +1,21 @@
 //! Workloads on a running server, and what they do to its pages.
 //!
-//! A [`Run`] makes a database of its own and hands each scenario a `Lab` in it. A scenario is a series
-//! of trials, during each of which the `Sampler` watches. [`Watch`] is that sampler alone.
+//! A [`ScenarioRun`] creates a database of its own, and gives the scenario a `ScenarioContext` for
+//! each engine. A scenario is a series of trials, and the `Sampler` measures the server during
+//! each. [`TableWatch`] runs only the sampler, on someone else's workload.
 
+mod context;
+mod counter;
+mod database;
 mod driver;
 mod error;
-mod evidence;
-mod gauges;
-mod lab;
+mod file_scanner;
 mod load;
 pub mod measures;
-mod meter;
 mod options;
 mod pgbench;
 mod plan;
+mod probe;
 mod reading;
 mod run;
 mod sampler;
@@ -23,13 +25,12 @@ mod script;
 mod stop;
 mod throwaway;
 mod watch;
-mod workspace;
 
 pub use error::LiveError;
 use error::Result;
-pub use options::{Extent, Keys, Options};
+pub use options::{KeyDistribution, RunLength, RunOptions};
 pub use reading::{Event, Measure, Quantity, Reading, Unit, Waits};
-pub use run::{Run, Venue};
-pub use script::Script;
+pub use run::{RunTarget, ScenarioRun};
+pub use script::PgbenchScript;
 pub use stop::Stop;
-pub use watch::Watch;
+pub use watch::TableWatch;

@@ -2,43 +2,47 @@
 
 use std::{fmt, time::Duration};
 
-use super::Script;
+use super::PgbenchScript;
 use crate::base::types::Count;
 
-/// Whatever is `None` is the scenario's to choose.
-pub struct Options {
+/// The options of `live run`. For each that is `None`, the scenario's default applies.
+pub struct RunOptions {
     pub scale: Option<u32>,
     pub clients: Option<u32>,
-    pub extent: Option<Extent>,
+    pub length: Option<RunLength>,
     /// Transactions a second, of all clients together.
     pub rate: Option<f64>,
-    pub keys: Keys,
+    pub keys: KeyDistribution,
     pub seed: u32,
-    /// Between samples.
+    /// The time between samples.
     pub interval: Option<Duration>,
+    /// Whether to keep the database or the cluster after the run.
     pub keeps: bool,
-    /// The user's own, and the statements that make their tables.
-    pub scripts: Vec<Script>,
-    pub setup: Option<Script>,
+    /// The user's own scripts, from `--file`.
+    pub scripts: Vec<PgbenchScript>,
+    /// The SQL that creates the tables for those scripts.
+    pub setup: Option<PgbenchScript>,
 }
 
+/// How long the clients run: `--duration` or `--transactions`.
 #[derive(Clone, Copy)]
-pub enum Extent {
-    /// For each engine, shared among the scenario's variants.
+pub enum RunLength {
+    /// The time for each engine, which the scenario's trials share.
     Time(Duration),
-    /// For each client, in each variant.
+    /// The number for each client in each trial.
     Transactions(u64),
 }
 
+/// How a scenario picks rows at random.
 #[derive(Clone, Copy)]
-pub enum Keys {
+pub enum KeyDistribution {
     Uniform,
-    /// With its exponent.
+    /// A Zipfian distribution with this exponent.
     Zipfian(f64),
 }
 
-impl Keys {
-    /// The call in a script that draws one from 1 to `last`.
+impl KeyDistribution {
+    /// The script expression that picks a number from 1 to `last`.
     pub(super) fn draw(self, last: u64) -> String {
         match self {
             Self::Uniform => format!("random(1, {last})"),
@@ -47,7 +51,7 @@ impl Keys {
     }
 }
 
-impl fmt::Display for Extent {
+impl fmt::Display for RunLength {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Time(time) => write!(f, "{} s", time.as_secs_f64()),
@@ -56,7 +60,7 @@ impl fmt::Display for Extent {
     }
 }
 
-impl fmt::Display for Keys {
+impl fmt::Display for KeyDistribution {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Uniform => f.write_str("uniform keys"),

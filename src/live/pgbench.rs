@@ -1,6 +1,6 @@
 //! Tables and transactions of the shape that pgbench's manual describes.
 
-use super::{Result, lab::Lab};
+use super::{Result, context::ScenarioContext};
 
 pub const ACCOUNTS: &str = "pgbench_accounts";
 
@@ -10,23 +10,24 @@ pub const CREATE_ACCOUNTS: &str =
 pub const ACCOUNTS_PER_BRANCH: u64 = 100_000;
 const TELLERS_PER_BRANCH: u64 = 10;
 
-impl Lab<'_> {
-    /// In the largest table of most scenarios. Even at scale 1, that is well past the 200 blocks
-    /// within which zheap moves rows about.
+impl ScenarioContext<'_> {
+    /// The number of rows in the largest table of most scenarios. Even at scale 1, they fill far
+    /// more than the 200 blocks within which zheap moves rows about.
     pub fn rows(&self) -> u64 {
         u64::from(self.plan.scale) * ACCOUNTS_PER_BRANCH
     }
 
-    /// For `\set`.
+    /// An expression for `\set` that picks a row number, with the distribution that `--keys` chose.
     pub fn any_row(&self) -> String {
         self.plan.options.keys.draw(self.rows())
     }
 }
 
-pub fn load(lab: &Lab) -> Result<()> {
-    lab.stage("loading pgbench's tables");
-    let (rows, branches) = (lab.rows(), u64::from(lab.plan.scale));
-    lab.run(&[
+/// Creates and fills pgbench's four tables at the run's scale, as `pgbench -i` does.
+pub fn load(context: &ScenarioContext) -> Result<()> {
+    context.stage("loading pgbench's tables");
+    let (rows, branches) = (context.rows(), u64::from(context.plan.scale));
+    context.run(&[
         CREATE_ACCOUNTS,
         &format!(
             "CREATE TABLE pgbench_branches (bid int PRIMARY KEY, bbalance int, filler char(88));
@@ -43,9 +44,9 @@ pub fn load(lab: &Lab) -> Result<()> {
     ])
 }
 
-/// The TPC-B-like transaction, or without `is_whole` the simple update, which leaves out the two
-/// small tables that everyone would queue for.
-pub fn transaction(lab: &Lab, is_whole: bool) -> String {
+/// The script of pgbench's TPC-B-like transaction. Without `updates_totals` it is the simple
+/// update, which skips the two small tables whose rows all clients would wait for.
+pub fn transaction(context: &ScenarioContext, updates_totals: bool) -> String {
     let totals = "UPDATE pgbench_tellers SET tbalance = tbalance + :amount WHERE tid = :teller;
                   UPDATE pgbench_branches SET bbalance = bbalance + :amount WHERE bid = :branch;";
     format!(
@@ -59,7 +60,7 @@ pub fn transaction(lab: &Lab, is_whole: bool) -> String {
           {}
           INSERT INTO pgbench_history VALUES (:teller, :branch, :account, :amount, now());
           COMMIT;",
-        lab.any_row(),
-        if is_whole { totals } else { "" }
+        context.any_row(),
+        if updates_totals { totals } else { "" }
     )
 }

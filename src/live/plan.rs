@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Extent, Keys, LiveError, Options, Result, load::Load};
+use super::{KeyDistribution, LiveError, Result, RunLength, RunOptions, load::LoadKind};
 use crate::{
     base::{
         dialect::{Dialect, SUPPORTED},
@@ -15,11 +15,11 @@ use crate::{
     server::Readers,
 };
 
-/// Beside the clients: one outside the database, the sampler, and a scenario's own. One more is for
-/// a session that has been closed, and has not yet left.
+/// The connections that a run needs besides its clients: one outside the database, the sampler's,
+/// and a scenario's own. One more is for a closed session whose backend has not yet exited.
 pub const OWN_CONNECTIONS: u32 = 5;
 
-/// Its connections are those that this role can still make, and the one that asks.
+/// `connections` is the number that this role can still open, plus the one that runs this query.
 const FACTS: &str = "
     SELECT current_setting('server_version') AS version,
         current_setting('server_version_num')::int / 10000 AS major,
@@ -34,13 +34,14 @@ const FACTS: &str = "
                 - (SELECT count(*) FROM pg_stat_activity WHERE usename = rolname)) AS connections
     FROM pg_roles WHERE rolname = current_user";
 
+/// What the server supports, and what this role may do on it.
 #[derive(Deserialize)]
-pub struct Facts {
+pub struct ServerFacts {
     version: String,
     major: u8,
     pub has_zheap: bool,
     pub may_checkpoint: bool,
-    /// Whether it can add pageinspect to a database.
+    /// Whether the role can create the pageinspect extension.
     pub may_inspect: bool,
     connections: i32,
 }
@@ -52,63 +53,66 @@ pub struct ScenarioSettings {
     pub compares_engines: bool,
     pub scale: u32,
     pub clients: u32,
-    pub load: Load,
+    pub load: LoadKind,
     pub reads_pages: bool,
 }
 
 /// The options with the scenario's defaults filled in.
-pub struct Plan {
+pub struct RunPlan {
     pub scenario: ScenarioSettings,
-    pub options: Options,
+    pub options: RunOptions,
     pub scale: u32,
     pub clients: u32,
-    pub extent: Extent,
+    pub length: RunLength,
     pub interval: Duration,
     pub engines: Vec<Engine>,
-    pub facts: Facts,
+    pub facts: ServerFacts,
 }
 
-impl Plan {
+impl RunPlan {
+    /// Checks the server's version and free connections, and fills in the defaults. Adds a note for
+    /// each option that the scenario ignores.
     pub fn new(
         scenario: ScenarioSettings,
-        mut options: Options,
+        mut options: RunOptions,
         readers: &Readers,
         journal: &Journal,
     ) -> Result<Self> {
-        let facts: Facts = readers.record(FACTS, &[])?;
+        let facts: ServerFacts = readers.record(FACTS, &[])?;
         if Dialect::majors().all(|major| major != facts.major) {
             let cause = format!("PostgreSQL {} is not supported", facts.version);
             return Err(LiveError::unsuitable(cause, format!("pgstrata works with {SUPPORTED}.")));
         }
-        let clients = fit(&facts, scenario, &options, journal)?;
+        let clients = clients_that_fit(&facts, scenario, &options, journal)?;
         let engines = match facts.has_zheap && scenario.compares_engines {
             true => vec![Engine::Heap, Engine::Zheap],
             false => vec![Engine::Heap],
         };
-        set_aside_unused(scenario, &mut options, journal);
+        note_unused_options(scenario, &mut options, journal);
         let usual =
-            Extent::Time(Duration::from_secs(scenario.load.seconds()) / engines.len() as u32);
-        let extent = match (options.extent, scenario.load) {
-            (Some(Extent::Transactions(_)), Load::Staged) | (None, _) => usual,
-            (Some(extent), _) => extent,
+            RunLength::Time(Duration::from_secs(scenario.load.seconds()) / engines.len() as u32);
+        let length = match (options.length, scenario.load) {
+            (Some(RunLength::Transactions(_)), LoadKind::Staged) | (None, _) => usual,
+            (Some(length), _) => length,
         };
-        let interval = options.interval.unwrap_or(match extent {
-            Extent::Time(time) => {
+        let interval = options.interval.unwrap_or(match length {
+            RunLength::Time(time) => {
                 (time / 20).clamp(Duration::from_millis(100), Duration::from_secs(1))
             }
-            Extent::Transactions(_) => Duration::from_secs(1),
+            RunLength::Transactions(_) => Duration::from_secs(1),
         });
         let scale = options.scale.unwrap_or(scenario.scale);
-        Ok(Self { scenario, options, scale, clients, extent, interval, engines, facts })
+        Ok(Self { scenario, options, scale, clients, length, interval, engines, facts })
     }
 
-    /// The scenario, the server and the settings.
+    /// A heading with the scenario, the server's version and the settings.
     pub fn title(&self) -> String {
-        let Self { scenario, scale, clients, extent, options, .. } = self;
+        let Self { scenario, scale, clients, length, options, .. } = self;
         let facts = [
             Some(format!("scale {scale}")),
             scenario.load.takes_clients().then(|| Count(*clients, "client").to_string()),
-            (!matches!(scenario.load, Load::Counted | Load::Fixed)).then(|| extent.to_string()),
+            (!matches!(scenario.load, LoadKind::Counted | LoadKind::Fixed))
+                .then(|| length.to_string()),
             options.rate.map(|rate| format!("{rate} tps asked for")),
             scenario.load.draws_keys().then(|| options.keys.to_string()),
             Some(format!("seed {}", options.seed)),
@@ -127,15 +131,17 @@ impl Plan {
     }
 }
 
-pub fn wanted_clients(scenario: ScenarioSettings, options: &Options) -> u32 {
+/// The number of clients that the user or the scenario asks for, whatever room the server has.
+pub fn wanted_clients(scenario: ScenarioSettings, options: &RunOptions) -> u32 {
     options.clients.filter(|_| scenario.load.takes_clients()).unwrap_or(scenario.clients)
 }
 
-/// The clients that the server has room for. A number that the user asked for is never cut.
-fn fit(
-    facts: &Facts,
+/// The number of clients to use. The scenario's default is lowered to what the server has room for,
+/// but a `--clients` that is too high is an error.
+fn clients_that_fit(
+    facts: &ServerFacts,
     scenario: ScenarioSettings,
-    options: &Options,
+    options: &RunOptions,
     journal: &Journal,
 ) -> Result<u32> {
     let wanted = wanted_clients(scenario, options);
@@ -152,30 +158,35 @@ fn fit(
     }
     if wanted > room {
         journal.note(format!(
-            "The server has room for only {} of the usual {wanted}.",
+            "The server has free connections for only {}, instead of the usual {wanted}.",
             Count(room, "client")
         ));
     }
     Ok(wanted.min(room))
 }
 
-fn set_aside_unused(scenario: ScenarioSettings, options: &mut Options, journal: &Journal) {
-    let (load, extent) = (scenario.load, options.extent);
+/// Adds a note for each option that the scenario ignores, and clears an ignored `--rate`.
+fn note_unused_options(scenario: ScenarioSettings, options: &mut RunOptions, journal: &Journal) {
+    let (load, length) = (scenario.load, options.length);
     let unused = [
         (
             "--duration",
-            matches!(extent, Some(Extent::Time(_))) && matches!(load, Load::Fixed | Load::Counted),
+            matches!(length, Some(RunLength::Time(_)))
+                && matches!(load, LoadKind::Fixed | LoadKind::Counted),
         ),
         (
             "--transactions",
-            matches!(extent, Some(Extent::Transactions(_)))
-                && matches!(load, Load::Fixed | Load::Staged),
+            matches!(length, Some(RunLength::Transactions(_)))
+                && matches!(load, LoadKind::Fixed | LoadKind::Staged),
         ),
         ("--clients", options.clients.is_some() && !load.takes_clients()),
-        ("--keys", matches!(options.keys, Keys::Zipfian(_)) && !scenario.load.draws_keys()),
+        (
+            "--keys",
+            matches!(options.keys, KeyDistribution::Zipfian(_)) && !scenario.load.draws_keys(),
+        ),
         ("--rate", options.rate.take_if(|_| !load.takes_rate()).is_some()),
     ];
     for (flag, _) in unused.into_iter().filter(|unused| unused.1) {
-        journal.note(format!("{flag} has no bearing on {}.", scenario.name));
+        journal.note(format!("{flag} is ignored, because {} does not use it.", scenario.name));
     }
 }

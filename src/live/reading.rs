@@ -1,4 +1,4 @@
-//! What a run or a watch tells: samples and results, both of them lists of named figures.
+//! What a run or a watch reports: samples and results, which are both lists of named figures.
 
 use std::{cmp::Reverse, collections::BTreeMap, fmt};
 
@@ -11,6 +11,7 @@ use crate::{
     cluster::{Engine, HolderKind, Session},
 };
 
+/// What a run or a watch reports while it works.
 pub enum Event {
     /// What is being done now.
     Stage(String),
@@ -18,6 +19,7 @@ pub enum Event {
     Result(Reading),
 }
 
+/// What a figure counts, which decides how it is printed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
     Count,
@@ -41,6 +43,7 @@ pub struct Measure {
     pub unit: Unit,
 }
 
+/// A number with its unit. `Display` rounds it for people.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Quantity {
     pub value: f64,
@@ -48,15 +51,18 @@ pub struct Quantity {
 }
 
 impl Quantity {
+    /// A fraction, which is printed as a percentage.
     pub fn share(value: f64) -> Self {
         Self { value, unit: Unit::Share }
     }
 
+    /// This quantity divided by `whole`. `None` unless `whole` is above zero.
     pub fn share_of(self, whole: Self) -> Option<Self> {
         (whole.value > 0.0).then(|| Self::share(self.value / whole.value))
     }
 
-    /// Against `other`, as in "12% more" or "3.1 times as much". `words` are for less, more, and much.
+    /// Compares with `other`, as in "12% more than" or "3.1 times as much as". The three words
+    /// replace "less", "more" and "much". `None` unless `other` is above zero.
     pub fn against(self, other: Self, [less, more, much]: [&str; 3]) -> Option<String> {
         Some(match self.share_of(other)?.value {
             ratio @ 2.0.. => {
@@ -97,16 +103,19 @@ impl fmt::Display for Quantity {
     }
 }
 
-/// In the order that they were set. One that is not known is null.
+/// Values by measure, in the order in which they were first set. An unknown value is null.
 #[derive(Clone, Debug, Default)]
-pub struct Figures(Vec<(Measure, Value)>);
+pub struct FigureSet(Vec<(Measure, Value)>);
 
-impl Figures {
+impl FigureSet {
+    /// Like [`Self::set`], for chaining.
     pub fn with(mut self, measure: Measure, value: impl Into<Value>) -> Self {
         self.set(measure, value);
         self
     }
 
+    /// Adds a value, or replaces the one with the same key. Floats are rounded to six decimal
+    /// places.
     pub fn set(&mut self, measure: Measure, value: impl Into<Value>) {
         self.set_value(measure, value.into());
     }
@@ -126,10 +135,12 @@ impl Figures {
         }
     }
 
+    /// Sets each of `others`, replacing any value with the same key.
     pub fn extend(&mut self, others: Self) {
         others.0.into_iter().for_each(|(measure, value)| self.set(measure, value));
     }
 
+    /// The measures that have been set, including those with unknown values.
     pub fn measures(&self) -> impl Iterator<Item = Measure> {
         self.0.iter().map(|figure| figure.0)
     }
@@ -139,19 +150,21 @@ impl Figures {
     }
 }
 
-impl Serialize for Figures {
+impl Serialize for FigureSet {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().map(|(measure, value)| (measure.key, value)))
     }
 }
 
-/// How often a session at work was seen in each wait event, or on the `CPU`.
+/// How often an active session was seen in each wait event. `CPU` counts those that were not
+/// waiting.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Waits(pub BTreeMap<String, u64>);
 
 impl Waits {
     pub const CPU: &str = "CPU";
 
+    /// Adds the counts of `other`.
     pub fn merge(&mut self, other: &Self) {
         other
             .0
@@ -159,11 +172,12 @@ impl Waits {
             .for_each(|(event, count)| *self.0.entry(event.clone()).or_default() += count);
     }
 
+    /// How often any active session was seen.
     pub fn total(&self) -> u64 {
         self.0.values().sum()
     }
 
-    /// With their shares, the commonest first.
+    /// Each wait event with its share of the total, the commonest first.
     pub fn ranked(&self) -> Vec<(&str, Quantity)> {
         let mut ranked: Vec<_> = self.0.iter().collect();
         ranked.sort_by_key(|&(_, count)| Reverse(count));
@@ -172,7 +186,7 @@ impl Waits {
     }
 }
 
-/// The oldest thing that keeps VACUUM from a table's dead rows.
+/// What holds the xmin horizon back the most, so that VACUUM cannot remove dead tuples.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct HorizonHolder {
     pub kind: HolderKind,
@@ -189,15 +203,15 @@ pub struct HorizonHolder {
 pub struct Reading {
     pub scenario: Option<&'static str>,
     pub engine: Option<Engine>,
-    /// Only in a watch.
+    /// The table that was sampled. Only `live watch` sets it.
     #[serde(flatten)]
     pub relation: Option<Identity>,
     pub time: Option<Time>,
-    /// What tells this trial from the scenario's others.
+    /// The settings in which this trial differs from the scenario's other trials.
     #[serde(flatten)]
-    pub variant: Figures,
+    pub variant: FigureSet,
     #[serde(flatten)]
-    pub figures: Figures,
+    pub figures: FigureSet,
     pub waits: Waits,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub horizon_holder: Option<Option<HorizonHolder>>,
@@ -208,6 +222,7 @@ impl Reading {
         self.variant.value(measure).or_else(|| self.figures.value(measure))
     }
 
+    /// A numeric figure with its unit. `None` if it is unknown or is not a number.
     pub fn get(&self, measure: Measure) -> Option<Quantity> {
         Some(Quantity { value: self.value(measure)?.as_f64()?, unit: measure.unit })
     }
@@ -217,7 +232,7 @@ impl Reading {
         self.get(measure).map(|quantity| quantity.value as u64)
     }
 
-    /// For people.
+    /// A figure as text for people. `None` if it is unknown.
     pub fn show(&self, measure: Measure) -> Option<String> {
         match self.value(measure)? {
             Value::String(word) => Some(word.clone()),
@@ -225,10 +240,12 @@ impl Reading {
         }
     }
 
+    /// Whether the figure has exactly this value.
     pub fn has(&self, measure: Measure, value: impl Into<Value>) -> bool {
         self.value(measure) == Some(&value.into())
     }
 
+    /// "heap" or "zheap", or "" if the engine is unknown.
     pub fn engine_name(&self) -> &'static str {
         self.engine.map_or("", Engine::name)
     }

@@ -5,14 +5,14 @@ use std::{cell::Cell, path::PathBuf, sync::Arc, thread, time::Duration};
 use postgres::Client;
 
 use super::{
-    Event, LiveError, Options, Result, Stop,
-    evidence::Evidence,
-    gauges::Gauges,
-    lab::Lab,
-    plan::{OWN_CONNECTIONS, Plan, wanted_clients},
+    Event, LiveError, Result, RunOptions, Stop,
+    context::ScenarioContext,
+    database::RunDatabase,
+    file_scanner::FileScanner,
+    plan::{OWN_CONNECTIONS, RunPlan, wanted_clients},
+    probe::ServerProbe,
     scenarios::Scenario,
-    throwaway::Throwaway,
-    workspace::Workspace,
+    throwaway::ThrowawayCluster,
 };
 use crate::{
     base::{finding::Journal, types::Count},
@@ -21,37 +21,42 @@ use crate::{
     source::Throttle,
 };
 
-pub enum Venue {
+/// The server that a run uses.
+pub enum RunTarget {
+    /// The one that `--server` names, with an open connection.
     Server(Box<(Login, Client)>),
-    /// With its `--bindir`.
+    /// A temporary cluster, with the value of `--bindir`.
     Throwaway(Option<PathBuf>),
 }
 
-pub struct Run {
-    pub plan: Plan,
+/// A scenario that is planned, and has a server to run on.
+pub struct ScenarioRun {
+    pub plan: RunPlan,
     scenario: &'static Scenario,
-    /// Outside the workspace.
+    /// A connection to the database that the user named, from which the run's database is created
+    /// and dropped.
     client: Client,
     outside: Login,
-    workspace: Workspace,
-    throwaway: Option<Throwaway>,
+    database: RunDatabase,
+    throwaway: Option<ThrowawayCluster>,
     throttle: Throttle,
 }
 
-impl Run {
-    /// Changes nothing on a server that the user named.
+impl ScenarioRun {
+    /// Starts the temporary cluster if one is needed, and plans the run. It changes nothing on a
+    /// server that the user named.
     pub fn prepare(
         scenario: &'static Scenario,
-        options: Options,
-        venue: Venue,
+        options: RunOptions,
+        target: RunTarget,
         throttle: &Throttle,
         stop: &Stop,
         journal: &Journal,
     ) -> Result<Self> {
-        let (outside, client, throwaway) = match venue {
-            Venue::Server(server) => (server.0, server.1, None),
-            Venue::Throwaway(bindir) => {
-                let cluster = Throwaway::start(
+        let (outside, client, throwaway) = match target {
+            RunTarget::Server(server) => (server.0, server.1, None),
+            RunTarget::Throwaway(bindir) => {
+                let cluster = ThrowawayCluster::start(
                     bindir.as_deref(),
                     wanted_clients(scenario.settings(), &options) + 4 * OWN_CONNECTIONS,
                     stop,
@@ -60,46 +65,50 @@ impl Run {
             }
         };
         let readers = Readers::new(outside.clone(), client, 1);
-        let plan = Plan::new(scenario.settings(), options, &readers, journal)?;
+        let plan = RunPlan::new(scenario.settings(), options, &readers, journal)?;
         drop(readers);
-        let (client, workspace) = (outside.connect()?, Workspace::new(outside.clone()));
+        let (client, database) = (outside.connect()?, RunDatabase::new(outside.clone()));
         Ok(Self {
             plan,
             scenario,
             client,
             outside,
-            workspace,
+            database,
             throwaway,
             throttle: throttle.clone(),
         })
     }
 
-    /// What it will do.
-    pub fn intentions(&self) -> Vec<String> {
-        let Plan { scenario, clients, options, facts, .. } = &self.plan;
+    /// Sentences that tell the user what the run will do, before it starts.
+    pub fn announcement(&self) -> Vec<String> {
+        let RunPlan { scenario, clients, options, facts, .. } = &self.plan;
         let engines = match (self.plan.engines.len(), facts.has_zheap) {
-            (1, true) => "It runs on heap only, since the engine has no bearing on it.",
-            (1, false) => "This server has no zheap, so it runs on heap only.",
-            _ => "It runs on heap, and then on zheap.",
+            (1, true) => {
+                "The scenario runs on heap only, because the engine makes no difference to it."
+            }
+            (1, false) => "This server has no zheap, so the scenario runs on heap only.",
+            _ => "The scenario runs on heap, and then on zheap.",
         };
         let Some(cluster) = &self.throwaway else {
             let checkpoints = match scenario.reads_pages && facts.may_checkpoint {
                 true => {
-                    "It runs CHECKPOINT before and after each measurement, and making or dropping a database can cause one too."
+                    "It runs CHECKPOINT before and after each measurement, and creating or dropping a database can cause one too."
                 }
-                false => "It runs no CHECKPOINT, but making or dropping a database can cause one.",
+                false => {
+                    "It runs no CHECKPOINT, but creating or dropping a database can cause one."
+                }
             };
             return vec![
                 format!(
-                    "pgstrata will make database {} on {}, {}load it through at most {}, and {}.",
-                    self.workspace.name,
+                    "pgstrata will create database {} on {}, {}load it through at most {}, and {}.",
+                    self.database.name,
                     self.outside,
                     if facts.may_inspect { "add pageinspect to it, " } else { "" },
                     Count(clients + OWN_CONNECTIONS, "connection"),
                     if options.keeps { "keep it" } else { "drop it at the end" },
                 ),
                 checkpoints.into(),
-                "Figures for WAL and undo are the whole server's.".into(),
+                "The figures for WAL and undo cover the whole server.".into(),
                 engines.into(),
             ];
         };
@@ -110,8 +119,8 @@ impl Run {
         ]
     }
 
-    /// What is left if the run cannot finish, and how to be rid of it.
-    pub fn remains(&self) -> String {
+    /// Tells the user what is left behind if the run cannot clean up, and how to remove it.
+    pub fn cleanup_advice(&self) -> String {
         match &self.throwaway {
             Some(cluster) => format!(
                 "The cluster in {} may be left behind: stop it with pg_ctl, and remove that folder.",
@@ -119,23 +128,24 @@ impl Run {
             ),
             None => format!(
                 "Database {} may be left behind on {}. To remove it: {};",
-                self.workspace.name,
+                self.database.name,
                 self.outside,
-                self.workspace.drop_statement()
+                self.database.drop_statement()
             ),
         }
     }
 
+    /// Creates the database, runs the scenario on each engine, and cleans up even after an error.
     pub fn execute(
         mut self,
         stop: &Stop,
-        tell: &(dyn Fn(Event) + Sync),
+        emit: &(dyn Fn(Event) + Sync),
         journal: &Journal,
     ) -> Result<()> {
-        let remains = self.remains();
-        let mut outcome = match self.workspace.create(&mut self.client) {
+        let cleanup_advice = self.cleanup_advice();
+        let mut outcome = match self.database.create(&mut self.client) {
             Err(refusal @ LiveError::Unsuitable { .. }) => return Err(refusal),
-            created => created.and_then(|()| self.work_until_stopped(stop, tell, journal)),
+            created => created.and_then(|()| self.work_until_stopped(stop, emit, journal)),
         };
         let (keeps, was_refused) = (
             self.plan.options.keeps,
@@ -146,15 +156,15 @@ impl Run {
             let (cause, advice) = earlier
                 .as_deref()
                 .and_then(|message| message.split_once(".\n"))
-                .unwrap_or(("the run could not clean up", "Its figures stand."));
+                .unwrap_or(("the run could not clean up", "The figures above are still valid."));
             outcome = Err(LiveError::unsuitable(cause, format!("{advice}\n{more}")));
         };
-        tell(Event::Stage("Cleaning up".into()));
+        emit(Event::Stage("Cleaning up".into()));
         match self.throwaway {
             Some(cluster) => {
                 cluster
-                    .last_words()
-                    .or_else(|| cluster.checkpoint_complaint().filter(|_| was_refused))
+                    .crash_message()
+                    .or_else(|| cluster.checkpoint_error().filter(|_| was_refused))
                     .into_iter()
                     .for_each(|words| add(format!("The log says: {words}")));
                 if keeps {
@@ -165,34 +175,35 @@ impl Run {
                     ));
                 }
             }
-            None if keeps => journal.note(format!("Database {} is kept.", self.workspace.name)),
+            None if keeps => journal.note(format!("Database {} is kept.", self.database.name)),
             None => {
-                if let Err(error) = self.workspace.remove(self.client, tell) {
-                    add(format!("{remains}\nDropping it failed: {}.", error.cause()));
+                if let Err(error) = self.database.remove(self.client, emit) {
+                    add(format!("{cleanup_advice}\nDropping it failed: {}.", error.cause()));
                 }
             }
         }
         outcome
     }
 
-    /// A statement may be running for minutes, so a stop ends the sessions from outside.
+    /// Runs the scenario. A statement may take minutes, so a request to stop terminates the
+    /// sessions from another connection.
     fn work_until_stopped(
         &mut self,
         stop: &Stop,
-        tell: &(dyn Fn(Event) + Sync),
+        emit: &(dyn Fn(Event) + Sync),
         journal: &Journal,
     ) -> Result<()> {
-        let Self { plan, scenario, client, workspace, throttle, .. } = self;
-        let (workspace, done) = (&*workspace, Stop::default());
+        let Self { plan, scenario, client, database, throttle, .. } = self;
+        let (database, done) = (&*database, Stop::default());
         let outcome = thread::scope(|scope| {
             scope.spawn(|| {
                 while done.sleep(Duration::from_millis(100)).is_ok() {
                     if stop.is_raised() {
-                        workspace.end_sessions(client).ok();
+                        database.end_sessions(client).ok();
                     }
                 }
             });
-            let outcome = work(scenario, plan, workspace.login(), throttle, stop, tell, journal);
+            let outcome = work(scenario, plan, database.login(), throttle, stop, emit, journal);
             done.raise();
             outcome
         });
@@ -202,41 +213,41 @@ impl Run {
 
 fn work(
     scenario: &Scenario,
-    plan: &Plan,
+    plan: &RunPlan,
     login: Login,
     throttle: &Throttle,
     stop: &Stop,
-    tell: &(dyn Fn(Event) + Sync),
+    emit: &(dyn Fn(Event) + Sync),
     journal: &Journal,
 ) -> Result<()> {
-    let (Plan { facts, engines, .. }, mut client) = (plan, login.connect()?);
+    let (RunPlan { facts, engines, .. }, mut client) = (plan, login.connect()?);
     if facts.may_inspect {
         client.batch_execute("CREATE EXTENSION pageinspect SCHEMA public")?;
     }
     let readers = Arc::new(Readers::new(login, client, 1));
-    let evidence = Served::open(&readers, &[Via::Files], throttle).ok().map(Evidence::new);
-    if evidence.is_none() || !facts.may_checkpoint {
+    let file_scanner = Served::open(&readers, &[Via::Files], throttle).ok().map(FileScanner::new);
+    if file_scanner.is_none() || !facts.may_checkpoint {
         journal.note("Only a superuser can read the pages and the WAL of a new database, so the figures that come from them are unknown.");
     }
-    let gauges = &Gauges::new(
+    let probe = &ServerProbe::new(
         readers.clone(),
         Served::open(&readers, &[Via::Pageinspect, Via::Files], throttle).ok(),
     )?;
     for (nth, &engine) in engines.iter().enumerate() {
-        let lab = Lab {
+        let context = ScenarioContext {
             plan,
             engine,
             stop,
-            gauges,
-            evidence: evidence.as_ref(),
-            tell,
+            probe,
+            file_scanner: file_scanner.as_ref(),
+            emit,
             elapsed: Cell::default(),
         };
-        lab.run(&[&format!("CREATE SCHEMA {engine}")])?;
-        (scenario.run)(&lab)?;
-        // Autovacuum would go on with those tables at the next engine's expense.
+        context.run(&[&format!("CREATE SCHEMA {engine}")])?;
+        (scenario.run)(&context)?;
+        // Autovacuum on these tables would slow the next engine down.
         if nth + 1 < engines.len() && !plan.options.keeps {
-            lab.run(&[&format!("DROP SCHEMA {engine} CASCADE")])?;
+            context.run(&[&format!("DROP SCHEMA {engine} CASCADE")])?;
         }
     }
     Ok(())

@@ -1,126 +1,138 @@
-//! Watching a server at intervals, at a cost to it that stays small however slow it is.
+//! Measuring a server at intervals. The slower the server answers, the less often it is asked.
 
 use std::time::{Duration, Instant};
 
 use super::{
     Reading, Result, Stop, Waits,
-    gauges::{Gauges, Sizes, Subject},
     measures::*,
-    reading::Figures,
+    probe::{ServerProbe, TableGroup, TableSizes},
+    reading::FigureSet,
 };
 use crate::{
     base::types::{Lsn, Time},
     format::page::BLOCK_SIZE,
 };
 
-/// After a look at the sessions, or at pages, it rests this many times as long before the next.
-const SESSIONS_REST: u32 = 50;
-const PAGES_REST: u32 = 20;
-const SHORTEST_REST: Duration = Duration::from_millis(40);
+/// After polling the sessions, the sampler pauses this many times as long as the poll took.
+const POLL_PAUSE_FACTOR: u32 = 50;
+/// After sampling pages, it reads no pages for this many times as long as that took.
+const PAGE_PAUSE_FACTOR: u32 = 20;
+const MIN_POLL_PAUSE: Duration = Duration::from_millis(40);
 
+/// Takes a sample of some tables at each interval, and polls the wait events between samples.
 pub struct Sampler<'a> {
-    gauges: &'a Gauges,
-    subjects: &'a [Subject],
+    probe: &'a ServerProbe,
+    table_groups: &'a [TableGroup],
     interval: Duration,
     start: Instant,
-    /// As of the last sample.
+    /// The time of the last sample, at which the WAL position was `lsn`.
     last: Instant,
     lsn: Lsn,
-    /// Since then.
+    /// What the `polls` since the last sample have seen.
     waits: Waits,
     polls: u32,
-    next_glimpse: Instant,
+    next_page_sample: Instant,
 }
 
-/// What holds for the whole server is in each reading.
-pub struct Tick {
+/// The samples of one interval. Figures for the whole server are repeated in each sample.
+pub struct SampleSet {
+    /// The time since the previous sample.
     pub time: Duration,
-    /// One for each subject.
+    /// One for each table group, in order.
     pub readings: Vec<Reading>,
 }
 
 impl<'a> Sampler<'a> {
-    pub fn start(gauges: &'a Gauges, subjects: &'a [Subject], interval: Duration) -> Result<Self> {
-        let (lsn, start) = (gauges.lsn()?, Instant::now());
+    /// Starts the first interval now.
+    pub fn start(
+        probe: &'a ServerProbe,
+        table_groups: &'a [TableGroup],
+        interval: Duration,
+    ) -> Result<Self> {
+        let (lsn, start) = (probe.lsn()?, Instant::now());
         let (waits, polls) = (Waits::default(), 0);
         Ok(Self {
-            gauges,
-            subjects,
+            probe,
+            table_groups,
             interval,
             start,
             last: start,
             lsn,
             waits,
             polls,
-            next_glimpse: start,
+            next_page_sample: start,
         })
     }
 
-    /// Looks at the sessions until the next sample is due, or until `end` is raised.
-    pub fn next(&mut self, end: &Stop) -> Result<Tick> {
-        // On a grid, so that the time that a sample takes does not add up.
+    /// Polls the wait events until the next sample is due or `end` is raised, and then takes the
+    /// sample.
+    pub fn next(&mut self, end: &Stop) -> Result<SampleSet> {
+        // Samples are due at multiples of the interval, so that their own time does not add up.
         let intervals = self.start.elapsed().div_duration_f64(self.interval) + 0.25;
         let due = self.start + self.interval.mul_f64(intervals.ceil());
         while !end.is_raised()
             && let Some(left) = due.checked_duration_since(Instant::now())
         {
             let asked = Instant::now();
-            self.waits.merge(&self.gauges.waits()?);
+            self.waits.merge(&self.probe.waits()?);
             self.polls += 1;
             let cost = asked.elapsed();
-            end.sleep((cost * SESSIONS_REST).max(SHORTEST_REST).min(left.saturating_sub(cost)))
-                .ok();
+            end.sleep(
+                (cost * POLL_PAUSE_FACTOR).max(MIN_POLL_PAUSE).min(left.saturating_sub(cost)),
+            )
+            .ok();
         }
         self.sample()
     }
 
-    fn sample(&mut self) -> Result<Tick> {
-        let (lsn, now) = (self.gauges.lsn()?, Instant::now());
+    fn sample(&mut self) -> Result<SampleSet> {
+        let (lsn, now) = (self.probe.lsn()?, Instant::now());
         let (time, wal_bytes) = (now - self.last, lsn.0.saturating_sub(self.lsn.0));
         (self.last, self.lsn) = (now, lsn);
         let common = Reading {
             time: Some(Time::now()),
-            figures: Figures::default()
+            figures: FigureSet::default()
                 .with(ELAPSED, (now - self.start).as_secs_f64())
                 .with(SECONDS, time.as_secs_f64())
-                .with(UNDO_LEN, self.gauges.undo_len()?)
+                .with(UNDO_LEN, self.probe.undo_len()?)
                 .with(WAL_BYTES, wal_bytes)
                 .with(WAL_RATE, (wal_bytes as f64 / time.as_secs_f64()) as u64)
                 .with(POLLS, std::mem::take(&mut self.polls)),
             waits: std::mem::take(&mut self.waits),
             ..Reading::default()
         };
-        let sizes = self.subjects.iter().map(|subject| self.gauges.sizes(subject));
+        let sizes = self.table_groups.iter().map(|table_group| self.probe.sizes(table_group));
         let sizes = sizes.collect::<Result<Vec<_>>>()?;
-        let (asked, has_rested) = (Instant::now(), now >= self.next_glimpse);
-        let reading = |(subject, sizes): (&Subject, &Option<Sizes>)| {
-            let mut reading = Reading { relation: subject.identity.clone(), ..common.clone() };
-            reading.engine = sizes.as_ref().and_then(Sizes::engine);
-            reading.figures.extend(self.space(sizes.as_ref(), has_rested));
+        let (asked, are_pages_due) = (Instant::now(), now >= self.next_page_sample);
+        let reading = |(table_group, sizes): (&TableGroup, &Option<TableSizes>)| {
+            let mut reading = Reading { relation: table_group.identity.clone(), ..common.clone() };
+            reading.engine = sizes.as_ref().and_then(TableSizes::engine);
+            reading.figures.extend(self.space(sizes.as_ref(), are_pages_due));
             reading
         };
-        let readings = self.subjects.iter().zip(&sizes).map(reading).collect();
-        if has_rested {
-            self.next_glimpse = asked + asked.elapsed() * PAGES_REST;
+        let readings = self.table_groups.iter().zip(&sizes).map(reading).collect();
+        if are_pages_due {
+            self.next_page_sample = asked + asked.elapsed() * PAGE_PAUSE_FACTOR;
         }
-        Ok(Tick { time, readings })
+        Ok(SampleSet { time, readings })
     }
 
-    fn space(&self, sizes: Option<&Sizes>, with_pages: bool) -> Figures {
-        let table_len = sizes.map(Sizes::table_len);
-        let glimpse = sizes.filter(|_| with_pages).and_then(|sizes| self.gauges.glimpse(sizes));
-        let glimpse = glimpse.filter(|space| space.total() > 0 || table_len == Some(0));
+    fn space(&self, sizes: Option<&TableSizes>, with_pages: bool) -> FigureSet {
+        let table_len = sizes.map(TableSizes::table_len);
+        let sampled = sizes.filter(|_| with_pages).and_then(|sizes| self.probe.sample_space(sizes));
+        let sampled = sampled.filter(|space| space.total() > 0 || table_len == Some(0));
         let scaled = |part: u64| {
-            let share = part as f64 / glimpse?.total().max(1) as f64;
+            let share = part as f64 / sampled?.total().max(1) as f64;
             Some((share * table_len? as f64) as u64)
         };
-        // Without undo, zheap rows that are being changed cannot be judged.
-        let judged = glimpse.filter(|space| space.unknown <= space.total() / 100);
-        Figures::default()
+        // Without undo, zheap rows that are being changed are neither live nor dead. Dead space is
+        // reported only if they are at most 1%.
+        let judged = sampled.filter(|space| space.unknown <= space.total() / 100);
+        FigureSet::default()
             .with(TABLE_LEN, table_len)
-            .with(INDEX_LEN, sizes.map(Sizes::index_len))
+            .with(INDEX_LEN, sizes.map(TableSizes::index_len))
             .with(DEAD_LEN, judged.and_then(|space| scaled(space.dead)))
-            .with(FREE_LEN, glimpse.and_then(|space| scaled(space.free)))
-            .with(PAGES_SAMPLED, glimpse.map_or(0, |space| space.total() / BLOCK_SIZE as u64))
+            .with(FREE_LEN, sampled.and_then(|space| scaled(space.free)))
+            .with(PAGES_SAMPLED, sampled.map_or(0, |space| space.total() / BLOCK_SIZE as u64))
     }
 }

@@ -8,12 +8,12 @@ use serde_json::{Map, json};
 use super::{
     Measure, Unit,
     measures::{OF_BOTH, OF_RESULTS, OF_SAMPLES},
-    reading::Figures,
+    reading::FigureSet,
     scenarios,
 };
 
-/// Any of the measures, since which are there depends on the scenario.
-impl JsonSchema for Figures {
+/// Every measure is optional, because the scenario decides which are present.
+impl JsonSchema for FigureSet {
     fn schema_name() -> Cow<'static, str> {
         "Figures".into()
     }

@@ -16,12 +16,13 @@ use tempfile::TempDir;
 use super::{LiveError, Result, Stop};
 use crate::{base::dialect::Dialect, server::Login};
 
-/// `nobody`. PostgreSQL refuses to run as root.
+/// The uid and gid of `nobody`, which root runs the server as. PostgreSQL refuses to run as root.
 const UNPRIVILEGED: u32 = 65534;
 
 const SUPERUSER: &str = "postgres";
 
-/// The rest is as `initdb` leaves it, fsync and autovacuum included. `UTC0` needs no time zone files.
+/// All other settings keep their defaults, including fsync and autovacuum. `UTC0` needs no time
+/// zone files.
 const SETTINGS: [&str; 6] = [
     "listen_addresses=",
     "port=5432",
@@ -31,17 +32,20 @@ const SETTINGS: [&str; 6] = [
     "log_timezone=UTC0",
 ];
 
-const START_PATIENCE: Duration = Duration::from_secs(60);
+const START_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub struct Throwaway {
+/// A running temporary cluster. Dropping it stops the server and removes the files.
+pub struct ThrowawayCluster {
     pub login: Login,
     postmaster: Child,
     home: TempDir,
-    /// Apart from the data, since a socket's path must be short.
+    /// Separate from the data, because a socket's path must be short.
     _socket_folder: TempDir,
 }
 
-impl Throwaway {
+impl ThrowawayCluster {
+    /// Runs initdb, starts the server with room for `connections`, and waits until a login
+    /// succeeds. Without `bindir`, it searches for an installation.
     pub fn start(bindir: Option<&Path>, connections: u32, stop: &Stop) -> Result<Self> {
         let bindir = find_bindir(bindir)?;
         let (home, socket_folder) =
@@ -51,9 +55,11 @@ impl Throwaway {
             let (bindir, folder) = (bindir.display(), env::temp_dir());
             let advice = match geteuid().is_root() {
                 true => {
-                    "It runs as the user nobody, who must be able to reach both. TMPDIR chooses the second."
+                    "The server runs as the user nobody, who needs access to both folders. Set TMPDIR to change the second folder."
                 }
-                false => "Check the permissions of both. TMPDIR chooses the second.",
+                false => {
+                    "Check the permissions of both folders. Set TMPDIR to change the second folder."
+                }
             };
             LiveError::unsuitable(
                 format!("the server in {bindir} cannot be run in {}: {cause}", folder.display()),
@@ -87,30 +93,32 @@ impl Throwaway {
             _socket_folder: socket_folder,
         };
         let mut is_up = false;
-        stop.wait_for(START_PATIENCE, || {
+        stop.wait_for(START_TIMEOUT, || {
             is_up = cluster.login.connect().is_ok();
             Ok(is_up || !matches!(cluster.postmaster.try_wait(), Ok(None)))
         })?;
         if is_up { Ok(cluster) } else { Err(failure("the server", cluster.home.path())) }
     }
 
+    /// The temporary folder, which holds `pgdata` and the server's log.
     pub fn home(&self) -> &Path {
         self.home.path()
     }
 
-    /// What its log says of a crash.
-    pub fn last_words(&self) -> Option<String> {
-        complaint(self.home(), &["PANIC", "was terminated by", "TRAP"])
+    /// The first line of the server's log that shows a crash.
+    pub fn crash_message(&self) -> Option<String> {
+        first_log_line_with(self.home(), &["PANIC", "was terminated by", "TRAP"])
     }
 
-    /// A client is told only that its checkpoint failed. The cause is the error before that one.
-    pub fn checkpoint_complaint(&self) -> Option<String> {
+    /// The line of the server's log that says why the last checkpoint failed. A client is told only
+    /// that it failed.
+    pub fn checkpoint_error(&self) -> Option<String> {
         let log = log(self.home())?;
         let (before, _) = log.rsplit_once("ERROR:  checkpoint request failed")?;
         before.lines().rfind(|line| line.contains("ERROR:")).map(String::from)
     }
 
-    /// Shuts it down cleanly, and gives its data directory.
+    /// Shuts the server down cleanly, keeps its files, and returns the data directory.
     pub fn keep(mut self) -> PathBuf {
         self.end(Signal::INT);
         self.home.disable_cleanup(true);
@@ -125,13 +133,14 @@ impl Throwaway {
     }
 }
 
-impl Drop for Throwaway {
+impl Drop for ThrowawayCluster {
     fn drop(&mut self) {
         self.end(Signal::QUIT);
     }
 }
 
-/// In a process group of its own, so that Ctrl-C leaves the ending to us.
+/// Prepares a server program. It gets its own process group, so that Ctrl-C does not reach it and
+/// pgstrata can stop it in order.
 fn command(program: &Path, home: &Path) -> io::Result<Command> {
     let log = File::options().create(true).append(true).open(home.join("log"))?;
     let mut command = Command::new(program);
@@ -162,7 +171,7 @@ fn private_folder(within: &Path) -> Result<TempDir> {
         Ok(folder)
     };
     make().map_err(|cause: io::Error| {
-        let cause = format!("no folder can be made in {}: {}", within.display(), cause.kind());
+        let cause = format!("no folder can be created in {}: {}", within.display(), cause.kind());
         LiveError::unsuitable(cause, "Set TMPDIR to a folder on a disk with room.")
     })
 }
@@ -171,20 +180,21 @@ fn log(home: &Path) -> Option<String> {
     Some(String::from_utf8_lossy(&fs::read(home.join("log")).ok()?).into())
 }
 
-fn complaint(home: &Path, signs: &[&str]) -> Option<String> {
+fn first_log_line_with(home: &Path, signs: &[&str]) -> Option<String> {
     log(home)?.lines().find(|line| signs.iter().any(|sign| line.contains(sign))).map(String::from)
 }
 
 fn failure(program: &str, home: &Path) -> LiveError {
-    let cause =
-        complaint(home, &["FATAL", "error", "could not"]).unwrap_or("it gave no reason".into());
+    let cause = first_log_line_with(home, &["FATAL", "error", "could not"])
+        .unwrap_or("it gave no reason".into());
     LiveError::unsuitable(
         format!("{program} failed: {cause}"),
-        "--bindir chooses another installation, TMPDIR another disk, and --server a server that is running.",
+        "Choose another installation with --bindir, another disk with TMPDIR, or a running server with --server.",
     )
 }
 
-/// The one on the PATH, or else the newest in the places where packages put them.
+/// Finds the folder with initdb and postgres: the named one, or else the one on the PATH, or else
+/// the newest in the places where packages install them.
 fn find_bindir(named: Option<&Path>) -> Result<PathBuf> {
     let complete = |folder: PathBuf| {
         let folder = fs::canonicalize(folder.join("initdb")).ok()?.parent()?.to_owned();
@@ -209,7 +219,7 @@ fn find_bindir(named: Option<&Path>) -> Result<PathBuf> {
     folders.find_map(complete).ok_or_else(|| {
         LiveError::unsuitable(
             "no PostgreSQL server is installed: there is no initdb on the PATH or in the usual places",
-            "Install one, name its programs' folder with --bindir, or name a running one with --server.",
+            "Install PostgreSQL, give --bindir the folder that has initdb, or name a running server with --server.",
         )
     })
 }

@@ -1,4 +1,4 @@
-//! `live watch`: the sampler on somebody else's workload. It changes nothing.
+//! `live watch`: sampling tables under someone else's workload. It changes nothing on the server.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use super::{
     Event, Result, Stop,
-    gauges::{Gauges, Subject},
     measures::XID_AGE,
+    probe::{ServerProbe, TableGroup},
     reading::HorizonHolder,
     sampler::Sampler,
 };
@@ -22,7 +22,8 @@ use crate::{
     source::Throttle,
 };
 
-/// The largest first, by the statistics, since to measure them all would lock them all.
+/// All tables, the largest first. The order comes from the statistics, because measuring every
+/// table would lock every table.
 const TABLES: &str = "
     SELECT c.oid::int8, nspname AS schema, relname AS name,
         relkind <> 't' AND NOT relispartition AND c.oid >= 16384 AS is_usual
@@ -33,21 +34,24 @@ const TABLES: &str = "
     ORDER BY greatest(relpages, pages, 0) DESC, pg_stat_get_live_tuples(c.oid) DESC, c.oid";
 
 #[derive(Deserialize)]
-struct Table {
+struct ListedTable {
     oid: Oid,
     schema: String,
     name: String,
+    /// Whether it is a user table, and neither a partition nor a TOAST table.
     is_usual: bool,
 }
 
-pub struct Watch {
-    gauges: Gauges,
-    subjects: Vec<Subject>,
+/// The tables that `live watch` samples, and the connection to their server.
+pub struct TableWatch {
+    probe: ServerProbe,
+    table_groups: Vec<TableGroup>,
     database: Oid,
 }
 
-impl Watch {
-    /// Without `names`, the largest tables. At most `limit` in any case.
+impl TableWatch {
+    /// Chooses at most `limit` tables: those that match `names`, or without names the largest.
+    /// `ways` are the ways of reading pages to try.
     pub fn open(
         readers: Arc<Readers>,
         ways: &[Via],
@@ -63,7 +67,7 @@ impl Watch {
         )?;
         if !row.get::<_, bool>(1) {
             journal.note(
-                "Without pg_read_all_stats, the waits are only those of this role's sessions.",
+                "This role lacks pg_read_all_stats, so wait events are shown only for its own sessions.",
             );
         }
         let pages = match Served::open(&readers, ways, throttle) {
@@ -89,50 +93,57 @@ impl Watch {
             ));
             tables.truncate(limit);
         }
-        let subject = |identity: Identity| Subject {
+        let table_group = |identity: Identity| TableGroup {
             tables: identity.oid.into_iter().collect(),
             identity: Some(identity),
         };
-        let mut subjects: Vec<_> = tables.into_iter().map(subject).collect();
-        // There is still the server to watch.
-        subjects.resize(subjects.len().max(1), subject(Identity::default()));
-        Ok(Self { gauges: Gauges::new(readers, pages)?, subjects, database: Oid(row.get(0)) })
+        let mut table_groups: Vec<_> = tables.into_iter().map(table_group).collect();
+        // Without any table, an empty group still gives the figures of the whole server.
+        table_groups.resize(table_groups.len().max(1), table_group(Identity::default()));
+        Ok(Self {
+            probe: ServerProbe::new(readers, pages)?,
+            table_groups,
+            database: Oid(row.get(0)),
+        })
     }
 
+    /// A heading with the database and the server.
     pub fn title(&self) -> String {
-        let login = &self.gauges.readers.login;
+        let login = &self.probe.readers.login;
         format!("{} on {}", Quoted(login.dbname()), printable(&login.to_string()))
     }
 
+    /// Reports a sample of each table at every `interval`, until `duration` has passed or `stop` is
+    /// raised.
     pub fn run(
         &self,
         interval: Duration,
         duration: Option<Duration>,
         stop: &Stop,
-        tell: &dyn Fn(Event),
+        emit: &dyn Fn(Event),
     ) -> Result<()> {
         let (duration, mut elapsed) = (duration.unwrap_or(Duration::MAX), Duration::ZERO);
         let interval = interval.min(duration);
-        let mut sampler = Sampler::start(&self.gauges, &self.subjects, interval)?;
+        let mut sampler = Sampler::start(&self.probe, &self.table_groups, interval)?;
         while elapsed + interval / 2 < duration {
-            let tick = sampler.next(stop)?;
-            elapsed += tick.time;
+            let samples = sampler.next(stop)?;
+            elapsed += samples.time;
             if stop.is_raised() {
                 break;
             }
             let (holder, age) = self.horizon_holder()?.unzip();
-            for mut reading in tick.readings {
+            for mut reading in samples.readings {
                 reading.figures.set(XID_AGE, age.unwrap_or(Some(0)));
                 reading.horizon_holder = Some(holder.clone());
-                tell(Event::Sample(reading));
+                emit(Event::Sample(reading));
             }
         }
         Ok(())
     }
 
-    /// With its age.
+    /// What holds back this database's xmin horizon, with the age of its xid.
     fn horizon_holder(&self) -> Result<Option<(HorizonHolder, Option<u32>)>> {
-        let holders = holders_now(&self.gauges.readers)?;
+        let holders = holders_now(&self.probe.readers)?;
         Ok(holders.into_iter().find_map(|holder| {
             let xid = holder.xid?;
             let age = holder.sighting.as_ref()?.xid_age;
@@ -144,10 +155,11 @@ impl Watch {
     }
 }
 
+/// The tables that match `names`, each only once. Without names, all the usual tables.
 fn choose(readers: &Readers, names: &[String]) -> Result<Vec<Identity>> {
     let database = readers.login.dbname();
-    let identity = |table: Table| {
-        let Table { oid, schema, name, is_usual } = table;
+    let identity = |table: ListedTable| {
+        let ListedTable { oid, schema, name, is_usual } = table;
         (
             Identity {
                 database: Some(database.into()),
@@ -179,8 +191,8 @@ fn choose(readers: &Readers, names: &[String]) -> Result<Vec<Identity>> {
         };
         let found = by_oid.or_else(by_name).ok_or_else(|| JobError::Unsuitable {
             name: printable(name).into(),
-            cause: format!("is no table of database {}", Quoted(database)),
-            advice: "Name a table, which brings its indexes, or choose another database with -d."
+            cause: format!("is not a table in database {}", Quoted(database)),
+            advice: "Name a table (its indexes are included), or choose another database with -d."
                 .into(),
         })?;
         let new: Vec<_> = found.into_iter().filter(|table| !chosen.contains(table)).collect();

@@ -1,4 +1,4 @@
-//! The three ways to name a server: a URI, keywords, or just a database.
+//! Parsing a connection string: a URI, keywords, or just a database's name.
 //!
 //! A mistake may put part of a password anywhere, so no message here repeats the text.
 
@@ -15,19 +15,22 @@ use percent_encoding::percent_decode_str;
 
 use super::{ServerError, secrecy};
 
-pub type Pairs = Vec<(String, String)>;
+/// libpq keywords with their values, in the order in which they were written.
+pub type KeywordPairs = Vec<(String, String)>;
 
+/// The advice for a connection string that cannot be parsed.
 pub const FORMS: &str = "Give postgresql://USER@HOST:PORT/DATABASE, or 'host=HOST dbname=DATABASE', with \
                      single quotes around a value that has spaces.";
 const ESCAPES: &str = "In a password or a name, write @ as %40, / as %2F, ? as %3F and % as %25.";
 
-pub fn parse(text: &str) -> Result<Pairs, ServerError> {
+/// Splits a connection string into keywords and values. The keywords are not checked.
+pub fn parse(text: &str) -> Result<KeywordPairs, ServerError> {
     let text = text.trim();
     match scheme_and_rest(text) {
         Some(("postgresql" | "postgres", rest)) => uri(rest),
         Some(_) => Err(ServerError::settings("the URI must start with postgresql://", FORMS)),
         None if text.contains('=') => keywords(text),
-        None if text.is_empty() => Ok(Pairs::new()),
+        None if text.is_empty() => Ok(KeywordPairs::new()),
         None if secrecy::has_password(text) => {
             Err(ServerError::settings("the URI must start with postgresql://", FORMS))
         }
@@ -35,7 +38,8 @@ pub fn parse(text: &str) -> Result<Pairs, ServerError> {
     }
 }
 
-/// The same server in keywords, for a command that is suggested. Secrets are left out.
+/// Rewrites a connection string as keywords without its secrets, for a suggested command. The
+/// result is empty if the string is invalid or ambiguous.
 pub fn without_secrets(text: &str) -> String {
     let is_secret =
         |keyword: &str| ["password", "secret", "scram_"].iter().any(|part| keyword.contains(part));
@@ -51,7 +55,8 @@ pub fn without_secrets(text: &str) -> String {
     public.map(spell).collect::<Vec<_>>().join(" ")
 }
 
-/// Whether an unescaped `@`, `/` or `?` in a URI's password may have put its rest in other parts.
+/// Whether `text` is a URI in which an unescaped `@`, `/` or `?` may have put part of the password
+/// in the host, the database or a parameter.
 pub fn is_ambiguous(text: &str) -> bool {
     let Some((_, rest)) = scheme_and_rest(text) else { return false };
     let (authority, after) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
@@ -64,7 +69,7 @@ fn scheme_and_rest(text: &str) -> Option<(&str, &str)> {
     text.split_once("://").filter(|(scheme, _)| !scheme.contains('='))
 }
 
-fn keywords(text: &str) -> Result<Pairs, ServerError> {
+fn keywords(text: &str) -> Result<KeywordPairs, ServerError> {
     let keyword = take_till1(|c: char| c == '=' || c.is_whitespace()).map(String::from);
     let pair = (keyword, preceded((multispace0, char('='), multispace0), value));
     match many0(terminated(pair, multispace0)).parse(text) {
@@ -96,7 +101,7 @@ fn value(input: &str) -> IResult<&str, String, ()> {
     .parse(input)
 }
 
-fn uri(text: &str) -> Result<Pairs, ServerError> {
+fn uri(text: &str) -> Result<KeywordPairs, ServerError> {
     let (text, query) = text.split_once('?').unwrap_or((text, ""));
     let (authority, dbname) = text.split_once('/').unwrap_or((text, ""));
     let (credentials, endpoints) = authority.rsplit_once('@').unwrap_or(("", authority));
@@ -133,7 +138,7 @@ fn uri(text: &str) -> Result<Pairs, ServerError> {
         .collect()
 }
 
-/// An IPv6 address is in brackets.
+/// Splits `HOST:PORT`. An IPv6 address is in brackets.
 fn endpoint(text: &str) -> (&str, &str) {
     match text.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
         Some((address, rest)) => (address, rest.trim_start_matches(':')),

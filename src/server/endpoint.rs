@@ -1,4 +1,4 @@
-//! The hosts that the settings name, and what to tell each.
+//! The servers that the settings name, and the client library's configuration for each.
 
 use std::{
     fmt, io,
@@ -15,7 +15,7 @@ use tokio_postgres::{Config, config::ChannelBinding};
 use super::{
     ServerError, passfile,
     secrecy::{self, HIDDEN},
-    settings::{Settings, parsed},
+    settings::{ConnectionSettings, parsed},
     transport::Transport,
 };
 use crate::base::finding::Journal;
@@ -25,9 +25,10 @@ const DEFAULT_PORT: u16 = 5432;
 /// libpq has one of these compiled in: most distributions the first, a build from source the second.
 const SOCKET_FOLDERS: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 
-/// With the system's own, a server whose machine has died is missed for two hours.
+/// With the system's default, it takes two hours to notice that a server's machine has died.
 const KEEPALIVE_SECONDS: u64 = 10;
 
+/// Where one server listens: one item each of `host`, `hostaddr` and `port`.
 #[derive(Clone)]
 pub struct Endpoint {
     /// A name, an address, the folder of a socket, or `@` and the name of an abstract socket.
@@ -39,7 +40,8 @@ pub struct Endpoint {
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (address, port) = (self.address.map(|address| address.to_string()), self.port);
-        // Beside an address any name gets in, so a login does not show that it is only a name.
+        // With `hostaddr`, a login succeeds whatever `host` says, so `host` may still be a
+        // password.
         let host = address.as_ref().filter(|_| !self.has_plain_host()).unwrap_or(&self.host);
         match self.is_socket() {
             true => write!(f, "{host}/.s.PGSQL.{port}"),
@@ -50,11 +52,12 @@ impl fmt::Display for Endpoint {
 }
 
 impl Endpoint {
+    /// The Unix socket in `folder`, with the default port.
     pub fn socket_in(folder: &Path) -> Self {
         Self { host: folder.display().to_string(), address: None, port: DEFAULT_PORT }
     }
 
-    /// With nothing but its place.
+    /// A configuration with only the host, the address, the port and the application name.
     pub fn config(&self) -> Config {
         let mut config = Config::new();
         match self.is_socket() {
@@ -68,11 +71,12 @@ impl Endpoint {
         config
     }
 
+    /// The name that the server's certificate is checked against.
     pub fn host(&self) -> &str {
         &self.host
     }
 
-    /// A socket with the options that `config` has for one.
+    /// Connects a socket, with the keepalive and timeout settings of `config`.
     pub async fn open(&self, config: &Config) -> io::Result<Box<dyn Transport>> {
         let stream = match self.address {
             _ if self.is_socket() => {
@@ -94,6 +98,7 @@ impl Endpoint {
         Ok(Box::new(stream))
     }
 
+    /// Whether this is a Unix socket, and not a TCP port.
     pub fn is_socket(&self) -> bool {
         self.address.is_none() && self.host.starts_with(['/', '@'])
     }
@@ -110,7 +115,7 @@ impl Endpoint {
             || self.host.starts_with('/') && Path::new(&self.host).is_dir()
     }
 
-    /// For a message about a server that has not been reached.
+    /// The endpoint for a message about a failed login. A host that may be a password is hidden.
     pub fn shown(&self) -> String {
         match self.has_plain_host() || self.address.is_some() {
             true => self.to_string(),
@@ -119,8 +124,8 @@ impl Endpoint {
     }
 }
 
-/// Never empty.
-pub fn endpoints(settings: &Settings) -> Result<Vec<Endpoint>, ServerError> {
+/// The servers to try, in order. There is always at least one.
+pub fn endpoints(settings: &ConnectionSettings) -> Result<Vec<Endpoint>, ServerError> {
     let [hosts, addresses, ports] = ["host", "hostaddr", "port"].map(|key| settings.list(key));
     let count = hosts.len().max(addresses.len()).max(1);
     let is_matched = |list: &[&str], also| [0, count, also].contains(&list.len());
@@ -151,7 +156,8 @@ pub fn endpoints(settings: &Settings) -> Result<Vec<Endpoint>, ServerError> {
     Ok(all)
 }
 
-pub fn user(settings: &Settings) -> Result<String, ServerError> {
+/// The role to log in as: `user`, or else the name of the operating system's account.
+pub fn user(settings: &ConnectionSettings) -> Result<String, ServerError> {
     settings.get("user").map(String::from).or_else(|| whoami::username().ok()).ok_or_else(|| {
         ServerError::settings(
             "this account has no name to log in with",
@@ -160,9 +166,11 @@ pub fn user(settings: &Settings) -> Result<String, ServerError> {
     })
 }
 
+/// The configuration for logging in at `endpoint`, except for TLS. The password may come from the
+/// password file.
 pub fn config(
     endpoint: &Endpoint,
-    settings: &Settings,
+    settings: &ConnectionSettings,
     journal: &Journal,
 ) -> Result<Config, ServerError> {
     let (mut config, user) = (endpoint.config(), user(settings)?);

@@ -1,10 +1,13 @@
+//! The errors of logging in and of running statements.
+
 use std::{error::Error as _, io};
 
 use postgres::error::SqlState;
 
 use crate::base::dialect::SUPPORTED;
 
-/// The first line gives the cause, and the rest the next step. None ever holds a password.
+/// Why a server could not be used. The message's first line gives the cause, and the rest says what
+/// to do. It never contains a password.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ServerError {
     #[error("{cause}.\n{advice}")]
@@ -16,7 +19,7 @@ pub enum ServerError {
          Look at the server's log, and run the command again once it is up."
     )]
     Lost { cause: String },
-    #[error("the server refused a statement: {message}.\nIts log has the statement.")]
+    #[error("the server refused a statement: {message}.\nThe server's log shows the statement.")]
     Refused { message: String, code: SqlState },
     #[error(
         "the server gave an answer that was not expected: {cause}.\npgstrata works with {SUPPORTED}."
@@ -25,11 +28,12 @@ pub enum ServerError {
 }
 
 impl ServerError {
+    /// An error in the connection settings, found without asking a server.
     pub(super) fn settings(cause: impl Into<String>, advice: &'static str) -> Self {
         Self::Settings { cause: cause.into(), advice }
     }
 
-    /// What the server reported. A session outlives no severity but `ERROR`.
+    /// An error that the server sent. Any severity other than `ERROR` ends the session.
     pub(super) fn reported(severity: &str, code: SqlState, message: String) -> Self {
         match severity {
             "ERROR" => Self::Refused { message, code },
@@ -37,7 +41,7 @@ impl ServerError {
         }
     }
 
-    /// Where the server refused a statement, and the session goes on.
+    /// The SQLSTATE, if the server refused a statement and the session is still usable.
     pub fn code(&self) -> Option<&SqlState> {
         match self {
             Self::Refused { code, .. } => Some(code),
@@ -45,7 +49,7 @@ impl ServerError {
         }
     }
 
-    /// Without the next step.
+    /// The cause alone, without the advice.
     pub fn cause(&self) -> &str {
         match self {
             Self::Settings { cause, .. }
@@ -74,7 +78,8 @@ impl From<io::Error> for ServerError {
     }
 }
 
-/// The client's own message is only a category.
+/// The cause on one line. The client library's own message names only a category, such as "db
+/// error".
 pub(super) fn cause_of(error: &postgres::Error) -> String {
     let cause = match error.as_db_error() {
         Some(error) => error.message().to_owned(),

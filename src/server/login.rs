@@ -1,4 +1,4 @@
-//! Trying each host in turn, with TLS and without, until one takes us in.
+//! Logging in: trying each host in turn, with TLS and without, until one accepts the connection.
 
 use std::{fmt, io, path::Path, sync::mpsc, thread, time::Duration};
 
@@ -11,63 +11,65 @@ use postgres_openssl::MakeTlsConnector;
 use tokio_postgres::{Config, tls::MakeTlsConnect};
 
 use super::{
-    ServerError, Wire,
+    ServerError, WireSession,
     endpoint::{Endpoint, config, endpoints, user},
     error::cause_of,
     safeguards,
     secrecy::{self, HIDDEN},
-    settings::{Settings, session_defaults},
+    settings::{ConnectionSettings, session_defaults},
     tls::{self, OptionalTls, SslMode},
     transport::{self, HandshakeError},
 };
 use crate::base::finding::Journal;
 
-/// libpq would wait for ever.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// Used when `connect_timeout` is not set. libpq would wait for ever.
+const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Asks for the password of the user that it is given.
+/// Asks the person at the terminal for the password of the role that it is given.
 pub type Prompt = fn(&str) -> io::Result<String>;
 
-/// A way in to one server that has worked, and can be used again.
+/// The settings with which a login to one server succeeded. They can open more connections.
 #[derive(Clone)]
 pub struct Login {
     config: Config,
     tls: OptionalTls<MakeTlsConnector>,
     endpoint: Endpoint,
-    patience: Duration,
-    /// SQL that each session runs first.
+    timeout: Duration,
+    /// SQL that each session runs first, from [`session_defaults`].
     defaults: String,
     /// Whether the host, the user and the database may be parts of a password, whatever they look like.
     is_ambiguous: bool,
 }
 
-/// `None` when the server did not answer in time.
-type Failure = Option<postgres::Error>;
+/// Why a login failed: the client library's error, or `None` if the server did not answer in time.
+type LoginFailure = Option<postgres::Error>;
 
 impl Login {
-    /// `dbname` counts unless `conninfo` itself has one.
+    /// Logs in as libpq would with `conninfo`, and returns the first connection too. `dbname` is
+    /// used only if `conninfo` names no database. `prompt` is called if a password is missing.
     pub fn open(
         conninfo: &str,
         dbname: Option<&str>,
         prompt: Option<Prompt>,
         journal: &Journal,
     ) -> Result<(Self, Client), ServerError> {
-        let mut settings = Settings::resolve(conninfo, dbname)?;
-        safeguards::review(&settings, journal)?;
-        match (Self::first_fitting(&settings, journal), prompt) {
+        let mut settings = ConnectionSettings::resolve(conninfo, dbname)?;
+        safeguards::check_settings(&settings, journal)?;
+        match (Self::try_hosts(&settings, journal), prompt) {
             (
                 Err(error @ ServerError::NoConnection { advice: NEEDS_PASSWORD, .. }),
                 Some(prompt),
             ) => {
                 let password = prompt(settings.shown(&user(&settings)?)).map_err(|_| error)?;
                 settings.set("password", &password);
-                Self::first_fitting(&settings, journal)
+                Self::try_hosts(&settings, journal)
             }
             (outcome, _) => outcome,
         }
     }
 
-    /// For a server that trusts whoever can reach its socket. The environment has no say.
+    /// A login through the Unix socket in `folder`, to a server with `trust` authentication. The
+    /// PG* variables are ignored.
     pub fn trusted(folder: &Path, user: &str, dbname: &str) -> Self {
         let endpoint = Endpoint::socket_in(folder);
         let mut config = endpoint.config();
@@ -76,35 +78,38 @@ impl Login {
             config,
             tls: OptionalTls(None),
             endpoint,
-            patience: PATIENCE,
+            timeout: DEFAULT_CONNECT_TIMEOUT,
             defaults: String::new(),
             is_ambiguous: false,
         }
     }
 
+    /// The same login, for another database on the same server.
     pub fn to_database(&self, dbname: &str) -> Self {
         let mut other = self.clone();
         other.config.dbname(dbname);
         other
     }
 
+    /// The database that connections are made to.
     pub fn dbname(&self) -> &str {
         self.config.get_dbname().unwrap_or_default()
     }
 
+    /// Opens one more blocking connection, within `connect_timeout`.
     pub fn connect(&self) -> Result<Client, ServerError> {
         self.attempt().map_err(|failure| self.explain(&failure))
     }
 
-    /// It belongs to the runtime that this is called in.
-    pub async fn connect_wire(&self) -> Result<Wire, ServerError> {
+    /// Opens a connection for a benchmark client. It works only in the tokio runtime that made it.
+    pub async fn connect_wire(&self) -> Result<WireSession, ServerError> {
         let connect = async {
             let tls = self.tls.clone().make_tls_connect(self.endpoint.host());
             let OptionalTls(tls) = tls.map_err(|cause| self.failed(&cause.to_string(), NO_TLS))?;
             let socket = self.endpoint.open(&self.config).await;
             let socket = socket.map_err(|cause| self.failed(&cause.to_string(), UNREACHABLE))?;
             let stream = transport::log_in(&self.config, socket, tls).await;
-            let mut wire = Wire::new(stream.map_err(|error| match error {
+            let mut wire = WireSession::new(stream.map_err(|error| match error {
                 HandshakeError::Io(cause) => self.failed(&cause.to_string(), UNREACHABLE),
                 HandshakeError::Tls(cause) => self.tls_failed(&cause),
                 HandshakeError::Startup(error) => self.explain(&Some(error)),
@@ -114,11 +119,12 @@ impl Login {
             }
             Ok(wire)
         };
-        tokio::time::timeout(self.patience, connect).await.map_err(|_| self.explain(&None))?
+        tokio::time::timeout(self.timeout, connect).await.map_err(|_| self.explain(&None))?
     }
 
-    /// On a thread, since the client's own timeout ends with the TCP handshake.
-    fn attempt(&self) -> Result<Client, Failure> {
+    /// Logs in once. It uses a thread, because the client library's timeout covers only the TCP
+    /// handshake.
+    fn attempt(&self) -> Result<Client, LoginFailure> {
         let (Self { config, tls, defaults, .. }, (sender, outcome)) =
             (self.clone(), mpsc::channel());
         thread::spawn(move || {
@@ -129,11 +135,12 @@ impl Login {
             });
             sender.send(client).ok()
         });
-        outcome.recv_timeout(self.patience).map_err(|_| None)?.map_err(Some)
+        outcome.recv_timeout(self.timeout).map_err(|_| None)?.map_err(Some)
     }
 
-    fn first_fitting(
-        settings: &Settings,
+    /// Logs in to the first host that is reachable and matches `target_session_attrs`.
+    fn try_hosts(
+        settings: &ConnectionSettings,
         journal: &Journal,
     ) -> Result<(Self, Client), ServerError> {
         let tests = [
@@ -147,19 +154,20 @@ impl Login {
         let test = settings.choice("target_session_attrs", &tests)?;
         let mut otherwise: Option<Result<_, ServerError>> = None;
         for endpoint in endpoints(settings)? {
-            let outcome = match (Self::at(endpoint, settings, journal), test) {
+            let outcome = match (Self::try_host(endpoint, settings, journal), test) {
                 (Ok(found), None) => return Ok(found),
                 (Ok((login, mut client)), Some((test, is_required))) => {
                     if client.query_typed_one(&format!("SELECT {test}"), &[])?.get(0) {
                         return Ok((login, client));
                     }
-                    let cause = "it is not of the kind that target_session_attrs asks for";
+                    let cause = "the server does not match target_session_attrs";
                     match is_required {
-                        true => Err(login.failed(cause, "Name another host, or unset that.")),
+                        true => Err(login
+                            .failed(cause, "Name another host, or unset target_session_attrs.")),
                         false => Ok((login, client)),
                     }
                 }
-                // A server that is up and says no ends the search, as it does libpq's.
+                // As in libpq, only an unreachable host lets the search go on. A refusal ends it.
                 (Err(error @ ServerError::NoConnection { advice: UNREACHABLE, .. }), _) => {
                     Err(error)
                 }
@@ -170,18 +178,19 @@ impl Login {
         otherwise.expect("there is an endpoint")
     }
 
-    fn at(
+    /// Logs in to one host, with each TLS attempt that `sslmode` allows.
+    fn try_host(
         endpoint: Endpoint,
-        settings: &Settings,
+        settings: &ConnectionSettings,
         journal: &Journal,
     ) -> Result<(Self, Client), ServerError> {
         if endpoint.is_socket() {
-            safeguards::review_for_socket(settings)?;
+            safeguards::check_socket_settings(settings)?;
         }
         let mode = Some(SslMode::of(settings)?).filter(|_| !endpoint.is_socket());
         let mode = mode.unwrap_or(SslMode::Disable);
-        let patience = match settings.number::<i32>("connect_timeout")? {
-            None => PATIENCE,
+        let timeout = match settings.number::<i32>("connect_timeout")? {
+            None => DEFAULT_CONNECT_TIMEOUT,
             Some(..1) => Duration::MAX,
             Some(seconds) => Duration::from_secs(seconds as u64),
         };
@@ -193,7 +202,7 @@ impl Login {
                     .transpose()?,
             ),
             endpoint,
-            patience,
+            timeout,
             defaults: session_defaults(),
             is_ambiguous: settings.is_ambiguous,
         };
@@ -207,21 +216,19 @@ impl Login {
                 Ok(client) => return Ok((login, client)),
                 Err(failure) => failures.push(login.explain(&failure)),
             }
-
             if !failures.last().is_some_and(may_depend_on_tls) {
                 break;
             }
         }
-        // A second attempt that got no further than the first has less to tell.
+        // The second error is reported only if that attempt got past TLS and pg_hba.conf.
         let first = failures.remove(0);
-
         Err(failures.pop().filter(|error| !may_depend_on_tls(error)).unwrap_or(first))
     }
 
-    fn explain(&self, failure: &Failure) -> ServerError {
+    /// Turns a failed login into a message with advice, and without any part of a password.
+    fn explain(&self, failure: &LoginFailure) -> ServerError {
         let Some(error) = failure else {
-            return self
-                .failed(&format!("no answer in {} s", self.patience.as_secs()), UNREACHABLE);
+            return self.failed(&format!("no answer in {} s", self.timeout.as_secs()), UNREACHABLE);
         };
         let cause = match error.code() {
             Some(code) if !self.may_repeat_names() => refusal_without_names(code),
@@ -230,13 +237,13 @@ impl Login {
         let advice = match error.code() {
             Some(&SqlState::INVALID_PASSWORD) => WRONG_PASSWORD,
             Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION) => NO_ENTRY,
-            Some(&SqlState::INVALID_CATALOG_NAME) => {
-                "Name a database that is there, with -d or dbname."
+            Some(&SqlState::INVALID_CATALOG_NAME) => "Name an existing database with -d or dbname.",
+            Some(&SqlState::TOO_MANY_CONNECTIONS) => {
+                "Wait for a session to end, or end one with pg_terminate_backend()."
             }
-            Some(&SqlState::TOO_MANY_CONNECTIONS) => "Wait for a session to end, or end one.",
             Some(&SqlState::CANNOT_CONNECT_NOW) => UNREACHABLE,
             Some(_) => "The server's log may tell more.",
-            // The client tells its own errors apart by their text alone.
+            // The client library's own errors can be told apart only by their text.
             None if cause == "password missing" => {
                 return self.failed("it asks for a password, and none was given", NEEDS_PASSWORD);
             }
@@ -257,7 +264,8 @@ impl Login {
         }
     }
 
-    /// Whether all that the server was sent, and so may quote, looks like nothing but names.
+    /// Whether the server's message is safe to show. It may quote the user, the database and the
+    /// options, so none of those may look like part of a password.
     fn may_repeat_names(&self) -> bool {
         !self.is_ambiguous
             && [self.config.get_user(), self.config.get_dbname()]
@@ -284,7 +292,7 @@ fn may_depend_on_tls(error: &ServerError) -> bool {
     matches!(error, ServerError::NoConnection { advice: NO_ENTRY | NO_TLS, .. })
 }
 
-/// In place of the server's own message, which quotes names whole, cut short or word by word.
+/// A reason to show instead of the server's message, which may quote a misplaced password.
 fn refusal_without_names(code: &SqlState) -> String {
     let reason = match *code {
         SqlState::INVALID_PASSWORD => "password authentication failed",
@@ -309,7 +317,7 @@ fn refusal_without_names(code: &SqlState) -> String {
 const UNREACHABLE: &str =
     "Check the host and the port, and that the server is up and listens there.";
 const NEEDS_PASSWORD: &str =
-    "Put it in ~/.pgpass or PGPASSWORD, or run the command on a terminal to be asked.";
+    "Put the password in ~/.pgpass or PGPASSWORD, or run the command on a terminal to be asked.";
 const WRONG_PASSWORD: &str = "Check the user, and the password in PGPASSWORD or ~/.pgpass.";
 const NO_ENTRY: &str = "Check the user, sslmode, and the server's pg_hba.conf.";
 const NO_TLS: &str =
@@ -317,7 +325,7 @@ const NO_TLS: &str =
 const NO_METHOD: &str =
     "Check channel_binding. pgstrata logs in by trust, peer, password, MD5, SCRAM or certificate.";
 
-/// Where the server is.
+/// Prints the server's host and port, or the path of its socket.
 impl fmt::Display for Login {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.endpoint.fmt(f)

@@ -1,4 +1,4 @@
-//! Reaching a server as `psql` would, and asking it questions that change nothing.
+//! Connecting to a server as `psql` would, and running queries on it.
 
 mod conninfo;
 mod endpoint;
@@ -18,4 +18,4 @@ pub use error::ServerError;
 pub use login::{Login, Prompt};
 pub use readers::{Parameter, Readers};
 pub use secrecy::{has_password, is_connection_string, is_plain};
-pub use wire::{Statement, Wire};
+pub use wire::{PreparedStatement, WireSession};

@@ -1,4 +1,4 @@
-//! A few connections that threads share, on which every statement is in a read-only transaction.
+//! A small connection pool that runs every statement in a read-only transaction.
 
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
@@ -10,37 +10,47 @@ use serde::de::DeserializeOwned;
 
 use super::{Login, ServerError};
 
-/// Nothing outlives the transaction, so a pooler may hand the session to another client. No
-/// function of a user's can stand in for the server's, and no statement queues for long behind DDL.
+/// No setting outlives the transaction, so a pooler may hand the session to another client. The
+/// `search_path` keeps users' functions from replacing the server's, and `lock_timeout` keeps a
+/// statement from waiting long behind DDL.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; \
                      SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL lock_timeout = '1s'; \
                      SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL jit = off";
 
+/// A statement's parameter, with its type. Giving the type saves a round trip.
 pub type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
 
+/// Connections to one database, which threads share for read-only queries.
 pub struct Readers {
     pub login: Login,
-    /// Each is opened when the ones before it are busy.
+    /// A connection is opened only when all the ones before it are busy.
     slots: Vec<Mutex<Option<Client>>>,
     loss: OnceLock<ServerError>,
 }
 
 impl Readers {
-    pub fn new(login: Login, first: Client, most: usize) -> Self {
+    /// A pool of at most `max_connections`, of which `first` is already open.
+    pub fn new(login: Login, first: Client, max_connections: usize) -> Self {
         let clients = [Some(first)].into_iter().chain(std::iter::repeat_with(|| None));
-        Self { login, slots: clients.take(most).map(Mutex::new).collect(), loss: OnceLock::new() }
+        Self {
+            login,
+            slots: clients.take(max_connections).map(Mutex::new).collect(),
+            loss: OnceLock::new(),
+        }
     }
 
-    pub fn open(login: Login, most: usize) -> Result<Self, ServerError> {
-        login.connect().map(|first| Self::new(login, first, most))
+    /// Opens the first connection of a pool of at most `max_connections`.
+    pub fn open(login: Login, max_connections: usize) -> Result<Self, ServerError> {
+        login.connect().map(|first| Self::new(login, first, max_connections))
     }
 
-    /// Why the server can no longer be asked anything.
+    /// The error with which the connection was lost for good. Every later query fails with it.
     pub fn loss(&self) -> Option<&ServerError> {
         self.loss.get()
     }
 
-    /// The parameters' types are given, which saves a round trip.
+    /// Runs one statement in its own read-only transaction. It reconnects once if the session has
+    /// ended.
     pub fn query(&self, sql: &str, parameters: &[Parameter]) -> Result<Vec<Row>, ServerError> {
         self.loss().cloned().map_or(Ok(()), Err)?;
         let mut slot = self.slot();
@@ -59,14 +69,15 @@ impl Readers {
         outcome
     }
 
-    /// Of a statement that gives one row.
+    /// Runs a statement that returns one row. No row is an error.
     pub fn row(&self, sql: &str, parameters: &[Parameter]) -> Result<Row, ServerError> {
         self.query(sql, parameters)?
             .pop()
             .ok_or_else(|| ServerError::Unexpected { cause: "no row".into() })
     }
 
-    /// Each row as a struct with its columns' names. An OID or an xid must be cast to a number.
+    /// Deserializes each row into a struct whose fields have the columns' names. Cast an OID or an
+    /// xid to a number in the query.
     pub fn records<T: DeserializeOwned>(
         &self,
         sql: &str,
@@ -75,6 +86,7 @@ impl Readers {
         self.query(&as_json(sql), parameters)?.iter().map(from_json).collect()
     }
 
+    /// Like [`Self::records`], for a statement that returns one row.
     pub fn record<T: DeserializeOwned>(
         &self,
         sql: &str,
@@ -83,7 +95,7 @@ impl Readers {
         from_json(&self.row(&as_json(sql), parameters)?)
     }
 
-    /// Where the server has no room for one more connection, threads take turns on the first.
+    /// Locks a free connection. If none is free and none can be opened, it waits for the first.
     fn slot(&self) -> MutexGuard<'_, Option<Client>> {
         let free = self.slots.iter().find_map(|slot| slot.try_lock().ok());
         let connected = free.and_then(|mut slot| {
@@ -111,7 +123,7 @@ fn read_only(
     parameters: &[Parameter],
 ) -> Result<Vec<Row>, ServerError> {
     let rows = client.batch_execute(BEGIN).and_then(|()| client.query_typed(sql, parameters));
-    // Not ROLLBACK, whose count is often monitored.
+    // Not ROLLBACK, because the number of rollbacks is often monitored.
     let ended = client.batch_execute("COMMIT");
     Ok(rows.and_then(|rows| ended.map(|()| rows))?)
 }

@@ -1,17 +1,18 @@
-//! The settings of libpq's that pgstrata cannot honour. One that protects the user is refused by name.
+//! The libpq settings that pgstrata cannot honour. A setting that protects the user is an error,
+//! and any other gives a note.
 
 use super::{
     ServerError,
-    settings::Settings,
+    settings::ConnectionSettings,
     tls::{self, SslMode},
 };
 use crate::base::finding::Journal;
 
-/// Each with whether it is later than 3.0, the only version that pgstrata speaks.
+/// Each protocol version, and whether it is later than 3.0, the only one that pgstrata speaks.
 const PROTOCOL_VERSIONS: [(&str, bool); 3] = [("3.0", false), ("3.2", true), ("latest", true)];
 
-/// Before any server is asked.
-pub fn review(settings: &Settings, journal: &Journal) -> Result<(), ServerError> {
+/// Checks the settings, before any connection is made.
+pub fn check_settings(settings: &ConnectionSettings, journal: &Journal) -> Result<(), ServerError> {
     if settings.get("require_auth").is_some() {
         return Err(unenforceable("require_auth"));
     }
@@ -39,13 +40,13 @@ pub fn review(settings: &Settings, journal: &Journal) -> Result<(), ServerError>
     Ok(())
 }
 
-/// libpq checks `requirepeer` only on a Unix socket.
-pub fn review_for_socket(settings: &Settings) -> Result<(), ServerError> {
+/// Refuses `requirepeer`, which libpq checks only on a Unix socket.
+pub fn check_socket_settings(settings: &ConnectionSettings) -> Result<(), ServerError> {
     settings.get("requirepeer").map_or(Ok(()), |_| Err(unenforceable("requirepeer")))
 }
 
-/// The server takes `database`, or what `parse_bool` does.
-fn asks_for_replication(settings: &Settings) -> Result<bool, ServerError> {
+/// Reads `replication`, which is `database` or any boolean that the server's `parse_bool` accepts.
+fn asks_for_replication(settings: &ConnectionSettings) -> Result<bool, ServerError> {
     let value = settings.get("replication").unwrap_or("0").to_ascii_lowercase();
     let is_start_of =
         |words: [&str; 4]| value != "o" && words.iter().any(|word| word.starts_with(&value));

@@ -1,19 +1,19 @@
-//! Telling what a message may repeat. A mistake in a connection string can put a password in any of
-//! its values, so only a value that looks like nothing but a name is repeated.
+//! Deciding which text a message may repeat. A mistake in a connection string can put a password in
+//! any of its values, so only a value that looks like a plain name is repeated.
 
 use percent_encoding::percent_decode_str;
 
-/// In a message, in place of a value that is not plain.
+/// What a message shows instead of a value that may hold a password.
 pub const HIDDEN: &str = "(not shown, since it may hold a password)";
 
 /// How the keywords for a secret end, in libpq, ADO.NET, ODBC and JDBC.
 const SECRET_ENDINGS: [&str; 6] =
     ["password", "passwd", "pwd", "secret", "client_key", "server_key"];
 
-/// These are also the endings of harmless words, so they count only by themselves.
+/// More keywords for a secret. Harmless words end in these too, so only the whole word counts.
 const SECRET_WORDS: [&str; 3] = ["pass", "pw", "psw"];
 
-/// The keywords that a connection string is likely to start with, in the same dialects.
+/// The keywords that a connection string of libpq, ADO.NET, ODBC or JDBC is likely to start with.
 const FIRST_KEYWORDS: [&str; 10] = [
     "host",
     "hostaddr",
@@ -32,7 +32,8 @@ pub fn is_plain(text: &str) -> bool {
     text.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c))
 }
 
-/// Whether the `options` of a login only give plain values to parameters that are no secrets.
+/// Whether libpq's `options` holds only `-c name=value` with plain names and values, and no
+/// password.
 pub fn are_plain_options(options: &str) -> bool {
     let is_setting = |word: &str| {
         word.split_once('=').is_some_and(|(name, value)| is_plain(name) && is_plain(value))
@@ -41,7 +42,7 @@ pub fn are_plain_options(options: &str) -> bool {
         && options.split_whitespace().all(|word| word == "-c" || is_setting(word))
 }
 
-/// Whether `text` has the likes of `password=` or `Pwd =`.
+/// Whether `text` contains a keyword for a secret, such as `password=` or `Pwd =`.
 pub fn names_password(text: &str) -> bool {
     let text = decoded(text);
     text.match_indices('=').any(|(position, _)| {
@@ -57,7 +58,7 @@ pub fn has_password(text: &str) -> bool {
     let decoded = decoded(text);
     let rest = decoded.split_once("://").map_or(&*decoded, |(_, rest)| rest);
     let user = rest.rsplit_once('@').and_then(|(credentials, _)| credentials.split_once(':'));
-    // A path, or a quoted name of SQL's, may have those characters too.
+    // A path or a quoted SQL identifier may contain `:` and `@` too.
     let is_user = |user: &str| rest.len() < decoded.len() || !user.contains(['/', '"']);
     names_password(text) || user.is_some_and(|(user, _)| is_user(user))
 }

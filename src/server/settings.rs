@@ -1,5 +1,5 @@
-//! libpq's keywords, each from the first that has it: the connection string, the service file, the
-//! environment.
+//! The value of each libpq keyword. The connection string overrides the service file, and the
+//! service file overrides the environment.
 
 use std::{
     collections::HashMap,
@@ -12,12 +12,12 @@ use std::{
 
 use super::{
     ServerError,
-    conninfo::{self, FORMS, Pairs},
+    conninfo::{self, FORMS, KeywordPairs},
     secrecy::{self, HIDDEN},
 };
 use crate::base::types::sql;
 
-/// Each with its variable.
+/// Each keyword that pgstrata reads, with its environment variable if it has one.
 const KEYWORDS: [(&str, &str); 40] = [
     ("host", "PGHOST"),
     ("hostaddr", "PGHOSTADDR"),
@@ -61,7 +61,8 @@ const KEYWORDS: [(&str, &str); 40] = [
     ("scram_client_key", ""),
 ];
 
-/// Most belong to a way of logging in that pgstrata lacks. A server that asks for one is refused.
+/// Keywords that are accepted and ignored. Most belong to an authentication method that pgstrata
+/// lacks, and the login fails if a server asks for such a method.
 const WITHOUT_EFFECT: [&str; 10] = [
     "client_encoding",
     "gssdelegation",
@@ -79,26 +80,30 @@ const WITHOUT_EFFECT: [&str; 10] = [
 const SESSION_DEFAULTS: [(&str, &str); 3] =
     [("PGDATESTYLE", "datestyle"), ("PGTZ", "timezone"), ("PGGEQO", "geqo")];
 
-/// These say where to log in. A password within one would be sent to the resolver or the server's log.
-const NAMES: [&str; 6] = ["host", "hostaddr", "port", "dbname", "user", "service"];
+/// The keywords that say where to log in. A password in one would be sent to DNS or to the server's
+/// log.
+const NAME_KEYWORDS: [&str; 6] = ["host", "hostaddr", "port", "dbname", "user", "service"];
 
-const CORRECT: &str = "Correct it in the connection string, the service file or its PG* variable.";
+const CORRECT_THE_VALUE: &str =
+    "Correct it in the connection string, the service file or its PG* variable.";
 
 const FILE_LIMIT: u64 = 1 << 20;
 
-pub struct Settings {
+/// The values of libpq's keywords for one login, merged from all the places that can set them.
+pub struct ConnectionSettings {
     values: HashMap<String, String>,
     /// Whether any of the values may be part of a password, whatever it looks like.
     pub is_ambiguous: bool,
 }
 
-impl Settings {
-    /// `dbname` counts unless `text` has one.
+impl ConnectionSettings {
+    /// Merges the connection string `text`, the service file and the environment. `dbname` is used
+    /// only if `text` names no database.
     pub fn resolve(text: &str, dbname: Option<&str>) -> Result<Self, ServerError> {
         let mut settings =
             Self { values: HashMap::new(), is_ambiguous: conninfo::is_ambiguous(text) };
         let mut given = with_known_keywords(conninfo::parse(text)?, "the connection string")?;
-        // Within the string, the last of a keyword counts.
+        // If the string repeats a keyword, the last value counts.
         given.reverse();
         settings.fill_in(given);
         settings.fill_in(dbname.map(|name| ("dbname".into(), name.into())));
@@ -123,7 +128,7 @@ impl Settings {
                 if *keyword == "host" { secrecy::has_password } else { secrecy::names_password };
             self.list(keyword).into_iter().any(test)
         };
-        NAMES.into_iter().find(has_password).map_or(Ok(()), |keyword| {
+        NAME_KEYWORDS.into_iter().find(has_password).map_or(Ok(()), |keyword| {
             Err(ServerError::settings(
                 format!("the value of {keyword} seems to have a password in it"),
                 "Separate keywords with spaces, or with & in a URI, and write an empty value as ''. \
@@ -132,39 +137,44 @@ impl Settings {
         })
     }
 
+    /// Adds the keywords that have no value yet.
     fn fill_in(&mut self, pairs: impl IntoIterator<Item = (String, String)>) {
         for (keyword, value) in pairs {
             self.values.entry(keyword).or_insert(value);
         }
     }
 
+    /// Sets a keyword, whatever value it had.
     pub fn set(&mut self, keyword: &str, value: &str) {
         self.values.insert(keyword.into(), value.into());
     }
 
+    /// `None` if the keyword is not set, or is empty.
     pub fn get(&self, keyword: &str) -> Option<&str> {
         self.values.get(keyword).map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    /// A value as a message may have it.
+    /// `value` if it is safe to show in a message, and otherwise [`HIDDEN`].
     pub fn shown<'a>(&self, value: &'a str) -> &'a str {
         if !self.is_ambiguous && secrecy::is_plain(value) { value } else { HIDDEN }
     }
 
-    /// The same for a file that could not be found, and so may be no file's name at all.
+    /// Like [`Self::shown`], for a path that was not found, and so may be a misplaced password.
     pub fn shown_path<'a>(&self, path: &'a Path) -> &'a str {
         path.to_str().map_or(HIDDEN, |path| self.shown(path))
     }
 
+    /// The items of a comma-separated value. Empty if the keyword is not set.
     pub fn list(&self, keyword: &str) -> Vec<&str> {
         self.get(keyword).map_or(Vec::new(), |list| list.split(',').map(str::trim).collect())
     }
 
+    /// `None` if the keyword is not set, and an error if its value is not a whole number.
     pub fn number<N: FromStr>(&self, keyword: &str) -> Result<Option<N>, ServerError> {
         self.get(keyword).map(|text| parsed(keyword, text, "a whole number")).transpose()
     }
 
-    /// The first choice is the default.
+    /// Looks the keyword's value up in `choices`, ignoring case. The first choice is the default.
     pub fn choice<T: Copy>(&self, keyword: &str, choices: &[(&str, T)]) -> Result<T, ServerError> {
         let names: Vec<_> = choices.iter().map(|choice| choice.0).collect();
         Ok(choices[self.position_among(keyword, &names)?].1)
@@ -173,20 +183,24 @@ impl Settings {
     fn position_among(&self, keyword: &str, names: &[&str]) -> Result<usize, ServerError> {
         let text = self.get(keyword).unwrap_or(names[0]);
         names.iter().position(|name| name.eq_ignore_ascii_case(text)).ok_or_else(|| {
-            ServerError::settings(format!("{keyword} must be one of {}", names.join(", ")), CORRECT)
+            ServerError::settings(
+                format!("{keyword} must be one of {}", names.join(", ")),
+                CORRECT_THE_VALUE,
+            )
         })
     }
 
-    /// The file that a keyword names, or else the one in the home folder.
+    /// The file that `keyword` names, or else the file `in_home` in the home folder.
     pub fn path(&self, keyword: &str, in_home: &str) -> Option<PathBuf> {
         self.get(keyword).map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(in_home)))
     }
 }
 
+/// Parses `text`. The error says that `keyword` is not `expected`, and does not repeat the text.
 pub fn parsed<T: FromStr>(keyword: &str, text: &str, expected: &str) -> Result<T, ServerError> {
-    text.trim()
-        .parse()
-        .map_err(|_| ServerError::settings(format!("{keyword} is not {expected}"), CORRECT))
+    text.trim().parse().map_err(|_| {
+        ServerError::settings(format!("{keyword} is not {expected}"), CORRECT_THE_VALUE)
+    })
 }
 
 /// The statements that give a session the defaults that libpq would. They are not sent as start-up
@@ -206,15 +220,15 @@ fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// A file that someone typed, perhaps on Windows.
-pub fn read_typed(path: &Path) -> std::io::Result<String> {
+/// Reads a small text file that a person wrote. It may start with a byte order mark.
+pub fn read_text_file(path: &Path) -> std::io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(FILE_LIMIT).read_to_end(&mut bytes)?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 /// Turns `requiressl` into `sslmode`, as libpq does, and refuses a keyword that libpq lacks.
-fn with_known_keywords(mut pairs: Pairs, place: &str) -> Result<Pairs, ServerError> {
+fn with_known_keywords(mut pairs: KeywordPairs, place: &str) -> Result<KeywordPairs, ServerError> {
     for pair in pairs.iter_mut().filter(|(keyword, _)| keyword == "requiressl") {
         let mode = if pair.1.starts_with('1') { "require" } else { "prefer" };
         *pair = ("sslmode".into(), mode.into());
@@ -226,15 +240,14 @@ fn with_known_keywords(mut pairs: Pairs, place: &str) -> Result<Pairs, ServerErr
         return Ok(pairs);
     };
     if pairs.iter().any(|(_, value)| value.contains(';')) {
-        let cause = format!(
-            "{place} has a keyword that is not known, and libpq takes no ; between keywords"
-        );
+        let cause =
+            format!("{place} has an unknown keyword. Separate keywords with spaces, not with ;");
         return Err(ServerError::settings(cause, FORMS));
     }
-    // Unless it is a slip of the pen, it may be the rest of a password.
+    // The keyword is not repeated, because it may be the rest of a password.
     let cause = match known().find(|known| strsim::damerau_levenshtein(known, unknown) <= 2) {
-        Some(known) => format!("{place} has a keyword that is like {known}, but is not known"),
-        None => format!("{place} has a keyword that is not known"),
+        Some(known) => format!("{place} has an unknown keyword that looks like {known}"),
+        None => format!("{place} has an unknown keyword"),
     };
     Err(ServerError::settings(
         cause,
@@ -242,7 +255,8 @@ fn with_known_keywords(mut pairs: Pairs, place: &str) -> Result<Pairs, ServerErr
     ))
 }
 
-fn service(name: &str, shown_name: &str) -> Result<Pairs, ServerError> {
+/// The keywords of a service, from the first service file that defines it.
+fn service(name: &str, shown_name: &str) -> Result<KeywordPairs, ServerError> {
     let own = variable("PGSERVICEFILE").map(PathBuf::from);
     let own = own.or_else(|| Some(env::home_dir()?.join(".pg_service.conf")));
     // Debian's place, and the default of a build from source.
@@ -256,7 +270,7 @@ fn service(name: &str, shown_name: &str) -> Result<Pairs, ServerError> {
         .collect();
     for path in files.iter().filter(|path| path.exists()) {
         let place = path.display().to_string();
-        let text = read_typed(path).map_err(|cause| {
+        let text = read_text_file(path).map_err(|cause| {
             ServerError::settings(
                 format!("{place}: {cause}"),
                 "Check the file and its permissions.",
@@ -268,12 +282,13 @@ fn service(name: &str, shown_name: &str) -> Result<Pairs, ServerError> {
     }
     let files: Vec<_> = files.iter().map(|path| path.display().to_string()).collect();
     Err(ServerError::settings(
-        format!("service {shown_name} is in none of {}", files.join(", ")),
+        format!("service {shown_name} is not defined in {}", files.join(", ")),
         "Check its name. PGSERVICEFILE can name another file.",
     ))
 }
 
-fn section(text: &str, name: &str, place: &str) -> Result<Option<Pairs>, ServerError> {
+/// The keywords under `[name]` in a service file, or `None` if there is no such section.
+fn section(text: &str, name: &str, place: &str) -> Result<Option<KeywordPairs>, ServerError> {
     let lines = text.lines().map(str::trim).zip(1..);
     let mut lines = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
     let heading = format!("[{name}]");

@@ -1,5 +1,5 @@
-//! What each `sslmode` asks for. OpenSSL judges certificates, so that those which libpq takes
-//! (self-signed, version 1, named only by their subject) pass here too.
+//! Setting up TLS as each `sslmode` asks. OpenSSL verifies the certificates, so that those which
+//! libpq accepts (self-signed, version 1, named only by their subject) are accepted here too.
 
 use std::{
     fs::{self, File},
@@ -25,9 +25,10 @@ use tokio_postgres::{
     tls::{MakeTlsConnect, TlsConnect},
 };
 
-use super::{ServerError, settings::Settings};
+use super::{ServerError, settings::ConnectionSettings};
 use crate::base::finding::Journal;
 
+/// libpq's `sslmode`, from the weakest to the strictest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SslMode {
     Disable,
@@ -38,12 +39,13 @@ pub enum SslMode {
     VerifyFull,
 }
 
-/// The value of `sslrootcert` that stands for the machine's own authorities.
+/// The value of `sslrootcert` that selects the system's certificate authorities.
 const SYSTEM: &str = "system";
 
 impl SslMode {
-    pub fn of(settings: &Settings) -> Result<Self, ServerError> {
-        // Anyone can get a certificate from those, so only its name proves anything.
+    /// Reads `sslmode`. The default is `prefer`, or `verify-full` with `sslrootcert=system`.
+    pub fn of(settings: &ConnectionSettings) -> Result<Self, ServerError> {
+        // Anyone can get a certificate from a public authority, so the host name must be checked.
         if settings.get("sslrootcert") == Some(SYSTEM) {
             return settings.choice("sslmode", &[("verify-full", Self::VerifyFull)]);
         }
@@ -58,7 +60,7 @@ impl SslMode {
         settings.choice("sslmode", &modes)
     }
 
-    /// In the order that they are tried.
+    /// The client library's modes to try, in order, until one login succeeds.
     pub fn attempts(self) -> &'static [Attempt] {
         match self {
             Self::Disable => &[Attempt::Disable],
@@ -70,7 +72,7 @@ impl SslMode {
 }
 
 /// Whether `sslnegotiation` asks to start the TLS handshake without an SSLRequest.
-pub fn is_direct(settings: &Settings) -> Result<bool, ServerError> {
+pub fn is_direct(settings: &ConnectionSettings) -> Result<bool, ServerError> {
     settings.choice("sslnegotiation", &[("postgres", false), ("direct", true)])
 }
 
@@ -103,15 +105,16 @@ impl TlsConnect<Socket> for OptionalTls<TlsConnector> {
     }
 }
 
+/// Builds the TLS connector from the settings whose names start with `ssl`.
 pub fn connector(
-    settings: &Settings,
+    settings: &ConnectionSettings,
     mode: SslMode,
     journal: &Journal,
 ) -> Result<MakeTlsConnector, ServerError> {
     let mut builder = SslConnector::builder(SslMethod::tls_client())?;
-    trust(&mut builder, settings, mode)?;
+    load_root_certificates(&mut builder, settings, mode)?;
     if settings.choice("sslcertmode", &[("allow", true), ("disable", false)])? {
-        identify(&mut builder, settings)?;
+        load_client_certificate(&mut builder, settings)?;
     }
     let version = |keyword, default| {
         let versions = [
@@ -147,10 +150,11 @@ pub fn connector(
     Ok(connector)
 }
 
-/// Wherever there is a root certificate, it is used, whatever the mode.
-fn trust(
+/// Loads the root certificate and the revocation lists. As in libpq, a root certificate that exists
+/// is used in every mode.
+fn load_root_certificates(
     builder: &mut SslConnectorBuilder,
-    settings: &Settings,
+    settings: &ConnectionSettings,
     mode: SslMode,
 ) -> Result<(), ServerError> {
     if settings.get("sslrootcert") == Some(SYSTEM) {
@@ -170,12 +174,12 @@ fn trust(
             false => Ok(()),
         };
     };
-    // A new store, since the builder's own trusts the machine's authorities.
+    // The builder's own store trusts the system's authorities, so a new store is needed.
     let mut store = X509StoreBuilder::new()?;
     let lookup = store.add_lookup(X509Lookup::file())?;
     lookup.load_cert_file(roots, SslFiletype::PEM).map_err(unusable(roots))?;
     let folder = settings.get("sslcrldir");
-    // The list in the home folder counts only when neither keyword is set.
+    // ~/.postgresql/root.crl is used only if neither sslcrl nor sslcrldir is set.
     let list = settings.path("sslcrl", ".postgresql/root.crl");
     let list =
         list.filter(|path| path.exists() && (folder.is_none() || settings.get("sslcrl").is_some()));
@@ -193,7 +197,11 @@ fn trust(
     Ok(())
 }
 
-fn identify(builder: &mut SslConnectorBuilder, settings: &Settings) -> Result<(), ServerError> {
+/// Loads the client certificate and its key, if there is a certificate.
+fn load_client_certificate(
+    builder: &mut SslConnectorBuilder,
+    settings: &ConnectionSettings,
+) -> Result<(), ServerError> {
     let certificate = settings.path("sslcert", ".postgresql/postgresql.crt");
     let Some(certificate) = certificate.filter(|path| path.exists()) else { return Ok(()) };
     builder.set_certificate_chain_file(&certificate).map_err(unusable(&certificate))?;
@@ -215,7 +223,7 @@ fn unusable(path: &Path) -> impl Fn(ErrorStack) -> ServerError {
         let reason = stack.errors().first().and_then(|error| error.reason());
         ServerError::settings(
             format!("{} cannot be used: {}", path.display(), reason.unwrap_or("it is not PEM")),
-            "It must be in PEM format. A key that is encrypted needs sslpassword.",
+            "The file must be in PEM format. An encrypted key needs sslpassword.",
         )
     }
 }

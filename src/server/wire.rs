@@ -1,7 +1,7 @@
-//! Statements whose rows nobody reads, sent with no queue or task between the caller and the socket.
+//! A connection for benchmark clients. It writes to the socket directly, and discards all rows.
 //!
-//! The client library's own way cost a tenth of the throughput of short queries. It still logs in,
-//! and its codec still writes and reads the messages.
+//! The client library's queue and task cost a tenth of the throughput of short queries. The library
+//! still logs in, and its codec still writes and parses the messages.
 
 use std::{
     fmt::{Display, Write},
@@ -24,43 +24,46 @@ use super::{ServerError, transport::Transport};
 const READ_LEN: usize = 8192;
 
 /// A session that has logged in.
-pub struct Wire {
+pub struct WireSession {
     stream: Box<dyn Transport>,
     outgoing: BytesMut,
     incoming: BytesMut,
     statement_count: u32,
 }
 
+/// A statement that the server has prepared, for the session that prepared it.
 #[derive(Clone)]
-pub struct Statement {
+pub struct PreparedStatement {
     name: String,
     pub parameter_count: usize,
 }
 
-impl Wire {
+impl WireSession {
+    /// `stream` must be logged in, and ready for its first statement.
     pub(super) fn new(stream: Box<dyn Transport>) -> Self {
         Self { stream, outgoing: BytesMut::new(), incoming: BytesMut::new(), statement_count: 0 }
     }
 
-    /// Any number of statements, none of them `COPY FROM STDIN`.
+    /// Runs any number of statements as a simple query. `COPY FROM STDIN` fails.
     pub async fn run(&mut self, sql: &str) -> Result<(), ServerError> {
         frontend::query(sql, &mut self.outgoing)?;
         self.exchange().await.map(drop)
     }
 
-    pub async fn prepare(&mut self, sql: &str) -> Result<Statement, ServerError> {
+    /// Prepares one statement. The server infers the types of its parameters.
+    pub async fn prepare(&mut self, sql: &str) -> Result<PreparedStatement, ServerError> {
         self.statement_count += 1;
         let name = format!("s{}", self.statement_count);
         frontend::parse(&name, sql, [], &mut self.outgoing)?;
         frontend::describe(b'S', &name, &mut self.outgoing)?;
         frontend::sync(&mut self.outgoing);
-        Ok(Statement { name, parameter_count: self.exchange().await? })
+        Ok(PreparedStatement { name, parameter_count: self.exchange().await? })
     }
 
-    /// Parameters go as text, so that each can be of whatever type the server infers.
+    /// Runs a prepared statement. Parameters are sent as text, so that they fit any type.
     pub async fn execute(
         &mut self,
-        statement: &Statement,
+        statement: &PreparedStatement,
         parameters: impl Iterator<Item = impl Display>,
     ) -> Result<(), ServerError> {
         let as_text = |value, out: &mut BytesMut| Ok(write!(out, "{value}").map(|()| IsNull::No)?);
@@ -73,8 +76,8 @@ impl Wire {
         self.exchange().await.map(drop)
     }
 
-    /// Sends what is waiting, and reads until the server is ready for more. Gives the number of
-    /// parameters, if a statement was described.
+    /// Sends the buffered messages, and reads up to ReadyForQuery. Returns the number of parameters
+    /// if a statement was described, and otherwise 0.
     async fn exchange(&mut self) -> Result<usize, ServerError> {
         let mut outcome = Ok(0);
         loop {
@@ -105,7 +108,7 @@ impl Wire {
     }
 }
 
-/// Fails with any error that ends the session.
+/// Parses an ErrorResponse. Returns `Ok` if the session goes on, and `Err` if the error ends it.
 fn refusal_in(body: &ErrorResponseBody) -> Result<ServerError, ServerError> {
     let field = |tag: u8| {
         let found = body.fields().find(|field| Ok(field.type_() == tag))?;

@@ -18,6 +18,7 @@ const BATCH_BLOCKS: u32 = 32;
 /// past a page boundary, which is where the allocator puts large ones.
 const BUFFER_ALIGNMENT: usize = 4096;
 
+/// A reusable buffer of whole pages, aligned for fast reads.
 #[derive(Default)]
 pub struct PageBuffer {
     storage: Vec<u8>,
@@ -25,7 +26,7 @@ pub struct PageBuffer {
 }
 
 impl PageBuffer {
-    /// Growing loses the contents.
+    /// Makes room for at least this many pages. If the buffer has to grow, its contents are lost.
     pub fn reserve(&mut self, pages: usize) {
         if self.pages().len() < pages {
             self.storage = vec![0; pages * BLOCK_SIZE + BUFFER_ALIGNMENT];
@@ -33,36 +34,40 @@ impl PageBuffer {
         }
     }
 
+    /// All the pages that there is room for, whether or not they have been filled.
     #[inline(always)]
     pub fn pages(&self) -> &[PageBytes] {
         self.storage[self.start..].as_chunks().0
     }
 
+    /// Like [`Self::pages`], to read into.
     pub fn pages_mut(&mut self) -> &mut [PageBytes] {
         self.storage[self.start..].as_chunks_mut().0
     }
 }
 
-/// One file of a fork.
+/// One segment file of a relation fork or of an undo log.
 #[derive(Clone, Debug)]
 pub struct Segment {
     pub path: String,
-    /// The whole blocks that it held when it was measured.
+    /// The whole blocks that the file held when its size was read.
     pub blocks: Range<BlockNumber>,
 }
 
 impl Segment {
+    /// The size of its whole blocks, in bytes.
     pub fn len(&self) -> u64 {
         self.blocks.len() as u64 * BLOCK_SIZE as u64
     }
 
-    /// The one of `segments`, which are in order, that holds `block`.
+    /// Finds the segment that holds `block`. `segments` must be in block order.
     pub fn holding(segments: &[Self], block: BlockNumber) -> Option<&Self> {
         let index = segments.partition_point(|segment| segment.blocks.end <= block);
         segments.get(index).filter(|segment| segment.blocks.contains(&block))
     }
 }
 
+/// Reads blocks by number from a list of segment files, and reads ahead where that pays.
 pub struct BlockReader<'a> {
     source: &'a dyn Source,
     segments: &'a [Segment],
@@ -70,10 +75,12 @@ pub struct BlockReader<'a> {
     /// Blocks that will be asked for in order, and so are worth reading ahead.
     pub expected: Range<BlockNumber>,
     buffer: PageBuffer,
+    /// The blocks that are in the buffer.
     held: Range<BlockNumber>,
 }
 
 impl<'a> BlockReader<'a> {
+    /// `segments` must be in block order. Only blocks in `expected` are read ahead.
     pub fn new(
         source: &'a dyn Source,
         segments: &'a [Segment],
@@ -82,6 +89,7 @@ impl<'a> BlockReader<'a> {
         Self { source, segments, open: None, expected, buffer: PageBuffer::default(), held: 0..0 }
     }
 
+    /// Returns a block, from the buffer if it is there. The page is not checked.
     #[inline]
     pub fn get(&mut self, block: BlockNumber) -> Result<&PageBytes, Defect> {
         if !self.held.contains(&block) {
@@ -104,7 +112,8 @@ impl<'a> BlockReader<'a> {
 
         let mut read = self.read(segment, block, wanted);
         if read.is_err() && wanted > 1 {
-            // One bad sector must not cost its neighbours, nor be tried again with each of them.
+            // Read this batch block by block, so that a bad sector loses one block and is not
+            // retried.
             self.expected.start = block + wanted;
             read = self.read(segment, block, 1);
         }

@@ -1,3 +1,5 @@
+//! Files on this machine.
+
 use std::{
     fs::{self, File},
     io,
@@ -7,13 +9,14 @@ use std::{
 
 use super::{ReadAt, Source, Stat, Throttle};
 
-/// A folder on this machine; or one file, under the empty path.
+/// A folder on this machine. If the root is a file, the empty path names that file.
 pub struct Directory {
     root: PathBuf,
     throttle: Throttle,
 }
 
 impl Directory {
+    /// Does not check that `root` exists.
     pub fn new(root: impl Into<PathBuf>, throttle: &Throttle) -> Self {
         Self { root: root.into(), throttle: throttle.clone() }
     }

@@ -16,7 +16,7 @@ pub use archive::{Archive, ArchiveError, SpoolUsage};
 pub use blocks::{BlockReader, PageBuffer, Segment};
 pub use compressed::Decompressed;
 pub use directory::Directory;
-pub use mounted::Mounted;
+pub use mounted::MountedSource;
 pub use options::{ReadLimits, SourceOptions};
 use rayon::prelude::*;
 pub use server::{Buffers, Files};
@@ -28,12 +28,14 @@ use crate::{
     server::Readers,
 };
 
+/// The size of a file in bytes, and whether it is a folder.
 #[derive(Clone, Copy, Debug)]
 pub struct Stat {
     pub len: u64,
     pub is_folder: bool,
 }
 
+/// A read-only tree of files: a directory, an archive or a running server.
 pub trait Source: Send + Sync {
     /// The names in a folder, in no order.
     fn list(&self, folder: &str) -> io::Result<Vec<String>>;
@@ -41,32 +43,36 @@ pub trait Source: Send + Sync {
     /// Follows symbolic links.
     fn stat(&self, path: &str) -> io::Result<Stat>;
 
+    /// Opens a file for reading. A source may report a missing file only at the first read.
     fn open(&self, path: &str) -> io::Result<Arc<dyn ReadAt>>;
 
+    /// Where a symbolic link points, or `None` if `path` is not a link.
     fn link_target(&self, path: &str) -> Option<String>;
 
-    /// The path as the user would look for it.
+    /// The path to show in messages, such as `/backups/base.tar/global/pg_control`.
     fn describe(&self, path: &str) -> String;
 
-    /// Where it is on this machine, unless it is in an archive.
+    /// The path on this machine. `None` for a file in an archive or on a server.
     fn local_path(&self, _path: &str) -> Option<PathBuf> {
         None
     }
 
-    /// The server that it is read through.
+    /// The connections through which the files are read, if the source is a server.
     fn server(&self) -> Option<&Readers> {
         None
     }
 
-    /// Where a file lies in a source that is slow to read except from front to back.
+    /// For a file that is fast to read only from front to back, its position in the source. Read
+    /// such files in the order of their positions. `None` for a file with fast random access.
     fn stream_position(&self, _path: &str) -> Option<u64> {
         None
     }
 
-    /// Asks for these files to be made quick to read in any order. Reading works either way.
+    /// Makes random access to these files fast, if possible. They can be read without this call
+    /// too.
     fn prefetch(&self, _paths: &[String]) {}
 
-    /// A whole file, or its first `limit` bytes.
+    /// Reads a whole file, or its first `limit` bytes.
     fn read_up_to(&self, path: &str, limit: u64) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; self.stat(path)?.len.min(limit) as usize];
         let len = self.open(path)?.read_at(&mut bytes, 0)?;
@@ -79,7 +85,8 @@ pub trait Source: Send + Sync {
     }
 }
 
-/// Deep enough for a tablespace, its databases and their files; and an end to any loop of links.
+/// Deep enough for a tablespace, its databases and their files. The limit also ends a loop of
+/// links.
 const TREE_DEPTH: usize = 3;
 
 fn size_of_tree(source: &dyn Source, path: &str, depth: usize) -> Option<u64> {
@@ -97,12 +104,13 @@ fn size_of_tree(source: &dyn Source, path: &str, depth: usize) -> Option<u64> {
     )
 }
 
+/// An open file that any number of threads can read at any offset.
 pub trait ReadAt: Send + Sync {
-    /// Fills `buffer`, except at the end of the file.
+    /// Fills `buffer`, except at the end of the file. Returns the number of bytes read.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
 
-    /// Pages by their numbers in the file, which a server gives in one round trip. Those past the
-    /// end are short, or left out.
+    /// Reads pages by their numbers in the file. A server returns them all in one round trip. A
+    /// page past the end of the file is short, or is left out.
     fn read_pages(&self, numbers: &[u32]) -> io::Result<Vec<Vec<u8>>> {
         let read = |&number| {
             let mut page = vec![0; BLOCK_SIZE];
@@ -130,12 +138,13 @@ impl ReadAt for File {
 }
 
 impl dyn Source + '_ {
-    /// The bytes in a file, or in all the files under a folder.
+    /// The bytes in a file, or in all the files under a folder. `None` if `path` cannot be read.
     pub fn size_of(&self, path: &str) -> Option<u64> {
         size_of_tree(self, path, 0)
     }
 
-    /// What `parse` makes of a small file. A fault in its contents gets `code`.
+    /// Reads at most `limit` bytes of a file, and parses them. A defect from `parse` is given
+    /// `code`.
     pub fn parse<T>(
         &self,
         path: &str,

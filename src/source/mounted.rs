@@ -1,27 +1,29 @@
-//! A data directory of which some folders lie elsewhere: in tars of their own, or where the user says.
+//! A data directory of which some folders are elsewhere: in tars of their own, or where `-T` says.
 
 use std::{collections::BTreeMap, io, path::PathBuf, sync::Arc};
 
 use super::{ReadAt, Source, Stat};
 
-/// Each source's stream positions are kept apart by its number above this bit.
+/// A stream position has its source's number above this many bits, so positions never collide.
 const POSITION_BITS: u32 = 56;
 
-pub struct Mounted {
-    /// By the folder that each stands for. The first is the data directory itself.
+/// A source with other sources mounted on some of its folders.
+pub struct MountedSource {
+    /// Each source with the folder that it is mounted on. The first is the data directory itself.
     sources: Vec<(String, Arc<dyn Source>)>,
-    /// The numbers of the sources that add to their folder, and do not hide it.
+    /// Indexes into `sources` of those that add to their folder instead of hiding it.
     overlays: Vec<usize>,
-    /// The targets of links that a backup leaves out.
+    /// The target of each symbolic link that the backup left out, by the link's path.
     pub links: BTreeMap<String, String>,
 }
 
-impl Mounted {
+impl MountedSource {
+    /// Starts with `base` alone.
     pub fn new(base: Arc<dyn Source>) -> Self {
         Self { sources: vec![(String::new(), base)], overlays: Vec::new(), links: BTreeMap::new() }
     }
 
-    /// Hides whatever was at `folder`.
+    /// Puts `source` at `folder`, and hides whatever was there.
     pub fn mount(&mut self, folder: String, source: Arc<dyn Source>) {
         self.sources.push((folder, source));
     }
@@ -32,11 +34,12 @@ impl Mounted {
         self.mount(folder, source);
     }
 
+    /// Whether a source was mounted or overlaid at exactly this folder.
     pub fn is_mounted(&self, folder: &str) -> bool {
         self.sources.iter().any(|(mounted, _)| mounted == folder)
     }
 
-    /// The number of the source that has a path, and the path within it.
+    /// Returns the index of the source that has `path`, and the path within that source.
     fn route<'p>(&self, path: &'p str) -> (usize, &'p str) {
         let below =
             |(number, (folder, _)): (usize, &(String, _))| match path.strip_prefix(folder)? {
@@ -58,7 +61,7 @@ impl Mounted {
     }
 }
 
-impl Source for Mounted {
+impl Source for MountedSource {
     fn list(&self, folder: &str) -> io::Result<Vec<String>> {
         let mut names = self.ask(folder, |source, path| source.list(path))?;
         if self.overlays.contains(&self.route(folder).0) {
@@ -125,7 +128,7 @@ mod tests {
         let source = |name: &str| {
             Arc::new(Directory::new(top.path().join(name), &crate::source::Throttle::NONE))
         };
-        let mut whole = Mounted::new(source("base"));
+        let mut whole = MountedSource::new(source("base"));
         whole.overlay("pg_wal".into(), source("wal"));
         assert_eq!(whole.list("pg_wal").unwrap(), ["archive_status", "segment"]);
         assert!(whole.exists("pg_wal/archive_status") && whole.exists("pg_wal/segment"));

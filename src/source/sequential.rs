@@ -7,13 +7,13 @@ use std::{
 
 use super::ReadAt;
 
-/// Reads on from an offset, for the libraries that want a stream.
-pub struct Onward {
+/// Adapts a [`ReadAt`] to `Read` and `Seek`, starting at `offset`.
+pub struct SequentialReader {
     pub file: Arc<dyn ReadAt>,
     pub offset: u64,
 }
 
-impl Read for Onward {
+impl Read for SequentialReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.file.read_at(buffer, self.offset)?;
         self.offset += len as u64;
@@ -21,7 +21,7 @@ impl Read for Onward {
     }
 }
 
-impl Seek for Onward {
+impl Seek for SequentialReader {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         let offset = match to {
             SeekFrom::Start(offset) => Some(offset),

@@ -9,7 +9,7 @@ use std::{
 
 use super::ReadAt;
 
-/// How much unused time can be made up for. Without any, each late wake-up would lower the rate.
+/// How much idle time later reads may use up. Without it, each late wake-up would lower the rate.
 const CREDIT: Duration = Duration::from_millis(20);
 
 /// The limit that `--max-rate` sets. Clones share the limit, and the default has none.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// A bare number is seconds, as for pgbench.
+/// Parses a time such as `500ms` or `2h`. A bare number is seconds, as for pgbench.
 pub fn parse(text: &str) -> Result<Duration, &'static str> {
     let text = if text.parse::<f64>().is_ok() { format!("{text}s") } else { text.into() };
     let time = text.parse::<jiff::SignedDuration>().ok().and_then(|time| time.try_into().ok());

@@ -18,46 +18,50 @@ use crate::{
     tui::{self, dashboard},
 };
 
-/// Events that may wait for a slow reader.
+/// How many events may wait for a slow reader before the work blocks.
 const BACKLOG: usize = 4096;
 
 /// A run or a watch. It is given the request to stop, and a function to call with each event.
 pub type LiveJob =
     Box<dyn FnOnce(&Stop, &(dyn Fn(Event) + Sync)) -> Result<(), live::LiveError> + Send>;
 
-pub struct Followed {
+/// How a run or a watch ended, and what it reported.
+pub struct LiveOutcome {
     pub trends: Trends,
-    /// `None` if the user would not wait for it.
+    /// `None` if the user asked twice to stop, and so did not wait for the end.
     pub outcome: Option<Result<(), live::LiveError>>,
+    /// The first error in writing the output.
     pub shown: io::Result<()>,
 }
 
-/// Ctrl-C raises it from now on.
+/// Returns a request to stop that Ctrl-C raises from now on.
 pub fn stop_on_signal() -> io::Result<Stop> {
     let stop = Stop::default();
     let raised = stop.clone();
     tui::on_signal(move || raised.raise()).map(|()| stop)
 }
 
+/// Whether events are shown on the full-screen dashboard, which needs a terminal and no `--json`.
 pub fn has_dashboard(session: &Session) -> bool {
     !session.is_json() && io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
-/// `in_text` shows an event where there is neither JSON nor a terminal.
+/// Runs `work` on a thread, and shows its events until it ends. `in_text` prints an event when
+/// there is neither JSON nor a dashboard.
 pub fn follow(
     session: &Session,
     title: &str,
     stop: &Stop,
     in_text: &mut dyn FnMut(&mut Output, &Event) -> io::Result<()>,
     work: LiveJob,
-) -> Followed {
+) -> LiveOutcome {
     let ((sender, events), own_stop) = (mpsc::sync_channel(BACKLOG), stop.clone());
     let worker = thread::spawn(move || work(&own_stop, &|event| drop(sender.send(event))));
     let (mut trends, mut shown) = (Trends::default(), Ok(()));
     if has_dashboard(session) {
         shown = dashboard::run(title, &events, &mut trends, stop, session.has_colour());
     }
-    // Even with nobody left to read, the work must be seen to its end, since it cleans up.
+    // Wait for the work to end even if the output has failed, because the work cleans up.
     while !stop.is_urgent() {
         if shown.is_err() && !stop.is_raised() {
             stop.raise();
@@ -67,7 +71,7 @@ pub fn follow(
             Err(RecvTimeoutError::Timeout) => continue,
             Err(RecvTimeoutError::Disconnected) => {
                 let outcome = worker.join().unwrap_or_else(|panic| panic::resume_unwind(panic));
-                return Followed { trends, outcome: Some(outcome), shown };
+                return LiveOutcome { trends, outcome: Some(outcome), shown };
             }
         };
         shown = shown.and_then(|()| {
@@ -84,5 +88,5 @@ pub fn follow(
         });
         trends.take(event);
     }
-    Followed { trends, outcome: None, shown }
+    LiveOutcome { trends, outcome: None, shown }
 }

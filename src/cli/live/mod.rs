@@ -1,3 +1,5 @@
+//! `pgstrata live` and its three subcommands.
+
 mod duration;
 mod follow;
 mod run;
@@ -25,29 +27,30 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
     #[command(subcommand)]
-    command: Command,
+    command: LiveCommand,
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum LiveCommand {
     /// The scenarios
     #[command(after_help = "Example:\n  pgstrata live list --json")]
     List,
-    Run(run::Arguments),
-    Watch(watch::Arguments),
+    Run(run::RunArguments),
+    Watch(watch::WatchArguments),
 }
 
+/// Runs `live list`, `live run` or `live watch`.
 pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     ensure!(
         !session.names_directory(),
         "live works with a running server, and not with -D.\nName one with --server. Without it, `live run` starts its own."
     );
     match &arguments.command {
-        Command::List => Ok(session.print(|out| match session.is_json() {
+        LiveCommand::List => Ok(session.print(|out| match session.is_json() {
             true => json::write(out, scenarios::ALL.map(Record::Scenario)),
             false => text::live::list(out, &scenarios::ALL),
         })?),
-        Command::Run(arguments) => run::run(arguments, session),
-        Command::Watch(arguments) => watch::run(arguments, session),
+        LiveCommand::Run(arguments) => run::run(arguments, session),
+        LiveCommand::Watch(arguments) => watch::run(arguments, session),
     }
 }

@@ -1,3 +1,5 @@
+//! `live run`: its options, and printing and saving its report.
+
 use std::{
     io::Write,
     path::{Path, PathBuf},
@@ -11,12 +13,12 @@ use clap::{
     value_parser,
 };
 
-use super::follow::{self, Followed};
+use super::follow::{self, LiveOutcome};
 use crate::{
     cli::{Session, session::Output},
     cluster::saving,
     live::{
-        self, Event, Extent, Keys, Options, Run, Script, Venue,
+        self, Event, KeyDistribution, PgbenchScript, RunLength, RunOptions, RunTarget, ScenarioRun,
         scenarios::{self, Scenario},
     },
     output::{
@@ -38,7 +40,7 @@ Examples:
 /// Runs a scenario, or your own scripts, in a throwaway cluster or in a new database of --server
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Arguments {
+pub struct RunArguments {
     #[arg(required_unless_present = "file", conflicts_with_all = ["file", "setup"], value_parser = scenario())]
     scenario: Option<&'static Scenario>,
 
@@ -62,7 +64,7 @@ pub struct Arguments {
     #[arg(long, value_name = "DURATION", value_parser = super::duration::parse)]
     duration: Option<Duration>,
 
-    /// Instead, this many transactions from each client in each variant
+    /// Run this many transactions from each client in each variant, instead of for a duration
     #[arg(short, long, value_name = "N", conflicts_with = "duration", value_parser = value_parser!(u64).range(1..))]
     transactions: Option<u64>,
 
@@ -74,11 +76,11 @@ pub struct Arguments {
     #[arg(long, value_name = "HOW", default_value = "uniform", conflicts_with = "file")]
     keys: Distribution,
 
-    /// With --keys zipfian, their exponent
+    /// The exponent of --keys zipfian
     #[arg(long, value_name = "S", default_value = "1.1", value_parser = |text: &str| number(text, 0.0, 1000.0))]
     skew: f64,
 
-    /// Makes the random choices those of an earlier run [default: a new one]
+    /// The random seed. Give an earlier run's seed to repeat its choices [default: a new one]
     #[arg(long, value_name = "N")]
     seed: Option<u32>,
 
@@ -86,11 +88,11 @@ pub struct Arguments {
     #[arg(long, value_name = "DURATION", value_parser = super::duration::parse)]
     interval: Option<Duration>,
 
-    /// The programs for the throwaway cluster [default: those on the PATH, or the newest installed]
+    /// The folder with initdb and postgres for the throwaway cluster [default: from the PATH, or the newest installed]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     bindir: Option<PathBuf>,
 
-    /// Leave the throwaway cluster, or the new database, to be browsed
+    /// Keep the throwaway cluster or the new database, so that you can browse it
     #[arg(long)]
     keep: bool,
 
@@ -119,54 +121,65 @@ fn number(text: &str, least: f64, most: f64) -> Result<f64, String> {
     number.ok_or_else(|| format!("expected a number from {least} to {most}"))
 }
 
-impl Arguments {
-    fn options(&self) -> anyhow::Result<Options> {
+impl RunArguments {
+    fn options(&self) -> anyhow::Result<RunOptions> {
         let script = |named: &String| {
             let weighted = named
                 .rsplit_once('@')
                 .and_then(|(path, weight)| Some((path, weight.parse().ok()?)));
             let (path, weight) = weighted.unwrap_or((named, 1));
-            Script::read(Path::new(path), weight)
+            PgbenchScript::read(Path::new(path), weight)
         };
         let scripts = self.file.iter().map(script).collect::<Result<Vec<_>, _>>()?;
         ensure!(
             scripts.is_empty() || scripts.iter().any(|script| script.weight > 0),
             "every script has a weight of 0.\nGive at least one a higher weight."
         );
-        Ok(Options {
+        Ok(RunOptions {
             scale: self.scale,
             clients: self.clients,
-            extent: self.duration.map(Extent::Time).or(self.transactions.map(Extent::Transactions)),
+            length: self
+                .duration
+                .map(RunLength::Time)
+                .or(self.transactions.map(RunLength::Transactions)),
             rate: self.rate,
             keys: match self.keys {
-                Distribution::Uniform => Keys::Uniform,
-                Distribution::Zipfian => Keys::Zipfian(self.skew),
+                Distribution::Uniform => KeyDistribution::Uniform,
+                Distribution::Zipfian => KeyDistribution::Zipfian(self.skew),
             },
             seed: self.seed.unwrap_or_else(|| rand::random::<u16>().into()),
             interval: self.interval,
             keeps: self.keep,
             scripts,
-            setup: self.setup.as_deref().map(|path| Script::read(path, 1)).transpose()?,
+            setup: self.setup.as_deref().map(|path| PgbenchScript::read(path, 1)).transpose()?,
         })
     }
 }
 
-pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
+/// Runs the scenario, and prints its report even if the run ended early.
+pub fn run(arguments: &RunArguments, session: &Session) -> anyhow::Result<()> {
     let (scenario, options) =
         (arguments.scenario.unwrap_or(&scenarios::CUSTOM), arguments.options()?);
-    let venue = match (session.names_server(), &arguments.bindir) {
+    let target = match (session.names_server(), &arguments.bindir) {
         (true, Some(_)) => bail!(
             "--bindir is for a throwaway cluster, and --server names another.\nGive one of them."
         ),
-        (true, None) => Venue::Server(Box::new(session.log_in()?)),
-        (false, bindir) => Venue::Throwaway(bindir.clone()),
+        (true, None) => RunTarget::Server(Box::new(session.log_in()?)),
+        (false, bindir) => RunTarget::Throwaway(bindir.clone()),
     };
     let stop = follow::stop_on_signal()?;
-    let run =
-        Run::prepare(scenario, options, venue, &session.limits.throttle, &stop, &session.journal)?;
+    let run = ScenarioRun::prepare(
+        scenario,
+        options,
+        target,
+        &session.limits.throttle,
+        &stop,
+        &session.journal,
+    )?;
     let html = arguments.html.as_deref().map(saving::Report::prepare).transpose()?;
-    let (title, remains, journal) = (run.plan.title(), run.remains(), session.journal.clone());
-    text::paragraph(&mut anstream::stderr(), "", &run.intentions().join(" ")).ok();
+    let (title, cleanup_advice, journal) =
+        (run.plan.title(), run.cleanup_advice(), session.journal.clone());
+    text::paragraph(&mut anstream::stderr(), "", &run.announcement().join(" ")).ok();
 
     let mut progress = |_: &mut Output, event: &Event| {
         if let Event::Stage(stage) = event {
@@ -174,15 +187,17 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         }
         Ok(())
     };
-    let Followed { trends, outcome, shown } = follow::follow(
+    let LiveOutcome { trends, outcome, shown } = follow::follow(
         session,
         &title,
         &stop,
         &mut progress,
-        Box::new(move |stop, tell| run.execute(stop, tell, &journal)),
+        Box::new(move |stop, emit| run.execute(stop, emit, &journal)),
     );
-    let outcome = outcome
-        .map_or_else(|| Err(anyhow!("the run was given up.\n{remains}")), |outcome| Ok(outcome?));
+    let outcome = outcome.map_or_else(
+        || Err(anyhow!("the run was interrupted before it could clean up.\n{cleanup_advice}")),
+        |outcome| Ok(outcome?),
+    );
 
     let conclusion = scenario.conclusion(&trends.results);
     let saved = html.map_or(Ok(()), |report| {
@@ -199,7 +214,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
             if outcome.is_err() { text::live::samples_so_far(out, &trends) } else { Ok(()) }
         })
     });
-    // Output that fails stops the run, and is then the cause to give.
+    // An output error stops the run, so that error is the cause to report.
     let was_stopped = outcome
         .as_ref()
         .is_err_and(|error| matches!(error.downcast_ref(), Some(live::LiveError::Stopped)));

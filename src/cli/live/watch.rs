@@ -1,10 +1,12 @@
+//! `live watch`: its options, and printing its samples.
+
 use std::{sync::Arc, time::Duration};
 
-use super::follow::{self, Followed};
+use super::follow::{self, LiveOutcome};
 use crate::{
     cli::{Session, limit::Limit, session::Output},
     cluster::Via,
-    live::{Event, Watch},
+    live::{Event, TableWatch},
     output::text,
     server::Readers,
 };
@@ -19,7 +21,7 @@ Without --server, the PG* variables name the server.";
 /// Size, dead and free space, undo, WAL, waits and the horizon's holder, over time. Changes nothing
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Arguments {
+pub struct WatchArguments {
     /// A table's name as in SQL, a pattern with *, or an OID [default: the largest]
     #[arg(value_name = "REL")]
     relations: Vec<String>,
@@ -37,14 +39,21 @@ pub struct Arguments {
     limit: Option<Limit>,
 }
 
-pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
-    let Arguments { ref relations, interval, duration, limit } = *arguments;
+/// Samples the tables until the duration has passed or the user stops it.
+pub fn run(arguments: &WatchArguments, session: &Session) -> anyhow::Result<()> {
+    let WatchArguments { ref relations, interval, duration, limit } = *arguments;
     let limit = Limit::or(limit, if relations.is_empty() { 3 } else { 20 });
     let (login, client) = session.log_in()?;
     let readers = session.switch_database(Arc::new(Readers::new(login, client, 1)))?;
     let ways = session.ways([Via::Pageinspect, Via::Files]);
-    let watch =
-        Watch::open(readers, &ways, &session.limits.throttle, relations, limit, &session.journal)?;
+    let watch = TableWatch::open(
+        readers,
+        &ways,
+        &session.limits.throttle,
+        relations,
+        limit,
+        &session.journal,
+    )?;
     session.print_notes();
 
     let mut lines = text::live::WatchLines::default();
@@ -53,12 +62,12 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         _ => Ok(()),
     };
     let (title, stop) = (watch.title(), follow::stop_on_signal()?);
-    let Followed { trends, outcome, shown } = follow::follow(
+    let LiveOutcome { trends, outcome, shown } = follow::follow(
         session,
         &title,
         &stop,
         &mut in_text,
-        Box::new(move |stop, tell| watch.run(interval, duration, stop, tell)),
+        Box::new(move |stop, emit| watch.run(interval, duration, stop, emit)),
     );
     if follow::has_dashboard(session) {
         session.print(|out| text::live::samples_so_far(out, &trends))?;

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::setting::Setting;
+use super::config_line::ConfigLine;
 use crate::{
     base::{finding::Journal, types::printable},
     datadir::{error::JobError, layout::is_data_directory},
@@ -19,11 +19,12 @@ const MAIN_FILE: &str = "postgresql.conf";
 /// The server's `CONF_FILE_MAX_DEPTH`.
 const MAX_DEPTH: usize = 10;
 
-/// Far more than any configuration has, and an end to includes that multiply.
+/// Far more than any configuration has. The limit ends includes that multiply without a loop.
 const MAX_FILES: usize = 1000;
 const MAX_FILE_LEN: u64 = 16 << 20;
 
-/// The remains of a data directory are not one: its settings could lead from a copy to the original.
+/// Whether `folder` has postgresql.conf and no data. A partial data directory does not count,
+/// because its `data_directory` could lead from a copy to the original.
 pub fn is_config_folder(folder: &Path) -> bool {
     let has = |name: &str| folder.join(name).exists();
     has(MAIN_FILE) && !has("PG_VERSION") && !has("base")
@@ -47,7 +48,7 @@ pub fn data_directory(folder: &Path, journal: &Journal) -> Result<PathBuf, JobEr
             "Give -D the folder that `SHOW data_directory` names, or a tar of it.",
         ));
     };
-    // The server starts a relative path from the folder that it was started in, which is not known.
+    // The server resolves a relative path against the folder it was started in, which is unknown.
     let beside = folder.join(&named);
     let path = if !beside.exists() && is_data_directory(&named) { named } else { beside };
     let fault = match fs::metadata(path.join(".")) {
@@ -97,7 +98,7 @@ impl ConfigReader<'_> {
         let text = text.map_err(|cause| JobError::from_io(shown(file), cause))?;
         let folder = file.parent().unwrap_or(Path::new(""));
         for (line, number) in text.split(|&byte| byte == b'\n').zip(1_u32..) {
-            let Setting { name, value } = Setting::parse(line);
+            let ConfigLine { name, value } = ConfigLine::parse(line);
             let value = || {
                 let value = value.map(|value| PathBuf::from(OsString::from_vec(value)));
                 value.ok_or_else(|| refused(format!("has a syntax error in line {number}")))
@@ -115,7 +116,8 @@ impl ConfigReader<'_> {
 
     fn include(&mut self, directive: &str, path: &Path, depth: usize) -> Result<(), JobError> {
         if path.try_exists().is_ok_and(|exists| !exists) {
-            // The server would not start. But a copy often lacks the empty conf.d.
+            // The server would refuse to start. It is only a note, because copies often lack an
+            // empty conf.d.
             if directive != "include_if_exists" {
                 self.journal.note(format!(
                     "The configuration includes {}, which does not exist. Any data_directory there is not seen.",

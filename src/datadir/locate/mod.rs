@@ -1,7 +1,7 @@
 //! From the path that the user gave to the source that holds a data directory.
 
 mod config_folder;
-mod setting;
+mod config_line;
 
 use std::{
     fs, io,
@@ -20,6 +20,8 @@ use crate::{
 const SEARCH_DEPTH: usize = 3;
 const SEARCH_FOLDERS: usize = 500;
 
+/// Opens what `-D` names: a data directory, an archive, a path inside an archive, a folder of
+/// `pg_basebackup` tars, or a configuration folder that sets `data_directory`.
 pub fn open(
     path: &Path,
     mappings: &[TablespaceMapping],
@@ -41,7 +43,7 @@ pub fn open(
             "it is a pipe or a device, and an archive must be a file",
         )));
     }
-    // Shows a folder that may not be entered as that, and not as an empty one.
+    // Report missing permissions now. Otherwise the folder would look empty.
     fs::metadata(path.join(".")).and_then(|_| fs::read_dir(path)).map_err(failed)?;
     let folder = options.directory(path);
     if is_data_directory(path) {
@@ -76,7 +78,7 @@ fn open_archive(
     roots.retain(has_sign);
     let is_of_tars = roots.is_empty() && name.is_empty();
     if roots.is_empty() {
-        // A backup that breaks off early has little else than its label, which comes first.
+        // A backup that is truncated early has little more than its label, which comes first.
         let is_base = |name: &str| is_of_tars && backup::is_tar_of(name, "base");
         roots = archive.folders_with(|name| name == format::backup::LABEL || is_base(name));
     }
@@ -99,14 +101,14 @@ fn open_archive(
     }
 }
 
-/// Whether `pg_basebackup` wrote its tars there.
+/// Whether `path` holds the `base.tar` of `pg_basebackup`.
 fn is_backup_folder(path: &Path) -> bool {
     backup::tar_in(&Directory::new(path, &Throttle::NONE), "base").is_some()
 }
 
 /// The data directory that a file lies in, and the file's path within it.
 pub fn enclosing(file: &Path) -> Option<(PathBuf, String)> {
-    // As typed first: following links would lead out of `pg_tblspc`.
+    // Try the path as typed first, because following links would lead out of `pg_tblspc`.
     let spellings = [Ok(file.to_owned()), std::path::absolute(file), fs::canonicalize(file)];
     spellings.into_iter().flatten().find_map(|file| {
         let root = file.ancestors().skip(1).find(|folder| is_data_directory(folder))?;
@@ -117,6 +119,7 @@ pub fn enclosing(file: &Path) -> Option<(PathBuf, String)> {
     })
 }
 
+/// Suggests data directories above or below a folder that is not one.
 fn advise(wrong: &Path) -> String {
     let above = fs::canonicalize(wrong).ok().and_then(|path| Some(enclosing(&path)?.0));
     let found: Vec<_> = above.into_iter().chain(search_below(wrong)).take(5).collect();

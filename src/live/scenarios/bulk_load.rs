@@ -8,7 +8,8 @@ use super::{
 };
 use crate::{
     live::{
-        Quantity, Reading, Result, lab::Lab, load::Load, measures::*, pgbench, reading::Figures,
+        Quantity, Reading, Result, context::ScenarioContext, load::LoadKind, measures::*, pgbench,
+        reading::FigureSet,
     },
     server,
 };
@@ -20,7 +21,7 @@ pub const SCENARIO: Scenario = Scenario {
     compares_engines: true,
     scale: 100,
     clients: 1,
-    load: Load::Fixed,
+    load: LoadKind::Fixed,
     reads_pages: true,
     own_measures: &[],
     shown: &[ROWS, SECONDS, TABLE_LEN_AFTER, ROW_OVERHEAD_LEN, FREE_LEN, WAL_BYTES, UNDO_LEN_PEAK],
@@ -28,10 +29,10 @@ pub const SCENARIO: Scenario = Scenario {
     conclude,
 };
 
-fn run(lab: &Lab) -> Result<()> {
-    lab.run(&[pgbench::CREATE_ACCOUNTS])?;
-    let (mut session, rows) = (lab.session()?, lab.rows());
-    lab.measure(Figures::default(), &[pgbench::ACCOUNTS], &mut |trial| {
+fn run(context: &ScenarioContext) -> Result<()> {
+    context.run(&[pgbench::CREATE_ACCOUNTS])?;
+    let (mut session, rows) = (context.session()?, context.rows());
+    context.measure(FigureSet::default(), &[pgbench::ACCOUNTS], &mut |trial| {
         trial.once(|| {
             let mut copy = session.copy_in("COPY pgbench_accounts FROM STDIN")?;
             let mut out = BufWriter::with_capacity(1 << 16, &mut copy);
@@ -45,7 +46,7 @@ fn run(lab: &Lab) -> Result<()> {
             copy.finish()?;
             Ok(())
         })?;
-        Ok(Figures::default().with(ROWS, rows))
+        Ok(FigureSet::default().with(ROWS, rows))
     })
 }
 

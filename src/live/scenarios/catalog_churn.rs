@@ -1,11 +1,15 @@
-//! Temporary tables made and dropped, while idle transactions keep the catalogs' dead rows.
+//! Temporary tables are created and dropped, while open transactions keep the catalogs' dead
+//! tuples.
 
 use std::time::Instant;
 
 use postgres::Client;
 
 use super::{Scenario, wording::LENGTH};
-use crate::live::{Extent, Reading, Result, lab::Lab, load::Load, measures::*, reading::Figures};
+use crate::live::{
+    Reading, Result, RunLength, context::ScenarioContext, load::LoadKind, measures::*,
+    reading::FigureSet,
+};
 
 measures! {
     OWN;
@@ -25,7 +29,7 @@ pub const SCENARIO: Scenario = Scenario {
     compares_engines: false,
     scale: 20,
     clients: 64,
-    load: Load::Counted,
+    load: LoadKind::Counted,
     reads_pages: true,
     own_measures: OWN,
     shown: &[
@@ -42,44 +46,47 @@ pub const SCENARIO: Scenario = Scenario {
     conclude,
 };
 
-fn run(lab: &Lab) -> Result<()> {
+fn run(context: &ScenarioContext) -> Result<()> {
     let churn = "BEGIN; CREATE TEMPORARY TABLE scratch (a int, b int, c int, d int); DROP TABLE scratch; COMMIT;";
-    let extent = match lab.plan.extent {
-        Extent::Time(_) => Extent::Transactions(TABLES_PER_SCALE * u64::from(lab.plan.scale)),
+    let length = match context.plan.length {
+        RunLength::Time(_) => {
+            RunLength::Transactions(TABLES_PER_SCALE * u64::from(context.plan.scale))
+        }
         count => count,
     };
-    let mut counts = vec![0, lab.plan.clients.div_ceil(4), lab.plan.clients];
+    let mut counts = vec![0, context.plan.clients.div_ceil(4), context.plan.clients];
     counts.dedup();
     for count in counts {
-        lab.stage("rebuilding the catalogs, for a level start");
-        lab.run(&[&format!("VACUUM FULL {}", CATALOGS.join(", "))])?;
+        context.stage("rebuilding the catalogs, so that each trial starts without bloat");
+        context.run(&[&format!("VACUUM FULL {}", CATALOGS.join(", "))])?;
         let open = |_| -> Result<Client> {
-            let mut session = lab.session()?;
+            let mut session = context.session()?;
             session.batch_execute("BEGIN; SELECT txid_current()")?;
             Ok(session)
         };
         let sessions = (0..count).map(open).collect::<Result<Vec<_>>>()?;
-        let mut client = lab.clients(1, &[lab.script(churn, 1)], "SET synchronous_commit = off")?;
-        let mut result = lab.trial(
-            Figures::default().with(OPEN_TRANSACTIONS, count),
+        let mut client =
+            context.clients(1, &[context.script(churn, 1)], "SET synchronous_commit = off")?;
+        let mut result = context.trial(
+            FigureSet::default().with(OPEN_TRANSACTIONS, count),
             &CATALOGS,
             &mut |trial| {
-                trial.drive_for(&mut client, extent)?;
-                Ok(Figures::default().with(CONNECT_TIME, median_connect_milliseconds(lab)?))
+                trial.run_clients_for(&mut client, length)?;
+                Ok(FigureSet::default().with(CONNECT_TIME, median_connect_milliseconds(context)?))
             },
         )?;
         result.figures.set(CATALOG_DEAD_LEN, result.integer(DEAD_LEN));
-        lab.report(result);
+        context.report(result);
         sessions.into_iter().try_for_each(|mut session| session.batch_execute("COMMIT"))?;
     }
     Ok(())
 }
 
-/// Up to the answer to a first query, for which the session must read the catalogs.
-fn median_connect_milliseconds(lab: &Lab) -> Result<f64> {
+/// The median time to connect and answer a first query, for which a session must read the catalogs.
+fn median_connect_milliseconds(context: &ScenarioContext) -> Result<f64> {
     let connect = |_| {
         let start = Instant::now();
-        lab.session()?.batch_execute("SELECT 1")?;
+        context.session()?.batch_execute("SELECT 1")?;
         Ok(start.elapsed())
     };
     let mut times = (0..CONNECTIONS).map(connect).collect::<Result<Vec<_>>>()?;
@@ -95,7 +102,7 @@ fn conclude(results: &[Reading]) -> Vec<Option<String>> {
     let against = |measure| most.get(measure)?.against(none.get(measure)?, LENGTH);
     let time = || {
         Some(format!(
-            "With {} transactions open, making and dropping {} tables took {} with none. Starting a session took {} with none.",
+            "With {} transactions open, creating and dropping {} tables took {} with none open. Starting a session took {} with none open.",
             most.get(OPEN_TRANSACTIONS)?,
             most.get(TRANSACTIONS)?,
             against(SECONDS)?,
@@ -104,7 +111,7 @@ fn conclude(results: &[Reading]) -> Vec<Option<String>> {
     };
     let bloat = || {
         Some(format!(
-            "Pruning could remove nothing behind them: {} ended at {} with {} dead, against {} with {} dead.",
+            "The open transactions kept pruning from removing dead tuples: {} ended at {} with {} dead. With none open, they ended at {} with {} dead.",
             CATALOGS.join(", "),
             most.get(TABLE_LEN_AFTER)?,
             most.get(CATALOG_DEAD_LEN)?,

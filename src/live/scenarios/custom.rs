@@ -4,7 +4,10 @@ use super::{
     Scenario,
     wording::{growth, main_wait, speed_comparison},
 };
-use crate::live::{Reading, Result, lab::Lab, load::Load, measures::*, pgbench, reading::Figures};
+use crate::live::{
+    Reading, Result, context::ScenarioContext, load::LoadKind, measures::*, pgbench,
+    reading::FigureSet,
+};
 
 measures! {
     OWN;
@@ -19,7 +22,7 @@ pub const SCENARIO: Scenario = Scenario {
     compares_engines: true,
     scale: 10,
     clients: 4,
-    load: Load::Scripted,
+    load: LoadKind::Scripted,
     reads_pages: true,
     own_measures: OWN,
     shown: &[
@@ -41,20 +44,20 @@ pub const SCENARIO: Scenario = Scenario {
     conclude,
 };
 
-fn run(lab: &Lab) -> Result<()> {
-    let options = &lab.plan.options;
+fn run(context: &ScenarioContext) -> Result<()> {
+    let options = &context.plan.options;
     match &options.setup {
         Some(setup) => {
-            lab.stage("running the setup");
-            setup.run_once(&mut lab.session()?, lab.plan.scale, options.seed)?;
+            context.stage("running the setup");
+            setup.run_once(&mut context.session()?, context.plan.scale, options.seed)?;
         }
-        None => pgbench::load(lab)?,
+        None => pgbench::load(context)?,
     }
-    let mut clients = lab.clients(lab.plan.clients, &options.scripts, "")?;
-    lab.measure(Figures::default(), &[], &mut |trial| {
-        trial.drive(&mut clients, 1)?;
+    let mut clients = context.clients(context.plan.clients, &options.scripts, "")?;
+    context.measure(FigureSet::default(), &[], &mut |trial| {
+        trial.run_clients(&mut clients, 1)?;
         let scripts = options.scripts.iter().enumerate().map(|(nth, script)| {
-            let runs = clients.runs_of(nth);
+            let runs = clients.stats_of(nth);
             serde_json::json!({
                 "name": script.name,
                 "weight": script.weight,
@@ -62,7 +65,7 @@ fn run(lab: &Lab) -> Result<()> {
                 "latency_mean_ms": runs.mean_milliseconds(),
             })
         });
-        Ok(Figures::default().with(SCRIPTS, scripts.collect::<Vec<_>>()))
+        Ok(FigureSet::default().with(SCRIPTS, scripts.collect::<Vec<_>>()))
     })
 }
 

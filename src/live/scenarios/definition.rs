@@ -3,31 +3,36 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::live::{Measure, Reading, Result, lab::Lab, load::Load, plan::ScenarioSettings};
+use crate::live::{
+    Measure, Reading, Result, context::ScenarioContext, load::LoadKind, plan::ScenarioSettings,
+};
 
+/// An experiment that `live run` can perform.
 #[derive(Serialize, JsonSchema)]
 pub struct Scenario {
     pub name: &'static str,
     pub question: &'static str,
-    /// What others have reported of it.
+    /// The result that others have published for this experiment.
     pub published: Option<&'static str>,
+    /// Whether it runs on zheap as well as on heap, if the server has zheap.
     pub compares_engines: bool,
-    /// The defaults.
+    /// The default for `--scale`.
     pub scale: u32,
+    /// The default for `--clients`.
     pub clients: u32,
     #[serde(skip)]
-    pub(in crate::live) load: Load,
-    /// Whether each trial starts with a checkpoint, and ends with another and a census of the pages.
+    pub(in crate::live) load: LoadKind,
+    /// Whether each trial starts with a checkpoint, and ends with another and a scan of every page.
     #[serde(skip)]
     pub(in crate::live) reads_pages: bool,
     #[serde(skip)]
     pub(in crate::live) own_measures: &'static [Measure],
-    /// In the table for people. JSON has every figure.
+    /// The figures that the report for people shows. JSON has every figure.
     #[serde(skip)]
     pub shown: &'static [Measure],
     #[serde(skip)]
-    pub(in crate::live) run: fn(&Lab) -> Result<()>,
-    /// A sentence is `None` where a figure that it needs is unknown.
+    pub(in crate::live) run: fn(&ScenarioContext) -> Result<()>,
+    /// Writes the conclusion. A sentence is `None` if a figure that it needs is unknown.
     #[serde(skip)]
     pub(super) conclude: fn(&[Reading]) -> Vec<Option<String>>,
 }
@@ -39,13 +44,14 @@ impl Scenario {
         ScenarioSettings { name, compares_engines, scale, clients, load, reads_pages }
     }
 
-    /// The results may be only the first few.
+    /// Describes the results in sentences. It also accepts the partial results of a stopped run.
     pub fn conclusion(&self, results: &[Reading]) -> Conclusion {
         let sentences = (self.conclude)(results).into_iter().flatten().collect();
         Conclusion { scenario: self.name, sentences, published: self.published }
     }
 }
 
+/// What a scenario's results show, in sentences for people.
 #[derive(Serialize, JsonSchema)]
 pub struct Conclusion {
     pub scenario: &'static str,

@@ -6,7 +6,9 @@ use super::{
     Scenario,
     wording::{LENGTH, SIZE, SPEED},
 };
-use crate::live::{Reading, Result, lab::Lab, load::Load, measures::*, reading::Figures};
+use crate::live::{
+    Reading, Result, context::ScenarioContext, load::LoadKind, measures::*, reading::FigureSet,
+};
 
 measures! {
     OWN;
@@ -23,7 +25,7 @@ pub const SCENARIO: Scenario = Scenario {
     compares_engines: false,
     scale: 10,
     clients: 4,
-    load: Load::Driven,
+    load: LoadKind::Driven,
     reads_pages: false,
     own_measures: OWN,
     shown: &[TPS, LATENCY_P50, LATENCY_P99, INDEX_SIZE, BUILD_TIME],
@@ -31,24 +33,24 @@ pub const SCENARIO: Scenario = Scenario {
     conclude,
 };
 
-/// Each type of key with its column, and the value for the row `:id`.
+/// Each type of key, with its column and the SQL for its value in row `:id`.
 const KEYS: [(&str, &str, &str); 2] = [("integer", "number", ":id"), ("text", "word", "md5(:id)")];
 const METHODS: [&str; 2] = ["btree", "hash"];
 
-fn run(lab: &Lab) -> Result<()> {
-    lab.stage("loading");
-    lab.run(&[
+fn run(context: &ScenarioContext) -> Result<()> {
+    context.stage("loading");
+    context.run(&[
         &format!(
             "CREATE TABLE entries AS SELECT number, md5(number::text) AS word, 0 AS payload
              FROM (SELECT generate_series(1, {}) number) numbers",
-            lab.rows()
+            context.rows()
         ),
         "VACUUM ANALYZE entries",
     ])?;
-    let mut session = lab.session()?;
+    let mut session = context.session()?;
     for (key_type, column, value) in KEYS {
         for method in METHODS {
-            lab.stage(&format!("building a {method} index on {key_type} keys"));
+            context.stage(&format!("building a {method} index on {key_type} keys"));
             session.batch_execute("DROP INDEX IF EXISTS lookup")?;
             let start = Instant::now();
             session.batch_execute(&format!(
@@ -57,16 +59,17 @@ fn run(lab: &Lab) -> Result<()> {
             let build_time = start.elapsed().as_secs_f64();
             let script = format!(
                 "\\set id {}\nSELECT payload FROM entries WHERE {column} = {value};",
-                lab.any_row()
+                context.any_row()
             );
-            let mut clients = lab.clients(lab.plan.clients, &[lab.script(&script, 1)], "")?;
-            let variant = Figures::default().with(KEY_TYPE, key_type).with(INDEX_AM, method);
-            let mut result = lab.trial(variant, &["entries"], &mut |trial| {
-                trial.drive(&mut clients, KEYS.len() * METHODS.len())?;
-                Ok(Figures::default().with(BUILD_TIME, build_time))
+            let mut clients =
+                context.clients(context.plan.clients, &[context.script(&script, 1)], "")?;
+            let variant = FigureSet::default().with(KEY_TYPE, key_type).with(INDEX_AM, method);
+            let mut result = context.trial(variant, &["entries"], &mut |trial| {
+                trial.run_clients(&mut clients, KEYS.len() * METHODS.len())?;
+                Ok(FigureSet::default().with(BUILD_TIME, build_time))
             })?;
             result.figures.set(INDEX_SIZE, result.integer(INDEX_LEN));
-            lab.report(result);
+            context.report(result);
         }
     }
     Ok(())
@@ -76,7 +79,7 @@ fn conclude(results: &[Reading]) -> Vec<Option<String>> {
     let compare = |[btree, hash]: &[Reading; 2]| {
         let against = |measure, words| hash.get(measure)?.against(btree.get(measure)?, words);
         Some(format!(
-            "On {} keys, lookups by hash were {} by btree. The hash index was {} the btree, and its build {} the btree's.",
+            "On {} keys, hash lookups were {} btree lookups. The hash index was {} the btree, and building it took {} building the btree.",
             hash.show(KEY_TYPE)?,
             against(TPS, SPEED)?,
             against(INDEX_SIZE, SIZE)?,

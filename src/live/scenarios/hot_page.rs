@@ -9,7 +9,9 @@ use super::{
 use crate::{
     base::types::Count,
     cluster::Engine,
-    live::{Reading, Result, lab::Lab, load::Load, measures::*, reading::Figures},
+    live::{
+        Reading, Result, context::ScenarioContext, load::LoadKind, measures::*, reading::FigureSet,
+    },
 };
 
 measures! {
@@ -19,7 +21,7 @@ measures! {
     TPD_PAGES_AFTER: "tpd_pages_after", "TPD pages after", Count;
 }
 
-/// With the shared row, they are all on the first page, which has room left for their new versions.
+/// These rows and the shared row all fit on the first page, with room left for their new versions.
 const OWN_ROWS: u32 = 64;
 
 pub const SCENARIO: Scenario = Scenario {
@@ -31,7 +33,7 @@ pub const SCENARIO: Scenario = Scenario {
     compares_engines: true,
     scale: 1,
     clients: 24,
-    load: Load::Scripted,
+    load: LoadKind::Scripted,
     reads_pages: true,
     own_measures: OWN,
     shown: &[
@@ -55,48 +57,50 @@ fn touch(client: &str) -> String {
     )
 }
 
-fn run(lab: &Lab) -> Result<()> {
-    lab.stage("loading");
-    lab.run(&[
+fn run(context: &ScenarioContext) -> Result<()> {
+    context.stage("loading");
+    context.run(&[
         &format!(
             "CREATE TABLE counters (id int, n int8) WITH (fillfactor = 40);
              INSERT INTO counters SELECT generate_series(0, {} - 1), 0;
              ALTER TABLE counters ADD PRIMARY KEY (id)",
-            lab.rows()
+            context.rows()
         ),
         "VACUUM ANALYZE counters",
     ])?;
 
-    // Under load the pages come and go, so they are read while all the transactions stand open.
-    lab.stage("opening a transaction in every client");
+    // TPD pages come and go under load, so the pages are read while all the transactions are open.
+    context.stage("opening a transaction in every client");
     let open = |client: u32| -> Result<Client> {
-        let mut session = lab.session()?;
+        let mut session = context.session()?;
         session.batch_execute(&format!("BEGIN; {}", touch(&client.to_string())))?;
         Ok(session)
     };
     let multixacts =
-        || -> Result<i32> { Ok(lab.gauges.readers.row("SELECT mxid_age('1')", &[])?.get(0)) };
-    let (before, count) = (multixacts()?, lab.plan.clients.min(OWN_ROWS));
+        || -> Result<i32> { Ok(context.probe.readers.row("SELECT mxid_age('1')", &[])?.get(0)) };
+    let (before, count) = (multixacts()?, context.plan.clients.min(OWN_ROWS));
     let sessions = (0..count).map(open).collect::<Result<Vec<_>>>()?;
-    let standing =
-        Reading { figures: lab.census(&lab.subject(&["counters"])?)?, ..Reading::default() };
+    let standing = Reading {
+        figures: context.scan_pages(&context.table_group(&["counters"])?)?,
+        ..Reading::default()
+    };
     for mut session in sessions {
         session.batch_execute("COMMIT")?;
         session.close()?;
     }
 
-    let script = lab.script(&format!("BEGIN; {} COMMIT;", touch(":client_id")), 1);
-    let mut clients = lab.clients(lab.plan.clients, &[script], "")?;
-    let mut result = lab.trial(Figures::default(), &["counters"], &mut |trial| {
-        trial.drive(&mut clients, 1)?;
-        Ok(Figures::default()
+    let script = context.script(&format!("BEGIN; {} COMMIT;", touch(":client_id")), 1);
+    let mut clients = context.clients(context.plan.clients, &[script], "")?;
+    let mut result = context.trial(FigureSet::default(), &["counters"], &mut |trial| {
+        trial.run_clients(&mut clients, 1)?;
+        Ok(FigureSet::default()
             .with(OPEN_AT_ONCE, count)
             .with(MULTIXACTS, multixacts()?.wrapping_sub(before)))
     })?;
     let [open, after] = [&standing, &result].map(|reading| reading.integer(TPD_PAGES));
     result.figures.set(TPD_PAGES, open);
     result.figures.set(TPD_PAGES_AFTER, after);
-    lab.report(result);
+    context.report(result);
     Ok(())
 }
 

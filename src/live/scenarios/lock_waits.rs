@@ -9,11 +9,11 @@ use super::Scenario;
 use crate::{
     base::types::Count,
     live::{
-        Extent, Reading, Result,
-        lab::{Lab, Trial},
-        load::Load,
+        Reading, Result, RunLength,
+        context::{ScenarioContext, Trial},
+        load::LoadKind,
         measures::*,
-        reading::Figures,
+        reading::FigureSet,
     },
 };
 
@@ -30,7 +30,7 @@ pub const SCENARIO: Scenario = Scenario {
     compares_engines: true,
     scale: 1,
     clients: 3,
-    load: Load::Staged,
+    load: LoadKind::Staged,
     reads_pages: false,
     own_measures: OWN,
     shown: &[TABLE_WAIT, ROW_WAIT],
@@ -40,36 +40,37 @@ pub const SCENARIO: Scenario = Scenario {
 
 const UPDATE: &str = "UPDATE seats SET taken = taken + 1 WHERE id = 1";
 
-/// For a waiter to turn up in a sample, on a server that is very busy.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// How long a waiting session may take to appear in a sample, on a very busy server.
+const WAITER_TIMEOUT: Duration = Duration::from_secs(30);
 
-fn run(lab: &Lab) -> Result<()> {
-    lab.stage("loading");
-    lab.run(&[&format!(
+fn run(context: &ScenarioContext) -> Result<()> {
+    context.stage("loading");
+    context.run(&[&format!(
         "CREATE TABLE seats AS SELECT generate_series(1, {}) AS id, 0::int8 AS taken, 0::int8 AS price;
          ALTER TABLE seats ADD PRIMARY KEY (id)",
-        lab.rows()
+        context.rows()
     )])?;
-    lab.measure(Figures::default(), &["seats"], &mut |trial| {
-        lab.stage("one session locks the table, and another wants to write");
-        // This mode lets readers in, and so the sampler.
-        let table = queue(lab, trial, "LOCK seats IN EXCLUSIVE MODE", &["relation"])?;
-        lab.stage("three sessions update one row");
-        let row = queue(lab, trial, UPDATE, &["transactionid", "tuple"])?;
-        Ok(Figures::default()
+    context.measure(FigureSet::default(), &["seats"], &mut |trial| {
+        context.stage("one session locks the table, and another wants to write");
+        // EXCLUSIVE mode allows reads, so the sampler is not blocked.
+        let table = queue(context, trial, "LOCK seats IN EXCLUSIVE MODE", &["relation"])?;
+        context.stage("three sessions update one row");
+        let row = queue(context, trial, UPDATE, &["transactionid", "tuple"])?;
+        Ok(FigureSet::default()
             .with(TABLE_WAIT, table)
             .with(ROW_WAIT, row)
             .with(CLIENTS, SCENARIO.clients))
     })
 }
 
-/// Holds a lock for half the time, with an updater behind it for each wait. Gives the seconds.
-fn queue(lab: &Lab, trial: &Trial, lock: &str, waits: &[&str]) -> Result<f64> {
-    let Extent::Time(time) = lab.plan.extent else {
+/// Holds `lock` for half the engine's time, with one updater waiting for each event in `waits`.
+/// Returns the seconds that it took.
+fn queue(context: &ScenarioContext, trial: &Trial, lock: &str, waits: &[&str]) -> Result<f64> {
+    let RunLength::Time(time) = context.plan.length else {
         unreachable!("a staged scenario goes by time")
     };
-    let mut holder = lab.session()?;
-    let waiters = waits.iter().map(|_| lab.session()).collect::<Result<Vec<_>>>()?;
+    let mut holder = context.session()?;
+    let waiters = waits.iter().map(|_| context.session()).collect::<Result<Vec<_>>>()?;
     trial.once(|| {
         holder.batch_execute(&format!("BEGIN; {lock}"))?;
         let start = Instant::now();
@@ -80,7 +81,7 @@ fn queue(lab: &Lab, trial: &Trial, lock: &str, waits: &[&str]) -> Result<f64> {
                 .collect();
             let is_over =
                 || Ok(start.elapsed() >= time / 2 && waits.iter().all(|wait| trial.has_seen(wait)));
-            let waited = lab.stop.wait_for(time / 2 + PATIENCE, is_over);
+            let waited = context.stop.wait_for(time / 2 + WAITER_TIMEOUT, is_over);
             holder.batch_execute("COMMIT")?;
             waiters.into_iter().try_for_each(|waiter| waiter.join().expect("no waiter panics"))?;
             waited.map(drop)
@@ -92,7 +93,7 @@ fn conclude(results: &[Reading]) -> Vec<Option<String>> {
     let waits = |result: &Reading| {
         let seen = |event: &str| result.waits.0.get(event).map(|&count| Count(count, "sample"));
         Some(format!(
-            "On {}, the writer behind the table lock waited on relation ({}). Of the row's updaters, the second waited on transactionid for the first to end ({}), and the third on tuple, for its turn to wait ({}).",
+            "On {}, the writer behind the table lock waited on relation ({}). The second updater of the row waited on transactionid, for the first to end ({}). The third waited on tuple, behind the second ({}).",
             result.engine_name(),
             seen("relation")?,
             seen("transactionid")?,

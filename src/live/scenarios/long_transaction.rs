@@ -12,8 +12,8 @@ use super::{
 use crate::{
     cluster::Engine,
     live::{
-        Extent, Quantity, Reading, Result, Stop, lab::Lab, load::Load, measures::*, pgbench,
-        reading::Figures,
+        Quantity, Reading, Result, RunLength, Stop, context::ScenarioContext, load::LoadKind,
+        measures::*, pgbench, reading::FigureSet,
     },
 };
 
@@ -25,7 +25,7 @@ measures! {
 }
 
 /// zheap's discard worker sleeps for up to ten seconds when it has had nothing to do.
-const DISCARD_PATIENCE: Duration = Duration::from_secs(12);
+const DISCARD_TIMEOUT: Duration = Duration::from_secs(12);
 
 pub const SCENARIO: Scenario = Scenario {
     name: "long-transaction",
@@ -36,7 +36,7 @@ pub const SCENARIO: Scenario = Scenario {
     compares_engines: true,
     scale: 10,
     clients: 8,
-    load: Load::Driven,
+    load: LoadKind::Driven,
     reads_pages: true,
     own_measures: OWN,
     shown: &[
@@ -57,34 +57,37 @@ pub const SCENARIO: Scenario = Scenario {
     conclude,
 };
 
-fn run(lab: &Lab) -> Result<()> {
-    pgbench::load(lab)?;
-    let script = lab.script(&pgbench::transaction(lab, false), 1);
-    let (mut clients, mut holder) = (lab.clients(lab.plan.clients, &[script], "")?, lab.session()?);
-    let [held, released] = match lab.plan.extent {
-        Extent::Time(time) => [Extent::Time(time / 2); 2],
-        Extent::Transactions(count) => [count.div_ceil(2), count / 2].map(Extent::Transactions),
+fn run(context: &ScenarioContext) -> Result<()> {
+    pgbench::load(context)?;
+    let script = context.script(&pgbench::transaction(context, false), 1);
+    let (mut clients, mut holder) =
+        (context.clients(context.plan.clients, &[script], "")?, context.session()?);
+    let [held, released] = match context.plan.length {
+        RunLength::Time(time) => [RunLength::Time(time / 2); 2],
+        RunLength::Transactions(count) => {
+            [count.div_ceil(2), count / 2].map(RunLength::Transactions)
+        }
     };
-    lab.measure(Figures::default(), &[pgbench::ACCOUNTS], &mut |trial| {
+    context.measure(FigureSet::default(), &[pgbench::ACCOUNTS], &mut |trial| {
         holder.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")?;
-        lab.stage("updating, with a snapshot held");
-        trial.drive_for(&mut clients, held)?;
+        context.stage("updating, with a snapshot held");
+        trial.run_clients_for(&mut clients, held)?;
         let undo_len = trial.undo_len()?;
-        let figures = Figures::default()
+        let figures = FigureSet::default()
             .with(TABLE_LEN_AT_RELEASE, trial.table_len()?)
             .with(UNDO_LEN_AT_RELEASE, undo_len);
         holder.batch_execute("COMMIT")?;
-        lab.stage("updating, with the snapshot released");
-        let (gauges, release, abandoned) = (lab.gauges, Instant::now(), Stop::default());
-        let is_drained = |held: u64| Ok(gauges.undo_len()?.is_some_and(|len| len < held / 10));
+        context.stage("updating, with the snapshot released");
+        let (probe, release, abandoned) = (context.probe, Instant::now(), Stop::default());
+        let is_drained = |held: u64| Ok(probe.undo_len()?.is_some_and(|len| len < held / 10));
         let drain = |held| -> Result<_> {
             let is_drained = abandoned.wait_for(Duration::MAX, || is_drained(held))?;
             Ok(is_drained.then(|| release.elapsed().as_secs_f64()))
         };
         thread::scope(|scope| {
             let draining = scope.spawn(|| undo_len.and_then(|held| drain(held).ok()?));
-            let driven = trial.drive_for(&mut clients, released).and_then(|()| {
-                lab.stop.wait_for(DISCARD_PATIENCE.saturating_sub(release.elapsed()), || {
+            let driven = trial.run_clients_for(&mut clients, released).and_then(|()| {
+                context.stop.wait_for(DISCARD_TIMEOUT.saturating_sub(release.elapsed()), || {
                     Ok(draining.is_finished())
                 })
             });
@@ -109,7 +112,7 @@ fn conclude(results: &[Reading]) -> Vec<Option<String>> {
             growth(result)?
         ))
     };
-    let remains = |result: &Reading| match result.engine? {
+    let old_versions = |result: &Reading| match result.engine? {
         Engine::Heap => Some(format!(
             "Its pages now hold {} of dead rows and {} of free space, and a rebuild would leave {}.",
             result.get(DEAD_LEN)?,
@@ -125,5 +128,5 @@ fn conclude(results: &[Reading]) -> Vec<Option<String>> {
         )),
     };
     let speed = speed_comparison(results);
-    results.iter().flat_map(|result| [size(result), remains(result)]).chain([speed]).collect()
+    results.iter().flat_map(|result| [size(result), old_versions(result)]).chain([speed]).collect()
 }

@@ -1,4 +1,5 @@
-//! The experiments, a file for each: what it does on one engine, and what it makes of the results.
+//! The scenarios of `live run`, a file for each: what it does on one engine, and what it concludes
+//! from the results.
 
 mod bulk_load;
 mod catalog_churn;
@@ -19,6 +20,7 @@ mod write_scaling;
 pub use custom::SCENARIO as CUSTOM;
 pub use definition::{Conclusion, Scenario};
 
+/// The built-in scenarios, in the order of `live list`.
 pub const ALL: [&Scenario; 12] = [
     &long_transaction::SCENARIO,
     &bulk_load::SCENARIO,

@@ -9,7 +9,8 @@ use super::{
 use crate::{
     base::types::Count,
     live::{
-        Quantity, Reading, Result, lab::Lab, load::Load, measures::*, pgbench, reading::Figures,
+        Quantity, Reading, Result, context::ScenarioContext, load::LoadKind, measures::*, pgbench,
+        reading::FigureSet,
     },
 };
 
@@ -18,7 +19,7 @@ measures! {
     SELECTIVITY: "selectivity", "selectivity", Share;
     WORKERS: "workers", "workers", Count;
     WORKERS_LAUNCHED: "workers_launched", "launched", Count;
-    /// The median, in place of the trial's length.
+    /// The median time of one scan. It replaces the trial's length, which has the same key.
     SCAN_TIME: "seconds", "one scan", Seconds;
 }
 
@@ -32,7 +33,7 @@ pub const SCENARIO: Scenario = Scenario {
     compares_engines: true,
     scale: 20,
     clients: 1,
-    load: Load::Repeated,
+    load: LoadKind::Repeated,
     reads_pages: false,
     own_measures: OWN,
     shown: &[WORKERS_LAUNCHED, SCAN_TIME, TRANSACTIONS],
@@ -43,10 +44,10 @@ pub const SCENARIO: Scenario = Scenario {
 /// With the costs out of the way, the planner takes the workers that it is offered.
 const SETTINGS: &str = "SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET jit = off";
 
-fn run(lab: &Lab) -> Result<()> {
-    pgbench::load(lab)?;
-    lab.run(&["ALTER TABLE pgbench_accounts SET (parallel_workers = 4)"])?;
-    let mut session = lab.session()?;
+fn run(context: &ScenarioContext) -> Result<()> {
+    pgbench::load(context)?;
+    context.run(&["ALTER TABLE pgbench_accounts SET (parallel_workers = 4)"])?;
+    let mut session = context.session()?;
     for percent in PERCENTAGES {
         // EXPLAIN runs it all, and sends no row to the client.
         let scan = format!(
@@ -56,16 +57,16 @@ fn run(lab: &Lab) -> Result<()> {
             let settings = format!("{SETTINGS}; SET max_parallel_workers_per_gather = {workers}");
             session.batch_execute(&settings)?;
             let launched = session.simple_query(&scan)?.iter().find_map(workers_launched);
-            let mut client = lab.clients(1, &[lab.script(&scan, 1)], &settings)?;
-            let variant = Figures::default()
+            let mut client = context.clients(1, &[context.script(&scan, 1)], &settings)?;
+            let variant = FigureSet::default()
                 .with(SELECTIVITY, f64::from(percent) / 100.0)
                 .with(WORKERS, workers);
-            let mut result = lab.trial(variant, &[pgbench::ACCOUNTS], &mut |trial| {
-                trial.drive(&mut client, PERCENTAGES.len() * WORKER_COUNTS.len())?;
-                Ok(Figures::default().with(WORKERS_LAUNCHED, launched))
+            let mut result = context.trial(variant, &[pgbench::ACCOUNTS], &mut |trial| {
+                trial.run_clients(&mut client, PERCENTAGES.len() * WORKER_COUNTS.len())?;
+                Ok(FigureSet::default().with(WORKERS_LAUNCHED, launched))
             })?;
             result.figures.set(SCAN_TIME, result.get(LATENCY_P50).map(|median| median.value / 1e3));
-            lab.report(result);
+            context.report(result);
         }
     }
     Ok(())
@@ -84,7 +85,7 @@ fn conclude(results: &[Reading]) -> Vec<Option<String>> {
         let best = helped.iter().min_by(|a, b| time(a).total_cmp(&time(b)))?;
         let speed = |result| Quantity::share(1.0 / time(result));
         Some(format!(
-            "On {}, keeping {} of the rows, the best parallel scan had {}, and was {} the {} without any.",
+            "On {}, selecting {} of the rows, the best parallel scan had {}, and was {} the serial scan, which took {}.",
             alone.engine_name(),
             alone.get(SELECTIVITY)?,
             Count(best.integer(WORKERS)?, "worker"),

@@ -6,7 +6,10 @@ use super::{
     Scenario,
     wording::{LENGTH, growth, zheap_against_heap},
 };
-use crate::live::{Reading, Result, lab::Lab, load::Load, measures::*, pgbench, reading::Figures};
+use crate::live::{
+    Reading, Result, context::ScenarioContext, load::LoadKind, measures::*, pgbench,
+    reading::FigureSet,
+};
 
 measures! {
     OWN;
@@ -26,7 +29,7 @@ pub const SCENARIO: Scenario = Scenario {
     compares_engines: true,
     scale: 10,
     clients: 4,
-    load: Load::Driven,
+    load: LoadKind::Driven,
     reads_pages: true,
     own_measures: OWN,
     shown: &[
@@ -47,22 +50,28 @@ pub const SCENARIO: Scenario = Scenario {
 };
 
 /// zheap hands a rollback with over 64 MB of undo to a worker, and then it cannot be timed.
-const MOST_LARGE_ROWS: u64 = 250_000;
+const MAX_LARGE_ROWS: u64 = 250_000;
 
-fn run(lab: &Lab) -> Result<()> {
-    pgbench::load(lab)?;
+fn run(context: &ScenarioContext) -> Result<()> {
+    pgbench::load(context)?;
     // Commits would otherwise be timed with a flush, which no rollback waits for.
     let settings = "SET synchronous_commit = off";
     let script = |(end, weight)| {
         let update = "UPDATE pgbench_accounts SET abalance = abalance + 1 WHERE aid = :account";
-        lab.script(&format!("\\set account {}\nBEGIN; {update}; {end};", lab.any_row()), weight)
+        context.script(
+            &format!("\\set account {}\nBEGIN; {update}; {end};", context.any_row()),
+            weight,
+        )
     };
-    let mut clients =
-        lab.clients(lab.plan.clients, &[("COMMIT", 7), ("ROLLBACK", 3)].map(script), settings)?;
-    let (mut session, rows) = (lab.session()?, (lab.rows() / 2).min(MOST_LARGE_ROWS));
-    lab.measure(Figures::default(), &[pgbench::ACCOUNTS], &mut |trial| {
-        trial.drive(&mut clients, 1)?;
-        lab.stage("rolling back one large update");
+    let mut clients = context.clients(
+        context.plan.clients,
+        &[("COMMIT", 7), ("ROLLBACK", 3)].map(script),
+        settings,
+    )?;
+    let (mut session, rows) = (context.session()?, (context.rows() / 2).min(MAX_LARGE_ROWS));
+    context.measure(FigureSet::default(), &[pgbench::ACCOUNTS], &mut |trial| {
+        trial.run_clients(&mut clients, 1)?;
+        context.stage("rolling back one large update");
         let (start, mut update) = (Instant::now(), 0.0);
         let both = trial.once(|| {
             session.batch_execute(&format!(
@@ -71,8 +80,8 @@ fn run(lab: &Lab) -> Result<()> {
             update = start.elapsed().as_secs_f64();
             Ok(session.batch_execute("ROLLBACK")?)
         })?;
-        let (commits, rollbacks) = (clients.runs_of(0), clients.runs_of(1));
-        Ok(Figures::default()
+        let (commits, rollbacks) = (clients.stats_of(0), clients.stats_of(1));
+        Ok(FigureSet::default()
             .with(COMMITS, commits.count)
             .with(ROLLBACKS, rollbacks.count + 1)
             .with(COMMIT_TIME, commits.mean_milliseconds())

@@ -1,13 +1,14 @@
-//! Every other row is deleted, and VACUUM is given its chance.
+//! Every other row is deleted, and then the table is vacuumed.
 
 use std::time::Duration;
 
 use super::{Scenario, wording::growth};
 use crate::live::{
-    Quantity, Reading, Result, Unit, lab::Lab, load::Load, measures::*, pgbench, reading::Figures,
+    Quantity, Reading, Result, Unit, context::ScenarioContext, load::LoadKind, measures::*,
+    pgbench, reading::FigureSet,
 };
 
-const SNAPSHOT_PATIENCE: Duration = Duration::from_secs(5);
+const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub const SCENARIO: Scenario = Scenario {
     name: "sparse-delete",
@@ -16,7 +17,7 @@ pub const SCENARIO: Scenario = Scenario {
     compares_engines: true,
     scale: 50,
     clients: 1,
-    load: Load::Fixed,
+    load: LoadKind::Fixed,
     reads_pages: true,
     own_measures: &[],
     shown: &[
@@ -35,19 +36,20 @@ pub const SCENARIO: Scenario = Scenario {
     conclude,
 };
 
-fn run(lab: &Lab) -> Result<()> {
-    pgbench::load(lab)?;
-    let mut session = lab.session()?;
-    lab.measure(Figures::default(), &[pgbench::ACCOUNTS], &mut |trial| {
+fn run(context: &ScenarioContext) -> Result<()> {
+    pgbench::load(context)?;
+    let mut session = context.session()?;
+    context.measure(FigureSet::default(), &[pgbench::ACCOUNTS], &mut |trial| {
         let delete = "DELETE FROM pgbench_accounts WHERE aid % 2 = 0";
         trial.once(|| Ok(session.batch_execute(delete)?))?;
-        // A snapshot taken during the DELETE, be it only the sampler's, keeps VACUUM from every row.
+        // Any snapshot from during the DELETE, even the sampler's, keeps VACUUM from removing the
+        // rows.
         let no_older_snapshot = "SELECT count(*) = 0 FROM pg_stat_activity
             WHERE datname = current_database() AND pid <> pg_backend_pid() AND age(backend_xmin) > 0";
-        lab.stop
-            .wait_for(SNAPSHOT_PATIENCE, || Ok(session.query_one(no_older_snapshot, &[])?.get(0)))?;
+        context.stop
+            .wait_for(SNAPSHOT_TIMEOUT, || Ok(session.query_one(no_older_snapshot, &[])?.get(0)))?;
         trial.once(|| Ok(session.batch_execute("VACUUM pgbench_accounts")?))?;
-        Ok(Figures::default())
+        Ok(FigureSet::default())
     })
 }
 
@@ -74,7 +76,7 @@ fn conclude(results: &[Reading]) -> Vec<Option<String>> {
             )
         };
         let times = Quantity { unit: Unit::Number, ..size.share_of(rebuilt)? };
-        Some(format!("That is {times} times the {rebuilt} of a rebuild: {cause}."))
+        Some(format!("That is {times} times the {rebuilt} that a rebuild would leave: {cause}."))
     };
     results.iter().flat_map(|result| [size(result), reason(result)]).collect()
 }

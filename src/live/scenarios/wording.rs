@@ -8,11 +8,12 @@ use crate::{
     },
 };
 
-/// The results of each engine.
+/// Splits the results into one slice for each engine.
 pub fn by_engine(results: &[Reading]) -> impl Iterator<Item = &[Reading]> {
     results.chunk_by(|a, b| a.engine == b.engine)
 }
 
+/// This and the next three are the words for [`Quantity::against`].
 pub const SIZE: [&str; 3] = ["smaller", "larger", "large"];
 
 pub const SPEED: [&str; 3] = ["slower", "faster", "fast"];
@@ -21,7 +22,7 @@ pub const AMOUNT: [&str; 3] = ["less", "more", "much"];
 
 pub const LENGTH: [&str; 3] = ["shorter", "longer", "long"];
 
-/// How zheap's first result stands to heap's, as in "20% smaller than".
+/// Compares zheap's first result with heap's, as in "20% smaller than".
 pub fn zheap_against_heap(
     results: &[Reading],
     measure: Measure,
@@ -31,13 +32,13 @@ pub fn zheap_against_heap(
     of(Engine::Zheap)?.against(of(Engine::Heap)?, words)
 }
 
-/// The commonest wait with its share, unless the samples are too few to tell.
+/// The commonest wait event with its share. `None` if there are too few samples to tell.
 pub fn main_wait(result: &Reading) -> Option<String> {
     let (event, share) = *result.waits.ranked().first().filter(|_| result.waits.total() >= 20)?;
     Some(format!("{event} ({share} of the samples)"))
 }
 
-/// As in "grew by 7 MB to 20 MB".
+/// How the table's size changed, as in "grew by 7 MB to 20 MB".
 pub fn growth(result: &Reading) -> Option<String> {
     let (before, after) = (result.get(TABLE_LEN_BEFORE)?, result.get(TABLE_LEN_AFTER)?);
     Some(match after.value - before.value {

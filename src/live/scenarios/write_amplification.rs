@@ -5,7 +5,10 @@ use super::{
     Scenario,
     wording::{AMOUNT, by_engine, zheap_against_heap},
 };
-use crate::live::{Extent, Reading, Result, lab::Lab, load::Load, measures::*, reading::Figures};
+use crate::live::{
+    Reading, Result, RunLength, context::ScenarioContext, load::LoadKind, measures::*,
+    reading::FigureSet,
+};
 
 measures! {
     OWN;
@@ -26,7 +29,7 @@ pub const SCENARIO: Scenario = Scenario {
     compares_engines: true,
     scale: 10,
     clients: 1,
-    load: Load::Fixed,
+    load: LoadKind::Fixed,
     reads_pages: true,
     own_measures: OWN,
     shown: &[
@@ -41,11 +44,11 @@ pub const SCENARIO: Scenario = Scenario {
     conclude,
 };
 
-fn run(lab: &Lab) -> Result<()> {
-    lab.stage("loading, and building seven indexes");
-    let (rows, seed) = (lab.rows(), lab.plan.options.seed);
+fn run(context: &ScenarioContext) -> Result<()> {
+    context.stage("loading, and building seven indexes");
+    let (rows, seed) = (context.rows(), context.plan.options.seed);
     let each = |text: &dyn Fn(&str) -> String| KEYS.map(text).concat();
-    lab.run(&[
+    context.run(&[
         &format!(
             "CREATE TABLE documents (id int, n int{}) WITH (autovacuum_enabled = off);
              INSERT INTO documents SELECT id, 0{} FROM (SELECT generate_series(1, {rows}) id) ids;
@@ -63,13 +66,13 @@ fn run(lab: &Lab) -> Result<()> {
     for run in [1, 2] {
         // A new client with the same seed picks the same rows. WAL can be read once it is flushed.
         let mut client =
-            lab.clients(1, &[lab.script(&script, 1)], "SET synchronous_commit = local")?;
+            context.clients(1, &[context.script(&script, 1)], "SET synchronous_commit = local")?;
         let mut result =
-            lab.trial(Figures::default().with(RUN, run), &["documents"], &mut |trial| {
-                trial.drive_for(&mut client, Extent::Transactions(updates))?;
+            context.trial(FigureSet::default().with(RUN, run), &["documents"], &mut |trial| {
+                trial.run_clients_for(&mut client, RunLength::Transactions(updates))?;
                 let footprint = trial.footprint()?;
                 let footprint = footprint.as_ref();
-                Ok(Figures::default()
+                Ok(FigureSet::default()
                     .with(
                         SAME_PAGE_SHARE,
                         footprint.map(|wal| per_update(wal.written.rows.same_page_updates)),
@@ -82,7 +85,7 @@ fn run(lab: &Lab) -> Result<()> {
             })?;
         let wal_bytes = result.get(WAL_BYTES).map(|wal| per_update(wal.value as u64));
         result.figures.set(WAL_PER_UPDATE, wal_bytes);
-        lab.report(result);
+        context.report(result);
     }
     Ok(())
 }
@@ -90,7 +93,7 @@ fn run(lab: &Lab) -> Result<()> {
 fn conclude(results: &[Reading]) -> Vec<Option<String>> {
     let cost = |result: &Reading| {
         Some(format!(
-            "On {}, in run {}, {} of the updates stayed on their page, and each changed {} pages and logged {} images.",
+            "On {}, in run {}, {} of the updates stayed on their page, and each changed {} pages and logged {} full-page images.",
             result.engine_name(),
             result.get(RUN)?,
             result.get(SAME_PAGE_SHARE)?,

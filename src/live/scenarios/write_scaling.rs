@@ -6,7 +6,10 @@ use super::{
 };
 use crate::{
     base::types::Count,
-    live::{Reading, Result, lab::Lab, load::Load, measures::*, pgbench, reading::Figures},
+    live::{
+        Reading, Result, context::ScenarioContext, load::LoadKind, measures::*, pgbench,
+        reading::FigureSet,
+    },
 };
 
 measures! {
@@ -21,7 +24,7 @@ pub const SCENARIO: Scenario = Scenario {
     compares_engines: true,
     scale: 10,
     clients: 32,
-    load: Load::Driven,
+    load: LoadKind::Driven,
     reads_pages: false,
     own_measures: OWN,
     shown: &[TPS, LATENCY_P50, LATENCY_P99],
@@ -29,10 +32,10 @@ pub const SCENARIO: Scenario = Scenario {
     conclude,
 };
 
-fn run(lab: &Lab) -> Result<()> {
-    pgbench::load(lab)?;
-    let scripts = [lab.script(&pgbench::transaction(lab, true), 1)];
-    let most = lab.plan.clients;
+fn run(context: &ScenarioContext) -> Result<()> {
+    pgbench::load(context)?;
+    let scripts = [context.script(&pgbench::transaction(context, true), 1)];
+    let most = context.plan.clients;
     let counts: Vec<_> = (0..)
         .map(|power| 4_u32.pow(power))
         .take_while(|&count| count < most)
@@ -41,10 +44,11 @@ fn run(lab: &Lab) -> Result<()> {
     for setting in ["on", "off"] {
         for &count in &counts {
             let mut clients =
-                lab.clients(count, &scripts, &format!("SET synchronous_commit = {setting}"))?;
-            let variant = Figures::default().with(SYNCHRONOUS_COMMIT, setting).with(CLIENTS, count);
-            lab.measure(variant, &[pgbench::ACCOUNTS], &mut |trial| {
-                trial.drive(&mut clients, 2 * counts.len()).map(|()| Figures::default())
+                context.clients(count, &scripts, &format!("SET synchronous_commit = {setting}"))?;
+            let variant =
+                FigureSet::default().with(SYNCHRONOUS_COMMIT, setting).with(CLIENTS, count);
+            context.measure(variant, &[pgbench::ACCOUNTS], &mut |trial| {
+                trial.run_clients(&mut clients, 2 * counts.len()).map(|()| FigureSet::default())
             })?;
         }
     }

@@ -16,16 +16,18 @@ use rand_distr::Zipf;
 
 use super::sql::name;
 
-/// It bounds the depth of the parser and of the tree.
-const MOST_OPERATORS: usize = 100;
+/// Limits the recursion of the parser, and the depth of the tree.
+const MAX_OPERATORS: usize = 100;
 
+/// The value of a variable or of an expression.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Number {
+pub enum ScriptNumber {
     Integer(i64),
     Float(f64),
 }
 
-impl Number {
+impl ScriptNumber {
+    /// The value as a float. A very large integer is rounded.
     pub fn float(self) -> f64 {
         match self {
             Self::Integer(number) => number as f64,
@@ -41,7 +43,7 @@ impl Number {
     }
 }
 
-impl fmt::Display for Number {
+impl fmt::Display for ScriptNumber {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Integer(number) => f.write_str(itoa::Buffer::new().format(*number)),
@@ -50,8 +52,9 @@ impl fmt::Display for Number {
     }
 }
 
+/// The functions of pgbench that a script can call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Function {
+pub enum ScriptFunction {
     Random,
     RandomZipfian,
     Abs,
@@ -60,28 +63,30 @@ pub enum Function {
     Greatest,
 }
 
-/// Each with the fewest and the most arguments.
-const FUNCTIONS: [(&str, Function, usize, usize); 6] = [
-    ("random", Function::Random, 2, 2),
-    ("random_zipfian", Function::RandomZipfian, 3, 3),
-    ("abs", Function::Abs, 1, 1),
-    ("int", Function::Int, 1, 1),
-    ("least", Function::Least, 1, usize::MAX),
-    ("greatest", Function::Greatest, 1, usize::MAX),
+/// Each function's name, with its minimum and maximum number of arguments.
+const FUNCTIONS: [(&str, ScriptFunction, usize, usize); 6] = [
+    ("random", ScriptFunction::Random, 2, 2),
+    ("random_zipfian", ScriptFunction::RandomZipfian, 3, 3),
+    ("abs", ScriptFunction::Abs, 1, 1),
+    ("int", ScriptFunction::Int, 1, 1),
+    ("least", ScriptFunction::Least, 1, usize::MAX),
+    ("greatest", ScriptFunction::Greatest, 1, usize::MAX),
 ];
 
+/// A parsed expression. A variable is an index into the script's variables.
 #[derive(Clone, Debug)]
 pub enum Expression {
-    Constant(Number),
+    Constant(ScriptNumber),
     Variable(usize),
     Operation(char, Box<[Self; 2]>),
-    Call(Function, Vec<Self>),
+    Call(ScriptFunction, Vec<Self>),
 }
 
-/// A failure has its reason. Any other error only means that another alternative is tried.
-struct Reason(Option<String>);
+/// The parser's error. `Some` is a message for the user, and `None` means to try the next
+/// alternative.
+struct ExpressionError(Option<String>);
 
-impl<I> nom::error::ParseError<I> for Reason {
+impl<I> nom::error::ParseError<I> for ExpressionError {
     fn from_error_kind(_: I, _: nom::error::ErrorKind) -> Self {
         Self(None)
     }
@@ -91,29 +96,34 @@ impl<I> nom::error::ParseError<I> for Reason {
     }
 }
 
-type Parsed<'t> = IResult<&'t str, Expression, Reason>;
+type ParsedExpression<'t> = IResult<&'t str, Expression, ExpressionError>;
 
-fn failure(reason: String) -> nom::Err<Reason> {
-    nom::Err::Failure(Reason(Some(reason)))
+fn failure(reason: String) -> nom::Err<ExpressionError> {
+    nom::Err::Failure(ExpressionError(Some(reason)))
 }
 
 impl Expression {
-    /// `text` is one line.
+    /// Parses one line. `variables` are the names that have been set so far.
     pub fn parse(text: &str, variables: &[String]) -> Result<Self, String> {
         let text = text.split("--").next().unwrap_or_default();
-        if text.matches(['(', '+', '-', '*', '/', '%']).count() > MOST_OPERATORS {
-            return Err(format!("an expression may have at most {MOST_OPERATORS} operators"));
+        if text.matches(['(', '+', '-', '*', '/', '%']).count() > MAX_OPERATORS {
+            return Err(format!("an expression may have at most {MAX_OPERATORS} operators"));
         }
         match all_consuming(|text| sum(text, variables)).parse(text) {
             Ok((_, expression)) => Ok(expression),
-            Err(nom::Err::Failure(Reason(Some(reason)))) => Err(reason),
+            Err(nom::Err::Failure(ExpressionError(Some(reason)))) => Err(reason),
             Err(_) => {
                 Err("an expression is made of numbers, :variables, + - * / % and calls".into())
             }
         }
     }
 
-    pub fn evaluate(&self, values: &[Number], rng: &mut impl Rng) -> Result<Number, &'static str> {
+    /// Computes the value. `values` has the current value of each of the script's variables.
+    pub fn evaluate(
+        &self,
+        values: &[ScriptNumber],
+        rng: &mut impl Rng,
+    ) -> Result<ScriptNumber, &'static str> {
         let mut of = |expression: &Self| expression.evaluate(values, rng);
         Ok(match self {
             Self::Constant(number) => *number,
@@ -121,35 +131,41 @@ impl Expression {
             Self::Operation(operator, operands) => {
                 operate(*operator, of(&operands[0])?, of(&operands[1])?)?
             }
-            Self::Call(Function::Int, arguments) => Number::Integer(of(&arguments[0])?.integer()),
-            Self::Call(Function::Abs, arguments) => match of(&arguments[0])? {
-                number if number.float() < 0.0 => operate('-', Number::Integer(0), number)?,
+            Self::Call(ScriptFunction::Int, arguments) => {
+                ScriptNumber::Integer(of(&arguments[0])?.integer())
+            }
+            Self::Call(ScriptFunction::Abs, arguments) => match of(&arguments[0])? {
+                number if number.float() < 0.0 => operate('-', ScriptNumber::Integer(0), number)?,
                 number => number,
             },
-            Self::Call(function @ (Function::Least | Function::Greatest), arguments) => {
+            Self::Call(
+                function @ (ScriptFunction::Least | ScriptFunction::Greatest),
+                arguments,
+            ) => {
                 let all = arguments.iter().map(of).collect::<Result<Vec<_>, _>>()?.into_iter();
-                let order = |a: &Number, b: &Number| a.float().total_cmp(&b.float());
-                let chosen = if *function == Function::Least {
+                let order = |a: &ScriptNumber, b: &ScriptNumber| a.float().total_cmp(&b.float());
+                let chosen = if *function == ScriptFunction::Least {
                     all.min_by(order)
                 } else {
                     all.max_by(order)
                 };
                 chosen.expect("the parser requires an argument")
             }
-            Self::Call(Function::Random | Function::RandomZipfian, arguments) => {
+            Self::Call(ScriptFunction::Random | ScriptFunction::RandomZipfian, arguments) => {
                 let (low, high) = (of(&arguments[0])?.integer(), of(&arguments[1])?.integer());
                 let skew = arguments.get(2).map(of).transpose()?;
-                Number::Integer(draw(low, high, skew, rng)?)
+                ScriptNumber::Integer(draw(low, high, skew, rng)?)
             }
         })
     }
 }
 
-/// With a skew, `low` is the likeliest.
+/// Picks a number from `low` to `high` inclusive. With a skew the distribution is Zipfian, and
+/// `low` is the likeliest.
 fn draw(
     low: i64,
     high: i64,
-    skew: Option<Number>,
+    skew: Option<ScriptNumber>,
     rng: &mut impl Rng,
 ) -> Result<i64, &'static str> {
     let span = high
@@ -162,15 +178,19 @@ fn draw(
     Ok(low + (rank as i64 - 1).clamp(0, span))
 }
 
-fn operate(operator: char, left: Number, right: Number) -> Result<Number, &'static str> {
+fn operate(
+    operator: char,
+    left: ScriptNumber,
+    right: ScriptNumber,
+) -> Result<ScriptNumber, &'static str> {
     let (a, b) = match (operator, left, right) {
-        (_, Number::Integer(_), Number::Integer(_)) | ('%', ..) => {
+        (_, ScriptNumber::Integer(_), ScriptNumber::Integer(_)) | ('%', ..) => {
             (left.integer(), right.integer())
         }
-        ('+', ..) => return Ok(Number::Float(left.float() + right.float())),
-        ('-', ..) => return Ok(Number::Float(left.float() - right.float())),
-        ('*', ..) => return Ok(Number::Float(left.float() * right.float())),
-        _ => return Ok(Number::Float(left.float() / right.float())),
+        ('+', ..) => return Ok(ScriptNumber::Float(left.float() + right.float())),
+        ('-', ..) => return Ok(ScriptNumber::Float(left.float() - right.float())),
+        ('*', ..) => return Ok(ScriptNumber::Float(left.float() * right.float())),
+        _ => return Ok(ScriptNumber::Float(left.float() / right.float())),
     };
     let outcome = match operator {
         '+' => a.checked_add(b),
@@ -180,36 +200,39 @@ fn operate(operator: char, left: Number, right: Number) -> Result<Number, &'stat
         '/' => a.checked_div(b),
         _ => a.checked_rem(b),
     };
-    outcome.map(Number::Integer).ok_or("a result does not fit in 64 bits")
+    outcome.map(ScriptNumber::Integer).ok_or("a result does not fit in 64 bits")
 }
 
-fn sum<'t>(text: &'t str, variables: &[String]) -> Parsed<'t> {
+fn sum<'t>(text: &'t str, variables: &[String]) -> ParsedExpression<'t> {
     chain(text, "+-", |text| chain(text, "*/%", |text| operand(text, variables)))
 }
 
 fn chain<'t>(
     text: &'t str,
     operators: &str,
-    operand: impl Fn(&'t str) -> Parsed<'t>,
-) -> Parsed<'t> {
+    operand: impl Fn(&'t str) -> ParsedExpression<'t>,
+) -> ParsedExpression<'t> {
     let (rest, (first, others)) = (&operand, many0((one_of(operators), &operand))).parse(text)?;
     let join = |left, (operator, right)| Expression::Operation(operator, Box::new([left, right]));
     Ok((rest, others.into_iter().fold(first, join)))
 }
 
-/// With the spaces around it.
-fn operand<'t>(text: &'t str, variables: &[String]) -> Parsed<'t> {
-    let name = |text| name(text).map_err(|error| error.map(|()| Reason(None)));
+/// Parses one operand, and the spaces around it.
+fn operand<'t>(text: &'t str, variables: &[String]) -> ParsedExpression<'t> {
+    let name = |text| name(text).map_err(|error| error.map(|()| ExpressionError(None)));
     let constant = recognize_float.map(|digits: &str| {
-        let float = || Number::Float(digits.parse().unwrap_or(f64::NAN));
-        Expression::Constant(digits.parse().map_or_else(|_| float(), Number::Integer))
+        let float = || ScriptNumber::Float(digits.parse().unwrap_or(f64::NAN));
+        Expression::Constant(digits.parse().map_or_else(|_| float(), ScriptNumber::Integer))
     });
     let variable = |text| {
         let (rest, name) = preceded(char(':'), name).parse(text)?;
-        Ok((rest, Expression::Variable(place_of(name, variables).map_err(failure)?)))
+        Ok((rest, Expression::Variable(variable_index(name, variables).map_err(failure)?)))
     };
     let negative = preceded(char('-'), |text| operand(text, variables)).map(|operand| {
-        Expression::Operation('-', Box::new([Expression::Constant(Number::Integer(0)), operand]))
+        Expression::Operation(
+            '-',
+            Box::new([Expression::Constant(ScriptNumber::Integer(0)), operand]),
+        )
     });
     let call = |text| {
         let (rest, name) = name(text)?;
@@ -223,16 +246,20 @@ fn operand<'t>(text: &'t str, variables: &[String]) -> Parsed<'t> {
     Ok((rest.trim_start(), operand))
 }
 
-pub fn place_of(name: &str, variables: &[String]) -> Result<usize, String> {
+/// The index of a variable. The error is a message for the user.
+pub fn variable_index(name: &str, variables: &[String]) -> Result<usize, String> {
     let place = variables.iter().position(|known| known == name);
     place.ok_or_else(|| format!(":{name} is used before any \\set gives it a value"))
 }
 
-fn function(name: &str, arguments: usize) -> Result<Function, String> {
+fn function(name: &str, arguments: usize) -> Result<ScriptFunction, String> {
     match FUNCTIONS.into_iter().find(|known| known.0.eq_ignore_ascii_case(name)) {
         Some((_, function, fewest, most)) if (fewest..=most).contains(&arguments) => Ok(function),
         Some(_) => Err(format!("{name} does not take {arguments} arguments")),
-        None => Err(format!("{name} is none of {}", FUNCTIONS.map(|known| known.0).join(", "))),
+        None => Err(format!(
+            "{name} is not a known function; the functions are {}",
+            FUNCTIONS.map(|known| known.0).join(", ")
+        )),
     }
 }
 
@@ -242,18 +269,18 @@ mod tests {
 
     use super::*;
 
-    fn values(text: &str) -> impl Iterator<Item = Result<Number, &'static str>> {
+    fn values(text: &str) -> impl Iterator<Item = Result<ScriptNumber, &'static str>> {
         let (expression, mut rng) =
             (Expression::parse(text, &["n".into()]).unwrap(), SmallRng::seed_from_u64(1));
-        std::iter::repeat_with(move || expression.evaluate(&[Number::Integer(7)], &mut rng))
+        std::iter::repeat_with(move || expression.evaluate(&[ScriptNumber::Integer(7)], &mut rng))
     }
 
     #[test]
     fn arithmetic_is_that_of_integers_unless_a_float_comes_in() {
         let value = |text| values(text).next().unwrap();
-        assert_eq!(value("1 + 2 * -(:n - 4) / 4 % 5 -- a note"), Ok(Number::Integer(0)));
-        assert_eq!(value(":n / 2.0"), Ok(Number::Float(3.5)));
-        assert_eq!(value("Greatest (1, abs(-9), least(:n, 20))"), Ok(Number::Integer(9)));
+        assert_eq!(value("1 + 2 * -(:n - 4) / 4 % 5 -- a note"), Ok(ScriptNumber::Integer(0)));
+        assert_eq!(value(":n / 2.0"), Ok(ScriptNumber::Float(3.5)));
+        assert_eq!(value("Greatest (1, abs(-9), least(:n, 20))"), Ok(ScriptNumber::Integer(9)));
         assert_eq!(value("1 % 0"), Err("division by zero"));
         assert!(value("9223372036854775807 + 1").is_err() && value("random(2, 1)").is_err());
         assert!(Expression::parse(&"(".repeat(100_000), &[]).is_err());

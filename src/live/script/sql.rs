@@ -10,13 +10,15 @@ use nom::{
     sequence::preceded,
 };
 
-type Parsed<'t> = IResult<&'t str, &'t str, ()>;
+type ParsedText<'t> = IResult<&'t str, &'t str, ()>;
 
-pub enum Piece<'t> {
+/// A part of a statement: SQL text, or a variable's name without its colon.
+pub enum SqlToken<'t> {
     Text(&'t str),
     Variable(&'t str),
 }
 
+/// Whether `c` can be part of a variable's name.
 pub fn is_in_name(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
@@ -29,22 +31,23 @@ pub fn after_blanks(mut text: &str) -> &str {
     text
 }
 
-/// Up to a semicolon outside parentheses, or a backslash. The rest is given first.
-pub fn statement(mut text: &str) -> Result<(&str, Vec<Piece<'_>>), &'static str> {
+/// Splits off one statement, up to a backslash or to a semicolon outside parentheses. Returns the
+/// remaining text, and the statement's tokens.
+pub fn statement(mut text: &str) -> Result<(&str, Vec<SqlToken<'_>>), &'static str> {
     let (mut pieces, mut depth) = (Vec::new(), 0_usize);
     while !(text.is_empty() || text.starts_with('\\') || text.starts_with(';') && depth == 0) {
         let word = recognize((name, take_while(|c| is_in_name(c) || c == '$')));
         let whole = alt((comment, quoted, dollar_quoted, word, tag("::")));
         let mut piece = alt((
-            whole.map(Piece::Text),
-            preceded(char(':'), name).map(Piece::Variable),
-            recognize(anychar).map(Piece::Text),
+            whole.map(SqlToken::Text),
+            preceded(char(':'), name).map(SqlToken::Variable),
+            recognize(anychar).map(SqlToken::Text),
         ));
         let (rest, piece) =
             piece.parse(text).map_err(|_| "a quote or a comment is never closed")?;
         match piece {
-            Piece::Text("(") => depth += 1,
-            Piece::Text(")") => depth = depth.saturating_sub(1),
+            SqlToken::Text("(") => depth += 1,
+            SqlToken::Text(")") => depth = depth.saturating_sub(1),
             _ => {}
         }
         pieces.push(piece);
@@ -53,13 +56,14 @@ pub fn statement(mut text: &str) -> Result<(&str, Vec<Piece<'_>>), &'static str>
     Ok((text, pieces))
 }
 
-pub fn name(text: &str) -> Parsed<'_> {
+/// Parses an unquoted name, which cannot start with a digit.
+pub fn name(text: &str) -> ParsedText<'_> {
     recognize((satisfy(|c| is_in_name(c) && !c.is_ascii_digit()), take_while(is_in_name)))
         .parse(text)
 }
 
-/// A doubled quote reads as the end of one and the start of the next.
-fn quoted(text: &str) -> Parsed<'_> {
+/// Parses a string or a quoted identifier. A doubled quote is read as two adjacent strings.
+fn quoted(text: &str) -> ParsedText<'_> {
     let plain =
         |quote| recognize((char(quote), cut((take_till(move |c| c == quote), char(quote)))));
     let inside = many0_count(alt((is_not("\\'"), recognize((char('\\'), anychar)), tag("''"))));
@@ -67,16 +71,16 @@ fn quoted(text: &str) -> Parsed<'_> {
     alt((plain('\''), plain('"'), with_escapes)).parse(text)
 }
 
-fn dollar_quoted(text: &str) -> Parsed<'_> {
+fn dollar_quoted(text: &str) -> ParsedText<'_> {
     let (_, mark) = recognize((char('$'), alt((name, tag(""))), char('$'))).parse(text)?;
     recognize((tag(mark), cut((take_until(mark), tag(mark))))).parse(text)
 }
 
-fn comment(text: &str) -> Parsed<'_> {
+fn comment(text: &str) -> ParsedText<'_> {
     alt((recognize((tag("--"), take_till(|c| c == '\n'))), recognize(nested_comment))).parse(text)
 }
 
-fn nested_comment(text: &str) -> Parsed<'_> {
+fn nested_comment(text: &str) -> ParsedText<'_> {
     let ((mut rest, mut token), mut depth) = (tag("/*").parse(text)?, 1);
     while depth > 0 {
         let others = take_while1(|c| c != '*' && c != '/');

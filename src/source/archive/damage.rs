@@ -11,10 +11,11 @@ use std::{
 use super::members::relation_file;
 use crate::base::finding::{Journal, defect};
 
-/// A member that the archive cuts off is believed up to the size of a relation segment.
-pub const CUT_MEMBER_LEN: u64 = 1 << 30;
+/// The largest size that is believed of a member which a truncated archive ends in. It is the size
+/// of a relation segment.
+pub const MAX_TRUNCATED_MEMBER_LEN: u64 = 1 << 30;
 
-/// Of one archive. More would add nothing to the advice to get it again.
+/// The limit for one archive. More findings would not change the advice, which is to get it again.
 const MAX_FINDINGS: usize = 20;
 
 /// Reports the damage to one archive, as it is listed and as it is read.
@@ -25,10 +26,12 @@ pub struct DamageLog {
 }
 
 impl DamageLog {
+    /// `path` is the archive's, as the findings will show it.
     pub fn new(journal: Arc<Journal>, path: String) -> Self {
         Self { journal, path, count: AtomicUsize::new(0) }
     }
 
+    /// Reports one finding, unless the archive already has [`MAX_FINDINGS`].
     pub fn report(&self, message: impl fmt::Display) {
         if self.count.fetch_add(1, Relaxed) < MAX_FINDINGS {
             self.journal.report(defect!(ArchiveDamaged, "{message}").in_file(&self.path));

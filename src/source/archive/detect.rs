@@ -2,21 +2,22 @@
 
 use std::sync::Arc;
 
-use super::{ArchiveError, damage::DamageLog, index::Index, spool::Spool, tar, zip};
+use super::{ArchiveError, damage::DamageLog, index::ArchiveIndex, spool::Spool, tar, zip};
 use crate::{base::progress::Progress, source::ReadAt};
 
+/// Lists the members of a tar or a zip that is `len` bytes long.
 pub fn build_index(
     file: Arc<dyn ReadAt>,
     len: u64,
     spool: Arc<Spool>,
     damage: &Arc<DamageLog>,
     progress: &dyn Progress,
-) -> Result<Index, ArchiveError> {
+) -> Result<ArchiveIndex, ArchiveError> {
     let mut head = [0; tar::BLOCK_LEN];
     file.read_at(&mut head, 0)?;
     // A plain tar starts with a name, which may look like any magic.
     if !tar::is_header(&head) {
-        if let Some(refusal) = ArchiveError::of_foreign(&head) {
+        if let Some(refusal) = ArchiveError::of_other_format(&head) {
             return Err(refusal);
         }
         if zip::has_magic(&head) {

@@ -1,9 +1,11 @@
-//! Why an archive cannot be read at all. The first line gives the cause, and the rest the next step.
+//! The errors that make a whole archive unreadable.
 
 use std::io;
 
 use crate::base::types::printable;
 
+/// Why an archive cannot be read at all. The message's first line gives the cause, and the rest
+/// says what to do. The caller puts the archive's path before it.
 #[derive(Debug, thiserror::Error)]
 pub enum ArchiveError {
     #[error("{0}")]
@@ -29,7 +31,7 @@ pub enum ArchiveError {
     )]
     NoCluster,
     #[error(
-        "it lies in a compressed archive, and cannot be copied to $TMPDIR.\n\
+        "it is inside a compressed archive, and cannot be copied to $TMPDIR.\n\
          Unpack the outer archive, and give -D the folder with base.tar."
     )]
     Nested,
@@ -38,12 +40,13 @@ pub enum ArchiveError {
 }
 
 impl ArchiveError {
+    /// `form` completes "it is ...", as in "an encrypted zip".
     pub(super) fn unsupported(form: impl Into<String>, advice: &'static str) -> Self {
         Self::Unsupported { form: form.into(), advice }
     }
 
-    /// The refusal of a file whose first bytes show a format that is not read.
-    pub(super) fn of_foreign(head: &[u8]) -> Option<Self> {
+    /// The error for a file whose first bytes show a known format that pgstrata cannot read.
+    pub(super) fn of_other_format(head: &[u8]) -> Option<Self> {
         const DECRYPT: &str = "Decrypt it, and name the result.";
         let (form, advice) = match head {
             [0x1F, 0x9D, ..] => (

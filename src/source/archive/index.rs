@@ -2,21 +2,22 @@
 
 use std::sync::Arc;
 
-use super::members::{Content, Members};
+use super::members::{MemberData, MemberTree};
 use crate::source::ReadAt;
 
-pub struct Index {
-    pub members: Members,
+/// The members of an archive, and the means to read their data.
+pub struct ArchiveIndex {
+    pub members: MemberTree,
     pub storage: Box<dyn MemberStorage>,
 }
 
-/// How a tar or a zip gives the bytes of the files that it listed.
+/// Reads the data of the members of a tar or a zip.
 pub trait MemberStorage: Send + Sync {
-    fn open(&self, content: Content) -> Arc<dyn ReadAt>;
+    fn open(&self, content: MemberData) -> Arc<dyn ReadAt>;
 
-    /// Whether the file can be read only from front to back.
-    fn is_streamed(&self, content: Content) -> bool;
+    /// Whether the file is compressed and not spooled, and so is fast only from front to back.
+    fn is_streamed(&self, content: MemberData) -> bool;
 
     /// Copies a streamed file to the spool. A file that does not fit stays streamed.
-    fn spool(&self, content: Content);
+    fn spool(&self, content: MemberData);
 }

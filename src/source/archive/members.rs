@@ -5,29 +5,32 @@ use std::collections::BTreeMap;
 use crate::format::file_name::FileName;
 
 /// As many links as Linux follows in one path.
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 
 /// Linux's `PATH_MAX`. A longer name cannot be unpacked, and the folders above it would fill memory.
 pub const MAX_PATH_LEN: usize = 4096;
 
+/// Where a member's data is in the archive, and the file's length once it is unpacked.
 #[derive(Clone, Copy, Debug)]
-pub struct Content {
-    /// Where it starts in a zip, or in a tar once that is decompressed. No two files share one.
+pub struct MemberData {
+    /// The offset in a zip, or in the decompressed tar. It identifies the file.
     pub offset: u64,
     pub len: u64,
 }
 
+/// What a path in an archive names. A hard link is stored as the file that it links to.
 #[derive(Clone, Debug)]
-pub enum Member {
-    File(Content),
+pub enum ArchiveMember {
+    File(MemberData),
     Folder,
     Link(String),
 }
 
-/// By path, without `.`, or a slash at either end.
+/// The members of an archive by path. Each path is in the form that [`normalize`] returns.
 #[derive(Default)]
-pub struct Members(BTreeMap<String, Member>);
+pub struct MemberTree(BTreeMap<String, ArchiveMember>);
 
+/// Removes `.`, `..` and extra slashes from a path. The result never leads out of the archive.
 pub fn normalize(path: &str) -> String {
     let mut parts = Vec::new();
     for part in path.split('/') {
@@ -40,44 +43,50 @@ pub fn normalize(path: &str) -> String {
     parts.join("/")
 }
 
+/// Splits a path at its last slash. The parent is empty if there is no slash.
 pub fn parent_and_name(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or(("", path))
 }
 
-/// What a member's name says, if the member lies where a relation's file would.
+/// Parses the name of a relation file. `None` unless it is in `global` or in a database's folder.
 pub fn relation_file(path: &str) -> Option<FileName> {
     let (folder, name) = parent_and_name(path);
     let folder = parent_and_name(folder).1;
     FileName::parse(name).filter(|_| folder == "global" || folder.parse::<u32>().is_ok())
 }
 
-impl Members {
-    /// Also adds the folders above, which an archive need not list.
-    pub fn insert(&mut self, path: String, member: Member) {
+impl MemberTree {
+    /// Adds or replaces a member. It also adds the folders above it, which an archive need not
+    /// list.
+    pub fn insert(&mut self, path: String, member: ArchiveMember) {
         let mut folder = path.as_str();
         while !folder.is_empty() {
             folder = parent_and_name(folder).0;
             if self.0.contains_key(folder) {
                 break;
             }
-            self.0.insert(folder.into(), Member::Folder);
+            self.0.insert(folder.into(), ArchiveMember::Folder);
         }
         self.0.insert(path, member);
     }
 
+    /// Whether no member has been added.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub fn get(&self, path: &str) -> Option<&Member> {
+    /// The member at exactly this path, without following links.
+    pub fn get(&self, path: &str) -> Option<&ArchiveMember> {
         self.0.get(path)
     }
 
-    /// Follows symbolic links, which can only lead to other members.
-    pub fn resolve(&self, path: &str) -> Option<(String, &Member)> {
+    /// Follows symbolic links, which can only lead to other members. Returns the final path too.
+    pub fn resolve(&self, path: &str) -> Option<(String, &ArchiveMember)> {
         let mut path = normalize(path);
-        for _ in 0..MOST_LINKS {
-            if let Some(member @ (Member::File(_) | Member::Folder)) = self.0.get(&path) {
+        for _ in 0..MAX_LINKS {
+            if let Some(member @ (ArchiveMember::File(_) | ArchiveMember::Folder)) =
+                self.0.get(&path)
+            {
                 return Some((path, member));
             }
             let mut ends = path.match_indices('/').map(|(end, _)| end).chain([path.len()]);
@@ -89,13 +98,15 @@ impl Members {
         None
     }
 
+    /// The target of the symbolic link at `path`, or `None` if there is no link.
     pub fn link_target(&self, path: &str) -> Option<String> {
         match self.0.get(path)? {
-            Member::Link(target) => Some(target.clone()),
+            ArchiveMember::Link(target) => Some(target.clone()),
             _ => None,
         }
     }
 
+    /// The names directly in `folder`, in sorted order.
     pub fn children(&self, folder: &str) -> Vec<String> {
         let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
         let below =
@@ -103,7 +114,7 @@ impl Members {
         below.filter(|name| !name.is_empty() && !name.contains('/')).map(String::from).collect()
     }
 
-    /// The folders that have a member of such a name, shallowest first.
+    /// The folders that contain a name that `is_wanted` accepts, shallowest first.
     pub fn folders_with(&self, is_wanted: &dyn Fn(&str) -> bool) -> Vec<String> {
         let places = self.0.keys().map(|path| parent_and_name(path));
         let mut folders: Vec<String> =

@@ -3,7 +3,7 @@
 mod damage;
 mod detect;
 mod error;
-mod extent;
+mod file_range;
 mod index;
 mod members;
 mod spool;
@@ -14,22 +14,24 @@ use std::{io, sync::Arc};
 
 pub use self::{error::ArchiveError, spool::SpoolUsage};
 use self::{
-    index::{Index, MemberStorage},
-    members::{Content, Member, Members},
+    index::{ArchiveIndex, MemberStorage},
+    members::{ArchiveMember, MemberData, MemberTree},
 };
 use super::{ReadAt, Source, SourceOptions, Stat, join};
 
+/// A tar or a zip whose members have been listed, as a [`Source`].
 pub struct Archive {
-    /// As the user would look for it.
+    /// The archive's own path, for messages.
     path: String,
-    members: Members,
+    members: MemberTree,
     /// The folder in the archive that paths start from.
     root: String,
     storage: Box<dyn MemberStorage>,
 }
 
 impl Archive {
-    /// Opens a file of `holder`, which may be an archive too.
+    /// Lists the archive at `path` in `holder`, which may be an archive too. Damage is reported to
+    /// the journal, unless it makes the whole archive unreadable.
     pub fn open(
         holder: &dyn Source,
         path: &str,
@@ -43,32 +45,33 @@ impl Archive {
         let path = holder.describe(path);
         let damage = damage::DamageLog::new(options.journal.clone(), path.clone());
         let spool = Arc::new(spool::Spool::new(&options.limits.spool_usage));
-        let Index { members, storage } =
+        let ArchiveIndex { members, storage } =
             detect::build_index(file, len, spool, &Arc::new(damage), options.progress)?;
         Ok(Self { path, members, root: String::new(), storage })
     }
 
+    /// The folders that contain a name that `is_wanted` accepts, shallowest first.
     pub fn folders_with(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
         self.members.folders_with(&is_wanted)
     }
 
-    /// Only what is in one of its folders.
+    /// Makes the folder `root` the top of the source.
     pub fn below(self, root: String) -> Self {
         Self { root, ..self }
     }
 
-    fn find(&self, path: &str) -> io::Result<(String, &Member)> {
+    fn find(&self, path: &str) -> io::Result<(String, &ArchiveMember)> {
         self.members.resolve(&join(&self.root, path)).ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 
-    fn content(&self, path: &str) -> io::Result<Content> {
+    fn content(&self, path: &str) -> io::Result<MemberData> {
         match self.find(path)?.1 {
-            Member::File(content) => Ok(*content),
+            ArchiveMember::File(content) => Ok(*content),
             _ => Err(io::ErrorKind::IsADirectory.into()),
         }
     }
 
-    fn streamed(&self, path: &str) -> Option<Content> {
+    fn streamed(&self, path: &str) -> Option<MemberData> {
         self.content(path).ok().filter(|&content| self.storage.is_streamed(content))
     }
 }
@@ -76,14 +79,14 @@ impl Archive {
 impl Source for Archive {
     fn list(&self, folder: &str) -> io::Result<Vec<String>> {
         match self.find(folder)? {
-            (path, Member::Folder) => Ok(self.members.children(&path)),
+            (path, ArchiveMember::Folder) => Ok(self.members.children(&path)),
             _ => Err(io::ErrorKind::NotADirectory.into()),
         }
     }
 
     fn stat(&self, path: &str) -> io::Result<Stat> {
         Ok(match self.find(path)?.1 {
-            Member::File(content) => Stat { len: content.len, is_folder: false },
+            ArchiveMember::File(content) => Stat { len: content.len, is_folder: false },
             _ => Stat { len: 0, is_folder: true },
         })
     }

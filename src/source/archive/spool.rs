@@ -1,4 +1,4 @@
-//! Copies of the members that must be read in any order, in one nameless temporary file.
+//! Decompressed copies of the members that need random access, in one unnamed temporary file.
 
 use std::{
     collections::HashMap,
@@ -11,13 +11,13 @@ use std::{
 };
 
 use super::{
-    extent::Extent,
-    members::{Content, parent_and_name, relation_file},
+    file_range::FileRange,
+    members::{MemberData, parent_and_name, relation_file},
 };
 use crate::{base::types::Fork, format::wal::file_name::SegmentName, source::ReadAt};
 
 /// The most that is ever spooled to `$TMPDIR`.
-const LIMIT: u64 = 4 << 30;
+const MAX_SPOOL_LEN: u64 = 4 << 30;
 
 /// The bytes that all the archives of a run have spooled together. Clones share the count.
 #[derive(Clone, Default)]
@@ -36,25 +36,29 @@ const CONTROL_FILE_LEN: u64 = 256 << 10;
 const SMALL_FILE_LEN: u64 = 2 << 20;
 const SMALL_FILE_BUDGET: u64 = 256 << 20;
 
+/// Which members are in the spool file, and how long that file is.
 #[derive(Default)]
-struct Contents {
-    /// From a member's offset in the stream to its offset here.
+struct SpoolIndex {
+    /// Maps a member's offset in the archive to its offset in the spool file.
     starts: HashMap<u64, u64>,
     len: u64,
 }
 
+/// The temporary file of one archive. It is created when the first member is added.
 pub struct Spool {
     usage: SpoolUsage,
     file: OnceLock<File>,
-    contents: Mutex<Contents>,
+    index: Mutex<SpoolIndex>,
 }
 
 impl Spool {
+    /// An empty spool, whose size will count toward `usage`.
     pub fn new(usage: &SpoolUsage) -> Self {
-        Self { usage: usage.clone(), file: OnceLock::new(), contents: Mutex::default() }
+        Self { usage: usage.clone(), file: OnceLock::new(), index: Mutex::default() }
     }
 
-    /// Whether a compressed member is spooled though nobody asked, as it may be read in any order.
+    /// Whether to spool a compressed member without a `prefetch`, because random access to it is
+    /// likely.
     pub fn is_worth_spooling(&self, path: &str, len: u64) -> bool {
         let (folder, name) = parent_and_name(path);
         let is_small = len <= SMALL_FILE_LEN && self.usage.len() < SMALL_FILE_BUDGET;
@@ -69,26 +73,30 @@ impl Spool {
         }
     }
 
-    pub fn holds(&self, content: Content) -> bool {
+    /// Whether the member has been spooled.
+    pub fn holds(&self, content: MemberData) -> bool {
         self.find(content).is_some()
     }
 
-    pub fn open(self: &Arc<Self>, content: Content) -> Option<Extent> {
+    /// The spooled copy of a member, or `None` if there is none.
+    pub fn open(self: &Arc<Self>, content: MemberData) -> Option<FileRange> {
         let (start, len) = (self.find(content)?, content.len);
-        Some(Extent { backing: self.clone(), start, len, readable_len: len })
+        Some(FileRange { backing: self.clone(), start, len, readable_len: len })
     }
 
-    fn find(&self, content: Content) -> Option<u64> {
-        self.contents.lock().expect("no holder panics").starts.get(&content.offset).copied()
+    fn find(&self, content: MemberData) -> Option<u64> {
+        self.index.lock().expect("no holder panics").starts.get(&content.offset).copied()
     }
 
-    pub fn add(&self, content: Content, bytes: impl Read) -> io::Result<()> {
-        let mut contents = self.contents.lock().expect("no holder panics");
-        let start = contents.len;
-        if content.len == 0 || contents.starts.contains_key(&content.offset) {
+    /// Copies a member from `bytes`, unless it is empty or already spooled. Fails if [`MAX_SPOOL_LEN`]
+    /// would be exceeded, or if `bytes` ends early.
+    pub fn add(&self, content: MemberData, bytes: impl Read) -> io::Result<()> {
+        let mut index = self.index.lock().expect("no holder panics");
+        let start = index.len;
+        if content.len == 0 || index.starts.contains_key(&content.offset) {
             return Ok(());
         }
-        if content.len > LIMIT.saturating_sub(self.usage.len()) {
+        if content.len > MAX_SPOOL_LEN.saturating_sub(self.usage.len()) {
             return Err(io::ErrorKind::QuotaExceeded.into());
         }
         let mut file = match self.file.get() {
@@ -104,8 +112,8 @@ impl Spool {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         writer.flush()?;
-        contents.starts.insert(content.offset, start);
-        contents.len += content.len;
+        index.starts.insert(content.offset, start);
+        index.len += content.len;
         self.usage.0.fetch_add(content.len, Relaxed);
         Ok(())
     }
@@ -113,7 +121,7 @@ impl Spool {
 
 impl Drop for Spool {
     fn drop(&mut self) {
-        self.usage.0.fetch_sub(self.contents.get_mut().expect("no holder panics").len, Relaxed);
+        self.usage.0.fetch_sub(self.index.get_mut().expect("no holder panics").len, Relaxed);
     }
 }
 

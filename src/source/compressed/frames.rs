@@ -11,7 +11,7 @@ use lzma_rust2::{LzmaReader, XzReader};
 
 use super::lookahead::Lookahead;
 
-/// Enough to tell every format. The header of lzma is the longest.
+/// The number of bytes that identifies every format. lzma needs the most.
 pub const MAGIC_LEN: usize = 13;
 
 /// The largest window that `zstd --long` writes.
@@ -24,6 +24,7 @@ const LZMA_MEMORY_KB: u32 = 2 << 20;
 const LEGACY_BLOCK_LEN: usize = 8 << 20;
 const LEGACY_STORED_LEN: usize = LEGACY_BLOCK_LEN + LEGACY_BLOCK_LEN / 255 + 16;
 
+/// The compression format of one frame.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FrameFormat {
     Bzip2,
@@ -31,16 +32,17 @@ pub enum FrameFormat {
     Lz4,
     Lz4Legacy,
     Lzma,
-    /// Holds no data. lz4 and zstd share it, and pzstd starts with one.
+    /// A frame without data. Both lz4 and zstd define it, and pzstd's output starts with one.
     Skippable,
     Xz,
     Zstd,
 }
 
 impl FrameFormat {
+    /// Identifies a frame by its first [`MAGIC_LEN`] bytes. `None` if no known frame starts there.
     pub fn of(head: &[u8]) -> Option<Self> {
         Some(match head {
-            // The second magic is that of a block, or of the end.
+            // After "BZh" and the level comes the magic of a block, or of the end of the stream.
             [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, 0x59, 0x26, ..]
             | [b'B', b'Z', b'h', b'1'..=b'9', 0x17, 0x72, 0x45, 0x38, ..] => Self::Bzip2,
             [0x1F, 0x8B, ..] => Self::Gzip,
@@ -55,7 +57,7 @@ impl FrameFormat {
     }
 }
 
-/// lzma has no magic, so its fields must be what an encoder writes.
+/// lzma has no magic number, so this checks that the header's values are ones an encoder writes.
 fn is_lzma_header(head: &[u8]) -> bool {
     let Some(&[properties, a, b, c, d, ref len @ ..]) = head.first_chunk::<MAGIC_LEN>() else {
         return false;
@@ -68,51 +70,52 @@ fn is_lzma_header(head: &[u8]) -> bool {
 }
 
 /// The decoder of one frame.
-trait Frame<'r>: Read + Send {
-    /// The input just after the frame, once `read` has given all of it.
+trait SingleFrameDecoder<'r>: Read + Send {
+    /// Returns the input, positioned just after the frame. Call it once `read` has returned 0.
     fn finish(self: Box<Self>) -> io::Result<Lookahead<'r>>;
 }
 
-impl<'r> Frame<'r> for BzDecoder<Lookahead<'r>> {
+impl<'r> SingleFrameDecoder<'r> for BzDecoder<Lookahead<'r>> {
     fn finish(self: Box<Self>) -> io::Result<Lookahead<'r>> {
         Ok(self.into_inner())
     }
 }
 
-impl<'r> Frame<'r> for GzDecoder<Lookahead<'r>> {
+impl<'r> SingleFrameDecoder<'r> for GzDecoder<Lookahead<'r>> {
     fn finish(self: Box<Self>) -> io::Result<Lookahead<'r>> {
         Ok(self.into_inner())
     }
 }
 
-impl<'r> Frame<'r> for FrameDecoder<Lookahead<'r>> {
+impl<'r> SingleFrameDecoder<'r> for FrameDecoder<Lookahead<'r>> {
     fn finish(self: Box<Self>) -> io::Result<Lookahead<'r>> {
-        // The library takes a cut between two blocks for the end.
+        // lz4_flex reports a file that is truncated between two blocks as a normal end.
         let input = self.into_inner();
         if input.is_exhausted { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(input) }
     }
 }
 
-impl<'r> Frame<'r> for LzmaReader<Lookahead<'r>> {
+impl<'r> SingleFrameDecoder<'r> for LzmaReader<Lookahead<'r>> {
     /// An lzma file has one frame.
     fn finish(self: Box<Self>) -> io::Result<Lookahead<'r>> {
         Ok(Lookahead::new(io::empty()))
     }
 }
 
-impl<'r> Frame<'r> for XzReader<Lookahead<'r>> {
+impl<'r> SingleFrameDecoder<'r> for XzReader<Lookahead<'r>> {
     fn finish(self: Box<Self>) -> io::Result<Lookahead<'r>> {
         Ok(self.into_inner())
     }
 }
 
-impl<'r> Frame<'r> for zstd::Decoder<'static, Lookahead<'r>> {
+impl<'r> SingleFrameDecoder<'r> for zstd::Decoder<'static, Lookahead<'r>> {
     fn finish(self: Box<Self>) -> io::Result<Lookahead<'r>> {
         Ok(zstd::Decoder::finish(*self))
     }
 }
 
-/// The blocks of `lz4 -l`, which have no end mark. The library's decoder fails at the next frame.
+/// Decodes the blocks of `lz4 -l`, which have no end mark. lz4_flex's decoder fails if another
+/// frame follows them.
 struct LegacyBlocks<'r> {
     input: Lookahead<'r>,
     block: io::Cursor<Vec<u8>>,
@@ -122,7 +125,8 @@ impl Read for LegacyBlocks<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.block.fill_buf()?.is_empty() {
             let len = self.input.peek(4)?.first_chunk().map_or(0, |len| u32::from_le_bytes(*len));
-            // Every magic, read as a length, is too large.
+            // Every frame's magic number is too large to be a block's length, so it ends the
+            // blocks.
             if !(1..=LEGACY_STORED_LEN).contains(&(len as usize)) {
                 return Ok(0);
             }
@@ -136,25 +140,28 @@ impl Read for LegacyBlocks<'_> {
     }
 }
 
-impl<'r> Frame<'r> for LegacyBlocks<'r> {
+impl<'r> SingleFrameDecoder<'r> for LegacyBlocks<'r> {
     fn finish(self: Box<Self>) -> io::Result<Lookahead<'r>> {
         Ok(self.input)
     }
 }
 
-/// Gives what all the frames hold. It ends at the first bytes that are neither a frame nor zeros,
-/// as gzip does: the tar or the WAL inside shows whether that is too early.
-pub struct Frames<'r> {
-    frame: Option<Box<dyn Frame<'r> + 'r>>,
+/// Decompresses all the frames of a file as one stream. Like gzip, it stops at the first bytes that
+/// are neither a frame nor zeros. The tar or the WAL inside shows whether that is too early.
+pub struct MultiFrameDecoder<'r> {
+    frame: Option<Box<dyn SingleFrameDecoder<'r> + 'r>>,
 }
 
-impl<'r> Frames<'r> {
+impl<'r> MultiFrameDecoder<'r> {
+    /// Reads the start of the first frame, and fails if that is damaged.
     pub fn new(input: Lookahead<'r>) -> io::Result<Self> {
         Ok(Self { frame: next_frame(input)? })
     }
 }
 
-fn next_frame<'r>(mut input: Lookahead<'r>) -> io::Result<Option<Box<dyn Frame<'r> + 'r>>> {
+fn next_frame<'r>(
+    mut input: Lookahead<'r>,
+) -> io::Result<Option<Box<dyn SingleFrameDecoder<'r> + 'r>>> {
     loop {
         let Some(format) = FrameFormat::of(input.peek(MAGIC_LEN)?) else { return Ok(None) };
         return Ok(Some(match format {
@@ -185,7 +192,7 @@ fn next_frame<'r>(mut input: Lookahead<'r>) -> io::Result<Option<Box<dyn Frame<'
     }
 }
 
-impl Read for Frames<'_> {
+impl Read for MultiFrameDecoder<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while let Some(mut frame) = self.frame.take_if(|_| !buffer.is_empty()) {
             let len = frame.read(buffer)?;

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, Read};
 
 const BUFFER_LEN: usize = 1 << 17;
 
+/// Like `BufReader`, but it can guarantee a number of buffered bytes.
 pub struct Lookahead<'r> {
     reader: Box<dyn Read + Send + 'r>,
     buffer: Vec<u8>,
@@ -14,12 +15,13 @@ pub struct Lookahead<'r> {
 }
 
 impl<'r> Lookahead<'r> {
+    /// Reads nothing yet.
     pub fn new(reader: impl Read + Send + 'r) -> Self {
         let buffer = vec![0; BUFFER_LEN];
         Self { reader: Box::new(reader), buffer, start: 0, end: 0, is_exhausted: false }
     }
 
-    /// At least `len` bytes, unless the input ends sooner. They are not consumed.
+    /// Returns at least `len` bytes without consuming them, or fewer if the input ends.
     pub fn peek(&mut self, len: usize) -> io::Result<&[u8]> {
         while self.end - self.start < len {
             self.buffer.copy_within(self.start..self.end, 0);
@@ -32,6 +34,7 @@ impl<'r> Lookahead<'r> {
         Ok(&self.buffer[self.start..self.end])
     }
 
+    /// Consumes zero bytes, up to the next other byte or the end of the input.
     pub fn skip_zeros(&mut self) -> io::Result<()> {
         loop {
             match self.peek(1)?.iter().take_while(|&&byte| byte == 0).count() {

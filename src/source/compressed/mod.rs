@@ -1,4 +1,4 @@
-//! The bytes of a file that may be compressed, which its first few tell.
+//! Reading a file that may be compressed. Its first bytes tell the format.
 
 mod frames;
 mod lookahead;
@@ -9,64 +9,70 @@ use std::{
 };
 
 use self::{
-    frames::{FrameFormat, Frames, MAGIC_LEN},
+    frames::{FrameFormat, MAGIC_LEN, MultiFrameDecoder},
     lookahead::Lookahead,
 };
 use super::{
     ReadAt,
-    sequential::{Onward, read_until_failure, skip_until_failure},
+    sequential::{SequentialReader, read_until_failure, skip_until_failure},
 };
 
+/// How a file or a zip member is compressed.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Packing {
+pub enum StreamCompression {
     Plain,
     /// Frames of gzip, bzip2, xz, lzma, lz4 or zstd.
     Frames,
-    /// Without gzip's header, as in a zip.
+    /// A raw deflate stream without gzip's header, as in a zip.
     Deflate,
 }
 
-struct Cursor {
+/// A decoder, and how many decompressed bytes it has returned.
+struct DecoderState {
     decoder: Box<dyn Read + Send>,
     position: u64,
     /// Why nothing after `position` can be read.
     failure: Option<io::Error>,
 }
 
-/// Readable at any offset. When it is compressed, going back means starting again.
+/// The decompressed bytes of a file, readable at any offset. In a compressed file, reading an
+/// earlier offset decompresses from the start again.
 pub struct Decompressed {
     raw: Arc<dyn ReadAt>,
-    packing: Packing,
-    cursor: Mutex<Option<Cursor>>,
+    compression: StreamCompression,
+    cursor: Mutex<Option<DecoderState>>,
 }
 
 impl Decompressed {
+    /// Detects the compression from the first bytes. A file in no known format is read as it is.
     pub fn new(raw: Arc<dyn ReadAt>) -> io::Result<Self> {
         let mut head = [0; MAGIC_LEN];
         let len = raw.read_at(&mut head, 0)?;
-        let packing = FrameFormat::of(&head[..len]).map_or(Packing::Plain, |_| Packing::Frames);
-        Ok(Self::with_packing(raw, packing))
+        let compression = FrameFormat::of(&head[..len])
+            .map_or(StreamCompression::Plain, |_| StreamCompression::Frames);
+        Ok(Self::with_compression(raw, compression))
     }
 
-    /// For bytes whose packing is recorded elsewhere.
-    pub(super) fn with_packing(raw: Arc<dyn ReadAt>, packing: Packing) -> Self {
-        Self { raw, packing, cursor: Mutex::default() }
+    /// For bytes whose compression is recorded elsewhere, such as in a zip's header.
+    pub(super) fn with_compression(raw: Arc<dyn ReadAt>, compression: StreamCompression) -> Self {
+        Self { raw, compression, cursor: Mutex::default() }
     }
 
+    /// Whether the file is compressed, and so is fast to read only from front to back.
     pub fn is_compressed(&self) -> bool {
-        self.packing != Packing::Plain
+        self.compression != StreamCompression::Plain
     }
 
-    /// `raw` is another reader of the same file.
+    /// Makes an independent decoder over `raw`, which must read the same file from its start.
     pub fn decompress<'r>(
         &self,
         raw: impl Read + Send + 'r,
     ) -> io::Result<Box<dyn Read + Send + 'r>> {
         let raw = Lookahead::new(raw);
-        Ok(match self.packing {
-            Packing::Plain => Box::new(raw),
-            Packing::Frames => Box::new(Frames::new(raw)?),
-            Packing::Deflate => Box::new(flate2::bufread::DeflateDecoder::new(raw)),
+        Ok(match self.compression {
+            StreamCompression::Plain => Box::new(raw),
+            StreamCompression::Frames => Box::new(MultiFrameDecoder::new(raw)?),
+            StreamCompression::Deflate => Box::new(flate2::bufread::DeflateDecoder::new(raw)),
         })
     }
 }
@@ -80,11 +86,12 @@ impl ReadAt for Decompressed {
         let cursor = match &mut *kept {
             Some(cursor) if cursor.position <= offset => cursor,
             other => {
-                let decoder = self.decompress(Onward { file: self.raw.clone(), offset: 0 })?;
-                other.insert(Cursor { decoder, position: 0, failure: None })
+                let decoder =
+                    self.decompress(SequentialReader { file: self.raw.clone(), offset: 0 })?;
+                other.insert(DecoderState { decoder, position: 0, failure: None })
             }
         };
-        let Cursor { decoder, position, failure } = cursor;
+        let DecoderState { decoder, position, failure } = cursor;
         *position += skip_until_failure(decoder, offset - *position, failure);
         let len = read_until_failure(decoder, buffer, failure);
         *position += len as u64;

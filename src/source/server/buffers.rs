@@ -9,14 +9,15 @@ use std::{
 
 use postgres::{error::SqlState, types::Type};
 
-use super::{Sizes, deliver};
+use super::{StatCache, copy_into};
 use crate::{
     format::{file_name::FileName, page::BLOCK_SIZE},
     server::{Parameter, Readers, ServerError},
     source::{ReadAt, Source, Stat, Throttle, join},
 };
 
-/// Measuring a relation takes a lock on it, so those that are locked against that have no size.
+/// The path and size of each fork. `pg_relation_size` takes a lock, so the size is null for a
+/// relation that has an AccessExclusiveLock on it.
 const RELATIONS: &str = "
     WITH locked AS MATERIALIZED (
         SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock' AND relation IS NOT NULL
@@ -28,23 +29,27 @@ const RELATIONS: &str = "
 
 const FOLDER: Stat = Stat { len: 0, is_folder: true };
 
+/// One database's relations, read from the server's shared buffers as if they were files.
 pub struct Buffers {
-    link: Arc<Link>,
-    sizes: Sizes,
+    page_query: Arc<PageQuery>,
+    sizes: StatCache,
     throttle: Throttle,
     paths: OnceLock<Result<BTreeSet<String>, ServerError>>,
 }
 
-struct Link {
+/// The query that reads pages, shared by all the open files.
+struct PageQuery {
     readers: Arc<Readers>,
     statement: String,
     segment_blocks: u32,
-    /// Files whose relation was found locked. Each further try would wait as long.
+    /// Files whose relation hit `lock_timeout`. They are not tried again, since each try would
+    /// wait.
     locked: Mutex<HashSet<String>>,
 }
 
 impl Buffers {
-    /// `get_raw_page` is a call in SQL, on a `name`, a `fork` and a `block`.
+    /// `get_raw_page` is the SQL that calls that function with the columns `name`, `fork` and
+    /// `block`.
     pub fn new(
         readers: &Arc<Readers>,
         get_raw_page: &str,
@@ -55,22 +60,26 @@ impl Buffers {
             "SELECT {get_raw_page} FROM (SELECT pg_filenode_relation($1, $2)::text, $3) r (name, fork),
                  unnest($4) block"
         );
-        let link =
-            Link { readers: readers.clone(), statement, segment_blocks, locked: Mutex::default() };
+        let page_query = PageQuery {
+            readers: readers.clone(),
+            statement,
+            segment_blocks,
+            locked: Mutex::default(),
+        };
         Self {
-            link: Arc::new(link),
-            sizes: Sizes::default(),
+            page_query: Arc::new(page_query),
+            sizes: StatCache::default(),
             throttle: throttle.clone(),
             paths: OnceLock::new(),
         }
     }
 
-    /// Of the files, and of the folders above them.
+    /// The paths of all files and of the folders above them. The server is asked only once.
     fn paths(&self) -> io::Result<&BTreeSet<String>> {
-        let survey = || {
+        let list_paths = || {
             let mut paths = BTreeSet::new();
-            let segment_len = u64::from(self.link.segment_blocks) * BLOCK_SIZE as u64;
-            for row in self.link.readers.query(RELATIONS, &[])? {
+            let segment_len = u64::from(self.page_query.segment_blocks) * BLOCK_SIZE as u64;
+            for row in self.page_query.readers.query(RELATIONS, &[])? {
                 let Some(first) = row.get::<_, Option<&str>>(0) else { continue };
                 let (len, is_main) = (row.get::<_, Option<i64>>(1), row.get::<_, bool>(2));
                 let count = len.map_or(0, |len| (len as u64).div_ceil(segment_len));
@@ -78,18 +87,19 @@ impl Buffers {
                     let path =
                         if segment == 0 { first.into() } else { format!("{first}.{segment}") };
                     let len = len.map(|len| (len as u64 - segment * segment_len).min(segment_len));
-                    self.sizes.learn(len.map(|len| (path.clone(), Stat { len, is_folder: false })));
+                    self.sizes
+                        .extend(len.map(|len| (path.clone(), Stat { len, is_folder: false })));
                     paths.insert(path);
                 }
                 for (end, _) in first.match_indices('/') {
-                    self.sizes.learn(
+                    self.sizes.extend(
                         paths.insert(first[..end].into()).then(|| (first[..end].into(), FOLDER)),
                     );
                 }
             }
             Ok(paths)
         };
-        Ok(self.paths.get_or_init(survey).as_ref().map_err(ServerError::clone)?)
+        Ok(self.paths.get_or_init(list_paths).as_ref().map_err(ServerError::clone)?)
     }
 }
 
@@ -100,7 +110,7 @@ impl Source for Buffers {
             self.paths()?.range(prefix.clone()..).map_while(|path| path.strip_prefix(&prefix));
         let names: Vec<_> = below.filter(|name| !name.contains('/')).map(String::from).collect();
         match names.first().map(|name| self.sizes.get(&join(folder, name))) {
-            // It has the folders of other databases too, which cannot be seen.
+            // Other databases' folders cannot be seen, so a list of folders would be incomplete.
             Some(Some(Stat { is_folder: true, .. })) => Err(io::ErrorKind::Unsupported.into()),
             Some(_) => Ok(names),
             None => Err(io::ErrorKind::NotFound.into()),
@@ -123,8 +133,8 @@ impl Source for Buffers {
         };
         let (tablespace, name) =
             tablespace.zip(FileName::parse(name)).ok_or(io::ErrorKind::NotFound)?;
-        Ok(self.throttle.wrap(Segment {
-            link: self.link.clone(),
+        Ok(self.throttle.wrap(BufferedSegment {
+            page_query: self.page_query.clone(),
             path: path.into(),
             tablespace,
             name,
@@ -132,37 +142,37 @@ impl Source for Buffers {
     }
 
     fn link_target(&self, path: &str) -> Option<String> {
-        super::tablespace_location(&self.link.readers, path)
+        super::tablespace_location(&self.page_query.readers, path)
     }
 
     fn describe(&self, path: &str) -> String {
-        super::describe(&self.link.readers, path)
+        super::describe(&self.page_query.readers, path)
     }
 
     fn server(&self) -> Option<&Readers> {
-        Some(&self.link.readers)
+        Some(&self.page_query.readers)
     }
 }
 
-struct Segment {
-    link: Arc<Link>,
+struct BufferedSegment {
+    page_query: Arc<PageQuery>,
     path: String,
     tablespace: u32,
     name: FileName,
 }
 
-impl ReadAt for Segment {
-    /// `offset` is that of a page.
+impl ReadAt for BufferedSegment {
+    /// `offset` must be at the start of a page.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let first = (offset / BLOCK_SIZE as u64) as u32;
         let numbers: Vec<_> = (first..).take(buffer.len().div_ceil(BLOCK_SIZE)).collect();
         let pages = self.read_pages(&numbers)?;
         let parts = pages.iter().zip(buffer.chunks_mut(BLOCK_SIZE));
-        parts.map(|(page, part)| deliver(Some(page), part)).sum()
+        parts.map(|(page, part)| copy_into(Some(page), part)).sum()
     }
 
     fn read_pages(&self, numbers: &[u32]) -> io::Result<Vec<Vec<u8>>> {
-        let Link { readers, statement, segment_blocks, locked } = &*self.link;
+        let PageQuery { readers, statement, segment_blocks, locked } = &*self.page_query;
         let locked = || locked.lock().expect("no holder panics");
         if locked().contains(&self.path) {
             return Err(io::ErrorKind::ResourceBusy.into());

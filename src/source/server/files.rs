@@ -1,35 +1,37 @@
-//! The files themselves, through `pg_read_binary_file`.
+//! A running server's files, through `pg_read_binary_file`.
 
 use std::{io, sync::Arc};
 
 use postgres::{Row, types::Type};
 
-use super::{Sizes, deliver};
+use super::{StatCache, copy_into};
 use crate::{
     format::page::BLOCK_SIZE,
     server::Readers,
     source::{ReadAt, Source, Stat, Throttle, join},
 };
 
-/// The server holds a whole value in memory.
-const LONGEST_READ: usize = 4 << 20;
+/// The most bytes that one call asks for. The server holds the whole result in memory.
+const MAX_READ_LEN: usize = 4 << 20;
 
+/// A server's data directory as it is on disk. Pages may be older than those in shared buffers.
 pub struct Files {
     readers: Arc<Readers>,
-    sizes: Sizes,
+    sizes: StatCache,
     throttle: Throttle,
 }
 
 impl Files {
-    /// What a role must be able to execute.
+    /// The functions on which the role needs the EXECUTE privilege.
     pub const FUNCTIONS: [&str; 3] = [
         "pg_read_binary_file(text, bigint, bigint, boolean)",
         "pg_ls_dir(text, boolean, boolean)",
         "pg_stat_file(text, boolean)",
     ];
 
+    /// Does not check the role's privileges.
     pub fn new(readers: &Arc<Readers>, throttle: &Throttle) -> Self {
-        Self { readers: readers.clone(), sizes: Sizes::default(), throttle: throttle.clone() }
+        Self { readers: readers.clone(), sizes: StatCache::default(), throttle: throttle.clone() }
     }
 }
 
@@ -42,7 +44,7 @@ fn stat_in(row: &Row) -> Option<Stat> {
     Some(Stat { len: len as u64, is_folder: row.get("isdir") })
 }
 
-// A missing file is asked for in ways that leave no error in the server's log.
+// Every call passes `missing_ok`, so that a missing file leaves no error in the server's log.
 impl Source for Files {
     fn list(&self, folder: &str) -> io::Result<Vec<String>> {
         let rows = self.readers.query(
@@ -56,7 +58,7 @@ impl Source for Files {
         let entries =
             rows.iter().filter_map(|row| Some((row.get::<_, &str>("name"), stat_in(row)?)));
         let entries: Vec<_> = entries.filter(|(name, _)| *name != ".").collect();
-        self.sizes.learn(entries.iter().map(|&(name, stat)| (join(folder, name), stat)));
+        self.sizes.extend(entries.iter().map(|&(name, stat)| (join(folder, name), stat)));
         Ok(entries.into_iter().map(|(name, _)| name.into()).collect())
     }
 
@@ -103,9 +105,9 @@ impl File {
 impl ReadAt for File {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let mut filled = 0;
-        for part in buffer.chunks_mut(LONGEST_READ) {
+        for part in buffer.chunks_mut(MAX_READ_LEN) {
             let rows = self.read(&[(offset + filled as u64) as i64], part.len())?;
-            let len = deliver(rows.first().and_then(|row| row.get(0)), part)?;
+            let len = copy_into(rows.first().and_then(|row| row.get(0)), part)?;
             filled += len;
             if len < part.len() {
                 break;

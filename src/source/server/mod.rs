@@ -12,22 +12,23 @@ use postgres::{Row, error::SqlState, types::Type};
 use super::Stat;
 use crate::server::{Readers, ServerError};
 
-/// What listings have told, which saves a round trip for each file.
+/// The sizes that folder listings returned. They save a round trip for each file.
 #[derive(Default)]
-struct Sizes(Mutex<HashMap<String, Stat>>);
+struct StatCache(Mutex<HashMap<String, Stat>>);
 
-impl Sizes {
+impl StatCache {
     fn get(&self, path: &str) -> Option<Stat> {
         self.0.lock().expect("no holder panics").get(path).copied()
     }
 
-    fn learn(&self, stats: impl IntoIterator<Item = (String, Stat)>) {
+    fn extend(&self, stats: impl IntoIterator<Item = (String, Stat)>) {
         self.0.lock().expect("no holder panics").extend(stats);
     }
 }
 
-/// Copies as much as fits, and says how much that was.
-fn deliver(bytes: Option<&[u8]>, buffer: &mut [u8]) -> io::Result<usize> {
+/// Copies as many of `bytes` as fit, and returns how many. `None`, an SQL null, means a missing
+/// file.
+fn copy_into(bytes: Option<&[u8]>, buffer: &mut [u8]) -> io::Result<usize> {
     io::Read::read(&mut bytes.ok_or(io::ErrorKind::NotFound)?, buffer)
 }
 
@@ -46,6 +47,7 @@ impl From<ServerError> for io::Error {
     }
 }
 
+/// The first column of each row. A null means a missing file.
 fn pages_in(rows: &[Row]) -> io::Result<Vec<Vec<u8>>> {
     rows.iter()
         .map(|row| row.get::<_, Option<_>>(0).ok_or(io::ErrorKind::NotFound.into()))
@@ -59,7 +61,8 @@ fn tablespace_location(readers: &Readers, link: &str) -> Option<String> {
     Some(readers.query(sql, &[(&oid, Type::OID)]).ok()?.first()?.get(0))
 }
 
-/// Files go by their paths within the data directory, as in the server's own messages.
+/// Names a file by its path in the data directory, as the server's messages do. The empty path is
+/// the server itself.
 fn describe(readers: &Readers, path: &str) -> String {
     if path.is_empty() { readers.login.to_string() } else { path.into() }
 }

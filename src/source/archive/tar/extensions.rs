@@ -1,18 +1,20 @@
-//! What the extension members before a header say of its member: GNU's long names, and pax records.
+//! GNU long names and pax records, which come before a member's header and override its fields.
 
-/// In one map. A relation segment in which every other 512 bytes are a hole has half as many.
+/// The limit for one sparse map. A relation segment in which every other 512 bytes are a hole needs
+/// half as many.
 pub const MAX_NUMBERS: usize = 4 << 20;
 
+/// What the extension headers that were read so far say about the next member.
 #[derive(Default)]
-pub struct Extensions {
-    /// Whether any was read, so that a member must follow.
+pub struct TarExtensions {
+    /// Whether an extension header was read, so that a member must follow.
     pub is_pending: bool,
     pub path: Option<Vec<u8>>,
     pub link_target: Option<Vec<u8>>,
     pub size: Option<u64>,
     /// The names in a folder of a listed-incremental archive.
     pub dumpdir: Option<Vec<u8>>,
-    /// Whether the member goes on from an earlier volume.
+    /// Whether the member is continued from an earlier volume.
     pub is_continued: bool,
     pub sparse: PaxSparse,
 }
@@ -20,30 +22,33 @@ pub struct Extensions {
 /// The `GNU.sparse` records.
 #[derive(Default)]
 pub struct PaxSparse {
-    /// In forms 0.1 and 1.0, where the header has a made-up name.
+    /// The file's real name. In sparse formats 0.1 and 1.0, the header has a made-up name.
     pub path: Option<Vec<u8>>,
-    /// Of the file with its holes. Every form has it.
+    /// The file's length including its holes. Every sparse format has this record.
     pub len: Option<u64>,
-    /// 1 if the map comes before the member's data. Otherwise it is in `numbers`.
+    /// The sparse format's major version. In 1, the map precedes the member's data. In 0, the map
+    /// is in `numbers`.
     pub major: u64,
     /// An offset and a length for each stretch of data.
     pub numbers: Vec<u64>,
 }
 
 impl PaxSparse {
+    /// Whether any `GNU.sparse` record was read.
     pub fn is_present(&self) -> bool {
         self.len.is_some() || self.path.is_some() || self.major > 0 || !self.numbers.is_empty()
     }
 }
 
+/// Parses an unsigned decimal number in ASCII.
 pub fn decimal(digits: &[u8]) -> Option<u64> {
     str::from_utf8(digits).ok()?.parse().ok()
 }
 
-impl Extensions {
+impl TarExtensions {
     /// Reads records of the form `LENGTH KEY=VALUE\n`. `None` if one is malformed.
     ///
-    /// The tar library splits them at newlines, which a value may hold.
+    /// The tar library is not used here, because it splits at newlines, which a value may contain.
     pub fn add_pax(&mut self, mut records: &[u8]) -> Option<()> {
         while records.first().is_some_and(|&byte| byte != 0) {
             let space = memchr::memchr(b' ', records)?;

@@ -3,9 +3,9 @@
 //! The tar library decodes the headers. Its own walk is not used, since it stops at a volume label
 //! and at damage, and does not give the map of a sparse member.
 
-mod blocks;
 mod extensions;
 mod lister;
+mod reader;
 mod sparse;
 
 use std::{
@@ -14,23 +14,23 @@ use std::{
     sync::Arc,
 };
 
-pub use self::blocks::{BLOCK_LEN, is_header};
+pub use self::reader::{BLOCK_LEN, is_header};
 use self::{
-    blocks::Blocks,
-    lister::Lister,
+    lister::TarLister,
+    reader::TarReader,
     sparse::{SparseFile, SparseMap},
 };
 use super::{
     ArchiveError,
     damage::DamageLog,
-    extent::Extent,
-    index::{Index, MemberStorage},
-    members::Content,
+    file_range::FileRange,
+    index::{ArchiveIndex, MemberStorage},
+    members::MemberData,
     spool::Spool,
 };
 use crate::{
     base::progress::Progress,
-    source::{Decompressed, ReadAt, sequential::Onward},
+    source::{Decompressed, ReadAt, sequential::SequentialReader},
 };
 
 /// Lists the members, and spools the small ones if the tar is compressed.
@@ -40,30 +40,33 @@ pub fn index(
     spool: Arc<Spool>,
     damage: &DamageLog,
     progress: &dyn Progress,
-) -> Result<Index, ArchiveError> {
+) -> Result<ArchiveIndex, ArchiveError> {
     let stream = Arc::new(Decompressed::new(file.clone())?);
-    let file = Onward { file, offset: 0 };
-    let blocks = if stream.is_compressed() {
+    let file = SequentialReader { file, offset: 0 };
+    let reader = if stream.is_compressed() {
         progress.begin("Listing the archive", file_len);
-        let decoder = stream.decompress(Watched { file, progress });
-        Blocks::decoded(decoder.map_err(|cause| ArchiveError::DamagedAtStart(cause.to_string()))?)
+        let decoder = stream.decompress(ProgressReader { file, progress });
+        TarReader::decoded(
+            decoder.map_err(|cause| ArchiveError::DamagedAtStart(cause.to_string()))?,
+        )
     } else {
-        Blocks::plain(file, file_len)
+        TarReader::plain(file, file_len)
     };
-    let mut lister = Lister::new(blocks, stream.is_compressed().then_some(&*spool), damage);
+    let mut lister = TarLister::new(reader, stream.is_compressed().then_some(&*spool), damage);
     lister.list()?;
-    let readable_len = if stream.is_compressed() { lister.blocks.position } else { file_len };
-    let Lister { members, sparse_maps, .. } = lister;
+    let readable_len = if stream.is_compressed() { lister.reader.position } else { file_len };
+    let TarLister { members, sparse_maps, .. } = lister;
     let storage = Box::new(TarStorage { stream, readable_len, sparse_maps, spool: spool.clone() });
-    Ok(Index { members, storage })
+    Ok(ArchiveIndex { members, storage })
 }
 
-struct Watched<'a> {
-    file: Onward,
+/// Reports each read of the compressed file as progress.
+struct ProgressReader<'a> {
+    file: SequentialReader,
     progress: &'a dyn Progress,
 }
 
-impl Read for Watched<'_> {
+impl Read for ProgressReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.file.read(buffer).inspect(|&len| self.progress.advance(len as u64))
     }
@@ -79,14 +82,14 @@ struct TarStorage {
 }
 
 impl TarStorage {
-    /// The bytes that the tar holds of a file, which leave out its holes.
-    fn stored(&self, content: Content) -> Content {
+    /// The part of a file that the tar stores. For a sparse file, that excludes the holes.
+    fn stored(&self, content: MemberData) -> MemberData {
         let map = self.sparse_maps.get(&content.offset);
-        Content { len: map.map_or(content.len, |map| map.stored_len), ..content }
+        MemberData { len: map.map_or(content.len, |map| map.stored_len), ..content }
     }
 
-    fn in_stream(&self, stored: Content) -> Extent {
-        Extent {
+    fn in_stream(&self, stored: MemberData) -> FileRange {
+        FileRange {
             backing: self.stream.clone(),
             start: stored.offset,
             len: stored.len,
@@ -96,7 +99,7 @@ impl TarStorage {
 }
 
 impl MemberStorage for TarStorage {
-    fn open(&self, content: Content) -> Arc<dyn ReadAt> {
+    fn open(&self, content: MemberData) -> Arc<dyn ReadAt> {
         let stored = self.stored(content);
         let stored = self.spool.open(stored).unwrap_or_else(|| self.in_stream(stored));
         match self.sparse_maps.get(&content.offset) {
@@ -105,14 +108,14 @@ impl MemberStorage for TarStorage {
         }
     }
 
-    fn is_streamed(&self, content: Content) -> bool {
+    fn is_streamed(&self, content: MemberData) -> bool {
         self.stream.is_compressed() && self.stored(content).len > 0 && !self.spool.holds(content)
     }
 
-    fn spool(&self, content: Content) {
+    fn spool(&self, content: MemberData) {
         let stored = self.stored(content);
         if stored.offset.saturating_add(stored.len) <= self.readable_len {
-            let bytes = Onward { file: self.stream.clone(), offset: stored.offset };
+            let bytes = SequentialReader { file: self.stream.clone(), offset: stored.offset };
             self.spool.add(stored, bytes).ok();
         }
     }

@@ -5,10 +5,10 @@ use std::{io, sync::Arc};
 use tar::{GnuExtSparseHeader, GnuHeader, GnuSparseHeader};
 
 use super::{
-    blocks::Blocks,
     extensions::{MAX_NUMBERS, decimal},
+    reader::TarReader,
 };
-use crate::source::{ReadAt, archive::extent::Extent};
+use crate::source::{ReadAt, archive::file_range::FileRange};
 
 /// Bytes of a file between two holes.
 struct DataRun {
@@ -17,14 +17,15 @@ struct DataRun {
     stored_offset: u64,
 }
 
+/// Where the stored bytes of a sparse file belong in the whole file.
 pub struct SparseMap {
     runs: Vec<DataRun>,
     pub stored_len: u64,
 }
 
 impl SparseMap {
-    /// From an offset and a length for each run. A pax map has no checksum, so the runs must be in
-    /// order, end where the file does, and add up to what is stored.
+    /// `numbers` has an offset and a length for each run. A pax map has no checksum, so this
+    /// returns `None` unless the runs are in order, end at `len`, and add up to `stored_len`.
     pub fn new(numbers: &[u64], len: u64, stored_len: u64) -> Option<Self> {
         let (pairs, []) = numbers.as_chunks() else { return None };
         let (mut runs, mut end, mut stored_offset) = (Vec::new(), 0, 0);
@@ -38,13 +39,14 @@ impl SparseMap {
         (end == len && stored_offset == stored_len).then_some(Self { runs, stored_len })
     }
 
+    /// The number of runs of data, which decides how much memory the map takes.
     pub fn run_count(&self) -> usize {
         self.runs.len()
     }
 }
 
-/// The map of GNU's own form, which starts in the header and goes on in the blocks after it.
-pub fn read_gnu_map(header: &GnuHeader, blocks: &mut Blocks) -> Option<Vec<u64>> {
+/// Reads a map in the old GNU format, which starts in the header and continues in the next blocks.
+pub fn read_gnu_map(header: &GnuHeader, reader: &mut TarReader) -> Option<Vec<u64>> {
     let mut numbers = Vec::new();
     let mut add = |entries: &[GnuSparseHeader]| {
         for entry in entries.iter().take_while(|entry| !entry.is_empty()) {
@@ -56,20 +58,20 @@ pub fn read_gnu_map(header: &GnuHeader, blocks: &mut Blocks) -> Option<Vec<u64>>
     let mut is_extended = header.is_extended();
     while is_extended {
         let mut more = GnuExtSparseHeader::new();
-        *more.as_mut_bytes() = blocks.next_block()?;
+        *more.as_mut_bytes() = reader.next_block()?;
         add(more.sparse())?;
         is_extended = more.is_extended();
     }
     Some(numbers)
 }
 
-/// The map of pax form 1.0: a count of runs and then their numbers, one on each line, in whole
-/// blocks before the data. The member ends at `end`.
-pub fn read_leading_map(blocks: &mut Blocks, end: u64) -> Option<Vec<u64>> {
+/// Reads a map in pax format 1.0: the number of runs and then their offsets and lengths, one on
+/// each line, in whole blocks before the data. `end` is the offset at which the member ends.
+pub fn read_leading_map(reader: &mut TarReader, end: u64) -> Option<Vec<u64>> {
     const MAX_DIGITS: usize = 20;
     let (mut numbers, mut line, mut wanted) = (Vec::new(), Vec::new(), None);
-    while blocks.position < end {
-        for byte in blocks.next_block()? {
+    while reader.position < end {
+        for byte in reader.next_block()? {
             if byte != b'\n' {
                 line.push(byte);
                 (line.len() <= MAX_DIGITS).then_some(())?;
@@ -90,8 +92,9 @@ pub fn read_leading_map(blocks: &mut Blocks, end: u64) -> Option<Vec<u64>> {
     None
 }
 
+/// A sparse member, in which the holes read as zeros.
 pub struct SparseFile {
-    pub stored: Extent,
+    pub stored: FileRange,
     pub map: Arc<SparseMap>,
     pub len: u64,
 }

@@ -1,4 +1,4 @@
-//! The header before each member of a zip. These are all that a cut zip has left to list.
+//! The local header before each member of a zip. A truncated zip can be listed only from these.
 
 use std::{
     io::{self, BufReader},
@@ -9,13 +9,14 @@ use flate2::bufread::DeflateDecoder;
 use rawzip::CompressionMethod;
 
 use super::entry::{ZipEntry, decode_name};
-use crate::source::{ReadAt, sequential::Onward};
+use crate::source::{ReadAt, sequential::SequentialReader};
 
 pub const MAGIC: &[u8] = b"PK\x03\x04";
 const DESCRIPTOR_MAGIC: &[u8] = b"PK\x07\x08";
 const FIXED_LEN: usize = 30;
 const ZIP64_FIELD: u64 = 1;
 
+/// The local file header that precedes a member's data.
 pub struct LocalHeader {
     pub name: String,
     pub method: CompressionMethod,
@@ -36,7 +37,7 @@ fn read_exact(file: &dyn ReadAt, offset: u64, len: usize) -> Option<Vec<u8>> {
     (file.read_at(&mut bytes, offset).ok()? == len).then_some(bytes)
 }
 
-/// The length and the stored length, from the extra fields of a local header.
+/// The uncompressed and the compressed size, from the zip64 extra field of a local header.
 fn zip64_lens(mut extra: &[u8]) -> Option<(u64, u64)> {
     loop {
         let (head, rest) = extra.split_at_checked(4)?;
@@ -49,6 +50,7 @@ fn zip64_lens(mut extra: &[u8]) -> Option<(u64, u64)> {
 }
 
 impl LocalHeader {
+    /// `None` if there is no complete local header at `offset`.
     pub fn read(file: &dyn ReadAt, offset: u64) -> Option<Self> {
         let fixed = read_exact(file, offset, FIXED_LEN).filter(|fixed| fixed.starts_with(MAGIC))?;
         let field = |at: usize, len: usize| little_endian(&fixed[at..at + len]);
@@ -69,6 +71,7 @@ impl LocalHeader {
         })
     }
 
+    /// Whether bit 0 of the general purpose flags is set.
     pub fn is_encrypted(&self) -> bool {
         self.flags & 1 != 0
     }
@@ -79,7 +82,7 @@ impl LocalHeader {
     }
 }
 
-/// The members from the start of the file, up to the first that is not followed by another.
+/// Lists members by their local headers, from the start of the file until a header is missing.
 pub fn walk(file: &Arc<dyn ReadAt>, file_len: u64) -> Vec<ZipEntry> {
     let (mut entries, mut next) = (Vec::new(), LocalHeader::read(&**file, 0));
     while let Some(header) = next {
@@ -90,8 +93,10 @@ pub fn walk(file: &Arc<dyn ReadAt>, file_len: u64) -> Vec<ZipEntry> {
             ZipEntry { name, offset, stored_len, len, method, crc, is_encrypted, is_link: false };
         if has_descriptor && method == CompressionMethod::DEFLATE && !is_encrypted {
             // Only the data itself tells where it ends.
-            let mut decoder =
-                DeflateDecoder::new(BufReader::new(Onward { file: file.clone(), offset }));
+            let mut decoder = DeflateDecoder::new(BufReader::new(SequentialReader {
+                file: file.clone(),
+                offset,
+            }));
             io::copy(&mut decoder, &mut io::sink()).ok();
             (entry.stored_len, entry.len) = (decoder.total_in(), decoder.total_out().max(len));
         }

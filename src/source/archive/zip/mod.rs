@@ -15,9 +15,9 @@ use self::{
 };
 use super::{
     ArchiveError,
-    damage::{CUT_MEMBER_LEN, DamageLog},
-    index::Index,
-    members::{Member, Members, normalize},
+    damage::{DamageLog, MAX_TRUNCATED_MEMBER_LEN},
+    index::ArchiveIndex,
+    members::{ArchiveMember, MemberTree, normalize},
     spool::Spool,
 };
 use crate::source::ReadAt;
@@ -33,6 +33,7 @@ impl rawzip::ReaderAt for ZipFile {
     }
 }
 
+/// Whether `head` is the start of a zip, or of the first part of a split zip.
 pub fn has_magic(head: &[u8]) -> bool {
     head.starts_with(local::MAGIC) || head.starts_with(SPLIT_MAGIC)
 }
@@ -42,6 +43,7 @@ fn locate_directory(file: &Arc<dyn ReadAt>, len: u64) -> Option<ZipArchive<ZipFi
     ZipLocator::new().locate_in_reader(ZipFile(file.clone()), &mut buffer, len).ok()
 }
 
+/// Whether the file ends in a zip's central directory, whatever it starts with.
 pub fn has_directory(file: &Arc<dyn ReadAt>, len: u64) -> bool {
     locate_directory(file, len).is_some()
 }
@@ -57,12 +59,14 @@ fn is_split(file: &dyn ReadAt, directory: Option<&ZipArchive<ZipFile>>) -> io::R
     })
 }
 
+/// Lists the members. If the central directory is damaged or missing, that is reported, and the
+/// local headers are used too.
 pub fn index(
     file: Arc<dyn ReadAt>,
     file_len: u64,
     spool: Arc<Spool>,
     damage: &Arc<DamageLog>,
-) -> Result<Index, ArchiveError> {
+) -> Result<ArchiveIndex, ArchiveError> {
     let directory = locate_directory(&file, file_len);
     if is_split(&*file, directory.as_ref())? {
         return Err(ArchiveError::unsupported(
@@ -73,7 +77,7 @@ pub fn index(
     let mut entries = BTreeMap::new();
     let fault = match &directory {
         Some(directory) => read_directory(directory, file_len, &mut entries),
-        None => Some("breaks off before its central directory".into()),
+        None => Some("is truncated before its central directory".into()),
     };
     if let Some(fault) = &fault {
         for entry in local::walk(&file, file_len) {
@@ -86,30 +90,31 @@ pub fn index(
     }
 
     let (mut members, mut storage) =
-        (Members::default(), ZipStorage::new(file, file_len, spool, damage));
+        (MemberTree::default(), ZipStorage::new(file, file_len, spool, damage));
     for mut entry in entries.into_values() {
-        let (path, packing) = (normalize(&entry.name), entry.packing()?);
+        let (path, compression) = (normalize(&entry.name), entry.compression()?);
         if !entry.is_plausible() {
             damage.report(format_args!("the zip has invalid sizes for {path}, which is lost"));
         } else if entry.name.ends_with('/') {
-            members.insert(path, Member::Folder);
+            members.insert(path, ArchiveMember::Folder);
         } else {
             if entry.offset.saturating_add(entry.stored_len) > file_len {
-                entry.len = entry.len.min(CUT_MEMBER_LEN);
+                entry.len = entry.len.min(MAX_TRUNCATED_MEMBER_LEN);
             }
             let (content, is_link) = (entry.content(), entry.is_link);
-            storage.add(entry, packing);
+            storage.add(entry, compression);
             let member = match is_link {
-                true => Member::Link(storage.read_link(content)),
-                false => Member::File(content),
+                true => ArchiveMember::Link(storage.read_link(content)),
+                false => ArchiveMember::File(content),
             };
             members.insert(path, member);
         }
     }
-    Ok(Index { members, storage: Box::new(storage) })
+    Ok(ArchiveIndex { members, storage: Box::new(storage) })
 }
 
-/// Adds the sound entries by their offsets. Gives the first fault, to follow the words "the zip".
+/// Adds the valid entries of the central directory, by offset. Returns the first fault, in words
+/// that follow "the zip".
 fn read_directory(
     directory: &ZipArchive<ZipFile>,
     file_len: u64,
@@ -132,7 +137,8 @@ fn read_directory(
             }
         }
     }
-    // Without zip64, the count wraps. And a cut zip may end in the directory of a zip that it holds.
+    // Without zip64, the count wraps at 65536. The first member is checked too, because a truncated
+    // zip may end in the directory of another zip that it contains.
     let is_counted = entries.len() as u16 == directory.entries_hint() as u16;
     let has_first = LocalHeader::read(file, 0).is_none_or(|first| entries.contains_key(&first.end));
     let is_whole = is_counted && has_first;

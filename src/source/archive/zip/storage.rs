@@ -11,39 +11,41 @@ use crate::source::{
     Decompressed, ReadAt,
     archive::{
         damage::DamageLog,
-        extent::Extent,
+        file_range::FileRange,
         index::MemberStorage,
-        members::{Content, MAX_PATH_LEN},
+        members::{MAX_PATH_LEN, MemberData},
         spool::Spool,
     },
-    compressed::Packing,
-    sequential::Onward,
+    compressed::StreamCompression,
+    sequential::SequentialReader,
 };
 
-/// A scan opens a file again for each few megabytes, and must find its decoder where it left it.
+/// A scan reopens a file every few megabytes. A kept decoder continues instead of starting again.
 const KEPT_DECODERS: usize = 32;
 
 struct ZipMember {
     entry: ZipEntry,
-    packing: Packing,
-    /// Set once it was spooled unasked, or passed over for that.
+    compression: StreamCompression,
+    /// Set once it has been decided whether to spool the member without a `prefetch`.
     considered: OnceLock<()>,
-    /// Set once its CRC was compared.
+    /// Set once the member's CRC has been checked.
     verified: OnceLock<()>,
 }
 
+/// Decompresses a zip's members on demand, and checks each one's CRC when it is first opened.
 pub struct ZipStorage {
     file: Arc<dyn ReadAt>,
     file_len: u64,
     /// By the offset of their data.
     members: HashMap<u64, ZipMember>,
-    /// With the offset of each one's member. The one that was used last comes last.
+    /// The kept decoders with their members' offsets. The most recently used is last.
     decoders: Mutex<VecDeque<(u64, Arc<Decompressed>)>>,
     spool: Arc<Spool>,
     damage: Arc<DamageLog>,
 }
 
 impl ZipStorage {
+    /// Starts without members.
     pub fn new(
         file: Arc<dyn ReadAt>,
         file_len: u64,
@@ -54,13 +56,14 @@ impl ZipStorage {
         Self { file, file_len, members, decoders, spool, damage: damage.clone() }
     }
 
-    pub fn add(&mut self, entry: ZipEntry, packing: Packing) {
+    /// Registers a member. Nothing is read.
+    pub fn add(&mut self, entry: ZipEntry, compression: StreamCompression) {
         let (considered, verified) = Default::default();
-        self.members.insert(entry.offset, ZipMember { entry, packing, considered, verified });
+        self.members.insert(entry.offset, ZipMember { entry, compression, considered, verified });
     }
 
-    /// A link's target is its content. If that is damaged, opening it gives the finding.
-    pub fn read_link(&self, content: Content) -> String {
+    /// Reads a symbolic link's target, which is stored as its data. Damage to it is reported.
+    pub fn read_link(&self, content: MemberData) -> String {
         let mut target = [0; MAX_PATH_LEN];
         let len = self.open(content).read_at(&mut target, 0).unwrap_or(0);
         String::from_utf8_lossy(&target[..len]).into_owned()
@@ -69,8 +72,8 @@ impl ZipStorage {
     fn new_decoder(&self, member: &ZipMember) -> Arc<Decompressed> {
         let start = member.entry.offset;
         let len = member.entry.stored_len.min(self.file_len.saturating_sub(start));
-        let stored = Extent { backing: self.file.clone(), start, len, readable_len: len };
-        Arc::new(Decompressed::with_packing(Arc::new(stored), member.packing))
+        let stored = FileRange { backing: self.file.clone(), start, len, readable_len: len };
+        Arc::new(Decompressed::with_compression(Arc::new(stored), member.compression))
     }
 
     fn kept_decoder(&self, member: &ZipMember) -> Arc<Decompressed> {
@@ -85,18 +88,20 @@ impl ZipStorage {
         decoder
     }
 
-    /// Spools what would have been spooled of a compressed tar as it was listed.
-    fn consider(&self, member: &ZipMember) {
+    /// Spools the member if listing a compressed tar would have spooled it.
+    fn spool_if_worthwhile(&self, member: &ZipMember) {
         member.considered.get_or_init(|| {
-            let ZipMember { entry, packing, .. } = member;
-            if *packing != Packing::Plain && self.spool.is_worth_spooling(&entry.name, entry.len) {
+            let ZipMember { entry, compression, .. } = member;
+            if *compression != StreamCompression::Plain
+                && self.spool.is_worth_spooling(&entry.name, entry.len)
+            {
                 self.spool(entry.content());
             }
         });
     }
 
     /// A reader may never reach the end of a member, so the CRC is compared before the first read.
-    fn verify(&self, entry: &ZipEntry, bytes: &Extent) {
+    fn verify(&self, entry: &ZipEntry, bytes: &FileRange) {
         let name = &entry.name;
         match (crc_of(bytes), entry.crc) {
             (Ok(crc), Some(stated)) if crc != stated => self.damage.report(format_args!(
@@ -110,7 +115,7 @@ impl ZipStorage {
     }
 }
 
-fn crc_of(bytes: &Extent) -> io::Result<u32> {
+fn crc_of(bytes: &FileRange) -> io::Result<u32> {
     let (mut crc, mut offset) = (flate2::Crc::new(), 0);
     let mut buffer = vec![0; bytes.len.min(1 << 18) as usize];
     while offset < bytes.len {
@@ -122,25 +127,27 @@ fn crc_of(bytes: &Extent) -> io::Result<u32> {
 }
 
 impl MemberStorage for ZipStorage {
-    fn open(&self, content: Content) -> Arc<dyn ReadAt> {
+    fn open(&self, content: MemberData) -> Arc<dyn ReadAt> {
         let member = &self.members[&content.offset];
-        self.consider(member);
+        self.spool_if_worthwhile(member);
         let bytes = self.spool.open(content).unwrap_or_else(|| {
             let len = content.len;
-            Extent { backing: self.kept_decoder(member), start: 0, len, readable_len: len }
+            FileRange { backing: self.kept_decoder(member), start: 0, len, readable_len: len }
         });
         member.verified.get_or_init(|| self.verify(&member.entry, &bytes));
         Arc::new(bytes)
     }
 
-    fn is_streamed(&self, content: Content) -> bool {
+    fn is_streamed(&self, content: MemberData) -> bool {
         let member = &self.members[&content.offset];
-        self.consider(member);
-        member.packing != Packing::Plain && content.len > 0 && !self.spool.holds(content)
+        self.spool_if_worthwhile(member);
+        member.compression != StreamCompression::Plain
+            && content.len > 0
+            && !self.spool.holds(content)
     }
 
-    fn spool(&self, content: Content) {
+    fn spool(&self, content: MemberData) {
         let file = self.new_decoder(&self.members[&content.offset]);
-        self.spool.add(content, Onward { file, offset: 0 }).ok();
+        self.spool.add(content, SequentialReader { file, offset: 0 }).ok();
     }
 }

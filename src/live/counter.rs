@@ -7,31 +7,33 @@ use std::{
 
 use hdrhistogram::Histogram;
 
-use super::{measures::*, reading::Figures};
+use super::{measures::*, reading::FigureSet};
 
-/// The transactions of some stretch of time.
-pub struct Tally {
+/// The latencies of the transactions in some period, and how many failed.
+pub struct TransactionStats {
     microseconds: Histogram<u64>,
     failures: u64,
 }
 
-impl Default for Tally {
+impl Default for TransactionStats {
     fn default() -> Self {
         Self { microseconds: Histogram::new(3).expect("three digits are allowed"), failures: 0 }
     }
 }
 
-impl Tally {
+impl TransactionStats {
+    /// Adds the transactions of `other`.
     pub fn merge(&mut self, other: &Self) {
         self.microseconds += &other.microseconds;
         self.failures += other.failures;
     }
 
-    pub fn figures(&self, time: Duration) -> Figures {
+    /// The counts, the rate and the latency percentiles, for a period that lasted `time`.
+    pub fn figures(&self, time: Duration) -> FigureSet {
         let count = self.microseconds.len();
         let latency =
             |share| (count > 0).then(|| self.microseconds.value_at_quantile(share) as f64 / 1e3);
-        Figures::default()
+        FigureSet::default()
             .with(SECONDS, time.as_secs_f64())
             .with(TRANSACTIONS, count)
             .with(FAILURES, self.failures)
@@ -42,24 +44,27 @@ impl Tally {
     }
 }
 
-/// Where the clients count, and the sampler collects.
+/// Totals that the clients add to and the sampler collects. Clones share them.
 #[derive(Clone, Default)]
-pub struct Meter(Arc<Mutex<Tally>>);
+pub struct TransactionCounter(Arc<Mutex<TransactionStats>>);
 
-impl Meter {
+impl TransactionCounter {
+    /// Counts one completed transaction.
     pub fn count(&self, latency: Duration) {
         self.lock().microseconds += latency.as_micros() as u64;
     }
 
+    /// Counts one deadlock or serialization failure.
     pub fn count_failure(&self) {
         self.lock().failures += 1;
     }
 
-    pub fn take(&self) -> Tally {
+    /// Returns what was counted since the last call, and starts again from zero.
+    pub fn take(&self) -> TransactionStats {
         std::mem::take(&mut self.lock())
     }
 
-    fn lock(&self) -> MutexGuard<'_, Tally> {
+    fn lock(&self) -> MutexGuard<'_, TransactionStats> {
         self.0.lock().expect("no holder panics")
     }
 }

@@ -1,13 +1,15 @@
 //! One line of postgresql.conf, as the server's `guc-file.l` reads it.
 
-pub struct Setting {
+/// The parameter that one line of a configuration file sets, and its value.
+pub struct ConfigLine {
     /// In lower case. Empty for a comment or a blank line.
     pub name: String,
     /// `None` if the rest of the line is malformed.
     pub value: Option<Vec<u8>>,
 }
 
-impl Setting {
+impl ConfigLine {
+    /// Parses one line without its newline. The `=` is optional, as it is for the server.
     pub fn parse(line: &[u8]) -> Self {
         let is_of_name = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.');
         let (name, rest) = split_while(line.trim_ascii_start(), is_of_name);
@@ -25,7 +27,7 @@ fn split_while(text: &[u8], is_wanted: impl Fn(u8) -> bool) -> (&[u8], &[u8]) {
     text.split_at(text.iter().take_while(|&&byte| is_wanted(byte)).count())
 }
 
-/// With the rest of the line. Escapes are those of `DeescapeQuotedString`.
+/// Returns the value and the rest of the line. Escapes are those of `DeescapeQuotedString`.
 fn parse_value(text: &[u8]) -> Option<(Vec<u8>, &[u8])> {
     let Some(mut rest) = text.strip_prefix(b"'") else {
         let (word, rest) = split_while(text, |byte| !byte.is_ascii_whitespace() && byte != b'#');
@@ -72,9 +74,9 @@ mod tests {
             ("a =", None),
         ];
         for (line, expected) in cases {
-            let Setting { name, value } = Setting::parse(line.as_bytes());
+            let ConfigLine { name, value } = ConfigLine::parse(line.as_bytes());
             assert_eq!((&*name, value.as_deref()), ("a", expected.map(str::as_bytes)), "{line}");
         }
-        assert_eq!(Setting::parse(b" #a = 1").name, "");
+        assert_eq!(ConfigLine::parse(b" #a = 1").name, "");
     }
 }

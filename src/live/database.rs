@@ -10,42 +10,46 @@ use postgres::{Client, error::SqlState};
 use super::{Event, LiveError, Result};
 use crate::{base::types::sql, server, server::Login};
 
-/// zheap's undo workers stay in a database for ten seconds after their last job.
-const BUSY_PATIENCE: Duration = Duration::from_secs(90);
+/// How long to retry dropping a database that is in use. zheap's undo workers stay connected for
+/// ten seconds after their last job.
+const IN_USE_TIMEOUT: Duration = Duration::from_secs(90);
 
-/// For a server that restarts after a crash.
-const DOWN_PATIENCE: Duration = Duration::from_secs(5);
+/// How long to wait for a server that is restarting after a crash.
+const RESTART_TIMEOUT: Duration = Duration::from_secs(5);
 
 const RETRY: Duration = Duration::from_millis(200);
 
-pub struct Workspace {
-    /// To the database that the user named.
+/// The temporary database of a run, which has a random name.
+pub struct RunDatabase {
+    /// The login to the database that the user named.
     outside: Login,
     pub name: String,
 }
 
-impl Workspace {
-    /// Nothing is made yet.
+impl RunDatabase {
+    /// Chooses the name. The database is not created yet.
     pub fn new(outside: Login) -> Self {
         Self { outside, name: format!("pgstrata_{:08x}", rand::random::<u32>()) }
     }
 
+    /// The login to the temporary database.
     pub fn login(&self) -> Login {
         self.outside.to_database(&self.name)
     }
 
+    /// Creates the database from template0. `client` must be connected to another database.
     pub fn create(&self, client: &mut Client) -> Result<()> {
         let create = format!("CREATE DATABASE {} TEMPLATE template0", sql::identifier(&self.name));
         client.batch_execute(&create).map_err(|error| match server::ServerError::from(error) {
             error if error.code().is_some() => LiveError::unsuitable(
-                format!("database {} cannot be made: {}", self.name, error.cause()),
+                format!("database {} cannot be created: {}", self.name, error.cause()),
                 "Log in to a primary as a role with CREATEDB, or leave out --server to use a throwaway cluster.",
             ),
             error => error.into(),
         })
     }
 
-    /// Those of this role, which also rolls back whatever they were doing.
+    /// Terminates this role's sessions in the database, which rolls back their transactions.
     pub fn end_sessions(&self, client: &mut Client) -> Result<(), postgres::Error> {
         client.batch_execute(&format!(
             "SELECT pg_catalog.pg_terminate_backend(pid) FROM pg_catalog.pg_stat_activity
@@ -54,12 +58,14 @@ impl Workspace {
         ))
     }
 
+    /// The SQL that drops the database. It is also shown to the user if the cleanup fails.
     pub fn drop_statement(&self) -> String {
         format!("DROP DATABASE IF EXISTS {}", self.name)
     }
 
-    /// `client` is used if it still works.
-    pub fn remove(&self, client: Client, tell: &dyn Fn(Event)) -> Result<(), server::ServerError> {
+    /// Drops the database, and retries while it is in use. It reconnects if `client` no longer
+    /// works.
+    pub fn remove(&self, client: Client, emit: &dyn Fn(Event)) -> Result<(), server::ServerError> {
         let (start, mut client) = (Instant::now(), Ok(client));
         loop {
             let outcome = client
@@ -71,13 +77,13 @@ impl Workspace {
                 });
             let Err(error) = outcome else { return Ok(()) };
             match error.code() {
-                Some(&SqlState::OBJECT_IN_USE) if start.elapsed() < BUSY_PATIENCE => {
-                    tell(Event::Stage(format!(
+                Some(&SqlState::OBJECT_IN_USE) if start.elapsed() < IN_USE_TIMEOUT => {
+                    emit(Event::Stage(format!(
                         "Waiting for the server's workers to leave {}",
                         self.name
                     )));
                 }
-                None if start.elapsed() < DOWN_PATIENCE => client = self.outside.connect(),
+                None if start.elapsed() < RESTART_TIMEOUT => client = self.outside.connect(),
                 _ => return Err(error),
             }
             thread::sleep(RETRY);

@@ -1,4 +1,4 @@
-//! The questions that the sampler puts to a server. Any role may ask all but the last.
+//! The queries that the sampler runs on a server. Only sampling pages needs special privileges.
 
 use std::sync::Arc;
 
@@ -14,71 +14,76 @@ use crate::{
     table::Space,
 };
 
-/// For each subject: 1 MB.
+/// The pages that one sample reads from each table group: 1 MB.
 const SAMPLE_PAGES: u64 = 128;
 
-pub struct Gauges {
+/// Measures a running server: its WAL position, undo, wait events and tables.
+pub struct ServerProbe {
     pub readers: Arc<Readers>,
-    /// `None` where this role may not read pages.
+    /// `None` if this role may not read pages.
     pub pages: Option<Served>,
     pub has_undo: bool,
 }
 
 /// Tables that are measured as one.
 #[derive(Clone, Default)]
-pub struct Subject {
+pub struct TableGroup {
     pub identity: Option<Identity>,
     /// Each stands for its partitions, if it has any.
     pub tables: Vec<Oid>,
 }
 
-/// The tables of a subject that are there now.
+/// The current sizes of the tables in a [`TableGroup`], without those that have been dropped.
 #[derive(Deserialize)]
-pub struct Sizes(Vec<Stored>);
+pub struct TableSizes(Vec<StoredTable>);
 
 #[derive(Deserialize)]
-struct Stored {
+struct StoredTable {
     path: String,
     am: String,
     len: u64,
     index_len: u64,
 }
 
-impl Stored {
+impl StoredTable {
     fn engine(&self) -> Option<Engine> {
         [Engine::Heap, Engine::Zheap].into_iter().find(|engine| engine.name() == self.am)
     }
 }
 
-impl Sizes {
+impl TableSizes {
+    /// The bytes in the main forks of all the tables.
     pub fn table_len(&self) -> u64 {
         self.0.iter().map(|table| table.len).sum()
     }
 
+    /// The bytes in the main forks of all their indexes.
     pub fn index_len(&self) -> u64 {
         self.0.iter().map(|table| table.index_len).sum()
     }
 
+    /// The first table's engine. `None` if its access method is neither heap nor zheap.
     pub fn engine(&self) -> Option<Engine> {
         self.0.first()?.engine()
     }
 }
 
-impl Gauges {
+impl ServerProbe {
+    /// Asks the server whether it has zheap's undo logs.
     pub fn new(readers: Arc<Readers>, pages: Option<Served>) -> Result<Self> {
         let has_undo =
             readers.row("SELECT to_regclass('pg_stat_undo_logs') IS NOT NULL", &[])?.get(0);
         Ok(Self { readers, pages, has_undo })
     }
 
-    /// How far WAL is written, or on a standby replayed.
+    /// The WAL insert position, or on a standby the replay position.
     pub fn lsn(&self) -> Result<Lsn> {
         let sql = "SELECT (CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn()
                        ELSE pg_current_wal_insert_lsn() END - '0/0')::int8";
         Ok(Lsn(self.readers.row(sql, &[])?.get::<_, i64>(0) as u64))
     }
 
-    /// Of all databases.
+    /// The bytes of undo that are not yet discarded, in all databases. `None` without zheap.
     pub fn undo_len(&self) -> Result<Option<u64>> {
         if !self.has_undo {
             return Ok(None);
@@ -88,7 +93,7 @@ impl Gauges {
         Ok(self.readers.row(sql, &[])?.get::<_, i64>(0).try_into().ok())
     }
 
-    /// One look at the sessions of this database that are at work.
+    /// Polls the wait events of this database's active sessions once.
     pub fn waits(&self) -> Result<Waits> {
         let rows = self.readers.query(
             "SELECT wait_event, count(*) FROM pg_stat_get_activity(NULL)
@@ -106,9 +111,9 @@ impl Gauges {
         Ok(Waits(rows.iter().map(count).collect()))
     }
 
-    /// `None` while one of them is locked, and once all are dropped.
-    pub fn sizes(&self, subject: &Subject) -> Result<Option<Sizes>> {
-        let oids: Vec<_> = subject.tables.iter().map(|oid| oid.0).collect();
+    /// `None` while one of the tables is locked, and once all are dropped.
+    pub fn sizes(&self, table_group: &TableGroup) -> Result<Option<TableSizes>> {
+        let oids: Vec<_> = table_group.tables.iter().map(|oid| oid.0).collect();
         let tables = self.readers.records(
             "WITH RECURSIVE family (oid) AS (
                  SELECT unnest($1)
@@ -125,12 +130,13 @@ impl Gauges {
         );
         match tables {
             Err(error) if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => Ok(None),
-            tables => Ok(Some(Sizes(tables?)).filter(|sizes| !sizes.0.is_empty())),
+            tables => Ok(Some(TableSizes(tables?)).filter(|sizes| !sizes.0.is_empty())),
         }
     }
 
-    /// `None` where the pages cannot be had just now.
-    pub fn glimpse(&self, sizes: &Sizes) -> Option<Space> {
+    /// Estimates how the tables' space is used, from a sample of pages. `None` if pages cannot be
+    /// read now.
+    pub fn sample_space(&self, sizes: &TableSizes) -> Option<Space> {
         let tables = sizes.0.iter().map(|table| Some((&*table.path, table.engine()?, table.len)));
         let tables = self.pages.as_ref()?.tables(&tables.collect::<Option<Vec<_>>>()?).ok()?;
         glimpse::of(&tables, SAMPLE_PAGES).ok()

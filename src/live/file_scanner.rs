@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Result, gauges::Subject, measures::*, reading::Figures};
+use super::{Result, measures::*, probe::TableGroup, reading::FigureSet};
 use crate::{
     analysis::{
         bloat,
@@ -19,13 +19,15 @@ use crate::{
 
 const MEMORY: u64 = 256 << 20;
 
-pub struct Evidence {
+/// Reads the pages and the WAL of the run's database through the server's file functions.
+pub struct FileScanner {
     input: Input<'static>,
-    /// The global pool counts on the main thread, which is busy drawing.
+    /// A pool of its own, because the global pool includes the main thread, which is busy drawing.
     threads: rayon::ThreadPool,
 }
 
-impl Evidence {
+impl FileScanner {
+    /// `files` must read the server's files, not its shared buffers.
     pub fn new(files: Served) -> Self {
         let dbname = Some(files.readers.login.dbname().into());
         let input = Input { dbname, server: Some(Arc::new(files)), ..Input::default() };
@@ -34,8 +36,8 @@ impl Evidence {
         Self { input, threads }
     }
 
-    /// Of every page, as of the last checkpoint.
-    pub fn census(&self, subject: &Subject) -> Result<Vec<TableRecord>> {
+    /// Measures every page of the tables, as the files have them. Run a checkpoint first.
+    pub fn scan_pages(&self, table_group: &TableGroup) -> Result<Vec<TableRecord>> {
         let options = bloat::Options {
             quick: false,
             with_indexes: false,
@@ -45,7 +47,7 @@ impl Evidence {
             strays: StraySearch::Nowhere,
             memory: MEMORY,
         };
-        let oids: Vec<_> = subject.tables.iter().map(|oid| oid.to_string().into()).collect();
+        let oids: Vec<_> = table_group.tables.iter().map(|oid| oid.to_string().into()).collect();
         let input = &self.input;
         let report =
             self.threads.install(|| bloat::measure(&input.select(&oids)?, &options, input))?;
@@ -56,6 +58,7 @@ impl Evidence {
         Ok(tables.collect())
     }
 
+    /// What the WAL in `range` wrote to one database. `None` if that WAL cannot be read.
     pub fn footprint(&self, range: LsnRange, database: Oid) -> Option<Footprint> {
         let bounds =
             Bounds { start: Some(range.start_lsn), end: Some(range.end_lsn), ..Bounds::default() };
@@ -72,11 +75,11 @@ impl Evidence {
     }
 }
 
-/// All unknown without a census.
-pub fn figures(census: Option<&[TableRecord]>) -> Figures {
+/// Adds up the tables' space. Every figure is unknown if `tables` is `None`.
+pub fn figures(tables: Option<&[TableRecord]>) -> FigureSet {
     let sum =
-        |figure: fn(&TableRecord) -> Option<u64>| census?.iter().map(figure).sum::<Option<u64>>();
-    Figures::default()
+        |figure: fn(&TableRecord) -> Option<u64>| tables?.iter().map(figure).sum::<Option<u64>>();
+    FigureSet::default()
         .with(LIVE_LEN, sum(|table| table.tuple_len))
         .with(DEAD_LEN, sum(|table| table.dead_tuple_len))
         .with(FREE_LEN, sum(|table| Some(table.space?.free)))
