@@ -1,9 +1,8 @@
-//! Reaching a server as `psql` would, and asking it questions that change nothing.
+//! Connecting to a server as `psql` would, and running queries on it.
 
 mod conninfo;
 mod endpoint;
 mod error;
-mod lend;
 mod login;
 mod passfile;
 mod readers;
@@ -11,6 +10,7 @@ mod safeguards;
 mod secrecy;
 mod settings;
 mod tls;
+mod transport;
 mod wire;
 
 pub use conninfo::without_secrets;
@@ -18,4 +18,4 @@ pub use error::ServerError;
 pub use login::{Login, Prompt};
 pub use readers::{Parameter, Readers};
 pub use secrecy::{has_password, is_connection_string, is_plain};
-pub use wire::{Statement, Wire};
+pub use wire::{PreparedStatement, WireSession};

@@ -1,8 +1,9 @@
+//! `pgstrata live` and its three subcommands.
+
+mod duration;
 mod follow;
 mod run;
 mod watch;
-
-use std::time::Duration;
 
 use anyhow::ensure;
 
@@ -15,46 +16,41 @@ use crate::{
     },
 };
 
-/// What a workload does to storage, on a running server
-#[derive(clap::Args)]
-#[command(after_help = "\
+const EXAMPLES: &str = "\
 Examples:
   pgstrata live list
   pgstrata live run long-transaction
-  pgstrata live watch --server shop orders")]
+  pgstrata live watch --server shop orders";
+
+/// What a workload does to storage, on a running server
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Arguments {
     #[command(subcommand)]
-    command: Command,
+    command: LiveCommand,
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum LiveCommand {
     /// The scenarios
     #[command(after_help = "Example:\n  pgstrata live list --json")]
     List,
-    Run(run::Arguments),
-    Watch(watch::Arguments),
+    Run(run::RunArguments),
+    Watch(watch::WatchArguments),
 }
 
+/// Runs `live list`, `live run` or `live watch`.
 pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     ensure!(
         !session.names_directory(),
         "live works with a running server, and not with -D.\nName one with --server. Without it, `live run` starts its own."
     );
     match &arguments.command {
-        Command::List => Ok(session.print(|out| match session.is_json() {
+        LiveCommand::List => Ok(session.print(|out| match session.is_json() {
             true => json::write(out, scenarios::ALL.map(Record::Scenario)),
             false => text::live::list(out, &scenarios::ALL),
         })?),
-        Command::Run(arguments) => run::run(arguments, session),
-        Command::Watch(arguments) => watch::run(arguments, session),
+        LiveCommand::Run(arguments) => run::run(arguments, session),
+        LiveCommand::Watch(arguments) => watch::run(arguments, session),
     }
-}
-
-/// A bare number is seconds, as for pgbench.
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let text = if text.parse::<f64>().is_ok() { format!("{text}s") } else { text.into() };
-    let time = text.parse::<jiff::SignedDuration>().ok().and_then(|time| time.try_into().ok());
-    time.filter(|time| (Duration::from_millis(10)..=Duration::from_hours(24 * 366)).contains(time))
-        .ok_or("expected a time from 10ms to a year, such as 500ms, 30s, 5m or 2h")
 }

@@ -1,7 +1,13 @@
 //! The user's own scripts, on their own tables or on pgbench's.
 
-use super::{Load, SPEED, Scenario, growth, main_wait, zheap_against_heap};
-use crate::live::{Reading, Result, lab::Lab, measures::*, pgbench, reading::Figures};
+use super::{
+    Scenario,
+    wording::{growth, main_wait, speed_comparison},
+};
+use crate::live::{
+    Reading, Result, context::ScenarioContext, load::LoadKind, measures::*, pgbench,
+    reading::FigureSet,
+};
 
 measures! {
     OWN;
@@ -16,7 +22,7 @@ pub const SCENARIO: Scenario = Scenario {
     compares_engines: true,
     scale: 10,
     clients: 4,
-    load: Load::Scripted,
+    load: LoadKind::Scripted,
     reads_pages: true,
     own_measures: OWN,
     shown: &[
@@ -38,20 +44,20 @@ pub const SCENARIO: Scenario = Scenario {
     conclude,
 };
 
-fn run(lab: &Lab) -> Result<()> {
-    let options = &lab.plan.options;
+fn run(context: &ScenarioContext) -> Result<()> {
+    let options = &context.plan.options;
     match &options.setup {
         Some(setup) => {
-            lab.stage("running the setup");
-            setup.run_once(&mut lab.session()?, lab.plan.scale, options.seed)?;
+            context.stage("running the setup");
+            setup.run_once(&mut context.session()?, context.plan.scale, options.seed)?;
         }
-        None => pgbench::load(lab)?,
+        None => pgbench::load(context)?,
     }
-    let mut clients = lab.clients(lab.plan.clients, &options.scripts, "")?;
-    lab.measure(Figures::default(), &[], |trial| {
-        trial.drive(&mut clients, 1)?;
+    let mut clients = context.clients(context.plan.clients, &options.scripts, "")?;
+    context.measure(FigureSet::default(), &[], &mut |trial| {
+        trial.run_clients(&mut clients, 1)?;
         let scripts = options.scripts.iter().enumerate().map(|(nth, script)| {
-            let runs = clients.runs_of(nth);
+            let runs = clients.stats_of(nth);
             serde_json::json!({
                 "name": script.name,
                 "weight": script.weight,
@@ -59,7 +65,7 @@ fn run(lab: &Lab) -> Result<()> {
                 "latency_mean_ms": runs.mean_milliseconds(),
             })
         });
-        Ok(Figures::default().with(SCRIPTS, scripts.collect::<Vec<_>>()))
+        Ok(FigureSet::default().with(SCRIPTS, scripts.collect::<Vec<_>>()))
     })
 }
 
@@ -74,8 +80,7 @@ fn conclude(results: &[Reading]) -> Vec<Option<String>> {
     };
     let wait =
         |result: &Reading| Some(format!("Sessions were most often in {}.", main_wait(result)?));
-    let speed =
-        zheap_against_heap(results, TPS, SPEED).map(|speed| format!("zheap was {speed} heap."));
+    let speed = speed_comparison(results);
     results
         .iter()
         .flat_map(|result| [size(result), pages(result), wait(result)])
