@@ -1,8 +1,10 @@
-//! Every difference between versions and forks, as named questions. Nothing else compares version numbers.
+//! Every difference between major versions and the zheap forks, as a named question. No other
+//! module compares version numbers.
 
 use std::fmt;
 
-/// Each supported major with its catalog version, the one number that tells them all apart.
+/// Each supported major version with its `CATALOG_VERSION_NO`, which differs in every major
+/// version.
 const CATALOG_VERSIONS: [(u8, u32); 7] = [
     (12, 201_909_212),
     (13, 202_007_201),
@@ -13,10 +15,11 @@ const CATALOG_VERSIONS: [(u8, u32); 7] = [
     (18, 202_506_291),
 ];
 
-/// The same for the zheap forks. The second has the number of the stock release.
+/// The major version and catalog version of each zheap fork. The fork of 13 has the same catalog
+/// version as stock PostgreSQL 13.
 const ZHEAP_CATALOG_VERSIONS: [(u8, u32); 2] = [(12, 201_905_221), (13, 202_007_201)];
 
-/// What each major writes at the start of a WAL page. The forks write that of their base.
+/// The `XLOG_PAGE_MAGIC` of each major version. A zheap fork uses that of its major version.
 const WAL_MAGICS: [(u8, u16); 7] = [
     (12, 0xD101),
     (13, 0xD106),
@@ -27,10 +30,10 @@ const WAL_MAGICS: [(u8, u16); 7] = [
     (18, 0xD118),
 ];
 
-/// The supported majors, for messages.
+/// The supported versions in words, for messages.
 pub const SUPPORTED: &str = "PostgreSQL 12 to 18, and the zheap forks of 12 and 13";
 
-/// The server that wrote a set of files.
+/// The kind of server that wrote a set of files: its major version, and whether it is a zheap fork.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dialect {
     major: u8,
@@ -39,28 +42,30 @@ pub struct Dialect {
 }
 
 impl Dialect {
-    /// Those that write this catalog version, a stock one first.
+    /// The dialects that write this catalog version. Stock PostgreSQL comes before a zheap fork.
     pub fn with_catalog_version(catalog_version: u32) -> impl Iterator<Item = Self> {
         Self::all().filter(move |dialect| dialect.catalog_version == catalog_version)
     }
 
-    /// From the text of a `PG_VERSION` file, and whether the cluster has undo.
+    /// The dialect for the text of a `PG_VERSION` file, or `None` if that version is not supported.
+    /// `has_undo` chooses the zheap fork, if the version has one.
     pub fn from_major(major: &str, has_undo: bool) -> Option<Self> {
         let of_major = Self::all().filter(|dialect| dialect.major.to_string() == major);
         of_major.min_by_key(|dialect| dialect.is_zheap != has_undo)
     }
 
-    /// The stock release that writes it.
+    /// The stock release whose WAL pages start with `magic`, if it is supported.
     pub fn from_wal_magic(magic: u16) -> Option<Self> {
         Self::all().find(|dialect| dialect.wal_magic() == magic)
     }
 
-    /// The zheap fork of the same major, if there is one.
+    /// The zheap fork of the same major version, if there is one.
     pub fn forked(self) -> Option<Self> {
         Self::all().find(|dialect| dialect.major == self.major && dialect.is_zheap)
     }
 
-    /// For display, and for finding an installation.
+    /// The supported major versions, oldest first. Use them only for display and to find an
+    /// installation.
     pub fn majors() -> impl DoubleEndedIterator<Item = u8> + Clone {
         CATALOG_VERSIONS.into_iter().map(|(major, _)| major)
     }
@@ -74,112 +79,133 @@ impl Dialect {
             .chain(ZHEAP_CATALOG_VERSIONS.map(dialect(true)))
     }
 
-    /// Whether it has undo, and with that more fields in checkpoints and prepared transactions.
+    /// Whether the server is a zheap fork. A fork has undo logs, and more fields in its checkpoints
+    /// and prepared transactions.
     pub fn is_zheap(self) -> bool {
         self.is_zheap
     }
 
-    /// For display only.
+    /// The major version, for display only. To depend on a version, add a named question here.
     pub fn major(self) -> u8 {
         self.major
     }
 
-    /// The folder that this server keeps inside a tablespace.
+    /// The folder that this server creates in a tablespace (`TABLESPACE_VERSION_DIRECTORY`).
     pub fn tablespace_folder(self) -> String {
         format!("PG_{}_{}", self.major, self.catalog_version)
     }
 
     // pg_control and the other small files
 
+    /// Whether `pg_control` has `float4ByVal`.
     pub fn control_has_float4_by_val(self) -> bool {
         self.major < 13
     }
 
+    /// Whether `pg_control` has `default_char_signedness`.
     pub fn control_has_char_signedness(self) -> bool {
         self.major >= 18
     }
 
+    /// Whether the `CheckPoint` struct has `wal_level`.
     pub fn checkpoint_has_wal_level(self) -> bool {
         self.major >= 17
     }
 
+    /// The number of entries in `pg_filenode.map`, used or not.
     pub fn filenode_map_capacity(self) -> usize {
         if self.major >= 16 { 64 } else { 62 }
     }
 
+    /// Whether the state of a prepared transaction lists the statistics to drop when it ends.
     pub fn transactions_list_dropped_statistics(self) -> bool {
         self.major >= 15
     }
 
     // Catalogs
 
+    /// Whether `pg_class` has `relallfrozen`.
     pub fn class_has_relallfrozen(self) -> bool {
         self.major >= 18
     }
 
-    /// Its files are in `pg_stat` and `pg_stat_tmp`, which crash recovery must be able to empty.
+    /// Whether the server has a statistics collector process. The collector keeps files in
+    /// `pg_stat` and `pg_stat_tmp`, and crash recovery must be able to empty both folders.
     pub fn has_statistics_collector(self) -> bool {
         self.major < 15
     }
 
-    /// Before 15, `pg_database` keeps its locale in two fixed columns and has `datlastsysoid`.
+    /// Whether `pg_database` has `datlocprovider`. Older versions have `datlastsysoid`, and keep
+    /// the locale in two columns of fixed length.
     pub fn database_has_locale_provider(self) -> bool {
         self.major >= 15
     }
 
+    /// Whether `pg_database` has `dathasloginevt`.
     pub fn database_has_login_event(self) -> bool {
         self.major >= 17
     }
 
-    /// The alignment of `aclitem`, and so of a catalog's privilege array.
+    /// The alignment of `aclitem` in bytes, which is also that of a catalog's array of privileges.
     pub fn acl_alignment(self) -> usize {
         if self.major >= 16 { 8 } else { 4 }
     }
 
-    /// From 16, `pg_attribute` has narrower columns, and `attstattarget` comes later.
+    /// Whether `pg_attribute` has `int2` in place of some `int4` columns, with `attstattarget`
+    /// later in the row.
     pub fn attribute_is_narrow(self) -> bool {
         self.major >= 16
     }
 
+    /// Whether `pg_attribute` has `attcacheoff`.
     pub fn attribute_has_cache_offset(self) -> bool {
         self.major < 18
     }
 
+    /// Whether `attstorage` comes before `attalign` in `pg_attribute`.
     pub fn attribute_has_storage_before_alignment(self) -> bool {
         self.major < 14
     }
 
+    /// Whether `attstattarget` can be NULL, which puts it after the fixed part of `pg_attribute`.
     pub fn attribute_has_nullable_statistics_target(self) -> bool {
         self.major >= 17
     }
 
+    /// Whether `pg_type` has `typsubscript`.
     pub fn type_has_subscript_handler(self) -> bool {
         self.major >= 14
     }
 
+    /// Whether a `NOT NULL` constraint can be `NOT VALID`, so that the column may still hold NULLs.
     pub fn not_null_may_be_invalid(self) -> bool {
         self.major >= 18
     }
 
+    /// Whether `DETACH PARTITION CONCURRENTLY` exists, and `pg_inherits` has `inhdetachpending`.
     pub fn can_detach_concurrently(self) -> bool {
         self.major >= 14
     }
 
+    /// Whether multirange types exist, and `pg_range` has `rngmultitypid`.
     pub fn has_multiranges(self) -> bool {
         self.major >= 14
     }
 
+    /// Whether `pg_index` has `indnullsnotdistinct`.
     pub fn index_has_nulls_not_distinct(self) -> bool {
         self.major >= 15
     }
 
     // Indexes and their builds
 
+    /// Whether a btree can merge entries with equal keys into posting lists.
     pub fn has_btree_deduplication(self) -> bool {
         self.major >= 13
     }
 
-    /// Before, the same field of the metapage is the oldest xid of a deleted page.
+    /// Whether a btree's metapage has `btm_last_cleanup_num_delpages`. In older versions, the same
+    /// bytes hold the oldest xid of any deleted page.
     pub fn btree_meta_counts_deleted_pages(self) -> bool {
         self.major >= 14
     }
@@ -189,43 +215,50 @@ impl Dialect {
         self.major >= 14
     }
 
-    /// Whether the planner's guess at the rows of such a table allows for its fillfactor.
+    /// Whether the planner allows for the fillfactor when it estimates the rows of a table that was
+    /// never vacuumed or analysed.
     pub fn plans_with_fillfactor(self) -> bool {
         self.major >= 17
     }
 
     // Values
 
+    /// Whether an `interval` can be `infinity` or `-infinity`.
     pub fn has_infinite_intervals(self) -> bool {
         self.major >= 17
     }
 
-    /// Before, a `"char"` beyond ASCII prints as its byte.
+    /// Whether a `"char"` above 127 prints as `\ooo`. Older versions print the byte itself.
     pub fn prints_high_chars_in_octal(self) -> bool {
         self.major >= 15
     }
 
     // WAL
 
+    /// The `XLOG_PAGE_MAGIC` that this server writes at the start of each WAL page.
     pub fn wal_magic(self) -> u16 {
-        let own = WAL_MAGICS.into_iter().find(|&(major, _)| major == self.major);
-        own.expect("every major has one").1
+        let entry = WAL_MAGICS.into_iter().find(|&(major, _)| major == self.major);
+        entry.expect("every major version has a WAL magic number").1
     }
 
-    /// Before, an image is either plain or pglz, and the flag for replay has another bit.
+    /// Whether `bimg_info` of a full-page image has a bit for each compression method. Older
+    /// versions have only pglz, and use a different bit for `BKPIMAGE_APPLY`.
     pub fn images_name_their_compression(self) -> bool {
         self.major >= 15
     }
 
-    /// Whether Heap2 has PRUNE and VACUUM in place of CLEAN and CLEANUP_INFO.
+    /// Whether the Heap2 resource manager has PRUNE and VACUUM records, in place of CLEAN and
+    /// CLEANUP_INFO.
     pub fn logs_pruning_apart_from_vacuum(self) -> bool {
         self.major >= 14
     }
 
+    /// Whether one record, `xl_heap_prune`, covers pruning, vacuuming and freezing.
     pub fn logs_pruning_with_freezing(self) -> bool {
         self.major >= 17
     }
 
+    /// Whether a freeze record groups tuples by freeze plan, instead of describing each tuple.
     pub fn logs_freeze_plans(self) -> bool {
         self.major >= 16
     }
@@ -235,52 +268,63 @@ impl Dialect {
         self.major >= 16
     }
 
+    /// Whether `xl_heap_inplace` holds cache invalidation messages.
     pub fn inplace_updates_carry_invalidations(self) -> bool {
         self.major >= 18
     }
 
-    /// Whether a btree's DELETE can shorten posting lists too, and has its lists in the block's data.
+    /// Whether `xl_btree_delete` can also shorten posting lists, and keeps its arrays in the
+    /// block's data.
     pub fn btree_deletes_from_posting_lists(self) -> bool {
         self.major >= 14
     }
 
+    /// Whether a deleted btree page, and the WAL records about it, hold a 64-bit xid.
     pub fn deleted_btree_pages_have_full_xids(self) -> bool {
         self.major >= 14
     }
 
+    /// Whether `DROP DATABASE` writes one record for all tablespaces, instead of one for each.
     pub fn drops_a_database_in_one_record(self) -> bool {
         self.major >= 13
     }
 
+    /// Whether `CREATE DATABASE` has the strategy `WAL_LOG`.
     pub fn can_copy_a_database_through_wal(self) -> bool {
         self.major >= 15
     }
 
+    /// Whether WAL records number the pages of `pg_xact` and the other SLRUs with 64 bits.
     pub fn slru_pages_have_wide_numbers(self) -> bool {
         self.major >= 17
     }
 
+    /// Whether `xl_xact_stats_item` identifies an object with 64 bits.
     pub fn statistics_have_wide_object_ids(self) -> bool {
         self.major >= 18
     }
 
     // VACUUM, and what holds it back
 
+    /// Whether the server can invalidate a replication slot, as for `max_slot_wal_keep_size`.
     pub fn slots_can_be_invalidated(self) -> bool {
         self.major >= 13 && !self.is_zheap
     }
 
+    /// Whether a slot's state file holds the cause of an invalidation, instead of its LSN.
     pub fn slots_say_why_they_were_invalidated(self) -> bool {
         self.major >= 16
     }
 
+    /// Whether VACUUM skips the indexes when few pages have dead line pointers.
     pub fn vacuum_may_bypass_indexes(self) -> bool {
         self.major >= 14
     }
 
-    // The server's own figures
+    // Figures that extensions report
 
-    /// Whether pgstattuple gives a page's whole gap, without setting a line pointer aside.
+    /// Whether pgstattuple counts all the space between `pd_lower` and `pd_upper` as free. Older
+    /// versions subtract one line pointer.
     pub fn reports_exact_free_space(self) -> bool {
         self.major >= 18
     }

@@ -1,6 +1,6 @@
-//! How long work reports its progress and learns that it was cancelled, without knowing who watches.
+//! How a long job reports its progress and learns that it was cancelled.
 
-/// The watcher of a long job: a progress bar, or the browser.
+/// Receives the progress of a long job. The progress bar and the browser implement it.
 pub trait Progress: Sync {
     /// Starts a stage of `bytes` bytes.
     fn begin(&self, stage: &'static str, bytes: u64);

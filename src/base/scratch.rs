@@ -1,4 +1,5 @@
-//! What grows with a job, kept in nameless files in `$TMPDIR` so that memory does not.
+//! Data that grows with the size of a job. It goes into unnamed files in `$TMPDIR`, so that memory
+//! use stays bounded.
 
 use std::{
     fs::File,
@@ -6,7 +7,7 @@ use std::{
     os::unix::fs::FileExt,
 };
 
-/// Bytes that are appended, and read back once all are there.
+/// A temporary file that is first appended to and then read. The first append creates it.
 #[derive(Default)]
 pub struct Scratch {
     file: Option<BufWriter<File>>,
@@ -14,7 +15,7 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    /// Gives where they start.
+    /// Appends `bytes`, and returns their offset in the file.
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<u64> {
         let file = match &mut self.file {
             Some(file) => file,
@@ -25,10 +26,12 @@ impl Scratch {
         Ok(self.len - bytes.len() as u64)
     }
 
+    /// Flushes the file. Call it after the last append and before the first read.
     pub fn finish(&mut self) -> io::Result<()> {
         self.file.iter_mut().try_for_each(Write::flush)
     }
 
+    /// Reads `len` bytes from the offset `start`. Several threads may read at once.
     pub fn read(&self, start: u64, len: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; len];
         self.file
@@ -40,73 +43,74 @@ impl Scratch {
     }
 }
 
-/// A key and a value, big-endian so that the bytes sort as the numbers do.
-type Entry = [u8; 12];
+/// A 4-byte key and an 8-byte value, both big-endian so that the bytes sort as the numbers do.
+type MultiMapEntry = [u8; 12];
 
-/// 12 MB.
+/// This many entries (12 MB) are collected in memory, then sorted and written to disk as one run.
 const ENTRIES_IN_MEMORY: usize = 1 << 20;
 
-/// Of a run on disk, the first key of each group of this many stays in memory.
+/// A run on disk is read in groups of this many entries. Each group's first key stays in memory.
 const GROUP_ENTRIES: usize = 256;
 
-fn key_of(entry: &Entry) -> u32 {
-    u32::from_be_bytes(*entry.first_chunk().expect("an entry starts with one"))
+fn key_of(entry: &MultiMapEntry) -> u32 {
+    u32::from_be_bytes(*entry.first_chunk().expect("an entry starts with its key"))
 }
 
-/// Sorted entries on disk.
-struct Run {
+/// The location and the keys of `ENTRIES_IN_MEMORY` sorted entries in the scratch file.
+struct SortedRun {
     start: u64,
     first_keys: Vec<u32>,
     last_key: u32,
 }
 
-/// From a number to any number of others.
+/// A map from a `u32` key to any number of `u64` values, which spills to disk.
 #[derive(Default)]
 pub struct MultiMap {
-    latest: Vec<Entry>,
-    runs: Vec<Run>,
+    in_memory: Vec<MultiMapEntry>,
+    runs: Vec<SortedRun>,
     scratch: Scratch,
 }
 
 impl MultiMap {
+    /// Adds a value for `key`. Fails only if the temporary file cannot be written.
     pub fn insert(&mut self, key: u32, value: u64) -> io::Result<()> {
         let entry = (u128::from(key) << 64 | u128::from(value)).to_be_bytes();
-        self.latest.push(*entry.last_chunk().expect("it is longer"));
-        if self.latest.len() == ENTRIES_IN_MEMORY {
-            self.latest.sort_unstable();
-            self.runs.push(Run {
-                start: self.scratch.append(self.latest.as_flattened())?,
-                first_keys: self.latest.iter().step_by(GROUP_ENTRIES).map(key_of).collect(),
-                last_key: key_of(&self.latest[ENTRIES_IN_MEMORY - 1]),
+        self.in_memory.push(*entry.last_chunk().expect("a u128 is longer than an entry"));
+        if self.in_memory.len() == ENTRIES_IN_MEMORY {
+            self.in_memory.sort_unstable();
+            self.runs.push(SortedRun {
+                start: self.scratch.append(self.in_memory.as_flattened())?,
+                first_keys: self.in_memory.iter().step_by(GROUP_ENTRIES).map(key_of).collect(),
+                last_key: key_of(&self.in_memory[ENTRIES_IN_MEMORY - 1]),
             });
-            self.latest.clear();
+            self.in_memory.clear();
         }
         Ok(())
     }
 
-    /// Must come between the last insertion and the first lookup.
+    /// Prepares the map for lookups. Call it after the last `insert` and before the first `get`.
     pub fn finish(&mut self) -> io::Result<()> {
-        self.latest.sort_unstable();
+        self.in_memory.sort_unstable();
         self.scratch.finish()
     }
 
-    /// In rising order, if they were inserted so.
+    /// The values of `key`. They are in ascending order if they were inserted in ascending order.
     pub fn get(&self, key: u32) -> io::Result<Vec<u64>> {
         let mut values = Vec::new();
-        let mut search = |entries: &[Entry]| {
-            let own = entries[entries.partition_point(|entry| key_of(entry) < key)..]
+        let mut search = |entries: &[MultiMapEntry]| {
+            let matching = entries[entries.partition_point(|entry| key_of(entry) < key)..]
                 .iter()
                 .take_while(|entry| key_of(entry) == key);
-            values.extend(own.map(|entry| {
-                u64::from_be_bytes(*entry.last_chunk().expect("an entry ends with one"))
+            values.extend(matching.map(|entry| {
+                u64::from_be_bytes(*entry.last_chunk().expect("an entry ends with its value"))
             }));
         };
-        for Run { start, first_keys, .. } in
+        for SortedRun { start, first_keys, .. } in
             self.runs.iter().filter(|run| (run.first_keys[0]..=run.last_key).contains(&key))
         {
             let first = first_keys.partition_point(|&first| first < key).saturating_sub(1);
             let groups = first_keys.partition_point(|&first| first <= key) - first;
-            let group_len = GROUP_ENTRIES * size_of::<Entry>();
+            let group_len = GROUP_ENTRIES * size_of::<MultiMapEntry>();
             search(
                 self.scratch
                     .read(start + (first * group_len) as u64, groups * group_len)?
@@ -114,7 +118,7 @@ impl MultiMap {
                     .0,
             );
         }
-        search(&self.latest);
+        search(&self.in_memory);
         Ok(values)
     }
 }

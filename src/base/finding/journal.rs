@@ -1,4 +1,4 @@
-//! What one run has to say beside its data.
+//! The findings and notes of one run, collected from all threads.
 
 use std::{
     collections::BTreeSet,
@@ -8,10 +8,10 @@ use std::{
     },
 };
 
-use super::{Finding, Severity, code::Command};
+use super::{Finding, Severity, code::SuggestedCommand};
 use crate::base::types::printable;
 
-/// Collects what one run has to say beside its data: findings, and notes on what it left out.
+/// Collects what a run reports besides its data: findings, and notes about what it left out.
 #[derive(Debug, Default)]
 pub struct Journal {
     findings: Mutex<Vec<Finding>>,
@@ -22,72 +22,84 @@ pub struct Journal {
 }
 
 impl Journal {
-    const MOST_NOTES: usize = 200;
+    const MAX_NOTES: usize = 200;
 
+    /// Adds a finding, and appends a suggested command to its advice if its code has one.
     pub fn report(&self, finding: Finding) {
         self.report_all([finding]);
     }
 
+    /// Calls [`Self::report`] for each finding.
     pub fn report_all(&self, findings: impl IntoIterator<Item = Finding>) {
         for mut finding in findings {
             self.errors.fetch_add((finding.severity == Severity::Error).into(), Relaxed);
             self.suggest_command(&mut finding);
-            self.findings.lock().expect("no holder panics").push(finding);
+            self.findings.lock().expect("no thread panics while it holds the lock").push(finding);
         }
     }
 
-    /// It only grows, so a job can tell whether it met an error.
+    /// A count of errors that never decreases. A job compares it before and after its work, to
+    /// learn whether it reported an error.
     pub fn errors_reported(&self) -> u64 {
         self.errors.load(Relaxed)
     }
 
-    /// Says how the commands that are suggested should name the input.
+    /// Sets the options that name the input in suggested commands, such as `-D PATH`. Only the
+    /// first call has an effect.
     pub fn name_input(&self, options: Vec<String>) {
         self.input_options.get_or_init(|| options);
     }
 
-    /// A command on this run's input, in backticks, that a shell runs as it stands.
+    /// A pgstrata command line for this run's input, quoted for a shell and enclosed in backticks.
     pub fn command(&self, arguments: &[&str]) -> String {
         let input = self.input_options.get().into_iter().flatten().map(String::as_str);
-        let words: Vec<_> = arguments.iter().copied().chain(input).map(shell_word).collect();
+        let words: Vec<_> = arguments.iter().copied().chain(input).map(quote_for_shell).collect();
         format!("`pgstrata {}`", words.join(" "))
     }
 
+    /// Appends the command for the finding's code to its advice, if the finding has all the
+    /// arguments that the command needs.
     fn suggest_command(&self, finding: &mut Finding) {
-        let (Some(file), Some(command)) = (finding.file_argument.take(), finding.code.command())
+        let (Some(file), Some(command)) =
+            (finding.file_argument.take(), finding.code.suggested_command())
         else {
             return;
         };
-        // A name that had to be spelled out for the terminal cannot be typed back.
+        // A name with escaped control characters cannot be typed, so the file is named instead.
         let name = finding.relation.qualified().filter(|name| !name.contains('\\'));
         let relation = name.as_deref().unwrap_or(&file);
         let (purpose, arguments) = match (command, finding.block.map(|block| block.to_string())) {
-            (Command::Page, Some(block)) => {
+            (SuggestedCommand::Page, Some(block)) => {
                 ("To see the page", self.command(&["page", &file, "-b", &block, "--hex"]))
             }
-            (Command::Page, None) => return,
-            (Command::Bloat, _) => ("For causes and remedies", self.command(&["bloat", relation])),
+            (SuggestedCommand::Page, None) => return,
+            (SuggestedCommand::Bloat, _) => {
+                ("For causes and remedies", self.command(&["bloat", relation]))
+            }
             // Without the catalogs, `rows` would need --columns.
             _ if finding.relation.oid.is_none() => return,
-            (Command::Rows(purpose, options), _) => {
+            (SuggestedCommand::Rows(purpose, options), _) => {
                 (purpose, self.command(&[&["rows", relation], options].concat()))
             }
         };
         finding.next_step = format!("{} {purpose}: {arguments}", finding.next_step).into();
     }
 
-    /// Repeats are dropped.
+    /// Adds a note. A repeated note is dropped, and so is any note after the first `MAX_NOTES`.
     pub fn note(&self, note: impl Into<String>) {
-        let mut notes = self.notes.lock().expect("no holder panics");
-        if notes.len() < Self::MOST_NOTES {
+        let mut notes = self.notes.lock().expect("no thread panics while it holds the lock");
+        if notes.len() < Self::MAX_NOTES {
             notes.insert(note.into());
         }
     }
 
-    /// In an order that does not depend on which thread came first. A fault that two readers
-    /// met, such as a catalog that was both read and measured, is given once.
+    /// Removes and returns the findings, sorted so that the order does not depend on the threads.
+    /// Duplicates are dropped: a damaged catalog, for example, may have been both read and
+    /// measured.
     pub fn take_findings(&self) -> Vec<Finding> {
-        let mut findings = std::mem::take(&mut *self.findings.lock().expect("no holder panics"));
+        let mut findings = std::mem::take(
+            &mut *self.findings.lock().expect("no thread panics while it holds the lock"),
+        );
         let place =
             |f: &Finding| (f.path.clone(), f.block, f.lp, f.lsns, f.code, f.message.clone());
         findings.sort_by_cached_key(|f| (place(f), f.relation.name.is_none()));
@@ -95,18 +107,20 @@ impl Journal {
         findings
     }
 
+    /// Returns the findings as [`Self::take_findings`] does, but also keeps them in the journal.
     pub fn findings(&self) -> Vec<Finding> {
         let findings = self.take_findings();
         self.report_all(findings.iter().cloned());
         findings
     }
 
+    /// Removes and returns the notes.
     pub fn take_notes(&self) -> BTreeSet<String> {
-        std::mem::take(&mut *self.notes.lock().expect("no holder panics"))
+        std::mem::take(&mut *self.notes.lock().expect("no thread panics while it holds the lock"))
     }
 }
 
-fn shell_word(word: &str) -> String {
+fn quote_for_shell(word: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "_-./:=,+@".contains(c);
     match printable(word) {
         word if word.chars().all(is_plain) && !word.is_empty() => word.into_owned(),

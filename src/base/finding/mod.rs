@@ -12,49 +12,56 @@ use serde::Serialize;
 
 use super::types::{BlockNumber, Identity, LsnRange, OffsetNumber};
 
-/// A fault in some bytes. The parser that finds it does not know where they came from.
+/// Something that is wrong in some bytes, without a location. A parser does not know where its
+/// bytes came from, so its caller adds that with [`Self::in_file`].
 ///
-/// It is one pointer, so that the optimiser can see through a parser's chain of `Result`s. With the
-/// fields inline, the scan of a heap page took twice as long.
+/// It is the size of one pointer, so that the optimiser can simplify a parser's chain of `Result`s.
+/// With the fields inline, the scan of a heap page took twice as long.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Defect(Box<(Code, String)>);
 
 impl Defect {
+    /// `message` is shown to the user as the cause. It starts in lower case and has no full stop.
     #[cold]
     pub fn new(code: Code, message: impl fmt::Display) -> Self {
         Self(Box::new((code, message.to_string())))
     }
 
+    /// The kind of defect, which decides the finding's severity and advice.
     pub fn code(&self) -> Code {
         self.0.0
     }
 
+    /// The cause, in words for the user.
     pub fn message(&self) -> &str {
         &self.0.1
     }
 
-    /// A file or folder that could not be opened or read.
+    /// The defect for a file or folder that could not be opened or read. A source that reads
+    /// through a server reports a lock, a refusal or a lost connection by the error's kind.
     pub fn from_io(error: &io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::NotFound => Self::new(Code::FileMissing, "the file is missing"),
             io::ErrorKind::PermissionDenied => {
                 Self::new(Code::PermissionDenied, "permission denied")
             }
-            io::ErrorKind::ResourceBusy => {
-                Self::new(Code::RelationLocked, "another session has an exclusive lock on it")
-            }
+            io::ErrorKind::ResourceBusy => Self::new(
+                Code::RelationLocked,
+                "another session has an exclusive lock on the relation",
+            ),
             io::ErrorKind::ConnectionRefused => Self::new(Code::ServerRefused, error),
             io::ErrorKind::NotConnected => Self::new(Code::ServerLost, error),
             _ => Self::new(Code::ReadFailed, error),
         }
     }
 
-    /// The same fault under the code of the structure that it ruined.
+    /// Replaces the code, for example to report a `truncated` field as `control_damaged`.
     pub fn recoded(mut self, code: Code) -> Self {
         self.0.0 = code;
         self
     }
 
+    /// Makes a finding about the file at `path`, with the code's default severity and advice.
     pub fn in_file(self, path: impl Into<String>) -> Finding {
         let (code, message) = *self.0;
         Finding {
@@ -83,54 +90,61 @@ macro_rules! defect {
 }
 pub(crate) use defect;
 
-/// A defect with its place.
+/// A problem that was found: what is wrong, where it is, and what to do next.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Finding {
     pub code: Code,
     pub severity: Severity,
     pub message: String,
     pub next_step: Cow<'static, str>,
-    /// How a command line names its file. The journal turns it into a command in `next_step`.
+    /// The argument that names this file on a command line. The journal uses it to add a command to
+    /// `next_step`.
     #[serde(skip)]
     pub file_argument: Option<String>,
     #[serde(flatten)]
     pub relation: Identity,
     pub path: Option<String>,
     pub block: Option<BlockNumber>,
-    /// Where repeats were folded into this finding, the block of the last.
+    /// The block of the last problem, if this finding covers problems in several blocks.
     pub last_block: Option<BlockNumber>,
     pub lp: Option<OffsetNumber>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attnum: Option<usize>,
     #[serde(flatten)]
     pub lsns: Option<LsnRange>,
-    /// How many faults this stands for. The message describes the first. For `rows_missing`, how
-    /// many rows, or null if that is unknown.
+    /// How many problems this finding covers. The message describes the first. For `rows_missing`,
+    /// it is the number of rows, or null if that is unknown.
     pub count: Option<u64>,
 }
 
 impl Finding {
+    /// The errors and then the warnings, each in their original order.
     pub fn gravest_first(all: &[Self]) -> impl Iterator<Item = &Self> {
         let of = move |severity| all.iter().filter(move |finding| finding.severity == severity);
         of(Severity::Error).chain(of(Severity::Warning))
     }
 
+    /// Sets the block that the finding is about.
     pub fn at_block(self, block: BlockNumber) -> Self {
         Self { block: Some(block), ..self }
     }
 
+    /// Sets the line pointer that the finding is about.
     pub fn at_lp(self, lp: Option<OffsetNumber>) -> Self {
         Self { lp, ..self }
     }
 
+    /// Sets the relation that the finding is about.
     pub fn of(self, relation: &Identity) -> Self {
         Self { relation: relation.clone(), ..self }
     }
 
+    /// Makes the finding a warning.
     pub fn downgraded(self) -> Self {
         Self { severity: Severity::Warning, ..self }
     }
 
+    /// Replaces the code's default advice. The journal then adds no command to it.
     pub fn advising(self, next_step: impl Into<Cow<'static, str>>) -> Self {
         Self { next_step: next_step.into(), file_argument: None, ..self }
     }
@@ -143,16 +157,18 @@ impl Finding {
         (self.code, self.severity) == (other.code, other.severity)
     }
 
+    /// Whether `next` is the same kind of problem, in the same block or the next block of the same
+    /// file.
     fn is_continued_by(&self, next: &Self) -> bool {
         let adjacent = match (self.final_block(), next.block) {
             (Some(last), Some(first)) => first.wrapping_sub(last) <= 1,
             _ => false,
         };
-        // Each value that is lost must be named.
+        // A finding about a column is kept apart, so that every lost value is named.
         adjacent && next.attnum.is_none() && self.is_same_kind(next) && self.path == next.path
     }
 
-    /// As one finding that stands for both.
+    /// Merges `next` into this finding, which keeps its own message.
     pub fn followed_by(mut self, next: Self) -> Self {
         self.absorb(&next);
         self
@@ -164,18 +180,22 @@ impl Finding {
     }
 }
 
-/// The findings of one relation, in block order, with runs folded and a bound on their number.
+/// The findings of one relation, in block order. Findings of one kind in consecutive blocks are
+/// merged, and the number of findings is bounded.
 #[derive(Clone, Debug, Default)]
 pub struct Findings(Vec<Finding>);
 
 impl Findings {
-    /// Past this many, a finding is folded into the latest with its code however far away it is.
+    /// Once there are this many findings, a new finding is merged into the last one with the same
+    /// code and severity, however far apart their blocks are.
     const LIMIT: usize = 1000;
 
+    /// Whether nothing was found.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Adds a finding, or merges it into an earlier one. Findings must arrive in block order.
     pub fn push(&mut self, finding: Finding) {
         let fold_into = if self.0.len() < Self::LIMIT {
             self.0.last_mut().filter(|last| last.is_continued_by(&finding))

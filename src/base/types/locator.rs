@@ -1,3 +1,5 @@
+//! The numbers that identify a relation's files.
+
 use std::{fmt, str::FromStr};
 
 use schemars::JsonSchema;
@@ -5,7 +7,8 @@ use serde::Serialize;
 
 use super::Oid;
 
-/// `RelFileLocator`: how WAL names a relation's files. The members have pg_walinspect's names.
+/// `RelFileLocator`: how the WAL identifies a relation's files. The fields are named as in
+/// pg_walinspect.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema,
 )]
@@ -16,16 +19,16 @@ pub struct Locator {
     pub relfilenode: Oid,
 }
 
-/// A database, which is zero for what all share, and a number in it: an OID or a filenode.
+/// A database's OID (zero for the shared catalogs), and an OID or a filenode in that database.
 pub type DatabaseKey = (Oid, Oid);
 
 impl Locator {
-    /// As `pg_class` names a file in its database's default tablespace.
+    /// Sets the tablespace to zero, which in `pg_class` means the database's default tablespace.
     pub fn in_default_tablespace(self) -> Self {
         Self { reltablespace: Oid::default(), ..self }
     }
 
-    /// The zheap forks give undo a database of its own, in which each log is a file.
+    /// Whether this names an undo log. The zheap forks treat each log as a relation in database 9.
     pub fn is_undo(self) -> bool {
         self.reldatabase == Oid(9)
     }

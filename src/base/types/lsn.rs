@@ -1,3 +1,5 @@
+//! Positions in the WAL, and ranges of them.
+
 use std::{fmt, str::FromStr};
 
 use schemars::JsonSchema;
@@ -8,7 +10,8 @@ use serde::{Serialize, Serializer};
 pub struct Lsn(pub u64);
 
 impl Lsn {
-    /// A dump prints three for each record, and the general formatter took a tenth of its time.
+    /// Formats the LSN on the stack, and passes the text to `take`. A WAL dump prints three LSNs
+    /// for each record, and `write!` took a tenth of its time.
     fn with_text<T>(self, take: impl FnOnce(&str) -> T) -> T {
         let (mut text, mut start) = ([b'/'; 17], 18);
         for half in [self.0 as u32, (self.0 >> 32) as u32] {
@@ -47,7 +50,7 @@ impl Serialize for Lsn {
 
 super::schema!(Lsn, { "type": "string", "pattern": "^[0-9A-F]+/[0-9A-F]+$" });
 
-/// From its start up to, but without, its end.
+/// A range of the WAL. It includes `start_lsn` and excludes `end_lsn`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 pub struct LsnRange {
     pub start_lsn: Lsn,
@@ -55,10 +58,12 @@ pub struct LsnRange {
 }
 
 impl LsnRange {
+    /// The length in bytes, or zero if the range ends before it starts.
     pub fn len(self) -> u64 {
         self.end_lsn.0.saturating_sub(self.start_lsn.0)
     }
 
+    /// The intersection with `other`. Its length is zero if the ranges do not overlap.
     pub fn within(self, other: Self) -> Self {
         Self {
             start_lsn: self.start_lsn.max(other.start_lsn),

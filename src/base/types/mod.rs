@@ -31,6 +31,7 @@ pub type BlockNumber = u32;
 /// The position of a line pointer on its page, from 1.
 pub type OffsetNumber = u16;
 
+/// `InvalidBlockNumber`.
 pub const INVALID_BLOCK: BlockNumber = u32::MAX;
 
 /// An object identifier, or the number in a relation file's name.
@@ -51,7 +52,7 @@ pub const INVALID_BLOCK: BlockNumber = u32::MAX;
 pub struct Oid(pub u32);
 
 impl Oid {
-    /// Objects below this were made by `initdb`.
+    /// `FirstNormalObjectId`. Objects with a lower OID were created by `initdb`.
     pub const FIRST_NORMAL: Self = Self(16384);
 
     /// `None` for zero, which catalogs use for "no object".
@@ -82,7 +83,7 @@ pub enum Fork {
 named!(Fork { Main => "main", Fsm => "fsm", Vm => "vm", Init => "init" });
 
 impl Fork {
-    /// From a `ForkNumber`.
+    /// The fork with this `ForkNumber`, or `None` for an unknown number.
     pub fn from_number(number: u8) -> Option<Self> {
         match number {
             0 => Some(Self::Main),
@@ -98,6 +99,7 @@ impl Fork {
 macro_rules! named {
     ($enum:ty { $($variant:ident => $name:literal),+ $(,)? }) => {
         impl $enum {
+            /// The variant's name in text and in JSON.
             pub const fn name(self) -> &'static str {
                 match self {
                     $(Self::$variant => $name),+
@@ -122,7 +124,7 @@ macro_rules! named {
 }
 pub(crate) use named;
 
-/// Puts a value into JSON as the text that it displays.
+/// Serializes a type as the string that its `Display` writes. `$pattern` goes into the JSON Schema.
 macro_rules! serialize_as_text {
     ($type:ty $(, $pattern:literal)?) => {
         impl serde::Serialize for $type {
@@ -136,7 +138,7 @@ macro_rules! serialize_as_text {
 }
 pub(crate) use serialize_as_text;
 
-/// Gives the JSON Schema of a type whose `Serialize` is not derived.
+/// Implements `JsonSchema` for a type whose `Serialize` is not derived.
 macro_rules! schema {
     ($type:ty, $schema:tt) => {
         impl schemars::JsonSchema for $type {
@@ -152,7 +154,7 @@ macro_rules! schema {
 }
 pub(crate) use schema;
 
-/// A name from `named!`, for people.
+/// Turns a name from `named!` into words, such as `in_progress` into "in progress".
 pub fn in_words(name: impl fmt::Display) -> String {
     name.to_string().replace('_', " ")
 }

@@ -1,3 +1,5 @@
+//! The names of relations, and how to show any name safely on a terminal.
+
 use std::{borrow::Cow, fmt};
 
 use schemars::JsonSchema;
@@ -8,7 +10,8 @@ use super::Oid;
 /// Which relation a record is about. Any part may be unknown.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Identity {
-    /// `None` also for a catalog that all databases share.
+    /// The database's name. It is null if it is unknown, and for a catalog that all databases
+    /// share.
     pub database: Option<String>,
     pub schema: Option<String>,
     pub name: Option<String>,
@@ -16,7 +19,8 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// `database.schema.name`, in a form that can be given back as a relation argument.
+    /// `database.schema.name`, quoted so that it works as a relation argument. `None` if the name
+    /// is unknown.
     pub fn qualified(&self) -> Option<String> {
         self.name.as_ref()?;
         let parts = [&self.database, &self.schema, &self.name];
@@ -25,7 +29,8 @@ impl Identity {
     }
 }
 
-/// A name as SQL would need it typed, made safe for a terminal.
+/// Displays a name with double quotes if its characters need them in SQL, and with control
+/// characters escaped. Reserved words are not quoted: use `sql::identifier` to write SQL.
 pub struct Quoted<'a>(pub &'a str);
 
 impl fmt::Display for Quoted<'_> {
@@ -42,20 +47,20 @@ impl fmt::Display for Quoted<'_> {
     }
 }
 
-/// Whether it would steer a terminal, or reorder the line.
-pub(super) fn steers_terminal(c: char) -> bool {
+/// Whether the character could control a terminal, break the line or change the text's direction.
+pub(super) fn is_unsafe_for_terminal(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Spells such characters out.
+/// Escapes the characters that are unsafe for a terminal, as `\n` or `\u{1b}`.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(steers_terminal) {
+    if !text.contains(is_unsafe_for_terminal) {
         return Cow::Borrowed(text);
     }
     let mut safe = String::with_capacity(text.len() + 8);
     for c in text.chars() {
-        if steers_terminal(c) {
+        if is_unsafe_for_terminal(c) {
             safe.extend(c.escape_default());
         } else {
             safe.push(c);

@@ -1,3 +1,5 @@
+//! Sizes, counts and rounded numbers, as people read and type them.
+
 use std::{fmt, str::FromStr};
 
 use nom::{
@@ -32,7 +34,8 @@ impl FromStr for Size {
             .parse(text.trim())
             .map_err(|_| EXPECTED)?;
         let power = match unit.to_ascii_lowercase().as_str() {
-            // Nobody means bytes by `--min-size 100`, and any other unit would be a guess.
+            // Only zero needs no unit. Nobody means bytes by `--min-size 100`, and any other unit
+            // would be a guess.
             "" if number == "0" => 0,
             "b" | "bytes" => 0,
             "k" | "kb" | "kib" => 1,
@@ -48,12 +51,14 @@ impl FromStr for Size {
     }
 }
 
-/// Rounded to two decimals as `printf` rounds, which is how the server's figures are.
+/// Rounds to two decimals as `printf` does, so that a figure equals the one that the server
+/// reports.
 pub fn hundredths(number: f64) -> f64 {
     format!("{number:.2}").parse().unwrap_or(number)
 }
 
-/// A number of things, as in "1 page" or "12,000 pages".
+/// Displays a number and its noun, as in "1 page" or "12,000 pages". Give the noun in the singular,
+/// or an empty string for the number alone.
 pub struct Count<N>(pub N, pub &'static str);
 
 impl<N: Copy + TryInto<u64>> fmt::Display for Count<N> {

@@ -1,3 +1,5 @@
+//! A transaction snapshot that the user gives as text.
+
 use std::str::FromStr;
 
 use super::Xid;
@@ -5,22 +7,23 @@ use super::Xid;
 /// Which transactions had ended at some moment.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
-    /// All before it had.
+    /// Every transaction before this xid had ended.
     pub xmin: Xid,
-    /// None from it on had.
+    /// No transaction from this xid on had ended.
     xmax: Xid,
-    /// Those between the two that were running. Their subtransactions are not listed.
+    /// The transactions between `xmin` and `xmax` that were running, without their subtransactions.
     pub xip: Vec<Xid>,
 }
 
 impl Snapshot {
-    /// For a top-level transaction.
+    /// Whether `xid` had committed or aborted when the snapshot was taken. `xid` must be a
+    /// top-level transaction.
     pub fn saw_end_of(&self, xid: Xid) -> bool {
         xid.precedes(self.xmin) || xid.precedes(self.xmax) && !self.xip.contains(&xid)
     }
 }
 
-/// As `pg_current_snapshot()` prints it, with epochs.
+/// Parses the output of `pg_current_snapshot()`. Epochs are dropped.
 impl FromStr for Snapshot {
     type Err = &'static str;
 

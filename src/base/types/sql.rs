@@ -1,35 +1,37 @@
-//! Names and values within SQL. They stay text for the server, and for a terminal.
+//! Quoting of names and values for SQL. The result is safe both to run and to show on a terminal.
 
-use super::{Identity, name::steers_terminal};
+use super::{Identity, name::is_unsafe_for_terminal};
 
-/// Always quoted, since any word may be reserved in some version.
+/// A quoted identifier. Every name is quoted, because any word may be reserved in some version.
 pub fn identifier(name: &str) -> String {
-    match name.contains(steers_terminal) {
+    match name.contains(is_unsafe_for_terminal) {
         true => format!("U&\"{}\"", escaped(name, "\\").replace('"', "\"\"")),
         false => format!("\"{}\"", name.replace('"', "\"\"")),
     }
 }
 
-/// It means the same whatever `standard_conforming_strings` is.
+/// A string literal that means the same with `standard_conforming_strings` on or off.
 pub fn literal(text: &str) -> String {
-    let prefix = if text.contains(|c| c == '\\' || steers_terminal(c)) { "E" } else { "" };
+    let prefix = if text.contains(|c| c == '\\' || is_unsafe_for_terminal(c)) { "E" } else { "" };
     format!("{prefix}'{}'", escaped(text, "\\u").replace('\'', "''"))
 }
 
-fn escaped(text: &str, lead: &str) -> String {
+/// Doubles backslashes, and writes each unsafe character as `escape_prefix` and four hex digits.
+fn escaped(text: &str, escape_prefix: &str) -> String {
     let escape = |c| match c {
         '\\' => "\\\\".into(),
-        _ if steers_terminal(c) => format!("{lead}{:04X}", u32::from(c)),
+        _ if is_unsafe_for_terminal(c) => format!("{escape_prefix}{:04X}", u32::from(c)),
         _ => c.to_string(),
     };
     text.chars().map(escape).collect()
 }
 
+/// `"schema"."name"`, or only `"name"` if there is no schema.
 pub fn qualified(schema: Option<&str>, name: &str) -> String {
     schema.map_or(String::new(), |schema| identifier(schema) + ".") + &identifier(name)
 }
 
-/// `None` for a file that no catalog names.
+/// The relation's quoted and qualified name, or `None` for a file that no catalog names.
 pub fn relation(identity: &Identity) -> Option<String> {
     Some(qualified(identity.schema.as_deref(), identity.name.as_deref()?))
 }

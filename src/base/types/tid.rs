@@ -1,8 +1,10 @@
+//! Tuple identifiers, as in the `ctid` column.
+
 use std::{fmt, str::FromStr};
 
 use super::{BlockNumber, OffsetNumber};
 
-/// The address of a tuple: a block and a line pointer.
+/// `ItemPointerData`: the address of a tuple, as a block and a line pointer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tid {
     pub block: BlockNumber,

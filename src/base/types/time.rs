@@ -1,28 +1,34 @@
+//! Points in time, both as PostgreSQL stores them and as pgstrata shows them.
+
 use std::{fmt, str::FromStr};
 
 use jiff::{Timestamp, civil::DateTime, tz::Offset};
 use serde::{Deserialize, Serialize, Serializer};
 
-/// 2000-01-01, where `timestamptz` counts from, in microseconds of Unix time.
-const POSTGRES_EPOCH: i64 = 946_684_800_000_000;
 use super::Count;
 
-/// A moment: RFC 3339 in JSON, whole seconds of UTC in text.
+/// 2000-01-01, from which `timestamptz` counts, in microseconds since 1970.
+const POSTGRES_EPOCH: i64 = 946_684_800_000_000;
+
+/// A valid point in time. JSON shows it in RFC 3339, and text shows it in UTC to the second.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Time(Timestamp);
 
 super::schema!(Time, { "type": "string", "format": "date-time" });
 
 impl Time {
+    /// The time on this machine's clock.
     pub fn now() -> Self {
         Self(Timestamp::now())
     }
 
+    /// Whole seconds since 1970.
     pub fn unix_seconds(self) -> i64 {
         self.0.as_second()
     }
 
-    /// In the largest unit of which it has two.
+    /// The time until `later`, in the largest unit that gives at least 2, such as "90 minutes" or
+    /// "3 days". It is zero if `later` is earlier.
     pub fn span_until(self, later: Self) -> Count<i64> {
         let seconds = (later.unix_seconds() - self.unix_seconds()).max(0);
         let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
@@ -31,7 +37,7 @@ impl Time {
         Count(seconds / len, unit)
     }
 
-    /// With a pattern of `strftime`'s, in UTC.
+    /// Formats the time in UTC with a `strftime` pattern.
     pub fn format(self, pattern: &str) -> String {
         self.0.strftime(pattern).to_string()
     }
@@ -43,12 +49,12 @@ impl fmt::Display for Time {
     }
 }
 
-/// A moment as it is stored: microseconds since 2000.
+/// A `timestamptz` as it is stored: microseconds since 2000-01-01 UTC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TimestampTz(pub i64);
 
 impl TimestampTz {
-    /// `None` when no calendar has that moment.
+    /// `None` if the value is outside the years -9999 to 9999.
     pub fn time(self) -> Option<Time> {
         Timestamp::from_microsecond(self.0.checked_add(POSTGRES_EPOCH)?).ok().map(Time)
     }
@@ -77,7 +83,7 @@ impl Serialize for TimestampTz {
 
 super::schema!(TimestampTz, { "type": ["string", "null"], "format": "date-time" });
 
-/// UTC, unless it has an offset.
+/// Parses a time that the user typed. A time without an offset is in UTC.
 impl FromStr for TimestampTz {
     type Err = &'static str;
 
@@ -96,7 +102,7 @@ impl FromStr for TimestampTz {
 pub struct UnixTime(pub i64);
 
 impl UnixTime {
-    /// `None` when no calendar has that moment.
+    /// `None` if the value is outside the years -9999 to 9999.
     pub fn time(self) -> Option<Time> {
         Timestamp::from_second(self.0).ok().map(Time)
     }

@@ -1,28 +1,35 @@
+//! Positions in zheap's undo logs.
+
 use std::{fmt, str::FromStr};
 
 const OFFSET_BITS: u32 = 40;
 
-/// A position in zheap's undo: a log number above a byte offset that counts page headers too.
+/// `UndoRecPtr`: a log number in the high 24 bits, and a byte offset in the low 40 bits. The offset
+/// includes page headers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct UndoPtr(pub u64);
 
 impl UndoPtr {
-    /// The size that no log can pass.
+    /// The maximum size of an undo log, in bytes.
     pub const LOG_LEN: u64 = 1 << OFFSET_BITS;
 
+    /// The position `offset` bytes into `log`. The offset is taken modulo `LOG_LEN`.
     pub fn new(log: u32, offset: u64) -> Self {
         Self(u64::from(log) << OFFSET_BITS | (offset % Self::LOG_LEN))
     }
 
+    /// The number of the undo log.
     pub fn log(self) -> u32 {
         (self.0 >> OFFSET_BITS) as u32
     }
 
+    /// The number of bytes from the start of the log.
     pub fn offset(self) -> u64 {
         self.0 % Self::LOG_LEN
     }
 
-    /// `None` for zero, which ends a chain. Log 0 is a real log, but starts with a page header.
+    /// `None` for zero, which ends a chain of records. Log 0 exists, but its offset 0 is in a page
+    /// header, so no record can be there.
     pub fn valid(self) -> Option<Self> {
         (self.0 != 0).then_some(self)
     }

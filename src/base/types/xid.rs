@@ -1,8 +1,11 @@
-use super::named;
+//! Transaction ids, multixact ids and the status of a transaction.
+
 use std::{fmt, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::named;
 
 /// A transaction id. It wraps around, so it has no `Ord`: use [`Xid::precedes`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, JsonSchema, Deserialize)]
@@ -12,16 +15,18 @@ impl Xid {
     pub const INVALID: Self = Self(0);
     const FIRST_NORMAL: Self = Self(3);
 
-    /// False for the invalid, bootstrap and frozen ids.
+    /// `TransactionIdIsNormal`: false for the invalid, bootstrap and frozen xids.
     pub fn is_normal(self) -> bool {
         self.0 >= Self::FIRST_NORMAL.0
     }
 
+    /// `None` for `InvalidTransactionId`.
     pub fn valid(self) -> Option<Self> {
         (self != Self::INVALID).then_some(self)
     }
 
-    /// Whether `self` is older. Normal ids lie on a circle; the special ones are older than all.
+    /// `TransactionIdPrecedes`: whether `self` is older than `other`. Normal xids are compared
+    /// modulo 2^32, and the special xids are older than every normal xid.
     pub fn precedes(self, other: Self) -> bool {
         if self.is_normal() && other.is_normal() {
             self.0.wrapping_sub(other.0).cast_signed() < 0
@@ -30,16 +35,18 @@ impl Xid {
         }
     }
 
+    /// The older of the two xids, allowing for wraparound.
     pub fn older(self, other: Self) -> Self {
         if other.precedes(self) { other } else { self }
     }
 
+    /// The newer of the two xids, allowing for wraparound.
     pub fn newer(self, other: Self) -> Self {
         if self.precedes(other) { other } else { self }
     }
 }
 
-/// It takes the epoch too, as `txid_current()` and `pg_current_xact_id()` print it.
+/// Also accepts an xid with its epoch, as `txid_current()` and `pg_current_xact_id()` print it.
 impl FromStr for Xid {
     type Err = &'static str;
 
@@ -60,10 +67,12 @@ impl fmt::Display for Xid {
 pub struct FullXid(pub u64);
 
 impl FullXid {
+    /// How many times the xid counter had wrapped around.
     pub fn epoch(self) -> u32 {
         (self.0 >> 32) as u32
     }
 
+    /// The 32-bit xid, without the epoch.
     pub fn xid(self) -> Xid {
         Xid(self.0 as u32)
     }
@@ -75,7 +84,7 @@ impl fmt::Display for FullXid {
     }
 }
 
-/// The id of a set of transactions that hold one row together.
+/// The id of a multixact: a set of transactions that lock or update one row together.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct MultiXactId(pub u32);
 
@@ -85,6 +94,7 @@ impl MultiXactId {
         Self(self.0.wrapping_add(1).max(1))
     }
 
+    /// `MultiXactIdPrecedes`: whether `self` is older than `other`, allowing for wraparound.
     pub fn precedes(self, other: Self) -> bool {
         self.0.wrapping_sub(other.0).cast_signed() < 0
     }
@@ -96,21 +106,7 @@ impl fmt::Display for MultiXactId {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn order_holds_across_wraparound() {
-        assert!(Xid(u32::MAX - 5).precedes(Xid(10)));
-        assert!(!Xid(10).precedes(Xid(u32::MAX - 5)));
-        assert!(!Xid(10).precedes(Xid(10)));
-        assert!(Xid(2).precedes(Xid(u32::MAX - 5)), "frozen is oldest");
-        assert_eq!(MultiXactId(u32::MAX).next(), MultiXactId(1));
-    }
-}
-
-/// What became of a transaction.
+/// Whether a transaction committed, aborted or has not ended, as far as the files show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum XidStatus {
     Committed,
@@ -127,3 +123,17 @@ named!(XidStatus {
     Prepared => "prepared",
     Unknown => "unknown",
 });
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn order_holds_across_wraparound() {
+        assert!(Xid(u32::MAX - 5).precedes(Xid(10)));
+        assert!(!Xid(10).precedes(Xid(u32::MAX - 5)));
+        assert!(!Xid(10).precedes(Xid(10)));
+        assert!(Xid(2).precedes(Xid(u32::MAX - 5)), "frozen is oldest");
+        assert_eq!(MultiXactId(u32::MAX).next(), MultiXactId(1));
+    }
+}
