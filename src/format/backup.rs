@@ -7,15 +7,17 @@ use crate::base::types::{Lsn, Oid};
 pub const LABEL: &str = "backup_label";
 pub const TABLESPACE_MAP: &str = "tablespace_map";
 
+/// The lines of `backup_label` that pgstrata uses.
 #[derive(Clone, Copy, Debug)]
 pub struct BackupLabel {
-    /// Where replay must start, whatever `pg_control` says: that is copied last.
+    /// Where replay must start. This overrides `pg_control`, which a backup copies last.
     pub start: Option<Lsn>,
     pub is_from_standby: bool,
     pub is_incremental: bool,
 }
 
 impl BackupLabel {
+    /// Parses the file. A line that is missing or malformed gives `None` or false.
     pub fn read(file: &[u8]) -> Self {
         let text = String::from_utf8_lossy(file);
         let first_word = |key: &str| {
@@ -30,7 +32,8 @@ impl BackupLabel {
     }
 }
 
-/// Where each tablespace lay on the server.
+/// Parses `tablespace_map`, which has the path of each tablespace on the server that was backed up.
+/// Malformed lines are skipped.
 pub fn tablespace_locations(file: &[u8]) -> BTreeMap<Oid, String> {
     let (mut lines, mut line) = (Vec::new(), Vec::new());
     let mut bytes = file.iter().copied().peekable();

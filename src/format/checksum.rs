@@ -15,29 +15,32 @@ const SEEDS: [u32; LANES] = [
     0x783125BB, 0x6CA8EAA2, 0xE407EAC6, 0x4B5CFC3E, 0x9FBF8C76, 0x15CA20BE, 0xF2CA9FD3, 0x959BD756,
 ];
 
-/// Where `pd_checksum` lies. It counts as zero.
-const OWN_OFFSET: usize = 8;
+/// The offset of `pd_checksum` in the page. The checksum is computed as if that field were zero.
+const PD_CHECKSUM_OFFSET: usize = 8;
 
-type Row = [u8; LANES * 4];
+/// One 32-bit word for each lane.
+type ChecksumRow = [u8; LANES * 4];
 
-/// The checksum that `page` should carry at `block`, signed as pageinspect prints it.
+/// `pg_checksum_page`: the checksum that `page` must have at `block`. It is signed, as pageinspect
+/// prints it.
 pub fn compute(page: &PageBytes, block: BlockNumber) -> i16 {
     (((hash(page) ^ block) % 65535 + 1) as u16).cast_signed()
 }
 
 fn hash(page: &PageBytes) -> u32 {
-    // The first step XORs the stored checksum in, so doing that beforehand takes it out.
+    // The first step XORs the stored checksum into its lane. XORing it in here too cancels it.
     let mut lanes = SEEDS;
-    lanes[OWN_OFFSET / 4] ^=
-        u32::from(u16::from_le_bytes([page[OWN_OFFSET], page[OWN_OFFSET + 1]]));
+    lanes[PD_CHECKSUM_OFFSET / 4] ^=
+        u32::from(u16::from_le_bytes([page[PD_CHECKSUM_OFFSET], page[PD_CHECKSUM_OFFSET + 1]]));
     mix(&mut lanes, page.as_chunks().0);
     mix(&mut lanes, &[[0; _]; 2]);
     lanes.into_iter().fold(0, |folded, lane| folded ^ lane)
 }
 
-/// Compiled apart from `hash`, whose fold would make the compiler shuffle the lanes of every row.
+/// Mixes `rows` into `lanes`. It is compiled separately from `hash`, because the final fold there
+/// would make the compiler shuffle the lanes for every row.
 #[multiversion(targets("x86_64+avx2", "x86_64+sse4.1"))]
-fn mix(lanes: &mut [u32; LANES], rows: &[Row]) {
+fn mix(lanes: &mut [u32; LANES], rows: &[ChecksumRow]) {
     for row in rows {
         for (lane, word) in lanes.iter_mut().zip(row.as_chunks().0) {
             let mixed = *lane ^ u32::from_le_bytes(*word);

@@ -1,10 +1,10 @@
-//! `global/pg_control`.
+//! `global/pg_control`: the cluster's state, its last checkpoint and its compile-time options.
 
 use memchr::memmem;
 
 use super::{
     decode::{Reader, Trace},
-    verify_crc,
+    integrity::verify_crc,
 };
 use crate::base::{
     dialect::Dialect,
@@ -15,7 +15,8 @@ use crate::base::{
 /// Stored in `floatFormat` by every version.
 const FLOAT_FORMAT: f64 = 1_234_567.0;
 
-/// What can be read from a control file of any version, on any architecture.
+/// The two version numbers, which are at the same offset in `pg_control` in every version and on
+/// every architecture.
 #[derive(Clone, Copy, Debug)]
 pub struct Signature {
     pub pg_control_version: u32,
@@ -23,6 +24,7 @@ pub struct Signature {
 }
 
 impl Signature {
+    /// Reads the version numbers from the start of the file, without checking its CRC.
     pub fn read(file: &[u8]) -> Result<Self, Defect> {
         let mut r = Reader::new(file);
         r.field::<u64>("system_identifier")?;
@@ -41,13 +43,13 @@ impl Signature {
         (70..10_000).contains(&self.pg_control_version)
     }
 
+    /// Whether the version is plausible with its bytes swapped, as in a big-endian server's file.
     pub fn is_big_endian(self) -> bool {
         Self { pg_control_version: self.pg_control_version.swap_bytes(), ..self }.is_plausible()
     }
 }
 
-/// The compile-time settings on either side of `floatFormat`, which is found by its value because
-/// these very settings move it.
+/// The two compile-time options that are stored on either side of `floatFormat`.
 #[derive(Clone, Copy, Debug)]
 pub struct Build {
     pub max_align: u32,
@@ -55,6 +57,8 @@ pub struct Build {
 }
 
 impl Build {
+    /// Finds the options by searching for the value of `floatFormat`, because its offset depends on
+    /// how the server was compiled. `None` if the file does not have that value.
     pub fn find(file: &[u8]) -> Option<Self> {
         let float_format = memmem::find(file, &FLOAT_FORMAT.to_le_bytes())?;
         Self::read(&mut Reader::new(&file[float_format.checked_sub(size_of::<u32>())?..])).ok()
@@ -67,7 +71,7 @@ impl Build {
     }
 }
 
-/// `DBState`.
+/// `DBState`: whether the cluster was running, in recovery or shut down. It may be any number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct State(u32);
 
@@ -77,7 +81,7 @@ impl State {
     pub const IN_ARCHIVE_RECOVERY: Self = Self(5);
     pub const IN_PRODUCTION: Self = Self(6);
 
-    /// In the words of `pg_controldata`.
+    /// The state as `pg_controldata` prints it, or `None` for an unknown number.
     pub fn name(self) -> Option<&'static str> {
         let names = [
             "starting up",
@@ -92,6 +96,8 @@ impl State {
     }
 }
 
+/// The fields of `CheckPoint` that pgstrata uses. Both `pg_control` and a checkpoint record in the
+/// WAL hold this struct.
 #[derive(Clone, Copy, Debug)]
 pub struct Checkpoint {
     pub redo: Lsn,
@@ -106,11 +112,12 @@ pub struct Checkpoint {
     pub time: Option<Time>,
     /// Invalid in a shutdown checkpoint, and when `wal_level` is `minimal`.
     pub oldest_active_xid: Xid,
-    /// Only in the zheap forks.
+    /// The oldest transaction whose undo is kept. `None` except in the zheap forks.
     pub oldest_xid_having_undo: Option<FullXid>,
 }
 
 impl Checkpoint {
+    /// Reads the whole struct, including the padding at its end.
     pub fn read(r: &mut Reader<impl Trace>, dialect: Dialect) -> Result<Self, Defect> {
         let redo = r.aligned("redo")?;
         let this_timeline_id = r.field("ThisTimeLineID")?;
@@ -149,12 +156,15 @@ impl Checkpoint {
     }
 }
 
+/// The fields of `ControlFileData` that pgstrata uses.
 #[derive(Clone, Debug)]
 pub struct ControlFile {
     pub system_identifier: u64,
     pub signature: Signature,
     pub state: State,
+    /// The LSN of the last checkpoint record.
     pub check_point: Lsn,
+    /// A copy of the last checkpoint record's contents.
     pub checkpoint: Checkpoint,
     /// How far a standby or a backup must replay before its files are consistent.
     pub min_recovery_point: Lsn,
@@ -167,11 +177,12 @@ pub struct ControlFile {
     pub name_data_len: u32,
     pub data_checksum_version: u32,
     pub zheap_page_trans_slots: Option<u32>,
-    /// The fields are given even when this fails, for display but not for decisions.
+    /// The result of the CRC check. If it failed, use the other fields only for display.
     pub crc: Result<(), Defect>,
 }
 
 impl ControlFile {
+    /// Fails only if the file is too short. A wrong CRC is reported in the `crc` field.
     pub fn read(file: &[u8], dialect: Dialect) -> Result<Self, Defect> {
         let r = &mut Reader::new(file);
         let system_identifier = r.field("system_identifier")?;
@@ -228,8 +239,8 @@ impl ControlFile {
         })
     }
 
-    /// As it bears on a backup that began at `start`. Checkpoints may have followed while the
-    /// other files were being copied.
+    /// Moves the redo pointer back to `start`, where a base backup began. `pg_control` is copied
+    /// last, so it may describe a checkpoint that happened while the other files were copied.
     pub fn replayed_from(mut self, start: Option<Lsn>) -> Self {
         if let Some(start) = start.filter(|&start| start < self.checkpoint.redo) {
             (self.checkpoint.redo, self.checkpoint.oldest_active_xid) = (start, Xid::INVALID);
@@ -237,6 +248,7 @@ impl ControlFile {
         self
     }
 
+    /// The value of the `wal_level` setting, or `None` for an unknown number.
     pub fn wal_level_name(&self) -> Option<&'static str> {
         ["minimal", "replica", "logical"].get(self.wal_level as usize).copied()
     }

@@ -13,7 +13,7 @@ use nom::{
 
 use crate::base::types::{Fork, Oid};
 
-/// What all the files of one relation have in common.
+/// The part of the name that all the files of one relation share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FileStem {
     pub filenode: Oid,
@@ -30,6 +30,7 @@ impl fmt::Display for FileStem {
     }
 }
 
+/// The name of one segment file of one fork of a relation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FileName {
     pub stem: FileStem,
@@ -54,7 +55,7 @@ impl FileName {
             fork: fork.unwrap_or(Fork::Main),
             segment: segment.unwrap_or(0),
         };
-        // `016384` and `16384.0` parse, but are someone's copies.
+        // `016384` and `16384.0` parse, but a server never writes them, so they must be copies.
         (parsed.to_string() == name).then_some(parsed)
     }
 }

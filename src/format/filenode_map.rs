@@ -1,8 +1,11 @@
-//! `pg_filenode.map`: the files of the catalogs that cannot be found through `pg_class`.
+//! `pg_filenode.map`: the filenodes of the catalogs whose `relfilenode` is zero in `pg_class`.
 
 use std::collections::HashMap;
 
-use super::{decode::Reader, read_magic, verify_crc};
+use super::{
+    decode::Reader,
+    integrity::{read_magic, verify_crc},
+};
 use crate::base::{
     dialect::Dialect,
     finding::{Code, Defect},
@@ -13,9 +16,10 @@ pub const NAME: &str = "pg_filenode.map";
 
 const MAGIC: u32 = 0x0059_2717;
 
-/// From a catalog's OID to the number of its file.
+/// Maps a catalog's OID to its filenode.
 pub type FilenodeMap = HashMap<Oid, Oid>;
 
+/// Parses the file (`RelMapFile`). Fails if it is too short, or has a wrong magic number or CRC.
 pub fn read(file: &[u8], dialect: Dialect) -> Result<FilenodeMap, Defect> {
     let r = &mut Reader::new(file);
     read_magic(r, "magic", MAGIC, Code::FilenodeMapDamaged)?;

@@ -9,21 +9,24 @@ use crate::base::types::BlockNumber;
 const NODES: usize = BLOCK_SIZE - HEADER_LEN - size_of::<i32>();
 const INNER_NODES: usize = BLOCK_SIZE / 2 - 1;
 
-/// The leaves of one page, 4069.
+/// `SlotsPerFSMPage`: the number of leaves in one page, 4069.
 pub const SLOTS: u32 = (NODES - INNER_NODES) as u32;
 
-/// The bytes that one step of a category stands for.
-const STEP: u16 = (BLOCK_SIZE / 256) as u16;
+/// A page is in category N if it has at least N times this many free bytes.
+const BYTES_PER_CATEGORY: u16 = (BLOCK_SIZE / 256) as u16;
 
+/// `FSMPageData`: one page of the free space map.
 #[derive(Clone, Copy)]
 pub struct FsmPage<'a> {
     pub fp_next_slot: i32,
-    /// Each holds the larger of its two children.
+    /// Each node holds the larger category of its two children.
     pub inner_nodes: &'a [u8],
+    /// The category of each relation block, or in an upper page, of each map page below it.
     pub leaves: &'a [u8],
 }
 
 impl<'a> FsmPage<'a> {
+    /// Splits a page into its fields, without checking them.
     pub fn read(page: &'a PageBytes, trace: impl Trace) -> Self {
         let mut r = Reader::traced(page, trace).window(HEADER_LEN..BLOCK_SIZE);
         Self {
@@ -34,25 +37,25 @@ impl<'a> FsmPage<'a> {
     }
 }
 
-/// The free bytes that a category promises.
+/// The minimum number of free bytes in a page of this category.
 pub fn bytes_of(category: u8) -> u16 {
-    u16::from(category) * STEP
+    u16::from(category) * BYTES_PER_CATEGORY
 }
 
-/// What the map would promise for a page with `free` bytes.
+/// Rounds `free` bytes down to what the map can record.
 pub fn rounded(free: u16) -> u16 {
-    bytes_of((free / STEP).min(255) as u8)
+    bytes_of((free / BYTES_PER_CATEGORY).min(255) as u8)
 }
 
 /// The block of the map, and the leaf in it, that describe a block of the relation.
 pub fn locate(block: BlockNumber) -> (BlockNumber, usize) {
-    // Pages lie depth first: the root, then each middle page before its own bottom pages.
+    // Pages are stored depth first: the root, then each middle page before its bottom pages.
     let bottom_page = block / SLOTS;
     let pages_above = 1 + (bottom_page / SLOTS + 1);
     (bottom_page + pages_above, (block % SLOTS) as usize)
 }
 
-/// The level of a block of the map (0 at the bottom) and the first relation block below it.
+/// The level of a block of the map (0 is the bottom), and the first relation block that it covers.
 pub fn position(map_block: BlockNumber) -> (u8, u64) {
     let Some(after_root) = map_block.checked_sub(1) else {
         return (2, 0);

@@ -1,4 +1,4 @@
-//! Heap tuples.
+//! Heap tuples: their header, their flags and where their data starts.
 
 use super::{
     decode::{Leaf, Reader, Recorder, Trace, flags},
@@ -10,7 +10,7 @@ use crate::base::{
     types::{OffsetNumber, Oid, Tid, Xid},
 };
 
-/// The fixed part of a tuple header.
+/// `SizeofHeapTupleHeader`: the length of a tuple header without its null bitmap.
 pub const TUPLE_HEADER_LEN: usize = 23;
 
 pub const ITEM_RULES: ItemRules =
@@ -25,6 +25,7 @@ pub const MAX_TUPLES: usize = (BLOCK_SIZE - HEADER_LEN) / (ITEM_RULES.min_len + 
 const NATTS_MASK: u16 = 0x07FF;
 
 flags! {
+    /// The flags in `t_infomask`.
     Infomask: u16 {
         HEAP_HASNULL = 0x0001,
         HEAP_HASVARWIDTH = 0x0002,
@@ -46,7 +47,7 @@ flags! {
 }
 
 flags! {
-    /// The low 11 bits are the number of attributes.
+    /// The flags in `t_infomask2`. Its low 11 bits are the number of attributes.
     Infomask2: u16 {
         HEAP_KEYS_UPDATED = 0x2000,
         HEAP_HOT_UPDATED = 0x4000,
@@ -54,7 +55,7 @@ flags! {
     }
 }
 
-/// Pairs of bits that mean something else together than apart.
+/// Pairs of flags that have a meaning of their own when both are set.
 const COMBINED_FLAGS: [(&str, Infomask); 3] = [
     ("HEAP_XMAX_SHR_LOCK", Infomask::HEAP_XMAX_EXCL_LOCK.union(Infomask::HEAP_XMAX_KEYSHR_LOCK)),
     ("HEAP_XMIN_FROZEN", Infomask::HEAP_XMIN_COMMITTED.union(Infomask::HEAP_XMIN_INVALID)),
@@ -62,11 +63,13 @@ const COMBINED_FLAGS: [(&str, Infomask); 3] = [
 ];
 
 impl Infomask {
+    /// The name and the bits of each pair of flags that is set, such as `HEAP_XMIN_FROZEN`.
     pub fn combined(self) -> impl Iterator<Item = (&'static str, Self)> {
         COMBINED_FLAGS.into_iter().filter(move |(_, pair)| self.contains(*pair))
     }
 }
 
+/// `HeapTupleHeaderData`, without the null bitmap.
 #[derive(Clone, Copy, Debug)]
 pub struct TupleHeader {
     pub t_xmin: Xid,
@@ -81,6 +84,7 @@ pub struct TupleHeader {
 }
 
 impl TupleHeader {
+    /// Reads the fields without checking them.
     #[inline(always)]
     pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         Ok(Self {
@@ -94,18 +98,20 @@ impl TupleHeader {
         })
     }
 
-    /// From the start of `tuple`. One test of its length spares each field its own.
+    /// Reads the header at the start of `tuple`, or returns `None` if `tuple` is too short. It is
+    /// faster than `read`, because it checks the length once and not for each field.
     #[inline(always)]
     pub fn of(tuple: &[u8]) -> Option<Self> {
         Self::read(&mut Reader::new(tuple.first_chunk::<TUPLE_HEADER_LEN>()?)).ok()
     }
 
-    /// The header of the tuple that a normal line pointer names.
+    /// The header of the tuple that a normal line pointer points to.
     #[inline(always)]
     pub fn at(page: &Page, pointer: LinePointer) -> Result<Self, Defect> {
         Ok(Self::of(page.item(pointer, ITEM_RULES)?).expect("the rules ask for a whole header"))
     }
 
+    /// The header's 23 bytes, as they are stored on a page.
     pub fn to_bytes(self) -> Vec<u8> {
         let Self { t_xmin, t_xmax, t_field3, t_ctid, t_infomask2, t_infomask, t_hoff } = self;
         let words =
@@ -114,16 +120,18 @@ impl TupleHeader {
         [words.as_flattened(), halves.as_flattened(), &[t_hoff]].concat()
     }
 
+    /// The number of attributes that the tuple was written with.
     pub fn natts(&self) -> u16 {
         self.t_infomask2.bits() & NATTS_MASK
     }
 
+    /// `HeapTupleHeaderXminFrozen`: whether both hint bits of xmin are set.
     #[inline(always)]
     pub fn is_frozen(&self) -> bool {
         self.t_infomask.contains(Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMIN_INVALID)
     }
 
-    /// The lengths of its null bitmap and of its OID.
+    /// The lengths in bytes of the null bitmap and of the OID. Each is zero if it is absent.
     #[inline(always)]
     fn optional_lens(&self) -> (usize, usize) {
         let len_if = |flag, len| if self.t_infomask.contains(flag) { len } else { 0 };
@@ -133,28 +141,30 @@ impl TupleHeader {
         )
     }
 
+    /// The `t_hoff` that the server computes for a tuple with these flags and this many attributes.
     #[inline(always)]
     pub fn expected_hoff(&self) -> usize {
         let (bitmap_len, oid_len) = self.optional_lens();
         maxalign(TUPLE_HEADER_LEN + bitmap_len + oid_len)
     }
 
-    /// Whether its hint bits alone show that it is live.
+    /// Whether the hint bits alone show that the tuple is live: xmin committed, and xmax is
+    /// invalid.
     #[inline(always)]
     pub fn is_hinted_live(&self) -> bool {
         self.t_infomask.contains(Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMAX_INVALID)
     }
 
-    /// Whether `t_xmax` deleted or updated it, or tried to.
+    /// Whether `t_xmax` deleted or updated the tuple. That transaction may not have committed.
     #[inline(always)]
     pub fn is_changed(&self) -> bool {
         !self.t_infomask.contains(Infomask::HEAP_XMAX_INVALID) && !self.xmax_only_locks()
     }
 
-    /// Whether `t_xmax` holds a row lock and no change.
+    /// `HEAP_XMAX_IS_LOCKED_ONLY`: whether `t_xmax` locked the row without changing it.
     #[inline(always)]
     pub fn xmax_only_locks(&self) -> bool {
-        // Tuples from before 9.3 say so with the exclusive bit alone.
+        // A tuple from before 9.3 marks a lock with `HEAP_XMAX_EXCL_LOCK` alone.
         let lock_bits = Infomask::HEAP_XMAX_IS_MULTI
             | Infomask::HEAP_XMAX_EXCL_LOCK
             | Infomask::HEAP_XMAX_KEYSHR_LOCK;
@@ -162,12 +172,14 @@ impl TupleHeader {
             || self.t_infomask & lock_bits == Infomask::HEAP_XMAX_EXCL_LOCK
     }
 
+    /// Whether a HOT update wrote the tuple, so that no index entry points directly to it.
     #[inline(always)]
     pub fn is_heap_only(&self) -> bool {
         self.t_infomask2.contains(Infomask2::HEAP_ONLY_TUPLE)
     }
 
-    /// Whether `t_ctid` leads on in a HOT chain. The flag outlives an update that aborted.
+    /// `HeapTupleHeaderIsHotUpdated`: whether `t_ctid` points to the next tuple of a HOT chain. The
+    /// flag stays set after an update aborts, so the hint bits are checked too.
     #[inline(always)]
     pub fn is_hot_updated(&self) -> bool {
         let xmin_hints =
@@ -177,33 +189,34 @@ impl TupleHeader {
             && xmin_hints != Infomask::HEAP_XMIN_INVALID
     }
 
-    /// Whether `t_hoff` leaves room for the header in a tuple of `len` bytes.
+    /// Whether `t_hoff` is aligned, and lies between the fixed header and the tuple's end at `len`.
     #[inline(always)]
     pub fn fits(&self, len: usize) -> bool {
         let t_hoff = usize::from(self.t_hoff);
         (TUPLE_HEADER_LEN..=len).contains(&t_hoff) && t_hoff.is_multiple_of(MAXALIGN)
     }
 
+    /// Returns a defect unless `t_hoff` [`fits`](Self::fits) a tuple of `len` bytes.
     #[inline(always)]
     pub fn verify(&self, len: usize) -> Result<(), Defect> {
-        if self.fits(len) { Ok(()) } else { Err(misplaced_data(self.t_hoff, len)) }
+        if self.fits(len) { Ok(()) } else { Err(invalid_hoff(self.t_hoff, len)) }
     }
 }
 
 #[cold]
 #[inline(never)]
-fn misplaced_data(t_hoff: u8, len: usize) -> Defect {
+fn invalid_hoff(t_hoff: u8, len: usize) -> Defect {
     defect!(
         TupleHeaderInvalid,
-        "t_hoff {t_hoff} is not a multiple of {MAXALIGN} between 24 and lp_len {len}"
+        "t_hoff is {t_hoff}, but must be a multiple of {MAXALIGN} between 24 and lp_len ({len})"
     )
 }
 
-/// A whole tuple.
+/// A heap tuple, split into its header, its null bitmap and the data of its columns.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuple<'a> {
     pub header: TupleHeader,
-    /// A set bit means that the attribute is present.
+    /// The null bitmap, if the tuple has one. A set bit means that the attribute is not NULL.
     pub t_bits: Option<&'a [u8]>,
     /// Only in tuples that a server before 12 wrote `WITH OIDS`.
     pub t_oid: Option<Oid>,
@@ -211,6 +224,7 @@ pub struct Tuple<'a> {
 }
 
 impl<'a> Tuple<'a> {
+    /// Reads all the remaining bytes as one tuple. Fails if the header or `t_hoff` does not fit.
     #[inline(always)]
     pub fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
         let len = r.remaining().len();
@@ -222,7 +236,7 @@ impl<'a> Tuple<'a> {
         let padding = usize::from(header.t_hoff).checked_sub(needed).ok_or_else(|| {
             defect!(
                 TupleHeaderInvalid,
-                "t_hoff {} is below the {needed} bytes that the header needs",
+                "t_hoff is {}, but the tuple header needs {needed} bytes",
                 header.t_hoff
             )
         })?;
@@ -234,7 +248,8 @@ impl<'a> Tuple<'a> {
         Ok(Self { header, t_bits, t_oid, t_data: r.rest("t_data") })
     }
 
-    /// From bytes that `read` has accepted, and their header. It leaves out `t_oid`.
+    /// Splits a tuple without checking it, and leaves out `t_oid`. `bytes` must be a tuple that
+    /// `read` would accept, and `header` must be its header.
     #[inline(always)]
     pub fn of_sound(header: TupleHeader, bytes: &'a [u8]) -> Self {
         let (head, t_data) = bytes.split_at(header.t_hoff.into());
@@ -242,6 +257,7 @@ impl<'a> Tuple<'a> {
         Self { header, t_bits: has_nulls.then(|| &head[TUPLE_HEADER_LEN..]), t_oid: None, t_data }
     }
 
+    /// Reads the tuple that a normal line pointer points to.
     #[inline(always)]
     pub fn at(page: &Page<'a>, pointer: LinePointer) -> Result<Self, Defect> {
         Self::read(&mut Reader::new(page.item(pointer, ITEM_RULES)?))
@@ -251,14 +267,17 @@ impl<'a> Tuple<'a> {
 /// The bits of `t_infomask2` that are neither flags nor the number of attributes.
 pub const UNUSED_BITS: u16 = 0x1800;
 
-/// From here up, `t_ctid` marks a speculative insertion or a move to another partition.
+/// An offset number in `t_ctid` from this value up is not a line pointer. It marks a speculative
+/// insertion, or a row that moved to another partition.
 pub const FIRST_MARK: OffsetNumber = 0xFFFD;
 
-/// `PageGetHeapFreeSpace`: none once the page has no line pointer left to give.
+/// `PageGetHeapFreeSpace`: the bytes available for a new tuple. It is zero if the page has the
+/// maximum number of line pointers, and none is unused.
 pub fn usable_free_space(page: &Page) -> usize {
     page.usable_free_space(MAX_TUPLES, |pointer| pointer.state() == LpState::Unused)
 }
 
+/// Records the fields of a heap page after its header, for the hex view.
 pub fn annotate(page: &Page, recorder: &Recorder) {
     page.annotate_items(recorder, "tuple", ITEM_RULES, |_, tuple| Tuple::read(tuple).map(drop));
 }

@@ -2,18 +2,19 @@
 
 use super::{
     decode::{Reader, Trace},
-    read_magic, verify_crc,
+    integrity::{read_magic, verify_crc},
 };
 use crate::base::finding::{Code, Defect};
 
 pub const PATH: &str = "pg_logical/replorigin_checkpoint";
 
-/// Room for all 65,535 origins.
+/// The maximum size of the file in bytes, which is enough for all 65,535 origins.
 pub const LIMIT: u64 = 2 << 20;
 
 const MAGIC: u32 = 0x1257_DADE;
 const STATE_LEN: usize = 16;
 
+/// Checks the file's magic number and CRC. The origins themselves are not decoded.
 pub fn verify(file: &[u8]) -> Result<(), Defect> {
     read(&mut Reader::new(file), file).map_err(|defect| defect.recoded(Code::OriginStateDamaged))
 }

@@ -1,6 +1,7 @@
-//! PostgreSQL's own LZ compression.
+//! Decompression of pglz, PostgreSQL's own LZ format.
 
-/// `None` unless all the input gives just `raw_len` bytes.
+/// `None` if the input is malformed, or does not decompress to exactly `raw_len` bytes with no
+/// input left over.
 pub fn decompress(mut input: &[u8], raw_len: usize) -> Option<Vec<u8>> {
     let mut output = Vec::with_capacity(raw_len);
     // Each control byte describes eight steps, lowest bit first: a literal, or a match if set.
@@ -17,6 +18,7 @@ pub fn decompress(mut input: &[u8], raw_len: usize) -> Option<Vec<u8>> {
     input.is_empty().then_some(output)
 }
 
+/// Reads one match from `input`, and appends the earlier output that it refers to.
 fn copy_match(input: &mut &[u8], output: &mut Vec<u8>, raw_len: usize) -> Option<()> {
     let mut next = || input.split_off_first().map(|&byte| usize::from(byte));
     let (first, second) = (next()?, next()?);

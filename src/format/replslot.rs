@@ -1,6 +1,9 @@
-//! `pg_replslot/NAME/state`: what a replication slot holds on to.
+//! `pg_replslot/NAME/state`: the xids by which a replication slot holds back VACUUM.
 
-use super::{compare_crc, decode::Reader, read_magic};
+use super::{
+    decode::Reader,
+    integrity::{compare_crc, read_magic},
+};
 use crate::base::{
     dialect::Dialect,
     finding::{Code, Defect},
@@ -9,6 +12,7 @@ use crate::base::{
 
 const MAGIC: u32 = 0x0105_1CA1;
 
+/// The fields of `ReplicationSlotPersistentData` that affect the xmin horizon.
 #[derive(Clone, Copy, Debug)]
 pub struct SlotState {
     /// Zero for a physical slot.
@@ -19,6 +23,7 @@ pub struct SlotState {
 }
 
 impl SlotState {
+    /// Parses a slot's state file. Fails if it is too short, or has a wrong magic number or CRC.
     pub fn read(file: &[u8], dialect: Dialect) -> Result<Self, Defect> {
         let r = &mut Reader::new(file);
         read_magic(r, "magic", MAGIC, Code::SlotStateDamaged)?;

@@ -12,6 +12,7 @@ use crate::base::finding::Defect;
 
 const MAGIC: u32 = 0x1717;
 
+/// The columns of a sequence's only tuple.
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct Sequence {
     pub last_value: i64,
@@ -21,6 +22,7 @@ pub struct Sequence {
 }
 
 impl Sequence {
+    /// Reads the columns. The reader must be at the tuple's data, after its header.
     pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         Ok(Self {
             last_value: r.field("last_value")?,
@@ -36,11 +38,13 @@ fn read_special(r: &mut Reader<impl Trace>) -> Result<u32, Defect> {
     Ok(magic)
 }
 
+/// Whether the page's special space holds a sequence's magic number.
 pub fn is_sequence_page(page: &Page) -> bool {
     page.special().len() == MAXALIGN
         && read_special(&mut Reader::new(&page.bytes[page.special()])) == Ok(MAGIC)
 }
 
+/// Records the fields of a sequence's page after its header, for the hex view.
 pub fn annotate(page: &Page, recorder: &Recorder) {
     page.annotate_items(recorder, "tuple", heap::ITEM_RULES, |_, item| {
         let t_hoff = Tuple::read(&mut Reader::new(item.remaining()))?.header.t_hoff.into();

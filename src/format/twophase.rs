@@ -2,8 +2,8 @@
 
 use super::{
     decode::{Reader, Trace},
+    integrity::{read_magic, verify_crc},
     page::MAXALIGN,
-    read_magic, verify_crc,
 };
 use crate::base::{
     dialect::Dialect,
@@ -13,20 +13,23 @@ use crate::base::{
 
 const MAGIC: u32 = 0x57F9_4534;
 
-/// Permanent, unlogged and temporary.
+/// A zheap transaction has separate undo for permanent, unlogged and temporary tables.
 const UNDO_PERSISTENCES: usize = 3;
 
+/// The fields of `TwoPhaseFileHeader` that pgstrata uses, with the GID and the subtransactions.
 #[derive(Clone, Debug)]
 pub struct TwoPhaseState {
     pub xid: Xid,
     pub database: Oid,
     pub prepared_at: Option<Time>,
-    /// In the database's encoding.
+    /// The name given to `PREPARE TRANSACTION`, in the database's encoding.
     pub gid: Vec<u8>,
     pub subxacts: Vec<Xid>,
 }
 
 impl TwoPhaseState {
+    /// Parses a file in `pg_twophase`. Fails if it is too short, or has a wrong magic number or
+    /// CRC.
     pub fn read(file: &[u8], dialect: Dialect) -> Result<Self, Defect> {
         let r = &mut Reader::new(file);
         let state = Self::read_start(r, dialect)?;
@@ -35,7 +38,8 @@ impl TwoPhaseState {
         Ok(state)
     }
 
-    /// Up to the end of the subtransactions.
+    /// Reads the header, the GID and the subtransactions, and leaves the reader after them. It
+    /// checks no CRC, so it also works on a PREPARE record.
     pub fn read_start(r: &mut Reader<impl Trace>, dialect: Dialect) -> Result<Self, Defect> {
         read_magic(r, "magic", MAGIC, Code::TwoPhaseDamaged)?;
         r.field::<u32>("total_len")?;
@@ -64,7 +68,8 @@ impl TwoPhaseState {
     }
 }
 
-/// The xid in a state file's name: 8 hex digits, after 8 of epoch from PostgreSQL 17.
+/// The xid in the name of a file in `pg_twophase`. The name has 8 hex digits, and from PostgreSQL
+/// 17 on, 8 more before them for the epoch.
 pub fn xid_in_name(name: &str) -> Option<Xid> {
     let full = u64::from_str_radix(name, 16).ok()?;
     matches!(name.len(), 8 | 16).then_some(Xid(full as u32))

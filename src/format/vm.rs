@@ -6,23 +6,27 @@ use super::{
 };
 use crate::base::types::BlockNumber;
 
-/// The table blocks that one page describes, 32672.
+/// The number of table blocks that one page of the map describes, 32672.
 pub const SLOTS: u32 = (BLOCK_SIZE - HEADER_LEN) as u32 * 4;
 
+/// The two bits that the visibility map has for one table block.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Visibility {
     pub all_visible: bool,
     pub all_frozen: bool,
 }
 
+/// One page of the visibility map.
 #[derive(Clone, Copy)]
 pub struct VmPage<'a>(&'a [u8]);
 
 impl<'a> VmPage<'a> {
+    /// Takes the bitmap that follows the page header, without checking the header.
     pub fn read(page: &'a PageBytes, trace: impl Trace) -> Self {
         Self(Reader::traced(page, trace).window(HEADER_LEN..BLOCK_SIZE).rest("bitmap"))
     }
 
+    /// The bits of one table block. `slot` must be less than [`SLOTS`].
     pub fn get(&self, slot: usize) -> Visibility {
         let bits = self.0[slot / 4] >> (slot % 4 * 2);
         Visibility { all_visible: bits & 1 != 0, all_frozen: bits & 2 != 0 }

@@ -1,3 +1,5 @@
+//! The values of fixed size that a `Reader` can read, and macros that declare more of them.
+
 use std::fmt::{self, Write};
 
 use schemars::JsonSchema;
@@ -7,14 +9,15 @@ use crate::base::types::{
     FullXid, Locator, Lsn, MultiXactId, Oid, Tid, TimestampTz, UndoPtr, UnixTime, Xid,
 };
 
-/// A little-endian value of fixed size.
+/// A little-endian value of fixed size that is read and shown as one field.
 pub trait Leaf: Copy + fmt::Display + Serialize {
+    /// The size on disk, in bytes.
     const LEN: usize;
 
-    /// `bytes` is exactly `LEN` long.
+    /// Decodes the value. `bytes` must be exactly `LEN` bytes long.
     fn from_le(bytes: &[u8]) -> Self;
 
-    /// Appends what it displays. Integers have a quicker way.
+    /// Appends the value's `Display` text. Integers override this with a faster method.
     #[inline(always)]
     fn push_to(self, text: &mut String) {
         write!(text, "{self}").expect("a String takes any text");
@@ -94,13 +97,14 @@ impl Leaf for Locator {
     }
 }
 
-/// A member of a larger leaf.
+/// Decodes the value at `offset`. Panics if `bytes` is too short, so the caller checks the length.
 #[inline(always)]
 pub fn leaf_at<V: Leaf>(bytes: &[u8], offset: usize) -> V {
     V::from_le(&bytes[offset..][..V::LEN])
 }
 
-/// Declares an element of an array as a leaf: its length, its text, and each member's offset.
+/// Declares a struct that is a [`Leaf`], for use as an array element. It takes the struct's size,
+/// its format string, and the offset of each field.
 macro_rules! element {
     ($(#[$doc:meta])* $name:ident, $len:literal, $text:literal { $($offset:literal $field:ident: $type:ty,)+ }) => {
         $(#[$doc])*
@@ -126,7 +130,8 @@ macro_rules! element {
 }
 pub(crate) use element;
 
-/// Declares a word of flags as a leaf. Bits without a name are kept. In JSON it is its number.
+/// Declares a set of flags that is a [`Leaf`]. Bits without a name are kept. JSON shows the flags
+/// as a number.
 macro_rules! flags {
     ($(#[$doc:meta])* $name:ident: $number:ty { $($flag:ident = $bit:expr,)+ }) => {
         bitflags::bitflags! {
@@ -164,12 +169,13 @@ macro_rules! flags {
 }
 pub(crate) use flags;
 
-/// The names of the flags that are set. In JSON it is a list.
+/// The names of the flags that are set.
 #[derive(Clone, Copy, Debug, JsonSchema)]
 #[schemars(with = "Vec<String>", bound = "")]
 pub struct FlagNames<F>(pub F);
 
 impl<F: bitflags::Flags> FlagNames<F> {
+    /// The names, in the order in which the flags are declared.
     pub fn iter(&self) -> impl Iterator<Item = &'static str> + use<F> {
         self.0.iter_names().map(|(name, _)| name)
     }

@@ -1,5 +1,5 @@
-//! The field reader. A parser names each field as it reads it, so one parser serves both the scans,
-//! which record nothing, and the hex view, which records every name, range and value.
+//! The field reader. A parser names each field as it reads it, so that one parser serves two uses.
+//! The scans record nothing, and the hex view records each field's name, byte range and value.
 
 mod leaf;
 mod reader;

@@ -1,3 +1,5 @@
+//! The cursor that parsers read their fields with.
+
 use std::ops::Range;
 
 use memchr::memchr;
@@ -5,11 +7,14 @@ use memchr::memchr;
 use super::{Leaf, Silent, Trace};
 use crate::base::finding::{Defect, defect};
 
-/// A cursor that reads named fields. It does without nom, whose integer parsers are several times slower.
+/// A cursor that reads named fields, and reports each of them to a [`Trace`]. Reading past the end
+/// gives a `truncated` defect that names the field.
+///
+/// It does not use nom, whose integer parsers are several times slower.
 #[derive(Clone, Copy)]
 pub struct Reader<'a, T = Silent> {
     bytes: &'a [u8],
-    /// The end of `bytes` that has not been read.
+    /// The part of `bytes` that has not been read yet.
     rest: &'a [u8],
     /// Where `bytes` starts in the page or record that the trace describes.
     origin: usize,
@@ -17,6 +22,7 @@ pub struct Reader<'a, T = Silent> {
 }
 
 impl<'a> Reader<'a> {
+    /// A reader that records nothing.
     #[inline(always)]
     pub fn new(bytes: &'a [u8]) -> Self {
         Self::traced(bytes, Silent)
@@ -24,12 +30,14 @@ impl<'a> Reader<'a> {
 }
 
 impl<'a, T: Trace> Reader<'a, T> {
+    /// A reader that reports each field to `trace`.
     #[inline(always)]
     pub fn traced(bytes: &'a [u8], trace: T) -> Self {
         Self { bytes, rest: bytes, origin: 0, trace }
     }
 
-    /// A reader of part of the same bytes, cut to those that exist.
+    /// A new reader for `range` of this reader's bytes. The range is shortened if it passes the
+    /// end.
     #[inline(always)]
     pub fn window(&self, range: Range<usize>) -> Self {
         let end = range.end.min(self.bytes.len());
@@ -38,16 +46,19 @@ impl<'a, T: Trace> Reader<'a, T> {
         Self { bytes, rest: bytes, origin: self.origin + start, trace: self.trace }
     }
 
+    /// How many bytes have been read since the start of this reader or window.
     #[inline(always)]
     pub fn position(&self) -> usize {
         self.bytes.len() - self.rest.len()
     }
 
+    /// The bytes that have not been read. The position does not change.
     #[inline(always)]
     pub fn remaining(&self) -> &'a [u8] {
         self.rest
     }
 
+    /// Reads a field at the current position, without aligning it.
     #[inline(always)]
     pub fn field<V: Leaf>(&mut self, name: &'static str) -> Result<V, Defect> {
         let (range, bytes) = self.advance(name, V::LEN)?;
@@ -56,14 +67,15 @@ impl<'a, T: Trace> Reader<'a, T> {
         Ok(value)
     }
 
-    /// A field of a C struct that the compiler aligned to its own size.
+    /// Skips padding, and reads a field of a C struct that is aligned to its own size.
     #[inline(always)]
     pub fn aligned<V: Leaf>(&mut self, name: &'static str) -> Result<V, Defect> {
         self.align(V::LEN)?;
         self.field(name)
     }
 
-    /// A field that only some versions or flags call for.
+    /// Reads an aligned field if `present` is true. Use it for a field that depends on the version
+    /// or on a flag.
     pub fn aligned_if<V: Leaf>(
         &mut self,
         present: bool,
@@ -72,7 +84,7 @@ impl<'a, T: Trace> Reader<'a, T> {
         present.then(|| self.aligned(name)).transpose()
     }
 
-    /// The same in a packed structure.
+    /// Reads a field without aligning it, if `present` is true.
     #[inline(always)]
     pub fn field_if<V: Leaf>(
         &mut self,
@@ -82,6 +94,7 @@ impl<'a, T: Trace> Reader<'a, T> {
         present.then(|| self.field(name)).transpose()
     }
 
+    /// Reads `len` bytes without interpreting them.
     #[inline(always)]
     pub fn bytes(&mut self, name: &'static str, len: usize) -> Result<&'a [u8], Defect> {
         let (range, bytes) = self.advance(name, len)?;
@@ -89,12 +102,13 @@ impl<'a, T: Trace> Reader<'a, T> {
         Ok(bytes)
     }
 
-    /// Everything that is left.
+    /// Reads all the remaining bytes as one field.
     pub fn rest(&mut self, name: &'static str) -> &'a [u8] {
         self.bytes(name, self.remaining().len()).unwrap_or_default()
     }
 
-    /// `count` leaves in a row, decoded when they are asked for, so a wild count allocates nothing.
+    /// Reads an array of `count` values. They are decoded lazily, so a damaged count cannot cause a
+    /// large allocation.
     pub fn array<V: Leaf>(
         &mut self,
         name: &'static str,
@@ -106,17 +120,18 @@ impl<'a, T: Trace> Reader<'a, T> {
         Ok(values)
     }
 
-    /// Passes over an array. Only the trace hears of it.
+    /// Skips an array of `count` values, and reports it to the trace.
     pub fn list<V: Leaf>(&mut self, name: &'static str, count: usize) -> Result<(), Defect> {
         self.array::<V>(name, count).map(drop)
     }
 
-    /// The same for as many leaves as are left.
+    /// Skips an array that fills the remaining bytes, and reports it to the trace.
     pub fn list_to_end<V: Leaf>(&mut self, name: &'static str) -> Result<(), Defect> {
         self.list::<V>(name, self.remaining().len() / V::LEN)
     }
 
-    /// The same for an array that follows its length, of 32 bits.
+    /// Skips an aligned 32-bit count and an array of that many values, and reports both to the
+    /// trace.
     pub fn counted<V: Leaf>(
         &mut self,
         count_name: &'static str,
@@ -126,12 +141,12 @@ impl<'a, T: Trace> Reader<'a, T> {
         self.list::<V>(name, count as usize)
     }
 
-    /// Passes over fields of one type, each aligned as in a C struct. Only the trace hears of them.
+    /// Skips an aligned field of type `V` for each name, and reports the fields to the trace.
     pub fn each<V: Leaf>(&mut self, names: &[&'static str]) -> Result<(), Defect> {
         names.iter().try_for_each(|name| self.aligned::<V>(name).map(drop))
     }
 
-    /// A string in a field of `len` bytes, up to its first NUL.
+    /// Reads a field of `len` bytes, and returns the part before its first NUL.
     pub fn padded_string(&mut self, name: &'static str, len: usize) -> Result<&'a [u8], Defect> {
         let (range, field) = self.advance(name, len)?;
         let text = &field[..memchr(0, field).unwrap_or(len)];
@@ -139,7 +154,7 @@ impl<'a, T: Trace> Reader<'a, T> {
         Ok(text)
     }
 
-    /// A string and the NUL that ends it.
+    /// Reads a string and the NUL that ends it, and returns the string.
     pub fn c_string(&mut self, name: &'static str) -> Result<&'a [u8], Defect> {
         let rest = self.remaining();
         self.padded_string(name, memchr(0, rest).unwrap_or(rest.len()) + 1)
@@ -160,7 +175,7 @@ impl<'a, T: Trace> Reader<'a, T> {
     ) -> Result<(Range<usize>, &'a [u8]), Defect> {
         let start = self.origin + self.position();
         let Some((bytes, rest)) = self.rest.split_at_checked(len) else {
-            return Err(cut_short(name, start, len, self.rest.len()));
+            return Err(truncated_field(name, start, len, self.rest.len()));
         };
         self.rest = rest;
         Ok((start..start + len, bytes))
@@ -169,8 +184,9 @@ impl<'a, T: Trace> Reader<'a, T> {
 
 #[cold]
 #[inline(never)]
-fn cut_short(name: &str, start: usize, len: usize, left: usize) -> Defect {
-    defect!(Truncated, "{name} needs {len} bytes at byte {start}, and {left} are left")
+fn truncated_field(name: &str, start: usize, len: usize, left: usize) -> Defect {
+    let end = start + left;
+    defect!(Truncated, "{name} needs {len} bytes at byte {start}, but the data ends at byte {end}")
 }
 
 #[cfg(test)]
@@ -184,7 +200,7 @@ mod tests {
         let mut reader = Reader::traced(&[9, 9, 1, 0, 7], &recorder).window(2..5);
         assert_eq!(reader.field::<u16>("first"), Ok(1));
         let defect = reader.field::<u32>("second").unwrap_err();
-        assert_eq!(defect.message(), "second needs 4 bytes at byte 4, and 1 are left");
+        assert_eq!(defect.message(), "second needs 4 bytes at byte 4, but the data ends at byte 5");
 
         let fields = recorder.finish(5, "gap");
         let layout: Vec<_> = fields.iter().map(|f| (f.name, f.offset, f.len)).collect();

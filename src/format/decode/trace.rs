@@ -1,3 +1,5 @@
+//! What happens to the fields that a `Reader` reads: they are either ignored or recorded.
+
 use std::{cell::RefCell, fmt, ops::Range};
 
 use schemars::JsonSchema;
@@ -5,14 +7,17 @@ use serde::Serialize;
 
 use super::Leaf;
 
-/// Hears of each field that a [`Reader`](super::Reader) reads. `place` is where its bytes are.
+/// Receives each field that a [`Reader`](super::Reader) reads. In every method, `place` is the
+/// field's byte range in the page or record.
 pub trait Trace: Copy {
+    /// Receives a single value.
     fn leaf(self, name: &'static str, place: Range<usize>, value: impl Leaf);
 
-    /// Bytes that are not interpreted, padding included.
+    /// Receives bytes that are not interpreted, such as padding.
     #[inline(always)]
     fn span(self, _name: &'static str, _place: Range<usize>) {}
 
+    /// Receives an array of values.
     #[inline(always)]
     fn list(
         self,
@@ -23,13 +28,14 @@ pub trait Trace: Copy {
         self.span(name, place);
     }
 
+    /// Receives a string, without its NUL or padding.
     #[inline(always)]
     fn text(self, name: &'static str, place: Range<usize>, _: &[u8]) {
         self.span(name, place);
     }
 }
 
-/// Records nothing, and compiles away.
+/// A [`Trace`] that records nothing, and so costs nothing at run time.
 #[derive(Clone, Copy)]
 pub struct Silent;
 
@@ -41,7 +47,7 @@ impl Trace for Silent {
 /// A named range of bytes.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Field {
-    /// The structure that it is part of, such as `header` or `tuple[3]`.
+    /// The structure that the field is part of, such as `header` or `tuple[3]`.
     pub group: String,
     pub name: &'static str,
     pub offset: usize,
@@ -49,7 +55,7 @@ pub struct Field {
     pub value: Option<String>,
 }
 
-/// Keeps every field that is read through it.
+/// Records every field, for the hex view. A reference to it is a [`Trace`].
 #[derive(Default)]
 pub struct Recorder {
     group: RefCell<String>,
@@ -57,7 +63,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// Files the fields that follow under `group`.
+    /// Sets the group of the fields that are read next, and returns the trace to read them with.
     pub fn group(&self, group: impl fmt::Display) -> &Self {
         self.group.replace(group.to_string());
         self
@@ -76,7 +82,8 @@ impl Recorder {
         }
     }
 
-    /// The fields in byte order, with each range of `0..len` that none claims filled in as `gap`.
+    /// Returns the fields in byte order. Each range of `0..len` that no field covers becomes a
+    /// field with the name `gap`.
     pub fn finish(self, len: usize, gap: &'static str) -> Vec<Field> {
         let mut fields = self.fields.into_inner();
         fields.sort_by_key(|field| field.offset);

@@ -19,15 +19,17 @@ pub const DEFAULT_FILLFACTOR: u8 = 90;
 
 const MAGIC: u32 = 0x05_3162;
 
-/// Higher values of the last two bytes are the marks of other access methods.
+/// `MAX_BT_CYCLE_ID`. A higher value in a page's last two bytes identifies another access method.
 const MAX_CYCLE_ID: u16 = 0xFF7F;
 
-/// With `INDEX_AM_RESERVED_BIT`, the line pointer in `t_tid` is a count below these flags.
+/// If `INDEX_AM_RESERVED_BIT` is set, the offset number in `t_tid` holds a count in these bits, and
+/// the two flags that follow in its high bits.
 const COUNT_MASK: u16 = 0x0FFF;
 const PIVOT_HAS_HEAP_TID: u16 = 0x1000;
 const IS_POSTING: u16 = 0x2000;
 
 flags! {
+    /// The flags in `btpo_flags`.
     PageFlags: u16 {
         BTP_LEAF = 0x0001,
         BTP_ROOT = 0x0002,
@@ -41,31 +43,35 @@ flags! {
     }
 }
 
+/// The role of a page in a btree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PageType {
     Meta,
     Deleted,
-    /// A leaf that is out of its parent, but not yet out of its level.
+    /// A leaf that is being deleted. Its parent no longer points to it, but its siblings still do.
     HalfDead,
-    /// This includes a root that is the only page.
+    /// A leaf, including a root that is the tree's only page.
     Leaf,
     Root,
     Internal,
 }
 
+/// `BTPageOpaqueData`: the special space of a btree page.
 #[derive(Clone, Copy, Debug)]
 pub struct Special {
-    /// 0 is no sibling.
+    /// The left sibling, or 0 if there is none.
     pub btpo_prev: BlockNumber,
+    /// The right sibling, or 0 if there is none.
     pub btpo_next: BlockNumber,
-    /// On a deleted page without `BTP_HAS_FULLXID`, the xid that it waits for.
+    /// The level, with 0 for a leaf. A deleted page without `BTP_HAS_FULLXID` keeps its `safexid`
+    /// here.
     pub btpo_level: u32,
     pub btpo_flags: PageFlags,
     pub btpo_cycleid: u16,
 }
 
 impl Special {
-    /// `None` for a page of another access method.
+    /// Reads the special space. `None` for a page of another access method.
     #[inline(always)]
     pub fn of(page: &Page, trace: impl Trace) -> Option<Self> {
         let r = &mut Reader::traced(page.bytes, trace).window(page.special());
@@ -85,6 +91,8 @@ impl Special {
         })
     }
 
+    /// The page's role. If several flags are set, the first in the order of [`BtreePageType`]
+    /// decides.
     pub fn page_type(&self) -> PageType {
         let by_precedence = [
             (PageFlags::BTP_META, PageType::Meta),
@@ -99,11 +107,13 @@ impl Special {
             .map_or(PageType::Internal, |(_, page_type)| page_type)
     }
 
-    /// Every page but the last of its level starts with a bound on its keys.
+    /// Whether the first item is a high key, the upper bound of the page's keys. Every page has
+    /// one, except the rightmost page of each level.
     pub fn has_high_key(&self) -> bool {
         self.btpo_next != 0
     }
 
+    /// Whether the item at `lp` is a pivot tuple: a high key, or any item of an internal page.
     pub fn is_pivot(&self, lp: OffsetNumber) -> bool {
         !self.btpo_flags.contains(PageFlags::BTP_LEAF) || lp == 1 && self.has_high_key()
     }
@@ -117,11 +127,13 @@ impl Special {
         page.line_pointers().skip(self.has_high_key().into())
     }
 
+    /// The number of line pointers after the high key.
     pub fn data_item_count(&self, page: &Page) -> usize {
         page.line_pointer_count().saturating_sub(self.has_high_key().into())
     }
 
-    /// The transaction that must be old before a deleted page can be used again.
+    /// For a deleted page, the xid that must be older than every snapshot before the page can be
+    /// reused. `None` for any other page.
     pub fn safexid(&self, page: &Page, trace: impl Trace) -> Option<FullXid> {
         match self.btpo_flags.contains(PageFlags::BTP_HAS_FULLXID) {
             _ if self.page_type() != PageType::Deleted => None,
@@ -134,6 +146,7 @@ impl Special {
     }
 }
 
+/// `BTMetaPageData`: the contents of block 0 of a btree.
 #[derive(Clone, Copy, Debug)]
 pub struct Meta {
     pub btm_magic: u32,
@@ -143,25 +156,28 @@ pub struct Meta {
     /// Where searches start: the lowest level that has only one page.
     pub btm_fastroot: BlockNumber,
     pub btm_fastlevel: u32,
-    /// Two figures for VACUUM, from version 3. The first is an xid before PostgreSQL 14.
+    /// `btm_last_cleanup_num_delpages` and `btm_last_cleanup_num_heap_tuples`, from version 3 on.
+    /// Before PostgreSQL 14, the first is an xid.
     pub cleanup: Option<(u32, f64)>,
-    /// Whether equal keys are always equal bytes. `None` if a server before 13 built the index.
+    /// Whether equal keys always have equal bytes, so that they can be deduplicated. `None` if a
+    /// server before 13 built the index.
     pub btm_allequalimage: Option<bool>,
 }
 
 impl Meta {
-    /// Whether equal keys are in the order of their TIDs.
+    /// Whether entries with equal keys are sorted by their heap TIDs.
     pub fn has_tids_in_keys(&self) -> bool {
         self.btm_version >= 4
     }
 
+    /// Reads a metapage. Fails if the magic number or the version is wrong.
     pub fn of(page: &Page, trace: impl Trace) -> Result<Self, Defect> {
         let r = &mut Reader::traced(page.bytes, trace).window(HEADER_LEN..BLOCK_SIZE);
         let (btm_magic, btm_version) = (r.field("btm_magic")?, r.field("btm_version")?);
         if btm_magic != MAGIC || !(2..=4).contains(&btm_version) {
             return Err(defect!(
                 MetapageInvalid,
-                "it has magic {btm_magic:#x} and version {btm_version}, not {MAGIC:#x} and 2 to 4"
+                "the metapage has magic number {btm_magic:#x} and version {btm_version}, but a btree has magic number {MAGIC:#x} and version 2, 3 or 4"
             ));
         }
         let (btm_root, btm_level) = (r.field("btm_root")?, r.field("btm_level")?);
@@ -189,21 +205,23 @@ impl Meta {
     }
 }
 
-/// An index tuple, with what btree makes of its `t_tid`.
+/// An index tuple of a btree: a plain entry, a posting list or a pivot tuple.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuple<'a> {
     pub tuple: IndexTuple<'a>,
-    /// Where the key ends. A posting list or a pivot's heap TID comes after it.
+    /// The offset in the tuple at which the key ends. A posting list or a pivot's heap TID follows.
     pub key_end: usize,
 }
 
 impl<'a> Tuple<'a> {
+    /// Finds the end of the key. Fails if a posting list or a pivot's heap TID does not fit.
     #[inline(always)]
     pub fn new(tuple: IndexTuple<'a>) -> Result<Self, Defect> {
         let plain = Self { tuple, key_end: tuple.bytes.len() };
         if plain.count().is_none() { Ok(plain) } else { plain.with_trailer() }
     }
 
+    /// Sets `key_end` for a tuple that may have heap TIDs after its key.
     fn with_trailer(self) -> Result<Self, Defect> {
         let (len, Tid { block: posting_offset, lp }) = (self.tuple.bytes.len(), self.tuple.t_tid);
         let (key_end, trailer_len) = match (self.is_posting(), lp & PIVOT_HAS_HEAP_TID != 0) {
@@ -214,19 +232,21 @@ impl<'a> Tuple<'a> {
         if key_end < self.tuple.data_offset() || key_end + trailer_len > len {
             return Err(defect!(
                 IndexTupleInvalid,
-                "its {trailer_len} bytes of heap TIDs at {key_end} do not fit in its {len}"
+                "the index tuple has {len} bytes, so its heap TIDs ({trailer_len} bytes at byte {key_end}) do not fit after its header"
             ));
         }
         Ok(Self { key_end, ..self })
     }
 
+    /// Reads the tuple that a line pointer points to, even if the line pointer is marked dead.
     #[inline(always)]
     pub fn at(page: &Page<'a>, pointer: LinePointer) -> Result<Self, Defect> {
         Self::new(IndexTuple::at(page, pointer)?)
     }
 
-    /// The TIDs of a posting list, or the columns that a pivot keeps. Version 2 has no such pivots,
-    /// and version 3 only with INCLUDE columns.
+    /// The number of TIDs in a posting list, or of key columns in a pivot tuple. `None` if `t_tid`
+    /// holds no count. Pivots have no count in version 2, and in version 3 only if the index has
+    /// INCLUDE columns.
     #[inline(always)]
     pub fn count(&self) -> Option<u16> {
         self.tuple
@@ -235,12 +255,13 @@ impl<'a> Tuple<'a> {
             .then_some(self.tuple.t_tid.lp & COUNT_MASK)
     }
 
+    /// `BTreeTupleIsPosting`: whether the tuple holds a list of heap TIDs for one key.
     #[inline(always)]
     pub fn is_posting(&self) -> bool {
         self.count().is_some() && self.tuple.t_tid.lp & IS_POSTING != 0
     }
 
-    /// For a pivot that says so.
+    /// The number of key columns in a pivot tuple that stores that number.
     #[inline(always)]
     pub fn pivot_columns(&self) -> Option<usize> {
         self.count().filter(|_| !self.is_posting()).map(usize::from)
@@ -251,7 +272,7 @@ impl<'a> Tuple<'a> {
         self.key_end..self.key_end + usize::from(count) * Tid::LEN
     }
 
-    /// Empty unless it is a posting list.
+    /// The heap TIDs of a posting list. Any other tuple gives none.
     pub fn posting(&self) -> impl ExactSizeIterator<Item = Tid> + use<'a> {
         self.tuple.bytes[self.posting_range()]
             .as_chunks::<{ Tid::LEN }>()
@@ -260,13 +281,14 @@ impl<'a> Tuple<'a> {
             .map(|tid| Tid::from_le(tid))
     }
 
-    /// What tells a pivot from equal keys on its left.
+    /// The heap TID that a pivot tuple has if it must separate entries with equal keys.
     pub fn pivot_heap_tid(&self) -> Option<Tid> {
         let bytes = self.tuple.bytes;
         (!self.is_posting() && self.key_end < bytes.len())
             .then(|| Tid::from_le(&bytes[bytes.len() - Tid::LEN..]))
     }
 
+    /// The key, without any heap TIDs that follow it.
     #[inline(always)]
     pub fn key(&self) -> Key<'a> {
         Key {
@@ -276,9 +298,11 @@ impl<'a> Tuple<'a> {
     }
 }
 
+/// The length of an index tuple whose padded key takes 8 bytes.
 pub const WORD_ENTRY_LEN: usize = TUPLE_HEADER_LEN + MAXALIGN;
 
-/// The TID and key of a sound tuple that has one word of key and no flags, as an integer's has.
+/// A fast path for the usual entry of an index on an integer: 8 bytes of key, and no flags in
+/// `t_info`. Returns the heap TID and the key, or `None` for any other item.
 #[inline(always)]
 pub fn word_entry<'a>(page: &Page<'a>, pointer: LinePointer) -> Option<(Tid, &'a [u8; MAXALIGN])> {
     let bytes: &[u8; WORD_ENTRY_LEN] = page.item_in_place(pointer, ITEM_RULES)?.try_into().ok()?;
@@ -287,13 +311,15 @@ pub fn word_entry<'a>(page: &Page<'a>, pointer: LinePointer) -> Option<(Tid, &'a
         .then_some((tuple.t_tid, bytes.last_chunk()?))
 }
 
-/// The null bitmap, if there is one, and the columns of a tuple. The server zeroes their padding.
+/// The key of a btree tuple: the null bitmap, if there is one, and then the columns. The server
+/// fills padding with zeros, so identical values give identical bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Key<'a> {
     pub has_nulls: bool,
     pub bytes: &'a [u8],
 }
 
+/// Records the fields of a btree page after its header, for the hex view.
 pub fn annotate(page: &Page, recorder: &Recorder) {
     let Some(special) = Special::of(page, recorder.group("special")) else { return };
     match special.page_type() {

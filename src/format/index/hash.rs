@@ -11,21 +11,21 @@ use crate::{
     },
     format::{
         decode::{Reader, Recorder, Silent, Trace, flags},
+        integrity::read_magic,
         page::{BLOCK_SIZE, HEADER_LEN, LinePointer, MAXALIGN, Page},
-        read_magic,
     },
 };
 
 const SPECIAL_LEN: usize = 16;
 pub const DEFAULT_FILLFACTOR: u8 = 75;
 
-/// What a page has for items and their line pointers.
+/// The bytes of a page that are available for items and their line pointers.
 pub const PAGE_CAPACITY: usize = BLOCK_SIZE - HEADER_LEN - SPECIAL_LEN;
 
-/// Every entry is a header and a hash code, padded, with its line pointer.
+/// The bytes that each entry takes: a tuple header, a hash code, padding and a line pointer.
 pub const ENTRY_LEN: usize = 20;
 
-/// The bytes of a bitmap page that are used.
+/// The length in bytes of the bitmap in a bitmap page.
 pub const BITMAP_LEN: usize = 4096;
 
 const BITMAP_BITS: u32 = BITMAP_LEN as u32 * 8;
@@ -36,6 +36,7 @@ const MAX_SPLITPOINTS: usize = 98;
 const MAX_BITMAPS: usize = 1024;
 
 flags! {
+    /// The flags in `hasho_flag`.
     PageFlags: u16 {
         LH_OVERFLOW_PAGE = 0x0001,
         LH_BUCKET_PAGE = 0x0002,
@@ -48,6 +49,7 @@ flags! {
     }
 }
 
+/// The type that a hash page's own flags give it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PageType {
     Meta,
@@ -58,9 +60,11 @@ pub enum PageType {
     Unused,
 }
 
+/// `HashPageOpaqueData`: the special space of a hash index page.
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct Special {
-    /// On a bucket's first page, the highest bucket when it was last split.
+    /// The previous page of the bucket. On a bucket's first page, it is instead the highest bucket
+    /// number at the time when the bucket was last split.
     pub hasho_prevblkno: BlockNumber,
     pub hasho_nextblkno: BlockNumber,
     pub hasho_bucket: u32,
@@ -69,7 +73,7 @@ pub struct Special {
 }
 
 impl Special {
-    /// `None` for a page of another access method.
+    /// Reads the special space. `None` for a page of another access method.
     pub fn of(page: &Page, trace: impl Trace) -> Option<Self> {
         let r = &mut Reader::traced(page.bytes, trace).window(page.special());
         (page.special().len() == SPECIAL_LEN)
@@ -87,7 +91,7 @@ impl Special {
         })
     }
 
-    /// `None` when the flags give it more than one.
+    /// The page's type, or `None` if the flags of more than one type are set.
     pub fn page_type(&self) -> Option<PageType> {
         match self.hasho_flag.bits() & 0x0F {
             0 => Some(PageType::Unused),
@@ -99,18 +103,19 @@ impl Special {
         }
     }
 
+    /// The bucket's next overflow page, or `None` on its last page.
     pub fn next(&self) -> Option<BlockNumber> {
         Some(self.hasho_nextblkno).filter(|&block| block != INVALID_BLOCK)
     }
 }
 
-/// Under the names of `hash_metapage_info()`.
+/// The metapage of a hash index. The fields are named as in `hash_metapage_info()`.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Meta {
     pub magic: u32,
     pub version: u32,
     pub ntuples: f64,
-    /// The entries for each bucket at which one is split.
+    /// The average number of entries per bucket above which a bucket is split.
     pub ffactor: u16,
     pub bsize: u16,
     pub bmsize: u16,
@@ -122,13 +127,15 @@ pub struct Meta {
     pub firstfree: u32,
     pub nmaps: u32,
     pub procid: Oid,
-    /// For each growth of the file, the overflow and bitmap pages before its end.
+    /// For each split point, the number of overflow and bitmap pages that were allocated up to its
+    /// end.
     pub spares: Vec<u32>,
     /// The blocks of the bitmap pages.
     pub mapp: Vec<BlockNumber>,
 }
 
 impl Meta {
+    /// Reads a metapage, and checks only its magic number. [`Self::verify`] checks the rest.
     pub fn of(page: &Page, trace: impl Trace) -> Result<Self, Defect> {
         let r = &mut Reader::traced(page.bytes, trace).window(HEADER_LEN..BLOCK_SIZE);
         let magic = read_magic(r, "hashm_magic", MAGIC, Code::MetapageInvalid)?;
@@ -154,16 +161,20 @@ impl Meta {
         Ok(meta)
     }
 
+    /// The number of buckets in use.
     pub fn buckets(&self) -> u64 {
         u64::from(self.maxbucket) + 1
     }
 
-    /// Whether its figures fit together. The methods below rely on that.
+    /// Checks that the fields agree with each other. Call it before `block_of_bucket`, `role_of` or
+    /// `blocks_in_use`, which may panic otherwise.
     pub fn verify(&self) -> Result<(), Defect> {
         let Self { maxbucket, highmask, lowmask, ovflpoint, nmaps, bmshift, .. } = *self;
         let spares = self.spares.get(..=ovflpoint as usize).filter(|spares| spares.is_sorted());
         let problem = match spares.and_then(<[u32]>::last) {
-            None => format!("hashm_spares does not rise up to hashm_ovflpoint {ovflpoint}"),
+            None => format!(
+                "hashm_spares is not in ascending order up to hashm_ovflpoint ({ovflpoint}), or has no such element"
+            ),
             Some(_) if phase_of(maxbucket) != ovflpoint as usize => {
                 format!("hashm_maxbucket {maxbucket} is not in split point {ovflpoint}")
             }
@@ -182,7 +193,7 @@ impl Meta {
                     || pages.div_ceil(BITMAP_BITS) > nmaps =>
             {
                 format!(
-                    "{nmaps} bitmaps with hashm_bmshift {bmshift} cannot cover {pages} overflow pages"
+                    "{nmaps} bitmap pages with hashm_bmshift {bmshift} are not valid for {pages} overflow pages"
                 )
             }
             Some(_) => return Ok(()),
@@ -190,12 +201,13 @@ impl Meta {
         Err(defect!(MetapageInvalid, "{problem}"))
     }
 
-    /// `bucket` is at most `maxbucket`.
+    /// `BUCKET_TO_BLKNO`: the block of a bucket's first page. `bucket` must be at most `maxbucket`.
     pub fn block_of_bucket(&self, bucket: u32) -> BlockNumber {
         bucket.wrapping_add(self.spares[phase_of(bucket) - 1]).wrapping_add(1)
     }
 
-    /// Each phase adds its buckets to the file at once, and overflow pages after them one by one.
+    /// What a block after the metapage must hold. The file grows in phases: each phase adds all its
+    /// bucket pages at once, and then overflow and bitmap pages one at a time.
     pub fn role_of(&self, block: BlockNumber) -> Role {
         let spares = |phase: usize| u64::from(self.spares[phase]);
         let block = u64::from(block);
@@ -221,7 +233,7 @@ impl Meta {
         }
     }
 
-    /// The file has at least so many.
+    /// The minimum number of blocks that the file must have.
     pub fn blocks_in_use(&self) -> u64 {
         let phase = self.ovflpoint as usize;
         let has_overflow = self.spares[phase] > self.spares[phase - 1];
@@ -230,22 +242,23 @@ impl Meta {
     }
 }
 
-/// What the metapage makes of a block after itself.
+/// What a block of a hash index must hold, according to the metapage.
 #[derive(Clone, Copy, Debug)]
 pub enum Role {
+    /// The first page of the bucket with this number.
     Bucket(u32),
     Bitmap,
-    /// With the block and the bit that say whether it is in use.
+    /// An overflow page. Bit `bit` of the page at block `bitmap` says whether it is in use.
     Overflow {
         bitmap: BlockNumber,
         bit: usize,
     },
-    /// For a bucket to come.
+    /// A page that is not in use yet, such as one that is reserved for a future bucket.
     Spare,
 }
 
-/// The buckets that the file has pages for after a phase of growth. It doubles up to 512, and from
-/// there takes each doubling in four steps.
+/// How many buckets have pages in the file after a split point phase. The number doubles in each
+/// phase up to 512. After that, each doubling takes four phases.
 fn buckets_after(phase: usize) -> u64 {
     match phase.checked_sub(10) {
         None => 1 << phase,
@@ -253,13 +266,13 @@ fn buckets_after(phase: usize) -> u64 {
     }
 }
 
-/// The phase that made room for a bucket. The first has two.
+/// The split point phase that allocated a bucket's page. Phase 1 allocates buckets 0 and 1.
 fn phase_of(bucket: u32) -> usize {
     (1..).find(|&phase| u64::from(bucket) < buckets_after(phase)).expect("the phases have no end")
 }
 
-/// The bucket of a hash code in an index of `buckets` buckets: its low bits, less the top one if
-/// that bucket has not been split off yet.
+/// `_hash_hashkey2bucket`: the bucket of a hash code in an index with `buckets` buckets. It is the
+/// code's low bits, without the highest of them if that bucket does not exist yet.
 #[inline(always)]
 pub fn bucket_of(hash: u32, buckets: u64) -> u64 {
     let mask = buckets.next_power_of_two() - 1;
@@ -267,11 +280,12 @@ pub fn bucket_of(hash: u32, buckets: u64) -> u64 {
     if bucket < buckets { bucket } else { bucket & (mask >> 1) }
 }
 
-/// The buckets that the file has pages for once it has `buckets`.
+/// How many buckets have pages in the file when `buckets` buckets are in use.
 pub fn allocated_buckets(buckets: u64) -> u64 {
     buckets_after(phase_of(u32::try_from(buckets.saturating_sub(1)).unwrap_or(u32::MAX)))
 }
 
+/// An index tuple of a hash index. It stores the key's hash code, and not the key.
 #[derive(Clone, Copy, Debug)]
 pub struct Entry<'a> {
     pub tuple: IndexTuple<'a>,
@@ -284,26 +298,29 @@ impl<'a> Entry<'a> {
         Ok(Self { tuple: IndexTuple::read(r)?, hash: r.field("hash code")? })
     }
 
+    /// Reads the entry that a line pointer points to, even if the line pointer is marked dead.
     #[inline(always)]
     pub fn at(page: &Page<'a>, pointer: LinePointer) -> Result<Self, Defect> {
         Self::read(&mut Reader::new(page.item(pointer, ITEM_RULES)?))
     }
 
+    /// The heap tuple that the entry points to.
     pub fn ctid(&self) -> Tid {
         self.tuple.t_tid
     }
 }
 
-/// A bit for each overflow page, set while it is in use.
+/// The bitmap of a bitmap page. It has a bit for each overflow page, set while that page is in use.
 fn bitmap<'a>(page: &Page<'a>, trace: impl Trace) -> &'a [u8] {
     Reader::traced(page.bytes, trace).window(HEADER_LEN..HEADER_LEN + BITMAP_LEN).rest("bitmap")
 }
 
-/// Whether a bitmap page marks its `bit`th overflow page as in use. `None` past its last.
+/// Whether bit `bit` of a bitmap page is set. `None` if the bitmap has no such bit.
 pub fn is_in_use(page: &Page, bit: usize) -> Option<bool> {
     Some(bitmap(page, Silent).get(bit / 8)? >> (bit % 8) & 1 == 1)
 }
 
+/// Records the fields of a hash index page after its header, for the hex view.
 pub fn annotate(page: &Page, recorder: &Recorder) {
     Special::of(page, recorder.group("special"));
     match Special::of(page, Silent).and_then(|special| special.page_type()) {

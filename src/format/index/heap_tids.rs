@@ -1,5 +1,5 @@
-//! The table blocks that the entries of an index page point at, for any access method that has entries
-//! for single rows. Whatever is malformed is passed over.
+//! Finds the table blocks that the entries of an index page point to, for each built-in access
+//! method whose entries point to single rows. Malformed items are skipped.
 
 use super::{
     ITEM_RULES, IndexTuple, TupleInfo, btree, hash,
@@ -13,18 +13,21 @@ use crate::{
     },
 };
 
-/// In `t_tid` of a GIN entry: `GIN_TREE_POSTING`, and `GIN_ITUP_COMPRESSED`.
+/// `GIN_TREE_POSTING`: the offset number in `t_tid` of a GIN entry whose TIDs are in a posting
+/// tree.
 const GIN_HAS_POSTING_TREE: u16 = 0xFFFF;
+/// `GIN_ITUP_COMPRESSED`: a flag in the block number in `t_tid` of a GIN entry.
 const GIN_IS_COMPRESSED: u32 = 1 << 31;
 
 /// GIN packs a TID into one number, with the line pointer in this many low bits.
 const GIN_OFFSET_BITS: u32 = 11;
 
-/// In `SpGistLeafTupleData`: where `heapPtr` is, and the bits of `tupstate`, which are 0 if it is live.
+/// The offset of `heapPtr` in `SpGistLeafTupleData`.
 const SPGIST_HEAP_PTR: usize = 6;
+/// The bits of `tupstate` in the first byte of an SP-GiST tuple. They are 0 in a live tuple.
 const SPGIST_STATE_MASK: u8 = 3;
 
-/// The lowest and the highest block that [`visit_heap_blocks`] gives, or a wider span.
+/// A lower and an upper bound, both inclusive, for the blocks that [`visit_heap_blocks`] gives.
 #[inline]
 pub fn heap_block_span(page: &Page) -> (BlockNumber, BlockNumber) {
     plain_btree_leaf_span(page).unwrap_or_else(|| {
@@ -36,7 +39,8 @@ pub fn heap_block_span(page: &Page) -> (BlockNumber, BlockNumber) {
     })
 }
 
-/// For a leaf without posting lists. It checks no item, since a bad one can only widen the span.
+/// A fast path for a btree leaf without posting lists, which returns `None` for any other page. It
+/// checks no item, because a damaged item can only make the bounds wider.
 #[inline]
 fn plain_btree_leaf_span(page: &Page) -> Option<(BlockNumber, BlockNumber)> {
     let special = btree::Special::of(page, Silent)
@@ -53,7 +57,8 @@ fn plain_btree_leaf_span(page: &Page) -> Option<(BlockNumber, BlockNumber)> {
     (t_info & TupleInfo::INDEX_AM_RESERVED_BIT.bits() == 0).then_some((lowest, highest))
 }
 
-/// Leaves out the entries that scans have marked dead.
+/// Calls `visit` with the table block of each entry on the page, except for entries that index
+/// scans have marked dead.
 #[inline]
 pub fn visit_heap_blocks(page: &Page, mut visit: impl FnMut(BlockNumber)) {
     let tuples = || {
@@ -121,15 +126,16 @@ fn visit_spgist_leaf(page: &Page, mut visit: impl FnMut(BlockNumber)) {
     }
 }
 
-/// `t_tid` holds where the list starts, and how many TIDs it has.
+/// The compressed posting list of a GIN leaf entry, if it has one. The entry's `t_tid` holds the
+/// list's offset and its number of TIDs.
 fn gin_posting_list(entry: IndexTuple<'_>) -> Option<&[u8]> {
     let Tid { block: start, lp: count } = entry.t_tid;
     let has_list = (1..GIN_HAS_POSTING_TREE).contains(&count) && start & GIN_IS_COMPRESSED != 0;
     entry.bytes.get((start & !GIN_IS_COMPRESSED) as usize..).filter(|_| has_list)
 }
 
-/// A `GinPostingList`: its first TID, and then the step to each next one, seven bits to a byte.
-/// Gives the bytes after it.
+/// Visits the blocks in a `GinPostingList`, and returns the bytes after it. The list has its first
+/// TID in full, and then the difference to each next TID, with seven bits in each byte.
 fn visit_gin_segment<'a>(bytes: &'a [u8], visit: &mut impl FnMut(BlockNumber)) -> Option<&'a [u8]> {
     let (head, rest) = bytes.split_first_chunk::<{ Tid::LEN + 2 }>()?;
     let (first, nbytes) = (leaf_at::<Tid>(head, 0), usize::from(leaf_at::<u16>(head, Tid::LEN)));

@@ -1,4 +1,4 @@
-//! GIN, GiST, SP-GiST, BRIN and bloom pages: their special space, and no more.
+//! GIN, GiST, SP-GiST, BRIN and bloom pages. Only their special space is decoded.
 
 use std::collections::BTreeMap;
 
@@ -12,6 +12,7 @@ use crate::{
 
 const ITEM_RULES: ItemRules = ItemRules { min_len: 1, alignment: MAXALIGN };
 
+/// The index access methods other than btree and hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     Gin,
@@ -21,18 +22,19 @@ pub enum Method {
     Bloom,
 }
 
+/// The role of a page in a GIN, GiST, SP-GiST, BRIN or bloom index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PageType {
     Meta,
     Deleted,
     Leaf,
     Internal,
-    /// GIN's entries that wait to be merged.
+    /// A page of GIN's pending list.
     Pending,
-    /// A page of one of GIN's trees of TIDs.
+    /// A leaf of a GIN posting tree.
     PostingLeaf,
     PostingInternal,
-    /// BRIN's map from ranges to their summaries.
+    /// A page of BRIN's range map, which leads from block ranges to their summaries.
     Revmap,
     /// A BRIN or bloom page of entries.
     Regular,
@@ -55,7 +57,8 @@ const BRIN_REVMAP: u16 = 0xF092;
 const BRIN_REGULAR: u16 = 0xF093;
 
 impl Method {
-    /// By the size of the special space and its last two bytes. GIN has no mark there, only flags.
+    /// Recognises the access method by the size of the special space, and the page ID in its last
+    /// two bytes. GIN has no page ID, and keeps its flags there.
     pub fn of(page: &Page) -> Option<Self> {
         let mark = <u16 as Leaf>::from_le(page.bytes.last_chunk::<2>()?);
         match (page.special().len(), mark) {
@@ -68,7 +71,7 @@ impl Method {
         }
     }
 
-    /// The fields of its special space, with their sizes.
+    /// The fields of the special space, with their sizes in bytes.
     fn layout(self) -> &'static [(&'static str, usize)] {
         match self {
             Self::Gin => &[("rightlink", 4), ("maxoff", 2), ("flags", 2)],
@@ -83,7 +86,7 @@ impl Method {
         }
     }
 
-    /// From the lowest bit.
+    /// The names of the bits in the `flags` field, from the lowest bit.
     fn flag_names(self) -> &'static [&'static str] {
         match self {
             Self::Gin => &[
@@ -106,6 +109,7 @@ impl Method {
     }
 }
 
+/// The special space of a GIN, GiST, SP-GiST, BRIN or bloom page, with its fields by name.
 #[derive(Clone, Debug)]
 pub struct Special {
     pub method: Method,
@@ -113,6 +117,7 @@ pub struct Special {
 }
 
 impl Special {
+    /// Reads the special space. `None` for a page of any other access method.
     pub fn of(page: &Page, trace: impl Trace) -> Option<Self> {
         let method = Method::of(page)?;
         let r = &mut Reader::traced(page.bytes, trace).window(page.special());
@@ -123,6 +128,7 @@ impl Special {
         Some(Self { method, fields })
     }
 
+    /// The server's names for the flags that are set, such as `GIN_LEAF`.
     pub fn flag_names(&self) -> impl Iterator<Item = &'static str> {
         let flags = self.fields["flags"];
         self.method
@@ -133,6 +139,7 @@ impl Special {
             .map(|(_, name)| *name)
     }
 
+    /// The page's role, from its flags, or for BRIN from its `type` field.
     pub fn page_type(&self) -> PageType {
         let has = |suffix| {
             self.flag_names()
@@ -152,7 +159,7 @@ impl Special {
         }
     }
 
-    /// The others keep their own structures where line pointers would be.
+    /// Whether line pointers follow the page header. Other pages keep their own structures there.
     pub fn has_line_pointers(&self) -> bool {
         self.method != Method::Bloom
             && matches!(
@@ -162,6 +169,7 @@ impl Special {
     }
 }
 
+/// Records the special space and the extent of each item, for the hex view.
 pub fn annotate(page: &Page, recorder: &Recorder) {
     Special::of(page, recorder.group("special"));
     if Special::of(page, Silent).is_some_and(|special| special.has_line_pointers()) {

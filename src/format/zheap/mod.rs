@@ -1,31 +1,28 @@
-//! The zheap fork: its data pages and metapage here, and its other structures below.
+//! The formats of the zheap forks. This file has the data page and the metapage, and the submodules
+//! have tuples, TPD pages and undo.
 
 pub mod tpd;
 pub mod tuple;
 pub mod undo;
 pub mod undo_log;
 
-use std::ops::RangeInclusive;
-
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::tuple::Tuple;
+pub use super::page::zheap_slots::{SLOT_COUNTS, slots_in_special};
 use super::{
     decode::{Leaf, Reader, Recorder, Trace},
-    page::{BLOCK_SIZE, HEADER_LEN, LinePointer, LpState, Page, PageFlags},
+    page::{BLOCK_SIZE, HEADER_LEN, LinePointer, LpState, Page, PageFlags, zheap_slots::SLOT_LEN},
 };
 use crate::base::{
     finding::Defect,
     types::{BlockNumber, FullXid, Tid, UndoPtr, named},
 };
 
-/// How many transaction slots a server can be built to keep on each page.
-pub const SLOT_COUNTS: RangeInclusive<usize> = 2..=31;
-
 const META_MAGIC: u32 = 0xA056;
 
-/// A transaction slot.
+/// A transaction slot: a transaction that changed the page, and the start of its undo chain.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TransInfo {
     pub fxid: FullXid,
@@ -34,21 +31,23 @@ pub struct TransInfo {
 }
 
 impl TransInfo {
-    pub const LEN: usize = 16;
+    pub const LEN: usize = SLOT_LEN;
 
+    /// Reads one slot, from a page's special space or from a TPD entry.
     #[inline(always)]
     pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         Ok(Self { fxid: r.field("fxid")?, urec_ptr: r.field("urec_ptr")? })
     }
 
-    /// The slots that lie one after another in `bytes`.
+    /// Reads an array of slots that fills `bytes`.
     #[inline(always)]
     pub fn all_in(bytes: &[u8]) -> impl ExactSizeIterator<Item = Self> {
         let slots = bytes.as_chunks::<{ Self::LEN }>().0.iter();
         slots.map(|slot| Self::read(&mut Reader::new(slot)).expect("a slot is 16 bytes"))
     }
 
-    /// The last slot of a page that has overflowed: where its TPD entry is.
+    /// Reads the slot as the address of a TPD entry. A page that ran out of slots keeps that
+    /// address in its last slot.
     pub fn as_tpd_pointer(self) -> Tid {
         read_tpd_pointer(&mut Reader::new(&self.fxid.0.to_le_bytes())).expect("it has 8 bytes")
     }
@@ -59,38 +58,34 @@ fn read_tpd_pointer(r: &mut Reader<impl Trace>) -> Result<Tid, Defect> {
     Ok(Tid { lp: r.field::<u32>("tpd_lp")? as u16, block: r.field("tpd_block")? })
 }
 
-/// `None` unless it is a data page.
+/// The number of transaction slots on a zheap data page, or `None` for any other page.
 #[inline(always)]
 pub fn slots_of(page: &Page) -> Option<usize> {
     slots_in_special(page.special().len())
 }
 
-/// The number of slots, if a special space of this size is a data page's. No other page has one so
-/// large.
-pub fn slots_in_special(len: usize) -> Option<usize> {
-    Some(len / TransInfo::LEN)
-        .filter(|count| len.is_multiple_of(TransInfo::LEN) && SLOT_COUNTS.contains(count))
-}
-
+/// Whether the page ran out of transaction slots, so that its last slot points to a TPD entry.
 pub fn has_tpd_slot(page: &Page) -> bool {
     page.header.pd_flags.contains(PageFlags::PD_PAGE_HAS_TPD_SLOT)
 }
 
-/// What a line pointer is on a data page. State 2 is never a redirect.
+/// The state of a line pointer on a zheap data page. zheap has no redirects, and uses `lp_flags` 2
+/// for `Deleted`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ZLpState {
     Unused,
-    /// Freed by a VACUUM that may yet roll back.
+    /// Freed by a VACUUM that may still roll back.
     Pending,
     Normal,
-    /// Its tuple was pruned, but some snapshot may still see it in undo.
+    /// The tuple was pruned, but a snapshot may still see its version in undo.
     Deleted,
     Dead,
 }
 
 named!(ZLpState { Unused => "unused", Pending => "pending", Normal => "normal", Deleted => "deleted", Dead => "dead" });
 
-/// What `lp_off` holds when there is no tuple: a slot number above seven bits of flags.
+/// A line pointer as zheap reads it. If it has no tuple, `lp_off` holds flags in its low seven
+/// bits, and a transaction slot number above them.
 #[derive(Clone, Copy)]
 pub struct Stub(pub LinePointer);
 
@@ -98,6 +93,7 @@ impl Stub {
     const XACT_INVALID: u16 = 2;
     const XACT_PENDING: u16 = 3;
 
+    /// The transaction slot number. It is meaningful only if [`Self::has_slot`] is true.
     pub fn slot(self) -> u8 {
         (self.0.lp_off() >> 7) as u8
     }
@@ -106,6 +102,7 @@ impl Stub {
         self.0.lp_off() & 0x7F
     }
 
+    /// The state, from `lp_flags` and from the flags in `lp_off`.
     pub fn state(self) -> ZLpState {
         match self.0.state() {
             LpState::Unused if self.flags() == Self::XACT_PENDING => ZLpState::Pending,
@@ -116,22 +113,26 @@ impl Stub {
         }
     }
 
+    /// Whether `lp_off` holds the slot of the transaction that deleted or freed the item.
     pub fn has_slot(self) -> bool {
         self.state() == ZLpState::Deleted
             || self.state() != ZLpState::Normal && self.flags() == Self::XACT_PENDING
     }
 
+    /// Whether the item is deleted, and another transaction has since taken over its slot.
     pub fn is_slot_reused(self) -> bool {
         self.state() == ZLpState::Deleted && self.flags() & Self::XACT_INVALID != 0
     }
 }
 
-/// `PageGetZHeapFreeSpace`: none once the page has no line pointer left to give.
+/// `PageGetZHeapFreeSpace`: the bytes available for a new tuple. It is zero if the page has the
+/// maximum number of line pointers, and none is unused.
 pub fn usable_free_space(page: &Page) -> usize {
-    let most = (page.special().start - HEADER_LEN) / (tuple::HEADER_LEN + LinePointer::LEN);
-    page.usable_free_space(most, |pointer| Stub(pointer).state() == ZLpState::Unused)
+    let max_items = (page.special().start - HEADER_LEN) / (tuple::HEADER_LEN + LinePointer::LEN);
+    page.usable_free_space(max_items, |pointer| Stub(pointer).state() == ZLpState::Unused)
 }
 
+/// Records the fields of a zheap data page after its header, for the hex view.
 pub fn annotate(page: &Page, recorder: &Recorder) {
     page.annotate_items(recorder, "tuple", tuple::ITEM_RULES, |_, tuple| {
         Tuple::read(tuple).map(drop)
@@ -150,7 +151,7 @@ pub fn annotate(page: &Page, recorder: &Recorder) {
     }
 }
 
-/// Block 0 of every zheap table.
+/// The metapage, which is block 0 of every zheap table.
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct MetaPage {
     pub zhm_magic: u32,
@@ -162,7 +163,7 @@ pub struct MetaPage {
 impl MetaPage {
     const LEN: usize = 16;
 
-    /// `None` for any other page.
+    /// Reads the metapage. `None` for any other page.
     pub fn of(page: &Page, trace: impl Trace) -> Option<Self> {
         if !page.special().is_empty() || page.gap() != (HEADER_LEN + Self::LEN..BLOCK_SIZE) {
             return None;

@@ -1,4 +1,4 @@
-//! TPD pages, which hold the slots that do not fit on their data pages.
+//! TPD pages, which hold the transaction slots that do not fit on their zheap data pages.
 
 use super::TransInfo;
 use crate::{
@@ -19,6 +19,7 @@ const ENTRY_HEADER_LEN: usize = 10;
 pub const ITEM_RULES: ItemRules = ItemRules { min_len: ENTRY_HEADER_LEN, alignment: 1 };
 
 flags! {
+    /// The flags in `tpe_flags`. The first two give the width of the map's elements.
     EntryFlags: u16 {
         TPE_ONE_BYTE = 0x0001,
         TPE_FOUR_BYTE = 0x0002,
@@ -26,6 +27,7 @@ flags! {
     }
 }
 
+/// The special space of a TPD page. It links the table's TPD pages into a list.
 #[derive(Clone, Copy, Debug)]
 pub struct Special {
     pub tpd_prevblkno: BlockNumber,
@@ -34,7 +36,8 @@ pub struct Special {
 }
 
 impl Special {
-    /// In a zheap table, every page with a special space of this size is a TPD page.
+    /// Reads the special space, or returns `None` if its size is wrong. In a zheap table, every
+    /// page with a special space of that size is a TPD page.
     pub fn of(page: &Page, trace: impl Trace) -> Option<Self> {
         let r = &mut Reader::traced(page.bytes, trace).window(page.special());
         (page.special().len() == SPECIAL_LEN).then(|| Self::read(r).ok())?
@@ -48,11 +51,12 @@ impl Special {
         })
     }
 
-    /// Tells a TPD page of unknown origin from an index page, whose special space is as large.
+    /// Whether a page of an unknown relation looks like a TPD page. An index page can have a
+    /// special space of the same size, so this checks the links and the entries.
     pub fn is_convincing(&self, page: &Page) -> bool {
         let mut entries = entries(page).peekable();
         let ends_list = [self.tpd_prevblkno, self.tpd_nextblkno].contains(&INVALID_BLOCK);
-        // Block 0 is the metapage, but btree writes 0 for "no sibling".
+        // A TPD page never links to block 0, the metapage, but a btree writes 0 for "no sibling".
         self.tpd_prevblkno != 0
             && self.tpd_nextblkno != 0
             && (ends_list || entries.peek().is_some())
@@ -60,9 +64,11 @@ impl Special {
     }
 }
 
+/// A TPD entry: the extra transaction slots of one data page, and a map from the page's line
+/// pointers to those slots.
 #[derive(Clone, Copy, Debug)]
 pub struct Entry<'a> {
-    /// The data page that it serves.
+    /// The data page that the entry belongs to.
     pub blkno: BlockNumber,
     pub tpe_num_map_entries: u16,
     pub tpe_num_slots: u16,
@@ -72,6 +78,8 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
+    /// Parses an entry that fills the remaining bytes, and leaves the reader at its first slot.
+    /// Fails if the entry's counts do not match its length.
     pub fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
         let len = r.remaining().len();
         let blkno = r.field("blkno")?;
@@ -83,7 +91,7 @@ impl<'a> Entry<'a> {
         if len != ENTRY_HEADER_LEN + map_len + slots_len {
             return Err(defect!(
                 TpdEntryInvalid,
-                "{tpe_num_map_entries} map entries and {tpe_num_slots} slots do not make lp_len {len}"
+                "the TPD entry has {tpe_num_map_entries} map entries and {tpe_num_slots} slots, which does not match its lp_len ({len})"
             ));
         }
         let map = r.bytes("map", map_len)?;
@@ -91,24 +99,26 @@ impl<'a> Entry<'a> {
         Ok(Self { blkno, tpe_num_map_entries, tpe_num_slots, tpe_flags, map, slots })
     }
 
+    /// Reads the entry that a line pointer of a TPD page points to.
     pub fn at(page: &Page<'a>, pointer: LinePointer) -> Result<Self, Defect> {
         Self::read(&mut Reader::new(page.item(pointer, ITEM_RULES)?))
     }
 
-    /// An entry that outgrew its page is left behind as deleted.
+    /// Whether the entry is obsolete. When an entry outgrows its page, it moves, and the old copy
+    /// is marked deleted.
     pub fn is_deleted(&self) -> bool {
         self.tpe_flags.contains(EntryFlags::TPE_DELETED)
     }
 
-    /// The full slot number for each line pointer of the data page, or 0. An element counts only
-    /// while its tuple names the page's last slot.
+    /// The full slot number for each line pointer of the data page, or 0. An element is valid only
+    /// while its tuple names the data page's last slot.
     pub fn map(&self) -> impl Iterator<Item = u32> + use<'a> {
         let elements = self.map.chunks_exact(map_width(self.tpe_flags));
         elements
             .map(|element| element.iter().rfold(0, |number, &byte| number << 8 | u32::from(byte)))
     }
 
-    /// They are numbered on from the data page's last slot.
+    /// The extra transaction slots. Their numbers continue after the data page's last slot.
     pub fn slots(&self) -> impl ExactSizeIterator<Item = TransInfo> + use<'a> {
         TransInfo::all_in(self.slots)
     }
@@ -118,6 +128,7 @@ fn map_width(flags: EntryFlags) -> usize {
     if flags.contains(EntryFlags::TPE_FOUR_BYTE) { 4 } else { 1 }
 }
 
+/// Each entry on a TPD page, with the number of its line pointer.
 pub fn entries<'a>(
     page: &Page<'a>,
 ) -> impl Iterator<Item = (OffsetNumber, Result<Entry<'a>, Defect>)> + use<'a> {
@@ -126,6 +137,7 @@ pub fn entries<'a>(
     used.map(move |(lp, pointer)| (lp, Entry::at(&page, pointer)))
 }
 
+/// Records the fields of a TPD page after its header, for the hex view.
 pub fn annotate(page: &Page, recorder: &Recorder) {
     page.annotate_items(recorder, "entry", ITEM_RULES, |_, item| {
         (0..Entry::read(item)?.tpe_num_slots).try_for_each(|_| TransInfo::read(item).map(drop))

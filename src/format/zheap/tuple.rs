@@ -1,4 +1,5 @@
-//! zheap tuples. They have no xids: a slot number stands for the writer.
+//! zheap tuples. A tuple has no xids: it names the transaction slot of the transaction that wrote
+//! it.
 
 use crate::{
     base::{
@@ -17,14 +18,16 @@ pub const ITEM_RULES: ItemRules = ItemRules { min_len: HEADER_LEN, alignment: 2 
 pub const TUPLE_RULES: TupleRules =
     TupleRules { item: ITEM_RULES, header_len: HEADER_LEN, hoff_alignment: 1 };
 
+/// The slot number is in the bits of `t_infomask2` from this bit up.
 pub const SLOT_SHIFT: u32 = 11;
 
 flags! {
+    /// The flags in `t_infomask` of a zheap tuple.
     ZInfomask: u16 {
         ZHEAP_HASNULL = 0x0001,
         ZHEAP_HASVARWIDTH = 0x0002,
         ZHEAP_HASEXTERNAL = 0x0004,
-        // A name for several bits comes first, so that it is given in place of its parts.
+        // A name for several bits comes first, so that it is printed instead of the single bits.
         ZHEAP_MOVED = 0x0050,
         ZHEAP_DELETED = 0x0010,
         ZHEAP_INPLACE_UPDATED = 0x0020,
@@ -40,7 +43,7 @@ flags! {
     }
 }
 
-/// `LockTupleMode`.
+/// `LockTupleMode`: the strength of a row lock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LockMode {
     KeyShare,
@@ -52,13 +55,14 @@ pub enum LockMode {
 named!(LockMode { KeyShare => "key_share", Share => "share", NoKeyUpdate => "no_key_update", Update => "update" });
 
 impl ZInfomask {
-    /// Whether these bytes are of a row that was deleted or moved away.
+    /// Whether the row was deleted, or an update moved it to another place.
     #[inline(always)]
     pub fn is_gone(self) -> bool {
         self.intersects(Self::ZHEAP_MOVED)
     }
 
-    /// The last lock taken. The bits outlive it, and a change sets them too.
+    /// The mode of the last row lock. The bits stay set after the lock is released, and an update
+    /// or a delete sets them too.
     pub fn lock_mode(self) -> Option<LockMode> {
         match self.bits() >> 8 & 7 {
             1 => Some(LockMode::KeyShare),
@@ -70,16 +74,19 @@ impl ZInfomask {
     }
 }
 
+/// `ZHeapTupleHeaderData`, without the null bitmap.
 #[derive(Clone, Copy, Debug)]
 pub struct TupleHeader {
-    /// The number of attributes, below the slot number.
+    /// The number of attributes in the low 11 bits, and the slot number in the high 5 bits.
     pub t_infomask2: u16,
     pub t_infomask: ZInfomask,
-    /// Not aligned, except in tuples that the 13 fork rebuilt for TOAST.
+    /// The offset of the data. It is not aligned, except in tuples that the fork of PostgreSQL 13
+    /// rebuilt for TOAST.
     pub t_hoff: u8,
 }
 
 impl TupleHeader {
+    /// Reads the fields without checking them.
     #[inline(always)]
     pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         Ok(Self {
@@ -89,47 +96,52 @@ impl TupleHeader {
         })
     }
 
-    /// The header of the tuple that a normal line pointer names.
+    /// The header of the tuple that a normal line pointer points to.
     #[inline(always)]
     pub fn at(page: &Page, pointer: LinePointer) -> Result<Self, Defect> {
         Self::read(&mut Reader::new(page.item(pointer, ITEM_RULES)?))
     }
 
+    /// The number of attributes that the tuple was written with.
     pub fn natts(&self) -> u16 {
         self.t_infomask2 % (1 << SLOT_SHIFT)
     }
 
-    /// As stored: the page's last slot may stand for one in its TPD entry.
+    /// The slot number as it is stored. If it is the page's last slot, the real slot may be in the
+    /// page's TPD entry.
     #[inline(always)]
     pub fn slot(&self) -> u8 {
         (self.t_infomask2 >> SLOT_SHIFT) as u8
     }
 
-    /// Whether the slot has passed to another transaction since it wrote this tuple.
+    /// Whether another transaction has taken over the slot since the tuple was written.
     #[inline(always)]
     pub fn is_slot_reused(&self) -> bool {
         self.t_infomask.contains(ZInfomask::ZHEAP_INVALID_XACT_SLOT)
     }
 
+    /// Whether `t_hoff` lies between the fixed header and the tuple's end at `len`.
     #[inline(always)]
     pub fn fits(&self, len: usize) -> bool {
         (HEADER_LEN..=len).contains(&self.t_hoff.into())
     }
 
+    /// Returns a defect unless `t_hoff` [`fits`](Self::fits) a tuple of `len` bytes.
     pub fn verify(&self, len: usize) -> Result<(), Defect> {
-        if self.fits(len) { Ok(()) } else { Err(misplaced_data(self.t_hoff, HEADER_LEN, len)) }
+        if self.fits(len) { Ok(()) } else { Err(invalid_hoff(self.t_hoff, HEADER_LEN, len)) }
     }
 }
 
 #[cold]
 #[inline(never)]
-fn misplaced_data(t_hoff: u8, least: usize, len: usize) -> Defect {
+fn invalid_hoff(t_hoff: u8, min: usize, len: usize) -> Defect {
     defect!(
         TupleHeaderInvalid,
-        "t_hoff {t_hoff} is not between {least} and the tuple's length, {len}"
+        "t_hoff is {t_hoff}, but must be between {min} and the tuple's length ({len})"
     )
 }
 
+/// A zheap tuple, split into its header, its null bitmap and the data of its columns.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuple<'a> {
     pub header: TupleHeader,
@@ -138,6 +150,7 @@ pub struct Tuple<'a> {
 }
 
 impl<'a> Tuple<'a> {
+    /// Reads all the remaining bytes as one tuple. Fails if the header or `t_hoff` does not fit.
     pub fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
         let len = r.remaining().len();
         let header = TupleHeader::read(r)?;
@@ -147,7 +160,7 @@ impl<'a> Tuple<'a> {
         let needed = HEADER_LEN + bitmap_len;
         let padding = usize::from(header.t_hoff)
             .checked_sub(needed)
-            .ok_or_else(|| misplaced_data(header.t_hoff, needed, len))?;
+            .ok_or_else(|| invalid_hoff(header.t_hoff, needed, len))?;
         let t_bits = has_nulls.then(|| r.bytes("t_bits", bitmap_len)).transpose()?;
         r.bytes("padding", padding)?;
         Ok(Self { header, t_bits, t_data: r.rest("t_data") })

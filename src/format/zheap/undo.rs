@@ -1,4 +1,5 @@
-//! Undo records.
+//! zheap's undo records. Each has a header, a payload, a saved tuple and, at the end, its length.
+//! The payload and the tuple may be empty.
 
 use std::ops::RangeInclusive;
 
@@ -11,15 +12,16 @@ use crate::{
     format::decode::{Leaf, Reader, Trace, flags},
 };
 
-/// The resource manager of every record, and so the first byte of each.
+/// The resource manager ID of zheap, which is the first byte of every undo record.
 pub const RM_ZHEAP_ID: u8 = 23;
 
-/// A header, a block part and the closing length.
+/// The length of the shortest record: the fixed header, the block fields and the length at the end.
 pub const MIN_RECORD_LEN: usize = 40;
 
-/// As many bytes as can come before the payload.
+/// The maximum number of bytes before a record's payload.
 pub const MAX_HEAD_LEN: usize = 79;
 
+/// `urec_type`: the operation that an undo record can roll back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RecordType {
     Insert,
@@ -47,7 +49,7 @@ named!(RecordType {
 });
 
 impl RecordType {
-    /// In the order of `urec_type`.
+    /// Every type, indexed by its `urec_type` number.
     pub const ALL: [Self; 9] = [
         Self::Insert,
         Self::MultiInsert,
@@ -60,11 +62,12 @@ impl RecordType {
         Self::ItemIdUnused,
     ];
 
+    /// Whether the record is for an insert of one row or of several.
     pub fn is_insert(self) -> bool {
         matches!(self, Self::Insert | Self::MultiInsert)
     }
 
-    /// Whether it saves the whole of a version that it replaced.
+    /// Whether the record holds the whole row version that the operation deleted or replaced.
     pub fn saves_version(self) -> bool {
         matches!(self, Self::Delete | Self::InplaceUpdate | Self::Update)
     }
@@ -75,6 +78,7 @@ impl RecordType {
 }
 
 flags! {
+    /// The flags in `urec_info`, which say which optional parts a record has.
     RecordInfo: u8 {
         UREC_INFO_RELATION_DETAILS = 0x01,
         UREC_INFO_BLOCK = 0x02,
@@ -85,7 +89,7 @@ flags! {
     }
 }
 
-/// Only in a transaction's first record in a log.
+/// The part of the header that only a transaction's first record in each log has.
 #[derive(Clone, Copy, Debug)]
 pub struct TransactionHeader {
     /// 1 once a full rollback has been applied.
@@ -98,6 +102,7 @@ pub struct TransactionHeader {
 }
 
 impl TransactionHeader {
+    /// Whether a rollback of the whole transaction has been applied to the pages.
     pub fn is_rolled_back(&self) -> bool {
         self.urec_progress == 1
     }
@@ -117,29 +122,31 @@ impl TransactionHeader {
     }
 }
 
-/// All that comes before a record's payload.
+/// All the fields of an undo record that come before its payload.
 #[derive(Clone, Copy, Debug)]
 pub struct Head {
     pub urec_type: RecordType,
     pub urec_info: RecordInfo,
-    /// The table's OID, not the number of its file.
+    /// The table's OID, not its filenode.
     pub urec_reloid: Oid,
-    /// The writer of the saved version, or 2 if all could see that already.
+    /// The transaction that wrote the saved version, or 2 (frozen) if that version was already
+    /// visible to every transaction.
     pub urec_prevxid: Xid,
     pub urec_xid: Xid,
     pub urec_cid: u32,
-    /// The record before, of the same page and slot.
+    /// The previous undo record for the same page and transaction slot.
     pub urec_blkprev: UndoPtr,
     pub urec_block: BlockNumber,
     pub urec_offset: OffsetNumber,
     pub transaction: Option<TransactionHeader>,
     urec_payload_len: u16,
     urec_tuple_len: u16,
-    /// The whole record, without any page header that falls inside it.
+    /// The length of the whole record in bytes, not counting any page header that interrupts it.
     pub len: usize,
 }
 
 impl Head {
+    /// Reads the header. Fails if its first bytes are not those of a zheap undo record.
     pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         let urec_rmid: u8 = r.field("urec_rmid")?;
         let urec_type: u8 = r.field("urec_type")?;
@@ -149,7 +156,7 @@ impl Head {
             && urec_info.contains(RecordInfo::UREC_INFO_BLOCK);
         let urec_type = *RecordType::ALL.get(usize::from(urec_type)).filter(|_| is_zheap).ok_or_else(|| {
             let urec_info = urec_info.bits();
-            defect!(UndoRecordTorn, "no record has urec_rmid {urec_rmid}, urec_type {urec_type} and urec_info {urec_info:#04x}")
+            defect!(UndoRecordTorn, "the undo record's header is invalid: it has urec_rmid {urec_rmid}, urec_type {urec_type} and urec_info {urec_info:#04x}")
         })?;
         r.aligned::<u16>("urec_prevlen")?;
         let urec_reloid = r.aligned("urec_reloid")?;
@@ -191,7 +198,7 @@ impl Head {
     }
 }
 
-/// Each type of record has a few of these.
+/// The fields of an undo record that depend on its type. Each type has only a few of them.
 #[derive(Clone, Debug, Default, serde::Serialize, schemars::JsonSchema)]
 pub struct Payload {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -208,10 +215,10 @@ pub struct Payload {
     /// The line pointers that VACUUM freed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unused: Vec<OffsetNumber>,
-    /// The tuple's full slot number, where that is in a TPD entry.
+    /// The tuple's full slot number, if its slot is in a TPD entry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tpd_slot: Option<i32>,
-    /// The session's count of savepoints, and no xid.
+    /// The subtransaction's number within its session. It is not an xid.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subxact: Option<u32>,
 }
@@ -257,7 +264,8 @@ impl Payload {
     }
 }
 
-/// What a record keeps of the tuple as it was.
+/// What an undo record saved of the old tuple: all of it for a delete or an update, and the header
+/// for a lock.
 #[derive(Clone, Copy, Debug)]
 pub enum Saved<'a> {
     Nothing,
@@ -265,6 +273,7 @@ pub enum Saved<'a> {
     Tuple(Tuple<'a>),
 }
 
+/// A parsed undo record, with its bytes.
 #[derive(Clone, Debug)]
 pub struct Record<'a> {
     pub head: Head,
@@ -274,7 +283,8 @@ pub struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
-    /// `bytes` is as long as the record's head says, with any page header taken out.
+    /// Parses a whole record. `bytes` must have the length that the record's header gives, with any
+    /// page header removed.
     pub fn read(bytes: &'a [u8], trace: impl Trace) -> Result<Self, Defect> {
         Self::read_parts(&mut Reader::traced(bytes, trace))
             .map_err(|defect| defect.recoded(Code::UndoRecordTorn))
@@ -289,7 +299,7 @@ impl<'a> Record<'a> {
         if usize::from(closing_len) != head.len {
             return Err(defect!(
                 UndoRecordTorn,
-                "its parts take {} bytes, and its last two say {closing_len}",
+                "the undo record's header gives a length of {} bytes, but the length at its end is {closing_len}",
                 head.len
             ));
         }
@@ -303,7 +313,8 @@ impl<'a> Record<'a> {
         Ok(Self { head, payload, saved, bytes })
     }
 
-    /// The line pointers whose rows it made or changed. A lock changes none.
+    /// The line pointers of the rows that the operation inserted, updated or deleted. `None` for a
+    /// lock or a VACUUM.
     pub fn rows(&self) -> Option<RangeInclusive<OffsetNumber>> {
         let Head { urec_type, urec_offset, .. } = self.head;
         let range = self.payload.first_lp.unwrap_or(urec_offset)
@@ -311,12 +322,13 @@ impl<'a> Record<'a> {
         (urec_type.is_insert() || urec_type.saves_version()).then_some(range)
     }
 
-    /// The saved tuple, or header, as it was on its page.
+    /// The bytes of the saved tuple or header, as they were on the data page.
     pub fn tuple_bytes(&self) -> &'a [u8] {
         let end = self.bytes.len() - u16::LEN;
         &self.bytes[end - usize::from(self.tuple_len())..end]
     }
 
+    /// The length of the saved tuple or header, or zero if there is none.
     pub fn tuple_len(&self) -> u16 {
         self.head.urec_tuple_len
     }

@@ -1,4 +1,4 @@
-//! Undo logs: their segment files, their stream of bytes, and their state in `pg_undo`.
+//! Undo logs: the names of their segment files, offsets in them, and their state in `pg_undo`.
 
 use std::fmt;
 
@@ -9,8 +9,8 @@ use crate::{
     },
     format::{
         decode::{Reader, Trace},
+        integrity::verify_crc,
         page::{BLOCK_SIZE, HEADER_LEN},
-        verify_crc,
     },
 };
 
@@ -29,20 +29,22 @@ pub fn start_of(block: BlockNumber) -> u64 {
     u64::from(block) * PAGE_LEN + HEADER_LEN as u64
 }
 
-/// The offset that lies `len` bytes of records further on, stepping over page headers.
+/// The offset after `len` bytes of record data from `offset`. Page headers are skipped.
 pub fn advance(offset: u64, len: usize) -> u64 {
     let within = (offset % PAGE_LEN).saturating_sub(HEADER_LEN as u64) + len as u64;
     start_of(block_of(offset)) + within / PAGE_CAPACITY * PAGE_LEN + within % PAGE_CAPACITY
 }
 
-/// The same backwards. `None` before the start of the log.
+/// The offset `len` bytes of record data before `offset`. Page headers are skipped. `None` if that
+/// is before the start of the log.
 pub fn retreat(offset: u64, len: usize) -> Option<u64> {
     let before =
         offset / PAGE_LEN * PAGE_CAPACITY + (offset % PAGE_LEN).saturating_sub(HEADER_LEN as u64);
     Some(advance(start_of(0), before.checked_sub(len as u64)? as usize))
 }
 
-/// `LLLLLL.OOOOOOOOOO`: a log's number, and the offset at which the file starts.
+/// The name of an undo segment file, `LLLLLL.OOOOOOOOOO`: the log's number and the offset at which
+/// the file starts, both in hex.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SegmentName {
     pub log: u32,
@@ -50,6 +52,7 @@ pub struct SegmentName {
 }
 
 impl SegmentName {
+    /// `None` for any name that a server would not write.
     pub fn parse(name: &str) -> Option<Self> {
         let (log, start) =
             name.split_once('.').filter(|(log, start)| (log.len(), start.len()) == (6, 10))?;
@@ -60,6 +63,7 @@ impl SegmentName {
         (parsed.to_string() == name && parsed.start.is_multiple_of(SEGMENT_LEN)).then_some(parsed)
     }
 
+    /// The name of the segment that holds `offset` of `log`.
     pub fn holding(log: u32, offset: u64) -> Self {
         Self { log, start: offset - offset % SEGMENT_LEN }
     }
@@ -71,7 +75,8 @@ impl fmt::Display for SegmentName {
     }
 }
 
-/// `UndoLogMetaData`. The positions are offsets, without the log's number.
+/// `UndoLogMetaData`: the state of one undo log at a checkpoint. The positions are offsets in the
+/// log, without the log's number.
 #[derive(Clone, Copy, Debug)]
 pub struct LogMeta {
     pub status: u32,
@@ -85,6 +90,7 @@ pub struct LogMeta {
 }
 
 impl LogMeta {
+    /// Reads the whole struct, including the padding at its end.
     pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         let meta = Self {
             status: r.field("status")?,
@@ -100,16 +106,19 @@ impl LogMeta {
         Ok(meta)
     }
 
+    /// The bytes of undo that have been written and not yet discarded.
     pub fn retained_len(&self) -> u64 {
         self.insert.saturating_sub(self.discard)
     }
 
+    /// The log's status as a word, or `None` for an unknown number.
     pub fn status_name(&self) -> Option<&'static str> {
         ["unused", "active", "exhausted", "discarded"].get(self.status as usize).copied()
     }
 }
 
-/// The logs in a checkpoint's file, with their numbers. Any before the first are wholly discarded.
+/// Parses a checkpoint's file in `pg_undo`. Returns the number of the first log, and the state of
+/// that log and of each later log. Logs with lower numbers are completely discarded.
 pub fn read_checkpoint(file: &[u8]) -> Result<(u32, Vec<LogMeta>), Defect> {
     let header = &mut Reader::new(file);
     let (low_logno, high_logno): (u32, u32) =
