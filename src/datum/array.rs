@@ -1,4 +1,4 @@
-//! Arrays.
+//! The layout of an array value (`ArrayType`).
 
 use std::borrow::Cow;
 
@@ -11,27 +11,30 @@ use crate::{
     format::{decode::Reader, page::maxalign},
 };
 
-const MOST_DIMENSIONS: usize = 6;
+/// `MAXDIM`.
+const MAX_DIMENSIONS: usize = 6;
 
-/// An array's offsets count its varlena header, which it is given without.
+/// Offsets in an array include its varlena header, but the bytes given to `read` do not.
 const HEADER_LEN: usize = super::VARLENA_HEADER_LEN;
 
+/// An array whose header has been read, and whose elements can be read in order.
 pub struct Array<'a> {
-    /// The length and the lower bound of each.
+    /// The length and the lower bound of each dimension.
     pub dimensions: Vec<(u32, i32)>,
     pub elements: Columns<'a>,
 }
 
 impl<'a> Array<'a> {
+    /// Reads an array that is already decompressed. `bytes` starts after the varlena header.
     pub fn read(bytes: &'a [u8]) -> Result<Self, Defect> {
         let r = &mut Reader::new(bytes);
         let (ndim, dataoffset) =
             (r.field::<u32>("ndim")? as usize, r.field::<u32>("dataoffset")? as usize);
         r.field::<Oid>("elemtype")?;
-        if ndim > MOST_DIMENSIONS {
+        if ndim > MAX_DIMENSIONS {
             return Err(defect!(
                 ValueInvalid,
-                "an array claims {ndim} dimensions, of at most {MOST_DIMENSIONS}"
+                "an array has {ndim} dimensions, but the maximum is {MAX_DIMENSIONS}"
             ));
         }
         let dimensions: Vec<(u32, i32)> =
@@ -45,11 +48,11 @@ impl<'a> Array<'a> {
         let data =
             bytes.get(start - HEADER_LEN..).filter(|_| dataoffset == 0 || dataoffset == start);
         let data = data
-            .ok_or_else(|| defect!(ValueInvalid, "an array's elements are not at byte {start}"))?;
+            .ok_or_else(|| defect!(ValueInvalid, "an array's elements must start at byte {start}, but its dataoffset or its length does not allow that"))?;
         Ok(Self { dimensions, elements: Columns::of_values(data, t_bits, count) })
     }
 
-    /// The bytes of each element that is not null.
+    /// The bytes of each element that is not NULL, decompressed and without a varlena header.
     pub fn values(mut self, storage: TypeStorage) -> Result<Vec<Cow<'a, [u8]>>, Defect> {
         let count = self.elements.natts();
         let next = |_| self.elements.value(storage).transpose().map(|value| value?.inline());

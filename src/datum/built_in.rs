@@ -1,4 +1,5 @@
-//! The types whose OIDs are the same in every cluster, and columns that the user describes with them.
+//! The built-in types, whose OIDs are the same in every cluster, and the parser for a list of
+//! columns that the user types.
 
 use std::sync::Arc;
 
@@ -15,95 +16,99 @@ use nom::{
 use super::{Attribute, Form, Scalar, Type, TypeStorage};
 use crate::base::types::{Oid, printable};
 
-enum Made {
-    /// With its length and alignment.
+/// The kinds of type in `TYPES`. Array types have no entries of their own.
+enum BuiltInForm {
+    /// Holds the type's `typlen`, and its alignment in bytes.
     Scalar(Scalar, i16, usize),
+    /// Holds the OID of the subtype.
     Range(u32),
+    /// Holds the OID of the range type.
     Multirange(u32),
 }
 
-/// Its OID, that of its array, and its names, the catalog's first.
-struct BuiltIn(u32, u32, &'static [&'static str], Made);
+/// A type's OID, the OID of its array type, its names (first the name in `pg_type`) and its form.
+struct BuiltInType(u32, u32, &'static [&'static str], BuiltInForm);
 
 #[rustfmt::skip]
-const TYPES: &[BuiltIn] = {
-    use Made::{Multirange, Range, Scalar as S};
+const TYPES: &[BuiltInType] = {
+    use BuiltInForm::{Multirange, Range, Scalar as S};
     use Scalar::*;
     &[
-        BuiltIn(16, 1000, &["bool", "boolean"], S(Bool, 1, 1)),
-        BuiltIn(17, 1001, &["bytea"], S(Bytea, -1, 4)),
-        BuiltIn(18, 1002, &["char", "\"char\""], S(Char, 1, 1)),
-        BuiltIn(19, 1003, &["name"], S(Name, 64, 1)),
-        BuiltIn(20, 1016, &["int8", "bigint", "bigserial"], S(Int8, 8, 8)),
-        BuiltIn(21, 1005, &["int2", "smallint", "smallserial"], S(Int2, 2, 2)),
-        BuiltIn(23, 1007, &["int4", "int", "integer", "serial"], S(Int4, 4, 4)),
-        BuiltIn(25, 1009, &["text"], S(Text, -1, 4)),
-        BuiltIn(26, 1028, &["oid"], S(Unsigned4, 4, 4)),
-        BuiltIn(27, 1010, &["tid"], S(Tid, 6, 2)),
-        BuiltIn(28, 1011, &["xid"], S(Unsigned4, 4, 4)),
-        BuiltIn(29, 1012, &["cid"], S(Unsigned4, 4, 4)),
-        BuiltIn(114, 199, &["json"], S(Text, -1, 4)),
-        BuiltIn(142, 143, &["xml"], S(Xml, -1, 4)),
-        BuiltIn(600, 1017, &["point"], S(Point, 16, 8)),
-        BuiltIn(601, 1018, &["lseg"], S(Lseg, 32, 8)),
-        BuiltIn(602, 1019, &["path"], S(Path, -1, 8)),
-        BuiltIn(603, 1020, &["box"], S(Box, 32, 8)),
-        BuiltIn(604, 1027, &["polygon"], S(Polygon, -1, 8)),
-        BuiltIn(628, 629, &["line"], S(Line, 24, 8)),
-        BuiltIn(650, 651, &["cidr"], S(Cidr, -1, 4)),
-        BuiltIn(700, 1021, &["float4", "real"], S(Float4, 4, 4)),
-        BuiltIn(701, 1022, &["float8", "double precision", "float"], S(Float8, 8, 8)),
-        BuiltIn(718, 719, &["circle"], S(Circle, 24, 8)),
-        BuiltIn(774, 775, &["macaddr8"], S(Macaddr, 8, 4)),
-        BuiltIn(790, 791, &["money"], S(Money, 8, 8)),
-        BuiltIn(829, 1040, &["macaddr"], S(Macaddr, 6, 4)),
-        BuiltIn(869, 1041, &["inet"], S(Inet, -1, 4)),
-        BuiltIn(1042, 1014, &["bpchar", "character"], S(Text, -1, 4)),
-        BuiltIn(1043, 1015, &["varchar", "character varying"], S(Text, -1, 4)),
-        BuiltIn(1082, 1182, &["date"], S(Date, 4, 4)),
-        BuiltIn(1083, 1183, &["time", "time without time zone"], S(Time, 8, 8)),
-        BuiltIn(1114, 1115, &["timestamp", "timestamp without time zone"], S(Timestamp, 8, 8)),
-        BuiltIn(1184, 1185, &["timestamptz", "timestamp with time zone"], S(TimestampTz, 8, 8)),
-        BuiltIn(1186, 1187, &["interval"], S(Interval, 16, 8)),
-        BuiltIn(1266, 1270, &["timetz", "time with time zone"], S(TimeTz, 12, 8)),
-        BuiltIn(1560, 1561, &["bit"], S(Bits, -1, 4)),
-        BuiltIn(1562, 1563, &["varbit", "bit varying"], S(Bits, -1, 4)),
-        BuiltIn(1700, 1231, &["numeric", "decimal"], S(Numeric, -1, 4)),
-        BuiltIn(2275, 1263, &["cstring"], S(Text, -2, 1)),
-        BuiltIn(2950, 2951, &["uuid"], S(Uuid, 16, 1)),
-        BuiltIn(3220, 3221, &["pg_lsn"], S(Lsn, 8, 8)),
-        BuiltIn(3614, 3643, &["tsvector"], S(Tsvector, -1, 4)),
-        BuiltIn(3802, 3807, &["jsonb"], S(Jsonb, -1, 4)),
-        BuiltIn(5069, 271, &["xid8"], S(Unsigned8, 8, 8)),
-        BuiltIn(3904, 3905, &["int4range"], Range(23)),
-        BuiltIn(3906, 3907, &["numrange"], Range(1700)),
-        BuiltIn(3908, 3909, &["tsrange"], Range(1114)),
-        BuiltIn(3910, 3911, &["tstzrange"], Range(1184)),
-        BuiltIn(3912, 3913, &["daterange"], Range(1082)),
-        BuiltIn(3926, 3927, &["int8range"], Range(20)),
-        BuiltIn(4451, 6150, &["int4multirange"], Multirange(3904)),
-        BuiltIn(4532, 6151, &["nummultirange"], Multirange(3906)),
-        BuiltIn(4533, 6152, &["tsmultirange"], Multirange(3908)),
-        BuiltIn(4534, 6153, &["tstzmultirange"], Multirange(3910)),
-        BuiltIn(4535, 6155, &["datemultirange"], Multirange(3912)),
-        BuiltIn(4536, 6157, &["int8multirange"], Multirange(3926)),
+        BuiltInType(16, 1000, &["bool", "boolean"], S(Bool, 1, 1)),
+        BuiltInType(17, 1001, &["bytea"], S(Bytea, -1, 4)),
+        BuiltInType(18, 1002, &["char", "\"char\""], S(Char, 1, 1)),
+        BuiltInType(19, 1003, &["name"], S(Name, 64, 1)),
+        BuiltInType(20, 1016, &["int8", "bigint", "bigserial"], S(Int8, 8, 8)),
+        BuiltInType(21, 1005, &["int2", "smallint", "smallserial"], S(Int2, 2, 2)),
+        BuiltInType(23, 1007, &["int4", "int", "integer", "serial"], S(Int4, 4, 4)),
+        BuiltInType(25, 1009, &["text"], S(Text, -1, 4)),
+        BuiltInType(26, 1028, &["oid"], S(Unsigned4, 4, 4)),
+        BuiltInType(27, 1010, &["tid"], S(Tid, 6, 2)),
+        BuiltInType(28, 1011, &["xid"], S(Unsigned4, 4, 4)),
+        BuiltInType(29, 1012, &["cid"], S(Unsigned4, 4, 4)),
+        BuiltInType(114, 199, &["json"], S(Text, -1, 4)),
+        BuiltInType(142, 143, &["xml"], S(Xml, -1, 4)),
+        BuiltInType(600, 1017, &["point"], S(Point, 16, 8)),
+        BuiltInType(601, 1018, &["lseg"], S(Lseg, 32, 8)),
+        BuiltInType(602, 1019, &["path"], S(Path, -1, 8)),
+        BuiltInType(603, 1020, &["box"], S(Box, 32, 8)),
+        BuiltInType(604, 1027, &["polygon"], S(Polygon, -1, 8)),
+        BuiltInType(628, 629, &["line"], S(Line, 24, 8)),
+        BuiltInType(650, 651, &["cidr"], S(Cidr, -1, 4)),
+        BuiltInType(700, 1021, &["float4", "real"], S(Float4, 4, 4)),
+        BuiltInType(701, 1022, &["float8", "double precision", "float"], S(Float8, 8, 8)),
+        BuiltInType(718, 719, &["circle"], S(Circle, 24, 8)),
+        BuiltInType(774, 775, &["macaddr8"], S(Macaddr, 8, 4)),
+        BuiltInType(790, 791, &["money"], S(Money, 8, 8)),
+        BuiltInType(829, 1040, &["macaddr"], S(Macaddr, 6, 4)),
+        BuiltInType(869, 1041, &["inet"], S(Inet, -1, 4)),
+        BuiltInType(1042, 1014, &["bpchar", "character"], S(Text, -1, 4)),
+        BuiltInType(1043, 1015, &["varchar", "character varying"], S(Text, -1, 4)),
+        BuiltInType(1082, 1182, &["date"], S(Date, 4, 4)),
+        BuiltInType(1083, 1183, &["time", "time without time zone"], S(Time, 8, 8)),
+        BuiltInType(1114, 1115, &["timestamp", "timestamp without time zone"], S(Timestamp, 8, 8)),
+        BuiltInType(1184, 1185, &["timestamptz", "timestamp with time zone"], S(TimestampTz, 8, 8)),
+        BuiltInType(1186, 1187, &["interval"], S(Interval, 16, 8)),
+        BuiltInType(1266, 1270, &["timetz", "time with time zone"], S(TimeTz, 12, 8)),
+        BuiltInType(1560, 1561, &["bit"], S(Bits, -1, 4)),
+        BuiltInType(1562, 1563, &["varbit", "bit varying"], S(Bits, -1, 4)),
+        BuiltInType(1700, 1231, &["numeric", "decimal"], S(Numeric, -1, 4)),
+        BuiltInType(2275, 1263, &["cstring"], S(Text, -2, 1)),
+        BuiltInType(2950, 2951, &["uuid"], S(Uuid, 16, 1)),
+        BuiltInType(3220, 3221, &["pg_lsn"], S(Lsn, 8, 8)),
+        BuiltInType(3614, 3643, &["tsvector"], S(Tsvector, -1, 4)),
+        BuiltInType(3802, 3807, &["jsonb"], S(Jsonb, -1, 4)),
+        BuiltInType(5069, 271, &["xid8"], S(Unsigned8, 8, 8)),
+        BuiltInType(3904, 3905, &["int4range"], Range(23)),
+        BuiltInType(3906, 3907, &["numrange"], Range(1700)),
+        BuiltInType(3908, 3909, &["tsrange"], Range(1114)),
+        BuiltInType(3910, 3911, &["tstzrange"], Range(1184)),
+        BuiltInType(3912, 3913, &["daterange"], Range(1082)),
+        BuiltInType(3926, 3927, &["int8range"], Range(20)),
+        BuiltInType(4451, 6150, &["int4multirange"], Multirange(3904)),
+        BuiltInType(4532, 6151, &["nummultirange"], Multirange(3906)),
+        BuiltInType(4533, 6152, &["tsmultirange"], Multirange(3908)),
+        BuiltInType(4534, 6153, &["tstzmultirange"], Multirange(3910)),
+        BuiltInType(4535, 6155, &["datemultirange"], Multirange(3912)),
+        BuiltInType(4536, 6157, &["int8multirange"], Multirange(3926)),
     ]
 };
 
+/// The built-in type or array type with this OID. `None` if pgstrata needs the catalogs for it.
 pub fn by_oid(Oid(oid): Oid) -> Option<Arc<Type>> {
-    let BuiltIn(own, _, names, made) =
-        TYPES.iter().find(|BuiltIn(own, array, ..)| [*own, *array].contains(&oid))?;
+    let BuiltInType(type_oid, _, names, built_in_form) =
+        TYPES.iter().find(|BuiltInType(type_oid, array, ..)| [*type_oid, *array].contains(&oid))?;
     let container = |inner: u32, form: fn(Arc<Type>) -> Form| {
         let inner = by_oid(Oid(inner))?;
         Some((TypeStorage::varlena(inner.storage.alignment.max(4)), form(inner)))
     };
-    let (storage, form) = match *made {
-        _ if *own != oid => container(*own, Form::Array)?,
-        Made::Range(subtype) => {
+    let (storage, form) = match *built_in_form {
+        _ if *type_oid != oid => container(*type_oid, Form::Array)?,
+        BuiltInForm::Range(subtype) => {
             container(subtype, |subtype| Form::Range { subtype, multirange: None })?
         }
-        Made::Multirange(range) => container(range, Form::Multirange)?,
-        Made::Scalar(scalar, len, alignment) => (
+        BuiltInForm::Multirange(range) => container(range, Form::Multirange)?,
+        BuiltInForm::Scalar(scalar, len, alignment) => (
             TypeStorage { len, alignment, by_value: usize::try_from(len) == Ok(alignment) },
             Form::Scalar(scalar),
         ),
@@ -111,7 +116,8 @@ pub fn by_oid(Oid(oid): Oid) -> Option<Arc<Type>> {
     Some(Arc::new(Type { schema: None, name: names[0].into(), storage, form }))
 }
 
-/// As SQL spells it, where a bare `char` is `char(1)`.
+/// The built-in type that the words name in SQL. Modifiers such as `(10,2)` are ignored, and `char`
+/// without quotes means `char(1)`.
 fn by_name(words: &[String]) -> Option<Arc<Type>> {
     let spelled = words
         .iter()
@@ -124,12 +130,13 @@ fn by_name(words: &[String]) -> Option<Arc<Type>> {
         "char" => "bpchar",
         name => name,
     };
-    let BuiltIn(own, array, ..) =
-        TYPES.iter().find(|BuiltIn(_, _, names, _)| names.contains(&name))?;
-    by_oid(Oid(if spelled.ends_with(']') { *array } else { *own }))
+    let BuiltInType(type_oid, array, ..) =
+        TYPES.iter().find(|BuiltInType(_, _, names, _)| names.contains(&name))?;
+    by_oid(Oid(if spelled.ends_with(']') { *array } else { *type_oid }))
 }
 
-/// Columns as in `CREATE TABLE`, each with or without its name: `id int, text, numeric(10,2)[]`.
+/// Parses columns as in `CREATE TABLE`, except that the names are optional:
+/// `id int, text, numeric(10,2)[]`. The error is a message for the user.
 pub fn columns(text: &str) -> Result<Vec<Attribute>, String> {
     let quoted = || recognize(many1_count((char('"'), opt(is_not("\"")), char('"'))));
     let word =
@@ -155,7 +162,7 @@ pub fn columns(text: &str) -> Result<Vec<Attribute>, String> {
         };
         unnamed.or_else(named).ok_or_else(|| {
             let words = printable(&words.join(" ")).into_owned();
-            format!("column {number}, '{words}', has no built-in type. An enum can be read as oid, and any other type of variable length as bytea")
+            format!("column {number} ('{words}') does not name a built-in type. Use oid for an enum, and bytea for any other type of variable length")
         })
     };
     columns.into_iter().zip(1..).map(column).collect()

@@ -1,28 +1,31 @@
 //! A table from the characters of one encoding to UTF-8.
 
-/// The input that is converted at a time. No byte of it becomes more than three.
+/// How many bytes of input are converted at a time. Each gives at most three bytes of UTF-8.
 const CHUNK_LEN: usize = 1024;
 
-/// Below this length it is quicker to push each character than to check UTF-8 afterwards.
-const WORD_LEN: usize = 24;
+/// For a text shorter than this, pushing each character is faster than filling a buffer and
+/// validating it as UTF-8.
+const SHORT_TEXT_LEN: usize = 24;
 
-/// Below this length a small buffer is used, which is quicker to clear.
-const LINE_LEN: usize = 128;
+/// A text shorter than this uses a smaller buffer, which is faster to clear.
+const MEDIUM_TEXT_LEN: usize = 128;
 
 /// ASCII is copied in blocks of this length.
 const BLOCK_LEN: usize = 16;
 
-/// With room for a last character that ends past the input, or for a whole block.
+/// The size of the output buffer for `input_len` bytes. It has extra room for a last character that
+/// ends after the chunk, or for a whole block of ASCII.
 const fn buffer_len(input_len: usize) -> usize {
     3 * input_len + 2 * BLOCK_LEN
 }
 
-/// A character's UTF-8, with its length in the last byte. Where that length is 0, the first two bytes
-/// number the row for the next byte of the character.
+/// A character in UTF-8, with its length in the last byte. If that length is 0, the character is
+/// not complete, and the first two bytes are the number of the row in which to look up its next
+/// byte.
 #[derive(Clone, Copy, Default)]
-struct Entry([u8; 8]);
+struct CharacterEntry([u8; 8]);
 
-impl Entry {
+impl CharacterEntry {
     fn of(text: &[u8]) -> Self {
         let mut entry = [0; 8];
         entry[..text.len()].copy_from_slice(text);
@@ -35,55 +38,60 @@ impl Entry {
         (u64::from_le_bytes(self.0) >> 56) as usize
     }
 
-    /// 0 where no character goes on from here.
+    /// The row for the character's next byte, or 0 if no character starts with the bytes so far.
     #[inline(always)]
     fn next_row(self) -> usize {
         usize::from(u64::from_le_bytes(self.0) as u16)
     }
 }
 
-/// A tree with a level for each byte of a character.
+/// Converts one encoding to UTF-8. It is a tree with a level for each byte of a character.
 pub struct CharacterMap {
     /// Row 0 is for a character's first byte.
-    rows: Vec<[Entry; 256]>,
-    /// The characters of one byte again, for short texts.
+    rows: Vec<[CharacterEntry; 256]>,
+    /// A copy of the single-byte characters, for short texts.
     by_byte: [Option<char>; 256],
 }
 
-/// It has only ASCII, which is the same in every server encoding.
+/// A map with only ASCII, which is the same in every server encoding.
 impl Default for CharacterMap {
     fn default() -> Self {
-        let entry = |byte| if byte < 0x80 { Entry::of(&[byte as u8]) } else { Entry::default() };
+        let entry = |byte| {
+            if byte < 0x80 { CharacterEntry::of(&[byte as u8]) } else { CharacterEntry::default() }
+        };
         let character = |byte| (byte < 0x80).then_some(char::from(byte as u8));
         Self { rows: vec![std::array::from_fn(entry)], by_byte: std::array::from_fn(character) }
     }
 }
 
 impl CharacterMap {
-    /// Adds a character of up to four bytes.
+    /// Maps the character `bytes`, which has up to four bytes, to `text`.
     pub fn insert(&mut self, bytes: &[u8], text: &str) {
         assert!(text.len() <= 3 * bytes.len().min(2), "{text} would not fit the buffer");
         let (&last, leading) = bytes.split_last().expect("a character has a byte");
         let mut row = 0;
         for byte in leading.iter().copied().map(usize::from) {
             if self.rows[row][byte].next_row() == 0 {
-                self.rows[row][byte] = Entry((self.rows.len() as u64).to_le_bytes());
-                self.rows.push([Entry::default(); 256]);
+                self.rows[row][byte] = CharacterEntry((self.rows.len() as u64).to_le_bytes());
+                self.rows.push([CharacterEntry::default(); 256]);
             }
             row = self.rows[row][byte].next_row();
         }
-        self.rows[row][usize::from(last)] = Entry::of(text.as_bytes());
+        self.rows[row][usize::from(last)] = CharacterEntry::of(text.as_bytes());
         if leading.is_empty() {
             self.by_byte[usize::from(last)] = text.parse().ok();
         }
     }
 
-    /// Appends characters to `text` until one is not in the map, and gives the bytes from there on.
+    /// Appends converted characters to `text`, and stops at the first character that is not in the
+    /// map. Returns the bytes that were not converted.
     #[inline(always)]
     pub fn convert<'a>(&self, bytes: &'a [u8], text: &mut String) -> &'a [u8] {
         match bytes.len() {
-            len if len < WORD_LEN && self.rows.len() == 1 => self.push_each(bytes, text),
-            ..LINE_LEN => self.convert_through(&mut [0; buffer_len(LINE_LEN)], bytes, text),
+            len if len < SHORT_TEXT_LEN && self.rows.len() == 1 => self.push_each(bytes, text),
+            ..MEDIUM_TEXT_LEN => {
+                self.convert_through(&mut [0; buffer_len(MEDIUM_TEXT_LEN)], bytes, text)
+            }
             _ => self.convert_through(&mut [0; buffer_len(CHUNK_LEN)], bytes, text),
         }
     }
@@ -118,7 +126,7 @@ impl CharacterMap {
         bytes
     }
 
-    /// Gives how many bytes were read, and how many were written.
+    /// Converts up to `CHUNK_LEN` bytes into `buffer`. Returns how many bytes it read and wrote.
     #[inline(always)]
     fn convert_chunk(&self, bytes: &[u8], buffer: &mut [u8]) -> (usize, usize) {
         let (first_row, chunk_len) = (&self.rows[0], bytes.len().min(CHUNK_LEN));
@@ -133,7 +141,7 @@ impl CharacterMap {
                     (read, written) = (read + BLOCK_LEN, written + BLOCK_LEN);
                     continue;
                 }
-                // As in most European text: ASCII, but for one character.
+                // Most European text has blocks like this: all ASCII except for one character.
                 if high_bits & (high_bits - 1) == 0 {
                     let ascii_len = high_bits.trailing_zeros() as usize / 8;
                     (read, written) = (read + ascii_len, written + ascii_len);

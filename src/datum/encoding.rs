@@ -1,4 +1,4 @@
-//! The server encodings, and their text in UTF-8. `formats/encodings.md` describes them.
+//! The server encodings, and conversion from them to UTF-8. `formats/encodings.md` describes them.
 
 use std::{fmt::Write, str::FromStr, sync::OnceLock};
 
@@ -7,17 +7,17 @@ use super::character_map::CharacterMap;
 /// How the text of a server encoding becomes UTF-8.
 #[derive(Clone, Copy)]
 enum Conversion {
-    /// Whatever is not UTF-8 already is escaped.
+    /// No conversion. Bytes that are not valid UTF-8 are escaped.
     None,
-    /// By the list of its characters that a server gave.
-    Listed(&'static str, Layout),
-    /// By the lists of the encodings in `MULE_CHARSETS`.
+    /// Uses a file in `encodings/`, which lists how a real server converts each character.
+    Listed(&'static str, CharacterWidths),
+    /// Uses the files of the encodings in `MULE_CHARSETS`.
     Mule,
 }
 
-/// How many bytes a character takes.
+/// The rule by which a character's first byte gives its length.
 #[derive(Clone, Copy)]
-enum Layout {
+enum CharacterWidths {
     SingleByte,
     Euc,
     EucCn,
@@ -25,8 +25,8 @@ enum Layout {
     Mule,
 }
 
-impl Layout {
-    /// For a first byte beyond ASCII, as `pg_encoding_mblen` gives it.
+impl CharacterWidths {
+    /// The length of a character whose first byte is not ASCII, as `pg_encoding_mblen` gives it.
     fn character_len(self, first: u8) -> usize {
         match (self, first) {
             (Self::EucTw, 0x8E) | (Self::Mule, 0x9C | 0x9D) => 4,
@@ -38,10 +38,13 @@ impl Layout {
 }
 
 macro_rules! listed {
-    ($name:literal, $layout:ident) => {
+    ($name:literal, $widths:ident) => {
         (
             $name,
-            Conversion::Listed(include_str!(concat!("encodings/", $name, ".txt")), Layout::$layout),
+            Conversion::Listed(
+                include_str!(concat!("encodings/", $name, ".txt")),
+                CharacterWidths::$widths,
+            ),
         )
     };
 }
@@ -87,12 +90,12 @@ static ENCODINGS: [(&str, Conversion); ENCODING_COUNT] = [
     listed!("KOI8U", SingleByte),
 ];
 
-/// Each is built when its first character beyond ASCII is met.
+/// The map for each of `ENCODINGS`. A map is built when a text that is not ASCII first needs it.
 static MAPS: [OnceLock<CharacterMap>; ENCODING_COUNT] = [const { OnceLock::new() }; _];
 
-/// A `MULE_INTERNAL` character starts with the number of its character set. Each entry has that
-/// number, the encoding that the server converts the set to, the bytes that stand for the number in
-/// that encoding, and how many bytes follow.
+/// A `MULE_INTERNAL` character starts with the number of its character set. Each entry holds that
+/// number, the encoding that the server converts the set to, the prefix that replaces the number in
+/// that encoding, and how many bytes follow the prefix.
 const MULE_CHARSETS: [(u8, &str, &[u8], usize); 12] = [
     (0x81, "LATIN1", &[], 1),
     (0x82, "LATIN2", &[], 1),
@@ -108,7 +111,8 @@ const MULE_CHARSETS: [(u8, &str, &[u8], usize); 12] = [
     (0x96, "EUC_TW", &[0x8E, 0xA2], 2),
 ];
 
-/// A database's encoding. The default is `SQL_ASCII`, which promises nothing.
+/// A database's encoding, as in `pg_database.encoding`. The default is `SQL_ASCII`, in which text
+/// may hold any bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Encoding(pub u32);
 
@@ -127,25 +131,28 @@ impl FromStr for Encoding {
 impl Encoding {
     pub const UTF8: Self = Self(6);
 
+    /// The server's name for the encoding, or `None` if the number is not a server encoding.
     pub fn name(self) -> Option<&'static str> {
         ENCODINGS.get(self.0 as usize).map(|(name, _)| *name)
     }
 
-    /// Bytes that cannot be converted come out as `\xNN`, so that different names stay different.
+    /// Converts text to UTF-8. A byte that cannot be converted becomes `\xNN`, so that different
+    /// names stay different.
     pub fn decode(self, bytes: &[u8]) -> String {
         self.convert(bytes).unwrap_or_else(|escaped| escaped)
     }
 
-    /// The same, but an error where that was needed.
+    /// Converts text as [`Self::decode`] does, but returns it as `Err` if any byte had to be
+    /// escaped.
     pub fn convert(self, bytes: &[u8]) -> Result<String, String> {
         let number = self.0 as usize;
         let needs_map = || MAPS[number].get().is_some() || !bytes.is_ascii();
         match ENCODINGS.get(number).map(|&(_, conversion)| conversion) {
-            Some(Conversion::Listed(list, layout)) if needs_map() => {
-                convert_by(MAPS[number].get_or_init(|| listed_map(list)), layout, bytes)
+            Some(Conversion::Listed(list, widths)) if needs_map() => {
+                convert_with_map(MAPS[number].get_or_init(|| listed_map(list)), widths, bytes)
             }
             Some(Conversion::Mule) if needs_map() => {
-                convert_by(MAPS[number].get_or_init(mule_map), Layout::Mule, bytes)
+                convert_with_map(MAPS[number].get_or_init(mule_map), CharacterWidths::Mule, bytes)
             }
             _ => str::from_utf8(bytes).map(String::from).map_err(|_| {
                 let mut text = String::new();
@@ -158,23 +165,28 @@ impl Encoding {
         }
     }
 
-    /// For a name in a shared catalog, which is in the encoding of whoever created the object.
+    /// Converts a name from a shared catalog. Such a name is in the encoding of the database in
+    /// which the object was created, so it is taken as UTF-8 if it is valid as that.
     pub fn decode_shared(self, bytes: &[u8]) -> String {
         str::from_utf8(bytes).map_or_else(|_| self.decode(bytes), str::to_owned)
     }
 }
 
-fn convert_by(map: &CharacterMap, layout: Layout, bytes: &[u8]) -> Result<String, String> {
+fn convert_with_map(
+    map: &CharacterMap,
+    widths: CharacterWidths,
+    bytes: &[u8],
+) -> Result<String, String> {
     let mut text = String::with_capacity(2 * bytes.len());
     let mut rest = map.convert(bytes, &mut text);
     if rest.is_empty() {
         return Ok(text);
     }
-    // The whole character is escaped, or its last bytes would be taken for the start of another.
+    // Escape the whole character, or its last bytes would be read as the start of another.
     while let [first, ..] = *rest {
-        let whole = rest.iter().take(layout.character_len(first));
-        let (refused, after) = rest.split_at(whole.take_while(|byte| !byte.is_ascii()).count());
-        escape(refused, &mut text);
+        let whole = rest.iter().take(widths.character_len(first));
+        let (unconverted, after) = rest.split_at(whole.take_while(|byte| !byte.is_ascii()).count());
+        escape(unconverted, &mut text);
         rest = map.convert(after, &mut text);
     }
     Err(text)
@@ -204,7 +216,7 @@ fn mule_map() -> CharacterMap {
     map
 }
 
-/// Gives the bytes and the text of each character in one of the files in `encodings/`.
+/// Calls `visit` with the bytes and the UTF-8 text of each character in a file from `encodings/`.
 fn read_list(list: &str, mut visit: impl FnMut(&[u8], &str)) {
     let number = |hex| u32::from_str_radix(hex, 16).expect("the list has hex here");
     let mut visit = |code: u32, text: &str| {
@@ -239,7 +251,7 @@ mod tests {
     }
 
     #[test]
-    fn only_the_refused_character_is_escaped() {
+    fn only_the_unconvertible_character_is_escaped() {
         let cases: [(&str, &[u8], &str); 8] = [
             ("WIN1252", b"\xe9\x81\x80", r"é\x81€"),
             ("EUC_JP", b"\xa4\xa2\xa9\xa4\xa4\xa2", r"あ\xa9\xa4あ"),
@@ -271,7 +283,7 @@ mod tests {
     }
 
     proptest! {
-        /// Arrays, records and JSON are quoted before they are converted.
+        /// This matters because arrays, records and JSON are quoted before they are converted.
         #[test]
         fn ascii_stays_as_it_is(number in 0..36u32, bytes: Vec<u8>) {
             let is_kept = |byte: &u8| byte.is_ascii() && !b"\\x0123456789abcdef".contains(byte);

@@ -2,18 +2,19 @@
 
 use std::cmp::Ordering;
 
-use super::text::{Interval, Numeric};
+use super::text::{IntervalValue, Numeric};
 use crate::{
     base::types::{Oid, Tid},
     format::decode::{Leaf, Reader, leaf_at},
 };
 
-/// C, POSIX, `ucs_basic`, `pg_c_utf8` and `pg_unicode_fast`.
+/// The collations that compare bytes: C, POSIX, `ucs_basic`, `pg_c_utf8` and `pg_unicode_fast`.
 const BYTEWISE_COLLATIONS: [u32; 5] = [950, 951, 962, 811, 6411];
 const DEFAULT_COLLATION: u32 = 100;
 
 const MICROSECONDS_PER_DAY: i128 = 86_400_000_000;
 
+/// How to compare two stored values of an index column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
     Signed,
@@ -23,13 +24,16 @@ pub enum Order {
     Interval,
     Tid,
     Bytes,
-    /// Without trailing spaces.
+    /// Compares bytes, but ignores trailing spaces, as for `char(n)`.
     Padded,
 }
 
 impl Order {
-    /// `None` where only the server's code or its locales know. A few operator classes have fixed
-    /// OIDs; the other types here have only one that is built in.
+    /// The order of an index column, or `None` if comparing needs the server's code or its locales.
+    /// `is_default_bytewise` says whether the database's default collation compares bytes.
+    ///
+    /// Some operator classes are recognised by their fixed OIDs. The others are recognised by their
+    /// type, which has only one built-in operator class.
     pub fn of(opclass: Oid, type_: Oid, collation: Oid, is_default_bytewise: bool) -> Option<Self> {
         let is_bytewise = BYTEWISE_COLLATIONS.contains(&collation.0)
             || collation.0 == DEFAULT_COLLATION && is_default_bytewise;
@@ -53,34 +57,36 @@ impl Order {
         }
     }
 
-    /// `None` for bytes that are no such values.
+    /// Compares two values without their varlena headers. `None` if either is malformed.
     #[inline(always)]
     pub fn compare(self, left: &[u8], right: &[u8]) -> Option<Ordering> {
         match self {
-            Self::Signed => Some(signed(left)?.cmp(&signed(right)?)),
+            Self::Signed => Some(read_signed(left)?.cmp(&read_signed(right)?)),
             Self::Unsigned => Some(left.iter().rev().cmp(right.iter().rev())),
             Self::Bytes => Some(left.cmp(right)),
-            _ => self.compare_rarer(left, right),
+            _ => self.compare_uncommon(left, right),
         }
     }
 
-    fn compare_rarer(self, left: &[u8], right: &[u8]) -> Option<Ordering> {
+    fn compare_uncommon(self, left: &[u8], right: &[u8]) -> Option<Ordering> {
         let tid = |bytes: &[u8]| (bytes.len() == Tid::LEN).then(|| Tid::from_le(bytes));
         Some(match self {
             Self::Float => {
-                let (left, right) = (float(left)?, float(right)?);
+                let (left, right) = (read_float(left)?, read_float(right)?);
                 left.partial_cmp(&right).unwrap_or(left.is_nan().cmp(&right.is_nan()))
             }
-            Self::Numeric => numeric(Numeric::read(left).ok()?, Numeric::read(right).ok()?),
-            Self::Interval => span(left)?.cmp(&span(right)?),
+            Self::Numeric => {
+                compare_numerics(Numeric::read(left).ok()?, Numeric::read(right).ok()?)
+            }
+            Self::Interval => interval_microseconds(left)?.cmp(&interval_microseconds(right)?),
             Self::Tid => tid(left)?.cmp(&tid(right)?),
-            _ => unpadded(left).cmp(unpadded(right)),
+            _ => without_trailing_spaces(left).cmp(without_trailing_spaces(right)),
         })
     }
 }
 
 #[inline(always)]
-fn signed(bytes: &[u8]) -> Option<i64> {
+fn read_signed(bytes: &[u8]) -> Option<i64> {
     match bytes.len() {
         2 => Some(leaf_at::<i16>(bytes, 0).into()),
         4 => Some(leaf_at::<i32>(bytes, 0).into()),
@@ -89,7 +95,7 @@ fn signed(bytes: &[u8]) -> Option<i64> {
     }
 }
 
-fn float(bytes: &[u8]) -> Option<f64> {
+fn read_float(bytes: &[u8]) -> Option<f64> {
     match bytes.len() {
         4 => Some(leaf_at::<f32>(bytes, 0).into()),
         8 => Some(leaf_at(bytes, 0)),
@@ -97,18 +103,18 @@ fn float(bytes: &[u8]) -> Option<f64> {
     }
 }
 
-/// An interval's microseconds, with 30 days to a month.
-fn span(bytes: &[u8]) -> Option<i128> {
-    let Interval { time, day, month } = Interval::read(&mut Reader::new(bytes)).ok()?;
+/// The length of an interval for comparison, with 30 days in a month.
+fn interval_microseconds(bytes: &[u8]) -> Option<i128> {
+    let IntervalValue { time, day, month } = IntervalValue::read(&mut Reader::new(bytes)).ok()?;
     Some((i128::from(month) * 30 + i128::from(day)) * MICROSECONDS_PER_DAY + i128::from(time))
 }
 
-fn unpadded(text: &[u8]) -> &[u8] {
+fn without_trailing_spaces(text: &[u8]) -> &[u8] {
     &text[..text.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)]
 }
 
-/// The server stores no leading or trailing zero digits.
-fn numeric(left: Numeric, right: Numeric) -> Ordering {
+/// Relies on the server never storing leading or trailing zero digits.
+fn compare_numerics(left: Numeric, right: Numeric) -> Ordering {
     let class = |number: Numeric| match number {
         Numeric::MinusInfinity => -2,
         Numeric::Finite { digits: [], .. } => 0,

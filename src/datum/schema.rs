@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-/// How a value lies among its neighbours.
+/// How the values of a type are laid out in a tuple: `typlen`, `typalign` and `typbyval`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TypeStorage {
+    /// The length in bytes, or `VARLENA` or `C_STRING`.
     pub len: i16,
-    /// 1, 2, 4 or 8.
+    /// In bytes: 1, 2, 4 or 8.
     pub alignment: usize,
     pub by_value: bool,
 }
@@ -15,12 +16,13 @@ impl TypeStorage {
     pub const VARLENA: i16 = -1;
     pub const C_STRING: i16 = -2;
 
+    /// The storage of a type whose values start with a varlena header.
     pub const fn varlena(alignment: usize) -> Self {
         Self { len: Self::VARLENA, alignment, by_value: false }
     }
 }
 
-/// The built-in types that are not made of others, by how they print.
+/// The built-in types that do not contain other types. Types that print alike share a variant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
     Bool,
@@ -62,6 +64,7 @@ pub enum Scalar {
     Tsvector,
 }
 
+/// What kind of type this is, with the types or labels that it is made of.
 #[derive(Debug)]
 pub enum Form {
     Scalar(Scalar),
@@ -76,16 +79,17 @@ pub enum Form {
         fields: Vec<Attribute>,
         is_table: bool,
     },
-    /// With the name of its multirange type.
+    /// `multirange` is the name of the multirange type that belongs to the range type.
     Range {
         subtype: Arc<Type>,
         multirange: Option<String>,
     },
     Multirange(Arc<Type>),
-    /// It is, or holds, a type that cannot be printed.
+    /// A type that pgstrata cannot print, or a type that contains one.
     Unknown,
 }
 
+/// A data type, with all that is needed to read, print and name its values.
 #[derive(Debug)]
 pub struct Type {
     /// `None` for a type that every database has.
@@ -96,7 +100,7 @@ pub struct Type {
 }
 
 impl Type {
-    /// What its values look like.
+    /// For a domain, the type under all its levels. Any other type is its own base.
     #[inline(always)]
     pub fn base(&self) -> &Self {
         let mut base = self;
@@ -106,11 +110,13 @@ impl Type {
         base
     }
 
+    /// Whether pgstrata can print the type's values. Other values are printed as `bytea`.
     pub fn is_known(&self) -> bool {
         !matches!(self.form, Form::Unknown)
     }
 }
 
+/// A column of a table, or a field of a composite type.
 #[derive(Clone, Debug)]
 pub struct Attribute {
     pub name: String,
@@ -119,15 +125,16 @@ pub struct Attribute {
     pub typmod: i32,
     pub is_not_null: bool,
     pub is_dropped: bool,
-    /// Generated when it is read, and so stored as NULL.
+    /// Whether it is a virtual generated column, which is stored as NULL.
     pub is_virtual: bool,
-    /// The value in rows that are older than the column.
+    /// From `attmissingval`: the value for rows that were written before the column was added.
     pub missing: Option<Vec<u8>>,
-    /// Whether it is unknown if the transaction that last changed its definition committed.
+    /// True if the files do not show whether the last change to the column's definition committed.
     pub is_undecided: bool,
 }
 
 impl Attribute {
+    /// A plain column that allows NULL, and has no type modifier.
     pub fn new(name: String, type_: Arc<Type>) -> Self {
         let storage = type_.storage;
         Self {

@@ -1,9 +1,9 @@
-//! A type as SQL spells it, with what its `typmod` packs.
+//! The name of a type in SQL, including the length or precision that its `typmod` encodes.
 
 use super::{Form, Type, VARLENA_HEADER_LEN};
 use crate::base::types::sql::{identifier, qualified};
 
-/// The masks of an interval's fields, as its `typmod` has them.
+/// Each mask that the high half of an interval's `typmod` can hold, with the fields that it means.
 const INTERVAL_FIELDS: [(i32, &str); 13] = [
     (0x0004, "year"),
     (0x0002, "month"),
@@ -20,9 +20,11 @@ const INTERVAL_FIELDS: [(i32, &str); 13] = [
     (0x1800, "minute to second"),
 ];
 
+/// The type as written in `CREATE TABLE`. A type that pgstrata cannot print is named `bytea`,
+/// because its values are exported as that.
 pub fn type_name(type_: &Type, typmod: i32) -> String {
     let name = type_.name.as_str();
-    // Most count a varlena header in it.
+    // Most types add the length of a varlena header to their `typmod`.
     let size = typmod.saturating_sub(VARLENA_HEADER_LEN as i32);
     match (&type_.form, &type_.schema) {
         (Form::Unknown, _) => "bytea".into(),
@@ -30,11 +32,11 @@ pub fn type_name(type_: &Type, typmod: i32) -> String {
         (Form::Enum(_) | Form::Domain { .. } | Form::Composite { .. }, schema)
         | (_, schema @ Some(_)) => qualified(schema.as_deref(), name),
         _ => match name {
-            // Without quotes, these have a length of 1.
+            // Without quotes, these names would mean a length of 1.
             "char" | "bit" if typmod < 0 => identifier(name),
             _ if typmod < 0 => name.into(),
             "bpchar" | "varchar" => format!("{name}({size})"),
-            // The scale has 11 bits, with its sign.
+            // The scale is a signed number of 11 bits.
             "numeric" => format!("numeric({},{})", size >> 16, size << 21 >> 21),
             "interval" => {
                 let fields = INTERVAL_FIELDS

@@ -1,3 +1,5 @@
+//! Values of variable length: their headers, their compression and TOAST pointers.
+
 use std::borrow::Cow;
 
 use crate::{
@@ -8,26 +10,30 @@ use crate::{
     format::{decode::leaf_at, pglz},
 };
 
-/// The first two bytes of a pointer to a value in the TOAST table.
+/// The first byte of a TOAST pointer.
 const EXTERNAL: u8 = 0x01;
+/// The second byte of every TOAST pointer that is stored on disk.
 const VARTAG_ONDISK: u8 = 18;
+/// The length of a TOAST pointer, including its first two bytes.
 pub const TOAST_POINTER_LEN: usize = 18;
 
+/// `VARHDRSZ`: the length of the four-byte header.
 pub const VARLENA_HEADER_LEN: usize = 4;
 
-/// The most that a one-byte header can count, itself included.
+/// `VARATT_SHORT_MAX`: the maximum length of a value with a one-byte header, including the header.
 pub const MOST_SHORT_LEN: u32 = 127;
 
-/// Above it are two bits for the method of compression.
+/// The size in `va_extinfo` or `va_tcinfo`. The two bits above it are the compression method.
 const SIZE_MASK: u32 = 0x3FFF_FFFF;
 
-/// Neither pglz nor LZ4 can expand by more, so a larger claim is refused before any allocation.
+/// Neither pglz nor LZ4 data can grow by a larger factor. A value that claims to is refused before
+/// any memory is allocated for it.
 const MAX_EXPANSION: usize = 255;
 
-/// `varatt_external`.
+/// `varatt_external`: a reference to a value that is stored in chunks in a TOAST table.
 #[derive(Clone, Copy, Debug)]
 pub struct ToastPointer {
-    /// With the header that it would have.
+    /// The size of the uncompressed value, including a four-byte header.
     va_rawsize: u32,
     va_extinfo: u32,
     pub va_valueid: Oid,
@@ -35,54 +41,57 @@ pub struct ToastPointer {
 }
 
 impl ToastPointer {
+    /// The length of the uncompressed value in bytes, without a header.
     pub fn raw_len(self) -> usize {
         (self.va_rawsize as usize).saturating_sub(VARLENA_HEADER_LEN)
     }
 
-    /// That of all its chunks together.
+    /// The total length of the value's chunks in bytes.
     pub fn stored_len(self) -> usize {
         (self.va_extinfo & SIZE_MASK) as usize
     }
 
-    /// Whether the server could have written these sizes.
+    /// Checks that a server could have written these sizes and this compression method.
     pub fn verify(self) -> Result<(), Defect> {
         let (stored, raw, method) = (self.stored_len(), self.raw_len(), self.va_extinfo >> 30);
         if self.va_rawsize > SIZE_MASK || stored > raw {
             return Err(defect!(
                 ValueInvalid,
-                "its TOAST pointer stores {stored} bytes for a value of {raw}, which must be no fewer and below 1 GB"
+                "the TOAST pointer has a stored size of {stored} bytes and a raw size of {raw} bytes. The raw size must be at least the stored size, and less than 1 GB"
             ));
         }
         if method > 1 {
-            return Err(defect!(ValueInvalid, "compression method {method} is unknown"));
+            return Err(unknown_compression(method));
         }
         Ok(())
     }
 
-    /// The value, from its chunks.
+    /// Returns the value, given its chunks joined together. Decompresses it if necessary.
     pub fn expand(self, stored: Vec<u8>) -> Result<Vec<u8>, Defect> {
         let raw = if self.stored_len() < self.raw_len() { decompress(&stored)? } else { stored };
         match (raw.len(), self.raw_len()) {
             (len, claimed) if len == claimed => Ok(raw),
             (len, claimed) => Err(defect!(
                 ValueInvalid,
-                "the TOAST pointer claims {claimed} bytes, and the chunks give {len}"
+                "the TOAST pointer says that the value has {claimed} bytes, but its chunks give {len}"
             )),
         }
     }
 }
 
-/// A value as it lies in a tuple. One of fixed length is always plain.
+/// A value as it is stored in a tuple, without its varlena header. A value of fixed length is
+/// always `Plain`.
 #[derive(Clone, Copy, Debug)]
 pub enum Varlena<'a> {
     Plain(&'a [u8]),
-    /// From its length and method on.
+    /// The bytes start with `va_tcinfo`, which holds the uncompressed length and the method.
     Compressed(&'a [u8]),
     External(ToastPointer),
 }
 
 impl<'a> Varlena<'a> {
-    /// The one that `bytes` start with, and its length with its header.
+    /// Parses the value at the start of `bytes`, and also returns its length including the header.
+    /// `None` if the header is malformed or the value does not fit in `bytes`.
     #[inline(always)]
     pub fn at(bytes: &'a [u8]) -> Option<(Self, usize)> {
         match *bytes {
@@ -113,31 +122,42 @@ impl<'a> Varlena<'a> {
         }
     }
 
-    /// The value's own bytes, for one that is wholly in its tuple.
+    /// The value's bytes, decompressed if necessary. Fails for a TOAST pointer.
     pub fn inline(self) -> Result<Cow<'a, [u8]>, Defect> {
         match self {
             Self::Plain(bytes) => Ok(Cow::Borrowed(bytes)),
             Self::Compressed(bytes) => decompress(bytes).map(Cow::Owned),
-            Self::External(_) => {
-                Err(defect!(ValueInvalid, "a TOAST pointer stands where the value must be inline"))
-            }
+            Self::External(_) => Err(defect!(
+                ValueInvalid,
+                "the value is a TOAST pointer, but it must be stored inline here"
+            )),
         }
     }
 }
 
+/// Decompresses pglz or LZ4 data that starts with `va_tcinfo`.
 fn decompress(compressed: &[u8]) -> Result<Vec<u8>, Defect> {
-    let (va_tcinfo, data) = compressed
-        .split_first_chunk()
-        .ok_or_else(|| defect!(ValueInvalid, "a compressed value has no length"))?;
+    let (va_tcinfo, data) = compressed.split_first_chunk().ok_or_else(|| {
+        defect!(ValueInvalid, "a compressed value is too short to hold its header")
+    })?;
     let va_tcinfo = u32::from_le_bytes(*va_tcinfo);
     let (method, raw_len) = (va_tcinfo >> 30, (va_tcinfo & SIZE_MASK) as usize);
     let raw = match method {
         _ if raw_len > data.len() * MAX_EXPANSION => None,
         0 => pglz::decompress(data, raw_len),
         1 => lz4_flex::block::decompress(data, raw_len).ok(),
-        _ => return Err(defect!(ValueInvalid, "compression method {method} is unknown")),
+        _ => return Err(unknown_compression(method)),
     };
     raw.filter(|raw| raw.len() == raw_len).ok_or_else(|| {
-        defect!(ValueInvalid, "{} compressed bytes do not give the {raw_len} claimed", data.len())
+        defect!(
+            ValueInvalid,
+            "{} bytes of compressed data do not decompress to the expected {raw_len} bytes",
+            data.len()
+        )
     })
+}
+
+#[cold]
+fn unknown_compression(method: u32) -> Defect {
+    defect!(ValueInvalid, "compression method {method} is unknown")
 }

@@ -1,12 +1,14 @@
-//! Floats: the fewest digits that lie strictly within the interval that rounds to the value.
+//! Prints a float as the server does: with the fewest digits that lie strictly inside the interval
+//! of numbers that round to it.
 
 use std::{fmt::LowerExp, iter, str::FromStr};
 
 use super::number::{integer, two_digits};
 
+/// What differs between printing `float4` and `float8`.
 pub trait Float: zmij::Float + Into<f64> + LowerExp + FromStr + PartialEq + Copy {
     const MANTISSA_BITS: u32;
-    /// From this power of ten on, there is an exponent.
+    /// A value of at least ten to this power is printed with an exponent.
     const FIXED_DIGITS: i32;
 }
 
@@ -28,7 +30,7 @@ struct Decimal {
 }
 
 impl Decimal {
-    /// From a number that is not zero, without its sign.
+    /// Parses a printed float that is not zero, and ignores its sign.
     fn parse(text: &str) -> Self {
         let (mantissa, exponent) = text.split_once('e').unwrap_or((text, "0"));
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
@@ -43,8 +45,9 @@ impl Decimal {
         decimal
     }
 
-    /// Whether it is exactly halfway from `value` to a neighbour. Other printers allow that, and
-    /// PostgreSQL does not. It happens only where floats are two or more apart.
+    /// Whether this decimal lies exactly halfway between `value` and the next float above or below.
+    /// Other printers may choose such a decimal, but PostgreSQL does not. It happens only where
+    /// neighbouring floats are at least 2 apart.
     fn is_halfway<F: Float>(self, value: F) -> bool {
         let fives =
             u32::try_from(self.exponent).ok().and_then(|exponent| 5_u128.checked_pow(exponent));
@@ -60,6 +63,7 @@ impl Decimal {
         odd_part.is_some_and(|odd_part| [below, 2 * mantissa + 1].contains(&odd_part))
     }
 
+    /// The shortest decimal that reads back as `value` and is not halfway to another float.
     fn shortest<F: Float>(value: F) -> Self {
         let usual = Self::parse(zmij::Buffer::new().format_finite(value));
         if !usual.is_halfway(value) {
@@ -73,6 +77,7 @@ impl Decimal {
     }
 }
 
+/// Appends the text of `float4out` or `float8out`, with the default `extra_float_digits`.
 pub fn print<F: Float>(value: F, out: &mut Vec<u8>) {
     let wide: f64 = value.into();
     if wide.is_nan() {

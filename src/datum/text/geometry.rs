@@ -8,8 +8,8 @@ use crate::{
 
 const POINT_LEN: usize = 16;
 
-/// Puts the next number for each `_` of `pattern`.
-pub fn fill(pattern: &str, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
+/// Appends `pattern`, with each `_` replaced by the next `float8` in `bytes`.
+pub fn print_pattern(pattern: &str, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
     let r = &mut Reader::new(bytes);
     for byte in pattern.bytes() {
         match byte {
@@ -20,32 +20,38 @@ pub fn fill(pattern: &str, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect
     Ok(())
 }
 
-pub fn path(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
+/// Appends a `path`: in square brackets if it is open, and in parentheses if it is closed.
+pub fn print_path(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
     let r = &mut Reader::new(bytes);
     let (npts, closed): (u32, u32) = (r.field("npts")?, r.field("closed")?);
     r.bytes("padding", 4)?;
-    points(npts, if closed == 0 { b"[]" } else { b"()" }, r.remaining(), out)
+    print_points(npts, if closed == 0 { b"[]" } else { b"()" }, r.remaining(), out)
 }
 
-pub fn polygon(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
+/// Appends the points of a `polygon`. Its bounding box is stored but not printed.
+pub fn print_polygon(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
     let r = &mut Reader::new(bytes);
     let npts = r.field("npts")?;
     r.bytes("boundbox", 2 * POINT_LEN)?;
-    points(npts, b"()", r.remaining(), out)
+    print_points(npts, b"()", r.remaining(), out)
 }
 
-fn points(
+fn print_points(
     npts: u32,
     &[open, close]: &[u8; 2],
     bytes: &[u8],
     out: &mut Vec<u8>,
 ) -> Result<(), Defect> {
     if bytes.len() != npts as usize * POINT_LEN {
-        return Err(defect!(ValueInvalid, "{npts} points are claimed in {} bytes", bytes.len()));
+        return Err(defect!(
+            ValueInvalid,
+            "the value says that it has {npts} points, but it has {} bytes for them",
+            bytes.len()
+        ));
     }
     out.push(open);
     for (nth, point) in bytes.chunks(POINT_LEN).enumerate() {
-        fill(&",(_,_)"[usize::from(nth == 0)..], point, out)?;
+        print_pattern(&",(_,_)"[usize::from(nth == 0)..], point, out)?;
     }
     out.push(close);
     Ok(())

@@ -1,65 +1,73 @@
-//! `jsonb`. It may nest as deep as the server's stack allowed, so the walk keeps its own.
+//! Prints `jsonb`. A value can nest as deeply as the server's stack allowed, so this code uses an
+//! explicit stack instead of recursion.
 
-use super::{Printer, check_len, number};
+use super::{
+    Printer,
+    buffer::{check_len, put},
+    number,
+};
 use crate::{
     base::finding::{Defect, defect},
     datum::Varlena,
     format::decode::{Reader, leaf_at},
 };
 
-/// The low bits of a container's header count its members, and those of an entry measure its value.
+/// In a container's header, these bits count its members. In a `JEntry`, they hold the length or
+/// the end of its value.
 const LOW_BITS: u32 = 0x0FFF_FFFF;
 const IS_SCALAR: u32 = 0x1000_0000;
 const IS_OBJECT: u32 = 0x2000_0000;
 const IS_ARRAY: u32 = 0x4000_0000;
 
-/// Such an entry gives where its value ends, and the others its length.
+/// Set in a `JEntry` that holds the offset of its value's end, instead of its length.
 const HAS_OFFSET: u32 = 0x8000_0000;
 
-/// Successive values of a container.
+/// Reads the keys or values of a container in order.
 #[derive(Clone, Copy)]
-struct Members<'a> {
+struct JsonbCursor<'a> {
     entries: &'a [u8],
     data: &'a [u8],
     offset: usize,
 }
 
-enum Member<'a> {
+enum JsonbValue<'a> {
     String(&'a [u8]),
     Numeric(&'a [u8]),
-    Word(&'static [u8]),
+    Literal(&'static [u8]),
     Container(&'a [u8]),
 }
 
-impl<'a> Members<'a> {
-    fn next(&mut self) -> Result<Member<'a>, Defect> {
-        let malformed =
-            || defect!(ValueInvalid, "a jsonb entry names bytes that its container does not have");
+impl<'a> JsonbCursor<'a> {
+    fn next(&mut self) -> Result<JsonbValue<'a>, Defect> {
+        let malformed = || defect!(ValueInvalid, "a jsonb entry points outside its container");
         let entry: u32 = leaf_at(self.entries.split_off(..4).ok_or_else(malformed)?, 0);
         let start = self.offset;
         self.offset = (entry & LOW_BITS) as usize + if entry & HAS_OFFSET == 0 { start } else { 0 };
         let from = |start| self.data.get(start..self.offset).ok_or_else(malformed);
         Ok(match entry >> 28 & 7 {
-            0 => Member::String(from(start)?),
-            1 => Member::Numeric(from(start.next_multiple_of(4))?),
-            2 => from(start).map(|_| Member::Word(b"false"))?,
-            3 => from(start).map(|_| Member::Word(b"true"))?,
-            4 => from(start).map(|_| Member::Word(b"null"))?,
-            5 => Member::Container(from(start.next_multiple_of(4))?),
-            other => return Err(defect!(ValueInvalid, "jsonb has no type {other}")),
+            0 => JsonbValue::String(from(start)?),
+            1 => JsonbValue::Numeric(from(start.next_multiple_of(4))?),
+            2 => from(start).map(|_| JsonbValue::Literal(b"false"))?,
+            3 => from(start).map(|_| JsonbValue::Literal(b"true"))?,
+            4 => from(start).map(|_| JsonbValue::Literal(b"null"))?,
+            5 => JsonbValue::Container(from(start.next_multiple_of(4))?),
+            other => {
+                return Err(defect!(ValueInvalid, "a jsonb entry has the unknown type {other}"));
+            }
         })
     }
 }
 
 /// A container that is being printed. An object has all its keys before its values.
-struct Open<'a> {
-    keys: Option<Members<'a>>,
-    values: Members<'a>,
+struct OpenContainer<'a> {
+    keys: Option<JsonbCursor<'a>>,
+    values: JsonbCursor<'a>,
     closer: &'static [u8],
     has_printed: bool,
 }
 
-impl<'a> Open<'a> {
+impl<'a> OpenContainer<'a> {
+    /// Reads a container's header, and prints its opening bracket.
     fn new(bytes: &'a [u8], out: &mut Vec<u8>) -> Result<Self, Defect> {
         let r = &mut Reader::new(bytes);
         let header: u32 = r.field("a jsonb header")?;
@@ -71,12 +79,12 @@ impl<'a> Open<'a> {
             _ => {
                 return Err(defect!(
                     ValueInvalid,
-                    "no jsonb container has the header {header:#010x}"
+                    "a jsonb container has the invalid header {header:#010x}"
                 ));
             }
         };
         let entries = r.bytes("jsonb entries", 4 * (key_count + count))?;
-        let keys = Members { entries, data: r.remaining(), offset: 0 };
+        let keys = JsonbCursor { entries, data: r.remaining(), offset: 0 };
         let mut values = keys;
         (0..key_count).try_for_each(|_| values.next().map(drop))?;
         out.extend(opener);
@@ -85,8 +93,9 @@ impl<'a> Open<'a> {
 }
 
 impl Printer {
-    pub(super) fn jsonb(self, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
-        let mut stack = vec![Open::new(bytes, out)?];
+    /// Appends the text of `jsonb_out`.
+    pub(super) fn print_jsonb(self, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
+        let mut stack = vec![OpenContainer::new(bytes, out)?];
         while let Some(open) = stack.last_mut() {
             if open.values.entries.is_empty() {
                 out.extend(open.closer);
@@ -97,18 +106,18 @@ impl Printer {
                 out.extend(b", ");
             }
             if let Some(keys) = &mut open.keys {
-                let Member::String(key) = keys.next()? else {
+                let JsonbValue::String(key) = keys.next()? else {
                     return Err(defect!(ValueInvalid, "a jsonb key is not a string"));
                 };
-                string(self.verify_text(key)?, out);
+                print_string(self.verify_text(key)?, out);
                 out.extend(b": ");
             }
             match open.values.next()? {
-                Member::String(text) => string(self.verify_text(text)?, out),
-                Member::Word(word) => out.extend(word),
-                Member::Container(bytes) => stack.push(Open::new(bytes, out)?),
-                Member::Numeric(bytes) => match Varlena::at(bytes) {
-                    Some((Varlena::Plain(numeric), _)) => number::numeric(numeric, out)?,
+                JsonbValue::String(text) => print_string(self.verify_text(text)?, out),
+                JsonbValue::Literal(word) => out.extend(word),
+                JsonbValue::Container(bytes) => stack.push(OpenContainer::new(bytes, out)?),
+                JsonbValue::Numeric(bytes) => match Varlena::at(bytes) {
+                    Some((Varlena::Plain(numeric), _)) => number::print_numeric(numeric, out)?,
                     _ => return Err(defect!(ValueInvalid, "a jsonb number is malformed")),
                 },
             }
@@ -118,7 +127,8 @@ impl Printer {
     }
 }
 
-fn string(text: &[u8], out: &mut Vec<u8>) {
+/// Appends a JSON string, with its quotes and escapes.
+fn print_string(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
     for piece in text.split_inclusive(|&byte| byte < b' ' || byte == b'"' || byte == b'\\') {
         out.extend(piece);
@@ -130,7 +140,7 @@ fn string(text: &[u8], out: &mut Vec<u8>) {
             b'\r' => b'r',
             b'\t' => b't',
             control @ ..b' ' => {
-                super::put!(out, "\\u{control:04x}");
+                put!(out, "\\u{control:04x}");
                 continue;
             }
             plain => {

@@ -2,18 +2,25 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
-use super::put;
+use super::buffer::put;
 use crate::base::finding::{Defect, defect};
 
 const FAMILY_V4: u8 = 2;
 const FAMILY_V6: u8 = 3;
 
-pub fn inet(bytes: &[u8], is_cidr: bool, out: &mut Vec<u8>) -> Result<(), Defect> {
-    let invalid = || defect!(ValueInvalid, "{} bytes are no family, mask and address", bytes.len());
+/// Appends an `inet` or a `cidr`. An `inet` leaves out a netmask that covers the whole address.
+pub fn print_inet(bytes: &[u8], is_cidr: bool, out: &mut Vec<u8>) -> Result<(), Defect> {
+    let invalid = || {
+        defect!(
+            ValueInvalid,
+            "an inet or cidr value of {} bytes has an invalid family, netmask or length",
+            bytes.len()
+        )
+    };
     let (&[family, bits], address) = bytes.split_first_chunk().ok_or_else(invalid)?;
     match (family, <[u8; 4]>::try_from(address), <[u8; 16]>::try_from(address)) {
         (FAMILY_V4, Ok(address), _) if bits <= 32 => put!(out, "{}", Ipv4Addr::from(address)),
-        // The old form for an IPv4 address within one of IPv6, which Rust no longer writes.
+        // The server prints an IPv4-compatible address as `::1.2.3.4`, and Rust does not.
         (FAMILY_V6, _, Ok(address)) if bits <= 128 => match u128::from_be_bytes(address) {
             low @ 0x1_0000..=0xFFFF_FFFF => put!(out, "::{}", Ipv4Addr::from(low as u32)),
             _ => put!(out, "{}", Ipv6Addr::from(address)),
@@ -26,7 +33,8 @@ pub fn inet(bytes: &[u8], is_cidr: bool, out: &mut Vec<u8>) -> Result<(), Defect
     Ok(())
 }
 
-pub fn macaddr(bytes: &[u8], out: &mut Vec<u8>) {
+/// Appends a `macaddr` or a `macaddr8`, as pairs of hex digits between colons.
+pub fn print_macaddr(bytes: &[u8], out: &mut Vec<u8>) {
     bytes
         .iter()
         .enumerate()

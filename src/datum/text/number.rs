@@ -1,6 +1,6 @@
 //! Integers, `numeric` and `money`.
 
-use super::put;
+use super::buffer::put;
 use crate::{
     base::{
         finding::{Defect, defect},
@@ -9,34 +9,38 @@ use crate::{
     format::decode::Reader,
 };
 
-/// A digit of a `numeric` is four of decimal.
+/// `NBASE`: one digit of a `numeric` holds four decimal digits.
 const BASE: u16 = 10_000;
 
+/// Appends an integer in decimal.
 #[inline(always)]
 pub fn integer(number: impl itoa::Integer + TryInto<u64>, out: &mut Vec<u8>) {
     match number.try_into() {
         Ok(digit @ ..10) => out.push(b'0' + digit as u8),
         Ok(pair @ ..100) => out.extend_from_slice(&two_digits(pair as u32)),
-        Ok(small @ ..100_000_000) => up_to_eight_digits(small, out),
+        Ok(small @ ..100_000_000) => print_up_to_eight_digits(small, out),
         _ => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
     }
 }
 
-/// In one register, since copying a few digits out of a buffer takes longer than making them.
+/// Computes all the digits in one register, because copying a few digits out of a buffer takes
+/// longer than computing them.
 #[inline(always)]
-fn up_to_eight_digits(number: u64, out: &mut Vec<u8>) {
-    // Each step splits every lane in two, dividing by a multiplication and a shift.
+fn print_up_to_eight_digits(number: u64, out: &mut Vec<u8>) {
+    // Each step splits every group of digits in two. It divides by multiplying and shifting.
     let fours = (number / 10_000) | ((number % 10_000) << 32);
     let hundreds = ((fours * 10_486) >> 20) & 0x7F_0000_007F;
     let twos = hundreds | ((fours - 100 * hundreds) << 16);
     let tens = ((twos * 103) >> 10) & 0x000F_000F_000F_000F;
     let digits = tens | ((twos - 10 * tens) << 8);
-    // Not from `digits`, so that the next value need not wait for them to know its place.
+    // Computed from `number` and not from `digits`, so that the CPU knows where the next value
+    // starts before the digits are ready.
     let zeros = 7 - (number as u32 | 1).ilog10();
     out.extend_from_slice(&((digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros)).to_le_bytes());
     out.truncate(out.len() - zeros as usize);
 }
 
+/// The two ASCII digits of a number below 100.
 #[inline(always)]
 pub fn two_digits(number: u32) -> [u8; 2] {
     [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]
@@ -48,11 +52,14 @@ fn four_digits(number: u16) -> [u8; 4] {
     [a, b, c, d]
 }
 
-pub fn money(cents: i64, out: &mut Vec<u8>) {
+/// Appends a `money` value as the C locale shows it, such as `-$1,234.50`.
+pub fn print_money(cents: i64, out: &mut Vec<u8>) {
     let (sign, amount) = (if cents < 0 { "-" } else { "" }, cents.unsigned_abs());
     put!(out, "{sign}${}.{:02}", Count(amount / 100, ""), amount % 100);
 }
 
+/// A parsed `numeric`. The digits are little-endian and in base 10,000, and the first digit is
+/// multiplied by 10,000 to the power `weight`. `dscale` is the number of decimals to print.
 #[derive(Clone, Copy)]
 pub enum Numeric<'a> {
     Finite { is_negative: bool, dscale: u16, weight: i16, digits: &'a [[u8; 2]] },
@@ -62,6 +69,7 @@ pub enum Numeric<'a> {
 }
 
 impl<'a> Numeric<'a> {
+    /// Parses the short or the long format. `bytes` starts after the varlena header.
     #[inline(always)]
     pub fn read(bytes: &'a [u8]) -> Result<Self, Defect> {
         let r = &mut Reader::new(bytes);
@@ -71,9 +79,12 @@ impl<'a> Numeric<'a> {
             0xD000 => return Ok(Self::Infinity),
             0xF000 => return Ok(Self::MinusInfinity),
             0xC001.. => {
-                return Err(defect!(ValueInvalid, "no numeric has the header {header:#06x}"));
+                return Err(defect!(
+                    ValueInvalid,
+                    "a numeric has the invalid header {header:#06x}"
+                ));
             }
-            // The short form has a weight of seven bits, with its sign.
+            // In the short format, the weight is a signed number of seven bits.
             0x8000.. => {
                 (header & 0x2000 != 0, header >> 7 & 0x3F, (header << 9).cast_signed() >> 9)
             }
@@ -83,14 +94,15 @@ impl<'a> Numeric<'a> {
         if !odd.is_empty() || digits.iter().any(|&digit| u16::from_le_bytes(digit) >= BASE) {
             return Err(defect!(
                 ValueInvalid,
-                "a numeric has a digit that is cut short, or not below {BASE}"
+                "a numeric has a digit that is incomplete, or is {BASE} or more"
             ));
         }
         Ok(Self::Finite { is_negative, dscale, weight, digits })
     }
 }
 
-pub fn numeric(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
+/// Appends the text of `numeric_out`.
+pub fn print_numeric(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
     let (is_negative, dscale, weight, digits) = match Numeric::read(bytes)? {
         Numeric::Finite { is_negative, dscale, weight, digits } => {
             (is_negative, dscale, weight, digits)

@@ -1,10 +1,11 @@
-//! Dates, times and intervals. They reach years that no calendar library does.
+//! Dates, times and intervals. PostgreSQL allows years far beyond the range of calendar libraries,
+//! so the calendar is computed here.
 
 use std::ops::Range;
 
 use super::{
+    buffer::put,
     number::{integer, two_digits},
-    put,
 };
 use crate::{
     base::{
@@ -18,37 +19,31 @@ const SECOND: i64 = 1_000_000;
 const HOUR: i64 = 3600 * SECOND;
 const DAY: i64 = 24 * HOUR;
 
-/// In days from 2000: 4714 BC up to the year 5874898, and for timestamps up to 294277.
+/// The valid dates, in days since 2000-01-01: from 4714 BC until the start of the year 5874898.
 const DATES: Range<i64> = -2_451_545..2_145_031_949;
+/// The valid days of a timestamp, which end at the start of the year 294277.
 const TIMESTAMP_DATES: Range<i64> = DATES.start..106_751_983;
 
-/// Zones are less than 16 hours from UTC.
-const ZONES: Range<i32> = -57_599..57_600;
+/// The valid time zone offsets in seconds, which are less than 16 hours from UTC.
+const ZONES: Range<i64> = -57_599..57_600;
 
-fn within<N: PartialOrd + std::fmt::Display>(
-    number: N,
-    range: Range<N>,
-    what: &str,
-) -> Result<N, Defect> {
-    match range.contains(&number) {
-        true => Ok(number),
-        false => Err(defect!(
-            ValueInvalid,
-            "{what}, {number}, is not between {} and {}",
-            range.start,
-            range.end
-        )),
+/// Returns `number` if it is in `range`. `what` names the number in the error.
+fn check_range(number: i64, range: Range<i64>, what: &str) -> Result<i64, Defect> {
+    if range.contains(&number) {
+        return Ok(number);
     }
+    let (min, max) = (range.start, range.end - 1);
+    Err(defect!(ValueInvalid, "{what} is {number}, but must be between {min} and {max}"))
 }
 
-fn infinity(is_negative: bool, out: &mut Vec<u8>) -> Result<(), Defect> {
+fn print_infinity(is_negative: bool, out: &mut Vec<u8>) -> Result<(), Defect> {
     out.extend(&b"-infinity"[usize::from(!is_negative)..]);
     Ok(())
 }
 
-/// Gives what must end the whole value.
-fn day(days: i64, out: &mut Vec<u8>) -> &'static [u8] {
-    // Counted from March, so that the leap day ends the year, in cycles of 400 years.
+/// Appends `YYYY-MM-DD`. Returns " BC" or nothing, for the caller to put at the end of the value.
+fn print_day(days: i64, out: &mut Vec<u8>) -> &'static [u8] {
+    // Years start in March here, so that the leap day comes last. They repeat every 400 years.
     let (cycle, of_cycle) =
         ((days - 60).div_euclid(146_097), (days - 60).rem_euclid(146_097) as u32);
     let years = (of_cycle - of_cycle / 1460 + of_cycle / 36_524 - of_cycle / 146_096) / 365;
@@ -67,7 +62,8 @@ fn day(days: i64, out: &mut Vec<u8>) -> &'static [u8] {
     if year > 0 { b"" } else { b" BC" }
 }
 
-fn clock(microseconds: u64, out: &mut Vec<u8>) {
+/// Appends `HH:MM:SS`, and any fraction of a second without trailing zeros.
+fn print_clock(microseconds: u64, out: &mut Vec<u8>) {
     let (seconds, fraction) = (microseconds / SECOND as u64, (microseconds % SECOND as u64) as u32);
     match seconds / 3600 {
         short @ ..100 => out.extend(two_digits(short as u32)),
@@ -87,23 +83,30 @@ fn clock(microseconds: u64, out: &mut Vec<u8>) {
     }
 }
 
-pub fn date(days: i32, out: &mut Vec<u8>) -> Result<(), Defect> {
+/// Appends a `date`, given in days since 2000-01-01.
+pub fn print_date(days: i32, out: &mut Vec<u8>) -> Result<(), Defect> {
     if let i32::MIN | i32::MAX = days {
-        return infinity(days < 0, out);
+        return print_infinity(days < 0, out);
     }
-    let era = day(within(days.into(), DATES, "the day")?, out);
+    let era = print_day(check_range(days.into(), DATES, "the day, counted from 2000-01-01,")?, out);
     out.extend(era);
     Ok(())
 }
 
-pub fn time(microseconds: i64, out: &mut Vec<u8>) -> Result<(), Defect> {
-    clock(within(microseconds, 0..DAY + 1, "the microsecond of the day")? as u64, out);
+/// Appends a `time`, given in microseconds since midnight. `24:00:00` is valid.
+pub fn print_time(microseconds: i64, out: &mut Vec<u8>) -> Result<(), Defect> {
+    print_clock(
+        check_range(microseconds, 0..DAY + 1, "the time of day in microseconds")? as u64,
+        out,
+    );
     Ok(())
 }
 
-pub fn time_with_zone(r: &mut Reader, out: &mut Vec<u8>) -> Result<(), Defect> {
-    time(r.field("time")?, out)?;
-    let west = within(r.field("zone")?, ZONES, "the zone")?;
+/// Reads and appends a `timetz`. Its zone is stored in seconds west of UTC.
+pub fn print_time_with_zone(r: &mut Reader, out: &mut Vec<u8>) -> Result<(), Defect> {
+    print_time(r.field("time")?, out)?;
+    let west =
+        check_range(r.field::<i32>("zone")?.into(), ZONES, "the time zone offset in seconds")?;
     let seconds = west.unsigned_abs();
     put!(out, "{}{:02}", if west > 0 { '-' } else { '+' }, seconds / 3600);
     match (seconds / 60 % 60, seconds % 60) {
@@ -114,43 +117,58 @@ pub fn time_with_zone(r: &mut Reader, out: &mut Vec<u8>) -> Result<(), Defect> {
     Ok(())
 }
 
-pub fn timestamp(microseconds: i64, zone: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
+/// Appends a timestamp, given in microseconds since 2000-01-01. `zone` is put after the time.
+pub fn print_timestamp(microseconds: i64, zone: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
     if let i64::MIN | i64::MAX = microseconds {
-        return infinity(microseconds < 0, out);
+        return print_infinity(microseconds < 0, out);
     }
-    let era = day(within(microseconds.div_euclid(DAY), TIMESTAMP_DATES, "the day")?, out);
+    let era = print_day(
+        check_range(
+            microseconds.div_euclid(DAY),
+            TIMESTAMP_DATES,
+            "the day, counted from 2000-01-01,",
+        )?,
+        out,
+    );
     out.push(b' ');
-    clock(microseconds.rem_euclid(DAY) as u64, out);
+    print_clock(microseconds.rem_euclid(DAY) as u64, out);
     out.extend(zone);
     out.extend(era);
     Ok(())
 }
 
-pub struct Interval {
+/// The server's `Interval` struct. Each of the three parts has its own sign.
+pub struct IntervalValue {
     /// In microseconds.
     pub time: i64,
     pub day: i32,
     pub month: i32,
 }
 
-impl Interval {
+impl IntervalValue {
+    /// Reads the 16 bytes of a stored interval.
     pub fn read(r: &mut Reader) -> Result<Self, Defect> {
         Ok(Self { time: r.field("time")?, day: r.field("day")?, month: r.field("month")? })
     }
 }
 
-pub fn interval(r: &mut Reader, dialect: Option<Dialect>, out: &mut Vec<u8>) -> Result<(), Defect> {
-    let Interval { time, day: days, month: months } = Interval::read(r)?;
+/// Reads and appends an `interval`, such as `1 year 2 mons -3 days +04:05:06`.
+pub fn print_interval(
+    r: &mut Reader,
+    dialect: Option<Dialect>,
+    out: &mut Vec<u8>,
+) -> Result<(), Defect> {
+    let IntervalValue { time, day: days, month: months } = IntervalValue::read(r)?;
     if matches!(
         (time, days, months),
         (i64::MIN, i32::MIN, i32::MIN) | (i64::MAX, i32::MAX, i32::MAX)
     ) && dialect.is_none_or(Dialect::has_infinite_intervals)
     {
-        return infinity(time < 0, out);
+        return print_infinity(time < 0, out);
     }
-    // A part that follows a negative one has a sign of its own.
-    let mut before = None;
-    let mut lead = |is_negative: bool| match (before.replace(is_negative), is_negative) {
+    // A positive part gets a plus sign if it follows a negative part.
+    let mut was_negative = None;
+    let mut separator = |is_negative: bool| match (was_negative.replace(is_negative), is_negative) {
         (None, false) => "",
         (None, true) => "-",
         (Some(_), true) => " -",
@@ -162,15 +180,15 @@ pub fn interval(r: &mut Reader, dialect: Option<Dialect>, out: &mut Vec<u8>) -> 
             put!(
                 out,
                 "{}{} {unit}{}",
-                lead(count < 0),
+                separator(count < 0),
                 count.unsigned_abs(),
                 if count == 1 { "" } else { "s" }
             );
         }
     }
     if time != 0 || (days, months) == (0, 0) {
-        out.extend(lead(time < 0).as_bytes());
-        clock(time.unsigned_abs(), out);
+        out.extend(separator(time < 0).as_bytes());
+        print_clock(time.unsigned_abs(), out);
     }
     Ok(())
 }

@@ -1,8 +1,14 @@
-//! Arrays, composites, ranges and multiranges: other values in brackets, quoted where need be.
+//! Prints a value of any type. Arrays, composites, ranges and multiranges are printed here, because
+//! they contain values of any type.
 //!
-//! The values here are given without their varlena header, but their alignment counts it.
+//! Each value is given without its varlena header, but alignment within it includes that header.
 
-use super::{Printer, check_len, put};
+use super::{
+    Printer,
+    buffer::{check_len, put},
+    scalar::read_fixed,
+    string,
+};
 use crate::{
     base::{
         finding::{Defect, defect},
@@ -25,16 +31,49 @@ flags! {
     }
 }
 
-/// When a member needs quotes, besides for being empty or for a space, a quote or a backslash.
+/// The rules for quoting a member of an array, a composite or a range. A member always needs quotes
+/// if it is empty, or has white space, a double quote or a backslash.
 #[derive(Clone, Copy)]
 struct Quoting {
+    /// The other bytes that make quotes necessary.
     specials: &'static [u8],
-    /// There, the word NULL needs them too, and a quote is escaped and not doubled.
+    /// In an array, the word NULL needs quotes too, and a double quote gets a backslash instead of
+    /// being doubled.
     is_array: bool,
 }
 
 impl Printer {
-    fn member(
+    /// Appends a value's text, in the database's encoding. `bytes` is decompressed, and has no
+    /// varlena header.
+    pub fn print(self, type_: &Type, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
+        match &type_.form {
+            Form::Scalar(scalar) => self.print_scalar(*scalar, bytes, out)?,
+            Form::Domain { base, .. } => self.print(base, bytes, out)?,
+            Form::Enum(labels) => {
+                let oid: u32 = read_fixed(bytes)?;
+                let label = labels.iter().find(|(label_oid, _)| *label_oid == oid);
+                out.extend(
+                    &label
+                        .ok_or_else(|| {
+                            defect!(
+                                ValueInvalid,
+                                "pg_enum has no label with OID {oid} for this type"
+                            )
+                        })?
+                        .1,
+                );
+            }
+            Form::Array(element) => self.print_array(element, bytes, out)?,
+            Form::Composite { fields, .. } => self.print_composite(fields, bytes, out)?,
+            Form::Range { subtype, .. } => self.print_range(subtype, bytes, out)?,
+            Form::Multirange(range) => self.print_multirange(range, bytes, out)?,
+            Form::Unknown => string::print_bytea(bytes, out),
+        }
+        check_len(out)
+    }
+
+    /// Prints an element, a field or a bound, in quotes if it needs them.
+    fn print_member(
         self,
         type_: &Type,
         value: Varlena,
@@ -66,12 +105,7 @@ impl Printer {
         check_len(out)
     }
 
-    pub(super) fn array(
-        self,
-        element: &Type,
-        bytes: &[u8],
-        out: &mut Vec<u8>,
-    ) -> Result<(), Defect> {
+    fn print_array(self, element: &Type, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
         let Array { dimensions, mut elements } = Array::read(bytes)?;
         if elements.natts() == 0 {
             out.extend(b"{}");
@@ -86,7 +120,7 @@ impl Printer {
         let specials =
             if matches!(element.base().form, Form::Scalar(Scalar::Box)) { b";{}" } else { b",{}" };
         // How many dimensions begin with the nth element.
-        let beginning = |nth: usize| {
+        let dimensions_starting_at = |nth: usize| {
             let sizes = dimensions.iter().rev().scan(1_usize, |size, &(len, _)| {
                 *size = size.saturating_mul(len as usize);
                 Some(*size)
@@ -94,24 +128,24 @@ impl Printer {
             sizes.take_while(|&size| nth.is_multiple_of(size)).count()
         };
         for nth in 0..elements.natts() {
-            let depth = beginning(nth);
+            let depth = dimensions_starting_at(nth);
             if nth > 0 {
                 out.extend(std::iter::repeat_n(b'}', depth).chain([specials[0]]));
             }
             out.extend(std::iter::repeat_n(b'{', depth));
             match elements.value(element.storage)? {
                 Some(value) => {
-                    self.member(element, value, Quoting { specials, is_array: true }, out)?
+                    self.print_member(element, value, Quoting { specials, is_array: true }, out)?
                 }
                 None => out.extend(b"NULL"),
             }
         }
         out.extend(std::iter::repeat_n(b'}', dimensions.len()));
-        ends(elements, element.storage.alignment)
+        verify_end(elements, element.storage.alignment)
     }
 
-    /// It is a heap tuple, whose first four bytes are the varlena header.
-    pub(super) fn composite(
+    /// A composite value is a heap tuple whose first four bytes are the varlena header.
+    fn print_composite(
         self,
         fields: &[Attribute],
         bytes: &[u8],
@@ -131,19 +165,14 @@ impl Printer {
                 let quoting = Quoting { specials: b",()", is_array: false };
                 value
                     .into_iter()
-                    .try_for_each(|value| self.member(&field.type_, value, quoting, out))?;
+                    .try_for_each(|value| self.print_member(&field.type_, value, quoting, out))?;
             }
         }
         out.push(b')');
-        ends(columns, 1)
+        verify_end(columns, 1)
     }
 
-    pub(super) fn range(
-        self,
-        subtype: &Type,
-        bytes: &[u8],
-        out: &mut Vec<u8>,
-    ) -> Result<(), Defect> {
+    fn print_range(self, subtype: &Type, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
         let r = &mut Reader::new(bytes);
         r.field::<Oid>("rangetypid")?;
         let mut bounds = Columns::of_values(
@@ -151,18 +180,16 @@ impl Printer {
             None,
             2,
         );
-        self.bounds(subtype, r.field("a range's flags")?, &mut bounds, out)?;
-        ends(bounds, 1)
+        self.print_bounds(subtype, r.field("a range's flags")?, &mut bounds, out)?;
+        verify_end(bounds, 1)
     }
 
-    pub(super) fn multirange(
-        self,
-        range: &Type,
-        bytes: &[u8],
-        out: &mut Vec<u8>,
-    ) -> Result<(), Defect> {
+    fn print_multirange(self, range: &Type, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
         let Form::Range { subtype, .. } = &range.form else {
-            return Err(defect!(ValueInvalid, "its type is a multirange of no range"));
+            return Err(defect!(
+                ValueInvalid,
+                "the catalogs give this multirange type no range type"
+            ));
         };
         let (r, alignment) = (&mut Reader::new(bytes), subtype.storage.alignment);
         r.field::<Oid>("multirangetypid")?;
@@ -177,13 +204,14 @@ impl Printer {
         for (nth, flags) in flags.enumerate() {
             out.extend((nth > 0).then_some(b','));
             bounds.align(alignment)?;
-            self.bounds(subtype, flags, &mut bounds, out)?;
+            self.print_bounds(subtype, flags, &mut bounds, out)?;
         }
         out.push(b'}');
-        ends(bounds, alignment)
+        verify_end(bounds, alignment)
     }
 
-    fn bounds(
+    /// Prints one range, whose bounds are the next values in `bounds`.
+    fn print_bounds(
         self,
         subtype: &Type,
         flags: RangeFlags,
@@ -202,7 +230,12 @@ impl Printer {
                 .transpose()?
                 .flatten()
             {
-                self.member(subtype, value, Quoting { specials: b",()[]", is_array: false }, out)?;
+                self.print_member(
+                    subtype,
+                    value,
+                    Quoting { specials: b",()[]", is_array: false },
+                    out,
+                )?;
             }
         }
         out.push(if flags.contains(RangeFlags::UB_INC) { b']' } else { b')' });
@@ -210,10 +243,12 @@ impl Printer {
     }
 }
 
-/// Only padding may follow the last member.
-fn ends(members: Columns, alignment: usize) -> Result<(), Defect> {
+/// Checks that only padding follows the last member.
+fn verify_end(members: Columns, alignment: usize) -> Result<(), Defect> {
     match members.remaining().len() {
         left if left < alignment => Ok(()),
-        left => Err(defect!(ValueInvalid, "{left} bytes are left after its last member")),
+        left => {
+            Err(defect!(ValueInvalid, "the value has {left} extra bytes after its last element"))
+        }
     }
 }

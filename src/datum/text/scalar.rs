@@ -1,0 +1,98 @@
+//! Chooses the function that prints each scalar type.
+
+use super::{
+    Printer,
+    buffer::put,
+    byte_search::{any_byte, is_punctuation},
+    float, geometry, network, number, string, time,
+};
+use crate::{
+    base::{
+        finding::{Defect, defect},
+        types::{Lsn, Tid},
+    },
+    datum::Scalar,
+    format::decode::{Leaf, Reader},
+};
+
+impl Printer {
+    /// A fast path for the most common values: `int4`, `int8`, and text that is ASCII, is not empty
+    /// and has no byte that `is_special`. For any other value, it prints nothing and returns false.
+    #[inline(always)]
+    pub fn print_plain(scalar: Scalar, bytes: &[u8], out: &mut Vec<u8>) -> bool {
+        // The comparison is signed, so that it finds both control bytes and bytes above 127.
+        let is_unusual = |byte: u8| (byte.cast_signed() < 0x20) | is_punctuation(byte);
+        match (scalar, bytes.len()) {
+            (Scalar::Int4, 4) => number::integer(<i32 as Leaf>::from_le(bytes), out),
+            (Scalar::Int8, 8) => number::integer(<i64 as Leaf>::from_le(bytes), out),
+            (Scalar::Text, 1..) if !any_byte(bytes, is_unusual) => out.extend_from_slice(bytes),
+            _ => return false,
+        }
+        true
+    }
+
+    /// Appends the text of a value of a scalar type.
+    pub(super) fn print_scalar(
+        self,
+        scalar: Scalar,
+        bytes: &[u8],
+        out: &mut Vec<u8>,
+    ) -> Result<(), Defect> {
+        match scalar {
+            Scalar::Bool => match read_fixed::<u8>(bytes)? {
+                byte @ 2.. => {
+                    return Err(defect!(ValueInvalid, "a bool is {byte}, but must be 0 or 1"));
+                }
+                byte => out.push(if byte == 1 { b't' } else { b'f' }),
+            },
+            Scalar::Int2 => number::integer(read_fixed::<i16>(bytes)?, out),
+            Scalar::Int4 => number::integer(read_fixed::<i32>(bytes)?, out),
+            Scalar::Int8 => number::integer(read_fixed::<i64>(bytes)?, out),
+            Scalar::Unsigned4 => number::integer(read_fixed::<u32>(bytes)?, out),
+            Scalar::Unsigned8 => number::integer(read_fixed::<u64>(bytes)?, out),
+            Scalar::Float4 => float::print(read_fixed::<f32>(bytes)?, out),
+            Scalar::Float8 => float::print(read_fixed::<f64>(bytes)?, out),
+            Scalar::Numeric => number::print_numeric(bytes, out)?,
+            Scalar::Money => number::print_money(read_fixed(bytes)?, out),
+            Scalar::Char => self.print_char(read_fixed(bytes)?, out),
+            Scalar::Name => out
+                .extend(self.verify_text(bytes.split(|&byte| byte == 0).next().unwrap_or(bytes))?),
+            Scalar::Text => out.extend(self.verify_text(bytes)?),
+            Scalar::Xml => string::print_xml(self.verify_text(bytes)?, out),
+            Scalar::Bytea => string::print_bytea(bytes, out),
+            Scalar::Bits => string::print_bits(bytes, out)?,
+            Scalar::Uuid => string::print_uuid(bytes, out),
+            Scalar::Tsvector => self.print_tsvector(bytes, out)?,
+            Scalar::Jsonb => self.print_jsonb(bytes, out)?,
+            Scalar::Date => time::print_date(read_fixed(bytes)?, out)?,
+            Scalar::Time => time::print_time(read_fixed(bytes)?, out)?,
+            Scalar::TimeTz => time::print_time_with_zone(&mut Reader::new(bytes), out)?,
+            Scalar::Timestamp => time::print_timestamp(read_fixed(bytes)?, b"", out)?,
+            Scalar::TimestampTz => time::print_timestamp(read_fixed(bytes)?, b"+00", out)?,
+            Scalar::Interval => time::print_interval(&mut Reader::new(bytes), self.dialect, out)?,
+            Scalar::Inet | Scalar::Cidr => network::print_inet(bytes, scalar == Scalar::Cidr, out)?,
+            Scalar::Macaddr => network::print_macaddr(bytes, out),
+            Scalar::Tid => put!(out, "{}", read_fixed::<Tid>(bytes)?),
+            Scalar::Lsn => put!(out, "{}", read_fixed::<Lsn>(bytes)?),
+            Scalar::Point => geometry::print_pattern("(_,_)", bytes, out)?,
+            Scalar::Line => geometry::print_pattern("{_,_,_}", bytes, out)?,
+            Scalar::Lseg => geometry::print_pattern("[(_,_),(_,_)]", bytes, out)?,
+            Scalar::Box => geometry::print_pattern("(_,_),(_,_)", bytes, out)?,
+            Scalar::Circle => geometry::print_pattern("<(_,_),_>", bytes, out)?,
+            Scalar::Path => geometry::print_path(bytes, out)?,
+            Scalar::Polygon => geometry::print_polygon(bytes, out)?,
+        }
+        Ok(())
+    }
+}
+
+/// Reads a value of fixed length, which must fill `bytes` exactly.
+#[inline(always)]
+pub fn read_fixed<V: Leaf>(bytes: &[u8]) -> Result<V, Defect> {
+    match bytes.len() {
+        len if len == V::LEN => Ok(V::from_le(bytes)),
+        len => {
+            Err(defect!(ValueInvalid, "the value has {len} bytes, but its type needs {}", V::LEN))
+        }
+    }
+}
