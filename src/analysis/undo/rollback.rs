@@ -11,16 +11,16 @@ use fixedbitset::FixedBitSet;
 
 use super::Subject;
 use crate::{
+    access::zheap::slots::{PageSlots, TpdState},
     base::types::{BlockNumber, Fork, Oid, UndoPtr, Xid},
     cluster::{
         Block, ChainEnd, Engine, Faults, ForkFiles, PageReader, UndoReader, UndoTransaction,
     },
-    format::zheap::{
-        self,
-        undo::{Head, MIN_RECORD_LEN},
+    format::{
+        zheap,
+        zheap::undo::{Head, MIN_RECORD_LEN},
     },
     source::Segment,
-    table::{PageSlots, TpdState},
 };
 
 /// The most undo for which chains are walked. One bit is kept for every `MIN_RECORD_LEN` bytes, so

@@ -6,7 +6,7 @@ mod holder;
 use std::collections::HashMap;
 
 pub use from_server::holders_now;
-pub use holder::{Hold, Holder, HolderKind, Session, Sighting};
+pub use holder::{Hold, Holder, HolderKind, Session};
 
 use super::{Cluster, Input, Relation};
 use crate::{

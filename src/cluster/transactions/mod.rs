@@ -20,9 +20,9 @@ use self::{
     savepoints::Savepoints,
     slru::{Slru, SlruCursor},
 };
+use super::Storage;
 use crate::{
     base::types::{FullXid, Time, TimestampTz, Xid},
-    cluster::Storage,
     datadir::{DataDirectory, Trust, Unfinished},
     format::{control::Checkpoint, slru as layout, twophase::TwoPhaseState},
     recovery::OwnWal,
