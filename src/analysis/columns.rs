@@ -35,7 +35,9 @@ impl<T: Send> ByRelation<T> {
         }
         let reads: Vec<_> = wanted
             .into_iter()
-            .filter_map(|(oid, relations)| Some((oid, selection.describing(oid)?, relations)))
+            .filter_map(|(oid, relations)| {
+                Some((oid, selection.database_for_columns(oid)?, relations))
+            })
             .collect();
         prefetch_catalogs(
             reads.iter().filter_map(|(_, database, _)| database.catalog(Catalog::ATTRIBUTE)),

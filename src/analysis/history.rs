@@ -19,10 +19,10 @@ use crate::{
         finding::{Finding, defect},
         types::{Fork, Identity, Tid, TimestampTz, Xid, XidStatus},
     },
-    cluster::{Effort, Faults, ForkFiles, Gaps, Input, Relation, RowState, Selection, wal},
+    cluster::{Faults, ForkFiles, Gaps, Input, Relation, RowState, SearchEffort, Selection, wal},
     datadir::JobError,
     format::wal::data::transaction::{Ending, end_time},
-    source::Segment,
+    source::ForkSegment,
     wal::WalRequest,
 };
 
@@ -68,7 +68,7 @@ pub fn follow(
         .ok_or_else(|| relation.absence_error())?;
 
     let (mut faults, journal) = (Faults::new(&fork), relation.journal());
-    let is_there = Segment::holding(&fork.segments, ctid.block).is_some();
+    let is_there = ForkSegment::holding(&fork.segments, ctid.block).is_some();
     let RowTrail { mut starts, events, mut ends, starts_on_same_page } = match is_there {
         true => method.history(&fork, ctid, &mut faults),
         false => RowTrail {
@@ -85,7 +85,7 @@ pub fn follow(
         matches!(ends, HistoryEnd::Empty | HistoryEnd::Pruned),
     );
     if is_start_missing || is_end_missing {
-        let mut lost = Gaps::scan(&fork).examine(&fork, Effort::Full).findings;
+        let mut lost = Gaps::scan(&fork).examine(&fork, SearchEffort::Full).findings;
         let has_block = |lost: &Finding| {
             lost.block <= Some(ctid.block) && lost.last_block.or(lost.block) >= Some(ctid.block)
         };

@@ -22,7 +22,7 @@ pub struct Parent {
 /// What the catalogs say about a relation. Every record about a whole relation starts with these
 /// fields.
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Description {
+pub struct RelationDescription {
     #[serde(flatten)]
     pub identity: Identity,
     pub kind: Option<Kind>,
@@ -37,7 +37,7 @@ pub struct Description {
     pub is_system: bool,
 }
 
-impl Description {
+impl RelationDescription {
     /// The relation's kind in words, such as "unlogged hash index". "permanent" and "heap" are left
     /// out.
     pub fn kind_in_words(&self) -> Option<String> {
@@ -82,7 +82,7 @@ pub struct FileEntry {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct RelationEntry {
     #[serde(flatten)]
-    pub description: Description,
+    pub description: RelationDescription,
     pub filenode: Option<Oid>,
     pub tablespace: Option<String>,
     /// The bytes in the main fork, as `pg_relation_size` gives them.
@@ -108,7 +108,7 @@ impl RelationEntry {
             sizes.sum::<Option<u64>>().filter(|_| relation.absence.is_none())
         };
         Self {
-            description: Description::of(relation),
+            description: RelationDescription::of(relation),
             filenode: relation.filenode,
             tablespace: relation.tablespace.clone(),
             size: size_of(|fork| fork == Fork::Main),

@@ -145,14 +145,14 @@ pub struct PreparedSummary {
 }
 
 /// Everything that `info` shows.
-pub struct Overview {
+pub struct ClusterOverview {
     pub cluster: ClusterSummary,
     pub databases: Vec<DatabaseSummary>,
     pub tablespaces: Vec<TablespaceSummary>,
     pub prepared: Vec<PreparedSummary>,
 }
 
-impl Overview {
+impl ClusterOverview {
     /// Describes the cluster and `databases`, and measures the size of their folders.
     pub fn of(cluster: &Cluster, databases: &[&DatabaseEntry]) -> Self {
         let summary = ClusterSummary::of(cluster);

@@ -9,7 +9,7 @@ use std::{
 use crate::{
     access::{AccessMethod, IndexMethod, TableMethod, shared::page_kind::engine_of},
     base::types::{Count, Fork},
-    cluster::{Absence, Engine, ForkFiles, Kind, Relation, Selected, Selection},
+    cluster::{Engine, ForkFiles, Kind, MissingFileReason, Relation, Selected, Selection},
     datadir::JobError,
 };
 
@@ -68,10 +68,10 @@ impl<'a> Job<'a> {
     }
 
     pub fn alone(relation: &'a Relation) -> Self {
-        if relation.absence == Some(Absence::Lost) {
+        if relation.absence == Some(MissingFileReason::Lost) {
             relation.report_lost();
         }
-        if relation.absence == Some(Absence::TablespaceAbsent) {
+        if relation.absence == Some(MissingFileReason::TablespaceAbsent) {
             relation.journal().note("-T can say where a tablespace is that is not there.");
         }
         let [main, fsm, vm] =
@@ -155,7 +155,7 @@ fn is_covered(relation: &Relation, scope: Scope) -> bool {
 }
 
 fn is_left_out_catalog(relation: &Relation) -> bool {
-    relation.is_system() && relation.absence == Some(Absence::PrunedCopy)
+    relation.is_system() && relation.absence == Some(MissingFileReason::PrunedCopy)
 }
 
 /// The selected relations, less those that another of them brings along.
@@ -225,7 +225,7 @@ fn require_storage(relation: &Relation, is_only_one: bool) -> Result<(), JobErro
             cause: format!("is a {}, which has no pages", kind.in_words()),
             advice: "Name a table or an index.".into(),
         }),
-        (_, Some(absence)) if is_only_one && absence != Absence::Lost => {
+        (_, Some(absence)) if is_only_one && absence != MissingFileReason::Lost => {
             Err(relation.absence_error())
         }
         _ => Ok(()),

@@ -12,7 +12,7 @@ use crate::{
     },
     cluster::{Faults, ForkFiles, split_blocks},
     format::page::BLOCK_SIZE,
-    source::Segment,
+    source::ForkSegment,
 };
 
 /// 4 MB: long enough to hide the cost of starting a run, short enough to keep every core busy.
@@ -60,7 +60,7 @@ pub fn fold_all<F: Fold>(folds: &[F], progress: &dyn Progress) -> Result<Vec<F::
         .iter()
         .enumerate()
         .flat_map(|(index, fold)| fold.fork().segments.iter().map(move |segment| (index, segment)));
-    let position = |index: usize, segment: &Segment| {
+    let position = |index: usize, segment: &ForkSegment| {
         folds[index].fork().relation.storage.source.stream_position(&segment.path)
     };
     let mut segments: Vec<_> =
@@ -69,7 +69,7 @@ pub fn fold_all<F: Fold>(folds: &[F], progress: &dyn Progress) -> Result<Vec<F::
     let (seekable, streamed) =
         segments.split_at(segments.partition_point(|(position, ..)| position.is_none()));
 
-    let in_parallel = |&(_, index, segment): &(_, usize, &Segment)| {
+    let in_parallel = |&(_, index, segment): &(_, usize, &ForkSegment)| {
         let runs: Vec<_> = split_blocks(segment.blocks.clone(), RUN_BLOCKS).collect();
         let partials = runs
             .into_par_iter()
@@ -79,7 +79,7 @@ pub fn fold_all<F: Fold>(folds: &[F], progress: &dyn Progress) -> Result<Vec<F::
         Some(whole.map(|whole| (index, segment.blocks.start, whole)))
     };
     // A compressed archive is read once, from front to back, whatever order its files are in.
-    let in_turn = |&(_, index, segment): &(_, usize, &Segment)| {
+    let in_turn = |&(_, index, segment): &(_, usize, &ForkSegment)| {
         let partials = split_blocks(segment.blocks.clone(), RUN_BLOCKS)
             .map(|run| Partial::of(&folds[index], run, progress));
         let whole = partials.reduce(|earlier, later| Ok(earlier?.followed_by(later?)))?;

@@ -49,7 +49,7 @@ impl<'a> Schemas<'a> {
     pub fn of(&self, relation: &Relation) -> Result<Schema, JobError> {
         let database = self
             .selection
-            .describing(relation.database_oid)
+            .database_for_columns(relation.database_oid)
             .filter(|_| relation.identity.oid.is_some());
         let encoding =
             self.overrides.encoding.or(database.map(Database::encoding)).unwrap_or_default();

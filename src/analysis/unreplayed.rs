@@ -27,7 +27,7 @@ fn finding(
             "the cluster was not shut down, and the WAL since its last checkpoint cannot all be read, so any change since then may be missing ({cause})"
         );
         let advice = "Copy all of pg_wal too, or fill it from the WAL archive. Then run the command again.";
-        Some(relation.finding(defect).advising(advice))
+        Some(relation.finding(defect).with_next_step(advice))
     })
 }
 

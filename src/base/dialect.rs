@@ -60,7 +60,7 @@ impl Dialect {
     }
 
     /// The zheap fork of the same major version, if there is one.
-    pub fn forked(self) -> Option<Self> {
+    pub fn zheap_fork(self) -> Option<Self> {
         Self::all().find(|dialect| dialect.major == self.major && dialect.is_zheap)
     }
 

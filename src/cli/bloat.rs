@@ -11,7 +11,7 @@ use crate::{
         overview::ClusterSummary,
     },
     base::types::Size,
-    cluster::{folder, saving},
+    cluster::{output_folder, saving},
     output::{
         html, html::bloat::Contents, json, json::Record, prometheus, text, text::bloat::Layout,
     },
@@ -103,8 +103,8 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         .cloned()
         .chain(arguments.relations.iter().map(PathBuf::from));
     let prepare = |path| {
-        folder::outside(path, selection.cluster.as_ref(), inputs)?;
-        saving::Report::prepare(path)
+        output_folder::outside(path, selection.cluster.as_ref(), inputs)?;
+        saving::ReportFile::prepare(path)
     };
     let html = arguments.html.as_deref().map(prepare).transpose()?;
 

@@ -10,9 +10,9 @@ use postgres::{Client, types::Type};
 use super::session::{Options, Session};
 use crate::{
     base::types::printable,
-    cluster::{Served, Via},
+    cluster::{ServerAccess, Via},
     server,
-    server::{Login, Prompt, Readers},
+    server::{Login, PasswordPrompt, ReaderPool},
 };
 
 /// However many threads there are, so that a server in trouble is not crowded.
@@ -22,7 +22,7 @@ impl Session {
     /// Logs in to the server that was named, or else to the one that the `PG*` variables lead to.
     pub fn log_in(&self) -> Result<(Login, Client), server::ServerError> {
         let Options { server, dbname, .. } = &self.options;
-        let ask: Prompt =
+        let ask: PasswordPrompt =
             |user| rpassword::prompt_password(format!("Password for user {}: ", printable(user)));
         let prompt = io::stdin().is_terminal().then_some(ask);
         let open = |dbname| {
@@ -40,8 +40,8 @@ impl Session {
     /// The same for the database that `-d` names, whatever the connection string does.
     pub fn switch_database(
         &self,
-        readers: Arc<Readers>,
-    ) -> Result<Arc<Readers>, server::ServerError> {
+        readers: Arc<ReaderPool>,
+    ) -> Result<Arc<ReaderPool>, server::ServerError> {
         let Some(given) = &self.options.dbname else { return Ok(readers) };
         let row = readers.row(
             "SELECT coalesce((SELECT datname::text FROM pg_database WHERE $1 IN (datname::text, oid::text)
@@ -50,7 +50,7 @@ impl Session {
         )?;
         match row.get::<_, &str>(0) {
             name if name == readers.login.dbname() => Ok(readers),
-            name => Ok(Arc::new(Readers::open(readers.login.to_database(name), connections())?)),
+            name => Ok(Arc::new(ReaderPool::open(readers.login.to_database(name), connections())?)),
         }
     }
 
@@ -83,18 +83,18 @@ impl Session {
         );
         let (login, client) = self.log_in()?;
         let (readers, ways) = (
-            Arc::new(Readers::new(login, client, connections())),
+            Arc::new(ReaderPool::new(login, client, connections())),
             self.ways([Via::Files, Via::Pageinspect]),
         );
-        let served = match Served::open(&readers, &ways, &self.limits.throttle) {
+        let served = match ServerAccess::open(&readers, &ways, &self.limits.throttle) {
             Ok(served) if served.via() == Via::Files => served,
-            _ => Served::open(&self.switch_database(readers)?, &ways, &self.limits.throttle)?,
+            _ => ServerAccess::open(&self.switch_database(readers)?, &ways, &self.limits.throttle)?,
         };
         let Options { server, dbname, .. } = &self.options;
         let conninfo = server::without_secrets(server.as_deref().unwrap_or_default());
         let options = ["--server".into(), conninfo, "--via".into(), served.via().to_string()];
         let database = dbname.iter().flat_map(|name| ["-d".into(), name.clone()]);
-        self.journal.name_input(options.into_iter().chain(database).collect());
+        self.journal.set_input_options(options.into_iter().chain(database).collect());
         self.served.get_or_init(|| Arc::new(served));
         Ok(())
     }

@@ -9,7 +9,7 @@ use anyhow::bail;
 use clap::{CommandFactory, ValueHint};
 
 use super::{Cli, Session};
-use crate::{cluster::folder, output::json::schema};
+use crate::{cluster::output_folder, output::json::schema};
 
 /// Writes a man page for each command
 #[derive(clap::Args)]
@@ -42,9 +42,9 @@ impl Target {
         write: impl FnOnce(&Path) -> io::Result<()>,
     ) -> anyhow::Result<()> {
         let (folder, input) = (&self.folder, session.input());
-        folder::outside(folder, None, input.pgdata.into_iter().chain(input.default_pgdata))?;
+        output_folder::outside(folder, None, input.pgdata.into_iter().chain(input.default_pgdata))?;
         let written = fs::create_dir_all(folder).and_then(|()| write(folder));
-        written.map_err(|cause| folder::unwritable(folder, &cause))?;
+        written.map_err(|cause| output_folder::unwritable(folder, &cause))?;
         session.journal.note(format!("The {contents} are in {}.", folder.display()));
         Ok(())
     }

@@ -1,6 +1,6 @@
 use super::Session;
 use crate::{
-    analysis::overview::Overview,
+    analysis::overview::ClusterOverview,
     output::{
         json::{self, Record},
         text,
@@ -19,7 +19,7 @@ pub fn run(session: &Session) -> anyhow::Result<()> {
     let input = session.input();
     let cluster = input.open_cluster()?;
     cluster.shared.require_pg_database();
-    let overview = Overview::of(&cluster, &input.databases(&cluster)?);
+    let overview = ClusterOverview::of(&cluster, &input.databases(&cluster)?);
     Ok(session.print(|out| {
         if !session.is_json() {
             return text::cluster::overview(out, &overview);

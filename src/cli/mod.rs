@@ -58,7 +58,7 @@ enum Command {
     Undo(undo::Arguments),
     Wal(wal::Arguments),
     Browse(browse::Arguments),
-    Live(live::Arguments),
+    Live(live::LiveArguments),
     Completions(completions::Arguments),
     Man(generate::Man),
     Schemas(generate::Schemas),

@@ -12,7 +12,7 @@ use crate::{
         rows::{OnDamage, Planner, RowsOptions},
     },
     base::types::{Count, Snapshot, Xid},
-    cluster::{Input, folder, saving::ExportFolder},
+    cluster::{Input, output_folder, saving::ExportFolder},
     output::{
         json,
         json::Record,
@@ -168,7 +168,11 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
             json::write(out, is_json.then_some(Record::RowsSummary(&summary)))
         })?);
     };
-    folder::prepare(folder, selection.cluster.as_ref(), arguments.choice.wal.iter().cloned())?;
+    output_folder::prepare(
+        folder,
+        selection.cluster.as_ref(),
+        arguments.choice.wal.iter().cloned(),
+    )?;
     let mut files =
         ExportFolder::open(folder, tables.iter().map(|table| export.file_for(table, folder)))?;
     let by_pattern = arguments.relations.is_empty()

@@ -17,7 +17,7 @@ use crate::{
         finding::{Code, Finding, Journal, Severity},
         types::Size,
     },
-    cluster::{Input, Served, Via},
+    cluster::{Input, ServerAccess, Via},
     datadir::{Unfinished, backup::TablespaceMapping},
     output::{ProgressBar, json, json::Record, text},
     source::{ReadLimits, Throttle},
@@ -85,7 +85,7 @@ pub struct Session {
     pub options: Options,
     pub limits: ReadLimits,
     pub journal: Arc<Journal>,
-    pub served: OnceCell<Arc<Served>>,
+    pub served: OnceCell<Arc<ServerAccess>>,
     pub progress: ProgressBar,
     are_findings_apart: Cell<bool>,
 }
@@ -205,7 +205,7 @@ impl Session {
 }
 
 fn exit_code(findings: &[Finding]) -> ExitCode {
-    if findings.iter().any(|finding| finding.code.is_obstacle()) {
+    if findings.iter().any(|finding| finding.code.is_access_failure()) {
         NOT_DONE.into()
     } else if findings.iter().any(|finding| finding.severity == Severity::Error) {
         DAMAGE_FOUND.into()

@@ -5,7 +5,7 @@ use crate::{
     analysis::{
         inspect::BlockRange,
         overview::ClusterSummary,
-        undo::{Filter, Subject},
+        undo::{UndoFilter, UndoScope},
     },
     base::types::{UndoPtr, Xid},
     output::{json, json::Record, text},
@@ -83,7 +83,7 @@ struct Dump {
 pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     let (Command::Logs(segment) | Command::Stats(segment) | Command::Dump(Dump { segment, .. })) =
         &arguments.command;
-    let subject = Subject::open(&session.input(), segment.file.as_deref())?;
+    let subject = UndoScope::open(&session.input(), segment.file.as_deref())?;
     match &arguments.command {
         Command::Logs(_) => logs(&subject, session),
         Command::Dump(arguments) => dump(arguments, &subject, session),
@@ -91,14 +91,14 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     }
 }
 
-fn currency(out: &mut Output, subject: &Subject) -> std::io::Result<()> {
+fn currency(out: &mut Output, subject: &UndoScope) -> std::io::Result<()> {
     let cluster = subject.selection().and_then(|selection| selection.cluster.as_ref());
     cluster.into_iter().try_for_each(|cluster| {
         text::cluster::currency(out, &ClusterSummary::of(cluster)).and_then(|()| writeln!(out))
     })
 }
 
-fn logs(subject: &Subject, session: &Session) -> anyhow::Result<()> {
+fn logs(subject: &UndoScope, session: &Session) -> anyhow::Result<()> {
     let logs = subject.log_summaries();
     Ok(session.print(|out| match session.is_json() {
         true => json::write(out, logs.iter().map(Record::UndoLog)),
@@ -106,8 +106,8 @@ fn logs(subject: &Subject, session: &Session) -> anyhow::Result<()> {
     })?)
 }
 
-fn dump(arguments: &Dump, subject: &Subject, session: &Session) -> anyhow::Result<()> {
-    let filter = Filter {
+fn dump(arguments: &Dump, subject: &UndoScope, session: &Session) -> anyhow::Result<()> {
+    let filter = UndoFilter {
         log: arguments.log,
         xids: arguments.xid.clone(),
         tables: arguments
@@ -129,7 +129,7 @@ fn dump(arguments: &Dump, subject: &Subject, session: &Session) -> anyhow::Resul
     })?)
 }
 
-fn stats(subject: &Subject, session: &Session) -> anyhow::Result<()> {
+fn stats(subject: &UndoScope, session: &Session) -> anyhow::Result<()> {
     Ok(session.print(|out| {
         if !session.is_json() {
             currency(out, subject)?;

@@ -2,7 +2,7 @@
 
 use crate::{
     base::types::{MultiXactId, Oid, Xid, in_words, named},
-    format::index::other::Method,
+    format::index::other::OtherIndexMethod,
 };
 
 /// `pg_class.relkind`.
@@ -108,14 +108,14 @@ named!(Engine {
     Bloom => "bloom",
 });
 
-impl From<Method> for Engine {
-    fn from(method: Method) -> Self {
+impl From<OtherIndexMethod> for Engine {
+    fn from(method: OtherIndexMethod) -> Self {
         match method {
-            Method::Gin => Self::Gin,
-            Method::Gist => Self::Gist,
-            Method::SpGist => Self::SpGist,
-            Method::Brin => Self::Brin,
-            Method::Bloom => Self::Bloom,
+            OtherIndexMethod::Gin => Self::Gin,
+            OtherIndexMethod::Gist => Self::Gist,
+            OtherIndexMethod::SpGist => Self::SpGist,
+            OtherIndexMethod::Brin => Self::Brin,
+            OtherIndexMethod::Bloom => Self::Bloom,
         }
     }
 }

@@ -9,14 +9,14 @@ use crate::{
         types::{BlockNumber, Count, Fork, INVALID_BLOCK, Size},
     },
     format::page::BLOCK_SIZE,
-    source::Segment,
+    source::ForkSegment,
 };
 
 pub struct ForkFiles<'a> {
     pub relation: &'a Relation,
     pub fork: Fork,
     /// The files with a whole block in them, in order. There may be gaps between them.
-    pub segments: Vec<Segment>,
+    pub segments: Vec<ForkSegment>,
     /// The bytes in all its files.
     pub len: u64,
     /// Blocks before the last that no file holds.
@@ -107,7 +107,7 @@ impl<'a> ForkFiles<'a> {
             return;
         }
         self.report_gap(self.block_count()..blocks.start, path);
-        self.segments.push(Segment { path: path.into(), blocks });
+        self.segments.push(ForkSegment { path: path.into(), blocks });
     }
 
     fn report_gap(&mut self, gap: Range<BlockNumber>, next_path: &str) {
@@ -142,7 +142,7 @@ impl<'a> ForkFiles<'a> {
 
     /// The bytes in whole blocks, which is what a scan reads.
     pub fn readable_len(&self) -> u64 {
-        self.segments.iter().map(Segment::len).sum()
+        self.segments.iter().map(ForkSegment::len).sum()
     }
 
     pub fn readable_blocks(&self) -> u64 {
@@ -215,7 +215,7 @@ impl<'a> ForkFiles<'a> {
 
     /// The file that holds a block.
     pub fn path_of(&self, block: BlockNumber) -> Option<&str> {
-        Segment::holding(&self.segments, block).map(|segment| segment.path.as_str())
+        ForkSegment::holding(&self.segments, block).map(|segment| segment.path.as_str())
     }
 
     fn paths(&self) -> impl Iterator<Item = String> {

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use super::Served;
+use super::ServerAccess;
 use crate::{
     base::{finding::Journal, progress::Progress},
     datadir::{Unfinished, backup::TablespaceMapping},
@@ -17,7 +17,7 @@ pub struct Input<'a> {
     /// From `$PGDATA`. It is not used for a file that the user names by its path.
     pub default_pgdata: Option<PathBuf>,
     /// From `--server`, which overrides `-D` and `$PGDATA`.
-    pub server: Option<Arc<Served>>,
+    pub server: Option<Arc<ServerAccess>>,
     /// From `-d`.
     pub dbname: Option<String>,
     /// From `-T`.

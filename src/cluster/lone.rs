@@ -13,7 +13,7 @@ use crate::{
         file_name::FileName,
         page::{BLOCK_SIZE, HEADER_LEN, LAYOUT_VERSION, PageHeader},
         wal::{file_name as wal_name, file_name::ImageName},
-        zheap::undo_log::SegmentName,
+        zheap::undo_log::UndoSegmentName,
     },
     source::{Source, SourceOptions},
 };
@@ -30,12 +30,12 @@ pub fn open(
     options: SourceOptions,
 ) -> Result<(Relation, StoredFile), JobError> {
     let file_name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-    let other_kind = match (SegmentName::parse(file_name), wal_name::SegmentName::parse(file_name))
-    {
-        (Some(_), _) => Some(("it is an undo segment", "Read it with `pgstrata undo dump`.")),
-        (_, Some(_)) => Some(("it is a WAL segment", "Read it with `pgstrata wal dump`.")),
-        _ => None,
-    };
+    let other_kind =
+        match (UndoSegmentName::parse(file_name), wal_name::SegmentName::parse(file_name)) {
+            (Some(_), _) => Some(("it is an undo segment", "Read it with `pgstrata undo dump`.")),
+            (_, Some(_)) => Some(("it is a WAL segment", "Read it with `pgstrata wal dump`.")),
+            _ => None,
+        };
     if let Some((cause, advice)) = other_kind {
         return Err(JobError::NotARelationFile { path: path.display().to_string(), cause, advice });
     }

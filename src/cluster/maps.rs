@@ -11,7 +11,7 @@ use crate::{
         vm,
         vm::{Visibility, VmPage},
     },
-    source::Segment,
+    source::ForkSegment,
 };
 
 /// Looks up table blocks in one free space map or one visibility map. It keeps the map page that it
@@ -63,7 +63,7 @@ impl<'a> MapCursor<'a> {
     fn load(&mut self, map_block: BlockNumber) {
         self.page.fill(0);
         let Some(fork) =
-            self.fork.filter(|fork| Segment::holding(&fork.segments, map_block).is_some())
+            self.fork.filter(|fork| ForkSegment::holding(&fork.segments, map_block).is_some())
         else {
             return;
         };

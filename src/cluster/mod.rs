@@ -6,7 +6,6 @@
 
 mod catalog;
 mod definition;
-pub mod folder;
 mod fork;
 mod hint_bits;
 mod holders;
@@ -16,6 +15,7 @@ mod lone;
 mod maps;
 mod missing_rows;
 mod open;
+pub mod output_folder;
 mod pages;
 mod relation;
 pub mod saving;
@@ -35,18 +35,18 @@ pub use catalog::{
 };
 pub use definition::{Engine, IndexFacts, KeyFacts, Kind, Persistence, Statistics, TableOptions};
 pub use fork::{ForkFiles, split_blocks};
-pub use holders::{Hold, Holder, HolderKind, Holders, Session, holders_now};
+pub use holders::{BackendSession, Hold, Holder, HolderKind, Holders, holders_now};
 pub use input::Input;
 pub use logs::Logs;
 pub use maps::MapCursor;
-pub use missing_rows::{Effort, Gaps};
+pub use missing_rows::{Gaps, SearchEffort};
 pub use pages::{Block, Faults, PageFault, PageReader};
-pub use relation::{Absence, Relation, StoredFile};
+pub use relation::{MissingFileReason, Relation, StoredFile};
 pub use select::{Pattern, Selected, Selection};
 pub use storage::Storage;
 pub use transactions::StatusReader;
 pub use undo::{ChainEnd, Undo, UndoLog, UndoReader, UndoTransaction};
-pub use via_server::{Served, Via};
+pub use via_server::{ServerAccess, Via};
 pub use visibility::{RowState, heap_row_state, heap_updater, inserter_status};
 
 use self::catalog::SharedCatalogs;

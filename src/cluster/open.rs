@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use super::{Cluster, Input, Logs, Served, Storage, Via};
+use super::{Cluster, Input, Logs, ServerAccess, Storage, Via};
 use crate::{
     datadir::{DataDirectory, JobError, locate},
     source::Source,
@@ -22,12 +22,12 @@ impl Input<'_> {
         let mappings =
             self.tablespaces.iter().flat_map(|mapping| ["-T".into(), mapping.to_string()]);
         let options = ["-D".into(), path.display().to_string()].into_iter().chain(mappings);
-        self.journal.name_input(options.collect());
+        self.journal.set_input_options(options.collect());
         let source = locate::open(path, &self.tablespaces, self.source_options())?;
         self.open_files(source, path)
     }
 
-    fn open_server(&self, server: &Served) -> Result<Cluster, JobError> {
+    fn open_server(&self, server: &ServerAccess) -> Result<Cluster, JobError> {
         let path = server.data_directory()?;
         match server.via() {
             Via::Files => self.open_files(server.files(), &path),

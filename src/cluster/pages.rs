@@ -208,7 +208,7 @@ fn report_damaged(
         ));
     } else if matches!(fork.fork, Fork::Fsm | Fork::Vm) {
         // The server takes a bad map page for an empty one and goes on.
-        faults.report(block, None, defect.recoded(Code::MapPageDamaged));
+        faults.report(block, None, defect.with_code(Code::MapPageDamaged));
     } else {
         faults.report(block, None, defect);
     }

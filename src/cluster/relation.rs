@@ -18,7 +18,7 @@ use crate::{
 
 /// Why a relation that should have a main fork has none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Absence {
+pub enum MissingFileReason {
     /// System catalogs are missing too. No server runs without them, so someone copied only some
     /// files.
     PrunedCopy,
@@ -33,7 +33,7 @@ pub enum Absence {
     Lost,
 }
 
-impl Absence {
+impl MissingFileReason {
     /// A clause about the relation, such as "its file is missing".
     pub fn explanation(self) -> &'static str {
         match self {
@@ -73,7 +73,7 @@ pub struct Relation {
     pub path: Option<String>,
     /// The files that exist, in order of fork and segment.
     pub files: Vec<StoredFile>,
-    pub absence: Option<Absence>,
+    pub absence: Option<MissingFileReason>,
     /// True if the transaction that created, altered or dropped it has an unknown outcome.
     pub is_undecided: bool,
     /// How many columns it has, dropped ones included.
@@ -221,10 +221,10 @@ impl Relation {
             name: self.label(),
             cause: format!(
                 "cannot be read: {}",
-                self.absence.unwrap_or(Absence::Lost).explanation()
+                self.absence.unwrap_or(MissingFileReason::Lost).explanation()
             ),
             advice: match self.absence {
-                Some(Absence::TablespaceAbsent) => format!(
+                Some(MissingFileReason::TablespaceAbsent) => format!(
                     "Give the location of its tablespace with -T. Its file is {}.",
                     self.path.as_deref().unwrap_or_default()
                 ),

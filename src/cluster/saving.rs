@@ -11,7 +11,7 @@ use std::{
 
 use tempfile::{Builder, NamedTempFile};
 
-use super::folder::unwritable;
+use super::output_folder::unwritable;
 use crate::datadir::JobError;
 
 /// A running export lists its saved files in a file whose name starts with this, and locks that
@@ -39,13 +39,13 @@ pub fn save_new(path: &Path, contents: &[u8]) -> io::Result<()> {
 
 /// The file that a report will be saved in. An existing file is replaced only when the new report
 /// is completely written.
-pub struct Report<'a> {
+pub struct ReportFile<'a> {
     /// The path as the user gave it.
     name: &'a Path,
     target: PathBuf,
 }
 
-impl<'a> Report<'a> {
+impl<'a> ReportFile<'a> {
     /// Checks that a report can be saved at `name`, so that a command fails before it does its
     /// work.
     pub fn prepare(name: &'a Path) -> Result<Self, JobError> {

@@ -3,7 +3,7 @@
 use super::postmaster::Postmaster;
 use crate::{
     base::types::named,
-    format::control::{ControlFile, State},
+    format::control::{ControlFile, DbState},
 };
 
 /// The state of the cluster whose files are read.
@@ -59,8 +59,8 @@ impl Activity {
             // Up to PostgreSQL 14, a server may hold the label itself while a backup is taken.
             _ if has_backup_label && postmaster != Postmaster::Running => Self::Backup,
             None => Self::Unknown,
-            Some(State::SHUT_DOWN) => Self::ShutDown,
-            Some(State::SHUT_DOWN_IN_RECOVERY | State::IN_ARCHIVE_RECOVERY) => Self::Standby,
+            Some(DbState::SHUT_DOWN) => Self::ShutDown,
+            Some(DbState::SHUT_DOWN_IN_RECOVERY | DbState::IN_ARCHIVE_RECOVERY) => Self::Standby,
             Some(_) => match postmaster {
                 Postmaster::Running => Self::Running,
                 Postmaster::Gone => Self::Crashed,

@@ -11,7 +11,7 @@ use crate::{
     },
     datum::NAME_LEN,
     format::{
-        control::{Build, ControlFile, Signature},
+        control::{CompileOptions, ControlFile, ControlVersions},
         page::{BLOCK_SIZE, MAXALIGN},
         zheap::SLOT_COUNTS,
     },
@@ -42,7 +42,7 @@ pub fn identify(
             return Err(JobError::NoVersion { path, cause: defect.message().into() });
         }
     };
-    journal.report_all(defect.map(|defect| defect.recoded(Code::ControlDamaged).in_file(path)));
+    journal.report_all(defect.map(|defect| defect.with_code(Code::ControlDamaged).in_file(path)));
     Ok((dialect, control))
 }
 
@@ -71,12 +71,12 @@ fn read_control(
     by_major: Option<Dialect>,
 ) -> Result<Result<(Dialect, ControlFile), Defect>, JobError> {
     let unsupported = |build| JobError::UnsupportedBuild { path: path.into(), build };
-    let signature = match Signature::read(file) {
+    let signature = match ControlVersions::read(file) {
         Ok(signature) if signature.is_plausible() => signature,
         Ok(signature) if signature.is_big_endian() => {
             return Err(JobError::big_endian(path.into()));
         }
-        Ok(Signature { pg_control_version, .. }) => {
+        Ok(ControlVersions { pg_control_version, .. }) => {
             return Ok(Err(defect!(
                 ControlDamaged,
                 "no release has pg_control_version {pg_control_version}"
@@ -84,7 +84,7 @@ fn read_control(
         }
         Err(defect) => return Ok(Err(defect)),
     };
-    let Signature { pg_control_version, catalog_version_no } = signature;
+    let ControlVersions { pg_control_version, catalog_version_no } = signature;
     // A fork has the catalog version of a stock release, but more fields. Choose the layout in
     // which the CRC is valid.
     let fit = |&dialect: &Dialect| {
@@ -104,11 +104,13 @@ fn read_control(
             ),
         },
     )?;
-    match Build::find(file) {
-        Some(Build { blcksz, .. }) if blcksz.is_power_of_two() && blcksz as usize != BLOCK_SIZE => {
+    match CompileOptions::find(file) {
+        Some(CompileOptions { blcksz, .. })
+            if blcksz.is_power_of_two() && blcksz as usize != BLOCK_SIZE =>
+        {
             return Err(JobError::block_size(path.into(), blcksz));
         }
-        Some(Build { max_align: 4, .. }) => {
+        Some(CompileOptions { max_align: 4, .. }) => {
             return Err(unsupported(format!("a 32-bit server (MAXALIGN 4, not {MAXALIGN})")));
         }
         _ => {}

@@ -16,4 +16,4 @@ pub use backup::TablespaceMapping;
 pub use checksums::{ChecksumVerdict, Checksums, checksum_mismatch};
 pub use data_directory::DataDirectory;
 pub use error::JobError;
-pub use trust::{FARTHEST_AHEAD, Trust};
+pub use trust::{MAX_LSN_AHEAD, Trust};

@@ -8,7 +8,7 @@ use crate::{
 
 /// More bytes of WAL than are ever written between two checkpoints, or during a backup. A page LSN
 /// that is further ahead of the checkpoint is garbage.
-pub const FARTHEST_AHEAD: u64 = 16 << 40;
+pub const MAX_LSN_AHEAD: u64 = 16 << 40;
 
 /// Whether the pages that are read are current, consistent with each other, and at rest.
 ///
@@ -116,7 +116,7 @@ impl Trust {
     /// with it may then not be on disk yet.
     pub fn is_ahead_of_checkpoint(self, page: &Page) -> bool {
         let ahead = self.redo.and_then(|redo| page.header.pd_lsn.0.checked_sub(redo.0));
-        self.may_yet_change() && ahead.is_some_and(|ahead| ahead <= FARTHEST_AHEAD)
+        self.may_yet_change() && ahead.is_some_and(|ahead| ahead <= MAX_LSN_AHEAD)
     }
 
     /// Makes `finding` a warning if the files may yet change, since a change would explain it.

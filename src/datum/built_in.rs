@@ -13,7 +13,7 @@ use nom::{
     sequence::delimited,
 };
 
-use super::{Attribute, Form, Scalar, Type, TypeStorage};
+use super::{Attribute, Scalar, Type, TypeForm, TypeStorage};
 use crate::base::types::{Oid, printable};
 
 /// The kinds of type in `TYPES`. Array types have no entries of their own.
@@ -98,19 +98,19 @@ const TYPES: &[BuiltInType] = {
 pub fn by_oid(Oid(oid): Oid) -> Option<Arc<Type>> {
     let BuiltInType(type_oid, _, names, built_in_form) =
         TYPES.iter().find(|BuiltInType(type_oid, array, ..)| [*type_oid, *array].contains(&oid))?;
-    let container = |inner: u32, form: fn(Arc<Type>) -> Form| {
+    let container = |inner: u32, form: fn(Arc<Type>) -> TypeForm| {
         let inner = by_oid(Oid(inner))?;
         Some((TypeStorage::varlena(inner.storage.alignment.max(4)), form(inner)))
     };
     let (storage, form) = match *built_in_form {
-        _ if *type_oid != oid => container(*type_oid, Form::Array)?,
+        _ if *type_oid != oid => container(*type_oid, TypeForm::Array)?,
         BuiltInForm::Range(subtype) => {
-            container(subtype, |subtype| Form::Range { subtype, multirange: None })?
+            container(subtype, |subtype| TypeForm::Range { subtype, multirange: None })?
         }
-        BuiltInForm::Multirange(range) => container(range, Form::Multirange)?,
+        BuiltInForm::Multirange(range) => container(range, TypeForm::Multirange)?,
         BuiltInForm::Scalar(scalar, len, alignment) => (
             TypeStorage { len, alignment, by_value: usize::try_from(len) == Ok(alignment) },
-            Form::Scalar(scalar),
+            TypeForm::Scalar(scalar),
         ),
     };
     Some(Arc::new(Type { schema: None, name: names[0].into(), storage, form }))

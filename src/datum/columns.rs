@@ -7,8 +7,8 @@ use crate::{
     base::finding::{Defect, defect},
     format::{
         decode::Leaf,
-        heap::Tuple,
-        index::{NULL_BITMAP_LEN, btree::Key},
+        heap::HeapTuple,
+        index::{NULL_BITMAP_LEN, btree::BtreeKey},
         zheap,
     },
 };
@@ -38,19 +38,19 @@ impl<'a> Columns<'a> {
     }
 
     #[inline(always)]
-    pub fn new(tuple: &Tuple<'a>) -> Self {
+    pub fn new(tuple: &HeapTuple<'a>) -> Self {
         Self::of_values(tuple.t_data, tuple.t_bits, tuple.header.natts().into())
     }
 
     #[inline(always)]
-    pub fn of_zheap(tuple: &zheap::tuple::Tuple<'a>) -> Self {
+    pub fn of_zheap(tuple: &zheap::tuple::ZheapTuple<'a>) -> Self {
         let plain = Self::of_values(tuple.t_data, tuple.t_bits, tuple.header.natts().into());
         Self { position: tuple.header.t_hoff.into(), is_packed: true, ..plain }
     }
 
     /// The first `natts` columns of a btree key.
     #[inline(always)]
-    pub fn of_key(key: Key<'a>, natts: usize) -> Self {
+    pub fn of_key(key: BtreeKey<'a>, natts: usize) -> Self {
         let (t_bits, data) = key.bytes.split_at(if key.has_nulls { NULL_BITMAP_LEN } else { 0 });
         Self::of_values(data, key.has_nulls.then_some(t_bits), natts)
     }

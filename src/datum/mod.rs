@@ -13,8 +13,10 @@ mod varlena;
 
 pub use columns::{Columns, NAME_LEN};
 pub use encoding::Encoding;
-pub use order::Order;
-pub use schema::{Attribute, Form, Scalar, Type, TypeStorage};
-pub use text::{Printer, any_byte, integer, is_special};
+pub use order::ValueOrder;
+pub use schema::{Attribute, Scalar, Type, TypeForm, TypeStorage};
+pub use text::{Printer, any_byte, is_special, print_integer};
 pub use type_name::type_name;
-pub use varlena::{MOST_SHORT_LEN, TOAST_POINTER_LEN, ToastPointer, VARLENA_HEADER_LEN, Varlena};
+pub use varlena::{
+    MAX_SHORT_VARLENA_LEN, TOAST_POINTER_LEN, ToastPointer, VARLENA_HEADER_LEN, Varlena,
+};

@@ -16,7 +16,7 @@ const MICROSECONDS_PER_DAY: i128 = 86_400_000_000;
 
 /// How to compare two stored values of an index column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
+pub enum ValueOrder {
     Signed,
     Unsigned,
     Float,
@@ -28,7 +28,7 @@ pub enum Order {
     Padded,
 }
 
-impl Order {
+impl ValueOrder {
     /// The order of an index column, or `None` if comparing needs the server's code or its locales.
     /// `is_default_bytewise` says whether the database's default collation compares bytes.
     ///

@@ -66,7 +66,7 @@ pub enum Scalar {
 
 /// What kind of type this is, with the types or labels that it is made of.
 #[derive(Debug)]
-pub enum Form {
+pub enum TypeForm {
     Scalar(Scalar),
     /// Each label's OID and text, in the type's order.
     Enum(Vec<(u32, Vec<u8>)>),
@@ -96,7 +96,7 @@ pub struct Type {
     pub schema: Option<String>,
     pub name: String,
     pub storage: TypeStorage,
-    pub form: Form,
+    pub form: TypeForm,
 }
 
 impl Type {
@@ -104,7 +104,7 @@ impl Type {
     #[inline(always)]
     pub fn base(&self) -> &Self {
         let mut base = self;
-        while let Form::Domain { base: next, .. } = &base.form {
+        while let TypeForm::Domain { base: next, .. } = &base.form {
             base = next;
         }
         base
@@ -112,7 +112,7 @@ impl Type {
 
     /// Whether pgstrata can print the type's values. Other values are printed as `bytea`.
     pub fn is_known(&self) -> bool {
-        !matches!(self.form, Form::Unknown)
+        !matches!(self.form, TypeForm::Unknown)
     }
 }
 

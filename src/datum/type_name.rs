@@ -1,6 +1,6 @@
 //! The name of a type in SQL, including the length or precision that its `typmod` encodes.
 
-use super::{Form, Type, VARLENA_HEADER_LEN};
+use super::{Type, TypeForm, VARLENA_HEADER_LEN};
 use crate::base::types::sql::{identifier, qualified};
 
 /// Each mask that the high half of an interval's `typmod` can hold, with the fields that it means.
@@ -27,9 +27,9 @@ pub fn type_name(type_: &Type, typmod: i32) -> String {
     // Most types add the length of a varlena header to their `typmod`.
     let size = typmod.saturating_sub(VARLENA_HEADER_LEN as i32);
     match (&type_.form, &type_.schema) {
-        (Form::Unknown, _) => "bytea".into(),
-        (Form::Array(element), _) => type_name(element, typmod) + "[]",
-        (Form::Enum(_) | Form::Domain { .. } | Form::Composite { .. }, schema)
+        (TypeForm::Unknown, _) => "bytea".into(),
+        (TypeForm::Array(element), _) => type_name(element, typmod) + "[]",
+        (TypeForm::Enum(_) | TypeForm::Domain { .. } | TypeForm::Composite { .. }, schema)
         | (_, schema @ Some(_)) => qualified(schema.as_deref(), name),
         _ => match name {
             // Without quotes, these names would mean a length of 1.

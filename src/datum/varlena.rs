@@ -21,7 +21,7 @@ pub const TOAST_POINTER_LEN: usize = 18;
 pub const VARLENA_HEADER_LEN: usize = 4;
 
 /// `VARATT_SHORT_MAX`: the maximum length of a value with a one-byte header, including the header.
-pub const MOST_SHORT_LEN: u32 = 127;
+pub const MAX_SHORT_VARLENA_LEN: u32 = 127;
 
 /// The size in `va_extinfo` or `va_tcinfo`. The two bits above it are the compression method.
 const SIZE_MASK: u32 = 0x3FFF_FFFF;

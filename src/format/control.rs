@@ -18,12 +18,12 @@ const FLOAT_FORMAT: f64 = 1_234_567.0;
 /// The two version numbers, which are at the same offset in `pg_control` in every version and on
 /// every architecture.
 #[derive(Clone, Copy, Debug)]
-pub struct Signature {
+pub struct ControlVersions {
     pub pg_control_version: u32,
     pub catalog_version_no: u32,
 }
 
-impl Signature {
+impl ControlVersions {
     /// Reads the version numbers from the start of the file, without checking its CRC.
     pub fn read(file: &[u8]) -> Result<Self, Defect> {
         let mut r = Reader::new(file);
@@ -51,12 +51,12 @@ impl Signature {
 
 /// The two compile-time options that are stored on either side of `floatFormat`.
 #[derive(Clone, Copy, Debug)]
-pub struct Build {
+pub struct CompileOptions {
     pub max_align: u32,
     pub blcksz: u32,
 }
 
-impl Build {
+impl CompileOptions {
     /// Finds the options by searching for the value of `floatFormat`, because its offset depends on
     /// how the server was compiled. `None` if the file does not have that value.
     pub fn find(file: &[u8]) -> Option<Self> {
@@ -73,9 +73,9 @@ impl Build {
 
 /// `DBState`: whether the cluster was running, in recovery or shut down. It may be any number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct State(u32);
+pub struct DbState(u32);
 
-impl State {
+impl DbState {
     pub const SHUT_DOWN: Self = Self(1);
     pub const SHUT_DOWN_IN_RECOVERY: Self = Self(2);
     pub const IN_ARCHIVE_RECOVERY: Self = Self(5);
@@ -160,8 +160,8 @@ impl Checkpoint {
 #[derive(Clone, Debug)]
 pub struct ControlFile {
     pub system_identifier: u64,
-    pub signature: Signature,
-    pub state: State,
+    pub signature: ControlVersions,
+    pub state: DbState,
     /// The LSN of the last checkpoint record.
     pub check_point: Lsn,
     /// A copy of the last checkpoint record's contents.
@@ -170,7 +170,7 @@ pub struct ControlFile {
     pub min_recovery_point: Lsn,
     pub wal_level: u32,
     pub max_prepared_xacts: u32,
-    pub build: Build,
+    pub build: CompileOptions,
     pub relseg_size: u32,
     pub xlog_blcksz: u32,
     pub xlog_seg_size: u32,
@@ -186,8 +186,8 @@ impl ControlFile {
     pub fn read(file: &[u8], dialect: Dialect) -> Result<Self, Defect> {
         let r = &mut Reader::new(file);
         let system_identifier = r.field("system_identifier")?;
-        let signature = Signature::read_versions(r)?;
-        let state = State(r.field("state")?);
+        let signature = ControlVersions::read_versions(r)?;
+        let state = DbState(r.field("state")?);
         r.aligned::<i64>("time")?;
         let check_point = r.field("checkPoint")?;
         let checkpoint = Checkpoint::read(r, dialect)?;
@@ -205,7 +205,7 @@ impl ControlFile {
         let max_prepared_xacts = r.field("max_prepared_xacts")?;
         r.field::<u32>("max_locks_per_xact")?;
         r.field::<bool>("track_commit_timestamp")?;
-        let build = Build::read(r)?;
+        let build = CompileOptions::read(r)?;
         let relseg_size = r.field("relseg_size")?;
         let xlog_blcksz = r.field("xlog_blcksz")?;
         let xlog_seg_size = r.field("xlog_seg_size")?;

@@ -2,8 +2,8 @@
 
 use super::{
     decode::{Leaf, Reader, Recorder, Trace, flags},
-    lanes::TupleRules,
     page::{BLOCK_SIZE, HEADER_LEN, ItemRules, LinePointer, LpState, MAXALIGN, Page, maxalign},
+    simd::TupleRules,
 };
 use crate::base::{
     finding::{Defect, defect},
@@ -214,7 +214,7 @@ fn invalid_hoff(t_hoff: u8, len: usize) -> Defect {
 
 /// A heap tuple, split into its header, its null bitmap and the data of its columns.
 #[derive(Clone, Copy, Debug)]
-pub struct Tuple<'a> {
+pub struct HeapTuple<'a> {
     pub header: TupleHeader,
     /// The null bitmap, if the tuple has one. A set bit means that the attribute is not NULL.
     pub t_bits: Option<&'a [u8]>,
@@ -223,7 +223,7 @@ pub struct Tuple<'a> {
     pub t_data: &'a [u8],
 }
 
-impl<'a> Tuple<'a> {
+impl<'a> HeapTuple<'a> {
     /// Reads all the remaining bytes as one tuple. Fails if the header or `t_hoff` does not fit.
     #[inline(always)]
     pub fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
@@ -251,7 +251,7 @@ impl<'a> Tuple<'a> {
     /// Splits a tuple without checking it, and leaves out `t_oid`. `bytes` must be a tuple that
     /// `read` would accept, and `header` must be its header.
     #[inline(always)]
-    pub fn of_sound(header: TupleHeader, bytes: &'a [u8]) -> Self {
+    pub fn from_verified(header: TupleHeader, bytes: &'a [u8]) -> Self {
         let (head, t_data) = bytes.split_at(header.t_hoff.into());
         let has_nulls = header.t_infomask.contains(Infomask::HEAP_HASNULL);
         Self { header, t_bits: has_nulls.then(|| &head[TUPLE_HEADER_LEN..]), t_oid: None, t_data }
@@ -269,7 +269,7 @@ pub const UNUSED_BITS: u16 = 0x1800;
 
 /// An offset number in `t_ctid` from this value up is not a line pointer. It marks a speculative
 /// insertion, or a row that moved to another partition.
-pub const FIRST_MARK: OffsetNumber = 0xFFFD;
+pub const MIN_CTID_MARKER: OffsetNumber = 0xFFFD;
 
 /// `PageGetHeapFreeSpace`: the bytes available for a new tuple. It is zero if the page has the
 /// maximum number of line pointers, and none is unused.
@@ -279,5 +279,5 @@ pub fn usable_free_space(page: &Page) -> usize {
 
 /// Records the fields of a heap page after its header, for the hex view.
 pub fn annotate(page: &Page, recorder: &Recorder) {
-    page.annotate_items(recorder, "tuple", ITEM_RULES, |_, tuple| Tuple::read(tuple).map(drop));
+    page.annotate_items(recorder, "tuple", ITEM_RULES, |_, tuple| HeapTuple::read(tuple).map(drop));
 }

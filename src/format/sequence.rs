@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{
     decode::{Reader, Recorder, Trace},
-    heap::{self, Tuple},
+    heap::{self, HeapTuple},
     page::{MAXALIGN, Page},
 };
 use crate::base::finding::Defect;
@@ -47,8 +47,8 @@ pub fn is_sequence_page(page: &Page) -> bool {
 /// Records the fields of a sequence's page after its header, for the hex view.
 pub fn annotate(page: &Page, recorder: &Recorder) {
     page.annotate_items(recorder, "tuple", heap::ITEM_RULES, |_, item| {
-        let t_hoff = Tuple::read(&mut Reader::new(item.remaining()))?.header.t_hoff.into();
-        Tuple::read(&mut item.window(0..t_hoff))?;
+        let t_hoff = HeapTuple::read(&mut Reader::new(item.remaining()))?.header.t_hoff.into();
+        HeapTuple::read(&mut item.window(0..t_hoff))?;
         Sequence::read(&mut item.window(t_hoff..usize::MAX)).map(drop)
     });
     let mut special = Reader::traced(page.bytes, recorder.group("special")).window(page.special());

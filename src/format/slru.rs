@@ -127,7 +127,7 @@ impl MemberMode {
 
 /// One transaction in a multixact.
 #[derive(Clone, Copy, Debug)]
-pub struct Member {
+pub struct MultiXactMember {
     pub xid: Xid,
     pub mode: MemberMode,
 }
@@ -138,13 +138,13 @@ pub fn member_page(offset: u32) -> u32 {
 }
 
 /// Reads the member with the index `offset` from its page. `None` if its status byte is invalid.
-pub fn member(page: &PageBytes, offset: u32) -> Option<Member> {
+pub fn member(page: &PageBytes, offset: u32) -> Option<MultiXactMember> {
     let entry = (offset % MEMBERS_PER_PAGE) as usize;
     let group = &page.as_chunks::<GROUP_LEN>().0[entry / GROUP_MEMBERS];
     let (modes, xids) = group.split_at(GROUP_MEMBERS);
     let position = entry % GROUP_MEMBERS;
     let mode = MemberMode::from_status(modes[position].into())?;
-    Some(Member { xid: Xid(u32::from_le_bytes(xids.as_chunks().0[position])), mode })
+    Some(MultiXactMember { xid: Xid(u32::from_le_bytes(xids.as_chunks().0[position])), mode })
 }
 
 /// An entry of `pg_commit_ts` holds a timestamp and a replication origin.

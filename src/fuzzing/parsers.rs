@@ -7,11 +7,11 @@ use crate::{
         dialect::Dialect,
         types::{Lsn, LsnRange, Oid},
     },
-    datum::{Encoding, Order, Printer, Type, Varlena, built_in},
+    datum::{Encoding, Printer, Type, ValueOrder, Varlena, built_in},
     format::{
         backup,
         backup::BackupLabel,
-        control::{Build, ControlFile, Signature},
+        control::{CompileOptions, ControlFile, ControlVersions},
         decode::{Recorder, leaf_at},
         file_name::FileName,
         filenode_map, origins, pglz,
@@ -41,7 +41,7 @@ pub fn datums(input: &[u8]) {
     printer.print(type_, bytes, &mut Vec::new()).ok();
     Varlena::at(bytes).map(|(value, _)| value.inline().ok());
     let (left, right) = bytes.split_at(bytes.len() / 2);
-    let order = Order::of(Oid(3100 + u32::from(*opclass)), *oid, Oid(950), true);
+    let order = ValueOrder::of(Oid(3100 + u32::from(*opclass)), *oid, Oid(950), true);
     order.map(|order| order.compare(left, right));
 }
 
@@ -58,7 +58,7 @@ pub fn wal(input: &[u8]) {
     page.iter_mut().zip(input).for_each(|(place, byte)| *place = *byte);
     let (header, stock) = (PageHeader::of(&page), Dialect::from_wal_magic(leaf_at(&page, 0)));
     let (extent, mut layout) = (LsnRange { start_lsn: Lsn(0), end_lsn: Lsn(0) }, Layout::default());
-    for dialect in stock.into_iter().chain(stock.and_then(Dialect::forked)) {
+    for dialect in stock.into_iter().chain(stock.and_then(Dialect::zheap_fork)) {
         let mut offset = header.len() + header.continued_len().next_multiple_of(8);
         while let Some(record) =
             page.get(offset..).and_then(|rest| Record::again(rest, extent, &mut layout, dialect))
@@ -78,7 +78,11 @@ pub fn small_files(input: &[u8]) {
     let [choice, file @ ..] = input else { return };
     let major = Dialect::majors().cycle().nth((*choice).into()).unwrap_or_default();
     let Some(dialect) = Dialect::from_major(&major.to_string(), *choice > 127) else { return };
-    drop((Signature::read(file), Build::find(file), ControlFile::read(file, dialect)));
+    drop((
+        ControlVersions::read(file),
+        CompileOptions::find(file),
+        ControlFile::read(file, dialect),
+    ));
     drop((filenode_map::read(file, dialect), origins::verify(file), history::read(file)));
     drop((SlotState::read(file, dialect), TwoPhaseState::read(file, dialect)));
     drop((BackupLabel::read(file), backup::tablespace_locations(file)));

@@ -10,7 +10,7 @@ use std::{
 use postgres::Client;
 
 use super::{
-    Event, PgbenchScript, Reading, Result, RunLength, Stop, Waits,
+    LiveEvent, PgbenchScript, Reading, Result, RunLength, Stop, Waits,
     counter::{TransactionCounter, TransactionStats},
     driver::{Clients, Workload},
     file_scanner::{self, FileScanner},
@@ -38,7 +38,7 @@ pub struct ScenarioContext<'a> {
     pub probe: &'a ServerProbe,
     /// `None` if this role may not read the server's files.
     pub file_scanner: Option<&'a FileScanner>,
-    pub emit: &'a (dyn Fn(Event) + Sync),
+    pub emit: &'a (dyn Fn(LiveEvent) + Sync),
     /// The seconds that this engine's earlier trials took.
     pub elapsed: Cell<f64>,
 }
@@ -61,7 +61,7 @@ pub struct Trial<'a> {
 impl ScenarioContext<'_> {
     /// Tells the user what the scenario is doing now.
     pub fn stage(&self, doing: &str) {
-        (self.emit)(Event::Stage(format!("{}: {doing}", self.engine)));
+        (self.emit)(LiveEvent::Stage(format!("{}: {doing}", self.engine)));
     }
 
     /// SQL that makes a session create its tables in this engine's schema, with this access method.
@@ -219,7 +219,7 @@ impl ScenarioContext<'_> {
 
     /// Sends a trial's result to the output.
     pub fn report(&self, result: Reading) {
-        (self.emit)(Event::Result(result));
+        (self.emit)(LiveEvent::Result(result));
     }
 
     /// Runs a [`Self::trial`], and reports its result unchanged.
@@ -315,7 +315,7 @@ struct SampleRecorder<'a> {
     earlier: f64,
     counter: &'a TransactionCounter,
     waits: &'a Mutex<Waits>,
-    emit: &'a (dyn Fn(Event) + Sync),
+    emit: &'a (dyn Fn(LiveEvent) + Sync),
 }
 
 impl SampleRecorder<'_> {
@@ -336,7 +336,7 @@ impl SampleRecorder<'_> {
             }
             undo_len_peak = undo_len_peak.max(sample.integer(UNDO_LEN));
             let Reading { time, figures, waits, .. } = sample;
-            (self.emit)(Event::Sample(Reading { time, figures, waits, ..self.blank.clone() }));
+            (self.emit)(LiveEvent::Sample(Reading { time, figures, waits, ..self.blank.clone() }));
             if end.is_raised() {
                 total.merge(&self.counter.take());
                 return Ok((total, undo_len_peak));

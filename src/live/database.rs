@@ -7,7 +7,7 @@ use std::{
 
 use postgres::{Client, error::SqlState};
 
-use super::{Event, LiveError, Result};
+use super::{LiveError, LiveEvent, Result};
 use crate::{base::types::sql, server, server::Login};
 
 /// How long to retry dropping a database that is in use. zheap's undo workers stay connected for
@@ -65,7 +65,11 @@ impl RunDatabase {
 
     /// Drops the database, and retries while it is in use. It reconnects if `client` no longer
     /// works.
-    pub fn remove(&self, client: Client, emit: &dyn Fn(Event)) -> Result<(), server::ServerError> {
+    pub fn remove(
+        &self,
+        client: Client,
+        emit: &dyn Fn(LiveEvent),
+    ) -> Result<(), server::ServerError> {
         let (start, mut client) = (Instant::now(), Ok(client));
         loop {
             let outcome = client
@@ -78,7 +82,7 @@ impl RunDatabase {
             let Err(error) = outcome else { return Ok(()) };
             match error.code() {
                 Some(&SqlState::OBJECT_IN_USE) if start.elapsed() < IN_USE_TIMEOUT => {
-                    emit(Event::Stage(format!(
+                    emit(LiveEvent::Stage(format!(
                         "Waiting for the server's workers to leave {}",
                         self.name
                     )));

@@ -12,7 +12,7 @@ use crate::{
         wal::{Bounds, Conditions, Footprint},
     },
     base::types::{LsnRange, Oid},
-    cluster::{Input, Served},
+    cluster::{Input, ServerAccess},
     format::page::BLOCK_SIZE,
     wal::WalRequest,
 };
@@ -28,7 +28,7 @@ pub struct FileScanner {
 
 impl FileScanner {
     /// `files` must read the server's files, not its shared buffers.
-    pub fn new(files: Served) -> Self {
+    pub fn new(files: ServerAccess) -> Self {
         let dbname = Some(files.readers.login.dbname().into());
         let input = Input { dbname, server: Some(Arc::new(files)), ..Input::default() };
         let threads =

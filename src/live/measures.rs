@@ -4,7 +4,7 @@
 macro_rules! measures {
     ($list:ident; $($(#[$doc:meta])* $name:ident: $key:literal, $label:literal, $unit:ident;)+) => {
         $($(#[$doc])* pub const $name: $crate::live::Measure =
-            $crate::live::Measure { key: $key, label: $label, unit: $crate::live::Unit::$unit };)+
+            $crate::live::Measure { key: $key, label: $label, unit: $crate::live::MeasureUnit::$unit };)+
         pub const $list: &[$crate::live::Measure] = &[$($name),+];
     };
 }

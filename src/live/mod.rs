@@ -29,7 +29,7 @@ mod watch;
 pub use error::LiveError;
 use error::Result;
 pub use options::{KeyDistribution, RunLength, RunOptions};
-pub use reading::{Event, Measure, Quantity, Reading, Unit, Waits};
+pub use reading::{LiveEvent, Measure, MeasureUnit, Quantity, Reading, Waits};
 pub use run::{RunTarget, ScenarioRun};
 pub use script::PgbenchScript;
 pub use stop::Stop;

@@ -12,7 +12,7 @@ use crate::{
         types::{Count, printable},
     },
     cluster::Engine,
-    server::Readers,
+    server::ReaderPool,
 };
 
 /// The connections that a run needs besides its clients: one outside the database, the sampler's,
@@ -75,7 +75,7 @@ impl RunPlan {
     pub fn new(
         scenario: ScenarioSettings,
         mut options: RunOptions,
-        readers: &Readers,
+        readers: &ReaderPool,
         journal: &Journal,
     ) -> Result<Self> {
         let facts: ServerFacts = readers.record(FACTS, &[])?;

@@ -10,8 +10,8 @@ use crate::{
     access::shared::space::Space,
     analysis::glimpse,
     base::types::{Identity, Lsn, Oid},
-    cluster::{Engine, Served},
-    server::Readers,
+    cluster::{Engine, ServerAccess},
+    server::ReaderPool,
 };
 
 /// The pages that one sample reads from each table group: 1 MB.
@@ -19,9 +19,9 @@ const SAMPLE_PAGES: u64 = 128;
 
 /// Measures a running server: its WAL position, undo, wait events and tables.
 pub struct ServerProbe {
-    pub readers: Arc<Readers>,
+    pub readers: Arc<ReaderPool>,
     /// `None` if this role may not read pages.
-    pub pages: Option<Served>,
+    pub pages: Option<ServerAccess>,
     pub has_undo: bool,
 }
 
@@ -70,7 +70,7 @@ impl TableSizes {
 
 impl ServerProbe {
     /// Asks the server whether it has zheap's undo logs.
-    pub fn new(readers: Arc<Readers>, pages: Option<Served>) -> Result<Self> {
+    pub fn new(readers: Arc<ReaderPool>, pages: Option<ServerAccess>) -> Result<Self> {
         let has_undo =
             readers.row("SELECT to_regclass('pg_stat_undo_logs') IS NOT NULL", &[])?.get(0);
         Ok(Self { readers, pages, has_undo })

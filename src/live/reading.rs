@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use crate::{
     base::types::{Count, Identity, Size, Time, Xid},
-    cluster::{Engine, HolderKind, Session},
+    cluster::{BackendSession, Engine, HolderKind},
 };
 
 /// What a run or a watch reports while it works.
-pub enum Event {
+pub enum LiveEvent {
     /// What is being done now.
     Stage(String),
     Sample(Reading),
@@ -21,7 +21,7 @@ pub enum Event {
 
 /// What a figure counts, which decides how it is printed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unit {
+pub enum MeasureUnit {
     Count,
     Number,
     Bytes,
@@ -40,20 +40,20 @@ pub enum Unit {
 pub struct Measure {
     pub key: &'static str,
     pub label: &'static str,
-    pub unit: Unit,
+    pub unit: MeasureUnit,
 }
 
 /// A number with its unit. `Display` rounds it for people.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Quantity {
     pub value: f64,
-    pub unit: Unit,
+    pub unit: MeasureUnit,
 }
 
 impl Quantity {
     /// A fraction, which is printed as a percentage.
     pub fn share(value: f64) -> Self {
-        Self { value, unit: Unit::Share }
+        Self { value, unit: MeasureUnit::Share }
     }
 
     /// This quantity divided by `whole`. `None` unless `whole` is above zero.
@@ -66,7 +66,7 @@ impl Quantity {
     pub fn against(self, other: Self, [less, more, much]: [&str; 3]) -> Option<String> {
         Some(match self.share_of(other)?.value {
             ratio @ 2.0.. => {
-                format!("{} times as {much} as", Self { value: ratio, unit: Unit::Number })
+                format!("{} times as {much} as", Self { value: ratio, unit: MeasureUnit::Number })
             }
             ratio @ 1.0005.. => format!("{} {more} than", Self::share(ratio - 1.0)),
             ratio @ ..0.9995 => format!("{} {less} than", Self::share(1.0 - ratio)),
@@ -86,19 +86,21 @@ impl fmt::Display for Quantity {
             _ => format!("{value:.3}"),
         };
         f.pad(&match unit {
-            Unit::Count | Unit::Word | Unit::List => Count(value.round() as u64, "").to_string(),
-            Unit::Number => digits(value),
-            Unit::Bytes => Size(value.round() as u64).to_string(),
-            Unit::BytesPerSecond => format!("{}/s", Size(value as u64)),
-            Unit::Share if (0.0..0.0005).contains(&value) && value > 0.0 => "<0.1%".into(),
-            Unit::Share if (0.9995..1.0).contains(&value) => ">99.9%".into(),
-            Unit::Share if value > 0.0 && value < 0.0995 || (0.99..1.0).contains(&value) => {
+            MeasureUnit::Count | MeasureUnit::Word | MeasureUnit::List => {
+                Count(value.round() as u64, "").to_string()
+            }
+            MeasureUnit::Number => digits(value),
+            MeasureUnit::Bytes => Size(value.round() as u64).to_string(),
+            MeasureUnit::BytesPerSecond => format!("{}/s", Size(value as u64)),
+            MeasureUnit::Share if (0.0..0.0005).contains(&value) && value > 0.0 => "<0.1%".into(),
+            MeasureUnit::Share if (0.9995..1.0).contains(&value) => ">99.9%".into(),
+            MeasureUnit::Share if value > 0.0 && value < 0.0995 || (0.99..1.0).contains(&value) => {
                 format!("{:.1}%", value * 100.0)
             }
-            Unit::Share => format!("{:.0}%", value * 100.0),
-            Unit::Seconds if value < 0.9995 => format!("{} ms", digits(value * 1e3)),
-            Unit::Seconds => format!("{} s", digits(value)),
-            Unit::Milliseconds => format!("{} ms", digits(value)),
+            MeasureUnit::Share => format!("{:.0}%", value * 100.0),
+            MeasureUnit::Seconds if value < 0.9995 => format!("{} ms", digits(value * 1e3)),
+            MeasureUnit::Seconds => format!("{} s", digits(value)),
+            MeasureUnit::Milliseconds => format!("{} ms", digits(value)),
         })
     }
 }
@@ -193,7 +195,7 @@ pub struct HorizonHolder {
     pub name: Option<String>,
     pub xid: Xid,
     #[serde(flatten)]
-    pub session: Option<Session>,
+    pub session: Option<BackendSession>,
     #[serde(skip)]
     pub label: String,
 }

@@ -5,7 +5,7 @@ use std::{cell::Cell, path::PathBuf, sync::Arc, thread, time::Duration};
 use postgres::Client;
 
 use super::{
-    Event, LiveError, Result, RunOptions, Stop,
+    LiveError, LiveEvent, Result, RunOptions, Stop,
     context::ScenarioContext,
     database::RunDatabase,
     file_scanner::FileScanner,
@@ -16,8 +16,8 @@ use super::{
 };
 use crate::{
     base::{finding::Journal, types::Count},
-    cluster::{Served, Via},
-    server::{Login, Readers},
+    cluster::{ServerAccess, Via},
+    server::{Login, ReaderPool},
     source::Throttle,
 };
 
@@ -64,7 +64,7 @@ impl ScenarioRun {
                 (cluster.login.clone(), cluster.login.connect()?, Some(cluster))
             }
         };
-        let readers = Readers::new(outside.clone(), client, 1);
+        let readers = ReaderPool::new(outside.clone(), client, 1);
         let plan = RunPlan::new(scenario.settings(), options, &readers, journal)?;
         drop(readers);
         let (client, database) = (outside.connect()?, RunDatabase::new(outside.clone()));
@@ -139,7 +139,7 @@ impl ScenarioRun {
     pub fn execute(
         mut self,
         stop: &Stop,
-        emit: &(dyn Fn(Event) + Sync),
+        emit: &(dyn Fn(LiveEvent) + Sync),
         journal: &Journal,
     ) -> Result<()> {
         let cleanup_advice = self.cleanup_advice();
@@ -159,7 +159,7 @@ impl ScenarioRun {
                 .unwrap_or(("the run could not clean up", "The figures above are still valid."));
             outcome = Err(LiveError::unsuitable(cause, format!("{advice}\n{more}")));
         };
-        emit(Event::Stage("Cleaning up".into()));
+        emit(LiveEvent::Stage("Cleaning up".into()));
         match self.throwaway {
             Some(cluster) => {
                 cluster
@@ -190,7 +190,7 @@ impl ScenarioRun {
     fn work_until_stopped(
         &mut self,
         stop: &Stop,
-        emit: &(dyn Fn(Event) + Sync),
+        emit: &(dyn Fn(LiveEvent) + Sync),
         journal: &Journal,
     ) -> Result<()> {
         let Self { plan, scenario, client, database, throttle, .. } = self;
@@ -217,21 +217,22 @@ fn work(
     login: Login,
     throttle: &Throttle,
     stop: &Stop,
-    emit: &(dyn Fn(Event) + Sync),
+    emit: &(dyn Fn(LiveEvent) + Sync),
     journal: &Journal,
 ) -> Result<()> {
     let (RunPlan { facts, engines, .. }, mut client) = (plan, login.connect()?);
     if facts.may_inspect {
         client.batch_execute("CREATE EXTENSION pageinspect SCHEMA public")?;
     }
-    let readers = Arc::new(Readers::new(login, client, 1));
-    let file_scanner = Served::open(&readers, &[Via::Files], throttle).ok().map(FileScanner::new);
+    let readers = Arc::new(ReaderPool::new(login, client, 1));
+    let file_scanner =
+        ServerAccess::open(&readers, &[Via::Files], throttle).ok().map(FileScanner::new);
     if file_scanner.is_none() || !facts.may_checkpoint {
         journal.note("Only a superuser can read the pages and the WAL of a new database, so the figures that come from them are unknown.");
     }
     let probe = &ServerProbe::new(
         readers.clone(),
-        Served::open(&readers, &[Via::Pageinspect, Via::Files], throttle).ok(),
+        ServerAccess::open(&readers, &[Via::Pageinspect, Via::Files], throttle).ok(),
     )?;
     for (nth, &engine) in engines.iter().enumerate() {
         let context = ScenarioContext {

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, json};
 
 use super::{
-    Measure, Unit,
+    Measure, MeasureUnit,
     measures::{OF_BOTH, OF_RESULTS, OF_SAMPLES},
     reading::FigureSet,
     scenarios,
@@ -25,8 +25,8 @@ impl JsonSchema for FigureSet {
             .map(|scenario| scenario.own_measures);
         let describe = |measure: &Measure| {
             let kind = match measure.unit {
-                Unit::Word => "string",
-                Unit::List => "array",
+                MeasureUnit::Word => "string",
+                MeasureUnit::List => "array",
                 _ => "number",
             };
             (measure.key.to_owned(), json!({"type": [kind, "null"], "title": measure.label}))

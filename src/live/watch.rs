@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use serde::Deserialize;
 
 use super::{
-    Event, Result, Stop,
+    LiveEvent, Result, Stop,
     measures::XID_AGE,
     probe::{ServerProbe, TableGroup},
     reading::HorizonHolder,
@@ -16,9 +16,9 @@ use crate::{
         finding::Journal,
         types::{Count, Identity, Oid, Quoted, printable},
     },
-    cluster::{Hold, Pattern, Served, Via, holders_now},
+    cluster::{Hold, Pattern, ServerAccess, Via, holders_now},
     datadir::JobError,
-    server::Readers,
+    server::ReaderPool,
     source::Throttle,
 };
 
@@ -53,7 +53,7 @@ impl TableWatch {
     /// Chooses at most `limit` tables: those that match `names`, or without names the largest.
     /// `ways` are the ways of reading pages to try.
     pub fn open(
-        readers: Arc<Readers>,
+        readers: Arc<ReaderPool>,
         ways: &[Via],
         throttle: &Throttle,
         names: &[String],
@@ -70,7 +70,7 @@ impl TableWatch {
                 "This role lacks pg_read_all_stats, so wait events are shown only for its own sessions.",
             );
         }
-        let pages = match Served::open(&readers, ways, throttle) {
+        let pages = match ServerAccess::open(&readers, ways, throttle) {
             Err(JobError::Unsuitable { name, cause, .. }) => {
                 journal.note(format!(
                     "Dead and free space are unknown, since {name} {cause}. `pgstrata info` on this server says what to grant."
@@ -120,7 +120,7 @@ impl TableWatch {
         interval: Duration,
         duration: Option<Duration>,
         stop: &Stop,
-        emit: &dyn Fn(Event),
+        emit: &dyn Fn(LiveEvent),
     ) -> Result<()> {
         let (duration, mut elapsed) = (duration.unwrap_or(Duration::MAX), Duration::ZERO);
         let interval = interval.min(duration);
@@ -135,7 +135,7 @@ impl TableWatch {
             for mut reading in samples.readings {
                 reading.figures.set(XID_AGE, age.unwrap_or(Some(0)));
                 reading.horizon_holder = Some(holder.clone());
-                emit(Event::Sample(reading));
+                emit(LiveEvent::Sample(reading));
             }
         }
         Ok(())
@@ -146,7 +146,7 @@ impl TableWatch {
         let holders = holders_now(&self.probe.readers)?;
         Ok(holders.into_iter().find_map(|holder| {
             let xid = holder.xid?;
-            let age = holder.sighting.as_ref()?.xid_age;
+            let age = holder.observation.as_ref()?.xid_age;
             (holder.hold_in(Some(self.database), xid)?.1 == Hold::Direct).then(|| {
                 let (session, label) = (holder.session().cloned(), holder.describe(xid, age, None));
                 (HorizonHolder { kind: holder.kind, name: holder.name, xid, session, label }, age)
@@ -156,7 +156,7 @@ impl TableWatch {
 }
 
 /// The tables that match `names`, each only once. Without names, all the usual tables.
-fn choose(readers: &Readers, names: &[String]) -> Result<Vec<Identity>> {
+fn choose(readers: &ReaderPool, names: &[String]) -> Result<Vec<Identity>> {
     let database = readers.login.dbname();
     let identity = |table: ListedTable| {
         let ListedTable { oid, schema, name, is_usual } = table;

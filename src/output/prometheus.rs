@@ -7,7 +7,7 @@ use prometheus::{Encoder, GaugeVec, Opts, Registry, TextEncoder};
 use crate::{
     analysis::{
         bloat::{Entry, Node, Report},
-        inventory::Description,
+        inventory::RelationDescription,
         overview::ClusterSummary,
     },
     base::types::{Identity, printable},
@@ -77,7 +77,7 @@ pub fn write(
             .flat_map(|node| node.entries())
             .filter(|entry| !matches!(entry, Entry::Partitioned(_)))
     };
-    let labels = |Description { identity, kind, label, .. }: &Description| {
+    let labels = |RelationDescription { identity, kind, label, .. }: &RelationDescription| {
         let [database, schema, _] = names(identity);
         let name = identity.name.as_ref().unwrap_or(label).clone();
         [database, schema, name, kind.map_or("", |kind| kind.name()).into()]

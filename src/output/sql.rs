@@ -12,7 +12,7 @@ use crate::{
             sql::{identifier, literal, qualified},
         },
     },
-    datum::{Attribute, Encoding, Form, Type, type_name},
+    datum::{Attribute, Encoding, Type, TypeForm, type_name},
 };
 
 /// So that the server reads the values as they were written, and finds no type but its own by a bare name.
@@ -61,19 +61,19 @@ impl Script {
             return;
         }
         let statement = match &type_.form {
-            Form::Scalar(_) | Form::Unknown => return,
-            Form::Array(inner) | Form::Multirange(inner) => return self.make_type(inner),
-            Form::Range { .. } if type_.schema.is_none() => return,
-            Form::Enum(labels) => {
+            TypeForm::Scalar(_) | TypeForm::Unknown => return,
+            TypeForm::Array(inner) | TypeForm::Multirange(inner) => return self.make_type(inner),
+            TypeForm::Range { .. } if type_.schema.is_none() => return,
+            TypeForm::Enum(labels) => {
                 let labels: Vec<_> =
                     labels.iter().map(|(_, label)| literal(&self.encoding.decode(label))).collect();
                 format!("CREATE TYPE {name} AS ENUM ({})", labels.join(", "))
             }
-            Form::Domain { base, typmod } => {
+            TypeForm::Domain { base, typmod } => {
                 self.make_type(base);
                 format!("CREATE DOMAIN {name} AS {}", type_name(base, *typmod))
             }
-            Form::Range { subtype, multirange } => {
+            TypeForm::Range { subtype, multirange } => {
                 self.make_type(subtype);
                 let multirange = multirange.as_ref().map(|own| {
                     format!(", multirange_type_name = {}", qualified(type_.schema.as_deref(), own))
@@ -84,7 +84,7 @@ impl Script {
                     multirange.unwrap_or_default()
                 )
             }
-            Form::Composite { fields, is_table } => {
+            TypeForm::Composite { fields, is_table } => {
                 let fields = fields.iter().filter(|field| !field.is_dropped);
                 fields.clone().for_each(|field| self.make_type(&field.type_));
                 let fields = fields.map(column).collect::<Vec<_>>().join(", ");

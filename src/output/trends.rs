@@ -2,7 +2,7 @@
 
 use crate::{
     base::types::{Quoted, printable},
-    live::{Event, Measure, Quantity, Reading, Unit, Waits, measures::*},
+    live::{LiveEvent, Measure, MeasureUnit, Quantity, Reading, Waits, measures::*},
 };
 
 /// For each engine or table. Beyond it, every other one is dropped.
@@ -33,7 +33,7 @@ pub struct Series {
 
 pub struct Chart {
     pub title: String,
-    pub unit: Unit,
+    pub unit: MeasureUnit,
     /// None is empty.
     pub lines: Vec<Line>,
 }
@@ -86,11 +86,11 @@ impl Series {
 }
 
 impl Trends {
-    pub fn take(&mut self, event: Event) {
+    pub fn take(&mut self, event: LiveEvent) {
         match event {
-            Event::Stage(stage) => self.stage = stage,
-            Event::Result(result) => self.results.push(result),
-            Event::Sample(sample) => {
+            LiveEvent::Stage(stage) => self.stage = stage,
+            LiveEvent::Result(result) => self.results.push(result),
+            LiveEvent::Sample(sample) => {
                 let label = label_of(&sample);
                 match self.series.iter_mut().find(|series| series.label == label) {
                     Some(series) => series.add(sample),
@@ -153,7 +153,7 @@ impl Trends {
             };
             let lines = all.ranked().into_iter().take(MOST_WAITS).enumerate().map(line).collect();
             let of = if self.is_watch() { String::new() } else { format!(" on {}", series.label) };
-            Chart { title: format!("sessions by wait{of}"), unit: Unit::Number, lines }
+            Chart { title: format!("sessions by wait{of}"), unit: MeasureUnit::Number, lines }
         };
         self.of_server().iter().map(chart).filter(|chart| !chart.lines.is_empty()).collect()
     }
@@ -169,7 +169,7 @@ mod tests {
         for second in 0..10_004 {
             let mut sample = Reading::default();
             sample.figures.set(ELAPSED, second);
-            trends.take(Event::Sample(sample));
+            trends.take(LiveEvent::Sample(sample));
         }
         let kept = trends.series[0].points(false, |_| Some(0.0));
         let expected =
@@ -188,7 +188,7 @@ mod tests {
                 sample.figures.set(measure, 1);
             }
             sample.waits.0.insert("CPU".into(), 1);
-            trends.take(Event::Sample(sample));
+            trends.take(LiveEvent::Sample(sample));
         }
         let charts = trends.charts().into_iter().chain(trends.wait_charts());
         let ends: Vec<_> = charts.map(|chart| (chart.extent().0, chart.title)).collect();

@@ -26,7 +26,7 @@ use crate::base::finding::Journal;
 const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Asks the person at the terminal for the password of the role that it is given.
-pub type Prompt = fn(&str) -> io::Result<String>;
+pub type PasswordPrompt = fn(&str) -> io::Result<String>;
 
 /// The settings with which a login to one server succeeded. They can open more connections.
 #[derive(Clone)]
@@ -50,7 +50,7 @@ impl Login {
     pub fn open(
         conninfo: &str,
         dbname: Option<&str>,
-        prompt: Option<Prompt>,
+        prompt: Option<PasswordPrompt>,
         journal: &Journal,
     ) -> Result<(Self, Client), ServerError> {
         let mut settings = ConnectionSettings::resolve(conninfo, dbname)?;

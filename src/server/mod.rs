@@ -15,7 +15,7 @@ mod wire;
 
 pub use conninfo::without_secrets;
 pub use error::ServerError;
-pub use login::{Login, Prompt};
-pub use readers::{Parameter, Readers};
+pub use login::{Login, PasswordPrompt};
+pub use readers::{Parameter, ReaderPool};
 pub use secrecy::{has_password, is_connection_string, is_plain};
 pub use wire::{PreparedStatement, WireSession};

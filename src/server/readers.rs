@@ -21,14 +21,14 @@ const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; \
 pub type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
 
 /// Connections to one database, which threads share for read-only queries.
-pub struct Readers {
+pub struct ReaderPool {
     pub login: Login,
     /// A connection is opened only when all the ones before it are busy.
     slots: Vec<Mutex<Option<Client>>>,
     loss: OnceLock<ServerError>,
 }
 
-impl Readers {
+impl ReaderPool {
     /// A pool of at most `max_connections`, of which `first` is already open.
     pub fn new(login: Login, first: Client, max_connections: usize) -> Self {
         let clients = [Some(first)].into_iter().chain(std::iter::repeat_with(|| None));

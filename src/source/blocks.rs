@@ -48,13 +48,13 @@ impl PageBuffer {
 
 /// One segment file of a relation fork or of an undo log.
 #[derive(Clone, Debug)]
-pub struct Segment {
+pub struct ForkSegment {
     pub path: String,
     /// The whole blocks that the file held when its size was read.
     pub blocks: Range<BlockNumber>,
 }
 
-impl Segment {
+impl ForkSegment {
     /// The size of its whole blocks, in bytes.
     pub fn len(&self) -> u64 {
         self.blocks.len() as u64 * BLOCK_SIZE as u64
@@ -70,8 +70,8 @@ impl Segment {
 /// Reads blocks by number from a list of segment files, and reads ahead where that pays.
 pub struct BlockReader<'a> {
     source: &'a dyn Source,
-    segments: &'a [Segment],
-    open: Option<(&'a Segment, Arc<dyn ReadAt>)>,
+    segments: &'a [ForkSegment],
+    open: Option<(&'a ForkSegment, Arc<dyn ReadAt>)>,
     /// Blocks that will be asked for in order, and so are worth reading ahead.
     pub expected: Range<BlockNumber>,
     buffer: PageBuffer,
@@ -83,7 +83,7 @@ impl<'a> BlockReader<'a> {
     /// `segments` must be in block order. Only blocks in `expected` are read ahead.
     pub fn new(
         source: &'a dyn Source,
-        segments: &'a [Segment],
+        segments: &'a [ForkSegment],
         expected: Range<BlockNumber>,
     ) -> Self {
         Self { source, segments, open: None, expected, buffer: PageBuffer::default(), held: 0..0 }
@@ -105,7 +105,7 @@ impl<'a> BlockReader<'a> {
 
     fn fill(&mut self, block: BlockNumber) -> Result<(), Defect> {
         self.forget();
-        let segment = Segment::holding(self.segments, block)
+        let segment = ForkSegment::holding(self.segments, block)
             .ok_or_else(|| defect!(SegmentShort, "no file holds block {block}"))?;
         let ahead = if self.expected.contains(&block) { self.expected.end - block } else { 1 };
         let wanted = ahead.min(BATCH_BLOCKS).min(segment.blocks.end - block);
@@ -126,7 +126,12 @@ impl<'a> BlockReader<'a> {
         }
     }
 
-    fn read(&mut self, segment: &'a Segment, block: BlockNumber, count: u32) -> io::Result<u32> {
+    fn read(
+        &mut self,
+        segment: &'a ForkSegment,
+        block: BlockNumber,
+        count: u32,
+    ) -> io::Result<u32> {
         let file = match &mut self.open {
             Some((open, file)) if open.blocks == segment.blocks => file,
             other => &mut other.insert((segment, self.source.open(&segment.path)?)).1,

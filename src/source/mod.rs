@@ -13,19 +13,19 @@ mod throttle;
 use std::{fs::File, io, os::unix::fs::FileExt, path::PathBuf, sync::Arc};
 
 pub use archive::{Archive, ArchiveError, SpoolUsage};
-pub use blocks::{BlockReader, PageBuffer, Segment};
+pub use blocks::{BlockReader, ForkSegment, PageBuffer};
 pub use compressed::Decompressed;
 pub use directory::Directory;
 pub use mounted::MountedSource;
 pub use options::{ReadLimits, SourceOptions};
 use rayon::prelude::*;
-pub use server::{Buffers, Files};
+pub use server::{ServerBuffers, ServerFiles};
 pub use throttle::Throttle;
 
 use crate::{
     base::finding::{Code, Defect},
     format::page::BLOCK_SIZE,
-    server::Readers,
+    server::ReaderPool,
 };
 
 /// The size of a file in bytes, and whether it is a folder.
@@ -58,7 +58,7 @@ pub trait Source: Send + Sync {
     }
 
     /// The connections through which the files are read, if the source is a server.
-    fn server(&self) -> Option<&Readers> {
+    fn server(&self) -> Option<&ReaderPool> {
         None
     }
 
@@ -153,7 +153,7 @@ impl dyn Source + '_ {
         parse: impl FnOnce(&[u8]) -> Result<T, Defect>,
     ) -> Result<T, Defect> {
         let file = self.read_up_to(path, limit).map_err(|error| Defect::from_io(&error))?;
-        parse(&file).map_err(|defect| defect.recoded(code))
+        parse(&file).map_err(|defect| defect.with_code(code))
     }
 }
 

@@ -21,7 +21,7 @@ use ratatui::{
 
 use super::terminal;
 use crate::{
-    live::{Event, Quantity, Stop, Unit},
+    live::{LiveEvent, MeasureUnit, Quantity, Stop},
     output::{
         text,
         trends::{Chart, Trends},
@@ -39,7 +39,7 @@ const MARKERS: [(Marker, &str); 2] = [(Marker::Braille, "тад"), (Marker::Dot, "т
 /// Until the events end, or the stop is urgent.
 pub fn run(
     title: &str,
-    events: &Receiver<Event>,
+    events: &Receiver<LiveEvent>,
     trends: &mut Trends,
     stop: &Stop,
     has_colour: bool,
@@ -113,7 +113,7 @@ fn draw(frame: &mut Frame, title: &str, trends: &Trends, is_stopping: bool, has_
     if !charts.is_empty() && !is_stopping {
         let scale = format!(
             "Each chart covers {}, from zero to its top.",
-            Quantity { value: end, unit: Unit::Seconds }
+            Quantity { value: end, unit: MeasureUnit::Seconds }
         );
         frame.render_widget(Line::from(scale).dim().right_aligned(), footer);
     }

@@ -137,12 +137,12 @@ mod tests {
             names::<page::PageFlags>(),
             names::<heap::Infomask>(),
             names::<heap::Infomask2>(),
-            names::<zheap::tuple::ZInfomask>(),
-            names::<zheap::tpd::EntryFlags>(),
-            names::<zheap::undo::RecordInfo>(),
+            names::<zheap::tuple::ZheapInfomask>(),
+            names::<zheap::tpd::TpdEntryFlags>(),
+            names::<zheap::undo::UndoRecordInfo>(),
             names::<index::TupleInfo>(),
-            names::<index::btree::PageFlags>(),
-            names::<index::hash::PageFlags>(),
+            names::<index::btree::BtreePageFlags>(),
+            names::<index::hash::HashPageFlags>(),
         ];
         for name in all.concat() {
             assert!(super::explain(name).is_some_and(|line| line.len() < 80), "{name}");

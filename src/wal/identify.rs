@@ -100,7 +100,7 @@ fn commonest<T: Copy + PartialEq>(values: impl Iterator<Item = T>) -> Option<T> 
 /// A fork writes the page magic of its base, but has records of its own, and longer checkpoints.
 pub fn stock_or_fork(wal: &Wal) -> Dialect {
     let stock = wal.writer.dialect;
-    let Some(fork) = stock.forked() else { return stock };
+    let Some(fork) = stock.zheap_fork() else { return stock };
     let start_lsn = wal.extent().start_lsn;
     let mut cursor = Cursor::new(wal);
     cursor.aim(LsnRange { start_lsn, end_lsn: Lsn(start_lsn.0.saturating_add(FORK_SEARCH_LEN)) });

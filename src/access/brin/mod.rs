@@ -1,7 +1,8 @@
 //! BRIN indexes. Their entries are not decoded.
 
 use super::undecoded::UndecodedIndex;
-use crate::format::index::other::Method;
+use crate::format::index::other::OtherIndexMethod;
 
 /// The BRIN access method.
-pub const BRIN: UndecodedIndex = UndecodedIndex { method: Method::Brin, default_fillfactor: None };
+pub const BRIN: UndecodedIndex =
+    UndecodedIndex { method: OtherIndexMethod::Brin, default_fillfactor: None };

@@ -19,7 +19,7 @@ use crate::{
         decode::Silent,
         index::{
             ITEM_RULES,
-            btree::{Meta, PageFlags, PageType, Special, Tuple},
+            btree::{BtreeMetaPage, BtreePageFlags, BtreePageType, BtreeSpecial, BtreeTuple},
         },
         page::{LinePointer, LpState, Page},
     },
@@ -28,7 +28,7 @@ use crate::{
 /// A tuple that is sound by itself.
 struct Item<'p> {
     lp: OffsetNumber,
-    tuple: Tuple<'p>,
+    tuple: BtreeTuple<'p>,
     digest: Option<u64>,
     /// The lowest and the highest heap TID that it sorts by. A pivot may have none.
     tids: Option<(Tid, Tid)>,
@@ -36,12 +36,12 @@ struct Item<'p> {
 }
 
 /// The check of a btree, with its metapage unless that is damaged.
-pub struct BtreeIndexCheck(Option<Meta>);
+pub struct BtreeIndexCheck(Option<BtreeMetaPage>);
 
 impl BtreeIndexCheck {
     /// `first` is the index's block 0, if it can be read.
     pub fn new(first: Option<Page>) -> Self {
-        Self(first.and_then(|page| Meta::of(&page, Silent).ok()))
+        Self(first.and_then(|page| BtreeMetaPage::of(&page, Silent).ok()))
     }
 }
 
@@ -57,17 +57,17 @@ impl IndexCheck for BtreeIndexCheck {
 
 struct BtreeCheck<'a> {
     index: &'a CheckedIndex<'a>,
-    meta: Option<Meta>,
+    meta: Option<BtreeMetaPage>,
     neighbours: PageReader<'a>,
 }
 
 impl<'a> BtreeCheck<'a> {
-    pub fn new(index: &'a CheckedIndex<'a>, meta: Option<Meta>) -> Self {
+    pub fn new(index: &'a CheckedIndex<'a>, meta: Option<BtreeMetaPage>) -> Self {
         Self { index, meta, neighbours: PageReader::random(index.fork) }
     }
 
     fn check_metapage(&mut self, page: &Page, inquiry: &mut Inquiry) {
-        let meta = match Meta::of(page, Silent) {
+        let meta = match BtreeMetaPage::of(page, Silent) {
             Ok(meta) => meta,
             Err(defect) => return inquiry.suspect(defect),
         };
@@ -78,7 +78,7 @@ impl<'a> BtreeCheck<'a> {
         ];
         marks.set(meta.btm_root, LinkMark::HAS_PARENT);
         // A root that was splitting at a crash has lost its flag, and has no parent yet.
-        let root_flags = PageFlags::BTP_ROOT | PageFlags::BTP_INCOMPLETE_SPLIT;
+        let root_flags = BtreePageFlags::BTP_ROOT | BtreePageFlags::BTP_INCOMPLETE_SPLIT;
         let is_empty = roots.iter().all(|&(_, root, _)| root == 0);
         for (link, root, level) in roots.into_iter().filter(|_| !is_empty) {
             let Some((_, special)) =
@@ -92,9 +92,9 @@ impl<'a> BtreeCheck<'a> {
         }
     }
 
-    fn check_sibling(&mut self, special: &Special, items: &[Item], inquiry: &mut Inquiry<'a>) {
+    fn check_sibling(&mut self, special: &BtreeSpecial, items: &[Item], inquiry: &mut Inquiry<'a>) {
         let (index, link, next) = (self.index, "its link to the next page", special.btpo_next);
-        let is_splitting = special.btpo_flags.contains(PageFlags::BTP_INCOMPLETE_SPLIT);
+        let is_splitting = special.btpo_flags.contains(BtreePageFlags::BTP_INCOMPLETE_SPLIT);
         index.marks.set(
             next,
             if is_splitting {
@@ -114,9 +114,9 @@ impl<'a> BtreeCheck<'a> {
             return index.marks.dispute(link, next, &problem, inquiry);
         }
         // A page that is being deleted has passed its keys to the right.
-        let is_leaf = special.btpo_flags.contains(PageFlags::BTP_LEAF);
+        let is_leaf = special.btpo_flags.contains(BtreePageFlags::BTP_LEAF);
         let may_be_leaving =
-            if is_leaf { special.page_type() == PageType::HalfDead } else { items.len() <= 2 };
+            if is_leaf { special.page_type() == BtreePageType::HalfDead } else { items.len() <= 2 };
         let first =
             theirs.data_items(&sibling).nth(usize::from(!is_leaf)).filter(|_| !may_be_leaving);
         let first =
@@ -133,7 +133,7 @@ impl<'a> BtreeCheck<'a> {
     /// Each child's high key is the very tuple that follows its downlink.
     fn check_children(
         &mut self,
-        special: &Special,
+        special: &BtreeSpecial,
         high_key: Option<&Item>,
         downlinks: &[Item],
         inquiry: &mut Inquiry<'a>,
@@ -148,7 +148,7 @@ impl<'a> BtreeCheck<'a> {
             else {
                 continue;
             };
-            if theirs.page_type() == PageType::HalfDead {
+            if theirs.page_type() == BtreePageType::HalfDead {
                 // Unless this page is being deleted with it.
                 if downlinks.len() > 1 {
                     index.marks.dispute(link, block, "which is half dead", inquiry);
@@ -158,9 +158,9 @@ impl<'a> BtreeCheck<'a> {
             let own = child
                 .line_pointer(1)
                 .filter(|_| theirs.has_high_key())
-                .map(|pointer| Tuple::at(&child, pointer));
+                .map(|pointer| BtreeTuple::at(&child, pointer));
             let agrees = match (own, bound) {
-                _ if theirs.btpo_flags.contains(PageFlags::BTP_INCOMPLETE_SPLIT) => true,
+                _ if theirs.btpo_flags.contains(BtreePageFlags::BTP_INCOMPLETE_SPLIT) => true,
                 (Some(Ok(own)), Some(bound)) => {
                     own.key() == bound.tuple.key()
                         && own.pivot_heap_tid() == bound.tuple.pivot_heap_tid()
@@ -184,7 +184,7 @@ impl<'a> BtreeCheck<'a> {
     fn sound_items<'p>(
         &self,
         page: &Page<'p>,
-        special: &Special,
+        special: &BtreeSpecial,
         are_accepted: bool,
         inquiry: &mut Inquiry<'a>,
     ) -> Option<Vec<Item<'p>>> {
@@ -202,7 +202,7 @@ impl<'a> BtreeCheck<'a> {
             }
         }
         if !inquiry.has_damaged_items() {
-            let is_leaf = special.btpo_flags.contains(PageFlags::BTP_LEAF);
+            let is_leaf = special.btpo_flags.contains(BtreePageFlags::BTP_LEAF);
             // The first downlink has no key.
             let keys = &items[first + usize::from(!is_leaf)..];
             let is_wrong =
@@ -235,7 +235,7 @@ impl<'a> IndexPageCheck<'a> for BtreeCheck<'a> {
         let (block, marks) = (inquiry.block, &self.index.marks);
         let special = match sound_special(page, block) {
             Ok(_) if block == 0 => return self.check_metapage(page, inquiry),
-            Ok(special) if special.page_type() == PageType::Deleted => return,
+            Ok(special) if special.page_type() == BtreePageType::Deleted => return,
             Ok(special) => special,
             Err(defect) => return inquiry.suspect(defect),
         };
@@ -255,7 +255,7 @@ impl<'a> IndexPageCheck<'a> for BtreeCheck<'a> {
         }
         match (special.page_type(), high_key) {
             // Its high key leads to the top of the branch that is being deleted with it.
-            (PageType::HalfDead, [top]) => {
+            (BtreePageType::HalfDead, [top]) => {
                 marks.set(top.tuple.tuple.t_tid.block, LinkMark::HAS_PARENT)
             }
             _ => marks.set(block, LinkMark::NEEDS_PARENT),
@@ -280,19 +280,19 @@ impl<'a> IndexPageCheck<'a> for BtreeCheck<'a> {
     }
 }
 
-fn sound_special(page: &Page, block: BlockNumber) -> Result<Special, Defect> {
-    let special = Special::of(page, Silent)
+fn sound_special(page: &Page, block: BlockNumber) -> Result<BtreeSpecial, Defect> {
+    let special = BtreeSpecial::of(page, Silent)
         .ok_or_else(|| defect!(PageKindWrong, "its special space is not that of a btree index"))?;
     let (flags, level, is_leaf) = (
         special.btpo_flags.bits(),
         special.btpo_level,
-        special.btpo_flags.contains(PageFlags::BTP_LEAF),
+        special.btpo_flags.contains(BtreePageFlags::BTP_LEAF),
     );
     let least_items = usize::from(special.has_high_key()) + usize::from(!is_leaf);
     match (block, special.page_type()) {
-        (0, PageType::Meta) | (1.., PageType::Deleted) => Ok(special),
+        (0, BtreePageType::Meta) | (1.., BtreePageType::Deleted) => Ok(special),
         (0, _) => Err(defect!(MetapageInvalid, "btpo_flags {flags:#x} lacks BTP_META")),
-        (_, PageType::Meta) => {
+        (_, BtreePageType::Meta) => {
             Err(defect!(PageKindWrong, "it is marked as a metapage, which only block 0 is"))
         }
         _ if is_leaf != (level == 0) => Err(defect!(
@@ -316,12 +316,12 @@ fn follow<'p>(
     level: u32,
     pages: &'p mut PageReader,
     inquiry: &mut Inquiry,
-) -> Option<(Page<'p>, Special)> {
+) -> Option<(Page<'p>, BtreeSpecial)> {
     let page = index.marks.follow(link, target, pages, inquiry)?;
     let special = sound_special(&page, target).ok()?;
     let problem = match special.page_type() {
-        PageType::Meta => "which is the metapage".into(),
-        PageType::Deleted => "which is deleted".into(),
+        BtreePageType::Meta => "which is the metapage".into(),
+        BtreePageType::Deleted => "which is deleted".into(),
         _ if special.btpo_level != level => {
             format!("which is at level {}, not {level}", special.btpo_level)
         }
@@ -335,7 +335,7 @@ fn follow<'p>(
 fn read_item<'p>(
     index: &CheckedIndex,
     page: &Page<'p>,
-    special: &Special,
+    special: &BtreeSpecial,
     lp: OffsetNumber,
     pointer: LinePointer,
 ) -> Result<Item<'p>, Defect> {
@@ -346,7 +346,7 @@ fn read_item<'p>(
             pointer.state()
         ));
     }
-    let tuple = Tuple::at(page, pointer)?;
+    let tuple = BtreeTuple::at(page, pointer)?;
     let (is_pivot, own) = (special.is_pivot(lp), tuple.tuple.t_tid);
     let tids = match (is_pivot, tuple.is_posting()) {
         (true, false) => tuple.pivot_heap_tid().map(|tid| (tid, tid)),
@@ -377,7 +377,7 @@ fn read_item<'p>(
 #[inline(always)]
 fn is_out_of_order(
     index: &CheckedIndex,
-    meta: Option<Meta>,
+    meta: Option<BtreeMetaPage>,
     low: &Item,
     high: &Item,
     may_equal: bool,

@@ -7,7 +7,7 @@ use crate::{
     base::types::Tid,
     datum::Varlena,
     format::{
-        index::btree::{PageFlags, Special, word_entry},
+        index::btree::{BtreePageFlags, BtreeSpecial, word_entry},
         page::{LpState, Page},
     },
 };
@@ -15,13 +15,13 @@ use crate::{
 /// A leaf whose entries are all sound, and in order among themselves.
 pub struct IntegerLeaf<'p> {
     page: &'p Page<'p>,
-    special: &'p Special,
+    special: &'p BtreeSpecial,
     key_len: usize,
 }
 
 impl<'p> IntegerLeaf<'p> {
-    pub fn of(page: &'p Page, special: &'p Special, key_len: usize) -> Option<Self> {
-        if !special.btpo_flags.contains(PageFlags::BTP_LEAF) {
+    pub fn of(page: &'p Page, special: &'p BtreeSpecial, key_len: usize) -> Option<Self> {
+        if !special.btpo_flags.contains(BtreePageFlags::BTP_LEAF) {
             return None;
         }
         let mut previous = (i64::MIN, Tid { block: 0, lp: 0 });

@@ -17,7 +17,7 @@ use crate::{
         decode::{FlagNames, Recorder, Silent},
         index::{
             TupleInfo, btree,
-            btree::{Meta, PageFlags, PageType, Special, Tuple},
+            btree::{BtreeMetaPage, BtreePageFlags, BtreePageType, BtreeSpecial, BtreeTuple},
         },
         page::{LinePointer, LpState, Page},
     },
@@ -44,9 +44,9 @@ pub struct BtreeStats {
     pub btpo_prev: BlockNumber,
     pub btpo_next: BlockNumber,
     pub btpo_level: u32,
-    pub btpo_flags: PageFlags,
+    pub btpo_flags: BtreePageFlags,
     pub btpo_cycleid: u16,
-    pub flag_names: FlagNames<PageFlags>,
+    pub flag_names: FlagNames<BtreePageFlags>,
     /// On a deleted page.
     pub safexid: Option<Xid>,
 }
@@ -119,13 +119,13 @@ impl<'a> BtreeBody<'a> {
         dialect: Option<Dialect>,
         faults: &mut Faults,
     ) -> Option<Self> {
-        let special = Special::of(page, Silent)?;
+        let special = BtreeSpecial::of(page, Silent)?;
         recorder.inspect(|recorder| btree::annotate(page, recorder));
         let page_type = special.page_type();
         let mut items = Vec::new();
         for (lp, pointer) in page
             .line_pointers()
-            .filter(|_| !matches!(page_type, PageType::Meta | PageType::Deleted))
+            .filter(|_| !matches!(page_type, BtreePageType::Meta | BtreePageType::Deleted))
         {
             let mut item = BtreeItem::bare(lp, pointer, &special);
             if let Err(defect) = item.fill(page, pointer, dialect) {
@@ -133,8 +133,10 @@ impl<'a> BtreeBody<'a> {
             }
             items.push(item);
         }
-        let meta = (page_type == PageType::Meta).then(|| {
-            Meta::of(page, Silent).map_err(|defect| faults.report(block, None, defect)).ok()
+        let meta = (page_type == BtreePageType::Meta).then(|| {
+            BtreeMetaPage::of(page, Silent)
+                .map_err(|defect| faults.report(block, None, defect))
+                .ok()
         });
         Some(Self {
             stats: BtreeStats::of(page, &special, &items),
@@ -145,18 +147,19 @@ impl<'a> BtreeBody<'a> {
 }
 
 impl BtreeStats {
-    fn of(page: &Page, special: &Special, items: &[BtreeItem]) -> Self {
+    fn of(page: &Page, special: &BtreeSpecial, items: &[BtreeItem]) -> Self {
         let dead_items = items.iter().filter(|item| item.pointer.lp_state == LpState::Dead).count();
-        let was_internal = special.btpo_flags & (PageFlags::BTP_HAS_FULLXID | PageFlags::BTP_LEAF)
-            == PageFlags::BTP_HAS_FULLXID;
+        let was_internal = special.btpo_flags
+            & (BtreePageFlags::BTP_HAS_FULLXID | BtreePageFlags::BTP_LEAF)
+            == BtreePageFlags::BTP_HAS_FULLXID;
         Self {
             page_type: match special.page_type() {
-                PageType::Meta => None,
-                PageType::Deleted => Some(if was_internal { 'D' } else { 'd' }),
-                PageType::HalfDead => Some('e'),
-                PageType::Leaf => Some('l'),
-                PageType::Root => Some('r'),
-                PageType::Internal => Some('i'),
+                BtreePageType::Meta => None,
+                BtreePageType::Deleted => Some(if was_internal { 'D' } else { 'd' }),
+                BtreePageType::HalfDead => Some('e'),
+                BtreePageType::Leaf => Some('l'),
+                BtreePageType::Root => Some('r'),
+                BtreePageType::Internal => Some('i'),
             },
             live_items: items.len() - dead_items,
             dead_items,
@@ -175,7 +178,7 @@ impl BtreeStats {
 }
 
 impl BtreeMeta {
-    fn of(meta: Meta, dialect: Option<Dialect>) -> Self {
+    fn of(meta: BtreeMetaPage, dialect: Option<Dialect>) -> Self {
         let (first, last_cleanup_num_tuples) = meta.cleanup.unzip();
         let counts_pages = dialect.map(Dialect::btree_meta_counts_deleted_pages);
         Self {
@@ -194,7 +197,7 @@ impl BtreeMeta {
 }
 
 impl<'a> BtreeItem<'a> {
-    fn bare(lp: OffsetNumber, pointer: LinePointer, special: &Special) -> Self {
+    fn bare(lp: OffsetNumber, pointer: LinePointer, special: &BtreeSpecial) -> Self {
         let role = match special.is_pivot(lp) {
             true if lp == 1 && special.has_high_key() => Role::HighKey,
             true => Role::Downlink,
@@ -224,7 +227,7 @@ impl<'a> BtreeItem<'a> {
         pointer: LinePointer,
         dialect: Option<Dialect>,
     ) -> Result<(), Defect> {
-        let item = Tuple::at(page, pointer)?;
+        let item = BtreeTuple::at(page, pointer)?;
         let tuple = item.tuple;
         let data_end = if dialect.is_none_or(Dialect::has_btree_deduplication) {
             item.key_end

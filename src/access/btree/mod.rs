@@ -29,7 +29,7 @@ use crate::{
     cluster::{Engine, Faults, ForkFiles, IndexFacts},
     format::{
         decode::Silent,
-        index::btree::{DEFAULT_FILLFACTOR, Special},
+        index::btree::{BtreeSpecial, DEFAULT_FILLFACTOR},
         page::Page,
     },
 };
@@ -55,7 +55,7 @@ impl IndexMethod for BtreeMethod {
     }
 
     fn owns_page(&self, page: &Page) -> bool {
-        Special::of(page, Silent).is_some()
+        BtreeSpecial::of(page, Silent).is_some()
     }
 
     fn inspector<'a>(&self, fork: &'a ForkFiles<'a>) -> PageInspector<'a> {

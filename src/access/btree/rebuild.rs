@@ -20,7 +20,9 @@ use crate::{
         decode::{Leaf, Silent},
         index::{
             NULL_BITMAP_LEN, TUPLE_HEADER_LEN,
-            btree::{Key, Meta, Special, Tuple, WORD_ENTRY_LEN, word_entry},
+            btree::{
+                BtreeKey, BtreeMetaPage, BtreeSpecial, BtreeTuple, WORD_ENTRY_LEN, word_entry,
+            },
         },
         page::{BLOCK_SIZE, LinePointer, LpState, MAXALIGN, Page, maxalign},
     },
@@ -44,7 +46,7 @@ impl Shape<'_> {
     /// Whether two neighbours have equal keys, and the size of the pivot that would part them: the
     /// columns of `right` up to the first that differs, or all and a heap TID.
     #[inline(always)]
-    fn part(self, left: Key, right: Key) -> (bool, usize) {
+    fn part(self, left: BtreeKey, right: BtreeKey) -> (bool, usize) {
         match self.key_columns.and_then(|columns| part_by_column(columns, left, right)) {
             Some(parted) => parted,
             None if is_same(left, right) => (true, TUPLE_HEADER_LEN + right.bytes.len() + MAXALIGN),
@@ -55,14 +57,14 @@ impl Shape<'_> {
 
 /// Most keys are one word, for which a call to `memcmp` would take longer than the rest of the pass.
 #[inline(always)]
-fn is_same(left: Key, right: Key) -> bool {
+fn is_same(left: BtreeKey, right: BtreeKey) -> bool {
     match (<[u8; MAXALIGN]>::try_from(left.bytes), <[u8; MAXALIGN]>::try_from(right.bytes)) {
         (Ok(first), Ok(second)) => first == second && left.has_nulls == right.has_nulls,
         _ => left == right,
     }
 }
 
-fn part_by_column(columns: &[Column], left: Key, right: Key) -> Option<(bool, usize)> {
+fn part_by_column(columns: &[Column], left: BtreeKey, right: BtreeKey) -> Option<(bool, usize)> {
     let (mut left, mut right) =
         (Columns::of_key(left, columns.len()), Columns::of_key(right, columns.len()));
     let (mut is_equal, mut keeps_null) = (true, false);
@@ -84,12 +86,12 @@ fn part_by_column(columns: &[Column], left: Key, right: Key) -> Option<(bool, us
 struct OwnedKey(bool, Vec<u8>);
 
 impl OwnedKey {
-    fn of(key: Key) -> Self {
+    fn of(key: BtreeKey) -> Self {
         Self(key.has_nulls, key.bytes.into())
     }
 
-    fn key(&self) -> Key<'_> {
-        Key { has_nulls: self.0, bytes: &self.1 }
+    fn key(&self) -> BtreeKey<'_> {
+        BtreeKey { has_nulls: self.0, bytes: &self.1 }
     }
 }
 
@@ -134,7 +136,7 @@ impl Piece {
         rows: &mut Option<RowCursor>,
         faults: &mut Faults,
     ) {
-        let Some(special) = Special::of(page, Silent) else { return };
+        let Some(special) = BtreeSpecial::of(page, Silent) else { return };
         let carried = self.last.take();
         let mut previous = carried.as_ref().map(OwnedKey::key);
         let words = rows.as_mut().filter(|_| shape.key_columns.is_none());
@@ -142,7 +144,8 @@ impl Piece {
         if let Some(WordLeaf { entries, ends }) = &words {
             self.entries += *entries;
             if let Some(ends) = ends {
-                let [first, last] = ends.each_ref().map(|bytes| Key { has_nulls: false, bytes });
+                let [first, last] =
+                    ends.each_ref().map(|bytes| BtreeKey { has_nulls: false, bytes });
                 self.add_key(previous, first, 1, shape);
                 let repeat = (entries.count - entries.dead_count - 1) as u32;
                 self.keys
@@ -151,7 +154,7 @@ impl Piece {
             }
         } else {
             for (lp, pointer) in special.data_items(page) {
-                match Tuple::at(page, pointer) {
+                match BtreeTuple::at(page, pointer) {
                     Ok(tuple) => {
                         let tids = count_alive(&tuple, pointer, rows, &mut self.entries);
                         if tids > 0 {
@@ -170,7 +173,7 @@ impl Piece {
     }
 
     #[inline(always)]
-    fn add_key(&mut self, previous: Option<Key>, key: Key, tids: usize, shape: Shape) {
+    fn add_key(&mut self, previous: Option<BtreeKey>, key: BtreeKey, tids: usize, shape: Shape) {
         let len = TUPLE_HEADER_LEN + key.bytes.len();
         match previous {
             Some(previous) => self.push(Keys::new(len, shape.part(previous, key), tids)),
@@ -203,7 +206,7 @@ impl WordLeaf {
     const MOST_ENTRIES: usize = BLOCK_SIZE / WORD_ENTRY_LEN;
 
     #[inline(never)]
-    fn of(page: &Page, special: &Special, rows: &mut RowCursor) -> Option<Self> {
+    fn of(page: &Page, special: &BtreeSpecial, rows: &mut RowCursor) -> Option<Self> {
         let count = special.data_item_count(page);
         let (mut words, mut kept) = ([[0; MAXALIGN]; Self::MOST_ENTRIES], 0);
         let (mut block, mut alive) = (None, &[][..]);
@@ -238,7 +241,7 @@ impl WordLeaf {
 /// Counts an item's TIDs, and gives the number that are not dead.
 #[inline(always)]
 fn count_alive(
-    tuple: &Tuple,
+    tuple: &BtreeTuple,
     pointer: LinePointer,
     rows: &mut Option<RowCursor>,
     entries: &mut EntryCounts,
@@ -270,7 +273,7 @@ fn count_alive(
 pub fn read(
     index: &MeasuredIndex,
     leaves: &[BlockNumber],
-    meta: Option<Meta>,
+    meta: Option<BtreeMetaPage>,
     depth: &EntryInput,
     faults: &mut Faults,
 ) -> (EntryCounts, Option<Rebuild>) {

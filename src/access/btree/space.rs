@@ -18,7 +18,7 @@ use crate::{
         decode::Silent,
         index::{
             IndexTuple, btree,
-            btree::{Meta, PageType, Special},
+            btree::{BtreeMetaPage, BtreePageType, BtreeSpecial},
         },
         page::{BLOCK_SIZE, HEADER_LEN, Page},
     },
@@ -52,7 +52,7 @@ counters! {
 
 #[derive(Default)]
 pub struct BtreeTally {
-    pub meta: Option<Meta>,
+    pub meta: Option<BtreeMetaPage>,
     /// From the leaves up.
     levels: Vec<Level>,
     counts: Counts,
@@ -68,26 +68,26 @@ impl BtreeTally {
         page: &Page,
         faults: &mut Faults,
     ) -> Option<(PageSpace, PageLink)> {
-        let special = Special::of(page, Silent)?;
+        let special = BtreeSpecial::of(page, Silent)?;
         let (page_type, level) = (special.page_type(), special.btpo_level);
         let frames = match page_type {
-            PageType::Meta if block == 0 => {
-                self.meta = Meta::of(page, Silent)
+            BtreePageType::Meta if block == 0 => {
+                self.meta = BtreeMetaPage::of(page, Silent)
                     .map_err(|defect| faults.report(block, None, defect))
                     .ok();
                 return Some((PageSpace::metapage(), PageLink::OUTSIDE));
             }
-            PageType::Deleted => {
+            BtreePageType::Deleted => {
                 return Some((
                     PageSpace { deleted_pages: 1, ..PageSpace::unused() },
                     PageLink::OUTSIDE,
                 ));
             }
-            PageType::HalfDead if level < MOST_LEVELS => {
+            BtreePageType::HalfDead if level < MOST_LEVELS => {
                 self.counts.half_dead_pages += 1;
                 PageSpace::unused()
             }
-            PageType::Leaf if level == 0 => {
+            BtreePageType::Leaf if level == 0 => {
                 let is_exact = index
                     .fork
                     .relation
@@ -100,13 +100,13 @@ impl BtreeTally {
                     u64::from(special.has_high_key() && special.btpo_next < block);
                 PageSpace::of_entries(page, special.has_high_key(), index.reserve())
             }
-            PageType::Root | PageType::Internal if (1..MOST_LEVELS).contains(&level) => {
+            BtreePageType::Root | BtreePageType::Internal if (1..MOST_LEVELS).contains(&level) => {
                 check_downlinks(index, block, page, &special, faults);
                 PageSpace::structure()
             }
             _ => return None,
         };
-        if page_type != PageType::HalfDead {
+        if page_type != BtreePageType::HalfDead {
             let items = special.data_item_count(page) as u64;
             self.add_to_level(
                 level as usize,
@@ -114,7 +114,7 @@ impl BtreeTally {
             );
         }
         self.counts.incomplete_splits +=
-            u64::from(special.btpo_flags.contains(btree::PageFlags::BTP_INCOMPLETE_SPLIT));
+            u64::from(special.btpo_flags.contains(btree::BtreePageFlags::BTP_INCOMPLETE_SPLIT));
         check_range(index, block, "its link to the previous page", special.btpo_prev, faults);
         let place = if special.btpo_prev == 0 { ChainPlace::Head } else { ChainPlace::Follower };
         Some((
@@ -146,7 +146,11 @@ impl BtreeTally {
     }
 
     /// The metapage, if its roots are in the file.
-    pub fn checked_meta(&self, index: &MeasuredIndex, faults: &mut Faults) -> Option<Meta> {
+    pub fn checked_meta(
+        &self,
+        index: &MeasuredIndex,
+        faults: &mut Faults,
+    ) -> Option<BtreeMetaPage> {
         self.meta.filter(|meta| {
             check_range(
                 index,
@@ -158,7 +162,7 @@ impl BtreeTally {
         })
     }
 
-    pub fn figures(&self, meta: Option<Meta>, frames: &PageSpace) -> BtreeFigures {
+    pub fn figures(&self, meta: Option<BtreeMetaPage>, frames: &PageSpace) -> BtreeFigures {
         let leaf_pages = self.levels.first().map_or(0, |leaves| leaves.pages);
         let percent =
             |part: u64, whole: u64| (whole > 0).then(|| part as f64 / whole as f64 * 100.0);
@@ -182,7 +186,7 @@ impl BtreeTally {
     }
 
     /// From the fast root down; the metapage is cached. Without it, from the lowest level of one page.
-    pub fn pages_per_lookup(&self, meta: Option<Meta>) -> Option<f64> {
+    pub fn pages_per_lookup(&self, meta: Option<BtreeMetaPage>) -> Option<f64> {
         match meta {
             Some(meta) if meta.btm_root == 0 => Some(0.0),
             Some(meta) => Some(f64::from(meta.btm_fastlevel) + 1.0),
@@ -223,7 +227,7 @@ fn check_downlinks(
     index: &MeasuredIndex,
     block: BlockNumber,
     page: &Page,
-    special: &Special,
+    special: &BtreeSpecial,
     faults: &mut Faults,
 ) {
     let mut highest = 0;

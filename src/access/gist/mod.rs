@@ -1,8 +1,8 @@
 //! GiST indexes. Their entries are not decoded.
 
 use super::undecoded::UndecodedIndex;
-use crate::format::index::other::Method;
+use crate::format::index::other::OtherIndexMethod;
 
 /// The GiST access method.
 pub const GIST: UndecodedIndex =
-    UndecodedIndex { method: Method::Gist, default_fillfactor: Some(90) };
+    UndecodedIndex { method: OtherIndexMethod::Gist, default_fillfactor: Some(90) };

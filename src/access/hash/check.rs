@@ -17,21 +17,23 @@ use crate::{
         decode::Silent,
         index::{
             ITEM_RULES, hash,
-            hash::{Entry, Meta, PageFlags, PageType, Role, Special},
+            hash::{
+                HashBlockRole, HashEntry, HashMetaPage, HashPageFlags, HashPageType, HashSpecial,
+            },
         },
         page::{LpState, Page},
     },
 };
 
 /// Only a metapage that fits together can be held against the other pages.
-fn sound_meta(page: &Page) -> Result<Meta, Defect> {
-    Meta::of(page, Silent).and_then(|meta| meta.verify().map(|()| meta))
+fn sound_meta(page: &Page) -> Result<HashMetaPage, Defect> {
+    HashMetaPage::of(page, Silent).and_then(|meta| meta.verify().map(|()| meta))
 }
 
 /// The check of a hash index.
 pub struct HashIndexCheck {
     /// `None` if the metapage is damaged.
-    meta: Option<Meta>,
+    meta: Option<HashMetaPage>,
     /// Whether a bucket is half split, so that some entries are in two places.
     is_splitting: AtomicBool,
 }
@@ -49,7 +51,7 @@ impl IndexCheck for HashIndexCheck {
     }
 
     fn min_blocks(&self) -> u64 {
-        self.meta.as_ref().map_or(1, Meta::blocks_in_use)
+        self.meta.as_ref().map_or(1, HashMetaPage::blocks_in_use)
     }
 
     fn page_check<'a>(&'a self, index: &'a CheckedIndex<'a>) -> Box<dyn IndexPageCheck<'a> + 'a> {
@@ -63,7 +65,7 @@ impl IndexCheck for HashIndexCheck {
 
 struct HashCheck<'a> {
     index: &'a CheckedIndex<'a>,
-    meta: Option<&'a Meta>,
+    meta: Option<&'a HashMetaPage>,
     neighbours: PageReader<'a>,
     bitmaps: PageReader<'a>,
     is_splitting: &'a AtomicBool,
@@ -72,7 +74,7 @@ struct HashCheck<'a> {
 impl<'a> HashCheck<'a> {
     pub fn new(
         index: &'a CheckedIndex<'a>,
-        meta: Option<&'a Meta>,
+        meta: Option<&'a HashMetaPage>,
         is_splitting: &'a AtomicBool,
     ) -> Self {
         let reader = || PageReader::random(index.fork);
@@ -80,19 +82,29 @@ impl<'a> HashCheck<'a> {
     }
 
     /// `found` is `None` for a page of zeros. Says whether it is in its place.
-    fn check_role(&mut self, found: Option<(PageType, u32)>, inquiry: &mut Inquiry<'a>) -> bool {
+    fn check_role(
+        &mut self,
+        found: Option<(HashPageType, u32)>,
+        inquiry: &mut Inquiry<'a>,
+    ) -> bool {
         let (block, fork) = (inquiry.block, self.index.fork);
         let Some(meta) = self.meta else { return true };
         let (role, page_type) =
-            (meta.role_of(block), found.map_or(PageType::Unused, |found| found.0));
+            (meta.role_of(block), found.map_or(HashPageType::Unused, |found| found.0));
         let wanted = match (role, page_type) {
-            (Role::Bucket(bucket), _) if found == Some((PageType::Bucket, bucket)) => return true,
-            (Role::Bitmap, PageType::Bitmap) | (Role::Spare, PageType::Unused) => return true,
-            (Role::Overflow { bitmap, bit }, PageType::Overflow | PageType::Unused) => {
+            (HashBlockRole::Bucket(bucket), _) if found == Some((HashPageType::Bucket, bucket)) => {
+                return true;
+            }
+            (HashBlockRole::Bitmap, HashPageType::Bitmap)
+            | (HashBlockRole::Spare, HashPageType::Unused) => return true,
+            (
+                HashBlockRole::Overflow { bitmap, bit },
+                HashPageType::Overflow | HashPageType::Unused,
+            ) => {
                 let Block::Sound(page) = self.bitmaps.peek(bitmap) else { return true };
                 let is_set = hash::is_in_use(&page, bit) == Some(true);
                 let defect = match found {
-                    _ if is_set == (page_type == PageType::Overflow) => return true,
+                    _ if is_set == (page_type == HashPageType::Overflow) => return true,
                     None => defect!(
                         IndexPageLost,
                         "the page is all zeros, and the bitmap has it as in use"
@@ -109,10 +121,10 @@ impl<'a> HashCheck<'a> {
                 inquiry.raise(Suspect::new(block, defect).against(fork, bitmap));
                 return true;
             }
-            (Role::Bucket(bucket), _) => format!("the first page of bucket {bucket}"),
-            (Role::Bitmap, _) => "a bitmap page".into(),
-            (Role::Overflow { .. }, _) => "an overflow page".into(),
-            (Role::Spare, _) => "not in use yet".into(),
+            (HashBlockRole::Bucket(bucket), _) => format!("the first page of bucket {bucket}"),
+            (HashBlockRole::Bitmap, _) => "a bitmap page".into(),
+            (HashBlockRole::Overflow { .. }, _) => "an overflow page".into(),
+            (HashBlockRole::Spare, _) => "not in use yet".into(),
         };
         let defect = match found {
             None => defect!(IndexPageLost, "the page is all zeros, and should be {wanted}"),
@@ -135,8 +147,8 @@ impl<'a> HashCheck<'a> {
         let (mut entries, mut previous) = (Vec::with_capacity(page.line_pointer_count()), 0);
         let is_apart = check_overlaps(page, ITEM_RULES, |_| true, inquiry);
         for (lp, pointer) in page.line_pointers().filter(|_| is_apart) {
-            match Entry::at(page, pointer) {
-                Ok(Entry { hash, .. }) if hash < previous && !inquiry.has_damaged_items() => {
+            match HashEntry::at(page, pointer) {
+                Ok(HashEntry { hash, .. }) if hash < previous && !inquiry.has_damaged_items() => {
                     let defect = defect!(
                         IndexOrderWrong,
                         "its hash code {hash:#010x} is below the {previous:#010x} before it"
@@ -168,9 +180,10 @@ impl<'a> HashCheck<'a> {
                 .neighbours
                 .peek(first)
                 .page()
-                .and_then(|page| Special::of(&page, Silent))
+                .and_then(|page| HashSpecial::of(&page, Silent))
                 .map(|special| special.hasho_flag);
-            let split = PageFlags::LH_BUCKET_BEING_SPLIT | PageFlags::LH_BUCKET_NEEDS_SPLIT_CLEANUP;
+            let split =
+                HashPageFlags::LH_BUCKET_BEING_SPLIT | HashPageFlags::LH_BUCKET_NEEDS_SPLIT_CLEANUP;
             if flags.is_some_and(|flags| !flags.intersects(split)) {
                 let defect = defect!(
                     IndexBucketWrong,
@@ -188,8 +201,8 @@ impl<'a> HashCheck<'a> {
         let (marks, link) = (&self.index.marks, "its link to the next page");
         marks.set(next, LinkMark::HAS_LEFT);
         let page = marks.follow(link, next, &mut self.neighbours, inquiry);
-        let problem = match page.and_then(|page| Special::of(&page, Silent)) {
-            Some(theirs) if theirs.page_type() != Some(PageType::Overflow) => {
+        let problem = match page.and_then(|page| HashSpecial::of(&page, Silent)) {
+            Some(theirs) if theirs.page_type() != Some(HashPageType::Overflow) => {
                 "which is no overflow page in use".into()
             }
             Some(theirs) if theirs.hasho_bucket != bucket => {
@@ -210,21 +223,21 @@ impl<'a> IndexPageCheck<'a> for HashCheck<'a> {
             return sound_meta(page).map(drop).unwrap_or_else(|defect| inquiry.suspect(defect));
         }
         let Some((special, page_type)) =
-            Special::of(page, Silent).and_then(|special| Some((special, special.page_type()?)))
+            HashSpecial::of(page, Silent).and_then(|special| Some((special, special.page_type()?)))
         else {
             return inquiry
                 .suspect(defect!(PageKindWrong, "its special space is not that of a hash index"));
         };
         let bucket = special.hasho_bucket;
         if !self.check_role(Some((page_type, bucket)), inquiry)
-            || !matches!(page_type, PageType::Bucket | PageType::Overflow)
+            || !matches!(page_type, HashPageType::Bucket | HashPageType::Overflow)
         {
             return;
         }
-        if special.hasho_flag.contains(PageFlags::LH_BUCKET_BEING_POPULATED) {
+        if special.hasho_flag.contains(HashPageFlags::LH_BUCKET_BEING_POPULATED) {
             self.is_splitting.store(true, Relaxed);
         }
-        if page_type == PageType::Overflow {
+        if page_type == HashPageType::Overflow {
             self.index.marks.set(inquiry.block, LinkMark::NEEDS_LEFT);
         }
         self.check_entries(page, bucket, probe, inquiry);

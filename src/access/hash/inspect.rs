@@ -11,7 +11,7 @@ use crate::{
         decode::{FlagNames, Recorder, Silent},
         index::{
             TupleInfo, hash,
-            hash::{Entry, Meta, PageFlags, PageType, Special},
+            hash::{HashEntry, HashMetaPage, HashPageFlags, HashPageType, HashSpecial},
         },
         page::{LinePointer, LpState, Page},
     },
@@ -22,7 +22,7 @@ pub struct HashBody {
     pub items: Vec<HashItem>,
     pub stats: HashStats,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub meta: Option<Meta>,
+    pub meta: Option<HashMetaPage>,
     /// On a bitmap page, the bits that are clear: overflow pages that are free to use again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub free_bits: Option<Vec<u16>>,
@@ -35,8 +35,8 @@ pub struct HashStats {
     pub dead_items: usize,
     pub free_size: usize,
     #[serde(flatten)]
-    pub special: Special,
-    pub flag_names: FlagNames<PageFlags>,
+    pub special: HashSpecial,
+    pub flag_names: FlagNames<HashPageFlags>,
 }
 
 /// The columns of `hash_page_items()` come first. They are `None` for an item that is damaged.
@@ -60,11 +60,11 @@ impl HashBody {
         recorder: Option<&Recorder>,
         faults: &mut Faults,
     ) -> Option<Self> {
-        let special = Special::of(page, Silent)?;
+        let special = HashSpecial::of(page, Silent)?;
         recorder.inspect(|recorder| hash::annotate(page, recorder));
         let page_type = special.page_type()?;
         let read_item = |(lp, pointer): (OffsetNumber, LinePointer)| {
-            let entry = Entry::at(page, pointer)
+            let entry = HashEntry::at(page, pointer)
                 .map_err(|defect| faults.report(block, Some(lp), defect))
                 .ok();
             HashItem {
@@ -80,14 +80,14 @@ impl HashBody {
         };
         let items: Vec<_> = page
             .line_pointers()
-            .filter(|_| matches!(page_type, PageType::Bucket | PageType::Overflow))
+            .filter(|_| matches!(page_type, HashPageType::Bucket | HashPageType::Overflow))
             .map(read_item)
             .collect();
         let dead_items = items.iter().filter(|item| item.dead).count();
-        let meta = (page_type == PageType::Meta).then(|| {
-            Meta::of(page, Silent).map_err(|defect| faults.report(block, None, defect)).ok()
+        let meta = (page_type == HashPageType::Meta).then(|| {
+            HashMetaPage::of(page, Silent).map_err(|defect| faults.report(block, None, defect)).ok()
         });
-        let free_bits = (page_type == PageType::Bitmap).then(|| {
+        let free_bits = (page_type == HashPageType::Bitmap).then(|| {
             let bits = (0..).map_while(|bit: u16| Some((bit, hash::is_in_use(page, bit.into())?)));
             bits.filter(|(_, is_in_use)| !is_in_use).map(|(bit, _)| bit).collect()
         });

@@ -23,7 +23,7 @@ use crate::{
     cluster::{Engine, Faults, ForkFiles},
     format::{
         decode::Silent,
-        index::hash::{DEFAULT_FILLFACTOR, Special},
+        index::hash::{DEFAULT_FILLFACTOR, HashSpecial},
         page::Page,
     },
 };
@@ -45,7 +45,7 @@ impl IndexMethod for HashMethod {
     }
 
     fn owns_page(&self, page: &Page) -> bool {
-        Special::of(page, Silent).is_some()
+        HashSpecial::of(page, Silent).is_some()
     }
 
     fn inspector<'a>(&self, _: &'a ForkFiles<'a>) -> PageInspector<'a> {

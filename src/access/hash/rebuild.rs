@@ -17,7 +17,7 @@ use crate::{
         decode::Silent,
         index::{
             hash,
-            hash::{BITMAP_LEN, ENTRY_LEN, Entry, PAGE_CAPACITY, PageType, Special},
+            hash::{BITMAP_LEN, ENTRY_LEN, HashEntry, HashPageType, HashSpecial, PAGE_CAPACITY},
         },
         page::{BLOCK_SIZE, HEADER_LEN, LpState, Page},
     },
@@ -52,7 +52,7 @@ impl EntryScan<'_> {
             let Block::Sound(page) = pages.read(block, &mut faults.fresh()) else { continue };
             let Some(bucket) = bucket_of_page(&page) else { continue };
             for (lp, pointer) in page.line_pointers() {
-                let Ok(entry) = Entry::at(&page, pointer)
+                let Ok(entry) = HashEntry::at(&page, pointer)
                     .map_err(|defect| faults.report(block, Some(lp), defect))
                 else {
                     entries.damaged_count += 1;
@@ -79,8 +79,8 @@ impl EntryScan<'_> {
 }
 
 fn bucket_of_page(page: &Page) -> Option<u32> {
-    let special = Special::of(page, Silent)?;
-    matches!(special.page_type()?, PageType::Bucket | PageType::Overflow)
+    let special = HashSpecial::of(page, Silent)?;
+    matches!(special.page_type()?, HashPageType::Bucket | HashPageType::Overflow)
         .then_some(special.hasho_bucket)
 }
 

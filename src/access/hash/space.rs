@@ -12,7 +12,7 @@ use crate::{
     cluster::Faults,
     format::{
         decode::Silent,
-        index::hash::{Meta, PAGE_CAPACITY, PageFlags, PageType, Special},
+        index::hash::{HashMetaPage, HashPageFlags, HashPageType, HashSpecial, PAGE_CAPACITY},
         page::Page,
     },
 };
@@ -30,7 +30,7 @@ counters! {
 
 #[derive(Default)]
 pub struct HashTally {
-    pub meta: Option<Box<Meta>>,
+    pub meta: Option<Box<HashMetaPage>>,
     counts: Counts,
 }
 
@@ -43,31 +43,31 @@ impl HashTally {
         page: &Page,
         faults: &mut Faults,
     ) -> Option<(PageSpace, PageLink)> {
-        let special = Special::of(page, Silent)?;
+        let special = HashSpecial::of(page, Silent)?;
         let (count, place) = match special.page_type()? {
-            PageType::Meta if block > 0 => return None,
-            PageType::Meta => {
-                self.meta = Meta::of(page, Silent)
+            HashPageType::Meta if block > 0 => return None,
+            HashPageType::Meta => {
+                self.meta = HashMetaPage::of(page, Silent)
                     .map_err(|defect| faults.report(block, None, defect))
                     .ok()
                     .map(Box::new);
                 return Some((PageSpace::metapage(), PageLink::OUTSIDE));
             }
-            PageType::Bitmap => {
+            HashPageType::Bitmap => {
                 self.counts.bitmap_pages += 1;
                 return Some((PageSpace::structure(), PageLink::OUTSIDE));
             }
-            PageType::Unused => {
+            HashPageType::Unused => {
                 self.counts.unused_pages += 1;
                 return Some((PageSpace::unused(), PageLink::OUTSIDE));
             }
-            PageType::Bucket => (&mut self.counts.bucket_pages, ChainPlace::Head),
-            PageType::Overflow => (&mut self.counts.overflow_pages, ChainPlace::Follower),
+            HashPageType::Bucket => (&mut self.counts.bucket_pages, ChainPlace::Head),
+            HashPageType::Overflow => (&mut self.counts.overflow_pages, ChainPlace::Follower),
         };
         *count += 1;
         self.counts.free_space += page.gap().len() as u64;
         self.counts.splits_in_progress +=
-            u64::from(special.hasho_flag.contains(PageFlags::LH_BUCKET_BEING_SPLIT));
+            u64::from(special.hasho_flag.contains(HashPageFlags::LH_BUCKET_BEING_SPLIT));
         let frames = PageSpace::of_entries(
             page,
             false,

@@ -13,7 +13,8 @@ use crate::{
     format::{
         decode::{Leaf, Reader, leaf_at},
         heap::{
-            FIRST_MARK, Infomask, MAX_TUPLES, TUPLE_HEADER_LEN, Tuple, TupleHeader, UNUSED_BITS,
+            HeapTuple, Infomask, MAX_TUPLES, MIN_CTID_MARKER, TUPLE_HEADER_LEN, TupleHeader,
+            UNUSED_BITS,
         },
         page::{BLOCK_SIZE, HEADER_LEN, LinePointer, LpState, MAXALIGN, Page, maxalign},
     },
@@ -116,14 +117,14 @@ impl<'a> Carver<'a> {
             && !header.t_infomask.intersects(
                 Infomask::HEAP_HASOID_OLD | Infomask::HEAP_MOVED_OFF | Infomask::HEAP_MOVED_IN,
             )
-            && ((1..=MAX_TUPLES).contains(&lp.into()) || lp >= FIRST_MARK);
+            && ((1..=MAX_TUPLES).contains(&lp.into()) || lp >= MIN_CTID_MARKER);
         is_plausible.then_some(header)
     }
 
     /// The length of the tuple that `bytes` start with, if its header agrees with its columns, and each
     /// of those is a value of its type.
     fn measure(&self, bytes: &[u8]) -> Option<usize> {
-        let tuple = Tuple::read(&mut Reader::new(bytes)).ok()?;
+        let tuple = HeapTuple::read(&mut Reader::new(bytes)).ok()?;
         let (mut columns, mut expected) = (Columns::new(&tuple), Infomask::empty());
         let mut text = Vec::new();
         for attribute in &self.attributes[..columns.natts()] {

@@ -18,7 +18,7 @@ use crate::{
     format::{
         decode::Reader,
         heap,
-        heap::{Infomask, Tuple, TupleHeader},
+        heap::{HeapTuple, Infomask, TupleHeader},
         page::{BLOCK_SIZE, LinePointer, LpState, Page, PageFlags},
         sequence, vm,
     },
@@ -65,7 +65,7 @@ impl<'a> HeapCheck<'a> {
         is_recent: bool,
     ) -> Result<CheckedTuple<'p>, Defect> {
         let bytes = page.item(pointer, heap::ITEM_RULES)?;
-        let header = Tuple::read(&mut Reader::new(bytes))?.header;
+        let header = HeapTuple::read(&mut Reader::new(bytes))?.header;
         check_flags(&header)?;
         if let Some(limits) = &self.limits {
             limits.check(&header, is_recent, &mut self.statuses)?;
@@ -231,7 +231,7 @@ impl<'a> TablePageCheck<'a> for HeapCheck<'a> {
             };
             rows.check(
                 row,
-                Columns::new(&Tuple::of_sound(version.header, version.bytes)),
+                Columns::new(&HeapTuple::from_verified(version.header, version.bytes)),
                 &mut values,
                 inquiry,
             );

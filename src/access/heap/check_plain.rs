@@ -11,7 +11,7 @@ use crate::{
     base::types::{BlockNumber, Tid, XidStatus},
     datum::Columns,
     format::{
-        heap::{ITEM_RULES, Infomask, Tuple, TupleHeader},
+        heap::{HeapTuple, ITEM_RULES, Infomask, TupleHeader},
         page::{LinePointer, LpState, Page},
     },
 };
@@ -78,7 +78,7 @@ pub fn accept<'p>(
         if !precedent.is_required {
             roots.required.set(lp, false);
         }
-        let columns = Columns::new(&Tuple::of_sound(header, bytes));
+        let columns = Columns::new(&HeapTuple::from_verified(header, bytes));
         if precedent.is_committed {
             rows.accept(columns, precedent.is_required.then_some(tid), &mut values)?;
         }

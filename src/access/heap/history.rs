@@ -12,7 +12,7 @@ use crate::{
         heap::{ITEM_RULES, Infomask, TupleHeader},
         page::{LpState, Page},
     },
-    source::Segment,
+    source::ForkSegment,
 };
 
 /// The updates between pages that one pass over the table keeps: 20 MB.
@@ -110,7 +110,7 @@ pub(super) fn follow<'a>(
 impl Walker<'_, '_> {
     /// The root of a pruned HOT chain stands for its oldest version, if `redirects`.
     fn fetch(&mut self, mut ctid: Tid, redirects: bool) -> Result<Stored, HistoryEnd> {
-        Segment::holding(&self.fork.segments, ctid.block).ok_or(HistoryEnd::Pruned)?;
+        ForkSegment::holding(&self.fork.segments, ctid.block).ok_or(HistoryEnd::Pruned)?;
         let page = match self.pages.read(ctid.block, self.faults) {
             Block::Sound(page) | Block::Damaged(page) => page,
             Block::New(_) => return Err(HistoryEnd::Empty),

@@ -18,7 +18,7 @@ use crate::{
     format::{
         decode::{FlagNames, Reader, Recorder},
         heap,
-        heap::{Infomask, Infomask2, Tuple, TupleHeader},
+        heap::{HeapTuple, Infomask, Infomask2, TupleHeader},
         page::{HEADER_LEN, LinePointer, LpState, Page},
         sequence,
         sequence::Sequence,
@@ -182,7 +182,7 @@ impl<'a> HeapItem<'a> {
         self.raw_flags = Some(RawFlags(header.t_infomask, header.t_infomask2));
         self.combined_flags = Some(CombinedFlags(header.t_infomask));
 
-        let tuple = Tuple::at(page, pointer)?;
+        let tuple = HeapTuple::at(page, pointer)?;
         self.t_bits = tuple.t_bits.map(NullBitmap);
         self.t_oid = tuple.t_oid;
         self.t_data = Some(Bytea(tuple.t_data));

@@ -15,9 +15,9 @@ use crate::{
     format::{
         heap,
         heap::{Infomask, Infomask2, TupleHeader},
-        lanes::{Tuples, has_bits},
         page::{BLOCK_SIZE, LinePointer, LpState, Page, maxalign},
         sequence,
+        simd::{TupleLanes, has_bits},
     },
 };
 
@@ -113,7 +113,7 @@ impl HeapSpace<'_> {
 
 /// Dead is what a committed transaction deleted or updated, where no lock and no HOT chain comes in.
 #[inline(always)]
-fn by_hint_bits(tuples: &Tuples) -> Verdict {
+fn by_hint_bits(tuples: &TupleLanes) -> Verdict {
     let live = (Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMAX_INVALID).bits();
     let dead = (Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMAX_COMMITTED).bits();
     let locks = Infomask::HEAP_XMAX_LOCK_ONLY

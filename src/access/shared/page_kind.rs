@@ -13,7 +13,7 @@ use crate::{
         index::{btree, hash, other},
         page::{BLOCK_SIZE, Page},
         sequence, zheap,
-        zheap::{MetaPage, tpd},
+        zheap::{ZheapMetaPage, tpd},
     },
 };
 
@@ -30,9 +30,9 @@ pub enum PageKind {
     Zheap,
     ZheapMeta,
     Tpd,
-    Btree(btree::PageType),
-    Hash(hash::PageType),
-    OtherIndex(other::Method),
+    Btree(btree::BtreePageType),
+    Hash(hash::HashPageType),
+    OtherIndex(other::OtherIndexMethod),
     Fsm,
     Vm,
     /// Sound, but of no access method that is decoded.
@@ -49,17 +49,17 @@ impl fmt::Display for PageKind {
             Self::Zheap => "zheap",
             Self::ZheapMeta => "zheap_meta",
             Self::Tpd => "tpd",
-            Self::Btree(btree::PageType::Meta) => "btree_meta",
-            Self::Btree(btree::PageType::Root) => "btree_root",
-            Self::Btree(btree::PageType::Internal) => "btree_internal",
-            Self::Btree(btree::PageType::Leaf) => "btree_leaf",
-            Self::Btree(btree::PageType::HalfDead) => "btree_half_dead",
-            Self::Btree(btree::PageType::Deleted) => "btree_deleted",
-            Self::Hash(hash::PageType::Meta) => "hash_meta",
-            Self::Hash(hash::PageType::Bucket) => "hash_bucket",
-            Self::Hash(hash::PageType::Overflow) => "hash_overflow",
-            Self::Hash(hash::PageType::Bitmap) => "hash_bitmap",
-            Self::Hash(hash::PageType::Unused) => "hash_unused",
+            Self::Btree(btree::BtreePageType::Meta) => "btree_meta",
+            Self::Btree(btree::BtreePageType::Root) => "btree_root",
+            Self::Btree(btree::BtreePageType::Internal) => "btree_internal",
+            Self::Btree(btree::BtreePageType::Leaf) => "btree_leaf",
+            Self::Btree(btree::BtreePageType::HalfDead) => "btree_half_dead",
+            Self::Btree(btree::BtreePageType::Deleted) => "btree_deleted",
+            Self::Hash(hash::HashPageType::Meta) => "hash_meta",
+            Self::Hash(hash::HashPageType::Bucket) => "hash_bucket",
+            Self::Hash(hash::HashPageType::Overflow) => "hash_overflow",
+            Self::Hash(hash::HashPageType::Bitmap) => "hash_bitmap",
+            Self::Hash(hash::HashPageType::Unused) => "hash_unused",
             Self::OtherIndex(method) => Engine::from(method).name(),
             Self::Fsm => "fsm",
             Self::Vm => "vm",
@@ -74,24 +74,26 @@ impl PageKind {
     /// Of a sound page in the main fork. Two pairs of kinds can look alike, and the engine that is
     /// `expected` then decides: btree and TPD, and GIN and a sequence.
     fn by_contents(page: &Page, expected: Option<Engine>) -> Self {
-        let is_tpd = |special: tpd::Special| {
-            expected.map_or_else(|| special.is_convincing(page), |engine| engine == Engine::Zheap)
+        let is_tpd = |special: tpd::TpdSpecial| {
+            expected
+                .map_or_else(|| special.looks_like_tpd_page(page), |engine| engine == Engine::Zheap)
         };
         match page.special().len() {
-            0 if MetaPage::of(page, Silent).is_some() => Self::ZheapMeta,
+            0 if ZheapMetaPage::of(page, Silent).is_some() => Self::ZheapMeta,
             0 => Self::Heap,
             len if zheap::slots_in_special(len).is_some() => Self::Zheap,
             _ if sequence::is_sequence_page(page) && expected != Some(Engine::Gin) => {
                 Self::Sequence
             }
             _ => {
-                let marked = || hash::Special::of(page, Silent)?.page_type().map(Self::Hash);
+                let marked = || hash::HashSpecial::of(page, Silent)?.page_type().map(Self::Hash);
                 let tpd =
-                    || tpd::Special::of(page, Silent).is_some_and(is_tpd).then_some(Self::Tpd);
+                    || tpd::TpdSpecial::of(page, Silent).is_some_and(is_tpd).then_some(Self::Tpd);
                 let btree = || {
-                    btree::Special::of(page, Silent).map(|special| Self::Btree(special.page_type()))
+                    btree::BtreeSpecial::of(page, Silent)
+                        .map(|special| Self::Btree(special.page_type()))
                 };
-                other::Method::of(page)
+                other::OtherIndexMethod::of(page)
                     .map(Self::OtherIndex)
                     .or_else(marked)
                     .or_else(tpd)

@@ -1,8 +1,8 @@
 //! SP-GiST indexes. Their entries are not decoded.
 
 use super::undecoded::UndecodedIndex;
-use crate::format::index::other::Method;
+use crate::format::index::other::OtherIndexMethod;
 
 /// The SP-GiST access method.
 pub const SPGIST: UndecodedIndex =
-    UndecodedIndex { method: Method::SpGist, default_fillfactor: Some(80) };
+    UndecodedIndex { method: OtherIndexMethod::SpGist, default_fillfactor: Some(80) };

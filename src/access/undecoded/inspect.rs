@@ -11,7 +11,7 @@ use crate::{
         decode::{Recorder, Silent},
         index::{
             other,
-            other::{PageType, Special},
+            other::{OtherIndexPageType, OtherIndexSpecial},
         },
         page::Page,
     },
@@ -20,7 +20,7 @@ use crate::{
 #[derive(Serialize, JsonSchema)]
 pub struct OtherIndexBody {
     pub items: Vec<PointerView>,
-    pub page_type: PageType,
+    pub page_type: OtherIndexPageType,
     pub special: BTreeMap<&'static str, u32>,
     pub flag_names: Vec<&'static str>,
     #[serde(skip)]
@@ -29,7 +29,7 @@ pub struct OtherIndexBody {
 
 impl OtherIndexBody {
     pub fn read(page: &Page, recorder: Option<&Recorder>) -> Option<Self> {
-        let special = Special::of(page, Silent)?;
+        let special = OtherIndexSpecial::of(page, Silent)?;
         recorder.inspect(|recorder| other::annotate(page, recorder));
         let has_line_pointers = special.has_line_pointers();
         Some(Self {

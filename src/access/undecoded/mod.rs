@@ -17,14 +17,14 @@ use crate::{
 
 /// An access method of which only the size, the free space and the kinds of page are known.
 pub struct UndecodedIndex {
-    pub method: other::Method,
+    pub method: other::OtherIndexMethod,
     /// `None` if it has no such setting.
     pub default_fillfactor: Option<u8>,
 }
 
 /// The access method of the bloom extension.
 pub const BLOOM: UndecodedIndex =
-    UndecodedIndex { method: other::Method::Bloom, default_fillfactor: None };
+    UndecodedIndex { method: other::OtherIndexMethod::Bloom, default_fillfactor: None };
 
 impl IndexMethod for UndecodedIndex {
     fn engine(&self) -> Engine {
@@ -40,7 +40,8 @@ impl IndexMethod for UndecodedIndex {
     }
 
     fn owns_page(&self, page: &Page) -> bool {
-        other::Special::of(page, Silent).is_some_and(|special| special.method == self.method)
+        other::OtherIndexSpecial::of(page, Silent)
+            .is_some_and(|special| special.method == self.method)
     }
 
     fn inspector<'a>(&self, _: &'a ForkFiles<'a>) -> PageInspector<'a> {

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Counts nothing beside the space.
-pub struct UndecodedCounter(pub other::Method);
+pub struct UndecodedCounter(pub other::OtherIndexMethod);
 
 impl IndexCounter for UndecodedCounter {
     fn add_page(
@@ -46,12 +46,14 @@ impl IndexCounter for UndecodedCounter {
 
 impl UndecodedCounter {
     fn space_of(&self, index: &MeasuredIndex, page: &Page) -> Option<PageSpace> {
-        let special =
-            other::Special::of(page, Silent).filter(|special| special.method == self.0)?;
+        let special = other::OtherIndexSpecial::of(page, Silent)
+            .filter(|special| special.method == self.0)?;
         Some(match special.page_type() {
-            other::PageType::Meta => PageSpace::metapage(),
-            other::PageType::Deleted => PageSpace { deleted_pages: 1, ..PageSpace::unused() },
-            other::PageType::Revmap => PageSpace::structure(),
+            other::OtherIndexPageType::Meta => PageSpace::metapage(),
+            other::OtherIndexPageType::Deleted => {
+                PageSpace { deleted_pages: 1, ..PageSpace::unused() }
+            }
+            other::OtherIndexPageType::Revmap => PageSpace::structure(),
             _ if special.has_line_pointers() => PageSpace::of_entries(page, false, index.reserve()),
             _ => {
                 let (free, page_headers) =

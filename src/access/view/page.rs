@@ -19,9 +19,9 @@ use crate::{
     base::types::{BlockNumber, Fork, Identity, Lsn, Xid},
     datadir::ChecksumVerdict,
     format::{
-        decode::{Field, FlagNames, Recorder},
+        decode::{FlagNames, RecordedField, Recorder},
         page::{Page, PageFlags, PageHeader},
-        zheap::MetaPage,
+        zheap::ZheapMetaPage,
     },
 };
 
@@ -94,7 +94,7 @@ pub enum PageBody<'a> {
     ZheapMeta {
         items: NoItems,
         #[serde(flatten)]
-        meta: MetaPage,
+        meta: ZheapMetaPage,
     },
     Tpd(TpdBody),
     Btree(BtreeBody<'a>),
@@ -111,15 +111,17 @@ pub enum PageBody<'a> {
 #[derive(Serialize, JsonSchema)]
 pub struct FieldView<'a> {
     #[serde(flatten)]
-    pub field: Field,
+    pub field: RecordedField,
     pub bytes: Bytea<'a>,
 }
 
 impl<'a> FieldView<'a> {
     /// The fields recorded of `bytes`, with any range that none claims.
     pub fn all(recorder: Recorder, bytes: &'a [u8]) -> Vec<Self> {
-        let with_bytes =
-            |field: Field| Self { bytes: Bytea(&bytes[field.offset..][..field.len]), field };
+        let with_bytes = |field: RecordedField| Self {
+            bytes: Bytea(&bytes[field.offset..][..field.len]),
+            field,
+        };
         recorder.finish(bytes.len(), "unclaimed").into_iter().map(with_bytes).collect()
     }
 }

@@ -9,7 +9,7 @@ use crate::{
     cluster::RowState,
     format::{
         page::{BLOCK_SIZE, HEADER_LEN, LpState, MAXALIGN},
-        zheap::{ZLpState, tpd::EntryFlags, tuple},
+        zheap::{ZheapLpState, tpd::TpdEntryFlags, tuple},
     },
 };
 
@@ -69,7 +69,7 @@ impl PageView<'_> {
             }
             PageBody::Zheap(body) => {
                 bytes[page.special()].fill(Region::Slots);
-                for item in body.items.iter().filter(|item| item.lp_state == ZLpState::Normal) {
+                for item in body.items.iter().filter(|item| item.lp_state == ZheapLpState::Normal) {
                     paint(
                         &mut bytes,
                         item.lp_off,
@@ -84,7 +84,7 @@ impl PageView<'_> {
                 for (entry, pointer) in
                     body.entries.iter().map(|entry| (entry, body.items[usize::from(entry.lp) - 1]))
                 {
-                    let region = if entry.tpe_flags.contains(EntryFlags::TPE_DELETED) {
+                    let region = if entry.tpe_flags.contains(TpdEntryFlags::TPE_DELETED) {
                         Region::Dead
                     } else {
                         Region::Data

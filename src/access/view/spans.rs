@@ -41,7 +41,7 @@ impl PageView<'_> {
             PageBody::Heap(_) => TupleLayout::Heap.columns(tuple()?).ok()?,
             PageBody::Zheap(_) => TupleLayout::Zheap.columns(tuple()?).ok()?,
             PageBody::Btree(_) => {
-                let tuple = btree::Tuple::at(page, pointer).ok()?;
+                let tuple = btree::BtreeTuple::at(page, pointer).ok()?;
                 Columns::of_key(tuple.key(), tuple.pivot_columns().unwrap_or(usize::MAX))
             }
             _ => return None,

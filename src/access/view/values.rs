@@ -84,7 +84,7 @@ impl PageView<'_> {
                 for item in &mut body.items {
                     let Some(Ok(tuple)) = page
                         .line_pointer(item.itemoffset)
-                        .map(|pointer| btree::Tuple::at(page, pointer))
+                        .map(|pointer| btree::BtreeTuple::at(page, pointer))
                     else {
                         continue;
                     };

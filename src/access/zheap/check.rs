@@ -22,8 +22,8 @@ use crate::{
         page::{LinePointer, LpState, Page},
         zheap,
         zheap::{
-            MetaPage, Stub, ZLpState, tpd, tuple,
-            tuple::{Tuple, ZInfomask},
+            ZheapLinePointer, ZheapLpState, ZheapMetaPage, tpd, tuple,
+            tuple::{ZheapInfomask, ZheapTuple},
         },
     },
 };
@@ -101,17 +101,19 @@ impl<'a> ZheapCheck<'a> {
             inquiry,
         );
         for (lp, pointer) in page.line_pointers().filter(|_| is_apart) {
-            let checked = match Stub(pointer).state() {
-                ZLpState::Normal => self.tuple(page, lp, pointer).map(|(row, columns)| {
+            let checked = match ZheapLinePointer(pointer).state() {
+                ZheapLpState::Normal => self.tuple(page, lp, pointer).map(|(row, columns)| {
                     row.root.into_iter().for_each(|root| roots.required.insert(root));
                     rows.check(row, columns, &mut values, inquiry);
                 }),
-                ZLpState::Deleted => self.rows.slots.resolve(lp, Stub(pointer).slot()).map(drop),
-                ZLpState::Unused => {
+                ZheapLpState::Deleted => {
+                    self.rows.slots.resolve(lp, ZheapLinePointer(pointer).slot()).map(drop)
+                }
+                ZheapLpState::Unused => {
                     roots.targets.set(lp, false);
                     continue;
                 }
-                ZLpState::Pending | ZLpState::Dead => Ok(()),
+                ZheapLpState::Pending | ZheapLpState::Dead => Ok(()),
             };
             checked.unwrap_or_else(|defect| inquiry.item(lp, None, defect));
         }
@@ -146,7 +148,7 @@ impl<'a> ZheapCheck<'a> {
         lp: OffsetNumber,
         pointer: LinePointer,
     ) -> Result<(RowFacts, Columns<'p>), Defect> {
-        let tuple = Tuple::read(&mut Reader::new(page.item(pointer, tuple::ITEM_RULES)?))?;
+        let tuple = ZheapTuple::read(&mut Reader::new(page.item(pointer, tuple::ITEM_RULES)?))?;
         let header = tuple.header;
         // A slot passes on only once its holder has committed.
         let is_committed = match self.rows.slots.resolve(lp, header.slot())? {
@@ -164,7 +166,7 @@ impl<'a> ZheapCheck<'a> {
         let row = RowFacts {
             lp,
             root: is_live.then_some(lp),
-            has_external: header.t_infomask.contains(ZInfomask::ZHEAP_HASEXTERNAL),
+            has_external: header.t_infomask.contains(ZheapInfomask::ZHEAP_HASEXTERNAL),
             is_committed,
             is_aborted: false,
         };
@@ -181,7 +183,7 @@ impl<'a> TablePageCheck<'a> for ZheapCheck<'a> {
     ) -> Option<IndexTargets> {
         let expected = self.table.relation.logs.zheap_slots;
         let slots = zheap::slots_of(page);
-        match (inquiry.block, MetaPage::of(page, Silent), tpd::Special::of(page, Silent)) {
+        match (inquiry.block, ZheapMetaPage::of(page, Silent), tpd::TpdSpecial::of(page, Silent)) {
             (0, Some(meta), _) => self.list.check_metapage(meta, inquiry),
             (1.., _, Some(special)) => self.list.check_page(page, special, inquiry),
             (1.., ..) if slots.is_some() && expected.is_none_or(|count| slots == Some(count)) => {

@@ -7,7 +7,7 @@ use crate::{
     format::{
         decode::Silent,
         page::{LpState, Page},
-        zheap::{MetaPage, tpd},
+        zheap::{ZheapMetaPage, tpd},
     },
 };
 
@@ -17,7 +17,7 @@ pub struct TpdList<'a> {
 }
 
 impl TpdList<'_> {
-    pub fn check_metapage(&mut self, meta: MetaPage, inquiry: &mut Inquiry) {
+    pub fn check_metapage(&mut self, meta: ZheapMetaPage, inquiry: &mut Inquiry) {
         self.check_next(
             "its link to the first TPD page",
             meta.zhm_first_used_tpd_page,
@@ -33,7 +33,7 @@ impl TpdList<'_> {
         }
     }
 
-    pub fn check_page(&mut self, page: &Page, special: tpd::Special, inquiry: &mut Inquiry) {
+    pub fn check_page(&mut self, page: &Page, special: tpd::TpdSpecial, inquiry: &mut Inquiry) {
         if check_overlaps(
             page,
             tpd::ITEM_RULES,
@@ -74,10 +74,12 @@ impl TpdList<'_> {
         link: &str,
         target: BlockNumber,
         inquiry: &mut Inquiry,
-    ) -> Option<tpd::Special> {
+    ) -> Option<tpd::TpdSpecial> {
         let target = Some(target).filter(|&block| block != INVALID_BLOCK)?;
-        let special =
-            tpd::Special::of(&self.marks.follow(link, target, &mut self.pages, inquiry)?, Silent);
+        let special = tpd::TpdSpecial::of(
+            &self.marks.follow(link, target, &mut self.pages, inquiry)?,
+            Silent,
+        );
         if special.is_none() {
             self.marks.dispute(link, target, "which is no TPD page", inquiry);
         }

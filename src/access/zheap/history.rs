@@ -9,9 +9,9 @@ use crate::{
     cluster::{Block, Faults, ForkFiles, PageReader},
     format::{
         zheap,
-        zheap::{Stub, ZLpState},
+        zheap::{ZheapLinePointer, ZheapLpState},
     },
-    source::Segment,
+    source::ForkSegment,
 };
 
 struct Walker<'a, 'f> {
@@ -73,7 +73,7 @@ pub(super) fn follow<'a>(
 
 impl Walker<'_, '_> {
     fn fetch(&mut self, ctid: Tid) -> Result<(Tid, Trail), HistoryEnd> {
-        Segment::holding(&self.fork.segments, ctid.block).ok_or(HistoryEnd::Pruned)?;
+        ForkSegment::holding(&self.fork.segments, ctid.block).ok_or(HistoryEnd::Pruned)?;
         if !self.seen.insert(ctid) || self.seen.len() > MOST_VERSIONS {
             return Err(if self.seen.len() > MOST_VERSIONS {
                 HistoryEnd::TooLong
@@ -89,7 +89,7 @@ impl Walker<'_, '_> {
         self.trails.load(ctid.block, &page);
         let is_dead = page
             .line_pointer(ctid.lp)
-            .is_some_and(|pointer| Stub(pointer).state() == ZLpState::Dead);
+            .is_some_and(|pointer| ZheapLinePointer(pointer).state() == ZheapLpState::Dead);
         match self.trails.trail(&page, ctid.lp, self.faults) {
             Ok(trail) => Ok((
                 ctid,

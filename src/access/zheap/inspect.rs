@@ -22,10 +22,10 @@ use crate::{
         page::{LinePointer, Page},
         zheap,
         zheap::{
-            Stub, TransInfo, ZLpState, tpd,
-            tpd::EntryFlags,
+            TransInfo, ZheapLinePointer, ZheapLpState, tpd,
+            tpd::TpdEntryFlags,
             tuple,
-            tuple::{LockMode, Tuple, TupleHeader, ZInfomask},
+            tuple::{LockMode, ZheapInfomask, ZheapTuple, ZheapTupleHeader},
         },
     },
 };
@@ -86,16 +86,16 @@ impl SlotView {
 pub struct TupleView<'a> {
     pub t_slot: Option<u8>,
     pub t_infomask2: Option<u16>,
-    pub t_infomask: Option<ZInfomask>,
+    pub t_infomask: Option<ZheapInfomask>,
     pub t_hoff: Option<u8>,
     pub t_bits: Option<NullBitmap<'a>>,
     pub t_data: Option<Bytea<'a>>,
-    pub raw_flags: Option<FlagNames<ZInfomask>>,
+    pub raw_flags: Option<FlagNames<ZheapInfomask>>,
     pub lock_mode: Option<LockMode>,
 }
 
-impl From<TupleHeader> for TupleView<'_> {
-    fn from(header: TupleHeader) -> Self {
+impl From<ZheapTupleHeader> for TupleView<'_> {
+    fn from(header: ZheapTupleHeader) -> Self {
         Self {
             t_slot: Some(header.slot()),
             t_infomask2: Some(header.t_infomask2),
@@ -109,8 +109,8 @@ impl From<TupleHeader> for TupleView<'_> {
     }
 }
 
-impl<'a> From<Tuple<'a>> for TupleView<'a> {
-    fn from(tuple: Tuple<'a>) -> Self {
+impl<'a> From<ZheapTuple<'a>> for TupleView<'a> {
+    fn from(tuple: ZheapTuple<'a>) -> Self {
         Self {
             t_bits: tuple.t_bits.map(NullBitmap),
             t_data: Some(Bytea(tuple.t_data)),
@@ -125,7 +125,7 @@ pub struct ZheapItem<'a> {
     pub lp_off: u16,
     pub lp_flags: u8,
     pub lp_len: u16,
-    pub lp_state: ZLpState,
+    pub lp_state: ZheapLpState,
     #[serde(flatten)]
     pub tuple: TupleView<'a>,
     /// The slot that it really uses, through the TPD map. 0 is frozen.
@@ -194,7 +194,7 @@ impl<'a> ZheapItem<'a> {
             lp_off: pointer.lp_off(),
             lp_flags: pointer.lp_flags(),
             lp_len: pointer.lp_len(),
-            lp_state: Stub(pointer).state(),
+            lp_state: ZheapLinePointer(pointer).state(),
             tuple: TupleView::default(),
             slot: None,
             slot_reused: None,
@@ -216,19 +216,20 @@ impl<'a> ZheapItem<'a> {
         rows: &mut PageRows,
         faults: &mut Faults,
     ) -> Result<(), Defect> {
-        let has_row = matches!(self.lp_state, ZLpState::Normal | ZLpState::Deleted);
+        let has_row = matches!(self.lp_state, ZheapLpState::Normal | ZheapLpState::Deleted);
         if has_row {
             (self.state, self.visible) = (Some(RowState::Unknown), None);
         }
         let stamp: Stamp = match self.lp_state {
-            ZLpState::Normal => {
-                let header = TupleHeader::at(page, pointer)?;
+            ZheapLpState::Normal => {
+                let header = ZheapTupleHeader::at(page, pointer)?;
                 self.tuple = header.into();
                 self.tuple =
-                    Tuple::read(&mut Reader::new(page.item(pointer, tuple::ITEM_RULES)?))?.into();
+                    ZheapTuple::read(&mut Reader::new(page.item(pointer, tuple::ITEM_RULES)?))?
+                        .into();
                 header.into()
             }
-            _ if Stub(pointer).has_slot() => Stub(pointer).into(),
+            _ if ZheapLinePointer(pointer).has_slot() => ZheapLinePointer(pointer).into(),
             _ => return Ok(()),
         };
         self.slot_reused = Some(stamp.is_slot_reused);
@@ -268,8 +269,8 @@ pub struct TpdEntryView {
     pub blkno: BlockNumber,
     pub tpe_num_map_entries: u16,
     pub tpe_num_slots: u16,
-    pub tpe_flags: EntryFlags,
-    pub flag_names: FlagNames<EntryFlags>,
+    pub tpe_flags: TpdEntryFlags,
+    pub flag_names: FlagNames<TpdEntryFlags>,
     pub map: Vec<u32>,
     pub slots: Vec<SlotView>,
 }
@@ -284,7 +285,7 @@ impl TpdBody {
         statuses: &mut StatusReader,
         faults: &mut Faults,
     ) -> Option<Self> {
-        let special = tpd::Special::of(page, Silent)?;
+        let special = tpd::TpdSpecial::of(page, Silent)?;
         recorder.inspect(|recorder| tpd::annotate(page, recorder));
         let oldest_with_undo = logs.transactions.oldest_with_undo().unwrap_or_default();
         let mut slot_view = |(index, info)| {

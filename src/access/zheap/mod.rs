@@ -43,7 +43,7 @@ use crate::{
         decode::{Silent, Trace},
         page::Page,
         wal::{kind::Kind, record::Record},
-        zheap::MetaPage,
+        zheap::ZheapMetaPage,
     },
 };
 
@@ -91,10 +91,10 @@ impl TableMethod for ZheapMethod {
                 )?),
                 PageKind::ZheapMeta => {
                     if let Some(recorder) = recorder {
-                        MetaPage::of(&page, recorder.group("metapage"));
+                        ZheapMetaPage::of(&page, recorder.group("metapage"));
                         recorder.group("").span("free space", page.gap());
                     }
-                    PageBody::ZheapMeta { items: [], meta: MetaPage::of(&page, Silent)? }
+                    PageBody::ZheapMeta { items: [], meta: ZheapMetaPage::of(&page, Silent)? }
                 }
                 _ => return None,
             })

@@ -13,7 +13,7 @@ use crate::{
         zheap,
         zheap::{
             TransInfo,
-            tuple::{ITEM_RULES, ZInfomask},
+            tuple::{ITEM_RULES, ZheapInfomask},
         },
     },
 };
@@ -53,8 +53,9 @@ pub fn forecast_tuples(
 
 #[inline(always)]
 fn outline_of(tuple: &[u8], _: &mut Updates) -> Option<Outline> {
-    let header = zheap::tuple::TupleHeader::read(&mut Reader::new(tuple)).ok()?;
-    let varies =
-        header.t_infomask.intersects(ZInfomask::ZHEAP_HASNULL | ZInfomask::ZHEAP_HASEXTERNAL);
+    let header = zheap::tuple::ZheapTupleHeader::read(&mut Reader::new(tuple)).ok()?;
+    let varies = header
+        .t_infomask
+        .intersects(ZheapInfomask::ZHEAP_HASNULL | ZheapInfomask::ZHEAP_HASEXTERNAL);
     outline(header.natts(), tuple).filter(|_| !varies)
 }

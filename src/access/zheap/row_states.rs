@@ -12,9 +12,9 @@ use crate::{
     format::{
         page::Page,
         zheap::{
-            Stub,
-            tuple::{TupleHeader, ZInfomask},
-            undo::{Record, RecordType},
+            ZheapLinePointer,
+            tuple::{ZheapInfomask, ZheapTupleHeader},
+            undo::{UndoRecord, UndoRecordType},
         },
     },
 };
@@ -28,20 +28,20 @@ pub struct Stamp {
     outcome: RowState,
 }
 
-impl From<TupleHeader> for Stamp {
+impl From<ZheapTupleHeader> for Stamp {
     #[inline(always)]
-    fn from(header: TupleHeader) -> Self {
+    fn from(header: ZheapTupleHeader) -> Self {
         let outcome = match header.t_infomask {
             infomask if !infomask.is_gone() => RowState::Live,
-            infomask if infomask.contains(ZInfomask::ZHEAP_UPDATED) => RowState::Updated,
+            infomask if infomask.contains(ZheapInfomask::ZHEAP_UPDATED) => RowState::Updated,
             _ => RowState::Deleted,
         };
         Self { slot: header.slot(), is_slot_reused: header.is_slot_reused(), outcome }
     }
 }
 
-impl From<Stub> for Stamp {
-    fn from(stub: Stub) -> Self {
+impl From<ZheapLinePointer> for Stamp {
+    fn from(stub: ZheapLinePointer) -> Self {
         Self {
             slot: stub.slot(),
             is_slot_reused: stub.is_slot_reused(),
@@ -148,7 +148,7 @@ impl<'a> PageRows<'a> {
             for change in rows_of(record, &mut changes) {
                 change.inserted |= kind.is_insert();
                 change.replaced |= kind.saves_version();
-                change.overwrote |= kind == RecordType::InplaceUpdate;
+                change.overwrote |= kind == UndoRecordType::InplaceUpdate;
             }
             ControlFlow::Continue(())
         });
@@ -185,7 +185,7 @@ impl<'a> PageRows<'a> {
 }
 
 /// The elements of a list by line pointer that a record made or changed.
-fn rows_of<'r, T>(record: &Record, by_lp: &'r mut [T]) -> &'r mut [T] {
+fn rows_of<'r, T>(record: &UndoRecord, by_lp: &'r mut [T]) -> &'r mut [T] {
     let last = by_lp.len().saturating_sub(1);
     let rows = record.rows().and_then(|rows| {
         by_lp.get_mut(usize::from(*rows.start())..=usize::from(*rows.end()).min(last))

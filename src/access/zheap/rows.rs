@@ -15,8 +15,8 @@ use crate::{
         page::{BLOCK_SIZE, Page},
         zheap,
         zheap::{
-            Stub, ZLpState,
-            tuple::{ITEM_RULES, TupleHeader},
+            ZheapLinePointer, ZheapLpState,
+            tuple::{ITEM_RULES, ZheapTupleHeader},
         },
     },
 };
@@ -45,7 +45,9 @@ fn read(
     for (lp, pointer) in page.line_pointers() {
         let ctid = Tid { block, lp };
         let tuple = page.normal_item(pointer, ITEM_RULES).zip(
-            TupleHeader::at(page, pointer).ok().filter(|header| settled >> header.slot() & 1 == 1),
+            ZheapTupleHeader::at(page, pointer)
+                .ok()
+                .filter(|header| settled >> header.slot() & 1 == 1),
         );
         if let Some((bytes, header)) = tuple {
             if !header.t_infomask.is_gone() {
@@ -79,7 +81,9 @@ fn read(
                     out.offer(version, || TupleLayout::Zheap.columns(bytes));
                 }
             }
-            Ok(None) => pruned += u64::from(Stub(pointer).state() == ZLpState::Dead),
+            Ok(None) => {
+                pruned += u64::from(ZheapLinePointer(pointer).state() == ZheapLpState::Dead)
+            }
             Err(defect) => out.faults.report(block, Some(lp), defect),
         }
     }
@@ -98,6 +102,6 @@ pub fn loss_since(snapshot: &Snapshot, table: &Relation) -> Option<Defect> {
 /// savepoint back under an xid that may go on to commit.
 pub fn is_restored(deleted: Option<&[u8]>, now: &[u8]) -> bool {
     let columns = |bytes| TupleLayout::Zheap.columns(bytes).ok().map(|columns| columns.remaining());
-    TupleHeader::read(&mut Reader::new(now)).is_ok_and(|header| !header.t_infomask.is_gone())
+    ZheapTupleHeader::read(&mut Reader::new(now)).is_ok_and(|header| !header.t_infomask.is_gone())
         && deleted.is_none_or(|then| columns(then) == columns(now))
 }

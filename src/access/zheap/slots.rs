@@ -15,9 +15,9 @@ use crate::{
         decode::Silent,
         page::{LpState, Page},
         zheap,
-        zheap::{TransInfo, tpd, undo::Record},
+        zheap::{TransInfo, tpd, undo::UndoRecord},
     },
-    source::Segment,
+    source::ForkSegment,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -125,19 +125,19 @@ impl<'a> PageSlots<'a> {
     ) -> TpdState {
         let may_be_ahead = self.fork.relation.trust().is_ahead_of_checkpoint(page);
         let absent = if may_be_ahead { TpdState::Unreadable } else { TpdState::Stale };
-        if Segment::holding(&self.fork.segments, tpd_block).is_none() {
+        if ForkSegment::holding(&self.fork.segments, tpd_block).is_none() {
             let is_past_end = tpd_block >= self.fork.block_count() && self.fork.is_surely_whole();
             return if is_past_end { absent } else { TpdState::Unreadable };
         }
         // The scan reports that page's damage when it comes to it.
         let tpd_page = match self.tpd_pages.peek(tpd_block) {
-            Block::Sound(tpd_page) if tpd::Special::of(&tpd_page, Silent).is_some() => tpd_page,
+            Block::Sound(tpd_page) if tpd::TpdSpecial::of(&tpd_page, Silent).is_some() => tpd_page,
             Block::Sound(_) | Block::New(_) => return absent,
             Block::Damaged(_) | Block::Unreadable => return TpdState::Unreadable,
         };
         let pointer =
             tpd_page.line_pointer(lp).filter(|pointer| pointer.state() == LpState::Normal);
-        match pointer.map(|pointer| tpd::Entry::at(&tpd_page, pointer)) {
+        match pointer.map(|pointer| tpd::TpdEntry::at(&tpd_page, pointer)) {
             Some(Ok(entry)) if entry.blkno == block && !entry.is_deleted() => {
                 self.map.clear();
                 self.map.extend(entry.map());
@@ -160,7 +160,7 @@ impl<'a> PageSlots<'a> {
         &mut self,
         index: usize,
         faults: &mut Faults,
-        visit: impl FnMut(UndoPtr, &Record) -> ControlFlow<()>,
+        visit: impl FnMut(UndoPtr, &UndoRecord) -> ControlFlow<()>,
     ) -> bool {
         if self.undo.is_none() {
             self.undo = self.fork.relation.logs.undo().map(|undo| undo.reader());

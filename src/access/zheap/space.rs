@@ -19,12 +19,12 @@ use crate::{
     cluster::{Faults, ForkFiles, RowState},
     format::{
         decode::Silent,
-        lanes::{Lanes, Tuples, has_bits},
         page::{BLOCK_SIZE, LinePointer, Page},
+        simd::{Lanes, TupleLanes, has_bits},
         zheap,
         zheap::{
-            MetaPage, Stub, ZLpState, tpd, tuple,
-            tuple::{TupleHeader, ZInfomask},
+            ZheapLinePointer, ZheapLpState, ZheapMetaPage, tpd, tuple,
+            tuple::{ZheapInfomask, ZheapTupleHeader},
         },
     },
 };
@@ -69,7 +69,7 @@ impl<'a> ZheapSpace<'a> {
     ) -> Option<PageUsage> {
         self.rows.load(block, page);
         let settled = self.rows.slots.settled_numbers();
-        let judge = |tuples: &Tuples| by_slots(tuples, settled);
+        let judge = |tuples: &TupleLanes| by_slots(tuples, settled);
         let items = self.sieve.sift(page, tuple::TUPLE_RULES, &mut self.live, judge);
         let (mut lp, mut counts) = (0, Counts { items, ..Counts::default() });
         while let Some(other) = self.sieve.other_after(lp) {
@@ -105,16 +105,16 @@ impl<'a> ZheapSpace<'a> {
         faults: &mut Faults,
     ) {
         let usage = &mut counts.items.usage;
-        let outcome = match Stub(pointer).state() {
-            ZLpState::Normal => self
+        let outcome = match ZheapLinePointer(pointer).state() {
+            ZheapLpState::Normal => self
                 .add_tuple(page, lp, pointer, counts, faults)
                 .inspect_err(|_| counts.items.has_damage = true),
-            ZLpState::Deleted => {
+            ZheapLpState::Deleted => {
                 counts.figures.deleted_line_pointers += 1;
-                self.rows.row(lp, Stub(pointer).into(), faults).map(|row| {
+                self.rows.row(lp, ZheapLinePointer(pointer).into(), faults).map(|row| {
                     self.live.set(lp, row.is_visible != Some(false));
                     if row.is_visible == Some(false) {
-                        self.depart(lp, 0, Stub(pointer).slot(), row.state);
+                        self.depart(lp, 0, ZheapLinePointer(pointer).slot(), row.state);
                     }
                     usage.tuple_count += u64::from(row.is_visible == Some(true));
                     usage.unknown_tuple_count += u64::from(row.is_visible.is_none());
@@ -123,9 +123,9 @@ impl<'a> ZheapSpace<'a> {
             }
             state => {
                 self.live.set(lp, false);
-                usage.dead_line_pointers += u64::from(state == ZLpState::Dead);
-                usage.unused_line_pointers += u64::from(state == ZLpState::Unused);
-                counts.figures.pending_line_pointers += u64::from(state == ZLpState::Pending);
+                usage.dead_line_pointers += u64::from(state == ZheapLpState::Dead);
+                usage.unused_line_pointers += u64::from(state == ZheapLpState::Unused);
+                counts.figures.pending_line_pointers += u64::from(state == ZheapLpState::Pending);
                 Ok(())
             }
         };
@@ -142,14 +142,15 @@ impl<'a> ZheapSpace<'a> {
         counts: &mut Counts,
         faults: &mut Faults,
     ) -> Result<(), Defect> {
-        let header = TupleHeader::at(page, pointer)?;
+        let header = ZheapTupleHeader::at(page, pointer)?;
         header.verify(pointer.lp_len().into())?;
         let row = self.rows.row(lp, header.into(), faults)?;
         let (usage, len) = (&mut counts.items.usage, u64::from(pointer.lp_len()));
         let aligned_len = len.next_multiple_of(tuple::ITEM_RULES.alignment as u64);
         counts.items.aligned_len += aligned_len;
-        let is_changed =
-            header.t_infomask.intersects(ZInfomask::ZHEAP_MOVED | ZInfomask::ZHEAP_INPLACE_UPDATED);
+        let is_changed = header
+            .t_infomask
+            .intersects(ZheapInfomask::ZHEAP_MOVED | ZheapInfomask::ZHEAP_INPLACE_UPDATED);
         let is_committed = matches!(row.state, RowState::Updated | RowState::Deleted)
             || row.state == RowState::Live && !header.t_infomask.is_gone();
         counts.is_pinned |= is_changed && !is_committed;
@@ -218,7 +219,7 @@ impl<'a> ZheapSpace<'a> {
     fn account_tpd(&mut self, block: BlockNumber, page: &Page, faults: &mut Faults) -> Space {
         self.particulars.zheap.tpd_pages += 1;
         // VACUUM frees it once all can see the last transaction that used it.
-        let xmax = tpd::Special::of(page, Silent)
+        let xmax = tpd::TpdSpecial::of(page, Silent)
             .and_then(|special| special.tpd_latest_fxid.xid().valid());
         self.departed.push(DeadTuple { lp: 0, len: 0, xmax, departure: DeathCause::Other });
         for (lp, entry) in tpd::entries(page) {
@@ -236,15 +237,15 @@ impl<'a> ZheapSpace<'a> {
 
 /// Live is what needs no look at undo. `settled` has a bit for each slot number of which that holds.
 #[inline(always)]
-fn by_slots(tuples: &Tuples, mut settled: u32) -> Verdict {
+fn by_slots(tuples: &TupleLanes, mut settled: u32) -> Verdict {
     let mut is_settled = Lanes::ZERO;
     while settled != 0 {
         let slot = (settled.trailing_zeros() as u16) << tuple::SLOT_SHIFT;
         is_settled |= has_bits(tuples.t_infomask2, u16::MAX << tuple::SLOT_SHIFT, slot);
         settled &= settled - 1;
     }
-    let is_here = has_bits(tuples.t_infomask, ZInfomask::ZHEAP_MOVED.bits(), 0);
-    let varying = ZInfomask::ZHEAP_HASNULL | ZInfomask::ZHEAP_HASEXTERNAL;
+    let is_here = has_bits(tuples.t_infomask, ZheapInfomask::ZHEAP_MOVED.bits(), 0);
+    let varying = ZheapInfomask::ZHEAP_HASNULL | ZheapInfomask::ZHEAP_HASEXTERNAL;
     Verdict {
         is_live: tuples.is_sound & is_settled & is_here,
         is_plain: has_bits(tuples.t_infomask, varying.bits(), 0),
@@ -265,10 +266,10 @@ impl SpaceReader for ZheapSpace<'_> {
             Some(count) if self.slots_per_page.is_none_or(|expected| count == expected) => {
                 return self.account_data(block, page, faults);
             }
-            None if tpd::Special::of(page, Silent).is_some() => {
+            None if tpd::TpdSpecial::of(page, Silent).is_some() => {
                 self.account_tpd(block, page, faults)
             }
-            None if MetaPage::of(page, Silent).is_some() => {
+            None if ZheapMetaPage::of(page, Silent).is_some() => {
                 Space { metapage: BLOCK_SIZE as u64, ..Space::default() }
             }
             _ => {

@@ -13,9 +13,9 @@ use crate::{
     format::{
         page::Page,
         zheap::{
-            Stub, ZLpState,
-            tuple::{ITEM_RULES, TupleHeader, ZInfomask},
-            undo::{Head, Record, RecordType, Saved},
+            ZheapLinePointer, ZheapLpState,
+            tuple::{ITEM_RULES, ZheapInfomask, ZheapTupleHeader},
+            undo::{SavedTuple, UndoRecord, UndoRecordHeader, UndoRecordType},
         },
     },
 };
@@ -82,7 +82,7 @@ impl Trail {
 /// An undo record that made, changed or took over rows.
 struct Link {
     pointer: UndoPtr,
-    head: Head,
+    head: UndoRecordHeader,
     rows: RangeInclusive<OffsetNumber>,
     new_ctid: Option<Tid>,
     /// The slot of the saved tuple: as its header has it, and in full if that is in a TPD entry.
@@ -91,12 +91,12 @@ struct Link {
 }
 
 impl Link {
-    fn of(pointer: UndoPtr, record: &Record) -> Option<Self> {
+    fn of(pointer: UndoPtr, record: &UndoRecord) -> Option<Self> {
         let (head, lp) = (record.head, record.head.urec_offset);
         let header = match record.saved {
-            Saved::Nothing => None,
-            Saved::Header(header) => Some(header),
-            Saved::Tuple(tuple) => Some(tuple.header),
+            SavedTuple::Nothing => None,
+            SavedTuple::Header(header) => Some(header),
+            SavedTuple::Tuple(tuple) => Some(tuple.header),
         };
         Some(Self {
             pointer,
@@ -104,7 +104,7 @@ impl Link {
             // Unlike other locks, this one gives the tuple its slot.
             rows: record
                 .rows()
-                .or((head.urec_type == RecordType::LockForUpdate).then_some(lp..=lp))?,
+                .or((head.urec_type == UndoRecordType::LockForUpdate).then_some(lp..=lp))?,
             new_ctid: record.payload.new_ctid,
             slots: header.map(|header| (header.slot(), record.payload.tpd_slot)),
             tuple: record.tuple_bytes().to_vec(),
@@ -143,19 +143,23 @@ impl<'a> PageTrails<'a> {
     ) -> Result<Option<Trail>, Defect> {
         let Some(pointer) = page.line_pointer(lp) else { return Ok(None) };
         // A tuple that is gone still has the bytes of its last version.
-        let (mut content, mut remains, stored, is_reused) = match Stub(pointer).state() {
-            ZLpState::Deleted => {
-                (Content::Deleted, None, Stub(pointer).slot(), Stub(pointer).is_slot_reused())
-            }
-            ZLpState::Normal => {
+        let (mut content, mut remains, stored, is_reused) = match ZheapLinePointer(pointer).state()
+        {
+            ZheapLpState::Deleted => (
+                Content::Deleted,
+                None,
+                ZheapLinePointer(pointer).slot(),
+                ZheapLinePointer(pointer).is_slot_reused(),
+            ),
+            ZheapLpState::Normal => {
                 let (header, row) = (
-                    TupleHeader::at(page, pointer)?,
+                    ZheapTupleHeader::at(page, pointer)?,
                     Content::Row(page.item(pointer, ITEM_RULES)?.to_vec(), Origin::Page),
                 );
-                let (content, remains) = match header.t_infomask & ZInfomask::ZHEAP_MOVED {
+                let (content, remains) = match header.t_infomask & ZheapInfomask::ZHEAP_MOVED {
                     gone if gone.is_empty() => (row, None),
-                    ZInfomask::ZHEAP_DELETED => (Content::Deleted, Some(row)),
-                    ZInfomask::ZHEAP_UPDATED => (Content::Moved(None), Some(row)),
+                    ZheapInfomask::ZHEAP_DELETED => (Content::Deleted, Some(row)),
+                    ZheapInfomask::ZHEAP_UPDATED => (Content::Moved(None), Some(row)),
                     _ => (Content::OtherPartition, Some(row)),
                 };
                 (content, remains, header.slot(), header.is_slot_reused())
@@ -186,7 +190,7 @@ impl<'a> PageTrails<'a> {
             };
             passed[index] += skipped + 1;
             let Link { pointer, head, new_ctid, slots, tuple, .. } = &links[passed[index] - 1];
-            if head.urec_type != RecordType::LockForUpdate {
+            if head.urec_type != UndoRecordType::LockForUpdate {
                 let older = Content::Row(
                     tuple.clone(),
                     if remains.take().is_some() { Origin::Page } else { Origin::Undo },

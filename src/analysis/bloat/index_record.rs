@@ -11,7 +11,7 @@ use crate::{
         IndexFindings, MethodFigures,
         shared::space::{EntryInput, HeatMap, PageSpace, Rebuild, Space, chains},
     },
-    analysis::inventory::Description,
+    analysis::inventory::RelationDescription,
     base::types::Count,
     cluster::{Faults, ForkFiles, Relation},
     format::page::BLOCK_SIZE,
@@ -21,7 +21,7 @@ use crate::{
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct IndexRecord {
     #[serde(flatten)]
-    pub description: Description,
+    pub description: RelationDescription,
     pub index_size: Option<u64>,
     #[serde(flatten)]
     pub method: Option<MethodFigures>,
@@ -61,7 +61,7 @@ impl IndexRecord {
     /// An index of which at most the size is known.
     pub fn unread(relation: &Relation, main: Option<&ForkFiles>, caveat: String) -> Self {
         Self {
-            description: Description::of(relation),
+            description: RelationDescription::of(relation),
             index_size: main.map(|main| main.len),
             method: None,
             deleted_pages: None,
@@ -126,7 +126,7 @@ impl IndexRecord {
             }
         };
         Self {
-            description: Description {
+            description: RelationDescription {
                 am: fork.relation.am.clone().or(Some(scan.method.engine().to_string())),
                 ..unread.description
             },

@@ -26,7 +26,7 @@ use crate::{
         scan,
     },
     base::progress::{Cancelled, Progress},
-    cluster::{Effort, ForkFiles, Relation, Selection},
+    cluster::{ForkFiles, Relation, SearchEffort, Selection},
 };
 
 /// What a table's bits take for each block, with rows of 60 bytes or more.
@@ -170,9 +170,9 @@ fn run_batch<'a>(
         .collect();
     let record = |(scan, tally): (&TableScan, Tally)| {
         let effort = match matched.contains(&scan.job.id()) {
-            _ if tally.rows.was_asked_about_gap() => Effort::Full,
-            true => Effort::IndexAgrees,
-            false => Effort::IfSuspicious,
+            _ if tally.rows.was_asked_about_gap() => SearchEffort::Full,
+            true => SearchEffort::IndexAgrees,
+            false => SearchEffort::IfSuspicious,
         };
         let missing = tally.gaps.examine(scan.main, effort).findings;
         let record = TableRecord::measured(scan, tally, &missing, undo, columns);

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     access::shared::space::{HeatMap, Space},
     analysis::{
-        inventory::Description,
+        inventory::RelationDescription,
         plan::{Job, JobId},
     },
     base::types::counters,
@@ -58,7 +58,7 @@ impl Figures {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct PartitionedRecord {
     #[serde(flatten)]
-    pub description: Description,
+    pub description: RelationDescription,
     pub partitions: usize,
     #[serde(flatten)]
     pub figures: Figures,
@@ -73,7 +73,7 @@ pub enum Entry {
 }
 
 impl Entry {
-    pub fn description(&self) -> &Description {
+    pub fn description(&self) -> &RelationDescription {
         match self {
             Self::Table(record) => &record.description,
             Self::Index(record) => &record.description,
@@ -203,7 +203,7 @@ impl Node {
             let entries = || children.iter().map(|child| &child.entry);
             let rebuild_len = horizon.and(entries().map(Entry::rebuild_len).sum());
             let record = PartitionedRecord {
-                description: Description::of(job.relation),
+                description: RelationDescription::of(job.relation),
                 partitions: children.len(),
                 figures: entries().fold(Figures::default(), |sum, entry| sum + entry.figures()),
                 rebuild_len,
@@ -277,7 +277,7 @@ impl Node {
     pub(super) fn sort(nodes: &mut [Self], key: SortKey) {
         nodes.sort_by(|a, b| {
             let [first, second] = [a, b].map(|node| node.entry.description());
-            let is_toast = |description: &Description| {
+            let is_toast = |description: &RelationDescription| {
                 description.kind == Some(Kind::Toast) && description.parent.parent.is_some()
             };
             (is_toast(second), b.total.rank(key), &first.label).cmp(&(

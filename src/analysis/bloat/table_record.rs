@@ -13,7 +13,7 @@ use crate::{
         forecast::Forecaster,
         space::{ChainLengths, HeatMap, Space},
     },
-    analysis::{columns::ColumnsByRelation, inventory::Description, plan::Job},
+    analysis::{columns::ColumnsByRelation, inventory::RelationDescription, plan::Job},
     base::{
         finding::{Finding, defect},
         types::{Count, Size, hundredths},
@@ -26,7 +26,7 @@ use crate::{
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct TableRecord {
     #[serde(flatten)]
-    pub description: Description,
+    pub description: RelationDescription,
     pub table_len: Option<u64>,
     pub tuple_count: Option<u64>,
     pub tuple_len: Option<u64>,
@@ -87,7 +87,7 @@ impl TableRecord {
     pub fn unread(job: &Job) -> Self {
         let (main, caveat) = job.why_unread();
         Self {
-            description: Description::of(job.relation),
+            description: RelationDescription::of(job.relation),
             table_len: main.map(|main| main.len),
             tuple_count: None,
             tuple_len: None,
@@ -162,7 +162,7 @@ impl TableRecord {
         });
         let unread = Self::unread(job);
         Self {
-            description: Description {
+            description: RelationDescription {
                 am: job.relation.am.clone().or(Some(scan.method.engine().to_string())),
                 ..unread.description
             },

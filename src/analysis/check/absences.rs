@@ -10,7 +10,7 @@ use crate::{
         finding::{Code, Finding, Severity, defect},
         types::Fork,
     },
-    cluster::{Absence, Kind, Persistence, Relation},
+    cluster::{Kind, MissingFileReason, Persistence, Relation},
     datadir::JobError,
     format::filenode_map,
     recovery::ChangesSinceCheckpoint,
@@ -38,15 +38,17 @@ impl CheckRun<'_> {
                 && !relation.has_fork(Fork::Init)
                 && !storage.trust.has_current_pages();
             match relation.absence {
-                Some(absence @ (Absence::PrunedCopy | Absence::TablespaceAbsent)) => {
+                Some(
+                    absence @ (MissingFileReason::PrunedCopy | MissingFileReason::TablespaceAbsent),
+                ) => {
                     self.coverage.omit(Aspect::Files, Some(relation), absence.explanation());
                     let advice = "Copy the file again, or restore it from a backup. If this copy was pruned on purpose, add --partial.";
                     let finding = relation.finding(defect!(FileMissing, "the file is missing"));
-                    storage
-                        .journal
-                        .report(storage.trust.downgrade_if_changing(finding.advising(advice)));
+                    storage.journal.report(
+                        storage.trust.downgrade_if_changing(finding.with_next_step(advice)),
+                    );
                 }
-                None | Some(Absence::NotKept) if lacks_init => {
+                None | Some(MissingFileReason::NotKept) if lacks_init => {
                     let defect = defect!(
                         FileMissing,
                         "its init fork is missing, from which recovery makes an unlogged relation anew"

@@ -52,7 +52,7 @@ impl CheckRun<'_> {
         self.coverage.did(Aspect::ControlFiles);
         Holders::default().read_slots(cluster);
         let source = &cluster.storage.source;
-        if let Ok(file) = source.read_up_to(origins::PATH, origins::LIMIT) {
+        if let Ok(file) = source.read_up_to(origins::PATH, origins::MAX_ORIGINS_FILE_LEN) {
             let finding = |defect: Defect| defect.in_file(source.describe(origins::PATH));
             self.input.journal.report_all(origins::verify(&file).err().map(finding));
         }

@@ -45,7 +45,7 @@ impl CheckRun<'_> {
             let finding = defect!(FileMissing, "the folder is missing, and a server needs it")
                 .in_file(source.describe(folder));
             let advice = "Copy the folder again. If it was empty, and the copy dropped it for that, make it again with mkdir.";
-            journal.report(finding.advising(advice));
+            journal.report(finding.with_next_step(advice));
         }
         for path in ["PG_VERSION".into(), join("global", filenode_map::NAME)] {
             if !source.exists(&path) {
@@ -127,7 +127,7 @@ impl CheckRun<'_> {
             let advice = "Copy pg_wal again, or fill it from the WAL archive. Do not run pg_resetwal: it loses the changes that are only in the WAL.";
             storage
                 .journal
-                .report(defect.in_file(storage.source.describe("pg_wal")).advising(advice))
+                .report(defect.in_file(storage.source.describe("pg_wal")).with_next_step(advice))
         };
         let obstacle = match (storage.trust.is_being_written(), storage.trust.redo()) {
             (true, _) => Some("the server is writing it"),

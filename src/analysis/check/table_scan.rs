@@ -13,7 +13,7 @@ use crate::{
     },
     analysis::{plan::Job, scan::Fold},
     base::types::{BlockNumber, Count, Tid},
-    cluster::{Block, Effort, Faults, ForkFiles, Gaps, Kind, PageReader},
+    cluster::{Block, Faults, ForkFiles, Gaps, Kind, PageReader, SearchEffort},
     datum::Columns,
 };
 
@@ -94,7 +94,9 @@ impl<'a> TableCheckScan<'a> {
         let is_witnessed = self.table.indexes.iter().any(CheckedIndex::has_every_row);
         // Other kinds of index, the free space map, links and the WAL can also show a loss.
         if !is_witnessed && outcome.findings.is_empty() {
-            outcome.findings.extend(tally.gaps.examine(self.table.main, Effort::Full).findings);
+            outcome
+                .findings
+                .extend(tally.gaps.examine(self.table.main, SearchEffort::Full).findings);
         }
         let is_doubtful = !is_witnessed
             && relation.kind != Some(Kind::Sequence)

@@ -15,7 +15,7 @@ use crate::{
         scratch::{MultiMap, Scratch},
         types::{BlockNumber, Fork, Lsn, LsnRange, OffsetNumber, Tid, Xid, XidStatus},
     },
-    cluster::{Input, RowState, Selection, folder::unwritable},
+    cluster::{Input, RowState, Selection, output_folder::unwritable},
     datadir::JobError,
     format::{
         decode::leaf_at,

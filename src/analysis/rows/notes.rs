@@ -8,7 +8,7 @@ use crate::{
         finding::{Finding, defect},
         types::{Count, Quoted},
     },
-    cluster::{Effort, ForkFiles, Gaps, Persistence},
+    cluster::{ForkFiles, Gaps, Persistence, SearchEffort},
 };
 
 impl TableExport<'_> {
@@ -93,13 +93,13 @@ impl TableExport<'_> {
                 _ => finding,
             });
         }
-        if let Some(xid) = self.relation.logs.transactions.savepoints.guessed_for() {
+        if let Some(xid) = self.relation.logs.transactions.savepoints.uncertain_parent() {
             let defect = defect!(
                 RowStateUnknown,
                 "the snapshot does not see xid {xid}, and it is unknown which rows were written in savepoints of that transaction"
             );
             let advice = "Give the WAL that has the transaction's commit with --wal.";
-            journal.report(self.relation.finding(defect).advising(advice));
+            journal.report(self.relation.finding(defect).with_next_step(advice));
         }
         if let Wanted::Deleted(_) = options.wanted {
             let sources = [(tally.carved_rows, "carved"), (tally.rows_from_wal, "from the WAL")];
@@ -162,7 +162,7 @@ impl SourceTable {
         errors: u64,
     ) {
         let (table, journal) = (&self.relation, self.relation.journal());
-        let missing = gaps.examine(fork, Effort::Full);
+        let missing = gaps.examine(fork, SearchEffort::Full);
         let wanted = options.blocks.map_or(0..u32::MAX, |blocks| blocks.range());
         journal.report_all(missing.findings.into_iter().filter(|finding| {
             finding.block < Some(wanted.end)
@@ -180,7 +180,7 @@ impl SourceTable {
         if !caveats.is_empty() && journal.errors_reported() == errors {
             let finding =
                 table.finding(defect!(RowsMissing, "rows may be missing: {}", caveats.join("; ")));
-            journal.report(finding.advising(match table.persistence {
+            journal.report(finding.with_next_step(match table.persistence {
                 Some(Persistence::Temporary) => "Export a temporary table from the session that made it: its rows may be only in that session's memory.",
                 Some(Persistence::Unlogged) => "Read the files again after a clean shutdown. A crash or a backup loses the rows of an unlogged table.",
                 _ => "Read the files again after a clean shutdown.",
@@ -195,7 +195,7 @@ impl SourceTable {
             journal.report(
                 table
                     .finding(defect)
-                    .advising("Run the command again while nothing writes to the table."),
+                    .with_next_step("Run the command again while nothing writes to the table."),
             );
         }
         if let Wanted::AsOf(snapshot) = &options.wanted {

@@ -18,7 +18,7 @@ const FROM_BACKUP: &str =
     "Restore a backup to that moment, with point-in-time recovery, and take the rows from there.";
 
 fn lost(table: &Relation, defect: Defect) -> Finding {
-    table.finding(defect).advising(FROM_BACKUP)
+    table.finding(defect).with_next_step(FROM_BACKUP)
 }
 
 /// A TRUNCATE, a rewrite or a DROP takes a table's file away, with every old version in it.

@@ -117,7 +117,7 @@ impl<'a> Planner<'a> {
                 entry.label()
             );
             let advice = "Copy this folder too, or choose one database with -d.";
-            journal.report(defect.in_file(source.describe(&entry.path)).advising(advice));
+            journal.report(defect.in_file(source.describe(&entry.path)).with_next_step(advice));
         }
         let pg_database = Some(&cluster.shared.pg_database).filter(|_| self.input.dbname.is_none());
         journal.report_all(unreplayed::list_of_tables(pg_database, &self.selection.databases));
@@ -169,7 +169,7 @@ impl<'a> Planner<'a> {
                 Err(error) => return Err(error),
             }
         }
-        let database = self.selection.describing(relation.database_oid);
+        let database = self.selection.database_for_columns(relation.database_oid);
         let mut job = TableExport {
             relation: relation.clone(),
             schema,
@@ -233,7 +233,7 @@ fn prefetch(leaves: &[&mut SourceTable]) -> Result<(), JobError> {
     let main = |relation| ForkFiles::quietly(relation, Fork::Main);
     let toasts: Vec<_> = leaves.iter().filter_map(|leaf| main(leaf.relation.toast()?)).collect();
     let tables: Vec<_> = leaves.iter().filter_map(|leaf| main(&leaf.relation)).collect();
-    let indexes: Vec<_> = tables.iter().filter_map(ForkFiles::best_witness).collect();
+    let indexes: Vec<_> = tables.iter().filter_map(ForkFiles::best_index_for_gaps).collect();
     // The TOAST tables are read out of order, so they get the room first if there may be too little.
     let needed: u64 = toasts.iter().chain(&tables).chain(&indexes).map(|fork| fork.len).sum();
     if needed > 1 << 30 {

@@ -19,7 +19,7 @@ use crate::{
     },
     cluster::{Block, Faults, ForkFiles, Gaps, PageReader, split_blocks},
     format::page::BLOCK_SIZE,
-    source::Segment,
+    source::ForkSegment,
 };
 
 /// 1 MB.
@@ -130,8 +130,8 @@ impl SourceTable {
                     return;
                 }
                 deletions.clear();
-                let read =
-                    Segment::holding(&fork.segments, block).map(|_| pages.read(block, &mut faults));
+                let read = ForkSegment::holding(&fork.segments, block)
+                    .map(|_| pages.read(block, &mut faults));
                 read.into_iter().for_each(|read| gaps.see(block, read));
                 match read {
                     Some(Block::Damaged(_) | Block::Unreadable) => {

@@ -8,7 +8,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Subject, rollback::RollbackDetector};
+use super::{UndoScope, rollback::RollbackDetector};
 use crate::{
     access::{view::FieldView, zheap::inspect::TupleView},
     analysis::inspect::BlockRange,
@@ -16,7 +16,7 @@ use crate::{
     cluster::{ChainEnd, UndoTransaction},
     format::{
         decode::{FlagNames, Recorder},
-        zheap::undo::{Payload, Record, RecordInfo, RecordType, Saved},
+        zheap::undo::{SavedTuple, UndoPayload, UndoRecord, UndoRecordInfo, UndoRecordType},
     },
 };
 
@@ -25,7 +25,7 @@ type UndoChainEntry = (UndoPtr, Option<RangeInclusive<OffsetNumber>>);
 
 /// Which undo records to show. A record must pass every test that is set.
 #[derive(Default)]
-pub struct Filter {
+pub struct UndoFilter {
     pub log: Option<u32>,
     pub xids: Vec<Xid>,
     /// Each table's database, if that is known, and its OID.
@@ -38,8 +38,8 @@ pub struct Filter {
     pub limit: Option<u64>,
 }
 
-impl Filter {
-    fn passes(&self, pointer: UndoPtr, record: &Record, transaction: &UndoTransaction) -> bool {
+impl UndoFilter {
+    fn passes(&self, pointer: UndoPtr, record: &UndoRecord, transaction: &UndoTransaction) -> bool {
         let head = &record.head;
         let is_table = |&(database, oid): &(Option<Oid>, Oid)| {
             oid == head.urec_reloid
@@ -67,7 +67,7 @@ impl Filter {
 pub struct RecordView<'a> {
     pub undoptr: UndoPtr,
     pub log_number: u32,
-    pub record_type: RecordType,
+    pub record_type: UndoRecordType,
     pub xid: Xid,
     pub prevxid: Xid,
     pub cid: u32,
@@ -77,7 +77,7 @@ pub struct RecordView<'a> {
     pub offset: OffsetNumber,
     pub blkprev: UndoPtr,
     pub record_length: usize,
-    pub info: FlagNames<RecordInfo>,
+    pub info: FlagNames<UndoRecordInfo>,
     /// The status of the record's transaction.
     pub status: XidStatus,
     /// Whether a rollback, full or to a savepoint, has undone the change. `None` if that is
@@ -85,14 +85,14 @@ pub struct RecordView<'a> {
     pub undone: Option<bool>,
     /// The transaction header, which only a transaction's first record has.
     pub transaction: Option<TransactionView>,
-    pub payload: &'a Payload,
+    pub payload: &'a UndoPayload,
     /// The old tuple. For a lock, only the tuple's header is saved.
     pub tuple: Option<TupleView<'a>>,
     pub tuple_len: u16,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fields: Option<Vec<FieldView<'a>>>,
     #[serde(skip)]
-    pub record: &'a Record<'a>,
+    pub record: &'a UndoRecord<'a>,
 }
 
 /// The header in a transaction's first undo record.
@@ -105,11 +105,11 @@ pub struct TransactionView {
     pub next: UndoPtr,
 }
 
-impl Subject {
+impl UndoScope {
     /// Passes each record that matches `filter` to `consume`, log by log, in the order written.
     pub fn dump<E>(
         &self,
-        filter: &Filter,
+        filter: &UndoFilter,
         with_fields: bool,
         mut consume: impl FnMut(&RecordView) -> Result<(), E>,
     ) -> Result<(), E> {
@@ -170,7 +170,7 @@ impl Subject {
     fn view<'r>(
         &self,
         undoptr: UndoPtr,
-        record: &'r Record,
+        record: &'r UndoRecord,
         transaction: &UndoTransaction,
         status: XidStatus,
         undone: Option<bool>,
@@ -200,9 +200,9 @@ impl Subject {
             }),
             payload: &record.payload,
             tuple: match record.saved {
-                Saved::Nothing => None,
-                Saved::Header(header) => Some(header.into()),
-                Saved::Tuple(tuple) => Some(tuple.into()),
+                SavedTuple::Nothing => None,
+                SavedTuple::Header(header) => Some(header.into()),
+                SavedTuple::Tuple(tuple) => Some(tuple.into()),
             },
             tuple_len: record.tuple_len(),
             fields: None,
@@ -211,8 +211,8 @@ impl Subject {
     }
 }
 
-fn fields<'r>(record: &Record<'r>) -> Vec<FieldView<'r>> {
+fn fields<'r>(record: &UndoRecord<'r>) -> Vec<FieldView<'r>> {
     let recorder = Recorder::default();
-    Record::read(record.bytes, &recorder).ok();
+    UndoRecord::read(record.bytes, &recorder).ok();
     FieldView::all(recorder, record.bytes)
 }

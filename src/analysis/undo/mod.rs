@@ -6,27 +6,27 @@ mod stats;
 
 use std::{collections::HashMap, ffi::OsString, ops::Range, path::Path, slice, sync::Arc};
 
-pub use dump::{Filter, RecordView};
+pub use dump::{RecordView, UndoFilter};
 use schemars::JsonSchema;
 use serde::Serialize;
-pub use stats::{Group, GroupedBy, Stats, TransactionSummary, bytes_by_table};
+pub use stats::{TransactionSummary, UndoGroup, UndoGrouping, UndoStats, bytes_by_table};
 
 use crate::{
     base::types::{Identity, Oid, UndoPtr, Xid, XidStatus},
     cluster::{Cluster, Input, Persistence, Relation, Selection, Undo, UndoLog, UndoTransaction},
     datadir::JobError,
-    format::zheap::undo_log::{SEGMENT_LEN, SegmentName},
+    format::zheap::undo_log::{SEGMENT_LEN, UndoSegmentName},
 };
 
 /// The undo that a command covers, with the catalogs that name the tables in it.
-pub struct Subject {
+pub struct UndoScope {
     /// `None` for a lone segment.
     selection: Option<Selection>,
     undo: Arc<Undo>,
     /// Every relation, by its database and its OID.
     tables: HashMap<(Oid, Oid), Arc<Relation>>,
     /// The one file that the user named.
-    segment: Option<SegmentName>,
+    segment: Option<UndoSegmentName>,
     /// The database that `-d` named.
     database: Option<Oid>,
 }
@@ -51,11 +51,11 @@ pub struct LogSummary {
     pub size: u64,
 }
 
-impl Subject {
+impl UndoScope {
     /// Opens all the undo of a cluster, or only the segment `file`. If that file is in a data
     /// directory, the cluster's checkpoint and catalogs are used.
     pub fn open(input: &Input, file: Option<&Path>) -> Result<Self, JobError> {
-        let segment = file.and_then(|file| SegmentName::parse(file.file_name()?.to_str()?));
+        let segment = file.and_then(|file| UndoSegmentName::parse(file.file_name()?.to_str()?));
         let cluster = match file {
             Some(file) => input.cluster_around(file)?.filter(|_| segment.is_some()),
             None => Some(input.open_cluster()?),

@@ -9,7 +9,7 @@ use std::{collections::HashMap, ops::ControlFlow};
 
 use fixedbitset::FixedBitSet;
 
-use super::Subject;
+use super::UndoScope;
 use crate::{
     access::zheap::slots::{PageSlots, TpdState},
     base::types::{BlockNumber, Fork, Oid, UndoPtr, Xid},
@@ -18,9 +18,9 @@ use crate::{
     },
     format::{
         zheap,
-        zheap::undo::{Head, MIN_RECORD_LEN},
+        zheap::undo::{MIN_RECORD_LEN, UndoRecordHeader},
     },
-    source::Segment,
+    source::ForkSegment,
 };
 
 /// The most undo for which chains are walked. One bit is kept for every `MIN_RECORD_LEN` bytes, so
@@ -52,7 +52,7 @@ struct WalkedBlocks {
 
 /// Tells which records were undone, by checking whether their pages' chains still reach them.
 pub struct RollbackDetector<'a> {
-    scope: &'a Subject,
+    scope: &'a UndoScope,
     forks: &'a HashMap<TableKey, ForkFiles<'a>>,
     undo: UndoReader<'a>,
     /// For each log, a bit for every record that some chain reaches. See `bit_of`.
@@ -67,7 +67,7 @@ pub struct RollbackDetector<'a> {
 impl<'a> RollbackDetector<'a> {
     /// Opens the main fork of every zheap table, for [`Self::new`]. Opens none if there is more
     /// undo than `MAX_UNDO_LEN`.
-    pub fn open_tables(scope: &'a Subject) -> HashMap<TableKey, ForkFiles<'a>> {
+    pub fn open_tables(scope: &'a UndoScope) -> HashMap<TableKey, ForkFiles<'a>> {
         let retained: u64 = scope
             .undo
             .logs
@@ -87,7 +87,7 @@ impl<'a> RollbackDetector<'a> {
     }
 
     /// `forks` comes from [`Self::open_tables`]. No page is read yet.
-    pub fn new(scope: &'a Subject, forks: &'a HashMap<TableKey, ForkFiles<'a>>) -> Self {
+    pub fn new(scope: &'a UndoScope, forks: &'a HashMap<TableKey, ForkFiles<'a>>) -> Self {
         Self {
             scope,
             forks,
@@ -104,7 +104,7 @@ impl<'a> RollbackDetector<'a> {
     pub fn is_undone(
         &mut self,
         pointer: UndoPtr,
-        head: &Head,
+        head: &UndoRecordHeader,
         transaction: &UndoTransaction,
     ) -> Option<bool> {
         let header = transaction.header?;
@@ -115,7 +115,7 @@ impl<'a> RollbackDetector<'a> {
         let fork = self
             .forks
             .get(&key)
-            .filter(|fork| Segment::holding(&fork.segments, block).is_some())?;
+            .filter(|fork| ForkSegment::holding(&fork.segments, block).is_some())?;
         let chains = self.walk_once(key, block);
         let bit = self.scope.bit_of(pointer)?;
         if self.reached.get(&pointer.log()).is_some_and(|bits| bits.contains(bit)) {
@@ -224,7 +224,7 @@ impl<'a> RollbackDetector<'a> {
     }
 }
 
-impl Subject {
+impl UndoScope {
     /// The bit for a record, counted from its log's discard pointer. `None` outside the valid part
     /// of the log.
     fn bit_of(&self, pointer: UndoPtr) -> Option<usize> {

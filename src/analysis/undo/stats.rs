@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Subject;
+use super::UndoScope;
 use crate::{
     base::{
         progress::Progress,
@@ -32,17 +32,17 @@ counters! {
 
 /// Whether a group holds the undo records of one table, or of one record type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GroupedBy {
+pub enum UndoGrouping {
     Table,
     Type,
 }
 
-named!(GroupedBy { Table => "table", Type => "type" });
+named!(UndoGrouping { Table => "table", Type => "type" });
 
 /// The number and the bytes of the undo records of one table, or of one record type.
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Group {
-    pub by: GroupedBy,
+pub struct UndoGroup {
+    pub by: UndoGrouping,
     /// The table. For a record type, only `name` is set.
     #[serde(flatten)]
     pub identity: Identity,
@@ -66,7 +66,7 @@ pub struct TransactionSummary {
 
 /// Totals over the undo records that are still kept.
 #[derive(Debug, Default, Serialize, JsonSchema)]
-pub struct Stats {
+pub struct UndoStats {
     #[serde(flatten)]
     pub amount: UndoAmount,
     pub transactions: u64,
@@ -80,10 +80,10 @@ pub struct Stats {
     pub largest_transactions: Vec<TransactionSummary>,
     /// The tables and then the record types, each with the largest first.
     #[serde(skip)]
-    pub groups: Vec<Group>,
+    pub groups: Vec<UndoGroup>,
 }
 
-impl Stats {
+impl UndoStats {
     fn add(&mut self, transaction: TransactionSummary) {
         self.amount += transaction.amount;
         self.transactions += 1;
@@ -102,14 +102,14 @@ impl Stats {
     }
 }
 
-impl Subject {
+impl UndoScope {
     /// Reads the undo, and totals it. There can be millions of transactions, so each one is passed
     /// to `consume` after its last record, and only the oldest and the largest are kept.
     pub fn stats<E>(
         &self,
         mut consume: impl FnMut(&TransactionSummary) -> Result<(), E>,
-    ) -> Result<Stats, E> {
-        let (mut stats, mut status_of) = (Stats::default(), self.statuses());
+    ) -> Result<UndoStats, E> {
+        let (mut stats, mut status_of) = (UndoStats::default(), self.statuses());
         let mut by_table = BTreeMap::<_, UndoAmount>::new();
         let mut by_type = BTreeMap::<_, UndoAmount>::new();
         for log in self.logs() {
@@ -144,19 +144,21 @@ impl Subject {
                 }
             }
         }
-        let tables = by_table.into_iter().map(|((database, oid), amount)| Group {
-            by: GroupedBy::Table,
+        let tables = by_table.into_iter().map(|((database, oid), amount)| UndoGroup {
+            by: UndoGrouping::Table,
             identity: self.identity(database, oid),
             amount,
         });
         let named = |name: &str| Identity { name: Some(name.into()), ..Identity::default() };
-        let types = by_type.into_iter().map(|(kind, amount)| Group {
-            by: GroupedBy::Type,
+        let types = by_type.into_iter().map(|(kind, amount)| UndoGroup {
+            by: UndoGrouping::Type,
             identity: named(kind.name()),
             amount,
         });
         stats.groups = tables.chain(types).collect();
-        stats.groups.sort_by_key(|group| (group.by == GroupedBy::Type, Reverse(group.amount.size)));
+        stats
+            .groups
+            .sort_by_key(|group| (group.by == UndoGrouping::Type, Reverse(group.amount.size)));
         Ok(stats)
     }
 

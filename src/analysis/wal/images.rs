@@ -11,7 +11,7 @@ use crate::{
         finding::Finding,
         types::{BlockNumber, Fork, Identity, Locator, Lsn, LsnRange, Xid},
     },
-    cluster::{folder, saving},
+    cluster::{output_folder, saving},
     datadir::JobError,
     format::{
         page::PageBytes,
@@ -42,7 +42,7 @@ pub struct SavedImage {
 impl Subject {
     /// Makes the folder for the images, unless it is within what is being inspected.
     pub fn prepare_folder(&self, folder: &Path) -> Result<(), JobError> {
-        folder::prepare(folder, self.cluster.as_ref(), self.wal.folders())
+        output_folder::prepare(folder, self.cluster.as_ref(), self.wal.folders())
     }
 
     /// Gives the number saved.
@@ -109,7 +109,7 @@ impl Subject {
             Err(_) if path.is_file() && fs::read(&path).is_ok_and(|bytes| bytes == page) => Ok(()),
             saved => saved,
         }
-        .map_err(|cause| folder::unwritable(&path, &cause))?;
+        .map_err(|cause| output_folder::unwritable(&path, &cause))?;
         Ok(SavedImage {
             path: path.display().to_string(),
             start_lsn: record.start,

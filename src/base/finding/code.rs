@@ -153,7 +153,7 @@ impl Code {
 
     /// Whether the code means that something could not be read for a reason other than damage: a
     /// permission, a lock or the connection. The data itself may be sound.
-    pub fn is_obstacle(self) -> bool {
+    pub fn is_access_failure(self) -> bool {
         matches!(
             self,
             Self::PermissionDenied | Self::RelationLocked | Self::ServerRefused | Self::ServerLost

@@ -46,7 +46,7 @@ impl Journal {
 
     /// Sets the options that name the input in suggested commands, such as `-D PATH`. Only the
     /// first call has an effect.
-    pub fn name_input(&self, options: Vec<String>) {
+    pub fn set_input_options(&self, options: Vec<String>) {
         self.input_options.get_or_init(|| options);
     }
 

@@ -56,7 +56,7 @@ impl Defect {
     }
 
     /// Replaces the code, for example to report a `truncated` field as `control_damaged`.
-    pub fn recoded(mut self, code: Code) -> Self {
+    pub fn with_code(mut self, code: Code) -> Self {
         self.0.0 = code;
         self
     }
@@ -119,7 +119,7 @@ pub struct Finding {
 
 impl Finding {
     /// The errors and then the warnings, each in their original order.
-    pub fn gravest_first(all: &[Self]) -> impl Iterator<Item = &Self> {
+    pub fn errors_first(all: &[Self]) -> impl Iterator<Item = &Self> {
         let of = move |severity| all.iter().filter(move |finding| finding.severity == severity);
         of(Severity::Error).chain(of(Severity::Warning))
     }
@@ -145,7 +145,7 @@ impl Finding {
     }
 
     /// Replaces the code's default advice. The journal then adds no command to it.
-    pub fn advising(self, next_step: impl Into<Cow<'static, str>>) -> Self {
+    pub fn with_next_step(self, next_step: impl Into<Cow<'static, str>>) -> Self {
         Self { next_step: next_step.into(), file_argument: None, ..self }
     }
 

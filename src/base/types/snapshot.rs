@@ -18,7 +18,7 @@ pub struct Snapshot {
 impl Snapshot {
     /// Whether `xid` had committed or aborted when the snapshot was taken. `xid` must be a
     /// top-level transaction.
-    pub fn saw_end_of(&self, xid: Xid) -> bool {
+    pub fn shows_as_ended(&self, xid: Xid) -> bool {
         xid.precedes(self.xmin) || xid.precedes(self.xmax) && !self.xip.contains(&xid)
     }
 }

@@ -10,7 +10,7 @@ use std::{
 
 use crate::{
     cli::{Session, session::Output},
-    live::{self, Event, Stop},
+    live::{self, LiveEvent, Stop},
     output::{
         json::{self, Record},
         trends::Trends,
@@ -23,7 +23,7 @@ const BACKLOG: usize = 4096;
 
 /// A run or a watch. It is given the request to stop, and a function to call with each event.
 pub type LiveJob =
-    Box<dyn FnOnce(&Stop, &(dyn Fn(Event) + Sync)) -> Result<(), live::LiveError> + Send>;
+    Box<dyn FnOnce(&Stop, &(dyn Fn(LiveEvent) + Sync)) -> Result<(), live::LiveError> + Send>;
 
 /// How a run or a watch ended, and what it reported.
 pub struct LiveOutcome {
@@ -52,7 +52,7 @@ pub fn follow(
     session: &Session,
     title: &str,
     stop: &Stop,
-    in_text: &mut dyn FnMut(&mut Output, &Event) -> io::Result<()>,
+    in_text: &mut dyn FnMut(&mut Output, &LiveEvent) -> io::Result<()>,
     work: LiveJob,
 ) -> LiveOutcome {
     let ((sender, events), own_stop) = (mpsc::sync_channel(BACKLOG), stop.clone());
@@ -76,10 +76,10 @@ pub fn follow(
         };
         shown = shown.and_then(|()| {
             session.print(|out| match &event {
-                Event::Sample(sample) if session.is_json() => {
+                LiveEvent::Sample(sample) if session.is_json() => {
                     json::write(out, [Record::Sample(sample)])
                 }
-                Event::Result(result) if session.is_json() => {
+                LiveEvent::Result(result) if session.is_json() => {
                     json::write(out, [Record::Result(result)])
                 }
                 _ if session.is_json() => Ok(()),

@@ -25,7 +25,7 @@ Examples:
 /// What a workload does to storage, on a running server
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Arguments {
+pub struct LiveArguments {
     #[command(subcommand)]
     command: LiveCommand,
 }
@@ -40,7 +40,7 @@ enum LiveCommand {
 }
 
 /// Runs `live list`, `live run` or `live watch`.
-pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
+pub fn run(arguments: &LiveArguments, session: &Session) -> anyhow::Result<()> {
     ensure!(
         !session.names_directory(),
         "live works with a running server, and not with -D.\nName one with --server. Without it, `live run` starts its own."

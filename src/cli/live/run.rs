@@ -18,7 +18,8 @@ use crate::{
     cli::{Session, session::Output},
     cluster::saving,
     live::{
-        self, Event, KeyDistribution, PgbenchScript, RunLength, RunOptions, RunTarget, ScenarioRun,
+        self, KeyDistribution, LiveEvent, PgbenchScript, RunLength, RunOptions, RunTarget,
+        ScenarioRun,
         scenarios::{self, Scenario},
     },
     output::{
@@ -176,13 +177,13 @@ pub fn run(arguments: &RunArguments, session: &Session) -> anyhow::Result<()> {
         &stop,
         &session.journal,
     )?;
-    let html = arguments.html.as_deref().map(saving::Report::prepare).transpose()?;
+    let html = arguments.html.as_deref().map(saving::ReportFile::prepare).transpose()?;
     let (title, cleanup_advice, journal) =
         (run.plan.title(), run.cleanup_advice(), session.journal.clone());
     text::paragraph(&mut anstream::stderr(), "", &run.announcement().join(" ")).ok();
 
-    let mut progress = |_: &mut Output, event: &Event| {
-        if let Event::Stage(stage) = event {
+    let mut progress = |_: &mut Output, event: &LiveEvent| {
+        if let LiveEvent::Stage(stage) = event {
             writeln!(anstream::stderr(), "{}", text::style::faint(stage)).ok();
         }
         Ok(())

@@ -6,9 +6,9 @@ use super::follow::{self, LiveOutcome};
 use crate::{
     cli::{Session, limit::Limit, session::Output},
     cluster::Via,
-    live::{Event, TableWatch},
+    live::{LiveEvent, TableWatch},
     output::text,
-    server::Readers,
+    server::ReaderPool,
 };
 
 const EXAMPLES: &str = "\
@@ -44,7 +44,7 @@ pub fn run(arguments: &WatchArguments, session: &Session) -> anyhow::Result<()> 
     let WatchArguments { ref relations, interval, duration, limit } = *arguments;
     let limit = Limit::or(limit, if relations.is_empty() { 3 } else { 20 });
     let (login, client) = session.log_in()?;
-    let readers = session.switch_database(Arc::new(Readers::new(login, client, 1)))?;
+    let readers = session.switch_database(Arc::new(ReaderPool::new(login, client, 1)))?;
     let ways = session.ways([Via::Pageinspect, Via::Files]);
     let watch = TableWatch::open(
         readers,
@@ -57,8 +57,8 @@ pub fn run(arguments: &WatchArguments, session: &Session) -> anyhow::Result<()> 
     session.print_notes();
 
     let mut lines = text::live::WatchLines::default();
-    let mut in_text = |out: &mut Output, event: &Event| match event {
-        Event::Sample(sample) => lines.write(out, sample),
+    let mut in_text = |out: &mut Output, event: &LiveEvent| match event {
+        LiveEvent::Sample(sample) => lines.write(out, sample),
         _ => Ok(()),
     };
     let (title, stop) = (watch.title(), follow::stop_on_signal()?);

@@ -1,7 +1,7 @@
 //! The rows of `pg_attribute`. It is the largest catalog, so callers keep only the rows of the
 //! relations that they need.
 
-use super::rows::{Row, alignment, letter};
+use super::rows::{CatalogRow, alignment, letter};
 use crate::{
     base::{dialect::Dialect, finding::Defect, types::Oid},
     datum::{Columns, TypeStorage, array::Array},
@@ -44,7 +44,7 @@ pub struct Column {
     pub(super) is_undecided: bool,
 }
 
-impl Row for Column {
+impl CatalogRow for Column {
     type Key = (Oid, i16);
 
     fn read(c: &mut Columns, dialect: Dialect) -> Result<Self, Defect> {

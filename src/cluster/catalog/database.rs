@@ -12,7 +12,7 @@ use super::{
     database_files::DatabaseFiles,
     folder::prefetch_catalogs,
     relations::RelationRows,
-    rows::Row,
+    rows::CatalogRow,
     scan::{CatalogRows, Certainty, Completeness, missing_catalog_finding},
 };
 use crate::{
@@ -146,7 +146,7 @@ impl Database {
     }
 
     /// The current rows of a catalog that are wanted. There are none if its file is missing.
-    fn rows_with_certainty<R: Row>(
+    fn rows_with_certainty<R: CatalogRow>(
         &self,
         catalog: Catalog,
         is_wanted: impl Fn(&R) -> bool,
@@ -158,7 +158,7 @@ impl Database {
     }
 
     /// The current rows of a catalog, in order of their keys.
-    pub(super) fn rows<R: Row>(&self, catalog: Catalog) -> impl Iterator<Item = R> {
+    pub(super) fn rows<R: CatalogRow>(&self, catalog: Catalog) -> impl Iterator<Item = R> {
         self.rows_with_certainty(catalog, |_| true).map(|(row, _)| row)
     }
 

@@ -11,7 +11,7 @@ use crate::{
 
 /// Deeper than any real partitioning. Only a damaged catalog has a longer chain of parents, or a
 /// cycle.
-pub const MOST_ANCESTORS: usize = 100;
+pub const MAX_ANCESTORS: usize = 100;
 
 /// Fills in `parent` and `children`, and returns all the relations in order of OID. `parents` maps
 /// a child's OID to its parent's OID.
@@ -21,7 +21,7 @@ pub fn link(
 ) -> Vec<Arc<Relation>> {
     let parent_of =
         |oid: &Oid| parents.get(oid).copied().filter(|parent| relations.contains_key(parent));
-    let depth = |oid| iter::successors(parent_of(&oid), parent_of).take(MOST_ANCESTORS).count();
+    let depth = |oid| iter::successors(parent_of(&oid), parent_of).take(MAX_ANCESTORS).count();
     let mut order: Vec<_> = relations.keys().map(|&oid| (depth(oid), oid)).collect();
     order.sort_by_key(|&(depth, oid)| (std::cmp::Reverse(depth), oid));
 
@@ -31,7 +31,7 @@ pub fn link(
         relation.children.sort_by_key(|child| child.kind != Some(Kind::Toast));
         let parent = parents
             .get(&oid)
-            .filter(|_| depth < MOST_ANCESTORS)
+            .filter(|_| depth < MAX_ANCESTORS)
             .and_then(|parent| relations.get_mut(parent));
         relation.parent = parent.as_ref().map(|parent| parent.identity.clone());
         let relation = Arc::<Relation>::from(relation);

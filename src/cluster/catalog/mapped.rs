@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use super::{
     Catalog, RelationFolder,
-    rows::{ClassRow, NamedRow, Row},
+    rows::{CatalogRow, ClassRow, NamedRow},
 };
 use crate::{
     base::{
@@ -19,7 +19,7 @@ use crate::{
         decode::{Reader, leaf_at},
         file_name::FileStem,
         filenode_map::{self, FilenodeMap},
-        heap::Tuple,
+        heap::HeapTuple,
         tuples_in,
     },
     source::join,
@@ -78,7 +78,7 @@ fn search(
         if folder.path == "global" { &SHARED_CATALOGS[..] } else { &LOCAL_CATALOGS }
     {
         let has_own_file = finder.any_row(catalog.oid, |_| true);
-        let is_known_row = |tuple: &Tuple| {
+        let is_known_row = |tuple: &HeapTuple| {
             NamedRow::read(&mut Columns::new(tuple), dialect)
                 .is_ok_and(|row| row.name == name.as_bytes() && [0, row.oid.0].contains(&oid))
         };
@@ -111,7 +111,7 @@ struct CatalogFinder<'a> {
 impl CatalogFinder<'_> {
     /// Whether a tuple in the file passes `test`. The search stops at the first page that cannot
     /// belong to one of the mapped catalogs.
-    fn any_row(&self, filenode: Oid, mut test: impl FnMut(&Tuple) -> bool) -> bool {
+    fn any_row(&self, filenode: Oid, mut test: impl FnMut(&HeapTuple) -> bool) -> bool {
         let relation =
             self.folder.relation(self.storage, self.logs, FileStem { filenode, backend: None });
         let Some(fork) = ForkFiles::quietly(&relation, Fork::Main) else { return false };
@@ -121,7 +121,7 @@ impl CatalogFinder<'_> {
                 continue;
             };
             let mut tuples = tuples_in(&page)
-                .filter_map(|(_, bytes)| Tuple::read(&mut Reader::new(bytes)).ok())
+                .filter_map(|(_, bytes)| HeapTuple::read(&mut Reader::new(bytes)).ok())
                 .peekable();
             if !page.special().is_empty()
                 || tuples.peek().is_some_and(|tuple| !starts_with_name(tuple))
@@ -137,7 +137,7 @@ impl CatalogFinder<'_> {
 }
 
 /// Whether the tuple starts with an OID, and then a name that is padded with zeros.
-fn starts_with_name(tuple: &Tuple) -> bool {
+fn starts_with_name(tuple: &HeapTuple) -> bool {
     tuple.t_data.get(4..4 + NAME_LEN).is_some_and(|name| {
         leaf_at::<u32>(tuple.t_data, 0) != 0 && name[0] != 0 && name[NAME_LEN - 1] == 0
     })

@@ -22,7 +22,7 @@ mod types;
 pub use columns::{Column, Strategy};
 pub use database::Database;
 pub use folder::{RelationFolder, prefetch_catalogs};
-pub(super) use hierarchy::MOST_ANCESTORS;
+pub(super) use hierarchy::MAX_ANCESTORS;
 pub use names::Catalog;
 pub(super) use scan::visit_versions;
 pub use shared::{DatabaseEntry, SharedCatalogs, Tablespace};

@@ -9,7 +9,7 @@ use super::{
     Catalog,
     database_files::DatabaseFiles,
     hierarchy,
-    rows::{AmRow, ClassRow, IndexRow, InheritsRow, NamedRow, Row},
+    rows::{AmRow, CatalogRow, ClassRow, IndexRow, InheritsRow, NamedRow},
     salvage::Salvage,
     scan::{CatalogRows, Certainty, Completeness},
 };
@@ -18,7 +18,7 @@ use crate::{
         finding::{Finding, defect},
         types::{Fork, Identity, Oid},
     },
-    cluster::{Absence, Engine, IndexFacts, Kind, Persistence, Relation},
+    cluster::{Engine, IndexFacts, Kind, MissingFileReason, Persistence, Relation},
     datadir::layout::tablespace_path,
     datum::Encoding,
     format::file_name::FileStem,
@@ -192,12 +192,16 @@ impl<'a> RelationRows<'a> {
                 .get(&tablespace)
                 .is_some_and(|tablespace| tablespace.is_present);
             relation.absence = Some(match self.files.folders.get(&tablespace) {
-                Some(folder) if folder.is_unreadable => Absence::FolderUnreadable,
-                _ if !is_present => Absence::TablespaceAbsent,
-                _ if relation.persistence == Some(Persistence::Temporary) => Absence::NotKept,
-                _ if !relation.is_logged() && !relation.trust().is_shut_down() => Absence::NotKept,
-                _ if is_pruned => Absence::PrunedCopy,
-                _ => Absence::Lost,
+                Some(folder) if folder.is_unreadable => MissingFileReason::FolderUnreadable,
+                _ if !is_present => MissingFileReason::TablespaceAbsent,
+                _ if relation.persistence == Some(Persistence::Temporary) => {
+                    MissingFileReason::NotKept
+                }
+                _ if !relation.is_logged() && !relation.trust().is_shut_down() => {
+                    MissingFileReason::NotKept
+                }
+                _ if is_pruned => MissingFileReason::PrunedCopy,
+                _ => MissingFileReason::Lost,
             });
         }
     }
@@ -306,7 +310,7 @@ impl<'a> RelationRows<'a> {
 }
 
 /// The OIDs in `wanted` that have no row in `rows`.
-fn missing_from<R: Row<Key = Oid>>(
+fn missing_from<R: CatalogRow<Key = Oid>>(
     rows: &CatalogRows<R>,
     wanted: impl Iterator<Item = Oid>,
 ) -> BTreeSet<Oid> {

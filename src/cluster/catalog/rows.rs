@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// A row of a system catalog that can be read from a heap tuple.
-pub trait Row: Sized {
+pub trait CatalogRow: Sized {
     /// The row's primary key, which all its versions share.
     type Key: Ord + Copy;
 
@@ -29,7 +29,7 @@ pub struct NamedRow {
     pub name: Vec<u8>,
 }
 
-impl Row for NamedRow {
+impl CatalogRow for NamedRow {
     type Key = Oid;
 
     fn read(c: &mut Columns, _: Dialect) -> Result<Self, Defect> {
@@ -47,7 +47,7 @@ pub struct AmRow {
     pub amhandler: Oid,
 }
 
-impl Row for AmRow {
+impl CatalogRow for AmRow {
     type Key = Oid;
 
     fn read(c: &mut Columns, dialect: Dialect) -> Result<Self, Defect> {
@@ -73,7 +73,7 @@ pub struct DatabaseRow {
     pub sorts_bytewise: bool,
 }
 
-impl Row for DatabaseRow {
+impl CatalogRow for DatabaseRow {
     type Key = Oid;
 
     fn read(c: &mut Columns, dialect: Dialect) -> Result<Self, Defect> {
@@ -132,7 +132,7 @@ pub struct ClassRow {
     reloptions: Vec<Vec<u8>>,
 }
 
-impl Row for ClassRow {
+impl CatalogRow for ClassRow {
     type Key = Oid;
 
     fn read(c: &mut Columns, dialect: Dialect) -> Result<Self, Defect> {
@@ -282,7 +282,7 @@ pub struct InheritsRow {
     pub inhdetachpending: bool,
 }
 
-impl Row for InheritsRow {
+impl CatalogRow for InheritsRow {
     type Key = (Oid, Oid);
 
     fn read(c: &mut Columns, dialect: Dialect) -> Result<Self, Defect> {
@@ -304,7 +304,7 @@ pub struct IndexRow {
     pub facts: IndexFacts,
 }
 
-impl Row for IndexRow {
+impl CatalogRow for IndexRow {
     type Key = Oid;
 
     fn read(c: &mut Columns, dialect: Dialect) -> Result<Self, Defect> {

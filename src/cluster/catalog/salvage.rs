@@ -10,7 +10,7 @@ use super::{
     Catalog, Column,
     database_files::DatabaseFiles,
     folder::prefetch_catalogs,
-    rows::{ClassRow, InheritsRow, Row},
+    rows::{CatalogRow, ClassRow, InheritsRow},
     scan::{CatalogRows, Certainty},
     type_rows::TypeRow,
 };
@@ -22,7 +22,7 @@ use crate::{
     },
     cluster::{Block, ForkFiles, Kind, PageReader, Persistence, Relation},
     datum::Columns,
-    format::{decode::Reader, file_name::FileStem, heap::Tuple, tuples_in},
+    format::{decode::Reader, file_name::FileStem, heap::HeapTuple, tuples_in},
 };
 
 const TOAST_SCHEMA: Oid = Oid(99);
@@ -38,7 +38,7 @@ struct DependRow {
     deptype: u8,
 }
 
-impl Row for DependRow {
+impl CatalogRow for DependRow {
     type Key = (Oid, Oid);
 
     fn read(c: &mut Columns, _: Dialect) -> Result<Self, Defect> {
@@ -75,7 +75,11 @@ impl<'a> Salvage<'a> {
         Self { files, pg_attribute, pg_type, pg_depend }
     }
 
-    fn read<R: Row>(&self, catalog: &Relation, is_wanted: impl Fn(&R) -> bool) -> CatalogRows<R> {
+    fn read<R: CatalogRow>(
+        &self,
+        catalog: &Relation,
+        is_wanted: impl Fn(&R) -> bool,
+    ) -> CatalogRows<R> {
         prefetch_catalogs([catalog]);
         CatalogRows::read_where(catalog, self.files.cluster.dialect, is_wanted)
     }
@@ -285,7 +289,7 @@ impl<'a> Salvage<'a> {
 
 /// Whether values of these columns take up exactly the tuple's data.
 fn fits_columns(tuple: &[u8], columns: &[Column]) -> bool {
-    Tuple::read(&mut Reader::new(tuple)).is_ok_and(|tuple| {
+    HeapTuple::read(&mut Reader::new(tuple)).is_ok_and(|tuple| {
         let values = &mut Columns::new(&tuple);
         values.natts() <= columns.len()
             && columns.iter().all(|column| values.value(column.storage).is_ok())

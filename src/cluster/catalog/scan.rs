@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::rows::Row;
+use super::rows::CatalogRow;
 use crate::{
     base::{
         dialect::Dialect,
@@ -11,11 +11,12 @@ use crate::{
         types::{Fork, Tid},
     },
     cluster::{
-        Block, Effort, Faults, ForkFiles, Gaps, PageReader, Relation, RowState, heap_row_state,
+        Block, Faults, ForkFiles, Gaps, PageReader, Relation, RowState, SearchEffort,
+        heap_row_state,
     },
     datum::Columns,
     format::{
-        heap::{Infomask, Tuple, TupleHeader},
+        heap::{HeapTuple, Infomask, TupleHeader},
         page::LpState,
     },
 };
@@ -54,12 +55,12 @@ pub enum Completeness {
 }
 
 /// The current version of each row of one catalog, by the row's key.
-pub struct CatalogRows<R: Row> {
+pub struct CatalogRows<R: CatalogRow> {
     pub current: BTreeMap<R::Key, (R, Certainty)>,
     pub completeness: Completeness,
 }
 
-impl<R: Row> CatalogRows<R> {
+impl<R: CatalogRow> CatalogRows<R> {
     /// Reads the version of each row that a new snapshot would see. If that is unknown, the most
     /// likely version is taken.
     pub fn read(catalog: &Relation, dialect: Dialect) -> Self {
@@ -148,7 +149,7 @@ impl<R: Row> CatalogRows<R> {
 
 /// Visits each row version of `catalog` that is `wanted`, reports what is damaged or lost, and
 /// returns how much of the catalog was read.
-pub fn visit_versions<R: Row>(
+pub fn visit_versions<R: CatalogRow>(
     catalog: &Relation,
     dialect: Dialect,
     wanted: impl Fn(RowState, &TupleHeader) -> bool,
@@ -179,12 +180,12 @@ pub fn visit_versions<R: Row>(
         for (lp, pointer) in
             page.line_pointers().filter(|(_, pointer)| pointer.state() == LpState::Normal)
         {
-            let outcome = Tuple::at(&page, pointer).and_then(|tuple| {
+            let outcome = HeapTuple::at(&page, pointer).and_then(|tuple| {
                 let state = heap_row_state(&tuple.header, Tid { block, lp }, &mut statuses);
                 if wanted(state, &tuple.header) {
                     let row = R::read(&mut Columns::new(&tuple), dialect);
                     visit(
-                        row.map_err(|defect| defect.recoded(Code::CatalogRowDamaged))?,
+                        row.map_err(|defect| defect.with_code(Code::CatalogRowDamaged))?,
                         state,
                         &tuple.header,
                     );
@@ -201,10 +202,12 @@ pub fn visit_versions<R: Row>(
         note_truncation(catalog, &mut faults);
     }
     faults.submit();
-    let missing = gaps.examine(&fork, Effort::Full);
+    let missing = gaps.examine(&fork, SearchEffort::Full);
     is_complete &= missing.findings.is_empty();
     let next_step = Code::CatalogRowMissing.next_step();
-    catalog.journal().report_all(missing.findings.into_iter().map(|lost| lost.advising(next_step)));
+    catalog
+        .journal()
+        .report_all(missing.findings.into_iter().map(|lost| lost.with_next_step(next_step)));
     match (is_complete, missing.doubtful_pages) {
         (false, _) => Completeness::Damaged,
         (true, 0) => Completeness::Complete,

@@ -1,6 +1,6 @@
 //! The rows of `pg_type`, `pg_enum` and `pg_range`.
 
-use super::rows::{NamedRow, Row, alignment};
+use super::rows::{CatalogRow, NamedRow, alignment};
 use crate::{
     base::{dialect::Dialect, finding::Defect, types::Oid},
     datum::{Columns, TypeStorage},
@@ -19,7 +19,7 @@ pub struct TypeRow {
     pub typtypmod: i32,
 }
 
-impl Row for TypeRow {
+impl CatalogRow for TypeRow {
     type Key = Oid;
 
     fn read(c: &mut Columns, dialect: Dialect) -> Result<Self, Defect> {
@@ -71,7 +71,7 @@ pub struct EnumRow {
     pub enumlabel: Vec<u8>,
 }
 
-impl Row for EnumRow {
+impl CatalogRow for EnumRow {
     type Key = Oid;
 
     fn read(c: &mut Columns, _: Dialect) -> Result<Self, Defect> {
@@ -97,7 +97,7 @@ pub struct RangeRow {
     pub rngmultitypid: Option<Oid>,
 }
 
-impl Row for RangeRow {
+impl CatalogRow for RangeRow {
     type Key = Oid;
 
     fn read(c: &mut Columns, dialect: Dialect) -> Result<Self, Defect> {

@@ -10,13 +10,13 @@ use std::{
 use super::{
     Catalog, Column, Database,
     folder::prefetch_catalogs,
-    rows::{NamedRow, Row},
+    rows::{CatalogRow, NamedRow},
     type_rows::{EnumRow, RangeRow, TypeRow},
 };
 use crate::{
     base::types::Oid,
     cluster::Kind,
-    datum::{Attribute, Encoding, Form, Type, TypeStorage, built_in},
+    datum::{Attribute, Encoding, Type, TypeForm, TypeStorage, built_in},
 };
 
 /// A type that is nested deeper is treated as unknown. That ends a cycle in a damaged catalog.
@@ -115,7 +115,7 @@ impl<'a> TypeResolver<'a> {
             form: row
                 .filter(|_| depth < MAX_NESTING)
                 .and_then(|row| self.form(row, depth + 1))
-                .unwrap_or(Form::Unknown),
+                .unwrap_or(TypeForm::Unknown),
         });
         self.resolved.insert(oid, type_.clone());
         type_
@@ -125,10 +125,10 @@ impl<'a> TypeResolver<'a> {
         Some(self.resolve(oid, depth)).filter(|type_| type_.is_known())
     }
 
-    fn form(&mut self, row: &TypeRow, depth: usize) -> Option<Form> {
+    fn form(&mut self, row: &TypeRow, depth: usize) -> Option<TypeForm> {
         let (oid, TypeCatalogs { types, labels, ranges, .. }) = (row.key(), self.catalogs());
         Some(match row.typtype {
-            b'd' => Form::Domain {
+            b'd' => TypeForm::Domain {
                 base: self.resolve_known(row.typbasetype, depth)?,
                 typmod: row.typtypmod,
             },
@@ -136,16 +136,19 @@ impl<'a> TypeResolver<'a> {
                 let own = labels[labels.partition_point(|label| label.enumtypid < oid)..]
                     .iter()
                     .take_while(|label| label.enumtypid == oid);
-                Form::Enum(own.map(|label| (label.oid.0, label.enumlabel.clone())).collect())
+                TypeForm::Enum(own.map(|label| (label.oid.0, label.enumlabel.clone())).collect())
             }
             b'r' => {
                 let range = ranges.iter().find(|range| range.rngtypid == oid)?;
                 let multirange = range.rngmultitypid.and_then(|multirange| types.get(&multirange));
                 let multirange =
                     multirange.map(|multirange| self.encoding.decode(&multirange.named.name));
-                Form::Range { subtype: self.resolve_known(range.rngsubtype, depth)?, multirange }
+                TypeForm::Range {
+                    subtype: self.resolve_known(range.rngsubtype, depth)?,
+                    multirange,
+                }
             }
-            b'm' => Form::Multirange(self.resolve_known(
+            b'm' => TypeForm::Multirange(self.resolve_known(
                 ranges.iter().find(|range| range.rngmultitypid == Some(oid))?.rngtypid,
                 depth,
             )?),
@@ -157,14 +160,14 @@ impl<'a> TypeResolver<'a> {
                 let fields = self.attributes(row.typrelid, depth).unwrap_or_default();
                 let is_known = relation.natts == Some(fields.len())
                     && fields.iter().all(|field| field.is_dropped || field.type_.is_known());
-                is_known.then_some(Form::Composite {
+                is_known.then_some(TypeForm::Composite {
                     fields,
                     is_table: relation.kind != Some(Kind::CompositeType),
                 })?
             }
             // Some types, such as `point`, have a `typelem` but are not arrays.
             _ if types.get(&row.typelem)?.typarray == oid => {
-                Form::Array(self.resolve_known(row.typelem, depth)?)
+                TypeForm::Array(self.resolve_known(row.typelem, depth)?)
             }
             _ => return None,
         })

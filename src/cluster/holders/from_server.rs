@@ -2,10 +2,10 @@
 
 use serde::Deserialize;
 
-use super::holder::{Holder, HolderKind, Session, Sighting};
+use super::holder::{BackendSession, Holder, HolderKind, ServerObservation};
 use crate::{
     base::types::{Oid, Time, Xid},
-    server::{Readers, ServerError},
+    server::{ReaderPool, ServerError},
 };
 
 /// A busy server has hundreds of sessions, so only the oldest are listed. Sessions that run VACUUM
@@ -43,13 +43,13 @@ struct HolderRow {
     catalog_xid: Option<Xid>,
     database: Option<Oid>,
     prepared: Option<Time>,
-    session: Option<Session>,
+    session: Option<BackendSession>,
     age: Option<i32>,
     now: Time,
 }
 
 /// The server's prepared transactions, replication slots and oldest sessions, the oldest first.
-pub fn holders_now(readers: &Readers) -> Result<Vec<Holder>, ServerError> {
+pub fn holders_now(readers: &ReaderPool) -> Result<Vec<Holder>, ServerError> {
     let holder = |row: HolderRow| {
         let kind = match &row.session {
             Some(session) if session.backend_xid.is_some() => HolderKind::Running,
@@ -64,7 +64,7 @@ pub fn holders_now(readers: &Readers) -> Result<Vec<Holder>, ServerError> {
             catalog_xid: row.catalog_xid,
             database: row.database,
             prepared_at: row.prepared,
-            sighting: Some(Sighting { time: row.now, xid_age, session: row.session }),
+            observation: Some(ServerObservation { time: row.now, xid_age, session: row.session }),
             ..Holder::new(kind)
         }
     };

@@ -45,21 +45,21 @@ pub struct Holder {
     /// checkpoint.
     pub has_lapsed: bool,
     /// `None` if the holder was found in the files.
-    pub sighting: Option<Sighting>,
+    pub observation: Option<ServerObservation>,
 }
 
 /// What a running server said about a holder, and when.
 #[derive(Clone, Debug)]
-pub struct Sighting {
+pub struct ServerObservation {
     pub time: Time,
     /// The age of the holder's xid at that time, in transactions.
     pub xid_age: Option<u32>,
-    pub session: Option<Session>,
+    pub session: Option<BackendSession>,
 }
 
 /// A row of `pg_stat_activity`. The server hides some of its columns from most roles.
 #[derive(Clone, Debug, Serialize, JsonSchema, Deserialize)]
-pub struct Session {
+pub struct BackendSession {
     pub pid: i32,
     pub usename: Option<String>,
     pub application_name: Option<String>,
@@ -93,13 +93,13 @@ impl Holder {
             database: None,
             prepared_at: None,
             has_lapsed: false,
-            sighting: None,
+            observation: None,
         }
     }
 
     /// The holder's session, if a server listed one.
-    pub fn session(&self) -> Option<&Session> {
-        self.sighting.as_ref()?.session.as_ref()
+    pub fn session(&self) -> Option<&BackendSession> {
+        self.observation.as_ref()?.session.as_ref()
     }
 
     /// A name for the holder that can start a sentence, such as "Replication slot 'standby1'".
@@ -126,8 +126,8 @@ impl Holder {
     /// The title, with the xid, its `age` and the known times in parentheses. For a holder from the
     /// files, times are relative to `checkpoint`.
     pub fn describe(&self, xid: Xid, age: Option<u32>, checkpoint: Option<Time>) -> String {
-        let (now, before) = match &self.sighting {
-            Some(sighting) => (Some(sighting.time), "ago"),
+        let (now, before) = match &self.observation {
+            Some(observation) => (Some(observation.time), "ago"),
             None => (checkpoint, "before the checkpoint"),
         };
         let since =

@@ -6,7 +6,7 @@ mod holder;
 use std::collections::HashMap;
 
 pub use from_server::holders_now;
-pub use holder::{Hold, Holder, HolderKind, Session};
+pub use holder::{BackendSession, Hold, Holder, HolderKind};
 
 use super::{Cluster, Input, Relation};
 use crate::{

@@ -29,7 +29,7 @@ const EMPTY_PAGE_FREE: u16 = BLOCK_SIZE as u16 - 64;
 
 /// How much reading the search for missing rows may cost.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Effort {
+pub enum SearchEffort {
     /// Always read an index.
     Full,
     /// Read a large index only if a gap is not where writers usually leave one.
@@ -191,17 +191,17 @@ impl<'a> EvidenceSearch<'a> {
     /// read.
     pub fn search_indexes(
         &mut self,
-        effort: Effort,
+        effort: SearchEffort,
         is_worth_reading: impl Fn(Option<u64>) -> bool,
     ) -> bool {
         let table = self.fork.relation;
-        if effort == Effort::IndexAgrees {
+        if effort == SearchEffort::IndexAgrees {
             return true;
         }
         let forks = index_forks(table);
         // Through pageinspect, each page costs the server about as much as a query.
         let is_via_pageinspect = table.trust().has_only_pages();
-        let is_needed = effort == Effort::Full && !is_via_pageinspect;
+        let is_needed = effort == SearchEffort::Full && !is_via_pageinspect;
         forks.iter().any(|index| {
             let is_quick = !index.is_streamed() && !is_via_pageinspect;
             if !is_needed && !is_worth_reading(is_quick.then_some(index.len)) {

@@ -9,7 +9,7 @@ mod evidence;
 
 use std::ops::Range;
 
-pub use self::evidence::Effort;
+pub use self::evidence::SearchEffort;
 use self::evidence::{
     EvidenceSearch, GapEvidence, has_every_row, index_forks, links_on, row_indexes,
 };
@@ -106,7 +106,7 @@ impl Gaps {
 
     /// Searches for evidence of rows in the pages of zeros, in missing segments, and beyond the end
     /// of the fork.
-    pub fn examine(&self, fork: &ForkFiles, effort: Effort) -> MissingRows {
+    pub fn examine(&self, fork: &ForkFiles, effort: SearchEffort) -> MissingRows {
         let table = fork.relation;
 
         // The pages of an unlogged table may be only in the server's memory.
@@ -159,7 +159,7 @@ impl Gaps {
     ///
     /// A writer moves to a new page only when its page is full. So a gap after a page that was
     /// never full is most likely just where a writer stopped.
-    fn is_suspicious(&self, fork: &ForkFiles, effort: Effort) -> bool {
+    fn is_suspicious(&self, fork: &ForkFiles, effort: SearchEffort) -> bool {
         let (table, end) = (fork.relation, fork.block_count());
         if table.statistics.relpages > end || fork.missing_blocks > 0 || fork.ends_inside_block() {
             return true;
@@ -169,7 +169,7 @@ impl Gaps {
                 || row_indexes(table).next().is_some();
         }
         let is_end_in_doubt = table.statistics.relpages < end
-            && (effort == Effort::Full && !table.is_system() || table.has_index());
+            && (effort == SearchEffort::Full && !table.is_system() || table.has_index());
         self.has_unusual_zeros(fork)
             || is_end_in_doubt && !fork.is_streamed() && follows_full_page(fork, end)
     }
@@ -237,7 +237,7 @@ impl Gaps {
 
 impl<'a> ForkFiles<'a> {
     /// The index that [`Gaps::examine`] reads first. `None` if the table has no usable index.
-    pub fn best_witness(&self) -> Option<Self> {
+    pub fn best_index_for_gaps(&self) -> Option<Self> {
         index_forks(self.relation).into_iter().next()
     }
 }

@@ -21,7 +21,7 @@ pub struct Selection {
 impl Selection {
     /// The database whose `pg_attribute` has the columns of the relations in `database`. For the
     /// shared catalogs (`None`), that is any database whose `pg_attribute` has a file.
-    pub fn describing(&self, database: Option<Oid>) -> Option<&Database> {
+    pub fn database_for_columns(&self, database: Option<Oid>) -> Option<&Database> {
         self.databases.iter().find(|other| match database {
             Some(_) => other.oid() == database,
             None => other

@@ -9,8 +9,8 @@ use postgres::types::Type;
 
 use crate::{
     base::types::{FullXid, MultiXactId, Xid, XidStatus},
-    format::slru::{Member, MemberMode},
-    server::Readers,
+    format::slru::{MemberMode, MultiXactMember},
+    server::ReaderPool,
 };
 
 /// How many neighbouring xids one query fetches, because they are likely to be needed next.
@@ -19,7 +19,7 @@ const MAX_CACHED: usize = 1 << 20;
 
 /// Asks a server about transactions and multixacts, and caches the status of transactions.
 pub struct ServerTransactions {
-    readers: Arc<Readers>,
+    readers: Arc<ReaderPool>,
     /// The server's next xid. `txid_status` raises an error for an xid that is not assigned yet.
     next: FullXid,
     cache: Mutex<StatusCache>,
@@ -34,7 +34,7 @@ struct StatusCache {
 
 impl ServerTransactions {
     /// `next` is the server's next xid. That xid and all later ones count as in progress.
-    pub fn new(readers: &Arc<Readers>, next: FullXid) -> Self {
+    pub fn new(readers: &Arc<ReaderPool>, next: FullXid) -> Self {
         Self { readers: readers.clone(), next, cache: Mutex::default() }
     }
 
@@ -92,7 +92,7 @@ impl ServerTransactions {
     }
 
     /// The members of a multixact. `None` if the query fails, and during [`Self::prefetch_for`].
-    pub fn members(&self, multi: MultiXactId) -> Option<Vec<Member>> {
+    pub fn members(&self, multi: MultiXactId) -> Option<Vec<MultiXactMember>> {
         if self.cache().wanted.is_some() {
             return None;
         }
@@ -101,7 +101,7 @@ impl ServerTransactions {
         let member = |row: &postgres::Row| {
             let mut modes = (0..).map_while(MemberMode::from_status);
             let mode = modes.find(|mode| mode.name() == row.get::<_, &str>(1))?;
-            Some(Member { xid: Xid(row.get::<_, i64>(0) as u32), mode })
+            Some(MultiXactMember { xid: Xid(row.get::<_, i64>(0) as u32), mode })
         };
         rows.iter().map(member).collect()
     }

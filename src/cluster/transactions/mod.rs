@@ -26,7 +26,7 @@ use crate::{
     datadir::{DataDirectory, Trust, Unfinished},
     format::{control::Checkpoint, slru as layout, twophase::TwoPhaseState},
     recovery::OwnWal,
-    server::{Readers, ServerError},
+    server::{ReaderPool, ServerError},
 };
 
 struct TransactionLogs {
@@ -92,7 +92,7 @@ impl Transactions {
     /// Gets transaction status from a running server. `now` is what a checkpoint taken now would
     /// record.
     pub(super) fn of_server(
-        readers: &Arc<Readers>,
+        readers: &Arc<ReaderPool>,
         now: Checkpoint,
         trust: Trust,
     ) -> Result<Self, ServerError> {

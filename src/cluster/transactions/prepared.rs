@@ -10,7 +10,7 @@ use crate::{
     },
     cluster::Storage,
     format::twophase::{self, TwoPhaseState},
-    server::{Readers, ServerError},
+    server::{ReaderPool, ServerError},
     source::{Source, join},
 };
 
@@ -70,7 +70,7 @@ impl PreparedTransactions {
     }
 
     /// Reads a server's `pg_prepared_xacts`. That view does not list subtransactions.
-    pub fn query(readers: &Readers) -> Result<Self, ServerError> {
+    pub fn query(readers: &ReaderPool) -> Result<Self, ServerError> {
         let rows = readers.query(
             "SELECT transaction::text::int8, coalesce(d.oid, 0), convert_to(gid, getdatabaseencoding()),
                  (extract(epoch FROM prepared - '2000-01-01Z') * 1e6)::int8

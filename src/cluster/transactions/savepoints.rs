@@ -9,7 +9,7 @@ use crate::base::types::Xid;
 #[derive(Default)]
 pub struct Savepoints {
     logged: OnceLock<LoggedParents>,
-    guessed_for: OnceLock<Xid>,
+    uncertain_parent: OnceLock<Xid>,
 }
 
 struct LoggedParents {
@@ -34,13 +34,13 @@ impl Savepoints {
     pub(super) fn assume_top_level(&self, xid: Xid) {
         let mut unlogged = self.logged.get().into_iter().flat_map(|logged| &logged.unlogged);
         if let Some(&parent) = unlogged.find(|parent| parent.precedes(xid)) {
-            self.guessed_for.get_or_init(|| parent);
+            self.uncertain_parent.get_or_init(|| parent);
         }
     }
 
     /// A named transaction of which a subtransaction may have been treated as a top-level
     /// transaction.
-    pub fn guessed_for(&self) -> Option<Xid> {
-        self.guessed_for.get().copied()
+    pub fn uncertain_parent(&self) -> Option<Xid> {
+        self.uncertain_parent.get().copied()
     }
 }

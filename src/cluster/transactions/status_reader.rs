@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     base::types::{MultiXactId, Snapshot, Xid, XidStatus},
-    format::slru::{self as layout, CommitStatus, Member},
+    format::slru::{self as layout, CommitStatus, MultiXactMember},
 };
 
 /// More members than any server's connections and their savepoints could put in one multixact.
@@ -114,7 +114,7 @@ impl<'a> StatusReader<'a> {
         let had_ended = self
             .lineage(xid, snapshot.xmin)
             .inspect(|&other| ancestors += u32::from(other != xid))
-            .all(|xid| snapshot.saw_end_of(xid));
+            .all(|xid| snapshot.shows_as_ended(xid));
         if had_ended && ancestors == 0 {
             self.transactions.savepoints.assume_top_level(xid);
         }
@@ -163,7 +163,7 @@ impl<'a> StatusReader<'a> {
     pub fn visit_members(
         &mut self,
         multi: MultiXactId,
-        mut visit: impl FnMut(Member),
+        mut visit: impl FnMut(MultiXactMember),
     ) -> Option<()> {
         let checkpoint = self.transactions.checkpoint;
         if checkpoint.is_some_and(|checkpoint| multi.precedes(checkpoint.oldest_multi)) {

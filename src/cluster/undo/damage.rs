@@ -9,7 +9,7 @@ use crate::{
         types::UndoPtr,
     },
     cluster::Persistence,
-    format::zheap::undo_log::{self, SegmentName},
+    format::zheap::undo_log::{self, UndoSegmentName},
 };
 
 /// Each defect is reported once, but a badly damaged log could have millions.
@@ -53,7 +53,7 @@ impl Undo {
         let mut reported = self.reported.lock().expect("no holder panics");
         let is_of_file = matches!(defect.code(), Code::UndoSegmentMissing | Code::PermissionDenied);
         let place =
-            if is_of_file { SegmentName::holding(log.number, offset).start } else { offset };
+            if is_of_file { UndoSegmentName::holding(log.number, offset).start } else { offset };
         if reported.len() < MAX_FINDINGS
             && reported.insert((defect.code(), UndoPtr::new(log.number, place)))
         {

@@ -25,9 +25,9 @@ use crate::{
     format::{
         control::Checkpoint,
         page::BLOCK_SIZE,
-        zheap::undo_log::{self, LogMeta, SEGMENT_LEN, SegmentName},
+        zheap::undo_log::{self, SEGMENT_LEN, UndoLogMeta, UndoSegmentName},
     },
-    source::{Segment, Source, SourceOptions, join},
+    source::{ForkSegment, Source, SourceOptions, join},
 };
 
 const CHECKPOINT_FOLDER: &str = "pg_undo";
@@ -40,9 +40,9 @@ pub struct UndoLog {
     pub number: u32,
     /// The log's pointers at the last checkpoint. `None` if only segment files show that the log
     /// exists.
-    pub meta: Option<LogMeta>,
+    pub meta: Option<UndoLogMeta>,
     folder: String,
-    pub segments: Vec<Segment>,
+    pub segments: Vec<ForkSegment>,
 }
 
 impl UndoLog {
@@ -68,7 +68,7 @@ impl UndoLog {
     }
 
     fn path_at(&self, offset: u64) -> String {
-        join(&self.folder, &SegmentName::holding(self.number, offset).to_string())
+        join(&self.folder, &UndoSegmentName::holding(self.number, offset).to_string())
     }
 }
 
@@ -130,7 +130,7 @@ impl Undo {
         for folder in folders.collect::<BTreeSet<_>>() {
             let names = storage.list_or_report(&folder).unwrap_or_default();
             let names: BTreeSet<_> =
-                names.iter().filter_map(|name| SegmentName::parse(name)).collect();
+                names.iter().filter_map(|name| UndoSegmentName::parse(name)).collect();
             names.into_iter().for_each(|name| undo.add_segment(&folder, name));
         }
         undo
@@ -139,7 +139,7 @@ impl Undo {
     /// Opens one segment file that is in no data directory. No checkpoint tells which part of it is
     /// valid.
     pub fn lone(path: &Path, options: SourceOptions) -> Result<Self, JobError> {
-        let name = path.file_name().and_then(|name| SegmentName::parse(name.to_str()?)).ok_or_else(|| JobError::Unsuitable {
+        let name = path.file_name().and_then(|name| UndoSegmentName::parse(name.to_str()?)).ok_or_else(|| JobError::Unsuitable {
             name: path.display().to_string(),
             cause: "does not have the name of an undo segment".into(),
             advice: "Give the file the name that it had on the server, such as 000001.0000100000. The name tells its position in the log.".into(),
@@ -160,7 +160,7 @@ impl Undo {
         Ok(undo)
     }
 
-    fn add_segment(&mut self, folder: &str, name: SegmentName) {
+    fn add_segment(&mut self, folder: &str, name: UndoSegmentName) {
         let path = join(folder, &name.to_string());
         let len = self.source.stat(&path).map_or(SEGMENT_LEN, |stat| stat.len.min(SEGMENT_LEN));
         let first = undo_log::block_of(name.start);
@@ -172,13 +172,13 @@ impl Undo {
         };
         let log = self.logs.entry(name.log).or_insert_with(unlisted);
         if log.folder == folder && len >= BLOCK_SIZE as u64 {
-            log.segments.push(Segment { path, blocks: first..first + undo_log::block_of(len) });
+            log.segments.push(ForkSegment { path, blocks: first..first + undo_log::block_of(len) });
         }
     }
 
     /// Reads the file in `pg_undo` that is named after `redo`, or else the newest one. Returns the
     /// number of its first log, and the pointers of each log.
-    fn read_checkpoint(&self, redo: Option<Lsn>) -> Option<(u32, Vec<LogMeta>)> {
+    fn read_checkpoint(&self, redo: Option<Lsn>) -> Option<(u32, Vec<UndoLogMeta>)> {
         let wanted = redo.map(|redo| format!("{:016X}", redo.0));
         let names = self.source.list(CHECKPOINT_FOLDER).unwrap_or_default().into_iter();
         let names = names.filter(|name| name.len() == 16 && u64::from_str_radix(name, 16).is_ok());

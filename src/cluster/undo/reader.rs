@@ -13,11 +13,11 @@ use crate::{
         decode::{Reader, Silent},
         page::{BLOCK_SIZE, HEADER_LEN, Page},
         zheap::{
-            undo::{Head, MAX_HEAD_LEN, Record},
+            undo::{MAX_HEADER_LEN, UndoRecord, UndoRecordHeader},
             undo_log,
         },
     },
-    source::{BlockReader, Segment},
+    source::{BlockReader, ForkSegment},
 };
 
 /// A chain moves between the logs of the sessions that wrote it. Each open log uses a file
@@ -62,7 +62,7 @@ impl<'a> LogCursor<'a> {
     /// fail the call.
     pub fn page_from(&mut self, offset: u64) -> Result<&[u8], RecordFailure> {
         let block = undo_log::block_of(offset);
-        Segment::holding(&self.log.segments, block).ok_or(RecordFailure::Absent(offset))?;
+        ForkSegment::holding(&self.log.segments, block).ok_or(RecordFailure::Absent(offset))?;
         let bytes =
             self.blocks.get(block).map_err(|defect| RecordFailure::Unreadable(offset, defect))?;
         // Beyond the insert pointer, a recycled segment has old pages with checksums for other
@@ -98,13 +98,13 @@ impl<'a> LogCursor<'a> {
     }
 
     /// Reads the record that starts at `offset`, and may continue on later pages.
-    pub fn record(&mut self, offset: u64) -> Result<Record<'_>, RecordFailure> {
+    pub fn record(&mut self, offset: u64) -> Result<UndoRecord<'_>, RecordFailure> {
         self.buffer.clear();
-        let read_head = |bytes: &[u8]| Head::read(&mut Reader::new(bytes));
+        let read_head = |bytes: &[u8]| UndoRecordHeader::read(&mut Reader::new(bytes));
         // The next page may not exist, so it is read only if the record continues there.
         let head = match read_head(self.page_from(offset)?) {
             Err(defect) if defect.code() == Code::Truncated => {
-                self.fill_buffer(offset, MAX_HEAD_LEN)?;
+                self.fill_buffer(offset, MAX_HEADER_LEN)?;
                 read_head(&self.buffer)
             }
             head => head,
@@ -117,7 +117,7 @@ impl<'a> LogCursor<'a> {
             )));
         }
         self.fill_buffer(offset, len)?;
-        Record::read(&self.buffer[..len], Silent).map_err(RecordFailure::Torn)
+        UndoRecord::read(&self.buffer[..len], Silent).map_err(RecordFailure::Torn)
     }
 }
 
@@ -211,7 +211,7 @@ impl<'a> UndoReader<'a> {
         &mut self,
         start: UndoPtr,
         block: BlockNumber,
-        mut visit: impl FnMut(UndoPtr, &Record) -> ControlFlow<()>,
+        mut visit: impl FnMut(UndoPtr, &UndoRecord) -> ControlFlow<()>,
     ) -> ChainEnd {
         let undo = self.undo;
         self.last_visited.clear();
@@ -256,14 +256,14 @@ impl<'a> UndoReader<'a> {
 
     /// The record that precedes `pointer` in its log. It is found by the length that ends each
     /// record.
-    pub fn record_before(&mut self, pointer: UndoPtr) -> Option<Record<'_>> {
+    pub fn record_before(&mut self, pointer: UndoPtr) -> Option<UndoRecord<'_>> {
         let cursor = self.cursor(self.undo.logs.get(&pointer.log())?);
         cursor.buffer.clear();
         cursor
-            .fill_buffer(undo_log::retreat(pointer.offset(), size_of::<u16>())?, size_of::<u16>())
+            .fill_buffer(undo_log::step_back(pointer.offset(), size_of::<u16>())?, size_of::<u16>())
             .ok()?;
         let len = u16::from_le_bytes(*cursor.buffer.first_chunk()?);
-        cursor.record(undo_log::retreat(pointer.offset(), len.into())?).ok()
+        cursor.record(undo_log::step_back(pointer.offset(), len.into())?).ok()
     }
 
     /// Fails unless `pointer` is lower than the last pointer visited in its log. A chain goes back

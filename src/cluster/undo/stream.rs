@@ -12,7 +12,7 @@ use crate::{
         types::{Oid, UndoPtr, Xid},
     },
     format::zheap::{
-        undo::{RM_ZHEAP_ID, Record, TransactionHeader},
+        undo::{RM_ZHEAP_ID, TransactionHeader, UndoRecord},
         undo_log,
     },
 };
@@ -40,7 +40,7 @@ impl Undo {
     pub fn stream<B>(
         &self,
         log: &UndoLog,
-        mut visit: impl FnMut(UndoPtr, &Record, &UndoTransaction) -> ControlFlow<B>,
+        mut visit: impl FnMut(UndoPtr, &UndoRecord, &UndoTransaction) -> ControlFlow<B>,
     ) -> ControlFlow<B, bool> {
         let extent = log.extent();
         let blocks = undo_log::block_of(extent.start)..undo_log::block_of(extent.end) + 1;

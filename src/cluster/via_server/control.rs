@@ -9,10 +9,10 @@ use crate::{
     },
     datadir::JobError,
     format::{
-        control::{Build, Checkpoint, ControlFile, Signature, State},
+        control::{Checkpoint, CompileOptions, ControlFile, ControlVersions, DbState},
         page::BLOCK_SIZE,
     },
-    server::Readers,
+    server::ReaderPool,
 };
 
 /// The last four columns must be evaluated in this order. Then every transaction before `xmin` had
@@ -74,7 +74,7 @@ struct ControlRow {
 }
 
 /// Returns the server's version, its `pg_control`, and what a checkpoint taken now would record.
-pub fn query(readers: &Readers) -> Result<(Dialect, ControlFile, Checkpoint), JobError> {
+pub fn query(readers: &ReaderPool) -> Result<(Dialect, ControlFile, Checkpoint), JobError> {
     let (row, path): (ControlRow, _) = (readers.record(QUERY, &[])?, readers.login.to_string());
     let ControlRow { pg_control_version, catalog_version_no, database_block_size: blcksz, .. } =
         row;
@@ -109,14 +109,14 @@ pub fn query(readers: &Readers) -> Result<(Dialect, ControlFile, Checkpoint), Jo
     };
     let control = ControlFile {
         system_identifier: row.system_identifier.cast_unsigned(),
-        signature: Signature { pg_control_version, catalog_version_no },
-        state: if row.is_standby { State::IN_ARCHIVE_RECOVERY } else { State::IN_PRODUCTION },
+        signature: ControlVersions { pg_control_version, catalog_version_no },
+        state: if row.is_standby { DbState::IN_ARCHIVE_RECOVERY } else { DbState::IN_PRODUCTION },
         check_point: Lsn(row.checkpoint_lsn),
         checkpoint,
         min_recovery_point: Lsn::default(),
         wal_level: row.wal_level,
         max_prepared_xacts: row.max_prepared_transactions,
-        build: Build { max_align: row.max_data_alignment, blcksz },
+        build: CompileOptions { max_align: row.max_data_alignment, blcksz },
         relseg_size: row.blocks_per_segment.max(1),
         xlog_blcksz: row.wal_block_size,
         xlog_seg_size: row.bytes_per_wal_segment,

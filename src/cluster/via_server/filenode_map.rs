@@ -5,11 +5,11 @@ use serde::Deserialize;
 use crate::{
     base::types::Oid,
     format::filenode_map::FilenodeMap,
-    server::{Readers, ServerError},
+    server::{ReaderPool, ServerError},
 };
 
 /// The entries of the shared `pg_filenode.map`, and of the one in the connected database.
-pub fn filenode_map(readers: &Readers) -> Result<FilenodeMap, ServerError> {
+pub fn filenode_map(readers: &ReaderPool) -> Result<FilenodeMap, ServerError> {
     #[derive(Deserialize)]
     struct Mapping {
         oid: Oid,

@@ -11,8 +11,8 @@ pub use filenode_map::filenode_map;
 use crate::{
     base::types::{Quoted, named},
     datadir::JobError,
-    server::{Readers, ServerError},
-    source::{Files, Throttle},
+    server::{ReaderPool, ServerError},
+    source::{ServerFiles, Throttle},
 };
 
 /// A way to get a cluster's pages from its server.
@@ -27,18 +27,18 @@ pub enum Via {
 named!(Via { Files => "files", Pageinspect => "pageinspect" });
 
 /// Connections to a server, and a way to read pages that the role is allowed to use.
-pub struct Served {
-    pub readers: Arc<Readers>,
+pub struct ServerAccess {
+    pub readers: Arc<ReaderPool>,
     /// The SQL that calls `get_raw_page`. `None` if the files are read instead.
     get_raw_page: Option<String>,
     throttle: Throttle,
 }
 
-impl Served {
+impl ServerAccess {
     /// Chooses the first of `ways` that the role may use. If there is none, the error says what
     /// each way needs.
     pub fn open(
-        readers: &Arc<Readers>,
+        readers: &Arc<ReaderPool>,
         ways: &[Via],
         throttle: &Throttle,
     ) -> Result<Self, JobError> {
@@ -81,11 +81,11 @@ struct Obstacle {
 }
 
 /// Checks that the role may call every function that reading files needs.
-fn check_file_functions(readers: &Readers) -> Result<Result<(), Obstacle>, ServerError> {
+fn check_file_functions(readers: &ReaderPool) -> Result<Result<(), Obstacle>, ServerError> {
     let row = readers.row(
         "SELECT current_user::text,
              array(SELECT f FROM unnest($1) f WHERE NOT has_function_privilege(f, 'EXECUTE'))",
-        &[(&&Files::FUNCTIONS[..], postgres::types::Type::TEXT_ARRAY)],
+        &[(&&ServerFiles::FUNCTIONS[..], postgres::types::Type::TEXT_ARRAY)],
     )?;
     let (role, denied): (&str, Vec<&str>) = (row.get(0), row.get(1));
     let names: Vec<_> = denied.iter().flat_map(|function| function.split('(').next()).collect();
@@ -108,7 +108,7 @@ fn check_file_functions(readers: &Readers) -> Result<Result<(), Obstacle>, Serve
 
 /// The SQL that calls `get_raw_page`, if the role may call it. The type of the block number is
 /// looked up, because it is `int8` only from pageinspect 1.9 on.
-fn find_get_raw_page(readers: &Readers) -> Result<Result<String, Obstacle>, ServerError> {
+fn find_get_raw_page(readers: &ReaderPool) -> Result<Result<String, Obstacle>, ServerError> {
     let found = readers.query(
         "SELECT format('%s.get_raw_page(name, fork, block::%s)', extnamespace::regnamespace,
              proargtypes[2]::regtype)

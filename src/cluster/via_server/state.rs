@@ -2,16 +2,16 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use super::{Served, control};
+use super::{ServerAccess, control};
 use crate::{
     base::{finding::Journal, types::Fork},
     cluster::{Engine, Logs, Relation, Storage, StoredFile, transactions::Transactions},
     datadir::{DataDirectory, JobError},
     format::page::BLOCK_SIZE,
-    source::{Buffers, Files, Source},
+    source::{ServerBuffers, ServerFiles, Source},
 };
 
-impl Served {
+impl ServerAccess {
     /// The server's `data_directory` setting, or an empty path if this role may not see it. The path
     /// matters only if the server runs on this machine.
     pub(in crate::cluster) fn data_directory(&self) -> Result<PathBuf, JobError> {
@@ -22,7 +22,7 @@ impl Served {
 
     /// The server's files, read with `pg_read_binary_file`.
     pub(in crate::cluster) fn files(&self) -> Arc<dyn Source> {
-        Arc::new(Files::new(&self.readers, &self.throttle))
+        Arc::new(ServerFiles::new(&self.readers, &self.throttle))
     }
 
     /// Makes relations for tables without reading any catalog. Each table is given by its path, its
@@ -55,9 +55,12 @@ impl Served {
     ) -> Result<(DataDirectory, Arc<Storage>, Logs), JobError> {
         let (dialect, control, now) = control::query(&self.readers)?;
         let source: Arc<dyn Source> = match &self.get_raw_page {
-            Some(call) => {
-                Arc::new(Buffers::new(&self.readers, call, control.relseg_size, &self.throttle))
-            }
+            Some(call) => Arc::new(ServerBuffers::new(
+                &self.readers,
+                call,
+                control.relseg_size,
+                &self.throttle,
+            )),
             None => self.files(),
         };
         let directory = DataDirectory::of_server_buffers(source, dialect, control, now.redo);

@@ -12,7 +12,7 @@ use crate::{
         Kind,
         catalog::{
             Catalog, Database,
-            rows::{ClassRow, DatabaseRow, IndexRow, InheritsRow, NamedRow, Row},
+            rows::{CatalogRow, ClassRow, DatabaseRow, IndexRow, InheritsRow, NamedRow},
             visit_versions,
         },
         visibility::RowState,
@@ -21,7 +21,7 @@ use crate::{
     format::{
         decode::Reader,
         filenode_map,
-        heap::{Tuple, TupleHeader},
+        heap::{HeapTuple, TupleHeader},
         wal::{
             data::{storage, transaction::Ending},
             kind,
@@ -175,30 +175,30 @@ impl FormerCatalogs {
         for block in record.blocks().iter().filter(|block| block.fork == Fork::Main) {
             let mut page = self.pages.remove(&(block.locator, block.block)).unwrap_or_default();
             for lp in page.apply(record, block) {
-                let tuple = Tuple::read(&mut Reader::new(&page.tuples[&lp]));
+                let tuple = HeapTuple::read(&mut Reader::new(&page.tuples[&lp]));
                 tuple.ok().and_then(|tuple| self.add_tuple(block.locator, &tuple, record.dialect));
             }
             self.pages.insert((block.locator, block.block), page);
         }
     }
 
-    fn add_tuple(&mut self, locator: Locator, tuple: &Tuple, dialect: Dialect) -> Option<()> {
+    fn add_tuple(&mut self, locator: Locator, tuple: &HeapTuple, dialect: Dialect) -> Option<()> {
         let Locator { reldatabase: own, relfilenode, .. } = locator;
         let columns = &mut Columns::new(tuple);
         match self.claimant_of(locator).unwrap_or(relfilenode) {
             oid if oid == Catalog::CLASS.oid => {
-                self.add_class(own, Row::read(columns, dialect).ok()?, &tuple.header)
+                self.add_class(own, CatalogRow::read(columns, dialect).ok()?, &tuple.header)
             }
             oid if oid == Catalog::NAMESPACE.oid => {
-                self.add_namespace(own, Row::read(columns, dialect).ok()?)
+                self.add_namespace(own, CatalogRow::read(columns, dialect).ok()?)
             }
             oid if oid == Catalog::INDEX.oid => {
-                self.add_index(own, &Row::read(columns, dialect).ok()?)
+                self.add_index(own, &CatalogRow::read(columns, dialect).ok()?)
             }
             oid if oid == Catalog::INHERITS.oid => {
-                self.add_parent(own, &Row::read(columns, dialect).ok()?)
+                self.add_parent(own, &CatalogRow::read(columns, dialect).ok()?)
             }
-            _ => self.add_database(&Row::read(columns, dialect).ok()?),
+            _ => self.add_database(&CatalogRow::read(columns, dialect).ok()?),
         }
         Some(())
     }

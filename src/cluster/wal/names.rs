@@ -15,7 +15,7 @@ use crate::{
         progress::Progress,
         types::{DatabaseKey, Identity, Locator, LsnRange, Oid, Quoted, printable},
     },
-    cluster::{Cluster, Database, Kind, Relation, catalog::MOST_ANCESTORS, select::Pattern},
+    cluster::{Cluster, Database, Kind, Relation, catalog::MAX_ANCESTORS, select::Pattern},
     datadir::JobError,
     format::wal::record::Record,
     wal::{Wal, WalCoverage},
@@ -259,7 +259,7 @@ impl Names {
                 })
             };
             iter::successors(own, partitioned)
-                .take(MOST_ANCESTORS)
+                .take(MAX_ANCESTORS)
                 .map(|oid| self.describe(reldatabase, Some(oid)).identity)
                 .collect::<Vec<_>>()
         };

@@ -3,7 +3,7 @@
 
 use std::{fmt::LowerExp, iter, str::FromStr};
 
-use super::number::{integer, two_digits};
+use super::number::{print_integer, two_digits};
 
 /// What differs between printing `float4` and `float8`.
 pub trait Float: zmij::Float + Into<f64> + LowerExp + FromStr + PartialEq + Copy {
@@ -91,10 +91,10 @@ pub fn print<F: Float>(value: F, out: &mut Vec<u8>) {
     let power = exponent + digits.ilog10() as i32;
     if (-4..0).contains(&power) {
         out.extend(&b"0.000"[..(1 - power) as usize]);
-        return integer(digits, out);
+        return print_integer(digits, out);
     }
     let (start, is_fixed) = (out.len(), (0..F::FIXED_DIGITS).contains(&power));
-    integer(digits, out);
+    print_integer(digits, out);
     let point = start + 1 + if is_fixed { power as usize } else { 0 };
     match point.checked_sub(out.len()) {
         Some(zeros) => out.extend(iter::repeat_n(b'0', zeros)),
@@ -104,7 +104,7 @@ pub fn print<F: Float>(value: F, out: &mut Vec<u8>) {
         out.extend(if power < 0 { b"e-" } else { b"e+" });
         match power.unsigned_abs() {
             small @ ..100 => out.extend(two_digits(small)),
-            large => integer(large, out),
+            large => print_integer(large, out),
         }
     }
 }

@@ -16,6 +16,6 @@ mod value;
 
 pub use byte_search::{any_byte, is_special};
 pub(super) use number::Numeric;
-pub use number::integer;
+pub use number::print_integer;
 pub use printer::Printer;
 pub(super) use time::IntervalValue;

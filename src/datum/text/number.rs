@@ -14,7 +14,7 @@ const BASE: u16 = 10_000;
 
 /// Appends an integer in decimal.
 #[inline(always)]
-pub fn integer(number: impl itoa::Integer + TryInto<u64>, out: &mut Vec<u8>) {
+pub fn print_integer(number: impl itoa::Integer + TryInto<u64>, out: &mut Vec<u8>) {
     match number.try_into() {
         Ok(digit @ ..10) => out.push(b'0' + digit as u8),
         Ok(pair @ ..100) => out.extend_from_slice(&two_digits(pair as u32)),
@@ -124,7 +124,7 @@ pub fn print_numeric(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
     };
     let weight = i32::from(weight);
     out.extend(is_negative.then_some(b'-'));
-    integer(if weight < 0 { 0 } else { digit(0) }, out);
+    print_integer(if weight < 0 { 0 } else { digit(0) }, out);
     (1..=weight).for_each(|place| out.extend(four_digits(digit(place))));
     if dscale > 0 {
         out.push(b'.');
@@ -142,7 +142,7 @@ mod tests {
     fn every_group_of_four_digits_prints_as_rust_does() {
         for number in (0..=10_000).flat_map(|n| [n, n * 10_000, n * 10_001 - 1]) {
             let mut text = Vec::new();
-            super::integer(number, &mut text);
+            super::print_integer(number, &mut text);
             assert_eq!(text, number.to_string().as_bytes());
         }
     }

@@ -23,8 +23,8 @@ impl Printer {
         // The comparison is signed, so that it finds both control bytes and bytes above 127.
         let is_unusual = |byte: u8| (byte.cast_signed() < 0x20) | is_punctuation(byte);
         match (scalar, bytes.len()) {
-            (Scalar::Int4, 4) => number::integer(<i32 as Leaf>::from_le(bytes), out),
-            (Scalar::Int8, 8) => number::integer(<i64 as Leaf>::from_le(bytes), out),
+            (Scalar::Int4, 4) => number::print_integer(<i32 as Leaf>::from_le(bytes), out),
+            (Scalar::Int8, 8) => number::print_integer(<i64 as Leaf>::from_le(bytes), out),
             (Scalar::Text, 1..) if !any_byte(bytes, is_unusual) => out.extend_from_slice(bytes),
             _ => return false,
         }
@@ -45,11 +45,11 @@ impl Printer {
                 }
                 byte => out.push(if byte == 1 { b't' } else { b'f' }),
             },
-            Scalar::Int2 => number::integer(read_fixed::<i16>(bytes)?, out),
-            Scalar::Int4 => number::integer(read_fixed::<i32>(bytes)?, out),
-            Scalar::Int8 => number::integer(read_fixed::<i64>(bytes)?, out),
-            Scalar::Unsigned4 => number::integer(read_fixed::<u32>(bytes)?, out),
-            Scalar::Unsigned8 => number::integer(read_fixed::<u64>(bytes)?, out),
+            Scalar::Int2 => number::print_integer(read_fixed::<i16>(bytes)?, out),
+            Scalar::Int4 => number::print_integer(read_fixed::<i32>(bytes)?, out),
+            Scalar::Int8 => number::print_integer(read_fixed::<i64>(bytes)?, out),
+            Scalar::Unsigned4 => number::print_integer(read_fixed::<u32>(bytes)?, out),
+            Scalar::Unsigned8 => number::print_integer(read_fixed::<u64>(bytes)?, out),
             Scalar::Float4 => float::print(read_fixed::<f32>(bytes)?, out),
             Scalar::Float8 => float::print(read_fixed::<f64>(bytes)?, out),
             Scalar::Numeric => number::print_numeric(bytes, out)?,

@@ -12,7 +12,7 @@ use nom::{
 use super::{
     Printer,
     buffer::{check_len, put},
-    number::integer,
+    number::print_integer,
 };
 use crate::{
     base::{
@@ -53,7 +53,7 @@ impl Printer {
             let npos = word.aligned_if::<u16>(has_positions, "npos")?.unwrap_or(0);
             for (nth, position) in word.array::<u16>("positions", npos.into())?.enumerate() {
                 out.push(if nth == 0 { b':' } else { b',' });
-                integer(position & 0x3FFF, out);
+                print_integer(position & 0x3FFF, out);
                 out.extend([None, Some(b'C'), Some(b'B'), Some(b'A')][usize::from(position >> 14)]);
             }
             check_len(out)?;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::{
     buffer::put,
-    number::{integer, two_digits},
+    number::{print_integer, two_digits},
 };
 use crate::{
     base::{
@@ -55,7 +55,7 @@ fn print_day(days: i64, out: &mut Vec<u8>) -> &'static [u8] {
         short @ ..10_000 => {
             out.extend([two_digits(short / 100), two_digits(short % 100)].as_flattened())
         }
-        long => integer(long, out),
+        long => print_integer(long, out),
     }
     let ([a, b], [c, d]) = (two_digits(month), two_digits(day));
     out.extend([b'-', a, b, b'-', c, d]);
@@ -67,7 +67,7 @@ fn print_clock(microseconds: u64, out: &mut Vec<u8>) {
     let (seconds, fraction) = (microseconds / SECOND as u64, (microseconds % SECOND as u64) as u32);
     match seconds / 3600 {
         short @ ..100 => out.extend(two_digits(short as u32)),
-        long => integer(long, out),
+        long => print_integer(long, out),
     }
     let ([a, b], [c, d]) =
         (two_digits((seconds / 60 % 60) as u32), two_digits((seconds % 60) as u32));

@@ -14,10 +14,12 @@ use crate::{
         finding::{Defect, defect},
         types::Oid,
     },
-    datum::{Attribute, Columns, Form, Scalar, Type, VARLENA_HEADER_LEN, Varlena, array::Array},
+    datum::{
+        Attribute, Columns, Scalar, Type, TypeForm, VARLENA_HEADER_LEN, Varlena, array::Array,
+    },
     format::{
         decode::{Reader, flags},
-        heap::Tuple,
+        heap::HeapTuple,
     },
 };
 
@@ -47,9 +49,9 @@ impl Printer {
     /// varlena header.
     pub fn print(self, type_: &Type, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
         match &type_.form {
-            Form::Scalar(scalar) => self.print_scalar(*scalar, bytes, out)?,
-            Form::Domain { base, .. } => self.print(base, bytes, out)?,
-            Form::Enum(labels) => {
+            TypeForm::Scalar(scalar) => self.print_scalar(*scalar, bytes, out)?,
+            TypeForm::Domain { base, .. } => self.print(base, bytes, out)?,
+            TypeForm::Enum(labels) => {
                 let oid: u32 = read_fixed(bytes)?;
                 let label = labels.iter().find(|(label_oid, _)| *label_oid == oid);
                 out.extend(
@@ -63,11 +65,11 @@ impl Printer {
                         .1,
                 );
             }
-            Form::Array(element) => self.print_array(element, bytes, out)?,
-            Form::Composite { fields, .. } => self.print_composite(fields, bytes, out)?,
-            Form::Range { subtype, .. } => self.print_range(subtype, bytes, out)?,
-            Form::Multirange(range) => self.print_multirange(range, bytes, out)?,
-            Form::Unknown => string::print_bytea(bytes, out),
+            TypeForm::Array(element) => self.print_array(element, bytes, out)?,
+            TypeForm::Composite { fields, .. } => self.print_composite(fields, bytes, out)?,
+            TypeForm::Range { subtype, .. } => self.print_range(subtype, bytes, out)?,
+            TypeForm::Multirange(range) => self.print_multirange(range, bytes, out)?,
+            TypeForm::Unknown => string::print_bytea(bytes, out),
         }
         check_len(out)
     }
@@ -117,8 +119,11 @@ impl Printer {
             });
             out.push(b'=');
         }
-        let specials =
-            if matches!(element.base().form, Form::Scalar(Scalar::Box)) { b";{}" } else { b",{}" };
+        let specials = if matches!(element.base().form, TypeForm::Scalar(Scalar::Box)) {
+            b";{}"
+        } else {
+            b",{}"
+        };
         // How many dimensions begin with the nth element.
         let dimensions_starting_at = |nth: usize| {
             let sizes = dimensions.iter().rev().scan(1_usize, |size, &(len, _)| {
@@ -152,7 +157,7 @@ impl Printer {
         out: &mut Vec<u8>,
     ) -> Result<(), Defect> {
         let whole = [&[0; VARLENA_HEADER_LEN], bytes].concat();
-        let tuple = Tuple::read(&mut Reader::new(&whole))
+        let tuple = HeapTuple::read(&mut Reader::new(&whole))
             .map_err(|defect| defect!(ValueInvalid, "{}", defect.message()))?;
         let (mut columns, mut separator) = (Columns::new(&tuple), None);
         out.push(b'(');
@@ -185,7 +190,7 @@ impl Printer {
     }
 
     fn print_multirange(self, range: &Type, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
-        let Form::Range { subtype, .. } = &range.form else {
+        let TypeForm::Range { subtype, .. } = &range.form else {
             return Err(defect!(
                 ValueInvalid,
                 "the catalogs give this multirange type no range type"

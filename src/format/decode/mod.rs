@@ -8,4 +8,4 @@ mod trace;
 pub use leaf::{FlagNames, Leaf, leaf_at};
 pub(crate) use leaf::{element, flags};
 pub use reader::Reader;
-pub use trace::{Field, Recorder, Silent, Trace};
+pub use trace::{RecordedField, Recorder, Silent, Trace};

@@ -46,7 +46,7 @@ impl Trace for Silent {
 
 /// A named range of bytes.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Field {
+pub struct RecordedField {
     /// The structure that the field is part of, such as `header` or `tuple[3]`.
     pub group: String,
     pub name: &'static str,
@@ -59,7 +59,7 @@ pub struct Field {
 #[derive(Default)]
 pub struct Recorder {
     group: RefCell<String>,
-    fields: RefCell<Vec<Field>>,
+    fields: RefCell<Vec<RecordedField>>,
 }
 
 impl Recorder {
@@ -72,7 +72,7 @@ impl Recorder {
     fn record(&self, name: &'static str, bytes: Range<usize>, value: Option<String>) {
         if !bytes.is_empty() {
             let group = self.group.borrow().clone();
-            self.fields.borrow_mut().push(Field {
+            self.fields.borrow_mut().push(RecordedField {
                 group,
                 name,
                 offset: bytes.start,
@@ -84,11 +84,11 @@ impl Recorder {
 
     /// Returns the fields in byte order. Each range of `0..len` that no field covers becomes a
     /// field with the name `gap`.
-    pub fn finish(self, len: usize, gap: &'static str) -> Vec<Field> {
+    pub fn finish(self, len: usize, gap: &'static str) -> Vec<RecordedField> {
         let mut fields = self.fields.into_inner();
         fields.sort_by_key(|field| field.offset);
         let filler = |bytes: Range<usize>| {
-            (!bytes.is_empty()).then(|| Field {
+            (!bytes.is_empty()).then(|| RecordedField {
                 group: String::new(),
                 name: gap,
                 offset: bytes.start,

@@ -30,7 +30,7 @@ const IS_POSTING: u16 = 0x2000;
 
 flags! {
     /// The flags in `btpo_flags`.
-    PageFlags: u16 {
+    BtreePageFlags: u16 {
         BTP_LEAF = 0x0001,
         BTP_ROOT = 0x0002,
         BTP_DELETED = 0x0004,
@@ -45,7 +45,7 @@ flags! {
 
 /// The role of a page in a btree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PageType {
+pub enum BtreePageType {
     Meta,
     Deleted,
     /// A leaf that is being deleted. Its parent no longer points to it, but its siblings still do.
@@ -58,7 +58,7 @@ pub enum PageType {
 
 /// `BTPageOpaqueData`: the special space of a btree page.
 #[derive(Clone, Copy, Debug)]
-pub struct Special {
+pub struct BtreeSpecial {
     /// The left sibling, or 0 if there is none.
     pub btpo_prev: BlockNumber,
     /// The right sibling, or 0 if there is none.
@@ -66,11 +66,11 @@ pub struct Special {
     /// The level, with 0 for a leaf. A deleted page without `BTP_HAS_FULLXID` keeps its `safexid`
     /// here.
     pub btpo_level: u32,
-    pub btpo_flags: PageFlags,
+    pub btpo_flags: BtreePageFlags,
     pub btpo_cycleid: u16,
 }
 
-impl Special {
+impl BtreeSpecial {
     /// Reads the special space. `None` for a page of another access method.
     #[inline(always)]
     pub fn of(page: &Page, trace: impl Trace) -> Option<Self> {
@@ -93,18 +93,18 @@ impl Special {
 
     /// The page's role. If several flags are set, the first in the order of [`BtreePageType`]
     /// decides.
-    pub fn page_type(&self) -> PageType {
+    pub fn page_type(&self) -> BtreePageType {
         let by_precedence = [
-            (PageFlags::BTP_META, PageType::Meta),
-            (PageFlags::BTP_DELETED, PageType::Deleted),
-            (PageFlags::BTP_HALF_DEAD, PageType::HalfDead),
-            (PageFlags::BTP_LEAF, PageType::Leaf),
-            (PageFlags::BTP_ROOT, PageType::Root),
+            (BtreePageFlags::BTP_META, BtreePageType::Meta),
+            (BtreePageFlags::BTP_DELETED, BtreePageType::Deleted),
+            (BtreePageFlags::BTP_HALF_DEAD, BtreePageType::HalfDead),
+            (BtreePageFlags::BTP_LEAF, BtreePageType::Leaf),
+            (BtreePageFlags::BTP_ROOT, BtreePageType::Root),
         ];
         by_precedence
             .into_iter()
             .find(|(flag, _)| self.btpo_flags.contains(*flag))
-            .map_or(PageType::Internal, |(_, page_type)| page_type)
+            .map_or(BtreePageType::Internal, |(_, page_type)| page_type)
     }
 
     /// Whether the first item is a high key, the upper bound of the page's keys. Every page has
@@ -115,7 +115,7 @@ impl Special {
 
     /// Whether the item at `lp` is a pivot tuple: a high key, or any item of an internal page.
     pub fn is_pivot(&self, lp: OffsetNumber) -> bool {
-        !self.btpo_flags.contains(PageFlags::BTP_LEAF) || lp == 1 && self.has_high_key()
+        !self.btpo_flags.contains(BtreePageFlags::BTP_LEAF) || lp == 1 && self.has_high_key()
     }
 
     /// The line pointers after the high key.
@@ -135,8 +135,8 @@ impl Special {
     /// For a deleted page, the xid that must be older than every snapshot before the page can be
     /// reused. `None` for any other page.
     pub fn safexid(&self, page: &Page, trace: impl Trace) -> Option<FullXid> {
-        match self.btpo_flags.contains(PageFlags::BTP_HAS_FULLXID) {
-            _ if self.page_type() != PageType::Deleted => None,
+        match self.btpo_flags.contains(BtreePageFlags::BTP_HAS_FULLXID) {
+            _ if self.page_type() != BtreePageType::Deleted => None,
             true => Reader::traced(page.bytes, trace)
                 .window(HEADER_LEN..BLOCK_SIZE)
                 .field("safexid")
@@ -148,7 +148,7 @@ impl Special {
 
 /// `BTMetaPageData`: the contents of block 0 of a btree.
 #[derive(Clone, Copy, Debug)]
-pub struct Meta {
+pub struct BtreeMetaPage {
     pub btm_magic: u32,
     pub btm_version: u32,
     pub btm_root: BlockNumber,
@@ -164,7 +164,7 @@ pub struct Meta {
     pub btm_allequalimage: Option<bool>,
 }
 
-impl Meta {
+impl BtreeMetaPage {
     /// Whether entries with equal keys are sorted by their heap TIDs.
     pub fn has_tids_in_keys(&self) -> bool {
         self.btm_version >= 4
@@ -207,13 +207,13 @@ impl Meta {
 
 /// An index tuple of a btree: a plain entry, a posting list or a pivot tuple.
 #[derive(Clone, Copy, Debug)]
-pub struct Tuple<'a> {
+pub struct BtreeTuple<'a> {
     pub tuple: IndexTuple<'a>,
     /// The offset in the tuple at which the key ends. A posting list or a pivot's heap TID follows.
     pub key_end: usize,
 }
 
-impl<'a> Tuple<'a> {
+impl<'a> BtreeTuple<'a> {
     /// Finds the end of the key. Fails if a posting list or a pivot's heap TID does not fit.
     #[inline(always)]
     pub fn new(tuple: IndexTuple<'a>) -> Result<Self, Defect> {
@@ -290,8 +290,8 @@ impl<'a> Tuple<'a> {
 
     /// The key, without any heap TIDs that follow it.
     #[inline(always)]
-    pub fn key(&self) -> Key<'a> {
-        Key {
+    pub fn key(&self) -> BtreeKey<'a> {
+        BtreeKey {
             has_nulls: self.tuple.has_nulls(),
             bytes: &self.tuple.bytes[TUPLE_HEADER_LEN..self.key_end],
         }
@@ -314,22 +314,22 @@ pub fn word_entry<'a>(page: &Page<'a>, pointer: LinePointer) -> Option<(Tid, &'a
 /// The key of a btree tuple: the null bitmap, if there is one, and then the columns. The server
 /// fills padding with zeros, so identical values give identical bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Key<'a> {
+pub struct BtreeKey<'a> {
     pub has_nulls: bool,
     pub bytes: &'a [u8],
 }
 
 /// Records the fields of a btree page after its header, for the hex view.
 pub fn annotate(page: &Page, recorder: &Recorder) {
-    let Some(special) = Special::of(page, recorder.group("special")) else { return };
+    let Some(special) = BtreeSpecial::of(page, recorder.group("special")) else { return };
     match special.page_type() {
-        PageType::Meta => drop(Meta::of(page, recorder.group("metapage"))),
-        PageType::Deleted if special.btpo_flags.contains(PageFlags::BTP_HAS_FULLXID) => {
+        BtreePageType::Meta => drop(BtreeMetaPage::of(page, recorder.group("metapage"))),
+        BtreePageType::Deleted if special.btpo_flags.contains(BtreePageFlags::BTP_HAS_FULLXID) => {
             special.safexid(page, recorder.group("deleted page"));
         }
         _ => {
             return page.annotate_items(recorder, "item", ITEM_RULES, |_, item| {
-                let tuple = Tuple::new(IndexTuple::read(item)?)?;
+                let tuple = BtreeTuple::new(IndexTuple::read(item)?)?;
                 item.bytes("null bitmap", tuple.tuple.data_offset() - TUPLE_HEADER_LEN)?;
                 item.bytes("key", tuple.key_end - tuple.tuple.data_offset())?;
                 item.bytes("posting list", tuple.posting_range().len())?;

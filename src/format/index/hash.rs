@@ -37,7 +37,7 @@ const MAX_BITMAPS: usize = 1024;
 
 flags! {
     /// The flags in `hasho_flag`.
-    PageFlags: u16 {
+    HashPageFlags: u16 {
         LH_OVERFLOW_PAGE = 0x0001,
         LH_BUCKET_PAGE = 0x0002,
         LH_BITMAP_PAGE = 0x0004,
@@ -51,7 +51,7 @@ flags! {
 
 /// The type that a hash page's own flags give it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PageType {
+pub enum HashPageType {
     Meta,
     Bucket,
     Overflow,
@@ -62,17 +62,17 @@ pub enum PageType {
 
 /// `HashPageOpaqueData`: the special space of a hash index page.
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
-pub struct Special {
+pub struct HashSpecial {
     /// The previous page of the bucket. On a bucket's first page, it is instead the highest bucket
     /// number at the time when the bucket was last split.
     pub hasho_prevblkno: BlockNumber,
     pub hasho_nextblkno: BlockNumber,
     pub hasho_bucket: u32,
-    pub hasho_flag: PageFlags,
+    pub hasho_flag: HashPageFlags,
     pub hasho_page_id: u16,
 }
 
-impl Special {
+impl HashSpecial {
     /// Reads the special space. `None` for a page of another access method.
     pub fn of(page: &Page, trace: impl Trace) -> Option<Self> {
         let r = &mut Reader::traced(page.bytes, trace).window(page.special());
@@ -92,13 +92,13 @@ impl Special {
     }
 
     /// The page's type, or `None` if the flags of more than one type are set.
-    pub fn page_type(&self) -> Option<PageType> {
+    pub fn page_type(&self) -> Option<HashPageType> {
         match self.hasho_flag.bits() & 0x0F {
-            0 => Some(PageType::Unused),
-            1 => Some(PageType::Overflow),
-            2 => Some(PageType::Bucket),
-            4 => Some(PageType::Bitmap),
-            8 => Some(PageType::Meta),
+            0 => Some(HashPageType::Unused),
+            1 => Some(HashPageType::Overflow),
+            2 => Some(HashPageType::Bucket),
+            4 => Some(HashPageType::Bitmap),
+            8 => Some(HashPageType::Meta),
             _ => None,
         }
     }
@@ -111,7 +111,7 @@ impl Special {
 
 /// The metapage of a hash index. The fields are named as in `hash_metapage_info()`.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Meta {
+pub struct HashMetaPage {
     pub magic: u32,
     pub version: u32,
     pub ntuples: f64,
@@ -134,7 +134,7 @@ pub struct Meta {
     pub mapp: Vec<BlockNumber>,
 }
 
-impl Meta {
+impl HashMetaPage {
     /// Reads a metapage, and checks only its magic number. [`Self::verify`] checks the rest.
     pub fn of(page: &Page, trace: impl Trace) -> Result<Self, Defect> {
         let r = &mut Reader::traced(page.bytes, trace).window(HEADER_LEN..BLOCK_SIZE);
@@ -208,7 +208,7 @@ impl Meta {
 
     /// What a block after the metapage must hold. The file grows in phases: each phase adds all its
     /// bucket pages at once, and then overflow and bitmap pages one at a time.
-    pub fn role_of(&self, block: BlockNumber) -> Role {
+    pub fn role_of(&self, block: BlockNumber) -> HashBlockRole {
         let spares = |phase: usize| u64::from(self.spares[phase]);
         let block = u64::from(block);
         let phase = (1..=self.ovflpoint as usize)
@@ -216,20 +216,22 @@ impl Meta {
         match phase.and_then(|phase| Some((phase, block.checked_sub(1 + spares(phase - 1))?))) {
             Some((phase, bucket)) if bucket < buckets_after(phase) => {
                 if bucket < self.buckets() {
-                    Role::Bucket(bucket as u32)
+                    HashBlockRole::Bucket(bucket as u32)
                 } else {
-                    Role::Spare
+                    HashBlockRole::Spare
                 }
             }
-            Some(_) if self.mapp[..self.nmaps as usize].contains(&(block as u32)) => Role::Bitmap,
+            Some(_) if self.mapp[..self.nmaps as usize].contains(&(block as u32)) => {
+                HashBlockRole::Bitmap
+            }
             Some((phase, _)) => {
                 let bit = (block - 1 - buckets_after(phase)) as u32;
-                Role::Overflow {
+                HashBlockRole::Overflow {
                     bitmap: self.mapp[(bit / BITMAP_BITS) as usize],
                     bit: (bit % BITMAP_BITS) as usize,
                 }
             }
-            None => Role::Spare,
+            None => HashBlockRole::Spare,
         }
     }
 
@@ -244,7 +246,7 @@ impl Meta {
 
 /// What a block of a hash index must hold, according to the metapage.
 #[derive(Clone, Copy, Debug)]
-pub enum Role {
+pub enum HashBlockRole {
     /// The first page of the bucket with this number.
     Bucket(u32),
     Bitmap,
@@ -287,12 +289,12 @@ pub fn allocated_buckets(buckets: u64) -> u64 {
 
 /// An index tuple of a hash index. It stores the key's hash code, and not the key.
 #[derive(Clone, Copy, Debug)]
-pub struct Entry<'a> {
+pub struct HashEntry<'a> {
     pub tuple: IndexTuple<'a>,
     pub hash: u32,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> HashEntry<'a> {
     #[inline(always)]
     fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
         Ok(Self { tuple: IndexTuple::read(r)?, hash: r.field("hash code")? })
@@ -322,15 +324,15 @@ pub fn is_in_use(page: &Page, bit: usize) -> Option<bool> {
 
 /// Records the fields of a hash index page after its header, for the hex view.
 pub fn annotate(page: &Page, recorder: &Recorder) {
-    Special::of(page, recorder.group("special"));
-    match Special::of(page, Silent).and_then(|special| special.page_type()) {
-        Some(PageType::Meta) => drop(Meta::of(page, recorder.group("metapage"))),
-        Some(PageType::Bitmap) => {
+    HashSpecial::of(page, recorder.group("special"));
+    match HashSpecial::of(page, Silent).and_then(|special| special.page_type()) {
+        Some(HashPageType::Meta) => drop(HashMetaPage::of(page, recorder.group("metapage"))),
+        Some(HashPageType::Bitmap) => {
             bitmap(page, recorder.group("bitmap page"));
         }
         _ => {
             return page.annotate_items(recorder, "item", ITEM_RULES, |_, item| {
-                Entry::read(item).and_then(|_| item.align(MAXALIGN))
+                HashEntry::read(item).and_then(|_| item.align(MAXALIGN))
             });
         }
     }

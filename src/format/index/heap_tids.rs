@@ -3,7 +3,7 @@
 
 use super::{
     ITEM_RULES, IndexTuple, TupleInfo, btree, hash,
-    other::{self, Method, PageType},
+    other::{self, OtherIndexMethod, OtherIndexPageType},
 };
 use crate::{
     base::types::{BlockNumber, INVALID_BLOCK, Tid},
@@ -43,8 +43,8 @@ pub fn heap_block_span(page: &Page) -> (BlockNumber, BlockNumber) {
 /// checks no item, because a damaged item can only make the bounds wider.
 #[inline]
 fn plain_btree_leaf_span(page: &Page) -> Option<(BlockNumber, BlockNumber)> {
-    let special = btree::Special::of(page, Silent)
-        .filter(|special| special.page_type() == btree::PageType::Leaf)?;
+    let special = btree::BtreeSpecial::of(page, Silent)
+        .filter(|special| special.page_type() == btree::BtreePageType::Leaf)?;
     let (mut lowest, mut highest, mut t_info) = (INVALID_BLOCK, 0, 0);
     for word in page.line_pointer_words().get(special.has_high_key().into()..)? {
         let lp_off = usize::from(u16::from_le_bytes([word[0], word[1]]) & 0x7FFF);
@@ -65,26 +65,30 @@ pub fn visit_heap_blocks(page: &Page, mut visit: impl FnMut(BlockNumber)) {
         let normal = page.line_pointers().filter(|(_, pointer)| pointer.state() == LpState::Normal);
         normal.filter_map(|(_, pointer)| IndexTuple::at(page, pointer).ok())
     };
-    if let Some(special) = btree::Special::of(page, Silent) {
-        if special.page_type() == btree::PageType::Leaf {
+    if let Some(special) = btree::BtreeSpecial::of(page, Silent) {
+        if special.page_type() == btree::BtreePageType::Leaf {
             visit_btree_leaf(page, special, visit);
         }
-    } else if let Some(special) = hash::Special::of(page, Silent) {
-        if matches!(special.page_type(), Some(hash::PageType::Bucket | hash::PageType::Overflow)) {
+    } else if let Some(special) = hash::HashSpecial::of(page, Silent) {
+        if matches!(
+            special.page_type(),
+            Some(hash::HashPageType::Bucket | hash::HashPageType::Overflow)
+        ) {
             tuples().for_each(|tuple| visit(tuple.t_tid.block));
         }
-    } else if let Some(special) = other::Special::of(page, Silent) {
+    } else if let Some(special) = other::OtherIndexSpecial::of(page, Silent) {
         match (special.method, special.page_type()) {
-            (Method::Gist, PageType::Leaf) | (Method::Gin, PageType::Pending) => {
+            (OtherIndexMethod::Gist, OtherIndexPageType::Leaf)
+            | (OtherIndexMethod::Gin, OtherIndexPageType::Pending) => {
                 tuples().for_each(|tuple| visit(tuple.t_tid.block))
             }
-            (Method::SpGist, PageType::Leaf) => visit_spgist_leaf(page, visit),
-            (Method::Gin, PageType::Leaf) => {
+            (OtherIndexMethod::SpGist, OtherIndexPageType::Leaf) => visit_spgist_leaf(page, visit),
+            (OtherIndexMethod::Gin, OtherIndexPageType::Leaf) => {
                 for list in tuples().filter_map(gin_posting_list) {
                     visit_gin_segment(list, &mut visit);
                 }
             }
-            (Method::Gin, PageType::PostingLeaf)
+            (OtherIndexMethod::Gin, OtherIndexPageType::PostingLeaf)
                 if special.flag_names().any(|name| name == "GIN_COMPRESSED") =>
             {
                 // The page's right bound comes first.
@@ -99,7 +103,7 @@ pub fn visit_heap_blocks(page: &Page, mut visit: impl FnMut(BlockNumber)) {
 }
 
 #[inline]
-fn visit_btree_leaf(page: &Page, special: btree::Special, mut visit: impl FnMut(BlockNumber)) {
+fn visit_btree_leaf(page: &Page, special: btree::BtreeSpecial, mut visit: impl FnMut(BlockNumber)) {
     for (_, pointer) in special.data_items(page) {
         if pointer.state() != LpState::Normal {
             continue;
@@ -108,7 +112,7 @@ fn visit_btree_leaf(page: &Page, special: btree::Special, mut visit: impl FnMut(
             visit(tid.block);
             continue;
         }
-        match btree::Tuple::at(page, pointer) {
+        match btree::BtreeTuple::at(page, pointer) {
             Ok(tuple) if tuple.is_posting() => tuple.posting().for_each(|tid| visit(tid.block)),
             Ok(tuple) => visit(tuple.tuple.t_tid.block),
             Err(_) => {}

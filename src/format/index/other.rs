@@ -14,7 +14,7 @@ const ITEM_RULES: ItemRules = ItemRules { min_len: 1, alignment: MAXALIGN };
 
 /// The index access methods other than btree and hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
+pub enum OtherIndexMethod {
     Gin,
     Gist,
     SpGist,
@@ -24,7 +24,7 @@ pub enum Method {
 
 /// The role of a page in a GIN, GiST, SP-GiST, BRIN or bloom index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PageType {
+pub enum OtherIndexPageType {
     Meta,
     Deleted,
     Leaf,
@@ -40,7 +40,7 @@ pub enum PageType {
     Regular,
 }
 
-named!(PageType {
+named!(OtherIndexPageType {
     Meta => "meta",
     Deleted => "deleted",
     Leaf => "leaf",
@@ -56,7 +56,7 @@ const BRIN_META: u16 = 0xF091;
 const BRIN_REVMAP: u16 = 0xF092;
 const BRIN_REGULAR: u16 = 0xF093;
 
-impl Method {
+impl OtherIndexMethod {
     /// Recognises the access method by the size of the special space, and the page ID in its last
     /// two bytes. GIN has no page ID, and keeps its flags there.
     pub fn of(page: &Page) -> Option<Self> {
@@ -111,15 +111,15 @@ impl Method {
 
 /// The special space of a GIN, GiST, SP-GiST, BRIN or bloom page, with its fields by name.
 #[derive(Clone, Debug)]
-pub struct Special {
-    pub method: Method,
+pub struct OtherIndexSpecial {
+    pub method: OtherIndexMethod,
     pub fields: BTreeMap<&'static str, u32>,
 }
 
-impl Special {
+impl OtherIndexSpecial {
     /// Reads the special space. `None` for a page of any other access method.
     pub fn of(page: &Page, trace: impl Trace) -> Option<Self> {
-        let method = Method::of(page)?;
+        let method = OtherIndexMethod::of(page)?;
         let r = &mut Reader::traced(page.bytes, trace).window(page.special());
         let read = |&(name, len): &(&'static str, usize)| {
             Ok((name, if len == 2 { r.field::<u16>(name)?.into() } else { r.field(name)? }))
@@ -140,39 +140,46 @@ impl Special {
     }
 
     /// The page's role, from its flags, or for BRIN from its `type` field.
-    pub fn page_type(&self) -> PageType {
+    pub fn page_type(&self) -> OtherIndexPageType {
         let has = |suffix| {
             self.flag_names()
                 .any(|name| name.split_once('_').is_some_and(|(_, rest)| rest == suffix))
         };
         match self.method {
-            Method::Brin if self.fields["type"] == u32::from(BRIN_META) => PageType::Meta,
-            Method::Brin if self.fields["type"] == u32::from(BRIN_REVMAP) => PageType::Revmap,
-            _ if has("META") => PageType::Meta,
-            _ if has("DELETED") => PageType::Deleted,
-            Method::Brin | Method::Bloom => PageType::Regular,
-            _ if has("LIST") => PageType::Pending,
-            _ if has("DATA") && has("LEAF") => PageType::PostingLeaf,
-            _ if has("DATA") => PageType::PostingInternal,
-            _ if has("LEAF") => PageType::Leaf,
-            _ => PageType::Internal,
+            OtherIndexMethod::Brin if self.fields["type"] == u32::from(BRIN_META) => {
+                OtherIndexPageType::Meta
+            }
+            OtherIndexMethod::Brin if self.fields["type"] == u32::from(BRIN_REVMAP) => {
+                OtherIndexPageType::Revmap
+            }
+            _ if has("META") => OtherIndexPageType::Meta,
+            _ if has("DELETED") => OtherIndexPageType::Deleted,
+            OtherIndexMethod::Brin | OtherIndexMethod::Bloom => OtherIndexPageType::Regular,
+            _ if has("LIST") => OtherIndexPageType::Pending,
+            _ if has("DATA") && has("LEAF") => OtherIndexPageType::PostingLeaf,
+            _ if has("DATA") => OtherIndexPageType::PostingInternal,
+            _ if has("LEAF") => OtherIndexPageType::Leaf,
+            _ => OtherIndexPageType::Internal,
         }
     }
 
     /// Whether line pointers follow the page header. Other pages keep their own structures there.
     pub fn has_line_pointers(&self) -> bool {
-        self.method != Method::Bloom
+        self.method != OtherIndexMethod::Bloom
             && matches!(
                 self.page_type(),
-                PageType::Leaf | PageType::Internal | PageType::Pending | PageType::Regular
+                OtherIndexPageType::Leaf
+                    | OtherIndexPageType::Internal
+                    | OtherIndexPageType::Pending
+                    | OtherIndexPageType::Regular
             )
     }
 }
 
 /// Records the special space and the extent of each item, for the hex view.
 pub fn annotate(page: &Page, recorder: &Recorder) {
-    Special::of(page, recorder.group("special"));
-    if Special::of(page, Silent).is_some_and(|special| special.has_line_pointers()) {
+    OtherIndexSpecial::of(page, recorder.group("special"));
+    if OtherIndexSpecial::of(page, Silent).is_some_and(|special| special.has_line_pointers()) {
         page.annotate_items(recorder, "item", ITEM_RULES, |_, item| {
             item.bytes("item", item.remaining().len()).map(drop)
         });

@@ -9,7 +9,7 @@ pub mod undo_log;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::tuple::Tuple;
+use self::tuple::ZheapTuple;
 pub use super::page::zheap_slots::{SLOT_COUNTS, slots_in_special};
 use super::{
     decode::{Leaf, Reader, Recorder, Trace},
@@ -72,7 +72,7 @@ pub fn has_tpd_slot(page: &Page) -> bool {
 /// The state of a line pointer on a zheap data page. zheap has no redirects, and uses `lp_flags` 2
 /// for `Deleted`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ZLpState {
+pub enum ZheapLpState {
     Unused,
     /// Freed by a VACUUM that may still roll back.
     Pending,
@@ -82,14 +82,14 @@ pub enum ZLpState {
     Dead,
 }
 
-named!(ZLpState { Unused => "unused", Pending => "pending", Normal => "normal", Deleted => "deleted", Dead => "dead" });
+named!(ZheapLpState { Unused => "unused", Pending => "pending", Normal => "normal", Deleted => "deleted", Dead => "dead" });
 
 /// A line pointer as zheap reads it. If it has no tuple, `lp_off` holds flags in its low seven
 /// bits, and a transaction slot number above them.
 #[derive(Clone, Copy)]
-pub struct Stub(pub LinePointer);
+pub struct ZheapLinePointer(pub LinePointer);
 
-impl Stub {
+impl ZheapLinePointer {
     const XACT_INVALID: u16 = 2;
     const XACT_PENDING: u16 = 3;
 
@@ -103,25 +103,25 @@ impl Stub {
     }
 
     /// The state, from `lp_flags` and from the flags in `lp_off`.
-    pub fn state(self) -> ZLpState {
+    pub fn state(self) -> ZheapLpState {
         match self.0.state() {
-            LpState::Unused if self.flags() == Self::XACT_PENDING => ZLpState::Pending,
-            LpState::Unused => ZLpState::Unused,
-            LpState::Normal => ZLpState::Normal,
-            LpState::Redirect => ZLpState::Deleted,
-            LpState::Dead => ZLpState::Dead,
+            LpState::Unused if self.flags() == Self::XACT_PENDING => ZheapLpState::Pending,
+            LpState::Unused => ZheapLpState::Unused,
+            LpState::Normal => ZheapLpState::Normal,
+            LpState::Redirect => ZheapLpState::Deleted,
+            LpState::Dead => ZheapLpState::Dead,
         }
     }
 
     /// Whether `lp_off` holds the slot of the transaction that deleted or freed the item.
     pub fn has_slot(self) -> bool {
-        self.state() == ZLpState::Deleted
-            || self.state() != ZLpState::Normal && self.flags() == Self::XACT_PENDING
+        self.state() == ZheapLpState::Deleted
+            || self.state() != ZheapLpState::Normal && self.flags() == Self::XACT_PENDING
     }
 
     /// Whether the item is deleted, and another transaction has since taken over its slot.
     pub fn is_slot_reused(self) -> bool {
-        self.state() == ZLpState::Deleted && self.flags() & Self::XACT_INVALID != 0
+        self.state() == ZheapLpState::Deleted && self.flags() & Self::XACT_INVALID != 0
     }
 }
 
@@ -129,13 +129,15 @@ impl Stub {
 /// maximum number of line pointers, and none is unused.
 pub fn usable_free_space(page: &Page) -> usize {
     let max_items = (page.special().start - HEADER_LEN) / (tuple::HEADER_LEN + LinePointer::LEN);
-    page.usable_free_space(max_items, |pointer| Stub(pointer).state() == ZLpState::Unused)
+    page.usable_free_space(max_items, |pointer| {
+        ZheapLinePointer(pointer).state() == ZheapLpState::Unused
+    })
 }
 
 /// Records the fields of a zheap data page after its header, for the hex view.
 pub fn annotate(page: &Page, recorder: &Recorder) {
     page.annotate_items(recorder, "tuple", tuple::ITEM_RULES, |_, tuple| {
-        Tuple::read(tuple).map(drop)
+        ZheapTuple::read(tuple).map(drop)
     });
     let mut special = Reader::traced(page.bytes, recorder).window(page.special());
     let count = page.special().len() / TransInfo::LEN;
@@ -153,14 +155,14 @@ pub fn annotate(page: &Page, recorder: &Recorder) {
 
 /// The metapage, which is block 0 of every zheap table.
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
-pub struct MetaPage {
+pub struct ZheapMetaPage {
     pub zhm_magic: u32,
     pub zhm_version: u32,
     pub zhm_first_used_tpd_page: BlockNumber,
     pub zhm_last_used_tpd_page: BlockNumber,
 }
 
-impl MetaPage {
+impl ZheapMetaPage {
     const LEN: usize = 16;
 
     /// Reads the metapage. `None` for any other page.

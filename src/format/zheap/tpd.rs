@@ -20,7 +20,7 @@ pub const ITEM_RULES: ItemRules = ItemRules { min_len: ENTRY_HEADER_LEN, alignme
 
 flags! {
     /// The flags in `tpe_flags`. The first two give the width of the map's elements.
-    EntryFlags: u16 {
+    TpdEntryFlags: u16 {
         TPE_ONE_BYTE = 0x0001,
         TPE_FOUR_BYTE = 0x0002,
         TPE_DELETED = 0x0004,
@@ -29,13 +29,13 @@ flags! {
 
 /// The special space of a TPD page. It links the table's TPD pages into a list.
 #[derive(Clone, Copy, Debug)]
-pub struct Special {
+pub struct TpdSpecial {
     pub tpd_prevblkno: BlockNumber,
     pub tpd_nextblkno: BlockNumber,
     pub tpd_latest_fxid: FullXid,
 }
 
-impl Special {
+impl TpdSpecial {
     /// Reads the special space, or returns `None` if its size is wrong. In a zheap table, every
     /// page with a special space of that size is a TPD page.
     pub fn of(page: &Page, trace: impl Trace) -> Option<Self> {
@@ -53,7 +53,7 @@ impl Special {
 
     /// Whether a page of an unknown relation looks like a TPD page. An index page can have a
     /// special space of the same size, so this checks the links and the entries.
-    pub fn is_convincing(&self, page: &Page) -> bool {
+    pub fn looks_like_tpd_page(&self, page: &Page) -> bool {
         let mut entries = entries(page).peekable();
         let ends_list = [self.tpd_prevblkno, self.tpd_nextblkno].contains(&INVALID_BLOCK);
         // A TPD page never links to block 0, the metapage, but a btree writes 0 for "no sibling".
@@ -67,17 +67,17 @@ impl Special {
 /// A TPD entry: the extra transaction slots of one data page, and a map from the page's line
 /// pointers to those slots.
 #[derive(Clone, Copy, Debug)]
-pub struct Entry<'a> {
+pub struct TpdEntry<'a> {
     /// The data page that the entry belongs to.
     pub blkno: BlockNumber,
     pub tpe_num_map_entries: u16,
     pub tpe_num_slots: u16,
-    pub tpe_flags: EntryFlags,
+    pub tpe_flags: TpdEntryFlags,
     map: &'a [u8],
     slots: &'a [u8],
 }
 
-impl<'a> Entry<'a> {
+impl<'a> TpdEntry<'a> {
     /// Parses an entry that fills the remaining bytes, and leaves the reader at its first slot.
     /// Fails if the entry's counts do not match its length.
     pub fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
@@ -85,7 +85,7 @@ impl<'a> Entry<'a> {
         let blkno = r.field("blkno")?;
         let tpe_num_map_entries: u16 = r.field("tpe_num_map_entries")?;
         let tpe_num_slots: u16 = r.field("tpe_num_slots")?;
-        let tpe_flags: EntryFlags = r.field("tpe_flags")?;
+        let tpe_flags: TpdEntryFlags = r.field("tpe_flags")?;
         let map_len = usize::from(tpe_num_map_entries) * map_width(tpe_flags);
         let slots_len = usize::from(tpe_num_slots) * TransInfo::LEN;
         if len != ENTRY_HEADER_LEN + map_len + slots_len {
@@ -107,7 +107,7 @@ impl<'a> Entry<'a> {
     /// Whether the entry is obsolete. When an entry outgrows its page, it moves, and the old copy
     /// is marked deleted.
     pub fn is_deleted(&self) -> bool {
-        self.tpe_flags.contains(EntryFlags::TPE_DELETED)
+        self.tpe_flags.contains(TpdEntryFlags::TPE_DELETED)
     }
 
     /// The full slot number for each line pointer of the data page, or 0. An element is valid only
@@ -124,23 +124,23 @@ impl<'a> Entry<'a> {
     }
 }
 
-fn map_width(flags: EntryFlags) -> usize {
-    if flags.contains(EntryFlags::TPE_FOUR_BYTE) { 4 } else { 1 }
+fn map_width(flags: TpdEntryFlags) -> usize {
+    if flags.contains(TpdEntryFlags::TPE_FOUR_BYTE) { 4 } else { 1 }
 }
 
 /// Each entry on a TPD page, with the number of its line pointer.
 pub fn entries<'a>(
     page: &Page<'a>,
-) -> impl Iterator<Item = (OffsetNumber, Result<Entry<'a>, Defect>)> + use<'a> {
+) -> impl Iterator<Item = (OffsetNumber, Result<TpdEntry<'a>, Defect>)> + use<'a> {
     let page = *page;
     let used = page.line_pointers().filter(|(_, pointer)| pointer.state() == LpState::Normal);
-    used.map(move |(lp, pointer)| (lp, Entry::at(&page, pointer)))
+    used.map(move |(lp, pointer)| (lp, TpdEntry::at(&page, pointer)))
 }
 
 /// Records the fields of a TPD page after its header, for the hex view.
 pub fn annotate(page: &Page, recorder: &Recorder) {
     page.annotate_items(recorder, "entry", ITEM_RULES, |_, item| {
-        (0..Entry::read(item)?.tpe_num_slots).try_for_each(|_| TransInfo::read(item).map(drop))
+        (0..TpdEntry::read(item)?.tpe_num_slots).try_for_each(|_| TransInfo::read(item).map(drop))
     });
-    Special::of(page, recorder.group("special"));
+    TpdSpecial::of(page, recorder.group("special"));
 }

@@ -8,8 +8,8 @@ use crate::{
     },
     format::{
         decode::{Reader, Trace, flags},
-        lanes::TupleRules,
         page::{ItemRules, LinePointer, Page},
+        simd::TupleRules,
     },
 };
 
@@ -23,7 +23,7 @@ pub const SLOT_SHIFT: u32 = 11;
 
 flags! {
     /// The flags in `t_infomask` of a zheap tuple.
-    ZInfomask: u16 {
+    ZheapInfomask: u16 {
         ZHEAP_HASNULL = 0x0001,
         ZHEAP_HASVARWIDTH = 0x0002,
         ZHEAP_HASEXTERNAL = 0x0004,
@@ -54,7 +54,7 @@ pub enum LockMode {
 
 named!(LockMode { KeyShare => "key_share", Share => "share", NoKeyUpdate => "no_key_update", Update => "update" });
 
-impl ZInfomask {
+impl ZheapInfomask {
     /// Whether the row was deleted, or an update moved it to another place.
     #[inline(always)]
     pub fn is_gone(self) -> bool {
@@ -76,16 +76,16 @@ impl ZInfomask {
 
 /// `ZHeapTupleHeaderData`, without the null bitmap.
 #[derive(Clone, Copy, Debug)]
-pub struct TupleHeader {
+pub struct ZheapTupleHeader {
     /// The number of attributes in the low 11 bits, and the slot number in the high 5 bits.
     pub t_infomask2: u16,
-    pub t_infomask: ZInfomask,
+    pub t_infomask: ZheapInfomask,
     /// The offset of the data. It is not aligned, except in tuples that the fork of PostgreSQL 13
     /// rebuilt for TOAST.
     pub t_hoff: u8,
 }
 
-impl TupleHeader {
+impl ZheapTupleHeader {
     /// Reads the fields without checking them.
     #[inline(always)]
     pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
@@ -117,7 +117,7 @@ impl TupleHeader {
     /// Whether another transaction has taken over the slot since the tuple was written.
     #[inline(always)]
     pub fn is_slot_reused(&self) -> bool {
-        self.t_infomask.contains(ZInfomask::ZHEAP_INVALID_XACT_SLOT)
+        self.t_infomask.contains(ZheapInfomask::ZHEAP_INVALID_XACT_SLOT)
     }
 
     /// Whether `t_hoff` lies between the fixed header and the tuple's end at `len`.
@@ -143,19 +143,19 @@ fn invalid_hoff(t_hoff: u8, min: usize, len: usize) -> Defect {
 
 /// A zheap tuple, split into its header, its null bitmap and the data of its columns.
 #[derive(Clone, Copy, Debug)]
-pub struct Tuple<'a> {
-    pub header: TupleHeader,
+pub struct ZheapTuple<'a> {
+    pub header: ZheapTupleHeader,
     pub t_bits: Option<&'a [u8]>,
     pub t_data: &'a [u8],
 }
 
-impl<'a> Tuple<'a> {
+impl<'a> ZheapTuple<'a> {
     /// Reads all the remaining bytes as one tuple. Fails if the header or `t_hoff` does not fit.
     pub fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
         let len = r.remaining().len();
-        let header = TupleHeader::read(r)?;
+        let header = ZheapTupleHeader::read(r)?;
         header.verify(len)?;
-        let has_nulls = header.t_infomask.contains(ZInfomask::ZHEAP_HASNULL);
+        let has_nulls = header.t_infomask.contains(ZheapInfomask::ZHEAP_HASNULL);
         let bitmap_len = if has_nulls { usize::from(header.natts()).div_ceil(8) } else { 0 };
         let needed = HEADER_LEN + bitmap_len;
         let padding = usize::from(header.t_hoff)

@@ -3,7 +3,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::tuple::{LockMode, Tuple, TupleHeader};
+use super::tuple::{LockMode, ZheapTuple, ZheapTupleHeader};
 use crate::{
     base::{
         finding::{Code, Defect, defect},
@@ -19,11 +19,11 @@ pub const RM_ZHEAP_ID: u8 = 23;
 pub const MIN_RECORD_LEN: usize = 40;
 
 /// The maximum number of bytes before a record's payload.
-pub const MAX_HEAD_LEN: usize = 79;
+pub const MAX_HEADER_LEN: usize = 79;
 
 /// `urec_type`: the operation that an undo record can roll back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum RecordType {
+pub enum UndoRecordType {
     Insert,
     MultiInsert,
     Delete,
@@ -36,7 +36,7 @@ pub enum RecordType {
     ItemIdUnused,
 }
 
-named!(RecordType {
+named!(UndoRecordType {
     Insert => "UNDO_INSERT",
     MultiInsert => "UNDO_MULTI_INSERT",
     Delete => "UNDO_DELETE",
@@ -48,7 +48,7 @@ named!(RecordType {
     ItemIdUnused => "UNDO_ITEMID_UNUSED",
 });
 
-impl RecordType {
+impl UndoRecordType {
     /// Every type, indexed by its `urec_type` number.
     pub const ALL: [Self; 9] = [
         Self::Insert,
@@ -79,7 +79,7 @@ impl RecordType {
 
 flags! {
     /// The flags in `urec_info`, which say which optional parts a record has.
-    RecordInfo: u8 {
+    UndoRecordInfo: u8 {
         UREC_INFO_RELATION_DETAILS = 0x01,
         UREC_INFO_BLOCK = 0x02,
         UREC_INFO_PAYLOAD = 0x04,
@@ -124,9 +124,9 @@ impl TransactionHeader {
 
 /// All the fields of an undo record that come before its payload.
 #[derive(Clone, Copy, Debug)]
-pub struct Head {
-    pub urec_type: RecordType,
-    pub urec_info: RecordInfo,
+pub struct UndoRecordHeader {
+    pub urec_type: UndoRecordType,
+    pub urec_info: UndoRecordInfo,
     /// The table's OID, not its filenode.
     pub urec_reloid: Oid,
     /// The transaction that wrote the saved version, or 2 (frozen) if that version was already
@@ -145,16 +145,16 @@ pub struct Head {
     pub len: usize,
 }
 
-impl Head {
+impl UndoRecordHeader {
     /// Reads the header. Fails if its first bytes are not those of a zheap undo record.
     pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         let urec_rmid: u8 = r.field("urec_rmid")?;
         let urec_type: u8 = r.field("urec_type")?;
-        let urec_info: RecordInfo = r.field("urec_info")?;
+        let urec_info: UndoRecordInfo = r.field("urec_info")?;
         let is_zheap = urec_rmid == RM_ZHEAP_ID
-            && RecordInfo::all().contains(urec_info)
-            && urec_info.contains(RecordInfo::UREC_INFO_BLOCK);
-        let urec_type = *RecordType::ALL.get(usize::from(urec_type)).filter(|_| is_zheap).ok_or_else(|| {
+            && UndoRecordInfo::all().contains(urec_info)
+            && urec_info.contains(UndoRecordInfo::UREC_INFO_BLOCK);
+        let urec_type = *UndoRecordType::ALL.get(usize::from(urec_type)).filter(|_| is_zheap).ok_or_else(|| {
             let urec_info = urec_info.bits();
             defect!(UndoRecordTorn, "the undo record's header is invalid: it has urec_rmid {urec_rmid}, urec_type {urec_type} and urec_info {urec_info:#04x}")
         })?;
@@ -162,18 +162,18 @@ impl Head {
         let urec_reloid = r.aligned("urec_reloid")?;
         let (urec_prevxid, urec_xid) = (r.field("urec_prevxid")?, r.field("urec_xid")?);
         let urec_cid = r.field("urec_cid")?;
-        if urec_info.contains(RecordInfo::UREC_INFO_RELATION_DETAILS) {
+        if urec_info.contains(UndoRecordInfo::UREC_INFO_RELATION_DETAILS) {
             r.field::<u32>("urec_fork")?;
             r.bytes("padding", 1)?;
         }
         let urec_blkprev = r.field("urec_blkprev")?;
         let (urec_block, urec_offset) = (r.field("urec_block")?, r.field("urec_offset")?);
         let transaction = urec_info
-            .contains(RecordInfo::UREC_INFO_TRANSACTION)
+            .contains(UndoRecordInfo::UREC_INFO_TRANSACTION)
             .then(|| TransactionHeader::read(r))
             .transpose()?;
         let (urec_payload_len, urec_tuple_len) =
-            match urec_info.contains(RecordInfo::UREC_INFO_PAYLOAD) {
+            match urec_info.contains(UndoRecordInfo::UREC_INFO_PAYLOAD) {
                 true => (r.field("urec_payload_len")?, r.field("urec_tuple_len")?),
                 false => (0, 0),
             };
@@ -200,7 +200,7 @@ impl Head {
 
 /// The fields of an undo record that depend on its type. Each type has only a few of them.
 #[derive(Clone, Debug, Default, serde::Serialize, schemars::JsonSchema)]
-pub struct Payload {
+pub struct UndoPayload {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub speculative_token: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -223,25 +223,26 @@ pub struct Payload {
     pub subxact: Option<u32>,
 }
 
-impl Payload {
-    fn read(r: &mut Reader<impl Trace>, head: &Head) -> Result<Self, Defect> {
-        let has_slot = head.urec_info.contains(RecordInfo::UREC_INFO_PAYLOAD_CONTAINS_SLOT);
-        let has_subxact = head.urec_info.contains(RecordInfo::UREC_INFO_PAYLOAD_CONTAINS_SUBXACT);
+impl UndoPayload {
+    fn read(r: &mut Reader<impl Trace>, head: &UndoRecordHeader) -> Result<Self, Defect> {
+        let has_slot = head.urec_info.contains(UndoRecordInfo::UREC_INFO_PAYLOAD_CONTAINS_SLOT);
+        let has_subxact =
+            head.urec_info.contains(UndoRecordInfo::UREC_INFO_PAYLOAD_CONTAINS_SUBXACT);
         let own_len = r
             .remaining()
             .len()
             .saturating_sub(u32::LEN * (usize::from(has_slot) + usize::from(has_subxact)));
         let mut payload = Self::default();
         match head.urec_type {
-            RecordType::Insert if own_len > 0 => {
+            UndoRecordType::Insert if own_len > 0 => {
                 payload.speculative_token = Some(r.field("speculative_token")?)
             }
-            RecordType::MultiInsert => {
+            UndoRecordType::MultiInsert => {
                 (payload.first_lp, payload.last_lp) =
                     (Some(r.field("first_lp")?), Some(r.field("last_lp")?))
             }
-            RecordType::Update => payload.new_ctid = Some(r.field("new_ctid")?),
-            RecordType::ItemIdUnused => {
+            UndoRecordType::Update => payload.new_ctid = Some(r.field("new_ctid")?),
+            UndoRecordType::ItemIdUnused => {
                 payload.unused = r.array("unused", own_len / u16::LEN)?.collect()
             }
             lock if lock.is_lock() => {
@@ -267,32 +268,32 @@ impl Payload {
 /// What an undo record saved of the old tuple: all of it for a delete or an update, and the header
 /// for a lock.
 #[derive(Clone, Copy, Debug)]
-pub enum Saved<'a> {
+pub enum SavedTuple<'a> {
     Nothing,
-    Header(TupleHeader),
-    Tuple(Tuple<'a>),
+    Header(ZheapTupleHeader),
+    Tuple(ZheapTuple<'a>),
 }
 
 /// A parsed undo record, with its bytes.
 #[derive(Clone, Debug)]
-pub struct Record<'a> {
-    pub head: Head,
-    pub payload: Payload,
-    pub saved: Saved<'a>,
+pub struct UndoRecord<'a> {
+    pub head: UndoRecordHeader,
+    pub payload: UndoPayload,
+    pub saved: SavedTuple<'a>,
     pub bytes: &'a [u8],
 }
 
-impl<'a> Record<'a> {
+impl<'a> UndoRecord<'a> {
     /// Parses a whole record. `bytes` must have the length that the record's header gives, with any
     /// page header removed.
     pub fn read(bytes: &'a [u8], trace: impl Trace) -> Result<Self, Defect> {
         Self::read_parts(&mut Reader::traced(bytes, trace))
-            .map_err(|defect| defect.recoded(Code::UndoRecordTorn))
+            .map_err(|defect| defect.with_code(Code::UndoRecordTorn))
     }
 
     fn read_parts(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
         let bytes = r.remaining();
-        let head = Head::read(r)?;
+        let head = UndoRecordHeader::read(r)?;
         let tuple_start = r.position() + usize::from(head.urec_payload_len);
         let tuple_end = tuple_start + usize::from(head.urec_tuple_len);
         let closing_len: u16 = r.window(tuple_end..head.len).field("record_length")?;
@@ -303,12 +304,12 @@ impl<'a> Record<'a> {
                 head.len
             ));
         }
-        let payload = Payload::read(&mut r.window(r.position()..tuple_start), &head)?;
+        let payload = UndoPayload::read(&mut r.window(r.position()..tuple_start), &head)?;
         let tuple = &mut r.window(tuple_start..tuple_end);
         let saved = match head.urec_type {
-            kind if kind.saves_version() => Saved::Tuple(Tuple::read(tuple)?),
-            kind if kind.is_lock() => Saved::Header(TupleHeader::read(tuple)?),
-            _ => Saved::Nothing,
+            kind if kind.saves_version() => SavedTuple::Tuple(ZheapTuple::read(tuple)?),
+            kind if kind.is_lock() => SavedTuple::Header(ZheapTupleHeader::read(tuple)?),
+            _ => SavedTuple::Nothing,
         };
         Ok(Self { head, payload, saved, bytes })
     }
@@ -316,7 +317,7 @@ impl<'a> Record<'a> {
     /// The line pointers of the rows that the operation inserted, updated or deleted. `None` for a
     /// lock or a VACUUM.
     pub fn rows(&self) -> Option<RangeInclusive<OffsetNumber>> {
-        let Head { urec_type, urec_offset, .. } = self.head;
+        let UndoRecordHeader { urec_type, urec_offset, .. } = self.head;
         let range = self.payload.first_lp.unwrap_or(urec_offset)
             ..=self.payload.last_lp.unwrap_or(urec_offset);
         (urec_type.is_insert() || urec_type.saves_version()).then_some(range)

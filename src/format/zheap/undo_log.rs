@@ -37,7 +37,7 @@ pub fn advance(offset: u64, len: usize) -> u64 {
 
 /// The offset `len` bytes of record data before `offset`. Page headers are skipped. `None` if that
 /// is before the start of the log.
-pub fn retreat(offset: u64, len: usize) -> Option<u64> {
+pub fn step_back(offset: u64, len: usize) -> Option<u64> {
     let before =
         offset / PAGE_LEN * PAGE_CAPACITY + (offset % PAGE_LEN).saturating_sub(HEADER_LEN as u64);
     Some(advance(start_of(0), before.checked_sub(len as u64)? as usize))
@@ -46,12 +46,12 @@ pub fn retreat(offset: u64, len: usize) -> Option<u64> {
 /// The name of an undo segment file, `LLLLLL.OOOOOOOOOO`: the log's number and the offset at which
 /// the file starts, both in hex.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct SegmentName {
+pub struct UndoSegmentName {
     pub log: u32,
     pub start: u64,
 }
 
-impl SegmentName {
+impl UndoSegmentName {
     /// `None` for any name that a server would not write.
     pub fn parse(name: &str) -> Option<Self> {
         let (log, start) =
@@ -69,7 +69,7 @@ impl SegmentName {
     }
 }
 
-impl fmt::Display for SegmentName {
+impl fmt::Display for UndoSegmentName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:06X}.{:010X}", self.log, self.start)
     }
@@ -78,7 +78,7 @@ impl fmt::Display for SegmentName {
 /// `UndoLogMetaData`: the state of one undo log at a checkpoint. The positions are offsets in the
 /// log, without the log's number.
 #[derive(Clone, Copy, Debug)]
-pub struct LogMeta {
+pub struct UndoLogMeta {
     pub status: u32,
     pub tablespace: Oid,
     /// 0 permanent, 1 unlogged, 2 temporary.
@@ -89,7 +89,7 @@ pub struct LogMeta {
     pub last_xact_start: u64,
 }
 
-impl LogMeta {
+impl UndoLogMeta {
     /// Reads the whole struct, including the padding at its end.
     pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         let meta = Self {
@@ -119,14 +119,14 @@ impl LogMeta {
 
 /// Parses a checkpoint's file in `pg_undo`. Returns the number of the first log, and the state of
 /// that log and of each later log. Logs with lower numbers are completely discarded.
-pub fn read_checkpoint(file: &[u8]) -> Result<(u32, Vec<LogMeta>), Defect> {
+pub fn read_checkpoint(file: &[u8]) -> Result<(u32, Vec<UndoLogMeta>), Defect> {
     let header = &mut Reader::new(file);
     let (low_logno, high_logno): (u32, u32) =
         (header.field("low_logno")?, header.field("high_logno")?);
     verify_crc(header, file, Code::UndoCheckpointDamaged)?;
     let array = header.remaining();
     let r = &mut Reader::new(array);
-    let logs = (low_logno..high_logno).map(|_| LogMeta::read(r)).collect::<Result<_, _>>()?;
+    let logs = (low_logno..high_logno).map(|_| UndoLogMeta::read(r)).collect::<Result<_, _>>()?;
     verify_crc(r, array, Code::UndoCheckpointDamaged)?;
     Ok((low_logno, logs))
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Scenario, wording::growth};
 use crate::live::{
-    Quantity, Reading, Result, Unit, context::ScenarioContext, load::LoadKind, measures::*,
+    MeasureUnit, Quantity, Reading, Result, context::ScenarioContext, load::LoadKind, measures::*,
     pgbench, reading::FigureSet,
 };
 
@@ -75,7 +75,7 @@ fn conclude(results: &[Reading]) -> Vec<Option<String>> {
                 result.get(EMPTY_PAGES)?
             )
         };
-        let times = Quantity { unit: Unit::Number, ..size.share_of(rebuilt)? };
+        let times = Quantity { unit: MeasureUnit::Number, ..size.share_of(rebuilt)? };
         Some(format!("That is {times} times the {rebuilt} that a rebuild would leave: {cause}."))
     };
     results.iter().flat_map(|result| [size(result), reason(result)]).collect()

@@ -64,7 +64,7 @@ pub fn page(Contents { cluster, report, listed, limit, findings }: Contents) -> 
         .total { (picture::bar(&total)) (picture::legend(&total)) }
         @if !findings.is_empty() {
             h2 { "Findings" }
-            @for finding in Finding::gravest_first(findings).take(MOST_FINDINGS) { (of_finding(finding)) }
+            @for finding in Finding::errors_first(findings).take(MOST_FINDINGS) { (of_finding(finding)) }
             @if findings.len() > MOST_FINDINGS { p { "And " (Count(findings.len() - MOST_FINDINGS, "")) " more." } }
         }
         h2 { "Causes" }

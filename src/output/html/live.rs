@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use crate::{
     base::types::printable,
     live::{
-        Quantity, Unit,
+        MeasureUnit, Quantity,
         scenarios::{Conclusion, Scenario},
     },
     output::{
@@ -66,7 +66,7 @@ fn of_chart(chart: &Chart) -> Markup {
                     polyline class={ "line" (line.number) } points=(line.points.iter().take(1).chain(&line.points).map(point).collect::<String>()) {}
                 }
             }
-            .axis { small { "0" } small { (Quantity { value: end, unit: Unit::Seconds }) } }
+            .axis { small { "0" } small { (Quantity { value: end, unit: MeasureUnit::Seconds }) } }
             p.legend { @for line in &chart.lines { span { span class={ "line" (line.number) } { "━ " } (line.label) } } }
         }
     }

@@ -19,7 +19,7 @@ use crate::{
         pipeline::BATCH_LEN,
         types::{BlockNumber, Xid},
     },
-    datum::integer,
+    datum::print_integer,
     format::{
         heap::{Infomask, Infomask2},
         page::{LpState, Page},
@@ -176,7 +176,7 @@ fn member<const N: usize>(
     out: &mut Vec<u8>,
 ) {
     out.extend_from_slice(before);
-    integer(number, out);
+    print_integer(number, out);
 }
 
 /// Where the text for each of the last few keys is in the buffer.

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::{fact, grid::Grid, or_unknown, paragraph, size, style};
 use crate::{
-    analysis::overview::{ClusterSummary, Overview},
+    analysis::overview::{ClusterOverview, ClusterSummary},
     base::types::{Quoted, printable},
     datadir::{Activity, Unfinished},
 };
@@ -67,7 +67,7 @@ pub fn currency_in_words(cluster: &ClusterSummary) -> Vec<String> {
     vec![state, reading.into()]
 }
 
-pub fn overview(out: &mut dyn Write, overview: &Overview) -> io::Result<()> {
+pub fn overview(out: &mut dyn Write, overview: &ClusterOverview) -> io::Result<()> {
     let cluster = &overview.cluster;
     writeln!(out, "{}", style::strong(printable(&cluster.path)))?;
     currency(out, cluster)?;

@@ -11,7 +11,7 @@ use crate::base::{
 const MOST_FINDINGS: usize = 20;
 
 pub fn findings(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
-    for finding in Finding::gravest_first(findings).take(MOST_FINDINGS) {
+    for finding in Finding::errors_first(findings).take(MOST_FINDINGS) {
         writeln!(out, "\n{}", heading(finding))?;
         particulars(out, finding)?;
     }

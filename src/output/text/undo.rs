@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::{grid::Grid, hex, listing, or_unknown, page::zheap, paragraph, share, size, style};
 use crate::{
-    analysis::undo::{GroupedBy, LogSummary, RecordView, Stats, TransactionSummary},
+    analysis::undo::{LogSummary, RecordView, TransactionSummary, UndoGrouping, UndoStats},
     base::types::{Count, Identity, Quoted, Size, XidStatus, in_words},
 };
 
@@ -131,7 +131,7 @@ fn details(record: &RecordView) -> Vec<String> {
     details.into_iter().flatten().collect()
 }
 
-pub fn stats(out: &mut dyn Write, stats: &Stats) -> io::Result<()> {
+pub fn stats(out: &mut dyn Write, stats: &UndoStats) -> io::Result<()> {
     let Some(oldest) = &stats.oldest_transaction else {
         return writeln!(
             out,
@@ -165,11 +165,11 @@ pub fn stats(out: &mut dyn Write, stats: &Stats) -> io::Result<()> {
         ),
     )?;
 
-    for by in [GroupedBy::Table, GroupedBy::Type] {
+    for by in [UndoGrouping::Table, UndoGrouping::Type] {
         let groups: Vec<_> = stats.groups.iter().filter(|group| group.by == by).collect();
         let mut grid = Grid::new(&[by.name(), ">records", ">size", ">share"]).with_widest_label(60);
         for group in groups.iter().take(MOST_TABLES) {
-            let name = if by == GroupedBy::Table {
+            let name = if by == UndoGrouping::Table {
                 table_name(&group.identity)
             } else {
                 or_unknown(group.identity.name.as_ref())

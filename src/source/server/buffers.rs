@@ -12,7 +12,7 @@ use postgres::{error::SqlState, types::Type};
 use super::{StatCache, copy_into};
 use crate::{
     format::{file_name::FileName, page::BLOCK_SIZE},
-    server::{Parameter, Readers, ServerError},
+    server::{Parameter, ReaderPool, ServerError},
     source::{ReadAt, Source, Stat, Throttle, join},
 };
 
@@ -30,7 +30,7 @@ const RELATIONS: &str = "
 const FOLDER: Stat = Stat { len: 0, is_folder: true };
 
 /// One database's relations, read from the server's shared buffers as if they were files.
-pub struct Buffers {
+pub struct ServerBuffers {
     page_query: Arc<PageQuery>,
     sizes: StatCache,
     throttle: Throttle,
@@ -39,7 +39,7 @@ pub struct Buffers {
 
 /// The query that reads pages, shared by all the open files.
 struct PageQuery {
-    readers: Arc<Readers>,
+    readers: Arc<ReaderPool>,
     statement: String,
     segment_blocks: u32,
     /// Files whose relation hit `lock_timeout`. They are not tried again, since each try would
@@ -47,11 +47,11 @@ struct PageQuery {
     locked: Mutex<HashSet<String>>,
 }
 
-impl Buffers {
+impl ServerBuffers {
     /// `get_raw_page` is the SQL that calls that function with the columns `name`, `fork` and
     /// `block`.
     pub fn new(
-        readers: &Arc<Readers>,
+        readers: &Arc<ReaderPool>,
         get_raw_page: &str,
         segment_blocks: u32,
         throttle: &Throttle,
@@ -103,7 +103,7 @@ impl Buffers {
     }
 }
 
-impl Source for Buffers {
+impl Source for ServerBuffers {
     fn list(&self, folder: &str) -> io::Result<Vec<String>> {
         let prefix = format!("{folder}/");
         let below =
@@ -149,7 +149,7 @@ impl Source for Buffers {
         super::describe(&self.page_query.readers, path)
     }
 
-    fn server(&self) -> Option<&Readers> {
+    fn server(&self) -> Option<&ReaderPool> {
         Some(&self.page_query.readers)
     }
 }

@@ -7,7 +7,7 @@ use postgres::{Row, types::Type};
 use super::{StatCache, copy_into};
 use crate::{
     format::page::BLOCK_SIZE,
-    server::Readers,
+    server::ReaderPool,
     source::{ReadAt, Source, Stat, Throttle, join},
 };
 
@@ -15,13 +15,13 @@ use crate::{
 const MAX_READ_LEN: usize = 4 << 20;
 
 /// A server's data directory as it is on disk. Pages may be older than those in shared buffers.
-pub struct Files {
-    readers: Arc<Readers>,
+pub struct ServerFiles {
+    readers: Arc<ReaderPool>,
     sizes: StatCache,
     throttle: Throttle,
 }
 
-impl Files {
+impl ServerFiles {
     /// The functions on which the role needs the EXECUTE privilege.
     pub const FUNCTIONS: [&str; 3] = [
         "pg_read_binary_file(text, bigint, bigint, boolean)",
@@ -30,7 +30,7 @@ impl Files {
     ];
 
     /// Does not check the role's privileges.
-    pub fn new(readers: &Arc<Readers>, throttle: &Throttle) -> Self {
+    pub fn new(readers: &Arc<ReaderPool>, throttle: &Throttle) -> Self {
         Self { readers: readers.clone(), sizes: StatCache::default(), throttle: throttle.clone() }
     }
 }
@@ -45,7 +45,7 @@ fn stat_in(row: &Row) -> Option<Stat> {
 }
 
 // Every call passes `missing_ok`, so that a missing file leaves no error in the server's log.
-impl Source for Files {
+impl Source for ServerFiles {
     fn list(&self, folder: &str) -> io::Result<Vec<String>> {
         let rows = self.readers.query(
             "SELECT name, size, isdir FROM pg_ls_dir($1, true, true) name,
@@ -83,13 +83,13 @@ impl Source for Files {
         super::describe(&self.readers, path)
     }
 
-    fn server(&self) -> Option<&Readers> {
+    fn server(&self) -> Option<&ReaderPool> {
         Some(&self.readers)
     }
 }
 
 struct File {
-    readers: Arc<Readers>,
+    readers: Arc<ReaderPool>,
     path: String,
 }
 

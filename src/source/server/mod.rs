@@ -5,12 +5,12 @@ mod files;
 
 use std::{collections::HashMap, io, sync::Mutex};
 
-pub use buffers::Buffers;
-pub use files::Files;
+pub use buffers::ServerBuffers;
+pub use files::ServerFiles;
 use postgres::{Row, error::SqlState, types::Type};
 
 use super::Stat;
-use crate::server::{Readers, ServerError};
+use crate::server::{ReaderPool, ServerError};
 
 /// The sizes that folder listings returned. They save a round trip for each file.
 #[derive(Default)]
@@ -54,7 +54,7 @@ fn pages_in(rows: &[Row]) -> io::Result<Vec<Vec<u8>>> {
         .collect()
 }
 
-fn tablespace_location(readers: &Readers, link: &str) -> Option<String> {
+fn tablespace_location(readers: &ReaderPool, link: &str) -> Option<String> {
     let oid: u32 = link.strip_prefix("pg_tblspc/")?.parse().ok()?;
     let sql =
         "SELECT pg_tablespace_location(oid) FROM pg_tablespace WHERE oid = $1 AND oid >= 16384";
@@ -63,6 +63,6 @@ fn tablespace_location(readers: &Readers, link: &str) -> Option<String> {
 
 /// Names a file by its path in the data directory, as the server's messages do. The empty path is
 /// the server itself.
-fn describe(readers: &Readers, path: &str) -> String {
+fn describe(readers: &ReaderPool, path: &str) -> String {
     if path.is_empty() { readers.login.to_string() } else { path.into() }
 }

@@ -7,7 +7,7 @@ use crate::{
     analysis::{
         bloat,
         bloat::{Node, Options, SortKey},
-        inventory::{Description, StraySearch},
+        inventory::{RelationDescription, StraySearch},
         overview::ClusterSummary,
         plan,
         plan::{Job, Scope},
@@ -48,7 +48,7 @@ pub fn main_size(relation: &Relation) -> Option<u64> {
 
 /// Such as `btree index of orders`.
 pub fn kind_in_words(relation: &Relation) -> String {
-    let kind = Description::of(relation).kind_in_words();
+    let kind = RelationDescription::of(relation).kind_in_words();
     let parent = relation.parent.as_ref().and_then(|parent| parent.name.as_deref());
     kind.unwrap_or("file that no catalog describes".into())
         + &parent.map(|name| format!(" of {}", Quoted(name))).unwrap_or_default()

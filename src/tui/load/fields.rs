@@ -6,7 +6,7 @@ use crate::{
         view::{ColumnSpan, FieldView},
     },
     base::types::{Count, Quoted, Size, printable},
-    format::decode::Field,
+    format::decode::RecordedField,
     output::text::{style, values::shortened},
     tui::{
         glossary,
@@ -21,7 +21,7 @@ const MOST_CHARACTERS: usize = 200;
 pub const OTHER_BYTES: &str = "other bytes";
 
 /// An item for each group of fields, in the order that they first come.
-pub fn by_group(fields: &[FieldView], link: impl Fn(&Field) -> Option<Place>) -> Vec<Item> {
+pub fn by_group(fields: &[FieldView], link: impl Fn(&RecordedField) -> Option<Place>) -> Vec<Item> {
     let mut items = Vec::<Item>::new();
     for FieldView { field, .. } in fields {
         let name = item_name(&field.group);
@@ -45,7 +45,7 @@ fn item_name(group: &str) -> String {
 }
 
 /// Each flag that is set gets a line below its field.
-fn add(entries: &mut Vec<Entry>, field: &Field, link: Option<Place>) {
+fn add(entries: &mut Vec<Entry>, field: &RecordedField, link: Option<Place>) {
     let bytes = field.offset..field.offset + field.len;
     let value = field.value.clone().unwrap_or_else(|| Count(field.len, "byte").to_string());
     let is_flag =

@@ -39,8 +39,7 @@ pub fn check(
         },
         &input,
     )?;
-    let findings: Vec<_> =
-        Finding::gravest_first(&input.journal.take_findings()).cloned().collect();
+    let findings: Vec<_> = Finding::errors_first(&input.journal.take_findings()).cloned().collect();
     world.input.journal.report_all(findings.iter().cloned());
     let intro = match findings.is_empty() {
         true => Prose::new(move |out| text::check::write(out, &summary)),

@@ -122,7 +122,7 @@ pub fn buckets(world: &World, rel: &Rel, first: u32) -> Result<Listing, JobError
     let files = Target::of(&selected, Some(Fork::Main), None)?.files;
     files.allow_random_access();
     let mut pages = PageReader::random(&files);
-    let meta = pages.peek(0).page().and_then(|page| hash::Meta::of(&page, Silent).ok());
+    let meta = pages.peek(0).page().and_then(|page| hash::HashMetaPage::of(&page, Silent).ok());
     let meta = meta.filter(|meta| meta.verify().is_ok()).ok_or_else(|| without_metapage(rel))?;
     let step = MOST_ROWS as u32;
     let mut rows = Vec::new();
@@ -131,7 +131,7 @@ pub fn buckets(world: &World, rel: &Rel, first: u32) -> Result<Listing, JobError
         while let Some(block) = next.take().filter(|block| !chain.contains(block)) {
             let page = pages.peek(block).page();
             let special = page
-                .and_then(|page| hash::Special::of(&page, Silent))
+                .and_then(|page| hash::HashSpecial::of(&page, Silent))
                 .filter(|own| own.hasho_bucket == bucket);
             let words = match page.zip(special) {
                 Some((page, special)) => {

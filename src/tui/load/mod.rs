@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     base::progress::Progress,
-    cluster::{folder, saving},
+    cluster::{output_folder, saving},
     datadir::JobError,
     output::{json, json::Record},
 };
@@ -82,7 +82,8 @@ pub fn save(
     path: &Path,
     progress: &dyn Progress,
 ) -> Result<(), JobError> {
-    let target = folder::outside(path, world.selection.cluster.as_ref(), world.named_paths())?;
+    let target =
+        output_folder::outside(path, world.selection.cluster.as_ref(), world.named_paths())?;
     let json = match saved {
         Saved::Json(json) => json,
         Saved::Page(rel, fork, block, mark) => {
@@ -96,7 +97,8 @@ pub fn save(
             json_lines(entries.chain(report.causes_of(&nodes).into_iter().map(Record::Cause)))
         }
     };
-    saving::save_new(&target, json.as_bytes()).map_err(|cause| folder::unwritable(path, &cause))
+    saving::save_new(&target, json.as_bytes())
+        .map_err(|cause| output_folder::unwritable(path, &cause))
 }
 
 fn json_lines<'a>(records: impl IntoIterator<Item = Record<'a>>) -> String {

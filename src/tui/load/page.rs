@@ -20,7 +20,7 @@ use crate::{
     cluster::{Relation, Selected},
     datadir::JobError,
     format::{
-        decode::{Field, Leaf},
+        decode::{Leaf, RecordedField},
         heap,
         index::hash,
         page::LpState,
@@ -184,9 +184,9 @@ impl Links<'_> {
         self.block(tid.block, Mark::Item(tid.lp))
     }
 
-    fn of_field(&self, field: &Field) -> Option<Place> {
+    fn of_field(&self, field: &RecordedField) -> Option<Place> {
         let value = field.value.as_deref()?;
-        let is_overflow = matches!(&self.view.body, PageBody::Hash(body) if body.stats.special.page_type() == Some(hash::PageType::Overflow));
+        let is_overflow = matches!(&self.view.body, PageBody::Hash(body) if body.stats.special.page_type() == Some(hash::HashPageType::Overflow));
         match field.name {
             "pd_lsn" if self.has_wal => {
                 let lsn = value.parse().ok().filter(|&lsn| lsn != Lsn(0))?;

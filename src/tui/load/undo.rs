@@ -8,11 +8,11 @@ use crate::{
         shared::rows::{OwnedValues, RowValues, TupleLayout},
         view::ColumnSpan,
     },
-    analysis::undo::{Filter, RecordView},
+    analysis::undo::{RecordView, UndoFilter},
     base::types::{BlockNumber, Count, OffsetNumber, Quoted, Size, Tid, UndoPtr, Xid, printable},
     cluster::ChainEnd,
     datadir::JobError,
-    format::decode::Field,
+    format::decode::RecordedField,
     output::{json::Record, text},
     tui::{
         place::{Mark, Place, Rel},
@@ -52,7 +52,7 @@ pub fn logs(world: &World) -> Result<Listing, JobError> {
 
 fn each<T>(
     world: &World,
-    filter: &Filter,
+    filter: &UndoFilter,
     with_fields: bool,
     make: impl Fn(&RecordView) -> T,
 ) -> Result<Vec<T>, JobError> {
@@ -86,12 +86,12 @@ pub fn records(
 ) -> Result<Listing, JobError> {
     let mut rows = each(
         world,
-        &Filter {
+        &UndoFilter {
             log,
             xids: Vec::from_iter(xid),
             from,
             limit: Some(MOST_ROWS as u64 + 1),
-            ..Filter::default()
+            ..UndoFilter::default()
         },
         false,
         row,
@@ -116,7 +116,7 @@ pub fn chain(
     let (mut links, end) = world.undo()?.chain(start, block, MOST_ROWS + 1);
     let next = (links.len() > MOST_ROWS).then(|| links.pop()).flatten();
     let pointers = Some(links.iter().map(|(pointer, _)| *pointer).collect());
-    let mut rows = each(world, &Filter { pointers, ..Filter::default() }, false, row)?;
+    let mut rows = each(world, &UndoFilter { pointers, ..UndoFilter::default() }, false, row)?;
     rows.sort_by_key(|(own, _)| links.iter().position(|(pointer, _)| pointer == own));
 
     let of_row = links
@@ -151,7 +151,7 @@ pub fn chain(
 }
 
 pub fn record(world: &World, pointer: UndoPtr) -> Result<Sheet, JobError> {
-    let filter = Filter { pointers: Some(BTreeSet::from([pointer])), ..Filter::default() };
+    let filter = UndoFilter { pointers: Some(BTreeSet::from([pointer])), ..UndoFilter::default() };
     each(world, &filter, true, |record| sheet(world, record))?.pop().ok_or_else(|| {
         JobError::Unsuitable {
             name: pointer.to_string(),
@@ -164,7 +164,7 @@ pub fn record(world: &World, pointer: UndoPtr) -> Result<Sheet, JobError> {
 fn sheet(world: &World, view: &RecordView) -> Sheet {
     let rel = Rel::named(&view.relation);
     let row = Tid { block: view.block, lp: view.payload.first_lp.unwrap_or(view.offset) };
-    let link = |field: &Field| match field.name {
+    let link = |field: &RecordedField| match field.name {
         "urec_blkprev" => view.blkprev.valid().map(Place::UndoRecord),
         "urec_next" => view.transaction.as_ref()?.next.valid().map(Place::UndoRecord),
         "urec_block" => Some(rel.as_ref()?.page(view.block, Mark::Nothing)),

@@ -9,7 +9,7 @@ use crate::{
         progress::Progress,
         types::{Lsn, LsnRange, Xid, printable},
     },
-    cluster::{Input, folder, saving},
+    cluster::{Input, output_folder, saving},
     datadir::JobError,
     format::wal::{
         image::restore_image,
@@ -253,10 +253,10 @@ pub fn image(world: &World, lsn: Lsn, id: u8) -> Result<Sheet, JobError> {
     };
     let (bytes, name, identity) = restored?.ok_or_else(|| refusal("the record has changed"))?;
     let bytes = bytes.map_err(|defect| refusal(defect.message()))?;
-    let scratch =
-        tempfile::tempdir().map_err(|cause| folder::unwritable(&std::env::temp_dir(), &cause))?;
+    let scratch = tempfile::tempdir()
+        .map_err(|cause| output_folder::unwritable(&std::env::temp_dir(), &cause))?;
     let path = scratch.path().join(name.to_string());
-    saving::save_new(&path, &bytes).map_err(|cause| folder::unwritable(&path, &cause))?;
+    saving::save_new(&path, &bytes).map_err(|cause| output_folder::unwritable(&path, &cause))?;
     let input = Input { journal: Arc::default(), ..world.input.clone() };
     let file = input.find(&world.selection, &[path.into()])?.remove(0);
     let rel = Rel::named(&identity).filter(|rel| world.knows(rel));

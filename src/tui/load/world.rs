@@ -50,7 +50,7 @@ pub struct World {
     /// By whether they read the TOAST table.
     schemas: Mutex<HashMap<(Rel, bool), Arc<Schema>>>,
     wal: OnceLock<wal::Subject>,
-    undo: OnceLock<undo::Subject>,
+    undo: OnceLock<undo::UndoScope>,
 }
 
 impl World {
@@ -155,8 +155,8 @@ impl World {
         })
     }
 
-    pub fn undo(&self) -> Result<&undo::Subject, JobError> {
-        once(&self.undo, || undo::Subject::open(&self.input, None))
+    pub fn undo(&self) -> Result<&undo::UndoScope, JobError> {
+        once(&self.undo, || undo::UndoScope::open(&self.input, None))
     }
 }
 

@@ -172,8 +172,8 @@ fn ink(cell: &Patch, lens: Lens, ages: LsnRange) -> Ink {
 }
 
 fn kind_ink(kind: PageKind) -> Ink {
-    use btree::PageType as Btree;
-    use hash::PageType as Hash;
+    use btree::BtreePageType as Btree;
+    use hash::HashPageType as Hash;
     let (glyph, style, meaning) = match kind {
         PageKind::New => ('·', Ink::FREE.style, "new"),
         PageKind::Damaged => ('!', style::BAD, "damaged"),

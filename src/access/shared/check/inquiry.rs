@@ -13,7 +13,7 @@ use crate::{
         types::{BlockNumber, Count, Fork, Lsn, OffsetNumber},
     },
     cluster::{Block, Faults, ForkFiles, PageFault, PageReader},
-    datadir::FARTHEST_AHEAD,
+    datadir::MAX_LSN_AHEAD,
     format::page::{BLOCK_SIZE, Page},
     recovery::ChangesSinceCheckpoint,
 };
@@ -151,7 +151,7 @@ impl<'a> Inquiry<'a> {
         let limit = match (self.flux.final_lsn, storage.trust.redo()) {
             _ if self.is_recent => return self.newest = self.newest.max(Some((lsn, self.block))),
             (Some(last), _) if lsn > last => format!("the WAL ends with the checkpoint at {last}"),
-            (None, Some(redo)) if lsn.0.saturating_sub(redo.0) > FARTHEST_AHEAD => {
+            (None, Some(redo)) if lsn.0.saturating_sub(redo.0) > MAX_LSN_AHEAD => {
                 format!("the last checkpoint began at {redo}")
             }
             _ => return,
@@ -244,7 +244,7 @@ impl<'a> Inquiry<'a> {
         let Suspect { block, lp, attnum, mut defect, count, other, .. } = suspect;
         let is_of_frame = matches!(defect.code(), Code::ChecksumMismatch | Code::PageHeaderInvalid);
         if is_of_frame && matches!(self.fork.fork, Fork::Fsm | Fork::Vm) {
-            defect = defect.recoded(Code::MapPageDamaged);
+            defect = defect.with_code(Code::MapPageDamaged);
         }
         let is_lost = matches!(defect.code(), Code::PageLost | Code::IndexPageLost);
         let mut finding =

@@ -8,10 +8,10 @@ use super::values::StoredValues;
 use crate::{
     base::finding::{Code, Defect, defect},
     cluster::{Column, DatabaseEntry, KeyFacts, Relation},
-    datum::{Columns, Order, TypeStorage, Varlena},
+    datum::{Columns, TypeStorage, ValueOrder, Varlena},
     format::{
         decode::leaf_at,
-        index::{TupleInfo, btree::Tuple},
+        index::{TupleInfo, btree::BtreeTuple},
         page::MAXALIGN,
     },
 };
@@ -22,7 +22,7 @@ const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
 struct IndexColumn<'a> {
     storage: TypeStorage,
     /// `None` for an INCLUDE column.
-    key: Option<(KeyFacts, Option<Order>)>,
+    key: Option<(KeyFacts, Option<ValueOrder>)>,
     /// Its place in the table, unless it is an expression.
     source: Option<(usize, &'a Column)>,
     /// Whether it has the same bytes there.
@@ -52,7 +52,7 @@ impl<'a> KeyColumns<'a> {
             let place = usize::try_from(attnum).ok().and_then(|attnum| attnum.checked_sub(1));
             let source = place.and_then(|place| Some((place, table?.get(place)?)));
             let order = |key: &KeyFacts| {
-                Order::of(key.indclass, column.atttypid, key.indcollation, is_bytewise)
+                ValueOrder::of(key.indclass, column.atttypid, key.indcollation, is_bytewise)
             };
             IndexColumn {
                 storage: column.storage,
@@ -95,13 +95,13 @@ impl<'a> KeyColumns<'a> {
         else {
             return None;
         };
-        let is_plain = order == Some(Order::Signed) && !facts.is_descending;
+        let is_plain = order == Some(ValueOrder::Signed) && !facts.is_descending;
         (is_plain && matches!(storage.len, 2 | 4 | 8)).then_some(storage.len as usize)
     }
 
     /// The same for an entry of a btree. A pivot may have fewer columns, and its digest means nothing.
     #[inline(always)]
-    pub fn digest_tuple(&self, tuple: &Tuple) -> Result<Option<u64>, Defect> {
+    pub fn digest_tuple(&self, tuple: &BtreeTuple) -> Result<Option<u64>, Defect> {
         let stored = match tuple.pivot_columns() {
             Some(count) if count > self.key_count => {
                 return Err(defect!(
@@ -117,7 +117,7 @@ impl<'a> KeyColumns<'a> {
         for column in stored {
             let value = values
                 .value(column.storage)
-                .map_err(|defect| defect.recoded(Code::IndexTupleInvalid))?;
+                .map_err(|defect| defect.with_code(Code::IndexTupleInvalid))?;
             has_varwidth |= value.is_some() && column.storage.len < 0;
             if column.is_copy {
                 digest = digest.and_then(|digest| digested(digest, value));
@@ -134,9 +134,10 @@ impl<'a> KeyColumns<'a> {
 
     /// By their key columns. One that a pivot lacks is below any value. `None` if only a server can tell.
     #[inline(always)]
-    pub fn compare(&self, left: &Tuple, right: &Tuple) -> Option<Ordering> {
-        let count =
-            |tuple: &Tuple| tuple.pivot_columns().unwrap_or(self.key_count).min(self.key_count);
+    pub fn compare(&self, left: &BtreeTuple, right: &BtreeTuple) -> Option<Ordering> {
+        let count = |tuple: &BtreeTuple| {
+            tuple.pivot_columns().unwrap_or(self.key_count).min(self.key_count)
+        };
         let (left_count, right_count) = (count(left), count(right));
         let (mut lefts, mut rights) =
             (Columns::of_key(left.key(), left_count), Columns::of_key(right.key(), right_count));
@@ -163,7 +164,7 @@ impl<'a> KeyColumns<'a> {
 
 /// In any order, the same bytes are the same value.
 #[inline(always)]
-fn compare_values(order: Option<Order>, left: Varlena, right: Varlena) -> Option<Ordering> {
+fn compare_values(order: Option<ValueOrder>, left: Varlena, right: Varlena) -> Option<Ordering> {
     let compare = |left: &[u8], right: &[u8]| match order {
         Some(order) => order.compare(left, right),
         None => (left == right).then_some(Ordering::Equal),

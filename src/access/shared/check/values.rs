@@ -44,7 +44,7 @@ impl<'p> StoredValues<'p> {
         let mut has_external = false;
         for (place, column) in stored.iter().enumerate().skip(self.fixed.len()) {
             let value = (tuple.value(column.storage))
-                .map_err(|defect| (Some(place + 1), defect.recoded(Code::RowMalformed)))?;
+                .map_err(|defect| (Some(place + 1), defect.with_code(Code::RowMalformed)))?;
             has_external |= matches!(value, Some(Varlena::External(_)));
             self.others.push(value);
         }

@@ -4,7 +4,7 @@ use crate::{
     access::shared::rows::TupleLayout,
     base::finding::Defect,
     cluster::{Column, Strategy},
-    datum::{Columns, MOST_SHORT_LEN, TypeStorage, VARLENA_HEADER_LEN, Varlena},
+    datum::{Columns, MAX_SHORT_VARLENA_LEN, TypeStorage, VARLENA_HEADER_LEN, Varlena},
     format::{heap::TUPLE_HEADER_LEN, page::maxalign, zheap},
 };
 
@@ -53,7 +53,7 @@ impl Cell {
             }
             Varlena::External(pointer) => pointer.stored_len() as u32,
         };
-        match len < MOST_SHORT_LEN && !is_plain {
+        match len < MAX_SHORT_VARLENA_LEN && !is_plain {
             true => Self { len: len + 1, slack: 0, form: Form::Short },
             false => cell(len + LONG_HEADER_LEN, Form::Long),
         }

@@ -3,7 +3,8 @@
 
 use super::{schema::Schema, values::LARGE_LEN};
 use crate::datum::{
-    Attribute, Columns, Encoding, Form, Printer, Scalar, TypeStorage, Varlena, any_byte, is_special,
+    Attribute, Columns, Encoding, Printer, Scalar, TypeForm, TypeStorage, Varlena, any_byte,
+    is_special,
 };
 
 /// How a line separates and spells its fields.
@@ -49,7 +50,7 @@ impl<'a> Direct<'a> {
             storage: attribute.storage,
             is_shown: schema.shown.contains(&nth),
             scalar: match attribute.type_.base().form {
-                Form::Scalar(scalar) => Some(scalar),
+                TypeForm::Scalar(scalar) => Some(scalar),
                 _ => None,
             },
             attribute,

@@ -20,8 +20,8 @@ impl TupleLayout {
     pub fn columns(self, tuple: &[u8]) -> Result<Columns<'_>, Defect> {
         let r = &mut Reader::new(tuple);
         Ok(match self {
-            Self::Heap => Columns::new(&heap::Tuple::read(r)?),
-            Self::Zheap => Columns::of_zheap(&zheap::tuple::Tuple::read(r)?),
+            Self::Heap => Columns::new(&heap::HeapTuple::read(r)?),
+            Self::Zheap => Columns::of_zheap(&zheap::tuple::ZheapTuple::read(r)?),
         })
     }
 }

@@ -4,7 +4,7 @@ use super::{schema::Schema, toast::ToastReader};
 use crate::{
     base::finding::{Code, Defect, defect},
     cluster::RowState,
-    datum::{Attribute, Columns, Encoding, Form, Scalar, TypeStorage, Varlena},
+    datum::{Attribute, Columns, Encoding, Scalar, TypeForm, TypeStorage, Varlena},
 };
 
 /// A value from this size on gets a buffer of its own, and is never copied.
@@ -116,7 +116,7 @@ impl<'a> RowValues<'a> {
         for (nth, attribute) in self.schema.attributes.iter().enumerate() {
             let value = match columns.value_or_missing(attribute.storage, &attribute.missing) {
                 Ok(value) => value,
-                Err(defect) => return self.lose_from(nth, defect.recoded(Code::RowMalformed)),
+                Err(defect) => return self.lose_from(nth, defect.with_code(Code::RowMalformed)),
             };
             let Some(value) = value.filter(|_| self.is_shown[nth]) else {
                 self.cells[nth] = Cell::Null;
@@ -189,8 +189,8 @@ impl<'a> RowValues<'a> {
             return printer.print(&attribute.type_, &bytes, &mut self.text).map(|()| None);
         }
         let (cell, large): (fn(_) -> _, _) = match attribute.type_.base().form {
-            Form::Scalar(Scalar::Bytea) | Form::Unknown => (Cell::LargeBytes, bytes),
-            Form::Scalar(Scalar::Text) => {
+            TypeForm::Scalar(Scalar::Bytea) | TypeForm::Unknown => (Cell::LargeBytes, bytes),
+            TypeForm::Scalar(Scalar::Text) => {
                 printer.verify_text(&bytes)?;
                 (Cell::LargeText, bytes)
             }

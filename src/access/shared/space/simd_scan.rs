@@ -9,8 +9,8 @@ use super::{
 use crate::{
     base::types::OffsetNumber,
     format::{
-        lanes::{Lanes, TupleRules, Tuples, all},
         page::Page,
+        simd::{Lanes, TupleLanes, TupleRules, all},
     },
 };
 
@@ -43,7 +43,7 @@ impl SimdScan {
         page: &Page,
         rules: TupleRules,
         live: &mut RowSet,
-        judge: impl Fn(&Tuples) -> Verdict,
+        judge: impl Fn(&TupleLanes) -> Verdict,
     ) -> Items {
         self.count = page.line_pointer_count();
         let live = live.blank_bytes(self.count);
@@ -55,7 +55,7 @@ impl SimdScan {
             [Lanes::ZERO; _];
         let (mut longest, mut is_varied) = (Lanes::ZERO, Lanes::ZERO);
         for nth in 0..live.len() {
-            let tuples = Tuples::of(page, rules, nth);
+            let tuples = TupleLanes::of(page, rules, nth);
             let Verdict { is_live, is_dead, is_unused_pointer, is_dead_pointer, is_plain } =
                 judge(&tuples);
             // A condition is minus one where it holds. A dot product widens, so no sum overflows.
@@ -131,7 +131,8 @@ mod tests {
 
     fn agrees(page: &Page, rules: TupleRules, sound_hoff: impl Fn(&[u8]) -> Option<u8>) {
         let (mut sieve, mut live) = (SimdScan::EMPTY, RowSet::ANY);
-        let judge = |tuples: &Tuples| Verdict { is_live: tuples.is_sound, ..Verdict::default() };
+        let judge =
+            |tuples: &TupleLanes| Verdict { is_live: tuples.is_sound, ..Verdict::default() };
         let usage = sieve.sift(page, rules, &mut live, judge).usage;
         let (mut sums, mut others) = ([0; 3], Vec::new());
         for (lp, pointer) in page.line_pointers() {
@@ -160,7 +161,7 @@ mod tests {
                 header.fits(tuple.len()).then_some(header.t_hoff)
             });
             agrees(&page, zheap::tuple::TUPLE_RULES, |tuple| {
-                let header = zheap::tuple::TupleHeader::read(&mut Reader::new(tuple)).ok()?;
+                let header = zheap::tuple::ZheapTupleHeader::read(&mut Reader::new(tuple)).ok()?;
                 header.fits(tuple.len()).then_some(header.t_hoff)
             });
         }

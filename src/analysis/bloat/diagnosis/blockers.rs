@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::{
     analysis::bloat::{TableRecord, prediction::Horizon},
     base::types::{Identity, Size, Time, Xid, named, sql},
-    cluster::{Cluster, Hold, Holder, HolderKind, Holders, Logs, Relation, Session},
+    cluster::{BackendSession, Cluster, Hold, Holder, HolderKind, Holders, Logs, Relation},
     datadir::{Trust, Unfinished},
 };
 
@@ -36,7 +36,7 @@ pub struct Blocker {
     pub xid_age: Option<u32>,
     pub prepared: Option<Time>,
     #[serde(flatten)]
-    pub session: Option<Session>,
+    pub session: Option<BackendSession>,
     /// The strongest of its tables'.
     pub verdict: Verdict,
     pub evidence: String,
@@ -125,7 +125,7 @@ fn of_holder(holder: &Holder, cluster: &Cluster, horizon: &Horizon, tables: &Tab
         }
         None if !applies => (Verdict::RuledOut, "It holds back only the catalogs.".into()),
         None if is_running
-            && holder.sighting.is_none()
+            && holder.observation.is_none()
             && tables.iter().any(|(_, record)| oldest_xmax(record).is_some()) =>
         {
             (
@@ -231,7 +231,7 @@ pub fn holds_undo(holder: &Holder, logs: &Logs) -> Option<Xid> {
 }
 
 fn age(holder: &Holder, xid: Xid, logs: &Logs) -> Option<u32> {
-    holder.sighting.as_ref().map_or_else(|| logs.transactions.age_of(xid), |seen| seen.xid_age)
+    holder.observation.as_ref().map_or_else(|| logs.transactions.age_of(xid), |seen| seen.xid_age)
 }
 
 /// Unless a server told of it, ages are as of the checkpoint.
@@ -265,7 +265,7 @@ pub fn release(holder: &Holder) -> (String, Vec<String>) {
                 "-- Only if its consumer is gone for good: SELECT pg_drop_replication_slot({name});"
             )],
         ),
-        _ if let Some(Session { pid, .. }) = holder.session() => (
+        _ if let Some(BackendSession { pid, .. }) = holder.session() => (
             "Have that session commit, or end it.",
             format!(
                 "SELECT pid, state, xact_start, query FROM pg_stat_activity WHERE pid = {pid};"

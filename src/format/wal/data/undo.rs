@@ -9,7 +9,7 @@ use crate::{
     format::{
         decode::{Reader, Trace, flags},
         wal::kind::{Tpd, UndoLog, ZUndo},
-        zheap::undo_log::LogMeta,
+        zheap::undo_log::UndoLogMeta,
     },
 };
 
@@ -44,7 +44,7 @@ pub fn log(op: UndoLog, r: &mut Reader<impl Trace>) -> Result<(), Defect> {
             r.align(8)
         }
         UndoLog::Meta => {
-            LogMeta::read(r)?;
+            UndoLogMeta::read(r)?;
             r.field::<u32>("logno")?;
             r.each::<Xid>(&["xid"])
         }

@@ -16,7 +16,7 @@ use crate::{
         wal::kind::{Zheap, Zheap2},
         zheap::{
             tuple,
-            tuple::{TupleHeader, ZInfomask},
+            tuple::{ZheapInfomask, ZheapTupleHeader},
         },
     },
 };
@@ -95,7 +95,7 @@ fn changed_row(
     undo_header(r, UNDO_HEADER)?;
     r.field::<Xid>("prevxid")?;
     let offnum = r.field(offnum)?;
-    r.field::<ZInfomask>(infomask)?;
+    r.field::<ZheapInfomask>(infomask)?;
     r.field::<u16>(slot).map(|_| offnum)
 }
 
@@ -178,7 +178,7 @@ pub(super) fn describe(op: Zheap, data: &mut Data<impl Trace>) -> Result<(), Def
         Zheap::Lock => {
             changed_row(r, ROW)?;
             let flags: LockFlags = r.field("flags")?;
-            TupleHeader::read(r)?;
+            ZheapTupleHeader::read(r)?;
             r.field::<u32>("mode")?;
             let has_slot =
                 flags.intersects(LockFlags::TRANS_SLOT_FOR_UREC | LockFlags::CONTAINS_TPD_SLOT);

@@ -1,23 +1,16 @@
 use std::io::{self, Write};
 
 use super::{pointers, zheap::ranges};
-use crate::access::btree::inspect::BtreeBody;
-use crate::access::btree::inspect::BtreeItem;
-use crate::access::btree::inspect::Role;
-use crate::access::btree::inspect::SpacedHex;
-use crate::access::hash::inspect::HashBody;
-use crate::access::undecoded::inspect::OtherIndexBody;
-use crate::base::types::Count;
-use crate::base::types::INVALID_BLOCK;
-use crate::base::types::in_words;
-use crate::format::index::hash::Meta;
-use crate::format::index::hash::PageFlags;
-use crate::output::text::grid::Grid;
-use crate::output::text::or_blank;
-use crate::output::text::or_unknown;
-use crate::output::text::paragraph;
-use crate::output::text::style;
-use crate::output::text::values::shortened;
+use crate::{
+    access::{
+        btree::inspect::{BtreeBody, BtreeItem, Role, SpacedHex},
+        hash::inspect::HashBody,
+        undecoded::inspect::OtherIndexBody,
+    },
+    base::types::{Count, INVALID_BLOCK, in_words},
+    format::index::hash::{HashMetaPage, HashPageFlags},
+    output::text::{grid::Grid, or_blank, or_unknown, paragraph, style, values::shortened},
+};
 
 /// The bytes of a key that fit beside the other columns. `--hex` has them all.
 const KEY_BYTES: usize = 12;
@@ -135,7 +128,7 @@ pub fn hash(out: &mut dyn Write, body: &HashBody) -> io::Result<()> {
         );
     }
     let special = body.stats.special;
-    let before = match special.hasho_flag.contains(PageFlags::LH_BUCKET_PAGE) {
+    let before = match special.hasho_flag.contains(HashPageFlags::LH_BUCKET_PAGE) {
         true => format!("highest bucket at its last split {}", special.hasho_prevblkno),
         false => format!("previous {}", link(special.hasho_prevblkno, INVALID_BLOCK)),
     };
@@ -148,12 +141,12 @@ pub fn hash(out: &mut dyn Write, body: &HashBody) -> io::Result<()> {
     )?;
     let splits = [
         (
-            PageFlags::LH_BUCKET_BEING_SPLIT,
+            HashPageFlags::LH_BUCKET_BEING_SPLIT,
             "A split is copying some of this bucket's entries to a new one.",
         ),
-        (PageFlags::LH_BUCKET_BEING_POPULATED, "A split is still filling this bucket."),
+        (HashPageFlags::LH_BUCKET_BEING_POPULATED, "A split is still filling this bucket."),
         (
-            PageFlags::LH_BUCKET_NEEDS_SPLIT_CLEANUP,
+            HashPageFlags::LH_BUCKET_NEEDS_SPLIT_CLEANUP,
             "A split has left entries here that are now in another bucket.",
         ),
     ];
@@ -186,8 +179,8 @@ pub(super) fn hash_grid(body: &HashBody) -> Grid {
     grid
 }
 
-fn hash_meta(out: &mut dyn Write, meta: &Meta) -> io::Result<()> {
-    let Meta {
+fn hash_meta(out: &mut dyn Write, meta: &HashMetaPage) -> io::Result<()> {
+    let HashMetaPage {
         version,
         ntuples,
         ffactor,

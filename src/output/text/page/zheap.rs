@@ -10,7 +10,7 @@ use crate::{
         },
     },
     base::types::{Count, INVALID_BLOCK, in_words},
-    format::zheap::{MetaPage, ZLpState, tuple::ZInfomask},
+    format::zheap::{ZheapLpState, ZheapMetaPage, tuple::ZheapInfomask},
     output::text::{grid::Grid, or_blank, or_unknown, paragraph, style, style::Ink},
 };
 
@@ -20,7 +20,7 @@ fn link(block: Option<u32>) -> String {
         .map_or_else(|| "none".into(), |block| format!("block {block}"))
 }
 
-pub fn meta(out: &mut dyn Write, meta: &MetaPage) -> io::Result<()> {
+pub fn meta(out: &mut dyn Write, meta: &ZheapMetaPage) -> io::Result<()> {
     let [first, last] =
         [meta.zhm_first_used_tpd_page, meta.zhm_last_used_tpd_page].map(Some).map(link);
     writeln!(
@@ -80,7 +80,7 @@ fn row(item: &ZheapItem) -> Vec<String> {
     };
     let slot = stored.map_or(String::new(), |stored| format!("{stored}→")) + &slot;
     let (state, off, len) = match (item.lp_state, item.state) {
-        (ZLpState::Normal, Some(state)) => (
+        (ZheapLpState::Normal, Some(state)) => (
             style::paint(Ink::from(Region::from(state)).style, state),
             item.lp_off.to_string(),
             item.lp_len.to_string(),
@@ -100,10 +100,10 @@ fn words(item: &ZheapItem) -> String {
 
 /// Without their prefix. The lock bits and the reuse of the slot are shown by their meaning.
 fn flag_words(tuple: &TupleView) -> Vec<String> {
-    let shown_apart = ZInfomask::ZHEAP_XID_SHR_LOCK
-        | ZInfomask::ZHEAP_XID_EXCL_LOCK
-        | ZInfomask::ZHEAP_INVALID_XACT_SLOT;
-    let flags = tuple.t_infomask.map_or(ZInfomask::empty(), |infomask| infomask - shown_apart);
+    let shown_apart = ZheapInfomask::ZHEAP_XID_SHR_LOCK
+        | ZheapInfomask::ZHEAP_XID_EXCL_LOCK
+        | ZheapInfomask::ZHEAP_INVALID_XACT_SLOT;
+    let flags = tuple.t_infomask.map_or(ZheapInfomask::empty(), |infomask| infomask - shown_apart);
     let mut words: Vec<_> =
         flags.iter_names().map(|(name, _)| name.trim_start_matches("ZHEAP_").to_owned()).collect();
     words.extend(tuple.lock_mode.map(|mode| format!("lock={mode}")));

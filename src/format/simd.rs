@@ -42,7 +42,7 @@ pub struct TupleRules {
 
 /// Eight line pointers and the flags of their tuples. The `t_` fields are meaningful only in the
 /// lanes where `is_sound` is true.
-pub struct Tuples {
+pub struct TupleLanes {
     /// All ones in the lanes after the page's last line pointer.
     lp_flags: Lanes,
     pub lp_len: Lanes,
@@ -54,7 +54,7 @@ pub struct Tuples {
     pub is_sound: Lanes,
 }
 
-impl Tuples {
+impl TupleLanes {
     /// Reads the `nth` group of eight line pointers, counted from 0. The group must fit in the
     /// block.
     #[inline(always)]
