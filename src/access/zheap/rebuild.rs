@@ -8,7 +8,7 @@ use crate::{
     },
     cluster::Relation,
     format::{
-        decode::{Leaf, Reader},
+        decode::Reader,
         page::{BLOCK_SIZE, HEADER_LEN, Page},
         zheap,
         zheap::{

@@ -11,7 +11,7 @@ use crate::{
     cluster::Storage,
     format::twophase::{self, TwoPhaseState},
     server::{ReaderPool, ServerError},
-    source::{Source, join},
+    source::join,
 };
 
 const FOLDER: &str = "pg_twophase";

@@ -13,7 +13,7 @@ use crate::{
         page::{BLOCK_SIZE, PageBytes},
         slru,
     },
-    source::{Source, join},
+    source::join,
 };
 
 /// 8 MB for each log. In `pg_xact`, that covers 33 million transactions.

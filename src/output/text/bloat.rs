@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    UNKNOWN, about, bloat_detail, bloat_indexes, diagnosis,
+    TextOutput, UNKNOWN, about, bloat_detail, bloat_indexes, diagnosis,
     grid::Grid,
     heat_map, or_blank, paragraph, share, size,
     style::{self, Ink},
@@ -32,7 +32,7 @@ pub struct Layout {
     pub min_size: Option<Size>,
 }
 
-pub fn write(out: &mut dyn Write, report: &Report, layout: &Layout) -> io::Result<()> {
+pub fn write(out: &mut dyn TextOutput, report: &Report, layout: &Layout) -> io::Result<()> {
     let nodes = &report.nodes;
     let (listed, system): (Vec<_>, Vec<_>) =
         nodes.iter().partition(|node| layout.with_system || node.is_notable());
@@ -100,7 +100,7 @@ pub fn write(out: &mut dyn Write, report: &Report, layout: &Layout) -> io::Resul
 }
 
 /// The first relation with no ranking around it: its causes, and then where its bytes are.
-pub fn first_in_words(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+pub fn first_in_words(out: &mut dyn TextOutput, report: &Report) -> io::Result<()> {
     let Some(node) = report.nodes.first() else { return Ok(()) };
     let (entry, Figures { space, wasted_len }) = (&node.entry, node.entry.figures());
     if space.total() > 0 {
@@ -203,7 +203,7 @@ pub fn rebuilt(entry: &Entry) -> String {
 }
 
 /// Each reason once, with the first relation that it applies to.
-fn rebuild_notes(out: &mut dyn Write, entries: &[&Entry]) -> io::Result<()> {
+fn rebuild_notes(out: &mut dyn TextOutput, entries: &[&Entry]) -> io::Result<()> {
     let mut concerned = BTreeMap::<_, Vec<_>>::new();
     for entry in entries {
         for reason in entry.rebuild_notes() {
@@ -243,7 +243,7 @@ fn sum(nodes: &[&Node]) -> Figures {
 }
 
 fn totals(
-    out: &mut dyn Write,
+    out: &mut dyn TextOutput,
     listed: &[&Node],
     beyond: usize,
     system: &[&Node],
@@ -280,7 +280,7 @@ fn totals(
 }
 
 /// Covers the tables that got no row too: what is unknown cannot be ranked.
-fn caveats(out: &mut dyn Write, nodes: &[Node]) -> io::Result<()> {
+fn caveats(out: &mut dyn TextOutput, nodes: &[Node]) -> io::Result<()> {
     let mut inexact: Vec<_> =
         nodes.iter().flat_map(Node::entries).filter(|entry| !entry.caveats().is_empty()).collect();
     inexact.sort_by_key(|entry| {

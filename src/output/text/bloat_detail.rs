@@ -1,8 +1,8 @@
 //! `bloat`: every byte of one table, and how its free space is broken up.
 
-use std::io::{self, Write};
+use std::io::{self};
 
-use super::{about, fact, or_blank, or_unknown, share, size};
+use super::{TextOutput, about, fact, or_blank, or_unknown, share, size};
 use crate::{
     access::{shared::space::ChainLengths, zheap::figures::SlotUse},
     analysis::bloat::{Fragmentation, Remedies, TableRecord, ZheapRecord},
@@ -10,7 +10,7 @@ use crate::{
     format::page::BLOCK_SIZE,
 };
 
-pub fn write(out: &mut dyn Write, record: &TableRecord) -> io::Result<()> {
+pub fn write(out: &mut dyn TextOutput, record: &TableRecord) -> io::Result<()> {
     let (Some(space), Some(pages), Some(fragments)) =
         (record.space, record.pages, &record.fragmentation)
     else {
@@ -134,7 +134,7 @@ pub fn remedies(record: &TableRecord) -> Vec<(&'static str, String)> {
     [("VACUUM", vacuum), ("VACUUM FULL", rebuild + &spare)].into_iter().chain(as_zheap).collect()
 }
 
-fn zheap_facts(out: &mut dyn Write, zheap: &ZheapRecord) -> io::Result<()> {
+fn zheap_facts(out: &mut dyn TextOutput, zheap: &ZheapRecord) -> io::Result<()> {
     let figures = &zheap.figures;
     let (gain, with_holes) =
         (Size(figures.compaction_gain), Count(figures.pages_with_holes, "page"));
@@ -225,7 +225,7 @@ pub fn chains(lengths: &ChainLengths) -> String {
     )
 }
 
-fn maps(out: &mut dyn Write, record: &TableRecord, pages: u64) -> io::Result<()> {
+fn maps(out: &mut dyn TextOutput, record: &TableRecord, pages: u64) -> io::Result<()> {
     let fsm = match record.free_space_map {
         None => "no file".into(),
         Some(fsm) if fsm.wrong_pages == 0 => {

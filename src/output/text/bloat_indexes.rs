@@ -2,7 +2,9 @@
 
 use std::io::{self, Write};
 
-use super::{about, bloat_detail::chains, fact, grid::Grid, or_blank, or_unknown, share, size};
+use super::{
+    TextOutput, about, bloat_detail::chains, fact, grid::Grid, or_blank, or_unknown, share, size,
+};
 use crate::{
     access::{MethodFigures, btree::space::BtreeFigures, hash::space::HashFigures},
     analysis::bloat::IndexRecord,
@@ -13,7 +15,7 @@ fn count(count: Option<u64>) -> String {
     or_blank(count.map(|count| Count(count, "")))
 }
 
-pub fn compare(out: &mut dyn Write, records: &[&IndexRecord]) -> io::Result<()> {
+pub fn compare(out: &mut dyn TextOutput, records: &[&IndexRecord]) -> io::Result<()> {
     let mut grid =
         Grid::new(&["index", "am", ">entries", ">dead", ">pages per lookup", ">size", ">rebuilt"])
             .with_widest_label(32);
@@ -35,7 +37,7 @@ pub fn compare(out: &mut dyn Write, records: &[&IndexRecord]) -> io::Result<()> 
     grid.write(out, "")
 }
 
-pub fn detail(out: &mut dyn Write, record: &IndexRecord) -> io::Result<()> {
+pub fn detail(out: &mut dyn TextOutput, record: &IndexRecord) -> io::Result<()> {
     if record.valid == Some(false) {
         fact(
             out,
@@ -71,7 +73,7 @@ pub fn detail(out: &mut dyn Write, record: &IndexRecord) -> io::Result<()> {
     }
 }
 
-fn btree(out: &mut dyn Write, figures: &BtreeFigures) -> io::Result<()> {
+fn btree(out: &mut dyn TextOutput, figures: &BtreeFigures) -> io::Result<()> {
     if let Some((density, fragmentation)) = figures.avg_leaf_density.zip(figures.leaf_fragmentation)
     {
         fact(
@@ -113,7 +115,7 @@ fn btree(out: &mut dyn Write, figures: &BtreeFigures) -> io::Result<()> {
     Ok(())
 }
 
-fn hash(out: &mut dyn Write, figures: &HashFigures) -> io::Result<()> {
+fn hash(out: &mut dyn TextOutput, figures: &HashFigures) -> io::Result<()> {
     let [buckets, overflow, bitmap, unused] =
         [figures.bucket_pages, figures.overflow_pages, figures.bitmap_pages, figures.unused_pages]
             .map(|pages| Count(pages, ""));

@@ -1,8 +1,8 @@
 //! The verdict of `check`, and what it rests on.
 
-use std::io::{self, Write};
+use std::io::{self};
 
-use super::{fact, paragraph, style};
+use super::{TextOutput, fact, paragraph, style};
 use crate::{
     access::shared::check::{Aspect, CheckSummary, Omission},
     base::types::{Count, printable},
@@ -30,7 +30,7 @@ fn in_words(aspect: Aspect) -> &'static str {
     }
 }
 
-pub fn verdict(out: &mut dyn Write, summary: &CheckSummary) -> io::Result<()> {
+pub fn verdict(out: &mut dyn TextOutput, summary: &CheckSummary) -> io::Result<()> {
     let counts = [(summary.errors, "error"), (summary.warnings, "warning")];
     let counts: Vec<_> = (counts.into_iter())
         .filter(|(count, _)| *count > 0)
@@ -49,7 +49,7 @@ pub fn verdict(out: &mut dyn Write, summary: &CheckSummary) -> io::Result<()> {
     paragraph(out, "", &format!("{verdict} in {blocks} of {relations}."))
 }
 
-pub fn write(out: &mut dyn Write, summary: &CheckSummary) -> io::Result<()> {
+pub fn write(out: &mut dyn TextOutput, summary: &CheckSummary) -> io::Result<()> {
     verdict(out, summary)?;
     let checked: Vec<_> = summary.checked.iter().copied().map(in_words).collect();
     if !checked.is_empty() {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{fact, grid::Grid, or_unknown, paragraph, size, style};
+use super::{TextOutput, fact, grid::Grid, or_unknown, paragraph, size, style};
 use crate::{
     analysis::overview::{ClusterOverview, ClusterSummary},
     base::types::{Quoted, printable},
@@ -22,12 +22,12 @@ fn condition(activity: Activity) -> &'static str {
 }
 
 /// Says what the cluster is, how current its files are, and which reading was taken.
-pub fn currency(out: &mut dyn Write, cluster: &ClusterSummary) -> io::Result<()> {
+pub fn currency(out: &mut dyn TextOutput, cluster: &ClusterSummary) -> io::Result<()> {
     currency_in_words(cluster).iter().try_for_each(|sentences| paragraph(out, "", sentences))
 }
 
 /// The same without the reading.
-pub fn state(out: &mut dyn Write, cluster: &ClusterSummary) -> io::Result<()> {
+pub fn state(out: &mut dyn TextOutput, cluster: &ClusterSummary) -> io::Result<()> {
     let time = cluster.checkpoint_time.map(|time| format!(" Its last checkpoint was at {time}."));
     let state = format!("{}, {}.", cluster.server, condition(cluster.activity));
     paragraph(out, "", &(state + &time.unwrap_or_default()))
@@ -67,7 +67,7 @@ pub fn currency_in_words(cluster: &ClusterSummary) -> Vec<String> {
     vec![state, reading.into()]
 }
 
-pub fn overview(out: &mut dyn Write, overview: &ClusterOverview) -> io::Result<()> {
+pub fn overview(out: &mut dyn TextOutput, overview: &ClusterOverview) -> io::Result<()> {
     let cluster = &overview.cluster;
     writeln!(out, "{}", style::strong(printable(&cluster.path)))?;
     currency(out, cluster)?;
@@ -129,7 +129,7 @@ pub fn overview(out: &mut dyn Write, overview: &ClusterOverview) -> io::Result<(
     Ok(())
 }
 
-fn control(out: &mut dyn Write, c: &ClusterSummary) -> io::Result<()> {
+fn control(out: &mut dyn TextOutput, c: &ClusterSummary) -> io::Result<()> {
     let switch = |on: Option<bool>| or_unknown(on.map(|on| if on { "on" } else { "off" }));
     if c.control_crc_valid == Some(false) {
         fact(

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{journal::advice, paragraph, style};
+use super::{TextOutput, journal::advice, paragraph, style};
 use crate::{
     analysis::bloat::{Blocker, Cause, CauseCode, Verdict},
     base::types::{Count, in_words, printable},
@@ -10,7 +10,7 @@ use crate::{
 
 const MOST_BLOCKERS: usize = 10;
 
-pub fn write(out: &mut dyn Write, causes: &[&Cause], blockers: &[Blocker]) -> io::Result<()> {
+pub fn write(out: &mut dyn TextOutput, causes: &[&Cause], blockers: &[Blocker]) -> io::Result<()> {
     for cause in causes {
         writeln!(out)?;
         paragraph(
@@ -66,7 +66,7 @@ fn label(text: &str) -> String {
 }
 
 /// Never wrapped, since a break could fall within a name.
-fn statements(out: &mut dyn Write, lead: &str, sql: &[String]) -> io::Result<()> {
+fn statements(out: &mut dyn TextOutput, lead: &str, sql: &[String]) -> io::Result<()> {
     let indent = " ".repeat(textwrap::core::display_width(lead));
     let mut lines = sql.iter().flat_map(|statement| statement.lines()).enumerate();
     lines.try_for_each(|(nth, line)| {

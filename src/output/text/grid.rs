@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use comfy_table::{CellAlignment, Table, presets};
 use textwrap::core::display_width;
 
-use super::style;
+use super::{TextOutput, style};
 
 /// A table without borders. A heading that starts with `>` has its column aligned right.
 pub struct Grid {
@@ -50,7 +50,7 @@ impl Grid {
         self.table.lines()
     }
 
-    pub fn write(&self, out: &mut dyn Write, indent: &str) -> io::Result<()> {
+    pub fn write(&self, out: &mut dyn TextOutput, indent: &str) -> io::Result<()> {
         for (line, long_label) in self.table.lines().zip(&self.long_labels) {
             if let Some(label) = long_label {
                 writeln!(out, "{indent}{label}")?;

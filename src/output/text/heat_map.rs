@@ -2,7 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::style::{self, Ink};
+use super::{
+    TextOutput,
+    style::{self, Ink},
+};
 use crate::{
     access::shared::space::{HeatMap, Space},
     base::types::Count,
@@ -16,7 +19,7 @@ const MUCH_DEAD: Ink = Ink { glyph: 'x', meaning: "over 75%, mostly dead", ..Ink
 const SOME_FREE: Ink = Ink { meaning: "25-75%, mostly free", ..Ink::FREE };
 const MUCH_FREE: Ink = Ink { glyph: '·', meaning: "over 75%, mostly free", ..Ink::FREE };
 
-pub fn write(out: &mut dyn Write, map: &HeatMap) -> io::Result<()> {
+pub fn write(out: &mut dyn TextOutput, map: &HeatMap) -> io::Result<()> {
     let (Some(first), Some(last)) = (map.cells.first(), map.cells.last()) else {
         return Ok(());
     };

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{paragraph, style};
+use super::{TextOutput, paragraph, style};
 use crate::{
     access::{btree::inspect::SpacedHex, view::FieldView},
     base::types::printable,
@@ -14,7 +14,7 @@ const ROW_BYTES: usize = 16;
 const WIDE: usize = ROW_BYTES * 3 - 1;
 const NARROW: usize = 8 * 3 - 1;
 
-pub fn write(out: &mut dyn Write, fields: &[FieldView]) -> io::Result<()> {
+pub fn write(out: &mut dyn TextOutput, fields: &[FieldView]) -> io::Result<()> {
     let mut group = "";
     for FieldView { field, bytes } in fields {
         // A line pointer is one field, so its group serves as its name.
@@ -42,7 +42,7 @@ pub fn write(out: &mut dyn Write, fields: &[FieldView]) -> io::Result<()> {
     Ok(())
 }
 
-fn range(out: &mut dyn Write, start: usize, bytes: &[u8], name: &str) -> io::Result<()> {
+fn range(out: &mut dyn TextOutput, start: usize, bytes: &[u8], name: &str) -> io::Result<()> {
     if bytes.len() <= 8 {
         return writeln!(out, "{}  {:NARROW$}  {name}", offset(start), hex(bytes));
     }

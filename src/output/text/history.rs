@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{or_blank, paragraph, style, values::shortened};
+use super::{TextOutput, or_blank, paragraph, style, values::shortened};
 use crate::{
     access::shared::rows::{HistoryEnd, RowChange},
     analysis::history::{Entry, History},
@@ -12,7 +12,7 @@ use crate::{
 /// Of a value. `--json` has it whole.
 const MOST_CHARACTERS: usize = 70;
 
-pub fn write(out: &mut dyn Write, history: &History) -> io::Result<()> {
+pub fn write(out: &mut dyn TextOutput, history: &History) -> io::Result<()> {
     let table = or_blank(history.relation.qualified().map(|name| name + " "));
     writeln!(out, "{}", style::strong(format_args!("{table}{}, oldest first", history.ctid)))?;
     if history.entries.is_empty() {
@@ -24,7 +24,11 @@ pub fn write(out: &mut dyn Write, history: &History) -> io::Result<()> {
 }
 
 /// Why the trail starts and ends where it does. One that is empty has no end.
-pub fn limits(out: &mut dyn Write, starts: HistoryEnd, ends: Option<HistoryEnd>) -> io::Result<()> {
+pub fn limits(
+    out: &mut dyn TextOutput,
+    starts: HistoryEnd,
+    ends: Option<HistoryEnd>,
+) -> io::Result<()> {
     let Some(ends) = ends else { return paragraph(out, "", explain(starts, true)) };
     paragraph(out, "Starts  ", explain(starts, true))?;
     paragraph(out, "Ends    ", explain(ends, false))
@@ -50,7 +54,7 @@ pub fn event(entry: &Entry) -> String {
     format!("{} {what} {who}, {state}", style::strong(entry.ctid))
 }
 
-pub fn write_entry(out: &mut dyn Write, entry: &Entry) -> io::Result<()> {
+pub fn write_entry(out: &mut dyn TextOutput, entry: &Entry) -> io::Result<()> {
     let when = or_blank(entry.commit_time.map(|time| format!(" {time}")));
     writeln!(out, "\n{}{when}", event(entry))?;
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{paragraph, style};
+use super::{TextOutput, paragraph, style};
 use crate::base::{
     finding::{Code, Finding, Severity},
     types::{Count, printable},
@@ -10,7 +10,7 @@ use crate::base::{
 
 const MOST_FINDINGS: usize = 20;
 
-pub fn findings(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
+pub fn findings(out: &mut dyn TextOutput, findings: &[Finding]) -> io::Result<()> {
     for finding in Finding::errors_first(findings).take(MOST_FINDINGS) {
         writeln!(out, "\n{}", heading(finding))?;
         particulars(out, finding)?;
@@ -34,7 +34,7 @@ pub fn heading(finding: &Finding) -> String {
     format!("{}: {}", code(finding), printable(&place(finding)))
 }
 
-pub fn particulars(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
+pub fn particulars(out: &mut dyn TextOutput, finding: &Finding) -> io::Result<()> {
     if let (Some(path), Some(_)) = (&finding.path, &finding.relation.name) {
         paragraph(out, "  File   ", &printable(path))?;
     }
@@ -49,7 +49,7 @@ pub fn particulars(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
 }
 
 /// A command at the end of the text gets a line of its own, unwrapped, so that it can be pasted.
-pub(super) fn advice(out: &mut dyn Write, lead: &str, text: &str) -> io::Result<()> {
+pub(super) fn advice(out: &mut dyn TextOutput, lead: &str, text: &str) -> io::Result<()> {
     let Some((words, command)) = text.strip_suffix('`').and_then(|text| text.split_once(": `"))
     else {
         return paragraph(out, lead, text);
@@ -71,12 +71,12 @@ pub fn place(finding: &Finding) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-pub fn note(out: &mut dyn Write, note: &str) -> io::Result<()> {
+pub fn note(out: &mut dyn TextOutput, note: &str) -> io::Result<()> {
     advice(out, &format!("{} ", style::strong("note:")), &printable(note))
 }
 
 /// The first line of `message` is the cause, and the others are the next step.
-pub fn refusal(out: &mut dyn Write, message: &str) -> io::Result<()> {
+pub fn refusal(out: &mut dyn TextOutput, message: &str) -> io::Result<()> {
     let mut lines = message.lines().map(printable);
     writeln!(
         out,

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{UNKNOWN, grid::Grid, paragraph, style};
+use super::{TextOutput, UNKNOWN, grid::Grid, paragraph, style};
 use crate::{
     base::types::{Xid, printable},
     live::{
@@ -21,7 +21,7 @@ const OF_RUN: [Measure; 8] =
     [ELAPSED, TPS, LATENCY_P99, TABLE_LEN, DEAD_LEN, FREE_LEN, UNDO_LEN, WAL_RATE];
 const OF_WATCH: [Measure; 6] = [ELAPSED, TABLE_LEN, DEAD_LEN, FREE_LEN, UNDO_LEN, WAL_RATE];
 
-pub fn list(out: &mut dyn Write, scenarios: &[&Scenario]) -> io::Result<()> {
+pub fn list(out: &mut dyn TextOutput, scenarios: &[&Scenario]) -> io::Result<()> {
     let mut grid = Grid::new(&["scenario", "question"]);
     scenarios
         .iter()
@@ -80,7 +80,7 @@ pub fn comparison(scenario: &Scenario, results: &[Reading]) -> Vec<Vec<String>> 
 }
 
 pub fn report(
-    out: &mut dyn Write,
+    out: &mut dyn TextOutput,
     title: &str,
     scenario: &Scenario,
     results: &[Reading],
@@ -125,13 +125,13 @@ fn columns(is_watch: bool) -> impl Iterator<Item = Measure> {
     if is_watch { &OF_WATCH[..] } else { &OF_RUN }.iter().copied()
 }
 
-fn sample_headings(out: &mut dyn Write, is_watch: bool) -> io::Result<()> {
+fn sample_headings(out: &mut dyn TextOutput, is_watch: bool) -> io::Result<()> {
     let labels =
         columns(is_watch).map(|measure| measure.label.trim_start_matches("latency ").into());
     writeln!(out, "{}", style::faint(sample_line("", labels, "waits", is_watch)))
 }
 
-fn sample(out: &mut dyn Write, sample: &Reading) -> io::Result<()> {
+fn sample(out: &mut dyn TextOutput, sample: &Reading) -> io::Result<()> {
     let is_watch = sample.scenario.is_none();
     let cells = columns(is_watch).map(|measure| cell(sample, measure));
     writeln!(out, "{}", sample_line(&label_of(sample), cells, &waits(sample, 1).concat(), is_watch))
@@ -148,7 +148,7 @@ impl WatchLines {
     /// On a busy server, some passing transaction is always the oldest.
     const LASTING_SECONDS: i64 = 5;
 
-    pub fn write(&mut self, out: &mut dyn Write, reading: &Reading) -> io::Result<()> {
+    pub fn write(&mut self, out: &mut dyn TextOutput, reading: &Reading) -> io::Result<()> {
         let lasting = reading.horizon_holder.iter().flatten().find(|holder| {
             let span =
                 holder.session.as_ref().and_then(|session| session.xact_start).zip(reading.time);
@@ -176,7 +176,7 @@ pub fn horizon(sample: &Reading) -> Option<String> {
 }
 
 /// Some from each series, evenly spread, and the last.
-pub fn samples_so_far(out: &mut dyn Write, trends: &Trends) -> io::Result<()> {
+pub fn samples_so_far(out: &mut dyn TextOutput, trends: &Trends) -> io::Result<()> {
     if trends.series.is_empty() {
         return Ok(());
     }

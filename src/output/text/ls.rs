@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{grid::Grid, or_unknown, paragraph, size, style};
+use super::{TextOutput, grid::Grid, or_unknown, paragraph, size, style};
 use crate::{
     analysis::inventory::{Inventory, RelationEntry},
     base::types::{Count, Quoted, Size, printable},
@@ -16,7 +16,7 @@ pub struct Layout {
     pub with_files: bool,
 }
 
-pub fn write(out: &mut dyn Write, inventory: &Inventory, layout: &Layout) -> io::Result<()> {
+pub fn write(out: &mut dyn TextOutput, inventory: &Inventory, layout: &Layout) -> io::Result<()> {
     let (shown, hidden): (Vec<_>, Vec<_>) =
         inventory.relations.iter().partition(|entry| layout.with_system || !is_clutter(entry));
     let mut grid = Grid::new(&["relation", "kind", ">oid", ">size", "path"]).with_widest_label(40);
@@ -73,7 +73,7 @@ fn is_clutter(entry: &RelationEntry) -> bool {
     description.is_system || is_toast && entry.size == Some(empty_size)
 }
 
-fn strays(out: &mut dyn Write, strays: &[Stray]) -> io::Result<()> {
+fn strays(out: &mut dyn TextOutput, strays: &[Stray]) -> io::Result<()> {
     if strays.is_empty() {
         return Ok(());
     }

@@ -5,6 +5,7 @@ pub mod bloat_detail;
 mod bloat_indexes;
 pub mod check;
 pub mod cluster;
+mod destination;
 mod diagnosis;
 mod grid;
 pub mod heat_map;
@@ -22,24 +23,12 @@ mod wal_chart;
 pub mod wal_dump;
 pub mod wal_stats;
 
-use std::{cell::Cell, fmt::Display, io, path::Path};
+pub use destination::{TextOutput, to_string};
+use std::{fmt::Display, io, path::Path};
 
 use textwrap::core::display_width;
 
 use crate::base::types::{Size, printable};
-
-thread_local! {
-    /// The width that reports keep within.
-    static WIDTH: Cell<usize> = const { Cell::new(100) };
-}
-
-/// A part of a report, for a pane of another width.
-pub fn to_string(width: usize, write: impl FnOnce(&mut dyn io::Write) -> io::Result<()>) -> String {
-    let (usual, mut bytes) = (WIDTH.replace(width), Vec::new());
-    write(&mut bytes).expect("a Vec takes any bytes");
-    WIDTH.set(usual);
-    String::from_utf8(bytes).expect("reports are UTF-8")
-}
 
 /// What stands for a value that is not known.
 const UNKNOWN: &str = "?";
@@ -66,12 +55,12 @@ pub fn share(part: u64, whole: u64) -> String {
 }
 
 /// Writes `text` after `lead`, wrapped so that it stays to the right of it.
-pub fn paragraph(out: &mut dyn io::Write, lead: &str, text: &str) -> io::Result<()> {
+pub fn paragraph(out: &mut dyn TextOutput, lead: &str, text: &str) -> io::Result<()> {
     if text.is_empty() {
         return writeln!(out, "{}", lead.trim_end());
     }
     let indent = " ".repeat(display_width(lead));
-    let options = textwrap::Options::new(WIDTH.get())
+    let options = textwrap::Options::new(out.width())
         .initial_indent(lead)
         .subsequent_indent(&indent)
         .word_separator(textwrap::WordSeparator::AsciiSpace)
@@ -83,7 +72,7 @@ pub fn paragraph(out: &mut dyn io::Write, lead: &str, text: &str) -> io::Result<
 
 /// As [`paragraph`], but a line breaks only between items.
 fn listing(
-    out: &mut dyn io::Write,
+    out: &mut dyn TextOutput,
     lead: &str,
     items: impl IntoIterator<Item = String>,
     separator: &str,
@@ -92,7 +81,7 @@ fn listing(
     for (nth, item) in items.into_iter().enumerate() {
         if nth > 0 {
             line += separator;
-            if display_width(&line) + display_width(&item) + separator.trim().len() > WIDTH.get() {
+            if display_width(&line) + display_width(&item) + separator.trim().len() > out.width() {
                 writeln!(out, "{}", line.trim_end())?;
                 line = " ".repeat(display_width(lead));
             }
@@ -103,7 +92,7 @@ fn listing(
 }
 
 /// A row of a list of facts, with its label in a column of its own.
-fn fact(out: &mut dyn io::Write, label: &str, text: &str) -> io::Result<()> {
+fn fact(out: &mut dyn TextOutput, label: &str, text: &str) -> io::Result<()> {
     paragraph(out, &format!("  {} ", style::faint(format_args!("{label:<15}"))), text)
 }
 
@@ -113,6 +102,6 @@ fn about(len: u64, is_estimate: bool) -> String {
 }
 
 /// A line for a file that was written.
-pub fn saved(out: &mut dyn io::Write, contents: impl Display, path: &Path) -> io::Result<()> {
+pub fn saved(out: &mut dyn TextOutput, contents: impl Display, path: &Path) -> io::Result<()> {
     writeln!(out, "{:>16}  {}", contents.to_string(), printable(&path.display().to_string()))
 }

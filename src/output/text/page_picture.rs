@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    listing,
+    TextOutput, listing,
     style::{self, Ink},
 };
 use crate::access::view::Region;
@@ -14,7 +14,7 @@ use crate::access::view::Region;
 const CELL_BYTES: usize = 16;
 const ROW_CELLS: usize = 64;
 
-pub fn write(out: &mut dyn Write, bytes: &[Region]) -> io::Result<()> {
+pub fn write(out: &mut dyn TextOutput, bytes: &[Region]) -> io::Result<()> {
     let cells: Vec<_> = bytes.chunks(CELL_BYTES).map(|cell| Ink::from(commonest(cell))).collect();
     let rows: Vec<_> = cells.chunks(ROW_CELLS).collect();
     let mut offset = 0;

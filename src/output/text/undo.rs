@@ -2,7 +2,9 @@
 
 use std::io::{self, Write};
 
-use super::{grid::Grid, hex, listing, or_unknown, page::zheap, paragraph, share, size, style};
+use super::{
+    TextOutput, grid::Grid, hex, listing, or_unknown, page::zheap, paragraph, share, size, style,
+};
 use crate::{
     analysis::undo::{LogSummary, RecordView, TransactionSummary, UndoGrouping, UndoStats},
     base::types::{Count, Identity, Quoted, Size, XidStatus, in_words},
@@ -10,7 +12,7 @@ use crate::{
 
 const MOST_TABLES: usize = 20;
 
-pub fn logs(out: &mut dyn Write, logs: &[LogSummary]) -> io::Result<()> {
+pub fn logs(out: &mut dyn TextOutput, logs: &[LogSummary]) -> io::Result<()> {
     let mut grid =
         Grid::new(&[">log", "persistence", "discard", "insert", "end", ">retained", ">on disk"]);
     for log in logs {
@@ -64,7 +66,7 @@ pub struct Dump {
 }
 
 impl Dump {
-    pub fn record(&mut self, out: &mut dyn Write, record: &RecordView) -> io::Result<()> {
+    pub fn record(&mut self, out: &mut dyn TextOutput, record: &RecordView) -> io::Result<()> {
         if self.transaction.replace((record.log_number, record.xid.0))
             != Some((record.log_number, record.xid.0))
         {
@@ -131,7 +133,7 @@ fn details(record: &RecordView) -> Vec<String> {
     details.into_iter().flatten().collect()
 }
 
-pub fn stats(out: &mut dyn Write, stats: &UndoStats) -> io::Result<()> {
+pub fn stats(out: &mut dyn TextOutput, stats: &UndoStats) -> io::Result<()> {
     let Some(oldest) = &stats.oldest_transaction else {
         return writeln!(
             out,

@@ -4,7 +4,10 @@ use std::io::{self, Write};
 
 use jiff::SignedDuration;
 
-use super::style::{self, Ink};
+use super::{
+    TextOutput,
+    style::{self, Ink},
+};
 use crate::{analysis::wal::Interval, base::types::Size};
 
 const HEIGHT: u64 = 6;
@@ -18,7 +21,7 @@ const EIGHTHS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '�
 const BLANK: Ink = Ink { glyph: ' ', style: anstyle::Style::new(), meaning: "" };
 const CHECKPOINT: char = '^';
 
-pub fn write(out: &mut dyn Write, intervals: &[Interval], seconds: f64) -> io::Result<()> {
+pub fn write(out: &mut dyn TextOutput, intervals: &[Interval], seconds: f64) -> io::Result<()> {
     let total = |interval: &Interval| interval.record_size + interval.fpi_size;
     let peak = intervals.iter().map(total).max().unwrap_or(0).max(1);
     let bar = (MOST_COLUMNS / intervals.len().max(1)).clamp(1, WIDEST_BAR);

@@ -10,7 +10,7 @@ use std::{
 
 use foldhash::HashMap;
 
-use super::hex;
+use super::{TextOutput, hex};
 use crate::{
     access::view::FieldView,
     analysis::wal::{Render, SavedImage, Subject, files_in_main_data},
@@ -38,7 +38,7 @@ pub fn heading() -> String {
     )
 }
 
-pub fn gap(out: &mut dyn Write, gap: &Gap) -> io::Result<()> {
+pub fn gap(out: &mut dyn TextOutput, gap: &Gap) -> io::Result<()> {
     let Gap { lsns, cause, .. } = gap;
     let (start, len) = (lsns.start_lsn.to_string(), Size(lsns.len()));
     writeln!(
@@ -49,7 +49,7 @@ pub fn gap(out: &mut dyn Write, gap: &Gap) -> io::Result<()> {
     )
 }
 
-pub fn image(out: &mut dyn Write, image: &SavedImage) -> io::Result<()> {
+pub fn image(out: &mut dyn TextOutput, image: &SavedImage) -> io::Result<()> {
     let (path, relation) = (printable(&image.path), label(&image.relation, image.locator));
     writeln!(out, "{path}  {relation} {}", image.block)
 }

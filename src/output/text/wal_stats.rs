@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{grid::Grid, or_blank, paragraph, share, style, wal_chart, wal_dump};
+use super::{TextOutput, grid::Grid, or_blank, paragraph, share, style, wal_chart, wal_dump};
 use crate::{
     analysis::wal::{Amount, Amplification, Group, GroupedBy, Particulars, Stats, Summary},
     base::types::{Count, Size},
@@ -13,7 +13,7 @@ pub const MOST_GROUPS: u64 = 20;
 
 const WIDEST_LABEL: usize = 44;
 
-pub fn write(out: &mut dyn Write, stats: Stats, limit: usize) -> io::Result<()> {
+pub fn write(out: &mut dyn TextOutput, stats: Stats, limit: usize) -> io::Result<()> {
     let Stats { by, mut groups, summary } = stats;
     headline(out, &summary)?;
     let shown: Vec<_> = groups.by_ref().take(limit).collect();
@@ -52,7 +52,7 @@ pub fn write(out: &mut dyn Write, stats: Stats, limit: usize) -> io::Result<()> 
     Ok(())
 }
 
-fn headline(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
+fn headline(out: &mut dyn TextOutput, summary: &Summary) -> io::Result<()> {
     let Summary { server, timeline, .. } = summary;
     let Some((start, end)) = summary.start_lsn.zip(summary.end_lsn) else {
         return writeln!(out, "{server}, timeline {timeline}: no records.");
@@ -83,7 +83,7 @@ fn label(group: &Group) -> String {
     }
 }
 
-fn reconciliation(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
+fn reconciliation(out: &mut dyn TextOutput, summary: &Summary) -> io::Result<()> {
     let parts = [
         (summary.filtered_size, "of other records"),
         (summary.overhead.page_header_size, "of page headers"),
@@ -101,7 +101,7 @@ fn reconciliation(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     }
 }
 
-fn amplification(out: &mut dyn Write, groups: &[Group]) -> io::Result<()> {
+fn amplification(out: &mut dyn TextOutput, groups: &[Group]) -> io::Result<()> {
     let of_group = |group: &Group| match group.particulars {
         Particulars::Relation { amplification: Some(figures), .. } if figures.rows_changed > 0 => {
             Some((label(group), figures))

@@ -14,7 +14,7 @@ pub use sheet::{Entry, Item, Sheet};
 use textwrap::{Options, WordSeparator, core::display_width};
 
 use super::{keymap::Motion, place::Place};
-use crate::output::text;
+use crate::output::{text, text::TextOutput};
 
 pub enum Content {
     Overview(Overview),
@@ -110,7 +110,7 @@ impl Cursor {
     }
 }
 
-type Write = dyn Fn(&mut dyn io::Write) -> io::Result<()> + Send + Sync;
+type Write = dyn Fn(&mut dyn TextOutput) -> io::Result<()> + Send + Sync;
 
 /// A part of a command's report, which is written anew for the width of its pane.
 #[derive(Clone)]
@@ -118,7 +118,7 @@ pub struct Prose(Arc<Write>);
 
 impl Prose {
     pub fn new(
-        write: impl Fn(&mut dyn io::Write) -> io::Result<()> + Send + Sync + 'static,
+        write: impl Fn(&mut dyn TextOutput) -> io::Result<()> + Send + Sync + 'static,
     ) -> Self {
         Self(Arc::new(write))
     }

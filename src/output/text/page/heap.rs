@@ -8,10 +8,10 @@ use crate::{
     },
     base::types::in_words,
     format::page::LpState,
-    output::text::{fact, grid::Grid, or_blank, style, style::Ink},
+    output::text::{destination::TextOutput, fact, grid::Grid, or_blank, style, style::Ink},
 };
 
-pub fn write(out: &mut dyn Write, body: &HeapBody) -> io::Result<()> {
+pub fn write(out: &mut dyn TextOutput, body: &HeapBody) -> io::Result<()> {
     if body.items.is_empty() {
         return writeln!(out, "  No items.");
     }

@@ -9,7 +9,10 @@ use crate::{
     },
     base::types::{Count, INVALID_BLOCK, in_words},
     format::index::hash::{HashMetaPage, HashPageFlags},
-    output::text::{grid::Grid, or_blank, or_unknown, paragraph, style, values::shortened},
+    output::text::{
+        destination::TextOutput, grid::Grid, or_blank, or_unknown, paragraph, style,
+        values::shortened,
+    },
 };
 
 /// The bytes of a key that fit beside the other columns. `--hex` has them all.
@@ -19,7 +22,7 @@ fn link(block: u32, none: u32) -> String {
     if block == none { "none".into() } else { block.to_string() }
 }
 
-pub fn btree(out: &mut dyn Write, body: &BtreeBody) -> io::Result<()> {
+pub fn btree(out: &mut dyn TextOutput, body: &BtreeBody) -> io::Result<()> {
     if let Some(meta) = &body.meta {
         writeln!(
             out,
@@ -116,7 +119,7 @@ pub fn key(item: &BtreeItem) -> String {
     words.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
-pub fn hash(out: &mut dyn Write, body: &HashBody) -> io::Result<()> {
+pub fn hash(out: &mut dyn TextOutput, body: &HashBody) -> io::Result<()> {
     if let Some(meta) = &body.meta {
         return hash_meta(out, meta);
     }
@@ -179,7 +182,7 @@ pub(super) fn hash_grid(body: &HashBody) -> Grid {
     grid
 }
 
-fn hash_meta(out: &mut dyn Write, meta: &HashMetaPage) -> io::Result<()> {
+fn hash_meta(out: &mut dyn TextOutput, meta: &HashMetaPage) -> io::Result<()> {
     let HashMetaPage {
         version,
         ntuples,
@@ -204,7 +207,7 @@ fn hash_meta(out: &mut dyn Write, meta: &HashMetaPage) -> io::Result<()> {
     paragraph(out, "  bitmap pages ", &list(&meta.mapp, meta.nmaps))
 }
 
-pub fn other(out: &mut dyn Write, body: &OtherIndexBody) -> io::Result<()> {
+pub fn other(out: &mut dyn TextOutput, body: &OtherIndexBody) -> io::Result<()> {
     let fields = body.special.iter().map(|(name, value)| format!("{name} {value}"));
     let words: Vec<_> = [body.page_type.to_string()]
         .into_iter()

@@ -2,14 +2,14 @@ use std::io::{self, Write};
 
 use crate::{
     access::view::{FsmBody, VmBody},
-    output::text::grid::Grid,
+    output::text::{destination::TextOutput, grid::Grid},
 };
 
 fn blocks(first: u64, last: u64) -> String {
     if first == last { first.to_string() } else { format!("{first}-{last}") }
 }
 
-pub fn fsm(out: &mut dyn Write, body: &FsmBody) -> io::Result<()> {
+pub fn fsm(out: &mut dyn TextOutput, body: &FsmBody) -> io::Result<()> {
     let most = body.items.first().filter(|root| root.node == 0).map_or(0, |root| root.avail);
     writeln!(
         out,
@@ -35,7 +35,7 @@ pub fn fsm(out: &mut dyn Write, body: &FsmBody) -> io::Result<()> {
     grid.write(out, "  ")
 }
 
-pub fn vm(out: &mut dyn Write, body: &VmBody) -> io::Result<()> {
+pub fn vm(out: &mut dyn TextOutput, body: &VmBody) -> io::Result<()> {
     if body.items.is_empty() {
         return writeln!(out, "  No bit is set.");
     }

@@ -7,7 +7,9 @@ pub mod zheap;
 
 use std::io::{self, Write};
 
-use super::{grid::Grid, hex, or_unknown, page_picture, paragraph, style, values::values_in_line};
+use super::{
+    TextOutput, grid::Grid, hex, or_unknown, page_picture, paragraph, style, values::values_in_line,
+};
 use crate::{
     access::{
         shared::{
@@ -26,7 +28,7 @@ use crate::{
 /// `--json` has the values whole.
 const VALUE_CHARACTERS: usize = 30;
 
-pub fn write(out: &mut dyn Write, view: &PageView) -> io::Result<()> {
+pub fn write(out: &mut dyn TextOutput, view: &PageView) -> io::Result<()> {
     let name = view.relation.qualified().unwrap_or_else(|| printable(&view.path).into_owned());
     writeln!(
         out,
@@ -61,7 +63,7 @@ pub fn write(out: &mut dyn Write, view: &PageView) -> io::Result<()> {
     writeln!(out)
 }
 
-pub fn body(out: &mut dyn Write, body: &PageBody) -> io::Result<()> {
+pub fn body(out: &mut dyn TextOutput, body: &PageBody) -> io::Result<()> {
     match body {
         PageBody::Heap(body) => heap::write(out, body),
         PageBody::Zheap(body) => zheap::data(out, body),
@@ -112,7 +114,7 @@ pub fn in_brief(view: &PageView) -> String {
 
 /// Each tuple's values, with the start of those that are long, and its TOAST pointers.
 fn rows<'a>(
-    out: &mut dyn Write,
+    out: &mut dyn TextOutput,
     items: impl Iterator<Item = (OffsetNumber, &'a OwnedValues, &'a [ToastPointerView])>,
 ) -> io::Result<()> {
     for (nth, (lp, row, pointers)) in items.filter(|(_, row, _)| row.values.is_some()).enumerate() {
@@ -153,7 +155,7 @@ fn verdict(view: &PageView) -> String {
     }
 }
 
-fn header(out: &mut dyn Write, view: &PageView) -> io::Result<()> {
+fn header(out: &mut dyn TextOutput, view: &PageView) -> io::Result<()> {
     let (header, verdict) = (&view.header, verdict(view));
     let (lsn, checksum, prune_xid) = (header.lsn, checksum(header.checksum), header.prune_xid);
     paragraph(
@@ -171,7 +173,7 @@ fn header(out: &mut dyn Write, view: &PageView) -> io::Result<()> {
     )
 }
 
-fn pointers(out: &mut dyn Write, items: &[PointerView]) -> io::Result<()> {
+fn pointers(out: &mut dyn TextOutput, items: &[PointerView]) -> io::Result<()> {
     if items.is_empty() {
         return writeln!(out, "  No items.");
     }
@@ -193,7 +195,7 @@ fn pointer_grid(items: &[PointerView]) -> Grid {
 
 /// Writes `grid` with a list of words after each row, wrapped to stay in its own column.
 fn write_with_words(
-    out: &mut dyn Write,
+    out: &mut dyn TextOutput,
     grid: &Grid,
     heading: &str,
     words: &[String],

@@ -11,7 +11,9 @@ use crate::{
     },
     base::types::{Count, INVALID_BLOCK, in_words},
     format::zheap::{ZheapLpState, ZheapMetaPage, tuple::ZheapInfomask},
-    output::text::{grid::Grid, or_blank, or_unknown, paragraph, style, style::Ink},
+    output::text::{
+        destination::TextOutput, grid::Grid, or_blank, or_unknown, paragraph, style, style::Ink,
+    },
 };
 
 fn link(block: Option<u32>) -> String {
@@ -20,7 +22,7 @@ fn link(block: Option<u32>) -> String {
         .map_or_else(|| "none".into(), |block| format!("block {block}"))
 }
 
-pub fn meta(out: &mut dyn Write, meta: &ZheapMetaPage) -> io::Result<()> {
+pub fn meta(out: &mut dyn TextOutput, meta: &ZheapMetaPage) -> io::Result<()> {
     let [first, last] =
         [meta.zhm_first_used_tpd_page, meta.zhm_last_used_tpd_page].map(Some).map(link);
     writeln!(
@@ -30,7 +32,7 @@ pub fn meta(out: &mut dyn Write, meta: &ZheapMetaPage) -> io::Result<()> {
     )
 }
 
-pub fn data(out: &mut dyn Write, body: &ZheapBody) -> io::Result<()> {
+pub fn data(out: &mut dyn TextOutput, body: &ZheapBody) -> io::Result<()> {
     if body.items.is_empty() {
         writeln!(out, "  No items.")?;
     } else {
@@ -113,7 +115,7 @@ fn flag_words(tuple: &TupleView) -> Vec<String> {
 
 /// Leaves out the slots that were never used, but for their number.
 fn slots<'a>(
-    out: &mut dyn Write,
+    out: &mut dyn TextOutput,
     slots: impl Iterator<Item = &'a SlotView>,
     users: impl Fn(&SlotView) -> Vec<u16>,
 ) -> io::Result<()> {
@@ -182,7 +184,7 @@ pub fn ranges(numbers: &[u16]) -> String {
     words.collect::<Vec<_>>().join(" ")
 }
 
-pub fn tpd(out: &mut dyn Write, body: &TpdBody) -> io::Result<()> {
+pub fn tpd(out: &mut dyn TextOutput, body: &TpdBody) -> io::Result<()> {
     let [previous, next] = [body.tpd_prevblkno, body.tpd_nextblkno].map(link);
     writeln!(
         out,
