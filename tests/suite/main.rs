@@ -27,6 +27,7 @@ mod rows;
 mod schemas;
 mod server;
 mod snapshots;
+mod structure;
 mod undo;
 mod wal;
 mod zheap;
