@@ -1,5 +1,5 @@
-//! The browser's state: where it is, where it has been, and what it waits for. It does no I/O: it
-//! leaves requests for the workers, and takes their replies.
+//! The browser's state: the current screen, the screens before and after it, and what is being
+//! loaded. It does no I/O: it queues requests for the workers, and receives their replies.
 
 use std::{collections::HashMap, mem};
 
@@ -8,241 +8,264 @@ use ratatui::layout::Rect;
 use super::{
     help,
     keymap::Action,
+    message::{WorkerReply, WorkerRequest},
     place::{Place, Rel},
     prompt::Prompt,
-    screen::{Census, Content, Lens, Listing, Overview, Pane, Prose},
-    worker::{Reply, Request},
+    screen::{Listing, MapColouring, Overview, Pane, Prose, RelationList, ScreenContent},
 };
 use crate::{base::types::Fork, datadir::JobError};
 
-/// Each keeps its content, so that the way back is instant.
-const MOST_STEPS_BACK: usize = 24;
+/// How many earlier screens are kept. Each keeps its content, so that going back is instant.
+const MAX_STEPS_BACK: usize = 24;
 
+/// A place, and the content that was loaded for it.
 pub struct Screen {
     pub place: Place,
-    pub content: Content,
-    /// Whether the files have been read again since it was made.
+    pub content: ScreenContent,
+    /// Whether the content must be loaded again before it is next shown.
     is_stale: bool,
 }
 
-/// How a screen that arrives relates to the one before.
+/// What happens to the current screen when a new screen is shown.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Arrival {
-    /// The one before goes on the trail.
-    Deeper,
-    /// It takes the place of the one before.
-    Beside,
-    /// The one before becomes the way forward.
-    Above,
-    /// It is the same place, and keeps the selection.
-    Again,
+pub enum Transition {
+    /// The current screen is kept, and Back returns to it.
+    Push,
+    /// The current screen is dropped.
+    Replace,
+    /// The new screen is the parent of the current one, and Forward returns to the current one.
+    ToParent,
+    /// The new screen has newer content for the same place, and keeps the selection.
+    Refresh,
 }
 
-/// What a click there means.
+/// What a click on an area of the terminal selects or does.
 #[derive(Clone, Copy)]
-pub enum Spot {
-    /// A row, a cell or a byte.
-    Within(Pane, usize),
+pub enum ClickTarget {
+    /// The row, map cell or byte with this index in a pane.
+    InPane(Pane, usize),
+    /// A key that is listed in the footer.
     Key(Action),
 }
 
+/// All the state of the browser. `update` changes it, and `view` draws it.
 pub struct App {
     pub screen: Screen,
     back: Vec<Screen>,
     forward: Vec<Screen>,
     /// `None` until the input is open.
-    pub census: Option<Census>,
+    pub relation_list: Option<RelationList>,
+    /// The bloat reports that are shown with the maps.
     pub diagnoses: HashMap<Rel, Prose>,
+    /// The relation whose bloat report was requested last.
     diagnosing: Option<Rel>,
-    /// Only replies to the newest request count.
-    ticket: u64,
-    /// While that request is being worked on.
-    pub awaited: Option<Arrival>,
-    pub lens: Lens,
+    /// The id of the newest `Load` request. Replies with another id are ignored.
+    load_id: u64,
+    /// How to show the next reply to that request. `None` if nothing is being loaded.
+    pub loading: Option<Transition>,
+    pub colouring: MapColouring,
+    /// Whether the current page is read again every second.
     pub is_following: bool,
     pub has_seen_damage: bool,
     pub prompt: Option<Prompt>,
-    /// Shown until the next key.
+    /// Text for the footer, which is shown until the next key.
     pub message: Option<String>,
-    /// Of the last frame.
-    pub spots: Vec<(Rect, Spot)>,
-    pub requests: Vec<Request>,
-    /// Set when it is time to leave.
+    /// The clickable areas of the frame that was drawn last.
+    pub click_targets: Vec<(Rect, ClickTarget)>,
+    /// Requests that have not been handed to the workers yet.
+    pub requests: Vec<WorkerRequest>,
+    /// Set when the browser must exit, with the error if the input could not be opened.
     pub outcome: Option<Result<(), JobError>>,
 }
 
 impl App {
+    /// Starts with a placeholder screen, and a request to open the input.
     pub fn new() -> Self {
-        let content = Content::Listing(Listing::saying("Reading the catalogs…"));
+        let content = ScreenContent::Listing(Listing::saying("Reading the catalogs…"));
         Self {
             screen: Screen { place: Place::Cluster(None), content, is_stale: false },
             back: Vec::new(),
             forward: Vec::new(),
-            census: None,
+            relation_list: None,
             diagnoses: HashMap::new(),
             diagnosing: None,
-            ticket: 0,
-            awaited: None,
-            lens: Lens::default(),
+            load_id: 0,
+            loading: None,
+            colouring: MapColouring::default(),
             is_following: false,
             has_seen_damage: false,
             prompt: None,
             message: None,
-            spots: Vec::new(),
-            requests: vec![Request::Open],
+            click_targets: Vec::new(),
+            requests: vec![WorkerRequest::Open],
             outcome: None,
         }
     }
 
-    /// Whether a key has asked for a screen that is not there yet.
+    /// Whether a key has asked for another screen that has not arrived yet.
     pub fn is_between_screens(&self) -> bool {
-        self.awaited.is_some_and(|arrival| arrival != Arrival::Again)
+        self.loading.is_some_and(|transition| transition != Transition::Refresh)
     }
 
+    /// Whether the Forward key has a screen to return to.
     pub fn has_forward(&self) -> bool {
         !self.forward.is_empty()
     }
 
+    /// Whether the Back key has a screen to go to, or a load to cancel.
     pub fn has_back(&self) -> bool {
         !self.back.is_empty() || self.screen.place.parent().is_some() || self.is_between_screens()
     }
 
-    pub fn go(&mut self, place: Place, arrival: Arrival) {
-        self.stop_waiting();
+    /// Goes to `place`. The overview and the help are shown at once, and a worker loads the rest.
+    pub fn go(&mut self, place: Place, transition: Transition) {
+        self.cancel_load();
         let content = match &place {
-            Place::Cluster(_) if arrival == Arrival::Again => return,
-            Place::Cluster(database) => Content::Overview(Overview::new(database.clone())),
-            Place::Help => Content::Listing(help::listing()),
-            _ => return self.ask(place, arrival, false),
+            Place::Cluster(_) if transition == Transition::Refresh => return,
+            Place::Cluster(database) => ScreenContent::Overview(Overview::new(database.clone())),
+            Place::Help => ScreenContent::Listing(help::listing()),
+            _ => return self.load(place, transition, false),
         };
-        self.show(place, content, arrival);
+        self.show(place, content, transition);
     }
 
-    fn ask(&mut self, place: Place, arrival: Arrival, reopens: bool) {
-        self.ticket += 1;
-        self.awaited = Some(arrival);
-        self.requests.push(Request::Load { ticket: self.ticket, place, reopens });
+    fn load(&mut self, place: Place, transition: Transition, reopens: bool) {
+        self.load_id += 1;
+        self.loading = Some(transition);
+        self.requests.push(WorkerRequest::Load { load_id: self.load_id, place, reopens });
     }
 
-    /// A screen that was still filling in is read again when it is next seen.
-    fn stop_waiting(&mut self) {
-        if let Some(arrival) = self.awaited.take() {
-            self.screen.is_stale |= arrival == Arrival::Again;
-            self.ticket += 1;
-            self.requests.push(Request::Abandon);
+    /// Cancels the load in progress. If it was filling in the current screen, that screen is loaded
+    /// again when it is next shown.
+    fn cancel_load(&mut self) {
+        if let Some(transition) = self.loading.take() {
+            self.screen.is_stale |= transition == Transition::Refresh;
+            self.load_id += 1;
+            self.requests.push(WorkerRequest::CancelLoad);
         }
     }
 
+    /// Cancels the load of another screen if there is one. Otherwise returns to the previous
+    /// screen, or goes to the parent place if no previous screen is kept.
     pub fn go_back(&mut self) {
         if self.is_between_screens() {
-            self.stop_waiting();
-            return self.settle_in();
+            self.cancel_load();
+            return self.request_missing();
         }
-        self.stop_waiting();
+        self.cancel_load();
         match (self.back.pop(), self.screen.place.parent()) {
             (Some(screen), _) => {
                 self.forward.push(mem::replace(&mut self.screen, screen));
-                self.settle_in();
+                self.request_missing();
             }
-            (None, Some(parent)) => self.go(parent, Arrival::Above),
+            (None, Some(parent)) => self.go(parent, Transition::ToParent),
             (None, None) => {}
         }
     }
 
+    /// Returns to the screen that Back last left, if there is one.
     pub fn go_forward(&mut self) {
         if let Some(screen) = self.forward.pop() {
-            self.stop_waiting();
+            self.cancel_load();
             self.back.push(mem::replace(&mut self.screen, screen));
-            self.settle_in();
+            self.request_missing();
         }
     }
 
-    fn show(&mut self, place: Place, mut content: Content, arrival: Arrival) {
-        if arrival == Arrival::Again {
+    fn show(&mut self, place: Place, mut content: ScreenContent, transition: Transition) {
+        if transition == Transition::Refresh {
             content.inherit(&self.screen.content);
         }
         let old = mem::replace(&mut self.screen, Screen { place, content, is_stale: false });
-        match arrival {
-            Arrival::Deeper => {
+        match transition {
+            Transition::Push => {
                 self.forward.clear();
                 self.back.push(old);
-                self.back.drain(..self.back.len().saturating_sub(MOST_STEPS_BACK));
+                self.back.drain(..self.back.len().saturating_sub(MAX_STEPS_BACK));
             }
-            Arrival::Above => self.forward.push(old),
-            Arrival::Beside | Arrival::Again => {}
+            Transition::ToParent => self.forward.push(old),
+            Transition::Replace | Transition::Refresh => {}
         }
-        self.settle_in();
+        self.request_missing();
     }
 
-    /// Asks for whatever the screen at hand lacks.
-    fn settle_in(&mut self) {
+    /// Requests what the current screen lacks: fresh content if it is stale, and a map's diagnosis.
+    fn request_missing(&mut self) {
         self.is_following &= matches!(self.screen.place, Place::Page { .. });
         if mem::take(&mut self.screen.is_stale) {
-            self.go(self.screen.place.clone(), Arrival::Again);
+            self.go(self.screen.place.clone(), Transition::Refresh);
         }
         if let Place::Map { rel, fork: Fork::Main, .. } = &self.screen.place
             && !self.diagnoses.contains_key(rel)
             && self.diagnosing.replace(rel.clone()).as_ref() != Some(rel)
         {
-            self.requests.push(Request::Diagnose(rel.clone()));
+            self.requests.push(WorkerRequest::Diagnose(rel.clone()));
         }
         self.arrange();
     }
 
+    /// Sorts and filters the overview again, if it is the current screen and something has changed.
     pub fn arrange(&mut self) {
-        if let (Content::Overview(overview), Some(census)) =
-            (&mut self.screen.content, &self.census)
+        if let (ScreenContent::Overview(overview), Some(relation_list)) =
+            (&mut self.screen.content, &self.relation_list)
         {
-            overview.arrange(census);
+            overview.arrange(relation_list);
         }
     }
 
-    /// Once a second.
+    /// Reads the page again in follow mode. Call it once a second.
     pub fn tick(&mut self) {
-        if self.is_following && self.awaited.is_none() {
-            self.ask(self.screen.place.clone(), Arrival::Again, true);
+        if self.is_following && self.loading.is_none() {
+            self.load(self.screen.place.clone(), Transition::Refresh, true);
         }
     }
 
-    pub fn receive(&mut self, reply: Reply) {
+    /// Applies a worker's reply to the state.
+    pub fn receive(&mut self, reply: WorkerReply) {
         match reply {
-            Reply::Opened(Ok((census, start))) => self.open(*census, start),
-            Reply::Opened(Err(error)) if self.census.is_none() => self.outcome = Some(Err(error)),
-            Reply::Opened(Err(error)) => self.message = Some(error.to_string()),
-            Reply::Loaded(ticket, ..) | Reply::Ended(ticket, _) if ticket != self.ticket => {}
-            Reply::Loaded(_, place, content) => {
-                let arrival = self.awaited.replace(Arrival::Again).unwrap_or(Arrival::Again);
-                self.show(place, *content, arrival);
+            WorkerReply::Opened(Ok((relation_list, start))) => self.open(*relation_list, start),
+            WorkerReply::Opened(Err(error)) if self.relation_list.is_none() => {
+                self.outcome = Some(Err(error))
             }
-            Reply::Ended(_, outcome) => {
-                self.awaited = None;
+            WorkerReply::Opened(Err(error)) => self.message = Some(error.to_string()),
+            WorkerReply::Loaded(load_id, ..) | WorkerReply::LoadEnded(load_id, _)
+                if load_id != self.load_id => {}
+            WorkerReply::Loaded(_, place, content) => {
+                let transition =
+                    self.loading.replace(Transition::Refresh).unwrap_or(Transition::Refresh);
+                self.show(place, *content, transition);
+            }
+            WorkerReply::LoadEnded(_, outcome) => {
+                self.loading = None;
                 if let Err(message) = outcome {
                     (self.message, self.is_following) = (Some(message), false);
                 }
             }
-            Reply::Measured(measures) => {
-                self.census.get_or_insert_default().add_measures(measures);
+            WorkerReply::Measured(measured) => {
+                self.relation_list.get_or_insert_default().add_bloat(measured);
                 self.arrange();
             }
-            Reply::Diagnosed(rel, report) => drop(self.diagnoses.insert(rel, report)),
-            Reply::SawDamage => self.has_seen_damage = true,
-            Reply::Said(message) => self.message = Some(message),
+            WorkerReply::Diagnosed(rel, report) => drop(self.diagnoses.insert(rel, report)),
+            WorkerReply::SawDamage => self.has_seen_damage = true,
+            WorkerReply::Message(message) => self.message = Some(message),
         }
     }
 
-    fn open(&mut self, mut census: Census, start: Option<Place>) {
-        let old = self.census.take();
-        census.revision = old.as_ref().map_or(0, |old| old.revision + 1);
-        self.census = Some(census);
-        self.requests.push(Request::Measure);
+    /// Takes a newly opened input. The first time, it goes to `start`. After a reload, it marks
+    /// every screen as stale.
+    fn open(&mut self, mut relation_list: RelationList, start: Option<Place>) {
+        let old = self.relation_list.take();
+        relation_list.revision = old.as_ref().map_or(0, |old| old.revision + 1);
+        self.relation_list = Some(relation_list);
+        self.requests.push(WorkerRequest::MeasureAll);
         if old.is_none() {
-            self.go(Place::Cluster(None), Arrival::Beside);
-            return start.into_iter().for_each(|start| self.go(start, Arrival::Beside));
+            self.go(Place::Cluster(None), Transition::Replace);
+            return start.into_iter().for_each(|start| self.go(start, Transition::Replace));
         }
         (self.diagnosing, self.has_seen_damage) = (None, false);
         self.diagnoses.clear();
         let screens = self.back.iter_mut().chain(&mut self.forward).chain([&mut self.screen]);
         screens.for_each(|screen| screen.is_stale = true);
-        self.settle_in();
+        self.request_missing();
     }
 }

@@ -1,4 +1,4 @@
-//! The charts of `live run` and `live watch`, drawn as the samples come.
+//! The charts of `live run` and `live watch`, redrawn as samples arrive.
 
 use std::{
     io,
@@ -28,15 +28,16 @@ use crate::{
     },
 };
 
-const FRAME: Duration = Duration::from_millis(250);
+const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
 
 const COLOURS: [Color; 6] =
     [Color::Cyan, Color::Yellow, Color::Green, Color::Magenta, Color::Blue, Color::Red];
 
-/// Lines differ in their marks too, for a terminal without colour.
+/// Lines also differ in their markers, so that they can be told apart without colour.
 const MARKERS: [(Marker, &str); 2] = [(Marker::Braille, "⠤"), (Marker::Dot, "•")];
 
-/// Until the events end, or the stop is urgent.
+/// Shows the dashboard and adds each event to `trends`, until the events end or the user has asked
+/// twice to stop.
 pub fn run(
     title: &str,
     events: &Receiver<LiveEvent>,
@@ -45,15 +46,15 @@ pub fn run(
     has_colour: bool,
 ) -> io::Result<()> {
     let stopper = stop.clone();
-    let take = move |input: Option<event::Event>| {
+    let on_input = move |input: Option<event::Event>| {
         if input.is_none_or(|input| input.as_key_event().is_some_and(asks_to_stop)) {
             stopper.raise();
         }
     };
-    terminal::with(take, |terminal| {
+    terminal::with_full_screen(Box::new(on_input), &mut |terminal| {
         while !stop.is_urgent() {
             terminal.draw(|frame| draw(frame, title, trends, stop.is_raised(), has_colour))?;
-            match events.recv_timeout(FRAME) {
+            match events.recv_timeout(REDRAW_INTERVAL) {
                 Ok(event) => [event]
                     .into_iter()
                     .chain(events.try_iter())
@@ -92,11 +93,9 @@ fn draw(frame: &mut Frame, title: &str, trends: &Trends, is_stopping: bool, has_
         Paragraph::new(horizon.unwrap_or(trends.stage.clone())).wrap(Wrap { trim: true }),
         status,
     );
-    let keys = trends
-        .series
-        .iter()
-        .enumerate()
-        .map(|(number, series)| ink(number, format!("{} {}  ", mark(number).1, series.label)));
+    let keys = trends.series.iter().enumerate().map(|(number, series)| {
+        coloured(number, format!("{} {}  ", marker(number).1, series.label))
+    });
     frame.render_widget(Line::from_iter(keys), legend);
 
     let columns = if body.width >= 150 { 4 } else { 2 };
@@ -108,11 +107,12 @@ fn draw(frame: &mut Frame, title: &str, trends: &Trends, is_stopping: bool, has_
     charts.iter().zip(cells).for_each(|(chart, cell)| draw_chart(frame, chart, end, cell));
     waits.into_iter().for_each(|waits| draw_waits(frame, &waits, below));
 
-    let keys = if is_stopping { "Stopping. q again does not wait for that." } else { "q stop" };
+    let keys =
+        if is_stopping { "Stopping. Press q again to quit without waiting." } else { "q stop" };
     frame.render_widget(Line::from(keys).dim(), footer);
     if !charts.is_empty() && !is_stopping {
         let scale = format!(
-            "Each chart covers {}, from zero to its top.",
+            "Each chart covers {}, and its values run from 0 to max.",
             Quantity { value: end, unit: MeasureUnit::Seconds }
         );
         frame.render_widget(Line::from(scale).dim().right_aligned(), footer);
@@ -126,30 +126,33 @@ fn colour(number: usize) -> Color {
     COLOURS[number % COLOURS.len()]
 }
 
-fn mark(number: usize) -> (Marker, &'static str) {
+fn marker(number: usize) -> (Marker, &'static str) {
     MARKERS[number % MARKERS.len()]
 }
 
-fn ink(number: usize, text: String) -> Span<'static> {
+fn coloured(number: usize, text: String) -> Span<'static> {
     text.fg(colour(number))
 }
 
-/// Its title has the latest value of each line.
+/// Draws one chart, whose time axis ends at `end` seconds. The title has each line's latest value.
 fn draw_chart(frame: &mut Frame, chart: &Chart, end: f64, area: Rect) {
     let top = chart.extent().1;
     let latest = chart.lines.iter().filter_map(|line| {
-        Some(ink(line.number, format!("{} ", Quantity { value: line.points.last()?.1, ..top })))
+        Some(coloured(
+            line.number,
+            format!("{} ", Quantity { value: line.points.last()?.1, ..top }),
+        ))
     });
     let title = Line::from_iter([format!("{} ", chart.title).bold()].into_iter().chain(latest));
     let frame_line = Block::new()
         .borders(Borders::TOP)
-        .title(Line::from(format!(" top {top}")).dim().right_aligned())
+        .title(Line::from(format!(" max {top}")).dim().right_aligned())
         .title(title);
     let datasets = chart.lines.iter().map(|line| {
         Dataset::default()
             .data(&line.points)
             .graph_type(GraphType::Line)
-            .marker(mark(line.number).0)
+            .marker(marker(line.number).0)
             .fg(colour(line.number))
     });
     let drawn = widgets::Chart::new(datasets.collect())
@@ -158,7 +161,8 @@ fn draw_chart(frame: &mut Frame, chart: &Chart, end: f64, area: Rect) {
     frame.render_widget(drawn.block(frame_line), area);
 }
 
-/// The latest samples that fit, a column each.
+/// Draws a row of bars for each wait event, with one column for each of the latest samples that
+/// fit.
 fn draw_waits(frame: &mut Frame, waits: &Chart, area: Rect) {
     let frame_line = Block::new().borders(Borders::TOP).title(format!("{} ", waits.title).bold());
     let (inside, top) = (frame_line.inner(area), waits.extent().1);

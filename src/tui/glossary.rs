@@ -1,122 +1,162 @@
-//! A line for each flag, and for the fields that people ask about.
+//! One-line explanations of every flag, and of the fields that people ask about.
 
+/// The explanation of the field or flag with this name in PostgreSQL's source, if there is one. It
+/// fits in 80 columns.
 pub fn explain(name: &str) -> Option<&'static str> {
     Some(match name {
-        "pd_lsn" => "Where the WAL record that last changed this page ends.",
-        "pd_checksum" => "Over the page and its block number, if checksums are on.",
-        "pd_lower" => "Where the line pointers end, and the free space starts.",
-        "pd_upper" => "Where the free space ends, and the items start.",
-        "pd_special" => "Where the access method's own space starts.",
+        "pd_lsn" => "The end LSN of the last WAL record that changed this page.",
+        "pd_checksum" => "The checksum of the page and its block number, if data checksums are on.",
+        "pd_lower" => "The offset where the line pointers end and the free space starts.",
+        "pd_upper" => "The offset where the free space ends and the items start.",
+        "pd_special" => "The offset of the special space, which belongs to the access method.",
         "pd_pagesize_version" => "The page size, with the layout version in its low byte.",
-        "pd_prune_xid" => "The oldest deleter whose rows are not yet pruned, or 0.",
+        "pd_prune_xid" => "The oldest xmax among the tuples that are not pruned yet, or 0.",
         "ItemIdData" => {
-            "The line pointer. Flags: 0 unused, 1 used, 2 redirect (zheap: deleted), 3 dead."
+            "A line pointer. lp_flags: 0 unused, 1 normal, 2 redirect (zheap deleted), 3 dead"
         }
-        "t_xmin" => "The transaction that wrote this version.",
-        "t_xmax" => "The transaction or multixact that deleted, updated or locked it, or 0.",
-        "t_field3" => "The command within the transaction.",
-        "t_ctid" => "Its own place, or that of the next version.",
+        "t_xmin" => "The transaction that wrote this row version.",
+        "t_xmax" => "The transaction or multixact that deleted, updated or locked the tuple, or 0.",
+        "t_field3" => "The command ID (cmin or cmax) within the transaction.",
+        "t_ctid" => "The TID of the next version of the row, or else this tuple's own TID.",
         "t_infomask2" => {
-            "The number of columns in the low 11 bits. Above them flags, or zheap's slot."
+            "The low 11 bits count the columns. The rest are flags, or the zheap slot number."
         }
-        "t_hoff" => "The length of the header, and so where the columns start.",
-        "t_bits" => "A bit for each column, which is clear for NULL.",
-        "t_tid" => "The row's place. A pivot or a posting list keeps other numbers here.",
-        "t_info" => "The entry's length in the low 13 bits, and flags above.",
-        "btpo_prev" => "The left sibling, or 0.",
-        "btpo_next" => "The right sibling, or 0.",
-        "btpo_level" => "The height above the leaves.",
+        "t_hoff" => "The length of the tuple header. The column data starts at this offset.",
+        "t_bits" => "The null bitmap. It has one bit per column, and 0 means NULL.",
+        "t_tid" => "The TID of the table row. Pivot and posting list tuples store other data here.",
+        "t_info" => "The low 13 bits are the length of the index tuple. The rest are flags.",
+        "btpo_prev" => "The block number of the left sibling, or 0 if there is none.",
+        "btpo_next" => "The block number of the right sibling, or 0 if there is none.",
+        "btpo_level" => "The page's level in the tree. Leaf pages are at level 0.",
         "fxid" => "The transaction that holds this slot, with its epoch.",
-        "urec_ptr" => "The newest undo record that this slot has for the page.",
-        "urec_blkprev" => "The record before it for the same page and slot.",
-        "urec_prevxid" => "The transaction that wrote the version kept here.",
-        "xl_prev" => "Where the record before it starts.",
+        "urec_ptr" => "This slot's newest undo record for the page.",
+        "urec_blkprev" => "The previous undo record for the same page and slot.",
+        "urec_prevxid" => "The transaction that wrote the row version that this record keeps.",
+        "xl_prev" => "The start LSN of the previous WAL record.",
 
         "PD_HAS_FREE_LINES" => "Some line pointers may be unused.",
-        "PD_PAGE_FULL" => "An update found no room here, so pruning is worth a try.",
-        "PD_ALL_VISIBLE" => "Every row here is visible to every transaction.",
+        "PD_PAGE_FULL" => {
+            "An UPDATE found no room on this page, so the server will try to prune it."
+        }
+        "PD_ALL_VISIBLE" => "Every tuple on this page is visible to every transaction.",
         "PD_PAGE_HAS_TPD_SLOT" => "The last slot points at a TPD entry, which has more slots.",
 
-        "HEAP_HASNULL" | "ZHEAP_HASNULL" => "Some column is NULL, so the header has a bitmap.",
-        "HEAP_HASVARWIDTH" | "ZHEAP_HASVARWIDTH" => "Some column has a variable length.",
-        "HEAP_HASEXTERNAL" | "ZHEAP_HASEXTERNAL" => "Some value is in the TOAST table.",
-        "HEAP_HASOID_OLD" => "The header has an OID, from before PostgreSQL 12.",
-        "HEAP_XMAX_KEYSHR_LOCK" => "t_xmax locked it FOR KEY SHARE; with EXCL_LOCK, FOR SHARE.",
-        "HEAP_COMBOCID" => {
-            "One transaction wrote and deleted it, and t_field3 stands for both commands."
+        "HEAP_HASNULL" | "ZHEAP_HASNULL" => {
+            "At least one column is NULL, so the header has a null bitmap."
         }
-        "HEAP_XMAX_EXCL_LOCK" => "t_xmax locked it exclusively; with KEYSHR_LOCK, FOR SHARE.",
-        "HEAP_XMAX_LOCK_ONLY" => "t_xmax only locked it, and did not change it.",
+        "HEAP_HASVARWIDTH" | "ZHEAP_HASVARWIDTH" => "At least one column has a variable length.",
+        "HEAP_HASEXTERNAL" | "ZHEAP_HASEXTERNAL" => {
+            "At least one value is stored in the TOAST table."
+        }
+        "HEAP_HASOID_OLD" => {
+            "The header has an OID. Only servers before PostgreSQL 12 wrote these."
+        }
+        "HEAP_XMAX_KEYSHR_LOCK" => {
+            "t_xmax locked the row FOR KEY SHARE, or FOR SHARE if EXCL_LOCK is also set."
+        }
+        "HEAP_COMBOCID" => {
+            "One transaction wrote and deleted the tuple. t_field3 is a combo command ID."
+        }
+        "HEAP_XMAX_EXCL_LOCK" => {
+            "t_xmax locked the row exclusively, or FOR SHARE if KEYSHR_LOCK is also set."
+        }
+        "HEAP_XMAX_LOCK_ONLY" => "t_xmax only locked the row, and did not update or delete it.",
         "HEAP_XMIN_COMMITTED" => {
-            "t_xmin is known to have committed. With XMIN_INVALID, it is frozen."
+            "t_xmin is known to have committed. If XMIN_INVALID is also set, it is frozen."
         }
         "HEAP_XMIN_INVALID" => {
-            "t_xmin is known to have aborted. With XMIN_COMMITTED, it is frozen."
+            "t_xmin is known to have aborted. If XMIN_COMMITTED is also set, it is frozen."
         }
         "HEAP_XMAX_COMMITTED" => "t_xmax is known to have committed.",
-        "HEAP_XMAX_INVALID" => "There is no t_xmax, or it is known to count for nothing.",
+        "HEAP_XMAX_INVALID" => {
+            "t_xmax can be ignored: it is unset, it aborted, or its lock was released."
+        }
         "HEAP_XMAX_IS_MULTI" => "t_xmax is a multixact: a set of transactions.",
-        "HEAP_UPDATED" => "An UPDATE wrote this version.",
-        "HEAP_MOVED_OFF" => "A VACUUM FULL from before 9.0 moved it away.",
-        "HEAP_MOVED_IN" => "A VACUUM FULL from before 9.0 moved it here.",
-        "HEAP_KEYS_UPDATED" => "It was deleted, had a key changed, or was locked FOR UPDATE.",
-        "HEAP_HOT_UPDATED" => "The next version is on this page, and has no index entries.",
-        "HEAP_ONLY_TUPLE" => "No index points here: it is found through its HOT chain.",
+        "HEAP_UPDATED" => "An UPDATE wrote this row version.",
+        "HEAP_MOVED_OFF" => "VACUUM FULL before PostgreSQL 9.0 moved the tuple to another place.",
+        "HEAP_MOVED_IN" => "VACUUM FULL before PostgreSQL 9.0 moved the tuple here.",
+        "HEAP_KEYS_UPDATED" => {
+            "The row was deleted, had a key column updated, or was locked FOR UPDATE."
+        }
+        "HEAP_HOT_UPDATED" => {
+            "HOT update: the next version is on this page, and has no index entries."
+        }
+        "HEAP_ONLY_TUPLE" => {
+            "No index entry points at this tuple. Index scans reach it by its HOT chain."
+        }
 
         "ZHEAP_MOVED" => "The row moved to another partition.",
         "ZHEAP_DELETED" => "The row was deleted.",
-        "ZHEAP_INPLACE_UPDATED" => "These bytes are the new version, and the old one went to undo.",
-        "ZHEAP_UPDATED" => "These bytes are the old version, and undo tells where the row went.",
-        "ZHEAP_XID_LOCK_ONLY" => "It was locked, and not changed. The lock may be long gone.",
-        "ZHEAP_XID_SHR_LOCK" => "The lock was FOR SHARE.",
-        "ZHEAP_XID_KEYSHR_LOCK" => "The lock was FOR KEY SHARE.",
-        "ZHEAP_XID_NOKEY_EXCL_LOCK" => "The lock was FOR NO KEY UPDATE.",
-        "ZHEAP_XID_EXCL_LOCK" => "The lock was FOR UPDATE.",
-        "ZHEAP_MULTI_LOCKERS" => "Its lockers, if any are left, must be looked up in undo.",
-        "ZHEAP_INVALID_XACT_SLOT" => "Its slot has been reused, so only undo knows its writer.",
-        "ZHEAP_SPECULATIVE_INSERT" => "INSERT ON CONFLICT wrote it, and has not confirmed it.",
+        "ZHEAP_INPLACE_UPDATED" => {
+            "The row was updated in place. This is the new version; the old one is in undo."
+        }
+        "ZHEAP_UPDATED" => {
+            "This is the old version of an updated row. Undo has the new version's TID."
+        }
+        "ZHEAP_XID_LOCK_ONLY" => {
+            "The row was only locked, not changed. The lock may have been released since."
+        }
+        "ZHEAP_XID_SHR_LOCK" => "The row was locked FOR SHARE.",
+        "ZHEAP_XID_KEYSHR_LOCK" => "The row was locked FOR KEY SHARE.",
+        "ZHEAP_XID_NOKEY_EXCL_LOCK" => "The row was locked FOR NO KEY UPDATE.",
+        "ZHEAP_XID_EXCL_LOCK" => "The row was locked FOR UPDATE.",
+        "ZHEAP_MULTI_LOCKERS" => {
+            "Several transactions may hold locks on the row. Only undo lists them."
+        }
+        "ZHEAP_INVALID_XACT_SLOT" => {
+            "The tuple's slot was reused, so only undo says which transaction wrote it."
+        }
+        "ZHEAP_SPECULATIVE_INSERT" => {
+            "INSERT ON CONFLICT wrote the tuple, and has not confirmed it yet."
+        }
 
-        "TPE_ONE_BYTE" => "Its map has one byte for each line pointer.",
-        "TPE_FOUR_BYTE" => "Its map has four bytes for each line pointer.",
-        "TPE_DELETED" => "A larger entry has taken its place.",
+        "TPE_ONE_BYTE" => "The TPD entry's offset map has one byte for each line pointer.",
+        "TPE_FOUR_BYTE" => "The TPD entry's offset map has four bytes for each line pointer.",
+        "TPE_DELETED" => "This TPD entry was replaced by a larger one.",
 
         "UREC_INFO_RELATION_DETAILS" => "The record names a fork.",
         "UREC_INFO_BLOCK" => "The record names a block and a line pointer.",
         "UREC_INFO_PAYLOAD" => "The record has a payload, an old tuple, or both.",
-        "UREC_INFO_TRANSACTION" => "It is its transaction's first record in this log.",
+        "UREC_INFO_TRANSACTION" => "This is the transaction's first record in this undo log.",
         "UREC_INFO_PAYLOAD_CONTAINS_SLOT" => "The payload has the number of a TPD slot.",
         "UREC_INFO_PAYLOAD_CONTAINS_SUBXACT" => "The payload has the number of a savepoint.",
 
         "INDEX_AM_RESERVED_BIT" => {
-            "In a btree, a pivot or a posting list. In a hash index, moved by a split."
+            "In a btree: a pivot or posting list tuple. In a hash index: moved by a split."
         }
-        "INDEX_VAR_MASK" => "Some column has a variable length.",
-        "INDEX_NULL_MASK" => "Some column is NULL, so a bitmap follows.",
+        "INDEX_VAR_MASK" => "At least one column has a variable length.",
+        "INDEX_NULL_MASK" => "At least one column is NULL, so a null bitmap follows the header.",
 
-        "BTP_LEAF" => "Its entries point at rows.",
-        "BTP_ROOT" => "It has no parent.",
-        "BTP_DELETED" => "VACUUM took it out of the tree, and it can be reused.",
-        "BTP_META" => "It tells where the root is.",
+        "BTP_LEAF" => "This is a leaf page: its entries point at table rows.",
+        "BTP_ROOT" => "This is the root page: it has no parent.",
+        "BTP_DELETED" => "VACUUM removed this page from the tree, so it can be reused.",
+        "BTP_META" => "This is the metapage, which has the block number of the root.",
         "BTP_HALF_DEAD" => {
-            "It has lost its parent, and VACUUM has yet to unlink it from its siblings."
+            "VACUUM removed this page's downlink, but its siblings still link to it."
         }
-        "BTP_SPLIT_END" => "It is the last of the pages split during one VACUUM.",
-        "BTP_HAS_GARBAGE" => "Some of its entries may be marked dead.",
-        "BTP_INCOMPLETE_SPLIT" => "Its right sibling has no downlink yet.",
-        "BTP_HAS_FULLXID" => {
-            "It is deleted, and holds the 64-bit xid after which it can be reused."
+        "BTP_SPLIT_END" => {
+            "This is the rightmost page of a group that was split during one VACUUM."
         }
+        "BTP_HAS_GARBAGE" => "Some entries on this page may be marked dead (LP_DEAD).",
+        "BTP_INCOMPLETE_SPLIT" => {
+            "This page was split, and its new right sibling has no downlink yet."
+        }
+        "BTP_HAS_FULLXID" => "This deleted page holds the 64-bit xid after which it can be reused.",
 
-        "LH_OVERFLOW_PAGE" => "It continues a bucket.",
-        "LH_BUCKET_PAGE" => "It is the first page of a bucket.",
-        "LH_BITMAP_PAGE" => "It tells which overflow pages are in use.",
-        "LH_META_PAGE" => "It tells how many buckets there are, and where.",
-        "LH_BUCKET_BEING_POPULATED" => "A split is still filling this bucket.",
-        "LH_BUCKET_BEING_SPLIT" => "A split is copying some of its entries to a new bucket.",
-        "LH_BUCKET_NEEDS_SPLIT_CLEANUP" => {
-            "A split left entries here that are now in another bucket."
+        "LH_OVERFLOW_PAGE" => {
+            "This is an overflow page: it holds entries that did not fit on the bucket page."
         }
-        "LH_PAGE_HAS_DEAD_TUPLES" => "Some of its entries may be marked dead.",
+        "LH_BUCKET_PAGE" => "This is the first page of a bucket.",
+        "LH_BITMAP_PAGE" => "This page records which overflow pages are in use.",
+        "LH_META_PAGE" => "This is the metapage, which says how many buckets there are, and where.",
+        "LH_BUCKET_BEING_POPULATED" => "A split is still filling this bucket.",
+        "LH_BUCKET_BEING_SPLIT" => {
+            "A split is copying some of this bucket's entries to a new bucket."
+        }
+        "LH_BUCKET_NEEDS_SPLIT_CLEANUP" => {
+            "A split copied entries to a new bucket, and the old copies are still here."
+        }
+        "LH_PAGE_HAS_DEAD_TUPLES" => "Some entries on this page may be marked dead (LP_DEAD).",
         _ => return None,
     })
 }
@@ -125,6 +165,7 @@ pub fn explain(name: &str) -> Option<&'static str> {
 mod tests {
     use bitflags::Flags;
 
+    use super::explain;
     use crate::format::{heap, index, page, zheap};
 
     fn names<F: Flags>() -> Vec<&'static str> {
@@ -145,7 +186,7 @@ mod tests {
             names::<index::hash::HashPageFlags>(),
         ];
         for name in all.concat() {
-            assert!(super::explain(name).is_some_and(|line| line.len() < 80), "{name}");
+            assert!(explain(name).is_some_and(|line| line.len() < 80), "{name}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The list of keys.
+//! The help screen.
 
 use super::{
     keymap::BINDINGS,
@@ -6,12 +6,13 @@ use super::{
 };
 use crate::output::text::style;
 
+/// One row for each action, with its keys and its description.
 pub fn listing() -> Listing {
     let rows = BINDINGS.iter().map(|binding| {
         let keys: Vec<_> = binding.keys.iter().map(ToString::to_string).collect();
         let keys = style::strong(format_args!("{:<18}", keys.join(", ")));
         Row::new(format!("{keys} {}", binding.meaning), None)
     });
-    let intro = "The footer has the keys that apply. A click selects, a second one opens, and the wheel scrolls.";
+    let intro = "The footer of each screen lists the keys that work there. With the mouse, click to select, click again to open, and use the wheel to scroll.";
     Listing { rows: rows.collect(), ..Listing::saying(intro) }
 }

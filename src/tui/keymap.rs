@@ -1,4 +1,4 @@
-//! The one table of keys, from which the footer and the help are made too.
+//! The table of keys. The footer and the help screen are made from it too.
 
 use ratatui::crossterm::event::{
     KeyCode::{
@@ -8,6 +8,7 @@ use ratatui::crossterm::event::{
     KeyEvent, KeyModifiers,
 };
 
+/// A movement of the selection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Motion {
     Up,
@@ -20,6 +21,7 @@ pub enum Motion {
     Last,
 }
 
+/// What a key asks for. [`BINDINGS`] describes each action.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Move(Motion),
@@ -32,13 +34,13 @@ pub enum Action {
     Previous,
     Sort,
     Filter,
-    System,
+    ToggleSystem,
     Colour,
     ZoomIn,
     ZoomOut,
     History,
     Structure,
-    Family,
+    Related,
     Check,
     GoTo,
     Find,
@@ -52,59 +54,63 @@ pub enum Action {
     Quit,
 }
 
-pub struct Binding {
+/// An action, its keys, and the words that describe it.
+pub struct KeyBinding {
     pub action: Action,
+    /// The footer shows only the first of these.
     pub keys: &'static [KeyCode],
-    /// For the footer. A key without one is only in the help.
-    pub word: &'static str,
+    /// The short name for the footer. If it is empty, only the help screen lists the key.
+    pub label: &'static str,
+    /// The description for the help screen. Up to 59 characters fit in 80 columns.
     pub meaning: &'static str,
 }
 
 macro_rules! bindings {
-    ($($action:expr, $keys:expr, $word:literal, $meaning:literal;)+) => {
-        &[$(Binding { action: $action, keys: &$keys, word: $word, meaning: $meaning }),+]
+    ($($action:expr, $keys:expr, $label:literal, $meaning:literal;)+) => {
+        &[$(KeyBinding { action: $action, keys: &$keys, label: $label, meaning: $meaning }),+]
     };
 }
 
-/// In the order that the footer has room for them.
-pub const BINDINGS: &[Binding] = bindings! {
-    Action::Open, [Enter], "open", "Open what is selected, or follow its pointer";
-    Action::Back, [Esc, Backspace, Char('[')], "back", "Go back, or stop what is being read";
-    Action::Forward, [Char(']')], "forward", "Go forward again";
-    Action::Move(Motion::Up), [Up, Char('k')], "", "Up";
-    Action::Move(Motion::Down), [Down, Char('j')], "", "Down";
-    Action::Move(Motion::Left), [Left, Char('h')], "", "Left. In a list, go back or fold the branch";
-    Action::Move(Motion::Right), [Right, Char('l')], "", "Right. In a list, open or unfold the branch";
-    Action::Move(Motion::PageUp), [PageUp], "", "A screen up. Also Ctrl-B and Ctrl-U";
-    Action::Move(Motion::PageDown), [PageDown, Char(' ')], "", "A screen down. Also Ctrl-F and Ctrl-D";
-    Action::Move(Motion::First), [Home, Char('g')], "", "The first. Twice, the start of the WAL";
-    Action::Move(Motion::Last), [End, Char('G')], "", "The last. Twice, the end of the WAL";
-    Action::NextPane, [Tab], "pane", "The next pane";
-    Action::PreviousPane, [BackTab], "", "The pane before";
-    Action::Next, [Char('n')], "next", "The next page, record, or part of a map or list";
-    Action::Previous, [Char('p')], "previous", "The one before";
-    Action::Sort, [Char('s')], "sort", "Sort by waste, its share, name or size";
-    Action::Filter, [Char('/')], "filter", "Filter a list as you type, or the WAL by its records";
-    Action::System, [Char('.')], "catalogs", "Show or hide the system catalogs";
-    Action::Colour, [Char('c')], "colour by", "Map dead or free space, page kind, age or damage";
-    Action::ZoomIn, [Char('+'), Char('=')], "zoom in", "Fewer pages to a cell";
-    Action::ZoomOut, [Char('-')], "zoom out", "More pages to a cell";
-    Action::History, [Char('H')], "history", "The versions of the selected row";
-    Action::Structure, [Char('t')], "tree", "A btree as a tree, or a hash index's buckets";
-    Action::Family, [Char('i')], "related", "Its table, indexes, TOAST, partitions and forks";
-    Action::Check, [Char('F')], "check", "Check the cluster or this relation, and list the findings";
+/// Every key. When the footer is too narrow, it prefers the earlier entries.
+pub const BINDINGS: &[KeyBinding] = bindings! {
+    Action::Open, [Enter], "open", "Open the selection, or go to what it points at";
+    Action::Back, [Esc, Backspace, Char('[')], "back", "Go back, or cancel the screen that is loading";
+    Action::Forward, [Char(']')], "forward", "Go forward, after going back";
+    Action::Move(Motion::Up), [Up, Char('k')], "", "Move up";
+    Action::Move(Motion::Down), [Down, Char('j')], "", "Move down";
+    Action::Move(Motion::Left), [Left, Char('h')], "", "Move left. In a list: go back, or collapse a branch";
+    Action::Move(Motion::Right), [Right, Char('l')], "", "Move right. In a list: open, or expand a branch";
+    Action::Move(Motion::PageUp), [PageUp], "", "Move up one screen (also Ctrl-B and Ctrl-U)";
+    Action::Move(Motion::PageDown), [PageDown, Char(' ')], "", "Move down one screen (also Ctrl-F and Ctrl-D)";
+    Action::Move(Motion::First), [Home, Char('g')], "", "Move to the top. Press twice for the start of the WAL";
+    Action::Move(Motion::Last), [End, Char('G')], "", "Move to the bottom. Press twice for the end of the WAL";
+    Action::NextPane, [Tab], "pane", "Switch to the next pane";
+    Action::PreviousPane, [BackTab], "", "Switch to the previous pane";
+    Action::Next, [Char('n')], "next", "Show the next page, record, or part of a map or list";
+    Action::Previous, [Char('p')], "previous", "Show the previous page, record, or part of a map or list";
+    Action::Sort, [Char('s')], "sort", "Sort by wasted bytes, wasted percentage, name or size";
+    Action::Filter, [Char('/')], "filter", "Filter the list, or choose which WAL records to show";
+    Action::ToggleSystem, [Char('.')], "catalogs", "Show or hide the system catalogs";
+    Action::Colour, [Char('c')], "colour by", "Colour the map by space, page kind, last change or damage";
+    Action::ZoomIn, [Char('+'), Char('=')], "zoom in", "Zoom the map in: fewer pages per cell";
+    Action::ZoomOut, [Char('-')], "zoom out", "Zoom the map out: more pages per cell";
+    Action::History, [Char('H')], "history", "List the versions of the selected row";
+    Action::Structure, [Char('t')], "tree", "Show the tree of a btree, or the buckets of a hash index";
+    Action::Related, [Char('i')], "related", "List the related table, indexes, TOAST, partitions, forks";
+    Action::Check, [Char('F')], "check", "Check the cluster or this relation for damage";
     Action::GoTo, [Char(':')], "go to", "Go to a block, TID, LSN, undo pointer or relation";
-    Action::Find, [Char('f')], "find", "Search by xid or by value";
-    Action::Wal, [Char('w')], "WAL", "The WAL of the cluster, this relation or this page";
-    Action::Undo, [Char('u')], "undo", "zheap's undo logs";
-    Action::Save, [Char('e')], "save", "Save what is selected as JSON";
+    Action::Find, [Char('f')], "find", "Search for an xid or a column value";
+    Action::Wal, [Char('w')], "WAL", "List the WAL of the cluster, this relation or this page";
+    Action::Undo, [Char('u')], "undo", "List the undo logs (zheap only)";
+    Action::Save, [Char('e')], "save", "Save the selection to a JSON file";
     Action::Reload, [Char('r')], "reload", "Read the files again";
-    Action::Follow, [Char('R')], "follow", "Read this page every second, and mark what changes";
-    Action::Top, [Char('~')], "", "The whole cluster";
-    Action::Help, [Char('?')], "help", "These keys";
-    Action::Quit, [Char('q')], "quit", "Leave. Also Ctrl-C";
+    Action::Follow, [Char('R')], "follow", "Read this page every second, and mark changed bytes with *";
+    Action::Top, [Char('~')], "", "Go to the overview of the whole cluster";
+    Action::Help, [Char('?')], "help", "Show or hide this help";
+    Action::Quit, [Char('q')], "quit", "Quit (also Ctrl-C)";
 };
 
+/// The action that `key` is bound to, if any.
 pub fn action(key: KeyEvent) -> Option<Action> {
     let code = match (key.modifiers.contains(KeyModifiers::CONTROL), key.code) {
         (false, code) => code,

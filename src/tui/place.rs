@@ -1,4 +1,4 @@
-//! Everywhere that the browser can be. A place is only an address: a worker finds what is there.
+//! The addresses of the browser's screens. A place holds no content: a worker loads that.
 
 use std::{fmt, sync::Arc};
 
@@ -11,27 +11,32 @@ use crate::{
     datum::ToastPointer,
 };
 
-/// A relation by its qualified name or its path, which still find it after a reload.
+/// Identifies a relation by its qualified name or its path, which stay valid after a reload.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Rel(pub Arc<str>);
 
 impl Rel {
+    /// The label of a relation that has been opened.
     pub fn of(relation: &Relation) -> Self {
         Self(relation.label().into())
     }
 
+    /// The label for an identity. `None` if the relation's name is unknown.
     pub fn named(identity: &Identity) -> Option<Self> {
         identity.qualified().map(|name| Self(name.into()))
     }
 
+    /// The map of the whole of one fork.
     pub fn map(&self, fork: Fork) -> Place {
         Place::Map { rel: self.clone(), fork, blocks_per_cell: None, at: 0 }
     }
 
+    /// A page of the main fork.
     pub fn page(&self, block: BlockNumber, mark: Mark) -> Place {
         Place::Page { rel: self.clone(), fork: Fork::Main, block, mark }
     }
 
+    /// The page of `tid`, with its line pointer selected.
     pub fn item(&self, tid: Tid) -> Place {
         self.page(tid.block, Mark::Item(tid.lp))
     }
@@ -43,29 +48,32 @@ impl fmt::Display for Rel {
     }
 }
 
-/// What to select on a page.
+/// What to select when a page is opened.
 #[derive(Clone)]
 pub enum Mark {
     Nothing,
     Item(OffsetNumber),
-    Fault(Arc<Finding>),
+    /// The item and the field that a finding is about.
+    Finding(Arc<Finding>),
 }
 
+/// Where a list of WAL records starts or ends.
 #[derive(Clone, Copy)]
 pub enum Anchor {
-    /// The records that start at or after it.
+    /// The first records that start at or after this LSN.
     From(Lsn),
-    /// The last that end at or before it.
+    /// The last records that end at or before this LSN.
     UpTo(Lsn),
 }
 
+/// The address of a screen.
 #[derive(Clone)]
 pub enum Place {
-    /// With one database, or all.
+    /// The overview of one database, or of all databases.
     Cluster(Option<String>),
     /// A relation's forks, and the relations that belong with it.
-    Family(Rel),
-    /// Without `blocks_per_cell`, the whole fork.
+    Related(Rel),
+    /// The map around block `at`. Without `blocks_per_cell`, it covers the whole fork.
     Map {
         rel: Rel,
         fork: Fork,
@@ -78,30 +86,35 @@ pub enum Place {
         block: BlockNumber,
         mark: Mark,
     },
-    Toasted {
+    /// The TOAST value that column `attnum` of a tuple of `rel` points at.
+    ToastValue {
         rel: Rel,
         attnum: usize,
         pointer: ToastPointer,
     },
+    /// The versions of the row that has a tuple at `tid`.
     History {
         rel: Rel,
         tid: Tid,
     },
-    /// `path` has the pages that are unfolded below the root, and `at` is the one selected.
+    /// A btree. `path` lists the expanded pages below the root, and `at` is the selected page.
     Tree {
         rel: Rel,
         path: Vec<BlockNumber>,
         at: Option<BlockNumber>,
     },
+    /// The buckets of a hash index, starting at bucket `first`.
     Buckets {
         rel: Rel,
         first: u32,
     },
+    /// The items that match `text`, starting at block `from`.
     Search {
         rel: Rel,
         text: String,
         from: BlockNumber,
     },
+    /// What `check` finds in one relation, or in the whole cluster.
     Findings(Option<Rel>),
     UndoLogs,
     UndoRecords {
@@ -109,7 +122,7 @@ pub enum Place {
         xid: Option<Xid>,
         from: UndoPtr,
     },
-    /// The records of one slot of a page, with those of one row in view.
+    /// The undo records of one transaction slot of a page. The last change to `lp` is selected.
     UndoChain {
         start: UndoPtr,
         block: BlockNumber,
@@ -121,6 +134,7 @@ pub enum Place {
         anchor: Anchor,
     },
     WalRecord(Lsn),
+    /// The full-page image of block reference `id` in the WAL record at `lsn`.
     Image {
         lsn: Lsn,
         id: u8,
@@ -129,20 +143,24 @@ pub enum Place {
 }
 
 impl Place {
+    /// The first WAL records that match `filter`.
     pub fn wal(filter: String) -> Self {
         Self::Wal { filter, anchor: Anchor::From(Lsn(0)) }
     }
 
-    /// What was typed after `:`. A block or a TID is one of the relation at hand.
+    /// Parses what was typed at the "Go to" prompt. A block or a TID belongs to `rel`, the current
+    /// relation. The error is a message for the footer.
     pub fn parse(text: &str, rel: Option<(&Rel, Fork)>) -> Result<Self, &'static str> {
-        let within = || rel.ok_or("Choose a relation first, and then its block or row.");
+        let current = || {
+            rel.ok_or("Open or select a relation first, and then go to one of its blocks or TIDs.")
+        };
         Ok(if let (16, Ok(pointer)) = (text.len(), text.parse()) {
             Self::UndoRecord(pointer)
         } else if let Ok(block) = text.parse() {
-            let (rel, fork) = within()?;
+            let (rel, fork) = current()?;
             Self::Page { rel: rel.clone(), fork, block, mark: Mark::Nothing }
         } else if let Ok(tid) = text.parse() {
-            within()?.0.item(tid)
+            current()?.0.item(tid)
         } else if let Ok(lsn) = text.parse() {
             Self::Wal { filter: String::new(), anchor: Anchor::From(lsn) }
         } else {
@@ -150,12 +168,13 @@ impl Place {
         })
     }
 
+    /// The relation and the fork that this place is in, if any.
     pub fn rel(&self) -> Option<(&Rel, Fork)> {
         match self {
             Self::Map { rel, fork, .. } | Self::Page { rel, fork, .. } => Some((rel, *fork)),
-            Self::Family(rel)
+            Self::Related(rel)
             | Self::Findings(Some(rel))
-            | Self::Toasted { rel, .. }
+            | Self::ToastValue { rel, .. }
             | Self::History { rel, .. }
             | Self::Tree { rel, .. }
             | Self::Buckets { rel, .. }
@@ -164,7 +183,7 @@ impl Place {
         }
     }
 
-    /// Where the way back leads once the trail has run out.
+    /// Where Back goes when no previous screen is kept. `None` for the overview of the cluster.
     pub fn parent(&self) -> Option<Self> {
         Some(match self {
             Self::Cluster(None) => return None,
@@ -176,19 +195,20 @@ impl Place {
             }
             Self::WalRecord(lsn) => Self::Wal { filter: String::new(), anchor: Anchor::From(*lsn) },
             Self::Image { lsn, .. } => Self::WalRecord(*lsn),
-            Self::Map { .. } | Self::Family(_) => Self::Cluster(None),
+            Self::Map { .. } | Self::Related(_) => Self::Cluster(None),
             _ => self.rel().map_or(Self::Cluster(None), |(rel, fork)| rel.map(fork)),
         })
     }
 
-    /// Its crumbs, without the name of a relation that `here` has too.
-    pub fn way_from(&self, here: &Self) -> String {
+    /// The breadcrumb as one line. It leaves out the relation's name if `here` is in the same
+    /// relation.
+    pub fn breadcrumb_from(&self, here: &Self) -> String {
         let crumbs = self.crumbs();
         let is_shared = self.rel().is_some() && self.rel() == here.rel() && crumbs.len() > 1;
         crumbs[is_shared.into()..].join(" › ")
     }
 
-    /// The way to it from the cluster.
+    /// The parts of the breadcrumb in the title, from the outermost to the innermost.
     pub fn crumbs(&self) -> Vec<String> {
         let mut crumbs = Vec::new();
         if let Some((rel, fork)) = self.rel() {
@@ -198,12 +218,12 @@ impl Place {
         let own = match self {
             Self::Cluster(None) | Self::Map { .. } => vec![],
             Self::Cluster(Some(database)) => vec![database.clone()],
-            Self::Family(_) => vec!["related".into()],
+            Self::Related(_) => vec!["related".into()],
             Self::Page { block, mark: Mark::Item(lp), .. } => {
                 vec![format!("block {block}"), format!("lp {lp}")]
             }
             Self::Page { block, .. } => vec![format!("block {block}")],
-            Self::Toasted { pointer, .. } => vec![format!("TOAST value {}", pointer.va_valueid)],
+            Self::ToastValue { pointer, .. } => vec![format!("TOAST value {}", pointer.va_valueid)],
             Self::History { tid, .. } => vec![format!("history of {tid}")],
             Self::Tree { .. } => vec!["tree".into()],
             Self::Buckets { .. } => vec!["buckets".into()],

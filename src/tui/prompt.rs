@@ -1,7 +1,8 @@
-//! A line that is being typed in the footer.
+//! The line of text that the user types in the footer.
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+/// What a prompt asks for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Question {
     Filter,
@@ -13,44 +14,57 @@ pub enum Question {
 }
 
 impl Question {
-    /// What is asked, and what may be answered.
-    pub fn words(self) -> (&'static str, &'static str) {
+    /// The label before the typed text, and the hint on the line above it.
+    pub fn label_and_hint(self) -> (&'static str, &'static str) {
         match self {
-            Self::Filter => ("Filter", "Enter keeps the filter, and Esc drops it."),
-            Self::WalFilter => {
-                ("Records", "Any of: xid=743 rmgr=Heap/DELETE rel=orders block=3 images")
+            Self::Filter => {
+                ("Filter", "Type to filter the list. Enter keeps the filter, and Esc clears it.")
             }
-            Self::GoTo => {
-                ("Go to", "A block, a TID (3,14), an LSN 0/16B3748, an undo pointer or a relation.")
-            }
-            Self::Find => ("Find", "An xid, a number, some text, COLUMN=VALUE or xid=743."),
-            Self::FindXid => ("Transaction", "Its xid."),
-            Self::Save => ("Save as", "A new file, outside what is being read."),
+            Self::WalFilter => (
+                "WAL filter",
+                "Combine any of these: xid=743 rmgr=Heap/DELETE rel=orders block=3 images",
+            ),
+            Self::GoTo => (
+                "Go to",
+                "Type a block number, TID (3,14), LSN 0/16B3748, undo pointer or relation name.",
+            ),
+            Self::Find => (
+                "Find",
+                "Type an xid, a number or text. To narrow it down, use COLUMN=VALUE or xid=743.",
+            ),
+            Self::FindXid => ("Find xid", "Type a transaction ID to list its records."),
+            Self::Save => (
+                "Save as",
+                "Type the path of a new JSON file. It must be outside the data directory.",
+            ),
         }
     }
 }
 
+/// An open prompt, and the text that has been typed so far.
 pub struct Prompt {
     pub question: Question,
     pub text: String,
 }
 
-pub enum Answer {
+/// The state of a prompt after a key.
+pub enum PromptState {
     Typing,
-    Given,
-    Withdrawn,
+    Entered,
+    Cancelled,
 }
 
 impl Prompt {
-    pub fn press(&mut self, key: KeyEvent) -> Answer {
+    /// Edits the text. Enter finishes the prompt, and Esc cancels it.
+    pub fn press(&mut self, key: KeyEvent) -> PromptState {
         match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
-            (KeyCode::Enter, _) | (KeyCode::Char('j'), true) => return Answer::Given,
-            (KeyCode::Esc, _) => return Answer::Withdrawn,
+            (KeyCode::Enter, _) | (KeyCode::Char('j'), true) => return PromptState::Entered,
+            (KeyCode::Esc, _) => return PromptState::Cancelled,
             (KeyCode::Backspace, _) | (KeyCode::Char('h'), true) => drop(self.text.pop()),
             (KeyCode::Char('u'), true) => self.text.clear(),
             (KeyCode::Char(typed), false) => self.text.push(typed),
             _ => {}
         }
-        Answer::Typing
+        PromptState::Typing
     }
 }

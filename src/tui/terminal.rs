@@ -1,4 +1,4 @@
-//! Taking the terminal over, and giving it back however the program ends.
+//! Switches the terminal to full-screen mode, and restores it however the program ends.
 
 use std::{
     io::{self, stdout},
@@ -18,41 +18,48 @@ use signal_hook::{
     iterator::Signals,
 };
 
-/// From now on, a signal that would end the process calls `stop` instead.
+/// From now on, SIGHUP, SIGINT and SIGTERM call `stop` instead of ending the process.
 pub fn on_signal(stop: impl Fn() + Send + 'static) -> io::Result<()> {
+    // Boxed, so that the code to start the thread is compiled once.
+    spawn_signal_thread(Box::new(stop))
+}
+
+fn spawn_signal_thread(stop: Box<dyn Fn() + Send>) -> io::Result<()> {
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
     thread::spawn(move || signals.forever().for_each(|_| stop()));
     Ok(())
 }
 
-/// `take` is given keys and clicks meanwhile, and `None` if the terminal goes away.
-pub fn with<T>(
-    take: impl Fn(Option<Event>) + Send + 'static,
-    work: impl FnOnce(&mut DefaultTerminal) -> io::Result<T>,
-) -> io::Result<T> {
-    // crossterm's own way with NO_COLOR also drops bold and reverse, so the view leaves colour out.
+/// Runs `work` with the terminal in full-screen mode. Meanwhile another thread calls `on_input`
+/// with each key and click, and with `None` if the terminal is closed.
+pub fn with_full_screen(
+    on_input: Box<dyn Fn(Option<Event>) + Send>,
+    work: &mut dyn FnMut(&mut DefaultTerminal) -> io::Result<()>,
+) -> io::Result<()> {
+    // Under NO_COLOR, crossterm would also drop bold and reverse. So it is told to keep colours, and
+    // the view removes them itself.
     style::force_color_output(true);
-    // ratatui's hook restores the rest.
+    // ratatui's own panic hook restores everything but the mouse and the cursor.
     let hook = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
-        release().ok();
+        restore_mouse_and_cursor().ok();
         hook(panic);
     }));
     let outcome = ratatui::try_init().and_then(|mut terminal| {
         execute!(stdout(), EnableMouseCapture)?;
         thread::spawn(move || {
             while let Ok(input) = event::read() {
-                take(Some(input));
+                on_input(Some(input));
             }
-            take(None);
+            on_input(None);
         });
         work(&mut terminal)
     });
-    let restored = release().and(ratatui::try_restore());
-    outcome.and_then(|outcome| restored.map(|()| outcome))
+    let restored = restore_mouse_and_cursor().and(ratatui::try_restore());
+    outcome.and(restored)
 }
 
-fn release() -> io::Result<()> {
+fn restore_mouse_and_cursor() -> io::Result<()> {
     execute!(stdout(), DisableMouseCapture, Show)
 }
 
@@ -72,7 +79,7 @@ mod tests {
     fn a_panic_restores_the_terminal_and_can_be_read() {
         if let Ok(place) = env::var("PANICS_IN") {
             let fail = || panic!("on purpose");
-            let outcome: io::Result<()> = with(drop, |terminal| {
+            let outcome = with_full_screen(Box::new(drop), &mut |terminal| {
                 terminal.draw(|frame| frame.render_widget("drawn", frame.area()))?;
                 if place == "worker" {
                     panic::resume_unwind(thread::spawn(fail).join().unwrap_err())

@@ -1,8 +1,8 @@
-//! The threads that do the reading. In each lane, a new job has the one before abandoned.
+//! The threads that read for the browser. One job of each kind runs at a time, so starting a job
+//! cancels the previous job of that kind.
 
 use std::{
     panic::{self, AssertUnwindSafe},
-    path::PathBuf,
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
@@ -12,91 +12,52 @@ use std::{
 };
 
 use super::{
-    Event,
     load::{self, Origin, World},
-    place::{Mark, Place, Rel},
-    screen::{Census, Content, Measure, Prose},
+    message::{BrowserEvent, WorkerReply, WorkerRequest},
 };
-use crate::{
-    base::{
-        finding::Severity,
-        progress::{Cancelled, Progress},
-        types::{BlockNumber, Fork},
-    },
-    datadir::JobError,
+use crate::base::{
+    finding::Severity,
+    progress::{Cancelled, Progress},
 };
 
-pub enum Request {
-    /// Opens the input, or opens it again.
-    Open,
-    /// With `reopens`, nothing that was read before is trusted.
-    Load {
-        ticket: u64,
-        place: Place,
-        reopens: bool,
-    },
-    /// Drops the last `Load`.
-    Abandon,
-    Measure,
-    Diagnose(Rel),
-    Save(Saved, PathBuf),
-}
-
-pub enum Saved {
-    Json(String),
-    Bloat(Rel),
-    /// The item that is marked, or else the whole.
-    Page(Rel, Fork, BlockNumber, Mark),
-}
-
-pub enum Reply {
-    /// With the place that the command line named.
-    Opened(Result<(Box<Census>, Option<Place>), JobError>),
-    /// A screen may come several times, as it fills in.
-    Loaded(u64, Place, Box<Content>),
-    Ended(u64, Result<(), String>),
-    Measured(Vec<(Rel, Measure)>),
-    Diagnosed(Rel, Prose),
-    SawDamage,
-    Said(String),
-}
-
-/// In the order that their progress is of interest.
+/// The kinds of job. When several run, the title shows the progress of the first in this order.
 #[derive(Clone, Copy)]
-enum Lane {
-    Opening,
-    Saving,
-    Screen,
-    Diagnosis,
-    Scan,
+enum JobKind {
+    Open,
+    Save,
+    Load,
+    Diagnose,
+    MeasureAll,
 }
 
-/// What a job and the screen know of each other.
-struct Watch {
+/// What a job shares with the main thread: its progress, and whether it was cancelled.
+struct JobProgress {
     stage: Mutex<&'static str>,
     total: AtomicU64,
     done: AtomicU64,
     is_cancelled: AtomicBool,
-    events: Sender<Event>,
+    events: Sender<BrowserEvent>,
 }
 
-impl Watch {
-    fn send(&self, reply: Reply) {
+impl JobProgress {
+    /// Sends a reply to the main thread, unless the job was cancelled.
+    fn send(&self, reply: WorkerReply) {
         if self.check_cancelled().is_ok() {
-            // The browser may have been left.
-            self.events.send(Event::Reply(reply)).ok();
+            // Sending fails if the user has quit.
+            self.events.send(BrowserEvent::Reply(reply)).ok();
         }
     }
 
-    fn tell_of_damage(&self, world: &World) {
-        let findings = world.input.journal.findings();
+    /// Tells the main thread if the journal has a finding whose severity is error.
+    fn report_damage(&self, opened: &World) {
+        let findings = opened.input.journal.findings();
         if findings.iter().any(|finding| finding.severity == Severity::Error) {
-            self.send(Reply::SawDamage);
+            self.send(WorkerReply::SawDamage);
         }
     }
 }
 
-impl Progress for Watch {
+impl Progress for JobProgress {
     fn begin(&self, stage: &'static str, bytes: u64) {
         *self.stage.lock().expect("no holder panics") = stage;
         self.total.store(bytes, Relaxed);
@@ -112,119 +73,144 @@ impl Progress for Watch {
     }
 }
 
+/// Runs each request on threads of its own. Dropping it cancels every job.
 pub struct Workers {
-    origin: Arc<Origin>,
-    world: Arc<Mutex<Option<Arc<World>>>>,
-    /// A job holds the other reference to its watch until it ends.
-    lanes: [Option<Arc<Watch>>; 5],
-    events: Sender<Event>,
+    options: Arc<Origin>,
+    /// `None` until the input is open. A reload replaces it, while older jobs keep the old value.
+    opened: Arc<Mutex<Option<Arc<World>>>>,
+    /// The latest job of each [`JobKind`]. A job holds a second reference until it ends.
+    jobs: [Option<Arc<JobProgress>>; 5],
+    events: Sender<BrowserEvent>,
 }
 
 impl Workers {
-    pub fn new(origin: Origin, events: Sender<Event>) -> Self {
-        Self { origin: origin.into(), world: Arc::default(), lanes: Default::default(), events }
+    /// Creates the workers without opening anything. Their replies go to `events`.
+    pub fn new(options: Origin, events: Sender<BrowserEvent>) -> Self {
+        Self { options: options.into(), opened: Arc::default(), jobs: Default::default(), events }
     }
 
-    /// What is being done, if anything is.
+    /// The progress to show in the title, such as "Measuring 40%". `None` if no job is running.
     pub fn activity(&self) -> Option<String> {
-        let watch = self.lanes.iter().flatten().find(|watch| Arc::strong_count(watch) > 1)?;
-        let stage = *watch.stage.lock().expect("no holder panics");
-        Some(match (watch.done.load(Relaxed) * 100).checked_div(watch.total.load(Relaxed)) {
+        let progress =
+            self.jobs.iter().flatten().find(|progress| Arc::strong_count(progress) > 1)?;
+        let stage = *progress.stage.lock().expect("no holder panics");
+        Some(match (progress.done.load(Relaxed) * 100).checked_div(progress.total.load(Relaxed)) {
             Some(percent) => format!("{stage} {}%", percent.min(99)),
             None => format!("{stage}…"),
         })
     }
 
-    pub fn start(&mut self, request: Request) {
-        let (origin, shared) = (self.origin.clone(), self.world.clone());
-        let world = shared.lock().expect("no holder panics").clone();
+    /// Starts a job and returns at once. Until the input is open, only `Open` is accepted.
+    pub fn start(&mut self, request: WorkerRequest) {
+        let (options, shared) = (self.options.clone(), self.opened.clone());
+        let opened = shared.lock().expect("no holder panics").clone();
         let open = move |progress: &dyn Progress| {
-            let world = Arc::new(World::open(&origin, false, progress)?);
-            let old = shared.lock().expect("no holder panics").replace(world.clone());
+            let opened = Arc::new(World::open(&options, false, progress)?);
+            let old = shared.lock().expect("no holder panics").replace(opened.clone());
             drop(old);
-            Ok(world)
+            Ok(opened)
         };
-        match (request, world) {
-            (Request::Open, _) => self.spawn(Lane::Opening, move |watch| {
-                let opened = open(watch).and_then(|world: Arc<World>| {
-                    Ok((Box::new(load::census(&world)), world.start()?))
-                });
-                watch.send(Reply::Opened(opened));
-            }),
+        match (request, opened) {
+            (WorkerRequest::Open, _) => self.spawn(
+                JobKind::Open,
+                Box::new(move |progress| {
+                    let result = open(progress).and_then(|opened: Arc<World>| {
+                        Ok((Box::new(load::relation_list(&opened)), opened.start_place()?))
+                    });
+                    progress.send(WorkerReply::Opened(result));
+                }),
+            ),
             (_, None) => {}
-            (Request::Abandon, _) => self.abandon(Lane::Screen),
-            (Request::Load { ticket, place, reopens }, Some(world)) => {
-                self.spawn(Lane::Screen, move |watch| {
+            (WorkerRequest::CancelLoad, _) => self.cancel(JobKind::Load),
+            (WorkerRequest::Load { load_id, place, reopens }, Some(opened)) => self.spawn(
+                JobKind::Load,
+                Box::new(move |progress| {
                     let show = |place, content| {
-                        watch.send(Reply::Loaded(ticket, place, Box::new(content)))
+                        progress.send(WorkerReply::Loaded(load_id, place, Box::new(content)))
                     };
-                    let world = if reopens { open(watch) } else { Ok(world) };
-                    let outcome = world.and_then(|world| {
-                        let outcome = load::place(&world, place, watch, &show);
-                        watch.tell_of_damage(&world);
+                    let opened = if reopens { open(progress) } else { Ok(opened) };
+                    let outcome = opened.and_then(|opened| {
+                        let outcome = load::place(&opened, place, progress, &show);
+                        progress.report_damage(&opened);
                         outcome
                     });
-                    watch.send(Reply::Ended(ticket, outcome.map_err(|error| error.to_string())));
-                })
-            }
-            (Request::Measure, Some(world)) => self.spawn(Lane::Scan, move |watch| {
-                load::measures(&world, watch, |measures| {
-                    watch.send(Reply::Measured(measures));
-                    watch.tell_of_damage(&world);
-                })
-                .ok();
-            }),
-            (Request::Diagnose(rel), Some(world)) => self.spawn(Lane::Diagnosis, move |watch| {
-                let report = load::diagnosis(&world, &rel, watch);
-                watch.send(Reply::Diagnosed(rel, report));
-            }),
-            (Request::Save(saved, path), Some(world)) => self.spawn(Lane::Saving, move |watch| {
-                watch.send(Reply::Said(match load::save(&world, saved, &path, watch) {
-                    Ok(()) => format!("Saved {}.", path.display()),
-                    Err(error) => error.to_string(),
-                }));
-            }),
+                    progress.send(WorkerReply::LoadEnded(
+                        load_id,
+                        outcome.map_err(|error| error.to_string()),
+                    ));
+                }),
+            ),
+            (WorkerRequest::MeasureAll, Some(opened)) => self.spawn(
+                JobKind::MeasureAll,
+                Box::new(move |progress| {
+                    load::measure_all(&opened, progress, &|measured| {
+                        progress.send(WorkerReply::Measured(measured));
+                        progress.report_damage(&opened);
+                    })
+                    .ok();
+                }),
+            ),
+            (WorkerRequest::Diagnose(rel), Some(opened)) => self.spawn(
+                JobKind::Diagnose,
+                Box::new(move |progress| {
+                    let report = load::diagnosis(&opened, &rel, progress);
+                    progress.send(WorkerReply::Diagnosed(rel, report));
+                }),
+            ),
+            (WorkerRequest::Save(saved, path), Some(opened)) => self.spawn(
+                JobKind::Save,
+                Box::new(move |progress| {
+                    progress.send(WorkerReply::Message(
+                        match load::save(&opened, saved, &path, progress) {
+                            Ok(()) => format!("Saved {}.", path.display()),
+                            Err(error) => error.to_string(),
+                        },
+                    ));
+                }),
+            ),
         }
     }
 
-    fn abandon(&mut self, lane: Lane) {
-        if let Some(watch) = self.lanes[lane as usize].take() {
-            watch.is_cancelled.store(true, Relaxed);
+    /// Makes the job's next `check_cancelled` return [`Cancelled`], and drops its later replies.
+    fn cancel(&mut self, kind: JobKind) {
+        if let Some(progress) = self.jobs[kind as usize].take() {
+            progress.is_cancelled.store(true, Relaxed);
         }
     }
 
-    /// Each job has threads of its own, so that none queues behind a scan, and they all give way
-    /// to the thread that answers keys.
-    fn spawn(&mut self, lane: Lane, job: impl FnOnce(&Watch) + Send + 'static) {
-        self.abandon(lane);
-        let watch = Arc::new(Watch {
+    /// Each job gets its own thread pool, so that it never queues behind a long scan. The threads
+    /// run at a lower priority than the main thread, which answers keys.
+    fn spawn(&mut self, kind: JobKind, job: Box<dyn FnOnce(&JobProgress) + Send>) {
+        self.cancel(kind);
+        let progress = Arc::new(JobProgress {
             stage: Mutex::new("Reading"),
             total: AtomicU64::default(),
             done: AtomicU64::default(),
             is_cancelled: AtomicBool::default(),
             events: self.events.clone(),
         });
-        self.lanes[lane as usize] = Some(watch.clone());
+        self.jobs[kind as usize] = Some(progress.clone());
         let threads = rayon::current_num_threads();
         thread::spawn(move || {
             let run = || {
-                rustix::process::nice(if matches!(lane, Lane::Scan) { 15 } else { 5 }).ok();
+                rustix::process::nice(if matches!(kind, JobKind::MeasureAll) { 15 } else { 5 })
+                    .ok();
                 let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-                pool.expect("threads can be started").install(|| job(&watch));
+                pool.expect("threads can be started").install(|| job(&progress));
             };
             let outcome = panic::catch_unwind(AssertUnwindSafe(run));
-            let events = watch.events.clone();
+            let events = progress.events.clone();
             if outcome.is_err() {
-                events.send(Event::Panicked).ok();
+                events.send(BrowserEvent::Panicked).ok();
             }
-            drop(watch);
-            events.send(Event::JobEnded).ok();
+            drop(progress);
+            events.send(BrowserEvent::JobEnded).ok();
         });
     }
 }
 
 impl Drop for Workers {
     fn drop(&mut self) {
-        self.lanes.iter().flatten().for_each(|watch| watch.is_cancelled.store(true, Relaxed));
+        self.jobs.iter().flatten().for_each(|progress| progress.is_cancelled.store(true, Relaxed));
     }
 }

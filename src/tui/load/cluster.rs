@@ -1,4 +1,4 @@
-//! The list of all relations, and the scan that measures them.
+//! The list of all relations, and the scan that measured them.
 
 use std::collections::HashMap;
 
@@ -20,17 +20,18 @@ use crate::{
     output::text,
     tui::{
         place::Rel,
-        screen::{Census, CensusLine, Measure, Prose},
+        screen::{ListedRelation, MeasuredBloat, Prose, RelationList},
     },
 };
 
-/// What is measured before the screen hears of it, unless one table is larger.
+/// How many bytes are measured before the overview is updated, unless one table is larger.
 const BATCH_LEN: u64 = 512 << 20;
 
-/// What a relation counts for in a batch beside its size, for its record in memory.
-const RELATION_LEN: u64 = 256 << 10;
+/// Added to each relation's size when batches are made, to limit the memory for their results.
+const RELATION_OVERHEAD: u64 = 256 << 10;
 
-pub const OPTIONS: Options = Options {
+/// The options of `bloat` that the browser measures with.
+pub const BLOAT_OPTIONS: Options = Options {
     quick: false,
     with_indexes: true,
     with_map: false,
@@ -40,13 +41,14 @@ pub const OPTIONS: Options = Options {
     memory: 32 << 20,
 };
 
+/// The size of the main fork in bytes. `None` if one of its files cannot be read.
 pub fn main_size(relation: &Relation) -> Option<u64> {
     let files = relation.files.iter().filter(|file| file.fork == Fork::Main);
     let sizes = files.map(|file| Some(relation.storage.source.stat(&file.path).ok()?.len));
     sizes.sum::<Option<u64>>().filter(|_| relation.absence.is_none())
 }
 
-/// Such as `btree index of orders`.
+/// Describes a relation, as in "btree index of orders".
 pub fn kind_in_words(relation: &Relation) -> String {
     let kind = RelationDescription::of(relation).kind_in_words();
     let parent = relation.parent.as_ref().and_then(|parent| parent.name.as_deref());
@@ -54,36 +56,38 @@ pub fn kind_in_words(relation: &Relation) -> String {
         + &parent.map(|name| format!(" of {}", Quoted(name))).unwrap_or_default()
 }
 
-pub fn census(world: &World) -> Census {
-    let cluster = world.selection.cluster.as_ref();
+/// Lists every relation that has storage, with its size. [`measure_all`] adds the bloat later.
+pub fn relation_list(opened: &World) -> RelationList {
+    let cluster = opened.selection.cluster.as_ref();
     let entries =
-        || world.selection.databases.iter().filter_map(|database| database.entry.as_ref());
+        || opened.selection.databases.iter().filter_map(|database| database.entry.as_ref());
     let positions: HashMap<_, _> = entries().map(|entry| entry.oid).zip(0..).collect();
-    let line = |relation: &Relation| CensusLine {
+    let listed = |relation: &Relation| ListedRelation {
         rel: Rel::of(relation),
-        folded: relation.label().to_lowercase(),
+        lowercase_label: relation.label().to_lowercase(),
         database: relation.database_oid.and_then(|oid| positions.get(&oid).copied()),
         kind: kind_in_words(relation),
         engine: if relation.kind.is_some() { relation.engine } else { Job::alone(relation).engine },
         is_system: relation.is_system(),
         size: main_size(relation),
-        measure: relation.absence.map(|absence| Measure {
-            remark: Some(format!("It cannot be read: {}.", absence.explanation())),
-            ..Measure::default()
+        bloat: relation.absence.map(|absence| MeasuredBloat {
+            remark: Some(format!("This relation cannot be read: {}.", absence.explanation())),
+            ..MeasuredBloat::default()
         }),
     };
-    let relations = world.selection.relations.iter().map(|selected| &*selected.relation);
-    let mut lines: Vec<_> = relations.filter(|relation| relation.has_storage()).map(line).collect();
-    lines.sort_by(|a, b| a.folded.cmp(&b.folded));
-    let currency = match cluster {
+    let relations = opened.selection.relations.iter().map(|selected| &*selected.relation);
+    let mut listed: Vec<_> =
+        relations.filter(|relation| relation.has_storage()).map(listed).collect();
+    listed.sort_by(|a, b| a.lowercase_label.cmp(&b.lowercase_label));
+    let status = match cluster {
         Some(cluster) => text::cluster::currency_in_words(&ClusterSummary::of(cluster)).join(" "),
-        None => "This file is in no data directory, so rows without hint bits are unknown.".into(),
+        None => "This file is not in a data directory, so there is no pg_xact. Rows without hint bits are counted as unknown.".into(),
     };
-    Census {
-        currency: Prose::of(currency),
+    RelationList {
+        status: Prose::of(status),
         databases: entries().map(|entry| entry.label()).collect(),
-        by_name: lines.iter().map(|line| line.rel.clone()).zip(0..).collect(),
-        lines,
+        by_name: listed.iter().map(|relation| relation.rel.clone()).zip(0..).collect(),
+        relations: listed,
         has_cluster: cluster.is_some(),
         has_undo: cluster.is_some_and(|cluster| cluster.dialect.is_zheap()),
         can_change: cluster.is_none_or(|cluster| {
@@ -93,10 +97,10 @@ pub fn census(world: &World) -> Census {
     }
 }
 
-/// The stages of a batch would start the count again.
-struct Whole<'a>(&'a dyn Progress);
+/// Passes progress on but ignores new stages, so that each batch does not restart the percentage.
+struct SingleStage<'a>(&'a dyn Progress);
 
-impl Progress for Whole<'_> {
+impl Progress for SingleStage<'_> {
     fn begin(&self, _: &'static str, _: u64) {}
 
     fn advance(&self, bytes: u64) {
@@ -108,46 +112,52 @@ impl Progress for Whole<'_> {
     }
 }
 
-/// With all that belongs to it: its size, and how many relations that is.
-fn family_size(relation: &Relation) -> (u64, u64) {
-    let children = relation.children.iter().map(|child| family_size(child));
+/// The total size of a relation and its children at any depth, and how many relations those are.
+fn size_with_children(relation: &Relation) -> (u64, u64) {
+    let children = relation.children.iter().map(|child| size_with_children(child));
     children.fold((main_size(relation).unwrap_or(0), 1), |sum, child| {
         (sum.0 + child.0, sum.1 + child.1)
     })
 }
 
-/// The largest come first, and the catalogs last.
-pub fn measures(
-    world: &World,
+/// Measures the bloat of every relation, and calls `deliver` after each batch. The largest tables
+/// come first, and the system catalogs last.
+pub fn measure_all(
+    opened: &World,
     progress: &dyn Progress,
-    deliver: impl Fn(Vec<(Rel, Measure)>),
+    deliver: &dyn Fn(Vec<(Rel, MeasuredBloat)>),
 ) -> Result<(), Cancelled> {
-    let roots = plan::roots(&world.selection, Scope::Indexes).unwrap_or_default();
-    let mut roots: Vec<_> = roots.into_iter().map(|root| (root, family_size(root))).collect();
+    let roots = plan::roots(&opened.selection, Scope::Indexes).unwrap_or_default();
+    let mut roots: Vec<_> =
+        roots.into_iter().map(|root| (root, size_with_children(root))).collect();
     roots.sort_by_key(|&(root, (size, _))| (root.is_system(), std::cmp::Reverse(size)));
     progress.begin("Measuring", roots.iter().map(|(_, (size, _))| size).sum());
-    // A compressed archive would be read from its start for each batch.
+    // A compressed archive is read from its start for each batch, so it gets only one.
     let is_streamed = roots.iter().any(|(root, _)| {
         root.files.iter().any(|file| root.storage.source.stream_position(&file.path).is_some())
     });
-    let input = Input { progress: &Whole(progress), ..world.input.clone() };
-    let most = if is_streamed { u64::MAX } else { BATCH_LEN };
-    for batch in plan::batches(&roots, most, |(_, (size, count))| size + count * RELATION_LEN) {
+    let input = Input { progress: &SingleStage(progress), ..opened.input.clone() };
+    let max_len = if is_streamed { u64::MAX } else { BATCH_LEN };
+    for batch in
+        plan::batches(&roots, max_len, |(_, (size, count))| size + count * RELATION_OVERHEAD)
+    {
         progress.check_cancelled()?;
         let chosen = batch.iter().map(|&(root, _)| root).collect();
-        let mut measures = Vec::new();
-        for node in &bloat::measure_these(chosen, &world.selection, &OPTIONS, &input)?.nodes {
-            gather(node, &mut measures);
+        let mut measured = Vec::new();
+        for node in &bloat::measure_these(chosen, &opened.selection, &BLOAT_OPTIONS, &input)?.nodes
+        {
+            collect_bloat(node, &mut measured);
         }
-        deliver(measures);
+        deliver(measured);
     }
     Ok(())
 }
 
-fn gather(node: &Node, measures: &mut Vec<(Rel, Measure)>) {
+fn collect_bloat(node: &Node, measured: &mut Vec<(Rel, MeasuredBloat)>) {
     let (entry, figures) = (&node.entry, node.entry.figures());
-    let caveat = || entry.caveats().first().map(|caveat| format!("Not exact: {caveat}."));
-    let measure = Measure {
+    let caveat =
+        || entry.caveats().first().map(|caveat| format!("The figures are not exact: {caveat}."));
+    let bloat = MeasuredBloat {
         is_lower_bound: figures.space.unknown > 0 || entry.may_hide_dead(),
         remark: node
             .causes
@@ -156,6 +166,6 @@ fn gather(node: &Node, measures: &mut Vec<(Rel, Measure)>) {
             .or_else(caveat),
         figures,
     };
-    measures.push((Rel(entry.description().label.as_str().into()), measure));
-    node.children.iter().for_each(|child| gather(child, measures));
+    measured.push((Rel(entry.description().label.as_str().into()), bloat));
+    node.children.iter().for_each(|child| collect_bloat(child, measured));
 }

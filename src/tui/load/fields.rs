@@ -1,4 +1,4 @@
-//! Recorded fields and columns as the entries of a sheet.
+//! Turns recorded fields and column values into the items and fields of a [`DecodedScreen`].
 
 use crate::{
     access::{
@@ -15,13 +15,20 @@ use crate::{
     },
 };
 
-const MOST_CHARACTERS: usize = 200;
+/// A longer column value is shortened.
+const MAX_VALUE_CHARS: usize = 200;
 
-/// The item of the bytes that belong to no structure.
+/// The name of the item for bytes that belong to no structure.
 pub const OTHER_BYTES: &str = "other bytes";
 
-/// An item for each group of fields, in the order that they first come.
+/// Makes an item for each group of fields, in the order that the groups first appear. `link`
+/// returns the place that a field points at.
 pub fn by_group(fields: &[FieldView], link: impl Fn(&RecordedField) -> Option<Place>) -> Vec<Item> {
+    group_fields(fields, &link)
+}
+
+/// Not generic, so that it is compiled once.
+fn group_fields(fields: &[FieldView], link: &dyn Fn(&RecordedField) -> Option<Place>) -> Vec<Item> {
     let mut items = Vec::<Item>::new();
     for FieldView { field, .. } in fields {
         let name = item_name(&field.group);
@@ -29,12 +36,12 @@ pub fn by_group(fields: &[FieldView], link: impl Fn(&RecordedField) -> Option<Pl
             items.push(Item { name, ..Item::default() });
             items.len() - 1
         });
-        add(&mut items[nth].entries, field, link(field));
+        add_field(&mut items[nth].entries, field, link(field));
     }
     items
 }
 
-/// A line pointer and what it points at are one item.
+/// The item that a group of fields belongs to. A line pointer and its tuple share one item.
 fn item_name(group: &str) -> String {
     match group.split_once('[').map(|(noun, rest)| (noun, rest.split(']').next().unwrap_or(rest))) {
         Some(("lp" | "tuple" | "item" | "entry", number)) => format!("lp {number}"),
@@ -44,8 +51,8 @@ fn item_name(group: &str) -> String {
     }
 }
 
-/// Each flag that is set gets a line below its field.
-fn add(entries: &mut Vec<Entry>, field: &RecordedField, link: Option<Place>) {
+/// Adds a line for the field, and below it a line for each flag that is set.
+fn add_field(entries: &mut Vec<Entry>, field: &RecordedField, link: Option<Place>) {
     let bytes = field.offset..field.offset + field.len;
     let value = field.value.clone().unwrap_or_else(|| Count(field.len, "byte").to_string());
     let is_flag =
@@ -65,7 +72,8 @@ fn add(entries: &mut Vec<Entry>, field: &RecordedField, link: Option<Place>) {
     }));
 }
 
-/// Puts the columns after the field that holds them. `rel` is where a TOAST pointer is followed from.
+/// Inserts a line for each column after the field that holds the column data. TOAST pointers become
+/// links if `rel`, the tuple's table, is known.
 pub fn add_columns(
     item: &mut Item,
     row: &OwnedValues,
@@ -85,12 +93,12 @@ pub fn add_columns(
                     pointer.va_toastrelid,
                     Size(pointer.raw_len() as u64)
                 ),
-                None => shortened(row, name, value.as_deref(), MOST_CHARACTERS),
+                None => shortened(row, name, value.as_deref(), MAX_VALUE_CHARS),
             },
             bytes: span.map(|span| span.bytes.clone()).unwrap_or_default(),
             attnum: Some(nth + 1),
             link: toast.zip(rel).map(|(pointer, rel)| {
-                Place::Toasted { rel: rel.clone(), attnum: nth + 1, pointer }.into()
+                Place::ToastValue { rel: rel.clone(), attnum: nth + 1, pointer }.into()
             }),
         }
     };
@@ -103,7 +111,7 @@ pub fn add_columns(
         item.link.take().or_else(|| columns.find_map(|column| column.link.as_deref().cloned()));
 }
 
-/// An item that has no line of its own gets its first fields for one.
+/// Gives an item that has no text for the list of items a line made from its first fields.
 pub fn summarize(item: &mut Item) {
     if item.text.is_empty() {
         let named = item.entries.iter().filter(|entry| !entry.value.is_empty()).take(12);

@@ -1,4 +1,4 @@
-//! A btree as a tree with one branch open, and a hash index as its buckets.
+//! The structure of an index: a btree as a tree, or a hash index as a list of buckets.
 
 use super::{MOST_ROWS, World};
 use crate::{
@@ -15,14 +15,14 @@ use crate::{
     },
 };
 
-/// Of one bucket's chain.
-const MOST_OVERFLOW_PAGES: usize = 100;
+/// How many overflow pages of one bucket are listed.
+const MAX_OVERFLOW_PAGES: usize = 100;
 
-fn without_metapage(rel: &Rel) -> JobError {
+fn no_metapage_error(rel: &Rel) -> JobError {
     JobError::Unsuitable {
         name: rel.to_string(),
-        cause: "has no metapage that can be read".into(),
-        advice: "Its pages can still be opened from its map.".into(),
+        cause: "has no readable metapage, so its structure cannot be shown".into(),
+        advice: "You can still open its pages from the map.".into(),
     }
 }
 
@@ -33,8 +33,8 @@ fn fullness(free: usize) -> String {
     )
 }
 
-/// A page in words, and its children, each with the key that it starts from.
-fn branch(view: &PageView) -> (String, Vec<(BlockNumber, String)>) {
+/// A one-line description of a btree page, and the block and lowest key of each of its children.
+fn describe_node(view: &PageView) -> (String, Vec<(BlockNumber, String)>) {
     let PageBody::Btree(body) = &view.body else {
         return (style::paint(style::BAD, format_args!("{} page", view.kind)), Vec::new());
     };
@@ -47,25 +47,28 @@ fn branch(view: &PageView) -> (String, Vec<(BlockNumber, String)>) {
     )
 }
 
+/// Lists a btree with one branch expanded: the root, and below it the pages in `path`. The page
+/// `at` is selected.
 pub fn tree(
-    world: &World,
+    opened: &World,
     rel: &Rel,
     path: &[BlockNumber],
     at: Option<BlockNumber>,
 ) -> Result<Listing, JobError> {
-    let selected = world.selected(rel)?;
+    let selected = opened.selected(rel)?;
     let target = Target::of(&selected, Some(Fork::Main), None)?;
     target.files.allow_random_access();
-    let schema = world.schema(&selected.relation, false).ok();
-    let (with_keys, bare) =
+    let schema = opened.schema(&selected.relation, false).ok();
+    let (with_keys, without_keys) =
         (Inspector::new(&target, schema.as_deref(), false), Inspector::new(&target, None, false));
     let meta = |view: &PageView| match &view.body {
         PageBody::Btree(body) => body.meta.as_ref().map(|meta| (meta.root, meta.level)),
         _ => None,
     };
-    let (root, level) = bare.page(0, meta).0.flatten().ok_or_else(|| without_metapage(rel))?;
+    let (root, level) =
+        without_keys.page(0, meta).0.flatten().ok_or_else(|| no_metapage_error(rel))?;
     if root == 0 {
-        return Ok(Listing::saying("The index is empty: it has no root yet."));
+        return Ok(Listing::saying("The index is empty: it has no root page yet."));
     }
 
     let place = |path: &[BlockNumber], at| Place::Tree {
@@ -75,12 +78,12 @@ pub fn tree(
     };
     let open: Vec<_> = [root].into_iter().chain(path.iter().copied()).collect();
     let (mut rows, mut cursor) = (Vec::new(), 0);
-    // Each has its depth, and whether the open branch leads to it.
+    // The pages still to list: block, lowest key, depth, and whether the page is expanded.
     let mut pending = vec![(root, String::new(), 0, true)];
     while let Some((block, key, depth, is_open)) = pending.pop() {
-        let inspector = if is_open { &with_keys } else { &bare };
+        let inspector = if is_open { &with_keys } else { &without_keys };
         let unreadable = || (style::paint(style::BAD, "cannot be read"), Vec::new());
-        let (words, children) = inspector.page(block, branch).0.unwrap_or_else(unreadable);
+        let (words, children) = inspector.page(block, describe_node).0.unwrap_or_else(unreadable);
         let sign = if children.is_empty() {
             ' '
         } else if is_open {
@@ -93,37 +96,38 @@ pub fn tree(
         let above = &path[..depth.saturating_sub(1)];
         cursor = if at == Some(block) { rows.len() } else { cursor };
         rows.push(Row {
-            unfolded: children
+            expanded: children
                 .first()
                 .filter(|_| !is_open)
                 .map(|_| place(&[above, &[block]].concat(), block)),
-            folded: match depth {
+            collapsed: match depth {
                 1.. if is_open && !children.is_empty() => Some(place(above, block)),
                 2.. => Some(place(&path[..depth - 2], open[depth - 1])),
                 _ => None,
             },
             ..Row::new(format!("{label:<22} {words}  {from}"), Some(rel.page(block, Mark::Nothing)))
         });
-        // A damaged page may name one child many times.
+        // A damaged page may have several downlinks to one child. Expand only the first.
         let opened = children.iter().position(|(child, _)| open.get(depth + 1) == Some(child));
         let below = children.into_iter().enumerate().rev().filter(|_| is_open);
         pending
             .extend(below.map(|(nth, (child, key))| (child, key, depth + 1, opened == Some(nth))));
     }
     let intro = format!(
-        "A btree of {}. Right unfolds a branch, and Left folds it.",
+        "This btree has {}. Press Right to expand a branch, Left to collapse it.",
         Count(u64::from(level) + 1, "level")
     );
     Ok(Listing { rows, cursor: Cursor::at(cursor), ..Listing::saying(intro) })
 }
 
-pub fn buckets(world: &World, rel: &Rel, first: u32) -> Result<Listing, JobError> {
-    let selected = world.selected(rel)?;
+/// Lists the buckets of a hash index from bucket `first` on, each followed by its overflow pages.
+pub fn buckets(opened: &World, rel: &Rel, first: u32) -> Result<Listing, JobError> {
+    let selected = opened.selected(rel)?;
     let files = Target::of(&selected, Some(Fork::Main), None)?.files;
     files.allow_random_access();
     let mut pages = PageReader::random(&files);
     let meta = pages.peek(0).page().and_then(|page| hash::HashMetaPage::of(&page, Silent).ok());
-    let meta = meta.filter(|meta| meta.verify().is_ok()).ok_or_else(|| without_metapage(rel))?;
+    let meta = meta.filter(|meta| meta.verify().is_ok()).ok_or_else(|| no_metapage_error(rel))?;
     let step = MOST_ROWS as u32;
     let mut rows = Vec::new();
     for bucket in (first..=meta.maxbucket).take(MOST_ROWS) {
@@ -135,15 +139,16 @@ pub fn buckets(world: &World, rel: &Rel, first: u32) -> Result<Listing, JobError
                 .filter(|own| own.hasho_bucket == bucket);
             let words = match page.zip(special) {
                 Some((page, special)) => {
-                    next = special.next().filter(|_| chain.len() < MOST_OVERFLOW_PAGES);
-                    let more = if next == special.next() { "" } else { ", and the chain goes on" };
+                    next = special.next().filter(|_| chain.len() < MAX_OVERFLOW_PAGES);
+                    let more =
+                        if next == special.next() { "" } else { ", more overflow pages not shown" };
                     format!(
                         "{:>4} items {}{more}",
                         page.line_pointer_count(),
                         fullness(page.free_space())
                     )
                 }
-                None => style::paint(style::BAD, "is no page of this bucket"),
+                None => style::paint(style::BAD, "unreadable, or not a page of this bucket"),
             };
             let label =
                 if chain.is_empty() { format!("bucket {bucket}") } else { "  └ overflow".into() };
@@ -156,7 +161,10 @@ pub fn buckets(world: &World, rel: &Rel, first: u32) -> Result<Listing, JobError
     }
     let mut listing = Listing {
         rows,
-        ..Listing::saying(format!("{}, each with its chain.", Count(meta.buckets(), "bucket")))
+        ..Listing::saying(format!(
+            "This hash index has {}. Overflow pages are listed below their bucket.",
+            Count(meta.buckets(), "bucket")
+        ))
     };
     let place = |first| Place::Buckets { rel: rel.clone(), first };
     listing.neighbours.previous = first.checked_sub(step).map(place);

@@ -1,4 +1,4 @@
-//! One relation: its map, its diagnosis, and what belongs with it.
+//! The screens about one relation: its map, its bloat diagnosis, and its related relations.
 
 use std::{
     ops::Range,
@@ -6,8 +6,8 @@ use std::{
 };
 
 use super::{
-    Show, World,
-    cluster::{OPTIONS, kind_in_words, main_size},
+    World,
+    cluster::{BLOAT_OPTIONS, kind_in_words, main_size},
 };
 use crate::{
     analysis::{bloat, bloat::Report, inspect::Target, survey::Survey},
@@ -22,26 +22,27 @@ use crate::{
     output::{text, text::style},
     tui::{
         place::{Place, Rel},
-        screen::{Content, Listing, Map, Prose, Row},
+        screen::{BlockMap, Listing, Prose, Row, ScreenContent},
     },
 };
 
-const REDRAW: Duration = Duration::from_millis(100);
+const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Shows a page of each cell first, and then reads them all.
+/// Loads the map of a fork. It is shown first with one sampled page per cell, and is updated as all
+/// pages are read. A partitioned table has no pages, so its partitions are listed instead.
 pub fn map(
-    world: &World,
+    opened: &World,
     rel: &Rel,
     fork: Fork,
     zoom: Option<u32>,
     at: BlockNumber,
     progress: &dyn Progress,
-    show: Show,
+    show: &dyn Fn(Place, ScreenContent),
 ) -> Result<(), JobError> {
-    let selected = world.selected(rel)?;
+    let selected = opened.selected(rel)?;
     let (relation, rel) = (&selected.relation, Rel::of(&selected.relation));
     if !relation.has_storage() && !relation.children.is_empty() {
-        show(Place::Family(rel.clone()), Content::Listing(family(world, &rel)?));
+        show(Place::Related(rel.clone()), ScreenContent::Listing(related(opened, &rel)?));
         return Ok(());
     }
     let target = Target::of(&selected, Some(fork), None)?;
@@ -49,10 +50,10 @@ pub fn map(
     files.allow_random_access();
     let first = files.segments.first().filter(|_| !relation.trust().has_data_directory());
     let extent = first.map_or(0, |segment| segment.blocks.start)..files.block_count();
-    let mut map = Map::new(rel.clone(), fork, extent, zoom, at);
+    let mut map = BlockMap::new(rel.clone(), fork, extent, zoom, at);
 
-    let findings = world.findings_in(files);
-    let known = |blocks: &Range<BlockNumber>| {
+    let findings = opened.findings_in(files);
+    let first_finding_in = |blocks: &Range<BlockNumber>| {
         let damaged = findings.iter().filter_map(|finding| {
             let first = finding.block?;
             (first < blocks.end && blocks.start <= finding.last_block.unwrap_or(first))
@@ -61,12 +62,12 @@ pub fn map(
         damaged.min()
     };
     let place = Place::Map { rel, fork, blocks_per_cell: zoom, at };
-    let show = |map: &Map| {
+    let show = |map: &BlockMap| {
         let mut map = map.clone();
-        map.cells
-            .iter_mut()
-            .for_each(|cell| cell.first_damaged = cell.first_damaged.or(known(&cell.blocks)));
-        show(place.clone(), Content::Map(map));
+        map.cells.iter_mut().for_each(|cell| {
+            cell.first_damaged = cell.first_damaged.or(first_finding_in(&cell.blocks))
+        });
+        show(place.clone(), ScreenContent::Map(map));
     };
     let survey = Survey::new(&target);
     if !files.is_streamed() {
@@ -90,7 +91,7 @@ pub fn map(
         read,
         |(nth, cell): (usize, Result<_, Cancelled>)| {
             map.cells[nth] = cell?;
-            if shown.elapsed() > REDRAW {
+            if shown.elapsed() > REDRAW_INTERVAL {
                 shown = Instant::now();
                 show(&map);
             }
@@ -101,32 +102,39 @@ pub fn map(
     Ok(())
 }
 
-pub fn measure(world: &World, rel: &Rel, progress: &dyn Progress) -> Result<Report, JobError> {
-    let (selected, input) = (world.selected(rel)?, Input { progress, ..world.input.clone() });
-    Ok(bloat::measure_these(vec![&selected.relation], &world.selection, &OPTIONS, &input)?)
+/// Measures one relation as `bloat` does.
+pub fn bloat_report(
+    opened: &World,
+    rel: &Rel,
+    progress: &dyn Progress,
+) -> Result<Report, JobError> {
+    let (selected, input) = (opened.selected(rel)?, Input { progress, ..opened.input.clone() });
+    Ok(bloat::measure_these(vec![&selected.relation], &opened.selection, &BLOAT_OPTIONS, &input)?)
 }
 
-pub fn diagnosis(world: &World, rel: &Rel, progress: &dyn Progress) -> Prose {
-    match measure(world, rel, progress) {
+/// The text of the relation's bloat report, or the error if it cannot be measured.
+pub fn diagnosis(opened: &World, rel: &Rel, progress: &dyn Progress) -> Prose {
+    match bloat_report(opened, rel, progress) {
         Ok(report) => Prose::new(move |out| text::bloat::first_in_words(out, &report)),
         Err(error) => Prose::of(error.to_string()),
     }
 }
 
-pub fn family(world: &World, rel: &Rel) -> Result<Listing, JobError> {
-    let selected = world.selected(rel)?;
+/// Lists a relation with its parent, its other forks, and its indexes, TOAST table and partitions.
+pub fn related(opened: &World, rel: &Rel) -> Result<Listing, JobError> {
+    let selected = opened.selected(rel)?;
     let relation = &*selected.relation;
     let mut rows = Vec::new();
-    let head = match world.selection.parent_of(relation) {
+    let head = match opened.selection.parent_of(relation) {
         Some(parent) if relation.children.is_empty() => parent,
         Some(parent) => {
-            rows.push(member(parent, 0));
+            rows.push(relation_row(parent, 0));
             relation
         }
         None => relation,
     };
     let depth = rows.len();
-    rows.push(member(head, depth));
+    rows.push(relation_row(head, depth));
     for (fork, words) in
         [(Fork::Fsm, "free space map"), (Fork::Vm, "visibility map"), (Fork::Init, "init fork")]
     {
@@ -136,13 +144,13 @@ pub fn family(world: &World, rel: &Rel) -> Result<Listing, JobError> {
         }
     }
     for child in &head.children {
-        rows.push(member(child, depth + 1));
-        rows.extend(child.children.iter().map(|grandchild| member(grandchild, depth + 2)));
+        rows.push(relation_row(child, depth + 1));
+        rows.extend(child.children.iter().map(|grandchild| relation_row(grandchild, depth + 2)));
     }
     Ok(Listing { heading: "    size  relation".into(), rows, ..Listing::default() })
 }
 
-fn member(relation: &Relation, depth: usize) -> Row {
+fn relation_row(relation: &Relation, depth: usize) -> Row {
     let size =
         main_size(relation).filter(|_| relation.has_storage()).map(|len| Size(len).to_string());
     let (rel, kind) = (Rel::of(relation), style::faint(kind_in_words(relation)));

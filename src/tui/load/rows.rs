@@ -1,4 +1,4 @@
-//! Rows: their history, their TOAST values, and the search for them.
+//! The screens about rows: a row's history, a TOAST value, and the results of a search.
 
 use std::sync::Arc;
 
@@ -29,31 +29,33 @@ use crate::{
     },
 };
 
-/// A TOAST value that is larger is not put together, and of a smaller one only the start is shown.
-const LARGEST_VALUE: usize = 8 << 20;
-const MOST_CHARACTERS: usize = 600;
+/// A TOAST value of more bytes than this is not fetched.
+const MAX_TOAST_LEN: usize = 8 << 20;
+/// Only this much of a value is shown.
+const MAX_VALUE_CHARS: usize = 600;
 
-/// The versions come first, and then their times, for which the WAL may have to be read.
+/// Lists the versions of the row at `tid`. The list is shown at once, and again with commit times,
+/// for which the WAL may have to be read.
 pub fn history(
-    world: &World,
+    opened: &World,
     rel: &Rel,
     tid: Tid,
     progress: &dyn Progress,
-    show: impl Fn(Listing),
+    show: &dyn Fn(Listing),
 ) -> Result<(), JobError> {
-    let cluster = world.selection.cluster.as_ref();
+    let cluster = opened.selection.cluster.as_ref();
     let needs_wal = cluster.is_some_and(|cluster| cluster.trust().is_behind_wal());
-    let informed = needs_wal.then(|| World::open(&world.origin, true, progress)).transpose()?;
-    let world = informed.as_ref().unwrap_or(world);
-    let relation = world.selected(rel)?.relation;
+    let with_wal = needs_wal.then(|| World::open(&opened.options, true, progress)).transpose()?;
+    let opened = with_wal.as_ref().unwrap_or(opened);
+    let relation = opened.selected(rel)?.relation;
     let mut history = history::follow(
         &relation,
         table_method_of(&relation)?,
-        &*world.schema(&relation, true)?,
+        &*opened.schema(&relation, true)?,
         tid,
     )?;
     show(versions(rel, &history));
-    history.date(&[], &world.selection, &Input { progress, ..world.input.clone() })?;
+    history.date(&[], &opened.selection, &Input { progress, ..opened.input.clone() })?;
     show(versions(rel, &history));
     Ok(())
 }
@@ -70,7 +72,7 @@ fn versions(rel: &Rel, history: &History) -> Listing {
                 style::paint(style::GOOD.bold(), changed.join(" "))
             ),
             target: Some(rel.item(entry.ctid)),
-            json: Some(json_lines([Record::Version(entry)])),
+            json: Some(json_lines(vec![Record::Version(entry)])),
             detail: Some(Prose::new(move |out| text::history::write_entry(out, &shown))),
             ..Row::default()
         }
@@ -93,23 +95,23 @@ fn versions(rel: &Rel, history: &History) -> Listing {
     }
 }
 
-/// The start of the value, and its chunks.
-pub fn toasted(
-    world: &World,
+/// Lists the chunks of a TOAST value, with the start of the value below them.
+pub fn toast_value(
+    opened: &World,
     rel: &Rel,
     attnum: usize,
     pointer: ToastPointer,
 ) -> Result<Listing, JobError> {
-    let schema = world.schema(&world.selected(rel)?.relation, true)?;
+    let schema = opened.schema(&opened.selected(rel)?.relation, true)?;
     let (Some(toast), Some(attribute)) = (&schema.toast, schema.attributes.get(attnum - 1)) else {
         return Err(JobError::Unsuitable {
             name: rel.to_string(),
-            cause: "has no TOAST table at hand".into(),
-            advice: "--toast can name its file.".into(),
+            cause: "has a TOAST pointer, but its TOAST table was not found".into(),
+            advice: "Start browse again, and give the TOAST table's file with --toast.".into(),
         });
     };
     let (raw, stored) = (Size(pointer.raw_len() as u64), Size(pointer.stored_len() as u64));
-    let value = (pointer.raw_len() <= LARGEST_VALUE).then(|| {
+    let value = (pointer.raw_len() <= MAX_TOAST_LEN).then(|| {
         let mut text = Vec::new();
         schema
             .printer
@@ -119,21 +121,21 @@ pub fn toasted(
     let value = match value {
         Some(Ok(text)) => {
             let text = schema.printer.encoding.decode(&text);
-            let start: String = text.chars().take(MOST_CHARACTERS).collect();
+            let start: String = text.chars().take(MAX_VALUE_CHARS).collect();
             format!("{}{}", printable(&start), if start.len() < text.len() { "…" } else { "" })
         }
         Some(Err(defect)) => style::paint(
             style::BAD,
-            format_args!("It cannot be read: {}.", printable(defect.message())),
+            format_args!("The value cannot be read: {}.", printable(defect.message())),
         ),
-        None => "`pgstrata rows` gives a value of this size.".into(),
+        None => "The value is too large to show here. Use `pgstrata rows` to read it.".into(),
     };
     let chunks = toast.places_of(pointer.va_valueid, MOST_ROWS);
     let row = |&(seq, tid, len): &(u32, Tid, usize)| {
         Row::new(format!("{seq:>9}  {len:>6}  {tid}"), Some(Rel::of(&toast.relation).item(tid)))
     };
     let intro = format!(
-        "Column {}: {raw}, stored as {stored} in {}.",
+        "The value of column {} is {raw}. It takes {stored} in {}.",
         Quoted(&attribute.name),
         Rel::of(&toast.relation)
     );
@@ -148,26 +150,28 @@ pub fn toasted(
     })
 }
 
-struct Hit {
+/// An item that a search found.
+struct SearchHit {
     tid: Tid,
     text: String,
     values: Arc<OwnedValues>,
 }
 
-/// The first hits are shown while the search goes on.
+/// Searches the main fork from block `from` on, until the list is full. The first hits are shown
+/// while the search goes on.
 pub fn search(
-    world: &World,
+    opened: &World,
     rel: &Rel,
     text: &str,
     from: BlockNumber,
     progress: &dyn Progress,
-    show: impl Fn(Listing) + Sync,
+    show: &(dyn Fn(Listing) + Sync),
 ) -> Result<(), JobError> {
-    let selected = world.selected(rel)?;
+    let selected = opened.selected(rel)?;
     let mut target = Target::of(&selected, Some(Fork::Main), None)?;
     target.blocks = from..target.files.block_count();
-    let (schema, needle) = (world.schema(&selected.relation, true).ok(), Needle::new(text));
-    let listing = |hits: &[Hit], intro: String| Listing {
+    let (schema, needle) = (opened.schema(&selected.relation, true).ok(), Needle::new(text));
+    let listing = |hits: &[SearchHit], intro: String| Listing {
         heading: format!("{:<12} {:<9} {:<16} values", "ctid", "state", "found in"),
         rows: hits.iter().map(|hit| hit_row(rel, hit)).collect(),
         detail_height: 5,
@@ -177,7 +181,7 @@ pub fn search(
     progress.begin("Searching", (target.blocks.len() * BLOCK_SIZE) as u64);
     let find = |view: &mut PageView,
                 values: Option<&mut RowValues>,
-                (hits, end): &mut (Vec<Hit>, BlockNumber)| {
+                (hits, end): &mut (Vec<SearchHit>, BlockNumber)| {
         view.add_values(values);
         progress.advance(BLOCK_SIZE as u64);
         *end = view.block + 1;
@@ -187,7 +191,7 @@ pub fn search(
                 found.state.map_or("", |state| state.name()),
             );
             let text = format!("{:<12} {state:<9} {:<16}", tid.to_string(), found.found_in);
-            Hit { tid, text, values: found.values.abridged(MOST_CHARACTERS).into() }
+            SearchHit { tid, text, values: found.values.abridged(MAX_VALUE_CHARS).into() }
         }));
     };
     let mut hits = Vec::new();
@@ -202,14 +206,20 @@ pub fn search(
     progress.check_cancelled()?;
     let rest = outcome.err().filter(|&end| end < target.blocks.end);
     let scope = match (from, rest) {
-        (0, None) => "in its pages".into(),
+        (0, None) => "in the whole relation".into(),
         _ => format!("in blocks {from} to {}", rest.unwrap_or(target.blocks.end).saturating_sub(1)),
     };
-    let unnamed =
-        if schema.is_none() { " Its columns are unknown, so only xids were searched." } else { "" };
+    let caveat = if schema.is_none() {
+        " The relation's columns are unknown, so only xids were searched."
+    } else {
+        ""
+    };
     let mut listing = listing(
         &hits,
-        format!("Found {} {scope}, dead versions included.{unnamed}", Count(hits.len(), "item")),
+        format!(
+            "Found {} {scope}. The search includes dead tuples.{caveat}",
+            Count(hits.len(), "item")
+        ),
     );
     listing.neighbours.next =
         rest.map(|from| Place::Search { rel: rel.clone(), text: text.into(), from });
@@ -217,7 +227,7 @@ pub fn search(
     Ok(())
 }
 
-fn hit_row(rel: &Rel, Hit { tid, text, values }: &Hit) -> Row {
+fn hit_row(rel: &Rel, SearchHit { tid, text, values }: &SearchHit) -> Row {
     let whole = values.clone();
     Row {
         text: format!("{text} {}", text::values::values_in_line(values, 20)),

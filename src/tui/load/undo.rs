@@ -1,4 +1,4 @@
-//! zheap's undo: its logs, their records, and the chain of a slot.
+//! The screens about zheap's undo: the logs, their records, and the chain of a transaction slot.
 
 use std::{collections::BTreeSet, convert::Infallible};
 
@@ -22,14 +22,15 @@ use crate::{
 
 const HEADING: &str = "undo pointer           xid  record              place        table";
 
-pub fn logs(world: &World) -> Result<Listing, JobError> {
-    let logs = world.undo()?.log_summaries();
+/// Lists the undo logs.
+pub fn logs(opened: &World) -> Result<Listing, JobError> {
+    let logs = opened.undo()?.log_summaries();
     let rows = logs.iter().map(|log| {
         let [discard, insert] = [log.discard, log.insert].map(text::or_unknown);
         let (persistence, retained) =
             (text::or_unknown(log.persistence), text::or_unknown(log.retained_len.map(Size)));
         Row {
-            json: Some(json_lines([Record::UndoLog(log)])),
+            json: Some(json_lines(vec![Record::UndoLog(log)])),
             ..Row::new(
                 format!(
                     "{:>4}  {persistence:<11}  {discard:<16}  {insert:<16}  {retained:>8}  {:>7}",
@@ -44,24 +45,31 @@ pub fn logs(world: &World) -> Result<Listing, JobError> {
         heading: " log  persistence  discard           insert            retained  on disk".into(),
         rows: rows.collect(),
         ..Listing::saying(format!(
-            "{}. Each keeps the records from discard to insert.",
+            "{}. Each keeps the records between its discard and insert pointers.",
             Count(logs.len(), "undo log")
         ))
     })
 }
 
-fn each<T>(
-    world: &World,
+/// Calls `visit` with each undo record that matches `filter`.
+fn for_each_record(
+    opened: &World,
     filter: &UndoFilter,
     with_fields: bool,
-    make: impl Fn(&RecordView) -> T,
-) -> Result<Vec<T>, JobError> {
-    let mut made = Vec::new();
-    let Ok(()) = world.undo()?.dump(filter, with_fields, |record| {
-        made.push(make(record));
+    visit: &mut dyn FnMut(&RecordView),
+) -> Result<(), JobError> {
+    let Ok(()) = opened.undo()?.dump(filter, with_fields, |record| {
+        visit(record);
         Ok::<_, Infallible>(())
     });
-    Ok(made)
+    Ok(())
+}
+
+/// A list row for each undo record that matches `filter`, with the record's address.
+fn rows(opened: &World, filter: &UndoFilter) -> Result<Vec<(UndoPtr, Row)>, JobError> {
+    let mut rows = Vec::new();
+    for_each_record(opened, filter, false, &mut |record| rows.push(row(record)))?;
+    Ok(rows)
 }
 
 fn row(record: &RecordView) -> (UndoPtr, Row) {
@@ -72,20 +80,21 @@ fn row(record: &RecordView) -> (UndoPtr, Row) {
         text: format!("{}  {:>8}  {kind:<19} {place:<12} {table}", record.undoptr, record.xid.0),
         target: Some(Place::UndoRecord(record.undoptr)),
         detail: Some(Prose::of(text::undo::record_in_words(record))),
-        json: Some(json_lines([Record::UndoRecord(record)])),
+        json: Some(json_lines(vec![Record::UndoRecord(record)])),
         ..Row::default()
     };
     (record.undoptr, row)
 }
 
+/// Lists the records from `from` on, optionally only those of one log or one transaction.
 pub fn records(
-    world: &World,
+    opened: &World,
     log: Option<u32>,
     xid: Option<Xid>,
     from: UndoPtr,
 ) -> Result<Listing, JobError> {
-    let mut rows = each(
-        world,
+    let mut rows = rows(
+        opened,
         &UndoFilter {
             log,
             xids: Vec::from_iter(xid),
@@ -93,10 +102,12 @@ pub fn records(
             limit: Some(MOST_ROWS as u64 + 1),
             ..UndoFilter::default()
         },
-        false,
-        row,
     )?;
-    let intro = if rows.is_empty() { "No such record is still kept." } else { "" };
+    let intro = if rows.is_empty() {
+        "No undo record matches. Older records may have been discarded."
+    } else {
+        ""
+    };
     let mut listing =
         Listing { heading: HEADING.into(), detail_height: 4, ..Listing::saying(intro) };
     let place = |from| Place::UndoRecords { log, xid, from };
@@ -107,35 +118,40 @@ pub fn records(
     Ok(listing)
 }
 
+/// Lists the chain of one transaction slot of `block`, from the record at `start` back to the
+/// oldest. The last change to `lp` is selected.
 pub fn chain(
-    world: &World,
+    opened: &World,
     start: UndoPtr,
     block: BlockNumber,
     lp: Option<OffsetNumber>,
 ) -> Result<Listing, JobError> {
-    let (mut links, end) = world.undo()?.chain(start, block, MOST_ROWS + 1);
+    let (mut links, end) = opened.undo()?.chain(start, block, MOST_ROWS + 1);
     let next = (links.len() > MOST_ROWS).then(|| links.pop()).flatten();
     let pointers = Some(links.iter().map(|(pointer, _)| *pointer).collect());
-    let mut rows = each(world, &UndoFilter { pointers, ..UndoFilter::default() }, false, row)?;
+    let mut rows = rows(opened, &UndoFilter { pointers, ..UndoFilter::default() })?;
     rows.sort_by_key(|(own, _)| links.iter().position(|(pointer, _)| pointer == own));
 
-    let of_row = links
+    let last_change = links
         .iter()
         .find(|(_, rows)| rows.as_ref().zip(lp).is_some_and(|(rows, lp)| rows.contains(&lp)));
-    let at = rows.iter().position(|(own, _)| of_row.is_some_and(|(pointer, _)| pointer == own));
+    let at =
+        rows.iter().position(|(own, _)| last_change.is_some_and(|(pointer, _)| pointer == own));
     let row = match (lp, at) {
         (Some(lp), Some(_)) => format!(" The last change to lp {lp} is selected."),
-        (Some(lp), None) => format!(" None of these changed lp {lp}."),
+        (Some(lp), None) => format!(" None of these records changed lp {lp}."),
         (None, _) => String::new(),
     };
     let end = match end {
-        ChainEnd::Stopped => "It goes on after these.".into(),
-        ChainEnd::Start => "It is whole.".into(),
+        ChainEnd::Stopped => "Press n for older records.".into(),
+        ChainEnd::Start => "The chain is complete.".into(),
         ChainEnd::Discarded => {
-            "What is older has been discarded, since no snapshot needs it.".into()
+            "Older records were discarded, because no snapshot needs them.".into()
         }
-        ChainEnd::Lost => "It ends at a record that cannot be read.".into(),
-        ChainEnd::Broken(defect) => format!("It is broken: {}.", printable(defect.message())),
+        ChainEnd::Lost => "The chain ends at a record that cannot be read.".into(),
+        ChainEnd::Broken(defect) => {
+            format!("The chain is broken: {}.", printable(defect.message()))
+        }
     };
     let mut listing = Listing {
         heading: HEADING.into(),
@@ -143,25 +159,27 @@ pub fn chain(
         detail_height: 4,
         cursor: Cursor::at(at.unwrap_or(0)),
         ..Listing::saying(format!(
-            "The undo of one slot of block {block}, newest first. {end}{row}"
+            "The undo chain of one transaction slot of block {block}, newest record first. {end}{row}"
         ))
     };
     listing.neighbours.next = next.map(|(start, _)| Place::UndoChain { start, block, lp });
     Ok(listing)
 }
 
-pub fn record(world: &World, pointer: UndoPtr) -> Result<Sheet, JobError> {
+/// Decodes the undo record at `pointer`. Fails if no record that is still kept starts there.
+pub fn record(opened: &World, pointer: UndoPtr) -> Result<Sheet, JobError> {
     let filter = UndoFilter { pointers: Some(BTreeSet::from([pointer])), ..UndoFilter::default() };
-    each(world, &filter, true, |record| sheet(world, record))?.pop().ok_or_else(|| {
-        JobError::Unsuitable {
-            name: pointer.to_string(),
-            cause: "is no undo record that is still kept".into(),
-            advice: "`u` shows which are.".into(),
-        }
+    let mut found = None;
+    for_each_record(opened, &filter, true, &mut |record| found = Some(decode(opened, record)))?;
+    found.ok_or_else(|| JobError::Unsuitable {
+        name: pointer.to_string(),
+        cause: "is not the start of an undo record, or the record was discarded".into(),
+        advice: "The list of undo logs shows which records are still kept.".into(),
     })
 }
 
-fn sheet(world: &World, view: &RecordView) -> Sheet {
+/// Makes one item for the record's own fields, and another for the old tuple if it has one.
+fn decode(opened: &World, view: &RecordView) -> Sheet {
     let rel = Rel::named(&view.relation);
     let row = Tid { block: view.block, lp: view.payload.first_lp.unwrap_or(view.offset) };
     let link = |field: &RecordedField| match field.name {
@@ -192,7 +210,7 @@ fn sheet(world: &World, view: &RecordView) -> Sheet {
         let mut old = item("old tuple", old);
         let schema = rel
             .as_ref()
-            .and_then(|rel| world.schema(&world.selected(rel).ok()?.relation, false).ok());
+            .and_then(|rel| opened.schema(&opened.selected(rel).ok()?.relation, false).ok());
         let columns = TupleLayout::Zheap
             .columns(record.tuple_bytes())
             .ok()
@@ -213,14 +231,14 @@ fn sheet(world: &World, view: &RecordView) -> Sheet {
         items.push(old);
     }
     items.iter_mut().for_each(fields::summarize);
-    let mut sheet = Sheet {
+    let mut decoded = Sheet {
         summary: Prose::of(text::undo::record_in_words(view)),
         bytes: record.bytes.to_vec(),
-        json: json_lines([Record::UndoRecord(view)]),
+        json: json_lines(vec![Record::UndoRecord(view)]),
         items,
         ..Sheet::default()
     };
-    sheet.neighbours.previous = view.blkprev.valid().map(Place::UndoRecord);
-    sheet.select(Default::default(), sheet.items.len() - 1);
-    sheet
+    decoded.neighbours.previous = view.blkprev.valid().map(Place::UndoRecord);
+    decoded.select(Default::default(), decoded.items.len() - 1);
+    decoded
 }

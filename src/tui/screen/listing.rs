@@ -1,75 +1,97 @@
-//! A list whose rows lead somewhere: records, findings, versions, pages of a tree.
+//! A list of rows that can be opened: records, findings, row versions, or the pages of an index.
 
-use super::{Cursor, Neighbours, Prose, Step};
+use super::{Cursor, Navigation, Neighbours, Prose};
 use crate::tui::{keymap::Motion, place::Place};
 
+/// How many rows are loaded at once. A longer list continues on the next screen.
+pub const MOST_ROWS: usize = 500;
+
+/// One line of a [`Listing`].
 #[derive(Default)]
 pub struct Row {
     pub text: String,
+    /// The place that Enter opens.
     pub target: Option<Place>,
-    /// Shown below the list while it is selected.
+    /// Shown below the list while this row is selected.
     pub detail: Option<Prose>,
+    /// What the Save key saves.
     pub json: Option<String>,
-    /// The same tree with its branch open, and with the branch that it is in closed.
-    pub unfolded: Option<Place>,
-    pub folded: Option<Place>,
+    /// In a tree, where Right goes: the same tree with this row's branch expanded.
+    pub expanded: Option<Place>,
+    /// In a tree, where Left goes: the same tree with the branch around this row collapsed.
+    pub collapsed: Option<Place>,
 }
 
 impl Row {
+    /// A row without detail or JSON.
     pub fn new(text: impl Into<String>, target: Option<Place>) -> Self {
         Self { text: text.into(), target, ..Self::default() }
     }
 }
 
+/// A screen with an introduction, a list of rows, and the detail of the selected row.
 #[derive(Default)]
 pub struct Listing {
     pub intro: Prose,
     pub heading: String,
     pub rows: Vec<Row>,
     pub neighbours: Neighbours,
-    /// The lines kept for a row's detail.
+    /// How many lines to keep free for the selected row's detail.
     pub detail_height: u16,
     pub cursor: Cursor,
     pub filter: String,
-    /// Which rows pass the filter, while there is one.
-    pub passing: Option<Vec<usize>>,
+    /// The indexes of the rows that match the filter. `None` if there is no filter.
+    pub matching: Option<Vec<usize>>,
 }
 
 impl Listing {
+    /// A listing with only an introduction.
     pub fn saying(text: impl Into<String>) -> Self {
         Self { intro: Prose::of(text), ..Self::default() }
     }
 
+    /// How many rows match the filter.
     pub fn len(&self) -> usize {
-        self.passing.as_ref().map_or(self.rows.len(), Vec::len)
+        self.matching.as_ref().map_or(self.rows.len(), Vec::len)
     }
 
+    /// The row at position `nth` among the rows that match the filter.
     pub fn row(&self, nth: usize) -> Option<&Row> {
-        self.rows.get(self.passing.as_ref().map_or(Some(&nth), |rows| rows.get(nth)).copied()?)
+        self.rows.get(self.matching.as_ref().map_or(Some(&nth), |rows| rows.get(nth)).copied()?)
     }
 
+    /// The row under the cursor. `None` if no row is shown.
     pub fn selected(&self) -> Option<&Row> {
         self.row(self.cursor.at)
     }
 
+    /// Shows only the rows that contain `filter`, ignoring case and colour codes.
     pub fn set_filter(&mut self, filter: &str) {
         let wanted = filter.to_lowercase();
-        let passes = |&nth: &usize| {
+        let is_match = |&nth: &usize| {
             let plain = anstream::adapter::strip_str(&self.rows[nth].text).to_string();
             plain.to_lowercase().contains(&wanted)
         };
-        self.passing = (!filter.is_empty()).then(|| (0..self.rows.len()).filter(passes).collect());
+        self.matching =
+            (!filter.is_empty()).then(|| (0..self.rows.len()).filter(is_match).collect());
         self.filter = filter.into();
         self.cursor.at = self.cursor.at.min(self.len().saturating_sub(1));
     }
 
-    pub fn shift(&mut self, motion: Motion) -> Option<Step> {
+    /// Moves the selection. Returns where to go instead for Left and Right, and for a move past
+    /// either end of a list that continues.
+    pub fn shift(&mut self, motion: Motion) -> Option<Navigation> {
         let (row, before) = (self.selected(), self.cursor.at);
         match motion {
             Motion::Left => {
-                return Some(row.and_then(|row| row.folded.clone()).map_or(Step::Back, Step::Turn));
+                return Some(
+                    row.and_then(|row| row.collapsed.clone())
+                        .map_or(Navigation::Back, Navigation::Replace),
+                );
             }
-            Motion::Right => return Some(row?.unfolded.clone().map_or(Step::Open, Step::Turn)),
+            Motion::Right => {
+                return Some(row?.expanded.clone().map_or(Navigation::Open, Navigation::Replace));
+            }
             _ => self.cursor.shift(motion, self.len()),
         }
         let beyond = match motion {
@@ -81,9 +103,10 @@ impl Listing {
         beyond
             .clone()
             .filter(|_| self.cursor.at == before && self.filter.is_empty())
-            .map(Step::Turn)
+            .map(Navigation::Replace)
     }
 
+    /// Takes over the cursor and the filter of the listing that this one replaces.
     pub(super) fn inherit(&mut self, old: &Self) {
         if !old.rows.is_empty() {
             self.cursor = old.cursor;

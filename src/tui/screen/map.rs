@@ -1,4 +1,4 @@
-//! A fork, or a part of it, in a fixed number of cells.
+//! The map of a fork: a grid of cells, each of which sums up the same number of blocks.
 
 use std::ops::Range;
 
@@ -12,9 +12,9 @@ use crate::{
     },
 };
 
-/// What the colours stand for.
+/// What the colours and symbols of a map show.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Lens {
+pub enum MapColouring {
     #[default]
     Waste,
     Dead,
@@ -24,8 +24,8 @@ pub enum Lens {
     Damage,
 }
 
-named!(Lens {
-    Waste => "waste",
+named!(MapColouring {
+    Waste => "wasted space",
     Dead => "dead space",
     Free => "free space",
     Kind => "page kind",
@@ -33,33 +33,38 @@ named!(Lens {
     Damage => "damage",
 });
 
-impl Lens {
+impl MapColouring {
+    /// The colouring that follows this one. The last is followed by the first.
     pub fn next(self) -> Self {
         [Self::Dead, Self::Free, Self::Kind, Self::Age, Self::Damage, Self::Waste][self as usize]
     }
 }
 
+/// The map of a fork, or of a part of it, in at most [`Self::CELLS`] cells.
 #[derive(Clone)]
-pub struct Map {
+pub struct BlockMap {
     pub rel: Rel,
     pub fork: Fork,
-    /// All the fork's blocks.
+    /// All the blocks of the fork, including those outside the cells.
     pub extent: Range<BlockNumber>,
     pub blocks_per_cell: u32,
     pub cells: Vec<Patch>,
+    /// The index of the selected cell.
     pub at: usize,
     pub focus: Pane,
-    /// Its place is the first line in view.
+    /// The scroll position of the diagnosis: `at` is its first line in view.
     pub report: Cursor,
+    /// How many lines of the diagnosis do not fit in its pane.
     pub report_overflow: usize,
 }
 
-impl Map {
+impl BlockMap {
     pub const COLUMNS: usize = 64;
     pub const CELLS: u32 = 512;
     const ZOOM_STEP: u32 = 8;
 
-    /// With the cells around block `at`, and nothing known of them yet.
+    /// A map whose cells have not been read yet, with the cell of block `at` selected. `zoom` is
+    /// the number of blocks per cell. Without it, the map covers the whole fork.
     pub fn new(
         rel: Rel,
         fork: Fork,
@@ -90,6 +95,7 @@ impl Map {
         }
     }
 
+    /// The blocks that the cells cover. `None` if the fork is empty.
     pub fn blocks(&self) -> Option<Range<BlockNumber>> {
         Some(self.cells.first()?.blocks.start..self.cells.last()?.blocks.end)
     }
@@ -99,11 +105,12 @@ impl Map {
         Place::Map { rel: self.rel.clone(), fork: self.fork, blocks_per_cell, at }
     }
 
+    /// The first damaged block of the selected cell, or else its first block.
     fn block(&self) -> Option<BlockNumber> {
         self.cells.get(self.at).map(|cell| cell.first_damaged.unwrap_or(cell.blocks.start))
     }
 
-    /// The selected page, or a map that the selected cell fills.
+    /// The place that Enter opens: the selected page, or a map of the selected cell's blocks.
     pub fn target(&self) -> Option<Place> {
         let block = self.block()?;
         Some(match self.blocks_per_cell {
@@ -112,16 +119,19 @@ impl Map {
         })
     }
 
-    pub fn closer(&self) -> Option<Place> {
+    /// The map with fewer blocks per cell. `None` if a cell is already one block.
+    pub fn zoomed_in(&self) -> Option<Place> {
         let block = self.block().filter(|_| self.blocks_per_cell > 1)?;
         Some(self.place(self.blocks_per_cell / Self::ZOOM_STEP, block))
     }
 
-    pub fn farther(&self) -> Option<Place> {
+    /// The map with more blocks per cell. `None` if the whole fork is already shown.
+    pub fn zoomed_out(&self) -> Option<Place> {
         let block = self.block().filter(|_| self.blocks().as_ref() != Some(&self.extent))?;
         Some(self.place(self.blocks_per_cell * Self::ZOOM_STEP, block))
     }
 
+    /// The maps of the blocks before and after this one, at the same zoom.
     pub fn neighbours(&self) -> Neighbours {
         let Range { start, end } = self.blocks().unwrap_or(self.extent.clone());
         Neighbours {
@@ -132,6 +142,7 @@ impl Map {
         }
     }
 
+    /// Moves the selected cell, or scrolls the diagnosis. Page Up and Page Down always scroll.
     pub fn shift(&mut self, motion: Motion) {
         let last = self.cells.len().saturating_sub(1);
         self.at = match (self.focus, motion) {
@@ -148,6 +159,7 @@ impl Map {
         };
     }
 
+    /// Takes over the selection of the map that this one replaces.
     pub(super) fn inherit(&mut self, old: &Self) {
         self.at = old.at.min(self.cells.len().saturating_sub(1));
         (self.focus, self.report) = (old.focus, old.report);

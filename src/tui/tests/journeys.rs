@@ -1,4 +1,4 @@
-//! What people set out to do.
+//! Tasks that a user carries out in the browser, from the first key to the result.
 
 use std::fs;
 
@@ -10,7 +10,7 @@ use crate::{
     base::types::Fork,
     tui::{
         place::Rel,
-        screen::{Content, Map},
+        screen::{BlockMap, ScreenContent},
     },
 };
 
@@ -19,8 +19,8 @@ fn shop() -> Driver {
 }
 
 impl Driver {
-    /// The digits that are lit in the hex view.
-    fn lit_bytes(&mut self) -> String {
+    /// The hex digits that are highlighted in the hex pane.
+    fn highlighted_bytes(&mut self) -> String {
         let buffer = self.buffer();
         let digits = buffer
             .area
@@ -68,11 +68,11 @@ fn the_overview_sorts_filters_and_opens_databases() {
 fn a_field_lights_its_bytes_and_a_byte_names_its_field() {
     let mut shop = shop();
     shop.keys("Enter Enter Tab Down")
-        .shows("t_xmin = 743 The transaction that wrote this version.");
-    assert_eq!(shop.lit_bytes(), "e7020000");
+        .shows("t_xmin = 743 The transaction that wrote this row version.");
+    assert_eq!(shop.highlighted_bytes(), "e7020000");
     shop.down_to("HEAP_XMIN_COMMITTED").shows("t_xmin is known to have committed.");
     shop.down_to("status");
-    assert_eq!(shop.lit_bytes(), "096e6577");
+    assert_eq!(shop.highlighted_bytes(), "096e6577");
     shop.keys("Tab Left").shows("Byte 8063 is in lp 1: customer = 2");
     shop.keys("Home").shows("is in header: pd_lsn");
     shop.keys("Down Down Down").shows("Byte 31 is in lp 2: ItemIdData");
@@ -107,7 +107,7 @@ fn pointers_lead_on_and_there_is_a_way_back_and_forward() {
     lab.go("keys_few")
         .go("(1,2)")
         .keys("Tab")
-        .down_to("row")
+        .down_to("heap TID")
         .keys("Down Enter")
         .shows("lab.public.keys › block");
 
@@ -124,7 +124,10 @@ fn a_zheap_row_leads_through_its_tpd_entry_into_undo() {
         .down_to("points at TPD entry")
         .keys("Enter")
         .shows("tpd page");
-    lab.keys("Tab").down_to("urec_ptr").keys("Enter").shows("The undo of one slot of block 1");
+    lab.keys("Tab")
+        .down_to("urec_ptr")
+        .keys("Enter")
+        .shows("The undo chain of one transaction slot of block 1");
     lab.keys("Enter Home Tab")
         .down_to("urec_offset")
         .keys("Enter")
@@ -138,7 +141,7 @@ fn a_zheap_row_leads_through_its_tpd_entry_into_undo() {
         .keys("Enter Enter")
         .is_at("00000000000037D2");
     lab.shows("old tuple: id=5 qty=50");
-    lab.go("00000000000037D3").shows("is no undo record that is still kept");
+    lab.go("00000000000037D3").shows("is not the start of an undo record");
     lab.keys("f 514 Enter").shows("ITEMID_UNUSED").shows("1 of 1");
 }
 
@@ -148,7 +151,7 @@ fn a_finding_leads_to_the_broken_bytes_and_marks_the_map() {
     fixture.overwrite("plain", fixture.offset_of("plain", 3, 5), &[0xAA, 0xBB, 0xCC, 0x0D]);
     let mut lab = fixture.browse();
     lab.keys("F").shows("xid_out_of_range: lab.public.plain, block 3, lp 5").keys("Enter");
-    assert_eq!(lab.shows("! damage seen").lit_bytes(), "aabbcc0d");
+    assert_eq!(lab.shows("! damage seen").highlighted_bytes(), "aabbcc0d");
     lab.go("plain").shows("! damaged").keys("Right Right Right").shows("damage at block 3");
 }
 
@@ -161,7 +164,7 @@ fn the_wal_is_listed_whole_from_either_end() {
         let mut starts = Vec::new();
         lab.keys(start);
         loop {
-            let Content::Listing(listing) = &lab.browser.app.screen.content else {
+            let ScreenContent::Listing(listing) = &lab.browser.app.screen.content else {
                 panic!("it is a list")
             };
             starts.extend(
@@ -193,10 +196,10 @@ fn a_search_finds_transactions_and_values() {
         .is_at("block 49 › lp 23");
     shop.keys("f xid=753 Enter")
         .shows("t_xmax")
-        .shows("and more")
+        .shows("press n for more")
         .keys("n")
         .shows("in blocks 16 to");
-    shop.keys("f nowhere Enter").shows("Found 0 items in its pages");
+    shop.keys("f nowhere Enter").shows("Found 0 items in the whole relation");
 }
 
 #[test]
@@ -229,7 +232,7 @@ fn following_marks_what_changed() {
     fixture.overwrite("plain", fixture.offset_of("plain", 0, 2) + 24, &[0x63]);
     for _ in 0..2 {
         lab.browser.app.tick();
-        lab.settle().shows("›* 2 live").shows("*63").shows("id=99");
+        lab.wait_until_idle().shows("›* 2 live").shows("*63").shows("id=99");
     }
 }
 
@@ -268,13 +271,13 @@ fn a_lone_file_opens_at_its_map() {
     fs::copy(fixture.file_of("plain"), &lone).unwrap();
     let mut lone = Driver::new(None, Some(&lone));
     lone.shows("◆ block 262144").keys("Enter").shows("heap page").shows("t_xmin");
-    lone.keys("Esc Esc").shows("This file is in no data directory");
+    lone.keys("Esc Esc").shows("This file is not in a data directory");
 }
 
 #[test]
 fn zooming_keeps_the_selected_block_in_view() {
     for extent in [0..1, 0..513, 131_072..140_000, 0..u32::MAX - 1] {
-        let map = |zoom, at| Map::new(Rel("t".into()), Fork::Main, extent.clone(), zoom, at);
+        let map = |zoom, at| BlockMap::new(Rel("t".into()), Fork::Main, extent.clone(), zoom, at);
         assert_eq!(map(None, 0).blocks(), Some(extent.clone()));
         for (zoom, at) in
             [(1, extent.end - 1), (8, extent.start), (4096, extent.start.midpoint(extent.end))]

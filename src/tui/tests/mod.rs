@@ -1,5 +1,5 @@
-//! The browser with its real workers, on real fixtures, drawn into memory.
-//! `tests/suite/browse.rs` has what needs a terminal.
+//! Tests that run the browser with its real workers on real fixtures, and draw it into memory. The
+//! tests that need a terminal are in `tests/suite/browse.rs`.
 
 mod journeys;
 mod random;
@@ -25,6 +25,7 @@ use crate::{analysis::schemas::Overrides, cluster::Input};
 
 const FOLDER_PREFIX: &str = "fixture_";
 
+/// A cluster from `fixtures/`, unpacked into a temporary folder.
 struct Fixture {
     folder: TempDir,
     pgdata: PathBuf,
@@ -76,6 +77,7 @@ fn input(pgdata: Option<&Path>) -> Input<'static> {
     Input { pgdata: pgdata.map(Into::into), ..Input::default() }
 }
 
+/// Sends keys and clicks to a browser, and reads its screen.
 struct Driver {
     browser: Browser,
     size: (u16, u16),
@@ -83,20 +85,20 @@ struct Driver {
 
 impl Driver {
     fn new(pgdata: Option<&Path>, relation: Option<&Path>) -> Self {
-        let origin = Origin {
+        let options = Origin {
             input: input(pgdata),
             relation: relation.map(Into::into),
             block: None,
             is_partial: true,
             describe: Box::new(|_, _| Ok(Overrides::default())),
         };
-        let mut driver = Self { browser: Browser::new(origin, true).0, size: (80, 24) };
-        driver.settle();
+        let mut driver = Self { browser: Browser::new(options, true).0, size: (80, 24) };
+        driver.wait_until_idle();
         driver
     }
 
     /// Waits until no worker has anything left to do.
-    fn settle(&mut self) -> &mut Self {
+    fn wait_until_idle(&mut self) -> &mut Self {
         self.browser.dispatch();
         loop {
             let is_idle = self.browser.workers.activity().is_none();
@@ -105,7 +107,7 @@ impl Driver {
             } else {
                 120
             })) {
-                Ok(event) => self.browser.take(event),
+                Ok(event) => self.browser.handle(event),
                 Err(_) if is_idle => break,
                 Err(_) => panic!("a worker hangs"),
             }
@@ -114,7 +116,7 @@ impl Driver {
         self
     }
 
-    /// Words are keys by their names, or else text to type.
+    /// Presses keys. Each word is the name of a key, or else text to type.
     fn keys(&mut self, words: &str) -> &mut Self {
         use KeyCode::{
             Backspace, Char, Down, End, Enter, Esc, Home, Left, PageDown, Right, Tab, Up,
@@ -125,7 +127,7 @@ impl Driver {
             let key = named.iter().find(|key| key.to_string().replace(' ', "") == word);
             for code in key.map_or_else(|| word.chars().map(Char).collect(), |&key| vec![key]) {
                 self.browser.app.press(KeyEvent::from(code));
-                self.settle();
+                self.wait_until_idle();
             }
         }
         self
@@ -144,13 +146,13 @@ impl Driver {
             .find_map(|(line, row)| Some((line[..line.find(text)?].chars().count() as u16, row)));
         let (column, row) = found.unwrap_or_else(|| panic!("no {text:?} in:\n{screen}"));
         let kind = MouseEventKind::Down(MouseButton::Left);
-        self.browser.app.point(MouseEvent {
+        self.browser.app.use_mouse(MouseEvent {
             kind,
             column,
             row,
             modifiers: KeyEvent::from(KeyCode::Null).modifiers,
         });
-        self.settle()
+        self.wait_until_idle()
     }
 
     fn buffer(&mut self) -> Buffer {
@@ -167,7 +169,7 @@ impl Driver {
         .collect()
     }
 
-    /// Wherever its lines were wrapped.
+    /// Asserts that the screen has `words`, however its lines were wrapped.
     #[track_caller]
     fn shows(&mut self, words: &str) -> &mut Self {
         let screen = self.screen();
@@ -178,7 +180,7 @@ impl Driver {
         self
     }
 
-    /// By the end of the breadcrumb.
+    /// Asserts that the breadcrumb ends with `crumbs`.
     #[track_caller]
     fn is_at(&mut self, crumbs: &str) -> &mut Self {
         let own = self.browser.app.screen.place.crumbs().join(" › ");

@@ -1,4 +1,4 @@
-//! Seeded keys, clicks and sizes, on sound fixtures and on damaged ones.
+//! Seeded random keys, clicks and terminal sizes, on sound fixtures and on damaged ones.
 
 use std::{collections::HashSet, fs, mem::discriminant, path::Path};
 
@@ -36,8 +36,8 @@ const ANSWERS: &[&str] = &[
     "",
 ];
 
-/// Gives how many kinds of place it has been at.
-fn wander(mut driver: Driver, scratch: &Path, rng: &mut Rng) -> usize {
+/// Returns how many kinds of place the browser visited.
+fn press_random_keys(mut driver: Driver, scratch: &Path, rng: &mut Rng) -> usize {
     let mut visited = HashSet::new();
     let keys = BINDINGS.iter().filter(|binding| binding.action != Action::Quit);
     let likely = [KeyCode::Enter, KeyCode::Down, KeyCode::Down].repeat(10);
@@ -61,7 +61,7 @@ fn wander(mut driver: Driver, scratch: &Path, rng: &mut Rng) -> usize {
                 // The footer has the key that quits.
                 let (column, row) =
                     (rng.u16(..=driver.size.0), rng.u16(..driver.size.1.max(3) - 2));
-                app.point(MouseEvent {
+                app.use_mouse(MouseEvent {
                     kind: rng.choice(kinds).unwrap(),
                     column,
                     row,
@@ -72,7 +72,7 @@ fn wander(mut driver: Driver, scratch: &Path, rng: &mut Rng) -> usize {
         }
         // Some keys come while the workers are still busy.
         if rng.u8(..4) > 0 {
-            driver.settle();
+            driver.wait_until_idle();
         } else {
             driver.browser.dispatch();
             driver.browser.step(Default::default());
@@ -80,19 +80,19 @@ fn wander(mut driver: Driver, scratch: &Path, rng: &mut Rng) -> usize {
         assert!(!driver.screen().contains(|c: char| c.is_control() && c != '\n'));
         visited.insert(discriminant(&driver.browser.app.screen.place));
     }
-    driver.settle();
+    driver.wait_until_idle();
     visited.len()
 }
 
-/// Spoils a few bytes of each page, most near its ends, where its structures are.
-fn spoil(folder: &Path, rng: &mut Rng) {
+/// Overwrites a few bytes of each page, mostly near its start and end, where its structures are.
+fn damage_files(folder: &Path, rng: &mut Rng) {
     let mut paths: Vec<_> =
         fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     for path in paths {
         let name = path.file_name().unwrap().to_str().unwrap();
         if path.is_dir() {
-            spoil(&path, rng);
+            damage_files(&path, rng);
         } else if name.starts_with("00000") || name.starts_with("16") && name.len() >= 5 {
             let mut bytes = fs::read(&path).unwrap();
             for page in bytes.as_chunks_mut::<8192>().0 {
@@ -112,9 +112,9 @@ fn survives(name: &str) {
         println!("seed {seed}");
         let (fixture, rng) = (Fixture::unpack(name), &mut Rng::with_seed(seed));
         if is_damaged {
-            spoil(&fixture.pgdata, rng);
+            damage_files(&fixture.pgdata, rng);
         }
-        assert!(wander(fixture.browse(), fixture.folder.path(), rng) >= 8);
+        assert!(press_random_keys(fixture.browse(), fixture.folder.path(), rng) >= 8);
     }
 }
 

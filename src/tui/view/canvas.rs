@@ -1,4 +1,4 @@
-//! The strokes that every screen is made of. Text comes with the colour codes of the reports.
+//! The drawing operations that all screens use. Text may contain the reports' ANSI colour codes.
 
 use ansi_to_tui::IntoText;
 use ratatui::{
@@ -11,41 +11,44 @@ use ratatui::{
 use crate::{
     output::text::style,
     tui::{
-        app::Spot,
+        app::ClickTarget,
         screen::{Cursor, Pane},
     },
 };
 
+/// The frame that is being drawn, and its clickable areas so far.
 pub struct Canvas<'a> {
     pub buffer: &'a mut Buffer,
-    pub spots: Vec<(Rect, Spot)>,
+    pub click_targets: Vec<(Rect, ClickTarget)>,
 }
 
-/// Cuts `height` lines off the top of `area`.
+/// Cuts up to `height` lines off the top of `area`, and returns them.
 pub fn take_top(area: &mut Rect, height: usize) -> Rect {
     let taken = Rect { height: area.height.min(height.try_into().unwrap_or(u16::MAX)), ..*area };
     (area.y, area.height) = (area.y + taken.height, area.height - taken.height);
     taken
 }
 
+/// Cuts up to `height` lines off the bottom of `area`, and returns them.
 pub fn take_bottom(area: &mut Rect, height: usize) -> Rect {
     let rest = take_top(area, usize::from(area.height).saturating_sub(height));
     std::mem::replace(area, rest)
 }
 
+/// How many terminal columns `text` takes, not counting its colour codes.
 pub fn width_of(text: &str) -> usize {
     textwrap::core::display_width(text)
 }
 
 impl Canvas<'_> {
-    /// On the first line of `area`. An ellipsis shows where it was cut.
+    /// Draws `text` on the first line of `area`. Text that is too long ends in an ellipsis.
     pub fn line(&mut self, area: Rect, text: &str) {
         let parsed = text.into_text().unwrap_or_default();
         let line = parsed.lines.first().filter(|_| !area.is_empty());
         let Some(line): Option<&Line> = line else { return };
         self.buffer.set_line(area.x, area.y, line, area.width);
         if line.width() > usize::from(area.width) {
-            // A wide character before it would cover it.
+            // A double-width character in the cell before the ellipsis would cover it.
             let start = area.right().saturating_sub(2).max(area.x);
             if width_of(self.buffer[(start, area.y)].symbol()) > 1 {
                 self.buffer[(start, area.y)].set_char(' ');
@@ -54,11 +57,12 @@ impl Canvas<'_> {
         }
     }
 
+    /// Draws as many of `lines` as fit in `area`.
     pub fn lines(&mut self, area: Rect, lines: &[String]) {
         area.rows().zip(lines).for_each(|(row, line)| self.line(row, line));
     }
 
-    /// A line across `area` with a title in it.
+    /// Draws a horizontal line with a title. The line is heavier if its pane has the focus.
     pub fn rule(&mut self, area: Rect, title: &str, has_focus: bool) {
         let title = match (title, has_focus) {
             ("", _) => String::new(),
@@ -70,13 +74,15 @@ impl Canvas<'_> {
         self.line(area, &format!("{}{title}{}", stroke(1), stroke(rest)));
     }
 
-    pub fn add(&mut self, area: Rect, modifier: Modifier) {
+    /// Adds a style, such as bold, to what has been drawn in `area`.
+    pub fn add_modifier(&mut self, area: Rect, modifier: Modifier) {
         for position in area.intersection(self.buffer.area).positions() {
             self.buffer[position].modifier.insert(modifier);
         }
     }
 
-    /// Reverses the text, and spares the glyphs of a bar, whose meaning that would reverse too.
+    /// Shows `area` in reverse video. The shaded blocks of a bar are left alone, because reversing
+    /// them would make full look empty.
     pub fn highlight(&mut self, area: Rect) {
         for position in area.intersection(self.buffer.area).positions() {
             let cell = &mut self.buffer[position];
@@ -87,30 +93,33 @@ impl Canvas<'_> {
         }
     }
 
+    /// Replaces one cell with an uncoloured `glyph`.
     pub fn put(&mut self, position: Position, glyph: char, modifier: Modifier) {
         if let Some(cell) = self.buffer.cell_mut(position) {
             cell.set_char(glyph).set_fg(Color::Reset).modifier = modifier;
         }
     }
 
-    /// Only the lines in view are asked for. Each comes after two columns for the selection's mark.
+    /// Draws the visible part of a list of `len` lines, and makes each line clickable. `line`
+    /// returns a marker character and the text for a line, and is called only for the visible
+    /// lines.
     pub fn list(
         &mut self,
         area: Rect,
         (pane, has_focus): (Pane, bool),
         cursor: &mut Cursor,
         len: usize,
-        line: impl Fn(usize) -> (char, String),
+        line: &dyn Fn(usize) -> (char, String),
     ) {
         for (row, nth) in area.rows().zip(cursor.window(area.height.into(), len)) {
             let (mark, text) = line(nth);
             self.line(row, &format!("{}{mark}{text}", if nth == cursor.at { '›' } else { ' ' }));
             match (nth == cursor.at, has_focus) {
                 (true, true) => self.highlight(row),
-                (true, false) => self.add(row, Modifier::BOLD),
+                (true, false) => self.add_modifier(row, Modifier::BOLD),
                 _ => {}
             }
-            self.spots.push((row, Spot::Within(pane, nth)));
+            self.click_targets.push((row, ClickTarget::InPane(pane, nth)));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Around every screen: the breadcrumb above, and the keys, a message or a prompt below.
+//! The title above every screen, and the footer below it.
 
 use ratatui::layout::{Position, Rect};
 
@@ -7,12 +7,13 @@ use crate::{
     base::types::printable,
     output::text::style,
     tui::{
-        app::{App, Spot},
-        keymap::{Action, BINDINGS, Binding},
+        app::{App, ClickTarget},
+        keymap::{Action, BINDINGS, KeyBinding},
         screen::Prose,
     },
 };
 
+/// Draws the breadcrumb on the left, and the filter, a damage warning and progress on the right.
 pub fn title(canvas: &mut Canvas, area: Rect, app: &App, activity: Option<String>) {
     let states = [
         Some(app.filter())
@@ -25,20 +26,21 @@ pub fn title(canvas: &mut Canvas, area: Rect, app: &App, activity: Option<String
     let room = usize::from(area.width).saturating_sub(width_of(&state) + 2);
     let mut crumbs = app.screen.place.crumbs();
     crumbs.insert(0, "pgstrata".into());
-    // The end of the way says most.
+    // If the breadcrumb does not fit, drop its start: the end says more.
     while crumbs.len() > 1 && width_of(&crumbs.join(" › ")) > room {
         crumbs.remove(0);
     }
-    let way = crumbs.join(" › ");
-    let gap = " ".repeat(room.saturating_sub(width_of(&way)));
-    canvas.line(area, &format!(" {}{gap}{state} ", style::strong(way)));
+    let breadcrumb = crumbs.join(" › ");
+    let gap = " ".repeat(room.saturating_sub(width_of(&breadcrumb)));
+    canvas.line(area, &format!(" {}{gap}{state} ", style::strong(breadcrumb)));
     canvas.highlight(area);
 }
 
-/// Gives where the caret belongs.
+/// Draws the prompt if one is open, or else the message, or else the keys that apply. For a prompt,
+/// it returns the position of the text cursor.
 pub fn footer(canvas: &mut Canvas, mut area: Rect, app: &App) -> Option<Position> {
     if let Some(prompt) = &app.prompt {
-        let (question, hint) = prompt.question.words();
+        let (question, hint) = prompt.question.label_and_hint();
         let mut typed = &*printable(&prompt.text);
         while width_of(typed) + question.len() + 3 > usize::from(area.width) && !typed.is_empty() {
             typed = &typed[typed.ceil_char_boundary(1)..];
@@ -50,7 +52,7 @@ pub fn footer(canvas: &mut Canvas, mut area: Rect, app: &App) -> Option<Position
     if let Some(message) = &app.message {
         let words: Vec<_> = message.lines().map(|line| printable(line.trim())).collect();
         let lines = Prose::of(words.join(" ")).lines(area.width);
-        // A long one covers the end of the screen.
+        // A long message covers the bottom of the screen.
         let height = (lines.len() as u16).clamp(area.height, area.y / 2 + area.height);
         area = Rect { y: area.bottom() - height, height, ..area };
         area.positions().for_each(|position| canvas.buffer[position].reset());
@@ -59,12 +61,13 @@ pub fn footer(canvas: &mut Canvas, mut area: Rect, app: &App) -> Option<Position
         return None;
     }
 
-    let is_last = |binding: &&Binding| matches!(binding.action, Action::Help | Action::Quit);
+    let is_last = |binding: &&KeyBinding| matches!(binding.action, Action::Help | Action::Quit);
     let offered =
-        BINDINGS.iter().filter(|binding| !binding.word.is_empty() && app.offers(binding.action));
+        BINDINGS.iter().filter(|binding| !binding.label.is_empty() && app.offers(binding.action));
     let (last, others): (Vec<_>, Vec<_>) = offered.partition(is_last);
-    let label = |binding: &Binding| format!("{} {}", style::strong(binding.keys[0]), binding.word);
-    let width = |binding: &Binding| width_of(&label(binding)) as u16 + 2;
+    let label =
+        |binding: &KeyBinding| format!("{} {}", style::strong(binding.keys[0]), binding.label);
+    let width = |binding: &KeyBinding| width_of(&label(binding)) as u16 + 2;
     let reserved: u16 = last.iter().map(|binding| width(binding)).sum();
     let mut row = take_top(&mut area, 1);
     for binding in others.iter().chain(&last) {
@@ -74,9 +77,10 @@ pub fn footer(canvas: &mut Canvas, mut area: Rect, app: &App) -> Option<Position
         let kept = if area.is_empty() && !is_last(binding) { reserved } else { 0 };
         if width(binding) + kept <= row.width + 2 {
             canvas.line(row, &label(binding));
-            canvas
-                .spots
-                .push((Rect { width: width(binding) - 2, ..row }, Spot::Key(binding.action)));
+            canvas.click_targets.push((
+                Rect { width: width(binding) - 2, ..row },
+                ClickTarget::Key(binding.action),
+            ));
             (row.x, row.width) = (row.x + width(binding), row.width.saturating_sub(width(binding)));
         }
     }

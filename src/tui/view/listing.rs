@@ -1,3 +1,5 @@
+//! Draws a [`Listing`].
+
 use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, take_bottom, take_top};
@@ -6,6 +8,7 @@ use crate::{
     tui::screen::{Listing, Pane},
 };
 
+/// Draws the introduction, the rows, and the detail of the selected row.
 pub fn draw(canvas: &mut Canvas, mut area: Rect, listing: &mut Listing) {
     let intro = listing.intro.lines(area.width);
     if listing.rows.is_empty() {
@@ -16,7 +19,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, listing: &mut Listing) {
     if !listing.heading.is_empty() {
         canvas.line(take_top(&mut area, 1), &style::faint(format_args!("  {}", listing.heading)));
     }
-    // A short list leaves the rest to the detail.
+    // The detail gets the lines that a short list does not need.
     let spare = usize::from(area.height).saturating_sub(listing.rows.len() + 1);
     let height = match usize::from(listing.detail_height) {
         0 => 1,
@@ -25,14 +28,14 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, listing: &mut Listing) {
     let mut detail = take_bottom(&mut area, height);
 
     let mut cursor = listing.cursor;
-    canvas.list(area, (Pane::Main, true), &mut cursor, listing.len(), |nth| {
+    canvas.list(area, (Pane::Main, true), &mut cursor, listing.len(), &|nth| {
         (' ', listing.row(nth).map(|row| row.text.clone()).unwrap_or_default())
     });
     listing.cursor = cursor;
-    let more = if listing.neighbours.next.is_some() { ", and more" } else { "" };
+    let more = if listing.neighbours.next.is_some() { ", press n for more" } else { "" };
     let position = format!("{} of {}{more}", listing.len().min(cursor.at + 1), listing.len());
     canvas.rule(take_top(&mut detail, 1), &position, false);
-    if let Some(prose) = listing.selected().and_then(|row| row.detail.as_ref()) {
-        canvas.lines(detail, &prose.lines(detail.width));
+    if let Some(text) = listing.selected().and_then(|row| row.detail.as_ref()) {
+        canvas.lines(detail, &text.lines(detail.width));
     }
 }

@@ -1,3 +1,5 @@
+//! Draws the [`Overview`].
+
 use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, take_bottom, take_top};
@@ -8,12 +10,18 @@ use crate::{
         text,
         text::{style, style::Ink},
     },
-    tui::screen::{Census, Measure, Overview, Pane, Prose, Subject},
+    tui::screen::{MeasuredBloat, Overview, OverviewRow, Pane, Prose, RelationList},
 };
 
-pub fn draw(canvas: &mut Canvas, mut area: Rect, overview: &mut Overview, census: &Census) {
-    let currency = census.currency.lines(area.width);
-    canvas.lines(take_top(&mut area, currency.len().min(3)), &currency);
+/// Draws the status of the files, the rows with their bloat bars, and a remark on the selected row.
+pub fn draw(
+    canvas: &mut Canvas,
+    mut area: Rect,
+    overview: &mut Overview,
+    relation_list: &RelationList,
+) {
+    let status = relation_list.status.lines(area.width);
+    canvas.lines(take_top(&mut area, status.len().min(3)), &status);
     let title = |key, title: &str| match overview.sort == key {
         true => format!("▾{title}"),
         false => title.into(),
@@ -22,48 +30,58 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, overview: &mut Overview, census
         "  {:>7} {:>8} {:>6}  {:<16}  {}",
         title(SortKey::Size, "size"),
         title(SortKey::Wasted, "wasted"),
-        title(SortKey::Percent, "share"),
+        title(SortKey::Percent, "%"),
         "",
         title(SortKey::Name, "name")
     );
     canvas.line(take_top(&mut area, 1), &style::faint(heading));
     let mut detail = take_bottom(&mut area, 4);
-    let Overview { subjects, cursor, .. } = overview;
-    canvas.list(area, (Pane::Main, true), cursor, subjects.len(), |nth| {
-        (' ', line(&subjects[nth], census))
+    let Overview { rows, cursor, .. } = overview;
+    canvas.list(area, (Pane::Main, true), cursor, rows.len(), &|nth| {
+        (' ', row_text(&rows[nth], relation_list))
     });
 
     let legend = Ink::legend([Ink::LIVE, Ink::DEAD, Ink::FREE, Ink::OVERHEAD, Ink::UNKNOWN]);
     canvas.rule(take_top(&mut detail, 1), &legend, false);
-    let words = match subjects.get(cursor.at) {
+    let words = match rows.get(cursor.at) {
         None if overview.filter.is_empty() => {
-            "There is no table here. `.` shows the system catalogs.".into()
+            "There are no user tables here. Press . to show the system catalogs.".into()
         }
-        None => "No name has that in it.".into(),
-        Some(&Subject::Database(nth, ..)) => {
-            format!("Database {}, with its catalogs.", census.databases[nth])
+        None => "No relation name contains the filter text. Press Esc to clear the filter.".into(),
+        Some(&OverviewRow::Database(nth, ..)) => {
+            format!(
+                "Database {}. Its figures include the system catalogs.",
+                relation_list.databases[nth]
+            )
         }
-        Some(&Subject::Relation(nth)) => {
-            let line = &census.lines[nth];
-            let remark = line.measure.as_ref().and_then(|measure| measure.remark.as_deref());
-            format!("{}: {}. {}", style::strong(&line.rel), line.kind, remark.unwrap_or_default())
+        Some(&OverviewRow::Relation(nth)) => {
+            let relation = &relation_list.relations[nth];
+            let remark = relation.bloat.as_ref().and_then(|bloat| bloat.remark.as_deref());
+            format!(
+                "{}: {}. {}",
+                style::strong(&relation.rel),
+                relation.kind,
+                remark.unwrap_or_default()
+            )
         }
     };
     canvas.lines(detail, &Prose::of(words).lines(detail.width));
 }
 
-fn line(subject: &Subject, census: &Census) -> String {
-    let (size, measure, name) = match subject {
-        Subject::Database(nth, size, sum) => {
-            (Some(*size), Some(sum), style::strong(format_args!("{}/", census.databases[*nth])))
-        }
-        Subject::Relation(nth) => {
-            let line = &census.lines[*nth];
-            (line.size, line.measure.as_ref(), line.rel.to_string())
+fn row_text(row: &OverviewRow, relation_list: &RelationList) -> String {
+    let (size, bloat, name) = match row {
+        OverviewRow::Database(nth, size, sum) => (
+            Some(*size),
+            Some(sum),
+            style::strong(format_args!("{}/", relation_list.databases[*nth])),
+        ),
+        OverviewRow::Relation(nth) => {
+            let relation = &relation_list.relations[*nth];
+            (relation.size, relation.bloat.as_ref(), relation.rel.to_string())
         }
     };
-    let figures = match measure.filter(|measure| measure.figures.space.total() > 0) {
-        Some(&Measure { figures: Figures { space, wasted_len }, is_lower_bound, .. }) => {
+    let figures = match bloat.filter(|bloat| bloat.figures.space.total() > 0) {
+        Some(&MeasuredBloat { figures: Figures { space, wasted_len }, is_lower_bound, .. }) => {
             let wasted = format!("{}{}", Size(wasted_len), if is_lower_bound { "+" } else { "" });
             format!(
                 "{wasted:>8} {:>6}  {}",

@@ -1,8 +1,8 @@
-//! A page or a record: its items, each item's fields, and the bytes that they name.
+//! A decoded page or record: its items, the fields of each item, and its bytes.
 
 use std::ops::Range;
 
-use super::{Cursor, Neighbours, Pane, Prose, Step};
+use super::{Cursor, Navigation, Neighbours, Pane, Prose};
 use crate::{
     access::view::Region,
     base::{
@@ -15,65 +15,81 @@ use crate::{
     },
 };
 
-/// A field, a flag within one, or a column.
+/// One line of the fields pane: a field, a flag that is set in a field, or a column.
 #[derive(Default)]
 pub struct Entry {
     pub name: String,
     pub value: String,
+    /// The offsets of its bytes in the page or record. Empty if it has none.
     pub bytes: Range<usize>,
+    /// Set only for a column.
     pub attnum: Option<usize>,
+    /// The place that this field points at.
     pub link: Option<Box<Place>>,
 }
 
+/// One part of a page or record, such as the header, a tuple or a zheap transaction slot.
 #[derive(Default)]
 pub struct Item {
+    /// The title of the fields pane, such as "lp 3".
     pub name: String,
+    /// The item's line in the list of items.
     pub text: String,
     pub lp: Option<OffsetNumber>,
     pub entries: Vec<Entry>,
+    /// The place that Enter opens.
     pub link: Option<Place>,
+    /// The place that the History key opens.
     pub history: Option<Place>,
-    /// The zheap slot that it is, or that it uses.
+    /// The number of the zheap transaction slot that this item is, or that this tuple uses.
     pub slot: Option<u32>,
     pub json: Option<String>,
 }
 
+/// The screen for one page, WAL record or undo record. Its three panes show the items, the selected
+/// item's fields and the bytes, and a selection in one pane moves the other two.
 #[derive(Default)]
 pub struct Sheet {
     pub summary: Prose,
     pub bytes: Vec<u8>,
-    /// The use of each byte. Empty for a record.
+    /// What each byte of a page is used for. Empty for a record.
     pub regions: Vec<Region>,
+    /// The column titles above the items.
     pub heading: String,
     pub items: Vec<Item>,
-    /// Of the whole.
+    /// The JSON of the whole page or record.
     pub json: String,
     pub neighbours: Neighbours,
-    /// For each byte, once a reload has found a difference.
+    /// Whether each byte has changed. Empty until a reload finds a difference.
     pub changed: Vec<bool>,
     pub focus: Pane,
     pub item: Cursor,
     pub entry: Cursor,
+    /// The offset of the selected byte.
     pub byte: usize,
-    /// Over the rows of the hex view, which has `row_len` bytes to each.
+    /// The scroll position of the hex pane, in rows.
     pub hex: Cursor,
+    /// How many bytes a row of the hex pane has. Drawing sets it.
     pub row_len: usize,
 }
 
 impl Sheet {
+    /// The item under the cursor. `None` if there are no items.
     pub fn selected_item(&self) -> Option<&Item> {
         self.items.get(self.item.at)
     }
 
+    /// The field under the cursor. `None` if the selected item has no fields.
     pub fn selected_entry(&self) -> Option<&Entry> {
         self.selected_item()?.entries.get(self.entry.at)
     }
 
-    /// That of the whole, for an item that has none.
+    /// The JSON of the selected item, or of the whole page or record if the item has none.
     pub fn selected_json(&self) -> &String {
         self.selected_item().and_then(|item| item.json.as_ref()).unwrap_or(&self.json)
     }
 
+    /// The place that Enter opens: the link of the selected item or field, depending on the focus.
     pub fn target(&self) -> Option<&Place> {
         match self.focus {
             Pane::Main => self.selected_item()?.link.as_ref(),
@@ -81,28 +97,31 @@ impl Sheet {
         }
     }
 
+    /// Whether a reload found a difference in any of these bytes.
     pub fn has_changed(&self, bytes: &Range<usize>) -> bool {
         self.changed.get(bytes.clone()).is_some_and(|changed| changed.contains(&true))
     }
 
-    pub fn aim(&mut self, mark: &Mark) {
+    /// Selects what `mark` asks for. Without a mark, it selects the first line pointer.
+    pub fn select_mark(&mut self, mark: &Mark) {
         let lp = match mark {
             Mark::Nothing => self.items.iter().find_map(|item| item.lp),
             Mark::Item(lp) => Some(*lp),
-            Mark::Fault(finding) => finding.lp,
+            Mark::Finding(finding) => finding.lp,
         };
         let item = self.items.iter().position(|item| item.lp.is_some() && item.lp == lp);
         self.select(Pane::Main, item.unwrap_or(0));
-        if let Mark::Fault(finding) = mark
-            && let Some((item, entry)) = self.blamed(finding)
+        if let Mark::Finding(finding) = mark
+            && let Some((item, entry)) = self.field_of_finding(finding)
         {
             self.select(Pane::Main, item);
             self.select(Pane::Fields, entry);
         }
     }
 
-    /// The column that a finding has, or else the first field or flag that its message names.
-    fn blamed(&self, finding: &Finding) -> Option<(usize, usize)> {
+    /// The indexes of the item and the field that a finding is about. That is the finding's column
+    /// if it has one, or else the usual field for its code, or the first that its message names.
+    fn field_of_finding(&self, finding: &Finding) -> Option<(usize, usize)> {
         let usual = match finding.code {
             Code::ChecksumMismatch | Code::PageTorn => "pd_checksum",
             Code::LsnInFuture => "pd_lsn",
@@ -110,8 +129,8 @@ impl Sheet {
             _ => "",
         };
         let items = || self.items.iter().enumerate().filter(|(_, item)| item.lp == finding.lp);
-        let find = |is_it: &dyn Fn(&Entry) -> bool| {
-            items().find_map(|(nth, item)| Some((nth, item.entries.iter().position(is_it)?)))
+        let find = |is_wanted: &dyn Fn(&Entry) -> bool| {
+            items().find_map(|(nth, item)| Some((nth, item.entries.iter().position(is_wanted)?)))
         };
         let words = finding.message.split(|c: char| !c.is_alphanumeric() && c != '_');
         let mut names =
@@ -121,13 +140,13 @@ impl Sheet {
         })
     }
 
-    /// Selects an item, a field or a byte, and has the other two follow.
+    /// Gives `pane` the focus and selects its item, field or byte `nth`. The other panes follow.
     pub fn select(&mut self, pane: Pane, nth: usize) {
         self.focus = pane;
         match pane {
             Pane::Hex => {
                 self.byte = nth.min(self.bytes.len().saturating_sub(1));
-                if let Some((item, entry)) = self.owner_of(self.byte) {
+                if let Some((item, entry)) = self.field_at_byte(self.byte) {
                     (self.item.at, self.entry.at) = (item, entry);
                 }
             }
@@ -139,7 +158,7 @@ impl Sheet {
             }
             _ => {
                 self.item.at = nth;
-                // Its line pointer comes first, and its own bytes are of more interest.
+                // An item's first field is its line pointer, but its own bytes are more useful.
                 let entries = self.selected_item().map_or(&[][..], |item| &item.entries);
                 let stored = || entries.iter().filter(|entry| !entry.bytes.is_empty());
                 let own = stored().find(|entry| entry.name != "ItemIdData").or(stored().next());
@@ -148,8 +167,9 @@ impl Sheet {
         }
     }
 
-    /// The narrowest field that has a byte. Among equals a column wins, and then the first.
-    fn owner_of(&self, byte: usize) -> Option<(usize, usize)> {
+    /// The indexes of the item and the shortest field that contain `byte`. Among fields of the same
+    /// length, a column is preferred, and then the first.
+    fn field_at_byte(&self, byte: usize) -> Option<(usize, usize)> {
         let entries = self.items.iter().enumerate().flat_map(|(item, Item { entries, .. })| {
             entries.iter().enumerate().map(move |(nth, entry)| (item, nth, entry))
         });
@@ -159,6 +179,7 @@ impl Sheet {
         Some((item, nth))
     }
 
+    /// Moves the focus `steps` panes on. There are three panes, so 2 moves it one pane back.
     pub fn turn_focus(&mut self, steps: usize) {
         let panes = [Pane::Main, Pane::Fields, Pane::Hex];
         match panes[(self.focus as usize + steps) % panes.len()] {
@@ -168,7 +189,8 @@ impl Sheet {
         }
     }
 
-    pub fn shift(&mut self, motion: Motion) -> Option<Step> {
+    /// Moves the selection in the pane that has the focus. Left in the list of items goes back.
+    pub fn shift(&mut self, motion: Motion) -> Option<Navigation> {
         let row_len = self.row_len.max(1);
         match (self.focus, motion) {
             (Pane::Hex, Motion::Left) => self.select(Pane::Hex, self.byte.saturating_sub(1)),
@@ -178,7 +200,7 @@ impl Sheet {
                 self.hex.shift(motion, self.bytes.len().div_ceil(row_len));
                 self.select(Pane::Hex, self.hex.at * row_len + self.byte % row_len);
             }
-            (Pane::Main, Motion::Left) => return Some(Step::Back),
+            (Pane::Main, Motion::Left) => return Some(Navigation::Back),
             (_, Motion::Left) => self.turn_focus(2),
             (_, Motion::Right) => self.turn_focus(1),
             (Pane::Main, _) => {
@@ -193,7 +215,8 @@ impl Sheet {
         None
     }
 
-    /// The marks of one change stay until the next.
+    /// Takes over the selection of `old`, and marks the bytes that differ from it. If none differs,
+    /// the marks of the last change stay.
     pub(super) fn inherit(&mut self, old: &Self) {
         self.changed = match self.bytes == old.bytes {
             true => old.changed.clone(),

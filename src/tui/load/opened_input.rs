@@ -1,4 +1,4 @@
-//! The open input, with whatever is worth keeping from one screen to the next.
+//! The input that the browser has open, and what is cached from one screen to the next.
 
 use std::{
     collections::HashMap,
@@ -16,56 +16,64 @@ use crate::{
         wal::{Bounds, Conditions},
     },
     base::{
+        finding::Finding,
         progress::Progress,
         types::{BlockNumber, Fork},
     },
-    cluster::{Input, Relation, Selected, Selection},
+    cluster::{ForkFiles, Input, Relation, Selected, Selection},
     datadir::JobError,
     tui::place::{Mark, Place, Rel},
     wal::WalRequest,
 };
 
-type Describe = dyn Fn(&Selection, &Input) -> Result<Overrides, JobError> + Send + Sync;
+type ReadOverrides = dyn Fn(&Selection, &Input) -> Result<Overrides, JobError> + Send + Sync;
 
-/// What the command line names.
+/// What the command line asks the browser to open.
 pub struct Origin {
     pub input: Input<'static>,
+    /// The relation to start at, as it was typed.
     pub relation: Option<OsString>,
+    /// The block of that relation to start at.
     pub block: Option<BlockNumber>,
-    /// Whether the copy was pruned on purpose.
+    /// Whether files were left out of the copy on purpose, so that they are not findings.
     pub is_partial: bool,
-    /// Gives what the user said of that relation's columns.
-    pub describe: Box<Describe>,
+    /// Returns what options such as `--columns` say about that relation.
+    pub describe: Box<ReadOverrides>,
 }
 
+/// The cluster or file that is being browsed, with its catalogs read. A reload opens a new one.
 pub struct World {
-    pub origin: Arc<Origin>,
-    /// With a journal of its own.
+    pub options: Arc<Origin>,
+    /// Has its own journal, which collects the findings of every screen since the last reload.
     pub input: Input<'static>,
-    /// Of every relation.
+    /// Selects every relation, whichever one the command line names.
     pub selection: Selection,
+    /// The relation that the command line names.
     named: Option<Selected>,
     by_name: HashMap<Rel, Selected>,
+    /// Applies only to `named`.
     overrides: Overrides,
-    /// By whether they read the TOAST table.
+    /// Cached by relation, and by whether the schema reads the TOAST table.
     schemas: Mutex<HashMap<(Rel, bool), Arc<Schema>>>,
     wal: OnceLock<wal::Subject>,
     undo: OnceLock<undo::UndoScope>,
 }
 
 impl World {
+    /// Opens the input and reads its catalogs. For `reads_rows`, see [`Input::reads_rows`].
     pub fn open(
-        origin: &Arc<Origin>,
+        options: &Arc<Origin>,
         reads_rows: bool,
         progress: &dyn Progress,
     ) -> Result<Self, JobError> {
-        let mut input = Input { journal: Arc::default(), reads_rows, ..origin.input.clone() };
+        let mut input = Input { journal: Arc::default(), reads_rows, ..options.input.clone() };
         let mut selection =
-            Input { progress, ..input.clone() }.select(origin.relation.as_slice())?;
+            Input { progress, ..input.clone() }.select(options.relation.as_slice())?;
         let named =
-            origin.relation.as_ref().map(|typed| selection.single(typed).cloned()).transpose()?;
-        let overrides = (origin.describe)(&selection, &input)?;
-        // A file may have led to its cluster, or away from that of $PGDATA.
+            options.relation.as_ref().map(|typed| selection.single(typed).cloned()).transpose()?;
+        let overrides = (options.describe)(&selection, &input)?;
+        // A file's path may have found a cluster other than $PGDATA, or none. Later lookups must use
+        // the same one.
         (input.pgdata, input.default_pgdata) =
             (selection.cluster.as_ref().map(|cluster| cluster.path.clone()), None);
 
@@ -82,7 +90,7 @@ impl World {
             selection.relations.push(named.clone());
         }
         Ok(Self {
-            origin: origin.clone(),
+            options: options.clone(),
             input,
             selection,
             named,
@@ -94,26 +102,28 @@ impl World {
         })
     }
 
-    /// Where the command line asks to be, unless that is the top.
-    pub fn start(&self) -> Result<Option<Place>, JobError> {
+    /// The map or page that the command line asks to start at. `None` for the overview. Fails if
+    /// the block does not exist.
+    pub fn start_place(&self) -> Result<Option<Place>, JobError> {
         let Some(named) = &self.named else { return Ok(None) };
         let (rel, fork) =
             (Rel::of(&named.relation), named.file.as_ref().map_or(Fork::Main, |file| file.fork));
-        let Some(block) = self.origin.block else { return Ok(Some(rel.map(fork))) };
+        let Some(block) = self.options.block else { return Ok(Some(rel.map(fork))) };
         Target::of(named, Some(fork), Some(BlockRange::only(block)))?;
         Ok(Some(Place::Page { rel, fork, block, mark: Mark::Nothing }))
     }
 
-    /// Beside the cluster, what is being read.
+    /// The paths outside the cluster that are being read, and so must not be written to.
     pub fn named_paths(&self) -> impl Iterator<Item = PathBuf> {
-        self.origin.relation.iter().map(PathBuf::from)
+        self.options.relation.iter().map(PathBuf::from)
     }
 
+    /// Whether `rel` is one of the relations that were found when the input was opened.
     pub fn knows(&self, rel: &Rel) -> bool {
         self.by_name.contains_key(rel)
     }
 
-    /// Any other name is read as the command line would read it.
+    /// Finds a relation. A label that is not known is looked up like a command-line argument.
     pub fn selected(&self, rel: &Rel) -> Result<Selected, JobError> {
         if let Some(selected) = self.by_name.get(rel) {
             return Ok(selected.clone());
@@ -123,7 +133,8 @@ impl World {
         Selection { cluster: None, databases: Vec::new(), relations }.single(&typed).cloned()
     }
 
-    /// Without TOAST, a page's values are there at once, whatever they point at.
+    /// The columns of `relation`. Without `with_toast`, TOAST pointers are not followed, so reading
+    /// a page's values is always fast.
     pub fn schema(&self, relation: &Relation, with_toast: bool) -> Result<Arc<Schema>, JobError> {
         let key = (Rel::of(relation), with_toast);
         if let Some(schema) = self.schemas.lock().expect("no holder panics").get(&key) {
@@ -143,8 +154,19 @@ impl World {
             .clone())
     }
 
+    /// The findings in the files of one fork that have been met so far.
+    pub fn findings_in(&self, files: &ForkFiles) -> Vec<Finding> {
+        let source = &files.relation.storage.source;
+        let paths: Vec<_> =
+            files.segments.iter().map(|segment| Some(source.describe(&segment.path))).collect();
+        let mut findings = self.input.journal.findings();
+        findings.retain(|finding| paths.contains(&finding.path));
+        findings
+    }
+
+    /// The cluster's WAL, which is opened on first use.
     pub fn wal(&self) -> Result<&wal::Subject, JobError> {
-        once(&self.wal, || {
+        get_or_try_init(&self.wal, || {
             wal::Subject::open(
                 &self.input,
                 WalRequest::default(),
@@ -155,14 +177,18 @@ impl World {
         })
     }
 
+    /// The cluster's zheap undo logs, which are opened on first use.
     pub fn undo(&self) -> Result<&undo::UndoScope, JobError> {
-        once(&self.undo, || undo::UndoScope::open(&self.input, None))
+        get_or_try_init(&self.undo, || undo::UndoScope::open(&self.input, None))
     }
 }
 
-fn once<T>(cell: &OnceLock<T>, open: impl FnOnce() -> Result<T, JobError>) -> Result<&T, JobError> {
+fn get_or_try_init<T>(
+    cell: &OnceLock<T>,
+    open: impl FnOnce() -> Result<T, JobError>,
+) -> Result<&T, JobError> {
     match cell.get() {
-        Some(opened) => Ok(opened),
-        None => open().map(|opened| cell.get_or_init(|| opened)),
+        Some(value) => Ok(value),
+        None => open().map(|value| cell.get_or_init(|| value)),
     }
 }
