@@ -85,7 +85,7 @@ impl App {
     /// Selects what was clicked, or opens it if it was already selected.
     fn click(&mut self, target: ClickTarget) {
         (self.message, self.prompt) = (None, None);
-        // This click may change the screen, so the old targets are void until the next frame.
+        // This click may change the screen, so ignore further clicks until it is drawn again.
         self.click_targets.clear();
         let (pane, nth) = match target {
             ClickTarget::Key(action) => return self.act(action),

@@ -58,7 +58,7 @@ fn press_random_keys(mut driver: Driver, scratch: &Path, rng: &mut Rng) -> usize
             (None, 2) => app.tick(),
             (None, 3..10) => {
                 let kinds = [MouseEventKind::ScrollDown, MouseEventKind::Down(MouseButton::Left)];
-                // The footer has the key that quits.
+                // Never click on the footer, because it has the key that quits.
                 let (column, row) =
                     (rng.u16(..=driver.size.0), rng.u16(..driver.size.1.max(3) - 2));
                 app.use_mouse(MouseEvent {
