@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{
     btree::space::BtreeFigures,
     hash::space::HashFigures,
-    shared::space::{EntryCounts, EntryInput, MeasuredIndex, PageSpace, Rebuild, chains::PageLink},
+    shared::space::{EntryCounts, EntryInput, MeasuredIndex, PageSpace, IndexRebuild, chains::PageLink},
 };
 use crate::{base::types::BlockNumber, cluster::Faults, format::page::Page};
 
@@ -21,7 +21,7 @@ pub enum MethodFigures {
 }
 
 impl MethodFigures {
-    /// The version in the metapage. `None` if the metapage is lost.
+    /// The version number in the metapage. `None` if the metapage is missing or damaged.
     pub fn version(&self) -> Option<u32> {
         match self {
             Self::Btree(figures) => figures.version,
@@ -30,19 +30,21 @@ impl MethodFigures {
     }
 }
 
-/// What following the links and reading the entries found.
+/// The results of following an index's links and reading its entries.
 #[derive(Default)]
 pub struct IndexFindings {
     pub method: Option<MethodFigures>,
+    /// How many index pages a lookup of one key reads.
     pub pages_per_lookup: Option<f64>,
     pub entries: Option<EntryCounts>,
-    pub rebuild: Option<Rebuild>,
+    pub rebuild: Option<IndexRebuild>,
     pub has_broken_links: bool,
 }
 
-/// What an access method counts on a run of an index's pages, without reading their entries.
+/// Counts the pages of an index. The first pass gives each run of pages a counter of its own, and
+/// then merges the counters.
 pub trait IndexCounter: Any + Send {
-    /// Accounts for a page whose header is sound. `None` if it is no page of this access method.
+    /// Accounts for a page whose header is sound. `None` if the page is not of this access method.
     fn add_page(
         &mut self,
         index: &MeasuredIndex,
@@ -51,11 +53,11 @@ pub trait IndexCounter: Any + Send {
         faults: &mut Faults,
     ) -> Option<(PageSpace, PageLink)>;
 
-    /// Adds the counts of the next run, which are of the same type.
+    /// Adds the counter of the next run of pages. `later` must have the same type as `self`.
     fn append(&mut self, later: Box<dyn Any>);
 
-    /// Follows `links`, which are by block, and with `entries` also reads the entries. `pages` is the
-    /// sum over all pages.
+    /// Follows `links`, which has an element for each block. If `entries` is given, also makes the
+    /// second pass, which reads the entries. `pages` is the sum over all pages.
     fn finish(
         self: Box<Self>,
         index: &MeasuredIndex,

@@ -1,4 +1,5 @@
-//! Counting the pages that building a btree from sorted keys would fill. Only sizes matter.
+//! Counting the pages that a btree build fills from sorted keys, by the rules of `_bt_buildadd`.
+//! Only the sizes of the keys are needed.
 
 use super::space::PAGE_CAPACITY;
 use crate::{
@@ -11,34 +12,37 @@ use crate::{
 };
 
 /// A build keeps a posting list within a tenth of a page.
-const MOST_POSTING_LEN: usize = 808;
+const MAX_POSTING_LEN: usize = 808;
 
-/// Upper levels are filled to 70%, whatever the fillfactor.
+/// A build fills the upper levels to 70%, whatever the fillfactor.
 const UPPER_RESERVE: usize = BLOCK_SIZE * 30 / 100;
 
-/// A key with some of its rows.
+/// The sizes of one index item, and how its key compares with the key before it.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Item {
-    /// As a tuple without a posting list.
+pub struct BuildKey {
+    /// The size of the tuple without a posting list.
     pub len: u16,
-    /// As the high key of a page that ends just before it.
+    /// The size of the high key, if a page ends just before this item.
     pivot_len: u16,
+    /// The number of heap TIDs that are not dead.
     pub tids: u16,
+    /// Whether the key equals the key before it.
     is_same_key: bool,
 }
 
-/// Items that are alike in all that matters, as those of an integer key are.
+/// `repeat` consecutive items with the same [`BuildKey`]. An index on an integer has long runs.
 #[derive(Clone, Copy, Default)]
-pub struct Keys {
-    pub item: Item,
+pub struct KeyRun {
+    pub key: BuildKey,
     pub repeat: u32,
 }
 
-impl Keys {
+impl KeyRun {
+    /// A run of one item.
     #[inline(always)]
     pub fn new(len: usize, (is_same_key, pivot_len): (bool, usize), tids: usize) -> Self {
         Self {
-            item: Item {
+            key: BuildKey {
                 len: len as u16,
                 pivot_len: pivot_len as u16,
                 tids: tids as u16,
@@ -49,27 +53,29 @@ impl Keys {
     }
 }
 
-/// A tuple on its way into a page.
+// The server refuses larger tuples. Without this limit, a damaged one could leave room for only one
+// downlink on each page.
 #[derive(Clone, Copy, Default)]
-struct Tuple {
+struct BuildTuple {
     len: usize,
-    /// The part of it that is a posting list.
+    /// The part of `len` that is a posting list.
     posting_len: usize,
     pivot_len: usize,
 }
 
 /// The page being filled on one level.
-struct Level {
+struct BuildLevel {
+    /// The pages of the level so far, including this one.
     pages: u64,
-    /// What a new item could take, with its line pointer set aside.
+    /// The bytes that are left for a new item, after its line pointer.
     room: usize,
     items: usize,
-    last: Tuple,
+    last: BuildTuple,
     /// The size of the pivot that will lead to this page.
     downlink_len: usize,
 }
 
-impl Level {
+impl BuildLevel {
     /// One line pointer is set aside for the high key, and one for the next item.
     const EMPTY_ROOM: usize = PAGE_CAPACITY as usize - 2 * LinePointer::LEN;
 
@@ -78,56 +84,59 @@ impl Level {
             pages: 1,
             room: Self::EMPTY_ROOM,
             items: 0,
-            last: Tuple::default(),
+            last: BuildTuple::default(),
             downlink_len: TUPLE_HEADER_LEN,
         }
     }
 
     #[inline(always)]
-    fn place(&mut self, tuple: Tuple) {
+    fn place(&mut self, tuple: BuildTuple) {
         self.room = self.room.saturating_sub(tuple.len + LinePointer::LEN);
         self.items += 1;
         self.last = tuple;
     }
 }
 
-pub struct Build {
+/// A simulated btree build.
+pub struct BtreeBuild {
     leaf_reserve: usize,
     deduplicates: bool,
-    /// From the leaves up.
-    levels: Vec<Level>,
-    /// The key being gathered, and all its rows so far.
-    pending: Option<(Item, u64)>,
+    /// Indexed by level, so the leaves come first.
+    levels: Vec<BuildLevel>,
+    /// The last key and its number of TIDs so far. It is not on a page yet, because more TIDs may
+    /// follow.
+    pending: Option<(BuildKey, u64)>,
 }
 
-impl Build {
+impl BtreeBuild {
     pub fn new(leaf_reserve: usize, deduplicates: bool) -> Self {
         Self { leaf_reserve, deduplicates, levels: Vec::new(), pending: None }
     }
 
-    pub fn add(&mut self, Keys { item, repeat }: Keys) {
+    /// Adds the next items in key order.
+    pub fn add(&mut self, KeyRun { key, repeat }: KeyRun) {
         match &mut self.pending {
-            Some((_, tids)) if item.is_same_key && self.deduplicates => {
-                *tids += u64::from(item.tids) * u64::from(repeat)
+            Some((_, tids)) if key.is_same_key && self.deduplicates => {
+                *tids += u64::from(key.tids) * u64::from(repeat)
             }
             _ if repeat == 0 => {}
             _ => {
-                if let Some((earlier, tids)) = self.pending.replace((item, item.tids.into())) {
+                if let Some((earlier, tids)) = self.pending.replace((key, key.tids.into())) {
                     self.add_key(earlier, tids);
                 }
-                match item.tids {
-                    1 => self.add_single_keys(item, repeat as usize - 1),
-                    tids => (1..repeat).for_each(|_| self.add_key(item, tids.into())),
+                match key.tids {
+                    1 => self.add_single_keys(key, repeat as usize - 1),
+                    tids => (1..repeat).for_each(|_| self.add_key(key, tids.into())),
                 }
             }
         }
     }
 
-    /// As `add_key` would, `count` times with one TID, but a page at a time.
-    fn add_single_keys(&mut self, item: Item, mut count: usize) {
-        let len = usize::from(item.len);
+    /// Does the same as `count` calls of `add_key` with one TID each, but fills a page at a time.
+    fn add_single_keys(&mut self, key: BuildKey, mut count: usize) {
+        let len = usize::from(key.len);
         while count > 0 {
-            self.add_key(item, 1);
+            self.add_key(key, 1);
             let leaf = &mut self.levels[0];
             let spare = leaf.room.checked_sub(self.leaf_reserve.max(len + MAXALIGN));
             let more = spare.map_or(0, |spare| spare / (len + LinePointer::LEN) + 1).min(count - 1);
@@ -138,60 +147,62 @@ impl Build {
     }
 
     #[inline(always)]
-    fn add_key(&mut self, item: Item, mut tids: u64) {
-        let (len, mut pivot_len) = (usize::from(item.len), usize::from(item.pivot_len));
-        let most = if self.deduplicates && tids > 1 {
-            (MOST_POSTING_LEN.saturating_sub(len) / Tid::LEN).max(1)
+    fn add_key(&mut self, key: BuildKey, mut tids: u64) {
+        let (len, mut pivot_len) = (usize::from(key.len), usize::from(key.pivot_len));
+        let max_listed = if self.deduplicates && tids > 1 {
+            (MAX_POSTING_LEN.saturating_sub(len) / Tid::LEN).max(1)
         } else {
             1
         };
         while tids > 0 {
-            let listed = tids.min(most as u64) as usize;
+            let listed = tids.min(max_listed as u64) as usize;
             let posting_len = if listed > 1 { maxalign(listed * Tid::LEN) } else { 0 };
-            self.add_tuple(0, Tuple { len: len + posting_len, posting_len, pivot_len });
-            // Between equal keys, only a heap TID can part two pages.
+            self.add_tuple(0, BuildTuple { len: len + posting_len, posting_len, pivot_len });
+            // A pivot between equal keys needs a heap TID.
             (tids, pivot_len) = (tids - listed as u64, len + MAXALIGN);
         }
     }
 
     #[inline(always)]
-    fn add_tuple(&mut self, height: usize, tuple: Tuple) {
+    fn add_tuple(&mut self, height: usize, tuple: BuildTuple) {
         if self.levels.len() == height {
-            self.levels.push(Level::first());
+            self.levels.push(BuildLevel::first());
         }
         let level = &self.levels[height];
-        // A leaf keeps room to add a heap TID to its high key, and will drop that key's posting list.
+        // A leaf keeps room to add a heap TID to its high key. The high key loses its posting list,
+        // so that space counts as free.
         let (reserve, slack) =
             if height == 0 { (self.leaf_reserve, MAXALIGN) } else { (UPPER_RESERVE, 0) };
         if level.items >= 2
             && (level.room < tuple.len + slack || level.room + level.last.posting_len < reserve)
         {
-            self.turn_page(height);
+            self.start_next_page(height);
         }
         self.levels[height].place(tuple);
     }
 
-    /// A full page passes its last item on to the next, and keeps it only as its high key.
+    /// Starts a new page on a level. The last item of the full page moves to the new page, and the
+    /// full page keeps its key as the high key.
     #[inline(never)]
-    fn turn_page(&mut self, height: usize) {
-        let Level { pages, last, downlink_len, .. } = self.levels[height];
-        let mut next = Level { pages: pages + 1, downlink_len: last.pivot_len, ..Level::first() };
+    fn start_next_page(&mut self, height: usize) {
+        let BuildLevel { pages, last, downlink_len, .. } = self.levels[height];
+        let mut next = BuildLevel { pages: pages + 1, downlink_len: last.pivot_len, ..BuildLevel::first() };
         // The first item of an upper page needs no key.
-        next.place(if height == 0 { last } else { Tuple { len: TUPLE_HEADER_LEN, ..last } });
+        next.place(if height == 0 { last } else { BuildTuple { len: TUPLE_HEADER_LEN, ..last } });
         self.levels[height] = next;
         self.add_downlink(height + 1, downlink_len);
     }
 
     fn add_downlink(&mut self, height: usize, len: usize) {
         // A tuple that a server would refuse must not make every page hold only one downlink.
-        let len = len.min(Level::EMPTY_ROOM / 3);
-        self.add_tuple(height, Tuple { len, posting_len: 0, pivot_len: len });
+        let len = len.min(BuildLevel::EMPTY_ROOM / 3);
+        self.add_tuple(height, BuildTuple { len, posting_len: 0, pivot_len: len });
     }
 
-    /// All the blocks, with the metapage.
+    /// Completes the build, and returns the number of blocks, including the metapage.
     pub fn finish(mut self) -> u64 {
-        if let Some((item, tids)) = self.pending.take() {
-            self.add_key(item, tids);
+        if let Some((key, tids)) = self.pending.take() {
+            self.add_key(key, tids);
         }
         let mut height = 1;
         while height < self.levels.len() {

@@ -1,13 +1,14 @@
-//! The second pass over a btree: its leaves in key order, turned into what a build would be fed.
+//! The second pass over a btree. It reads the leaves in key order, counts the dead entries, and
+//! gives the other entries to a simulated build.
 //!
-//! The order is already there, so no collation is needed. Keys are compared as bytes, which is what
-//! deduplication does, and for suffix truncation is nearly always the same.
+//! The leaves are already sorted, so no collation is needed. Keys are compared as bytes.
+//! Deduplication does the same, and for suffix truncation the result is nearly always the same.
 
 use std::convert::Infallible;
 
-use super::build::{Build, Keys};
+use super::build::{BtreeBuild, KeyRun};
 use crate::{
-    access::shared::space::{EntryCounts, EntryInput, MeasuredIndex, Rebuild, RowCursor, RowSet},
+    access::shared::space::{EntryCounts, EntryInput, MeasuredIndex, IndexRebuild, RowCursor, RowSet},
     base::{
         dialect::Dialect,
         finding::Findings,
@@ -28,34 +29,38 @@ use crate::{
     },
 };
 
-const PIECE_LEAVES: usize = 256;
+/// How many leaves one thread reads at a time.
+const RUN_LEAVES: usize = 256;
 
-/// The types whose equal values are equal bytes, for when the metapage does not say: bool, bytea,
-/// "char", name (stored as cstring), the integers, text, oid, char(n), varchar, date, time, the timestamps, and uuid.
+/// The types whose equal values have equal bytes, which deduplication requires. Used when the
+/// metapage lacks `btm_allequalimage`. They are bool, bytea, "char", name (stored as cstring), the
+/// integers, text, oid, char(n), varchar, date, time, the timestamps, and uuid.
 const EQUAL_IMAGE_TYPES: [u32; 16] =
     [16, 17, 18, 2275, 20, 21, 23, 25, 26, 1042, 1043, 1082, 1083, 1114, 1184, 2950];
 
-/// What decides the size of a high key.
+/// What decides the size of a pivot tuple, as `_bt_truncate` makes it.
 #[derive(Clone, Copy)]
-struct Shape<'a> {
-    /// The key columns; or `None` to take the whole tuple for one column.
+struct PivotRules<'a> {
+    /// The key columns. With `None`, the whole tuple is treated as one column.
     key_columns: Option<&'a [Column]>,
 }
 
-impl Shape<'_> {
-    /// Whether two neighbours have equal keys, and the size of the pivot that would part them: the
-    /// columns of `right` up to the first that differs, or all and a heap TID.
+impl PivotRules<'_> {
+    /// Returns whether two neighbouring keys are equal, and the size of the pivot that would
+    /// separate them. The pivot has the columns of `right` up to the first that differs. For equal
+    /// keys, it has all the columns and a heap TID.
     #[inline(always)]
-    fn part(self, left: BtreeKey, right: BtreeKey) -> (bool, usize) {
-        match self.key_columns.and_then(|columns| part_by_column(columns, left, right)) {
-            Some(parted) => parted,
+    fn separate(self, left: BtreeKey, right: BtreeKey) -> (bool, usize) {
+        match self.key_columns.and_then(|columns| separate_by_column(columns, left, right)) {
+            Some(separated) => separated,
             None if is_same(left, right) => (true, TUPLE_HEADER_LEN + right.bytes.len() + MAXALIGN),
             None => (false, TUPLE_HEADER_LEN + right.bytes.len()),
         }
     }
 }
 
-/// Most keys are one word, for which a call to `memcmp` would take longer than the rest of the pass.
+/// Whether two keys have equal bytes. Most keys are one word long, and for those a call to `memcmp`
+/// would take longer than the rest of the pass.
 #[inline(always)]
 fn is_same(left: BtreeKey, right: BtreeKey) -> bool {
     match (<[u8; MAXALIGN]>::try_from(left.bytes), <[u8; MAXALIGN]>::try_from(right.bytes)) {
@@ -64,7 +69,8 @@ fn is_same(left: BtreeKey, right: BtreeKey) -> bool {
     }
 }
 
-fn part_by_column(columns: &[Column], left: BtreeKey, right: BtreeKey) -> Option<(bool, usize)> {
+/// [`PivotRules::separate`] for an index with several columns. `None` if a key is malformed.
+fn separate_by_column(columns: &[Column], left: BtreeKey, right: BtreeKey) -> Option<(bool, usize)> {
     let (mut left, mut right) =
         (Columns::of_key(left, columns.len()), Columns::of_key(right, columns.len()));
     let (mut is_equal, mut keeps_null) = (true, false);
@@ -82,6 +88,7 @@ fn part_by_column(columns: &[Column], left: BtreeKey, right: BtreeKey) -> Option
     Some((is_equal, kept + if is_equal { MAXALIGN } else { 0 }))
 }
 
+/// A copy of a [`BtreeKey`] that outlives its page.
 #[derive(Clone, Default)]
 struct OwnedKey(bool, Vec<u8>);
 
@@ -95,61 +102,61 @@ impl OwnedKey {
     }
 }
 
-/// Some consecutive leaves.
+/// The entries of some leaves that are consecutive in key order.
 #[derive(Default)]
-struct Piece {
+struct LeafRun {
     entries: EntryCounts,
-    /// The first does not know yet how it differs from the last of the piece before.
-    keys: Vec<Keys>,
+    /// The keys that are not dead. The pivot of the first is corrected later, when the last key of
+    /// the previous run is known.
+    keys: Vec<KeyRun>,
     first: Option<OwnedKey>,
     last: Option<OwnedKey>,
 }
 
-impl Piece {
+impl LeafRun {
     fn read(
         fork: &ForkFiles,
         leaves: &[BlockNumber],
-        shape: Shape,
+        pivots: PivotRules,
         mut rows: Option<RowCursor>,
     ) -> (Self, Findings) {
-        let (mut piece, mut faults, mut pages) =
+        let (mut run, mut faults, mut pages) =
             (Self::default(), Faults::new(fork), PageReader::random(fork));
-        for run in leaves.chunk_by(|block, next| block + 1 == *next) {
-            pages.expect(run[0]..run[run.len() - 1] + 1);
-            for &block in run {
+        for blocks in leaves.chunk_by(|block, next| block + 1 == *next) {
+            pages.expect(blocks[0]..blocks[blocks.len() - 1] + 1); for &block in blocks {
                 match pages.read(block, &mut faults) {
                     Block::Sound(page) => {
-                        piece.add_leaf(block, &page, shape, &mut rows, &mut faults)
+                        run.add_leaf(block, &page, pivots, &mut rows, &mut faults)
                     }
-                    _ => piece.entries.damaged_count += 1,
+                    _ => run.entries.damaged_count += 1,
                 }
             }
         }
-        (piece, faults.findings)
+        (run, faults.findings)
     }
 
     fn add_leaf(
         &mut self,
         block: BlockNumber,
         page: &Page,
-        shape: Shape,
+        pivots: PivotRules,
         rows: &mut Option<RowCursor>,
         faults: &mut Faults,
     ) {
         let Some(special) = BtreeSpecial::of(page, Silent) else { return };
         let carried = self.last.take();
         let mut previous = carried.as_ref().map(OwnedKey::key);
-        let words = rows.as_mut().filter(|_| shape.key_columns.is_none());
+        let words = rows.as_mut().filter(|_| pivots.key_columns.is_none());
         let words = words.and_then(|rows| WordLeaf::of(page, &special, rows));
         if let Some(WordLeaf { entries, ends }) = &words {
             self.entries += *entries;
             if let Some(ends) = ends {
                 let [first, last] =
                     ends.each_ref().map(|bytes| BtreeKey { has_nulls: false, bytes });
-                self.add_key(previous, first, 1, shape);
+                self.add_key(previous, first, 1, pivots);
                 let repeat = (entries.count - entries.dead_count - 1) as u32;
                 self.keys
-                    .push(Keys { repeat, ..Keys::new(WORD_ENTRY_LEN, (false, WORD_ENTRY_LEN), 1) });
+                    .push(KeyRun { repeat, ..KeyRun::new(WORD_ENTRY_LEN, (false, WORD_ENTRY_LEN), 1) });
                 previous = Some(last);
             }
         } else {
@@ -158,7 +165,7 @@ impl Piece {
                     Ok(tuple) => {
                         let tids = count_alive(&tuple, pointer, rows, &mut self.entries);
                         if tids > 0 {
-                            self.add_key(previous, tuple.key(), tids, shape);
+                            self.add_key(previous, tuple.key(), tids, pivots);
                             previous = Some(tuple.key());
                         }
                     }
@@ -173,49 +180,49 @@ impl Piece {
     }
 
     #[inline(always)]
-    fn add_key(&mut self, previous: Option<BtreeKey>, key: BtreeKey, tids: usize, shape: Shape) {
+    fn add_key(&mut self, previous: Option<BtreeKey>, key: BtreeKey, tids: usize, pivots: PivotRules) {
         let len = TUPLE_HEADER_LEN + key.bytes.len();
         match previous {
-            Some(previous) => self.push(Keys::new(len, shape.part(previous, key), tids)),
+            Some(previous) => self.push(KeyRun::new(len, pivots.separate(previous, key), tids)),
             None => {
                 self.first = Some(OwnedKey::of(key));
-                // Not through `push`, so that the next is not taken for a repeat of it.
-                self.keys.extend([Keys::new(len, (false, len), tids), Keys::default()]);
+                // The empty run keeps `push` from counting the next key as a repeat of the first.
+                self.keys.extend([KeyRun::new(len, (false, len), tids), KeyRun::default()]);
             }
         }
     }
 
     #[inline(always)]
-    fn push(&mut self, keys: Keys) {
+    fn push(&mut self, keys: KeyRun) {
         match self.keys.last_mut() {
-            Some(last) if last.item == keys.item => last.repeat += 1,
+            Some(last) if last.key == keys.key => last.repeat += 1,
             _ => self.keys.push(keys),
         }
     }
 }
 
-/// A leaf of the commonest kind, which is worth a loop of its own: each entry is one word of
-/// key and one TID, and no two that are alive are equal.
+/// A leaf of the most common kind, which has a faster loop: each entry has a one-word key and one
+/// TID, and no two live entries have the same key.
 struct WordLeaf {
     entries: EntryCounts,
-    /// The first and the last key that is alive.
+    /// The first and the last live key.
     ends: Option<[[u8; MAXALIGN]; 2]>,
 }
 
 impl WordLeaf {
-    const MOST_ENTRIES: usize = BLOCK_SIZE / WORD_ENTRY_LEN;
+    const MAX_ENTRIES: usize = BLOCK_SIZE / WORD_ENTRY_LEN;
 
     #[inline(never)]
     fn of(page: &Page, special: &BtreeSpecial, rows: &mut RowCursor) -> Option<Self> {
         let count = special.data_item_count(page);
-        let (mut words, mut kept) = ([[0; MAXALIGN]; Self::MOST_ENTRIES], 0);
+        let (mut words, mut kept) = ([[0; MAXALIGN]; Self::MAX_ENTRIES], 0);
         let (mut block, mut alive) = (None, &[][..]);
         for (_, pointer) in special.data_items(page) {
             let (tid, word) = word_entry(page, pointer)?;
             if block != Some(tid.block) {
                 (block, alive) = (Some(tid.block), rows.bytes_of(tid.block));
             }
-            // A dead one is written over by the next. No branch could foresee which they are.
+            // The next key overwrites a dead one. A branch here would often be mispredicted.
             *words.get_mut(kept)? = *word;
             let is_killed = pointer.state() == LpState::Dead;
             kept += usize::from(RowSet::bytes_contain(alive, tid.lp) & !is_killed);
@@ -238,7 +245,7 @@ impl WordLeaf {
     }
 }
 
-/// Counts an item's TIDs, and gives the number that are not dead.
+/// Adds an item's TIDs to `entries`, and returns how many of them are not dead.
 #[inline(always)]
 fn count_alive(
     tuple: &BtreeTuple,
@@ -269,63 +276,64 @@ fn count_alive(
     alive
 }
 
-/// `leaves` are in key order.
+/// Counts the entries on `leaves`, which must be in key order, and predicts the size after REINDEX.
+/// There is no prediction if `pg_index` does not describe the index.
 pub fn read(
     index: &MeasuredIndex,
     leaves: &[BlockNumber],
     meta: Option<BtreeMetaPage>,
-    depth: &EntryInput,
+    input: &EntryInput,
     faults: &mut Faults,
-) -> (EntryCounts, Option<Rebuild>) {
+) -> (EntryCounts, Option<IndexRebuild>) {
     let relation = index.fork.relation;
     let mut doubts = Vec::new();
     let facts = relation.index.as_ref();
     let key_columns =
         facts.filter(|facts| facts.indnatts > 1).and_then(|facts| {
-            let columns = depth.columns.and_then(|columns| columns.get(..facts.indnkeyatts.into()));
+            let columns = input.columns.and_then(|columns| columns.get(..facts.indnkeyatts.into()));
             doubts.extend(columns.is_none().then_some(
-                "its columns are unknown, and they decide the size of its upper levels",
+                "the columns of the index are unknown, so the size of its upper levels is a guess",
             ));
             columns
         });
-    let shape = Shape { key_columns };
+    let pivots = PivotRules { key_columns };
     let may_deduplicate =
         facts.is_some_and(|facts| {
             !facts.indisunique && facts.indnatts == facts.indnkeyatts && facts.deduplicate_items
         }) && relation.storage.dialect.is_some_and(Dialect::has_btree_deduplication);
     let deduplicates = may_deduplicate
         && meta.and_then(|meta| meta.btm_allequalimage).unwrap_or_else(|| {
-            doubts.push("its metapage does not say whether it can be deduplicated");
-            depth.columns.is_some_and(|columns| {
+            doubts.push("the metapage does not say whether the index can be deduplicated");
+            input.columns.is_some_and(|columns| {
                 columns.iter().all(|column| EQUAL_IMAGE_TYPES.contains(&column.atttypid.0))
             })
         });
 
     let (mut entries, mut build) =
-        (EntryCounts::default(), Build::new(index.reserve() as usize, deduplicates));
+        (EntryCounts::default(), BtreeBuild::new(index.reserve() as usize, deduplicates));
     let mut last: Option<OwnedKey> = None;
-    let rows = || depth.table.as_ref().map(|table| table.rows.cursor(table.store, &RowSet::ANY));
-    let produce = |leaves| Piece::read(index.fork, leaves, shape, rows());
+    let rows = || input.table.as_ref().map(|table| table.rows.cursor(table.store, &RowSet::ANY));
+    let produce = |leaves| LeafRun::read(index.fork, leaves, pivots, rows());
     let Ok(()) = pipeline::in_order::<_, _, Infallible>(
-        leaves.chunks(PIECE_LEAVES),
-        depth.threads.min(leaves.len().div_ceil(PIECE_LEAVES)),
+        leaves.chunks(RUN_LEAVES),
+        input.threads.min(leaves.len().div_ceil(RUN_LEAVES)),
         produce,
-        |(mut piece, findings)| {
+        |(mut run, findings)| {
             if let (Some(left), Some(right), Some(keys)) =
-                (&last, &piece.first, piece.keys.first_mut())
+                (&last, &run.first, run.keys.first_mut())
             {
-                *keys = Keys::new(
-                    keys.item.len.into(),
-                    shape.part(left.key(), right.key()),
-                    keys.item.tids.into(),
+                *keys = KeyRun::new(
+                    keys.key.len.into(),
+                    pivots.separate(left.key(), right.key()),
+                    keys.key.tids.into(),
                 );
             }
-            piece.keys.iter().for_each(|keys| build.add(*keys));
-            last = piece.last.or(last.take());
-            entries += piece.entries;
+            run.keys.iter().for_each(|keys| build.add(*keys));
+            last = run.last.or(last.take());
+            entries += run.entries;
             faults.findings.extend(findings);
             Ok(())
         },
     );
-    (entries, facts.map(|_| Rebuild { blocks: build.finish(), doubts }))
+    (entries, facts.map(|_| IndexRebuild { blocks: build.finish(), doubts }))
 }

@@ -1,4 +1,5 @@
-//! A btree's pages: the columns of `pgstatindex`, and its shape by level.
+//! The first pass over a btree. It counts the columns of `pgstatindex`, and the pages of each
+//! level.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -24,42 +25,46 @@ use crate::{
     },
 };
 
-/// What a page has for items and their line pointers.
+/// The bytes that a btree page has for items and their line pointers.
 pub const PAGE_CAPACITY: u64 = (BLOCK_SIZE - HEADER_LEN - btree::SPECIAL_LEN) as u64;
 
-/// With two children to a page, this many levels hold more blocks than a file can have.
-const MOST_LEVELS: u32 = 33;
+/// No btree has this many levels: even with two children for each page, it would need more blocks
+/// than a relation can have.
+const MAX_LEVELS: u32 = 33;
 
 counters! {
-    Level {
+    /// The totals over one level of a btree.
+    BtreeLevel {
         pages: u64,
-        /// Without high keys.
+        /// The items, without high keys.
         items: u64,
         free_space: u64,
     }
 }
 
 counters! {
-    Counts {
+    /// The counts over a btree's pages that are not kept for each level.
+    BtreeCounts {
         half_dead_pages: u64,
-        /// Leaves whose right link points backwards.
+        /// Leaves whose right link points to an earlier block.
         fragments: u64,
-        /// As `pgstatindex` counts it.
+        /// The free space on leaves, as `pgstatindex` counts it.
         leaf_free_space: u64,
         incomplete_splits: u64,
     }
 }
 
+/// What the first pass has counted on some pages of a btree.
 #[derive(Default)]
 pub struct BtreeTally {
     pub meta: Option<BtreeMetaPage>,
-    /// From the leaves up.
-    levels: Vec<Level>,
-    counts: Counts,
+    /// Indexed by level, so the leaves come first.
+    levels: Vec<BtreeLevel>,
+    counts: BtreeCounts,
 }
 
 impl BtreeTally {
-    /// `None` for a page that is not a btree's.
+    /// Accounts for a page whose header is sound. `None` if it is not a valid btree page.
     #[inline]
     pub fn add(
         &mut self,
@@ -70,7 +75,7 @@ impl BtreeTally {
     ) -> Option<(PageSpace, PageLink)> {
         let special = BtreeSpecial::of(page, Silent)?;
         let (page_type, level) = (special.page_type(), special.btpo_level);
-        let frames = match page_type {
+        let page_space = match page_type {
             BtreePageType::Meta if block == 0 => {
                 self.meta = BtreeMetaPage::of(page, Silent)
                     .map_err(|defect| faults.report(block, None, defect))
@@ -83,7 +88,7 @@ impl BtreeTally {
                     PageLink::OUTSIDE,
                 ));
             }
-            BtreePageType::HalfDead if level < MOST_LEVELS => {
+            BtreePageType::HalfDead if level < MAX_LEVELS => {
                 self.counts.half_dead_pages += 1;
                 PageSpace::unused()
             }
@@ -100,7 +105,7 @@ impl BtreeTally {
                     u64::from(special.has_high_key() && special.btpo_next < block);
                 PageSpace::of_entries(page, special.has_high_key(), index.reserve())
             }
-            BtreePageType::Root | BtreePageType::Internal if (1..MOST_LEVELS).contains(&level) => {
+            BtreePageType::Root | BtreePageType::Internal if (1..MAX_LEVELS).contains(&level) => {
                 check_downlinks(index, block, page, &special, faults);
                 PageSpace::structure()
             }
@@ -110,7 +115,7 @@ impl BtreeTally {
             let items = special.data_item_count(page) as u64;
             self.add_to_level(
                 level as usize,
-                Level { pages: 1, items, free_space: page.gap().len() as u64 },
+                BtreeLevel { pages: 1, items, free_space: page.gap().len() as u64 },
             );
         }
         self.counts.incomplete_splits +=
@@ -118,23 +123,21 @@ impl BtreeTally {
         check_range(index, block, "its link to the previous page", special.btpo_prev, faults);
         let place = if special.btpo_prev == 0 { ChainPlace::Head } else { ChainPlace::Follower };
         Some((
-            frames,
-            PageLink {
-                next: special.btpo_next,
-                items: frames.items as u16,
+            page_space, PageLink { next: special.btpo_next, items: page_space.items as u16,
                 group: level as u8,
                 place,
             },
         ))
     }
 
-    fn add_to_level(&mut self, level: usize, more: Level) {
+    fn add_to_level(&mut self, level: usize, more: BtreeLevel) {
         if self.levels.len() <= level {
-            self.levels.resize(level + 1, Level::default());
+            self.levels.resize(level + 1, BtreeLevel::default());
         }
         self.levels[level] += more;
     }
 
+    /// Adds the counts of the pages that follow.
     pub fn merge(&mut self, later: Self) {
         self.meta = self.meta.or(later.meta);
         later
@@ -145,7 +148,8 @@ impl BtreeTally {
         self.counts += later.counts;
     }
 
-    /// The metapage, if its roots are in the file.
+    /// The metapage, if its root and its fast root are within the file. Reports them if they are
+    /// not.
     pub fn checked_meta(
         &self,
         index: &MeasuredIndex,
@@ -162,7 +166,9 @@ impl BtreeTally {
         })
     }
 
-    pub fn figures(&self, meta: Option<BtreeMetaPage>, frames: &PageSpace) -> BtreeFigures {
+    /// The figures for the whole index, without those that need the second pass. `pages` is the sum
+    /// over all pages.
+    pub fn figures(&self, meta: Option<BtreeMetaPage>, pages: &PageSpace) -> BtreeFigures {
         let leaf_pages = self.levels.first().map_or(0, |leaves| leaves.pages);
         let percent =
             |part: u64, whole: u64| (whole > 0).then(|| part as f64 / whole as f64 * 100.0);
@@ -170,9 +176,9 @@ impl BtreeTally {
             version: meta.map(|meta| meta.btm_version),
             tree_level: meta.map(|meta| meta.btm_level),
             root_block_no: meta.map(|meta| meta.btm_root),
-            // pgstatindex takes a page of zeros for an internal one.
+            // pgstatindex counts an all-zero page as an internal page.
             internal_pages: self.levels.iter().skip(1).map(|level| level.pages).sum::<u64>()
-                + frames.new_pages,
+                + pages.new_pages,
             leaf_pages,
             empty_pages: self.counts.half_dead_pages,
             avg_leaf_density: percent(self.counts.leaf_free_space, leaf_pages * PAGE_CAPACITY)
@@ -185,7 +191,9 @@ impl BtreeTally {
         }
     }
 
-    /// From the fast root down; the metapage is cached. Without it, from the lowest level of one page.
+    /// The pages that a lookup reads, from the fast root down to a leaf. The metapage does not
+    /// count, because the server caches it. Without `meta`, the lowest level that has a single page
+    /// is taken as the fast root.
     pub fn pages_per_lookup(&self, meta: Option<BtreeMetaPage>) -> Option<f64> {
         match meta {
             Some(meta) if meta.btm_root == 0 => Some(0.0),
@@ -199,6 +207,7 @@ impl BtreeTally {
     }
 }
 
+/// Reports a link on `block` that leads beyond the end of the index, and returns false for it.
 #[inline]
 fn check_range(
     index: &MeasuredIndex,
@@ -210,7 +219,7 @@ fn check_range(
     let is_inside = target < index.fork.block_count() || !index.fork.is_surely_whole();
     if !is_inside {
         let last = index.fork.block_count() - 1;
-        chains::report(
+        chains::report_bad_link(
             index.fork,
             block,
             defect!(
@@ -240,7 +249,8 @@ fn check_downlinks(
     check_range(index, block, "a downlink", highest, faults);
 }
 
-/// The columns of `pgstatindex` come first. The three from the metapage are `None` if it is lost.
+/// The figures of a btree, starting with the columns of `pgstatindex`. The first three are `None`
+/// if the metapage is missing or damaged.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct BtreeFigures {
     pub version: Option<u32>,
@@ -248,12 +258,12 @@ pub struct BtreeFigures {
     pub root_block_no: Option<BlockNumber>,
     pub internal_pages: u64,
     pub leaf_pages: u64,
-    /// Half-dead ones.
+    /// Half-dead pages.
     pub empty_pages: u64,
     pub avg_leaf_density: Option<f64>,
     pub leaf_fragmentation: Option<f64>,
-    /// From the leaves up.
-    pub levels: Vec<Level>,
+    /// Indexed by level, so the leaves come first.
+    pub levels: Vec<BtreeLevel>,
     pub incomplete_splits: u64,
     pub posting_lists: Option<u64>,
     pub deduplication_saved_len: Option<u64>,

@@ -1,7 +1,9 @@
-//! The second pass over a hash index, and the size that a build would give it.
+//! The second pass over a hash index. It counts the dead entries, and predicts the size after
+//! REINDEX.
 //!
-//! A build starts with buckets for the number of rows that the planner expects, and splits them as
-//! entries come. The hash codes in the index tell how many entries each bucket will get.
+//! A build starts with enough buckets for the number of rows that the planner expects, and splits
+//! buckets as entries arrive. The hash codes in the index show how many entries each bucket will
+//! get.
 
 use std::{
     convert::Infallible,
@@ -10,7 +12,7 @@ use std::{
 };
 
 use crate::{
-    access::shared::space::{EntryCounts, EntryInput, MeasuredIndex, Rebuild, RowSet, TableFacts},
+    access::shared::space::{EntryCounts, EntryInput, MeasuredIndex, IndexRebuild, RowSet, TableFacts},
     base::{dialect::Dialect, pipeline, types::BlockNumber},
     cluster::{Block, Faults, ForkFiles, PageReader},
     format::{
@@ -25,11 +27,12 @@ use crate::{
 
 const PAGE_ENTRIES: u64 = (PAGE_CAPACITY / ENTRY_LEN) as u64;
 
-/// How many moments of a build are tried, to find when it needs the most overflow pages.
-const MOMENTS: u64 = 64;
+/// At how many points during a build the overflow pages are counted, to find their peak.
+const BUILD_STEPS: u64 = 64;
 
-/// The most low bits of the hash codes that are counted apart: 64 MB, for five billion entries.
-const MOST_CELLS: u64 = 1 << 24;
+/// The limit on the length of `EntryScan::histogram`. It takes 64 MB, and is enough for five
+/// billion entries.
+const MAX_HISTOGRAM_LEN: u64 = 1 << 24;
 
 /// The blocks that one thread reads at a time: 4 MB.
 const RUN_BLOCKS: u32 = 512;
@@ -38,8 +41,8 @@ struct EntryScan<'a> {
     fork: &'a ForkFiles<'a>,
     table: Option<&'a TableFacts<'a>>,
     buckets: u64,
-    /// The entries that are not dead, by the low bits of their hash codes.
-    cells: Vec<AtomicU32>,
+    /// The number of entries that are not dead, indexed by the low bits of their hash codes.
+    histogram: Vec<AtomicU32>,
 }
 
 impl EntryScan<'_> {
@@ -48,7 +51,7 @@ impl EntryScan<'_> {
             (EntryCounts::default(), PageReader::new(self.fork, blocks.clone()));
         let mut rows = self.table.map(|table| table.rows.cursor(table.store, &RowSet::ANY));
         for block in blocks {
-            // The first pass has reported what is wrong with whole pages.
+            // The first pass has already reported damaged pages.
             let Block::Sound(page) = pages.read(block, &mut faults.fresh()) else { continue };
             let Some(bucket) = bucket_of_page(&page) else { continue };
             for (lp, pointer) in page.line_pointers() {
@@ -58,7 +61,8 @@ impl EntryScan<'_> {
                     entries.damaged_count += 1;
                     continue;
                 };
-                // A split copies entries to the new bucket first, and removes them from the old later.
+                // A split first copies entries to the new bucket, and removes them from the old
+                // bucket later.
                 let is_left_by_split =
                     hash::bucket_of(entry.hash, self.buckets) != u64::from(bucket);
                 let is_killed = pointer.state() == LpState::Dead;
@@ -70,7 +74,7 @@ impl EntryScan<'_> {
                     entries.dead_count += 1;
                     entries.dead_len += if is_killed { 0 } else { pointer.lp_len().into() };
                 } else {
-                    self.cells[entry.hash as usize & (self.cells.len() - 1)].fetch_add(1, Relaxed);
+                    self.histogram[entry.hash as usize & (self.histogram.len() - 1)].fetch_add(1, Relaxed);
                 }
             }
         }
@@ -84,25 +88,26 @@ fn bucket_of_page(page: &Page) -> Option<u32> {
         .then_some(special.hasho_bucket)
 }
 
-/// `items` is the number that the first pass counted.
+/// Counts the entries, and predicts the size after REINDEX. `buckets` and `items` are the numbers
+/// that the first pass counted.
 pub fn read(
     index: &MeasuredIndex,
     buckets: u64,
     items: u64,
-    depth: &EntryInput,
+    input: &EntryInput,
     faults: &mut Faults,
-) -> (EntryCounts, Option<Rebuild>) {
+) -> (EntryCounts, Option<IndexRebuild>) {
     let fillfactor = index.fillfactor.unwrap_or(hash::DEFAULT_FILLFACTOR);
-    // The entries for each bucket at which one is split.
+    // `ffactor`: a bucket is split whenever there are more than this many entries per bucket.
     let load = (BLOCK_SIZE as u64 * u64::from(fillfactor) / 100 / ENTRY_LEN as u64).max(10);
     let mut doubts = Vec::new();
-    let expected = depth.table.as_ref().map_or(0.0, |table| expected_rows(table, &mut doubts));
+    let expected = input.table.as_ref().map_or(0.0, |table| expected_rows(table, &mut doubts));
     let initial = hash::allocated_buckets((expected / load as f64).min(f64::from(1 << 30)) as u64);
-    let cells = initial.max(items.div_ceil(load)).next_power_of_two().min(MOST_CELLS);
+    let histogram_len = initial.max(items.div_ceil(load)).next_power_of_two().min(MAX_HISTOGRAM_LEN);
 
-    let cells = (0..cells).map(|_| AtomicU32::new(0)).collect();
+    let histogram = (0..histogram_len).map(|_| AtomicU32::new(0)).collect();
     let fork = index.fork;
-    let entry_scan = EntryScan { fork, table: depth.table.as_ref(), buckets, cells };
+    let entry_scan = EntryScan { fork, table: input.table.as_ref(), buckets, histogram };
     let (runs, mut entries) =
         (|| fork.runs(0..fork.block_count(), RUN_BLOCKS), EntryCounts::default());
     let count = |blocks| {
@@ -111,7 +116,7 @@ pub fn read(
     };
     let Ok(()) = pipeline::in_order::<_, _, Infallible>(
         runs(),
-        runs().take(depth.threads).count(),
+        runs().take(input.threads).count(),
         count,
         |(more, findings)| {
             entries += more;
@@ -119,32 +124,33 @@ pub fn read(
             Ok(())
         },
     );
-    let cells: Vec<_> = entry_scan.cells.into_iter().map(AtomicU32::into_inner).collect();
+    let histogram: Vec<_> = entry_scan.histogram.into_iter().map(AtomicU32::into_inner).collect();
 
     let alive = entries.count - entries.dead_count;
     let last = initial.max(alive.div_ceil(load));
-    // Overflow pages that a split frees are used again, but stay in the file.
-    let moments = (0..MOMENTS)
-        .map(|moment| initial + (last - initial) * moment / MOMENTS)
+    // Overflow pages that a split frees can be reused, but stay in the file. So the peak decides
+    // the size.
+    let steps = (0..BUILD_STEPS)
+        .map(|step| initial + (last - initial) * step / BUILD_STEPS)
         .filter(|_| last > initial);
-    let on_the_way = moments
-        .map(|buckets| overflow_pages(&cells, buckets, (buckets * load) as f64 / alive as f64));
-    let overflow = on_the_way.fold(overflow_pages(&cells, last, 1.0), u64::max);
+    let during_build = steps
+        .map(|buckets| overflow_pages(&histogram, buckets, (buckets * load) as f64 / alive as f64));
+    let overflow = during_build.fold(overflow_pages(&histogram, last, 1.0), u64::max);
     doubts.extend(
         (last > initial)
-            .then_some("the table's statistics are too low, so the build will split buckets"),
+            .then_some("the table has more rows than its statistics say, so REINDEX will have to split buckets"),
     );
     let bitmaps = 1 + overflow / (BITMAP_LEN as u64 * 8);
     (
         entries,
-        Some(Rebuild { blocks: 1 + hash::allocated_buckets(last) + overflow + bitmaps, doubts }),
+        Some(IndexRebuild { blocks: 1 + hash::allocated_buckets(last) + overflow + bitmaps, doubts }),
     )
 }
 
-/// With `buckets` buckets, once a `share` of the entries is in.
-fn overflow_pages(cells: &[u32], buckets: u64, share: f64) -> u64 {
-    let mut loads = vec![0; buckets.min(cells.len() as u64) as usize];
-    for (hash, &count) in (0..).zip(cells) {
+/// The overflow pages that an index with `buckets` buckets needs for a `share` of the entries.
+fn overflow_pages(histogram: &[u32], buckets: u64, share: f64) -> u64 {
+    let mut loads = vec![0; buckets.min(histogram.len() as u64) as usize];
+    for (hash, &count) in (0..).zip(histogram) {
         loads[hash::bucket_of(hash, buckets) as usize] += u64::from(count);
     }
     loads
@@ -153,8 +159,9 @@ fn overflow_pages(cells: &[u32], buckets: u64, share: f64) -> u64 {
         .sum()
 }
 
-/// The planner's estimate: the density at the last VACUUM, ANALYZE or index build, times the blocks
-/// that the table has now. Without statistics, it goes by the width of the columns.
+/// The planner's estimate of the table's rows, as in `estimate_rel_size`: the rows per block at the
+/// last VACUUM, ANALYZE or index build, times the blocks that the table has now. Without
+/// statistics, the rows per block come from the widths of the columns.
 fn expected_rows(table: &TableFacts, doubts: &mut Vec<&'static str>) -> f64 {
     const UNKNOWN_WIDTH: u32 = 32;
     let relation = table.relation;
@@ -171,7 +178,7 @@ fn expected_rows(table: &TableFacts, doubts: &mut Vec<&'static str>) -> f64 {
         reltuples < 0.0 || !dialect.is_some_and(Dialect::marks_uncounted_tables);
     let blocks = if was_never_counted { blocks.max(10) } else { blocks };
     doubts.extend(
-        (blocks > 0).then_some("the table has no statistics, so the planner will guess its rows"),
+        (blocks > 0).then_some("the table has no statistics, so REINDEX will have to guess the number of rows"),
     );
     let widths = table
         .columns

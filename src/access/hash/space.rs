@@ -1,4 +1,5 @@
-//! A hash index's pages: the columns of `pgstathashindex`, and its chains.
+//! The first pass over a hash index. It counts the columns of `pgstathashindex`, and the lengths of
+//! the overflow chains.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -18,7 +19,8 @@ use crate::{
 };
 
 counters! {
-    Counts {
+    /// The counts over a hash index's pages.
+    HashCounts {
         bucket_pages: u64,
         overflow_pages: u64,
         bitmap_pages: u64,
@@ -28,14 +30,15 @@ counters! {
     }
 }
 
+/// What the first pass has counted on some pages of a hash index.
 #[derive(Default)]
 pub struct HashTally {
     pub meta: Option<Box<HashMetaPage>>,
-    counts: Counts,
+    counts: HashCounts,
 }
 
 impl HashTally {
-    /// `None` for a page that is not a hash index's.
+    /// Accounts for a page whose header is sound. `None` if it is not a valid hash page.
     pub fn add(
         &mut self,
         index: &MeasuredIndex,
@@ -68,28 +71,27 @@ impl HashTally {
         self.counts.free_space += page.gap().len() as u64;
         self.counts.splits_in_progress +=
             u64::from(special.hasho_flag.contains(HashPageFlags::LH_BUCKET_BEING_SPLIT));
-        let frames = PageSpace::of_entries(
+        let page_space = PageSpace::of_entries(
             page,
             false,
             if place == ChainPlace::Head { index.reserve() } else { 0 },
         );
         Some((
-            frames,
-            PageLink {
-                next: special.next().unwrap_or(0),
-                items: frames.items as u16,
+            page_space, PageLink { next: special.next().unwrap_or(0), items: page_space.items as u16,
                 group: special.hasho_bucket as u8,
                 place,
             },
         ))
     }
 
+    /// Adds the counts of the pages that follow.
     pub fn merge(&mut self, later: Self) {
         self.meta = self.meta.take().or(later.meta);
         self.counts += later.counts;
     }
 
-    /// Each bucket has one first page, so they can be counted without the metapage.
+    /// The number of buckets, at least 1. Without the metapage, the primary bucket pages are
+    /// counted.
     pub fn buckets(&self) -> u64 {
         self.meta
             .as_ref()
@@ -97,10 +99,11 @@ impl HashTally {
             .max(1)
     }
 
-    pub fn figures(&self, frames: &PageSpace, chains: Option<ChainLengths>) -> HashFigures {
-        let Counts { bucket_pages, overflow_pages, bitmap_pages, splits_in_progress, .. } =
+    /// The figures for the whole index. `pages` is the sum over all pages.
+    pub fn figures(&self, pages: &PageSpace, chains: Option<ChainLengths>) -> HashFigures {
+        let HashCounts { bucket_pages, overflow_pages, bitmap_pages, splits_in_progress, .. } =
             self.counts;
-        let unused_pages = self.counts.unused_pages + frames.new_pages;
+        let unused_pages = self.counts.unused_pages + pages.new_pages;
         let capacity = |pages: u64| (pages * PAGE_CAPACITY as u64) as f64;
         let free = self.counts.free_space as f64 + capacity(unused_pages);
         HashFigures {
@@ -109,8 +112,8 @@ impl HashTally {
             overflow_pages,
             bitmap_pages,
             unused_pages,
-            live_items: frames.items - frames.killed_items,
-            dead_items: frames.killed_items,
+            live_items: pages.items - pages.killed_items,
+            dead_items: pages.killed_items,
             free_percent: 100.0 * free
                 / capacity(bucket_pages + overflow_pages + unused_pages).max(1.0),
             overflow_chains: chains,
@@ -119,8 +122,9 @@ impl HashTally {
     }
 }
 
-/// The buckets by their number of overflow pages; the pages that looking up an entry reads, on
-/// average, which are all those of its bucket; and whether the chains are whole.
+/// Follows the chain of each bucket, and returns three things: the buckets by their number of
+/// overflow pages, the average number of pages that a lookup reads, and whether every chain is
+/// unbroken. A lookup reads all the pages of its entry's bucket.
 pub fn chain_lengths(
     index: &MeasuredIndex,
     links: Vec<PageLink>,
@@ -146,7 +150,7 @@ pub fn chain_lengths(
     )
 }
 
-/// The columns of `pgstathashindex` come first.
+/// The figures of a hash index, starting with the columns of `pgstathashindex`.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct HashFigures {
     pub version: Option<u32>,
@@ -155,10 +159,10 @@ pub struct HashFigures {
     pub bitmap_pages: u64,
     pub unused_pages: u64,
     pub live_items: u64,
-    /// Killed ones.
+    /// Items that an index scan marked `LP_DEAD`.
     pub dead_items: u64,
     pub free_percent: f64,
-    /// The buckets by their number of overflow pages.
+    /// How many buckets have each number of overflow pages.
     pub overflow_chains: Option<ChainLengths>,
     pub splits_in_progress: u64,
 }

@@ -9,17 +9,18 @@ use crate::{
     },
 };
 
-/// Walks chains, reusing its memory from page to page.
+/// Follows the HOT chains of a page. It reuses its buffers from page to page.
 #[derive(Default)]
 pub struct HotChains {
-    /// By line pointer. Visiting none twice ends cycles, and keeps a damaged page cheap.
+    /// Indexed by line pointer. No tuple is visited twice, so a cycle ends and a damaged page stays
+    /// quick to read.
     visited: Vec<bool>,
     versions: Vec<OffsetNumber>,
 }
 
 impl HotChains {
-    /// Visits each chain with its root and its tuples, oldest first. The root is the first of the
-    /// tuples, or a redirect to it. A row that never had a HOT update is no chain.
+    /// Calls `visit` for each chain, with its root and its tuples, oldest first. The root is the
+    /// first tuple, or a redirect to it. A row that never had a HOT update is not a chain.
     pub fn walk(
         &mut self,
         block: BlockNumber,
@@ -30,7 +31,7 @@ impl HotChains {
         self.visited.clear();
         self.visited.resize(page.line_pointer_count() + 1, false);
         for (root, pointer) in page.line_pointers() {
-            let (first, least) = match pointer.state() {
+            let (first, min_versions) = match pointer.state() {
                 LpState::Redirect => (pointer.lp_off(), 1),
                 LpState::Normal
                     if TupleHeader::at(page, pointer)
@@ -41,7 +42,7 @@ impl HotChains {
                 _ => continue,
             };
             self.follow(block, page, root, first, statuses);
-            if self.versions.len() >= least {
+            if self.versions.len() >= min_versions {
                 visit(root, &self.versions);
             }
         }
@@ -61,10 +62,11 @@ impl HotChains {
             page.line_pointer(lp).filter(|pointer| pointer.state() == LpState::Normal)
         {
             let Ok(header) = TupleHeader::at(page, pointer) else { break };
-            // The successor of an aborted update may have been pruned, and its place reused.
-            let is_stranger = expected_xmin.is_some_and(|xmin| xmin != header.t_xmin)
+            // The new version from an aborted update may have been pruned, and its line pointer
+            // reused for another row.
+            let is_other_row = expected_xmin.is_some_and(|xmin| xmin != header.t_xmin)
                 || lp != root && !header.is_heap_only();
-            if is_stranger || std::mem::replace(&mut self.visited[usize::from(lp)], true) {
+            if is_other_row || std::mem::replace(&mut self.visited[usize::from(lp)], true) {
                 break;
             }
             self.versions.push(lp);

@@ -2,7 +2,7 @@
 
 use crate::{
     access::shared::{
-        forecast::{Forecaster, Outline, PageRules, RebuildRules, Updates, outline},
+        forecast::{Forecaster, ShapeKey, PageRules, RebuildRules, UpdatePattern, shape_key},
         rows::TupleLayout,
         space::DeadTuple,
     },
@@ -19,7 +19,7 @@ pub const RULES: RebuildRules = RebuildRules {
     page: PageRules {
         room: (BLOCK_SIZE - HEADER_LEN) as u32,
         alignment: heap::ITEM_RULES.alignment as u32,
-        most_tuples: heap::MAX_TUPLES as u32,
+        max_tuples: heap::MAX_TUPLES as u32,
         metapages: 0,
     },
     chunk_header_len: 36,
@@ -27,23 +27,25 @@ pub const RULES: RebuildRules = RebuildRules {
     planner_row_overhead: 28,
 };
 
-/// Gives the tuples of a page to the simulation.
+/// Gives the tuples of a page to the simulation of VACUUM FULL.
 pub fn forecast_tuples(forecaster: &mut Forecaster, page: &Page, dead: &[DeadTuple]) {
-    forecaster.add_tuples(page, heap::ITEM_RULES, dead, outline_of);
+    forecaster.add_tuples(page, heap::ITEM_RULES, dead, shape_key_of);
 }
 
+/// Counts a live tuple in `updates`, and returns its [`ShapeKey`] if it has one.
 #[inline(always)]
-fn outline_of(tuple: &[u8], updates: &mut Updates) -> Option<Outline> {
+fn shape_key_of(tuple: &[u8], updates: &mut UpdatePattern) -> Option<ShapeKey> {
     let header = heap::TupleHeader::of(tuple)?;
-    // A rewrite freezes its rows, and forgets which were HOT.
+    // Frozen tuples are not counted: a rewrite freezes its rows, and clears the flag that shows
+    // which came from a HOT update.
     if header.t_infomask & (Infomask::HEAP_UPDATED | Infomask::HEAP_XMIN_INVALID)
         == Infomask::HEAP_UPDATED
     {
         let is_hot = header.is_heap_only();
         updates.hot_rows += u64::from(is_hot);
-        updates.cold_rows += u64::from(!is_hot);
-        updates.cold_len += if is_hot { 0 } else { tuple.len() as u64 };
+        updates.non_hot_rows += u64::from(!is_hot);
+        updates.non_hot_len += if is_hot { 0 } else { tuple.len() as u64 };
     }
     let varies = header.t_infomask.intersects(Infomask::HEAP_HASNULL | Infomask::HEAP_HASEXTERNAL);
-    outline(header.natts(), tuple).filter(|_| !varies)
+    shape_key(header.natts(), tuple).filter(|_| !varies)
 }

@@ -1,9 +1,9 @@
-//! Accounting for a heap page.
+//! Accounting for the space on a heap page.
 
 use super::hot::HotChains;
 use crate::{
     access::{
-        shared::space::{DeadTuple, DeathCause, Items, PageUsage, RowSet, SimdScan, Verdict},
+        shared::space::{DeadTuple, DeathCause, ItemTotals, PageUsage, RowSet, SimdScan, TupleMasks},
         table_space::{SpaceReader, TableFigures},
     },
     base::{
@@ -21,18 +21,20 @@ use crate::{
     },
 };
 
+/// The [`SpaceReader`] for heap tables and sequences.
 pub struct HeapSpace<'a> {
     statuses: StatusReader<'a>,
     reports_exact_free_space: bool,
     chains: HotChains,
-    particulars: TableFigures,
-    /// The rest are of the page at hand.
-    sieve: SimdScan,
+    figures: TableFigures,
+    /// This field and those below describe the last page.
+    simd: SimdScan,
     live: RowSet,
-    departed: Vec<DeadTuple>,
+    dead: Vec<DeadTuple>,
 }
 
 impl<'a> HeapSpace<'a> {
+    /// A reader that has counted no page yet.
     pub fn new(table: &'a Relation) -> Self {
         Self {
             statuses: table.statuses(),
@@ -41,23 +43,24 @@ impl<'a> HeapSpace<'a> {
                 .dialect
                 .is_some_and(Dialect::reports_exact_free_space),
             chains: HotChains::default(),
-            particulars: TableFigures::default(),
-            sieve: SimdScan::EMPTY,
+            figures: TableFigures::default(),
+            simd: SimdScan::EMPTY,
             live: RowSet::NONE,
-            departed: Vec::new(),
+            dead: Vec::new(),
         }
     }
 }
 
 impl HeapSpace<'_> {
-    /// Says whether the line pointer starts or continues a HOT chain.
+    /// Counts a line pointer that the SIMD scan did not classify. Returns whether it starts or
+    /// continues a HOT chain.
     #[inline(always)]
-    fn add_other(
+    fn add_unclassified(
         &mut self,
         page: &Page,
         pointer: LinePointer,
         tid: Tid,
-        items: &mut Items,
+        items: &mut ItemTotals,
     ) -> Result<bool, Defect> {
         let (usage, state) = (&mut items.usage, pointer.state());
         if state != LpState::Normal {
@@ -80,14 +83,14 @@ impl HeapSpace<'_> {
                 self.live.set(tid.lp, false);
                 usage.dead_tuple_count += 1;
                 usage.space.dead += len;
-                self.depart(&header, pointer, tid, state);
+                self.record_dead(&header, pointer, tid, state);
             }
             state => {
                 if state != RowState::Live {
-                    self.particulars.uncommitted_rows += 1;
+                    self.figures.uncommitted_rows += 1;
                     let deleter = (state == RowState::Deleting)
                         .then(|| heap_updater(&header, &mut self.statuses));
-                    self.particulars.open_xids.add(deleter.flatten().unwrap_or(header.t_xmin));
+                    self.figures.open_xids.add(deleter.flatten().unwrap_or(header.t_xmin));
                 }
                 usage.tuple_count += 1;
                 usage.space.live += len;
@@ -98,29 +101,30 @@ impl HeapSpace<'_> {
     }
 
     #[inline(always)]
-    fn depart(&mut self, header: &TupleHeader, pointer: LinePointer, tid: Tid, state: RowState) {
-        let departure = match state {
-            RowState::Updated if header.t_ctid.block != tid.block => DeathCause::LeftPage,
+    fn record_dead(&mut self, header: &TupleHeader, pointer: LinePointer, tid: Tid, state: RowState) {
+        let cause = match state {
+            RowState::Updated if header.t_ctid.block != tid.block => DeathCause::MovedToOtherPage,
             RowState::Updated if !header.is_hot_updated() => DeathCause::ChangedKey,
             RowState::Updated => DeathCause::HotUpdate,
             _ => DeathCause::Other,
         };
         let xmax = (state != RowState::Aborted).then(|| heap_updater(header, &mut self.statuses));
         let (lp, len) = (tid.lp, pointer.lp_len());
-        self.departed.push(DeadTuple { lp, len, xmax: xmax.flatten(), departure });
+        self.dead.push(DeadTuple { lp, len, xmax: xmax.flatten(), cause });
     }
 }
 
-/// Dead is what a committed transaction deleted or updated, where no lock and no HOT chain comes in.
+/// Classifies tuples by their hint bits. A tuple is marked dead only if a committed transaction
+/// deleted or updated it, and neither a lock nor a HOT update is involved.
 #[inline(always)]
-fn by_hint_bits(tuples: &TupleLanes) -> Verdict {
+fn by_hint_bits(tuples: &TupleLanes) -> TupleMasks {
     let live = (Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMAX_INVALID).bits();
     let dead = (Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMAX_COMMITTED).bits();
     let locks = Infomask::HEAP_XMAX_LOCK_ONLY
         | Infomask::HEAP_XMAX_EXCL_LOCK
         | Infomask::HEAP_XMAX_IS_MULTI;
     let varying = Infomask::HEAP_HASNULL | Infomask::HEAP_HASEXTERNAL | Infomask::HEAP_UPDATED;
-    Verdict {
+    TupleMasks {
         is_live: tuples.is_sound & has_bits(tuples.t_infomask, live, live),
         is_dead: tuples.is_sound
             & has_bits(tuples.t_infomask, live | dead | locks.bits(), dead)
@@ -145,18 +149,18 @@ impl SpaceReader for HeapSpace<'_> {
                 None,
                 defect!(
                     PageKindWrong,
-                    "pd_special is {pd_special}, and a heap page has {BLOCK_SIZE}"
+                    "this is not a heap page: pd_special is {pd_special}, but should be {BLOCK_SIZE}"
                 ),
             );
             return None;
         }
-        let mut items = self.sieve.sift(page, heap::TUPLE_RULES, &mut self.live, by_hint_bits);
-        self.departed.clear();
+        let mut items = self.simd.scan(page, heap::TUPLE_RULES, &mut self.live, by_hint_bits);
+        self.dead.clear();
         let (mut lp, mut has_chains) = (0, false);
-        while let Some(other) = self.sieve.other_after(lp) {
+        while let Some(other) = self.simd.next_unclassified(lp) {
             lp = other;
-            let pointer = page.line_pointer(lp).expect("it was just sifted");
-            match self.add_other(page, pointer, Tid { block, lp }, &mut items) {
+            let pointer = page.line_pointer(lp).expect("the scan has seen this line pointer");
+            match self.add_unclassified(page, pointer, Tid { block, lp }, &mut items) {
                 Ok(is_in_chain) => has_chains |= is_in_chain,
                 Err(defect) => {
                     items.has_damage = true;
@@ -165,14 +169,14 @@ impl SpaceReader for HeapSpace<'_> {
             }
         }
 
-        let accounted = items.close(page, heap::usable_free_space(page));
+        let accounted = items.into_page_usage(page, heap::usable_free_space(page));
         let mut accounted = accounted.map_err(|defect| faults.report(block, None, defect)).ok()?;
         if self.reports_exact_free_space {
             accounted.usage.free_space = page.gap().len() as u64;
         }
         if has_chains {
             self.chains.walk(block, page, &mut self.statuses, |root, versions| {
-                self.particulars.hot_chains.add(versions.len());
+                self.figures.hot_chains.add(versions.len());
                 // Index entries point at the root, whichever version is live.
                 self.live.set(root, versions.iter().any(|&lp| self.live.contains(lp)));
             });
@@ -184,23 +188,23 @@ impl SpaceReader for HeapSpace<'_> {
         &self.live
     }
 
-    fn departed(&mut self, block: BlockNumber, page: &Page) -> &[DeadTuple] {
-        let (mut tid, is_mixed) = (Tid { block, lp: 0 }, !self.departed.is_empty());
-        while let Some(lp) = self.sieve.dead.first_after(tid.lp) {
+    fn dead_tuples(&mut self, block: BlockNumber, page: &Page) -> &[DeadTuple] {
+        let (mut tid, needs_sorting) = (Tid { block, lp: 0 }, !self.dead.is_empty());
+        while let Some(lp) = self.simd.dead.first_after(tid.lp) {
             tid.lp = lp;
-            let pointer = page.line_pointer(lp).expect("it was just sifted");
-            let header = TupleHeader::of(&page.bytes[pointer.range()]).expect("it was found sound");
+            let pointer = page.line_pointer(lp).expect("the scan has seen this line pointer");
+            let header = TupleHeader::of(&page.bytes[pointer.range()]).expect("the scan found it sound");
             let state = if header.t_ctid == tid { RowState::Deleted } else { RowState::Updated };
-            self.depart(&header, pointer, tid, state);
+            self.record_dead(&header, pointer, tid, state);
         }
-        self.sieve.dead = RowSet::NONE;
-        if is_mixed {
-            self.departed.sort_by_key(|row| row.lp);
+        self.simd.dead = RowSet::NONE;
+        if needs_sorting {
+            self.dead.sort_by_key(|row| row.lp);
         }
-        &self.departed
+        &self.dead
     }
 
-    fn particulars(self: Box<Self>) -> TableFigures {
-        self.particulars
+    fn into_figures(self: Box<Self>) -> TableFigures {
+        self.figures
     }
 }

@@ -1,4 +1,5 @@
-//! Accounting for a page by its header and its special space alone.
+//! Accounting for the space on an index page whose items pgstrata does not decode, from its header
+//! and its special space.
 
 use std::any::Any;
 
@@ -16,7 +17,7 @@ use crate::{
     },
 };
 
-/// Counts nothing beside the space.
+/// The [`IndexCounter`] for such an access method. It counts only space.
 pub struct UndecodedCounter(pub other::OtherIndexMethod);
 
 impl IndexCounter for UndecodedCounter {

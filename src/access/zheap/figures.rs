@@ -1,18 +1,20 @@
-//! What is counted of a zheap table beside its space: slots, TPD pages and pending work.
+//! What is counted in a zheap table besides space: transaction slots, TPD pages and unfinished
+//! work.
 
 use super::slots::Slot;
 use crate::base::types::{XidStatus, counters};
 
 counters! {
-    /// Slots by what holds them.
+    /// Transaction slots, by the status of the transaction that holds them.
     SlotUse {
-        /// By no transaction.
+        /// Held by no transaction.
         free: u64,
-        /// By one that committed. Such a slot is cleared only when it is needed.
+        /// Held by a committed transaction. Such a slot is cleared only when another transaction
+        /// needs it.
         committed: u64,
-        /// By one that is open or prepared.
+        /// Held by an open or a prepared transaction.
         open: u64,
-        /// By one that aborted. Its rollback may have yet to be applied.
+        /// Held by an aborted transaction, whose rollback may not have been applied yet.
         aborted: u64,
         unknown: u64,
     }
@@ -33,23 +35,28 @@ impl From<&Slot> for SlotUse {
 }
 
 counters! {
+    /// The figures that only a zheap table has.
     ZheapFigures {
         data_pages: u64,
         pages_with_holes: u64,
-        /// The holes and the dead tuples that pruning and compaction would join to the gap now.
+        /// The bytes of holes and dead tuples that pruning and compaction would make usable now.
         compaction_gain: u64,
-        /// Inserted by an open or prepared transaction: live bytes, but not yet rows.
+        /// Tuples that an open or a prepared transaction inserted. They count as live bytes, but
+        /// not as rows.
         uncommitted_tuple_count: u64,
         uncommitted_tuple_len: u64,
         /// Rows whose visible version has been overwritten by a transaction that has not committed.
         rows_in_undo: u64,
-        /// The tuples that an aborted transaction wrote, and no rollback has yet taken back.
+        /// The bytes of tuples that aborted transactions wrote, and that have not been rolled back
+        /// yet.
         aborted_len: u64,
         deleted_line_pointers: u64,
         pending_line_pointers: u64,
+        /// The transaction slots on data pages.
         page_slots: SlotUse,
+        /// The extra transaction slots in TPD entries.
         tpd_slots: SlotUse,
-        /// Those where no slot of their own could be taken now.
+        /// Data pages on which open or prepared transactions hold every slot.
         pages_out_of_slots: u64,
         pages_with_tpd_entry: u64,
         stale_tpd_pointers: u64,

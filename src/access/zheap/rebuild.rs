@@ -2,7 +2,7 @@
 
 use crate::{
     access::shared::{
-        forecast::{Forecaster, Outline, PageRules, RebuildRules, Updates, outline},
+        forecast::{Forecaster, ShapeKey, PageRules, RebuildRules, UpdatePattern, shape_key},
         rows::TupleLayout,
         space::{DeadTuple, Space},
     },
@@ -29,7 +29,7 @@ pub fn rules(table: &Relation) -> RebuildRules {
         page: PageRules {
             room: (BLOCK_SIZE - HEADER_LEN).saturating_sub(slots * TransInfo::LEN) as u32,
             alignment: ITEM_RULES.alignment as u32,
-            most_tuples: u32::MAX,
+            max_tuples: u32::MAX,
             metapages: 1,
         },
         chunk_header_len: 20,
@@ -39,7 +39,8 @@ pub fn rules(table: &Relation) -> RebuildRules {
     }
 }
 
-/// Gives the tuples of a page to the simulation. Only a data page has slots, and tuples.
+/// Gives the tuples of a page to the simulation of VACUUM FULL. It skips the metapage and TPD
+/// pages, which it recognises because `space` has no transaction slots.
 pub fn forecast_tuples(
     forecaster: &mut Forecaster,
     page: &Page,
@@ -47,15 +48,15 @@ pub fn forecast_tuples(
     dead: &[DeadTuple],
 ) {
     if space.slots > 0 {
-        forecaster.add_tuples(page, ITEM_RULES, dead, outline_of);
+        forecaster.add_tuples(page, ITEM_RULES, dead, shape_key_of);
     }
 }
 
 #[inline(always)]
-fn outline_of(tuple: &[u8], _: &mut Updates) -> Option<Outline> {
+fn shape_key_of(tuple: &[u8], _: &mut UpdatePattern) -> Option<ShapeKey> {
     let header = zheap::tuple::ZheapTupleHeader::read(&mut Reader::new(tuple)).ok()?;
     let varies = header
         .t_infomask
         .intersects(ZheapInfomask::ZHEAP_HASNULL | ZheapInfomask::ZHEAP_HASEXTERNAL);
-    outline(header.natts(), tuple).filter(|_| !varies)
+    shape_key(header.natts(), tuple).filter(|_| !varies)
 }

@@ -1,4 +1,4 @@
-//! Accounting for a zheap page.
+//! Accounting for the space on a zheap page.
 
 use super::{
     figures::ZheapFigures,
@@ -8,7 +8,7 @@ use super::{
 use crate::{
     access::{
         shared::space::{
-            DeadTuple, DeathCause, Items, PageUsage, RowSet, SimdScan, Space, Usage, Verdict,
+            DeadTuple, DeathCause, ItemTotals, PageUsage, RowSet, SimdScan, Space, Usage, TupleMasks,
         },
         table_space::{SpaceReader, TableFigures},
     },
@@ -29,35 +29,38 @@ use crate::{
     },
 };
 
+/// The [`SpaceReader`] for zheap tables.
 pub struct ZheapSpace<'a> {
     rows: PageRows<'a>,
     slots_per_page: Option<usize>,
-    particulars: TableFigures,
-    /// The rest are of the page at hand.
-    sieve: SimdScan,
+    figures: TableFigures,
+    /// This field and those below describe the last page.
+    simd: SimdScan,
     live: RowSet,
-    departed: Vec<DeadTuple>,
+    dead: Vec<DeadTuple>,
 }
 
-/// What the line pointers of one data page add up to.
+/// The sums over the line pointers of one data page.
 #[derive(Default)]
-struct Counts {
-    items: Items,
+struct DataPageTotals {
+    items: ItemTotals,
     figures: ZheapFigures,
     dead_aligned_len: u64,
-    /// An unfinished change keeps a page from being compacted, since its rollback needs the room.
-    is_pinned: bool,
+    /// Whether the page has an unfinished change. Such a page cannot be compacted, because a
+    /// rollback may need the room.
+    has_unfinished_change: bool,
 }
 
 impl<'a> ZheapSpace<'a> {
+    /// A reader that has counted no page yet.
     pub fn new(fork: &'a ForkFiles<'a>) -> Self {
         Self {
             rows: PageRows::new(fork),
             slots_per_page: fork.relation.logs.zheap_slots,
-            particulars: TableFigures::default(),
-            sieve: SimdScan::EMPTY,
+            figures: TableFigures::default(),
+            simd: SimdScan::EMPTY,
             live: RowSet::NONE,
-            departed: Vec::new(),
+            dead: Vec::new(),
         }
     }
 
@@ -69,39 +72,40 @@ impl<'a> ZheapSpace<'a> {
     ) -> Option<PageUsage> {
         self.rows.load(block, page);
         let settled = self.rows.slots.settled_numbers();
-        let judge = |tuples: &TupleLanes| by_slots(tuples, settled);
-        let items = self.sieve.sift(page, tuple::TUPLE_RULES, &mut self.live, judge);
-        let (mut lp, mut counts) = (0, Counts { items, ..Counts::default() });
-        while let Some(other) = self.sieve.other_after(lp) {
+        let classify = |tuples: &TupleLanes| by_slots(tuples, settled);
+        let items = self.simd.scan(page, tuple::TUPLE_RULES, &mut self.live, classify);
+        let (mut lp, mut counts) = (0, DataPageTotals { items, ..DataPageTotals::default() });
+        while let Some(other) = self.simd.next_unclassified(lp) {
             lp = other;
-            let pointer = page.line_pointer(lp).expect("it was just sifted");
-            self.add_other(block, page, lp, pointer, &mut counts, faults);
+            let pointer = page.line_pointer(lp).expect("the scan has seen this line pointer");
+            self.add_unclassified(block, page, lp, pointer, &mut counts, faults);
         }
-        let Counts { items, figures, dead_aligned_len, is_pinned } = counts;
+        let DataPageTotals { items, figures, dead_aligned_len, has_unfinished_change } = counts;
 
-        let offered = zheap::usable_free_space(page);
+        let usable_free = zheap::usable_free_space(page);
         let mut accounted =
-            items.close(page, offered).map_err(|defect| faults.report(block, None, defect)).ok()?;
+            items.into_page_usage(page, usable_free).map_err(|defect| faults.report(block, None, defect)).ok()?;
         let usage = &mut accounted.usage;
         usage.space.page_headers -= page.special().len() as u64;
         usage.space.slots = page.special().len() as u64;
-        self.particulars.zheap += figures;
-        self.particulars.zheap.data_pages += 1;
-        self.particulars.zheap.pages_with_holes += u64::from(usage.free_in_holes > 0);
-        self.particulars.zheap.compaction_gain +=
-            if is_pinned { 0 } else { usage.free_in_holes + dead_aligned_len };
+        self.figures.zheap += figures;
+        self.figures.zheap.data_pages += 1;
+        self.figures.zheap.pages_with_holes += u64::from(usage.free_in_holes > 0);
+        self.figures.zheap.compaction_gain +=
+            if has_unfinished_change { 0 } else { usage.free_in_holes + dead_aligned_len };
         self.count_slots();
         Some(accounted)
     }
 
+    /// Counts a line pointer that the SIMD scan did not classify.
     #[inline(never)]
-    fn add_other(
+    fn add_unclassified(
         &mut self,
         block: BlockNumber,
         page: &Page,
         lp: OffsetNumber,
         pointer: LinePointer,
-        counts: &mut Counts,
+        counts: &mut DataPageTotals,
         faults: &mut Faults,
     ) {
         let usage = &mut counts.items.usage;
@@ -114,7 +118,7 @@ impl<'a> ZheapSpace<'a> {
                 self.rows.row(lp, ZheapLinePointer(pointer).into(), faults).map(|row| {
                     self.live.set(lp, row.is_visible != Some(false));
                     if row.is_visible == Some(false) {
-                        self.depart(lp, 0, ZheapLinePointer(pointer).slot(), row.state);
+                        self.record_dead(lp, 0, ZheapLinePointer(pointer).slot(), row.state);
                     }
                     usage.tuple_count += u64::from(row.is_visible == Some(true));
                     usage.unknown_tuple_count += u64::from(row.is_visible.is_none());
@@ -139,7 +143,7 @@ impl<'a> ZheapSpace<'a> {
         page: &Page,
         lp: OffsetNumber,
         pointer: LinePointer,
-        counts: &mut Counts,
+        counts: &mut DataPageTotals,
         faults: &mut Faults,
     ) -> Result<(), Defect> {
         let header = ZheapTupleHeader::at(page, pointer)?;
@@ -153,8 +157,8 @@ impl<'a> ZheapSpace<'a> {
             .intersects(ZheapInfomask::ZHEAP_MOVED | ZheapInfomask::ZHEAP_INPLACE_UPDATED);
         let is_committed = matches!(row.state, RowState::Updated | RowState::Deleted)
             || row.state == RowState::Live && !header.t_infomask.is_gone();
-        counts.is_pinned |= is_changed && !is_committed;
-        self.particulars.uncommitted_rows += u64::from(
+        counts.has_unfinished_change |= is_changed && !is_committed;
+        self.figures.uncommitted_rows += u64::from(
             row.state == RowState::Deleting || row.state == RowState::Inserting && !row.is_in_undo,
         );
         counts.figures.aborted_len += if row.state == RowState::Aborted { len } else { 0 };
@@ -176,7 +180,7 @@ impl<'a> ZheapSpace<'a> {
             }
             (Some(false), _) => {
                 self.live.set(lp, false);
-                self.depart(lp, pointer.lp_len(), header.slot(), row.state);
+                self.record_dead(lp, pointer.lp_len(), header.slot(), row.state);
                 usage.dead_tuple_count += 1;
                 usage.space.dead += len;
                 counts.dead_aligned_len += if is_committed { aligned_len } else { 0 };
@@ -185,19 +189,20 @@ impl<'a> ZheapSpace<'a> {
         Ok(())
     }
 
-    /// A slot that has passed on has a later xid than the deleter's, which errs towards keeping the row.
-    fn depart(&mut self, lp: OffsetNumber, len: u16, slot: u8, state: RowState) {
+    /// Records a dead tuple, with the xid in its transaction slot as its xmax. If the slot has been
+    /// reused, that xid is later than the deleter's, so the error is towards keeping the row.
+    fn record_dead(&mut self, lp: OffsetNumber, len: u16, slot: u8, state: RowState) {
         let xmax = match self.rows.slots.resolve(lp, slot) {
             Ok(SlotRef::Slot(index)) if state != RowState::Aborted => {
                 self.rows.slots.slots[index].info.fxid.xid().valid()
             }
             _ => None,
         };
-        self.departed.push(DeadTuple { lp, len, xmax, departure: DeathCause::Other });
+        self.dead.push(DeadTuple { lp, len, xmax, cause: DeathCause::Other });
     }
 
     fn count_slots(&mut self) {
-        let (figures, slots) = (&mut self.particulars.zheap, &self.rows.slots);
+        let (figures, slots) = (&mut self.figures.zheap, &self.rows.slots);
         let (own, overflow) =
             slots.slots.split_at(slots.on_page - usize::from(slots.tpd.is_some()));
         own.iter().for_each(|slot| figures.page_slots += slot.into());
@@ -208,7 +213,7 @@ impl<'a> ZheapSpace<'a> {
             .slots
             .iter()
             .filter(|slot| is_taken(slot))
-            .for_each(|slot| self.particulars.open_xids.add(slot.info.fxid.xid()));
+            .for_each(|slot| self.figures.open_xids.add(slot.info.fxid.xid()));
         figures.pages_out_of_slots += u64::from(own.iter().all(is_taken));
         figures.pages_with_tpd_entry +=
             u64::from(slots.tpd.is_some_and(|link| link.state == TpdState::Valid));
@@ -217,16 +222,17 @@ impl<'a> ZheapSpace<'a> {
     }
 
     fn account_tpd(&mut self, block: BlockNumber, page: &Page, faults: &mut Faults) -> Space {
-        self.particulars.zheap.tpd_pages += 1;
-        // VACUUM frees it once all can see the last transaction that used it.
+        self.figures.zheap.tpd_pages += 1;
+        // VACUUM frees a TPD page once every snapshot sees the last transaction that used it. So
+        // the page is recorded like a tuple that this transaction deleted.
         let xmax = tpd::TpdSpecial::of(page, Silent)
             .and_then(|special| special.tpd_latest_fxid.xid().valid());
-        self.departed.push(DeadTuple { lp: 0, len: 0, xmax, departure: DeathCause::Other });
+        self.dead.push(DeadTuple { lp: 0, len: 0, xmax, cause: DeathCause::Other });
         for (lp, entry) in tpd::entries(page) {
             match entry {
                 Ok(entry) => {
-                    self.particulars.zheap.tpd_entries += 1;
-                    self.particulars.zheap.deleted_tpd_entries += u64::from(entry.is_deleted());
+                    self.figures.zheap.tpd_entries += 1;
+                    self.figures.zheap.deleted_tpd_entries += u64::from(entry.is_deleted());
                 }
                 Err(defect) => faults.report(block, Some(lp), defect),
             }
@@ -235,9 +241,10 @@ impl<'a> ZheapSpace<'a> {
     }
 }
 
-/// Live is what needs no look at undo. `settled` has a bit for each slot number of which that holds.
+/// Marks as live the tuples whose visibility does not depend on undo. `settled` has a bit for each
+/// transaction slot whose tuples are of that kind.
 #[inline(always)]
-fn by_slots(tuples: &TupleLanes, mut settled: u32) -> Verdict {
+fn by_slots(tuples: &TupleLanes, mut settled: u32) -> TupleMasks {
     let mut is_settled = Lanes::ZERO;
     while settled != 0 {
         let slot = (settled.trailing_zeros() as u16) << tuple::SLOT_SHIFT;
@@ -246,10 +253,10 @@ fn by_slots(tuples: &TupleLanes, mut settled: u32) -> Verdict {
     }
     let is_here = has_bits(tuples.t_infomask, ZheapInfomask::ZHEAP_MOVED.bits(), 0);
     let varying = ZheapInfomask::ZHEAP_HASNULL | ZheapInfomask::ZHEAP_HASEXTERNAL;
-    Verdict {
+    TupleMasks {
         is_live: tuples.is_sound & is_settled & is_here,
         is_plain: has_bits(tuples.t_infomask, varying.bits(), 0),
-        ..Verdict::default()
+        ..TupleMasks::default()
     }
 }
 
@@ -261,7 +268,7 @@ impl SpaceReader for ZheapSpace<'_> {
         faults: &mut Faults,
     ) -> Option<PageUsage> {
         self.live = RowSet::NONE;
-        self.departed.clear();
+        self.dead.clear();
         let space = match zheap::slots_of(page) {
             Some(count) if self.slots_per_page.is_none_or(|expected| count == expected) => {
                 return self.account_data(block, page, faults);
@@ -279,7 +286,7 @@ impl SpaceReader for ZheapSpace<'_> {
                     None,
                     defect!(
                         PageKindWrong,
-                        "with pd_special {pd_special}, it is no page of this zheap table"
+                        "pd_special is {pd_special}, which is wrong for a page of this zheap table"
                     ),
                 );
                 return None;
@@ -292,11 +299,11 @@ impl SpaceReader for ZheapSpace<'_> {
         &self.live
     }
 
-    fn departed(&mut self, _: BlockNumber, _: &Page) -> &[DeadTuple] {
-        &self.departed
+    fn dead_tuples(&mut self, _: BlockNumber, _: &Page) -> &[DeadTuple] {
+        &self.dead
     }
 
-    fn particulars(self: Box<Self>) -> TableFigures {
-        self.particulars
+    fn into_figures(self: Box<Self>) -> TableFigures {
+        self.figures
     }
 }

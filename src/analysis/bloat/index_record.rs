@@ -9,7 +9,7 @@ use super::index_scan::{IndexScan, PageTally};
 use crate::{
     access::{
         IndexFindings, MethodFigures,
-        shared::space::{EntryInput, HeatMap, PageSpace, Rebuild, Space, chains},
+        shared::space::{EntryInput, HeatMap, PageSpace, IndexRebuild, Space, chains},
     },
     analysis::inventory::RelationDescription,
     base::types::Count,
@@ -118,7 +118,7 @@ impl IndexRecord {
                 (None, vec!["it is invalid, so it may lack any number of entries"])
             }
             (None, _) => (None, Vec::new()),
-            (Some(Rebuild { blocks, mut doubts }), Some(table)) => {
+            (Some(IndexRebuild { blocks, mut doubts }), Some(table)) => {
                 doubts.extend(table.doubts.iter().chain(
                     (!caveats.is_empty()).then_some(&"not all of it could be read as it should be"),
                 ));

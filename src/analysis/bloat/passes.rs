@@ -15,7 +15,7 @@ use crate::{
     access::{
         AccessMethod, ZHEAP,
         shared::{
-            forecast::{Outlook, RewritePlan},
+            forecast::{ForecastSettings, RewritePlan},
             space::{EntryInput, Store, TableFacts},
         },
     },
@@ -113,7 +113,7 @@ fn run_batch<'a>(
     let table_scan = |unit: &Unit<'a>| {
         let (job, store) = (unit.table?, unit.needs_rows(options).then_some(&store));
         let mut scan = TableScan::new(job, options.with_map, store)?;
-        scan.outlook = horizon.map(|Horizon { holders, marks, .. }| Outlook {
+        scan.settings = horizon.map(|Horizon { holders, marks, .. }| ForecastSettings {
             plan: RewritePlan::new(
                 job.relation,
                 scan.method.rebuild_rules(job.relation),

@@ -7,7 +7,7 @@ use super::{Entry, Node, TableRecord};
 use crate::{
     access::{
         ZHEAP,
-        shared::forecast::{Forecast, Layer, truncated},
+        shared::forecast::{Forecast, DeadRowTotals, blocks_after_truncation},
     },
     analysis::plan::Job,
     base::{
@@ -102,7 +102,7 @@ impl Prediction {
         let Forecast { rewrite, dead, .. } = &evidence.forecast;
         let horizon = holders.vacuum_horizon(job.relation);
         let pinned = dead.pinned_by(horizon, marks);
-        let remedies = |pinned: Layer, rebuild_len| {
+        let remedies = |pinned: DeadRowTotals, rebuild_len| {
             let cut = main.block_count() - blocks_after_vacuum(job, &evidence.forecast, pinned);
             Remedies {
                 vacuum_freed_len: Some(dead.all().aligned_len - pinned.aligned_len),
@@ -127,7 +127,7 @@ impl Prediction {
             doubts.iter().filter(|doubt| doubt.0).map(|doubt| doubt.1).collect();
         let held_len = rewrite.held.as_ref().unwrap_or(&rewrite.table).len();
         Self {
-            released: remedies(Layer::default(), rewrite.table.len()),
+            released: remedies(DeadRowTotals::default(), rewrite.table.len()),
             rebuild_is_estimate: Some(!rebuild_notes.is_empty()),
             rebuild_notes,
             rebuild_spare_len: None,
@@ -182,7 +182,7 @@ pub(super) fn join(table: &mut TableRecord, job: &Job, children: &mut [Node]) {
     table.prediction.rebuild_spare_len = spare_len.filter(|_| stored == children.len());
 }
 
-fn blocks_after_vacuum(job: &Job, forecast: &Forecast, pinned: Layer) -> BlockNumber {
+fn blocks_after_vacuum(job: &Job, forecast: &Forecast, pinned: DeadRowTotals) -> BlockNumber {
     let (table, blocks) = (job.relation, job.main.as_ref().map_or(0, |main| main.block_count()));
     // With dead rows on under 2% of the pages, it leaves their line pointers for the next time.
     let bypasses_indexes = table.storage.dialect.is_some_and(Dialect::vacuum_may_bypass_indexes)
@@ -191,7 +191,7 @@ fn blocks_after_vacuum(job: &Job, forecast: &Forecast, pinned: Layer) -> BlockNu
     let dead_end = if bypasses_indexes { forecast.dead.end } else { pinned.end };
     let mut vm = MapCursor::new(job.vm.as_ref());
     match table.options.vacuum_truncate {
-        true => truncated(blocks, forecast.tail.live_end.max(dead_end), |block| {
+        true => blocks_after_truncation(blocks, forecast.tail.live_end.max(dead_end), |block| {
             vm.visibility(block).all_visible
         }),
         false => blocks,

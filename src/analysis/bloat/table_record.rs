@@ -150,12 +150,12 @@ impl TableRecord {
         let figures = tally.particulars.zheap;
         let tuple_len = space.live - figures.uncommitted_tuple_len;
         let slots_on_pages = (space.slots / TransInfo::LEN as u64).checked_div(figures.data_pages);
-        let evidence = scan.outlook.as_ref().filter(|_| missing_rows.is_empty()).map(|outlook| {
-            let mut forecast = tally.forecast.unwrap_or_else(|| Forecaster::new(outlook).finish());
+        let evidence = scan.settings.as_ref().filter(|_| missing_rows.is_empty()).map(|settings| {
+            let mut forecast = tally.forecast.unwrap_or_else(|| Forecaster::new(settings).finish());
             forecast.rewrite.add_unknown_pages(main.missing_blocks);
             Box::new(Evidence {
                 forecast,
-                best_order: columns.names(job.relation, &outlook.plan.order),
+                best_order: columns.names(job.relation, &settings.plan.order),
                 open_xids: tally.particulars.open_xids.0,
                 uncommitted_rows: tally.particulars.uncommitted_rows,
             })

@@ -6,7 +6,7 @@ use crate::{
     access::{
         TableFigures, TableMethod,
         shared::{
-            forecast::{Forecast, Forecaster, Outlook},
+            forecast::{Forecast, Forecaster, ForecastSettings},
             space::{HeatMap, LiveRows, PageUsage, RowSet, Space, Store, Usage},
         },
     },
@@ -82,14 +82,14 @@ pub struct TableScan<'a> {
     with_map: bool,
     store: Option<&'a Store>,
     /// `None` for a quick report.
-    pub outlook: Option<Outlook<'a>>,
+    pub settings: Option<ForecastSettings<'a>>,
 }
 
 impl<'a> TableScan<'a> {
     /// `None` for a job that has no file, or is no table of an engine that pgstrata knows.
     pub fn new(job: &'a Job<'a>, with_map: bool, store: Option<&'a Store>) -> Option<Self> {
         let (main, method) = job.table()?;
-        Some(Self { job, main, method, with_map, store, outlook: None })
+        Some(Self { job, main, method, with_map, store, settings: None })
     }
 }
 
@@ -114,7 +114,7 @@ impl Fold for TableScan<'_> {
         };
 
         let mut live_rows = Vec::with_capacity(if self.store.is_some() { blocks.len() } else { 0 });
-        let mut forecaster = self.outlook.as_ref().map(Forecaster::new);
+        let mut forecaster = self.settings.as_ref().map(Forecaster::new);
         for block in blocks.clone() {
             let read = pages.read(block, faults);
             tally.gaps.see(block, read);
@@ -208,7 +208,7 @@ impl Tally {
             self.occupied_blocks = block + 1;
             self.reserved_len += reserve.min(space.free);
         }
-        let (recorded, actual) = (u64::from(recorded_free), u64::from(fsm::rounded(page.offered)));
+        let (recorded, actual) = (u64::from(recorded_free), u64::from(fsm::rounded(page.usable_free)));
         self.fsm += FsmError {
             recorded,
             actual,

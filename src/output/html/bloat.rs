@@ -19,7 +19,7 @@ use crate::{
     output::{text, text::share},
 };
 
-const MOST_FINDINGS: usize = 200;
+const MAX_FINDINGS: usize = 200;
 
 type Rank = fn(&Entry) -> Option<u64>;
 
@@ -64,8 +64,8 @@ pub fn page(Contents { cluster, report, listed, limit, findings }: Contents) -> 
         .total { (picture::bar(&total)) (picture::legend(&total)) }
         @if !findings.is_empty() {
             h2 { "Findings" }
-            @for finding in Finding::errors_first(findings).take(MOST_FINDINGS) { (of_finding(finding)) }
-            @if findings.len() > MOST_FINDINGS { p { "And " (Count(findings.len() - MOST_FINDINGS, "")) " more." } }
+            @for finding in Finding::errors_first(findings).take(MAX_FINDINGS) { (of_finding(finding)) }
+            @if findings.len() > MAX_FINDINGS { p { "And " (Count(findings.len() - MAX_FINDINGS, "")) " more." } }
         }
         h2 { "Causes" }
         @for cause in &causes { (of_cause(cause)) }

@@ -20,7 +20,7 @@ use crate::{
 };
 
 const BAR_CELLS: u64 = 16;
-const MOST_CAVEATS: usize = 10;
+const MAX_CAVEATS: usize = 10;
 
 pub struct Layout {
     /// The most tables, and the most partitions, indexes and so on under each.
@@ -292,18 +292,18 @@ fn caveats(out: &mut dyn TextOutput, nodes: &[Node]) -> io::Result<()> {
     if !inexact.is_empty() {
         writeln!(out, "\n{}", style::paint(style::DOUBTFUL, "Not exact:"))?;
     }
-    for entry in inexact.iter().take(MOST_CAVEATS) {
+    for entry in inexact.iter().take(MAX_CAVEATS) {
         paragraph(
             out,
             "  ",
             &format!("{}: {}.", printable(&entry.description().label), entry.caveats().join("; ")),
         )?;
     }
-    if inexact.len() > MOST_CAVEATS {
+    if inexact.len() > MAX_CAVEATS {
         writeln!(
             out,
             "  and {} more; --json has them all.",
-            Count(inexact.len() - MOST_CAVEATS, "")
+            Count(inexact.len() - MAX_CAVEATS, "")
         )?;
     }
     Ok(())

@@ -8,7 +8,7 @@ use crate::{
     base::types::{Count, in_words, printable},
 };
 
-const MOST_BLOCKERS: usize = 10;
+const MAX_BLOCKERS: usize = 10;
 
 pub fn write(out: &mut dyn TextOutput, causes: &[&Cause], blockers: &[Blocker]) -> io::Result<()> {
     for cause in causes {
@@ -35,7 +35,7 @@ pub fn write(out: &mut dyn TextOutput, causes: &[&Cause], blockers: &[Blocker]) 
         return Ok(());
     }
     writeln!(out, "\n{}", style::strong("What holds the horizon"))?;
-    for blocker in blockers.iter().take(MOST_BLOCKERS) {
+    for blocker in blockers.iter().take(MAX_BLOCKERS) {
         let verdict = format!("{:9}", in_words(blocker.verdict));
         let verdict = match blocker.verdict {
             Verdict::Proven => style::paint(style::BAD, verdict),
@@ -51,11 +51,11 @@ pub fn write(out: &mut dyn TextOutput, causes: &[&Cause], blockers: &[Blocker]) 
             statements(out, &" ".repeat(13), &blocker.sql)?;
         }
     }
-    if blockers.len() > MOST_BLOCKERS {
+    if blockers.len() > MAX_BLOCKERS {
         writeln!(
             out,
             "  and {} more; --json has them all.",
-            Count(blockers.len() - MOST_BLOCKERS, "")
+            Count(blockers.len() - MAX_BLOCKERS, "")
         )?;
     }
     Ok(())

@@ -1,8 +1,8 @@
-//! Adding up a forecast, a page at a time.
+//! Building a table's forecast, one page at a time.
 
 use super::{
-    habits::{Tail, Updates},
-    rewrite::{Outline, Rewrite, RewritePlan, Rewriter},
+    tail::TableTail, updates::UpdatePattern,
+    rewrite::{ShapeKey, RewriteResult, RewritePlan, Rewriter},
     vacuum::DeadRows,
 };
 use crate::{
@@ -11,15 +11,17 @@ use crate::{
     format::page::{ItemRules, Page},
 };
 
+/// What VACUUM and VACUUM FULL would do to a table, or to a run of its blocks.
 #[derive(Clone, Debug)]
 pub struct Forecast {
-    pub rewrite: Rewrite,
+    pub rewrite: RewriteResult,
     pub dead: DeadRows,
-    pub tail: Tail,
-    pub updates: Updates,
+    pub tail: TableTail,
+    pub updates: UpdatePattern,
 }
 
 impl Forecast {
+    /// Adds the forecast for the blocks that follow.
     pub fn append(&mut self, later: &Self) {
         self.rewrite.append(&later.rewrite);
         self.dead.append(&later.dead);
@@ -28,40 +30,42 @@ impl Forecast {
     }
 }
 
-/// What holds for one table.
-pub struct Outlook<'a> {
+/// The inputs of a forecast that are the same for all of a table's pages.
+pub struct ForecastSettings<'a> {
     pub plan: RewritePlan<'a>,
-    /// Every xid that a holder has, oldest first.
-    pub marks: &'a [Xid],
+    /// Every xid that a holder of the xmin horizon keeps, oldest first.
+    pub holder_xids: &'a [Xid],
+    /// The xmin horizon that VACUUM FULL would have now. `None` if nothing holds it back.
     pub rewrite_horizon: Option<Xid>,
 }
 
-impl Outlook<'_> {
-    /// Whether VACUUM FULL would copy it now. The fork's copies only what its own snapshot sees.
+impl ForecastSettings<'_> {
+    /// Whether VACUUM FULL would copy this dead row now. On zheap it never does.
     #[inline(always)]
-    fn pins(&self, row: &DeadTuple) -> bool {
+    fn is_copied(&self, row: &DeadTuple) -> bool {
         let xids =
             row.xmax.zip(self.rewrite_horizon).filter(|_| self.plan.method.copies_recently_dead);
         xids.is_some_and(|(xmax, horizon)| !xmax.precedes(horizon))
     }
 }
 
-/// One thread's, for one run of blocks.
+/// Builds the [`Forecast`] for one run of blocks. Pages must be added in order.
 pub struct Forecaster<'a> {
-    outlook: &'a Outlook<'a>,
+    settings: &'a ForecastSettings<'a>,
     rewriter: Rewriter<'a>,
     dead: DeadRows,
-    tail: Tail,
-    updates: Updates,
+    tail: TableTail,
+    updates: UpdatePattern,
     unknown_pages: u64,
 }
 
 impl<'a> Forecaster<'a> {
-    pub fn new(outlook: &'a Outlook<'a>) -> Self {
+    /// A forecaster that has seen no page yet.
+    pub fn new(settings: &'a ForecastSettings<'a>) -> Self {
         let (dead, tail, updates) = Default::default();
         Self {
-            outlook,
-            rewriter: Rewriter::new(&outlook.plan),
+            settings,
+            rewriter: Rewriter::new(&settings.plan),
             dead,
             tail,
             updates,
@@ -69,65 +73,69 @@ impl<'a> Forecaster<'a> {
         }
     }
 
-    /// Adds what follows from the page's totals. Returns true if its tuples must also be given to
-    /// [`Self::add_tuples`], because they are not all like the row before.
+    /// Adds a page from its totals and its dead tuples. Returns true if the caller must also call
+    /// [`Self::add_tuples`], because the page's tuples are not all like the last row.
     pub fn add_page(
         &mut self,
         block: BlockNumber,
         usage: &PageUsage,
-        departed: &[DeadTuple],
+        dead_tuples: &[DeadTuple],
     ) -> bool {
-        let Outlook { plan, marks, .. } = self.outlook;
+        let ForecastSettings { plan, holder_xids, .. } = self.settings;
         let (is_uniform, usage, space) = (usage.is_uniform, &usage.usage, usage.usage.space);
 
-        self.dead.add(departed, plan.method.page.alignment as usize, block, marks);
+        self.dead.add(dead_tuples, plan.method.page.alignment as usize, block, holder_xids);
         if usage.dead_tuple_count + usage.dead_line_pointers > 0 {
             (self.dead.pages, self.dead.end) = (self.dead.pages + 1, block + 1);
         }
-        self.updates.add_departed(departed);
+        self.updates.add_dead(dead_tuples);
         let is_kept = usage.tuple_count + space.live + space.unknown + space.metapage > 0;
         self.tail.add(block, is_kept, usage.tuple_count + usage.unknown_tuple_count);
         let is_counted = is_uniform
-            && !departed.iter().any(|row| self.outlook.pins(row))
+            && !dead_tuples.iter().any(|row| self.settings.is_copied(row))
             && self.rewriter.add_repeats(usage.tuple_count as u32, space.live);
         !is_counted
     }
 
-    /// Packs the tuples of a page. `outline_of` reads the header of a live one.
+    /// Gives each tuple of a page to the simulation of VACUUM FULL. `shape_key_of` reads the header
+    /// of a live tuple.
     #[inline(always)]
     pub fn add_tuples(
         &mut self,
         page: &Page,
         rules: ItemRules,
-        departed: &[DeadTuple],
-        outline_of: impl Fn(&[u8], &mut Updates) -> Option<Outline>,
+        dead_tuples: &[DeadTuple],
+        shape_key_of: impl Fn(&[u8], &mut UpdatePattern) -> Option<ShapeKey>,
     ) {
-        let mut departed = departed.iter();
-        let mut next_dead = departed.next();
+        let mut dead_tuples = dead_tuples.iter();
+        let mut next_dead = dead_tuples.next();
         for (lp, pointer) in page.line_pointers() {
             if let Some(row) = next_dead.filter(|row| row.lp == lp) {
-                next_dead = departed.next();
-                if self.outlook.pins(row)
+                next_dead = dead_tuples.next();
+                if self.settings.is_copied(row)
                     && let Some(tuple) = page.normal_item(pointer, rules)
                 {
-                    self.rewriter.add_pinned(tuple, row.departure != DeathCause::Other);
+                    self.rewriter.add_pinned(tuple, row.cause != DeathCause::Other);
                 }
             } else if let Some(tuple) = page.normal_item(pointer, rules) {
-                let outline = outline_of(tuple, &mut self.updates);
-                self.rewriter.add_live(tuple, outline);
+                let shape_key = shape_key_of(tuple, &mut self.updates);
+                self.rewriter.add_live(tuple, shape_key);
             }
         }
     }
 
+    /// Adds an all-zero page.
     pub fn add_empty(&mut self, block: BlockNumber) {
         self.tail.add(block, false, 0);
     }
 
+    /// Adds a page that cannot be read. It is assumed to be full of live rows.
     pub fn add_unknown(&mut self, block: BlockNumber) {
         self.tail.add(block, true, 0);
         self.unknown_pages += 1;
     }
 
+    /// The forecast for all the pages that were added.
     pub fn finish(self) -> Forecast {
         let mut rewrite = self.rewriter.finish();
         rewrite.add_unknown_pages(self.unknown_pages);
@@ -135,7 +143,8 @@ impl<'a> Forecaster<'a> {
     }
 }
 
+/// The [`ShapeKey`] of a tuple that has `natts` columns, no NULL and no TOAST pointer.
 #[inline(always)]
-pub fn outline(natts: u16, tuple: &[u8]) -> Option<Outline> {
-    Outline::new(u32::from(natts) << 16 | tuple.len() as u32)
+pub fn shape_key(natts: u16, tuple: &[u8]) -> Option<ShapeKey> {
+    ShapeKey::new(u32::from(natts) << 16 | tuple.len() as u32)
 }

@@ -1,7 +1,7 @@
-//! What VACUUM and VACUUM FULL would make of a table, by simulation during its scan.
+//! Simulating VACUUM and VACUUM FULL while a table is scanned.
 
 mod forecaster;
-mod habits;
+mod tail; mod updates;
 mod packer;
 mod rewrite;
 mod rules;
@@ -9,9 +9,9 @@ mod shape;
 mod toaster;
 mod vacuum;
 
-pub use forecaster::{Forecast, Forecaster, Outlook, outline};
-pub use habits::Updates;
+pub use forecaster::{Forecast, Forecaster, ForecastSettings, shape_key};
+pub use updates::UpdatePattern;
 pub use packer::PageRules;
-pub use rewrite::{Outline, RewritePlan};
+pub use rewrite::{ShapeKey, RewritePlan};
 pub use rules::RebuildRules;
-pub use vacuum::{Layer, truncated};
+pub use vacuum::{DeadRowTotals, blocks_after_truncation};

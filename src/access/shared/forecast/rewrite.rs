@@ -1,9 +1,10 @@
-//! VACUUM FULL, a row at a time: each is formed anew, fitted, and packed.
+//! Simulating VACUUM FULL one row at a time. Each row is formed again, toasted if it is large, and
+//! packed into a page.
 
 use super::{
     packer::{Packer, PageRules},
     rules::RebuildRules,
-    shape::{Shape, best_order},
+    shape::{RowShape, best_order},
     toaster,
     toaster::Toaster,
 };
@@ -14,22 +15,26 @@ use crate::{
     format::page::{BLOCK_SIZE, reserved_by},
 };
 
-/// What holds for all of a table's rows.
+/// What the simulation needs to know about a table and its columns.
 pub struct RewritePlan<'a> {
     pub method: RebuildRules,
-    /// Without them, tuples are packed as they are.
+    /// `None` if the columns are unknown. Tuples then keep their stored length.
     toaster: Option<Toaster<'a>>,
+    /// The order of the columns that needs the least padding.
     pub order: Vec<usize>,
+    /// For each column, the compressed length of its `attmissingval`, if that can be compressed.
     compressed_defaults: Vec<Option<u32>>,
-    /// Whether a row's length tells its shape, if it has no nulls.
-    is_rigid: bool,
+    /// Whether rows without NULLs that have the same length also have the same shape. That is so if
+    /// no column but the last is a varlena.
+    length_gives_shape: bool,
     rules: PageRules,
     toast_rules: PageRules,
     zheap_rules: PageRules,
 }
 
 impl<'a> RewritePlan<'a> {
-    /// `zheap` is for the size that the table would have on that engine.
+    /// `method` has the rules of the table's own access method. `zheap` has the rules for
+    /// predicting its size as a zheap table.
     pub fn new(
         table: &Relation,
         method: RebuildRules,
@@ -50,7 +55,7 @@ impl<'a> RewritePlan<'a> {
             }),
             order: best_order(all),
             compressed_defaults: all.iter().map(compressed).collect(),
-            is_rigid: all
+            length_gives_shape: all
                 .iter()
                 .rev()
                 .skip(1)
@@ -62,28 +67,37 @@ impl<'a> RewritePlan<'a> {
     }
 }
 
-/// The tables that some rows would make.
+/// The pages that VACUUM FULL would fill with some rows, under several assumptions.
 #[derive(Clone, Debug)]
-pub struct Rewrite {
-    /// Of the live rows.
+pub struct RewriteResult {
+    /// The new table, with only the live rows.
     pub table: Packer,
+    /// The new TOAST table, with the values of the live rows.
     pub toast: Packer,
+    /// The new table, if its columns were in the best order.
     pub reordered: Packer,
+    /// The new table, if it were a zheap table.
     pub as_zheap: Packer,
-    /// With the dead rows that the horizon keeps. `None` while there has been none.
+    /// The new table, with the dead rows that the xmin horizon keeps too. `None` until there is
+    /// such a row.
     pub held: Option<Packer>,
-    /// The values of those dead rows, and whether some may be those of a later version too.
+    /// The TOAST values of those dead rows.
     pub pinned_toast: Packer,
+    /// Whether a later version of a row may use some of the values in `pinned_toast` too.
     pub shares_values: bool,
-    /// The live tuples with their line pointers, before and after.
+    /// The bytes of the live tuples as they are stored, with padding and line pointers.
     pub stored_len: u64,
+    /// The bytes of the live tuples after the rewrite, with padding and line pointers.
     pub formed_len: u64,
+    /// The bytes of dropped columns in the live rows.
     pub dropped_len: u64,
+    /// Whether the sizes depend on a guess at how well some value compresses.
     pub guesses_compression: bool,
     pub has_malformed_rows: bool,
 }
 
-impl Rewrite {
+impl RewriteResult {
+    /// Adds the result for the blocks that follow.
     pub fn append(&mut self, later: &Self) {
         if self.held.is_some() || later.held.is_some() {
             let held = self.held.get_or_insert_with(|| self.table.clone());
@@ -102,15 +116,16 @@ impl Rewrite {
         self.has_malformed_rows |= later.has_malformed_rows;
     }
 
-    /// What cannot be read is taken to stay as it is.
+    /// Adds pages that cannot be read. Each is assumed to need a whole page after the rewrite.
     pub fn add_unknown_pages(&mut self, count: u64) {
         let packers = [&mut self.table, &mut self.reordered, &mut self.as_zheap];
         packers.into_iter().chain(&mut self.held).for_each(|packer| packer.add_full_pages(count));
     }
 }
 
+/// The length of one row: as it is stored, and in each of the simulated tables.
 #[derive(Clone, Copy, Default)]
-struct Formed {
+struct FormedLens {
     stored_len: u32,
     len: u32,
     reordered_len: u32,
@@ -118,22 +133,27 @@ struct Formed {
     dropped_len: u64,
 }
 
-/// What a tuple's header and length say of its shape.
-pub type Outline = std::num::NonZeroU32;
+/// A tuple's number of columns and its length, as one number. In many tables, tuples with the same
+/// key are formed alike, so only the first of them needs to be decoded.
+pub type ShapeKey = std::num::NonZeroU32;
 
+/// Simulates VACUUM FULL for one run of blocks.
 pub struct Rewriter<'a> {
     plan: &'a RewritePlan<'a>,
-    shape: Shape,
-    rewrite: Rewrite,
-    /// The last live row, and how many like it have yet to be packed.
-    formed: Formed,
-    outline: Option<Outline>,
+    shape: RowShape,
+    rewrite: RewriteResult,
+    /// The lengths of the last live row.
+    formed: FormedLens,
+    /// The key of that row, if the next row with this key may be counted without decoding it.
+    shape_key: Option<ShapeKey>,
+    /// How many rows with those lengths have yet to be packed.
     waiting: u32,
 }
 
 impl<'a> Rewriter<'a> {
+    /// A rewriter with empty tables.
     pub fn new(plan: &'a RewritePlan<'a>) -> Self {
-        let rewrite = Rewrite {
+        let rewrite = RewriteResult {
             table: Packer::new(plan.rules),
             toast: Packer::new(plan.toast_rules),
             reordered: Packer::new(plan.rules),
@@ -148,35 +168,37 @@ impl<'a> Rewriter<'a> {
             has_malformed_rows: false,
         };
         let (shape, formed) = Default::default();
-        Self { plan, shape, rewrite, formed, outline: None, waiting: 0 }
+        Self { plan, shape, rewrite, formed, shape_key: None, waiting: 0 }
     }
 
-    /// `outline` is `None` for a tuple with nulls or TOAST pointers.
+    /// Adds a live tuple. `shape_key` is `None` for a tuple with NULLs or TOAST pointers.
     #[inline(always)]
-    pub fn add_live(&mut self, tuple: &[u8], outline: Option<Outline>) {
-        if outline.is_some() && outline == self.outline {
+    pub fn add_live(&mut self, tuple: &[u8], shape_key: Option<ShapeKey>) {
+        if shape_key.is_some() && shape_key == self.shape_key {
             self.waiting += 1;
         } else {
-            self.add_unlike(tuple, outline);
+            self.add_unlike(tuple, shape_key);
         }
     }
 
-    /// Takes plain tuples of one length, `total_len` in all, if they are like the last.
+    /// Adds `count` tuples of one length, `total_len` bytes in all, that have no NULL and no TOAST
+    /// pointer. Adds nothing and returns false unless they are like the last row.
     #[inline(always)]
     pub fn add_repeats(&mut self, count: u32, total_len: u64) -> bool {
-        let are_alike = self.outline.is_some()
+        let are_alike = self.shape_key.is_some()
             && total_len == u64::from(count) * u64::from(self.formed.stored_len);
         self.waiting += if are_alike { count } else { 0 };
         are_alike
     }
 
     #[inline(never)]
-    fn add_unlike(&mut self, tuple: &[u8], outline: Option<Outline>) {
+    fn add_unlike(&mut self, tuple: &[u8], shape_key: Option<ShapeKey>) {
         self.pack_waiting();
-        self.outline = outline.filter(|_| self.plan.is_rigid);
+        self.shape_key = shape_key.filter(|_| self.plan.length_gives_shape);
         (self.formed, self.waiting) = (self.form(tuple, true), 1);
     }
 
+    /// Adds a dead tuple that VACUUM FULL must copy, because a snapshot may still see it.
     pub fn add_pinned(&mut self, tuple: &[u8], was_updated: bool) {
         self.pack_waiting();
         let len = self.form(tuple, false).len;
@@ -184,7 +206,8 @@ impl<'a> Rewriter<'a> {
         self.rewrite.held.get_or_insert_with(|| self.rewrite.table.clone()).add(len, 1);
     }
 
-    pub fn finish(mut self) -> Rewrite {
+    /// Packs the rows that are still waiting, and returns the result.
+    pub fn finish(mut self) -> RewriteResult {
         self.pack_waiting();
         self.rewrite
     }
@@ -206,20 +229,20 @@ impl<'a> Rewriter<'a> {
     }
 
     #[inline(always)]
-    fn form(&mut self, tuple: &[u8], is_live: bool) -> Formed {
+    fn form(&mut self, tuple: &[u8], is_live: bool) -> FormedLens {
         let (plan, stored_len) = (self.plan, tuple.len() as u32);
-        let as_it_is = Formed {
+        let unchanged = FormedLens {
             stored_len,
             len: stored_len,
             reordered_len: stored_len,
             zheap_len: stored_len,
             dropped_len: 0,
         };
-        let Some(toaster) = &plan.toaster else { return as_it_is };
+        let Some(toaster) = &plan.toaster else { return unchanged };
         let values = plan.method.layout.columns(tuple);
         if values.and_then(|values| self.shape.read(values, toaster.columns)).is_err() {
             self.rewrite.has_malformed_rows = true;
-            return as_it_is;
+            return unchanged;
         }
         let mut len = self.shape.len(plan.method.layout);
         if self.shape.had_external || len > toaster::THRESHOLD {
@@ -227,7 +250,7 @@ impl<'a> Rewriter<'a> {
             len = self.shape.len(plan.method.layout);
         }
         let within_page = |len: u64| len.min(BLOCK_SIZE as u64) as u32;
-        Formed {
+        FormedLens {
             stored_len,
             len: within_page(len),
             reordered_len: within_page(self.shape.len_in_order(&plan.order)),
@@ -236,8 +259,9 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    /// A value that the server left uncompressed is taken to be incompressible, unless the row has grown
-    /// since.
+    /// Compresses values of the current row, or moves them to the TOAST table, as the rewrite
+    /// would. A value that the server left uncompressed is assumed to be incompressible, unless
+    /// columns have been added since the row was written.
     #[inline(never)]
     fn fit(&mut self, tuple: &[u8], toaster: &Toaster, is_live: bool) {
         let plan = self.plan;
@@ -257,8 +281,9 @@ impl<'a> Rewriter<'a> {
         let toast = if is_live { &mut self.rewrite.toast } else { &mut self.rewrite.pinned_toast };
         let chunk_len = CHUNK_LEN as u32;
         let save = |len: u32| {
-            // The next row's values must be saved too, so it cannot just be counted.
-            self.outline = None;
+            // The next row's values must go to the TOAST table too, so that row cannot be counted
+            // as a repeat.
+            self.shape_key = None;
             toast.add(header_len + chunk_len, len / chunk_len);
             toast.add(header_len + len % chunk_len, (len % chunk_len).min(1));
         };

@@ -7,7 +7,7 @@ use crate::access::shared::rows::TupleLayout;
 #[derive(Clone, Copy)]
 pub struct RebuildRules {
     pub layout: TupleLayout,
-    /// For a page with a fillfactor of 100.
+    /// The rules for a page with a fillfactor of 100.
     pub page: PageRules,
     /// The bytes before a TOAST chunk's data in its tuple.
     pub chunk_header_len: u32,
@@ -18,7 +18,7 @@ pub struct RebuildRules {
 }
 
 impl RebuildRules {
-    /// For a page on which fillfactor keeps `reserve` bytes free.
+    /// The rules for a page on which the fillfactor keeps `reserve` bytes free.
     pub fn page_with_reserve(&self, reserve: usize) -> PageRules {
         PageRules { room: self.page.room.saturating_sub(reserve as u32), ..self.page }
     }

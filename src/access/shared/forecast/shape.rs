@@ -1,4 +1,4 @@
-//! A row as the lengths of its values, and the tuples that would be formed of them.
+//! A row reduced to the lengths of its values, from which the length of a new tuple follows.
 
 use crate::{
     access::shared::rows::TupleLayout,
@@ -10,83 +10,92 @@ use crate::{
 
 pub const LONG_HEADER_LEN: u32 = VARLENA_HEADER_LEN as u32;
 
+/// How a value is stored in a tuple.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Form {
+pub enum ValueForm {
     #[default]
     Null,
     ByValue,
-    /// Of fixed length, or a TOAST pointer.
-    Rigid,
+    /// A value of fixed length that is passed by reference, or a TOAST pointer.
+    Fixed,
+    /// A varlena with a 1-byte header.
     Short,
+    /// An uncompressed varlena with a 4-byte header.
     Long,
     Compressed,
 }
 
+/// What one value needs in a tuple.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Cell {
-    /// With its header.
+pub struct ValueShape {
+    /// The length, including the varlena header.
     pub len: u32,
-    /// One less than its alignment.
-    pub slack: u8,
-    pub form: Form,
+    /// The alignment minus one.
+    pub alignment_mask: u8,
+    pub form: ValueForm,
 }
 
-impl Cell {
-    /// A value in the TOAST table is fetched back, and stays compressed if its column allows that.
+impl ValueShape {
+    /// The value as the rewrite first forms it. A value from the TOAST table is fetched into the
+    /// row, and stays compressed if it was.
     #[inline(always)]
     fn of(value: Varlena, column: &Column) -> Self {
         let (storage, is_plain) = (column.storage, column.strategy == Strategy::Plain);
-        let cell = |len, form| Self { len, slack: storage.alignment as u8 - 1, form };
+        let shape = |len, form| Self { len, alignment_mask: storage.alignment as u8 - 1, form };
         let len = match value {
             Varlena::Plain(bytes) if storage.len != TypeStorage::VARLENA => {
-                return cell(
+                return shape(
                     bytes.len() as u32,
-                    if storage.by_value { Form::ByValue } else { Form::Rigid },
+                    if storage.by_value { ValueForm::ByValue } else { ValueForm::Fixed },
                 );
             }
             Varlena::Plain(bytes) => bytes.len() as u32,
             Varlena::Compressed(bytes) => {
-                return cell(bytes.len() as u32 + LONG_HEADER_LEN, Form::Compressed);
+                return shape(bytes.len() as u32 + LONG_HEADER_LEN, ValueForm::Compressed);
             }
             Varlena::External(pointer) if pointer.stored_len() < pointer.raw_len() => {
-                return cell(pointer.stored_len() as u32 + LONG_HEADER_LEN, Form::Compressed);
+                return shape(pointer.stored_len() as u32 + LONG_HEADER_LEN, ValueForm::Compressed);
             }
             Varlena::External(pointer) => pointer.stored_len() as u32,
         };
         match len < MAX_SHORT_VARLENA_LEN && !is_plain {
-            true => Self { len: len + 1, slack: 0, form: Form::Short },
-            false => cell(len + LONG_HEADER_LEN, Form::Long),
+            true => Self { len: len + 1, alignment_mask: 0, form: ValueForm::Short },
+            false => shape(len + LONG_HEADER_LEN, ValueForm::Long),
         }
     }
 
+    /// The offset at which this value ends, if the value before it ends at `offset`.
     #[inline(always)]
     fn after(self, offset: u64) -> u64 {
-        ((offset + u64::from(self.slack)) & !u64::from(self.slack)) + u64::from(self.len)
+        ((offset + u64::from(self.alignment_mask)) & !u64::from(self.alignment_mask)) + u64::from(self.len)
     }
 }
 
+/// The shapes of all the values of one row.
 #[derive(Default)]
-pub struct Shape {
-    pub cells: Vec<Cell>,
+pub struct RowShape {
+    pub values: Vec<ValueShape>,
     pub has_nulls: bool,
+    /// Whether the stored row has a TOAST pointer in a column that is not dropped.
     pub had_external: bool,
-    /// What its dropped columns take, here and in the TOAST table.
+    /// The bytes of dropped columns, in the row and in the TOAST table.
     pub dropped_len: u64,
 }
 
-impl Shape {
-    /// Dropped columns become null, and the defaults of later ones are written out.
+impl RowShape {
+    /// Replaces the shape with that of another row. As in a rewrite, dropped columns become NULL,
+    /// and columns that were added later get their default value.
     #[inline(always)]
-    pub fn read(&mut self, mut values: Columns, columns: &[Column]) -> Result<(), Defect> {
+    pub fn read(&mut self, mut stored: Columns, columns: &[Column]) -> Result<(), Defect> {
         (self.has_nulls, self.had_external, self.dropped_len) = (false, false, 0);
-        self.cells.resize(columns.len(), Cell::default());
-        for (cell, column) in self.cells.iter_mut().zip(columns) {
-            let value = values.value_or_missing(column.storage, &column.attmissingval)?;
-            *cell = value.map_or(Cell::default(), |value| Cell::of(value, column));
+        self.values.resize(columns.len(), ValueShape::default());
+        for (shape, column) in self.values.iter_mut().zip(columns) {
+            let value = stored.value_or_missing(column.storage, &column.attmissingval)?;
+            *shape = value.map_or(ValueShape::default(), |value| ValueShape::of(value, column));
             if column.attisdropped {
-                self.dropped_len += u64::from(std::mem::take(cell).len);
+                self.dropped_len += u64::from(std::mem::take(shape).len);
             }
-            self.has_nulls |= cell.form == Form::Null;
+            self.has_nulls |= shape.form == ValueForm::Null;
             self.had_external |=
                 matches!(value, Some(Varlena::External(_))) && !column.attisdropped;
         }
@@ -95,47 +104,51 @@ impl Shape {
 
     #[inline(always)]
     fn bitmap_len(&self) -> usize {
-        if self.has_nulls { self.cells.len().div_ceil(8) } else { 0 }
+        if self.has_nulls { self.values.len().div_ceil(8) } else { 0 }
     }
 
+    /// The length of the tuple in that layout.
     #[inline(always)]
     pub fn len(&self, layout: TupleLayout) -> u64 {
         match layout {
             TupleLayout::Zheap => self.zheap_len(),
-            TupleLayout::Heap => self.heap_len(self.cells.iter()),
+            TupleLayout::Heap => self.heap_len(self.values.iter()),
         }
     }
 
-    /// With its columns in another order.
+    /// The length of the heap tuple if its columns were in `order`.
     #[inline(always)]
     pub fn len_in_order(&self, order: &[usize]) -> u64 {
-        self.heap_len(order.iter().map(|&nth| &self.cells[nth]))
+        self.heap_len(order.iter().map(|&nth| &self.values[nth]))
     }
 
     #[inline(always)]
-    fn heap_len<'c>(&self, cells: impl Iterator<Item = &'c Cell>) -> u64 {
+    fn heap_len<'c>(&self, values: impl Iterator<Item = &'c ValueShape>) -> u64 {
         let t_hoff = maxalign(TUPLE_HEADER_LEN + self.bitmap_len()) as u64;
-        cells.fold(t_hoff, |offset, cell| cell.after(offset))
+        values.fold(t_hoff, |offset, shape| shape.after(offset))
     }
 
     #[inline(always)]
     fn zheap_len(&self) -> u64 {
         let t_hoff = (zheap::tuple::HEADER_LEN + self.bitmap_len()) as u64;
-        self.cells.iter().fold(t_hoff, |offset, cell| match cell.form {
-            Form::ByValue => offset + u64::from(cell.len),
-            _ => cell.after(offset),
+        self.values.iter().fold(t_hoff, |offset, shape| match shape.form {
+            ValueForm::ByValue => offset + u64::from(shape.len),
+            _ => shape.after(offset),
         })
     }
 }
 
-/// Fixed lengths first: each time the most demanding column that needs the least padding there.
+/// An order of the columns that needs little padding. Columns of fixed length come first. Each step
+/// takes the column that needs the least padding there, and of those the one with the strictest
+/// alignment.
 pub fn best_order(columns: &[Column]) -> Vec<usize> {
     let is_fixed = |&nth: &usize| columns[nth].storage.len > 0 && !columns[nth].attisdropped;
     let (mut fixed, varying): (Vec<_>, Vec<_>) = (0..columns.len()).partition(is_fixed);
     let (mut order, mut offset) = (Vec::new(), 0_usize);
     let cost = |nth: usize, offset: usize| {
         let TypeStorage { len, alignment, .. } = columns[nth].storage;
-        // A uuid or a name needs no alignment, but keeps it for those that follow.
+        // A uuid or a name needs no alignment, but its length preserves the alignment for the next
+        // column.
         let kept = (len.trailing_zeros().min(3), alignment);
         (
             offset.next_multiple_of(alignment) - offset,

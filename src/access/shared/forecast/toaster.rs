@@ -1,6 +1,6 @@
 //! Which values of a large row a rewrite would compress, and which it would move to the TOAST table.
 
-use super::shape::{Cell, Form, LONG_HEADER_LEN, Shape};
+use super::shape::{ValueShape, ValueForm, LONG_HEADER_LEN, RowShape};
 use crate::{
     access::shared::rows::TupleLayout,
     cluster::{Column, Strategy},
@@ -10,35 +10,39 @@ use crate::{
 /// `TOAST_TUPLE_THRESHOLD`, which is also the target unless the table has its own.
 pub const THRESHOLD: u64 = 2032;
 
-/// For columns that are to stay in the row if they can.
+/// `TOAST_TUPLE_TARGET_MAIN`: the target for moving out columns whose storage is `MAIN`.
 const MAIN_TARGET: u64 = 8160;
 
-const POINTER: Cell = Cell { len: TOAST_POINTER_LEN as u32, slack: 0, form: Form::Rigid };
+const POINTER: ValueShape = ValueShape { len: TOAST_POINTER_LEN as u32, alignment_mask: 0, form: ValueForm::Fixed };
 
-/// No shorter value is worth moving, and pglz refuses one that is not longer than the second.
-const LEAST_LEN: u32 = 25;
-const LEAST_COMPRESSED_LEN: u32 = 32;
+/// The shortest value that is worth moving to the TOAST table.
+const MIN_MOVED_LEN: u32 = 25;
+/// pglz compresses only values that are longer than this.
+const MIN_COMPRESSED_LEN: u32 = 32;
 
+/// Shortens a row by the rules of `heap_toast_insert_or_update`, working only with lengths.
 pub struct Toaster<'a> {
     pub columns: &'a [Column],
     pub layout: TupleLayout,
+    /// The table's `toast_tuple_target`.
     pub target: u64,
     pub has_toast_table: bool,
 }
 
 impl Toaster<'_> {
-    /// `compress` guesses a column's compressed length, and `save` gets the length of each value that
-    /// moves out. Says whether the outcome rests on such a guess.
+    /// Shortens `shape` towards the target. `compress` guesses the compressed length of a column,
+    /// and `save` is called with the length of each value that moves to the TOAST table. Returns
+    /// whether the result depends on a guess.
     pub fn fit(
         &self,
-        shape: &mut Shape,
+        shape: &mut RowShape,
         compress: impl Fn(usize) -> Option<u32>,
         mut save: impl FnMut(u32),
     ) -> bool {
         let mut has_guessed = false;
-        let mut move_out = |shape: &mut Shape, nth: usize| {
-            let Cell { len, form, .. } = std::mem::replace(&mut shape.cells[nth], POINTER);
-            save(len - if form == Form::Short { 1 } else { LONG_HEADER_LEN });
+        let mut move_out = |shape: &mut RowShape, nth: usize| {
+            let ValueShape { len, form, .. } = std::mem::replace(&mut shape.values[nth], POINTER);
+            save(len - if form == ValueForm::Short { 1 } else { LONG_HEADER_LEN });
         };
         let rounds = [
             (&[Strategy::Extended, Strategy::External][..], self.target),
@@ -46,23 +50,23 @@ impl Toaster<'_> {
         ];
         for (strategies, moving_target) in rounds {
             for nth in self.largest_first(shape, strategies) {
-                let cell = shape.cells[nth];
+                let value = shape.values[nth];
                 if shape.len(self.layout) <= self.target {
                     break;
-                } else if cell.form == Form::Compressed {
+                } else if value.form == ValueForm::Compressed {
                     continue;
                 }
                 let strategy = self.columns[nth].strategy;
-                if strategy != Strategy::External && cell.len > LEAST_COMPRESSED_LEN {
+                if strategy != Strategy::External && value.len > MIN_COMPRESSED_LEN {
                     has_guessed = true;
-                    let slack = self.columns[nth].storage.alignment as u8 - 1;
-                    shape.cells[nth] = compress(nth).map_or(cell, |len| Cell {
+                    let alignment_mask = self.columns[nth].storage.alignment as u8 - 1;
+                    shape.values[nth] = compress(nth).map_or(value, |len| ValueShape {
                         len,
-                        slack,
-                        form: Form::Compressed,
+                        alignment_mask,
+                        form: ValueForm::Compressed,
                     });
                 }
-                let is_too_long_alone = u64::from(shape.cells[nth].len) > self.target;
+                let is_too_long_alone = u64::from(shape.values[nth].len) > self.target;
                 if is_too_long_alone && strategy != Strategy::Main && self.has_toast_table {
                     move_out(shape, nth);
                 }
@@ -79,18 +83,19 @@ impl Toaster<'_> {
         has_guessed
     }
 
-    fn largest_first(&self, shape: &Shape, strategies: &[Strategy]) -> Vec<usize> {
+    fn largest_first(&self, shape: &RowShape, strategies: &[Strategy]) -> Vec<usize> {
         let is_candidate = |&nth: &usize| {
-            shape.cells[nth].len >= LEAST_LEN && strategies.contains(&self.columns[nth].strategy)
+            shape.values[nth].len >= MIN_MOVED_LEN && strategies.contains(&self.columns[nth].strategy)
         };
-        let mut candidates: Vec<_> = (0..shape.cells.len()).filter(is_candidate).collect();
-        candidates.sort_by_key(|&nth| std::cmp::Reverse(shape.cells[nth].len));
+        let mut candidates: Vec<_> = (0..shape.values.len()).filter(is_candidate).collect();
+        candidates.sort_by_key(|&nth| std::cmp::Reverse(shape.values[nth].len));
         candidates
     }
 }
 
-/// With its headers, if it would save the quarter that pglz asks for. LZ4 stands in for pglz, whose
-/// matches are too short to do better than 87 to 1.
+/// The length of `value` after compression, with its headers. `None` if that saves less than the
+/// quarter that pglz requires. LZ4 stands in for pglz, but is limited to 87 to 1, which is the best
+/// that pglz's short matches allow.
 pub fn compressed_len(value: &[u8]) -> Option<u32> {
     let len = lz4_flex::block::compress(value).len().max(value.len() / 87);
     (len * 4 <= value.len() * 3).then_some(len as u32 + 2 * LONG_HEADER_LEN)

@@ -1,20 +1,22 @@
-//! How many chains there are of each length: HOT chains, or the overflow pages of hash buckets.
+//! A histogram of chain lengths, for HOT chains and for the overflow pages of hash buckets.
 
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 /// How many chains have each length.
 #[derive(Clone, Debug, Default, JsonSchema)]
-#[schemars(with = "Vec<Bucket>")]
+#[schemars(with = "Vec<ChainCount>")]
 pub struct ChainLengths(Vec<u64>);
 
+/// The number of chains that have one length.
 #[derive(Serialize, JsonSchema)]
-struct Bucket {
+struct ChainCount {
     length: usize,
     count: u64,
 }
 
 impl ChainLengths {
+    /// Counts one chain.
     pub fn add(&mut self, length: usize) {
         self.add_many(length, 1);
     }
@@ -26,6 +28,7 @@ impl ChainLengths {
         self.0[length] += count;
     }
 
+    /// Adds all the chains that `other` has counted.
     pub fn merge(&mut self, other: &Self) {
         other.iter().for_each(|(length, count)| self.add_many(length, count));
     }
@@ -38,6 +41,6 @@ impl ChainLengths {
 
 impl Serialize for ChainLengths {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.iter().map(|(length, count)| Bucket { length, count }))
+        serializer.collect_seq(self.iter().map(|(length, count)| ChainCount { length, count }))
     }
 }

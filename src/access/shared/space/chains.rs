@@ -9,25 +9,29 @@ use crate::{
     cluster::{Block, Faults, ForkFiles, PageReader},
 };
 
+/// The role of a page in the chains of its index.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ChainPlace {
-    /// Damaged or unreadable, and reported already.
+    /// The page is damaged or unreadable, which has been reported already.
     #[default]
     Unknown,
     /// A page that no link may lead to.
     Outside,
+    /// The first page of a btree level or of a hash bucket.
     Head,
+    /// A later page of a chain.
     Follower,
+    /// A page that [`walk`] has already passed.
     Visited,
 }
 
-/// What the first pass keeps of each page.
+/// What the first pass over an index keeps for each page, to follow the chains afterwards.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PageLink {
-    /// 0 is none, since block 0 is the metapage.
+    /// The next page of the chain. 0 means none, since block 0 is the metapage.
     pub next: BlockNumber,
     pub items: u16,
-    /// The same along a chain: a btree's level, or the low bits of a bucket.
+    /// A number that all pages of a chain share: the btree level, or the low bits of the bucket.
     pub group: u8,
     pub place: ChainPlace,
 }
@@ -35,12 +39,13 @@ pub struct PageLink {
 impl PageLink {
     pub const OUTSIDE: Self = Self { next: 0, items: 0, group: 0, place: ChainPlace::Outside };
 
-    /// With its place in the order of the leaves.
+    /// The bytes of memory for each page: its link, and its place in the ordered list of leaves.
     pub const MEMORY: u64 = (size_of::<Self>() + size_of::<BlockNumber>()) as u64;
 }
 
-/// Visits every page that belongs in a chain once, saying whether it starts one. After a broken
-/// link, the pages beyond it come as chains of their own. Says whether every chain was whole.
+/// Calls `visit` once for each page of each chain, with true for the first page of a chain. The
+/// pages beyond a broken link are visited as separate chains. Returns whether every chain was
+/// unbroken.
 pub fn walk(
     fork: &ForkFiles,
     mut links: Vec<PageLink>,
@@ -53,10 +58,9 @@ pub fn walk(
             if links[start as usize].place != starts {
                 continue;
             }
-            // One fault is one finding: a break elsewhere explains this one.
+            // Report a page without a link to it only if no other break explains it.
             if starts == ChainPlace::Follower && std::mem::replace(&mut is_whole, false) {
-                report(
-                    fork,
+                report_bad_link(fork,
                     start,
                     defect!(IndexLinkInvalid, "no link leads to this page"),
                     faults,
@@ -67,7 +71,7 @@ pub fn walk(
                 let link = links[block as usize];
                 visit(block, link, block == start);
                 links[block as usize].place = ChainPlace::Visited;
-                match fault_in(link, &links) {
+                match link_defect(link, &links) {
                     None if link.next != 0
                         && links[link.next as usize].place == ChainPlace::Follower =>
                     {
@@ -75,7 +79,7 @@ pub fn walk(
                     }
                     Some(defect) if starts == ChainPlace::Head => {
                         is_whole = false;
-                        break report(fork, block, defect, faults);
+                        break report_bad_link(fork, block, defect, faults);
                     }
                     _ => break,
                 }
@@ -85,7 +89,8 @@ pub fn walk(
     is_whole
 }
 
-fn fault_in(link: PageLink, links: &[PageLink]) -> Option<Defect> {
+/// What is wrong with the link to the next page, if anything.
+fn link_defect(link: PageLink, links: &[PageLink]) -> Option<Defect> {
     let next = Some(link.next).filter(|&next| next != 0)?;
     let problem = match links.get(next as usize) {
         None => format!("beyond the last block, {}", links.len() - 1),
@@ -93,7 +98,7 @@ fn fault_in(link: PageLink, links: &[PageLink]) -> Option<Defect> {
             ChainPlace::Unknown => return None,
             ChainPlace::Follower if target.group == link.group => return None,
             ChainPlace::Visited => {
-                "which was already passed: there is a cycle, or two pages lead there".into()
+                "which was already visited: the links form a cycle, or two pages link to that block".into()
             }
             ChainPlace::Outside => "which is not in use".into(),
             ChainPlace::Head | ChainPlace::Follower => {
@@ -104,33 +109,36 @@ fn fault_in(link: PageLink, links: &[PageLink]) -> Option<Defect> {
     Some(defect!(IndexLinkInvalid, "its link to the next page leads to block {next}, {problem}"))
 }
 
-/// A build writes the metapage last, and a concurrent one that fails leaves its index behind.
+/// Whether the index is what a failed CREATE INDEX CONCURRENTLY left behind: it is invalid, and
+/// lacks the metapage, which a build writes last.
 pub fn is_half_built(fork: &ForkFiles) -> bool {
     let mut pages = PageReader::random(fork);
     fork.relation.index.as_ref().is_some_and(|facts| !facts.indisvalid)
         && (fork.len == 0 || matches!(pages.read(0, &mut Faults::new(fork)), Block::New(_)))
 }
 
-/// Reports a bad link on a page, unless that page may be ahead of the others on disk.
-pub fn report(fork: &ForkFiles, block: BlockNumber, defect: Defect, faults: &mut Faults) {
+/// Reports a bad link on a page. If the page may be newer than the other pages on disk, the link is
+/// no proof of damage, and this adds only a note.
+pub fn report_bad_link(fork: &ForkFiles, block: BlockNumber, defect: Defect, faults: &mut Faults) {
     let (relation, mut pages) = (fork.relation, PageReader::random(fork));
     let page = pages.read(block, &mut faults.fresh()).page();
     if relation.staleness().is_some()
         || page.is_some_and(|page| relation.trust().is_ahead_of_checkpoint(&page))
     {
         let label = relation.label();
-        relation.journal().note(format!("{label} was being changed, so some of its links lead to pages that are not on disk yet."));
+        relation.journal().note(format!("The server was changing {label}, so some of its links lead to pages that are not on disk yet."));
     } else if !is_half_built(fork) {
         faults.report(block, None, defect);
     }
 }
 
-/// A damaged page, or one with a wrong magic number, has been reported as that already.
-pub fn report_lost_metapage(index: &MeasuredIndex, frames: &PageSpace, faults: &mut Faults) {
+/// Reports an index that has no metapage. Says nothing if a page was skipped: a damaged page, or
+/// one with a wrong magic number, has been reported already.
+pub fn report_lost_metapage(index: &MeasuredIndex, pages: &PageSpace, faults: &mut Faults) {
     let starts_later = index.fork.segments.first().is_some_and(|first| first.blocks.start > 0);
     // A REINDEX since the checkpoint leaves the old file empty.
     let was_replaced = index.fork.len == 0 && index.fork.relation.trust().may_yet_change();
-    if frames.space.metapage == 0 && frames.skipped_pages == 0 && !starts_later && !was_replaced {
-        report(index.fork, 0, defect!(MetapageInvalid, "block 0 is not a metapage"), faults);
+    if pages.space.metapage == 0 && pages.skipped_pages == 0 && !starts_later && !was_replaced {
+        report_bad_link(index.fork, 0, defect!(MetapageInvalid, "block 0 is not a metapage"), faults);
     }
 }

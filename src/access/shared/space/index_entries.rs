@@ -1,4 +1,4 @@
-//! What reading an index's entries needs, and what it gives.
+//! The input and the results of the second pass over an index, which reads its entries.
 
 use super::live_rows::{LiveRows, Store};
 use crate::{
@@ -7,7 +7,7 @@ use crate::{
     cluster::{Column, Relation},
 };
 
-/// What the second pass needs to know of an index's table.
+/// What the second pass over an index needs to know about the index's table.
 pub struct TableFacts<'a> {
     pub relation: &'a Relation,
     pub columns: Option<&'a [Column]>,
@@ -15,37 +15,39 @@ pub struct TableFacts<'a> {
     pub rules: RebuildRules,
     pub rows: &'a LiveRows,
     pub store: &'a Store,
-    /// Why some of its rows could not be told live or dead.
+    /// Why some of the table's rows could not be classified as live or dead.
     pub doubts: Vec<&'static str>,
 }
 
-/// What the second pass is given.
+/// The input of the second pass over an index.
 pub struct EntryInput<'a> {
     /// `None` when the table cannot be read.
     pub table: Option<TableFacts<'a>>,
-    /// How many threads may read this index, while others are read beside it.
+    /// How many threads may read this index. Other indexes are read at the same time.
     pub threads: usize,
+    /// The index's own columns, if they are known.
     pub columns: Option<&'a [Column]>,
 }
 
 counters! {
-    /// What the second pass counts.
+    /// What the second pass over an index counts.
     EntryCounts {
-        /// Heap TIDs.
+        /// The heap TIDs. A posting list has several.
         count: u64,
         dead_count: u64,
-        /// The bytes that removing the dead ones would free, apart from killed items.
+        /// The bytes that removing the dead entries would free, not counting items marked
+        /// `LP_DEAD`.
         dead_len: u64,
         posting_lists: u64,
-        /// Against storing each TID of a posting list as an item of its own.
+        /// The bytes that posting lists save, compared with a separate item for each TID.
         saved_len: u64,
         damaged_count: u64,
     }
 }
 
-/// The size after REINDEX.
-pub struct Rebuild {
+/// The predicted size of an index after REINDEX.
+pub struct IndexRebuild {
     pub blocks: u64,
-    /// Why it is only an estimate.
+    /// Why the size is only an estimate. Empty if it is exact.
     pub doubts: Vec<&'static str>,
 }

@@ -12,41 +12,47 @@ const PAGE: u64 = BLOCK_SIZE as u64;
 /// What an access method needs to know to account for an index's pages.
 pub struct MeasuredIndex<'a> {
     pub fork: &'a ForkFiles<'a>,
-    /// `None` for a method that has no such setting.
+    /// `None` for an access method that has no fillfactor.
     pub fillfactor: Option<u8>,
-    /// Whether each page's link is kept, so that the chains can be followed after the scan.
+    /// Whether the scan keeps each page's link to the next, so that the chains of pages can be
+    /// followed afterwards.
     pub keeps_links: bool,
 }
 
 impl MeasuredIndex<'_> {
-    /// The free bytes that a build leaves on each page of entries.
+    /// The bytes that an index build leaves free on each page of entries, because of the
+    /// fillfactor.
     pub fn reserve(&self) -> u64 {
         reserved_by(self.fillfactor) as u64
     }
 }
 
 counters! {
+    /// The space and the counts of one index page, or their sum over many pages.
     PageSpace {
         space: Space,
-        /// The free space that fillfactor keeps.
+        /// The part of the free space that the fillfactor reserves.
         reserved_len: u64,
-        /// On pages of entries, without high keys.
+        /// The items on pages of entries, without high keys.
         items: u64,
-        /// Marked dead by a scan that found their rows dead.
+        /// Items that an index scan marked `LP_DEAD`, because it found their rows dead.
         killed_items: u64,
         deleted_pages: u64,
+        /// Pages that are all zeros.
         new_pages: u64,
         read_pages: u64,
+        /// Pages that are damaged or unreadable.
         skipped_pages: u64,
     }
 }
 
 impl PageSpace {
+    /// A metapage, all of which counts as overhead.
     pub fn metapage() -> Self {
         Self::all(Space { metapage: PAGE, ..Space::default() })
     }
 
-    /// A page that is free to use again.
+    /// A page that is free for reuse.
     pub fn unused() -> Self {
         Self::all(Space { free: PAGE, ..Space::default() })
     }
@@ -56,12 +62,13 @@ impl PageSpace {
         Self::all(Space { structure: PAGE, ..Space::default() })
     }
 
-    /// A page that is all of this space.
+    /// A page that is divided as in `space`, with every count zero.
     pub fn all(space: Space) -> Self {
         Self { space, ..Self::default() }
     }
 
-    /// A page whose items are entries, after a high key if it has one.
+    /// A page whose items are index entries, after the high key if it has one. `reserve` is from
+    /// [`MeasuredIndex::reserve`].
     #[inline]
     pub fn of_entries(page: &Page, has_high_key: bool, reserve: u64) -> Self {
         let (area, free) = (page.item_area().len() as u64, page.gap().len() as u64);

@@ -14,10 +14,11 @@ use std::{
 use super::row_set::RowSet;
 use crate::base::types::{BlockNumber, Tid};
 
-/// The memory that the tables in one batch share. What does not fit goes to a nameless temporary
-/// file, where each lookup costs a read.
+/// Holds the bitmaps of all the tables in one batch, within a memory limit. What does not fit goes
+/// to an unnamed temporary file, where each lookup costs a read.
 pub struct Store {
-    unspent: AtomicU64,
+    /// The bytes of memory that may still be used.
+    memory_left: AtomicU64,
     spill: OnceLock<io::Result<File>>,
     spill_len: AtomicU64,
     has_failed: AtomicBool,
@@ -25,37 +26,38 @@ pub struct Store {
 
 enum Bits {
     InMemory(Box<[u8]>),
-    /// At this offset.
+    /// The offset in the temporary file.
     Spilled(u64),
 }
 
-/// A run of blocks, with the same number of bytes for each.
-struct Piece {
+/// The bitmaps of a run of blocks. Each block has `stride` bytes.
+struct RunBits {
     blocks: Range<BlockNumber>,
     stride: usize,
     bits: Bits,
-    /// Its pages of zeros, where the caller wants to know of entries that point at them.
+    /// The all-zero pages of the run, if the caller wants to know whether an entry points to one.
     zeroed: Vec<Range<BlockNumber>>,
 }
 
 impl Store {
+    /// A store that keeps up to `memory` bytes in memory.
     pub fn new(memory: u64) -> Self {
         Self {
-            unspent: memory.into(),
+            memory_left: memory.into(),
             spill: OnceLock::new(),
             spill_len: 0.into(),
             has_failed: false.into(),
         }
     }
 
-    /// Whether the temporary file could not be written or read, so that answers were wrong.
+    /// Whether the temporary file could not be written or read. If so, lookups gave wrong answers.
     pub fn has_failed(&self) -> bool {
         self.has_failed.load(Relaxed)
     }
 
     fn keep(&self, bytes: Vec<u8>) -> Bits {
         let len = bytes.len() as u64;
-        if self.unspent.fetch_update(Relaxed, Relaxed, |unspent| unspent.checked_sub(len)).is_ok() {
+        if self.memory_left.fetch_update(Relaxed, Relaxed, |memory_left| memory_left.checked_sub(len)).is_ok() {
             return Bits::InMemory(bytes.into());
         }
         let offset = self.spill_len.fetch_add(len, Relaxed);
@@ -75,44 +77,47 @@ impl Store {
     }
 }
 
-/// In block order.
+/// The line pointers of a table at which an index entry finds a row that is not dead.
 #[derive(Default)]
 pub struct LiveRows {
-    pieces: Vec<Piece>,
+    /// In block order.
+    runs: Vec<RunBits>,
     was_asked_about_gap: AtomicBool,
 }
 
 impl LiveRows {
+    /// The rows of one run of blocks. `pages` has a set for each of `blocks`.
     pub fn of_run(blocks: Range<BlockNumber>, pages: &[RowSet], store: &Store) -> Self {
         let stride = pages.iter().map(|page| page.as_bytes().len()).max().unwrap_or(0).max(1);
         let mut bytes = vec![0; stride * pages.len()];
         for (page, slot) in pages.iter().zip(bytes.chunks_mut(stride)) {
             slot[..page.as_bytes().len()].copy_from_slice(page.as_bytes());
         }
-        let piece = Piece { blocks, stride, bits: store.keep(bytes), zeroed: Vec::new() };
-        Self { pieces: vec![piece], ..Self::default() }
+        let run = RunBits { blocks, stride, bits: store.keep(bytes), zeroed: Vec::new() };
+        Self { runs: vec![run], ..Self::default() }
     }
 
-    /// For a single run.
+    /// Marks the all-zero pages of a single run, for [`Self::was_asked_about_gap`].
     pub fn with_zeroed(mut self, zeroed: &[Range<BlockNumber>]) -> Self {
-        self.pieces.iter_mut().for_each(|piece| piece.zeroed = zeroed.into());
+        self.runs.iter_mut().for_each(|run| run.zeroed = zeroed.into());
         self
     }
 
-    /// Whether an entry has pointed at a page of zeros, or at one that no file holds.
+    /// Whether an index entry has pointed to an all-zero page, or to a block that no file holds.
     pub fn was_asked_about_gap(&self) -> bool {
         self.was_asked_about_gap.load(Relaxed)
     }
 
+    /// Adds the rows of later blocks.
     pub fn append(&mut self, mut later: Self) {
-        self.pieces.append(&mut later.pieces);
+        self.runs.append(&mut later.runs);
     }
 
-    /// `in_gaps` stands for the blocks that no file holds.
+    /// A cursor for one thread. `in_gaps` is the set to assume for a block in a missing segment.
     pub fn cursor<'a>(&'a self, store: &'a Store, in_gaps: &'a RowSet) -> RowCursor<'a> {
-        let Self { pieces, was_asked_about_gap } = self;
+        let Self { runs, was_asked_about_gap } = self;
         RowCursor {
-            pieces,
+            runs,
             was_asked_about_gap,
             store,
             in_gaps,
@@ -123,25 +128,27 @@ impl LiveRows {
     }
 }
 
-/// One thread's way in. Neighbouring entries often point into the same block.
+/// Looks up TIDs in [`LiveRows`]. It remembers the last block, because neighbouring index entries
+/// often point to the same block.
 pub struct RowCursor<'a> {
-    pieces: &'a [Piece],
+    runs: &'a [RunBits],
     was_asked_about_gap: &'a AtomicBool,
     store: &'a Store,
     in_gaps: &'a RowSet,
     block: Option<BlockNumber>,
-    /// That block's bits; if `None`, they are in `copy`.
+    /// The bitmap of `block`. `None` if it was read from the temporary file into `copy`.
     in_memory: Option<&'a [u8]>,
     copy: Vec<u8>,
 }
 
 impl RowCursor<'_> {
+    /// Whether an index entry that points to `tid` finds a row that is not dead.
     #[inline(always)]
     pub fn is_alive(&mut self, tid: Tid) -> bool {
         RowSet::bytes_contain(self.bytes_of(tid.block), tid.lp)
     }
 
-    /// Those of its [`RowSet`].
+    /// The bitmap of a block, for [`RowSet::bytes_contain`].
     #[inline(always)]
     pub fn bytes_of(&mut self, block: BlockNumber) -> &[u8] {
         if self.block != Some(block) {
@@ -151,26 +158,27 @@ impl RowCursor<'_> {
     }
 
     fn seek(&mut self, block: BlockNumber) {
-        // All pieces but the last of a segment are as long as the first.
+        // All runs have the same length, except the last of a segment. So a division usually finds
+        // the run.
         let guess = self
-            .pieces
+            .runs
             .first()
-            .and_then(|first| self.pieces.get((block / first.blocks.len() as u32) as usize));
+            .and_then(|first| self.runs.get((block / first.blocks.len() as u32) as usize));
         let search =
-            || self.pieces.get(self.pieces.partition_point(|piece| piece.blocks.end <= block));
+            || self.runs.get(self.runs.partition_point(|run| run.blocks.end <= block));
         self.block = Some(block);
-        let piece = guess.filter(|piece| piece.blocks.contains(&block)).or_else(search);
-        let is_in_gap = |piece: &Piece| {
-            block < piece.blocks.start || piece.zeroed.iter().any(|run| run.contains(&block))
+        let run = guess.filter(|run| run.blocks.contains(&block)).or_else(search);
+        let is_in_gap = |run: &RunBits| {
+            block < run.blocks.start || run.zeroed.iter().any(|zeroed| zeroed.contains(&block))
         };
-        if piece.is_none_or(is_in_gap) {
+        if run.is_none_or(is_in_gap) {
             self.was_asked_about_gap.store(true, Relaxed);
         }
-        self.in_memory = match piece {
-            // VACUUM cut the table's end off.
+        self.in_memory = match run {
+            // The block is past the end of the table, which VACUUM has truncated.
             None => Some(&[]),
-            Some(piece) if block < piece.blocks.start => Some(self.in_gaps.as_bytes()),
-            Some(Piece { blocks, stride, bits, .. }) => {
+            Some(run) if block < run.blocks.start => Some(self.in_gaps.as_bytes()),
+            Some(RunBits { blocks, stride, bits, .. }) => {
                 let start = (block - blocks.start) as usize * stride;
                 match bits {
                     Bits::InMemory(bytes) => Some(&bytes[start..start + stride]),

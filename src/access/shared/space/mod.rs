@@ -1,4 +1,4 @@
-//! The figures in which every access method accounts for its space.
+//! The types in which every access method reports how its pages are used.
 
 mod chain_lengths;
 pub mod chains;
@@ -14,9 +14,9 @@ mod usage;
 pub use chain_lengths::ChainLengths;
 pub use dead_tuple::{DeadTuple, DeathCause};
 pub use heat::HeatMap;
-pub use index_entries::{EntryCounts, EntryInput, Rebuild, TableFacts};
+pub use index_entries::{EntryCounts, EntryInput, IndexRebuild, TableFacts};
 pub use index_pages::{MeasuredIndex, PageSpace};
 pub use live_rows::{LiveRows, RowCursor, Store};
 pub use row_set::RowSet;
-pub use simd_scan::{SimdScan, Verdict};
-pub use usage::{Items, PageUsage, Space, Usage};
+pub use simd_scan::{SimdScan, TupleMasks};
+pub use usage::{ItemTotals, PageUsage, Space, Usage};

@@ -1,10 +1,11 @@
-//! Summing the tuples of a page whose flags alone tell their fate, as nearly all do.
+//! The fast path of a table scan. It sums, eight at a time, the tuples whose header flags alone
+//! show whether they are live or dead. Nearly all tuples are of that kind.
 
 use wide::i32x4;
 
 use super::{
     row_set::RowSet,
-    usage::{Items, Space, Usage},
+    usage::{ItemTotals, Space, Usage},
 };
 use crate::{
     base::types::OffsetNumber,
@@ -14,65 +15,71 @@ use crate::{
     },
 };
 
-/// An engine's word on eight line pointers. At most one of the first four holds for each, and the
-/// first two only for sound tuples.
+/// SIMD masks in which an access method classifies eight line pointers. At most one of the first
+/// four masks is set for each line pointer. Only a sound tuple may be marked live or dead.
 #[derive(Default)]
-pub struct Verdict {
+pub struct TupleMasks {
     pub is_live: Lanes,
     pub is_dead: Lanes,
     pub is_unused_pointer: Lanes,
     pub is_dead_pointer: Lanes,
-    /// It has no null, no TOAST pointer, and not heap's mark of an update.
+    /// The tuple has no NULL and no TOAST pointer, and on heap it lacks `HEAP_UPDATED`.
     pub is_plain: Lanes,
 }
 
-/// Of the page last sifted.
+/// Scans one page at a time, and remembers which of its line pointers need more work.
 pub struct SimdScan {
+    /// The tuples that were classified as dead.
     pub dead: RowSet,
-    others: RowSet,
+    /// The line pointers that were not classified.
+    unclassified: RowSet,
+    /// The number of line pointers on the page.
     count: usize,
 }
 
 impl SimdScan {
-    pub const EMPTY: Self = Self { dead: RowSet::NONE, others: RowSet::NONE, count: 0 };
+    pub const EMPTY: Self = Self { dead: RowSet::NONE, unclassified: RowSet::NONE, count: 0 };
 
-    /// Sums all that `judge` has a verdict on. `live` is left with the live tuples and the others.
+    /// Sums the line pointers that `classify` can classify. Sets `live` to the live tuples and the
+    /// unclassified line pointers. The caller must go through the unclassified ones with
+    /// [`Self::next_unclassified`].
     #[inline(always)]
-    pub fn sift(
+    pub fn scan(
         &mut self,
         page: &Page,
         rules: TupleRules,
         live: &mut RowSet,
-        judge: impl Fn(&TupleLanes) -> Verdict,
-    ) -> Items {
+        classify: impl Fn(&TupleLanes) -> TupleMasks,
+    ) -> ItemTotals {
         self.count = page.line_pointer_count();
         let live = live.blank_bytes(self.count);
-        let (dead, others) =
-            (self.dead.blank_bytes(self.count), self.others.blank_bytes(self.count));
-        let slack = all(rules.item.alignment as u16 - 1);
+        let (dead, unclassified) =
+            (self.dead.blank_bytes(self.count), self.unclassified.blank_bytes(self.count));
+        let alignment_mask = all(rules.item.alignment as u16 - 1);
         let [mut live_len, mut dead_len, mut header_len, mut aligned_len] = [i32x4::ZERO; _];
         let [mut live_count, mut dead_count, mut unused_pointers, mut dead_pointers] =
             [Lanes::ZERO; _];
         let (mut longest, mut is_varied) = (Lanes::ZERO, Lanes::ZERO);
         for nth in 0..live.len() {
             let tuples = TupleLanes::of(page, rules, nth);
-            let Verdict { is_live, is_dead, is_unused_pointer, is_dead_pointer, is_plain } =
-                judge(&tuples);
-            // A condition is minus one where it holds. A dot product widens, so no sum overflows.
+            let TupleMasks { is_live, is_dead, is_unused_pointer, is_dead_pointer, is_plain } =
+                classify(&tuples);
+            // A mask is -1 in each lane where it is set, so subtracting it counts. A dot product
+            // widens to 32 bits, so no sum overflows.
             live_len -= is_live.dot(tuples.lp_len);
             dead_len -= is_dead.dot(tuples.lp_len);
             header_len -= is_live.dot(tuples.t_hoff);
-            aligned_len -= (is_live | is_dead).dot((tuples.lp_len + slack) & !slack);
+            aligned_len -= (is_live | is_dead).dot((tuples.lp_len + alignment_mask) & !alignment_mask);
             live_count -= is_live;
             dead_count -= is_dead;
             unused_pointers -= is_unused_pointer;
             dead_pointers -= is_dead_pointer;
-            let is_left = tuples.exist() & !(is_dead | is_unused_pointer | is_dead_pointer);
+            let may_be_live = tuples.exist() & !(is_dead | is_unused_pointer | is_dead_pointer);
             longest = longest.max(is_live & tuples.lp_len);
-            is_varied |= is_left & !(is_live & is_plain);
-            live[nth] = is_left.to_bitmask() as u8;
+            is_varied |= may_be_live & !(is_live & is_plain);
+            live[nth] = may_be_live.to_bitmask() as u8;
             dead[nth] = is_dead.to_bitmask() as u8;
-            others[nth] = (is_left & !is_live).to_bitmask() as u8;
+            unclassified[nth] = (may_be_live & !is_live).to_bitmask() as u8;
         }
         let (live, dead) = (live_len.reduce_add() as u64, dead_len.reduce_add() as u64);
         let usage = Usage {
@@ -87,14 +94,14 @@ impl SimdScan {
         let is_uniform = is_varied.none()
             && live == usage.tuple_count * longest.reduce_max() as u64
             && self.count <= RowSet::LAST.into();
-        Items { usage, aligned_len: aligned_len.reduce_add() as u64, has_damage: false, is_uniform }
+        ItemTotals { usage, aligned_len: aligned_len.reduce_add() as u64, has_damage: false, is_uniform }
     }
 
-    /// The first line pointer after `lp` that needs a closer look.
+    /// The first line pointer after `lp` that the last scan did not classify.
     #[inline(always)]
-    pub fn other_after(&self, lp: OffsetNumber) -> Option<OffsetNumber> {
-        let unsifted = || lp.max(RowSet::LAST) + 1;
-        Some(self.others.first_after(lp).unwrap_or_else(unsifted))
+    pub fn next_unclassified(&self, lp: OffsetNumber) -> Option<OffsetNumber> {
+        let not_scanned = || lp.max(RowSet::LAST) + 1;
+        Some(self.unclassified.first_after(lp).unwrap_or_else(not_scanned))
             .filter(|&lp| usize::from(lp) <= self.count)
     }
 }
@@ -106,7 +113,8 @@ mod tests {
     use super::*;
     use crate::format::{decode::Reader, heap, page::BLOCK_SIZE, zheap};
 
-    /// Line pointers and headers near enough to sound ones for every rule to decide some.
+    /// Random pages that are close enough to sound ones that every rule accepts some tuples and
+    /// rejects others.
     fn pages() -> impl Strategy<Value = Vec<u8>> {
         let lp_off = prop_oneof![4 => (0..1024_u32).prop_map(|n| n * 8), 1 => 8150..8200_u32, 1 => 0..0x8000_u32];
         let lp_len = prop_oneof![4 => 0..64_u32, 1 => 0..0x8000_u32];
@@ -129,12 +137,12 @@ mod tests {
         )
     }
 
-    fn agrees(page: &Page, rules: TupleRules, sound_hoff: impl Fn(&[u8]) -> Option<u8>) {
-        let (mut sieve, mut live) = (SimdScan::EMPTY, RowSet::ANY);
-        let judge =
-            |tuples: &TupleLanes| Verdict { is_live: tuples.is_sound, ..Verdict::default() };
-        let usage = sieve.sift(page, rules, &mut live, judge).usage;
-        let (mut sums, mut others) = ([0; 3], Vec::new());
+    fn assert_matches_parser(page: &Page, rules: TupleRules, sound_hoff: impl Fn(&[u8]) -> Option<u8>) {
+        let (mut simd, mut live) = (SimdScan::EMPTY, RowSet::ANY);
+        let classify =
+            |tuples: &TupleLanes| TupleMasks { is_live: tuples.is_sound, ..TupleMasks::default() };
+        let usage = simd.scan(page, rules, &mut live, classify).usage;
+        let (mut sums, mut unclassified) = ([0; 3], Vec::new());
         for (lp, pointer) in page.line_pointers() {
             match page.normal_item(pointer, rules.item).and_then(&sound_hoff) {
                 Some(t_hoff) if lp <= RowSet::LAST => {
@@ -144,23 +152,23 @@ mod tests {
                         sums[2] + u64::from(t_hoff),
                     ];
                 }
-                _ => others.push(lp),
+                _ => unclassified.push(lp),
             }
         }
         assert_eq!([usage.tuple_count, usage.space.live, usage.tuple_header_len], sums);
-        let listed = std::iter::successors(sieve.other_after(0), |&lp| sieve.other_after(lp));
-        assert_eq!(listed.collect::<Vec<_>>(), others);
+        let listed = std::iter::successors(simd.next_unclassified(0), |&lp| simd.next_unclassified(lp));
+        assert_eq!(listed.collect::<Vec<_>>(), unclassified);
     }
 
     proptest! {
         #[test]
-        fn it_finds_the_tuples_sound_that_the_parsers_do(bytes in pages()) {
+        fn accepts_the_same_tuples_as_the_parsers(bytes in pages()) {
             let page = Page::new(bytes[..].try_into().unwrap());
-            agrees(&page, heap::TUPLE_RULES, |tuple| {
+            assert_matches_parser(&page, heap::TUPLE_RULES, |tuple| {
                 let header = heap::TupleHeader::of(tuple)?;
                 header.fits(tuple.len()).then_some(header.t_hoff)
             });
-            agrees(&page, zheap::tuple::TUPLE_RULES, |tuple| {
+            assert_matches_parser(&page, zheap::tuple::TUPLE_RULES, |tuple| {
                 let header = zheap::tuple::ZheapTupleHeader::read(&mut Reader::new(tuple)).ok()?;
                 header.fits(tuple.len()).then_some(header.t_hoff)
             });

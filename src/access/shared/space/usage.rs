@@ -1,4 +1,4 @@
-//! Where a table's bytes are.
+//! How the bytes of a table's pages are divided between rows, free space and overhead.
 
 use crate::{
     base::{
@@ -12,28 +12,30 @@ use crate::{
 };
 
 counters! {
-    /// Every byte is in exactly one of these.
+    /// Bytes by what they are used for. Every byte is counted in exactly one field.
     Space {
         live: u64,
         dead: u64,
-        /// Rows of unknown state, and whatever is damaged or unreadable.
+        /// Rows whose state is unknown, and anything that is damaged or unreadable.
         unknown: u64,
         free: u64,
-        /// With a sequence's special space.
+        /// Page headers, and the special space of index and sequence pages.
         page_headers: u64,
         line_pointers: u64,
-        /// From the end of each tuple to where the next may start.
+        /// The alignment padding after tuples.
         padding: u64,
         /// zheap's transaction slots on its data pages.
         slots: u64,
         metapage: u64,
+        /// zheap's pages of extra transaction slots.
         tpd_pages: u64,
-        /// What an index keeps to find its entries: upper levels, high keys, bitmaps.
+        /// What an index needs to find its entries: upper levels, high keys and bitmap pages.
         structure: u64,
     }
 }
 
 impl Space {
+    /// The bytes that are neither rows nor free space.
     pub fn overhead(&self) -> u64 {
         self.page_headers
             + self.line_pointers
@@ -44,13 +46,14 @@ impl Space {
             + self.structure
     }
 
+    /// The sum of all the fields, which is the size of the pages that were counted.
     pub fn total(&self) -> u64 {
         self.live + self.dead + self.unknown + self.free + self.overhead()
     }
 }
 
 counters! {
-    /// What some pages hold.
+    /// The space, tuples and line pointers of one table page, or their sum over many pages.
     Usage {
         space: Space,
         tuple_count: u64,
@@ -59,7 +62,7 @@ counters! {
         unknown_tuple_len: u64,
         /// The part of `space.live` that is tuple headers.
         tuple_header_len: u64,
-        /// As `pgstattuple` counts it.
+        /// The free space as `pgstattuple` counts it.
         free_space: u64,
         /// The part of `space.free` that lies between tuples.
         free_in_holes: u64,
@@ -69,22 +72,25 @@ counters! {
     }
 }
 
+/// The usage of one table page, with the facts that cannot be summed over pages.
 pub struct PageUsage {
     pub usage: Usage,
-    /// What the free space map ought to record.
-    pub offered: u16,
-    /// Whether it has no line pointer in use, so that VACUUM could cut it off the end.
+    /// The free bytes that an insert could use. The free space map should record this.
+    pub usable_free: u16,
+    /// Whether no line pointer is in use, so that VACUUM could truncate the page.
     pub is_empty: bool,
-    /// Whether its live tuples are known to be plain and of one length, so that any stands for all.
+    /// Whether all live tuples are known to have one length, and to be plain as `TupleMasks`
+    /// defines it. The simulation of VACUUM FULL then need not read each of them.
     pub is_uniform: bool,
 }
 
 impl PageUsage {
+    /// A page that is damaged or unreadable.
     pub fn unknown() -> Self {
         let space = Space { unknown: BLOCK_SIZE as u64, ..Space::default() };
         Self {
             usage: Usage { space, ..Usage::default() },
-            offered: 0,
+            usable_free: 0,
             is_empty: false,
             is_uniform: false,
         }
@@ -95,39 +101,40 @@ impl PageUsage {
         let space = Space { free: BLOCK_SIZE as u64, ..Space::default() };
         Self {
             usage: Usage { space, ..Usage::default() },
-            offered: BLOCK_SIZE as u16,
+            usable_free: BLOCK_SIZE as u16,
             is_empty: true,
             is_uniform: false,
         }
     }
 }
 
-/// What the line pointers of one page add up to.
+/// The sums over the line pointers of one page, from which its [`PageUsage`] is made.
 #[derive(Default)]
-pub struct Items {
-    /// With the bytes of the live and the dead tuples in its `space`, and no others yet.
+pub struct ItemTotals {
+    /// In its `space`, only `live` and `dead` are filled in so far.
     pub usage: Usage,
-    /// Of all the tuples that are sound, each with its padding.
+    /// The bytes of all the sound tuples, each with its padding.
     pub aligned_len: u64,
     pub has_damage: bool,
     pub is_uniform: bool,
 }
 
-impl Items {
-    /// Accounts for the rest of the page. `offered` is the free space that an insert could use.
+impl ItemTotals {
+    /// Accounts for the rest of the page. `usable_free` is the free space that an insert could use.
+    /// Fails if the tuples take more bytes than the page has for them.
     #[inline(always)]
-    pub fn close(self, page: &Page, offered: usize) -> Result<PageUsage, Defect> {
+    pub fn into_page_usage(self, page: &Page, usable_free: usize) -> Result<PageUsage, Defect> {
         let Self { mut usage, aligned_len, has_damage, is_uniform } = self;
         let area = page.item_area().len() as u64;
         let unclaimed = area.checked_sub(aligned_len).ok_or_else(|| {
             defect!(
                 ItemsOverlap,
-                "the tuples take {aligned_len} bytes, and the page has {area} for them"
+                "the tuples take {aligned_len} bytes, but the page has only {area} bytes for tuples"
             )
         })?;
-        // What no sound tuple claims is a hole, unless it may be a damaged one.
+        // Bytes outside every sound tuple are holes, unless they may belong to a damaged tuple.
         usage.free_in_holes = if has_damage { 0 } else { unclaimed };
-        usage.free_space = offered as u64;
+        usage.free_space = usable_free as u64;
         let Space { live, dead, .. } = usage.space;
         usage.space = Space {
             unknown: usage.unknown_tuple_len + unclaimed - usage.free_in_holes,
@@ -139,6 +146,6 @@ impl Items {
         };
         let is_empty =
             usage.unused_line_pointers == usage.space.line_pointers / LinePointer::LEN as u64;
-        Ok(PageUsage { usage, offered: offered as u16, is_empty, is_uniform })
+        Ok(PageUsage { usage, usable_free: usable_free as u16, is_empty, is_uniform })
     }
 }

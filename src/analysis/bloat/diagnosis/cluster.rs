@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Cause, CauseCode, LEAST_LEN};
+use super::{Cause, CauseCode, MIN_LEN};
 use crate::{
     analysis::inventory::{StraySearch, strays},
     base::types::{Count, Identity, Size, printable},
@@ -56,7 +56,7 @@ pub fn orphans(selection: &Selection, search: StraySearch) -> Option<Cause> {
     let mut strays = strays(selection, search);
     strays.retain(|stray| !matches!(stray.reason, StrayReason::Foreign | StrayReason::Uncommitted));
     let len = strays.iter().filter_map(|stray| stray.size).sum();
-    let largest = strays.iter().max_by_key(|stray| stray.size).filter(|_| len >= LEAST_LEN)?;
+    let largest = strays.iter().max_by_key(|stray| stray.size).filter(|_| len >= MIN_LEN)?;
     let is_certain = strays.iter().all(|stray| stray.certain);
     let (verb, next_step) = match is_certain {
         true => (

@@ -108,8 +108,8 @@ impl Cause {
 }
 
 /// Less is never worth a remedy. A new database's catalogs waste more than the first.
-const LEAST_LEN: u64 = 64 << 10;
-const LEAST_CATALOG_LEN: u64 = 1 << 20;
+const MIN_LEN: u64 = 64 << 10;
+const MIN_CATALOG_LEN: u64 = 1 << 20;
 
 /// From here on, a quarter of the usual share will do.
 const LARGE_LEN: u64 = 1 << 30;
@@ -119,7 +119,7 @@ const ORDINARY_PERCENT: u64 = 20;
 const AVOIDABLE_PERCENT: u64 = 10;
 
 fn is_notable(relation: &Relation, len: u64, size: u64, percent: u64) -> bool {
-    let least = if relation.is_system() { LEAST_CATALOG_LEN } else { LEAST_LEN };
+    let least = if relation.is_system() { MIN_CATALOG_LEN } else { MIN_LEN };
     len >= least && len * if len >= LARGE_LEN { 400 } else { 100 } >= size * percent
 }
 
