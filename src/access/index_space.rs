@@ -8,7 +8,9 @@ use serde::Serialize;
 use super::{
     btree::space::BtreeFigures,
     hash::space::HashFigures,
-    shared::space::{EntryCounts, EntryInput, MeasuredIndex, PageSpace, IndexRebuild, chains::PageLink},
+    shared::space::{
+        EntryCounts, EntryInput, IndexRebuild, MeasuredIndex, PageSpace, chains::PageLink,
+    },
 };
 use crate::{base::types::BlockNumber, cluster::Faults, format::page::Page};
 

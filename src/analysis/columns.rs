@@ -2,19 +2,20 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rayon::prelude::*;
-
+use super::parallel;
 use crate::{
     base::types::Oid,
     cluster::{Catalog, Column, Database, Relation, Selection, prefetch_catalogs},
     datum::Encoding,
 };
 
-/// What a catalog says of each column of some relations. By database; the shared catalogs have none.
+/// What a catalog says about each column of some relations. The outer key is the database, which is
+/// `None` for the shared catalogs.
 pub struct ByRelation<T>(HashMap<Option<Oid>, (Encoding, ByOid<T>)>);
 
 type ByOid<T> = HashMap<Oid, Vec<T>>;
 
+/// The rows of `pg_attribute` for some relations.
 pub type ColumnsByRelation = ByRelation<Column>;
 
 impl<T> Default for ByRelation<T> {
@@ -24,6 +25,8 @@ impl<T> Default for ByRelation<T> {
 }
 
 impl<T: Send> ByRelation<T> {
+    /// Calls `read` once for each database, with the OIDs of its `relations`. The databases are
+    /// read in parallel.
     pub fn read_with<'a>(
         selection: &Selection,
         relations: impl Iterator<Item = &'a Relation>,
@@ -42,23 +45,19 @@ impl<T: Send> ByRelation<T> {
         prefetch_catalogs(
             reads.iter().filter_map(|(_, database, _)| database.catalog(Catalog::ATTRIBUTE)),
         );
-        Self(
-            reads
-                .into_par_iter()
-                .map(|(oid, database, relations)| {
-                    (oid, (database.encoding(), read(database, &relations)))
-                })
-                .collect(),
-        )
+        let by_database = parallel::map(reads, |(oid, database, relations)| {
+            (oid, (database.encoding(), read(database, &relations)))
+        });
+        Self(by_database.into_iter().collect())
     }
 
-    /// `None` unless all of them are known.
+    /// The columns of a relation. `None` unless all of them are known.
     pub fn of(&self, relation: &Relation) -> Option<&[T]> {
         self.leading(relation)
             .filter(|columns| relation.natts.is_none_or(|natts| natts == columns.len()))
     }
 
-    /// Those before the first that `pg_attribute` has lost.
+    /// The columns of a relation, up to the first whose `pg_attribute` row is lost.
     pub fn leading(&self, relation: &Relation) -> Option<&[T]> {
         let columns = self.0.get(&relation.database_oid)?.1.get(&relation.identity.oid?);
         columns.map(Vec::as_slice).or((relation.natts == Some(0)).then_some(&[]))
@@ -66,11 +65,12 @@ impl<T: Send> ByRelation<T> {
 }
 
 impl ColumnsByRelation {
+    /// Reads the columns of `relations` from `pg_attribute`.
     pub fn read<'a>(selection: &Selection, relations: impl Iterator<Item = &'a Relation>) -> Self {
         Self::read_with(selection, relations, Database::columns)
     }
 
-    /// Of those that are not dropped.
+    /// The names of a relation's columns in `order`, without the dropped columns.
     pub fn names(&self, relation: &Relation, order: &[usize]) -> Option<Vec<String>> {
         let (encoding, columns) = (self.0.get(&relation.database_oid)?.0, self.of(relation)?);
         let present = order.iter().map(|&nth| &columns[nth]).filter(|column| !column.attisdropped);

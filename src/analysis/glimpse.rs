@@ -1,4 +1,4 @@
-//! The space of some tables, judged by a few of their pages.
+//! Estimating how the space of some tables is used, from a sample of their pages.
 
 use std::{collections::BTreeMap, io};
 
@@ -12,28 +12,30 @@ use crate::{
     format::page::{BLOCK_SIZE, Page},
 };
 
-/// Multiples of it spread evenly between 0 and 1, and fall into step with no pattern in a table.
+/// The fractional parts of its multiples are spread evenly between 0 and 1. They never repeat, so
+/// the sample does not follow a regular pattern in a table.
 const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 
-/// The space of one page from each of `most_pages` equal parts, so the same ones while the tables keep their size.
-/// Those that cannot be read are left out.
-pub fn of(tables: &[Relation], most_pages: u64) -> io::Result<Space> {
+/// The total space of up to `max_pages` sampled pages. The tables are divided into that many equal
+/// parts, and one page is read from each part. The same pages are chosen for as long as the tables
+/// keep their size. Pages that are damaged are left out.
+pub fn of(tables: &[Relation], max_pages: u64) -> io::Result<Space> {
     let forks: Vec<_> =
         tables.iter().filter_map(|table| ForkFiles::open(table, Fork::Main)).collect();
     let total: u64 = forks.iter().map(ForkFiles::readable_blocks).sum();
-    let count = most_pages.min(total);
-    let place = |nth: u64| {
+    let count = max_pages.min(total);
+    let position = |nth: u64| {
         let (start, end) = (nth * total / count, (nth + 1) * total / count);
         start + ((nth as f64 * GOLDEN_RATIO).fract() * (end - start) as f64) as u64
     };
-    let (mut places, mut passed) = ((0..count).map(place).peekable(), 0);
+    let (mut positions, mut passed) = ((0..count).map(position).peekable(), 0);
     let mut space = Space::default();
     for fork in &forks {
         let mut pages = BTreeMap::new();
         for segment in &fork.segments {
             let end = passed + segment.blocks.len() as u64;
-            let within = std::iter::from_fn(|| places.next_if(|&place| place < end));
-            let numbers: Vec<_> = within.map(|place| (place - passed) as u32).collect();
+            let within = std::iter::from_fn(|| positions.next_if(|&position| position < end));
+            let numbers: Vec<_> = within.map(|position| (position - passed) as u32).collect();
             passed = end;
             if !numbers.is_empty() {
                 let read =

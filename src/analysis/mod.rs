@@ -1,4 +1,4 @@
-//! The parallel scan, and the answers built on it. Returns data, and prints nothing.
+//! The parallel scan, and each command's answer. This module returns data, and prints nothing.
 
 pub mod bloat;
 pub mod check;
@@ -8,6 +8,7 @@ pub mod history;
 pub mod inspect;
 pub mod inventory;
 pub mod overview;
+mod parallel;
 pub mod plan;
 pub mod rows;
 pub mod scan;

@@ -13,23 +13,27 @@ use crate::{
     datadir::JobError,
 };
 
-/// A relation with its forks measured, and the same for those that belong to it.
+/// A relation to read, with its forks opened.
 pub struct Job<'a> {
     pub relation: &'a Relation,
+    /// The access method, from the catalogs or from the pages.
     pub engine: Option<Engine>,
     pub main: Option<ForkFiles<'a>>,
     pub fsm: Option<ForkFiles<'a>>,
     pub vm: Option<ForkFiles<'a>>,
+    /// The jobs for its partitions, its TOAST table and its indexes.
     pub children: Vec<Job<'a>>,
 }
 
-/// A table and those of its indexes that a report covers. Either may be lacking.
+/// A table and those of its indexes that a report covers. They are read together.
 pub struct Unit<'a> {
+    /// `None` for an index whose table is unknown or is not read.
     pub table: Option<&'a Job<'a>>,
     pub indexes: Vec<&'a Job<'a>>,
 }
 
-/// Cuts `work` into batches that fit in `memory`, or else are of one item.
+/// Splits `work` into batches whose total `need` fits in `memory`. An item that is too large gets a
+/// batch of its own.
 pub fn batches<T>(work: &[T], memory: u64, need: impl Fn(&T) -> u64) -> impl Iterator<Item = &[T]> {
     let mut spent = 0;
     work.chunk_by(move |earlier, next| {
@@ -42,7 +46,7 @@ pub fn batches<T>(work: &[T], memory: u64, need: impl Fn(&T) -> u64) -> impl Ite
     })
 }
 
-/// The kinds of relation that a report covers. Each takes in those before it.
+/// The kinds of relation that a report covers. Each variant includes those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
     Tables,
@@ -50,7 +54,7 @@ pub enum Scope {
     Sequences,
 }
 
-/// Tells jobs apart for as long as their relations live.
+/// Identifies a job by the address of its relation, so it is valid only while the relation exists.
 pub type JobId = usize;
 
 fn id_of(relation: &Relation) -> JobId {
@@ -58,7 +62,7 @@ fn id_of(relation: &Relation) -> JobId {
 }
 
 impl<'a> Job<'a> {
-    /// With those that belong to it.
+    /// The job for a relation, with a child for each of its relations that `scope` covers.
     pub fn open(relation: &'a Relation, scope: Scope) -> Self {
         let is_wanted =
             |child: &&Arc<Relation>| is_covered(child, scope) && !is_left_out_catalog(child);
@@ -67,12 +71,13 @@ impl<'a> Job<'a> {
         Self { children: children.collect(), ..Self::alone(relation) }
     }
 
+    /// The job for a relation, without children. Reports the relation if its file is missing.
     pub fn alone(relation: &'a Relation) -> Self {
         if relation.absence == Some(MissingFileReason::Lost) {
             relation.report_lost();
         }
         if relation.absence == Some(MissingFileReason::TablespaceAbsent) {
-            relation.journal().note("-T can say where a tablespace is that is not there.");
+            relation.journal().note("A tablespace was not found. If it is somewhere else, give its location with -T OLD=NEW.");
         }
         let [main, fsm, vm] =
             [Fork::Main, Fork::Fsm, Fork::Vm].map(|fork| ForkFiles::open(relation, fork));
@@ -86,41 +91,46 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// A key for maps and sets of jobs.
     pub fn id(&self) -> JobId {
         id_of(self.relation)
     }
 
+    /// Whether the relation is an index: by the catalogs, or else by its pages.
     pub fn is_index(&self) -> bool {
         self.relation.kind.map_or(matches!(self.method(), Some(AccessMethod::Index(_))), |kind| {
             kind == Kind::Index
         })
     }
 
+    /// Whether the relation is an index whose entries pgstrata reads.
     pub fn has_entries(&self) -> bool {
         self.method().and_then(AccessMethod::index).is_some_and(|method| method.reads_entries())
     }
 
-    /// `None` if it has no file, or pgstrata does not know its access method.
+    /// The access method. `None` if the relation has no file, or pgstrata does not know the method.
     pub fn method(&self) -> Option<AccessMethod> {
         self.engine.map(AccessMethod::of)
     }
 
-    /// Its main fork and its access method, if it is a table that can be read.
+    /// The main fork and the access method, if the relation is a table that can be read.
     pub fn table(&self) -> Option<(&ForkFiles<'a>, &'static dyn TableMethod)> {
         self.readable().and_then(|(main, method)| Some((main, method.table()?)))
     }
 
-    /// Its main fork and its access method, if it is an index that can be read.
+    /// The main fork and the access method, if the relation is an index that can be read.
     pub fn index(&self) -> Option<(&ForkFiles<'a>, &'static dyn IndexMethod)> {
         self.readable().and_then(|(main, method)| Some((main, method.index()?)))
     }
 
-    /// `None` if it has no file, or is of an engine that pgstrata does not know.
+    /// The main fork and the access method. `None` if the relation has no readable file, or
+    /// pgstrata does not know the method.
     pub fn readable(&self) -> Option<(&ForkFiles<'a>, AccessMethod)> {
         self.main.as_ref().filter(|main| main.is_measured).zip(self.method())
     }
 
-    /// Its main fork, if that could be measured, and why no more is known.
+    /// For a relation whose pages were not read: the main fork, if its size is known, and the
+    /// reason in words.
     pub fn why_unread(&self) -> (Option<&ForkFiles<'a>>, &'static str) {
         let main = self.main.as_ref().filter(|main| main.is_measured);
         let caveat = match (self.relation.absence, main, self.engine) {
@@ -128,18 +138,18 @@ impl<'a> Job<'a> {
             (None, None, _) => "its files cannot be read",
             (None, Some(_), Some(_)) => "none of its pages can be read",
             (None, Some(_), None) => {
-                "its access method is not one that pgstrata decodes, so only its size is known"
+                "pgstrata cannot decode its access method, so only its size is known"
             }
         };
         (main, caveat)
     }
 
-    /// Itself, and all below it.
+    /// This job, followed by its children and all their descendants.
     pub fn descendants(&self) -> Vec<&Self> {
         std::iter::once(self).chain(self.children.iter().flat_map(Self::descendants)).collect()
     }
 
-    /// The main forks of it and all below it.
+    /// The bytes in the main forks of this job and all its descendants.
     pub fn len(&self) -> u64 {
         self.descendants().iter().filter_map(|job| Some(job.main.as_ref()?.len)).sum()
     }
@@ -154,11 +164,13 @@ fn is_covered(relation: &Relation, scope: Scope) -> bool {
     }
 }
 
+/// Whether this is a system catalog whose file was left out of a partial copy.
 fn is_left_out_catalog(relation: &Relation) -> bool {
     relation.is_system() && relation.absence == Some(MissingFileReason::PrunedCopy)
 }
 
-/// The selected relations, less those that another of them brings along.
+/// The selected relations that are not descendants of another selected relation. Fails if the user
+/// named a relation that has no pages.
 pub fn roots(selection: &Selection, scope: Scope) -> Result<Vec<&Relation>, JobError> {
     let mut chosen = Vec::new();
     let mut left_out = 0;
@@ -175,7 +187,7 @@ pub fn roots(selection: &Selection, scope: Scope) -> Result<Vec<&Relation>, JobE
     }
     if let Some(cluster) = selection.cluster.as_ref().filter(|_| left_out > 0) {
         cluster.journal().note(format!(
-            "This looks like a pruned copy: it lacks {}.",
+            "This looks like a partial copy: it has no files for {}.",
             Count(left_out, "system relation")
         ));
     }
@@ -192,7 +204,7 @@ pub fn roots(selection: &Selection, scope: Scope) -> Result<Vec<&Relation>, JobE
     Ok(chosen)
 }
 
-/// The tables that the report leaves out, though it needs them for indexes that it covers.
+/// The tables that the report does not show, but must read because it covers their indexes.
 pub fn hidden_tables<'a>(selection: &'a Selection, roots: &[Job]) -> Vec<Job<'a>> {
     let mut known: HashSet<_> = roots.iter().flat_map(Job::descendants).map(Job::id).collect();
     let tables = roots
@@ -202,7 +214,7 @@ pub fn hidden_tables<'a>(selection: &'a Selection, roots: &[Job]) -> Vec<Job<'a>
     tables.filter(|table| known.insert(id_of(table))).map(Job::alone).collect()
 }
 
-/// Puts each index with its table.
+/// Groups each index with its table.
 pub fn units<'a>(selection: &Selection, jobs: impl Iterator<Item = &'a Job<'a>>) -> Vec<Unit<'a>> {
     let (indexes, tables): (Vec<_>, Vec<_>) = jobs.partition(|job| job.is_index());
     let positions: HashMap<_, _> =
@@ -232,8 +244,9 @@ fn require_storage(relation: &Relation, is_only_one: bool) -> Result<(), JobErro
     }
 }
 
-/// Prepares, in one pass over an archive, the files that will be read out of order: those of the jobs
-/// that are `is_random`, and whatever the tables' access methods need.
+/// Makes the files that will be read out of order quick to read, in one pass over an archive. These
+/// are the main forks of the jobs for which `is_random` is true, and whatever the tables' access
+/// methods need.
 pub fn prepare_reading<'a>(
     jobs: impl Iterator<Item = &'a Job<'a>>,
     is_random: impl Fn(&Job<'a>) -> bool,

@@ -1,9 +1,9 @@
-//! Scans as folds: each thread folds a run of blocks, and the results merge in block order.
+//! Scanning forks in parallel. Each thread folds a run of blocks into a result, and the results are
+//! merged in block order.
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
+use super::parallel;
 use crate::{
     base::{
         finding::Findings,
@@ -15,20 +15,26 @@ use crate::{
     source::ForkSegment,
 };
 
-/// 4 MB: long enough to hide the cost of starting a run, short enough to keep every core busy.
+/// The blocks in one run, which make 4 MB. That is long enough to hide the cost of starting a run,
+/// and short enough to keep every core busy.
 pub const RUN_BLOCKS: u32 = 512;
 
+/// A scan of one fork, which [`fold_all`] runs.
 pub trait Fold: Sync {
+    /// The result for some consecutive blocks. The default is the result for a fork without blocks.
     type State: Default + Send;
 
+    /// The fork to scan.
     fn fork(&self) -> &ForkFiles<'_>;
 
-    /// `blocks` lie in one segment.
+    /// Scans a run of blocks, which all lie in one segment.
     fn fold(&self, blocks: Range<BlockNumber>, faults: &mut Faults) -> Self::State;
 
+    /// Adds to `earlier` the result for the blocks that follow it.
     fn merge(earlier: &mut Self::State, later: Self::State);
 }
 
+/// The state and the findings for some consecutive blocks.
 struct Partial<F: Fold> {
     state: F::State,
     findings: Findings,
@@ -47,6 +53,25 @@ impl<F: Fold> Partial<F> {
         Ok(Self { state, findings: faults.findings })
     }
 
+    /// Folds `runs` in parallel, and merges the results by halves. A merge may round, so this order
+    /// must not depend on the threads. There must be at least one run.
+    fn of_runs(
+        fold: &F,
+        runs: &[Range<BlockNumber>],
+        progress: &dyn Progress,
+    ) -> Result<Self, Cancelled> {
+        if let [run] = runs {
+            return Self::of(fold, run.clone(), progress);
+        }
+        progress.check_cancelled()?;
+        let (first_half, second_half) = runs.split_at(runs.len() / 2);
+        let (mut earlier, mut later) = (Err(Cancelled), Err(Cancelled));
+        let mut fold_first = || earlier = Self::of_runs(fold, first_half, progress);
+        let mut fold_second = || later = Self::of_runs(fold, second_half, progress);
+        parallel::join(&mut fold_first, &mut fold_second);
+        Ok(earlier?.followed_by(later?))
+    }
+
     fn followed_by(mut self, later: Self) -> Self {
         F::merge(&mut self.state, later.state);
         self.findings.extend(later.findings);
@@ -54,7 +79,8 @@ impl<F: Fold> Partial<F> {
     }
 }
 
-/// Runs every fold over its whole fork, and reports their findings to the journal.
+/// Runs each fold over its whole fork, and returns their states in the same order. Their findings
+/// go to the journal.
 pub fn fold_all<F: Fold>(folds: &[F], progress: &dyn Progress) -> Result<Vec<F::State>, Cancelled> {
     let segments = folds
         .iter()
@@ -71,11 +97,7 @@ pub fn fold_all<F: Fold>(folds: &[F], progress: &dyn Progress) -> Result<Vec<F::
 
     let in_parallel = |&(_, index, segment): &(_, usize, &ForkSegment)| {
         let runs: Vec<_> = split_blocks(segment.blocks.clone(), RUN_BLOCKS).collect();
-        let partials = runs
-            .into_par_iter()
-            .with_max_len(1)
-            .map(|run| Partial::of(&folds[index], run, progress));
-        let whole = partials.try_reduce_with(|earlier, later| Ok(earlier.followed_by(later)))?;
+        let whole = (!runs.is_empty()).then(|| Partial::of_runs(&folds[index], &runs, progress))?;
         Some(whole.map(|whole| (index, segment.blocks.start, whole)))
     };
     // A compressed archive is read once, from front to back, whatever order its files are in.
@@ -85,8 +107,10 @@ pub fn fold_all<F: Fold>(folds: &[F], progress: &dyn Progress) -> Result<Vec<F::
         let whole = partials.reduce(|earlier, later| Ok(earlier?.followed_by(later?)))?;
         Some(whole.map(|whole| (index, segment.blocks.start, whole)))
     };
-    let mut partials: Vec<_> =
-        seekable.par_iter().filter_map(in_parallel).collect::<Result<_, _>>()?;
+    let mut partials: Vec<_> = parallel::map(seekable.iter().collect(), in_parallel)
+        .into_iter()
+        .flatten()
+        .collect::<Result<_, _>>()?;
     for partial in streamed.iter().filter_map(in_turn) {
         partials.push(partial?);
     }

@@ -1,4 +1,4 @@
-//! What a range of blocks is like, from one of its pages or from all.
+//! Summaries of ranges of blocks for the browser's map, from one sampled page or from every page.
 
 use std::ops::Range;
 
@@ -19,52 +19,58 @@ use crate::{
     format::page::{BLOCK_SIZE, Page},
 };
 
+/// What a range of blocks holds.
 #[derive(Clone, Default)]
 pub struct Patch {
     pub blocks: Range<BlockNumber>,
-    /// Whether the figures are those of one page among several.
+    /// Whether the figures come from only one of the pages.
     pub is_sample: bool,
     pub space: Space,
-    /// With the number of pages of each.
+    /// Each kind of page that was found, with the number of such pages.
     pub kinds: Vec<(PageKind, u32)>,
-    /// The latest LSN of a sound page. Zero where none was ever logged.
+    /// The latest LSN of a sound page. Zero if no page was ever written to the WAL.
     pub newest: Lsn,
     pub first_damaged: Option<BlockNumber>,
 }
 
+/// Summarizes ranges of blocks of one fork.
 pub struct Survey<'a> {
     target: &'a Target<'a>,
-    family: ForkFormat,
+    format: ForkFormat,
 }
 
 impl<'a> Survey<'a> {
+    /// A survey of the fork that `target` names.
     pub fn new(target: &'a Target<'a>) -> Self {
-        Self { target, family: ForkFormat::of(&target.files) }
+        Self { target, format: ForkFormat::of(&target.files) }
     }
 
+    /// A summary of `blocks` from the page in their middle.
     pub fn sample(&self, blocks: Range<BlockNumber>) -> Patch {
         let middle = blocks.start.midpoint(blocks.end);
-        let patch = self.read(middle..middle + 1, &()).expect("nothing can cancel it");
-        Patch { is_sample: blocks.len() > 1, blocks, ..patch }
+        let summary = self.read(middle..middle + 1, &()).expect("nothing can cancel it");
+        Patch { is_sample: blocks.len() > 1, blocks, ..summary }
     }
 
+    /// A summary of `blocks` from all their pages.
     pub fn read(
         &self,
         blocks: Range<BlockNumber>,
         progress: &dyn Progress,
     ) -> Result<Patch, Cancelled> {
         let Target { files, read_as, .. } = self.target;
-        let engine = self.family.engine.filter(|_| matches!(read_as, Fork::Main | Fork::Init));
+        let engine = self.format.engine.filter(|_| matches!(read_as, Fork::Main | Fork::Init));
         let method = engine.map(AccessMethod::of);
         let mut table =
             method.and_then(AccessMethod::table).map(|method| method.space_reader(files));
         let mut pages = PageReader::new(files, blocks.clone());
-        let mut patch = Patch { blocks: blocks.clone(), ..Patch::default() };
+        let mut summary = Patch { blocks: blocks.clone(), ..Patch::default() };
         let mut next = blocks.start;
         let present = files.runs(blocks.clone(), scan::RUN_BLOCKS);
         for run in present.chain(std::iter::once(blocks.end..blocks.end)) {
-            // Someone who sends single files sends the segments that they choose.
-            patch.add_absent(next..run.start, files.relation.trust().has_data_directory());
+            // A missing segment is damage only in a data directory. A user who passes single files
+            // may have left it out on purpose.
+            summary.add_absent(next..run.start, files.relation.trust().has_data_directory());
             next = run.end;
             progress.check_cancelled()?;
             progress.advance((run.len() * BLOCK_SIZE) as u64);
@@ -72,11 +78,11 @@ impl<'a> Survey<'a> {
                 let faults = &mut Faults::new(files);
                 let read = pages.read(block, faults);
                 if let Some(page) = read.page() {
-                    patch.add_kind(self.family.kind_of(&page, *read_as, block, faults));
+                    summary.add_kind(self.format.kind_of(&page, *read_as, block, faults));
                 }
                 let space = match read {
                     Block::Sound(page) => {
-                        patch.newest = patch.newest.max(page.header.pd_lsn);
+                        summary.newest = summary.newest.max(page.header.pd_lsn);
                         self.space(
                             method.and_then(AccessMethod::index),
                             table.as_deref_mut(),
@@ -90,13 +96,13 @@ impl<'a> Survey<'a> {
                     }
                     _ => None,
                 };
-                patch.space += space.unwrap_or(PageUsage::unknown().usage.space);
+                summary.space += space.unwrap_or(PageUsage::unknown().usage.space);
                 if !faults.findings.is_empty() {
-                    patch.first_damaged.get_or_insert(block);
+                    summary.first_damaged.get_or_insert(block);
                 }
             }
         }
-        Ok(patch)
+        Ok(summary)
     }
 
     fn space(
@@ -127,6 +133,7 @@ impl Patch {
         }
     }
 
+    /// Adds blocks that no file holds.
     fn add_absent(&mut self, blocks: Range<BlockNumber>, is_damage: bool) {
         self.space.unknown += (blocks.len() * BLOCK_SIZE) as u64;
         if is_damage && !blocks.is_empty() {

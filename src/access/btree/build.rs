@@ -109,6 +109,7 @@ pub struct BtreeBuild {
 }
 
 impl BtreeBuild {
+    /// An empty index. The fillfactor keeps `leaf_reserve` bytes free on each leaf.
     pub fn new(leaf_reserve: usize, deduplicates: bool) -> Self {
         Self { leaf_reserve, deduplicates, levels: Vec::new(), pending: None }
     }
@@ -186,7 +187,8 @@ impl BtreeBuild {
     #[inline(never)]
     fn start_next_page(&mut self, height: usize) {
         let BuildLevel { pages, last, downlink_len, .. } = self.levels[height];
-        let mut next = BuildLevel { pages: pages + 1, downlink_len: last.pivot_len, ..BuildLevel::first() };
+        let mut next =
+            BuildLevel { pages: pages + 1, downlink_len: last.pivot_len, ..BuildLevel::first() };
         // The first item of an upper page needs no key.
         next.place(if height == 0 { last } else { BuildTuple { len: TUPLE_HEADER_LEN, ..last } });
         self.levels[height] = next;

@@ -8,7 +8,9 @@ use std::convert::Infallible;
 
 use super::build::{BtreeBuild, KeyRun};
 use crate::{
-    access::shared::space::{EntryCounts, EntryInput, MeasuredIndex, IndexRebuild, RowCursor, RowSet},
+    access::shared::space::{
+        EntryCounts, EntryInput, IndexRebuild, MeasuredIndex, RowCursor, RowSet,
+    },
     base::{
         dialect::Dialect,
         finding::Findings,
@@ -70,7 +72,11 @@ fn is_same(left: BtreeKey, right: BtreeKey) -> bool {
 }
 
 /// [`PivotRules::separate`] for an index with several columns. `None` if a key is malformed.
-fn separate_by_column(columns: &[Column], left: BtreeKey, right: BtreeKey) -> Option<(bool, usize)> {
+fn separate_by_column(
+    columns: &[Column],
+    left: BtreeKey,
+    right: BtreeKey,
+) -> Option<(bool, usize)> {
     let (mut left, mut right) =
         (Columns::of_key(left, columns.len()), Columns::of_key(right, columns.len()));
     let (mut is_equal, mut keeps_null) = (true, false);
@@ -123,7 +129,8 @@ impl LeafRun {
         let (mut run, mut faults, mut pages) =
             (Self::default(), Faults::new(fork), PageReader::random(fork));
         for blocks in leaves.chunk_by(|block, next| block + 1 == *next) {
-            pages.expect(blocks[0]..blocks[blocks.len() - 1] + 1); for &block in blocks {
+            pages.expect(blocks[0]..blocks[blocks.len() - 1] + 1);
+            for &block in blocks {
                 match pages.read(block, &mut faults) {
                     Block::Sound(page) => {
                         run.add_leaf(block, &page, pivots, &mut rows, &mut faults)
@@ -155,8 +162,10 @@ impl LeafRun {
                     ends.each_ref().map(|bytes| BtreeKey { has_nulls: false, bytes });
                 self.add_key(previous, first, 1, pivots);
                 let repeat = (entries.count - entries.dead_count - 1) as u32;
-                self.keys
-                    .push(KeyRun { repeat, ..KeyRun::new(WORD_ENTRY_LEN, (false, WORD_ENTRY_LEN), 1) });
+                self.keys.push(KeyRun {
+                    repeat,
+                    ..KeyRun::new(WORD_ENTRY_LEN, (false, WORD_ENTRY_LEN), 1)
+                });
                 previous = Some(last);
             }
         } else {
@@ -180,7 +189,13 @@ impl LeafRun {
     }
 
     #[inline(always)]
-    fn add_key(&mut self, previous: Option<BtreeKey>, key: BtreeKey, tids: usize, pivots: PivotRules) {
+    fn add_key(
+        &mut self,
+        previous: Option<BtreeKey>,
+        key: BtreeKey,
+        tids: usize,
+        pivots: PivotRules,
+    ) {
         let len = TUPLE_HEADER_LEN + key.bytes.len();
         match previous {
             Some(previous) => self.push(KeyRun::new(len, pivots.separate(previous, key), tids)),
@@ -288,14 +303,13 @@ pub fn read(
     let relation = index.fork.relation;
     let mut doubts = Vec::new();
     let facts = relation.index.as_ref();
-    let key_columns =
-        facts.filter(|facts| facts.indnatts > 1).and_then(|facts| {
-            let columns = input.columns.and_then(|columns| columns.get(..facts.indnkeyatts.into()));
-            doubts.extend(columns.is_none().then_some(
-                "the columns of the index are unknown, so the size of its upper levels is a guess",
-            ));
-            columns
-        });
+    let key_columns = facts.filter(|facts| facts.indnatts > 1).and_then(|facts| {
+        let columns = input.columns.and_then(|columns| columns.get(..facts.indnkeyatts.into()));
+        doubts.extend(columns.is_none().then_some(
+            "the columns of the index are unknown, so the size of its upper levels is a guess",
+        ));
+        columns
+    });
     let pivots = PivotRules { key_columns };
     let may_deduplicate =
         facts.is_some_and(|facts| {
@@ -319,8 +333,7 @@ pub fn read(
         input.threads.min(leaves.len().div_ceil(RUN_LEAVES)),
         produce,
         |(mut run, findings)| {
-            if let (Some(left), Some(right), Some(keys)) =
-                (&last, &run.first, run.keys.first_mut())
+            if let (Some(left), Some(right), Some(keys)) = (&last, &run.first, run.keys.first_mut())
             {
                 *keys = KeyRun::new(
                     keys.key.len.into(),

@@ -123,7 +123,10 @@ impl BtreeTally {
         check_range(index, block, "its link to the previous page", special.btpo_prev, faults);
         let place = if special.btpo_prev == 0 { ChainPlace::Head } else { ChainPlace::Follower };
         Some((
-            page_space, PageLink { next: special.btpo_next, items: page_space.items as u16,
+            page_space,
+            PageLink {
+                next: special.btpo_next,
+                items: page_space.items as u16,
                 group: level as u8,
                 place,
             },

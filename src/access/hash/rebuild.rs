@@ -12,7 +12,9 @@ use std::{
 };
 
 use crate::{
-    access::shared::space::{EntryCounts, EntryInput, MeasuredIndex, IndexRebuild, RowSet, TableFacts},
+    access::shared::space::{
+        EntryCounts, EntryInput, IndexRebuild, MeasuredIndex, RowSet, TableFacts,
+    },
     base::{dialect::Dialect, pipeline, types::BlockNumber},
     cluster::{Block, Faults, ForkFiles, PageReader},
     format::{
@@ -74,7 +76,8 @@ impl EntryScan<'_> {
                     entries.dead_count += 1;
                     entries.dead_len += if is_killed { 0 } else { pointer.lp_len().into() };
                 } else {
-                    self.histogram[entry.hash as usize & (self.histogram.len() - 1)].fetch_add(1, Relaxed);
+                    self.histogram[entry.hash as usize & (self.histogram.len() - 1)]
+                        .fetch_add(1, Relaxed);
                 }
             }
         }
@@ -103,7 +106,8 @@ pub fn read(
     let mut doubts = Vec::new();
     let expected = input.table.as_ref().map_or(0.0, |table| expected_rows(table, &mut doubts));
     let initial = hash::allocated_buckets((expected / load as f64).min(f64::from(1 << 30)) as u64);
-    let histogram_len = initial.max(items.div_ceil(load)).next_power_of_two().min(MAX_HISTOGRAM_LEN);
+    let histogram_len =
+        initial.max(items.div_ceil(load)).next_power_of_two().min(MAX_HISTOGRAM_LEN);
 
     let histogram = (0..histogram_len).map(|_| AtomicU32::new(0)).collect();
     let fork = index.fork;
@@ -136,14 +140,16 @@ pub fn read(
     let during_build = steps
         .map(|buckets| overflow_pages(&histogram, buckets, (buckets * load) as f64 / alive as f64));
     let overflow = during_build.fold(overflow_pages(&histogram, last, 1.0), u64::max);
-    doubts.extend(
-        (last > initial)
-            .then_some("the table has more rows than its statistics say, so REINDEX will have to split buckets"),
-    );
+    doubts.extend((last > initial).then_some(
+        "the table has more rows than its statistics say, so REINDEX will have to split buckets",
+    ));
     let bitmaps = 1 + overflow / (BITMAP_LEN as u64 * 8);
     (
         entries,
-        Some(IndexRebuild { blocks: 1 + hash::allocated_buckets(last) + overflow + bitmaps, doubts }),
+        Some(IndexRebuild {
+            blocks: 1 + hash::allocated_buckets(last) + overflow + bitmaps,
+            doubts,
+        }),
     )
 }
 
@@ -177,9 +183,9 @@ fn expected_rows(table: &TableFacts, doubts: &mut Vec<&'static str>) -> f64 {
     let was_never_counted =
         reltuples < 0.0 || !dialect.is_some_and(Dialect::marks_uncounted_tables);
     let blocks = if was_never_counted { blocks.max(10) } else { blocks };
-    doubts.extend(
-        (blocks > 0).then_some("the table has no statistics, so REINDEX will have to guess the number of rows"),
-    );
+    doubts.extend((blocks > 0).then_some(
+        "the table has no statistics, so REINDEX will have to guess the number of rows",
+    ));
     let widths = table
         .columns
         .unwrap_or_default()

@@ -77,7 +77,10 @@ impl HashTally {
             if place == ChainPlace::Head { index.reserve() } else { 0 },
         );
         Some((
-            page_space, PageLink { next: special.next().unwrap_or(0), items: page_space.items as u16,
+            page_space,
+            PageLink {
+                next: special.next().unwrap_or(0),
+                items: page_space.items as u16,
                 group: special.hasho_bucket as u8,
                 place,
             },

@@ -2,7 +2,7 @@
 
 use crate::{
     access::shared::{
-        forecast::{Forecaster, ShapeKey, PageRules, RebuildRules, UpdatePattern, shape_key},
+        forecast::{Forecaster, PageRules, RebuildRules, ShapeKey, UpdatePattern, shape_key},
         rows::TupleLayout,
         space::DeadTuple,
     },

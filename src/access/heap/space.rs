@@ -3,7 +3,9 @@
 use super::hot::HotChains;
 use crate::{
     access::{
-        shared::space::{DeadTuple, DeathCause, ItemTotals, PageUsage, RowSet, SimdScan, TupleMasks},
+        shared::space::{
+            DeadTuple, DeathCause, ItemTotals, PageUsage, RowSet, SimdScan, TupleMasks,
+        },
         table_space::{SpaceReader, TableFigures},
     },
     base::{
@@ -101,7 +103,13 @@ impl HeapSpace<'_> {
     }
 
     #[inline(always)]
-    fn record_dead(&mut self, header: &TupleHeader, pointer: LinePointer, tid: Tid, state: RowState) {
+    fn record_dead(
+        &mut self,
+        header: &TupleHeader,
+        pointer: LinePointer,
+        tid: Tid,
+        state: RowState,
+    ) {
         let cause = match state {
             RowState::Updated if header.t_ctid.block != tid.block => DeathCause::MovedToOtherPage,
             RowState::Updated if !header.is_hot_updated() => DeathCause::ChangedKey,
@@ -193,7 +201,8 @@ impl SpaceReader for HeapSpace<'_> {
         while let Some(lp) = self.simd.dead.first_after(tid.lp) {
             tid.lp = lp;
             let pointer = page.line_pointer(lp).expect("the scan has seen this line pointer");
-            let header = TupleHeader::of(&page.bytes[pointer.range()]).expect("the scan found it sound");
+            let header =
+                TupleHeader::of(&page.bytes[pointer.range()]).expect("the scan found it sound");
             let state = if header.t_ctid == tid { RowState::Deleted } else { RowState::Updated };
             self.record_dead(&header, pointer, tid, state);
         }

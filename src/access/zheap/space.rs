@@ -8,7 +8,8 @@ use super::{
 use crate::{
     access::{
         shared::space::{
-            DeadTuple, DeathCause, ItemTotals, PageUsage, RowSet, SimdScan, Space, Usage, TupleMasks,
+            DeadTuple, DeathCause, ItemTotals, PageUsage, RowSet, SimdScan, Space, TupleMasks,
+            Usage,
         },
         table_space::{SpaceReader, TableFigures},
     },
@@ -83,8 +84,10 @@ impl<'a> ZheapSpace<'a> {
         let DataPageTotals { items, figures, dead_aligned_len, has_unfinished_change } = counts;
 
         let usable_free = zheap::usable_free_space(page);
-        let mut accounted =
-            items.into_page_usage(page, usable_free).map_err(|defect| faults.report(block, None, defect)).ok()?;
+        let mut accounted = items
+            .into_page_usage(page, usable_free)
+            .map_err(|defect| faults.report(block, None, defect))
+            .ok()?;
         let usage = &mut accounted.usage;
         usage.space.page_headers -= page.special().len() as u64;
         usage.space.slots = page.special().len() as u64;

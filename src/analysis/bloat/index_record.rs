@@ -1,15 +1,15 @@
-//! What `bloat` says of one index.
+//! What `bloat` reports about one index.
 
 use std::mem;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::index_scan::{IndexScan, PageTally};
+use super::index_scan::{IndexScan, IndexTotals};
 use crate::{
     access::{
         IndexFindings, MethodFigures,
-        shared::space::{EntryInput, HeatMap, PageSpace, IndexRebuild, Space, chains},
+        shared::space::{EntryInput, HeatMap, IndexRebuild, PageSpace, Space, chains},
     },
     analysis::inventory::RelationDescription,
     base::types::Count,
@@ -17,7 +17,7 @@ use crate::{
     format::page::BLOCK_SIZE,
 };
 
-/// Any figure is `None` when no page could be read.
+/// How the space of an index is used. A figure is `None` if no page could be read.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct IndexRecord {
     #[serde(flatten)]
@@ -27,18 +27,24 @@ pub struct IndexRecord {
     pub method: Option<MethodFigures>,
     pub deleted_pages: Option<u64>,
     pub free_space: Option<u64>,
+    /// Items that an index scan marked `LP_DEAD`.
     pub killed_items: Option<u64>,
-    /// The heap TIDs in it. This and the next need the second pass.
+    /// The heap TIDs in the index. `None` in a quick report.
     pub entry_count: Option<u64>,
+    /// The heap TIDs that point to dead rows. `None` unless the index was compared with its table.
     pub dead_entry_count: Option<u64>,
+    /// How many index pages a lookup of one key reads.
     pub pages_per_lookup: Option<f64>,
+    /// Dead and free bytes, without those that the fillfactor reserves.
     pub wasted_len: Option<u64>,
+    /// The predicted size after REINDEX.
     pub rebuild_len: Option<u64>,
     pub rebuild_is_estimate: Option<bool>,
-    /// Why it is an estimate, or why there is none.
+    /// Why `rebuild_len` is an estimate, or why it is unknown.
     pub rebuild_notes: Vec<&'static str>,
     pub fillfactor: Option<u8>,
     pub valid: Option<bool>,
+    /// False if there are caveats.
     pub exact: bool,
     pub caveats: Vec<String>,
     pub space: Option<Space>,
@@ -47,7 +53,8 @@ pub struct IndexRecord {
 }
 
 impl IndexRecord {
-    /// For an index whose table has lost pages: the entries for those rows are not dead.
+    /// Removes the figures that depend on which rows are dead. Use it if the table has lost pages,
+    /// because the entries for the lost rows look dead but are not.
     pub fn forget_dead_entries(&mut self) {
         if let Some(space) = &mut self.space {
             space.unknown += mem::take(&mut space.dead);
@@ -58,7 +65,7 @@ impl IndexRecord {
         self.caveats.push("some of its table's pages are lost".into());
     }
 
-    /// An index of which at most the size is known.
+    /// The record of an index whose pages were not read. At most its size is known.
     pub fn unread(relation: &Relation, main: Option<&ForkFiles>, caveat: String) -> Self {
         Self {
             description: RelationDescription::of(relation),
@@ -83,44 +90,45 @@ impl IndexRecord {
         }
     }
 
-    /// `depth` is `None` for a quick report.
-    pub fn measured(scan: &IndexScan, mut tally: PageTally, depth: Option<&EntryInput>) -> Self {
-        let (fork, frames) = (scan.index.fork, tally.frames);
+    /// Follows the links of a scanned index, makes the second pass if `input` is given, and returns
+    /// the record.
+    pub fn measured(scan: &IndexScan, mut totals: IndexTotals, input: Option<&EntryInput>) -> Self {
+        let (fork, pages) = (scan.index.fork, totals.pages);
         let unread = Self::unread(
             fork.relation,
             Some(fork),
             fork.relation.staleness().unwrap_or("none of its pages can be read").into(),
         );
-        if frames.read_pages == 0 && (fork.len > 0 || fork.relation.staleness().is_some()) {
+        if pages.read_pages == 0 && (fork.len > 0 || fork.relation.staleness().is_some()) {
             return unread;
         }
         let mut faults = Faults::new(fork);
-        let links = tally.take_links();
-        let counter = tally.counter.take().unwrap_or_else(|| scan.method.counter());
-        let survey = counter.finish(&scan.index, &frames, links, depth, &mut faults);
+        let links = totals.take_links();
+        let counter = totals.counter.take().unwrap_or_else(|| scan.method.counter());
+        let found = counter.finish(&scan.index, &pages, links, input, &mut faults);
         faults.submit();
 
-        let caveats = caveats(scan, &frames, &survey);
+        let caveats = caveats(scan, &pages, &found);
         let table =
-            depth.and_then(|depth| depth.table.as_ref()).filter(|table| !table.store.has_failed());
-        let entries = survey.entries.filter(|_| table.is_some());
-        let dead_len = entries.map_or(0, |entries| entries.dead_len).min(frames.space.live);
+            input.and_then(|input| input.table.as_ref()).filter(|table| !table.store.has_failed());
+        let entries = found.entries.filter(|_| table.is_some());
+        let dead_len = entries.map_or(0, |entries| entries.dead_len).min(pages.space.live);
         let space = Space {
-            live: frames.space.live - dead_len,
-            dead: frames.space.dead + dead_len,
-            unknown: frames.space.unknown + fork.len - fork.readable_len(),
-            ..frames.space
+            live: pages.space.live - dead_len,
+            dead: pages.space.dead + dead_len,
+            unknown: pages.space.unknown + fork.len - fork.readable_len(),
+            ..pages.space
         };
-        let (rebuild, rebuild_notes) = match (survey.rebuild, table) {
-            _ if depth.is_none() || survey.method.is_none() => (None, Vec::new()),
-            (_, None) => (None, vec!["which of its table's rows are dead is unknown"]),
+        let (rebuild, rebuild_notes) = match (found.rebuild, table) {
+            _ if input.is_none() || found.method.is_none() => (None, Vec::new()),
+            (_, None) => (None, vec!["it is not known which rows of the table are dead"]),
             _ if unread.valid == Some(false) => {
-                (None, vec!["it is invalid, so it may lack any number of entries"])
+                (None, vec!["the index is invalid, so any number of entries may be missing"])
             }
             (None, _) => (None, Vec::new()),
             (Some(IndexRebuild { blocks, mut doubts }), Some(table)) => {
                 doubts.extend(table.doubts.iter().chain(
-                    (!caveats.is_empty()).then_some(&"not all of it could be read as it should be"),
+                    (!caveats.is_empty()).then_some(&"the index could not be read completely"),
                 ));
                 (Some(blocks * BLOCK_SIZE as u64), doubts)
             }
@@ -130,14 +138,14 @@ impl IndexRecord {
                 am: fork.relation.am.clone().or(Some(scan.method.engine().to_string())),
                 ..unread.description
             },
-            method: survey.method,
-            deleted_pages: Some(frames.deleted_pages),
+            method: found.method,
+            deleted_pages: Some(pages.deleted_pages),
             free_space: Some(space.free),
-            killed_items: Some(frames.killed_items),
-            entry_count: survey.entries.map(|entries| entries.count),
+            killed_items: Some(pages.killed_items),
+            entry_count: found.entries.map(|entries| entries.count),
             dead_entry_count: entries.map(|entries| entries.dead_count),
-            pages_per_lookup: survey.pages_per_lookup,
-            wasted_len: Some(space.dead + space.free - frames.reserved_len),
+            pages_per_lookup: found.pages_per_lookup,
+            wasted_len: Some(space.dead + space.free - pages.reserved_len),
             rebuild_len: rebuild,
             rebuild_is_estimate: rebuild.map(|_| !rebuild_notes.is_empty()),
             rebuild_notes,
@@ -145,33 +153,33 @@ impl IndexRecord {
             exact: caveats.is_empty(),
             caveats,
             space: Some(space),
-            map: tally.heat,
+            map: totals.heat,
             ..unread
         }
     }
 }
 
-fn caveats(scan: &IndexScan, frames: &PageSpace, survey: &IndexFindings) -> Vec<String> {
-    let version = survey.method.as_ref().map(MethodFigures::version);
-    let damaged = survey.entries.map_or(0, |entries| entries.damaged_count);
+fn caveats(scan: &IndexScan, pages: &PageSpace, found: &IndexFindings) -> Vec<String> {
+    let version = found.method.as_ref().map(MethodFigures::version);
+    let damaged = found.entries.map_or(0, |entries| entries.damaged_count);
     let own = [
         (version == Some(None)).then(|| match chains::is_half_built(scan.index.fork) {
             true => "it is invalid, and its build never finished; drop it or build it again".into(),
-            false => "its metapage is lost".into(),
+            false => "its metapage is missing or damaged".into(),
         }),
-        (survey.has_broken_links && frames.skipped_pages == 0)
-            .then(|| "its pages are not all linked as they should be".into()),
+        (found.has_broken_links && pages.skipped_pages == 0)
+            .then(|| "some links between its pages are broken".into()),
         (damaged > 0).then(|| format!("{} could not be read", Count(damaged, "item"))),
         (version.is_some() && !scan.index.keeps_links).then(|| {
             match scan.index.fork.is_surely_whole() {
-                true => "following its links needs more than --memory".into(),
-                false => "its links were not followed, since it may have more segments".into(),
+                true => "the links between its pages were not followed, because --memory is too low".into(),
+                false => "the links between its pages were not followed, because it may have more segment files".into(),
             }
         }),
     ];
     scan.index
         .fork
-        .caveats(frames.skipped_pages)
+        .caveats(pages.skipped_pages)
         .into_iter()
         .chain(own.into_iter().flatten())
         .collect()

@@ -1,4 +1,5 @@
-//! The first pass over an index, which looks at each page's frame and not at its entries.
+//! The first pass over an index. It reads the header, the line pointers and the special space of
+//! each page, but not the entries.
 
 use std::ops::Range;
 
@@ -13,18 +14,19 @@ use crate::{
     format::page::BLOCK_SIZE,
 };
 
+/// What the first pass has counted on some consecutive blocks of an index.
 #[derive(Default)]
-pub struct PageTally {
-    pub frames: PageSpace,
+pub struct IndexTotals {
+    pub pages: PageSpace,
     /// `None` for an empty fork.
     pub counter: Option<Box<dyn IndexCounter>>,
-    /// Each run's first block and its links. Empty when they would not fit in memory.
+    /// The first block of each run, with the links of its pages. Empty if the links are not kept.
     links: Vec<(BlockNumber, Vec<PageLink>)>,
     pub heat: Option<HeatMap>,
 }
 
-impl PageTally {
-    /// By block.
+impl IndexTotals {
+    /// Removes and returns the links, indexed by block number.
     pub fn take_links(&mut self) -> Vec<PageLink> {
         let len = self.links.last().map_or(0, |(first, run)| *first as usize + run.len());
         let mut links = Vec::with_capacity(len);
@@ -36,6 +38,7 @@ impl PageTally {
     }
 }
 
+/// The first pass over one index, as a [`Fold`].
 pub struct IndexScan<'a> {
     pub index: MeasuredIndex<'a>,
     pub method: &'static dyn IndexMethod,
@@ -43,6 +46,7 @@ pub struct IndexScan<'a> {
 }
 
 impl<'a> IndexScan<'a> {
+    /// A scan that keeps the links between pages only if they fit in `memory` bytes.
     pub fn new(
         fork: &'a ForkFiles<'a>,
         method: &'static dyn IndexMethod,
@@ -54,29 +58,30 @@ impl<'a> IndexScan<'a> {
         Self { index: method.measured(fork, keeps_links), method, with_map }
     }
 
+    /// The bytes of memory that the links of an index need.
     pub fn memory_for(fork: &ForkFiles) -> u64 {
         u64::from(fork.block_count()) * PageLink::MEMORY
     }
 }
 
 impl Fold for IndexScan<'_> {
-    type State = PageTally;
+    type State = IndexTotals;
 
     fn fork(&self) -> &ForkFiles<'_> {
         self.index.fork
     }
 
-    fn fold(&self, blocks: Range<BlockNumber>, faults: &mut Faults) -> PageTally {
-        let mut pages = PageReader::new(self.index.fork, blocks.clone());
-        let mut tally = PageTally {
+    fn fold(&self, blocks: Range<BlockNumber>, faults: &mut Faults) -> IndexTotals {
+        let mut reader = PageReader::new(self.index.fork, blocks.clone());
+        let mut totals = IndexTotals {
             heat: self.with_map.then(|| HeatMap::for_blocks(self.index.fork.block_count())),
-            ..PageTally::default()
+            ..IndexTotals::default()
         };
         let mut links = Vec::with_capacity(if self.index.keeps_links { blocks.len() } else { 0 });
         let mut counter = self.method.counter();
         let is_stale = self.index.fork.relation.staleness().is_some();
         for block in blocks.clone() {
-            let accounted = match pages.read(block, faults) {
+            let accounted = match reader.read(block, faults) {
                 Block::Sound(page) => {
                     let accounted = counter.add_page(&self.index, block, &page, faults);
                     if accounted.is_none() {
@@ -107,24 +112,24 @@ impl Fold for IndexScan<'_> {
                     PageLink::default(),
                 )
             };
-            let (frames, link) = accounted.map_or_else(skipped, |(frames, link)| {
-                (PageSpace { read_pages: 1, ..frames }, link)
+            let (page_space, link) = accounted.map_or_else(skipped, |(page_space, link)| {
+                (PageSpace { read_pages: 1, ..page_space }, link)
             });
-            tally.frames += frames;
+            totals.pages += page_space;
             links.extend(self.index.keeps_links.then_some(link));
-            if let Some(heat) = &mut tally.heat {
-                heat.add(block, frames.space);
+            if let Some(heat) = &mut totals.heat {
+                heat.add(block, page_space.space);
             }
         }
-        PageTally {
+        IndexTotals {
             counter: Some(counter),
             links: Vec::from_iter(self.index.keeps_links.then_some((blocks.start, links))),
-            ..tally
+            ..totals
         }
     }
 
-    fn merge(earlier: &mut PageTally, later: PageTally) {
-        earlier.frames += later.frames;
+    fn merge(earlier: &mut IndexTotals, later: IndexTotals) {
+        earlier.pages += later.pages;
         if let Some((counter, later)) = earlier.counter.as_mut().zip(later.counter) {
             counter.append(later);
         }

@@ -1,8 +1,16 @@
-//! Where the space of tables and indexes is: the answers of `bloat`.
+//! `bloat`: how the space of tables and indexes is used, why it is wasted, and what would reclaim
+//! it.
+//!
+//! `passes` scans each table and then its indexes, and makes a record of each. `report` arranges
+//! the records in a tree, and adds each table's `prediction` and `diagnosis`.
 
 mod diagnosis;
+mod entry;
+mod evidence;
+mod horizon;
 mod index_record;
 mod index_scan;
+mod options;
 mod passes;
 mod prediction;
 mod report;
@@ -11,18 +19,19 @@ mod table_scan;
 pub mod threshold;
 mod zheap;
 
-pub use diagnosis::{Blocker, Cause, CauseCode, Verdict};
+pub use diagnosis::{Blocker, BlockerVerdict, Cause, CauseCode};
+pub use entry::{Entry, Figures, PartitionedRecord};
 pub use index_record::IndexRecord;
+pub use options::{Options, SortKey};
 pub use prediction::Remedies;
-use rayon::prelude::*;
-pub use report::{Entry, Figures, Node, PartitionedRecord, Report, SortKey};
+pub use report::{Node, Report};
 pub use table_record::{Fragmentation, TableRecord};
 pub use zheap::ZheapRecord;
 
-use self::prediction::Horizon;
+use self::horizon::Horizon;
 use super::{
-    inventory::StraySearch,
-    plan::{self, Job, Scope},
+    parallel,
+    plan::{self, Job},
 };
 use crate::{
     base::progress::Cancelled,
@@ -30,25 +39,8 @@ use crate::{
     datadir::JobError,
 };
 
-pub struct Options {
-    /// Leaves out predictions, and whatever else needs an index's entries.
-    pub quick: bool,
-    pub with_indexes: bool,
-    pub with_map: bool,
-    /// Leaves out, unread, a table that is smaller than this with all that belongs to it.
-    pub min_size: u64,
-    pub sort: SortKey,
-    pub strays: StraySearch,
-    /// For what grows with a relation: the bits of a table's rows, and the links of an index.
-    pub memory: u64,
-}
-
-impl Options {
-    fn scope(&self) -> Scope {
-        if self.with_indexes { Scope::Indexes } else { Scope::Tables }
-    }
-}
-
+/// The report for the selected relations. Fails if a named relation has no pages, or if the user
+/// cancels.
 pub fn measure(
     selection: &Selection,
     options: &Options,
@@ -58,16 +50,17 @@ pub fn measure(
     Ok(measure_these(plan::roots(selection, options.scope())?, selection, options, input)?)
 }
 
-/// Each comes with all that belongs to it.
+/// The report for the `chosen` relations, each with its partitions, its TOAST table and its
+/// indexes.
 pub fn measure_these(
     chosen: Vec<&Relation>,
     selection: &Selection,
     options: &Options,
     input: &Input,
 ) -> Result<Report, Cancelled> {
-    let mut roots: Vec<_> =
-        chosen.into_par_iter().map(|relation| Job::open(relation, options.scope())).collect();
-    // Only its pages tell that a file without a name is an index.
+    let mut roots = parallel::map(chosen, |relation| Job::open(relation, options.scope()));
+    // A file that the catalogs do not describe is known to be an index only now that its pages were
+    // read.
     let is_unwanted = |root: &Job| {
         !options.with_indexes
             && root.is_index()
@@ -83,7 +76,7 @@ pub fn measure_these(
         let holders = cluster.map(|cluster| Holders::read(cluster, input)).unwrap_or_default();
         let damaged = selection.databases.iter().filter(|database| database.has_damaged_catalog);
         Horizon {
-            marks: holders.marks(),
+            holder_xids: holders.marks(),
             holders,
             damaged_databases: damaged.map(Database::oid).collect(),
         }
@@ -99,8 +92,10 @@ pub fn measure_these(
             }
         });
         let tables: Vec<_> = tables.collect();
-        horizon.place_holders(cluster, &tables, input);
-        blockers = diagnosis::grade(cluster, horizon, &tables);
+        let evidence =
+            tables.iter().filter_map(|&(table, record)| Some((table, record.evidence.as_deref()?)));
+        horizon.find_databases(cluster, &evidence.collect::<Vec<_>>(), input);
+        blockers = diagnosis::blockers(cluster, horizon, &tables);
         let is_safe = !cluster.logs.transactions.has_zeroed_outcomes()
             && horizon.damaged_databases.is_empty()
             && tables.iter().all(|(_, record)| !record.is_unsafe_to_vacuum);
@@ -118,12 +113,15 @@ mod tests {
     use std::{fs::File, path::PathBuf};
 
     use super::*;
-    use crate::base::{
-        finding::{Code, Severity},
-        progress::Progress,
+    use crate::{
+        analysis::inventory::StraySearch,
+        base::{
+            finding::{Code, Severity},
+            progress::Progress,
+        },
     };
 
-    /// Cuts a file between its being measured and its being read.
+    /// Truncates a file after its size was taken, and before its pages are read.
     struct Truncate(PathBuf, u64);
 
     impl Progress for Truncate {

@@ -1,107 +1,83 @@
-//! What each remedy would leave of a table: once nothing holds the horizon, and as things stand.
+//! The size of a table after VACUUM and after VACUUM FULL: now, and once nothing holds back the
+//! xmin horizon.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Entry, Node, TableRecord};
+use super::{evidence::TableEvidence, horizon::Horizon};
 use crate::{
     access::{
         ZHEAP,
-        shared::forecast::{Forecast, DeadRowTotals, blocks_after_truncation},
+        shared::forecast::{DeadRowTotals, Forecast, blocks_after_truncation},
     },
     analysis::plan::Job,
     base::{
         dialect::Dialect,
-        types::{BlockNumber, Oid, Xid},
+        types::{BlockNumber, Xid},
     },
-    cluster::{Cluster, Holders, Input, Kind, MapCursor, Relation},
+    cluster::MapCursor,
     format::page::BLOCK_SIZE,
 };
 
-/// The holders, and their xids in the order that the scans were given.
-pub struct Horizon {
-    pub holders: Holders,
-    pub marks: Vec<Xid>,
-    /// Those whose catalogs are damaged. They get no advice.
-    pub damaged_databases: Vec<Option<Oid>>,
-}
-
-impl Horizon {
-    /// Finds out which database each open transaction is in, where that decides something.
-    pub(super) fn place_holders(
-        &mut self,
-        cluster: &Cluster,
-        tables: &[(&Relation, &TableRecord)],
-        input: &Input,
-    ) {
-        let evidence =
-            || tables.iter().filter_map(|(table, record)| Some((table, record.evidence.as_ref()?)));
-        let writers = evidence().flat_map(|(table, evidence)| {
-            evidence.open_xids.iter().filter_map(|&xid| Some((xid, table.database_oid?)))
-        });
-        let pins_rows = |xid| {
-            evidence().any(|(_, evidence)| {
-                evidence.forecast.dead.pinned_by(Some(xid), &self.marks).len > 0
-            })
-        };
-        self.holders.place(cluster, writers, pins_rows, input);
-    }
-}
-
-/// What a table's scan leaves for its prediction and its diagnosis.
-#[derive(Debug)]
-pub struct Evidence {
-    pub forecast: Forecast,
-    /// `None` if its columns are unknown.
-    pub best_order: Option<Vec<String>>,
-    pub open_xids: Vec<Xid>,
-    pub uncommitted_rows: u64,
-}
-
+/// What VACUUM and VACUUM FULL would do to a table.
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub struct Remedies {
-    /// The dead rows that VACUUM removes, with their padding.
+    /// The bytes of the dead rows that VACUUM would remove, with their padding.
     pub vacuum_freed_len: Option<u64>,
-    /// The size after VACUUM, and after VACUUM FULL.
+    /// The size after VACUUM.
     pub vacuum_len: Option<u64>,
+    /// The size after VACUUM FULL.
     pub rebuild_len: Option<u64>,
 }
 
+/// What VACUUM and VACUUM FULL would do with the current xmin horizon.
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
-pub struct Now {
+pub struct CurrentRemedies {
+    /// The oldest xid whose deleted rows VACUUM must keep. `None` if no known transaction or slot
+    /// holds back the horizon.
     pub horizon: Option<Xid>,
+    /// The bytes of the dead rows that VACUUM must keep.
     pub pinned_len: u64,
     #[serde(flatten)]
     pub remedies: Remedies,
 }
 
-/// All null in a quick report.
+/// The predicted results of VACUUM and VACUUM FULL. Every figure is `None` in a quick report.
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Prediction {
+    /// The results once nothing holds back the xmin horizon.
     #[serde(flatten)]
     pub released: Remedies,
     pub rebuild_is_estimate: Option<bool>,
+    /// Why `rebuild_len` is an estimate.
     pub rebuild_notes: Vec<&'static str>,
-    /// The new table, TOAST table and indexes, which exist beside the old for a while.
+    /// The free disk space that VACUUM FULL needs: the new table, TOAST table and indexes exist
+    /// beside the old ones until it commits.
     pub rebuild_spare_len: Option<u64>,
-    pub now: Option<Now>,
+    pub now: Option<CurrentRemedies>,
+    /// The size that the live rows would have in a zheap table.
     pub as_zheap_len: Option<u64>,
 }
 
-const GUESSED_COMPRESSION: &str = "the server will try again to compress some of its values";
+/// The note on a predicted size, if open transactions have changed the table.
+pub(super) const UNCOMMITTED_ROWS: &str =
+    "open transactions are changing rows, and both the old and the new versions are counted";
 
 impl Prediction {
+    /// The prediction for one table, without `rebuild_spare_len`. `is_exact` is false if the
+    /// table's record has caveats.
     pub(super) fn of(
-        record: &TableRecord,
+        evidence: Option<&TableEvidence>,
+        is_exact: bool,
         job: &Job,
-        Horizon { holders, marks, .. }: &Horizon,
+        Horizon { holders, holder_xids, .. }: &Horizon,
     ) -> Self {
-        let (Some(evidence), Some(main)) = (&record.evidence, &job.main) else {
+        let (Some(evidence), Some(main)) = (evidence, &job.main) else {
             return Self::default();
         };
         let Forecast { rewrite, dead, .. } = &evidence.forecast;
         let horizon = holders.vacuum_horizon(job.relation);
-        let pinned = dead.pinned_by(horizon, marks);
+        let pinned = dead.pinned_by(horizon, holder_xids);
         let remedies = |pinned: DeadRowTotals, rebuild_len| {
             let cut = main.block_count() - blocks_after_vacuum(job, &evidence.forecast, pinned);
             Remedies {
@@ -114,14 +90,17 @@ impl Prediction {
         let doubts = [
             (
                 !has_columns && main.len > 0,
-                "its columns are unknown, and so are any that were dropped or added",
+                "the columns of the table are unknown, so the effect of dropped and added columns is missing",
             ),
-            (rewrite.guesses_compression, GUESSED_COMPRESSION),
-            (!record.exact || rewrite.has_malformed_rows, "what could not be read counts as live"),
             (
-                evidence.uncommitted_rows > 0,
-                "some of its rows are being changed, and both versions count",
+                rewrite.guesses_compression,
+                "VACUUM FULL will try again to compress some values, and may not succeed",
             ),
+            (
+                !is_exact || rewrite.has_malformed_rows,
+                "data that could not be read is counted as live",
+            ),
+            (evidence.uncommitted_rows > 0, UNCOMMITTED_ROWS),
         ];
         let rebuild_notes: Vec<_> =
             doubts.iter().filter(|doubt| doubt.0).map(|doubt| doubt.1).collect();
@@ -131,7 +110,7 @@ impl Prediction {
             rebuild_is_estimate: Some(!rebuild_notes.is_empty()),
             rebuild_notes,
             rebuild_spare_len: None,
-            now: Some(Now {
+            now: Some(CurrentRemedies {
                 horizon,
                 pinned_len: pinned.len,
                 remedies: remedies(pinned, held_len),
@@ -142,14 +121,16 @@ impl Prediction {
         }
     }
 
-    /// A table's rewrite fills its TOAST table anew, with the values that its rows then need there.
-    fn follow(&mut self, table: &Forecast, doubts: &[&'static str]) {
+    /// Corrects the prediction for a TOAST table from the forecast for its `table`. VACUUM FULL of
+    /// a table fills a new TOAST table with the values that the new rows need there.
+    pub(super) fn correct_for_toast(&mut self, table: &Forecast, doubts: &[&'static str]) {
         let (len, own) = (table.rewrite.toast.len(), self.released.rebuild_len.unwrap_or(0));
         self.released.rebuild_len = Some(len);
-        if let Some(Now { remedies, .. }) = &mut self.now {
+        if let Some(CurrentRemedies { remedies, .. }) = &mut self.now {
             let mut with_pinned = table.rewrite.toast.clone();
             with_pinned.append(&table.rewrite.pinned_toast);
-            // A value that versions share is copied once, which only its own chunks show.
+            // A value that several row versions share is copied only once. Only the chunks in the
+            // TOAST table show that.
             let by_chunks = remedies
                 .rebuild_len
                 .filter(|_| table.rewrite.shares_values)
@@ -161,30 +142,11 @@ impl Prediction {
     }
 }
 
-/// Completes a table's prediction, and its TOAST table's, from each other.
-pub(super) fn join(table: &mut TableRecord, job: &Job, children: &mut [Node]) {
-    let evidence = table.evidence.as_ref().filter(|evidence| evidence.best_order.is_some());
-    for child in children.iter_mut() {
-        if let (Entry::Table(toast), Some(evidence)) = (&mut child.entry, evidence)
-            && toast.evidence.is_some()
-        {
-            toast.prediction.follow(&evidence.forecast, &table.prediction.rebuild_notes);
-        }
-    }
-    let is_stored = |kind| matches!(kind, Some(Kind::Index | Kind::Toast));
-    let stored = job.relation.children.iter().filter(|child| is_stored(child.kind)).count();
-    // An index whose size is not predicted counts as it is.
-    let lens = children
-        .iter()
-        .flat_map(Node::entries)
-        .map(|entry| entry.rebuild_len().or(entry.space().map(|space| space.total())));
-    let spare_len = lens.chain([table.prediction.released.rebuild_len]).sum::<Option<u64>>();
-    table.prediction.rebuild_spare_len = spare_len.filter(|_| stored == children.len());
-}
-
+/// The blocks that the table has after a VACUUM that must keep the `pinned` rows.
 fn blocks_after_vacuum(job: &Job, forecast: &Forecast, pinned: DeadRowTotals) -> BlockNumber {
     let (table, blocks) = (job.relation, job.main.as_ref().map_or(0, |main| main.block_count()));
-    // With dead rows on under 2% of the pages, it leaves their line pointers for the next time.
+    // If under 2% of the pages have dead rows, VACUUM skips the indexes and leaves the dead line
+    // pointers (`BYPASS_THRESHOLD_PAGES`).
     let bypasses_indexes = table.storage.dialect.is_some_and(Dialect::vacuum_may_bypass_indexes)
         && table.has_index()
         && forecast.dead.pages < u64::from(blocks / 50);

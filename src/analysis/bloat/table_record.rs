@@ -1,12 +1,13 @@
-//! What `bloat` says of one table.
+//! What `bloat` reports about one table.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    prediction::{Evidence, Prediction},
-    table_scan::{FsmError, PageCounts, TableScan, Tally, VisibleCounts},
-    zheap::{HeldUndo, ZheapRecord},
+    evidence::TableEvidence,
+    prediction::Prediction,
+    table_scan::{FsmError, PageCounts, TableScan, TableTotals, VisibleCounts},
+    zheap::{RetainedUndo, ZheapRecord},
 };
 use crate::{
     access::shared::{
@@ -22,7 +23,8 @@ use crate::{
     format::{page::BLOCK_SIZE, zheap::TransInfo},
 };
 
-/// The columns of `pgstattuple` come first. Any figure is `None` when no page could be read.
+/// How the space of a table is used, starting with the columns of `pgstattuple`. A figure is `None`
+/// if no page could be read.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct TableRecord {
     #[serde(flatten)]
@@ -38,17 +40,19 @@ pub struct TableRecord {
     pub free_percent: Option<f64>,
     pub unknown_tuple_count: Option<u64>,
     pub unknown_tuple_len: Option<u64>,
-    /// Dead and free bytes, less those that fillfactor keeps free.
+    /// Dead and free bytes, without those that the fillfactor reserves.
     pub wasted_len: Option<u64>,
     #[serde(flatten)]
     pub prediction: Prediction,
+    /// `None` in a quick report, and for a table that has lost pages or could not be read.
     #[serde(skip)]
-    pub(super) evidence: Option<Box<Evidence>>,
-    /// Whether it is damaged or has rows of unknown state, so that a remedy could destroy rows.
+    pub(super) evidence: Option<Box<TableEvidence>>,
+    /// Whether the table is damaged or has rows of unknown state, so that VACUUM could destroy
+    /// rows.
     #[serde(skip)]
     pub(super) is_unsafe_to_vacuum: bool,
     pub fillfactor: Option<u8>,
-    /// False when there are caveats. The counts are then those of what could be read.
+    /// False if there are caveats. The counts then cover only what could be read.
     pub exact: bool,
     pub caveats: Vec<String>,
     pub space: Option<Space>,
@@ -63,14 +67,19 @@ pub struct TableRecord {
     pub map: Option<HeatMap>,
 }
 
+/// How a table's free space is spread over its pages. The first three fields add up to
+/// `space.free`.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Fragmentation {
-    /// The gaps in the middle of pages that are in use. With the next two, it makes `space.free`.
+    /// The free space between the line pointers and the tuples, on pages that are not empty.
     pub free_contiguous: u64,
+    /// The free space between tuples.
     pub free_in_holes: u64,
     pub free_in_empty_pages: u64,
     pub reserved_by_fillfactor: u64,
+    /// The number of pages that are 0-10% full, 10-20% full, and so on.
     pub pages_by_fullness: [u64; 10],
+    /// The empty pages at the end of the table.
     pub empty_tail_pages: u32,
     pub dead_line_pointers: u64,
     pub unused_line_pointers: u64,
@@ -83,7 +92,7 @@ fn percent(part: u64, whole: u64) -> f64 {
 }
 
 impl TableRecord {
-    /// A table of which at most the size is known.
+    /// The record of a table whose pages were not read. At most its size is known.
     pub fn unread(job: &Job) -> Self {
         let (main, caveat) = job.why_unread();
         Self {
@@ -117,47 +126,50 @@ impl TableRecord {
         }
     }
 
+    /// The record of a scanned table, still without its prediction. `missing_rows` has the findings
+    /// about pages that it has lost.
     pub fn measured(
         scan: &TableScan,
-        mut tally: Tally,
+        mut totals: TableTotals,
         missing_rows: &[Finding],
-        undo: &HeldUndo,
+        undo: &RetainedUndo,
         columns: &ColumnsByRelation,
     ) -> Self {
         let (job, main) = (scan.job, scan.main);
-        if tally.pages.read == 0 && main.len > 0 {
+        if totals.pages.read == 0 && main.len > 0 {
             return Self::unread(job);
         }
-        let mut caveats = caveats(scan, &tally);
+        let mut caveats = caveats(scan, &totals);
         caveats.extend(missing_rows.first().map(|_| "some of its pages are lost".into()));
-        report_unknown_rows(job.relation, tally.usage.unknown_tuple_count);
-        // The scan took the lost pages for new ones.
+        report_unknown_rows(job.relation, totals.usage.unknown_tuple_count);
+        // The scan counted lost pages as new ones, so their bytes must move from free to unknown.
         let zeroed = missing_rows
             .iter()
             .filter(|lost| lost.block.is_some_and(|block| main.path_of(block).is_some()));
         let lost_pages: u64 = zeroed
             .filter_map(|lost| Some(u64::from(lost.last_block.or(lost.block)? - lost.block?) + 1))
             .sum();
-        let lost_len = lost_pages.min(tally.pages.new) * BLOCK_SIZE as u64;
-        tally.usage.space.free -= lost_len;
-        tally.usage.space.unknown += lost_len;
-        tally.free_in_empty_pages -= lost_len;
+        let lost_len = lost_pages.min(totals.pages.new) * BLOCK_SIZE as u64;
+        totals.usage.space.free -= lost_len;
+        totals.usage.space.unknown += lost_len;
+        totals.free_in_empty_pages -= lost_len;
         let is_unsafe_to_vacuum = !missing_rows.is_empty()
-            || tally.usage.unknown_tuple_count + tally.pages.skipped + main.missing_blocks > 0;
-        let usage = tally.usage;
+            || totals.usage.unknown_tuple_count + totals.pages.skipped + main.missing_blocks > 0;
+        let usage = totals.usage;
         let space =
             Space { unknown: usage.space.unknown + main.len - main.readable_len(), ..usage.space };
-        let figures = tally.particulars.zheap;
+        let figures = totals.figures.zheap;
         let tuple_len = space.live - figures.uncommitted_tuple_len;
         let slots_on_pages = (space.slots / TransInfo::LEN as u64).checked_div(figures.data_pages);
         let evidence = scan.settings.as_ref().filter(|_| missing_rows.is_empty()).map(|settings| {
-            let mut forecast = tally.forecast.unwrap_or_else(|| Forecaster::new(settings).finish());
+            let mut forecast =
+                totals.forecast.unwrap_or_else(|| Forecaster::new(settings).finish());
             forecast.rewrite.add_unknown_pages(main.missing_blocks);
-            Box::new(Evidence {
+            Box::new(TableEvidence {
                 forecast,
                 best_order: columns.names(job.relation, &settings.plan.order),
-                open_xids: tally.particulars.open_xids.0,
-                uncommitted_rows: tally.particulars.uncommitted_rows,
+                open_xids: totals.figures.open_xids.0,
+                uncommitted_rows: totals.figures.uncommitted_rows,
             })
         });
         let unread = Self::unread(job);
@@ -176,30 +188,31 @@ impl TableRecord {
             free_percent: Some(percent(usage.free_space, main.len)),
             unknown_tuple_count: Some(usage.unknown_tuple_count),
             unknown_tuple_len: Some(usage.unknown_tuple_len),
-            wasted_len: Some(space.dead + space.free - tally.reserved_len),
+            wasted_len: Some(space.dead + space.free - totals.reserved_len),
             evidence,
             is_unsafe_to_vacuum,
             exact: caveats.is_empty(),
             caveats,
             space: Some(space),
             tuple_header_len: Some(usage.tuple_header_len),
-            pages: Some(tally.pages),
+            pages: Some(totals.pages),
             fragmentation: Some(Fragmentation {
-                free_contiguous: space.free - usage.free_in_holes - tally.free_in_empty_pages,
+                free_contiguous: space.free - usage.free_in_holes - totals.free_in_empty_pages,
                 free_in_holes: usage.free_in_holes,
-                free_in_empty_pages: tally.free_in_empty_pages,
-                reserved_by_fillfactor: tally.reserved_len,
-                pages_by_fullness: tally.pages_by_fullness,
-                empty_tail_pages: main.block_count() - tally.occupied_blocks,
+                free_in_empty_pages: totals.free_in_empty_pages,
+                reserved_by_fillfactor: totals.reserved_len,
+                pages_by_fullness: totals.pages_by_fullness,
+                empty_tail_pages: main.block_count() - totals.occupied_blocks,
                 dead_line_pointers: usage.dead_line_pointers,
                 unused_line_pointers: usage.unused_line_pointers,
                 redirect_line_pointers: usage.redirect_line_pointers,
-                hot_chains: tally.particulars.hot_chains,
+                hot_chains: totals.figures.hot_chains,
             }),
-            free_space_map: job.fsm.as_ref().map(|_| tally.fsm),
-            // In a cluster, a table has no map until it is first vacuumed.
+            free_space_map: job.fsm.as_ref().map(|_| totals.fsm),
+            // In a data directory, a missing map is normal: a table has none until its first
+            // VACUUM.
             visibility_map: (job.vm.is_some() || job.relation.kind.is_some())
-                .then_some(tally.visible),
+                .then_some(totals.visible),
             zheap: scan.method.has_undo().then(|| ZheapRecord {
                 slots_per_page: job
                     .relation
@@ -210,14 +223,14 @@ impl TableRecord {
                 undo_len: undo.of_table(job.relation),
                 figures,
             }),
-            map: tally.heat,
+            map: totals.heat,
             ..unread
         }
     }
 }
 
-/// It is an error unless the answer is simply not here: in the cluster of a lone file, or in WAL that
-/// recovery would replay.
+/// Reports rows whose state is unknown. That is an error, unless the answer is simply somewhere
+/// else: in the cluster that a single file came from, or in WAL that recovery would replay.
 fn report_unknown_rows(table: &Relation, count: u64) {
     let (storage, logs) = (&table.storage, &table.logs);
     if count > 0 && storage.trust.has_data_directory() {
@@ -233,16 +246,18 @@ fn report_unknown_rows(table: &Relation, count: u64) {
     }
 }
 
-fn caveats(scan: &TableScan, tally: &Tally) -> Vec<String> {
-    let (main, usage) = (scan.main, &tally.usage);
-    let skipped_len = tally.pages.skipped * BLOCK_SIZE as u64;
+fn caveats(scan: &TableScan, totals: &TableTotals) -> Vec<String> {
+    let (main, usage) = (scan.main, &totals.usage);
+    let skipped_len = totals.pages.skipped * BLOCK_SIZE as u64;
     let in_sound_pages =
-        usage.space.unknown - usage.unknown_tuple_len - skipped_len - tally.unflushed_len;
+        usage.space.unknown - usage.unknown_tuple_len - skipped_len - totals.unflushed_len;
     let own = [
         (usage.unknown_tuple_count > 0).then(|| {
             format!("the state of {} is unknown", Count(usage.unknown_tuple_count, "row"))
         }),
-        (in_sound_pages > 0).then(|| format!("damaged tuples hide {}", Size(in_sound_pages))),
+        (in_sound_pages > 0).then(|| {
+            format!("{} could not be read because of damaged tuples", Size(in_sound_pages))
+        }),
     ];
-    own.into_iter().flatten().chain(main.caveats(tally.pages.skipped)).collect()
+    own.into_iter().flatten().chain(main.caveats(totals.pages.skipped)).collect()
 }

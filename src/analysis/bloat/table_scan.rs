@@ -1,4 +1,4 @@
-//! The one pass over a table.
+//! The single pass over a table's pages.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use crate::{
     access::{
         TableFigures, TableMethod,
         shared::{
-            forecast::{Forecast, Forecaster, ForecastSettings},
+            forecast::{Forecast, ForecastSettings, Forecaster},
             space::{HeatMap, LiveRows, PageUsage, RowSet, Space, Store, Usage},
         },
     },
@@ -22,19 +22,23 @@ use crate::{
 const FULLNESS_STEPS: usize = 10;
 
 counters! {
-    /// How far the free space map is from the pages, in the map's own steps of 32 bytes.
+    /// The free space map compared with the pages. Sizes are in bytes, rounded to the map's steps
+    /// of 32.
     FsmError {
+        /// The free space that the map records.
         recorded: u64,
+        /// The free space that the pages have.
         actual: u64,
-        /// Free space that inserts will not find.
+        /// Free space that the map lacks, so that inserts do not find it.
         understated: u64,
-        /// Space that inserts will look for in vain.
+        /// Space that the map records, but that is not free.
         overstated: u64,
         wrong_pages: u64,
     }
 }
 
 counters! {
+    /// How many pages have each bit set in the visibility map.
     VisibleCounts {
         all_visible: u64,
         all_frozen: u64,
@@ -42,51 +46,56 @@ counters! {
 }
 
 counters! {
+    /// The pages of a table, by what the scan found.
     PageCounts {
         read: u64,
-        /// All zeros.
+        /// Pages that are all zeros.
         new: u64,
-        /// With no line pointer in use.
+        /// Pages that have no line pointer in use.
         empty: u64,
-        /// Damaged or unreadable.
+        /// Pages that are damaged or unreadable.
         skipped: u64,
     }
 }
 
+/// What the scan has counted on some consecutive blocks of a table.
 #[derive(Default)]
-pub struct Tally {
+pub struct TableTotals {
     pub usage: Usage,
-    pub particulars: TableFigures,
+    pub figures: TableFigures,
     pub pages: PageCounts,
-    /// By tenths of the page that are not free.
+    /// The number of pages that are 0-10% full, 10-20% full, and so on.
     pub pages_by_fullness: [u64; FULLNESS_STEPS],
     pub free_in_empty_pages: u64,
+    /// The bytes of all-zero pages whose rows are probably still in the server's memory.
     pub unflushed_len: u64,
-    /// The free space that fillfactor keeps on pages in use.
+    /// The free space that the fillfactor reserves on pages that are not empty.
     pub reserved_len: u64,
     /// One past the last block that is not empty.
     pub occupied_blocks: BlockNumber,
     pub fsm: FsmError,
     pub visible: VisibleCounts,
     pub heat: Option<HeatMap>,
-    /// Empty unless the scan was given a store for them.
+    /// Empty unless the scan was given a store for the bitmaps.
     pub rows: LiveRows,
     pub forecast: Option<Forecast>,
     pub gaps: Gaps,
 }
 
+/// The scan of one table, as a [`Fold`].
 pub struct TableScan<'a> {
     pub job: &'a Job<'a>,
     pub main: &'a ForkFiles<'a>,
     pub method: &'static dyn TableMethod,
     with_map: bool,
     store: Option<&'a Store>,
-    /// `None` for a quick report.
+    /// The inputs of the forecast. `None` for a quick report.
     pub settings: Option<ForecastSettings<'a>>,
 }
 
 impl<'a> TableScan<'a> {
-    /// `None` for a job that has no file, or is no table of an engine that pgstrata knows.
+    /// `None` unless the job is a table that can be read. With a `store`, the scan also records
+    /// which rows are live.
     pub fn new(job: &'a Job<'a>, with_map: bool, store: Option<&'a Store>) -> Option<Self> {
         let (main, method) = job.table()?;
         Some(Self { job, main, method, with_map, store, settings: None })
@@ -94,40 +103,40 @@ impl<'a> TableScan<'a> {
 }
 
 impl Fold for TableScan<'_> {
-    type State = Tally;
+    type State = TableTotals;
 
     fn fork(&self) -> &ForkFiles<'_> {
         self.main
     }
 
-    fn fold(&self, blocks: Range<BlockNumber>, faults: &mut Faults) -> Tally {
+    fn fold(&self, blocks: Range<BlockNumber>, faults: &mut Faults) -> TableTotals {
         let relation = self.job.relation;
         let mut table = self.method.space_reader(self.main);
         let mut pages = PageReader::new(self.main, blocks.clone());
         let (mut fsm, mut vm) =
             (MapCursor::new(self.job.fsm.as_ref()), MapCursor::new(self.job.vm.as_ref()));
         let reserve = reserved_by(relation.fillfactor) as u64;
-        let mut tally = Tally {
+        let mut totals = TableTotals {
             heat: self.with_map.then(|| HeatMap::for_blocks(self.main.block_count())),
             gaps: Gaps::new(relation),
-            ..Tally::default()
+            ..TableTotals::default()
         };
 
         let mut live_rows = Vec::with_capacity(if self.store.is_some() { blocks.len() } else { 0 });
         let mut forecaster = self.settings.as_ref().map(Forecaster::new);
         for block in blocks.clone() {
             let read = pages.read(block, faults);
-            tally.gaps.see(block, read);
+            totals.gaps.see(block, read);
             let (accounted, rows) = match read {
                 Block::Sound(page) => (table.account(block, &page, faults), table.live_rows()),
-                // Zeros in the file, but most likely rows in the server's memory.
+                // The page is zeros in the file, but probably has rows in the server's memory.
                 Block::New(_) if relation.staleness().is_some() => {
-                    tally.pages.new += 1;
-                    tally.unflushed_len += BLOCK_SIZE as u64;
+                    totals.pages.new += 1;
+                    totals.unflushed_len += BLOCK_SIZE as u64;
                     (Some(PageUsage::unknown()), &RowSet::ANY)
                 }
                 Block::New(_) => {
-                    tally.pages.new += 1;
+                    totals.pages.new += 1;
                     (Some(PageUsage::new_page()), &RowSet::NONE)
                 }
                 Block::Damaged(_) | Block::Unreadable => (None, &RowSet::ANY),
@@ -138,7 +147,7 @@ impl Fold for TableScan<'_> {
             match (&mut forecaster, read, &accounted) {
                 (None, ..) => {}
                 (Some(forecaster), Block::Sound(page), Some(usage)) => {
-                    let dead = table.departed(block, &page);
+                    let dead = table.dead_tuples(block, &page);
                     if forecaster.add_page(block, usage, dead) {
                         self.method.forecast_tuples(forecaster, &page, &usage.usage.space, dead);
                     }
@@ -147,29 +156,29 @@ impl Fold for TableScan<'_> {
                 (Some(forecaster), ..) => forecaster.add_unknown(block),
             }
             match accounted {
-                Some(page) => tally.add(block, &page, reserve, fsm.recorded_free(block)),
-                None => tally.skip(block),
+                Some(page) => totals.add(block, &page, reserve, fsm.recorded_free(block)),
+                None => totals.skip(block),
             }
             let visibility = vm.visibility(block);
-            tally.visible += VisibleCounts {
+            totals.visible += VisibleCounts {
                 all_visible: visibility.all_visible.into(),
                 all_frozen: visibility.all_frozen.into(),
             };
         }
         let rows = self.store.map(|store| {
-            LiveRows::of_run(blocks, &live_rows, store).with_zeroed(tally.gaps.zeroed())
+            LiveRows::of_run(blocks, &live_rows, store).with_zeroed(totals.gaps.zeroed())
         });
-        Tally {
-            particulars: table.particulars(),
+        TableTotals {
+            figures: table.into_figures(),
             rows: rows.unwrap_or_default(),
             forecast: forecaster.map(Forecaster::finish),
-            ..tally
+            ..totals
         }
     }
 
-    fn merge(earlier: &mut Tally, later: Tally) {
+    fn merge(earlier: &mut TableTotals, later: TableTotals) {
         earlier.usage += later.usage;
-        earlier.particulars.merge(&later.particulars);
+        earlier.figures.merge(&later.figures);
         earlier.pages += later.pages;
         earlier
             .pages_by_fullness
@@ -193,7 +202,7 @@ impl Fold for TableScan<'_> {
     }
 }
 
-impl Tally {
+impl TableTotals {
     #[inline]
     fn add(&mut self, block: BlockNumber, page: &PageUsage, reserve: u64, recorded_free: u16) {
         let space = page.usage.space;
@@ -208,7 +217,8 @@ impl Tally {
             self.occupied_blocks = block + 1;
             self.reserved_len += reserve.min(space.free);
         }
-        let (recorded, actual) = (u64::from(recorded_free), u64::from(fsm::rounded(page.usable_free)));
+        let (recorded, actual) =
+            (u64::from(recorded_free), u64::from(fsm::rounded(page.usable_free)));
         self.fsm += FsmError {
             recorded,
             actual,
@@ -216,7 +226,7 @@ impl Tally {
             overstated: recorded.saturating_sub(actual),
             wrong_pages: (recorded != actual).into(),
         };
-        self.warm(block, space);
+        self.add_to_heat_map(block, space);
     }
 
     fn skip(&mut self, block: BlockNumber) {
@@ -224,10 +234,10 @@ impl Tally {
         self.usage.space += space;
         self.pages.skipped += 1;
         self.occupied_blocks = block + 1;
-        self.warm(block, space);
+        self.add_to_heat_map(block, space);
     }
 
-    fn warm(&mut self, block: BlockNumber, space: Space) {
+    fn add_to_heat_map(&mut self, block: BlockNumber, space: Space) {
         if let Some(heat) = &mut self.heat {
             heat.add(block, space);
         }

@@ -1,8 +1,8 @@
-//! `--fail-over`: the limits that a monitor sets on waste.
+//! `--fail-over`: limits on wasted space, for monitoring.
 
 use std::{fmt, str::FromStr};
 
-use super::Entry;
+use super::entry::Entry;
 use crate::{
     base::{
         finding::{Finding, defect},
@@ -11,6 +11,7 @@ use crate::{
     format::page::BLOCK_SIZE,
 };
 
+/// A limit on the space that one relation may waste: a share of its size, or a number of bytes.
 #[derive(Clone, Copy, Debug)]
 pub enum Threshold {
     Percent(f64),
@@ -27,7 +28,7 @@ impl FromStr for Threshold {
             Some(number) => {
                 number.trim().parse().ok().filter(|n| (0.0..=100.0).contains(n)).map(Self::Percent)
             }
-            // A bare 30 is more likely a percentage than 30 bytes.
+            // A size needs its unit, because a bare 30 more likely means 30% than 30 bytes.
             None => text.parse().ok().filter(|_| text.contains(char::is_alphabetic)).map(Self::Len),
         }
         .ok_or(EXPECTED)
@@ -43,13 +44,13 @@ impl fmt::Display for Threshold {
     }
 }
 
-/// A finding if it wastes more than every one of `limits`, and at least a page.
+/// A finding if the relation wastes more than every one of `limits`, and at least one page.
 pub fn judge(entry: &Entry, limits: &[Threshold]) -> Option<Finding> {
     let wasted = entry.wasted_len().filter(|_| !matches!(entry, Entry::Partitioned(_)))?;
     let percent = 100.0 * wasted as f64 / entry.space()?.total().max(1) as f64;
     let is_over = |limit: &Threshold| match *limit {
-        Threshold::Percent(most) => percent > most,
-        Threshold::Len(Size(most)) => wasted > most,
+        Threshold::Percent(max) => percent > max,
+        Threshold::Len(Size(max)) => wasted > max,
     };
     (!limits.is_empty() && wasted >= BLOCK_SIZE as u64 && limits.iter().all(is_over)).then(|| {
         let (description, limits) =

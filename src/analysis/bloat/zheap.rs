@@ -12,20 +12,23 @@ use crate::{
     cluster::Relation,
 };
 
+/// The figures that only a zheap table has.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct ZheapRecord {
     pub slots_per_page: Option<u64>,
-    /// The bytes of the undo records that are kept for it. They are no part of `table_len`.
+    /// The bytes of undo that are kept for the table. They are not part of `table_len`.
     pub undo_len: Option<u64>,
     #[serde(flatten)]
     pub figures: ZheapFigures,
 }
 
-/// By database and OID. `None` unless all of undo could be read.
-pub struct HeldUndo(Option<HashMap<(Oid, Oid), u64>>);
+/// The bytes of undo that are kept for each table, by database and OID. `None` unless all of undo
+/// could be read.
+pub struct RetainedUndo(Option<HashMap<(Oid, Oid), u64>>);
 
-impl HeldUndo {
-    /// Reads undo only if some table is zheap. Those tables are then read out of order, too.
+impl RetainedUndo {
+    /// Reads undo if some table is a zheap table. It also prepares those tables to be read out of
+    /// order.
     pub fn of<'a>(
         tables: impl Iterator<Item = &'a Job<'a>> + Clone,
         progress: &dyn Progress,
@@ -48,6 +51,7 @@ impl HeldUndo {
         Self(is_whole.then_some(bytes))
     }
 
+    /// The bytes of undo that are kept for one table, if that is known.
     pub fn of_table(&self, table: &Relation) -> Option<u64> {
         let key = table.database_oid.zip(table.identity.oid)?;
         Some(self.0.as_ref()?.get(&key).copied().unwrap_or(0))

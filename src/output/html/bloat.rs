@@ -1,4 +1,4 @@
-//! `bloat --html`: one page to attach to a ticket. It shows no row.
+//! `bloat --html`: a single page to attach to a ticket. It contains no row data.
 
 use std::cmp::Reverse;
 
@@ -21,10 +21,11 @@ use crate::{
 
 const MAX_FINDINGS: usize = 200;
 
-type Rank = fn(&Entry) -> Option<u64>;
+/// The number by which a column sorts a relation. `None` if it is unknown.
+type SortValue = fn(&Entry) -> Option<u64>;
 
-/// The columns that can be sorted by, after the name. All sort downwards.
-const COLUMNS: [(&str, Rank); 7] = [
+/// The sortable columns that follow the name. Each sorts from high to low.
+const COLUMNS: [(&str, SortValue); 7] = [
     ("size", |entry| Some(entry.space()?.total())),
     ("live", |entry| Some(entry.read_space()?.live)),
     ("dead", |entry| Some(entry.read_space()?.dead)),
@@ -36,15 +37,18 @@ const COLUMNS: [(&str, Rank); 7] = [
     ("rebuilt", Entry::rebuild_len),
 ];
 
+/// What the page shows.
 pub struct Contents<'a> {
     pub cluster: Option<&'a ClusterSummary>,
     pub report: &'a Report,
-    /// The tables that the totals cover, and how many of them to show.
+    /// The tables that the totals cover.
     pub listed: &'a [&'a Node],
+    /// How many of those tables to show.
     pub limit: usize,
     pub findings: &'a [Finding],
 }
 
+/// The whole HTML document.
 pub fn page(Contents { cluster, report, listed, limit, findings }: Contents) -> String {
     let (nodes, beyond) = (&listed[..limit.min(listed.len())], listed.len().saturating_sub(limit));
     let is_stored = |entry: &&Entry| {
@@ -69,20 +73,20 @@ pub fn page(Contents { cluster, report, listed, limit, findings }: Contents) -> 
         }
         h2 { "Causes" }
         @for cause in &causes { (of_cause(cause)) }
-        @if !report.is_diagnosed { p { "None was looked for: this report was made with --quick." } }
-        @else if causes.is_empty() { p { "No table wastes enough to need a remedy." } }
+        @if !report.is_diagnosed { p { "This report was made with --quick, which does not look for causes." } }
+        @else if causes.is_empty() { p { "No table wastes enough space to need a remedy." } }
         @if !report.blockers.is_empty() && !causes.is_empty() {
-            h2 { "What holds the horizon" }
+            h2 { "What holds back the xmin horizon" }
             @for blocker in &report.blockers { (of_blocker(blocker)) }
         }
         h2 { "Relations" }
         p.faint {
             "Choose a heading to sort by it. ~ marks an estimate."
-            @if beyond > 0 { " --limit 0 adds the other " (Count(beyond, "table")) "." }
+            @if beyond > 0 { " Use --limit 0 to add the other " (Count(beyond, "table")) "." }
         }
         .scroll { (table(&entries)) }
         h2 { "Where the space is" }
-        p.faint { "Each file runs from left to right. In an index, only the entries that scans have marked are drawn as dead." }
+        p.faint { "Each picture shows a relation from its first block, on the left, to its last. In an index, an entry is drawn as dead only if an index scan has marked it as dead." }
         @for (nth, entry) in entries.iter().enumerate() { (of_entry(nth, entry)) }
         p { small { "pgstrata " (env!("CARGO_PKG_VERSION")) ". This page holds names and sizes, and no row data." } }
     };
@@ -93,6 +97,8 @@ pub fn page(Contents { cluster, report, listed, limit, findings }: Contents) -> 
     )
 }
 
+/// The CSS that sorts the table without a script. Each row has a variable with its rank in each
+/// column, and the checked heading chooses which variable orders the rows.
 fn sorting_rules() -> String {
     let keys = COLUMNS.iter().map(|column| column.0).chain(["relation"]);
     keys.map(|key| format!("table:has(#by-{key}:checked) tbody tr {{ order: var(--by-{key}); }}\n"))
@@ -111,7 +117,7 @@ fn table(entries: &[&Entry]) -> Markup {
         order.sort_by_key(|&nth| Reverse(rank(entries[nth])));
         record(key, &order);
     }
-    let cell = |entry: &Entry, key: &str, rank: Rank| match (key, rank(entry)) {
+    let cell = |entry: &Entry, key: &str, rank: SortValue| match (key, rank(entry)) {
         ("rebuilt", _) => text::bloat::rebuilt(entry),
         (_, None) => "?".into(),
         ("share", Some(_)) => share(entry.figures().wasted_len, entry.figures().space.total()),
@@ -158,7 +164,7 @@ fn of_entry(nth: usize, entry: &Entry) -> Markup {
                 @let facts = text::bloat_detail::remedies(record);
                 @if !facts.is_empty() { dl.remedies { @for (label, fact) in facts { dt { (label) } dd { (fact) } } } }
             }
-            @for note in entry.rebuild_notes() { p { small { "Of the rebuilt size: " (note) "." } } }
+            @for note in entry.rebuild_notes() { p { small { "The rebuilt size is " (if entry.rebuild_len().is_some() { "an estimate" } else { "unknown" }) ": " (note) "." } } }
             @for caveat in entry.caveats() { p { small { "Not exact: " (caveat) "." } } }
         }
     }

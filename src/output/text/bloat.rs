@@ -1,4 +1,4 @@
-//! `bloat`: the ranking, and what qualifies it.
+//! `bloat`: the ranking of relations, with its totals and its caveats.
 
 use std::{
     cmp::Reverse,
@@ -22,16 +22,20 @@ use crate::{
 const BAR_CELLS: u64 = 16;
 const MAX_CAVEATS: usize = 10;
 
+/// Which parts of a report to show.
 pub struct Layout {
-    /// The most tables, and the most partitions, indexes and so on under each.
+    /// How many tables to show, and how many partitions and indexes under each.
     pub limit: usize,
+    /// Whether to show the system catalogs that waste little space.
     pub with_system: bool,
     pub with_detail: bool,
     pub with_map: bool,
-    /// Smaller tables were left out.
+    /// The `--min-size` below which tables were left out, if there was one.
     pub min_size: Option<Size>,
 }
 
+/// Writes the ranking, the totals and the diagnosis, and then the details and maps that `layout`
+/// asks for.
 pub fn write(out: &mut dyn TextOutput, report: &Report, layout: &Layout) -> io::Result<()> {
     let nodes = &report.nodes;
     let (listed, system): (Vec<_>, Vec<_>) =
@@ -99,17 +103,20 @@ pub fn write(out: &mut dyn TextOutput, report: &Report, layout: &Layout) -> io::
     Ok(())
 }
 
-/// The first relation with no ranking around it: its causes, and then where its bytes are.
+/// Writes the report's first relation without a ranking: its waste, its causes, and then its
+/// details.
 pub fn first_in_words(out: &mut dyn TextOutput, report: &Report) -> io::Result<()> {
     let Some(node) = report.nodes.first() else { return Ok(()) };
     let (entry, Figures { space, wasted_len }) = (&node.entry, node.entry.figures());
     if space.total() > 0 {
         let wasted =
             format!("{} ({})", style::strong(Size(wasted_len)), share(wasted_len, space.total()));
-        let rebuilt = entry.rebuild_len().map(|_| format!("; {} once rebuilt", rebuilt(entry)));
-        let at_least = if space.unknown > 0 || entry.may_hide_dead() { "at least " } else { "" };
+        let rebuilt = entry
+            .rebuild_len()
+            .map(|_| format!(" The size after a rebuild would be {}.", rebuilt(entry)));
+        let at_least = if space.unknown > 0 || entry.may_hide_dead() { "At least " } else { "" };
         let words = format!(
-            "{at_least}{wasted} of {} is wasted{}.",
+            "{at_least}{wasted} of {} is wasted.{}",
             Size(space.total()),
             or_blank(rebuilt)
         );
@@ -127,10 +134,11 @@ pub fn first_in_words(out: &mut dyn TextOutput, report: &Report) -> io::Result<(
     }
 }
 
+/// The table of relations at the top of the report, while it is being built.
 struct Ranking<'a> {
     grid: Grid,
     limit: usize,
-    /// Those that got a row.
+    /// The relations that have a row.
     entries: Vec<&'a Entry>,
 }
 
@@ -198,11 +206,13 @@ fn row(label: String, entry: &Entry) -> Vec<String> {
     vec![label, Size(total).to_string(), live, dead, free, bar(&space), wasted, rebuilt(entry)]
 }
 
+/// The size after a rebuild, with `~` if it is an estimate. Empty if it is unknown.
 pub fn rebuilt(entry: &Entry) -> String {
     or_blank(entry.rebuild_len().map(|len| about(len, entry.rebuild_is_estimate())))
 }
 
-/// Each reason once, with the first relation that it applies to.
+/// Explains the rebuilt sizes that are estimates or unknown. Each reason is written once, with the
+/// first relation that it applies to.
 fn rebuild_notes(out: &mut dyn TextOutput, entries: &[&Entry]) -> io::Result<()> {
     let mut concerned = BTreeMap::<_, Vec<_>>::new();
     for entry in entries {
@@ -213,12 +223,19 @@ fn rebuild_notes(out: &mut dyn TextOutput, entries: &[&Entry]) -> io::Result<()>
     concerned.into_iter().try_for_each(|((is_estimate, reason), entries)| {
         let verdict = if is_estimate { "an estimate (~)" } else { "unknown" };
         let first = printable(&entries[0].description().label);
-        let others =
-            or_blank((entries.len() > 1).then(|| format!(" and {} more", entries.len() - 1)));
-        paragraph(out, "", &format!("The rebuilt size is {verdict} for {first}{others}: {reason}."))
+        let others = or_blank(
+            (entries.len() > 1)
+                .then(|| format!(" and {}", Count(entries.len() - 1, "other relation"))),
+        );
+        paragraph(
+            out,
+            "",
+            &format!("For {first}{others}, the rebuilt size is {verdict}: {reason}."),
+        )
     })
 }
 
+/// A bar of fixed width that shows how `space` is divided. `space` must not be empty.
 pub fn bar(space: &Space) -> String {
     let parts = [
         (Ink::LIVE, space.live),
@@ -227,7 +244,7 @@ pub fn bar(space: &Space) -> String {
         (Ink::FREE, space.free),
         (Ink::OVERHEAD, space.overhead()),
     ];
-    // Rounding the running total keeps the bar's length.
+    // Rounding the running total, and not each part, keeps the width of the bar fixed.
     let (mut cells, mut so_far) = (Vec::new(), 0);
     for (ink, bytes) in parts {
         so_far += bytes;
@@ -255,23 +272,26 @@ fn totals(
         || listed.iter().flat_map(|node| node.entries()).any(Entry::may_hide_dead);
     let mut text = match (listed.len(), min_size) {
         (0, None) => "There is no table to show.".into(),
-        (0, Some(size)) => format!("No table reaches the --min-size of {size}."),
+        (0, Some(size)) => format!("Every table is smaller than the --min-size of {size}."),
         (count, _) => format!(
-            "{}, {} in all: {}{} ({}) is wasted, {} of it dead.",
+            "{} {} {}, of which {}{} ({}) is wasted.",
             Count(count, if has_indexes_apart { "relation" } else { "table" }),
+            if count == 1 { "takes" } else { "take" },
             Size(space.total()),
             if is_lower_bound { "at least " } else { "" },
             style::strong(Size(wasted_len)),
-            share(wasted_len, space.total()),
-            Size(space.dead)
+            share(wasted_len, space.total())
         ),
     };
+    if space.dead > 0 {
+        text += &format!(" Dead tuples are {} of that waste.", Size(space.dead));
+    }
     if beyond > 0 {
-        text += &format!(" --limit 0 shows the other {}.", Count(beyond, ""));
+        text += &format!(" Use --limit 0 to show the other {}.", Count(beyond, ""));
     }
     if !system.is_empty() {
         text += &format!(
-            " --system adds {}, {}.",
+            " Use --system to add {} ({}).",
             Count(system.len(), "system catalog"),
             Size(sum(system).space.total())
         );
@@ -279,7 +299,8 @@ fn totals(
     paragraph(out, "", &text)
 }
 
-/// Covers the tables that got no row too: what is unknown cannot be ranked.
+/// Lists the relations whose figures are not exact. That includes those with no row in the ranking,
+/// because their unknown bytes may be waste.
 fn caveats(out: &mut dyn TextOutput, nodes: &[Node]) -> io::Result<()> {
     let mut inexact: Vec<_> =
         nodes.iter().flat_map(Node::entries).filter(|entry| !entry.caveats().is_empty()).collect();
@@ -302,7 +323,7 @@ fn caveats(out: &mut dyn TextOutput, nodes: &[Node]) -> io::Result<()> {
     if inexact.len() > MAX_CAVEATS {
         writeln!(
             out,
-            "  and {} more; --json has them all.",
+            "  and {} more. Use --json to list them all.",
             Count(inexact.len() - MAX_CAVEATS, "")
         )?;
     }

@@ -1,254 +1,296 @@
-//! `bloat`: every byte of one table, and how its free space is broken up.
+//! `bloat --detail` for a table: where its bytes are, and how its free space is spread.
 
-use std::io::{self};
+use std::io;
 
 use super::{TextOutput, about, fact, or_blank, or_unknown, share, size};
 use crate::{
-    access::{shared::space::ChainLengths, zheap::figures::SlotUse},
+    access::{
+        shared::space::{ChainLengths, Space},
+        zheap::figures::SlotUse,
+    },
     analysis::bloat::{Fragmentation, Remedies, TableRecord, ZheapRecord},
     base::types::{Count, Size},
     format::page::BLOCK_SIZE,
 };
 
+/// Writes a line for each fact about the table. Writes nothing if its pages were not read.
 pub fn write(out: &mut dyn TextOutput, record: &TableRecord) -> io::Result<()> {
-    let (Some(space), Some(pages), Some(fragments)) =
+    let (Some(space), Some(pages), Some(fragmentation)) =
         (record.space, record.pages, &record.fragmentation)
     else {
         return Ok(());
     };
-    let mut part = |label, bytes, rest: String| {
-        fact(out, label, &format!("{:>7} {:>4}  {rest}", Size(bytes), share(bytes, space.total())))
-    };
-    let rows = |count: Option<u64>| Count(count.unwrap_or(0), "row");
-    let headers = Size(record.tuple_header_len.unwrap_or(0));
-    part(
-        "Live",
-        space.live,
-        format!("{}, of which tuple headers take {headers}", rows(record.tuple_count)),
-    )?;
-    part("Dead", space.dead, rows(record.dead_tuple_count).to_string())?;
-    if space.unknown > 0 {
-        part(
-            "Unknown",
-            space.unknown,
-            format!(
-                "{}, {}",
-                rows(record.unknown_tuple_count),
-                Count(pages.skipped, "skipped page")
-            ),
-        )?;
-    }
-    let [contiguous, holes, empty] =
-        [fragments.free_contiguous, fragments.free_in_holes, fragments.free_in_empty_pages]
-            .map(Size);
-    part(
-        "Free",
-        space.free,
-        format!("{contiguous} contiguous, {holes} in holes, {empty} in empty pages"),
-    )?;
-    let overheads = [
-        ("page headers", space.page_headers),
-        ("line pointers", space.line_pointers),
-        ("padding", space.padding),
-        ("slots", space.slots),
-        ("metapage", space.metapage),
-        ("TPD pages", space.tpd_pages),
-    ];
-    let overheads = overheads
-        .into_iter()
-        .filter(|(_, bytes)| *bytes > 0)
-        .map(|(name, bytes)| format!("{name} {}", Size(bytes)));
-    part("Overhead", space.overhead(), overheads.collect::<Vec<_>>().join(", "))?;
-
+    bytes_by_use(out, record, &space, fragmentation, pages.skipped)?;
     if let Some(fillfactor) = record.fillfactor.filter(|&fillfactor| fillfactor < 100) {
-        fact(
-            out,
-            "Fillfactor",
-            &format!(
-                "{fillfactor}, which keeps {} of that free",
-                Size(fragments.reserved_by_fillfactor)
-            ),
-        )?;
+        let reserved = Size(fragmentation.reserved_by_fillfactor);
+        let reserved =
+            unless_zero(reserved.0, format!("which reserves {reserved} of the free space"));
+        fact(out, "Fillfactor", &join(&[Some(fillfactor.to_string()), reserved], ", "))?;
     }
-    fact(out, "Pages", &format!("{}; by fullness {}", Count(pages.read, ""), fullness(fragments)))?;
-    let tail = u64::from(fragments.empty_tail_pages);
-    let tail = format!("{} at the tail ({})", Count(tail, ""), Size(tail * BLOCK_SIZE as u64));
-    fact(
-        out,
-        "Empty pages",
-        &format!(
-            "{}, of which {tail} and {} all zeros",
-            Count(pages.empty, ""),
-            Count(pages.new, "")
-        ),
-    )?;
-    let [dead, unused, redirect] = [
-        fragments.dead_line_pointers,
-        fragments.unused_line_pointers,
-        fragments.redirect_line_pointers,
-    ]
-    .map(|count| Count(count, ""));
+    fact(out, "Pages", &total_and_parts(pages.read, fullness(fragmentation)))?;
+    let tail = u64::from(fragmentation.empty_tail_pages);
+    let empty = [
+        Some(number_or_none(pages.empty)),
+        counted(tail, &format!("at the end of the table ({})", Size(tail * BLOCK_SIZE as u64))),
+        counted(pages.new, "filled with zeros"),
+    ];
+    fact(out, "Empty pages", &join(&empty, "; "))?;
+
+    let zheap = record.zheap.as_ref().map(|zheap| zheap.figures).unwrap_or_default();
+    let pointers = [
+        counted(fragmentation.dead_line_pointers, "dead"),
+        counted(fragmentation.unused_line_pointers, "unused"),
+        counted(fragmentation.redirect_line_pointers, "redirected"),
+        counted(zheap.deleted_line_pointers, "deleted"),
+        counted(zheap.pending_line_pointers, "pending"),
+    ];
+    fact(out, "Line pointers", &list_or(&pointers, "all normal"))?;
     match &record.zheap {
-        Some(zheap) => {
-            let [deleted, pending] =
-                [zheap.figures.deleted_line_pointers, zheap.figures.pending_line_pointers]
-                    .map(|count| Count(count, ""));
-            fact(
-                out,
-                "Line pointers",
-                &format!("{dead} dead, {unused} unused, {deleted} deleted, {pending} pending"),
-            )?;
-            zheap_facts(out, zheap)?;
-        }
-        None => {
-            fact(
-                out,
-                "Line pointers",
-                &format!("{dead} dead, {unused} unused, {redirect} redirected"),
-            )?;
-            fact(out, "HOT chains", &chains(&fragments.hot_chains))?;
-        }
+        Some(zheap) => zheap_facts(out, zheap)?,
+        None => fact(out, "HOT chains", &chains(&fragmentation.hot_chains, "tuple"))?,
     }
     maps(out, record, pages.read + pages.skipped)?;
     remedies(record).iter().try_for_each(|(label, text)| fact(out, label, text))
 }
 
-/// Each with its label. There are none in a quick report.
+/// The lines that add up to the size of the table.
+fn bytes_by_use(
+    out: &mut dyn TextOutput,
+    record: &TableRecord,
+    space: &Space,
+    fragmentation: &Fragmentation,
+    skipped_pages: u64,
+) -> io::Result<()> {
+    let mut line = |label, bytes, parts: &[Option<String>]| {
+        let (share, parts) = (share(bytes, space.total()), join(parts, ", "));
+        fact(out, label, format!("{:>7} {share:>4}  {parts}", Size(bytes)).trim_end())
+    };
+    let count = |count: Option<u64>, noun| {
+        count.filter(|&count| count > 0).map(|count| Count(count, noun).to_string())
+    };
+    let sized = |len: u64, words: &str| unless_zero(len, format!("{} {words}", Size(len)));
+
+    let headers = sized(record.tuple_header_len.unwrap_or(0), "of tuple headers");
+    line(
+        "Live",
+        space.live,
+        &[count(record.tuple_count, "row"), headers.map(|headers| format!("with {headers}"))],
+    )?;
+    line("Dead", space.dead, &[count(record.dead_tuple_count, "row")])?;
+    if space.unknown > 0 {
+        let parts = [
+            count(record.unknown_tuple_count, "row"),
+            count(Some(skipped_pages), "damaged or unreadable page"),
+        ];
+        line("Unknown", space.unknown, &parts)?;
+    }
+    let free = [
+        sized(fragmentation.free_contiguous, "contiguous"),
+        sized(fragmentation.free_in_holes, "in holes between tuples"),
+        sized(fragmentation.free_in_empty_pages, "in empty pages"),
+    ];
+    line("Free", space.free, &free)?;
+    let overhead = [
+        ("page headers", space.page_headers),
+        ("line pointers", space.line_pointers),
+        ("padding", space.padding),
+        ("transaction slots", space.slots),
+        ("metapage", space.metapage),
+        ("TPD pages", space.tpd_pages),
+    ];
+    line(
+        "Overhead",
+        space.overhead(),
+        &overhead.map(|(name, len)| unless_zero(len, format!("{name} {}", Size(len)))),
+    )
+}
+
+/// What VACUUM and VACUUM FULL would do, as pairs of a label and a text. Empty for a quick report.
 pub fn remedies(record: &TableRecord) -> Vec<(&'static str, String)> {
     let prediction = &record.prediction;
     let Some(now) = prediction.now else { return Vec::new() };
-    let in_turn =
+    let now_and_later =
         |words: &dyn Fn(Remedies) -> String| match [now.remedies, prediction.released].map(words) {
-            [now, released] if now == released => now,
-            [now, released] => format!("{now} now; {released} once the horizon is released"),
+            [now, released] if now == released => format!("would {now}"),
+            [now, released] => format!(
+                "would {now} now. Once nothing holds back the xmin horizon, it would {released}"
+            ),
         };
     let is_estimate = prediction.rebuild_is_estimate == Some(true);
-    let vacuum = in_turn(&|after| {
-        format!("frees {} and leaves {}", size(after.vacuum_freed_len), size(after.vacuum_len))
+    let vacuum = now_and_later(&|after| {
+        let truncated = after.vacuum_len.filter(|&len| Some(len) != record.table_len);
+        match (after.vacuum_freed_len, truncated.map(Size)) {
+            (Some(0), None) => "free nothing".into(),
+            (Some(0), Some(len)) => format!("truncate the table to {len}"),
+            (freed, None) => format!("free {} for reuse", size(freed)),
+            (freed, Some(len)) => format!("free {} and truncate the table to {len}", size(freed)),
+        }
     });
-    let rebuild =
-        in_turn(&|after| format!("leaves {}", about(after.rebuild_len.unwrap_or(0), is_estimate)));
-    let spare =
-        or_blank(prediction.rebuild_spare_len.map(|len| format!("; needs {} spare", Size(len))));
-    let as_zheap = prediction.as_zheap_len.map(|len| ("As zheap", about(len, is_estimate)));
+    let rebuild = now_and_later(&|after| {
+        format!("leave {}", about(after.rebuild_len.unwrap_or(0), is_estimate))
+    });
+    let spare = prediction.rebuild_spare_len.filter(|&len| len > 0);
+    let spare = or_blank(spare.map(|len| format!(", and need {} of free disk space", Size(len))));
+    let as_zheap = prediction
+        .as_zheap_len
+        .map(|len| ("As zheap", format!("the table would take {}", about(len, is_estimate))));
     [("VACUUM", vacuum), ("VACUUM FULL", rebuild + &spare)].into_iter().chain(as_zheap).collect()
 }
 
 fn zheap_facts(out: &mut dyn TextOutput, zheap: &ZheapRecord) -> io::Result<()> {
     let figures = &zheap.figures;
-    let (gain, with_holes) =
-        (Size(figures.compaction_gain), Count(figures.pages_with_holes, "page"));
-    fact(
-        out,
-        "Compaction",
-        &format!("would join {gain} of holes and dead rows; holes are in {with_holes}"),
-    )?;
-    let crowded = Count(figures.pages_out_of_slots, "page");
-    fact(
-        out,
-        "Slots",
-        &format!(
-            "{} a page: {}; none to spare in {crowded}",
-            or_unknown(zheap.slots_per_page),
-            slot_use(&figures.page_slots)
+    let compaction = [
+        Some(match figures.compaction_gain {
+            0 => "would free nothing".into(),
+            gain => format!("would free {} of holes and dead rows", Size(gain)),
+        }),
+        unless_zero(
+            figures.pages_with_holes,
+            format!("there are holes in {}", Count(figures.pages_with_holes, "page")),
         ),
-    )?;
+    ];
+    fact(out, "Compaction", &join(&compaction, "; "))?;
+    let slots = [
+        Some(format!("{} on each page", or_unknown(zheap.slots_per_page))),
+        slot_use(&figures.page_slots).map(|slots| format!("in all, {slots}")),
+        unless_zero(
+            figures.pages_out_of_slots,
+            format!(
+                "open transactions hold every slot of {}",
+                Count(figures.pages_out_of_slots, "page")
+            ),
+        ),
+    ];
+    fact(out, "Slots", &join(&slots, "; "))?;
     if figures.tpd_pages + figures.stale_tpd_pointers > 0 {
         let (entries, pages) =
             (Count(figures.tpd_entries, "entry"), Count(figures.tpd_pages, "page"));
-        let stale = match figures.stale_tpd_pointers {
-            0 => String::new(),
-            count => format!("; {}, which is normal", Count(count, "stale pointer")),
-        };
-        fact(
-            out,
-            "TPD",
-            &format!("{entries} in {pages}, with slots {}{stale}", slot_use(&figures.tpd_slots)),
-        )?;
+        let stale = Count(figures.stale_tpd_pointers, "stale pointer");
+        let tpd = [
+            unless_zero(figures.tpd_pages, format!("{entries} in {pages}")),
+            slot_use(&figures.tpd_slots).map(|slots| format!("slots: {slots}")),
+            unless_zero(stale.0, format!("{stale}, which is normal")),
+        ];
+        fact(out, "TPD", &join(&tpd, "; "))?;
     }
     let (in_undo, uncommitted) =
         (Count(figures.rows_in_undo, "row"), Count(figures.uncommitted_tuple_count, "row"));
-    fact(
-        out,
-        "Undo",
-        &format!(
-            "{} kept; {in_undo} visible only through it; {uncommitted} not yet committed",
-            size(zheap.undo_len)
-        ),
-    )
-}
-
-fn slot_use(slots: &SlotUse) -> String {
-    let uses = [
-        (slots.free, "free"),
-        (slots.committed, "committed"),
-        (slots.open, "open"),
-        (slots.aborted, "aborted"),
-        (slots.unknown, "unknown"),
+    let undo = [
+        Some(match zheap.undo_len {
+            None => "size unknown".into(),
+            Some(0) => "none is kept".into(),
+            Some(len) => format!("{} is kept", Size(len)),
+        }),
+        unless_zero(in_undo.0, format!("the visible version of {in_undo} is only in undo")),
+        unless_zero(uncommitted.0, format!("open transactions have inserted {uncommitted}")),
     ];
-    let uses: Vec<_> = uses
-        .into_iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, state)| format!("{} {state}", Count(count, "")))
-        .collect();
-    if uses.is_empty() { "none".into() } else { uses.join(", ") }
+    fact(out, "Undo", &join(&undo, "; "))
 }
 
-fn fullness(fragments: &Fragmentation) -> String {
-    let steps = fragments.pages_by_fullness.iter().enumerate().filter(|(_, count)| **count > 0);
-    let steps: Vec<_> = steps
-        .map(|(step, &count)| format!("{}-{}%: {}", step * 10, step * 10 + 10, Count(count, "")))
-        .collect();
-    steps.join(", ")
+/// The transaction slots by status, as in "3 free, 1 open". `None` if there are no slots.
+fn slot_use(slots: &SlotUse) -> Option<String> {
+    let by_status = [
+        counted(slots.free, "free"),
+        counted(slots.committed, "committed"),
+        counted(slots.open, "open"),
+        counted(slots.aborted, "aborted"),
+        counted(slots.unknown, "unknown"),
+    ];
+    Some(join(&by_status, ", ")).filter(|text| !text.is_empty())
 }
 
-pub fn chains(lengths: &ChainLengths) -> String {
-    let Some((longest, _)) = lengths.iter().next_back() else {
-        return "none".into();
-    };
-    let buckets = [(0, 0), (1, 1), (2, 2), (3, 4), (5, 8), (9, 16), (17, longest)]
-        .into_iter()
-        .filter_map(|(least, most)| {
-            let count: u64 = lengths
-                .iter()
-                .filter(|(length, _)| (least..=most).contains(length))
-                .map(|(_, count)| count)
-                .sum();
-            let range = if least == most { least.to_string() } else { format!("{least}-{most}") };
-            (count > 0).then(|| format!("{range}: {}", Count(count, "")))
+fn fullness(fragmentation: &Fragmentation) -> String {
+    let steps =
+        fragmentation.pages_by_fullness.iter().zip((0..).step_by(10)).map(|(&count, from)| {
+            let verb = if count == 1 { "is" } else { "are" };
+            counted(count, &format!("{verb} {from}-{}% full", from + 10))
         });
-    let total: u64 = lengths.iter().map(|(_, count)| count).sum();
-    format!(
-        "{}, the longest of {longest}; by length {}",
-        Count(total, ""),
-        buckets.collect::<Vec<_>>().join(", ")
-    )
+    join(&steps.collect::<Vec<_>>(), ", ")
+}
+
+/// The number of chains, and how many have each length. `link` is what a chain consists of.
+pub fn chains(lengths: &ChainLengths, link: &'static str) -> String {
+    let longest = lengths.iter().next_back().map_or(0, |(length, _)| length);
+    let ranges =
+        [(0, 0), (1, 1), (2, 2), (3, 4), (5, 8), (9, 16), (17, longest)].map(|(min, max)| {
+            let within = lengths.iter().filter(|(length, _)| (min..=max).contains(length));
+            let length = match Count(max.min(longest), link) {
+                Count(0, _) => format!("no {link}"),
+                max if max.0 == min => max.to_string(),
+                max => format!("{min}-{max}"),
+            };
+            counted(within.map(|(_, count)| count).sum(), &format!("with {length}"))
+        });
+    total_and_parts(lengths.iter().map(|(_, count)| count).sum(), join(&ranges, ", "))
 }
 
 fn maps(out: &mut dyn TextOutput, record: &TableRecord, pages: u64) -> io::Result<()> {
     let fsm = match record.free_space_map {
         None => "no file".into(),
         Some(fsm) if fsm.wrong_pages == 0 => {
-            format!("records {}, and is right on every page", Size(fsm.recorded))
+            format!("records {} as free, and is correct for every page", Size(fsm.recorded))
         }
-        Some(fsm) => format!(
-            "records {}; wrong on {}: misses {}, overstates {}",
-            Size(fsm.recorded),
-            Count(fsm.wrong_pages, "page"),
-            Size(fsm.understated),
-            Size(fsm.overstated)
-        ),
+        Some(fsm) => {
+            let errors = [
+                unless_zero(
+                    fsm.understated,
+                    format!("misses {} that is free", Size(fsm.understated)),
+                ),
+                unless_zero(
+                    fsm.overstated,
+                    format!("includes {} that is not free", Size(fsm.overstated)),
+                ),
+            ];
+            format!(
+                "records {} as free, but is wrong for {}: it {}",
+                Size(fsm.recorded),
+                Count(fsm.wrong_pages, "page"),
+                join(&errors, ", and ")
+            )
+        }
     };
     fact(out, "Free space map", &fsm)?;
-    let visible = record.visibility_map.map_or_else(
-        || "no file".into(),
-        |vm| {
-            format!(
-                "{} of the pages are all-visible, {} all-frozen",
-                share(vm.all_visible, pages),
-                share(vm.all_frozen, pages)
-            )
-        },
-    );
+    let visible = match record.visibility_map {
+        None => "no file".into(),
+        Some(vm) => {
+            let bits = [
+                (vm.all_visible, "of the pages are all-visible"),
+                (vm.all_frozen, "are all-frozen"),
+            ];
+            let bits = bits.map(|(count, words)| {
+                unless_zero(count, format!("{} {words}", share(count, pages)))
+            });
+            list_or(&bits, "no page is all-visible")
+        }
+    };
     fact(out, "Visibility map", &visible)
+}
+
+/// `clause`, unless the `count` that it reports is zero.
+pub(super) fn unless_zero(count: u64, clause: String) -> Option<String> {
+    (count > 0).then_some(clause)
+}
+
+/// `count` followed by `words`, as in "3 dead". `None` if the count is zero.
+pub(super) fn counted(count: u64, words: &str) -> Option<String> {
+    unless_zero(count, format!("{} {words}", Count(count, "")))
+}
+
+/// Joins the clauses that are present.
+pub(super) fn join(clauses: &[Option<String>], separator: &str) -> String {
+    clauses.iter().filter_map(Option::as_deref).collect::<Vec<_>>().join(separator)
+}
+
+/// The clauses that are present, with commas between them, or `otherwise` if there are none.
+pub(super) fn list_or(clauses: &[Option<String>], otherwise: &str) -> String {
+    if clauses.iter().any(Option::is_some) { join(clauses, ", ") } else { otherwise.into() }
+}
+
+fn number_or_none(count: u64) -> String {
+    if count == 0 { "none".into() } else { Count(count, "").to_string() }
+}
+
+/// A total followed by its `parts`, as in "12 in all: 3 with 1 tuple, 9 with 2 tuples".
+fn total_and_parts(total: u64, parts: String) -> String {
+    counted(total, &format!("in all: {parts}")).unwrap_or_else(|| "none".into())
 }

@@ -1,9 +1,13 @@
-//! `bloat`: indexes side by side, and each in detail.
+//! `bloat --detail` for indexes: a table that compares them, and the facts about each.
 
-use std::io::{self, Write};
+use std::io;
 
 use super::{
-    TextOutput, about, bloat_detail::chains, fact, grid::Grid, or_blank, or_unknown, share, size,
+    TextOutput, about,
+    bloat_detail::{chains, counted, join, list_or, unless_zero},
+    fact,
+    grid::Grid,
+    or_blank, or_unknown, share, size,
 };
 use crate::{
     access::{MethodFigures, btree::space::BtreeFigures, hash::space::HashFigures},
@@ -15,6 +19,7 @@ fn count(count: Option<u64>) -> String {
     or_blank(count.map(|count| Count(count, "")))
 }
 
+/// Writes a table with a row for each index.
 pub fn compare(out: &mut dyn TextOutput, records: &[&IndexRecord]) -> io::Result<()> {
     let mut grid =
         Grid::new(&["index", "am", ">entries", ">dead", ">pages per lookup", ">size", ">rebuilt"])
@@ -37,35 +42,35 @@ pub fn compare(out: &mut dyn TextOutput, records: &[&IndexRecord]) -> io::Result
     grid.write(out, "")
 }
 
+/// Writes a line for each fact about one index.
 pub fn detail(out: &mut dyn TextOutput, record: &IndexRecord) -> io::Result<()> {
     if record.valid == Some(false) {
         fact(
             out,
             "Invalid",
-            "no query uses it, and writes may still update it. REINDEX it or drop it.",
+            "Queries cannot use this index, but writes may still update it. Run REINDEX, or drop the index.",
         )?;
     }
-    let killed = Count(record.killed_items.unwrap_or(0), "item");
-    match (record.entry_count, record.dead_entry_count) {
-        (Some(all), Some(dead)) => {
-            fact(
-                out,
-                "Entries",
-                &format!(
-                    "{}, of which {} ({}) point at dead rows; {killed} killed",
-                    Count(all, ""),
-                    Count(dead, ""),
-                    share(dead, all)
-                ),
-            )?;
-        }
-        (Some(all), None) => fact(out, "Entries", &format!("{}; {killed} killed", Count(all, "")))?,
-        (None, _) => {}
+    if let Some(all) = record.entry_count {
+        let dead = record.dead_entry_count.filter(|_| all > 0).map(|dead| match dead {
+            0 => ", of which none points to a dead row".into(),
+            1 => ", of which 1 points to a dead row".into(),
+            _ => {
+                format!(", of which {} ({}) point to dead rows", Count(dead, ""), share(dead, all))
+            }
+        });
+        let killed = Count(record.killed_items.unwrap_or(0), "item");
+        let entries = [
+            Some(format!("{}{}", Count(all, ""), or_blank(dead))),
+            unless_zero(killed.0, format!("index scans have marked {killed} as dead")),
+        ];
+        fact(out, "Entries", &join(&entries, "; "))?;
     }
     let deleted = Count(record.deleted_pages.unwrap_or(0), "deleted page");
+    let deleted = or_blank(unless_zero(deleted.0, format!(", including {deleted}")));
     let fillfactor =
-        record.fillfactor.map(|percent| format!("; fillfactor {percent}")).unwrap_or_default();
-    fact(out, "Free", &format!("{}, with {deleted}{fillfactor}", size(record.free_space)))?;
+        or_blank(record.fillfactor.map(|percent| format!("; the fillfactor is {percent}")));
+    fact(out, "Free", &format!("{}{deleted}{fillfactor}", size(record.free_space)))?;
     match &record.method {
         Some(MethodFigures::Btree(figures)) => btree(out, figures),
         Some(MethodFigures::Hash(figures)) => hash(out, figures),
@@ -76,14 +81,12 @@ pub fn detail(out: &mut dyn TextOutput, record: &IndexRecord) -> io::Result<()> 
 fn btree(out: &mut dyn TextOutput, figures: &BtreeFigures) -> io::Result<()> {
     if let Some((density, fragmentation)) = figures.avg_leaf_density.zip(figures.leaf_fragmentation)
     {
-        fact(
-            out,
-            "Leaves",
-            &format!(
-                "{density}% full, {fragmentation}% out of order, {} half-dead",
-                Count(figures.empty_pages, "")
-            ),
-        )?;
+        let leaves = [
+            Some(format!("{density}% full on average")),
+            (fragmentation > 0.0).then(|| format!("{fragmentation}% out of order in the file")),
+            counted(figures.empty_pages, "half-dead"),
+        ];
+        fact(out, "Leaves", &join(&leaves, ", "))?;
     }
     for (height, level) in figures.levels.iter().enumerate().rev() {
         let (pages, items) = (Count(level.pages, "page"), Count(level.items, "item"));
@@ -102,36 +105,29 @@ fn btree(out: &mut dyn TextOutput, figures: &BtreeFigures) -> io::Result<()> {
             &format!("saves {} with {}", Size(saved), Count(lists, "posting list")),
         )?;
     }
-    if figures.incomplete_splits > 0 {
-        fact(
-            out,
-            "Splits",
-            &format!(
-                "{} incomplete; the next insert there finishes one",
-                Count(figures.incomplete_splits, "")
-            ),
-        )?;
-    }
-    Ok(())
+    let advice = "incomplete; the next insert into such a page completes its split";
+    counted(figures.incomplete_splits, advice).map_or(Ok(()), |splits| fact(out, "Splits", &splits))
 }
 
 fn hash(out: &mut dyn TextOutput, figures: &HashFigures) -> io::Result<()> {
-    let [buckets, overflow, bitmap, unused] =
-        [figures.bucket_pages, figures.overflow_pages, figures.bitmap_pages, figures.unused_pages]
-            .map(|pages| Count(pages, ""));
+    let pages = [
+        counted(figures.bucket_pages, "bucket"),
+        counted(figures.overflow_pages, "overflow"),
+        counted(figures.bitmap_pages, "bitmap"),
+        counted(figures.unused_pages, "unused"),
+    ];
     fact(
         out,
         "Pages",
         &format!(
-            "{buckets} bucket, {overflow} overflow, {bitmap} bitmap, {unused} unused; {:.2}% free",
+            "{}; {:.2}% of their space is free",
+            list_or(&pages, "none"),
             figures.free_percent
         ),
     )?;
     if let Some(lengths) = &figures.overflow_chains {
-        fact(out, "Overflow chains", &chains(lengths))?;
+        fact(out, "Buckets", &chains(lengths, "overflow page"))?;
     }
-    if figures.splits_in_progress > 0 {
-        fact(out, "Splits", &format!("{} in progress", Count(figures.splits_in_progress, "")))?;
-    }
-    Ok(())
+    counted(figures.splits_in_progress, "in progress")
+        .map_or(Ok(()), |splits| fact(out, "Splits", &splits))
 }

@@ -1,15 +1,16 @@
-//! `bloat`: the causes, their remedies, and what holds the horizon.
+//! `bloat`: the causes, their remedies, and what holds back the xmin horizon.
 
 use std::io::{self, Write};
 
 use super::{TextOutput, journal::advice, paragraph, style};
 use crate::{
-    analysis::bloat::{Blocker, Cause, CauseCode, Verdict},
+    analysis::bloat::{Blocker, BlockerVerdict, Cause, CauseCode},
     base::types::{Count, in_words, printable},
 };
 
 const MAX_BLOCKERS: usize = 10;
 
+/// Writes each cause. The blockers follow only if some cause depends on the xmin horizon.
 pub fn write(out: &mut dyn TextOutput, causes: &[&Cause], blockers: &[Blocker]) -> io::Result<()> {
     for cause in causes {
         writeln!(out)?;
@@ -34,13 +35,13 @@ pub fn write(out: &mut dyn TextOutput, causes: &[&Cause], blockers: &[Blocker]) 
     if blockers.is_empty() || !causes.iter().any(concerns_horizon) {
         return Ok(());
     }
-    writeln!(out, "\n{}", style::strong("What holds the horizon"))?;
+    writeln!(out, "\n{}", style::strong("What holds back the xmin horizon"))?;
     for blocker in blockers.iter().take(MAX_BLOCKERS) {
         let verdict = format!("{:9}", in_words(blocker.verdict));
         let verdict = match blocker.verdict {
-            Verdict::Proven => style::paint(style::BAD, verdict),
-            Verdict::Possible => style::paint(style::DOUBTFUL, verdict),
-            Verdict::RuledOut => style::faint(verdict),
+            BlockerVerdict::Proven => style::paint(style::BAD, verdict),
+            BlockerVerdict::Possible => style::paint(style::DOUBTFUL, verdict),
+            BlockerVerdict::RuledOut => style::faint(verdict),
         };
         paragraph(
             out,
@@ -54,7 +55,7 @@ pub fn write(out: &mut dyn TextOutput, causes: &[&Cause], blockers: &[Blocker]) 
     if blockers.len() > MAX_BLOCKERS {
         writeln!(
             out,
-            "  and {} more; --json has them all.",
+            "  and {} more. Use --json to list them all.",
             Count(blockers.len() - MAX_BLOCKERS, "")
         )?;
     }
@@ -65,7 +66,7 @@ fn label(text: &str) -> String {
     format!("  {}  ", style::faint(format_args!("{text:5}")))
 }
 
-/// Never wrapped, since a break could fall within a name.
+/// Writes SQL without wrapping it, because a line break could fall inside a name.
 fn statements(out: &mut dyn TextOutput, lead: &str, sql: &[String]) -> io::Result<()> {
     let indent = " ".repeat(textwrap::core::display_width(lead));
     let mut lines = sql.iter().flat_map(|statement| statement.lines()).enumerate();

@@ -1,8 +1,9 @@
 //! Building a table's forecast, one page at a time.
 
 use super::{
-    tail::TableTail, updates::UpdatePattern,
-    rewrite::{ShapeKey, RewriteResult, RewritePlan, Rewriter},
+    rewrite::{RewritePlan, RewriteResult, Rewriter, ShapeKey},
+    tail::TableTail,
+    updates::UpdatePattern,
     vacuum::DeadRows,
 };
 use crate::{

@@ -1,17 +1,18 @@
 //! Simulating VACUUM and VACUUM FULL while a table is scanned.
 
 mod forecaster;
-mod tail; mod updates;
 mod packer;
 mod rewrite;
 mod rules;
 mod shape;
+mod tail;
 mod toaster;
+mod updates;
 mod vacuum;
 
-pub use forecaster::{Forecast, Forecaster, ForecastSettings, shape_key};
-pub use updates::UpdatePattern;
+pub use forecaster::{Forecast, ForecastSettings, Forecaster, shape_key};
 pub use packer::PageRules;
-pub use rewrite::{ShapeKey, RewritePlan};
+pub use rewrite::{RewritePlan, ShapeKey};
 pub use rules::RebuildRules;
+pub use updates::UpdatePattern;
 pub use vacuum::{DeadRowTotals, blocks_after_truncation};

@@ -67,7 +67,8 @@ impl ValueShape {
     /// The offset at which this value ends, if the value before it ends at `offset`.
     #[inline(always)]
     fn after(self, offset: u64) -> u64 {
-        ((offset + u64::from(self.alignment_mask)) & !u64::from(self.alignment_mask)) + u64::from(self.len)
+        ((offset + u64::from(self.alignment_mask)) & !u64::from(self.alignment_mask))
+            + u64::from(self.len)
     }
 }
 

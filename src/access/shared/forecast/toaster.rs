@@ -1,6 +1,6 @@
 //! Which values of a large row a rewrite would compress, and which it would move to the TOAST table.
 
-use super::shape::{ValueShape, ValueForm, LONG_HEADER_LEN, RowShape};
+use super::shape::{LONG_HEADER_LEN, RowShape, ValueForm, ValueShape};
 use crate::{
     access::shared::rows::TupleLayout,
     cluster::{Column, Strategy},
@@ -13,7 +13,8 @@ pub const THRESHOLD: u64 = 2032;
 /// `TOAST_TUPLE_TARGET_MAIN`: the target for moving out columns whose storage is `MAIN`.
 const MAIN_TARGET: u64 = 8160;
 
-const POINTER: ValueShape = ValueShape { len: TOAST_POINTER_LEN as u32, alignment_mask: 0, form: ValueForm::Fixed };
+const POINTER: ValueShape =
+    ValueShape { len: TOAST_POINTER_LEN as u32, alignment_mask: 0, form: ValueForm::Fixed };
 
 /// The shortest value that is worth moving to the TOAST table.
 const MIN_MOVED_LEN: u32 = 25;
@@ -85,7 +86,8 @@ impl Toaster<'_> {
 
     fn largest_first(&self, shape: &RowShape, strategies: &[Strategy]) -> Vec<usize> {
         let is_candidate = |&nth: &usize| {
-            shape.values[nth].len >= MIN_MOVED_LEN && strategies.contains(&self.columns[nth].strategy)
+            shape.values[nth].len >= MIN_MOVED_LEN
+                && strategies.contains(&self.columns[nth].strategy)
         };
         let mut candidates: Vec<_> = (0..shape.values.len()).filter(is_candidate).collect();
         candidates.sort_by_key(|&nth| std::cmp::Reverse(shape.values[nth].len));

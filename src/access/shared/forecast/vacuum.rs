@@ -49,7 +49,13 @@ impl DeadRows {
     /// Adds the dead rows of one page, whose tuples start at multiples of `alignment`.
     /// `holder_xids` has every xid that a holder keeps, oldest first.
     #[inline(always)]
-    pub fn add(&mut self, rows: &[DeadTuple], alignment: usize, block: BlockNumber, holder_xids: &[Xid]) {
+    pub fn add(
+        &mut self,
+        rows: &[DeadTuple],
+        alignment: usize,
+        block: BlockNumber,
+        holder_xids: &[Xid],
+    ) {
         for rows in rows.chunk_by(|row, next| row.xmax == next.xmax) {
             let (xmax, alignment_mask) = (rows[0].xmax, alignment as u64 - 1);
             let mut totals = DeadRowTotals { end: block + 1, ..DeadRowTotals::default() };
@@ -75,7 +81,11 @@ impl DeadRows {
 
     /// Adds the dead rows of later blocks.
     pub fn append(&mut self, later: &Self) {
-        later.groups.iter().enumerate().for_each(|(group, totals)| self.add_to_group(group, totals));
+        later
+            .groups
+            .iter()
+            .enumerate()
+            .for_each(|(group, totals)| self.add_to_group(group, totals));
         self.oldest_xmax = self.oldest_xmax.into_iter().chain(later.oldest_xmax).reduce(Xid::older);
         (self.pages, self.end) = (self.pages + later.pages, self.end.max(later.end));
     }
@@ -108,11 +118,9 @@ pub fn blocks_after_truncation(
 ) -> BlockNumber {
     // VACUUM decides by the last page with rows that it has read. If it skips the last pages with
     // rows, the empty tail seems longer than it is.
-    let before = (0..kept)
-        .rev()
-        .take(MIN_TAIL as usize)
-        .take_while(|&block| is_all_visible(block))
-        .count() as u32;
+    let before =
+        (0..kept).rev().take(MIN_TAIL as usize).take_while(|&block| is_all_visible(block)).count()
+            as u32;
     let after = (kept..blocks)
         .take(SKIPPED_RUN as usize)
         .take_while(|&block| is_all_visible(block))

@@ -60,7 +60,8 @@ pub fn walk(
             }
             // Report a page without a link to it only if no other break explains it.
             if starts == ChainPlace::Follower && std::mem::replace(&mut is_whole, false) {
-                report_bad_link(fork,
+                report_bad_link(
+                    fork,
                     start,
                     defect!(IndexLinkInvalid, "no link leads to this page"),
                     faults,
@@ -98,7 +99,8 @@ fn link_defect(link: PageLink, links: &[PageLink]) -> Option<Defect> {
             ChainPlace::Unknown => return None,
             ChainPlace::Follower if target.group == link.group => return None,
             ChainPlace::Visited => {
-                "which was already visited: the links form a cycle, or two pages link to that block".into()
+                "which was already visited: the links form a cycle, or two pages link to that block"
+                    .into()
             }
             ChainPlace::Outside => "which is not in use".into(),
             ChainPlace::Head | ChainPlace::Follower => {
@@ -139,6 +141,11 @@ pub fn report_lost_metapage(index: &MeasuredIndex, pages: &PageSpace, faults: &m
     // A REINDEX since the checkpoint leaves the old file empty.
     let was_replaced = index.fork.len == 0 && index.fork.relation.trust().may_yet_change();
     if pages.space.metapage == 0 && pages.skipped_pages == 0 && !starts_later && !was_replaced {
-        report_bad_link(index.fork, 0, defect!(MetapageInvalid, "block 0 is not a metapage"), faults);
+        report_bad_link(
+            index.fork,
+            0,
+            defect!(MetapageInvalid, "block 0 is not a metapage"),
+            faults,
+        );
     }
 }

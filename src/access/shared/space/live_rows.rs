@@ -57,7 +57,11 @@ impl Store {
 
     fn keep(&self, bytes: Vec<u8>) -> Bits {
         let len = bytes.len() as u64;
-        if self.memory_left.fetch_update(Relaxed, Relaxed, |memory_left| memory_left.checked_sub(len)).is_ok() {
+        if self
+            .memory_left
+            .fetch_update(Relaxed, Relaxed, |memory_left| memory_left.checked_sub(len))
+            .is_ok()
+        {
             return Bits::InMemory(bytes.into());
         }
         let offset = self.spill_len.fetch_add(len, Relaxed);
@@ -164,8 +168,7 @@ impl RowCursor<'_> {
             .runs
             .first()
             .and_then(|first| self.runs.get((block / first.blocks.len() as u32) as usize));
-        let search =
-            || self.runs.get(self.runs.partition_point(|run| run.blocks.end <= block));
+        let search = || self.runs.get(self.runs.partition_point(|run| run.blocks.end <= block));
         self.block = Some(block);
         let run = guess.filter(|run| run.blocks.contains(&block)).or_else(search);
         let is_in_gap = |run: &RunBits| {

@@ -69,7 +69,8 @@ impl SimdScan {
             live_len -= is_live.dot(tuples.lp_len);
             dead_len -= is_dead.dot(tuples.lp_len);
             header_len -= is_live.dot(tuples.t_hoff);
-            aligned_len -= (is_live | is_dead).dot((tuples.lp_len + alignment_mask) & !alignment_mask);
+            aligned_len -=
+                (is_live | is_dead).dot((tuples.lp_len + alignment_mask) & !alignment_mask);
             live_count -= is_live;
             dead_count -= is_dead;
             unused_pointers -= is_unused_pointer;
@@ -94,7 +95,12 @@ impl SimdScan {
         let is_uniform = is_varied.none()
             && live == usage.tuple_count * longest.reduce_max() as u64
             && self.count <= RowSet::LAST.into();
-        ItemTotals { usage, aligned_len: aligned_len.reduce_add() as u64, has_damage: false, is_uniform }
+        ItemTotals {
+            usage,
+            aligned_len: aligned_len.reduce_add() as u64,
+            has_damage: false,
+            is_uniform,
+        }
     }
 
     /// The first line pointer after `lp` that the last scan did not classify.
@@ -137,7 +143,11 @@ mod tests {
         )
     }
 
-    fn assert_matches_parser(page: &Page, rules: TupleRules, sound_hoff: impl Fn(&[u8]) -> Option<u8>) {
+    fn assert_matches_parser(
+        page: &Page,
+        rules: TupleRules,
+        sound_hoff: impl Fn(&[u8]) -> Option<u8>,
+    ) {
         let (mut simd, mut live) = (SimdScan::EMPTY, RowSet::ANY);
         let classify =
             |tuples: &TupleLanes| TupleMasks { is_live: tuples.is_sound, ..TupleMasks::default() };
@@ -156,7 +166,8 @@ mod tests {
             }
         }
         assert_eq!([usage.tuple_count, usage.space.live, usage.tuple_header_len], sums);
-        let listed = std::iter::successors(simd.next_unclassified(0), |&lp| simd.next_unclassified(lp));
+        let listed =
+            std::iter::successors(simd.next_unclassified(0), |&lp| simd.next_unclassified(lp));
         assert_eq!(listed.collect::<Vec<_>>(), unclassified);
     }
 

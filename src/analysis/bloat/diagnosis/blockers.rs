@@ -1,32 +1,37 @@
-//! Grading each holder against the dead rows of the tables in the report.
+//! Deciding, for each holder of the xmin horizon, whether it keeps dead rows in the report's
+//! tables.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::holders::{age, describe, holds_undo, may_have_snapshots, release};
 use crate::{
-    analysis::bloat::{TableRecord, prediction::Horizon},
-    base::types::{Identity, Size, Time, Xid, named, sql},
-    cluster::{BackendSession, Cluster, Hold, Holder, HolderKind, Holders, Logs, Relation},
-    datadir::{Trust, Unfinished},
+    analysis::bloat::{horizon::Horizon, table_record::TableRecord},
+    base::types::{Identity, Size, Time, Xid, named},
+    cluster::{BackendSession, Cluster, Hold, Holder, HolderKind, Relation},
 };
 
+/// How sure it is that a blocker keeps dead rows. The strongest verdict sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
+pub enum BlockerVerdict {
     Proven,
     Possible,
     RuledOut,
 }
 
-named!(Verdict { Proven => "proven", Possible => "possible", RuledOut => "ruled_out" });
+named!(BlockerVerdict { Proven => "proven", Possible => "possible", RuledOut => "ruled_out" });
 
+/// What one blocker keeps in one table.
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Pinned {
+pub struct PinnedTable {
     #[serde(flatten)]
     pub relation: Identity,
-    pub verdict: Verdict,
+    pub verdict: BlockerVerdict,
+    /// The bytes of dead rows, and on zheap of undo too.
     pub pinned_len: u64,
 }
 
+/// A transaction, a replication slot or a snapshot that may keep VACUUM from removing dead rows.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Blocker {
     pub kind: HolderKind,
@@ -37,14 +42,16 @@ pub struct Blocker {
     pub prepared: Option<Time>,
     #[serde(flatten)]
     pub session: Option<BackendSession>,
-    /// The strongest of its tables'.
-    pub verdict: Verdict,
+    /// The strongest verdict among its tables, if it has any.
+    pub verdict: BlockerVerdict,
     pub evidence: String,
-    /// The dead rows that it keeps, or may keep. Other blockers may keep the same.
+    /// The bytes of dead rows and undo that it keeps, or may keep. Other blockers may keep the same
+    /// rows.
     pub pinned_len: u64,
-    pub tables: Vec<Pinned>,
-    /// What would find it, or end it.
+    pub tables: Vec<PinnedTable>,
+    /// Statements to find the blocker, or to end it.
     pub sql: Vec<String>,
+    /// The blocker's name in a report for people.
     #[serde(skip)]
     pub label: String,
 }
@@ -57,38 +64,52 @@ const SESSIONS: [&str; 2] = [
 const SLOTS: &str =
     "SELECT slot_name, active, age(xmin), age(catalog_xmin) FROM pg_replication_slots;";
 
-type Tables<'a> = [(&'a Relation, &'a TableRecord)];
+type MeasuredTables<'a> = [(&'a Relation, &'a TableRecord)];
 
-/// The strongest first.
-pub fn grade(cluster: &Cluster, horizon: &Horizon, tables: &Tables) -> Vec<Blocker> {
-    let in_files =
+/// A blocker for each holder, and for each kind of holder that the files cannot show. They are
+/// sorted by verdict, and then by the bytes that they keep.
+pub fn blockers(cluster: &Cluster, horizon: &Horizon, tables: &MeasuredTables) -> Vec<Blocker> {
+    let listed =
         horizon.holders.all.iter().map(|holder| of_holder(holder, cluster, horizon, tables));
     let kinds = [HolderKind::Snapshot]
         .into_iter()
         .chain(horizon.holders.lacks_slots.then_some(HolderKind::Slot));
-    let mut blockers: Vec<_> =
-        in_files.chain(kinds.filter_map(|kind| unseen(kind, cluster, horizon, tables))).collect();
+    let mut blockers: Vec<_> = listed
+        .chain(kinds.filter_map(|kind| of_unlisted(kind, cluster, horizon, tables)))
+        .collect();
     blockers.sort_by_key(|blocker| (blocker.verdict, std::cmp::Reverse(blocker.pinned_len)));
     blockers
 }
 
-fn of_holder(holder: &Holder, cluster: &Cluster, horizon: &Horizon, tables: &Tables) -> Blocker {
+fn of_holder(
+    holder: &Holder,
+    cluster: &Cluster,
+    horizon: &Horizon,
+    tables: &MeasuredTables,
+) -> Blocker {
     let logs = &cluster.logs;
+    let mut undo_len = 0;
     let pinned = tables.iter().filter_map(|&(table, record)| {
         let (xid, hold) = holder.hold_on(table)?;
-        let dead = record.evidence.as_ref()?.forecast.dead.pinned_by(Some(xid), &horizon.marks).len;
+        let dead =
+            record.evidence.as_ref()?.forecast.dead.pinned_by(Some(xid), &horizon.holder_xids).len;
         let undo = record
             .zheap
             .as_ref()
             .and_then(|zheap| zheap.undo_len)
             .filter(|_| holds_undo(holder, logs).is_some());
         let verdict = if hold == Hold::Direct || undo > Some(0) {
-            Verdict::Proven
+            BlockerVerdict::Proven
         } else {
-            Verdict::Possible
+            BlockerVerdict::Possible
         };
+        undo_len += undo.unwrap_or(0);
         let pinned_len = dead + undo.unwrap_or(0);
-        (pinned_len > 0).then(|| Pinned { relation: table.identity.clone(), verdict, pinned_len })
+        (pinned_len > 0).then(|| PinnedTable {
+            relation: table.identity.clone(),
+            verdict,
+            pinned_len,
+        })
     });
     let pinned: Vec<_> = pinned.collect();
     let (strongest, xid) =
@@ -100,40 +121,45 @@ fn of_holder(holder: &Holder, cluster: &Cluster, horizon: &Horizon, tables: &Tab
         .sum();
     let (size, is_running) = (Size(pinned_len), holder.kind == HolderKind::Running);
     let applies = tables.iter().any(|(table, _)| holder.hold_on(table).is_some());
+    let kept = match undo_len {
+        0 => "dead rows",
+        _ if undo_len == pinned_len => "undo",
+        _ => "dead rows and undo",
+    };
     let (verdict, evidence) = match strongest {
-        Some(Verdict::Proven) => (Verdict::Proven, format!("{size} died at or after its xid.")),
+        Some(BlockerVerdict::Proven) => (BlockerVerdict::Proven, format!("It prevents the removal of {size} of {kept}.")),
         Some(verdict) if holder.database.is_some() => (
             verdict,
             format!(
-                "{size} died at or after its xid. From another database, it holds that only while queries run in this one."
+                "It is in another database. It prevents the removal of {size} of dead rows only while a query runs in the database of those rows."
             ),
         ),
         Some(verdict) => (
             verdict,
-            format!("{size} died at or after its xid, but the files do not tell its database."),
+            format!("It may prevent the removal of {size} of dead rows. The files do not show which database it is in."),
         ),
         None if holder.has_lapsed && is_running => {
-            (Verdict::RuledOut, "It was open at the checkpoint, and has ended since.".into())
+            (BlockerVerdict::RuledOut, "It was open at the last checkpoint, but has ended since then.".into())
         }
-        None if holder.has_lapsed => (Verdict::RuledOut, "It has been invalidated.".into()),
-        None if xid.is_none() => (Verdict::RuledOut, "It holds back WAL, and no rows.".into()),
+        None if holder.has_lapsed => (BlockerVerdict::RuledOut, "The slot has been invalidated, so it keeps no dead rows.".into()),
+        None if xid.is_none() => (BlockerVerdict::RuledOut, "It keeps WAL, but no dead rows.".into()),
         None if tables.is_empty() => {
-            (Verdict::Possible, "No table was read, so nothing shows what it holds.".into())
+            (BlockerVerdict::Possible, "No table was read, so it is not known which dead rows it keeps.".into())
         }
         None if !applies && holder.session().is_some() => {
-            (Verdict::RuledOut, "Its snapshot holds rows only in its own database.".into())
+            (BlockerVerdict::RuledOut, "It is in another database, and keeps dead rows only there.".into())
         }
-        None if !applies => (Verdict::RuledOut, "It holds back only the catalogs.".into()),
+        None if !applies => (BlockerVerdict::RuledOut, "It keeps dead rows only in the system catalogs.".into()),
         None if is_running
             && holder.observation.is_none()
             && tables.iter().any(|(_, record)| oldest_xmax(record).is_some()) =>
         {
             (
-                Verdict::Possible,
-                "No row died at or after its xid, but its snapshot may be older.".into(),
+                BlockerVerdict::Possible,
+                "All the dead rows were deleted or updated by older transactions, but its snapshot may still need some of those rows.".into(),
             )
         }
-        None => (Verdict::RuledOut, "No row died at or after its xid.".into()),
+        None => (BlockerVerdict::RuledOut, "It keeps no dead rows in the tables of this report.".into()),
     };
     Blocker {
         kind: holder.kind,
@@ -147,7 +173,7 @@ fn of_holder(holder: &Holder, cluster: &Cluster, horizon: &Horizon, tables: &Tab
         evidence,
         pinned_len,
         tables: pinned,
-        sql: if verdict == Verdict::RuledOut { Vec::new() } else { release(holder).1 },
+        sql: if verdict == BlockerVerdict::RuledOut { Vec::new() } else { release(holder).1 },
         label: xid.map_or_else(|| holder.title(), |xid| describe(holder, xid, logs)),
     }
 }
@@ -156,47 +182,56 @@ fn oldest_xmax(record: &TableRecord) -> Option<Xid> {
     record.evidence.as_ref()?.forecast.dead.oldest_xmax
 }
 
-/// What the files cannot show, if there are dead rows that nothing in them accounts for.
-fn unseen(
+/// A blocker for the snapshots or the slots that the files cannot show. `None` unless there are
+/// dead rows that no known holder keeps.
+fn of_unlisted(
     kind: HolderKind,
     cluster: &Cluster,
     horizon: &Horizon,
-    tables: &Tables,
+    tables: &MeasuredTables,
 ) -> Option<Blocker> {
     let unexplained = tables.iter().filter_map(|(table, record)| {
         let xmax = oldest_xmax(record)?;
         let held_from = horizon.holders.vacuum_horizon(table);
         let len = record.dead_tuple_len?
-            - record.evidence.as_ref()?.forecast.dead.pinned_by(held_from, &horizon.marks).len;
+            - record
+                .evidence
+                .as_ref()?
+                .forecast
+                .dead
+                .pinned_by(held_from, &horizon.holder_xids)
+                .len;
         held_from.is_none_or(|xid| xmax.precedes(xid)).then_some((xmax, len))
     });
     let (oldest, len) =
         unexplained.reduce(|(xmax, len), (other, more)| (xmax.older(other), len + more))?;
-    let rows =
-        format!("{} has died since xid {oldest} that nothing in the files holds.", Size(len));
+    let effect = format!(
+        "may prevent the removal of up to {} of dead rows, which were deleted or updated by xid {oldest} or later.",
+        Size(len)
+    );
     let (label, verdict, evidence, sql) = match kind {
         HolderKind::Slot => (
-            "Some replication slot",
-            Verdict::Possible,
-            format!("These files lack the slots, as every base backup does. {rows}"),
+            "An unknown replication slot",
+            BlockerVerdict::Possible,
+            format!("These files do not show slots, which is normal for a base backup. A slot {effect}"),
             &[SLOTS][..],
         ),
         _ if horizon.holders.are_from_server => (
-            "Any other snapshot",
-            Verdict::RuledOut,
-            "The server has none that is older, though one may have held rows until now.".into(),
+            "Other snapshots",
+            BlockerVerdict::RuledOut,
+            "The server has no older snapshot now, but one may have held back the xmin horizon earlier.".into(),
             &[][..],
         ),
         _ if may_have_snapshots(&horizon.holders, cluster.trust(), &cluster.logs) => (
-            "Some query's or standby's snapshot",
-            Verdict::Possible,
-            format!("It would leave no trace. {rows}"),
+            "A running query, on this server or on a standby",
+            BlockerVerdict::Possible,
+            format!("Files do not show running queries; --server does. A query {effect}"),
             &SESSIONS[..],
         ),
         _ => (
-            "Any snapshot",
-            Verdict::RuledOut,
-            "None outlives the server, though one may have held rows until then.".into(),
+            "Running queries",
+            BlockerVerdict::RuledOut,
+            "No query survives when the server stops, but one may have held back the xmin horizon before that.".into(),
             &[][..],
         ),
     };
@@ -210,78 +245,9 @@ fn unseen(
         session: None,
         verdict,
         evidence,
-        pinned_len: if verdict == Verdict::Possible { len } else { 0 },
+        pinned_len: if verdict == BlockerVerdict::Possible { len } else { 0 },
         tables: Vec::new(),
         sql: Vec::from_iter((!sql.is_empty()).then(|| sql.join("\n"))),
         label: label.into(),
     })
-}
-
-/// Beside those among the holders.
-pub fn may_have_snapshots(holders: &Holders, trust: Trust, logs: &Logs) -> bool {
-    !holders.are_from_server
-        && !trust.is_shut_down()
-        && logs.transactions.unfinished != Some(Unfinished::Aborted)
-}
-
-/// Its xid, if zheap has discarded undo up to there and no further. Undo is kept for every database.
-pub fn holds_undo(holder: &Holder, logs: &Logs) -> Option<Xid> {
-    let kept_from = logs.transactions.oldest_with_undo()?.xid();
-    holder.xid.filter(|&xid| !holder.has_lapsed && !kept_from.precedes(xid))
-}
-
-fn age(holder: &Holder, xid: Xid, logs: &Logs) -> Option<u32> {
-    holder.observation.as_ref().map_or_else(|| logs.transactions.age_of(xid), |seen| seen.xid_age)
-}
-
-/// Unless a server told of it, ages are as of the checkpoint.
-pub fn describe(holder: &Holder, xid: Xid, logs: &Logs) -> String {
-    holder.describe(xid, age(holder, xid, logs), logs.transactions.checkpoint_time())
-}
-
-/// How to make it let go, in words and in SQL. The SQL is the check that must come first. What
-/// cannot be undone follows as a comment, so that pasting it all does no harm.
-pub fn release(holder: &Holder) -> (String, Vec<String>) {
-    let name = sql::literal(holder.name.as_deref().unwrap_or_default());
-    let (words, check, then) = match (holder.kind, holder.xid) {
-        (HolderKind::Prepared, _) => (
-            "Ask its transaction manager whether it was committed or rolled back elsewhere, and do the same here. The wrong choice loses data.",
-            format!(
-                "SELECT gid, prepared, owner, database FROM pg_prepared_xacts WHERE gid = {name};"
-            ),
-            vec![
-                format!("-- Only if its transaction manager committed it: COMMIT PREPARED {name};"),
-                format!(
-                    "-- Only if its transaction manager rolled it back: ROLLBACK PREPARED {name};"
-                ),
-            ],
-        ),
-        (HolderKind::Slot, _) => (
-            "Find out which standby or subscriber uses the slot, and let it catch up. If you drop the slot, that consumer must be set up anew.",
-            format!(
-                "SELECT slot_name, active, restart_lsn FROM pg_replication_slots WHERE slot_name = {name};"
-            ),
-            vec![format!(
-                "-- Only if its consumer is gone for good: SELECT pg_drop_replication_slot({name});"
-            )],
-        ),
-        _ if let Some(BackendSession { pid, .. }) = holder.session() => (
-            "Have that session commit, or end it.",
-            format!(
-                "SELECT pid, state, xact_start, query FROM pg_stat_activity WHERE pid = {pid};"
-            ),
-            vec![format!(
-                "-- Only if its work may be rolled back: SELECT pg_terminate_backend({pid});"
-            )],
-        ),
-        (_, xid) => (
-            "Find its session, and have it commit or end.",
-            format!(
-                "SELECT pid, xact_start, query FROM pg_stat_activity WHERE backend_xid = '{}';",
-                xid.unwrap_or_default()
-            ),
-            Vec::new(),
-        ),
-    };
-    (words.into(), [vec![check], then].concat())
 }

@@ -1,21 +1,25 @@
-//! The causes that belong to no one table.
+//! The causes that concern a whole database or cluster: xid wraparound, and orphaned files.
 
 use std::collections::BTreeMap;
 
-use super::{Cause, CauseCode, MIN_LEN};
+use super::{
+    cause::{Cause, CauseCode, MIN_LEN},
+    wording::sentences,
+};
 use crate::{
     analysis::inventory::{StraySearch, strays},
     base::types::{Count, Identity, Size, printable},
     cluster::{Relation, Selection, StrayReason},
 };
 
-/// Half of the way to where the server stops, and five times where autovacuum must step in.
+/// The age of `relfrozenxid` from which a table is reported. It is about half way to wraparound,
+/// and five times the default of `autovacuum_freeze_max_age`.
 const OLD_AGE: u32 = 1_000_000_000;
 
-/// It refuses to write a few million short of this.
+/// The age at which xids wrap around. The server refuses writes a few million transactions earlier.
 const WRAPAROUND_AGE: u32 = 1 << 31;
 
-/// The oldest table of each database that has old ones.
+/// A cause for each database that has very old tables. It names the oldest table.
 pub fn old_xids<'a>(
     tables: impl Iterator<Item = &'a Relation>,
     is_safe_to_vacuum: bool,
@@ -31,15 +35,10 @@ pub fn old_xids<'a>(
         let &(age, oldest) = tables.iter().max_by_key(|(age, table)| (*age, !table.is_system()))?;
         Some(Cause {
             summary: format!("{} are left before xid wraparound.", Count(WRAPAROUND_AGE.saturating_sub(age), "transaction")),
-            evidence: format!(
-                "Its relfrozenxid is {}, {} old. {} of its database are over a billion old, and it is the oldest.",
-                oldest.statistics.relfrozenxid,
-                Count(age, "transaction"),
-                Count(tables.len(), "table")
-            ),
+            evidence: sentences(&[Some(format!("The table's relfrozenxid is {}, which is {} old.", oldest.statistics.relfrozenxid, Count(age, "transaction"))), (tables.len() > 1).then(|| format!("{} in this database are over a billion transactions old, and this is the oldest.", Count(tables.len(), "table")))]),
             next_step: match is_safe_to_vacuum {
-                true => "End whatever holds the horizon, and VACUUM the database now, this table first. Three million short, the server refuses all writes.",
-                false => "Repair the damage that this report lists first, since freezing could destroy rows. Three million short, the server refuses all writes.",
+                true => "The server refuses all writes when three million transactions are left. End whatever holds back the xmin horizon. Then run VACUUM now: first on this table, and then on the whole database.",
+                false => "The server refuses all writes when three million transactions are left. But before you run VACUUM, repair the damage that this report lists, because freezing could destroy rows.",
             }.into(),
             sql: match is_safe_to_vacuum {
                 true => [Cause::statement("VACUUM (FREEZE)", oldest), vec!["VACUUM;".into()]].concat(),
@@ -52,6 +51,7 @@ pub fn old_xids<'a>(
     old.into_values().filter_map(cause).collect()
 }
 
+/// A cause for the files that belong to no relation, if they are large enough to matter.
 pub fn orphans(selection: &Selection, search: StraySearch) -> Option<Cause> {
     let mut strays = strays(selection, search);
     strays.retain(|stray| !matches!(stray.reason, StrayReason::Foreign | StrayReason::Uncommitted));
@@ -61,22 +61,25 @@ pub fn orphans(selection: &Selection, search: StraySearch) -> Option<Cause> {
     let (verb, next_step) = match is_certain {
         true => (
             "belong",
-            "Move them aside while the server is stopped, and delete them once it runs well.",
+            "While the server is stopped, move the files out of the data directory. Delete them only after the server has run well without them.",
         ),
         false => (
             "seem to belong",
-            "The cluster was not shut down, so run this again after a clean shutdown before you move any.",
+            "Do not move the files yet: the cluster was not shut down cleanly, so some may be in use. Run pgstrata again after a clean shutdown.",
         ),
     };
+    let which = match strays.len() {
+        1 => "The only one".into(),
+        count => format!("The largest of the {}", Count(count, "")),
+    };
     Some(Cause {
-        summary: format!("Files of {} {verb} to no relation.", Size(len)),
+        summary: format!("Orphaned files, which {verb} to no relation, take {}.", Size(len)),
         evidence: format!(
-            "The largest of {} is {}. A crash leaves the files of uncommitted tables behind.",
-            Count(strays.len(), ""),
+            "{which} is {}. A crash leaves such files behind if it interrupts a transaction that has created a table.",
             printable(&largest.path)
         ),
         next_step: format!(
-            "{next_step} To list them: {}",
+            "{next_step} To list the files: {}",
             selection.cluster.as_ref()?.journal().command(&["ls"])
         ),
         ..Cause::about(

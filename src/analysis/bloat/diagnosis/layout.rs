@@ -1,46 +1,45 @@
-//! What a table's definition costs: its fillfactor, and its columns.
+//! The causes that lie in a table's definition: its fillfactor and its columns.
 
-use super::{AVOIDABLE_PERCENT, Cause, CauseCode, ORDINARY_PERCENT, Patient, is_notable};
+use super::{
+    cause::{AVOIDABLE_PERCENT, Cause, CauseCode, ORDINARY_PERCENT, is_notable},
+    table::DiagnosedTable,
+    wording::agreeing,
+};
 use crate::{
     access::shared::forecast::UpdatePattern,
     base::types::{Count, Quoted, Size, sql},
     format::page::BLOCK_SIZE,
 };
 
-/// With less, even a page whose rows all change at once has room to spare.
+/// The lowest fillfactor to advise. It leaves room to update every row of a page at once.
 const MIN_FILLFACTOR: u8 = 45;
 
-pub fn updates_not_hot(patient: &Patient) -> Option<Cause> {
-    let (relation, table) = (patient.relation, patient.table);
-    let UpdatePattern { hot_rows, non_hot_rows, non_hot_len, moved_to_other_page, changed_key, .. } =
-        patient.evidence.forecast.updates;
-    let waste = table
+/// A bloated table with indexes, most of whose updates were not HOT.
+pub fn updates_not_hot(table: &DiagnosedTable) -> Option<Cause> {
+    let (relation, record, updates) =
+        (table.relation, table.record, table.evidence.forecast.updates);
+    let UpdatePattern {
+        hot_rows, non_hot_rows, non_hot_len, moved_to_other_page, changed_key, ..
+    } = updates;
+    let waste = record
         .table_len?
-        .checked_sub(table.prediction.released.rebuild_len?)
-        .max(table.dead_tuple_len)?;
+        .checked_sub(record.prediction.released.rebuild_len?)
+        .max(record.dead_tuple_len)?;
     let applies = relation.has_index()
         && !relation.is_system()
         && non_hot_rows > hot_rows
-        && non_hot_rows * 100 >= table.tuple_count? * AVOIDABLE_PERCENT
-        && is_notable(relation, waste, table.table_len?, ORDINARY_PERCENT);
+        && non_hot_rows * 100 >= record.tuple_count? * AVOIDABLE_PERCENT
+        && is_notable(relation, waste, record.table_len?, ORDINARY_PERCENT);
     let cause = applies.then(|| Cause::new(CauseCode::UpdatesNotHot, relation, non_hot_len))?;
-    let fillfactor = Some(fillfactor_for(patient)?)
-        .filter(|&better| changed_key <= moved_to_other_page && Some(better) < table.fillfactor);
-    let reasons = match moved_to_other_page + changed_key {
-        0 => "The versions that would tell why have been pruned.".into(),
-        _ => format!(
-            "Of the old versions, {} found no room on their page, and {} had room but changed an indexed column.",
-            Count(moved_to_other_page, ""),
-            Count(changed_key, "")
-        ),
-    };
+    let fillfactor = Some(fillfactor_for(table)?)
+        .filter(|&better| changed_key <= moved_to_other_page && Some(better) < record.fillfactor);
     let set = fillfactor.zip(sql::relation(&relation.identity));
     Some(Cause {
-        summary: format!("Its updates are not HOT: they wrote {} elsewhere, and to every index.", Size(non_hot_len)),
-        evidence: format!("Of {}, {} came of a HOT update. {reasons}", Count(non_hot_rows + hot_rows, "updated row"), Count(hot_rows, "")),
+        summary: format!("Updates that were not HOT wrote {} of new row versions, and added entries to every index.", Size(non_hot_len)),
+        evidence: why_not_hot(&updates),
         next_step: match fillfactor {
-            Some(better) => format!("A fillfactor of {better} leaves them room on pages written from now on, unless they change an indexed column."),
-            None => "A lower fillfactor will not help. See whether the index on the column that changes is needed.".into(),
+            Some(better) => format!("Set the fillfactor to {better}, so that pages filled from now on keep room for HOT updates. This does not help updates that change an indexed column."),
+            None => "A lower fillfactor would not help. Find out which indexed column the updates change, and whether that index is needed.".into(),
         },
         sql: Vec::from_iter(set.map(|(better, name)| format!("ALTER TABLE {name} SET (fillfactor = {better});"))),
         fillfactor,
@@ -48,51 +47,78 @@ pub fn updates_not_hot(patient: &Patient) -> Option<Cause> {
     })
 }
 
-/// Room for what one transaction changes on a page, or else for one row.
-fn fillfactor_for(patient: &Patient) -> Option<u8> {
-    let (table, updates) = (patient.table, patient.evidence.forecast.updates);
-    let burst = updates
+/// Says how many updates were HOT, and why the others were not.
+fn why_not_hot(updates: &UpdatePattern) -> String {
+    let (hot, all) = (updates.hot_rows, Count(updates.hot_rows + updates.non_hot_rows, "update"));
+    let share = match hot {
+        0 => format!("None of the {all} was HOT"),
+        _ => format!("Only {} of the {all} {} HOT", Count(hot, ""), agreeing(hot, "was", "were")),
+    };
+    let they = if hot == 0 { "they" } else { "the others" };
+    match (updates.moved_to_other_page, updates.changed_key) {
+        (0, 0) => format!(
+            "{share}. The reason is unknown, because the old row versions have been pruned."
+        ),
+        (_, 0) => format!("{share}, because the pages were full."),
+        (0, _) => format!("{share}, because {they} changed an indexed column."),
+        (moved, changed) => format!(
+            "{share}. The old row versions show that {} found the page full, and {} changed an indexed column.",
+            Count(moved, "update"),
+            Count(changed, "")
+        ),
+    }
+}
+
+/// A fillfactor that leaves room for what one transaction changes on a page. If the dead tuples do
+/// not show how much that is, it leaves room for one row.
+fn fillfactor_for(table: &DiagnosedTable) -> Option<u8> {
+    let (record, updates) = (table.record, table.evidence.forecast.updates);
+    let changed_at_once = updates
         .moved_len
         .checked_div(updates.overflowed_pages)
         .or(updates.non_hot_len.checked_div(updates.non_hot_rows))?;
-    let rewrite = &patient.evidence.forecast.rewrite;
-    let on_a_page = table.tuple_len? as f64 * BLOCK_SIZE as f64 / rewrite.table.len().max(1) as f64;
-    let share = (burst as f64 / on_a_page).min(1.0);
+    let rewrite = &table.evidence.forecast.rewrite;
+    let on_a_page =
+        record.tuple_len? as f64 * BLOCK_SIZE as f64 / rewrite.table.len().max(1) as f64;
+    let share = (changed_at_once as f64 / on_a_page).min(1.0);
     Some(((99.0 / (1.0 + share)) as u8 / 5 * 5).clamp(MIN_FILLFACTOR, 90))
 }
 
-pub fn dropped_columns(patient: &Patient) -> Option<Cause> {
-    let len = patient.evidence.forecast.rewrite.dropped_len;
-    let cause = patient.cause(CauseCode::DroppedColumns, len, AVOIDABLE_PERCENT)?;
+/// The values of dropped columns, which are still stored.
+pub fn dropped_columns(table: &DiagnosedTable) -> Option<Cause> {
+    let len = table.evidence.forecast.rewrite.dropped_len;
+    let cause = table.cause(CauseCode::DroppedColumns, len, AVOIDABLE_PERCENT)?;
     Some(Cause {
         summary: format!("Dropped columns still take {}.", Size(len)),
-        evidence: "Their values stay in each row until it is written again.".into(),
-        next_step: patient.vacuum_full(),
-        sql: patient.statement("VACUUM FULL"),
+        evidence:
+            "DROP COLUMN does not remove values. They stay in each row until the row is rewritten."
+                .into(),
+        next_step: table.vacuum_full_advice(),
+        sql: table.statement("VACUUM FULL"),
         ..cause
     })
 }
 
-pub fn column_padding(patient: &Patient) -> Option<Cause> {
-    let (rewrite, order) =
-        (&patient.evidence.forecast.rewrite, patient.evidence.best_order.as_ref()?);
+/// Alignment padding that another order of the columns would avoid.
+pub fn column_padding(table: &DiagnosedTable) -> Option<Cause> {
+    let (rewrite, order) = (&table.evidence.forecast.rewrite, table.evidence.best_order.as_ref()?);
     let (len, reordered) = (rewrite.table.len(), rewrite.reordered.len());
     let saving = len
         .checked_sub(reordered)
-        .filter(|_| patient.table.zheap.is_none() && !patient.relation.is_system())?;
+        .filter(|_| table.record.zheap.is_none() && !table.relation.is_system())?;
     let names: Vec<_> = order.iter().map(|name| Quoted(name).to_string()).collect();
-    is_notable(patient.relation, saving, len, AVOIDABLE_PERCENT).then(|| Cause {
-        summary: format!("Padding between its columns takes {}.", Size(saving)),
+    is_notable(table.relation, saving, len, AVOIDABLE_PERCENT).then(|| Cause {
+        summary: format!("Alignment padding between the columns wastes {}.", Size(saving)),
         evidence: format!(
-            "Its rows take {} in this order, and {} in the best.",
+            "The rows take {} with the current order of the columns, and would take {} with the best order.",
             Size(len),
             Size(reordered)
         ),
         next_step: format!(
-            "When it is next made anew, order its columns so: {}.",
+            "When you next re-create the table, put its columns in this order: {}.",
             names.join(", ")
         ),
         column_order: Some(order.clone()),
-        ..Cause::new(CauseCode::ColumnPadding, patient.relation, saving)
+        ..Cause::new(CauseCode::ColumnPadding, table.relation, saving)
     })
 }

@@ -1,8 +1,13 @@
-//! Dead rows and free space: why they are still there.
+//! The causes that explain why a table still has dead rows or free space.
 
-use super::{AVOIDABLE_PERCENT, Cause, CauseCode, ORDINARY_PERCENT, Patient, blockers};
+use super::{
+    cause::{AVOIDABLE_PERCENT, Cause, CauseCode, ORDINARY_PERCENT},
+    holders,
+    table::DiagnosedTable,
+    wording::{agreeing, clauses, sentences, worth_mentioning},
+};
 use crate::{
-    analysis::bloat::{TableRecord, prediction::Remedies},
+    analysis::bloat::{prediction::Remedies, table_record::TableRecord},
     base::types::{Count, Size},
     cluster::{Hold, HolderKind},
     format::page::BLOCK_SIZE,
@@ -10,37 +15,50 @@ use crate::{
 
 const PAGE: u64 = BLOCK_SIZE as u64;
 
+/// The predictions with the current xmin horizon.
 fn now(record: &TableRecord) -> Option<Remedies> {
     record.prediction.now.map(|now| now.remedies)
 }
 
+/// The predictions once nothing holds back the xmin horizon.
 fn released(record: &TableRecord) -> Option<Remedies> {
     Some(record.prediction.released)
 }
 
-impl Patient<'_> {
-    fn cut_by_vacuum(&self, when: fn(&TableRecord) -> Option<Remedies>) -> u64 {
+impl DiagnosedTable<'_> {
+    /// The bytes by which plain VACUUM would truncate the files. `when` is [`now`] or [`released`].
+    fn truncated_len(&self, when: fn(&TableRecord) -> Option<Remedies>) -> u64 {
         self.sum(|record| record.table_len?.checked_sub(when(record)?.vacuum_len?))
     }
 
-    fn vacuum_gains(&self, when: fn(&TableRecord) -> Option<Remedies>) -> String {
-        let freed = Size(self.sum(|record| when(record)?.vacuum_freed_len));
-        match self.cut_by_vacuum(when) {
-            0 => format!("frees {freed} for reuse"),
-            cut => format!("frees {freed} and cuts {} off the file", Size(cut)),
-        }
+    /// A sentence on what plain VACUUM would gain. `pruned` is the free space that it would add to
+    /// the free space map.
+    fn vacuum_advice(
+        &self,
+        when: fn(&TableRecord) -> Option<Remedies>,
+        pruned: u64,
+    ) -> Option<String> {
+        let freed = self.sum(|record| when(record)?.vacuum_freed_len);
+        let gains = clauses(&[
+            worth_mentioning(freed).map(|freed| format!("free {freed} for reuse")),
+            worth_mentioning(pruned)
+                .map(|pruned| format!("let inserts use {pruned} that pruning has already freed")),
+            worth_mentioning(self.truncated_len(when))
+                .map(|len| format!("truncate the table by {len}")),
+        ]);
+        gains.map(|gains| format!("VACUUM would {gains}."))
     }
 
     fn dead_line_pointers(&self) -> u64 {
         self.sum(|record| Some(record.fragmentation.as_ref()?.dead_line_pointers))
     }
 
-    /// Pages that a bulk load added ahead of need are all zeros, and are no bloat.
+    /// The bytes of all-zero pages. A bulk load adds such pages in advance, so they are not bloat.
     fn unwritten_len(&self) -> u64 {
         self.sum(|record| Some(record.pages?.new * PAGE))
     }
 
-    /// Free space that inserts cannot find, and would be allowed to use.
+    /// The free space that inserts may use, but that the free space map does not record.
     fn unmapped_len(&self) -> u64 {
         let unmapped = self.sum(|record| {
             let reserved = record.fragmentation.as_ref()?.reserved_by_fillfactor;
@@ -50,7 +68,7 @@ impl Patient<'_> {
         unmapped.saturating_sub(self.unwritten_len()).min(self.unused_len())
     }
 
-    /// Free space beyond what packing the live rows would leave anyway.
+    /// The free space beyond what would be left anyway if the rows were packed tightly.
     fn unused_len(&self) -> u64 {
         let unused = self.sum(|record| {
             let (forecast, space) = (&record.evidence.as_ref()?.forecast, record.space?);
@@ -67,211 +85,246 @@ impl Patient<'_> {
     }
 }
 
-pub fn horizon_held(patient: &Patient) -> Option<Cause> {
-    let len = patient.sum(|record| Some(record.prediction.now?.pinned_len));
-    let cause = patient.cause(CauseCode::HorizonHeld, len, AVOIDABLE_PERCENT)?;
-    let holds = patient
+/// Dead rows that VACUUM cannot remove, because something holds back the xmin horizon.
+pub fn horizon_held(table: &DiagnosedTable) -> Option<Cause> {
+    let len = table.sum(|record| Some(record.prediction.now?.pinned_len));
+    let cause = table.cause(CauseCode::HorizonHeld, len, AVOIDABLE_PERCENT)?;
+    let holds = table
         .horizon
         .holders
         .all
         .iter()
-        .filter_map(|holder| Some((holder, holder.hold_on(patient.relation)?)));
+        .filter_map(|holder| Some((holder, holder.hold_on(table.relation)?)));
     let holds: Vec<_> = holds.filter(|(_, (_, hold))| *hold != Hold::ThroughSnapshots).collect();
-    let horizon = patient.table.prediction.now?.horizon?;
+    let horizon = table.record.prediction.now?.horizon?;
     let &(holder, (_, hold)) = holds.iter().find(|(_, (xid, _))| *xid == horizon)?;
     let is_pinning =
-        |xid| patient.evidence.forecast.dead.pinned_by(Some(xid), &patient.horizon.marks).len > 0;
+        |xid| table.evidence.forecast.dead.pinned_by(Some(xid), &table.horizon.holder_xids).len > 0;
     let others = holds.iter().filter(|(_, (xid, _))| is_pinning(*xid)).count().saturating_sub(1);
-    let others = if others > 0 {
-        format!(", with {} behind it", Count(others, "other holder"))
-    } else {
-        String::new()
+    let others = match others {
+        0 => None,
+        1 => Some("One other transaction or slot also keeps some of these rows.".into()),
+        _ => Some(format!(
+            "{} other transactions or slots also keep some of these rows.",
+            Count(others, "")
+        )),
     };
-    let (release, mut sql) = blockers::release(holder);
-    sql.extend(patient.statement("VACUUM"));
-    let (can, doubt) = match hold {
-        Hold::Direct => ("cannot", ""),
-        _ => ("may be unable to", " The files do not tell its database."),
-    };
+    let (release, mut sql) = holders::release(holder);
+    sql.extend(table.statement("VACUUM"));
+    let is_certain = hold == Hold::Direct;
+    let cannot = if is_certain { "cannot" } else { "may be unable to" };
+    let holder = holders::describe(holder, horizon, &table.relation.logs);
     Some(Cause {
-        summary: format!("VACUUM {can} remove {} of dead rows.", Size(len)),
-        evidence: format!(
-            "{}{others}.{doubt}",
-            blockers::describe(holder, horizon, &patient.relation.logs)
-        ),
-        next_step: format!(
-            "{release} VACUUM then {}; {}",
-            patient.vacuum_gains(released),
-            patient.vacuum_full()
-        ),
+        summary: format!("VACUUM {cannot} remove {} of dead rows.", Size(len)),
+        evidence: sentences(&[
+            Some(format!("{holder} holds back the xmin horizon.")),
+            (!is_certain).then(|| {
+                "The files do not show whether that transaction is in this table's database.".into()
+            }),
+            others,
+        ]),
+        next_step: sentences(&[
+            Some(release),
+            table.vacuum_advice(released, 0).map(|advice| format!("After that, {advice}")),
+            Some(table.vacuum_full_advice()),
+        ]),
         sql,
         ..cause
     })
 }
 
-pub fn not_vacuumed(patient: &Patient) -> Option<Cause> {
+/// Space that VACUUM could reclaim now.
+pub fn not_vacuumed(table: &DiagnosedTable) -> Option<Cause> {
     let (freed, pointers) =
-        (patient.sum(|record| now(record)?.vacuum_freed_len), patient.dead_line_pointers());
-    let pruned = if pointers > 0 { patient.unmapped_len() } else { 0 };
-    let len =
-        (freed + pruned).max(patient.cut_by_vacuum(now).saturating_sub(patient.unwritten_len()));
-    let cause = patient.cause(CauseCode::NotVacuumed, len, ORDINARY_PERCENT)?;
-    let (holders, dead) = (&patient.horizon.holders, &patient.evidence.forecast.dead);
-    let rows = patient.sum(|record| {
+        (table.sum(|record| now(record)?.vacuum_freed_len), table.dead_line_pointers());
+    let pruned = if pointers > 0 { table.unmapped_len() } else { 0 };
+    let len = (freed + pruned).max(table.truncated_len(now).saturating_sub(table.unwritten_len()));
+    let cause = table.cause(CauseCode::NotVacuumed, len, ORDINARY_PERCENT)?;
+    let rows = table.sum(|record| {
         let dead = &record.evidence.as_ref()?.forecast.dead;
-        Some(
-            dead.all().rows
-                - dead.pinned_by(record.prediction.now?.horizon, &patient.horizon.marks).rows,
-        )
+        let pinned = dead.pinned_by(record.prediction.now?.horizon, &table.horizon.holder_xids);
+        Some(dead.all().rows - pinned.rows)
     });
-    let since =
-        dead.oldest_xmax.map_or(String::new(), |xid| format!(", the oldest since xid {xid}"));
-    let is_elsewhere =
-        holders.rewrite_horizon(patient.relation) != holders.vacuum_horizon(patient.relation);
-    let is_uncertain = is_elsewhere
-        || holders.lacks_slots
-        || blockers::may_have_snapshots(holders, patient.relation.trust(), &patient.relation.logs);
-    let doubt = if is_uncertain && rows > 0 {
-        " Unless a blocker marked possible holds them, VACUUM"
-    } else {
-        " VACUUM"
+    let has_lapsed = table
+        .horizon
+        .holders
+        .all
+        .iter()
+        .any(|holder| holder.has_lapsed && holder.kind == HolderKind::Running);
+    Some(Cause {
+        summary: format!("VACUUM has not yet reclaimed {}.", Size(len)),
+        evidence: sentences(&[
+            (rows > 0).then(|| removable_rows(table, rows)),
+            table
+                .evidence
+                .forecast
+                .dead
+                .oldest_xmax
+                .filter(|_| rows > 0)
+                .map(|xid| format!("The oldest dead row was deleted or updated by xid {xid}.")),
+            (pointers > 0).then(|| {
+                format!(
+                    "Pruning has left {}, which only VACUUM can remove.",
+                    Count(pointers, "dead line pointer")
+                )
+            }),
+            (rows + pointers == 0)
+                .then(|| "The pages at the end of the table have no rows.".into()),
+            has_lapsed.then(|| {
+                "A transaction that has now ended may have held back the xmin horizon.".into()
+            }),
+        ]),
+        next_step: sentences(&[
+            Some("Run VACUUM, and find out why autovacuum has not kept up.".into()),
+            table.vacuum_advice(now, pruned),
+            Some(table.vacuum_full_advice()),
+        ]),
+        sql: table.statement("VACUUM"),
+        ..cause
+    })
+}
+
+/// Says that `rows` dead rows can be removed, and what might still prevent that.
+fn removable_rows(table: &DiagnosedTable, rows: u64) -> String {
+    let (holders, relation) = (&table.horizon.holders, table.relation);
+    let lacks_snapshots = holders::may_have_snapshots(holders, relation.trust(), &relation.logs);
+    // A transaction in another database keeps rows only through the snapshots of queries in this one.
+    let has_holder_elsewhere =
+        holders.rewrite_horizon(relation) != holders.vacuum_horizon(relation);
+    let may_be_needed_by = match (lacks_snapshots || has_holder_elsewhere, holders.lacks_slots) {
+        (true, true) => Some("a running query or a replication slot"),
+        (true, false) => Some("a running query"),
+        (false, true) => Some("a replication slot"),
+        (false, false) => None,
     };
-    let known = if holders.are_from_server { "on the server" } else { "in the files" };
-    let has_lapsed =
-        holders.all.iter().any(|holder| holder.has_lapsed && holder.kind == HolderKind::Running);
+    let not_shown = match (lacks_snapshots, holders.lacks_slots) {
+        (true, true) => Some("running queries or slots"),
+        (true, false) => Some("running queries"),
+        (false, true) => Some("slots"),
+        (false, false) => None,
+    };
+    let them = agreeing(rows, "it", "them");
+    let unless = may_be_needed_by.map(|holder| format!(", unless {holder} still needs {them}"));
+    sentences(&[
+        Some(format!("{} can be removed{}.", Count(rows, "dead row"), unless.unwrap_or_default())),
+        not_shown.map(|holders| format!("These files do not show {holders}; --server does.")),
+    ])
+}
+
+/// Free space that VACUUM has made available, but that no new rows have filled.
+pub fn free_space_unused(table: &DiagnosedTable) -> Option<Cause> {
+    let waiting = if table.dead_line_pointers() > 0 { table.unmapped_len() } else { 0 };
+    let len = table.unused_len();
+    let cause = table.cause(CauseCode::FreeSpaceUnused, len, ORDINARY_PERCENT)?;
+    // Inserts could not have used the space that still waits for VACUUM. The rest must be notable too.
+    table.cause(CauseCode::FreeSpaceUnused, len - waiting, ORDINARY_PERCENT)?;
+    let (fragmentation, pages) = (table.record.fragmentation.as_ref()?, table.record.pages?);
+    let sparse =
+        fragmentation.pages_by_fullness[..5].iter().sum::<u64>().saturating_sub(pages.empty);
+    let pages_that_are = |count: u64, state: &str| {
+        (count > 0)
+            .then(|| format!("{} {} {state}", Count(count, ""), agreeing(count, "is", "are")))
+    };
+    let states = [
+        pages_that_are(pages.empty, "empty"),
+        pages_that_are(sparse, "in use but less than half full"),
+    ];
     Some(Cause {
-        summary: format!("{} is waiting for VACUUM.", Size(len)),
-        evidence: format!(
-            "It has {} that nothing {known} holds{since}, and {}.{}",
-            Count(rows, "dead row"),
-            Count(pointers, "dead line pointer"),
-            if has_lapsed { " A transaction that has since ended may have held them." } else { "" }
-        ),
+        summary: format!("{} was freed by deletes or updates, and has not been reused.", Size(len)),
+        evidence: match clauses(&states) {
+            Some(states) => format!("Of the table's {}, {states}.", Count(pages.read, "page")),
+            None => "The free space is spread over many pages.".into(),
+        },
         next_step: format!(
-            "See why autovacuum has not kept up.{doubt} {}; {}",
-            match pruned {
-                0 => patient.vacuum_gains(now),
-                _ => format!(
-                    "lets inserts find {} that is pruned, and {}",
-                    Size(pruned),
-                    patient.vacuum_gains(now)
-                ),
-            },
-            patient.vacuum_full()
+            "If the table will grow again, do nothing: new rows will use this space. Otherwise, {}",
+            table.vacuum_full_advice()
         ),
-        sql: patient.statement("VACUUM"),
+        sql: table.statement("VACUUM FULL"),
         ..cause
     })
 }
 
-pub fn free_space_unused(patient: &Patient) -> Option<Cause> {
-    let waiting = if patient.dead_line_pointers() > 0 { patient.unmapped_len() } else { 0 };
-    let len = patient.unused_len();
-    let cause = patient.cause(CauseCode::FreeSpaceUnused, len, ORDINARY_PERCENT)?;
-    // Until VACUUM has run, nothing could have used it.
-    patient.cause(CauseCode::FreeSpaceUnused, len - waiting, ORDINARY_PERCENT)?;
-    let fragments = patient.table.fragmentation.as_ref()?;
-    let thin: u64 = fragments.pages_by_fullness[..5].iter().sum();
-    Some(Cause {
-        summary: format!(
-            "{} was freed by deletes or updates, and has not been used again.",
-            Size(len)
-        ),
-        evidence: format!(
-            "Of its {}, {} are under half full, and {} of those empty.",
-            Count(patient.table.pages?.read, "page"),
-            Count(thin, ""),
-            Count(patient.table.pages?.empty, "")
-        ),
-        next_step: format!(
-            "If the table will grow again, leave it. Otherwise {}",
-            patient.vacuum_full()
-        ),
-        sql: patient.statement("VACUUM FULL"),
-        ..cause
-    })
-}
-
-pub fn tail_rows(patient: &Patient) -> Option<Cause> {
-    let (tail, table) = (patient.evidence.forecast.tail, patient.table);
-    let (stretch, blocks) = (tail.emptiest, (table.table_len? / PAGE) as u32);
+/// A few live rows near the end of the file, which keep VACUUM from truncating it.
+pub fn tail_rows(table: &DiagnosedTable) -> Option<Cause> {
+    let (tail, record) = (table.evidence.forecast.tail, table.record);
+    let (stretch, blocks) = (tail.emptiest, (record.table_len? / PAGE) as u32);
     let first = blocks.checked_sub(stretch.blocks)?;
     let len = u64::from(tail.live_end.checked_sub(first + stretch.pages_with_rows)?) * PAGE;
     let cause =
-        patient.cause(CauseCode::TailRows, len, ORDINARY_PERCENT).filter(|_| stretch.rows > 0)?;
+        table.cause(CauseCode::TailRows, len, ORDINARY_PERCENT).filter(|_| stretch.rows > 0)?;
     Some(Cause {
         summary: format!(
-            "VACUUM cannot cut off {}, for {} near the end of the file.",
+            "VACUUM cannot truncate {}, because of {} near the end of the table.",
             Size(len),
             Count(stretch.rows, "row")
         ),
         evidence: format!(
-            "From block {first} on, live rows are on only {} of {}.",
+            "Only {} of the last {} {} live rows. These pages start at block {first}.",
             Count(stretch.pages_with_rows, ""),
-            Count(stretch.blocks, "page")
+            Count(stretch.blocks, "page"),
+            agreeing(stretch.pages_with_rows.into(), "has", "have")
         ),
         next_step: format!(
-            "To shrink it without a long lock, VACUUM it, delete and insert again the rows with a ctid from ({first},0) on, and VACUUM it again. Do not do this if the table has triggers or a foreign key refers to it: the DELETE would fire them, and can cascade."
+            "To shrink the table without a long lock: run VACUUM, delete and re-insert the rows whose ctid is ({first},0) or higher, and run VACUUM again. Do not do this if the table has triggers, or if a foreign key refers to it: the DELETE would fire the triggers, and could cascade to other tables."
         ),
         ..cause
     })
 }
 
-pub fn stale_free_space_map(patient: &Patient) -> Option<Cause> {
-    let len = if patient.dead_line_pointers() == 0 { patient.unmapped_len() } else { 0 };
-    let cause = patient.cause(CauseCode::StaleFreeSpaceMap, len, ORDINARY_PERCENT)?;
+/// Free space that the free space map lacks, although VACUUM has nothing else to do.
+pub fn stale_free_space_map(table: &DiagnosedTable) -> Option<Cause> {
+    let len = if table.dead_line_pointers() == 0 { table.unmapped_len() } else { 0 };
+    let cause = table.cause(CauseCode::StaleFreeSpaceMap, len, ORDINARY_PERCENT)?;
     Some(Cause {
         summary: format!(
-            "Inserts will not find {} of its free space, and will grow the file instead.",
+            "Inserts cannot find {} of free space, and will extend the table instead.",
             Size(len)
         ),
-        evidence: match patient.table.free_space_map {
-            Some(fsm) => {
-                format!("Its free space map is wrong on {}.", Count(fsm.wrong_pages, "page"))
+        evidence: match table.record.free_space_map {
+            Some(fsm) if fsm.wrong_pages == 0 => {
+                "The free space map of the TOAST table is wrong or missing.".into()
             }
-            None => "It has no free space map, unless this copy left that out.".into(),
+            Some(fsm) => {
+                format!("The free space map is wrong for {}.", Count(fsm.wrong_pages, "page"))
+            }
+            None => "The table has no free space map, or the map was left out of this copy.".into(),
         },
-        next_step: "A VACUUM that skips no page writes the map anew.".into(),
-        sql: patient.statement("VACUUM (DISABLE_PAGE_SKIPPING)"),
+        next_step:
+            "Run VACUUM with DISABLE_PAGE_SKIPPING, which reads every page and corrects the map."
+                .into(),
+        sql: table.statement("VACUUM (DISABLE_PAGE_SKIPPING)"),
         ..cause
     })
 }
 
-pub fn toast(patient: &Patient) -> Option<Cause> {
-    let toast = patient.toast?;
+/// A table whose TOAST table has much of the waste.
+pub fn toast(table: &DiagnosedTable) -> Option<Cause> {
+    let toast = table.toast?;
     let len = toast
         .table_len?
         .checked_sub(toast.prediction.released.rebuild_len?)?
         .min(toast.wasted_len?);
-    let cause = patient.cause(CauseCode::Toast, len, ORDINARY_PERCENT)?;
-    Some(Cause {
-        summary: format!("{} of its waste is in its TOAST table.", Size(len)),
-        evidence: format!(
-            "That has {} of the {}, with {}.",
-            Size(toast.table_len?),
-            Size(patient.size()),
-            Count(toast.dead_tuple_count?, "dead chunk")
-        ),
-        next_step: "Any change to a large value writes all of it anew, so keep what changes often in another column. Autovacuum has settings of its own for it, such as toast.autovacuum_vacuum_scale_factor.".into(),
+    let cause = table.cause(CauseCode::Toast, len, ORDINARY_PERCENT)?;
+    let (toast_len, dead_chunks) = (toast.table_len?, toast.dead_tuple_count?);
+    Some(Cause { summary: format!("{} is wasted in the TOAST table.", Size(len)),
+        evidence: sentences(&[Some(format!("The TOAST table takes {} of the table's {}.", Size(toast_len), Size(table.size()))), (dead_chunks > 0).then(|| format!("It has {}.", Count(dead_chunks, "dead chunk")))]),
+        next_step: "An update that changes a large value writes the whole value again, so keep data that changes often in a separate column. Autovacuum has separate settings for the TOAST table, such as toast.autovacuum_vacuum_scale_factor.".into(),
         ..cause
     })
 }
 
-pub fn catalog_bloat(patient: &Patient) -> Option<Cause> {
-    let len =
-        patient.size().checked_sub(patient.sum(|record| record.prediction.released.rebuild_len))?;
-    let cause = patient
+/// A system catalog that VACUUM FULL would shrink a lot.
+pub fn catalog_bloat(table: &DiagnosedTable) -> Option<Cause> {
+    let len = table.size().checked_sub(table.rebuilt_size())?;
+    let cause = table
         .cause(CauseCode::CatalogBloat, len, ORDINARY_PERCENT)
-        .filter(|_| patient.relation.is_system())?;
-    Some(Cause {
-        summary: format!("This system catalog is {} larger than it need be, which slows connections and planning.", Size(len)),
-        evidence: format!(
-            "It has {} and {}.",
-            Count(patient.table.tuple_count?, "live row"),
-            Count(patient.table.dead_tuple_count?, "dead one")
-        ),
-        next_step: "Look for objects that are made and dropped over and over, most often temporary tables. VACUUM FULL of a catalog stalls every session while it runs.".into(),
-        sql: patient.statement("VACUUM FULL"),
+        .filter(|_| table.relation.is_system())?;
+    let (live, dead) =
+        (Count(table.record.tuple_count?, "live row"), table.record.dead_tuple_count?);
+    Some(Cause { summary: format!("This system catalog is {} larger than it needs to be, which slows down connections and query planning.", Size(len)),
+        evidence: match dead { 0 => format!("The catalog takes {} for {live}.", Size(table.size())), _ => format!("The catalog has {live} and {}.", Count(dead, "dead row")) },
+        next_step: "Look for objects that are created and dropped again and again, most often temporary tables. VACUUM FULL shrinks the catalog, but can block every session while it runs.".into(),
+        sql: table.statement("VACUUM FULL"),
         ..cause
     })
 }

@@ -1,24 +1,31 @@
-//! Where zheap's waste goes instead: undo, rollbacks, and TPD pages.
+//! The causes that only a zheap table has: retained undo, pending rollbacks, and too few
+//! transaction slots.
 
-use super::{AVOIDABLE_PERCENT, Cause, CauseCode, Patient, blockers};
+use super::{
+    cause::{AVOIDABLE_PERCENT, Cause, CauseCode},
+    holders,
+    table::DiagnosedTable,
+    wording::{agreeing, sentences},
+};
 use crate::base::types::{Count, Size};
 
-pub fn undo_retained(patient: &Patient) -> Option<Cause> {
-    let len = patient.sum(|record| record.zheap.as_ref()?.undo_len);
-    let cause = patient.cause(CauseCode::UndoRetained, len, AVOIDABLE_PERCENT)?;
-    let holders = &patient.horizon.holders;
-    let logs = &patient.relation.logs;
+/// Undo that the server has not discarded.
+pub fn undo_retained(table: &DiagnosedTable) -> Option<Cause> {
+    let len = table.sum(|record| record.zheap.as_ref()?.undo_len);
+    let cause = table.cause(CauseCode::UndoRetained, len, AVOIDABLE_PERCENT)?;
+    let holders = &table.horizon.holders;
+    let logs = &table.relation.logs;
     let holder =
-        holders.all.iter().find_map(|holder| Some((holder, blockers::holds_undo(holder, logs)?)));
-    let (release, sql) = holder
-        .map_or(("End the oldest transaction or snapshot.".into(), Vec::new()), |(holder, _)| {
-            blockers::release(holder)
-        });
+        holders.all.iter().find_map(|holder| Some((holder, holders::holds_undo(holder, logs)?)));
+    let (release, sql) = holder.map_or(
+        ("End the oldest open transaction or running query.".into(), Vec::new()),
+        |(holder, _)| holders::release(holder),
+    );
     Some(Cause {
-        summary: format!("{} of undo is kept for it.", Size(len)),
+        summary: format!("{} of undo is kept for this table.", Size(len)),
         evidence: match holder {
-            Some((holder, xid)) => format!("{}.", blockers::describe(holder, xid, logs)),
-            None => "Nothing in the files holds it, so a snapshot did, or the discard worker lags."
+            Some((holder, xid)) => format!("{} prevents the server from discarding undo.", holders::describe(holder, xid, logs)),
+            None => "No known transaction or replication slot needs this undo. Either a running query needed it, or the discard worker is behind."
                 .into(),
         },
         next_step: format!("{release} The server then discards the undo by itself."),
@@ -27,36 +34,40 @@ pub fn undo_retained(patient: &Patient) -> Option<Cause> {
     })
 }
 
-pub fn rollback_pending(patient: &Patient) -> Option<Cause> {
-    let figures = patient.table.zheap.as_ref()?.figures;
+/// Aborted transactions whose changes have not been undone yet.
+pub fn rollback_pending(table: &DiagnosedTable) -> Option<Cause> {
+    let figures = table.record.zheap.as_ref()?.figures;
     let slots = figures.page_slots.aborted + figures.tpd_slots.aborted;
     (slots > 0).then(|| Cause {
-        summary: "A rollback has yet to be applied to it.".into(),
+        summary: "A rollback has not yet been applied to this table.".into(),
         evidence: format!(
-            "Aborted transactions hold {}, and their rows are read through undo.",
-            Count(slots, "slot")
+            "Aborted transactions still hold {}, so the rows that they changed must be read from undo.", Count(slots, "transaction slot")
         ),
         next_step:
-            "An undo worker applies it. If this lasts, look in the server's log for why none does."
+            "An undo worker should apply the rollback soon. If that does not happen, look for the reason in the server's log."
                 .into(),
-        ..Cause::new(CauseCode::RollbackPending, patient.relation, figures.aborted_len)
+        ..Cause::new(CauseCode::RollbackPending, table.relation, figures.aborted_len)
     })
 }
 
-pub fn slot_contention(patient: &Patient) -> Option<Cause> {
-    let zheap = patient.table.zheap.as_ref()?;
-    let (figures, len) = (zheap.figures, patient.table.space?.tpd_pages);
-    let crowded = figures.pages_out_of_slots.max(figures.pages_with_tpd_entry);
-    (crowded > 0 && crowded * 100 >= figures.data_pages).then(|| Cause {
-        summary: "More transactions meet on its pages than those have slots for.".into(),
-        evidence: format!(
-            "Of {}, the slots are all taken on {}, and have overflowed on {} into {} of TPD pages.",
-            Count(figures.data_pages, "page"),
-            Count(figures.pages_out_of_slots, ""),
-            Count(figures.pages_with_tpd_entry, ""),
-            Size(len)
-        ),
-        next_step: "Shorten those transactions, or spread the rows with a lower fillfactor. More slots need a server built --with-trans_slots_per_zheap_page.".into(),
-        ..Cause::new(CauseCode::SlotContention, patient.relation, len)
+/// At least 1% of the pages have run out of transaction slots.
+pub fn slot_contention(table: &DiagnosedTable) -> Option<Cause> {
+    let zheap = table.record.zheap.as_ref()?;
+    let (figures, len) = (zheap.figures, table.record.space?.tpd_pages);
+    let (overflowed, full) = (figures.pages_with_tpd_entry, figures.pages_out_of_slots);
+    let contended = overflowed.max(full);
+    let pages = |count: u64| match figures.data_pages {
+        1 => "The only page".into(),
+        all if all == count => format!("All {}", Count(all, "page")),
+        all => format!("{} of the {}", Count(count, ""), Count(all, "page")),
+    };
+    (contended > 0 && contended * 100 >= figures.data_pages).then(|| Cause {
+        summary: "Too many transactions change the same pages at the same time.".into(),
+        evidence: sentences(&[
+            (overflowed > 0).then(|| format!("{} ran out of transaction slots, and {} {} of TPD pages.", pages(overflowed), agreeing(overflowed, "uses", "use"), Size(len))),
+            (full > 0).then(|| format!("{} {} no free slot now, because open transactions hold them all.", pages(full), agreeing(full, "has", "have"))),
+        ]),
+        next_step: "Make those transactions shorter, or lower the fillfactor so that each page has fewer rows. For more slots on each page, the server must be built with --with-trans_slots_per_zheap_page.".into(),
+        ..Cause::new(CauseCode::SlotContention, table.relation, len)
     })
 }

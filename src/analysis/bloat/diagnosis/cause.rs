@@ -1,0 +1,133 @@
+//! A cause of bloat, and how large one must be to be reported.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{
+    base::types::{Identity, named, sql},
+    cluster::Relation,
+};
+
+/// Identifies a kind of cause in JSON and in metrics.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CauseCode {
+    HorizonHeld,
+    NotVacuumed,
+    FreeSpaceUnused,
+    TailRows,
+    StaleFreeSpaceMap,
+    UpdatesNotHot,
+    DroppedColumns,
+    ColumnPadding,
+    Toast,
+    CatalogBloat,
+    IndexBloat,
+    OrphanedFiles,
+    XidAge,
+    UndoRetained,
+    RollbackPending,
+    SlotContention,
+}
+
+named!(CauseCode {
+    HorizonHeld => "horizon_held",
+    NotVacuumed => "not_vacuumed",
+    FreeSpaceUnused => "free_space_unused",
+    TailRows => "tail_rows",
+    StaleFreeSpaceMap => "stale_free_space_map",
+    UpdatesNotHot => "updates_not_hot",
+    DroppedColumns => "dropped_columns",
+    ColumnPadding => "column_padding",
+    Toast => "toast",
+    CatalogBloat => "catalog_bloat",
+    IndexBloat => "index_bloat",
+    OrphanedFiles => "orphaned_files",
+    XidAge => "xid_age",
+    UndoRetained => "undo_retained",
+    RollbackPending => "rollback_pending",
+    SlotContention => "slot_contention",
+});
+
+/// One reason why space is wasted, with its remedy. Names in its sentences are escaped for a
+/// terminal.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Cause {
+    pub code: CauseCode,
+    #[serde(flatten)]
+    pub relation: Identity,
+    /// The name of the relation, or "The cluster", for a heading.
+    #[serde(skip)]
+    pub label: String,
+    /// The bytes that this cause explains. Several causes may count the same bytes.
+    pub len: Option<u64>,
+    /// What is wrong.
+    pub summary: String,
+    /// The facts that show why.
+    pub evidence: String,
+    /// What to do.
+    pub next_step: String,
+    /// The statements for that step. One that cannot be undone is written as a comment.
+    pub sql: Vec<String>,
+    /// The fillfactor to set, for `updates_not_hot`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fillfactor: Option<u8>,
+    /// The columns in the best order, for `column_padding`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub column_order: Option<Vec<String>>,
+}
+
+impl Cause {
+    /// A cause for a relation, still without its sentences.
+    pub(super) fn new(code: CauseCode, relation: &Relation, len: u64) -> Self {
+        Self::about(code, relation.identity.clone(), relation.label(), Some(len))
+    }
+
+    /// Like [`Self::new`], for a cause that may have no relation or no size.
+    pub(super) fn about(
+        code: CauseCode,
+        relation: Identity,
+        label: String,
+        len: Option<u64>,
+    ) -> Self {
+        let (summary, evidence, next_step, sql) = Default::default();
+        Self {
+            code,
+            relation,
+            label,
+            len,
+            summary,
+            evidence,
+            next_step,
+            sql,
+            fillfactor: None,
+            column_order: None,
+        }
+    }
+
+    /// The statement `command name;`. Empty if the relation's name is unknown.
+    pub(super) fn statement(command: &str, relation: &Relation) -> Vec<String> {
+        Vec::from_iter(sql::relation(&relation.identity).map(|name| format!("{command} {name};")))
+    }
+}
+
+/// Less waste than this is never worth a remedy.
+pub const MIN_LEN: u64 = 64 << 10;
+
+/// The minimum for a system catalog. It is higher, because even the catalogs of a new database
+/// waste more than [`MIN_LEN`].
+const MIN_CATALOG_LEN: u64 = 1 << 20;
+
+/// Waste of this size is reported at a quarter of the usual percentage.
+const LARGE_LEN: u64 = 1 << 30;
+
+/// By default, autovacuum starts when a fifth of the rows are dead. So this much waste is normal.
+pub const ORDINARY_PERCENT: u64 = 20;
+
+/// The limit for waste that is not part of normal operation, because autovacuum cannot remove it.
+pub const AVOIDABLE_PERCENT: u64 = 10;
+
+/// Whether `len` wasted bytes out of `size` are worth reporting, if the usual limit is `percent`.
+pub fn is_notable(relation: &Relation, len: u64, size: u64, percent: u64) -> bool {
+    let min_len = if relation.is_system() { MIN_CATALOG_LEN } else { MIN_LEN };
+    len >= min_len && len * if len >= LARGE_LEN { 400 } else { 100 } >= size * percent
+}

@@ -1,0 +1,80 @@
+//! What the causes and the blockers both say about a holder of the xmin horizon.
+
+use crate::{
+    base::types::{Xid, sql},
+    cluster::{BackendSession, Holder, HolderKind, Holders, Logs},
+    datadir::{Trust, Unfinished},
+};
+
+/// Whether there may be snapshots that `holders` does not list. Only a server can list snapshots,
+/// and none survives a shutdown or a crash.
+pub fn may_have_snapshots(holders: &Holders, trust: Trust, logs: &Logs) -> bool {
+    !holders.are_from_server
+        && !trust.is_shut_down()
+        && logs.transactions.unfinished != Some(Unfinished::Aborted)
+}
+
+/// The holder's xid, if it is what stops zheap from discarding undo. The holder's database does not
+/// matter, because all databases share undo.
+pub fn holds_undo(holder: &Holder, logs: &Logs) -> Option<Xid> {
+    let kept_from = logs.transactions.oldest_with_undo()?.xid();
+    holder.xid.filter(|&xid| !holder.has_lapsed && !kept_from.precedes(xid))
+}
+
+/// The age of `xid` in transactions: when the server listed the holder, or else at the checkpoint.
+pub fn age(holder: &Holder, xid: Xid, logs: &Logs) -> Option<u32> {
+    holder.observation.as_ref().map_or_else(|| logs.transactions.age_of(xid), |seen| seen.xid_age)
+}
+
+/// The holder's name, with its xid and its age, in a form that can start a sentence.
+pub fn describe(holder: &Holder, xid: Xid, logs: &Logs) -> String {
+    holder.describe(xid, age(holder, xid, logs), logs.transactions.checkpoint_time())
+}
+
+/// How to make the holder release the xmin horizon, in words and in SQL. The SQL starts with a
+/// query to check first. Statements that cannot be undone follow as comments, so that it is safe to
+/// paste all of it.
+pub fn release(holder: &Holder) -> (String, Vec<String>) {
+    let name = sql::literal(holder.name.as_deref().unwrap_or_default());
+    let (words, check, then) = match (holder.kind, holder.xid) {
+        (HolderKind::Prepared, _) => (
+            "Ask the transaction manager whether this transaction was committed or rolled back on the other servers, and do the same here. The wrong choice loses data.",
+            format!(
+                "SELECT gid, prepared, owner, database FROM pg_prepared_xacts WHERE gid = {name};"
+            ),
+            vec![
+                format!("-- Only if its transaction manager committed it: COMMIT PREPARED {name};"),
+                format!(
+                    "-- Only if its transaction manager rolled it back: ROLLBACK PREPARED {name};"
+                ),
+            ],
+        ),
+        (HolderKind::Slot, _) => (
+            "Find out which standby or subscriber uses the slot, and let it catch up. If you drop the slot instead, that standby or subscriber must be set up again.",
+            format!(
+                "SELECT slot_name, active, restart_lsn FROM pg_replication_slots WHERE slot_name = {name};"
+            ),
+            vec![format!(
+                "-- Only if its consumer is gone for good: SELECT pg_drop_replication_slot({name});"
+            )],
+        ),
+        _ if let Some(BackendSession { pid, .. }) = holder.session() => (
+            "Have that session commit or roll back, or terminate the session.",
+            format!(
+                "SELECT pid, state, xact_start, query FROM pg_stat_activity WHERE pid = {pid};"
+            ),
+            vec![format!(
+                "-- Only if its work may be rolled back: SELECT pg_terminate_backend({pid});"
+            )],
+        ),
+        (_, xid) => (
+            "Find the session of this transaction, and have it commit or roll back.",
+            format!(
+                "SELECT pid, xact_start, query FROM pg_stat_activity WHERE backend_xid = '{}';",
+                xid.unwrap_or_default()
+            ),
+            Vec::new(),
+        ),
+    };
+    (words.into(), [vec![check], then].concat())
+}
