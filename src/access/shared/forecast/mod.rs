@@ -1,17 +1,18 @@
-//! What VACUUM and VACUUM FULL would make of a table, by simulation during its scan.
+//! Simulating VACUUM and VACUUM FULL while a table is scanned.
 
 mod forecaster;
-mod habits;
 mod packer;
 mod rewrite;
 mod rules;
 mod shape;
+mod tail;
 mod toaster;
+mod updates;
 mod vacuum;
 
-pub use forecaster::{Forecast, Forecaster, Outlook, outline};
-pub use habits::Updates;
+pub use forecaster::{Forecast, ForecastSettings, Forecaster, shape_key};
 pub use packer::PageRules;
-pub use rewrite::{Outline, RewritePlan};
+pub use rewrite::{RewritePlan, ShapeKey};
 pub use rules::RebuildRules;
-pub use vacuum::{Layer, truncated};
+pub use updates::UpdatePattern;
+pub use vacuum::{DeadRowTotals, blocks_after_truncation};
