@@ -2,9 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::parallel;
 use crate::{
-    base::types::Oid,
+    base::{parallel, types::Oid},
     cluster::{Catalog, Column, Database, Relation, Selection, prefetch_catalogs},
     datum::Encoding,
 };

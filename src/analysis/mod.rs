@@ -8,7 +8,6 @@ pub mod history;
 pub mod inspect;
 pub mod inventory;
 pub mod overview;
-mod parallel;
 pub mod plan;
 pub mod rows;
 pub mod scan;

@@ -3,10 +3,10 @@
 
 use std::ops::Range;
 
-use super::parallel;
 use crate::{
     base::{
         finding::Findings,
+        parallel,
         progress::{Cancelled, Progress},
         types::BlockNumber,
     },

@@ -2,7 +2,9 @@
 
 pub mod dialect;
 pub mod finding;
+pub mod parallel;
 pub mod pipeline;
 pub mod progress;
 pub mod scratch;
+pub mod sort;
 pub mod types;

@@ -5,7 +5,10 @@
 //! and so on. A thread that gets too far ahead waits, so memory stays bounded.
 
 use std::{
-    iter, mem,
+    any::Any,
+    iter,
+    marker::PhantomData,
+    mem,
     ops::ControlFlow,
     sync::{
         Mutex,
@@ -20,48 +23,85 @@ pub const BATCH_LEN: usize = 1 << 20;
 /// How many batches of a piece may wait for their turn: enough for all that a usual piece gives.
 const WAITING_BATCHES: usize = 8;
 
-/// Where a piece's batches go. Sending waits while too many batches are waiting, and fails once the
-/// consumer has stopped.
-pub type Outlet<B> = SyncSender<B>;
+/// A batch of any type. Channels compile to a lot of code, so all pipelines share one kind.
+type AnyBatch = Box<dyn Any + Send>;
+
+/// Where a piece's batches go.
+pub struct Outlet<B>(SyncSender<AnyBatch>, PhantomData<B>);
+
+/// The consumer has stopped, and wants no more batches.
+pub struct ConsumerStopped;
+
+impl<B: Send + 'static> Outlet<B> {
+    /// Waits while too many batches are waiting already.
+    pub fn send(&self, batch: B) -> Result<(), ConsumerStopped> {
+        send_any(&self.0, Box::new(batch))
+    }
+}
+
+#[inline(never)]
+fn send_any(sender: &SyncSender<AnyBatch>, batch: AnyBatch) -> Result<(), ConsumerStopped> {
+    sender.send(batch).map_err(|_| ConsumerStopped)
+}
 
 /// Each of `threads` runs `work` once, on the pieces that it draws. `consume` gets the batches in the
 /// order of the pieces, and stops all the work by returning `Break`.
-pub fn run<P, B: Send, E>(
+pub fn run<P, B: Send + 'static, E>(
     mut pieces: impl Iterator<Item = P> + Send,
     threads: usize,
     work: impl Fn(&mut dyn Iterator<Item = (P, Outlet<B>)>) + Sync,
     mut consume: impl FnMut(B) -> ControlFlow<E>,
 ) -> ControlFlow<E> {
-    let (order, turns) = mpsc::sync_channel::<Receiver<B>>(threads);
-    let queue = Mutex::new(Some((&mut pieces, order)));
-    let next = || {
-        let mut queue = queue.lock().expect("no holder panics");
-        let (pieces, order) = queue.as_mut()?;
-        let (outlet, turn) = mpsc::sync_channel(WAITING_BATCHES);
-        let piece = pieces.next().filter(|_| order.send(turn).is_ok());
-        queue.take_if(|_| piece.is_none());
-        Some((piece?, outlet))
+    let pieces: Mutex<&mut (dyn Iterator<Item = P> + Send)> = Mutex::new(&mut pieces);
+    let draw_and_work = |turns: &Turns| {
+        work(&mut iter::from_fn(|| {
+            // The lock keeps the turns in the order of the pieces.
+            let mut pieces = pieces.lock().expect("no holder panics");
+            let piece = pieces.next();
+            let sender = turns.next(piece.is_some())?;
+            Some((piece?, Outlet(sender, PhantomData)))
+        }))
     };
-    // The receivers must be dropped before the threads are joined, or a sender would wait for ever.
-    let (mut turns, mut flow) = (Some(turns), ControlFlow::Continue(()));
-    beside_threads(threads, &|| work(&mut iter::from_fn(next)), &mut || {
-        flow = turns.take().into_iter().flatten().flatten().try_for_each(&mut consume);
+    let mut flow = ControlFlow::Continue(());
+    run_threads(threads, &draw_and_work, &mut |batch| {
+        flow = consume(*batch.downcast().expect("an outlet takes only one type"));
+        flow.is_continue()
     });
     flow
 }
 
-/// Not generic, so that the code to start threads is compiled once.
-fn beside_threads(threads: usize, work: &(dyn Fn() + Sync), own_work: &mut dyn FnMut()) {
+/// The queue in which the pieces wait for the consumer. It is `None` once it is closed.
+struct Turns(Mutex<Option<SyncSender<Receiver<AnyBatch>>>>);
+
+impl Turns {
+    /// A place in the queue for the next piece. If there is no piece, it closes the queue.
+    fn next(&self, has_piece: bool) -> Option<SyncSender<AnyBatch>> {
+        let mut queue = self.0.lock().expect("no holder panics");
+        let (sender, receiver) = mpsc::sync_channel(WAITING_BATCHES);
+        queue.take_if(|queue| !has_piece || queue.send(receiver).is_err());
+        queue.is_some().then_some(sender)
+    }
+}
+
+/// Calls `consume` until it returns false.
+fn run_threads(
+    threads: usize,
+    work: &(dyn Fn(&Turns) + Sync),
+    consume: &mut dyn FnMut(AnyBatch) -> bool,
+) {
+    let (queue, receivers) = mpsc::sync_channel(threads);
+    let turns = Turns(Mutex::new(Some(queue)));
     thread::scope(|scope| {
         for _ in 0..threads {
-            scope.spawn(work);
+            scope.spawn(|| work(&turns));
         }
-        own_work();
+        // This drops the receivers, which frees any thread that is waiting to send.
+        receivers.into_iter().flatten().all(consume);
     });
 }
 
 /// [`run`] for pieces that have one result each. With one thread, the caller does all the work.
-pub fn in_order<P, T: Send, E>(
+pub fn in_order<P, T: Send + 'static, E>(
     mut pieces: impl Iterator<Item = P> + Send,
     threads: usize,
     produce: impl Fn(P) -> T + Sync,
@@ -120,7 +160,7 @@ pub struct OutputSink<'a, I> {
     has_turn: bool,
 }
 
-impl<'a, I: Default> OutputSink<'a, I> {
+impl<'a, I: Default + Send + 'static> OutputSink<'a, I> {
     /// A sink that is not open yet.
     pub fn new(spares: &'a SpareBuffers) -> Self {
         let batch = OutputBatch { bytes: spares.take(), ..OutputBatch::default() };

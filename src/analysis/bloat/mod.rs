@@ -29,12 +29,9 @@ pub use table_record::{Fragmentation, TableRecord};
 pub use zheap::ZheapRecord;
 
 use self::horizon::Horizon;
-use super::{
-    parallel,
-    plan::{self, Job},
-};
+use super::{plan, plan::Job};
 use crate::{
-    base::progress::Cancelled,
+    base::{parallel, progress::Cancelled},
     cluster::{Database, Holders, Input, Relation, Selection},
     datadir::JobError,
 };

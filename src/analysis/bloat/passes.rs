@@ -24,11 +24,14 @@ use crate::{
     },
     analysis::{
         columns::ColumnsByRelation,
-        parallel, plan,
+        plan,
         plan::{Job, JobId, Unit},
         scan,
     },
-    base::progress::{Cancelled, Progress},
+    base::{
+        parallel,
+        progress::{Cancelled, Progress},
+    },
     cluster::{ForkFiles, Relation, SearchEffort, Selection},
 };
 

@@ -58,7 +58,7 @@ impl<'a> Inspector<'a> {
 
     /// Has `render` add each readable page to a batch, and gives those to `write` in order, which must
     /// empty them. A view comes without its values, and with the means to read them.
-    pub fn render<T: Default + Send, E: Send>(
+    pub fn render<T: Default + Send + 'static, E: Send>(
         &self,
         render: impl Fn(&mut PageView, Option<&mut RowValues>, &mut T) + Sync,
         mut write: impl FnMut(&mut T) -> Result<(), E> + Send,
