@@ -19,7 +19,7 @@ use crate::{
         twophase::TwoPhaseState,
         wal::{
             data,
-            data::transaction::Ending,
+            data::{BlockData, RecordData, transaction::Ending},
             history,
             image::restore_image,
             page::PageHeader,
@@ -27,6 +27,7 @@ use crate::{
         },
         zheap::undo_log,
     },
+    output::text::wal_dump,
     recovery::deleted_by,
 };
 
@@ -64,10 +65,17 @@ pub fn wal(input: &[u8]) {
             page.get(offset..).and_then(|rest| Record::again(rest, extent, &mut layout, dialect))
         {
             let recorder = Recorder::default();
-            record.annotate_frame(&recorder).and_then(|()| data::describe(&record, &recorder)).ok();
+            record.annotate_frame(&recorder).and_then(|()| data::annotate(&record, &recorder)).ok();
             recorder.finish(record.bytes.len(), "gap");
             record.blocks().iter().for_each(|block| drop(restore_image(&record, block)));
             drop((Ending::of(&record), deleted_by(&record)));
+            wal_dump::describe(&record, &mut String::new());
+            if let Ok(main) = RecordData::of(&record) {
+                record
+                    .blocks()
+                    .iter()
+                    .for_each(|block| drop(BlockData::of(&record, &main, block.id)));
+            }
             offset += record.bytes.len().next_multiple_of(8);
         }
     }

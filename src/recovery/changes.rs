@@ -12,16 +12,13 @@ use crate::{
         types::{BlockNumber, DatabaseKey, Fork, Locator, Lsn, LsnRange, Oid, Xid},
     },
     datadir::{DataDirectory, JobError, Trust},
-    format::{
-        twophase::TwoPhaseState,
-        wal::{
-            data::{cluster, standby, storage, transaction::Ending},
-            kind::{
-                Clog, Database, Heap, Heap2, Kind, MultiXact, Standby, Transaction, Xlog, Zheap,
-                Zheap2,
-            },
-            record::Record,
+    format::wal::{
+        data::{RecordData, transaction::Ending},
+        kind::{
+            ClogOp, Heap2Op, HeapOp, Kind, MultiXactOp, StandbyOp, TransactionOp, XlogOp, Zheap2Op,
+            ZheapOp,
         },
+        record::Record,
     },
     wal::{RecordVisitor, Wal},
 };
@@ -31,12 +28,15 @@ use crate::{
 pub(super) fn changes_rows(record: &Record) -> bool {
     matches!(
         record.record_type.kind,
-        Kind::Heap(Heap::Insert | Heap::Delete | Heap::Update | Heap::HotUpdate | Heap::Confirm)
-            | Kind::Heap2(Heap2::MultiInsert)
-            | Kind::Xlog(Xlog::Fpi)
+        Kind::Heap(
+            HeapOp::Insert | HeapOp::Delete | HeapOp::Update | HeapOp::HotUpdate | HeapOp::Confirm
+        ) | Kind::Heap2(Heap2Op::MultiInsert)
+            | Kind::Xlog(XlogOp::Fpi)
             | Kind::Sequence(_)
-            | Kind::Zheap(Zheap::Insert | Zheap::Delete | Zheap::Update | Zheap::MultiInsert)
-            | Kind::Zheap2(Zheap2::Confirm)
+            | Kind::Zheap(
+                ZheapOp::Insert | ZheapOp::Delete | ZheapOp::Update | ZheapOp::MultiInsert
+            )
+            | Kind::Zheap2(Zheap2Op::Confirm)
     )
 }
 
@@ -78,6 +78,26 @@ impl Changed {
         }
     }
 
+    fn add_main_data(&mut self, record: &Record) {
+        match RecordData::of(record) {
+            Ok(RecordData::StorageCreate(create)) => self.cut(create.rlocator, 0),
+            Ok(RecordData::StorageTruncate(truncate)) => {
+                self.cut(truncate.rlocator, truncate.blkno)
+            }
+            Ok(RecordData::DatabaseFileCopy(create)) => self.databases.extend([create.db_id]),
+            Ok(RecordData::DatabaseWalLog(create)) => self.databases.extend([create.db_id]),
+            Ok(RecordData::DatabaseDrop(drop)) => self.databases.extend([drop.db_id]),
+            Ok(RecordData::StandbyLocks(list)) => {
+                self.locked.extend(list.locks.iter().map(|lock| (lock.db, lock.rel)))
+            }
+            Ok(RecordData::Prepare(prepare)) => self
+                .outcomes
+                .prepared
+                .extend(prepare.header.subxacts.iter().chain([prepare.header.xid])),
+            _ => {}
+        }
+    }
+
     fn merge(&mut self, later: Self) {
         for (key, bits) in later.blocks {
             *self.blocks.entry(key).or_default() |= bits;
@@ -112,34 +132,19 @@ impl RecordVisitor for Changed {
             }
         }
         match record.record_type.kind {
-            Kind::Storage(op) => {
-                if let Ok((locator, kept)) = storage::read(op, &mut record.main_data()) {
-                    self.cut(locator, kept.unwrap_or(0));
-                }
-            }
-            Kind::Database(
-                Database::Create | Database::CreateFileCopy | Database::CreateWalLog,
-            )
-            | Kind::Database(Database::Drop | Database::OldDrop) => {
-                self.databases.extend(cluster::read_database(&mut record.main_data()).ok());
-            }
-            Kind::Xlog(Xlog::BackupEnd) => self.ends_backup = true,
-            Kind::Clog(Clog::Truncate) | Kind::MultiXact(MultiXact::TruncateId) => {
+            Kind::Storage(_)
+            | Kind::Database(_)
+            | Kind::Standby(StandbyOp::Lock)
+            | Kind::Transaction(TransactionOp::Prepare) => self.add_main_data(record),
+            Kind::Xlog(XlogOp::BackupEnd) => self.ends_backup = true,
+            Kind::Clog(ClogOp::Truncate) | Kind::MultiXact(MultiXactOp::TruncateId) => {
                 self.truncates_logs = true
-            }
-            Kind::Standby(Standby::Lock) => self
-                .locked
-                .extend(standby::locked_relations(&mut record.main_data()).unwrap_or_default()),
-            Kind::Transaction(Transaction::Prepare) => {
-                let state = TwoPhaseState::read_start(&mut record.main_data(), record.dialect);
-                let xids = state.into_iter().flat_map(|state| [vec![state.xid], state.subxacts]);
-                self.outcomes.prepared.extend(xids.flatten());
             }
             _ => {
                 if let Some(ending) = Ending::of(record) {
                     self.meet(ending.xid);
                     self.outcomes.add_ending(&ending);
-                    ending.dropped.into_iter().for_each(|locator| self.cut(locator, 0));
+                    ending.dropped.iter().for_each(|locator| self.cut(locator, 0));
                 }
             }
         }

@@ -9,14 +9,10 @@ use crate::{
     base::types::{BlockNumber, Fork, Locator, Lsn, Oid, Snapshot, Xid, XidStatus},
     datadir::Trust,
     format::{
-        control::Checkpoint,
         page::HEADER_LEN,
         wal::{
-            data::{
-                cluster, prune::removal_horizon, standby::RunningXacts, storage,
-                transaction::Ending,
-            },
-            kind::{Database, Kind, Standby, Xlog},
+            data::{RecordData, prune::removal_horizon, transaction::Ending},
+            kind::{Kind, StandbyOp, XlogOp},
             record::{BlockRef, Record},
         },
     },
@@ -132,6 +128,26 @@ impl WalHistory {
         }
     }
 
+    fn add_main_data(&mut self, record: &Record) {
+        let tail = &mut self.tail;
+        match RecordData::of(record) {
+            Ok(RecordData::StorageCreate(create)) => {
+                let created = FileHistory { is_created: true, ..FileHistory::default() };
+                tail.files.insert(create.rlocator, created);
+            }
+            Ok(RecordData::StorageTruncate(truncate)) => {
+                tail.files.entry(truncate.rlocator).or_default().truncate(truncate.blkno)
+            }
+            Ok(RecordData::DatabaseFileCopy(create)) => tail.add_database(create.db_id),
+            Ok(RecordData::DatabaseWalLog(create)) => tail.add_database(create.db_id),
+            Ok(RecordData::Checkpoint(shutdown)) => {
+                tail.meet_xmin(*self.first_xid_since_start.insert(shutdown.next_xid.xid()))
+            }
+            Ok(RecordData::RunningXacts(running)) => tail.meet_xmin(running.next_xid),
+            _ => {}
+        }
+    }
+
     /// From its commit or abort record.
     pub fn outcome_of(&self, xid: Xid) -> Option<XidStatus> {
         self.outcomes.of(xid).filter(|&status| status != XidStatus::Prepared)
@@ -168,6 +184,11 @@ impl WalHistory {
 }
 
 impl Tail {
+    fn add_database(&mut self, database: Oid) {
+        self.forget(database);
+        self.new_databases.push(database);
+    }
+
     fn forget(&mut self, database: Oid) {
         self.files.retain(|locator, _| locator.reldatabase != database);
     }
@@ -182,7 +203,7 @@ impl Tail {
         for block in record.blocks().iter().filter(is_of_table) {
             // A copy of a file logs its empty pages too. The hole starts after the line pointers.
             let has_rows = changes_rows(record)
-                && (record.record_type.kind != Kind::Xlog(Xlog::Fpi)
+                && (record.record_type.kind != Kind::Xlog(XlogOp::Fpi)
                     || block
                         .image
                         .is_some_and(|image| usize::from(image.hole_offset) > HEADER_LEN));
@@ -212,35 +233,14 @@ impl RecordVisitor for HistoryReader {
         if record.start > self.last {
             return ControlFlow::Continue(());
         }
-        let WalHistory { outcomes, first_xid_since_start, tail } = &mut self.batch;
+        let WalHistory { outcomes, tail, .. } = &mut self.batch;
         tail.writers.extend(record.header.xl_xid.valid().into_iter());
         tail.add_blocks(record);
-        let data = &mut record.main_data();
         match record.record_type.kind {
-            Kind::Storage(op) => match storage::read(op, data) {
-                Ok((locator, Some(kept))) => tail.files.entry(locator).or_default().truncate(kept),
-                Ok((locator, None)) => {
-                    let created = FileHistory { is_created: true, ..FileHistory::default() };
-                    tail.files.insert(locator, created);
-                }
-                Err(_) => {}
-            },
-            Kind::Database(
-                Database::Create | Database::CreateFileCopy | Database::CreateWalLog,
-            ) => {
-                if let Ok(database) = cluster::read_database(data) {
-                    tail.forget(database);
-                    tail.new_databases.push(database);
-                }
-            }
-            Kind::Xlog(Xlog::CheckpointShutdown) => {
-                if let Ok(checkpoint) = Checkpoint::read(data, record.dialect) {
-                    tail.meet_xmin(*first_xid_since_start.insert(checkpoint.next_xid.xid()));
-                }
-            }
-            Kind::Standby(Standby::RunningXacts) => {
-                RunningXacts::read(data).into_iter().for_each(|list| tail.meet_xmin(list.next_xid))
-            }
+            Kind::Storage(_)
+            | Kind::Database(_)
+            | Kind::Xlog(XlogOp::CheckpointShutdown)
+            | Kind::Standby(StandbyOp::RunningXacts) => self.batch.add_main_data(record),
             _ => {
                 if let Some(ending) = Ending::of(record) {
                     tail.meet_xmin(Xid(ending.xid.0.wrapping_add(1)));

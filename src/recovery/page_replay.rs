@@ -4,24 +4,19 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    base::{
-        finding::Defect,
-        types::{BlockNumber, OffsetNumber, Tid, Xid},
-    },
+    base::types::{BlockNumber, OffsetNumber, Tid, Xid},
     format,
     format::{
-        decode::{Reader, Silent},
         heap::{TUPLE_HEADER_LEN, TupleHeader},
         page::Page,
         wal::{
             data::{
-                heap::{
-                    Delete, Insert, LoggedTuple, MultiInsert, Update, read_offnum, read_shared_lens,
-                },
-                zheap as zheap_data,
+                BlockData, RecordData,
+                heap::{HeapDeleteFlags, LoggedTuple},
+                zheap::ZheapDeleteFlags,
             },
             image::restore_image,
-            kind::{Heap, Heap2, Kind, Zheap},
+            kind::{HeapOp, Kind, ZheapOp},
             record::{BlockRef, Record},
         },
         zheap,
@@ -56,60 +51,45 @@ impl PageReplay {
         lps
     }
 
-    /// The tuples in the data of a record's first block. One that cannot be rebuilt is empty.
-    fn written(&self, record: &Record, block: BlockNumber) -> Result<Tuples, Defect> {
-        let Some(data) = &mut record.block_data(0, Silent) else { return Ok(Tuples::new()) };
-        let (main, xid) = (&mut record.main_data(), record.header.xl_xid);
-        let whole = |lp, logged: LoggedTuple| (lp, heap_tuple(logged, xid, Tid { block, lp }));
-        Ok(match record.record_type.kind {
-            Kind::Heap(Heap::Insert) => {
-                [whole(Insert::read(main)?.offnum, LoggedTuple::read(data, None)?)].into()
+    /// The tuples in the data of a record's first block. A tuple that cannot be rebuilt is empty.
+    /// `None` if the record writes no tuple, or is cut short.
+    fn written(&self, record: &Record, block: BlockNumber) -> Option<Tuples> {
+        let main = RecordData::of(record).ok()?;
+        let whole = |lp, logged| heap_tuple(logged, record.header.xl_xid, Tid { block, lp });
+        let (lp, tuple) = match (&main, BlockData::of(record, &main, 0).ok()?) {
+            (RecordData::HeapInsert(insert), BlockData::HeapTuple(logged)) => {
+                (insert.offnum, whole(insert.offnum, logged))
             }
-            Kind::Heap2(Heap2::MultiInsert) => {
-                let next = |lp| LoggedTuple::read_next(data).map(|logged| whole(lp, logged));
-                MultiInsert::read(main)?.offsets().map(next).collect::<Result<_, _>>()?
+            (RecordData::HeapMultiInsert(insert), BlockData::HeapTuples(mut tuples)) => {
+                let next = |lp| Some((lp, whole(lp, tuples.next()?.ok()?)));
+                return insert.line_pointers().map(next).collect();
             }
-            Kind::Heap(Heap::Update | Heap::HotUpdate) => {
-                let update = Update::read(main)?;
-                let shared = read_shared_lens(data, update.shares)?;
-                let (lp, tuple) = whole(update.new_offnum, LoggedTuple::read(data, None)?);
-                [(
-                    lp,
-                    self.complete(tuple, TUPLE_HEADER_LEN, update.old_offnum, shared)
-                        .unwrap_or_default(),
-                )]
-                .into()
+            (RecordData::HeapUpdate(update), BlockData::HeapUpdatedTuple(new)) => {
+                let (tuple, shared) =
+                    (whole(update.new_offnum, new.tuple?), [new.prefixlen, new.suffixlen]);
+                let tuple = self.complete(tuple, TUPLE_HEADER_LEN, update.old_offnum, shared);
+                (update.new_offnum, tuple.unwrap_or_default())
             }
-            Kind::Heap(Heap::Inplace) => {
-                let lp = read_offnum(main)?;
-                let header =
-                    self.tuples.get(&lp).and_then(|old| Some(split(old, TUPLE_HEADER_LEN)?.0));
-                header.map(|header| (lp, [header, data.remaining()].concat())).into_iter().collect()
+            (RecordData::HeapInplace(inplace), BlockData::HeapColumns(columns)) => {
+                let (header, _) = split(self.tuples.get(&inplace.offnum)?, TUPLE_HEADER_LEN)?;
+                (inplace.offnum, [header, columns].concat())
             }
-            Kind::Zheap(Zheap::Insert) => {
-                [(zheap_data::read_insert(main)?, data.remaining().to_vec())].into()
+            (RecordData::ZheapInsert(insert), BlockData::ZheapTuple(tuple)) => {
+                (insert.offnum, tuple.to_vec())
             }
-            Kind::Zheap(Zheap::MultiInsert) => {
-                let next = |lp| zheap_data::read_next_tuple(data).map(|tuple| (lp, tuple.to_vec()));
-                zheap_data::read_multi_insert(main)?
-                    .into_iter()
-                    .flatten()
-                    .map(next)
-                    .collect::<Result<_, _>>()?
+            (RecordData::ZheapMultiInsert(insert), BlockData::ZheapTuples(mut tuples)) => {
+                let next = |lp| Some((lp, tuples.next()?.ok()?.tuple.to_vec()));
+                return insert.line_pointers().map(next).collect();
             }
-            Kind::Zheap(Zheap::Update) => {
-                let update = zheap_data::read_update(main)?.0;
-                let shared = read_shared_lens(data, update.shares)?;
-                let tuple = self.complete(
-                    data.remaining().to_vec(),
-                    zheap::tuple::HEADER_LEN,
-                    update.old_offnum,
-                    shared,
-                );
-                [(update.new_offnum, tuple.unwrap_or_default())].into()
+            (RecordData::ZheapUpdate(update), BlockData::ZheapUpdatedTuple(new)) => {
+                let (tuple, shared) = (new.tuple.to_vec(), [new.prefixlen, new.suffixlen]);
+                let tuple =
+                    self.complete(tuple, zheap::tuple::HEADER_LEN, update.old_offnum, shared);
+                (update.new_offnum, tuple.unwrap_or_default())
             }
-            _ => Tuples::new(),
-        })
+            _ => return None,
+        };
+        Some([(lp, tuple)].into())
     }
 
     /// Puts back the bytes that an update shares with the old tuple.
@@ -118,8 +98,9 @@ impl PageReplay {
         tuple: Vec<u8>,
         header_len: usize,
         old_lp: OffsetNumber,
-        (prefix_len, suffix_len): (usize, usize),
+        shared_lens: [Option<u16>; 2],
     ) -> Option<Vec<u8>> {
+        let [prefix_len, suffix_len] = shared_lens.map(|len| len.map_or(0, usize::from));
         if prefix_len + suffix_len == 0 {
             return Some(tuple);
         }
@@ -158,20 +139,22 @@ fn heap_tuple(logged: LoggedTuple, t_xmin: Xid, t_ctid: Tid) -> Vec<u8> {
 /// The row that a record deletes, with its tuple if the record has that. A move to another partition
 /// and a speculative insertion that lost are logged alike, but delete no row.
 pub fn deleted_by(record: &Record) -> Option<(Tid, Option<Vec<u8>>)> {
-    let (block, main) = (record.block(0)?.block, &mut record.main_data());
-    match record.record_type.kind {
-        Kind::Heap(Heap::Delete) => {
-            let Delete { offnum: lp, old_tuple, .. } =
-                Delete::read(main).ok().filter(|delete| delete.ends_row)?;
-            let logged =
-                old_tuple.and_then(|bytes| LoggedTuple::read(&mut Reader::new(bytes), None).ok());
-            Some((
-                Tid { block, lp },
-                logged.map(|logged| heap_tuple(logged, Xid::INVALID, Tid { block, lp })),
-            ))
+    if !matches!(record.record_type.kind, Kind::Heap(HeapOp::Delete) | Kind::Zheap(ZheapOp::Delete))
+    {
+        return None;
+    }
+    let block = record.block(0)?.block;
+    let keeps_row = HeapDeleteFlags::IS_SUPER | HeapDeleteFlags::IS_PARTITION_MOVE;
+    match RecordData::of(record).ok()? {
+        RecordData::HeapDelete(delete) if !delete.flags.intersects(keeps_row) => {
+            let tid = Tid { block, lp: delete.offnum };
+            let is_whole = delete.flags.contains(HeapDeleteFlags::CONTAINS_OLD_TUPLE);
+            let logged = delete.old_tuple.filter(|_| is_whole);
+            Some((tid, logged.map(|logged| heap_tuple(logged, Xid::INVALID, tid))))
         }
-        Kind::Zheap(Zheap::Delete) => {
-            let delete = zheap_data::read_delete(main).ok().filter(|delete| delete.ends_row)?;
+        RecordData::ZheapDelete(delete)
+            if !delete.flags.contains(ZheapDeleteFlags::IS_PARTITION_MOVE) =>
+        {
             Some((Tid { block, lp: delete.offnum }, delete.old_tuple.map(Vec::from)))
         }
         _ => None,

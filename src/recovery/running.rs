@@ -8,8 +8,8 @@ use crate::{
         types::{Lsn, LsnRange, Oid, Xid},
     },
     format::wal::{
-        data::standby::RunningXacts,
-        kind::{Kind, Standby},
+        data::standby::XlRunningXacts,
+        kind::{Kind, StandbyOp},
         record::Record,
     },
     wal::{Wal, WalCoverage},
@@ -24,14 +24,15 @@ impl Wal {
         let start_lsn = redo.max(Lsn(checkpoint.0.saturating_sub(SEARCHED_LEN)));
         let (range, mut xids) = (LsnRange { start_lsn, end_lsn: checkpoint }, Vec::new());
         let is_list =
-            |record: &Record| record.record_type.kind == Kind::Standby(Standby::RunningXacts);
+            |record: &Record| record.record_type.kind == Kind::Standby(StandbyOp::RunningXacts);
         let ControlFlow::Continue(()) = self.each_in_order::<Infallible>(
             range,
             &mut WalCoverage::default(),
             &(),
             is_list,
             |record| {
-                xids = RunningXacts::read(&mut record.main_data()).unwrap_or_default().xids;
+                let running = XlRunningXacts::read(&mut record.main_data());
+                xids = running.map(|running| running.xids).unwrap_or_default().iter().collect();
                 ControlFlow::Continue(())
             },
         );

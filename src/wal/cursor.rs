@@ -5,18 +5,19 @@ use std::ops::ControlFlow;
 use super::{
     Wal,
     pages::{Absence, Pages},
+    run::{Doubt, Fault, Run, Stretch},
 };
 use crate::{
     base::{
-        finding::{Code, Defect, defect},
-        types::{Lsn, LsnRange, counters},
+        finding::{Code, defect},
+        types::{Lsn, LsnRange},
     },
     format::{
         decode::{Reader, leaf_at},
         page::{MAXALIGN, maxalign},
         wal::{
             crc,
-            kind::{Kind, RecordType, Xlog},
+            kind::{Kind, RecordType, XlogOp},
             page::{LONG_HEADER_LEN, PAGE_LEN, PageHeader, PageInfo, SHORT_HEADER_LEN},
             record::{HEADER_LEN, Header, Layout, MAX_LEN, Record},
         },
@@ -24,79 +25,6 @@ use crate::{
 };
 
 const PAGE: u64 = PAGE_LEN as u64;
-
-counters! {
-    /// The bytes among records that belong to none.
-    Overhead {
-        page_header_size: u64,
-        /// From the end of each record to where the next may start.
-        padding_size: u64,
-        /// The rest of each segment that was switched, and records that a crash cut off.
-        skipped_size: u64,
-    }
-}
-
-/// Sound records, each of which names the one before it.
-#[derive(Clone, Copy, Default)]
-pub struct Run {
-    pub extent: LsnRange,
-    /// Where the record before the first starts, and where the last does.
-    pub previous: Lsn,
-    pub last: Lsn,
-    pub overhead: Overhead,
-}
-
-impl Run {
-    /// No record starts at zero.
-    #[inline(always)]
-    fn has_begun(&self) -> bool {
-        self.last != Lsn(0)
-    }
-
-    #[inline(always)]
-    fn add(&mut self, record: &Record, data_end: u64) {
-        let (start, len) = (record.start, record.bytes.len());
-        if !self.has_begun() {
-            (self.extent, self.previous) =
-                (LsnRange { start_lsn: start, end_lsn: start }, record.header.xl_prev);
-        }
-        self.overhead.padding_size += (maxalign(len) - len) as u64;
-        if record.end.0 - self.extent.end_lsn.0 != maxalign(len) as u64 {
-            self.overhead += Overhead::between(self.extent.end_lsn, start);
-            self.overhead.page_header_size += data_end - start.0 - len as u64;
-            self.overhead.skipped_size += record.end.0 - data_end.next_multiple_of(MAXALIGN as u64);
-        }
-        (self.extent.end_lsn, self.last) = (record.end, start);
-    }
-}
-
-/// Whether a fault with nothing sound after it can be the end of the WAL.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Doubt {
-    Unwritten,
-    /// It was written, if this is indeed where the record before it starts.
-    Follows(Lsn),
-    Damaged,
-}
-
-/// Why there is no record where one should be.
-pub struct Fault {
-    pub at: Lsn,
-    /// Where the bad bytes are. A record may have begun some pages earlier.
-    pub place: Lsn,
-    pub defect: Defect,
-    pub doubt: Doubt,
-}
-
-/// What [`Cursor::read`] got through.
-#[derive(Default)]
-pub struct Stretch {
-    pub run: Option<Run>,
-    /// After the run.
-    pub fault: Option<Fault>,
-    /// Whether a record was met that reaches the limit.
-    pub is_at_limit: bool,
-}
 
 pub struct Cursor<'a> {
     wal: &'a Wal,
@@ -173,7 +101,7 @@ impl<'a> Cursor<'a> {
                 break;
             }
             let record_type = self.types[RecordType::index_of(header.xl_rmid, header.xl_info)];
-            if record_type.kind == Kind::Xlog(Xlog::Switch) {
+            if record_type.kind == Kind::Xlog(XlogOp::Switch) {
                 self.position = data_end.next_multiple_of(self.wal.writer.segment_len);
             }
             let (start, end, dialect) = (Lsn(start), Lsn(self.position), self.wal.writer.dialect);
@@ -220,7 +148,7 @@ impl<'a> Cursor<'a> {
             if len < HEADER_LEN
                 || header.xl_prev != last
                 || header.xl_crc != crc::compute(bytes)
-                || record_type.kind == Kind::Xlog(Xlog::Switch)
+                || record_type.kind == Kind::Xlog(XlogOp::Switch)
                 || self.layout.read(Reader::new(bytes), dialect).is_err()
             {
                 break;
@@ -405,15 +333,5 @@ impl Absence {
     fn fault(self, at: u64, place: u64) -> Box<Fault> {
         let doubt = if self.is_natural { Doubt::Unwritten } else { Doubt::Damaged };
         Box::new(Fault { at: Lsn(at), place: Lsn(place), defect: self.defect, doubt })
-    }
-}
-
-impl Overhead {
-    /// Between the end of a record and the start of the next, which names it.
-    #[inline(always)]
-    pub(super) fn between(end: Lsn, next: Lsn) -> Self {
-        let len = next.0.saturating_sub(end.0);
-        let page_header_size = len.min(next.0 % PAGE);
-        Self { page_header_size, padding_size: 0, skipped_size: len - page_header_size }
     }
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{
     Overhead, Wal,
-    cursor::{Doubt, Fault, Run},
+    run::{Doubt, Fault, Run},
 };
 use crate::{
     base::{

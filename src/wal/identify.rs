@@ -9,12 +9,10 @@ use crate::{
         types::{Lsn, LsnRange},
     },
     datadir::{DataDirectory, JobError},
-    format::{
-        control::Checkpoint,
-        wal::{
-            kind::{Kind, Xlog},
-            page::{PAGE_LEN, PageHeader, Writer, is_segment_len},
-        },
+    format::wal::{
+        data::xlog::XlCheckPoint,
+        kind::{Kind, XlogOp},
+        page::{PAGE_LEN, PageHeader, Writer, is_segment_len},
     },
 };
 
@@ -109,8 +107,8 @@ pub fn stock_or_fork(wal: &Wal) -> Dialect {
         cursor.read(|record| {
             let record_type = record.record_type;
             found = match record_type.kind {
-                Kind::Xlog(Xlog::CheckpointOnline | Xlog::CheckpointShutdown) => {
-                    Some(Checkpoint::read(&mut record.main_data(), fork).map_or(stock, |_| fork))
+                Kind::Xlog(XlogOp::CheckpointOnline | XlogOp::CheckpointShutdown) => {
+                    Some(XlCheckPoint::read(&mut record.main_data(), fork).map_or(stock, |_| fork))
                 }
                 _ => record_type.rmgr.is_of_zheap().then_some(fork),
             };

@@ -6,12 +6,13 @@ mod gaps;
 mod identify;
 mod open;
 mod pages;
+mod run;
 mod scan;
 mod segments;
 mod stream;
 
-pub use cursor::Overhead;
 pub use files::WalLocation;
 pub use gaps::{Gap, WalCoverage};
+pub use run::Overhead;
 pub use scan::{RecordVisitor, Scanned};
 pub use stream::{Wal, WalRequest};

@@ -2,7 +2,7 @@
 
 use std::{io, ops::Range};
 
-use super::{Wal, segments::Segment};
+use super::{Wal, stream::Segment};
 use crate::{
     base::{
         finding::{Defect, defect},

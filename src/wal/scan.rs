@@ -3,11 +3,7 @@
 
 use std::{convert::Infallible, ops::ControlFlow};
 
-use super::{
-    Gap, Wal, WalCoverage,
-    cursor::{Cursor, Stretch},
-    segments::Segment,
-};
+use super::{Gap, Wal, WalCoverage, cursor::Cursor, run::Stretch, stream::Segment};
 use crate::{
     base::{
         pipeline,

@@ -7,6 +7,7 @@ use super::{
     files::{WalFile, WalListing},
     identify::ALL_PAGES,
     pages::Pages,
+    stream::Segment,
 };
 use crate::{
     base::types::{Count, Lsn, LsnRange},
@@ -23,14 +24,6 @@ const MOST_HISTORY_LEN: usize = 1 << 20;
 
 /// A segment is taken for recycled on the word of this many pages, in case one is damaged.
 const WITNESS_PAGES: u64 = 2;
-
-pub struct Segment {
-    pub file: WalFile,
-    /// Shorter than a segment where its timeline was left, or where the server has got to.
-    pub extent: LsnRange,
-    /// Whether this is the old WAL in a file that has been renamed for reuse.
-    pub is_recycled: bool,
-}
 
 /// By start and timeline.
 type Candidates = BTreeMap<(Lsn, Timeline), Segment>;

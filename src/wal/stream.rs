@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use super::{WalLocation, segments::Segment};
+use super::{WalLocation, files::WalFile};
 use crate::{
     base::{
         finding::Journal,
@@ -25,6 +25,14 @@ pub struct WalRequest {
     pub with_recycled: bool,
     /// Whether a server may be writing to it, whatever the cluster's state says.
     pub is_followed: bool,
+}
+
+pub struct Segment {
+    pub file: WalFile,
+    /// Shorter than a segment where its timeline was left, or where the server has got to.
+    pub extent: LsnRange,
+    /// Whether this is the old WAL in a file that has been renamed for reuse.
+    pub is_recycled: bool,
 }
 
 pub struct Wal {

@@ -7,13 +7,9 @@ use crate::{
     base::{
         pipeline::{Spares, emptied},
         progress::{Cancelled, Progress},
-        types::{Locator, LsnRange},
+        types::LsnRange,
     },
-    format::wal::{
-        data::{storage, transaction::Ending},
-        kind::Kind,
-        record::Record,
-    },
+    format::wal::record::Record,
     wal::{Gap, RecordVisitor, Scanned, WalCoverage},
 };
 
@@ -29,17 +25,6 @@ pub enum Dumped<'a> {
     Gap(&'a Gap),
     /// There is no more for now.
     Pause,
-}
-
-/// The files that a record makes, truncates or drops. It has no block of them.
-pub fn files_in_main_data(record: &Record) -> Vec<Locator> {
-    match record.record_type.kind {
-        Kind::Storage(op) => storage::read(op, &mut record.main_data())
-            .into_iter()
-            .map(|(locator, _)| locator)
-            .collect(),
-        _ => Ending::of(record).map(|ending| ending.dropped).unwrap_or_default(),
-    }
 }
 
 #[derive(Default)]

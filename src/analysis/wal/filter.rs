@@ -1,6 +1,5 @@
 //! Which records are wanted.
 
-use super::{Subject, dump::files_in_main_data};
 use crate::{
     analysis::inspect::BlockRange,
     base::types::{Fork, Locator, Oid, Xid, printable},
@@ -10,6 +9,7 @@ use crate::{
     },
     datadir::JobError,
     format::wal::{
+        data::storage::files_in_main_data,
         kind::{RecordType, Rmgr},
         record::{BlockRef, Record},
     },
@@ -40,19 +40,24 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub fn new(conditions: Conditions, subject: &Subject, input: &Input) -> Result<Self, JobError> {
-        let (wal, progress) = (&subject.wal, input.progress);
+    pub(super) fn new<'a>(
+        conditions: Conditions,
+        wal: &Wal,
+        names: &dyn Fn() -> &'a Names,
+        input: &Input,
+    ) -> Result<Self, JobError> {
+        let progress = input.progress;
         let database = input
             .dbname
             .as_ref()
-            .map(|name| subject.names().find_database(name, wal, progress))
+            .map(|name| names().find_database(name, wal, progress))
             .transpose()?;
         let mut files = None::<FileSet>;
         for text in &conditions.relations {
-            files.get_or_insert_default().extend(subject.names().find_files(text, wal, progress)?);
+            files.get_or_insert_default().extend(names().find_files(text, wal, progress)?);
         }
         let types = (!conditions.types.is_empty())
-            .then(|| types_named(&conditions.types, subject))
+            .then(|| types_named(&conditions.types, wal))
             .transpose()?;
         let asks_of_blocks =
             conditions.blocks.is_some() || conditions.fork.is_some() || conditions.only_images;
@@ -83,8 +88,7 @@ impl Filter {
         let xids = &self.conditions.xids;
         let asks_of_files = self.files.is_some() || self.database.is_some();
         let has_block = || record.blocks().iter().any(|block| self.passes_block(block));
-        let has_file =
-            || files_in_main_data(&record).into_iter().any(|locator| self.passes_file(locator));
+        let has_file = || files_in_main_data(&record).any(|locator| self.passes_file(locator));
         (xids.is_empty() || xids.contains(&record.header.xl_xid))
             && self.types.as_ref().is_none_or(|types| types[record.record_type.index()])
             && if self.asks_of_blocks {
@@ -109,8 +113,8 @@ impl Filter {
 }
 
 /// A type's name also stands for the one with `+INIT`.
-fn types_named(names: &[String], subject: &Subject) -> Result<Vec<bool>, JobError> {
-    let all = || RecordType::all(subject.wal.writer.dialect);
+fn types_named(names: &[String], wal: &Wal) -> Result<Vec<bool>, JobError> {
+    let all = || RecordType::all(wal.writer.dialect);
     let mut wanted = vec![false; RecordType::COUNT];
     for name in names {
         let (rmgr, kind) =

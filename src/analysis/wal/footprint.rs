@@ -4,7 +4,7 @@ use std::{mem, ops::ControlFlow};
 
 use foldhash::HashSet;
 
-use super::{Amount, Subject, writers::Written};
+use super::{Amount, Subject, written::Written};
 use crate::{
     base::types::{BlockNumber, Fork, Locator, Oid},
     format::wal::record::Record,

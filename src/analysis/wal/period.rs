@@ -2,7 +2,6 @@
 
 use std::{convert::Infallible, ops::ControlFlow};
 
-use super::Bounds;
 use crate::{
     base::{
         progress::Progress,
@@ -11,6 +10,15 @@ use crate::{
     format::wal::{data::transaction::end_time, record::Record},
     wal::{Wal, WalCoverage},
 };
+
+/// The options that choose a part of the WAL.
+#[derive(Default)]
+pub struct Bounds {
+    pub start: Option<Lsn>,
+    pub end: Option<Lsn>,
+    pub since: Option<TimestampTz>,
+    pub until: Option<TimestampTz>,
+}
 
 /// From after the commit before the first since `since`, to the last commit until `until`.
 pub fn narrow(wal: &Wal, range: LsnRange, bounds: &Bounds, progress: &dyn Progress) -> LsnRange {

@@ -6,51 +6,24 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    Subject,
-    groups::{Group, GroupedBy, Groups},
+    Amount, Subject,
+    group::{Group, GroupedBy},
+    grouping::Groups,
     volume::{Interval, Volume},
 };
 use crate::{
     base::{
         progress::Progress,
-        types::{Lsn, Time, TimestampTz, counters},
+        types::{Lsn, Time, TimestampTz},
     },
-    format::{
-        control::Checkpoint,
-        wal::{
-            Timeline,
-            data::transaction::end_time,
-            kind::{Kind, Xlog},
-            record::Record,
-        },
+    format::wal::{
+        Timeline,
+        data::{transaction::end_time, xlog::XlCheckPoint},
+        kind::{Kind, XlogOp},
+        record::Record,
     },
     wal::{Overhead, RecordVisitor},
 };
-
-counters! {
-    /// Some records and their bytes.
-    Amount {
-        count: u64,
-        /// Without their images.
-        record_size: u64,
-        fpi_size: u64,
-        fpi_count: u64,
-    }
-}
-
-impl Amount {
-    #[inline(always)]
-    pub(super) fn of(record: &Record) -> Self {
-        let fpi_size = record.layout.image_len as u64;
-        let images = || record.blocks().iter().filter(|block| block.image.is_some());
-        let fpi_count = if fpi_size == 0 { 0 } else { images().count() as u64 };
-        Self { count: 1, record_size: record.bytes.len() as u64 - fpi_size, fpi_size, fpi_count }
-    }
-
-    pub fn combined_size(self) -> u64 {
-        self.record_size + self.fpi_size
-    }
-}
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Summary {
@@ -124,13 +97,16 @@ impl RecordVisitor for Counter<'_> {
         if let Some(time) = end_time(record) {
             tally.volume.date(time, record.start);
             tally.groups.end_transaction(record);
-        } else if let Kind::Xlog(Xlog::CheckpointOnline | Xlog::CheckpointShutdown) =
+        } else if let Kind::Xlog(XlogOp::CheckpointOnline | XlogOp::CheckpointShutdown) =
             record.record_type.kind
         {
-            let checkpoint = Checkpoint::read(&mut record.main_data(), record.dialect).ok();
-            tally.volume.checkpoints.extend(
-                checkpoint.and_then(|checkpoint| Some((checkpoint.time?.into(), checkpoint.redo))),
-            );
+            let checkpoint = XlCheckPoint::read(&mut record.main_data(), record.dialect).ok();
+            tally
+                .volume
+                .checkpoints
+                .extend(checkpoint.and_then(|checkpoint| {
+                    Some((checkpoint.time.time()?.into(), checkpoint.redo))
+                }));
         }
         Self::until_full(tally.groups.growing_len())
     }

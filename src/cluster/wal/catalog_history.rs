@@ -23,9 +23,9 @@ use crate::{
         filenode_map,
         heap::{Tuple, TupleHeader},
         wal::{
-            data::{storage, transaction::Ending},
+            data::{RecordData, transaction::Ending},
             kind,
-            kind::Transaction::{Abort, AbortPrepared},
+            kind::TransactionOp::{Abort, AbortPrepared},
             record::Record,
         },
     },
@@ -153,18 +153,17 @@ impl FormerCatalogs {
 
     pub fn learn_from(&mut self, record: &Record) {
         if let Some(abort) = Ending::of(record) {
-            for xid in abort.subxacts.iter().chain([&abort.xid]) {
-                self.has_aborted.entry(*xid).and_modify(|has_aborted| *has_aborted = true);
+            for xid in abort.xids() {
+                self.has_aborted.entry(xid).and_modify(|has_aborted| *has_aborted = true);
             }
             return;
         }
         if record.blocks().is_empty() {
-            let update = storage::read_map_update(&mut record.main_data());
-            if let Ok((database, Ok(map))) =
-                update.map(|(database, file)| (database, filenode_map::read(file, record.dialect)))
+            if let Ok(RecordData::RelMapUpdate(update)) = RecordData::of(record)
+                && let Ok(map) = filenode_map::read(update.data, record.dialect)
             {
                 let file = |relfilenode| Locator {
-                    reldatabase: database,
+                    reldatabase: update.dbid,
                     relfilenode,
                     ..Locator::default()
                 };

@@ -83,7 +83,7 @@ impl<'a> Replacements<'a> {
                 let (xids, time): (Vec<_>, _) = (ending.xids().collect(), end_time(record));
                 // A transaction can have millions of savepoints, and few of them change a table.
                 let xids = &xids[xids.len().saturating_sub(100)..];
-                all.extend(ending.dropped.iter().map(|&file| Removal {
+                all.extend(ending.dropped.iter().map(|file| Removal {
                     file,
                     xids: xids.into(),
                     time,

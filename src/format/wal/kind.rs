@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt};
 
-use crate::base::{dialect::Dialect, types::serialize_as_text};
+use crate::base::dialect::Dialect;
 
 /// The bits of `xl_info` that belong to the resource manager.
 const INFO_MASK: u8 = 0xF0;
@@ -15,19 +15,20 @@ const FIRST_CUSTOM: u8 = 128;
 /// Declares, for each resource manager, its id, its name, the mask of its opcodes and an enum of
 /// them. A dialect must answer a question in brackets with yes, and the first match counts.
 macro_rules! resource_managers {
-    ($($id:literal $rmgr:ident $rmgr_name:literal $mask:literal {
+    ($($id:literal $rmgr:ident($ops:ident) $rmgr_name:literal $mask:literal {
         $($code:literal $([$question:ident])? $op:ident $name:literal,)+
     })+) => {
         $(
+            #[doc = concat!("The record types of the resource manager ", $rmgr_name, ".")]
             #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-            pub enum $rmgr {
+            pub enum $ops {
                 $($op,)+
             }
         )+
 
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Kind {
-            $($rmgr($rmgr),)+
+            $($rmgr($ops),)+
             Unknown,
         }
 
@@ -35,7 +36,7 @@ macro_rules! resource_managers {
             fn of(rmid: u8, info: u8, dialect: Dialect) -> Self {
                 match rmid {
                     $($id => match info & $mask {
-                        $($code $(if dialect.$question())? => Self::$rmgr($rmgr::$op),)+
+                        $($code $(if dialect.$question())? => Self::$rmgr($ops::$op),)+
                         _ => Self::Unknown,
                     },)+
                     _ => Self::Unknown,
@@ -44,7 +45,7 @@ macro_rules! resource_managers {
 
             pub fn name(self) -> Option<&'static str> {
                 match self {
-                    $($(Self::$rmgr($rmgr::$op) => Some($name),)+)+
+                    $($(Self::$rmgr($ops::$op) => Some($name),)+)+
                     Self::Unknown => None,
                 }
             }
@@ -56,7 +57,7 @@ macro_rules! resource_managers {
 }
 
 resource_managers! {
-    0 Xlog "XLOG" 0xF0 {
+    0 Xlog(XlogOp) "XLOG" 0xF0 {
         0x00 CheckpointShutdown "CHECKPOINT_SHUTDOWN",
         0x10 CheckpointOnline "CHECKPOINT_ONLINE",
         0x20 Noop "NOOP",
@@ -72,7 +73,7 @@ resource_managers! {
         0xD0 OverwriteContrecord "OVERWRITE_CONTRECORD",
         0xE0 CheckpointRedo "CHECKPOINT_REDO",
     }
-    1 Transaction "Transaction" 0x70 {
+    1 Transaction(TransactionOp) "Transaction" 0x70 {
         0x00 Commit "COMMIT",
         0x10 Prepare "PREPARE",
         0x20 Abort "ABORT",
@@ -81,40 +82,40 @@ resource_managers! {
         0x50 Assignment "ASSIGNMENT",
         0x60 Invalidation "INVALIDATION",
     }
-    2 Storage "Storage" 0xF0 {
+    2 Storage(StorageOp) "Storage" 0xF0 {
         0x10 Create "CREATE",
         0x20 Truncate "TRUNCATE",
     }
-    3 Clog "CLOG" 0xF0 {
+    3 Clog(ClogOp) "CLOG" 0xF0 {
         0x00 ZeroPage "ZEROPAGE",
         0x10 Truncate "TRUNCATE",
     }
-    4 Database "Database" 0xF0 {
+    4 Database(DatabaseOp) "Database" 0xF0 {
         0x00 [can_copy_a_database_through_wal] CreateFileCopy "CREATE_FILE_COPY",
         0x10 [can_copy_a_database_through_wal] CreateWalLog "CREATE_WAL_LOG",
         0x20 Drop "DROP",
         0x00 Create "CREATE",
         0x10 OldDrop "DROP",
     }
-    5 Tablespace "Tablespace" 0xF0 {
+    5 Tablespace(TablespaceOp) "Tablespace" 0xF0 {
         0x00 Create "CREATE",
         0x10 Drop "DROP",
     }
-    6 MultiXact "MultiXact" 0xF0 {
+    6 MultiXact(MultiXactOp) "MultiXact" 0xF0 {
         0x00 ZeroOffPage "ZERO_OFF_PAGE",
         0x10 ZeroMemPage "ZERO_MEM_PAGE",
         0x20 CreateId "CREATE_ID",
         0x30 TruncateId "TRUNCATE_ID",
     }
-    7 RelMap "RelMap" 0xF0 {
+    7 RelMap(RelMapOp) "RelMap" 0xF0 {
         0x00 Update "UPDATE",
     }
-    8 Standby "Standby" 0xF0 {
+    8 Standby(StandbyOp) "Standby" 0xF0 {
         0x00 Lock "LOCK",
         0x10 RunningXacts "RUNNING_XACTS",
         0x20 Invalidations "INVALIDATIONS",
     }
-    9 Heap2 "Heap2" 0x70 {
+    9 Heap2(Heap2Op) "Heap2" 0x70 {
         0x00 Rewrite "REWRITE",
         0x10 [logs_pruning_with_freezing] PruneOnAccess "PRUNE_ON_ACCESS",
         0x20 [logs_pruning_with_freezing] PruneVacuumScan "PRUNE_VACUUM_SCAN",
@@ -130,7 +131,7 @@ resource_managers! {
         0x60 LockUpdated "LOCK_UPDATED",
         0x70 NewCid "NEW_CID",
     }
-    10 Heap "Heap" 0x70 {
+    10 Heap(HeapOp) "Heap" 0x70 {
         0x00 Insert "INSERT",
         0x10 Delete "DELETE",
         0x20 Update "UPDATE",
@@ -140,7 +141,7 @@ resource_managers! {
         0x60 Lock "LOCK",
         0x70 Inplace "INPLACE",
     }
-    11 Btree "Btree" 0xF0 {
+    11 Btree(BtreeOp) "Btree" 0xF0 {
         0x00 InsertLeaf "INSERT_LEAF",
         0x10 InsertUpper "INSERT_UPPER",
         0x20 InsertMeta "INSERT_META",
@@ -157,7 +158,7 @@ resource_managers! {
         0xD0 ReusePage "REUSE_PAGE",
         0xE0 MetaCleanup "META_CLEANUP",
     }
-    12 Hash "Hash" 0xF0 {
+    12 Hash(HashOp) "Hash" 0xF0 {
         0x00 InitMetaPage "INIT_META_PAGE",
         0x10 InitBitmapPage "INIT_BITMAP_PAGE",
         0x20 Insert "INSERT",
@@ -172,7 +173,7 @@ resource_managers! {
         0xB0 UpdateMetaPage "UPDATE_META_PAGE",
         0xC0 VacuumOnePage "VACUUM_ONE_PAGE",
     }
-    13 Gin "Gin" 0xF0 {
+    13 Gin(GinOp) "Gin" 0xF0 {
         0x10 CreatePtree "CREATE_PTREE",
         0x20 Insert "INSERT",
         0x30 Split "SPLIT",
@@ -183,7 +184,7 @@ resource_managers! {
         0x80 DeleteListpage "DELETE_LISTPAGE",
         0x90 VacuumDataLeafPage "VACUUM_DATA_LEAF_PAGE",
     }
-    14 Gist "Gist" 0xF0 {
+    14 Gist(GistOp) "Gist" 0xF0 {
         0x00 PageUpdate "PAGE_UPDATE",
         0x10 Delete "DELETE",
         0x20 PageReuse "PAGE_REUSE",
@@ -191,10 +192,10 @@ resource_managers! {
         0x60 PageDelete "PAGE_DELETE",
         0x70 AssignLsn "ASSIGN_LSN",
     }
-    15 Sequence "Sequence" 0xF0 {
+    15 Sequence(SequenceOp) "Sequence" 0xF0 {
         0x00 Log "LOG",
     }
-    16 SpGist "SPGist" 0xF0 {
+    16 SpGist(SpGistOp) "SPGist" 0xF0 {
         0x10 AddLeaf "ADD_LEAF",
         0x20 MoveLeafs "MOVE_LEAFS",
         0x30 AddNode "ADD_NODE",
@@ -204,7 +205,7 @@ resource_managers! {
         0x70 VacuumRoot "VACUUM_ROOT",
         0x80 VacuumRedirect "VACUUM_REDIRECT",
     }
-    17 Brin "BRIN" 0x70 {
+    17 Brin(BrinOp) "BRIN" 0x70 {
         0x00 CreateIndex "CREATE_INDEX",
         0x10 Insert "INSERT",
         0x20 Update "UPDATE",
@@ -212,23 +213,23 @@ resource_managers! {
         0x40 RevmapExtend "REVMAP_EXTEND",
         0x50 Desummarize "DESUMMARIZE",
     }
-    18 CommitTs "CommitTs" 0xF0 {
+    18 CommitTs(CommitTsOp) "CommitTs" 0xF0 {
         0x00 ZeroPage "ZEROPAGE",
         0x10 Truncate "TRUNCATE",
         0x20 SetTs "SETTS",
     }
-    19 ReplicationOrigin "ReplicationOrigin" 0xF0 {
+    19 ReplicationOrigin(ReplicationOriginOp) "ReplicationOrigin" 0xF0 {
         0x00 Set "SET",
         0x10 Drop "DROP",
     }
-    20 Generic "Generic" 0xF0 {
+    20 Generic(GenericOp) "Generic" 0xF0 {
         0x00 Delta "Generic",
     }
-    21 LogicalMessage "LogicalMessage" 0xF0 {
+    21 LogicalMessage(LogicalMessageOp) "LogicalMessage" 0xF0 {
         0x00 Message "MESSAGE",
     }
     // Only the zheap forks write these. Extensions have the ids from 128.
-    22 UndoLog "UndoLog" 0xF0 {
+    22 UndoLog(UndoLogOp) "UndoLog" 0xF0 {
         0x00 Create "CREATE",
         0x10 Extend "EXTEND",
         0x20 Attach "ATTACH",
@@ -237,7 +238,7 @@ resource_managers! {
         0x50 Meta "UNDO_META",
         0x60 Switch "SWITCH",
     }
-    23 Zheap "Zheap" 0x70 {
+    23 Zheap(ZheapOp) "Zheap" 0x70 {
         0x00 Insert "INSERT",
         0x10 Delete "DELETE",
         0x20 Update "UPDATE",
@@ -247,19 +248,19 @@ resource_managers! {
         0x60 Lock "LOCK",
         0x70 Clean "CLEAN",
     }
-    24 Zheap2 "Zheap2" 0xF0 {
+    24 Zheap2(Zheap2Op) "Zheap2" 0xF0 {
         0x00 Confirm "CONFIRM",
         0x10 Unused "UNUSED",
         0x20 Visible "VISIBLE",
     }
-    25 ZUndo "ZUndo" 0xF0 {
+    25 ZUndo(ZUndoOp) "ZUndo" 0xF0 {
         0x00 Page "UNDO PAGE",
         0x10 ResetSlot "UNDO RESET SLOT",
     }
-    26 UndoAction "UndoAction" 0xF0 {
+    26 UndoAction(UndoActionOp) "UndoAction" 0xF0 {
         0x00 ApplyProgress "UNDO_APPLY_PROGRESS",
     }
-    27 Tpd "TPD" 0x70 {
+    27 Tpd(TpdOp) "TPD" 0x70 {
         0x00 AllocateEntry "ALLOCATE TPD ENTRY",
         0x10 Clean "TPD CLEAN",
         0x20 ClearLocation "TPD CLEAR LOCATION",
@@ -346,7 +347,7 @@ impl RecordType {
         self.has_high_bit()
             && matches!(
                 self.kind,
-                Heap(_) | Heap2(_) | Brin(_) | Zheap(_) | Kind::Tpd(Tpd::AllocateEntry)
+                Heap(_) | Heap2(_) | Brin(_) | Zheap(_) | Kind::Tpd(TpdOp::AllocateEntry)
             )
     }
 }
@@ -361,5 +362,3 @@ impl fmt::Display for RecordType {
         }
     }
 }
-
-serialize_as_text!(RecordType);

@@ -1,46 +1,44 @@
 //! A WAL record in JSON, with pg_walinspect's names. Each relation is serialised once.
 
-use std::{cell::RefCell, ops::Range};
-
 use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::object::Object;
+use super::object::{Object, push};
 use crate::{
     analysis::{
         inspect::FieldView,
-        wal::{Render, Subject, files_in_main_data},
+        wal::{Render, Subject},
     },
     base::types::{Identity, Locator, Lsn, Xid},
     datum::Encoding,
-    format::{
-        decode::{Leaf, Trace},
-        wal::{
-            data,
-            record::{BlockRef, Compression, Image, Record},
-        },
+    format::wal::{
+        data,
+        data::{FieldValue, FieldVisitor, storage::files_in_main_data},
+        kind::RecordType,
+        record::{BlockRef, Compression, Image, Record},
     },
     output::text::wal_dump,
 };
 
-impl Trace for &RefCell<&mut Object<'_>> {
-    #[inline(always)]
-    fn leaf(self, name: &'static str, _: Range<usize>, value: impl Leaf) {
-        self.borrow_mut().add(name, value);
+/// Each field of a record becomes a member of the object.
+impl FieldVisitor for Object<'_> {
+    fn value(&mut self, name: &'static str, value: impl FieldValue) {
+        self.add(name, value);
     }
 
-    fn list(
-        self,
-        name: &'static str,
-        _: Range<usize>,
-        values: impl ExactSizeIterator<Item = impl Leaf>,
-    ) {
-        self.borrow_mut().add(name, values.collect::<Vec<_>>());
+    fn list(&mut self, name: &'static str, values: impl ExactSizeIterator<Item = impl FieldValue>) {
+        let out = self.key(name);
+        out.push(b'[');
+        for (nth, value) in values.enumerate() {
+            out.extend((nth > 0).then_some(b','));
+            push(value, out);
+        }
+        out.push(b']');
     }
 
-    fn text(self, name: &'static str, _: Range<usize>, text: &[u8]) {
-        self.borrow_mut().add(name, Encoding::default().decode(text));
+    fn text(&mut self, name: &'static str, text: &[u8]) {
+        self.add(name, Encoding::default().decode(text));
     }
 }
 
@@ -53,7 +51,10 @@ fn members_of(value: impl Serialize) -> Vec<u8> {
 #[derive(Default)]
 pub struct JsonLines {
     with_fields: bool,
+    /// The members that name each file, already serialised.
     files: HashMap<Locator, Vec<u8>>,
+    /// The members that name each type of record, by the type's index.
+    types: HashMap<usize, Vec<u8>>,
     description: String,
 }
 
@@ -69,6 +70,16 @@ impl JsonLines {
         object.members().extend_from_slice(members);
     }
 
+    fn add_type(&mut self, object: &mut Object, record_type: RecordType) {
+        let members = self.types.entry(record_type.index()).or_insert_with(|| {
+            members_of(TypeNames {
+                resource_manager: record_type.rmgr.to_string(),
+                record_type: record_type.to_string(),
+            })
+        });
+        object.members().extend_from_slice(members);
+    }
+
     fn add_block(&mut self, object: &mut Object, block: &BlockRef, subject: &Subject) {
         object.add("block_id", block.id);
         self.add_file(object, block.locator, subject);
@@ -78,6 +89,12 @@ impl JsonLines {
         object.add("block_fpi_length", block.image_len());
         object.add("block_fpi_info", block.image.map(image_flags));
     }
+}
+
+#[derive(Serialize)]
+struct TypeNames {
+    resource_manager: String,
+    record_type: String,
 }
 
 fn image_flags(image: Image) -> Vec<&'static str> {
@@ -105,20 +122,19 @@ impl Render for JsonLines {
             object.add("end_lsn", record.end);
             object.add("prev_lsn", header.xl_prev);
             object.add("xid", header.xl_xid);
-            object.add("resource_manager", record_type.rmgr.name());
-            object.add("record_type", record_type);
+            self.add_type(object, record_type);
             object.add("record_length", header.xl_tot_len);
             object.add("main_data_length", layout.main_data_len);
             object.add("fpi_length", layout.image_len);
             object.add("description", &self.description);
             Object::write(object.key("data"), |fields| {
-                let outcome = data::describe(record, &RefCell::new(&mut *fields));
+                let outcome = data::describe(record, fields);
                 fields.add_some("undecoded", outcome.as_ref().err().map(|defect| defect.message()));
             });
             object.add_objects("blocks", record.blocks(), |object, block| {
                 self.add_block(object, block, subject)
             });
-            let files = files_in_main_data(record);
+            let files: Vec<_> = files_in_main_data(record).collect();
             if !files.is_empty() {
                 object.add_objects("files", &files, |object, &file| {
                     self.add_file(object, file, subject)

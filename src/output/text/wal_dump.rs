@@ -2,10 +2,9 @@
 //! are fixed and no line is wrapped or coloured.
 
 use std::{
-    cell::RefCell,
-    fmt::{self, Write as _},
+    fmt::Write as _,
     io::{self, Write},
-    ops::Range,
+    mem,
 };
 
 use foldhash::HashMap;
@@ -14,13 +13,18 @@ use super::hex;
 use crate::{
     analysis::{
         inspect::FieldView,
-        wal::{Render, SavedImage, Subject, files_in_main_data},
+        wal::{Render, SavedImage, Subject},
     },
     base::types::{Fork, Identity, Locator, Size, printable},
     datum::Encoding,
     format::{
-        decode::{Leaf, Recorder, Trace},
-        wal::{data, record::Record},
+        decode::Recorder,
+        wal::{
+            data,
+            data::{FieldValue, FieldVisitor, storage::files_in_main_data},
+            kind::RecordType,
+            record::Record,
+        },
     },
     wal::Gap,
 };
@@ -64,77 +68,68 @@ pub fn label(relation: &Identity, file: Locator) -> String {
     }
 }
 
-struct Description<'a> {
-    text: RefCell<&'a mut String>,
+/// Writes the fields of a record as `name value, name value`.
+struct DescriptionWriter<'a> {
+    text: &'a mut String,
+    /// Where the description starts in `text`.
     start: usize,
 }
 
-impl Description<'_> {
+impl DescriptionWriter<'_> {
+    /// Writes a field's name, and gives the text to append its value to.
     #[inline(always)]
-    fn add(&self, name: &str, write: impl FnOnce(&mut String) -> fmt::Result) {
-        let text = &mut **self.text.borrow_mut();
-        if text.len() > self.start {
-            text.push_str(", ");
+    fn begin(&mut self, name: &str) -> &mut String {
+        if self.text.len() > self.start {
+            self.text.push_str(", ");
         }
-        text.push_str(name);
-        text.push(' ');
-        write(text).expect("a String takes any text");
+        self.text.push_str(name);
+        self.text.push(' ');
+        self.text
     }
 }
 
-impl Trace for &Description<'_> {
-    #[inline(always)]
-    fn leaf(self, name: &'static str, _: Range<usize>, value: impl Leaf) {
-        self.add(name, |text| {
-            value.push_to(text);
-            Ok(())
-        });
+impl FieldVisitor for DescriptionWriter<'_> {
+    fn value(&mut self, name: &'static str, value: impl FieldValue) {
+        value.append_to(self.begin(name));
     }
 
-    fn list(
-        self,
-        name: &'static str,
-        _: Range<usize>,
-        values: impl ExactSizeIterator<Item = impl Leaf>,
-    ) {
+    fn list(&mut self, name: &'static str, values: impl ExactSizeIterator<Item = impl FieldValue>) {
         let count = values.len();
-        if count > 0 {
-            self.add(name, |text| {
-                let mut shown = values.take(MOST_ITEMS).enumerate();
-                shown.try_for_each(|(nth, value)| {
-                    write!(text, "{}{value}", if nth == 0 { "[" } else { ", " })
-                })?;
-                if count > MOST_ITEMS {
-                    write!(text, ", and {} more]", count - MOST_ITEMS)
-                } else {
-                    text.write_char(']')
-                }
-            });
+        if count == 0 {
+            return;
         }
+        let (text, mut separator) = (self.begin(name), "[");
+        for value in values.take(MOST_ITEMS) {
+            text.push_str(mem::replace(&mut separator, ", "));
+            value.append_to(text);
+        }
+        if count > MOST_ITEMS {
+            write!(text, ", and {} more", count - MOST_ITEMS).expect("a String takes any text");
+        }
+        text.push(']');
     }
 
-    fn text(self, name: &'static str, _: Range<usize>, value: &[u8]) {
-        self.add(name, |text| {
-            write!(text, "'{}'", printable(&Encoding::default().decode(value)).replace('\'', "''"))
-        });
+    fn text(&mut self, name: &'static str, text: &[u8]) {
+        let escaped = printable(&Encoding::default().decode(text)).replace('\'', "''");
+        self.begin(name).extend(["'", &escaped, "'"]);
     }
 }
 
-/// Appends the decoded fields.
+/// Appends the record's fields to `text`. If they do not fit the record's data, it says why at the end.
 pub fn describe(record: &Record, text: &mut String) {
-    let description = Description { start: text.len(), text: RefCell::new(text) };
-    if let Err(defect) = data::describe(record, &description) {
-        description.add("undecoded", |text| write!(text, "({})", defect.message()));
+    let mut writer = DescriptionWriter { start: text.len(), text };
+    if let Err(defect) = data::describe(record, &mut writer) {
+        writer.begin("undecoded").extend(["(", defect.message(), ")"]);
     }
 }
 
 /// Every byte, under the name of its field.
 pub fn fields<'a>(record: &Record<'a>) -> Vec<FieldView<'a>> {
     let recorder = Recorder::default();
-    // What a failure leaves over is shown as unclaimed.
+    // If a parser fails, the bytes after the last field that it read are shown as unclaimed.
     record
         .annotate_frame(&recorder)
-        .and_then(|()| data::describe(record, recorder.group("data")))
+        .and_then(|()| data::annotate(record, recorder.group("data")))
         .ok();
     FieldView::all(recorder, record.bytes)
 }
@@ -144,7 +139,7 @@ pub struct Lines {
     with_hex: bool,
     labels: HashMap<Locator, String>,
     /// Padded to their column.
-    types: HashMap<usize, String>,
+    types: Vec<String>,
     line: String,
 }
 
@@ -156,6 +151,16 @@ impl Lines {
     fn push_file(&mut self, file: Locator, subject: &Subject) {
         self.line +=
             self.labels.entry(file).or_insert_with(|| label(&subject.name_of(file).identity, file));
+    }
+
+    fn push_type(&mut self, record_type: RecordType) {
+        let index = record_type.index();
+        if self.types.get(index).is_none_or(String::is_empty) {
+            self.types.resize(self.types.len().max(index + 1), String::new());
+            let name = format!("{}/{record_type}", record_type.rmgr);
+            self.types[index] = format!("  {name:TYPE_WIDTH$} ");
+        }
+        self.line += &self.types[index];
     }
 
     fn push_number(&mut self, number: impl itoa::Integer, width: usize) {
@@ -206,10 +211,7 @@ impl Render for Lines {
         self.pad(LSN_WIDTH.saturating_sub(self.line.len()));
         self.push_number(record.header.xl_xid.0, XID_WIDTH);
         self.push_number(record.bytes.len(), LENGTH_WIDTH);
-        let record_type = record.record_type;
-        self.line += self.types.entry(record_type.index()).or_insert_with(|| {
-            format!("  {:TYPE_WIDTH$} ", format!("{}/{record_type}", record_type.rmgr))
-        });
+        self.push_type(record.record_type);
         self.push_places(record, subject);
         let places_end = self.line.len();
         describe(record, &mut self.line);
@@ -227,3 +229,6 @@ impl Render for Lines {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

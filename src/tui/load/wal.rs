@@ -72,7 +72,7 @@ pub fn records(
 ) -> Result<Listing, JobError> {
     let subject = world.wal()?;
     let filter =
-        Filter::new(conditions(text)?, subject, &Input { progress, ..world.input.clone() })?;
+        subject.new_filter(conditions(text)?, &Input { progress, ..world.input.clone() })?;
     let (extent, mut lines, mut json) =
         (subject.extent(), wal_dump::Lines::new(false), JsonLines::new(false));
     let mut row = |record: &Record| {

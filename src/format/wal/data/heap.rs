@@ -1,20 +1,30 @@
-//! The records that change heap rows.
+//! The records that change heap rows and the visibility map. Pruning and freezing are in `prune`.
+//!
+//! Block 0 is the heap page, unless a struct's comment says otherwise. A record whose flags clear
+//! visibility map bits has a block for the map only in the newest minor releases.
 
-use super::{Data, invalidation, prune};
+use super::{
+    invalidation::XlInvalidations,
+    layout::layout,
+    prune::HORIZON,
+    views::{LeafArray, ReadView},
+    visit::{FieldVisitor, Visit},
+};
 use crate::{
     base::{
+        dialect::Dialect,
         finding::Defect,
         types::{Locator, Lsn, OffsetNumber, Oid, Tid, Xid},
     },
     format::{
         decode::{Reader, Trace, flags},
         heap::{Infomask, Infomask2},
-        wal::kind::{Heap, Heap2},
     },
 };
 
 flags! {
-    InsertFlags: u8 {
+    /// `XLH_INSERT_*`, for INSERT and MULTI_INSERT.
+    HeapInsertFlags: u8 {
         ALL_VISIBLE_CLEARED = 1 << 0,
         LAST_IN_MULTI = 1 << 1,
         IS_SPECULATIVE = 1 << 2,
@@ -25,7 +35,8 @@ flags! {
 }
 
 flags! {
-    UpdateFlags: u8 {
+    /// `XLH_UPDATE_*`.
+    HeapUpdateFlags: u8 {
         OLD_ALL_VISIBLE_CLEARED = 1 << 0,
         NEW_ALL_VISIBLE_CLEARED = 1 << 1,
         CONTAINS_OLD_TUPLE = 1 << 2,
@@ -37,7 +48,8 @@ flags! {
 }
 
 flags! {
-    DeleteFlags: u8 {
+    /// `XLH_DELETE_*`. `IS_SUPER` takes back a speculative insertion.
+    HeapDeleteFlags: u8 {
         ALL_VISIBLE_CLEARED = 1 << 0,
         CONTAINS_OLD_TUPLE = 1 << 1,
         CONTAINS_OLD_KEY = 1 << 2,
@@ -47,7 +59,7 @@ flags! {
 }
 
 flags! {
-    /// What to set in the tuple's header beside its `xmax`.
+    /// `XLHL_*`: the bits to set in the tuple's header together with its new `xmax`.
     Infobits: u8 {
         IS_MULTI = 0x01,
         LOCK_ONLY = 0x02,
@@ -57,23 +69,135 @@ flags! {
     }
 }
 
-flags! { LockFlags: u8 { ALL_FROZEN_CLEARED = 0x01, } }
-flags! { TruncateFlags: u8 { CASCADE = 0x01, RESTART_SEQS = 0x02, } }
+flags! { HeapLockFlags: u8 { ALL_FROZEN_CLEARED = 0x01, } }
+flags! { HeapTruncateFlags: u8 { CASCADE = 0x01, RESTART_SEQS = 0x02, } }
 flags! { VisibleFlags: u8 { ALL_VISIBLE = 0x01, ALL_FROZEN = 0x02, CATALOG_REL = 0x04, } }
 
-/// A tuple without the parts of its header that replay fills in.
+layout! {
+    /// `xl_heap_insert`. The tuple is the data of block 0.
+    pub struct XlHeapInsert {
+        offnum: OffsetNumber,
+        flags: HeapInsertFlags,
+    }
+
+    /// `xl_heap_multi_insert`. The tuples are the data of block 0.
+    pub struct XlHeapMultiInsert<'a> {
+        flags: HeapInsertFlags,
+        ntuples: u16 = aligned(),
+        /// Empty if the record initialises the page.
+        offsets: LeafArray<'a, OffsetNumber> = view_to_end(),
+    }
+
+    /// `xl_heap_delete`.
+    pub struct XlHeapDelete<'a> {
+        xmax: Xid,
+        offnum: OffsetNumber,
+        infobits_set: Infobits,
+        flags: HeapDeleteFlags,
+        /// For logical decoding: the whole tuple or only its replica identity, as `flags` says.
+        old_tuple: Option<LoggedTuple<'a>> = self::read_old_tuple(),
+    }
+
+    /// `xl_heap_update`, for UPDATE and HOT_UPDATE. Block 0 is the new tuple's page. Block 1 is the
+    /// old tuple's, if that is another page.
+    pub struct XlHeapUpdate<'a> {
+        old_xmax: Xid,
+        old_offnum: OffsetNumber,
+        old_infobits_set: Infobits,
+        flags: HeapUpdateFlags,
+        new_xmax: Xid,
+        new_offnum: OffsetNumber,
+        /// For logical decoding: the whole tuple or only its replica identity, as `flags` says.
+        old_tuple: Option<LoggedTuple<'a>> = self::read_old_tuple(),
+    }
+
+    /// The data of block 0 of an update.
+    pub struct HeapUpdatedTuple<'a>(flags: HeapUpdateFlags) {
+        /// How many bytes at the start of the columns are left out, because the old tuple has them.
+        prefixlen: Option<u16> where flags.contains(HeapUpdateFlags::PREFIX_FROM_OLD),
+        /// How many bytes at the end of the columns are left out for that reason.
+        suffixlen: Option<u16> where flags.contains(HeapUpdateFlags::SUFFIX_FROM_OLD),
+        /// `None` if its header is cut short.
+        tuple: Option<LoggedTuple<'a>> = self::peek_tuple(),
+    }
+
+    /// `xl_heap_lock`, and `xl_heap_lock_updated`, which has the same fields.
+    pub struct XlHeapLock {
+        xmax: Xid,
+        offnum: OffsetNumber,
+        infobits_set: Infobits,
+        flags: HeapLockFlags,
+    }
+
+    /// `xl_heap_confirm`: a speculative insertion succeeded.
+    pub struct XlHeapConfirm {
+        offnum: OffsetNumber,
+    }
+
+    /// `xl_heap_inplace`. The data of block 0 replaces the tuple's columns.
+    pub struct XlHeapInplace<'a>(dialect: Dialect) {
+        offnum: OffsetNumber,
+        invalidations: Option<XlInvalidations<'a>> = XlInvalidations::read()
+            where dialect.inplace_updates_carry_invalidations(),
+    }
+
+    /// `xl_heap_truncate`. It is only for logical decoding, and changes no page.
+    pub struct XlHeapTruncate<'a> {
+        db_id as "dbId": Oid,
+        nrelids: u32,
+        flags: HeapTruncateFlags => align(4),
+        relids: LeafArray<'a, Oid> = view(nrelids),
+    }
+
+    /// `xl_heap_visible`. Block 0 is the page of the visibility map, and block 1 the heap page.
+    pub struct XlHeapVisible {
+        snapshot_conflict_horizon as HORIZON: Xid,
+        flags: VisibleFlags,
+    }
+
+    /// `xl_heap_new_cid`: the command ids of a catalog tuple, for logical decoding.
+    pub struct XlHeapNewCid {
+        top_xid: Xid,
+        cmin: u32,
+        cmax: u32,
+        combocid: u32,
+        target_locator: Locator,
+        target_tid: Tid,
+    }
+
+    /// `xl_heap_rewrite_mapping`: bytes for a file in `pg_logical/mappings`.
+    pub struct XlHeapRewriteMapping<'a> {
+        mapped_xid: Xid,
+        mapped_db: Oid,
+        mapped_rel: Oid,
+        offset: i64 = aligned(),
+        num_mappings: u32,
+        start_lsn: Lsn = aligned(),
+        mappings: &'a [u8] = bytes_to_end(),
+    }
+}
+
+impl XlHeapMultiInsert<'_> {
+    /// The line pointer of each tuple. On a page that the record initialises, they count from 1.
+    pub fn line_pointers(&self) -> impl Iterator<Item = OffsetNumber> {
+        let mut listed = self.offsets.iter();
+        (1..=self.ntuples).map(move |counted| listed.next().unwrap_or(counted))
+    }
+}
+
+/// `xl_heap_header` and the bytes after it: a tuple without the header fields that replay fills in.
 #[derive(Clone, Copy)]
 pub struct LoggedTuple<'a> {
     pub t_infomask2: Infomask2,
     pub t_infomask: Infomask,
     pub t_hoff: u8,
-    /// From the null bitmap on.
+    /// The tuple from its null bitmap on.
     pub body: &'a [u8],
 }
 
 impl<'a> LoggedTuple<'a> {
-    /// `len` is that of the body, where it does not run to the end.
-    pub fn read(r: &mut Reader<'a, impl Trace>, len: Option<usize>) -> Result<Self, Defect> {
+    /// Reads a tuple whose body has `len` bytes, or else runs to the end.
+    pub(super) fn read(r: &mut Reader<'a>, len: Option<usize>) -> Result<Self, Defect> {
         Ok(Self {
             t_infomask2: r.field("t_infomask2")?,
             t_infomask: r.field("t_infomask")?,
@@ -82,175 +206,29 @@ impl<'a> LoggedTuple<'a> {
         })
     }
 
-    /// The next of a MULTI_INSERT.
-    pub fn read_next(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
+    /// Reads an `xl_multi_insert_tuple`, which begins with the length of its body.
+    pub(super) fn read_with_length(r: &mut Reader<'a>) -> Result<Self, Defect> {
         let datalen: u16 = r.aligned("datalen")?;
         Self::read(r, Some(datalen.into()))
     }
-}
 
-pub struct Insert {
-    pub offnum: OffsetNumber,
-}
-
-impl Insert {
-    pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
-        let offnum = r.field("offnum")?;
-        r.field::<InsertFlags>("flags")?;
-        Ok(Self { offnum })
+    /// The tuple that fills `bytes`. `None` if there are none, or too few for a header.
+    fn filling(bytes: &'a [u8]) -> Option<Self> {
+        bytes.first()?;
+        Self::read(&mut Reader::new(bytes), None).ok()
     }
 }
 
-pub struct MultiInsert<'a> {
-    pub ntuples: u16,
-    /// Empty on a new page, where they count from 1.
-    offsets: &'a [u8],
+/// Like raw bytes, tuples are not printed.
+impl Visit for LoggedTuple<'_> {
+    fn visit(&self, _: &'static str, _: &mut impl FieldVisitor) {}
 }
 
-impl<'a> MultiInsert<'a> {
-    pub fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
-        r.field::<InsertFlags>("flags")?;
-        let insert = Self { ntuples: r.aligned("ntuples")?, offsets: r.remaining() };
-        r.list_to_end::<OffsetNumber>("offsets")?;
-        Ok(insert)
-    }
-
-    pub fn offsets(&self) -> impl Iterator<Item = OffsetNumber> {
-        let listed = |nth: u16| self.offsets.as_chunks().0.get(usize::from(nth)).copied();
-        (0..self.ntuples).map(move |nth| listed(nth).map_or(nth + 1, u16::from_le_bytes))
-    }
+fn read_old_tuple<'a>(r: &mut Reader<'a, impl Trace>) -> Result<Option<LoggedTuple<'a>>, Defect> {
+    Ok(LoggedTuple::filling(r.rest("old tuple")))
 }
 
-pub struct Update {
-    pub old_offnum: OffsetNumber,
-    pub new_offnum: OffsetNumber,
-    /// Whether the new tuple leaves out a prefix, and a suffix.
-    pub shares: [bool; 2],
-}
-
-impl Update {
-    pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
-        r.field::<Xid>("old_xmax")?;
-        let old_offnum = r.field("old_offnum")?;
-        r.field::<Infobits>("old_infobits_set")?;
-        let flags: UpdateFlags = r.field("flags")?;
-        r.field::<Xid>("new_xmax")?;
-        let new_offnum = r.field("new_offnum")?;
-        r.rest("old tuple");
-        let shares = [UpdateFlags::PREFIX_FROM_OLD, UpdateFlags::SUFFIX_FROM_OLD]
-            .map(|flag| flags.contains(flag));
-        Ok(Self { old_offnum, new_offnum, shares })
-    }
-}
-
-/// From the new page's data: how many bytes the new tuple shares with the old, at the start and at
-/// the end of its columns. The tuple follows without them.
-pub fn read_shared_lens(
-    r: &mut Reader<impl Trace>,
-    [has_prefix, has_suffix]: [bool; 2],
-) -> Result<(usize, usize), Defect> {
-    let mut len =
-        |is_present, name| Ok(r.field_if::<u16>(is_present, name)?.map_or(0, usize::from));
-    Ok((len(has_prefix, "prefixlen")?, len(has_suffix, "suffixlen")?))
-}
-
-pub struct Delete<'a> {
-    pub offnum: OffsetNumber,
-    /// False when it moves the row to another partition, or takes back a speculative insertion.
-    pub ends_row: bool,
-    pub old_tuple: Option<&'a [u8]>,
-}
-
-impl<'a> Delete<'a> {
-    pub fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
-        let offnum = read_xmax(r)?;
-        let flags: DeleteFlags = r.field("flags")?;
-        Ok(Self {
-            offnum,
-            ends_row: !flags.intersects(DeleteFlags::IS_SUPER | DeleteFlags::IS_PARTITION_MOVE),
-            old_tuple: Some(r.rest("old tuple"))
-                .filter(|_| flags.contains(DeleteFlags::CONTAINS_OLD_TUPLE)),
-        })
-    }
-}
-
-pub(super) fn describe(op: Heap, data: &mut Data<impl Trace>) -> Result<(), Defect> {
-    let r = &mut data.main;
-    match op {
-        Heap::Insert => Insert::read(r).map(drop),
-        Heap::Update | Heap::HotUpdate => {
-            let update = Update::read(r)?;
-            data.first_block
-                .iter_mut()
-                .try_for_each(|block| read_shared_lens(block, update.shares).map(drop))
-        }
-        Heap::Delete => Delete::read(r).map(drop),
-        Heap::Lock => describe_lock(r),
-        Heap::Truncate => {
-            r.field::<Oid>("dbId")?;
-            let nrelids: u32 = r.field("nrelids")?;
-            r.field::<TruncateFlags>("flags")?;
-            r.align(4)?;
-            r.list::<Oid>("relids", nrelids as usize)
-        }
-        Heap::Inplace if data.record.dialect.inplace_updates_carry_invalidations() => {
-            read_offnum(r)?;
-            invalidation::describe_with_database(r)
-        }
-        Heap::Inplace | Heap::Confirm => read_offnum(r).map(drop),
-    }
-}
-
-/// The start of INPLACE, and all of CONFIRM.
-pub fn read_offnum(r: &mut Reader<impl Trace>) -> Result<OffsetNumber, Defect> {
-    r.field("offnum")
-}
-
-pub(super) fn describe_second(op: Heap2, data: &mut Data<impl Trace>) -> Result<(), Defect> {
-    let r = &mut data.main;
-    match op {
-        Heap2::MultiInsert => MultiInsert::read(r).map(drop),
-        Heap2::LockUpdated => describe_lock(r),
-        Heap2::Visible => {
-            r.field::<Xid>(prune::HORIZON)?;
-            r.each::<VisibleFlags>(&["flags"])
-        }
-        Heap2::NewCid => {
-            r.field::<Xid>("top_xid")?;
-            r.each::<u32>(&["cmin", "cmax", "combocid"])?;
-            r.field::<Locator>("target_locator")?;
-            r.field::<Tid>("target_tid").map(drop)
-        }
-        Heap2::Rewrite => {
-            r.field::<Xid>("mapped_xid")?;
-            r.each::<Oid>(&["mapped_db", "mapped_rel"])?;
-            r.aligned::<i64>("offset")?;
-            r.field::<u32>("num_mappings")?;
-            r.aligned::<Lsn>("start_lsn")?;
-            r.rest("mappings");
-            Ok(())
-        }
-        Heap2::CleanupInfo => {
-            r.field::<Locator>("locator")?;
-            r.each::<Xid>(&[prune::HORIZON])
-        }
-        Heap2::Clean | Heap2::Prune => prune::prune(data),
-        Heap2::Vacuum => prune::vacuum(data),
-        Heap2::FreezePage | Heap2::OldFreezePage => prune::freeze(data),
-        Heap2::PruneOnAccess | Heap2::PruneVacuumScan | Heap2::PruneVacuumCleanup => {
-            prune::prune_and_freeze(data)
-        }
-    }
-}
-
-/// Gives the tuple's line pointer.
-fn read_xmax(r: &mut Reader<impl Trace>) -> Result<OffsetNumber, Defect> {
-    r.field::<Xid>("xmax")?;
-    let offnum = r.field("offnum")?;
-    r.field::<Infobits>("infobits_set").map(|_| offnum)
-}
-
-fn describe_lock(r: &mut Reader<impl Trace>) -> Result<(), Defect> {
-    read_xmax(r)?;
-    r.each::<LockFlags>(&["flags"])
+/// The tuple in the bytes that `r` has left. `r` stays where it is.
+fn peek_tuple<'a>(r: &Reader<'a, impl Trace>) -> Result<Option<LoggedTuple<'a>>, Defect> {
+    Ok(LoggedTuple::filling(r.remaining()))
 }

@@ -2,39 +2,42 @@
 
 use std::fmt;
 
+use super::{
+    layout::layout,
+    views::{LeafArray, ReadView},
+};
 use crate::{
-    base::{
-        finding::Defect,
-        types::{Oid, serialize_as_text},
-    },
-    format::decode::{Leaf, Reader, Trace, leaf_at},
+    base::types::{Oid, serialize_as_text},
+    format::decode::{Leaf, leaf_at},
 };
 
-/// `SharedInvalidationMessage`. A cache's number is its own id; the other kinds have negative ones.
+/// The members of the union `SharedInvalidationMessage` that say which cache entry is meant.
 #[derive(Clone, Copy)]
-pub struct Message {
+pub struct SharedInvalidationMessage {
+    /// The number of a catalog cache. Each other kind of message has a negative id.
     id: i8,
-    database: Oid,
+    db_id: Oid,
+    /// The catalog or the relation, in the kinds of message that name one.
     object: Oid,
 }
 
-impl Leaf for Message {
+impl Leaf for SharedInvalidationMessage {
     const LEN: usize = 16;
 
     fn from_le(bytes: &[u8]) -> Self {
-        Self { id: leaf_at(bytes, 0), database: leaf_at(bytes, 4), object: leaf_at(bytes, 8) }
+        Self { id: leaf_at(bytes, 0), db_id: leaf_at(bytes, 4), object: leaf_at(bytes, 8) }
     }
 }
 
-impl fmt::Display for Message {
+impl fmt::Display for SharedInvalidationMessage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { id, database, object } = self;
+        let Self { id, db_id, object } = self;
         match id {
             0.. => write!(f, "catcache {id}"),
             -1 => write!(f, "catalog {object}"),
             -2 => write!(f, "relcache {object}"),
             -3 => write!(f, "smgr"),
-            -4 => write!(f, "relmap db {database}"),
+            -4 => write!(f, "relmap db {db_id}"),
             -5 => write!(f, "snapshot {object}"),
             -6 => write!(f, "relsync {object}"),
             _ => write!(f, "unknown {id}"),
@@ -42,15 +45,20 @@ impl fmt::Display for Message {
     }
 }
 
-serialize_as_text!(Message);
+serialize_as_text!(SharedInvalidationMessage);
 
-pub fn describe_messages(r: &mut Reader<impl Trace>) -> Result<(), Defect> {
-    r.counted::<Message>("nmsgs", "msgs")
-}
+layout! {
+    /// `xl_xact_invals`: a list of messages.
+    pub struct XlXactInvals<'a> {
+        nmsgs: u32 = aligned(),
+        msgs: LeafArray<'a, SharedInvalidationMessage> = view(nmsgs),
+    }
 
-/// The messages of a change that has no commit record to carry them.
-pub fn describe_with_database(r: &mut Reader<impl Trace>) -> Result<(), Defect> {
-    r.each::<Oid>(&["dbId", "tsId"])?;
-    r.field::<bool>("relcacheInitFileInval")?;
-    describe_messages(r)
+    /// `xl_invalidations`: the messages of a change that has no commit record to carry them.
+    pub struct XlInvalidations<'a> {
+        db_id as "dbId": Oid = aligned(),
+        ts_id as "tsId": Oid,
+        relcache_init_file_inval as "relcacheInitFileInval": bool,
+        invals: XlXactInvals<'a> = XlXactInvals::read(),
+    }
 }

@@ -1,26 +1,32 @@
-//! The records of pruning, freezing and VACUUM on heap. Nearly every major has changed them.
+//! The records of pruning, freezing and VACUUM on heap. Nearly every major version changed them.
 
-use super::Data;
+use super::{
+    layout::layout,
+    views::{LeafArray, ReadView},
+};
 use crate::{
     base::{
         dialect::Dialect,
-        finding::Defect,
-        types::{OffsetNumber, Xid},
+        types::{Locator, OffsetNumber, Xid},
     },
     format::{
-        decode::{Reader, Trace, element, flags},
+        decode::{element, flags},
         wal::{
-            kind::{Heap2, Kind},
+            kind::{Heap2Op, Kind},
             record::Record,
         },
     },
 };
 
-/// The newest xid whose rows are removed. It has this name from 16; before, `latestRemovedXid` or
-/// `cutoff_xid`.
-pub const HORIZON: &str = "snapshotConflictHorizon";
+/// The printed name of the newest xid whose rows a record removes or freezes. The server has used
+/// this name since 16, and `latestRemovedXid` or `cutoff_xid` before.
+pub(super) const HORIZON: &str = "snapshotConflictHorizon";
+
+/// The printed name of the flag that says whether logical decoding reads the relation.
+pub(super) const IS_CATALOG_REL: &str = "isCatalogRel";
 
 flags! {
+    /// `XLHP_*`.
     PruneFlags: u8 {
         IS_CATALOG_REL = 1 << 1,
         CLEANUP_LOCK = 1 << 2,
@@ -32,108 +38,126 @@ flags! {
     }
 }
 
-element!(Redirection, 4, "{from}->{to}" { 0 from: OffsetNumber, 2 to: OffsetNumber, });
+element! {
+    /// The line pointer `from` becomes a redirect to the line pointer `to`.
+    Redirection, 4, "{from}->{to}" { 0 from: OffsetNumber, 2 to: OffsetNumber, }
+}
 
 element! {
-    FrozenTuple, 12, "{offset} (xmax {xmax} infomask {t_infomask} infomask2 {t_infomask2} frzflags {frzflags})" {
+    /// `xl_heap_freeze_tuple`: the new header fields of one tuple, up to 15.
+    XlHeapFreezeTuple, 12, "{offset} (xmax {xmax} infomask {t_infomask} infomask2 {t_infomask2} frzflags {frzflags})" {
         0 xmax: Xid, 4 offset: OffsetNumber, 6 t_infomask2: u16, 8 t_infomask: u16, 10 frzflags: u8,
     }
 }
 
 element! {
-    FreezePlan, 12, "{ntuples} (xmax {xmax} infomask {t_infomask} infomask2 {t_infomask2} frzflags {frzflags})" {
+    /// `xlhp_freeze_plan`, or `xl_heap_freeze_plan` in 16: the new header fields of `ntuples` tuples.
+    XlhpFreezePlan, 12, "{ntuples} (xmax {xmax} infomask {t_infomask} infomask2 {t_infomask2} frzflags {frzflags})" {
         0 xmax: Xid, 4 t_infomask2: u16, 6 t_infomask: u16, 8 frzflags: u8, 10 ntuples: u16,
     }
 }
 
-/// If the record removes tuples: a snapshot whose xmin is later than this xid saw none of them.
+layout! {
+    /// `xl_heap_clean` up to 13, and `xl_heap_prune` in 14 to 16, which has the same fields.
+    pub struct XlHeapClean(dialect: Dialect) {
+        snapshot_conflict_horizon as HORIZON: Xid,
+        nredirected: u16,
+        ndead: u16,
+        is_catalog_rel as IS_CATALOG_REL: Option<bool> where dialect.conflicts_mark_catalogs(),
+    }
+
+    /// The data of block 0 of an [`XlHeapClean`].
+    pub struct HeapCleanedItems<'a>(clean: &XlHeapClean) {
+        redirected: LeafArray<'a, Redirection> = view(clean.nredirected),
+        nowdead as "dead": LeafArray<'a, OffsetNumber> = view(clean.ndead),
+        nowunused as "unused": LeafArray<'a, OffsetNumber> = view_to_end(),
+    }
+
+    /// `xl_heap_cleanup_info`, up to 13. It changes no page, and only cancels queries on a standby.
+    pub struct XlHeapCleanupInfo {
+        node as "locator": Locator,
+        latest_removed_xid as HORIZON: Xid,
+    }
+
+    /// `xl_heap_vacuum`, in 14 to 16: VACUUM frees dead line pointers.
+    pub struct XlHeapVacuum {
+        nunused: u16,
+    }
+
+    /// The data of block 0 of an [`XlHeapVacuum`].
+    pub struct HeapVacuumedItems<'a>(vacuum: &XlHeapVacuum) {
+        nowunused as "unused": LeafArray<'a, OffsetNumber> = view(vacuum.nunused),
+    }
+
+    /// `xl_heap_freeze_page`, up to 16.
+    pub struct XlHeapFreezePage(dialect: Dialect) {
+        snapshot_conflict_horizon as HORIZON: Xid,
+        ntuples: Option<u16> where !dialect.logs_freeze_plans(),
+        nplans: Option<u16> where dialect.logs_freeze_plans(),
+        is_catalog_rel as IS_CATALOG_REL: Option<bool> where dialect.conflicts_mark_catalogs(),
+    }
+
+    /// The data of block 0 of an [`XlHeapFreezePage`] up to 15.
+    pub struct HeapFrozenTuples<'a>(ntuples: u16) {
+        tuples: LeafArray<'a, XlHeapFreezeTuple> = view(ntuples),
+    }
+
+    /// The data of block 0 of an [`XlHeapFreezePage`] in 16.
+    pub struct HeapFreezePlans<'a>(nplans: u16) {
+        plans: LeafArray<'a, XlhpFreezePlan> = view(nplans),
+        /// The tuples of the first plan, then those of the second, and so on.
+        offsets as "frozen": LeafArray<'a, OffsetNumber> = view_to_end(),
+    }
+
+    /// `xl_heap_prune` from 17 on, which covers pruning, freezing and VACUUM's second pass.
+    pub struct XlHeapPrune<'a> {
+        /// The server never sets this byte. The opcode tells the reason.
+        reason: &'a [u8] = bytes(1),
+        flags: PruneFlags,
+        snapshot_conflict_horizon as HORIZON: Option<Xid>
+            where flags.contains(PruneFlags::HAS_CONFLICT_HORIZON),
+    }
+
+    /// The data of block 0 of an [`XlHeapPrune`]. Each count with its list is an `xlhp_prune_items`.
+    pub struct HeapPrunedItems<'a>(flags: PruneFlags) {
+        freeze_plans: Option<XlhpFreezePlans<'a>> = XlhpFreezePlans::read()
+            where flags.contains(PruneFlags::HAS_FREEZE_PLANS),
+        nredirected: Option<u16> where flags.contains(PruneFlags::HAS_REDIRECTIONS),
+        redirected: Option<LeafArray<'a, Redirection>> = view(nredirected.unwrap_or(0))
+            where nredirected.is_some(),
+        ndead: Option<u16> where flags.contains(PruneFlags::HAS_DEAD_ITEMS),
+        nowdead as "dead": Option<LeafArray<'a, OffsetNumber>> = view(ndead.unwrap_or(0))
+            where ndead.is_some(),
+        nunused: Option<u16> where flags.contains(PruneFlags::HAS_NOW_UNUSED_ITEMS),
+        nowunused as "unused": Option<LeafArray<'a, OffsetNumber>> = view(nunused.unwrap_or(0))
+            where nunused.is_some(),
+        /// The tuples of the first freeze plan, then those of the second, and so on.
+        frz_offsets as "frozen": LeafArray<'a, OffsetNumber> = view_to_end(),
+    }
+
+    /// `xlhp_freeze_plans`.
+    pub struct XlhpFreezePlans<'a> {
+        nplans: u16 => align(4),
+        plans: LeafArray<'a, XlhpFreezePlan> = view(nplans),
+    }
+}
+
+/// If the record prunes tuples away, its conflict horizon: a snapshot whose xmin is later than this
+/// xid saw none of those tuples.
 pub fn removal_horizon(record: &Record) -> Option<Xid> {
     let r = &mut record.main_data();
-    match record.record_type.kind {
-        Kind::Heap2(Heap2::Clean | Heap2::Prune) => {}
-        Kind::Heap2(Heap2::PruneOnAccess | Heap2::PruneVacuumScan) => {
-            let flags = read_flags(r).ok()?;
+    let horizon = match record.record_type.kind {
+        Kind::Heap2(Heap2Op::Clean | Heap2Op::Prune) => {
+            XlHeapClean::read(r, record.dialect).ok()?.snapshot_conflict_horizon
+        }
+        Kind::Heap2(Heap2Op::PruneOnAccess | Heap2Op::PruneVacuumScan) => {
+            let prune = XlHeapPrune::read(r).ok()?;
             let removals = PruneFlags::HAS_REDIRECTIONS
                 | PruneFlags::HAS_DEAD_ITEMS
                 | PruneFlags::HAS_NOW_UNUSED_ITEMS;
-            if !flags.intersects(removals) || !flags.contains(PruneFlags::HAS_CONFLICT_HORIZON) {
-                return None;
-            }
+            prune.snapshot_conflict_horizon.filter(|_| prune.flags.intersects(removals))?
         }
         _ => return None,
-    }
-    r.field::<Xid>(HORIZON).ok()?.valid()
-}
-
-fn read_flags(r: &mut Reader<impl Trace>) -> Result<PruneFlags, Defect> {
-    // The opcode tells the reason. The server never sets this byte.
-    r.bytes("reason", 1)?;
-    r.field("flags")
-}
-
-pub fn catalog_mark(r: &mut Reader<impl Trace>, dialect: Dialect) -> Result<(), Defect> {
-    r.field_if::<bool>(dialect.conflicts_mark_catalogs(), "isCatalogRel").map(drop)
-}
-
-/// Up to 16.
-pub(super) fn prune(data: &mut Data<impl Trace>) -> Result<(), Defect> {
-    let r = &mut data.main;
-    r.field::<Xid>(HORIZON)?;
-    let (nredirected, ndead): (u16, u16) = (r.field("nredirected")?, r.field("ndead")?);
-    catalog_mark(r, data.record.dialect)?;
-    let Some(block) = &mut data.first_block else { return Ok(()) };
-    block.list::<Redirection>("redirected", nredirected.into())?;
-    block.list::<OffsetNumber>("dead", ndead.into())?;
-    block.list_to_end::<OffsetNumber>("unused")
-}
-
-/// 14 to 16.
-pub(super) fn vacuum(data: &mut Data<impl Trace>) -> Result<(), Defect> {
-    let nunused: u16 = data.main.field("nunused")?;
-    data.first_block
-        .iter_mut()
-        .try_for_each(|block| block.list::<OffsetNumber>("unused", nunused.into()))
-}
-
-/// Up to 16.
-pub(super) fn freeze(data: &mut Data<impl Trace>) -> Result<(), Defect> {
-    let (r, dialect) = (&mut data.main, data.record.dialect);
-    r.field::<Xid>(HORIZON)?;
-    let count: u16 = r.field(if dialect.logs_freeze_plans() { "nplans" } else { "ntuples" })?;
-    catalog_mark(r, dialect)?;
-    let Some(block) = &mut data.first_block else { return Ok(()) };
-    if !dialect.logs_freeze_plans() {
-        return block.list::<FrozenTuple>("tuples", count.into());
-    }
-    block.list::<FreezePlan>("plans", count.into())?;
-    block.list_to_end::<OffsetNumber>("frozen")
-}
-
-/// From 17.
-pub(super) fn prune_and_freeze(data: &mut Data<impl Trace>) -> Result<(), Defect> {
-    let r = &mut data.main;
-    let flags = read_flags(r)?;
-    r.field_if::<Xid>(flags.contains(PruneFlags::HAS_CONFLICT_HORIZON), HORIZON)?;
-    let Some(block) = &mut data.first_block else { return Ok(()) };
-    if let Some(nplans) =
-        block.field_if::<u16>(flags.contains(PruneFlags::HAS_FREEZE_PLANS), "nplans")?
-    {
-        block.align(4)?;
-        block.list::<FreezePlan>("plans", nplans.into())?;
-    }
-    if let Some(count) =
-        block.field_if::<u16>(flags.contains(PruneFlags::HAS_REDIRECTIONS), "nredirected")?
-    {
-        block.list::<Redirection>("redirected", count.into())?;
-    }
-    let lists = [
-        (PruneFlags::HAS_DEAD_ITEMS, "ndead", "dead"),
-        (PruneFlags::HAS_NOW_UNUSED_ITEMS, "nunused", "unused"),
-    ];
-    for (flag, count_name, name) in lists {
-        if let Some(count) = block.field_if::<u16>(flags.contains(flag), count_name)? {
-            block.list::<OffsetNumber>(name, count.into())?;
-        }
-    }
-    block.list_to_end::<OffsetNumber>("frozen")
+    };
+    horizon.valid()
 }

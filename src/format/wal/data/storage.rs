@@ -1,17 +1,19 @@
-//! The records that make, shorten and place relation files.
+//! The records that create and truncate relation files, map catalogs to files, and advance sequences.
 
+use super::{layout::layout, transaction::Ending, views::ReadView};
 use crate::{
-    base::{
-        finding::Defect,
-        types::{BlockNumber, Locator, Oid},
-    },
+    base::types::{BlockNumber, Locator, Oid},
     format::{
-        decode::{Reader, Trace, flags},
-        wal::kind::Storage,
+        decode::flags,
+        wal::{
+            kind::{Kind, StorageOp},
+            record::Record,
+        },
     },
 };
 
 flags! {
+    /// The forks that a truncation applies to.
     TruncatedForks: u32 {
         HEAP = 0x0001,
         VM = 0x0002,
@@ -19,22 +21,48 @@ flags! {
     }
 }
 
-/// Gives the relation, and the blocks that a truncation keeps.
-pub fn read(
-    op: Storage,
-    r: &mut Reader<impl Trace>,
-) -> Result<(Locator, Option<BlockNumber>), Defect> {
-    let kept = r.field_if(op == Storage::Truncate, "blkno")?;
-    let locator = r.field("locator")?;
-    r.field_if::<u32>(op == Storage::Create, "forkNum")?;
-    r.field_if::<TruncatedForks>(op == Storage::Truncate, "flags")?;
-    Ok((locator, kept))
+layout! {
+    /// `xl_smgr_create`: one fork of a relation is created.
+    pub struct XlSmgrCreate {
+        rlocator as "locator": Locator,
+        fork_num as "forkNum": u32,
+    }
+
+    /// `xl_smgr_truncate`: a relation is shortened.
+    pub struct XlSmgrTruncate {
+        /// How many blocks of the main fork are kept.
+        blkno: BlockNumber,
+        rlocator as "locator": Locator,
+        flags: TruncatedForks,
+    }
+
+    /// `xl_relmap_update`: a new `pg_filenode.map`.
+    pub struct XlRelmapUpdate<'a> {
+        /// Zero for the map of the shared catalogs.
+        dbid: Oid,
+        tsid: Oid,
+        nbytes: u32,
+        data as "map": &'a [u8] = bytes(nbytes as usize),
+    }
+
+    /// `xl_seq_rec`: the new state of a sequence.
+    pub struct XlSeqRec<'a> {
+        locator: Locator,
+        /// The sequence's only tuple, with its whole heap header.
+        tuple: &'a [u8] = bytes_to_end(),
+    }
 }
 
-/// Gives a database, and its new `pg_filenode.map`.
-pub fn read_map_update<'a>(r: &mut Reader<'a, impl Trace>) -> Result<(Oid, &'a [u8]), Defect> {
-    let dbid = r.field("dbid")?;
-    r.field::<Oid>("tsid")?;
-    let nbytes: u32 = r.field("nbytes")?;
-    Ok((dbid, r.bytes("map", nbytes as usize)?))
+/// The files that a record creates, truncates or drops. No block reference names them.
+pub fn files_in_main_data<'a>(record: &Record<'a>) -> impl Iterator<Item = Locator> + use<'a> {
+    let r = &mut record.main_data();
+    let file = match record.record_type.kind {
+        Kind::Storage(StorageOp::Create) => XlSmgrCreate::read(r).ok().map(|data| data.rlocator),
+        Kind::Storage(StorageOp::Truncate) => {
+            XlSmgrTruncate::read(r).ok().map(|data| data.rlocator)
+        }
+        _ => None,
+    };
+    let dropped = Ending::of(record).map(|ending| ending.dropped).unwrap_or_default();
+    file.into_iter().chain(dropped.iter())
 }

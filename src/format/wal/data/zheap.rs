@@ -1,10 +1,10 @@
-//! The records that change zheap rows.
-
-use std::ops::RangeInclusive;
+//! The records that change zheap rows. Their parts follow one another without alignment.
 
 use super::{
-    Data,
-    heap::{Delete, Update, VisibleFlags},
+    heap::VisibleFlags,
+    layout::layout,
+    views::{LeafArray, ReadView},
+    visit::{FieldVisitor, Visit},
 };
 use crate::{
     base::{
@@ -13,16 +13,12 @@ use crate::{
     },
     format::{
         decode::{Reader, Trace, element, flags},
-        wal::kind::{Zheap, Zheap2},
-        zheap::{
-            tuple,
-            tuple::{TupleHeader, ZInfomask},
-        },
+        zheap::tuple::{HEADER_LEN, TupleHeader, ZInfomask},
     },
 };
 
 flags! {
-    InsertFlags: u8 {
+    ZheapInsertFlags: u8 {
         ALL_VISIBLE_CLEARED = 0x01,
         LAST_IN_MULTI = 0x02,
         IS_SPECULATIVE = 0x04,
@@ -33,7 +29,7 @@ flags! {
 }
 
 flags! {
-    DeleteFlags: u8 {
+    ZheapDeleteFlags: u8 {
         ALL_VISIBLE_CLEARED = 0x01,
         HAS_UNDOTUPLE = 0x02,
         CONTAINS_TPD_SLOT = 0x04,
@@ -43,7 +39,7 @@ flags! {
 }
 
 flags! {
-    UpdateFlags: u16 {
+    ZheapUpdateFlags: u16 {
         OLD_ALL_VISIBLE_CLEARED = 0x01,
         NEW_ALL_VISIBLE_CLEARED = 0x02,
         PREFIX_FROM_OLD = 0x04,
@@ -57,7 +53,7 @@ flags! {
 }
 
 flags! {
-    LockFlags: u8 {
+    ZheapLockFlags: u8 {
         TRANS_SLOT_FOR_UREC = 0x01,
         CONTAINS_TPD_SLOT = 0x02,
         CONTAINS_SUBXACT = 0x04,
@@ -65,160 +61,207 @@ flags! {
     }
 }
 
-flags! { CleanFlags: u8 { CONTAINS_OFFSET = 0x01, ALLOW_PRUNING = 0x02, } }
-flags! { UnusedFlags: u8 { ALLOW_PRUNING = 0x01, } }
-flags! { ConfirmFlags: u8 { SUCCESS = 0x01, FAILED = 0x02, } }
+flags! { ZheapCleanFlags: u8 { CONTAINS_OFFSET = 0x01, ALLOW_PRUNING = 0x02, } }
+flags! { ZheapUnusedFlags: u8 { ALLOW_PRUNING = 0x01, } }
+flags! { ZheapConfirmFlags: u8 { SUCCESS = 0x01, FAILED = 0x02, } }
 
-element!(OffsetRange, 4, "{first}-{last}" { 0 first: OffsetNumber, 2 last: OffsetNumber, });
-
-const UNDO_HEADER: [&str; 3] = ["reloid", "blkprev", "urec_ptr"];
-const NEW_UNDO_HEADER: [&str; 3] = ["new_reloid", "new_blkprev", "new_urec_ptr"];
-
-/// `xl_undo_header`. It has a C struct's padding, but may itself start anywhere.
-fn undo_header(
-    r: &mut Reader<impl Trace>,
-    [reloid, blkprev, urec_ptr]: [&'static str; 3],
-) -> Result<(), Defect> {
-    r.field::<Oid>(reloid)?;
-    r.bytes("padding", 4)?;
-    r.field::<UndoPtr>(blkprev)?;
-    r.field::<UndoPtr>(urec_ptr).map(drop)
+element! {
+    /// The line pointers from `first` to `last`, both included.
+    OffsetRange, 4, "{first}-{last}" { 0 first: OffsetNumber, 2 last: OffsetNumber, }
 }
 
-const ROW: [&str; 3] = ["offnum", "infomask", "trans_slot_id"];
+/// The names under which the fields of an [`XlUndoHeader`] are printed.
+type UndoHeaderNames = &'static [&'static str; 3];
 
-/// How the records that change a row that is already there begin. Gives its line pointer.
-fn changed_row(
-    r: &mut Reader<impl Trace>,
-    [offnum, infomask, slot]: [&'static str; 3],
-) -> Result<OffsetNumber, Defect> {
-    undo_header(r, UNDO_HEADER)?;
-    r.field::<Xid>("prevxid")?;
-    let offnum = r.field(offnum)?;
-    r.field::<ZInfomask>(infomask)?;
-    r.field::<u16>(slot).map(|_| offnum)
+const UNDO: UndoHeaderNames = &["reloid", "blkprev", "urec_ptr"];
+const NEW_UNDO: UndoHeaderNames = &["new_reloid", "new_blkprev", "new_urec_ptr"];
+
+/// `xl_undo_header`: where the undo of a change is. It has the padding of a C struct, but may itself
+/// start anywhere. An UPDATE can have two, so the names of the fields vary.
+#[derive(Clone)]
+pub struct XlUndoHeader {
+    pub reloid: Oid,
+    /// The transaction's previous undo record for this block.
+    pub blkprev: UndoPtr,
+    /// The undo record that this change wrote.
+    pub urec_ptr: UndoPtr,
+    names: UndoHeaderNames,
 }
 
-/// With whether it was in place.
-pub fn read_update(r: &mut Reader<impl Trace>) -> Result<(Update, bool), Defect> {
-    let old_offnum = changed_row(r, ["old_offnum", "old_infomask", "old_trans_slot_id"])?;
-    let flags: UpdateFlags = r.field("flags")?;
-    let new_offnum = r.field("new_offnum")?;
-    r.field_if::<i32>(flags.contains(UpdateFlags::OLD_CONTAINS_TPD_SLOT), "old_tpd_slot")?;
-    if flags.contains(UpdateFlags::NON_INPLACE) {
-        undo_header(r, NEW_UNDO_HEADER)?;
-    }
-    r.field_if::<i32>(flags.contains(UpdateFlags::NEW_CONTAINS_TPD_SLOT), "new_tpd_slot")?;
-    if flags.contains(UpdateFlags::HAS_UNDOTUPLE) {
-        r.rest("old tuple");
-    }
-    let shares = [UpdateFlags::PREFIX_FROM_OLD, UpdateFlags::SUFFIX_FROM_OLD]
-        .map(|flag| flags.contains(flag));
-    Ok((Update { old_offnum, new_offnum, shares }, !flags.contains(UpdateFlags::NON_INPLACE)))
-}
-
-pub fn read_delete<'a>(r: &mut Reader<'a, impl Trace>) -> Result<Delete<'a>, Defect> {
-    let offnum = changed_row(r, ROW)?;
-    let flags: DeleteFlags = r.field("flags")?;
-    r.field_if::<i32>(flags.contains(DeleteFlags::CONTAINS_TPD_SLOT), "tpd_slot")?;
-    let old_tuple = flags.contains(DeleteFlags::HAS_UNDOTUPLE).then(|| r.rest("old tuple"));
-    Ok(Delete { offnum, ends_row: !flags.contains(DeleteFlags::IS_PARTITION_MOVE), old_tuple })
-}
-
-pub fn read_insert(r: &mut Reader<impl Trace>) -> Result<OffsetNumber, Defect> {
-    let (offnum, flags): (_, InsertFlags) = (r.field("offnum")?, r.field("flags")?);
-    if !flags.contains(InsertFlags::IS_FROZEN) {
-        undo_header(r, UNDO_HEADER)?;
-    }
-    r.field_if::<i32>(flags.contains(InsertFlags::CONTAINS_TPD_SLOT), "tpd_slot")?;
-    Ok(offnum)
-}
-
-/// One of the whole tuples in the block's data of a MULTI_INSERT.
-pub fn read_next_tuple<'a>(r: &mut Reader<'a, impl Trace>) -> Result<&'a [u8], Defect> {
-    let datalen: u16 = r.aligned("datalen")?;
-    r.bytes("tuple", tuple::HEADER_LEN + usize::from(datalen))
-}
-
-/// Gives the line pointers.
-pub fn read_multi_insert(
-    r: &mut Reader<impl Trace>,
-) -> Result<Vec<RangeInclusive<OffsetNumber>>, Defect> {
-    undo_header(r, UNDO_HEADER)?;
-    let flags: InsertFlags = r.field("flags")?;
-    r.aligned::<u16>("ntuples")?;
-    let nranges: u32 = r.field("nranges")?;
-    let ranges = r
-        .array("ranges", nranges as usize)?
-        .map(|range: OffsetRange| range.first..=range.last)
-        .collect();
-    r.field_if::<i32>(flags.contains(InsertFlags::CONTAINS_TPD_SLOT), "tpd_slot")?;
-    Ok(ranges)
-}
-
-/// The line pointer that pruning made room for, and how much room.
-pub(super) fn pruning_target(r: &mut Reader<impl Trace>) -> Result<(), Defect> {
-    let flags: CleanFlags = r.field("flags")?;
-    r.field_if::<OffsetNumber>(flags.contains(CleanFlags::CONTAINS_OFFSET), "target_offnum")?;
-    r.field_if::<u64>(flags.contains(CleanFlags::CONTAINS_OFFSET), "space_required").map(drop)
-}
-
-pub(super) fn describe(op: Zheap, data: &mut Data<impl Trace>) -> Result<(), Defect> {
-    let r = &mut data.main;
-    match op {
-        Zheap::Insert => read_insert(r).map(drop),
-        Zheap::Delete => read_delete(r).map(drop),
-        Zheap::Update => read_update(r).map(drop),
-        Zheap::MultiInsert => read_multi_insert(r).map(drop),
-        Zheap::FreezeXactSlot | Zheap::InvalidXactSlot => {
-            r.field_if::<Xid>(op == Zheap::FreezeXactSlot, "latestFrozenXid")?;
-            let nslots: u16 = r.field("nslots")?;
-            r.list::<i32>("slots", nslots.into())
-        }
-        Zheap::Lock => {
-            changed_row(r, ROW)?;
-            let flags: LockFlags = r.field("flags")?;
-            TupleHeader::read(r)?;
-            r.field::<u32>("mode")?;
-            let has_slot =
-                flags.intersects(LockFlags::TRANS_SLOT_FOR_UREC | LockFlags::CONTAINS_TPD_SLOT);
-            r.field_if::<i32>(has_slot, "slot").map(drop)
-        }
-        Zheap::Clean => {
-            r.field::<Xid>("latestRemovedXid")?;
-            let (ndeleted, ndead): (u16, u16) = (r.field("ndeleted")?, r.field("ndead")?);
-            pruning_target(r)?;
-            let Some(block) = &mut data.first_block else { return Ok(()) };
-            block.list::<OffsetNumber>("deleted", ndeleted.into())?;
-            // The server logs twice as much as it filled in.
-            block.bytes("garbage", usize::from(ndeleted) * size_of::<OffsetNumber>())?;
-            block.list::<OffsetNumber>("dead", ndead.into())?;
-            block.list_to_end::<OffsetNumber>("unused")
-        }
+impl XlUndoHeader {
+    fn read(r: &mut Reader<impl Trace>, names: UndoHeaderNames) -> Result<Self, Defect> {
+        let reloid = r.field(names[0])?;
+        r.bytes("padding", 4)?;
+        Ok(Self { reloid, blkprev: r.field(names[1])?, urec_ptr: r.field(names[2])?, names })
     }
 }
 
-pub fn describe_second(op: Zheap2, r: &mut Reader<impl Trace>) -> Result<(), Defect> {
-    match op {
-        Zheap2::Confirm => {
-            r.field::<OffsetNumber>("offnum")?;
-            match r.field::<ConfirmFlags>("flags")?.contains(ConfirmFlags::FAILED) {
-                true => r.each::<u16>(&["trans_slot_id"]),
-                false => r.bytes("unset", 3).map(drop),
-            }
-        }
-        Zheap2::Unused => {
-            undo_header(r, UNDO_HEADER)?;
-            r.field::<Xid>("latestRemovedXid")?;
-            let nunused: u16 = r.field("nunused")?;
-            r.field::<u16>("trans_slot_id")?;
-            r.field::<UnusedFlags>("flags")?;
-            r.list::<OffsetNumber>("unused", nunused.into())
-        }
-        Zheap2::Visible => {
-            r.field::<Xid>("cutoff_xid")?;
-            r.field::<BlockNumber>("heapBlk")?;
-            r.each::<VisibleFlags>(&["flags"])
-        }
+impl Visit for XlUndoHeader {
+    fn visit(&self, _: &'static str, visitor: &mut impl FieldVisitor) {
+        visitor.value(self.names[0], self.reloid);
+        visitor.value(self.names[1], self.blkprev);
+        visitor.value(self.names[2], self.urec_ptr);
+    }
+}
+
+impl Visit for TupleHeader {
+    fn visit(&self, _: &'static str, visitor: &mut impl FieldVisitor) {
+        visitor.value("t_infomask2", self.t_infomask2);
+        visitor.value("t_infomask", self.t_infomask);
+        visitor.value("t_hoff", self.t_hoff);
+    }
+}
+
+layout! {
+    /// `xl_zheap_insert` and what follows it. The whole tuple is the data of block 0.
+    pub struct XlZheapInsert {
+        offnum: OffsetNumber,
+        flags: ZheapInsertFlags,
+        undo: Option<XlUndoHeader> = XlUndoHeader::read(UNDO)
+            where !flags.contains(ZheapInsertFlags::IS_FROZEN),
+        tpd_slot: Option<i32> where flags.contains(ZheapInsertFlags::CONTAINS_TPD_SLOT),
+    }
+
+    /// `xl_zheap_multi_insert`, with the parts around it. The tuples are the data of block 0.
+    pub struct XlZheapMultiInsert<'a> {
+        undo: XlUndoHeader = XlUndoHeader::read(UNDO),
+        flags: ZheapInsertFlags,
+        ntuples: u16 = aligned(),
+        nranges: u32,
+        ranges: LeafArray<'a, OffsetRange> = view(nranges),
+        tpd_slot: Option<i32> where flags.contains(ZheapInsertFlags::CONTAINS_TPD_SLOT),
+    }
+
+    /// One of the tuples of a MULTI_INSERT.
+    pub struct ZheapInsertedTuple<'a> {
+        /// The tuple's length without its fixed header.
+        datalen: u16 = aligned(),
+        tuple: &'a [u8] = bytes(HEADER_LEN + usize::from(datalen)),
+    }
+
+    /// `xl_zheap_delete`, with the parts around it.
+    pub struct XlZheapDelete<'a> {
+        undo: XlUndoHeader = XlUndoHeader::read(UNDO),
+        prevxid: Xid,
+        offnum: OffsetNumber,
+        infomask: ZInfomask,
+        trans_slot_id: u16,
+        flags: ZheapDeleteFlags,
+        tpd_slot: Option<i32> where flags.contains(ZheapDeleteFlags::CONTAINS_TPD_SLOT),
+        old_tuple as "old tuple": Option<&'a [u8]> = bytes_to_end()
+            where flags.contains(ZheapDeleteFlags::HAS_UNDOTUPLE),
+    }
+
+    /// `xl_zheap_update`, with the parts around it. Block 0 is the new tuple's page. Block 1 is the
+    /// old tuple's, if that is another page.
+    pub struct XlZheapUpdate<'a> {
+        undo: XlUndoHeader = XlUndoHeader::read(UNDO),
+        prevxid: Xid,
+        old_offnum: OffsetNumber,
+        old_infomask: ZInfomask,
+        old_trans_slot_id: u16,
+        flags: ZheapUpdateFlags,
+        new_offnum: OffsetNumber,
+        old_tpd_slot: Option<i32> where flags.contains(ZheapUpdateFlags::OLD_CONTAINS_TPD_SLOT),
+        new_undo: Option<XlUndoHeader> = XlUndoHeader::read(NEW_UNDO)
+            where flags.contains(ZheapUpdateFlags::NON_INPLACE),
+        new_tpd_slot: Option<i32> where flags.contains(ZheapUpdateFlags::NEW_CONTAINS_TPD_SLOT),
+        old_tuple as "old tuple": Option<&'a [u8]> = bytes_to_end()
+            where flags.contains(ZheapUpdateFlags::HAS_UNDOTUPLE),
+    }
+
+    /// The data of block 0 of an UPDATE.
+    pub struct ZheapUpdatedTuple<'a>(flags: ZheapUpdateFlags) {
+        /// How many bytes at the start of the columns are left out, because the old tuple has them.
+        prefixlen: Option<u16> where flags.contains(ZheapUpdateFlags::PREFIX_FROM_OLD),
+        /// How many bytes at the end of the columns are left out for that reason.
+        suffixlen: Option<u16> where flags.contains(ZheapUpdateFlags::SUFFIX_FROM_OLD),
+        tuple: &'a [u8] = bytes_to_end(),
+    }
+
+    /// `xl_zheap_lock`, with the parts around it.
+    pub struct XlZheapLock {
+        undo: XlUndoHeader = XlUndoHeader::read(UNDO),
+        prev_xid as "prevxid": Xid,
+        offnum: OffsetNumber,
+        infomask: ZInfomask,
+        trans_slot_id: u16,
+        flags: ZheapLockFlags,
+        old_header: TupleHeader = TupleHeader::read(),
+        /// A `LockTupleMode`.
+        mode: u32,
+        /// The locker's own slot, or the tuple's earlier TPD slot, as `flags` says.
+        slot: Option<i32> where flags
+            .intersects(ZheapLockFlags::TRANS_SLOT_FOR_UREC | ZheapLockFlags::CONTAINS_TPD_SLOT),
+    }
+
+    /// `xl_zheap_freeze_xact_slot`: transaction slots whose changes everyone sees are freed.
+    pub struct XlZheapFreezeXactSlot<'a> {
+        latest_frozen_xid as "latestFrozenXid": Xid,
+        slots: ZheapSlotList<'a> = ZheapSlotList::read(),
+    }
+
+    /// The transaction slots that are freed or reused. It is all the data of INVALID_XACT_SLOT.
+    pub struct ZheapSlotList<'a> {
+        nslots: u16,
+        /// Counted from 0. If the record has a block 1, they are slots of the TPD entry.
+        slots: LeafArray<'a, i32> = view(nslots),
+    }
+
+    /// `xl_zheap_clean`: a page is pruned.
+    pub struct XlZheapClean {
+        latest_removed_xid as "latestRemovedXid": Xid,
+        ndeleted: u16,
+        ndead: u16,
+        target: PruningTarget = PruningTarget::read(),
+    }
+
+    /// The line pointer that pruning made room for, and how many bytes it needs.
+    pub struct PruningTarget {
+        flags: ZheapCleanFlags,
+        target_offnum: Option<OffsetNumber> where flags.contains(ZheapCleanFlags::CONTAINS_OFFSET),
+        space_required: Option<u64> where flags.contains(ZheapCleanFlags::CONTAINS_OFFSET),
+    }
+
+    /// The data of block 0 of a CLEAN.
+    pub struct ZheapCleanedItems<'a>(clean: &XlZheapClean) {
+        /// The server logs twice as many of these as it filled in.
+        deleted: LeafArray<'a, OffsetNumber> = view(clean.ndeleted)
+            => bytes("garbage", usize::from(clean.ndeleted) * size_of::<OffsetNumber>()),
+        dead: LeafArray<'a, OffsetNumber> = view(clean.ndead),
+        unused: LeafArray<'a, OffsetNumber> = view_to_end(),
+    }
+
+    /// `xl_zheap_confirm`: a speculative insertion succeeded or failed.
+    pub struct XlZheapConfirm {
+        offnum: OffsetNumber,
+        flags: ZheapConfirmFlags,
+        /// After a success, the server leaves this field and its padding unset.
+        trans_slot_id: Option<u16> = aligned() where flags.contains(ZheapConfirmFlags::FAILED)
+            => bytes("unset", if trans_slot_id.is_some() { 0 } else { 3 }),
+    }
+
+    /// `xl_zheap_unused`, with the parts around it: VACUUM frees dead line pointers.
+    pub struct XlZheapUnused<'a> {
+        undo: XlUndoHeader = XlUndoHeader::read(UNDO),
+        latest_removed_xid as "latestRemovedXid": Xid,
+        nunused: u16,
+        trans_slot_id: u16,
+        flags: ZheapUnusedFlags,
+        unused: LeafArray<'a, OffsetNumber> = view(nunused),
+    }
+
+    /// `xl_zheap_visible`. Its only block is the page of the visibility map.
+    pub struct XlZheapVisible {
+        cutoff_xid: Xid,
+        heap_blk as "heapBlk": BlockNumber,
+        flags: VisibleFlags,
+    }
+}
+
+impl XlZheapMultiInsert<'_> {
+    /// The line pointer of each tuple.
+    pub fn line_pointers(&self) -> impl Iterator<Item = OffsetNumber> {
+        self.ranges.iter().flat_map(|range| range.first..=range.last)
     }
 }

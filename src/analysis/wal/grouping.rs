@@ -3,88 +3,22 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use foldhash::HashMap;
-use schemars::JsonSchema;
-use serde::Serialize;
 
 use super::{
-    Amount, Subject,
-    writers::{self, Amplification, Written},
+    Amount, Subject, by_relation,
+    group::{Group, GroupedBy, Part, Particulars, labelled},
+    written::Written,
 };
 use crate::{
     base::{
         progress::Progress,
-        types::{Count, Identity, Locator, Xid, named},
+        types::{Count, Locator, Xid},
     },
-    cluster::{Kind, wal::Named},
     format::wal::{data::transaction::Ending, kind::RecordType, record::Record},
 };
 
 /// How many transactions keep a group of their own. The smaller ones are put together.
 const MOST_TRANSACTIONS: usize = 250_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GroupedBy {
-    /// Resource manager.
-    Rmgr,
-    /// Type of record.
-    Record,
-    /// Each table, TOAST table and index by itself.
-    Relation,
-    /// A table with its indexes and TOAST, and the bytes for each row changed.
-    Table,
-    /// Transaction.
-    Xid,
-}
-
-named!(GroupedBy { Rmgr => "rmgr", Record => "record", Relation => "relation", Table => "table", Xid => "xid" });
-
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Group {
-    pub by: GroupedBy,
-    /// Only a relation has more than a name.
-    #[serde(flatten)]
-    pub identity: Identity,
-    #[serde(flatten)]
-    pub amount: Amount,
-    pub combined_size: u64,
-    pub combined_size_percentage: f64,
-    #[serde(flatten)]
-    pub particulars: Particulars,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-#[serde(untagged)]
-pub enum Particulars {
-    None {},
-    Transaction {
-        xid: Xid,
-    },
-    Relation {
-        kind: Option<Kind>,
-        dropped: Option<bool>,
-        /// Several where it was truncated or rewritten.
-        files: Vec<Locator>,
-        #[serde(flatten)]
-        amplification: Option<Amplification>,
-    },
-}
-
-impl Particulars {
-    pub fn of_relation(
-        named: &Named,
-        files: Vec<Locator>,
-        amplification: Option<Amplification>,
-    ) -> Self {
-        Self::Relation { kind: named.kind, dropped: named.is_dropped, files, amplification }
-    }
-}
-
-/// A group, before its share is known.
-pub type Part = (Identity, Amount, Particulars);
-
-pub fn labelled(name: String, amount: Amount) -> Part {
-    (Identity { name: Some(name), ..Identity::default() }, amount, Particulars::None {})
-}
 
 #[derive(Default)]
 struct Files {
@@ -160,7 +94,7 @@ impl Groups {
                 *self.of_type(record.record_type.index()) += amount
             }
             GroupedBy::Relation | GroupedBy::Table => {
-                self.files.of(writers::file_of(record)).add_record(record, amount)
+                self.files.of(by_relation::file_of(record)).add_record(record, amount)
             }
             GroupedBy::Xid => *self.open.entry(record.header.xl_xid).or_default() += amount,
         }
@@ -185,7 +119,7 @@ impl Groups {
     fn add_ending(&mut self, record: Record) {
         if let Some(ending) = Ending::of(&record) {
             self.endings.push(ending.xid);
-            self.endings.extend(ending.subxacts);
+            self.endings.extend(ending.subxacts.iter());
         }
     }
 
@@ -243,7 +177,7 @@ impl Groups {
         let mut parts = match by {
             GroupedBy::Rmgr | GroupedBy::Record => self.of_types(subject),
             GroupedBy::Relation | GroupedBy::Table => {
-                writers::name(self.files.all, by, subject, progress)
+                by_relation::group_files(self.files.all, by, subject, progress)
             }
             GroupedBy::Xid => return Box::new(self.of_transactions(subject).map(group)),
         };

@@ -1,0 +1,28 @@
+//! Counting records and their bytes.
+
+use crate::{base::types::counters, format::wal::record::Record};
+
+counters! {
+    /// Some records and their bytes.
+    Amount {
+        count: u64,
+        /// Without their images.
+        record_size: u64,
+        fpi_size: u64,
+        fpi_count: u64,
+    }
+}
+
+impl Amount {
+    #[inline(always)]
+    pub(super) fn of(record: &Record) -> Self {
+        let fpi_size = record.layout.image_len as u64;
+        let images = || record.blocks().iter().filter(|block| block.image.is_some());
+        let fpi_count = if fpi_size == 0 { 0 } else { images().count() as u64 };
+        Self { count: 1, record_size: record.bytes.len() as u64 - fpi_size, fpi_size, fpi_count }
+    }
+
+    pub fn combined_size(self) -> u64 {
+        self.record_size + self.fpi_size
+    }
+}

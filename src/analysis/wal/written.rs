@@ -1,0 +1,115 @@
+//! x
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Amount;
+use crate::{
+    base::types::counters,
+    cluster::Kind as RelationKind,
+    format::wal::{
+        data::{
+            heap::XlHeapMultiInsert,
+            zheap::{XlZheapMultiInsert, XlZheapUpdate, ZheapUpdateFlags},
+        },
+        kind::{Heap2Op, HeapOp, Kind, ZheapOp},
+        record::Record,
+    },
+};
+
+counters! {
+    RowCounts {
+        rows_inserted: u64,
+        rows_updated: u64,
+        rows_deleted: u64,
+        /// Of the updates, those that were HOT or in place.
+        same_page_updates: u64,
+    }
+}
+
+counters! {
+    /// To one file.
+    Written {
+        amount: Amount,
+        rows: RowCounts,
+    }
+}
+
+impl Written {
+    /// In place, since a sum that is built first goes through memory, and stalls the processor.
+    #[inline(always)]
+    pub fn add_record(&mut self, record: &Record, amount: Amount) {
+        self.amount += amount;
+        let rows = &mut self.rows;
+        match record.record_type.kind {
+            Kind::Heap(HeapOp::Insert) | Kind::Zheap(ZheapOp::Insert) => rows.rows_inserted += 1,
+            Kind::Heap(op @ (HeapOp::Update | HeapOp::HotUpdate)) => {
+                rows.rows_updated += 1;
+                rows.same_page_updates += u64::from(op == HeapOp::HotUpdate);
+            }
+            Kind::Heap(HeapOp::Delete) | Kind::Zheap(ZheapOp::Delete) => rows.rows_deleted += 1,
+            Kind::Heap2(Heap2Op::MultiInsert) => {
+                let insert = XlHeapMultiInsert::read(&mut record.main_data());
+                rows.rows_inserted += insert.map_or(0, |insert| u64::from(insert.ntuples))
+            }
+            Kind::Zheap(ZheapOp::MultiInsert) => {
+                let insert = XlZheapMultiInsert::read(&mut record.main_data());
+                rows.rows_inserted +=
+                    insert.map_or(0, |insert| insert.line_pointers().count() as u64)
+            }
+            Kind::Zheap(ZheapOp::Update) => {
+                if let Ok(update) = XlZheapUpdate::read(&mut record.main_data()) {
+                    let is_in_place = !update.flags.contains(ZheapUpdateFlags::NON_INPLACE);
+                    rows.rows_updated += 1;
+                    rows.same_page_updates += u64::from(is_in_place);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// A table's WAL by where it went. The three sizes are without images.
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+pub struct Amplification {
+    pub heap_size: u64,
+    pub toast_size: u64,
+    pub index_size: u64,
+    #[serde(flatten)]
+    pub rows: RowCounts,
+    pub rows_changed: u64,
+    /// With TOAST.
+    pub heap_bytes_per_row: Option<f64>,
+    pub index_bytes_per_row: Option<f64>,
+    pub fpi_bytes_per_row: Option<f64>,
+    pub same_page_share: Option<f64>,
+}
+
+impl Amplification {
+    /// Each member is a file's kind of relation, and what was written to it.
+    pub(super) fn of(members: impl Iterator<Item = (Option<RelationKind>, Written)>) -> Self {
+        let (mut own, mut fpi_size) = (Self::default(), 0);
+        for (kind, Written { amount, rows }) in members {
+            fpi_size += amount.fpi_size;
+            match kind {
+                Some(RelationKind::Index) => own.index_size += amount.record_size,
+                Some(RelationKind::Toast) => own.toast_size += amount.record_size,
+                _ => {
+                    (own.heap_size, own.rows) =
+                        (own.heap_size + amount.record_size, own.rows + rows)
+                }
+            }
+        }
+        let RowCounts { rows_inserted, rows_updated, rows_deleted, same_page_updates } = own.rows;
+        let rows_changed = rows_inserted + rows_updated + rows_deleted;
+        let ratio = |part: u64, whole: u64| (whole > 0).then(|| part as f64 / whole as f64);
+        Self {
+            rows_changed,
+            heap_bytes_per_row: ratio(own.heap_size + own.toast_size, rows_changed),
+            index_bytes_per_row: ratio(own.index_size, rows_changed),
+            fpi_bytes_per_row: ratio(fpi_size, rows_changed),
+            same_page_share: ratio(same_page_updates, rows_updated),
+            ..own
+        }
+    }
+}
