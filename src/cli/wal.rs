@@ -1,3 +1,5 @@
+//! The `wal` command and its subcommands.
+
 use std::{io::Write, path::PathBuf};
 
 use clap::ValueHint;
@@ -11,13 +13,13 @@ use crate::{
     base::types::{Count, Fork, Lsn, TimestampTz, Xid},
     output::{
         json,
-        json::{Record, wal_record::JsonLines},
+        json::{Record, wal_record::WalJsonLines},
         text::{wal_dump, wal_stats},
     },
     wal::WalRequest,
 };
 
-/// What is in the WAL, and who wrote it
+/// Show what is in the WAL, and which tables and transactions wrote it
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -26,35 +28,35 @@ Examples:
   pgstrata wal images --relation orders -b 7 --output /tmp/pages")]
 pub struct Arguments {
     #[command(subcommand)]
-    command: Command,
+    command: WalCommand,
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
-    /// Each record, with its relations by name and its fields
+enum WalCommand {
+    /// Print each record with its fields and the names of its relations
     #[command(after_help = "\
 Examples:
   pgstrata wal dump --start 0/16B3748 -n 20
   pgstrata wal dump --xid 7431 --hex
   pgstrata wal dump --rmgr Heap/DELETE,Storage --since '2026-03-01 14:00' /mnt/archive
   pgstrata wal dump --follow --relation orders")]
-    Dump(Dump),
-    /// The bytes by table, relation, type or transaction, and over time
+    Dump(WalDumpArguments),
+    /// Sum up the WAL by table, relation, record type or transaction, and over time
     #[command(after_help = "\
 Examples:
   pgstrata wal stats
   pgstrata wal stats --by record 000000010000000000000007.gz
   pgstrata wal stats --by xid --relation orders --json")]
-    Stats(Stats),
-    /// Saves full-page images as files that `pgstrata page` opens
+    Stats(WalStatsArguments),
+    /// Save full-page images as files that `pgstrata page` can open
     #[command(
         after_help = "Example:\n  pgstrata wal images --relation orders -b 7 --output /tmp/pages"
     )]
-    Images(Images),
+    Images(WalImagesArguments),
 }
 
 #[derive(clap::Args)]
-struct Dump {
+struct WalDumpArguments {
     /// Stop after N records; 0 is no limit
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<Limit>,
@@ -63,16 +65,16 @@ struct Dump {
     #[arg(long)]
     hex: bool,
 
-    /// Wait for more at the end of the WAL
+    /// At the end of the WAL, wait for new records
     #[arg(short, long, conflicts_with = "until")]
     follow: bool,
 
     #[command(flatten)]
-    choice: Choice,
+    wal: WalOptions,
 }
 
 #[derive(clap::Args)]
-struct Stats {
+struct WalStatsArguments {
     /// What to group by
     #[arg(long, default_value_t = GroupedBy::Table)]
     by: GroupedBy,
@@ -82,12 +84,12 @@ struct Stats {
     limit: Option<Limit>,
 
     #[command(flatten)]
-    choice: Choice,
+    wal: WalOptions,
 }
 
 #[derive(clap::Args)]
-struct Images {
-    /// The folder to save them in. It is made if need be
+struct WalImagesArguments {
+    /// The folder to save the images in. It is created if it does not exist
     #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     output: PathBuf,
 
@@ -96,12 +98,12 @@ struct Images {
     limit: Option<Limit>,
 
     #[command(flatten)]
-    choice: Choice,
+    wal: WalOptions,
 }
 
 #[derive(clap::Args)]
-struct Choice {
-    /// Segments, or folders of them: plain or compressed [default: the cluster's pg_wal]
+struct WalOptions {
+    /// WAL segments or folders of segments, compressed or not [default: the cluster's pg_wal]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
@@ -118,55 +120,55 @@ struct Choice {
     quick: bool,
 
     #[command(flatten, next_help_heading = "Which records")]
-    records: Records,
+    records: RecordOptions,
 }
 
 #[derive(clap::Args)]
-struct Records {
-    /// Those that start at or after this LSN
+struct RecordOptions {
+    /// Only records that start at or after this LSN
     #[arg(short, long, value_name = "LSN")]
     start: Option<Lsn>,
 
-    /// Those that end at or before this LSN
+    /// Only records that end at or before this LSN
     #[arg(short, long, value_name = "LSN")]
     end: Option<Lsn>,
 
-    /// Those after the last commit before this time (UTC unless it has an offset)
+    /// Only records after the last commit before this time (UTC unless it has an offset)
     #[arg(long, value_name = "TIME")]
     since: Option<TimestampTz>,
 
-    /// Those up to the last commit at or before this time
+    /// Only records up to the last commit at or before this time
     #[arg(long, value_name = "TIME")]
     until: Option<TimestampTz>,
 
-    /// Those of these transactions
+    /// Only records of these transactions
     #[arg(short, long, value_delimiter = ',')]
     xid: Vec<Xid>,
 
-    /// Those of these resource managers or types, such as Btree or Heap/DELETE
+    /// Only records of these resource managers or types, such as Btree or Heap/DELETE
     #[arg(short, long, value_name = "NAME", value_delimiter = ',')]
     rmgr: Vec<String>,
 
-    /// Those of this relation, even a dropped one: a name, an OID, or TABLESPACE/DATABASE/FILE
+    /// Only records of this relation, even a dropped one: a name, an OID, or TABLESPACE/DATABASE/FILE
     #[arg(short = 'R', long, value_name = "REL")]
     relation: Vec<String>,
 
-    /// Those of this block, or of FIRST-LAST
+    /// Only records of this block, or of the blocks FIRST-LAST
     #[arg(short, long = "block", value_name = "N")]
     blocks: Option<BlockRange>,
 
-    /// Those of this fork
+    /// Only records of this fork
     #[arg(long)]
     fork: Option<Fork>,
 
-    /// Those with a full-page image
+    /// Only records with a full-page image
     #[arg(long)]
     fullpage: bool,
 }
 
-impl Choice {
+impl WalOptions {
     fn open(&self, is_followed: bool, session: &Session) -> anyhow::Result<Subject> {
-        let Records { start, end, since, until, blocks, fork, fullpage, .. } = self.records;
+        let RecordOptions { start, end, since, until, blocks, fork, fullpage, .. } = self.records;
         let request = WalRequest {
             paths: self.files.clone(),
             timeline: self.timeline,
@@ -191,17 +193,18 @@ impl Choice {
     }
 }
 
+/// Runs the chosen subcommand.
 pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     match &arguments.command {
-        Command::Dump(arguments) => dump(arguments, session),
-        Command::Stats(arguments) => stats(arguments, session),
-        Command::Images(arguments) => images(arguments, session),
+        WalCommand::Dump(arguments) => dump(arguments, session),
+        WalCommand::Stats(arguments) => stats(arguments, session),
+        WalCommand::Images(arguments) => images(arguments, session),
     }
 }
 
-fn dump(arguments: &Dump, session: &Session) -> anyhow::Result<()> {
-    let Dump { hex, follow, .. } = *arguments;
-    let mut subject = arguments.choice.open(follow, session)?;
+fn dump(arguments: &WalDumpArguments, session: &Session) -> anyhow::Result<()> {
+    let WalDumpArguments { hex, follow, .. } = *arguments;
+    let mut subject = arguments.wal.open(follow, session)?;
     subject.prepare_names(&session.progress);
     let (is_json, limit) = (session.is_json(), Limit::most(arguments.limit));
     let write = |out: &mut Output, dumped: Dumped| match dumped {
@@ -215,20 +218,25 @@ fn dump(arguments: &Dump, session: &Session) -> anyhow::Result<()> {
             return subject.dump(
                 limit,
                 follow,
-                || JsonLines::new(hex),
+                || WalJsonLines::new(hex),
                 |dumped| write(out, dumped),
             );
         }
         writeln!(out, "{}", wal_dump::heading())?;
-        subject.dump(limit, follow, || wal_dump::Lines::new(hex), |dumped| write(out, dumped))
+        subject.dump(
+            limit,
+            follow,
+            || wal_dump::WalTextLines::new(hex),
+            |dumped| write(out, dumped),
+        )
     })?)
 }
 
-fn stats(arguments: &Stats, session: &Session) -> anyhow::Result<()> {
-    let stats = arguments.choice.open(false, session)?.stats(arguments.by, &session.progress);
+fn stats(arguments: &WalStatsArguments, session: &Session) -> anyhow::Result<()> {
+    let stats = arguments.wal.open(false, session)?.stats(arguments.by, &session.progress);
     let limit = Limit::or(
         arguments.limit,
-        if session.is_json() { usize::MAX } else { wal_stats::MOST_GROUPS as usize },
+        if session.is_json() { usize::MAX } else { wal_stats::DEFAULT_GROUP_LIMIT as usize },
     );
     Ok(session.print(|out| {
         if !session.is_json() {
@@ -242,8 +250,8 @@ fn stats(arguments: &Stats, session: &Session) -> anyhow::Result<()> {
     })?)
 }
 
-fn images(arguments: &Images, session: &Session) -> anyhow::Result<()> {
-    let (subject, folder) = (arguments.choice.open(false, session)?, &arguments.output);
+fn images(arguments: &WalImagesArguments, session: &Session) -> anyhow::Result<()> {
+    let (subject, folder) = (arguments.wal.open(false, session)?, &arguments.output);
     subject.prepare_folder(folder)?;
     subject.prepare_names(&session.progress);
     session.print_as(false, |out| {

@@ -22,7 +22,7 @@ use crate::{
             data::{BlockData, RecordData, transaction::Ending},
             history,
             image::restore_image,
-            page::PageHeader,
+            page::WalPageHeader,
             record::{Layout, Record},
         },
         zheap::undo_log,
@@ -57,7 +57,7 @@ pub fn pglz(input: &[u8]) {
 pub fn wal(input: &[u8]) {
     let mut page = [0; 8192];
     page.iter_mut().zip(input).for_each(|(place, byte)| *place = *byte);
-    let (header, stock) = (PageHeader::of(&page), Dialect::from_wal_magic(leaf_at(&page, 0)));
+    let (header, stock) = (WalPageHeader::of(&page), Dialect::from_wal_magic(leaf_at(&page, 0)));
     let (extent, mut layout) = (LsnRange { start_lsn: Lsn(0), end_lsn: Lsn(0) }, Layout::default());
     for dialect in stock.into_iter().chain(stock.and_then(Dialect::forked)) {
         let mut offset = header.len() + header.continued_len().next_multiple_of(8);

@@ -43,17 +43,19 @@ pub(super) fn changes_rows(record: &Record) -> bool {
 /// For each block of a main fork, where the last record that changed its rows ends.
 pub type RowChanges = HashMap<BlockNumber, Lsn>;
 
+/// What a part of the WAL changed. Each thread fills one, and they are merged in order.
 #[derive(Default)]
-struct Changed {
-    /// A bit for each of 64 blocks.
+struct ChangeSet {
+    /// By file, fork and group of 64 blocks: a bit for each block that changed.
     blocks: HashMap<(Locator, u8, u32), u64>,
-    /// The files that have such a bit.
+    /// The files that occur in `blocks`.
     files: HashSet<Locator>,
-    /// `None` unless it was asked for.
+    /// `None` unless the command asked for rows to be tracked.
     rows: Option<HashMap<Locator, RowChanges>>,
-    /// The blocks from this one on were cut off; all, if the file was made or dropped.
-    tails: HashMap<Locator, BlockNumber>,
-    /// Made or dropped.
+    /// For each truncated file, the first block that was cut off. It is 0 if the file was created
+    /// or dropped.
+    truncations: HashMap<Locator, BlockNumber>,
+    /// The databases that were created or dropped.
     databases: HashSet<Oid>,
     /// The relations that had an ACCESS EXCLUSIVE lock, as for nearly any change of definition.
     locked: HashSet<DatabaseKey>,
@@ -63,16 +65,19 @@ struct Changed {
     truncates_logs: bool,
 }
 
-impl Changed {
+impl ChangeSet {
     fn new(tracks_rows: bool) -> Self {
         Self { rows: tracks_rows.then(HashMap::default), ..Self::default() }
     }
 
-    fn cut(&mut self, file: Locator, first: BlockNumber) {
-        self.tails.entry(file).and_modify(|tail| *tail = first.min(*tail)).or_insert(first);
+    fn note_truncation(&mut self, file: Locator, first: BlockNumber) {
+        self.truncations
+            .entry(file)
+            .and_modify(|earlier| *earlier = first.min(*earlier))
+            .or_insert(first);
     }
 
-    fn meet(&mut self, xid: Xid) {
+    fn note_xid(&mut self, xid: Xid) {
         if xid.is_normal() {
             self.oldest_xid = Some(self.oldest_xid.map_or(xid, |oldest| oldest.older(xid)));
         }
@@ -80,9 +85,9 @@ impl Changed {
 
     fn add_main_data(&mut self, record: &Record) {
         match RecordData::of(record) {
-            Ok(RecordData::StorageCreate(create)) => self.cut(create.rlocator, 0),
+            Ok(RecordData::StorageCreate(create)) => self.note_truncation(create.rlocator, 0),
             Ok(RecordData::StorageTruncate(truncate)) => {
-                self.cut(truncate.rlocator, truncate.blkno)
+                self.note_truncation(truncate.rlocator, truncate.blkno)
             }
             Ok(RecordData::DatabaseFileCopy(create)) => self.databases.extend([create.db_id]),
             Ok(RecordData::DatabaseWalLog(create)) => self.databases.extend([create.db_id]),
@@ -109,18 +114,18 @@ impl Changed {
         self.locked.extend(later.locked);
         self.outcomes.merge(later.outcomes);
         self.truncates_logs |= later.truncates_logs;
-        later.tails.into_iter().for_each(|(key, first)| self.cut(key, first));
+        later.truncations.into_iter().for_each(|(key, first)| self.note_truncation(key, first));
         self.databases.extend(later.databases);
-        later.oldest_xid.into_iter().for_each(|xid| self.meet(xid));
+        later.oldest_xid.into_iter().for_each(|xid| self.note_xid(xid));
         self.ends_backup |= later.ends_backup;
     }
 }
 
-impl RecordVisitor for Changed {
+impl RecordVisitor for ChangeSet {
     type Batch = Self;
 
     fn visit(&mut self, record: &Record) -> ControlFlow<()> {
-        self.meet(record.header.xl_xid);
+        self.note_xid(record.header.xl_xid);
         for page in record.blocks() {
             let key = (page.locator, page.fork as u8, page.block / u64::BITS);
             *self.blocks.entry(key).or_default() |= 1 << (page.block % u64::BITS);
@@ -142,9 +147,9 @@ impl RecordVisitor for Changed {
             }
             _ => {
                 if let Some(ending) = Ending::of(record) {
-                    self.meet(ending.xid);
+                    self.note_xid(ending.xid);
                     self.outcomes.add_ending(&ending);
-                    ending.dropped.iter().for_each(|locator| self.cut(locator, 0));
+                    ending.dropped.iter().for_each(|locator| self.note_truncation(locator, 0));
                 }
             }
         }
@@ -156,13 +161,13 @@ impl RecordVisitor for Changed {
     }
 }
 
-/// The WAL that recovery would replay.
+/// What the WAL that recovery would replay has changed.
 pub struct ChangesSinceCheckpoint {
     wal: Wal,
     redo: Lsn,
-    /// Where to go on reading.
+    /// Where the next read starts. `None` before the first.
     read_to: Option<Lsn>,
-    changed: Changed,
+    changed: ChangeSet,
     is_unbroken: bool,
     needs_backup_end: bool,
     /// What is wrong with this WAL.
@@ -170,23 +175,28 @@ pub struct ChangesSinceCheckpoint {
 }
 
 impl ChangesSinceCheckpoint {
-    /// None of it is read yet.
-    pub(super) fn new(wal: Wal, home: &DataDirectory, tracks_rows: bool) -> Result<Self, JobError> {
-        let cause = "without a sound pg_control, where recovery starts is unknown";
+    /// Reads nothing yet. Fails if the redo point is unknown.
+    pub(super) fn new(
+        wal: Wal,
+        directory: &DataDirectory,
+        tracks_rows: bool,
+    ) -> Result<Self, JobError> {
+        let cause = "pg_control is missing or damaged, so the redo point is unknown";
         let path = wal.path_of(wal.extent().start_lsn);
         Ok(Self {
-            redo: home.trust.redo().ok_or(JobError::NoWal { path, cause })?,
+            redo: directory.trust.redo().ok_or(JobError::NoWal { path, cause })?,
             wal,
             read_to: None,
-            changed: Changed::new(tracks_rows),
+            changed: ChangeSet::new(tracks_rows),
             is_unbroken: true,
-            needs_backup_end: home.needs_backup_end(),
+            needs_backup_end: directory.needs_backup_end(),
             findings: Vec::new(),
         })
     }
 
-    /// Reads it once, or beside a server whatever is new. A server logs a change before it
-    /// writes the page, so this then knows the cause of all that was seen in the files before.
+    /// Reads the WAL on the first call. If a server is running, later calls read what it has added.
+    /// A server logs a change before it writes the page, so afterwards every change seen in the
+    /// files so far is explained.
     pub(super) fn catch_up(&mut self, progress: &dyn Progress) {
         if self.read_to.is_some() && !self.wal.trust.is_some_and(Trust::is_being_written) {
             return;
@@ -195,7 +205,7 @@ impl ChangesSinceCheckpoint {
         let range = LsnRange { start_lsn: self.read_to.unwrap_or(self.redo), end_lsn };
         progress.begin("Reading the WAL", self.wal.len_within(range));
         let tracks_rows = self.changed.rows.is_some();
-        let reader = || Changed::new(tracks_rows);
+        let reader = || ChangeSet::new(tracks_rows);
         let mut coverage =
             self.wal.fold(range, progress, reader, |batch| self.changed.merge(batch));
         coverage.report(&self.wal, range, true);
@@ -213,7 +223,7 @@ impl ChangesSinceCheckpoint {
         self.wal.end_of_files()
     }
 
-    /// Whether it is all the WAL that recovery would replay.
+    /// Whether all the WAL that recovery would replay has been read.
     pub fn is_complete(&self) -> bool {
         self.findings.is_empty()
             && self.is_unbroken
@@ -221,11 +231,12 @@ impl ChangesSinceCheckpoint {
             && (self.changed.ends_backup || !self.needs_backup_end)
     }
 
-    /// That of any transaction which has written WAL since.
+    /// The oldest transaction that has written WAL since the redo point.
     pub fn oldest_xid(&self) -> Option<Xid> {
         self.changed.oldest_xid
     }
 
+    /// Moves out the transaction outcomes that have been read so far.
     pub(super) fn take_outcomes(&mut self) -> Outcomes {
         Outcomes { is_complete: self.is_complete(), ..mem::take(&mut self.changed.outcomes) }
     }
@@ -235,28 +246,29 @@ impl ChangesSinceCheckpoint {
         self.changed.truncates_logs
     }
 
-    /// Whether it was made or dropped.
+    /// Whether the database was created or dropped.
     pub fn has_replaced_database(&self, database: Oid) -> bool {
         self.changed.databases.contains(&database)
     }
 
     /// Whether the file was created, emptied or dropped.
     pub fn has_replaced_file(&self, file: Locator) -> bool {
-        self.changed.tails.get(&file) == Some(&0) || self.has_replaced_database(file.reldatabase)
+        self.changed.truncations.get(&file) == Some(&0)
+            || self.has_replaced_database(file.reldatabase)
     }
 
-    /// Whether any record is about the file.
+    /// Whether any record changes, creates, truncates or drops the file.
     pub fn has_touched_file(&self, file: Locator) -> bool {
-        let Changed { files, tails, .. } = &self.changed;
-        self.has_replaced_file(file) || files.contains(&file) || tails.contains_key(&file)
+        let ChangeSet { files, truncations, .. } = &self.changed;
+        self.has_replaced_file(file) || files.contains(&file) || truncations.contains_key(&file)
     }
 
     /// Whether a record changes the block, or cuts it off.
     pub fn has_changed_block(&self, file: Locator, fork: Fork, block: BlockNumber) -> bool {
-        let Changed { blocks, tails, .. } = &self.changed;
+        let ChangeSet { blocks, truncations, .. } = &self.changed;
         let bits = blocks.get(&(file, fork as u8, block / u64::BITS)).unwrap_or(&0);
         bits >> (block % u64::BITS) & 1 == 1
-            || tails.get(&file).is_some_and(|&first| block >= first || fork != Fork::Main)
+            || truncations.get(&file).is_some_and(|&first| block >= first || fork != Fork::Main)
             || self.has_replaced_database(file.reldatabase)
     }
 

@@ -1,4 +1,4 @@
-//! What all the WAL that a cluster still has tells of its past, for when its other files do not.
+//! What a cluster's remaining WAL tells of its past. It is used when the other files cannot tell.
 
 use std::{convert::Infallible, mem, ops::ControlFlow};
 
@@ -19,33 +19,38 @@ use crate::{
     wal::{RecordVisitor, Scanned, Wal, WalCoverage},
 };
 
+/// Transaction outcomes and changes to files, from one pass over all the WAL.
 #[derive(Default)]
 pub struct WalHistory {
     outcomes: Outcomes,
     /// `nextXid` of the last shutdown checkpoint, which a server also writes after crash recovery.
     first_xid_since_start: Option<Xid>,
-    tail: Tail,
+    tail: UnbrokenWal,
 }
 
-/// What holds only for WAL that runs without a gap to the end.
+/// What is known from the last part of the WAL, which runs to the end without a gap. It is
+/// forgotten at each gap, because these facts need every later record.
 #[derive(Default)]
-struct Tail {
+struct UnbrokenWal {
+    /// The transactions that wrote a record.
     writers: XidSet,
-    /// Any snapshot whose xmin is this or later was taken within the tail.
+    /// Any snapshot whose xmin is this or later was taken within this part of the WAL.
     earliest_xmin: Option<Xid>,
     files: HashMap<Locator, FileHistory>,
-    /// Their files have nothing to do with earlier files of the same names.
+    /// The databases that were created. Their files are unrelated to earlier files of the same
+    /// names.
     new_databases: Vec<Oid>,
 }
 
-/// The main fork of one relation file.
+/// What the WAL did to the main fork of one relation file.
 #[derive(Default)]
 pub struct FileHistory {
-    /// The blocks that have had rows since they were last cut off: a bit for each of 64.
+    /// The blocks that have had rows since they were last cut off, as a bitmap in words of 64
+    /// blocks.
     written: HashMap<u32, u64>,
     /// The blocks that zheap's TPD records touch. A TPD page is zeroed when it is freed.
     tpd_blocks: HashSet<BlockNumber>,
-    /// The least that a truncation kept.
+    /// The fewest blocks that any truncation kept.
     kept: Option<BlockNumber>,
     is_created: bool,
     /// The newest xid whose deleted or updated rows were pruned.
@@ -53,7 +58,7 @@ pub struct FileHistory {
 }
 
 impl FileHistory {
-    /// In no order.
+    /// The blocks whose rows a record changed, except for TPD pages, in no particular order.
     pub fn written_blocks(&self) -> impl Iterator<Item = BlockNumber> {
         let all = self.written.iter().flat_map(|(&word, &bits)| {
             (0..u64::BITS).filter(move |bit| bits >> bit & 1 == 1).map(move |bit| word * 64 + bit)
@@ -61,11 +66,12 @@ impl FileHistory {
         all.filter(|block| !self.tpd_blocks.contains(block))
     }
 
+    /// Whether a record changed the block's rows, and no later truncation removed the block.
     pub fn was_written(&self, block: BlockNumber) -> bool {
         self.written.get(&(block / 64)).is_some_and(|bits| bits >> (block % 64) & 1 == 1)
     }
 
-    /// Whether the WAL has its whole life, and no row in it.
+    /// Whether the WAL reaches back to the file's creation, and puts no row in it.
     pub fn was_always_empty(&self) -> bool {
         self.is_created && self.kept.is_none() && self.written.is_empty()
     }
@@ -86,17 +92,18 @@ impl FileHistory {
             .into_iter()
             .for_each(|(nth, bits)| *self.written.entry(nth).or_default() |= bits);
         self.tpd_blocks.extend(later.tpd_blocks);
-        self.newest_removed = either(self.newest_removed, later.newest_removed, Xid::newer);
+        self.newest_removed = combine(self.newest_removed, later.newest_removed, Xid::newer);
     }
 }
 
-fn either(a: Option<Xid>, b: Option<Xid>, choose: fn(Xid, Xid) -> Xid) -> Option<Xid> {
+fn combine(a: Option<Xid>, b: Option<Xid>, choose: fn(Xid, Xid) -> Xid) -> Option<Xid> {
     a.into_iter().chain(b).reduce(choose)
 }
 
 impl WalHistory {
+    /// Scans all of `wal`.
     pub(super) fn read(wal: &Wal) -> Self {
-        // A cluster that was shut down has no future, whatever lies in its pg_wal.
+        // If the cluster was shut down, records after its last checkpoint are not its own history.
         let last = wal.control.as_ref().filter(|_| wal.trust.is_some_and(Trust::is_shut_down));
         let last = last.map_or(Lsn(u64::MAX), |control| control.check_point);
         let (mut all, mut coverage) = (Self::default(), WalCoverage::default());
@@ -105,7 +112,7 @@ impl WalHistory {
             wal.scan::<_, Infallible>(wal.extent(), &mut coverage, &(), reader, |scanned| {
                 match scanned {
                     Scanned::Batch(later) => all.merge(later),
-                    Scanned::Gap(_) => all.tail = Tail::default(),
+                    Scanned::Gap(_) => all.tail = UnbrokenWal::default(),
                 }
                 ControlFlow::Continue(())
             });
@@ -113,7 +120,7 @@ impl WalHistory {
         let reaches_end = coverage.extent.is_some_and(|extent| {
             wal.control.is_some() && coverage.gap_ends.iter().all(|&end| end < extent.end_lsn)
         });
-        if reaches_end { all } else { Self { tail: Tail::default(), ..all } }
+        if reaches_end { all } else { Self { tail: UnbrokenWal::default(), ..all } }
     }
 
     fn merge(&mut self, later: Self) {
@@ -121,7 +128,7 @@ impl WalHistory {
         self.first_xid_since_start = later.first_xid_since_start.or(self.first_xid_since_start);
         let (tail, later) = (&mut self.tail, later.tail);
         tail.writers.merge(later.writers);
-        tail.earliest_xmin = either(tail.earliest_xmin, later.earliest_xmin, Xid::older);
+        tail.earliest_xmin = combine(tail.earliest_xmin, later.earliest_xmin, Xid::older);
         later.new_databases.into_iter().for_each(|database| tail.forget(database));
         for (locator, file) in later.files {
             tail.files.entry(locator).or_default().merge(file);
@@ -141,18 +148,19 @@ impl WalHistory {
             Ok(RecordData::DatabaseFileCopy(create)) => tail.add_database(create.db_id),
             Ok(RecordData::DatabaseWalLog(create)) => tail.add_database(create.db_id),
             Ok(RecordData::Checkpoint(shutdown)) => {
-                tail.meet_xmin(*self.first_xid_since_start.insert(shutdown.next_xid.xid()))
+                tail.note_xmin(*self.first_xid_since_start.insert(shutdown.next_xid.xid()))
             }
-            Ok(RecordData::RunningXacts(running)) => tail.meet_xmin(running.next_xid),
+            Ok(RecordData::RunningXacts(running)) => tail.note_xmin(running.next_xid),
             _ => {}
         }
     }
 
-    /// From its commit or abort record.
+    /// How the transaction ended, if its commit or abort record is in the WAL.
     pub fn outcome_of(&self, xid: Xid) -> Option<XidStatus> {
         self.outcomes.of(xid).filter(|&status| status != XidStatus::Prepared)
     }
 
+    /// The transactions and subtransactions whose commit record is in the WAL.
     pub fn committed(&self) -> &XidSet {
         &self.outcomes.committed
     }
@@ -167,6 +175,7 @@ impl WalHistory {
         self.first_xid_since_start.is_some_and(|first| xid.precedes(first))
     }
 
+    /// What the WAL since its last gap did to a file. `None` if nothing of interest.
     pub fn file(&self, locator: Locator) -> Option<&FileHistory> {
         self.tail.files.get(&locator)
     }
@@ -183,7 +192,7 @@ impl WalHistory {
     }
 }
 
-impl Tail {
+impl UnbrokenWal {
     fn add_database(&mut self, database: Oid) {
         self.forget(database);
         self.new_databases.push(database);
@@ -193,15 +202,15 @@ impl Tail {
         self.files.retain(|locator, _| locator.reldatabase != database);
     }
 
-    fn meet_xmin(&mut self, xmin: Xid) {
-        self.earliest_xmin = either(self.earliest_xmin, Some(xmin), Xid::older);
+    fn note_xmin(&mut self, xmin: Xid) {
+        self.earliest_xmin = combine(self.earliest_xmin, Some(xmin), Xid::older);
     }
 
     fn add_blocks(&mut self, record: &Record) {
         let is_of_table = |block: &&BlockRef| block.fork == Fork::Main && !block.locator.is_undo();
         let removed = removal_horizon(record);
         for block in record.blocks().iter().filter(is_of_table) {
-            // A copy of a file logs its empty pages too. The hole starts after the line pointers.
+            // Copying a file logs its empty pages too. Their hole starts right after the header.
             let has_rows = changes_rows(record)
                 && (record.record_type.kind != Kind::Xlog(XlogOp::Fpi)
                     || block
@@ -214,7 +223,7 @@ impl Tail {
                 self.files.entry(block.locator).or_default().tpd_blocks.insert(block.block);
             } else if removed.is_some() {
                 let file = self.files.entry(block.locator).or_default();
-                file.newest_removed = either(file.newest_removed, removed, Xid::newer);
+                file.newest_removed = combine(file.newest_removed, removed, Xid::newer);
             }
         }
     }
@@ -222,7 +231,7 @@ impl Tail {
 
 struct HistoryReader {
     batch: WalHistory,
-    /// Where the last record that counts starts.
+    /// Records that start after this LSN are ignored.
     last: Lsn,
 }
 
@@ -243,7 +252,7 @@ impl RecordVisitor for HistoryReader {
             | Kind::Standby(StandbyOp::RunningXacts) => self.batch.add_main_data(record),
             _ => {
                 if let Some(ending) = Ending::of(record) {
-                    tail.meet_xmin(Xid(ending.xid.0.wrapping_add(1)));
+                    tail.note_xmin(Xid(ending.xid.0.wrapping_add(1)));
                     outcomes.add_ending(&ending);
                 }
             }

@@ -1,4 +1,4 @@
-//! How transactions ended, by some other witness than `pg_xact`.
+//! How transactions ended, as told by something other than `pg_xact`.
 
 use std::ops::Range;
 
@@ -9,50 +9,57 @@ use crate::{
     format::wal::data::transaction::Ending,
 };
 
-/// A bit for each, in words that are kept only where one is set.
+/// A set of xids, as a bitmap that keeps only the 64-bit words that are not zero.
 #[derive(Default)]
 pub struct XidSet(HashMap<u32, u64>);
 
 impl XidSet {
+    /// Adds the xids.
     pub fn extend(&mut self, xids: impl Iterator<Item = Xid>) {
         xids.for_each(|Xid(xid)| *self.0.entry(xid / 64).or_default() |= 1 << (xid % 64));
     }
 
+    /// Whether the xid was added.
     pub fn contains(&self, Xid(xid): Xid) -> bool {
         self.0.get(&(xid / 64)).is_some_and(|word| word >> (xid % 64) & 1 == 1)
     }
 
-    /// `xids` start and end at multiples of 64.
+    /// Whether the set has any of `xids`. The range must start and end at multiples of 64.
     pub fn has_any_in(&self, xids: Range<u64>) -> bool {
         xids.step_by(64).any(|xid| self.0.contains_key(&((xid / 64) as u32)))
     }
 
+    /// Adds all the xids of `other`.
     pub fn merge(&mut self, other: Self) {
         other.0.into_iter().for_each(|(nth, word)| *self.0.entry(nth).or_default() |= word);
     }
 }
 
+/// The transactions and subtransactions that are known to have committed, aborted or been prepared.
 #[derive(Default)]
 pub struct Outcomes {
     pub committed: XidSet,
     pub aborted: XidSet,
     pub prepared: XidSet,
-    /// Whether all the WAL was read, so that any other transaction ended with the crash.
+    /// Whether all the WAL was read. If so, every other transaction was ended by the crash.
     pub is_complete: bool,
 }
 
 impl Outcomes {
+    /// Adds the transactions of `other`. `is_complete` stays as it is.
     pub fn merge(&mut self, other: Self) {
         self.committed.merge(other.committed);
         self.aborted.merge(other.aborted);
         self.prepared.merge(other.prepared);
     }
 
+    /// Adds a transaction and its subtransactions.
     pub fn add_ending(&mut self, ending: &Ending) {
         let ended = if ending.is_commit { &mut self.committed } else { &mut self.aborted };
         ended.extend(ending.xids());
     }
 
+    /// `None` if the xid is in none of the sets. A commit or an abort counts before a PREPARE.
     pub fn of(&self, xid: Xid) -> Option<XidStatus> {
         let sets = [
             (&self.committed, XidStatus::Committed),

@@ -1,5 +1,6 @@
-//! The WAL inside a data directory, as a witness for questions about its other files. None of it is
-//! read until a question needs it, and what is wrong with it is for `check` and `wal` to report.
+//! The WAL inside a data directory, used to answer questions about the directory's other files.
+//! Nothing is read until a question needs it. Damage to the WAL is left for `check` and `wal` to
+//! report.
 
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -7,11 +8,11 @@ use super::{ChangesSinceCheckpoint, Outcomes, WalHistory};
 use crate::{
     base::{progress::Progress, types::Lsn},
     datadir::{DataDirectory, JobError},
-    source::Source,
     wal::{Wal, WalRequest, files::WalLocation},
 };
 
-/// The default has no WAL, as for a lone file.
+/// A data directory's `pg_wal`, and what has been learned from it so far. The default has no WAL,
+/// as for a lone file.
 #[derive(Default)]
 pub struct OwnWal {
     directory: Option<Arc<DataDirectory>>,
@@ -24,11 +25,12 @@ pub struct OwnWal {
 }
 
 impl OwnWal {
+    /// Reads nothing yet. `tracks_rows` is needed for [`ChangesSinceCheckpoint::row_changes`].
     pub fn new(directory: &Arc<DataDirectory>, tracks_rows: bool) -> Self {
         Self { directory: Some(directory.clone()), tracks_rows, ..Self::default() }
     }
 
-    /// With a journal of its own.
+    /// Opens the WAL with a journal of its own, so that its findings do not reach the user.
     pub fn open(&self, request: WalRequest) -> Result<Wal, JobError> {
         let directory = self.directory.as_ref().ok_or(JobError::NeedsFiles("The WAL"))?;
         Wal::inside(
@@ -60,36 +62,38 @@ impl OwnWal {
         ask(changes.as_mut().map_err(|error| &*error))
     }
 
-    /// Where its files end now. No record is read.
+    /// Where the WAL's files end now. No record is read.
     pub fn end(&self) -> Option<Lsn> {
         self.open(WalRequest::default()).ok().map(|wal| wal.end_of_files())
     }
 
-    /// How transactions ended since the redo point. Every caller gets the same moment.
+    /// How transactions ended since the redo point. It is read once, so every caller sees the same
+    /// moment.
     pub fn outcomes(&self, progress: &dyn Progress) -> Option<&Outcomes> {
         let read = || self.with_changes(progress, |changes| Some(changes.ok()?.take_outcomes()));
         self.outcomes.get_or_init(read).as_ref()
     }
 
-    /// The same, but only if it has been asked before.
+    /// What [`Self::outcomes`] returned, if it has been called. This reads no WAL.
     pub fn outcomes_if_read(&self) -> Option<&Outcomes> {
         self.outcomes.get()?.as_ref()
     }
 
-    /// Under `wal_level = minimal`, a new file may be synced instead of logged, and no lock is logged.
+    /// Whether `wal_level` is `minimal`, or is unknown. A new file may then be synced instead of
+    /// logged, and no lock is logged.
     pub fn is_minimal(&self) -> bool {
         let control =
             self.directory.as_ref().and_then(|directory| directory.recovery_control.as_ref());
         control.is_none_or(|control| control.wal_level == 0)
     }
 
-    /// One pass over all that is left of the WAL, the recycled segments too.
+    /// What all the remaining WAL tells, including the recycled segments. The first call reads it.
     pub fn history(&self) -> &WalHistory {
         let read = |wal| WalHistory::read(&wal);
         self.history.get_or_init(|| self.open(Self::all()).map(read).unwrap_or_default())
     }
 
-    /// What [`Self::history`] reads. `None` if that takes a pass over a compressed archive.
+    /// How many bytes [`Self::history`] reads. `None` if it needs a pass over a compressed archive.
     pub fn stored_len(&self) -> Option<u64> {
         *self.stored_len.get_or_init(|| match self.open(Self::all()) {
             Ok(wal) => (!wal.is_streamed()).then(|| wal.len_within(wal.extent())),

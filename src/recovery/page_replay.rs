@@ -24,25 +24,27 @@ use crate::{
 };
 
 /// Whole tuples, by line pointer.
-pub type Tuples = BTreeMap<OffsetNumber, Vec<u8>>;
+pub type ReplayedTuples = BTreeMap<OffsetNumber, Vec<u8>>;
 
+/// The tuples that the records applied so far have put on one page.
 #[derive(Default)]
 pub struct PageReplay {
-    pub tuples: Tuples,
+    pub tuples: ReplayedTuples,
 }
 
 impl PageReplay {
-    /// For a block of a table's main fork. Gives the line pointers that it wrote, or has in an image.
+    /// Applies a record to a block of a table's main fork. Returns the line pointers of the tuples
+    /// that the record writes, or has in an image.
     pub fn apply(&mut self, record: &Record, block: &BlockRef) -> Vec<OffsetNumber> {
         let written = match restore_image(record, block) {
             Some(Ok(bytes)) => tuples_of(&Page::new(&bytes)),
             None if block.id == 0 => self.written(record, block.block).unwrap_or_default(),
-            _ => Tuples::new(),
+            _ => ReplayedTuples::new(),
         };
         if block.image.is_some() || block.will_init {
             self.tuples.clear();
         }
-        let (rebuilt, lost): (Tuples, Tuples) =
+        let (rebuilt, lost): (ReplayedTuples, ReplayedTuples) =
             written.into_iter().partition(|(_, tuple)| !tuple.is_empty());
         // An earlier tuple must not stand in for one that cannot be rebuilt.
         self.tuples.retain(|lp, _| !lost.contains_key(lp));
@@ -53,7 +55,7 @@ impl PageReplay {
 
     /// The tuples in the data of a record's first block. A tuple that cannot be rebuilt is empty.
     /// `None` if the record writes no tuple, or is cut short.
-    fn written(&self, record: &Record, block: BlockNumber) -> Option<Tuples> {
+    fn written(&self, record: &Record, block: BlockNumber) -> Option<ReplayedTuples> {
         let main = RecordData::of(record).ok()?;
         let whole = |lp, logged| heap_tuple(logged, record.header.xl_xid, Tid { block, lp });
         let (lp, tuple) = match (&main, BlockData::of(record, &main, 0).ok()?) {
@@ -92,7 +94,8 @@ impl PageReplay {
         Some([(lp, tuple)].into())
     }
 
-    /// Puts back the bytes that an update shares with the old tuple.
+    /// Puts back the prefix and the suffix that an update shares with the old tuple. `None` if the
+    /// old tuple is unknown or too short.
     fn complete(
         &self,
         tuple: Vec<u8>,
@@ -113,12 +116,12 @@ impl PageReplay {
     }
 }
 
-/// At `t_hoff`, which on both engines is the last byte of the fixed header.
+/// Splits a tuple at `t_hoff`, which in both heap and zheap is the last byte of the fixed header.
 fn split(tuple: &[u8], header_len: usize) -> Option<(&[u8], &[u8])> {
     tuple.split_at_checked((*tuple.get(header_len - 1)?).into())
 }
 
-fn tuples_of(page: &Page) -> Tuples {
+fn tuples_of(page: &Page) -> ReplayedTuples {
     format::tuples_in(page).map(|(lp, tuple)| (lp, tuple.to_vec())).collect()
 }
 
@@ -136,8 +139,8 @@ fn heap_tuple(logged: LoggedTuple, t_xmin: Xid, t_ctid: Tid) -> Vec<u8> {
     [&header.to_bytes(), body].concat()
 }
 
-/// The row that a record deletes, with its tuple if the record has that. A move to another partition
-/// and a speculative insertion that lost are logged alike, but delete no row.
+/// The row that a record deletes, with its tuple if the record has that. A move to another
+/// partition and a failed speculative insertion are logged as deletions too, but delete no row.
 pub fn deleted_by(record: &Record) -> Option<(Tid, Option<Vec<u8>>)> {
     if !matches!(record.record_type.kind, Kind::Heap(HeapOp::Delete) | Kind::Zheap(ZheapOp::Delete))
     {

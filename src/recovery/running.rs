@@ -15,11 +15,13 @@ use crate::{
     wal::{Wal, WalCoverage},
 };
 
-/// A checkpoint lists them just before its own record, but other sessions write in between.
+/// How far before the checkpoint record to search. The list of running transactions is written just
+/// before that record, but other sessions write in between.
 const SEARCHED_LEN: u64 = 4 << 20;
 
 impl Wal {
-    /// Without their subtransactions.
+    /// The top-level transactions that were running at a checkpoint. Empty if the WAL has no list
+    /// of them.
     pub fn running_at(&self, redo: Lsn, checkpoint: Lsn) -> Vec<Xid> {
         let start_lsn = redo.max(Lsn(checkpoint.0.saturating_sub(SEARCHED_LEN)));
         let (range, mut xids) = (LsnRange { start_lsn, end_lsn: checkpoint }, Vec::new());
@@ -39,7 +41,8 @@ impl Wal {
         xids
     }
 
-    /// The database of each transaction that wrote to one. `tops` leads from xids to their transactions.
+    /// The database of each transaction that wrote to one. `tops` maps each xid of interest to its
+    /// top-level transaction.
     pub fn databases_of(
         &self,
         tops: &HashMap<Xid, Xid>,

@@ -1,11 +1,12 @@
-//! One thread's walk over the records that start in a range, finding its way again after damage.
+//! One thread's walk over the records that start in a range. After damage, it searches for the next
+//! sound record.
 
 use std::ops::ControlFlow;
 
 use super::{
     Wal,
-    pages::{Absence, Pages},
-    run::{Doubt, Fault, Run, Stretch},
+    pages::{MissingPage, WalPages},
+    run::{ReadOutcome, RecordRun, WalFault, WalFaultKind},
 };
 use crate::{
     base::{
@@ -17,38 +18,42 @@ use crate::{
         page::{MAXALIGN, maxalign},
         wal::{
             crc,
-            kind::{Kind, RecordType, XlogOp},
-            page::{LONG_HEADER_LEN, PAGE_LEN, PageHeader, PageInfo, SHORT_HEADER_LEN},
-            record::{HEADER_LEN, Header, Layout, MAX_LEN, Record},
+            kind::{Kind, WalRecordType, XlogOp},
+            page::{LONG_HEADER_LEN, PAGE_LEN, SHORT_HEADER_LEN, WalPageFlags, WalPageHeader},
+            record::{HEADER_LEN, Layout, MAX_LEN, Record, WalRecordHeader},
         },
     },
 };
 
 const PAGE: u64 = PAGE_LEN as u64;
 
-pub struct Cursor<'a> {
+/// A position in the WAL, with the buffers for reading from it.
+pub struct RecordCursor<'a> {
     wal: &'a Wal,
-    pages: Pages<'a>,
-    /// Records that start before it are passed over, and so are those that end after `limit`.
+    pages: WalPages<'a>,
+    /// Only the records that start in this range are visited.
     range: LsnRange,
+    /// Records that end after this LSN are not visited.
     pub limit: Lsn,
     position: u64,
-    /// Whether `position` is only a place to try, since damage hid where records start.
+    /// Whether `position` is only a guess, because damage hides where the records start.
     is_lost: bool,
-    /// Where the first record of the page at hand starts.
+    /// Where the first record of the current page starts.
     page_entry: u64,
-    /// A record that spans pages.
+    /// The bytes of a record that spans pages.
     assembled: Vec<u8>,
     layout: Layout,
-    /// By their index. A table is quicker than the branches that tell them apart.
-    types: Vec<RecordType>,
+    /// Every record type, by its index. A table is quicker than the branches that tell the types
+    /// apart.
+    types: Vec<WalRecordType>,
 }
 
-impl<'a> Cursor<'a> {
+impl<'a> RecordCursor<'a> {
+    /// The cursor has nothing to read until `seek` gives it a range.
     pub fn new(wal: &'a Wal) -> Self {
         Self {
             wal,
-            pages: Pages::new(wal),
+            pages: WalPages::new(wal),
             range: LsnRange::default(),
             limit: Lsn(u64::MAX),
             position: 0,
@@ -56,23 +61,25 @@ impl<'a> Cursor<'a> {
             page_entry: 0,
             assembled: Vec::new(),
             layout: Layout::default(),
-            types: RecordType::all(wal.writer.dialect).collect(),
+            types: WalRecordType::all(wal.writer.dialect).collect(),
         }
     }
 
-    pub fn aim(&mut self, range: LsnRange) {
+    /// Moves to the page on which `range` starts, to read the records that start in the range.
+    pub fn seek(&mut self, range: LsnRange) {
         (self.range, self.position, self.is_lost) = (range, page_of(range.start_lsn.0), false);
         self.pages.expected_end = range.end_lsn.0;
     }
 
+    /// Whether the whole range has been read.
     pub fn is_done(&self) -> bool {
         self.position >= self.range.end_lsn.0
     }
 
     /// Visits records up to the next fault, or until `visit` breaks off.
     #[inline(always)]
-    pub fn read(&mut self, mut visit: impl FnMut(&Record) -> ControlFlow<()>) -> Stretch {
-        let (mut run, mut is_at_limit) = (Run::default(), false);
+    pub fn read(&mut self, mut visit: impl FnMut(&Record) -> ControlFlow<()>) -> ReadOutcome {
+        let (mut run, mut is_at_limit) = (RecordRun::default(), false);
         let mut fault = None;
         while !self.is_done() {
             let (start, was_lost) = (self.position, self.is_lost);
@@ -86,21 +93,21 @@ impl<'a> Cursor<'a> {
                 Ok(None) => continue,
                 Err(_) if was_lost => continue,
                 Err(found) => {
-                    // A record that its file cuts off fails its CRC, but that is not the cause.
+                    // If the file ends within the record, report that, and not the CRC that fails.
                     let cut = self.pages.cut_short(page_of(self.position - 1));
                     fault =
-                        Some(*cut.map_or(found, |absence| absence.fault(start, self.position - 1)));
+                        Some(*cut.map_or(found, |missing| missing.fault(start, self.position - 1)));
                     break;
                 }
             };
-            let bytes = held(&self.pages, &self.assembled, start, data_end);
-            let header = Header::of(bytes.first_chunk().expect("the length was checked"));
+            let bytes = record_bytes(&self.pages, &self.assembled, start, data_end);
+            let header = WalRecordHeader::of(bytes.first_chunk().expect("the length was checked"));
             if run.has_begun() && run.last != header.xl_prev {
-                // It starts the next run.
+                // This record does not follow the last one, so it starts the next run.
                 (self.position, self.page_entry) = (start, start);
                 break;
             }
-            let record_type = self.types[RecordType::index_of(header.xl_rmid, header.xl_info)];
+            let record_type = self.types[WalRecordType::index_of(header.xl_rmid, header.xl_info)];
             if record_type.kind == Kind::Xlog(XlogOp::Switch) {
                 self.position = data_end.next_multiple_of(self.wal.writer.segment_len);
             }
@@ -119,15 +126,15 @@ impl<'a> Cursor<'a> {
                 }
             }
         }
-        Stretch { run: run.has_begun().then_some(run), fault, is_at_limit }
+        ReadOutcome { run: run.has_begun().then_some(run), fault, is_at_limit }
     }
 
-    /// The inner loop. It takes the records that follow `run` on its page, and leaves to [`Self::step`]
-    /// the first that is anything but usual.
+    /// The inner loop. It visits the records that follow `run` on the same page. It stops at the
+    /// first record that is unusual in any way, and leaves that record to [`Self::step`].
     #[inline(never)]
     fn read_along_page(
         &mut self,
-        run: &mut Run,
+        run: &mut RecordRun,
         visit: &mut impl FnMut(&Record) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         let address = page_of(self.position);
@@ -140,11 +147,15 @@ impl<'a> Cursor<'a> {
         let mut rest = &self.pages.at(address)[(self.position - address) as usize..];
         let (mut start, mut last, mut padding_size) = (Lsn(self.position), run.last, 0);
         let (dialect, mut flow) = (self.wal.writer.dialect, ControlFlow::Continue(()));
-        while let Some(header) = rest.first_chunk().map(Header::of).filter(|_| flow.is_continue()) {
+        while let Some(header) =
+            rest.first_chunk().map(WalRecordHeader::of).filter(|_| flow.is_continue())
+        {
             let len = header.xl_tot_len as usize;
             let Some((padded, next)) = rest.split_at_checked(maxalign(len)) else { break };
-            let (bytes, record_type) =
-                (&padded[..len], self.types[RecordType::index_of(header.xl_rmid, header.xl_info)]);
+            let (bytes, record_type) = (
+                &padded[..len],
+                self.types[WalRecordType::index_of(header.xl_rmid, header.xl_info)],
+            );
             if len < HEADER_LEN
                 || header.xl_prev != last
                 || header.xl_crc != crc::compute(bytes)
@@ -171,8 +182,9 @@ impl<'a> Cursor<'a> {
         flow
     }
 
-    /// Moves to the first record that starts on the page. Without a sound header, it is searched for.
-    fn enter_page(&mut self) -> Result<(), Box<Fault>> {
+    /// Moves to the first record that starts on the page. If the page header is damaged, the record
+    /// is searched for.
+    fn enter_page(&mut self) -> Result<(), Box<WalFault>> {
         let address = self.position;
         let header = self.header_at(address, address);
         self.is_lost = header.is_err();
@@ -180,7 +192,7 @@ impl<'a> Cursor<'a> {
             Ok(header) => header.len() + maxalign(header.continued_len()),
             Err(fault) if fault.defect.code() != Code::WalPageDamaged => PAGE_LEN,
             Err(_)
-                if PageHeader::of(self.pages.at(address))
+                if WalPageHeader::of(self.pages.at(address))
                     .is_older_page(Lsn(address), &self.wal.writer) =>
             {
                 PAGE_LEN
@@ -193,26 +205,32 @@ impl<'a> Cursor<'a> {
         header.map(drop)
     }
 
-    fn header_at(&mut self, address: u64, at: u64) -> Result<PageHeader, Box<Fault>> {
+    /// The verified header of the page at `address`. A fault is charged to the record that starts
+    /// at `at`.
+    fn header_at(&mut self, address: u64, at: u64) -> Result<WalPageHeader, Box<WalFault>> {
         let (place, writer) = (Lsn(address), &self.wal.writer);
-        let header =
-            PageHeader::of(self.pages.get(address).map_err(|absence| absence.fault(at, address))?);
+        let header = WalPageHeader::of(
+            self.pages.get(address).map_err(|missing| missing.fault(at, address))?,
+        );
         header.verify(place, writer).map(|()| header).map_err(|defect| {
-            Absence { defect, is_natural: header.is_unwritten(place, writer) }.fault(at, address)
+            MissingPage { defect, may_be_end: header.is_unwritten(place, writer) }
+                .fault(at, address)
         })
     }
 
-    /// Reads the record at `position` and moves past it. Gives where its bytes end.
+    /// Reads the record at `position` and moves past it. Returns where its bytes end, or `None` if
+    /// there is no record to visit there.
     #[inline(always)]
-    fn step(&mut self) -> Result<Option<u64>, Box<Fault>> {
+    fn step(&mut self) -> Result<Option<u64>, Box<WalFault>> {
         let (start, was_lost) = (self.position, self.is_lost);
-        // Unless more is learned, a search goes on from the next place where a record could start.
+        // If no record is found here, the search goes on at the next aligned position.
         (self.position, self.is_lost) = (start + MAXALIGN as u64, true);
-        let page = self.pages.get(page_of(start)).map_err(|absence| absence.fault(start, start))?;
+        let page = self.pages.get(page_of(start)).map_err(|missing| missing.fault(start, start))?;
         let rest = &page[(start % PAGE) as usize..];
         let len = leaf_at::<u32>(rest, 0) as usize;
-        let xl_prev = rest.first_chunk::<HEADER_LEN>().map(|header| Header::of(header).xl_prev);
-        // What a recycled segment left behind has sound CRCs, but lies a segment or more from home.
+        let xl_prev =
+            rest.first_chunk::<HEADER_LEN>().map(|header| WalRecordHeader::of(header).xl_prev);
+        // Old records in a recycled segment have valid CRCs, but their xl_prev is far behind.
         let segment_len = self.wal.writer.segment_len;
         let is_near = |xl_prev: Lsn| start.wrapping_sub(xl_prev.0) < segment_len;
         let is_possible = (HEADER_LEN..=MAX_LEN).contains(&len);
@@ -229,8 +247,8 @@ impl<'a> Cursor<'a> {
                 None => return Ok(None),
             },
         };
-        let bytes = held(&self.pages, &self.assembled, start, data_end);
-        let header = Header::of(bytes.first_chunk().expect("the length was checked"));
+        let bytes = record_bytes(&self.pages, &self.assembled, start, data_end);
+        let header = WalRecordHeader::of(bytes.first_chunk().expect("the length was checked"));
         let (stored, computed, xl_prev) = (header.xl_crc, crc::compute(bytes), header.xl_prev);
         if stored != computed {
             let fault = format_args!("has the CRC {stored:08X}, but its bytes give {computed:08X}");
@@ -257,20 +275,23 @@ impl<'a> Cursor<'a> {
         Ok(Some(data_end))
     }
 
-    /// Only such a record can follow a switch or a record as long as a segment, or be the first of all.
+    /// Whether the record is the first on its page. Only such a record can lie far from its
+    /// `xl_prev`: it may follow a switch or a record as long as a segment, or be the first record
+    /// of all.
     fn is_first_on_page(&self, start: u64) -> bool {
         start == self.page_entry
     }
 
-    /// Gathers a record from the pages that it spans, and gives where it ends. The buffer grows only
-    /// as each page confirms the length. `None` for one that a crash cut off and the server gave up.
+    /// Gathers a record from the pages that it spans, and returns where it ends. The buffer grows
+    /// only as each page confirms the length. `None` for a record that a crash cut off and that the
+    /// server then abandoned.
     #[inline(never)]
     fn assemble(
         &mut self,
         start: u64,
         len: usize,
         xl_prev: Option<Lsn>,
-    ) -> Result<Option<u64>, Box<Fault>> {
+    ) -> Result<Option<u64>, Box<WalFault>> {
         let mut address = page_of(start);
         self.assembled.clear();
         self.assembled.extend(&self.pages.at(address)[(start % PAGE) as usize..]);
@@ -279,7 +300,7 @@ impl<'a> Cursor<'a> {
             let left = len - self.assembled.len();
             self.pages.expected_end = self.range.end_lsn.0.max(address + left as u64);
             let header = self.header_at(address, start)?;
-            if header.xlp_info.contains(PageInfo::XLP_FIRST_IS_OVERWRITE_CONTRECORD) {
+            if header.xlp_info.contains(WalPageFlags::XLP_FIRST_IS_OVERWRITE_CONTRECORD) {
                 self.position = address;
                 return Ok(None);
             }
@@ -310,28 +331,28 @@ fn page_of(position: u64) -> u64 {
 
 /// The bytes of the record that was just read.
 #[inline(always)]
-fn held<'a>(pages: &'a Pages, assembled: &'a [u8], start: u64, end: u64) -> &'a [u8] {
+fn record_bytes<'a>(pages: &'a WalPages, assembled: &'a [u8], start: u64, end: u64) -> &'a [u8] {
     let address = page_of(start);
     let (start, end) = ((start - address) as usize, (end - address) as usize);
     if end <= PAGE_LEN { &pages.at(address)[start..end] } else { assembled }
 }
 
 #[cold]
-fn bad_record(start: u64, xl_prev: Option<Lsn>, fault: std::fmt::Arguments) -> Box<Fault> {
+fn bad_record(start: u64, xl_prev: Option<Lsn>, fault: std::fmt::Arguments) -> Box<WalFault> {
     let at = Lsn(start);
     let defect = defect!(WalRecordDamaged, "the record at {at} {fault}");
-    Box::new(Fault {
+    Box::new(WalFault {
         at,
         place: at,
         defect,
-        doubt: xl_prev.map_or(Doubt::Unwritten, Doubt::Follows),
+        kind: xl_prev.map_or(WalFaultKind::Unwritten, WalFaultKind::Follows),
     })
 }
 
-impl Absence {
+impl MissingPage {
     #[cold]
-    fn fault(self, at: u64, place: u64) -> Box<Fault> {
-        let doubt = if self.is_natural { Doubt::Unwritten } else { Doubt::Damaged };
-        Box::new(Fault { at: Lsn(at), place: Lsn(place), defect: self.defect, doubt })
+    fn fault(self, at: u64, place: u64) -> Box<WalFault> {
+        let kind = if self.may_be_end { WalFaultKind::Unwritten } else { WalFaultKind::Damaged };
+        Box::new(WalFault { at: Lsn(at), place: Lsn(place), defect: self.defect, kind })
     }
 }

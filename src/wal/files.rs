@@ -13,7 +13,7 @@ use crate::{
     format::wal::{
         Timeline,
         file_name::{SegmentName, history_timeline, is_segment_folder},
-        page::{PAGE_LEN, PageHeader},
+        page::{PAGE_LEN, WalPageHeader},
     },
     source::{Archive, Decompressed, Directory, ReadAt, Source, SourceOptions, Throttle, join},
 };
@@ -25,6 +25,7 @@ pub const WAL_FOLDER: &str = "pg_wal";
 pub struct WalLocation {
     source: Arc<dyn Source>,
     folder: String,
+    /// The files that the user named. `None` for the whole folder.
     only: Option<Vec<String>>,
 }
 
@@ -33,15 +34,17 @@ impl WalLocation {
         Self { source, folder: folder.into(), only: None }
     }
 
+    /// All the segments in a local folder.
     pub fn of_folder(folder: &Path, options: SourceOptions) -> Self {
         Self::whole(Arc::new(options.directory(folder)), "")
     }
 
+    /// The `pg_wal` of a data directory.
     pub fn of_data_directory(source: &Arc<dyn Source>) -> Self {
         Self::whole(source.clone(), WAL_FOLDER)
     }
 
-    /// The folder in it that has segments.
+    /// The first folder in a tar or zip file that has segments.
     fn of_tar(path: &Path, options: SourceOptions) -> Result<Self, JobError> {
         let archive = Archive::open(&options.directory(path), "", options)
             .map_err(|cause| JobError::of_archive(path.display().to_string(), cause))?;
@@ -49,10 +52,12 @@ impl WalLocation {
         Ok(Self::whole(Arc::new(archive), folders.first().map_or("", String::as_str)))
     }
 
+    /// Whether it stands for a whole folder, and not just for some named files.
     pub fn is_whole(&self) -> bool {
         self.only.is_none()
     }
 
+    /// The folder's path. `None` if it is in an archive or on a server.
     pub fn local_folder(&self) -> Option<PathBuf> {
         self.source.local_path(&self.folder)
     }
@@ -63,12 +68,14 @@ impl WalLocation {
     }
 }
 
+/// The `pg_wal` of `path` if that is a data directory, or else `path` itself.
 pub fn wal_path(path: &Path) -> PathBuf {
     if locate::is_data_directory(path) { path.join(WAL_FOLDER) } else { path.into() }
 }
 
-pub fn places(paths: &[PathBuf], options: SourceOptions) -> Result<Vec<WalLocation>, JobError> {
-    let mut places = Vec::new();
+/// The locations that the user's paths stand for. Named files of one folder share a location.
+pub fn locations(paths: &[PathBuf], options: SourceOptions) -> Result<Vec<WalLocation>, JobError> {
+    let mut locations = Vec::new();
     let mut by_folder = BTreeMap::<_, Vec<_>>::new();
     for path in paths {
         let metadata = fs::metadata(path)
@@ -80,7 +87,7 @@ pub fn places(paths: &[PathBuf], options: SourceOptions) -> Result<Vec<WalLocati
             false => Some(path.clone()).filter(|path| is_named_as_archive(path)),
         };
         if let Some(tar) = tar {
-            places.push(WalLocation::of_tar(&tar, options)?);
+            locations.push(WalLocation::of_tar(&tar, options)?);
             continue;
         }
         match path.file_name().filter(|_| !metadata.is_dir()) {
@@ -88,15 +95,15 @@ pub fn places(paths: &[PathBuf], options: SourceOptions) -> Result<Vec<WalLocati
                 let folder = path.parent().unwrap_or(Path::new(""));
                 by_folder.entry(folder).or_default().push(name.to_string_lossy().into_owned());
             }
-            None => places.push(WalLocation::of_folder(&wal_path(path), options)),
+            None => locations.push(WalLocation::of_folder(&wal_path(path), options)),
         }
     }
     let some_files = |(folder, names)| WalLocation {
         only: Some(names),
         ..WalLocation::of_folder(folder, options)
     };
-    places.extend(by_folder.into_iter().map(some_files));
-    Ok(places)
+    locations.extend(by_folder.into_iter().map(some_files));
+    Ok(locations)
 }
 
 fn is_named_as_archive(path: &Path) -> bool {
@@ -105,60 +112,68 @@ fn is_named_as_archive(path: &Path) -> bool {
     name.split('.').skip(1).any(|ending| endings.contains(&ending))
 }
 
+/// Whether a folder has segments, or folders of segments.
 pub fn holds_segments(folder: &Path) -> bool {
     let names = Directory::new(folder, &Throttle::NONE).list("").unwrap_or_default();
     names.iter().any(|name| SegmentName::parse(name).is_some() || is_segment_folder(name))
 }
 
+/// A segment or a history file.
 #[derive(Clone)]
 pub struct WalFile {
     source: Arc<dyn Source>,
     path: String,
-    /// `None` when it was renamed.
+    /// `None` if the file is not named as a segment.
     pub name: Option<SegmentName>,
-    /// Whether its name says that it was still being written.
+    /// Whether its name ends in `.partial`, which means that it was still being written.
     pub is_partial: bool,
 }
 
 impl WalFile {
+    /// Opens the file, and decompresses it if need be.
     pub fn open(&self) -> io::Result<Decompressed> {
         Decompressed::new(self.source.open(&self.path)?)
     }
 
-    /// As it is stored, which may be compressed.
+    /// The file's length as it is stored, which may be compressed.
     pub fn stored_len(&self) -> Option<u64> {
         self.source.stat(&self.path).ok().map(|stat| stat.len)
     }
 
+    /// Whether the file lies in a compressed archive, which can only be read from its start.
     pub fn is_streamed(&self) -> bool {
         self.source.stream_position(&self.path).is_some()
     }
 
+    /// The timeline in the file's name, or `otherwise` if it is not named as a segment.
     pub fn timeline(&self, otherwise: Timeline) -> Timeline {
         self.name.map_or(otherwise, |name| name.timeline)
     }
 
+    /// The file's path, for messages.
     pub fn describe(&self) -> String {
         self.source.describe(&self.path)
     }
 
+    /// The path of another file in the same folder, for messages.
     pub fn describe_sibling(&self, name: &str) -> String {
         self.source
             .describe(&join(self.path.rsplit_once('/').map_or("", |(folder, _)| folder), name))
     }
 
-    /// Those among its first `pages` that look like WAL, each with its offset.
-    pub fn headers(&self, pages: u64) -> io::Result<impl Iterator<Item = (u64, PageHeader)>> {
+    /// The headers among the file's first `pages` pages that look like WAL, each with its offset.
+    pub fn headers(&self, pages: u64) -> io::Result<impl Iterator<Item = (u64, WalPageHeader)>> {
         let file = self.open()?;
         let read = move |offset| {
             let mut page = [0; PAGE_LEN];
             file.read_at(&mut page, offset).ok().filter(|&len| len > 0)?;
-            Some((offset, PageHeader::of(&page)))
+            Some((offset, WalPageHeader::of(&page)))
         };
         let all = (0..pages).map(|page| page * PAGE_LEN as u64).map_while(read);
         Ok(all.filter(|(offset, header)| header.is_plausible(*offset)))
     }
 
+    /// The file's first bytes, at most `limit` of them.
     pub fn read_up_to(&self, limit: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; limit];
         let len = self.open()?.read_at(&mut bytes, 0)?;
@@ -167,39 +182,46 @@ impl WalFile {
     }
 }
 
+/// The segments and history files that were found.
 pub struct WalListing {
-    /// Never empty.
+    /// Sorted by name, and never empty.
     pub segments: Vec<WalFile>,
     pub histories: BTreeMap<Timeline, WalFile>,
 }
 
 impl WalListing {
-    pub fn of(places: &[WalLocation], journal: &Journal) -> Result<Self, JobError> {
+    /// Lists the files. Fails if a folder cannot be read, or if there is no segment.
+    pub fn of(locations: &[WalLocation], journal: &Journal) -> Result<Self, JobError> {
         let mut listing = Self { segments: Vec::new(), histories: BTreeMap::new() };
-        for place in places {
+        for location in locations {
             let first = listing.segments.len();
-            match listing.add_folder(place, &place.folder, journal) {
-                Err(cause) if cause.kind() != io::ErrorKind::NotFound && place.only.is_none() => {
-                    return Err(JobError::from_io(place.source.describe(&place.folder), cause));
+            match listing.add_folder(location, &location.folder, journal) {
+                Err(cause)
+                    if cause.kind() != io::ErrorKind::NotFound && location.only.is_none() =>
+                {
+                    return Err(JobError::from_io(
+                        location.source.describe(&location.folder),
+                        cause,
+                    ));
                 }
                 _ => {}
             }
-            // A file that was named is looked into, whatever it is called.
+            // A file that the user named is read as a segment, whatever it is called.
             let is_companion =
                 |name: &str| history_timeline(name).is_some() || name.ends_with(".backup");
-            let named = place.only.iter().flatten().filter(|name| !is_companion(name));
+            let named = location.only.iter().flatten().filter(|name| !is_companion(name));
             listing
                 .segments
-                .extend(named.map(|name| place.file(name.clone(), SegmentName::parse(name))));
+                .extend(named.map(|name| location.file(name.clone(), SegmentName::parse(name))));
             let paths: Vec<_> =
                 listing.segments[first..].iter().map(|file| file.path.clone()).collect();
-            place.source.prefetch(&paths);
+            location.source.prefetch(&paths);
         }
         listing.segments.sort_by_key(|file| (file.name.is_none(), file.name));
-        match places.first().filter(|_| listing.segments.is_empty()) {
-            Some(place) => Err(JobError::NoWal {
-                path: place.source.describe(&place.folder),
-                cause: "no file there is named as a segment",
+        match locations.first().filter(|_| listing.segments.is_empty()) {
+            Some(location) => Err(JobError::NoWal {
+                path: location.source.describe(&location.folder),
+                cause: "no file there has the name of a WAL segment",
             }),
             None => Ok(listing),
         }
@@ -207,25 +229,25 @@ impl WalListing {
 
     fn add_folder(
         &mut self,
-        place: &WalLocation,
+        location: &WalLocation,
         folder: &str,
         journal: &Journal,
     ) -> io::Result<()> {
-        for name in place.source.list(folder)? {
+        for name in location.source.list(folder)? {
             let path = join(folder, &name);
             if let Some(timeline) = history_timeline(&name) {
-                self.histories.insert(timeline, place.file(path, None));
-            } else if place.only.is_some() {
+                self.histories.insert(timeline, location.file(path, None));
+            } else if location.only.is_some() {
                 continue;
             } else if let Some(name) = SegmentName::parse(&name) {
-                self.segments.push(place.file(path, Some(name)));
-            } else if is_segment_folder(&name) && folder == place.folder {
-                self.add_folder(place, &path, journal)?;
+                self.segments.push(location.file(path, Some(name)));
+            } else if is_segment_folder(&name) && folder == location.folder {
+                self.add_folder(location, &path, journal)?;
             } else if SegmentName::starts(&name) && !name.contains(".backup") {
                 let (ending, folder) =
-                    (name.rsplit('.').next().unwrap_or_default(), place.source.describe(folder));
+                    (name.rsplit('.').next().unwrap_or_default(), location.source.describe(folder));
                 journal.note(format!(
-                    "The files in {folder} that end in {ending} are left out: a segment must be plain, gzip, bzip2, xz, lzma, lz4 or zstd. Decompress them to have them read."
+                    "The files in {folder} that end in {ending} were skipped. A segment must be uncompressed, or compressed with gzip, bzip2, xz, lzma, lz4 or zstd. Decompress those files first."
                 ));
             }
         }

@@ -1,14 +1,13 @@
-//! Joins runs of records, and tells what was lost between them from the natural end of the WAL.
-//!
-//! Each record names the start of the one before. Where that link holds nothing is missing, whatever
-//! lies between the two.
+//! Joins runs of records, and tells WAL that is lost from the normal end of the WAL. Each record's
+//! `xl_prev` points at the record before it. Where that link holds, nothing is missing, whatever
+//! lies between the two records.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    Overhead, Wal,
-    run::{Doubt, Fault, Run},
+    Wal, WalOverhead,
+    run::{RecordRun, WalFault, WalFaultKind},
 };
 use crate::{
     base::{
@@ -29,58 +28,61 @@ pub struct Gap {
     pub path: String,
 }
 
-/// What a scan got through.
+/// Which part of the WAL a scan has read, and where the gaps are.
 #[derive(Default)]
 pub struct WalCoverage {
     /// From the start of the first record to the end of the last. `None` when there was none.
     pub extent: Option<LsnRange>,
-    pub overhead: Overhead,
-    /// Within the extent.
+    pub overhead: WalOverhead,
+    /// The bytes within the extent that could not be read.
     pub lost_size: u64,
     /// Whether the WAL reaches the end of the range.
     pub is_at_limit: bool,
     /// Where the last record starts.
     last: Option<Lsn>,
-    /// The first since that record.
-    fault: Option<Fault>,
-    /// The first since that record which cannot be the natural end.
-    damage: Option<Fault>,
+    /// The first fault since the last record.
+    fault: Option<WalFault>,
+    /// The first later fault that cannot be the normal end of the WAL.
+    damage: Option<WalFault>,
     /// Where each gap ends.
     pub gap_ends: Vec<Lsn>,
-    /// Where the last page lacks records that a server had yet to copy in.
+    /// Where the last page lacks records that a running server had not yet copied into it.
     pub hole: Option<Lsn>,
-    /// The gaps so far. The latest is held back, since what follows it decides what it is.
+    /// The findings for all the gaps but the latest.
     findings: Findings,
+    /// The latest gap. It is held back, because what follows it decides whether it is damage.
     latest: Option<Gap>,
 }
 
 impl WalCoverage {
-    /// To go on where this ended, once more has been written.
+    /// Prepares to scan on from where this scan ended, after the server has written more.
     pub fn resumed(self) -> Self {
         Self { fault: None, damage: None, ..self }
     }
 
-    pub(super) fn add_fault(&mut self, fault: Fault) {
-        // Another thread may have met the remains of a switched segment.
+    /// Remembers a fault. Whether it is a gap or the end of the WAL is decided later.
+    pub(super) fn add_fault(&mut self, fault: WalFault) {
+        // Another thread may have read the unused rest of a segment after a switch.
         if self.extent.is_some_and(|extent| fault.at < extent.end_lsn) {
             return;
         }
         if self.fault.is_none() {
             self.fault = Some(fault);
-        } else if fault.doubt == Doubt::Damaged {
+        } else if fault.kind == WalFaultKind::Damaged {
             self.damage.get_or_insert(fault);
         }
     }
 
-    /// `start` is that of the scan. Gives the gap before the run.
-    pub(super) fn add_run(&mut self, run: Run, start: Lsn, wal: &Wal) -> Option<&Gap> {
-        let has_gap = self.meet(&run, start, wal);
+    /// Appends a run, and returns the gap before it, if there is one. `start` is where the scan
+    /// began.
+    pub(super) fn add_run(&mut self, run: RecordRun, start: Lsn, wal: &Wal) -> Option<&Gap> {
+        let has_gap = self.note_gap_before(&run, start, wal);
         match self.extent {
             Some(extent) if has_gap => {
                 self.lost_size += run.extent.start_lsn.0.saturating_sub(extent.end_lsn.0)
             }
             Some(extent) => {
-                self.overhead += Overhead::between(extent.end_lsn, run.extent.start_lsn)
+                self.overhead += WalOverhead::between(extent.end_lsn, run.extent.start_lsn)
             }
             None => {}
         }
@@ -90,8 +92,8 @@ impl WalCoverage {
         self.latest.as_ref().filter(|_| has_gap)
     }
 
-    /// Notes the gap before a run, if there is one.
-    pub(super) fn meet(&mut self, run: &Run, start: Lsn, wal: &Wal) -> bool {
+    /// Notes the gap between the last record and `run`, and returns whether there is one.
+    pub(super) fn note_gap_before(&mut self, run: &RecordRun, start: Lsn, wal: &Wal) -> bool {
         let lsns = LsnRange {
             start_lsn: self.extent.map_or(start, |extent| extent.end_lsn),
             end_lsn: run.extent.start_lsn,
@@ -113,12 +115,13 @@ impl WalCoverage {
         true
     }
 
-    /// After the report. Records may be lost without a finding, as when a server removes a segment
-    /// between the listing and the reading.
+    /// Whether no record is missing. Call it after [`Self::report`]. Records can be missing without
+    /// a finding, as when a server removes a segment after it was listed.
     pub fn is_unbroken(&self) -> bool {
         self.gap_ends.len() == usize::from(self.hole.is_some())
     }
 
+    /// Whether a fault has been found since the last record.
     pub(super) fn has_fault(&self) -> bool {
         self.fault.is_some()
     }
@@ -132,11 +135,12 @@ impl WalCoverage {
         };
         self.gap_ends.push(lsns.end_lsn);
         if let Some(earlier) = self.latest.replace(gap) {
-            self.findings.extend(wal.judge(earlier));
+            self.findings.extend(wal.finding_for(earlier));
         }
     }
 
-    /// Reports the gaps. `range` is what was asked for, and `is_whole` that the scan was not broken off.
+    /// Reports the gaps to the journal. `range` is what was asked for. `is_whole` says that the
+    /// scan was not stopped early.
     pub fn report(&mut self, wal: &Wal, range: LsnRange, is_whole: bool) {
         let is_open_ended = is_whole && range.end_lsn >= wal.extent().end_lsn;
         let end = self.extent.map_or(range.within(wal.extent()).start_lsn, |extent| extent.end_lsn);
@@ -149,17 +153,19 @@ impl WalCoverage {
         if let Some(gap) = self.latest.take_if(|gap| is_open_ended && is_hole(gap)) {
             self.hole = Some(gap.lsns.start_lsn);
             wal.journal.note(format!(
-                "The last page was being written, and lacks the records from {}.",
+                "The server was still writing the last page of WAL, so the records from {} are not there yet.",
                 gap.lsns
             ));
         }
-        let owed =
-            wal.promise().filter(|_| is_open_ended).and_then(|control| owed_after(control, end));
-        self.judge_end(end, owed, wal);
+        let required = wal
+            .applicable_control()
+            .filter(|_| is_open_ended)
+            .and_then(|control| unreached_lsn(control, end));
+        self.check_end(end, required, wal);
 
         let first = wal.extent().start_lsn;
         if let Some(redo) = wal
-            .promise()
+            .applicable_control()
             .map(|control| control.checkpoint.redo)
             .filter(|&redo| redo < first && range.start_lsn < first)
         {
@@ -169,19 +175,21 @@ impl WalCoverage {
             );
             self.add_gap(LsnRange { start_lsn: redo, end_lsn: first }, redo, defect, wal);
         }
-        self.findings.extend(self.latest.take().and_then(|gap| wal.judge(gap)));
+        self.findings.extend(self.latest.take().and_then(|gap| wal.finding_for(gap)));
         wal.journal.report_all(std::mem::take(&mut self.findings));
     }
 
-    /// What follows the last record. `owed` is what `pg_control` says should.
-    fn judge_end(&mut self, end: Lsn, owed: Option<(&str, Lsn)>, wal: &Wal) {
-        let is_written =
-            |fault: &Fault| self.last.is_some_and(|last| fault.doubt == Doubt::Follows(last));
-        let is_partial = |fault: &Fault| {
+    /// Decides whether what follows the last record is damage. `required` is a record that
+    /// `pg_control` says must still come.
+    fn check_end(&mut self, end: Lsn, required: Option<(&str, Lsn)>, wal: &Wal) {
+        let is_written = |fault: &WalFault| {
+            self.last.is_some_and(|last| fault.kind == WalFaultKind::Follows(last))
+        };
+        let is_partial = |fault: &WalFault| {
             wal.segment_at(fault.place).is_some_and(|segment| segment.file.is_partial)
         };
         let fault = match (self.fault.take(), self.damage.take()) {
-            (first, _) if owed.is_some() => first,
+            (first, _) if required.is_some() => first,
             (Some(torn), None)
                 if is_written(&torn) && (wal.may_be_torn(end) || is_partial(&torn)) =>
             {
@@ -190,17 +198,19 @@ impl WalCoverage {
                     .journal
                     .note(format!("The WAL ends in a record that was being written: {cause}."));
             }
-            (first, later) => {
-                first.filter(|fault| is_written(fault) || fault.doubt == Doubt::Damaged).or(later)
-            }
+            (first, later) => first
+                .filter(|fault| is_written(fault) || fault.kind == WalFaultKind::Damaged)
+                .or(later),
         };
         let (place, mut defect) = match fault {
             Some(fault) => (fault.place, fault.defect),
-            None if owed.is_some() => (end, defect!(WalSegmentMissing, "the segment is missing")),
+            None if required.is_some() => {
+                (end, defect!(WalSegmentMissing, "the segment is missing"))
+            }
             None => return,
         };
         let mut end_lsn = wal.end_of_segment(place);
-        if let Some((what, lsn)) = owed {
+        if let Some((what, lsn)) = required {
             defect = Defect::new(
                 defect.code(),
                 format_args!("{}, and pg_control has {what} at {lsn}", defect.message()),
@@ -211,8 +221,9 @@ impl WalCoverage {
     }
 }
 
-/// What WAL that stops at `end` fails to reach.
-fn owed_after(control: &ControlFile, end: Lsn) -> Option<(&'static str, Lsn)> {
+/// The checkpoint or the minimum recovery point of `pg_control`, if WAL that stops at `end` does
+/// not reach it.
+fn unreached_lsn(control: &ControlFile, end: Lsn) -> Option<(&'static str, Lsn)> {
     match control {
         _ if end <= control.check_point => Some(("a checkpoint", control.check_point)),
         _ if end < control.min_recovery_point => {
@@ -223,24 +234,26 @@ fn owed_after(control: &ControlFile, end: Lsn) -> Option<(&'static str, Lsn)> {
 }
 
 impl Wal {
-    /// Whether the server may have been writing there.
+    /// Whether the server may have been in the middle of writing at `lsn`.
     fn may_be_torn(&self, lsn: Lsn) -> bool {
         (self.trust.is_some_and(Trust::may_yet_change) || self.request.is_followed)
-            && self.control.as_ref().is_none_or(|control| owed_after(control, lsn).is_none())
+            && self.control.as_ref().is_none_or(|control| unreached_lsn(control, lsn).is_none())
     }
 
     fn end_of_segment(&self, lsn: Lsn) -> Lsn {
         Lsn((lsn.0 + 1).next_multiple_of(self.writer.segment_len))
     }
 
-    /// `None`, with a note, for a gap that is no damage.
-    fn judge(&self, gap: Gap) -> Option<Finding> {
+    /// The finding for a gap. If the gap is not damage, it writes a note and returns `None`.
+    fn finding_for(&self, gap: Gap) -> Option<Finding> {
         let Gap { lsns, code, cause, path } = gap;
         let is_after_recycled =
             self.segment_near(Lsn(lsns.start_lsn.0.saturating_sub(1))).is_recycled;
-        let excuse = match code {
+        let explanation = match code {
             Code::WalSegmentMissing if is_after_recycled => "has been overwritten",
-            Code::FileMissing if self.is_being_written() => "was removed by the server meanwhile",
+            Code::FileMissing if self.is_being_written() => {
+                "was removed by the server while it was being read"
+            }
             _ => {
                 let message = format_args!("{cause}; {lsns} ({}) is lost", Size(lsns.len()));
                 return Some(Finding {
@@ -249,7 +262,7 @@ impl Wal {
                 });
             }
         };
-        self.journal.note(format!("The WAL from {lsns} {excuse}."));
+        self.journal.note(format!("The WAL from {lsns} {explanation}."));
         None
     }
 }

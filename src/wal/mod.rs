@@ -1,5 +1,6 @@
 //! Reading WAL: segments, timelines, records and gaps. It needs no catalog, and knows no relation.
 
+mod arrange;
 mod cursor;
 pub mod files;
 mod gaps;
@@ -8,11 +9,10 @@ mod open;
 mod pages;
 mod run;
 mod scan;
-mod segments;
 mod stream;
 
 pub use files::WalLocation;
 pub use gaps::{Gap, WalCoverage};
-pub use run::Overhead;
+pub use run::WalOverhead;
 pub use scan::{RecordVisitor, Scanned};
 pub use stream::{Wal, WalRequest};

@@ -6,20 +6,22 @@ use super::{Wal, WalLocation, WalRequest, files::WalListing, identify};
 use crate::{
     base::finding::Journal,
     datadir::{DataDirectory, JobError},
-    format::{control::ControlFile, wal::page::Writer},
+    format::{control::ControlFile, wal::page::WalIdentity},
 };
 
 impl Wal {
     /// Opens files that lie in the `pg_wal` of `directory`.
     pub fn inside(
-        places: Vec<WalLocation>,
+        locations: Vec<WalLocation>,
         directory: &DataDirectory,
         request: WalRequest,
         journal: &Arc<Journal>,
     ) -> Result<Self, JobError> {
-        let listing = WalListing::of(&places, journal)?;
-        let writer =
-            Writer { dialect: directory.dialect, ..identify::writer(&listing, Some(directory))? };
+        let listing = WalListing::of(&locations, journal)?;
+        let writer = WalIdentity {
+            dialect: directory.dialect,
+            ..identify::writer(&listing, Some(directory))?
+        };
         // Another timeline need not agree with pg_control.
         let is_relevant = |control: &ControlFile| {
             request.timeline.is_none_or(|timeline| timeline >= control.checkpoint.this_timeline_id)
@@ -27,25 +29,25 @@ impl Wal {
         let mut wal = Self {
             control: directory.recovery_control.clone().filter(is_relevant),
             trust: Some(directory.trust),
-            ..Self::unarranged(writer, places, request, journal)
+            ..Self::unarranged(writer, locations, request, journal)
         };
         wal.arrange(listing).map(|()| wal)
     }
 
-    /// Opens files that lie elsewhere, such as in an archive. `own_directory` gets what their headers
-    /// say, and returns the data directory that wrote them if it knows one. The second result tells
-    /// whether it did.
+    /// Opens files that lie elsewhere, such as in an archive. `own_directory` is given what the
+    /// page headers say, and returns the data directory that wrote the WAL if it knows it. The
+    /// second result tells whether it did.
     pub fn outside<'a>(
-        places: Vec<WalLocation>,
-        own_directory: impl FnOnce(&Writer) -> Option<&'a DataDirectory>,
+        locations: Vec<WalLocation>,
+        own_directory: impl FnOnce(&WalIdentity) -> Option<&'a DataDirectory>,
         request: WalRequest,
         journal: &Arc<Journal>,
     ) -> Result<(Self, bool), JobError> {
-        let listing = WalListing::of(&places, journal)?;
+        let listing = WalListing::of(&locations, journal)?;
         let mut writer = identify::writer(&listing, None)?;
         let directory = own_directory(&writer);
         writer.dialect = directory.map_or(writer.dialect, |directory| directory.dialect);
-        let mut wal = Self::unarranged(writer, places, request, journal);
+        let mut wal = Self::unarranged(writer, locations, request, journal);
         wal.arrange(listing)?;
         if directory.is_none() {
             wal.writer.dialect = identify::stock_or_fork(&wal);
@@ -53,14 +55,15 @@ impl Wal {
         Ok((wal, directory.is_some()))
     }
 
-    /// Looks again for segments, and for how far they are written.
+    /// Lists the segments again, and finds how far they are written now.
     pub fn refresh(&mut self) -> Result<(), JobError> {
-        self.arrange(WalListing::of(&self.places, &self.journal)?)
+        self.arrange(WalListing::of(&self.locations, &self.journal)?)
     }
 
+    /// A `Wal` that has no segments yet. `arrange` must be called next.
     fn unarranged(
-        writer: Writer,
-        places: Vec<WalLocation>,
+        writer: WalIdentity,
+        locations: Vec<WalLocation>,
         request: WalRequest,
         journal: &Arc<Journal>,
     ) -> Self {
@@ -71,7 +74,7 @@ impl Wal {
             segments: Vec::new(),
             trust: None,
             control: None,
-            places,
+            locations,
             request,
         }
     }

@@ -2,72 +2,78 @@
 
 use std::{io, ops::Range};
 
-use super::{Wal, stream::Segment};
+use super::{Wal, stream::WalSegment};
 use crate::{
     base::{
         finding::{Defect, defect},
         types::{Lsn, Size},
     },
-    format::wal::page::{PAGE_LEN, PageBytes},
+    format::wal::page::{PAGE_LEN, WalPageBytes},
     source::{Decompressed, PageBuffer, ReadAt},
 };
 
 const PAGE: u64 = PAGE_LEN as u64;
 
-/// 256 kB, as for relations.
+/// 256 kB are read at a time, as for relations.
 const BATCH_PAGES: u64 = 32;
 
-/// Why a page is not to be had.
-pub struct Absence {
+/// Why a page cannot be read.
+pub struct MissingPage {
     pub defect: Defect,
-    /// Whether the WAL may simply end there.
-    pub is_natural: bool,
+    /// Whether this may simply be the end of the WAL, and not damage.
+    pub may_be_end: bool,
 }
 
-pub struct Pages<'a> {
+/// One thread's buffer of WAL pages.
+pub struct WalPages<'a> {
     wal: &'a Wal,
-    open: Option<(&'a Segment, Decompressed)>,
+    open: Option<(&'a WalSegment, Decompressed)>,
     /// Pages before this address will be asked for in order, and so are worth reading ahead.
     pub expected_end: u64,
     buffer: PageBuffer,
-    /// The address of the buffer's first page. That one is kept from the batch before, because a
-    /// step back in a compressed file would mean starting again.
+    /// The address of the buffer's first page. That page is kept from the previous batch, because
+    /// going back in a compressed file would mean decompressing it from the start.
     base: u64,
+    /// The addresses of the pages that the buffer holds.
     held: Range<u64>,
-    /// The last page met that its file holds only a part of.
+    /// The address of the last page found in the middle of which its file ends.
     cut_page: Option<u64>,
 }
 
-impl<'a> Pages<'a> {
+impl<'a> WalPages<'a> {
+    /// Reads nothing yet.
     pub fn new(wal: &'a Wal) -> Self {
         let mut buffer = PageBuffer::default();
         buffer.reserve(BATCH_PAGES as usize + 1);
         Self { wal, open: None, expected_end: 0, buffer, base: 0, held: 0..0, cut_page: None }
     }
 
+    /// The page at `address`, which must be a multiple of the page size. It is read if the buffer
+    /// lacks it.
     #[inline(always)]
-    pub fn get(&mut self, address: u64) -> Result<&PageBytes, Absence> {
+    pub fn get(&mut self, address: u64) -> Result<&WalPageBytes, MissingPage> {
         if !self.held.contains(&address) {
             self.fill(address)?;
         }
         Ok(self.at(address))
     }
 
-    /// A page that `get` has just given.
+    /// A page that `get` has just returned.
     #[inline(always)]
-    pub fn at(&self, address: u64) -> &PageBytes {
+    pub fn at(&self, address: u64) -> &WalPageBytes {
         &self.buffer.pages()[(address.wrapping_sub(self.base) / PAGE) as usize]
     }
 
-    /// Why the file ends within the page at `address`, if it does.
-    pub fn cut_short(&mut self, address: u64) -> Option<Absence> {
+    /// If the file ends in the middle of the page at `address`, the reason why the next page is
+    /// missing.
+    pub fn cut_short(&mut self, address: u64) -> Option<MissingPage> {
         self.cut_page.filter(|&cut| cut == address).and_then(|cut| self.fill(cut + PAGE).err())
     }
 
-    fn fill(&mut self, address: u64) -> Result<(), Absence> {
-        let segment = self.wal.segment_at(Lsn(address)).ok_or_else(|| Absence {
+    fn fill(&mut self, address: u64) -> Result<(), MissingPage> {
+        let segment = self.wal.segment_at(Lsn(address)).ok_or_else(|| MissingPage {
             defect: defect!(WalSegmentMissing, "the segment is missing"),
-            is_natural: true,
+            may_be_end: true,
         })?;
         let before = address.wrapping_sub(PAGE);
         let keeps_one = self.held.contains(&before);
@@ -81,30 +87,31 @@ impl<'a> Pages<'a> {
         let offset = address - segment.extent.start_lsn.0;
         let ahead = self.expected_end.saturating_sub(address).div_ceil(PAGE).clamp(1, BATCH_PAGES);
         let wanted = ahead.min((self.wal.writer.segment_len - offset) / PAGE);
-        // One bad sector must not cost its neighbours.
+        // If the batch fails, try one page, so that a bad sector does not hide the pages near it.
         let read = self.read(segment, offset, wanted).or_else(|_| self.read(segment, offset, 1));
-        let is_natural = segment.file.is_partial;
+        let may_be_end = segment.file.is_partial;
         match read {
             Ok(0) => {
                 let (offset, len) = (Size(offset), Size(self.wal.writer.segment_len));
-                Err(Absence {
+                Err(MissingPage {
                     defect: defect!(
                         WalSegmentMissing,
                         "the segment ends within its first {offset}, and should have {len}"
                     ),
-                    is_natural,
+                    may_be_end,
                 })
             }
             Ok(pages) => {
                 self.held.end += pages * PAGE;
                 Ok(())
             }
-            Err(error) => Err(Absence { defect: Defect::from_io(&error), is_natural }),
+            Err(error) => Err(MissingPage { defect: Defect::from_io(&error), may_be_end }),
         }
     }
 
-    /// A page that the file cuts short is filled with zeros, so its first records can be read.
-    fn read(&mut self, segment: &'a Segment, offset: u64, pages: u64) -> io::Result<u64> {
+    /// Reads pages into the buffer, and returns how many. If the file ends within a page, the rest
+    /// of that page is filled with zeros, so that its first records can be read.
+    fn read(&mut self, segment: &'a WalSegment, offset: u64, pages: u64) -> io::Result<u64> {
         let file = match &mut self.open {
             Some((open, file)) if open.extent == segment.extent => file,
             other => &mut other.insert((segment, segment.file.open()?)).1,

@@ -12,8 +12,8 @@ use crate::{
 };
 
 counters! {
-    /// The bytes among records that belong to none.
-    Overhead {
+    /// The bytes of WAL that belong to no record.
+    WalOverhead {
         page_header_size: u64,
         /// From the end of each record to where the next may start.
         padding_size: u64,
@@ -22,8 +22,9 @@ counters! {
     }
 }
 
-impl Overhead {
-    /// Between the end of a record and the start of the next, which names it.
+impl WalOverhead {
+    /// The bytes between the end of a record and the start of the next, when no record is missing
+    /// there.
     #[inline(always)]
     pub(super) fn between(end: Lsn, next: Lsn) -> Self {
         let len = next.0.saturating_sub(end.0);
@@ -32,23 +33,25 @@ impl Overhead {
     }
 }
 
-/// Sound records, each of which names the one before it.
+/// Consecutive sound records. The `xl_prev` of each points at the record before it.
 #[derive(Clone, Copy, Default)]
-pub struct Run {
+pub struct RecordRun {
     pub extent: LsnRange,
-    /// Where the record before the first starts, and where the last does.
+    /// The `xl_prev` of the first record.
     pub previous: Lsn,
+    /// Where the last record starts.
     pub last: Lsn,
-    pub overhead: Overhead,
+    pub overhead: WalOverhead,
 }
 
-impl Run {
-    /// No record starts at zero.
+impl RecordRun {
+    /// Whether it has a record. No record starts at LSN zero.
     #[inline(always)]
     pub fn has_begun(&self) -> bool {
         self.last != Lsn(0)
     }
 
+    /// Appends a record whose last byte is just before `data_end`.
     #[inline(always)]
     pub fn add(&mut self, record: &Record, data_end: u64) {
         let (start, len) = (record.start, record.bytes.len());
@@ -58,7 +61,7 @@ impl Run {
         }
         self.overhead.padding_size += (maxalign(len) - len) as u64;
         if record.end.0 - self.extent.end_lsn.0 != maxalign(len) as u64 {
-            self.overhead += Overhead::between(self.extent.end_lsn, start);
+            self.overhead += WalOverhead::between(self.extent.end_lsn, start);
             self.overhead.page_header_size += data_end - start.0 - len as u64;
             self.overhead.skipped_size += record.end.0 - data_end.next_multiple_of(MAXALIGN as u64);
         }
@@ -66,30 +69,34 @@ impl Run {
     }
 }
 
-/// Whether a fault with nothing sound after it can be the end of the WAL.
+/// What a fault means if no sound record follows it: the normal end of the WAL, or damage.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Doubt {
+pub enum WalFaultKind {
+    /// The server may never have written there.
     Unwritten,
-    /// It was written, if this is indeed where the record before it starts.
+    /// A record with this `xl_prev` was written there, provided that the last sound record starts
+    /// at that LSN.
     Follows(Lsn),
+    /// It cannot be the normal end.
     Damaged,
 }
 
 /// Why there is no record where one should be.
-pub struct Fault {
+pub struct WalFault {
+    /// Where the record should start.
     pub at: Lsn,
-    /// Where the bad bytes are. A record may have begun some pages earlier.
+    /// Where the bad bytes are. The record may have begun some pages earlier.
     pub place: Lsn,
     pub defect: Defect,
-    pub doubt: Doubt,
+    pub kind: WalFaultKind,
 }
 
-/// What [`Cursor::read`] got through.
+/// What one call of `RecordCursor::read` found.
 #[derive(Default)]
-pub struct Stretch {
-    pub run: Option<Run>,
-    /// After the run.
-    pub fault: Option<Fault>,
-    /// Whether a record was met that reaches the limit.
+pub struct ReadOutcome {
+    pub run: Option<RecordRun>,
+    /// The fault that ended the run.
+    pub fault: Option<WalFault>,
+    /// Whether a record was found that reaches the cursor's limit.
     pub is_at_limit: bool,
 }

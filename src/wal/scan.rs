@@ -3,7 +3,7 @@
 
 use std::{convert::Infallible, ops::ControlFlow};
 
-use super::{Gap, Wal, WalCoverage, cursor::Cursor, run::Stretch, stream::Segment};
+use super::{Gap, Wal, WalCoverage, cursor::RecordCursor, run::ReadOutcome, stream::WalSegment};
 use crate::{
     base::{
         pipeline,
@@ -17,35 +17,34 @@ use crate::{
     },
 };
 
-/// That of the smallest segment, so that every segment is a whole number of pieces.
+/// The size of the smallest segment, so that every segment is a whole number of pieces.
 const PIECE_LEN: u64 = 1 << 20;
 
-/// One thread's work on records.
+/// What one thread does with the records that it reads. Its results are collected in batches.
 pub trait RecordVisitor {
     type Batch: Send;
 
-    /// Breaks off when the batch is full.
+    /// Adds a record to the batch. Returns `Break` when the batch is full.
     fn visit(&mut self, record: &Record) -> ControlFlow<()>;
 
-    /// What it has made of the records since the last time.
+    /// Returns the batch, and starts an empty one.
     fn take(&mut self) -> Self::Batch;
 
-    /// For a batch that holds `len` bytes.
+    /// What `visit` should return when the batch holds `len` bytes.
     #[inline(always)]
     fn until_full(len: usize) -> ControlFlow<()> {
         if len < BATCH_LEN { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 }
 
+/// What a scan passes to its consumer, in the order of the WAL.
 pub enum Scanned<'a, B> {
     Batch(B),
     Gap(&'a Gap),
 }
 
-type Part<B> = (Stretch, B);
-
 impl Wal {
-    /// The same as [`Self::scan`] for a reader that wants every batch, and no gap.
+    /// Like [`Self::scan`], for a caller that wants every batch and ignores the gaps.
     pub fn fold<V: RecordVisitor>(
         &self,
         range: LsnRange,
@@ -83,7 +82,7 @@ impl Wal {
             self.pieces(range),
             threads,
             work,
-            |(Stretch { run, fault, is_at_limit }, batch)| {
+            |(ReadOutcome { run, fault, is_at_limit }, batch)| {
                 if let Some(run) = run {
                     if let Some(gap) = coverage.add_run(run, start, self) {
                         consume(Scanned::Gap(gap))?;
@@ -96,28 +95,28 @@ impl Wal {
             },
         )?;
         if coverage.has_fault() && range.end_lsn < self.extent().end_lsn {
-            self.look_beyond(range.end_lsn, start, coverage);
+            self.find_record_after(range.end_lsn, start, coverage);
         }
         ControlFlow::Continue(())
     }
 
     fn work<V: RecordVisitor>(
         &self,
-        pieces: impl Iterator<Item = (LsnRange, Outlet<Part<V::Batch>>)>,
+        pieces: impl Iterator<Item = (LsnRange, Outlet<(ReadOutcome, V::Batch)>)>,
         limit: Lsn,
         mut visitor: V,
         progress: &dyn Progress,
     ) {
-        let mut cursor = Cursor::new(self);
+        let mut cursor = RecordCursor::new(self);
         cursor.limit = limit;
         for (piece, parts) in pieces {
-            cursor.aim(piece);
+            cursor.seek(piece);
             while !cursor.is_done() {
-                let stretch = cursor.read(
+                let outcome = cursor.read(
                     #[inline(always)]
                     |record| visitor.visit(record),
                 );
-                if parts.send((stretch, visitor.take())).is_err() {
+                if parts.send((outcome, visitor.take())).is_err() {
                     return;
                 }
             }
@@ -125,18 +124,19 @@ impl Wal {
         }
     }
 
-    /// Only a sound record further on can show that a fault near the end of a range is damage.
-    fn look_beyond(&self, end: Lsn, start: Lsn, coverage: &mut WalCoverage) {
+    /// Looks for the first sound record after `end`. Only such a record can show that a fault near
+    /// the end of a range is damage.
+    fn find_record_after(&self, end: Lsn, start: Lsn, coverage: &mut WalCoverage) {
         let from = coverage
             .extent
             .map_or(start, |extent| extent.end_lsn)
             .max(Lsn(end.0 - end.0 % PAGE_LEN as u64));
-        let mut cursor = Cursor::new(self);
+        let mut cursor = RecordCursor::new(self);
         for piece in self.pieces(LsnRange { start_lsn: from, ..self.extent() }) {
-            cursor.aim(piece);
+            cursor.seek(piece);
             while !cursor.is_done() {
                 if let Some(run) = cursor.read(|_| ControlFlow::Break(())).run {
-                    coverage.meet(&run, start, self);
+                    coverage.note_gap_before(&run, start, self);
                     return;
                 }
             }
@@ -148,10 +148,11 @@ impl Wal {
         self.segments.iter().map(|segment| segment.extent.within(range).len()).sum()
     }
 
-    /// A hole between segments is a piece of one page, whose absence the reader reports.
+    /// Splits the range into pieces for the threads. Missing segments become a piece of one page,
+    /// so that the cursor reports that page as missing.
     fn pieces(&self, range: LsnRange) -> impl Iterator<Item = LsnRange> + Send {
         let followers = self.segments.iter().skip(1).map(Some).chain([None]);
-        let of_segment = move |(segment, next): (&Segment, Option<&Segment>)| {
+        let of_segment = move |(segment, next): (&WalSegment, Option<&WalSegment>)| {
             let LsnRange { start_lsn: Lsn(start), end_lsn: Lsn(end) } = segment.extent;
             let hole = next.map(|next| LsnRange {
                 start_lsn: Lsn(start + self.writer.segment_len),
@@ -173,7 +174,8 @@ impl Wal {
         self.segments.iter().zip(followers).flat_map(of_segment).filter(|piece| piece.len() > 0)
     }
 
-    /// For work that must be done in order, on few of the records. All cores look for them.
+    /// Passes the wanted records to `consume` in order. It suits work that needs few of the
+    /// records, because all cores look for them but only one consumes them.
     pub fn each_in_order<E>(
         &self,
         range: LsnRange,
@@ -183,9 +185,9 @@ impl Wal {
         mut consume: impl FnMut(&Record) -> ControlFlow<E>,
     ) -> ControlFlow<E> {
         let (mut layout, dialect) = (Layout::default(), self.writer.dialect);
-        let copier = || Copier { is_wanted: &is_wanted, copies: Copies::default() };
+        let copier = || RecordCopier { is_wanted: &is_wanted, copies: RecordCopies::default() };
         self.scan(range, coverage, progress, copier, |scanned| {
-            let Scanned::Batch(Copies { extents, bytes }) = scanned else {
+            let Scanned::Batch(RecordCopies { extents, bytes }) = scanned else {
                 return ControlFlow::Continue(());
             };
             let mut rest = bytes.as_slice();
@@ -199,19 +201,20 @@ impl Wal {
     }
 }
 
+/// The wanted records, one after another.
 #[derive(Default)]
-struct Copies {
+struct RecordCopies {
     extents: Vec<LsnRange>,
     bytes: Vec<u8>,
 }
 
-struct Copier<F> {
+struct RecordCopier<F> {
     is_wanted: F,
-    copies: Copies,
+    copies: RecordCopies,
 }
 
-impl<F: Fn(&Record) -> bool> RecordVisitor for Copier<F> {
-    type Batch = Copies;
+impl<F: Fn(&Record) -> bool> RecordVisitor for RecordCopier<F> {
+    type Batch = RecordCopies;
 
     #[inline(always)]
     fn visit(&mut self, record: &Record) -> ControlFlow<()> {
@@ -222,7 +225,7 @@ impl<F: Fn(&Record) -> bool> RecordVisitor for Copier<F> {
         Self::until_full(self.copies.bytes.len())
     }
 
-    fn take(&mut self) -> Copies {
+    fn take(&mut self) -> RecordCopies {
         std::mem::take(&mut self.copies)
     }
 }

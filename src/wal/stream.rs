@@ -11,48 +11,51 @@ use crate::{
     datadir::Trust,
     format::{
         control::ControlFile,
-        wal::{Timeline, file_name::SegmentName, page::Writer},
+        wal::{Timeline, file_name::SegmentName, page::WalIdentity},
     },
 };
 
 /// The options that name the WAL.
 #[derive(Clone, Default)]
 pub struct WalRequest {
-    /// Segments and folders of them. Without any, the cluster's `pg_wal`.
+    /// Segments and folders of segments. If there are none, the cluster's `pg_wal` is read.
     pub paths: Vec<PathBuf>,
     pub timeline: Option<Timeline>,
     /// Whether to read the old WAL in recycled segments.
     pub with_recycled: bool,
-    /// Whether a server may be writing to it, whatever the cluster's state says.
+    /// Whether to assume that a server is writing to the WAL, whatever the cluster's state says.
     pub is_followed: bool,
 }
 
-pub struct Segment {
+/// One file of WAL, and the LSNs that are read from it.
+pub struct WalSegment {
     pub file: WalFile,
-    /// Shorter than a segment where its timeline was left, or where the server has got to.
+    /// Shorter than a segment if its timeline ends within it, or if a server is still filling it.
     pub extent: LsnRange,
     /// Whether this is the old WAL in a file that has been renamed for reuse.
     pub is_recycled: bool,
 }
 
+/// The segments along one timeline's history, ready to be scanned.
 pub struct Wal {
-    pub writer: Writer,
+    pub writer: WalIdentity,
     pub timeline: Timeline,
     pub journal: Arc<Journal>,
-    /// In order, and never empty. There may be holes between them.
-    pub(super) segments: Vec<Segment>,
-    pub(super) places: Vec<WalLocation>,
+    /// In order, and never empty. Segments may be missing between them.
+    pub(super) segments: Vec<WalSegment>,
+    pub(super) locations: Vec<WalLocation>,
     pub(super) request: WalRequest,
-    /// That of the data directory that the files lie in, if they lie in one.
+    /// How far the data directory can be trusted, if the files lie in one.
     pub trust: Option<Trust>,
     /// The `pg_control` of that directory, if it is about this timeline.
     pub control: Option<ControlFile>,
 }
 
 impl Wal {
-    /// `pg_control`, where all the WAL that it relies on should be among these files.
-    pub(super) fn promise(&self) -> Option<&ControlFile> {
-        self.control.as_ref().filter(|_| self.places.iter().all(WalLocation::is_whole))
+    /// `pg_control`, if all the WAL that it needs should be among these files. That is not so when
+    /// the user named only some of the files.
+    pub(super) fn applicable_control(&self) -> Option<&ControlFile> {
+        self.control.as_ref().filter(|_| self.locations.iter().all(WalLocation::is_whole))
     }
 
     /// From the start of the first segment to the end of the last.
@@ -61,14 +64,14 @@ impl Wal {
         LsnRange { start_lsn: ends.0.extent.start_lsn, end_lsn: ends.1.extent.end_lsn }
     }
 
-    /// The same for a last segment that is only written in part.
+    /// Where the last segment ends, even if it is written only in part.
     pub fn end_of_files(&self) -> Lsn {
         Lsn(self.extent().end_lsn.0.next_multiple_of(self.writer.segment_len))
     }
 
-    /// The folders that it was read from.
+    /// The local folders that the WAL is read from.
     pub fn folders(&self) -> impl Iterator<Item = PathBuf> {
-        self.places.iter().filter_map(WalLocation::local_folder)
+        self.locations.iter().filter_map(WalLocation::local_folder)
     }
 
     /// The timeline of the segment that holds `lsn`, or else of the nearest before it.
@@ -76,7 +79,7 @@ impl Wal {
         self.segment_near(lsn).file.timeline(self.timeline)
     }
 
-    /// The file that holds `lsn`, or that should.
+    /// The path of the file that holds `lsn`, or that should hold it.
     pub fn path_of(&self, lsn: Lsn) -> String {
         match self.segment_at(lsn) {
             Some(segment) => segment.file.describe(),
@@ -88,21 +91,25 @@ impl Wal {
         }
     }
 
-    pub(super) fn segment_near(&self, lsn: Lsn) -> &Segment {
+    /// The last segment that starts at or before `lsn`, or else the first segment.
+    pub(super) fn segment_near(&self, lsn: Lsn) -> &WalSegment {
         let after = self.segments.partition_point(|segment| segment.extent.start_lsn <= lsn);
         &self.segments[after.saturating_sub(1)]
     }
 
-    pub(super) fn segment_at(&self, lsn: Lsn) -> Option<&Segment> {
+    /// The segment whose file covers `lsn`. `None` if that segment is missing.
+    pub(super) fn segment_at(&self, lsn: Lsn) -> Option<&WalSegment> {
         let segment = self.segment_near(lsn);
         let offset = lsn.0.checked_sub(segment.extent.start_lsn.0)?;
         (offset < self.writer.segment_len).then_some(segment)
     }
 
+    /// Whether some segment lies in a compressed archive, which can only be read from its start.
     pub fn is_streamed(&self) -> bool {
         self.segments.iter().any(|segment| segment.file.is_streamed())
     }
 
+    /// Whether a server may add to the WAL while it is read.
     pub(super) fn is_being_written(&self) -> bool {
         self.request.is_followed || self.trust.is_some_and(Trust::is_being_written)
     }

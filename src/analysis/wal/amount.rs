@@ -3,17 +3,18 @@
 use crate::{base::types::counters, format::wal::record::Record};
 
 counters! {
-    /// Some records and their bytes.
-    Amount {
+    /// A number of records, and their sizes in bytes.
+    WalAmount {
         count: u64,
-        /// Without their images.
+        /// The bytes of the records, without their full-page images.
         record_size: u64,
         fpi_size: u64,
         fpi_count: u64,
     }
 }
 
-impl Amount {
+impl WalAmount {
+    /// The amount of one record.
     #[inline(always)]
     pub(super) fn of(record: &Record) -> Self {
         let fpi_size = record.layout.image_len as u64;
@@ -22,6 +23,7 @@ impl Amount {
         Self { count: 1, record_size: record.bytes.len() as u64 - fpi_size, fpi_size, fpi_count }
     }
 
+    /// The bytes of the records together with their images.
     pub fn combined_size(self) -> u64 {
         self.record_size + self.fpi_size
     }

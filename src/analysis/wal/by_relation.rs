@@ -1,40 +1,42 @@
-//! Who wrote the WAL: each record's relation, and for a table how much it writes for each row.
+//! Which relation each record belongs to, and the groups of `wal stats --by relation` and `--by
+//! table`.
 
 use std::collections::BTreeMap;
 
 use super::{
-    Amount, GroupedBy, Subject,
-    group::{Part, Particulars, labelled},
-    written::{Amplification, Written},
+    GroupedBy, Subject, WalAmount,
+    group::{GroupDetails, PendingGroup, labelled},
+    written::{Amplification, FileWrites},
 };
 use crate::{
     base::{progress::Progress, types::Locator},
     format::wal::record::Record,
 };
 
-/// A record's blocks are all of one relation, apart from the undo that zheap lists after them.
+/// The file of the record's first block. A record's blocks all belong to one relation, except for
+/// the undo pages that zheap lists after them.
 #[inline(always)]
 pub fn file_of<'a>(record: &'a Record) -> Option<&'a Locator> {
     record.blocks().first().map(|block| &block.locator)
 }
 
-/// Puts together the files of each relation, or of each table.
+/// Makes a group from the files of each relation, or of each table with its indexes and TOAST.
 pub fn group_files(
-    files: Vec<(Option<Locator>, Written)>,
+    files: Vec<(Option<Locator>, FileWrites)>,
     by: GroupedBy,
     subject: &Subject,
     progress: &dyn Progress,
-) -> Vec<Part> {
+) -> Vec<PendingGroup> {
     let names = subject.names();
     if files
         .iter()
         .filter_map(|(file, _)| *file)
-        .any(|file| !file.is_undo() && !names.knows_today(file))
+        .any(|file| !file.is_undo() && !names.is_current(file))
     {
         names.search(&subject.wal, progress);
     }
-    let mut labels = BTreeMap::<_, Amount>::new();
-    // A file without a relation stands by itself.
+    let mut labels = BTreeMap::<_, WalAmount>::new();
+    // A file whose relation is unknown is a group by itself.
     let mut relations = BTreeMap::<_, BTreeMap<_, _>>::new();
     for (file, written) in files {
         let Some(file) = file.filter(|file| !file.is_undo()) else {
@@ -55,12 +57,12 @@ pub fn group_files(
     let parts = relations.into_iter().map(|((database, head), members)| {
         let named = names.describe(database, head.ok());
         let amount =
-            members.values().fold(Amount::default(), |sum, (_, written)| sum + written.amount);
+            members.values().fold(WalAmount::default(), |sum, (_, written)| sum + written.amount);
         let amplification =
             (by == GroupedBy::Table).then(|| Amplification::of(members.values().copied()));
-        let particulars =
-            Particulars::of_relation(&named, members.into_keys().collect(), amplification);
-        (named.identity, amount, particulars)
+        let details =
+            GroupDetails::of_relation(&named, members.into_keys().collect(), amplification);
+        (named.identity, amount, details)
     });
     parts.chain(labels.into_iter().map(|(label, amount)| labelled(label.into(), amount))).collect()
 }

@@ -1,8 +1,9 @@
-//! `wal dump`. Records become output on every core, so the caller lends the means to render them.
+//! `wal dump`. Records are turned into output on every core, so the caller supplies a renderer for
+//! each thread.
 
 use std::{ops::ControlFlow, thread, time::Duration};
 
-use super::{Filter, Subject};
+use super::{RecordFilter, Subject};
 use crate::{
     base::{
         pipeline::{Spares, emptied},
@@ -15,15 +16,18 @@ use crate::{
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
 
-/// One thread's way to turn records into output.
+/// Turns records into output. Each thread has its own.
 pub trait Render {
+    /// Appends the output for one record to `out`.
     fn render(&mut self, record: &Record, subject: &Subject, out: &mut Vec<u8>);
 }
 
+/// What a dump passes to its consumer, in the order of the WAL.
 pub enum Dumped<'a> {
+    /// The rendered output of one or more records.
     Records(&'a [u8]),
     Gap(&'a Gap),
-    /// There is no more for now.
+    /// The end of the WAL was reached, and the dump waits for more.
     Pause,
 }
 
@@ -60,7 +64,8 @@ impl<R: Render> RecordVisitor for Renderer<'_, R> {
 }
 
 impl Subject {
-    /// With `follow`, it waits for more until the range or the limit is reached.
+    /// Renders up to `limit` records. With `follow`, it waits for more WAL until the end of the
+    /// range or the limit is reached.
     pub fn dump<R: Render, E>(
         &mut self,
         limit: Option<u64>,
@@ -107,11 +112,12 @@ impl Subject {
         flow.break_value().unwrap_or(Ok(()))
     }
 
-    /// For a caller that wants few of the records, by a filter of its own.
+    /// Passes the records that pass `filter` to `consume`, in order. It ignores the range and the
+    /// filter that were chosen at opening.
     pub fn each(
         &self,
         range: LsnRange,
-        filter: &Filter,
+        filter: &RecordFilter,
         progress: &dyn Progress,
         mut consume: impl FnMut(&Record) -> ControlFlow<()>,
     ) -> Result<(), Cancelled> {

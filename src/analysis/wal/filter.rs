@@ -5,18 +5,19 @@ use crate::{
     base::types::{Fork, Locator, Oid, Xid, printable},
     cluster::{
         Input,
-        wal::{FileSet, Names},
+        wal::{FileSet, RelationNames},
     },
     datadir::JobError,
     format::wal::{
         data::storage::files_in_main_data,
-        kind::{RecordType, Rmgr},
+        kind::{Rmgr, WalRecordType},
         record::{BlockRef, Record},
     },
     wal::Wal,
 };
 
-/// As the user gave them. A record must meet each that is set, and any one of a list.
+/// The conditions as the user gave them. A record must meet every condition that is set. In a list,
+/// one match is enough.
 #[derive(Default)]
 pub struct Conditions {
     pub xids: Vec<Xid>,
@@ -28,22 +29,26 @@ pub struct Conditions {
     pub only_images: bool,
 }
 
+/// [`Conditions`] with their names looked up, ready to test records. The default passes every
+/// record.
 #[derive(Default)]
-pub struct Filter {
+pub struct RecordFilter {
     conditions: Conditions,
-    /// By [`RecordType::index`].
+    /// Whether each record type is wanted, by [`WalRecordType::index`].
     types: Option<Vec<bool>>,
     database: Option<Oid>,
     files: Option<FileSet>,
-    asks_of_blocks: bool,
+    filters_blocks: bool,
     is_set: bool,
 }
 
-impl Filter {
+impl RecordFilter {
+    /// Fails if a database, a relation or a record type is not known. `names` is called only if a
+    /// name must be looked up.
     pub(super) fn new<'a>(
         conditions: Conditions,
         wal: &Wal,
-        names: &dyn Fn() -> &'a Names,
+        names: &dyn Fn() -> &'a RelationNames,
         input: &Input,
     ) -> Result<Self, JobError> {
         let progress = input.progress;
@@ -59,18 +64,19 @@ impl Filter {
         let types = (!conditions.types.is_empty())
             .then(|| types_named(&conditions.types, wal))
             .transpose()?;
-        let asks_of_blocks =
+        let filters_blocks =
             conditions.blocks.is_some() || conditions.fork.is_some() || conditions.only_images;
-        let is_set = asks_of_blocks
+        let is_set = filters_blocks
             || files.is_some()
             || database.is_some()
             || types.is_some()
             || !conditions.xids.is_empty();
-        Ok(Self { conditions, types, database, files, asks_of_blocks, is_set })
+        Ok(Self { conditions, types, database, files, filters_blocks, is_set })
     }
 
-    /// A relation gets a new file with each truncation, and a table new partitions.
-    pub fn catch_up(&mut self, names: &Names, wal: &Wal) {
+    /// Looks up the relations again. A truncation gives a relation a new file, and a table can get
+    /// new partitions.
+    pub fn catch_up(&mut self, names: &RelationNames, wal: &Wal) {
         for text in &self.conditions.relations {
             self.files
                 .get_or_insert_default()
@@ -78,6 +84,7 @@ impl Filter {
         }
     }
 
+    /// Whether the record meets all the conditions.
     #[inline(always)]
     pub fn passes(&self, record: &Record) -> bool {
         !self.is_set || self.meets_all(*record)
@@ -86,18 +93,19 @@ impl Filter {
     #[inline(never)]
     fn meets_all(&self, record: Record) -> bool {
         let xids = &self.conditions.xids;
-        let asks_of_files = self.files.is_some() || self.database.is_some();
+        let filters_files = self.files.is_some() || self.database.is_some();
         let has_block = || record.blocks().iter().any(|block| self.passes_block(block));
         let has_file = || files_in_main_data(&record).any(|locator| self.passes_file(locator));
         (xids.is_empty() || xids.contains(&record.header.xl_xid))
             && self.types.as_ref().is_none_or(|types| types[record.record_type.index()])
-            && if self.asks_of_blocks {
+            && if self.filters_blocks {
                 has_block()
             } else {
-                !asks_of_files || has_block() || has_file()
+                !filters_files || has_block() || has_file()
             }
     }
 
+    /// Whether a block reference meets the conditions on database, relation, block, fork and image.
     pub fn passes_block(&self, block: &BlockRef) -> bool {
         let Conditions { blocks, fork, only_images, .. } = self.conditions;
         self.passes_file(block.locator)
@@ -112,16 +120,17 @@ impl Filter {
     }
 }
 
-/// A type's name also stands for the one with `+INIT`.
+/// Marks the record types that the names stand for. A type's name also stands for the same type
+/// with `+INIT`.
 fn types_named(names: &[String], wal: &Wal) -> Result<Vec<bool>, JobError> {
-    let all = || RecordType::all(wal.writer.dialect);
-    let mut wanted = vec![false; RecordType::COUNT];
+    let all = || WalRecordType::all(wal.writer.dialect);
+    let mut wanted = vec![false; WalRecordType::COUNT];
     for name in names {
         let (rmgr, kind) =
             name.split_once('/').map_or((name.as_str(), None), |(rmgr, kind)| (rmgr, Some(kind)));
         let of_rmgr: Vec<_> =
             all().filter(|known| known.rmgr.name().eq_ignore_ascii_case(rmgr)).collect();
-        let is_named = |known: &&RecordType| {
+        let is_named = |known: &&WalRecordType| {
             let spellings = [known.kind.name().map(String::from), Some(known.to_string())];
             kind.is_none_or(|kind| {
                 spellings.iter().flatten().any(|spelling| spelling.eq_ignore_ascii_case(kind))
@@ -133,8 +142,8 @@ fn types_named(names: &[String], wal: &Wal) -> Result<Vec<bool>, JobError> {
             choices.sort_unstable();
             choices.dedup();
             let (cause, choices) = match of_rmgr.is_empty() {
-                true => ("is no resource manager", Rmgr::built_in_names()),
-                false => ("is no type of record", choices.as_slice()),
+                true => ("is not a resource manager", Rmgr::built_in_names()),
+                false => ("is not a record type", choices.as_slice()),
             };
             let advice = format!("Choose among {}.", choices.join(", "));
             return Err(JobError::Unsuitable {

@@ -1,34 +1,35 @@
-//! What a stretch of WAL did to the pages of one database.
+//! What a range of WAL did to the pages of one database.
 
 use std::{mem, ops::ControlFlow};
 
 use foldhash::HashSet;
 
-use super::{Amount, Subject, written::Written};
+use super::{Subject, WalAmount, written::FileWrites};
 use crate::{
     base::types::{BlockNumber, Fork, Locator, Oid},
     format::wal::record::Record,
     wal::RecordVisitor,
 };
 
+/// The WAL that was written for one database, and the pages that it changed.
 #[derive(Default)]
 pub struct Footprint {
-    pub written: Written,
+    pub written: FileWrites,
     pub pages: HashSet<(Locator, Fork, BlockNumber)>,
 }
 
-struct Tracer {
+struct FootprintVisitor {
     database: Oid,
     footprint: Footprint,
 }
 
-impl RecordVisitor for Tracer {
+impl RecordVisitor for FootprintVisitor {
     type Batch = Footprint;
 
     fn visit(&mut self, record: &Record) -> ControlFlow<()> {
         let blocks = record.blocks();
         if blocks.first().is_some_and(|block| block.locator.reldatabase == self.database) {
-            self.footprint.written.add_record(record, Amount::of(record));
+            self.footprint.written.add_record(record, WalAmount::of(record));
             self.footprint.pages.extend(blocks.iter().map(|at| (at.locator, at.fork, at.block)));
         }
         ControlFlow::Continue(())
@@ -40,11 +41,13 @@ impl RecordVisitor for Tracer {
 }
 
 impl Subject {
-    /// `None` unless all of the stretch could be read.
+    /// Sums up the chosen range for one database. `None` unless all of the range could be read.
     pub fn footprint(&self, database: Oid) -> Option<Footprint> {
-        let (mut whole, tracer) =
-            (Footprint::default(), || Tracer { database, footprint: Footprint::default() });
-        let coverage = self.wal.fold(self.range, &(), tracer, |later| {
+        let (mut whole, visitor) = (Footprint::default(), || FootprintVisitor {
+            database,
+            footprint: Footprint::default(),
+        });
+        let coverage = self.wal.fold(self.range, &(), visitor, |later| {
             whole.written += later.written;
             whole.pages.extend(later.pages);
         });

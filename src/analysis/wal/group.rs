@@ -3,12 +3,13 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Amount, written::Amplification};
+use super::{WalAmount, written::Amplification};
 use crate::{
     base::types::{Identity, Locator, Xid, named},
-    cluster::{Kind, wal::Named},
+    cluster::{Kind, wal::NamedRelation},
 };
 
+/// What `wal stats` groups records by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GroupedBy {
     /// Resource manager.
@@ -25,23 +26,25 @@ pub enum GroupedBy {
 
 named!(GroupedBy { Rmgr => "rmgr", Record => "record", Relation => "relation", Table => "table", Xid => "xid" });
 
+/// The WAL of one resource manager, record type, relation, table or transaction.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Group {
     pub by: GroupedBy,
-    /// Only a relation has more than a name.
+    /// Only a relation has a database, a schema and an OID. Other groups have just a name.
     #[serde(flatten)]
     pub identity: Identity,
     #[serde(flatten)]
-    pub amount: Amount,
+    pub amount: WalAmount,
     pub combined_size: u64,
     pub combined_size_percentage: f64,
     #[serde(flatten)]
-    pub particulars: Particulars,
+    pub details: GroupDetails,
 }
 
+/// The fields that only some kinds of group have.
 #[derive(Debug, Serialize, JsonSchema)]
 #[serde(untagged)]
-pub enum Particulars {
+pub enum GroupDetails {
     None {},
     Transaction {
         xid: Xid,
@@ -49,16 +52,17 @@ pub enum Particulars {
     Relation {
         kind: Option<Kind>,
         dropped: Option<bool>,
-        /// Several where it was truncated or rewritten.
+        /// There are several if the relation was truncated or rewritten.
         files: Vec<Locator>,
         #[serde(flatten)]
         amplification: Option<Amplification>,
     },
 }
 
-impl Particulars {
+impl GroupDetails {
+    /// The fields of a relation's or a table's group.
     pub fn of_relation(
-        named: &Named,
+        named: &NamedRelation,
         files: Vec<Locator>,
         amplification: Option<Amplification>,
     ) -> Self {
@@ -66,9 +70,10 @@ impl Particulars {
     }
 }
 
-/// A group, before its share is known.
-pub type Part = (Identity, Amount, Particulars);
+/// A group whose share of the total is not yet known.
+pub type PendingGroup = (Identity, WalAmount, GroupDetails);
 
-pub fn labelled(name: String, amount: Amount) -> Part {
-    (Identity { name: Some(name), ..Identity::default() }, amount, Particulars::None {})
+/// A group that has only a name.
+pub fn labelled(name: String, amount: WalAmount) -> PendingGroup {
+    (Identity { name: Some(name), ..Identity::default() }, amount, GroupDetails::None {})
 }

@@ -1,38 +1,40 @@
-//! The groups of `wal stats`: by resource manager, type, relation, table or transaction.
+//! Summing up records by resource manager, type, relation, table or transaction.
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use foldhash::HashMap;
 
 use super::{
-    Amount, Subject, by_relation,
-    group::{Group, GroupedBy, Part, Particulars, labelled},
-    written::Written,
+    Subject, WalAmount, by_relation,
+    group::{Group, GroupDetails, GroupedBy, PendingGroup, labelled},
+    written::FileWrites,
 };
 use crate::{
     base::{
         progress::Progress,
         types::{Count, Locator, Xid},
     },
-    format::wal::{data::transaction::Ending, kind::RecordType, record::Record},
+    format::wal::{data::transaction::Ending, kind::WalRecordType, record::Record},
 };
 
-/// How many transactions keep a group of their own. The smaller ones are put together.
-const MOST_TRANSACTIONS: usize = 250_000;
+/// How many transactions keep a group of their own. The smaller ones are put into one group.
+const MAX_TRANSACTIONS: usize = 250_000;
 
+/// The sums for each file, and for the records that name no file.
 #[derive(Default)]
-struct Files {
-    all: Vec<(Option<Locator>, Written)>,
+struct FileSums {
+    all: Vec<(Option<Locator>, FileWrites)>,
+    /// Each file's position in `all`.
     places: HashMap<Option<Locator>, usize>,
-    /// By a remainder of its filenode, where a file was last found. It spares most records a hash.
+    /// A small cache of `places`, indexed by filenode. It spares most records a hash lookup.
     hints: [Option<(Locator, usize)>; 32],
-    /// The same for the records that name no file.
+    /// The position of the records that name no file.
     unowned: Option<usize>,
 }
 
-impl Files {
+impl FileSums {
     #[inline(always)]
-    fn of(&mut self, file: Option<&Locator>) -> &mut Written {
+    fn of(&mut self, file: Option<&Locator>) -> &mut FileWrites {
         let Some(locator) = file else {
             let place = self.unowned.unwrap_or_else(|| self.place_of(None));
             self.unowned = Some(place);
@@ -53,27 +55,29 @@ impl Files {
     fn place_of(&mut self, file: Option<&Locator>) -> usize {
         let file = file.copied();
         *self.places.entry(file).or_insert_with(|| {
-            self.all.push((file, Written::default()));
+            self.all.push((file, FileWrites::default()));
             self.all.len() - 1
         })
     }
 }
 
-/// Only the fields that `by` calls for are filled.
-pub struct Groups {
+/// The sums for each group so far. Only the fields that `by` needs are filled.
+pub struct GroupSums {
     by: GroupedBy,
-    /// By [`RecordType::index`], as far as any has come.
-    types: Vec<Amount>,
-    files: Files,
-    open: HashMap<Xid, Amount>,
-    /// Of those in `open`, since the last merge.
+    /// By [`WalRecordType::index`], up to the highest index that has occurred.
+    types: Vec<WalAmount>,
+    files: FileSums,
+    /// The transactions whose commit or abort has not been merged yet.
+    open: HashMap<Xid, WalAmount>,
+    /// The transactions that have ended since the last merge. Their amounts are still in `open`.
     endings: Vec<Xid>,
-    ended: Vec<(Xid, Amount)>,
-    /// The transactions that were too small to keep, and their number.
-    others: (Amount, u64),
+    ended: Vec<(Xid, WalAmount)>,
+    /// The sum of the transactions that were too small to keep, and their number.
+    others: (WalAmount, u64),
 }
 
-impl Groups {
+impl GroupSums {
+    /// Empty sums.
     pub fn new(by: GroupedBy) -> Self {
         let (types, files, open) = Default::default();
         Self {
@@ -87,8 +91,9 @@ impl Groups {
         }
     }
 
+    /// Adds a record to its group.
     #[inline(always)]
-    pub fn add(&mut self, record: &Record, amount: Amount) {
+    pub fn add(&mut self, record: &Record, amount: WalAmount) {
         match self.by {
             GroupedBy::Rmgr | GroupedBy::Record => {
                 *self.of_type(record.record_type.index()) += amount
@@ -101,13 +106,14 @@ impl Groups {
     }
 
     #[inline(always)]
-    fn of_type(&mut self, index: usize) -> &mut Amount {
+    fn of_type(&mut self, index: usize) -> &mut WalAmount {
         if index >= self.types.len() {
-            self.types.resize(index + 1, Amount::default());
+            self.types.resize(index + 1, WalAmount::default());
         }
         &mut self.types[index]
     }
 
+    /// Notes that the transaction of this commit or abort will write no more records.
     #[inline(always)]
     pub fn end_transaction(&mut self, record: &Record) {
         if self.by == GroupedBy::Xid {
@@ -123,12 +129,13 @@ impl Groups {
         }
     }
 
-    /// The bytes of what grows with the WAL.
+    /// The bytes of memory taken by the part that grows with the length of the WAL.
     #[inline(always)]
     pub fn growing_len(&self) -> usize {
-        self.open.len() * size_of::<(Xid, Amount)>()
+        self.open.len() * size_of::<(Xid, WalAmount)>()
     }
 
+    /// Adds the sums of the WAL that follows.
     pub fn append(&mut self, mut later: Self) {
         later
             .types
@@ -141,7 +148,7 @@ impl Groups {
         for xid in later.endings {
             let parts = [self.open.remove(&xid), later.open.remove(&xid)].into_iter().flatten();
             self.ended.extend(parts.reduce(|sum, part| sum + part).map(|amount| (xid, amount)));
-            if self.ended.len() == 2 * MOST_TRANSACTIONS {
+            if self.ended.len() == 2 * MAX_TRANSACTIONS {
                 self.fold_smallest();
             }
         }
@@ -152,27 +159,27 @@ impl Groups {
     }
 
     fn fold_smallest(&mut self) {
-        if self.ended.len() > MOST_TRANSACTIONS {
-            self.ended.select_nth_unstable_by_key(MOST_TRANSACTIONS, rank);
-            for (_, amount) in self.ended.drain(MOST_TRANSACTIONS..) {
+        if self.ended.len() > MAX_TRANSACTIONS {
+            self.ended.select_nth_unstable_by_key(MAX_TRANSACTIONS, rank);
+            for (_, amount) in self.ended.drain(MAX_TRANSACTIONS..) {
                 self.others = (self.others.0 + amount, self.others.1 + 1);
             }
         }
     }
 
-    /// Largest first.
+    /// Names the groups, and returns them with the largest first.
     pub fn finish(
         self,
         subject: &Subject,
-        total: Amount,
+        total: WalAmount,
         progress: &dyn Progress,
     ) -> Box<dyn ExactSizeIterator<Item = Group>> {
         let by = self.by;
-        let group = move |(identity, amount, particulars): Part| {
+        let group = move |(identity, amount, details): PendingGroup| {
             let combined_size = amount.combined_size();
             let combined_size_percentage =
                 100.0 * combined_size as f64 / total.combined_size() as f64;
-            Group { by, identity, amount, combined_size, combined_size_percentage, particulars }
+            Group { by, identity, amount, combined_size, combined_size_percentage, details }
         };
         let mut parts = match by {
             GroupedBy::Rmgr | GroupedBy::Record => self.of_types(subject),
@@ -185,9 +192,9 @@ impl Groups {
         Box::new(parts.into_iter().map(group))
     }
 
-    fn of_types(self, subject: &Subject) -> Vec<Part> {
-        let mut by_name = BTreeMap::<_, Amount>::new();
-        let all = RecordType::all(subject.wal.writer.dialect).zip(self.types);
+    fn of_types(self, subject: &Subject) -> Vec<PendingGroup> {
+        let mut by_name = BTreeMap::<_, WalAmount>::new();
+        let all = WalRecordType::all(subject.wal.writer.dialect).zip(self.types);
         for (record_type, amount) in all.filter(|(_, amount)| amount.count > 0) {
             let rmgr = record_type.rmgr;
             let name = if self.by == GroupedBy::Rmgr {
@@ -200,26 +207,30 @@ impl Groups {
         by_name.into_iter().map(|(name, amount)| labelled(name, amount)).collect()
     }
 
-    /// Each is named only when it is asked for, since there are so many. The small ones come last.
-    fn of_transactions(mut self, subject: &Subject) -> impl ExactSizeIterator<Item = Part> + use<> {
+    /// There can be very many, so each is named only when it is asked for. The group of the small
+    /// ones comes last.
+    fn of_transactions(
+        mut self,
+        subject: &Subject,
+    ) -> impl ExactSizeIterator<Item = PendingGroup> + use<> {
         self.ended.extend(self.open.drain());
         self.fold_smallest();
         self.ended.sort_unstable_by_key(rank);
         let (Self { ended, .. }, (rest, others)) = (&self, self.others);
         if others > 0 {
-            let (kept, others) = (Count(MOST_TRANSACTIONS, ""), Count(others, ""));
-            subject.wal.journal.note(format!("The largest {kept} transactions are kept apart, and the other {others} are one group."));
+            let (kept, others) = (Count(MAX_TRANSACTIONS, ""), Count(others, ""));
+            subject.wal.journal.note(format!("The largest {kept} transactions are counted separately. The other {others} are combined into one group."));
         }
         (0..ended.len() + usize::from(others > 0)).map(move |nth| match self.ended.get(nth) {
             Some(&(xid, amount)) => {
                 let (identity, amount, _) = labelled(xid.to_string(), amount);
-                (identity, amount, Particulars::Transaction { xid })
+                (identity, amount, GroupDetails::Transaction { xid })
             }
             None => labelled("(smaller transactions)".into(), rest),
         })
     }
 }
 
-fn rank((xid, amount): &(Xid, Amount)) -> (Reverse<u64>, u32) {
+fn rank((xid, amount): &(Xid, WalAmount)) -> (Reverse<u64>, u32) {
     (Reverse(amount.combined_size()), xid.0)
 }

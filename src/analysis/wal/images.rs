@@ -18,12 +18,13 @@ use crate::{
         wal::{
             file_name::ImageName,
             image::restore_image,
-            record::{BlockRef, Compression, Record},
+            record::{BlockRef, ImageCompression, Record},
         },
     },
     wal::WalCoverage,
 };
 
+/// A full-page image that was saved as a file.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct SavedImage {
     pub path: String,
@@ -36,16 +37,18 @@ pub struct SavedImage {
     pub fork: Fork,
     pub block: BlockNumber,
     pub block_fpi_length: u16,
-    pub compression: Option<Compression>,
+    pub compression: Option<ImageCompression>,
 }
 
 impl Subject {
-    /// Makes the folder for the images, unless it is within what is being inspected.
+    /// Creates the folder for the images. Refuses a folder inside the cluster or the WAL that is
+    /// being read.
     pub fn prepare_folder(&self, folder: &Path) -> Result<(), JobError> {
         folder::prepare(folder, self.cluster.as_ref(), self.wal.folders())
     }
 
-    /// Gives the number saved.
+    /// Saves up to `limit` images in `folder`, tells `consume` of each, and returns how many were
+    /// saved.
     pub fn save_images<E: From<JobError>>(
         &self,
         folder: &Path,
@@ -90,6 +93,7 @@ impl Subject {
         flow.break_value().unwrap_or(Ok(())).map(|()| count)
     }
 
+    /// The file name that `pg_waldump --save-fullpage` would give the image.
     pub fn image_name(&self, record: &Record, reference: &BlockRef) -> ImageName {
         let (BlockRef { locator, fork, block, .. }, lsn) = (*reference, record.start);
         ImageName { timeline: self.wal.timeline_at(lsn), lsn, locator, block, fork }
@@ -105,7 +109,7 @@ impl Subject {
         let BlockRef { locator, fork, block, image, .. } = *reference;
         let path = folder.join(self.image_name(record, reference).to_string());
         match saving::save_new(&path, page) {
-            // From an earlier run.
+            // An earlier run saved the same image.
             Err(_) if path.is_file() && fs::read(&path).is_ok_and(|bytes| bytes == page) => Ok(()),
             saved => saved,
         }

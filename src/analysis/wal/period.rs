@@ -20,7 +20,8 @@ pub struct Bounds {
     pub until: Option<TimestampTz>,
 }
 
-/// From after the commit before the first since `since`, to the last commit until `until`.
+/// Narrows `range` to `--since` and `--until`. It then starts after the last commit before `since`,
+/// and ends with the last commit at or before `until`.
 pub fn narrow(wal: &Wal, range: LsnRange, bounds: &Bounds, progress: &dyn Progress) -> LsnRange {
     if bounds.since.is_none() && bounds.until.is_none() {
         return range;
@@ -44,13 +45,14 @@ pub fn narrow(wal: &Wal, range: LsnRange, bounds: &Bounds, progress: &dyn Progre
             }
             ControlFlow::Continue(())
         });
-    // WAL that is lost before the next commit may have been of those times.
+    // A gap before the next commit may hide records of that period, so the range includes it.
     let is_before_next = |gap_end: &Lsn| next_commit.is_none_or(|next| *gap_end <= next);
     end_lsn = coverage.gap_ends.into_iter().filter(is_before_next).fold(end_lsn, Lsn::max);
     let narrowed = LsnRange {
         start_lsn,
         end_lsn: if bounds.until.is_some() { end_lsn.max(start_lsn) } else { range.end_lsn },
     };
-    wal.journal.note(format!("Those times are the WAL from {}.", narrowed.within(whole)));
+    wal.journal
+        .note(format!("That period corresponds to the WAL from {}.", narrowed.within(whole)));
     narrowed
 }

@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    Amount, Subject,
+    Subject, WalAmount,
     group::{Group, GroupedBy},
-    grouping::Groups,
-    volume::{Interval, Volume},
+    grouping::GroupSums,
+    volume::{WalInterval, WalVolume},
 };
 use crate::{
     base::{
@@ -22,51 +22,57 @@ use crate::{
         kind::{Kind, XlogOp},
         record::Record,
     },
-    wal::{Overhead, RecordVisitor},
+    wal::{RecordVisitor, WalOverhead},
 };
 
+/// The totals of `wal stats`, which account for every byte of the WAL that was read.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Summary {
     pub server: String,
     pub system_identifier: Option<String>,
     pub timeline: Timeline,
     pub segment_size: u64,
-    /// From the start of the first record to the end of the last.
+    /// Where the first record starts. `None` if there is no record.
     pub start_lsn: Option<Lsn>,
+    /// Where the last record ends.
     pub end_lsn: Option<Lsn>,
-    /// Their difference, which the sizes after it add up to.
+    /// The bytes from `start_lsn` to `end_lsn`. It is the sum of `combined_size`, `filtered_size`,
+    /// `page_header_size`, `padding_size`, `skipped_size` and `lost_size`.
     pub size: u64,
     #[serde(flatten)]
-    pub amount: Amount,
+    pub amount: WalAmount,
     pub combined_size: u64,
-    /// The records that do not meet the conditions.
+    /// The bytes of the records that do not meet the conditions.
     pub filtered_size: u64,
     #[serde(flatten)]
-    pub overhead: Overhead,
+    pub overhead: WalOverhead,
+    /// The bytes that could not be read.
     pub lost_size: u64,
     pub first_commit_time: Option<Time>,
     pub last_commit_time: Option<Time>,
     pub checkpoints: usize,
     pub interval_seconds: Option<f64>,
-    pub intervals: Vec<Interval>,
+    pub intervals: Vec<WalInterval>,
 }
 
-pub struct Stats {
+/// The result of `wal stats`.
+pub struct WalStats {
     pub by: GroupedBy,
     /// Largest first.
     pub groups: Box<dyn ExactSizeIterator<Item = Group>>,
     pub summary: Summary,
 }
 
-struct Tally {
-    groups: Groups,
+/// The sums over a part of the WAL. Each thread fills one, and they are appended in order.
+struct WalSums {
+    groups: GroupSums,
     filtered_size: u64,
-    volume: Volume,
+    volume: WalVolume,
 }
 
-impl Tally {
+impl WalSums {
     fn new(by: GroupedBy) -> Self {
-        Self { groups: Groups::new(by), filtered_size: 0, volume: Volume::default() }
+        Self { groups: GroupSums::new(by), filtered_size: 0, volume: WalVolume::default() }
     }
 
     fn append(&mut self, later: Self) {
@@ -76,55 +82,54 @@ impl Tally {
     }
 }
 
-struct Counter<'a> {
+struct StatsVisitor<'a> {
     subject: &'a Subject,
     by: GroupedBy,
-    tally: Tally,
+    sums: WalSums,
 }
 
-impl RecordVisitor for Counter<'_> {
-    type Batch = Tally;
+impl RecordVisitor for StatsVisitor<'_> {
+    type Batch = WalSums;
 
     #[inline(always)]
     fn visit(&mut self, record: &Record) -> ControlFlow<()> {
-        let (tally, amount) = (&mut self.tally, Amount::of(record));
+        let (sums, amount) = (&mut self.sums, WalAmount::of(record));
         if self.subject.filter.passes(record) {
-            tally.groups.add(record, amount);
-            tally.volume.undated += amount;
+            sums.groups.add(record, amount);
+            sums.volume.undated += amount;
         } else {
-            tally.filtered_size += amount.combined_size();
+            sums.filtered_size += amount.combined_size();
         }
         if let Some(time) = end_time(record) {
-            tally.volume.date(time, record.start);
-            tally.groups.end_transaction(record);
+            sums.volume.date(time, record.start);
+            sums.groups.end_transaction(record);
         } else if let Kind::Xlog(XlogOp::CheckpointOnline | XlogOp::CheckpointShutdown) =
             record.record_type.kind
         {
             let checkpoint = XlCheckPoint::read(&mut record.main_data(), record.dialect).ok();
-            tally
-                .volume
+            sums.volume
                 .checkpoints
                 .extend(checkpoint.and_then(|checkpoint| {
                     Some((checkpoint.time.time()?.into(), checkpoint.redo))
                 }));
         }
-        Self::until_full(tally.groups.growing_len())
+        Self::until_full(sums.groups.growing_len())
     }
 
-    fn take(&mut self) -> Tally {
-        std::mem::replace(&mut self.tally, Tally::new(self.by))
+    fn take(&mut self) -> WalSums {
+        std::mem::replace(&mut self.sums, WalSums::new(self.by))
     }
 }
 
 impl Subject {
-    pub fn stats(&self, by: GroupedBy, progress: &dyn Progress) -> Stats {
-        let mut tally = Tally::new(by);
+    /// Reads the chosen range, and groups the records that pass the filter.
+    pub fn stats(&self, by: GroupedBy, progress: &dyn Progress) -> WalStats {
+        let mut sums = WalSums::new(by);
         self.begin("Reading WAL", progress);
-        let counter = || Counter { subject: self, by, tally: Tally::new(by) };
-        let mut coverage =
-            self.wal.fold(self.range, progress, counter, |later| tally.append(later));
+        let counter = || StatsVisitor { subject: self, by, sums: WalSums::new(by) };
+        let mut coverage = self.wal.fold(self.range, progress, counter, |later| sums.append(later));
         coverage.report(&self.wal, self.range, true);
-        let Tally { groups, filtered_size, volume } = tally;
+        let WalSums { groups, filtered_size, volume } = sums;
         let total = volume.total();
         if total.count == 0 {
             self.note_nothing(&coverage, "record");
@@ -151,6 +156,6 @@ impl Subject {
             interval_seconds: (!intervals.is_empty()).then_some(interval_seconds),
             intervals,
         };
-        Stats { by, groups: groups.finish(self, total, progress), summary }
+        WalStats { by, groups: groups.finish(self, total, progress), summary }
     }
 }

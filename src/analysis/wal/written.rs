@@ -1,9 +1,9 @@
-//! x
+//! How much WAL was written for a file, and for each row that changed in a table.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Amount;
+use super::WalAmount;
 use crate::{
     base::types::counters,
     cluster::Kind as RelationKind,
@@ -18,27 +18,29 @@ use crate::{
 };
 
 counters! {
+    /// How many rows the records inserted, updated and deleted.
     RowCounts {
         rows_inserted: u64,
         rows_updated: u64,
         rows_deleted: u64,
-        /// Of the updates, those that were HOT or in place.
+        /// How many of the updates were HOT, or in place in zheap.
         same_page_updates: u64,
     }
 }
 
 counters! {
-    /// To one file.
-    Written {
-        amount: Amount,
+    /// The WAL that was written for one file.
+    FileWrites {
+        amount: WalAmount,
         rows: RowCounts,
     }
 }
 
-impl Written {
-    /// In place, since a sum that is built first goes through memory, and stalls the processor.
+impl FileWrites {
+    /// Adds a record. It adds to each field directly, because a sum that is built first goes
+    /// through memory and stalls the processor.
     #[inline(always)]
-    pub fn add_record(&mut self, record: &Record, amount: Amount) {
+    pub fn add_record(&mut self, record: &Record, amount: WalAmount) {
         self.amount += amount;
         let rows = &mut self.rows;
         match record.record_type.kind {
@@ -69,7 +71,8 @@ impl Written {
     }
 }
 
-/// A table's WAL by where it went. The three sizes are without images.
+/// A table's WAL, split by what it was written for. The three sizes are in bytes, without full-page
+/// images.
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub struct Amplification {
     pub heap_size: u64,
@@ -78,7 +81,7 @@ pub struct Amplification {
     #[serde(flatten)]
     pub rows: RowCounts,
     pub rows_changed: u64,
-    /// With TOAST.
+    /// The bytes for the table and its TOAST table, divided by `rows_changed`.
     pub heap_bytes_per_row: Option<f64>,
     pub index_bytes_per_row: Option<f64>,
     pub fpi_bytes_per_row: Option<f64>,
@@ -86,10 +89,10 @@ pub struct Amplification {
 }
 
 impl Amplification {
-    /// Each member is a file's kind of relation, and what was written to it.
-    pub(super) fn of(members: impl Iterator<Item = (Option<RelationKind>, Written)>) -> Self {
+    /// Sums up a table's files. Each is given with the kind of its relation.
+    pub(super) fn of(members: impl Iterator<Item = (Option<RelationKind>, FileWrites)>) -> Self {
         let (mut own, mut fpi_size) = (Self::default(), 0);
-        for (kind, Written { amount, rows }) in members {
+        for (kind, FileWrites { amount, rows }) in members {
             fpi_size += amount.fpi_size;
             match kind {
                 Some(RelationKind::Index) => own.index_size += amount.record_size,

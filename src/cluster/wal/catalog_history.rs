@@ -44,30 +44,33 @@ const CATALOGS: [Oid; 5] = [
 const FIXED_SCHEMAS: [(Oid, &str); 2] = [(Oid(11), "pg_catalog"), (Oid(99), "pg_toast")];
 
 /// What `REINDEX CONCURRENTLY` adds to the names of the indexes that it swaps.
-const SWAP_MARKS: [&[u8]; 2] = [b"_ccold", b"_ccnew"];
+const REINDEX_SUFFIXES: [&[u8]; 2] = [b"_ccold", b"_ccnew"];
 
-struct Class {
+/// One name that a relation has had, and the transaction that gave it that name.
+struct ClassName {
     xmin: Xid,
     name: Vec<u8>,
     namespace: Oid,
     kind: Kind,
 }
 
+/// A version of a `pg_class` row that a committed transaction updated or deleted.
 pub(super) struct EndedVersion {
     pub relfilenode: Oid,
     pub xmax: Xid,
     pub is_dropped: bool,
 }
 
+/// The relations, files and names that any known version of a catalog row mentions.
 #[derive(Default)]
-pub struct FormerCatalogs {
+pub struct CatalogHistory {
     /// From a file to its relation. The tablespace is zero where it is the database's default.
     files: HashMap<Locator, Oid>,
     /// The versions of `pg_class` rows on disk that a committed transaction replaced or deleted.
     pub(super) ended: HashMap<DatabaseKey, Vec<EndedVersion>>,
-    /// A version for each name that it has had.
-    classes: HashMap<DatabaseKey, Vec<Class>>,
-    /// Whether each writer of those is known to have aborted.
+    /// For each relation, an entry for each name that it has had.
+    classes: HashMap<DatabaseKey, Vec<ClassName>>,
+    /// For each transaction that wrote a `pg_class` row, whether it is known to have aborted.
     has_aborted: HashMap<Xid, bool>,
     /// From a partition, or a table that inherits, to its parent.
     parents: HashMap<DatabaseKey, Oid>,
@@ -77,10 +80,12 @@ pub struct FormerCatalogs {
     owners: HashMap<DatabaseKey, Oid>,
     namespaces: HashMap<DatabaseKey, Vec<u8>>,
     databases: HashMap<Oid, (String, Encoding)>,
+    /// The catalog pages as far as the WAL has been replayed.
     pages: HashMap<(Locator, BlockNumber), PageReplay>,
 }
 
-impl FormerCatalogs {
+impl CatalogHistory {
+    /// Adds every row version that is still in the database's catalog files.
     pub fn read_disk(&mut self, database: &Database) {
         let own = database.oid().unwrap_or_default();
         for relation in &database.relations {
@@ -127,7 +132,8 @@ impl FormerCatalogs {
         }
     }
 
-    /// The catalogs' files, other than those that they had at first.
+    /// The files that the catalogs got when they were rewritten. A catalog's first file has its OID
+    /// as its number.
     pub fn moved_catalogs(&self) -> HashSet<DatabaseKey> {
         let moved = self
             .files
@@ -136,8 +142,10 @@ impl FormerCatalogs {
         moved.map(|(file, _)| (file.reldatabase, file.relfilenode)).collect()
     }
 
+    /// Whether the record is of use to [`Self::add_record`]. `moved` comes from
+    /// [`Self::moved_catalogs`].
     #[inline(always)]
-    pub fn can_learn_from(record: &Record, moved: &HashSet<DatabaseKey>) -> bool {
+    pub fn is_relevant(record: &Record, moved: &HashSet<DatabaseKey>) -> bool {
         match record.blocks().first() {
             Some(block) => {
                 let Locator { reldatabase, relfilenode, .. } = block.locator;
@@ -151,7 +159,9 @@ impl FormerCatalogs {
         }
     }
 
-    pub fn learn_from(&mut self, record: &Record) {
+    /// Adds the catalog rows, the relation map or the abort in a record. Records must come in
+    /// order.
+    pub fn add_record(&mut self, record: &Record) {
         if let Some(abort) = Ending::of(record) {
             for xid in abort.xids() {
                 self.has_aborted.entry(xid).and_modify(|has_aborted| *has_aborted = true);
@@ -184,7 +194,7 @@ impl FormerCatalogs {
     fn add_tuple(&mut self, locator: Locator, tuple: &Tuple, dialect: Dialect) -> Option<()> {
         let Locator { reldatabase: own, relfilenode, .. } = locator;
         let columns = &mut Columns::new(tuple);
-        match self.claimant_of(locator).unwrap_or(relfilenode) {
+        match self.direct_relation_of(locator).unwrap_or(relfilenode) {
             oid if oid == Catalog::CLASS.oid => {
                 self.add_class(own, Row::read(columns, dialect).ok()?, &tuple.header)
             }
@@ -206,26 +216,26 @@ impl FormerCatalogs {
         let database = if row.relisshared { Oid::default() } else { database };
         let key = (database, row.oid);
         if row.relkind.has_storage() {
-            // A rewrite swaps files with the relations that it built, which are younger.
-            let claimant = self.files.entry(Locator {
+            // A rewrite swaps files with the relations that it built. The lowest OID is the real one.
+            let owner = self.files.entry(Locator {
                 reltablespace: row.reltablespace,
                 reldatabase: database,
                 relfilenode: row.relfilenode.valid().unwrap_or(row.oid),
             });
-            claimant.and_modify(|oid| *oid = row.oid.min(*oid)).or_insert(row.oid);
+            owner.and_modify(|oid| *oid = row.oid.min(*oid)).or_insert(row.oid);
         }
         self.rewrites.extend(row.relrewrite.valid().map(|replaced| (key, replaced)));
         self.owners.extend(row.reltoastrelid.valid().map(|toast| ((database, toast), row.oid)));
         self.has_aborted.entry(header.t_xmin).or_default();
         let versions = self.classes.entry(key).or_default();
-        // A name dates from its first version, so that an aborted change of something else does not count.
+        // Keep the first xmin of each name, so that a later aborted change does not discredit it.
         match versions
             .iter_mut()
             .find(|known| (&known.name, known.namespace) == (&row.relname, row.relnamespace))
         {
             Some(known) if header.t_xmin.precedes(known.xmin) => known.xmin = header.t_xmin,
             Some(_) => {}
-            None => versions.push(Class {
+            None => versions.push(ClassName {
                 xmin: header.t_xmin,
                 name: row.relname,
                 namespace: row.relnamespace,
@@ -238,6 +248,7 @@ impl FormerCatalogs {
         self.parents.insert((database, row.inhrelid), row.inhparent);
     }
 
+    /// The table that a relation is a partition of, or inherits from.
     pub fn parent_of(&self, key: DatabaseKey) -> Option<Oid> {
         self.parents.get(&key).copied()
     }
@@ -255,12 +266,16 @@ impl FormerCatalogs {
             .insert(row.named.oid, (row.encoding.decode_shared(&row.named.name), row.encoding));
     }
 
-    fn claimant_of(&self, file: Locator) -> Option<Oid> {
+    /// The relation whose `pg_class` row named this file. It may be the temporary table of a
+    /// rewrite.
+    fn direct_relation_of(&self, file: Locator) -> Option<Oid> {
         self.files.get(&file).or_else(|| self.files.get(&file.in_default_tablespace())).copied()
     }
 
+    /// The relation that a file belonged to. A file that a rewrite built counts for the rewritten
+    /// table.
     pub fn relation_of(&self, locator: Locator) -> Option<Oid> {
-        Some(self.original((locator.reldatabase, self.claimant_of(locator)?)))
+        Some(self.original((locator.reldatabase, self.direct_relation_of(locator)?)))
     }
 
     /// Whether one of these transactions built a new copy of the table, as VACUUM FULL does.
@@ -280,6 +295,7 @@ impl FormerCatalogs {
         Some(self.original((key.0, *self.owners.get(&key)?)))
     }
 
+    /// The table that a rewrite's temporary table replaces, or else the relation itself.
     fn original(&self, key: DatabaseKey) -> Oid {
         self.rewrites.get(&key).copied().unwrap_or(key.1)
     }
@@ -289,15 +305,17 @@ impl FormerCatalogs {
         self.files.keys().copied()
     }
 
+    /// The OID and the name of every database that is known.
     pub fn databases(&self) -> impl Iterator<Item = (Oid, &str)> {
         self.databases.iter().map(|(&oid, (name, _))| (oid, name.as_str()))
     }
 
-    /// As it was last seen.
+    /// The relation's latest name and its kind. Names from aborted transactions and from `REINDEX
+    /// CONCURRENTLY` are a last resort.
     pub fn describe(&self, key: DatabaseKey) -> Option<(Identity, Kind)> {
         let versions = self.classes.get(&key)?;
-        let rank = |class: &&Class| {
-            let is_swapping = SWAP_MARKS.iter().any(|mark| class.name.ends_with(mark));
+        let rank = |class: &&ClassName| {
+            let is_swapping = REINDEX_SUFFIXES.iter().any(|suffix| class.name.ends_with(suffix));
             (
                 !self.has_aborted[&class.xmin],
                 !is_swapping,

@@ -12,7 +12,7 @@ impl ChangesSinceCheckpoint {
         relation.locator().is_some_and(|file| self.has_replaced_file(file))
     }
 
-    /// Whether any record is about the relation's files.
+    /// Whether any record changes, creates, truncates or drops the relation's file.
     pub fn has_touched(&self, relation: &Relation) -> bool {
         relation.locator().is_some_and(|file| self.has_touched_file(file))
     }
@@ -28,7 +28,7 @@ impl ChangesSinceCheckpoint {
         relation.identity.oid.is_some_and(|oid| self.has_locked_relation((database, oid)))
     }
 
-    /// Whether the WAL changes a table's rows beyond what its files hold.
+    /// Whether the WAL has changes to the table's rows that its files may lack.
     pub fn is_ahead_of(&self, table: &Relation) -> bool {
         let Some(changes) = table.locator().and_then(|file| self.row_changes(file)) else {
             return self.has_replaced(table);

@@ -9,7 +9,8 @@ use crate::{
     wal::{WalCoverage, WalRequest},
 };
 
-/// In order, until `visit` breaks off. A cluster without WAL has none to visit.
+/// Passes each wanted commit or abort to `visit` in order, until it returns `Break`. It is no error
+/// if the cluster has no WAL, unless the user named WAL files.
 pub fn visit_endings(
     cluster: &Cluster,
     input: &Input,

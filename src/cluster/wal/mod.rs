@@ -8,5 +8,5 @@ mod open;
 mod replacements;
 
 pub use commits::visit_endings;
-pub use names::{FileSet, Named, Names};
+pub use names::{FileSet, NamedRelation, RelationNames};
 pub use replacements::{Replacement, ReplacementKind, Replacements};

@@ -8,18 +8,18 @@ use std::{
 use crate::{
     cluster::{Cluster, Input},
     datadir::{JobError, locate},
-    format::wal::page::Writer,
+    format::wal::page::WalIdentity,
     wal::{
         Wal, WalLocation, WalRequest,
-        files::{WAL_FOLDER, holds_segments, places, wal_path},
+        files::{WAL_FOLDER, holds_segments, locations, wal_path},
     },
 };
 
 impl Input<'_> {
     /// Opens the WAL that `request` names, and the cluster that wrote it if that can be found.
     pub fn open_wal(&self, request: WalRequest) -> Result<(Wal, Option<Cluster>), JobError> {
-        let (places, cluster, is_inside) = locate_wal(self, &request.paths)?;
-        let (wal, is_own) = open(places, cluster.as_ref(), is_inside, request, self)?;
+        let (locations, cluster, is_inside) = locate_wal(self, &request.paths)?;
+        let (wal, is_own) = open(locations, cluster.as_ref(), is_inside, request, self)?;
         Ok((wal, cluster.filter(|_| is_own)))
     }
 }
@@ -32,17 +32,17 @@ impl Cluster {
         let control = self.sound_control().filter(|_| !is_inside);
         request.timeline =
             request.timeline.or(control.map(|control| control.checkpoint.this_timeline_id));
-        let places = if is_inside {
+        let locations = if is_inside {
             vec![self.wal_location()?]
         } else {
-            places(&request.paths, input.source_options())?
+            locations(&request.paths, input.source_options())?
         };
-        match open(places, Some(self), is_inside, request, input)? {
+        match open(locations, Some(self), is_inside, request, input)? {
             (wal, true) => Ok(wal),
             (wal, false) => Err(JobError::Unsuitable {
                 name: wal.path_of(wal.extent().start_lsn),
                 cause: format!("was not written by {}", self.location()),
-                advice: "Name that cluster's own archive.".into(),
+                advice: "Give the path of the WAL archive that belongs to this cluster.".into(),
             }),
         }
     }
@@ -53,27 +53,28 @@ impl Cluster {
     }
 }
 
-/// The second result tells whether `cluster` wrote the WAL.
+/// Opens the WAL at these locations. The second result tells whether `cluster` wrote it.
 fn open(
-    places: Vec<WalLocation>,
+    locations: Vec<WalLocation>,
     cluster: Option<&Cluster>,
     is_inside: bool,
     request: WalRequest,
     input: &Input,
 ) -> Result<(Wal, bool), JobError> {
     if let Some(cluster) = cluster.filter(|_| is_inside) {
-        return Ok((Wal::inside(places, &cluster.directory, request, &input.journal)?, true));
+        return Ok((Wal::inside(locations, &cluster.directory, request, &input.journal)?, true));
     }
-    let own_directory = |writer: &Writer| {
+    let own_directory = |writer: &WalIdentity| {
         cluster
             .filter(|cluster| is_writer(cluster, writer, input))
             .map(|cluster| &*cluster.directory)
     };
-    Wal::outside(places, own_directory, request, &input.journal)
+    Wal::outside(locations, own_directory, request, &input.journal)
 }
 
-/// Whether a cluster that the files are not in can name their relations.
-fn is_writer(cluster: &Cluster, writer: &Writer, input: &Input) -> bool {
+/// Whether the cluster wrote WAL that lies outside it. Only then can its catalogs name the
+/// relations in that WAL.
+fn is_writer(cluster: &Cluster, writer: &WalIdentity, input: &Input) -> bool {
     let identifiers = cluster
         .sound_control()
         .map(|control| control.system_identifier)
@@ -90,7 +91,8 @@ fn is_writer(cluster: &Cluster, writer: &Writer, input: &Input) -> bool {
     is_same
 }
 
-/// The places, a cluster that may have written what is in them, and whether they lie inside it.
+/// Returns the WAL's locations, a cluster that may have written the WAL, and whether the locations
+/// lie inside that cluster.
 fn locate_wal(
     input: &Input,
     paths: &[PathBuf],
@@ -104,21 +106,21 @@ fn locate_wal(
             (Err(error), _) => Err(error),
         };
     }
-    let places = places(paths, input.source_options())?;
+    let locations = locations(paths, input.source_options())?;
     let enclosing = paths.iter().filter_map(|path| locate::enclosing(&wal_path(path)));
     let around =
         enclosing.filter(|(_, within)| within.starts_with(WAL_FOLDER)).map(|(root, _)| root).next();
     let is_same = |a: &Path, b: &Path| fs::canonicalize(a).ok() == fs::canonicalize(b).ok();
     Ok(match (&input.pgdata, around) {
-        _ if input.server.is_some() => (places, Some(input.open_cluster()?), false),
+        _ if input.server.is_some() => (locations, Some(input.open_cluster()?), false),
         (Some(named), around) => {
             let cluster = input.open(named)?;
             // -D may name a configuration folder, and not the data directory itself.
             let roots = around.zip(cluster.storage.source.local_path(""));
-            (places, Some(cluster), roots.is_some_and(|(around, own)| is_same(&around, &own)))
+            (locations, Some(cluster), roots.is_some_and(|(around, own)| is_same(&around, &own)))
         }
-        (None, Some(root)) => (places, Some(input.open(&root)?), true),
+        (None, Some(root)) => (locations, Some(input.open(&root)?), true),
         // $PGDATA may have nothing to do with these files.
-        (None, None) => (places, input.open_cluster().ok(), false),
+        (None, None) => (locations, input.open_cluster().ok(), false),
     })
 }

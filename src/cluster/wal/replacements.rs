@@ -1,11 +1,12 @@
-//! The transactions that truncated, rewrote or dropped a table, and so took its old file away.
-//! Their commit records name the file. Without those, old versions of `pg_class` rows tell.
+//! The transactions that truncated, rewrote or dropped a table, and so removed its old file. Their
+//! commit records name the file. If the WAL lacks those records, old versions of `pg_class` rows
+//! are used.
 
 use std::{fmt, ops::ControlFlow};
 
 use foldhash::HashMap;
 
-use super::{catalog_history::FormerCatalogs, names::learn, visit_endings};
+use super::{catalog_history::CatalogHistory, names::search_wal, visit_endings};
 use crate::{
     base::types::{DatabaseKey, Identity, Locator, Oid, TimestampTz, Xid},
     cluster::{Cluster, Input, Pattern, Relation, Selection},
@@ -14,15 +15,18 @@ use crate::{
     wal::WalRequest,
 };
 
+/// Why a table's old file was removed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ReplacementKind {
     Truncated,
     /// By VACUUM FULL, CLUSTER or ALTER TABLE.
     Rewritten,
+    /// Only `pg_class` shows the change, and it does not tell which of the two it was.
     TruncatedOrRewritten,
     Dropped,
 }
 
+/// One transaction that removed a table's old file.
 #[derive(Clone)]
 pub struct Replacement {
     pub kind: ReplacementKind,
@@ -46,24 +50,25 @@ impl fmt::Display for Replacement {
 }
 
 /// A commit that removed a relation's file.
-struct Removal {
+struct FileRemoval {
     file: Locator,
-    /// The transaction itself is the last.
+    /// The subtransactions, and then the transaction itself.
     xids: Vec<Xid>,
     time: Option<TimestampTz>,
 }
 
+/// All the truncations, rewrites and drops that are known in a cluster.
 pub struct Replacements<'a> {
     cluster: &'a Cluster,
-    former: FormerCatalogs,
+    history: CatalogHistory,
     /// By relation, oldest first.
-    removals: HashMap<DatabaseKey, Vec<Removal>>,
+    removals: HashMap<DatabaseKey, Vec<FileRemoval>>,
     /// The relations that are gone, by the last name of each.
     dropped: HashMap<String, Vec<(DatabaseKey, Identity)>>,
 }
 
 impl<'a> Replacements<'a> {
-    /// `None` for lone files.
+    /// Searches the catalogs and the WAL. `None` for lone files, which have no cluster.
     pub fn read(
         selection: &'a Selection,
         request: &WalRequest,
@@ -71,8 +76,8 @@ impl<'a> Replacements<'a> {
     ) -> Result<Option<Self>, JobError> {
         let Some(cluster) = &selection.cluster else { return Ok(None) };
         let quiet = &Input { journal: Default::default(), ..input.clone() };
-        let mut former = FormerCatalogs::default();
-        selection.databases.iter().for_each(|database| former.read_disk(database));
+        let mut history = CatalogHistory::default();
+        selection.databases.iter().for_each(|database| history.read_disk(database));
         let mut all = Vec::new();
         visit_endings(
             cluster,
@@ -83,7 +88,7 @@ impl<'a> Replacements<'a> {
                 let (xids, time): (Vec<_>, _) = (ending.xids().collect(), end_time(record));
                 // A transaction can have millions of savepoints, and few of them change a table.
                 let xids = &xids[xids.len().saturating_sub(100)..];
-                all.extend(ending.dropped.iter().map(|file| Removal {
+                all.extend(ending.dropped.iter().map(|file| FileRemoval {
                     file,
                     xids: xids.into(),
                     time,
@@ -93,44 +98,45 @@ impl<'a> Replacements<'a> {
         )?;
         if !all.is_empty() {
             let wal = cluster.open_wal(quiet, request.clone())?;
-            learn(&mut former, &wal, wal.extent(), input.progress);
+            search_wal(&mut history, &wal, wal.extent(), input.progress);
         }
         let mut removals = HashMap::<_, Vec<_>>::default();
         for removal in all {
             // A relation's first file has its OID as its number.
-            let relation = former.relation_of(removal.file).unwrap_or(removal.file.relfilenode);
+            let relation = history.relation_of(removal.file).unwrap_or(removal.file.relfilenode);
             removals.entry((removal.file.reldatabase, relation)).or_default().push(removal);
         }
-        let mut found = Self { cluster, former, removals, dropped: HashMap::default() };
+        let mut found = Self { cluster, history, removals, dropped: HashMap::default() };
         found.list_dropped(selection);
         Ok(Some(found))
     }
 
     fn list_dropped(&mut self, selection: &Selection) {
-        for key in self.former.relations() {
+        for key in self.history.relations() {
             let database =
                 selection.databases.iter().find(|database| database.oid() == Some(key.0));
             let is_gone = database
                 .is_some_and(|database| database.is_complete && database.relation(key.1).is_none());
-            if let Some((identity, _)) = self.former.describe(key).filter(|_| is_gone) {
+            if let Some((identity, _)) = self.history.describe(key).filter(|_| is_gone) {
                 let name = identity.name.clone().unwrap_or_default();
                 self.dropped.entry(name).or_default().push((key, identity));
             }
         }
     }
 
-    /// Oldest first. The drop of an earlier table of the same name comes before the table's own.
+    /// The table's replacements, oldest first. If an earlier table of the same name was dropped,
+    /// that drop comes first.
     pub fn of(&self, table: &Relation) -> Vec<Replacement> {
         let Some(key) = table.database_oid.zip(table.identity.oid) else { return Vec::new() };
-        let namesakes = table.identity.name.as_ref().and_then(|name| self.dropped.get(name));
-        let namesakes = (namesakes.into_iter().flatten()).filter(|(other, identity)| {
+        let same_name = table.identity.name.as_ref().and_then(|name| self.dropped.get(name));
+        let same_name = (same_name.into_iter().flatten()).filter(|(other, identity)| {
             other.0 == key.0 && identity.schema == table.identity.schema
         });
-        let drop = namesakes.filter_map(|&(key, _)| self.drop_of(key)).reduce(newer);
+        let drop = same_name.filter_map(|&(key, _)| self.drop_of(key)).reduce(newer);
 
         let tablespace = table.locator().map(|file| file.reltablespace);
         let logged = self.removals.get(&key).into_iter().flatten().map(|removal| {
-            let is_rewritten = self.former.was_rewritten_by(key, &removal.xids)
+            let is_rewritten = self.history.was_rewritten_by(key, &removal.xids)
                 || Some(removal.file.reltablespace) != tablespace;
             removal.as_replacement(match is_rewritten {
                 true => ReplacementKind::Rewritten,
@@ -145,7 +151,7 @@ impl<'a> Replacements<'a> {
         drop.into_iter().chain(own).collect()
     }
 
-    /// The last relation that had this name, as the user typed it, and that was dropped.
+    /// The last dropped relation that had this name, as the user typed it.
     pub fn dropped_as(&self, text: &str) -> Option<(&Identity, Replacement)> {
         let readings = Pattern::readings(text);
         (self.dropped.values().flatten())
@@ -166,13 +172,15 @@ impl<'a> Replacements<'a> {
         )
     }
 
+    /// The latest replacement of this kind that the old versions of the relation's `pg_class` row
+    /// show.
     fn on_disk(
         &self,
         key: DatabaseKey,
         kind: ReplacementKind,
         is_its_file: impl Fn(Oid) -> bool,
     ) -> Option<Replacement> {
-        let versions = self.former.ended.get(&key)?.iter().filter(|version| {
+        let versions = self.history.ended.get(&key)?.iter().filter(|version| {
             version.is_dropped == (kind == ReplacementKind::Dropped)
                 && is_its_file(version.relfilenode)
         });
@@ -182,7 +190,7 @@ impl<'a> Replacements<'a> {
     }
 }
 
-impl Removal {
+impl FileRemoval {
     fn as_replacement(&self, kind: ReplacementKind) -> Replacement {
         let xid = *self.xids.last().expect("a commit has its own xid");
         Replacement { kind, xid, time: self.time, old_file: Some(self.file) }

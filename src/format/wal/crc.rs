@@ -6,10 +6,11 @@ use super::record::HEADER_LEN;
 
 const CRC_OFFSET: usize = 20;
 
-/// The library is laid out for long inputs. On the usual record it takes four times as long.
+/// From this length on, the `crc32c` crate is used. It is tuned for long inputs, and takes four
+/// times as long as `by_words` on a typical record.
 const LONG_LEN: usize = 512;
 
-/// `record` is at least a header long.
+/// The CRC that `xl_crc` should hold. `record` must be at least as long as a header.
 #[multiversion(targets("x86_64+sse4.2"))]
 pub fn compute(record: &[u8]) -> u32 {
     match_target! {
@@ -23,7 +24,8 @@ fn by_library(record: &[u8]) -> u32 {
     crc32c::crc32c_append(crc32c::crc32c(&record[HEADER_LEN..]), &record[..CRC_OFFSET])
 }
 
-/// The bytes that make no whole word come first, behind zeros that the seed makes up for.
+/// Works on eight bytes at a time. The bytes that do not fill a word come first, behind leading
+/// zeros. The seed is chosen so that those zeros have no effect.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "sse4.2")]
 #[inline]
@@ -32,7 +34,8 @@ fn by_words(record: &[u8]) -> u32 {
 
     use crate::format::decode::leaf_at;
 
-    /// By the number of odd bytes: the state that the zeros before them turn into all ones.
+    /// For each number of leftover bytes, the state that the leading zeros turn into the CRC's
+    /// initial value.
     const SEEDS: [u32; 8] = {
         const POLYNOMIAL: u32 = 0x82F6_3B78;
         let (mut seeds, mut state, mut bits) = ([0; 8], u32::MAX, 0);

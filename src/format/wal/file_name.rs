@@ -22,14 +22,16 @@ fn eight_digits(input: &str) -> IResult<&str, u32, ()> {
         .parse(input)
 }
 
-/// What a name ends in when its contents can be read. They tell the compression themselves.
+/// The endings of a file that can be read. The compression is recognised from the contents, not
+/// from these.
 fn suffixes(input: &str) -> IResult<&str, &str, ()> {
     let quick = alt((tag(".gz"), tag(".lz4"), tag(".zstd"), tag(".zst")));
     let known = alt((tag(".partial"), quick, tag(".bz2"), tag(".xz"), tag(".lzma")));
     recognize(many0_count(known)).parse(input)
 }
 
-/// The 24 digits of a segment's name. Where it starts depends on the size of segments.
+/// The 24 hex digits that name a WAL segment. The LSN that they stand for depends on the segment
+/// size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SegmentName {
     pub timeline: Timeline,
@@ -38,7 +40,8 @@ pub struct SegmentName {
 }
 
 impl SegmentName {
-    /// With whether it is partial. pgBackRest puts a checksum after the digits.
+    /// Parses a file name, and tells whether it is marked `.partial`. pgBackRest puts a checksum
+    /// after the digits.
     pub fn parse(name: &str) -> Option<(Self, bool)> {
         let checksum = opt((char('-'), hex_digit1));
         let mut parts = all_consuming((Self::digits, checksum, suffixes));
@@ -46,7 +49,7 @@ impl SegmentName {
         Some((parsed, suffixes.contains(".partial")))
     }
 
-    /// Whether it has a segment's digits, whatever follows them.
+    /// Whether the name starts with a segment's digits, whatever follows them.
     pub fn starts(name: &str) -> bool {
         Self::digits(name).is_ok()
     }
@@ -56,12 +59,13 @@ impl SegmentName {
         digits.map(|(timeline, high, low)| Self { timeline, high, low }).parse(input)
     }
 
+    /// The name of the segment that holds `lsn`.
     pub fn holding(timeline: Timeline, lsn: Lsn, segment_len: u64) -> Self {
         let low = (u64::from(lsn.0 as u32) / segment_len) as u32;
         Self { timeline, high: (lsn.0 >> 32) as u32, low }
     }
 
-    /// `None` when no segment of that size has this name.
+    /// The LSN at which the segment starts. `None` if no segment of that size has this name.
     pub fn start(self, segment_len: u64) -> Option<Lsn> {
         let offset = u32::try_from(u64::from(self.low) * segment_len).ok()?;
         Some(Lsn(u64::from(self.high) << 32 | u64::from(offset)))
@@ -80,7 +84,8 @@ pub fn history_timeline(name: &str) -> Option<Timeline> {
     parts.parse(name).ok().map(|(_, timeline)| timeline)
 }
 
-/// Whether it is a folder of segments, as Barman and pgBackRest keep one for each 4 GB.
+/// Whether this is the name of a folder of segments. Barman and pgBackRest keep one for each 4 GB
+/// of WAL.
 pub fn is_segment_folder(name: &str) -> bool {
     all_consuming((eight_digits, eight_digits)).parse(name).is_ok()
 }
@@ -96,6 +101,7 @@ pub struct ImageName {
 }
 
 impl ImageName {
+    /// `None` if the file is not named that way.
     pub fn parse(name: &str) -> Option<Self> {
         let half = || preceded(char('-'), eight_digits).map(u64::from);
         let number = || preceded(char('.'), u32);

@@ -1,9 +1,11 @@
-//! A timeline's history file: a line for each ancestor, with where it was left.
+//! A timeline's history file. It has a line for each ancestor, with the LSN at which that timeline
+//! ends.
 
 use super::Timeline;
 use crate::base::types::Lsn;
 
-/// Each ancestor with the LSN at which it ends, oldest first. The error is the number of a bad line.
+/// Each ancestor with the LSN at which it ends, oldest first. The error is the number of the first
+/// bad line.
 pub fn read(file: &[u8]) -> Result<Vec<(Timeline, Lsn)>, usize> {
     let text = String::from_utf8_lossy(file);
     let mut ancestors = Vec::new();

@@ -1,6 +1,6 @@
-//! Full-page images back to pages.
+//! Turning a full-page image back into a page.
 
-use super::record::{BlockRef, Compression, Record};
+use super::record::{BlockRef, ImageCompression, Record};
 use crate::{
     base::finding::{Defect, defect},
     format::{
@@ -9,15 +9,16 @@ use crate::{
     },
 };
 
-/// The page as the record left it, but for its LSN and checksum. `None` when the block has no image.
+/// The page as the record left it, except for its LSN and checksum. `None` if the block has no
+/// image.
 pub fn restore_image(record: &Record, block: &BlockRef) -> Option<Result<PageBytes, Defect>> {
     let (image, stored) = (block.image?, record.image_of(block));
     let len = BLOCK_SIZE - usize::from(image.hole_length);
     let raw = match image.compression {
         None => Some(stored.to_vec()),
-        Some(Compression::Pglz) => pglz::decompress(stored, len),
-        Some(Compression::Lz4) => lz4_flex::block::decompress(stored, len).ok(),
-        Some(Compression::Zstd) => zstd::bulk::decompress(stored, len).ok(),
+        Some(ImageCompression::Pglz) => pglz::decompress(stored, len),
+        Some(ImageCompression::Lz4) => lz4_flex::block::decompress(stored, len).ok(),
+        Some(ImageCompression::Zstd) => zstd::bulk::decompress(stored, len).ok(),
     };
     let page = raw.filter(|raw| raw.len() == len).map(|raw| {
         let (before, after) = raw.split_at(image.hole_offset.into());

@@ -10,10 +10,12 @@ const INFO_MASK: u8 = 0xF0;
 /// Where the opcode has only three bits, this one is a flag.
 const HIGH_BIT: u8 = 0x80;
 
+/// `RM_MIN_CUSTOM_ID`: the ids from here on belong to extensions.
 const FIRST_CUSTOM: u8 = 128;
 
 /// Declares, for each resource manager, its id, its name, the mask of its opcodes and an enum of
-/// them. A dialect must answer a question in brackets with yes, and the first match counts.
+/// them. An opcode with a method of `Dialect` in brackets exists only where that method returns
+/// true. The first opcode that matches is used.
 macro_rules! resource_managers {
     ($($id:literal $rmgr:ident($ops:ident) $rmgr_name:literal $mask:literal {
         $($code:literal $([$question:ident])? $op:ident $name:literal,)+
@@ -26,6 +28,7 @@ macro_rules! resource_managers {
             }
         )+
 
+        /// A record's resource manager and operation, for matching on.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Kind {
             $($rmgr($ops),)+
@@ -43,6 +46,7 @@ macro_rules! resource_managers {
                 }
             }
 
+            /// The operation's name in pg_waldump. `None` for an unknown record.
             pub fn name(self) -> Option<&'static str> {
                 match self {
                     $($(Self::$rmgr($ops::$op) => Some($name),)+)+
@@ -51,7 +55,7 @@ macro_rules! resource_managers {
             }
         }
 
-        /// In the order of their ids.
+        /// The names of the resource managers, in the order of their ids.
         const NAMES: &[&str] = &[$($rmgr_name),+];
     };
 }
@@ -270,13 +274,14 @@ resource_managers! {
     }
 }
 
-/// A resource manager.
+/// A resource manager's id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rmgr(pub u8);
 
 impl Rmgr {
     const FIRST_OF_ZHEAP: u8 = 22;
 
+    /// Its name in pg_waldump. One that is not built in is named after its id.
     pub fn name(self) -> Cow<'static, str> {
         match NAMES.get(usize::from(self.0)) {
             Some(&name) => name.into(),
@@ -285,10 +290,12 @@ impl Rmgr {
         }
     }
 
+    /// The names of all the resource managers of PostgreSQL and of the zheap forks.
     pub fn built_in_names() -> &'static [&'static str] {
         NAMES
     }
 
+    /// Whether only the zheap forks write its records.
     pub fn is_of_zheap(self) -> bool {
         (Self::FIRST_OF_ZHEAP.into()..NAMES.len()).contains(&usize::from(self.0))
     }
@@ -300,17 +307,19 @@ impl fmt::Display for Rmgr {
     }
 }
 
+/// What `xl_rmid` and `xl_info` say that a record is, including flags such as `+INIT`.
 #[derive(Clone, Copy, Debug)]
-pub struct RecordType {
+pub struct WalRecordType {
     pub rmgr: Rmgr,
     pub kind: Kind,
     info: u8,
 }
 
-impl RecordType {
+impl WalRecordType {
     /// How many values [`Self::index`] can have.
     pub const COUNT: usize = 1 << 12;
 
+    /// Needs the dialect, because some opcodes changed their meaning between versions.
     pub fn new(xl_rmid: u8, xl_info: u8, dialect: Dialect) -> Self {
         Self {
             rmgr: Rmgr(xl_rmid),
@@ -319,29 +328,31 @@ impl RecordType {
         }
     }
 
-    /// For tables with an entry for each type. Two entries may have one name.
+    /// The type's position in a table with an entry for each type. Two entries may have the same
+    /// name.
     #[inline(always)]
     pub fn index(self) -> usize {
         Self::index_of(self.rmgr.0, self.info)
     }
 
+    /// [`Self::index`], straight from a record's header.
     #[inline(always)]
     pub fn index_of(xl_rmid: u8, xl_info: u8) -> usize {
         usize::from(xl_rmid) << 4 | usize::from(xl_info >> 4)
     }
 
-    /// In the order of their indexes.
+    /// Every possible type, in the order of [`Self::index`].
     pub fn all(dialect: Dialect) -> impl Iterator<Item = Self> {
         (0..Self::COUNT)
             .map(move |index| Self::new((index >> 4) as u8, (index << 4) as u8, dialect))
     }
 
-    /// What the flag means depends on the resource manager.
+    /// Whether the top bit of `xl_info` is set. What it means depends on the resource manager.
     pub fn has_high_bit(self) -> bool {
         self.info & HIGH_BIT != 0
     }
 
-    /// Whether the record starts its page afresh.
+    /// Whether the record initialises its page, which pg_waldump shows as `+INIT`.
     pub fn initializes_page(self) -> bool {
         use Kind::{Brin, Heap, Heap2, Zheap};
         self.has_high_bit()
@@ -352,8 +363,8 @@ impl RecordType {
     }
 }
 
-/// Without the resource manager.
-impl fmt::Display for RecordType {
+/// The name in pg_waldump, without the resource manager.
+impl fmt::Display for WalRecordType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.kind.name() {
             Some(name) if self.initializes_page() => write!(f, "{name}+INIT"),

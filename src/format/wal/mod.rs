@@ -9,5 +9,5 @@ pub mod kind;
 pub mod page;
 pub mod record;
 
-/// `TimeLineID`.
+/// A timeline's number: `TimeLineID`.
 pub type Timeline = u32;

@@ -1,4 +1,4 @@
-//! The header that each page of WAL starts with. A segment's first page has a longer one.
+//! The header that each page of WAL starts with. A segment's first page has a longer header.
 
 use std::ops::RangeInclusive;
 
@@ -19,14 +19,16 @@ pub const LONG_HEADER_LEN: usize = 40;
 
 const SEGMENT_LENS: RangeInclusive<u64> = 1 << 20..=1 << 30;
 
-pub type PageBytes = [u8; PAGE_LEN];
+/// One page of WAL.
+pub type WalPageBytes = [u8; PAGE_LEN];
 
+/// Whether `initdb --wal-segsize` allows segments of this many bytes.
 pub fn is_segment_len(len: u64) -> bool {
     len.is_power_of_two() && SEGMENT_LENS.contains(&len)
 }
 
 flags! {
-    PageInfo: u16 {
+    WalPageFlags: u16 {
         XLP_FIRST_IS_CONTRECORD = 0x0001,
         XLP_LONG_HEADER = 0x0002,
         XLP_BKP_REMOVABLE = 0x0004,
@@ -34,25 +36,27 @@ flags! {
     }
 }
 
+/// `XLogPageHeaderData`.
 #[derive(Clone, Copy, Debug)]
-pub struct PageHeader {
+pub struct WalPageHeader {
     pub xlp_magic: u16,
-    pub xlp_info: PageInfo,
+    pub xlp_info: WalPageFlags,
     pub xlp_tli: Timeline,
     pub xlp_pageaddr: Lsn,
-    /// How much is still to come of a record that began on an earlier page.
+    /// How many bytes are still to come of a record that began on an earlier page.
     pub xlp_rem_len: u32,
-    pub long: Option<LongHeader>,
+    pub long: Option<WalLongHeader>,
 }
 
+/// The fields that `XLogLongPageHeaderData` adds on the first page of a segment.
 #[derive(Clone, Copy, Debug)]
-pub struct LongHeader {
+pub struct WalLongHeader {
     pub xlp_sysid: u64,
     pub xlp_seg_size: u32,
     pub xlp_xlog_blcksz: u32,
 }
 
-impl PageHeader {
+impl WalPageHeader {
     #[inline]
     fn read(r: &mut Reader) -> Result<Self, Defect> {
         let mut header = Self {
@@ -63,8 +67,8 @@ impl PageHeader {
             xlp_rem_len: r.field("xlp_rem_len")?,
             long: None,
         };
-        if header.xlp_info.contains(PageInfo::XLP_LONG_HEADER) {
-            header.long = Some(LongHeader {
+        if header.xlp_info.contains(WalPageFlags::XLP_LONG_HEADER) {
+            header.long = Some(WalLongHeader {
                 xlp_sysid: r.aligned("xlp_sysid")?,
                 xlp_seg_size: r.field("xlp_seg_size")?,
                 xlp_xlog_blcksz: r.field("xlp_xlog_blcksz")?,
@@ -73,33 +77,36 @@ impl PageHeader {
         Ok(header)
     }
 
-    pub fn of(page: &PageBytes) -> Self {
+    /// Decodes the header. Nothing in it is checked.
+    pub fn of(page: &WalPageBytes) -> Self {
         Self::read(&mut Reader::new(page)).expect("a page holds a header")
     }
 
+    /// The header's length in bytes.
     pub fn len(&self) -> usize {
         if self.long.is_some() { LONG_HEADER_LEN } else { SHORT_HEADER_LEN }
     }
 
-    /// The bytes that are left of an earlier record, here and on later pages.
+    /// How many bytes of an earlier record are left, on this page and later ones.
     pub fn continued_len(&self) -> usize {
-        let is_continued = self.xlp_info.contains(PageInfo::XLP_FIRST_IS_CONTRECORD);
+        let is_continued = self.xlp_info.contains(WalPageFlags::XLP_FIRST_IS_CONTRECORD);
         if is_continued { self.xlp_rem_len as usize } else { 0 }
     }
 
-    /// Whether some release, supported or not, could have written it `offset` bytes into a segment.
+    /// Whether some release, supported or not, could have written this header `offset` bytes into a
+    /// segment.
     pub fn is_plausible(&self, offset: u64) -> bool {
         let alignment = *SEGMENT_LENS.start();
         matches!(self.xlp_magic >> 8, 0xD0 | 0xD1)
-            && PageInfo::all().contains(self.xlp_info)
+            && WalPageFlags::all().contains(self.xlp_info)
             && self.long.is_some() == (offset == 0)
             && self.xlp_tli > 0
             && self.xlp_pageaddr.0 >= offset
             && self.xlp_pageaddr.0 % alignment == offset % alignment
     }
 
-    /// Whether it is the header of the page at `address` of that cluster's WAL.
-    pub fn verify(&self, address: Lsn, writer: &Writer) -> Result<(), Defect> {
+    /// Checks that this is the header of the page at `address` in the WAL of `writer`.
+    pub fn verify(&self, address: Lsn, writer: &WalIdentity) -> Result<(), Defect> {
         let Self { xlp_magic, xlp_info, xlp_pageaddr, long, .. } = *self;
         let (magic, segment_len) = (writer.dialect.wal_magic(), writer.segment_len);
         let is_first = address.0.is_multiple_of(segment_len);
@@ -109,13 +116,13 @@ impl PageHeader {
                 format!("has the magic number {xlp_magic:04X}, not {magic:04X}")
             }
             _ if xlp_pageaddr != address => format!("says that it is the one at {xlp_pageaddr}"),
-            _ if !PageInfo::all().contains(xlp_info) || long.is_some() != is_first => {
+            _ if !WalPageFlags::all().contains(xlp_info) || long.is_some() != is_first => {
                 format!("has xlp_info {:#06x}", xlp_info.bits())
             }
-            (Some(LongHeader { xlp_sysid, .. }), Some(own)) if xlp_sysid != own => {
+            (Some(WalLongHeader { xlp_sysid, .. }), Some(own)) if xlp_sysid != own => {
                 format!("is of the cluster {xlp_sysid}, not {own}")
             }
-            (Some(LongHeader { xlp_seg_size, xlp_xlog_blcksz, .. }), _)
+            (Some(WalLongHeader { xlp_seg_size, xlp_xlog_blcksz, .. }), _)
                 if (xlp_seg_size.into(), xlp_xlog_blcksz as usize) != (segment_len, PAGE_LEN) =>
             {
                 format!("claims segments of {xlp_seg_size} bytes, and pages of {xlp_xlog_blcksz}")
@@ -125,23 +132,24 @@ impl PageHeader {
         Err(defect!(WalPageDamaged, "the page at {address} {fault}"))
     }
 
-    /// Whether it is what a page holds before it is written: zeros, or an older page.
-    pub fn is_unwritten(&self, address: Lsn, writer: &Writer) -> bool {
+    /// Whether the page holds what it held before the server wrote to it: zeros, or an older page.
+    pub fn is_unwritten(&self, address: Lsn, writer: &WalIdentity) -> bool {
         self.xlp_magic == 0 || self.is_older_page(address, writer)
     }
 
-    /// A recycled segment has such pages. So has a timeline's first, where some releases repeat the page
-    /// of the switch to its end.
-    pub fn is_older_page(&self, address: Lsn, writer: &Writer) -> bool {
+    /// Whether this is a sound header from an earlier address. A recycled segment has such pages.
+    /// So has a timeline's first segment, where some releases repeat the page of the switch up to
+    /// the segment's end.
+    pub fn is_older_page(&self, address: Lsn, writer: &WalIdentity) -> bool {
         self.xlp_magic == writer.dialect.wal_magic()
             && self.xlp_pageaddr < address
             && self.xlp_pageaddr.0.is_multiple_of(PAGE_LEN as u64)
     }
 }
 
-/// The cluster that wrote some WAL.
+/// Which cluster wrote some WAL: its version, its segment size and its system identifier.
 #[derive(Clone, Copy, Debug)]
-pub struct Writer {
+pub struct WalIdentity {
     pub dialect: Dialect,
     pub segment_len: u64,
     pub system_identifier: Option<u64>,

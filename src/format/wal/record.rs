@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::kind::RecordType;
+use super::kind::WalRecordType;
 use crate::{
     base::{
         dialect::Dialect,
@@ -15,9 +15,10 @@ use crate::{
     },
 };
 
+/// `SizeOfXLogRecord`.
 pub const HEADER_LEN: usize = 24;
 
-/// No server can allocate a longer one.
+/// No server can allocate a longer record.
 pub const MAX_LEN: usize = 1 << 30;
 
 const MAX_BLOCK_ID: u8 = 32;
@@ -28,8 +29,9 @@ const ID_DATA_SHORT: u8 = 255;
 
 const FORK_MASK: u8 = 0x0F;
 
+/// `XLogRecord`: the fixed header that every record begins with.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Header {
+pub struct WalRecordHeader {
     pub xl_tot_len: u32,
     pub xl_xid: Xid,
     pub xl_prev: Lsn,
@@ -38,7 +40,8 @@ pub struct Header {
     pub xl_crc: u32,
 }
 
-impl Header {
+impl WalRecordHeader {
+    /// Decodes a header. Nothing in it is checked.
     #[inline(always)]
     pub fn of(bytes: &[u8; HEADER_LEN]) -> Self {
         Self::read(&mut Reader::new(bytes)).expect("it is all there")
@@ -58,7 +61,7 @@ impl Header {
 }
 
 flags! {
-    /// The low four bits are the fork.
+    /// `fork_flags` of a block reference. The low four bits are the fork.
     ForkFlags: u8 {
         HAS_IMAGE = 0x10,
         HAS_DATA = 0x20,
@@ -67,38 +70,43 @@ flags! {
     }
 }
 
+/// How `wal_compression` compressed a full-page image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Compression {
+pub enum ImageCompression {
     Pglz,
     Lz4,
     Zstd,
 }
 
-named!(Compression { Pglz => "pglz", Lz4 => "lz4", Zstd => "zstd" });
+named!(ImageCompression { Pglz => "pglz", Lz4 => "lz4", Zstd => "zstd" });
 
-/// How a page's image is stored. It leaves out the hole between the line pointers and the items.
+/// How a full-page image is stored. It leaves out the hole between the line pointers and the items.
 #[derive(Clone, Copy, Debug)]
-pub struct Image {
+pub struct BlockImage {
     pub length: u16,
     pub hole_offset: u16,
     pub hole_length: u16,
-    pub compression: Option<Compression>,
-    /// False for one that `wal_consistency_checking` added.
+    pub compression: Option<ImageCompression>,
+    /// Whether replay restores the image. It does not for one that `wal_consistency_checking`
+    /// added.
     pub is_applied: bool,
 }
 
-impl Image {
+impl BlockImage {
     #[inline(always)]
     fn read(r: &mut Reader<impl Trace>, dialect: Dialect) -> Result<Self, Defect> {
         let (length, hole_offset): (u16, u16) = (r.field("length")?, r.field("hole_offset")?);
         let bimg_info: u8 = r.field("bimg_info")?;
         let has = |bit: u8| bimg_info & bit != 0;
         let (is_applied, compression) = if dialect.images_name_their_compression() {
-            let methods =
-                [(0x04, Compression::Pglz), (0x08, Compression::Lz4), (0x10, Compression::Zstd)];
+            let methods = [
+                (0x04, ImageCompression::Pglz),
+                (0x08, ImageCompression::Lz4),
+                (0x10, ImageCompression::Zstd),
+            ];
             (has(0x02), methods.into_iter().find(|&(bit, _)| has(bit)).map(|(_, method)| method))
         } else {
-            (has(0x04), has(0x02).then_some(Compression::Pglz))
+            (has(0x04), has(0x02).then_some(ImageCompression::Pglz))
         };
         let hole_length = match compression {
             Some(_) => r.field_if(has(0x01), "hole_length")?.unwrap_or(0),
@@ -114,47 +122,53 @@ impl Image {
     }
 }
 
+/// A record's reference to a block that it changes.
 #[derive(Clone, Copy, Debug)]
 pub struct BlockRef {
     pub id: u8,
     pub locator: Locator,
     pub fork: Fork,
     pub block: BlockNumber,
-    /// Whether replay starts the page afresh.
+    /// Whether replay initialises the page, and so does not need its old contents.
     pub will_init: bool,
-    pub image: Option<Image>,
+    pub image: Option<BlockImage>,
     pub data_length: u16,
-    /// Where its image starts, from the end of the headers. Its data follows the image.
+    /// Where the block's image starts, counted from the end of the headers. Its data follows the
+    /// image.
     offset: u32,
 }
 
 impl BlockRef {
+    /// The bytes of the block's image as it is stored, or zero if there is none.
     #[inline(always)]
     pub fn image_len(&self) -> usize {
         self.image.map_or(0, |image| image.length.into())
     }
 }
 
-/// Where a record's parts are. One is used for record after record, so that none allocates.
+/// Where a record's parts are. A reader reuses one for all its records, so that reading does not
+/// allocate.
 #[derive(Debug, Default)]
 pub struct Layout {
     pub blocks: Vec<BlockRef>,
     /// The replication origin that the change came from.
     pub origin: Option<u16>,
-    /// In the first record of a subtransaction, when `wal_level` is `logical`.
+    /// The top-level transaction. Only a subtransaction's first record has it, and only when
+    /// `wal_level` is `logical`.
     pub toplevel_xid: Option<Xid>,
-    /// The bytes of all its images.
+    /// The bytes of all the record's images, as they are stored.
     pub image_len: usize,
     pub main_data_len: usize,
     headers_end: usize,
 }
 
 impl Layout {
-    /// `r` has the whole record.
+    /// Decodes the headers of the record that `r` holds whole, as `DecodeXLogRecord` does. Fails if
+    /// they contradict the record's length.
     #[inline(always)]
     pub fn read(&mut self, mut r: Reader<impl Trace>, dialect: Dialect) -> Result<(), Defect> {
         let r = &mut r;
-        Header::read(r)?;
+        WalRecordHeader::read(r)?;
         self.blocks.clear();
         (self.origin, self.toplevel_xid) = (None, None);
         let (mut payload_len, mut image_len, mut main_data_len) = (0, 0, 0);
@@ -185,7 +199,7 @@ impl Layout {
         Ok(())
     }
 
-    /// Gives the lengths of its image and of its data.
+    /// Adds a block reference, and returns the lengths of the block's image and data.
     #[inline(always)]
     fn read_block(
         &mut self,
@@ -203,10 +217,10 @@ impl Layout {
             .ok_or_else(invalid)?;
         let data_length = r.field("data_length")?;
         let image = match flags.contains(ForkFlags::HAS_IMAGE) {
-            true => Some(Image::read(r, dialect)?),
+            true => Some(BlockImage::read(r, dialect)?),
             false => None,
         };
-        // Member by member: as one leaf it went through memory, which stalled the processor.
+        // Read member by member. Read as one leaf, it goes through memory and stalls the processor.
         let Locator { reltablespace, reldatabase, relfilenode } =
             match flags.contains(ForkFlags::SAME_REL) {
                 true => previous.ok_or_else(invalid)?.locator,
@@ -242,32 +256,34 @@ fn invalid_reference(id: u8, flags: ForkFlags) -> Defect {
     )
 }
 
-/// A whole record whose CRC holds, without the page headers that cut it. An inner loop's rare calls
-/// take a copy, since a reference would make the loop store every record in memory.
+/// A whole record with a valid CRC, without the page headers that interrupted it. An inner loop
+/// passes a copy to the functions that it seldom calls, because a reference would force it to store
+/// every record in memory.
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
     pub start: Lsn,
-    /// Past its padding; for a switch, the end of the segment.
+    /// Where the record's padding ends. For a segment switch, the end of the segment.
     pub end: Lsn,
-    pub header: Header,
-    pub record_type: RecordType,
+    pub header: WalRecordHeader,
+    pub record_type: WalRecordType,
     pub layout: &'a Layout,
     pub bytes: &'a [u8],
     pub dialect: Dialect,
 }
 
 impl<'a> Record<'a> {
-    /// From a copy of one that has been verified. More may follow it in `bytes`.
+    /// Decodes a copy of a record whose CRC was checked before. Other bytes may follow the record
+    /// in `bytes`. `None` if the copy is cut short or malformed.
     pub fn again(
         bytes: &'a [u8],
         extent: LsnRange,
         layout: &'a mut Layout,
         dialect: Dialect,
     ) -> Option<Self> {
-        let header = Header::of(bytes.first_chunk()?);
+        let header = WalRecordHeader::of(bytes.first_chunk()?);
         let bytes = bytes.get(..header.xl_tot_len as usize)?;
         layout.read(Reader::new(bytes), dialect).ok()?;
-        let record_type = RecordType::new(header.xl_rmid, header.xl_info, dialect);
+        let record_type = WalRecordType::new(header.xl_rmid, header.xl_info, dialect);
         Some(Self {
             start: extent.start_lsn,
             end: extent.end_lsn,
@@ -279,16 +295,18 @@ impl<'a> Record<'a> {
         })
     }
 
+    /// The block references, in the order of their ids.
     #[inline(always)]
     pub fn blocks(&self) -> &'a [BlockRef] {
         &self.layout.blocks
     }
 
+    /// The block reference with this id, if the record has one.
     pub fn block(&self, id: u8) -> Option<&'a BlockRef> {
         self.blocks().iter().find(|block| block.id == id)
     }
 
-    /// As it is stored.
+    /// The block's image as it is stored: without its hole, and perhaps compressed.
     pub fn image_of(&self, block: &BlockRef) -> &'a [u8] {
         &self.bytes[self.image_range(block)]
     }
@@ -298,18 +316,21 @@ impl<'a> Record<'a> {
         start..start + block.image_len()
     }
 
+    /// A reader of the main data. [`RecordData`](super::data::RecordData) decodes it.
     #[inline(always)]
     pub fn main_data(&self) -> Reader<'a> {
         self.traced_main_data(Silent)
     }
 
+    /// A reader of the main data that reports each field to `trace`.
     #[inline(always)]
     pub fn traced_main_data<T: Trace>(&self, trace: T) -> Reader<'a, T> {
         let len = self.bytes.len();
         Reader::traced(self.bytes, trace).window(len - self.layout.main_data_len..len)
     }
 
-    /// `None` when the block has no data, as is usual when it has an image.
+    /// A reader of a block's data. `None` if the block has no data, as is usual when it has an
+    /// image.
     pub fn block_data<T: Trace>(&self, id: u8, trace: T) -> Option<Reader<'a, T>> {
         let block = self.block(id).filter(|block| block.data_length > 0)?;
         let start = self.image_range(block).end;
@@ -318,7 +339,7 @@ impl<'a> Record<'a> {
         )
     }
 
-    /// Records the fields of the headers, and the images.
+    /// Records the fields of the headers, and the places of the images, for the hex view.
     pub fn annotate_frame(&self, recorder: &Recorder) -> Result<(), Defect> {
         Layout::default()
             .read(Reader::traced(self.bytes, recorder.group("headers")), self.dialect)?;

@@ -15,8 +15,8 @@ use crate::{
     format::wal::{
         data,
         data::{FieldValue, FieldVisitor, storage::files_in_main_data},
-        kind::RecordType,
-        record::{BlockRef, Compression, Image, Record},
+        kind::WalRecordType,
+        record::{BlockImage, BlockRef, ImageCompression, Record},
     },
     output::text::wal_dump,
 };
@@ -48,17 +48,20 @@ fn members_of(value: impl Serialize) -> Vec<u8> {
     object[1..object.len() - 1].to_vec()
 }
 
+/// Renders each record as a line of JSON.
 #[derive(Default)]
-pub struct JsonLines {
+pub struct WalJsonLines {
     with_fields: bool,
     /// The members that name each file, already serialised.
     files: HashMap<Locator, Vec<u8>>,
     /// The members that name each type of record, by the type's index.
     types: HashMap<usize, Vec<u8>>,
+    /// A buffer that is reused for each record.
     description: String,
 }
 
-impl JsonLines {
+impl WalJsonLines {
+    /// With `with_fields`, each record also lists its bytes, field by field.
     pub fn new(with_fields: bool) -> Self {
         Self { with_fields, ..Self::default() }
     }
@@ -70,7 +73,7 @@ impl JsonLines {
         object.members().extend_from_slice(members);
     }
 
-    fn add_type(&mut self, object: &mut Object, record_type: RecordType) {
+    fn add_type(&mut self, object: &mut Object, record_type: WalRecordType) {
         let members = self.types.entry(record_type.index()).or_insert_with(|| {
             members_of(TypeNames {
                 resource_manager: record_type.rmgr.to_string(),
@@ -97,11 +100,11 @@ struct TypeNames {
     record_type: String,
 }
 
-fn image_flags(image: Image) -> Vec<&'static str> {
+fn image_flags(image: BlockImage) -> Vec<&'static str> {
     let method = image.compression.map(|method| match method {
-        Compression::Pglz => "COMPRESS_PGLZ",
-        Compression::Lz4 => "COMPRESS_LZ4",
-        Compression::Zstd => "COMPRESS_ZSTD",
+        ImageCompression::Pglz => "COMPRESS_PGLZ",
+        ImageCompression::Lz4 => "COMPRESS_LZ4",
+        ImageCompression::Zstd => "COMPRESS_ZSTD",
     });
     let names = [
         (image.hole_length > 0).then_some("HAS_HOLE"),
@@ -111,7 +114,7 @@ fn image_flags(image: Image) -> Vec<&'static str> {
     names.into_iter().flatten().collect()
 }
 
-impl Render for JsonLines {
+impl Render for WalJsonLines {
     fn render(&mut self, record: &Record, subject: &Subject, out: &mut Vec<u8>) {
         let Record { header, layout, record_type, .. } = *record;
         self.description.clear();
@@ -150,7 +153,7 @@ impl Render for JsonLines {
 
 /// A WAL record, with the names of `pg_get_wal_records_info()`.
 #[derive(JsonSchema)]
-#[expect(dead_code, reason = "it only describes what `JsonLines` writes, as the tests check")]
+#[expect(dead_code, reason = "it only describes what `WalJsonLines` writes, as the tests check")]
 pub struct Shape {
     start_lsn: Lsn,
     end_lsn: Lsn,
@@ -161,12 +164,13 @@ pub struct Shape {
     record_length: u32,
     main_data_length: u32,
     fpi_length: u32,
-    /// Its wording may change.
+    /// The fields as `wal dump` prints them. The wording may change.
     description: String,
-    /// The fields of its type. If they do not fit the data, `undecoded` says why.
+    /// The fields of the record's type. If the record's data does not fit them, `undecoded` says
+    /// why.
     data: serde_json::Map<String, serde_json::Value>,
     blocks: Vec<BlockShape>,
-    /// The files that it makes, truncates or drops.
+    /// The files that the record creates, truncates or drops.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     files: Vec<FileShape>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -186,7 +190,7 @@ struct FileShape {
     file: Locator,
 }
 
-/// With the names of `pg_get_wal_block_info()`.
+/// A block reference, with the names of `pg_get_wal_block_info()`.
 #[derive(JsonSchema)]
 #[expect(dead_code, reason = "it is a part of `Shape`")]
 struct BlockShape {

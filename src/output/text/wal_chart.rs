@@ -5,11 +5,11 @@ use std::io::{self, Write};
 use jiff::SignedDuration;
 
 use super::style::{self, Ink};
-use crate::{analysis::wal::Interval, base::types::Size};
+use crate::{analysis::wal::WalInterval, base::types::Size};
 
 const HEIGHT: u64 = 6;
-const MOST_COLUMNS: usize = 80;
-const WIDEST_BAR: usize = 4;
+const MAX_COLUMNS: usize = 80;
+const MAX_BAR_WIDTH: usize = 4;
 const MARGIN: usize = 8;
 
 const RECORDS: Ink = Ink { meaning: "records", ..Ink::LIVE };
@@ -18,15 +18,17 @@ const EIGHTHS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '�
 const BLANK: Ink = Ink { glyph: ' ', style: anstyle::Style::new(), meaning: "" };
 const CHECKPOINT: char = '^';
 
-pub fn write(out: &mut dyn Write, intervals: &[Interval], seconds: f64) -> io::Result<()> {
-    let total = |interval: &Interval| interval.record_size + interval.fpi_size;
+/// Draws a bar for each interval. `seconds` is the length of an interval.
+pub fn write(out: &mut dyn Write, intervals: &[WalInterval], seconds: f64) -> io::Result<()> {
+    let total = |interval: &WalInterval| interval.record_size + interval.fpi_size;
     let peak = intervals.iter().map(total).max().unwrap_or(0).max(1);
-    let bar = (MOST_COLUMNS / intervals.len().max(1)).clamp(1, WIDEST_BAR);
-    // Anything at all shows as an eighth of a row.
+    let bar = (MAX_COLUMNS / intervals.len().max(1)).clamp(1, MAX_BAR_WIDTH);
+    // Rounded up, so that any WAL at all shows as an eighth of a row.
     let eighths = |bytes: u64| (bytes as f64 / peak as f64 * (HEIGHT * 8) as f64).ceil() as u64;
     for row in (0..HEIGHT).rev() {
         let fill = |bytes| eighths(bytes).saturating_sub(row * 8).min(8);
-        let ink = |interval: &Interval| match (fill(interval.record_size), fill(total(interval))) {
+        let ink = |interval: &WalInterval| match (fill(interval.record_size), fill(total(interval)))
+        {
             (records, all) if all > 0 && records * 2 >= all => {
                 Ink { glyph: EIGHTHS[all as usize - 1], ..RECORDS }
             }
@@ -49,7 +51,7 @@ pub fn write(out: &mut dyn Write, intervals: &[Interval], seconds: f64) -> io::R
         ..60.0 => "%H:%M:%S",
         _ => "%Y-%m-%d %H:%M",
     };
-    let time = |interval: Option<&Interval>| {
+    let time = |interval: Option<&WalInterval>| {
         super::or_blank(
             interval.and_then(|interval| interval.time).map(|time| time.format(pattern)),
         )

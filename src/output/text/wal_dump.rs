@@ -22,21 +22,22 @@ use crate::{
         wal::{
             data,
             data::{FieldValue, FieldVisitor, storage::files_in_main_data},
-            kind::RecordType,
+            kind::WalRecordType,
             record::Record,
         },
     },
     wal::Gap,
 };
 
-/// Of a list in a description. JSON's `data` has them all.
-const MOST_ITEMS: usize = 6;
+/// How many elements of a list a description shows. The `data` object in JSON has them all.
+const MAX_LIST_ITEMS: usize = 6;
 
 const LSN_WIDTH: usize = 12;
 const XID_WIDTH: usize = 9;
 const LENGTH_WIDTH: usize = 7;
 const TYPE_WIDTH: usize = 23;
 
+/// The column titles above the records.
 pub fn heading() -> String {
     let (lsn, xid, length, record) = ("lsn", "xid", "length", "record");
     format!(
@@ -44,6 +45,7 @@ pub fn heading() -> String {
     )
 }
 
+/// Writes the line for WAL that cannot be read.
 pub fn gap(out: &mut dyn Write, gap: &Gap) -> io::Result<()> {
     let Gap { lsns, cause, .. } = gap;
     let (start, len) = (lsns.start_lsn.to_string(), Size(lsns.len()));
@@ -55,11 +57,13 @@ pub fn gap(out: &mut dyn Write, gap: &Gap) -> io::Result<()> {
     )
 }
 
+/// Writes the line for a saved image.
 pub fn image(out: &mut dyn Write, image: &SavedImage) -> io::Result<()> {
     let (path, relation) = (printable(&image.path), label(&image.relation, image.locator));
     writeln!(out, "{path}  {relation} {}", image.block)
 }
 
+/// A relation's name, or the numbers of its file if the name is not known.
 pub fn label(relation: &Identity, file: Locator) -> String {
     match relation.qualified() {
         Some(name) => name,
@@ -99,12 +103,12 @@ impl FieldVisitor for DescriptionWriter<'_> {
             return;
         }
         let (text, mut separator) = (self.begin(name), "[");
-        for value in values.take(MOST_ITEMS) {
+        for value in values.take(MAX_LIST_ITEMS) {
             text.push_str(mem::replace(&mut separator, ", "));
             value.append_to(text);
         }
-        if count > MOST_ITEMS {
-            write!(text, ", and {} more", count - MOST_ITEMS).expect("a String takes any text");
+        if count > MAX_LIST_ITEMS {
+            write!(text, ", and {} more", count - MAX_LIST_ITEMS).expect("a String takes any text");
         }
         text.push(']');
     }
@@ -123,7 +127,7 @@ pub fn describe(record: &Record, text: &mut String) {
     }
 }
 
-/// Every byte, under the name of its field.
+/// Every byte of the record, under the name of its field.
 pub fn fields<'a>(record: &Record<'a>) -> Vec<FieldView<'a>> {
     let recorder = Recorder::default();
     // If a parser fails, the bytes after the last field that it read are shown as unclaimed.
@@ -134,16 +138,19 @@ pub fn fields<'a>(record: &Record<'a>) -> Vec<FieldView<'a>> {
     FieldView::all(recorder, record.bytes)
 }
 
+/// Renders each record as a line of text.
 #[derive(Default)]
-pub struct Lines {
+pub struct WalTextLines {
     with_hex: bool,
     labels: HashMap<Locator, String>,
-    /// Padded to their column.
+    /// The text of each record type, padded to its column, by the type's index. Empty until it is
+    /// needed.
     types: Vec<String>,
     line: String,
 }
 
-impl Lines {
+impl WalTextLines {
+    /// With `with_hex`, the record's bytes follow each line.
     pub fn new(with_hex: bool) -> Self {
         Self { with_hex, ..Self::default() }
     }
@@ -153,7 +160,7 @@ impl Lines {
             self.labels.entry(file).or_insert_with(|| label(&subject.name_of(file).identity, file));
     }
 
-    fn push_type(&mut self, record_type: RecordType) {
+    fn push_type(&mut self, record_type: WalRecordType) {
         let index = record_type.index();
         if self.types.get(index).is_none_or(String::is_empty) {
             self.types.resize(self.types.len().max(index + 1), String::new());
@@ -174,7 +181,8 @@ impl Lines {
         self.line += &"                "[..len];
     }
 
-    /// As `table 5 (image), 7`: a relation is named once for the blocks that follow.
+    /// Writes the blocks and files, as in `table 5 (image), 7`. A relation is named once for all
+    /// its blocks in a row.
     fn push_places(&mut self, record: &Record, subject: &Subject) {
         let (start, mut named) = (self.line.len(), None);
         let separator = |line: &String| if line.len() > start { ", " } else { "" };
@@ -204,7 +212,7 @@ impl Lines {
     }
 }
 
-impl Render for Lines {
+impl Render for WalTextLines {
     fn render(&mut self, record: &Record, subject: &Subject, out: &mut Vec<u8>) {
         self.line.clear();
         write!(self.line, "{}", record.start).expect("a String takes any text");

@@ -1,20 +1,21 @@
-//! `wal stats`.
+//! The text report of `wal stats`.
 
 use std::io::{self, Write};
 
 use super::{grid::Grid, or_blank, paragraph, share, style, wal_chart, wal_dump};
 use crate::{
-    analysis::wal::{Amount, Amplification, Group, GroupedBy, Particulars, Stats, Summary},
+    analysis::wal::{Amplification, Group, GroupDetails, GroupedBy, Summary, WalAmount, WalStats},
     base::types::{Count, Size},
 };
 
-/// Unless `--limit` says otherwise.
-pub const MOST_GROUPS: u64 = 20;
+/// How many groups are shown, unless `--limit` says otherwise.
+pub const DEFAULT_GROUP_LIMIT: u64 = 20;
 
-const WIDEST_LABEL: usize = 44;
+const MAX_LABEL_WIDTH: usize = 44;
 
-pub fn write(out: &mut dyn Write, stats: Stats, limit: usize) -> io::Result<()> {
-    let Stats { by, mut groups, summary } = stats;
+/// Writes the report, with at most `limit` groups.
+pub fn write(out: &mut dyn Write, stats: WalStats, limit: usize) -> io::Result<()> {
+    let WalStats { by, mut groups, summary } = stats;
     headline(out, &summary)?;
     let shown: Vec<_> = groups.by_ref().take(limit).collect();
     if shown.is_empty() {
@@ -22,8 +23,8 @@ pub fn write(out: &mut dyn Write, stats: Stats, limit: usize) -> io::Result<()> 
     }
     let heading = if by == GroupedBy::Record { "type" } else { by.name() };
     let mut grid = Grid::new(&[heading, ">records", ">data", ">images", ">total", ">share"])
-        .with_widest_label(WIDEST_LABEL);
-    let mut row = |label: String, amount: Amount| {
+        .with_widest_label(MAX_LABEL_WIDTH);
+    let mut row = |label: String, amount: WalAmount| {
         let [data, images, total] = [amount.record_size, amount.fpi_size, amount.combined_size()]
             .map(|len| Size(len).to_string());
         grid.row([
@@ -38,12 +39,12 @@ pub fn write(out: &mut dyn Write, stats: Stats, limit: usize) -> io::Result<()> 
     shown.iter().for_each(|group| row(label(group), group.amount));
     if groups.len() > 0 {
         let label = style::faint(format_args!("{} more", Count(groups.len(), "")));
-        row(label, groups.fold(Amount::default(), |sum, group| sum + group.amount));
+        row(label, groups.fold(WalAmount::default(), |sum, group| sum + group.amount));
     }
     row(style::strong("total"), summary.amount);
     writeln!(out)?;
     grid.write(out, "")?;
-    reconciliation(out, &summary)?;
+    other_bytes(out, &summary)?;
     amplification(out, &shown)?;
     if let Some(seconds) = summary.interval_seconds.filter(|_| summary.intervals.len() > 1) {
         writeln!(out)?;
@@ -67,28 +68,31 @@ fn headline(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
         ),
     )?;
     match summary.first_commit_time.zip(summary.last_commit_time) {
-        Some((first, last)) => writeln!(out, "Its commits are from {first} to {last}."),
+        Some((first, last)) => {
+            writeln!(out, "The first commit was at {first}, and the last at {last}.")
+        }
         None => Ok(()),
     }
 }
 
 fn label(group: &Group) -> String {
-    match &group.particulars {
-        Particulars::Relation { files, dropped, .. } => {
+    match &group.details {
+        GroupDetails::Relation { files, dropped, .. } => {
             let name = wal_dump::label(&group.identity, files[0]);
             if *dropped == Some(true) { format!("{name} (dropped)") } else { name }
         }
-        Particulars::Transaction { xid } if xid.valid().is_none() => "(no transaction)".into(),
+        GroupDetails::Transaction { xid } if xid.valid().is_none() => "(no transaction)".into(),
         _ => or_blank(group.identity.name.as_ref()),
     }
 }
 
-fn reconciliation(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
+/// Accounts for the bytes that are in no group.
+fn other_bytes(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     let parts = [
-        (summary.filtered_size, "of other records"),
+        (summary.filtered_size, "of records that were filtered out"),
         (summary.overhead.page_header_size, "of page headers"),
         (summary.overhead.padding_size, "of padding"),
-        (summary.overhead.skipped_size, "skipped by switches"),
+        (summary.overhead.skipped_size, "skipped by segment switches"),
         (summary.lost_size, "that cannot be read"),
     ];
     let parts = parts
@@ -101,9 +105,10 @@ fn reconciliation(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     }
 }
 
+/// Writes the table of WAL bytes for each changed row.
 fn amplification(out: &mut dyn Write, groups: &[Group]) -> io::Result<()> {
-    let of_group = |group: &Group| match group.particulars {
-        Particulars::Relation { amplification: Some(figures), .. } if figures.rows_changed > 0 => {
+    let of_group = |group: &Group| match group.details {
+        GroupDetails::Relation { amplification: Some(figures), .. } if figures.rows_changed > 0 => {
             Some((label(group), figures))
         }
         _ => None,
@@ -114,7 +119,7 @@ fn amplification(out: &mut dyn Write, groups: &[Group]) -> io::Result<()> {
     }
     let headings =
         ["for each row changed", ">rows", ">heap", ">indexes", ">images", ">HOT or in place"];
-    let mut grid = Grid::new(&headings).with_widest_label(WIDEST_LABEL);
+    let mut grid = Grid::new(&headings).with_widest_label(MAX_LABEL_WIDTH);
     for (label, figures) in tables {
         let Amplification {
             heap_bytes_per_row, index_bytes_per_row, fpi_bytes_per_row, rows, ..

@@ -1,10 +1,10 @@
-//! WAL records, and their images as pages.
+//! Loads the browser's list of WAL records, a single record, and a full-page image as a page.
 
 use std::{collections::VecDeque, ops::ControlFlow, sync::Arc};
 
 use super::{MOST_ROWS, World, fields, findings, page};
 use crate::{
-    analysis::wal::{Conditions, Filter, Render, Subject},
+    analysis::wal::{Conditions, RecordFilter, Render, Subject},
     base::{
         progress::Progress,
         types::{Lsn, LsnRange, Xid, printable},
@@ -15,17 +15,17 @@ use crate::{
         image::restore_image,
         record::{BlockRef, Record},
     },
-    output::{json::wal_record::JsonLines, text::wal_dump},
+    output::{json::wal_record::WalJsonLines, text::wal_dump},
     tui::{
         place::{Anchor, Mark, Place, Rel},
         screen::{Cursor, Entry, Item, Listing, Prose, Row, Sheet},
     },
 };
 
-/// How far back the search for earlier records looks at first.
+/// How many bytes the search for earlier records goes back on its first try.
 const FIRST_WINDOW: u64 = 64 << 10;
 
-/// Words as `key=value`. A name may have spaces within its quotes.
+/// Parses a filter, whose words are `key=value`. A name may have spaces within its quotes.
 fn conditions(text: &str) -> Result<Conditions, JobError> {
     let mut is_quoted = false;
     let words = text.split(|c: char| {
@@ -36,7 +36,7 @@ fn conditions(text: &str) -> Result<Conditions, JobError> {
     for word in words.filter(|word| !word.is_empty()) {
         let refusal = || JobError::Unsuitable {
             name: printable(word).into(),
-            cause: "is no filter".into(),
+            cause: "is not a filter".into(),
             advice: "Use xid=743, rmgr=Heap/DELETE, rel=orders, block=3 or images.".into(),
         };
         match word.split_once('=') {
@@ -64,6 +64,7 @@ fn in_words(line: &str) -> Prose {
     Prose::of(line.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
+/// One screen's worth of the records that match the filter `text`, starting or ending at `anchor`.
 pub fn records(
     world: &World,
     text: &str,
@@ -74,7 +75,7 @@ pub fn records(
     let filter =
         subject.new_filter(conditions(text)?, &Input { progress, ..world.input.clone() })?;
     let (extent, mut lines, mut json) =
-        (subject.extent(), wal_dump::Lines::new(false), JsonLines::new(false));
+        (subject.extent(), wal_dump::WalTextLines::new(false), WalJsonLines::new(false));
     let mut row = |record: &Record| {
         let text = rendered(&mut lines, record, subject).trim_end().to_owned();
         let row = Row {
@@ -99,7 +100,7 @@ pub fn records(
             })?;
             range.end_lsn = rows.get(MOST_ROWS - 1).map_or(range.end_lsn, |(lsns, _)| lsns.end_lsn);
         }
-        // WAL can only be read forwards, so ever longer stretches are tried.
+        // WAL can only be read forwards, so try longer and longer ranges that end there.
         Anchor::UpTo(lsn) => {
             let (end_lsn, mut window) =
                 (lsn.min(extent.end_lsn).max(extent.start_lsn), FIRST_WINDOW);
@@ -156,12 +157,12 @@ pub fn records(
     Ok(listing)
 }
 
-/// Of the first record that starts at or after `lsn`.
+/// Calls `make` with the first record that starts at or after `lsn`.
 fn with_record<T>(subject: &Subject, lsn: Lsn, make: impl Fn(&Record) -> T) -> Result<T, JobError> {
     let mut made = None;
     subject.each(
         LsnRange { start_lsn: lsn, ..subject.extent() },
-        &Filter::default(),
+        &RecordFilter::default(),
         &(),
         |record| {
             made = Some(make(record));
@@ -175,13 +176,14 @@ fn with_record<T>(subject: &Subject, lsn: Lsn, make: impl Fn(&Record) -> T) -> R
     })
 }
 
-/// Only while the file that it names is still that relation's.
+/// The relation of a block, but only if the block's file is still that relation's current file.
 fn relation_of(world: &World, subject: &Subject, block: &BlockRef) -> Option<Rel> {
     let rel =
         Rel::named(&subject.name_of(block.locator).identity).filter(|rel| world.knows(rel))?;
     (world.selected(&rel).ok()?.relation.filenode == Some(block.locator.relfilenode)).then_some(rel)
 }
 
+/// The first record at or after `lsn`, field by field.
 pub fn record(world: &World, lsn: Lsn) -> Result<Sheet, JobError> {
     let subject = world.wal()?;
     with_record(subject, lsn, |record| {
@@ -221,9 +223,9 @@ pub fn record(world: &World, lsn: Lsn) -> Result<Sheet, JobError> {
         }
         items.iter_mut().for_each(fields::summarize);
         let mut sheet = Sheet {
-            summary: in_words(&rendered(&mut wal_dump::Lines::new(false), record, subject)),
+            summary: in_words(&rendered(&mut wal_dump::WalTextLines::new(false), record, subject)),
             bytes: record.bytes.to_vec(),
-            json: rendered(&mut JsonLines::new(true), record, subject),
+            json: rendered(&mut WalJsonLines::new(true), record, subject),
             ..Sheet::default()
         };
         (sheet.neighbours.previous, sheet.neighbours.next) =
@@ -235,7 +237,8 @@ pub fn record(world: &World, lsn: Lsn) -> Result<Sheet, JobError> {
     })
 }
 
-/// The image is put in a private folder for a moment, and read as `page` reads a saved one.
+/// Shows a full-page image as a page. The image is saved in a private folder for a moment, and read
+/// as `page` reads a saved image.
 pub fn image(world: &World, lsn: Lsn, id: u8) -> Result<Sheet, JobError> {
     let subject = world.wal()?;
     let restored = with_record(subject, lsn, |record| {
@@ -249,7 +252,7 @@ pub fn image(world: &World, lsn: Lsn, id: u8) -> Result<Sheet, JobError> {
     let refusal = |cause: &str| JobError::Unsuitable {
         name: format!("Image {id} at {lsn}"),
         cause: format!("cannot be restored: {cause}"),
-        advice: "The record's own bytes are all that there is.".into(),
+        advice: "Only the raw bytes of the record can be shown.".into(),
     };
     let (bytes, name, identity) = restored?.ok_or_else(|| refusal("the record has changed"))?;
     let bytes = bytes.map_err(|defect| refusal(defect.message()))?;

@@ -6,8 +6,8 @@ use super::{
     Wal,
     files::{WalFile, WalListing},
     identify::ALL_PAGES,
-    pages::Pages,
-    stream::Segment,
+    pages::WalPages,
+    stream::WalSegment,
 };
 use crate::{
     base::types::{Count, Lsn, LsnRange},
@@ -16,29 +16,31 @@ use crate::{
         Timeline,
         file_name::SegmentName,
         history,
-        page::{PAGE_LEN, PageHeader},
+        page::{PAGE_LEN, WalPageHeader},
     },
 };
 
-const MOST_HISTORY_LEN: usize = 1 << 20;
+const MAX_HISTORY_LEN: usize = 1 << 20;
 
-/// A segment is taken for recycled on the word of this many pages, in case one is damaged.
-const WITNESS_PAGES: u64 = 2;
+/// A segment counts as recycled only if this many pages say so, because one page may be damaged.
+const RECYCLED_CHECK_PAGES: u64 = 2;
 
-/// By start and timeline.
-type Candidates = BTreeMap<(Lsn, Timeline), Segment>;
+/// The usable files, by the LSN at which they start and by timeline.
+type SegmentCandidates = BTreeMap<(Lsn, Timeline), WalSegment>;
 
 impl Wal {
+    /// Chooses the timeline and its segments from the listed files. Fails if the timeline has no
+    /// segment.
     pub(super) fn arrange(&mut self, listing: WalListing) -> Result<(), JobError> {
         let first = listing.segments[0].describe();
-        let candidates = self.place(listing.segments);
+        let candidates = self.index_by_start(listing.segments);
         let timelines: BTreeSet<_> = candidates.keys().map(|&(_, timeline)| timeline).collect();
-        let own = self.promise().map(|control| control.checkpoint.this_timeline_id);
+        let own = self.applicable_control().map(|control| control.checkpoint.this_timeline_id);
         self.timeline =
             self.request.timeline.or(timelines.last().copied().max(own)).ok_or_else(|| {
                 JobError::NoWal {
                     path: first.clone(),
-                    cause: "its name and its pages do not tell where it belongs",
+                    cause: "neither its name nor its page headers say which segment it is",
                 }
             })?;
         let ends =
@@ -46,7 +48,7 @@ impl Wal {
                 Some(ancestors) => ancestors,
                 None => self.infer_history(&candidates),
             };
-        let segments = self.along(candidates, &ends);
+        let segments = self.choose_along_history(candidates, &ends);
         if segments.is_empty() {
             let known: Vec<_> = timelines.iter().map(Timeline::to_string).collect();
             return Err(JobError::Unsuitable {
@@ -63,11 +65,12 @@ impl Wal {
         Ok(())
     }
 
-    /// A whole file is preferred to a partial one, and one in use to a recycled one.
-    fn place(&self, mut files: Vec<WalFile>) -> Candidates {
+    /// Finds where each file belongs. A whole file is preferred to a partial one, and a file in use
+    /// to a recycled one.
+    fn index_by_start(&self, mut files: Vec<WalFile>) -> SegmentCandidates {
         let len = self.writer.segment_len;
         files.sort_by_key(|file| file.is_partial);
-        let mut candidates = Candidates::new();
+        let mut candidates = SegmentCandidates::new();
         for mut file in files {
             let named = file.name.and_then(|name| name.start(len));
             let recycled = named
@@ -77,12 +80,12 @@ impl Wal {
                 file.name = recycled.or_else(|| self.name_by_pages(&file, ALL_PAGES).next());
             }
             let place = file.name.and_then(|name| Some((name.start(len)?, name.timeline)));
-            // The last segment of all has no end that an LSN could give.
+            // The end of the highest possible segment does not fit in an LSN.
             let Some((start_lsn, timeline)) =
                 place.filter(|(start, _)| start.0 < u64::MAX - 2 * len)
             else {
                 self.journal.note(format!(
-                    "{} is left out: it is no segment of this WAL.",
+                    "{} was skipped, because it is not a segment of this WAL.",
                     file.describe()
                 ));
                 continue;
@@ -91,14 +94,14 @@ impl Wal {
             if candidates.get(&(start_lsn, timeline)).is_none_or(|earlier| earlier.is_recycled) {
                 candidates.insert(
                     (start_lsn, timeline),
-                    Segment { file, extent, is_recycled: recycled.is_some() },
+                    WalSegment { file, extent, is_recycled: recycled.is_some() },
                 );
             }
         }
         candidates
     }
 
-    /// What each of a file's first pages says that the file is.
+    /// The segment name that each of a file's first pages implies.
     fn name_by_pages(&self, file: &WalFile, pages: u64) -> impl Iterator<Item = SegmentName> {
         let headers = file.headers(pages).into_iter().flatten();
         let own = headers.filter(|(_, header)| header.xlp_magic == self.writer.dialect.wal_magic());
@@ -109,14 +112,14 @@ impl Wal {
 
     /// The name that a file had before it was recycled to hold the WAL from `start`.
     fn former_name(&self, file: &WalFile, start: Lsn) -> Option<SegmentName> {
-        let names: Vec<_> = self.name_by_pages(file, WITNESS_PAGES).collect();
+        let names: Vec<_> = self.name_by_pages(file, RECYCLED_CHECK_PAGES).collect();
         let is_older = |name: &SegmentName| name.start(self.writer.segment_len) < Some(start);
         names.first().copied().filter(|_| names.iter().all(is_older))
     }
 
     fn read_history(&self, file: &WalFile) -> Option<BTreeMap<Timeline, Lsn>> {
         let ancestors =
-            file.read_up_to(MOST_HISTORY_LEN).map_err(|error| error.to_string()).and_then(|text| {
+            file.read_up_to(MAX_HISTORY_LEN).map_err(|error| error.to_string()).and_then(|text| {
                 history::read(&text)
                     .map_err(|line| format!("line {line} is not a timeline and an LSN, in order"))
             });
@@ -126,8 +129,10 @@ impl Wal {
         Some(ancestors.inspect_err(unusable).ok()?.into_iter().collect())
     }
 
-    /// A timeline's first segment starts with a copy of what came before it, so it can take over there.
-    fn infer_history(&self, candidates: &Candidates) -> BTreeMap<Timeline, Lsn> {
+    /// Guesses where each ancestor ends, when there is no history file. A timeline's first segment
+    /// starts with a copy of the WAL before the switch, so the new timeline can take over at the
+    /// start of that segment.
+    fn infer_history(&self, candidates: &SegmentCandidates) -> BTreeMap<Timeline, Lsn> {
         let mut starts = BTreeMap::new();
         for &(start, timeline) in
             candidates.keys().filter(|(_, timeline)| *timeline <= self.timeline)
@@ -139,7 +144,7 @@ impl Wal {
         }
         if starts.len() > 1 {
             self.journal.note(format!(
-                "Timeline {} has no usable history file, so each timeline is taken to descend from the one before.",
+                "Timeline {} has no usable history file. Each timeline is assumed to branch from the previous timeline.",
                 self.timeline
             ));
         }
@@ -149,8 +154,13 @@ impl Wal {
         ancestors.filter_map(|&timeline| Some((timeline, end_of(timeline)?))).collect()
     }
 
-    /// For each stretch of WAL, the file of the newest timeline that has it.
-    fn along(&self, candidates: Candidates, ends: &BTreeMap<Timeline, Lsn>) -> Vec<Segment> {
+    /// For each segment, chooses the file of the newest timeline that has it. `ends` tells where
+    /// each ancestor ends.
+    fn choose_along_history(
+        &self,
+        candidates: SegmentCandidates,
+        ends: &BTreeMap<Timeline, Lsn>,
+    ) -> Vec<WalSegment> {
         let (mut chosen, mut others) = (BTreeMap::new(), BTreeSet::new());
         for ((start, timeline), mut segment) in candidates {
             let end = if timeline == self.timeline {
@@ -171,7 +181,7 @@ impl Wal {
         if !others.is_empty() && self.request.timeline.is_none() {
             let others: Vec<_> = others.into_iter().collect();
             self.journal.note(format!(
-                "This is timeline {}. Some segments of {} are not in its history; --timeline chooses another.",
+                "Timeline {} is read. Some segments of timeline {} are not in its history, and were skipped. --timeline chooses another timeline.",
                 self.timeline,
                 others.join(", ")
             ));
@@ -179,41 +189,42 @@ impl Wal {
         chosen.into_values().collect()
     }
 
-    /// There can be thousands after the last in use, and reading them through would find nothing.
+    /// Leaves out the recycled segments after the last one in use. There can be thousands, and
+    /// reading them would find nothing.
     fn drop_recycled(&mut self) {
         let mut dropped = 0;
         for index in (0..self.segments.len()).rev() {
-            let Segment { file, extent, .. } = &self.segments[index];
+            let WalSegment { file, extent, .. } = &self.segments[index];
             if self.former_name(file, extent.start_lsn).is_some() {
                 dropped += 1;
                 if self.segments.len() > 1 {
                     self.segments.remove(index);
                 }
-            } else if self.name_by_pages(file, WITNESS_PAGES).next().is_some() {
+            } else if self.name_by_pages(file, RECYCLED_CHECK_PAGES).next().is_some() {
                 break;
             }
         }
-        // In a cluster they are a matter of course.
+        // Recycled segments are normal in a cluster's own pg_wal, so they need no note there.
         if dropped > 0 && !self.request.paths.is_empty() {
             self.journal.note(format!(
-                "Left out as recycled: {}. --recycled reads the older WAL that is still there.",
-                Count(dropped, "segment")
+                "Skipped {}. Such files still hold older WAL, which --recycled reads.",
+                Count(dropped, "recycled segment")
             ));
         }
     }
 
-    /// Threads that read on while the server writes would see holes. The pages before the last one
-    /// that is there now are whole.
+    /// Ends the WAL at the last page that is written now. The pages before that one are complete,
+    /// whereas threads that read further while the server writes would see holes.
     fn stop_at_last_page(&mut self) {
-        let last_page = |segment: &Segment| {
-            let mut pages = Pages::new(self);
+        let last_page = |segment: &WalSegment| {
+            let mut pages = WalPages::new(self);
             pages.expected_end = segment.extent.end_lsn.0;
             let addresses =
                 (segment.extent.start_lsn.0..segment.extent.end_lsn.0).step_by(PAGE_LEN);
             let is_written = |&address: &u64| {
                 pages
                     .get(address)
-                    .is_ok_and(|page| PageHeader::of(page).xlp_pageaddr == Lsn(address))
+                    .is_ok_and(|page| WalPageHeader::of(page).xlp_pageaddr == Lsn(address))
             };
             addresses.filter(is_written).max()
         };
