@@ -1,6 +1,7 @@
-//! Joins runs of records, and tells WAL that is lost from the normal end of the WAL. Each record's
-//! `xl_prev` points at the record before it. Where that link holds, nothing is missing, whatever
-//! lies between the two records.
+//! Joins runs of records, and decides whether a fault is lost WAL or just the end of the WAL.
+//!
+//! Each record's `xl_prev` points at the record before it. Where that link holds, nothing is missing,
+//! whatever lies between the two records.
 
 use schemars::JsonSchema;
 use serde::Serialize;

@@ -34,6 +34,7 @@ macro_rules! layout {
 
         impl $(<$life>)? $name $(<$life>)? {
             /// Decodes the struct at the reader's position. Fails if it is cut short.
+            #[inline]
             pub fn read(
                 r: &mut $crate::format::decode::Reader<$($life,)? impl $crate::format::decode::Trace>,
                 $($($parameter: $parameter_type),+)?
@@ -49,6 +50,7 @@ macro_rules! layout {
         }
 
         impl $(<$life>)? super::visit::Visit for $name $(<$life>)? {
+            #[inline]
             fn visit(&self, _: &'static str, visitor: &mut impl super::visit::FieldVisitor) {
                 $(super::visit::Visit::visit(&self.$field, layout!(@name $field $($printed)?), visitor);)+
             }

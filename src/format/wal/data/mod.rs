@@ -26,7 +26,7 @@ pub mod standby;
 pub mod storage;
 pub mod transaction;
 mod transaction_logs;
-mod undo;
+pub mod undo;
 mod views;
 mod visit;
 pub mod xlog;

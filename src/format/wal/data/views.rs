@@ -67,7 +67,8 @@ pub struct PackedItems<'a, V> {
 }
 
 impl<'a, V> PackedItems<'a, V> {
-    /// The items in the bytes that `r` has left. `r` stays where it is.
+    /// The items in the bytes that `r` has left. `r` stays where it is. This never fails, but
+    /// `layout!` expects a `Result`.
     pub(super) fn rest_of(
         r: &Reader<'a, impl Trace>,
         read: fn(&mut Reader<'a>) -> Result<V, Defect>,
