@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::WalAmount;
 use crate::{
     base::types::counters,
-    cluster::Kind as RelationKind,
+    cluster,
     format::wal::{
         data::{
             heap::XlHeapMultiInsert,
@@ -90,13 +90,13 @@ pub struct Amplification {
 
 impl Amplification {
     /// Sums up a table's files. Each is given with the kind of its relation.
-    pub(super) fn of(members: impl Iterator<Item = (Option<RelationKind>, FileWrites)>) -> Self {
+    pub(super) fn of(members: impl Iterator<Item = (Option<cluster::Kind>, FileWrites)>) -> Self {
         let (mut own, mut fpi_size) = (Self::default(), 0);
         for (kind, FileWrites { amount, rows }) in members {
             fpi_size += amount.fpi_size;
             match kind {
-                Some(RelationKind::Index) => own.index_size += amount.record_size,
-                Some(RelationKind::Toast) => own.toast_size += amount.record_size,
+                Some(cluster::Kind::Index) => own.index_size += amount.record_size,
+                Some(cluster::Kind::Toast) => own.toast_size += amount.record_size,
                 _ => {
                     (own.heap_size, own.rows) =
                         (own.heap_size + amount.record_size, own.rows + rows)

@@ -354,11 +354,14 @@ impl WalRecordType {
 
     /// Whether the record initialises its page, which pg_waldump shows as `+INIT`.
     pub fn initializes_page(self) -> bool {
-        use Kind::{Brin, Heap, Heap2, Zheap};
         self.has_high_bit()
             && matches!(
                 self.kind,
-                Heap(_) | Heap2(_) | Brin(_) | Zheap(_) | Kind::Tpd(TpdOp::AllocateEntry)
+                Kind::Heap(_)
+                    | Kind::Heap2(_)
+                    | Kind::Brin(_)
+                    | Kind::Zheap(_)
+                    | Kind::Tpd(TpdOp::AllocateEntry)
             )
     }
 }
