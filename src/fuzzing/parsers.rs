@@ -19,14 +19,15 @@ use crate::{
         twophase::TwoPhaseState,
         wal::{
             data,
-            data::transaction::Ending,
+            data::{BlockData, RecordData, transaction::Ending},
             history,
             image::restore_image,
-            page::PageHeader,
+            page::WalPageHeader,
             record::{Layout, Record},
         },
         zheap::undo_log,
     },
+    output::text::wal_dump,
     recovery::deleted_by,
 };
 
@@ -56,7 +57,7 @@ pub fn pglz(input: &[u8]) {
 pub fn wal(input: &[u8]) {
     let mut page = [0; 8192];
     page.iter_mut().zip(input).for_each(|(place, byte)| *place = *byte);
-    let (header, stock) = (PageHeader::of(&page), Dialect::from_wal_magic(leaf_at(&page, 0)));
+    let (header, stock) = (WalPageHeader::of(&page), Dialect::from_wal_magic(leaf_at(&page, 0)));
     let (extent, mut layout) = (LsnRange { start_lsn: Lsn(0), end_lsn: Lsn(0) }, Layout::default());
     for dialect in stock.into_iter().chain(stock.and_then(Dialect::zheap_fork)) {
         let mut offset = header.len() + header.continued_len().next_multiple_of(8);
@@ -64,10 +65,17 @@ pub fn wal(input: &[u8]) {
             page.get(offset..).and_then(|rest| Record::again(rest, extent, &mut layout, dialect))
         {
             let recorder = Recorder::default();
-            record.annotate_frame(&recorder).and_then(|()| data::describe(&record, &recorder)).ok();
+            record.annotate_frame(&recorder).and_then(|()| data::annotate(&record, &recorder)).ok();
             recorder.finish(record.bytes.len(), "gap");
             record.blocks().iter().for_each(|block| drop(restore_image(&record, block)));
             drop((Ending::of(&record), deleted_by(&record)));
+            wal_dump::describe(&record, &mut String::new());
+            if let Ok(main) = RecordData::of(&record) {
+                record
+                    .blocks()
+                    .iter()
+                    .for_each(|block| drop(BlockData::of(&record, &main, block.id)));
+            }
             offset += record.bytes.len().next_multiple_of(8);
         }
     }

@@ -8,37 +8,41 @@ use crate::{
         types::{Lsn, LsnRange, Oid, Xid},
     },
     format::wal::{
-        data::standby::RunningXacts,
-        kind::{Kind, Standby},
+        data::standby::XlRunningXacts,
+        kind::{Kind, StandbyOp},
         record::Record,
     },
     wal::{Wal, WalCoverage},
 };
 
-/// A checkpoint lists them just before its own record, but other sessions write in between.
+/// How far before the checkpoint record to search. The list of running transactions is written just
+/// before that record, but other sessions write in between.
 const SEARCHED_LEN: u64 = 4 << 20;
 
 impl Wal {
-    /// Without their subtransactions.
+    /// The top-level transactions that were running at a checkpoint. Empty if the WAL has no list
+    /// of them.
     pub fn running_at(&self, redo: Lsn, checkpoint: Lsn) -> Vec<Xid> {
         let start_lsn = redo.max(Lsn(checkpoint.0.saturating_sub(SEARCHED_LEN)));
         let (range, mut xids) = (LsnRange { start_lsn, end_lsn: checkpoint }, Vec::new());
         let is_list =
-            |record: &Record| record.record_type.kind == Kind::Standby(Standby::RunningXacts);
+            |record: &Record| record.record_type.kind == Kind::Standby(StandbyOp::RunningXacts);
         let ControlFlow::Continue(()) = self.each_in_order::<Infallible>(
             range,
             &mut WalCoverage::default(),
             &(),
             is_list,
             |record| {
-                xids = RunningXacts::read(&mut record.main_data()).unwrap_or_default().xids;
+                let running = XlRunningXacts::read(&mut record.main_data());
+                xids = running.map(|running| running.xids).unwrap_or_default().iter().collect();
                 ControlFlow::Continue(())
             },
         );
         xids
     }
 
-    /// The database of each transaction that wrote to one. `tops` leads from xids to their transactions.
+    /// The database of each transaction that wrote to one. `tops` maps each xid of interest to its
+    /// top-level transaction.
     pub fn databases_of(
         &self,
         tops: &HashMap<Xid, Xid>,

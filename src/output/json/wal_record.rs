@@ -1,44 +1,44 @@
 //! A WAL record in JSON, with pg_walinspect's names. Each relation is serialised once.
 
-use std::{cell::RefCell, ops::Range};
-
 use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::object::Object;
+use super::object::{Object, push};
 use crate::{
-    access::view::FieldView,
-    analysis::wal::{Render, Subject, files_in_main_data},
+    analysis::{
+        inspect::FieldView,
+        wal::{Render, Subject},
+    },
     base::types::{Identity, Locator, Lsn, Xid},
     datum::Encoding,
-    format::{
-        decode::{Leaf, Trace},
-        wal::{
-            data,
-            record::{BlockRef, Compression, Image, Record},
-        },
+    format::wal::{
+        data,
+        data::{FieldValue, FieldVisitor, storage::files_in_main_data},
+        kind::WalRecordType,
+        record::{BlockImage, BlockRef, ImageCompression, Record},
     },
     output::text::wal_dump,
 };
 
-impl Trace for &RefCell<&mut Object<'_>> {
-    #[inline(always)]
-    fn leaf(self, name: &'static str, _: Range<usize>, value: impl Leaf) {
-        self.borrow_mut().add(name, value);
+/// Each field of a record becomes a member of the object.
+impl FieldVisitor for Object<'_> {
+    fn value(&mut self, name: &'static str, value: impl FieldValue) {
+        self.add(name, value);
     }
 
-    fn list(
-        self,
-        name: &'static str,
-        _: Range<usize>,
-        values: impl ExactSizeIterator<Item = impl Leaf>,
-    ) {
-        self.borrow_mut().add(name, values.collect::<Vec<_>>());
+    fn list(&mut self, name: &'static str, values: impl ExactSizeIterator<Item = impl FieldValue>) {
+        let out = self.key(name);
+        out.push(b'[');
+        for (nth, value) in values.enumerate() {
+            out.extend((nth > 0).then_some(b','));
+            push(value, out);
+        }
+        out.push(b']');
     }
 
-    fn text(self, name: &'static str, _: Range<usize>, text: &[u8]) {
-        self.borrow_mut().add(name, Encoding::default().decode(text));
+    fn text(&mut self, name: &'static str, text: &[u8]) {
+        self.add(name, Encoding::default().decode(text));
     }
 }
 
@@ -48,14 +48,20 @@ fn members_of(value: impl Serialize) -> Vec<u8> {
     object[1..object.len() - 1].to_vec()
 }
 
+/// Renders each record as a line of JSON.
 #[derive(Default)]
-pub struct JsonLines {
+pub struct WalJsonLines {
     with_fields: bool,
+    /// The members that name each file, already serialised.
     files: HashMap<Locator, Vec<u8>>,
+    /// The members that name each type of record, by the type's index.
+    types: HashMap<usize, Vec<u8>>,
+    /// A buffer that is reused for each record.
     description: String,
 }
 
-impl JsonLines {
+impl WalJsonLines {
+    /// With `with_fields`, each record also lists its bytes, field by field.
     pub fn new(with_fields: bool) -> Self {
         Self { with_fields, ..Self::default() }
     }
@@ -63,6 +69,16 @@ impl JsonLines {
     fn add_file(&mut self, object: &mut Object, locator: Locator, subject: &Subject) {
         let members = self.files.entry(locator).or_insert_with(|| {
             [members_of(subject.name_of(locator).identity), members_of(locator)].join(&b',')
+        });
+        object.members().extend_from_slice(members);
+    }
+
+    fn add_type(&mut self, object: &mut Object, record_type: WalRecordType) {
+        let members = self.types.entry(record_type.index()).or_insert_with(|| {
+            members_of(TypeNames {
+                resource_manager: record_type.rmgr.to_string(),
+                record_type: record_type.to_string(),
+            })
         });
         object.members().extend_from_slice(members);
     }
@@ -78,11 +94,17 @@ impl JsonLines {
     }
 }
 
-fn image_flags(image: Image) -> Vec<&'static str> {
+#[derive(Serialize)]
+struct TypeNames {
+    resource_manager: String,
+    record_type: String,
+}
+
+fn image_flags(image: BlockImage) -> Vec<&'static str> {
     let method = image.compression.map(|method| match method {
-        Compression::Pglz => "COMPRESS_PGLZ",
-        Compression::Lz4 => "COMPRESS_LZ4",
-        Compression::Zstd => "COMPRESS_ZSTD",
+        ImageCompression::Pglz => "COMPRESS_PGLZ",
+        ImageCompression::Lz4 => "COMPRESS_LZ4",
+        ImageCompression::Zstd => "COMPRESS_ZSTD",
     });
     let names = [
         (image.hole_length > 0).then_some("HAS_HOLE"),
@@ -92,7 +114,7 @@ fn image_flags(image: Image) -> Vec<&'static str> {
     names.into_iter().flatten().collect()
 }
 
-impl Render for JsonLines {
+impl Render for WalJsonLines {
     fn render(&mut self, record: &Record, subject: &Subject, out: &mut Vec<u8>) {
         let Record { header, layout, record_type, .. } = *record;
         self.description.clear();
@@ -103,20 +125,19 @@ impl Render for JsonLines {
             object.add("end_lsn", record.end);
             object.add("prev_lsn", header.xl_prev);
             object.add("xid", header.xl_xid);
-            object.add("resource_manager", record_type.rmgr.name());
-            object.add("record_type", record_type);
+            self.add_type(object, record_type);
             object.add("record_length", header.xl_tot_len);
             object.add("main_data_length", layout.main_data_len);
             object.add("fpi_length", layout.image_len);
             object.add("description", &self.description);
             Object::write(object.key("data"), |fields| {
-                let outcome = data::describe(record, &RefCell::new(&mut *fields));
+                let outcome = data::describe(record, fields);
                 fields.add_some("undecoded", outcome.as_ref().err().map(|defect| defect.message()));
             });
             object.add_objects("blocks", record.blocks(), |object, block| {
                 self.add_block(object, block, subject)
             });
-            let files = files_in_main_data(record);
+            let files: Vec<_> = files_in_main_data(record).collect();
             if !files.is_empty() {
                 object.add_objects("files", &files, |object, &file| {
                     self.add_file(object, file, subject)
@@ -132,7 +153,7 @@ impl Render for JsonLines {
 
 /// A WAL record, with the names of `pg_get_wal_records_info()`.
 #[derive(JsonSchema)]
-#[expect(dead_code, reason = "it only describes what `JsonLines` writes, as the tests check")]
+#[expect(dead_code, reason = "it only describes what `WalJsonLines` writes, as the tests check")]
 pub struct Shape {
     start_lsn: Lsn,
     end_lsn: Lsn,
@@ -143,12 +164,13 @@ pub struct Shape {
     record_length: u32,
     main_data_length: u32,
     fpi_length: u32,
-    /// Its wording may change.
+    /// The fields as `wal dump` prints them. The wording may change.
     description: String,
-    /// The fields of its type. If they do not fit the data, `undecoded` says why.
+    /// The fields of the record's type. If the record's data does not fit them, `undecoded` says
+    /// why.
     data: serde_json::Map<String, serde_json::Value>,
     blocks: Vec<BlockShape>,
-    /// The files that it makes, truncates or drops.
+    /// The files that the record creates, truncates or drops.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     files: Vec<FileShape>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -168,7 +190,7 @@ struct FileShape {
     file: Locator,
 }
 
-/// With the names of `pg_get_wal_block_info()`.
+/// A block reference, with the names of `pg_get_wal_block_info()`.
 #[derive(JsonSchema)]
 #[expect(dead_code, reason = "it is a part of `Shape`")]
 struct BlockShape {

@@ -2,35 +2,42 @@
 //! are fixed and no line is wrapped or coloured.
 
 use std::{
-    cell::RefCell,
-    fmt::{self, Write as _},
+    fmt::Write as _,
     io::{self, Write},
-    ops::Range,
+    mem,
 };
 
 use foldhash::HashMap;
 
-use super::{TextOutput, hex};
+use super::hex;
 use crate::{
-    access::view::FieldView,
-    analysis::wal::{Render, SavedImage, Subject, files_in_main_data},
+    analysis::{
+        inspect::FieldView,
+        wal::{Render, SavedImage, Subject},
+    },
     base::types::{Fork, Identity, Locator, Size, printable},
     datum::Encoding,
     format::{
-        decode::{Leaf, Recorder, Trace},
-        wal::{data, record::Record},
+        decode::Recorder,
+        wal::{
+            data,
+            data::{FieldValue, FieldVisitor, storage::files_in_main_data},
+            kind::WalRecordType,
+            record::Record,
+        },
     },
     wal::Gap,
 };
 
-/// Of a list in a description. JSON's `data` has them all.
-const MOST_ITEMS: usize = 6;
+/// How many elements of a list a description shows. The `data` object in JSON has them all.
+const MAX_LIST_ITEMS: usize = 6;
 
 const LSN_WIDTH: usize = 12;
 const XID_WIDTH: usize = 9;
 const LENGTH_WIDTH: usize = 7;
 const TYPE_WIDTH: usize = 23;
 
+/// The column titles above the records.
 pub fn heading() -> String {
     let (lsn, xid, length, record) = ("lsn", "xid", "length", "record");
     format!(
@@ -38,7 +45,8 @@ pub fn heading() -> String {
     )
 }
 
-pub fn gap(out: &mut dyn TextOutput, gap: &Gap) -> io::Result<()> {
+/// Writes the line for WAL that cannot be read.
+pub fn gap(out: &mut dyn Write, gap: &Gap) -> io::Result<()> {
     let Gap { lsns, cause, .. } = gap;
     let (start, len) = (lsns.start_lsn.to_string(), Size(lsns.len()));
     writeln!(
@@ -49,11 +57,13 @@ pub fn gap(out: &mut dyn TextOutput, gap: &Gap) -> io::Result<()> {
     )
 }
 
-pub fn image(out: &mut dyn TextOutput, image: &SavedImage) -> io::Result<()> {
+/// Writes the line for a saved image.
+pub fn image(out: &mut dyn Write, image: &SavedImage) -> io::Result<()> {
     let (path, relation) = (printable(&image.path), label(&image.relation, image.locator));
     writeln!(out, "{path}  {relation} {}", image.block)
 }
 
+/// A relation's name, or the numbers of its file if the name is not known.
 pub fn label(relation: &Identity, file: Locator) -> String {
     match relation.qualified() {
         Some(name) => name,
@@ -62,91 +72,85 @@ pub fn label(relation: &Identity, file: Locator) -> String {
     }
 }
 
-struct Description<'a> {
-    text: RefCell<&'a mut String>,
+/// Writes the fields of a record as `name value, name value`.
+struct DescriptionWriter<'a> {
+    text: &'a mut String,
+    /// Where the description starts in `text`.
     start: usize,
 }
 
-impl Description<'_> {
+impl DescriptionWriter<'_> {
+    /// Writes a field's name, and gives the text to append its value to.
     #[inline(always)]
-    fn add(&self, name: &str, write: impl FnOnce(&mut String) -> fmt::Result) {
-        let text = &mut **self.text.borrow_mut();
-        if text.len() > self.start {
-            text.push_str(", ");
+    fn begin(&mut self, name: &str) -> &mut String {
+        if self.text.len() > self.start {
+            self.text.push_str(", ");
         }
-        text.push_str(name);
-        text.push(' ');
-        write(text).expect("a String takes any text");
+        self.text.push_str(name);
+        self.text.push(' ');
+        self.text
     }
 }
 
-impl Trace for &Description<'_> {
-    #[inline(always)]
-    fn leaf(self, name: &'static str, _: Range<usize>, value: impl Leaf) {
-        self.add(name, |text| {
-            value.push_to(text);
-            Ok(())
-        });
+impl FieldVisitor for DescriptionWriter<'_> {
+    fn value(&mut self, name: &'static str, value: impl FieldValue) {
+        value.append_to(self.begin(name));
     }
 
-    fn list(
-        self,
-        name: &'static str,
-        _: Range<usize>,
-        values: impl ExactSizeIterator<Item = impl Leaf>,
-    ) {
+    fn list(&mut self, name: &'static str, values: impl ExactSizeIterator<Item = impl FieldValue>) {
         let count = values.len();
-        if count > 0 {
-            self.add(name, |text| {
-                let mut shown = values.take(MOST_ITEMS).enumerate();
-                shown.try_for_each(|(nth, value)| {
-                    write!(text, "{}{value}", if nth == 0 { "[" } else { ", " })
-                })?;
-                if count > MOST_ITEMS {
-                    write!(text, ", and {} more]", count - MOST_ITEMS)
-                } else {
-                    text.write_char(']')
-                }
-            });
+        if count == 0 {
+            return;
         }
+        let (text, mut separator) = (self.begin(name), "[");
+        for value in values.take(MAX_LIST_ITEMS) {
+            text.push_str(mem::replace(&mut separator, ", "));
+            value.append_to(text);
+        }
+        if count > MAX_LIST_ITEMS {
+            write!(text, ", and {} more", count - MAX_LIST_ITEMS).expect("a String takes any text");
+        }
+        text.push(']');
     }
 
-    fn text(self, name: &'static str, _: Range<usize>, value: &[u8]) {
-        self.add(name, |text| {
-            write!(text, "'{}'", printable(&Encoding::default().decode(value)).replace('\'', "''"))
-        });
+    fn text(&mut self, name: &'static str, text: &[u8]) {
+        let escaped = printable(&Encoding::default().decode(text)).replace('\'', "''");
+        self.begin(name).extend(["'", &escaped, "'"]);
     }
 }
 
-/// Appends the decoded fields.
+/// Appends the record's fields to `text`. If they do not fit the record's data, it says why at the end.
 pub fn describe(record: &Record, text: &mut String) {
-    let description = Description { start: text.len(), text: RefCell::new(text) };
-    if let Err(defect) = data::describe(record, &description) {
-        description.add("undecoded", |text| write!(text, "({})", defect.message()));
+    let mut writer = DescriptionWriter { start: text.len(), text };
+    if let Err(defect) = data::describe(record, &mut writer) {
+        writer.begin("undecoded").extend(["(", defect.message(), ")"]);
     }
 }
 
-/// Every byte, under the name of its field.
+/// Every byte of the record, under the name of its field.
 pub fn fields<'a>(record: &Record<'a>) -> Vec<FieldView<'a>> {
     let recorder = Recorder::default();
-    // What a failure leaves over is shown as unclaimed.
+    // If a parser fails, the bytes after the last field that it read are shown as unclaimed.
     record
         .annotate_frame(&recorder)
-        .and_then(|()| data::describe(record, recorder.group("data")))
+        .and_then(|()| data::annotate(record, recorder.group("data")))
         .ok();
     FieldView::all(recorder, record.bytes)
 }
 
+/// Renders each record as a line of text.
 #[derive(Default)]
-pub struct Lines {
+pub struct WalTextLines {
     with_hex: bool,
     labels: HashMap<Locator, String>,
-    /// Padded to their column.
-    types: HashMap<usize, String>,
+    /// The text of each record type, padded to its column, by the type's index. Empty until it is
+    /// needed.
+    types: Vec<String>,
     line: String,
 }
 
-impl Lines {
+impl WalTextLines {
+    /// With `with_hex`, the record's bytes follow each line.
     pub fn new(with_hex: bool) -> Self {
         Self { with_hex, ..Self::default() }
     }
@@ -154,6 +158,16 @@ impl Lines {
     fn push_file(&mut self, file: Locator, subject: &Subject) {
         self.line +=
             self.labels.entry(file).or_insert_with(|| label(&subject.name_of(file).identity, file));
+    }
+
+    fn push_type(&mut self, record_type: WalRecordType) {
+        let index = record_type.index();
+        if self.types.get(index).is_none_or(String::is_empty) {
+            self.types.resize(self.types.len().max(index + 1), String::new());
+            let name = format!("{}/{record_type}", record_type.rmgr);
+            self.types[index] = format!("  {name:TYPE_WIDTH$} ");
+        }
+        self.line += &self.types[index];
     }
 
     fn push_number(&mut self, number: impl itoa::Integer, width: usize) {
@@ -167,7 +181,8 @@ impl Lines {
         self.line += &"                "[..len];
     }
 
-    /// As `table 5 (image), 7`: a relation is named once for the blocks that follow.
+    /// Writes the blocks and files, as in `table 5 (image), 7`. A relation is named once for all
+    /// its blocks in a row.
     fn push_places(&mut self, record: &Record, subject: &Subject) {
         let (start, mut named) = (self.line.len(), None);
         let separator = |line: &String| if line.len() > start { ", " } else { "" };
@@ -197,17 +212,14 @@ impl Lines {
     }
 }
 
-impl Render for Lines {
+impl Render for WalTextLines {
     fn render(&mut self, record: &Record, subject: &Subject, out: &mut Vec<u8>) {
         self.line.clear();
         write!(self.line, "{}", record.start).expect("a String takes any text");
         self.pad(LSN_WIDTH.saturating_sub(self.line.len()));
         self.push_number(record.header.xl_xid.0, XID_WIDTH);
         self.push_number(record.bytes.len(), LENGTH_WIDTH);
-        let record_type = record.record_type;
-        self.line += self.types.entry(record_type.index()).or_insert_with(|| {
-            format!("  {:TYPE_WIDTH$} ", format!("{}/{record_type}", record_type.rmgr))
-        });
+        self.push_type(record.record_type);
         self.push_places(record, subject);
         let places_end = self.line.len();
         describe(record, &mut self.line);
@@ -225,3 +237,6 @@ impl Render for Lines {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;
