@@ -5,6 +5,7 @@ use memchr::memmem;
 use super::{
     decode::{Reader, Trace},
     integrity::verify_crc,
+    wal::data::xlog::XlCheckPoint,
 };
 use crate::base::{
     dialect::Dialect,
@@ -119,39 +120,20 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// Reads the whole struct, including the padding at its end.
     pub fn read(r: &mut Reader<impl Trace>, dialect: Dialect) -> Result<Self, Defect> {
-        let redo = r.aligned("redo")?;
-        let this_timeline_id = r.field("ThisTimeLineID")?;
-        r.field::<u32>("PrevTimeLineID")?;
-        let full_page_writes = r.field("fullPageWrites")?;
-        r.aligned_if::<u32>(dialect.checkpoint_has_wal_level(), "wal_level")?;
-        let next_xid = r.aligned("nextXid")?;
-        let next_oid = r.field("nextOid")?;
-        let next_multi = r.field("nextMulti")?;
-        let next_multi_offset = r.field("nextMultiOffset")?;
-        let oldest_xid = r.field("oldestXid")?;
-        r.field::<Oid>("oldestXidDB")?;
-        let oldest_multi = r.field("oldestMulti")?;
-        r.field::<Oid>("oldestMultiDB")?;
-        let time = r.aligned::<UnixTime>("time")?.time();
-        r.field::<Xid>("oldestCommitTsXid")?;
-        r.field::<Xid>("newestCommitTsXid")?;
-        let oldest_active_xid = r.field("oldestActiveXid")?;
-        let oldest_xid_having_undo =
-            r.aligned_if(dialect.is_zheap(), "oldestXidWithEpochHavingUndo")?;
-        r.align(8)?;
+        let all = XlCheckPoint::read(r, dialect)?;
         Ok(Self {
-            redo,
-            this_timeline_id,
-            full_page_writes,
-            next_xid,
-            next_oid,
-            next_multi,
-            next_multi_offset,
-            oldest_xid,
-            oldest_multi,
-            time,
-            oldest_active_xid,
-            oldest_xid_having_undo,
+            redo: all.redo,
+            this_timeline_id: all.this_timeline_id,
+            full_page_writes: all.full_page_writes,
+            next_xid: all.next_xid,
+            next_oid: all.next_oid,
+            next_multi: all.next_multi,
+            next_multi_offset: all.next_multi_offset,
+            oldest_xid: all.oldest_xid,
+            oldest_multi: all.oldest_multi,
+            time: all.time.time(),
+            oldest_active_xid: all.oldest_active_xid,
+            oldest_xid_having_undo: all.oldest_xid_with_epoch_having_undo,
         })
     }
 }

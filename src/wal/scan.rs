@@ -22,7 +22,7 @@ const PIECE_LEN: u64 = 1 << 20;
 
 /// What one thread does with the records that it reads. Its results are collected in batches.
 pub trait RecordVisitor {
-    type Batch: Send;
+    type Batch: Send + 'static;
 
     /// Adds a record to the batch. Returns `Break` when the batch is full.
     fn visit(&mut self, record: &Record) -> ControlFlow<()>;

@@ -48,7 +48,7 @@ numbers!(u8, u16, u32, u64, i8, i16, i32, i64 => {
 });
 
 macro_rules! newtypes {
-    ($($newtype:ident($number:ty)),+) => {$(
+    ($($newtype:ident($number:ty) $({ $method:item })?),+) => {$(
         impl Leaf for $newtype {
             const LEN: usize = size_of::<$number>();
 
@@ -56,10 +56,24 @@ macro_rules! newtypes {
             fn from_le(bytes: &[u8]) -> Self {
                 Self(<$number as Leaf>::from_le(bytes))
             }
+
+            $($method)?
         }
     )+};
 }
-newtypes!(Oid(u32), Xid(u32), MultiXactId(u32), FullXid(u64), Lsn(u64), UndoPtr(u64));
+
+macro_rules! numbered {
+    ($($newtype:ident),+) => {
+        newtypes!($($newtype(u32) {
+            #[inline]
+            fn push_to(self, text: &mut String) {
+                self.0.push_to(text);
+            }
+        }),+);
+    };
+}
+numbered!(Oid, Xid, MultiXactId);
+newtypes!(FullXid(u64), Lsn(u64), UndoPtr(u64));
 newtypes!(TimestampTz(i64), UnixTime(i64));
 
 impl Leaf for bool {

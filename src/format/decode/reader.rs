@@ -130,17 +130,6 @@ impl<'a, T: Trace> Reader<'a, T> {
         self.list::<V>(name, self.remaining().len() / V::LEN)
     }
 
-    /// Skips an aligned 32-bit count and an array of that many values, and reports both to the
-    /// trace.
-    pub fn counted<V: Leaf>(
-        &mut self,
-        count_name: &'static str,
-        name: &'static str,
-    ) -> Result<(), Defect> {
-        let count: u32 = self.aligned(count_name)?;
-        self.list::<V>(name, count as usize)
-    }
-
     /// Skips an aligned field of type `V` for each name, and reports the fields to the trace.
     pub fn each<V: Leaf>(&mut self, names: &[&'static str]) -> Result<(), Defect> {
         names.iter().try_for_each(|name| self.aligned::<V>(name).map(drop))

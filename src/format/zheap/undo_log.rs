@@ -1,5 +1,6 @@
 //! Undo logs: the names of their segment files, offsets in them, and their state in `pg_undo`.
 
+use crate::format::wal::data::undo::UndoLogMetaData;
 use std::fmt;
 
 use crate::{
@@ -92,18 +93,17 @@ pub struct UndoLogMeta {
 impl UndoLogMeta {
     /// Reads the whole struct, including the padding at its end.
     pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
-        let meta = Self {
-            status: r.field("status")?,
-            tablespace: r.field("tablespace")?,
-            persistence: r.field("persistence")?,
-            insert: r.aligned("insert")?,
-            end: r.field("end")?,
-            discard: r.field("discard")?,
-            last_xact_start: r.field("last_xact_start")?,
-        };
-        r.field::<bool>("is_first_rec")?;
-        r.align(8)?;
-        Ok(meta)
+        let UndoLogMetaData {
+            status,
+            tablespace,
+            persistence,
+            insert,
+            end,
+            discard,
+            last_xact_start,
+            ..
+        } = UndoLogMetaData::read(r)?;
+        Ok(Self { status, tablespace, persistence, insert, end, discard, last_xact_start })
     }
 
     /// The bytes of undo that have been written and not yet discarded.

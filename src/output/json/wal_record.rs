@@ -1,15 +1,13 @@
 //! A WAL record in JSON, with pg_walinspect's names. Each relation is serialised once.
 
+use crate::access::view::FieldView;
 use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::object::{Object, push};
 use crate::{
-    analysis::{
-        inspect::FieldView,
-        wal::{Render, Subject},
-    },
+    analysis::wal::{Render, Subject},
     base::types::{Identity, Locator, Lsn, Xid},
     datum::Encoding,
     format::wal::{

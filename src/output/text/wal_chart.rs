@@ -4,7 +4,10 @@ use std::io::{self, Write};
 
 use jiff::SignedDuration;
 
-use super::style::{self, Ink};
+use super::{
+    TextOutput,
+    style::{self, Ink},
+};
 use crate::{analysis::wal::WalInterval, base::types::Size};
 
 const HEIGHT: u64 = 6;
@@ -19,7 +22,7 @@ const BLANK: Ink = Ink { glyph: ' ', style: anstyle::Style::new(), meaning: "" }
 const CHECKPOINT: char = '^';
 
 /// Draws a bar for each interval. `seconds` is the length of an interval.
-pub fn write(out: &mut dyn Write, intervals: &[WalInterval], seconds: f64) -> io::Result<()> {
+pub fn write(out: &mut dyn TextOutput, intervals: &[WalInterval], seconds: f64) -> io::Result<()> {
     let total = |interval: &WalInterval| interval.record_size + interval.fpi_size;
     let peak = intervals.iter().map(total).max().unwrap_or(0).max(1);
     let bar = (MAX_COLUMNS / intervals.len().max(1)).clamp(1, MAX_BAR_WIDTH);

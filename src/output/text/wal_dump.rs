@@ -9,12 +9,10 @@ use std::{
 
 use foldhash::HashMap;
 
-use super::hex;
+use super::{TextOutput, hex};
 use crate::{
-    analysis::{
-        inspect::FieldView,
-        wal::{Render, SavedImage, Subject},
-    },
+    access::view::FieldView,
+    analysis::wal::{Render, SavedImage, Subject},
     base::types::{Fork, Identity, Locator, Size, printable},
     datum::Encoding,
     format::{
@@ -46,7 +44,7 @@ pub fn heading() -> String {
 }
 
 /// Writes the line for WAL that cannot be read.
-pub fn gap(out: &mut dyn Write, gap: &Gap) -> io::Result<()> {
+pub fn gap(out: &mut dyn TextOutput, gap: &Gap) -> io::Result<()> {
     let Gap { lsns, cause, .. } = gap;
     let (start, len) = (lsns.start_lsn.to_string(), Size(lsns.len()));
     writeln!(
@@ -58,7 +56,7 @@ pub fn gap(out: &mut dyn Write, gap: &Gap) -> io::Result<()> {
 }
 
 /// Writes the line for a saved image.
-pub fn image(out: &mut dyn Write, image: &SavedImage) -> io::Result<()> {
+pub fn image(out: &mut dyn TextOutput, image: &SavedImage) -> io::Result<()> {
     let (path, relation) = (printable(&image.path), label(&image.relation, image.locator));
     writeln!(out, "{path}  {relation} {}", image.block)
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{grid::Grid, or_blank, paragraph, share, style, wal_chart, wal_dump};
+use super::{TextOutput, grid::Grid, or_blank, paragraph, share, style, wal_chart, wal_dump};
 use crate::{
     analysis::wal::{Amplification, Group, GroupDetails, GroupedBy, Summary, WalAmount, WalStats},
     base::types::{Count, Size},
@@ -14,7 +14,7 @@ pub const DEFAULT_GROUP_LIMIT: u64 = 20;
 const MAX_LABEL_WIDTH: usize = 44;
 
 /// Writes the report, with at most `limit` groups.
-pub fn write(out: &mut dyn Write, stats: WalStats, limit: usize) -> io::Result<()> {
+pub fn write(out: &mut dyn TextOutput, stats: WalStats, limit: usize) -> io::Result<()> {
     let WalStats { by, mut groups, summary } = stats;
     headline(out, &summary)?;
     let shown: Vec<_> = groups.by_ref().take(limit).collect();
@@ -53,7 +53,7 @@ pub fn write(out: &mut dyn Write, stats: WalStats, limit: usize) -> io::Result<(
     Ok(())
 }
 
-fn headline(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
+fn headline(out: &mut dyn TextOutput, summary: &Summary) -> io::Result<()> {
     let Summary { server, timeline, .. } = summary;
     let Some((start, end)) = summary.start_lsn.zip(summary.end_lsn) else {
         return writeln!(out, "{server}, timeline {timeline}: no records.");
@@ -87,7 +87,7 @@ fn label(group: &Group) -> String {
 }
 
 /// Accounts for the bytes that are in no group.
-fn other_bytes(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
+fn other_bytes(out: &mut dyn TextOutput, summary: &Summary) -> io::Result<()> {
     let parts = [
         (summary.filtered_size, "of records that were filtered out"),
         (summary.overhead.page_header_size, "of page headers"),
@@ -106,7 +106,7 @@ fn other_bytes(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
 }
 
 /// Writes the table of WAL bytes for each changed row.
-fn amplification(out: &mut dyn Write, groups: &[Group]) -> io::Result<()> {
+fn amplification(out: &mut dyn TextOutput, groups: &[Group]) -> io::Result<()> {
     let of_group = |group: &Group| match group.details {
         GroupDetails::Relation { amplification: Some(figures), .. } if figures.rows_changed > 0 => {
             Some((label(group), figures))

@@ -184,7 +184,7 @@ fn the_wal_is_listed_whole_from_either_end() {
         assert_eq!((count, starts.len()), (expected, expected), "by {turn}");
         lab.keys("Home Home");
     }
-    lab.keys("/ colour=red Enter").shows("colour=red is no filter");
+    lab.keys("/ colour=red Enter").shows("colour=red is not a filter");
 }
 
 #[test]

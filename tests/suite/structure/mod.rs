@@ -65,9 +65,7 @@ fn no_files_import_each_other_in_a_circle() {
 
 #[test]
 fn commands_know_access_methods_only_through_their_traits() {
-    let is_method = |module: &[&str]| {
-        matches!(module, ["access", folder, ..] if ACCESS_METHODS.contains(folder))
-    };
+    let is_method = |module: &[&str]| matches!(module, ["access", folder, ..] if ACCESS_METHODS.contains(folder));
     let forbidden = imports_where(|from, to| match from {
         // Only zheap has undo, and a report passes zheap's own figures on as they are.
         ["analysis", "undo", ..] => false,

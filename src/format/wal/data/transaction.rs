@@ -13,8 +13,8 @@ use crate::{
     },
     format::{
         decode::{Reader, Trace, element, flags},
+        integrity::read_magic,
         page::MAXALIGN,
-        read_magic,
         wal::{
             kind::{Kind, TransactionOp},
             record::Record,

@@ -13,7 +13,7 @@ use crate::{
     },
     format::{
         decode::{Reader, Trace, element, flags},
-        zheap::tuple::{HEADER_LEN, TupleHeader, ZInfomask},
+        zheap::tuple::{HEADER_LEN, ZheapInfomask, ZheapTupleHeader},
     },
 };
 
@@ -104,7 +104,7 @@ impl Visit for XlUndoHeader {
     }
 }
 
-impl Visit for TupleHeader {
+impl Visit for ZheapTupleHeader {
     fn visit(&self, _: &'static str, visitor: &mut impl FieldVisitor) {
         visitor.value("t_infomask2", self.t_infomask2);
         visitor.value("t_infomask", self.t_infomask);
@@ -144,7 +144,7 @@ layout! {
         undo: XlUndoHeader = XlUndoHeader::read(UNDO),
         prevxid: Xid,
         offnum: OffsetNumber,
-        infomask: ZInfomask,
+        infomask: ZheapInfomask,
         trans_slot_id: u16,
         flags: ZheapDeleteFlags,
         tpd_slot: Option<i32> where flags.contains(ZheapDeleteFlags::CONTAINS_TPD_SLOT),
@@ -158,7 +158,7 @@ layout! {
         undo: XlUndoHeader = XlUndoHeader::read(UNDO),
         prevxid: Xid,
         old_offnum: OffsetNumber,
-        old_infomask: ZInfomask,
+        old_infomask: ZheapInfomask,
         old_trans_slot_id: u16,
         flags: ZheapUpdateFlags,
         new_offnum: OffsetNumber,
@@ -184,10 +184,10 @@ layout! {
         undo: XlUndoHeader = XlUndoHeader::read(UNDO),
         prev_xid as "prevxid": Xid,
         offnum: OffsetNumber,
-        infomask: ZInfomask,
+        infomask: ZheapInfomask,
         trans_slot_id: u16,
         flags: ZheapLockFlags,
-        old_header: TupleHeader = TupleHeader::read(),
+        old_header: ZheapTupleHeader = ZheapTupleHeader::read(),
         /// A `LockTupleMode`.
         mode: u32,
         /// The locker's own slot, or the tuple's earlier TPD slot, as `flags` says.
