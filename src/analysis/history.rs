@@ -1,4 +1,4 @@
-//! `history`: one row's versions, oldest first.
+//! The `history` command: one row's versions, oldest first, with their values and commit times.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -9,7 +9,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{rows::value_finding, unreplayed};
+use super::{rows::finding_for_value, unreplayed};
 use crate::{
     access::{
         TableMethod,
@@ -22,26 +22,30 @@ use crate::{
     cluster::{Faults, ForkFiles, Gaps, Input, Relation, RowState, SearchEffort, Selection, wal},
     datadir::JobError,
     format::wal::data::transaction::{Ending, end_time},
-    source::ForkSegment,
     wal::WalRequest,
 };
 
+/// One change to a row: a version that a transaction wrote, or a delete or a move.
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct Entry {
     #[serde(flatten)]
     pub relation: Identity,
     pub ctid: Tid,
     pub xid: Option<Xid>,
+    /// The status of the transaction `xid`.
     pub state: XidStatus,
     pub commit_time: Option<TimestampTz>,
     pub change: Option<RowChange>,
     pub moved_to: Option<Tid>,
     #[serde(flatten)]
     pub values: OwnedValues,
-    /// Since the version before. `None` for the first.
+    /// The columns that differ from the previous version. Null for the first version, a delete and
+    /// a move.
     pub changed: Option<Vec<String>>,
 }
 
+/// The summary of a row's history: the ctid that was asked for, and why the history starts and ends
+/// where it does.
 #[derive(Serialize, JsonSchema)]
 pub struct History {
     #[serde(flatten)]
@@ -53,6 +57,9 @@ pub struct History {
     pub entries: Vec<Entry>,
 }
 
+/// Finds all the versions of the row that has a version at `ctid`. Commit times come only from
+/// `pg_commit_ts`; [`RowHistory::add_commit_times`] adds the rest. Fails if the block does not
+/// exist.
 pub fn follow(
     relation: &Relation,
     method: &dyn TableMethod,
@@ -62,14 +69,14 @@ pub fn follow(
     let no_such_block = || JobError::Unsuitable {
         name: relation.label(),
         cause: format!("has no block {}", ctid.block),
-        advice: "With --all --ctid, `pgstrata rows` lists the places of its rows.".into(),
+        advice: "To list the ctids of its rows, run the rows command with --all --ctid.".into(),
     };
     let fork = ForkFiles::open_for_random_access(relation, Fork::Main)
         .ok_or_else(|| relation.absence_error())?;
 
     let (mut faults, journal) = (Faults::new(&fork), relation.journal());
-    let is_there = ForkSegment::holding(&fork.segments, ctid.block).is_some();
-    let RowTrail { mut starts, events, mut ends, starts_on_same_page } = match is_there {
+    let has_block = fork.has_block(ctid.block);
+    let RowTrail { mut starts, events, mut ends, starts_on_same_page } = match has_block {
         true => method.history(&fork, ctid, &mut faults),
         false => RowTrail {
             starts: HistoryEnd::Empty,
@@ -78,20 +85,19 @@ pub fn follow(
             starts_on_same_page: false,
         },
     };
-    // The version that was not found may have been on a page that is lost.
-
+    // A version that was not found may have been on a page that is lost.
     let (is_start_missing, is_end_missing) = (
         starts == HistoryEnd::Empty || starts == HistoryEnd::Pruned && !starts_on_same_page,
         matches!(ends, HistoryEnd::Empty | HistoryEnd::Pruned),
     );
     if is_start_missing || is_end_missing {
         let mut lost = Gaps::scan(&fork).examine(&fork, SearchEffort::Full).findings;
-        let has_block = |lost: &Finding| {
+        let covers_block = |lost: &Finding| {
             lost.block <= Some(ctid.block) && lost.last_block.or(lost.block) >= Some(ctid.block)
         };
-        lost.retain(|lost| !events.is_empty() || has_block(lost));
-        if lost.is_empty() && !is_there {
-            journal.report_all(unreplayed::rows_of(relation));
+        lost.retain(|lost| !events.is_empty() || covers_block(lost));
+        if lost.is_empty() && !has_block {
+            journal.report_all(unreplayed::check_rows(relation));
             return Err(no_such_block());
         }
         for (end, is_missing) in [(&mut starts, is_start_missing), (&mut ends, is_end_missing)] {
@@ -101,17 +107,19 @@ pub fn follow(
         }
         journal.report_all(lost);
     }
-    journal.report_all(unreplayed::rows_of(relation));
+    journal.report_all(unreplayed::check_rows(relation));
     if events.iter().any(|event| event.state == XidStatus::Unknown) {
-        let defect =
-            defect!(RowStateUnknown, "it is unknown whether some changes to row {ctid} committed");
+        let defect = defect!(
+            RowStateUnknown,
+            "the files do not show whether some changes to row {ctid} were committed"
+        );
         journal.report(relation.finding(defect));
     }
     let (mut values, mut before) = (RowValues::new(schema), None::<OwnedValues>);
     let last_committed =
         events.iter().rposition(|event| event.state == XidStatus::Committed).unwrap_or(0);
     let entry = |(nth_event, RowEvent { ctid, xid, state, change, tuple, moved_to })| {
-        let mut own = OwnedValues::default();
+        let mut own_values = OwnedValues::default();
         match tuple.as_ref().map(|bytes| method.layout().columns(bytes)) {
             Some(Ok(columns)) => {
                 let row_state = match state {
@@ -121,9 +129,9 @@ pub fn follow(
                     _ => RowState::Live,
                 };
                 values.read_version(columns, Some(row_state), &mut || true);
-                own = (&values).into();
+                own_values = (&values).into();
                 for (nth, defect) in std::mem::take(&mut values.defects) {
-                    faults.findings.push(value_finding(
+                    faults.findings.push(finding_for_value(
                         defect,
                         nth,
                         (Some(ctid), row_state),
@@ -136,9 +144,9 @@ pub fn follow(
             Some(Err(defect)) => faults.report(ctid.block, Some(ctid.lp), defect),
             None => {}
         }
-        let changed = before.as_ref().and_then(|before| own.changed_since(before));
-        if own.values.is_some() && state != XidStatus::Aborted {
-            before = Some(own.clone());
+        let changed = before.as_ref().and_then(|before| own_values.changed_since(before));
+        if own_values.values.is_some() && state != XidStatus::Aborted {
+            before = Some(own_values.clone());
         }
         let commit_time = xid
             .filter(|_| state == XidStatus::Committed)
@@ -151,7 +159,7 @@ pub fn follow(
             commit_time,
             change,
             moved_to,
-            values: own,
+            values: own_values,
             changed,
         }
     };
@@ -161,7 +169,8 @@ pub fn follow(
 }
 
 impl History {
-    /// Looks in the WAL for the commit times that `pg_commit_ts` does not have.
+    /// Searches the WAL for the commit times that `pg_commit_ts` does not have. With no `paths`, it
+    /// reads the cluster's `pg_wal`.
     pub fn date(
         &mut self,
         paths: &[PathBuf],

@@ -1,4 +1,5 @@
-//! The schemas of the relations that a command shows values of: from the catalogs, or from the user.
+//! Finds the columns, the encoding and the TOAST table of each relation whose values a command
+//! shows. They come from the catalogs, or from the user.
 
 use std::sync::Arc;
 
@@ -17,7 +18,7 @@ use crate::{
     datum::{Attribute, Encoding, Printer},
 };
 
-/// What the user says of a file that the catalogs do not describe, or describe wrongly.
+/// The values of `--columns`, `--encoding` and `--toast`, which take priority over the catalogs.
 #[derive(Default)]
 pub struct Overrides {
     pub columns: Option<Vec<Attribute>>,
@@ -25,6 +26,7 @@ pub struct Overrides {
     pub toast: Option<Arc<Relation>>,
 }
 
+/// Builds a [`Schema`] for any of the relations that it was read for.
 pub struct Schemas<'a> {
     selection: &'a Selection,
     overrides: &'a Overrides,
@@ -32,20 +34,22 @@ pub struct Schemas<'a> {
 }
 
 impl<'a> Schemas<'a> {
-    /// Each database's catalogs are read once.
+    /// Reads the columns of `relations` from `pg_attribute`, in one pass for each database.
     pub fn read<'r>(
         selection: &'a Selection,
         relations: impl Iterator<Item = &'r Relation>,
         overrides: &'a Overrides,
     ) -> Self {
-        let undescribed = relations.filter(|_| overrides.columns.is_none());
+        let from_catalogs = relations.filter(|_| overrides.columns.is_none());
         Self {
             selection,
             overrides,
-            attributes: ByRelation::read_with(selection, undescribed, Database::attributes),
+            attributes: ByRelation::read_with(selection, from_catalogs, Database::attributes),
         }
     }
 
+    /// Fails if the relation's columns are unknown. If `pg_attribute` has only its leading columns,
+    /// this reports a finding and uses those.
     pub fn of(&self, relation: &Relation) -> Result<Schema, JobError> {
         let database = self
             .selection
@@ -57,8 +61,10 @@ impl<'a> Schemas<'a> {
         let mut schema = match &self.overrides.columns {
             Some(columns) => Schema { is_whole: false, ..Schema::new(columns.clone(), printer) },
             None => {
-                let known =
-                    self.attributes.leading(relation).ok_or_else(|| undescribed(relation))?;
+                let known = self
+                    .attributes
+                    .leading(relation)
+                    .ok_or_else(|| unknown_columns_error(relation))?;
                 let is_whole = self.attributes.of(relation).is_some();
                 if !is_whole {
                     let (count, natts) =
@@ -79,21 +85,22 @@ impl<'a> Schemas<'a> {
     }
 }
 
-fn undescribed(relation: &Relation) -> JobError {
+fn unknown_columns_error(relation: &Relation) -> JobError {
     JobError::Unsuitable {
         name: relation.label(),
         cause: match relation.identity.oid {
             Some(_) => {
-                "has columns that pg_attribute does not give: it is missing or damaged".into()
+                "has unknown columns, because pg_attribute is missing or damaged".into()
             }
-            None => "is in no catalog, so its columns are unknown".into(),
+            None => "is not described by any catalog, so its columns are unknown".into(),
         },
-        advice: "Give their types in order, dropped ones included: --columns 'id int, name text'."
+        advice: "List the column types in order, including dropped columns. For example: --columns 'id int, name text'."
             .into(),
     }
 }
 
-/// From the catalogs, or else from its pages. An empty file is heap.
+/// A table's access method, from the catalogs or else from its pages. An empty file counts as heap.
+/// Fails for a relation that has no rows to read, such as an index or a view.
 pub fn table_method_of(relation: &Relation) -> Result<&'static dyn TableMethod, JobError> {
     let by_pages = || {
         ForkFiles::open(relation, Fork::Main)
@@ -102,7 +109,7 @@ pub fn table_method_of(relation: &Relation) -> Result<&'static dyn TableMethod, 
     };
     let (what, advice) = match (relation.kind, relation.engine.or_else(by_pages)) {
         (Some(kind), _) if !kind.has_storage() => {
-            (format!("a {}", kind.in_words()), "Name a table that has pages of its own.")
+            (format!("a {}", kind.in_words()), "Name a table that stores its own rows.")
         }
         (_, Some(engine)) if let Some(method) = AccessMethod::of(engine).table() => {
             return Ok(method);
@@ -111,13 +118,14 @@ pub fn table_method_of(relation: &Relation) -> Result<&'static dyn TableMethod, 
             format!("a {engine} index"),
             "Name its table. `pgstrata page` shows an index's entries.",
         ),
-        (_, None) => {
-            ("of an extension's access method".into(), "Only heap and zheap tables can be read.")
-        }
+        (_, None) => (
+            "stored by an extension's access method".into(),
+            "Only heap and zheap tables can be read.",
+        ),
     };
     Err(JobError::Unsuitable {
         name: relation.label(),
-        cause: format!("is {what}, and has no rows to read"),
+        cause: format!("is {what}, so pgstrata cannot read rows from it"),
         advice: advice.into(),
     })
 }

@@ -1,4 +1,4 @@
-//! Telling when rows cannot be trusted because the WAL has changes that the files lack.
+//! Findings for rows that cannot be trusted, because the WAL has changes that the files may lack.
 
 use crate::{
     access::shared::rows::Schema,
@@ -7,16 +7,18 @@ use crate::{
     recovery::ChangesSinceCheckpoint,
 };
 
-/// `ask` gives what the WAL changes, in words. It is asked only if all the WAL is there.
-fn finding(
+/// A finding if the files may be behind the WAL in a way that matters. `describe` returns the words
+/// that follow "the WAL", or `None` if no relevant change is found. If some of the WAL is
+/// unreadable, `describe` is not called and there is always a finding.
+fn unreplayed_finding(
     relation: &Relation,
-    ask: impl FnOnce(&ChangesSinceCheckpoint) -> Option<&'static str>,
+    describe: impl FnOnce(&ChangesSinceCheckpoint) -> Option<&'static str>,
 ) -> Option<Finding> {
     let logs = Some(&relation.logs).filter(|_| relation.trust().is_behind_wal())?;
     logs.wal.with_changes(&(), |changes| {
         let cause = match changes {
             Ok(changes) if changes.is_complete() => {
-                let defect = defect!(WalNotReplayed, "the WAL {}, so rows may be missing, doubled or out of date", ask(changes)?);
+                let defect = defect!(WalNotReplayed, "the WAL {}, so rows may be missing, duplicated or out of date", describe(changes)?);
                 return Some(relation.finding(defect));
             }
             Ok(changes) => (changes.findings.first()).map_or("some of it is missing".into(), |first| first.message.clone()),
@@ -24,27 +26,29 @@ fn finding(
         };
         let defect = defect!(
             WalNotReplayed,
-            "the cluster was not shut down, and the WAL since its last checkpoint cannot all be read, so any change since then may be missing ({cause})"
+            "changes since the last checkpoint may be missing: the cluster was not shut down, and the WAL since that checkpoint cannot all be read ({cause})"
         );
-        let advice = "Copy all of pg_wal too, or fill it from the WAL archive. Then run the command again.";
+        let advice = "Copy all of pg_wal too, or restore its missing segments from the WAL archive. Then run the command again.";
         Some(relation.finding(defect).with_next_step(advice))
     })
 }
 
-/// For the pages of a table and of its TOAST table. On a running server, call it after reading them.
-pub fn rows_of(table: &Relation) -> Option<Finding> {
-    // An unlogged table is in no WAL.
+/// A finding if the WAL has changes that the pages of `table` or of its TOAST table may lack. On a
+/// running server, call it after reading the pages.
+pub fn check_rows(table: &Relation) -> Option<Finding> {
+    // The rows of an unlogged or temporary table are not in the WAL.
     table.staleness().is_none().then_some(())?;
-    finding(table, |wal| {
+    unreplayed_finding(table, |wal| {
         let is_behind =
             wal.is_ahead_of(table) || table.toast().is_some_and(|toast| wal.is_ahead_of(toast));
         is_behind.then_some("has changes to this table that its files may lack")
     })
 }
 
-/// For the catalog rows that give a table its file, its columns, their types and its partitions.
-pub fn definition_of(table: &Relation, schema: &Schema, database: &Database) -> Option<Finding> {
-    finding(table, |wal| {
+/// A finding if the WAL has catalog changes that may alter a table's file, its columns, their types
+/// or its partitions.
+pub fn check_definition(table: &Relation, schema: &Schema, database: &Database) -> Option<Finding> {
+    unreplayed_finding(table, |wal| {
         let is_behind = |catalogs: &[Catalog]| {
             catalogs
                 .iter()
@@ -60,12 +64,15 @@ pub fn definition_of(table: &Relation, schema: &Schema, database: &Database) -> 
     })
 }
 
-/// For the catalogs that tell which tables there are, and which databases if that matters.
-pub fn list_of_tables(pg_database: Option<&Relation>, databases: &[Database]) -> Vec<Finding> {
+/// A finding for each `pg_class`, and for `pg_database` if it is given, that may lack changes in
+/// the WAL. Tables or databases may then be missing from an export.
+pub fn check_table_list(pg_database: Option<&Relation>, databases: &[Database]) -> Vec<Finding> {
     let catalogs =
         databases.iter().filter_map(|database| database.catalog(Catalog::CLASS)).chain(pg_database);
     let cause = "has changes to this catalog, such as new tables, that its files may lack";
     catalogs
-        .filter_map(|catalog| finding(catalog, |wal| wal.is_ahead_of(catalog).then_some(cause)))
+        .filter_map(|catalog| {
+            unreplayed_finding(catalog, |wal| wal.is_ahead_of(catalog).then_some(cause))
+        })
         .collect()
 }

@@ -34,6 +34,7 @@ named!(Kind {
 });
 
 impl Kind {
+    /// `None` for a letter that PostgreSQL does not use.
     pub fn from_relkind(relkind: u8) -> Option<Self> {
         Some(match relkind {
             b'r' => Self::Table,
@@ -50,6 +51,7 @@ impl Kind {
         })
     }
 
+    /// Whether a relation of this kind has files, as in `RELKIND_HAS_STORAGE`.
     pub fn has_storage(self) -> bool {
         matches!(
             self,
@@ -57,11 +59,13 @@ impl Kind {
         )
     }
 
+    /// The kind as it is written in a sentence, such as "materialized view".
     pub fn in_words(self) -> String {
         in_words(self)
     }
 }
 
+/// `pg_class.relpersistence`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Persistence {
     Permanent,
@@ -72,6 +76,7 @@ pub enum Persistence {
 named!(Persistence { Permanent => "permanent", Unlogged => "unlogged", Temporary => "temporary" });
 
 impl Persistence {
+    /// `None` for a letter that PostgreSQL does not use.
     pub fn from_relpersistence(relpersistence: u8) -> Option<Self> {
         Some(match relpersistence {
             b'p' => Self::Permanent,
@@ -82,7 +87,7 @@ impl Persistence {
     }
 }
 
-/// The code behind an access method, which decides what its pages look like.
+/// An access method that pgstrata knows. It determines the format of a relation's pages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
     Heap,
@@ -120,16 +125,16 @@ impl From<OtherIndexMethod> for Engine {
     }
 }
 
-/// From `pg_index`, and the index's options.
+/// An index's definition, from `pg_index` and its storage parameters.
 #[derive(Clone, Debug, Default)]
 pub struct IndexFacts {
-    /// With its INCLUDE columns.
+    /// The number of columns, including INCLUDE columns.
     pub indnatts: u16,
     pub indnkeyatts: u16,
     pub indisunique: bool,
     pub indisvalid: bool,
     pub is_partial: bool,
-    /// For each of its columns, the table's that it copies, or 0 for an expression.
+    /// For each index column, the attnum of its table column, or 0 for an expression.
     pub indkey: Vec<i16>,
     pub keys: Vec<KeyFacts>,
     pub deduplicate_items: bool,
@@ -144,7 +149,7 @@ pub struct KeyFacts {
     pub has_nulls_first: bool,
 }
 
-/// What the last VACUUM, ANALYZE or index build counted.
+/// The fields of `pg_class` that VACUUM, ANALYZE and index builds maintain.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Statistics {
     pub relpages: u32,
@@ -153,7 +158,7 @@ pub struct Statistics {
     pub relminmxid: MultiXactId,
 }
 
-/// Its storage parameters beside fillfactor.
+/// A table's storage parameters, other than fillfactor.
 #[derive(Clone, Copy, Debug)]
 pub struct TableOptions {
     pub toast_tuple_target: Option<u16>,

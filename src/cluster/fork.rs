@@ -1,4 +1,4 @@
-//! One fork of a relation, measured and ready to read.
+//! The segment files of one fork of a relation, and the blocks that each file holds.
 
 use std::ops::Range;
 
@@ -12,37 +12,41 @@ use crate::{
     source::ForkSegment,
 };
 
+/// One fork of a relation, with the sizes that its files had when it was opened. A
+/// [`PageReader`](super::PageReader) reads its pages.
 pub struct ForkFiles<'a> {
     pub relation: &'a Relation,
     pub fork: Fork,
-    /// The files with a whole block in them, in order. There may be gaps between them.
+    /// The files that have at least one whole block, in order. There may be gaps between them.
     pub segments: Vec<ForkSegment>,
-    /// The bytes in all its files.
+    /// The total size of its files in bytes.
     pub len: u64,
-    /// Blocks before the last that no file holds.
+    /// The number of blocks in the gaps between its files.
     pub missing_blocks: u64,
-    /// False when some file could not even be measured.
+    /// False if the size of some file could not be read.
     pub is_measured: bool,
-    /// What is wrong with the files, until it is reported.
+    /// What is wrong with the files. [`Self::open`] reports these findings.
     faults: Vec<Finding>,
 }
 
 impl<'a> ForkFiles<'a> {
-    /// Measures the files, and reports the ones that do not fit together. `None` if there are none.
+    /// Opens a fork to be read in order, and reports short, missing or unreadable segments. `None`
+    /// if the relation does not have this fork.
     pub fn open(relation: &'a Relation, fork: Fork) -> Option<Self> {
-        let mut measured = Self::quietly(relation, fork)?;
-        relation.journal().report_all(measured.faults.drain(..));
-        Some(measured)
+        let mut files = Self::quietly(relation, fork)?;
+        relation.journal().report_all(files.faults.drain(..));
+        Some(files)
     }
 
-    /// The same for a caller that will read the blocks out of order.
+    /// Like [`Self::open`], for a caller that will read the blocks out of order.
     pub fn open_for_random_access(relation: &'a Relation, fork: Fork) -> Option<Self> {
         Self::open(relation, fork).inspect(|files| files.allow_random_access())
     }
 
-    /// The same without reporting, for files that are only asked as witnesses.
+    /// Like [`Self::open`], but reports nothing. Use it for a fork that is only consulted, or that
+    /// will be opened again.
     pub fn quietly(relation: &'a Relation, fork: Fork) -> Option<Self> {
-        let mut measured = Self {
+        let mut files = Self {
             relation,
             fork,
             segments: Vec::new(),
@@ -54,17 +58,17 @@ impl<'a> ForkFiles<'a> {
         let storage = &relation.storage;
         for file in relation.files.iter().filter(|file| file.fork == fork) {
             match storage.source.stat(&file.path) {
-                Ok(stat) => measured.add(&file.path, file.segment, stat.len),
+                Ok(stat) => files.add_file(&file.path, file.segment, stat.len),
                 Err(error) => {
-                    measured.is_measured = false;
-                    measured.report_unmeasured(&file.path, &error);
+                    files.is_measured = false;
+                    files.note_stat_error(&file.path, &error);
                 }
             }
         }
-        relation.has_fork(fork).then_some(measured)
+        relation.has_fork(fork).then_some(files)
     }
 
-    fn report_unmeasured(&mut self, path: &str, error: &std::io::Error) {
+    fn note_stat_error(&mut self, path: &str, error: &std::io::Error) {
         let finding = self.finding(path, Defect::from_io(error));
         self.faults.push(match error.kind() {
             std::io::ErrorKind::NotFound => self.relation.trust().downgrade_if_changing(finding),
@@ -72,7 +76,7 @@ impl<'a> ForkFiles<'a> {
         });
     }
 
-    fn add(&mut self, path: &str, segment: u32, len: u64) {
+    fn add_file(&mut self, path: &str, segment: u32, len: u64) {
         let storage = &self.relation.storage;
         self.len += len;
         let first = u64::from(segment) * u64::from(storage.segment_blocks);
@@ -85,7 +89,7 @@ impl<'a> ForkFiles<'a> {
             _ => {
                 let defect = defect!(
                     SegmentShort,
-                    "segment {segment} cannot start at block {first}, and was not read"
+                    "segment {segment} was not read: it would start at block {first}, which overlaps the previous segment or is too high for a relation"
                 );
                 return self.faults.push(self.finding(path, defect));
             }
@@ -94,7 +98,7 @@ impl<'a> ForkFiles<'a> {
         if leftover > 0 {
             let defect = defect!(
                 PartialBlock,
-                "the file ends {leftover} bytes into a block of {BLOCK_SIZE}"
+                "the last block of the file has only {leftover} of its {BLOCK_SIZE} bytes"
             );
             self.faults.push(
                 storage
@@ -106,13 +110,13 @@ impl<'a> ForkFiles<'a> {
         if blocks.is_empty() {
             return;
         }
-        self.report_gap(self.block_count()..blocks.start, path);
+        self.note_gap(self.block_count()..blocks.start, path);
         self.segments.push(ForkSegment { path: path.into(), blocks });
     }
 
-    fn report_gap(&mut self, gap: Range<BlockNumber>, next_path: &str) {
+    fn note_gap(&mut self, gap: Range<BlockNumber>, next_path: &str) {
         let storage = &self.relation.storage;
-        // Someone who sends single files sends the segments that they choose.
+        // Without a data directory, the user may have given only some of the segments on purpose.
         if gap.is_empty() || !storage.trust.has_data_directory() {
             return;
         }
@@ -120,7 +124,7 @@ impl<'a> ForkFiles<'a> {
         let missing = Count(gap.len(), "block");
         let defect = defect!(
             SegmentShort,
-            "{missing} before this file are not there: an earlier segment is short or missing"
+            "an earlier segment is short or missing, which leaves a gap of {missing} before this file"
         );
         let finding = self.finding(next_path, defect).at_block(gap.start);
         self.faults.push(
@@ -145,16 +149,19 @@ impl<'a> ForkFiles<'a> {
         self.segments.iter().map(ForkSegment::len).sum()
     }
 
+    /// The number of whole blocks in its files.
     pub fn readable_blocks(&self) -> u64 {
         self.readable_len() / BLOCK_SIZE as u64
     }
 
-    /// Whether opening it has reported a partial block, which explains what lies beyond.
+    /// Whether a file ends with a partial block. [`Self::open`] has reported that, and it explains
+    /// why later blocks are missing.
     pub fn ends_inside_block(&self) -> bool {
         !self.len.is_multiple_of(BLOCK_SIZE as u64)
     }
 
-    /// False for lone files that may be only some of their relation's segments.
+    /// False for files that were given without their data directory, and that may be only some of
+    /// the fork's segments.
     pub fn is_surely_whole(&self) -> bool {
         let storage = &self.relation.storage;
         let has_all_before =
@@ -163,12 +170,14 @@ impl<'a> ForkFiles<'a> {
             || has_all_before && !self.block_count().is_multiple_of(storage.segment_blocks)
     }
 
-    /// Whether some of it is slow to read except from front to back.
+    /// Whether some of the fork is fast to read only from front to back. This can still be true
+    /// after [`Self::allow_random_access`], if there was no room for a copy.
     pub fn is_streamed(&self) -> bool {
         self.stream_position().is_some()
     }
 
-    /// Makes it quick to read in any order, if there is room to copy it out of its archive.
+    /// Makes the fork fast to read in any order. If that needs a copy in `$TMPDIR` and there is no
+    /// room, [`Self::is_sequential_only`] stays true.
     pub fn allow_random_access(&self) {
         ForkFiles::prefetch([self].into_iter());
     }
@@ -192,13 +201,15 @@ impl<'a> ForkFiles<'a> {
         })
     }
 
-    /// Where the first such part lies in its archive.
+    /// For a fork that is sequential only, a key by which to sort forks so that they can all be
+    /// read in one pass. `None` for a fork with random access.
     pub fn stream_position(&self) -> Option<u64> {
         let source = &self.relation.storage.source;
         self.segments.iter().find_map(|segment| source.stream_position(&segment.path))
     }
 
-    /// Why figures over this fork are not exact, when a scan had to skip `skipped` of its pages.
+    /// The reasons why figures for this fork are not exact. `skipped` is the number of pages that
+    /// the scan could not use.
     pub fn caveats(&self, skipped: u64) -> Vec<String> {
         let partial_len = self.len - self.readable_len();
         let caveats = [
@@ -213,6 +224,11 @@ impl<'a> ForkFiles<'a> {
         caveats.into_iter().flatten().collect()
     }
 
+    /// Whether one of its files holds `block`.
+    pub fn has_block(&self, block: BlockNumber) -> bool {
+        ForkSegment::holding(&self.segments, block).is_some()
+    }
+
     /// The file that holds a block.
     pub fn path_of(&self, block: BlockNumber) -> Option<&str> {
         ForkSegment::holding(&self.segments, block).map(|segment| segment.path.as_str())
@@ -222,7 +238,8 @@ impl<'a> ForkFiles<'a> {
         self.segments.iter().map(|segment| segment.path.clone())
     }
 
-    /// Makes these forks quick to read in any order.
+    /// Like [`Self::allow_random_access`], for several forks of one cluster. One call for all of
+    /// them is faster than a call for each.
     pub fn prefetch(forks: impl Iterator<Item = &'a Self>) {
         let mut forks = forks.filter(|fork| fork.relation.trust().has_data_directory()).peekable();
         if let Some(&first) = forks.peek() {
@@ -234,6 +251,7 @@ impl<'a> ForkFiles<'a> {
         }
     }
 
+    /// Turns a defect in the fork's file at `path` into a finding.
     pub fn finding(&self, path: &str, defect: Defect) -> Finding {
         self.relation.finding_in(path, defect)
     }

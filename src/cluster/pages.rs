@@ -1,4 +1,4 @@
-//! Reading a fork's pages, and telling the sound from the damaged.
+//! Reads a fork's pages, and verifies the header and the checksum of each.
 
 use std::ops::Range;
 
@@ -13,17 +13,20 @@ use crate::{
     source::BlockReader,
 };
 
+/// The result of reading one block.
 #[derive(Clone, Copy)]
 pub enum Block<'a> {
+    /// The header is valid, and the checksum is not known to be wrong.
     Sound(Page<'a>),
-    /// All zeros: added to the file and not yet used.
+    /// All zeros: the page was added to the file, and has not been used yet.
     New(Page<'a>),
-    /// Its checksum or its header is wrong.
+    /// The header or the checksum is invalid.
     Damaged(Page<'a>),
     Unreadable,
 }
 
 impl<'a> Block<'a> {
+    /// The page in whatever state it is. `None` if the block cannot be read.
     pub fn page(self) -> Option<Page<'a>> {
         match self {
             Self::Sound(page) | Self::New(page) | Self::Damaged(page) => Some(page),
@@ -32,46 +35,53 @@ impl<'a> Block<'a> {
     }
 }
 
-/// Gives defects met in one fork their place.
+/// Collects the defects found in one fork, as findings that name the relation, file and block. The
+/// findings are discarded unless they are submitted or taken.
 pub struct Faults<'a> {
     fork: &'a ForkFiles<'a>,
     pub findings: Findings,
 }
 
 impl<'a> Faults<'a> {
+    /// An empty collection for `fork`.
     pub fn new(fork: &'a ForkFiles<'a>) -> Self {
         Self { fork, findings: Findings::default() }
     }
 
+    /// The fork that the findings are about.
     pub fn fork(&self) -> &'a ForkFiles<'a> {
         self.fork
     }
 
-    /// An empty one for the same fork.
+    /// An empty collection for the same fork. Use it for faults that are to be ignored.
     pub fn fresh(&self) -> Self {
         Self::new(self.fork)
     }
 
+    /// Adds a defect of a page, or of the item at `lp`.
     #[cold]
     pub fn report(&mut self, block: BlockNumber, lp: Option<OffsetNumber>, defect: Defect) {
         self.findings.push(self.place(block, defect).at_lp(lp));
     }
 
+    /// Adds a warning for a checksum mismatch in a file that may not have checksums at all.
     pub fn report_unverified(&mut self, block: BlockNumber, mismatch: &Defect) {
         let mismatch = mismatch.message();
         let defect = defect!(
             ChecksumMismatch,
-            "{mismatch}, unless checksums are off or the file was renamed"
+            "{mismatch}; this is not damage if checksums are off or the file was renamed"
         );
         self.findings.push(self.place(block, defect).downgraded());
     }
 
+    /// Turns a defect into a finding that names the block and its file. The finding is not added to
+    /// the collection.
     pub fn place(&self, block: BlockNumber, defect: Defect) -> Finding {
         let path = self.fork.path_of(block).or(self.fork.relation.path.as_deref());
         self.fork.finding(path.unwrap_or_default(), defect).at_block(block)
     }
 
-    /// Hands the findings to the run's journal.
+    /// Reports the findings to the command's journal.
     pub fn submit(self) {
         self.fork.relation.journal().report_all(self.findings);
     }
@@ -112,13 +122,13 @@ impl<'a> PageReader<'a> {
         self.blocks.expected = blocks;
     }
 
-    /// Whatever bytes the block has, with nothing verified.
+    /// Reads a page without verifying its header or its checksum. `None` if it cannot be read.
     #[inline]
     pub fn unverified(&mut self, block: BlockNumber) -> Option<Page<'_>> {
         self.blocks.get(block).ok().map(Page::new)
     }
 
-    /// Reads a page and tells what state it is in. Nothing is reported.
+    /// Reads and verifies a page. Its fault is returned, and is not reported.
     #[inline(always)]
     pub fn classify(&mut self, block: BlockNumber) -> (Block<'_>, Option<PageFault>) {
         let mut verdict = self.verify(block);
@@ -142,7 +152,8 @@ impl<'a> PageReader<'a> {
         }
     }
 
-    /// Reads a page whose faults another reader reports.
+    /// Reads and verifies a page, and ignores its fault. Use it when another reader reports the
+    /// fault.
     #[inline(never)]
     pub fn peek(&mut self, block: BlockNumber) -> Block<'_> {
         self.classify(block).0
@@ -162,13 +173,14 @@ impl<'a> PageReader<'a> {
                 faults.report_unverified(block, &mismatch)
             }
             (Some(PageFault::Unreadable(defect) | PageFault::Damaged(defect)), _) => {
-                faults.findings.push(place_unreadable(faults, block, defect))
+                faults.findings.push(unreadable_finding(faults, block, defect))
             }
         }
         read
     }
 
-    /// The outer error is a block that cannot be read, and the inner one a damaged page.
+    /// The outer error means that the block cannot be read, and the inner error that the page is
+    /// damaged.
     #[inline(always)]
     fn verify(&mut self, block: BlockNumber) -> Result<Result<ChecksumVerdict, Defect>, Defect> {
         let page = Page::new(self.blocks.get(block)?);
@@ -185,7 +197,7 @@ impl<'a> PageReader<'a> {
 }
 
 #[cold]
-fn place_unreadable(faults: &Faults, block: BlockNumber, defect: Defect) -> Finding {
+fn unreadable_finding(faults: &Faults, block: BlockNumber, defect: Defect) -> Finding {
     let was_dropped =
         defect.code() == Code::FileMissing && faults.fork.relation.trust().may_yet_change();
     let finding = faults.place(block, defect);
@@ -203,11 +215,11 @@ fn report_damaged(
     let storage = &fork.relation.storage;
     if defect.code() == Code::ChecksumMismatch && storage.trust.is_ahead_of_checkpoint(page) {
         storage.journal.note(format!(
-            "{} has pages that were being written: their checksums fail, and WAL replay would replace them.",
+            "{} has pages that were read while the server was writing them. Their checksums fail, but WAL replay would replace those pages.",
             fork.relation.label()
         ));
     } else if matches!(fork.fork, Fork::Fsm | Fork::Vm) {
-        // The server takes a bad map page for an empty one and goes on.
+        // The server treats a damaged map page as empty, and continues.
         faults.report(block, None, defect.with_code(Code::MapPageDamaged));
     } else {
         faults.report(block, None, defect);

@@ -1,3 +1,5 @@
+//! The walk over a tuple's columns: null bitmap, alignment and lengths, as in `heap_deform_tuple`.
+
 use std::ops::Range;
 
 use memchr::memchr;
@@ -16,32 +18,37 @@ use crate::{
 /// `NAMEDATALEN`.
 pub const NAME_LEN: usize = 64;
 
-/// Reads a tuple's columns in order, for a caller that knows their types. The elements of an array and
-/// the bounds of a range lie in the same way.
+/// Reads a tuple's columns in order, for a caller that knows their types. It also reads the
+/// elements of an array and the bounds of a range, which are stored in the same way.
 #[derive(Clone, Copy)]
 pub struct Columns<'a> {
+    /// The bytes that have not been read yet.
     rest: &'a [u8],
-    /// Of `rest`, from where alignment is measured.
+    /// The offset of `rest` from the point that alignment is measured from.
     position: usize,
     t_bits: Option<&'a [u8]>,
     natts: usize,
+    /// The index of the next column.
     next: usize,
-    /// Whether values that are passed by value are unaligned, as in zheap.
+    /// Whether pass-by-value types are stored without alignment, as in zheap.
     is_packed: bool,
 }
 
 impl<'a> Columns<'a> {
-    /// `count` values from an aligned start. A set bit says that one is present.
+    /// A reader of `count` values in `bytes`, which start at an aligned position. In `t_bits`, a
+    /// set bit means that the value is not NULL.
     #[inline(always)]
     pub fn of_values(bytes: &'a [u8], t_bits: Option<&'a [u8]>, count: usize) -> Self {
         Self { rest: bytes, position: 0, t_bits, natts: count, next: 0, is_packed: false }
     }
 
+    /// The columns of a heap tuple.
     #[inline(always)]
     pub fn new(tuple: &HeapTuple<'a>) -> Self {
         Self::of_values(tuple.t_data, tuple.t_bits, tuple.header.natts().into())
     }
 
+    /// The columns of a zheap tuple, in which alignment is measured from the start of the header.
     #[inline(always)]
     pub fn of_zheap(tuple: &zheap::tuple::ZheapTuple<'a>) -> Self {
         let plain = Self::of_values(tuple.t_data, tuple.t_bits, tuple.header.natts().into());
@@ -55,11 +62,12 @@ impl<'a> Columns<'a> {
         Self::of_values(data, key.has_nulls.then_some(t_bits), natts)
     }
 
-    /// The bytes that the columns so far take.
+    /// The offset of the next byte to read. In a heap tuple, it counts from `t_hoff`.
     pub fn position(&self) -> usize {
         self.position
     }
 
+    /// The bytes after the columns that have been read.
     pub fn remaining(&self) -> &'a [u8] {
         self.rest
     }
@@ -70,18 +78,20 @@ impl<'a> Columns<'a> {
         self.remaining().iter().all(|&byte| byte == 0)
     }
 
-    /// How many the tuple was written with. A column added since is not among them.
+    /// The number of columns that the tuple was written with. Columns that were added to the table
+    /// later are not counted.
     pub fn natts(&self) -> usize {
         self.natts
     }
 
-    /// A column of any type. `None` for NULL.
+    /// Reads the next column, which may be of any type. `None` for NULL, and for a column that the
+    /// tuple does not have.
     #[inline(always)]
     pub fn value(&mut self, storage: TypeStorage) -> Result<Option<Varlena<'a>>, Defect> {
         if !self.step() {
             return Ok(None);
         }
-        self.pass_padding(storage)?;
+        self.skip_padding(storage)?;
         let found = match storage.len {
             TypeStorage::VARLENA => Varlena::at(self.rest),
             TypeStorage::C_STRING => {
@@ -94,8 +104,8 @@ impl<'a> Columns<'a> {
         Ok(Some(value))
     }
 
-    /// The next column as a query would see it. A tuple that is older than the column has `missing`,
-    /// the column's `attmissingval`.
+    /// Reads the next column as a query would see it. If the tuple is older than the column, the
+    /// result is `missing`, which is the column's `attmissingval`.
     #[inline(always)]
     pub fn value_or_missing<'v>(
         &mut self,
@@ -113,7 +123,8 @@ impl<'a> Columns<'a> {
         })
     }
 
-    /// Where a heap tuple without NULLs has its columns, up to the first of variable length.
+    /// The byte ranges of the leading fixed-length columns in a heap tuple without NULLs. The
+    /// server keeps these offsets in `attcacheoff`.
     pub fn fixed_places(storages: impl Iterator<Item = TypeStorage>) -> Vec<Range<usize>> {
         let place = |end: &mut usize, storage: TypeStorage| {
             let start = end.next_multiple_of(storage.alignment);
@@ -123,8 +134,8 @@ impl<'a> Columns<'a> {
         storages.scan(0, place).collect()
     }
 
-    /// From the start, passes in one step over the columns that are at their `fixed_places`, and
-    /// gives those.
+    /// Skips in one step the leading columns that are at their [`Self::fixed_places`], and returns
+    /// the ranges of the skipped columns. Call it before any column is read.
     #[inline(always)]
     pub fn pass_fixed<'f>(&mut self, places: &'f [Range<usize>]) -> &'f [Range<usize>] {
         let present = match self.t_bits {
@@ -139,33 +150,34 @@ impl<'a> Columns<'a> {
         places
     }
 
-    /// The next value as it is stored, with its header but without its padding.
+    /// Reads the next column as it is stored, with its varlena header but without padding.
     pub fn raw(&mut self, storage: TypeStorage) -> Result<Option<&'a [u8]>, Defect> {
         let mut start = *self;
         if self.value(storage)?.is_none() {
             return Ok(None);
         }
-        start.pass_padding(storage)?;
+        start.skip_padding(storage)?;
         Ok(Some(&start.rest[..self.position - start.position]))
     }
 
-    /// A `NOT NULL` column of a type that is aligned to its own size.
+    /// Reads a `NOT NULL` column of a type that is aligned to its own size. `name` is for errors.
     #[inline]
     pub fn fixed<V: Leaf>(&mut self, name: &'static str) -> Result<V, Defect> {
         self.required(name, V::LEN, V::LEN).map(V::from_le)
     }
 
-    /// Passes over `NOT NULL` columns of one type.
+    /// Skips `NOT NULL` columns that all have the same type.
     pub fn skip<V: Leaf>(&mut self, names: &[&'static str]) -> Result<(), Defect> {
         names.iter().try_for_each(|name| self.fixed::<V>(name).map(drop))
     }
 
-    /// A `NOT NULL` column of type `name`.
+    /// Reads a `NOT NULL` column of type `name`, without its trailing zeros.
     pub fn name(&mut self, name: &'static str) -> Result<&'a [u8], Defect> {
         let padded = self.required(name, NAME_LEN, 1)?;
         Ok(&padded[..memchr(0, padded).unwrap_or(NAME_LEN)])
     }
 
+    /// Reads a variable-length column. `None` for NULL. `name` is for errors.
     pub fn varlena(
         &mut self,
         name: &'static str,
@@ -175,6 +187,7 @@ impl<'a> Columns<'a> {
             .map_err(|defect| defect!(ValueInvalid, "{name}: {}", defect.message()))
     }
 
+    /// Skips to the next multiple of `alignment`, which must be a power of two.
     pub fn align(&mut self, alignment: usize) -> Result<(), Defect> {
         self.advance(self.position.wrapping_neg() & (alignment - 1))
     }
@@ -188,9 +201,10 @@ impl<'a> Columns<'a> {
         }
     }
 
-    /// Padding is zero and a one-byte header never is, which tells whether a varlena was aligned.
+    /// Skips the padding before a value, like `att_align_pointer`. Padding is zero and a one-byte
+    /// varlena header is never zero, so the first byte shows whether a varlena was aligned.
     #[inline(always)]
-    fn pass_padding(&mut self, storage: TypeStorage) -> Result<(), Defect> {
+    fn skip_padding(&mut self, storage: TypeStorage) -> Result<(), Defect> {
         let is_aligned = match storage.len {
             TypeStorage::VARLENA => self.rest.first() == Some(&0),
             _ => !(self.is_packed && storage.by_value),
@@ -209,7 +223,7 @@ impl<'a> Columns<'a> {
         Ok(())
     }
 
-    /// Moves to the next column, and says whether it has a value.
+    /// Moves to the next column. Returns false if it is NULL or the tuple does not have it.
     #[inline(always)]
     fn step(&mut self) -> bool {
         let column = self.next;
@@ -221,11 +235,12 @@ impl<'a> Columns<'a> {
     }
 }
 
-/// Not a method: lending out `Columns` would keep it from living in registers.
+/// The defect for a value that does not fit. This is not a method, because a reference to `Columns`
+/// would stop the compiler from keeping its fields in registers.
 #[cold]
 fn overrun(position: usize, left: usize) -> Defect {
     defect!(
         ValueInvalid,
-        "the value at byte {position} is malformed, or longer than the {left} bytes left"
+        "the value at byte {position} is malformed, or is longer than the {left} bytes that remain"
     )
 }

@@ -1,4 +1,4 @@
-//! B-tree pages.
+//! Shows a B-tree page, with the same columns as pageinspect.
 
 use std::fmt;
 
@@ -23,6 +23,7 @@ use crate::{
     },
 };
 
+/// The contents of a B-tree page.
 #[derive(Serialize, JsonSchema)]
 pub struct BtreeBody<'a> {
     pub items: Vec<BtreeItem<'a>>,
@@ -34,7 +35,7 @@ pub struct BtreeBody<'a> {
 /// The columns of `bt_page_stats()`, and the rest of the special space.
 #[derive(Serialize, JsonSchema)]
 pub struct BtreeStats {
-    /// `None` on the metapage.
+    /// Null on the metapage.
     #[serde(rename = "type")]
     pub page_type: Option<char>,
     pub live_items: usize,
@@ -47,11 +48,11 @@ pub struct BtreeStats {
     pub btpo_flags: BtreePageFlags,
     pub btpo_cycleid: u16,
     pub flag_names: FlagNames<BtreePageFlags>,
-    /// On a deleted page.
+    /// For a deleted page, the xid that every snapshot must be past before the page can be reused.
     pub safexid: Option<Xid>,
 }
 
-/// The columns of `bt_metap()`. Those that this index or this server lacks are `None`.
+/// The columns of `bt_metap()`. A column is null if this index or this server version lacks it.
 #[derive(Serialize, JsonSchema)]
 pub struct BtreeMeta {
     pub magic: u32,
@@ -66,17 +67,21 @@ pub struct BtreeMeta {
     pub allequalimage: bool,
 }
 
+/// What an item on a B-tree page is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     HighKey,
     Downlink,
+    /// A leaf tuple that points to one row.
     Entry,
+    /// A deduplicated leaf tuple that points to several rows.
     Posting,
 }
 
 named!(Role { HighKey => "high_key", Downlink => "downlink", Entry => "entry", Posting => "posting" });
 
-/// The columns of `bt_page_items()` come first. They are `None` for an item that is damaged.
+/// One item of a B-tree page. The columns of `bt_page_items()` come first, and are null if the item
+/// is damaged.
 #[derive(Serialize, JsonSchema)]
 pub struct BtreeItem<'a> {
     pub itemoffset: OffsetNumber,
@@ -90,7 +95,7 @@ pub struct BtreeItem<'a> {
     pub tids: Option<Vec<Tid>>,
     pub role: Role,
     pub downlink: Option<BlockNumber>,
-    /// The key columns that suffix truncation left in a pivot.
+    /// For a pivot tuple, the number of key columns that suffix truncation kept.
     pub natts: Option<u16>,
     #[serde(flatten)]
     pub values: OwnedValues,
@@ -98,6 +103,7 @@ pub struct BtreeItem<'a> {
     pub pointer: PointerView,
 }
 
+/// Bytes in hex with spaces between them, as `bt_page_items()` prints `data`.
 #[derive(Clone, Copy)]
 pub struct SpacedHex<'a>(pub &'a [u8]);
 
@@ -112,6 +118,8 @@ impl fmt::Display for SpacedHex<'_> {
 serialize_as_text!(SpacedHex<'_>);
 
 impl<'a> BtreeBody<'a> {
+    /// Decodes a page, and reports its damaged items. `None` if the special space is not a
+    /// B-tree's. Keys are added later, by `PageView::add_values`.
     pub fn read(
         block: BlockNumber,
         page: &Page<'a>,
@@ -127,7 +135,7 @@ impl<'a> BtreeBody<'a> {
             .line_pointers()
             .filter(|_| !matches!(page_type, BtreePageType::Meta | BtreePageType::Deleted))
         {
-            let mut item = BtreeItem::bare(lp, pointer, &special);
+            let mut item = BtreeItem::from_pointer(lp, pointer, &special);
             if let Err(defect) = item.fill(page, pointer, dialect) {
                 faults.report(block, Some(lp), defect);
             }
@@ -197,7 +205,7 @@ impl BtreeMeta {
 }
 
 impl<'a> BtreeItem<'a> {
-    fn bare(lp: OffsetNumber, pointer: LinePointer, special: &BtreeSpecial) -> Self {
+    fn from_pointer(lp: OffsetNumber, pointer: LinePointer, special: &BtreeSpecial) -> Self {
         let role = match special.is_pivot(lp) {
             true if lp == 1 && special.has_high_key() => Role::HighKey,
             true => Role::Downlink,
@@ -221,6 +229,7 @@ impl<'a> BtreeItem<'a> {
         }
     }
 
+    /// Fills in the fields that come from the tuple.
     fn fill(
         &mut self,
         page: &Page<'a>,

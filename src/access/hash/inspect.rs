@@ -1,4 +1,4 @@
-//! Hash index pages.
+//! Shows a hash index page, with the same columns as pageinspect.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -17,13 +17,15 @@ use crate::{
     },
 };
 
+/// The contents of a hash index page.
 #[derive(Serialize, JsonSchema)]
 pub struct HashBody {
     pub items: Vec<HashItem>,
     pub stats: HashStats,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub meta: Option<HashMetaPage>,
-    /// On a bitmap page, the bits that are clear: overflow pages that are free to use again.
+    /// For a bitmap page, the numbers of the clear bits. Each stands for an overflow page that can
+    /// be reused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub free_bits: Option<Vec<u16>>,
 }
@@ -39,7 +41,8 @@ pub struct HashStats {
     pub flag_names: FlagNames<HashPageFlags>,
 }
 
-/// The columns of `hash_page_items()` come first. They are `None` for an item that is damaged.
+/// One entry of a hash index. The columns of `hash_page_items()` come first, and are null if the
+/// item is damaged.
 #[derive(Serialize, JsonSchema)]
 pub struct HashItem {
     pub itemoffset: OffsetNumber,
@@ -54,6 +57,8 @@ pub struct HashItem {
 }
 
 impl HashBody {
+    /// Decodes a page, and reports its damaged items. `None` if the special space is not a hash
+    /// index's, or names no valid page type.
     pub fn read(
         block: BlockNumber,
         page: &Page,

@@ -1,8 +1,10 @@
-//! Heap tuples that no line pointer names: in free space, or on a page whose header is ruined.
+//! Carving: finding heap tuples without their line pointers, in free space or on a page whose
+//! header is invalid.
 //!
-//! Pruning moves the tuples that stay to the end of the page, and clears nothing. So free space holds
-//! whole tuples, stale copies of those that moved, and tuples whose end was overwritten. What overwrites
-//! is always whole tuples, so such a splice has a header within it, or the start of one.
+//! Pruning moves the remaining tuples to the end of the page, and does not clear the space that it
+//! frees. Free space therefore holds whole dead tuples, stale copies of the tuples that moved, and
+//! tuples whose end was overwritten. Only whole tuples are written over old ones, so a partly
+//! overwritten tuple contains another tuple's header, or the start of one.
 
 use std::{iter, ops::Range};
 
@@ -20,19 +22,22 @@ use crate::{
     },
 };
 
-/// Each with its offset, in order.
-pub type Headers = [(usize, TupleHeader)];
+/// Everything on a page that looks like a tuple header, with its offset, in order of offset.
+pub type CandidateHeaders = [(usize, TupleHeader)];
 
-pub struct Found {
+/// A tuple that carving found. `range` is its position in the page.
+pub struct CarvedTuple {
     pub range: Range<usize>,
     pub header: TupleHeader,
-    /// On a ruined page, the line pointer that still names it.
+    /// On a page with an invalid header, the line pointer that still points to the tuple.
     pub lp: Option<OffsetNumber>,
-    /// Whether it lies where the page had given it up, so that it cannot be live.
+    /// Whether the tuple is in the page's free space, in which case it cannot be live.
     pub is_in_free_space: bool,
-    may_be_spliced: bool,
+    /// Whether the tuple's last bytes may belong to another tuple.
+    may_be_overwritten: bool,
 }
 
+/// Searches pages for the tuples of one table.
 pub struct Carver<'a> {
     attributes: &'a [Attribute],
     printer: Printer,
@@ -41,55 +46,64 @@ pub struct Carver<'a> {
 }
 
 impl<'a> Carver<'a> {
+    /// A carver for tuples that have these columns. `printer` checks that each value is valid for
+    /// its type.
     pub fn new(attributes: &'a [Attribute], printer: Printer, fork: &ForkFiles) -> Self {
         let next_xid = fork.relation.logs.transactions.next_xid();
         Self { attributes, printer, block_count: fork.block_count(), next_xid }
     }
 
-    /// The tuples that fit the schema exactly, from the end of the page down, which is oldest first.
+    /// The tuples that match the columns exactly, from the end of the page downwards, which is
+    /// oldest first. Searches the whole page if its header is invalid, and otherwise only free
+    /// space.
     pub fn search(
         &self,
         page: &Page,
         block: BlockNumber,
-        headers: &Headers,
-        is_ruined: bool,
-    ) -> Vec<Found> {
-        let area =
-            if is_ruined { 0..BLOCK_SIZE } else { maxalign(page.gap().start)..page.gap().end };
-        let era = self.era(headers);
+        headers: &CandidateHeaders,
+        is_header_invalid: bool,
+    ) -> Vec<CarvedTuple> {
+        let area = if is_header_invalid {
+            0..BLOCK_SIZE
+        } else {
+            maxalign(page.gap().start)..page.gap().end
+        };
+        let xid_range = self.xid_range(headers);
         let mut found = Vec::new();
         for (nth, &(start, header)) in headers.iter().enumerate().rev() {
             let above = headers.get(nth + 1);
             let next = above.map_or(BLOCK_SIZE, |above| above.0);
             let bytes = page.bytes.get(start..next.min(area.end)).filter(|_| area.contains(&start));
-            let Some(len) = bytes.and_then(|bytes| self.measure(bytes)) else { continue };
+            let Some(len) = bytes.and_then(|bytes| self.valid_tuple_len(bytes)) else { continue };
             let range = start..start + len;
-            let lp = is_ruined.then(|| named_by(page, range.clone())).flatten();
-            // The tuple that followed it may have been overwritten from within its header.
+            let lp = is_header_invalid.then(|| line_pointer_to(page, range.clone())).flatten();
+            // A whole tuple is followed closely by another header. A small gap is allowed, because
+            // the next tuple may have been overwritten from the middle of its header.
             let is_followed = next - maxalign(range.end) < TUPLE_HEADER_LEN;
-            let may_be_spliced = above.is_some_and(|(_, above)| {
-                !were_neighbours(&header, above) && ends_in_header(page, &range, next, era)
+            let may_be_overwritten = above.is_some_and(|(_, above)| {
+                !were_neighbours(&header, above) && ends_in_header(page, &range, next, xid_range)
             });
             if lp.is_some() || is_followed {
-                found.push(Found {
+                found.push(CarvedTuple {
                     lp,
                     range,
                     header,
-                    is_in_free_space: !is_ruined,
-                    may_be_spliced,
+                    is_in_free_space: !is_header_invalid,
+                    may_be_overwritten,
                 });
             }
         }
-        if is_ruined {
+        if is_header_invalid {
             mark_free_space(page, block, &mut found);
         }
-        found.retain(|tuple| !(tuple.is_in_free_space && tuple.may_be_spliced));
+        found.retain(|tuple| !(tuple.is_in_free_space && tuple.may_be_overwritten));
         found
     }
 
-    /// All that look like one, whether their tuples are whole or not.
+    /// Everything on the page that looks like a tuple header, whether or not a whole tuple follows.
     pub fn headers(&self, page: &Page, block: BlockNumber) -> Vec<(usize, TupleHeader)> {
-        // A tuple's padding is not cleared, so its last bytes and an old header's may look like one.
+        // Padding is not cleared, so the end of a tuple and the remains of an old header can
+        // together look like a header.
         let is_in_padding = |offset: usize, TupleHeader { t_ctid, .. }: &TupleHeader| {
             (self.block_count.max(block + 1)..INVALID_BLOCK).contains(&t_ctid.block)
                 && self.header_at(page, offset + maxalign(TUPLE_HEADER_LEN)).is_some()
@@ -101,8 +115,8 @@ impl<'a> Carver<'a> {
             .collect()
     }
 
-    /// The first and the last transaction that are likely to have written to the page.
-    fn era(&self, headers: &Headers) -> (Xid, Xid) {
+    /// The oldest and the newest xid that are likely to have written to the page.
+    fn xid_range(&self, headers: &CandidateHeaders) -> (Xid, Xid) {
         let mut xids = headers.iter().map(|(_, header)| header.t_xmin).chain(self.next_xid);
         let any = xids.next().unwrap_or_default();
         xids.fold((any, any), |(first, last), xid| (first.older(xid), last.newer(xid)))
@@ -121,9 +135,9 @@ impl<'a> Carver<'a> {
         is_plausible.then_some(header)
     }
 
-    /// The length of the tuple that `bytes` start with, if its header agrees with its columns, and each
-    /// of those is a value of its type.
-    fn measure(&self, bytes: &[u8]) -> Option<usize> {
+    /// The length of the tuple at the start of `bytes`. `None` unless its infomask agrees with its
+    /// columns, and each column holds a valid value of its type.
+    fn valid_tuple_len(&self, bytes: &[u8]) -> Option<usize> {
         let tuple = HeapTuple::read(&mut Reader::new(bytes)).ok()?;
         let (mut columns, mut expected) = (Columns::new(&tuple), Infomask::empty());
         let mut text = Vec::new();
@@ -147,32 +161,34 @@ impl<'a> Carver<'a> {
     }
 }
 
-/// Whether `above` lay there already when `below` was written or died, and so overwrote nothing of it.
+/// Whether `above` was already in place when `below` was written or deleted. If so, `above` has not
+/// overwritten any of `below`.
 fn were_neighbours(below: &TupleHeader, above: &TupleHeader) -> bool {
     below.t_xmax.is_normal() && below.t_xmax == above.t_xmax
         || below.t_xmin == above.t_xmin && below.t_ctid.lp.wrapping_sub(above.t_ctid.lp) == 1
 }
 
-/// Whether a tuple's last bytes may be the xids of a header whose rest the tuple at `next` overwrote.
+/// Whether the last bytes of `tuple` may be the xmin and xmax of another header, the rest of which
+/// was overwritten by the tuple at offset `next`.
 fn ends_in_header(
     page: &Page,
     tuple: &Range<usize>,
     next: usize,
     (first, last): (Xid, Xid),
 ) -> bool {
-    let is_of_era = |xid: Xid| xid.is_normal() && !xid.precedes(first) && !last.precedes(xid);
+    let is_in_range = |xid: Xid| xid.is_normal() && !xid.precedes(first) && !last.precedes(xid);
     let starts_header = |&offset: &usize| {
         let [t_xmin, t_xmax] = [offset, offset + Xid::LEN].map(|at| leaf_at(page.bytes, at));
-        is_of_era(t_xmin) && (t_xmax == Xid::INVALID || is_of_era(t_xmax))
+        is_in_range(t_xmin) && (t_xmax == Xid::INVALID || is_in_range(t_xmax))
     };
-    // That header may have cut another short in its turn.
+    // The partly overwritten header may itself have overwritten part of another header.
     let below =
         |&above: &usize| [above - MAXALIGN, above - 2 * MAXALIGN].into_iter().find(starts_header);
     let lowest = iter::successors(Some(next), below).find(|&offset| offset < tuple.end);
     lowest.is_some_and(|offset| offset >= tuple.start + TUPLE_HEADER_LEN)
 }
 
-/// Where the line pointers would be, whatever `pd_lower` says.
+/// Reads the largest possible array of line pointers, ignoring `pd_lower`.
 fn pointers<'a>(page: &Page<'a>) -> impl Iterator<Item = (OffsetNumber, LinePointer)> + use<'a> {
     (1..).zip(
         page.bytes[HEADER_LEN..]
@@ -182,46 +198,49 @@ fn pointers<'a>(page: &Page<'a>) -> impl Iterator<Item = (OffsetNumber, LinePoin
     )
 }
 
-fn named_by(page: &Page, range: Range<usize>) -> Option<OffsetNumber> {
+fn line_pointer_to(page: &Page, range: Range<usize>) -> Option<OffsetNumber> {
     pointers(page)
         .find(|(_, pointer)| pointer.state() == LpState::Normal && pointer.range() == range)
         .map(|(lp, _)| lp)
 }
 
-/// Without `pd_upper`, free space shows by its first stale copy: one whose line pointer says otherwise, or
-/// that a tuple further up repeats. All below that was free too, unless a line pointer names it.
-fn mark_free_space(page: &Page, block: BlockNumber, found: &mut [Found]) {
-    let data = |tuple: &Found| {
+/// Marks the tuples that were in free space, on a page whose `pd_upper` cannot be trusted.
+///
+/// Free space starts at the first stale tuple: one whose line pointer is dead or redirected, or
+/// that has a copy at a higher offset. Every tuple below it was in free space too, unless a line
+/// pointer points to it.
+fn mark_free_space(page: &Page, block: BlockNumber, found: &mut [CarvedTuple]) {
+    let data = |tuple: &CarvedTuple| {
         &page.bytes[tuple.range.start + usize::from(tuple.header.t_hoff)..tuple.range.end]
     };
-    let is_stale = |(nth, tuple): (usize, &Found)| {
+    let is_stale = |(nth, tuple): (usize, &CarvedTuple)| {
         let TupleHeader { t_ctid, t_xmin, .. } = tuple.header;
         let pointer = pointers(page).find(|&(lp, _)| t_ctid.block == block && lp == t_ctid.lp);
-        let is_given_up = pointer.is_some_and(|(_, pointer)| {
+        let is_pruned = pointer.is_some_and(|(_, pointer)| {
             pointer.lp_len() == 0 && pointer.state() != LpState::Unused
         });
-        let is_repeated = |above: &Found| {
+        let is_repeated = |above: &CarvedTuple| {
             let is_updated = !above.header.t_infomask.contains(Infomask::HEAP_XMAX_INVALID)
                 && tuple.header.t_xmax != above.header.t_xmax;
             above.header.t_xmin == t_xmin
                 && data(above) == data(tuple)
                 && (above.header.t_ctid == t_ctid || is_updated)
         };
-        tuple.lp.is_none() && (is_given_up || found[..nth].iter().any(is_repeated))
+        tuple.lp.is_none() && (is_pruned || found[..nth].iter().any(is_repeated))
     };
     let first = found.iter().enumerate().position(is_stale).unwrap_or(found.len());
     found[first..].iter_mut().for_each(|tuple| tuple.is_in_free_space = tuple.lp.is_none());
 }
 
-/// Where the carved tuples of a TOAST table's page lie.
+/// The byte ranges of the tuples that carving finds on a TOAST table's page.
 pub fn carve_chunks(
     columns: &[Attribute],
     fork: &ForkFiles,
     block: BlockNumber,
     page: &Page,
-    is_ruined: bool,
+    is_header_invalid: bool,
 ) -> Vec<Range<usize>> {
     let carver = Carver::new(columns, Printer { encoding: Encoding::UTF8, dialect: None }, fork);
-    let found = carver.search(page, block, &carver.headers(page, block), is_ruined);
+    let found = carver.search(page, block, &carver.headers(page, block), is_header_invalid);
     found.into_iter().map(|tuple| tuple.range).collect()
 }

@@ -1,4 +1,4 @@
-//! The items of a heap or sequence page.
+//! Shows a heap or sequence page, with the same columns as pageinspect.
 
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
@@ -26,10 +26,11 @@ use crate::{
     },
 };
 
+/// The contents of a heap or sequence page.
 #[derive(Serialize, JsonSchema)]
 pub struct HeapBody<'a> {
     pub items: Vec<HeapItem<'a>>,
-    /// Each is the line pointers of one chain, from its root.
+    /// The line pointers of each HOT chain, starting with its root.
     pub hot_chains: Vec<Vec<OffsetNumber>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sequence: Option<Sequence>,
@@ -58,11 +59,12 @@ pub struct HeapItem<'a> {
     /// One for each column whose value is in the TOAST table, whether or not it could be fetched.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub toast_pointers: Vec<ToastPointerView>,
-    /// Where `t_xmax` is a multixact whose members can be read.
+    /// Present if `t_xmax` is a multixact whose members can be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub xmax_members: Option<Vec<MemberView>>,
 }
 
+/// One member of a multixact.
 #[derive(Serialize, JsonSchema)]
 pub struct MemberView {
     pub xid: Xid,
@@ -70,11 +72,13 @@ pub struct MemberView {
     pub status: XidStatus,
 }
 
+/// The names of the bits that are set in `t_infomask` and `t_infomask2`.
 #[derive(Clone, Copy, JsonSchema)]
 #[schemars(with = "Vec<String>")]
 pub struct RawFlags(Infomask, Infomask2);
 
 impl RawFlags {
+    /// The names for `t_infomask`, followed by the names for `t_infomask2`.
     pub fn names(self) -> impl Iterator<Item = &'static str> {
         FlagNames(self.0).iter().chain(FlagNames(self.1).iter())
     }
@@ -86,6 +90,7 @@ impl Serialize for RawFlags {
     }
 }
 
+/// The names of the flags that consist of several bits of `t_infomask`, such as `HEAP_XMIN_FROZEN`.
 #[derive(Clone, Copy, JsonSchema)]
 #[schemars(with = "Vec<String>")]
 pub struct CombinedFlags(Infomask);
@@ -96,11 +101,15 @@ impl Serialize for CombinedFlags {
     }
 }
 
+/// Whether `pd_lower` gives a number of line pointers that a heap page can have. The items of a
+/// page with an invalid header are shown only then.
 pub fn has_plausible_pointers(page: &Page) -> bool {
     usize::from(page.header.pd_lower) > HEADER_LEN && page.line_pointer_count() <= heap::MAX_TUPLES
 }
 
 impl<'a> HeapBody<'a> {
+    /// Decodes a page, and reports its damaged items. Column values are added later, by
+    /// `PageView::add_values`.
     pub fn read(
         kind: PageKind,
         block: BlockNumber,
@@ -111,7 +120,7 @@ impl<'a> HeapBody<'a> {
     ) -> Self {
         let page = &if kind == PageKind::Damaged { page.without_bounds() } else { *page };
         let read_item = |(lp, pointer)| {
-            let mut item = HeapItem::bare((lp, pointer).into());
+            let mut item = HeapItem::from_pointer((lp, pointer).into());
             if let Err(defect) = item.fill(page, pointer, Tid { block, lp }, statuses) {
                 faults.report(block, Some(lp), defect);
             }
@@ -137,7 +146,7 @@ impl<'a> HeapBody<'a> {
 }
 
 impl<'a> HeapItem<'a> {
-    fn bare(pointer: PointerView) -> Self {
+    fn from_pointer(pointer: PointerView) -> Self {
         Self {
             pointer,
             t_xmin: None,
@@ -159,7 +168,7 @@ impl<'a> HeapItem<'a> {
         }
     }
 
-    /// Fills in as much as can be read before a defect.
+    /// Fills in the fields that come from the tuple. After an error, the fields read so far remain.
     fn fill(
         &mut self,
         page: &Page<'a>,

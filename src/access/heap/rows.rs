@@ -1,10 +1,10 @@
-//! The versions on a heap page: those that its line pointers name, and those that carving finds.
+//! Finds the row versions on a heap page, through its line pointers and by carving.
 
-use super::carve::{Carver, Headers};
+use super::carve::{CandidateHeaders, Carver};
 use crate::{
     access::shared::rows::{
-        Deletions, Origin, RowCollector, RowReadCounts, RowReader, Schema, TupleLayout, Version,
-        Wanted,
+        DeletedOnPage, Origin, RowCollector, RowReadCounts, RowReader, Schema, TupleLayout,
+        Version, Wanted,
     },
     base::{
         finding::{Defect, defect},
@@ -22,7 +22,12 @@ use crate::{
 pub struct HeapRows<'a>(pub &'a Schema);
 
 impl RowReader for HeapRows<'_> {
-    fn read_page(&mut self, page: &Page, deletions: &mut Deletions, out: &mut RowCollector) -> u64 {
+    fn read_page(
+        &mut self,
+        page: &Page,
+        deletions: &mut DeletedOnPage,
+        out: &mut RowCollector,
+    ) -> u64 {
         HeapPage { page: *page, block: out.block, schema: self.0 }.read(deletions, out)
     }
 }
@@ -34,9 +39,10 @@ struct HeapPage<'a> {
 }
 
 impl HeapPage<'_> {
-    /// Gives the number of rows that pruning took, and that were not found again.
+    /// Offers the page's versions to `out`. Returns the number of pruned rows that were not
+    /// recovered.
     #[inline(always)]
-    fn read(&self, deletions: &mut Deletions, out: &mut RowCollector) -> u64 {
+    fn read(&self, deletions: &mut DeletedOnPage, out: &mut RowCollector) -> u64 {
         let Self { page, block, .. } = *self;
         if page.header.verify(BLOCK_SIZE).is_err() {
             self.carve(true, deletions, out);
@@ -48,17 +54,17 @@ impl HeapPage<'_> {
                 None,
                 defect!(
                     PageKindWrong,
-                    "it has {} bytes of special space, and a heap page has none",
+                    "the page has {} bytes of special space, but a heap page has none",
                     page.special().len()
                 ),
             );
             return 0;
         }
-        let (mut pruned, mut emptied_pointers) = (0_u64, 0);
+        let (mut pruned, mut pointers_without_tuple) = (0_u64, 0);
         for (lp, pointer) in page.line_pointers() {
             pruned += u64::from(pointer.state() == LpState::Dead);
             if pointer.state() != LpState::Normal {
-                emptied_pointers += 1;
+                pointers_without_tuple += 1;
                 continue;
             }
             match page
@@ -82,31 +88,35 @@ impl HeapPage<'_> {
                 Err(defect) => out.faults.report(block, Some(lp), defect),
             }
         }
-        out.counts().emptied_pointers += emptied_pointers;
-        // Free space has no live row.
+        out.counts().pointers_without_tuple += pointers_without_tuple;
+        // Free space has no live rows, so it is not searched when only those are wanted.
         let carves = out.carves && !matches!(*out.wanted, Wanted::Visible);
         pruned.saturating_sub(if carves { self.carve(false, deletions, out) } else { 0 })
     }
 
-    /// On a ruined page, a tuple that a line pointer still names needs no `--carve`. Gives the number
-    /// found that a dead line pointer stands for.
+    /// Offers the carved versions to `out`. On a page with an invalid header, a tuple that a line
+    /// pointer still points to is offered even without `--carve`. Returns how many of the versions
+    /// account for a dead line pointer.
     #[inline(never)]
-    fn carve(&self, is_ruined: bool, deletions: &mut Deletions, out: &mut RowCollector) -> u64 {
+    fn carve(
+        &self,
+        is_header_invalid: bool,
+        deletions: &mut DeletedOnPage,
+        out: &mut RowCollector,
+    ) -> u64 {
         let carver = Carver::new(&self.schema.attributes, self.schema.printer, out.faults.fork());
         let headers = carver.headers(&self.page, self.block);
-        let mut found = carver.search(&self.page, self.block, &headers, is_ruined);
+        let mut found = carver.search(&self.page, self.block, &headers, is_header_invalid);
         found.retain(|tuple| out.carves || tuple.lp.is_some());
-        if is_ruined && !out.carves && found.is_empty() {
-            out.faults
-                .fork()
-                .relation
-                .journal()
-                .note("--carve searches the pages whose line pointers are ruined.");
+        if is_header_invalid && !out.carves && found.is_empty() {
+            out.faults.fork().relation.journal().note(
+                "A page has no usable line pointers. Add --carve to search such pages for rows.",
+            );
         }
         let normal = self
             .page
             .line_pointers()
-            .filter(|(_, pointer)| !is_ruined && pointer.state() == LpState::Normal);
+            .filter(|(_, pointer)| !is_header_invalid && pointer.state() == LpState::Normal);
         let on_page = normal.filter_map(|(_, pointer)| TupleHeader::at(&self.page, pointer).ok());
         let mut seen: Vec<_> = on_page.map(|header| identity(&header)).collect();
         let mut versions = Vec::new();
@@ -114,7 +124,7 @@ impl HeapPage<'_> {
             let ctid = tuple
                 .lp
                 .map(|lp| Tid { block: self.block, lp })
-                .or_else(|| self.place(&tuple.header, &headers));
+                .or_else(|| self.original_ctid(&tuple.header, &headers));
             let version = Version::of_heap(&tuple.header, ctid, Origin::Carved, out.statuses);
             if (version.state.is_dead() || !tuple.is_in_free_space)
                 && !seen.contains(&identity(&tuple.header))
@@ -133,15 +143,18 @@ impl HeapPage<'_> {
             );
             out.offer(version, || TupleLayout::Heap.columns(&self.page.bytes[tuple.range.clone()]));
         }
-        // Of a HOT chain, only the last leaves a dead line pointer.
+        // Only the last version of a HOT chain leaves a dead line pointer.
         versions.iter().filter(|(_, tuple)| !tuple.header.is_hot_updated()).count() as u64
     }
 
-    /// `t_ctid` is a tuple's own place unless it was updated. A delete looks like an update of the key that
-    /// stayed on the page, so it is believed only if no tuple here may have come of such an update.
-    fn place(&self, header: &TupleHeader, others: &Headers) -> Option<Tid> {
+    /// The ctid that a carved tuple had, if its header still shows that.
+    ///
+    /// `t_ctid` is the tuple's own ctid unless the tuple was updated. A delete sets the same flags
+    /// as an update of a key that stays on the page. The tuple therefore counts as deleted only if
+    /// no other tuple on the page can be the result of such an update.
+    fn original_ctid(&self, header: &TupleHeader, others: &CandidateHeaders) -> Option<Tid> {
         let TupleHeader { t_xmax, t_ctid, t_infomask, t_infomask2, .. } = *header;
-        let may_succeed_it = |(_, other): &(usize, TupleHeader)| {
+        let may_be_successor = |(_, other): &(usize, TupleHeader)| {
             other.t_infomask.contains(Infomask::HEAP_UPDATED)
                 && !other.is_heap_only()
                 && (other.t_xmin == t_xmax || t_infomask.contains(Infomask::HEAP_XMAX_IS_MULTI))
@@ -152,14 +165,15 @@ impl HeapPage<'_> {
             t_infomask2.contains(Infomask2::HEAP_KEYS_UPDATED)
                 && !t_infomask2.contains(Infomask2::HEAP_HOT_UPDATED)
                 && pointer.is_none_or(|pointer| pointer.state() != LpState::Redirect)
-                && !others.iter().any(may_succeed_it)
+                && !others.iter().any(may_be_successor)
         };
         Some(t_ctid)
             .filter(|ctid| ctid.block == self.block && (!header.is_changed() || is_deleted()))
     }
 }
 
-/// An update that left its new version and not its old one cost the snapshot a row.
+/// Counts the old and the new versions of updates that `snapshot` does not see. A new version
+/// without its old version means that a row is missing from the snapshot's result.
 #[inline(never)]
 fn count_unseen_updates(
     header: &TupleHeader,
@@ -172,17 +186,19 @@ fn count_unseen_updates(
     let mut is_unseen =
         |xid: Option<Xid>| xid.is_some_and(|xid| !out.statuses.had_ended(xid, snapshot));
     let is_new = is_dated && is_unseen(version.xmin);
-    let is_later = is_new
+    let is_new_version = is_new
         && header.t_infomask.contains(Infomask::HEAP_UPDATED)
         && !matches!(version.state, RowState::Inserting | RowState::Aborted);
-    let is_earlier = version.state == RowState::Updated && is_unseen(version.xmax);
+    let is_old_version = version.state == RowState::Updated && is_unseen(version.xmax);
     let is_undated = is_new && version.is_frozen && !is_of_this_epoch(header.t_xmin, out);
     out.counts().undated_versions += u64::from(is_undated);
-    out.counts().later_versions += u64::from(is_later);
-    out.counts().earlier_versions += u64::from(is_earlier);
+    out.counts().new_versions_since_snapshot += u64::from(is_new_version);
+    out.counts().old_versions_since_snapshot += u64::from(is_old_version);
 }
 
-/// After a wraparound, only the WAL can confirm it: the transaction committed, and rows were written to the page.
+/// Whether a frozen tuple's raw `xmin` is known to be from the current xid epoch. After a
+/// wraparound, the WAL must show that the transaction committed and that rows were written to the
+/// page.
 fn is_of_this_epoch(xmin: Xid, out: &RowCollector) -> bool {
     let table = out.faults.fork().relation;
     let Logs { transactions, wal, .. } = &*table.logs;
@@ -194,7 +210,7 @@ fn is_of_this_epoch(xmin: Xid, out: &RowCollector) -> bool {
                 .is_some_and(|file| file.was_written(out.block))
 }
 
-/// What a tuple's stale copies share with it.
+/// The header fields that are equal in a tuple and its stale copies.
 fn identity(header: &TupleHeader) -> (Xid, Xid, Tid) {
     (header.t_xmin, header.t_xmax, header.t_ctid)
 }
@@ -211,16 +227,19 @@ pub fn loss_since(snapshot: &Snapshot, table: &Relation, counts: &RowReadCounts)
         None if !may_have_been_pruned(table, snapshot, counts) => None,
         None => Some(defect!(
             RowsMissing,
-            "the table has been pruned, vacuumed or rewritten, and the WAL does not go back far enough to show that it kept the rows that the snapshot saw"
+            "rows that the snapshot saw may be gone: the table has been pruned, vacuumed or rewritten, and the WAL does not go back far enough to show what was removed"
         )),
     }
 }
 
-/// Pruning leaves line pointers behind, and only VACUUM, which makes a visibility map, frees them.
+/// Whether the table shows any sign of pruning, VACUUM or a rewrite that could affect `snapshot`.
+/// Pruning leaves line pointers without tuples. Only VACUUM frees those, and VACUUM creates a
+/// visibility map.
 fn may_have_been_pruned(table: &Relation, snapshot: &Snapshot, counts: &RowReadCounts) -> bool {
     let (storage, logs) = (&table.storage, &table.logs);
     let sees_everything = !storage.trust.may_yet_change()
         && logs.transactions.next_xid().is_some_and(|next| !snapshot.xmin.precedes(next));
     let is_first_file = table.filenode.is_some() && table.filenode == table.identity.oid;
-    !sees_everything && (counts.emptied_pointers > 0 || table.has_fork(Fork::Vm) || !is_first_file)
+    !sees_everything
+        && (counts.pointers_without_tuple > 0 || table.has_fork(Fork::Vm) || !is_first_file)
 }

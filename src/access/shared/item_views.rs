@@ -10,6 +10,7 @@ use crate::{
     format::page::{LinePointer, LpState},
 };
 
+/// A line pointer, with the column names of `heap_page_items()`.
 #[derive(Clone, Copy, Serialize, JsonSchema)]
 pub struct PointerView {
     pub lp: OffsetNumber,
@@ -31,7 +32,7 @@ impl From<(OffsetNumber, LinePointer)> for PointerView {
     }
 }
 
-/// Bytes as `bytea` prints them.
+/// Bytes that are written in `bytea`'s hex format.
 #[derive(Clone, Copy)]
 pub struct Bytea<'a>(pub &'a [u8]);
 
@@ -50,6 +51,7 @@ crate::base::types::schema!(Bytea<'_>, { "type": "string", "pattern": r"^\\x[0-9
 pub struct NullBitmap<'a>(pub &'a [u8]);
 
 impl NullBitmap<'_> {
+    /// Eight ASCII digits for each byte of the bitmap.
     #[inline(always)]
     pub fn digits(self) -> impl Iterator<Item = [u8; 8]> {
         self.0.iter().map(|byte| std::array::from_fn(|nth| b'0' + (byte >> nth & 1)))
@@ -64,7 +66,7 @@ impl std::fmt::Display for NullBitmap<'_> {
 
 crate::base::types::serialize_as_text!(NullBitmap<'_>);
 
-/// A column's `varatt_external`.
+/// A column's TOAST pointer (`varatt_external`).
 #[derive(Serialize, JsonSchema)]
 pub struct ToastPointerView {
     pub column: String,
@@ -72,14 +74,14 @@ pub struct ToastPointerView {
     /// The `chunk_id` of the value's chunks.
     pub va_valueid: Oid,
     pub va_toastrelid: Oid,
-    /// The value's size, with a header of four bytes.
+    /// The value's uncompressed size, including a header of four bytes.
     pub va_rawsize: usize,
-    /// The size of all its chunks, which is smaller if the value is compressed.
+    /// The total size of the value's chunks. It is smaller if the value is compressed.
     pub va_extsize: usize,
 }
 
 impl ToastPointerView {
-    /// Those of the columns that are shown, up to the first column that is malformed.
+    /// The TOAST pointers in a tuple's shown columns. Stops at the first malformed column.
     pub fn all(mut columns: Columns, schema: &Schema) -> Vec<Self> {
         let values =
             schema.attributes.iter().map_while(|column| columns.value(column.storage).ok());

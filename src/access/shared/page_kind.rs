@@ -1,4 +1,4 @@
-//! Telling what a page is.
+//! Identifies the kind of a page, and the access method of a fork.
 
 use std::fmt;
 
@@ -17,13 +17,16 @@ use crate::{
     },
 };
 
-/// How many blocks of a nameless file are searched for one that shows its engine.
-const SNIFF_BLOCKS: usize = 128;
+/// How many blocks are searched for a page that shows a fork's access method, when the catalogs do
+/// not name it.
+const MAX_SAMPLED_BLOCKS: usize = 128;
 
+/// What a page is used for, judged from its fork, its header and its special space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PageKind {
+    /// All zeros.
     New,
-    /// Its header is wrong.
+    /// The page header is invalid.
     Damaged,
     Heap,
     Sequence,
@@ -35,7 +38,7 @@ pub enum PageKind {
     OtherIndex(other::OtherIndexMethod),
     Fsm,
     Vm,
-    /// Sound, but of no access method that is decoded.
+    /// A valid page of an access method that pgstrata does not decode.
     Other,
 }
 
@@ -71,8 +74,8 @@ impl fmt::Display for PageKind {
 serialize_as_text!(PageKind);
 
 impl PageKind {
-    /// Of a sound page in the main fork. Two pairs of kinds can look alike, and the engine that is
-    /// `expected` then decides: btree and TPD, and GIN and a sequence.
+    /// The kind of a valid page in the main fork. A btree page can look like a TPD page, and a GIN
+    /// page like a sequence. The `expected` access method decides those cases.
     fn by_contents(page: &Page, expected: Option<Engine>) -> Self {
         let is_tpd = |special: tpd::TpdSpecial| {
             expected
@@ -86,7 +89,7 @@ impl PageKind {
                 Self::Sequence
             }
             _ => {
-                let marked = || hash::HashSpecial::of(page, Silent)?.page_type().map(Self::Hash);
+                let hash_page = || hash::HashSpecial::of(page, Silent)?.page_type().map(Self::Hash);
                 let tpd =
                     || tpd::TpdSpecial::of(page, Silent).is_some_and(is_tpd).then_some(Self::Tpd);
                 let btree = || {
@@ -95,7 +98,7 @@ impl PageKind {
                 };
                 other::OtherIndexMethod::of(page)
                     .map(Self::OtherIndex)
-                    .or_else(marked)
+                    .or_else(hash_page)
                     .or_else(tpd)
                     .or_else(btree)
                     .unwrap_or(Self::Other)
@@ -103,7 +106,7 @@ impl PageKind {
         }
     }
 
-    /// The access method that has such pages.
+    /// The access method that has pages of this kind. `None` if the kind does not show one.
     pub fn engine(self) -> Option<Engine> {
         match self {
             Self::Heap | Self::Sequence => Some(Engine::Heap),
@@ -118,47 +121,49 @@ impl PageKind {
 
 /// What all the pages of one fork have in common.
 pub struct ForkFormat {
+    /// `None` for an extension's access method.
     pub engine: Option<Engine>,
-    /// Whether the catalogs name the engine, so that a page of another is a fault.
-    is_catalogued: bool,
+    /// Whether the catalogs name the access method. A page of another access method is then damage.
+    is_from_catalogs: bool,
+    /// The number of transaction slots on each zheap page.
     pub zheap_slots: Option<usize>,
 }
 
 impl ForkFormat {
-    /// What the catalogs say, or else what the pages look like. Files with no page in use pass for heap.
+    /// Takes the access method from the catalogs, or else from the first valid page. A fork with no
+    /// valid page is assumed to be heap.
     pub fn of(fork: &ForkFiles) -> Self {
         let relation = fork.relation;
-        // Only `pg_class` has a table's access method, and that row may be lost.
+        // Only its `pg_class` row names a table's access method, and that row may be lost.
         let has_lost_am = matches!(relation.kind, Some(Kind::Table | Kind::Toast))
             && relation.am.is_none()
             && relation.engine.is_none();
-        let mut family = Self {
+        let mut format = Self {
             engine: relation.engine,
-            is_catalogued: relation.kind.is_some() && !has_lost_am,
+            is_from_catalogs: relation.kind.is_some() && !has_lost_am,
             zheap_slots: relation.logs.zheap_slots,
         };
-        let mut is_known = family.is_catalogued;
+        let mut is_known = format.is_from_catalogs;
         let (mut pages, mut ignored) = (PageReader::random(fork), Faults::new(fork));
-        for block in
-            fork.segments.iter().flat_map(|segment| segment.blocks.clone()).take(SNIFF_BLOCKS)
-        {
-            if is_known && (family.engine != Some(Engine::Zheap) || family.zheap_slots.is_some()) {
+        for block in fork.blocks().take(MAX_SAMPLED_BLOCKS) {
+            if is_known && (format.engine != Some(Engine::Zheap) || format.zheap_slots.is_some()) {
                 break;
             }
             if let Block::Sound(page) = pages.read(block, &mut ignored) {
-                family.engine = if is_known {
-                    family.engine
+                format.engine = if is_known {
+                    format.engine
                 } else {
                     PageKind::by_contents(&page, None).engine()
                 };
-                family.zheap_slots = family.zheap_slots.or(zheap::slots_of(&page));
+                format.zheap_slots = format.zheap_slots.or(zheap::slots_of(&page));
                 is_known = true;
             }
         }
-        Self { engine: if is_known { family.engine } else { Some(Engine::Heap) }, ..family }
+        Self { engine: if is_known { format.engine } else { Some(Engine::Heap) }, ..format }
     }
 
-    /// Also reports a page that is not of its relation's engine.
+    /// The kind of a page. Reports to `faults` a page that does not belong to the relation's access
+    /// method.
     pub fn kind_of(
         &self,
         page: &Page,
@@ -175,12 +180,15 @@ impl ForkFormat {
         };
         match self.engine {
             // An extension's pages may look like anything.
-            None if self.is_catalogued => return PageKind::Other,
-            Some(engine) if self.is_catalogued && kind.engine() != Some(engine) => {
+            None if self.is_from_catalogs => return PageKind::Other,
+            Some(engine) if self.is_from_catalogs && kind.engine() != Some(engine) => {
                 faults.report(
                     block,
                     None,
-                    defect!(PageKindWrong, "a page of kind {kind} lies in a {engine} relation"),
+                    defect!(
+                        PageKindWrong,
+                        "the page's kind is {kind}, but the relation's access method is {engine}"
+                    ),
                 );
             }
             _ => {}
@@ -189,6 +197,7 @@ impl ForkFormat {
     }
 }
 
+/// The access method of a fork, as [`ForkFormat::of`] finds it.
 pub fn engine_of(fork: &ForkFiles) -> Option<Engine> {
     ForkFormat::of(fork).engine
 }

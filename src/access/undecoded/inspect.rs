@@ -1,4 +1,4 @@
-//! GIN, GiST, SP-GiST, BRIN and bloom pages.
+//! Shows a GIN, GiST, SP-GiST, BRIN or bloom page: its special space and its line pointers.
 
 use std::collections::BTreeMap;
 
@@ -17,10 +17,12 @@ use crate::{
     },
 };
 
+/// A page of an index whose entries pgstrata does not decode.
 #[derive(Serialize, JsonSchema)]
 pub struct OtherIndexBody {
     pub items: Vec<PointerView>,
     pub page_type: OtherIndexPageType,
+    /// The fields of the special space, by name.
     pub special: BTreeMap<&'static str, u32>,
     pub flag_names: Vec<&'static str>,
     #[serde(skip)]
@@ -28,6 +30,7 @@ pub struct OtherIndexBody {
 }
 
 impl OtherIndexBody {
+    /// `None` if the special space belongs to none of these access methods.
     pub fn read(page: &Page, recorder: Option<&Recorder>) -> Option<Self> {
         let special = OtherIndexSpecial::of(page, Silent)?;
         recorder.inspect(|recorder| other::annotate(page, recorder));

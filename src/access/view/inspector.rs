@@ -1,4 +1,4 @@
-//! What an access method is given to show one of its pages.
+//! The interface through which an access method shows the items of its pages.
 
 use super::page::PageBody;
 use crate::{
@@ -13,7 +13,7 @@ pub struct InspectedPage<'p, 'r> {
     pub kind: PageKind,
     pub block: BlockNumber,
     pub page: Page<'p>,
-    /// Where to note each field's name and byte range, if those were asked for.
+    /// Records the name and byte range of each field. `None` unless the user asked for them.
     pub recorder: Option<&'r Recorder>,
 }
 

@@ -1,4 +1,4 @@
-//! The pages of a free space map and of a visibility map.
+//! The contents of a free space map page and of a visibility map page.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -15,25 +15,30 @@ use crate::{
     },
 };
 
+/// A page of the free space map.
 #[derive(Serialize, JsonSchema)]
 pub struct FsmBody {
-    /// 0 for the pages that describe the relation's own blocks, and 2 for the root.
+    /// 0 for the pages that describe the relation's blocks directly, up to 2 for the root page.
     pub level: u8,
     pub fp_next_slot: i32,
     /// The nodes that are not zero, as `fsm_page_contents()` lists them.
     pub items: Vec<FsmNode>,
 }
 
+/// One node of the binary tree on a free space map page.
 #[derive(Serialize, JsonSchema)]
 pub struct FsmNode {
     pub node: usize,
     pub category: u8,
+    /// The minimum number of free bytes that the category stands for.
     pub avail: u16,
-    /// For a leaf, the block of the relation that it describes; above level 0, the first of many.
+    /// For a leaf node, the block of the relation that it describes. Above level 0, a leaf node
+    /// describes many blocks, and this is the first.
     pub block: Option<u64>,
 }
 
 impl FsmBody {
+    /// Decodes block `block` of a free space map.
     pub fn read(block: BlockNumber, page: &Page, recorder: Option<&Recorder>) -> Self {
         recorder.map(|recorder| FsmPage::read(page.bytes, recorder.group("fsm")));
         let FsmPage { fp_next_slot, inner_nodes, leaves } = FsmPage::read(page.bytes, Silent);
@@ -56,12 +61,14 @@ impl FsmBody {
     }
 }
 
+/// A page of the visibility map.
 #[derive(Serialize, JsonSchema)]
 pub struct VmBody {
-    /// The runs of table blocks that have the same bits, where any is set.
+    /// The runs of table blocks that have the same bits. Runs with no bit set are left out.
     pub items: Vec<VmRun>,
 }
 
+/// Consecutive table blocks that have the same visibility map bits.
 #[derive(Serialize, JsonSchema)]
 pub struct VmRun {
     pub first_block: u64,
@@ -71,6 +78,7 @@ pub struct VmRun {
 }
 
 impl VmBody {
+    /// Decodes block `block` of a visibility map.
     pub fn read(block: BlockNumber, page: &Page, recorder: Option<&Recorder>) -> Self {
         recorder.map(|recorder| VmPage::read(page.bytes, recorder.group("vm")));
         let map = VmPage::read(page.bytes, Silent);

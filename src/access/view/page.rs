@@ -25,6 +25,7 @@ use crate::{
     },
 };
 
+/// One decoded page: where it is, its header, its checksum and its items.
 #[derive(Serialize, JsonSchema)]
 pub struct PageView<'a> {
     #[serde(flatten)]
@@ -35,13 +36,13 @@ pub struct PageView<'a> {
     pub kind: PageKind,
     pub header: HeaderView,
     pub checksum_verdict: ChecksumVerdict,
-    /// What `page_checksum()` gives, whether or not checksums are on.
+    /// The result of `page_checksum()`, whether or not checksums are on. Null for a page of zeros.
     pub computed_checksum: Option<i16>,
-    /// The same as the server's log prints it.
+    /// The computed checksum without a sign, as the server's log prints it.
     pub computed_checksum_unsigned: Option<u16>,
     #[serde(flatten)]
     pub body: PageBody<'a>,
-    /// Every byte range with its name, when asked for.
+    /// Every byte range of the page with its name. Present only if it was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fields: Option<Vec<FieldView<'a>>>,
     #[serde(skip)]
@@ -53,7 +54,7 @@ pub struct PageView<'a> {
 pub struct HeaderView {
     pub lsn: Lsn,
     pub checksum: i16,
-    /// The same as the server's log prints it.
+    /// The stored checksum without a sign, as the server's log prints it.
     pub checksum_unsigned: u16,
     pub flags: PageFlags,
     pub lower: u16,
@@ -83,9 +84,10 @@ impl From<PageHeader> for HeaderView {
     }
 }
 
+/// An empty JSON array, for a kind of page that never has items.
 pub type NoItems = [(); 0];
 
-/// Every kind of body has `items`.
+/// The part of a page that depends on its kind. Every kind has `items`.
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum PageBody<'a> {
@@ -102,12 +104,13 @@ pub enum PageBody<'a> {
     OtherIndex(OtherIndexBody),
     Fsm(FsmBody),
     Vm(VmBody),
-    /// A page that is new, damaged, or of an access method that is not decoded.
+    /// A page that is new or damaged, or whose access method pgstrata does not decode.
     Plain {
         items: Vec<PointerView>,
     },
 }
 
+/// A named byte range of a page or an undo record, with its bytes.
 #[derive(Serialize, JsonSchema)]
 pub struct FieldView<'a> {
     #[serde(flatten)]
@@ -116,7 +119,8 @@ pub struct FieldView<'a> {
 }
 
 impl<'a> FieldView<'a> {
-    /// The fields recorded of `bytes`, with any range that none claims.
+    /// The fields that `recorder` noted in `bytes`. A range that no field covers is named
+    /// "unclaimed".
     pub fn all(recorder: Recorder, bytes: &'a [u8]) -> Vec<Self> {
         let with_bytes = |field: RecordedField| Self {
             bytes: Bytea(&bytes[field.offset..][..field.len]),

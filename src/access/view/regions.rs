@@ -1,4 +1,4 @@
-//! A page as ranges of bytes by their use, for pictures.
+//! Classifies each byte of a page by its use, for drawing the page.
 
 use super::page::{PageBody, PageView};
 use crate::{
@@ -13,21 +13,24 @@ use crate::{
     },
 };
 
-/// In the order that a legend lists them.
+/// What a byte of a page is used for. The variants are in the order of the legend.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Region {
     Header,
     LinePointers,
+    /// The space between `pd_lower` and `pd_upper`.
     Free,
     Live,
-    /// Being inserted or deleted.
+    /// A tuple that is being inserted or deleted.
     Changing,
     Dead,
     Unknown,
-    /// Whatever the page stores that is not rows.
+    /// Stored data other than rows, such as index entries or a metapage's fields.
     Data,
     Padding,
+    /// Space between items that no line pointer points to.
     Hole,
+    /// zheap's transaction slots.
     Slots,
     Special,
 }
@@ -44,7 +47,7 @@ impl From<RowState> for Region {
 }
 
 impl PageView<'_> {
-    /// The use of each byte.
+    /// The use of each byte of the page.
     pub fn regions(&self) -> Vec<Region> {
         let page = &self.page;
         let mut bytes = vec![Region::Unknown; BLOCK_SIZE];
@@ -64,13 +67,13 @@ impl PageView<'_> {
                 let rows =
                     body.items.iter().filter_map(|item| Some((item.pointer, item.state?.into())));
                 rows.for_each(|(pointer, region)| {
-                    paint(&mut bytes, pointer.lp_off, pointer.lp_len, MAXALIGN, region)
+                    mark_item(&mut bytes, pointer.lp_off, pointer.lp_len, MAXALIGN, region)
                 });
             }
             PageBody::Zheap(body) => {
                 bytes[page.special()].fill(Region::Slots);
                 for item in body.items.iter().filter(|item| item.lp_state == ZheapLpState::Normal) {
-                    paint(
+                    mark_item(
                         &mut bytes,
                         item.lp_off,
                         item.lp_len,
@@ -89,7 +92,7 @@ impl PageView<'_> {
                     } else {
                         Region::Data
                     };
-                    paint(&mut bytes, pointer.lp_off, pointer.lp_len, 1, region);
+                    mark_item(&mut bytes, pointer.lp_off, pointer.lp_len, 1, region);
                 }
             }
             PageBody::Btree(body) if body.items.is_empty() => {
@@ -102,13 +105,13 @@ impl PageView<'_> {
                 bytes[..page.special().start].fill(Region::Data)
             }
             PageBody::Btree(body) => {
-                paint_items(&mut bytes, body.items.iter().map(|item| &item.pointer))
+                mark_index_items(&mut bytes, body.items.iter().map(|item| &item.pointer))
             }
             PageBody::Hash(body) => {
-                paint_items(&mut bytes, body.items.iter().map(|item| &item.pointer))
+                mark_index_items(&mut bytes, body.items.iter().map(|item| &item.pointer))
             }
             PageBody::OtherIndex(OtherIndexBody { items, .. }) | PageBody::Plain { items } => {
-                paint_items(&mut bytes, items.iter())
+                mark_index_items(&mut bytes, items.iter())
             }
             PageBody::Fsm(_) | PageBody::Vm(_) => {}
         }
@@ -117,14 +120,14 @@ impl PageView<'_> {
     }
 }
 
-fn paint_items<'a>(bytes: &mut [Region], pointers: impl Iterator<Item = &'a PointerView>) {
+fn mark_index_items<'a>(bytes: &mut [Region], pointers: impl Iterator<Item = &'a PointerView>) {
     for pointer in pointers {
         let region = if pointer.lp_state == LpState::Dead { Region::Dead } else { Region::Data };
-        paint(bytes, pointer.lp_off, pointer.lp_len, MAXALIGN, region);
+        mark_item(bytes, pointer.lp_off, pointer.lp_len, MAXALIGN, region);
     }
 }
 
-fn paint(bytes: &mut [Region], lp_off: u16, lp_len: u16, alignment: usize, region: Region) {
+fn mark_item(bytes: &mut [Region], lp_off: u16, lp_len: u16, alignment: usize, region: Region) {
     let (start, len) = (usize::from(lp_off), usize::from(lp_len));
     if let Some(item) = bytes.get_mut(start..start + len.next_multiple_of(alignment)) {
         item.fill(Region::Padding);

@@ -1,4 +1,4 @@
-//! The items of a page that have a transaction or a value.
+//! Searches the items of a page for a transaction or a value.
 
 use super::page::{PageBody, PageView};
 use crate::{
@@ -7,8 +7,9 @@ use crate::{
     cluster::RowState,
 };
 
-/// A number is an xid or a whole value, and other text is part of a value. `COLUMN=VALUE` is a
-/// whole value of that column, and `xid=N` a transaction.
+/// What the user searches for. A number matches an xid or a whole value, and other text matches
+/// part of a value. `COLUMN=VALUE` matches the whole value of that column, and `xid=N` matches a
+/// transaction.
 pub struct Needle<'a> {
     text: &'a str,
     column: Option<(&'a str, &'a str)>,
@@ -16,15 +17,17 @@ pub struct Needle<'a> {
     is_number: bool,
 }
 
-pub struct Match<'a> {
+/// An item that a search found.
+pub struct ItemMatch<'a> {
     pub lp: OffsetNumber,
     pub state: Option<RowState>,
-    /// The field or the column that has it.
+    /// The name of the header field or the column that matched.
     pub found_in: String,
     pub values: &'a OwnedValues,
 }
 
 impl<'a> Needle<'a> {
+    /// Interprets the text that the user typed. Any text is valid.
     pub fn new(text: &'a str) -> Self {
         let column = text.split_once('=').map(|(name, value)| (name.trim(), value.trim()));
         let number = column.filter(|(name, _)| *name == "xid").map_or(text, |(_, xid)| xid);
@@ -32,21 +35,23 @@ impl<'a> Needle<'a> {
         Self { text, column, xid, is_number: text.parse::<i64>().is_ok() }
     }
 
-    pub fn matches<'v>(&self, view: &'v PageView) -> Vec<Match<'v>> {
+    /// The matching items of a heap, zheap or btree page. Add the page's values first, with
+    /// [`PageView::add_values`].
+    pub fn matches<'v>(&self, view: &'v PageView) -> Vec<ItemMatch<'v>> {
         let is_wanted = |xid: Option<Xid>| xid.is_some() && xid == self.xid;
         let found = |lp, state, field: Option<&str>, values| {
             let found_in = field.map(String::from).or_else(|| self.column_in(values))?;
-            Some(Match { lp, state, found_in, values })
+            Some(ItemMatch { lp, state, found_in, values })
         };
         match &view.body {
             PageBody::Heap(body) => (body.items.iter())
                 .filter_map(|item| {
-                    let is_ender = match &item.xmax_members {
+                    let is_xmax = match &item.xmax_members {
                         Some(members) => members.iter().any(|member| is_wanted(Some(member.xid))),
                         None => is_wanted(item.t_xmax),
                     };
                     let field = is_wanted(item.t_xmin).then_some("t_xmin");
-                    let field = field.or(is_ender.then_some("t_xmax"));
+                    let field = field.or(is_xmax.then_some("t_xmax"));
                     found(item.pointer.lp, item.state, field, &item.values)
                 })
                 .collect(),
@@ -62,14 +67,15 @@ impl<'a> Needle<'a> {
         }
     }
 
+    /// The name of the first column whose value matches.
     fn column_in(&self, row: &OwnedValues) -> Option<String> {
-        let has_it = |name: &str, value: &str| {
+        let is_match = |name: &str, value: &str| {
             self.column == Some((name, value))
                 || if self.is_number { value == self.text } else { value.contains(self.text) }
         };
         let mut values = row.values.iter().flatten();
         let (name, _) =
-            values.find(|(name, value)| value.as_ref().is_some_and(|v| has_it(name, v)))?;
+            values.find(|(name, value)| value.as_ref().is_some_and(|v| is_match(name, v)))?;
         Some(Quoted(name).to_string())
     }
 }

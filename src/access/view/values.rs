@@ -1,4 +1,4 @@
-//! The column values of a page's tuples, and the keys of its index entries.
+//! Adds to a page's view the column values of its tuples, or the keys of its index entries.
 
 use super::page::{PageBody, PageView};
 use crate::{
@@ -19,27 +19,33 @@ use crate::{
     },
 };
 
+/// The columns of the tuple at `lp`. `None` if there is no tuple, or its header is malformed.
 #[inline(always)]
-fn columns_at<'a>(layout: TupleLayout, page: &Page<'a>, lp: OffsetNumber) -> Option<Columns<'a>> {
+pub(super) fn columns_at<'a>(
+    layout: TupleLayout,
+    page: &Page<'a>,
+    lp: OffsetNumber,
+) -> Option<Columns<'a>> {
     let pointer = page.line_pointer(lp).filter(|pointer| pointer.state() == LpState::Normal)?;
     layout.columns(page.bytes.get(pointer.range())?).ok()
 }
 
-/// A value of 1 MB or more is not fetched.
-fn read(
+/// A tuple's values and TOAST pointers. A TOASTed value of 1 MB or more is not fetched.
+fn read_values(
     columns: Option<Columns>,
     state: Option<RowState>,
     values: &mut RowValues,
-    most_characters: Option<usize>,
+    max_characters: Option<usize>,
 ) -> (OwnedValues, Vec<ToastPointerView>) {
     let Some(columns) = columns else { return Default::default() };
     values.read_version(columns, state, &mut || false);
     let whole = OwnedValues::from(&*values);
-    let abridged = most_characters.map(|most| whole.abridged(most));
+    let abridged = max_characters.map(|max| whole.abridged(max));
     (abridged.unwrap_or(whole), ToastPointerView::all(columns, values.schema))
 }
 
 impl HeapItem<'_> {
+    /// The columns of the item's tuple. `None` if it has no readable tuple.
     #[inline(always)]
     pub fn columns<'a>(&self, page: &Page<'a>) -> Option<Columns<'a>> {
         self.t_data?;
@@ -48,6 +54,7 @@ impl HeapItem<'_> {
 }
 
 impl ZheapItem<'_> {
+    /// The columns of the item's tuple. `None` if it has no readable tuple.
     pub fn columns<'a>(&self, page: &Page<'a>) -> Option<Columns<'a>> {
         self.tuple.t_data?;
         columns_at(TupleLayout::Zheap, page, self.lp)
@@ -55,29 +62,31 @@ impl ZheapItem<'_> {
 }
 
 impl PageView<'_> {
-    /// Damage in a value is shown, and left to `rows` to report.
+    /// Fills in each item's values, unless `values` is `None`. A damaged value is marked as unread,
+    /// but only `rows` reports it as a finding.
     pub fn add_values(&mut self, values: Option<&mut RowValues>) {
         self.add_abridged_values(values, None);
     }
 
-    /// The same with only the start of each of a row's values. Whole, those of a page can pass 100 MB.
+    /// Like [`Self::add_values`], but cuts each value of a table's row to `max_characters`. The
+    /// full values of one page can take more than 100 MB.
     pub fn add_abridged_values(
         &mut self,
         values: Option<&mut RowValues>,
-        most_characters: Option<usize>,
+        max_characters: Option<usize>,
     ) {
         let (Some(values), page) = (values, &self.page) else { return };
         match &mut self.body {
             PageBody::Heap(body) => {
                 for item in &mut body.items {
                     (item.values, item.toast_pointers) =
-                        read(item.columns(page), item.state, values, most_characters);
+                        read_values(item.columns(page), item.state, values, max_characters);
                 }
             }
             PageBody::Zheap(body) => {
                 for item in &mut body.items {
                     (item.values, item.toast_pointers) =
-                        read(item.columns(page), None, values, most_characters);
+                        read_values(item.columns(page), None, values, max_characters);
                 }
             }
             PageBody::Btree(body) => {
@@ -88,8 +97,9 @@ impl PageView<'_> {
                     else {
                         continue;
                     };
-                    // A pivot has only the columns that suffix truncation left it. One from before that
-                    // has no count, and the first on an upper page has no key.
+                    // A pivot tuple has only the columns that suffix truncation kept. A pivot from
+                    // before suffix truncation stores no count, and the first downlink on an
+                    // internal page has no key.
                     let all = if tuple.key().bytes.is_empty() {
                         0
                     } else {

@@ -1,81 +1,94 @@
-//! A zheap row's trail: that of each place where it has been, joined at its moves.
+//! Follows the versions of a zheap row, by joining the histories of the ctids that it has had.
 
 use std::collections::HashSet;
 
-use super::trail::{Beginning, Content, PageTrails, Trail};
+use super::trail::{ItemContent, ItemHistory, ItemHistoryStart, PageTrails};
 use crate::{
-    access::shared::rows::{HistoryEnd, MOST_VERSIONS, RowChange, RowEvent},
+    access::shared::rows::{HistoryEnd, MAX_VERSIONS, RowChange, RowEvent},
     base::types::{Tid, XidStatus},
     cluster::{Block, Faults, ForkFiles, PageReader},
     format::{
         zheap,
         zheap::{ZheapLinePointer, ZheapLpState},
     },
-    source::ForkSegment,
 };
 
-struct Walker<'a, 'f> {
+struct ZheapChainReader<'a, 'f> {
     fork: &'a ForkFiles<'a>,
     pages: PageReader<'a>,
-    trails: PageTrails<'a>,
+    histories: PageTrails<'a>,
     faults: &'f mut Faults<'a>,
+    /// The ctids visited so far, to detect a cycle in damaged data.
     seen: HashSet<Tid>,
 }
 
+/// The history of the row that has a version at `ctid`: why it starts where it does, its events
+/// from the oldest, and why it ends.
 pub(super) fn follow<'a>(
     fork: &'a ForkFiles<'a>,
     ctid: Tid,
     faults: &mut Faults<'a>,
 ) -> (HistoryEnd, Vec<RowEvent>, HistoryEnd) {
-    let mut walker = Walker {
+    let mut reader = ZheapChainReader {
         fork,
         pages: PageReader::random(fork),
-        trails: PageTrails::new(fork),
+        histories: PageTrails::new(fork),
         faults,
         seen: HashSet::new(),
     };
-    let mut places = match walker.fetch(ctid) {
+    let mut items = match reader.fetch(ctid) {
         Ok(first) => vec![first],
         Err(end) => return (end, Vec::new(), end),
     };
     let starts = loop {
-        match walker.before(places.last().expect("it starts with one")) {
-            Ok(earlier) => places.push(earlier),
+        match reader.previous_item(items.last().expect("it starts with one")) {
+            Ok(earlier) => items.push(earlier),
             Err(end) => break end,
         }
     };
-    places.reverse();
+    items.reverse();
     let ends = loop {
-        match walker.after(places.last().expect("it starts with one")) {
-            Ok(later) => places.push(later),
+        match reader.next_item(items.last().expect("it starts with one")) {
+            Ok(later) => items.push(later),
             Err(end) => break end,
         }
     };
-    let events = places.into_iter().flat_map(|(ctid, Trail { steps, beginning })| {
-        steps.into_iter().rev().enumerate().map(move |(nth, step)| {
-            let (change, tuple, moved_to) = match (step.content, nth, beginning) {
-                (Content::Deleted, ..) => (Some(RowChange::Delete), None, None),
-                (Content::OtherPartition, ..) => (Some(RowChange::Move), None, None),
-                (Content::Moved(to), ..) => (Some(RowChange::Move), None, to),
-                (Content::Row(bytes, _), 0, Beginning::Inserted) => {
+    let events = items.into_iter().flat_map(|(ctid, ItemHistory { changes, start })| {
+        changes.into_iter().rev().enumerate().map(move |(nth, item_change)| {
+            let (change, tuple, moved_to) = match (item_change.content, nth, start) {
+                (ItemContent::Deleted, ..) => (Some(RowChange::Delete), None, None),
+                (ItemContent::OtherPartition, ..) => (Some(RowChange::Move), None, None),
+                (ItemContent::Moved(to), ..) => (Some(RowChange::Move), None, to),
+                (ItemContent::Row(bytes, _), 0, ItemHistoryStart::Inserted) => {
                     (Some(RowChange::Insert), Some(bytes), None)
                 }
-                (Content::Row(bytes, _), 0, Beginning::Settled | Beginning::Unreadable) => {
-                    (None, Some(bytes), None)
-                }
-                (Content::Row(bytes, _), ..) => (Some(RowChange::Update), Some(bytes), None),
+                (
+                    ItemContent::Row(bytes, _),
+                    0,
+                    ItemHistoryStart::UndoDiscarded | ItemHistoryStart::Unreadable,
+                ) => (None, Some(bytes), None),
+                (ItemContent::Row(bytes, _), ..) => (Some(RowChange::Update), Some(bytes), None),
             };
-            RowEvent { ctid, xid: step.xid, state: step.status, change, tuple, moved_to }
+            RowEvent {
+                ctid,
+                xid: item_change.xid,
+                state: item_change.status,
+                change,
+                tuple,
+                moved_to,
+            }
         })
     });
     (starts, events.collect(), ends)
 }
 
-impl Walker<'_, '_> {
-    fn fetch(&mut self, ctid: Tid) -> Result<(Tid, Trail), HistoryEnd> {
-        ForkSegment::holding(&self.fork.segments, ctid.block).ok_or(HistoryEnd::Pruned)?;
-        if !self.seen.insert(ctid) || self.seen.len() > MOST_VERSIONS {
-            return Err(if self.seen.len() > MOST_VERSIONS {
+impl ZheapChainReader<'_, '_> {
+    fn fetch(&mut self, ctid: Tid) -> Result<(Tid, ItemHistory), HistoryEnd> {
+        if !self.fork.has_block(ctid.block) {
+            return Err(HistoryEnd::Pruned);
+        }
+        if !self.seen.insert(ctid) || self.seen.len() > MAX_VERSIONS {
+            return Err(if self.seen.len() > MAX_VERSIONS {
                 HistoryEnd::TooLong
             } else {
                 HistoryEnd::Unreadable
@@ -86,14 +99,14 @@ impl Walker<'_, '_> {
             Block::Sound(_) | Block::New(_) => return Err(HistoryEnd::Empty),
             Block::Damaged(_) | Block::Unreadable => return Err(HistoryEnd::Unreadable),
         };
-        self.trails.load(ctid.block, &page);
+        self.histories.load(ctid.block, &page);
         let is_dead = page
             .line_pointer(ctid.lp)
             .is_some_and(|pointer| ZheapLinePointer(pointer).state() == ZheapLpState::Dead);
-        match self.trails.trail(&page, ctid.lp, self.faults) {
-            Ok(trail) => Ok((
+        match self.histories.history_of(&page, ctid.lp, self.faults) {
+            Ok(history) => Ok((
                 ctid,
-                trail.ok_or(if is_dead { HistoryEnd::Pruned } else { HistoryEnd::Empty })?,
+                history.ok_or(if is_dead { HistoryEnd::Pruned } else { HistoryEnd::Empty })?,
             )),
             Err(defect) => {
                 self.faults.report(ctid.block, Some(ctid.lp), defect);
@@ -102,32 +115,46 @@ impl Walker<'_, '_> {
         }
     }
 
-    fn before(&mut self, (ctid, trail): &(Tid, Trail)) -> Result<(Tid, Trail), HistoryEnd> {
-        match trail.beginning {
-            Beginning::Inserted => Err(HistoryEnd::Inserted),
-            Beginning::Settled => Err(HistoryEnd::UndoDiscarded),
-            Beginning::Unreadable => Err(HistoryEnd::Unreadable),
-            Beginning::MovedIn(insertion) => {
+    fn previous_item(
+        &mut self,
+        (ctid, history): &(Tid, ItemHistory),
+    ) -> Result<(Tid, ItemHistory), HistoryEnd> {
+        match history.start {
+            ItemHistoryStart::Inserted => Err(HistoryEnd::Inserted),
+            ItemHistoryStart::UndoDiscarded => Err(HistoryEnd::UndoDiscarded),
+            ItemHistoryStart::Unreadable => Err(HistoryEnd::Unreadable),
+            ItemHistoryStart::MovedIn(insertion) => {
                 let from =
-                    self.trails.moved_from(insertion, *ctid).ok_or(HistoryEnd::Unreadable)?;
-                let leads_here = |(_, earlier): &(Tid, Trail)| matches!(earlier.steps[0].content, Content::Moved(Some(to)) if to == *ctid);
+                    self.histories.moved_from(insertion, *ctid).ok_or(HistoryEnd::Unreadable)?;
+                let leads_here =
+                    |(_, earlier): &(Tid, ItemHistory)| match earlier.changes[0].content {
+                        ItemContent::Moved(to) => to == Some(*ctid),
+                        _ => false,
+                    };
                 Some(self.fetch(from)?).filter(leads_here).ok_or(HistoryEnd::Pruned)
             }
         }
     }
 
-    fn after(&mut self, (_, trail): &(Tid, Trail)) -> Result<(Tid, Trail), HistoryEnd> {
-        let newest = &trail.steps[0];
+    fn next_item(
+        &mut self,
+        (_, history): &(Tid, ItemHistory),
+    ) -> Result<(Tid, ItemHistory), HistoryEnd> {
+        let newest = &history.changes[0];
         match newest.content {
-            Content::Moved(Some(to)) => self.fetch(to),
-            _ if trail.steps.iter().all(|step| step.status == XidStatus::Aborted) => {
+            ItemContent::Moved(Some(to)) => self.fetch(to),
+            _ if history
+                .changes
+                .iter()
+                .all(|item_change| item_change.status == XidStatus::Aborted) =>
+            {
                 Err(HistoryEnd::RolledBack)
             }
-            Content::Row(..) => Err(HistoryEnd::Current),
+            ItemContent::Row(..) => Err(HistoryEnd::Current),
             _ if newest.status != XidStatus::Committed => Err(HistoryEnd::Current),
-            Content::Deleted => Err(HistoryEnd::Deleted),
-            Content::Moved(None) => Err(HistoryEnd::UndoDiscarded),
-            Content::OtherPartition => Err(HistoryEnd::OtherPartition),
+            ItemContent::Deleted => Err(HistoryEnd::Deleted),
+            ItemContent::Moved(None) => Err(HistoryEnd::UndoDiscarded),
+            ItemContent::OtherPartition => Err(HistoryEnd::OtherPartition),
         }
     }
 }

@@ -1,10 +1,10 @@
-//! zheap's data pages and TPD pages.
+//! Shows a zheap data page or a TPD page.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    row_states::{PageRows, Stamp},
+    row_states::{LastWrite, PageRows},
     slots::{SlotRef, TpdLink, slot_status},
 };
 use crate::{
@@ -30,39 +30,46 @@ use crate::{
     },
 };
 
+/// The contents of a zheap data page.
 #[derive(Serialize, JsonSchema)]
 pub struct ZheapBody<'a> {
     pub items: Vec<ZheapItem<'a>>,
-    /// As `zheap_page_slots()` lists them: without one that points at a TPD entry.
+    /// The page's transaction slots, as `zheap_page_slots()` lists them. A slot that points to a
+    /// TPD entry is left out.
     pub slots: Vec<SlotView>,
     pub tpd: Option<TpdLink>,
+    /// The extra transaction slots in the page's TPD entry.
     pub tpd_slots: Vec<SlotView>,
 }
 
+/// A transaction slot, on a data page or in a TPD entry.
 #[derive(Clone, Copy, Serialize, JsonSchema)]
 pub struct SlotView {
-    /// `None` in a TPD page of a lone file that shows no data page.
+    /// Null on a TPD page if the number of slots on a data page is unknown. That happens in a file
+    /// that is read without its cluster and shows no data page.
     pub slot_id: Option<u32>,
     pub epoch: u32,
     pub xid: Xid,
     pub undoptr: UndoPtr,
-    /// `None` when no transaction holds the slot.
+    /// Null if no transaction holds the slot.
     pub status: Option<XidStatus>,
     pub undo_discarded: Option<bool>,
 }
 
 impl ZheapBody<'_> {
-    /// The number of the page's last slot, where that points at a TPD entry.
+    /// The number of the slot that points to the TPD entry, if the page has one.
     pub fn linking_slot(&self) -> usize {
         self.slots.len() + 1
     }
 
+    /// The line pointers of the items that use `slot`.
     pub fn users_of(&self, slot: &SlotView) -> Vec<OffsetNumber> {
         self.items.iter().filter(|item| item.slot == slot.slot_id).map(|item| item.lp).collect()
     }
 }
 
 impl SlotView {
+    /// Whether the slot has a transaction or an undo pointer.
     pub fn is_used(&self) -> bool {
         self.status.is_some() || self.undoptr.valid().is_some()
     }
@@ -81,7 +88,7 @@ impl SlotView {
     }
 }
 
-/// A zheap tuple as `zheap_page_items()` gives it, whether it lies on a page or in undo.
+/// A zheap tuple on a page or in undo, with the columns of `zheap_page_items()`.
 #[derive(Clone, Copy, Default, Serialize, JsonSchema)]
 pub struct TupleView<'a> {
     pub t_slot: Option<u8>,
@@ -119,6 +126,7 @@ impl<'a> From<ZheapTuple<'a>> for TupleView<'a> {
     }
 }
 
+/// A line pointer of a zheap data page, with its tuple and the state of its row.
 #[derive(Serialize, JsonSchema)]
 pub struct ZheapItem<'a> {
     pub lp: OffsetNumber,
@@ -128,28 +136,30 @@ pub struct ZheapItem<'a> {
     pub lp_state: ZheapLpState,
     #[serde(flatten)]
     pub tuple: TupleView<'a>,
-    /// The slot that it really uses, through the TPD map. 0 is frozen.
+    /// The number of the item's transaction slot, after following the TPD map. 0 means frozen.
     pub slot: Option<u32>,
     pub slot_reused: Option<bool>,
-    /// The transaction that last wrote it, where the slot or undo still tells.
+    /// The transaction that last wrote the item, if its slot or undo still records that.
     pub xid: Option<Xid>,
-    /// That of the bytes on the page.
+    /// The state of the version that is on the page.
     pub state: Option<RowState>,
-    /// Whether a fresh snapshot sees a row here.
+    /// Whether a new snapshot sees a row at this ctid.
     pub visible: Option<bool>,
-    /// Whether the version that it sees is in undo.
+    /// Whether the version that a new snapshot sees is in undo.
     pub in_undo: bool,
     #[serde(flatten)]
     pub values: OwnedValues,
     /// One for each column whose value is in the TOAST table, whether or not it could be fetched.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub toast_pointers: Vec<ToastPointerView>,
-    /// The index of its slot, when only undo knows its writer.
+    /// The index of the item's slot, if the slot was reused and only undo records the writer.
     #[serde(skip)]
     reused_slot: Option<usize>,
 }
 
 impl<'a> ZheapBody<'a> {
+    /// Decodes a data page, and reports its damaged items. Column values are added later, by
+    /// `PageView::add_values`.
     pub fn read(
         block: BlockNumber,
         page: &Page<'a>,
@@ -161,7 +171,7 @@ impl<'a> ZheapBody<'a> {
         recorder.inspect(|recorder| zheap::annotate(page, recorder));
         rows.load(block, page);
         let read_item = |(lp, pointer)| {
-            let mut item = ZheapItem::bare(lp, pointer);
+            let mut item = ZheapItem::from_pointer(lp, pointer);
             if let Err(defect) = item.fill(page, pointer, rows, faults) {
                 faults.report(block, Some(lp), defect);
             }
@@ -169,10 +179,11 @@ impl<'a> ZheapBody<'a> {
         };
         let mut items: Vec<_> = page.line_pointers().map(read_item).collect();
 
+        // The list is indexed by line pointer, so its element 0 is unused.
         let wanted: Vec<_> =
             [None].into_iter().chain(items.iter().map(|item| item.reused_slot)).collect();
         for (item, writer) in
-            items.iter_mut().zip(rows.former_writers(&wanted, faults).into_iter().skip(1))
+            items.iter_mut().zip(rows.writers_from_undo(&wanted, faults).into_iter().skip(1))
         {
             item.xid = item.xid.or(writer);
         }
@@ -188,7 +199,7 @@ impl<'a> ZheapBody<'a> {
 }
 
 impl<'a> ZheapItem<'a> {
-    fn bare(lp: OffsetNumber, pointer: LinePointer) -> Self {
+    fn from_pointer(lp: OffsetNumber, pointer: LinePointer) -> Self {
         Self {
             lp,
             lp_off: pointer.lp_off(),
@@ -208,7 +219,8 @@ impl<'a> ZheapItem<'a> {
         }
     }
 
-    /// Fills in as much as can be read before a defect.
+    /// Fills in the fields that come from the tuple and its slot. After an error, the fields read
+    /// so far remain.
     fn fill(
         &mut self,
         page: &Page<'a>,
@@ -220,7 +232,7 @@ impl<'a> ZheapItem<'a> {
         if has_row {
             (self.state, self.visible) = (Some(RowState::Unknown), None);
         }
-        let stamp: Stamp = match self.lp_state {
+        let last_write: LastWrite = match self.lp_state {
             ZheapLpState::Normal => {
                 let header = ZheapTupleHeader::at(page, pointer)?;
                 self.tuple = header.into();
@@ -232,20 +244,20 @@ impl<'a> ZheapItem<'a> {
             _ if ZheapLinePointer(pointer).has_slot() => ZheapLinePointer(pointer).into(),
             _ => return Ok(()),
         };
-        self.slot_reused = Some(stamp.is_slot_reused);
-        match rows.slots.resolve(self.lp, stamp.slot) {
+        self.slot_reused = Some(last_write.is_slot_reused);
+        match rows.slots.resolve(self.lp, last_write.slot) {
             Ok(SlotRef::Frozen) => self.slot = Some(0),
             Ok(SlotRef::Slot(index)) => {
                 let slot = rows.slots.slots[index];
                 self.slot = Some(slot.id);
-                self.xid = slot.info.fxid.xid().valid().filter(|_| !stamp.is_slot_reused);
+                self.xid = slot.info.fxid.xid().valid().filter(|_| !last_write.is_slot_reused);
                 self.reused_slot = Some(index).filter(|_| has_row && self.xid.is_none());
             }
-            // `row` reports a wrong slot where a row depends on it.
+            // If a row depends on an invalid slot, `rows.row` below returns the defect.
             Ok(SlotRef::Unknown) | Err(_) => {}
         }
         if has_row {
-            let row = rows.row(self.lp, stamp, faults)?;
+            let row = rows.row(self.lp, last_write, faults)?;
             (self.state, self.visible, self.in_undo) =
                 (Some(row.state), row.is_visible, row.is_in_undo);
         }
@@ -253,6 +265,7 @@ impl<'a> ZheapItem<'a> {
     }
 }
 
+/// The contents of a TPD page, which holds extra transaction slots for data pages.
 #[derive(Serialize, JsonSchema)]
 pub struct TpdBody {
     pub items: Vec<PointerView>,
@@ -263,6 +276,7 @@ pub struct TpdBody {
     pub entries: Vec<TpdEntryView>,
 }
 
+/// The extra transaction slots of the data page `blkno`.
 #[derive(Serialize, JsonSchema)]
 pub struct TpdEntryView {
     pub lp: OffsetNumber,
@@ -271,11 +285,14 @@ pub struct TpdEntryView {
     pub tpe_num_slots: u16,
     pub tpe_flags: TpdEntryFlags,
     pub flag_names: FlagNames<TpdEntryFlags>,
+    /// The slot number for each line pointer of the data page.
     pub map: Vec<u32>,
     pub slots: Vec<SlotView>,
 }
 
 impl TpdBody {
+    /// Decodes a TPD page, and reports its damaged entries. `None` if the special space is not a
+    /// TPD page's.
     pub fn read(
         block: BlockNumber,
         page: &Page,

@@ -1,9 +1,9 @@
-//! The versions that a zheap page and its undo hold.
+//! Finds the row versions on a zheap page and in its undo.
 
-use super::trail::{Beginning, PageTrails};
+use super::trail::{ItemHistoryStart, PageTrails};
 use crate::{
     access::shared::rows::{
-        Deletions, Origin, RowCollector, RowReader, TupleLayout, Version, Wanted,
+        DeletedOnPage, Origin, RowCollector, RowReader, TupleLayout, Version, Wanted,
     },
     base::{
         finding::{Defect, defect},
@@ -22,32 +22,39 @@ use crate::{
 };
 
 impl RowReader for PageTrails<'_> {
-    fn read_page(&mut self, page: &Page, deletions: &mut Deletions, out: &mut RowCollector) -> u64 {
+    fn read_page(
+        &mut self,
+        page: &Page,
+        deletions: &mut DeletedOnPage,
+        out: &mut RowCollector,
+    ) -> u64 {
         read(page, self, deletions, out)
     }
 }
 
-/// Gives the number of rows that are gone with their undo.
+/// Offers the page's versions to `out`. Returns the number of rows that are gone because their undo
+/// was discarded.
 fn read(
     page: &Page,
-    trails: &mut PageTrails,
-    deletions: &mut Deletions,
+    histories: &mut PageTrails,
+    deletions: &mut DeletedOnPage,
     out: &mut RowCollector,
 ) -> u64 {
     if page.header.verify(BLOCK_SIZE).is_err() || zheap::slots_of(page).is_none() {
         return 0;
     }
     let (block, mut pruned) = (out.block, 0);
-    trails.load(block, page);
-    // To a fresh snapshot, what a committed transaction left is the whole story.
-    let settled =
-        if matches!(*out.wanted, Wanted::Visible) { trails.slots.settled_numbers() } else { 0 };
+    histories.load(block, page);
+    // A new snapshot sees exactly what a committed transaction left on the page, so those tuples
+    // need no undo.
+    let committed_slots =
+        if matches!(*out.wanted, Wanted::Visible) { histories.slots.settled_numbers() } else { 0 };
     for (lp, pointer) in page.line_pointers() {
         let ctid = Tid { block, lp };
         let tuple = page.normal_item(pointer, ITEM_RULES).zip(
             ZheapTupleHeader::at(page, pointer)
                 .ok()
-                .filter(|header| settled >> header.slot() & 1 == 1),
+                .filter(|header| committed_slots >> header.slot() & 1 == 1),
         );
         if let Some((bytes, header)) = tuple {
             if !header.t_infomask.is_gone() {
@@ -63,18 +70,18 @@ fn read(
             }
             continue;
         }
-        match trails.trail(page, lp, out.faults) {
-            Ok(Some(trail)) => {
-                let mut versions = trail.versions(ctid).peekable();
+        match histories.history_of(page, lp, out.faults) {
+            Ok(Some(history)) => {
+                let mut versions = history.versions(ctid).peekable();
                 pruned += u64::from(
-                    versions.peek().is_none() && trail.beginning != Beginning::Unreadable,
+                    versions.peek().is_none() && history.start != ItemHistoryStart::Unreadable,
                 );
-                // The row that a fresh snapshot sees may be in the undo that is lost.
-                let has_visible = trail.versions(ctid).any(|(version, _)| {
+                // The version that a new snapshot sees may be in the undo that cannot be read.
+                let has_visible = history.versions(ctid).any(|(version, _)| {
                     !matches!(version.state, RowState::Inserting | RowState::Aborted)
                 });
                 out.counts().unknown_versions +=
-                    u64::from(trail.beginning == Beginning::Unreadable && !has_visible);
+                    u64::from(history.start == ItemHistoryStart::Unreadable && !has_visible);
                 for (version, bytes) in versions {
                     deletions
                         .extend((version.state == RowState::Deleted).then_some((lp, version.xmax)));
@@ -94,12 +101,13 @@ fn read(
 pub fn loss_since(snapshot: &Snapshot, table: &Relation) -> Option<Defect> {
     let oldest = table.logs.transactions.oldest_with_undo().map(|oldest| oldest.xid());
     oldest.is_none_or(|oldest| snapshot.xmin.precedes(oldest)).then(|| {
-        defect!(RowsMissing, "undo that is newer than the snapshot has been discarded, so rows may be missing or too new")
+        defect!(RowsMissing, "undo that the snapshot may need has been discarded, so rows may be missing, or may have newer values than the snapshot saw")
     })
 }
 
-/// Whether `now`, a tuple that a rollback has written, is the row `deleted` again. zheap rolls a
-/// savepoint back under an xid that may go on to commit.
+/// Whether `now`, a tuple that a rollback has written, restores the row `deleted`. The xid's
+/// outcome cannot tell this, because zheap rolls back a savepoint under an xid that may later
+/// commit.
 pub fn is_restored(deleted: Option<&[u8]>, now: &[u8]) -> bool {
     let columns = |bytes| TupleLayout::Zheap.columns(bytes).ok().map(|columns| columns.remaining());
     ZheapTupleHeader::read(&mut Reader::new(now)).is_ok_and(|header| !header.t_infomask.is_gone())

@@ -1,4 +1,4 @@
-//! A zheap data page's transaction slots, with those in its TPD entry.
+//! Reads the transaction slots of a zheap data page, including the slots in its TPD entry.
 
 use std::ops::ControlFlow;
 
@@ -17,37 +17,40 @@ use crate::{
         zheap,
         zheap::{TransInfo, tpd, undo::UndoRecord},
     },
-    source::ForkSegment,
 };
 
+/// A transaction slot: the transaction that holds it, and that transaction's latest undo record for
+/// the page.
 #[derive(Clone, Copy, Debug)]
 pub struct Slot {
-    /// From 1. Those above the page's count are in the TPD entry.
+    /// The slot number, from 1. Numbers above the page's own count are in the TPD entry.
     pub id: u32,
     pub info: TransInfo,
-    /// `None` when no transaction holds it.
+    /// `None` if no transaction holds the slot.
     pub status: Option<XidStatus>,
 }
 
 impl Slot {
-    /// Whether all that was written through it is committed.
+    /// Whether every change that was made through the slot is committed.
     #[inline(always)]
     pub fn is_settled(&self) -> bool {
         matches!(self.status, None | Some(XidStatus::Committed))
     }
 }
 
+/// Whether the TPD entry that a data page points to exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TpdState {
     Valid,
-    /// The entry was pruned, which is normal: the tuples that used it are frozen.
+    /// The entry was pruned. This is normal, and the tuples that used it count as frozen.
     Stale,
+    /// The entry is damaged or missing, or may not have been written to disk yet.
     Unreadable,
 }
 
 named!(TpdState { Valid => "valid", Stale => "stale", Unreadable => "unreadable" });
 
-/// Where a page's last slot points.
+/// The TPD entry that a page's last transaction slot points to.
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct TpdLink {
     pub block: BlockNumber,
@@ -55,35 +58,38 @@ pub struct TpdLink {
     pub state: TpdState,
 }
 
-/// What the slot number in a tuple or a line pointer leads to.
+/// What the slot number in a tuple or a line pointer refers to.
 #[derive(Clone, Copy, Debug)]
 pub enum SlotRef {
-    /// Visible to all.
+    /// The change is visible to every snapshot.
     Frozen,
     /// An index into [`PageSlots::slots`].
     Slot(usize),
-    /// It is in a TPD entry that cannot be read.
+    /// The slot is in a TPD entry that cannot be read.
     Unknown,
 }
 
-/// Holds one page's slots at a time, reusing its memory.
+/// The transaction slots of one page. Each `load` replaces the page and reuses the memory.
 pub struct PageSlots<'a> {
     fork: &'a ForkFiles<'a>,
     tpd_pages: PageReader<'a>,
     statuses: StatusReader<'a>,
-    /// Opened for the first chain that is walked.
+    /// `None` until the first undo chain is walked.
     pub undo: Option<UndoReader<'a>>,
     block: BlockNumber,
     oldest_with_undo: FullXid,
-    /// The page's own, less any that points at the TPD entry; then the entry's.
+    /// The page's own slots, without the one that points to the TPD entry, followed by the TPD
+    /// entry's slots.
     pub slots: Vec<Slot>,
-    /// How many the page has room for.
+    /// The number of slots in the page's special space.
     pub on_page: usize,
     pub tpd: Option<TpdLink>,
+    /// The TPD entry's slot number for each line pointer.
     map: Vec<u32>,
 }
 
 impl<'a> PageSlots<'a> {
+    /// A reader for one thread. Call [`Self::load`] before anything else.
     pub fn new(fork: &'a ForkFiles<'a>) -> Self {
         let logs = &fork.relation.logs;
         Self {
@@ -100,7 +106,7 @@ impl<'a> PageSlots<'a> {
         }
     }
 
-    /// `page` must be a data page.
+    /// Reads the slots of `page`, which must be a data page, and looks up their transactions.
     pub fn load(&mut self, block: BlockNumber, page: &Page) {
         self.block = block;
         self.slots.clear();
@@ -116,6 +122,8 @@ impl<'a> PageSlots<'a> {
         }
     }
 
+    /// Appends the slots of the TPD entry at `tpd_block` and `lp`, if that entry belongs to
+    /// `block`.
     fn load_entry(
         &mut self,
         block: BlockNumber,
@@ -124,15 +132,15 @@ impl<'a> PageSlots<'a> {
         lp: OffsetNumber,
     ) -> TpdState {
         let may_be_ahead = self.fork.relation.trust().is_ahead_of_checkpoint(page);
-        let absent = if may_be_ahead { TpdState::Unreadable } else { TpdState::Stale };
-        if ForkSegment::holding(&self.fork.segments, tpd_block).is_none() {
+        let if_absent = if may_be_ahead { TpdState::Unreadable } else { TpdState::Stale };
+        if !self.fork.has_block(tpd_block) {
             let is_past_end = tpd_block >= self.fork.block_count() && self.fork.is_surely_whole();
-            return if is_past_end { absent } else { TpdState::Unreadable };
+            return if is_past_end { if_absent } else { TpdState::Unreadable };
         }
-        // The scan reports that page's damage when it comes to it.
+        // Damage to the TPD page is reported when the scan reaches that page.
         let tpd_page = match self.tpd_pages.peek(tpd_block) {
             Block::Sound(tpd_page) if tpd::TpdSpecial::of(&tpd_page, Silent).is_some() => tpd_page,
-            Block::Sound(_) | Block::New(_) => return absent,
+            Block::Sound(_) | Block::New(_) => return if_absent,
             Block::Damaged(_) | Block::Unreadable => return TpdState::Unreadable,
         };
         let pointer =
@@ -151,11 +159,12 @@ impl<'a> PageSlots<'a> {
                 TpdState::Valid
             }
             Some(Err(_)) => TpdState::Unreadable,
-            _ => absent,
+            _ => if_absent,
         }
     }
 
-    /// Follows a slot's undo chain, and says whether it could be followed as far as it was wanted.
+    /// Visits the undo chain of the slot at `index`, newest record first. Returns false if a record
+    /// that was needed cannot be read.
     pub fn walk(
         &mut self,
         index: usize,
@@ -176,16 +185,18 @@ impl<'a> PageSlots<'a> {
         }
     }
 
-    /// A bit for each stored slot number that needs no closer look: bit 0 for frozen, and so on.
+    /// A mask with bit N set if every change through the page's slot N is committed. Bit 0, which
+    /// stands for frozen, is always set.
     pub fn settled_numbers(&self) -> u32 {
         let own =
             self.slots.iter().filter(|slot| slot.is_settled() && slot.id as usize <= self.on_page);
         own.fold(1, |bits, slot| bits | 1 << slot.id)
     }
 
-    /// For a tuple in undo. `tpd_slot` is its slot's full number, if that was in the TPD entry by then.
+    /// Like [`Self::resolve`], for a tuple that was saved in undo. `tpd_slot` is the full slot
+    /// number, if the slot was in the TPD entry when the tuple was saved.
     pub fn resolve_saved(&self, stored: u8, tpd_slot: Option<i32>) -> SlotRef {
-        // The page's last slot became the entry's first when the entry was made.
+        // When the TPD entry was created, the page's last slot became the entry's first slot.
         let has_moved = self.tpd.is_some() && usize::from(stored) == self.on_page;
         let id = tpd_slot.map_or(u32::from(stored) + u32::from(has_moved), i32::cast_unsigned);
         match self.slots.iter().position(|slot| slot.id == id) {
@@ -197,26 +208,29 @@ impl<'a> PageSlots<'a> {
         }
     }
 
+    /// Finds the slot for the number `stored` in the item at `lp`, following the TPD map if needed.
+    /// Fails if there is no such slot.
     pub fn resolve(&self, lp: OffsetNumber, stored: u8) -> Result<SlotRef, Defect> {
         let (stored, on_page) = (usize::from(stored), self.on_page);
         match self.tpd.filter(|_| stored == on_page).map(|link| link.state) {
             _ if stored == 0 => Ok(SlotRef::Frozen),
-            _ if stored > on_page => {
-                Err(defect!(SlotInvalid, "it names slot {stored}, and the page has {on_page}"))
-            }
+            _ if stored > on_page => Err(defect!(
+                SlotInvalid,
+                "the item uses transaction slot {stored}, but the page has only {on_page} slots"
+            )),
             None => Ok(SlotRef::Slot(stored - 1)),
             Some(TpdState::Stale) => Ok(SlotRef::Frozen),
             Some(TpdState::Unreadable) => Ok(SlotRef::Unknown),
             Some(TpdState::Valid) => {
                 let id = self.map.get(usize::from(lp) - 1).map_or(0, |&id| id as usize);
-                // The slot that points at the entry has a number but no place in `slots`.
+                // The slot that points to the entry has a number, but is not in `slots`.
                 let last_id = self.slots.len() + 1;
                 if (on_page + 1..=last_id).contains(&id) {
                     return Ok(SlotRef::Slot(id - 2));
                 }
                 Err(defect!(
                     SlotInvalid,
-                    "the TPD map gives it slot {id}, and the entry has {} to {last_id}",
+                    "the item's transaction slot in the TPD map is {id}, but the TPD entry has slots {} to {last_id}",
                     on_page + 1
                 ))
             }
@@ -224,7 +238,8 @@ impl<'a> PageSlots<'a> {
     }
 }
 
-/// A transaction without undo is older than `pg_xact` need remember.
+/// The status of the transaction that holds a slot. `None` if the slot is free. A transaction older
+/// than `oldest_with_undo` counts as committed, because `pg_xact` may no longer have it.
 #[inline]
 pub fn slot_status(
     info: TransInfo,

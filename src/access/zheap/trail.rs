@@ -1,4 +1,4 @@
-//! The versions that one place on a zheap page has held, from its tuple back through undo.
+//! The history of one line pointer on a zheap page, read from its tuple backwards through undo.
 
 use std::ops::{ControlFlow, RangeInclusive};
 
@@ -20,57 +20,62 @@ use crate::{
     },
 };
 
+/// What a line pointer held after a change.
 #[derive(Clone, Debug)]
-pub enum Content {
+pub enum ItemContent {
+    /// A tuple, and where it was found.
     Row(Vec<u8>, Origin),
     Deleted,
-    /// To another place, if undo still tells which.
+    /// An update moved the row to another ctid. `None` if undo no longer records which.
     Moved(Option<Tid>),
     OtherPartition,
 }
 
-/// What a transaction left at the place. `xid` is `None` when all can see that.
+/// What one transaction left at the line pointer.
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct ItemChange {
+    /// `None` if the xid is no longer recorded.
     pub xid: Option<Xid>,
     pub status: XidStatus,
-    pub content: Content,
+    pub content: ItemContent,
 }
 
-/// What lies before the oldest step.
+/// What came before the oldest known change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Beginning {
+pub enum ItemHistoryStart {
     Inserted,
-    /// By an update, whose record is the one before this.
+    /// An update moved the row here. The pointer is to the insertion's undo record, which follows
+    /// the update's record.
     MovedIn(UndoPtr),
-    /// No snapshot needs what came before, so its undo is discarded.
-    Settled,
+    /// No snapshot needs any older version, so the undo has been discarded.
+    UndoDiscarded,
     Unreadable,
 }
 
-pub struct Trail {
-    /// Newest first.
-    pub steps: Vec<Step>,
-    pub beginning: Beginning,
+/// The changes to one line pointer, as far back as undo records them.
+pub struct ItemHistory {
+    /// Newest first. Never empty.
+    pub changes: Vec<ItemChange>,
+    pub start: ItemHistoryStart,
 }
 
-impl Trail {
-    /// Its rows, oldest first.
+impl ItemHistory {
+    /// The row versions with their tuples, oldest first.
     pub fn versions(&self, ctid: Tid) -> impl Iterator<Item = (Version, &[u8])> {
         use XidStatus::{Aborted, Committed, InProgress, Prepared, Unknown};
-        self.steps.iter().enumerate().rev().filter_map(move |(nth, step)| {
-            let Content::Row(bytes, origin) = &step.content else { return None };
-            let next = nth.checked_sub(1).map(|next| &self.steps[next]);
-            let state = match (step.status, next.map(|next| (next.status, &next.content))) {
+        self.changes.iter().enumerate().rev().filter_map(move |(nth, change)| {
+            let ItemContent::Row(bytes, origin) = &change.content else { return None };
+            let next = nth.checked_sub(1).map(|next| &self.changes[next]);
+            let state = match (change.status, next.map(|next| (next.status, &next.content))) {
                 (Aborted, _) => RowState::Aborted,
                 (InProgress | Prepared, _) => RowState::Inserting,
-                (_, Some((Committed, Content::Deleted))) => RowState::Deleted,
+                (_, Some((Committed, ItemContent::Deleted))) => RowState::Deleted,
                 (_, Some((Committed, _))) => RowState::Updated,
                 (Unknown, _) | (_, Some((Unknown, _))) => RowState::Unknown,
                 (_, Some((InProgress | Prepared, _))) => RowState::Deleting,
                 (_, None | Some((Aborted, _))) => RowState::Live,
             };
-            let (xmin, xmax) = (step.xid, next.and_then(|next| next.xid));
+            let (xmin, xmax) = (change.xid, next.and_then(|next| next.xid));
             Some((
                 Version { ctid: Some(ctid), state, xmin, xmax, is_frozen: false, origin: *origin },
                 bytes.as_slice(),
@@ -79,18 +84,20 @@ impl Trail {
     }
 }
 
-/// An undo record that made, changed or took over rows.
-struct Link {
+/// An undo record that inserted or changed rows, or that gave them its transaction slot.
+struct ChainRecord {
     pointer: UndoPtr,
     head: UndoRecordHeader,
     rows: RangeInclusive<OffsetNumber>,
     new_ctid: Option<Tid>,
-    /// The slot of the saved tuple: as its header has it, and in full if that is in a TPD entry.
+    /// The saved tuple's slot number as its header has it, and the full number if the slot is in a
+    /// TPD entry. `None` if no tuple was saved, as for an insertion.
     slots: Option<(u8, Option<i32>)>,
     tuple: Vec<u8>,
 }
 
-impl Link {
+impl ChainRecord {
+    /// `None` for a record that affects no row's history.
     fn of(pointer: UndoPtr, record: &UndoRecord) -> Option<Self> {
         let (head, lp) = (record.head, record.head.urec_offset);
         let header = match record.saved {
@@ -101,7 +108,7 @@ impl Link {
         Some(Self {
             pointer,
             head,
-            // Unlike other locks, this one gives the tuple its slot.
+            // Unlike other locks, `LockForUpdate` changes the tuple's slot.
             rows: record
                 .rows()
                 .or((head.urec_type == UndoRecordType::LockForUpdate).then_some(lp..=lp))?,
@@ -112,41 +119,45 @@ impl Link {
     }
 }
 
-/// A slot's records, newest first, and whether those are all that are kept.
-type Chain = (Vec<Link>, bool);
+/// A slot's undo records, newest first, and whether all its undiscarded records could be read.
+type SlotChain = (Vec<ChainRecord>, bool);
 
-/// Holds one page at a time, with the undo of the slots that have been asked for.
+/// Reads the histories of the items on one page at a time. Each slot's undo chain is read when it
+/// is first needed.
 pub struct PageTrails<'a> {
     pub slots: PageSlots<'a>,
     statuses: StatusReader<'a>,
-    chains: Vec<Option<Chain>>,
+    chains: Vec<Option<SlotChain>>,
 }
 
 impl<'a> PageTrails<'a> {
+    /// A reader for one thread. Call [`Self::load`] before anything else.
     pub fn new(fork: &'a ForkFiles<'a>) -> Self {
         let statuses = fork.relation.statuses();
         Self { slots: PageSlots::new(fork), statuses, chains: Vec::new() }
     }
 
+    /// Starts on `page`, which must be a data page.
     pub fn load(&mut self, block: BlockNumber, page: &Page) {
         self.slots.load(block, page);
         self.chains.clear();
         self.chains.resize_with(self.slots.slots.len(), || None);
     }
 
-    /// `None` where there is no row, for any snapshot.
-    pub fn trail(
+    /// The history of the item at `lp`. `None` if the item has no row for any snapshot.
+    pub fn history_of(
         &mut self,
         page: &Page,
         lp: OffsetNumber,
         faults: &mut Faults,
-    ) -> Result<Option<Trail>, Defect> {
+    ) -> Result<Option<ItemHistory>, Defect> {
         let Some(pointer) = page.line_pointer(lp) else { return Ok(None) };
-        // A tuple that is gone still has the bytes of its last version.
-        let (mut content, mut remains, stored, is_reused) = match ZheapLinePointer(pointer).state()
+        // A deleted or moved tuple still holds the bytes of the row's last version.
+        let (mut content, mut last_version, stored, is_reused) = match ZheapLinePointer(pointer)
+            .state()
         {
             ZheapLpState::Deleted => (
-                Content::Deleted,
+                ItemContent::Deleted,
                 None,
                 ZheapLinePointer(pointer).slot(),
                 ZheapLinePointer(pointer).is_slot_reused(),
@@ -154,15 +165,15 @@ impl<'a> PageTrails<'a> {
             ZheapLpState::Normal => {
                 let (header, row) = (
                     ZheapTupleHeader::at(page, pointer)?,
-                    Content::Row(page.item(pointer, ITEM_RULES)?.to_vec(), Origin::Page),
+                    ItemContent::Row(page.item(pointer, ITEM_RULES)?.to_vec(), Origin::Page),
                 );
-                let (content, remains) = match header.t_infomask & ZheapInfomask::ZHEAP_MOVED {
+                let (content, last_version) = match header.t_infomask & ZheapInfomask::ZHEAP_MOVED {
                     gone if gone.is_empty() => (row, None),
-                    ZheapInfomask::ZHEAP_DELETED => (Content::Deleted, Some(row)),
-                    ZheapInfomask::ZHEAP_UPDATED => (Content::Moved(None), Some(row)),
-                    _ => (Content::OtherPartition, Some(row)),
+                    ZheapInfomask::ZHEAP_DELETED => (ItemContent::Deleted, Some(row)),
+                    ZheapInfomask::ZHEAP_UPDATED => (ItemContent::Moved(None), Some(row)),
+                    _ => (ItemContent::OtherPartition, Some(row)),
                 };
-                (content, remains, header.slot(), header.is_slot_reused())
+                (content, last_version, header.slot(), header.is_slot_reused())
             }
             _ => return Ok(None),
         };
@@ -171,77 +182,88 @@ impl<'a> PageTrails<'a> {
             SlotRef::Slot(index) if !is_reused => Some(self.slots.slots[index]),
             _ => None,
         };
-        let (mut steps, mut wanted) = (Vec::new(), None::<Xid>);
-        // How far each slot's chain has been used. None is gone over twice, so the walk ends.
-        let mut passed = vec![0; self.chains.len()];
-        let beginning = loop {
+        let (mut changes, mut wanted_xid) = (Vec::new(), None::<Xid>);
+        // How many records of each slot's chain have been consumed. No record is used twice, so the
+        // loop ends.
+        let mut consumed = vec![0; self.chains.len()];
+        let start = loop {
             let index = match slot {
-                SlotRef::Slot(index) if wanted.is_none_or(Xid::is_normal) => index,
-                SlotRef::Unknown => break Beginning::Unreadable,
-                _ => break Beginning::Settled,
+                SlotRef::Slot(index) if wanted_xid.is_none_or(Xid::is_normal) => index,
+                SlotRef::Unknown => break ItemHistoryStart::Unreadable,
+                _ => break ItemHistoryStart::UndoDiscarded,
             };
             self.read_chain(index, faults);
-            let (links, is_whole) = self.chains[index].as_ref().expect("it was just read");
-            let is_next = |link: &Link| {
-                link.rows.contains(&lp) && wanted.is_none_or(|xid| xid == link.head.urec_xid)
+            let (records, is_complete) = self.chains[index].as_ref().expect("it was just read");
+            let is_next = |record: &ChainRecord| {
+                record.rows.contains(&lp)
+                    && wanted_xid.is_none_or(|xid| xid == record.head.urec_xid)
             };
-            let Some(skipped) = links[passed[index]..].iter().position(is_next) else {
-                break if *is_whole { Beginning::Settled } else { Beginning::Unreadable };
+            let Some(skipped) = records[consumed[index]..].iter().position(is_next) else {
+                break if *is_complete {
+                    ItemHistoryStart::UndoDiscarded
+                } else {
+                    ItemHistoryStart::Unreadable
+                };
             };
-            passed[index] += skipped + 1;
-            let Link { pointer, head, new_ctid, slots, tuple, .. } = &links[passed[index] - 1];
+            consumed[index] += skipped + 1;
+            let ChainRecord { pointer, head, new_ctid, slots, tuple, .. } =
+                &records[consumed[index] - 1];
             if head.urec_type != UndoRecordType::LockForUpdate {
-                let older = Content::Row(
+                let older = ItemContent::Row(
                     tuple.clone(),
-                    if remains.take().is_some() { Origin::Page } else { Origin::Undo },
+                    if last_version.take().is_some() { Origin::Page } else { Origin::Undo },
                 );
-                let left = std::mem::replace(&mut content, older);
-                let left = if new_ctid.is_some() { Content::Moved(*new_ctid) } else { left };
-                steps.push(Step {
+                let result = std::mem::replace(&mut content, older);
+                let result =
+                    if new_ctid.is_some() { ItemContent::Moved(*new_ctid) } else { result };
+                changes.push(ItemChange {
                     xid: Some(head.urec_xid),
                     status: self.statuses.status(head.urec_xid),
-                    content: left,
+                    content: result,
                 });
             }
             let Some((stored, tpd_slot)) = *slots else {
-                let beginning = if head.urec_prevxid == head.urec_xid {
-                    Beginning::MovedIn(*pointer)
+                let start = if head.urec_prevxid == head.urec_xid {
+                    ItemHistoryStart::MovedIn(*pointer)
                 } else {
-                    Beginning::Inserted
+                    ItemHistoryStart::Inserted
                 };
-                return Ok(Some(Trail { steps, beginning }));
+                return Ok(Some(ItemHistory { changes, start }));
             };
-            (wanted, slot) = (Some(head.urec_prevxid), self.slots.resolve_saved(stored, tpd_slot));
+            (wanted_xid, slot) =
+                (Some(head.urec_prevxid), self.slots.resolve_saved(stored, tpd_slot));
         };
-        // Without its undo, a row is as good as its writer, and a slot passes on only after a commit.
-        let (xid, status) = match holder.filter(|_| steps.is_empty()) {
-            _ if beginning == Beginning::Settled => (
+        // The oldest change has no undo record, so its status is that of the transaction that wrote
+        // it. A slot is reused only after its holder has committed.
+        let (xid, status) = match holder.filter(|_| changes.is_empty()) {
+            _ if start == ItemHistoryStart::UndoDiscarded => (
                 holder
-                    .filter(|_| steps.is_empty() && remains.is_some())
+                    .filter(|_| changes.is_empty() && last_version.is_some())
                     .and_then(|holder| holder.info.fxid.xid().valid()),
                 XidStatus::Committed,
             ),
             Some(holder) if holder.is_settled() => {
                 (holder.info.fxid.xid().valid(), XidStatus::Committed)
             }
-            None if !steps.is_empty() => {
-                (wanted, wanted.map_or(XidStatus::Unknown, |xid| self.statuses.status(xid)))
+            None if !changes.is_empty() => {
+                (wanted_xid, wanted_xid.map_or(XidStatus::Unknown, |xid| self.statuses.status(xid)))
             }
             None if is_reused => (None, XidStatus::Committed),
             holder => {
                 (holder.and_then(|holder| holder.info.fxid.xid().valid()), XidStatus::Unknown)
             }
         };
-        steps.push(Step { xid, status, content });
-        steps.extend(remains.map(|content| Step {
+        changes.push(ItemChange { xid, status, content });
+        changes.extend(last_version.map(|content| ItemChange {
             xid: None,
             status: XidStatus::Committed,
             content,
         }));
-        Ok(Some(Trail { steps, beginning }))
+        Ok(Some(ItemHistory { changes, start }))
     }
 
-    /// Where the row came from that an update put in a new place.
+    /// The old ctid of a row that an update moved to `to`. `insertion` is the pointer in
+    /// [`ItemHistoryStart::MovedIn`].
     pub fn moved_from(&mut self, insertion: UndoPtr, to: Tid) -> Option<Tid> {
         let record = self.slots.undo.as_mut()?.record_before(insertion)?;
         (record.payload.new_ctid == Some(to))
@@ -252,11 +274,11 @@ impl<'a> PageTrails<'a> {
         if self.chains[index].is_some() {
             return;
         }
-        let mut links = Vec::new();
-        let is_whole = self.slots.walk(index, faults, |pointer, record| {
-            links.extend(Link::of(pointer, record));
+        let mut records = Vec::new();
+        let is_complete = self.slots.walk(index, faults, |pointer, record| {
+            records.extend(ChainRecord::of(pointer, record));
             ControlFlow::Continue(())
         });
-        self.chains[index] = Some((links, is_whole));
+        self.chains[index] = Some((records, is_complete));
     }
 }

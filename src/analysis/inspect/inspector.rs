@@ -1,4 +1,4 @@
-//! Turning a fork's pages into views, on every core.
+//! Decodes a fork's pages into views, in parallel.
 
 use std::{
     io, mem,
@@ -27,37 +27,43 @@ use crate::{
     format::{checksum, decode::Recorder},
 };
 
+/// Decodes the chosen pages of one fork, and passes their views to a caller that renders them.
 pub struct Inspector<'a> {
     target: &'a Target<'a>,
-    family: ForkFormat,
+    format: ForkFormat,
     with_fields: bool,
     schema: Option<&'a Schema>,
 }
 
-/// The blocks that one thread turns into output at a time.
+/// The number of blocks that one thread renders at a time.
 const PIECE_BLOCKS: u32 = 16;
 
-/// Where one thread's output for pages goes, with the findings on those pages.
+/// Receives one thread's rendered pages, with the findings about those pages.
 pub type PageSink<'a> = OutputSink<'a, Findings>;
 
 /// What one thread keeps from page to page.
 struct ThreadReaders<'a> {
-    /// For the access method of the last page. A damaged fork may have pages of several.
+    /// The inspector for the access method of the last page. A damaged fork may have pages of
+    /// several access methods.
     method: Option<(Engine, PageInspector<'a>)>,
     values: Option<RowValues<'a>>,
 }
 
 impl<'a> Inspector<'a> {
+    /// Without `schema`, no column values are read. `with_fields` adds the name and byte range of
+    /// every field to each view.
     pub fn new(target: &'a Target<'a>, schema: Option<&'a Schema>, with_fields: bool) -> Self {
-        let (fork, family) = (&target.files, ForkFormat::of(&target.files));
-        if let Some(method) = family.engine.and_then(|engine| AccessMethod::of(engine).table()) {
+        let (fork, format) = (&target.files, ForkFormat::of(&target.files));
+        if let Some(method) = format.engine.and_then(|engine| AccessMethod::of(engine).table()) {
             method.prepare_reading(&[fork]);
         }
-        Self { target, family, with_fields, schema }
+        Self { target, format, with_fields, schema }
     }
 
-    /// Has `render` add each readable page to a batch, and gives those to `write` in order, which must
-    /// empty them. A view comes without its values, and with the means to read them.
+    /// Renders the pages in parallel, and writes them in block order.
+    ///
+    /// `render` adds one readable page to a batch. The view has no column values yet, and the
+    /// second argument can read them. `write` receives each batch, and must empty it.
     pub fn render<T: Default + Send, E: Send>(
         &self,
         render: impl Fn(&mut PageView, Option<&mut RowValues>, &mut T) + Sync,
@@ -86,7 +92,8 @@ impl<'a> Inspector<'a> {
         outcome
     }
 
-    /// As `render`, for bytes. They are written as they come, so a page's output may be of any size.
+    /// Like [`Self::render`], for output that is bytes. The bytes are written as they are produced,
+    /// so the output for one page may be of any size.
     pub fn stream(
         &self,
         render: impl Fn(&mut PageView, Option<&mut RowValues>, &mut PageSink) + Sync,
@@ -127,7 +134,8 @@ impl<'a> Inspector<'a> {
         flow.break_value().map_or(Ok(()), Err)
     }
 
-    /// What `make` makes of one page, if it can be read, and what is wrong with it.
+    /// Calls `make` with the view of one page, including its values, and returns the findings about
+    /// the page without reporting them. The result is `None` if the page cannot be read.
     pub fn page<T>(
         &self,
         block: BlockNumber,
@@ -146,7 +154,7 @@ impl<'a> Inspector<'a> {
         self.target.files.runs(self.target.blocks.clone(), PIECE_BLOCKS)
     }
 
-    /// No more than there are pieces: a thread that gets none would still cost memory.
+    /// At most one thread for each piece, because an idle thread would still use memory.
     fn threads(&self) -> usize {
         self.pieces().take(self.target.files.reader_threads()).count().max(1)
     }
@@ -171,14 +179,14 @@ impl<'a> Inspector<'a> {
                     items: page.line_pointers().map(PointerView::from).collect(),
                 });
             }
-            // The access method may be able to read a page whose header is ruined.
+            // The access method may still be able to read a page whose header is invalid.
             PageKind::Damaged => {
-                self.family.engine.filter(|_| self.target.read_as == Fork::Main)?
+                self.format.engine.filter(|_| self.target.read_as == Fork::Main)?
             }
             _ => kind.engine()?,
         };
         readers.method.take_if(|(last, _)| *last != engine);
-        let new = || (engine, AccessMethod::of(engine).inspector(&self.target.files, &self.family));
+        let new = || (engine, AccessMethod::of(engine).inspector(&self.target.files, &self.format));
         readers.method.get_or_insert_with(new).1(inspected, faults)
     }
 
@@ -191,10 +199,11 @@ impl<'a> Inspector<'a> {
     ) -> Option<PageView<'p>> {
         let Target { files, read_as, .. } = self.target;
         let (page, relation) = (read.page()?, files.relation);
-        // One fault is one finding: the items of a damaged page are shown, but not complained of.
+        // A damaged page has already been reported once. Its items are shown, but are not reported
+        // too.
         let mut ignored = faults.fresh();
         let faults = if matches!(read, Block::Damaged(_)) { &mut ignored } else { faults };
-        let kind = self.family.kind_of(&page, *read_as, block, faults);
+        let kind = self.format.kind_of(&page, *read_as, block, faults);
         let recorder = self.with_fields.then(Recorder::default);
         let body = self.body(
             InspectedPage { kind, block, page, recorder: recorder.as_ref() },

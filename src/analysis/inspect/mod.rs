@@ -1,4 +1,4 @@
-//! What is on a page: the answers of `page`.
+//! The `page` command: chooses blocks of a fork, and decodes them into views.
 
 mod inspector;
 mod target;

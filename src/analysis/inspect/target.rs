@@ -16,7 +16,8 @@ use crate::{
     format::file_name::FileName,
 };
 
-/// `N`, `FIRST-LAST`, or `FIRST-` for all from there on.
+/// An inclusive range of blocks, as the user writes it: `N`, `FIRST-LAST`, or `FIRST-` for all
+/// blocks from there on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BlockRange {
     first: BlockNumber,
@@ -24,14 +25,17 @@ pub struct BlockRange {
 }
 
 impl BlockRange {
+    /// The range of a single block.
     pub fn only(block: BlockNumber) -> Self {
         Self { first: block, last: block }
     }
 
+    /// The blocks as a half-open range.
     pub fn range(self) -> Range<BlockNumber> {
         self.first..self.last.saturating_add(1)
     }
 
+    /// Whether `block` is in the range, which includes its last block.
     pub fn contains(self, block: BlockNumber) -> bool {
         (self.first..=self.last).contains(&block)
     }
@@ -54,14 +58,18 @@ impl FromStr for BlockRange {
     }
 }
 
+/// The fork and the blocks to show.
 pub struct Target<'a> {
     pub files: ForkFiles<'a>,
-    /// How to read the pages, which a renamed file cannot tell.
+    /// The fork whose format the pages have. It differs from `files.fork` for a file that was
+    /// renamed, so that its name no longer shows its fork.
     pub read_as: Fork,
     pub blocks: Range<BlockNumber>,
 }
 
 impl<'a> Target<'a> {
+    /// Opens the fork. Without `fork` or `range`, it takes the file that the user named, or else
+    /// the whole main fork. Fails if the fork does not exist, or has no block in `range`.
     pub fn of(
         selected: &'a Selected,
         fork: Option<Fork>,
@@ -93,6 +101,7 @@ impl<'a> Target<'a> {
     }
 }
 
+/// The range as block numbers. Fails if the fork has none of those blocks.
 fn within(
     files: &ForkFiles,
     BlockRange { first, last }: BlockRange,

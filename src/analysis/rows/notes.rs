@@ -1,6 +1,11 @@
-//! What an export says beside its rows: before them what may be amiss, and after them what was.
+//! The notes and findings that accompany an export: what may be wrong before its rows are read, and
+//! what is missing afterwards.
 
-use super::{RowsOptions, RowsSummary, SourceTable, TableExport, old_versions};
+use super::{
+    export::{RowsSummary, SourceTable, TableExport},
+    old_versions,
+    options::RowsOptions,
+};
 use crate::{
     access::shared::rows::{RowReadCounts, Wanted},
     analysis::unreplayed,
@@ -12,7 +17,9 @@ use crate::{
 };
 
 impl TableExport<'_> {
-    pub(super) fn warn(&self, options: &RowsOptions) {
+    /// Reports what the catalogs and the options already show: unknown types, virtual columns, an
+    /// uncertain definition, and a `--carve` that cannot work.
+    pub(super) fn report_before_reading(&self, options: &RowsOptions) {
         let (journal, table) = (self.relation.journal(), self.relation.label());
         for &nth in
             self.schema.shown.iter().filter(|&&nth| !self.schema.attributes[nth].type_.is_known())
@@ -23,7 +30,7 @@ impl TableExport<'_> {
             );
             let defect = defect!(
                 TypeUnknown,
-                "column {name} has the type {type_}, and is written as its bytes in hex"
+                "column {name} has the type {type_}, which pgstrata cannot decode, so its values are written as raw bytes in hex"
             );
             journal.report(Finding { attnum: Some(nth + 1), ..self.relation.finding(defect) });
         }
@@ -34,61 +41,91 @@ impl TableExport<'_> {
             .filter(|attribute| attribute.is_virtual && !attribute.is_dropped)
         {
             journal.note(format!(
-                "Column {} of {table} is virtual: it is not on disk, and is left out.",
+                "Column {} of {table} is left out, because a virtual generated column is not stored on disk.",
                 Quoted(&attribute.name)
             ));
         }
         let is_undecided = self.relation.is_undecided
-            || self.leaves.iter().any(|leaf| leaf.relation.is_undecided)
+            || self.sources.iter().any(|source| source.relation.is_undecided)
             || self.schema.attributes.iter().any(|column| column.is_undecided);
         if is_undecided {
             let defect = defect!(
                 RowStateUnknown,
-                "it is unknown whether the transaction that made or last altered the table committed"
+                "the files do not show whether the transaction that created or last altered the table committed"
             );
             journal.report(Finding { file_argument: None, ..self.relation.finding(defect) });
         }
         if options.carves
-            && let Some(reason) = self.leaves.iter().find_map(|leaf| leaf.method.why_not_carved())
+            && let Some(reason) =
+                self.sources.iter().find_map(|source| source.method.why_not_carved())
         {
             journal.note(reason);
         }
     }
 
-    /// After all the leaves. `errors` is the journal's count from before they were read.
-    pub(super) fn conclude(
+    /// Reports what applies to the whole export, after all its source tables have been read.
+    /// `errors_before` is the journal's count of errors from before they were read.
+    pub(super) fn summarize(
         &self,
-        mut tally: RowReadCounts,
+        mut counts: RowReadCounts,
         options: &RowsOptions,
-        errors: u64,
+        errors_before: u64,
     ) -> RowsSummary {
-        let is_whole = options.blocks.is_none() && options.limit != Some(tally.rows);
-        let replaced =
-            if is_whole { tally.later_versions.saturating_sub(tally.earlier_versions) } else { 0 };
-        tally.pruned_versions = tally.pruned_versions.max(replaced);
-        let (journal, table) = (self.relation.journal(), self.relation.label());
-        let leaves = self.leaves.iter().map(|leaf| &leaf.relation);
-        let definition = || {
-            let mut tables = [&self.relation].into_iter().chain(leaves.clone());
-            tables.find_map(|table| unreplayed::definition_of(table, &self.schema, self.database?))
-        };
-        let unreplayed: Vec<_> =
-            leaves.clone().filter_map(|table| unreplayed::rows_of(table)).collect();
-        journal.report_all(
-            unreplayed.is_empty().then(definition).flatten().into_iter().chain(unreplayed),
-        );
-        if tally.unknown_versions > 0 {
-            let reading = match options.wanted {
+        let reached_limit = options.limit == Some(counts.rows);
+        if options.blocks.is_none() && !reached_limit {
+            counts.pruned_versions = counts.pruned_versions.max(counts.old_versions_lost());
+        }
+        self.report_unreplayed_wal();
+        self.report_unknown_states(&counts, &options.wanted);
+        if let Wanted::Deleted(_) = options.wanted {
+            self.note_recovered_rows(&counts);
+            if counts.pruned_versions > 0 && !reached_limit {
+                self.note_pruned_rows(&counts, options);
+            }
+        }
+        let complete =
+            !self.has_error && self.relation.journal().errors_reported() == errors_before;
+        if options.from_wal && !reached_limit && !matches!(options.wanted, Wanted::Visible) {
+            self.note_wal_search(&counts, complete);
+        }
+        RowsSummary {
+            relation: self.relation.identity.clone(),
+            tally: counts,
+            complete,
+            wal: self.wal,
+            path: None,
+        }
+    }
+
+    /// Reports WAL changes that the rows may lack. Only if there are none, it looks for catalog
+    /// changes that the table's definition may lack.
+    fn report_unreplayed_wal(&self) {
+        let sources = self.sources.iter().map(|source| &source.relation);
+        let mut findings: Vec<_> =
+            sources.clone().filter_map(|table| unreplayed::check_rows(table)).collect();
+        if findings.is_empty() {
+            let mut tables = [&self.relation].into_iter().chain(sources);
+            findings.extend(tables.find_map(|table| {
+                unreplayed::check_definition(table, &self.schema, self.database?)
+            }));
+        }
+        self.relation.journal().report_all(findings);
+    }
+
+    fn report_unknown_states(&self, counts: &RowReadCounts, wanted: &Wanted) {
+        let journal = self.relation.journal();
+        if counts.unknown_versions > 0 {
+            let treatment = match wanted {
                 Wanted::All => "",
-                Wanted::Deleted(_) => "; they are left out",
-                _ => "; they are read as if their transactions had committed",
+                Wanted::Deleted(_) => "; such versions are left out",
+                _ => "; such versions are read as if their transactions had committed",
             };
-            let versions = Count(tally.unknown_versions, "row version");
+            let versions = Count(counts.unknown_versions, "row version");
             let finding = self
                 .relation
-                .finding(defect!(RowStateUnknown, "the state of {versions} is unknown{reading}"));
-            journal.report(match options.wanted {
-                // Every version is there, and says that its state is unknown.
+                .finding(defect!(RowStateUnknown, "the state of {versions} is unknown{treatment}"));
+            journal.report(match wanted {
+                // The output has every version, and shows which states are unknown.
                 Wanted::All => Finding { file_argument: None, ..finding.downgraded() },
                 _ => finding,
             });
@@ -96,70 +133,73 @@ impl TableExport<'_> {
         if let Some(xid) = self.relation.logs.transactions.savepoints.uncertain_parent() {
             let defect = defect!(
                 RowStateUnknown,
-                "the snapshot does not see xid {xid}, and it is unknown which rows were written in savepoints of that transaction"
+                "the export may include changes that the snapshot did not see: xid {xid} was in progress in the snapshot, and its subtransactions (savepoints) are unknown"
             );
-            let advice = "Give the WAL that has the transaction's commit with --wal.";
+            let advice = "Use --wal to give the WAL that has the transaction's commit record.";
             journal.report(self.relation.finding(defect).with_next_step(advice));
         }
-        if let Wanted::Deleted(_) = options.wanted {
-            let sources = [(tally.carved_rows, "carved"), (tally.rows_from_wal, "from the WAL")];
-            let sources: String = sources
-                .iter()
-                .filter(|(rows, _)| *rows > 0)
-                .map(|&(rows, how)| format!(", {} {how}", Count(rows, "")))
-                .collect();
-            journal.note(format!(
-                "{table}: {} brought back{sources}.",
-                Count(tally.rows, "deleted row")
-            ));
-        }
-        let is_cut_short = options.limit == Some(tally.rows);
-        if tally.pruned_versions > 0
-            && !is_cut_short
-            && matches!(options.wanted, Wanted::Deleted(_))
-        {
-            let advice = match (options.carves, options.from_wal) {
-                (false, false) => " --carve and --from-wal may find them.",
-                (true, false) => " --from-wal may find them.",
-                (_, true) => "",
-            };
-            let missing = Count(tally.pruned_versions, "row");
-            journal.note(format!("{table} is missing {missing} that were deleted or updated, and then pruned.{advice}"));
-        }
-        let complete = !self.has_error && journal.errors_reported() == errors;
-        if options.from_wal && !is_cut_short && !matches!(options.wanted, Wanted::Visible) {
-            journal.note(match (self.wal, tally.unrecovered_deletes) {
-                (None, _) => format!("{table}: the WAL has no record."),
-                (Some(wal), 0) if complete => format!(
-                    "{table}: the WAL was searched from {wal}. Every row that a DELETE in it removed was found."
-                ),
-                (Some(wal), 0) => format!("{table}: the WAL was searched from {wal}."),
-                (Some(wal), lost) => format!(
-                    "{table}: the WAL was searched from {wal}, and has {} whose row could not be recovered.",
-                    Count(lost, "delete")
-                ),
-            });
-        }
-        RowsSummary {
-            relation: self.relation.identity.clone(),
-            tally,
-            complete,
-            wal: self.wal,
-            path: None,
-        }
+    }
+
+    fn note_recovered_rows(&self, counts: &RowReadCounts) {
+        let (table, rows) = (self.relation.label(), Count(counts.rows, "deleted row"));
+        let origins = [(counts.carved_rows, "by carving"), (counts.rows_from_wal, "from the WAL")];
+        let origins: Vec<_> = origins
+            .iter()
+            .filter(|(rows, _)| *rows > 0)
+            .map(|&(rows, how)| format!("{} {how}", Count(rows, "")))
+            .collect();
+        self.relation.journal().note(match counts.rows {
+            0 => format!("{table}: no deleted rows were recovered."),
+            _ if origins.is_empty() => format!("{table}: recovered {rows}."),
+            _ => format!("{table}: recovered {rows} ({}).", origins.join(", ")),
+        });
+    }
+
+    fn note_pruned_rows(&self, counts: &RowReadCounts, options: &RowsOptions) {
+        let advice = match (options.carves, options.from_wal) {
+            (false, false) => " Add --carve and --from-wal to search free space and the WAL.",
+            (true, false) => " Add --from-wal to search the WAL.",
+            (_, true) => "",
+        };
+        self.relation.journal().note(format!(
+            "{}: pruning has removed {} that could not be recovered.{advice}",
+            self.relation.label(),
+            Count(counts.pruned_versions, "deleted or updated row")
+        ));
+    }
+
+    /// `is_complete` is false if any error was reported about the table.
+    fn note_wal_search(&self, counts: &RowReadCounts, is_complete: bool) {
+        let (journal, table) = (self.relation.journal(), self.relation.label());
+        let Some(wal) = self.wal else {
+            return journal.note(format!("{table}: the WAL has no records to search."));
+        };
+        let mut searched = self.sources.iter().filter_map(|source| source.wal_deletes.as_ref());
+        let has_delete = searched.any(|deletes| deletes.records.has_delete);
+        let result = match counts.unrecovered_deletes {
+            0 if !has_delete => " No DELETE on this table was found in that range.".into(),
+            0 if is_complete => " Every row that was deleted in that range was found.".into(),
+            0 => String::new(),
+            lost => format!(
+                " {} deleted in that range could not be recovered, because the WAL does not have the column values.",
+                Count(lost, "row")
+            ),
+        };
+        journal.note(format!("{table}: the WAL was searched from {wal}.{result}"));
     }
 }
 
 impl SourceTable {
-    /// Reports the rows that a scan to its end could not give. `tally` is its own, and `errors` the
-    /// journal's count from before its files were opened.
+    /// Reports why rows may be missing, after the table has been read to its end. `counts` must be
+    /// for this table alone. `errors_before` is the journal's count of errors from before its files
+    /// were opened.
     pub(super) fn report_missing_rows(
         &self,
         fork: &ForkFiles,
         gaps: &Gaps,
-        tally: &RowReadCounts,
+        counts: &RowReadCounts,
         options: &RowsOptions,
-        errors: u64,
+        errors_before: u64,
     ) {
         let (table, journal) = (&self.relation, self.relation.journal());
         let missing = gaps.examine(fork, SearchEffort::Full);
@@ -170,27 +210,28 @@ impl SourceTable {
         }));
         if missing.is_suspicious {
             journal.note(format!(
-                "{} has {} of zeros, which a bulk load or a crash can leave. No index, map, link or WAL record shows that rows were there.",
+                "{} has {} of zeros. A bulk load or a crash can leave such pages. No index, map, ctid or WAL record shows that they ever had rows.",
                 table.label(),
                 Count(missing.doubtful_pages, "page")
             ));
         }
-        // Where the files may have been changing, their faults are only warnings or notes.
-        let caveats = fork.caveats(tally.unsound_pages);
-        if !caveats.is_empty() && journal.errors_reported() == errors {
+        // If the files may have been changing, their faults were reported only as warnings or
+        // notes. The export still needs an error to show that it may be incomplete.
+        let caveats = fork.caveats(counts.damaged_pages);
+        if !caveats.is_empty() && journal.errors_reported() == errors_before {
             let finding =
                 table.finding(defect!(RowsMissing, "rows may be missing: {}", caveats.join("; ")));
             journal.report(finding.with_next_step(match table.persistence {
-                Some(Persistence::Temporary) => "Export a temporary table from the session that made it: its rows may be only in that session's memory.",
+                Some(Persistence::Temporary) => "Export a temporary table from the session that created it. Its rows may be only in that session's memory.",
                 Some(Persistence::Unlogged) => "Read the files again after a clean shutdown. A crash or a backup loses the rows of an unlogged table.",
                 _ => "Read the files again after a clean shutdown.",
             }));
         }
-        if tally.changed_pages > 0 {
+        if counts.changed_pages > 0 {
             let defect = defect!(
                 RowsMissing,
-                "the server changed {} while pageinspect read the table, so rows may be missing or doubled",
-                Count(tally.changed_pages, "page")
+                "the server changed {} while pageinspect read the table, so rows may be missing or duplicated",
+                Count(counts.changed_pages, "page")
             );
             journal.report(
                 table
@@ -200,11 +241,15 @@ impl SourceTable {
         }
         if let Wanted::AsOf(snapshot) = &options.wanted {
             let is_whole = options.blocks.is_none();
-            let tally = RowReadCounts {
-                later_versions: if is_whole { tally.later_versions } else { 0 },
-                ..*tally
+            let counts = RowReadCounts {
+                new_versions_since_snapshot: if is_whole {
+                    counts.new_versions_since_snapshot
+                } else {
+                    0
+                },
+                ..*counts
             };
-            journal.report_all(old_versions::lost_to_snapshot(self, snapshot, &tally));
+            journal.report_all(old_versions::check_snapshot(self, snapshot, &counts));
         }
     }
 }

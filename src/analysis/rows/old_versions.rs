@@ -1,6 +1,6 @@
-//! Telling when the old versions that `--deleted` or `--snapshot` asks for may be gone.
+//! Reports when the old row versions that `--deleted` or `--snapshot` asks for may be gone.
 
-use super::{RowsOptions, SourceTable};
+use super::{export::SourceTable, options::RowsOptions};
 use crate::{
     access::shared::rows::{RowReadCounts, Wanted},
     base::{
@@ -14,14 +14,14 @@ use crate::{
     datadir::JobError,
 };
 
-const FROM_BACKUP: &str =
-    "Restore a backup to that moment, with point-in-time recovery, and take the rows from there.";
+const RESTORE_ADVICE: &str = "Use point-in-time recovery to restore a backup to a time when the rows still existed. Then copy the rows from the restored cluster.";
 
-fn lost(table: &Relation, defect: Defect) -> Finding {
-    table.finding(defect).with_next_step(FROM_BACKUP)
+fn lost_rows_finding(table: &Relation, defect: Defect) -> Finding {
+    table.finding(defect).with_next_step(RESTORE_ADVICE)
 }
 
-/// A TRUNCATE, a rewrite or a DROP takes a table's file away, with every old version in it.
+/// Reports the TRUNCATEs, rewrites and DROPs that may have removed wanted rows. Each of them
+/// removes the table's file, with every old version in it.
 pub(super) fn report_replacements(table: &Relation, all: &Replacements, options: &RowsOptions) {
     let (storage, logs) = (&table.storage, &table.logs);
     let mut replacements = all.of(table);
@@ -31,7 +31,7 @@ pub(super) fn report_replacements(table: &Relation, all: &Replacements, options:
         && matches!(options.wanted, Wanted::Deleted(None))
     {
         storage.journal.note(format!(
-            "{} was truncated or rewritten before the WAL that is here begins. Rows that were deleted before then cannot be found.",
+            "{} was truncated or rewritten before the available WAL begins. Rows that were deleted before the truncation or rewrite cannot be recovered.",
             table.label()
         ));
     }
@@ -48,7 +48,8 @@ pub(super) fn report_replacements(table: &Relation, all: &Replacements, options:
         Wanted::Deleted(Some(xid)) => !replacement.xid.precedes(*xid),
         _ => true,
     } && had_rows(replacement));
-    // The first costs the most rows, and the last is most often the mistake.
+    // Report only the first and the last. The first lost the most rows, and the last is most often
+    // the mistake.
     let between = 1..replacements.len().saturating_sub(1).max(1);
     for (_, replacement) in
         replacements.iter().enumerate().filter(|(nth, _)| !between.contains(nth))
@@ -56,57 +57,59 @@ pub(super) fn report_replacements(table: &Relation, all: &Replacements, options:
         let defect = match replacement.kind {
             ReplacementKind::Dropped if matches!(options.wanted, Wanted::Deleted(None)) => {
                 storage.journal.note(format!(
-                    "An earlier table named {} was {replacement}. Its rows are not searched for.",
+                    "An earlier table named {} was {replacement}. This export does not include the rows of that table.",
                     table.label()
                 ));
                 continue;
             }
             ReplacementKind::Dropped => defect!(
                 RowsMissing,
-                "an earlier table of this name was {replacement}, and its rows went with its file"
+                "an earlier table of this name was {replacement}, which removed its file and all its rows"
             ),
             ReplacementKind::Rewritten => defect!(
                 RowsMissing,
-                "the table was {replacement}, and the rows that were dead by then went with its old file"
+                "the table was {replacement}, which removed its old file and all the dead rows in that file"
             ),
             _ => defect!(
                 RowsMissing,
-                "the table was {replacement}, and the rows from before went with its old file"
+                "the table was {replacement}, which removed its old file and all the row versions in that file"
             ),
         };
-        storage.journal.report(lost(table, defect));
+        storage.journal.report(lost_rows_finding(table, defect));
     }
 }
 
-/// `None` if every version that the snapshot saw must still be there. `tally` is the leaf's own.
-pub(super) fn lost_to_snapshot(
-    leaf: &SourceTable,
+/// A finding if versions that the snapshot saw may be gone from `source`. `counts` must be for
+/// `source` alone.
+pub(super) fn check_snapshot(
+    source: &SourceTable,
     snapshot: &Snapshot,
-    tally: &RowReadCounts,
+    counts: &RowReadCounts,
 ) -> Option<Finding> {
-    let table = &*leaf.relation;
+    let table = &*source.relation;
 
-    let replaced = tally.later_versions.saturating_sub(tally.earlier_versions);
+    let replaced = counts.old_versions_lost();
     let defect = if replaced > 0 {
         let defect = defect!(
             RowsMissing,
-            "up to {} that the snapshot saw are gone: they were updated since, and then pruned",
+            "the export lacks up to {} that the snapshot saw: later updates replaced those versions, and pruning removed them",
             Count(replaced, "row")
         );
-        return Some(Finding { count: Some(replaced), ..lost(table, defect) });
-    } else if tally.undated_versions > 0 {
+        return Some(Finding { count: Some(replaced), ..lost_rows_finding(table, defect) });
+    } else if counts.undated_versions > 0 {
         defect!(
             RowsMissing,
-            "{} were left out as newer than the snapshot, but they are frozen, and their xids may be from before a wraparound",
-            Count(tally.undated_versions, "row")
+            "the export leaves out {} whose xmin is newer than the snapshot; such a row may really be older, if its xmin is from before an xid wraparound",
+            Count(counts.undated_versions, "frozen row")
         )
     } else {
-        leaf.method.loss_since(snapshot, table, tally)?
+        source.method.loss_since(snapshot, table, counts)?
     };
-    Some(lost(table, defect))
+    Some(lost_rows_finding(table, defect))
 }
 
-/// For a name that no relation has: says so if a table of that name was dropped.
+/// If `error` says that no relation has a name, and a table of that name was dropped, replaces the
+/// advice with when it was dropped. Any other error is returned unchanged.
 pub fn explain_absence(error: JobError, options: &RowsOptions, input: &Input) -> JobError {
     let JobError::NoSuchRelation { name, .. } = &error else { return error };
     let quiet = Input { journal: Default::default(), ..input.clone() };
@@ -114,7 +117,7 @@ pub fn explain_absence(error: JobError, options: &RowsOptions, input: &Input) ->
         let replacements = Replacements::read(&selection, &options.wal, &quiet).ok()??;
         let (table, drop) = replacements.dropped_as(name)?;
         Some(format!(
-            "{} was {drop}, and its rows went with its file.\n{FROM_BACKUP}",
+            "{} was {drop}, which removed its file and all its rows.\n{RESTORE_ADVICE}",
             table.qualified()?
         ))
     });

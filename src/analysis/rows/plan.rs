@@ -1,8 +1,13 @@
-//! From what was selected to jobs: which tables, with which partitions and columns.
+//! Plans the exports: which tables to read, with which partitions and columns.
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{RowsOptions, SourceTable, TableExport, from_wal, old_versions};
+use super::{
+    export::{SourceTable, TableExport},
+    old_versions,
+    options::RowsOptions,
+    wal_search::search_wal,
+};
 use crate::{
     access::shared::rows::{Schema, Wanted},
     analysis::{
@@ -19,11 +24,12 @@ use crate::{
     datadir::JobError,
 };
 
-/// Without room to spool them, each costs a pass over a compressed archive.
-const MAX_STREAMED_TABLES: usize = 16;
+/// The limit on tables without random access. Each one needs its own pass over a compressed
+/// archive.
+const MAX_SEQUENTIAL_TABLES: usize = 16;
 
-/// The tables among what was selected. A partition that goes with its parent is left out, and so
-/// is a temporary table that was not named.
+/// The selected relations to export. A pattern selects only user tables and materialized views that
+/// are not temporary. A partition is left out if its parent is exported.
 pub fn tables(selection: &Selection) -> Vec<Arc<Relation>> {
     let is_table = |selected: &&Selected| {
         let Selected { relation, by_pattern, .. } = selected;
@@ -52,31 +58,34 @@ pub fn tables(selection: &Selection) -> Vec<Arc<Relation>> {
     tables
 }
 
-fn leaves(table: &Arc<Relation>) -> Vec<Arc<Relation>> {
+/// The leaf partitions of a partitioned table, or else the table itself.
+fn leaf_tables(table: &Arc<Relation>) -> Vec<Arc<Relation>> {
     match table.kind {
         Some(Kind::PartitionedTable) => {
             let is_partition = |child: &&Arc<Relation>| {
                 !matches!(child.kind, Some(Kind::Index | Kind::PartitionedIndex | Kind::Toast))
             };
-            table.children.iter().filter(is_partition).flat_map(leaves).collect()
+            table.children.iter().filter(is_partition).flat_map(leaf_tables).collect()
         }
         _ => vec![table.clone()],
     }
 }
 
-/// What the jobs of one command share.
+/// Plans the exports of one command, and holds what they share.
 pub struct Planner<'a> {
     selection: &'a Selection,
     options: &'a RowsOptions,
     input: &'a Input<'a>,
     schemas: Schemas<'a>,
-    /// Only where old versions are wanted.
+    /// The TRUNCATEs, rewrites and DROPs. Read only for `--deleted` and `--snapshot`.
     replacements: Option<Replacements<'a>>,
     /// The databases with an error in their catalogs. `None` stands for the whole cluster.
     damaged: HashSet<Option<String>>,
 }
 
 impl<'a> Planner<'a> {
+    /// Reads what the catalogs and the WAL say about all of `tables`, so that each is read only
+    /// once.
     pub fn new(
         selection: &'a Selection,
         tables: &[Arc<Relation>],
@@ -85,7 +94,8 @@ impl<'a> Planner<'a> {
         input: &'a Input<'a>,
     ) -> Result<Self, JobError> {
         selection.require_links(false);
-        let all: Vec<_> = tables.iter().flat_map(leaves).chain(tables.iter().cloned()).collect();
+        let all: Vec<_> =
+            tables.iter().flat_map(leaf_tables).chain(tables.iter().cloned()).collect();
         let schemas = Schemas::read(selection, all.iter().map(|relation| &**relation), overrides);
         let replacements = match options.wanted {
             Wanted::Deleted(_) | Wanted::AsOf(_) => {
@@ -102,39 +112,42 @@ impl<'a> Planner<'a> {
         Ok(Self { selection, options, input, schemas, replacements, damaged })
     }
 
-    /// For an export of all the tables that match something: reports where some may be unseen.
+    /// Reports why an export by pattern may have missed tables: a database has no files, or the
+    /// catalogs are behind the WAL.
     pub fn report_unseen_tables(&self) -> Result<(), JobError> {
         let Some(cluster) = &self.selection.cluster else { return Ok(()) };
         let (source, journal) = (&cluster.storage.source, &self.input.journal);
-        // Nobody can connect to template0.
+        // template0 has no user tables, because nobody can connect to it.
         let absent = self.input.databases(cluster)?.into_iter();
         for entry in
             absent.filter(|entry| !entry.is_present && entry.name.as_deref() != Some("template0"))
         {
             let defect = defect!(
                 TableLeftOut,
-                "database {} has no files here, so its tables are left out",
+                "the files of database {} are missing, so its tables are left out",
                 entry.label()
             );
             let advice = "Copy this folder too, or choose one database with -d.";
             journal.report(defect.in_file(source.describe(&entry.path)).with_next_step(advice));
         }
         let pg_database = Some(&cluster.shared.pg_database).filter(|_| self.input.dbname.is_none());
-        journal.report_all(unreplayed::list_of_tables(pg_database, &self.selection.databases));
+        journal.report_all(unreplayed::check_table_list(pg_database, &self.selection.databases));
         Ok(())
     }
 
+    /// Plans the export of one table. Fails if it cannot be exported. A partition that cannot be
+    /// exported is reported and left out.
     pub fn plan(&self, relation: &Arc<Relation>) -> Result<TableExport<'a>, JobError> {
         let (schemas, options, errors) =
             (&self.schemas, self.options, self.input.journal.errors_reported());
         let is_partitioned = relation.kind == Some(Kind::PartitionedTable);
         let mut methods = Vec::new();
-        for leaf in leaves(relation) {
-            match table_method_of(&leaf).and_then(|method| {
-                leaf.has_fork(Fork::Main).then_some(method).ok_or_else(|| leaf.absence_error())
+        for source in leaf_tables(relation) {
+            match table_method_of(&source).and_then(|method| {
+                source.has_fork(Fork::Main).then_some(method).ok_or_else(|| source.absence_error())
             }) {
-                Ok(method) => methods.push((leaf, method)),
-                Err(error) if is_partitioned => leave_out(&leaf, &error),
+                Ok(method) => methods.push((source, method)),
+                Err(error) if is_partitioned => leave_out(&source, &error),
                 Err(error) => return Err(error),
             }
         }
@@ -148,7 +161,7 @@ impl<'a> Planner<'a> {
             let mut seen = HashSet::new();
             schema.shown.retain(|&nth| seen.insert(nth));
         }
-        let leaf = |(relation, method): (Arc<Relation>, _)| {
+        let source = |(relation, method): (Arc<Relation>, _)| {
             let mut own = schemas.of(&relation)?;
             // A partition may have its columns in another order.
             let shown =
@@ -159,58 +172,61 @@ impl<'a> Planner<'a> {
                 schema.shown.clone()
             };
             own.toast.iter_mut().for_each(|toast| toast.carves = options.carves);
-            Ok(SourceTable { relation, method, schema: own, logged: None })
+            Ok(SourceTable { relation, method, schema: own, wal_deletes: None })
         };
-        let mut leaves = Vec::new();
+        let mut sources = Vec::new();
         for (partition, method) in methods {
-            match leaf((partition.clone(), method)) {
-                Ok(leaf) => leaves.push(leaf),
+            match source((partition.clone(), method)) {
+                Ok(source) => sources.push(source),
                 Err(error) if is_partitioned => leave_out(&partition, &error),
                 Err(error) => return Err(error),
             }
         }
         let database = self.selection.database_for_columns(relation.database_oid);
-        let mut job = TableExport {
+        let mut export = TableExport {
             relation: relation.clone(),
             schema,
-            leaves,
+            sources,
             wal: None,
             database,
             has_error: false,
         };
-        job.warn(options);
+        export.report_before_reading(options);
         if let Some(replacements) = &self.replacements {
-            job.leaves.iter().for_each(|leaf| {
-                old_versions::report_replacements(&leaf.relation, replacements, options)
+            export.sources.iter().for_each(|source| {
+                old_versions::report_replacements(&source.relation, replacements, options)
             });
         }
-        job.has_error = self.input.journal.errors_reported() > errors
+        export.has_error = self.input.journal.errors_reported() > errors
             || self.damaged.contains(&None)
             || self.damaged.contains(&relation.identity.database);
-        Ok(job)
+        Ok(export)
     }
 
-    /// The same for several. One that cannot be exported is reported, and the others go on.
+    /// Plans several exports. A table that cannot be exported is reported and left out.
     pub fn plan_each(&self, tables: &[Arc<Relation>]) -> Result<Vec<TableExport<'a>>, JobError> {
-        let mut jobs = Vec::new();
+        let mut exports = Vec::new();
         for table in tables {
             match self.plan(table) {
                 Err(error @ JobError::Unsuitable { .. }) => leave_out(table, &error),
-                job => jobs.push(job?),
+                export => exports.push(export?),
             }
         }
-        Ok(jobs)
+        Ok(exports)
     }
 
-    /// Does for all of them what takes a pass over the WAL, or over a compressed archive.
-    pub fn prepare(&self, jobs: &mut [TableExport]) -> Result<(), JobError> {
+    /// Does the work that needs a pass over the WAL or over a compressed archive, once for all of
+    /// `exports`. Call it before they are run.
+    pub fn prepare(&self, exports: &mut [TableExport]) -> Result<(), JobError> {
         let Self { selection, options, input, .. } = *self;
         let errors = input.journal.errors_reported();
-        let mut leaves: Vec<_> = jobs.iter_mut().flat_map(|job| &mut job.leaves).collect();
-        prefetch(&leaves)?;
+        let mut sources: Vec<_> =
+            exports.iter_mut().flat_map(|export| &mut export.sources).collect();
+        prepare_files(&sources)?;
         if options.from_wal {
-            let wal = match from_wal::gather(&mut leaves, &options.wal, selection, input) {
-                // Here the WAL is only one more place to look for lost TOAST values.
+            let wal = match search_wal(&mut sources, &options.wal, selection, input) {
+                // For live rows, the WAL is only an extra source of lost TOAST values, so the
+                // export can continue without it.
                 Err(error @ (JobError::NoWal { .. } | JobError::NeedsFiles(_)))
                     if matches!(options.wanted, Wanted::Visible)
                         && options.wal.paths.is_empty() =>
@@ -221,36 +237,45 @@ impl<'a> Planner<'a> {
                 wal => wal?,
             };
             let has_error = input.journal.errors_reported() > errors;
-            jobs.iter_mut()
-                .for_each(|job| (job.wal, job.has_error) = (wal, job.has_error || has_error));
+            exports.iter_mut().for_each(|export| {
+                (export.wal, export.has_error) = (wal, export.has_error || has_error)
+            });
         }
         Ok(())
     }
 }
 
-/// Refuses what would take time that grows with the square of a compressed archive's size.
-fn prefetch(leaves: &[&mut SourceTable]) -> Result<(), JobError> {
+/// Asks for random access to the files. Fails if, without it, the export's time would grow with the
+/// square of a compressed archive's size.
+fn prepare_files(sources: &[&mut SourceTable]) -> Result<(), JobError> {
     let main = |relation| ForkFiles::quietly(relation, Fork::Main);
-    let toasts: Vec<_> = leaves.iter().filter_map(|leaf| main(leaf.relation.toast()?)).collect();
-    let tables: Vec<_> = leaves.iter().filter_map(|leaf| main(&leaf.relation)).collect();
+    let toasts: Vec<_> =
+        sources.iter().filter_map(|source| main(source.relation.toast()?)).collect();
+    let tables: Vec<_> = sources.iter().filter_map(|source| main(&source.relation)).collect();
     let indexes: Vec<_> = tables.iter().filter_map(ForkFiles::best_index_for_gaps).collect();
-    // The TOAST tables are read out of order, so they get the room first if there may be too little.
+    // TOAST tables must have random access, so they are copied first if space may run out.
     let needed: u64 = toasts.iter().chain(&tables).chain(&indexes).map(|fork| fork.len).sum();
     if needed > 1 << 30 {
         ForkFiles::prefetch(toasts.iter());
     }
     ForkFiles::prefetch(toasts.iter().chain(&tables).chain(&indexes));
-    let streamed = tables.iter().filter(|table| table.is_streamed()).count();
+    let sequential = tables.iter().filter(|table| table.is_streamed()).count();
     let (name, cause) = match toasts.iter().find(|toast| toast.is_streamed()) {
-        Some(toast) => (toast.relation.label(), "must be read out of order"),
-        None if streamed > MAX_STREAMED_TABLES => {
-            (Count(streamed, "table").to_string(), "would each take a pass over the archive")
-        }
+        Some(toast) => (
+            toast.relation.label(),
+            "must be read out of order, which a compressed archive does not allow",
+        ),
+        None if sequential > MAX_SEQUENTIAL_TABLES => (
+            Count(sequential, "table").to_string(),
+            "would each need a pass over the compressed archive",
+        ),
         None => return Ok(()),
     };
     Err(JobError::Unsuitable {
         name,
-        cause: format!("{cause}, and $TMPDIR cannot take a copy (the limit is 4 GB)"),
+        cause: format!(
+            "{cause}. There is no room for an uncompressed copy in $TMPDIR (the limit is 4 GB)"
+        ),
         advice: "Unpack or decompress the archive, or set TMPDIR to a folder that has room.".into(),
     })
 }
@@ -259,7 +284,8 @@ fn leave_out(relation: &Relation, error: &JobError) {
     relation.journal().report(relation.finding(defect!(TableLeftOut, "{}", error.cause())));
 }
 
-/// As it stands, or else as SQL would read it.
+/// The index of the attribute with exactly this name, or else with the name as SQL would read it
+/// (unquoted, or folded to lower case).
 fn column_named(name: &str, schema: &Schema, relation: &Relation) -> Result<usize, JobError> {
     let unquoted = name
         .strip_prefix('"')

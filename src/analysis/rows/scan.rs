@@ -1,14 +1,15 @@
-//! Reading a job's tables on every core, with the rows in physical order.
+//! Reads the pages of an export in parallel, and writes the rows in physical order.
 
 use std::ops::{ControlFlow, Range};
 
 use super::{
-    RowsOptions, RowsSummary, SourceTable, TableExport,
+    export::{RowsSummary, SourceTable, TableExport},
+    options::RowsOptions,
     sink::{RowBatchInfo, RowFormat, RowSink, RowWriter},
 };
 use crate::{
     access::shared::rows::{
-        Deletions, Direct, Origin, RowCollector, RowOutput, RowReadCounts, RowValues,
+        DeletedOnPage, Direct, Origin, RowCollector, RowOutput, RowReadCounts, RowValues,
     },
     base::{
         finding::Findings,
@@ -19,14 +20,14 @@ use crate::{
     },
     cluster::{Block, Faults, ForkFiles, Gaps, PageReader, split_blocks},
     format::page::BLOCK_SIZE,
-    source::ForkSegment,
 };
 
-/// 1 MB.
+/// The number of blocks that one thread reads at a time: 1 MB.
 const PIECE_BLOCKS: u32 = 128;
 
 impl TableExport<'_> {
-    /// Hands the rows, in `format`, to `write`.
+    /// Prints the rows in `format`, and passes the bytes to `write` in physical order. Damage is
+    /// reported as findings, so this fails only if `write` fails.
     pub fn run<E>(
         &self,
         options: &RowsOptions,
@@ -34,40 +35,40 @@ impl TableExport<'_> {
         progress: &dyn Progress,
         mut write: impl FnMut(&[u8]) -> Result<(), E>,
     ) -> Result<RowsSummary, E> {
-        let (mut tally, limit) = (RowReadCounts::default(), options.limit.unwrap_or(u64::MAX));
+        let (mut counts, limit) = (RowReadCounts::default(), options.limit.unwrap_or(u64::MAX));
         let journal = self.relation.journal();
         let errors = journal.errors_reported();
         let forks: Vec<_> = self
-            .leaves
+            .sources
             .iter()
-            .filter_map(|leaf| Some((leaf, ForkFiles::open(&leaf.relation, Fork::Main)?)))
+            .filter_map(|source| Some((source, ForkFiles::open(&source.relation, Fork::Main)?)))
             .collect();
         progress.begin("Reading rows", forks.iter().map(|(_, fork)| fork.readable_len()).sum());
         let spares = SpareBuffers::default();
-        let flow = forks.iter().try_for_each(|(leaf, fork)| {
-            let (mut findings, mut gaps) = (Findings::default(), Gaps::new(&leaf.relation));
-            let mut own = RowReadCounts::default();
+        let flow = forks.iter().try_for_each(|(source, fork)| {
+            let (mut findings, mut gaps) = (Findings::default(), Gaps::new(&source.relation));
+            let mut source_counts = RowReadCounts::default();
             let threads = fork.reader_threads();
             let work = |pieces: &mut dyn Iterator<Item = _>| {
-                leaf.work(fork, pieces, RowSink::new(&spares), options, format, progress)
+                source.read_pieces(fork, pieces, RowSink::new(&spares), options, format, progress)
             };
-            let flow = pipeline::run(leaf.pieces(fork, options), threads, work, |mut batch| {
+            let flow = pipeline::run(source.pieces(fork, options), threads, work, |mut batch| {
                 let info = std::mem::take(&mut batch.info);
                 let rows =
-                    info.ends.len().min((limit - tally.rows).try_into().unwrap_or(usize::MAX));
+                    info.ends.len().min((limit - counts.rows).try_into().unwrap_or(usize::MAX));
                 let count =
                     |origin| info.ends[..rows].iter().filter(|end| end.1 == origin).count() as u64;
                 let (carved_rows, rows_from_wal) = (count(Origin::Carved), count(Origin::Wal));
-                tally +=
+                counts +=
                     RowReadCounts { rows: rows as u64, carved_rows, rows_from_wal, ..info.counts };
-                own += info.counts;
+                source_counts += info.counts;
                 findings.extend(info.findings);
                 gaps.append(info.gaps);
                 let len =
-                    if tally.rows == limit { info.ends[rows - 1].0 } else { batch.bytes.len() };
+                    if counts.rows == limit { info.ends[rows - 1].0 } else { batch.bytes.len() };
                 let written = write(&batch.bytes[..len]);
                 spares.recycle(std::mem::take(&mut batch.bytes));
-                if written.is_err() || tally.rows == limit {
+                if written.is_err() || counts.rows == limit {
                     ControlFlow::Break(written)
                 } else {
                     ControlFlow::Continue(())
@@ -75,31 +76,36 @@ impl TableExport<'_> {
             });
             journal.report_all(findings);
             if flow.is_continue() {
-                leaf.report_missing_rows(fork, &gaps, &own, options, errors);
+                source.report_missing_rows(fork, &gaps, &source_counts, options, errors);
             }
             flow
         });
-        flow.break_value().unwrap_or(Ok(())).map(|()| self.conclude(tally, options, errors))
+        flow.break_value().unwrap_or(Ok(())).map(|()| self.summarize(counts, options, errors))
     }
 }
 
 impl SourceTable {
-    /// The WAL may have pages that VACUUM has since cut off.
+    /// The runs of blocks to read. They include blocks that VACUUM has truncated, if the WAL has
+    /// records for them.
     fn pieces(
         &self,
         fork: &ForkFiles,
         options: &RowsOptions,
     ) -> impl Iterator<Item = Range<BlockNumber>> + Send {
         let wanted = options.blocks.map_or(0..BlockNumber::MAX, |blocks| blocks.range());
-        let cut_off = self.logged.as_ref().map(|logged| fork.block_count()..logged.block_count());
-        let stretches: Vec<_> =
-            fork.segments.iter().map(|segment| segment.blocks.clone()).chain(cut_off).collect();
-        stretches.into_iter().flat_map(move |blocks| {
+        let truncated = self
+            .wal_deletes
+            .as_ref()
+            .map(|wal_deletes| fork.block_count()..wal_deletes.block_count());
+        let ranges: Vec<_> =
+            fork.segments.iter().map(|segment| segment.blocks.clone()).chain(truncated).collect();
+        ranges.into_iter().flat_map(move |blocks| {
             split_blocks(blocks.start.max(wanted.start)..blocks.end.min(wanted.end), PIECE_BLOCKS)
         })
     }
 
-    fn work(
+    /// One thread's work: prints the wanted rows of each piece into `sink`.
+    fn read_pieces(
         &self,
         fork: &ForkFiles,
         pieces: &mut dyn Iterator<Item = (Range<BlockNumber>, Outlet<OutputBatch<RowBatchInfo>>)>,
@@ -111,7 +117,7 @@ impl SourceTable {
         let (mut pages, mut reader) =
             (PageReader::random(fork), self.method.row_reader(fork, &self.schema));
         let (mut statuses, mut faults, mut deletions) =
-            (self.relation.statuses(), Faults::new(fork), Deletions::new());
+            (self.relation.statuses(), Faults::new(fork), DeletedOnPage::new());
         let mut writer = RowWriter {
             relation: &self.relation.identity,
             options,
@@ -130,12 +136,11 @@ impl SourceTable {
                     return;
                 }
                 deletions.clear();
-                let read = ForkSegment::holding(&fork.segments, block)
-                    .map(|_| pages.read(block, &mut faults));
+                let read = fork.has_block(block).then(|| pages.read(block, &mut faults));
                 read.into_iter().for_each(|read| gaps.see(block, read));
                 match read {
                     Some(Block::Damaged(_) | Block::Unreadable) => {
-                        writer.counts().unsound_pages += 1
+                        writer.counts().damaged_pages += 1
                     }
                     Some(Block::Sound(page)) if trust.has_current_pages() => {
                         writer.counts().changed_pages +=
@@ -157,8 +162,9 @@ impl SourceTable {
                     }
                     _ => 0,
                 };
-                if let Some(logged) = &self.logged {
-                    pruned = pruned.saturating_sub(logged.recover(self.method, &deletions, out));
+                if let Some(wal_deletes) = &self.wal_deletes {
+                    pruned =
+                        pruned.saturating_sub(wal_deletes.recover(self.method, &deletions, out));
                 }
                 writer.counts().pruned_versions += pruned;
                 writer.sink.info().findings.extend(std::mem::take(&mut faults.findings));

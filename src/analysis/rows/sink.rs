@@ -1,8 +1,8 @@
-//! Where one thread's rows go: into values, through a format, and on in batches.
+//! Prints one thread's row versions in an output format, and collects the output in batches.
 
 use std::mem;
 
-use super::{OnDamage, RowsOptions};
+use super::options::{OnDamage, RowsOptions};
 use crate::{
     access::shared::rows::{Direct, Origin, RowOutput, RowReadCounts, RowValues, Version, Wanted},
     base::{
@@ -14,26 +14,31 @@ use crate::{
     datum::Columns,
 };
 
+/// One row version with its values, ready to be printed.
 pub struct OutputRow<'a> {
-    /// The table that it lies in, which may be a partition.
+    /// The table that stores the row, which may be a partition.
     pub relation: &'a Identity,
     pub version: Version,
     pub values: &'a RowValues<'a>,
 }
 
+/// An output format for rows, such as CSV or JSON.
 pub trait RowFormat: Sync {
+    /// Appends one row to `sink`.
     fn row(&self, row: &OutputRow, sink: &mut RowSink);
 
-    /// Appends what `row` would without reading the values first, or else nothing.
+    /// A fast path that appends the same bytes as `row`, straight from the tuple. Returns false,
+    /// and appends nothing, if the row needs `row`.
     fn direct_row(&self, _: &mut Direct, _: Columns, _out: &mut Vec<u8>) -> bool {
         false
     }
 }
 
-/// What the writer needs to know about a batch of rows.
+/// What accompanies a batch of printed rows to the thread that writes them.
 #[derive(Default)]
 pub struct RowBatchInfo {
-    /// Where each row ends, and where it was found. A row may be spread over several batches.
+    /// For each row that ends in this batch, the offset of its end and where the row was found. A
+    /// large row may span several batches.
     pub(super) ends: Vec<(usize, Origin)>,
     pub(super) counts: RowReadCounts,
     pub(super) findings: Findings,
@@ -72,7 +77,7 @@ impl<F: RowFormat> RowOutput for RowWriter<'_, F> {
 }
 
 impl<F: RowFormat> RowWriter<'_, F> {
-    /// Returns false if the row is skipped.
+    /// Prints a row through the slow path. Returns false if `--on-damage skip` leaves it out.
     #[inline(never)]
     fn write_values(
         &mut self,
@@ -99,14 +104,15 @@ impl<F: RowFormat> RowWriter<'_, F> {
     #[cold]
     fn report(&mut self, version: Version, block: BlockNumber, faults: &Faults) {
         for (nth, defect) in mem::take(&mut self.values.defects) {
-            // A snapshot that sees a dead row needs it whole.
+            // The snapshot sees this row even if it is dead now, so a missing value is an error.
             let state = if matches!(self.options.wanted, Wanted::AsOf(_)) {
                 RowState::Live
             } else {
                 version.state
             };
             let mut finding =
-                value_finding(defect, nth, (version.ctid, state), block, &self.values, faults);
+                finding_for_value(defect, nth, (version.ctid, state), block, &self.values, faults);
+            // Do not suggest options that were already given.
             if finding.code == Code::ToastChunkMissing
                 && self.options.carves
                 && self.options.from_wal
@@ -118,7 +124,9 @@ impl<F: RowFormat> RowWriter<'_, F> {
     }
 }
 
-pub fn value_finding(
+/// Turns a defect in attribute `nth` (from 0) into a finding that names the column and the row. The
+/// finding is only a warning if such a defect is normal for a row in this `state`.
+pub fn finding_for_value(
     defect: Defect,
     nth: usize,
     (ctid, state): (Option<Tid>, RowState),
@@ -136,7 +144,7 @@ pub fn value_finding(
     let is_expected = match defect.code() {
         // VACUUM may remove a dead row's chunks before the row itself.
         Code::ToastChunkMissing => state.is_dead(),
-        // Its transaction may have given the table other columns than it has now.
+        // The aborted transaction may have changed the table's columns.
         Code::RowMalformed | Code::ValueInvalid => state == RowState::Aborted,
         _ => false,
     };

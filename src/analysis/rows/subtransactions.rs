@@ -1,8 +1,8 @@
-//! A transaction that the user names stands for its savepoints too, and its commit record lists them.
+//! Finds the subtransactions of the transactions that `--xid` or `--snapshot` names.
 
 use std::{collections::HashMap, ops::ControlFlow};
 
-use super::RowsOptions;
+use super::options::RowsOptions;
 use crate::{
     access::shared::rows::Wanted,
     base::types::XidStatus,
@@ -11,6 +11,8 @@ use crate::{
     format::wal::data::transaction::Ending,
 };
 
+/// Reads the commit record of each committed transaction that `options` names, so that its
+/// subtransactions count as part of it. Call this before any row is read.
 pub fn learn_subtransactions(
     options: &RowsOptions,
     selection: &Selection,
@@ -44,7 +46,7 @@ pub fn learn_subtransactions(
     )?;
     if let (Some(xid), Wanted::Deleted(_)) = (unfound.first(), &options.wanted) {
         input.journal.note(format!(
-            "The commit of xid {xid} is not in the WAL. If the server has restarted since, its savepoints count as other transactions."
+            "The commit record of xid {xid} is not in the WAL. If the server has restarted since that commit, rows that were deleted in its subtransactions (savepoints) are left out."
         ));
     }
     unfound.retain(|_| matches!(options.wanted, Wanted::AsOf(_)));

@@ -1,4 +1,5 @@
-//! Where an access method hands in the row versions that it finds on a page.
+//! The interface between an access method, which finds the row versions on a page, and the `rows`
+//! command, which prints them.
 
 use super::version::{Version, Wanted};
 use crate::{
@@ -12,60 +13,80 @@ use crate::{
 };
 
 counters! {
+    /// What was counted while a table's rows were read.
     RowReadCounts {
+        /// The rows that were written to the output.
         rows: u64,
-        /// Of those.
+        /// How many of the written rows were found by carving.
         carved_rows: u64,
+        /// How many of the written rows were rebuilt from the WAL.
         rows_from_wal: u64,
-        /// Versions, printed or not, whose transactions' outcomes the files do not tell.
+        /// Row versions, printed or not, for which the files do not show whether their transaction
+        /// committed.
         unknown_versions: u64,
-        /// Line pointers of rows that were deleted or updated, and of which nothing whole was found.
+        /// Deleted or updated row versions that pruning has removed, and that were not recovered.
         pruned_versions: u64,
-        /// Committed deletes in the WAL whose rows were found nowhere.
+        /// Committed deletes in the WAL whose rows could not be recovered.
         unrecovered_deletes: u64,
-        /// Updates that a snapshot does not see, by the versions that they wrote and that they replaced.
+        /// Versions that were written by updates that the snapshot does not see.
         #[serde(skip)]
-        later_versions: u64,
+        new_versions_since_snapshot: u64,
+        /// Versions that were replaced by updates that the snapshot does not see.
         #[serde(skip)]
-        earlier_versions: u64,
+        old_versions_since_snapshot: u64,
         /// Line pointers that pruning has left without a tuple.
         #[serde(skip)]
-        emptied_pointers: u64,
-        /// Frozen versions of which it is unknown whether they are older than the snapshot.
+        pointers_without_tuple: u64,
+        /// Frozen versions that may be older or newer than the snapshot.
         #[serde(skip)]
         undated_versions: u64,
         /// Pages that were damaged or could not be read.
         #[serde(skip)]
-        unsound_pages: u64,
-        /// Through pageinspect, the pages that were changed after the command began.
+        damaged_pages: u64,
+        /// Pages that the server changed after the command began. Counted only when the pages are
+        /// read through pageinspect.
         #[serde(skip)]
         changed_pages: u64,
     }
 }
 
-/// The deleted rows that a page has given so far: the line pointer and the deleter of each.
-pub type Deletions = Vec<(OffsetNumber, Option<Xid>)>;
+impl RowReadCounts {
+    /// How many updates since the snapshot have a new version in the table, but no old version.
+    /// The snapshot may have seen each of those old versions.
+    pub fn old_versions_lost(&self) -> u64 {
+        self.new_versions_since_snapshot.saturating_sub(self.old_versions_since_snapshot)
+    }
+}
+
+/// The deleted rows that have been found on one page: the line pointer and the xmax of each.
+pub type DeletedOnPage = Vec<(OffsetNumber, Option<Xid>)>;
 
 /// One thread's reader of the row versions on a table's pages.
 pub trait RowReader {
-    /// Offers each version on the page `out.block`. Returns how many rows pruning has removed and
-    /// that were not found again.
-    fn read_page(&mut self, page: &Page, deletions: &mut Deletions, out: &mut RowCollector) -> u64;
+    /// Offers each row version on `page` to `out`, and adds the deleted ones to `deletions`.
+    /// Returns the number of versions that pruning has removed and that were not recovered.
+    fn read_page(
+        &mut self,
+        page: &Page,
+        deletions: &mut DeletedOnPage,
+        out: &mut RowCollector,
+    ) -> u64;
 }
 
-/// Takes the versions that are wanted, and prints them.
+/// Prints the row versions that a [`RowCollector`] has chosen.
 pub trait RowOutput {
-    /// Prints one row of `block`, and reports to `faults` the values that cannot be read.
+    /// Prints one row version of `block`, and reports each value that cannot be read. `faults`
+    /// supplies the file and the relation for those findings.
     fn write(&mut self, version: &Version, columns: &Columns, block: BlockNumber, faults: &Faults);
 
-    /// The counts that go with the rows being printed.
+    /// The counters of the batch of rows that is being printed.
     fn counts(&mut self) -> &mut RowReadCounts;
 }
 
-/// Chooses among the versions of one page, and passes the wanted ones on.
+/// Receives the row versions of one page, and passes the wanted ones to the output.
 pub struct RowCollector<'a, 'f> {
     pub wanted: &'a Wanted,
-    /// Whether to search free space for tuples that no line pointer names.
+    /// Whether to search free space for tuples that no line pointer points to.
     pub carves: bool,
     pub block: BlockNumber,
     pub statuses: &'a mut StatusReader<'f>,
@@ -74,12 +95,12 @@ pub struct RowCollector<'a, 'f> {
 }
 
 impl RowCollector<'_, '_> {
-    /// What is counted beside the rows.
+    /// The counters of the batch of rows that is being printed.
     pub fn counts(&mut self) -> &mut RowReadCounts {
         self.output.counts()
     }
 
-    /// Prints the version if it is wanted. Only then is `columns` called.
+    /// Prints the version if it is wanted. `columns` is called only for a wanted version.
     #[inline(always)]
     pub fn offer<'t>(
         &mut self,
@@ -89,7 +110,7 @@ impl RowCollector<'_, '_> {
         if version.state == RowState::Unknown {
             self.counts().unknown_versions += 1;
         }
-        if self.wanted.takes(&version, self.statuses) {
+        if self.wanted.includes(&version, self.statuses) {
             match columns() {
                 Ok(columns) => self.output.write(&version, &columns, self.block, self.faults),
                 Err(defect) => {

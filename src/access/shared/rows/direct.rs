@@ -1,5 +1,7 @@
-//! A tuple's values written straight into a line of output. This takes only a row that is sound and
-//! wholly in its tuple, and leaves any other to `Values`, which can say what is wrong with it.
+//! The fast path for printing a row: values go from the tuple straight into the line of output.
+//!
+//! It handles only an undamaged row with no compressed or TOASTed value. Any other row goes through
+//! [`RowValues`](super::RowValues), which can also say what is wrong with a value.
 
 use super::{schema::Schema, values::LARGE_LEN};
 use crate::datum::{
@@ -7,46 +9,51 @@ use crate::datum::{
     is_special,
 };
 
-/// How a line separates and spells its fields.
+/// How an output format separates, quotes and surrounds the fields of a row.
 pub trait Fields {
+    /// The byte that follows each field.
     fn delimiter(&self) -> u8;
+    /// Appends a NULL.
     fn null(&self, out: &mut Vec<u8>);
-    /// Appends a text that `needs_quoting`.
+    /// Appends `text` in quoted or escaped form. Called only if [`Self::needs_quoting`].
     fn quote(&self, text: &[u8], out: &mut Vec<u8>);
 
-    /// It is not asked of a text that `Printer::print_plain` takes.
+    /// Whether `text` cannot be written as it is. Not called for a value that
+    /// [`Printer::print_plain`] prints.
     #[inline(always)]
     fn needs_quoting(&self, text: &[u8]) -> bool {
         text.is_empty() || any_byte(text, is_special)
     }
 
-    /// What comes before the value or the null of this attribute.
+    /// Appends what comes before a field, whether or not it is NULL. `attribute` counts from 0.
     #[inline(always)]
     fn begin(&self, _attribute: usize, _out: &mut Vec<u8>) {}
 
-    /// What comes after a value that is not null.
+    /// Appends what comes after a field that is not NULL.
     #[inline(always)]
     fn end(&self, _out: &mut Vec<u8>) {}
 }
 
-/// What each row asks about a column, side by side.
-struct Step<'a> {
+/// What the loop over a row needs to know about one column, kept together for speed.
+struct ColumnPlan<'a> {
     storage: TypeStorage,
     is_shown: bool,
     scalar: Option<Scalar>,
     attribute: &'a Attribute,
 }
 
+/// One thread's printer of the rows that need no decompression, TOAST or conversion.
 pub struct Direct<'a> {
-    steps: Vec<Step<'a>>,
+    plans: Vec<ColumnPlan<'a>>,
     printer: Printer,
+    /// A reused buffer for a text that is being quoted.
     unquoted: Vec<u8>,
 }
 
 impl<'a> Direct<'a> {
-    /// `None` unless some columns are shown, once each and in the order stored.
+    /// `None` if no column is shown, or if the shown columns are repeated or not in stored order.
     pub fn new(schema: &'a Schema) -> Option<Self> {
-        let step = |(nth, attribute): (usize, &'a Attribute)| Step {
+        let plan = |(nth, attribute): (usize, &'a Attribute)| ColumnPlan {
             storage: attribute.storage,
             is_shown: schema.shown.contains(&nth),
             scalar: match attribute.type_.base().form {
@@ -56,13 +63,14 @@ impl<'a> Direct<'a> {
             attribute,
         };
         (!schema.shown.is_empty() && schema.shown.is_sorted_by(|a, b| a < b)).then(|| Self {
-            steps: schema.attributes.iter().enumerate().map(step).collect(),
+            plans: schema.attributes.iter().enumerate().map(plan).collect(),
             printer: schema.printer,
             unquoted: Vec::new(),
         })
     }
 
-    /// Appends the fields with a delimiter after each, or else nothing.
+    /// Appends the fields, with a delimiter after each. Returns false, and appends nothing, if the
+    /// row needs the slow path.
     #[inline(always)]
     pub fn write(&mut self, columns: Columns, fields: &impl Fields, out: &mut Vec<u8>) -> bool {
         let start = out.len();
@@ -80,26 +88,26 @@ impl<'a> Direct<'a> {
         fields: &impl Fields,
         out: &mut Vec<u8>,
     ) -> Option<()> {
-        let (delimiter, most_len) = (fields.delimiter(), out.len() + LARGE_LEN);
-        for (nth, step) in self.steps.iter().enumerate() {
+        let (delimiter, max_len) = (fields.delimiter(), out.len() + LARGE_LEN);
+        for (nth, plan) in self.plans.iter().enumerate() {
             let bytes =
-                match columns.value_or_missing(step.storage, &step.attribute.missing).ok()? {
-                    _ if !step.is_shown => continue,
+                match columns.value_or_missing(plan.storage, &plan.attribute.missing).ok()? {
+                    _ if !plan.is_shown => continue,
                     Some(Varlena::Plain(bytes)) => Some(bytes),
                     Some(_) => return None,
                     None => None,
                 };
             fields.begin(nth, out);
-            match (bytes, step.scalar) {
+            match (bytes, plan.scalar) {
                 (None, _) => fields.null(out),
                 (Some(bytes), Some(scalar)) if Printer::print_plain(scalar, bytes, out) => {}
                 (Some(bytes), _) => {
                     let start = out.len();
-                    self.printer.print(&step.attribute.type_, bytes, out).ok()?;
+                    self.printer.print(&plan.attribute.type_, bytes, out).ok()?;
                     let text = &out[start..];
                     let needs_converting =
                         self.printer.encoding != Encoding::UTF8 && !text.is_ascii();
-                    if needs_converting || out.len() > most_len {
+                    if needs_converting || out.len() > max_len {
                         return None;
                     }
                     if fields.needs_quoting(text) {
@@ -115,6 +123,6 @@ impl<'a> Direct<'a> {
             }
             out.push(delimiter);
         }
-        (columns.natts() <= self.steps.len() && columns.remaining().is_empty()).then_some(())
+        (columns.natts() <= self.plans.len() && columns.remaining().is_empty()).then_some(())
     }
 }

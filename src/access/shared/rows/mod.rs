@@ -3,17 +3,19 @@
 mod collector;
 mod direct;
 mod history;
+mod owned_values;
 mod schema;
 mod toast;
 mod tuple_layout;
 mod values;
 mod version;
 
-pub use collector::{Deletions, RowCollector, RowOutput, RowReadCounts, RowReader};
+pub use collector::{DeletedOnPage, RowCollector, RowOutput, RowReadCounts, RowReader};
 pub use direct::{Direct, Fields};
-pub use history::{HistoryEnd, MOST_VERSIONS, RowChange, RowEvent, RowTrail};
+pub use history::{HistoryEnd, MAX_VERSIONS, RowChange, RowEvent, RowTrail};
+pub use owned_values::OwnedValues;
 pub use schema::Schema;
 pub use toast::{CHUNK_LEN, Chunk, Toast};
 pub use tuple_layout::TupleLayout;
-pub use values::{OwnedValues, RowValues, Value};
+pub use values::{RowValues, Value};
 pub use version::{Origin, Version, Wanted};

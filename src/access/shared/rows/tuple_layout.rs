@@ -15,7 +15,8 @@ pub enum TupleLayout {
 }
 
 impl TupleLayout {
-    /// The columns of a whole tuple. Fails if its header is malformed.
+    /// A reader of the columns of `tuple`, which includes its header. Fails if the header is
+    /// malformed.
     #[inline(always)]
     pub fn columns(self, tuple: &[u8]) -> Result<Columns<'_>, Defect> {
         let r = &mut Reader::new(tuple);

@@ -1,4 +1,4 @@
-//! A tuple's values as text in UTF-8. One that cannot be read costs no other.
+//! Converts a tuple's values to UTF-8 text. A value that cannot be read does not affect the others.
 
 use super::{schema::Schema, toast::ToastReader};
 use crate::{
@@ -7,54 +7,58 @@ use crate::{
     datum::{Attribute, Columns, Encoding, Scalar, TypeForm, TypeStorage, Varlena},
 };
 
-/// A value from this size on gets a buffer of its own, and is never copied.
+/// A value of this many bytes or more gets a buffer of its own, and is never copied.
 pub const LARGE_LEN: usize = 1 << 20;
 
-/// It owns nothing: dropping the one before cost a third of an export's time.
+/// Where [`RowValues`] keeps one value. It owns no memory, because dropping the previous row's
+/// values would take a third of an export's time.
 #[derive(Clone, Copy)]
-enum Cell {
+enum ValueLocation {
     Null,
-    /// From where to where in `text`.
+    /// The start and the end in `text`.
     Text(usize, usize),
-    /// Which of `large`.
+    /// An index into `large`.
     LargeText(usize),
     LargeBytes(usize),
     Unread,
 }
 
+/// One column of a row, ready to be printed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Value<'a> {
     Null,
     Text(&'a [u8]),
-    /// A large `bytea`, not yet in hex.
+    /// A large `bytea`, not yet converted to hex.
     Bytes(&'a [u8]),
-    /// It is damaged, or was too large for the caller.
+    /// The value is damaged, or the caller declined to fetch a large value.
     Unread,
 }
 
-/// Holds one row at a time, reusing its memory.
+/// The values of one row as text. Each `read` replaces the row and reuses the memory.
 pub struct RowValues<'a> {
     pub schema: &'a Schema,
     toast: Option<ToastReader<'a>>,
     is_shown: Vec<bool>,
-    /// By attribute.
-    cells: Vec<Cell>,
-    /// All the small values.
+    /// One for each attribute.
+    locations: Vec<ValueLocation>,
+    /// The text of all the small values, end to end.
     text: Vec<u8>,
     large: Vec<Vec<u8>>,
-    /// Each with the index of its attribute.
+    /// What is wrong with the values, each with the index of its attribute.
     pub defects: Vec<(usize, Defect)>,
+    /// Whether any shown value is [`ColumnValue::Unread`].
     pub has_unread: bool,
 }
 
 impl<'a> RowValues<'a> {
+    /// A reader for rows of `schema`. Each thread needs its own.
     pub fn new(schema: &'a Schema) -> Self {
         let count = schema.attributes.len();
         Self {
             schema,
             toast: schema.toast.as_ref().map(|toast| toast.reader()),
             is_shown: (0..count).map(|nth| schema.shown.contains(&nth)).collect(),
-            cells: vec![Cell::Null; count],
+            locations: vec![ValueLocation::Null; count],
             text: Vec::new(),
             defects: Vec::new(),
             has_unread: false,
@@ -62,73 +66,85 @@ impl<'a> RowValues<'a> {
         }
     }
 
-    /// In the order shown.
+    /// The values of the shown columns, in the order of printing.
     #[inline(always)]
     pub fn iter(&self) -> impl Iterator<Item = Value<'_>> {
-        self.schema.shown.iter().map(|&nth| match self.cells[nth] {
-            Cell::Null => Value::Null,
-            Cell::Text(start, end) => Value::Text(&self.text[start..end]),
-            Cell::LargeText(nth) => Value::Text(&self.large[nth]),
-            Cell::LargeBytes(nth) => Value::Bytes(&self.large[nth]),
-            Cell::Unread => Value::Unread,
+        self.schema.shown.iter().map(|&nth| match self.locations[nth] {
+            ValueLocation::Null => Value::Null,
+            ValueLocation::Text(start, end) => Value::Text(&self.text[start..end]),
+            ValueLocation::LargeText(nth) => Value::Text(&self.large[nth]),
+            ValueLocation::LargeBytes(nth) => Value::Bytes(&self.large[nth]),
+            ValueLocation::Unread => Value::Unread,
         })
     }
 
-    /// All the values in one piece, unless some are large.
+    /// The text of all the values end to end, so that it can be searched in one pass. `None` if any
+    /// value is large.
     #[inline(always)]
     pub fn joined(&self) -> Option<&[u8]> {
         self.large.is_empty().then_some(&self.text)
     }
 
-    /// Reads a whole tuple. `admits_large` is asked before each large value is fetched.
+    /// Reads a tuple, and checks that its columns fill it exactly. `may_fetch_large` is called
+    /// before each large TOASTed value is fetched, and the value is left unread if it returns
+    /// false.
     #[inline(always)]
-    pub fn read(&mut self, mut columns: Columns, admits_large: &mut dyn FnMut() -> bool) {
-        self.read_leading(&mut columns, admits_large);
-        let (count, left) = (self.cells.len(), columns.remaining().len());
+    pub fn read(&mut self, mut columns: Columns, may_fetch_large: &mut dyn FnMut() -> bool) {
+        self.read_leading(&mut columns, may_fetch_large);
+        let (count, left) = (self.locations.len(), columns.remaining().len());
         if (columns.natts() > count && self.schema.is_whole || columns.natts() <= count && left > 0)
-            && !self.has_lost_its_way()
+            && !self.is_malformed()
         {
-            self.distrust(columns);
+            self.report_length_mismatch(columns);
         }
     }
 
-    /// The same for a version that may be uncommitted, and so have columns that its transaction added.
+    /// Like [`Self::read`], but an uncommitted version may have more columns than the table,
+    /// because its transaction may have added them.
     #[inline]
     pub fn read_version(
         &mut self,
         mut columns: Columns,
         state: Option<RowState>,
-        admits_large: &mut dyn FnMut() -> bool,
+        may_fetch_large: &mut dyn FnMut() -> bool,
     ) {
         match state {
-            Some(RowState::Aborted | RowState::Inserting) if columns.natts() > self.cells.len() => {
-                self.read_leading(&mut columns, admits_large)
+            Some(RowState::Aborted | RowState::Inserting)
+                if columns.natts() > self.locations.len() =>
+            {
+                self.read_leading(&mut columns, may_fetch_large)
             }
-            _ => self.read(columns, admits_large),
+            _ => self.read(columns, may_fetch_large),
         }
     }
 
-    /// Reads without asking what follows the last column.
+    /// Reads the schema's columns, and does not check what follows the last one.
     #[inline(always)]
-    pub fn read_leading(&mut self, columns: &mut Columns, admits_large: &mut dyn FnMut() -> bool) {
+    pub fn read_leading(
+        &mut self,
+        columns: &mut Columns,
+        may_fetch_large: &mut dyn FnMut() -> bool,
+    ) {
         self.clear();
         let printer = self.schema.printer;
         for (nth, attribute) in self.schema.attributes.iter().enumerate() {
             let value = match columns.value_or_missing(attribute.storage, &attribute.missing) {
                 Ok(value) => value,
-                Err(defect) => return self.lose_from(nth, defect.with_code(Code::RowMalformed)),
+                Err(defect) => {
+                    return self.mark_unread_from(nth, defect.with_code(Code::RowMalformed));
+                }
             };
             let Some(value) = value.filter(|_| self.is_shown[nth]) else {
-                self.cells[nth] = Cell::Null;
+                self.locations[nth] = ValueLocation::Null;
                 continue;
             };
             let start = self.text.len();
             let printed = match value {
                 Varlena::Plain(bytes) => printer.print(&attribute.type_, bytes, &mut self.text),
-                _ => match self.print_toasted(value, attribute, admits_large) {
-                    Ok(Some(cell)) => {
-                        self.cells[nth] = cell;
-                        self.convert(nth);
+                _ => match self.print_toasted(value, attribute, may_fetch_large) {
+                    Ok(Some(location)) => {
+                        self.locations[nth] = location;
+                        self.convert_to_utf8(nth);
                         continue;
                     }
                     small => small.map(drop),
@@ -137,48 +153,50 @@ impl<'a> RowValues<'a> {
             if let Err(defect) = printed {
                 self.text.truncate(start);
                 self.defects.push((nth, defect));
-                (self.cells[nth], self.has_unread) = (Cell::Unread, true);
+                (self.locations[nth], self.has_unread) = (ValueLocation::Unread, true);
                 continue;
             }
-            self.cells[nth] = Cell::Text(start, self.text.len());
+            self.locations[nth] = ValueLocation::Text(start, self.text.len());
             if printer.encoding != Encoding::UTF8 {
-                self.convert(nth);
+                self.convert_to_utf8(nth);
             }
         }
     }
 
+    /// Forgets the row, and frees its large values.
     #[inline(always)]
     pub fn clear(&mut self) {
         self.text.clear();
         if !self.large.is_empty() || !self.defects.is_empty() {
-            self.cells.fill(Cell::Null);
+            self.locations.fill(ValueLocation::Null);
             self.large.clear();
             self.defects.clear();
         }
         self.has_unread = false;
     }
 
-    /// `None` when it is small, and has been added to the text.
+    /// Prints a compressed or external value. Returns `None` if the value is small and was appended
+    /// to `text`.
     #[inline(never)]
     fn print_toasted(
         &mut self,
         value: Varlena,
         attribute: &Attribute,
-        admits_large: &mut dyn FnMut() -> bool,
-    ) -> Result<Option<Cell>, Defect> {
+        may_fetch_large: &mut dyn FnMut() -> bool,
+    ) -> Result<Option<ValueLocation>, Defect> {
         let bytes = match (value, &mut self.toast) {
-            // Many values that are not large by themselves can add up.
+            // Many small values can add up to a large row, so the text so far counts too.
             (Varlena::External(pointer), _)
-                if self.text.len() + pointer.raw_len() >= LARGE_LEN && !admits_large() =>
+                if self.text.len() + pointer.raw_len() >= LARGE_LEN && !may_fetch_large() =>
             {
                 self.has_unread = true;
-                return Ok(Some(Cell::Unread));
+                return Ok(Some(ValueLocation::Unread));
             }
             (Varlena::External(pointer), Some(toast)) => toast.fetch(pointer)?,
             (Varlena::External(pointer), None) => {
                 return Err(defect!(
                     ToastChunkMissing,
-                    "it is value {} of a TOAST table that is not at hand",
+                    "the value is TOASTed (chunk_id {}), but no TOAST table was found or given with --toast",
                     pointer.va_valueid
                 ));
             }
@@ -188,25 +206,28 @@ impl<'a> RowValues<'a> {
         if bytes.len() < LARGE_LEN {
             return printer.print(&attribute.type_, &bytes, &mut self.text).map(|()| None);
         }
-        let (cell, large): (fn(_) -> _, _) = match attribute.type_.base().form {
-            TypeForm::Scalar(Scalar::Bytea) | TypeForm::Unknown => (Cell::LargeBytes, bytes),
+        let (location, large): (fn(_) -> _, _) = match attribute.type_.base().form {
+            TypeForm::Scalar(Scalar::Bytea) | TypeForm::Unknown => {
+                (ValueLocation::LargeBytes, bytes)
+            }
             TypeForm::Scalar(Scalar::Text) => {
                 printer.verify_text(&bytes)?;
-                (Cell::LargeText, bytes)
+                (ValueLocation::LargeText, bytes)
             }
             _ => {
                 let mut text = Vec::new();
                 printer.print(&attribute.type_, &bytes, &mut text)?;
-                (Cell::LargeText, text)
+                (ValueLocation::LargeText, text)
             }
         };
         self.large.push(large);
-        Ok(Some(cell(self.large.len() - 1)))
+        Ok(Some(location(self.large.len() - 1)))
     }
 
-    /// Every server encoding keeps ASCII as it is, so a value can be converted once it is printed.
+    /// Converts a printed value from the database's encoding. This can follow printing, because
+    /// every server encoding leaves ASCII unchanged.
     #[inline(never)]
-    fn convert(&mut self, nth: usize) {
+    fn convert_to_utf8(&mut self, nth: usize) {
         let encoding = self.schema.printer.encoding;
         let mut converted = |text: &[u8]| {
             encoding.convert(text).unwrap_or_else(|escaped| {
@@ -215,47 +236,53 @@ impl<'a> RowValues<'a> {
                     nth,
                     defect!(
                         TextUnconverted,
-                        "bytes that cannot be converted from {name} are written as \\xNN"
+                        "some bytes cannot be converted from {name} to UTF-8, and are written as \\xNN"
                     ),
                 ));
                 escaped
             })
         };
-        match self.cells[nth] {
+        match self.locations[nth] {
             _ if encoding == Encoding::UTF8 => {}
-            Cell::Text(start, end) if !self.text[start..end].is_ascii() => {
+            ValueLocation::Text(start, end) if !self.text[start..end].is_ascii() => {
                 let text = converted(&self.text[start..end]);
                 self.text.splice(start..end, text.into_bytes());
-                self.cells[nth] = Cell::Text(start, self.text.len());
+                self.locations[nth] = ValueLocation::Text(start, self.text.len());
             }
-            Cell::LargeText(nth) if !self.large[nth].is_ascii() => {
+            ValueLocation::LargeText(nth) if !self.large[nth].is_ascii() => {
                 self.large[nth] = converted(&self.large[nth]).into_bytes();
             }
             _ => {}
         }
     }
 
-    fn has_lost_its_way(&self) -> bool {
+    fn is_malformed(&self) -> bool {
         self.defects.iter().any(|(_, defect)| defect.code() == Code::RowMalformed)
     }
 
-    /// Nothing after a wrong length can be found.
+    /// Marks column `first` and all later columns as unread. After a wrong length, their positions
+    /// are unknown.
     #[cold]
-    fn lose_from(&mut self, first: usize, defect: Defect) {
-        self.cells[first..].fill(Cell::Unread);
+    fn mark_unread_from(&mut self, first: usize, defect: Defect) {
+        self.locations[first..].fill(ValueLocation::Unread);
         self.has_unread |= self.is_shown[first..].contains(&true);
         self.defects.retain(|(nth, _)| *nth < first);
         self.defects.push((first, defect));
     }
 
-    /// The columns do not add up to the tuple, and any length among them may be why.
+    /// Handles a tuple that is longer than its columns. The length of any variable-length value may
+    /// be the wrong one, so all values from the first such column are marked as unread.
     #[cold]
-    fn distrust(&mut self, columns: Columns) {
-        let (natts, count, left) = (columns.natts(), self.cells.len(), columns.remaining().len());
+    fn report_length_mismatch(&mut self, columns: Columns) {
+        let (natts, count, left) =
+            (columns.natts(), self.locations.len(), columns.remaining().len());
         if natts > count {
-            return self.lose_from(
+            return self.mark_unread_from(
                 0,
-                defect!(RowMalformed, "the tuple has {natts} columns, and its table {count}"),
+                defect!(
+                    RowMalformed,
+                    "the tuple has {natts} columns, but the table has only {count}"
+                ),
             );
         }
         let had_default = |column: &Attribute| column.missing.is_some() || column.is_dropped;
@@ -265,71 +292,9 @@ impl<'a> RowValues<'a> {
         let first = self.schema.attributes[..natts]
             .iter()
             .position(|attribute| attribute.storage.len == TypeStorage::VARLENA);
-        self.lose_from(
+        self.mark_unread_from(
             first.unwrap_or(0),
-            defect!(RowMalformed, "{left} bytes are left after the last column"),
+            defect!(RowMalformed, "the tuple has {left} extra bytes after its last column"),
         );
-    }
-}
-
-// A row that outlives its reader.
-/// `values` has null for each column in `unread`.
-#[derive(Clone, Debug, Default, serde::Serialize, schemars::JsonSchema)]
-pub struct OwnedValues {
-    #[serde(serialize_with = "as_map")]
-    #[schemars(with = "Option<std::collections::BTreeMap<String, Option<String>>>")]
-    pub values: Option<Vec<(String, Option<String>)>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub unread: Vec<String>,
-}
-
-impl OwnedValues {
-    /// With only the first characters of each value.
-    pub fn abridged(&self, most: usize) -> Self {
-        let start = |text: &String| text.chars().take(most).collect();
-        let pair =
-            |(name, value): &(String, Option<String>)| (name.clone(), value.as_ref().map(start));
-        let values = self.values.as_ref().map(|values| values.iter().map(pair).collect());
-        Self { values, unread: self.unread.clone() }
-    }
-
-    /// The columns that differ, of those that could be read in both.
-    pub fn changed_since(&self, before: &Self) -> Option<Vec<String>> {
-        let pairs = self.values.as_ref()?.iter().zip(before.values.as_ref()?);
-        let names = pairs.filter(|(now, then)| now != then).map(|((name, _), _)| name);
-        Some(
-            names
-                .filter(|name| !self.unread.contains(name) && !before.unread.contains(name))
-                .cloned()
-                .collect(),
-        )
-    }
-}
-
-fn as_map<S: serde::Serializer>(
-    values: &Option<Vec<(String, Option<String>)>>,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    match values {
-        Some(values) => serializer.collect_map(values.iter().map(|(name, value)| (name, value))),
-        None => serializer.serialize_none(),
-    }
-}
-
-impl From<&RowValues<'_>> for OwnedValues {
-    fn from(row: &RowValues) -> Self {
-        let pairs = || row.schema.shown().map(|attribute| attribute.name.clone()).zip(row.iter());
-        let text = |value| match value {
-            Value::Text(text) => Some(String::from_utf8_lossy(text).into_owned()),
-            Value::Bytes(bytes) => Some(format!("\\x{}", const_hex::encode(bytes))),
-            Value::Null | Value::Unread => None,
-        };
-        Self {
-            values: Some(pairs().map(|(name, value)| (name, text(value))).collect()),
-            unread: pairs()
-                .filter(|(_, value)| *value == Value::Unread)
-                .map(|(name, _)| name)
-                .collect(),
-        }
     }
 }

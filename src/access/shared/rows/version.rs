@@ -1,4 +1,4 @@
-//! Row versions of either engine, and which of them are wanted.
+//! A row version of heap or zheap, and the choice of which versions to print.
 
 use crate::{
     base::types::{Snapshot, Tid, Xid, named},
@@ -6,33 +6,37 @@ use crate::{
     format::heap::TupleHeader,
 };
 
+/// Where a row version was found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
+    /// On the table's page, through its line pointer.
     Page,
     Undo,
+    /// By searching free space, or a page with an invalid header.
     Carved,
     Wal,
 }
 
 named!(Origin { Page => "page", Undo => "undo", Carved => "carved", Wal => "wal" });
 
-/// All about a version but its values.
+/// Everything about a row version except its values.
 #[derive(Clone, Copy, Debug)]
 pub struct Version {
-    /// `None` for a carved one that no longer says where it was.
+    /// `None` for a carved tuple whose header no longer shows where it was.
     pub ctid: Option<Tid>,
     pub state: RowState,
-    /// `None` where undo no longer tells.
+    /// `None` on zheap if the writer was not looked up, or if undo no longer records it.
     pub xmin: Option<Xid>,
-    /// Whoever deleted or updated it, or tried to.
+    /// The transaction that deleted or updated the version. It may not have committed.
     pub xmax: Option<Xid>,
-    /// Whether every snapshot that was still held when the page was written sees its writer.
+    /// Whether the version was visible to every snapshot that existed when the page was written.
     pub is_frozen: bool,
     pub origin: Origin,
 }
 
 impl Version {
-    /// Without `ctid`, one that was not updated is taken to be where it says.
+    /// The version that a heap tuple's header describes. If `ctid` is `None`, `t_ctid` is assumed
+    /// to point to another tuple, so a changed tuple counts as updated and not as deleted.
     #[inline(always)]
     pub fn of_heap(
         header: &TupleHeader,
@@ -55,43 +59,47 @@ impl Version {
     }
 }
 
+/// Which row versions `rows` prints.
 #[derive(Clone, Debug)]
 pub enum Wanted {
-    /// What a fresh snapshot sees.
+    /// The versions that a new snapshot sees.
     Visible,
+    /// The versions that this snapshot sees.
     AsOf(Snapshot),
     All,
-    /// The last version of each row that was deleted, by this transaction or by any.
+    /// The last version of each deleted row. With an xid, only the rows that this transaction or
+    /// its subtransactions deleted.
     Deleted(Option<Xid>),
 }
 
 impl Wanted {
-    /// Where the state is unknown, the likelier one counts: most transactions commit.
+    /// Whether `version` is wanted. A transaction whose outcome is unknown is assumed to have
+    /// committed, as most do, except that `Deleted` needs a known commit.
     #[inline(always)]
-    pub fn takes(&self, version: &Version, statuses: &mut StatusReader) -> bool {
+    pub fn includes(&self, version: &Version, statuses: &mut StatusReader) -> bool {
         use RowState::{Deleted, Deleting, Live, Unknown, Updated};
-        let is_there = matches!(version.state, Live | Deleting)
+        let is_visible_now = matches!(version.state, Live | Deleting)
             || version.state == Unknown && version.xmax.is_none();
         match self {
-            Self::Visible => is_there,
+            Self::Visible => is_visible_now,
             Self::All => true,
-            Self::Deleted(by) => {
+            Self::Deleted(deleter) => {
                 version.state == Deleted
-                    && by.is_none_or(|by| {
-                        version
-                            .xmax
-                            .is_some_and(|xmax| statuses.lineage(xmax, by).any(|xid| xid == by))
+                    && deleter.is_none_or(|deleter| {
+                        version.xmax.is_some_and(|xmax| {
+                            statuses.lineage(xmax, deleter).any(|xid| xid == deleter)
+                        })
                     })
             }
             Self::AsOf(snapshot) => {
-                let is_old = version.is_frozen
+                let is_frozen_before = version.is_frozen
                     && version
                         .xmin
                         .is_none_or(|xmin| !statuses.is_recent_frozen_xmin(xmin, snapshot));
                 let mut sees =
                     |xid: Option<Xid>| xid.is_none_or(|xid| statuses.had_ended(xid, snapshot));
-                (is_old || sees(version.xmin))
-                    && (is_there
+                (is_frozen_before || sees(version.xmin))
+                    && (is_visible_now
                         || matches!(version.state, Updated | Deleted | Unknown)
                             && !sees(version.xmax))
             }

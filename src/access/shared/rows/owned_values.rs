@@ -1,0 +1,66 @@
+//! A copy of one row's values that can be kept, compared and written as JSON.
+
+use super::values::{RowValues, Value};
+
+/// A row's values as text. `values` has null for each column in `unread`.
+#[derive(Clone, Debug, Default, serde::Serialize, schemars::JsonSchema)]
+pub struct OwnedValues {
+    #[serde(serialize_with = "as_map")]
+    #[schemars(with = "Option<std::collections::BTreeMap<String, Option<String>>>")]
+    pub values: Option<Vec<(String, Option<String>)>>,
+    /// The columns whose values are damaged, or were too large to fetch.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unread: Vec<String>,
+}
+
+impl OwnedValues {
+    /// A copy with each value cut to `max_characters`.
+    pub fn abridged(&self, max_characters: usize) -> Self {
+        let start = |text: &String| text.chars().take(max_characters).collect();
+        let pair =
+            |(name, value): &(String, Option<String>)| (name.clone(), value.as_ref().map(start));
+        let values = self.values.as_ref().map(|values| values.iter().map(pair).collect());
+        Self { values, unread: self.unread.clone() }
+    }
+
+    /// The names of the columns that differ from `before`, leaving out any column that is unread in
+    /// either row. `None` if either row has no values.
+    pub fn changed_since(&self, before: &Self) -> Option<Vec<String>> {
+        let pairs = self.values.as_ref()?.iter().zip(before.values.as_ref()?);
+        let names = pairs.filter(|(now, then)| now != then).map(|((name, _), _)| name);
+        Some(
+            names
+                .filter(|name| !self.unread.contains(name) && !before.unread.contains(name))
+                .cloned()
+                .collect(),
+        )
+    }
+}
+
+fn as_map<S: serde::Serializer>(
+    values: &Option<Vec<(String, Option<String>)>>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    match values {
+        Some(values) => serializer.collect_map(values.iter().map(|(name, value)| (name, value))),
+        None => serializer.serialize_none(),
+    }
+}
+
+impl From<&RowValues<'_>> for OwnedValues {
+    fn from(row: &RowValues) -> Self {
+        let pairs = || row.schema.shown().map(|attribute| attribute.name.clone()).zip(row.iter());
+        let text = |value| match value {
+            Value::Text(text) => Some(String::from_utf8_lossy(text).into_owned()),
+            Value::Bytes(bytes) => Some(format!("\\x{}", const_hex::encode(bytes))),
+            Value::Null | Value::Unread => None,
+        };
+        Self {
+            values: Some(pairs().map(|(name, value)| (name, text(value))).collect()),
+            unread: pairs()
+                .filter(|(_, value)| *value == Value::Unread)
+                .map(|(name, _)| name)
+                .collect(),
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The plan for exporting one table, and the summary of the result.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::wal_deletes::WalDeletes;
+use crate::{
+    access::{
+        TableMethod,
+        shared::rows::{RowReadCounts, Schema},
+    },
+    base::types::{Identity, LsnRange},
+    cluster::{Database, Relation},
+};
+
+/// A table whose files are read: the exported table itself, or one of its partitions.
+pub(super) struct SourceTable {
+    pub(super) relation: Arc<Relation>,
+    pub(super) method: &'static dyn TableMethod,
+    pub(super) schema: Schema,
+    /// The table's WAL records. `None` unless the WAL was searched for `--from-wal`.
+    pub(super) wal_deletes: Option<WalDeletes>,
+}
+
+/// The export of one table, ready to run.
+pub struct TableExport<'a> {
+    pub relation: Arc<Relation>,
+    pub schema: Schema,
+    pub(super) sources: Vec<SourceTable>,
+    /// The WAL that was searched for `--from-wal`.
+    pub(super) wal: Option<LsnRange>,
+    /// The database whose catalogs describe the table.
+    pub(super) database: Option<&'a Database>,
+    /// Whether an error about the table was reported before its rows were read.
+    pub(super) has_error: bool,
+}
+
+/// The result of exporting one table.
+#[derive(Serialize, JsonSchema)]
+pub struct RowsSummary {
+    #[serde(flatten)]
+    pub relation: Identity,
+    #[serde(flatten)]
+    pub tally: RowReadCounts,
+    /// False if an error was reported about the table, so that rows may be missing or wrong.
+    pub complete: bool,
+    /// The WAL that was searched.
+    pub wal: Option<LsnRange>,
+    /// The file that was written.
+    pub path: Option<String>,
+}

@@ -1,0 +1,30 @@
+//! What the user asked `rows` for.
+
+use crate::{access::shared::rows::Wanted, analysis::inspect::BlockRange, wal::WalRequest};
+
+/// What to do with a value that cannot be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnDamage {
+    /// Write `<damaged>` in its place. In SQL, the row becomes a comment.
+    Mark,
+    /// Write NULL in its place.
+    Null,
+    /// Leave the row out.
+    Skip,
+}
+
+/// Which row versions and columns to export, and where to look for them.
+pub struct RowsOptions {
+    pub wanted: Wanted,
+    /// Whether to search free space, and pages with an invalid header.
+    pub carves: bool,
+    /// Whether to look in the WAL for rows that VACUUM has removed.
+    pub from_wal: bool,
+    pub wal: WalRequest,
+    pub blocks: Option<BlockRange>,
+    /// The names of the columns to print. If empty, all columns are printed.
+    pub select: Vec<String>,
+    /// The maximum number of rows for each table.
+    pub limit: Option<u64>,
+    pub on_damage: OnDamage,
+}
