@@ -1,6 +1,6 @@
 //! The text output of `history`: a row's versions, oldest first.
 
-use std::io::{self, Write};
+use std::io;
 
 use super::{TextOutput, or_blank, paragraph, style, values::shortened};
 use crate::{
