@@ -1,8 +1,10 @@
+//! `pgstrata bloat`: its options, and printing its result.
+
 use std::{ffi::OsString, io::Write, path::PathBuf};
 
 use clap::ValueHint;
 
-use super::{Session, Unfreed, limit::Limit};
+use super::{Session, limit::Limit, unfreed::Unfreed};
 use crate::{
     analysis::{
         bloat,
@@ -17,73 +19,77 @@ use crate::{
     },
 };
 
-/// The tables that a report for people shows unless `--limit` says otherwise.
+/// How many tables the text and HTML reports show without `--limit`.
 const TEXT_LIMIT: usize = 20;
 const HTML_LIMIT: usize = 100;
 
-/// Where the space is, why, and what would give it back
-#[derive(clap::Args)]
-#[command(after_help = "\
+const EXAMPLES: &str = "\
 Examples:
   pgstrata bloat -D /var/lib/postgresql/17/main
   pgstrata bloat -D customer.tar.zst shop.public.orders --map
   pgstrata bloat -d shop --html ticket.html
-  pgstrata bloat --min-size 100MB --fail-over 40%,1GB --prometheus")]
-pub struct Arguments {
-    /// A name as in SQL, a pattern with *, an OID, or the path of a file [default: all]
+  pgstrata bloat --min-size 100MB --fail-over 40%,1GB --prometheus";
+
+/// Show how much space is wasted, why, and what would reclaim it
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct BloatArguments {
+    /// The relations: names as in SQL, patterns with *, OIDs, or paths of files [default: all]
     #[arg(value_name = "REL")]
     relations: Vec<OsString>,
 
-    /// Leave out predictions, causes, and the figures that need an index's entries to be read
+    /// Run faster by leaving out predicted sizes, causes, and the figures about an index's entries
     #[arg(long)]
     quick: bool,
 
-    /// Leave indexes out
+    /// Do not measure indexes
     #[arg(long)]
     no_indexes: bool,
 
-    /// Draw each file as a heat map
+    /// Draw a heat map of the dead and free space in each relation
     #[arg(long)]
     map: bool,
 
-    /// Also save the report as one page, which holds no row data. It replaces FILE
+    /// Also save the report as one HTML page, which contains no row data. Overwrites FILE
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     html: Option<PathBuf>,
 
-    /// Print metrics in Prometheus's text format instead
+    /// Print metrics in Prometheus's text format instead of the report
     #[arg(long, conflicts_with = "json")]
     prometheus: bool,
 
-    /// Exit with 1 if a relation wastes more than all of these, such as 40%,1GB
+    /// Exit with 1 if a relation's wasted space exceeds every one of these limits, such as 40%,1GB
     #[arg(long, value_name = "LIMITS", value_delimiter = ',')]
     fail_over: Vec<Threshold>,
 
-    /// Show every byte and the fragmentation of each table, as for a table that is named
+    /// Show the full breakdown of space and fragmentation for every table, not only for tables that you name
     #[arg(long)]
     detail: bool,
 
-    /// Show all the system catalogs, and not only the bloated ones, as JSON always does
+    /// Show all system catalogs, not only the bloated ones. JSON always includes them all
     #[arg(long)]
     system: bool,
 
-    /// What ranks the tables
+    /// What to sort the tables by
     #[arg(long, value_name = "KEY", default_value = "wasted")]
     sort: SortKey,
 
-    /// Only the first N tables, and in text N parts of each; 0 is no limit [default: 20; 100 in HTML; all in JSON and metrics]
+    /// Show only the first N tables. Text also shows only N partitions and indexes of each table. 0 is no limit [default: 20 in text, 100 in HTML, all in JSON and metrics]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<Limit>,
 
-    /// Skip tables that are smaller than this with all that they bring, such as 100MB
+    /// Skip tables smaller than this, such as 100MB. A table's size includes its partitions, TOAST table and indexes
     #[arg(long, value_name = "SIZE")]
     min_size: Option<Size>,
 
-    /// The most memory for what grows with a relation; the rest goes to a file in $TMPDIR
+    /// The memory limit for data that grows with the size of a relation. The rest goes to a file in $TMPDIR
     #[arg(long, value_name = "SIZE", default_value = "256MB")]
     memory: Size,
 }
 
-pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
+/// Measures the selected relations, and prints the report as text, JSON or metrics. With `--html`,
+/// also saves it.
+pub fn run(arguments: &BloatArguments, session: &Session) -> anyhow::Result<()> {
     let input = session.input();
     let selection = Unfreed::new(input.select(&arguments.relations)?);
     let is_named = !arguments.relations.is_empty();
@@ -110,7 +116,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
 
     let report = bloat::measure(&selection, &options, &input)?;
     let cluster = selection.cluster.as_ref().map(ClusterSummary::of);
-    let limit = |usual| Limit::or(arguments.limit, usual);
+    let limit = |default| Limit::or(arguments.limit, default);
     let with_system = arguments.system || is_named;
     let listed: Vec<_> =
         report.nodes.iter().filter(|node| with_system || node.is_notable()).collect();
@@ -131,7 +137,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         html.save(&page)?;
     }
     if arguments.prometheus {
-        session.keep_findings_apart();
+        session.send_findings_to_stderr();
         let nodes = &listed[..limit(usize::MAX).min(listed.len())];
         return Ok(session
             .print_as(false, |out| prometheus::write(out, cluster.as_ref(), &report, nodes))?);
@@ -145,7 +151,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
             return json::write(out, report.causes_of(&nodes).into_iter().map(Record::Cause));
         }
         if let Some(cluster) = &cluster {
-            text::cluster::currency(out, cluster)?;
+            text::cluster::state_and_age(out, cluster)?;
             writeln!(out)?;
         }
         let layout = Layout {

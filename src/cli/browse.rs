@@ -1,3 +1,5 @@
+//! `pgstrata browse`: its options, and starting the browser.
+
 use std::{
     ffi::OsString,
     io::{self, IsTerminal},
@@ -5,20 +7,22 @@ use std::{
 
 use anyhow::bail;
 
-use super::{Session, values::Description};
+use super::{Session, value_options::ValueOptions};
 use crate::{base::types::BlockNumber, tui, tui::Origin};
 
-/// Look through it all in the terminal, from the whole cluster down to one byte
-#[derive(clap::Args)]
-#[command(after_help = "\
+const EXAMPLES: &str = "\
 Examples:
   pgstrata browse -D /var/lib/postgresql/17/main
   pgstrata browse -D customer.tar.zst orders -b 7
   pgstrata browse /tmp/16402 --columns 'id int, name text'
 
-The footer shows the keys that apply, and ? lists them all.")]
-pub struct Arguments {
-    /// A name as in SQL, an OID, or the path of a file, to start at [default: the cluster]
+The last line of the screen shows the keys that you can use. Press ? to list all keys.";
+
+/// Browse the cluster in the terminal, from its databases down to single bytes
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct BrowseArguments {
+    /// The relation to start at: a name as in SQL, an OID, or the path of a file [default: the whole cluster]
     #[arg(value_name = "REL")]
     relation: Option<OsString>,
 
@@ -26,27 +30,28 @@ pub struct Arguments {
     #[arg(short, long, value_name = "N", requires = "relation")]
     block: Option<BlockNumber>,
 
-    /// The copy was pruned on purpose: missing files are not findings
+    /// Files were left out of this copy on purpose. Do not report them as missing
     #[arg(long)]
     partial: bool,
 
     #[command(flatten, next_help_heading = "Without catalogs")]
-    description: Description,
+    value_options: ValueOptions,
 }
 
-pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
-    let obstacle = if session.is_json() {
-        "browse has no JSON"
+/// Runs the browser until the user quits. Without a terminal, fails and suggests another command.
+pub fn run(arguments: &BrowseArguments, session: &Session) -> anyhow::Result<()> {
+    let problem = if session.is_json() {
+        "browse has no JSON output"
     } else if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
-        "browse needs a terminal, and its input or output is not one"
+        "browse needs a terminal, but standard input or standard output is not a terminal"
     } else {
-        let description = arguments.description.clone();
+        let value_options = arguments.value_options.clone();
         let origin = Origin {
-            input: session.unwatched_input(),
+            input: session.input_without_progress(),
             relation: arguments.relation.clone(),
             block: arguments.block,
             is_partial: arguments.partial,
-            describe: Box::new(move |selection, input| description.overrides(selection, input)),
+            describe: Box::new(move |selection, input| value_options.overrides(selection, input)),
         };
         return Ok(tui::run(origin, session.has_colour())??);
     };
@@ -56,6 +61,6 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         (None, None) => "bloat".into(),
     };
     bail!(
-        "{obstacle}.\nUse `pgstrata {instead}` instead, with or without --json. Over ssh, -t gives a terminal."
+        "{problem}.\nUse `pgstrata {instead}` instead, with or without --json. Over ssh, use `ssh -t` to get a terminal."
     )
 }

@@ -1,38 +1,44 @@
+//! `pgstrata check`: its options, and printing its result.
+
 use std::{ffi::OsString, io::Write};
 
-use super::{Session, Unfreed};
+use super::{Session, unfreed::Unfreed};
 use crate::{
     analysis::{check, check::CheckOptions, inventory::StraySearch, overview::ClusterSummary},
     base::types::Size,
     output::{json, json::Record, text},
 };
 
-/// Whether anything is damaged: files, pages, rows, indexes, and each against the others
-#[derive(clap::Args)]
-#[command(after_help = "\
+const EXAMPLES: &str = "\
 Examples:
   pgstrata check -D /var/lib/postgresql/17/main
   pgstrata check -d shop orders
-  pgstrata check -D /backups/monday --checksums-only")]
-pub struct Arguments {
-    /// A name as in SQL, a pattern with *, an OID, or the path of a file [default: all]
+  pgstrata check -D /backups/monday --checksums-only";
+
+/// Check files, pages, rows and indexes for damage, and check that they agree with each other
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct CheckArguments {
+    /// The relations: names as in SQL, patterns with *, OIDs, or paths of files [default: all]
     #[arg(value_name = "REL")]
     relations: Vec<OsString>,
 
-    /// Only the files, and each page's header and checksum
+    /// Check only the files, and each page's header and checksum
     #[arg(long)]
     checksums_only: bool,
 
-    /// The copy was pruned on purpose: list missing files as not checked, instead of as errors
+    /// Files were left out of this copy on purpose. List them as not checked, instead of as errors
     #[arg(long)]
     partial: bool,
 
-    /// The most memory for what grows with a relation; the rest goes to a file in $TMPDIR
+    /// The memory limit for data that grows with the size of a relation. The rest goes to a file in $TMPDIR
     #[arg(long, value_name = "SIZE", default_value = "256MB")]
     memory: Size,
 }
 
-pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
+/// Checks the selected relations, or the whole cluster, and prints the summary. The findings are
+/// printed when the session ends.
+pub fn run(arguments: &CheckArguments, session: &Session) -> anyhow::Result<()> {
     let input = session.input();
     let selection = Unfreed::new(input.select(&arguments.relations)?);
     let options = CheckOptions {

@@ -1,4 +1,5 @@
-//! The words that options take, with their help. The other modules do not know clap.
+//! The values that options accept, with their help. They are here so that no other module needs
+//! clap.
 
 use clap::{ValueEnum, builder::PossibleValue};
 
@@ -8,9 +9,9 @@ use crate::analysis::wal::GroupedBy;
 use crate::base::types::Fork;
 use crate::cluster::Via;
 use crate::datadir::Unfinished;
-use crate::output::rows::Format;
+use crate::output::rows::ExportFormat;
 
-/// Lets an option take any variant of an enum, by its word.
+/// Implements clap's `ValueEnum` for an enum, given each variant's word and optional help.
 macro_rules! choices {
     ($type:ident { $($variant:ident => $word:literal $(: $help:literal)?,)* }) => {
         impl ValueEnum for $type {
@@ -28,45 +29,45 @@ macro_rules! choices {
 }
 
 choices!(Fork {
-    Main => "main": "The data",
+    Main => "main": "The table's rows or the index's entries",
     Fsm => "fsm": "The free space map",
     Vm => "vm": "The visibility map",
-    Init => "init": "What an unlogged relation is reset to after a crash",
+    Init => "init": "The empty copy that an unlogged relation is reset to after a crash",
 });
 
 choices!(Unfinished {
-    Running => "running": "Still open, as the server that wrote the files saw it",
-    Aborted => "aborted": "Rolled back, as a server started on the files would see it",
+    Running => "running": "They are still open, as on the server that wrote the files",
+    Aborted => "aborted": "They were rolled back, as after crash recovery",
 });
 
 choices!(Via {
-    Files => "files": "pg_read_binary_file: every database, WAL and undo, as of the last checkpoint",
-    Pageinspect => "pageinspect": "get_raw_page: the pages of one database, as they are now",
+    Files => "files": "Use pg_read_binary_file. It reads every database, WAL and undo, as of the last checkpoint",
+    Pageinspect => "pageinspect": "Use get_raw_page. It reads the current pages of one database",
 });
 
-choices!(Format {
+choices!(ExportFormat {
     Text => "text": "COPY's text format",
     Csv => "csv": "CSV with a header",
-    Sql => "sql": "CREATE TABLE and the data, for psql",
+    Sql => "sql": "A script for psql, with CREATE TABLE and the data",
 });
 
 choices!(GroupedBy {
     Rmgr => "rmgr": "Resource manager",
     Record => "record": "Type of record",
-    Relation => "relation": "Each table, TOAST table and index by itself",
-    Table => "table": "A table with its indexes and TOAST, and the bytes for each row changed",
+    Relation => "relation": "Relation: each table, TOAST table and index separately",
+    Table => "table": "Table, including its indexes and TOAST table. Also shows the bytes per changed row",
     Xid => "xid": "Transaction",
 });
 
 choices!(OnDamage {
-    Mark => "mark": "Write <damaged> in its place. In SQL, the row becomes a comment",
-    Null => "null": "Write NULL in its place",
+    Mark => "mark": "Write <damaged> instead of the value. With --format sql, the row becomes a comment",
+    Null => "null": "Write NULL instead of the value",
     Skip => "skip": "Leave the row out",
 });
 
 choices!(SortKey {
-    Wasted => "wasted": "Dead and free bytes, less what fillfactor keeps free",
-    Percent => "percent": "The wasted share of the size",
+    Wasted => "wasted": "Dead and free bytes, not counting the space that fillfactor reserves",
+    Percent => "percent": "Wasted bytes as a percentage of the size",
     Size => "size",
     Dead => "dead",
     Free => "free",

@@ -1,23 +1,32 @@
+//! `pgstrata completions`.
+
 use std::io::Write;
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{Cli, Session};
+use super::Session;
 
-/// Completions for a shell
-#[derive(clap::Args)]
-#[command(after_help = "\
+const EXAMPLES: &str = "\
 Examples:
   pgstrata completions bash > ~/.local/share/bash-completion/completions/pgstrata
-  pgstrata completions fish > ~/.config/fish/completions/pgstrata.fish")]
-pub struct Arguments {
+  pgstrata completions fish > ~/.config/fish/completions/pgstrata.fish";
+
+/// Print a completion script for a shell
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct CompletionsArguments {
+    /// The shell that will use the script
     shell: Shell,
 }
 
-pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
-    // The generator panics when its writer fails, as a closed pipe does.
+/// Prints the completion script for `cli`, which describes the whole command line.
+pub fn run(
+    arguments: &CompletionsArguments,
+    mut cli: clap::Command,
+    session: &Session,
+) -> anyhow::Result<()> {
+    // Write to a buffer first, because the generator panics if a write fails, as on a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(arguments.shell, &mut Cli::command(), "pgstrata", &mut script);
+    clap_complete::generate(arguments.shell, &mut cli, "pgstrata", &mut script);
     Ok(session.print(|out| out.write_all(&script))?)
 }

@@ -1,4 +1,4 @@
-//! From the options to a server, and a way to read it.
+//! Logging in to the server that the options name, and choosing how to read its pages.
 
 use std::{
     io::{self, IsTerminal},
@@ -7,7 +7,7 @@ use std::{
 
 use postgres::{Client, types::Type};
 
-use super::session::{Options, Session};
+use super::session::{GlobalOptions, Session};
 use crate::{
     base::types::printable,
     cluster::{ServerAccess, Via},
@@ -15,13 +15,14 @@ use crate::{
     server::{Login, PasswordPrompt, ReaderPool},
 };
 
-/// However many threads there are, so that a server in trouble is not crowded.
-const MOST_CONNECTIONS: usize = 4;
+/// The limit on connections, however many threads there are. The server may be overloaded already.
+const MAX_CONNECTIONS: usize = 4;
 
 impl Session {
-    /// Logs in to the server that was named, or else to the one that the `PG*` variables lead to.
+    /// Logs in to the server that `--server` names, or else to the server that the `PG*` variables
+    /// name.
     pub fn log_in(&self) -> Result<(Login, Client), server::ServerError> {
-        let Options { server, dbname, .. } = &self.options;
+        let GlobalOptions { server, dbname, .. } = &self.options;
         let ask: PasswordPrompt =
             |user| rpassword::prompt_password(format!("Password for user {}: ", printable(user)));
         let prompt = io::stdin().is_terminal().then_some(ask);
@@ -29,7 +30,7 @@ impl Session {
             Login::open(server.as_deref().unwrap_or_default(), dbname, prompt, &self.journal)
         };
         match open(dbname.as_deref()) {
-            // An OID can only be looked up from another database.
+            // A login cannot name a database by its OID, so look it up from another database.
             Err(error) if dbname.as_deref().is_some_and(|name| name.parse::<u32>().is_ok()) => {
                 open(Some("postgres")).map_err(|_| error)
             }
@@ -37,7 +38,8 @@ impl Session {
         }
     }
 
-    /// The same for the database that `-d` names, whatever the connection string does.
+    /// Returns connections to the database that `-d` names, even if the connection string names
+    /// another. Returns `readers` itself if no change is needed.
     pub fn switch_database(
         &self,
         readers: Arc<ReaderPool>,
@@ -50,24 +52,29 @@ impl Session {
         )?;
         match row.get::<_, &str>(0) {
             name if name == readers.login.dbname() => Ok(readers),
-            name => Ok(Arc::new(ReaderPool::open(readers.login.to_database(name), connections())?)),
+            name => {
+                Ok(Arc::new(ReaderPool::open(readers.login.to_database(name), connection_count())?))
+            }
         }
     }
 
+    /// Whether `-D` was given.
     pub fn names_directory(&self) -> bool {
         self.options.pgdata.is_some()
     }
 
+    /// Whether `--server` was given.
     pub fn names_server(&self) -> bool {
         self.options.server.is_some()
     }
 
-    /// `usual`, unless the user chose.
-    pub fn ways(&self, usual: [Via; 2]) -> Vec<Via> {
-        self.options.via.map_or(usual.into(), |via| vec![via])
+    /// The ways to try for reading pages, in order: only that of `--via`, or else `default`.
+    pub fn ways_to_read(&self, default: [Via; 2]) -> Vec<Via> {
+        self.options.via.map_or(default.into(), |via| vec![via])
     }
 
-    /// Makes the server that was named, if any, the input.
+    /// Connects to the server that `--server` names, and makes it the input. Does nothing without
+    /// that option.
     pub fn open_server(&self) -> anyhow::Result<()> {
         if !self.names_server() {
             anyhow::ensure!(
@@ -76,35 +83,36 @@ impl Session {
             );
             return Ok(());
         }
-        // clap misses the conflict where the two are on either side of the command.
+        // clap misses this conflict if one option comes before the command, and one after it.
         anyhow::ensure!(
             !self.names_directory(),
             "-D and --server both name the input.\nGive one of them."
         );
         let (login, client) = self.log_in()?;
         let (readers, ways) = (
-            Arc::new(ReaderPool::new(login, client, connections())),
-            self.ways([Via::Files, Via::Pageinspect]),
+            Arc::new(ReaderPool::new(login, client, connection_count())),
+            self.ways_to_read([Via::Files, Via::Pageinspect]),
         );
-        let served = match ServerAccess::open(&readers, &ways, &self.limits.throttle) {
-            Ok(served) if served.via() == Via::Files => served,
+        let access = match ServerAccess::open(&readers, &ways, &self.limits.throttle) {
+            Ok(access) if access.via() == Via::Files => access,
             _ => ServerAccess::open(&self.switch_database(readers)?, &ways, &self.limits.throttle)?,
         };
-        let Options { server, dbname, .. } = &self.options;
+        let GlobalOptions { server, dbname, .. } = &self.options;
         let conninfo = server::without_secrets(server.as_deref().unwrap_or_default());
-        let options = ["--server".into(), conninfo, "--via".into(), served.via().to_string()];
+        let options = ["--server".into(), conninfo, "--via".into(), access.via().to_string()];
         let database = dbname.iter().flat_map(|name| ["-d".into(), name.clone()]);
         self.journal.set_input_options(options.into_iter().chain(database).collect());
-        self.served.get_or_init(|| Arc::new(served));
+        self.server_access.get_or_init(|| Arc::new(access));
         Ok(())
     }
 
-    /// Whatever else went wrong may have come of that.
+    /// The error with which the connection to the server was lost, if it was. It may be the cause
+    /// of any other error.
     pub fn lost_server(&self) -> Option<&server::ServerError> {
-        self.served.get()?.readers.loss()
+        self.server_access.get()?.readers.loss()
     }
 }
 
-fn connections() -> usize {
-    rayon::current_num_threads().min(MOST_CONNECTIONS)
+fn connection_count() -> usize {
+    rayon::current_num_threads().min(MAX_CONNECTIONS)
 }

@@ -1,4 +1,5 @@
-//! `man` and `schemas`: the files that describe the program, for whoever has only the binary.
+//! `pgstrata man` and `pgstrata schemas`, which give the man pages and the JSON SchemasArguments to a user
+//! who has only the binary.
 
 use std::{
     fs, io,
@@ -6,40 +7,42 @@ use std::{
 };
 
 use anyhow::bail;
-use clap::{CommandFactory, ValueHint};
+use clap::ValueHint;
 
-use super::{Cli, Session};
+use super::Session;
 use crate::{cluster::output_folder, output::json::schema};
 
-/// Writes a man page for each command
+/// Write a man page for each command into a folder
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  pgstrata man ~/.local/share/man/man1")]
-pub struct Man {
+pub struct ManArguments {
     #[command(flatten)]
-    target: Target,
+    target: FolderArgument,
 }
 
-/// Writes a JSON Schema for each type of record that --json prints
+/// Write a JSON Schema for each type of record that --json prints
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  pgstrata schemas /tmp/schemas")]
-pub struct Schemas {
+pub struct SchemasArguments {
     #[command(flatten)]
-    target: Target,
+    target: FolderArgument,
 }
 
 #[derive(clap::Args)]
-struct Target {
-    /// The folder. It is made if need be, and files of the same names are replaced
+struct FolderArgument {
+    /// The folder to write to. It is created if it does not exist, and files with the same names are overwritten
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
     folder: PathBuf,
 }
 
-impl Target {
+impl FolderArgument {
+    /// Creates the folder, which must be outside the cluster, and lets `write` put files in it.
+    /// `contents` names those files in the closing note.
     fn fill(
         &self,
         session: &Session,
         contents: &str,
-        write: impl FnOnce(&Path) -> io::Result<()>,
+        write: &dyn Fn(&Path) -> io::Result<()>,
     ) -> anyhow::Result<()> {
         let (folder, input) = (&self.folder, session.input());
         output_folder::outside(folder, None, input.pgdata.into_iter().chain(input.default_pgdata))?;
@@ -50,20 +53,22 @@ impl Target {
     }
 }
 
-pub fn man(arguments: &Man, session: &Session) -> anyhow::Result<()> {
-    let (cli, target) = (Cli::command(), &arguments.target);
+/// Writes the man pages for `cli`, which describes the whole command line.
+pub fn man(arguments: &ManArguments, cli: clap::Command, session: &Session) -> anyhow::Result<()> {
+    let target = &arguments.target;
     if let Some(command) = cli.find_subcommand(&target.folder).filter(|_| !target.folder.exists()) {
         let name = command.get_name();
         bail!(
-            "this writes the pages into a folder, and {name} is a command.\n\
-             Read `pgstrata {name} --help`, or name the folder as ./{name}."
+            "`pgstrata man` writes the man pages into a folder, but {name} is a command.\n\
+             For help, run `pgstrata {name} --help`. For a folder of that name, write ./{name}."
         );
     }
-    target.fill(session, "man pages", |folder| clap_mangen::generate_to(cli, folder))
+    target.fill(session, "man pages", &|folder| clap_mangen::generate_to(cli.clone(), folder))
 }
 
-pub fn schemas(arguments: &Schemas, session: &Session) -> anyhow::Result<()> {
-    arguments.target.fill(session, "schemas", |folder| {
+/// Writes the schema of each type of record to `TYPE.json`.
+pub fn schemas(arguments: &SchemasArguments, session: &Session) -> anyhow::Result<()> {
+    arguments.target.fill(session, "schemas", &|folder| {
         schema::all().into_iter().try_for_each(|(name, schema)| {
             fs::write(
                 folder.join(format!("{name}.json")),

@@ -1,6 +1,8 @@
+//! `pgstrata history`: its options, and printing its result.
+
 use std::{ffi::OsString, path::PathBuf, slice};
 
-use super::{Session, values::Description};
+use super::{Session, value_options::ValueOptions};
 use crate::{
     analysis::{
         history,
@@ -11,34 +13,37 @@ use crate::{
     output::{json, json::Record, text},
 };
 
-/// What happened to this row: its versions, who wrote them and when
-#[derive(clap::Args)]
-#[command(after_help = "\
+const EXAMPLES: &str = "\
 Examples:
   pgstrata history -d shop orders '(3,14)'
-  pgstrata history orders 3,14 --wal /mnt/archive --json")]
-pub struct Arguments {
-    /// A name as in SQL, an OID, or the path of a file
+  pgstrata history orders 3,14 --wal /mnt/archive --json";
+
+/// Show the versions of one row, and which transaction wrote each version and when
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct HistoryArguments {
+    /// The table: a name as in SQL, an OID, or the path of a file
     #[arg(value_name = "REL")]
     relation: OsString,
 
-    /// The ctid of any of its versions
+    /// The ctid of any version of the row, such as '(3,14)'
     tid: Tid,
 
-    /// Where to look for commit times [default: the cluster's pg_wal]
+    /// The WAL to search for commit times: an archive folder or a segment [default: the cluster's pg_wal]
     #[arg(long, value_name = "PATH")]
     wal: Vec<PathBuf>,
 
     #[command(flatten, next_help_heading = "Without catalogs")]
-    description: Description,
+    value_options: ValueOptions,
 }
 
-pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
+/// Follows the versions of one row, and prints them.
+pub fn run(arguments: &HistoryArguments, session: &Session) -> anyhow::Result<()> {
     let input = Input { reads_rows: true, ..session.input() };
     let selection = input.select(slice::from_ref(&arguments.relation))?;
     let relation = &*selection.single(&arguments.relation)?.relation;
     let (method, overrides) =
-        (table_method_of(relation)?, arguments.description.overrides(&selection, &input)?);
+        (table_method_of(relation)?, arguments.value_options.overrides(&selection, &input)?);
     let schema = Schemas::read(&selection, [relation].into_iter(), &overrides).of(relation)?;
     let mut history = history::follow(relation, method, &schema, arguments.tid)?;
     history.date(&arguments.wal, &selection, &input)?;

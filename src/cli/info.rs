@@ -1,3 +1,5 @@
+//! `pgstrata info`.
+
 use super::Session;
 use crate::{
     analysis::overview::ClusterOverview,
@@ -7,14 +9,17 @@ use crate::{
     },
 };
 
-/// What this cluster is: version, state, checksums, last checkpoint, databases, tablespaces
-#[derive(clap::Args)]
-#[command(after_help = "\
+const EXAMPLES: &str = "\
 Examples:
   pgstrata info -D /var/lib/postgresql/17/main
-  pgstrata info -D customer.tar.zst --json")]
-pub struct Arguments {}
+  pgstrata info -D customer.tar.zst --json";
 
+/// Show the cluster's version, state, checksums, last checkpoint, databases and tablespaces
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct InfoArguments {}
+
+/// Prints the overview of the cluster.
 pub fn run(session: &Session) -> anyhow::Result<()> {
     let input = session.input();
     let cluster = input.open_cluster()?;

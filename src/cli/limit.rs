@@ -1,17 +1,21 @@
+//! The value of `--limit`.
+
 use std::{num::ParseIntError, str::FromStr};
 
-/// The value of any `--limit`, where 0 is none.
+/// The value of a `--limit` option, where 0 means no limit.
 #[derive(Clone, Copy)]
 pub struct Limit(u64);
 
 impl Limit {
+    /// The limit, or `None` if the option was not given or is 0.
     pub fn most(given: Option<Self>) -> Option<u64> {
-        given.map(|limit| limit.0).filter(|&most| most > 0)
+        given.map(|limit| limit.0).filter(|&count| count > 0)
     }
 
-    /// As a length to cut a list to.
-    pub fn or(given: Option<Self>, usual: usize) -> usize {
-        given.map_or(usual, |_| Self::most(given).map_or(usize::MAX, |most| most as usize))
+    /// The length to cut a list to: `default` if the option was not given, and `usize::MAX` if it
+    /// is 0.
+    pub fn or(given: Option<Self>, default: usize) -> usize {
+        given.map_or(default, |_| Self::most(given).map_or(usize::MAX, |count| count as usize))
     }
 }
 

@@ -1,3 +1,5 @@
+//! `pgstrata ls`: its options, and printing its result.
+
 use std::{cmp::Reverse, ffi::OsString};
 
 use super::Session;
@@ -5,53 +7,56 @@ use crate::{
     analysis::inventory::{Inventory, StraySearch},
     output::{
         json::{self, Record},
-        text::{self, ls::Layout},
+        text::{self, ls::LsLayout},
     },
 };
 
-/// Which relations there are, in which files, how large; and which files belong to none
-#[derive(clap::Args)]
-#[command(after_help = "\
+const EXAMPLES: &str = "\
 Examples:
   pgstrata ls -d shop --sort size
   pgstrata ls 'sales.*' --files
-  pgstrata ls base/16384/16402")]
-pub struct Arguments {
-    /// A name as in SQL, a pattern with *, an OID, or the path of a file [default: all]
+  pgstrata ls base/16384/16402";
+
+/// List relations with their files and sizes, and files that belong to no relation
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct LsArguments {
+    /// The relations: names as in SQL, patterns with *, OIDs, or paths of files [default: all]
     #[arg(value_name = "REL")]
     relations: Vec<OsString>,
 
-    /// List each fork and segment
+    /// Also list the file of each fork and segment
     #[arg(long)]
     files: bool,
 
-    /// List the system catalogs and empty TOAST tables too, as JSON always does
+    /// Also list system catalogs and empty TOAST tables. JSON always includes them
     #[arg(long)]
     system: bool,
 
-    /// The order of the list
+    /// What to sort the list by
     #[arg(long, value_name = "KEY", default_value = "name")]
-    sort: Order,
+    sort: LsOrder,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Order {
+enum LsOrder {
     Name,
     Size,
 }
 
-pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
+/// Lists the selected relations, and the files that belong to no relation.
+pub fn run(arguments: &LsArguments, session: &Session) -> anyhow::Result<()> {
     let input = session.input();
     let is_named = !arguments.relations.is_empty();
     let search = StraySearch::for_arguments(is_named, &input);
     let mut inventory = Inventory::of(&input.select(&arguments.relations)?, search);
-    if arguments.sort == Order::Size {
+    if arguments.sort == LsOrder::Size {
         inventory.relations.sort_by_key(|entry| Reverse(entry.size));
     }
     Ok(session.print(|out| {
         if !session.is_json() {
             let layout =
-                Layout { with_system: arguments.system || is_named, with_files: arguments.files };
+                LsLayout { with_system: arguments.system || is_named, with_files: arguments.files };
             return text::ls::write(out, &inventory, &layout);
         }
         json::write(out, inventory.relations.iter().map(Record::Relation))?;

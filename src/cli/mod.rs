@@ -1,4 +1,7 @@
-//! The command line: a file for each command, with its arguments, one call down and one to `output`.
+//! The command line. Each command has a file that declares its arguments, asks the modules below
+//! for the answer, and passes the answer to `output`.
+//!
+//! Doc comments on the types that derive from clap are the text of `--help`.
 
 mod bloat;
 mod browse;
@@ -13,27 +16,28 @@ mod limit;
 mod live;
 mod ls;
 mod page;
+mod passwords;
 mod rows;
-mod secrecy;
 mod session;
 mod undo;
-mod values;
+mod unfreed;
+mod value_options;
 mod wal;
 
 use std::{env, ffi::OsString, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use self::session::{Options, Session};
+use self::session::{GlobalOptions, Session};
 
-/// Page-level forensics for PostgreSQL 12 to 18 and the zheap fork, from the files or through a server.
+/// Page-level forensics for PostgreSQL 12 to 18 and the zheap fork. It reads files or a running server.
 #[derive(Parser)]
 #[command(name = "pgstrata", version, max_term_width = 100, after_help = AFTER_HELP)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten, next_help_heading = "Input and output")]
-    options: Options,
+    options: GlobalOptions,
 }
 
 const AFTER_HELP: &str = "\
@@ -44,24 +48,27 @@ Examples:
   pgstrata bloat --server 'host=db1 user=admin' -d shop
   pgstrata live run long-transaction
 
-Exit codes: 0 nothing wrong, 1 damage found or a threshold passed, 2 could not do the job.";
+Exit codes:
+  0  Nothing is wrong
+  1  Damage was found, or a limit of --fail-over was exceeded
+  2  The command could not do its job";
 
 #[derive(Subcommand)]
 enum Command {
-    Info(info::Arguments),
-    Ls(ls::Arguments),
-    Bloat(bloat::Arguments),
-    Check(check::Arguments),
-    Page(page::Arguments),
-    Rows(rows::Arguments),
-    History(history::Arguments),
-    Undo(undo::Arguments),
+    Info(info::InfoArguments),
+    Ls(ls::LsArguments),
+    Bloat(bloat::BloatArguments),
+    Check(check::CheckArguments),
+    Page(page::PageArguments),
+    Rows(rows::RowsArguments),
+    History(history::HistoryArguments),
+    Undo(undo::UndoArguments),
     Wal(wal::Arguments),
-    Browse(browse::Arguments),
+    Browse(browse::BrowseArguments),
     Live(live::LiveArguments),
-    Completions(completions::Arguments),
-    Man(generate::Man),
-    Schemas(generate::Schemas),
+    Completions(completions::CompletionsArguments),
+    Man(generate::ManArguments),
+    Schemas(generate::SchemasArguments),
 }
 
 /// Runs the command that the process was started with.
@@ -69,9 +76,12 @@ pub fn run() -> ExitCode {
     run_with(env::args_os())
 }
 
+/// Runs the command in `arguments`, whose first item is the program's name. Exits the process if
+/// they cannot be parsed, or ask for help.
 pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let arguments: Vec<_> = arguments.into_iter().collect();
-    let Cli { command, options } = secrecy::parse(&arguments).unwrap_or_else(|error| error.exit());
+    let Cli { command, options } =
+        passwords::parse(&arguments).unwrap_or_else(|error| error.exit());
     let session = Session::start(options);
     let outcome = dispatch(&command, &session);
     session.finish(outcome)
@@ -96,15 +106,8 @@ fn dispatch(command: &Command, session: &Session) -> anyhow::Result<()> {
         Command::Wal(arguments) => wal::run(arguments, session),
         Command::Browse(arguments) => browse::run(arguments, session),
         Command::Live(arguments) => live::run(arguments, session),
-        Command::Completions(arguments) => completions::run(arguments, session),
-        Command::Man(arguments) => generate::man(arguments, session),
+        Command::Completions(arguments) => completions::run(arguments, Cli::command(), session),
+        Command::Man(arguments) => generate::man(arguments, Cli::command(), session),
         Command::Schemas(arguments) => generate::schemas(arguments, session),
     }
 }
-
-/// Freeing every relation one by one would only delay the exit.
-#[cfg(not(fuzzing))]
-type Unfreed<T> = std::mem::ManuallyDrop<T>;
-/// A fuzzer's process lives on.
-#[cfg(fuzzing)]
-type Unfreed<T> = Box<T>;

@@ -1,6 +1,8 @@
+//! `pgstrata page`: its options, and printing its result.
+
 use std::{ffi::OsString, slice};
 
-use super::{Session, values::Description};
+use super::{Session, value_options::ValueOptions};
 use crate::{
     access::{shared::rows::RowValues, view::PageView},
     analysis::{
@@ -12,27 +14,29 @@ use crate::{
     output::{json, text},
 };
 
-/// More of a value than the text ever shows.
+/// How much of each value is kept for the text report, which always shows less than this.
 const KEPT_CHARACTERS: usize = 256;
 
-/// What is on these pages: header, checksum, line pointers, tuples and their states
-#[derive(clap::Args)]
-#[command(after_help = "\
+const EXAMPLES: &str = "\
 Examples:
   pgstrata page -d shop orders -b 0
   pgstrata page orders -b 10-12 --hex
   pgstrata page orders --fork vm
-  pgstrata page /tmp/16402.1 --json")]
-pub struct Arguments {
-    /// A name as in SQL, an OID, or the path of a file
+  pgstrata page /tmp/16402.1 --json";
+
+/// Show what is on a relation's pages: header, checksum, line pointers, and tuples with their states
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct PageArguments {
+    /// The relation: a name as in SQL, an OID, or the path of a file
     #[arg(value_name = "REL")]
     relation: OsString,
 
-    /// One block, or FIRST-LAST, counted from the start of the relation [default: all]
+    /// Show only this block, or the blocks FIRST-LAST. Blocks count from the start of the relation, not of the file [default: all]
     #[arg(short, long = "block", value_name = "N")]
     blocks: Option<BlockRange>,
 
-    /// Which of the relation's forks [default: main, or that of the file named]
+    /// The fork to read [default: main, or the fork of the file that you name]
     #[arg(long)]
     fork: Option<Fork>,
 
@@ -41,15 +45,16 @@ pub struct Arguments {
     hex: bool,
 
     #[command(flatten, next_help_heading = "Without catalogs")]
-    description: Description,
+    value_options: ValueOptions,
 }
 
-pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
+/// Prints the selected pages of one relation.
+pub fn run(arguments: &PageArguments, session: &Session) -> anyhow::Result<()> {
     let selection = session.input().select(slice::from_ref(&arguments.relation))?;
     let selected = selection.single(&arguments.relation)?;
     let target = inspect::Target::of(selected, arguments.fork, arguments.blocks)?;
     let (relation, overrides) =
-        (&*selected.relation, arguments.description.overrides(&selection, &session.input())?);
+        (&*selected.relation, arguments.value_options.overrides(&selection, &session.input())?);
     let schema = Schemas::read(&selection, [relation].into_iter(), &overrides).of(relation).ok();
     let is_json = session.is_json();
     let render = |view: &mut PageView, values: Option<&mut RowValues>, sink: &mut PageSink| {

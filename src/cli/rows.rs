@@ -1,9 +1,11 @@
+//! `pgstrata rows`: its options, and printing its result.
+
 use std::{ffi::OsString, path::PathBuf, slice};
 
 use anyhow::ensure;
 use clap::ValueHint;
 
-use super::{Session, limit::Limit, values::Description};
+use super::{Session, limit::Limit, value_options::ValueOptions};
 use crate::{
     access::shared::rows::Wanted,
     analysis::{
@@ -11,46 +13,48 @@ use crate::{
         rows,
         rows::{OnDamage, Planner, RowsOptions},
     },
-    base::types::{Count, Snapshot, Xid},
+    base::types::{Snapshot, Xid},
     cluster::{Input, output_folder, saving::ExportFolder},
     output::{
         json,
         json::Record,
-        rows::{Export, Format},
+        rows::{ExportFormat, Exporter},
         text,
     },
     wal::WalRequest,
 };
 
-/// They share a pass over the WAL, and each may hold a few temporary files open.
+/// How many tables share one pass over the WAL. Each table may keep a few temporary files open.
 const TABLES_AT_ONCE: usize = 256;
 
-/// Give me the data: live rows, deleted ones, or those of an older snapshot
-#[derive(clap::Args)]
-#[command(after_help = "\
+const EXAMPLES: &str = "\
 Examples:
   pgstrata rows -d shop orders --format csv > orders.csv
   pgstrata rows orders --deleted --carve --from-wal --format sql | psql rescue
   pgstrata rows -d shop --format sql --output /tmp/shop
-  pgstrata rows /tmp/16402 --columns 'id int, placed timestamptz, note text'")]
-pub struct Arguments {
-    /// A name as in SQL, an OID, or the path of a file. With --output, any number [default: all tables]
+  pgstrata rows /tmp/16402 --columns 'id int, placed timestamptz, note text'";
+
+/// Exporter a table's rows: live rows, deleted rows, or the rows that an older snapshot sees
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct RowsArguments {
+    /// The table: a name as in SQL, an OID, or the path of a file. With --output, give any number of tables, or none for all
     #[arg(value_name = "REL", required_unless_present = "output")]
     relations: Vec<OsString>,
 
-    /// How to write the rows, unless --json is given
+    /// The output format. --json overrides it
     #[arg(long, default_value = "text")]
-    format: Format,
+    format: ExportFormat,
 
-    /// Write a file for each table into this folder
+    /// Write each table to a file of its own in this folder
     #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     output: Option<PathBuf>,
 
-    /// Put each row's ctid first
+    /// Add each row's ctid as the first column
     #[arg(long)]
     ctid: bool,
 
-    /// Only these columns, in this order
+    /// Export only these columns, in this order
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     select: Vec<String>,
 
@@ -59,58 +63,58 @@ pub struct Arguments {
     on_damage: OnDamage,
 
     #[command(flatten, next_help_heading = "Which rows")]
-    choice: Choice,
+    choice: RowChoice,
 
     #[command(flatten, next_help_heading = "Without catalogs")]
-    description: Description,
+    value_options: ValueOptions,
 }
 
 #[derive(clap::Args)]
-struct Choice {
-    /// The last version of each deleted row
+struct RowChoice {
+    /// Export the last version of each deleted row
     #[arg(long, group = "versions")]
     deleted: bool,
 
-    /// Every version, with its state, xmin and xmax first
+    /// Export every version of every row, with state, xmin and xmax as the first columns
     #[arg(long, group = "versions")]
     all: bool,
 
-    /// Those that this snapshot sees, as pg_current_snapshot() prints it
+    /// Export the rows that this snapshot sees. Write it as pg_current_snapshot() prints it
     #[arg(long, group = "versions", value_name = "XMIN:XMAX:XIP")]
     snapshot: Option<Snapshot>,
 
-    /// With --deleted, only those that this transaction deleted
+    /// With --deleted, export only the rows that this transaction deleted
     #[arg(short, long, requires = "deleted", conflicts_with_all = ["all", "snapshot"])]
     xid: Option<Xid>,
 
-    /// Also search free space, and pages whose header is ruined
+    /// Also search for tuples in free space, and on pages whose header is damaged
     #[arg(long)]
     carve: bool,
 
-    /// Also rebuild deleted rows, and lost TOAST values, from the WAL
+    /// Also rebuild deleted rows and missing TOAST values from the WAL
     #[arg(long)]
     from_wal: bool,
 
-    /// For --from-wal, --xid and --snapshot: an archive folder or a segment [default: the cluster's pg_wal]
+    /// The WAL that --from-wal, --xid and --snapshot read: an archive folder or a segment [default: the cluster's pg_wal]
     #[arg(long, value_name = "PATH")]
     wal: Vec<PathBuf>,
 
-    /// The timeline to follow in it [default: the cluster's]
+    /// The timeline to follow in the WAL [default: the cluster's timeline]
     #[arg(long, value_name = "N")]
     timeline: Option<u32>,
 
-    /// Only this block, or FIRST-LAST
+    /// Read only this block, or the blocks FIRST-LAST
     #[arg(short, long = "block", value_name = "N")]
     blocks: Option<BlockRange>,
 
-    /// Stop after N rows of a table; 0 is no limit
+    /// Stop after N rows of each table; 0 is no limit
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<Limit>,
 }
 
-impl Arguments {
+impl RowsArguments {
     fn options(&self) -> RowsOptions {
-        let Choice { deleted, all, xid, carve, from_wal, blocks, limit, .. } = self.choice;
+        let RowChoice { deleted, all, xid, carve, from_wal, blocks, limit, .. } = self.choice;
         RowsOptions {
             wanted: match &self.choice.snapshot {
                 Some(snapshot) => Wanted::AsOf(snapshot.clone()),
@@ -134,26 +138,29 @@ impl Arguments {
     }
 }
 
-pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
-    session.keep_findings_apart();
+/// Writes one table's rows to standard output, or with `--output` each table's rows to a file.
+pub fn run(arguments: &RowsArguments, session: &Session) -> anyhow::Result<()> {
+    session.send_findings_to_stderr();
     let input = Input { reads_rows: true, ..session.input() };
     let (options, is_json) = (arguments.options(), session.is_json());
     let (format, with_ctid, is_one_of_many) =
         (arguments.format, arguments.ctid, arguments.output.is_some());
-    let export = Export { format, is_json, with_ctid, is_one_of_many };
+    let exporter = Exporter { format, is_json, with_ctid, is_one_of_many };
     ensure!(
         is_one_of_many || arguments.relations.len() == 1,
-        "several tables cannot go to standard output.\nName one, or give --output DIR for a file for each."
+        "only one table can be written to standard output.\nName one table, or give --output DIR to write a file for each table."
     );
-    let Choice { from_wal, xid, ref snapshot, ref wal, timeline, .. } = arguments.choice;
+    let RowChoice { from_wal, xid, ref snapshot, ref wal, timeline, .. } = arguments.choice;
     if (!wal.is_empty() || timeline.is_some()) && !(from_wal || xid.is_some() || snapshot.is_some())
     {
-        input.journal.note("The WAL was not read: that takes --from-wal.");
+        input
+            .journal
+            .note("The WAL was not searched for rows. Add --from-wal to use --wal and --timeline.");
     }
     let selection = input
         .select(&arguments.relations)
         .map_err(|error| rows::explain_absence(error, &options, &input))?;
-    let overrides = arguments.description.overrides(&selection, &input)?;
+    let overrides = arguments.value_options.overrides(&selection, &input)?;
     let tables = match &arguments.output {
         Some(_) => rows::tables(&selection),
         None => vec![selection.single(&arguments.relations[0])?.relation.clone()],
@@ -164,7 +171,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         let mut job = planner.plan(&tables[0])?;
         planner.prepare(slice::from_mut(&mut job))?;
         return Ok(session.print_as(false, |out| {
-            let summary = export.write(&job, &options, &(), out)?;
+            let summary = exporter.write(&job, &options, &(), out)?;
             json::write(out, is_json.then_some(Record::RowsSummary(&summary)))
         })?);
     };
@@ -174,21 +181,21 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
         arguments.choice.wal.iter().cloned(),
     )?;
     let mut files =
-        ExportFolder::open(folder, tables.iter().map(|table| export.file_for(table, folder)))?;
+        ExportFolder::open(folder, tables.iter().map(|table| exporter.file_for(table, folder)))?;
     let by_pattern = arguments.relations.is_empty()
         || selection.relations.iter().any(|selected| selected.by_pattern);
-    for some in tables.chunks(TABLES_AT_ONCE) {
+    for batch in tables.chunks(TABLES_AT_ONCE) {
         let mut jobs = match &tables[..] {
             [only] if !by_pattern => vec![planner.plan(only)?],
-            _ => planner.plan_each(some)?,
+            _ => planner.plan_each(batch)?,
         };
         planner.prepare(&mut jobs)?;
         for job in jobs {
-            let path = export.file_for(&job.relation, folder);
-            let summary = export.save(&job, &options, &session.progress, &mut files, &path)?;
+            let path = exporter.file_for(&job.relation, folder);
+            let summary = exporter.save(&job, &options, &session.progress, &mut files, &path)?;
             session.print(|out| match is_json {
                 true => json::write(out, [Record::RowsSummary(&summary)]),
-                false => text::saved(out, Count(summary.tally.rows, "row"), &path),
+                false => text::saved_rows(out, summary.tally.rows, &path),
             })?;
         }
     }

@@ -1,4 +1,4 @@
-//! What every command shares: the options for input and output, and the way a run ends.
+//! What every command shares: the global options, standard output, and the exit code.
 
 use std::{
     cell::{Cell, OnceCell},
@@ -23,45 +23,48 @@ use crate::{
     source::{ReadLimits, Throttle},
 };
 
+/// The exit code when there is a finding whose severity is error.
 const DAMAGE_FOUND: u8 = 1;
+/// The exit code when the command could not do its job.
 const NOT_DONE: u8 = 2;
 
+/// The options that every command accepts.
 #[derive(clap::Args)]
-pub struct Options {
-    /// A data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]
+pub struct GlobalOptions {
+    /// The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]
     #[arg(short = 'D', long, global = true, value_name = "PATH", value_hint = ValueHint::AnyPath)]
     pub pgdata: Option<PathBuf>,
 
-    /// Read through a running server: a URI, keywords or a database name, as for psql
+    /// Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql
     #[arg(long, global = true, value_name = "CONNINFO", value_hint = ValueHint::Other)]
     #[arg(conflicts_with_all = ["pgdata", "tablespace_mapping"])]
     pub server: Option<String>,
 
-    /// How to get at that server's pages [default: the first that is allowed]
+    /// How to read pages through --server [default: the first way that your role is allowed to use]
     #[arg(long, global = true, value_name = "WAY")]
     pub via: Option<Via>,
 
-    /// Only this database
+    /// Read only this database, given by name or OID
     #[arg(short, long, global = true, value_name = "NAME", value_hint = ValueHint::Other)]
     pub dbname: Option<String>,
 
-    /// Where a tablespace is now: its OID or old location, and a folder or tar. May be repeated
+    /// Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated
     #[arg(short = 'T', long, global = true, value_name = "OLD=NEW", value_hint = ValueHint::Other)]
     tablespace_mapping: Vec<TablespaceMapping>,
 
-    /// How to read transactions that have no outcome yet [default: by the cluster's state]
+    /// How to treat transactions that have neither committed nor aborted [default: depends on the cluster's state]
     #[arg(long, global = true, value_name = "AS")]
     unfinished: Option<Unfinished>,
 
-    /// Threads [default: all cores]
+    /// The number of threads [default: one for each core]
     #[arg(short, long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
 
-    /// Read no more than this in a second, such as 50MB, to spare a server's disk
-    #[arg(long, global = true, value_name = "SIZE", value_parser = rate)]
+    /// Read at most this much per second, such as 50MB, to limit the load on a server's disk
+    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_rate)]
     max_rate: Option<Size>,
 
-    /// JSON Lines on standard output
+    /// Print JSON Lines instead of text
     #[arg(long, global = true)]
     json: bool,
 
@@ -70,7 +73,7 @@ pub struct Options {
     color: ColorChoice,
 }
 
-fn rate(text: &str) -> Result<Size, &'static str> {
+fn parse_rate(text: &str) -> Result<Size, &'static str> {
     let rate: Size = text.trim_end_matches("/s").parse()?;
     if rate.0 >= 64 << 10 {
         Ok(rate)
@@ -79,19 +82,23 @@ fn rate(text: &str) -> Result<Size, &'static str> {
     }
 }
 
+/// Buffered standard output, which removes colour codes where they are not wanted.
 pub type Output = BufWriter<AutoStream<io::Stdout>>;
 
+/// One run of a command: its global options, and where its findings, notes and progress go.
 pub struct Session {
-    pub options: Options,
+    pub options: GlobalOptions,
     pub limits: ReadLimits,
     pub journal: Arc<Journal>,
-    pub served: OnceCell<Arc<ServerAccess>>,
+    /// The server that `--server` names, once it has been opened.
+    pub server_access: OnceCell<Arc<ServerAccess>>,
     pub progress: ProgressBar,
-    are_findings_apart: Cell<bool>,
+    findings_go_to_stderr: Cell<bool>,
 }
 
 impl Session {
-    pub fn start(options: Options) -> Self {
+    /// Applies the options that affect the whole process: colour, and the number of threads.
+    pub fn start(options: GlobalOptions) -> Self {
         match options.color {
             ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
             ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
@@ -99,7 +106,7 @@ impl Session {
         }
         let throttle = options.max_rate.map_or(Throttle::NONE, |rate| Throttle::new(rate.0));
         let threads = options.jobs.map_or(0, usize::from);
-        // Only a fuzzer's process has a pool already.
+        // This fails if the pool exists already, which happens only in a fuzzer's process.
         rayon::ThreadPoolBuilder::new()
             .num_threads(threads)
             .use_current_thread()
@@ -109,36 +116,41 @@ impl Session {
             options,
             limits: ReadLimits { throttle, ..ReadLimits::default() },
             journal: Arc::default(),
-            served: OnceCell::new(),
+            server_access: OnceCell::new(),
             progress: ProgressBar::new(),
-            are_findings_apart: Cell::new(false),
+            findings_go_to_stderr: Cell::new(false),
         }
     }
 
+    /// Whether standard output gets colour.
     pub fn has_colour(&self) -> bool {
         AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
     }
 
+    /// Whether `--json` was given.
     pub fn is_json(&self) -> bool {
         self.options.json
     }
 
-    /// Sends findings in text to standard error, where they cannot be taken for data.
-    pub fn keep_findings_apart(&self) {
-        self.are_findings_apart.set(true);
+    /// Sends findings to standard error, so that they cannot be mistaken for data. With `--json`
+    /// they stay on standard output.
+    pub fn send_findings_to_stderr(&self) {
+        self.findings_go_to_stderr.set(true);
     }
 
+    /// The input that the global options name. Reading it moves the progress bar.
     pub fn input(&self) -> Input<'_> {
-        Input { progress: &self.progress, ..self.unwatched_input() }
+        Input { progress: &self.progress, ..self.input_without_progress() }
     }
 
-    pub fn unwatched_input(&self) -> Input<'static> {
+    /// The input that the global options name, for a command that shows no progress bar.
+    pub fn input_without_progress(&self) -> Input<'static> {
         Input {
             pgdata: self.options.pgdata.clone(),
             default_pgdata: env::var_os("PGDATA")
                 .filter(|path| !path.is_empty())
                 .map(PathBuf::from),
-            server: self.served.get().cloned(),
+            server: self.server_access.get().cloned(),
             dbname: self.options.dbname.clone(),
             tablespaces: self.options.tablespace_mapping.clone(),
             unfinished: self.options.unfinished,
@@ -148,41 +160,48 @@ impl Session {
         }
     }
 
-    /// Writes to standard output, once the progress bar is out of the way.
+    /// Removes the progress bar, and lets `write` print a text report or JSON to standard output.
     pub fn print(&self, write: impl FnOnce(&mut Output) -> io::Result<()>) -> io::Result<()> {
         self.print_as(!self.is_json(), write)
     }
 
-    /// Output that `is_styled` is searched for colour codes, unless they are wanted.
+    /// Like [`Self::print`], but the caller says whether the output has colour codes. If it has
+    /// none, the output is not searched for them, which is faster and leaves row data intact.
     pub fn print_as<E: From<io::Error>>(
         &self,
         is_styled: bool,
         write: impl FnOnce(&mut Output) -> Result<(), E>,
     ) -> Result<(), E> {
+        let mut out = self.open_stdout(is_styled);
+        write(&mut out)?;
+        Ok(out.flush()?)
+    }
+
+    fn open_stdout(&self, is_styled: bool) -> Output {
         self.progress.clear();
         let stream = if is_styled {
             AutoStream::auto(io::stdout())
         } else {
             AutoStream::always_ansi(io::stdout())
         };
-        let mut out = BufWriter::with_capacity(1 << 16, stream);
-        write(&mut out).and_then(|()| Ok(out.flush()?))
+        BufWriter::with_capacity(1 << 16, stream)
     }
 
-    /// When standard error fails, there is nobody left to tell.
+    /// Prints the notes so far to standard error. A failure is ignored, because there is nowhere to
+    /// report it.
     pub fn print_notes(&self) {
         let (notes, stderr) = (self.journal.take_notes(), &mut anstream::stderr());
         notes.iter().try_for_each(|note| text::journal::note(stderr, note)).ok();
     }
 
-    /// Prints the findings and the notes, and gives the exit code.
+    /// Prints the findings, the notes and the error in `outcome`, and returns the exit code.
     pub fn finish(self, outcome: anyhow::Result<()>) -> ExitCode {
         let mut findings = self.journal.take_findings();
         findings.retain(|finding| finding.code != Code::ServerLost);
         let outcome = self.lost_server().map_or(outcome, |loss| Err(loss.clone().into()));
         let printed = self.print(|out| match self.is_json() {
             true => json::write(out, findings.iter().map(Record::Finding)),
-            false if self.are_findings_apart.get() => {
+            false if self.findings_go_to_stderr.get() => {
                 text::journal::findings(&mut anstream::stderr(), &findings)
             }
             false => text::journal::findings(out, &findings),
@@ -199,7 +218,7 @@ impl Session {
             (_, Some(cause)) => format!("standard output cannot be written: {cause}"),
             (Some(error), None) => error.to_string(),
         };
-        text::journal::refusal(&mut anstream::stderr(), &message).ok();
+        text::journal::error(&mut anstream::stderr(), &message).ok();
         NOT_DONE.into()
     }
 }

@@ -1,3 +1,5 @@
+//! `pgstrata undo` and its three subcommands.
+
 use std::{ffi::OsString, io::Write, path::PathBuf};
 
 use super::{Session, limit::Limit, session::Output};
@@ -11,63 +13,65 @@ use crate::{
     output::{json, json::Record, text},
 };
 
-/// What is in zheap's undo
-#[derive(clap::Args)]
-#[command(after_help = "\
+const EXAMPLES: &str = "\
 Examples:
   pgstrata undo logs -D /var/lib/zheap/data
   pgstrata undo stats --json
-  pgstrata undo dump --relation accounts -b 7")]
-pub struct Arguments {
+  pgstrata undo dump --relation accounts -b 7";
+
+/// Show what is in zheap's undo logs
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct UndoArguments {
     #[command(subcommand)]
-    command: Command,
+    command: UndoCommand,
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
-    /// Each log, with its discard, insert and end pointers
+enum UndoCommand {
+    /// List each undo log, with its discard, insert and end pointers
     #[command(after_help = "Example:\n  pgstrata undo logs -D /var/lib/zheap/data")]
-    Logs(Segment),
-    /// The records, by log and in the order written
+    Logs(UndoFileArgument),
+    /// Print the undo records, log by log, in the order that they were written
     #[command(after_help = "\
 Examples:
   pgstrata undo dump --xid 674
   pgstrata undo dump --pointer 0000010000139E7C --hex
   pgstrata undo dump /tmp/000001.0000100000")]
-    Dump(Dump),
-    /// The bytes by table, type and transaction, and the oldest transaction whose undo is kept
+    Dump(UndoDumpArguments),
+    /// Sum up the undo by table, record type and transaction, and show the oldest transaction that still has undo
     #[command(after_help = "Example:\n  pgstrata undo stats -d shop")]
-    Stats(Segment),
+    Stats(UndoFileArgument),
 }
 
 #[derive(clap::Args)]
-struct Segment {
-    /// One segment file [default: all the cluster's undo]
+struct UndoFileArgument {
+    /// Read only this undo segment file [default: all of the cluster's undo]
     file: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
-struct Dump {
+struct UndoDumpArguments {
     #[command(flatten)]
-    segment: Segment,
+    segment: UndoFileArgument,
 
-    /// Only this log
+    /// Only records in the undo log with this number
     #[arg(long, value_name = "N")]
     log: Option<u32>,
 
-    /// Only the records of these transactions
+    /// Only records of these transactions
     #[arg(short, long, value_delimiter = ',')]
     xid: Vec<Xid>,
 
-    /// Only those of this table, with its partitions and TOAST table
+    /// Only records of this table, its partitions and its TOAST table
     #[arg(short = 'R', long, value_name = "REL")]
     relation: Option<OsString>,
 
-    /// Only those of this block, or of FIRST-LAST
+    /// Only records of this block, or of the blocks FIRST-LAST
     #[arg(short, long = "block", value_name = "N")]
     blocks: Option<BlockRange>,
 
-    /// Only the record at this undo pointer, in hex
+    /// Only the record at this undo pointer, given in hex
     #[arg(long, value_name = "PTR")]
     pointer: Option<UndoPtr>,
 
@@ -80,63 +84,66 @@ struct Dump {
     hex: bool,
 }
 
-pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
-    let (Command::Logs(segment) | Command::Stats(segment) | Command::Dump(Dump { segment, .. })) =
-        &arguments.command;
-    let subject = UndoScope::open(&session.input(), segment.file.as_deref())?;
+/// Runs `undo logs`, `undo dump` or `undo stats`.
+pub fn run(arguments: &UndoArguments, session: &Session) -> anyhow::Result<()> {
+    let (UndoCommand::Logs(segment)
+    | UndoCommand::Stats(segment)
+    | UndoCommand::Dump(UndoDumpArguments { segment, .. })) = &arguments.command;
+    let scope = UndoScope::open(&session.input(), segment.file.as_deref())?;
     match &arguments.command {
-        Command::Logs(_) => logs(&subject, session),
-        Command::Dump(arguments) => dump(arguments, &subject, session),
-        Command::Stats(_) => stats(&subject, session),
+        UndoCommand::Logs(_) => logs(&scope, session),
+        UndoCommand::Dump(arguments) => dump(arguments, &scope, session),
+        UndoCommand::Stats(_) => stats(&scope, session),
     }
 }
 
-fn currency(out: &mut Output, subject: &UndoScope) -> std::io::Result<()> {
-    let cluster = subject.selection().and_then(|selection| selection.cluster.as_ref());
+/// Prints nothing for a segment file that came without its cluster.
+fn write_cluster_state(out: &mut Output, scope: &UndoScope) -> std::io::Result<()> {
+    let cluster = scope.selection().and_then(|selection| selection.cluster.as_ref());
     cluster.into_iter().try_for_each(|cluster| {
-        text::cluster::currency(out, &ClusterSummary::of(cluster)).and_then(|()| writeln!(out))
+        text::cluster::state_and_age(out, &ClusterSummary::of(cluster)).and_then(|()| writeln!(out))
     })
 }
 
-fn logs(subject: &UndoScope, session: &Session) -> anyhow::Result<()> {
-    let logs = subject.log_summaries();
+fn logs(scope: &UndoScope, session: &Session) -> anyhow::Result<()> {
+    let logs = scope.log_summaries();
     Ok(session.print(|out| match session.is_json() {
         true => json::write(out, logs.iter().map(Record::UndoLog)),
-        false => currency(out, subject).and_then(|()| text::undo::logs(out, &logs)),
+        false => write_cluster_state(out, scope).and_then(|()| text::undo::logs(out, &logs)),
     })?)
 }
 
-fn dump(arguments: &Dump, subject: &UndoScope, session: &Session) -> anyhow::Result<()> {
+fn dump(arguments: &UndoDumpArguments, scope: &UndoScope, session: &Session) -> anyhow::Result<()> {
     let filter = UndoFilter {
         log: arguments.log,
         xids: arguments.xid.clone(),
         tables: arguments
             .relation
             .as_ref()
-            .map(|relation| subject.tables_named(&session.input(), relation))
+            .map(|relation| scope.tables_named(&session.input(), relation))
             .transpose()?,
         blocks: arguments.blocks,
         pointers: arguments.pointer.map(|pointer| [pointer].into()),
         from: UndoPtr::default(),
         limit: Limit::most(arguments.limit),
     };
-    let mut dump = text::undo::Dump::default();
+    let mut writer = text::undo::UndoDumpWriter::default();
     Ok(session.print(|out| {
-        subject.dump(&filter, arguments.hex, |record| match session.is_json() {
+        scope.dump(&filter, arguments.hex, |record| match session.is_json() {
             true => json::write(out, [Record::UndoRecord(record)]),
-            false => dump.record(out, record),
+            false => writer.write(out, record),
         })
     })?)
 }
 
-fn stats(subject: &UndoScope, session: &Session) -> anyhow::Result<()> {
+fn stats(scope: &UndoScope, session: &Session) -> anyhow::Result<()> {
     Ok(session.print(|out| {
         if !session.is_json() {
-            currency(out, subject)?;
-            return subject.stats(|_| Ok(())).and_then(|stats| text::undo::stats(out, &stats));
+            write_cluster_state(out, scope)?;
+            return scope.stats(|_| Ok(())).and_then(|stats| text::undo::stats(out, &stats));
         }
-        let stats = subject
-            .stats(|transaction| json::write(out, [Record::UndoTransaction(transaction)]))?;
+        let stats =
+            scope.stats(|transaction| json::write(out, [Record::UndoTransaction(transaction)]))?;
         json::write(
             out,
             stats.groups.iter().map(Record::UndoGroup).chain([Record::UndoSummary(&stats)]),

@@ -1,4 +1,4 @@
-//! The targets that run whole commands, on a lone file or on a private copy of a fixture.
+//! The fuzz targets that run whole commands, on a single file or on a private copy of a fixture.
 
 use std::{
     env,
@@ -13,20 +13,20 @@ use std::{
 
 use crate::cli;
 
-/// `fuzz/run` sets `TMPDIR` to a folder that it removes.
+/// This process's scratch folder. `fuzz/run` sets `TMPDIR` to a folder that it removes afterwards.
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = env::temp_dir().join(format!("fuzz-{}", process::id()));
     fs::create_dir_all(&folder).expect("$TMPDIR can be written");
     folder
 });
 
-/// `path` comes last.
+/// Runs `command` in this process, with `path` as its last argument.
 fn run(command: &str, path: &Path) {
     let words = ["pgstrata", "--jobs=1"].into_iter().chain(command.split(' '));
     cli::run_with(words.map(OsString::from).chain([path.into()]));
 }
 
-/// A relation's file of any kind.
+/// Reads the input as the file of a table or an index.
 pub fn pages(input: &[u8]) {
     let path = FOLDER.join("relation");
     fs::write(&path, input).expect("$TMPDIR can be written");
@@ -36,14 +36,14 @@ pub fn pages(input: &[u8]) {
     }
 }
 
-/// A tar, compressed or not.
+/// Reads the input as a tar of a cluster, compressed or not.
 pub fn archives(input: &[u8]) {
     let path = FOLDER.join("archive");
     fs::write(&path, input).expect("$TMPDIR can be written");
     run("check -D", &path);
 }
 
-/// The input is a list of edits to a cluster's catalogs.
+/// Applies the input as a list of edits to a cluster's catalogs, and runs a command on the cluster.
 pub fn catalogs(input: &[u8]) {
     static COPY: LazyLock<FixtureCopy> = LazyLock::new(|| {
         let is_catalog = |name: &str| name.parse().is_ok_and(|filenode: u32| filenode < 16384);
@@ -52,7 +52,8 @@ pub fn catalogs(input: &[u8]) {
     COPY.edit_and_run(input, &["ls -D", "bloat -D", "check -D", "rows documents --format sql -D"]);
 }
 
-/// The input is a list of edits to undo logs and their checkpoint file.
+/// Applies the input as a list of edits to undo logs and their checkpoint file, and runs a command
+/// on the cluster.
 pub fn undo(input: &[u8]) {
     static COPY: LazyLock<FixtureCopy> =
         LazyLock::new(|| FixtureCopy::unpack("z12-tpd", &["base/undo", "pg_undo"], |_| true));
@@ -61,13 +62,15 @@ pub fn undo(input: &[u8]) {
     COPY.edit_and_run(input, &commands);
 }
 
+/// An unpacked fixture whose files may be edited.
 struct FixtureCopy {
     pgdata: PathBuf,
-    /// Each that may be edited, with its bytes up to the last that is not zero.
+    /// The files that may be edited, each with its original bytes, less any zeros at the end.
     files: Vec<(PathBuf, Vec<u8>)>,
 }
 
 impl FixtureCopy {
+    /// Only the files in `folders` whose names are wanted will be edited.
     fn unpack(name: &str, folders: &[&str], is_wanted: impl Fn(&str) -> bool) -> Self {
         let unpack = || {
             let archive = format!("{}/fixtures/{name}.tar.zst", env!("CARGO_MANIFEST_DIR"));
@@ -90,7 +93,9 @@ impl FixtureCopy {
         unpack().expect("the fixture can be unpacked")
     }
 
-    /// The first byte chooses a command. Each edit is a file, an offset of three bytes, and a byte.
+    /// Edits the files, runs one of `commands`, and restores the files. The first byte of `input`
+    /// chooses the command. Each edit is five bytes: the file, three bytes of offset, and the new
+    /// byte.
     fn edit_and_run(&self, input: &[u8], commands: &[&str]) {
         let [command, edits @ ..] = input else { return };
         let apply = |is_undoing: bool| {
@@ -100,7 +105,7 @@ impl FixtureCopy {
                 let byte = if is_undoing { bytes[offset] } else { byte };
                 let file = File::options().write(true).open(path);
                 file.and_then(|file| file.write_all_at(&[byte], offset as u64))
-                    .expect("it is ours");
+                    .expect("the copy can be written");
             }
         };
         apply(false);

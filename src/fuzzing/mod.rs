@@ -1,4 +1,5 @@
-//! The bodies of the targets in `fuzz/`. Each takes any bytes, and must return.
+//! The functions that the fuzz targets in `fuzz/` call. Each takes any bytes, and must return
+//! without a panic.
 
 mod commands;
 mod parsers;

@@ -1,5 +1,9 @@
-//! Rows in COPY's text and CSV formats.
+//! A table's rows in COPY's text and CSV formats.
+//!
+//! Most rows take a fast path through [`Direct`]. The others are first read into `RowValues`. A
+//! property test holds the two paths equal.
 
+use super::hex::write_hex;
 use crate::{
     access::shared::rows::{Direct, Fields, Schema, Value},
     analysis::rows::{OnDamage, OutputRow, RowFormat, RowSink},
@@ -7,30 +11,34 @@ use crate::{
     datum::{Columns, any_byte, is_special},
 };
 
-/// It is no value of any type but text, so a load stops at it.
+/// Stands for a value that cannot be read. It is valid only as text, so loading it into a column of
+/// another type fails.
 const DAMAGED: &[u8] = b"<damaged>";
 
+/// The format of the data of a COPY.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Dialect {
+pub enum CopyFormat {
     Text,
     Csv,
-    /// Text, within a script.
+    /// COPY's text format, inside a script for psql.
     Sql,
 }
 
-/// The columns that come before the table's own: each one's name and type.
+/// Which extra columns come before the table's own.
 #[derive(Clone, Copy)]
-pub struct Leading {
+pub struct LeadingColumns {
     pub ctid: bool,
+    /// Whether the row's state, xmin and xmax are added.
     pub state: bool,
 }
 
-impl Leading {
+impl LeadingColumns {
     #[inline(always)]
     fn is_any(self) -> bool {
         self.ctid || self.state
     }
 
+    /// The name and the SQL type of each extra column, in order.
     pub fn columns(self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let state = [("state", "text"), ("xmin", "xid"), ("xmax", "xid")]
             .into_iter()
@@ -39,18 +47,20 @@ impl Leading {
     }
 }
 
-pub struct Copy {
-    pub dialect: Dialect,
-    pub leading: Leading,
+/// Writes rows as `COPY TO` does.
+pub struct CopyWriter {
+    pub format: CopyFormat,
+    pub leading: LeadingColumns,
     pub on_damage: OnDamage,
-    /// In a script, the statement that the data follows.
+    /// In a script, the COPY statement that the data follows.
     pub statement: Vec<u8>,
-    /// A line with only `\.` would end the data.
+    /// Whether a row has only one field. In CSV, the value `\.` must then be quoted, or it would
+    /// end the data.
     pub has_one_column: bool,
 }
 
-impl Copy {
-    /// CSV's line of names.
+impl CopyWriter {
+    /// The header line of CSV, with the names of the columns.
     pub fn header(&self, schema: &Schema) -> Vec<u8> {
         let names = self
             .leading
@@ -67,21 +77,25 @@ impl Copy {
         [fields.join(&b','), b"\n".into()].concat()
     }
 
-    fn quote_for(&self, text: &[u8]) -> &'static [u8] {
+    /// The quote to put on each side of `text`. It is empty unless the format is CSV and `text`
+    /// needs quotes.
+    fn csv_quote(&self, text: &[u8]) -> &'static [u8] {
         let is_needed = || {
             text.is_empty()
                 || self.has_one_column && text == b"\\."
                 || text.iter().any(|byte| b",\"\r\n".contains(byte))
         };
-        if self.dialect == Dialect::Csv && is_needed() { b"\"" } else { b"" }
+        if self.format == CopyFormat::Csv && is_needed() { b"\"" } else { b"" }
     }
 
+    /// Appends `text` with its quotes doubled for CSV, or else with the backslash escapes of
+    /// `CopyAttributeOutText`.
     fn escape(&self, mut text: &[u8], out: &mut Vec<u8>) {
         while let Some(position) = text.iter().position(|&byte| is_special(byte)) {
             out.extend_from_slice(&text[..position]);
-            match (self.dialect, text[position]) {
-                (Dialect::Csv, b'"') => out.extend(b"\"\""),
-                (Dialect::Csv, byte) => out.push(byte),
+            match (self.format, text[position]) {
+                (CopyFormat::Csv, b'"') => out.extend(b"\"\""),
+                (CopyFormat::Csv, byte) => out.push(byte),
                 (_, b'\\') => out.extend(b"\\\\"),
                 (_, control @ 0x08..=0x0D) => {
                     out.extend([b'\\', b"btnvfr"[usize::from(control - 0x08)]])
@@ -99,7 +113,7 @@ impl Copy {
             Value::Unread if self.on_damage == OnDamage::Mark => sink.bytes().extend(DAMAGED),
             Value::Null | Value::Unread => self.null(sink.bytes()),
             Value::Text(text) => {
-                let quote = self.quote_for(text);
+                let quote = self.csv_quote(text);
                 sink.bytes().extend(quote);
                 for part in text.chunks(BATCH_LEN) {
                     self.escape(part, sink.bytes());
@@ -130,39 +144,33 @@ impl Copy {
     }
 }
 
-pub fn write_hex(bytes: &[u8], sink: &mut RowSink) {
-    for part in bytes.chunks(BATCH_LEN) {
-        sink.bytes().extend(const_hex::encode(part).into_bytes());
-        sink.flush_if_full();
-    }
-}
-
-impl Fields for Copy {
+impl Fields for CopyWriter {
     #[inline(always)]
     fn delimiter(&self) -> u8 {
-        if self.dialect == Dialect::Csv { b',' } else { b'\t' }
+        if self.format == CopyFormat::Csv { b',' } else { b'\t' }
     }
 
     #[inline(always)]
     fn null(&self, out: &mut Vec<u8>) {
-        if self.dialect != Dialect::Csv {
+        if self.format != CopyFormat::Csv {
             out.extend(b"\\N");
         }
     }
 
     fn quote(&self, text: &[u8], out: &mut Vec<u8>) {
-        let quote = self.quote_for(text);
+        let quote = self.csv_quote(text);
         out.extend(quote);
         self.escape(text, out);
         out.extend(quote);
     }
 }
 
-impl RowFormat for Copy {
+impl RowFormat for CopyWriter {
     #[inline(always)]
     fn direct_row(&self, direct: &mut Direct, columns: Columns, out: &mut Vec<u8>) -> bool {
         let is_written = !self.leading.is_any() && direct.write(columns, self, out);
         if is_written {
+            // Remove the delimiter after the last field.
             out.pop();
             out.push(b'\n');
         }
@@ -171,9 +179,10 @@ impl RowFormat for Copy {
 
     fn row(&self, row: &OutputRow, sink: &mut RowSink) {
         let (values, delimiter) = (row.values, self.delimiter());
-        // The mark would stop the load, and so cost every other row.
+        // `<damaged>` would stop the load, and so lose every other row. Instead, end the COPY, write
+        // the row as a comment, and start a new COPY.
         let is_comment =
-            values.has_unread && self.dialect == Dialect::Sql && self.on_damage == OnDamage::Mark;
+            values.has_unread && self.format == CopyFormat::Sql && self.on_damage == OnDamage::Mark;
         if is_comment {
             sink.bytes().extend(b"\\.\n-- Not loaded: ");
         }
@@ -200,5 +209,113 @@ impl RowFormat for Copy {
         if is_comment {
             sink.bytes().extend(&self.statement);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        access::shared::rows::{Origin, RowValues, TupleLayout, Version},
+        base::{pipeline::SpareBuffers, types::Identity},
+        cluster::{Engine, Faults, ForkFiles, PageReader, RowState},
+        format::page::{LpState, Page},
+        output::test_pages::{FIXTURES, PAGES_PER_TABLE, SEEDS, changed_page, for_each_table},
+    };
+
+    const VERSION: Version = Version {
+        ctid: None,
+        state: RowState::Live,
+        xmin: None,
+        xmax: None,
+        is_frozen: false,
+        origin: Origin::Page,
+    };
+
+    /// How many rows were written in each way.
+    #[derive(Debug, Default)]
+    struct RowPathCounts {
+        direct: usize,
+        /// The direct rows that have an escape or a quote.
+        escaped: usize,
+        declined: usize,
+    }
+
+    /// The tuples on the first pages of `fork`, after random changes.
+    fn changed_tuples(fork: &ForkFiles, seed: u64) -> Vec<Vec<u8>> {
+        let (mut pages, mut tuples) = (PageReader::random(fork), Vec::new());
+        for block in 0..fork.block_count().min(PAGES_PER_TABLE) {
+            let bytes =
+                changed_page(&pages.read(block, &mut Faults::new(fork)).page().unwrap(), seed);
+            let pointers = Page::new(&bytes).line_pointers().map(|(_, pointer)| pointer);
+            let normal = pointers.filter(|pointer| pointer.state() == LpState::Normal);
+            tuples.extend(normal.filter_map(|pointer| bytes.get(pointer.range())).map(Vec::from));
+        }
+        tuples
+    }
+
+    /// Asserts that `Direct` writes either nothing, or what the plain path writes for a sound row.
+    fn compare(schema: &Schema, table: &Identity, rows: &[Columns], counts: &mut RowPathCounts) {
+        let Some(mut direct) = Direct::new(schema) else { return };
+        let (mut values, spares) = (RowValues::new(schema), SpareBuffers::default());
+        let mut sink = RowSink::new(&spares);
+        for format in [CopyFormat::Text, CopyFormat::Csv] {
+            let writer = CopyWriter {
+                format,
+                leading: LeadingColumns { ctid: false, state: false },
+                on_damage: OnDamage::Mark,
+                statement: Vec::new(),
+                has_one_column: schema.shown.len() == 1,
+            };
+            for &columns in rows {
+                let mut line = Vec::new();
+                if !writer.direct_row(&mut direct, columns, &mut line) {
+                    assert!(line.is_empty());
+                    counts.declined += 1;
+                    continue;
+                }
+                values.read(columns, &mut || false);
+                assert!(values.defects.is_empty() && !values.has_unread, "{table:?}");
+                sink.bytes().clear();
+                writer.row(
+                    &OutputRow { relation: table, version: VERSION, values: &values },
+                    &mut sink,
+                );
+                let [fast, plain] = [&line, &*sink.bytes()].map(|line| line.escape_ascii());
+                assert_eq!(fast.to_string(), plain.to_string(), "{table:?}");
+                let is_escape = |pair: &[u8]| match format {
+                    CopyFormat::Csv => pair[0] == b'"',
+                    _ => pair[0] == b'\\' && pair[1] != b'N',
+                };
+                counts.direct += 1;
+                counts.escaped += usize::from(line.windows(2).any(is_escape));
+            }
+        }
+    }
+
+    #[test]
+    fn changed_tuples_are_written_alike_by_both_paths() {
+        let (mut counts, mut random) = (RowPathCounts::default(), fastrand::Rng::with_seed(1));
+        for fixture in FIXTURES {
+            for_each_table(fixture, &mut |target, mut schema| {
+                let table = target.files.relation;
+                let layout = match table.engine {
+                    Some(Engine::Zheap) => TupleLayout::Zheap,
+                    _ => TupleLayout::Heap,
+                };
+                for seed in SEEDS {
+                    let tuples = changed_tuples(&target.files, seed);
+                    let rows: Vec<_> =
+                        tuples.iter().filter_map(|tuple| layout.columns(tuple).ok()).collect();
+                    compare(&schema, &table.identity, &rows, &mut counts);
+                    // The next seed has fewer columns, as with `--select`.
+                    schema.shown.retain(|_| random.u8(..4) > 0);
+                }
+            });
+        }
+        let RowPathCounts { direct, escaped, declined } = counts;
+        let total = direct + declined;
+        assert!(total > 10_000 && direct > total / 2, "{counts:?}");
+        assert!(escaped > total / 20 && declined > total / 20, "{counts:?}");
     }
 }

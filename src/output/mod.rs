@@ -1,12 +1,15 @@
-//! Answers as text, JSON Lines, COPY, SQL, HTML and metrics.
+//! Writing the commands' results as text, JSON Lines, COPY, SQL, HTML and metrics.
 
-pub mod copy;
+mod copy;
+mod hex;
 pub mod html;
 pub mod json;
 mod progress_bar;
 pub mod prometheus;
 pub mod rows;
-pub mod sql;
+mod sql;
+#[cfg(test)]
+mod test_pages;
 pub mod text;
 pub mod trends;
 

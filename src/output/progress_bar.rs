@@ -1,3 +1,5 @@
+//! The progress bar of a command that reads for a long time.
+
 use std::{fmt::Write, time::Duration};
 
 use indicatif::{ProgressDrawTarget, ProgressState, ProgressStyle};
@@ -5,12 +7,13 @@ use indicatif::{ProgressDrawTarget, ProgressState, ProgressStyle};
 use crate::base::{progress::Progress, types::Size};
 
 /// Work that ends sooner than this never shows a bar.
-const PATIENCE: Duration = Duration::from_millis(400);
+const SHOW_AFTER: Duration = Duration::from_millis(400);
 
-/// A bar on standard error, when that is a terminal.
+/// A progress bar on standard error. It is drawn only if that is a terminal.
 pub struct ProgressBar(indicatif::ProgressBar);
 
 impl ProgressBar {
+    /// A bar that stays hidden until work has gone on for a moment.
     pub fn new() -> Self {
         let style = ProgressStyle::with_template("{msg} {wide_bar} {sizes}, {eta} left");
         let sizes = |state: &ProgressState, out: &mut dyn Write| {
@@ -22,7 +25,7 @@ impl ProgressBar {
         )
     }
 
-    /// Makes way for other output.
+    /// Removes the bar from the screen, so that other output can be printed.
     pub fn clear(&self) {
         self.0.finish_and_clear();
     }
@@ -36,7 +39,7 @@ impl Progress for ProgressBar {
     }
 
     fn advance(&self, bytes: u64) {
-        if self.0.is_hidden() && self.0.elapsed() > PATIENCE {
+        if self.0.is_hidden() && self.0.elapsed() > SHOW_AFTER {
             self.0.set_draw_target(ProgressDrawTarget::stderr());
         }
         self.0.inc(bytes);

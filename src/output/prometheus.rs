@@ -1,4 +1,4 @@
-//! `bloat --prometheus`: gauges in Prometheus's text format. What is unknown has no sample.
+//! `bloat --prometheus`: gauges in Prometheus's text format. An unknown value has no sample.
 
 use std::io::{self, Write};
 
@@ -13,40 +13,45 @@ use crate::{
     base::types::{Identity, printable},
 };
 
-type Figure = fn(&Entry) -> Option<u64>;
+type RelationFigure = fn(&Entry) -> Option<u64>;
 
-const FIGURES: [(&str, &str, Figure); 8] = [
+/// The name, the help and the value of each gauge that a relation has.
+const FIGURES: [(&str, &str, RelationFigure); 8] = [
     ("size", "The size of the main fork.", |entry| Some(entry.space()?.total())),
-    ("live", "Live tuples.", |entry| Some(entry.read_space()?.live)),
-    ("dead", "Dead tuples.", |entry| Some(entry.read_space()?.dead)),
-    ("free", "Free space.", |entry| Some(entry.read_space()?.free)),
-    ("unknown", "What could not be read or judged.", |entry| Some(entry.space()?.unknown)),
-    ("wasted", "Dead and free, less what fillfactor keeps free.", Entry::wasted_len),
-    ("rebuild", "The size after VACUUM FULL or REINDEX.", Entry::rebuild_len),
-    ("pinned", "Dead tuples that VACUUM cannot remove yet.", |entry| match entry {
+    ("live", "Bytes in live tuples.", |entry| Some(entry.read_space()?.live)),
+    ("dead", "Bytes in dead tuples.", |entry| Some(entry.read_space()?.dead)),
+    ("free", "Bytes of free space.", |entry| Some(entry.read_space()?.free)),
+    ("unknown", "Bytes that could not be read, or not be classified.", |entry| {
+        Some(entry.space()?.unknown)
+    }),
+    (
+        "wasted",
+        "Dead and free bytes, not counting the space that fillfactor reserves.",
+        Entry::wasted_len,
+    ),
+    ("rebuild", "The predicted size after VACUUM FULL or REINDEX.", Entry::rebuild_len),
+    ("pinned", "Bytes in dead tuples that VACUUM cannot remove yet.", |entry| match entry {
         Entry::Table(record) => Some(record.prediction.now?.pinned_len),
         _ => None,
     }),
 ];
 
+/// The values of a sample's labels, and its value if that is known.
+type GaugeSample = (Vec<String>, Option<u64>);
+
 struct Gauges(Registry);
 
 impl Gauges {
-    fn add<const N: usize>(
-        &self,
-        name: &str,
-        help: &str,
-        labels: [&str; N],
-        samples: impl Iterator<Item = ([String; N], Option<u64>)>,
-    ) {
-        let gauge = GaugeVec::new(Opts::new(format!("pgstrata_{name}"), help), &labels)
+    /// Adds the gauge `pgstrata_NAME`. Samples that have the same labels are added up.
+    fn add(&self, name: &str, help: &str, labels: &[&str], samples: Vec<GaugeSample>) {
+        let gauge = GaugeVec::new(Opts::new(format!("pgstrata_{name}"), help), labels)
             .expect("its names are valid");
-        for (values, sample) in samples.filter_map(|(values, sample)| Some((values, sample?))) {
-            gauge
-                .with_label_values(&values.each_ref().map(|value| printable(value)))
-                .add(sample as f64);
+        for (values, sample) in samples {
+            let Some(sample) = sample else { continue };
+            let values: Vec<_> = values.iter().map(|value| printable(value)).collect();
+            gauge.with_label_values(&values).add(sample as f64);
         }
-        self.0.register(Box::new(gauge)).expect("no two have one name");
+        self.0.register(Box::new(gauge)).expect("no two gauges have the same name");
     }
 }
 
@@ -55,8 +60,9 @@ fn names(identity: &Identity) -> [String; 3] {
         .map(|name| name.clone().unwrap_or_default())
 }
 
+/// Writes the gauges for `nodes`, for their causes, and for all the blockers in `report`.
 pub fn write(
-    out: &mut impl Write,
+    out: &mut dyn Write,
     cluster: Option<&ClusterSummary>,
     report: &Report,
     nodes: &[&Node],
@@ -65,9 +71,9 @@ pub fn write(
     let time = cluster.and_then(|cluster| cluster.checkpoint_time?.unix_seconds().try_into().ok());
     gauges.add(
         "checkpoint_timestamp_seconds",
-        "When the last checkpoint was.",
-        [],
-        [([], time)].into_iter(),
+        "The time of the last checkpoint.",
+        &[],
+        vec![(Vec::new(), time)],
     );
 
     // A partitioned table is the sum of its partitions, and would be counted twice.
@@ -80,41 +86,51 @@ pub fn write(
     let labels = |RelationDescription { identity, kind, label, .. }: &RelationDescription| {
         let [database, schema, _] = names(identity);
         let name = identity.name.as_ref().unwrap_or(label).clone();
-        [database, schema, name, kind.map_or("", |kind| kind.name()).into()]
+        vec![database, schema, name, kind.map_or("", |kind| kind.name()).into()]
     };
     for (name, help, figure) in FIGURES {
         let samples = stored().map(|entry| (labels(entry.description()), figure(entry)));
         gauges.add(
             &format!("relation_{name}_bytes"),
             help,
-            ["database", "schema", "name", "kind"],
-            samples,
+            &["database", "schema", "name", "kind"],
+            samples.collect(),
         );
     }
 
     let causes = report.causes_of(nodes).into_iter().map(|cause| {
         let [database, schema, name] = names(&cause.relation);
-        ([database, schema, name, cause.code.to_string()], Some(cause.len.unwrap_or(0)))
+        (vec![database, schema, name, cause.code.to_string()], Some(cause.len.unwrap_or(0)))
     });
     gauges.add(
         "cause_bytes",
-        "What a cause accounts for, or 0 for one that has no size.",
-        ["database", "schema", "name", "code"],
-        causes,
+        "Bytes of bloat that a cause explains, or 0 if the cause has no size.",
+        &["database", "schema", "name", "code"],
+        causes.collect(),
     );
 
     let blockers = || {
         report.blockers.iter().map(|blocker| {
             let name =
                 blocker.name.clone().or(blocker.xid.map(|xid| xid.to_string())).unwrap_or_default();
-            ([blocker.kind.to_string(), name, blocker.verdict.to_string()], blocker)
+            (vec![blocker.kind.to_string(), name, blocker.verdict.to_string()], blocker)
         })
     };
-    let labels = ["kind", "name", "verdict"];
+    let labels = &["kind", "name", "verdict"];
     let pinned = blockers().map(|(labels, blocker)| (labels, Some(blocker.pinned_len)));
-    gauges.add("blocker_pinned_bytes", "The dead tuples that a blocker keeps.", labels, pinned);
+    gauges.add(
+        "blocker_pinned_bytes",
+        "Bytes in dead tuples that a blocker keeps VACUUM from removing.",
+        labels,
+        pinned.collect(),
+    );
     let ages = blockers().map(|(labels, blocker)| (labels, blocker.xid_age.map(u64::from)));
-    gauges.add("blocker_xid_age", "Transactions from its xid to the checkpoint.", labels, ages);
+    gauges.add(
+        "blocker_xid_age",
+        "The age of a blocker's xid at the last checkpoint, in transactions.",
+        labels,
+        ages.collect(),
+    );
 
     let mut text = Vec::new();
     TextEncoder::new().encode(&gauges.0.gather(), &mut text).expect("a Vec takes any bytes");

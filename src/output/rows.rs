@@ -1,4 +1,4 @@
-//! A table's rows in the format that was asked for, with whatever comes before and after them.
+//! Exporting a table's rows in the chosen format, to standard output or to a file.
 
 use std::{
     io::{self, BufWriter, Write},
@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    copy::{Copy, Dialect, Leading},
+    copy::{CopyFormat, CopyWriter, LeadingColumns},
     json::row::JsonRows,
     sql,
 };
@@ -18,8 +18,9 @@ use crate::{
     datadir::JobError,
 };
 
+/// The value of `rows --format`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Format {
+pub enum ExportFormat {
     /// COPY's text format.
     Text,
     /// CSV with a header.
@@ -28,53 +29,57 @@ pub enum Format {
     Sql,
 }
 
-pub struct Export {
-    pub format: Format,
-    /// It overrides `format`.
+/// Writes the rows of tables, as the options of `rows` ask.
+pub struct Exporter {
+    pub format: ExportFormat,
+    /// Whether to write JSON Lines, whatever `format` is.
     pub is_json: bool,
     pub with_ctid: bool,
+    /// Whether other tables may be exported beside this one, as with `--output`.
     pub is_one_of_many: bool,
 }
 
-impl Export {
+impl Exporter {
+    /// Writes one table's rows, with the CSV header or the SQL script around them.
     pub fn write(
         &self,
         job: &TableExport,
         options: &RowsOptions,
         progress: &dyn Progress,
-        out: &mut impl Write,
+        out: &mut dyn Write,
     ) -> io::Result<RowsSummary> {
         if self.is_json {
             return job.run(options, &JsonRows, progress, |bytes| out.write_all(bytes));
         }
         let leading =
-            Leading { ctid: self.with_ctid, state: matches!(options.wanted, Wanted::All) };
+            LeadingColumns { ctid: self.with_ctid, state: matches!(options.wanted, Wanted::All) };
         let has_one_column = leading.columns().count() + job.schema.shown.len() == 1;
-        let mut copy = Copy {
-            dialect: Dialect::Text,
+        let mut copy = CopyWriter {
+            format: CopyFormat::Text,
             leading,
             on_damage: options.on_damage,
             statement: Vec::new(),
             has_one_column,
         };
         let mut ending = String::new();
-        if self.format == Format::Csv {
-            copy.dialect = Dialect::Csv;
+        if self.format == ExportFormat::Csv {
+            copy.format = CopyFormat::Csv;
             out.write_all(&copy.header(&job.schema))?;
-        } else if self.format == Format::Sql {
+        } else if self.format == ExportFormat::Sql {
             let keeps_not_null =
                 matches!(options.wanted, Wanted::Visible) && options.on_damage != OnDamage::Null;
-            let manner =
-                sql::Manner { leading, keeps_not_null, is_one_of_many: self.is_one_of_many };
-            let frame = sql::Frame::new(&job.relation.identity, &job.schema, manner);
-            write!(out, "{}{}", frame.preamble, frame.copy)?;
-            (copy.dialect, copy.statement, ending) =
-                (Dialect::Sql, frame.copy.into_bytes(), frame.ending);
+            let script_options =
+                sql::ScriptOptions { leading, keeps_not_null, is_one_of_many: self.is_one_of_many };
+            let script = sql::LoadScript::new(&job.relation.identity, &job.schema, script_options);
+            write!(out, "{}{}", script.preamble, script.copy)?;
+            (copy.format, copy.statement, ending) =
+                (CopyFormat::Sql, script.copy.into_bytes(), script.ending);
         }
         let summary = job.run(options, &copy, progress, |bytes| out.write_all(bytes))?;
         out.write_all(ending.as_bytes()).map(|()| summary)
     }
 
+    /// Writes one table's rows to `path` in `folder`. The summary that is returned has that path.
     pub fn save(
         &self,
         job: &TableExport,
@@ -90,7 +95,8 @@ impl Export {
         })
     }
 
-    /// `DATABASE.SCHEMA.TABLE.EXTENSION`. No name can lead out of the folder, or collide with another.
+    /// The path in `folder` for a table's rows: `DATABASE.SCHEMA.TABLE.EXTENSION`. Names are
+    /// percent-encoded, so that no path leads out of the folder, or is the same for two tables.
     pub fn file_for(&self, table: &Relation, folder: &Path) -> PathBuf {
         let encode = |c: char| match c.is_alphanumeric() || "_- ".contains(c) {
             true => c.to_string(),
@@ -100,7 +106,7 @@ impl Export {
             &table.identity,
             table.identity.oid.or(table.filenode).unwrap_or_default().to_string(),
         );
-        // Numbers stand in for what damaged catalogs do not name, so that two tables still differ.
+        // Where damaged catalogs lack a name, use a number, so that two tables still differ.
         let database = identity.database.clone().or(table.database_oid.map(|oid| oid.to_string()));
         let schema = identity.schema.clone().or(identity.name.as_ref().map(|_| number.clone()));
         let names = [&database, &schema, &identity.name].into_iter().flatten();
@@ -115,9 +121,9 @@ impl Export {
         };
         let extension = match self.format {
             _ if self.is_json => "jsonl",
-            Format::Text => "copy",
-            Format::Csv => "csv",
-            Format::Sql => "sql",
+            ExportFormat::Text => "copy",
+            ExportFormat::Csv => "csv",
+            ExportFormat::Sql => "sql",
         };
         folder.join(format!("{stem}.{extension}"))
     }

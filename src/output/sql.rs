@@ -1,8 +1,9 @@
-//! The part of a script around a table's data: its types, and the table itself.
+//! The SQL around a table's data in a script for psql: settings, types, the table and its
+//! constraints.
 
 use std::collections::HashSet;
 
-use super::copy::Leading;
+use super::copy::LeadingColumns;
 use crate::{
     access::shared::rows::Schema,
     base::{
@@ -15,9 +16,9 @@ use crate::{
     datum::{Attribute, Encoding, Type, TypeForm, type_name},
 };
 
-/// So that the server reads the values as they were written, and finds no type but its own by a bare name.
-/// The script is one transaction, so one that is cut short loads nothing. It stops at an error,
-/// since psql would run the data of a COPY that failed as if it were SQL.
+/// The start of every script. The settings make the server read the values as they were written.
+/// The script is one transaction, so a script that is cut short loads nothing. It stops at the
+/// first error, because psql would run the data of a failed COPY as SQL.
 const SETTINGS: &str = "\
 \\set ON_ERROR_STOP on
 SET client_encoding = 'UTF8';
@@ -30,39 +31,41 @@ SET array_nulls = on;
 BEGIN;
 ";
 
-fn column(attribute: &Attribute) -> String {
+fn column_definition(attribute: &Attribute) -> String {
     format!("{} {}", identifier(&attribute.name), type_name(&attribute.type_, attribute.typmod))
 }
 
-struct Script {
+/// The statements that come before CREATE TABLE, while they are being collected.
+struct ScriptPreamble {
     text: String,
     encoding: Encoding,
-    /// The schemas and types that it makes already.
-    made: HashSet<String>,
+    /// The schemas and types that `text` already creates.
+    created: HashSet<String>,
 }
 
-impl Script {
-    fn make_schema(&mut self, schema: Option<&str>) {
+impl ScriptPreamble {
+    fn create_schema(&mut self, schema: Option<&str>) {
         if let Some(name) = schema
             .filter(|&name| name != "public")
             .map(identifier)
-            .filter(|name| self.made.insert(name.clone()))
+            .filter(|name| self.created.insert(name.clone()))
         {
             self.text += &format!("CREATE SCHEMA IF NOT EXISTS {name};\n");
         }
     }
 
-    /// After the types that it is made of. Another table's script may have made it first.
-    fn make_type(&mut self, type_: &Type) {
+    /// Creates a type, after the types that it is made of. It is no error if another table's script
+    /// has created the type already.
+    fn create_type(&mut self, type_: &Type) {
         let name = type_name(type_, -1);
         if matches!(type_.schema.as_deref(), Some("pg_catalog" | "information_schema"))
-            || !self.made.insert(format!("type {name}"))
+            || !self.created.insert(format!("type {name}"))
         {
             return;
         }
         let statement = match &type_.form {
             TypeForm::Scalar(_) | TypeForm::Unknown => return,
-            TypeForm::Array(inner) | TypeForm::Multirange(inner) => return self.make_type(inner),
+            TypeForm::Array(inner) | TypeForm::Multirange(inner) => return self.create_type(inner),
             TypeForm::Range { .. } if type_.schema.is_none() => return,
             TypeForm::Enum(labels) => {
                 let labels: Vec<_> =
@@ -70,11 +73,11 @@ impl Script {
                 format!("CREATE TYPE {name} AS ENUM ({})", labels.join(", "))
             }
             TypeForm::Domain { base, typmod } => {
-                self.make_type(base);
+                self.create_type(base);
                 format!("CREATE DOMAIN {name} AS {}", type_name(base, *typmod))
             }
             TypeForm::Range { subtype, multirange } => {
-                self.make_type(subtype);
+                self.create_type(subtype);
                 let multirange = multirange.as_ref().map(|own| {
                     format!(", multirange_type_name = {}", qualified(type_.schema.as_deref(), own))
                 });
@@ -86,8 +89,8 @@ impl Script {
             }
             TypeForm::Composite { fields, is_table } => {
                 let fields = fields.iter().filter(|field| !field.is_dropped);
-                fields.clone().for_each(|field| self.make_type(&field.type_));
-                let fields = fields.map(column).collect::<Vec<_>>().join(", ");
+                fields.clone().for_each(|field| self.create_type(&field.type_));
+                let fields = fields.map(column_definition).collect::<Vec<_>>().join(", ");
                 if *is_table {
                     format!("CREATE TABLE IF NOT EXISTS {name} ({fields})")
                 } else {
@@ -95,68 +98,73 @@ impl Script {
                 }
             }
         };
-        self.make_schema(type_.schema.as_deref());
-        self.text += &ignoring("duplicate_object", &statement);
+        self.create_schema(type_.schema.as_deref());
+        self.text += &ignoring_error("duplicate_object", &statement);
     }
 }
 
+/// How the script defines the table.
 #[derive(Clone, Copy)]
-pub struct Manner {
-    pub leading: Leading,
-    /// Old and damaged rows may not meet it.
+pub struct ScriptOptions {
+    pub leading: LeadingColumns,
+    /// Whether columns keep their NOT NULL constraints, which old or damaged rows may violate.
     pub keeps_not_null: bool,
-    /// Another table's script may have made this one, for its row type.
+    /// Whether other tables are exported too. Another table's script may then have created this
+    /// table already, to use its row type.
     pub is_one_of_many: bool,
 }
 
-/// What surrounds a table's data.
-pub struct Frame {
+/// A script that creates and loads one table, without the data.
+pub struct LoadScript {
+    /// Everything up to and including CREATE TABLE.
     pub preamble: String,
-    /// The statement that the data follows.
+    /// The COPY statement that the data follows.
     pub copy: String,
+    /// What follows the data, up to COMMIT.
     pub ending: String,
 }
 
-impl Frame {
-    pub fn new(table: &Identity, schema: &Schema, manner: Manner) -> Self {
-        let mut script = Script {
+impl LoadScript {
+    /// The script for a table. A table without a name is called `recovered`.
+    pub fn new(table: &Identity, schema: &Schema, options: ScriptOptions) -> Self {
+        let mut script = ScriptPreamble {
             text: SETTINGS.into(),
             encoding: schema.printer.encoding,
-            made: HashSet::new(),
+            created: HashSet::new(),
         };
-        schema.shown().for_each(|attribute| script.make_type(&attribute.type_));
-        // No table can be made in the server's own schemas.
-        let home = table.schema.as_deref().filter(|schema| !schema.starts_with("pg_"));
-        script.make_schema(home);
-        let name = qualified(home, table.name.as_deref().unwrap_or("recovered"));
-        let leading = manner.leading.columns().map(|(name, type_)| {
+        schema.shown().for_each(|attribute| script.create_type(&attribute.type_));
+        // The server does not allow new tables in its own schemas.
+        let table_schema = table.schema.as_deref().filter(|schema| !schema.starts_with("pg_"));
+        script.create_schema(table_schema);
+        let name = qualified(table_schema, table.name.as_deref().unwrap_or("recovered"));
+        let leading = options.leading.columns().map(|(name, type_)| {
             let mut name = format!("row_{name}");
             while schema.shown().any(|attribute| attribute.name == name) {
                 name.push('_');
             }
             format!("{name} {type_}")
         });
-        let is_not_null = |attribute: &Attribute| attribute.is_not_null && manner.keeps_not_null;
-        let may_be_unmet = schema.printer.dialect.is_some_and(Dialect::not_null_may_be_invalid);
+        let is_not_null = |attribute: &Attribute| attribute.is_not_null && options.keeps_not_null;
+        let may_be_violated = schema.printer.dialect.is_some_and(Dialect::not_null_may_be_invalid);
         let own = schema.shown().map(|attribute| {
-            column(attribute)
-                + if is_not_null(attribute) && !may_be_unmet { " NOT NULL" } else { "" }
+            column_definition(attribute)
+                + if is_not_null(attribute) && !may_be_violated { " NOT NULL" } else { "" }
         });
         let columns: Vec<_> = leading.chain(own).map(|column| format!("\n    {column}")).collect();
         let constraints = schema
             .shown()
-            .filter(|attribute| is_not_null(attribute) && may_be_unmet)
+            .filter(|attribute| is_not_null(attribute) && may_be_violated)
             .map(|attribute| {
                 let statement = format!(
                     "ALTER TABLE {name} ALTER {} SET NOT NULL",
                     identifier(&attribute.name)
                 );
-                ignoring("not_null_violation", &statement)
+                ignoring_error("not_null_violation", &statement)
             });
-        let unless_there = if manner.is_one_of_many { " IF NOT EXISTS" } else { "" };
+        let if_not_exists = if options.is_one_of_many { " IF NOT EXISTS" } else { "" };
         Self {
             preamble: format!(
-                "{}CREATE TABLE{unless_there} {name} ({}\n);\n",
+                "{}CREATE TABLE{if_not_exists} {name} ({}\n);\n",
                 script.text,
                 columns.join(",")
             ),
@@ -166,7 +174,8 @@ impl Frame {
     }
 }
 
-fn ignoring(condition: &str, statement: &str) -> String {
+/// A DO block that runs `statement`, and ignores the error that is named `condition`.
+fn ignoring_error(condition: &str, statement: &str) -> String {
     format!(
         "DO {};\n",
         literal(&format!("BEGIN {statement}; EXCEPTION WHEN {condition} THEN NULL; END"))

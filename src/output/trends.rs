@@ -1,22 +1,28 @@
-//! The samples of a run or a watch, kept within a bound, as lines to be drawn.
+//! Keeping the samples of `live run` and `live watch` in bounded memory, and making charts of them.
 
 use crate::{
     base::types::{Quoted, printable},
     live::{LiveEvent, Measure, MeasureUnit, Quantity, Reading, Waits, measures::*},
 };
 
-/// For each engine or table. Beyond it, every other one is dropped.
-const MOST_SAMPLES: usize = 1000;
-const MOST_WAITS: usize = 5;
+/// The most samples that a series keeps. At this limit, every second sample is dropped.
+const MAX_SAMPLES: usize = 1000;
+/// The most wait events in one chart.
+const MAX_WAITS: usize = 5;
 
-const OF_TABLES: [Measure; 4] = [TABLE_LEN, INDEX_LEN, DEAD_LEN, FREE_LEN];
-const OF_SPAN: [Measure; 3] = [TPS, LATENCY_P99, WAL_RATE];
+/// The measures that differ from table to table. The others describe the whole server.
+const TABLE_MEASURES: [Measure; 4] = [TABLE_LEN, INDEX_LEN, DEAD_LEN, FREE_LEN];
+/// The measures that are counted over the time since the previous sample.
+const INTERVAL_MEASURES: [Measure; 3] = [TPS, LATENCY_P99, WAL_RATE];
 const CHARTED: [Measure; 9] =
     [TPS, LATENCY_P99, TABLE_LEN, INDEX_LEN, DEAD_LEN, FREE_LEN, UNDO_LEN, WAL_RATE, XID_AGE];
 
+/// What a run or a watch has reported so far.
 #[derive(Default)]
 pub struct Trends {
+    /// What the run is doing now, in words.
     pub stage: String,
+    /// The result of each trial that has ended.
     pub results: Vec<Reading>,
     pub series: Vec<Series>,
 }
@@ -24,30 +30,33 @@ pub struct Trends {
 /// The samples of one engine in a run, or of one table in a watch.
 pub struct Series {
     pub label: String,
-    /// Never empty.
+    /// In order of time. There is always at least one.
     pub samples: Vec<Reading>,
+    /// How many samples were added, including those that were dropped.
     seen: usize,
-    /// Only one in this many is kept, apart from the latest.
+    /// One sample in this many is kept. The latest sample is always kept.
     stride: usize,
 }
 
+/// Values of one unit over time.
 pub struct Chart {
     pub title: String,
     pub unit: MeasureUnit,
-    /// None is empty.
-    pub lines: Vec<Line>,
+    /// Each line has at least one point.
+    pub lines: Vec<ChartLine>,
 }
 
-pub struct Line {
-    /// The same in every chart, and so its colour.
+/// One line of a chart: an engine, a table or a wait event.
+pub struct ChartLine {
+    /// Chooses the line's colour. A series has the same number in every chart.
     pub number: usize,
     pub label: String,
-    /// Seconds, and values.
+    /// The seconds since the start, and the value at that time.
     pub points: Vec<(f64, f64)>,
 }
 
 impl Chart {
-    /// The last moment, and the highest value.
+    /// The latest time in seconds, and the highest value.
     pub fn extent(&self) -> (f64, Quantity) {
         let points = self.lines.iter().flat_map(|line| &line.points);
         let (end, top) =
@@ -56,7 +65,8 @@ impl Chart {
     }
 }
 
-pub fn label_of(sample: &Reading) -> String {
+/// The name of the series that a sample belongs to: its table in a watch, or else its engine.
+pub fn series_label(sample: &Reading) -> String {
     let Some(relation) = &sample.relation else { return sample.engine_name().into() };
     let parts = [&relation.schema, &relation.name].into_iter().flatten();
     parts.map(|part| Quoted(part).to_string()).collect::<Vec<_>>().join(".")
@@ -67,7 +77,7 @@ impl Series {
         if !self.seen.wrapping_sub(1).is_multiple_of(self.stride) {
             self.samples.pop();
         }
-        if self.samples.len() == MOST_SAMPLES {
+        if self.samples.len() == MAX_SAMPLES {
             self.samples = self.samples.drain(..).step_by(2).collect();
             self.stride *= 2;
         }
@@ -75,23 +85,29 @@ impl Series {
         self.seen += 1;
     }
 
-    /// A trial's last sample may cover so little time that what was counted over it is noise.
-    fn points(&self, is_of_span: bool, value: impl Fn(&Reading) -> Option<f64>) -> Vec<(f64, f64)> {
+    /// The time and `value` of each sample. A trial's last sample may cover so little time that its
+    /// counts are noise, so very short samples are left out if `is_per_interval`.
+    fn points(
+        &self,
+        is_per_interval: bool,
+        value: &dyn Fn(&Reading) -> Option<f64>,
+    ) -> Vec<(f64, f64)> {
         let seconds = |sample: &Reading| sample.get(SECONDS).map_or(0.0, |time| time.value);
-        let usual = self.samples.iter().map(seconds).sum::<f64>() / self.samples.len() as f64;
-        let telling =
-            self.samples.iter().filter(|sample| !is_of_span || seconds(sample) >= usual / 4.0);
-        telling.filter_map(|sample| Some((sample.get(ELAPSED)?.value, value(sample)?))).collect()
+        let mean = self.samples.iter().map(seconds).sum::<f64>() / self.samples.len() as f64;
+        let kept =
+            self.samples.iter().filter(|sample| !is_per_interval || seconds(sample) >= mean / 4.0);
+        kept.filter_map(|sample| Some((sample.get(ELAPSED)?.value, value(sample)?))).collect()
     }
 }
 
 impl Trends {
+    /// Adds an event.
     pub fn take(&mut self, event: LiveEvent) {
         match event {
             LiveEvent::Stage(stage) => self.stage = stage,
             LiveEvent::Result(result) => self.results.push(result),
             LiveEvent::Sample(sample) => {
-                let label = label_of(&sample);
+                let label = series_label(&sample);
                 match self.series.iter_mut().find(|series| series.label == label) {
                     Some(series) => series.add(sample),
                     None => self.series.push(Series {
@@ -105,37 +121,41 @@ impl Trends {
         }
     }
 
+    /// Whether the samples come from `live watch`. False until the first sample.
     pub fn is_watch(&self) -> bool {
         self.series.first().is_some_and(|series| series.samples[0].scenario.is_none())
     }
 
-    /// In a watch, every table's samples repeat the server's figures.
-    fn of_server(&self) -> &[Series] {
+    /// The series to take the server's figures from. In a watch, every table's samples have the
+    /// same figures for the server.
+    fn server_series(&self) -> &[Series] {
         if self.is_watch() { &self.series[..1] } else { &self.series }
     }
 
-    /// Of the measures that are known.
+    /// A chart for each measure that has a value in some sample.
     pub fn charts(&self) -> Vec<Chart> {
         let chart = |measure: Measure| {
-            let is_of_tables = OF_TABLES.contains(&measure);
-            let line = |(number, series): (usize, &Series)| Line {
+            let is_per_table = TABLE_MEASURES.contains(&measure);
+            let line = |(number, series): (usize, &Series)| ChartLine {
                 number,
-                label: if is_of_tables || !self.is_watch() {
+                label: if is_per_table || !self.is_watch() {
                     series.label.clone()
                 } else {
                     "server".into()
                 },
-                points: series
-                    .points(OF_SPAN.contains(&measure), |sample| Some(sample.get(measure)?.value)),
+                points: series.points(INTERVAL_MEASURES.contains(&measure), &|sample| {
+                    Some(sample.get(measure)?.value)
+                }),
             };
-            let series = if is_of_tables { &self.series } else { self.of_server() };
+            let series = if is_per_table { &self.series } else { self.server_series() };
             let lines = series.iter().enumerate().map(line).filter(|line| !line.points.is_empty());
             Chart { title: measure.label.into(), unit: measure.unit, lines: lines.collect() }
         };
         CHARTED.into_iter().map(chart).filter(|chart| !chart.lines.is_empty()).collect()
     }
 
-    /// For each engine, the mean number of sessions in each of the commonest waits.
+    /// A chart for each engine, of the mean number of sessions in each of the commonest wait
+    /// events.
     pub fn wait_charts(&self) -> Vec<Chart> {
         let chart = |series: &Series| {
             let mut all = Waits::default();
@@ -145,17 +165,17 @@ impl Trends {
                     let polls = sample.get(POLLS).filter(|polls| polls.value > 0.0)?;
                     Some(sample.waits.0.get(event).map_or(0.0, |&count| count as f64 / polls.value))
                 };
-                Line {
+                ChartLine {
                     number,
                     label: printable(event).into(),
-                    points: series.points(true, sessions),
+                    points: series.points(true, &sessions),
                 }
             };
-            let lines = all.ranked().into_iter().take(MOST_WAITS).enumerate().map(line).collect();
+            let lines = all.ranked().into_iter().take(MAX_WAITS).enumerate().map(line).collect();
             let of = if self.is_watch() { String::new() } else { format!(" on {}", series.label) };
             Chart { title: format!("sessions by wait{of}"), unit: MeasureUnit::Number, lines }
         };
-        self.of_server().iter().map(chart).filter(|chart| !chart.lines.is_empty()).collect()
+        self.server_series().iter().map(chart).filter(|chart| !chart.lines.is_empty()).collect()
     }
 }
 
@@ -171,14 +191,14 @@ mod tests {
             sample.figures.set(ELAPSED, second);
             trends.take(LiveEvent::Sample(sample));
         }
-        let kept = trends.series[0].points(false, |_| Some(0.0));
+        let kept = trends.series[0].points(false, &|_| Some(0.0));
         let expected =
             (0..10_004).step_by(16).chain([10_003]).map(|second| (f64::from(second), 0.0));
         assert_eq!(kept, expected.collect::<Vec<_>>());
     }
 
     #[test]
-    fn a_sliver_of_a_sample_shows_sizes_but_no_latency_or_waits() {
+    fn a_very_short_sample_shows_sizes_but_no_latency_or_waits() {
         let mut trends = Trends::default();
         for (elapsed, seconds) in [(1.0, 1.0), (2.0, 1.0), (2.01, 0.01)] {
             let mut sample = Reading::default();

@@ -22,7 +22,7 @@ Examples:
   pgstrata live run long-transaction
   pgstrata live watch --server shop orders";
 
-/// What a workload does to storage, on a running server
+/// Measure what a workload does to storage on a running server
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct LiveArguments {
@@ -32,7 +32,7 @@ pub struct LiveArguments {
 
 #[derive(clap::Subcommand)]
 enum LiveCommand {
-    /// The scenarios
+    /// List the scenarios that `live run` can run
     #[command(after_help = "Example:\n  pgstrata live list --json")]
     List,
     Run(run::RunArguments),

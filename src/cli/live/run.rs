@@ -38,18 +38,19 @@ Examples:
 
 `pgstrata live list` describes the scenarios, and with --json gives their defaults.";
 
-/// Runs a scenario, or your own scripts, in a throwaway cluster or in a new database of --server
+/// Run a scenario or your own scripts, in a throwaway cluster or in a new database on --server
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct RunArguments {
+    /// The scenario to run
     #[arg(required_unless_present = "file", conflicts_with_all = ["file", "setup"], value_parser = scenario())]
     scenario: Option<&'static Scenario>,
 
-    /// A script of your own, as for pgbench, and how often it is chosen. May be repeated
+    /// Run your own pgbench script. WEIGHT says how often it is chosen. May be repeated
     #[arg(short, long, value_name = "FILE[@WEIGHT]", value_hint = ValueHint::FilePath)]
     file: Vec<String>,
 
-    /// SQL that makes the tables for those scripts [default: pgbench's tables]
+    /// A file of SQL that creates the tables for your own scripts [default: pgbench's tables]
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     setup: Option<PathBuf>,
 
@@ -57,11 +58,11 @@ pub struct RunArguments {
     #[arg(short, long, value_name = "N", value_parser = value_parser!(u32).range(1..=20_000))]
     scale: Option<u32>,
 
-    /// Concurrent clients [default: the scenario's, as far as the server has room]
+    /// The number of concurrent clients [default: the scenario's, or fewer if the server lacks connections]
     #[arg(short, long, value_name = "N", value_parser = value_parser!(u32).range(1..=1000))]
     clients: Option<u32>,
 
-    /// The time under load on each engine, shared among the variants [default: 48s in all]
+    /// How long the load runs on each engine. The scenario's variants share this time [default: 48s in all]
     #[arg(long, value_name = "DURATION", value_parser = super::duration::parse)]
     duration: Option<Duration>,
 
@@ -69,7 +70,7 @@ pub struct RunArguments {
     #[arg(short, long, value_name = "N", conflicts_with = "duration", value_parser = value_parser!(u64).range(1..))]
     transactions: Option<u64>,
 
-    /// Transactions a second, from all clients together [default: as many as they can]
+    /// Transactions per second, from all clients together [default: as many as possible]
     #[arg(short = 'R', long, value_name = "N", value_parser = |text: &str| number(text, 0.001, 1e9))]
     rate: Option<f64>,
 
@@ -97,7 +98,7 @@ pub struct RunArguments {
     #[arg(long)]
     keep: bool,
 
-    /// Also save the report as one page, with charts. It replaces FILE
+    /// Also save the report as one HTML page with charts. Overwrites FILE
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     html: Option<PathBuf>,
 }

@@ -18,11 +18,11 @@ Examples:
 
 Without --server, the PG* variables name the server.";
 
-/// Size, dead and free space, undo, WAL, waits and the horizon's holder, over time. Changes nothing
+/// Watch tables over time: size, dead and free space, undo, WAL, waits, and what holds back the xmin horizon. Changes nothing
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct WatchArguments {
-    /// A table's name as in SQL, a pattern with *, or an OID [default: the largest]
+    /// The tables: names as in SQL, patterns with *, or OIDs [default: the largest tables]
     #[arg(value_name = "REL")]
     relations: Vec<String>,
 
@@ -30,11 +30,11 @@ pub struct WatchArguments {
     #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = super::duration::parse)]
     interval: Duration,
 
-    /// End after this long [default: at q or Ctrl-C]
+    /// Stop after this long [default: when you press q or Ctrl-C]
     #[arg(long, value_name = "DURATION", value_parser = super::duration::parse)]
     duration: Option<Duration>,
 
-    /// Watch at most N tables; 0 is no limit [default: 3 of the largest, or 20 that are named]
+    /// Watch at most N tables; 0 is no limit [default: 3, or 20 if you name tables]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<Limit>,
 }
@@ -45,7 +45,7 @@ pub fn run(arguments: &WatchArguments, session: &Session) -> anyhow::Result<()> 
     let limit = Limit::or(limit, if relations.is_empty() { 3 } else { 20 });
     let (login, client) = session.log_in()?;
     let readers = session.switch_database(Arc::new(ReaderPool::new(login, client, 1)))?;
-    let ways = session.ways([Via::Pageinspect, Via::Files]);
+    let ways = session.ways_to_read([Via::Pageinspect, Via::Files]);
     let watch = TableWatch::open(
         readers,
         &ways,

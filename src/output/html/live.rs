@@ -1,4 +1,4 @@
-//! `live run --html`: the comparison, what it shows, and each figure over time.
+//! `live run --html`: the results, the conclusion, and a chart of each measure over time.
 
 use maud::{Markup, html};
 
@@ -14,7 +14,7 @@ use crate::{
     },
 };
 
-/// `failure` is why the run ended early, if it did.
+/// The whole report of a run. `failure` says why the run ended early, if it did.
 pub fn page(
     title: &str,
     scenario: &Scenario,
@@ -41,14 +41,14 @@ pub fn page(
             }
         }
         h2 { "Over time" }
-        p.faint { "Each engine's trials follow one another, from its own start. Dead and free space are judged by a sample of pages." }
-        .charts { @for chart in trends.charts().iter().chain(&trends.wait_charts()) { (of_chart(chart)) } }
+        p.faint { "Each engine's trials ran one after another, and its time starts at 0. Dead and free space are estimated from a sample of pages." }
+        .charts { @for chart in trends.charts().iter().chain(&trends.wait_charts()) { (draw_chart(chart)) } }
         p { small { "pgstrata " (env!("CARGO_PKG_VERSION")) } }
     };
     super::document(scenario.name, include_str!("live.css"), &body)
 }
 
-fn of_chart(chart: &Chart) -> Markup {
+fn draw_chart(chart: &Chart) -> Markup {
     let (end, top) = chart.extent();
     let point = |&(x, y): &(f64, f64)| {
         format!(
@@ -62,7 +62,7 @@ fn of_chart(chart: &Chart) -> Markup {
             h3 { (chart.title) small { "0 to " (top) } }
             svg.chart viewBox="0 0 1000 100" preserveAspectRatio="none" role="img" aria-label=(chart.title) {
                 @for line in &chart.lines {
-                    // The first is given twice, so that one alone is a dot.
+                    // The first point is repeated, so that a line of one point shows as a dot.
                     polyline class={ "line" (line.number) } points=(line.points.iter().take(1).chain(&line.points).map(point).collect::<String>()) {}
                 }
             }

@@ -1,4 +1,4 @@
-//! Reports as one page each, which has no script and fetches nothing.
+//! Reports as single HTML pages, which run no script and fetch nothing.
 
 pub mod bloat;
 pub mod live;
@@ -6,6 +6,7 @@ mod picture;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+/// A whole page. `own_style` is the report's CSS, which is added to the CSS that all reports share.
 fn document(title: &str, own_style: &str, body: &Markup) -> String {
     let page = html! {
         (DOCTYPE)

@@ -1,4 +1,4 @@
-//! Space as SVG.
+//! SVG pictures of how the space of a relation is used.
 
 use maud::{Markup, html};
 
@@ -7,6 +7,7 @@ use crate::{
     base::types::Size,
 };
 
+/// The name and the bytes of each use of space. The name is also its CSS class.
 fn parts(space: &Space) -> [(&'static str, u64); 5] {
     [
         ("live", space.live),
@@ -17,7 +18,7 @@ fn parts(space: &Space) -> [(&'static str, u64); 5] {
     ]
 }
 
-/// Where each part ends, in hundredths of the whole.
+/// Where each part ends if the parts are laid end to end, in percent of the total.
 fn ends(space: &Space) -> [u64; 5] {
     let mut so_far = 0;
     parts(space).map(|(_, len)| {
@@ -26,6 +27,7 @@ fn ends(space: &Space) -> [u64; 5] {
     })
 }
 
+/// A horizontal bar that is divided by the use of space.
 pub fn bar(space: &Space) -> Markup {
     html! {
         svg.bar viewBox="0 0 100 1" preserveAspectRatio="none" aria-hidden="true" {
@@ -36,6 +38,7 @@ pub fn bar(space: &Space) -> Markup {
     }
 }
 
+/// The colour, name and size of each use of space that is not zero.
 pub fn legend(space: &Space) -> Markup {
     html! {
         p.legend {
@@ -46,7 +49,8 @@ pub fn legend(space: &Space) -> Markup {
     }
 }
 
-/// The file from left to right, with the parts of each cell stacked. Each part is drawn over the next.
+/// The relation's blocks from left to right, with the uses of space stacked in each cell. Each part
+/// is drawn from the bottom, over the part that comes after it.
 pub fn map(map: &HeatMap) -> Markup {
     let (Some(first), Some(last)) = (map.cells.first(), map.cells.last()) else { return html! {} };
     let x = |block: u32| (block - first.first_block) / map.blocks_per_cell;

@@ -1,18 +1,19 @@
-//! Writing JSON with keys that stand as they are, for the records that come by the million. Through
-//! a derived `Serialize`, escaping the same words again took most of the time.
+//! Writing JSON objects whose keys need no escaping, for the records that come by the million. A
+//! derived `Serialize` escapes each key every time, which would take most of the time.
 
 use serde::Serialize;
 
 use crate::datum::any_byte;
 
-/// An object that is being written.
+/// A JSON object that is being written.
 pub struct Object<'a> {
     out: &'a mut Vec<u8>,
-    /// What comes before the next member.
+    /// What comes before the next member: `{` before the first, and `,` before the others.
     separator: u8,
 }
 
 impl<'a> Object<'a> {
+    /// Appends an object, to which `members` adds the members.
     #[inline(always)]
     pub fn write(out: &'a mut Vec<u8>, members: impl FnOnce(&mut Self)) {
         let mut object = Self { out, separator: b'{' };
@@ -20,14 +21,14 @@ impl<'a> Object<'a> {
         object.out.extend(if object.separator == b'{' { &b"{}"[..] } else { b"}" });
     }
 
-    /// Where one or more whole members go.
+    /// Starts a member, and returns the buffer. The caller must append one or more whole members.
     #[inline(always)]
     pub fn members(&mut self) -> &mut Vec<u8> {
         self.out.push(std::mem::replace(&mut self.separator, b','));
         self.out
     }
 
-    /// Where the value goes. `key` must need no escaping.
+    /// Appends `key`, which must need no escaping, and returns the buffer for its value.
     #[inline(always)]
     pub fn key(&mut self, key: &'static str) -> &mut Vec<u8> {
         let out = self.members();
@@ -35,15 +36,18 @@ impl<'a> Object<'a> {
         out
     }
 
+    /// Adds one member.
     #[inline(always)]
     pub fn add(&mut self, key: &'static str, value: impl Serialize) {
         push(value, self.key(key));
     }
 
+    /// Adds a member, unless `value` is `None`.
     pub fn add_some(&mut self, key: &'static str, value: Option<impl Serialize>) {
         value.into_iter().for_each(|value| self.add(key, value));
     }
 
+    /// Adds a member whose value is an array, with an object for each of `items`.
     #[inline(always)]
     pub fn add_objects<T>(
         &mut self,
@@ -61,12 +65,14 @@ impl<'a> Object<'a> {
     }
 }
 
+/// Appends `value` as JSON.
 #[inline(always)]
 pub fn push(value: impl Serialize, out: &mut Vec<u8>) {
     serde_json::to_writer(out, &value).expect("a Vec takes any bytes");
 }
 
-/// Beyond ASCII it may not be UTF-8.
+/// Whether `text` cannot be copied into a JSON string as it is. That includes any text that is not
+/// ASCII, because it may not be valid UTF-8.
 #[inline(always)]
 pub fn needs_escaping(text: &[u8]) -> bool {
     any_byte(text, |byte| (byte.cast_signed() < 0x20) | (byte == b'"') | (byte == b'\\'))

@@ -3,9 +3,13 @@
 use schemars::{Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Value, json};
 
-use super::{Record, wal_record};
+use super::{
+    record::{Record, add_required_property},
+    wal_record,
+};
 
-/// Each with its record's type. None refers to another, and all allow fields that a later release adds.
+/// Every type of record with its schema. No schema refers to another, and each allows fields that a
+/// later release adds.
 pub fn all() -> Vec<(String, Schema)> {
     let mut settings =
         SchemaSettings::draft2020_12().for_serialize().with_transform(RecursiveTransform(tidy));
@@ -13,7 +17,7 @@ pub fn all() -> Vec<(String, Schema)> {
     let mut generator = settings.into_generator();
     let (mut records, mut wal_record) =
         (generator.root_schema_for::<Record>(), generator.root_schema_for::<wal_record::Shape>());
-    require(&mut wal_record, "type", json!({"type": "string", "const": "record"}));
+    add_required_property(&mut wal_record, "type", json!({"type": "string", "const": "record"}));
     let variants = records
         .remove("oneOf")
         .and_then(|variants| serde_json::from_value::<Vec<Schema>>(variants).ok());
@@ -30,17 +34,8 @@ pub fn all() -> Vec<(String, Schema)> {
     variants.expect("an enum has variants").into_iter().chain([wal_record]).map(complete).collect()
 }
 
-/// Adds a member to an object's.
-pub(super) fn require(object: &mut Schema, key: &str, member: Value) {
-    if let Some(Value::Object(members)) = object.get_mut("properties") {
-        members.insert(key.into(), member);
-    }
-    if let Some(Value::Array(required)) = object.get_mut("required") {
-        required.push(key.into());
-    }
-}
-
-/// Descriptions come from comments, and formats such as `uint16` from Rust's types.
+/// Removes what is specific to Rust: `None` and line breaks in descriptions, which come from doc
+/// comments, and formats such as `uint16`.
 fn tidy(schema: &mut Schema) {
     if let Some(Value::String(description)) = schema.get_mut("description") {
         *description = description.replace("`None`", "`null`").replace('\n', " ");

@@ -1,6 +1,7 @@
-//! `info`, and the lines that tell how current any report is.
+//! The report of `info`, and the lines at the top of other reports that say how current the
+//! cluster's files are.
 
-use std::io::{self, Write};
+use std::io;
 
 use super::{TextOutput, fact, grid::Grid, or_unknown, paragraph, size, style};
 use crate::{
@@ -9,7 +10,7 @@ use crate::{
     datadir::{Activity, Unfinished},
 };
 
-fn condition(activity: Activity) -> &'static str {
+fn activity_in_words(activity: Activity) -> &'static str {
     match activity {
         Activity::ShutDown => "shut down cleanly",
         Activity::Running => "running",
@@ -21,59 +22,62 @@ fn condition(activity: Activity) -> &'static str {
     }
 }
 
-/// Says what the cluster is, how current its files are, and which reading was taken.
-pub fn currency(out: &mut dyn TextOutput, cluster: &ClusterSummary) -> io::Result<()> {
+/// Writes the paragraphs of [`state_and_age_in_words`].
+pub fn state_and_age(out: &mut dyn TextOutput, cluster: &ClusterSummary) -> io::Result<()> {
     currency_in_words(cluster).iter().try_for_each(|sentences| paragraph(out, "", sentences))
 }
 
-/// The same without the reading.
+/// Writes the cluster's version and state, and the time of its last checkpoint.
 pub fn state(out: &mut dyn TextOutput, cluster: &ClusterSummary) -> io::Result<()> {
     let time = cluster.checkpoint_time.map(|time| format!(" Its last checkpoint was at {time}."));
-    let state = format!("{}, {}.", cluster.server, condition(cluster.activity));
+    let state = format!("{}, {}.", cluster.server, activity_in_words(cluster.activity));
     paragraph(out, "", &(state + &time.unwrap_or_default()))
 }
 
+/// One or two paragraphs: the cluster's version and state, how current its files are, and how
+/// unfinished transactions are counted.
 pub fn currency_in_words(cluster: &ClusterSummary) -> Vec<String> {
     if let Some(time) = cluster.read_time {
-        let (server, condition) = (&cluster.server, condition(cluster.activity));
+        let (server, activity) = (&cluster.server, activity_in_words(cluster.activity));
         return vec![format!(
-            "{server}, {condition}. Figures are from its memory, read from {time} on."
+            "{server}, {activity}. Pages were read from shared buffers, starting at {time}."
         )];
     }
     let time = or_unknown(cluster.checkpoint_time);
     let figures = match cluster.activity {
         _ if cluster.control_crc_valid != Some(true) => {
-            "Without a sound pg_control, the age of the files is unknown.".into()
+            "pg_control is missing or damaged, so the age of the files is unknown.".into()
         }
         Activity::ShutDown => format!("The files are current as of {time}."),
         _ => format!("Figures are as of the checkpoint at {time}."),
     };
-    let state = format!("{}, {}. {figures}", cluster.server, condition(cluster.activity));
-    let reading = match (cluster.activity, cluster.unfinished) {
+    let state = format!("{}, {}. {figures}", cluster.server, activity_in_words(cluster.activity));
+    let unfinished = match (cluster.activity, cluster.unfinished) {
         (Activity::ShutDown, Some(Unfinished::Aborted)) => return vec![state],
         (Activity::Running, Some(Unfinished::Running)) => {
             "Unfinished transactions count as running. Run CHECKPOINT first for the latest figures."
         }
         (_, Some(Unfinished::Running)) => {
-            "Unfinished transactions count as running; --unfinished aborted reads them as after a crash."
+            "Unfinished transactions count as running. If the server crashed, use --unfinished aborted."
         }
         (_, Some(Unfinished::Aborted)) => {
             "Transactions count as aborted unless pg_xact or the WAL has their commit."
         }
         (_, None) => {
-            "Unfinished transactions count as unknown; --unfinished says how to read them."
+            "Unfinished transactions count as unknown. Use --unfinished to count them as running or aborted."
         }
     };
-    vec![state, reading.into()]
+    vec![state, unfinished.into()]
 }
 
+/// Writes the report of `info`.
 pub fn overview(out: &mut dyn TextOutput, overview: &ClusterOverview) -> io::Result<()> {
     let cluster = &overview.cluster;
     writeln!(out, "{}", style::strong(printable(&cluster.path)))?;
-    currency(out, cluster)?;
+    state_and_age(out, cluster)?;
     if cluster.control_crc_valid.is_some() {
         writeln!(out)?;
-        control(out, cluster)?;
+        write_control(out, cluster)?;
     }
     let name = |name: &Option<String>| or_unknown(name.as_deref().map(Quoted));
     let size_or_absent = |present, bytes| {
@@ -129,13 +133,14 @@ pub fn overview(out: &mut dyn TextOutput, overview: &ClusterOverview) -> io::Res
     Ok(())
 }
 
-fn control(out: &mut dyn TextOutput, c: &ClusterSummary) -> io::Result<()> {
+/// Writes the fields that come from `pg_control`.
+fn write_control(out: &mut dyn TextOutput, c: &ClusterSummary) -> io::Result<()> {
     let switch = |on: Option<bool>| or_unknown(on.map(|on| if on { "on" } else { "off" }));
     if c.control_crc_valid == Some(false) {
         fact(
             out,
             "pg_control",
-            &style::paint(style::BAD, "fails its CRC, so what follows may be wrong"),
+            &style::paint(style::BAD, "has a wrong CRC, so the values below may be wrong"),
         )?;
     }
     let versions = [c.catalog_version_no, c.pg_control_version].map(or_unknown);

@@ -21,7 +21,7 @@ impl TextOutput for AutoStream<io::Stderr> {}
 
 impl TextOutput for Vec<u8> {}
 
-/// What `write` prints, wrapped for a pane of the browser that is `width` columns wide.
+/// Returns what `write` prints, wrapped for a pane of the browser that is `width` columns wide.
 pub fn to_string(
     width: usize,
     write: impl FnOnce(&mut dyn TextOutput) -> io::Result<()>,

@@ -1,6 +1,6 @@
-//! `bloat --map`.
+//! `bloat --map`: a heat map of the dead and free space in a relation.
 
-use std::io::{self, Write};
+use std::io;
 
 use super::{
     TextOutput,
@@ -19,6 +19,7 @@ const MUCH_DEAD: Ink = Ink { glyph: 'x', meaning: "over 75%, mostly dead", ..Ink
 const SOME_FREE: Ink = Ink { meaning: "25-75%, mostly free", ..Ink::FREE };
 const MUCH_FREE: Ink = Ink { glyph: '·', meaning: "over 75%, mostly free", ..Ink::FREE };
 
+/// Draws the map, with each row's first block number and a legend.
 pub fn write(out: &mut dyn TextOutput, map: &HeatMap) -> io::Result<()> {
     let (Some(first), Some(last)) = (map.cells.first(), map.cells.last()) else {
         return Ok(());
@@ -32,7 +33,7 @@ pub fn write(out: &mut dyn TextOutput, map: &HeatMap) -> io::Result<()> {
         out,
         "  {}",
         style::faint(format_args!(
-            "{:>10}  a cell is {}",
+            "{:>10}  each cell is {}",
             "block",
             Count(map.blocks_per_cell, "page")
         ))
@@ -46,6 +47,8 @@ pub fn write(out: &mut dyn TextOutput, map: &HeatMap) -> io::Result<()> {
     writeln!(out, "{:14}{}", "", Ink::legend([SOME_FREE, MUCH_FREE].into_iter().chain(unknown)))
 }
 
+/// How to draw a cell that has this space. A cell of which a quarter or more is unknown is drawn as
+/// unknown.
 pub fn ink(space: &Space) -> Ink {
     let quarters = |bytes: u64| bytes * 4 / space.total().max(1);
     match (quarters(space.dead + space.free), space.dead >= space.free) {

@@ -1,6 +1,6 @@
-//! Bytes in hex, each range beside the name of its field.
+//! `--hex`: bytes in hex, with the name of the field that each range belongs to.
 
-use std::io::{self, Write};
+use std::io;
 
 use super::{TextOutput, paragraph, style};
 use crate::{
@@ -10,16 +10,19 @@ use crate::{
 
 const ROW_BYTES: usize = 16;
 
-/// The width of a full row of bytes, and of one of up to eight.
+/// The width in characters of a full row of bytes.
 const WIDE: usize = ROW_BYTES * 3 - 1;
+/// The width in characters of eight bytes, which is enough for most fields.
 const NARROW: usize = 8 * 3 - 1;
 
+/// Writes the offset, bytes, name and value of each field, under a heading for each group of
+/// fields.
 pub fn write(out: &mut dyn TextOutput, fields: &[FieldView]) -> io::Result<()> {
     let mut group = "";
     for FieldView { field, bytes } in fields {
-        // A line pointer is one field, so its group serves as its name.
-        let is_single = field.name == "ItemIdData";
-        if std::mem::replace(&mut group, &field.group) != field.group && !is_single {
+        // A line pointer is a group with only one field, so show it under the group's name.
+        let is_line_pointer = field.name == "ItemIdData";
+        if std::mem::replace(&mut group, &field.group) != field.group && !is_line_pointer {
             writeln!(
                 out,
                 "{}",
@@ -30,19 +33,20 @@ pub fn write(out: &mut dyn TextOutput, fields: &[FieldView]) -> io::Result<()> {
                 }
             )?;
         }
-        let name = if is_single { group } else { field.name };
+        let name = if is_line_pointer { group } else { field.name };
         match &field.value {
             Some(value) => {
                 let lead = format!("{}  {:NARROW$}  {name} = ", offset(field.offset), hex(bytes.0));
                 paragraph(out, &lead, &printable(value))?;
             }
-            None => range(out, field.offset, bytes.0, name)?,
+            None => write_range(out, field.offset, bytes.0, name)?,
         }
     }
     Ok(())
 }
 
-fn range(out: &mut dyn TextOutput, start: usize, bytes: &[u8], name: &str) -> io::Result<()> {
+/// Writes bytes that have no decoded value. Repeated rows are shown once, as `hexdump` does.
+fn write_range(out: &mut dyn TextOutput, start: usize, bytes: &[u8], name: &str) -> io::Result<()> {
     if bytes.len() <= 8 {
         return writeln!(out, "{}  {:NARROW$}  {name}", offset(start), hex(bytes));
     }
@@ -71,7 +75,11 @@ fn range(out: &mut dyn TextOutput, start: usize, bytes: &[u8], name: &str) -> io
         )?;
         position += run.len() * ROW_BYTES;
         if run.len() > 1 {
-            writeln!(out, "{}", style::faint(format_args!("     *  the same up to {position}")))?;
+            writeln!(
+                out,
+                "{}",
+                style::faint(format_args!("     *  this row repeats up to offset {position}"))
+            )?;
         }
     }
     Ok(())

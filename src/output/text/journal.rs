@@ -1,6 +1,6 @@
-//! Findings, notes and refusals.
+//! Findings, notes and errors as text.
 
-use std::io::{self, Write};
+use std::io;
 
 use super::{TextOutput, paragraph, style};
 use crate::base::{
@@ -8,39 +8,43 @@ use crate::base::{
     types::{Count, printable},
 };
 
-const MOST_FINDINGS: usize = 20;
+const MAX_FINDINGS: usize = 20;
 
+/// Writes the first findings, with errors before warnings, and says how many were left out.
 pub fn findings(out: &mut dyn TextOutput, findings: &[Finding]) -> io::Result<()> {
-    for finding in Finding::errors_first(findings).take(MOST_FINDINGS) {
+    for finding in Finding::errors_first(findings).take(MAX_FINDINGS) {
         writeln!(out, "\n{}", heading(finding))?;
         particulars(out, finding)?;
     }
-    if findings.len() > MOST_FINDINGS {
+    if findings.len() > MAX_FINDINGS {
         writeln!(
             out,
             "\n{} not shown; --json has them all.",
-            Count(findings.len() - MOST_FINDINGS, "finding")
+            Count(findings.len() - MAX_FINDINGS, "finding")
         )?;
     }
     Ok(())
 }
 
+/// A finding's severity and code, in colour.
 pub fn code(finding: &Finding) -> String {
     let colour = if finding.severity == Severity::Error { style::BAD } else { style::DOUBTFUL };
     style::paint(colour.bold(), format_args!("{} {}", finding.severity, finding.code))
 }
 
+/// A finding's first line: its severity, its code and its place.
 pub fn heading(finding: &Finding) -> String {
     format!("{}: {}", code(finding), printable(&place(finding)))
 }
 
+/// Writes the lines under a finding's heading: its file, its cause and the next step.
 pub fn particulars(out: &mut dyn TextOutput, finding: &Finding) -> io::Result<()> {
     if let (Some(path), Some(_)) = (&finding.path, &finding.relation.name) {
         paragraph(out, "  File   ", &printable(path))?;
     }
     let repeats = match finding.count {
         Some(count @ 2..) if finding.code != Code::RowsMissing => {
-            format!(" (the first of {})", Count(count, ""))
+            format!(" (the first of {} such problems)", Count(count, ""))
         }
         _ => String::new(),
     };
@@ -48,7 +52,8 @@ pub fn particulars(out: &mut dyn TextOutput, finding: &Finding) -> io::Result<()
     advice(out, "  Next   ", &finding.next_step)
 }
 
-/// A command at the end of the text gets a line of its own, unwrapped, so that it can be pasted.
+/// Writes `text` as a paragraph. If it ends in a colon and a command in backticks, the command gets
+/// a line of its own and is not wrapped, so that it can be pasted.
 pub(super) fn advice(out: &mut dyn TextOutput, lead: &str, text: &str) -> io::Result<()> {
     let Some((words, command)) = text.strip_suffix('`').and_then(|text| text.split_once(": `"))
     else {
@@ -58,6 +63,8 @@ pub(super) fn advice(out: &mut dyn TextOutput, lead: &str, text: &str) -> io::Re
     writeln!(out, "{}{command}", " ".repeat(textwrap::core::display_width(lead)))
 }
 
+/// Where a finding is: its relation or file, its blocks and its line pointer. The text is not yet
+/// made printable.
 pub fn place(finding: &Finding) -> String {
     let blocks = finding.block.map(|first| match finding.last_block {
         Some(last) => format!("blocks {first} to {last}"),
@@ -71,12 +78,14 @@ pub fn place(finding: &Finding) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
+/// Writes a note for the user.
 pub fn note(out: &mut dyn TextOutput, note: &str) -> io::Result<()> {
     advice(out, &format!("{} ", style::strong("note:")), &printable(note))
 }
 
-/// The first line of `message` is the cause, and the others are the next step.
-pub fn refusal(out: &mut dyn TextOutput, message: &str) -> io::Result<()> {
+/// Writes the error that ended the command. The first line of `message` is the cause, and the other
+/// lines are the next step.
+pub fn error(out: &mut dyn TextOutput, message: &str) -> io::Result<()> {
     let mut lines = message.lines().map(printable);
     writeln!(
         out,

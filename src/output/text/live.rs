@@ -1,6 +1,6 @@
-//! `live`: the list of scenarios, a run's comparison, and samples as lines.
+//! The text of `live`: the list of scenarios, the report of a run, and a line for each sample.
 
-use std::io::{self, Write};
+use std::io;
 
 use super::{TextOutput, UNKNOWN, grid::Grid, paragraph, style};
 use crate::{
@@ -10,17 +10,19 @@ use crate::{
         measures::*,
         scenarios::{Conclusion, Scenario},
     },
-    output::trends::{Trends, label_of},
+    output::trends::{Trends, series_label},
 };
 
-/// More results than this get a row each, and not a column.
-const MOST_COLUMNS: usize = 4;
-const MOST_SAMPLES: usize = 12;
+/// Up to this many results get a column each. With more, each result gets a row.
+const MAX_COLUMNS: usize = 4;
+/// About how many lines the summary of the samples has.
+const MAX_SAMPLES: usize = 12;
 
-const OF_RUN: [Measure; 8] =
+const RUN_COLUMNS: [Measure; 8] =
     [ELAPSED, TPS, LATENCY_P99, TABLE_LEN, DEAD_LEN, FREE_LEN, UNDO_LEN, WAL_RATE];
-const OF_WATCH: [Measure; 6] = [ELAPSED, TABLE_LEN, DEAD_LEN, FREE_LEN, UNDO_LEN, WAL_RATE];
+const WATCH_COLUMNS: [Measure; 6] = [ELAPSED, TABLE_LEN, DEAD_LEN, FREE_LEN, UNDO_LEN, WAL_RATE];
 
+/// Writes each scenario with the question that it answers.
 pub fn list(out: &mut dyn TextOutput, scenarios: &[&Scenario]) -> io::Result<()> {
     let mut grid = Grid::new(&["scenario", "question"]);
     scenarios
@@ -29,25 +31,27 @@ pub fn list(out: &mut dyn TextOutput, scenarios: &[&Scenario]) -> io::Result<()>
     grid.write(out, "")?;
     writeln!(
         out,
-        "\n`pgstrata live run SCENARIO` runs one, and `pgstrata live run -f FILE` your own script."
+        "\n`pgstrata live run SCENARIO` runs a scenario. `pgstrata live run -f FILE` runs your own script."
     )
 }
 
-fn waits(reading: &Reading, most: usize) -> Vec<String> {
-    let ranked = reading.waits.ranked().into_iter().take(most);
+/// The commonest wait events, each with its share.
+fn waits(reading: &Reading, max_count: usize) -> Vec<String> {
+    let ranked = reading.waits.ranked().into_iter().take(max_count);
     ranked.map(|(event, share)| format!("{} {share}", printable(event))).collect()
 }
 
-/// A heap table has no undo, which is not the same as an unknown amount of it.
+/// A measure as text. It is `?` if unknown, but `-` for the undo of a heap table, which has none.
 fn cell(reading: &Reading, measure: Measure) -> String {
-    let is_of_undo = measure.key.starts_with("undo_");
-    let blank = if is_of_undo && reading.engine_name() != "zheap" { "-" } else { UNKNOWN };
+    let is_undo = measure.key.starts_with("undo_");
+    let blank = if is_undo && reading.engine_name() != "zheap" { "-" } else { UNKNOWN };
     reading.show(measure).unwrap_or(blank.into())
 }
 
-/// The headings, and then the rows. A figure that no result has is left out.
+/// The table that compares the results: first the headings, then the rows. A measure that no result
+/// has is left out.
 pub fn comparison(scenario: &Scenario, results: &[Reading]) -> Vec<Vec<String>> {
-    let is_across = results.len() <= MOST_COLUMNS;
+    let has_column_per_result = results.len() <= MAX_COLUMNS;
     let variant = results.iter().take(1).flat_map(|result| result.variant.measures());
     let is_known = |measure: &Measure| results.iter().any(|result| result.show(*measure).is_some());
     let measures: Vec<_> = variant.chain(scenario.shown.iter().copied()).filter(is_known).collect();
@@ -56,7 +60,7 @@ pub fn comparison(scenario: &Scenario, results: &[Reading]) -> Vec<Vec<String>> 
         .map(|result| result.waits.0.len())
         .max()
         .unwrap_or(0)
-        .min(if is_across { 3 } else { 1 });
+        .min(if has_column_per_result { 3 } else { 1 });
     let line = |first: &str, middle: Vec<String>, mut last: Vec<String>| {
         last.resize(wait_count, String::new());
         [vec![first.to_owned()], middle, last].concat()
@@ -66,12 +70,12 @@ pub fn comparison(scenario: &Scenario, results: &[Reading]) -> Vec<Vec<String>> 
         measures.iter().map(|measure| measure.label.into()).collect(),
         vec!["waits".into()],
     );
-    let of_result = |result: &Reading| {
+    let result_line = |result: &Reading| {
         let cells = measures.iter().map(|&measure| cell(result, measure));
         line(result.engine_name(), cells.collect(), waits(result, wait_count))
     };
-    let lines: Vec<_> = [headings].into_iter().chain(results.iter().map(of_result)).collect();
-    match is_across {
+    let lines: Vec<_> = [headings].into_iter().chain(results.iter().map(result_line)).collect();
+    match has_column_per_result {
         true => (0..lines[0].len())
             .map(|nth| lines.iter().map(|line| line[nth].clone()).collect())
             .collect(),
@@ -79,6 +83,7 @@ pub fn comparison(scenario: &Scenario, results: &[Reading]) -> Vec<Vec<String>> 
     }
 }
 
+/// Writes the title of a run, the table of its results, and the conclusion.
 pub fn report(
     out: &mut dyn TextOutput,
     title: &str,
@@ -106,13 +111,8 @@ pub fn report(
     })
 }
 
-fn sample_line(
-    label: &str,
-    cells: impl Iterator<Item = String>,
-    waits: &str,
-    is_watch: bool,
-) -> String {
-    let cells: String = cells.map(|cell| format!("{cell:>10}")).collect();
+fn sample_line(label: &str, cells: &[String], waits: &str, is_watch: bool) -> String {
+    let cells: String = cells.iter().map(|cell| format!("{cell:>10}")).collect();
     let line = if is_watch {
         format!("{cells}  {waits:18}  {label}")
     } else {
@@ -122,38 +122,47 @@ fn sample_line(
 }
 
 fn columns(is_watch: bool) -> impl Iterator<Item = Measure> {
-    if is_watch { &OF_WATCH[..] } else { &OF_RUN }.iter().copied()
+    if is_watch { &WATCH_COLUMNS[..] } else { &RUN_COLUMNS }.iter().copied()
 }
 
 fn sample_headings(out: &mut dyn TextOutput, is_watch: bool) -> io::Result<()> {
-    let labels =
-        columns(is_watch).map(|measure| measure.label.trim_start_matches("latency ").into());
-    writeln!(out, "{}", style::faint(sample_line("", labels, "waits", is_watch)))
+    let labels: Vec<_> = columns(is_watch)
+        .map(|measure| measure.label.trim_start_matches("latency ").into())
+        .collect();
+    writeln!(out, "{}", style::faint(sample_line("", &labels, "waits", is_watch)))
 }
 
 fn sample(out: &mut dyn TextOutput, sample: &Reading) -> io::Result<()> {
     let is_watch = sample.scenario.is_none();
-    let cells = columns(is_watch).map(|measure| cell(sample, measure));
-    writeln!(out, "{}", sample_line(&label_of(sample), cells, &waits(sample, 1).concat(), is_watch))
+    let cells: Vec<_> = columns(is_watch).map(|measure| cell(sample, measure)).collect();
+    writeln!(
+        out,
+        "{}",
+        sample_line(&series_label(sample), &cells, &waits(sample, 1).concat(), is_watch)
+    )
 }
 
-/// A line for each sample, and one whenever a lasting holder of the horizon comes or goes.
+/// Writes a line for each sample of a watch, and a line whenever the holder of the xmin horizon
+/// changes.
 #[derive(Default)]
 pub struct WatchLines {
-    /// `None` before the first sample.
+    /// The xid of the last holder, if there was a holder. The outer `None` means that there has
+    /// been no sample yet.
     holder: Option<Option<Xid>>,
 }
 
 impl WatchLines {
-    /// On a busy server, some passing transaction is always the oldest.
-    const LASTING_SECONDS: i64 = 5;
+    /// A younger transaction does not count as a holder. On a busy server, some short transaction
+    /// is always the oldest.
+    const MIN_HOLDER_SECONDS: i64 = 5;
 
+    /// Writes one sample, after the headings if it is the first.
     pub fn write(&mut self, out: &mut dyn TextOutput, reading: &Reading) -> io::Result<()> {
         let lasting = reading.horizon_holder.iter().flatten().find(|holder| {
             let span =
                 holder.session.as_ref().and_then(|session| session.xact_start).zip(reading.time);
             span.is_none_or(|(start, now)| {
-                now.unix_seconds() - start.unix_seconds() >= Self::LASTING_SECONDS
+                now.unix_seconds() - start.unix_seconds() >= Self::MIN_HOLDER_SECONDS
             })
         });
         let before = self.holder.replace(lasting.map(|holder| holder.xid));
@@ -167,15 +176,15 @@ impl WatchLines {
     }
 }
 
-/// `None` outside a watch.
+/// A sentence that says what holds back the xmin horizon. `None` unless the sample is from a watch.
 pub fn horizon(sample: &Reading) -> Option<String> {
     Some(match sample.horizon_holder.as_ref()? {
-        Some(holder) => format!("{} holds the horizon.", holder.label),
-        None => "Nothing holds the horizon.".into(),
+        Some(holder) => format!("{} holds back the xmin horizon.", holder.label),
+        None => "Nothing holds back the xmin horizon.".into(),
     })
 }
 
-/// Some from each series, evenly spread, and the last.
+/// Writes a few evenly spread samples of each series, including its last.
 pub fn samples_so_far(out: &mut dyn TextOutput, trends: &Trends) -> io::Result<()> {
     if trends.series.is_empty() {
         return Ok(());
@@ -183,7 +192,7 @@ pub fn samples_so_far(out: &mut dyn TextOutput, trends: &Trends) -> io::Result<(
     writeln!(out, "\n{}", style::strong("Samples"))?;
     sample_headings(out, trends.is_watch())?;
     for series in &trends.series {
-        let stride = series.samples.len().div_ceil(MOST_SAMPLES.div_ceil(trends.series.len()));
+        let stride = series.samples.len().div_ceil(MAX_SAMPLES.div_ceil(trends.series.len()));
         series.samples.iter().rev().step_by(stride).rev().try_for_each(|one| sample(out, one))?;
     }
     let last = trends.series[0].samples.last();

@@ -1,6 +1,6 @@
-//! `ls`.
+//! The report of `ls`.
 
-use std::io::{self, Write};
+use std::io;
 
 use super::{TextOutput, grid::Grid, or_unknown, paragraph, size, style};
 use crate::{
@@ -10,15 +10,20 @@ use crate::{
     format::page::BLOCK_SIZE,
 };
 
-pub struct Layout {
+/// What the list includes.
+pub struct LsLayout {
+    /// Whether to list system catalogs and empty TOAST tables.
     pub with_system: bool,
-    /// A row for each file, under its relation.
+    /// Whether to list each file under its relation.
     pub with_files: bool,
 }
 
-pub fn write(out: &mut dyn TextOutput, inventory: &Inventory, layout: &Layout) -> io::Result<()> {
-    let (shown, hidden): (Vec<_>, Vec<_>) =
-        inventory.relations.iter().partition(|entry| layout.with_system || !is_clutter(entry));
+/// Writes the relations and their total size, and then the files that belong to no relation.
+pub fn write(out: &mut dyn TextOutput, inventory: &Inventory, layout: &LsLayout) -> io::Result<()> {
+    let (shown, hidden): (Vec<_>, Vec<_>) = inventory
+        .relations
+        .iter()
+        .partition(|entry| layout.with_system || !is_hidden_by_default(entry));
     let mut grid = Grid::new(&["relation", "kind", ">oid", ">size", "path"]).with_widest_label(40);
     for entry in &shown {
         let description = &entry.description;
@@ -55,17 +60,18 @@ pub fn write(out: &mut dyn TextOutput, inventory: &Inventory, layout: &Layout) -
     if !hidden.is_empty() {
         write!(
             out,
-            " --system adds {}, {}.",
+            " --system also lists {} ({}).",
             Count(hidden.len(), "system or empty TOAST relation"),
             total(&hidden)
         )?;
     }
     writeln!(out)?;
-    strays(out, &inventory.strays)
+    write_strays(out, &inventory.strays)
 }
 
-/// Every table with a text column has a TOAST table with an index, and most hold nothing.
-fn is_clutter(entry: &RelationEntry) -> bool {
+/// Whether only `--system` lists this relation. Every table with a text column has a TOAST table
+/// and its index, and most of those are empty.
+fn is_hidden_by_default(entry: &RelationEntry) -> bool {
     let description = &entry.description;
     let empty_size = if description.kind == Some(Kind::Toast) { 0 } else { BLOCK_SIZE as u64 };
     let is_toast =
@@ -73,23 +79,23 @@ fn is_clutter(entry: &RelationEntry) -> bool {
     description.is_system || is_toast && entry.size == Some(empty_size)
 }
 
-fn strays(out: &mut dyn TextOutput, strays: &[Stray]) -> io::Result<()> {
+fn write_strays(out: &mut dyn TextOutput, strays: &[Stray]) -> io::Result<()> {
     if strays.is_empty() {
         return Ok(());
     }
-    let mut grid = Grid::new(&["belongs to no relation", ">size", "why"]).with_widest_label(44);
+    let mut grid = Grid::new(&["file without a relation", ">size", "why"]).with_widest_label(44);
     for stray in strays {
         let name = stray.former_name.as_deref().map(Quoted);
         let why = match (stray.reason, name) {
             (StrayReason::Uncommitted, name) => {
-                format!("{} is not committed yet", or_unknown(name))
+                format!("the creation of {} is not committed yet", or_unknown(name))
             }
-            (_, Some(name)) => format!("left by {name}"),
-            (StrayReason::NoRelation, None) => "pg_class has no such file".into(),
-            (StrayReason::Temporary, None) => "left by a temporary table".into(),
+            (_, Some(name)) => format!("left behind by {name}"),
+            (StrayReason::NoRelation, None) => "orphaned file: not in pg_class".into(),
+            (StrayReason::Temporary, None) => "left behind by a temporary table".into(),
             (StrayReason::NoDatabase, None) => "pg_database has no such database".into(),
-            (StrayReason::Spill, None) => "sorts and hashes spilled by queries".into(),
-            (StrayReason::Foreign, None) => "not a name that PostgreSQL gives".into(),
+            (StrayReason::Spill, None) => "temporary files of sorts and hashes".into(),
+            (StrayReason::Foreign, None) => "not a PostgreSQL file name".into(),
         };
         grid.row([printable(&stray.path).into_owned(), size(stray.size), why]);
     }
@@ -97,14 +103,14 @@ fn strays(out: &mut dyn TextOutput, strays: &[Stray]) -> io::Result<()> {
     grid.write(out, "")?;
     writeln!(
         out,
-        "\n{} belongs to no relation.",
+        "\nThese files take {} and belong to no relation.",
         Size(strays.iter().filter_map(|stray| stray.size).sum())
     )?;
     if strays.iter().any(|stray| !stray.certain) {
         paragraph(
             out,
             "",
-            "Some may be in use: only the catalogs of a cleanly shut down cluster are sure to know every file.",
+            "Some of them may still be in use. The catalogs are sure to list every file only after a clean shutdown.",
         )?;
     }
     Ok(())

@@ -1,4 +1,5 @@
-//! Reports for people. They carry colour codes, which the stream drops unless it is a terminal.
+//! Reports for people, and the helpers that lay them out. Reports always have colour codes, which
+//! the output stream removes unless colour is wanted.
 
 pub mod bloat;
 pub mod bloat_detail;
@@ -23,29 +24,44 @@ mod wal_chart;
 pub mod wal_dump;
 pub mod wal_stats;
 
-pub use destination::{TextOutput, to_string};
 use std::{fmt::Display, io, path::Path};
 
+pub use destination::{TextOutput, to_string};
 use textwrap::core::display_width;
 
-use crate::base::types::{Size, printable};
+use crate::base::types::{Count, Size, printable};
 
-/// What stands for a value that is not known.
+/// What is printed for a value that is not known.
 const UNKNOWN: &str = "?";
 
+/// The value as text, or `?` for `None`.
 pub fn or_unknown(value: Option<impl Display>) -> String {
-    value.map_or_else(|| UNKNOWN.into(), |value| value.to_string())
+    match value {
+        Some(value) => display(&value),
+        None => UNKNOWN.into(),
+    }
 }
 
+/// The value as text, or an empty string for `None`.
 fn or_blank(value: Option<impl Display>) -> String {
-    value.map(|value| value.to_string()).unwrap_or_default()
+    match value {
+        Some(value) => display(&value),
+        None => String::new(),
+    }
 }
 
+/// `to_string`, compiled once for all types.
+fn display(value: &dyn Display) -> String {
+    value.to_string()
+}
+
+/// A size with its unit, or `?` for `None`.
 fn size(bytes: Option<u64>) -> String {
     or_unknown(bytes.map(Size))
 }
 
-/// A share in whole percent, which is never rounded to none or to all.
+/// `part` as a whole percentage of `whole`. It is never rounded to 0% or 100%: `<1%` and `>99%` are
+/// used instead.
 pub fn share(part: u64, whole: u64) -> String {
     match (100.0 * part as f64 / whole.max(1) as f64).round() as u64 {
         0 if part > 0 => "<1%".into(),
@@ -54,7 +70,8 @@ pub fn share(part: u64, whole: u64) -> String {
     }
 }
 
-/// Writes `text` after `lead`, wrapped so that it stays to the right of it.
+/// Writes `lead` and then `text`, which is wrapped. Further lines are indented by the width of
+/// `lead`.
 pub fn paragraph(out: &mut dyn TextOutput, lead: &str, text: &str) -> io::Result<()> {
     if text.is_empty() {
         return writeln!(out, "{}", lead.trim_end());
@@ -70,38 +87,56 @@ pub fn paragraph(out: &mut dyn TextOutput, lead: &str, text: &str) -> io::Result
     writeln!(out, "{}", textwrap::fill(text, options))
 }
 
-/// As [`paragraph`], but a line breaks only between items.
-fn listing(
+/// Like [`paragraph`] for a list of items. A line breaks only between two items.
+fn wrapped_list(
     out: &mut dyn TextOutput,
     lead: &str,
-    items: impl IntoIterator<Item = String>,
+    items: &[String],
     separator: &str,
 ) -> io::Result<()> {
     let mut line = lead.to_owned();
-    for (nth, item) in items.into_iter().enumerate() {
+    for (nth, item) in items.iter().enumerate() {
         if nth > 0 {
             line += separator;
-            if display_width(&line) + display_width(&item) + separator.trim().len() > out.width() {
+            if display_width(&line) + display_width(item) + separator.trim().len() > out.width() {
                 writeln!(out, "{}", line.trim_end())?;
                 line = " ".repeat(display_width(lead));
             }
         }
-        line += &item;
+        line += item;
     }
     writeln!(out, "{}", line.trim_end())
 }
 
-/// A row of a list of facts, with its label in a column of its own.
+/// Writes one labelled line of a list, with the labels in a column of their own.
 fn fact(out: &mut dyn TextOutput, label: &str, text: &str) -> io::Result<()> {
     paragraph(out, &format!("  {} ", style::faint(format_args!("{label:<15}"))), text)
 }
 
-/// A size that may be an estimate.
+/// A size, with `~` before it if it is an estimate.
 fn about(len: u64, is_estimate: bool) -> String {
     format!("{}{}", if is_estimate { "~" } else { "" }, Size(len))
 }
 
-/// A line for a file that was written.
-pub fn saved(out: &mut dyn TextOutput, contents: impl Display, path: &Path) -> io::Result<()> {
-    writeln!(out, "{:>16}  {}", contents.to_string(), printable(&path.display().to_string()))
+/// Writes a line that says how many rows were saved to `path`.
+pub fn saved_rows(out: &mut dyn TextOutput, rows: u64, path: &Path) -> io::Result<()> {
+    writeln!(
+        out,
+        "{:>16}  {}",
+        Count(rows, "row").to_string(),
+        printable(&path.display().to_string())
+    )
+}
+
+/// Ascending numbers with each run as a range, such as `1-3 7`.
+fn number_ranges(numbers: &[u16]) -> String {
+    let runs = numbers.chunk_by(|a, b| a.checked_add(1) == Some(*b));
+    let words = runs.map(|run| {
+        if let [only] = run {
+            only.to_string()
+        } else {
+            format!("{}-{}", run[0], run[run.len() - 1])
+        }
+    });
+    words.collect::<Vec<_>>().join(" ")
 }

@@ -1,24 +1,23 @@
-//! A page drawn byte by byte.
+//! A picture of what the bytes of a page are used for.
 
-use std::{
-    collections::BTreeMap,
-    io::{self, Write},
-};
+use std::{collections::BTreeMap, io};
 
 use super::{
-    TextOutput, listing,
+    TextOutput,
     style::{self, Ink},
+    wrapped_list,
 };
 use crate::access::view::Region;
 
 const CELL_BYTES: usize = 16;
 const ROW_CELLS: usize = 64;
 
+/// Draws a page, given the use of each of its bytes. The legend has the bytes for each use.
 pub fn write(out: &mut dyn TextOutput, bytes: &[Region]) -> io::Result<()> {
     let cells: Vec<_> = bytes.chunks(CELL_BYTES).map(|cell| Ink::from(commonest(cell))).collect();
     let rows: Vec<_> = cells.chunks(ROW_CELLS).collect();
     let mut offset = 0;
-    // Rows that are all one thing, such as free space, are folded into their first.
+    // Consecutive rows of a single use, such as free space, are shown once, with their count.
     for run in rows.chunk_by(|a, b| a == b && a.iter().all(|ink| *ink == a[0])) {
         let folded = if run.len() > 1 {
             style::faint(format_args!(" × {}", run.len()))
@@ -39,10 +38,11 @@ pub fn write(out: &mut dyn TextOutput, bytes: &[Region]) -> io::Result<()> {
         *totals.entry(run[0]).or_default() += run.len();
     }
     let keys = totals.into_iter().map(|(region, len)| format!("{} {len}", Ink::from(region).key()));
-    listing(out, &" ".repeat(8), keys, "  ")
+    wrapped_list(out, &" ".repeat(8), &keys.collect::<Vec<_>>(), "  ")
 }
 
-/// Padding would otherwise hide the narrowest rows.
+/// The use that stands for a cell: that of its longest run of bytes. Padding counts only if the
+/// cell has nothing else, because it would hide the shortest tuples.
 pub fn commonest(cell: &[Region]) -> Region {
     let runs = cell.chunk_by(PartialEq::eq).rev();
     runs.max_by_key(|run| (run[0] != Region::Padding, run.len()))

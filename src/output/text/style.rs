@@ -1,4 +1,5 @@
-//! The colours and glyphs of every report. A glyph always says what its colour does.
+//! The colours and glyphs of all reports. In a picture, the glyph alone is enough to tell what a
+//! cell is, so colour is never needed.
 
 use std::fmt::Display;
 
@@ -8,25 +9,35 @@ use crate::access::view::Region;
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
+/// For warnings, and for what is not certain.
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
 const FREE: Style = AnsiColor::Blue.on_default();
+/// For structure as opposed to data: headers, line pointers and links.
 pub const FRAME: Style = AnsiColor::Cyan.on_default();
 const UNKNOWN: Style = AnsiColor::Magenta.on_default();
 pub const FAINT: Style = Style::new().dimmed();
 
+/// `text` between the colour codes that turn `style` on and off.
 pub fn paint(style: Style, text: impl Display) -> String {
+    paint_any(style, &text)
+}
+
+/// The body of [`paint`], compiled once for all types.
+fn paint_any(style: Style, text: &dyn Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
+/// `text` in bold.
 pub fn strong(text: impl Display) -> String {
     paint(Style::new().bold(), text)
 }
 
+/// `text` dimmed.
 pub fn faint(text: impl Display) -> String {
     paint(FAINT, text)
 }
 
-/// How one use of space is drawn.
+/// How one kind of cell is drawn in a map or a picture, and what the legend calls it.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Ink {
     pub glyph: char,
@@ -41,16 +52,17 @@ impl Ink {
     pub const OVERHEAD: Self = Self { glyph: '▒', style: FAINT, meaning: "overhead" };
     pub const UNKNOWN: Self = Self { glyph: '?', style: UNKNOWN, meaning: "unknown" };
 
-    /// Its glyph and its meaning, for a legend.
+    /// The coloured glyph and its meaning, as one entry of a legend.
     pub fn key(self) -> String {
         format!("{} {}", paint(self.style, self.glyph), self.meaning)
     }
 
+    /// A legend on one line.
     pub fn legend(inks: impl IntoIterator<Item = Self>) -> String {
         inks.into_iter().map(Self::key).collect::<Vec<_>>().join("  ")
     }
 
-    /// A row of cells.
+    /// A row of cells as coloured glyphs.
     pub fn draw(cells: &[Self]) -> String {
         let runs = cells.chunk_by(PartialEq::eq);
         runs.map(|run| paint(run[0].style, run[0].glyph.to_string().repeat(run.len()))).collect()

@@ -1,17 +1,20 @@
-//! `undo logs`, `undo dump` and `undo stats`.
+//! The reports of `undo logs`, `undo dump` and `undo stats`.
 
-use std::io::{self, Write};
+use std::io;
 
 use super::{
-    TextOutput, grid::Grid, hex, listing, or_unknown, page::zheap, paragraph, share, size, style,
+    TextOutput, grid::Grid, hex, number_ranges, or_unknown, paragraph, share, size, style,
+    wrapped_list,
 };
 use crate::{
     analysis::undo::{LogSummary, RecordView, TransactionSummary, UndoGrouping, UndoStats},
     base::types::{Count, Identity, Quoted, Size, XidStatus, in_words},
 };
 
-const MOST_TABLES: usize = 20;
+/// The most tables, and the most record types, that `undo stats` lists.
+const MAX_GROUPS: usize = 20;
 
+/// Writes a row for each undo log, and the totals.
 pub fn logs(out: &mut dyn TextOutput, logs: &[LogSummary]) -> io::Result<()> {
     let mut grid =
         Grid::new(&[">log", "persistence", "discard", "insert", "end", ">retained", ">on disk"]);
@@ -42,12 +45,14 @@ pub fn logs(out: &mut dyn TextOutput, logs: &[LogSummary]) -> io::Result<()> {
     )
 }
 
+/// A table's qualified name, or its OID if the name is unknown.
 pub fn table_name(table: &Identity) -> String {
     table.qualified().unwrap_or_else(|| format!("oid {}", or_unknown(table.oid)))
 }
 
-/// An aborted transaction's undo is applied some time after it ends.
-fn fate(status: XidStatus, undone: Option<bool>) -> String {
+/// A transaction's status in words. An aborted transaction's undo is applied some time after the
+/// abort, so this also says whether that has happened.
+fn outcome(status: XidStatus, undone: Option<bool>) -> String {
     match (status, undone) {
         (XidStatus::Aborted, Some(true)) => "aborted, rolled back".into(),
         (XidStatus::Aborted, Some(false)) => {
@@ -57,16 +62,17 @@ fn fate(status: XidStatus, undone: Option<bool>) -> String {
     }
 }
 
-/// Prints records as they come, under a line for each transaction and for each change of table.
+/// Writes undo records one at a time, with a heading whenever the transaction or the table changes.
 #[derive(Default)]
-pub struct Dump {
+pub struct UndoDumpWriter {
     /// The log and the xid of the last record.
     transaction: Option<(u32, u32)>,
     table: Option<Identity>,
 }
 
-impl Dump {
-    pub fn record(&mut self, out: &mut dyn TextOutput, record: &RecordView) -> io::Result<()> {
+impl UndoDumpWriter {
+    /// Writes one record, and its bytes if it has `fields`.
+    pub fn write(&mut self, out: &mut dyn TextOutput, record: &RecordView) -> io::Result<()> {
         if self.transaction.replace((record.log_number, record.xid.0))
             != Some((record.log_number, record.xid.0))
         {
@@ -76,7 +82,7 @@ impl Dump {
                 out,
                 "{gap}{heading} in log {}: {}",
                 record.log_number,
-                fate(record.status, record.undone)
+                outcome(record.status, record.undone)
             )?;
         }
         if self.table.as_ref() != Some(&record.relation) {
@@ -87,7 +93,7 @@ impl Dump {
             "    {}  {kind:<19} {place:<11} {:>4} B  ",
             record.undoptr, record.record_length
         );
-        listing(out, &lead, details(record), ", ")?;
+        wrapped_list(out, &lead, &details(record), ", ")?;
         record
             .fields
             .iter()
@@ -95,6 +101,7 @@ impl Dump {
     }
 }
 
+/// A record's type without the `UNDO_` prefix, and the ctid or the block that it is about.
 pub fn kind_and_place(record: &RecordView) -> (&'static str, String) {
     let kind = record.record_type.name().trim_start_matches("UNDO_");
     let place = match (record.payload.first_lp.zip(record.payload.last_lp), record.offset) {
@@ -105,11 +112,11 @@ pub fn kind_and_place(record: &RecordView) -> (&'static str, String) {
     (kind, place)
 }
 
-/// All about one record, for where it stands alone.
+/// One record in full, with its table and transaction, for showing without the headings of a dump.
 pub fn record_in_words(record: &RecordView) -> String {
     let ((kind, place), table) = (kind_and_place(record), table_name(&record.relation));
-    let (xid, fate) = (record.xid, fate(record.status, record.undone));
-    let first = format!("{} of {table} {place} by xid {xid} ({fate})", style::strong(kind));
+    let (xid, outcome) = (record.xid, outcome(record.status, record.undone));
+    let first = format!("{} of {table} {place} by xid {xid} ({outcome})", style::strong(kind));
     [first, format!("{} B", record.record_length)]
         .into_iter()
         .chain(details(record))
@@ -124,7 +131,7 @@ fn details(record: &RecordView) -> Vec<String> {
         payload.new_ctid.map(|ctid| format!("to {ctid}")),
         payload.lock_mode.map(|mode| mode.to_string()),
         payload.speculative_token.map(|token| format!("token {token}")),
-        (!payload.unused.is_empty()).then(|| format!("lp {}", zheap::ranges(&payload.unused))),
+        (!payload.unused.is_empty()).then(|| format!("lp {}", number_ranges(&payload.unused))),
         record.prevxid.is_normal().then(|| format!("prevxid {}", record.prevxid)),
         payload.tpd_slot.map(|slot| format!("TPD slot {slot}")),
         payload.subxact.map(|subxact| format!("subxact {subxact}")),
@@ -133,44 +140,48 @@ fn details(record: &RecordView) -> Vec<String> {
     details.into_iter().flatten().collect()
 }
 
+/// Writes the totals, the oldest transaction, and the sizes by table, record type and transaction.
 pub fn stats(out: &mut dyn TextOutput, stats: &UndoStats) -> io::Result<()> {
     let Some(oldest) = &stats.oldest_transaction else {
-        return writeln!(
+        return paragraph(
             out,
-            "No undo is kept. That is usual: it goes within seconds unless a transaction or snapshot holds it."
+            "",
+            "No undo is kept. This is normal: undo is discarded within seconds, unless a transaction or a snapshot still needs it.",
         );
     };
     let (total, records) = (Size(stats.amount.size), Count(stats.amount.count, "record"));
     let (transactions, logs) = (Count(stats.transactions, "transaction"), Count(stats.logs, "log"));
     writeln!(
         out,
-        "{} of undo is kept: {records} of {transactions}, in {logs}.",
+        "{} of undo is kept: {records} from {transactions}, in {logs}.",
         style::strong(total)
     )?;
-    let holder = match (oldest.status, oldest.undone) {
+    let reason = match (oldest.status, oldest.undone) {
         (XidStatus::InProgress | XidStatus::Prepared, _) => {
-            " Its undo, and all that is newer, stays until it ends."
+            " Its undo, and all newer undo, is kept until this transaction ends."
         }
-        (XidStatus::Aborted, Some(false)) => " Its undo stays until a worker has applied it.",
+        (XidStatus::Aborted, Some(false)) => {
+            " Its undo is kept until an undo worker has finished the rollback."
+        }
         (XidStatus::Unknown, _) => "",
         _ => {
-            " An older snapshot or transaction holds its undo, unless the discard worker is just behind."
+            " Either an older snapshot or transaction still needs its undo, or the discard worker has not reached it yet."
         }
     };
     paragraph(
         out,
         "",
         &format!(
-            "The oldest is xid {}: {}.{holder}",
+            "The oldest transaction with undo is xid {} ({}).{reason}",
             oldest.xid,
-            fate(oldest.status, oldest.undone)
+            outcome(oldest.status, oldest.undone)
         ),
     )?;
 
     for by in [UndoGrouping::Table, UndoGrouping::Type] {
         let groups: Vec<_> = stats.groups.iter().filter(|group| group.by == by).collect();
         let mut grid = Grid::new(&[by.name(), ">records", ">size", ">share"]).with_widest_label(60);
-        for group in groups.iter().take(MOST_TABLES) {
+        for group in groups.iter().take(MAX_GROUPS) {
             let name = if by == UndoGrouping::Table {
                 table_name(&group.identity)
             } else {
@@ -183,10 +194,10 @@ pub fn stats(out: &mut dyn TextOutput, stats: &UndoStats) -> io::Result<()> {
                 share(group.amount.size, stats.amount.size),
             ]);
         }
-        if groups.len() > MOST_TABLES {
+        if groups.len() > MAX_GROUPS {
             grid.row([style::faint(format_args!(
                 "and {} more",
-                Count(groups.len() - MOST_TABLES, "")
+                Count(groups.len() - MAX_GROUPS, "")
             ))]);
         }
         writeln!(out)?;
@@ -203,7 +214,7 @@ pub fn stats(out: &mut dyn TextOutput, stats: &UndoStats) -> io::Result<()> {
         grid.row([
             xid.to_string(),
             database,
-            fate(*status, *undone),
+            outcome(*status, *undone),
             records,
             bytes,
             share(amount.size, stats.amount.size),

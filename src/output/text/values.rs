@@ -1,4 +1,4 @@
-//! A row's values, wherever they are shown for reading.
+//! A row's values in short form, for text reports and the browser.
 
 use super::style;
 use crate::{
@@ -6,8 +6,14 @@ use crate::{
     base::types::{Quoted, printable},
 };
 
-/// NULL, or the start of its text. One that could be taken for something else is in quotes.
-pub fn shortened(row: &OwnedValues, name: &String, value: Option<&str>, most: usize) -> String {
+/// The first characters of the value of column `name`, or else `NULL` or `<unread>`. A value is put
+/// in quotes if it is empty, is the word NULL, or has a space or a quote in it.
+pub fn shortened(
+    row: &OwnedValues,
+    name: &String,
+    value: Option<&str>,
+    max_characters: usize,
+) -> String {
     let Some(text) = value else {
         return if row.unread.contains(name) {
             style::paint(style::DOUBTFUL, "<unread>")
@@ -15,17 +21,18 @@ pub fn shortened(row: &OwnedValues, name: &String, value: Option<&str>, most: us
             style::faint("NULL")
         };
     };
-    let start = &text[..text.char_indices().nth(most).map_or(text.len(), |(position, _)| position)];
+    let start = &text
+        [..text.char_indices().nth(max_characters).map_or(text.len(), |(position, _)| position)];
     let quote =
         if text.is_empty() || text == "NULL" || text.contains([' ', '\'']) { "'" } else { "" };
     format!("{quote}{}{}{quote}", printable(start), if start.len() < text.len() { "…" } else { "" })
 }
 
-/// A row's values by name, each cut to `most` characters.
-pub fn values_in_line(row: &OwnedValues, most: usize) -> String {
+/// A row's values as `name=value` pairs, with each value cut to `max_characters`.
+pub fn values_in_line(row: &OwnedValues, max_characters: usize) -> String {
     let pair = |(name, value): &(String, Option<String>)| {
         let label = style::faint(format_args!("{}=", Quoted(name)));
-        format!("{label}{}", shortened(row, name, value.as_deref(), most))
+        format!("{label}{}", shortened(row, name, value.as_deref(), max_characters))
     };
     row.values.iter().flatten().map(pair).collect::<Vec<_>>().join("  ")
 }

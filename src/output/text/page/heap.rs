@@ -1,6 +1,7 @@
-use std::io::{self, Write};
+//! The items of a heap or sequence page as text.
 
-use super::write_with_words;
+use std::io;
+
 use crate::{
     access::{
         heap::inspect::{HeapBody, HeapItem},
@@ -11,12 +12,14 @@ use crate::{
     output::text::{destination::TextOutput, fact, grid::Grid, or_blank, style, style::Ink},
 };
 
+/// Writes the table of items, and then the HOT chains, the members of multixacts and a sequence's
+/// state.
 pub fn write(out: &mut dyn TextOutput, body: &HeapBody) -> io::Result<()> {
     if body.items.is_empty() {
         return writeln!(out, "  No items.");
     }
     let (grid, flags) = grid(body);
-    write_with_words(out, &grid, "flags", &flags)?;
+    grid.write_with_last_column(out, "flags", &flags)?;
 
     let mut facts = Vec::new();
     if !body.hot_chains.is_empty() {
@@ -49,7 +52,7 @@ pub fn write(out: &mut dyn TextOutput, body: &HeapBody) -> io::Result<()> {
     facts.iter().try_for_each(|(label, text)| fact(out, label, text))
 }
 
-/// With the flags of each row.
+/// The table of items, and each item's flags, which go in a last column.
 pub(super) fn grid(body: &HeapBody) -> (Grid, Vec<String>) {
     let mut grid = Grid::new(&[">lp", "state", ">off", ">len", ">xmin", ">xmax", ">cid", "ctid"]);
     body.items.iter().for_each(|item| grid.row(row(item)));
@@ -77,7 +80,8 @@ fn row(item: &HeapItem) -> Vec<String> {
     }
 }
 
-/// Without their `HEAP_` prefix, and with each pair that has a name of its own under that name.
+/// A tuple's infomask flags without the `HEAP_` prefix, and its null bitmap. Two flags that have a
+/// name together, such as `XMIN_FROZEN`, are shown under that name.
 fn flags(item: &HeapItem) -> String {
     let (Some(mut infomask), Some(infomask2)) = (item.t_infomask, item.t_infomask2) else {
         return String::new();

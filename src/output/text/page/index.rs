@@ -1,6 +1,8 @@
-use std::io::{self, Write};
+//! The pages of indexes as text.
 
-use super::{pointers, zheap::ranges};
+use std::io;
+
+use super::line_pointers;
 use crate::{
     access::{
         btree::inspect::{BtreeBody, BtreeItem, Role, SpacedHex},
@@ -10,18 +12,20 @@ use crate::{
     base::types::{Count, INVALID_BLOCK, in_words},
     format::index::hash::{HashMetaPage, HashPageFlags},
     output::text::{
-        destination::TextOutput, grid::Grid, or_blank, or_unknown, paragraph, style,
+        destination::TextOutput, grid::Grid, number_ranges, or_blank, or_unknown, paragraph, style,
         values::shortened,
     },
 };
 
-/// The bytes of a key that fit beside the other columns. `--hex` has them all.
+/// How many bytes of a key fit beside the other columns. `--hex` shows them all.
 const KEY_BYTES: usize = 12;
 
-fn link(block: u32, none: u32) -> String {
+/// `none` is the number that stands for no block.
+fn block_or_none(block: u32, none: u32) -> String {
     if block == none { "none".into() } else { block.to_string() }
 }
 
+/// Writes a btree's metapage, or another page's level, siblings, flags and items.
 pub fn btree(out: &mut dyn TextOutput, body: &BtreeBody) -> io::Result<()> {
     if let Some(meta) = &body.meta {
         writeln!(
@@ -39,9 +43,9 @@ pub fn btree(out: &mut dyn TextOutput, body: &BtreeBody) -> io::Result<()> {
     let stats = &body.stats;
     let place = stats.safexid.map_or_else(
         || format!("level {}", stats.btpo_level),
-        |xid| format!("free to reuse once xid {xid} is old"),
+        |xid| format!("reusable once xid {xid} is older than the xmin horizon"),
     );
-    let [left, right] = [stats.btpo_prev, stats.btpo_next].map(|block| link(block, 0));
+    let [left, right] = [stats.btpo_prev, stats.btpo_next].map(|block| block_or_none(block, 0));
     paragraph(
         out,
         "  ",
@@ -54,6 +58,7 @@ pub fn btree(out: &mut dyn TextOutput, body: &BtreeBody) -> io::Result<()> {
     btree_grid(body).write(out, "  ")
 }
 
+/// The table of a btree page's items.
 pub(super) fn btree_grid(body: &BtreeBody) -> Grid {
     let mut grid = Grid::new(&[">item", "role", ">off", ">len", "leads to", "key"]);
     for item in &body.items {
@@ -74,6 +79,7 @@ pub(super) fn btree_grid(body: &BtreeBody) -> Grid {
     grid
 }
 
+/// What an item points to: heap TIDs, or a child block.
 fn target(item: &BtreeItem) -> String {
     match (item.role, &item.tids) {
         (_, Some(tids)) => {
@@ -85,16 +91,18 @@ fn target(item: &BtreeItem) -> String {
     }
 }
 
+/// The start of a btree item's key: its values if the columns are known, or else its bytes. A pivot
+/// tuple also shows its number of columns and its heap TID.
 pub fn key(item: &BtreeItem) -> String {
     let Some(SpacedHex(bytes)) = item.data else { return String::new() };
     let is_pivot = matches!(item.role, Role::HighKey | Role::Downlink);
     let shown = if is_pivot && item.htid.is_some() { KEY_BYTES / 2 } else { KEY_BYTES };
     let values = item.values.values.as_ref().map(|key| {
-        let most = (3 * shown / key.len().max(1)).saturating_sub(4).max(2);
+        let max_characters = (3 * shown / key.len().max(1)).saturating_sub(4).max(2);
         let texts = key
             .iter()
             .take(shown / 2)
-            .map(|(name, value)| shortened(&item.values, name, value.as_deref(), most));
+            .map(|(name, value)| shortened(&item.values, name, value.as_deref(), max_characters));
         texts.collect::<Vec<_>>().join(", ")
     });
     let words = [
@@ -119,6 +127,7 @@ pub fn key(item: &BtreeItem) -> String {
     words.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
+/// Writes a hash index's metapage or bitmap page, or another page's bucket, links, flags and items.
 pub fn hash(out: &mut dyn TextOutput, body: &HashBody) -> io::Result<()> {
     if let Some(meta) = &body.meta {
         return hash_meta(out, meta);
@@ -126,17 +135,19 @@ pub fn hash(out: &mut dyn TextOutput, body: &HashBody) -> io::Result<()> {
     if let Some(free) = &body.free_bits {
         return paragraph(
             out,
-            "  Overflow pages free to use again, by bit: ",
-            &if free.is_empty() { "none".into() } else { ranges(free) },
+            "  Bit numbers of the free overflow pages: ",
+            &if free.is_empty() { "none".into() } else { number_ranges(free) },
         );
     }
     let special = body.stats.special;
     let before = match special.hasho_flag.contains(HashPageFlags::LH_BUCKET_PAGE) {
         true => format!("highest bucket at its last split {}", special.hasho_prevblkno),
-        false => format!("previous {}", link(special.hasho_prevblkno, INVALID_BLOCK)),
+        false => format!("previous {}", block_or_none(special.hasho_prevblkno, INVALID_BLOCK)),
     };
-    let (bucket, next) =
-        (link(special.hasho_bucket, u32::MAX), link(special.hasho_nextblkno, INVALID_BLOCK));
+    let (bucket, next) = (
+        block_or_none(special.hasho_bucket, u32::MAX),
+        block_or_none(special.hasho_nextblkno, INVALID_BLOCK),
+    );
     paragraph(
         out,
         "  ",
@@ -145,12 +156,12 @@ pub fn hash(out: &mut dyn TextOutput, body: &HashBody) -> io::Result<()> {
     let splits = [
         (
             HashPageFlags::LH_BUCKET_BEING_SPLIT,
-            "A split is copying some of this bucket's entries to a new one.",
+            "A split is copying some of this bucket's entries to a new bucket.",
         ),
         (HashPageFlags::LH_BUCKET_BEING_POPULATED, "A split is still filling this bucket."),
         (
             HashPageFlags::LH_BUCKET_NEEDS_SPLIT_CLEANUP,
-            "A split has left entries here that are now in another bucket.",
+            "A split copied entries from here to another bucket. The old copies are not removed yet.",
         ),
     ];
     for (_, words) in splits.into_iter().filter(|(flag, _)| special.hasho_flag.contains(*flag)) {
@@ -163,6 +174,7 @@ pub fn hash(out: &mut dyn TextOutput, body: &HashBody) -> io::Result<()> {
     hash_grid(body).write(out, "  ")
 }
 
+/// The table of a hash page's items.
 pub(super) fn hash_grid(body: &HashBody) -> Grid {
     let mut grid = Grid::new(&[">item", ">off", ">len", "hash code", "ctid", ""]);
     for item in &body.items {
@@ -207,6 +219,7 @@ fn hash_meta(out: &mut dyn TextOutput, meta: &HashMetaPage) -> io::Result<()> {
     paragraph(out, "  bitmap pages ", &list(&meta.mapp, meta.nmaps))
 }
 
+/// Writes the special space and the line pointers of an index page whose items are not decoded.
 pub fn other(out: &mut dyn TextOutput, body: &OtherIndexBody) -> io::Result<()> {
     let fields = body.special.iter().map(|(name, value)| format!("{name} {value}"));
     let words: Vec<_> = [body.page_type.to_string()]
@@ -217,7 +230,7 @@ pub fn other(out: &mut dyn TextOutput, body: &OtherIndexBody) -> io::Result<()> 
     paragraph(out, "  ", &words.join("  "))?;
     if body.has_line_pointers {
         writeln!(out)?;
-        pointers(out, &body.items)?;
+        line_pointers::write(out, &body.items)?;
     }
     Ok(())
 }

@@ -1,4 +1,6 @@
-use std::io::{self, Write};
+//! The pages of a free space map and of a visibility map as text.
+
+use std::io;
 
 use crate::{
     access::view::{FsmBody, VmBody},
@@ -9,11 +11,12 @@ fn blocks(first: u64, last: u64) -> String {
     if first == last { first.to_string() } else { format!("{first}-{last}") }
 }
 
+/// Writes a page of a free space map, with a row for each run of blocks in the same category.
 pub fn fsm(out: &mut dyn TextOutput, body: &FsmBody) -> io::Result<()> {
-    let most = body.items.first().filter(|root| root.node == 0).map_or(0, |root| root.avail);
+    let largest = body.items.first().filter(|root| root.node == 0).map_or(0, |root| root.avail);
     writeln!(
         out,
-        "  level {}  fp_next_slot {}  most free space below: {most} bytes",
+        "  level {}  fp_next_slot {}  largest free space in one block: {largest} bytes",
         body.level, body.fp_next_slot
     )?;
     let leaves: Vec<_> = body.items.iter().filter_map(|node| Some((node.block?, node))).collect();
@@ -35,6 +38,8 @@ pub fn fsm(out: &mut dyn TextOutput, body: &FsmBody) -> io::Result<()> {
     grid.write(out, "  ")
 }
 
+/// Writes a page of a visibility map, with a row for each run of blocks that have the same bits
+/// set.
 pub fn vm(out: &mut dyn TextOutput, body: &VmBody) -> io::Result<()> {
     if body.items.is_empty() {
         return writeln!(out, "  No bit is set.");

@@ -1,33 +1,30 @@
-//! `page`.
+//! The report of `page`: the parts that all pages share, and the choice of a writer for the rest.
 
 mod heap;
 pub mod index;
+mod line_pointers;
 mod maps;
 pub mod zheap;
 
-use std::io::{self, Write};
+use std::io;
 
-use super::{
-    TextOutput, grid::Grid, hex, or_unknown, page_picture, paragraph, style, values::values_in_line,
-};
+use super::{TextOutput, hex, or_unknown, page_picture, paragraph, style, values::values_in_line};
 use crate::{
     access::{
-        shared::{
-            item_views::{PointerView, ToastPointerView},
-            page_kind::PageKind,
-            rows::OwnedValues,
-        },
+        shared::{item_views::ToastPointerView, page_kind::PageKind},
         undecoded::inspect::OtherIndexBody,
         view::{PageBody, PageView},
         zheap::inspect::TpdBody,
     },
-    base::types::{OffsetNumber, Quoted, printable},
+    base::types::{Quoted, printable},
     datadir::ChecksumVerdict,
 };
 
-/// `--json` has the values whole.
+/// How much of each value is shown. `--json` shows whole values.
 const VALUE_CHARACTERS: usize = 30;
 
+/// Writes one page: its header, its picture, its items and their values, and its bytes if it has
+/// `fields`.
 pub fn write(out: &mut dyn TextOutput, view: &PageView) -> io::Result<()> {
     let name = view.relation.qualified().unwrap_or_else(|| printable(&view.path).into_owned());
     writeln!(
@@ -36,26 +33,19 @@ pub fn write(out: &mut dyn TextOutput, view: &PageView) -> io::Result<()> {
         style::strong(format_args!("{name}, block {}: {} page", view.block, view.kind))
     )?;
     if view.kind == PageKind::New {
-        return writeln!(out, "  All zeros: added to the file and not yet used.\n");
+        return writeln!(
+            out,
+            "  The page is all zeros. It was added to the file, but has not been used yet.\n"
+        );
     }
-    header(out, view)?;
+    write_header(out, view)?;
     writeln!(out)?;
     if !matches!(view.body, PageBody::Fsm(_) | PageBody::Vm(_) | PageBody::ZheapMeta { .. }) {
         page_picture::write(out, &view.regions())?;
         writeln!(out)?;
     }
     body(out, &view.body)?;
-    match &view.body {
-        PageBody::Heap(body) => rows(
-            out,
-            body.items.iter().map(|item| (item.pointer.lp, &item.values, &item.toast_pointers[..])),
-        )?,
-        PageBody::Zheap(body) => rows(
-            out,
-            body.items.iter().map(|item| (item.lp, &item.values, &item.toast_pointers[..])),
-        )?,
-        _ => {}
-    }
+    write_values(out, &view.body)?;
     if let Some(fields) = &view.fields {
         writeln!(out)?;
         hex::write(out, fields)?;
@@ -63,6 +53,7 @@ pub fn write(out: &mut dyn TextOutput, view: &PageView) -> io::Result<()> {
     writeln!(out)
 }
 
+/// Writes the part of a page that depends on its kind, such as its items or a metapage's fields.
 pub fn body(out: &mut dyn TextOutput, body: &PageBody) -> io::Result<()> {
     match body {
         PageBody::Heap(body) => heap::write(out, body),
@@ -74,31 +65,32 @@ pub fn body(out: &mut dyn TextOutput, body: &PageBody) -> io::Result<()> {
         PageBody::OtherIndex(body) => index::other(out, body),
         PageBody::Fsm(body) => maps::fsm(out, body),
         PageBody::Vm(body) => maps::vm(out, body),
-        PageBody::Plain { items } => pointers(out, items),
+        PageBody::Plain { items } => line_pointers::write(out, items),
     }
 }
 
-/// The heading of the table of items, and a line for each line pointer.
+/// The table of items for the browser: the line of headings, and an unwrapped line for each line
+/// pointer. Both are empty if the page has no items.
 pub fn item_lines(body: &PageBody) -> (String, Vec<String>) {
-    let (grid, words) = match body {
+    let (grid, flags) = match body {
         PageBody::Heap(body) => heap::grid(body),
         PageBody::Zheap(body) => zheap::grid(body),
         PageBody::Btree(body) => (index::btree_grid(body), Vec::new()),
         PageBody::Hash(body) => (index::hash_grid(body), Vec::new()),
         PageBody::Tpd(TpdBody { items, .. })
         | PageBody::OtherIndex(OtherIndexBody { items, .. })
-        | PageBody::Plain { items } => (pointer_grid(items), Vec::new()),
+        | PageBody::Plain { items } => (line_pointers::grid(items), Vec::new()),
         _ => return Default::default(),
     };
     let mut lines = grid.padded_lines();
-    let heading = lines.next().unwrap_or_default() + if words.is_empty() { "" } else { "flags" };
-    let words = words.iter().map(String::as_str).chain(std::iter::repeat(""));
+    let heading = lines.next().unwrap_or_default() + if flags.is_empty() { "" } else { "flags" };
+    let flags = flags.iter().map(String::as_str).chain(std::iter::repeat(""));
     let lines: Vec<_> =
-        lines.zip(words).map(|(line, words)| (line + words).trim_end().to_owned()).collect();
+        lines.zip(flags).map(|(line, flags)| (line + flags).trim_end().to_owned()).collect();
     (if lines.is_empty() { String::new() } else { heading }, lines)
 }
 
-/// What kind of page it is, and whether its checksum holds.
+/// One line with the page's kind, LSN and checksum.
 pub fn in_brief(view: &PageView) -> String {
     let (kind, header) = (style::strong(format_args!("{} page", view.kind)), &view.header);
     match view.kind {
@@ -107,17 +99,27 @@ pub fn in_brief(view: &PageView) -> String {
             "{kind}  lsn {}  checksum {} {}",
             header.lsn,
             checksum(header.checksum),
-            verdict(view)
+            checksum_verdict(view)
         ),
     }
 }
 
-/// Each tuple's values, with the start of those that are long, and its TOAST pointers.
-fn rows<'a>(
-    out: &mut dyn TextOutput,
-    items: impl Iterator<Item = (OffsetNumber, &'a OwnedValues, &'a [ToastPointerView])>,
-) -> io::Result<()> {
-    for (nth, (lp, row, pointers)) in items.filter(|(_, row, _)| row.values.is_some()).enumerate() {
+/// Writes the start of each tuple's values, and its TOAST pointers.
+fn write_values(out: &mut dyn TextOutput, body: &PageBody) -> io::Result<()> {
+    let items: Vec<_> = match body {
+        PageBody::Heap(body) => body
+            .items
+            .iter()
+            .map(|item| (item.pointer.lp, &item.values, &item.toast_pointers))
+            .collect(),
+        PageBody::Zheap(body) => {
+            body.items.iter().map(|item| (item.lp, &item.values, &item.toast_pointers)).collect()
+        }
+        _ => return Ok(()),
+    };
+    for (nth, (lp, row, pointers)) in
+        items.into_iter().filter(|(_, row, _)| row.values.is_some()).enumerate()
+    {
         if nth == 0 {
             writeln!(out, "\n  {}", style::faint(" lp  values"))?;
         }
@@ -133,7 +135,8 @@ fn rows<'a>(
     Ok(())
 }
 
-/// As the server's log prints it, and then as pageinspect does, where that differs.
+/// A checksum unsigned, as the server's log prints it. If pageinspect would print a negative
+/// number, that follows.
 fn checksum(signed: i16) -> String {
     match signed {
         0.. => signed.to_string(),
@@ -141,22 +144,24 @@ fn checksum(signed: i16) -> String {
     }
 }
 
-fn verdict(view: &PageView) -> String {
+fn checksum_verdict(view: &PageView) -> String {
     let computed = or_unknown(view.computed_checksum.map(checksum));
     match view.checksum_verdict {
         ChecksumVerdict::Valid => style::paint(style::GOOD, "(valid)"),
-        ChecksumVerdict::Invalid => {
-            style::paint(style::BAD, format_args!("(INVALID: the page gives {computed})"))
-        }
-        ChecksumVerdict::Unverified => {
-            style::paint(style::DOUBTFUL, format_args!("(unverified: the page gives {computed})"))
-        }
+        ChecksumVerdict::Invalid => style::paint(
+            style::BAD,
+            format_args!("(INVALID: the calculated checksum is {computed})"),
+        ),
+        ChecksumVerdict::Unverified => style::paint(
+            style::DOUBTFUL,
+            format_args!("(unverified: the calculated checksum is {computed})"),
+        ),
         ChecksumVerdict::Absent => "(not in use)".into(),
     }
 }
 
-fn header(out: &mut dyn TextOutput, view: &PageView) -> io::Result<()> {
-    let (header, verdict) = (&view.header, verdict(view));
+fn write_header(out: &mut dyn TextOutput, view: &PageView) -> io::Result<()> {
+    let (header, verdict) = (&view.header, checksum_verdict(view));
     let (lsn, checksum, prune_xid) = (header.lsn, checksum(header.checksum), header.prune_xid);
     paragraph(
         out,
@@ -171,38 +176,4 @@ fn header(out: &mut dyn TextOutput, view: &PageView) -> io::Result<()> {
             header.lower, header.upper, header.special, header.flags
         ),
     )
-}
-
-fn pointers(out: &mut dyn TextOutput, items: &[PointerView]) -> io::Result<()> {
-    if items.is_empty() {
-        return writeln!(out, "  No items.");
-    }
-    pointer_grid(items).write(out, "  ")
-}
-
-fn pointer_grid(items: &[PointerView]) -> Grid {
-    let mut grid = Grid::new(&[">lp", "state", ">off", ">len"]);
-    for item in items {
-        grid.row([
-            item.lp.to_string(),
-            item.lp_state.to_string(),
-            item.lp_off.to_string(),
-            item.lp_len.to_string(),
-        ]);
-    }
-    grid
-}
-
-/// Writes `grid` with a list of words after each row, wrapped to stay in its own column.
-fn write_with_words(
-    out: &mut dyn TextOutput,
-    grid: &Grid,
-    heading: &str,
-    words: &[String],
-) -> io::Result<()> {
-    let heading = style::faint(heading);
-    for (line, words) in grid.padded_lines().zip([&heading].into_iter().chain(words)) {
-        paragraph(out, &format!("  {line}"), words)?;
-    }
-    Ok(())
 }

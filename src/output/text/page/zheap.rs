@@ -1,6 +1,7 @@
-use std::io::{self, Write};
+//! zheap's data pages, metapage and TPD pages as text.
 
-use super::write_with_words;
+use std::io;
+
 use crate::{
     access::{
         view::Region,
@@ -12,19 +13,21 @@ use crate::{
     base::types::{Count, INVALID_BLOCK, in_words},
     format::zheap::{ZheapLpState, ZheapMetaPage, tuple::ZheapInfomask},
     output::text::{
-        destination::TextOutput, grid::Grid, or_blank, or_unknown, paragraph, style, style::Ink,
+        destination::TextOutput, grid::Grid, number_ranges, or_blank, or_unknown, paragraph, style,
+        style::Ink,
     },
 };
 
-fn link(block: Option<u32>) -> String {
+fn block_or_none(block: Option<u32>) -> String {
     block
         .filter(|&block| block != INVALID_BLOCK)
         .map_or_else(|| "none".into(), |block| format!("block {block}"))
 }
 
+/// Writes the fields of the metapage.
 pub fn meta(out: &mut dyn TextOutput, meta: &ZheapMetaPage) -> io::Result<()> {
     let [first, last] =
-        [meta.zhm_first_used_tpd_page, meta.zhm_last_used_tpd_page].map(Some).map(link);
+        [meta.zhm_first_used_tpd_page, meta.zhm_last_used_tpd_page].map(Some).map(block_or_none);
     writeln!(
         out,
         "  magic {:#x}  version {}  first TPD page: {first}  last TPD page: {last}",
@@ -32,15 +35,16 @@ pub fn meta(out: &mut dyn TextOutput, meta: &ZheapMetaPage) -> io::Result<()> {
     )
 }
 
+/// Writes a data page's items and transaction slots, and the state of its TPD entry.
 pub fn data(out: &mut dyn TextOutput, body: &ZheapBody) -> io::Result<()> {
     if body.items.is_empty() {
         writeln!(out, "  No items.")?;
     } else {
-        let (grid, words) = grid(body);
-        write_with_words(out, &grid, "flags", &words)?;
+        let (grid, flags) = grid(body);
+        grid.write_with_last_column(out, "flags", &flags)?;
     }
     writeln!(out)?;
-    slots(out, body.slots.iter().chain(&body.tpd_slots), |slot| body.users_of(slot))?;
+    write_slots(out, &body.slots, &body.tpd_slots, &|slot| body.users_of(slot))?;
     let Some(tpd) = body.tpd else { return Ok(()) };
     let state = match tpd.state {
         TpdState::Valid => format!(
@@ -65,11 +69,11 @@ pub fn data(out: &mut dyn TextOutput, body: &ZheapBody) -> io::Result<()> {
     )
 }
 
-/// With the flags of each row.
+/// The table of items, and each item's flags, which go in a last column.
 pub(super) fn grid(body: &ZheapBody) -> (Grid, Vec<String>) {
     let mut grid = Grid::new(&[">lp", "state", ">off", ">len", "slot", ">xid"]);
     body.items.iter().for_each(|item| grid.row(row(item)));
-    (grid, body.items.iter().map(words).collect())
+    (grid, body.items.iter().map(flags).collect())
 }
 
 fn row(item: &ZheapItem) -> Vec<String> {
@@ -94,13 +98,14 @@ fn row(item: &ZheapItem) -> Vec<String> {
     vec![item.lp.to_string(), state, off, len, slot, or_blank(item.xid)]
 }
 
-fn words(item: &ZheapItem) -> String {
+fn flags(item: &ZheapItem) -> String {
     let mut words = flag_words(&item.tuple);
-    words.extend(item.in_undo.then(|| "(visible in undo)".into()));
+    words.extend(item.in_undo.then(|| "(the visible version is in undo)".into()));
     words.join(" ")
 }
 
-/// Without their prefix. The lock bits and the reuse of the slot are shown by their meaning.
+/// A tuple's infomask flags without the `ZHEAP_` prefix, and its null bitmap. The lock bits are
+/// shown as a lock mode. The flag for a reused slot is left to the slot's column.
 fn flag_words(tuple: &TupleView) -> Vec<String> {
     let shown_apart = ZheapInfomask::ZHEAP_XID_SHR_LOCK
         | ZheapInfomask::ZHEAP_XID_EXCL_LOCK
@@ -113,13 +118,16 @@ fn flag_words(tuple: &TupleView) -> Vec<String> {
     words
 }
 
-/// Leaves out the slots that were never used, but for their number.
-fn slots<'a>(
+/// Writes a table of the slots that have been used, and the count of the others. `users` gives the
+/// line pointers that use a slot.
+fn write_slots(
     out: &mut dyn TextOutput,
-    slots: impl Iterator<Item = &'a SlotView>,
-    users: impl Fn(&SlotView) -> Vec<u16>,
+    slots: &[SlotView],
+    tpd_slots: &[SlotView],
+    users: &dyn Fn(&SlotView) -> Vec<u16>,
 ) -> io::Result<()> {
-    let (used, unused): (Vec<&SlotView>, Vec<_>) = slots.partition(|slot| slot.is_used());
+    let (used, unused): (Vec<&SlotView>, Vec<_>) =
+        slots.iter().chain(tpd_slots).partition(|slot| slot.is_used());
     let mut grid = Grid::new(&[">slot", ">xid", "status", "undo"]);
     for slot in &used {
         let discarded = if slot.undo_discarded == Some(true) {
@@ -141,11 +149,10 @@ fn slots<'a>(
         ]);
     }
     if !used.is_empty() {
-        write_with_words(
+        grid.write_with_last_column(
             out,
-            &grid,
             "line pointers",
-            &used.iter().map(|slot| ranges(&users(slot))).collect::<Vec<_>>(),
+            &used.iter().map(|slot| number_ranges(&users(slot))).collect::<Vec<_>>(),
         )?;
     }
     if !unused.is_empty() {
@@ -154,7 +161,7 @@ fn slots<'a>(
     Ok(())
 }
 
-/// One slot in a line of its own, with the line pointers that use it.
+/// One transaction slot on one line. `users` are the line pointers that use it.
 pub fn slot_in_words(slot: &SlotView, users: &[u16]) -> String {
     let discarded = if slot.undo_discarded == Some(true) { " (discarded)" } else { "" };
     let words = [
@@ -162,7 +169,7 @@ pub fn slot_in_words(slot: &SlotView, users: &[u16]) -> String {
             slot.status
                 .map_or("free".into(), |status| format!("xid {} {}", slot.xid, in_words(status))),
         ),
-        (!users.is_empty()).then(|| format!("used by lp {}", ranges(users))),
+        (!users.is_empty()).then(|| format!("used by lp {}", number_ranges(users))),
         slot.undoptr.valid().map(|pointer| format!("undo {pointer}{discarded}")),
     ];
     format!(
@@ -172,20 +179,9 @@ pub fn slot_in_words(slot: &SlotView, users: &[u16]) -> String {
     )
 }
 
-pub fn ranges(numbers: &[u16]) -> String {
-    let runs = numbers.chunk_by(|a, b| a.checked_add(1) == Some(*b));
-    let words = runs.map(|run| {
-        if let [only] = run {
-            only.to_string()
-        } else {
-            format!("{}-{}", run[0], run[run.len() - 1])
-        }
-    });
-    words.collect::<Vec<_>>().join(" ")
-}
-
+/// Writes a TPD page's links, and the slots of each of its entries.
 pub fn tpd(out: &mut dyn TextOutput, body: &TpdBody) -> io::Result<()> {
-    let [previous, next] = [body.tpd_prevblkno, body.tpd_nextblkno].map(link);
+    let [previous, next] = [body.tpd_prevblkno, body.tpd_nextblkno].map(block_or_none);
     writeln!(
         out,
         "  previous TPD page: {previous}  next: {next}  latest xid {}",
@@ -204,7 +200,7 @@ pub fn tpd(out: &mut dyn TextOutput, body: &TpdBody) -> io::Result<()> {
                 .map(|(lp, _)| lp)
                 .collect()
         };
-        slots(out, entry.slots.iter(), mapped)?;
+        write_slots(out, &entry.slots, &[], &mapped)?;
     }
     Ok(())
 }

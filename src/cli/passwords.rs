@@ -1,5 +1,7 @@
-//! Parsing the command line so that no message repeats a password. Only the value of `--server` is
-//! handled with that care later, and the shell may have split a connection string into several words.
+//! Parsing the command line so that no message shows a password.
+//!
+//! Later code hides passwords only in the value of `--server`. But without quotes, the shell splits
+//! a connection string into several arguments, and an error message might repeat any of them.
 
 use std::{ffi::OsString, path::Path};
 
@@ -12,34 +14,36 @@ use crate::server::{has_password, is_connection_string, is_plain};
 
 const ADVICE: &str = "Give the whole connection string to --server, in quotes.";
 
-/// As `Parser::try_parse_from`.
+/// Like `Parser::try_parse_from`, but it refuses arguments that seem to hold a password outside
+/// `--server`, and its errors never show a password.
 pub fn parse<P: Parser>(arguments: &[OsString]) -> Result<P, clap::Error> {
-    let refusal =
+    let error_for =
         |cause: &str| P::command().error(ErrorKind::InvalidValue, format!("{cause} {ADVICE}"));
-    let words = Words::of(arguments);
-    if words.has_stray_password() {
-        return Err(refusal(
-            "an argument seems to be a connection string, or to have a password in it.",
+    let words = CommandWords::of(arguments);
+    if words.has_password_outside_server() {
+        return Err(error_for(
+            "an argument seems to be a connection string, or to contain a password.",
         ));
     }
-    P::try_parse_from(arguments).map_err(|error| match words.may_be_repeated_by(&error) {
-        true => {
-            refusal("an argument was not expected. It is not shown, since it may hold a password.")
-        }
+    P::try_parse_from(arguments).map_err(|error| match words.may_be_revealed_by(&error) {
+        true => error_for(
+            "an argument was not expected. It is not shown, since it may hold a password.",
+        ),
         false => error,
     })
 }
 
+/// The arguments, split into the value of `--server` and all the others.
 #[derive(Default)]
-struct Words {
+struct CommandWords {
     /// The value of `--server`.
     server: Option<String>,
-    /// Which of `others` comes straight after that value.
+    /// The index in `others` of the argument that follows the value of `--server`.
     after_server: usize,
     others: Vec<String>,
 }
 
-impl Words {
+impl CommandWords {
     fn of(arguments: &[OsString]) -> Self {
         let mut words = Self::default();
         let mut rest =
@@ -59,9 +63,10 @@ impl Words {
         words
     }
 
-    /// Any later message may repeat one of the other arguments, as the name of something not found.
-    fn has_stray_password(&self) -> bool {
-        let is_stray = |word: &String| {
+    /// Whether an argument other than `--server` seems to hold a password. A later message might
+    /// repeat that argument, as the name of something that was not found.
+    fn has_password_outside_server(&self) -> bool {
+        let is_secret = |word: &String| {
             let value = option_value(word);
             (has_password(word) || is_connection_string(value)) && !Path::new(value).exists()
         };
@@ -72,39 +77,39 @@ impl Words {
         let is_rest_of_uri = self.server.as_ref().is_some_and(|server| server.contains("://"))
             && (self.others[self.after_server..].iter().take_while(|word| !word.starts_with('-')))
                 .any(|word| word.contains('@') && !word.contains('"'));
-        self.others.iter().any(is_stray)
+        self.others.iter().any(is_secret)
             || self.others.array_windows().any(is_split_pair)
             || is_rest_of_uri
     }
 
-    /// Whether the word that clap complains of could be a password, or have one in it.
-    fn may_be_repeated_by(&self, error: &clap::Error) -> bool {
+    /// Whether the argument that clap's error shows could be a password, or contain one.
+    fn may_be_revealed_by(&self, error: &clap::Error) -> bool {
         let context = |kind| error.get(kind).map(ToString::to_string);
         let argument = context(ContextKind::InvalidArg).unwrap_or_default();
         // The value of --server may have been cut off within its password.
-        let may_run_on = self.server.as_deref().is_some_and(|server| {
+        let may_be_cut_off = self.server.as_deref().is_some_and(|server| {
             has_password(&format!("{server}=")) || has_password(&format!("{server}@"))
         });
         match error.kind() {
             ErrorKind::UnknownArgument if argument.starts_with('-') => {
                 let next = self.others.get(self.after_server);
                 !is_plain(&argument)
-                    || may_run_on && next.is_some_and(|next| next.starts_with(&argument))
+                    || may_be_cut_off && next.is_some_and(|next| next.starts_with(&argument))
             }
             ErrorKind::UnknownArgument => self.server.is_some() || !is_plain(&argument),
             ErrorKind::InvalidSubcommand => {
-                may_run_on
+                may_be_cut_off
                     || context(ContextKind::InvalidSubcommand).is_some_and(|word| !is_plain(&word))
             }
             ErrorKind::InvalidValue | ErrorKind::ValueValidation => {
-                may_run_on && !argument.starts_with('-')
+                may_be_cut_off && !argument.starts_with('-')
             }
             _ => false,
         }
     }
 }
 
-/// Of `--name=VALUE` and `-nVALUE`. Any other word is its own value.
+/// The `VALUE` of `--name=VALUE` or `-nVALUE`. Any other word is returned whole.
 fn option_value(word: &str) -> &str {
     match (word.strip_prefix("--"), word.strip_prefix('-')) {
         (Some(long), _) => long.split_once('=').map_or(word, |(_, value)| value),

@@ -1,4 +1,5 @@
-//! The options of the commands that show a row's values.
+//! The options that describe a relation without catalogs, for the commands that show a row's
+//! values.
 
 use std::{ffi::OsString, slice};
 
@@ -9,27 +10,31 @@ use crate::{
     datum::{Attribute, Encoding, built_in},
 };
 
-/// A newtype, since clap would take a `Vec` for an option that is repeated.
+/// The value of `--columns`. It is a type of its own, because clap takes a `Vec` for a repeated
+/// option.
 #[derive(Clone)]
-struct Columns(Vec<Attribute>);
+struct ColumnList(Vec<Attribute>);
 
+/// `--columns`, `--toast` and `--encoding`.
 #[derive(Clone, clap::Args)]
 #[group(skip)]
-pub struct Description {
-    /// The columns of a file that no catalog describes, such as 'id int, name text'
-    #[arg(long, value_name = "TYPES", value_parser = |text: &str| built_in::columns(text).map(Columns))]
-    columns: Option<Columns>,
+pub struct ValueOptions {
+    /// The table's columns in order, for a file that no catalog describes, such as 'id int, name text'
+    #[arg(long, value_name = "TYPES", value_parser = |text: &str| built_in::columns(text).map(ColumnList))]
+    columns: Option<ColumnList>,
 
-    /// The file of its TOAST table
+    /// The file of the table's TOAST table
     #[arg(long, value_name = "FILE")]
     toast: Option<OsString>,
 
-    /// The encoding of its text [default: the database's]
+    /// The encoding of the table's text [default: the database's encoding]
     #[arg(long, value_name = "NAME")]
     encoding: Option<Encoding>,
 }
 
-impl Description {
+impl ValueOptions {
+    /// What these options say in place of the catalogs. Fails if the file of `--toast` is not
+    /// found.
     pub fn overrides(&self, selection: &Selection, input: &Input) -> Result<Overrides, JobError> {
         let toast = self
             .toast

@@ -1,0 +1,125 @@
+//! The types of record that the commands print as JSON.
+
+use schemars::{JsonSchema, Schema};
+use serde::Serialize;
+use serde_json::{Value, json, value::RawValue};
+
+use crate::{
+    access::{
+        shared::{check::CheckSummary, rows::Origin},
+        view::PageView,
+    },
+    analysis::{
+        bloat::{Blocker, Cause, Entry, IndexRecord, PartitionedRecord, TableRecord},
+        history,
+        inventory::RelationEntry,
+        overview::{ClusterSummary, DatabaseSummary, PreparedSummary, TablespaceSummary},
+        rows,
+        undo::{LogSummary, RecordView, TransactionSummary, UndoGroup, UndoStats},
+        wal,
+        wal::SavedImage,
+    },
+    base::{
+        finding::Finding,
+        types::{BlockNumber, Fork, Identity, Tid, Xid},
+    },
+    cluster::{RowState, Stray},
+    live::{
+        Reading,
+        scenarios::{Conclusion, Scenario},
+    },
+    wal::Gap,
+};
+
+/// Every record that a command prints, except WAL records. The name of the variant is the `type` of
+/// the record, and scripts rely on those names.
+#[derive(Serialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[allow(clippy::enum_variant_names, reason = "the variants are the names in JSON")]
+pub enum Record<'a> {
+    Cluster(&'a ClusterSummary),
+    Database(&'a DatabaseSummary),
+    Tablespace(&'a TablespaceSummary),
+    PreparedTransaction(&'a PreparedSummary),
+    Relation(&'a RelationEntry),
+    Orphan(&'a Stray),
+    Page(&'a PageView<'a>),
+    PageItem(PageItem<'a>),
+    Table(&'a TableRecord),
+    Index(&'a IndexRecord),
+    PartitionedTable(&'a PartitionedRecord),
+    Blocker(&'a Blocker),
+    Cause(&'a Cause),
+    Summary(&'a CheckSummary),
+    Row(&'a RowHead<'a>),
+    RowsSummary(&'a rows::RowsSummary),
+    Version(&'a history::Entry),
+    Trail(&'a history::History),
+    UndoLog(&'a LogSummary),
+    UndoRecord(&'a RecordView<'a>),
+    UndoTransaction(&'a TransactionSummary),
+    UndoGroup(&'a UndoGroup),
+    UndoSummary(&'a UndoStats),
+    WalGap(&'a Gap),
+    WalGroup(&'a wal::Group),
+    WalSummary(&'a wal::Summary),
+    WalImage(&'a SavedImage),
+    Scenario(&'a Scenario),
+    Sample(&'a Reading),
+    Result(&'a Reading),
+    Conclusion(&'a Conclusion),
+    Finding(&'a Finding),
+}
+
+/// One of a page's `items`, as the browser saves it.
+#[derive(Serialize, JsonSchema)]
+pub struct PageItem<'a> {
+    #[serde(flatten)]
+    pub relation: &'a Identity,
+    pub fork: Fork,
+    pub block: BlockNumber,
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
+    pub item: &'a RawValue,
+}
+
+impl<'a> From<&'a Entry> for Record<'a> {
+    fn from(entry: &'a Entry) -> Self {
+        match entry {
+            Entry::Table(record) => Self::Table(record),
+            Entry::Index(record) => Self::Index(record),
+            Entry::Partitioned(record) => Self::PartitionedTable(record),
+        }
+    }
+}
+
+/// One version of a table's row.
+#[derive(Serialize, JsonSchema)]
+#[schemars(transform = add_values_property)]
+pub struct RowHead<'a> {
+    #[serde(flatten)]
+    pub relation: &'a Identity,
+    pub ctid: Option<Tid>,
+    pub state: RowState,
+    pub xmin: Option<Xid>,
+    pub xmax: Option<Xid>,
+    pub source: Origin,
+    /// The columns that are null because they are damaged.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unread: Vec<&'a str>,
+}
+
+/// `JsonRows` writes the `values` of a row itself, so they are not a field of `RowHead`.
+fn add_values_property(schema: &mut Schema) {
+    let values = json!({"type": "object", "additionalProperties": {"type": ["string", "null"]}});
+    add_required_property(schema, "values", values);
+}
+
+/// Adds a required property to the schema of an object.
+pub(super) fn add_required_property(object: &mut Schema, key: &str, member: Value) {
+    if let Some(Value::Object(members)) = object.get_mut("properties") {
+        members.insert(key.into(), member);
+    }
+    if let Some(Value::Array(required)) = object.get_mut("required") {
+        required.push(key.into());
+    }
+}

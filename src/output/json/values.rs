@@ -1,0 +1,56 @@
+//! A row's column values as a JSON object. A large value is sent on in parts, so that it is never
+//! copied whole.
+
+use super::object::push;
+use crate::{
+    access::shared::rows::{RowValues, Value},
+    base::pipeline::OutputSink,
+    output::hex::write_hex,
+};
+
+/// How many bytes of a text are escaped at a time.
+const PART_LEN: usize = 1 << 15;
+
+/// Writes an object with a member for each column, as `Serialize` writes `OwnedValues::values`.
+pub fn write_values<I: Default>(values: &RowValues, sink: &mut OutputSink<I>) {
+    sink.bytes().push(b'{');
+    for (nth, (attribute, value)) in values.schema.shown().zip(values.iter()).enumerate() {
+        sink.bytes().extend((nth > 0).then_some(b','));
+        push(attribute.name.as_str(), sink.bytes());
+        sink.bytes().push(b':');
+        match value {
+            Value::Null | Value::Unread => sink.bytes().extend(b"null"),
+            Value::Text(text) => write_string(&String::from_utf8_lossy(text), sink),
+            Value::Bytes(bytes) => {
+                sink.bytes().extend(b"\"\\\\x");
+                write_hex(bytes, sink);
+                sink.bytes().push(b'"');
+            }
+        }
+    }
+    sink.bytes().push(b'}');
+}
+
+/// The names of the columns that are written as null because they could not be read.
+pub fn unread_columns<'a>(values: &RowValues<'a>) -> Vec<&'a str> {
+    if !values.has_unread {
+        return Vec::new();
+    }
+    let columns = values.schema.shown().zip(values.iter());
+    columns.filter(|(_, value)| *value == Value::Unread).map(|(column, _)| &*column.name).collect()
+}
+
+fn write_string<I: Default>(text: &str, sink: &mut OutputSink<I>) {
+    let (first, mut rest) = text.split_at(text.floor_char_boundary(PART_LEN));
+    push(first, sink.bytes());
+    while !rest.is_empty() {
+        let part;
+        (part, rest) = rest.split_at(rest.floor_char_boundary(PART_LEN));
+        // Join the parts: remove the closing quote of the last, and the opening quote of the next.
+        sink.bytes().pop();
+        sink.flush_if_full();
+        let start = sink.bytes().len();
+        push(part, sink.bytes());
+        sink.bytes().remove(start);
+    }
+}
