@@ -34,7 +34,7 @@ Examples:
   pgstrata rows -d shop --format sql --output /tmp/shop
   pgstrata rows /tmp/16402 --columns 'id int, placed timestamptz, note text'";
 
-/// Exporter a table's rows: live rows, deleted rows, or the rows that an older snapshot sees
+/// Export a table's rows: live rows, deleted rows, or the rows that an older snapshot sees
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct RowsArguments {

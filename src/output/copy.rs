@@ -179,7 +179,7 @@ impl RowFormat for CopyWriter {
 
     fn row(&self, row: &OutputRow, sink: &mut RowSink) {
         let (values, delimiter) = (row.values, self.delimiter());
-        // `<damaged>` would stop the load, and so lose every other row. Instead, end the COPY, write
+        // `<damaged>` would stop the load, and lose every other row. Instead, end the COPY, write
         // the row as a comment, and start a new COPY.
         let is_comment =
             values.has_unread && self.format == CopyFormat::Sql && self.on_damage == OnDamage::Mark;

@@ -22,7 +22,7 @@ impl RowFormat for JsonRows {
             unread: unread_columns(values),
         };
         push(Record::Row(&head), sink.bytes());
-        // A value may be too large to go through `Serialize` whole, so reopen the object to add them.
+        // Reopen the object for the values, which may be too large to go through `Serialize`.
         sink.bytes().pop();
         sink.bytes().extend(b",\"values\":");
         write_values(values, sink);
