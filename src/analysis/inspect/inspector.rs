@@ -64,7 +64,7 @@ impl<'a> Inspector<'a> {
     ///
     /// `render` adds one readable page to a batch. The view has no column values yet, and the
     /// second argument can read them. `write` receives each batch, and must empty it.
-    pub fn render<T: Default + Send, E: Send>(
+    pub fn render<T: Default + Send + 'static, E: Send>(
         &self,
         render: impl Fn(&mut PageView, Option<&mut RowValues>, &mut T) + Sync,
         mut write: impl FnMut(&mut T) -> Result<(), E> + Send,
