@@ -1,18 +1,20 @@
-//! The check of a btree page: by itself, against its right sibling, and against its children.
+//! Checks a btree page: by itself, against its right sibling, and against its children.
 //!
-//! Between them these cover the whole tree, with no walk from the root that damage could stop.
+//! Together these checks cover the whole tree. They need no walk from the root, which damage could
+//! stop.
 
-use std::cmp::Ordering;
+mod items;
 
+use self::items::{CheckedItem, is_out_of_order, read_item};
 use super::check_integers::IntegerLeaf;
 use crate::{
     access::shared::check::{
-        CheckedIndex, EntryRules, IndexCheck, IndexPageCheck, Inquiry, KeyColumns, LinkMark, Probe,
-        Suspect, check_overlaps,
+        CheckReporter, CheckedIndex, EntryMatcher, EntryRules, IndexCheck, IndexPageCheck,
+        KeyColumns, LinkMark, Suspect, check_overlaps,
     },
     base::{
         finding::{Defect, defect},
-        types::{BlockNumber, OffsetNumber, Tid},
+        types::{BlockNumber, Count},
     },
     cluster::PageReader,
     format::{
@@ -21,21 +23,11 @@ use crate::{
             ITEM_RULES,
             btree::{BtreeMetaPage, BtreePageFlags, BtreePageType, BtreeSpecial, BtreeTuple},
         },
-        page::{LinePointer, LpState, Page},
+        page::Page,
     },
 };
 
-/// A tuple that is sound by itself.
-struct Item<'p> {
-    lp: OffsetNumber,
-    tuple: BtreeTuple<'p>,
-    digest: Option<u64>,
-    /// The lowest and the highest heap TID that it sorts by. A pivot may have none.
-    tids: Option<(Tid, Tid)>,
-    is_killed: bool,
-}
-
-/// The check of a btree, with its metapage unless that is damaged.
+/// The check of a btree. It holds the metapage, or `None` if that is damaged.
 pub struct BtreeIndexCheck(Option<BtreeMetaPage>);
 
 impl BtreeIndexCheck {
@@ -55,6 +47,7 @@ impl IndexCheck for BtreeIndexCheck {
     }
 }
 
+/// One thread's check of a btree's pages.
 struct BtreeCheck<'a> {
     index: &'a CheckedIndex<'a>,
     meta: Option<BtreeMetaPage>,
@@ -62,38 +55,45 @@ struct BtreeCheck<'a> {
 }
 
 impl<'a> BtreeCheck<'a> {
-    pub fn new(index: &'a CheckedIndex<'a>, meta: Option<BtreeMetaPage>) -> Self {
+    fn new(index: &'a CheckedIndex<'a>, meta: Option<BtreeMetaPage>) -> Self {
         Self { index, meta, neighbours: PageReader::random(index.fork) }
     }
 
-    fn check_metapage(&mut self, page: &Page, inquiry: &mut Inquiry) {
+    /// Checks the metapage, and its links to the root and the fast root.
+    fn check_metapage(&mut self, page: &Page, reporter: &mut CheckReporter) {
         let meta = match BtreeMetaPage::of(page, Silent) {
             Ok(meta) => meta,
-            Err(defect) => return inquiry.suspect(defect),
+            Err(defect) => return reporter.report_page(defect),
         };
         let marks = &self.index.marks;
         let roots = [
-            ("its link to the root", meta.btm_root, meta.btm_level),
-            ("its link to the fast root", meta.btm_fastroot, meta.btm_fastlevel),
+            ("the metapage's link to the root", meta.btm_root, meta.btm_level),
+            ("the metapage's link to the fast root", meta.btm_fastroot, meta.btm_fastlevel),
         ];
         marks.set(meta.btm_root, LinkMark::HAS_PARENT);
-        // A root that was splitting at a crash has lost its flag, and has no parent yet.
+        // A root that was being split at a crash has lost `BTP_ROOT`, and has no parent yet.
         let root_flags = BtreePageFlags::BTP_ROOT | BtreePageFlags::BTP_INCOMPLETE_SPLIT;
         let is_empty = roots.iter().all(|&(_, root, _)| root == 0);
         for (link, root, level) in roots.into_iter().filter(|_| !is_empty) {
             let Some((_, special)) =
-                follow(self.index, link, root, level, &mut self.neighbours, inquiry)
+                follow(self.index, link, root, level, &mut self.neighbours, reporter)
             else {
                 continue;
             };
             if root == meta.btm_root && !special.btpo_flags.intersects(root_flags) {
-                marks.dispute(link, root, "which is not marked as the root", inquiry);
+                marks.report_bad_link(link, root, "which is not marked as the root", reporter);
             }
         }
     }
 
-    fn check_sibling(&mut self, special: &BtreeSpecial, items: &[Item], inquiry: &mut Inquiry<'a>) {
-        let (index, link, next) = (self.index, "its link to the next page", special.btpo_next);
+    /// Checks that the right sibling links back, and that its keys come after this page's high key.
+    fn check_sibling(
+        &mut self,
+        special: &BtreeSpecial,
+        items: &[CheckedItem],
+        reporter: &mut CheckReporter<'a>,
+    ) {
+        let (index, link, next) = (self.index, "the link to the next page", special.btpo_next);
         let is_splitting = special.btpo_flags.contains(BtreePageFlags::BTP_INCOMPLETE_SPLIT);
         index.marks.set(
             next,
@@ -104,54 +104,56 @@ impl<'a> BtreeCheck<'a> {
             },
         );
         let Some((sibling, theirs)) =
-            follow(index, link, next, special.btpo_level, &mut self.neighbours, inquiry)
+            follow(index, link, next, special.btpo_level, &mut self.neighbours, reporter)
         else {
             return;
         };
-        if theirs.btpo_prev != inquiry.block {
-            let problem =
-                format!("whose link to the previous page leads to block {}", theirs.btpo_prev);
-            return index.marks.dispute(link, next, &problem, inquiry);
+        if theirs.btpo_prev != reporter.block {
+            let problem = format!("but that page links back to block {}", theirs.btpo_prev);
+            return index.marks.report_bad_link(link, next, &problem, reporter);
         }
-        // A page that is being deleted has passed its keys to the right.
+        // A page that is being deleted has passed its key range to its right sibling.
         let is_leaf = special.btpo_flags.contains(BtreePageFlags::BTP_LEAF);
-        let may_be_leaving =
+        let may_be_in_deletion =
             if is_leaf { special.page_type() == BtreePageType::HalfDead } else { items.len() <= 2 };
         let first =
-            theirs.data_items(&sibling).nth(usize::from(!is_leaf)).filter(|_| !may_be_leaving);
+            theirs.data_items(&sibling).nth(usize::from(!is_leaf)).filter(|_| !may_be_in_deletion);
         let first =
             first.and_then(|(lp, pointer)| read_item(index, &sibling, &theirs, lp, pointer).ok());
         if first.is_some_and(|first| is_out_of_order(index, self.meta, &items[0], &first, false)) {
             let defect = defect!(
                 IndexOrderWrong,
-                "its high key is not below the first key of the next page, block {next}"
+                "the page's high key does not sort before the first key of the next page, block {next}"
             );
-            inquiry.raise(Suspect::new(inquiry.block, defect).at(1).against(index.fork, next));
+            reporter
+                .report(Suspect::new(reporter.block, defect).at(1).compared_with(index.fork, next));
         }
     }
 
-    /// Each child's high key is the very tuple that follows its downlink.
+    /// Checks the page that each downlink points to. A child's high key must equal the pivot tuple
+    /// that follows its downlink, which for the last downlink is this page's high key.
     fn check_children(
         &mut self,
         special: &BtreeSpecial,
-        high_key: Option<&Item>,
-        downlinks: &[Item],
-        inquiry: &mut Inquiry<'a>,
+        high_key: Option<&CheckedItem>,
+        downlinks: &[CheckedItem],
+        reporter: &mut CheckReporter<'a>,
     ) {
         let index = self.index;
         let bounds = downlinks.iter().skip(1).map(Some).chain([high_key]);
-        for (Item { lp, tuple, .. }, bound) in downlinks.iter().zip(bounds) {
+        for (CheckedItem { lp, tuple, .. }, bound) in downlinks.iter().zip(bounds) {
             let (link, block) = (&format!("the downlink at lp {lp}"), tuple.tuple.t_tid.block);
             index.marks.set(block, LinkMark::HAS_PARENT);
             let Some((child, theirs)) =
-                follow(index, link, block, special.btpo_level - 1, &mut self.neighbours, inquiry)
+                follow(index, link, block, special.btpo_level - 1, &mut self.neighbours, reporter)
             else {
                 continue;
             };
             if theirs.page_type() == BtreePageType::HalfDead {
-                // Unless this page is being deleted with it.
+                // A half-dead child may keep its downlink only if this page is being deleted with
+                // it, and then it is the only child.
                 if downlinks.len() > 1 {
-                    index.marks.dispute(link, block, "which is half dead", inquiry);
+                    index.marks.report_bad_link(link, block, "which is half dead", reporter);
                 }
                 continue;
             }
@@ -171,37 +173,41 @@ impl<'a> BtreeCheck<'a> {
             if !agrees {
                 let defect = defect!(
                     IndexHighKeyWrong,
-                    "the high key of block {block} is not the bound that this downlink gives it"
+                    "this downlink points to block {block}, whose high key differs from the upper bound that this page gives it"
                 );
-                inquiry
-                    .raise(Suspect::new(inquiry.block, defect).at(*lp).against(index.fork, block));
+                reporter.report(
+                    Suspect::new(reporter.block, defect).at(*lp).compared_with(index.fork, block),
+                );
             }
         }
     }
 
-    /// With the high key first. `None` if anything is wrong with them. Where the entries
-    /// `are_accepted` already, only the last is among them, to hold against the high key.
+    /// Checks a page's items and their order, and returns them with the high key first. `None` if
+    /// any is damaged.
+    ///
+    /// With `took_shortcut`, [`IntegerLeaf`] has checked the entries already. Only the last entry
+    /// is then read and returned, because it must still be compared with the high key.
     fn sound_items<'p>(
         &self,
         page: &Page<'p>,
         special: &BtreeSpecial,
-        are_accepted: bool,
-        inquiry: &mut Inquiry<'a>,
-    ) -> Option<Vec<Item<'p>>> {
+        took_shortcut: bool,
+        reporter: &mut CheckReporter<'a>,
+    ) -> Option<Vec<CheckedItem<'p>>> {
         let (count, first) = (page.line_pointer_count(), usize::from(special.has_high_key()));
-        let resume = if are_accepted { first.max(count.saturating_sub(1)) } else { first };
+        let resume = if took_shortcut { first.max(count.saturating_sub(1)) } else { first };
         let mut items = Vec::with_capacity(first + count - resume);
-        if check_overlaps(page, ITEM_RULES, |_| true, inquiry) {
+        if check_overlaps(page, ITEM_RULES, |_| true, reporter) {
             for (lp, pointer) in
                 page.line_pointers().take(first).chain(page.line_pointers().skip(resume))
             {
                 match read_item(self.index, page, special, lp, pointer) {
                     Ok(item) => items.push(item),
-                    Err(defect) => inquiry.item(lp, None, defect),
+                    Err(defect) => reporter.add_item_defect(lp, None, defect),
                 }
             }
         }
-        if !inquiry.has_damaged_items() {
+        if !reporter.has_damaged_items() {
             let is_leaf = special.btpo_flags.contains(BtreePageFlags::BTP_LEAF);
             // The first downlink has no key.
             let keys = &items[first + usize::from(!is_leaf)..];
@@ -210,43 +216,55 @@ impl<'a> BtreeCheck<'a> {
             if let Some([low, high]) =
                 keys.array_windows().find(|[low, high]| is_wrong(low, high, false))
             {
-                inquiry.item(
+                reporter.add_item_defect(
                     high.lp,
                     None,
-                    defect!(IndexOrderWrong, "it does not sort after lp {}", low.lp),
+                    defect!(
+                        IndexOrderWrong,
+                        "the index tuple is out of order: it does not sort after lp {}",
+                        low.lp
+                    ),
                 );
             } else if let Some(last) = keys
                 .last()
                 .filter(|last| special.has_high_key() && is_wrong(last, &items[0], is_leaf))
             {
-                inquiry.item(
+                reporter.add_item_defect(
                     last.lp,
                     None,
-                    defect!(IndexOrderWrong, "it sorts beyond the page's high key"),
+                    defect!(
+                        IndexOrderWrong,
+                        "the index tuple is out of order: it sorts after the page's high key"
+                    ),
                 );
             }
         }
-        inquiry.close(page, |suspect| suspect).then_some(items)
+        reporter.finish_items(page, |suspect| suspect).then_some(items)
     }
 }
 
 impl<'a> IndexPageCheck<'a> for BtreeCheck<'a> {
-    fn check(&mut self, page: &Page, probe: Option<&mut Probe<'a>>, inquiry: &mut Inquiry<'a>) {
-        let (block, marks) = (inquiry.block, &self.index.marks);
+    fn check(
+        &mut self,
+        page: &Page,
+        matcher: Option<&mut EntryMatcher<'a>>,
+        reporter: &mut CheckReporter<'a>,
+    ) {
+        let (block, marks) = (reporter.block, &self.index.marks);
         let special = match sound_special(page, block) {
-            Ok(_) if block == 0 => return self.check_metapage(page, inquiry),
+            Ok(_) if block == 0 => return self.check_metapage(page, reporter),
             Ok(special) if special.page_type() == BtreePageType::Deleted => return,
             Ok(special) => special,
-            Err(defect) => return inquiry.suspect(defect),
+            Err(defect) => return reporter.report_page(defect),
         };
         let key_len = self
             .index
-            .shape
+            .key_columns
             .as_ref()
             .and_then(KeyColumns::integer_len)
             .filter(|_| self.index.takes_shortcuts);
-        let integers = key_len.and_then(|len| IntegerLeaf::of(page, &special, len));
-        let Some(items) = self.sound_items(page, &special, integers.is_some(), inquiry) else {
+        let integers = key_len.and_then(|len| IntegerLeaf::check(page, &special, len));
+        let Some(items) = self.sound_items(page, &special, integers.is_some(), reporter) else {
             return;
         };
         let (high_key, data) = items.split_at(special.has_high_key().into());
@@ -254,23 +272,23 @@ impl<'a> IndexPageCheck<'a> for BtreeCheck<'a> {
             marks.set(block, LinkMark::NEEDS_LEFT);
         }
         match (special.page_type(), high_key) {
-            // Its high key leads to the top of the branch that is being deleted with it.
+            // A half-dead leaf's high key points to the top of the branch that is deleted with it.
             (BtreePageType::HalfDead, [top]) => {
                 marks.set(top.tuple.tuple.t_tid.block, LinkMark::HAS_PARENT)
             }
             _ => marks.set(block, LinkMark::NEEDS_PARENT),
         };
         if special.has_high_key() {
-            self.check_sibling(&special, &items, inquiry);
+            self.check_sibling(&special, &items, reporter);
         }
         if special.btpo_level > 0 {
-            self.check_children(&special, high_key.first(), data, inquiry);
-        } else if let Some(probe) = probe {
+            self.check_children(&special, high_key.first(), data, reporter);
+        } else if let Some(matcher) = matcher {
             if let Some(leaf) = integers {
-                return leaf.probe(probe, inquiry);
+                return leaf.add_entries(matcher, reporter);
             }
-            for &Item { lp, ref tuple, digest, is_killed, .. } in data {
-                let mut entry = |tid| probe.entry(tid, (lp, is_killed), digest, inquiry);
+            for &CheckedItem { lp, ref tuple, digest, is_killed, .. } in data {
+                let mut entry = |tid| matcher.add_entry(tid, (lp, is_killed), digest, reporter);
                 match tuple.is_posting() {
                     true => tuple.posting().for_each(entry),
                     false => entry(tuple.tuple.t_tid),
@@ -280,44 +298,52 @@ impl<'a> IndexPageCheck<'a> for BtreeCheck<'a> {
     }
 }
 
+/// Reads the special space. Fails if it contradicts itself, the block number, or the number of
+/// items.
 fn sound_special(page: &Page, block: BlockNumber) -> Result<BtreeSpecial, Defect> {
-    let special = BtreeSpecial::of(page, Silent)
-        .ok_or_else(|| defect!(PageKindWrong, "its special space is not that of a btree index"))?;
+    let special = BtreeSpecial::of(page, Silent).ok_or_else(|| {
+        defect!(PageKindWrong, "the page's special space is not that of a btree index")
+    })?;
     let (flags, level, is_leaf) = (
         special.btpo_flags.bits(),
         special.btpo_level,
         special.btpo_flags.contains(BtreePageFlags::BTP_LEAF),
     );
-    let least_items = usize::from(special.has_high_key()) + usize::from(!is_leaf);
+    let min_items = usize::from(special.has_high_key()) + usize::from(!is_leaf);
     match (block, special.page_type()) {
         (0, BtreePageType::Meta) | (1.., BtreePageType::Deleted) => Ok(special),
-        (0, _) => Err(defect!(MetapageInvalid, "btpo_flags {flags:#x} lacks BTP_META")),
-        (_, BtreePageType::Meta) => {
-            Err(defect!(PageKindWrong, "it is marked as a metapage, which only block 0 is"))
-        }
+        (0, _) => Err(defect!(
+            MetapageInvalid,
+            "block 0 must be the metapage, but its btpo_flags ({flags:#x}) lack BTP_META"
+        )),
+        (_, BtreePageType::Meta) => Err(defect!(
+            PageKindWrong,
+            "the page is marked as a metapage, but only block 0 can be the metapage"
+        )),
         _ if is_leaf != (level == 0) => Err(defect!(
             PageKindWrong,
-            "btpo_level is {level} with btpo_flags {flags:#x}, and only a leaf has level 0"
+            "btpo_level is {level} and btpo_flags is {flags:#x}, but BTP_LEAF must be set at level 0 and only there"
         )),
-        _ if page.line_pointer_count() < least_items => Err(defect!(
+        _ if page.line_pointer_count() < min_items => Err(defect!(
             IndexTupleInvalid,
-            "it has {} items, and such a page has at least {least_items}",
-            page.line_pointer_count()
+            "the page has {}, but a btree page of this kind must have at least {min_items}",
+            Count(page.line_pointer_count(), "item")
         )),
         _ => Ok(special),
     }
 }
 
-/// The page that a link leads to, if it is in the tree at `level`.
+/// Reads the page that `link` points to. Returns `None` unless that page is sound, in the tree and
+/// at `level`, and reports the link if it is wrong.
 fn follow<'p>(
     index: &CheckedIndex,
     link: &str,
     target: BlockNumber,
     level: u32,
     pages: &'p mut PageReader,
-    inquiry: &mut Inquiry,
+    reporter: &mut CheckReporter,
 ) -> Option<(Page<'p>, BtreeSpecial)> {
-    let page = index.marks.follow(link, target, pages, inquiry)?;
+    let page = index.marks.follow(link, target, pages, reporter)?;
     let special = sound_special(&page, target).ok()?;
     let problem = match special.page_type() {
         BtreePageType::Meta => "which is the metapage".into(),
@@ -327,73 +353,6 @@ fn follow<'p>(
         }
         _ => return Some((page, special)),
     };
-    index.marks.dispute(link, target, &problem, inquiry);
+    index.marks.report_bad_link(link, target, &problem, reporter);
     None
-}
-
-#[inline(always)]
-fn read_item<'p>(
-    index: &CheckedIndex,
-    page: &Page<'p>,
-    special: &BtreeSpecial,
-    lp: OffsetNumber,
-    pointer: LinePointer,
-) -> Result<Item<'p>, Defect> {
-    if !matches!(pointer.state(), LpState::Normal | LpState::Dead) {
-        return Err(defect!(
-            LinePointerInvalid,
-            "it is {}, which no line pointer of a btree is",
-            pointer.state()
-        ));
-    }
-    let tuple = BtreeTuple::at(page, pointer)?;
-    let (is_pivot, own) = (special.is_pivot(lp), tuple.tuple.t_tid);
-    let tids = match (is_pivot, tuple.is_posting()) {
-        (true, false) => tuple.pivot_heap_tid().map(|tid| (tid, tid)),
-        (false, false) if tuple.count().is_none() => Some((own, own)),
-        (false, true) if tuple.posting().is_sorted_by(|low, high| low < high) => {
-            tuple.posting().next().zip(tuple.posting().last())
-        }
-        (false, true) => {
-            return Err(defect!(IndexOrderWrong, "the TIDs of its posting list do not rise"));
-        }
-        (true, true) => {
-            return Err(defect!(IndexTupleInvalid, "a posting list stands where a pivot must"));
-        }
-        (false, false) => {
-            return Err(defect!(IndexTupleInvalid, "a pivot stands among the entries of a leaf"));
-        }
-    };
-    // Before version 4, a pivot without a key does not say so.
-    let is_described = !is_pivot || tuple.count().is_some() || !tuple.key().bytes.is_empty();
-    let digest = match &index.shape {
-        Some(shape) if is_described => shape.digest_tuple(&tuple)?,
-        _ => None,
-    };
-    Ok(Item { lp, tuple, digest, tids, is_killed: pointer.state() == LpState::Dead })
-}
-
-/// From version 4 on, the heap TID is a last key column, so only a high key can equal another key.
-#[inline(always)]
-fn is_out_of_order(
-    index: &CheckedIndex,
-    meta: Option<BtreeMetaPage>,
-    low: &Item,
-    high: &Item,
-    may_equal: bool,
-) -> bool {
-    let by_keys = match &index.shape {
-        Some(shape) => shape.compare(&low.tuple, &high.tuple),
-        None => (low.tuple.key() == high.tuple.key() && low.tids.is_some() && high.tids.is_some())
-            .then_some(Ordering::Equal),
-    };
-    match by_keys {
-        Some(Ordering::Greater) => true,
-        Some(Ordering::Equal) if meta.is_some_and(|meta| meta.has_tids_in_keys()) => {
-            let ordering =
-                low.tids.map(|(_, highest)| highest).cmp(&high.tids.map(|(lowest, _)| lowest));
-            ordering.is_gt() || ordering.is_eq() && !may_equal
-        }
-        _ => false,
-    }
 }

@@ -1,9 +1,10 @@
-//! A shortcut for the commonest btree leaf, whose entries are single integers.
+//! A shortcut for the most common btree leaf, whose keys are single integers.
 //!
-//! It only accepts. A page that it does not is checked in full, which alone reports faults.
+//! It can only find that the entries are sound. Any other page goes through the full check, which
+//! alone reports defects. The test in `analysis/check/shortcut_tests.rs` holds the two equal.
 
 use crate::{
-    access::shared::check::{Inquiry, Probe, digested},
+    access::shared::check::{CheckReporter, EntryMatcher, add_to_digest},
     base::types::Tid,
     datum::Varlena,
     format::{
@@ -12,7 +13,8 @@ use crate::{
     },
 };
 
-/// A leaf whose entries are all sound, and in order among themselves.
+/// A leaf whose entries are all sound and in order. They have not been compared with the high key,
+/// or checked for overlaps.
 pub struct IntegerLeaf<'p> {
     page: &'p Page<'p>,
     special: &'p BtreeSpecial,
@@ -20,7 +22,9 @@ pub struct IntegerLeaf<'p> {
 }
 
 impl<'p> IntegerLeaf<'p> {
-    pub fn of(page: &'p Page, special: &'p BtreeSpecial, key_len: usize) -> Option<Self> {
+    /// Checks the entries of a page whose keys are integers of `key_len` bytes. Returns `None` if
+    /// the page is not a leaf, or needs the full check.
+    pub fn check(page: &'p Page, special: &'p BtreeSpecial, key_len: usize) -> Option<Self> {
         if !special.btpo_flags.contains(BtreePageFlags::BTP_LEAF) {
             return None;
         }
@@ -37,11 +41,16 @@ impl<'p> IntegerLeaf<'p> {
         Some(Self { page, special, key_len })
     }
 
-    pub fn probe<'a>(&self, probe: &mut Probe<'a>, inquiry: &mut Inquiry<'a>) {
+    /// Gives each entry to `matcher`, to be compared with the table.
+    pub fn add_entries<'a>(
+        &self,
+        matcher: &mut EntryMatcher<'a>,
+        reporter: &mut CheckReporter<'a>,
+    ) {
         for (lp, pointer) in self.special.data_items(self.page) {
             let Some((tid, key)) = word_entry(self.page, pointer) else { continue };
-            let digest = digested(0, Some(Varlena::Plain(&key[..self.key_len])));
-            probe.entry(tid, (lp, pointer.state() == LpState::Dead), digest, inquiry);
+            let digest = add_to_digest(0, Some(Varlena::Plain(&key[..self.key_len])));
+            matcher.add_entry(tid, (lp, pointer.state() == LpState::Dead), digest, reporter);
         }
     }
 }

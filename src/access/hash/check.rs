@@ -1,12 +1,12 @@
-//! The check of a hash index's page: against the place that the metapage gives it, against the next
-//! in its bucket, and against the bitmap.
+//! Checks a page of a hash index: its entries, its role according to the metapage, its link to the
+//! next page of its bucket, and its bit in the bitmap.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::{
     access::shared::check::{
-        CheckedIndex, EntryRules, IndexCheck, IndexPageCheck, Inquiry, LinkMark, Probe, Suspect,
-        check_overlaps,
+        CheckReporter, CheckedIndex, EntryMatcher, EntryRules, IndexCheck, IndexPageCheck,
+        LinkMark, Suspect, check_overlaps,
     },
     base::{
         finding::{Defect, defect},
@@ -25,7 +25,8 @@ use crate::{
     },
 };
 
-/// Only a metapage that fits together can be held against the other pages.
+/// Reads the metapage. Fails if its fields contradict each other, because the other pages cannot be
+/// checked against it then.
 fn sound_meta(page: &Page) -> Result<HashMetaPage, Defect> {
     HashMetaPage::of(page, Silent).and_then(|meta| meta.verify().map(|()| meta))
 }
@@ -34,7 +35,8 @@ fn sound_meta(page: &Page) -> Result<HashMetaPage, Defect> {
 pub struct HashIndexCheck {
     /// `None` if the metapage is damaged.
     meta: Option<HashMetaPage>,
-    /// Whether a bucket is half split, so that some entries are in two places.
+    /// Whether the scan has seen a bucket whose split is unfinished, so that some entries are in
+    /// two buckets.
     is_splitting: AtomicBool,
 }
 
@@ -59,10 +61,13 @@ impl IndexCheck for HashIndexCheck {
     }
 
     fn why_not_comparable(&self) -> Option<&'static str> {
-        self.is_splitting.load(Relaxed).then_some("a bucket is half split")
+        self.is_splitting
+            .load(Relaxed)
+            .then_some("a bucket split is unfinished, so some entries are in two buckets")
     }
 }
 
+/// One thread's check of a hash index's pages.
 struct HashCheck<'a> {
     index: &'a CheckedIndex<'a>,
     meta: Option<&'a HashMetaPage>,
@@ -72,7 +77,7 @@ struct HashCheck<'a> {
 }
 
 impl<'a> HashCheck<'a> {
-    pub fn new(
+    fn new(
         index: &'a CheckedIndex<'a>,
         meta: Option<&'a HashMetaPage>,
         is_splitting: &'a AtomicBool,
@@ -81,13 +86,15 @@ impl<'a> HashCheck<'a> {
         Self { index, meta, neighbours: reader(), bitmaps: reader(), is_splitting }
     }
 
-    /// `found` is `None` for a page of zeros. Says whether it is in its place.
+    /// Checks the current page's type against the metapage and the bitmap. `found` is its type and
+    /// its bucket, or `None` if it is all zeros. Returns false if the page contradicts the
+    /// metapage.
     fn check_role(
         &mut self,
         found: Option<(HashPageType, u32)>,
-        inquiry: &mut Inquiry<'a>,
+        reporter: &mut CheckReporter<'a>,
     ) -> bool {
-        let (block, fork) = (inquiry.block, self.index.fork);
+        let (block, fork) = (reporter.block, self.index.fork);
         let Some(meta) = self.meta else { return true };
         let (role, page_type) =
             (meta.role_of(block), found.map_or(HashPageType::Unused, |found| found.0));
@@ -107,18 +114,18 @@ impl<'a> HashCheck<'a> {
                     _ if is_set == (page_type == HashPageType::Overflow) => return true,
                     None => defect!(
                         IndexPageLost,
-                        "the page is all zeros, and the bitmap has it as in use"
+                        "the page is all zeros, but the bitmap marks it as in use"
                     ),
                     Some(_) if is_set => defect!(
                         IndexBitmapWrong,
-                        "it is unused, and the bitmap in block {bitmap} has it as in use"
+                        "the page is unused, but the bitmap in block {bitmap} marks it as in use"
                     ),
                     Some(_) => defect!(
                         IndexBitmapWrong,
-                        "it is in use, and the bitmap in block {bitmap} has it as free"
+                        "the page is in use, but the bitmap in block {bitmap} marks it as free"
                     ),
                 };
-                inquiry.raise(Suspect::new(block, defect).against(fork, bitmap));
+                reporter.report(Suspect::new(block, defect).compared_with(fork, bitmap));
                 return true;
             }
             (HashBlockRole::Bucket(bucket), _) => format!("the first page of bucket {bucket}"),
@@ -127,54 +134,57 @@ impl<'a> HashCheck<'a> {
             (HashBlockRole::Spare, _) => "not in use yet".into(),
         };
         let defect = match found {
-            None => defect!(IndexPageLost, "the page is all zeros, and should be {wanted}"),
+            None => defect!(IndexPageLost, "the page is all zeros, but should be {wanted}"),
             Some(_) => defect!(
                 IndexBucketWrong,
-                "by the metapage it is {wanted}, which its special space denies"
+                "according to the metapage this page is {wanted}, but the page's special space says otherwise"
             ),
         };
-        inquiry.raise(Suspect::new(block, defect).against(fork, 0));
+        reporter.report(Suspect::new(block, defect).compared_with(fork, 0));
         false
     }
 
+    /// Checks that the entries are in the order of their hash codes and belong in `bucket`, and
+    /// gives them to `matcher`.
     fn check_entries(
         &mut self,
         page: &Page,
         bucket: u32,
-        mut probe: Option<&mut Probe<'a>>,
-        inquiry: &mut Inquiry<'a>,
+        mut matcher: Option<&mut EntryMatcher<'a>>,
+        reporter: &mut CheckReporter<'a>,
     ) {
         let (mut entries, mut previous) = (Vec::with_capacity(page.line_pointer_count()), 0);
-        let is_apart = check_overlaps(page, ITEM_RULES, |_| true, inquiry);
-        for (lp, pointer) in page.line_pointers().filter(|_| is_apart) {
+        let has_no_overlap = check_overlaps(page, ITEM_RULES, |_| true, reporter);
+        for (lp, pointer) in page.line_pointers().filter(|_| has_no_overlap) {
             match HashEntry::at(page, pointer) {
-                Ok(HashEntry { hash, .. }) if hash < previous && !inquiry.has_damaged_items() => {
+                Ok(HashEntry { hash, .. }) if hash < previous && !reporter.has_damaged_items() => {
                     let defect = defect!(
                         IndexOrderWrong,
-                        "its hash code {hash:#010x} is below the {previous:#010x} before it"
+                        "the entry is out of order: its hash code {hash:#010x} is lower than the previous entry's, {previous:#010x}"
                     );
-                    inquiry.item(lp, None, defect);
+                    reporter.add_item_defect(lp, None, defect);
                 }
                 Ok(entry) => {
                     previous = entry.hash;
                     entries.push((lp, pointer.state() == LpState::Dead, entry));
                 }
-                Err(defect) => inquiry.item(lp, None, defect),
+                Err(defect) => reporter.add_item_defect(lp, None, defect),
             }
         }
-        let Some(meta) = inquiry.close(page, |suspect| suspect).then_some(self.meta).flatten()
+        let Some(meta) =
+            reporter.finish_items(page, |suspect| suspect).then_some(self.meta).flatten()
         else {
             return;
         };
         for (lp, is_killed, entry) in entries {
             let home = hash::bucket_of(entry.hash, meta.buckets());
             if home == u64::from(bucket) {
-                probe
-                    .iter_mut()
-                    .for_each(|probe| probe.entry(entry.ctid(), (lp, is_killed), None, inquiry));
+                matcher.iter_mut().for_each(|matcher| {
+                    matcher.add_entry(entry.ctid(), (lp, is_killed), None, reporter)
+                });
                 continue;
             }
-            // A split leaves copies behind until the next cleanup.
+            // A split leaves copies of the moved entries in the old bucket until the next cleanup.
             let first = meta.block_of_bucket(bucket.min(meta.maxbucket));
             let flags = self
                 .neighbours
@@ -187,49 +197,62 @@ impl<'a> HashCheck<'a> {
             if flags.is_some_and(|flags| !flags.intersects(split)) {
                 let defect = defect!(
                     IndexBucketWrong,
-                    "hash code {:#010x} belongs in bucket {home}, and lies in bucket {bucket}",
+                    "the entry is in bucket {bucket}, but its hash code {:#010x} belongs in bucket {home}",
                     entry.hash
                 );
-                return inquiry.raise(
-                    Suspect::new(inquiry.block, defect).at(lp).against(self.index.fork, first),
+                return reporter.report(
+                    Suspect::new(reporter.block, defect)
+                        .at(lp)
+                        .compared_with(self.index.fork, first),
                 );
             }
         }
     }
 
-    fn check_next(&mut self, bucket: u32, next: BlockNumber, inquiry: &mut Inquiry) {
-        let (marks, link) = (&self.index.marks, "its link to the next page");
+    /// Checks that `next` is an overflow page of the same bucket, which links back to the current
+    /// page.
+    fn check_next(&mut self, bucket: u32, next: BlockNumber, reporter: &mut CheckReporter) {
+        let (marks, link) = (&self.index.marks, "the link to the next page");
         marks.set(next, LinkMark::HAS_LEFT);
-        let page = marks.follow(link, next, &mut self.neighbours, inquiry);
+        let page = marks.follow(link, next, &mut self.neighbours, reporter);
         let problem = match page.and_then(|page| HashSpecial::of(&page, Silent)) {
             Some(theirs) if theirs.page_type() != Some(HashPageType::Overflow) => {
-                "which is no overflow page in use".into()
+                "which is not an overflow page in use".into()
             }
             Some(theirs) if theirs.hasho_bucket != bucket => {
-                format!("which is of bucket {}, not {bucket}", theirs.hasho_bucket)
+                format!("which belongs to bucket {}, not to bucket {bucket}", theirs.hasho_bucket)
             }
-            Some(theirs) if theirs.hasho_prevblkno != inquiry.block => {
-                format!("whose link to the previous page leads to block {}", theirs.hasho_prevblkno)
+            Some(theirs) if theirs.hasho_prevblkno != reporter.block => {
+                format!("but that page links back to block {}", theirs.hasho_prevblkno)
             }
             _ => return,
         };
-        marks.dispute(link, next, &problem, inquiry);
+        marks.report_bad_link(link, next, &problem, reporter);
     }
 }
 
 impl<'a> IndexPageCheck<'a> for HashCheck<'a> {
-    fn check(&mut self, page: &Page, probe: Option<&mut Probe<'a>>, inquiry: &mut Inquiry<'a>) {
-        if inquiry.block == 0 {
-            return sound_meta(page).map(drop).unwrap_or_else(|defect| inquiry.suspect(defect));
+    fn check(
+        &mut self,
+        page: &Page,
+        matcher: Option<&mut EntryMatcher<'a>>,
+        reporter: &mut CheckReporter<'a>,
+    ) {
+        if reporter.block == 0 {
+            return sound_meta(page)
+                .map(drop)
+                .unwrap_or_else(|defect| reporter.report_page(defect));
         }
         let Some((special, page_type)) =
             HashSpecial::of(page, Silent).and_then(|special| Some((special, special.page_type()?)))
         else {
-            return inquiry
-                .suspect(defect!(PageKindWrong, "its special space is not that of a hash index"));
+            return reporter.report_page(defect!(
+                PageKindWrong,
+                "the page's special space is not that of a hash index"
+            ));
         };
         let bucket = special.hasho_bucket;
-        if !self.check_role(Some((page_type, bucket)), inquiry)
+        if !self.check_role(Some((page_type, bucket)), reporter)
             || !matches!(page_type, HashPageType::Bucket | HashPageType::Overflow)
         {
             return;
@@ -238,13 +261,13 @@ impl<'a> IndexPageCheck<'a> for HashCheck<'a> {
             self.is_splitting.store(true, Relaxed);
         }
         if page_type == HashPageType::Overflow {
-            self.index.marks.set(inquiry.block, LinkMark::NEEDS_LEFT);
+            self.index.marks.set(reporter.block, LinkMark::NEEDS_LEFT);
         }
-        self.check_entries(page, bucket, probe, inquiry);
-        special.next().into_iter().for_each(|next| self.check_next(bucket, next, inquiry));
+        self.check_entries(page, bucket, matcher, reporter);
+        special.next().into_iter().for_each(|next| self.check_next(bucket, next, reporter));
     }
 
-    fn check_new(&mut self, inquiry: &mut Inquiry<'a>) {
-        self.check_role(None, inquiry);
+    fn check_new(&mut self, reporter: &mut CheckReporter<'a>) {
+        self.check_role(None, reporter);
     }
 }

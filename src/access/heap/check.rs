@@ -1,11 +1,11 @@
-//! The check of a heap page.
+//! Checks a heap page: its line pointers, its tuples, and what the visibility map says about it.
 
-use super::{check_chains::Chains, check_plain, checked_tuple::CheckedTuple};
+use super::{check_chains::UpdateChains, check_plain, checked_tuple::CheckedTuple};
 use crate::{
     access::shared::{
         check::{
-            CheckedTable, IndexTargets, Inquiry, Limits, RowCheck, RowFacts, StoredValues, Suspect,
-            TableCheck, TablePageCheck, check_overlaps,
+            CheckReporter, CheckedTable, IndexTargets, RowCheck, RowFacts, StoredValues, Suspect,
+            TableCheck, TablePageCheck, XidLimits, check_overlaps,
         },
         space::RowSet,
     },
@@ -24,7 +24,7 @@ use crate::{
     },
 };
 
-/// A heap table has nothing to check beside its pages.
+/// The check of a heap table. It has no state, because each page is checked by itself.
 pub struct HeapTableCheck;
 
 impl TableCheck for HeapTableCheck {
@@ -33,31 +33,34 @@ impl TableCheck for HeapTableCheck {
     }
 }
 
+/// One thread's check of a heap table's pages.
 struct HeapCheck<'a> {
     table: &'a CheckedTable<'a>,
     statuses: StatusReader<'a>,
-    limits: Option<Limits>,
+    limits: Option<XidLimits>,
     vm: MapCursor<'a>,
-    chains: Chains,
-    /// Pages are like their neighbours, so after one with links the shortcut is not tried.
+    chains: UpdateChains,
+    /// Whether the last page that was checked in full had update chains. Neighbouring pages tend to
+    /// be alike, so the shortcut is not tried after such a page.
     had_links: bool,
 }
 
 impl<'a> HeapCheck<'a> {
-    pub fn new(table: &'a CheckedTable<'a>) -> Self {
+    fn new(table: &'a CheckedTable<'a>) -> Self {
         let relation = table.relation;
         Self {
             table,
             statuses: relation.statuses(),
-            limits: Limits::of(relation),
+            limits: XidLimits::of(relation),
             vm: MapCursor::quiet(table.vm),
-            chains: Chains::default(),
+            chains: UpdateChains::default(),
             had_links: false,
         }
     }
 
+    /// Checks a tuple's header, and finds the state of the tuple.
     #[inline(always)]
-    fn version<'p>(
+    fn check_header<'p>(
         &mut self,
         page: &Page<'p>,
         pointer: LinePointer,
@@ -71,7 +74,7 @@ impl<'a> HeapCheck<'a> {
             limits.check(&header, is_recent, &mut self.statuses)?;
         }
         let (inserter, state) =
-            match header.is_frozen() || self.table.flux.horizon.has_ended(header.t_xmin) {
+            match header.is_frozen() || self.table.changes.ended_xids.has_ended(header.t_xmin) {
                 true => (
                     inserter_status(&header, &mut self.statuses),
                     heap_row_state(&header, tid, &mut self.statuses),
@@ -82,63 +85,65 @@ impl<'a> HeapCheck<'a> {
         Ok(CheckedTuple { header, bytes, inserter, state, is_required })
     }
 
-    /// The roots of a page that the shortcut finds sound.
-    fn accept(
+    /// Tries the shortcut in `check_plain`. Returns `None` if the page needs the full check.
+    fn try_shortcut(
         &mut self,
         page: &Page,
         rows: &mut RowCheck,
-        inquiry: &Inquiry,
+        reporter: &CheckReporter,
     ) -> Option<IndexTargets> {
-        let (block, bits) = (inquiry.block, self.vm.visibility(inquiry.block));
+        let (block, bits) = (reporter.block, self.vm.visibility(reporter.block));
         let is_flagged = page.header.pd_flags.contains(PageFlags::PD_ALL_VISIBLE);
         if !self.table.takes_shortcuts
             || self.had_links
             || self.table.chunks.is_some()
-            || map_fault(bits, is_flagged).is_some()
+            || map_problem(bits, is_flagged).is_some()
         {
             return None;
         }
-        let roots = check_plain::accept(page, block, rows, !is_flagged, &mut |pointer, tid| {
-            let version = self.version(page, pointer, tid, inquiry.is_recent).ok()?;
-            (!is_flagged || version.breach(bits).is_none()).then_some(version)
-        });
-        if roots.is_none() {
+        let targets =
+            check_plain::check_page(page, block, rows, !is_flagged, &mut |pointer, tid| {
+                let version = self.check_header(page, pointer, tid, reporter.is_recent).ok()?;
+                (!is_flagged || version.visibility_problem(bits).is_none()).then_some(version)
+            });
+        if targets.is_none() {
             rows.end_page(block, false);
         }
-        roots
+        targets
     }
 
-    /// The map may say less than is true, but never more.
+    /// Checks `PD_ALL_VISIBLE` and the visibility map against the tuples. A bit may be clear
+    /// although it could be set, but must never be set wrongly.
     fn check_visibility(
         &mut self,
         page: &Page,
         versions: &[Option<CheckedTuple>],
-        inquiry: &mut Inquiry<'a>,
+        reporter: &mut CheckReporter<'a>,
     ) {
-        let bits = self.vm.visibility(inquiry.block);
+        let bits = self.vm.visibility(reporter.block);
         let is_flagged = page.header.pd_flags.contains(PageFlags::PD_ALL_VISIBLE);
-        let breach = |(lp, pointer): (OffsetNumber, LinePointer)| {
+        let problem = |(lp, pointer): (OffsetNumber, LinePointer)| {
             let cause = match &versions[usize::from(lp)] {
                 None if pointer.state() == LpState::Dead => {
-                    "all-visible, and this line pointer is dead".into()
+                    "all-visible, but this line pointer is dead".into()
                 }
-                version => version.as_ref()?.breach(bits)?,
+                version => version.as_ref()?.visibility_problem(bits)?,
             };
             Some((Some(lp), format!("the page is marked {cause}")))
         };
-        let (lp, cause) = match map_fault(bits, is_flagged) {
+        let (lp, cause) = match map_problem(bits, is_flagged) {
             Some(cause) => (None, cause.into()),
             _ if !is_flagged => return,
-            _ => match page.line_pointers().find_map(breach) {
-                Some(breach) => breach,
+            _ => match page.line_pointers().find_map(problem) {
+                Some(problem) => problem,
                 None => return,
             },
         };
         let other = self.table.vm.filter(|_| bits.all_visible || bits.all_frozen);
-        let suspect = Suspect::new(inquiry.block, defect!(VisibilityMapWrong, "{cause}"));
-        inquiry.raise(Suspect {
+        let suspect = Suspect::new(reporter.block, defect!(VisibilityMapWrong, "{cause}"));
+        reporter.report(Suspect {
             lp,
-            other: other.map(|map| (map, vm::locate(inquiry.block).0)),
+            other: other.map(|map| (map, vm::locate(reporter.block).0)),
             ..suspect
         });
     }
@@ -149,79 +154,82 @@ impl<'a> TablePageCheck<'a> for HeapCheck<'a> {
         &mut self,
         page: &Page,
         rows: &mut RowCheck,
-        inquiry: &mut Inquiry<'a>,
+        reporter: &mut CheckReporter<'a>,
     ) -> Option<IndexTargets> {
         let (block, count, kind) =
-            (inquiry.block, page.line_pointer_count(), self.table.relation.kind);
+            (reporter.block, page.line_pointer_count(), self.table.relation.kind);
         let is_sequence =
             sequence::is_sequence_page(page) && kind.is_none_or(|kind| kind == Kind::Sequence);
         if !is_sequence && !page.special().is_empty() {
             let pd_special = page.header.pd_special;
-            inquiry.suspect(defect!(
+            reporter.report_page(defect!(
                 PageKindWrong,
-                "pd_special is {pd_special}, and a heap page has {BLOCK_SIZE}"
+                "pd_special is {pd_special}, but must be {BLOCK_SIZE} on a heap page"
             ));
             return None;
         }
         if count > heap::MAX_TUPLES {
-            let most = heap::MAX_TUPLES;
-            inquiry.suspect(defect!(
+            let max = heap::MAX_TUPLES;
+            reporter.report_page(defect!(
                 PageHeaderInvalid,
-                "pd_lower gives it {count} line pointers, of at most {most}"
+                "pd_lower gives the page {count} line pointers, but a heap page can have at most {max}"
             ));
             return None;
         }
 
-        let is_apart = check_overlaps(
+        let has_no_overlap = check_overlaps(
             page,
             heap::ITEM_RULES,
             |pointer| pointer.state() == LpState::Normal,
-            inquiry,
+            reporter,
         );
-        if is_apart && let Some(roots) = self.accept(page, rows, inquiry) {
-            return Some(roots);
+        if has_no_overlap && let Some(targets) = self.try_shortcut(page, rows, reporter) {
+            return Some(targets);
         }
 
-        let mut roots = IndexTargets { targets: RowSet::first(count), required: RowSet::NONE };
+        let mut targets = IndexTargets { allowed: RowSet::first(count), required: RowSet::NONE };
         let mut versions = vec![None; count + 1];
         let mut has_links = false;
-        for (lp, pointer) in page.line_pointers().filter(|_| is_apart) {
+        for (lp, pointer) in page.line_pointers().filter(|_| has_no_overlap) {
             let state = pointer.state();
             if state != LpState::Normal {
                 if let len @ 1.. = pointer.lp_len() {
-                    let defect =
-                        defect!(LinePointerInvalid, "it is {state}, so lp_len {len} must be 0");
-                    inquiry.item(lp, None, defect);
+                    let defect = defect!(
+                        LinePointerInvalid,
+                        "the line pointer is {state}, so its lp_len must be 0, but it is {len}"
+                    );
+                    reporter.add_item_defect(lp, None, defect);
                 }
-                roots.targets.set(lp, state != LpState::Unused);
+                targets.allowed.set(lp, state != LpState::Unused);
                 has_links |= state == LpState::Redirect;
                 continue;
             }
-            match self.version(page, pointer, Tid { block, lp }, inquiry.is_recent) {
+            match self.check_header(page, pointer, Tid { block, lp }, reporter.is_recent) {
                 Ok(version @ CheckedTuple { header, .. }) => {
                     if header.is_heap_only() {
-                        roots.targets.set(lp, false);
+                        targets.allowed.set(lp, false);
                         has_links = true;
                     }
                     let Tid { block: next_block, lp: next } = header.t_ctid;
                     has_links |= next != lp && next_block == block && header.is_changed();
                     versions[usize::from(lp)] = Some(version);
                 }
-                Err(defect) => inquiry.item(lp, None, defect),
+                Err(defect) => reporter.add_item_defect(lp, None, defect),
             }
         }
         self.had_links = has_links;
-        if has_links && !inquiry.has_damaged_items() {
-            self.chains.check(page, &versions, &mut self.statuses, inquiry);
+        if has_links && !reporter.has_damaged_items() {
+            self.chains.check(page, &versions, &mut self.statuses, reporter);
         }
 
-        let (is_linked, mut values) = (!inquiry.has_damaged_items(), StoredValues::default());
+        let (has_sound_chains, mut values) =
+            (!reporter.has_damaged_items(), StoredValues::default());
         for (version, lp) in versions.iter().zip(0..) {
             let Some(version) = version else { continue };
-            let root =
-                (is_linked && version.is_required).then(|| self.chains.root_of(lp, &versions));
-            let root = root.flatten().filter(|&root| !roots.required.contains(root));
-            root.into_iter().for_each(|root| roots.required.insert(root));
+            let root = (has_sound_chains && version.is_required)
+                .then(|| self.chains.root_of(lp, &versions));
+            let root = root.flatten().filter(|&root| !targets.required.contains(root));
+            root.into_iter().for_each(|root| targets.required.insert(root));
             let row = RowFacts {
                 lp,
                 root,
@@ -233,16 +241,19 @@ impl<'a> TablePageCheck<'a> for HeapCheck<'a> {
                 row,
                 Columns::new(&HeapTuple::from_verified(version.header, version.bytes)),
                 &mut values,
-                inquiry,
+                reporter,
             );
         }
-        inquiry.close(page, |suspect| self.table.amend(suspect)).then(|| {
-            self.check_visibility(page, &versions, inquiry);
-            roots
-        })
+        reporter.finish_items(page, |suspect| self.table.allow_for_catalog_changes(suspect)).then(
+            || {
+                self.check_visibility(page, &versions, reporter);
+                targets
+            },
+        )
     }
 }
 
+/// Fails if `t_hoff` or a combination of flags is one that the server never writes.
 #[inline(always)]
 fn check_flags(header: &TupleHeader) -> Result<(), Defect> {
     let has = |flags| header.t_infomask.contains(flags);
@@ -250,12 +261,12 @@ fn check_flags(header: &TupleHeader) -> Result<(), Defect> {
         let (t_hoff, expected, natts) = (header.t_hoff, header.expected_hoff(), header.natts());
         return Err(defect!(
             TupleHeaderInvalid,
-            "t_hoff is {t_hoff}, and its flags and {natts} attributes give {expected}"
+            "t_hoff is {t_hoff}, but must be {expected} for a tuple with these flags and {natts} attributes"
         ));
     } else if has(Infomask::HEAP_XMAX_COMMITTED | Infomask::HEAP_XMAX_IS_MULTI) {
-        "HEAP_XMAX_COMMITTED is set, which a multixact never has"
+        "HEAP_XMAX_COMMITTED and HEAP_XMAX_IS_MULTI are both set, but the server never sets them together"
     } else if header.is_hot_updated() && header.t_xmax.valid().is_none() {
-        "HEAP_HOT_UPDATED is set, and t_xmax is 0"
+        "HEAP_HOT_UPDATED is set, but t_xmax is 0"
     } else if header.is_heap_only() && !has(Infomask::HEAP_UPDATED) {
         "HEAP_ONLY_TUPLE is set without HEAP_UPDATED"
     } else {
@@ -264,12 +275,16 @@ fn check_flags(header: &TupleHeader) -> Result<(), Defect> {
     Err(defect!(TupleFlagsInvalid, "{problem}"))
 }
 
-fn map_fault(bits: vm::Visibility, is_flagged: bool) -> Option<&'static str> {
+/// What is wrong with a page's `bits` in the visibility map, whatever its tuples are. `is_flagged`
+/// says whether the page has `PD_ALL_VISIBLE`.
+fn map_problem(bits: vm::Visibility, is_flagged: bool) -> Option<&'static str> {
     match (bits.all_visible, bits.all_frozen) {
-        (true, _) if !is_flagged => {
-            Some("the map has the page as all-visible, and PD_ALL_VISIBLE is not set")
+        (true, _) if !is_flagged => Some(
+            "the visibility map marks the page as all-visible, but PD_ALL_VISIBLE is not set in the page header",
+        ),
+        (false, true) => {
+            Some("the visibility map marks the page as all-frozen, but not as all-visible")
         }
-        (false, true) => Some("the map has the page as all-frozen, but not as all-visible"),
         _ => None,
     }
 }

@@ -1,8 +1,8 @@
-//! The links between the versions of a row on one heap page.
+//! Checks the redirects and update chains that link the versions of a row on one heap page.
 
 use super::checked_tuple::CheckedTuple;
 use crate::{
-    access::shared::check::Inquiry,
+    access::shared::check::CheckReporter,
     base::{
         finding::{Defect, defect},
         types::{OffsetNumber, XidStatus},
@@ -14,21 +14,23 @@ use crate::{
     },
 };
 
-/// Reuses its memory from page to page.
+/// The update chains of the page that was checked last. Its memory is reused from page to page.
 #[derive(Default)]
-pub struct Chains {
-    /// By line pointer: the redirect or the tuple that leads to it, or 0.
+pub struct UpdateChains {
+    /// For each line pointer, the redirect or the older version that points to it, or 0 if none
+    /// does.
     predecessors: Vec<OffsetNumber>,
 }
 
-impl Chains {
-    /// `versions` are by line pointer, and all sound.
+impl UpdateChains {
+    /// Checks the chains of the current page, and records them for [`Self::root_of`]. `versions`
+    /// has the tuples by line pointer number, and their headers must all be sound.
     pub fn check(
         &mut self,
         page: &Page,
         versions: &[Option<CheckedTuple>],
         statuses: &mut StatusReader,
-        inquiry: &mut Inquiry,
+        reporter: &mut CheckReporter,
     ) {
         self.predecessors.clear();
         self.predecessors.resize(versions.len(), 0);
@@ -43,11 +45,11 @@ impl Chains {
                 Some(old @ CheckedTuple { header, .. }) if header.is_changed() => {
                     let next = header.t_ctid.lp;
                     let Some(new) = version(next)
-                        .filter(|_| header.t_ctid.block == inquiry.block && next != lp)
+                        .filter(|_| header.t_ctid.block == reporter.block && next != lp)
                     else {
                         continue;
                     };
-                    // A pruned successor's place may have gone to another row.
+                    // If the next version was pruned, another row may have taken its line pointer.
                     match heap_updater(header, statuses) {
                         Some(updater) if updater == new.header.t_xmin => {
                             self.link(lp, next).and_then(|()| check_update(old, new, next))
@@ -60,9 +62,9 @@ impl Chains {
                 }
                 _ => continue,
             };
-            linked.unwrap_or_else(|defect| inquiry.item(lp, None, defect));
+            linked.unwrap_or_else(|defect| reporter.add_item_defect(lp, None, defect));
         }
-        if is_any_link_unknown || inquiry.has_damaged_items() {
+        if is_any_link_unknown || reporter.has_damaged_items() {
             return;
         }
         for (lp, _) in page.line_pointers() {
@@ -71,30 +73,33 @@ impl Chains {
             {
                 let defect = defect!(
                     UpdateChainBroken,
-                    "it is a live heap-only tuple that no chain reaches, so no index finds it"
+                    "this heap-only tuple is live, but no HOT chain leads to it, so index scans cannot find the row"
                 );
-                inquiry.item(lp, None, defect);
+                reporter.add_item_defect(lp, None, defect);
             }
         }
     }
 
+    /// Records that `lp` points to `next`. Fails if another line pointer does so too.
     fn link(&mut self, lp: OffsetNumber, next: OffsetNumber) -> Result<(), Defect> {
         match std::mem::replace(&mut self.predecessors[usize::from(next)], lp) {
             0 => Ok(()),
-            other => {
-                Err(defect!(UpdateChainBroken, "it leads to lp {next}, and so does lp {other}"))
-            }
+            other => Err(defect!(
+                UpdateChainBroken,
+                "both this item and lp {other} point to lp {next} as their next version"
+            )),
         }
     }
 
-    /// Where index entries point for a tuple of the page last checked.
+    /// The line pointer that index entries point to for the tuple at `lp`: the root of its HOT
+    /// chain. `None` for a heap-only tuple that no chain leads to.
     #[inline(always)]
     pub fn root_of(
         &self,
         mut lp: OffsetNumber,
         versions: &[Option<CheckedTuple>],
     ) -> Option<OffsetNumber> {
-        // No chain is longer than its page, unless it is a cycle.
+        // A chain with more steps than the page has line pointers is a cycle.
         for _ in 0..versions.len() {
             if versions[usize::from(lp)]
                 .as_ref()
@@ -108,6 +113,7 @@ impl Chains {
     }
 }
 
+/// Fails unless a redirect to `next` points to a heap-only tuple.
 fn check_redirect(
     page: &Page,
     next: OffsetNumber,
@@ -117,11 +123,12 @@ fn check_redirect(
         (_, Some(version)) if version.header.is_heap_only() => return Ok(()),
         (_, Some(_)) => "which is not a heap-only tuple".into(),
         (Some(pointer), None) => format!("which is {}, not a tuple", pointer.state()),
-        (None, _) => format!("and the page has lp 1 to {}", page.line_pointer_count()),
+        (None, _) => format!("but the page has only lp 1 to {}", page.line_pointer_count()),
     };
-    Err(defect!(UpdateChainBroken, "it redirects to lp {next}, {problem}"))
+    Err(defect!(UpdateChainBroken, "the line pointer redirects to lp {next}, {problem}"))
 }
 
+/// Fails if `new`, at line pointer `next`, cannot be the version that replaced `old`.
 fn check_update(old: &CheckedTuple, new: &CheckedTuple, next: OffsetNumber) -> Result<(), Defect> {
     use XidStatus::{Aborted, Committed, Prepared};
     let is_hot = old.header.t_infomask2.contains(Infomask2::HEAP_HOT_UPDATED);
@@ -129,16 +136,16 @@ fn check_update(old: &CheckedTuple, new: &CheckedTuple, next: OffsetNumber) -> R
     match (old.inserter, new.inserter) {
         _ if is_hot && !new.header.is_heap_only() => Err(defect!(
             UpdateChainBroken,
-            "it is HOT-updated, and its successor at lp {next} is not heap-only"
+            "the tuple is HOT-updated, but its next version at lp {next} is not heap-only"
         )),
         _ if !is_hot && new.header.is_heap_only() => Err(defect!(
             UpdateChainBroken,
-            "it is not HOT-updated, and its successor at lp {next} is heap-only"
+            "the tuple is not HOT-updated, but its next version at lp {next} is heap-only"
         )),
         (before @ Aborted, after @ (Committed | Prepared))
         | (before @ Prepared, after @ Committed) => Err(defect!(
             UpdateChainBroken,
-            "its t_xmin {xmin} is {before}, and that of its successor at lp {next}, {new_xmin}, is {after}"
+            "the tuple's t_xmin {xmin} is {before}, but its next version at lp {next} has t_xmin {new_xmin}, which is {after}"
         )),
         _ => Ok(()),
     }

@@ -1,4 +1,4 @@
-//! The check of a zheap page: its tuples, its slots, and the undo that those lead to.
+//! Checks a zheap page: its tuples, its transaction slots, and the undo that the slots point to.
 
 use std::ops::ControlFlow;
 
@@ -6,8 +6,8 @@ use super::{check_tpd::TpdList, row_states::PageRows, slots::SlotRef};
 use crate::{
     access::shared::{
         check::{
-            CheckedTable, IndexTargets, Inquiry, Limits, LinkMarks, Outcome, RowCheck, RowFacts,
-            StoredValues, Suspect, TableCheck, TablePageCheck, check_overlaps,
+            CheckReporter, CheckedTable, ForkCheckResult, IndexTargets, LinkMarks, RowCheck,
+            RowFacts, StoredValues, Suspect, TableCheck, TablePageCheck, XidLimits, check_overlaps,
         },
         space::RowSet,
     },
@@ -32,9 +32,9 @@ use crate::{
 pub struct ZheapTableCheck(LinkMarks);
 
 impl ZheapTableCheck {
-    /// The marks may take `memory` bytes.
+    /// `memory` is the most bytes that the marks of the pages may take.
     pub fn new(table: &CheckedTable, memory: u64) -> Self {
-        Self(LinkMarks::new(table.main, memory, (Code::TpdListBroken, Code::PageLost)))
+        Self(LinkMarks::new(table.main, memory, Code::TpdListBroken, Code::PageLost))
     }
 }
 
@@ -47,94 +47,106 @@ impl TableCheck for ZheapTableCheck {
         Box::new(ZheapCheck::new(table, &self.0))
     }
 
-    fn conclude(&self, table: &CheckedTable, outcome: &mut Outcome) {
+    fn conclude(&self, table: &CheckedTable, result: &mut ForkCheckResult) {
         if table.main.len == 0 {
-            let mut inquiry = Inquiry::new(table.main, table.flux, None);
-            let defect = defect!(PageLost, "the file is empty, and must have a metapage");
-            inquiry.raise(Suspect::new(0, defect).needing_wal(true));
-            outcome.merge(inquiry.finish());
+            let mut reporter = CheckReporter::new(table.main, table.changes, None);
+            let defect =
+                defect!(PageLost, "the file is empty, but a zheap table must have a metapage");
+            reporter.report(Suspect::new(0, defect).needing_wal(true));
+            result.merge(reporter.finish());
         }
-        self.0.conclude(table.main, table.flux, outcome);
+        self.0.conclude(table.main, table.changes, result);
     }
 }
 
+/// One thread's check of a zheap table's pages.
 struct ZheapCheck<'a> {
     table: &'a CheckedTable<'a>,
     rows: PageRows<'a>,
     undo: Option<UndoReader<'a>>,
-    limits: Option<Limits>,
+    limits: Option<XidLimits>,
     list: TpdList<'a>,
 }
 
 impl<'a> ZheapCheck<'a> {
-    pub fn new(table: &'a CheckedTable<'a>, marks: &'a LinkMarks) -> Self {
+    fn new(table: &'a CheckedTable<'a>, marks: &'a LinkMarks) -> Self {
         Self {
             table,
             rows: PageRows::new(table.main),
             undo: table.relation.logs.undo().map(|undo| undo.reader()),
-            limits: Limits::of(table.relation),
+            limits: XidLimits::of(table.relation),
             list: TpdList { marks, pages: PageReader::random(table.main) },
         }
     }
 
+    /// Checks a page that holds tuples, which is any page but the metapage and the TPD pages.
     fn check_data(
         &mut self,
         page: &Page,
         rows: &mut RowCheck,
-        inquiry: &mut Inquiry<'a>,
+        reporter: &mut CheckReporter<'a>,
     ) -> Option<IndexTargets> {
-        self.rows.load(inquiry.block, page);
+        self.rows.load(reporter.block, page);
         let tpd_page = self.rows.slots.tpd.map(|link| (self.table.main, link.block));
-        if let Err(defect) = self.check_slots(inquiry) {
-            inquiry.raise(Suspect { other: tpd_page, ..Suspect::new(inquiry.block, defect) });
+        if let Err(defect) = self.check_slots(reporter) {
+            reporter.report(Suspect { other: tpd_page, ..Suspect::new(reporter.block, defect) });
             return None;
         }
-        let mut roots = IndexTargets {
-            targets: RowSet::first(page.line_pointer_count()),
+        let mut targets = IndexTargets {
+            allowed: RowSet::first(page.line_pointer_count()),
             required: RowSet::NONE,
         };
         let mut values = StoredValues::default();
-        let is_apart = check_overlaps(
+        let has_no_overlap = check_overlaps(
             page,
             tuple::ITEM_RULES,
             |pointer| pointer.state() == LpState::Normal,
-            inquiry,
+            reporter,
         );
-        for (lp, pointer) in page.line_pointers().filter(|_| is_apart) {
+        for (lp, pointer) in page.line_pointers().filter(|_| has_no_overlap) {
             let checked = match ZheapLinePointer(pointer).state() {
-                ZheapLpState::Normal => self.tuple(page, lp, pointer).map(|(row, columns)| {
-                    row.root.into_iter().for_each(|root| roots.required.insert(root));
-                    rows.check(row, columns, &mut values, inquiry);
-                }),
+                ZheapLpState::Normal => {
+                    self.check_tuple(page, lp, pointer).map(|(row, columns)| {
+                        row.root.into_iter().for_each(|root| targets.required.insert(root));
+                        rows.check(row, columns, &mut values, reporter);
+                    })
+                }
                 ZheapLpState::Deleted => {
                     self.rows.slots.resolve(lp, ZheapLinePointer(pointer).slot()).map(drop)
                 }
                 ZheapLpState::Unused => {
-                    roots.targets.set(lp, false);
+                    targets.allowed.set(lp, false);
                     continue;
                 }
                 ZheapLpState::Pending | ZheapLpState::Dead => Ok(()),
             };
-            checked.unwrap_or_else(|defect| inquiry.item(lp, None, defect));
+            checked.unwrap_or_else(|defect| reporter.add_item_defect(lp, None, defect));
         }
-        inquiry
-            .close(page, |suspect| Suspect { other: tpd_page, ..self.table.amend(suspect) })
-            .then_some(roots)
+        reporter
+            .finish_items(page, |suspect| Suspect {
+                other: tpd_page,
+                ..self.table.allow_for_catalog_changes(suspect)
+            })
+            .then_some(targets)
     }
 
-    fn check_slots(&mut self, inquiry: &Inquiry) -> Result<(), Defect> {
+    /// Checks the xid and the undo chain of each of the current page's transaction slots.
+    fn check_slots(&mut self, reporter: &CheckReporter) -> Result<(), Defect> {
         for slot in &self.rows.slots.slots {
-            if let Some(limits) = self.limits.filter(|_| !inquiry.is_recent) {
+            if let Some(limits) = self.limits.filter(|_| !reporter.is_recent) {
                 limits.check_slot(slot.id, slot.info.fxid.xid())?;
             }
-            let pointer = slot.info.urec_ptr.valid().filter(|_| !inquiry.is_recent);
+            let pointer = slot.info.urec_ptr.valid().filter(|_| !reporter.is_recent);
             if let Some((undo, pointer)) = self.undo.as_ref().zip(pointer) {
                 undo.verify(pointer)?;
             }
-            // What is wrong with undo itself is reported as it is read.
-            let end = (self.undo.as_mut()).map(|undo| {
-                undo.walk_chain(slot.info.urec_ptr, inquiry.block, |_, _| ControlFlow::Continue(()))
-            });
+            // The undo reader itself reports damage in the undo records that it reads.
+            let end =
+                (self.undo.as_mut()).map(|undo| {
+                    undo.walk_chain(slot.info.urec_ptr, reporter.block, |_, _| {
+                        ControlFlow::Continue(())
+                    })
+                });
             if let Some(ChainEnd::Broken(defect)) = end {
                 return Err(defect);
             }
@@ -142,7 +154,8 @@ impl<'a> ZheapCheck<'a> {
         Ok(())
     }
 
-    fn tuple<'p>(
+    /// Checks a tuple's header and its slot, and returns what the check of its columns needs.
+    fn check_tuple<'p>(
         &mut self,
         page: &Page<'p>,
         lp: OffsetNumber,
@@ -150,12 +163,12 @@ impl<'a> ZheapCheck<'a> {
     ) -> Result<(RowFacts, Columns<'p>), Defect> {
         let tuple = ZheapTuple::read(&mut Reader::new(page.item(pointer, tuple::ITEM_RULES)?))?;
         let header = tuple.header;
-        // A slot passes on only once its holder has committed.
+        // A slot is reused only after its transaction has committed.
         let is_committed = match self.rows.slots.resolve(lp, header.slot())? {
             _ if header.is_slot_reused() => true,
             SlotRef::Slot(index) => {
                 let slot = &self.rows.slots.slots[index];
-                slot.is_settled() && self.table.flux.horizon.has_ended(slot.info.fxid.xid())
+                slot.is_settled() && self.table.changes.ended_xids.has_ended(slot.info.fxid.xid())
             }
             SlotRef::Frozen => true,
             SlotRef::Unknown => false,
@@ -179,34 +192,34 @@ impl<'a> TablePageCheck<'a> for ZheapCheck<'a> {
         &mut self,
         page: &Page,
         rows: &mut RowCheck,
-        inquiry: &mut Inquiry<'a>,
+        reporter: &mut CheckReporter<'a>,
     ) -> Option<IndexTargets> {
         let expected = self.table.relation.logs.zheap_slots;
         let slots = zheap::slots_of(page);
-        match (inquiry.block, ZheapMetaPage::of(page, Silent), tpd::TpdSpecial::of(page, Silent)) {
-            (0, Some(meta), _) => self.list.check_metapage(meta, inquiry),
-            (1.., _, Some(special)) => self.list.check_page(page, special, inquiry),
+        match (reporter.block, ZheapMetaPage::of(page, Silent), tpd::TpdSpecial::of(page, Silent)) {
+            (0, Some(meta), _) => self.list.check_metapage(meta, reporter),
+            (1.., _, Some(special)) => self.list.check_page(page, special, reporter),
             (1.., ..) if slots.is_some() && expected.is_none_or(|count| slots == Some(count)) => {
-                return self.check_data(page, rows, inquiry);
+                return self.check_data(page, rows, reporter);
             }
             (block, ..) => {
                 let (pd_special, wanted) =
                     (page.header.pd_special, if block == 0 { "metapage" } else { "page" });
-                inquiry.suspect(defect!(
+                reporter.report_page(defect!(
                     PageKindWrong,
-                    "with pd_special {pd_special}, it is no {wanted} of this zheap table"
+                    "the special space (pd_special is {pd_special}) is not that of a {wanted} of this zheap table"
                 ));
                 return None;
             }
         }
-        inquiry.close(page, |suspect| suspect).then_some(IndexTargets::NONE)
+        reporter.finish_items(page, |suspect| suspect).then_some(IndexTargets::NONE)
     }
 
-    fn check_new(&mut self, inquiry: &mut Inquiry<'a>) -> IndexTargets {
-        if inquiry.block > 0 {
+    fn check_new(&mut self, reporter: &mut CheckReporter<'a>) -> IndexTargets {
+        if reporter.block > 0 {
             return IndexTargets::NONE;
         }
-        inquiry.suspect(defect!(PageLost, "the metapage is all zeros"));
+        reporter.report_page(defect!(PageLost, "the metapage is all zeros"));
         IndexTargets::UNKNOWN
     }
 }

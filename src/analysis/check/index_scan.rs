@@ -1,12 +1,12 @@
-//! The one pass over an index, which also compares its entries with its table.
+//! The scan of an index. It checks each page, and compares the entries with the table's rows.
 
 use std::ops::Range;
 
 use super::run::{CatalogFacts, CheckRun};
 use crate::{
     access::shared::check::{
-        Aspect, CheckedIndex, EndedXids, IndexCheck, IndexedTable, Inquiry, KeyColumns, LinkMarks,
-        Outcome, Probe, RowFingerprints, Suspect,
+        Aspect, CheckReporter, CheckedIndex, EndedXids, EntryMatcher, ForkCheckResult, IndexCheck,
+        IndexedTable, KeyColumns, LinkMarks, RowFingerprints, Suspect,
     },
     analysis::{
         plan::{Job, Unit},
@@ -14,22 +14,25 @@ use crate::{
     },
     base::{
         finding::{Code, Finding, Findings, defect},
-        types::BlockNumber,
+        types::{BlockNumber, Count},
     },
     cluster::{Block, Faults, ForkFiles, PageReader},
 };
 
-/// Decides what can be checked of an index, and notes that in the coverage.
+/// Decides what can be checked in an index, and records that in the coverage. Returns what the
+/// threads of its scan share, and its access method's check.
 pub fn prepare_index<'a>(
     run: &'a CheckRun<'a>,
     job: &'a Job<'a>,
     unit: &Unit<'a>,
     catalogs: &'a CatalogFacts,
 ) -> (CheckedIndex<'a>, Box<dyn IndexCheck>) {
-    let ((fork, method), relation) = (job.index().expect("only such are chosen"), job.relation);
-    let check =
-        method.check(PageReader::random(fork).peek(0).page()).expect("only such are chosen");
-    let entries = check.entry_rules();
+    let ((fork, method), relation) =
+        (job.index().expect("only readable indexes are scanned"), job.relation);
+    let check = method
+        .check(PageReader::random(fork).peek(0).page())
+        .expect("the access method reads entries");
+    let rules = check.entry_rules();
     let table_columns = unit.table.and_then(|table| catalogs.columns.of(table.relation));
     let database = run
         .selection
@@ -37,68 +40,74 @@ pub fn prepare_index<'a>(
         .as_ref()
         .zip(relation.database_oid)
         .and_then(|(cluster, oid)| cluster.database(oid));
-    let shape = KeyColumns::new(relation, catalogs.columns.of(relation), table_columns, database);
-    if entries.stores_keys {
-        let obstacle = match &shape {
-            None => Some("its columns are unknown"),
-            Some(shape) if shape.knows_order() => None,
-            Some(_) => {
-                Some("only a server knows the order of a type, collation or operator class in it")
-            }
+    let key_columns =
+        KeyColumns::new(relation, catalogs.columns.of(relation), table_columns, database);
+    if rules.stores_keys {
+        let why_not = match &key_columns {
+            None => Some("the index's columns could not be read from the catalogs"),
+            Some(key_columns) if key_columns.knows_order() => None,
+            Some(_) => Some(
+                "pgstrata does not know the sort order of a type, collation or operator class in the index; amcheck on a server can check it",
+            ),
         };
-        run.coverage.record(Aspect::KeyOrder, relation, obstacle);
+        run.coverage.record(Aspect::KeyOrder, relation, why_not);
     }
 
     let (facts, table) =
         (relation.index.as_ref(), unit.table.and_then(|table| table.main.as_ref()));
-    let apart = match facts {
-        _ if table.is_none() => Some("its table was not read"),
+    let why_not_comparable = match facts {
+        _ if table.is_none() => Some("the index's table was not read"),
         Some(facts) if facts.indisvalid => None,
-        _ => Some("it is invalid, so the server does not keep it up"),
+        _ => Some("the index is marked invalid, so it need not match its table"),
     };
-    run.coverage.record(Aspect::IndexAgainstTable, relation, apart);
-    let partial = match () {
-        _ if apart.is_some() => None,
-        _ if facts.is_some_and(|facts| facts.is_partial) => Some("it is partial"),
-        _ if !entries.stores_nulls && shape.as_ref().is_none_or(|shape| !shape.has_plain_key()) => {
-            Some("a hash index leaves out nulls, and its key is an expression or unknown")
+    run.coverage.record(Aspect::IndexAgainstTable, relation, why_not_comparable);
+    let why_incomplete = match () {
+        _ if why_not_comparable.is_some() => None,
+        _ if facts.is_some_and(|facts| facts.is_partial) => Some("the index is partial"),
+        _ if !rules.stores_nulls
+            && key_columns.as_ref().is_none_or(|key_columns| !key_columns.has_plain_key()) =>
+        {
+            Some(
+                "a hash index has no entries for NULL keys, and pgstrata cannot tell which keys are NULL because the key is an expression or unknown",
+            )
         }
-        _ if run.flux.horizon == EndedXids::Unknown => {
-            Some("neither pg_control nor the WAL tells which transactions were open")
-        }
+        _ if run.changes.ended_xids == EndedXids::Unknown => Some(
+            "neither pg_control nor the WAL shows which transactions were running at the last checkpoint",
+        ),
         _ => None,
     };
-    partial
+    why_incomplete
         .into_iter()
         .for_each(|reason| run.coverage.omit(Aspect::TableAgainstIndex, Some(relation), reason));
     let memory = run.options.memory / 4 / unit.indexes.len() as u64;
     let index = CheckedIndex {
         fork,
-        flux: &run.flux,
-        entries,
+        changes: &run.changes,
+        rules,
         takes_shortcuts: run.options.takes_shortcuts,
-        shape,
+        key_columns,
         marks: LinkMarks::new(
             fork,
             memory.max(1 << 20),
-            (Code::IndexLinkInvalid, Code::IndexPageLost),
+            Code::IndexLinkInvalid,
+            Code::IndexPageLost,
         ),
-        is_comparable: apart.is_none(),
-        ledger: table
-            .filter(|_| apart.or(partial).is_none())
+        is_comparable: why_not_comparable.is_none(),
+        fingerprints: table
+            .filter(|_| why_not_comparable.or(why_incomplete).is_none())
             .map(|table| RowFingerprints::new(table.block_count(), memory)),
     };
     (index, check)
 }
 
 /// The scan of one index.
-pub struct IndexPass<'a> {
+pub struct IndexCheckScan<'a> {
     index: &'a CheckedIndex<'a>,
     check: &'a dyn IndexCheck,
     table: Option<&'a IndexedTable<'a>>,
 }
 
-impl<'a> IndexPass<'a> {
+impl<'a> IndexCheckScan<'a> {
     /// `table` is `None` if the index's table was not read.
     pub fn new(
         index: &'a CheckedIndex<'a>,
@@ -108,82 +117,84 @@ impl<'a> IndexPass<'a> {
         Self { index, check, table: table.filter(|_| index.is_comparable) }
     }
 
-    /// Reports what the scan found, and the rows that the index lacks.
-    pub(super) fn conclude(&self, run: &CheckRun, mut outcome: Outcome) {
-        let CheckedIndex { fork, flux, .. } = self.index;
-        let mut inquiry = Inquiry::new(fork, flux, None);
-        let least = self.check.min_blocks();
-        if u64::from(fork.block_count()) < least
+    /// Reports what the scan found, and the rows whose entries are missing, repeated or wrong.
+    pub(super) fn conclude(&self, run: &CheckRun, mut result: ForkCheckResult) {
+        let CheckedIndex { fork, changes, .. } = self.index;
+        let mut reporter = CheckReporter::new(fork, changes, None);
+        let min_blocks = self.check.min_blocks();
+        if u64::from(fork.block_count()) < min_blocks
             && fork.is_surely_whole()
             && !fork.ends_inside_block()
         {
             let defect = defect!(
                 IndexPageLost,
-                "the file ends before this block, and must have at least {least}"
+                "the file ends before this block, but the index must have at least {}",
+                Count(min_blocks, "block")
             );
-            inquiry.raise(
+            reporter.report(
                 Suspect::new(fork.block_count(), defect)
-                    .against(fork, 0)
+                    .compared_with(fork, 0)
                     .needing_wal(fork.len == 0),
             );
-            outcome.disputes.retain(|(_, other)| *other < fork.block_count());
+            result.conflicts.retain(|(_, other)| *other < fork.block_count());
         }
-        outcome.merge(inquiry.finish());
-        self.index.marks.conclude(fork, flux, &mut outcome);
-        outcome.findings = fold_dangling(outcome.findings);
+        result.merge(reporter.finish());
+        self.index.marks.conclude(fork, changes, &mut result);
+        result.findings = merge_dangling(result.findings);
 
-        if let Some((ledger, table)) = self.index.ledger.as_ref().zip(self.table) {
+        if let Some((fingerprints, table)) = self.index.fingerprints.as_ref().zip(self.table) {
             let is_whole = fork.missing_blocks == 0 && !fork.ends_inside_block();
-            let obstacle = if !outcome.findings.is_empty() || !is_whole {
-                Some("it is damaged")
+            let why_not = if !result.findings.is_empty() || !is_whole {
+                Some("the index is damaged")
             } else {
                 self.check
                     .why_not_comparable()
-                    .or_else(|| table.compare(self.index, ledger, &mut outcome))
+                    .or_else(|| table.compare(self.index, fingerprints, &mut result))
             };
-            run.coverage.record(Aspect::TableAgainstIndex, fork.relation, obstacle);
+            run.coverage.record(Aspect::TableAgainstIndex, fork.relation, why_not);
         }
-        run.submit(fork, outcome);
+        run.submit(fork, result);
     }
 }
 
-/// One stale page of a table leaves entries dangling all over an index.
-fn fold_dangling(findings: Findings) -> Findings {
+/// Merges all the `index_entry_dangling` findings into one. A single outdated table page leaves
+/// such entries all over an index.
+fn merge_dangling(findings: Findings) -> Findings {
     let (dangling, mut others): (Vec<_>, Vec<_>) =
         findings.into_iter().partition(|finding| finding.code == Code::IndexEntryDangling);
     others.extend(dangling.into_iter().reduce(Finding::followed_by));
     others.into_iter().collect()
 }
 
-impl Fold for IndexPass<'_> {
-    type State = Outcome;
+impl Fold for IndexCheckScan<'_> {
+    type State = ForkCheckResult;
 
     fn fork(&self) -> &ForkFiles<'_> {
         self.index.fork
     }
 
-    fn fold(&self, blocks: Range<BlockNumber>, _: &mut Faults) -> Outcome {
+    fn fold(&self, blocks: Range<BlockNumber>, _: &mut Faults) -> ForkCheckResult {
         let index = self.index;
         let mut pages = PageReader::new(index.fork, blocks.clone());
-        let mut inquiry = Inquiry::new(index.fork, index.flux, Some(&index.marks));
-        let mut probe = self.table.map(|table| table.probe(index));
-        let mut method = self.check.page_check(index);
+        let mut reporter = CheckReporter::new(index.fork, index.changes, Some(&index.marks));
+        let mut matcher = self.table.map(|table| table.matcher(index));
+        let mut page_check = self.check.page_check(index);
         for block in blocks {
-            match inquiry.open(&mut pages, block) {
-                Block::Sound(page) => method.check(&page, probe.as_mut(), &mut inquiry),
+            match reporter.read_page(&mut pages, block) {
+                Block::Sound(page) => page_check.check(&page, matcher.as_mut(), &mut reporter),
                 Block::New(_) if block == 0 => {
-                    inquiry.suspect(defect!(IndexPageLost, "the metapage is all zeros"))
+                    reporter.report_page(defect!(IndexPageLost, "the metapage is all zeros"))
                 }
-                Block::New(_) => method.check_new(&mut inquiry),
+                Block::New(_) => page_check.check_new(&mut reporter),
                 Block::Damaged(_) | Block::Unreadable => {}
             }
         }
 
-        probe.iter_mut().for_each(Probe::flush);
-        inquiry.finish()
+        matcher.iter_mut().for_each(EntryMatcher::flush);
+        reporter.finish()
     }
 
-    fn merge(earlier: &mut Outcome, later: Outcome) {
+    fn merge(earlier: &mut ForkCheckResult, later: ForkCheckResult) {
         earlier.merge(later);
     }
 }

@@ -1,11 +1,13 @@
-//! Whether anything is damaged: the answers of `check`.
+//! Finds damage in files, pages, rows and indexes: the answer of `check`.
 
-mod absences;
-mod files;
-mod frames;
+mod header_scan;
 mod index_scan;
+mod missing_files;
+mod other_files;
 mod passes;
 mod run;
+#[cfg(test)]
+mod shortcut_tests;
 mod start_up;
 mod table_scan;
 
@@ -20,7 +22,8 @@ use crate::{
     datadir::JobError,
 };
 
-/// The findings go to the journal.
+/// Checks the selected relations and, if `options` ask for it, the other files of the cluster. The
+/// findings go to the journal of `input`.
 pub fn run(
     selection: &Selection,
     options: &CheckOptions,
@@ -34,13 +37,13 @@ pub fn run(
         if options.checksums_only { Vec::new() } else { plan::hidden_tables(selection, &roots) };
     let jobs: Vec<_> = roots.iter().flat_map(Job::descendants).chain(&hidden).collect();
 
-    let flux = RecentChanges::new(selection.cluster.as_ref(), !options.checksums_only, input);
-    let run = CheckRun { selection, options, input, flux, coverage: CheckCoverage::default() };
-    run.relations(&jobs)?;
-    run.unclaimed_files()?;
-    run.cluster_files();
-    run.missing_relations(&jobs)?;
-    run.weigh_file_findings(&jobs);
-    input.journal.report_all(run.flux.page_beyond_wal());
+    let changes = RecentChanges::new(selection.cluster.as_ref(), !options.checksums_only, input);
+    let run = CheckRun { selection, options, input, changes, coverage: CheckCoverage::default() };
+    run.check_relations(&jobs)?;
+    run.check_unclaimed_files()?;
+    run.check_cluster_files();
+    run.report_missing_relations(&jobs)?;
+    run.grade_file_findings(&jobs);
+    input.journal.report_all(run.changes.page_beyond_wal());
     Ok(run.coverage.summary(&input.journal.findings()))
 }

@@ -1,13 +1,16 @@
-//! The order of work: a TOAST table before its table, and each table before its indexes. Each step
-//! is one scan over many relations, which a compressed archive serves in one pass.
+//! The order in which relations are checked: a TOAST table before its table, and each table before
+//! its indexes.
+//!
+//! Each step is one scan over many relations, so that a compressed archive is read only once for
+//! it.
 
 use std::collections::{HashMap, HashSet};
 
 use rayon::prelude::*;
 
 use super::{
-    frames::FrameScan,
-    index_scan::{IndexPass, prepare_index},
+    header_scan::PageHeaderScan,
+    index_scan::{IndexCheckScan, prepare_index},
     run::{CatalogFacts, CheckRun},
     table_scan::TableCheckScan,
 };
@@ -15,7 +18,7 @@ use crate::{
     access::{
         AccessMethod,
         shared::{
-            check::{Aspect, Chunks, IndexedTable, RowFingerprints, Toasted},
+            check::{Aspect, IndexedTable, RowFingerprints, ToastChunks, ToastTable},
             space::{Store, chains::is_half_built},
         },
     },
@@ -33,21 +36,23 @@ use crate::{
     datadir::Checksums,
 };
 
-/// What a table's two sets of bits take for each block, with rows of 60 bytes or more.
+/// The memory that a table's two row bitmaps take for each block, if its rows have 60 bytes or
+/// more.
 const USUAL_BYTES_PER_BLOCK: u64 = 32;
 
-/// A table with its indexes, and the same for its TOAST table.
+/// A table with its indexes, and its TOAST table with that table's index.
 struct TableWithToast<'a> {
     toast: Option<Unit<'a>>,
     own: Unit<'a>,
 }
 
 impl TableWithToast<'_> {
+    /// An estimate of the bytes of memory that their check takes.
     fn memory(&self) -> u64 {
         let blocks = |job: &Job| job.main.as_ref().map_or(0, |main| u64::from(main.block_count()));
         let of_unit = |unit: &Unit| {
             let per_block =
-                USUAL_BYTES_PER_BLOCK + RowFingerprints::GROUP_LEN * unit.indexes.len() as u64;
+                USUAL_BYTES_PER_BLOCK + RowFingerprints::BYTES_PER_SUM * unit.indexes.len() as u64;
             unit.table.map_or(0, blocks) * per_block
                 + unit.indexes.iter().map(|index| blocks(index)).sum::<u64>()
         };
@@ -56,7 +61,8 @@ impl TableWithToast<'_> {
 }
 
 impl<'a> CheckRun<'a> {
-    pub(super) fn relations(&self, jobs: &[&'a Job<'a>]) -> Result<(), Cancelled> {
+    /// Checks every fork of the relations in `jobs`.
+    pub(super) fn check_relations(&self, jobs: &[&'a Job<'a>]) -> Result<(), Cancelled> {
         let present: Vec<_> =
             jobs.iter().copied().filter(|job| self.is_worth_reading(job)).collect();
         self.coverage.add_relations(present.len());
@@ -64,47 +70,56 @@ impl<'a> CheckRun<'a> {
             jobs.iter().filter_map(|job| ForkFiles::open(job.relation, Fork::Init)).collect();
         let maps = || present.iter().flat_map(|job| job.fsm.iter().chain(&job.vm)).chain(&inits);
         let mains = || present.iter().filter_map(|job| job.main.as_ref());
-        mains().chain(&inits).for_each(|fork| self.note_frames(fork));
+        mains().chain(&inits).for_each(|fork| self.record_header_coverage(fork));
 
         if !self.options.checksums_only {
             plan::prepare_reading(present.iter().copied(), Job::has_entries);
         }
-        let (deep, shallow): (Vec<_>, Vec<_>) =
-            present.iter().copied().partition(|job| self.looks_inside(job));
+        let (with_items, headers_only): (Vec<_>, Vec<_>) =
+            present.iter().copied().partition(|job| self.checks_items(job));
         let catalogs = CatalogFacts {
-            columns: ColumnsByRelation::read(self.selection, deep.iter().map(|job| job.relation)),
-            changing: if deep.is_empty() { HashSet::new() } else { self.changing_databases() },
+            columns: ColumnsByRelation::read(
+                self.selection,
+                with_items.iter().map(|job| job.relation),
+            ),
+            changing: if with_items.is_empty() {
+                HashSet::new()
+            } else {
+                self.changing_databases()
+            },
         };
         self.input
             .progress
             .begin("Checking", mains().chain(maps()).map(ForkFiles::readable_len).sum());
 
-        let frames = |fork, method| FrameScan { fork, flux: &self.flux, method };
+        let header_scan = |fork, method| PageHeaderScan { fork, changes: &self.changes, method };
         let method = |job: &Job| {
             let method = job.method().and_then(AccessMethod::index);
             method.filter(|method| !self.options.checksums_only && !method.reads_entries())
         };
-        let scans: Vec<_> = (shallow.iter())
-            .filter_map(|job| Some(frames(job.main.as_ref()?, method(job))))
-            .chain(maps().map(|fork| frames(fork, None)))
+        let scans: Vec<_> = (headers_only.iter())
+            .filter_map(|job| Some(header_scan(job.main.as_ref()?, method(job))))
+            .chain(maps().map(|fork| header_scan(fork, None)))
             .collect();
-        for (scan, outcome) in scans.iter().zip(scan::fold_all(&scans, self.input.progress)?) {
-            self.submit(scan.fork, outcome);
+        for (scan, result) in scans.iter().zip(scan::fold_all(&scans, self.input.progress)?) {
+            self.submit(scan.fork, result);
         }
 
-        let families = self.families(deep);
-        for batch in plan::batches(&families, self.options.memory, TableWithToast::memory) {
-            let toasts: Vec<_> = batch.iter().filter_map(|family| family.toast.as_ref()).collect();
-            let chunks = self.units(&toasts, &HashMap::new(), &catalogs)?;
-            let owners: Vec<_> = batch.iter().map(|family| &family.own).collect();
-            self.units(&owners, &chunks, &catalogs)?;
+        let groups = self.group_with_toast(with_items);
+        for batch in plan::batches(&groups, self.options.memory, TableWithToast::memory) {
+            let toasts: Vec<_> = batch.iter().filter_map(|group| group.toast.as_ref()).collect();
+            let chunks = self.check_units(&toasts, &HashMap::new(), &catalogs)?;
+            let owners: Vec<_> = batch.iter().map(|group| &group.own).collect();
+            self.check_units(&owners, &chunks, &catalogs)?;
         }
         Ok(())
     }
 
+    /// Whether the relation has files that are up to date. If it should have, but does not, the
+    /// reason is recorded in the coverage.
     fn is_worth_reading(&self, job: &Job) -> bool {
         let relation = job.relation;
-        let obstacle = match (relation.absence, relation.staleness()) {
+        let why_not = match (relation.absence, relation.staleness()) {
             _ if !relation.has_storage() => return false,
             (Some(absence), _) => absence.explanation(),
             (None, Some(staleness)) => {
@@ -112,53 +127,52 @@ impl<'a> CheckRun<'a> {
                     .into_iter()
                     .flatten()
                     .map(ForkFiles::readable_blocks);
-                let blocks = blocks.sum();
-                self.coverage.add_blocks(blocks, blocks);
+                self.coverage.add_stale_blocks(blocks.sum());
                 staleness
             }
             (None, None) => return true,
         };
-        self.coverage.omit(Aspect::Files, Some(relation), obstacle);
+        self.coverage.omit(Aspect::Files, Some(relation), why_not);
         false
     }
 
-    fn note_frames(&self, fork: &ForkFiles) {
-        self.coverage.did(Aspect::Files);
-        self.coverage.did(Aspect::PageHeaders);
-        match fork.relation.trust().checksums() {
-            Checksums::On => self.coverage.did(Aspect::Checksums),
-            Checksums::Stale => self.coverage.omit(
-                Aspect::Checksums,
-                None,
-                "pageinspect gives pages from memory, where they are stale",
-            ),
-            Checksums::Off => {
-                self.coverage.omit(Aspect::Checksums, None, "they are off in this cluster")
+    /// Records in the coverage that a fork's page headers are checked, and whether its checksums
+    /// are.
+    fn record_header_coverage(&self, fork: &ForkFiles) {
+        self.coverage.mark_checked(Aspect::Files);
+        self.coverage.mark_checked(Aspect::PageHeaders);
+        let why_not = match fork.relation.trust().checksums() {
+            Checksums::On => return self.coverage.mark_checked(Aspect::Checksums),
+            Checksums::Stale => {
+                "pageinspect reads pages from the server's memory, where checksums are not kept up to date"
             }
-            Checksums::Unknown => {
-                self.coverage.omit(Aspect::Checksums, None, "nothing shows that they are on")
-            }
-        }
+            Checksums::Off => "data checksums are off in this cluster",
+            Checksums::Unknown => "it is not known whether data checksums are on",
+        };
+        self.coverage.omit(Aspect::Checksums, None, why_not);
     }
 
-    fn looks_inside(&self, job: &Job) -> bool {
+    /// Whether the items on the relation's pages are checked, and not only the page headers.
+    /// Records the answer in the coverage.
+    fn checks_items(&self, job: &Job) -> bool {
         let aspect = if job.is_index() { Aspect::IndexStructure } else { Aspect::Tuples };
-        let obstacle = match job.readable() {
+        let why_not = match job.readable() {
             _ if self.options.checksums_only => return false,
-            Some((main, _)) if job.is_index() && main.is_streamed() && job.has_entries() => {
-                Some("it could not be copied to $TMPDIR; unpack the archive")
-            }
+            Some((main, _)) if job.is_index() && main.is_streamed() && job.has_entries() => Some(
+                "the index could not be copied from the archive to $TMPDIR; unpack the archive and check again",
+            ),
             Some((main, _)) if job.has_entries() => {
-                is_half_built(main).then_some("its build never finished")
+                is_half_built(main).then_some("the build of the index never finished")
             }
             Some((_, AccessMethod::Table(_))) => None,
-            Some(_) => Some("only btree and hash indexes are followed"),
+            Some(_) => Some("pgstrata checks the structure of btree and hash indexes only"),
             None => Some(job.why_unread().1),
         };
-        self.coverage.record(aspect, job.relation, obstacle);
-        obstacle.is_none()
+        self.coverage.record(aspect, job.relation, why_not);
+        why_not.is_none()
     }
 
+    /// The databases whose `pg_class` has a page that was written after the redo point.
     fn changing_databases(&self) -> HashSet<Oid> {
         let has_recent_page = |fork: ForkFiles| {
             let mut pages = PageReader::new(&fork, 0..fork.block_count());
@@ -176,7 +190,8 @@ impl<'a> CheckRun<'a> {
         changing.filter_map(|database| database.oid()).collect()
     }
 
-    fn families(&self, jobs: Vec<&'a Job<'a>>) -> Vec<TableWithToast<'a>> {
+    /// Groups each table with its indexes and its TOAST table.
+    fn group_with_toast(&self, jobs: Vec<&'a Job<'a>>) -> Vec<TableWithToast<'a>> {
         let mut units = plan::units(self.selection, jobs.into_iter());
         let owned: HashSet<_> =
             units.iter().filter_map(|unit| Some(toast_of(unit.table?)?.id())).collect();
@@ -184,20 +199,21 @@ impl<'a> CheckRun<'a> {
             .extract_if(.., |unit| unit.table.is_some_and(|table| owned.contains(&table.id())))
             .map(|unit| (unit.table.map(Job::id), unit))
             .collect();
-        let family = |own: Unit<'a>| TableWithToast {
+        let group = |own: Unit<'a>| TableWithToast {
             toast: toasts.remove(&own.table.and_then(toast_of).map(Job::id)),
             own,
         };
-        units.into_iter().map(family).collect()
+        units.into_iter().map(group).collect()
     }
 
-    /// Gives the chunks of those that are TOAST tables.
-    fn units(
+    /// Checks the tables of `units`, and then their indexes. `chunks` has the chunks of their TOAST
+    /// tables. Returns the chunks of the tables in `units` that are TOAST tables themselves.
+    fn check_units(
         &self,
         units: &[&Unit<'a>],
-        chunks: &HashMap<JobId, Chunks>,
+        chunks: &HashMap<JobId, ToastChunks>,
         catalogs: &CatalogFacts,
-    ) -> Result<HashMap<JobId, Chunks>, Cancelled> {
+    ) -> Result<HashMap<JobId, ToastChunks>, Cancelled> {
         let store = Store::new(self.options.memory / 2);
         let prepare = |unit: &&Unit<'a>| {
             unit.indexes.iter().map(|index| prepare_index(self, index, unit, catalogs)).unzip()
@@ -205,57 +221,54 @@ impl<'a> CheckRun<'a> {
         let (indexes, checks): (Vec<Vec<_>>, Vec<Vec<_>>) = units.iter().map(prepare).unzip();
         let table_scan = |(unit, indexes): (&&Unit<'a>, _)| {
             let table = unit.table?;
-            let toasted = match table.relation.toast() {
-                Some(toast) => {
-                    Toasted::In(toast, toast_of(table).and_then(|job| chunks.get(&job.id())))
-                }
-                None => Toasted::Nowhere,
+            let toast = match table.relation.toast() {
+                Some(toast) => ToastTable::Present(
+                    toast,
+                    toast_of(table).and_then(|job| chunks.get(&job.id())),
+                ),
+                None => ToastTable::Absent,
             };
-            Some(TableCheckScan::new(
-                self,
-                table,
-                Vec::as_slice(indexes),
-                toasted,
-                &store,
-                catalogs,
-            ))
+            Some(TableCheckScan::new(self, table, Vec::as_slice(indexes), toast, &store, catalogs))
         };
         let tables: Vec<_> = units.iter().zip(&indexes).filter_map(table_scan).collect();
-        let mut tallies = scan::fold_all(&tables, self.input.progress)?;
-        let counterparts: Vec<_> = tables
+        let mut results = scan::fold_all(&tables, self.input.progress)?;
+        let indexed_tables: Vec<_> = tables
             .iter()
-            .zip(&mut tallies)
-            .map(|(table, tally)| {
+            .zip(&mut results)
+            .map(|(table, result)| {
                 IndexedTable::new(
                     table.table.main,
-                    std::mem::take(&mut tally.rows),
-                    tally.gaps.zeroed(),
+                    std::mem::take(&mut result.rows),
+                    result.gaps.zeroed(),
                     &store,
                 )
             })
             .collect();
 
         let by_table: HashMap<_, _> =
-            tables.iter().map(|table| table.job.id()).zip(&counterparts).collect();
-        let passes: Vec<_> = (units.iter().zip(&indexes).zip(&checks))
+            tables.iter().map(|table| table.job.id()).zip(&indexed_tables).collect();
+        let index_scans: Vec<_> = (units.iter().zip(&indexes).zip(&checks))
             .flat_map(|((unit, indexes), checks)| {
                 let table = unit.table.and_then(|table| by_table.get(&table.id()).copied());
                 indexes
                     .iter()
                     .zip(checks)
-                    .map(move |(index, check)| IndexPass::new(index, &**check, table))
+                    .map(move |(index, check)| IndexCheckScan::new(index, &**check, table))
             })
             .collect();
-        let outcomes = scan::fold_all(&passes, self.input.progress)?;
-        passes.par_iter().zip(outcomes).for_each(|(pass, outcome)| pass.conclude(self, outcome));
+        let index_results = scan::fold_all(&index_scans, self.input.progress)?;
+        index_scans
+            .par_iter()
+            .zip(index_results)
+            .for_each(|(scan, result)| scan.conclude(self, result));
 
         if store.has_failed() {
-            let reason = "a file in $TMPDIR failed; set TMPDIR, or raise --memory";
+            let reason = "a temporary file in $TMPDIR could not be written or read; set TMPDIR to a folder with free space, or raise --memory";
             self.coverage.omit(Aspect::IndexAgainstTable, None, reason);
         }
-        Ok((tables.iter().zip(tallies).zip(&counterparts))
-            .filter_map(|((table, tally), counterpart)| {
-                Some((table.job.id(), table.conclude(self, tally, counterpart)?))
+        Ok((tables.iter().zip(results).zip(&indexed_tables))
+            .filter_map(|((table, result), indexed)| {
+                Some((table.job.id(), table.conclude(self, result, indexed)?))
             })
             .collect())
     }

@@ -1,4 +1,4 @@
-//! What a server needs in order to start and to run, beside the relations.
+//! Checks the folders, transaction logs and WAL that a server needs in order to start.
 
 use std::{collections::BTreeMap, ops::Range};
 
@@ -16,8 +16,8 @@ use crate::{
     source::join,
 };
 
-/// Without any one of these, a server does not start, or cannot recover from a crash. It does
-/// without the other folders that `initdb` makes, or makes them again.
+/// If one of these folders is missing, a server cannot start, or cannot recover from a crash. It
+/// does not need the other folders that `initdb` creates, or creates them again.
 const REQUIRED_FOLDERS: [&str; 12] = [
     "pg_commit_ts",
     "pg_logical/mappings",
@@ -33,10 +33,12 @@ const REQUIRED_FOLDERS: [&str; 12] = [
     "pg_xact",
 ];
 
+/// Gives the page of a transaction log that has the entry for an id.
 type PageOfId = fn(u32) -> u32;
 
 impl CheckRun<'_> {
-    pub(super) fn required_files(&self, cluster: &Cluster) {
+    /// Reports the folders and small files that a server needs, if they are missing.
+    pub(super) fn check_required_files(&self, cluster: &Cluster) {
         let (source, journal) = (&cluster.storage.source, &self.input.journal);
         let statistics =
             cluster.dialect.has_statistics_collector().then_some(["pg_stat", "pg_stat_tmp"]);
@@ -44,7 +46,7 @@ impl CheckRun<'_> {
         for folder in folders.filter(|folder| !source.exists(folder)) {
             let finding = defect!(FileMissing, "the folder is missing, and a server needs it")
                 .in_file(source.describe(folder));
-            let advice = "Copy the folder again. If it was empty, and the copy dropped it for that, make it again with mkdir.";
+            let advice = "Copy the folder again. Some tools leave out empty folders: if the original is empty, create the folder with mkdir.";
             journal.report(finding.with_next_step(advice));
         }
         for path in ["PG_VERSION".into(), join("global", filenode_map::NAME)] {
@@ -57,12 +59,14 @@ impl CheckRun<'_> {
         }
     }
 
-    /// Every page from the oldest id that is in use to the newest must be there.
-    pub(super) fn transaction_logs(&self, cluster: &Cluster) {
+    /// Checks that `pg_xact` and `pg_multixact` have every page from the oldest id in use to the
+    /// newest.
+    pub(super) fn check_transaction_logs(&self, cluster: &Cluster) {
         let storage = &cluster.storage;
         let transactions = &cluster.logs.transactions;
         let Some(at) = transactions.checkpoint() else { return };
-        // Some releases of pg_upgrade set oldestXid two billion back, where no segment ever was.
+        // Some releases of pg_upgrade set `oldestXid` two billion xids back, where no segment ever
+        // existed. So the oldest `datfrozenxid` is used if it is newer.
         let frozen = cluster.shared.databases.iter().map(|database| database.datfrozenxid);
         let frozen =
             frozen.collect::<Option<Vec<_>>>().filter(|_| cluster.shared.knows_every_database);
@@ -74,7 +78,8 @@ impl CheckRun<'_> {
         let oldest = frozen.map_or(at.oldest_xid, |frozen| frozen.newer(at.oldest_xid));
         transactions.find_zeroed_outcomes(oldest);
 
-        // If none is in use, the oldest is the next, and its members are from after the checkpoint.
+        // If no multixact is in use, the oldest id is the next id. Any members that it has were
+        // added after the checkpoint.
         let oldest_multi = Some(at.oldest_multi).filter(|&oldest| oldest != at.next_multi);
         let first_member = oldest_multi
             .and_then(|oldest| transactions.reader().first_member_of(oldest))
@@ -86,7 +91,8 @@ impl CheckRun<'_> {
             }),
             ("pg_multixact/members", first_member..at.next_multi_offset, slru::member_page),
         ];
-        // A backup's pg_control is copied last, and may be of a later checkpoint than its logs.
+        // A backup's `pg_control` is copied last, so it may be from a later checkpoint than the
+        // logs.
         let is_later = cluster
             .directory
             .control
@@ -103,11 +109,11 @@ impl CheckRun<'_> {
                     Ok(stat) if stat.len >= len => continue,
                     Ok(stat) => defect!(
                         SegmentShort,
-                        "it has {} bytes, and pg_control needs {len}",
+                        "the file has {} bytes, but needs {len} to hold the ids that are in use according to pg_control",
                         stat.len
                     ),
                     Err(_)
-                        if self.flux.with_wal(|wal| {
+                        if self.changes.with_wal(|wal| {
                             wal.is_some_and(ChangesSinceCheckpoint::truncates_logs)
                         }) =>
                     {
@@ -120,43 +126,56 @@ impl CheckRun<'_> {
         }
     }
 
-    /// From the redo point on, which is what a server needs to start.
-    pub(super) fn wal(&self, cluster: &Cluster) {
+    /// Checks the WAL from the redo point on, which a server needs in order to start.
+    pub(super) fn check_wal(&self, cluster: &Cluster) {
         let (storage, logs) = (&cluster.storage, &cluster.logs);
         let missing = |defect: Defect| {
-            let advice = "Copy pg_wal again, or fill it from the WAL archive. Do not run pg_resetwal: it loses the changes that are only in the WAL.";
+            let advice = "Copy pg_wal again, or restore its files from the WAL archive. Do not run pg_resetwal: it loses the changes that are only in the WAL.";
             storage
                 .journal
                 .report(defect.in_file(storage.source.describe("pg_wal")).with_next_step(advice))
         };
-        let obstacle = match (storage.trust.is_being_written(), storage.trust.redo()) {
-            (true, _) => Some("the server is writing it"),
-            (false, None) => Some("there is no sound pg_control to say where to start"),
+        let why_not = match (storage.trust.is_being_written(), storage.trust.redo()) {
+            (true, _) => Some("a running server is writing the WAL"),
+            (false, None) => {
+                Some("pg_control is missing or damaged, so the start of recovery is unknown")
+            }
             (false, Some(redo)) => logs.wal.with_changes(self.input.progress, |changes| {
                 match changes {
-                    Err(JobError::WalBlockSize { .. }) => return Some("its pages are not of 8192 bytes (wal_block_size)"),
-                    Err(error @ JobError::PermissionDenied { .. }) => missing(defect!(PermissionDenied, "{}", error.cause())),
-                    Err(error) => missing(defect!(WalSegmentMissing, "a server needs the WAL from {redo} to start, but {}", error.cause())),
+                    Err(JobError::WalBlockSize { .. }) => {
+                        return Some("pgstrata reads WAL only if wal_block_size is 8192");
+                    }
+                    Err(error @ JobError::PermissionDenied { .. }) => {
+                        missing(defect!(PermissionDenied, "{}", error.cause()))
+                    }
+                    Err(error) => missing(defect!(
+                        WalSegmentMissing,
+                        "a server needs the WAL from {redo} to start, but {}",
+                        error.cause()
+                    )),
                     Ok(changes) if changes.findings.is_empty() && !changes.is_complete() => {
-                        missing(defect!(WalSegmentMissing, "the WAL stops before the end of the backup, so a restore needs more of it"))
+                        missing(defect!(
+                            WalSegmentMissing,
+                            "the WAL ends before the end of the backup, so a restore needs more WAL"
+                        ))
                     }
                     Ok(changes) => {
                         storage.journal.report_all(changes.findings.iter().cloned());
-                        self.coverage.did(Aspect::Wal);
+                        self.coverage.mark_checked(Aspect::Wal);
                     }
                 }
                 None
             }),
         };
-        obstacle.into_iter().for_each(|reason| self.coverage.omit(Aspect::Wal, None, reason));
+        why_not.into_iter().for_each(|reason| self.coverage.omit(Aspect::Wal, None, reason));
     }
 }
 
-/// The name of each segment that holds some of `ids`, which may wrap around, with the length that
-/// it needs. The oldest is first.
+/// The segments that hold `ids`, oldest first, each with its file name and the length that it must
+/// have. The range of ids may wrap around.
 fn segments_of(ids: Range<u32>, page_of: PageOfId) -> Vec<(String, u64)> {
     let count = ids.end.wrapping_sub(ids.start);
-    // No log has fewer ids to a page.
+    // `pg_multixact/members` has the fewest ids on a page, so this step misses no page of any log.
     let steps = (0..count).step_by(slru::MEMBERS_PER_PAGE as usize).chain(count.checked_sub(1));
     let mut needed = BTreeMap::new();
     for id in steps.map(|step| ids.start.wrapping_add(step)) {

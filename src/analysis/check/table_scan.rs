@@ -1,4 +1,5 @@
-//! The one pass over a table, which also notes what its indexes and its TOAST table must have.
+//! The scan of a table. It checks each page, and records the rows that the table's indexes must
+//! have.
 
 use std::{ops::Range, sync::Mutex};
 
@@ -6,25 +7,24 @@ use super::run::{CatalogFacts, CheckRun};
 use crate::{
     access::shared::{
         check::{
-            Aspect, CheckedIndex, CheckedTable, Chunks, IndexTargets, IndexedRows, IndexedTable,
-            Inquiry, Outcome, RowCheck, TableCheck, Toasted,
+            Aspect, CheckReporter, CheckedIndex, CheckedTable, ForkCheckResult, IndexTargets,
+            IndexedRows, IndexedTable, LostValues, RowCheck, TableCheck, ToastChunks, ToastTable,
         },
         space::{LiveRows, Store},
     },
     analysis::{plan::Job, scan::Fold},
-    base::types::{BlockNumber, Count, Tid},
+    base::types::{BlockNumber, Count},
     cluster::{Block, Faults, ForkFiles, Gaps, Kind, PageReader, SearchEffort},
     datum::Columns,
 };
 
+/// What the scan found in some or all of the blocks of a table.
 #[derive(Default)]
 pub struct TableCheckResult {
-    outcome: Outcome,
+    result: ForkCheckResult,
     pub rows: IndexedRows,
     pub gaps: Gaps,
-
-    /// Values that lie in the damaged part of its TOAST table, and the row of the first.
-    lost_values: (u64, Option<Tid>),
+    lost_values: LostValues,
 }
 
 /// The scan of one table.
@@ -36,35 +36,40 @@ pub struct TableCheckScan<'a> {
 }
 
 impl<'a> TableCheckScan<'a> {
+    /// Prepares the scan of the table in `job`, and records in the coverage what it will check.
     pub(super) fn new(
         run: &'a CheckRun<'a>,
         job: &'a Job<'a>,
         indexes: &'a [CheckedIndex<'a>],
-        toasted: Toasted<'a>,
+        toast: ToastTable<'a>,
         store: &'a Store,
         catalogs: &'a CatalogFacts,
     ) -> Self {
-        let ((main, method), relation) = (job.table().expect("only such are chosen"), job.relation);
+        let ((main, method), relation) =
+            (job.table().expect("only readable tables are scanned"), job.relation);
         let columns = catalogs.columns.of(relation);
-        let unknown = columns.is_none().then_some("pg_attribute does not give its columns");
+        let unknown =
+            columns.is_none().then_some("the table's columns could not be read from pg_attribute");
         run.coverage.record(Aspect::Columns, relation, unknown);
-        if let Toasted::In(_, chunks) = toasted {
-            let unread = chunks.is_none().then_some("its TOAST table was not read");
+        if let ToastTable::Present(_, chunks) = toast {
+            let unread = chunks.is_none().then_some("the TOAST table was not read");
             run.coverage.record(Aspect::Toast, relation, unknown.or(unread));
         }
         let vm = job.vm.as_ref().filter(|_| method.keeps_visibility_map());
         if vm.is_some() {
-            run.coverage.did(Aspect::VisibilityMap);
+            run.coverage.mark_checked(Aspect::VisibilityMap);
         }
         if method.has_undo() {
-            let obstacle = relation.logs.undo().is_none().then_some("it came without its cluster");
-            run.coverage.record(Aspect::Undo, relation, obstacle);
+            let why_not = relation.logs.undo().is_none().then_some(
+                "the table's file came without its data directory, which has the undo logs",
+            );
+            run.coverage.record(Aspect::Undo, relation, why_not);
         }
         let table = CheckedTable {
             relation,
             main,
             vm,
-            flux: &run.flux,
+            changes: &run.changes,
             columns,
             fixed_places: Columns::fixed_places(
                 columns.into_iter().flatten().map(|column| column.storage),
@@ -73,51 +78,54 @@ impl<'a> TableCheckScan<'a> {
                 .database_oid
                 .map_or(!catalogs.changing.is_empty(), |oid| catalogs.changing.contains(&oid)),
             indexes,
-            toasted,
+            toast,
             chunks: (relation.kind == Some(Kind::Toast)).then(Mutex::default),
             takes_shortcuts: run.options.takes_shortcuts,
         };
         Self { job, check: method.check(&table, run.options.memory), table, store }
     }
 
-    /// Reports all that was found, once the indexes have shown which pages are lost. Gives a TOAST
-    /// table's chunks.
+    /// Reports all that was found. Call it after the scans of the indexes, which show which pages
+    /// are lost. For a TOAST table, it returns the chunks.
     pub(super) fn conclude(
         &self,
         run: &CheckRun,
-        tally: TableCheckResult,
-        counterpart: &IndexedTable,
-    ) -> Option<Chunks> {
-        let (mut outcome, relation) = (tally.outcome, self.job.relation);
-        self.check.conclude(&self.table, &mut outcome);
-        outcome.merge(counterpart.lost_pages(self.table.vm, self.table.flux));
-        let is_witnessed = self.table.indexes.iter().any(CheckedIndex::has_every_row);
-        // Other kinds of index, the free space map, links and the WAL can also show a loss.
-        if !is_witnessed && outcome.findings.is_empty() {
-            outcome
+        scanned: TableCheckResult,
+        indexed: &IndexedTable,
+    ) -> Option<ToastChunks> {
+        let (mut result, relation) = (scanned.result, self.job.relation);
+        self.check.conclude(&self.table, &mut result);
+        result.merge(indexed.lost_pages(self.table.vm, self.table.changes));
+        let has_complete_index = self.table.indexes.iter().any(CheckedIndex::has_every_row);
+        // Without an index that has every row, look for lost rows with the help of other indexes,
+        // the free space map, links between pages and the WAL.
+        if !has_complete_index && result.findings.is_empty() {
+            result
                 .findings
-                .extend(tally.gaps.examine(self.table.main, SearchEffort::Full).findings);
+                .extend(scanned.gaps.examine(self.table.main, SearchEffort::Full).findings);
         }
-        let is_doubtful = !is_witnessed
+        let is_doubtful = !has_complete_index
             && relation.kind != Some(Kind::Sequence)
-            && counterpart.may_have_lost_pages();
-        if is_doubtful || is_witnessed {
-            let reason =
-                "it has pages of zeros or fewer than relpages, and no whole index to tell why";
+            && indexed.may_have_lost_pages();
+        if is_doubtful || has_complete_index {
+            let reason = "the table has all-zero pages or fewer pages than relpages, and has no complete index that could show whether rows were lost";
             run.coverage.record(Aspect::LostPages, relation, is_doubtful.then_some(reason));
         }
-        if let (count, Some(first)) = tally.lost_values {
-            relation.journal().note(format!(
-                "The damage to the TOAST table of {} costs {}, the first in row {first}. `pgstrata rows` names each.",
-                relation.label(),
-                Count(count, "value")
+        if let LostValues { count, first: Some(first) } = scanned.lost_values {
+            let (journal, name) = (relation.journal(), relation.label());
+            journal.note(format!(
+                "Table {name} has lost {} because its TOAST table is damaged. The first is in row {first}. To export the rows and see each lost value: {}",
+                Count(count, "value"),
+                journal.command(&["rows", &name])
             ));
         }
         let chunks = self.table.chunks.as_ref().and_then(|index| {
-            let index = std::mem::take(&mut *index.lock().expect("no holder panics"));
-            index.finish(self.table.main, &outcome)
+            let index = std::mem::take(
+                &mut *index.lock().expect("no thread panics while it holds the lock"),
+            );
+            index.finish(self.table.main, &result)
         });
-        run.submit(self.table.main, outcome);
+        run.submit(self.table.main, result);
         chunks
     }
 }
@@ -131,46 +139,46 @@ impl Fold for TableCheckScan<'_> {
 
     fn fold(&self, blocks: Range<BlockNumber>, _: &mut Faults) -> TableCheckResult {
         let mut pages = PageReader::new(self.table.main, blocks.clone());
-        let mut inquiry = Inquiry::new(self.table.main, self.table.flux, self.check.marks());
-        let mut method = self.check.page_check(&self.table);
-        let (mut rows, mut tally) = (
+        let mut reporter =
+            CheckReporter::new(self.table.main, self.table.changes, self.check.marks());
+        let mut page_check = self.check.page_check(&self.table);
+        let (mut rows, mut scanned) = (
             RowCheck::new(&self.table),
             TableCheckResult { gaps: Gaps::new(self.job.relation), ..TableCheckResult::default() },
         );
-        let (mut targets, mut required) = (Vec::new(), Vec::new());
+        let (mut allowed, mut required) = (Vec::new(), Vec::new());
         for block in blocks.clone() {
-            let read = inquiry.open(&mut pages, block);
-            tally.gaps.see(block, read);
-            let roots = match read {
+            let read = reporter.read_page(&mut pages, block);
+            scanned.gaps.see(block, read);
+            let targets = match read {
                 Block::Sound(page) => {
-                    let roots =
-                        method.check(&page, &mut rows, &mut inquiry).filter(|_| !inquiry.is_recent);
-                    rows.end_page(block, roots.is_some());
-                    tally.rows.last_old_block =
-                        (!inquiry.is_recent).then_some(block).or(tally.rows.last_old_block);
-                    roots.unwrap_or(IndexTargets::UNKNOWN)
+                    let targets = page_check
+                        .check(&page, &mut rows, &mut reporter)
+                        .filter(|_| !reporter.is_recent);
+                    rows.end_page(block, targets.is_some());
+                    scanned.rows.last_old_block =
+                        (!reporter.is_recent).then_some(block).or(scanned.rows.last_old_block);
+                    targets.unwrap_or(IndexTargets::UNKNOWN)
                 }
-                Block::New(_) => method.check_new(&mut inquiry),
+                Block::New(_) => page_check.check_new(&mut reporter),
                 Block::Damaged(_) | Block::Unreadable => IndexTargets::UNKNOWN,
             };
             if !self.table.indexes.is_empty() {
-                targets.push(roots.targets);
-                required.push(roots.required);
+                allowed.push(targets.allowed);
+                required.push(targets.required);
             }
         }
         if !self.table.indexes.is_empty() {
-            tally.rows.targets = LiveRows::of_run(blocks.clone(), &targets, self.store);
-            tally.rows.required = LiveRows::of_run(blocks, &required, self.store);
+            scanned.rows.allowed = LiveRows::of_run(blocks.clone(), &allowed, self.store);
+            scanned.rows.required = LiveRows::of_run(blocks, &required, self.store);
         }
-        TableCheckResult { outcome: inquiry.finish(), lost_values: rows.finish(), ..tally }
+        TableCheckResult { result: reporter.finish(), lost_values: rows.finish(), ..scanned }
     }
 
     fn merge(earlier: &mut TableCheckResult, later: TableCheckResult) {
-        earlier.outcome.merge(later.outcome);
+        earlier.result.merge(later.result);
         earlier.rows.append(later.rows);
         earlier.gaps.append(later.gaps);
-
-        let ((count, first), (more, later_first)) = (earlier.lost_values, later.lost_values);
-        earlier.lost_values = (count + more, first.or(later_first));
+        earlier.lost_values.append(later.lost_values);
     }
 }

@@ -1,6 +1,6 @@
-//! The verdict of `check`, and what it rests on.
+//! The summary of `check`: whether it found damage, and what it did and did not check.
 
-use std::io::{self};
+use std::io;
 
 use super::{TextOutput, fact, paragraph, style};
 use crate::{
@@ -8,7 +8,8 @@ use crate::{
     base::types::{Count, printable},
 };
 
-const MOST_NAMES: usize = 2;
+/// How many relations a "Not checked" line names before it only counts the others.
+const MAX_NAMES: usize = 2;
 
 fn in_words(aspect: Aspect) -> &'static str {
     match aspect {
@@ -25,45 +26,50 @@ fn in_words(aspect: Aspect) -> &'static str {
         Aspect::Undo => "undo",
         Aspect::IndexStructure => "index structure",
         Aspect::KeyOrder => "key order",
-        Aspect::IndexAgainstTable => "a row for each entry",
-        Aspect::TableAgainstIndex => "an entry for each row",
+        Aspect::IndexAgainstTable => "that index entries have rows",
+        Aspect::TableAgainstIndex => "that rows have index entries",
     }
 }
 
+/// Writes one line with the number of errors and warnings, and how much was checked.
 pub fn verdict(out: &mut dyn TextOutput, summary: &CheckSummary) -> io::Result<()> {
+    let (blocks, relations) =
+        (Count(summary.blocks_checked, "block"), Count(summary.relations_checked, "relation"));
     let counts = [(summary.errors, "error"), (summary.warnings, "warning")];
     let counts: Vec<_> = (counts.into_iter())
         .filter(|(count, _)| *count > 0)
         .map(|(count, noun)| Count(count, noun).to_string())
         .collect();
+    if counts.is_empty() {
+        let verdict = style::strong("No damage found");
+        return paragraph(out, "", &format!("{verdict} in {blocks} of {relations}."));
+    }
+    let counts = counts.join(" and ");
     let verdict = match summary.errors {
-        0 if counts.is_empty() => style::strong("No damage found").to_string(),
-        0 => style::paint(style::DOUBTFUL.bold(), counts.join(" and ")).to_string(),
-        _ => {
-            style::paint(style::BAD.bold(), format_args!("Damage found: {}", counts.join(" and ")))
-                .to_string()
-        }
+        0 => style::paint(style::DOUBTFUL.bold(), format_args!("No errors, but {counts}")),
+        _ => style::paint(style::BAD.bold(), format_args!("Damage found: {counts}")),
     };
-    let (blocks, relations) =
-        (Count(summary.blocks_checked, "block"), Count(summary.relations_checked, "relation"));
-    paragraph(out, "", &format!("{verdict} in {blocks} of {relations}."))
+    paragraph(out, "", &format!("{verdict}. The check covered {blocks} of {relations}."))
 }
 
+/// Writes the [`verdict`], and then what was checked, skipped and not checked.
 pub fn write(out: &mut dyn TextOutput, summary: &CheckSummary) -> io::Result<()> {
     verdict(out, summary)?;
     let checked: Vec<_> = summary.checked.iter().copied().map(in_words).collect();
     if !checked.is_empty() {
         fact(out, "Checked", &checked.join(", "))?;
     }
-    if summary.blocks_skipped > 0 {
-        let blocks = Count(summary.blocks_skipped, "block");
-        fact(
-            out,
-            "Skipped",
-            &format!(
-                "{blocks}: unreadable, not on disk yet, or excused by a change since the checkpoint"
-            ),
-        )?;
+    let (unreadable, stale) = (summary.blocks_unreadable, summary.blocks_stale);
+    let skipped = [
+        (unreadable, "that could not be read"),
+        (stale, "of temporary or unlogged relations, whose files may be out of date"),
+        (
+            summary.blocks_skipped.saturating_sub(unreadable + stale),
+            "that may have changed since the last checkpoint",
+        ),
+    ];
+    for (count, why) in skipped.into_iter().filter(|(count, _)| *count > 0) {
+        fact(out, "Skipped", &format!("{} {why}", Count(count, "block")))?;
     }
     summary
         .not_checked
@@ -71,9 +77,10 @@ pub fn write(out: &mut dyn TextOutput, summary: &CheckSummary) -> io::Result<()>
         .try_for_each(|omission| fact(out, "Not checked", &describe(omission)))
 }
 
+/// The text of one "Not checked" line.
 fn describe(omission: &Omission) -> String {
     let Omission { check, reason, relations } = omission;
-    let (named, others) = relations.split_at(relations.len().min(MOST_NAMES));
+    let (named, others) = relations.split_at(relations.len().min(MAX_NAMES));
     let names = printable(&named.join(", ")).into_owned();
     match (named, others.len()) {
         ([], _) => format!("{}: {reason}", in_words(*check)),

@@ -1,7 +1,7 @@
-//! An index under check, with all that the check of one of its pages must know.
+//! What the check of an index page needs to know about the whole index.
 
 use super::{
-    fingerprints::{RowFingerprints, Sum},
+    fingerprints::{FingerprintSum, RowFingerprints},
     keys::KeyColumns,
     link_marks::LinkMarks,
     recent_changes::RecentChanges,
@@ -16,39 +16,44 @@ pub struct EntryRules {
     pub stores_keys: bool,
     /// Whether a row whose key is NULL has an entry.
     pub stores_nulls: bool,
-    /// Whether a split leaves its pages linked, so that no entry is missed between pages that agree.
+    /// Whether a split keeps the pages linked, as in a btree. A scan then misses no entry as long
+    /// as the links between the pages agree.
     pub has_linked_splits: bool,
 }
 
 /// What the threads that check an index share.
 pub struct CheckedIndex<'a> {
     pub fork: &'a ForkFiles<'a>,
-    pub flux: &'a RecentChanges,
-    pub entries: EntryRules,
-    /// `None` if its columns are unknown.
-    pub shape: Option<KeyColumns<'a>>,
+    pub changes: &'a RecentChanges,
+    pub rules: EntryRules,
+    /// `None` if the catalogs do not give the index's columns.
+    pub key_columns: Option<KeyColumns<'a>>,
     pub marks: LinkMarks,
-    /// Whether its entries can be compared with its table.
+    /// Whether the index is valid and its table was read, so that the two can be compared.
     pub is_comparable: bool,
-    /// `None` unless it must have an entry for every row.
-    pub ledger: Option<RowFingerprints>,
-    /// Whether the commonest pages may take a quicker check that gives the same findings.
+    /// The difference between the table's rows and the entries. `None` unless the index must have
+    /// an entry for every row.
+    pub fingerprints: Option<RowFingerprints>,
+    /// Whether the most common pages may take a faster check that gives the same findings.
     pub takes_shortcuts: bool,
 }
 
 impl CheckedIndex<'_> {
-    /// Whether it must have an entry for every live row of its table.
+    /// Whether the index must have an entry for every live row of its table.
     pub fn has_every_row(&self) -> bool {
-        self.ledger.is_some()
+        self.fingerprints.is_some()
     }
 
-    /// Adds a row of its table to the entries that it must have. `values` are those of the tuple.
+    /// Adds to `sum` the entry that the index must have for the live row at `tid`, if it must have
+    /// one.
     #[inline(always)]
-    pub fn expect(&self, tid: Tid, values: &StoredValues, sum: &mut Sum) {
-        match &self.shape {
-            _ if self.ledger.is_none() => {}
-            Some(shape) if self.entries.stores_keys => sum.add(tid, shape.digest_row(values)),
-            Some(shape) if !self.entries.stores_nulls && shape.is_null_in(values) => {}
+    pub fn add_expected_entry(&self, tid: Tid, values: &StoredValues, sum: &mut FingerprintSum) {
+        match &self.key_columns {
+            _ if self.fingerprints.is_none() => {}
+            Some(key_columns) if self.rules.stores_keys => {
+                sum.add(tid, key_columns.digest_row(values))
+            }
+            Some(key_columns) if !self.rules.stores_nulls && key_columns.is_null_in(values) => {}
             _ => sum.add(tid, None),
         }
     }

@@ -1,12 +1,12 @@
-//! A table under check, with all that the check of one of its pages must know.
+//! What the check of a table page needs to know about the whole table.
 
 use std::{ops::Range, sync::Mutex};
 
 use super::{
     checked_index::CheckedIndex,
-    inquiry::Suspect,
     recent_changes::RecentChanges,
-    toast::{ChunkIndex, Toasted},
+    suspect::Suspect,
+    toast::{ToastChunksBuilder, ToastTable},
 };
 use crate::{
     access::shared::space::RowSet,
@@ -14,18 +14,21 @@ use crate::{
     cluster::{Column, ForkFiles, Relation},
 };
 
-/// What one page asks of its table's indexes.
+/// The line pointers of one table page that index entries may and must point to.
 #[derive(Clone, Copy)]
 pub struct IndexTargets {
-    /// Where an entry may point.
-    pub targets: RowSet,
-    /// Where one must.
+    /// Where an entry may point: every line pointer that is in use, except heap-only tuples.
+    pub allowed: RowSet,
+    /// Where an entry must point: each live row, or the root of its HOT chain.
     pub required: RowSet,
 }
 
 impl IndexTargets {
-    pub const NONE: Self = Self { targets: RowSet::NONE, required: RowSet::NONE };
-    pub const UNKNOWN: Self = Self { targets: RowSet::ANY, required: RowSet::NONE };
+    /// For a page without rows.
+    pub const NONE: Self = Self { allowed: RowSet::NONE, required: RowSet::NONE };
+    /// For a page that is damaged, unreadable or recent: any entry is allowed, and none is
+    /// required.
+    pub const UNKNOWN: Self = Self { allowed: RowSet::ANY, required: RowSet::NONE };
 }
 
 /// What the threads that check a table share.
@@ -34,31 +37,32 @@ pub struct CheckedTable<'a> {
     pub main: &'a ForkFiles<'a>,
     /// `None` if there is no visibility map, or the access method does not keep it.
     pub vm: Option<&'a ForkFiles<'a>>,
-    pub flux: &'a RecentChanges,
-    /// `None` if `pg_attribute` does not give them.
+    pub changes: &'a RecentChanges,
+    /// `None` if `pg_attribute` does not give the table's columns.
     pub columns: Option<&'a [Column]>,
-    /// Where a tuple without NULLs has its leading columns of fixed length.
+    /// The byte ranges of the leading fixed-length columns, in the data of a tuple without NULLs.
     pub fixed_places: Vec<Range<usize>>,
     /// Whether `pg_class` may be newer than the table's pages.
     pub is_catalog_changing: bool,
     pub indexes: &'a [CheckedIndex<'a>],
-    pub toasted: Toasted<'a>,
+    pub toast: ToastTable<'a>,
     /// For a TOAST table, the chunks found so far.
-    pub chunks: Option<Mutex<ChunkIndex>>,
-    /// Whether the commonest pages may take a quicker check that gives the same findings.
+    pub chunks: Option<Mutex<ToastChunksBuilder>>,
+    /// Whether the most common pages may take a faster check that gives the same findings.
     pub takes_shortcuts: bool,
 }
 
 impl CheckedTable<'_> {
-    /// What the catalogs say of a page may be later than the page.
-    pub fn amend<'s>(&self, suspect: Suspect<'s>) -> Suspect<'s> {
-        let rests_on_catalogs = matches!(
+    /// Marks a suspect as needing the WAL if it was found by comparing a page with the catalogs,
+    /// and the catalogs may be newer than the page.
+    pub fn allow_for_catalog_changes<'s>(&self, suspect: Suspect<'s>) -> Suspect<'s> {
+        let depends_on_catalogs = matches!(
             suspect.defect.code(),
             Code::XidOutOfRange
                 | Code::MultixactOutOfRange
                 | Code::RowMalformed
                 | Code::ValueInvalid
         );
-        suspect.needing_wal(rests_on_catalogs && self.is_catalog_changing)
+        suspect.needing_wal(depends_on_catalogs && self.is_catalog_changing)
     }
 }

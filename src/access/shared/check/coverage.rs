@@ -1,5 +1,6 @@
-//! What was and was not checked.
+//! What `check` did and did not check, for its summary.
 
+use super::fork_result::ForkCheckResult;
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Mutex,
@@ -16,23 +17,33 @@ use crate::{
     cluster::Relation,
 };
 
+/// One of the things that `check` verifies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Aspect {
+    /// No file of a relation is missing, short, or cut inside a block.
     Files,
+    /// `pg_control`, `pg_xact` and the other files that a server needs to start.
     ControlFiles,
+    /// The WAL from the redo point on.
     Wal,
     Checksums,
     PageHeaders,
-    /// Pages of zeros, and a file's end.
+    /// No rows were on a page that is now all zeros, or beyond the end of the file.
     LostPages,
+    /// Line pointers, tuple headers and update chains.
     Tuples,
+    /// Each value lies within its tuple.
     Columns,
+    /// Each TOAST pointer of a live row has all its chunks.
     Toast,
     VisibilityMap,
     Undo,
+    /// An index's tuples, and the links between its pages.
     IndexStructure,
     KeyOrder,
+    /// Each index entry points to a row.
     IndexAgainstTable,
+    /// Each live row has exactly one entry in each index.
     TableAgainstIndex,
 }
 
@@ -54,83 +65,113 @@ named!(Aspect {
     TableAgainstIndex => "table_against_index",
 });
 
+/// A check that was not done, with the reason.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Omission {
     pub check: Aspect,
     pub reason: &'static str,
-    /// The user's own come first. Empty where it holds for the whole cluster.
+    /// The relations or files that were not checked, with user relations first. Empty if the reason
+    /// applies to the whole cluster.
     pub relations: Vec<String>,
 }
 
+/// How much `check` covered, and how many findings it has.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct CheckSummary {
     pub relations_checked: u64,
     pub blocks_checked: u64,
-    /// Unreadable, not on disk yet, or with a mismatch that was excused.
+    /// Blocks that could not be read, whose current contents may be only in a server's memory, or
+    /// that had a mismatch which a change since the last checkpoint may explain.
     pub blocks_skipped: u64,
+    /// How many of the skipped blocks could not be read.
+    #[serde(skip)]
+    pub blocks_unreadable: u64,
+    /// How many of the skipped blocks belong to relations whose files may be out of date.
+    #[serde(skip)]
+    pub blocks_stale: u64,
     pub errors: usize,
     pub warnings: usize,
-    /// For at least one relation.
+    /// The checks that were done for at least one relation.
     pub checked: BTreeSet<Aspect>,
     pub not_checked: Vec<Omission>,
 }
 
 #[derive(Default)]
-struct Totals {
+struct CoverageTotals {
     relations: u64,
     blocks: u64,
     skipped: u64,
+    unreadable: u64,
+    stale: u64,
     checked: BTreeSet<Aspect>,
-    /// Each name comes after whether it is a system relation's.
+    /// By aspect and reason. Each name has a flag that is true for a system relation, so that user
+    /// relations sort first.
     omitted: BTreeMap<(Aspect, &'static str), BTreeSet<(bool, String)>>,
 }
 
+/// Collects, from all threads, what was checked and what was not.
 #[derive(Default)]
-pub struct CheckCoverage(Mutex<Totals>);
+pub struct CheckCoverage(Mutex<CoverageTotals>);
 
 impl CheckCoverage {
-    fn update(&self, change: impl FnOnce(&mut Totals)) {
-        change(&mut self.0.lock().expect("no holder panics"));
+    fn update(&self, change: impl FnOnce(&mut CoverageTotals)) {
+        change(&mut self.0.lock().expect("no thread panics while it holds the lock"));
     }
 
+    /// Counts relations whose files are read.
     pub fn add_relations(&self, count: usize) {
         self.update(|totals| totals.relations += count as u64);
     }
 
-    /// `skipped` are among the `blocks`.
-    pub fn add_blocks(&self, blocks: u64, skipped: u64) {
+    /// Counts the `blocks` of one fork, which include those that `result` has as skipped.
+    pub fn add_blocks(&self, blocks: u64, result: &ForkCheckResult) {
         self.update(|totals| {
             totals.blocks += blocks;
-            totals.skipped += skipped;
+            totals.skipped += result.skipped;
+            totals.unreadable += result.unreadable;
         });
     }
 
-    pub fn did(&self, aspect: Aspect) {
+    /// Counts as skipped the blocks of a temporary or unlogged relation whose files may be out of
+    /// date.
+    pub fn add_stale_blocks(&self, blocks: u64) {
+        self.update(|totals| {
+            totals.blocks += blocks;
+            totals.skipped += blocks;
+            totals.stale += blocks;
+        });
+    }
+
+    /// Records that `aspect` was checked for at least one relation.
+    pub fn mark_checked(&self, aspect: Aspect) {
         self.update(|totals| totals.checked.extend([aspect]));
     }
 
+    /// Records that `aspect` was not checked for `relation`, or with `None` for the whole cluster.
     pub fn omit(&self, aspect: Aspect, relation: Option<&Relation>, reason: &'static str) {
         let name = relation.map(|relation| (relation.is_system(), relation.label()));
         self.update(|totals| totals.omitted.entry((aspect, reason)).or_default().extend(name));
     }
 
-    /// For a file or a folder that is no relation's.
+    /// Records that a file or folder which belongs to no relation was not checked.
     pub fn omit_file(&self, path: String, reason: &'static str) {
         self.update(|totals| {
             totals.omitted.entry((Aspect::Files, reason)).or_default().extend([(true, path)])
         });
     }
 
-    /// One or the other, by whether there is an `obstacle`.
-    pub fn record(&self, aspect: Aspect, relation: &Relation, obstacle: Option<&'static str>) {
-        match obstacle {
+    /// Records `aspect` as omitted for `relation` if there is a reason `why_not`, and otherwise as
+    /// checked.
+    pub fn record(&self, aspect: Aspect, relation: &Relation, why_not: Option<&'static str>) {
+        match why_not {
             Some(reason) => self.omit(aspect, Some(relation), reason),
-            None => self.did(aspect),
+            None => self.mark_checked(aspect),
         }
     }
 
+    /// Ends the collection. `findings` are all those of the run.
     pub fn summary(self, findings: &[Finding]) -> CheckSummary {
-        let totals = self.0.into_inner().expect("no holder panics");
+        let totals = self.0.into_inner().expect("no thread panics while it holds the lock");
         let count =
             |severity| findings.iter().filter(|finding| finding.severity == severity).count();
         let omission = |((check, reason), names): (_, BTreeSet<(bool, String)>)| Omission {
@@ -142,6 +183,8 @@ impl CheckCoverage {
             relations_checked: totals.relations,
             blocks_checked: totals.blocks.saturating_sub(totals.skipped),
             blocks_skipped: totals.skipped,
+            blocks_unreadable: totals.unreadable,
+            blocks_stale: totals.stale,
             errors: count(Severity::Error),
             warnings: count(Severity::Warning),
             checked: totals.checked,

@@ -1,7 +1,8 @@
-//! Whether an index has each row of its table once, with the row's own key.
+//! Whether an index has exactly one entry for each row of its table, with the row's own key.
 //!
-//! The table adds a fingerprint of each row to its block's sum, and the index takes one away for each
-//! entry. That needs no sorting, and where a sum is not zero it tells the block and what is wrong.
+//! Each table block has a sum. The scan of the table adds a fingerprint for each row, and the scan
+//! of the index subtracts one for each entry. That needs no sorting. A sum that is not zero at the
+//! end shows which block is affected, and what is wrong.
 
 use std::{
     ops::Range,
@@ -10,10 +11,13 @@ use std::{
 
 use crate::base::types::{BlockNumber, OffsetNumber, Tid};
 
+/// The sum of the fingerprints of some rows or entries.
 #[derive(Clone, Copy, Default)]
-pub struct Sum {
-    /// From the low end: their count in 16 bits, their line pointers in 16, and a hash of their TIDs.
+pub struct FingerprintSum {
+    /// Three sums in one word. From the lowest bit: the number of rows in 16 bits, their line
+    /// pointer numbers in 16 bits, and the hashes of their TIDs in 32 bits.
     rows: u64,
+    /// The sum of the hashes of each TID together with its key.
     keys: u32,
     has_unknown_key: bool,
 }
@@ -31,8 +35,8 @@ fn fingerprint(tid: Tid) -> u64 {
     scramble(u64::from(tid.block) << 16 | u64::from(tid.lp)) << 32 | u64::from(tid.lp) << 16 | 1
 }
 
-impl Sum {
-    /// `key` is a digest of its values.
+impl FingerprintSum {
+    /// Adds one row or entry. `key` is a digest of its values, or `None` if they are unknown.
     #[inline(always)]
     pub fn add(&mut self, tid: Tid, key: Option<u64>) {
         let row = fingerprint(tid);
@@ -41,64 +45,74 @@ impl Sum {
         self.has_unknown_key |= key.is_none();
     }
 
+    /// The sum that cancels this one when it is added.
     pub fn negated(self) -> Self {
         Self { rows: self.rows.wrapping_neg(), keys: self.keys.wrapping_neg(), ..self }
     }
 }
 
+/// The [`FingerprintSum`] of one table block, or of several, which all threads add to.
 #[derive(Default)]
-struct Group {
+struct SharedSum {
     rows: AtomicU64,
     keys: AtomicU32,
     has_unknown_key: AtomicBool,
 }
 
+/// How the index entries for a table block differ from its rows.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Imbalance {
-    /// So many rows have no entry. Where it is one, its line pointer may be known.
+    /// This many rows have no entry. If it is one row, its line pointer may be known.
     Missing(u16, Option<OffsetNumber>),
+    /// There are this many more entries than rows.
     Repeated(u16),
+    /// Each row has one entry, but an entry's key differs from its row's values.
     WrongKey,
 }
 
+/// For each block of a table, the fingerprints of its rows minus those of one index's entries.
 pub struct RowFingerprints {
-    groups: Vec<Group>,
-    /// Where a sum for each block would not fit in memory, `1 << shift` of them share one.
+    sums: Vec<SharedSum>,
+    /// Each sum covers `1 << shift` blocks. It is 0 if one sum for each block fits in memory.
     shift: u32,
     block_count: BlockNumber,
 }
 
 impl RowFingerprints {
-    pub const GROUP_LEN: u64 = size_of::<Group>() as u64;
+    /// The bytes of memory that one sum takes.
+    pub const BYTES_PER_SUM: u64 = size_of::<SharedSum>() as u64;
 
+    /// Sums of zero for a table of `block_count` blocks, in about `memory` bytes at most.
     pub fn new(block_count: BlockNumber, memory: u64) -> Self {
-        let most = (memory / Self::GROUP_LEN).max(1024);
-        let shift = u64::from(block_count).div_ceil(most).next_power_of_two().ilog2();
-        let groups = (0..block_count.div_ceil(1 << shift)).map(|_| Group::default()).collect();
-        Self { groups, shift, block_count }
+        let max_sums = (memory / Self::BYTES_PER_SUM).max(1024);
+        let shift = u64::from(block_count).div_ceil(max_sums).next_power_of_two().ilog2();
+        let sums = (0..block_count.div_ceil(1 << shift)).map(|_| SharedSum::default()).collect();
+        Self { sums, shift, block_count }
     }
 
+    /// Adds `sum` to the sum for `block`. A block beyond the end of the table is ignored.
     #[inline(always)]
-    pub fn add(&self, block: BlockNumber, sum: Sum) {
-        let Some(group) = self.groups.get((block >> self.shift) as usize).filter(|_| sum.rows != 0)
+    pub fn add(&self, block: BlockNumber, sum: FingerprintSum) {
+        let Some(shared) = self.sums.get((block >> self.shift) as usize).filter(|_| sum.rows != 0)
         else {
             return;
         };
-        group.rows.fetch_add(sum.rows, Relaxed);
+        shared.rows.fetch_add(sum.rows, Relaxed);
         if sum.has_unknown_key {
-            group.has_unknown_key.store(true, Relaxed);
+            shared.has_unknown_key.store(true, Relaxed);
         } else {
-            group.keys.fetch_add(sum.keys, Relaxed);
+            shared.keys.fetch_add(sum.keys, Relaxed);
         }
     }
 
+    /// The ranges of table blocks whose sum is not zero, in order, each with what is wrong.
     pub fn imbalances(&self) -> impl Iterator<Item = (Range<BlockNumber>, Imbalance)> {
-        self.groups.iter().zip(0_u32..).filter_map(|(group, number)| {
-            let (rows, block) = (group.rows.load(Relaxed), number << self.shift);
+        self.sums.iter().zip(0_u32..).filter_map(|(shared, number)| {
+            let (rows, block) = (shared.rows.load(Relaxed), number << self.shift);
             let lp = (rows >> 16) as OffsetNumber;
             let imbalance = match rows as i16 {
                 _ if rows == 0
-                    && (group.keys.load(Relaxed) == 0 || group.has_unknown_key.load(Relaxed)) =>
+                    && (shared.keys.load(Relaxed) == 0 || shared.has_unknown_key.load(Relaxed)) =>
                 {
                     return None;
                 }

@@ -1,12 +1,15 @@
-//! A table as its indexes see it, and what their entries show to be wrong with either.
+//! Compares the entries of an index with the rows of its table. A difference can show damage in
+//! either.
 
 use std::{collections::BTreeMap, mem, ops::Range, sync::Mutex};
 
 use super::{
     checked_index::CheckedIndex,
-    fingerprints::{Imbalance, RowFingerprints, Sum},
-    inquiry::{Inquiry, Outcome, Suspect, is_logged},
+    fingerprints::{FingerprintSum, Imbalance, RowFingerprints},
+    fork_result::ForkCheckResult,
     recent_changes::RecentChanges,
+    reporter::CheckReporter,
+    suspect::{Suspect, is_changed_in_wal},
 };
 use crate::{
     access::shared::space::{LiveRows, RowCursor, RowSet, Store},
@@ -19,16 +22,16 @@ use crate::{
     recovery::ChangesSinceCheckpoint,
 };
 
-/// The entries that point where the table has no page.
+/// The index entries that point to a block where the table has no page.
 #[derive(Default)]
-struct Losses {
-    /// A bit for each of 64 pages of zeros.
+struct EntriesWithoutPage {
+    /// The all-zero pages that entries point to, as a bitmap in words of 64 blocks.
     zeroed: BTreeMap<u32, u64>,
-    /// How many point beyond its end, and the nearest and the farthest block.
+    /// How many entries point beyond the table's end, and the lowest and highest of their blocks.
     beyond: Option<(u64, BlockNumber, BlockNumber)>,
 }
 
-impl Losses {
+impl EntriesWithoutPage {
     fn add_zeroed(&mut self, block: BlockNumber) {
         *self.zeroed.entry(block / u64::BITS).or_default() |= 1 << (block % u64::BITS);
     }
@@ -45,37 +48,40 @@ impl Losses {
     }
 }
 
-/// What a table's scan leaves for the check of its indexes.
+/// What the scan of a table records for the check of its indexes.
 #[derive(Default)]
 pub struct IndexedRows {
     /// Where an entry may point.
-    pub targets: LiveRows,
+    pub allowed: LiveRows,
     /// Where an entry must point.
     pub required: LiveRows,
-    /// The last page that is older than the redo point. No truncation since has reached below it.
+    /// The last page whose LSN is before the redo point. No truncation since then has cut the table
+    /// below this block.
     pub last_old_block: Option<BlockNumber>,
 }
 
 impl IndexedRows {
-    /// Adds those of the next run of blocks.
+    /// Adds the rows of the blocks that follow.
     pub fn append(&mut self, later: Self) {
-        self.targets.append(later.targets);
+        self.allowed.append(later.allowed);
         self.required.append(later.required);
         self.last_old_block = later.last_old_block.or(self.last_old_block);
     }
 }
 
+/// A table after its scan, as the checks of its indexes need it.
 pub struct IndexedTable<'a> {
     fork: &'a ForkFiles<'a>,
     store: &'a Store,
-    targets: LiveRows,
+    allowed: LiveRows,
     required: LiveRows,
     zeroed: Vec<Range<BlockNumber>>,
     last_old_block: Option<BlockNumber>,
-    losses: Mutex<Losses>,
+    without_page: Mutex<EntriesWithoutPage>,
 }
 
 impl<'a> IndexedTable<'a> {
+    /// `zeroed` are the table's runs of all-zero pages, in order. `store` holds the bits of `rows`.
     pub fn new(
         fork: &'a ForkFiles<'a>,
         rows: IndexedRows,
@@ -85,21 +91,22 @@ impl<'a> IndexedTable<'a> {
         Self {
             fork,
             store,
-            targets: rows.targets,
+            allowed: rows.allowed,
             required: rows.required,
             zeroed: zeroed.into(),
             last_old_block: rows.last_old_block,
-            losses: Mutex::default(),
+            without_page: Mutex::default(),
         }
     }
 
-    pub fn probe(&'a self, index: &'a CheckedIndex<'a>) -> Probe<'a> {
-        Probe {
+    /// Starts one thread's comparison of the entries of `index` with this table.
+    pub fn matcher(&'a self, index: &'a CheckedIndex<'a>) -> EntryMatcher<'a> {
+        EntryMatcher {
             table: self,
-            ledger: index.ledger.as_ref(),
-            targets: self.targets.cursor(self.store, &RowSet::ANY),
+            fingerprints: index.fingerprints.as_ref(),
+            allowed: self.allowed.cursor(self.store, &RowSet::ANY),
             required: self.required.cursor(self.store, &RowSet::NONE),
-            pending: (0, Sum::default()),
+            pending: (0, FingerprintSum::default()),
         }
     }
 
@@ -108,59 +115,67 @@ impl<'a> IndexedTable<'a> {
         run.is_some_and(|run| run.contains(&block))
     }
 
-    /// Zeros at the end are what a bulk load leaves.
+    /// Whether the table has all-zero pages before its last used page, or fewer pages than
+    /// `relpages`. All-zero pages at the end are normal after a bulk load.
     pub fn may_have_lost_pages(&self) -> bool {
         let end = self.fork.block_count();
         self.zeroed.first().is_some_and(|run| run.end < end)
             || self.fork.relation.statistics.relpages > end
     }
 
-    /// Adds a finding for the rows that an index lacks, or says why that cannot be told.
+    /// After the scan of `index`, adds to `result` a finding for rows whose entries are missing,
+    /// repeated or wrong. Returns a reason if the comparison is not possible.
     pub fn compare(
         &self,
         index: &CheckedIndex,
-        ledger: &RowFingerprints,
-        outcome: &mut Outcome,
+        fingerprints: &RowFingerprints,
+        result: &mut ForkCheckResult,
     ) -> Option<&'static str> {
         if self.store.has_failed() {
-            return Some("a file in $TMPDIR failed");
+            return Some("a temporary file in $TMPDIR could not be written or read");
         }
-        // Only a difference is worth reading the WAL for.
-        ledger.imbalances().next()?;
+        // The WAL is read only if there is a difference to explain.
+        fingerprints.imbalances().next()?;
         let storage = &self.fork.relation.storage;
-        let judge = |wal: Option<&ChangesSinceCheckpoint>| {
-            // A split keeps a btree's leaves linked, so no entry can slip between pages that agree.
-            // In a directory in use, it can between two reads.
-            let is_traceable = index.entries.has_linked_splits
+        let find_difference = |wal: Option<&ChangesSinceCheckpoint>| {
+            // A split keeps a btree's leaves linked, so no entry is missed if the pages agree. But
+            // while a server is running, an entry can move between the reads of two pages.
+            let misses_no_split = index.rules.has_linked_splits
                 && !storage.trust.is_being_written()
                 && wal.is_some_and(ChangesSinceCheckpoint::is_complete);
             let is_replaced = wal.is_some_and(|wal| wal.has_replaced(index.fork.relation));
-            let is_steady =
-                outcome.skipped == 0 && !is_replaced && (outcome.recent == 0 || is_traceable);
+            let is_scan_complete =
+                result.skipped == 0 && !is_replaced && (result.recent == 0 || misses_no_split);
             let is_unchanged = |(blocks, _): &(Range<BlockNumber>, _)| {
-                is_steady && !blocks.clone().any(|block| is_logged((self.fork, block), wal))
+                is_scan_complete
+                    && !blocks.clone().any(|block| is_changed_in_wal((self.fork, block), wal))
             };
-            let gravest = |worst: Option<Finding>, (blocks, imbalance)| {
+            let combine = |so_far: Option<Finding>, (blocks, imbalance)| {
                 let next = self.describe(index, blocks, imbalance);
-                Some(match worst {
+                Some(match so_far {
                     Some(first) if first.code == next.code => first.followed_by(next),
-                    // An entry that points at the wrong row is missing in one place and repeated in another.
+                    // An entry that points to the wrong row is missing in one place and repeated in
+                    // another. Only one of the two is reported.
                     Some(first) if first.code < next.code => first,
                     _ => next,
                 })
             };
-            ledger.imbalances().filter(is_unchanged).fold(None, gravest)
+            fingerprints.imbalances().filter(is_unchanged).fold(None, combine)
         };
-        let finding =
-            if storage.trust.may_yet_change() { index.flux.with_wal(judge) } else { judge(None) };
-        let obstacle = finding
+        let finding = if storage.trust.may_yet_change() {
+            index.changes.with_wal(find_difference)
+        } else {
+            find_difference(None)
+        };
+        let why_not = finding
             .is_none()
-            .then_some("some rows and entries differ, but they were being changed");
-        outcome.findings.extend(finding);
-        obstacle
+            .then_some("some rows and index entries differ, but changes since the last checkpoint may explain that");
+        result.findings.extend(finding);
+        why_not
     }
 
-    /// Its place is in the table.
+    /// The finding for one difference. Its location is in the table, and its message names the
+    /// index.
     fn describe(
         &self,
         index: &CheckedIndex,
@@ -170,13 +185,16 @@ impl<'a> IndexedTable<'a> {
         let name = index.fork.relation.label();
         let (defect, count, lp) = match imbalance {
             Imbalance::Missing(count, lp) => {
-                (defect!(IndexEntryMissing, "a live row here has no entry in {name}"), count, lp)
+                (defect!(IndexEntryMissing, "a live row has no entry in index {name}"), count, lp)
             }
             Imbalance::Repeated(count) => {
-                (defect!(IndexEntryRepeated, "a row here has two entries in {name}"), count, None)
+                (defect!(IndexEntryRepeated, "a row has two entries in index {name}"), count, None)
             }
             Imbalance::WrongKey => (
-                defect!(IndexKeyWrong, "a row here has other values than its entry in {name}"),
+                defect!(
+                    IndexKeyWrong,
+                    "the values of a row differ from the key of its entry in index {name}"
+                ),
                 1,
                 None,
             ),
@@ -190,72 +208,86 @@ impl<'a> IndexedTable<'a> {
         }
     }
 
-    /// The pages that its indexes or its visibility map know of, and that are zeros or not there.
-    pub fn lost_pages(&self, map: Option<&ForkFiles>, flux: &RecentChanges) -> Outcome {
-        let (losses, end) =
-            (self.losses.lock().expect("no holder panics"), self.fork.block_count());
-        let mut inquiry = Inquiry::new(self.fork, flux, None);
+    /// Reports the pages that are all zeros or beyond the table's end, although an index or the
+    /// visibility `map` shows that they had rows. Call it after the scans of all the indexes.
+    pub fn lost_pages(&self, map: Option<&ForkFiles>, changes: &RecentChanges) -> ForkCheckResult {
+        let (without_page, end) = (
+            self.without_page.lock().expect("no thread panics while it holds the lock"),
+            self.fork.block_count(),
+        );
+        let mut reporter = CheckReporter::new(self.fork, changes, None);
         let mut bits = MapCursor::quiet(map);
-        // VACUUM cuts a tail off the file at once, and what pointed there reaches the disk later.
+        // VACUUM truncates the file at once, but its changes to the indexes and the map reach the
+        // disk later.
         let suspect = |block: BlockNumber, defect: Defect| {
             Suspect::new(block, defect)
                 .needing_wal(self.last_old_block.is_none_or(|last| block > last))
         };
         let by_map = |block, cause| {
-            let defect = defect!(PageLost, "{cause}, and the visibility map has it as all-visible");
+            let defect = defect!(
+                PageLost,
+                "{cause}, but the visibility map marks this block as all-visible"
+            );
             Suspect { other: map.map(|map| (map, vm::locate(block).0)), ..suspect(block, defect) }
         };
         for block in self.zeroed.iter().cloned().flatten() {
-            if losses.has_zeroed(block) {
-                inquiry.raise(suspect(
+            if without_page.has_zeroed(block) {
+                reporter.report(suspect(
                     block,
-                    defect!(PageLost, "the page is all zeros, and an index points at rows on it"),
+                    defect!(
+                        PageLost,
+                        "the page is all zeros, but an index has entries for rows on it"
+                    ),
                 ));
             } else if bits.visibility(block).all_visible {
-                inquiry.raise(by_map(block, "the page is all zeros"));
+                reporter.report(by_map(block, "the page is all zeros"));
             }
         }
-        let is_known = self.fork.is_surely_whole() && !self.fork.ends_inside_block();
-        match losses.beyond.filter(|_| is_known) {
+        let is_end_known = self.fork.is_surely_whole() && !self.fork.ends_inside_block();
+        match without_page.beyond.filter(|_| is_end_known) {
             Some((count, _, farthest)) => {
-                let entries = Count(count, "time");
+                let entries = Count(count, "entry");
                 let defect = defect!(
                     PageLost,
-                    "the file ends before this block, and its indexes point beyond {entries}, as far as block {farthest}"
+                    "the file ends before this block, but the table's indexes have {entries} for rows beyond the end, up to block {farthest}"
                 );
-                inquiry.raise(suspect(end, defect));
+                reporter.report(suspect(end, defect));
             }
-            None if is_known && bits.visibility(end).all_visible => {
-                inquiry.raise(by_map(end, "the file ends before this block"))
+            None if is_end_known && bits.visibility(end).all_visible => {
+                reporter.report(by_map(end, "the file ends before this block"))
             }
             None => {}
         }
-        inquiry.finish()
+        reporter.finish()
     }
 }
 
-/// One thread's way from an index's entries to their table.
-pub struct Probe<'a> {
+/// One thread's lookup of index entries in their table.
+pub struct EntryMatcher<'a> {
     table: &'a IndexedTable<'a>,
-    ledger: Option<&'a RowFingerprints>,
-    targets: RowCursor<'a>,
+    fingerprints: Option<&'a RowFingerprints>,
+    allowed: RowCursor<'a>,
     required: RowCursor<'a>,
-    /// Neighbouring entries often point into the same block.
-    pending: (BlockNumber, Sum),
+    /// A table block, and the sum of the latest entries that point into it. Neighbouring entries
+    /// often point into the same block, so this saves updates of the shared sums.
+    pending: (BlockNumber, FingerprintSum),
 }
 
-impl<'a> Probe<'a> {
-    /// `lp` is the entry's own, and `key` a digest of its values.
+impl<'a> EntryMatcher<'a> {
+    /// Looks up the entry that points to `tid`, and reports it if no row is there. `lp` is its line
+    /// pointer in the index page, `is_killed` is its `LP_DEAD` mark, and `key` is a digest of its
+    /// values.
     #[inline(always)]
-    pub fn entry(
+    pub fn add_entry(
         &mut self,
         tid: Tid,
         (lp, is_killed): (OffsetNumber, bool),
         key: Option<u64>,
-        inquiry: &mut Inquiry<'a>,
+        reporter: &mut CheckReporter<'a>,
     ) {
         if self.required.is_alive(tid) {
-            // Scans pass over it. Killing moves no LSN, so only after a shutdown is that surely wrong.
+            // Index scans skip a killed entry, so it counts as missing. But killing an entry does
+            // not change the LSN, so that is certain only if the files cannot change.
             if is_killed && !self.table.fork.relation.trust().may_yet_change() {
                 return;
             }
@@ -264,35 +296,49 @@ impl<'a> Probe<'a> {
                 self.pending.0 = tid.block;
             }
             self.pending.1.add(tid, key);
-        } else if !self.targets.is_alive(tid) {
-            self.dangles(tid, lp, inquiry);
+        } else if !self.allowed.is_alive(tid) {
+            self.report_dangling(tid, lp, reporter);
         }
     }
 
+    /// Subtracts the pending entries from the shared sums. It must be called after the last entry.
     #[inline(always)]
     pub fn flush(&mut self) {
         let sum = mem::take(&mut self.pending.1).negated();
-        self.ledger.into_iter().for_each(|ledger| ledger.add(self.pending.0, sum));
+        self.fingerprints
+            .into_iter()
+            .for_each(|fingerprints| fingerprints.add(self.pending.0, sum));
     }
 
+    /// Handles an entry that points to no row. If the whole page is missing, it is recorded as a
+    /// loss of the table. Otherwise it is reported as a defect of the index.
     #[cold]
-    fn dangles(&self, tid: Tid, lp: OffsetNumber, inquiry: &mut Inquiry<'a>) {
+    fn report_dangling(&self, tid: Tid, lp: OffsetNumber, reporter: &mut CheckReporter<'a>) {
         let (table, relation) = (self.table, self.table.fork.relation);
         let end = table.fork.block_count();
-        // A file can lose a whole segment, but one wild pointer is the index's fault.
-        let reach =
+        // The table may have lost a whole segment. A pointer further out than that is damage in the
+        // index.
+        let plausible_end =
             end.max(relation.statistics.relpages).saturating_add(relation.storage.segment_blocks);
-        let losses = || table.losses.lock().expect("no holder panics");
+        let without_page =
+            || table.without_page.lock().expect("no thread panics while it holds the lock");
         let problem = match tid.block {
             _ if table.store.has_failed() => return,
-            _ if inquiry.is_recent => return inquiry.skip(inquiry.block),
-            block if (end..reach).contains(&block) => return losses().add_beyond(block),
-            block if table.is_zeroed(block) => return losses().add_zeroed(block),
-            block if block >= end => "far beyond the end of",
-            _ => "where no row starts in",
+            _ if reporter.is_recent => return reporter.skip(reporter.block),
+            block if (end..plausible_end).contains(&block) => {
+                return without_page().add_beyond(block);
+            }
+            block if table.is_zeroed(block) => return without_page().add_zeroed(block),
+            block if block >= end => "which is far beyond the end of",
+            _ => "where no row or HOT chain starts in",
         };
-        let defect =
-            defect!(IndexEntryDangling, "it points at {tid}, {problem} {}", relation.label());
-        inquiry.raise(Suspect::new(inquiry.block, defect).at(lp).against(table.fork, tid.block));
+        let defect = defect!(
+            IndexEntryDangling,
+            "the index entry points to {tid}, {problem} {}",
+            relation.label()
+        );
+        reporter.report(
+            Suspect::new(reporter.block, defect).at(lp).compared_with(table.fork, tid.block),
+        );
     }
 }

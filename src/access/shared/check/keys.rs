@@ -1,4 +1,4 @@
-//! An index's columns: their order, and the table's columns that they copy.
+//! The columns of an index: how they sort, and which columns of the table they copy.
 
 use std::{cmp::Ordering, hash::BuildHasher};
 
@@ -16,27 +16,31 @@ use crate::{
     },
 };
 
-/// Any odd number with bits all over.
-const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
+/// A multiplier that mixes bits. Any odd number with well-spread bits would do.
+const MIXER: u64 = 0x9E37_79B9_7F4A_7C15;
 
 struct IndexColumn<'a> {
     storage: TypeStorage,
     /// `None` for an INCLUDE column.
     key: Option<(KeyFacts, Option<ValueOrder>)>,
-    /// Its place in the table, unless it is an expression.
+    /// The table's column and its position, from 0. `None` for an expression, or if the table's
+    /// columns are unknown.
     source: Option<(usize, &'a Column)>,
-    /// Whether it has the same bytes there.
+    /// Whether the index stores the same bytes as the table's column.
     is_copy: bool,
 }
 
+/// The columns of an index, for comparing its entries with each other and with the table's rows.
 pub struct KeyColumns<'a> {
     columns: Vec<IndexColumn<'a>>,
     key_count: usize,
-    /// The sources of those that are copies.
+    /// The `source` of each column that is a copy.
     copied: Vec<(usize, &'a Column)>,
 }
 
 impl<'a> KeyColumns<'a> {
+    /// `own` are the index's columns and `table` the table's, from `pg_attribute`. Returns `None`
+    /// if the index's columns are unknown, or do not agree with `pg_index`.
     pub fn new(
         index: &Relation,
         own: Option<&[Column]>,
@@ -68,27 +72,31 @@ impl<'a> KeyColumns<'a> {
         Some(Self { copied: copied.collect(), columns, key_count: facts.keys.len() })
     }
 
+    /// Whether pgstrata knows the sort order of every key column.
     pub fn knows_order(&self) -> bool {
         self.columns.iter().all(|column| column.key.is_none_or(|(_, order)| order.is_some()))
     }
 
+    /// Whether the first key column is a known column of the table, and not an expression.
     pub fn has_plain_key(&self) -> bool {
         self.columns[0].source.is_some()
     }
 
-    /// Whether a row's first key is null.
+    /// Whether the first key column is NULL in the row that has these `values`.
     pub fn is_null_in(&self, values: &StoredValues) -> bool {
         self.columns[0].source.is_some_and(|(place, column)| values.get(place, column).is_none())
     }
 
-    /// Of the columns that are copies. `None` if one of them is in the TOAST table.
+    /// A digest of a row's values in the columns that the index copies. `None` if one of the values
+    /// is in the TOAST table, or cannot be decompressed.
     #[inline(always)]
     pub fn digest_row(&self, values: &StoredValues) -> Option<u64> {
-        let add = |digest, &(place, column)| digested(digest, values.get(place, column));
+        let add = |digest, &(place, column)| add_to_digest(digest, values.get(place, column));
         self.copied.iter().try_fold(0, add)
     }
 
-    /// The length of its only column, if that is an integer in rising order, as most keys are.
+    /// If the index has just one column, an integer in ascending order, that integer's length in
+    /// bytes.
     pub fn integer_len(&self) -> Option<usize> {
         let [IndexColumn { storage, key: Some((facts, order)), is_copy: true, .. }] =
             self.columns[..]
@@ -99,14 +107,15 @@ impl<'a> KeyColumns<'a> {
         (is_plain && matches!(storage.len, 2 | 4 | 8)).then_some(storage.len as usize)
     }
 
-    /// The same for an entry of a btree. A pivot may have fewer columns, and its digest means nothing.
+    /// Checks the columns of a btree tuple, and returns the digest that [`Self::digest_row`] gives
+    /// for its row. A pivot tuple may have fewer columns, and its digest has no meaning.
     #[inline(always)]
     pub fn digest_tuple(&self, tuple: &BtreeTuple) -> Result<Option<u64>, Defect> {
         let stored = match tuple.pivot_columns() {
             Some(count) if count > self.key_count => {
                 return Err(defect!(
                     IndexTupleInvalid,
-                    "it has {count} key columns, and the index {}",
+                    "the pivot tuple has {count} key columns, but the index has only {}",
                     self.key_count
                 ));
             }
@@ -120,19 +129,26 @@ impl<'a> KeyColumns<'a> {
                 .map_err(|defect| defect.with_code(Code::IndexTupleInvalid))?;
             has_varwidth |= value.is_some() && column.storage.len < 0;
             if column.is_copy {
-                digest = digest.and_then(|digest| digested(digest, value));
+                digest = digest.and_then(|digest| add_to_digest(digest, value));
             }
         }
         match values.remaining().len() {
             _ if has_varwidth != tuple.tuple.t_info.contains(TupleInfo::INDEX_VAR_MASK) => {
-                Err(defect!(IndexTupleInvalid, "INDEX_VAR_MASK in t_info does not fit its columns"))
+                Err(defect!(
+                    IndexTupleInvalid,
+                    "INDEX_VAR_MASK in t_info does not match the index tuple's columns: it must be set only if a value has variable length"
+                ))
             }
             ..MAXALIGN => Ok(digest),
-            left => Err(defect!(IndexTupleInvalid, "its columns end {left} bytes before it does")),
+            left => Err(defect!(
+                IndexTupleInvalid,
+                "the index tuple has {left} extra bytes after its last column"
+            )),
         }
     }
 
-    /// By their key columns. One that a pivot lacks is below any value. `None` if only a server can tell.
+    /// Compares two tuples by their key columns. A column that was truncated from a pivot tuple
+    /// sorts before any value. `None` if only a server can tell the order.
     #[inline(always)]
     pub fn compare(&self, left: &BtreeTuple, right: &BtreeTuple) -> Option<Ordering> {
         let count = |tuple: &BtreeTuple| {
@@ -162,7 +178,7 @@ impl<'a> KeyColumns<'a> {
     }
 }
 
-/// In any order, the same bytes are the same value.
+/// Compares two values. Without a known `order`, it can only tell that identical bytes are equal.
 #[inline(always)]
 fn compare_values(order: Option<ValueOrder>, left: Varlena, right: Varlena) -> Option<Ordering> {
     let compare = |left: &[u8], right: &[u8]| match order {
@@ -175,20 +191,22 @@ fn compare_values(order: Option<ValueOrder>, left: Varlena, right: Varlena) -> O
     }
 }
 
-/// A digest with one more value. A table and its index compress a value each by its own rules.
+/// Returns `digest` with one more value mixed in, or `None` if the value is in the TOAST table or
+/// cannot be decompressed. The value is hashed uncompressed, because a table and its index may
+/// compress it differently.
 #[inline(always)]
-pub fn digested(digest: u64, value: Option<Varlena>) -> Option<u64> {
+pub fn add_to_digest(digest: u64, value: Option<Varlena>) -> Option<u64> {
     let hash = |bytes: &[u8]| match bytes.len() {
-        // The ledger scrambles the digest, so a word can stand for itself.
+        // `FingerprintSum::add` scrambles the digest, so a value of one word needs no hash.
         4 => leaf_at::<u32>(bytes, 0).into(),
         8 => leaf_at(bytes, 0),
         _ => FixedState::default().hash_one(bytes),
     };
     let word = match value {
-        None => SPREAD,
+        None => MIXER,
         Some(Varlena::Plain(bytes)) => hash(bytes),
         Some(Varlena::External(_)) => return None,
         Some(compressed) => hash(&compressed.inline().ok()?),
     };
-    Some(digest.rotate_left(29).wrapping_mul(SPREAD) ^ word)
+    Some(digest.rotate_left(29).wrapping_mul(MIXER) ^ word)
 }

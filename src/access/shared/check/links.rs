@@ -1,12 +1,16 @@
-//! What the checks of linked pages leave for the end: lost pages, pages that no link leads to, and
-//! disputes between two pages, of which one fault causes several.
+//! Follows the links between pages, and reports what is wrong with them.
+//!
+//! One damaged page breaks several links. So lost pages, conflicts between two pages, and pages
+//! that no link leads to are reported only after the scan, each cause once.
 
 use std::collections::HashSet;
 
 use super::{
-    inquiry::{Inquiry, Outcome, Suspect},
+    fork_result::ForkCheckResult,
     link_marks::{LinkMark, LinkMarks},
     recent_changes::RecentChanges,
+    reporter::CheckReporter,
+    suspect::Suspect,
 };
 use crate::{
     base::{
@@ -18,96 +22,117 @@ use crate::{
 };
 
 impl LinkMarks {
-    fn lost_page(&self) -> Defect {
-        Defect::new(self.codes.1, "the page is all zeros, and other pages lead to it")
+    fn zeroed_page(&self) -> Defect {
+        Defect::new(self.lost_page, "the page is all zeros, but other pages link to it")
     }
 
-    /// The page that a link of the page at hand leads to, unless that is not there or is damaged.
+    /// Reads the page that a link of the current page points to. Returns `None` unless that page is
+    /// sound, and reports a `target` that is all zeros or beyond the end. `link` names the link in
+    /// messages.
     pub fn follow<'p>(
         &self,
         link: &str,
         target: BlockNumber,
         pages: &'p mut PageReader,
-        inquiry: &mut Inquiry,
+        reporter: &mut CheckReporter,
     ) -> Option<Page<'p>> {
-        let (fork, block) = (inquiry.fork, inquiry.block);
+        let (fork, block) = (reporter.fork, reporter.block);
         if target >= fork.block_count() {
             if fork.is_surely_whole() {
                 let last = fork.block_count() - 1;
-                let problem = format!("beyond the last block, {last}");
-                self.dispute(link, target, &problem, inquiry);
+                let problem = format!("but the file ends with block {last}");
+                self.report_bad_link(link, target, &problem, reporter);
             }
             return None;
         }
         match pages.peek(target) {
             Block::Sound(page) => return Some(page),
             Block::New(_) => {
-                inquiry.raise(Suspect::new(target, self.lost_page()).against(fork, block))
+                reporter.report(Suspect::new(target, self.zeroed_page()).compared_with(fork, block))
             }
             Block::Damaged(_) | Block::Unreadable => {}
         }
         None
     }
 
+    /// Reports a conflict between the current page and the `target` of its `link`. `problem` ends
+    /// the message, as in "which is deleted".
     #[cold]
-    pub fn dispute(&self, link: &str, target: BlockNumber, problem: &str, inquiry: &mut Inquiry) {
+    pub fn report_bad_link(
+        &self,
+        link: &str,
+        target: BlockNumber,
+        problem: &str,
+        reporter: &mut CheckReporter,
+    ) {
         let defect =
-            Defect::new(self.codes.0, format_args!("{link} leads to block {target}, {problem}"));
-        inquiry.raise(Suspect::new(inquiry.block, defect).against(inquiry.fork, target));
+            Defect::new(self.bad_link, format_args!("{link} points to block {target}, {problem}"));
+        reporter.report(Suspect::new(reporter.block, defect).compared_with(reporter.fork, target));
     }
 
-    /// Turns the marks and the disputes into findings.
-    pub fn conclude(&self, fork: &ForkFiles, flux: &RecentChanges, outcome: &mut Outcome) {
+    /// After the scan, turns the marks and the conflicts in `result` into findings. A conflict is
+    /// dropped if one of its pages already has a finding.
+    pub fn conclude(
+        &self,
+        fork: &ForkFiles,
+        changes: &RecentChanges,
+        result: &mut ForkCheckResult,
+    ) {
         let faults = Faults::new(fork);
         let lost = self.blocks(|mark| mark.contains(LinkMark::LOST));
-        outcome.findings.extend(lost.map(|block| faults.place(block, self.lost_page())));
+        result.findings.extend(lost.map(|block| faults.place(block, self.zeroed_page())));
 
-        let mut disputes = std::mem::take(&mut outcome.disputes);
+        let mut conflicts = std::mem::take(&mut result.conflicts);
         let end = fork.block_count();
-        let beyond = disputes.iter().filter(|(_, other)| *other >= end).count();
+        let beyond = conflicts.iter().filter(|(_, other)| *other >= end).count();
         if beyond > 1 {
-            disputes.retain(|(_, other)| *other < end);
+            conflicts.retain(|(_, other)| *other < end);
             let links = Count(beyond, "link");
-            let cause = format!("the file ends before this block, and {links} or more lead beyond");
-            outcome.findings.extend(
+            let cause = format!(
+                "the file ends before this block, but at least {links} point beyond the end"
+            );
+            result.findings.extend(
                 (!fork.ends_inside_block())
-                    .then(|| faults.place(end, Defect::new(self.codes.1, cause))),
+                    .then(|| faults.place(end, Defect::new(self.lost_page, cause))),
             );
         }
-        let mut blamed = HashSet::new();
-        let is_news = |(finding, other): &(Finding, BlockNumber)| {
+        let mut reported = HashSet::new();
+        let is_new = |(finding, other): &(Finding, BlockNumber)| {
             let pages = [finding.block.unwrap_or(0), *other];
             let is_explained = |page: &BlockNumber| {
-                blamed.contains(page)
+                reported.contains(page)
                     || self.get(*page).intersects(LinkMark::DAMAGED | LinkMark::LOST)
             };
-            let is_news = !pages.iter().any(is_explained);
-            blamed.extend(pages.into_iter().filter(|_| is_news));
-            is_news
+            let is_new = !pages.iter().any(is_explained);
+            reported.extend(pages.into_iter().filter(|_| is_new));
+            is_new
         };
-        let news: Findings =
-            disputes.into_iter().filter(is_news).map(|(finding, _)| finding).collect();
-        outcome.findings.extend(news);
+        let new_findings: Findings =
+            conflicts.into_iter().filter(is_new).map(|(finding, _)| finding).collect();
+        result.findings.extend(new_findings);
 
-        let is_explained = !outcome.findings.is_empty() || beyond > 0 || fork.missing_blocks > 0;
-        if !is_explained && outcome.skipped + outcome.recent == 0 && fork.is_surely_whole() {
-            outcome.merge(self.unreached(fork, flux));
+        let is_explained = !result.findings.is_empty() || beyond > 0 || fork.missing_blocks > 0;
+        if !is_explained && result.skipped + result.recent == 0 && fork.is_surely_whole() {
+            result.merge(self.unreached(fork, changes));
         }
     }
 
-    fn unreached(&self, fork: &ForkFiles, flux: &RecentChanges) -> Outcome {
+    /// Reports the pages that a link should lead to, but none does.
+    fn unreached(&self, fork: &ForkFiles, changes: &RecentChanges) -> ForkCheckResult {
         let lacks = |mark: LinkMark, need, have| mark.contains(need) && !mark.contains(have);
         let no_parent = |mark| lacks(mark, LinkMark::NEEDS_PARENT, LinkMark::HAS_PARENT);
-        let mut inquiry = Inquiry::new(fork, flux, None);
+        let mut reporter = CheckReporter::new(fork, changes, None);
         for block in self
             .blocks(|mark| no_parent(mark) || lacks(mark, LinkMark::NEEDS_LEFT, LinkMark::HAS_LEFT))
         {
             let cause = match no_parent(self.get(block)) {
-                true => "no downlink leads to this page",
-                false => "it names a previous page, and no page has it as its next",
+                true => "no downlink points to this page",
+                false => {
+                    "the page should have a previous page, but no page links to it as the next page"
+                }
             };
-            inquiry.raise(Suspect::new(block, Defect::new(self.codes.0, cause)));
+            reporter.report(Suspect::new(block, Defect::new(self.bad_link, cause)));
         }
-        inquiry.finish()
+        reporter.finish()
     }
 }

@@ -3,57 +3,60 @@
 use super::{
     checked_index::{CheckedIndex, EntryRules},
     checked_table::{CheckedTable, IndexTargets},
-    indexed_table::Probe,
-    inquiry::{Inquiry, Outcome},
+    fork_result::ForkCheckResult,
+    indexed_table::EntryMatcher,
     link_marks::LinkMarks,
+    reporter::CheckReporter,
     rows::RowCheck,
 };
 use crate::format::page::Page;
 
 /// An access method's check of one table.
 pub trait TableCheck: Sync {
-    /// The marks of its linked pages, if it has such pages.
+    /// The marks of the table's pages, if some of its pages link to each other.
     fn marks(&self) -> Option<&LinkMarks> {
         None
     }
 
-    /// One thread's check of its pages.
+    /// Starts one thread's check of the table's pages.
     fn page_check<'a>(&'a self, table: &'a CheckedTable<'a>) -> Box<dyn TablePageCheck<'a> + 'a>;
 
-    /// Adds the findings that need all the pages to have been seen.
-    fn conclude(&self, _table: &CheckedTable, _outcome: &mut Outcome) {}
+    /// Adds the findings that are known only after every page was checked.
+    fn conclude(&self, _table: &CheckedTable, _outcome: &mut ForkCheckResult) {}
 }
 
 /// One thread's check of a table's pages.
 pub trait TablePageCheck<'a> {
-    /// Checks a page whose header is sound. `None` if anything is wrong with it.
+    /// Checks a page whose header is sound, and gives its tuples to `rows`. Returns the line
+    /// pointers that index entries may and must point to, or `None` if the page's items are
+    /// damaged.
     fn check(
         &mut self,
         page: &Page,
         rows: &mut RowCheck,
-        inquiry: &mut Inquiry<'a>,
+        reporter: &mut CheckReporter<'a>,
     ) -> Option<IndexTargets>;
 
-    /// Checks a page of zeros.
-    fn check_new(&mut self, _: &mut Inquiry<'a>) -> IndexTargets {
+    /// Checks a page that is all zeros.
+    fn check_new(&mut self, _: &mut CheckReporter<'a>) -> IndexTargets {
         IndexTargets::NONE
     }
 }
 
 /// An access method's check of one index.
 pub trait IndexCheck: Sync {
-    /// How its entries relate to the table's rows.
+    /// How the index's entries relate to the table's rows.
     fn entry_rules(&self) -> EntryRules;
 
-    /// The blocks that the file must have, by its metapage.
+    /// The number of blocks that the file must have, according to the metapage.
     fn min_blocks(&self) -> u64 {
         1
     }
 
-    /// One thread's check of its pages.
+    /// Starts one thread's check of the index's pages.
     fn page_check<'a>(&'a self, index: &'a CheckedIndex<'a>) -> Box<dyn IndexPageCheck<'a> + 'a>;
 
-    /// After the scan: why a row may rightly have no entry, or two.
+    /// After the scan, a reason why a row may have no entry, or two, although nothing is damaged.
     fn why_not_comparable(&self) -> Option<&'static str> {
         None
     }
@@ -61,9 +64,15 @@ pub trait IndexCheck: Sync {
 
 /// One thread's check of an index's pages.
 pub trait IndexPageCheck<'a> {
-    /// Checks a page whose header is sound, and gives its entries to `probe`.
-    fn check(&mut self, page: &Page, probe: Option<&mut Probe<'a>>, inquiry: &mut Inquiry<'a>);
+    /// Checks a page whose header is sound, and gives its entries to `matcher`, which is `None` if
+    /// they cannot be compared with the table.
+    fn check(
+        &mut self,
+        page: &Page,
+        matcher: Option<&mut EntryMatcher<'a>>,
+        reporter: &mut CheckReporter<'a>,
+    );
 
-    /// Checks a page of zeros.
-    fn check_new(&mut self, _: &mut Inquiry<'a>) {}
+    /// Checks a page that is all zeros.
+    fn check_new(&mut self, _: &mut CheckReporter<'a>) {}
 }

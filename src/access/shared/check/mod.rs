@@ -1,18 +1,24 @@
-//! The checks that access methods share, and the way from a mismatch to a finding.
+//! The parts of `check` that access methods share.
+//!
+//! An access method implements the traits in `methods`, and gives each defect that it sees to a
+//! [`CheckReporter`]. The reporter drops the defects that a change since the last checkpoint
+//! explains, and makes findings of the others.
 
 mod checked_index;
 mod checked_table;
 mod coverage;
 mod fingerprints;
+mod fork_result;
 mod indexed_table;
-mod inquiry;
 mod keys;
 mod link_marks;
 mod links;
 mod methods;
 mod overlaps;
 mod recent_changes;
+mod reporter;
 mod rows;
+mod suspect;
 mod toast;
 mod values;
 mod xids;
@@ -21,14 +27,16 @@ pub use checked_index::{CheckedIndex, EntryRules};
 pub use checked_table::{CheckedTable, IndexTargets};
 pub use coverage::{Aspect, CheckCoverage, CheckSummary, Omission};
 pub use fingerprints::RowFingerprints;
-pub use indexed_table::{IndexedRows, IndexedTable, Probe};
-pub use inquiry::{Inquiry, Outcome, Suspect};
-pub use keys::{KeyColumns, digested};
+pub use fork_result::ForkCheckResult;
+pub use indexed_table::{EntryMatcher, IndexedRows, IndexedTable};
+pub use keys::{KeyColumns, add_to_digest};
 pub use link_marks::{LinkMark, LinkMarks};
 pub use methods::{IndexCheck, IndexPageCheck, TableCheck, TablePageCheck};
 pub use overlaps::check_overlaps;
 pub use recent_changes::{EndedXids, RecentChanges};
-pub use rows::{RowCheck, RowFacts};
-pub use toast::{Chunks, Toasted};
+pub use reporter::CheckReporter;
+pub use rows::{LostValues, RowCheck, RowFacts};
+pub use suspect::Suspect;
+pub use toast::{ToastChunks, ToastTable};
 pub use values::StoredValues;
-pub use xids::Limits;
+pub use xids::XidLimits;

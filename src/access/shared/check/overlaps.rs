@@ -1,24 +1,25 @@
-//! The one check of items that all kinds of page share.
+//! Checks that the items of a page do not overlap, for any kind of page.
 
 use std::ops::Range;
 
-use super::inquiry::Inquiry;
+use super::reporter::CheckReporter;
 use crate::{
     base::finding::defect,
     format::page::{BLOCK_SIZE, ItemRules, LinePointer, Page},
 };
 
-/// Reports two items that share a byte, and says whether there are none. Those that are out of
-/// place are for the caller to report.
+/// Returns true if no two items share a byte, and otherwise reports the first pair that does.
+/// `has_item` selects the line pointers that have an item. An item whose position is invalid is
+/// left for the caller to report.
 #[inline(always)]
 pub fn check_overlaps(
     page: &Page,
     rules: ItemRules,
     has_item: impl Fn(LinePointer) -> bool,
-    inquiry: &mut Inquiry,
+    reporter: &mut CheckReporter,
 ) -> bool {
     let items = || page.line_pointers().filter(|&(_, pointer)| has_item(pointer));
-    // Items are laid from the end of the page down, and mostly stay so.
+    // Items are added from the end of the page downwards, and usually stay in that order.
     let below = |floor, (_, pointer): (_, LinePointer)| {
         Some(pointer.range()).filter(|range| range.end <= floor).map(|range| range.start)
     };
@@ -35,14 +36,19 @@ pub fn check_overlaps(
         sorted.array_windows().find(|[(_, low), (_, high)]| low.range().end > high.range().start);
     let Some(&[(lp, low), (other, high)]) = overlap else { return true };
     let (start, end, next) = (low.lp_off(), low.range().end, high.lp_off());
-    let defect =
-        defect!(ItemsOverlap, "it lies from {start} to {end}, and lp {other} starts at {next}");
-    inquiry.item(lp, None, defect);
+    let defect = defect!(
+        ItemsOverlap,
+        "the item lies from byte {start} to {end}, so it overlaps the item of lp {other}, which starts at byte {next}"
+    );
+    reporter.add_item_defect(lp, None, defect);
     false
 }
 
-/// Without sorting. Each range flips a bit at either end, so the bits that are left enclose what is
-/// covered an odd number of times. That is the sum of the ranges only if nothing is covered twice.
+/// Whether no two ranges overlap, found without sorting.
+///
+/// Each range flips one bit at its start and one at its end. The bits that remain then enclose the
+/// bytes that are covered an odd number of times. Their number equals the total length of the
+/// ranges only if no byte is covered twice.
 #[inline(always)]
 fn are_apart(ranges: impl Iterator<Item = Range<usize>>, alignment: usize) -> bool {
     let (mut edges, mut sum) = ([0_u64; BLOCK_SIZE / 64 + 1], 0);
@@ -55,7 +61,7 @@ fn are_apart(ranges: impl Iterator<Item = Range<usize>>, alignment: usize) -> bo
     let mut covered = 0;
     for (nth, mut word) in edges.into_iter().enumerate().take(BLOCK_SIZE / alignment / 64 + 1) {
         while word != 0 {
-            // After the last edge, this is each end less its start.
+            // After the last edge, this is the sum of the ends minus the sum of the starts.
             covered = nth * 64 + word.trailing_zeros() as usize - covered;
             word &= word - 1;
         }

@@ -1,8 +1,11 @@
-//! What may be out of step with nothing wrong, in a cluster that was not shut down.
+//! What may be inconsistent although nothing is damaged, in a cluster that was not shut down.
 //!
-//! A checkpoint writes every page that changed before its redo point. So the pages with an older LSN
-//! all show that one moment, and must agree with each other about the transactions that had ended.
-//! Any other page may be ahead of them, or torn, and only the WAL knows which those are.
+//! A checkpoint writes every page that changed before its redo point. So the pages with an older
+//! LSN all show that one moment, and must agree with each other about the transactions that had
+//! ended by then. A page that changed later may be ahead of them, or torn. Only the WAL tells which
+//! pages changed later.
+//!
+//! In `check`, a page is called recent if its LSN is at or after the redo point.
 
 use std::sync::{Arc, Mutex};
 
@@ -16,15 +19,18 @@ use crate::{
     recovery::{ChangesSinceCheckpoint, OwnWal},
 };
 
-/// Which transactions had written all that they ever would by the redo point.
+/// Which transactions had ended by the redo point, so that all their changes are in the files.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum EndedXids {
     All,
+    /// At least those that are older than this xid.
     Before(Xid),
+    /// Neither `pg_control` nor the WAL tells.
     Unknown,
 }
 
 impl EndedXids {
+    /// Whether `xid` is known to have ended by the redo point.
     #[inline(always)]
     pub fn has_ended(self, xid: Xid) -> bool {
         match self {
@@ -35,30 +41,34 @@ impl EndedXids {
     }
 }
 
+/// What one run of `check` knows about the changes since the last checkpoint.
 pub struct RecentChanges {
-    pub horizon: EndedXids,
-    /// The last checkpoint's record, after which a cluster that was shut down has no WAL.
+    pub ended_xids: EndedXids,
+    /// If the cluster was shut down, the LSN of its shutdown checkpoint, which is its last WAL
+    /// record.
     pub final_lsn: Option<Lsn>,
     /// `None` for a cluster that was shut down.
     wal: Option<Arc<OwnWal>>,
-    /// Whether the WAL must reach as far as any page.
+    /// Whether the WAL must reach at least as far as every page's LSN.
     is_wal_ahead: bool,
-    /// The page with the highest LSN, as the finding that it would be.
+    /// The highest LSN of any recent page, with the finding to report if the WAL ends before it.
     newest: Mutex<Option<(Lsn, Finding)>>,
 }
 
 impl RecentChanges {
-    pub fn new(cluster: Option<&Cluster>, needs_horizon: bool, input: &Input) -> Self {
+    /// With `may_read_wal`, it reads the WAL if `pg_control` does not tell which transactions had
+    /// ended.
+    pub fn new(cluster: Option<&Cluster>, may_read_wal: bool, input: &Input) -> Self {
         let activity = cluster.map_or(Activity::Unknown, |cluster| cluster.trust().activity());
-        let unsettled = cluster.filter(|cluster| cluster.trust().may_yet_change());
+        let changing = cluster.filter(|cluster| cluster.trust().may_yet_change());
         let control = cluster.and_then(|cluster| cluster.directory.control.as_ref());
         Self {
-            horizon: match unsettled {
-                Some(cluster) => horizon(cluster, needs_horizon, input),
+            ended_xids: match changing {
+                Some(cluster) => ended_xids(cluster, may_read_wal, input),
                 None => EndedXids::All,
             },
             final_lsn: control.filter(|_| activity == Activity::ShutDown).map(|c| c.check_point),
-            wal: unsettled.map(|cluster| cluster.logs.wal.clone()),
+            wal: changing.map(|cluster| cluster.logs.wal.clone()),
             is_wal_ahead: matches!(
                 activity,
                 Activity::Running | Activity::Crashed | Activity::Backup
@@ -67,7 +77,8 @@ impl RecentChanges {
         }
     }
 
-    /// `ask` gets `None` where there is no WAL.
+    /// Calls `ask` with the changes that the WAL has since the redo point. It gets `None` if the
+    /// cluster was shut down, or if its WAL cannot be read.
     pub fn with_wal<T>(&self, ask: impl FnOnce(Option<&ChangesSinceCheckpoint>) -> T) -> T {
         match &self.wal {
             Some(wal) => wal.with_changes(&(), |changes| ask(changes.ok().as_deref())),
@@ -75,23 +86,29 @@ impl RecentChanges {
         }
     }
 
-    pub fn meet_lsn(&self, lsn: Lsn, finding: impl FnOnce() -> Finding) {
-        let mut newest = self.newest.lock().expect("no holder panics");
+    /// Remembers the LSN of a recent page if it is the highest so far, for
+    /// [`Self::page_beyond_wal`].
+    pub fn note_recent_lsn(&self, lsn: Lsn, finding: impl FnOnce() -> Finding) {
+        let mut newest = self.newest.lock().expect("no thread panics while it holds the lock");
         if self.is_wal_ahead && newest.as_ref().is_none_or(|(highest, _)| *highest < lsn) {
             *newest = Some((lsn, finding()));
         }
     }
 
-    /// Only a warning, since a copy may have been given only some of its WAL.
+    /// A finding for the newest page, if its LSN is beyond the end of the WAL. It is only a
+    /// warning, because a copy may have been given only part of its WAL.
     pub fn page_beyond_wal(&self) -> Option<Finding> {
-        let (lsn, finding) = self.newest.lock().expect("no holder panics").take()?;
+        let (lsn, finding) =
+            self.newest.lock().expect("no thread panics while it holds the lock").take()?;
         let end = self.wal.as_ref()?.end()?;
-        let message = format!("{}, and the WAL that recovery needs ends at {end}", finding.message);
+        let message =
+            format!("{}, but the WAL in this data directory ends at {end}", finding.message);
         (lsn > end).then(|| Finding { message, ..finding.downgraded() })
     }
 }
 
-fn horizon(cluster: &Cluster, may_read_wal: bool, input: &Input) -> EndedXids {
+/// Finds out which transactions had ended, in a cluster that was not shut down.
+fn ended_xids(cluster: &Cluster, may_read_wal: bool, input: &Input) -> EndedXids {
     let Some((checkpoint, control)) =
         cluster.logs.transactions.checkpoint().zip(cluster.directory.control.as_ref())
     else {
@@ -101,7 +118,7 @@ fn horizon(cluster: &Cluster, may_read_wal: bool, input: &Input) -> EndedXids {
     if let Some(oldest) = checkpoint.oldest_active_xid.valid() {
         return EndedXids::Before(oldest);
     }
-    // Only a shutdown checkpoint is its own redo point.
+    // Only a shutdown checkpoint's record is at its own redo point, and no transaction was running.
     if checkpoint.redo == control.check_point {
         return EndedXids::Before(next_xid);
     }

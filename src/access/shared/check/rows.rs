@@ -1,10 +1,12 @@
-//! The columns of a tuple of either engine: their bounds, their TOAST pointers, and their keys.
+//! Checks the columns of heap and zheap tuples: their bounds and their TOAST pointers. It also adds
+//! each live row to the fingerprints of the table's indexes.
 
 use super::{
     checked_table::CheckedTable,
-    fingerprints::Sum,
-    inquiry::{Inquiry, Suspect},
-    toast::{ChunkRuns, Toasted},
+    fingerprints::FingerprintSum,
+    reporter::CheckReporter,
+    suspect::Suspect,
+    toast::{ChunkRuns, ToastTable},
     values::StoredValues,
 };
 use crate::{
@@ -16,40 +18,61 @@ use crate::{
     datum::{Columns, ToastPointer, Varlena},
 };
 
+/// What an access method has learned from a tuple's header.
 #[derive(Clone, Copy)]
 pub struct RowFacts {
     pub lp: OffsetNumber,
-    /// For a live row, where its index entries must point.
+    /// For a live row, the line pointer that its index entries must point to. Otherwise `None`.
     pub root: Option<OffsetNumber>,
+    /// Whether the tuple's header says that it has a TOAST pointer.
     pub has_external: bool,
-    /// Any other may have been written with columns that the table never came to have.
+    /// Whether the transaction that wrote the tuple committed. Only then are the columns checked:
+    /// any other tuple may have columns from an ALTER TABLE that was rolled back.
     pub is_committed: bool,
     pub is_aborted: bool,
 }
 
-/// One thread's.
+/// The values that are lost because their TOAST table is damaged.
+#[derive(Clone, Copy, Default)]
+pub struct LostValues {
+    pub count: u64,
+    /// The row that has the first of them.
+    pub first: Option<Tid>,
+}
+
+impl LostValues {
+    /// Adds the lost values of the blocks that follow.
+    pub fn append(&mut self, later: Self) {
+        self.count += later.count;
+        self.first = self.first.or(later.first);
+    }
+}
+
+/// One thread's check of the columns of a table's tuples.
 pub struct RowCheck<'a> {
     table: &'a CheckedTable<'a>,
-    /// For each index, over the page at hand.
-    sums: Vec<Sum>,
+    /// For each index, the fingerprints of the current page's live rows.
+    sums: Vec<FingerprintSum>,
     chunks: ChunkRuns,
-    lost_values: (u64, Option<Tid>),
+    lost_values: LostValues,
 }
 
 impl<'a> RowCheck<'a> {
+    /// Call [`Self::end_page`] after each page, and [`Self::finish`] after the last.
     pub fn new(table: &'a CheckedTable<'a>) -> Self {
-        let sums = vec![Sum::default(); table.indexes.len()];
-        Self { table, sums, chunks: ChunkRuns::default(), lost_values: (0, None) }
+        let sums = vec![FingerprintSum::default(); table.indexes.len()];
+        Self { table, sums, chunks: ChunkRuns::default(), lost_values: LostValues::default() }
     }
 
-    /// `values` is only room to work in.
+    /// Checks one tuple of the current page. `values` is scratch space, which the page's tuples
+    /// share.
     #[inline(always)]
     pub fn check<'p>(
         &mut self,
         row: RowFacts,
         tuple: Columns<'p>,
         values: &mut StoredValues<'p>,
-        inquiry: &mut Inquiry,
+        reporter: &mut CheckReporter,
     ) where
         'a: 'p,
     {
@@ -59,9 +82,9 @@ impl<'a> RowCheck<'a> {
                 None => {
                     let defect = defect!(
                         ToastChunkInvalid,
-                        "its columns are not an id, a number and plain data"
+                        "the TOAST tuple does not consist of a chunk_id, a chunk_seq and plain chunk_data"
                     );
-                    return inquiry.item(row.lp, None, defect);
+                    return reporter.add_item_defect(row.lp, None, defect);
                 }
             }
         }
@@ -69,18 +92,21 @@ impl<'a> RowCheck<'a> {
         if let Some(columns) = self.table.columns.filter(|_| row.is_committed) {
             match values.read(tuple, columns, &self.table.fixed_places) {
                 Ok(false) => {}
-                Ok(true) => self.check_pointers(row, values, inquiry),
-                Err((attnum, defect)) => return inquiry.item(row.lp, attnum, defect),
+                Ok(true) => self.check_pointers(row, values, reporter),
+                Err((attnum, defect)) => return reporter.add_item_defect(row.lp, attnum, defect),
             }
         }
         if let Some(lp) = row.root {
-            self.expect(Tid { block: inquiry.block, lp }, values);
+            self.add_expected_entries(Tid { block: reporter.block, lp }, values);
         }
     }
 
-    /// The same for a committed row outside a TOAST table, if it is sound and has no TOAST pointer.
+    /// A faster [`Self::check`] for a committed tuple outside a TOAST table, which reports nothing.
+    /// Returns `None` if the tuple needs the full check, because it is damaged or has a TOAST
+    /// pointer, or because the columns are unknown. The caller must then discard the page with
+    /// [`Self::end_page`].
     #[inline(always)]
-    pub fn accept<'p>(
+    pub fn check_plain<'p>(
         &mut self,
         tuple: Columns<'p>,
         root: Option<Tid>,
@@ -92,42 +118,48 @@ impl<'a> RowCheck<'a> {
         let has_external =
             values.read(tuple, self.table.columns?, &self.table.fixed_places).ok()?;
         if let Some(tid) = root {
-            self.expect(tid, values);
+            self.add_expected_entries(tid, values);
         }
         (!has_external).then_some(())
     }
 
     #[inline(always)]
-    fn expect(&mut self, tid: Tid, values: &StoredValues) {
+    fn add_expected_entries(&mut self, tid: Tid, values: &StoredValues) {
         for (index, sum) in self.table.indexes.iter().zip(&mut self.sums) {
-            index.expect(tid, values, sum);
+            index.add_expected_entry(tid, values, sum);
         }
     }
 
+    /// Checks a tuple's TOAST pointers and, for a live row, the chunks that they point to.
     #[inline(never)]
-    fn check_pointers(&mut self, row: RowFacts, values: &StoredValues, inquiry: &mut Inquiry) {
+    fn check_pointers(
+        &mut self,
+        row: RowFacts,
+        values: &StoredValues,
+        reporter: &mut CheckReporter,
+    ) {
         for (value, attnum) in values.variable() {
             let Some(Varlena::External(pointer)) = value else { continue };
             if let Err(defect) = self.check_pointer(row, pointer) {
-                return inquiry.item(row.lp, Some(attnum), defect);
+                return reporter.add_item_defect(row.lp, Some(attnum), defect);
             }
-            // VACUUM may remove the chunks of any other row first.
-            let Toasted::In(_, Some(chunks)) = self.table.toasted else { continue };
+            // Only a live row must have its chunks. VACUUM may remove those of a dead row first.
+            let ToastTable::Present(_, Some(chunks)) = self.table.toast else { continue };
             let Some(Err(defect)) =
-                row.root.filter(|_| !inquiry.is_recent).map(|_| chunks.verify(pointer))
+                row.root.filter(|_| !reporter.is_recent).map(|_| chunks.verify(pointer))
             else {
                 continue;
             };
             if chunks.is_damaged {
-                self.lost_values.0 += 1;
-                self.lost_values.1.get_or_insert(Tid { block: inquiry.block, lp: row.lp });
+                self.lost_values.count += 1;
+                self.lost_values.first.get_or_insert(Tid { block: reporter.block, lp: row.lp });
             } else if chunks.has_skipped_pages {
-                inquiry.skip(inquiry.block);
+                reporter.skip(reporter.block);
             } else {
-                let suspect = Suspect::new(inquiry.block, defect)
+                let suspect = Suspect::new(reporter.block, defect)
                     .at(row.lp)
                     .needing_wal(chunks.has_recent_pages);
-                inquiry.raise(Suspect { attnum: Some(attnum), ..suspect });
+                reporter.report(Suspect { attnum: Some(attnum), ..suspect });
             }
         }
     }
@@ -135,36 +167,42 @@ impl<'a> RowCheck<'a> {
     fn check_pointer(&self, row: RowFacts, pointer: ToastPointer) -> Result<(), Defect> {
         pointer.verify()?;
         let named = pointer.va_toastrelid;
-        match self.table.toasted {
+        match self.table.toast {
             _ if !row.has_external => Err(defect!(
                 TupleFlagsInvalid,
-                "it has a TOAST pointer, and HASEXTERNAL is not set"
+                "the tuple has a TOAST pointer, but its HASEXTERNAL flag is not set"
             )),
-            Toasted::Nowhere => Err(defect!(
+            ToastTable::Absent => Err(defect!(
                 ValueInvalid,
-                "it points into TOAST table {named}, and the table has none"
+                "the value points to the TOAST table with OID {named}, but this table has no TOAST table"
             )),
-            Toasted::In(toast, _) if toast.identity.oid != Some(named) => Err(defect!(
+            ToastTable::Present(toast, _) if toast.identity.oid != Some(named) => Err(defect!(
                 ValueInvalid,
-                "it points into TOAST table {named}, which is not {}",
+                "the value points to the TOAST table with OID {named}, but this table's TOAST table is {}",
                 toast.label()
             )),
-            Toasted::In(..) => Ok(()),
+            ToastTable::Present(..) => Ok(()),
         }
     }
 
-    /// The rows of a page count only if it `is_sound`, and shows the moment of the checkpoint.
-    pub fn end_page(&mut self, block: BlockNumber, is_sound: bool) {
+    /// Adds the page's live rows to the fingerprints of the indexes if `keeps_rows`, and otherwise
+    /// discards them. Keep them only if the page is sound and not recent.
+    pub fn end_page(&mut self, block: BlockNumber, keeps_rows: bool) {
         for (index, sum) in self.table.indexes.iter().zip(&mut self.sums) {
             let sum = std::mem::take(sum);
-            index.ledger.iter().filter(|_| is_sound).for_each(|ledger| ledger.add(block, sum));
+            index
+                .fingerprints
+                .iter()
+                .filter(|_| keeps_rows)
+                .for_each(|fingerprints| fingerprints.add(block, sum));
         }
     }
 
-    /// Gives the values that the TOAST table's damage costs.
-    pub fn finish(self) -> (u64, Option<Tid>) {
+    /// For a TOAST table, adds the chunks that this thread found to the table's. Returns the values
+    /// that were lost to damage in the TOAST table.
+    pub fn finish(self) -> LostValues {
         if let Some(index) = &self.table.chunks {
-            index.lock().expect("no holder panics").extend(self.chunks);
+            index.lock().expect("no thread panics while it holds the lock").extend(self.chunks);
         }
         self.lost_values
     }

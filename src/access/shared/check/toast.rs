@@ -1,34 +1,35 @@
-//! Which chunks a TOAST table has, without their bytes.
+//! Records which chunks a TOAST table has, without their data, so that TOAST pointers can be
+//! checked.
 
-use super::inquiry::Outcome;
+use super::fork_result::ForkCheckResult;
 use crate::{
     access::shared::rows::{CHUNK_LEN, Chunk},
     base::{
         finding::{Defect, defect},
         scratch::MultiMap,
-        types::Oid,
+        types::{Count, Oid},
     },
     cluster::{ForkFiles, Relation},
     datum::ToastPointer,
 };
 
-/// Where a table's large values are.
+/// A table's TOAST table, if it has one.
 #[derive(Clone, Copy)]
-pub enum Toasted<'a> {
-    Nowhere,
-    /// With its chunks, if they were read.
-    In(&'a Relation, Option<&'a Chunks>),
+pub enum ToastTable<'a> {
+    Absent,
+    /// The TOAST table, with its chunks if they were read.
+    Present(&'a Relation, Option<&'a ToastChunks>),
 }
 
-/// Consecutive chunks of one value, all full but the last.
+/// Consecutive chunks of one value. All but the last have the full chunk size.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Run {
+struct ChunkRun {
     first: u32,
     count: u16,
     last_len: u16,
 }
 
-impl Run {
+impl ChunkRun {
     fn end(self) -> u64 {
         u64::from(self.first) + u64::from(self.count)
     }
@@ -42,11 +43,13 @@ impl Run {
     }
 }
 
-/// Those of one thread's blocks, which hold fewer chunks than a `u16` counts of any one value.
+/// The chunks in one thread's run of blocks. A run of blocks has too few chunks to overflow the
+/// `u16` in a [`ChunkRun`].
 #[derive(Default)]
-pub struct ChunkRuns(Vec<(Oid, Run)>);
+pub struct ChunkRuns(Vec<(Oid, ChunkRun)>);
 
 impl ChunkRuns {
+    /// Records a chunk. It extends the last run if it is the next chunk of the same value.
     pub fn add(&mut self, chunk: &Chunk) {
         let last_len = chunk.chunk_data.len() as u16;
         match self.0.last_mut() {
@@ -55,76 +58,95 @@ impl ChunkRuns {
                     && run.end() == u64::from(chunk.chunk_seq)
                     && usize::from(run.last_len) == CHUNK_LEN =>
             {
-                *run = Run { count: run.count + 1, last_len, ..*run };
+                *run = ChunkRun { count: run.count + 1, last_len, ..*run };
             }
-            _ => self.0.push((chunk.chunk_id, Run { first: chunk.chunk_seq, count: 1, last_len })),
+            _ => self
+                .0
+                .push((chunk.chunk_id, ChunkRun { first: chunk.chunk_seq, count: 1, last_len })),
         }
     }
 }
 
+/// The chunks of a TOAST table, while the table is being scanned.
 #[derive(Default)]
-pub struct ChunkIndex {
+pub struct ToastChunksBuilder {
     runs: MultiMap,
+    /// Whether a temporary file could not be written.
     has_failed: bool,
 }
 
-impl ChunkIndex {
+impl ToastChunksBuilder {
+    /// Adds the chunks that one thread found.
     pub fn extend(&mut self, runs: ChunkRuns) {
         let inserted =
             runs.0.into_iter().try_for_each(|(id, run)| self.runs.insert(id.0, run.packed()));
         self.has_failed |= inserted.is_err();
     }
 
-    /// `None` if a temporary file failed.
-    pub fn finish(mut self, fork: &ForkFiles, outcome: &Outcome) -> Option<Chunks> {
+    /// Ends the scan of the TOAST table in `fork`, which gave `result`. `None` if a temporary file
+    /// could not be written.
+    pub fn finish(mut self, fork: &ForkFiles, result: &ForkCheckResult) -> Option<ToastChunks> {
         self.runs.finish().ok().filter(|()| !self.has_failed)?;
-        Some(Chunks {
+        Some(ToastChunks {
             runs: self.runs,
             table: fork.relation.label(),
-            is_damaged: !outcome.findings.is_empty() || fork.missing_blocks > 0,
-            has_skipped_pages: outcome.skipped > 0,
-            has_recent_pages: outcome.recent > 0,
+            is_damaged: !result.findings.is_empty() || fork.missing_blocks > 0,
+            has_skipped_pages: result.skipped > 0,
+            has_recent_pages: result.recent > 0,
         })
     }
 }
 
-pub struct Chunks {
+/// All the chunks of a TOAST table, by the OID of their value.
+pub struct ToastChunks {
     runs: MultiMap,
+    /// The TOAST table's name, for messages.
     table: String,
+    /// Whether the TOAST table has findings or missing blocks, which explain any missing chunk.
     pub is_damaged: bool,
     pub has_skipped_pages: bool,
     pub has_recent_pages: bool,
 }
 
-impl Chunks {
+impl ToastChunks {
+    /// Fails unless the value that `pointer` names has each of its chunks once, with the right
+    /// length.
     pub fn verify(&self, pointer: ToastPointer) -> Result<(), Defect> {
         let (table, id, len) = (&self.table, pointer.va_valueid, pointer.stored_len());
-        let mut runs = self
-            .runs
-            .get(id.0)
-            .map_err(|error| defect!(ReadFailed, "a file in $TMPDIR failed: {error}"))?;
+        let mut runs = self.runs.get(id.0).map_err(|error| {
+            defect!(ReadFailed, "a temporary file in $TMPDIR could not be read: {error}")
+        })?;
         runs.sort_unstable();
         let count = len.div_ceil(CHUNK_LEN) as u64;
         let missing = |seq| {
-            defect!(ToastChunkMissing, "{table} lacks chunk {seq} of the {count} of value {id}")
+            defect!(
+                ToastChunkMissing,
+                "chunk {seq} of TOAST value {id} is missing from {table}; the value needs {}",
+                Count(count, "chunk")
+            )
         };
         let mut next = 0;
-        for run in runs.into_iter().map(Run::unpacked) {
+        for run in runs.into_iter().map(ChunkRun::unpacked) {
             let (last, last_len) = (run.end() - 1, usize::from(run.last_len));
             let expected_len = len.saturating_sub(last as usize * CHUNK_LEN).min(CHUNK_LEN);
             let problem = if last >= count {
-                format!("a chunk {last}, and its {len} bytes need only {count}")
+                format!(
+                    "a chunk with number {last}, but its {len} bytes need only {}",
+                    Count(count, "chunk")
+                )
             } else if u64::from(run.first) > next {
                 return Err(missing(next));
             } else if u64::from(run.first) < next {
                 format!("chunk {} twice", run.first)
             } else if last_len != expected_len {
-                format!("{last_len} bytes in chunk {last}, which must have {expected_len}")
+                format!(
+                    "{last_len} bytes in chunk {last}, but that chunk must have {expected_len} bytes"
+                )
             } else {
                 next = run.end();
                 continue;
             };
-            return Err(defect!(ToastChunkInvalid, "value {id} of {table} has {problem}"));
+            return Err(defect!(ToastChunkInvalid, "TOAST value {id} in {table} has {problem}"));
         }
         if next < count { Err(missing(next)) } else { Ok(()) }
     }

@@ -1,31 +1,38 @@
-//! The values of one tuple, checked against its bounds and kept for its indexes.
+//! Splits a tuple into its values, checks that they fill it exactly, and keeps them for the table's
+//! indexes.
 
 use std::ops::Range;
 
 use crate::{
-    base::finding::{Code, Defect, defect},
+    base::{
+        finding::{Code, Defect, defect},
+        types::Count,
+    },
     cluster::Column,
     datum::{Columns, Varlena},
 };
 
-/// Reused for the tuples of a page.
+/// The values of one tuple. One instance is reused for all the tuples of a page.
 #[derive(Default)]
 pub struct StoredValues<'p> {
     data: &'p [u8],
-    /// Where its first columns lie in `data`. They are of fixed length, so they need no reading.
+    /// The byte ranges in `data` of the leading fixed-length columns, which need no decoding.
     fixed: &'p [Range<usize>],
+    /// The values of the columns after those. `None` is NULL.
     others: Vec<Option<Varlena<'p>>>,
 }
 
 impl<'p> StoredValues<'p> {
+    /// Forgets the previous tuple's values.
     #[inline(always)]
     pub fn clear(&mut self) {
         self.fixed = &[];
         self.others.clear();
     }
 
-    /// `places` are the table's `fixed_places`. Says whether any value is a TOAST pointer. A fault
-    /// comes with its column, if it has one.
+    /// Reads the values of `tuple`, and returns whether any of them is a TOAST pointer. `places`
+    /// are the table's `fixed_places`. An error has the `attnum` of the damaged column, if one
+    /// column is to blame.
     #[inline(always)]
     pub fn read(
         &mut self,
@@ -34,8 +41,11 @@ impl<'p> StoredValues<'p> {
         places: &'p [Range<usize>],
     ) -> Result<bool, (Option<usize>, Defect)> {
         let Some(stored) = columns.get(..tuple.natts()) else {
-            let (natts, most) = (tuple.natts(), columns.len());
-            let defect = defect!(RowMalformed, "it has {natts} attributes, and the table {most}");
+            let (natts, max) = (tuple.natts(), columns.len());
+            let defect = defect!(
+                RowMalformed,
+                "the tuple has {natts} attributes, but the table has only {max}"
+            );
             return Err((None, defect));
         };
         self.data = tuple.remaining();
@@ -57,13 +67,19 @@ impl<'p> StoredValues<'p> {
             {
                 Ok(has_external)
             }
-            left => {
-                Err((None, defect!(RowMalformed, "its columns end {left} bytes before it does")))
-            }
+            left => Err((
+                None,
+                defect!(
+                    RowMalformed,
+                    "the tuple has {} after its last column",
+                    Count(left, "extra byte")
+                ),
+            )),
         }
     }
 
-    /// The column at `place`, from 0. A row that is older than the column has its default.
+    /// The value of the column at `place`, counted from 0, or `None` for NULL. A tuple that is
+    /// older than the column has the column's `attmissingval`.
     #[inline(always)]
     pub fn get<'v>(&'v self, place: usize, column: &'v Column) -> Option<Varlena<'v>> {
         match self.fixed.get(place) {
@@ -73,7 +89,7 @@ impl<'p> StoredValues<'p> {
         }
     }
 
-    /// All that could be TOAST pointers, each with its `attnum`.
+    /// The values that could be TOAST pointers, each with its `attnum`.
     pub fn variable(&self) -> impl Iterator<Item = (Option<Varlena<'p>>, usize)> {
         self.others.iter().copied().zip(self.fixed.len() + 1..)
     }

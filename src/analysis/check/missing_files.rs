@@ -1,4 +1,5 @@
-//! What it means when files are missing or short: damage, a change since the checkpoint, or pruning.
+//! Decides what a missing or short file means: damage, a change since the last checkpoint, or a
+//! copy that left the file out on purpose.
 
 use std::collections::HashMap;
 
@@ -17,12 +18,13 @@ use crate::{
     source::join,
 };
 
-pub(super) const LEFT_OUT: &str = "it was left out of this copy";
+const LEFT_OUT: &str = "left out of this copy";
 
 impl CheckRun<'_> {
-    /// Without `REL`, the question is whether a server could use these databases. With it, only
-    /// the tables themselves must be there.
-    pub(super) fn missing_relations(&self, jobs: &[&Job]) -> Result<(), JobError> {
+    /// Reports the missing files of relations and databases. If the user named no relation, every
+    /// file that a server needs to use the databases must exist. Otherwise only the files of the
+    /// tables must exist.
+    pub(super) fn report_missing_relations(&self, jobs: &[&Job]) -> Result<(), JobError> {
         let Some(cluster) = &self.selection.cluster else { return Ok(()) };
         let storage = &cluster.storage;
         let is_whole = self.options.strays != StraySearch::Nowhere;
@@ -42,7 +44,7 @@ impl CheckRun<'_> {
                     absence @ (MissingFileReason::PrunedCopy | MissingFileReason::TablespaceAbsent),
                 ) => {
                     self.coverage.omit(Aspect::Files, Some(relation), absence.explanation());
-                    let advice = "Copy the file again, or restore it from a backup. If this copy was pruned on purpose, add --partial.";
+                    let advice = "Copy the file again, or restore it from a backup. If files were left out of this copy on purpose, add --partial.";
                     let finding = relation.finding(defect!(FileMissing, "the file is missing"));
                     storage.journal.report(
                         storage.trust.downgrade_if_changing(finding.with_next_step(advice)),
@@ -51,7 +53,7 @@ impl CheckRun<'_> {
                 None | Some(MissingFileReason::NotKept) if lacks_init => {
                     let defect = defect!(
                         FileMissing,
-                        "its init fork is missing, from which recovery makes an unlogged relation anew"
+                        "the init fork is missing, and crash recovery needs it to reset this unlogged relation"
                     );
                     storage
                         .journal
@@ -71,7 +73,7 @@ impl CheckRun<'_> {
                 if entry.is_present { &["PG_VERSION", filenode_map::NAME][..] } else { &[""] };
             for path in names.iter().map(|name| join(&entry.path, name)) {
                 if (!entry.is_present || !storage.source.exists(&path))
-                    && !self.flux.with_wal(is_replaced)
+                    && !self.changes.with_wal(is_replaced)
                 {
                     let what = if entry.is_present {
                         "the file is missing"
@@ -90,8 +92,12 @@ impl CheckRun<'_> {
         Ok(())
     }
 
-    /// In a cluster that was not shut down, these are only warnings until the WAL has been asked.
-    pub(super) fn weigh_file_findings(&self, jobs: &[&Job]) {
+    /// Gives the findings about missing and short files their final severity, or drops them.
+    ///
+    /// With `--partial`, a missing file is listed as not checked. In a cluster that was not shut
+    /// down, these findings start as warnings. They are dropped if a recent change explains them,
+    /// and otherwise become errors.
+    pub(super) fn grade_file_findings(&self, jobs: &[&Job]) {
         let journal = &self.input.journal;
         let mut findings = journal.take_findings();
         if self.options.is_partial {
@@ -107,33 +113,35 @@ impl CheckRun<'_> {
                 }
             }
         }
-        // Here damage is the question, though the outcomes were found elsewhere.
+        // Zeroed parts of `pg_xact` are only a warning if the WAL or the hint bits tell how their
+        // transactions ended. But `check` is asked to find all damage.
         let zeroed = findings.iter_mut().filter(|finding| finding.code == Code::XactLogDamaged);
         zeroed.for_each(|finding| finding.severity = Severity::Error);
-        let is_open = |finding: &mut Finding| {
+        let is_undecided = |finding: &mut Finding| {
             matches!(finding.code, Code::FileMissing | Code::SegmentShort | Code::PartialBlock)
                 && finding.severity == Severity::Warning
                 && finding.relation.oid.is_some()
         };
-        let open: Vec<_> = findings.extract_if(.., is_open).collect();
+        let undecided: Vec<_> = findings.extract_if(.., is_undecided).collect();
         journal.report_all(findings);
-        if open.is_empty() {
+        if undecided.is_empty() {
             return;
         }
         let selected = self.selection.relations.iter().map(|selected| &*selected.relation);
         let relations: HashMap<_, _> = (jobs.iter().map(|job| job.relation).chain(selected))
             .map(|relation| (relation.label(), relation))
             .collect();
-        self.flux.with_wal(|wal| {
-            for mut finding in open {
+        self.changes.with_wal(|wal| {
+            for mut finding in undecided {
                 let relation = finding.relation.qualified().and_then(|label| relations.get(&label));
                 if let Some(relation) = relation {
-                    if is_in_flux(relation, &finding, wal) {
-                        let reason = "its files were being made, extended or dropped";
+                    if may_be_changing(relation, &finding, wal) {
+                        let reason = "the relation's files were being created, extended or dropped";
                         self.coverage.omit(Aspect::Files, Some(relation), reason);
                         continue;
                     }
-                    // A crash can cut an extension short, and the server ignores the remains.
+                    // A crash can interrupt the extension of a file, and the server ignores the
+                    // partial block.
                     if finding.code != Code::PartialBlock {
                         finding.severity = Severity::Error;
                     }
@@ -144,18 +152,20 @@ impl CheckRun<'_> {
     }
 }
 
-fn is_in_flux(
+/// Whether a change since the last checkpoint may explain a `finding` about one of the relation's
+/// files.
+fn may_be_changing(
     relation: &Relation,
     finding: &Finding,
     wal: Option<&ChangesSinceCheckpoint>,
 ) -> bool {
-    // A checkpoint may have recycled the WAL that tells of a drop.
-    let is_unfollowed = relation.trust().is_being_written()
+    // On a running server, a checkpoint may have recycled the WAL that records a drop.
+    let may_lack_wal = relation.trust().is_being_written()
         && (finding.code == Code::PartialBlock
             || !wal.is_some_and(ChangesSinceCheckpoint::is_complete));
     relation.staleness().is_some() && relation.has_fork(Fork::Init)
         || relation.persistence == Some(Persistence::Temporary)
-        || is_unfollowed
+        || may_lack_wal
         || wal.is_some_and(|wal| match finding.block {
             Some(block) => wal.has_changed(relation, Fork::Main, block),
             None => wal.has_replaced(relation),

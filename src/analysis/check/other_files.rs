@@ -1,6 +1,7 @@
-//! The files beside the relations.
+//! Checks the files that belong to no relation: orphaned relation files, and the files of the
+//! cluster as a whole.
 
-use super::{frames::FrameScan, run::CheckRun};
+use super::{header_scan::PageHeaderScan, run::CheckRun};
 use crate::{
     access::shared::check::Aspect,
     analysis::{inventory::StraySearch, scan, undo},
@@ -14,8 +15,10 @@ use crate::{
 };
 
 impl CheckRun<'_> {
-    /// Nothing reads them unless their transaction is still open, so their damage is only a warning.
-    pub(super) fn unclaimed_files(&self) -> Result<(), Cancelled> {
+    /// Checks the page headers of relation files that the catalogs do not list. Their damage is
+    /// only a warning, because the server reads them only if the transaction that created them is
+    /// still open.
+    pub(super) fn check_unclaimed_files(&self) -> Result<(), Cancelled> {
         let Some(cluster) = self.selection.cluster.as_ref() else { return Ok(()) };
         let databases =
             self.selection.databases.iter().filter(|database| match self.options.strays {
@@ -25,44 +28,54 @@ impl CheckRun<'_> {
             });
         let mut relations: Vec<_> =
             databases.flat_map(|database| database.unclaimed_relations(cluster)).collect();
-        // Their catalog rows may only be late, and then so is all else about them.
+        // Their catalog rows may just not be on disk yet, and then their pages may not be either.
         if cluster.trust().may_yet_change() {
-            let reason = "no relation in the catalogs on disk has these files";
+            let reason = "the catalogs on disk have no relation for these files, which may be newer than the last checkpoint";
             relations.iter().for_each(|file| self.coverage.omit(Aspect::Files, Some(file), reason));
             return Ok(());
         }
         relations.retain(|relation| relation.has_fork(Fork::Main));
         let forks: Vec<_> = relations.iter().flat_map(all_forks).collect();
-        let scans: Vec<_> =
-            forks.iter().map(|fork| FrameScan { fork, flux: &self.flux, method: None }).collect();
-        for (fork, mut outcome) in forks.iter().zip(scan::fold_all(&scans, &())?) {
-            outcome.findings = outcome.findings.into_iter().map(Finding::downgraded).collect();
-            self.submit(fork, outcome);
+        let scans: Vec<_> = forks
+            .iter()
+            .map(|fork| PageHeaderScan { fork, changes: &self.changes, method: None })
+            .collect();
+        for (fork, mut result) in forks.iter().zip(scan::fold_all(&scans, &())?) {
+            result.findings = result.findings.into_iter().map(Finding::downgraded).collect();
+            self.submit(fork, result);
         }
         Ok(())
     }
 
-    /// Opening the cluster has checked `pg_control`, the filenode maps and `pg_twophase`.
-    pub(super) fn cluster_files(&self) {
+    /// Checks the files that a server needs to start, if the whole cluster is being checked.
+    /// `pg_control`, the filenode maps and `pg_twophase` were already checked when the cluster was
+    /// opened.
+    pub(super) fn check_cluster_files(&self) {
         let is_whole = matches!(self.options.strays, StraySearch::WholeCluster);
         let Some(cluster) = self.selection.cluster.as_ref().filter(|_| is_whole) else { return };
         if cluster.trust().has_only_pages() {
-            return self.coverage.omit(Aspect::ControlFiles, None, "pageinspect cannot read them");
+            return self.coverage.omit(
+                Aspect::ControlFiles,
+                None,
+                "pageinspect can read only the pages of relations",
+            );
         }
-        self.coverage.did(Aspect::ControlFiles);
+        self.coverage.mark_checked(Aspect::ControlFiles);
+        // Reading the replication slots reports those that are damaged.
         Holders::default().read_slots(cluster);
         let source = &cluster.storage.source;
         if let Ok(file) = source.read_up_to(origins::PATH, origins::MAX_ORIGINS_FILE_LEN) {
             let finding = |defect: Defect| defect.in_file(source.describe(origins::PATH));
             self.input.journal.report_all(origins::verify(&file).err().map(finding));
         }
-        self.required_files(cluster);
-        self.transaction_logs(cluster);
+        self.check_required_files(cluster);
+        self.check_transaction_logs(cluster);
         if !self.options.checksums_only {
-            self.wal(cluster);
+            self.check_wal(cluster);
             if let Some(logs) = cluster.logs.undo() {
-                self.coverage.did(Aspect::Undo);
+                self.coverage.mark_checked(Aspect::Undo);
                 logs.prefetch();
+                // This reads every undo record, and reports those that are damaged.
                 undo::bytes_by_table(logs, self.input.progress);
             }
         }
