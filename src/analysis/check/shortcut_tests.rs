@@ -17,7 +17,7 @@ use crate::{
     format::{
         decode::Leaf,
         heap::TUPLE_HEADER_LEN,
-        index::btree::WORD_ENTRY_LEN,
+        index::{self, btree::WORD_ENTRY_LEN},
         page::{BLOCK_SIZE, HEADER_LEN, LinePointer, Page},
     },
 };
@@ -26,6 +26,9 @@ const CASES_PER_RELATION: usize = 150;
 
 /// The offset of `pd_flags` in a page header.
 const PD_FLAGS: usize = 10;
+
+/// The two bits of `lp_flags` in a line pointer, each as the offset of its byte and a mask.
+const LP_FLAGS: [(usize, u8); 2] = [(1, 0x80), (2, 0x01)];
 
 /// The bytes of `t_infomask2`, `t_infomask` and `t_hoff` in a heap tuple.
 const HEAP_FLAGS: Range<usize> = 18..TUPLE_HEADER_LEN;
@@ -64,8 +67,14 @@ fn choose_damage(page: &Page, is_index: bool, random: &mut Rng) -> Vec<(usize, u
         let bytes = match (random.u8(..16), is_index) {
             (0, false) => PD_FLAGS..PD_FLAGS + 1,
             (0, true) => page.special(),
-            (1..4, _) => pointer.clone(),
-            (_, true) => in_item(0..WORD_ENTRY_LEN),
+            (1, _) => {
+                let (offset, bit) = LP_FLAGS[random.usize(..LP_FLAGS.len())];
+                return (pointer.start + offset, page.bytes[pointer.start + offset] ^ bit);
+            }
+            (2..4, _) => pointer.clone(),
+            (4..8, true) => in_item(0..index::TUPLE_HEADER_LEN),
+            // The key and its padding.
+            (_, true) => in_item(index::TUPLE_HEADER_LEN..WORD_ENTRY_LEN),
             (4..9, false) => in_item(HEAP_FLAGS),
             (9..14, false) => in_item(0..HEAP_FLAGS.start),
             // The null bitmap, the key, and the length of the column after it.
