@@ -7,7 +7,10 @@ use super::{
         check::{CheckedTable, TableCheck},
         forecast::{Forecaster, RebuildRules},
         page_kind::ForkFormat,
-        rows::{Origin, RowReadCounts, RowReader, RowTrail, Schema, Toast, TupleLayout, Version},
+        rows::{
+            RowEvents, RowReadCounts, RowReader, RowVersion, Schema, ToastTable, TupleLayout,
+            VersionOrigin,
+        },
         space::{DeadTuple, Space},
     },
     table_space::SpaceReader,
@@ -19,7 +22,7 @@ use crate::{
         types::{Snapshot, Tid, Xid},
     },
     cluster::{Engine, Faults, ForkFiles, Relation, StatusReader},
-    format::{page::Page, wal::record::Record},
+    format::{page::Page, wal::record::WalRecord},
 };
 
 /// A table access method: heap or zheap.
@@ -69,7 +72,7 @@ pub trait TableMethod: Sync {
     ) -> Box<dyn RowReader + 'a>;
 
     /// A reader of the values in a TOAST table that has this access method.
-    fn toast(&self, relation: Arc<Relation>) -> Toast;
+    fn toast(&self, relation: Arc<Relation>) -> ToastTable;
 
     /// A note for the user if `--carve` can find nothing.
     fn why_not_carved(&self) -> Option<&'static str> {
@@ -94,17 +97,18 @@ pub trait TableMethod: Sync {
         &self,
         _tuple: &[u8],
         _ctid: Tid,
-        _origin: Origin,
+        _origin: VersionOrigin,
         _statuses: &mut StatusReader,
-    ) -> Option<Version> {
+    ) -> Option<RowVersion> {
         None
     }
 
     /// Whether `record`, which left the tuple `now`, brought back the row that was `deleted` there.
-    fn undoes_delete(&self, _record: &Record, _deleted: Option<&[u8]>, _now: &[u8]) -> bool {
+    fn undoes_delete(&self, _record: &WalRecord, _deleted: Option<&[u8]>, _now: &[u8]) -> bool {
         false
     }
 
     /// For `history`: all the versions of the row that has one at `ctid`.
-    fn history<'a>(&self, fork: &'a ForkFiles<'a>, ctid: Tid, faults: &mut Faults<'a>) -> RowTrail;
+    fn history<'a>(&self, fork: &'a ForkFiles<'a>, ctid: Tid, faults: &mut Faults<'a>)
+    -> RowEvents;
 }

@@ -13,7 +13,9 @@ use super::{rows::finding_for_value, unreplayed};
 use crate::{
     access::{
         TableMethod,
-        shared::rows::{HistoryEnd, OwnedValues, RowChange, RowEvent, RowTrail, RowValues, Schema},
+        shared::rows::{
+            HistoryEnd, OwnedValues, RowChange, RowEvent, RowEvents, RowValues, Schema,
+        },
     },
     base::{
         finding::{Finding, defect},
@@ -27,7 +29,7 @@ use crate::{
 
 /// One change to a row: a version that a transaction wrote, or a delete or a move.
 #[derive(Clone, Serialize, JsonSchema)]
-pub struct Entry {
+pub struct HistoryEntry {
     #[serde(flatten)]
     pub relation: Identity,
     pub ctid: Tid,
@@ -47,14 +49,14 @@ pub struct Entry {
 /// The summary of a row's history: the ctid that was asked for, and why the history starts and ends
 /// where it does.
 #[derive(Serialize, JsonSchema)]
-pub struct History {
+pub struct RowHistory {
     #[serde(flatten)]
     pub relation: Identity,
     pub ctid: Tid,
     pub starts: HistoryEnd,
     pub ends: HistoryEnd,
     #[serde(skip)]
-    pub entries: Vec<Entry>,
+    pub entries: Vec<HistoryEntry>,
 }
 
 /// Finds all the versions of the row that has a version at `ctid`. Commit times come only from
@@ -65,7 +67,7 @@ pub fn follow(
     method: &dyn TableMethod,
     schema: &Schema,
     ctid: Tid,
-) -> Result<History, JobError> {
+) -> Result<RowHistory, JobError> {
     let no_such_block = || JobError::Unsuitable {
         name: relation.label(),
         cause: format!("has no block {}", ctid.block),
@@ -76,9 +78,9 @@ pub fn follow(
 
     let (mut faults, journal) = (Faults::new(&fork), relation.journal());
     let has_block = fork.has_block(ctid.block);
-    let RowTrail { mut starts, events, mut ends, starts_on_same_page } = match has_block {
+    let RowEvents { mut starts, events, mut ends, starts_on_same_page } = match has_block {
         true => method.history(&fork, ctid, &mut faults),
-        false => RowTrail {
+        false => RowEvents {
             starts: HistoryEnd::Empty,
             events: Vec::new(),
             ends: HistoryEnd::Empty,
@@ -151,7 +153,7 @@ pub fn follow(
         let commit_time = xid
             .filter(|_| state == XidStatus::Committed)
             .and_then(|xid| relation.logs.transactions.commit_time(xid));
-        Entry {
+        HistoryEntry {
             relation: relation.identity.clone(),
             ctid,
             xid,
@@ -165,20 +167,21 @@ pub fn follow(
     };
     let entries = events.into_iter().enumerate().map(entry).collect();
     faults.submit();
-    Ok(History { relation: relation.identity.clone(), ctid, starts, ends, entries })
+    Ok(RowHistory { relation: relation.identity.clone(), ctid, starts, ends, entries })
 }
 
-impl History {
+impl RowHistory {
     /// Searches the WAL for the commit times that `pg_commit_ts` does not have. With no `paths`, it
     /// reads the cluster's `pg_wal`.
-    pub fn date(
+    pub fn add_commit_times(
         &mut self,
         paths: &[PathBuf],
         selection: &Selection,
         input: &Input,
     ) -> Result<(), JobError> {
-        let undated =
-            |entry: &&mut Entry| entry.state == XidStatus::Committed && entry.commit_time.is_none();
+        let undated = |entry: &&mut HistoryEntry| {
+            entry.state == XidStatus::Committed && entry.commit_time.is_none()
+        };
         let mut times: HashMap<_, _> = self
             .entries
             .iter_mut()

@@ -7,8 +7,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    base::types::{Fork, Identity, Oid, Quoted},
-    cluster::{Input, Kind, Persistence, Relation, Selection, StoredFile, Stray},
+    base::{
+        sort::Sort,
+        types::{Fork, Identity, Oid, Quoted},
+    },
+    cluster::{Input, Persistence, Relation, RelationKind, Selection, StoredFile, Stray},
 };
 
 /// Names the table that a partition, a TOAST table or an index belongs to.
@@ -25,7 +28,7 @@ pub struct Parent {
 pub struct RelationDescription {
     #[serde(flatten)]
     pub identity: Identity,
-    pub kind: Option<Kind>,
+    pub kind: Option<RelationKind>,
     pub am: Option<String>,
     pub persistence: Option<Persistence>,
     #[serde(flatten)]
@@ -43,7 +46,8 @@ impl RelationDescription {
     pub fn kind_in_words(&self) -> Option<String> {
         let kind = self.kind?;
         let persistence = self.persistence.filter(|&kept| kept != Persistence::Permanent);
-        let am = self.am.as_deref().filter(|&am| am != "heap" && kind != Kind::PartitionedIndex);
+        let am =
+            self.am.as_deref().filter(|&am| am != "heap" && kind != RelationKind::PartitionedIndex);
         let words = [
             persistence.map(|kept| kept.to_string()),
             am.map(|am| Quoted(am).to_string()),
@@ -153,7 +157,10 @@ impl Inventory {
         let mut seen = HashSet::new();
         let is_stored = |relation: &Relation| {
             relation.has_storage()
-                || matches!(relation.kind, Some(Kind::PartitionedTable | Kind::PartitionedIndex))
+                || matches!(
+                    relation.kind,
+                    Some(RelationKind::PartitionedTable | RelationKind::PartitionedIndex)
+                )
         };
         let listed: Vec<_> = (selection.relations.iter())
             .filter(|selected| !selected.by_pattern || is_stored(&selected.relation))
@@ -161,7 +168,7 @@ impl Inventory {
             .collect();
         let mut relations: Vec<_> =
             listed.par_iter().map(|selected| RelationEntry::of(&selected.relation)).collect();
-        relations.sort_by(|a, b| {
+        relations.order_by(|a, b| {
             let [a, b] = [a, b].map(|entry| &entry.description.identity);
             (&a.database, &a.schema, &a.name).cmp(&(&b.database, &b.schema, &b.name))
         });
@@ -182,6 +189,6 @@ pub fn strays(selection: &Selection, search: StraySearch) -> Vec<Stray> {
     if search == StraySearch::WholeCluster {
         strays.extend(Stray::outside_databases(cluster));
     }
-    strays.sort_by(|a, b| a.path.cmp(&b.path));
+    strays.order_by(|a, b| a.path.cmp(&b.path));
     strays
 }

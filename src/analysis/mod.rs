@@ -3,13 +3,13 @@
 pub mod bloat;
 pub mod check;
 mod columns;
-pub mod glimpse;
 pub mod history;
 pub mod inspect;
 pub mod inventory;
 pub mod overview;
 pub mod plan;
 pub mod rows;
+pub mod sample;
 pub mod scan;
 pub mod schemas;
 pub mod survey;

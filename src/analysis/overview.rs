@@ -5,7 +5,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    base::types::{Lsn, MultiXactId, Oid, Time, Xid},
+    base::{
+        parallel,
+        types::{Lsn, MultiXactId, Oid, Time, Xid},
+    },
     cluster::{Cluster, DatabaseEntry, Tablespace, Via},
     datadir::{Activity, Unfinished},
     format::twophase::TwoPhaseState,
@@ -157,7 +160,7 @@ impl ClusterOverview {
     pub fn of(cluster: &Cluster, databases: &[&DatabaseEntry]) -> Self {
         let summary = ClusterSummary::of(cluster);
         Self {
-            databases: databases.par_iter().map(|entry| database(cluster, entry)).collect(),
+            databases: parallel::map(databases.into(), |entry| database(cluster, entry)),
             tablespaces: cluster
                 .shared
                 .tablespaces

@@ -9,12 +9,12 @@ use std::{
 use crate::{
     access::{AccessMethod, IndexMethod, TableMethod, shared::page_kind::engine_of},
     base::types::{Count, Fork},
-    cluster::{Engine, ForkFiles, Kind, MissingFileReason, Relation, Selected, Selection},
+    cluster::{Engine, ForkFiles, MissingFileReason, Relation, RelationKind, Selected, Selection},
     datadir::JobError,
 };
 
 /// A relation to read, with its forks opened.
-pub struct Job<'a> {
+pub struct RelationJob<'a> {
     pub relation: &'a Relation,
     /// The access method, from the catalogs or from the pages.
     pub engine: Option<Engine>,
@@ -22,14 +22,14 @@ pub struct Job<'a> {
     pub fsm: Option<ForkFiles<'a>>,
     pub vm: Option<ForkFiles<'a>>,
     /// The jobs for its partitions, its TOAST table and its indexes.
-    pub children: Vec<Job<'a>>,
+    pub children: Vec<RelationJob<'a>>,
 }
 
 /// A table and those of its indexes that a report covers. They are read together.
-pub struct Unit<'a> {
+pub struct TableUnit<'a> {
     /// `None` for an index whose table is unknown or is not read.
-    pub table: Option<&'a Job<'a>>,
-    pub indexes: Vec<&'a Job<'a>>,
+    pub table: Option<&'a RelationJob<'a>>,
+    pub indexes: Vec<&'a RelationJob<'a>>,
 }
 
 /// Splits `work` into batches whose total `need` fits in `memory`. An item that is too large gets a
@@ -61,7 +61,7 @@ fn id_of(relation: &Relation) -> JobId {
     ptr::from_ref(relation).addr()
 }
 
-impl<'a> Job<'a> {
+impl<'a> RelationJob<'a> {
     /// The job for a relation, with a child for each of its relations that `scope` covers.
     pub fn open(relation: &'a Relation, scope: Scope) -> Self {
         let is_wanted =
@@ -99,7 +99,7 @@ impl<'a> Job<'a> {
     /// Whether the relation is an index: by the catalogs, or else by its pages.
     pub fn is_index(&self) -> bool {
         self.relation.kind.map_or(matches!(self.method(), Some(AccessMethod::Index(_))), |kind| {
-            kind == Kind::Index
+            kind == RelationKind::Index
         })
     }
 
@@ -158,9 +158,14 @@ impl<'a> Job<'a> {
 fn is_covered(relation: &Relation, scope: Scope) -> bool {
     match relation.kind {
         None
-        | Some(Kind::Table | Kind::MaterializedView | Kind::PartitionedTable | Kind::Toast) => true,
-        Some(Kind::Index) => scope >= Scope::Indexes,
-        Some(kind) => kind == Kind::Sequence && scope >= Scope::Sequences,
+        | Some(
+            RelationKind::Table
+            | RelationKind::MaterializedView
+            | RelationKind::PartitionedTable
+            | RelationKind::Toast,
+        ) => true,
+        Some(RelationKind::Index) => scope >= Scope::Indexes,
+        Some(kind) => kind == RelationKind::Sequence && scope >= Scope::Sequences,
     }
 }
 
@@ -205,26 +210,32 @@ pub fn roots(selection: &Selection, scope: Scope) -> Result<Vec<&Relation>, JobE
 }
 
 /// The tables that the report does not show, but must read because it covers their indexes.
-pub fn hidden_tables<'a>(selection: &'a Selection, roots: &[Job]) -> Vec<Job<'a>> {
-    let mut known: HashSet<_> = roots.iter().flat_map(Job::descendants).map(Job::id).collect();
+pub fn hidden_tables<'a>(selection: &'a Selection, roots: &[RelationJob]) -> Vec<RelationJob<'a>> {
+    let mut known: HashSet<_> =
+        roots.iter().flat_map(RelationJob::descendants).map(RelationJob::id).collect();
     let tables = roots
         .iter()
         .filter(|root| root.has_entries())
         .filter_map(|index| selection.parent_of(index.relation));
-    tables.filter(|table| known.insert(id_of(table))).map(Job::alone).collect()
+    tables.filter(|table| known.insert(id_of(table))).map(RelationJob::alone).collect()
 }
 
 /// Groups each index with its table.
-pub fn units<'a>(selection: &Selection, jobs: impl Iterator<Item = &'a Job<'a>>) -> Vec<Unit<'a>> {
+pub fn units<'a>(
+    selection: &Selection,
+    jobs: impl Iterator<Item = &'a RelationJob<'a>>,
+) -> Vec<TableUnit<'a>> {
     let (indexes, tables): (Vec<_>, Vec<_>) = jobs.partition(|job| job.is_index());
     let positions: HashMap<_, _> =
         tables.iter().enumerate().map(|(position, table)| (table.id(), position)).collect();
-    let mut units: Vec<_> =
-        tables.into_iter().map(|table| Unit { table: Some(table), indexes: Vec::new() }).collect();
+    let mut units: Vec<_> = tables
+        .into_iter()
+        .map(|table| TableUnit { table: Some(table), indexes: Vec::new() })
+        .collect();
     for index in indexes {
         match selection.parent_of(index.relation).and_then(|table| positions.get(&id_of(table))) {
             Some(&position) => units[position].indexes.push(index),
-            None => units.push(Unit { table: None, indexes: vec![index] }),
+            None => units.push(TableUnit { table: None, indexes: vec![index] }),
         }
     }
     units
@@ -248,8 +259,8 @@ fn require_storage(relation: &Relation, is_only_one: bool) -> Result<(), JobErro
 /// are the main forks of the jobs for which `is_random` is true, and whatever the tables' access
 /// methods need.
 pub fn prepare_reading<'a>(
-    jobs: impl Iterator<Item = &'a Job<'a>>,
-    is_random: impl Fn(&Job<'a>) -> bool,
+    jobs: impl Iterator<Item = &'a RelationJob<'a>>,
+    is_random: impl Fn(&RelationJob<'a>) -> bool,
 ) {
     let (mut forks, mut with_undo) = (Vec::new(), None);
     for job in jobs {
@@ -259,6 +270,6 @@ pub fn prepare_reading<'a>(
     }
     match with_undo {
         Some(method) => method.prepare_reading(&forks),
-        None => ForkFiles::prefetch(forks.into_iter()),
+        None => ForkFiles::allow_random_access_to_all(forks.into_iter()),
     }
 }

@@ -8,6 +8,7 @@ use crate::{
         finding::Findings,
         parallel,
         progress::{Cancelled, Progress},
+        sort::Sort,
         types::BlockNumber,
     },
     cluster::{Faults, ForkFiles, split_blocks},
@@ -91,7 +92,7 @@ pub fn fold_all<F: Fold>(folds: &[F], progress: &dyn Progress) -> Result<Vec<F::
     };
     let mut segments: Vec<_> =
         segments.map(|(index, segment)| (position(index, segment), index, segment)).collect();
-    segments.sort_by_key(|&(position, ..)| position);
+    segments.order_by_key(|&(position, ..)| position);
     let (seekable, streamed) =
         segments.split_at(segments.partition_point(|(position, ..)| position.is_none()));
 
@@ -114,7 +115,7 @@ pub fn fold_all<F: Fold>(folds: &[F], progress: &dyn Progress) -> Result<Vec<F::
     for partial in streamed.iter().filter_map(in_turn) {
         partials.push(partial?);
     }
-    partials.sort_by_key(|&(index, start, _)| (index, start));
+    partials.order_by_key(|&(index, start, _)| (index, start));
 
     let mut partials = partials.into_iter().peekable();
     let finish = |(index, fold): (usize, &F)| {

@@ -20,25 +20,25 @@ use crate::{
 
 /// The values of `--columns`, `--encoding` and `--toast`, which take priority over the catalogs.
 #[derive(Default)]
-pub struct Overrides {
+pub struct SchemaOverrides {
     pub columns: Option<Vec<Attribute>>,
     pub encoding: Option<Encoding>,
     pub toast: Option<Arc<Relation>>,
 }
 
 /// Builds a [`Schema`] for any of the relations that it was read for.
-pub struct Schemas<'a> {
+pub struct RelationSchemas<'a> {
     selection: &'a Selection,
-    overrides: &'a Overrides,
+    overrides: &'a SchemaOverrides,
     attributes: ByRelation<Attribute>,
 }
 
-impl<'a> Schemas<'a> {
+impl<'a> RelationSchemas<'a> {
     /// Reads the columns of `relations` from `pg_attribute`, in one pass for each database.
     pub fn read<'r>(
         selection: &'a Selection,
         relations: impl Iterator<Item = &'r Relation>,
-        overrides: &'a Overrides,
+        overrides: &'a SchemaOverrides,
     ) -> Self {
         let from_catalogs = relations.filter(|_| overrides.columns.is_none());
         Self {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{inspect::Target, scan};
+use super::{inspect::InspectedFork, scan};
 use crate::{
     access::{
         AccessMethod, IndexMethod, SpaceReader,
@@ -21,7 +21,7 @@ use crate::{
 
 /// What a range of blocks holds.
 #[derive(Clone, Default)]
-pub struct Patch {
+pub struct BlockSummary {
     pub blocks: Range<BlockNumber>,
     /// Whether the figures come from only one of the pages.
     pub is_sample: bool,
@@ -35,21 +35,21 @@ pub struct Patch {
 
 /// Summarizes ranges of blocks of one fork.
 pub struct Survey<'a> {
-    target: &'a Target<'a>,
+    target: &'a InspectedFork<'a>,
     format: ForkFormat,
 }
 
 impl<'a> Survey<'a> {
     /// A survey of the fork that `target` names.
-    pub fn new(target: &'a Target<'a>) -> Self {
+    pub fn new(target: &'a InspectedFork<'a>) -> Self {
         Self { target, format: ForkFormat::of(&target.files) }
     }
 
     /// A summary of `blocks` from the page in their middle.
-    pub fn sample(&self, blocks: Range<BlockNumber>) -> Patch {
+    pub fn sample(&self, blocks: Range<BlockNumber>) -> BlockSummary {
         let middle = blocks.start.midpoint(blocks.end);
         let summary = self.read(middle..middle + 1, &()).expect("nothing can cancel it");
-        Patch { is_sample: blocks.len() > 1, blocks, ..summary }
+        BlockSummary { is_sample: blocks.len() > 1, blocks, ..summary }
     }
 
     /// A summary of `blocks` from all their pages.
@@ -57,14 +57,14 @@ impl<'a> Survey<'a> {
         &self,
         blocks: Range<BlockNumber>,
         progress: &dyn Progress,
-    ) -> Result<Patch, Cancelled> {
-        let Target { files, read_as, .. } = self.target;
+    ) -> Result<BlockSummary, Cancelled> {
+        let InspectedFork { files, read_as, .. } = self.target;
         let engine = self.format.engine.filter(|_| matches!(read_as, Fork::Main | Fork::Init));
         let method = engine.map(AccessMethod::of);
         let mut table =
             method.and_then(AccessMethod::table).map(|method| method.space_reader(files));
         let mut pages = PageReader::new(files, blocks.clone());
-        let mut summary = Patch { blocks: blocks.clone(), ..Patch::default() };
+        let mut summary = BlockSummary { blocks: blocks.clone(), ..BlockSummary::default() };
         let mut next = blocks.start;
         let present = files.runs(blocks.clone(), scan::RUN_BLOCKS);
         for run in present.chain(std::iter::once(blocks.end..blocks.end)) {
@@ -125,7 +125,7 @@ impl<'a> Survey<'a> {
     }
 }
 
-impl Patch {
+impl BlockSummary {
     fn add_kind(&mut self, kind: PageKind) {
         match self.kinds.iter_mut().find(|(known, _)| *known == kind) {
             Some((_, count)) => *count += 1,

@@ -3,7 +3,7 @@
 use crate::{
     access::shared::rows::Schema,
     base::finding::{Finding, defect},
-    cluster::{Catalog, Database, Kind, Relation},
+    cluster::{Catalog, Database, Relation, RelationKind},
     recovery::ChangesSinceCheckpoint,
 };
 
@@ -58,7 +58,8 @@ pub fn check_definition(table: &Relation, schema: &Schema, database: &Database) 
         let has_own_type = schema.shown().any(|column| column.type_.schema.is_some());
         let has_changed = (wal.has_locked(table) || table.logs.wal.is_minimal())
             && is_behind(&[Catalog::CLASS, Catalog::ATTRIBUTE])
-            || table.kind == Some(Kind::PartitionedTable) && is_behind(&[Catalog::INHERITS])
+            || table.kind == Some(RelationKind::PartitionedTable)
+                && is_behind(&[Catalog::INHERITS])
             || has_own_type && is_behind(&[Catalog::ENUM, Catalog::ATTRIBUTE]);
         has_changed.then_some("has changes to the catalogs that may alter this table")
     })

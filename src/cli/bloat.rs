@@ -4,18 +4,19 @@ use std::{ffi::OsString, io::Write, path::PathBuf};
 
 use clap::ValueHint;
 
-use super::{Session, limit::Limit, unfreed::Unfreed};
+use super::{CliSession, limit::Limit, unfreed::Unfreed};
 use crate::{
     analysis::{
         bloat,
-        bloat::{Options, SortKey, threshold, threshold::Threshold},
+        bloat::{BloatOptions, SortKey, threshold, threshold::Threshold},
         inventory::StraySearch,
         overview::ClusterSummary,
     },
     base::types::Size,
     cluster::{output_folder, saving},
     output::{
-        html, html::bloat::Contents, json, json::Record, prometheus, text, text::bloat::Layout,
+        html, html::bloat::BloatPageContents, json, json::JsonRecord, prometheus, text,
+        text::bloat::BloatLayout,
     },
 };
 
@@ -89,11 +90,11 @@ pub struct BloatArguments {
 
 /// Measures the selected relations, and prints the report as text, JSON or metrics. With `--html`,
 /// also saves it.
-pub fn run(arguments: &BloatArguments, session: &Session) -> anyhow::Result<()> {
+pub fn run(arguments: &BloatArguments, session: &CliSession) -> anyhow::Result<()> {
     let input = session.input();
     let selection = Unfreed::new(input.select(&arguments.relations)?);
     let is_named = !arguments.relations.is_empty();
-    let options = Options {
+    let options = BloatOptions {
         quick: arguments.quick,
         with_indexes: !arguments.no_indexes,
         memory: arguments.memory.0,
@@ -121,13 +122,13 @@ pub fn run(arguments: &BloatArguments, session: &Session) -> anyhow::Result<()> 
     let listed: Vec<_> =
         report.nodes.iter().filter(|node| with_system || node.is_notable()).collect();
     let entries = listed.iter().flat_map(|node| node.entries());
-    input
-        .journal
-        .report_all(entries.filter_map(|entry| threshold::judge(entry, &arguments.fail_over)));
+    input.journal.report_all(
+        entries.filter_map(|entry| threshold::check_limits(entry, &arguments.fail_over)),
+    );
 
     if let Some(html) = html {
         let (cluster, findings) = (cluster.as_ref(), &input.journal.findings());
-        let page = html::bloat::page(Contents {
+        let page = html::bloat::page(BloatPageContents {
             cluster,
             report: &report,
             listed: &listed,
@@ -145,16 +146,16 @@ pub fn run(arguments: &BloatArguments, session: &Session) -> anyhow::Result<()> 
     Ok(session.print(|out| {
         if session.is_json() {
             let nodes: Vec<_> = report.nodes.iter().take(limit(usize::MAX)).collect();
-            let entries = nodes.iter().flat_map(|node| node.entries()).map(Record::from);
-            json::write(out, cluster.iter().map(Record::Cluster).chain(entries))?;
-            json::write(out, report.blockers.iter().map(Record::Blocker))?;
-            return json::write(out, report.causes_of(&nodes).into_iter().map(Record::Cause));
+            let entries = nodes.iter().flat_map(|node| node.entries()).map(JsonRecord::from);
+            json::write(out, cluster.iter().map(JsonRecord::Cluster).chain(entries))?;
+            json::write(out, report.blockers.iter().map(JsonRecord::Blocker))?;
+            return json::write(out, report.causes_of(&nodes).into_iter().map(JsonRecord::Cause));
         }
         if let Some(cluster) = &cluster {
             text::cluster::state_and_age(out, cluster)?;
             writeln!(out)?;
         }
-        let layout = Layout {
+        let layout = BloatLayout {
             limit: limit(TEXT_LIMIT),
             with_system,
             with_detail: arguments.detail

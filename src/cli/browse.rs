@@ -7,8 +7,8 @@ use std::{
 
 use anyhow::bail;
 
-use super::{Session, value_options::ValueOptions};
-use crate::{base::types::BlockNumber, tui, tui::Origin};
+use super::{CliSession, value_options::ValueOptions};
+use crate::{base::types::BlockNumber, tui, tui::BrowseOptions};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,21 +39,21 @@ pub struct BrowseArguments {
 }
 
 /// Runs the browser until the user quits. Without a terminal, fails and suggests another command.
-pub fn run(arguments: &BrowseArguments, session: &Session) -> anyhow::Result<()> {
+pub fn run(arguments: &BrowseArguments, session: &CliSession) -> anyhow::Result<()> {
     let problem = if session.is_json() {
         "browse has no JSON output"
     } else if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         "browse needs a terminal, but standard input or standard output is not a terminal"
     } else {
         let value_options = arguments.value_options.clone();
-        let origin = Origin {
+        let options = BrowseOptions {
             input: session.input_without_progress(),
             relation: arguments.relation.clone(),
             block: arguments.block,
             is_partial: arguments.partial,
             describe: Box::new(move |selection, input| value_options.overrides(selection, input)),
         };
-        return Ok(tui::run(origin, session.has_colour())??);
+        return Ok(tui::run(options, session.has_colour())??);
     };
     let instead = match (&arguments.relation, arguments.block) {
         (_, Some(block)) => format!("page REL -b {block} --hex"),

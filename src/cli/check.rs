@@ -2,11 +2,11 @@
 
 use std::{ffi::OsString, io::Write};
 
-use super::{Session, unfreed::Unfreed};
+use super::{CliSession, unfreed::Unfreed};
 use crate::{
     analysis::{check, check::CheckOptions, inventory::StraySearch, overview::ClusterSummary},
     base::types::Size,
-    output::{json, json::Record, text},
+    output::{json, json::JsonRecord, text},
 };
 
 const EXAMPLES: &str = "\
@@ -38,7 +38,7 @@ pub struct CheckArguments {
 
 /// Checks the selected relations, or the whole cluster, and prints the summary. The findings are
 /// printed when the session ends.
-pub fn run(arguments: &CheckArguments, session: &Session) -> anyhow::Result<()> {
+pub fn run(arguments: &CheckArguments, session: &CliSession) -> anyhow::Result<()> {
     let input = session.input();
     let selection = Unfreed::new(input.select(&arguments.relations)?);
     let options = CheckOptions {
@@ -55,7 +55,7 @@ pub fn run(arguments: &CheckArguments, session: &Session) -> anyhow::Result<()> 
         if session.is_json() {
             return json::write(
                 out,
-                cluster.iter().map(Record::Cluster).chain([Record::Summary(&summary)]),
+                cluster.iter().map(JsonRecord::Cluster).chain([JsonRecord::Summary(&summary)]),
             );
         }
         if let Some(cluster) = &cluster {

@@ -3,13 +3,13 @@
 
 use clap::{ValueEnum, builder::PossibleValue};
 
-use crate::analysis::bloat::SortKey;
-use crate::analysis::rows::OnDamage;
-use crate::analysis::wal::GroupedBy;
-use crate::base::types::Fork;
-use crate::cluster::Via;
-use crate::datadir::Unfinished;
-use crate::output::rows::ExportFormat;
+use crate::{
+    analysis::{bloat::SortKey, rows::OnDamage, wal::WalGrouping},
+    base::types::Fork,
+    cluster::Via,
+    datadir::Unfinished,
+    output::rows::ExportFormat,
+};
 
 /// Implements clap's `ValueEnum` for an enum, given each variant's word and optional help.
 macro_rules! choices {
@@ -51,7 +51,7 @@ choices!(ExportFormat {
     Sql => "sql": "A script for psql, with CREATE TABLE and the data",
 });
 
-choices!(GroupedBy {
+choices!(WalGrouping {
     Rmgr => "rmgr": "Resource manager",
     Record => "record": "Type of record",
     Relation => "relation": "Relation: each table, TOAST table and index separately",

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use clap_complete::Shell;
 
-use super::Session;
+use super::CliSession;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,7 +23,7 @@ pub struct CompletionsArguments {
 pub fn run(
     arguments: &CompletionsArguments,
     mut cli: clap::Command,
-    session: &Session,
+    session: &CliSession,
 ) -> anyhow::Result<()> {
     // Write to a buffer first, because the generator panics if a write fails, as on a closed pipe.
     let mut script = Vec::new();

@@ -7,7 +7,7 @@ use std::{
 
 use postgres::{Client, types::Type};
 
-use super::session::{GlobalOptions, Session};
+use super::session::{CliSession, GlobalOptions};
 use crate::{
     base::types::printable,
     cluster::{ServerAccess, Via},
@@ -18,7 +18,7 @@ use crate::{
 /// The limit on connections, however many threads there are. The server may be overloaded already.
 const MAX_CONNECTIONS: usize = 4;
 
-impl Session {
+impl CliSession {
     /// Logs in to the server that `--server` names, or else to the server that the `PG*` variables
     /// name.
     pub fn log_in(&self) -> Result<(Login, Client), server::ServerError> {

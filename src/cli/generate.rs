@@ -9,7 +9,7 @@ use std::{
 use anyhow::bail;
 use clap::ValueHint;
 
-use super::Session;
+use super::CliSession;
 use crate::{cluster::output_folder, output::json::schema};
 
 /// Write a man page for each command into a folder
@@ -40,7 +40,7 @@ impl FolderArgument {
     /// `contents` names those files in the closing note.
     fn fill(
         &self,
-        session: &Session,
+        session: &CliSession,
         contents: &str,
         write: &dyn Fn(&Path) -> io::Result<()>,
     ) -> anyhow::Result<()> {
@@ -54,7 +54,11 @@ impl FolderArgument {
 }
 
 /// Writes the man pages for `cli`, which describes the whole command line.
-pub fn man(arguments: &ManArguments, cli: clap::Command, session: &Session) -> anyhow::Result<()> {
+pub fn man(
+    arguments: &ManArguments,
+    cli: clap::Command,
+    session: &CliSession,
+) -> anyhow::Result<()> {
     let target = &arguments.target;
     if let Some(command) = cli.find_subcommand(&target.folder).filter(|_| !target.folder.exists()) {
         let name = command.get_name();
@@ -67,7 +71,7 @@ pub fn man(arguments: &ManArguments, cli: clap::Command, session: &Session) -> a
 }
 
 /// Writes the schema of each type of record to `TYPE.json`.
-pub fn schemas(arguments: &SchemasArguments, session: &Session) -> anyhow::Result<()> {
+pub fn schemas(arguments: &SchemasArguments, session: &CliSession) -> anyhow::Result<()> {
     arguments.target.fill(session, "schemas", &|folder| {
         schema::all().into_iter().try_for_each(|(name, schema)| {
             fs::write(

@@ -2,15 +2,15 @@
 
 use std::{ffi::OsString, path::PathBuf, slice};
 
-use super::{Session, value_options::ValueOptions};
+use super::{CliSession, value_options::ValueOptions};
 use crate::{
     analysis::{
         history,
-        schemas::{Schemas, table_method_of},
+        schemas::{RelationSchemas, table_method_of},
     },
     base::types::Tid,
     cluster::Input,
-    output::{json, json::Record, text},
+    output::{json, json::JsonRecord, text},
 };
 
 const EXAMPLES: &str = "\
@@ -38,19 +38,20 @@ pub struct HistoryArguments {
 }
 
 /// Follows the versions of one row, and prints them.
-pub fn run(arguments: &HistoryArguments, session: &Session) -> anyhow::Result<()> {
+pub fn run(arguments: &HistoryArguments, session: &CliSession) -> anyhow::Result<()> {
     let input = Input { reads_rows: true, ..session.input() };
     let selection = input.select(slice::from_ref(&arguments.relation))?;
     let relation = &*selection.single(&arguments.relation)?.relation;
     let (method, overrides) =
         (table_method_of(relation)?, arguments.value_options.overrides(&selection, &input)?);
-    let schema = Schemas::read(&selection, [relation].into_iter(), &overrides).of(relation)?;
+    let schema =
+        RelationSchemas::read(&selection, [relation].into_iter(), &overrides).of(relation)?;
     let mut history = history::follow(relation, method, &schema, arguments.tid)?;
-    history.date(&arguments.wal, &selection, &input)?;
+    history.add_commit_times(&arguments.wal, &selection, &input)?;
     Ok(session.print(|out| match session.is_json() {
         true => json::write(
             out,
-            history.entries.iter().map(Record::Version).chain([Record::Trail(&history)]),
+            history.entries.iter().map(JsonRecord::Version).chain([JsonRecord::Trail(&history)]),
         ),
         false => text::history::write(out, &history),
     })?)

@@ -1,10 +1,10 @@
 //! `pgstrata info`.
 
-use super::Session;
+use super::CliSession;
 use crate::{
     analysis::overview::ClusterOverview,
     output::{
-        json::{self, Record},
+        json::{self, JsonRecord},
         text,
     },
 };
@@ -20,7 +20,7 @@ Examples:
 pub struct InfoArguments {}
 
 /// Prints the overview of the cluster.
-pub fn run(session: &Session) -> anyhow::Result<()> {
+pub fn run(session: &CliSession) -> anyhow::Result<()> {
     let input = session.input();
     let cluster = input.open_cluster()?;
     cluster.shared.require_pg_database();
@@ -29,9 +29,9 @@ pub fn run(session: &Session) -> anyhow::Result<()> {
         if !session.is_json() {
             return text::cluster::overview(out, &overview);
         }
-        json::write(out, [Record::Cluster(&overview.cluster)])?;
-        json::write(out, overview.databases.iter().map(Record::Database))?;
-        json::write(out, overview.tablespaces.iter().map(Record::Tablespace))?;
-        json::write(out, overview.prepared.iter().map(Record::PreparedTransaction))
+        json::write(out, [JsonRecord::Cluster(&overview.cluster)])?;
+        json::write(out, overview.databases.iter().map(JsonRecord::Database))?;
+        json::write(out, overview.tablespaces.iter().map(JsonRecord::Tablespace))?;
+        json::write(out, overview.prepared.iter().map(JsonRecord::PreparedTransaction))
     })?)
 }

@@ -2,11 +2,12 @@
 
 use std::{cmp::Reverse, ffi::OsString};
 
-use super::Session;
+use super::CliSession;
 use crate::{
     analysis::inventory::{Inventory, StraySearch},
+    base::sort::Sort,
     output::{
-        json::{self, Record},
+        json::{self, JsonRecord},
         text::{self, ls::LsLayout},
     },
 };
@@ -45,13 +46,13 @@ enum LsOrder {
 }
 
 /// Lists the selected relations, and the files that belong to no relation.
-pub fn run(arguments: &LsArguments, session: &Session) -> anyhow::Result<()> {
+pub fn run(arguments: &LsArguments, session: &CliSession) -> anyhow::Result<()> {
     let input = session.input();
     let is_named = !arguments.relations.is_empty();
     let search = StraySearch::for_arguments(is_named, &input);
     let mut inventory = Inventory::of(&input.select(&arguments.relations)?, search);
     if arguments.sort == LsOrder::Size {
-        inventory.relations.sort_by_key(|entry| Reverse(entry.size));
+        inventory.relations.order_by_key(|entry| Reverse(entry.size));
     }
     Ok(session.print(|out| {
         if !session.is_json() {
@@ -59,7 +60,7 @@ pub fn run(arguments: &LsArguments, session: &Session) -> anyhow::Result<()> {
                 LsLayout { with_system: arguments.system || is_named, with_files: arguments.files };
             return text::ls::write(out, &inventory, &layout);
         }
-        json::write(out, inventory.relations.iter().map(Record::Relation))?;
-        json::write(out, inventory.strays.iter().map(Record::Orphan))
+        json::write(out, inventory.relations.iter().map(JsonRecord::Relation))?;
+        json::write(out, inventory.strays.iter().map(JsonRecord::Orphan))
     })?)
 }

@@ -28,7 +28,7 @@ use std::{env, ffi::OsString, process::ExitCode};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use self::session::{GlobalOptions, Session};
+use self::session::{CliSession, GlobalOptions};
 
 /// Page-level forensics for PostgreSQL 12 to 18 and the zheap fork. It reads files or a running server.
 #[derive(Parser)]
@@ -63,7 +63,7 @@ enum Command {
     Rows(rows::RowsArguments),
     History(history::HistoryArguments),
     Undo(undo::UndoArguments),
-    Wal(wal::Arguments),
+    Wal(wal::WalArguments),
     Browse(browse::BrowseArguments),
     Live(live::LiveArguments),
     Completions(completions::CompletionsArguments),
@@ -82,12 +82,12 @@ pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let arguments: Vec<_> = arguments.into_iter().collect();
     let Cli { command, options } =
         passwords::parse(&arguments).unwrap_or_else(|error| error.exit());
-    let session = Session::start(options);
+    let session = CliSession::start(options);
     let outcome = dispatch(&command, &session);
     session.finish(outcome)
 }
 
-fn dispatch(command: &Command, session: &Session) -> anyhow::Result<()> {
+fn dispatch(command: &Command, session: &CliSession) -> anyhow::Result<()> {
     if !matches!(
         command,
         Command::Live(_) | Command::Completions(_) | Command::Man(_) | Command::Schemas(_)

@@ -2,13 +2,13 @@
 
 use std::{ffi::OsString, slice};
 
-use super::{Session, value_options::ValueOptions};
+use super::{CliSession, value_options::ValueOptions};
 use crate::{
     access::{shared::rows::RowValues, view::PageView},
     analysis::{
         inspect,
-        inspect::{BlockRange, Inspector, PageSink},
-        schemas::Schemas,
+        inspect::{BlockRange, ForkInspector, PageSink},
+        schemas::RelationSchemas,
     },
     base::types::Fork,
     output::{json, text},
@@ -49,21 +49,23 @@ pub struct PageArguments {
 }
 
 /// Prints the selected pages of one relation.
-pub fn run(arguments: &PageArguments, session: &Session) -> anyhow::Result<()> {
+pub fn run(arguments: &PageArguments, session: &CliSession) -> anyhow::Result<()> {
     let selection = session.input().select(slice::from_ref(&arguments.relation))?;
     let selected = selection.single(&arguments.relation)?;
-    let target = inspect::Target::of(selected, arguments.fork, arguments.blocks)?;
+    let target = inspect::InspectedFork::of(selected, arguments.fork, arguments.blocks)?;
     let (relation, overrides) =
         (&*selected.relation, arguments.value_options.overrides(&selection, &session.input())?);
-    let schema = Schemas::read(&selection, [relation].into_iter(), &overrides).of(relation).ok();
+    let schema =
+        RelationSchemas::read(&selection, [relation].into_iter(), &overrides).of(relation).ok();
     let is_json = session.is_json();
     let render = |view: &mut PageView, values: Option<&mut RowValues>, sink: &mut PageSink| {
         if is_json {
             return json::page::write(view, values, sink);
         }
-        view.add_abridged_values(values, Some(KEPT_CHARACTERS));
+        view.add_shortened_values(values, Some(KEPT_CHARACTERS));
         text::page::write(sink.bytes(), view).expect("a Vec takes any bytes");
     };
-    Ok(session
-        .print(|out| Inspector::new(&target, schema.as_ref(), arguments.hex).stream(render, out))?)
+    Ok(session.print(|out| {
+        ForkInspector::new(&target, schema.as_ref(), arguments.hex).stream(render, out)
+    })?)
 }

@@ -5,19 +5,19 @@ use std::{ffi::OsString, path::PathBuf, slice};
 use anyhow::ensure;
 use clap::ValueHint;
 
-use super::{Session, limit::Limit, value_options::ValueOptions};
+use super::{CliSession, limit::Limit, value_options::ValueOptions};
 use crate::{
-    access::shared::rows::Wanted,
+    access::shared::rows::WantedVersions,
     analysis::{
         inspect::BlockRange,
         rows,
-        rows::{OnDamage, Planner, RowsOptions},
+        rows::{ExportPlanner, OnDamage, RowsOptions},
     },
     base::types::{Snapshot, Xid},
     cluster::{Input, output_folder, saving::ExportFolder},
     output::{
         json,
-        json::Record,
+        json::JsonRecord,
         rows::{ExportFormat, Exporter},
         text,
     },
@@ -117,10 +117,10 @@ impl RowsArguments {
         let RowChoice { deleted, all, xid, carve, from_wal, blocks, limit, .. } = self.choice;
         RowsOptions {
             wanted: match &self.choice.snapshot {
-                Some(snapshot) => Wanted::AsOf(snapshot.clone()),
-                None if deleted => Wanted::Deleted(xid),
-                None if all => Wanted::All,
-                None => Wanted::Visible,
+                Some(snapshot) => WantedVersions::AsOf(snapshot.clone()),
+                None if deleted => WantedVersions::Deleted(xid),
+                None if all => WantedVersions::All,
+                None => WantedVersions::Visible,
             },
             carves: carve,
             from_wal,
@@ -132,14 +132,14 @@ impl RowsArguments {
             },
             blocks,
             select: self.select.clone(),
-            limit: Limit::most(limit),
+            limit: Limit::max_count(limit),
             on_damage: self.on_damage,
         }
     }
 }
 
 /// Writes one table's rows to standard output, or with `--output` each table's rows to a file.
-pub fn run(arguments: &RowsArguments, session: &Session) -> anyhow::Result<()> {
+pub fn run(arguments: &RowsArguments, session: &CliSession) -> anyhow::Result<()> {
     session.send_findings_to_stderr();
     let input = Input { reads_rows: true, ..session.input() };
     let (options, is_json) = (arguments.options(), session.is_json());
@@ -159,20 +159,20 @@ pub fn run(arguments: &RowsArguments, session: &Session) -> anyhow::Result<()> {
     }
     let selection = input
         .select(&arguments.relations)
-        .map_err(|error| rows::explain_absence(error, &options, &input))?;
+        .map_err(|error| rows::explain_dropped_table(error, &options, &input))?;
     let overrides = arguments.value_options.overrides(&selection, &input)?;
     let tables = match &arguments.output {
-        Some(_) => rows::tables(&selection),
+        Some(_) => rows::tables_to_export(&selection),
         None => vec![selection.single(&arguments.relations[0])?.relation.clone()],
     };
     rows::learn_subtransactions(&options, &selection, &input)?;
-    let planner = Planner::new(&selection, &tables, &overrides, &options, &input)?;
+    let planner = ExportPlanner::new(&selection, &tables, &overrides, &options, &input)?;
     let Some(folder) = &arguments.output else {
         let mut job = planner.plan(&tables[0])?;
         planner.prepare(slice::from_mut(&mut job))?;
         return Ok(session.print_as(false, |out| {
             let summary = exporter.write(&job, &options, &(), out)?;
-            json::write(out, is_json.then_some(Record::RowsSummary(&summary)))
+            json::write(out, is_json.then_some(JsonRecord::RowsSummary(&summary)))
         })?);
     };
     output_folder::prepare(
@@ -194,8 +194,8 @@ pub fn run(arguments: &RowsArguments, session: &Session) -> anyhow::Result<()> {
             let path = exporter.file_for(&job.relation, folder);
             let summary = exporter.save(&job, &options, &session.progress, &mut files, &path)?;
             session.print(|out| match is_json {
-                true => json::write(out, [Record::RowsSummary(&summary)]),
-                false => text::saved_rows(out, summary.tally.rows, &path),
+                true => json::write(out, [JsonRecord::RowsSummary(&summary)]),
+                false => text::saved_rows(out, summary.counts.rows, &path),
             })?;
         }
     }

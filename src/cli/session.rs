@@ -19,7 +19,7 @@ use crate::{
     },
     cluster::{Input, ServerAccess, Via},
     datadir::{Unfinished, backup::TablespaceMapping},
-    output::{ProgressBar, json, json::Record, text},
+    output::{ProgressBar, json, json::JsonRecord, text},
     source::{ReadLimits, Throttle},
 };
 
@@ -83,10 +83,10 @@ fn parse_rate(text: &str) -> Result<Size, &'static str> {
 }
 
 /// Buffered standard output, which removes colour codes where they are not wanted.
-pub type Output = BufWriter<AutoStream<io::Stdout>>;
+pub type StandardOutput = BufWriter<AutoStream<io::Stdout>>;
 
 /// One run of a command: its global options, and where its findings, notes and progress go.
-pub struct Session {
+pub struct CliSession {
     pub options: GlobalOptions,
     pub limits: ReadLimits,
     pub journal: Arc<Journal>,
@@ -96,7 +96,7 @@ pub struct Session {
     findings_go_to_stderr: Cell<bool>,
 }
 
-impl Session {
+impl CliSession {
     /// Applies the options that affect the whole process: colour, and the number of threads.
     pub fn start(options: GlobalOptions) -> Self {
         match options.color {
@@ -161,7 +161,10 @@ impl Session {
     }
 
     /// Removes the progress bar, and lets `write` print a text report or JSON to standard output.
-    pub fn print(&self, write: impl FnOnce(&mut Output) -> io::Result<()>) -> io::Result<()> {
+    pub fn print(
+        &self,
+        write: impl FnOnce(&mut StandardOutput) -> io::Result<()>,
+    ) -> io::Result<()> {
         self.print_as(!self.is_json(), write)
     }
 
@@ -170,14 +173,14 @@ impl Session {
     pub fn print_as<E: From<io::Error>>(
         &self,
         is_styled: bool,
-        write: impl FnOnce(&mut Output) -> Result<(), E>,
+        write: impl FnOnce(&mut StandardOutput) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut out = self.open_stdout(is_styled);
         write(&mut out)?;
         Ok(out.flush()?)
     }
 
-    fn open_stdout(&self, is_styled: bool) -> Output {
+    fn open_stdout(&self, is_styled: bool) -> StandardOutput {
         self.progress.clear();
         let stream = if is_styled {
             AutoStream::auto(io::stdout())
@@ -200,7 +203,7 @@ impl Session {
         findings.retain(|finding| finding.code != Code::ServerLost);
         let outcome = self.lost_server().map_or(outcome, |loss| Err(loss.clone().into()));
         let printed = self.print(|out| match self.is_json() {
-            true => json::write(out, findings.iter().map(Record::Finding)),
+            true => json::write(out, findings.iter().map(JsonRecord::Finding)),
             false if self.findings_go_to_stderr.get() => {
                 text::journal::findings(&mut anstream::stderr(), &findings)
             }

@@ -2,7 +2,7 @@
 
 use std::{ffi::OsString, io::Write, path::PathBuf};
 
-use super::{Session, limit::Limit, session::Output};
+use super::{CliSession, limit::Limit, session::StandardOutput};
 use crate::{
     analysis::{
         inspect::BlockRange,
@@ -10,7 +10,7 @@ use crate::{
         undo::{UndoFilter, UndoScope},
     },
     base::types::{UndoPtr, Xid},
-    output::{json, json::Record, text},
+    output::{json, json::JsonRecord, text},
 };
 
 const EXAMPLES: &str = "\
@@ -85,7 +85,7 @@ struct UndoDumpArguments {
 }
 
 /// Runs `undo logs`, `undo dump` or `undo stats`.
-pub fn run(arguments: &UndoArguments, session: &Session) -> anyhow::Result<()> {
+pub fn run(arguments: &UndoArguments, session: &CliSession) -> anyhow::Result<()> {
     let (UndoCommand::Logs(segment)
     | UndoCommand::Stats(segment)
     | UndoCommand::Dump(UndoDumpArguments { segment, .. })) = &arguments.command;
@@ -98,22 +98,26 @@ pub fn run(arguments: &UndoArguments, session: &Session) -> anyhow::Result<()> {
 }
 
 /// Prints nothing for a segment file that came without its cluster.
-fn write_cluster_state(out: &mut Output, scope: &UndoScope) -> std::io::Result<()> {
+fn write_cluster_state(out: &mut StandardOutput, scope: &UndoScope) -> std::io::Result<()> {
     let cluster = scope.selection().and_then(|selection| selection.cluster.as_ref());
     cluster.into_iter().try_for_each(|cluster| {
         text::cluster::state_and_age(out, &ClusterSummary::of(cluster)).and_then(|()| writeln!(out))
     })
 }
 
-fn logs(scope: &UndoScope, session: &Session) -> anyhow::Result<()> {
+fn logs(scope: &UndoScope, session: &CliSession) -> anyhow::Result<()> {
     let logs = scope.log_summaries();
     Ok(session.print(|out| match session.is_json() {
-        true => json::write(out, logs.iter().map(Record::UndoLog)),
+        true => json::write(out, logs.iter().map(JsonRecord::UndoLog)),
         false => write_cluster_state(out, scope).and_then(|()| text::undo::logs(out, &logs)),
     })?)
 }
 
-fn dump(arguments: &UndoDumpArguments, scope: &UndoScope, session: &Session) -> anyhow::Result<()> {
+fn dump(
+    arguments: &UndoDumpArguments,
+    scope: &UndoScope,
+    session: &CliSession,
+) -> anyhow::Result<()> {
     let filter = UndoFilter {
         log: arguments.log,
         xids: arguments.xid.clone(),
@@ -125,28 +129,28 @@ fn dump(arguments: &UndoDumpArguments, scope: &UndoScope, session: &Session) -> 
         blocks: arguments.blocks,
         pointers: arguments.pointer.map(|pointer| [pointer].into()),
         from: UndoPtr::default(),
-        limit: Limit::most(arguments.limit),
+        limit: Limit::max_count(arguments.limit),
     };
     let mut writer = text::undo::UndoDumpWriter::default();
     Ok(session.print(|out| {
         scope.dump(&filter, arguments.hex, |record| match session.is_json() {
-            true => json::write(out, [Record::UndoRecord(record)]),
+            true => json::write(out, [JsonRecord::UndoRecord(record)]),
             false => writer.write(out, record),
         })
     })?)
 }
 
-fn stats(scope: &UndoScope, session: &Session) -> anyhow::Result<()> {
+fn stats(scope: &UndoScope, session: &CliSession) -> anyhow::Result<()> {
     Ok(session.print(|out| {
         if !session.is_json() {
             write_cluster_state(out, scope)?;
             return scope.stats(|_| Ok(())).and_then(|stats| text::undo::stats(out, &stats));
         }
-        let stats =
-            scope.stats(|transaction| json::write(out, [Record::UndoTransaction(transaction)]))?;
+        let stats = scope
+            .stats(|transaction| json::write(out, [JsonRecord::UndoTransaction(transaction)]))?;
         json::write(
             out,
-            stats.groups.iter().map(Record::UndoGroup).chain([Record::UndoSummary(&stats)]),
+            stats.groups.iter().map(JsonRecord::UndoGroup).chain([JsonRecord::UndoSummary(&stats)]),
         )
     })?)
 }

@@ -4,7 +4,7 @@
 use std::{ffi::OsString, slice};
 
 use crate::{
-    analysis::schemas::Overrides,
+    analysis::schemas::SchemaOverrides,
     cluster::{Input, Selection},
     datadir::JobError,
     datum::{Attribute, Encoding, built_in},
@@ -35,13 +35,17 @@ pub struct ValueOptions {
 impl ValueOptions {
     /// What these options say in place of the catalogs. Fails if the file of `--toast` is not
     /// found.
-    pub fn overrides(&self, selection: &Selection, input: &Input) -> Result<Overrides, JobError> {
+    pub fn overrides(
+        &self,
+        selection: &Selection,
+        input: &Input,
+    ) -> Result<SchemaOverrides, JobError> {
         let toast = self
             .toast
             .as_ref()
             .map(|toast| input.find(selection, slice::from_ref(toast)))
             .transpose()?;
-        Ok(Overrides {
+        Ok(SchemaOverrides {
             columns: self.columns.clone().map(|columns| columns.0),
             encoding: self.encoding,
             toast: toast.and_then(|mut found| found.pop()).map(|selected| selected.relation),

@@ -4,16 +4,16 @@ use std::{io::Write, path::PathBuf};
 
 use clap::ValueHint;
 
-use super::{Session, limit::Limit, session::Output};
+use super::{CliSession, limit::Limit, session::StandardOutput};
 use crate::{
     analysis::{
         inspect::BlockRange,
-        wal::{Bounds, Conditions, Dumped, GroupedBy, Subject},
+        wal::{Dumped, RecordConditions, WalBounds, WalGrouping, WalScope},
     },
     base::types::{Count, Fork, Lsn, TimestampTz, Xid},
     output::{
         json,
-        json::{Record, wal_record::WalJsonLines},
+        json::{JsonRecord, wal_record::WalJsonLines},
         text::{wal_dump, wal_stats},
     },
     wal::WalRequest,
@@ -26,7 +26,7 @@ Examples:
   pgstrata wal stats -D /var/lib/postgresql/17/main
   pgstrata wal dump --relation orders /mnt/archive
   pgstrata wal images --relation orders -b 7 --output /tmp/pages")]
-pub struct Arguments {
+pub struct WalArguments {
     #[command(subcommand)]
     command: WalCommand,
 }
@@ -76,8 +76,8 @@ struct WalDumpArguments {
 #[derive(clap::Args)]
 struct WalStatsArguments {
     /// What to group by
-    #[arg(long, default_value_t = GroupedBy::Table)]
-    by: GroupedBy,
+    #[arg(long, default_value_t = WalGrouping::Table)]
+    by: WalGrouping,
 
     /// Only the N largest groups; 0 is no limit [default: 20 in text, all in JSON]
     #[arg(short = 'n', long, value_name = "N")]
@@ -167,7 +167,7 @@ struct RecordOptions {
 }
 
 impl WalOptions {
-    fn open(&self, is_followed: bool, session: &Session) -> anyhow::Result<Subject> {
+    fn open(&self, is_followed: bool, session: &CliSession) -> anyhow::Result<WalScope> {
         let RecordOptions { start, end, since, until, blocks, fork, fullpage, .. } = self.records;
         let request = WalRequest {
             paths: self.files.clone(),
@@ -175,7 +175,7 @@ impl WalOptions {
             with_recycled: self.recycled,
             is_followed,
         };
-        let conditions = Conditions {
+        let conditions = RecordConditions {
             xids: self.records.xid.clone(),
             types: self.records.rmgr.clone(),
             relations: self.records.relation.clone(),
@@ -183,10 +183,10 @@ impl WalOptions {
             fork,
             only_images: fullpage,
         };
-        Ok(Subject::open(
+        Ok(WalScope::open(
             &session.input(),
             request,
-            &Bounds { start, end, since, until },
+            &WalBounds { start, end, since, until },
             conditions,
             !self.quick,
         )?)
@@ -194,7 +194,7 @@ impl WalOptions {
 }
 
 /// Runs the chosen subcommand.
-pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
+pub fn run(arguments: &WalArguments, session: &CliSession) -> anyhow::Result<()> {
     match &arguments.command {
         WalCommand::Dump(arguments) => dump(arguments, session),
         WalCommand::Stats(arguments) => stats(arguments, session),
@@ -202,14 +202,14 @@ pub fn run(arguments: &Arguments, session: &Session) -> anyhow::Result<()> {
     }
 }
 
-fn dump(arguments: &WalDumpArguments, session: &Session) -> anyhow::Result<()> {
+fn dump(arguments: &WalDumpArguments, session: &CliSession) -> anyhow::Result<()> {
     let WalDumpArguments { hex, follow, .. } = *arguments;
     let mut subject = arguments.wal.open(follow, session)?;
     subject.prepare_names(&session.progress);
-    let (is_json, limit) = (session.is_json(), Limit::most(arguments.limit));
-    let write = |out: &mut Output, dumped: Dumped| match dumped {
+    let (is_json, limit) = (session.is_json(), Limit::max_count(arguments.limit));
+    let write = |out: &mut StandardOutput, dumped: Dumped| match dumped {
         Dumped::Records(bytes) => out.write_all(bytes),
-        Dumped::Gap(gap) if is_json => json::write(out, [Record::WalGap(gap)]),
+        Dumped::Gap(gap) if is_json => json::write(out, [JsonRecord::WalGap(gap)]),
         Dumped::Gap(gap) => wal_dump::gap(out, gap),
         Dumped::Pause => out.flush(),
     };
@@ -232,7 +232,7 @@ fn dump(arguments: &WalDumpArguments, session: &Session) -> anyhow::Result<()> {
     })?)
 }
 
-fn stats(arguments: &WalStatsArguments, session: &Session) -> anyhow::Result<()> {
+fn stats(arguments: &WalStatsArguments, session: &CliSession) -> anyhow::Result<()> {
     let stats = arguments.wal.open(false, session)?.stats(arguments.by, &session.progress);
     let limit = Limit::or(
         arguments.limit,
@@ -245,23 +245,25 @@ fn stats(arguments: &WalStatsArguments, session: &Session) -> anyhow::Result<()>
         stats
             .groups
             .take(limit)
-            .try_for_each(|group| json::write(out, [Record::WalGroup(&group)]))?;
-        json::write(out, [Record::WalSummary(&stats.summary)])
+            .try_for_each(|group| json::write(out, [JsonRecord::WalGroup(&group)]))?;
+        json::write(out, [JsonRecord::WalSummary(&stats.summary)])
     })?)
 }
 
-fn images(arguments: &WalImagesArguments, session: &Session) -> anyhow::Result<()> {
+fn images(arguments: &WalImagesArguments, session: &CliSession) -> anyhow::Result<()> {
     let (subject, folder) = (arguments.wal.open(false, session)?, &arguments.output);
     subject.prepare_folder(folder)?;
     subject.prepare_names(&session.progress);
     session.print_as(false, |out| {
         let count =
-            subject.save_images(folder, Limit::most(arguments.limit), |image| {
-                match session.is_json() {
-                    true => anyhow::Ok(json::write(out, [Record::WalImage(image)])?),
+            subject.save_images(
+                folder,
+                Limit::max_count(arguments.limit),
+                |image| match session.is_json() {
+                    true => anyhow::Ok(json::write(out, [JsonRecord::WalImage(image)])?),
                     false => Ok(wal_dump::image(out, image)?),
-                }
-            })?;
+                },
+            )?;
         if !session.is_json() {
             writeln!(out, "Saved {}. `pgstrata page FILE` shows one.", Count(count, "image"))?;
         }

@@ -7,7 +7,7 @@ use crate::{
 
 /// `pg_class.relkind`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum RelationKind {
     Table,
     MaterializedView,
     PartitionedTable,
@@ -20,7 +20,7 @@ pub enum Kind {
     ForeignTable,
 }
 
-named!(Kind {
+named!(RelationKind {
     Table => "table",
     MaterializedView => "materialized_view",
     PartitionedTable => "partitioned_table",
@@ -33,7 +33,7 @@ named!(Kind {
     ForeignTable => "foreign_table",
 });
 
-impl Kind {
+impl RelationKind {
     /// `None` for a letter that PostgreSQL does not use.
     pub fn from_relkind(relkind: u8) -> Option<Self> {
         Some(match relkind {

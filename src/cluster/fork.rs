@@ -33,7 +33,7 @@ impl<'a> ForkFiles<'a> {
     /// Opens a fork to be read in order, and reports short, missing or unreadable segments. `None`
     /// if the relation does not have this fork.
     pub fn open(relation: &'a Relation, fork: Fork) -> Option<Self> {
-        let mut files = Self::quietly(relation, fork)?;
+        let mut files = Self::open_without_findings(relation, fork)?;
         relation.journal().report_all(files.faults.drain(..));
         Some(files)
     }
@@ -45,7 +45,7 @@ impl<'a> ForkFiles<'a> {
 
     /// Like [`Self::open`], but reports nothing. Use it for a fork that is only consulted, or that
     /// will be opened again.
-    pub fn quietly(relation: &'a Relation, fork: Fork) -> Option<Self> {
+    pub fn open_without_findings(relation: &'a Relation, fork: Fork) -> Option<Self> {
         let mut files = Self {
             relation,
             fork,
@@ -172,19 +172,19 @@ impl<'a> ForkFiles<'a> {
 
     /// Whether some of the fork is fast to read only from front to back. This can still be true
     /// after [`Self::allow_random_access`], if there was no room for a copy.
-    pub fn is_streamed(&self) -> bool {
+    pub fn is_sequential_only(&self) -> bool {
         self.stream_position().is_some()
     }
 
     /// Makes the fork fast to read in any order. If that needs a copy in `$TMPDIR` and there is no
     /// room, [`Self::is_sequential_only`] stays true.
     pub fn allow_random_access(&self) {
-        ForkFiles::prefetch([self].into_iter());
+        ForkFiles::allow_random_access_to_all([self].into_iter());
     }
 
     /// How many threads can read it at once.
     pub fn reader_threads(&self) -> usize {
-        if self.is_streamed() { 1 } else { rayon::current_num_threads() }
+        if self.is_sequential_only() { 1 } else { rayon::current_num_threads() }
     }
 
     /// The blocks among `wanted` that its files hold, in runs of at most `len` within one segment.
@@ -240,7 +240,7 @@ impl<'a> ForkFiles<'a> {
 
     /// Like [`Self::allow_random_access`], for several forks of one cluster. One call for all of
     /// them is faster than a call for each.
-    pub fn prefetch(forks: impl Iterator<Item = &'a Self>) {
+    pub fn allow_random_access_to_all(forks: impl Iterator<Item = &'a Self>) {
         let mut forks = forks.filter(|fork| fork.relation.trust().has_data_directory()).peekable();
         if let Some(&first) = forks.peek() {
             first

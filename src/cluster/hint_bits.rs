@@ -6,7 +6,7 @@ use super::{
     transactions::{HintSource, HintedOutcomes},
 };
 use crate::{
-    base::types::Fork,
+    base::{sort::Sort, types::Fork},
     format::{heap::TupleHeader, tuples_in},
 };
 
@@ -24,7 +24,9 @@ impl Relation {
 impl HintSource for Relation {
     fn read_own_hints(&self, found: &mut HintedOutcomes) {
         if self.path.as_deref().is_some_and(|path| found.mark_read(path)) {
-            ForkFiles::quietly(self, Fork::Main).iter().for_each(|fork| read_hints(fork, found));
+            ForkFiles::open_without_findings(self, Fork::Main)
+                .iter()
+                .for_each(|fork| read_hints(fork, found));
         }
     }
 
@@ -37,15 +39,17 @@ impl HintSource for Relation {
             .keys()
             .map(|&stem| folder.relation(&self.storage, &self.logs, stem))
             .collect();
-        let mut forks: Vec<_> =
-            relations.iter().filter_map(|other| ForkFiles::quietly(other, Fork::Main)).collect();
-        forks.sort_by_key(|fork| fork.len);
+        let mut forks: Vec<_> = relations
+            .iter()
+            .filter_map(|other| ForkFiles::open_without_findings(other, Fork::Main))
+            .collect();
+        forks.order_by_key(|fork| fork.len);
         let mut len = 0;
         forks.retain(|fork| {
             len += fork.len;
             len <= MAX_NEIGHBOURS_LEN
         });
-        forks.sort_by_cached_key(ForkFiles::stream_position);
+        forks.order_by_cached_key(ForkFiles::stream_position);
         for fork in &forks {
             if fork.relation.path.as_deref().is_some_and(|path| found.mark_read(path)) {
                 read_hints(fork, found);

@@ -31,7 +31,7 @@ pub fn open(
 ) -> Result<(Relation, StoredFile), JobError> {
     let file_name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     let other_kind =
-        match (UndoSegmentName::parse(file_name), wal_name::SegmentName::parse(file_name)) {
+        match (UndoSegmentName::parse(file_name), wal_name::WalSegmentName::parse(file_name)) {
             (Some(_), _) => Some(("it is an undo segment", "Read it with `pgstrata undo dump`.")),
             (_, Some(_)) => Some(("it is a WAL segment", "Read it with `pgstrata wal dump`.")),
             _ => None,

@@ -33,7 +33,9 @@ pub use catalog::{
     Catalog, Column, Database, DatabaseEntry, Strategy, Stray, StrayReason, Tablespace,
     prefetch_catalogs,
 };
-pub use definition::{Engine, IndexFacts, KeyFacts, Kind, Persistence, Statistics, TableOptions};
+pub use definition::{
+    Engine, IndexFacts, KeyFacts, Persistence, RelationKind, Statistics, TableOptions,
+};
 pub use fork::{ForkFiles, split_blocks};
 pub use holders::{BackendSession, Hold, Holder, HolderKind, Holders, holders_now};
 pub use input::Input;

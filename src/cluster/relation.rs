@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Engine, IndexFacts, Kind, Logs, Persistence, Statistics, Storage, TableOptions};
+use super::{
+    Engine, IndexFacts, Logs, Persistence, RelationKind, Statistics, Storage, TableOptions,
+};
 use crate::{
     base::{
         finding::{Defect, Finding, Journal, defect},
@@ -61,7 +63,7 @@ pub struct StoredFile {
 pub struct Relation {
     pub identity: Identity,
     pub database_oid: Option<Oid>,
-    pub kind: Option<Kind>,
+    pub kind: Option<RelationKind>,
     pub persistence: Option<Persistence>,
     /// The name of its access method.
     pub am: Option<String>,
@@ -166,12 +168,12 @@ impl Relation {
 
     /// Its TOAST table, if it has one.
     pub fn toast(&self) -> Option<&Arc<Relation>> {
-        self.children.iter().find(|child| child.kind == Some(Kind::Toast))
+        self.children.iter().find(|child| child.kind == Some(RelationKind::Toast))
     }
 
     /// Whether the catalogs list an index on it. The index need not be valid, or have a file.
     pub fn has_index(&self) -> bool {
-        self.children.iter().any(|child| child.kind == Some(Kind::Index))
+        self.children.iter().any(|child| child.kind == Some(RelationKind::Index))
     }
 
     /// Turns a defect of the relation as a whole into a finding.
@@ -235,7 +237,7 @@ impl Relation {
 
     /// Whether it should have files. Views and partitioned tables, for example, have none.
     pub fn has_storage(&self) -> bool {
-        self.kind.is_none_or(Kind::has_storage)
+        self.kind.is_none_or(RelationKind::has_storage)
     }
 
     /// Whether at least one file of `fork` exists.

@@ -4,7 +4,7 @@ use std::{fmt, fs, io, path::PathBuf, str::FromStr, sync::Arc};
 
 use super::{JobError, layout::numbered};
 use crate::{
-    base::{finding::defect, types::Oid},
+    base::{finding::defect, sort::Sort, types::Oid},
     format::{backup, backup::BackupLabel},
     source::{Archive, ArchiveError, MountedSource, Source, SourceOptions},
 };
@@ -100,7 +100,7 @@ pub fn assemble(
     let mut tablespaces: Vec<_> =
         numbered(&*base, "pg_tblspc").into_iter().chain(locations.keys().copied()).collect();
     tablespaces.extend(tars.into_iter().flat_map(tablespaces_with_tars));
-    tablespaces.sort();
+    tablespaces.order();
     tablespaces.dedup();
 
     let mut whole = MountedSource::new(base);

@@ -10,7 +10,7 @@ use super::{
 use crate::base::{
     dialect::Dialect,
     finding::{Code, Defect},
-    types::{FullXid, Lsn, MultiXactId, Oid, Time, UnixTime, Xid},
+    types::{FullXid, Lsn, MultiXactId, Oid, Time, Xid},
 };
 
 /// Stored in `floatFormat` by every version.

@@ -1,15 +1,10 @@
 //! The state of a prepared transaction: a file in `pg_twophase`, or the data of a PREPARE record.
 
-use super::{
-    decode::{Reader, Trace},
-    integrity::{read_magic, verify_crc},
-    page::MAXALIGN,
-    wal::data::transaction::XlXactPrepare,
-};
+use super::{decode::Reader, integrity::verify_crc, wal::data::transaction::XlXactPrepare};
 use crate::base::{
     dialect::Dialect,
     finding::{Code, Defect},
-    types::{Lsn, Oid, Time, TimestampTz, UndoPtr, Xid},
+    types::{Oid, Time, Xid},
 };
 
 /// The fields of `TwoPhaseFileHeader` that pgstrata uses, with the GID and the subtransactions.

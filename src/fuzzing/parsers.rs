@@ -23,7 +23,7 @@ use crate::{
             history,
             image::restore_image,
             page::WalPageHeader,
-            record::{Layout, Record},
+            record::{RecordLayout, WalRecord},
         },
         zheap::undo_log,
     },
@@ -58,11 +58,13 @@ pub fn wal(input: &[u8]) {
     let mut page = [0; 8192];
     page.iter_mut().zip(input).for_each(|(place, byte)| *place = *byte);
     let (header, stock) = (WalPageHeader::of(&page), Dialect::from_wal_magic(leaf_at(&page, 0)));
-    let (extent, mut layout) = (LsnRange { start_lsn: Lsn(0), end_lsn: Lsn(0) }, Layout::default());
+    let (extent, mut layout) =
+        (LsnRange { start_lsn: Lsn(0), end_lsn: Lsn(0) }, RecordLayout::default());
     for dialect in stock.into_iter().chain(stock.and_then(Dialect::zheap_fork)) {
         let mut offset = header.len() + header.continued_len().next_multiple_of(8);
-        while let Some(record) =
-            page.get(offset..).and_then(|rest| Record::again(rest, extent, &mut layout, dialect))
+        while let Some(record) = page
+            .get(offset..)
+            .and_then(|rest| WalRecord::from_copy(rest, extent, &mut layout, dialect))
         {
             let recorder = Recorder::default();
             record.annotate_frame(&recorder).and_then(|()| data::annotate(&record, &recorder)).ok();

@@ -6,10 +6,10 @@ use super::{Result, measures::*, probe::TableGroup, reading::FigureSet};
 use crate::{
     analysis::{
         bloat,
-        bloat::{Entry, SortKey, TableRecord},
+        bloat::{BloatEntry, SortKey, TableRecord},
         inventory::StraySearch,
         wal,
-        wal::{Bounds, Conditions, Footprint},
+        wal::{Footprint, RecordConditions, WalBounds},
     },
     base::types::{LsnRange, Oid},
     cluster::{Input, ServerAccess},
@@ -38,7 +38,7 @@ impl FileScanner {
 
     /// Measures every page of the tables, as the files have them. Run a checkpoint first.
     pub fn scan_pages(&self, table_group: &TableGroup) -> Result<Vec<TableRecord>> {
-        let options = bloat::Options {
+        let options = bloat::BloatOptions {
             quick: false,
             with_indexes: false,
             with_map: false,
@@ -52,7 +52,7 @@ impl FileScanner {
         let report =
             self.threads.install(|| bloat::measure(&input.select(&oids)?, &options, input))?;
         let tables = report.nodes.into_iter().filter_map(|node| match node.entry {
-            Entry::Table(record) => Some(*record),
+            BloatEntry::Table(record) => Some(*record),
             _ => None,
         });
         Ok(tables.collect())
@@ -60,14 +60,17 @@ impl FileScanner {
 
     /// What the WAL in `range` wrote to one database. `None` if that WAL cannot be read.
     pub fn footprint(&self, range: LsnRange, database: Oid) -> Option<Footprint> {
-        let bounds =
-            Bounds { start: Some(range.start_lsn), end: Some(range.end_lsn), ..Bounds::default() };
+        let bounds = WalBounds {
+            start: Some(range.start_lsn),
+            end: Some(range.end_lsn),
+            ..WalBounds::default()
+        };
         self.threads.install(|| {
-            let wal = wal::Subject::open(
+            let wal = wal::WalScope::open(
                 &self.input,
                 WalRequest::default(),
                 &bounds,
-                Conditions::default(),
+                RecordConditions::default(),
                 false,
             );
             wal.ok()?.footprint(database)

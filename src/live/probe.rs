@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{Result, Waits};
 use crate::{
     access::shared::space::Space,
-    analysis::glimpse,
+    analysis::sample,
     base::types::{Identity, Lsn, Oid},
     cluster::{Engine, ServerAccess},
     server::ReaderPool,
@@ -139,6 +139,6 @@ impl ServerProbe {
     pub fn sample_space(&self, sizes: &TableSizes) -> Option<Space> {
         let tables = sizes.0.iter().map(|table| Some((&*table.path, table.engine()?, table.len)));
         let tables = self.pages.as_ref()?.tables(&tables.collect::<Option<Vec<_>>>()?).ok()?;
-        glimpse::of(&tables, SAMPLE_PAGES).ok()
+        sample::space_of(&tables, SAMPLE_PAGES).ok()
     }
 }

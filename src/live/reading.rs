@@ -7,7 +7,10 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::{
-    base::types::{Count, Identity, Size, Time, Xid},
+    base::{
+        sort::Sort,
+        types::{Count, Identity, Size, Time, Xid},
+    },
     cluster::{BackendSession, Engine, HolderKind},
 };
 
@@ -182,7 +185,7 @@ impl Waits {
     /// Each wait event with its share of the total, the commonest first.
     pub fn ranked(&self) -> Vec<(&str, Quantity)> {
         let mut ranked: Vec<_> = self.0.iter().collect();
-        ranked.sort_by_key(|&(_, count)| Reverse(count));
+        ranked.order_by_key(|&(_, count)| Reverse(count));
         let share = |count: u64| Quantity::share(count as f64 / self.total() as f64);
         ranked.into_iter().map(|(event, &count)| (event.as_str(), share(count))).collect()
     }

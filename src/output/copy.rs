@@ -1,11 +1,11 @@
 //! A table's rows in COPY's text and CSV formats.
 //!
-//! Most rows take a fast path through [`Direct`]. The others are first read into `RowValues`. A
+//! Most rows take a fast path through [`DirectWriter`]. The others are first read into `RowValues`. A
 //! property test holds the two paths equal.
 
 use super::hex::write_hex;
 use crate::{
-    access::shared::rows::{Direct, Fields, Schema, Value},
+    access::shared::rows::{ColumnValue, DirectWriter, FieldSyntax, Schema},
     analysis::rows::{OnDamage, OutputRow, RowFormat, RowSink},
     base::pipeline::BATCH_LEN,
     datum::{Columns, any_byte, is_special},
@@ -108,11 +108,11 @@ impl CopyWriter {
     }
 
     #[inline(never)]
-    fn field(&self, value: Value, sink: &mut RowSink) {
+    fn field(&self, value: ColumnValue, sink: &mut RowSink) {
         match value {
-            Value::Unread if self.on_damage == OnDamage::Mark => sink.bytes().extend(DAMAGED),
-            Value::Null | Value::Unread => self.null(sink.bytes()),
-            Value::Text(text) => {
+            ColumnValue::Unread if self.on_damage == OnDamage::Mark => sink.bytes().extend(DAMAGED),
+            ColumnValue::Null | ColumnValue::Unread => self.null(sink.bytes()),
+            ColumnValue::Text(text) => {
                 let quote = self.csv_quote(text);
                 sink.bytes().extend(quote);
                 for part in text.chunks(BATCH_LEN) {
@@ -121,7 +121,7 @@ impl CopyWriter {
                 }
                 sink.bytes().extend(quote);
             }
-            Value::Bytes(bytes) => {
+            ColumnValue::Bytes(bytes) => {
                 self.escape(b"\\x", sink.bytes());
                 write_hex(bytes, sink);
             }
@@ -136,7 +136,7 @@ impl CopyWriter {
             self.leading.state.then(|| [Some(version.state.to_string())].into_iter().chain(xids));
         for field in ctid.into_iter().chain(state.into_iter().flatten()) {
             self.field(
-                field.as_ref().map_or(Value::Null, |text| Value::Text(text.as_bytes())),
+                field.as_ref().map_or(ColumnValue::Null, |text| ColumnValue::Text(text.as_bytes())),
                 sink,
             );
             sink.bytes().push(self.delimiter());
@@ -144,7 +144,7 @@ impl CopyWriter {
     }
 }
 
-impl Fields for CopyWriter {
+impl FieldSyntax for CopyWriter {
     #[inline(always)]
     fn delimiter(&self) -> u8 {
         if self.format == CopyFormat::Csv { b',' } else { b'\t' }
@@ -167,7 +167,7 @@ impl Fields for CopyWriter {
 
 impl RowFormat for CopyWriter {
     #[inline(always)]
-    fn direct_row(&self, direct: &mut Direct, columns: Columns, out: &mut Vec<u8>) -> bool {
+    fn direct_row(&self, direct: &mut DirectWriter, columns: Columns, out: &mut Vec<u8>) -> bool {
         let is_written = !self.leading.is_any() && direct.write(columns, self, out);
         if is_written {
             // Remove the delimiter after the last field.
@@ -194,10 +194,10 @@ impl RowFormat for CopyWriter {
         let is_plain = values.joined().is_some_and(|text| !any_byte(text, is_special));
         for value in values.iter() {
             match value {
-                Value::Text(text) if is_plain && !text.is_empty() => {
+                ColumnValue::Text(text) if is_plain && !text.is_empty() => {
                     sink.bytes().extend_from_slice(text)
                 }
-                Value::Null => self.null(sink.bytes()),
+                ColumnValue::Null => self.null(sink.bytes()),
                 _ => self.field(value, sink),
             }
             sink.bytes().push(delimiter);
@@ -216,20 +216,20 @@ impl RowFormat for CopyWriter {
 mod tests {
     use super::*;
     use crate::{
-        access::shared::rows::{Origin, RowValues, TupleLayout, Version},
+        access::shared::rows::{RowValues, RowVersion, TupleLayout, VersionOrigin},
         base::{pipeline::SpareBuffers, types::Identity},
         cluster::{Engine, Faults, ForkFiles, PageReader, RowState},
         format::page::{LpState, Page},
         output::test_pages::{FIXTURES, PAGES_PER_TABLE, SEEDS, changed_page, for_each_table},
     };
 
-    const VERSION: Version = Version {
+    const VERSION: RowVersion = RowVersion {
         ctid: None,
         state: RowState::Live,
         xmin: None,
         xmax: None,
         is_frozen: false,
-        origin: Origin::Page,
+        origin: VersionOrigin::Page,
     };
 
     /// How many rows were written in each way.
@@ -254,9 +254,9 @@ mod tests {
         tuples
     }
 
-    /// Asserts that `Direct` writes either nothing, or what the plain path writes for a sound row.
+    /// Asserts that `DirectWriter` writes either nothing, or what the plain path writes for a sound row.
     fn compare(schema: &Schema, table: &Identity, rows: &[Columns], counts: &mut RowPathCounts) {
-        let Some(mut direct) = Direct::new(schema) else { return };
+        let Some(mut direct) = DirectWriter::new(schema) else { return };
         let (mut values, spares) = (RowValues::new(schema), SpareBuffers::default());
         let mut sink = RowSink::new(&spares);
         for format in [CopyFormat::Text, CopyFormat::Csv] {

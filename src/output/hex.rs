@@ -6,7 +6,7 @@ use crate::base::pipeline::OutputSink;
 const PART_LEN: usize = 1 << 15;
 
 /// Writes two hex digits for each byte. They are sent on in parts, and never held in memory whole.
-pub fn write_hex<I: Default>(bytes: &[u8], sink: &mut OutputSink<I>) {
+pub fn write_hex<I: Default + Send + 'static>(bytes: &[u8], sink: &mut OutputSink<I>) {
     for part in bytes.chunks(PART_LEN) {
         sink.bytes().extend_from_slice(const_hex::encode(part).as_bytes());
         sink.flush_if_full();

@@ -6,14 +6,14 @@ use prometheus::{Encoder, GaugeVec, Opts, Registry, TextEncoder};
 
 use crate::{
     analysis::{
-        bloat::{Entry, Node, Report},
+        bloat::{BloatEntry, BloatNode, BloatReport},
         inventory::RelationDescription,
         overview::ClusterSummary,
     },
     base::types::{Identity, printable},
 };
 
-type RelationFigure = fn(&Entry) -> Option<u64>;
+type RelationFigure = fn(&BloatEntry) -> Option<u64>;
 
 /// The name, the help and the value of each gauge that a relation has.
 const FIGURES: [(&str, &str, RelationFigure); 8] = [
@@ -27,11 +27,11 @@ const FIGURES: [(&str, &str, RelationFigure); 8] = [
     (
         "wasted",
         "Dead and free bytes, not counting the space that fillfactor reserves.",
-        Entry::wasted_len,
+        BloatEntry::wasted_len,
     ),
-    ("rebuild", "The predicted size after VACUUM FULL or REINDEX.", Entry::rebuild_len),
+    ("rebuild", "The predicted size after VACUUM FULL or REINDEX.", BloatEntry::rebuild_len),
     ("pinned", "Bytes in dead tuples that VACUUM cannot remove yet.", |entry| match entry {
-        Entry::Table(record) => Some(record.prediction.now?.pinned_len),
+        BloatEntry::Table(record) => Some(record.prediction.now?.pinned_len),
         _ => None,
     }),
 ];
@@ -64,8 +64,8 @@ fn names(identity: &Identity) -> [String; 3] {
 pub fn write(
     out: &mut dyn Write,
     cluster: Option<&ClusterSummary>,
-    report: &Report,
-    nodes: &[&Node],
+    report: &BloatReport,
+    nodes: &[&BloatNode],
 ) -> io::Result<()> {
     let gauges = Gauges(Registry::new());
     let time = cluster.and_then(|cluster| cluster.checkpoint_time?.unix_seconds().try_into().ok());
@@ -81,7 +81,7 @@ pub fn write(
         nodes
             .iter()
             .flat_map(|node| node.entries())
-            .filter(|entry| !matches!(entry, Entry::Partitioned(_)))
+            .filter(|entry| !matches!(entry, BloatEntry::Partitioned(_)))
     };
     let labels = |RelationDescription { identity, kind, label, .. }: &RelationDescription| {
         let [database, schema, _] = names(identity);

@@ -11,7 +11,7 @@ use super::{
     sql,
 };
 use crate::{
-    access::shared::rows::Wanted,
+    access::shared::rows::WantedVersions,
     analysis::rows::{OnDamage, RowsOptions, RowsSummary, TableExport},
     base::progress::Progress,
     cluster::{Relation, saving::ExportFolder},
@@ -51,8 +51,10 @@ impl Exporter {
         if self.is_json {
             return job.run(options, &JsonRows, progress, |bytes| out.write_all(bytes));
         }
-        let leading =
-            LeadingColumns { ctid: self.with_ctid, state: matches!(options.wanted, Wanted::All) };
+        let leading = LeadingColumns {
+            ctid: self.with_ctid,
+            state: matches!(options.wanted, WantedVersions::All),
+        };
         let has_one_column = leading.columns().count() + job.schema.shown.len() == 1;
         let mut copy = CopyWriter {
             format: CopyFormat::Text,
@@ -66,8 +68,8 @@ impl Exporter {
             copy.format = CopyFormat::Csv;
             out.write_all(&copy.header(&job.schema))?;
         } else if self.format == ExportFormat::Sql {
-            let keeps_not_null =
-                matches!(options.wanted, Wanted::Visible) && options.on_damage != OnDamage::Null;
+            let keeps_not_null = matches!(options.wanted, WantedVersions::Visible)
+                && options.on_damage != OnDamage::Null;
             let script_options =
                 sql::ScriptOptions { leading, keeps_not_null, is_one_of_many: self.is_one_of_many };
             let script = sql::LoadScript::new(&job.relation.identity, &job.schema, script_options);

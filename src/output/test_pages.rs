@@ -8,8 +8,8 @@ use fastrand::Rng;
 use crate::{
     access::shared::rows::Schema,
     analysis::{
-        inspect::Target,
-        schemas::{Overrides, Schemas},
+        inspect::InspectedFork,
+        schemas::{RelationSchemas, SchemaOverrides},
     },
     cluster::{Engine, Input},
     format::page::{BLOCK_SIZE, HEADER_LEN, Page},
@@ -33,19 +33,19 @@ const TUPLE_HEADER_LEN: usize = 24;
 const AWKWARD_BYTES: &[u8] = b"\\\",.\n\r\t\x08\x01\x7f\xc3\xff\0";
 
 /// Calls `visit` with the main fork and the columns of each table in a fixture.
-pub fn for_each_table(fixture: &str, visit: &mut dyn FnMut(&Target, Schema)) {
+pub fn for_each_table(fixture: &str, visit: &mut dyn FnMut(&InspectedFork, Schema)) {
     let archive = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/{fixture}.tar.zst"));
     let selection = Input { pgdata: Some(archive), ..Input::default() }.select(&[]).unwrap();
     let tables = selection.relations.iter().filter(|selected| {
         let relation = &selected.relation;
         matches!(relation.engine, Some(Engine::Heap | Engine::Zheap)) && !relation.files.is_empty()
     });
-    let overrides = Overrides::default();
+    let overrides = SchemaOverrides::default();
     let schemas =
-        Schemas::read(&selection, tables.clone().map(|table| &*table.relation), &overrides);
+        RelationSchemas::read(&selection, tables.clone().map(|table| &*table.relation), &overrides);
     for table in tables {
         if let Ok(schema) = schemas.of(&table.relation) {
-            visit(&Target::of(table, None, None).unwrap(), schema);
+            visit(&InspectedFork::of(table, None, None).unwrap(), schema);
         }
     }
 }

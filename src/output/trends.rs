@@ -102,7 +102,7 @@ impl Series {
 
 impl Trends {
     /// Adds an event.
-    pub fn take(&mut self, event: LiveEvent) {
+    pub fn add(&mut self, event: LiveEvent) {
         match event {
             LiveEvent::Stage(stage) => self.stage = stage,
             LiveEvent::Result(result) => self.results.push(result),
@@ -189,7 +189,7 @@ mod tests {
         for second in 0..10_004 {
             let mut sample = Reading::default();
             sample.figures.set(ELAPSED, second);
-            trends.take(LiveEvent::Sample(sample));
+            trends.add(LiveEvent::Sample(sample));
         }
         let kept = trends.series[0].points(false, &|_| Some(0.0));
         let expected =
@@ -208,7 +208,7 @@ mod tests {
                 sample.figures.set(measure, 1);
             }
             sample.waits.0.insert("CPU".into(), 1);
-            trends.take(LiveEvent::Sample(sample));
+            trends.add(LiveEvent::Sample(sample));
         }
         let charts = trends.charts().into_iter().chain(trends.wait_charts());
         let ends: Vec<_> = charts.map(|chart| (chart.extent().0, chart.title)).collect();

@@ -15,28 +15,28 @@ use crate::{
     format::wal::{
         data::{RecordData, transaction::Ending},
         kind::{
-            ClogOp, Heap2Op, HeapOp, Kind, MultiXactOp, StandbyOp, TransactionOp, XlogOp, Zheap2Op,
-            ZheapOp,
+            ClogOp, Heap2Op, HeapOp, MultiXactOp, RecordKind, StandbyOp, TransactionOp, XlogOp,
+            Zheap2Op, ZheapOp,
         },
-        record::Record,
+        record::WalRecord,
     },
     wal::{RecordVisitor, Wal},
 };
 
 /// Whether a record can change which rows a page has. Locks, hint bits, pruning, freezing and
 /// the statistics that VACUUM writes in place cannot.
-pub(super) fn changes_rows(record: &Record) -> bool {
+pub(super) fn changes_rows(record: &WalRecord) -> bool {
     matches!(
         record.record_type.kind,
-        Kind::Heap(
+        RecordKind::Heap(
             HeapOp::Insert | HeapOp::Delete | HeapOp::Update | HeapOp::HotUpdate | HeapOp::Confirm
-        ) | Kind::Heap2(Heap2Op::MultiInsert)
-            | Kind::Xlog(XlogOp::Fpi)
-            | Kind::Sequence(_)
-            | Kind::Zheap(
+        ) | RecordKind::Heap2(Heap2Op::MultiInsert)
+            | RecordKind::Xlog(XlogOp::Fpi)
+            | RecordKind::Sequence(_)
+            | RecordKind::Zheap(
                 ZheapOp::Insert | ZheapOp::Delete | ZheapOp::Update | ZheapOp::MultiInsert
             )
-            | Kind::Zheap2(Zheap2Op::Confirm)
+            | RecordKind::Zheap2(Zheap2Op::Confirm)
     )
 }
 
@@ -83,7 +83,7 @@ impl ChangeSet {
         }
     }
 
-    fn add_main_data(&mut self, record: &Record) {
+    fn add_main_data(&mut self, record: &WalRecord) {
         match RecordData::of(record) {
             Ok(RecordData::StorageCreate(create)) => self.note_truncation(create.rlocator, 0),
             Ok(RecordData::StorageTruncate(truncate)) => {
@@ -124,7 +124,7 @@ impl ChangeSet {
 impl RecordVisitor for ChangeSet {
     type Batch = Self;
 
-    fn visit(&mut self, record: &Record) -> ControlFlow<()> {
+    fn visit(&mut self, record: &WalRecord) -> ControlFlow<()> {
         self.note_xid(record.header.xl_xid);
         for page in record.blocks() {
             let key = (page.locator, page.fork as u8, page.block / u64::BITS);
@@ -137,12 +137,12 @@ impl RecordVisitor for ChangeSet {
             }
         }
         match record.record_type.kind {
-            Kind::Storage(_)
-            | Kind::Database(_)
-            | Kind::Standby(StandbyOp::Lock)
-            | Kind::Transaction(TransactionOp::Prepare) => self.add_main_data(record),
-            Kind::Xlog(XlogOp::BackupEnd) => self.ends_backup = true,
-            Kind::Clog(ClogOp::Truncate) | Kind::MultiXact(MultiXactOp::TruncateId) => {
+            RecordKind::Storage(_)
+            | RecordKind::Database(_)
+            | RecordKind::Standby(StandbyOp::Lock)
+            | RecordKind::Transaction(TransactionOp::Prepare) => self.add_main_data(record),
+            RecordKind::Xlog(XlogOp::BackupEnd) => self.ends_backup = true,
+            RecordKind::Clog(ClogOp::Truncate) | RecordKind::MultiXact(MultiXactOp::TruncateId) => {
                 self.truncates_logs = true
             }
             _ => {

@@ -12,8 +12,8 @@ use crate::{
         page::HEADER_LEN,
         wal::{
             data::{RecordData, prune::removal_horizon, transaction::Ending},
-            kind::{Kind, StandbyOp, XlogOp},
-            record::{BlockRef, Record},
+            kind::{RecordKind, StandbyOp, XlogOp},
+            record::{BlockRef, WalRecord},
         },
     },
     wal::{RecordVisitor, Scanned, Wal, WalCoverage},
@@ -135,7 +135,7 @@ impl WalHistory {
         }
     }
 
-    fn add_main_data(&mut self, record: &Record) {
+    fn add_main_data(&mut self, record: &WalRecord) {
         let tail = &mut self.tail;
         match RecordData::of(record) {
             Ok(RecordData::StorageCreate(create)) => {
@@ -206,20 +206,20 @@ impl UnbrokenWal {
         self.earliest_xmin = combine(self.earliest_xmin, Some(xmin), Xid::older);
     }
 
-    fn add_blocks(&mut self, record: &Record) {
+    fn add_blocks(&mut self, record: &WalRecord) {
         let is_of_table = |block: &&BlockRef| block.fork == Fork::Main && !block.locator.is_undo();
         let removed = removal_horizon(record);
         for block in record.blocks().iter().filter(is_of_table) {
             // Copying a file logs its empty pages too. Their hole starts right after the header.
             let has_rows = changes_rows(record)
-                && (record.record_type.kind != Kind::Xlog(XlogOp::Fpi)
+                && (record.record_type.kind != RecordKind::Xlog(XlogOp::Fpi)
                     || block
                         .image
                         .is_some_and(|image| usize::from(image.hole_offset) > HEADER_LEN));
             if has_rows {
                 let file = self.files.entry(block.locator).or_default();
                 *file.written.entry(block.block / 64).or_default() |= 1 << (block.block % 64);
-            } else if let Kind::Tpd(_) = record.record_type.kind {
+            } else if let RecordKind::Tpd(_) = record.record_type.kind {
                 self.files.entry(block.locator).or_default().tpd_blocks.insert(block.block);
             } else if removed.is_some() {
                 let file = self.files.entry(block.locator).or_default();
@@ -238,7 +238,7 @@ struct HistoryReader {
 impl RecordVisitor for HistoryReader {
     type Batch = WalHistory;
 
-    fn visit(&mut self, record: &Record) -> ControlFlow<()> {
+    fn visit(&mut self, record: &WalRecord) -> ControlFlow<()> {
         if record.start > self.last {
             return ControlFlow::Continue(());
         }
@@ -246,10 +246,10 @@ impl RecordVisitor for HistoryReader {
         tail.writers.extend(record.header.xl_xid.valid().into_iter());
         tail.add_blocks(record);
         match record.record_type.kind {
-            Kind::Storage(_)
-            | Kind::Database(_)
-            | Kind::Xlog(XlogOp::CheckpointShutdown)
-            | Kind::Standby(StandbyOp::RunningXacts) => self.batch.add_main_data(record),
+            RecordKind::Storage(_)
+            | RecordKind::Database(_)
+            | RecordKind::Xlog(XlogOp::CheckpointShutdown)
+            | RecordKind::Standby(StandbyOp::RunningXacts) => self.batch.add_main_data(record),
             _ => {
                 if let Some(ending) = Ending::of(record) {
                     tail.note_xmin(Xid(ending.xid.0.wrapping_add(1)));

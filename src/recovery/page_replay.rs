@@ -16,8 +16,8 @@ use crate::{
                 zheap::ZheapDeleteFlags,
             },
             image::restore_image,
-            kind::{HeapOp, Kind, ZheapOp},
-            record::{BlockRef, Record},
+            kind::{HeapOp, RecordKind, ZheapOp},
+            record::{BlockRef, WalRecord},
         },
         zheap,
     },
@@ -35,7 +35,7 @@ pub struct PageReplay {
 impl PageReplay {
     /// Applies a record to a block of a table's main fork. Returns the line pointers of the tuples
     /// that the record writes, or has in an image.
-    pub fn apply(&mut self, record: &Record, block: &BlockRef) -> Vec<OffsetNumber> {
+    pub fn apply(&mut self, record: &WalRecord, block: &BlockRef) -> Vec<OffsetNumber> {
         let written = match restore_image(record, block) {
             Some(Ok(bytes)) => tuples_of(&Page::new(&bytes)),
             None if block.id == 0 => self.written(record, block.block).unwrap_or_default(),
@@ -55,7 +55,7 @@ impl PageReplay {
 
     /// The tuples in the data of a record's first block. A tuple that cannot be rebuilt is empty.
     /// `None` if the record writes no tuple, or is cut short.
-    fn written(&self, record: &Record, block: BlockNumber) -> Option<ReplayedTuples> {
+    fn written(&self, record: &WalRecord, block: BlockNumber) -> Option<ReplayedTuples> {
         let main = RecordData::of(record).ok()?;
         let whole = |lp, logged| heap_tuple(logged, record.header.xl_xid, Tid { block, lp });
         let (lp, tuple) = match (&main, BlockData::of(record, &main, 0).ok()?) {
@@ -141,9 +141,11 @@ fn heap_tuple(logged: LoggedTuple, t_xmin: Xid, t_ctid: Tid) -> Vec<u8> {
 
 /// The row that a record deletes, with its tuple if the record has that. A move to another
 /// partition and a failed speculative insertion are logged as deletions too, but delete no row.
-pub fn deleted_by(record: &Record) -> Option<(Tid, Option<Vec<u8>>)> {
-    if !matches!(record.record_type.kind, Kind::Heap(HeapOp::Delete) | Kind::Zheap(ZheapOp::Delete))
-    {
+pub fn deleted_by(record: &WalRecord) -> Option<(Tid, Option<Vec<u8>>)> {
+    if !matches!(
+        record.record_type.kind,
+        RecordKind::Heap(HeapOp::Delete) | RecordKind::Zheap(ZheapOp::Delete)
+    ) {
         return None;
     }
     let block = record.block(0)?.block;

@@ -9,8 +9,8 @@ use crate::{
     },
     format::wal::{
         data::standby::XlRunningXacts,
-        kind::{Kind, StandbyOp},
-        record::Record,
+        kind::{RecordKind, StandbyOp},
+        record::WalRecord,
     },
     wal::{Wal, WalCoverage},
 };
@@ -25,8 +25,9 @@ impl Wal {
     pub fn running_at(&self, redo: Lsn, checkpoint: Lsn) -> Vec<Xid> {
         let start_lsn = redo.max(Lsn(checkpoint.0.saturating_sub(SEARCHED_LEN)));
         let (range, mut xids) = (LsnRange { start_lsn, end_lsn: checkpoint }, Vec::new());
-        let is_list =
-            |record: &Record| record.record_type.kind == Kind::Standby(StandbyOp::RunningXacts);
+        let is_list = |record: &WalRecord| {
+            record.record_type.kind == RecordKind::Standby(StandbyOp::RunningXacts)
+        };
         let ControlFlow::Continue(()) = self.each_in_order::<Infallible>(
             range,
             &mut WalCoverage::default(),
@@ -49,7 +50,7 @@ impl Wal {
         progress: &dyn Progress,
     ) -> HashMap<Xid, Oid> {
         let tops: foldhash::HashMap<_, _> = tops.iter().collect();
-        let writer = |record: &Record| {
+        let writer = |record: &WalRecord| {
             let mut blocks = record.blocks().iter().filter(|block| !block.locator.is_undo());
             let top = **tops.get(&record.header.xl_xid)?;
             Some((top, blocks.find_map(|block| block.locator.reldatabase.valid())?))

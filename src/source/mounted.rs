@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, io, path::PathBuf, sync::Arc};
 
 use super::{ReadAt, Source, Stat};
+use crate::base::sort::Sort;
 
 /// A stream position has its source's number above this many bits, so positions never collide.
 const POSITION_BITS: u32 = 56;
@@ -66,7 +67,7 @@ impl Source for MountedSource {
         let mut names = self.ask(folder, |source, path| source.list(path))?;
         if self.overlays.contains(&self.route(folder).0) {
             names.extend(self.sources[0].1.list(folder).unwrap_or_default());
-            names.sort();
+            names.order();
             names.dedup();
         }
         for (mounted, _) in &self.sources[1..] {

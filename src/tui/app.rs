@@ -9,9 +9,9 @@ use super::{
     help,
     keymap::Action,
     message::{WorkerReply, WorkerRequest},
-    place::{Place, Rel},
+    place::{Place, RelationLabel},
     prompt::Prompt,
-    screen::{Listing, MapColouring, Overview, Pane, Prose, RelationList, ScreenContent},
+    screen::{Listing, MapColouring, Overview, Pane, RelationList, ScreenContent, WrappedText},
 };
 use crate::{base::types::Fork, datadir::JobError};
 
@@ -56,9 +56,9 @@ pub struct App {
     /// `None` until the input is open.
     pub relation_list: Option<RelationList>,
     /// The bloat reports that are shown with the maps.
-    pub diagnoses: HashMap<Rel, Prose>,
+    pub diagnoses: HashMap<RelationLabel, WrappedText>,
     /// The relation whose bloat report was requested last.
-    diagnosing: Option<Rel>,
+    diagnosing: Option<RelationLabel>,
     /// The id of the newest `Load` request. Replies with another id are ignored.
     load_id: u64,
     /// How to show the next reply to that request. `None` if nothing is being loaded.
@@ -81,7 +81,7 @@ pub struct App {
 impl App {
     /// Starts with a placeholder screen, and a request to open the input.
     pub fn new() -> Self {
-        let content = ScreenContent::Listing(Listing::saying("Reading the catalogs…"));
+        let content = ScreenContent::Listing(Listing::with_intro("Reading the catalogs…"));
         Self {
             screen: Screen { place: Place::Cluster(None), content, is_stale: false },
             back: Vec::new(),

@@ -55,10 +55,9 @@ pub fn run(
         while !stop.is_urgent() {
             terminal.draw(|frame| draw(frame, title, trends, stop.is_raised(), has_colour))?;
             match events.recv_timeout(REDRAW_INTERVAL) {
-                Ok(event) => [event]
-                    .into_iter()
-                    .chain(events.try_iter())
-                    .for_each(|event| trends.take(event)),
+                Ok(event) => {
+                    [event].into_iter().chain(events.try_iter()).for_each(|event| trends.add(event))
+                }
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }

@@ -2,7 +2,7 @@
 
 use super::{
     keymap::BINDINGS,
-    screen::{Listing, Row},
+    screen::{ListRow, Listing},
 };
 use crate::output::text::style;
 
@@ -11,8 +11,8 @@ pub fn listing() -> Listing {
     let rows = BINDINGS.iter().map(|binding| {
         let keys: Vec<_> = binding.keys.iter().map(ToString::to_string).collect();
         let keys = style::strong(format_args!("{:<18}", keys.join(", ")));
-        Row::new(format!("{keys} {}", binding.meaning), None)
+        ListRow::new(format!("{keys} {}", binding.meaning), None)
     });
     let intro = "The footer of each screen lists the keys that work there. With the mouse, click to select, click again to open, and use the wheel to scroll.";
-    Listing { rows: rows.collect(), ..Listing::saying(intro) }
+    Listing { rows: rows.collect(), ..Listing::with_intro(intro) }
 }

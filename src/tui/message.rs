@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use ratatui::crossterm::event;
 
 use super::{
-    place::{Mark, Place, Rel},
-    screen::{MeasuredBloat, Prose, RelationList, ScreenContent},
+    place::{PageMark, Place, RelationLabel},
+    screen::{MeasuredBloat, RelationList, ScreenContent, WrappedText},
 };
 use crate::{
     base::types::{BlockNumber, Fork},
@@ -42,7 +42,7 @@ pub enum WorkerRequest {
     /// Measures the bloat of every relation, for the overview.
     MeasureAll,
     /// Writes one relation's bloat report, to show with its map.
-    Diagnose(Rel),
+    Diagnose(RelationLabel),
     /// Writes JSON to a new file.
     Save(JsonToSave, PathBuf),
 }
@@ -52,9 +52,9 @@ pub enum JsonToSave {
     /// JSON that the screen already has.
     Text(String),
     /// A relation's bloat report, which a worker must measure first.
-    Bloat(Rel),
+    Bloat(RelationLabel),
     /// The marked item of a page, or the whole page if nothing is marked.
-    Page(Rel, Fork, BlockNumber, Mark),
+    Page(RelationLabel, Fork, BlockNumber, PageMark),
 }
 
 /// A result that a worker sends to the main thread.
@@ -66,8 +66,8 @@ pub enum WorkerReply {
     /// The `Load` with this id has finished, or has failed with a message.
     LoadEnded(u64, Result<(), String>),
     /// One batch of the results of `MeasureAll`.
-    Measured(Vec<(Rel, MeasuredBloat)>),
-    Diagnosed(Rel, Prose),
+    Measured(Vec<(RelationLabel, MeasuredBloat)>),
+    Diagnosed(RelationLabel, WrappedText),
     /// A job has met a finding whose severity is error.
     SawDamage,
     /// Text to show in the footer.

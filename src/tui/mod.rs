@@ -26,7 +26,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use load::Origin;
+pub use load::BrowseOptions;
 use ratatui::{
     Frame,
     crossterm::event::{self, KeyEventKind},
@@ -57,7 +57,7 @@ struct Browser {
 
 /// Runs the browser until the user quits. The outer error is a failure of the terminal, and the
 /// inner error means that the input could not be opened.
-pub fn run(options: Origin, has_colour: bool) -> io::Result<Result<(), JobError>> {
+pub fn run(options: BrowseOptions, has_colour: bool) -> io::Result<Result<(), JobError>> {
     let (mut browser, events) = Browser::new(options, has_colour);
     let signalled = events.clone();
     on_signal(move || drop(signalled.send(BrowserEvent::Stopped)))?;
@@ -85,7 +85,7 @@ pub fn run(options: Origin, has_colour: bool) -> io::Result<Result<(), JobError>
 }
 
 impl Browser {
-    fn new(options: Origin, has_colour: bool) -> (Self, Sender<BrowserEvent>) {
+    fn new(options: BrowseOptions, has_colour: bool) -> (Self, Sender<BrowserEvent>) {
         let (sender, events) = mpsc::channel();
         let (app, workers) = (App::new(), Workers::new(options, sender.clone()));
         let mut browser = Self { app, workers, events, typed_ahead: VecDeque::new(), has_colour };

@@ -13,9 +13,9 @@ use crate::{
 
 /// Identifies a relation by its qualified name or its path, which stay valid after a reload.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Rel(pub Arc<str>);
+pub struct RelationLabel(pub Arc<str>);
 
-impl Rel {
+impl RelationLabel {
     /// The label of a relation that has been opened.
     pub fn of(relation: &Relation) -> Self {
         Self(relation.label().into())
@@ -32,17 +32,17 @@ impl Rel {
     }
 
     /// A page of the main fork.
-    pub fn page(&self, block: BlockNumber, mark: Mark) -> Place {
+    pub fn page(&self, block: BlockNumber, mark: PageMark) -> Place {
         Place::Page { rel: self.clone(), fork: Fork::Main, block, mark }
     }
 
     /// The page of `tid`, with its line pointer selected.
     pub fn item(&self, tid: Tid) -> Place {
-        self.page(tid.block, Mark::Item(tid.lp))
+        self.page(tid.block, PageMark::Item(tid.lp))
     }
 }
 
-impl fmt::Display for Rel {
+impl fmt::Display for RelationLabel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&printable(&self.0))
     }
@@ -50,7 +50,7 @@ impl fmt::Display for Rel {
 
 /// What to select when a page is opened.
 #[derive(Clone)]
-pub enum Mark {
+pub enum PageMark {
     Nothing,
     Item(OffsetNumber),
     /// The item and the field that a finding is about.
@@ -59,7 +59,7 @@ pub enum Mark {
 
 /// Where a list of WAL records starts or ends.
 #[derive(Clone, Copy)]
-pub enum Anchor {
+pub enum WalAnchor {
     /// The first records that start at or after this LSN.
     From(Lsn),
     /// The last records that end at or before this LSN.
@@ -72,50 +72,50 @@ pub enum Place {
     /// The overview of one database, or of all databases.
     Cluster(Option<String>),
     /// A relation's forks, and the relations that belong with it.
-    Related(Rel),
+    Related(RelationLabel),
     /// The map around block `at`. Without `blocks_per_cell`, it covers the whole fork.
     Map {
-        rel: Rel,
+        rel: RelationLabel,
         fork: Fork,
         blocks_per_cell: Option<u32>,
         at: BlockNumber,
     },
     Page {
-        rel: Rel,
+        rel: RelationLabel,
         fork: Fork,
         block: BlockNumber,
-        mark: Mark,
+        mark: PageMark,
     },
     /// The TOAST value that column `attnum` of a tuple of `rel` points at.
     ToastValue {
-        rel: Rel,
+        rel: RelationLabel,
         attnum: usize,
         pointer: ToastPointer,
     },
     /// The versions of the row that has a tuple at `tid`.
     History {
-        rel: Rel,
+        rel: RelationLabel,
         tid: Tid,
     },
     /// A btree. `path` lists the expanded pages below the root, and `at` is the selected page.
     Tree {
-        rel: Rel,
+        rel: RelationLabel,
         path: Vec<BlockNumber>,
         at: Option<BlockNumber>,
     },
     /// The buckets of a hash index, starting at bucket `first`.
     Buckets {
-        rel: Rel,
+        rel: RelationLabel,
         first: u32,
     },
     /// The items that match `text`, starting at block `from`.
     Search {
-        rel: Rel,
+        rel: RelationLabel,
         text: String,
         from: BlockNumber,
     },
     /// What `check` finds in one relation, or in the whole cluster.
-    Findings(Option<Rel>),
+    Findings(Option<RelationLabel>),
     UndoLogs,
     UndoRecords {
         log: Option<u32>,
@@ -131,7 +131,7 @@ pub enum Place {
     UndoRecord(UndoPtr),
     Wal {
         filter: String,
-        anchor: Anchor,
+        anchor: WalAnchor,
     },
     WalRecord(Lsn),
     /// The full-page image of block reference `id` in the WAL record at `lsn`.
@@ -145,12 +145,12 @@ pub enum Place {
 impl Place {
     /// The first WAL records that match `filter`.
     pub fn wal(filter: String) -> Self {
-        Self::Wal { filter, anchor: Anchor::From(Lsn(0)) }
+        Self::Wal { filter, anchor: WalAnchor::From(Lsn(0)) }
     }
 
     /// Parses what was typed at the "Go to" prompt. A block or a TID belongs to `rel`, the current
     /// relation. The error is a message for the footer.
-    pub fn parse(text: &str, rel: Option<(&Rel, Fork)>) -> Result<Self, &'static str> {
+    pub fn parse(text: &str, rel: Option<(&RelationLabel, Fork)>) -> Result<Self, &'static str> {
         let current = || {
             rel.ok_or("Open or select a relation first, and then go to one of its blocks or TIDs.")
         };
@@ -158,18 +158,18 @@ impl Place {
             Self::UndoRecord(pointer)
         } else if let Ok(block) = text.parse() {
             let (rel, fork) = current()?;
-            Self::Page { rel: rel.clone(), fork, block, mark: Mark::Nothing }
+            Self::Page { rel: rel.clone(), fork, block, mark: PageMark::Nothing }
         } else if let Ok(tid) = text.parse() {
             current()?.0.item(tid)
         } else if let Ok(lsn) = text.parse() {
-            Self::Wal { filter: String::new(), anchor: Anchor::From(lsn) }
+            Self::Wal { filter: String::new(), anchor: WalAnchor::From(lsn) }
         } else {
-            Rel(text.into()).map(Fork::Main)
+            RelationLabel(text.into()).map(Fork::Main)
         })
     }
 
     /// The relation and the fork that this place is in, if any.
-    pub fn rel(&self) -> Option<(&Rel, Fork)> {
+    pub fn rel(&self) -> Option<(&RelationLabel, Fork)> {
         match self {
             Self::Map { rel, fork, .. } | Self::Page { rel, fork, .. } => Some((rel, *fork)),
             Self::Related(rel)
@@ -193,7 +193,9 @@ impl Place {
             Self::UndoRecords { .. } | Self::UndoChain { .. } | Self::UndoRecord(_) => {
                 Self::UndoLogs
             }
-            Self::WalRecord(lsn) => Self::Wal { filter: String::new(), anchor: Anchor::From(*lsn) },
+            Self::WalRecord(lsn) => {
+                Self::Wal { filter: String::new(), anchor: WalAnchor::From(*lsn) }
+            }
             Self::Image { lsn, .. } => Self::WalRecord(*lsn),
             Self::Map { .. } | Self::Related(_) => Self::Cluster(None),
             _ => self.rel().map_or(Self::Cluster(None), |(rel, fork)| rel.map(fork)),
@@ -219,7 +221,7 @@ impl Place {
             Self::Cluster(None) | Self::Map { .. } => vec![],
             Self::Cluster(Some(database)) => vec![database.clone()],
             Self::Related(_) => vec!["related".into()],
-            Self::Page { block, mark: Mark::Item(lp), .. } => {
+            Self::Page { block, mark: PageMark::Item(lp), .. } => {
                 vec![format!("block {block}"), format!("lp {lp}")]
             }
             Self::Page { block, .. } => vec![format!("block {block}")],

@@ -9,7 +9,7 @@ use super::{
     app::{App, ClickTarget, Transition},
     keymap::{self, Action, Motion},
     message::{JsonToSave, WorkerRequest},
-    place::{Place, Rel},
+    place::{Place, RelationLabel},
     prompt::{Prompt, PromptState, Question},
     screen::{Navigation, Pane, ScreenContent},
 };
@@ -272,7 +272,7 @@ impl App {
     }
 
     /// The relation of the current screen, or the relation that is selected in the overview.
-    fn current_rel(&self) -> Option<(Rel, Fork)> {
+    fn current_rel(&self) -> Option<(RelationLabel, Fork)> {
         let selected =
             matches!(self.screen.content, ScreenContent::Overview(_)).then(|| self.target());
         let selected = selected.flatten();

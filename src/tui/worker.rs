@@ -12,7 +12,7 @@ use std::{
 };
 
 use super::{
-    load::{self, Origin, World},
+    load::{self, BrowseOptions, OpenedInput},
     message::{BrowserEvent, WorkerReply, WorkerRequest},
 };
 use crate::base::{
@@ -49,7 +49,7 @@ impl JobProgress {
     }
 
     /// Tells the main thread if the journal has a finding whose severity is error.
-    fn report_damage(&self, opened: &World) {
+    fn report_damage(&self, opened: &OpenedInput) {
         let findings = opened.input.journal.findings();
         if findings.iter().any(|finding| finding.severity == Severity::Error) {
             self.send(WorkerReply::SawDamage);
@@ -75,9 +75,9 @@ impl Progress for JobProgress {
 
 /// Runs each request on threads of its own. Dropping it cancels every job.
 pub struct Workers {
-    options: Arc<Origin>,
+    options: Arc<BrowseOptions>,
     /// `None` until the input is open. A reload replaces it, while older jobs keep the old value.
-    opened: Arc<Mutex<Option<Arc<World>>>>,
+    opened: Arc<Mutex<Option<Arc<OpenedInput>>>>,
     /// The latest job of each [`JobKind`]. A job holds a second reference until it ends.
     jobs: [Option<Arc<JobProgress>>; 5],
     events: Sender<BrowserEvent>,
@@ -85,7 +85,7 @@ pub struct Workers {
 
 impl Workers {
     /// Creates the workers without opening anything. Their replies go to `events`.
-    pub fn new(options: Origin, events: Sender<BrowserEvent>) -> Self {
+    pub fn new(options: BrowseOptions, events: Sender<BrowserEvent>) -> Self {
         Self { options: options.into(), opened: Arc::default(), jobs: Default::default(), events }
     }
 
@@ -105,7 +105,7 @@ impl Workers {
         let (options, shared) = (self.options.clone(), self.opened.clone());
         let opened = shared.lock().expect("no holder panics").clone();
         let open = move |progress: &dyn Progress| {
-            let opened = Arc::new(World::open(&options, false, progress)?);
+            let opened = Arc::new(OpenedInput::open(&options, false, progress)?);
             let old = shared.lock().expect("no holder panics").replace(opened.clone());
             drop(old);
             Ok(opened)
@@ -114,7 +114,7 @@ impl Workers {
             (WorkerRequest::Open, _) => self.spawn(
                 JobKind::Open,
                 Box::new(move |progress| {
-                    let result = open(progress).and_then(|opened: Arc<World>| {
+                    let result = open(progress).and_then(|opened: Arc<OpenedInput>| {
                         Ok((Box::new(load::relation_list(&opened)), opened.start_place()?))
                     });
                     progress.send(WorkerReply::Opened(result));

@@ -10,11 +10,14 @@ use super::{
     stream::WalSegment,
 };
 use crate::{
-    base::types::{Count, Lsn, LsnRange},
+    base::{
+        sort::Sort,
+        types::{Count, Lsn, LsnRange},
+    },
     datadir::JobError,
     format::wal::{
         Timeline,
-        file_name::SegmentName,
+        file_name::WalSegmentName,
         history,
         page::{PAGE_LEN, WalPageHeader},
     },
@@ -69,7 +72,7 @@ impl Wal {
     /// to a recycled one.
     fn index_by_start(&self, mut files: Vec<WalFile>) -> SegmentCandidates {
         let len = self.writer.segment_len;
-        files.sort_by_key(|file| file.is_partial);
+        files.order_by_key(|file| file.is_partial);
         let mut candidates = SegmentCandidates::new();
         for mut file in files {
             let named = file.name.and_then(|name| name.start(len));
@@ -102,18 +105,18 @@ impl Wal {
     }
 
     /// The segment name that each of a file's first pages implies.
-    fn name_by_pages(&self, file: &WalFile, pages: u64) -> impl Iterator<Item = SegmentName> {
+    fn name_by_pages(&self, file: &WalFile, pages: u64) -> impl Iterator<Item = WalSegmentName> {
         let headers = file.headers(pages).into_iter().flatten();
         let own = headers.filter(|(_, header)| header.xlp_magic == self.writer.dialect.wal_magic());
         own.map(|(_, header)| {
-            SegmentName::holding(header.xlp_tli, header.xlp_pageaddr, self.writer.segment_len)
+            WalSegmentName::holding(header.xlp_tli, header.xlp_pageaddr, self.writer.segment_len)
         })
     }
 
     /// The name that a file had before it was recycled to hold the WAL from `start`.
-    fn former_name(&self, file: &WalFile, start: Lsn) -> Option<SegmentName> {
+    fn former_name(&self, file: &WalFile, start: Lsn) -> Option<WalSegmentName> {
         let names: Vec<_> = self.name_by_pages(file, RECYCLED_CHECK_PAGES).collect();
-        let is_older = |name: &SegmentName| name.start(self.writer.segment_len) < Some(start);
+        let is_older = |name: &WalSegmentName| name.start(self.writer.segment_len) < Some(start);
         names.first().copied().filter(|_| names.iter().all(is_older))
     }
 

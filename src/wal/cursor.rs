@@ -18,9 +18,9 @@ use crate::{
         page::{MAXALIGN, maxalign},
         wal::{
             crc,
-            kind::{Kind, WalRecordType, XlogOp},
+            kind::{RecordKind, WalRecordType, XlogOp},
             page::{LONG_HEADER_LEN, PAGE_LEN, SHORT_HEADER_LEN, WalPageFlags, WalPageHeader},
-            record::{HEADER_LEN, Layout, MAX_LEN, Record, WalRecordHeader},
+            record::{HEADER_LEN, MAX_LEN, RecordLayout, WalRecord, WalRecordHeader},
         },
     },
 };
@@ -42,7 +42,7 @@ pub struct RecordCursor<'a> {
     page_entry: u64,
     /// The bytes of a record that spans pages.
     assembled: Vec<u8>,
-    layout: Layout,
+    layout: RecordLayout,
     /// Every record type, by its index. A table is quicker than the branches that tell the types
     /// apart.
     types: Vec<WalRecordType>,
@@ -60,7 +60,7 @@ impl<'a> RecordCursor<'a> {
             is_lost: false,
             page_entry: 0,
             assembled: Vec::new(),
-            layout: Layout::default(),
+            layout: RecordLayout::default(),
             types: WalRecordType::all(wal.writer.dialect).collect(),
         }
     }
@@ -78,7 +78,7 @@ impl<'a> RecordCursor<'a> {
 
     /// Visits records up to the next fault, or until `visit` breaks off.
     #[inline(always)]
-    pub fn read(&mut self, mut visit: impl FnMut(&Record) -> ControlFlow<()>) -> ReadOutcome {
+    pub fn read(&mut self, mut visit: impl FnMut(&WalRecord) -> ControlFlow<()>) -> ReadOutcome {
         let (mut run, mut is_at_limit) = (RecordRun::default(), false);
         let mut fault = None;
         while !self.is_done() {
@@ -108,12 +108,12 @@ impl<'a> RecordCursor<'a> {
                 break;
             }
             let record_type = self.types[WalRecordType::index_of(header.xl_rmid, header.xl_info)];
-            if record_type.kind == Kind::Xlog(XlogOp::Switch) {
+            if record_type.kind == RecordKind::Xlog(XlogOp::Switch) {
                 self.position = data_end.next_multiple_of(self.wal.writer.segment_len);
             }
             let (start, end, dialect) = (Lsn(start), Lsn(self.position), self.wal.writer.dialect);
             let record =
-                Record { start, end, header, record_type, layout: &self.layout, bytes, dialect };
+                WalRecord { start, end, header, record_type, layout: &self.layout, bytes, dialect };
             is_at_limit = end >= self.limit;
             if data_end > self.limit.0 {
                 self.position = u64::MAX;
@@ -135,7 +135,7 @@ impl<'a> RecordCursor<'a> {
     fn read_along_page(
         &mut self,
         run: &mut RecordRun,
-        visit: &mut impl FnMut(&Record) -> ControlFlow<()>,
+        visit: &mut impl FnMut(&WalRecord) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         let address = page_of(self.position);
         if self.position == address
@@ -159,13 +159,13 @@ impl<'a> RecordCursor<'a> {
             if len < HEADER_LEN
                 || header.xl_prev != last
                 || header.xl_crc != crc::compute(bytes)
-                || record_type.kind == Kind::Xlog(XlogOp::Switch)
+                || record_type.kind == RecordKind::Xlog(XlogOp::Switch)
                 || self.layout.read(Reader::new(bytes), dialect).is_err()
             {
                 break;
             }
             let end = Lsn(start.0 + padded.len() as u64);
-            flow = visit(&Record {
+            flow = visit(&WalRecord {
                 start,
                 end,
                 header,

@@ -8,11 +8,11 @@ use std::{
 };
 
 use crate::{
-    base::finding::Journal,
+    base::{finding::Journal, sort::Sort},
     datadir::{JobError, backup, locate},
     format::wal::{
         Timeline,
-        file_name::{SegmentName, history_timeline, is_segment_folder},
+        file_name::{WalSegmentName, history_timeline, is_segment_folder},
         page::{PAGE_LEN, WalPageHeader},
     },
     source::{Archive, Decompressed, Directory, ReadAt, Source, SourceOptions, Throttle, join},
@@ -48,7 +48,7 @@ impl WalLocation {
     fn of_tar(path: &Path, options: SourceOptions) -> Result<Self, JobError> {
         let archive = Archive::open(&options.directory(path), "", options)
             .map_err(|cause| JobError::of_archive(path.display().to_string(), cause))?;
-        let folders = archive.folders_with(|name| SegmentName::parse(name).is_some());
+        let folders = archive.folders_with(|name| WalSegmentName::parse(name).is_some());
         Ok(Self::whole(Arc::new(archive), folders.first().map_or("", String::as_str)))
     }
 
@@ -62,7 +62,7 @@ impl WalLocation {
         self.source.local_path(&self.folder)
     }
 
-    fn file(&self, path: String, name: Option<(SegmentName, bool)>) -> WalFile {
+    fn file(&self, path: String, name: Option<(WalSegmentName, bool)>) -> WalFile {
         let (name, is_partial) = name.unzip();
         WalFile { source: self.source.clone(), path, name, is_partial: is_partial == Some(true) }
     }
@@ -115,7 +115,7 @@ fn is_named_as_archive(path: &Path) -> bool {
 /// Whether a folder has segments, or folders of segments.
 pub fn holds_segments(folder: &Path) -> bool {
     let names = Directory::new(folder, &Throttle::NONE).list("").unwrap_or_default();
-    names.iter().any(|name| SegmentName::parse(name).is_some() || is_segment_folder(name))
+    names.iter().any(|name| WalSegmentName::parse(name).is_some() || is_segment_folder(name))
 }
 
 /// A segment or a history file.
@@ -124,7 +124,7 @@ pub struct WalFile {
     source: Arc<dyn Source>,
     path: String,
     /// `None` if the file is not named as a segment.
-    pub name: Option<SegmentName>,
+    pub name: Option<WalSegmentName>,
     /// Whether its name ends in `.partial`, which means that it was still being written.
     pub is_partial: bool,
 }
@@ -212,12 +212,12 @@ impl WalListing {
             let named = location.only.iter().flatten().filter(|name| !is_companion(name));
             listing
                 .segments
-                .extend(named.map(|name| location.file(name.clone(), SegmentName::parse(name))));
+                .extend(named.map(|name| location.file(name.clone(), WalSegmentName::parse(name))));
             let paths: Vec<_> =
                 listing.segments[first..].iter().map(|file| file.path.clone()).collect();
             location.source.prefetch(&paths);
         }
-        listing.segments.sort_by_key(|file| (file.name.is_none(), file.name));
+        listing.segments.order_by_key(|file| (file.name.is_none(), file.name));
         match locations.first().filter(|_| listing.segments.is_empty()) {
             Some(location) => Err(JobError::NoWal {
                 path: location.source.describe(&location.folder),
@@ -239,11 +239,11 @@ impl WalListing {
                 self.histories.insert(timeline, location.file(path, None));
             } else if location.only.is_some() {
                 continue;
-            } else if let Some(name) = SegmentName::parse(&name) {
+            } else if let Some(name) = WalSegmentName::parse(&name) {
                 self.segments.push(location.file(path, Some(name)));
             } else if is_segment_folder(&name) && folder == location.folder {
                 self.add_folder(location, &path, journal)?;
-            } else if SegmentName::starts(&name) && !name.contains(".backup") {
+            } else if WalSegmentName::starts(&name) && !name.contains(".backup") {
                 let (ending, folder) =
                     (name.rsplit('.').next().unwrap_or_default(), location.source.describe(folder));
                 journal.note(format!(

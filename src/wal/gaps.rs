@@ -21,7 +21,7 @@ use crate::{
 
 /// WAL that could not be read.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Gap {
+pub struct WalGap {
     #[serde(flatten)]
     pub lsns: LsnRange,
     pub code: Code,
@@ -52,7 +52,7 @@ pub struct WalCoverage {
     /// The findings for all the gaps but the latest.
     findings: Findings,
     /// The latest gap. It is held back, because what follows it decides whether it is damage.
-    latest: Option<Gap>,
+    latest: Option<WalGap>,
 }
 
 impl WalCoverage {
@@ -76,7 +76,7 @@ impl WalCoverage {
 
     /// Appends a run, and returns the gap before it, if there is one. `start` is where the scan
     /// began.
-    pub(super) fn add_run(&mut self, run: RecordRun, start: Lsn, wal: &Wal) -> Option<&Gap> {
+    pub(super) fn add_run(&mut self, run: RecordRun, start: Lsn, wal: &Wal) -> Option<&WalGap> {
         let has_gap = self.note_gap_before(&run, start, wal);
         match self.extent {
             Some(extent) if has_gap => {
@@ -128,7 +128,7 @@ impl WalCoverage {
     }
 
     fn add_gap(&mut self, lsns: LsnRange, place: Lsn, defect: Defect, wal: &Wal) {
-        let gap = Gap {
+        let gap = WalGap {
             lsns,
             code: defect.code(),
             cause: defect.message().into(),
@@ -147,7 +147,7 @@ impl WalCoverage {
         let end = self.extent.map_or(range.within(wal.extent()).start_lsn, |extent| extent.end_lsn);
         // A server writes its last page whole, with holes for the records that are not yet copied in.
         let last_page = self.last.map(|last| last.0 / PAGE_LEN as u64);
-        let is_hole = |gap: &mut Gap| {
+        let is_hole = |gap: &mut WalGap| {
             wal.may_be_torn(gap.lsns.start_lsn)
                 && Some(gap.lsns.start_lsn.0 / PAGE_LEN as u64) == last_page
         };
@@ -246,8 +246,8 @@ impl Wal {
     }
 
     /// The finding for a gap. If the gap is not damage, it writes a note and returns `None`.
-    fn finding_for(&self, gap: Gap) -> Option<Finding> {
-        let Gap { lsns, code, cause, path } = gap;
+    fn finding_for(&self, gap: WalGap) -> Option<Finding> {
+        let WalGap { lsns, code, cause, path } = gap;
         let is_after_recycled =
             self.segment_near(Lsn(lsns.start_lsn.0.saturating_sub(1))).is_recycled;
         let explanation = match code {

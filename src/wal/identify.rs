@@ -11,7 +11,7 @@ use crate::{
     datadir::{DataDirectory, JobError},
     format::wal::{
         data::xlog::XlCheckPoint,
-        kind::{Kind, XlogOp},
+        kind::{RecordKind, XlogOp},
         page::{PAGE_LEN, WalIdentity, WalPageHeader, is_segment_len},
     },
 };
@@ -109,7 +109,7 @@ pub fn stock_or_fork(wal: &Wal) -> Dialect {
         cursor.read(|record| {
             let record_type = record.record_type;
             found = match record_type.kind {
-                Kind::Xlog(XlogOp::CheckpointOnline | XlogOp::CheckpointShutdown) => {
+                RecordKind::Xlog(XlogOp::CheckpointOnline | XlogOp::CheckpointShutdown) => {
                     Some(XlCheckPoint::read(&mut record.main_data(), fork).map_or(stock, |_| fork))
                 }
                 _ => record_type.rmgr.is_of_zheap().then_some(fork),

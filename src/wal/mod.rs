@@ -12,7 +12,7 @@ mod scan;
 mod stream;
 
 pub use files::WalLocation;
-pub use gaps::{Gap, WalCoverage};
+pub use gaps::{WalCoverage, WalGap};
 pub use run::WalOverhead;
 pub use scan::{RecordVisitor, Scanned};
 pub use stream::{Wal, WalRequest};

@@ -7,7 +7,7 @@ use crate::{
     },
     format::{
         page::{MAXALIGN, maxalign},
-        wal::{page::PAGE_LEN, record::Record},
+        wal::{page::PAGE_LEN, record::WalRecord},
     },
 };
 
@@ -53,7 +53,7 @@ impl RecordRun {
 
     /// Appends a record whose last byte is just before `data_end`.
     #[inline(always)]
-    pub fn add(&mut self, record: &Record, data_end: u64) {
+    pub fn add(&mut self, record: &WalRecord, data_end: u64) {
         let (start, len) = (record.start, record.bytes.len());
         if !self.has_begun() {
             (self.extent, self.previous) =

@@ -3,7 +3,7 @@
 
 use std::{convert::Infallible, ops::ControlFlow};
 
-use super::{Gap, Wal, WalCoverage, cursor::RecordCursor, run::ReadOutcome, stream::WalSegment};
+use super::{Wal, WalCoverage, WalGap, cursor::RecordCursor, run::ReadOutcome, stream::WalSegment};
 use crate::{
     base::{
         pipeline,
@@ -13,7 +13,7 @@ use crate::{
     },
     format::wal::{
         page::PAGE_LEN,
-        record::{Layout, Record},
+        record::{RecordLayout, WalRecord},
     },
 };
 
@@ -25,7 +25,7 @@ pub trait RecordVisitor {
     type Batch: Send + 'static;
 
     /// Adds a record to the batch. Returns `Break` when the batch is full.
-    fn visit(&mut self, record: &Record) -> ControlFlow<()>;
+    fn visit(&mut self, record: &WalRecord) -> ControlFlow<()>;
 
     /// Returns the batch, and starts an empty one.
     fn take(&mut self) -> Self::Batch;
@@ -40,7 +40,7 @@ pub trait RecordVisitor {
 /// What a scan passes to its consumer, in the order of the WAL.
 pub enum Scanned<'a, B> {
     Batch(B),
-    Gap(&'a Gap),
+    Gap(&'a WalGap),
 }
 
 impl Wal {
@@ -181,10 +181,10 @@ impl Wal {
         range: LsnRange,
         coverage: &mut WalCoverage,
         progress: &dyn Progress,
-        is_wanted: impl Fn(&Record) -> bool + Sync,
-        mut consume: impl FnMut(&Record) -> ControlFlow<E>,
+        is_wanted: impl Fn(&WalRecord) -> bool + Sync,
+        mut consume: impl FnMut(&WalRecord) -> ControlFlow<E>,
     ) -> ControlFlow<E> {
-        let (mut layout, dialect) = (Layout::default(), self.writer.dialect);
+        let (mut layout, dialect) = (RecordLayout::default(), self.writer.dialect);
         let copier = || RecordCopier { is_wanted: &is_wanted, copies: RecordCopies::default() };
         self.scan(range, coverage, progress, copier, |scanned| {
             let Scanned::Batch(RecordCopies { extents, bytes }) = scanned else {
@@ -192,8 +192,8 @@ impl Wal {
             };
             let mut rest = bytes.as_slice();
             extents.into_iter().try_for_each(|extent| {
-                let record =
-                    Record::again(rest, extent, &mut layout, dialect).expect("it was read before");
+                let record = WalRecord::from_copy(rest, extent, &mut layout, dialect)
+                    .expect("it was read before");
                 rest = &rest[record.bytes.len()..];
                 consume(&record)
             })
@@ -213,11 +213,11 @@ struct RecordCopier<F> {
     copies: RecordCopies,
 }
 
-impl<F: Fn(&Record) -> bool> RecordVisitor for RecordCopier<F> {
+impl<F: Fn(&WalRecord) -> bool> RecordVisitor for RecordCopier<F> {
     type Batch = RecordCopies;
 
     #[inline(always)]
-    fn visit(&mut self, record: &Record) -> ControlFlow<()> {
+    fn visit(&mut self, record: &WalRecord) -> ControlFlow<()> {
         if (self.is_wanted)(record) {
             self.copies.extents.push(LsnRange { start_lsn: record.start, end_lsn: record.end });
             self.copies.bytes.extend(record.bytes);

@@ -11,7 +11,7 @@ use crate::{
     datadir::Trust,
     format::{
         control::ControlFile,
-        wal::{Timeline, file_name::SegmentName, page::WalIdentity},
+        wal::{Timeline, file_name::WalSegmentName, page::WalIdentity},
     },
 };
 
@@ -85,7 +85,7 @@ impl Wal {
             Some(segment) => segment.file.describe(),
             None => {
                 let name =
-                    SegmentName::holding(self.timeline_at(lsn), lsn, self.writer.segment_len);
+                    WalSegmentName::holding(self.timeline_at(lsn), lsn, self.writer.segment_len);
                 self.segment_near(lsn).file.describe_sibling(&name.to_string())
             }
         }

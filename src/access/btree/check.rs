@@ -3,10 +3,10 @@
 //! Together these checks cover the whole tree. They need no walk from the root, which damage could
 //! stop.
 
-mod items;
-
-use self::items::{CheckedItem, is_out_of_order, read_item};
-use super::check_integers::IntegerLeaf;
+use super::{
+    check_integers::IntegerLeaf,
+    check_items::{CheckedItem, is_out_of_order, read_item},
+};
 use crate::{
     access::shared::check::{
         CheckReporter, CheckedIndex, EntryMatcher, EntryRules, IndexCheck, IndexPageCheck,

@@ -69,7 +69,7 @@ pub struct BtreeMeta {
 
 /// What an item on a B-tree page is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum BtreeItemRole {
     HighKey,
     Downlink,
     /// A leaf tuple that points to one row.
@@ -78,7 +78,7 @@ pub enum Role {
     Posting,
 }
 
-named!(Role { HighKey => "high_key", Downlink => "downlink", Entry => "entry", Posting => "posting" });
+named!(BtreeItemRole { HighKey => "high_key", Downlink => "downlink", Entry => "entry", Posting => "posting" });
 
 /// One item of a B-tree page. The columns of `bt_page_items()` come first, and are null if the item
 /// is damaged.
@@ -93,7 +93,7 @@ pub struct BtreeItem<'a> {
     pub dead: Option<bool>,
     pub htid: Option<Tid>,
     pub tids: Option<Vec<Tid>>,
-    pub role: Role,
+    pub role: BtreeItemRole,
     pub downlink: Option<BlockNumber>,
     /// For a pivot tuple, the number of key columns that suffix truncation kept.
     pub natts: Option<u16>,
@@ -207,9 +207,9 @@ impl BtreeMeta {
 impl<'a> BtreeItem<'a> {
     fn from_pointer(lp: OffsetNumber, pointer: LinePointer, special: &BtreeSpecial) -> Self {
         let role = match special.is_pivot(lp) {
-            true if lp == 1 && special.has_high_key() => Role::HighKey,
-            true => Role::Downlink,
-            false => Role::Entry,
+            true if lp == 1 && special.has_high_key() => BtreeItemRole::HighKey,
+            true => BtreeItemRole::Downlink,
+            false => BtreeItemRole::Entry,
         };
         Self {
             itemoffset: lp,
@@ -218,7 +218,7 @@ impl<'a> BtreeItem<'a> {
             nulls: None,
             vars: None,
             data: None,
-            dead: (role == Role::Entry).then(|| pointer.state() == LpState::Dead),
+            dead: (role == BtreeItemRole::Entry).then(|| pointer.state() == LpState::Dead),
             htid: None,
             tids: None,
             role,
@@ -249,16 +249,16 @@ impl<'a> BtreeItem<'a> {
         self.vars = Some(tuple.t_info.contains(TupleInfo::INDEX_VAR_MASK));
         self.data = Some(SpacedHex(&tuple.bytes[tuple.data_offset()..data_end]));
         match self.role {
-            Role::Entry | Role::Posting if item.is_posting() => {
-                self.role = Role::Posting;
+            BtreeItemRole::Entry | BtreeItemRole::Posting if item.is_posting() => {
+                self.role = BtreeItemRole::Posting;
                 self.htid = item.posting().next();
                 self.tids = Some(item.posting().collect());
             }
-            Role::Entry | Role::Posting => self.htid = Some(tuple.t_tid),
-            Role::HighKey | Role::Downlink => {
+            BtreeItemRole::Entry | BtreeItemRole::Posting => self.htid = Some(tuple.t_tid),
+            BtreeItemRole::HighKey | BtreeItemRole::Downlink => {
                 self.htid = item.pivot_heap_tid();
                 self.natts = item.count();
-                self.downlink = (self.role == Role::Downlink).then_some(tuple.t_tid.block);
+                self.downlink = (self.role == BtreeItemRole::Downlink).then_some(tuple.t_tid.block);
             }
         }
         Ok(())

@@ -3,6 +3,7 @@
 mod build;
 mod check;
 mod check_integers;
+mod check_items;
 pub mod inspect;
 mod rebuild;
 pub mod space;
@@ -12,7 +13,7 @@ use std::any::Any;
 use self::{
     check::BtreeIndexCheck,
     inspect::BtreeBody,
-    space::{BtreeFigures, BtreeTally},
+    space::{BtreeCounter, BtreeFigures},
 };
 use super::{
     index_method::IndexMethod,
@@ -69,7 +70,7 @@ impl IndexMethod for BtreeMethod {
     }
 
     fn counter(&self) -> Box<dyn IndexCounter> {
-        Box::<BtreeTally>::default()
+        Box::<BtreeCounter>::default()
     }
 
     /// The columns decide how far pivots are truncated, and whether keys can be deduplicated.
@@ -82,7 +83,7 @@ impl IndexMethod for BtreeMethod {
     }
 }
 
-impl IndexCounter for BtreeTally {
+impl IndexCounter for BtreeCounter {
     fn add_page(
         &mut self,
         index: &MeasuredIndex,

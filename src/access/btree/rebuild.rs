@@ -301,11 +301,11 @@ pub fn read(
     faults: &mut Faults,
 ) -> (EntryCounts, Option<IndexRebuild>) {
     let relation = index.fork.relation;
-    let mut doubts = Vec::new();
+    let mut estimate_reasons = Vec::new();
     let facts = relation.index.as_ref();
     let key_columns = facts.filter(|facts| facts.indnatts > 1).and_then(|facts| {
         let columns = input.columns.and_then(|columns| columns.get(..facts.indnkeyatts.into()));
-        doubts.extend(columns.is_none().then_some(
+        estimate_reasons.extend(columns.is_none().then_some(
             "the columns of the index are unknown, so the size of its upper levels is a guess",
         ));
         columns
@@ -317,7 +317,8 @@ pub fn read(
         }) && relation.storage.dialect.is_some_and(Dialect::has_btree_deduplication);
     let deduplicates = may_deduplicate
         && meta.and_then(|meta| meta.btm_allequalimage).unwrap_or_else(|| {
-            doubts.push("the metapage does not say whether the index can be deduplicated");
+            estimate_reasons
+                .push("the metapage does not say whether the index can be deduplicated");
             input.columns.is_some_and(|columns| {
                 columns.iter().all(|column| EQUAL_IMAGE_TYPES.contains(&column.atttypid.0))
             })
@@ -348,5 +349,5 @@ pub fn read(
             Ok(())
         },
     );
-    (entries, facts.map(|_| IndexRebuild { blocks: build.finish(), doubts }))
+    (entries, facts.map(|_| IndexRebuild { blocks: build.finish(), estimate_reasons }))
 }

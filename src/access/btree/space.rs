@@ -56,14 +56,14 @@ counters! {
 
 /// What the first pass has counted on some pages of a btree.
 #[derive(Default)]
-pub struct BtreeTally {
+pub struct BtreeCounter {
     pub meta: Option<BtreeMetaPage>,
     /// Indexed by level, so the leaves come first.
     levels: Vec<BtreeLevel>,
     counts: BtreeCounts,
 }
 
-impl BtreeTally {
+impl BtreeCounter {
     /// Accounts for a page whose header is sound. `None` if it is not a valid btree page.
     #[inline]
     pub fn add(
@@ -162,7 +162,7 @@ impl BtreeTally {
             check_range(
                 index,
                 0,
-                "its link to the root",
+                "the metapage's link to the root",
                 meta.btm_root.max(meta.btm_fastroot),
                 faults,
             )

@@ -7,7 +7,7 @@ pub mod space;
 
 use std::any::Any;
 
-use self::{check::HashIndexCheck, inspect::HashBody, space::HashTally};
+use self::{check::HashIndexCheck, inspect::HashBody, space::HashCounter};
 use super::{
     index_method::IndexMethod,
     index_space::{IndexCounter, IndexFindings, MethodFigures},
@@ -56,7 +56,7 @@ impl IndexMethod for HashMethod {
     }
 
     fn counter(&self) -> Box<dyn IndexCounter> {
-        Box::<HashTally>::default()
+        Box::<HashCounter>::default()
     }
 
     fn check(&self, first: Option<Page>) -> Option<Box<dyn IndexCheck>> {
@@ -64,7 +64,7 @@ impl IndexMethod for HashMethod {
     }
 }
 
-impl IndexCounter for HashTally {
+impl IndexCounter for HashCounter {
     fn add_page(
         &mut self,
         index: &MeasuredIndex,
@@ -95,7 +95,7 @@ impl IndexCounter for HashTally {
             .unzip();
         let mut rebuild = rebuild.flatten();
         if let Some(rebuild) = rebuild.as_mut().filter(|_| figures.splits_in_progress > 0) {
-            rebuild.doubts.push("a bucket is half way through a split");
+            rebuild.estimate_reasons.push("a bucket is half way through a split");
         }
         IndexFindings {
             method: Some(MethodFigures::Hash(figures)),

@@ -103,8 +103,9 @@ pub fn read(
     let fillfactor = index.fillfactor.unwrap_or(hash::DEFAULT_FILLFACTOR);
     // `ffactor`: a bucket is split whenever there are more than this many entries per bucket.
     let load = (BLOCK_SIZE as u64 * u64::from(fillfactor) / 100 / ENTRY_LEN as u64).max(10);
-    let mut doubts = Vec::new();
-    let expected = input.table.as_ref().map_or(0.0, |table| expected_rows(table, &mut doubts));
+    let mut estimate_reasons = Vec::new();
+    let expected =
+        input.table.as_ref().map_or(0.0, |table| expected_rows(table, &mut estimate_reasons));
     let initial = hash::allocated_buckets((expected / load as f64).min(f64::from(1 << 30)) as u64);
     let histogram_len =
         initial.max(items.div_ceil(load)).next_power_of_two().min(MAX_HISTOGRAM_LEN);
@@ -140,7 +141,7 @@ pub fn read(
     let during_build = steps
         .map(|buckets| overflow_pages(&histogram, buckets, (buckets * load) as f64 / alive as f64));
     let overflow = during_build.fold(overflow_pages(&histogram, last, 1.0), u64::max);
-    doubts.extend((last > initial).then_some(
+    estimate_reasons.extend((last > initial).then_some(
         "the table has more rows than its statistics say, so REINDEX will have to split buckets",
     ));
     let bitmaps = 1 + overflow / (BITMAP_LEN as u64 * 8);
@@ -148,7 +149,7 @@ pub fn read(
         entries,
         Some(IndexRebuild {
             blocks: 1 + hash::allocated_buckets(last) + overflow + bitmaps,
-            doubts,
+            estimate_reasons,
         }),
     )
 }
@@ -168,7 +169,7 @@ fn overflow_pages(histogram: &[u32], buckets: u64, share: f64) -> u64 {
 /// The planner's estimate of the table's rows, as in `estimate_rel_size`: the rows per block at the
 /// last VACUUM, ANALYZE or index build, times the blocks that the table has now. Without
 /// statistics, the rows per block come from the widths of the columns.
-fn expected_rows(table: &TableFacts, doubts: &mut Vec<&'static str>) -> f64 {
+fn expected_rows(table: &TableFacts, estimate_reasons: &mut Vec<&'static str>) -> f64 {
     const UNKNOWN_WIDTH: u32 = 32;
     let relation = table.relation;
     let (metapages, row_overhead) =
@@ -183,7 +184,7 @@ fn expected_rows(table: &TableFacts, doubts: &mut Vec<&'static str>) -> f64 {
     let was_never_counted =
         reltuples < 0.0 || !dialect.is_some_and(Dialect::marks_uncounted_tables);
     let blocks = if was_never_counted { blocks.max(10) } else { blocks };
-    doubts.extend((blocks > 0).then_some(
+    estimate_reasons.extend((blocks > 0).then_some(
         "the table has no statistics, so REINDEX will have to guess the number of rows",
     ));
     let widths = table

@@ -32,12 +32,12 @@ counters! {
 
 /// What the first pass has counted on some pages of a hash index.
 #[derive(Default)]
-pub struct HashTally {
+pub struct HashCounter {
     pub meta: Option<Box<HashMetaPage>>,
     counts: HashCounts,
 }
 
-impl HashTally {
+impl HashCounter {
     /// Accounts for a page whose header is sound. `None` if it is not a valid hash page.
     pub fn add(
         &mut self,

@@ -13,7 +13,7 @@ use crate::{
         finding::{Defect, defect},
         types::{OffsetNumber, Tid, XidStatus},
     },
-    cluster::{Kind, MapCursor, RowState, StatusReader, heap_row_state, inserter_status},
+    cluster::{MapCursor, RelationKind, RowState, StatusReader, heap_row_state, inserter_status},
     datum::Columns,
     format::{
         decode::Reader,
@@ -158,8 +158,8 @@ impl<'a> TablePageCheck<'a> for HeapCheck<'a> {
     ) -> Option<IndexTargets> {
         let (block, count, kind) =
             (reporter.block, page.line_pointer_count(), self.table.relation.kind);
-        let is_sequence =
-            sequence::is_sequence_page(page) && kind.is_none_or(|kind| kind == Kind::Sequence);
+        let is_sequence = sequence::is_sequence_page(page)
+            && kind.is_none_or(|kind| kind == RelationKind::Sequence);
         if !is_sequence && !page.special().is_empty() {
             let pd_special = page.header.pd_special;
             reporter.report_page(defect!(

@@ -4,7 +4,9 @@
 use std::{cmp::Reverse, collections::HashSet};
 
 use crate::{
-    access::shared::rows::{HistoryEnd, MAX_VERSIONS, Origin, RowChange, RowEvent, Version},
+    access::shared::rows::{
+        HistoryEnd, MAX_VERSIONS, RowChange, RowEvent, RowVersion, VersionOrigin,
+    },
     base::types::{BlockNumber, INVALID_BLOCK, Tid, Xid, XidStatus},
     cluster::{
         Block, Faults, ForkFiles, PageReader, RowState, StatusReader, heap_updater, inserter_status,
@@ -23,7 +25,7 @@ const MAX_LINKS: usize = 1 << 19;
 struct StoredVersion {
     ctid: Tid,
     header: TupleHeader,
-    version: Version,
+    version: RowVersion,
     bytes: Vec<u8>,
 }
 
@@ -153,7 +155,12 @@ impl HeapChainReader<'_, '_> {
             ctid,
             header,
             bytes,
-            version: Version::of_heap(&header, Some(ctid), Origin::Page, &mut self.statuses),
+            version: RowVersion::of_heap(
+                &header,
+                Some(ctid),
+                VersionOrigin::Page,
+                &mut self.statuses,
+            ),
         })
     }
 

@@ -20,7 +20,10 @@ use super::{
         check::{CheckedTable, TableCheck},
         forecast::{Forecaster, RebuildRules},
         page_kind::{ForkFormat, PageKind},
-        rows::{Origin, RowReadCounts, RowReader, RowTrail, Schema, Toast, TupleLayout, Version},
+        rows::{
+            RowEvents, RowReadCounts, RowReader, RowVersion, Schema, ToastTable, TupleLayout,
+            VersionOrigin,
+        },
         space::{DeadTuple, Space},
     },
     table_method::TableMethod,
@@ -92,8 +95,8 @@ impl TableMethod for HeapMethod {
         Box::new(HeapRows(schema))
     }
 
-    fn toast(&self, relation: Arc<Relation>) -> Toast {
-        Toast::new(relation, TupleLayout::Heap, Some(carve::carve_chunks))
+    fn toast(&self, relation: Arc<Relation>) -> ToastTable {
+        ToastTable::new(relation, TupleLayout::Heap, Some(carve::carve_chunks))
     }
 
     fn loss_since(
@@ -113,17 +116,22 @@ impl TableMethod for HeapMethod {
         &self,
         tuple: &[u8],
         ctid: Tid,
-        origin: Origin,
+        origin: VersionOrigin,
         statuses: &mut StatusReader,
-    ) -> Option<Version> {
-        Some(Version::of_heap(&TupleHeader::of(tuple)?, Some(ctid), origin, statuses))
+    ) -> Option<RowVersion> {
+        Some(RowVersion::of_heap(&TupleHeader::of(tuple)?, Some(ctid), origin, statuses))
     }
 
-    fn history<'a>(&self, fork: &'a ForkFiles<'a>, ctid: Tid, faults: &mut Faults<'a>) -> RowTrail {
+    fn history<'a>(
+        &self,
+        fork: &'a ForkFiles<'a>,
+        ctid: Tid,
+        faults: &mut Faults<'a>,
+    ) -> RowEvents {
         let (starts, events, ends) = history::follow(fork, ctid, faults);
         // The version before a heap-only tuple was on the same page.
         let first = events.first().and_then(|first| TupleHeader::of(first.tuple.as_deref()?));
-        RowTrail {
+        RowEvents {
             starts,
             ends,
             starts_on_same_page: first.is_some_and(|header| header.is_heap_only()),

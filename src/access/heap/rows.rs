@@ -3,11 +3,12 @@
 use super::carve::{CandidateHeaders, Carver};
 use crate::{
     access::shared::rows::{
-        DeletedOnPage, Origin, RowCollector, RowReadCounts, RowReader, Schema, TupleLayout,
-        Version, Wanted,
+        DeletedOnPage, RowCollector, RowReadCounts, RowReader, RowVersion, Schema, TupleLayout,
+        VersionOrigin, WantedVersions,
     },
     base::{
         finding::{Defect, defect},
+        sort::Sort,
         types::{BlockNumber, Fork, Snapshot, Tid, Xid},
     },
     cluster::{Logs, Relation, RowState},
@@ -72,15 +73,15 @@ impl HeapPage<'_> {
                 .and_then(|bytes| Ok((TupleHeader::at(&page, pointer)?, bytes)))
             {
                 Ok((header, bytes)) => {
-                    let version = Version::of_heap(
+                    let version = RowVersion::of_heap(
                         &header,
                         Some(Tid { block, lp }),
-                        Origin::Page,
+                        VersionOrigin::Page,
                         out.statuses,
                     );
                     deletions
                         .extend((version.state == RowState::Deleted).then_some((lp, version.xmax)));
-                    if let Wanted::AsOf(snapshot) = out.wanted {
+                    if let WantedVersions::AsOf(snapshot) = out.wanted {
                         count_unseen_updates(&header, &version, snapshot, out);
                     }
                     out.offer(version, || TupleLayout::Heap.columns(bytes));
@@ -90,7 +91,7 @@ impl HeapPage<'_> {
         }
         out.counts().pointers_without_tuple += pointers_without_tuple;
         // Free space has no live rows, so it is not searched when only those are wanted.
-        let carves = out.carves && !matches!(*out.wanted, Wanted::Visible);
+        let carves = out.carves && !matches!(*out.wanted, WantedVersions::Visible);
         pruned.saturating_sub(if carves { self.carve(false, deletions, out) } else { 0 })
     }
 
@@ -125,7 +126,8 @@ impl HeapPage<'_> {
                 .lp
                 .map(|lp| Tid { block: self.block, lp })
                 .or_else(|| self.original_ctid(&tuple.header, &headers));
-            let version = Version::of_heap(&tuple.header, ctid, Origin::Carved, out.statuses);
+            let version =
+                RowVersion::of_heap(&tuple.header, ctid, VersionOrigin::Carved, out.statuses);
             if (version.state.is_dead() || !tuple.is_in_free_space)
                 && !seen.contains(&identity(&tuple.header))
             {
@@ -133,7 +135,7 @@ impl HeapPage<'_> {
                 versions.push((version, tuple));
             }
         }
-        versions.sort_by_key(|(version, _)| (version.ctid.is_none(), version.ctid));
+        versions.order_by_key(|(version, _)| (version.ctid.is_none(), version.ctid));
         for &(version, tuple) in &versions {
             deletions.extend(
                 version
@@ -177,7 +179,7 @@ impl HeapPage<'_> {
 #[inline(never)]
 fn count_unseen_updates(
     header: &TupleHeader,
-    version: &Version,
+    version: &RowVersion,
     snapshot: &Snapshot,
     out: &mut RowCollector,
 ) {

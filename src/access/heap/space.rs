@@ -157,7 +157,7 @@ impl SpaceReader for HeapSpace<'_> {
                 None,
                 defect!(
                     PageKindWrong,
-                    "this is not a heap page: pd_special is {pd_special}, but should be {BLOCK_SIZE}"
+                    "pd_special is {pd_special}, but must be {BLOCK_SIZE} on a heap page"
                 ),
             );
             return None;

@@ -7,7 +7,7 @@ use crate::{
         finding::defect,
         types::{BlockNumber, Fork, serialize_as_text},
     },
-    cluster::{Block, Engine, Faults, ForkFiles, Kind, PageReader},
+    cluster::{Block, Engine, Faults, ForkFiles, PageReader, RelationKind},
     format::{
         decode::Silent,
         index::{btree, hash, other},
@@ -135,7 +135,7 @@ impl ForkFormat {
     pub fn of(fork: &ForkFiles) -> Self {
         let relation = fork.relation;
         // Only its `pg_class` row names a table's access method, and that row may be lost.
-        let has_lost_am = matches!(relation.kind, Some(Kind::Table | Kind::Toast))
+        let has_lost_am = matches!(relation.kind, Some(RelationKind::Table | RelationKind::Toast))
             && relation.am.is_none()
             && relation.engine.is_none();
         let mut format = Self {

@@ -12,5 +12,5 @@ pub use inspector::{InspectedPage, PageInspector};
 pub use maps::{FsmBody, VmBody};
 pub use page::{FieldView, PageBody, PageView};
 pub use regions::Region;
-pub use search::Needle;
+pub use search::ItemSearch;
 pub use spans::ColumnSpan;

@@ -10,7 +10,7 @@ use crate::{
 /// What the user searches for. A number matches an xid or a whole value, and other text matches
 /// part of a value. `COLUMN=VALUE` matches the whole value of that column, and `xid=N` matches a
 /// transaction.
-pub struct Needle<'a> {
+pub struct ItemSearch<'a> {
     text: &'a str,
     column: Option<(&'a str, &'a str)>,
     xid: Option<Xid>,
@@ -26,7 +26,7 @@ pub struct ItemMatch<'a> {
     pub values: &'a OwnedValues,
 }
 
-impl<'a> Needle<'a> {
+impl<'a> ItemSearch<'a> {
     /// Interprets the text that the user typed. Any text is valid.
     pub fn new(text: &'a str) -> Self {
         let column = text.split_once('=').map(|(name, value)| (name.trim(), value.trim()));

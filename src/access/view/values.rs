@@ -40,8 +40,8 @@ fn read_values(
     let Some(columns) = columns else { return Default::default() };
     values.read_version(columns, state, &mut || false);
     let whole = OwnedValues::from(&*values);
-    let abridged = max_characters.map(|max| whole.abridged(max));
-    (abridged.unwrap_or(whole), ToastPointerView::all(columns, values.schema))
+    let shortened_to = max_characters.map(|max| whole.shortened_to(max));
+    (shortened_to.unwrap_or(whole), ToastPointerView::all(columns, values.schema))
 }
 
 impl HeapItem<'_> {
@@ -65,12 +65,12 @@ impl PageView<'_> {
     /// Fills in each item's values, unless `values` is `None`. A damaged value is marked as unread,
     /// but only `rows` reports it as a finding.
     pub fn add_values(&mut self, values: Option<&mut RowValues>) {
-        self.add_abridged_values(values, None);
+        self.add_shortened_values(values, None);
     }
 
     /// Like [`Self::add_values`], but cuts each value of a table's row to `max_characters`. The
     /// full values of one page can take more than 100 MB.
-    pub fn add_abridged_values(
+    pub fn add_shortened_values(
         &mut self,
         values: Option<&mut RowValues>,
         max_characters: Option<usize>,

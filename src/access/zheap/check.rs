@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::{check_tpd::TpdList, row_states::PageRows, slots::SlotRef};
+use super::{check_tpd::TpdList, row_states::RowStateReader, slots::SlotRef};
 use crate::{
     access::shared::{
         check::{
@@ -62,7 +62,7 @@ impl TableCheck for ZheapTableCheck {
 /// One thread's check of a zheap table's pages.
 struct ZheapCheck<'a> {
     table: &'a CheckedTable<'a>,
-    rows: PageRows<'a>,
+    rows: RowStateReader<'a>,
     undo: Option<UndoReader<'a>>,
     limits: Option<XidLimits>,
     list: TpdList<'a>,
@@ -72,7 +72,7 @@ impl<'a> ZheapCheck<'a> {
     fn new(table: &'a CheckedTable<'a>, marks: &'a LinkMarks) -> Self {
         Self {
             table,
-            rows: PageRows::new(table.main),
+            rows: RowStateReader::new(table.main),
             undo: table.relation.logs.undo().map(|undo| undo.reader()),
             limits: XidLimits::of(table.relation),
             list: TpdList { marks, pages: PageReader::random(table.main) },
@@ -168,7 +168,8 @@ impl<'a> ZheapCheck<'a> {
             _ if header.is_slot_reused() => true,
             SlotRef::Slot(index) => {
                 let slot = &self.rows.slots.slots[index];
-                slot.is_settled() && self.table.changes.ended_xids.has_ended(slot.info.fxid.xid())
+                slot.is_committed_or_free()
+                    && self.table.changes.ended_xids.has_ended(slot.info.fxid.xid())
             }
             SlotRef::Frozen => true,
             SlotRef::Unknown => false,
@@ -207,7 +208,7 @@ impl<'a> TablePageCheck<'a> for ZheapCheck<'a> {
                     (page.header.pd_special, if block == 0 { "metapage" } else { "page" });
                 reporter.report_page(defect!(
                     PageKindWrong,
-                    "the special space (pd_special is {pd_special}) is not that of a {wanted} of this zheap table"
+                    "pd_special is {pd_special}, which is wrong for a {wanted} of this zheap table"
                 ));
                 return None;
             }

@@ -1,7 +1,7 @@
 //! What is counted in a zheap table besides space: transaction slots, TPD pages and unfinished
 //! work.
 
-use super::slots::Slot;
+use super::slots::TransactionSlot;
 use crate::base::types::{XidStatus, counters};
 
 counters! {
@@ -20,8 +20,8 @@ counters! {
     }
 }
 
-impl From<&Slot> for SlotUse {
-    fn from(slot: &Slot) -> Self {
+impl From<&TransactionSlot> for SlotUse {
+    fn from(slot: &TransactionSlot) -> Self {
         let mut counts = Self::default();
         *match slot.status {
             None => &mut counts.free,

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::trail::{ItemContent, ItemHistory, ItemHistoryStart, PageTrails};
+use super::item_history::{ItemContent, ItemHistory, ItemHistoryReader, ItemHistoryStart};
 use crate::{
     access::shared::rows::{HistoryEnd, MAX_VERSIONS, RowChange, RowEvent},
     base::types::{Tid, XidStatus},
@@ -16,7 +16,7 @@ use crate::{
 struct ZheapChainReader<'a, 'f> {
     fork: &'a ForkFiles<'a>,
     pages: PageReader<'a>,
-    histories: PageTrails<'a>,
+    histories: ItemHistoryReader<'a>,
     faults: &'f mut Faults<'a>,
     /// The ctids visited so far, to detect a cycle in damaged data.
     seen: HashSet<Tid>,
@@ -32,7 +32,7 @@ pub(super) fn follow<'a>(
     let mut reader = ZheapChainReader {
         fork,
         pages: PageReader::random(fork),
-        histories: PageTrails::new(fork),
+        histories: ItemHistoryReader::new(fork),
         faults,
         seen: HashSet::new(),
     };

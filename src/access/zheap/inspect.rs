@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    row_states::{LastWrite, PageRows},
+    row_states::{LastWrite, RowStateReader},
     slots::{SlotRef, TpdLink, slot_status},
 };
 use crate::{
@@ -58,12 +58,12 @@ pub struct SlotView {
 
 impl ZheapBody<'_> {
     /// The number of the slot that points to the TPD entry, if the page has one.
-    pub fn linking_slot(&self) -> usize {
+    pub fn tpd_link_slot(&self) -> usize {
         self.slots.len() + 1
     }
 
     /// The line pointers of the items that use `slot`.
-    pub fn users_of(&self, slot: &SlotView) -> Vec<OffsetNumber> {
+    pub fn items_using(&self, slot: &SlotView) -> Vec<OffsetNumber> {
         self.items.iter().filter(|item| item.slot == slot.slot_id).map(|item| item.lp).collect()
     }
 }
@@ -164,7 +164,7 @@ impl<'a> ZheapBody<'a> {
         block: BlockNumber,
         page: &Page<'a>,
         recorder: Option<&Recorder>,
-        rows: &mut PageRows,
+        rows: &mut RowStateReader,
         logs: &Logs,
         faults: &mut Faults,
     ) -> Self {
@@ -225,7 +225,7 @@ impl<'a> ZheapItem<'a> {
         &mut self,
         page: &Page<'a>,
         pointer: LinePointer,
-        rows: &mut PageRows,
+        rows: &mut RowStateReader,
         faults: &mut Faults,
     ) -> Result<(), Defect> {
         let has_row = matches!(self.lp_state, ZheapLpState::Normal | ZheapLpState::Deleted);

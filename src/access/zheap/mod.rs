@@ -5,28 +5,28 @@ mod check_tpd;
 pub mod figures;
 mod history;
 pub mod inspect;
+mod item_history;
 mod rebuild;
 mod row_states;
 mod rows;
 pub mod slots;
 mod space;
-mod trail;
 
 use std::sync::Arc;
 
 use self::{
     check::ZheapTableCheck,
     inspect::{TpdBody, ZheapBody},
-    row_states::PageRows,
+    item_history::ItemHistoryReader,
+    row_states::RowStateReader,
     space::ZheapSpace,
-    trail::PageTrails,
 };
 use super::{
     shared::{
         check::{CheckedTable, TableCheck},
         forecast::{Forecaster, RebuildRules},
         page_kind::{ForkFormat, PageKind},
-        rows::{RowReadCounts, RowReader, RowTrail, Schema, Toast, TupleLayout},
+        rows::{RowEvents, RowReadCounts, RowReader, Schema, ToastTable, TupleLayout},
         space::{DeadTuple, Space},
     },
     table_method::TableMethod,
@@ -42,7 +42,7 @@ use crate::{
     format::{
         decode::{Silent, Trace},
         page::Page,
-        wal::{kind::Kind, record::Record},
+        wal::{kind::RecordKind, record::WalRecord},
         zheap::ZheapMetaPage,
     },
 };
@@ -68,13 +68,13 @@ impl TableMethod for ZheapMethod {
     }
 
     fn prepare_reading(&self, forks: &[&ForkFiles]) {
-        ForkFiles::prefetch(forks.iter().copied());
+        ForkFiles::allow_random_access_to_all(forks.iter().copied());
         forks.iter().find_map(|fork| fork.relation.logs.undo()).inspect(|undo| undo.prefetch());
     }
 
     fn inspector<'a>(&self, fork: &'a ForkFiles<'a>, format: &ForkFormat) -> PageInspector<'a> {
         let (logs, slots) = (&fork.relation.logs, format.zheap_slots);
-        let (mut rows, mut statuses) = (PageRows::new(fork), fork.relation.statuses());
+        let (mut rows, mut statuses) = (RowStateReader::new(fork), fork.relation.statuses());
         Box::new(move |InspectedPage { kind, block, page, recorder }, faults| {
             Some(match kind {
                 PageKind::Zheap => PageBody::Zheap(ZheapBody::read(
@@ -124,11 +124,11 @@ impl TableMethod for ZheapMethod {
     }
 
     fn row_reader<'a>(&self, fork: &'a ForkFiles<'a>, _: &'a Schema) -> Box<dyn RowReader + 'a> {
-        Box::new(PageTrails::new(fork))
+        Box::new(ItemHistoryReader::new(fork))
     }
 
-    fn toast(&self, relation: Arc<Relation>) -> Toast {
-        Toast::new(relation, TupleLayout::Zheap, None)
+    fn toast(&self, relation: Arc<Relation>) -> ToastTable {
+        ToastTable::new(relation, TupleLayout::Zheap, None)
     }
 
     fn why_not_carved(&self) -> Option<&'static str> {
@@ -146,12 +146,17 @@ impl TableMethod for ZheapMethod {
         rows::loss_since(snapshot, table)
     }
 
-    fn undoes_delete(&self, record: &Record, deleted: Option<&[u8]>, now: &[u8]) -> bool {
-        matches!(record.record_type.kind, Kind::ZUndo(_)) && rows::is_restored(deleted, now)
+    fn undoes_delete(&self, record: &WalRecord, deleted: Option<&[u8]>, now: &[u8]) -> bool {
+        matches!(record.record_type.kind, RecordKind::ZUndo(_)) && rows::is_restored(deleted, now)
     }
 
-    fn history<'a>(&self, fork: &'a ForkFiles<'a>, ctid: Tid, faults: &mut Faults<'a>) -> RowTrail {
+    fn history<'a>(
+        &self,
+        fork: &'a ForkFiles<'a>,
+        ctid: Tid,
+        faults: &mut Faults<'a>,
+    ) -> RowEvents {
         let (starts, events, ends) = history::follow(fork, ctid, faults);
-        RowTrail { starts, events, ends, starts_on_same_page: false }
+        RowEvents { starts, events, ends, starts_on_same_page: false }
     }
 }

@@ -73,7 +73,7 @@ struct UncommittedChange {
 }
 
 /// Decides row states for one page at a time. Each `load` replaces the page and reuses the memory.
-pub struct PageRows<'a> {
+pub struct RowStateReader<'a> {
     pub slots: PageSlots<'a>,
     /// Indexed by line pointer.
     changes: Vec<UncommittedChange>,
@@ -81,7 +81,7 @@ pub struct PageRows<'a> {
     is_undo_readable: Vec<Option<bool>>,
 }
 
-impl<'a> PageRows<'a> {
+impl<'a> RowStateReader<'a> {
     /// A reader for one thread. Call [`Self::load`] before anything else.
     pub fn new(fork: &'a ForkFiles<'a>) -> Self {
         Self { slots: PageSlots::new(fork), changes: Vec::new(), is_undo_readable: Vec::new() }
@@ -92,7 +92,7 @@ impl<'a> PageRows<'a> {
         self.slots.load(block, page);
         self.changes.clear();
         self.is_undo_readable.clear();
-        if !self.slots.slots.iter().all(|slot| slot.is_settled()) {
+        if !self.slots.slots.iter().all(|slot| slot.is_committed_or_free()) {
             self.changes.resize(page.line_pointer_count() + 1, UncommittedChange::default());
             self.is_undo_readable.resize(self.slots.slots.len(), None);
         }
@@ -115,7 +115,8 @@ impl<'a> PageRows<'a> {
         // A slot is reused only after its holder has committed.
         let index = match self.slots.resolve(lp, last_write.slot)? {
             SlotRef::Slot(index)
-                if !last_write.is_slot_reused && !self.slots.slots[index].is_settled() =>
+                if !last_write.is_slot_reused
+                    && !self.slots.slots[index].is_committed_or_free() =>
             {
                 index
             }

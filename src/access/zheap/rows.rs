@@ -1,9 +1,10 @@
 //! Finds the row versions on a zheap page and in its undo.
 
-use super::trail::{ItemHistoryStart, PageTrails};
+use super::item_history::{ItemHistoryReader, ItemHistoryStart};
 use crate::{
     access::shared::rows::{
-        DeletedOnPage, Origin, RowCollector, RowReader, TupleLayout, Version, Wanted,
+        DeletedOnPage, RowCollector, RowReader, RowVersion, TupleLayout, VersionOrigin,
+        WantedVersions,
     },
     base::{
         finding::{Defect, defect},
@@ -21,7 +22,7 @@ use crate::{
     },
 };
 
-impl RowReader for PageTrails<'_> {
+impl RowReader for ItemHistoryReader<'_> {
     fn read_page(
         &mut self,
         page: &Page,
@@ -36,7 +37,7 @@ impl RowReader for PageTrails<'_> {
 /// was discarded.
 fn read(
     page: &Page,
-    histories: &mut PageTrails,
+    histories: &mut ItemHistoryReader,
     deletions: &mut DeletedOnPage,
     out: &mut RowCollector,
 ) -> u64 {
@@ -47,8 +48,11 @@ fn read(
     histories.load(block, page);
     // A new snapshot sees exactly what a committed transaction left on the page, so those tuples
     // need no undo.
-    let committed_slots =
-        if matches!(*out.wanted, Wanted::Visible) { histories.slots.settled_numbers() } else { 0 };
+    let committed_slots = if matches!(*out.wanted, WantedVersions::Visible) {
+        histories.slots.committed_slot_mask()
+    } else {
+        0
+    };
     for (lp, pointer) in page.line_pointers() {
         let ctid = Tid { block, lp };
         let tuple = page.normal_item(pointer, ITEM_RULES).zip(
@@ -58,13 +62,13 @@ fn read(
         );
         if let Some((bytes, header)) = tuple {
             if !header.t_infomask.is_gone() {
-                let version = Version {
+                let version = RowVersion {
                     ctid: Some(ctid),
                     state: RowState::Live,
                     xmin: None,
                     xmax: None,
                     is_frozen: true,
-                    origin: Origin::Page,
+                    origin: VersionOrigin::Page,
                 };
                 out.offer(version, || TupleLayout::Zheap.columns(bytes));
             }

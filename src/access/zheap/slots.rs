@@ -22,7 +22,7 @@ use crate::{
 /// A transaction slot: the transaction that holds it, and that transaction's latest undo record for
 /// the page.
 #[derive(Clone, Copy, Debug)]
-pub struct Slot {
+pub struct TransactionSlot {
     /// The slot number, from 1. Numbers above the page's own count are in the TPD entry.
     pub id: u32,
     pub info: TransInfo,
@@ -30,10 +30,10 @@ pub struct Slot {
     pub status: Option<XidStatus>,
 }
 
-impl Slot {
+impl TransactionSlot {
     /// Whether every change that was made through the slot is committed.
     #[inline(always)]
-    pub fn is_settled(&self) -> bool {
+    pub fn is_committed_or_free(&self) -> bool {
         matches!(self.status, None | Some(XidStatus::Committed))
     }
 }
@@ -80,7 +80,7 @@ pub struct PageSlots<'a> {
     oldest_with_undo: FullXid,
     /// The page's own slots, without the one that points to the TPD entry, followed by the TPD
     /// entry's slots.
-    pub slots: Vec<Slot>,
+    pub slots: Vec<TransactionSlot>,
     /// The number of slots in the page's special space.
     pub on_page: usize,
     pub tpd: Option<TpdLink>,
@@ -111,7 +111,11 @@ impl<'a> PageSlots<'a> {
         self.block = block;
         self.slots.clear();
         let own = TransInfo::all_in(&page.bytes[page.special()]);
-        self.slots.extend(own.zip(1..).map(|(info, id)| Slot { id, info, status: None }));
+        self.slots.extend(own.zip(1..).map(|(info, id)| TransactionSlot {
+            id,
+            info,
+            status: None,
+        }));
         self.on_page = self.slots.len();
         self.tpd = self.slots.pop_if(|_| zheap::has_tpd_slot(page)).map(|last| {
             let Tid { block: tpd_block, lp } = last.info.as_tpd_pointer();
@@ -150,11 +154,10 @@ impl<'a> PageSlots<'a> {
                 self.map.clear();
                 self.map.extend(entry.map());
                 self.slots.extend(
-                    entry.slots().zip(self.on_page as u32 + 1..).map(|(info, id)| Slot {
-                        id,
-                        info,
-                        status: None,
-                    }),
+                    entry
+                        .slots()
+                        .zip(self.on_page as u32 + 1..)
+                        .map(|(info, id)| TransactionSlot { id, info, status: None }),
                 );
                 TpdState::Valid
             }
@@ -187,9 +190,11 @@ impl<'a> PageSlots<'a> {
 
     /// A mask with bit N set if every change through the page's slot N is committed. Bit 0, which
     /// stands for frozen, is always set.
-    pub fn settled_numbers(&self) -> u32 {
-        let own =
-            self.slots.iter().filter(|slot| slot.is_settled() && slot.id as usize <= self.on_page);
+    pub fn committed_slot_mask(&self) -> u32 {
+        let own = self
+            .slots
+            .iter()
+            .filter(|slot| slot.is_committed_or_free() && slot.id as usize <= self.on_page);
         own.fold(1, |bits, slot| bits | 1 << slot.id)
     }
 

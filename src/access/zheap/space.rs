@@ -2,8 +2,8 @@
 
 use super::{
     figures::ZheapFigures,
-    row_states::PageRows,
-    slots::{Slot, SlotRef, TpdState},
+    row_states::RowStateReader,
+    slots::{SlotRef, TpdState, TransactionSlot},
 };
 use crate::{
     access::{
@@ -32,7 +32,7 @@ use crate::{
 
 /// The [`SpaceReader`] for zheap tables.
 pub struct ZheapSpace<'a> {
-    rows: PageRows<'a>,
+    rows: RowStateReader<'a>,
     slots_per_page: Option<usize>,
     figures: TableFigures,
     /// This field and those below describe the last page.
@@ -56,7 +56,7 @@ impl<'a> ZheapSpace<'a> {
     /// A reader that has counted no page yet.
     pub fn new(fork: &'a ForkFiles<'a>) -> Self {
         Self {
-            rows: PageRows::new(fork),
+            rows: RowStateReader::new(fork),
             slots_per_page: fork.relation.logs.zheap_slots,
             figures: TableFigures::default(),
             simd: SimdScan::EMPTY,
@@ -72,7 +72,7 @@ impl<'a> ZheapSpace<'a> {
         faults: &mut Faults,
     ) -> Option<PageUsage> {
         self.rows.load(block, page);
-        let settled = self.rows.slots.settled_numbers();
+        let settled = self.rows.slots.committed_slot_mask();
         let classify = |tuples: &TupleLanes| by_slots(tuples, settled);
         let items = self.simd.scan(page, tuple::TUPLE_RULES, &mut self.live, classify);
         let (mut lp, mut counts) = (0, DataPageTotals { items, ..DataPageTotals::default() });
@@ -210,8 +210,9 @@ impl<'a> ZheapSpace<'a> {
             slots.slots.split_at(slots.on_page - usize::from(slots.tpd.is_some()));
         own.iter().for_each(|slot| figures.page_slots += slot.into());
         overflow.iter().for_each(|slot| figures.tpd_slots += slot.into());
-        let is_taken =
-            |slot: &Slot| matches!(slot.status, Some(XidStatus::InProgress | XidStatus::Prepared));
+        let is_taken = |slot: &TransactionSlot| {
+            matches!(slot.status, Some(XidStatus::InProgress | XidStatus::Prepared))
+        };
         slots
             .slots
             .iter()

@@ -6,19 +6,19 @@ use serde::Serialize;
 use super::{index_record::IndexRecord, options::SortKey, table_record::TableRecord};
 use crate::{
     access::shared::space::{HeatMap, Space},
-    analysis::{inventory::RelationDescription, plan::Job},
+    analysis::{inventory::RelationDescription, plan::RelationJob},
     base::types::counters,
 };
 
 counters! {
     /// The figures by which relations are ranked. They can be summed over several relations.
-    Figures {
+    WasteFigures {
         space: Space,
         wasted_len: u64,
     }
 }
 
-impl Figures {
+impl WasteFigures {
     /// The number to sort by, highest first. It is the same for all relations when sorting by name.
     pub fn rank(&self, key: SortKey) -> u64 {
         let Self { space, wasted_len } = *self;
@@ -40,19 +40,19 @@ pub struct PartitionedRecord {
     pub description: RelationDescription,
     pub partitions: usize,
     #[serde(flatten)]
-    pub figures: Figures,
+    pub figures: WasteFigures,
     pub rebuild_len: Option<u64>,
     pub rebuild_is_estimate: Option<bool>,
 }
 
 /// The record of one relation in a report.
-pub enum Entry {
+pub enum BloatEntry {
     Table(Box<TableRecord>),
     Index(Box<IndexRecord>),
     Partitioned(Box<PartitionedRecord>),
 }
 
-impl Entry {
+impl BloatEntry {
     /// The relation's name, kind and path.
     pub fn description(&self) -> &RelationDescription {
         match self {
@@ -87,8 +87,8 @@ impl Entry {
     }
 
     /// The space and the wasted bytes, with zero for whatever is unknown.
-    pub fn figures(&self) -> Figures {
-        Figures {
+    pub fn figures(&self) -> WasteFigures {
+        WasteFigures {
             space: self.space().unwrap_or_default(),
             wasted_len: self.wasted_len().unwrap_or(0),
         }
@@ -145,7 +145,7 @@ impl Entry {
     }
 
     /// The record of a relation whose pages were not read.
-    pub(super) fn unread(job: &Job) -> Self {
+    pub(super) fn unread(job: &RelationJob) -> Self {
         if !job.is_index() {
             return Self::Table(TableRecord::unread(job).into());
         }

@@ -126,11 +126,11 @@ impl IndexRecord {
                 (None, vec!["the index is invalid, so any number of entries may be missing"])
             }
             (None, _) => (None, Vec::new()),
-            (Some(IndexRebuild { blocks, mut doubts }), Some(table)) => {
-                doubts.extend(table.doubts.iter().chain(
+            (Some(IndexRebuild { blocks, mut estimate_reasons }), Some(table)) => {
+                estimate_reasons.extend(table.estimate_reasons.iter().chain(
                     (!caveats.is_empty()).then_some(&"the index could not be read completely"),
                 ));
-                (Some(blocks * BLOCK_SIZE as u64), doubts)
+                (Some(blocks * BLOCK_SIZE as u64), estimate_reasons)
             }
         };
         Self {

@@ -20,16 +20,16 @@ pub mod threshold;
 mod zheap;
 
 pub use diagnosis::{Blocker, BlockerVerdict, Cause, CauseCode};
-pub use entry::{Entry, Figures, PartitionedRecord};
+pub use entry::{BloatEntry, PartitionedRecord, WasteFigures};
 pub use index_record::IndexRecord;
-pub use options::{Options, SortKey};
+pub use options::{BloatOptions, SortKey};
 pub use prediction::Remedies;
-pub use report::{Node, Report};
+pub use report::{BloatNode, BloatReport};
 pub use table_record::{Fragmentation, TableRecord};
 pub use zheap::ZheapRecord;
 
 use self::horizon::Horizon;
-use super::{plan, plan::Job};
+use super::{plan, plan::RelationJob};
 use crate::{
     base::{parallel, progress::Cancelled},
     cluster::{Database, Holders, Input, Relation, Selection},
@@ -40,9 +40,9 @@ use crate::{
 /// cancels.
 pub fn measure(
     selection: &Selection,
-    options: &Options,
+    options: &BloatOptions,
     input: &Input,
-) -> Result<Report, JobError> {
+) -> Result<BloatReport, JobError> {
     selection.require_links(options.with_indexes);
     Ok(measure_these(plan::roots(selection, options.scope())?, selection, options, input)?)
 }
@@ -52,13 +52,13 @@ pub fn measure(
 pub fn measure_these(
     chosen: Vec<&Relation>,
     selection: &Selection,
-    options: &Options,
+    options: &BloatOptions,
     input: &Input,
-) -> Result<Report, Cancelled> {
-    let mut roots = parallel::map(chosen, |relation| Job::open(relation, options.scope()));
+) -> Result<BloatReport, Cancelled> {
+    let mut roots = parallel::map(chosen, |relation| RelationJob::open(relation, options.scope()));
     // A file that the catalogs do not describe is known to be an index only now that its pages were
     // read.
-    let is_unwanted = |root: &Job| {
+    let is_unwanted = |root: &RelationJob| {
         !options.with_indexes
             && root.is_index()
             && root.relation.kind.is_none()
@@ -67,7 +67,8 @@ pub fn measure_these(
     roots.retain(|root| root.len() >= options.min_size && !is_unwanted(root));
 
     let hidden = if options.quick { Vec::new() } else { plan::hidden_tables(selection, &roots) };
-    let units = plan::units(selection, roots.iter().flat_map(Job::descendants).chain(&hidden));
+    let units =
+        plan::units(selection, roots.iter().flat_map(RelationJob::descendants).chain(&hidden));
     let cluster = selection.cluster.as_ref();
     let mut horizon = (!options.quick).then(|| {
         let holders = cluster.map(|cluster| Holders::read(cluster, input)).unwrap_or_default();
@@ -82,12 +83,13 @@ pub fn measure_these(
 
     let (mut blockers, mut causes) = (Vec::new(), Vec::new());
     if let Some((cluster, horizon)) = cluster.zip(horizon.as_mut()) {
-        let tables = roots.iter().flat_map(Job::descendants).filter_map(|job| {
-            match measured.get(&job.id())? {
-                Entry::Table(record) => Some((job.relation, &**record)),
-                _ => None,
-            }
-        });
+        let tables =
+            roots.iter().flat_map(RelationJob::descendants).filter_map(|job| {
+                match measured.get(&job.id())? {
+                    BloatEntry::Table(record) => Some((job.relation, &**record)),
+                    _ => None,
+                }
+            });
         let tables: Vec<_> = tables.collect();
         let evidence =
             tables.iter().filter_map(|&(table, record)| Some((table, record.evidence.as_deref()?)));
@@ -99,10 +101,12 @@ pub fn measure_these(
         causes = diagnosis::old_xids(tables.iter().map(|table| table.0), is_safe);
         causes.extend(diagnosis::orphans(selection, options.strays));
     }
-    let mut nodes: Vec<_> =
-        roots.iter().map(|root| Node::assemble(root, &mut measured, horizon.as_ref())).collect();
-    Node::sort(&mut nodes, options.sort);
-    Ok(Report { nodes, is_diagnosed: !options.quick, blockers, causes })
+    let mut nodes: Vec<_> = roots
+        .iter()
+        .map(|root| BloatNode::assemble(root, &mut measured, horizon.as_ref()))
+        .collect();
+    BloatNode::sort(&mut nodes, options.sort);
+    Ok(BloatReport { nodes, is_diagnosed: !options.quick, blockers, causes })
 }
 
 #[cfg(test)]
@@ -140,7 +144,7 @@ mod tests {
         let selection = input.select(&["vacuumed".into()]).unwrap();
         let truncate = Truncate(selection.relations[0].relation.describe_path().into(), 2 * 8192);
 
-        let options = Options {
+        let options = BloatOptions {
             quick: true,
             with_indexes: false,
             memory: 0,
@@ -152,7 +156,7 @@ mod tests {
         let nodes = measure(&selection, &options, &Input { progress: &truncate, ..input.clone() })
             .unwrap()
             .nodes;
-        let Entry::Table(table) = &nodes[0].entry else { panic!("it is a table") };
+        let BloatEntry::Table(table) = &nodes[0].entry else { panic!("it is a table") };
         assert_eq!((table.table_len, table.space.unwrap().unknown), (Some(13 * 8192), 11 * 8192));
         assert_eq!(table.tuple_count.unwrap() + table.dead_tuple_count.unwrap(), 48);
         assert_eq!(table.caveats, ["11 pages could not be read or trusted"]);

@@ -3,7 +3,7 @@
 use crate::analysis::{inventory::StraySearch, plan::Scope};
 
 /// What `bloat` measures, and how it orders the report.
-pub struct Options {
+pub struct BloatOptions {
     /// Skips the predictions, the diagnosis, and everything else that needs an index's entries.
     pub quick: bool,
     pub with_indexes: bool,
@@ -20,7 +20,7 @@ pub struct Options {
     pub memory: u64,
 }
 
-impl Options {
+impl BloatOptions {
     /// The kinds of relation that the report covers.
     pub(super) fn scope(&self) -> Scope {
         if self.with_indexes { Scope::Indexes } else { Scope::Tables }

@@ -4,11 +4,11 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    entry::Entry,
+    entry::BloatEntry,
     horizon::Horizon,
     index_record::IndexRecord,
     index_scan::IndexScan,
-    options::Options,
+    options::BloatOptions,
     prediction::UNCOMMITTED_ROWS,
     table_record::TableRecord,
     table_scan::{TableScan, TableTotals},
@@ -19,13 +19,13 @@ use crate::{
         AccessMethod, ZHEAP,
         shared::{
             forecast::{ForecastSettings, RewritePlan},
-            space::{EntryInput, Store, TableFacts},
+            space::{EntryInput, RowBitStore, TableFacts},
         },
     },
     analysis::{
         columns::ColumnsByRelation,
         plan,
-        plan::{Job, JobId, Unit},
+        plan::{JobId, RelationJob, TableUnit},
         scan,
     },
     base::{
@@ -38,7 +38,7 @@ use crate::{
 /// The size of one block's bitmap of live rows, if the rows have 60 bytes or more.
 const USUAL_BYTES_PER_BLOCK: u64 = 16;
 
-impl<'a> Unit<'a> {
+impl<'a> TableUnit<'a> {
     /// The relations whose predicted size depends on their columns: the table, and some indexes.
     fn needing_columns(&self) -> impl Iterator<Item = &'a Relation> {
         let indexes = self.indexes.iter().filter(move |index| {
@@ -51,12 +51,12 @@ impl<'a> Unit<'a> {
     }
 
     /// Whether some index needs to know which of the table's rows are dead.
-    fn needs_rows(&self, options: &Options) -> bool {
+    fn needs_rows(&self, options: &BloatOptions) -> bool {
         !options.quick && self.indexes.iter().any(|index| index.has_entries())
     }
 
     /// An estimate of the bytes needed for the table's bitmaps and the indexes' links.
-    fn memory(&self, options: &Options) -> u64 {
+    fn memory(&self, options: &BloatOptions) -> u64 {
         let table =
             self.table.and_then(|table| table.main.as_ref()).filter(|_| self.needs_rows(options));
         let links: u64 = self
@@ -73,16 +73,16 @@ impl<'a> Unit<'a> {
 /// `None` for a quick report.
 pub fn run(
     selection: &Selection,
-    units: &[Unit],
-    options: &Options,
+    units: &[TableUnit],
+    options: &BloatOptions,
     horizon: Option<&Horizon>,
     progress: &dyn Progress,
-) -> Result<HashMap<JobId, Entry>, Cancelled> {
+) -> Result<HashMap<JobId, BloatEntry>, Cancelled> {
     let undo = RetainedUndo::of(units.iter().filter_map(|unit| unit.table), progress);
     let columns = if options.quick {
         ColumnsByRelation::default()
     } else {
-        ColumnsByRelation::read(selection, units.iter().flat_map(Unit::needing_columns))
+        ColumnsByRelation::read(selection, units.iter().flat_map(TableUnit::needing_columns))
     };
     let jobs = units.iter().flat_map(|unit| unit.table.iter().chain(&unit.indexes));
     progress.begin(
@@ -98,17 +98,17 @@ pub fn run(
 }
 
 fn run_batch<'a>(
-    units: &'a [Unit<'a>],
-    options: &Options,
+    units: &'a [TableUnit<'a>],
+    options: &BloatOptions,
     horizon: Option<&Horizon>,
     undo: &RetainedUndo,
     columns: &ColumnsByRelation,
     progress: &dyn Progress,
-) -> Result<Vec<(JobId, Entry)>, Cancelled> {
+) -> Result<Vec<(JobId, BloatEntry)>, Cancelled> {
     let indexes =
         || units.iter().flat_map(|unit| unit.indexes.iter().map(move |&index| (unit, index)));
     let mut links_memory = options.memory;
-    let index_scan = |(unit, index): (_, &'a Job<'a>)| {
+    let index_scan = |(unit, index): (_, &'a RelationJob<'a>)| {
         let (main, method) = index.index()?;
         let scan = IndexScan::new(main, method, links_memory, options.with_map);
         links_memory =
@@ -117,8 +117,8 @@ fn run_batch<'a>(
     };
     let (owners, index_scans): (Vec<_>, Vec<_>) = indexes().filter_map(index_scan).unzip();
 
-    let store = Store::new(links_memory);
-    let table_scan = |unit: &Unit<'a>| {
+    let store = RowBitStore::new(links_memory);
+    let table_scan = |unit: &TableUnit<'a>| {
         let (job, store) = (unit.table?, unit.needs_rows(options).then_some(&store));
         let mut scan = TableScan::new(job, options.with_map, store)?;
         scan.settings = horizon.map(|Horizon { holders, holder_xids, .. }| ForecastSettings {
@@ -143,25 +143,26 @@ fn run_batch<'a>(
 
     // The second pass reads an index again, and reads a btree out of block order.
     let is_read_twice = |scan: &IndexScan| !options.quick && scan.method.reads_entries();
-    ForkFiles::prefetch(
+    ForkFiles::allow_random_access_to_all(
         index_scans.iter().filter(|scan| is_read_twice(scan)).map(|scan| scan.index.fork),
     );
     // The indexes are read at the same time, and each gets threads in proportion to its size.
     let total_len: u64 = index_scans.iter().map(|scan| scan.index.fork.len).sum();
     let threads =
         |len: u64| (rayon::current_num_threads() as u64 * len).div_ceil(total_len.max(1)) as usize;
-    let finish = |((&(unit, id), scan), totals): ((&(&Unit, JobId), &IndexScan), _)| {
+    let finish = |((&(unit, id), scan), totals): ((&(&TableUnit, JobId), &IndexScan), _)| {
         let table = unit.table.and_then(|table| scanned.get(&table.id()));
-        if is_read_twice(scan) && scan.index.fork.is_streamed() {
+        if is_read_twice(scan) && scan.index.fork.is_sequential_only() {
             let note = "Some indexes could not be copied from the archive to a temporary file, so they have only the figures of --quick. Unpack the archive to get all the figures.";
             scan.index.fork.relation.journal().note(note);
         }
-        let input = (is_read_twice(scan) && !scan.index.fork.is_streamed()).then(|| EntryInput {
-            table: table.and_then(|&(scan, totals)| table_facts(scan, totals, &store, columns)),
-            columns: columns.of(scan.index.fork.relation),
-            threads: threads(scan.index.fork.len),
-        });
-        (id, Entry::Index(IndexRecord::measured(scan, totals, input.as_ref()).into()))
+        let input =
+            (is_read_twice(scan) && !scan.index.fork.is_sequential_only()).then(|| EntryInput {
+                table: table.and_then(|&(scan, totals)| table_facts(scan, totals, &store, columns)),
+                columns: columns.of(scan.index.fork.relation),
+                threads: threads(scan.index.fork.len),
+            });
+        (id, BloatEntry::Index(IndexRecord::measured(scan, totals, input.as_ref()).into()))
     };
     let index_totals = scan::fold_all(&index_scans, progress)?;
     let mut entries =
@@ -192,23 +193,24 @@ fn run_batch<'a>(
     let damaged: HashSet<_> =
         tables.iter().filter(|(.., has_lost_rows)| *has_lost_rows).map(|(id, ..)| *id).collect();
     for ((unit, _), (_, entry)) in owners.iter().zip(&mut entries) {
-        if let Entry::Index(index) = entry
+        if let BloatEntry::Index(index) = entry
             && unit.table.is_some_and(|table| damaged.contains(&table.id()))
         {
             index.forget_dead_entries();
         }
     }
-    entries.extend(tables.into_iter().map(|(id, record, _)| (id, Entry::Table(record.into()))));
+    entries
+        .extend(tables.into_iter().map(|(id, record, _)| (id, BloatEntry::Table(record.into()))));
     Ok(entries)
 }
 
 /// Whether the index is sound, should have an entry for each row, and had all its entries compared
 /// with its table.
-fn has_matched_every_row(scan: &IndexScan, entry: &Entry) -> bool {
+fn has_matched_every_row(scan: &IndexScan, entry: &BloatEntry) -> bool {
     let facts = scan.index.fork.relation.index.as_ref();
     scan.method.has_entry_for_each_row()
         && facts.is_some_and(|facts| facts.indisvalid && !facts.is_partial)
-        && matches!(entry, Entry::Index(index) if index.dead_entry_count.is_some() && index.caveats.is_empty())
+        && matches!(entry, BloatEntry::Index(index) if index.dead_entry_count.is_some() && index.caveats.is_empty())
 }
 
 /// What the second pass over an index needs from the scan of its table. `None` if no page of the
@@ -216,13 +218,13 @@ fn has_matched_every_row(scan: &IndexScan, entry: &Entry) -> bool {
 fn table_facts<'a>(
     scan: &'a TableScan,
     totals: &'a TableTotals,
-    store: &'a Store,
+    store: &'a RowBitStore,
     columns: &'a ColumnsByRelation,
 ) -> Option<TableFacts<'a>> {
     let (main, relation) = (scan.main, scan.job.relation);
     let has_unknown_rows =
         totals.usage.space.unknown > 0 || main.missing_blocks > 0 || relation.staleness().is_some();
-    let doubts = [
+    let estimate_reasons = [
         has_unknown_rows
             .then_some("some rows of the table have an unknown state, and are counted as live"),
         (totals.figures.uncommitted_rows > 0).then_some(UNCOMMITTED_ROWS),
@@ -234,6 +236,6 @@ fn table_facts<'a>(
         rules: scan.method.rebuild_rules(relation),
         rows: &totals.rows,
         store,
-        doubts: doubts.into_iter().flatten().collect(),
+        estimate_reasons: estimate_reasons.into_iter().flatten().collect(),
     })
 }

@@ -10,7 +10,7 @@ use crate::{
         ZHEAP,
         shared::forecast::{DeadRowTotals, Forecast, blocks_after_truncation},
     },
-    analysis::plan::Job,
+    analysis::plan::RelationJob,
     base::{
         dialect::Dialect,
         types::{BlockNumber, Xid},
@@ -69,7 +69,7 @@ impl Prediction {
     pub(super) fn of(
         evidence: Option<&TableEvidence>,
         is_exact: bool,
-        job: &Job,
+        job: &RelationJob,
         Horizon { holders, holder_xids, .. }: &Horizon,
     ) -> Self {
         let (Some(evidence), Some(main)) = (evidence, &job.main) else {
@@ -87,7 +87,7 @@ impl Prediction {
             }
         };
         let has_columns = evidence.best_order.is_some();
-        let doubts = [
+        let estimate_reasons = [
             (
                 !has_columns && main.len > 0,
                 "the columns of the table are unknown, so the effect of dropped and added columns is missing",
@@ -103,7 +103,7 @@ impl Prediction {
             (evidence.uncommitted_rows > 0, UNCOMMITTED_ROWS),
         ];
         let rebuild_notes: Vec<_> =
-            doubts.iter().filter(|doubt| doubt.0).map(|doubt| doubt.1).collect();
+            estimate_reasons.iter().filter(|doubt| doubt.0).map(|doubt| doubt.1).collect();
         let held_len = rewrite.held.as_ref().unwrap_or(&rewrite.table).len();
         Self {
             released: remedies(DeadRowTotals::default(), rewrite.table.len()),
@@ -123,7 +123,11 @@ impl Prediction {
 
     /// Corrects the prediction for a TOAST table from the forecast for its `table`. VACUUM FULL of
     /// a table fills a new TOAST table with the values that the new rows need there.
-    pub(super) fn correct_for_toast(&mut self, table: &Forecast, doubts: &[&'static str]) {
+    pub(super) fn correct_for_toast(
+        &mut self,
+        table: &Forecast,
+        estimate_reasons: &[&'static str],
+    ) {
         let (len, own) = (table.rewrite.toast.len(), self.released.rebuild_len.unwrap_or(0));
         self.released.rebuild_len = Some(len);
         if let Some(CurrentRemedies { remedies, .. }) = &mut self.now {
@@ -137,13 +141,17 @@ impl Prediction {
                 .map(|held| (len + held).saturating_sub(own));
             remedies.rebuild_len = Some(with_pinned.len().min(by_chunks.unwrap_or(u64::MAX)));
         }
-        self.rebuild_notes = doubts.into();
-        self.rebuild_is_estimate = Some(!doubts.is_empty());
+        self.rebuild_notes = estimate_reasons.into();
+        self.rebuild_is_estimate = Some(!estimate_reasons.is_empty());
     }
 }
 
 /// The blocks that the table has after a VACUUM that must keep the `pinned` rows.
-fn blocks_after_vacuum(job: &Job, forecast: &Forecast, pinned: DeadRowTotals) -> BlockNumber {
+fn blocks_after_vacuum(
+    job: &RelationJob,
+    forecast: &Forecast,
+    pinned: DeadRowTotals,
+) -> BlockNumber {
     let (table, blocks) = (job.relation, job.main.as_ref().map_or(0, |main| main.block_count()));
     // If under 2% of the pages have dead rows, VACUUM skips the indexes and leaves the dead line
     // pointers (`BYPASS_THRESHOLD_PAGES`).

@@ -14,7 +14,7 @@ use crate::{
         forecast::Forecaster,
         space::{ChainLengths, HeatMap, Space},
     },
-    analysis::{columns::ColumnsByRelation, inventory::RelationDescription, plan::Job},
+    analysis::{columns::ColumnsByRelation, inventory::RelationDescription, plan::RelationJob},
     base::{
         finding::{Finding, defect},
         types::{Count, Size, hundredths},
@@ -93,7 +93,7 @@ fn percent(part: u64, whole: u64) -> f64 {
 
 impl TableRecord {
     /// The record of a table whose pages were not read. At most its size is known.
-    pub fn unread(job: &Job) -> Self {
+    pub fn unread(job: &RelationJob) -> Self {
         let (main, caveat) = job.why_unread();
         Self {
             description: RelationDescription::of(job.relation),

@@ -7,10 +7,10 @@ use crate::{
         TableFigures, TableMethod,
         shared::{
             forecast::{Forecast, ForecastSettings, Forecaster},
-            space::{HeatMap, LiveRows, PageUsage, RowSet, Space, Store, Usage},
+            space::{HeatMap, LiveRows, PageUsage, RowBitStore, RowSet, Space, Usage},
         },
     },
-    analysis::{plan::Job, scan::Fold},
+    analysis::{plan::RelationJob, scan::Fold},
     base::types::{BlockNumber, counters},
     cluster::{Block, Faults, ForkFiles, Gaps, MapCursor, PageReader},
     format::{
@@ -84,11 +84,11 @@ pub struct TableTotals {
 
 /// The scan of one table, as a [`Fold`].
 pub struct TableScan<'a> {
-    pub job: &'a Job<'a>,
+    pub job: &'a RelationJob<'a>,
     pub main: &'a ForkFiles<'a>,
     pub method: &'static dyn TableMethod,
     with_map: bool,
-    store: Option<&'a Store>,
+    store: Option<&'a RowBitStore>,
     /// The inputs of the forecast. `None` for a quick report.
     pub settings: Option<ForecastSettings<'a>>,
 }
@@ -96,7 +96,11 @@ pub struct TableScan<'a> {
 impl<'a> TableScan<'a> {
     /// `None` unless the job is a table that can be read. With a `store`, the scan also records
     /// which rows are live.
-    pub fn new(job: &'a Job<'a>, with_map: bool, store: Option<&'a Store>) -> Option<Self> {
+    pub fn new(
+        job: &'a RelationJob<'a>,
+        with_map: bool,
+        store: Option<&'a RowBitStore>,
+    ) -> Option<Self> {
         let (main, method) = job.table()?;
         Some(Self { job, main, method, with_map, store, settings: None })
     }

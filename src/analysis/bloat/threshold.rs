@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use super::entry::Entry;
+use super::entry::BloatEntry;
 use crate::{
     base::{
         finding::{Finding, defect},
@@ -45,8 +45,8 @@ impl fmt::Display for Threshold {
 }
 
 /// A finding if the relation wastes more than every one of `limits`, and at least one page.
-pub fn judge(entry: &Entry, limits: &[Threshold]) -> Option<Finding> {
-    let wasted = entry.wasted_len().filter(|_| !matches!(entry, Entry::Partitioned(_)))?;
+pub fn check_limits(entry: &BloatEntry, limits: &[Threshold]) -> Option<Finding> {
+    let wasted = entry.wasted_len().filter(|_| !matches!(entry, BloatEntry::Partitioned(_)))?;
     let percent = 100.0 * wasted as f64 / entry.space()?.total().max(1) as f64;
     let is_over = |limit: &Threshold| match *limit {
         Threshold::Percent(max) => percent > max,

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{
     access::{AccessMethod, zheap::figures::ZheapFigures},
-    analysis::{plan, plan::Job, undo},
+    analysis::{plan, plan::RelationJob, undo},
     base::{progress::Progress, types::Oid},
     cluster::Relation,
 };
@@ -30,7 +30,7 @@ impl RetainedUndo {
     /// Reads undo if some table is a zheap table. It also prepares those tables to be read out of
     /// order.
     pub fn of<'a>(
-        tables: impl Iterator<Item = &'a Job<'a>> + Clone,
+        tables: impl Iterator<Item = &'a RelationJob<'a>> + Clone,
         progress: &dyn Progress,
     ) -> Self {
         let forks = || {

@@ -9,7 +9,7 @@ use crate::{
         IndexedTable, KeyColumns, LinkMarks, RowFingerprints, Suspect,
     },
     analysis::{
-        plan::{Job, Unit},
+        plan::{RelationJob, TableUnit},
         scan::Fold,
     },
     base::{
@@ -23,8 +23,8 @@ use crate::{
 /// threads of its scan share, and its access method's check.
 pub fn prepare_index<'a>(
     run: &'a CheckRun<'a>,
-    job: &'a Job<'a>,
-    unit: &Unit<'a>,
+    job: &'a RelationJob<'a>,
+    unit: &TableUnit<'a>,
     catalogs: &'a CatalogFacts,
 ) -> (CheckedIndex<'a>, Box<dyn IndexCheck>) {
     let ((fork, method), relation) =

@@ -6,12 +6,12 @@ use std::collections::HashMap;
 use super::run::CheckRun;
 use crate::{
     access::shared::check::Aspect,
-    analysis::{inventory::StraySearch, plan::Job},
+    analysis::{inventory::StraySearch, plan::RelationJob},
     base::{
         finding::{Code, Finding, Severity, defect},
         types::Fork,
     },
-    cluster::{Kind, MissingFileReason, Persistence, Relation},
+    cluster::{MissingFileReason, Persistence, Relation, RelationKind},
     datadir::JobError,
     format::filenode_map,
     recovery::ChangesSinceCheckpoint,
@@ -24,14 +24,14 @@ impl CheckRun<'_> {
     /// Reports the missing files of relations and databases. If the user named no relation, every
     /// file that a server needs to use the databases must exist. Otherwise only the files of the
     /// tables must exist.
-    pub(super) fn report_missing_relations(&self, jobs: &[&Job]) -> Result<(), JobError> {
+    pub(super) fn report_missing_relations(&self, jobs: &[&RelationJob]) -> Result<(), JobError> {
         let Some(cluster) = &self.selection.cluster else { return Ok(()) };
         let storage = &cluster.storage;
         let is_whole = self.options.strays != StraySearch::Nowhere;
         let needed: Vec<&Relation> = match is_whole {
             true => self.selection.relations.iter().map(|selected| &*selected.relation).collect(),
             false => (jobs.iter().map(|job| job.relation))
-                .filter(|relation| relation.kind == Some(Kind::Table))
+                .filter(|relation| relation.kind == Some(RelationKind::Table))
                 .collect(),
         };
         for relation in needed {
@@ -97,7 +97,7 @@ impl CheckRun<'_> {
     /// With `--partial`, a missing file is listed as not checked. In a cluster that was not shut
     /// down, these findings start as warnings. They are dropped if a recent change explains them,
     /// and otherwise become errors.
-    pub(super) fn grade_file_findings(&self, jobs: &[&Job]) {
+    pub(super) fn grade_file_findings(&self, jobs: &[&RelationJob]) {
         let journal = &self.input.journal;
         let mut findings = journal.take_findings();
         if self.options.is_partial {

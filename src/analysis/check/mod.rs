@@ -15,7 +15,7 @@ use rayon::prelude::*;
 pub use run::CheckOptions;
 
 use self::run::CheckRun;
-use super::plan::{self, Job, Scope};
+use super::plan::{self, RelationJob, Scope};
 use crate::{
     access::shared::check::{CheckCoverage, CheckSummary, RecentChanges},
     cluster::{Input, Selection},
@@ -31,11 +31,13 @@ pub fn run(
 ) -> Result<CheckSummary, JobError> {
     selection.require_links(!options.checksums_only);
     let chosen = plan::roots(selection, Scope::Sequences)?;
-    let roots: Vec<_> =
-        chosen.into_par_iter().map(|relation| Job::open(relation, Scope::Sequences)).collect();
+    let roots: Vec<_> = chosen
+        .into_par_iter()
+        .map(|relation| RelationJob::open(relation, Scope::Sequences))
+        .collect();
     let hidden =
         if options.checksums_only { Vec::new() } else { plan::hidden_tables(selection, &roots) };
-    let jobs: Vec<_> = roots.iter().flat_map(Job::descendants).chain(&hidden).collect();
+    let jobs: Vec<_> = roots.iter().flat_map(RelationJob::descendants).chain(&hidden).collect();
 
     let changes = RecentChanges::new(selection.cluster.as_ref(), !options.checksums_only, input);
     let run = CheckRun { selection, options, input, changes, coverage: CheckCoverage::default() };

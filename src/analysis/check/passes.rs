@@ -18,21 +18,21 @@ use crate::{
     access::{
         AccessMethod,
         shared::{
-            check::{Aspect, IndexedTable, RowFingerprints, ToastChunks, ToastTable},
-            space::{Store, chains::is_half_built},
+            check::{Aspect, CheckedToast, IndexedTable, RowFingerprints, ToastChunks},
+            space::{RowBitStore, chains::is_half_built},
         },
     },
     analysis::{
         columns::ColumnsByRelation,
         plan,
-        plan::{Job, JobId, Unit},
+        plan::{JobId, RelationJob, TableUnit},
         scan,
     },
     base::{
         progress::Cancelled,
         types::{Fork, Oid},
     },
-    cluster::{Block, Catalog, ForkFiles, Kind, PageReader},
+    cluster::{Block, Catalog, ForkFiles, PageReader, RelationKind},
     datadir::Checksums,
 };
 
@@ -42,15 +42,16 @@ const USUAL_BYTES_PER_BLOCK: u64 = 32;
 
 /// A table with its indexes, and its TOAST table with that table's index.
 struct TableWithToast<'a> {
-    toast: Option<Unit<'a>>,
-    own: Unit<'a>,
+    toast: Option<TableUnit<'a>>,
+    own: TableUnit<'a>,
 }
 
 impl TableWithToast<'_> {
     /// An estimate of the bytes of memory that their check takes.
     fn memory(&self) -> u64 {
-        let blocks = |job: &Job| job.main.as_ref().map_or(0, |main| u64::from(main.block_count()));
-        let of_unit = |unit: &Unit| {
+        let blocks =
+            |job: &RelationJob| job.main.as_ref().map_or(0, |main| u64::from(main.block_count()));
+        let of_unit = |unit: &TableUnit| {
             let per_block =
                 USUAL_BYTES_PER_BLOCK + RowFingerprints::BYTES_PER_SUM * unit.indexes.len() as u64;
             unit.table.map_or(0, blocks) * per_block
@@ -62,7 +63,7 @@ impl TableWithToast<'_> {
 
 impl<'a> CheckRun<'a> {
     /// Checks every fork of the relations in `jobs`.
-    pub(super) fn check_relations(&self, jobs: &[&'a Job<'a>]) -> Result<(), Cancelled> {
+    pub(super) fn check_relations(&self, jobs: &[&'a RelationJob<'a>]) -> Result<(), Cancelled> {
         let present: Vec<_> =
             jobs.iter().copied().filter(|job| self.is_worth_reading(job)).collect();
         self.coverage.add_relations(present.len());
@@ -73,7 +74,7 @@ impl<'a> CheckRun<'a> {
         mains().chain(&inits).for_each(|fork| self.record_header_coverage(fork));
 
         if !self.options.checksums_only {
-            plan::prepare_reading(present.iter().copied(), Job::has_entries);
+            plan::prepare_reading(present.iter().copied(), RelationJob::has_entries);
         }
         let (with_items, headers_only): (Vec<_>, Vec<_>) =
             present.iter().copied().partition(|job| self.checks_items(job));
@@ -93,7 +94,7 @@ impl<'a> CheckRun<'a> {
             .begin("Checking", mains().chain(maps()).map(ForkFiles::readable_len).sum());
 
         let header_scan = |fork, method| PageHeaderScan { fork, changes: &self.changes, method };
-        let method = |job: &Job| {
+        let method = |job: &RelationJob| {
             let method = job.method().and_then(AccessMethod::index);
             method.filter(|method| !self.options.checksums_only && !method.reads_entries())
         };
@@ -117,7 +118,7 @@ impl<'a> CheckRun<'a> {
 
     /// Whether the relation has files that are up to date. If it should have, but does not, the
     /// reason is recorded in the coverage.
-    fn is_worth_reading(&self, job: &Job) -> bool {
+    fn is_worth_reading(&self, job: &RelationJob) -> bool {
         let relation = job.relation;
         let why_not = match (relation.absence, relation.staleness()) {
             _ if !relation.has_storage() => return false,
@@ -154,13 +155,15 @@ impl<'a> CheckRun<'a> {
 
     /// Whether the items on the relation's pages are checked, and not only the page headers.
     /// Records the answer in the coverage.
-    fn checks_items(&self, job: &Job) -> bool {
+    fn checks_items(&self, job: &RelationJob) -> bool {
         let aspect = if job.is_index() { Aspect::IndexStructure } else { Aspect::Tuples };
         let why_not = match job.readable() {
             _ if self.options.checksums_only => return false,
-            Some((main, _)) if job.is_index() && main.is_streamed() && job.has_entries() => Some(
-                "the index could not be copied from the archive to $TMPDIR; unpack the archive and check again",
-            ),
+            Some((main, _)) if job.is_index() && main.is_sequential_only() && job.has_entries() => {
+                Some(
+                    "the index could not be copied from the archive to $TMPDIR; unpack the archive and check again",
+                )
+            }
             Some((main, _)) if job.has_entries() => {
                 is_half_built(main).then_some("the build of the index never finished")
             }
@@ -191,16 +194,16 @@ impl<'a> CheckRun<'a> {
     }
 
     /// Groups each table with its indexes and its TOAST table.
-    fn group_with_toast(&self, jobs: Vec<&'a Job<'a>>) -> Vec<TableWithToast<'a>> {
+    fn group_with_toast(&self, jobs: Vec<&'a RelationJob<'a>>) -> Vec<TableWithToast<'a>> {
         let mut units = plan::units(self.selection, jobs.into_iter());
         let owned: HashSet<_> =
             units.iter().filter_map(|unit| Some(toast_of(unit.table?)?.id())).collect();
         let mut toasts: HashMap<_, _> = units
             .extract_if(.., |unit| unit.table.is_some_and(|table| owned.contains(&table.id())))
-            .map(|unit| (unit.table.map(Job::id), unit))
+            .map(|unit| (unit.table.map(RelationJob::id), unit))
             .collect();
-        let group = |own: Unit<'a>| TableWithToast {
-            toast: toasts.remove(&own.table.and_then(toast_of).map(Job::id)),
+        let group = |own: TableUnit<'a>| TableWithToast {
+            toast: toasts.remove(&own.table.and_then(toast_of).map(RelationJob::id)),
             own,
         };
         units.into_iter().map(group).collect()
@@ -210,23 +213,23 @@ impl<'a> CheckRun<'a> {
     /// tables. Returns the chunks of the tables in `units` that are TOAST tables themselves.
     fn check_units(
         &self,
-        units: &[&Unit<'a>],
+        units: &[&TableUnit<'a>],
         chunks: &HashMap<JobId, ToastChunks>,
         catalogs: &CatalogFacts,
     ) -> Result<HashMap<JobId, ToastChunks>, Cancelled> {
-        let store = Store::new(self.options.memory / 2);
-        let prepare = |unit: &&Unit<'a>| {
+        let store = RowBitStore::new(self.options.memory / 2);
+        let prepare = |unit: &&TableUnit<'a>| {
             unit.indexes.iter().map(|index| prepare_index(self, index, unit, catalogs)).unzip()
         };
         let (indexes, checks): (Vec<Vec<_>>, Vec<Vec<_>>) = units.iter().map(prepare).unzip();
-        let table_scan = |(unit, indexes): (&&Unit<'a>, _)| {
+        let table_scan = |(unit, indexes): (&&TableUnit<'a>, _)| {
             let table = unit.table?;
             let toast = match table.relation.toast() {
-                Some(toast) => ToastTable::Present(
+                Some(toast) => CheckedToast::Present(
                     toast,
                     toast_of(table).and_then(|job| chunks.get(&job.id())),
                 ),
-                None => ToastTable::Absent,
+                None => CheckedToast::Absent,
             };
             Some(TableCheckScan::new(self, table, Vec::as_slice(indexes), toast, &store, catalogs))
         };
@@ -274,6 +277,6 @@ impl<'a> CheckRun<'a> {
     }
 }
 
-fn toast_of<'a>(table: &'a Job<'a>) -> Option<&'a Job<'a>> {
-    table.children.iter().find(|child| child.relation.kind == Some(Kind::Toast))
+fn toast_of<'a>(table: &'a RelationJob<'a>) -> Option<&'a RelationJob<'a>> {
+    table.children.iter().find(|child| child.relation.kind == Some(RelationKind::Toast))
 }

@@ -13,7 +13,7 @@ use super::{CheckOptions, run};
 use crate::{
     analysis::inventory::StraySearch,
     base::finding::Code,
-    cluster::{Input, Kind, Relation, Selection},
+    cluster::{Input, Relation, RelationKind, Selection},
     format::{
         decode::Leaf,
         heap::TUPLE_HEADER_LEN,
@@ -98,7 +98,7 @@ fn choose_damage(page: &Page, is_index: bool, random: &mut Rng) -> Vec<(usize, u
 fn run_cases(input: &Input, name: &str, random: &mut Rng) -> Vec<Vec<Code>> {
     let selection = input.select(&[name.into()]).unwrap();
     let relation: &Relation = &selection.relations[0].relation;
-    let is_index = relation.kind == Some(Kind::Index);
+    let is_index = relation.kind == Some(RelationKind::Index);
     assert_eq!(check(&selection, input, true).0, [], "{name} is damaged from the start");
 
     let path = relation.describe_path();

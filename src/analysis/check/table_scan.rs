@@ -7,14 +7,14 @@ use super::run::{CatalogFacts, CheckRun};
 use crate::{
     access::shared::{
         check::{
-            Aspect, CheckReporter, CheckedIndex, CheckedTable, ForkCheckResult, IndexTargets,
-            IndexedRows, IndexedTable, LostValues, RowCheck, TableCheck, ToastChunks, ToastTable,
+            Aspect, CheckReporter, CheckedIndex, CheckedTable, CheckedToast, ForkCheckResult,
+            IndexTargets, IndexedRows, IndexedTable, LostValues, RowCheck, TableCheck, ToastChunks,
         },
-        space::{LiveRows, Store},
+        space::{LiveRows, RowBitStore},
     },
-    analysis::{plan::Job, scan::Fold},
+    analysis::{plan::RelationJob, scan::Fold},
     base::types::{BlockNumber, Count},
-    cluster::{Block, Faults, ForkFiles, Gaps, Kind, PageReader, SearchEffort},
+    cluster::{Block, Faults, ForkFiles, Gaps, PageReader, RelationKind, SearchEffort},
     datum::Columns,
 };
 
@@ -29,20 +29,20 @@ pub struct TableCheckResult {
 
 /// The scan of one table.
 pub struct TableCheckScan<'a> {
-    pub job: &'a Job<'a>,
+    pub job: &'a RelationJob<'a>,
     pub table: CheckedTable<'a>,
     check: Box<dyn TableCheck>,
-    store: &'a Store,
+    store: &'a RowBitStore,
 }
 
 impl<'a> TableCheckScan<'a> {
     /// Prepares the scan of the table in `job`, and records in the coverage what it will check.
     pub(super) fn new(
         run: &'a CheckRun<'a>,
-        job: &'a Job<'a>,
+        job: &'a RelationJob<'a>,
         indexes: &'a [CheckedIndex<'a>],
-        toast: ToastTable<'a>,
-        store: &'a Store,
+        toast: CheckedToast<'a>,
+        store: &'a RowBitStore,
         catalogs: &'a CatalogFacts,
     ) -> Self {
         let ((main, method), relation) =
@@ -51,7 +51,7 @@ impl<'a> TableCheckScan<'a> {
         let unknown =
             columns.is_none().then_some("the table's columns could not be read from pg_attribute");
         run.coverage.record(Aspect::Columns, relation, unknown);
-        if let ToastTable::Present(_, chunks) = toast {
+        if let CheckedToast::Present(_, chunks) = toast {
             let unread = chunks.is_none().then_some("the TOAST table was not read");
             run.coverage.record(Aspect::Toast, relation, unknown.or(unread));
         }
@@ -79,7 +79,7 @@ impl<'a> TableCheckScan<'a> {
                 .map_or(!catalogs.changing.is_empty(), |oid| catalogs.changing.contains(&oid)),
             indexes,
             toast,
-            chunks: (relation.kind == Some(Kind::Toast)).then(Mutex::default),
+            chunks: (relation.kind == Some(RelationKind::Toast)).then(Mutex::default),
             takes_shortcuts: run.options.takes_shortcuts,
         };
         Self { job, check: method.check(&table, run.options.memory), table, store }
@@ -105,7 +105,7 @@ impl<'a> TableCheckScan<'a> {
                 .extend(scanned.gaps.examine(self.table.main, SearchEffort::Full).findings);
         }
         let is_doubtful = !has_complete_index
-            && relation.kind != Some(Kind::Sequence)
+            && relation.kind != Some(RelationKind::Sequence)
             && indexed.may_have_lost_pages();
         if is_doubtful || has_complete_index {
             let reason = "the table has all-zero pages or fewer pages than relpages, and has no complete index that could show whether rows were lost";

@@ -5,7 +5,7 @@ use std::{
     ops::{ControlFlow, Range},
 };
 
-use super::Target;
+use super::InspectedFork;
 use crate::{
     access::{
         AccessMethod,
@@ -28,8 +28,8 @@ use crate::{
 };
 
 /// Decodes the chosen pages of one fork, and passes their views to a caller that renders them.
-pub struct Inspector<'a> {
-    target: &'a Target<'a>,
+pub struct ForkInspector<'a> {
+    target: &'a InspectedFork<'a>,
     format: ForkFormat,
     with_fields: bool,
     schema: Option<&'a Schema>,
@@ -49,10 +49,14 @@ struct ThreadReaders<'a> {
     values: Option<RowValues<'a>>,
 }
 
-impl<'a> Inspector<'a> {
+impl<'a> ForkInspector<'a> {
     /// Without `schema`, no column values are read. `with_fields` adds the name and byte range of
     /// every field to each view.
-    pub fn new(target: &'a Target<'a>, schema: Option<&'a Schema>, with_fields: bool) -> Self {
+    pub fn new(
+        target: &'a InspectedFork<'a>,
+        schema: Option<&'a Schema>,
+        with_fields: bool,
+    ) -> Self {
         let (fork, format) = (&target.files, ForkFormat::of(&target.files));
         if let Some(method) = format.engine.and_then(|engine| AccessMethod::of(engine).table()) {
             method.prepare_reading(&[fork]);
@@ -197,7 +201,7 @@ impl<'a> Inspector<'a> {
         readers: &mut ThreadReaders<'a>,
         faults: &mut Faults,
     ) -> Option<PageView<'p>> {
-        let Target { files, read_as, .. } = self.target;
+        let InspectedFork { files, read_as, .. } = self.target;
         let (page, relation) = (read.page()?, files.relation);
         // A damaged page has already been reported once. Its items are shown, but are not reported
         // too.

@@ -3,5 +3,5 @@
 mod inspector;
 mod target;
 
-pub use inspector::{Inspector, PageSink};
-pub use target::{BlockRange, Target};
+pub use inspector::{ForkInspector, PageSink};
+pub use target::{BlockRange, InspectedFork};

@@ -11,7 +11,7 @@ use nom::{
 
 use crate::{
     base::types::{BlockNumber, Fork},
-    cluster::{ForkFiles, Kind, Relation, Selected},
+    cluster::{ForkFiles, Relation, RelationKind, Selected},
     datadir::JobError,
     format::file_name::FileName,
 };
@@ -59,7 +59,7 @@ impl FromStr for BlockRange {
 }
 
 /// The fork and the blocks to show.
-pub struct Target<'a> {
+pub struct InspectedFork<'a> {
     pub files: ForkFiles<'a>,
     /// The fork whose format the pages have. It differs from `files.fork` for a file that was
     /// renamed, so that its name no longer shows its fork.
@@ -67,7 +67,7 @@ pub struct Target<'a> {
     pub blocks: Range<BlockNumber>,
 }
 
-impl<'a> Target<'a> {
+impl<'a> InspectedFork<'a> {
     /// Opens the fork. Without `fork` or `range`, it takes the file that the user named, or else
     /// the whole main fork. Fails if the fork does not exist, or has no block in `range`.
     pub fn of(
@@ -128,7 +128,7 @@ fn within(
 
 fn no_such_fork(relation: &Relation, fork: Fork) -> JobError {
     let (cause, advice) = match (relation.kind, relation.absence) {
-        (Some(kind @ (Kind::PartitionedTable | Kind::PartitionedIndex)), _) => (
+        (Some(kind @ (RelationKind::PartitionedTable | RelationKind::PartitionedIndex)), _) => (
             format!("is a {}, which has no pages", kind.in_words()),
             "Name one of its partitions.".into(),
         ),

@@ -43,7 +43,7 @@ pub struct RowsSummary {
     #[serde(flatten)]
     pub relation: Identity,
     #[serde(flatten)]
-    pub tally: RowReadCounts,
+    pub counts: RowReadCounts,
     /// False if an error was reported about the table, so that rows may be missing or wrong.
     pub complete: bool,
     /// The WAL that was searched.

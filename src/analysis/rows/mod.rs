@@ -16,8 +16,8 @@ mod wal_deletes;
 mod wal_search;
 
 pub use export::{RowsSummary, TableExport};
-pub use old_versions::explain_absence;
+pub use old_versions::explain_dropped_table;
 pub use options::{OnDamage, RowsOptions};
-pub use plan::{Planner, tables};
+pub use plan::{ExportPlanner, tables_to_export};
 pub use sink::{OutputRow, RowFormat, RowSink, finding_for_value};
 pub use subtransactions::learn_subtransactions;

@@ -7,7 +7,7 @@ use super::{
     options::RowsOptions,
 };
 use crate::{
-    access::shared::rows::{RowReadCounts, Wanted},
+    access::shared::rows::{RowReadCounts, WantedVersions},
     analysis::unreplayed,
     base::{
         finding::{Finding, defect},
@@ -77,7 +77,7 @@ impl TableExport<'_> {
         }
         self.report_unreplayed_wal();
         self.report_unknown_states(&counts, &options.wanted);
-        if let Wanted::Deleted(_) = options.wanted {
+        if let WantedVersions::Deleted(_) = options.wanted {
             self.note_recovered_rows(&counts);
             if counts.pruned_versions > 0 && !reached_limit {
                 self.note_pruned_rows(&counts, options);
@@ -85,12 +85,13 @@ impl TableExport<'_> {
         }
         let complete =
             !self.has_error && self.relation.journal().errors_reported() == errors_before;
-        if options.from_wal && !reached_limit && !matches!(options.wanted, Wanted::Visible) {
+        if options.from_wal && !reached_limit && !matches!(options.wanted, WantedVersions::Visible)
+        {
             self.note_wal_search(&counts, complete);
         }
         RowsSummary {
             relation: self.relation.identity.clone(),
-            tally: counts,
+            counts,
             complete,
             wal: self.wal,
             path: None,
@@ -112,12 +113,12 @@ impl TableExport<'_> {
         self.relation.journal().report_all(findings);
     }
 
-    fn report_unknown_states(&self, counts: &RowReadCounts, wanted: &Wanted) {
+    fn report_unknown_states(&self, counts: &RowReadCounts, wanted: &WantedVersions) {
         let journal = self.relation.journal();
         if counts.unknown_versions > 0 {
             let treatment = match wanted {
-                Wanted::All => "",
-                Wanted::Deleted(_) => "; such versions are left out",
+                WantedVersions::All => "",
+                WantedVersions::Deleted(_) => "; such versions are left out",
                 _ => "; such versions are read as if their transactions had committed",
             };
             let versions = Count(counts.unknown_versions, "row version");
@@ -126,7 +127,7 @@ impl TableExport<'_> {
                 .finding(defect!(RowStateUnknown, "the state of {versions} is unknown{treatment}"));
             journal.report(match wanted {
                 // The output has every version, and shows which states are unknown.
-                Wanted::All => Finding { file_argument: None, ..finding.downgraded() },
+                WantedVersions::All => Finding { file_argument: None, ..finding.downgraded() },
                 _ => finding,
             });
         }
@@ -239,7 +240,7 @@ impl SourceTable {
                     .with_next_step("Run the command again while nothing writes to the table."),
             );
         }
-        if let Wanted::AsOf(snapshot) = &options.wanted {
+        if let WantedVersions::AsOf(snapshot) = &options.wanted {
             let is_whole = options.blocks.is_none();
             let counts = RowReadCounts {
                 new_versions_since_snapshot: if is_whole {

@@ -2,7 +2,7 @@
 
 use super::{export::SourceTable, options::RowsOptions};
 use crate::{
-    access::shared::rows::{RowReadCounts, Wanted},
+    access::shared::rows::{RowReadCounts, WantedVersions},
     base::{
         finding::{Defect, Finding, defect},
         types::{Count, Snapshot},
@@ -28,7 +28,7 @@ pub(super) fn report_replacements(table: &Relation, all: &Replacements, options:
     let is_own = |replacement: &Replacement| replacement.kind != ReplacementKind::Dropped;
     if !replacements.iter().any(is_own)
         && table.filenode != table.identity.oid
-        && matches!(options.wanted, Wanted::Deleted(None))
+        && matches!(options.wanted, WantedVersions::Deleted(None))
     {
         storage.journal.note(format!(
             "{} was truncated or rewritten before the available WAL begins. Rows that were deleted before the truncation or rewrite cannot be recovered.",
@@ -44,8 +44,8 @@ pub(super) fn report_replacements(table: &Relation, all: &Replacements, options:
     };
     let mut statuses = table.statuses();
     replacements.retain(|replacement| match &options.wanted {
-        Wanted::AsOf(snapshot) => !statuses.had_ended(replacement.xid, snapshot),
-        Wanted::Deleted(Some(xid)) => !replacement.xid.precedes(*xid),
+        WantedVersions::AsOf(snapshot) => !statuses.had_ended(replacement.xid, snapshot),
+        WantedVersions::Deleted(Some(xid)) => !replacement.xid.precedes(*xid),
         _ => true,
     } && had_rows(replacement));
     // Report only the first and the last. The first lost the most rows, and the last is most often
@@ -55,7 +55,7 @@ pub(super) fn report_replacements(table: &Relation, all: &Replacements, options:
         replacements.iter().enumerate().filter(|(nth, _)| !between.contains(nth))
     {
         let defect = match replacement.kind {
-            ReplacementKind::Dropped if matches!(options.wanted, Wanted::Deleted(None)) => {
+            ReplacementKind::Dropped if matches!(options.wanted, WantedVersions::Deleted(None)) => {
                 storage.journal.note(format!(
                     "An earlier table named {} was {replacement}. This export does not include the rows of that table.",
                     table.label()
@@ -110,7 +110,7 @@ pub(super) fn check_snapshot(
 
 /// If `error` says that no relation has a name, and a table of that name was dropped, replaces the
 /// advice with when it was dropped. Any other error is returned unchanged.
-pub fn explain_absence(error: JobError, options: &RowsOptions, input: &Input) -> JobError {
+pub fn explain_dropped_table(error: JobError, options: &RowsOptions, input: &Input) -> JobError {
     let JobError::NoSuchRelation { name, .. } = &error else { return error };
     let quiet = Input { journal: Default::default(), ..input.clone() };
     let advice = quiet.select(&[]).ok().and_then(|selection| {

@@ -1,6 +1,6 @@
 //! What the user asked `rows` for.
 
-use crate::{access::shared::rows::Wanted, analysis::inspect::BlockRange, wal::WalRequest};
+use crate::{access::shared::rows::WantedVersions, analysis::inspect::BlockRange, wal::WalRequest};
 
 /// What to do with a value that cannot be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +15,7 @@ pub enum OnDamage {
 
 /// Which row versions and columns to export, and where to look for them.
 pub struct RowsOptions {
-    pub wanted: Wanted,
+    pub wanted: WantedVersions,
     /// Whether to search free space, and pages with an invalid header.
     pub carves: bool,
     /// Whether to look in the WAL for rows that VACUUM has removed.

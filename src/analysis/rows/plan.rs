@@ -9,9 +9,9 @@ use super::{
     wal_search::search_wal,
 };
 use crate::{
-    access::shared::rows::{Schema, Wanted},
+    access::shared::rows::{Schema, WantedVersions},
     analysis::{
-        schemas::{Overrides, Schemas, table_method_of},
+        schemas::{RelationSchemas, SchemaOverrides, table_method_of},
         unreplayed,
     },
     base::{
@@ -19,7 +19,8 @@ use crate::{
         types::{Count, Fork, Quoted},
     },
     cluster::{
-        ForkFiles, Input, Kind, Persistence, Relation, Selected, Selection, wal::Replacements,
+        ForkFiles, Input, Persistence, Relation, RelationKind, Selected, Selection,
+        wal::Replacements,
     },
     datadir::JobError,
 };
@@ -30,7 +31,7 @@ const MAX_SEQUENTIAL_TABLES: usize = 16;
 
 /// The selected relations to export. A pattern selects only user tables and materialized views that
 /// are not temporary. A partition is left out if its parent is exported.
-pub fn tables(selection: &Selection) -> Vec<Arc<Relation>> {
+pub fn tables_to_export(selection: &Selection) -> Vec<Arc<Relation>> {
     let is_table = |selected: &&Selected| {
         let Selected { relation, by_pattern, .. } = selected;
         !by_pattern
@@ -38,7 +39,11 @@ pub fn tables(selection: &Selection) -> Vec<Arc<Relation>> {
                 && relation.persistence != Some(Persistence::Temporary)
                 && matches!(
                     relation.kind,
-                    Some(Kind::Table | Kind::PartitionedTable | Kind::MaterializedView)
+                    Some(
+                        RelationKind::Table
+                            | RelationKind::PartitionedTable
+                            | RelationKind::MaterializedView
+                    )
                 )
     };
     let mut tables: Vec<_> = selection
@@ -51,7 +56,7 @@ pub fn tables(selection: &Selection) -> Vec<Arc<Relation>> {
         tables.iter().map(|table| (table.database_oid, table.identity.oid)).collect();
     let mut seen = HashSet::new();
     tables.retain(|table| {
-        let parent = table.parent.as_ref().filter(|_| table.kind != Some(Kind::Toast));
+        let parent = table.parent.as_ref().filter(|_| table.kind != Some(RelationKind::Toast));
         seen.insert(Arc::as_ptr(table))
             && parent.is_none_or(|parent| !chosen.contains(&(table.database_oid, parent.oid)))
     });
@@ -61,9 +66,14 @@ pub fn tables(selection: &Selection) -> Vec<Arc<Relation>> {
 /// The leaf partitions of a partitioned table, or else the table itself.
 fn leaf_tables(table: &Arc<Relation>) -> Vec<Arc<Relation>> {
     match table.kind {
-        Some(Kind::PartitionedTable) => {
+        Some(RelationKind::PartitionedTable) => {
             let is_partition = |child: &&Arc<Relation>| {
-                !matches!(child.kind, Some(Kind::Index | Kind::PartitionedIndex | Kind::Toast))
+                !matches!(
+                    child.kind,
+                    Some(
+                        RelationKind::Index | RelationKind::PartitionedIndex | RelationKind::Toast
+                    )
+                )
             };
             table.children.iter().filter(is_partition).flat_map(leaf_tables).collect()
         }
@@ -72,36 +82,37 @@ fn leaf_tables(table: &Arc<Relation>) -> Vec<Arc<Relation>> {
 }
 
 /// Plans the exports of one command, and holds what they share.
-pub struct Planner<'a> {
+pub struct ExportPlanner<'a> {
     selection: &'a Selection,
     options: &'a RowsOptions,
     input: &'a Input<'a>,
-    schemas: Schemas<'a>,
+    schemas: RelationSchemas<'a>,
     /// The TRUNCATEs, rewrites and DROPs. Read only for `--deleted` and `--snapshot`.
     replacements: Option<Replacements<'a>>,
     /// The databases with an error in their catalogs. `None` stands for the whole cluster.
     damaged: HashSet<Option<String>>,
 }
 
-impl<'a> Planner<'a> {
+impl<'a> ExportPlanner<'a> {
     /// Reads what the catalogs and the WAL say about all of `tables`, so that each is read only
     /// once.
     pub fn new(
         selection: &'a Selection,
         tables: &[Arc<Relation>],
-        overrides: &'a Overrides,
+        overrides: &'a SchemaOverrides,
         options: &'a RowsOptions,
         input: &'a Input<'a>,
     ) -> Result<Self, JobError> {
         selection.require_links(false);
         let all: Vec<_> =
             tables.iter().flat_map(leaf_tables).chain(tables.iter().cloned()).collect();
-        let schemas = Schemas::read(selection, all.iter().map(|relation| &**relation), overrides);
+        let schemas =
+            RelationSchemas::read(selection, all.iter().map(|relation| &**relation), overrides);
         let replacements = match options.wanted {
-            Wanted::Deleted(_) | Wanted::AsOf(_) => {
+            WantedVersions::Deleted(_) | WantedVersions::AsOf(_) => {
                 Replacements::read(selection, &options.wal, input)?
             }
-            Wanted::Visible | Wanted::All => None,
+            WantedVersions::Visible | WantedVersions::All => None,
         };
         let errors = input
             .journal
@@ -140,7 +151,7 @@ impl<'a> Planner<'a> {
     pub fn plan(&self, relation: &Arc<Relation>) -> Result<TableExport<'a>, JobError> {
         let (schemas, options, errors) =
             (&self.schemas, self.options, self.input.journal.errors_reported());
-        let is_partitioned = relation.kind == Some(Kind::PartitionedTable);
+        let is_partitioned = relation.kind == Some(RelationKind::PartitionedTable);
         let mut methods = Vec::new();
         for source in leaf_tables(relation) {
             match table_method_of(&source).and_then(|method| {
@@ -228,7 +239,7 @@ impl<'a> Planner<'a> {
                 // For live rows, the WAL is only an extra source of lost TOAST values, so the
                 // export can continue without it.
                 Err(error @ (JobError::NoWal { .. } | JobError::NeedsFiles(_)))
-                    if matches!(options.wanted, Wanted::Visible)
+                    if matches!(options.wanted, WantedVersions::Visible)
                         && options.wal.paths.is_empty() =>
                 {
                     input.journal.note(format!("{}.", error.cause()));
@@ -248,7 +259,7 @@ impl<'a> Planner<'a> {
 /// Asks for random access to the files. Fails if, without it, the export's time would grow with the
 /// square of a compressed archive's size.
 fn prepare_files(sources: &[&mut SourceTable]) -> Result<(), JobError> {
-    let main = |relation| ForkFiles::quietly(relation, Fork::Main);
+    let main = |relation| ForkFiles::open_without_findings(relation, Fork::Main);
     let toasts: Vec<_> =
         sources.iter().filter_map(|source| main(source.relation.toast()?)).collect();
     let tables: Vec<_> = sources.iter().filter_map(|source| main(&source.relation)).collect();
@@ -256,11 +267,11 @@ fn prepare_files(sources: &[&mut SourceTable]) -> Result<(), JobError> {
     // TOAST tables must have random access, so they are copied first if space may run out.
     let needed: u64 = toasts.iter().chain(&tables).chain(&indexes).map(|fork| fork.len).sum();
     if needed > 1 << 30 {
-        ForkFiles::prefetch(toasts.iter());
+        ForkFiles::allow_random_access_to_all(toasts.iter());
     }
-    ForkFiles::prefetch(toasts.iter().chain(&tables).chain(&indexes));
-    let sequential = tables.iter().filter(|table| table.is_streamed()).count();
-    let (name, cause) = match toasts.iter().find(|toast| toast.is_streamed()) {
+    ForkFiles::allow_random_access_to_all(toasts.iter().chain(&tables).chain(&indexes));
+    let sequential = tables.iter().filter(|table| table.is_sequential_only()).count();
+    let (name, cause) = match toasts.iter().find(|toast| toast.is_sequential_only()) {
         Some(toast) => (
             toast.relation.label(),
             "must be read out of order, which a compressed archive does not allow",

@@ -9,7 +9,8 @@ use super::{
 };
 use crate::{
     access::shared::rows::{
-        DeletedOnPage, Direct, Origin, RowCollector, RowOutput, RowReadCounts, RowValues,
+        DeletedOnPage, DirectWriter, RowCollector, RowOutput, RowReadCounts, RowValues,
+        VersionOrigin,
     },
     base::{
         finding::Findings,
@@ -58,7 +59,8 @@ impl TableExport<'_> {
                     info.ends.len().min((limit - counts.rows).try_into().unwrap_or(usize::MAX));
                 let count =
                     |origin| info.ends[..rows].iter().filter(|end| end.1 == origin).count() as u64;
-                let (carved_rows, rows_from_wal) = (count(Origin::Carved), count(Origin::Wal));
+                let (carved_rows, rows_from_wal) =
+                    (count(VersionOrigin::Carved), count(VersionOrigin::Wal));
                 counts +=
                     RowReadCounts { rows: rows as u64, carved_rows, rows_from_wal, ..info.counts };
                 source_counts += info.counts;
@@ -122,7 +124,7 @@ impl SourceTable {
             relation: &self.relation.identity,
             options,
             format,
-            direct: Direct::new(&self.schema),
+            direct: DirectWriter::new(&self.schema),
             values: RowValues::new(&self.schema),
             sink,
         };

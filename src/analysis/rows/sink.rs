@@ -4,7 +4,10 @@ use std::mem;
 
 use super::options::{OnDamage, RowsOptions};
 use crate::{
-    access::shared::rows::{Direct, Origin, RowOutput, RowReadCounts, RowValues, Version, Wanted},
+    access::shared::rows::{
+        DirectWriter, RowOutput, RowReadCounts, RowValues, RowVersion, VersionOrigin,
+        WantedVersions,
+    },
     base::{
         finding::{Code, Defect, Finding, Findings},
         pipeline::OutputSink,
@@ -18,7 +21,7 @@ use crate::{
 pub struct OutputRow<'a> {
     /// The table that stores the row, which may be a partition.
     pub relation: &'a Identity,
-    pub version: Version,
+    pub version: RowVersion,
     pub values: &'a RowValues<'a>,
 }
 
@@ -29,7 +32,7 @@ pub trait RowFormat: Sync {
 
     /// A fast path that appends the same bytes as `row`, straight from the tuple. Returns false,
     /// and appends nothing, if the row needs `row`.
-    fn direct_row(&self, _: &mut Direct, _: Columns, _out: &mut Vec<u8>) -> bool {
+    fn direct_row(&self, _: &mut DirectWriter, _: Columns, _out: &mut Vec<u8>) -> bool {
         false
     }
 }
@@ -39,7 +42,7 @@ pub trait RowFormat: Sync {
 pub struct RowBatchInfo {
     /// For each row that ends in this batch, the offset of its end and where the row was found. A
     /// large row may span several batches.
-    pub(super) ends: Vec<(usize, Origin)>,
+    pub(super) ends: Vec<(usize, VersionOrigin)>,
     pub(super) counts: RowReadCounts,
     pub(super) findings: Findings,
     pub(super) gaps: Gaps,
@@ -53,13 +56,19 @@ pub(super) struct RowWriter<'a, F> {
     pub relation: &'a Identity,
     pub options: &'a RowsOptions,
     pub format: &'a F,
-    pub direct: Option<Direct<'a>>,
+    pub direct: Option<DirectWriter<'a>>,
     pub values: RowValues<'a>,
     pub sink: RowSink<'a>,
 }
 
 impl<F: RowFormat> RowOutput for RowWriter<'_, F> {
-    fn write(&mut self, version: &Version, columns: &Columns, block: BlockNumber, faults: &Faults) {
+    fn write(
+        &mut self,
+        version: &RowVersion,
+        columns: &Columns,
+        block: BlockNumber,
+        faults: &Faults,
+    ) {
         let is_direct = match &mut self.direct {
             Some(direct) => self.format.direct_row(direct, *columns, self.sink.bytes()),
             None => false,
@@ -81,7 +90,7 @@ impl<F: RowFormat> RowWriter<'_, F> {
     #[inline(never)]
     fn write_values(
         &mut self,
-        version: Version,
+        version: RowVersion,
         columns: Columns,
         block: BlockNumber,
         faults: &Faults,
@@ -102,10 +111,10 @@ impl<F: RowFormat> RowWriter<'_, F> {
     }
 
     #[cold]
-    fn report(&mut self, version: Version, block: BlockNumber, faults: &Faults) {
+    fn report(&mut self, version: RowVersion, block: BlockNumber, faults: &Faults) {
         for (nth, defect) in mem::take(&mut self.values.defects) {
             // The snapshot sees this row even if it is dead now, so a missing value is an error.
-            let state = if matches!(self.options.wanted, Wanted::AsOf(_)) {
+            let state = if matches!(self.options.wanted, WantedVersions::AsOf(_)) {
                 RowState::Live
             } else {
                 version.state

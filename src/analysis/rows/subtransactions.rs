@@ -4,7 +4,7 @@ use std::{collections::HashMap, ops::ControlFlow};
 
 use super::options::RowsOptions;
 use crate::{
-    access::shared::rows::Wanted,
+    access::shared::rows::WantedVersions,
     base::types::XidStatus,
     cluster::{Input, Selection, wal},
     datadir::JobError,
@@ -19,8 +19,8 @@ pub fn learn_subtransactions(
     input: &Input,
 ) -> Result<(), JobError> {
     let named = match &options.wanted {
-        Wanted::Deleted(xid) => xid.as_slice(),
-        Wanted::AsOf(snapshot) => &snapshot.xip,
+        WantedVersions::Deleted(xid) => xid.as_slice(),
+        WantedVersions::AsOf(snapshot) => &snapshot.xip,
         _ => &[],
     };
     let Some(cluster) = &selection.cluster else { return Ok(()) };
@@ -44,12 +44,12 @@ pub fn learn_subtransactions(
             if unfound.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         },
     )?;
-    if let (Some(xid), Wanted::Deleted(_)) = (unfound.first(), &options.wanted) {
+    if let (Some(xid), WantedVersions::Deleted(_)) = (unfound.first(), &options.wanted) {
         input.journal.note(format!(
             "The commit record of xid {xid} is not in the WAL. If the server has restarted since that commit, rows that were deleted in its subtransactions (savepoints) are left out."
         ));
     }
-    unfound.retain(|_| matches!(options.wanted, Wanted::AsOf(_)));
+    unfound.retain(|_| matches!(options.wanted, WantedVersions::AsOf(_)));
     transactions.savepoints.learn(parents, unfound);
     Ok(())
 }

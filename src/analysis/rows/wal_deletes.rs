@@ -6,18 +6,19 @@ use std::{collections::HashMap, io, sync::Arc};
 use crate::{
     access::{
         TableMethod,
-        shared::rows::{DeletedOnPage, Origin, RowCollector, Version},
+        shared::rows::{DeletedOnPage, RowCollector, RowVersion, VersionOrigin},
     },
     base::{
         dialect::Dialect,
         finding::Defect,
         scratch::{MultiMap, Scratch},
+        sort::Sort,
         types::{BlockNumber, Fork, Lsn, LsnRange, OffsetNumber, Tid, Xid, XidStatus},
     },
     cluster::RowState,
     format::{
         decode::leaf_at,
-        wal::record::{Layout, Record},
+        wal::record::{RecordLayout, WalRecord},
     },
     recovery::{PageReplay, deleted_by},
 };
@@ -57,7 +58,7 @@ impl TableRecords {
     /// Appends `record` to `bytes`, and indexes it under `block`.
     pub fn add(
         &mut self,
-        record: &Record,
+        record: &WalRecord,
         block: BlockNumber,
         bytes: &mut Scratch,
     ) -> io::Result<()> {
@@ -121,13 +122,13 @@ impl WalDeletes {
 
             let (ctid, xmin) =
                 (Some(Tid { block, lp }), tuple.as_ref().and_then(|bytes| method.xmin_of(bytes)));
-            let version = Version {
+            let version = RowVersion {
                 ctid,
                 state: RowState::Deleted,
                 xmin,
                 xmax: Some(xmax),
                 is_frozen: false,
-                origin: Origin::Wal,
+                origin: VersionOrigin::Wal,
             };
             match tuple {
                 Some(bytes) => {
@@ -151,13 +152,13 @@ impl WalDeletes {
     ) -> io::Result<Vec<DeletedRow>> {
         let (SharedWal { dialect, gap_ends, .. }, block) = (&*self.shared, out.block);
         let (mut page, mut layout, mut deleted, mut gaps_passed) =
-            (PageReplay::default(), Layout::default(), Vec::<DeletedRow>::new(), 0);
+            (PageReplay::default(), RecordLayout::default(), Vec::<DeletedRow>::new(), 0);
         for start in self.records.by_block.get(block)? {
             let prefix = self.shared.bytes.read(start, PREFIX_LEN)?;
             let (lsn, len): (Lsn, u32) = (leaf_at(&prefix, 0), leaf_at(&prefix, 8));
             let bytes = self.shared.bytes.read(start + PREFIX_LEN as u64, len as usize)?;
             let extent = LsnRange { start_lsn: lsn, end_lsn: lsn };
-            let record = Record::again(&bytes, extent, &mut layout, *dialect)
+            let record = WalRecord::from_copy(&bytes, extent, &mut layout, *dialect)
                 .ok_or(io::ErrorKind::InvalidData)?;
             // During a gap in the WAL, a line pointer may have been reused for another row.
             let gaps = gap_ends.iter().filter(|&&end| end <= lsn).count();
@@ -175,7 +176,7 @@ impl WalDeletes {
                     let version = method.version_of(
                         &page.tuples[&lp],
                         Tid { block, lp },
-                        Origin::Wal,
+                        VersionOrigin::Wal,
                         out.statuses,
                     );
                     if let Some(xmax) = version
@@ -208,7 +209,7 @@ impl WalDeletes {
                     .is_some_and(|now| method.undoes_delete(&record, row.tuple.as_deref(), now))
             });
         }
-        deleted.sort_by_key(|row| row.lp);
+        deleted.order_by_key(|row| row.lp);
         Ok(deleted)
     }
 }

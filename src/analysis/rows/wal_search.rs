@@ -8,7 +8,7 @@ use super::{
     wal_deletes::{SharedWal, TableRecords, WalDeletes},
 };
 use crate::{
-    access::shared::rows::Chunk,
+    access::shared::rows::ToastChunk,
     base::{
         scratch::Scratch,
         types::{Fork, LsnRange, XidStatus},
@@ -17,7 +17,7 @@ use crate::{
     datadir::JobError,
     format::wal::{
         data::transaction::{Ending, end_time},
-        record::{BlockRef, Record},
+        record::{BlockRef, WalRecord},
     },
     recovery::{PageReplay, deleted_by},
     wal::{WalCoverage, WalRequest},
@@ -47,14 +47,14 @@ pub(super) fn search_wal(
         );
     }
     let owner = |block: &BlockRef| files.get(&block.locator).filter(|_| block.fork == Fork::Main);
-    let is_wanted = |record: &Record| {
+    let is_wanted = |record: &WalRecord| {
         end_time(record).is_some() || record.blocks().iter().any(|block| owner(block).is_some())
     };
 
     let mut records: Vec<TableRecords> = sources.iter().map(|_| TableRecords::default()).collect();
     let (mut outcomes, mut coverage, mut bytes) =
         (HashMap::new(), WalCoverage::default(), Scratch::default());
-    let mut store = |record: &Record| {
+    let mut store = |record: &WalRecord| {
         if let Some(ending) = Ending::of(record) {
             let status = if ending.is_commit { XidStatus::Committed } else { XidStatus::Aborted };
             for xid in ending.xids() {
@@ -76,7 +76,7 @@ pub(super) fn search_wal(
                 let mut chunks = page
                     .tuples
                     .values()
-                    .filter_map(|bytes| Chunk::read(layout.columns(bytes).ok()?));
+                    .filter_map(|bytes| ToastChunk::read(layout.columns(bytes).ok()?));
                 chunks.try_for_each(|chunk| toast.wal_chunks.add(&chunk))
             }),
             None => Ok(()),

@@ -82,7 +82,7 @@ impl<'a> RollbackDetector<'a> {
         let forks: HashMap<_, _> = tables
             .filter_map(|(&key, table)| Some((key, ForkFiles::open(table, Fork::Main)?)))
             .collect();
-        ForkFiles::prefetch(forks.values());
+        ForkFiles::allow_random_access_to_all(forks.values());
         forks
     }
 

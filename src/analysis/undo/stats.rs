@@ -14,7 +14,9 @@ use serde::Serialize;
 use super::UndoScope;
 use crate::{
     base::{
+        parallel,
         progress::Progress,
+        sort::Sort,
         types::{Identity, Oid, UndoPtr, Xid, XidStatus, counters, named},
     },
     cluster::{Undo, UndoLog, UndoTransaction},
@@ -158,7 +160,7 @@ impl UndoScope {
         stats.groups = tables.chain(types).collect();
         stats
             .groups
-            .sort_by_key(|group| (group.by == UndoGrouping::Type, Reverse(group.amount.size)));
+            .order_by_key(|group| (group.by == UndoGrouping::Type, Reverse(group.amount.size)));
         Ok(stats)
     }
 
@@ -199,7 +201,7 @@ pub fn bytes_by_table(undo: &Undo, progress: &dyn Progress) -> (HashMap<(Oid, Oi
         (bytes, is_whole)
     };
     let mut total = (HashMap::new(), undo.has_checkpoint);
-    for (bytes, is_whole) in logs.par_iter().map(of_log).collect::<Vec<_>>() {
+    for (bytes, is_whole) in parallel::map(logs.iter().collect(), of_log) {
         bytes.into_iter().for_each(|(table, len)| *total.0.entry(table).or_default() += len);
         total.1 &= is_whole;
     }

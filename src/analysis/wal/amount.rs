@@ -1,6 +1,6 @@
 //! Counting records and their bytes.
 
-use crate::{base::types::counters, format::wal::record::Record};
+use crate::{base::types::counters, format::wal::record::WalRecord};
 
 counters! {
     /// A number of records, and their sizes in bytes.
@@ -16,7 +16,7 @@ counters! {
 impl WalAmount {
     /// The amount of one record.
     #[inline(always)]
-    pub(super) fn of(record: &Record) -> Self {
+    pub(super) fn of(record: &WalRecord) -> Self {
         let fpi_size = record.layout.image_len as u64;
         let images = || record.blocks().iter().filter(|block| block.image.is_some());
         let fpi_count = if fpi_size == 0 { 0 } else { images().count() as u64 };

@@ -4,27 +4,27 @@
 use std::collections::BTreeMap;
 
 use super::{
-    GroupedBy, Subject, WalAmount,
+    WalAmount, WalGrouping, WalScope,
     group::{GroupDetails, PendingGroup, labelled},
     written::{Amplification, FileWrites},
 };
 use crate::{
     base::{progress::Progress, types::Locator},
-    format::wal::record::Record,
+    format::wal::record::WalRecord,
 };
 
 /// The file of the record's first block. A record's blocks all belong to one relation, except for
 /// the undo pages that zheap lists after them.
 #[inline(always)]
-pub fn file_of<'a>(record: &'a Record) -> Option<&'a Locator> {
+pub fn file_of<'a>(record: &'a WalRecord) -> Option<&'a Locator> {
     record.blocks().first().map(|block| &block.locator)
 }
 
 /// Makes a group from the files of each relation, or of each table with its indexes and TOAST.
 pub fn group_files(
     files: Vec<(Option<Locator>, FileWrites)>,
-    by: GroupedBy,
-    subject: &Subject,
+    by: WalGrouping,
+    subject: &WalScope,
     progress: &dyn Progress,
 ) -> Vec<PendingGroup> {
     let names = subject.names();
@@ -45,8 +45,10 @@ pub fn group_files(
             continue;
         };
         let (database, own) = (file.reldatabase, names.relation_of(file, &subject.wal));
-        let head = own
-            .map(|own| if by == GroupedBy::Table { names.table_of((database, own)) } else { own });
+        let head =
+            own.map(
+                |own| if by == WalGrouping::Table { names.table_of((database, own)) } else { own },
+            );
         let member = (names.describe(database, own).kind, written);
         relations.entry((database, head.ok_or(file))).or_default().insert(file, member);
     }
@@ -59,7 +61,7 @@ pub fn group_files(
         let amount =
             members.values().fold(WalAmount::default(), |sum, (_, written)| sum + written.amount);
         let amplification =
-            (by == GroupedBy::Table).then(|| Amplification::of(members.values().copied()));
+            (by == WalGrouping::Table).then(|| Amplification::of(members.values().copied()));
         let details =
             GroupDetails::of_relation(&named, members.into_keys().collect(), amplification);
         (named.identity, amount, details)

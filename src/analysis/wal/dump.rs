@@ -3,15 +3,15 @@
 
 use std::{ops::ControlFlow, thread, time::Duration};
 
-use super::{RecordFilter, Subject};
+use super::{RecordFilter, WalScope};
 use crate::{
     base::{
         pipeline::SpareBuffers,
         progress::{Cancelled, Progress},
         types::LsnRange,
     },
-    format::wal::record::Record,
-    wal::{Gap, RecordVisitor, Scanned, WalCoverage},
+    format::wal::record::WalRecord,
+    wal::{RecordVisitor, Scanned, WalCoverage, WalGap},
 };
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
@@ -19,14 +19,14 @@ const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
 /// Turns records into output. Each thread has its own.
 pub trait Render {
     /// Appends the output for one record to `out`.
-    fn render(&mut self, record: &Record, subject: &Subject, out: &mut Vec<u8>);
+    fn render(&mut self, record: &WalRecord, subject: &WalScope, out: &mut Vec<u8>);
 }
 
 /// What a dump passes to its consumer, in the order of the WAL.
 pub enum Dumped<'a> {
     /// The rendered output of one or more records.
     Records(&'a [u8]),
-    Gap(&'a Gap),
+    Gap(&'a WalGap),
     /// The end of the WAL was reached, and the dump waits for more.
     Pause,
 }
@@ -39,7 +39,7 @@ struct Rendered {
 }
 
 struct Renderer<'a, R> {
-    subject: &'a Subject,
+    subject: &'a WalScope,
     render: R,
     rendered: Rendered,
     spares: &'a SpareBuffers,
@@ -49,7 +49,7 @@ impl<R: Render> RecordVisitor for Renderer<'_, R> {
     type Batch = Rendered;
 
     #[inline(always)]
-    fn visit(&mut self, record: &Record) -> ControlFlow<()> {
+    fn visit(&mut self, record: &WalRecord) -> ControlFlow<()> {
         let Rendered { bytes, ends } = &mut self.rendered;
         if self.subject.filter.passes(record) {
             self.render.render(record, self.subject, bytes);
@@ -66,7 +66,7 @@ impl<R: Render> RecordVisitor for Renderer<'_, R> {
     }
 }
 
-impl Subject {
+impl WalScope {
     /// Renders up to `limit` records. With `follow`, it waits for more WAL until the end of the
     /// range or the limit is reached.
     pub fn dump<R: Render, E>(
@@ -126,12 +126,12 @@ impl Subject {
         range: LsnRange,
         filter: &RecordFilter,
         progress: &dyn Progress,
-        mut consume: impl FnMut(&Record) -> ControlFlow<()>,
+        mut consume: impl FnMut(&WalRecord) -> ControlFlow<()>,
     ) -> Result<(), Cancelled> {
         let mut coverage = WalCoverage::default();
         progress.begin("Reading WAL", self.wal.len_within(range));
         let is_wanted =
-            |record: &Record| filter.passes(record) || progress.check_cancelled().is_err();
+            |record: &WalRecord| filter.passes(record) || progress.check_cancelled().is_err();
         let flow = self.wal.each_in_order(range, &mut coverage, progress, is_wanted, |record| {
             if progress.check_cancelled().is_err() {
                 ControlFlow::Break(())

@@ -2,7 +2,10 @@
 
 use crate::{
     analysis::inspect::BlockRange,
-    base::types::{Fork, Locator, Oid, Xid, printable},
+    base::{
+        sort::Sort,
+        types::{Fork, Locator, Oid, Xid, printable},
+    },
     cluster::{
         Input,
         wal::{FileSet, RelationNames},
@@ -11,7 +14,7 @@ use crate::{
     format::wal::{
         data::storage::files_in_main_data,
         kind::{Rmgr, WalRecordType},
-        record::{BlockRef, Record},
+        record::{BlockRef, WalRecord},
     },
     wal::Wal,
 };
@@ -19,7 +22,7 @@ use crate::{
 /// The conditions as the user gave them. A record must meet every condition that is set. In a list,
 /// one match is enough.
 #[derive(Default)]
-pub struct Conditions {
+pub struct RecordConditions {
     pub xids: Vec<Xid>,
     /// Each is `RMGR` or `RMGR/TYPE`.
     pub types: Vec<String>,
@@ -29,11 +32,11 @@ pub struct Conditions {
     pub only_images: bool,
 }
 
-/// [`Conditions`] with their names looked up, ready to test records. The default passes every
+/// [`RecordConditions`] with their names looked up, ready to test records. The default passes every
 /// record.
 #[derive(Default)]
 pub struct RecordFilter {
-    conditions: Conditions,
+    conditions: RecordConditions,
     /// Whether each record type is wanted, by [`WalRecordType::index`].
     types: Option<Vec<bool>>,
     database: Option<Oid>,
@@ -46,7 +49,7 @@ impl RecordFilter {
     /// Fails if a database, a relation or a record type is not known. `names` is called only if a
     /// name must be looked up.
     pub(super) fn new<'a>(
-        conditions: Conditions,
+        conditions: RecordConditions,
         wal: &Wal,
         names: &dyn Fn() -> &'a RelationNames,
         input: &Input,
@@ -86,12 +89,12 @@ impl RecordFilter {
 
     /// Whether the record meets all the conditions.
     #[inline(always)]
-    pub fn passes(&self, record: &Record) -> bool {
+    pub fn passes(&self, record: &WalRecord) -> bool {
         !self.is_set || self.meets_all(*record)
     }
 
     #[inline(never)]
-    fn meets_all(&self, record: Record) -> bool {
+    fn meets_all(&self, record: WalRecord) -> bool {
         let xids = &self.conditions.xids;
         let filters_files = self.files.is_some() || self.database.is_some();
         let has_block = || record.blocks().iter().any(|block| self.passes_block(block));
@@ -107,7 +110,7 @@ impl RecordFilter {
 
     /// Whether a block reference meets the conditions on database, relation, block, fork and image.
     pub fn passes_block(&self, block: &BlockRef) -> bool {
-        let Conditions { blocks, fork, only_images, .. } = self.conditions;
+        let RecordConditions { blocks, fork, only_images, .. } = self.conditions;
         self.passes_file(block.locator)
             && blocks.is_none_or(|blocks| blocks.contains(block.block))
             && fork.is_none_or(|fork| fork == block.fork)
@@ -139,7 +142,7 @@ fn types_named(names: &[String], wal: &Wal) -> Result<Vec<bool>, JobError> {
         if !of_rmgr.iter().any(|known| is_named(&known)) {
             let mut choices: Vec<_> =
                 of_rmgr.iter().filter_map(|known| known.kind.name()).collect();
-            choices.sort_unstable();
+            choices.order();
             choices.dedup();
             let (cause, choices) = match of_rmgr.is_empty() {
                 true => ("is not a resource manager", Rmgr::built_in_names()),

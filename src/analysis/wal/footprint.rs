@@ -4,10 +4,10 @@ use std::{mem, ops::ControlFlow};
 
 use foldhash::HashSet;
 
-use super::{Subject, WalAmount, written::FileWrites};
+use super::{WalAmount, WalScope, written::FileWrites};
 use crate::{
     base::types::{BlockNumber, Fork, Locator, Oid},
-    format::wal::record::Record,
+    format::wal::record::WalRecord,
     wal::RecordVisitor,
 };
 
@@ -26,7 +26,7 @@ struct FootprintVisitor {
 impl RecordVisitor for FootprintVisitor {
     type Batch = Footprint;
 
-    fn visit(&mut self, record: &Record) -> ControlFlow<()> {
+    fn visit(&mut self, record: &WalRecord) -> ControlFlow<()> {
         let blocks = record.blocks();
         if blocks.first().is_some_and(|block| block.locator.reldatabase == self.database) {
             self.footprint.written.add_record(record, WalAmount::of(record));
@@ -40,7 +40,7 @@ impl RecordVisitor for FootprintVisitor {
     }
 }
 
-impl Subject {
+impl WalScope {
     /// Sums up the chosen range for one database. `None` unless all of the range could be read.
     pub fn footprint(&self, database: Oid) -> Option<Footprint> {
         let (mut whole, visitor) = (Footprint::default(), || FootprintVisitor {

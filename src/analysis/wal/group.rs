@@ -6,12 +6,12 @@ use serde::Serialize;
 use super::{WalAmount, written::Amplification};
 use crate::{
     base::types::{Identity, Locator, Xid, named},
-    cluster::{Kind, wal::NamedRelation},
+    cluster::{RelationKind, wal::NamedRelation},
 };
 
 /// What `wal stats` groups records by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GroupedBy {
+pub enum WalGrouping {
     /// Resource manager.
     Rmgr,
     /// Type of record.
@@ -24,12 +24,12 @@ pub enum GroupedBy {
     Xid,
 }
 
-named!(GroupedBy { Rmgr => "rmgr", Record => "record", Relation => "relation", Table => "table", Xid => "xid" });
+named!(WalGrouping { Rmgr => "rmgr", Record => "record", Relation => "relation", Table => "table", Xid => "xid" });
 
 /// The WAL of one resource manager, record type, relation, table or transaction.
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Group {
-    pub by: GroupedBy,
+pub struct WalGroup {
+    pub by: WalGrouping,
     /// Only a relation has a database, a schema and an OID. Other groups have just a name.
     #[serde(flatten)]
     pub identity: Identity,
@@ -50,7 +50,7 @@ pub enum GroupDetails {
         xid: Xid,
     },
     Relation {
-        kind: Option<Kind>,
+        kind: Option<RelationKind>,
         dropped: Option<bool>,
         /// There are several if the relation was truncated or rewritten.
         files: Vec<Locator>,

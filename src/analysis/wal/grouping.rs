@@ -5,16 +5,17 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use foldhash::HashMap;
 
 use super::{
-    Subject, WalAmount, by_relation,
-    group::{Group, GroupDetails, GroupedBy, PendingGroup, labelled},
+    WalAmount, WalScope, by_relation,
+    group::{GroupDetails, PendingGroup, WalGroup, WalGrouping, labelled},
     written::FileWrites,
 };
 use crate::{
     base::{
         progress::Progress,
+        sort::Sort,
         types::{Count, Locator, Xid},
     },
-    format::wal::{data::transaction::Ending, kind::WalRecordType, record::Record},
+    format::wal::{data::transaction::Ending, kind::WalRecordType, record::WalRecord},
 };
 
 /// How many transactions keep a group of their own. The smaller ones are put into one group.
@@ -63,7 +64,7 @@ impl FileSums {
 
 /// The sums for each group so far. Only the fields that `by` needs are filled.
 pub struct GroupSums {
-    by: GroupedBy,
+    by: WalGrouping,
     /// By [`WalRecordType::index`], up to the highest index that has occurred.
     types: Vec<WalAmount>,
     files: FileSums,
@@ -78,7 +79,7 @@ pub struct GroupSums {
 
 impl GroupSums {
     /// Empty sums.
-    pub fn new(by: GroupedBy) -> Self {
+    pub fn new(by: WalGrouping) -> Self {
         let (types, files, open) = Default::default();
         Self {
             by,
@@ -93,15 +94,15 @@ impl GroupSums {
 
     /// Adds a record to its group.
     #[inline(always)]
-    pub fn add(&mut self, record: &Record, amount: WalAmount) {
+    pub fn add(&mut self, record: &WalRecord, amount: WalAmount) {
         match self.by {
-            GroupedBy::Rmgr | GroupedBy::Record => {
+            WalGrouping::Rmgr | WalGrouping::Record => {
                 *self.of_type(record.record_type.index()) += amount
             }
-            GroupedBy::Relation | GroupedBy::Table => {
+            WalGrouping::Relation | WalGrouping::Table => {
                 self.files.of(by_relation::file_of(record)).add_record(record, amount)
             }
-            GroupedBy::Xid => *self.open.entry(record.header.xl_xid).or_default() += amount,
+            WalGrouping::Xid => *self.open.entry(record.header.xl_xid).or_default() += amount,
         }
     }
 
@@ -115,14 +116,14 @@ impl GroupSums {
 
     /// Notes that the transaction of this commit or abort will write no more records.
     #[inline(always)]
-    pub fn end_transaction(&mut self, record: &Record) {
-        if self.by == GroupedBy::Xid {
+    pub fn end_transaction(&mut self, record: &WalRecord) {
+        if self.by == WalGrouping::Xid {
             self.add_ending(*record);
         }
     }
 
     #[inline(never)]
-    fn add_ending(&mut self, record: Record) {
+    fn add_ending(&mut self, record: WalRecord) {
         if let Some(ending) = Ending::of(&record) {
             self.endings.push(ending.xid);
             self.endings.extend(ending.subxacts.iter());
@@ -170,34 +171,34 @@ impl GroupSums {
     /// Names the groups, and returns them with the largest first.
     pub fn finish(
         self,
-        subject: &Subject,
+        subject: &WalScope,
         total: WalAmount,
         progress: &dyn Progress,
-    ) -> Box<dyn ExactSizeIterator<Item = Group>> {
+    ) -> Box<dyn ExactSizeIterator<Item = WalGroup>> {
         let by = self.by;
         let group = move |(identity, amount, details): PendingGroup| {
             let combined_size = amount.combined_size();
             let combined_size_percentage =
                 100.0 * combined_size as f64 / total.combined_size() as f64;
-            Group { by, identity, amount, combined_size, combined_size_percentage, details }
+            WalGroup { by, identity, amount, combined_size, combined_size_percentage, details }
         };
         let mut parts = match by {
-            GroupedBy::Rmgr | GroupedBy::Record => self.of_types(subject),
-            GroupedBy::Relation | GroupedBy::Table => {
+            WalGrouping::Rmgr | WalGrouping::Record => self.of_types(subject),
+            WalGrouping::Relation | WalGrouping::Table => {
                 by_relation::group_files(self.files.all, by, subject, progress)
             }
-            GroupedBy::Xid => return Box::new(self.of_transactions(subject).map(group)),
+            WalGrouping::Xid => return Box::new(self.of_transactions(subject).map(group)),
         };
-        parts.sort_by_key(|(_, amount, _)| Reverse(amount.combined_size()));
+        parts.order_by_key(|(_, amount, _)| Reverse(amount.combined_size()));
         Box::new(parts.into_iter().map(group))
     }
 
-    fn of_types(self, subject: &Subject) -> Vec<PendingGroup> {
+    fn of_types(self, subject: &WalScope) -> Vec<PendingGroup> {
         let mut by_name = BTreeMap::<_, WalAmount>::new();
         let all = WalRecordType::all(subject.wal.writer.dialect).zip(self.types);
         for (record_type, amount) in all.filter(|(_, amount)| amount.count > 0) {
             let rmgr = record_type.rmgr;
-            let name = if self.by == GroupedBy::Rmgr {
+            let name = if self.by == WalGrouping::Rmgr {
                 rmgr.to_string()
             } else {
                 format!("{rmgr}/{record_type}")
@@ -211,7 +212,7 @@ impl GroupSums {
     /// ones comes last.
     fn of_transactions(
         mut self,
-        subject: &Subject,
+        subject: &WalScope,
     ) -> impl ExactSizeIterator<Item = PendingGroup> + use<> {
         self.ended.extend(self.open.drain());
         self.fold_smallest();

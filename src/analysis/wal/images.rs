@@ -5,7 +5,7 @@ use std::{fs, ops::ControlFlow, path::Path};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Subject;
+use super::WalScope;
 use crate::{
     base::{
         finding::Finding,
@@ -18,7 +18,7 @@ use crate::{
         wal::{
             file_name::ImageName,
             image::restore_image,
-            record::{BlockRef, ImageCompression, Record},
+            record::{BlockRef, ImageCompression, WalRecord},
         },
     },
     wal::WalCoverage,
@@ -40,7 +40,7 @@ pub struct SavedImage {
     pub compression: Option<ImageCompression>,
 }
 
-impl Subject {
+impl WalScope {
     /// Creates the folder for the images. Refuses a folder inside the cluster or the WAL that is
     /// being read.
     pub fn prepare_folder(&self, folder: &Path) -> Result<(), JobError> {
@@ -56,7 +56,8 @@ impl Subject {
         mut consume: impl FnMut(&SavedImage) -> Result<(), E>,
     ) -> Result<u64, E> {
         let (mut coverage, mut count) = (WalCoverage::default(), 0);
-        let is_wanted = |record: &Record| record.layout.image_len > 0 && self.filter.passes(record);
+        let is_wanted =
+            |record: &WalRecord| record.layout.image_len > 0 && self.filter.passes(record);
         let flow = self.wal.each_in_order(self.range, &mut coverage, &(), is_wanted, |record| {
             record.blocks().iter().filter(|block| self.filter.passes_block(block)).try_for_each(
                 |block| {
@@ -94,14 +95,14 @@ impl Subject {
     }
 
     /// The file name that `pg_waldump --save-fullpage` would give the image.
-    pub fn image_name(&self, record: &Record, reference: &BlockRef) -> ImageName {
+    pub fn image_name(&self, record: &WalRecord, reference: &BlockRef) -> ImageName {
         let (BlockRef { locator, fork, block, .. }, lsn) = (*reference, record.start);
         ImageName { timeline: self.wal.timeline_at(lsn), lsn, locator, block, fork }
     }
 
     fn save(
         &self,
-        record: &Record,
+        record: &WalRecord,
         reference: &BlockRef,
         page: &PageBytes,
         folder: &Path,

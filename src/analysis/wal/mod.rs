@@ -16,12 +16,12 @@ mod written;
 
 pub use amount::WalAmount;
 pub use dump::{Dumped, Render};
-pub use filter::{Conditions, RecordFilter};
+pub use filter::{RecordConditions, RecordFilter};
 pub use footprint::Footprint;
-pub use group::{Group, GroupDetails, GroupedBy};
+pub use group::{GroupDetails, WalGroup, WalGrouping};
 pub use images::SavedImage;
-pub use period::Bounds;
-pub use stats::{Summary, WalStats};
-pub use subject::Subject;
+pub use period::WalBounds;
+pub use stats::{WalStats, WalSummary};
+pub use subject::WalScope;
 pub use volume::WalInterval;
 pub use written::Amplification;

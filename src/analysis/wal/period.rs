@@ -7,13 +7,13 @@ use crate::{
         progress::Progress,
         types::{Lsn, LsnRange, TimestampTz},
     },
-    format::wal::{data::transaction::end_time, record::Record},
+    format::wal::{data::transaction::end_time, record::WalRecord},
     wal::{Wal, WalCoverage},
 };
 
 /// The options that choose a part of the WAL.
 #[derive(Default)]
-pub struct Bounds {
+pub struct WalBounds {
     pub start: Option<Lsn>,
     pub end: Option<Lsn>,
     pub since: Option<TimestampTz>,
@@ -22,7 +22,7 @@ pub struct Bounds {
 
 /// Narrows `range` to `--since` and `--until`. It then starts after the last commit before `since`,
 /// and ends with the last commit at or before `until`.
-pub fn narrow(wal: &Wal, range: LsnRange, bounds: &Bounds, progress: &dyn Progress) -> LsnRange {
+pub fn narrow(wal: &Wal, range: LsnRange, bounds: &WalBounds, progress: &dyn Progress) -> LsnRange {
     if bounds.since.is_none() && bounds.until.is_none() {
         return range;
     }
@@ -30,7 +30,7 @@ pub fn narrow(wal: &Wal, range: LsnRange, bounds: &Bounds, progress: &dyn Progre
     let (mut start_lsn, mut end_lsn, mut has_begun) = (whole.start_lsn, whole.start_lsn, false);
     let (mut next_commit, mut coverage) = (None, WalCoverage::default());
     progress.begin("Finding the times", wal.len_within(range));
-    let has_time = |record: &Record| end_time(record).is_some();
+    let has_time = |record: &WalRecord| end_time(record).is_some();
     let ControlFlow::Continue(()) =
         wal.each_in_order::<Infallible>(range, &mut coverage, progress, has_time, |record| {
             let time: Option<TimestampTz> = end_time(record);

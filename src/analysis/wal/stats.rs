@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    Subject, WalAmount,
-    group::{Group, GroupedBy},
+    WalAmount, WalScope,
+    group::{WalGroup, WalGrouping},
     grouping::GroupSums,
     volume::{WalInterval, WalVolume},
 };
@@ -19,15 +19,15 @@ use crate::{
     format::wal::{
         Timeline,
         data::{transaction::end_time, xlog::XlCheckPoint},
-        kind::{Kind, XlogOp},
-        record::Record,
+        kind::{RecordKind, XlogOp},
+        record::WalRecord,
     },
     wal::{RecordVisitor, WalOverhead},
 };
 
 /// The totals of `wal stats`, which account for every byte of the WAL that was read.
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Summary {
+pub struct WalSummary {
     pub server: String,
     pub system_identifier: Option<String>,
     pub timeline: Timeline,
@@ -57,10 +57,10 @@ pub struct Summary {
 
 /// The result of `wal stats`.
 pub struct WalStats {
-    pub by: GroupedBy,
+    pub by: WalGrouping,
     /// Largest first.
-    pub groups: Box<dyn ExactSizeIterator<Item = Group>>,
-    pub summary: Summary,
+    pub groups: Box<dyn ExactSizeIterator<Item = WalGroup>>,
+    pub summary: WalSummary,
 }
 
 /// The sums over a part of the WAL. Each thread fills one, and they are appended in order.
@@ -71,7 +71,7 @@ struct WalSums {
 }
 
 impl WalSums {
-    fn new(by: GroupedBy) -> Self {
+    fn new(by: WalGrouping) -> Self {
         Self { groups: GroupSums::new(by), filtered_size: 0, volume: WalVolume::default() }
     }
 
@@ -83,8 +83,8 @@ impl WalSums {
 }
 
 struct StatsVisitor<'a> {
-    subject: &'a Subject,
-    by: GroupedBy,
+    subject: &'a WalScope,
+    by: WalGrouping,
     sums: WalSums,
 }
 
@@ -92,7 +92,7 @@ impl RecordVisitor for StatsVisitor<'_> {
     type Batch = WalSums;
 
     #[inline(always)]
-    fn visit(&mut self, record: &Record) -> ControlFlow<()> {
+    fn visit(&mut self, record: &WalRecord) -> ControlFlow<()> {
         let (sums, amount) = (&mut self.sums, WalAmount::of(record));
         if self.subject.filter.passes(record) {
             sums.groups.add(record, amount);
@@ -103,7 +103,7 @@ impl RecordVisitor for StatsVisitor<'_> {
         if let Some(time) = end_time(record) {
             sums.volume.date(time, record.start);
             sums.groups.end_transaction(record);
-        } else if let Kind::Xlog(XlogOp::CheckpointOnline | XlogOp::CheckpointShutdown) =
+        } else if let RecordKind::Xlog(XlogOp::CheckpointOnline | XlogOp::CheckpointShutdown) =
             record.record_type.kind
         {
             let checkpoint = XlCheckPoint::read(&mut record.main_data(), record.dialect).ok();
@@ -121,9 +121,9 @@ impl RecordVisitor for StatsVisitor<'_> {
     }
 }
 
-impl Subject {
+impl WalScope {
     /// Reads the chosen range, and groups the records that pass the filter.
-    pub fn stats(&self, by: GroupedBy, progress: &dyn Progress) -> WalStats {
+    pub fn stats(&self, by: WalGrouping, progress: &dyn Progress) -> WalStats {
         let mut sums = WalSums::new(by);
         self.begin("Reading WAL", progress);
         let counter = || StatsVisitor { subject: self, by, sums: WalSums::new(by) };
@@ -137,7 +137,7 @@ impl Subject {
         let (period, checkpoints) = (volume.period.unzip(), volume.checkpoints.len());
         let (intervals, interval_seconds) = volume.intervals();
         let writer = self.wal.writer;
-        let summary = Summary {
+        let summary = WalSummary {
             server: writer.dialect.to_string(),
             system_identifier: writer.system_identifier.map(|identifier| identifier.to_string()),
             timeline: self.wal.timeline,

@@ -3,8 +3,8 @@
 use std::sync::OnceLock;
 
 use super::{
-    filter::{Conditions, RecordFilter},
-    period::{self, Bounds},
+    filter::{RecordConditions, RecordFilter},
+    period::{self, WalBounds},
 };
 use crate::{
     base::{
@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// Opened WAL, the part of it that the user chose, and the means to name its relations.
-pub struct Subject {
+pub struct WalScope {
     pub(super) wal: Wal,
     pub(super) cluster: Option<Cluster>,
     /// Read on first use. Statistics by record type need no catalog, and must not report damage to
@@ -31,14 +31,14 @@ pub struct Subject {
     pub(super) filter: RecordFilter,
 }
 
-impl Subject {
+impl WalScope {
     /// Opens the WAL, and checks the bounds and conditions against it. With `searches_wal`, names
     /// are also looked for in the WAL itself.
     pub fn open(
         input: &Input,
         request: WalRequest,
-        bounds: &Bounds,
-        conditions: Conditions,
+        bounds: &WalBounds,
+        conditions: RecordConditions,
         searches_wal: bool,
     ) -> Result<Self, JobError> {
         let is_followed = request.is_followed;
@@ -85,7 +85,7 @@ impl Subject {
     /// Turns the names in `conditions` into a filter for this WAL. Fails if a name is not known.
     pub fn new_filter(
         &self,
-        conditions: Conditions,
+        conditions: RecordConditions,
         input: &Input,
     ) -> Result<RecordFilter, JobError> {
         RecordFilter::new(conditions, &self.wal, &|| self.names(), input)

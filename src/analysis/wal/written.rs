@@ -12,8 +12,8 @@ use crate::{
             heap::XlHeapMultiInsert,
             zheap::{XlZheapMultiInsert, XlZheapUpdate, ZheapUpdateFlags},
         },
-        kind::{Heap2Op, HeapOp, Kind, ZheapOp},
-        record::Record,
+        kind::{Heap2Op, HeapOp, RecordKind, ZheapOp},
+        record::WalRecord,
     },
 };
 
@@ -40,26 +40,30 @@ impl FileWrites {
     /// Adds a record. It adds to each field directly, because a sum that is built first goes
     /// through memory and stalls the processor.
     #[inline(always)]
-    pub fn add_record(&mut self, record: &Record, amount: WalAmount) {
+    pub fn add_record(&mut self, record: &WalRecord, amount: WalAmount) {
         self.amount += amount;
         let rows = &mut self.rows;
         match record.record_type.kind {
-            Kind::Heap(HeapOp::Insert) | Kind::Zheap(ZheapOp::Insert) => rows.rows_inserted += 1,
-            Kind::Heap(op @ (HeapOp::Update | HeapOp::HotUpdate)) => {
+            RecordKind::Heap(HeapOp::Insert) | RecordKind::Zheap(ZheapOp::Insert) => {
+                rows.rows_inserted += 1
+            }
+            RecordKind::Heap(op @ (HeapOp::Update | HeapOp::HotUpdate)) => {
                 rows.rows_updated += 1;
                 rows.same_page_updates += u64::from(op == HeapOp::HotUpdate);
             }
-            Kind::Heap(HeapOp::Delete) | Kind::Zheap(ZheapOp::Delete) => rows.rows_deleted += 1,
-            Kind::Heap2(Heap2Op::MultiInsert) => {
+            RecordKind::Heap(HeapOp::Delete) | RecordKind::Zheap(ZheapOp::Delete) => {
+                rows.rows_deleted += 1
+            }
+            RecordKind::Heap2(Heap2Op::MultiInsert) => {
                 let insert = XlHeapMultiInsert::read(&mut record.main_data());
                 rows.rows_inserted += insert.map_or(0, |insert| u64::from(insert.ntuples))
             }
-            Kind::Zheap(ZheapOp::MultiInsert) => {
+            RecordKind::Zheap(ZheapOp::MultiInsert) => {
                 let insert = XlZheapMultiInsert::read(&mut record.main_data());
                 rows.rows_inserted +=
                     insert.map_or(0, |insert| insert.line_pointers().count() as u64)
             }
-            Kind::Zheap(ZheapOp::Update) => {
+            RecordKind::Zheap(ZheapOp::Update) => {
                 if let Ok(update) = XlZheapUpdate::read(&mut record.main_data()) {
                     let is_in_place = !update.flags.contains(ZheapUpdateFlags::NON_INPLACE);
                     rows.rows_updated += 1;
@@ -90,13 +94,15 @@ pub struct Amplification {
 
 impl Amplification {
     /// Sums up a table's files. Each is given with the kind of its relation.
-    pub(super) fn of(members: impl Iterator<Item = (Option<cluster::Kind>, FileWrites)>) -> Self {
+    pub(super) fn of(
+        members: impl Iterator<Item = (Option<cluster::RelationKind>, FileWrites)>,
+    ) -> Self {
         let (mut own, mut fpi_size) = (Self::default(), 0);
         for (kind, FileWrites { amount, rows }) in members {
             fpi_size += amount.fpi_size;
             match kind {
-                Some(cluster::Kind::Index) => own.index_size += amount.record_size,
-                Some(cluster::Kind::Toast) => own.toast_size += amount.record_size,
+                Some(cluster::RelationKind::Index) => own.index_size += amount.record_size,
+                Some(cluster::RelationKind::Toast) => own.toast_size += amount.record_size,
                 _ => {
                     (own.heap_size, own.rows) =
                         (own.heap_size + amount.record_size, own.rows + rows)

@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{Finding, Severity, code::SuggestedCommand};
-use crate::base::types::printable;
+use crate::base::{sort::Sort, types::printable};
 
 /// Collects what a run reports besides its data: findings, and notes about what it left out.
 #[derive(Debug, Default)]
@@ -102,7 +102,7 @@ impl Journal {
         );
         let place =
             |f: &Finding| (f.path.clone(), f.block, f.lp, f.lsns, f.code, f.message.clone());
-        findings.sort_by_cached_key(|f| (place(f), f.relation.name.is_none()));
+        findings.order_by_cached_key(|f| (place(f), f.relation.name.is_none()));
         findings.dedup_by_key(|f| place(f));
         findings
     }

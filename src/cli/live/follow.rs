@@ -9,10 +9,10 @@ use std::{
 };
 
 use crate::{
-    cli::{Session, session::Output},
+    cli::{CliSession, session::StandardOutput},
     live::{self, LiveEvent, Stop},
     output::{
-        json::{self, Record},
+        json::{self, JsonRecord},
         trends::Trends,
     },
     tui::{self, dashboard},
@@ -42,17 +42,17 @@ pub fn stop_on_signal() -> io::Result<Stop> {
 }
 
 /// Whether events are shown on the full-screen dashboard, which needs a terminal and no `--json`.
-pub fn has_dashboard(session: &Session) -> bool {
+pub fn has_dashboard(session: &CliSession) -> bool {
     !session.is_json() && io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
 /// Runs `work` on a thread, and shows its events until it ends. `in_text` prints an event when
 /// there is neither JSON nor a dashboard.
 pub fn follow(
-    session: &Session,
+    session: &CliSession,
     title: &str,
     stop: &Stop,
-    in_text: &mut dyn FnMut(&mut Output, &LiveEvent) -> io::Result<()>,
+    in_text: &mut dyn FnMut(&mut StandardOutput, &LiveEvent) -> io::Result<()>,
     work: LiveJob,
 ) -> LiveOutcome {
     let ((sender, events), own_stop) = (mpsc::sync_channel(BACKLOG), stop.clone());
@@ -77,16 +77,16 @@ pub fn follow(
         shown = shown.and_then(|()| {
             session.print(|out| match &event {
                 LiveEvent::Sample(sample) if session.is_json() => {
-                    json::write(out, [Record::Sample(sample)])
+                    json::write(out, [JsonRecord::Sample(sample)])
                 }
                 LiveEvent::Result(result) if session.is_json() => {
-                    json::write(out, [Record::Result(result)])
+                    json::write(out, [JsonRecord::Result(result)])
                 }
                 _ if session.is_json() => Ok(()),
                 event => in_text(out, event),
             })
         });
-        trends.take(event);
+        trends.add(event);
     }
     LiveOutcome { trends, outcome: None, shown }
 }

@@ -7,11 +7,11 @@ mod watch;
 
 use anyhow::ensure;
 
-use super::Session;
+use super::CliSession;
 use crate::{
     live::scenarios,
     output::{
-        json::{self, Record},
+        json::{self, JsonRecord},
         text,
     },
 };
@@ -40,14 +40,14 @@ enum LiveCommand {
 }
 
 /// Runs `live list`, `live run` or `live watch`.
-pub fn run(arguments: &LiveArguments, session: &Session) -> anyhow::Result<()> {
+pub fn run(arguments: &LiveArguments, session: &CliSession) -> anyhow::Result<()> {
     ensure!(
         !session.names_directory(),
         "live works with a running server, and not with -D.\nName one with --server. Without it, `live run` starts its own."
     );
     match &arguments.command {
         LiveCommand::List => Ok(session.print(|out| match session.is_json() {
-            true => json::write(out, scenarios::ALL.map(Record::Scenario)),
+            true => json::write(out, scenarios::ALL.map(JsonRecord::Scenario)),
             false => text::live::list(out, &scenarios::ALL),
         })?),
         LiveCommand::Run(arguments) => run::run(arguments, session),

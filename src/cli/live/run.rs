@@ -15,7 +15,7 @@ use clap::{
 
 use super::follow::{self, LiveOutcome};
 use crate::{
-    cli::{Session, session::Output},
+    cli::{CliSession, session::StandardOutput},
     cluster::saving,
     live::{
         self, KeyDistribution, LiveEvent, PgbenchScript, RunLength, RunOptions, RunTarget,
@@ -24,7 +24,7 @@ use crate::{
     },
     output::{
         html,
-        json::{self, Record},
+        json::{self, JsonRecord},
         text,
     },
 };
@@ -159,7 +159,7 @@ impl RunArguments {
 }
 
 /// Runs the scenario, and prints its report even if the run ended early.
-pub fn run(arguments: &RunArguments, session: &Session) -> anyhow::Result<()> {
+pub fn run(arguments: &RunArguments, session: &CliSession) -> anyhow::Result<()> {
     let (scenario, options) =
         (arguments.scenario.unwrap_or(&scenarios::CUSTOM), arguments.options()?);
     let target = match (session.names_server(), &arguments.bindir) {
@@ -183,7 +183,7 @@ pub fn run(arguments: &RunArguments, session: &Session) -> anyhow::Result<()> {
         (run.plan.title(), run.cleanup_advice(), session.journal.clone());
     text::paragraph(&mut anstream::stderr(), "", &run.announcement().join(" ")).ok();
 
-    let mut progress = |_: &mut Output, event: &LiveEvent| {
+    let mut progress = |_: &mut StandardOutput, event: &LiveEvent| {
         if let LiveEvent::Stage(stage) = event {
             writeln!(anstream::stderr(), "{}", text::style::faint(stage)).ok();
         }
@@ -210,7 +210,7 @@ pub fn run(arguments: &RunArguments, session: &Session) -> anyhow::Result<()> {
     let shown = shown.and_then(|()| {
         session.print(|out| {
             if session.is_json() {
-                return json::write(out, [Record::Conclusion(&conclusion)]);
+                return json::write(out, [JsonRecord::Conclusion(&conclusion)]);
             }
             text::live::report(out, &title, scenario, &trends.results, &conclusion)?;
             if outcome.is_err() { text::live::samples_so_far(out, &trends) } else { Ok(()) }

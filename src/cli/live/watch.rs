@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::follow::{self, LiveOutcome};
 use crate::{
-    cli::{Session, limit::Limit, session::Output},
+    cli::{CliSession, limit::Limit, session::StandardOutput},
     cluster::Via,
     live::{LiveEvent, TableWatch},
     output::text,
@@ -40,7 +40,7 @@ pub struct WatchArguments {
 }
 
 /// Samples the tables until the duration has passed or the user stops it.
-pub fn run(arguments: &WatchArguments, session: &Session) -> anyhow::Result<()> {
+pub fn run(arguments: &WatchArguments, session: &CliSession) -> anyhow::Result<()> {
     let WatchArguments { ref relations, interval, duration, limit } = *arguments;
     let limit = Limit::or(limit, if relations.is_empty() { 3 } else { 20 });
     let (login, client) = session.log_in()?;
@@ -57,7 +57,7 @@ pub fn run(arguments: &WatchArguments, session: &Session) -> anyhow::Result<()> 
     session.print_notes();
 
     let mut lines = text::live::WatchLines::default();
-    let mut in_text = |out: &mut Output, event: &LiveEvent| match event {
+    let mut in_text = |out: &mut StandardOutput, event: &LiveEvent| match event {
         LiveEvent::Sample(sample) => lines.write(out, sample),
         _ => Ok(()),
     };

@@ -16,7 +16,11 @@ use super::{
     scan::{CatalogRows, Certainty, Completeness, missing_catalog_finding},
 };
 use crate::{
-    base::types::{Identity, Oid},
+    base::{
+        parallel,
+        sort::Sort,
+        types::{Identity, Oid},
+    },
     cluster::{Cluster, Relation},
     datum::Encoding,
     format::file_name::FileStem,
@@ -44,25 +48,25 @@ impl Database {
     /// the shared catalogs.
     pub fn read_all(cluster: &Cluster, entries: &[&DatabaseEntry]) -> Vec<Self> {
         let all: Vec<_> =
-            entries.par_iter().map(|entry| DatabaseFiles::list(cluster, entry)).collect();
+            parallel::map(entries.into(), |entry| DatabaseFiles::list(cluster, entry));
         // All databases are read in the same stages, so a compressed archive takes one pass per
         // stage.
         let pg_classes: Vec<_> =
             all.iter().map(|files| files.catalog(Catalog::CLASS, None)).collect();
         prefetch_catalogs(&pg_classes);
-        let classes: Vec<_> = pg_classes
-            .par_iter()
-            .map(|pg_class| CatalogRows::read(pg_class, cluster.dialect))
-            .collect();
+        let classes: Vec<_> = parallel::map(pg_classes.iter().collect(), |pg_class| {
+            CatalogRows::read(pg_class, cluster.dialect)
+        });
         let others = all.iter().zip(&classes).flat_map(|(files, classes)| {
             RelationRows::OTHERS.map(|catalog| files.catalog(catalog, Some(classes)))
         });
         prefetch_catalogs(&others.collect::<Vec<_>>());
-        let rows: Vec<_> = (all.into_par_iter().zip(classes))
-            .map(|(files, classes)| RelationRows::read(files, classes))
-            .collect();
+        let rows: Vec<_> =
+            parallel::map(all.into_iter().zip(classes).collect(), |(files, classes)| {
+                RelationRows::read(files, classes)
+            });
 
-        let mut databases: Vec<_> = rows.par_iter().map(Self::local).collect();
+        let mut databases: Vec<_> = parallel::map(rows.iter().collect(), Self::local);
         let most_complete = rows.iter().find(|rows| rows.classes.is_complete()).or(rows.first());
         databases.extend(most_complete.map(Self::shared));
         databases
@@ -71,7 +75,7 @@ impl Database {
     fn local(rows: &RelationRows) -> Self {
         let (files, relations) = (&rows.files, rows.relations(false));
         let mut folders: Vec<_> = files.folders.values().cloned().collect();
-        folders.sort_by(|a, b| a.path.cmp(&b.path));
+        folders.order_by(|a, b| a.path.cmp(&b.path));
         let catalog = |catalog| files.catalog(catalog, Some(&rows.classes));
         let database = Self {
             entry: Some(files.entry.clone()),

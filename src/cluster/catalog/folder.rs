@@ -4,8 +4,11 @@ use std::{collections::BTreeMap, io, sync::Arc};
 
 use super::Catalog;
 use crate::{
-    base::types::{Identity, Oid},
-    cluster::{Engine, IndexFacts, Kind, Logs, Relation, Storage},
+    base::{
+        sort::Sort,
+        types::{Identity, Oid},
+    },
+    cluster::{Engine, IndexFacts, Logs, Relation, RelationKind, Storage},
     format::file_name::{FileName, FileStem},
     source::Source,
 };
@@ -50,7 +53,7 @@ impl RelationFolder {
                 None => folder.other_names.push(name),
             }
         }
-        folder.relations.values_mut().for_each(|names| names.sort());
+        folder.relations.values_mut().for_each(|names| names.order());
         folder
     }
 
@@ -85,7 +88,7 @@ impl RelationFolder {
             ..self.relation(storage, logs, FileStem { filenode: filenode_of(oid), backend: None })
         };
         let index = Relation {
-            kind: Some(Kind::Index),
+            kind: Some(RelationKind::Index),
             engine: Some(Engine::Btree),
             index: Some(IndexFacts { indisvalid: true, ..IndexFacts::default() }),
             ..relation(catalog.index)

@@ -5,8 +5,8 @@ use std::{iter, sync::Arc};
 use foldhash::HashMap;
 
 use crate::{
-    base::types::Oid,
-    cluster::{Kind, Relation},
+    base::{sort::Sort, types::Oid},
+    cluster::{Relation, RelationKind},
 };
 
 /// Deeper than any real partitioning. Only a damaged catalog has a longer chain of parents, or a
@@ -23,12 +23,12 @@ pub fn link(
         |oid: &Oid| parents.get(oid).copied().filter(|parent| relations.contains_key(parent));
     let depth = |oid| iter::successors(parent_of(&oid), parent_of).take(MAX_ANCESTORS).count();
     let mut order: Vec<_> = relations.keys().map(|&oid| (depth(oid), oid)).collect();
-    order.sort_by_key(|&(depth, oid)| (std::cmp::Reverse(depth), oid));
+    order.order_by_key(|&(depth, oid)| (std::cmp::Reverse(depth), oid));
 
     let mut linked = Vec::with_capacity(order.len());
     for (depth, oid) in order {
         let mut relation = relations.remove(&oid).expect("each OID comes once");
-        relation.children.sort_by_key(|child| child.kind != Some(Kind::Toast));
+        relation.children.order_by_key(|child| child.kind != Some(RelationKind::Toast));
         let parent = parents
             .get(&oid)
             .filter(|_| depth < MAX_ANCESTORS)
@@ -40,6 +40,6 @@ pub fn link(
         }
         linked.push((oid, relation));
     }
-    linked.sort_by_key(|&(oid, _)| oid);
+    linked.order_by_key(|&(oid, _)| oid);
     linked.into_iter().map(|(_, relation)| relation).collect()
 }

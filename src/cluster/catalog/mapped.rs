@@ -114,7 +114,9 @@ impl CatalogFinder<'_> {
     fn any_row(&self, filenode: Oid, mut test: impl FnMut(&HeapTuple) -> bool) -> bool {
         let relation =
             self.folder.relation(self.storage, self.logs, FileStem { filenode, backend: None });
-        let Some(fork) = ForkFiles::quietly(&relation, Fork::Main) else { return false };
+        let Some(fork) = ForkFiles::open_without_findings(&relation, Fork::Main) else {
+            return false;
+        };
         let mut pages = PageReader::new(&fork, 0..0);
         for block in fork.blocks() {
             let Some(page) = pages.peek(block).page().filter(|page| !page.is_new()) else {

@@ -18,7 +18,7 @@ use crate::{
         finding::{Finding, defect},
         types::{Fork, Identity, Oid},
     },
-    cluster::{Engine, IndexFacts, Kind, MissingFileReason, Persistence, Relation},
+    cluster::{Engine, IndexFacts, MissingFileReason, Persistence, Relation, RelationKind},
     datadir::layout::tablespace_path,
     datum::Encoding,
     format::file_name::FileStem,
@@ -108,8 +108,9 @@ impl<'a> RelationRows<'a> {
             namespaces,
             classes.certain().filter(is_not_temporary).map(|class| class.relnamespace),
         );
-        let is_index =
-            |class: &&ClassRow| matches!(class.relkind, Kind::Index | Kind::PartitionedIndex);
+        let is_index = |class: &&ClassRow| {
+            matches!(class.relkind, RelationKind::Index | RelationKind::PartitionedIndex)
+        };
         let missing_indexes =
             missing_from(indexes, classes.certain().filter(is_index).map(|class| class.oid));
         let children: BTreeSet<_> = inherits.iter().map(|row| row.inhrelid).collect();
@@ -305,7 +306,7 @@ impl<'a> RelationRows<'a> {
             .map(|row| self.encoding.decode(&row.named.name))
             .or(engine.map(|engine| engine.to_string()));
         // A sequence is stored as heap, though its catalog row names no access method.
-        (name, engine.or((class.relkind == Kind::Sequence).then_some(Engine::Heap)))
+        (name, engine.or((class.relkind == RelationKind::Sequence).then_some(Engine::Heap)))
     }
 }
 

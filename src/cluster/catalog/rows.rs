@@ -7,7 +7,7 @@ use crate::{
         finding::{Defect, defect},
         types::{MultiXactId, Oid, Xid},
     },
-    cluster::{IndexFacts, KeyFacts, Kind, Persistence, Statistics, TableOptions},
+    cluster::{IndexFacts, KeyFacts, Persistence, RelationKind, Statistics, TableOptions},
     datum::{Columns, Encoding, TypeStorage, Varlena, array::Array},
     format::decode::Leaf,
 };
@@ -123,7 +123,7 @@ pub struct ClassRow {
     pub reltoastrelid: Oid,
     pub relisshared: bool,
     pub relpersistence: Persistence,
-    pub relkind: Kind,
+    pub relkind: RelationKind,
     pub relnatts: u16,
     pub relispartition: bool,
     /// For the new table that a rewrite builds, the OID of the table that it will replace.
@@ -150,7 +150,7 @@ impl CatalogRow for ClassRow {
         c.fixed::<bool>("relhasindex")?;
         let relisshared = c.fixed("relisshared")?;
         let relpersistence = letter(c, "relpersistence", Persistence::from_relpersistence)?;
-        let relkind = letter(c, "relkind", Kind::from_relkind)?;
+        let relkind = letter(c, "relkind", RelationKind::from_relkind)?;
         let relnatts = c.fixed("relnatts")?;
         c.fixed::<i16>("relchecks")?;
         c.skip::<bool>(&["relhasrules", "relhastriggers", "relhassubclass", "relrowsecurity"])?;
@@ -199,7 +199,7 @@ impl ClassRow {
         oid: Oid,
         relname: Vec<u8>,
         relnamespace: Oid,
-        relkind: Kind,
+        relkind: RelationKind,
         relnatts: u16,
     ) -> Self {
         Self {

@@ -20,7 +20,7 @@ use crate::{
         finding::Defect,
         types::{Fork, Oid},
     },
-    cluster::{Block, ForkFiles, Kind, PageReader, Persistence, Relation},
+    cluster::{Block, ForkFiles, PageReader, Persistence, Relation, RelationKind},
     datum::Columns,
     format::{decode::Reader, file_name::FileStem, heap::HeapTuple, tuples_in},
 };
@@ -125,8 +125,8 @@ impl<'a> Salvage<'a> {
             let is_partition =
                 classes.get(inhrelid).zip(classes.get(inhparent)).is_some_and(|(child, parent)| {
                     child.relispartition
-                        && child.relkind != Kind::Index
-                        && parent.relkind == Kind::PartitionedTable
+                        && child.relkind != RelationKind::Index
+                        && parent.relkind == RelationKind::PartitionedTable
                 });
             if is_partition {
                 let row = InheritsRow { inhrelid, inhparent, inhdetachpending: false };
@@ -166,13 +166,15 @@ impl<'a> Salvage<'a> {
 
         let substitute = |(&oid, columns): (&Oid, &Vec<Column>)| {
             let kind = match columns.first().map(|column| column.attname.as_slice()) {
-                Some(b"chunk_id") if columns.len() == 3 => Kind::Toast,
-                Some(b"last_value") if columns.len() == 3 => Kind::Sequence,
-                _ => Kind::Table,
+                Some(b"chunk_id") if columns.len() == 3 => RelationKind::Toast,
+                Some(b"last_value") if columns.len() == 3 => RelationKind::Sequence,
+                _ => RelationKind::Table,
             };
             let (name, schema) = match types.get(&oid) {
                 Some(row) => (row.named.name.clone(), row.typnamespace),
-                None if kind == Kind::Toast => (format!("toast_{oid}").into(), TOAST_SCHEMA),
+                None if kind == RelationKind::Toast => {
+                    (format!("toast_{oid}").into(), TOAST_SCHEMA)
+                }
                 None => (format!("{kind}_{oid}").into(), Oid::default()),
             };
             let natts = columns.last().map_or(0, |column| column.attnum as u16);
@@ -198,7 +200,7 @@ impl<'a> Salvage<'a> {
             lost.get(&oid).or(classes.get(oid)).map(|class| class.relkind)
         };
         for (toast, table) in self.dependencies(b'i') {
-            if kind_of(lost, toast) == Some(Kind::Toast) {
+            if kind_of(lost, toast) == Some(RelationKind::Toast) {
                 lost.entry(table).and_modify(|class| class.reltoastrelid = toast);
             }
         }
@@ -206,7 +208,8 @@ impl<'a> Salvage<'a> {
         for (child, parent) in self.dependencies(b'a') {
             if inherits.get((child, parent)).is_some() {
                 lost.entry(child).and_modify(|class| class.relispartition = true);
-                lost.entry(parent).and_modify(|class| class.relkind = Kind::PartitionedTable);
+                lost.entry(parent)
+                    .and_modify(|class| class.relkind = RelationKind::PartitionedTable);
             }
         }
     }
@@ -275,7 +278,9 @@ impl<'a> Salvage<'a> {
     /// The tuples on the first page of the file that has any. Empty if it is not a heap file.
     fn first_tuples(&self, filenode: Oid, tablespace: Oid) -> Vec<Vec<u8>> {
         let file = self.file(filenode, tablespace);
-        let Some(fork) = ForkFiles::quietly(&file, Fork::Main) else { return Vec::new() };
+        let Some(fork) = ForkFiles::open_without_findings(&file, Fork::Main) else {
+            return Vec::new();
+        };
         let mut pages = PageReader::new(&fork, 0..0);
         let tuples = |block| match pages.peek(block) {
             Block::Sound(page) if !page.special().is_empty() => Some(Vec::new()),

@@ -12,6 +12,7 @@ use crate::{
     base::{
         dialect::Dialect,
         finding::defect,
+        sort::Sort,
         types::{Oid, Quoted, Xid},
     },
     cluster::{Logs, Relation, Storage},
@@ -206,7 +207,7 @@ fn read_databases(
             databases.extend(unnamed.map(|oid| entry(oid, tablespace.oid)).filter(is_home));
         }
     }
-    databases.sort_by_key(|database| database.oid);
+    databases.order_by_key(|database| database.oid);
     databases.dedup_by_key(|database| database.oid);
     databases
 }

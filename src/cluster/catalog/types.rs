@@ -14,8 +14,8 @@ use super::{
     type_rows::{EnumRow, RangeRow, TypeRow},
 };
 use crate::{
-    base::types::Oid,
-    cluster::Kind,
+    base::{sort::Sort, types::Oid},
+    cluster::RelationKind,
     datum::{Attribute, Encoding, Type, TypeForm, TypeStorage, built_in},
 };
 
@@ -65,13 +65,13 @@ impl<'a> TypeResolver<'a> {
             let composites = database
                 .relations
                 .iter()
-                .filter(|relation| relation.kind == Some(Kind::CompositeType));
+                .filter(|relation| relation.kind == Some(RelationKind::CompositeType));
             self.columns.extend(
                 database
                     .columns(&composites.filter_map(|relation| relation.identity.oid).collect()),
             );
             let mut labels: Vec<EnumRow> = database.rows(Catalog::ENUM).collect();
-            labels.sort_by(|a, b| {
+            labels.order_by(|a, b| {
                 a.enumtypid.cmp(&b.enumtypid).then(a.enumsortorder.total_cmp(&b.enumsortorder))
             });
             TypeCatalogs {
@@ -162,7 +162,7 @@ impl<'a> TypeResolver<'a> {
                     && fields.iter().all(|field| field.is_dropped || field.type_.is_known());
                 is_known.then_some(TypeForm::Composite {
                     fields,
-                    is_table: relation.kind != Some(Kind::CompositeType),
+                    is_table: relation.kind != Some(RelationKind::CompositeType),
                 })?
             }
             // Some types, such as `point`, have a `typelem` but are not arrays.

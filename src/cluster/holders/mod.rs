@@ -12,6 +12,7 @@ use super::{Cluster, Input, Relation};
 use crate::{
     base::{
         finding::Code,
+        sort::Sort,
         types::{Oid, Xid, XidStatus},
     },
     datadir::Unfinished,
@@ -69,7 +70,7 @@ impl Holders {
         let listed = storage.list_or_report(SLOTS_FOLDER);
         self.lacks_slots = listed.is_err() || cluster.directory.backup.is_some();
         let mut names = listed.unwrap_or_default();
-        names.sort();
+        names.order();
         // The server removes a `.tmp` folder when it starts.
         for name in names.into_iter().filter(|name| !name.contains('.')) {
             let path = join(&join(SLOTS_FOLDER, &name), "state");
@@ -110,7 +111,7 @@ impl Holders {
         let listed =
             self.wal.as_ref().map(|wal| wal.running_at(checkpoint.redo, control.check_point));
         let mut xids = [listed.unwrap_or_default(), vec![oldest]].concat();
-        xids.sort_by_key(|xid| xid.0.wrapping_sub(oldest.0).cast_signed());
+        xids.order_by_key(|xid| xid.0.wrapping_sub(oldest.0).cast_signed());
         xids.dedup();
         let mut statuses = transactions.reader();
         let was_ended_by_crash = transactions.unfinished == Some(Unfinished::Aborted);
@@ -178,7 +179,7 @@ impl Holders {
         });
         let mut marks: Vec<_> = xids.flatten().collect();
         let any = marks.first().copied().unwrap_or_default();
-        marks.sort_by_key(|xid| xid.0.wrapping_sub(any.0).cast_signed());
+        marks.order_by_key(|xid| xid.0.wrapping_sub(any.0).cast_signed());
         marks.dedup();
         marks
     }

@@ -6,9 +6,14 @@ use std::{collections::BTreeMap, ops::Range};
 use rayon::prelude::*;
 
 use crate::{
-    base::types::{BlockNumber, Count, Fork, INVALID_BLOCK, Tid},
+    base::{
+        parallel,
+        sort::Sort,
+        types::{BlockNumber, Count, Fork, INVALID_BLOCK, Tid},
+    },
     cluster::{
-        Block, Engine, ForkFiles, Kind, MapCursor, PageReader, Relation, RowState, heap_row_state,
+        Block, Engine, ForkFiles, MapCursor, PageReader, Relation, RelationKind, RowState,
+        heap_row_state,
     },
     format::{
         heap::TupleHeader,
@@ -99,9 +104,10 @@ pub fn row_indexes(table: &Relation) -> impl Iterator<Item = &Relation> {
 /// The main forks of [`row_indexes`], the most useful first: indexes that have every row come
 /// before the others, GIN comes after other kinds, and then the smallest wins.
 pub fn index_forks(table: &Relation) -> Vec<ForkFiles<'_>> {
-    let mut forks: Vec<_> =
-        row_indexes(table).filter_map(|index| ForkFiles::quietly(index, Fork::Main)).collect();
-    forks.sort_by_key(|fork| {
+    let mut forks: Vec<_> = row_indexes(table)
+        .filter_map(|index| ForkFiles::open_without_findings(index, Fork::Main))
+        .collect();
+    forks.order_by_key(|fork| {
         (!has_every_row(fork.relation), fork.relation.engine == Some(Engine::Gin), fork.len)
     });
     forks
@@ -141,7 +147,7 @@ impl<'a> EvidenceSearch<'a> {
     /// row.
     pub fn new(fork: &'a ForkFiles<'a>, gaps: &'a [Range<BlockNumber>]) -> Self {
         let mut search = Self { fork, gaps, evidence: vec![None; gaps.len()] };
-        if fork.relation.kind == Some(Kind::Sequence) {
+        if fork.relation.kind == Some(RelationKind::Sequence) {
             search.record_blocks([0].into_iter(), "a sequence always has a row");
         }
         search
@@ -203,7 +209,7 @@ impl<'a> EvidenceSearch<'a> {
         let is_via_pageinspect = table.trust().has_only_pages();
         let is_needed = effort == SearchEffort::Full && !is_via_pageinspect;
         forks.iter().any(|index| {
-            let is_quick = !index.is_streamed() && !is_via_pageinspect;
+            let is_quick = !index.is_sequential_only() && !is_via_pageinspect;
             if !is_needed && !is_worth_reading(is_quick.then_some(index.len)) {
                 return has_every_row(index.relation);
             }
@@ -261,9 +267,9 @@ impl<'a> EvidenceSearch<'a> {
                 .map(move |at| at..end.min(at.saturating_add(RUN_BLOCKS)))
         });
         let runs: Vec<_> = runs.collect();
-        let read = match index.is_streamed() || runs.len() < 2 {
+        let read = match index.is_sequential_only() || runs.len() < 2 {
             true => runs.into_iter().map(read_run).reduce(merge),
-            false => runs.into_par_iter().map(read_run).reduce_with(merge),
+            false => parallel::map(runs, read_run).into_iter().reduce(merge),
         };
         let (found, is_sound) = read.unwrap_or_default();
         (found, is_sound && index.missing_blocks == 0)
@@ -281,14 +287,14 @@ impl<'a> EvidenceSearch<'a> {
                 _ => gap.clone(),
             })
         };
-        if let Some(map) = ForkFiles::quietly(table, Fork::Vm) {
+        if let Some(map) = ForkFiles::open_without_findings(table, Fork::Vm) {
             let mut map = MapCursor::quiet(Some(&map));
             let visible = blocks().filter(|&block| map.visibility(block).all_visible);
             self.record_blocks(visible, "the visibility map marks pages there as all-visible");
         }
         // The free space map is not WAL-logged, so after a crash it can be ahead of the table.
-        if let Some(map) =
-            ForkFiles::quietly(table, Fork::Fsm).filter(|_| !table.trust().may_yet_change())
+        if let Some(map) = ForkFiles::open_without_findings(table, Fork::Fsm)
+            .filter(|_| !table.trust().may_yet_change())
         {
             let mut map = MapCursor::quiet(Some(&map));
             let used =

@@ -17,6 +17,7 @@ use super::{Block, Engine, ForkFiles, PageReader, Relation};
 use crate::{
     base::{
         finding::{Finding, Findings, defect},
+        sort::Sort,
         types::{BlockNumber, Count, Fork, INVALID_BLOCK},
     },
     format::{
@@ -119,7 +120,7 @@ impl Gaps {
         let mut gaps: Vec<_> = ends.zip(starts).map(|(end, start)| end..start).collect();
         gaps.retain(|gap| !gap.is_empty());
         gaps.extend(self.zeroed.iter().cloned());
-        gaps.sort_by_key(|gap| gap.start);
+        gaps.order_by_key(|gap| gap.start);
 
         let is_suspicious = || self.is_suspicious(fork, effort);
         let is_worth_reading =
@@ -171,12 +172,12 @@ impl Gaps {
         let is_end_in_doubt = table.statistics.relpages < end
             && (effort == SearchEffort::Full && !table.is_system() || table.has_index());
         self.has_unusual_zeros(fork)
-            || is_end_in_doubt && !fork.is_streamed() && follows_full_page(fork, end)
+            || is_end_in_doubt && !fork.is_sequential_only() && follows_full_page(fork, end)
     }
 
     fn has_unusual_zeros(&self, fork: &ForkFiles) -> bool {
         // Reading an earlier page of a compressed archive means decompressing it from the start.
-        self.zeroed.iter().any(|run| match fork.is_streamed() {
+        self.zeroed.iter().any(|run| match fork.is_sequential_only() {
             true => run.end < fork.block_count(),
             false => run.len() >= MAX_PAGES_AHEAD || follows_full_page(fork, run.start),
         })

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use super::{Selected, by_name};
 use crate::{
     base::types::{Fork, Oid},
-    cluster::{Catalog, Cluster, Database, Kind, Relation},
+    cluster::{Catalog, Cluster, Database, Relation, RelationKind},
     datadir::JobError,
 };
 
@@ -57,7 +57,10 @@ impl Selection {
             let own = (self.relations.iter()).filter(|selected| {
                 selected.file.is_none() && selected.relation.database_oid == database.oid()
             });
-            if own.clone().any(|selected| selected.relation.kind == Some(Kind::PartitionedTable)) {
+            if own
+                .clone()
+                .any(|selected| selected.relation.kind == Some(RelationKind::PartitionedTable))
+            {
                 database.require(Catalog::INHERITS, "a partitioned table may lack partitions");
             }
             if with_indexes && own.clone().next().is_some() {

@@ -6,6 +6,7 @@ use crate::{
     base::{
         dialect::Dialect,
         finding::Code,
+        sort::Sort,
         types::{Oid, TimestampTz, Xid},
     },
     cluster::Storage,
@@ -44,7 +45,7 @@ impl PreparedTransactions {
             }
             Vec::new()
         });
-        names.sort();
+        names.order();
         for (name, xid) in
             names.iter().filter_map(|name| Some((name, twophase::xid_in_name(name)?)))
         {

@@ -9,7 +9,7 @@ use crate::{
         types::{BlockNumber, DatabaseKey, Fork, Identity, Locator, Oid, Xid},
     },
     cluster::{
-        Kind,
+        RelationKind,
         catalog::{
             Catalog, Database,
             rows::{CatalogRow, ClassRow, DatabaseRow, IndexRow, InheritsRow, NamedRow},
@@ -26,7 +26,7 @@ use crate::{
             data::{RecordData, transaction::Ending},
             kind,
             kind::TransactionOp::{Abort, AbortPrepared},
-            record::Record,
+            record::WalRecord,
         },
     },
     recovery::PageReplay,
@@ -51,7 +51,7 @@ struct ClassName {
     xmin: Xid,
     name: Vec<u8>,
     namespace: Oid,
-    kind: Kind,
+    kind: RelationKind,
 }
 
 /// A version of a `pg_class` row that a committed transaction updated or deleted.
@@ -145,7 +145,7 @@ impl CatalogHistory {
     /// Whether the record is of use to [`Self::add_record`]. `moved` comes from
     /// [`Self::moved_catalogs`].
     #[inline(always)]
-    pub fn is_relevant(record: &Record, moved: &HashSet<DatabaseKey>) -> bool {
+    pub fn is_relevant(record: &WalRecord, moved: &HashSet<DatabaseKey>) -> bool {
         match record.blocks().first() {
             Some(block) => {
                 let Locator { reldatabase, relfilenode, .. } = block.locator;
@@ -154,14 +154,14 @@ impl CatalogHistory {
             }
             None => matches!(
                 record.record_type.kind,
-                kind::Kind::RelMap(_) | kind::Kind::Transaction(Abort | AbortPrepared)
+                kind::RecordKind::RelMap(_) | kind::RecordKind::Transaction(Abort | AbortPrepared)
             ),
         }
     }
 
     /// Adds the catalog rows, the relation map or the abort in a record. Records must come in
     /// order.
-    pub fn add_record(&mut self, record: &Record) {
+    pub fn add_record(&mut self, record: &WalRecord) {
         if let Some(abort) = Ending::of(record) {
             for xid in abort.xids() {
                 self.has_aborted.entry(xid).and_modify(|has_aborted| *has_aborted = true);
@@ -312,7 +312,7 @@ impl CatalogHistory {
 
     /// The relation's latest name and its kind. Names from aborted transactions and from `REINDEX
     /// CONCURRENTLY` are a last resort.
-    pub fn describe(&self, key: DatabaseKey) -> Option<(Identity, Kind)> {
+    pub fn describe(&self, key: DatabaseKey) -> Option<(Identity, RelationKind)> {
         let versions = self.classes.get(&key)?;
         let rank = |class: &&ClassName| {
             let is_swapping = REINDEX_SUFFIXES.iter().any(|suffix| class.name.ends_with(suffix));

@@ -34,8 +34,8 @@ impl ChangesSinceCheckpoint {
             return self.has_replaced(table);
         };
         // A server may have written a page since the caller read it.
-        let fork =
-            ForkFiles::quietly(table, Fork::Main).filter(|_| !table.trust().is_being_written());
+        let fork = ForkFiles::open_without_findings(table, Fork::Main)
+            .filter(|_| !table.trust().is_being_written());
         let Some(fork) = fork.filter(|_| !self.has_replaced(table)) else { return true };
         let mut changes: Vec<_> = changes.iter().collect();
         changes.sort_unstable();

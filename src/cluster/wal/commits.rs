@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use crate::{
     cluster::{Cluster, Input},
     datadir::JobError,
-    format::wal::{data::transaction::Ending, record::Record},
+    format::wal::{data::transaction::Ending, record::WalRecord},
     wal::{WalCoverage, WalRequest},
 };
 
@@ -16,7 +16,7 @@ pub fn visit_endings(
     input: &Input,
     request: WalRequest,
     is_wanted: impl Fn(&Ending) -> bool + Sync,
-    mut visit: impl FnMut(Ending, &Record) -> ControlFlow<()>,
+    mut visit: impl FnMut(Ending, &WalRecord) -> ControlFlow<()>,
 ) -> Result<(), JobError> {
     let is_named = !request.paths.is_empty();
     let wal = match cluster.open_wal(input, request) {

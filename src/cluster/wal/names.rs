@@ -16,9 +16,9 @@ use crate::{
         progress::Progress,
         types::{DatabaseKey, Identity, Locator, LsnRange, Oid, Quoted, printable},
     },
-    cluster::{Cluster, Database, Kind, Relation, catalog::MAX_ANCESTORS, select::Pattern},
+    cluster::{Cluster, Database, Relation, RelationKind, catalog::MAX_ANCESTORS, select::Pattern},
     datadir::JobError,
-    format::wal::record::Record,
+    format::wal::record::WalRecord,
     wal::{Wal, WalCoverage},
 };
 
@@ -32,7 +32,7 @@ const MAX_OWNERS: usize = 2;
 #[derive(Clone, Debug, Default)]
 pub struct NamedRelation {
     pub identity: Identity,
-    pub kind: Option<Kind>,
+    pub kind: Option<RelationKind>,
     /// Whether the current catalogs lack it. `None` if they cannot tell.
     pub is_dropped: Option<bool>,
 }
@@ -181,11 +181,9 @@ impl RelationNames {
     /// The table that an index or a TOAST table belongs to, or else the relation itself.
     pub fn table_of(&self, (database, oid): DatabaseKey) -> Oid {
         let owner = |&oid: &Oid| match self.current(&self.by_oid, (database, oid)) {
-            Some(relation) => relation
-                .parent
-                .as_ref()?
-                .oid
-                .filter(|_| matches!(relation.kind, Some(Kind::Index | Kind::Toast))),
+            Some(relation) => relation.parent.as_ref()?.oid.filter(|_| {
+                matches!(relation.kind, Some(RelationKind::Index | RelationKind::Toast))
+            }),
             None => self.history.get()?.owner_of((database, oid)),
         };
         iter::successors(Some(oid), owner).take(MAX_OWNERS + 1).last().unwrap_or(oid)
@@ -270,7 +268,8 @@ impl RelationNames {
             let partitioned = |oid: &Oid| {
                 let parent = history.parent_of((reldatabase, *oid))?;
                 Some(parent).filter(|&parent| {
-                    self.describe(reldatabase, Some(parent)).kind == Some(Kind::PartitionedTable)
+                    self.describe(reldatabase, Some(parent)).kind
+                        == Some(RelationKind::PartitionedTable)
                 })
             };
             iter::successors(own, partitioned)
@@ -334,7 +333,7 @@ pub(super) fn search_wal(
 ) {
     for _ in 0..MAX_PASSES {
         let moved = history.moved_catalogs();
-        let is_wanted = |record: &Record| CatalogHistory::is_relevant(record, &moved);
+        let is_wanted = |record: &WalRecord| CatalogHistory::is_relevant(record, &moved);
         let ControlFlow::Continue(()) = wal.each_in_order::<Infallible>(
             range,
             &mut WalCoverage::default(),

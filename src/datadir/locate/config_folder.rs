@@ -9,7 +9,7 @@ use std::{
 
 use super::config_line::ConfigLine;
 use crate::{
-    base::{finding::Journal, types::printable},
+    base::{finding::Journal, sort::Sort, types::printable},
     datadir::{error::JobError, layout::is_data_directory},
     source::{Directory, Source, Throttle},
 };
@@ -132,7 +132,7 @@ impl ConfigReader<'_> {
         let names = Directory::new(path, &Throttle::NONE).list("");
         let mut names = names.map_err(|cause| JobError::from_io(shown(path), cause))?;
         names.retain(|name| name.ends_with(".conf") && !name.starts_with('.'));
-        names.sort();
+        names.order();
         let mut files = names.iter().map(|name| path.join(name)).filter(|file| !file.is_dir());
         files.try_for_each(|file| self.read_file(&file, depth))
     }

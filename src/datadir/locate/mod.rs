@@ -12,6 +12,7 @@ use std::{
 pub use super::layout::is_data_directory;
 use super::{JobError, TablespaceMapping, backup};
 use crate::{
+    base::sort::Sort,
     format,
     source::{Archive, ArchiveError, Directory, Source, SourceOptions, Throttle, join},
 };
@@ -143,6 +144,6 @@ fn search_below(top: &Path) -> Vec<PathBuf> {
         found.extend(clusters);
         level = others;
     }
-    found.sort_unstable();
+    found.order();
     found
 }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Leaf;
+use crate::base::sort::Sort;
 
 /// Receives each field that a [`Reader`](super::Reader) reads. In every method, `place` is the
 /// field's byte range in the page or record.
@@ -86,7 +87,7 @@ impl Recorder {
     /// field with the name `gap`.
     pub fn finish(self, len: usize, gap: &'static str) -> Vec<RecordedField> {
         let mut fields = self.fields.into_inner();
-        fields.sort_by_key(|field| field.offset);
+        fields.order_by_key(|field| field.offset);
         let filler = |bytes: Range<usize>| {
             (!bytes.is_empty()).then(|| RecordedField {
                 group: String::new(),

@@ -33,13 +33,13 @@ fn suffixes(input: &str) -> IResult<&str, &str, ()> {
 /// The 24 hex digits that name a WAL segment. The LSN that they stand for depends on the segment
 /// size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct SegmentName {
+pub struct WalSegmentName {
     pub timeline: Timeline,
     high: u32,
     low: u32,
 }
 
-impl SegmentName {
+impl WalSegmentName {
     /// Parses a file name, and tells whether it is marked `.partial`. pgBackRest puts a checksum
     /// after the digits.
     pub fn parse(name: &str) -> Option<(Self, bool)> {
@@ -72,7 +72,7 @@ impl SegmentName {
     }
 }
 
-impl fmt::Display for SegmentName {
+impl fmt::Display for WalSegmentName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:08X}{:08X}{:08X}", self.timeline, self.high, self.low)
     }
@@ -145,7 +145,7 @@ mod tests {
     fn a_segment_keeps_its_place_under_an_archivers_name() {
         let start = |suffix| {
             let (name, is_partial) =
-                SegmentName::parse(&format!("0000000200000001000000FE{suffix}"))?;
+                WalSegmentName::parse(&format!("0000000200000001000000FE{suffix}"))?;
             Some((name.start(16 << 20)?, is_partial))
         };
         let lsn = Lsn(0x1_FE00_0000);

@@ -1,6 +1,6 @@
 //! Turning a full-page image back into a page.
 
-use super::record::{BlockRef, ImageCompression, Record};
+use super::record::{BlockRef, ImageCompression, WalRecord};
 use crate::{
     base::finding::{Defect, defect},
     format::{
@@ -11,7 +11,7 @@ use crate::{
 
 /// The page as the record left it, except for its LSN and checksum. `None` if the block has no
 /// image.
-pub fn restore_image(record: &Record, block: &BlockRef) -> Option<Result<PageBytes, Defect>> {
+pub fn restore_image(record: &WalRecord, block: &BlockRef) -> Option<Result<PageBytes, Defect>> {
     let (image, stored) = (block.image?, record.image_of(block));
     let len = BLOCK_SIZE - usize::from(image.hole_length);
     let raw = match image.compression {

@@ -30,12 +30,12 @@ macro_rules! resource_managers {
 
         /// A record's resource manager and operation, for matching on.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Kind {
+        pub enum RecordKind {
             $($rmgr($ops),)+
             Unknown,
         }
 
-        impl Kind {
+        impl RecordKind {
             fn of(rmid: u8, info: u8, dialect: Dialect) -> Self {
                 match rmid {
                     $($id => match info & $mask {
@@ -311,7 +311,7 @@ impl fmt::Display for Rmgr {
 #[derive(Clone, Copy, Debug)]
 pub struct WalRecordType {
     pub rmgr: Rmgr,
-    pub kind: Kind,
+    pub kind: RecordKind,
     info: u8,
 }
 
@@ -323,7 +323,7 @@ impl WalRecordType {
     pub fn new(xl_rmid: u8, xl_info: u8, dialect: Dialect) -> Self {
         Self {
             rmgr: Rmgr(xl_rmid),
-            kind: Kind::of(xl_rmid, xl_info, dialect),
+            kind: RecordKind::of(xl_rmid, xl_info, dialect),
             info: xl_info & INFO_MASK,
         }
     }
@@ -357,11 +357,11 @@ impl WalRecordType {
         self.has_high_bit()
             && matches!(
                 self.kind,
-                Kind::Heap(_)
-                    | Kind::Heap2(_)
-                    | Kind::Brin(_)
-                    | Kind::Zheap(_)
-                    | Kind::Tpd(TpdOp::AllocateEntry)
+                RecordKind::Heap(_)
+                    | RecordKind::Heap2(_)
+                    | RecordKind::Brin(_)
+                    | RecordKind::Zheap(_)
+                    | RecordKind::Tpd(TpdOp::AllocateEntry)
             )
     }
 }

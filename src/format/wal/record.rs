@@ -149,7 +149,7 @@ impl BlockRef {
 /// Where a record's parts are. A reader reuses one for all its records, so that reading does not
 /// allocate.
 #[derive(Debug, Default)]
-pub struct Layout {
+pub struct RecordLayout {
     pub blocks: Vec<BlockRef>,
     /// The replication origin that the change came from.
     pub origin: Option<u16>,
@@ -162,7 +162,7 @@ pub struct Layout {
     headers_end: usize,
 }
 
-impl Layout {
+impl RecordLayout {
     /// Decodes the headers of the record that `r` holds whole, as `DecodeXLogRecord` does. Fails if
     /// they contradict the record's length.
     #[inline(always)]
@@ -260,24 +260,24 @@ fn invalid_reference(id: u8, flags: ForkFlags) -> Defect {
 /// passes a copy to the functions that it seldom calls, because a reference would force it to store
 /// every record in memory.
 #[derive(Clone, Copy)]
-pub struct Record<'a> {
+pub struct WalRecord<'a> {
     pub start: Lsn,
     /// Where the record's padding ends. For a segment switch, the end of the segment.
     pub end: Lsn,
     pub header: WalRecordHeader,
     pub record_type: WalRecordType,
-    pub layout: &'a Layout,
+    pub layout: &'a RecordLayout,
     pub bytes: &'a [u8],
     pub dialect: Dialect,
 }
 
-impl<'a> Record<'a> {
+impl<'a> WalRecord<'a> {
     /// Decodes a copy of a record whose CRC was checked before. Other bytes may follow the record
     /// in `bytes`. `None` if the copy is cut short or malformed.
-    pub fn again(
+    pub fn from_copy(
         bytes: &'a [u8],
         extent: LsnRange,
-        layout: &'a mut Layout,
+        layout: &'a mut RecordLayout,
         dialect: Dialect,
     ) -> Option<Self> {
         let header = WalRecordHeader::of(bytes.first_chunk()?);
@@ -341,7 +341,7 @@ impl<'a> Record<'a> {
 
     /// Records the fields of the headers, and the places of the images, for the hex view.
     pub fn annotate_frame(&self, recorder: &Recorder) -> Result<(), Defect> {
-        Layout::default()
+        RecordLayout::default()
             .read(Reader::traced(self.bytes, recorder.group("headers")), self.dialect)?;
         for block in self.blocks() {
             recorder

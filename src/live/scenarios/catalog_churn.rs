@@ -6,9 +6,12 @@ use std::time::Instant;
 use postgres::Client;
 
 use super::{Scenario, wording::LENGTH};
-use crate::live::{
-    Reading, Result, RunLength, context::ScenarioContext, load::LoadKind, measures::*,
-    reading::FigureSet,
+use crate::{
+    base::sort::Sort,
+    live::{
+        Reading, Result, RunLength, context::ScenarioContext, load::LoadKind, measures::*,
+        reading::FigureSet,
+    },
 };
 
 measures! {
@@ -90,7 +93,7 @@ fn median_connect_milliseconds(context: &ScenarioContext) -> Result<f64> {
         Ok(start.elapsed())
     };
     let mut times = (0..CONNECTIONS).map(connect).collect::<Result<Vec<_>>>()?;
-    times.sort_unstable();
+    times.order();
     Ok(times[CONNECTIONS / 2].as_secs_f64() * 1e3)
 }
 

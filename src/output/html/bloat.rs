@@ -8,21 +8,22 @@ use super::picture;
 use crate::{
     access::shared::space::Space,
     analysis::{
-        bloat::{Blocker, Cause, Entry, Node, Report},
+        bloat::{BloatEntry, BloatNode, BloatReport, Blocker, Cause},
         overview::ClusterSummary,
     },
     base::{
         finding::Finding,
+        sort::Sort,
         types::{Count, Size, in_words, printable},
     },
-    cluster::Kind,
+    cluster::RelationKind,
     output::{text, text::share},
 };
 
 const MAX_FINDINGS: usize = 200;
 
 /// The number by which a column sorts a relation. `None` if it is unknown.
-type SortValue = fn(&Entry) -> Option<u64>;
+type SortValue = fn(&BloatEntry) -> Option<u64>;
 
 /// The sortable columns that follow the name. Each sorts from high to low.
 const COLUMNS: [(&str, SortValue); 7] = [
@@ -30,29 +31,31 @@ const COLUMNS: [(&str, SortValue); 7] = [
     ("live", |entry| Some(entry.read_space()?.live)),
     ("dead", |entry| Some(entry.read_space()?.dead)),
     ("free", |entry| Some(entry.read_space()?.free)),
-    ("wasted", Entry::wasted_len),
+    ("wasted", BloatEntry::wasted_len),
     ("share", |entry| {
         Some(entry.wasted_len()?.saturating_mul(10_000) / entry.space()?.total().max(1))
     }),
-    ("rebuilt", Entry::rebuild_len),
+    ("rebuilt", BloatEntry::rebuild_len),
 ];
 
 /// What the page shows.
-pub struct Contents<'a> {
+pub struct BloatPageContents<'a> {
     pub cluster: Option<&'a ClusterSummary>,
-    pub report: &'a Report,
+    pub report: &'a BloatReport,
     /// The tables that the totals cover.
-    pub listed: &'a [&'a Node],
+    pub listed: &'a [&'a BloatNode],
     /// How many of those tables to show.
     pub limit: usize,
     pub findings: &'a [Finding],
 }
 
 /// The whole HTML document.
-pub fn page(Contents { cluster, report, listed, limit, findings }: Contents) -> String {
+pub fn page(
+    BloatPageContents { cluster, report, listed, limit, findings }: BloatPageContents,
+) -> String {
     let (nodes, beyond) = (&listed[..limit.min(listed.len())], listed.len().saturating_sub(limit));
-    let is_stored = |entry: &&Entry| {
-        !matches!(entry, Entry::Partitioned(_))
+    let is_stored = |entry: &&BloatEntry| {
+        !matches!(entry, BloatEntry::Partitioned(_))
             && entry.space().is_none_or(|space| space.total() > space.metapage)
     };
     let entries: Vec<_> = nodes.iter().flat_map(|node| node.entries()).filter(is_stored).collect();
@@ -63,7 +66,7 @@ pub fn page(Contents { cluster, report, listed, limit, findings }: Contents) -> 
         h1 { (Size(wasted)) " of " (Size(total.total())) " is wasted" }
         @if let Some(cluster) = cluster {
             p.faint { (printable(&cluster.path)) }
-            @for sentence in text::cluster::currency_in_words(cluster) { p.faint { (sentence) } }
+            @for sentence in text::cluster::state_and_age_in_words(cluster) { p.faint { (sentence) } }
         }
         .total { (picture::bar(&total)) (picture::legend(&total)) }
         @if !findings.is_empty() {
@@ -105,19 +108,19 @@ fn sorting_rules() -> String {
         .collect()
 }
 
-fn table(entries: &[&Entry]) -> Markup {
+fn table(entries: &[&BloatEntry]) -> Markup {
     let mut ranks = vec![String::new(); entries.len()];
     let mut order: Vec<_> = (0..entries.len()).collect();
     let mut record = |key: &str, order: &[usize]| {
         order.iter().zip(1..).for_each(|(&nth, rank)| ranks[nth] += &format!("--by-{key}:{rank};"));
     };
-    order.sort_by_key(|&nth| &entries[nth].description().label);
+    order.order_by_key(|&nth| &entries[nth].description().label);
     record("relation", &order);
     for (key, rank) in COLUMNS {
-        order.sort_by_key(|&nth| Reverse(rank(entries[nth])));
+        order.order_by_key(|&nth| Reverse(rank(entries[nth])));
         record(key, &order);
     }
-    let cell = |entry: &Entry, key: &str, rank: SortValue| match (key, rank(entry)) {
+    let cell = |entry: &BloatEntry, key: &str, rank: SortValue| match (key, rank(entry)) {
         ("rebuilt", _) => text::bloat::rebuilt(entry),
         (_, None) => "?".into(),
         ("share", Some(_)) => share(entry.figures().wasted_len, entry.figures().space.total()),
@@ -144,23 +147,23 @@ fn table(entries: &[&Entry]) -> Markup {
     }
 }
 
-fn name(entry: &Entry) -> Markup {
+fn name(entry: &BloatEntry) -> Markup {
     let description = entry.description();
     html! {
         (printable(&description.label))
         @if let Some((kind, parent)) = description.kind.zip(description.parent.parent.as_ref()) {
-            " " small { (match kind { Kind::Toast => "TOAST", Kind::Index => "index", _ => "partition" }) " of " (printable(parent)) }
+            " " small { (match kind { RelationKind::Toast => "TOAST", RelationKind::Index => "index", _ => "partition" }) " of " (printable(parent)) }
         }
     }
 }
 
-fn of_entry(nth: usize, entry: &Entry) -> Markup {
+fn of_entry(nth: usize, entry: &BloatEntry) -> Markup {
     html! {
         article id={ "r" (nth) } {
             h3 { (name(entry)) }
             (picture::legend(&entry.figures().space))
             @if let Some(map) = entry.map() { (picture::map(map)) }
-            @if let Entry::Table(record) = entry {
+            @if let BloatEntry::Table(record) = entry {
                 @let facts = text::bloat_detail::remedies(record);
                 @if !facts.is_empty() { dl.remedies { @for (label, fact) in facts { dt { (label) } dd { (fact) } } } }
             }

@@ -15,7 +15,7 @@ use crate::{
         heap::inspect::HeapItem,
         shared::{
             item_views::{Bytea, ToastPointerView},
-            rows::{Direct, Fields, RowValues},
+            rows::{DirectWriter, FieldSyntax, RowValues},
         },
     },
     analysis::inspect::PageSink,
@@ -34,7 +34,7 @@ use crate::{
 pub struct HeapItemWriter<'a, 'v> {
     page: Page<'a>,
     values: &'a mut RowValues<'v>,
-    direct: Option<Direct<'v>>,
+    direct: Option<DirectWriter<'v>>,
     fields: JsonFields,
     shared: SharedText,
 }
@@ -65,7 +65,13 @@ impl<'a, 'v> HeapItemWriter<'a, 'v> {
         let schema = values.schema;
         let fields =
             JsonFields(schema.attributes.iter().map(|column| start(&column.name)).collect());
-        Self { page, values, direct: Direct::new(schema), fields, shared: SharedText::default() }
+        Self {
+            page,
+            values,
+            direct: DirectWriter::new(schema),
+            fields,
+            shared: SharedText::default(),
+        }
     }
 
     /// Writes `item` with its column values. Returns true if it has a tuple that was written by
@@ -232,7 +238,7 @@ impl<K: PartialEq> TextCache<K> {
 /// opens the value.
 struct JsonFields(Vec<Vec<u8>>);
 
-impl Fields for JsonFields {
+impl FieldSyntax for JsonFields {
     #[inline(always)]
     fn delimiter(&self) -> u8 {
         b','
@@ -278,7 +284,7 @@ mod tests {
             shared::page_kind::{ForkFormat, PageKind},
             view::{InspectedPage, PageBody, PageView},
         },
-        analysis::inspect::Inspector,
+        analysis::inspect::ForkInspector,
         cluster::{Faults, ForkFiles},
         output::test_pages::{FIXTURES, PAGES_PER_TABLE, SEEDS, changed_page, for_each_table},
     };
@@ -346,7 +352,7 @@ mod tests {
                         }
                     };
                 let mut out = Vec::new();
-                Inspector::new(target, Some(&schema), false).stream(render, &mut out).unwrap();
+                ForkInspector::new(target, Some(&schema), false).stream(render, &mut out).unwrap();
                 let lines: Vec<_> = str::from_utf8(&out).unwrap().lines().collect();
                 for [by_hand, derived] in lines.as_chunks().0 {
                     assert_eq!(by_hand, derived, "{fixture}: {}", target.files.relation.label());

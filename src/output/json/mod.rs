@@ -15,7 +15,7 @@ pub mod wal_record;
 
 use std::io::{self, Write};
 
-pub use record::{PageItem, Record};
+pub use record::{JsonRecord, PageItem};
 
 /// Enough for most records, so that the buffer for a line seldom has to grow.
 const LINE_CAPACITY: usize = 1024;
@@ -23,7 +23,7 @@ const LINE_CAPACITY: usize = 1024;
 /// Writes each record as one line.
 pub fn write<'a>(
     out: &mut dyn Write,
-    records: impl IntoIterator<Item = Record<'a>>,
+    records: impl IntoIterator<Item = JsonRecord<'a>>,
 ) -> io::Result<()> {
     for record in records {
         write_line(out, &record)?;
@@ -31,7 +31,7 @@ pub fn write<'a>(
     Ok(())
 }
 
-fn write_line(out: &mut dyn Write, record: &Record) -> io::Result<()> {
+fn write_line(out: &mut dyn Write, record: &JsonRecord) -> io::Result<()> {
     let mut line = Vec::with_capacity(LINE_CAPACITY);
     serde_json::to_writer(&mut line, record)?;
     line.push(b'\n');

@@ -6,13 +6,13 @@ use serde::Serialize;
 use crate::datum::any_byte;
 
 /// A JSON object that is being written.
-pub struct Object<'a> {
+pub struct JsonObject<'a> {
     out: &'a mut Vec<u8>,
     /// What comes before the next member: `{` before the first, and `,` before the others.
     separator: u8,
 }
 
-impl<'a> Object<'a> {
+impl<'a> JsonObject<'a> {
     /// Appends an object, to which `members` adds the members.
     #[inline(always)]
     pub fn write(out: &'a mut Vec<u8>, members: impl FnOnce(&mut Self)) {
@@ -53,13 +53,13 @@ impl<'a> Object<'a> {
         &mut self,
         key: &'static str,
         items: &[T],
-        mut members: impl FnMut(&mut Object, &T),
+        mut members: impl FnMut(&mut JsonObject, &T),
     ) {
         let out = self.key(key);
         out.push(b'[');
         for (nth, item) in items.iter().enumerate() {
             out.extend((nth > 0).then_some(b','));
-            Object::write(out, |object| members(object, item));
+            JsonObject::write(out, |object| members(object, item));
         }
         out.push(b']');
     }

@@ -5,7 +5,7 @@ use std::mem;
 
 use memchr::memmem;
 
-use super::{heap_item::HeapItemWriter, item_values, object::push, record::Record};
+use super::{heap_item::HeapItemWriter, item_values, object::push, record::JsonRecord};
 use crate::{
     access::{
         shared::{item_views::ToastPointerView, rows::RowValues},
@@ -41,7 +41,7 @@ pub fn write(view: &mut PageView, values: Option<&mut RowValues>, sink: &mut Pag
         }
         (_, values) => {
             view.add_values(values);
-            push(Record::Page(view), sink.bytes());
+            push(JsonRecord::Page(view), sink.bytes());
         }
     }
     sink.bytes().push(b'\n');
@@ -58,7 +58,7 @@ fn write_with_items<T>(
 ) {
     let out = sink.bytes();
     let start = out.len();
-    push(Record::Page(view), out);
+    push(JsonRecord::Page(view), out);
     let list = start + memmem::find(&out[start..], ITEMS).expect("a page has items") + ITEMS.len();
     let rest = out.split_off(list);
     for (nth, item) in items.iter_mut().enumerate() {
@@ -72,13 +72,13 @@ fn write_with_items<T>(
 mod tests {
     use super::*;
     use crate::{
-        analysis::inspect::Inspector,
+        analysis::inspect::ForkInspector,
         output::test_pages::{FIXTURES, for_each_table},
     };
 
     fn serialize(view: &mut PageView, values: Option<&mut RowValues>, sink: &mut PageSink) {
         view.add_values(values);
-        push(Record::Page(view), sink.bytes());
+        push(JsonRecord::Page(view), sink.bytes());
         sink.bytes().push(b'\n');
     }
 
@@ -88,7 +88,7 @@ mod tests {
             let mut pages = 0;
             for_each_table(fixture, &mut |target, schema| {
                 let [mut by_hand, mut derived] = [Vec::new(), Vec::new()];
-                let inspector = Inspector::new(target, Some(&schema), false);
+                let inspector = ForkInspector::new(target, Some(&schema), false);
                 inspector.stream(write, &mut by_hand).unwrap();
                 inspector.stream(serialize, &mut derived).unwrap();
                 assert!(by_hand == derived, "{}", target.files.relation.label());

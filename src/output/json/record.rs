@@ -6,11 +6,11 @@ use serde_json::{Value, json, value::RawValue};
 
 use crate::{
     access::{
-        shared::{check::CheckSummary, rows::Origin},
+        shared::{check::CheckSummary, rows::VersionOrigin},
         view::PageView,
     },
     analysis::{
-        bloat::{Blocker, Cause, Entry, IndexRecord, PartitionedRecord, TableRecord},
+        bloat::{BloatEntry, Blocker, Cause, IndexRecord, PartitionedRecord, TableRecord},
         history,
         inventory::RelationEntry,
         overview::{ClusterSummary, DatabaseSummary, PreparedSummary, TablespaceSummary},
@@ -28,7 +28,7 @@ use crate::{
         Reading,
         scenarios::{Conclusion, Scenario},
     },
-    wal::Gap,
+    wal::WalGap,
 };
 
 /// Every record that a command prints, except WAL records. The name of the variant is the `type` of
@@ -36,7 +36,7 @@ use crate::{
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[allow(clippy::enum_variant_names, reason = "the variants are the names in JSON")]
-pub enum Record<'a> {
+pub enum JsonRecord<'a> {
     Cluster(&'a ClusterSummary),
     Database(&'a DatabaseSummary),
     Tablespace(&'a TablespaceSummary),
@@ -53,16 +53,16 @@ pub enum Record<'a> {
     Summary(&'a CheckSummary),
     Row(&'a RowHead<'a>),
     RowsSummary(&'a rows::RowsSummary),
-    Version(&'a history::Entry),
-    Trail(&'a history::History),
+    Version(&'a history::HistoryEntry),
+    Trail(&'a history::RowHistory),
     UndoLog(&'a LogSummary),
     UndoRecord(&'a RecordView<'a>),
     UndoTransaction(&'a TransactionSummary),
     UndoGroup(&'a UndoGroup),
     UndoSummary(&'a UndoStats),
-    WalGap(&'a Gap),
-    WalGroup(&'a wal::Group),
-    WalSummary(&'a wal::Summary),
+    WalGap(&'a WalGap),
+    WalGroup(&'a wal::WalGroup),
+    WalSummary(&'a wal::WalSummary),
     WalImage(&'a SavedImage),
     Scenario(&'a Scenario),
     Sample(&'a Reading),
@@ -82,12 +82,12 @@ pub struct PageItem<'a> {
     pub item: &'a RawValue,
 }
 
-impl<'a> From<&'a Entry> for Record<'a> {
-    fn from(entry: &'a Entry) -> Self {
+impl<'a> From<&'a BloatEntry> for JsonRecord<'a> {
+    fn from(entry: &'a BloatEntry) -> Self {
         match entry {
-            Entry::Table(record) => Self::Table(record),
-            Entry::Index(record) => Self::Index(record),
-            Entry::Partitioned(record) => Self::PartitionedTable(record),
+            BloatEntry::Table(record) => Self::Table(record),
+            BloatEntry::Index(record) => Self::Index(record),
+            BloatEntry::Partitioned(record) => Self::PartitionedTable(record),
         }
     }
 }
@@ -102,7 +102,7 @@ pub struct RowHead<'a> {
     pub state: RowState,
     pub xmin: Option<Xid>,
     pub xmax: Option<Xid>,
-    pub source: Origin,
+    pub source: VersionOrigin,
     /// The columns that are null because they are damaged.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unread: Vec<&'a str>,

@@ -2,7 +2,7 @@
 
 use super::{
     object::push,
-    record::{Record, RowHead},
+    record::{JsonRecord, RowHead},
     values::{unread_columns, write_values},
 };
 use crate::analysis::rows::{OutputRow, RowFormat, RowSink};
@@ -21,7 +21,7 @@ impl RowFormat for JsonRows {
             source: version.origin,
             unread: unread_columns(values),
         };
-        push(Record::Row(&head), sink.bytes());
+        push(JsonRecord::Row(&head), sink.bytes());
         // Reopen the object for the values, which may be too large to go through `Serialize`.
         sink.bytes().pop();
         sink.bytes().extend(b",\"values\":");

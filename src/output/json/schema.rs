@@ -4,7 +4,7 @@ use schemars::{Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Value, json};
 
 use super::{
-    record::{Record, add_required_property},
+    record::{JsonRecord, add_required_property},
     wal_record,
 };
 
@@ -15,8 +15,10 @@ pub fn all() -> Vec<(String, Schema)> {
         SchemaSettings::draft2020_12().for_serialize().with_transform(RecursiveTransform(tidy));
     settings.inline_subschemas = true;
     let mut generator = settings.into_generator();
-    let (mut records, mut wal_record) =
-        (generator.root_schema_for::<Record>(), generator.root_schema_for::<wal_record::Shape>());
+    let (mut records, mut wal_record) = (
+        generator.root_schema_for::<JsonRecord>(),
+        generator.root_schema_for::<wal_record::WalRecordShape>(),
+    );
     add_required_property(&mut wal_record, "type", json!({"type": "string", "const": "record"}));
     let variants = records
         .remove("oneOf")

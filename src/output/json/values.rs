@@ -3,7 +3,7 @@
 
 use super::object::push;
 use crate::{
-    access::shared::rows::{RowValues, Value},
+    access::shared::rows::{ColumnValue, RowValues},
     base::pipeline::OutputSink,
     output::hex::write_hex,
 };
@@ -12,16 +12,16 @@ use crate::{
 const PART_LEN: usize = 1 << 15;
 
 /// Writes an object with a member for each column, as `Serialize` writes `OwnedValues::values`.
-pub fn write_values<I: Default>(values: &RowValues, sink: &mut OutputSink<I>) {
+pub fn write_values<I: Default + Send + 'static>(values: &RowValues, sink: &mut OutputSink<I>) {
     sink.bytes().push(b'{');
     for (nth, (attribute, value)) in values.schema.shown().zip(values.iter()).enumerate() {
         sink.bytes().extend((nth > 0).then_some(b','));
         push(attribute.name.as_str(), sink.bytes());
         sink.bytes().push(b':');
         match value {
-            Value::Null | Value::Unread => sink.bytes().extend(b"null"),
-            Value::Text(text) => write_string(&String::from_utf8_lossy(text), sink),
-            Value::Bytes(bytes) => {
+            ColumnValue::Null | ColumnValue::Unread => sink.bytes().extend(b"null"),
+            ColumnValue::Text(text) => write_string(&String::from_utf8_lossy(text), sink),
+            ColumnValue::Bytes(bytes) => {
                 sink.bytes().extend(b"\"\\\\x");
                 write_hex(bytes, sink);
                 sink.bytes().push(b'"');
@@ -37,10 +37,13 @@ pub fn unread_columns<'a>(values: &RowValues<'a>) -> Vec<&'a str> {
         return Vec::new();
     }
     let columns = values.schema.shown().zip(values.iter());
-    columns.filter(|(_, value)| *value == Value::Unread).map(|(column, _)| &*column.name).collect()
+    columns
+        .filter(|(_, value)| *value == ColumnValue::Unread)
+        .map(|(column, _)| &*column.name)
+        .collect()
 }
 
-fn write_string<I: Default>(text: &str, sink: &mut OutputSink<I>) {
+fn write_string<I: Default + Send + 'static>(text: &str, sink: &mut OutputSink<I>) {
     let (first, mut rest) = text.split_at(text.floor_char_boundary(PART_LEN));
     push(first, sink.bytes());
     while !rest.is_empty() {

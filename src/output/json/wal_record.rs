@@ -1,26 +1,26 @@
 //! A WAL record in JSON, with pg_walinspect's names. Each relation is serialised once.
 
-use crate::access::view::FieldView;
 use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::object::{Object, push};
+use super::object::{JsonObject, push};
 use crate::{
-    analysis::wal::{Render, Subject},
+    access::view::FieldView,
+    analysis::wal::{Render, WalScope},
     base::types::{Identity, Locator, Lsn, Xid},
     datum::Encoding,
     format::wal::{
         data,
         data::{FieldValue, FieldVisitor, storage::files_in_main_data},
         kind::WalRecordType,
-        record::{BlockImage, BlockRef, ImageCompression, Record},
+        record::{BlockImage, BlockRef, ImageCompression, WalRecord},
     },
     output::text::wal_dump,
 };
 
 /// Each field of a record becomes a member of the object.
-impl FieldVisitor for Object<'_> {
+impl FieldVisitor for JsonObject<'_> {
     fn value(&mut self, name: &'static str, value: impl FieldValue) {
         self.add(name, value);
     }
@@ -64,14 +64,14 @@ impl WalJsonLines {
         Self { with_fields, ..Self::default() }
     }
 
-    fn add_file(&mut self, object: &mut Object, locator: Locator, subject: &Subject) {
+    fn add_file(&mut self, object: &mut JsonObject, locator: Locator, subject: &WalScope) {
         let members = self.files.entry(locator).or_insert_with(|| {
             [members_of(subject.name_of(locator).identity), members_of(locator)].join(&b',')
         });
         object.members().extend_from_slice(members);
     }
 
-    fn add_type(&mut self, object: &mut Object, record_type: WalRecordType) {
+    fn add_type(&mut self, object: &mut JsonObject, record_type: WalRecordType) {
         let members = self.types.entry(record_type.index()).or_insert_with(|| {
             members_of(TypeNames {
                 resource_manager: record_type.rmgr.to_string(),
@@ -81,7 +81,7 @@ impl WalJsonLines {
         object.members().extend_from_slice(members);
     }
 
-    fn add_block(&mut self, object: &mut Object, block: &BlockRef, subject: &Subject) {
+    fn add_block(&mut self, object: &mut JsonObject, block: &BlockRef, subject: &WalScope) {
         object.add("block_id", block.id);
         self.add_file(object, block.locator, subject);
         object.add("relforknumber", block.fork as u8);
@@ -113,11 +113,11 @@ fn image_flags(image: BlockImage) -> Vec<&'static str> {
 }
 
 impl Render for WalJsonLines {
-    fn render(&mut self, record: &Record, subject: &Subject, out: &mut Vec<u8>) {
-        let Record { header, layout, record_type, .. } = *record;
+    fn render(&mut self, record: &WalRecord, subject: &WalScope, out: &mut Vec<u8>) {
+        let WalRecord { header, layout, record_type, .. } = *record;
         self.description.clear();
         wal_dump::describe(record, &mut self.description);
-        Object::write(out, |object| {
+        JsonObject::write(out, |object| {
             object.add("type", "record");
             object.add("start_lsn", record.start);
             object.add("end_lsn", record.end);
@@ -128,7 +128,7 @@ impl Render for WalJsonLines {
             object.add("main_data_length", layout.main_data_len);
             object.add("fpi_length", layout.image_len);
             object.add("description", &self.description);
-            Object::write(object.key("data"), |fields| {
+            JsonObject::write(object.key("data"), |fields| {
                 let outcome = data::describe(record, fields);
                 fields.add_some("undecoded", outcome.as_ref().err().map(|defect| defect.message()));
             });
@@ -152,7 +152,7 @@ impl Render for WalJsonLines {
 /// A WAL record, with the names of `pg_get_wal_records_info()`.
 #[derive(JsonSchema)]
 #[expect(dead_code, reason = "it only describes what `WalJsonLines` writes, as the tests check")]
-pub struct Shape {
+pub struct WalRecordShape {
     start_lsn: Lsn,
     end_lsn: Lsn,
     prev_lsn: Lsn,
@@ -180,7 +180,7 @@ pub struct Shape {
 }
 
 #[derive(JsonSchema)]
-#[expect(dead_code, reason = "it is a part of `Shape`")]
+#[expect(dead_code, reason = "it is a part of `WalRecordShape`")]
 struct FileShape {
     #[serde(flatten)]
     relation: Identity,
@@ -190,7 +190,7 @@ struct FileShape {
 
 /// A block reference, with the names of `pg_get_wal_block_info()`.
 #[derive(JsonSchema)]
-#[expect(dead_code, reason = "it is a part of `Shape`")]
+#[expect(dead_code, reason = "it is a part of `WalRecordShape`")]
 struct BlockShape {
     block_id: u8,
     #[serde(flatten)]

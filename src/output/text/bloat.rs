@@ -10,20 +10,23 @@ use super::{
     TextOutput, UNKNOWN, about, bloat_detail, bloat_indexes, diagnosis,
     grid::Grid,
     heat_map, or_blank, paragraph, share, size,
-    style::{self, Ink},
+    style::{self, MapSymbol},
 };
 use crate::{
     access::shared::space::Space,
-    analysis::bloat::{Cause, CauseCode, Entry, Figures, Node, Report},
-    base::types::{Count, Quoted, Size, printable},
-    cluster::Kind,
+    analysis::bloat::{BloatEntry, BloatNode, BloatReport, Cause, CauseCode, WasteFigures},
+    base::{
+        sort::Sort,
+        types::{Count, Quoted, Size, printable},
+    },
+    cluster::RelationKind,
 };
 
 const BAR_CELLS: u64 = 16;
 const MAX_CAVEATS: usize = 10;
 
 /// Which parts of a report to show.
-pub struct Layout {
+pub struct BloatLayout {
     /// How many tables to show, and how many partitions and indexes under each.
     pub limit: usize,
     /// Whether to show the system catalogs that waste little space.
@@ -36,7 +39,11 @@ pub struct Layout {
 
 /// Writes the ranking, the totals and the diagnosis, and then the details and maps that `layout`
 /// asks for.
-pub fn write(out: &mut dyn TextOutput, report: &Report, layout: &Layout) -> io::Result<()> {
+pub fn write(
+    out: &mut dyn TextOutput,
+    report: &BloatReport,
+    layout: &BloatLayout,
+) -> io::Result<()> {
     let nodes = &report.nodes;
     let (listed, system): (Vec<_>, Vec<_>) =
         nodes.iter().partition(|node| layout.with_system || node.is_notable());
@@ -55,21 +62,20 @@ pub fn write(out: &mut dyn TextOutput, report: &Report, layout: &Layout) -> io::
     if !shown.is_empty() {
         ranking.grid.write(out, "")?;
         let has_unknown = shown.iter().any(|node| node.total.space.unknown > 0);
-        let inks = [Ink::LIVE, Ink::DEAD, Ink::FREE, Ink::OVERHEAD]
+        let symbols = [MapSymbol::LIVE, MapSymbol::DEAD, MapSymbol::FREE, MapSymbol::OVERHEAD]
             .into_iter()
-            .chain(has_unknown.then_some(Ink::UNKNOWN));
-        writeln!(out, "\n{}", Ink::legend(inks))?;
+            .chain(has_unknown.then_some(MapSymbol::UNKNOWN));
+        writeln!(out, "\n{}", MapSymbol::legend(symbols))?;
     }
     totals(out, &listed, beyond.len(), &system, layout.min_size)?;
-    let indexes = ranking
-        .entries
-        .iter()
-        .filter_map(|entry| if let Entry::Index(record) = entry { Some(&**record) } else { None });
+    let indexes = ranking.entries.iter().filter_map(|entry| {
+        if let BloatEntry::Index(record) = entry { Some(&**record) } else { None }
+    });
     let indexes: Vec<_> = indexes.collect();
     rebuild_notes(out, &ranking.entries)?;
     caveats(out, nodes)?;
     let is_shown = |cause: &&Cause| {
-        let shows_it = |entry: &&Entry| entry.description().label == cause.label;
+        let shows_it = |entry: &&BloatEntry| entry.description().label == cause.label;
         matches!(cause.code, CauseCode::OrphanedFiles | CauseCode::XidAge)
             || ranking.entries.iter().any(shows_it)
     };
@@ -80,18 +86,18 @@ pub fn write(out: &mut dyn TextOutput, report: &Report, layout: &Layout) -> io::
         bloat_indexes::compare(out, &indexes)?;
     }
 
-    let has_contents = |entry: &&Entry| {
+    let has_contents = |entry: &&BloatEntry| {
         entry.wasted_len().is_some()
             && entry.space().is_some_and(|space| space.total() > space.metapage)
     };
     for entry in ranking.entries.into_iter().filter(has_contents) {
-        if matches!(entry, Entry::Partitioned(_)) || !layout.with_detail && !layout.with_map {
+        if matches!(entry, BloatEntry::Partitioned(_)) || !layout.with_detail && !layout.with_map {
             continue;
         }
         writeln!(out, "\n{}", style::strong(printable(&entry.description().label)))?;
         match entry {
-            Entry::Table(record) if layout.with_detail => bloat_detail::write(out, record)?,
-            Entry::Index(record) if layout.with_detail => bloat_indexes::detail(out, record)?,
+            BloatEntry::Table(record) if layout.with_detail => bloat_detail::write(out, record)?,
+            BloatEntry::Index(record) if layout.with_detail => bloat_indexes::detail(out, record)?,
             _ => {}
         }
         entry
@@ -105,9 +111,9 @@ pub fn write(out: &mut dyn TextOutput, report: &Report, layout: &Layout) -> io::
 
 /// Writes the report's first relation without a ranking: its waste, its causes, and then its
 /// details.
-pub fn first_in_words(out: &mut dyn TextOutput, report: &Report) -> io::Result<()> {
+pub fn write_first_relation(out: &mut dyn TextOutput, report: &BloatReport) -> io::Result<()> {
     let Some(node) = report.nodes.first() else { return Ok(()) };
-    let (entry, Figures { space, wasted_len }) = (&node.entry, node.entry.figures());
+    let (entry, WasteFigures { space, wasted_len }) = (&node.entry, node.entry.figures());
     if space.total() > 0 {
         let wasted =
             format!("{} ({})", style::strong(Size(wasted_len)), share(wasted_len, space.total()));
@@ -126,8 +132,10 @@ pub fn first_in_words(out: &mut dyn TextOutput, report: &Report) -> io::Result<(
     caveats(out, &report.nodes)?;
     writeln!(out)?;
     match entry {
-        Entry::Table(record) => bloat_detail::write(out, record),
-        Entry::Index(record) if entry.wasted_len().is_some() && space.total() > space.metapage => {
+        BloatEntry::Table(record) => bloat_detail::write(out, record),
+        BloatEntry::Index(record)
+            if entry.wasted_len().is_some() && space.total() > space.metapage =>
+        {
             bloat_indexes::detail(out, record)
         }
         _ => Ok(()),
@@ -139,25 +147,26 @@ struct Ranking<'a> {
     grid: Grid,
     limit: usize,
     /// The relations that have a row.
-    entries: Vec<&'a Entry>,
+    entries: Vec<&'a BloatEntry>,
 }
 
 impl<'a> Ranking<'a> {
-    fn add(&mut self, node: &'a Node, label: String, depth: usize) {
-        let is_zheap = matches!(&node.entry, Entry::Table(record) if record.zheap.is_some());
+    fn add(&mut self, node: &'a BloatNode, label: String, depth: usize) {
+        let is_zheap = matches!(&node.entry, BloatEntry::Table(record) if record.zheap.is_some());
         self.grid.row(row(
             if is_zheap { format!("{label} {}", style::faint("(zheap)")) } else { label },
             &node.entry,
         ));
         self.entries.push(&node.entry);
         let indent = "  ".repeat(depth);
-        if let Entry::Table(record) = &node.entry
+        if let BloatEntry::Table(record) = &node.entry
             && let Some(undo_len) =
                 record.zheap.as_ref().and_then(|zheap| zheap.undo_len).filter(|&len| len > 0)
         {
             self.grid.row([format!("{indent}undo"), Size(undo_len).to_string()]);
         }
-        let is_toast = |child: &Node| child.entry.description().kind == Some(Kind::Toast);
+        let is_toast =
+            |child: &BloatNode| child.entry.description().kind == Some(RelationKind::Toast);
         // Every table with a text column has a TOAST table, and most are empty.
         let children: Vec<_> = node
             .children
@@ -186,7 +195,7 @@ impl<'a> Ranking<'a> {
     }
 }
 
-fn row(label: String, entry: &Entry) -> Vec<String> {
+fn row(label: String, entry: &BloatEntry) -> Vec<String> {
     let (Some(space), Some(wasted_len)) = (entry.space(), entry.wasted_len()) else {
         let unknown = [UNKNOWN, UNKNOWN, UNKNOWN, "", UNKNOWN].map(String::from);
         return [label, size(entry.space().map(|space| space.total()))]
@@ -207,13 +216,13 @@ fn row(label: String, entry: &Entry) -> Vec<String> {
 }
 
 /// The size after a rebuild, with `~` if it is an estimate. Empty if it is unknown.
-pub fn rebuilt(entry: &Entry) -> String {
+pub fn rebuilt(entry: &BloatEntry) -> String {
     or_blank(entry.rebuild_len().map(|len| about(len, entry.rebuild_is_estimate())))
 }
 
 /// Explains the rebuilt sizes that are estimates or unknown. Each reason is written once, with the
 /// first relation that it applies to.
-fn rebuild_notes(out: &mut dyn TextOutput, entries: &[&Entry]) -> io::Result<()> {
+fn rebuild_notes(out: &mut dyn TextOutput, entries: &[&BloatEntry]) -> io::Result<()> {
     let mut concerned = BTreeMap::<_, Vec<_>>::new();
     for entry in entries {
         for reason in entry.rebuild_notes() {
@@ -238,38 +247,38 @@ fn rebuild_notes(out: &mut dyn TextOutput, entries: &[&Entry]) -> io::Result<()>
 /// A bar of fixed width that shows how `space` is divided. `space` must not be empty.
 pub fn bar(space: &Space) -> String {
     let parts = [
-        (Ink::LIVE, space.live),
-        (Ink::DEAD, space.dead),
-        (Ink::UNKNOWN, space.unknown),
-        (Ink::FREE, space.free),
-        (Ink::OVERHEAD, space.overhead()),
+        (MapSymbol::LIVE, space.live),
+        (MapSymbol::DEAD, space.dead),
+        (MapSymbol::UNKNOWN, space.unknown),
+        (MapSymbol::FREE, space.free),
+        (MapSymbol::OVERHEAD, space.overhead()),
     ];
     // Rounding the running total, and not each part, keeps the width of the bar fixed.
     let (mut cells, mut so_far) = (Vec::new(), 0);
-    for (ink, bytes) in parts {
+    for (symbol, bytes) in parts {
         so_far += bytes;
-        cells.resize(((so_far * BAR_CELLS + space.total() / 2) / space.total()) as usize, ink);
+        cells.resize(((so_far * BAR_CELLS + space.total() / 2) / space.total()) as usize, symbol);
     }
-    Ink::draw(&cells)
+    MapSymbol::draw(&cells)
 }
 
-fn sum(nodes: &[&Node]) -> Figures {
-    let mut total = Figures::default();
+fn sum(nodes: &[&BloatNode]) -> WasteFigures {
+    let mut total = WasteFigures::default();
     nodes.iter().for_each(|node| total += node.total);
     total
 }
 
 fn totals(
     out: &mut dyn TextOutput,
-    listed: &[&Node],
+    listed: &[&BloatNode],
     beyond: usize,
-    system: &[&Node],
+    system: &[&BloatNode],
     min_size: Option<Size>,
 ) -> io::Result<()> {
-    let Figures { space, wasted_len } = sum(listed);
-    let has_indexes_apart = listed.iter().any(|node| matches!(node.entry, Entry::Index(_)));
+    let WasteFigures { space, wasted_len } = sum(listed);
+    let has_indexes_apart = listed.iter().any(|node| matches!(node.entry, BloatEntry::Index(_)));
     let is_lower_bound = space.unknown > 0
-        || listed.iter().flat_map(|node| node.entries()).any(Entry::may_hide_dead);
+        || listed.iter().flat_map(|node| node.entries()).any(BloatEntry::may_hide_dead);
     let mut text = match (listed.len(), min_size) {
         (0, None) => "There is no table to show.".into(),
         (0, Some(size)) => format!("Every table is smaller than the --min-size of {size}."),
@@ -301,10 +310,13 @@ fn totals(
 
 /// Lists the relations whose figures are not exact. That includes those with no row in the ranking,
 /// because their unknown bytes may be waste.
-fn caveats(out: &mut dyn TextOutput, nodes: &[Node]) -> io::Result<()> {
-    let mut inexact: Vec<_> =
-        nodes.iter().flat_map(Node::entries).filter(|entry| !entry.caveats().is_empty()).collect();
-    inexact.sort_by_key(|entry| {
+fn caveats(out: &mut dyn TextOutput, nodes: &[BloatNode]) -> io::Result<()> {
+    let mut inexact: Vec<_> = nodes
+        .iter()
+        .flat_map(BloatNode::entries)
+        .filter(|entry| !entry.caveats().is_empty())
+        .collect();
+    inexact.order_by_key(|entry| {
         (
             entry.description().is_system,
             Reverse(entry.space().map_or(u64::MAX, |space| space.unknown)),

@@ -24,7 +24,7 @@ fn activity_in_words(activity: Activity) -> &'static str {
 
 /// Writes the paragraphs of [`state_and_age_in_words`].
 pub fn state_and_age(out: &mut dyn TextOutput, cluster: &ClusterSummary) -> io::Result<()> {
-    currency_in_words(cluster).iter().try_for_each(|sentences| paragraph(out, "", sentences))
+    state_and_age_in_words(cluster).iter().try_for_each(|sentences| paragraph(out, "", sentences))
 }
 
 /// Writes the cluster's version and state, and the time of its last checkpoint.
@@ -36,7 +36,7 @@ pub fn state(out: &mut dyn TextOutput, cluster: &ClusterSummary) -> io::Result<(
 
 /// One or two paragraphs: the cluster's version and state, how current its files are, and how
 /// unfinished transactions are counted.
-pub fn currency_in_words(cluster: &ClusterSummary) -> Vec<String> {
+pub fn state_and_age_in_words(cluster: &ClusterSummary) -> Vec<String> {
     if let Some(time) = cluster.read_time {
         let (server, activity) = (&cluster.server, activity_in_words(cluster.activity));
         return vec![format!(

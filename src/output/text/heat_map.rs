@@ -4,7 +4,7 @@ use std::io;
 
 use super::{
     TextOutput,
-    style::{self, Ink},
+    style::{self, MapSymbol},
 };
 use crate::{
     access::shared::space::{HeatMap, Space},
@@ -13,11 +13,13 @@ use crate::{
 
 const ROW_CELLS: usize = 64;
 
-const DENSE: Ink = Ink { meaning: "under 25% dead or free", ..Ink::LIVE };
-const SOME_DEAD: Ink = Ink { meaning: "25-75%, mostly dead", ..Ink::DEAD };
-const MUCH_DEAD: Ink = Ink { glyph: 'x', meaning: "over 75%, mostly dead", ..Ink::DEAD };
-const SOME_FREE: Ink = Ink { meaning: "25-75%, mostly free", ..Ink::FREE };
-const MUCH_FREE: Ink = Ink { glyph: '·', meaning: "over 75%, mostly free", ..Ink::FREE };
+const DENSE: MapSymbol = MapSymbol { meaning: "under 25% dead or free", ..MapSymbol::LIVE };
+const SOME_DEAD: MapSymbol = MapSymbol { meaning: "25-75%, mostly dead", ..MapSymbol::DEAD };
+const MUCH_DEAD: MapSymbol =
+    MapSymbol { glyph: 'x', meaning: "over 75%, mostly dead", ..MapSymbol::DEAD };
+const SOME_FREE: MapSymbol = MapSymbol { meaning: "25-75%, mostly free", ..MapSymbol::FREE };
+const MUCH_FREE: MapSymbol =
+    MapSymbol { glyph: '·', meaning: "over 75%, mostly free", ..MapSymbol::FREE };
 
 /// Draws the map, with each row's first block number and a legend.
 pub fn write(out: &mut dyn TextOutput, map: &HeatMap) -> io::Result<()> {
@@ -25,9 +27,9 @@ pub fn write(out: &mut dyn TextOutput, map: &HeatMap) -> io::Result<()> {
         return Ok(());
     };
     let index_of = |block: u32| ((block - first.first_block) / map.blocks_per_cell) as usize;
-    let mut inks = vec![Ink::UNKNOWN; index_of(last.first_block) + 1];
+    let mut symbols = vec![MapSymbol::UNKNOWN; index_of(last.first_block) + 1];
     for cell in &map.cells {
-        inks[index_of(cell.first_block)] = ink(&cell.space);
+        symbols[index_of(cell.first_block)] = symbol(&cell.space);
     }
     writeln!(
         out,
@@ -38,21 +40,26 @@ pub fn write(out: &mut dyn TextOutput, map: &HeatMap) -> io::Result<()> {
             Count(map.blocks_per_cell, "page")
         ))
     )?;
-    for (row, cells) in inks.chunks(ROW_CELLS).enumerate() {
+    for (row, cells) in symbols.chunks(ROW_CELLS).enumerate() {
         let block = first.first_block + (row * ROW_CELLS) as u32 * map.blocks_per_cell;
-        writeln!(out, "  {block:>10}  {}", Ink::draw(cells))?;
+        writeln!(out, "  {block:>10}  {}", MapSymbol::draw(cells))?;
     }
-    let unknown = inks.contains(&Ink::UNKNOWN).then_some(Ink::UNKNOWN);
-    writeln!(out, "{:14}{}", "", Ink::legend([DENSE, SOME_DEAD, MUCH_DEAD]))?;
-    writeln!(out, "{:14}{}", "", Ink::legend([SOME_FREE, MUCH_FREE].into_iter().chain(unknown)))
+    let unknown = symbols.contains(&MapSymbol::UNKNOWN).then_some(MapSymbol::UNKNOWN);
+    writeln!(out, "{:14}{}", "", MapSymbol::legend([DENSE, SOME_DEAD, MUCH_DEAD]))?;
+    writeln!(
+        out,
+        "{:14}{}",
+        "",
+        MapSymbol::legend([SOME_FREE, MUCH_FREE].into_iter().chain(unknown))
+    )
 }
 
 /// How to draw a cell that has this space. A cell of which a quarter or more is unknown is drawn as
 /// unknown.
-pub fn ink(space: &Space) -> Ink {
+pub fn symbol(space: &Space) -> MapSymbol {
     let quarters = |bytes: u64| bytes * 4 / space.total().max(1);
     match (quarters(space.dead + space.free), space.dead >= space.free) {
-        _ if quarters(space.unknown) > 0 => Ink::UNKNOWN,
+        _ if quarters(space.unknown) > 0 => MapSymbol::UNKNOWN,
         (0, _) => DENSE,
         (1 | 2, true) => SOME_DEAD,
         (1 | 2, false) => SOME_FREE,

@@ -5,7 +5,7 @@ use std::io;
 use super::{TextOutput, or_blank, paragraph, style, values::shortened};
 use crate::{
     access::shared::rows::{HistoryEnd, RowChange},
-    analysis::history::{Entry, History},
+    analysis::history::{HistoryEntry, RowHistory},
     base::types::{Quoted, Xid, XidStatus, in_words},
 };
 
@@ -13,11 +13,11 @@ use crate::{
 const MAX_CHARACTERS: usize = 70;
 
 /// Writes a heading, each entry with its values, and why the history starts and ends where it does.
-pub fn write(out: &mut dyn TextOutput, history: &History) -> io::Result<()> {
+pub fn write(out: &mut dyn TextOutput, history: &RowHistory) -> io::Result<()> {
     let table = or_blank(history.relation.qualified().map(|name| name + " "));
     writeln!(out, "{}", style::strong(format_args!("{table}{}, oldest first", history.ctid)))?;
     if history.entries.is_empty() {
-        return limits(out, history.starts, None);
+        return write_ends(out, history.starts, None);
     }
     for (nth, entry) in history.entries.iter().enumerate() {
         // A delete or a move has a line of its own, and needs no mention here.
@@ -29,11 +29,11 @@ pub fn write(out: &mut dyn TextOutput, history: &History) -> io::Result<()> {
         write_version(out, entry, replaced_by.and_then(|next| next.xid))?;
     }
     writeln!(out)?;
-    limits(out, history.starts, Some(history.ends))
+    write_ends(out, history.starts, Some(history.ends))
 }
 
 /// Writes why a history starts and ends where it does. `ends` is `None` for an empty history.
-pub fn limits(
+pub fn write_ends(
     out: &mut dyn TextOutput,
     starts: HistoryEnd,
     ends: Option<HistoryEnd>,
@@ -44,7 +44,7 @@ pub fn limits(
 }
 
 /// One line with the ctid, what happened there, the transaction and its status.
-pub fn event(entry: &Entry) -> String {
+pub fn describe_entry(entry: &HistoryEntry) -> String {
     let what = match (entry.change, entry.moved_to) {
         (None, _) => "written by".into(),
         (Some(RowChange::Insert), _) => "inserted by".into(),
@@ -66,18 +66,18 @@ pub fn event(entry: &Entry) -> String {
 }
 
 /// Writes one entry with its commit time and its values. `*` marks the columns that changed.
-pub fn write_entry(out: &mut dyn TextOutput, entry: &Entry) -> io::Result<()> {
+pub fn write_entry(out: &mut dyn TextOutput, entry: &HistoryEntry) -> io::Result<()> {
     write_version(out, entry, None)
 }
 
 fn write_version(
     out: &mut dyn TextOutput,
-    entry: &Entry,
+    entry: &HistoryEntry,
     replaced_by: Option<Xid>,
 ) -> io::Result<()> {
     let when = or_blank(entry.commit_time.map(|time| format!(" {time}")));
     let replaced = or_blank(replaced_by.map(|xid| format!("; replaced by xid {xid}")));
-    writeln!(out, "\n{}{when}{replaced}", event(entry))?;
+    writeln!(out, "\n{}{when}{replaced}", describe_entry(entry))?;
 
     let values = entry.values.values.iter().flatten();
     let width =

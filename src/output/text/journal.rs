@@ -14,7 +14,7 @@ const MAX_FINDINGS: usize = 20;
 pub fn findings(out: &mut dyn TextOutput, findings: &[Finding]) -> io::Result<()> {
     for finding in Finding::errors_first(findings).take(MAX_FINDINGS) {
         writeln!(out, "\n{}", heading(finding))?;
-        particulars(out, finding)?;
+        write_details(out, finding)?;
     }
     if findings.len() > MAX_FINDINGS {
         writeln!(
@@ -38,7 +38,7 @@ pub fn heading(finding: &Finding) -> String {
 }
 
 /// Writes the lines under a finding's heading: its file, its cause and the next step.
-pub fn particulars(out: &mut dyn TextOutput, finding: &Finding) -> io::Result<()> {
+pub fn write_details(out: &mut dyn TextOutput, finding: &Finding) -> io::Result<()> {
     if let (Some(path), Some(_)) = (&finding.path, &finding.relation.name) {
         paragraph(out, "  File   ", &printable(path))?;
     }

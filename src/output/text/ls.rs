@@ -6,7 +6,7 @@ use super::{TextOutput, grid::Grid, or_unknown, paragraph, size, style};
 use crate::{
     analysis::inventory::{Inventory, RelationEntry},
     base::types::{Count, Quoted, Size, printable},
-    cluster::{Kind, Stray, StrayReason},
+    cluster::{RelationKind, Stray, StrayReason},
     format::page::BLOCK_SIZE,
 };
 
@@ -73,7 +73,8 @@ pub fn write(out: &mut dyn TextOutput, inventory: &Inventory, layout: &LsLayout)
 /// and its index, and most of those are empty.
 fn is_hidden_by_default(entry: &RelationEntry) -> bool {
     let description = &entry.description;
-    let empty_size = if description.kind == Some(Kind::Toast) { 0 } else { BLOCK_SIZE as u64 };
+    let empty_size =
+        if description.kind == Some(RelationKind::Toast) { 0 } else { BLOCK_SIZE as u64 };
     let is_toast =
         description.identity.schema.as_ref().is_some_and(|schema| schema.starts_with("pg_toast"));
     description.is_system || is_toast && entry.size == Some(empty_size)

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, io};
 
 use super::{
     TextOutput,
-    style::{self, Ink},
+    style::{self, MapSymbol},
     wrapped_list,
 };
 use crate::access::view::Region;
@@ -14,11 +14,12 @@ const ROW_CELLS: usize = 64;
 
 /// Draws a page, given the use of each of its bytes. The legend has the bytes for each use.
 pub fn write(out: &mut dyn TextOutput, bytes: &[Region]) -> io::Result<()> {
-    let cells: Vec<_> = bytes.chunks(CELL_BYTES).map(|cell| Ink::from(commonest(cell))).collect();
+    let cells: Vec<_> =
+        bytes.chunks(CELL_BYTES).map(|cell| MapSymbol::from(commonest(cell))).collect();
     let rows: Vec<_> = cells.chunks(ROW_CELLS).collect();
     let mut offset = 0;
     // Consecutive rows of a single use, such as free space, are shown once, with their count.
-    for run in rows.chunk_by(|a, b| a == b && a.iter().all(|ink| *ink == a[0])) {
+    for run in rows.chunk_by(|a, b| a == b && a.iter().all(|symbol| *symbol == a[0])) {
         let folded = if run.len() > 1 {
             style::faint(format_args!(" × {}", run.len()))
         } else {
@@ -28,7 +29,7 @@ pub fn write(out: &mut dyn TextOutput, bytes: &[Region]) -> io::Result<()> {
             out,
             "  {}  {}{folded}",
             style::faint(format_args!("{offset:>4}")),
-            Ink::draw(run[0])
+            MapSymbol::draw(run[0])
         )?;
         offset += run.len() * ROW_CELLS * CELL_BYTES;
     }
@@ -37,7 +38,8 @@ pub fn write(out: &mut dyn TextOutput, bytes: &[Region]) -> io::Result<()> {
     for run in bytes.chunk_by(PartialEq::eq) {
         *totals.entry(run[0]).or_default() += run.len();
     }
-    let keys = totals.into_iter().map(|(region, len)| format!("{} {len}", Ink::from(region).key()));
+    let keys =
+        totals.into_iter().map(|(region, len)| format!("{} {len}", MapSymbol::from(region).key()));
     wrapped_list(out, &" ".repeat(8), &keys.collect::<Vec<_>>(), "  ")
 }
 

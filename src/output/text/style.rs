@@ -39,13 +39,13 @@ pub fn faint(text: impl Display) -> String {
 
 /// How one kind of cell is drawn in a map or a picture, and what the legend calls it.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Ink {
+pub struct MapSymbol {
     pub glyph: char,
     pub style: Style,
     pub meaning: &'static str,
 }
 
-impl Ink {
+impl MapSymbol {
     pub const LIVE: Self = Self { glyph: '█', style: GOOD, meaning: "live" };
     pub const DEAD: Self = Self { glyph: '▓', style: BAD, meaning: "dead" };
     pub const FREE: Self = Self { glyph: '░', style: FREE, meaning: "free" };
@@ -58,8 +58,8 @@ impl Ink {
     }
 
     /// A legend on one line.
-    pub fn legend(inks: impl IntoIterator<Item = Self>) -> String {
-        inks.into_iter().map(Self::key).collect::<Vec<_>>().join("  ")
+    pub fn legend(symbols: impl IntoIterator<Item = Self>) -> String {
+        symbols.into_iter().map(Self::key).collect::<Vec<_>>().join("  ")
     }
 
     /// A row of cells as coloured glyphs.
@@ -69,7 +69,7 @@ impl Ink {
     }
 }
 
-impl From<Region> for Ink {
+impl From<Region> for MapSymbol {
     fn from(region: Region) -> Self {
         let frame = |glyph, meaning| Self { glyph, style: FRAME, meaning };
         match region {

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 
 use super::{
     TextOutput,
-    style::{self, Ink},
+    style::{self, MapSymbol},
 };
 use crate::{analysis::wal::WalInterval, base::types::Size};
 
@@ -15,10 +15,10 @@ const MAX_COLUMNS: usize = 80;
 const MAX_BAR_WIDTH: usize = 4;
 const MARGIN: usize = 8;
 
-const RECORDS: Ink = Ink { meaning: "records", ..Ink::LIVE };
-const IMAGES: Ink = Ink { glyph: '▒', style: style::DOUBTFUL, meaning: "images" };
+const RECORDS: MapSymbol = MapSymbol { meaning: "records", ..MapSymbol::LIVE };
+const IMAGES: MapSymbol = MapSymbol { glyph: '▒', style: style::DOUBTFUL, meaning: "images" };
 const EIGHTHS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-const BLANK: Ink = Ink { glyph: ' ', style: anstyle::Style::new(), meaning: "" };
+const BLANK: MapSymbol = MapSymbol { glyph: ' ', style: anstyle::Style::new(), meaning: "" };
 const CHECKPOINT: char = '^';
 
 /// Draws a bar for each interval. `seconds` is the length of an interval.
@@ -30,18 +30,18 @@ pub fn write(out: &mut dyn TextOutput, intervals: &[WalInterval], seconds: f64) 
     let eighths = |bytes: u64| (bytes as f64 / peak as f64 * (HEIGHT * 8) as f64).ceil() as u64;
     for row in (0..HEIGHT).rev() {
         let fill = |bytes| eighths(bytes).saturating_sub(row * 8).min(8);
-        let ink = |interval: &WalInterval| match (fill(interval.record_size), fill(total(interval)))
-        {
-            (records, all) if all > 0 && records * 2 >= all => {
-                Ink { glyph: EIGHTHS[all as usize - 1], ..RECORDS }
-            }
-            (_, all) if all >= 4 || all > 0 && row == 0 => IMAGES,
-            _ => BLANK,
-        };
+        let symbol =
+            |interval: &WalInterval| match (fill(interval.record_size), fill(total(interval))) {
+                (records, all) if all > 0 && records * 2 >= all => {
+                    MapSymbol { glyph: EIGHTHS[all as usize - 1], ..RECORDS }
+                }
+                (_, all) if all >= 4 || all > 0 && row == 0 => IMAGES,
+                _ => BLANK,
+            };
         let cells: Vec<_> =
-            intervals.iter().flat_map(|interval| vec![ink(interval); bar]).collect();
+            intervals.iter().flat_map(|interval| vec![symbol(interval); bar]).collect();
         let scale = if row == HEIGHT - 1 { Size(peak).to_string() } else { String::new() };
-        writeln!(out, "{scale:>MARGIN$} │{}", Ink::draw(&cells).trim_end())?;
+        writeln!(out, "{scale:>MARGIN$} │{}", MapSymbol::draw(&cells).trim_end())?;
     }
     let axis = intervals.iter().map(|interval| {
         let mark = if interval.checkpoints > 0 { CHECKPOINT } else { '─' };
@@ -63,7 +63,7 @@ pub fn write(out: &mut dyn TextOutput, intervals: &[WalInterval], seconds: f64) 
     let width = (intervals.len() * bar).saturating_sub(first.len() + 1);
     writeln!(out, "{:MARGIN$}  {first} {last:>width$}", "")?;
     let each = SignedDuration::try_from_secs_f64(seconds).unwrap_or(SignedDuration::MAX);
-    let legend = Ink::legend([RECORDS, IMAGES]);
+    let legend = MapSymbol::legend([RECORDS, IMAGES]);
     writeln!(
         out,
         "{:MARGIN$}  {legend}  {CHECKPOINT} a checkpoint begins. Each bar is {each:#}.",

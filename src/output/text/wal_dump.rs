@@ -12,7 +12,7 @@ use foldhash::HashMap;
 use super::{TextOutput, hex};
 use crate::{
     access::view::FieldView,
-    analysis::wal::{Render, SavedImage, Subject},
+    analysis::wal::{Render, SavedImage, WalScope},
     base::types::{Fork, Identity, Locator, Size, printable},
     datum::Encoding,
     format::{
@@ -21,10 +21,10 @@ use crate::{
             data,
             data::{FieldValue, FieldVisitor, storage::files_in_main_data},
             kind::WalRecordType,
-            record::Record,
+            record::WalRecord,
         },
     },
-    wal::Gap,
+    wal::WalGap,
 };
 
 /// How many elements of a list a description shows. The `data` object in JSON has them all.
@@ -44,8 +44,8 @@ pub fn heading() -> String {
 }
 
 /// Writes the line for WAL that cannot be read.
-pub fn gap(out: &mut dyn TextOutput, gap: &Gap) -> io::Result<()> {
-    let Gap { lsns, cause, .. } = gap;
+pub fn gap(out: &mut dyn TextOutput, gap: &WalGap) -> io::Result<()> {
+    let WalGap { lsns, cause, .. } = gap;
     let (start, len) = (lsns.start_lsn.to_string(), Size(lsns.len()));
     writeln!(
         out,
@@ -118,7 +118,7 @@ impl FieldVisitor for DescriptionWriter<'_> {
 }
 
 /// Appends the record's fields to `text`. If they do not fit the record's data, it says why at the end.
-pub fn describe(record: &Record, text: &mut String) {
+pub fn describe(record: &WalRecord, text: &mut String) {
     let mut writer = DescriptionWriter { start: text.len(), text };
     if let Err(defect) = data::describe(record, &mut writer) {
         writer.begin("undecoded").extend(["(", defect.message(), ")"]);
@@ -126,7 +126,7 @@ pub fn describe(record: &Record, text: &mut String) {
 }
 
 /// Every byte of the record, under the name of its field.
-pub fn fields<'a>(record: &Record<'a>) -> Vec<FieldView<'a>> {
+pub fn fields<'a>(record: &WalRecord<'a>) -> Vec<FieldView<'a>> {
     let recorder = Recorder::default();
     // If a parser fails, the bytes after the last field that it read are shown as unclaimed.
     record
@@ -153,7 +153,7 @@ impl WalTextLines {
         Self { with_hex, ..Self::default() }
     }
 
-    fn push_file(&mut self, file: Locator, subject: &Subject) {
+    fn push_file(&mut self, file: Locator, subject: &WalScope) {
         self.line +=
             self.labels.entry(file).or_insert_with(|| label(&subject.name_of(file).identity, file));
     }
@@ -181,7 +181,7 @@ impl WalTextLines {
 
     /// Writes the blocks and files, as in `table 5 (image), 7`. A relation is named once for all
     /// its blocks in a row.
-    fn push_places(&mut self, record: &Record, subject: &Subject) {
+    fn push_places(&mut self, record: &WalRecord, subject: &WalScope) {
         let (start, mut named) = (self.line.len(), None);
         let separator = |line: &String| if line.len() > start { ", " } else { "" };
         for block in record.blocks() {
@@ -211,7 +211,7 @@ impl WalTextLines {
 }
 
 impl Render for WalTextLines {
-    fn render(&mut self, record: &Record, subject: &Subject, out: &mut Vec<u8>) {
+    fn render(&mut self, record: &WalRecord, subject: &WalScope, out: &mut Vec<u8>) {
         self.line.clear();
         write!(self.line, "{}", record.start).expect("a String takes any text");
         self.pad(LSN_WIDTH.saturating_sub(self.line.len()));

@@ -4,7 +4,9 @@ use std::io::{self, Write};
 
 use super::{TextOutput, grid::Grid, or_blank, paragraph, share, style, wal_chart, wal_dump};
 use crate::{
-    analysis::wal::{Amplification, Group, GroupDetails, GroupedBy, Summary, WalAmount, WalStats},
+    analysis::wal::{
+        Amplification, GroupDetails, WalAmount, WalGroup, WalGrouping, WalStats, WalSummary,
+    },
     base::types::{Count, Size},
 };
 
@@ -21,7 +23,7 @@ pub fn write(out: &mut dyn TextOutput, stats: WalStats, limit: usize) -> io::Res
     if shown.is_empty() {
         return Ok(());
     }
-    let heading = if by == GroupedBy::Record { "type" } else { by.name() };
+    let heading = if by == WalGrouping::Record { "type" } else { by.name() };
     let mut grid = Grid::new(&[heading, ">records", ">data", ">images", ">total", ">share"])
         .with_widest_label(MAX_LABEL_WIDTH);
     let mut row = |label: String, amount: WalAmount| {
@@ -53,8 +55,8 @@ pub fn write(out: &mut dyn TextOutput, stats: WalStats, limit: usize) -> io::Res
     Ok(())
 }
 
-fn headline(out: &mut dyn TextOutput, summary: &Summary) -> io::Result<()> {
-    let Summary { server, timeline, .. } = summary;
+fn headline(out: &mut dyn TextOutput, summary: &WalSummary) -> io::Result<()> {
+    let WalSummary { server, timeline, .. } = summary;
     let Some((start, end)) = summary.start_lsn.zip(summary.end_lsn) else {
         return writeln!(out, "{server}, timeline {timeline}: no records.");
     };
@@ -75,7 +77,7 @@ fn headline(out: &mut dyn TextOutput, summary: &Summary) -> io::Result<()> {
     }
 }
 
-fn label(group: &Group) -> String {
+fn label(group: &WalGroup) -> String {
     match &group.details {
         GroupDetails::Relation { files, dropped, .. } => {
             let name = wal_dump::label(&group.identity, files[0]);
@@ -87,7 +89,7 @@ fn label(group: &Group) -> String {
 }
 
 /// Accounts for the bytes that are in no group.
-fn other_bytes(out: &mut dyn TextOutput, summary: &Summary) -> io::Result<()> {
+fn other_bytes(out: &mut dyn TextOutput, summary: &WalSummary) -> io::Result<()> {
     let parts = [
         (summary.filtered_size, "of records that were filtered out"),
         (summary.overhead.page_header_size, "of page headers"),
@@ -106,8 +108,8 @@ fn other_bytes(out: &mut dyn TextOutput, summary: &Summary) -> io::Result<()> {
 }
 
 /// Writes the table of WAL bytes for each changed row.
-fn amplification(out: &mut dyn TextOutput, groups: &[Group]) -> io::Result<()> {
-    let of_group = |group: &Group| match group.details {
+fn amplification(out: &mut dyn TextOutput, groups: &[WalGroup]) -> io::Result<()> {
+    let of_group = |group: &WalGroup| match group.details {
         GroupDetails::Relation { amplification: Some(figures), .. } if figures.rows_changed > 0 => {
             Some((label(group), figures))
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::format::file_name::FileName;
+use crate::{base::sort::Sort, format::file_name::FileName};
 
 /// As many links as Linux follows in one path.
 const MAX_LINKS: usize = 40;
@@ -119,7 +119,8 @@ impl MemberTree {
         let places = self.0.keys().map(|path| parent_and_name(path));
         let mut folders: Vec<String> =
             places.filter(|(_, name)| is_wanted(name)).map(|(folder, _)| folder.into()).collect();
-        folders.sort_by_cached_key(|folder| (folder.split_terminator('/').count(), folder.clone()));
+        folders
+            .order_by_cached_key(|folder| (folder.split_terminator('/').count(), folder.clone()));
         folders.dedup();
         folders
     }

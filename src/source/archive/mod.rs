@@ -18,6 +18,7 @@ use self::{
     members::{ArchiveMember, MemberData, MemberTree},
 };
 use super::{ReadAt, Source, SourceOptions, Stat, join};
+use crate::base::sort::Sort;
 
 /// A tar or a zip whose members have been listed, as a [`Source`].
 pub struct Archive {
@@ -109,7 +110,7 @@ impl Source for Archive {
 
     fn prefetch(&self, paths: &[String]) {
         let mut wanted: Vec<_> = paths.iter().filter_map(|path| self.streamed(path)).collect();
-        wanted.sort_unstable_by_key(|content| content.offset);
+        wanted.order_by_key(|content| content.offset);
         wanted.into_iter().for_each(|content| self.storage.spool(content));
     }
 }

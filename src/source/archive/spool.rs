@@ -14,7 +14,7 @@ use super::{
     file_range::FileRange,
     members::{MemberData, parent_and_name, relation_file},
 };
-use crate::{base::types::Fork, format::wal::file_name::SegmentName, source::ReadAt};
+use crate::{base::types::Fork, format::wal::file_name::WalSegmentName, source::ReadAt};
 
 /// The most that is ever spooled to `$TMPDIR`.
 const MAX_SPOOL_LEN: u64 = 4 << 30;
@@ -67,7 +67,7 @@ impl Spool {
             Some(name) => is_small || matches!(name.fork, Fork::Fsm | Fork::Vm),
             None => {
                 let is_prepared = parent_and_name(folder).1 == "pg_twophase";
-                SegmentName::parse(name).is_none()
+                WalSegmentName::parse(name).is_none()
                     && (is_small || len <= CONTROL_FILE_LEN || is_prepared)
             }
         }

@@ -2,25 +2,26 @@
 
 use std::collections::HashMap;
 
-use super::World;
+use super::OpenedInput;
 use crate::{
     analysis::{
         bloat,
-        bloat::{Node, Options, SortKey},
+        bloat::{BloatNode, BloatOptions, SortKey},
         inventory::{RelationDescription, StraySearch},
         overview::ClusterSummary,
         plan,
-        plan::{Job, Scope},
+        plan::{RelationJob, Scope},
     },
     base::{
         progress::{Cancelled, Progress},
+        sort::Sort,
         types::{Fork, Quoted},
     },
     cluster::{Input, Relation},
     output::text,
     tui::{
-        place::Rel,
-        screen::{ListedRelation, MeasuredBloat, Prose, RelationList},
+        place::RelationLabel,
+        screen::{ListedRelation, MeasuredBloat, RelationList, WrappedText},
     },
 };
 
@@ -31,7 +32,7 @@ const BATCH_LEN: u64 = 512 << 20;
 const RELATION_OVERHEAD: u64 = 256 << 10;
 
 /// The options of `bloat` that the browser measures with.
-pub const BLOAT_OPTIONS: Options = Options {
+pub const BLOAT_OPTIONS: BloatOptions = BloatOptions {
     quick: false,
     with_indexes: true,
     with_map: false,
@@ -57,17 +58,21 @@ pub fn kind_in_words(relation: &Relation) -> String {
 }
 
 /// Lists every relation that has storage, with its size. [`measure_all`] adds the bloat later.
-pub fn relation_list(opened: &World) -> RelationList {
+pub fn relation_list(opened: &OpenedInput) -> RelationList {
     let cluster = opened.selection.cluster.as_ref();
     let entries =
         || opened.selection.databases.iter().filter_map(|database| database.entry.as_ref());
     let positions: HashMap<_, _> = entries().map(|entry| entry.oid).zip(0..).collect();
     let listed = |relation: &Relation| ListedRelation {
-        rel: Rel::of(relation),
+        rel: RelationLabel::of(relation),
         lowercase_label: relation.label().to_lowercase(),
         database: relation.database_oid.and_then(|oid| positions.get(&oid).copied()),
         kind: kind_in_words(relation),
-        engine: if relation.kind.is_some() { relation.engine } else { Job::alone(relation).engine },
+        engine: if relation.kind.is_some() {
+            relation.engine
+        } else {
+            RelationJob::alone(relation).engine
+        },
         is_system: relation.is_system(),
         size: main_size(relation),
         bloat: relation.absence.map(|absence| MeasuredBloat {
@@ -78,13 +83,13 @@ pub fn relation_list(opened: &World) -> RelationList {
     let relations = opened.selection.relations.iter().map(|selected| &*selected.relation);
     let mut listed: Vec<_> =
         relations.filter(|relation| relation.has_storage()).map(listed).collect();
-    listed.sort_by(|a, b| a.lowercase_label.cmp(&b.lowercase_label));
+    listed.order_by(|a, b| a.lowercase_label.cmp(&b.lowercase_label));
     let status = match cluster {
-        Some(cluster) => text::cluster::currency_in_words(&ClusterSummary::of(cluster)).join(" "),
+        Some(cluster) => text::cluster::state_and_age_in_words(&ClusterSummary::of(cluster)).join(" "),
         None => "This file is not in a data directory, so there is no pg_xact. Rows without hint bits are counted as unknown.".into(),
     };
     RelationList {
-        status: Prose::of(status),
+        status: WrappedText::of(status),
         databases: entries().map(|entry| entry.label()).collect(),
         by_name: listed.iter().map(|relation| relation.rel.clone()).zip(0..).collect(),
         relations: listed,
@@ -123,14 +128,14 @@ fn size_with_children(relation: &Relation) -> (u64, u64) {
 /// Measures the bloat of every relation, and calls `deliver` after each batch. The largest tables
 /// come first, and the system catalogs last.
 pub fn measure_all(
-    opened: &World,
+    opened: &OpenedInput,
     progress: &dyn Progress,
-    deliver: &dyn Fn(Vec<(Rel, MeasuredBloat)>),
+    deliver: &dyn Fn(Vec<(RelationLabel, MeasuredBloat)>),
 ) -> Result<(), Cancelled> {
     let roots = plan::roots(&opened.selection, Scope::Indexes).unwrap_or_default();
     let mut roots: Vec<_> =
         roots.into_iter().map(|root| (root, size_with_children(root))).collect();
-    roots.sort_by_key(|&(root, (size, _))| (root.is_system(), std::cmp::Reverse(size)));
+    roots.order_by_key(|&(root, (size, _))| (root.is_system(), std::cmp::Reverse(size)));
     progress.begin("Measuring", roots.iter().map(|(_, (size, _))| size).sum());
     // A compressed archive is read from its start for each batch, so it gets only one.
     let is_streamed = roots.iter().any(|(root, _)| {
@@ -153,7 +158,7 @@ pub fn measure_all(
     Ok(())
 }
 
-fn collect_bloat(node: &Node, measured: &mut Vec<(Rel, MeasuredBloat)>) {
+fn collect_bloat(node: &BloatNode, measured: &mut Vec<(RelationLabel, MeasuredBloat)>) {
     let (entry, figures) = (&node.entry, node.entry.figures());
     let caveat =
         || entry.caveats().first().map(|caveat| format!("The figures are not exact: {caveat}."));
@@ -166,6 +171,6 @@ fn collect_bloat(node: &Node, measured: &mut Vec<(Rel, MeasuredBloat)>) {
             .or_else(caveat),
         figures,
     };
-    measured.push((Rel(entry.description().label.as_str().into()), bloat));
+    measured.push((RelationLabel(entry.description().label.as_str().into()), bloat));
     node.children.iter().for_each(|child| collect_bloat(child, measured));
 }

@@ -10,8 +10,8 @@ use crate::{
     output::text::{style, values::shortened},
     tui::{
         glossary,
-        place::{Place, Rel},
-        screen::{Entry, Item},
+        place::{Place, RelationLabel},
+        screen::{DecodedItem, FieldEntry},
     },
 };
 
@@ -23,17 +23,23 @@ pub const OTHER_BYTES: &str = "other bytes";
 
 /// Makes an item for each group of fields, in the order that the groups first appear. `link`
 /// returns the place that a field points at.
-pub fn by_group(fields: &[FieldView], link: impl Fn(&RecordedField) -> Option<Place>) -> Vec<Item> {
+pub fn group_into_items(
+    fields: &[FieldView],
+    link: impl Fn(&RecordedField) -> Option<Place>,
+) -> Vec<DecodedItem> {
     group_fields(fields, &link)
 }
 
 /// Not generic, so that it is compiled once.
-fn group_fields(fields: &[FieldView], link: &dyn Fn(&RecordedField) -> Option<Place>) -> Vec<Item> {
-    let mut items = Vec::<Item>::new();
+fn group_fields(
+    fields: &[FieldView],
+    link: &dyn Fn(&RecordedField) -> Option<Place>,
+) -> Vec<DecodedItem> {
+    let mut items = Vec::<DecodedItem>::new();
     for FieldView { field, .. } in fields {
         let name = item_name(&field.group);
         let nth = items.iter().rposition(|item| item.name == name).unwrap_or_else(|| {
-            items.push(Item { name, ..Item::default() });
+            items.push(DecodedItem { name, ..DecodedItem::default() });
             items.len() - 1
         });
         add_field(&mut items[nth].entries, field, link(field));
@@ -52,39 +58,39 @@ fn item_name(group: &str) -> String {
 }
 
 /// Adds a line for the field, and below it a line for each flag that is set.
-fn add_field(entries: &mut Vec<Entry>, field: &RecordedField, link: Option<Place>) {
+fn add_field(entries: &mut Vec<FieldEntry>, field: &RecordedField, link: Option<Place>) {
     let bytes = field.offset..field.offset + field.len;
     let value = field.value.clone().unwrap_or_else(|| Count(field.len, "byte").to_string());
     let is_flag =
         |word: &&str| word.starts_with(char::is_uppercase) && glossary::explain(word).is_some();
     let (flags, words): (Vec<_>, Vec<_>) = value.split(' ').partition(is_flag);
-    entries.push(Entry {
+    entries.push(FieldEntry {
         name: field.name.into(),
         value: printable(&words.join(" ")).into(),
         bytes: bytes.clone(),
         attnum: None,
         link: link.map(Box::new),
     });
-    entries.extend(flags.iter().map(|flag| Entry {
+    entries.extend(flags.iter().map(|flag| FieldEntry {
         name: format!("  {flag}"),
         bytes: bytes.clone(),
-        ..Entry::default()
+        ..FieldEntry::default()
     }));
 }
 
 /// Inserts a line for each column after the field that holds the column data. TOAST pointers become
 /// links if `rel`, the tuple's table, is known.
 pub fn add_columns(
-    item: &mut Item,
+    item: &mut DecodedItem,
     row: &OwnedValues,
     spans: &[ColumnSpan],
     schema: &Schema,
-    rel: Option<&Rel>,
+    rel: Option<&RelationLabel>,
 ) {
     let column = |(&nth, (name, value)): (&usize, &(String, Option<String>))| {
         let span = spans.get(nth);
         let toast = span.and_then(|span| span.toast);
-        Entry {
+        FieldEntry {
             name: format!("  {}", Quoted(name)),
             value: match toast {
                 Some(pointer) => format!(
@@ -112,7 +118,7 @@ pub fn add_columns(
 }
 
 /// Gives an item that has no text for the list of items a line made from its first fields.
-pub fn summarize(item: &mut Item) {
+pub fn add_summary_line(item: &mut DecodedItem) {
     if item.text.is_empty() {
         let named = item.entries.iter().filter(|entry| !entry.value.is_empty()).take(12);
         let pairs: Vec<_> =

@@ -1,24 +1,24 @@
 //! The structure of an index: a btree as a tree, or a hash index as a list of buckets.
 
-use super::{MOST_ROWS, World};
+use super::{MAX_LIST_ROWS, OpenedInput};
 use crate::{
     access::view::{PageBody, PageView},
-    analysis::inspect::{Inspector, Target},
+    analysis::inspect::{ForkInspector, InspectedFork},
     base::types::{BlockNumber, Count, Fork},
     cluster::PageReader,
     datadir::JobError,
     format::{decode::Silent, index::hash, page::BLOCK_SIZE},
     output::{text, text::style},
     tui::{
-        place::{Mark, Place, Rel},
-        screen::{Cursor, Listing, Row},
+        place::{PageMark, Place, RelationLabel},
+        screen::{ListCursor, ListRow, Listing},
     },
 };
 
 /// How many overflow pages of one bucket are listed.
 const MAX_OVERFLOW_PAGES: usize = 100;
 
-fn no_metapage_error(rel: &Rel) -> JobError {
+fn no_metapage_error(rel: &RelationLabel) -> JobError {
     JobError::Unsuitable {
         name: rel.to_string(),
         cause: "has no readable metapage, so its structure cannot be shown".into(),
@@ -50,17 +50,19 @@ fn describe_node(view: &PageView) -> (String, Vec<(BlockNumber, String)>) {
 /// Lists a btree with one branch expanded: the root, and below it the pages in `path`. The page
 /// `at` is selected.
 pub fn tree(
-    opened: &World,
-    rel: &Rel,
+    opened: &OpenedInput,
+    rel: &RelationLabel,
     path: &[BlockNumber],
     at: Option<BlockNumber>,
 ) -> Result<Listing, JobError> {
-    let selected = opened.selected(rel)?;
-    let target = Target::of(&selected, Some(Fork::Main), None)?;
+    let selected = opened.find_relation(rel)?;
+    let target = InspectedFork::of(&selected, Some(Fork::Main), None)?;
     target.files.allow_random_access();
     let schema = opened.schema(&selected.relation, false).ok();
-    let (with_keys, without_keys) =
-        (Inspector::new(&target, schema.as_deref(), false), Inspector::new(&target, None, false));
+    let (with_keys, without_keys) = (
+        ForkInspector::new(&target, schema.as_deref(), false),
+        ForkInspector::new(&target, None, false),
+    );
     let meta = |view: &PageView| match &view.body {
         PageBody::Btree(body) => body.meta.as_ref().map(|meta| (meta.root, meta.level)),
         _ => None,
@@ -68,7 +70,7 @@ pub fn tree(
     let (root, level) =
         without_keys.page(0, meta).0.flatten().ok_or_else(|| no_metapage_error(rel))?;
     if root == 0 {
-        return Ok(Listing::saying("The index is empty: it has no root page yet."));
+        return Ok(Listing::with_intro("The index is empty: it has no root page yet."));
     }
 
     let place = |path: &[BlockNumber], at| Place::Tree {
@@ -95,7 +97,7 @@ pub fn tree(
         let label = format!("{}{sign} block {block}", "  ".repeat(depth));
         let above = &path[..depth.saturating_sub(1)];
         cursor = if at == Some(block) { rows.len() } else { cursor };
-        rows.push(Row {
+        rows.push(ListRow {
             expanded: children
                 .first()
                 .filter(|_| !is_open)
@@ -105,7 +107,10 @@ pub fn tree(
                 2.. => Some(place(&path[..depth - 2], open[depth - 1])),
                 _ => None,
             },
-            ..Row::new(format!("{label:<22} {words}  {from}"), Some(rel.page(block, Mark::Nothing)))
+            ..ListRow::new(
+                format!("{label:<22} {words}  {from}"),
+                Some(rel.page(block, PageMark::Nothing)),
+            )
         });
         // A damaged page may have several downlinks to one child. Expand only the first.
         let opened = children.iter().position(|(child, _)| open.get(depth + 1) == Some(child));
@@ -117,20 +122,20 @@ pub fn tree(
         "This btree has {}. Press Right to expand a branch, Left to collapse it.",
         Count(u64::from(level) + 1, "level")
     );
-    Ok(Listing { rows, cursor: Cursor::at(cursor), ..Listing::saying(intro) })
+    Ok(Listing { rows, cursor: ListCursor::at(cursor), ..Listing::with_intro(intro) })
 }
 
 /// Lists the buckets of a hash index from bucket `first` on, each followed by its overflow pages.
-pub fn buckets(opened: &World, rel: &Rel, first: u32) -> Result<Listing, JobError> {
-    let selected = opened.selected(rel)?;
-    let files = Target::of(&selected, Some(Fork::Main), None)?.files;
+pub fn buckets(opened: &OpenedInput, rel: &RelationLabel, first: u32) -> Result<Listing, JobError> {
+    let selected = opened.find_relation(rel)?;
+    let files = InspectedFork::of(&selected, Some(Fork::Main), None)?.files;
     files.allow_random_access();
     let mut pages = PageReader::random(&files);
     let meta = pages.peek(0).page().and_then(|page| hash::HashMetaPage::of(&page, Silent).ok());
     let meta = meta.filter(|meta| meta.verify().is_ok()).ok_or_else(|| no_metapage_error(rel))?;
-    let step = MOST_ROWS as u32;
+    let step = MAX_LIST_ROWS as u32;
     let mut rows = Vec::new();
-    for bucket in (first..=meta.maxbucket).take(MOST_ROWS) {
+    for bucket in (first..=meta.maxbucket).take(MAX_LIST_ROWS) {
         let (mut next, mut chain) = (Some(meta.block_of_bucket(bucket)), Vec::new());
         while let Some(block) = next.take().filter(|block| !chain.contains(block)) {
             let page = pages.peek(block).page();
@@ -152,16 +157,16 @@ pub fn buckets(opened: &World, rel: &Rel, first: u32) -> Result<Listing, JobErro
             };
             let label =
                 if chain.is_empty() { format!("bucket {bucket}") } else { "  └ overflow".into() };
-            rows.push(Row::new(
+            rows.push(ListRow::new(
                 format!("{label:<16} block {block:<9} {words}"),
-                Some(rel.page(block, Mark::Nothing)),
+                Some(rel.page(block, PageMark::Nothing)),
             ));
             chain.push(block);
         }
     }
     let mut listing = Listing {
         rows,
-        ..Listing::saying(format!(
+        ..Listing::with_intro(format!(
             "This hash index has {}. Overflow pages are listed below their bucket.",
             Count(meta.buckets(), "bucket")
         ))

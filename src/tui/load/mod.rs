@@ -17,26 +17,26 @@ mod wal;
 use std::path::Path;
 
 pub use cluster::{measure_all, relation_list};
-pub use opened_input::{Origin, World};
+pub use opened_input::{BrowseOptions, OpenedInput};
 pub use relation::diagnosis;
 
 use self::json::json_lines;
 use super::{
     message::JsonToSave,
-    place::{Mark, Place},
-    screen::{Listing, MOST_ROWS, ScreenContent},
+    place::{PageMark, Place},
+    screen::{Listing, MAX_LIST_ROWS, ScreenContent},
 };
 use crate::{
     base::progress::Progress,
     cluster::{output_folder, saving},
     datadir::JobError,
-    output::json::Record,
+    output::json::JsonRecord,
 };
 
 /// Loads `place` and passes its content to `show`. A slow screen is passed several times, as it
 /// fills in.
 pub fn place(
-    opened: &World,
+    opened: &OpenedInput,
     place: Place,
     progress: &dyn Progress,
     show: &(dyn Fn(Place, ScreenContent) + Sync),
@@ -62,7 +62,7 @@ pub fn place(
         Place::Tree { ref rel, ref path, at } => list(index::tree(opened, rel, path, at)?),
         Place::Buckets { ref rel, first } => list(index::buckets(opened, rel, first)?),
         Place::Findings(ref rel) => {
-            list(Listing::saying("Checking…"));
+            list(Listing::with_intro("Checking…"));
             list(findings::check(opened, rel.as_ref(), progress)?)
         }
         Place::UndoLogs => list(undo::logs(opened)?),
@@ -78,7 +78,7 @@ pub fn place(
 
 /// Writes the selection as JSON to a new file, which must be outside the input.
 pub fn save(
-    opened: &World,
+    opened: &OpenedInput,
     saved: JsonToSave,
     path: &Path,
     progress: &dyn Progress,
@@ -89,15 +89,17 @@ pub fn save(
         JsonToSave::Text(json) => json,
         JsonToSave::Page(rel, fork, block, mark) => {
             let decoded = page::from_file(opened, &rel, fork, block, &mark)?;
-            if matches!(mark, Mark::Nothing) { &decoded.json } else { decoded.selected_json() }
+            if matches!(mark, PageMark::Nothing) { &decoded.json } else { decoded.selected_json() }
                 .clone()
         }
         JsonToSave::Bloat(rel) => {
             let report = relation::bloat_report(opened, &rel, progress)?;
             let nodes: Vec<_> = report.nodes.iter().collect();
-            let entries = nodes.iter().flat_map(|node| node.entries()).map(Record::from);
+            let entries = nodes.iter().flat_map(|node| node.entries()).map(JsonRecord::from);
             json_lines(
-                entries.chain(report.causes_of(&nodes).into_iter().map(Record::Cause)).collect(),
+                entries
+                    .chain(report.causes_of(&nodes).into_iter().map(JsonRecord::Cause))
+                    .collect(),
             )
         }
     };

@@ -10,10 +10,10 @@ use std::{
 use crate::{
     access::shared::rows::Schema,
     analysis::{
-        inspect::{BlockRange, Target},
-        schemas::{Overrides, Schemas},
+        inspect::{BlockRange, InspectedFork},
+        schemas::{RelationSchemas, SchemaOverrides},
         undo, wal,
-        wal::{Bounds, Conditions},
+        wal::{RecordConditions, WalBounds},
     },
     base::{
         finding::Finding,
@@ -22,14 +22,14 @@ use crate::{
     },
     cluster::{ForkFiles, Input, Relation, Selected, Selection},
     datadir::JobError,
-    tui::place::{Mark, Place, Rel},
+    tui::place::{PageMark, Place, RelationLabel},
     wal::WalRequest,
 };
 
-type ReadOverrides = dyn Fn(&Selection, &Input) -> Result<Overrides, JobError> + Send + Sync;
+type ReadOverrides = dyn Fn(&Selection, &Input) -> Result<SchemaOverrides, JobError> + Send + Sync;
 
 /// What the command line asks the browser to open.
-pub struct Origin {
+pub struct BrowseOptions {
     pub input: Input<'static>,
     /// The relation to start at, as it was typed.
     pub relation: Option<OsString>,
@@ -42,27 +42,27 @@ pub struct Origin {
 }
 
 /// The cluster or file that is being browsed, with its catalogs read. A reload opens a new one.
-pub struct World {
-    pub options: Arc<Origin>,
+pub struct OpenedInput {
+    pub options: Arc<BrowseOptions>,
     /// Has its own journal, which collects the findings of every screen since the last reload.
     pub input: Input<'static>,
     /// Selects every relation, whichever one the command line names.
     pub selection: Selection,
     /// The relation that the command line names.
     named: Option<Selected>,
-    by_name: HashMap<Rel, Selected>,
+    by_name: HashMap<RelationLabel, Selected>,
     /// Applies only to `named`.
-    overrides: Overrides,
+    overrides: SchemaOverrides,
     /// Cached by relation, and by whether the schema reads the TOAST table.
-    schemas: Mutex<HashMap<(Rel, bool), Arc<Schema>>>,
-    wal: OnceLock<wal::Subject>,
+    schemas: Mutex<HashMap<(RelationLabel, bool), Arc<Schema>>>,
+    wal: OnceLock<wal::WalScope>,
     undo: OnceLock<undo::UndoScope>,
 }
 
-impl World {
+impl OpenedInput {
     /// Opens the input and reads its catalogs. For `reads_rows`, see [`Input::reads_rows`].
     pub fn open(
-        options: &Arc<Origin>,
+        options: &Arc<BrowseOptions>,
         reads_rows: bool,
         progress: &dyn Progress,
     ) -> Result<Self, JobError> {
@@ -82,10 +82,10 @@ impl World {
         let mut by_name: HashMap<_, _> = selection
             .relations
             .iter()
-            .map(|selected| (Rel::of(&selected.relation), selected.clone()))
+            .map(|selected| (RelationLabel::of(&selected.relation), selected.clone()))
             .collect();
         if let Some(named) = &named
-            && by_name.insert(Rel::of(&named.relation), named.clone()).is_none()
+            && by_name.insert(RelationLabel::of(&named.relation), named.clone()).is_none()
         {
             selection.relations.push(named.clone());
         }
@@ -106,11 +106,13 @@ impl World {
     /// the block does not exist.
     pub fn start_place(&self) -> Result<Option<Place>, JobError> {
         let Some(named) = &self.named else { return Ok(None) };
-        let (rel, fork) =
-            (Rel::of(&named.relation), named.file.as_ref().map_or(Fork::Main, |file| file.fork));
+        let (rel, fork) = (
+            RelationLabel::of(&named.relation),
+            named.file.as_ref().map_or(Fork::Main, |file| file.fork),
+        );
         let Some(block) = self.options.block else { return Ok(Some(rel.map(fork))) };
-        Target::of(named, Some(fork), Some(BlockRange::only(block)))?;
-        Ok(Some(Place::Page { rel, fork, block, mark: Mark::Nothing }))
+        InspectedFork::of(named, Some(fork), Some(BlockRange::only(block)))?;
+        Ok(Some(Place::Page { rel, fork, block, mark: PageMark::Nothing }))
     }
 
     /// The paths outside the cluster that are being read, and so must not be written to.
@@ -119,12 +121,12 @@ impl World {
     }
 
     /// Whether `rel` is one of the relations that were found when the input was opened.
-    pub fn knows(&self, rel: &Rel) -> bool {
+    pub fn has_relation(&self, rel: &RelationLabel) -> bool {
         self.by_name.contains_key(rel)
     }
 
     /// Finds a relation. A label that is not known is looked up like a command-line argument.
-    pub fn selected(&self, rel: &Rel) -> Result<Selected, JobError> {
+    pub fn find_relation(&self, rel: &RelationLabel) -> Result<Selected, JobError> {
         if let Some(selected) = self.by_name.get(rel) {
             return Ok(selected.clone());
         }
@@ -136,14 +138,15 @@ impl World {
     /// The columns of `relation`. Without `with_toast`, TOAST pointers are not followed, so reading
     /// a page's values is always fast.
     pub fn schema(&self, relation: &Relation, with_toast: bool) -> Result<Arc<Schema>, JobError> {
-        let key = (Rel::of(relation), with_toast);
+        let key = (RelationLabel::of(relation), with_toast);
         if let Some(schema) = self.schemas.lock().expect("no holder panics").get(&key) {
             return Ok(schema.clone());
         }
-        let is_named = self.named.as_ref().is_some_and(|named| Rel::of(&named.relation) == key.0);
-        let overrides = if is_named { &self.overrides } else { &Overrides::default() };
-        let mut schema =
-            Schemas::read(&self.selection, [relation].into_iter(), overrides).of(relation)?;
+        let is_named =
+            self.named.as_ref().is_some_and(|named| RelationLabel::of(&named.relation) == key.0);
+        let overrides = if is_named { &self.overrides } else { &SchemaOverrides::default() };
+        let mut schema = RelationSchemas::read(&self.selection, [relation].into_iter(), overrides)
+            .of(relation)?;
         schema.toast.take_if(|_| !with_toast);
         Ok(self
             .schemas
@@ -165,13 +168,13 @@ impl World {
     }
 
     /// The cluster's WAL, which is opened on first use.
-    pub fn wal(&self) -> Result<&wal::Subject, JobError> {
+    pub fn wal(&self) -> Result<&wal::WalScope, JobError> {
         get_or_try_init(&self.wal, || {
-            wal::Subject::open(
+            wal::WalScope::open(
                 &self.input,
                 WalRequest::default(),
-                &Bounds::default(),
-                Conditions::default(),
+                &WalBounds::default(),
+                RecordConditions::default(),
                 true,
             )
         })

@@ -1,8 +1,8 @@
 //! Reads one page, from a relation's file or from a full-page image, and decodes it.
 
-use super::{World, page_items::PageScreenBuilder};
+use super::{OpenedInput, page_items::PageScreenBuilder};
 use crate::{
-    analysis::inspect::{BlockRange, Inspector, Target},
+    analysis::inspect::{BlockRange, ForkInspector, InspectedFork},
     base::{
         finding::{Finding, Findings},
         types::{BlockNumber, Fork, Lsn, printable},
@@ -11,30 +11,30 @@ use crate::{
     datadir::JobError,
     output::text,
     tui::{
-        place::{Mark, Place, Rel},
-        screen::{Prose, Sheet},
+        place::{PageMark, Place, RelationLabel},
+        screen::{DecodedScreen, WrappedText},
     },
 };
 
 /// Decodes a block of a relation's fork, and selects what `mark` asks for.
 pub fn from_file(
-    opened: &World,
-    rel: &Rel,
+    opened: &OpenedInput,
+    rel: &RelationLabel,
     fork: Fork,
     block: BlockNumber,
-    mark: &Mark,
-) -> Result<Sheet, JobError> {
-    let selected = opened.selected(rel)?;
-    let target = Target::of(&selected, Some(fork), Some(BlockRange::only(block)))?;
+    mark: &PageMark,
+) -> Result<DecodedScreen, JobError> {
+    let selected = opened.find_relation(rel)?;
+    let target = InspectedFork::of(&selected, Some(fork), Some(BlockRange::only(block)))?;
     target.files.allow_random_access();
     let mut findings = opened.findings_in(&target.files);
     findings.retain(|finding| finding.block == Some(block));
-    if let Mark::Finding(finding) = mark {
+    if let PageMark::Finding(finding) = mark {
         findings.insert(0, Finding::clone(finding));
     }
     let mut decoded = decode(opened, &target, block, Some(&selected.relation), findings, "")?;
     let present = || target.files.segments.iter().map(|segment| &segment.blocks);
-    let page = |block| Place::Page { rel: rel.clone(), fork, block, mark: Mark::Nothing };
+    let page = |block| Place::Page { rel: rel.clone(), fork, block, mark: PageMark::Nothing };
     decoded.neighbours.previous = present()
         .rfind(|blocks| blocks.start < block)
         .map(|blocks| page(blocks.end.min(block) - 1));
@@ -48,38 +48,38 @@ pub fn from_file(
 /// Decodes the full-page image of the WAL record at `lsn`, which was saved as the only page of
 /// `file`. Without `relation`, the page has no column values and no links to other pages.
 pub fn image(
-    opened: &World,
+    opened: &OpenedInput,
     file: &Selected,
     block: BlockNumber,
     relation: Option<&Relation>,
     lsn: Lsn,
-) -> Result<Sheet, JobError> {
+) -> Result<DecodedScreen, JobError> {
     let note = format!("Full-page image from the WAL at {lsn}. Its links open the current pages.");
     let mut decoded =
-        decode(opened, &Target::of(file, None, None)?, block, relation, Vec::new(), &note)?;
-    decoded.select_mark(&Mark::Nothing);
+        decode(opened, &InspectedFork::of(file, None, None)?, block, relation, Vec::new(), &note)?;
+    decoded.select_mark(&PageMark::Nothing);
     Ok(decoded)
 }
 
 /// Decodes a block of `target`. The summary has the page header, `note`, and the first finding.
 fn decode(
-    opened: &World,
-    target: &Target,
+    opened: &OpenedInput,
+    target: &InspectedFork,
     block: BlockNumber,
     relation: Option<&Relation>,
     mut findings: Vec<Finding>,
     note: &str,
-) -> Result<Sheet, JobError> {
+) -> Result<DecodedScreen, JobError> {
     let schema = relation.and_then(|relation| opened.schema(relation, false).ok());
-    let (decoded, new_findings): (_, Findings) = Inspector::new(target, schema.as_deref(), true)
-        .page(block, |view| {
+    let (decoded, new_findings): (_, Findings) =
+        ForkInspector::new(target, schema.as_deref(), true).page(block, |view| {
             let builder = PageScreenBuilder {
                 view,
                 schema: schema.as_deref(),
-                rel: relation.map(Rel::of),
+                rel: relation.map(RelationLabel::of),
                 table: relation
                     .and_then(|relation| opened.selection.parent_of(relation))
-                    .map(Rel::of),
+                    .map(RelationLabel::of),
                 has_wal: opened.selection.cluster.is_some(),
             };
             (builder.build(), text::page::in_brief(view))
@@ -104,5 +104,5 @@ fn decode(
         .chain(first_finding)
         .filter(|line| !line.is_empty())
         .collect();
-    Ok(Sheet { summary: Prose::of(lines.join("\n")), ..decoded })
+    Ok(DecodedScreen { summary: WrappedText::of(lines.join("\n")), ..decoded })
 }

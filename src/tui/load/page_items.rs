@@ -13,7 +13,10 @@ use crate::{
             slots::TpdState,
         },
     },
-    base::types::{BlockNumber, INVALID_BLOCK, Lsn, OffsetNumber, Tid},
+    base::{
+        sort::Sort,
+        types::{BlockNumber, INVALID_BLOCK, Lsn, OffsetNumber, Tid},
+    },
     format::{
         decode::{Leaf, RecordedField},
         heap,
@@ -21,13 +24,13 @@ use crate::{
         page::LpState,
     },
     output::{
-        json::{PageItem, Record},
+        json::{JsonRecord, PageItem},
         text,
         text::page::zheap::slot_in_words,
     },
     tui::{
-        place::{Anchor, Mark, Place, Rel},
-        screen::{Entry, Item, Sheet},
+        place::{PageMark, Place, RelationLabel, WalAnchor},
+        screen::{DecodedItem, DecodedScreen, FieldEntry},
     },
 };
 
@@ -38,25 +41,26 @@ pub struct PageScreenBuilder<'a> {
     pub view: &'a PageView<'a>,
     pub schema: Option<&'a Schema>,
     /// The relation that the page belongs to, if it is known.
-    pub rel: Option<Rel>,
+    pub rel: Option<RelationLabel>,
     /// For an index, the table that its entries point into.
-    pub table: Option<Rel>,
+    pub table: Option<RelationLabel>,
     /// Whether there is WAL for `pd_lsn` to link to.
     pub has_wal: bool,
 }
 
 impl PageScreenBuilder<'_> {
     /// Builds the screen, apart from its summary, its neighbours and its selection.
-    pub fn build(&self) -> Sheet {
+    pub fn build(&self) -> DecodedScreen {
         let view = self.view;
-        let mut items = fields::by_group(view.fields.as_deref().unwrap_or_default(), |field| {
-            self.link_of_field(field)
-        });
+        let mut items =
+            fields::group_into_items(view.fields.as_deref().unwrap_or_default(), |field| {
+                self.link_of_field(field)
+            });
         let (heading, lines) = text::page::item_lines(&view.body);
         for (lp, text) in (1..).zip(lines) {
             let name = format!("lp {lp}");
             if !items.iter().any(|item| item.name == name) {
-                items.push(Item { name: name.clone(), ..Item::default() });
+                items.push(DecodedItem { name: name.clone(), ..DecodedItem::default() });
             }
             let item = items.iter_mut().find(|item| item.name == name).expect("it is there now");
             (item.lp, item.text) = (Some(lp), text);
@@ -68,35 +72,37 @@ impl PageScreenBuilder<'_> {
             PageBody::Fsm(_) | PageBody::Vm(_) => {
                 let lines = text::to_string(usize::MAX, |out| text::page::body(out, &view.body));
                 let lines = lines.lines().filter(|line| !line.is_empty());
-                items.extend(lines.map(|line| Item { text: line.into(), ..Item::default() }));
+                items.extend(
+                    lines.map(|line| DecodedItem { text: line.into(), ..DecodedItem::default() }),
+                );
             }
             _ => {}
         }
         // The header and the other page-level parts go before the tuples, which can be hundreds.
-        items.sort_by_key(|item| {
+        items.order_by_key(|item| {
             (
                 item.name != "header",
                 [UNUSED_SLOTS, fields::OTHER_BYTES, ""].contains(&&*item.name),
                 item.lp,
             )
         });
-        items.iter_mut().for_each(fields::summarize);
-        Sheet {
+        items.iter_mut().for_each(fields::add_summary_line);
+        DecodedScreen {
             bytes: view.page.bytes.to_vec(),
             regions: view.regions(),
             heading,
             items,
-            json: json_lines(vec![Record::Page(view)]),
-            ..Sheet::default()
+            json: json_lines(vec![JsonRecord::Page(view)]),
+            ..DecodedScreen::default()
         }
     }
 
-    fn link_to_block(&self, block: BlockNumber, mark: Mark) -> Option<Place> {
+    fn link_to_block(&self, block: BlockNumber, mark: PageMark) -> Option<Place> {
         Some(self.rel.as_ref().filter(|_| block != INVALID_BLOCK)?.page(block, mark))
     }
 
     fn link_to_item(&self, tid: Tid) -> Option<Place> {
-        self.link_to_block(tid.block, Mark::Item(tid.lp))
+        self.link_to_block(tid.block, PageMark::Item(tid.lp))
     }
 
     /// The place that a field of the page header, the special space or a metapage points at.
@@ -106,7 +112,7 @@ impl PageScreenBuilder<'_> {
         match field.name {
             "pd_lsn" if self.has_wal => {
                 let lsn = value.parse().ok().filter(|&lsn| lsn != Lsn(0))?;
-                Some(Place::Wal { filter: String::new(), anchor: Anchor::UpTo(lsn) })
+                Some(Place::Wal { filter: String::new(), anchor: WalAnchor::UpTo(lsn) })
             }
             "btpo_prev" | "btpo_next" | "btm_root" | "btm_fastroot" if value == "0" => None,
             "hasho_prevblkno" if !is_overflow => None,
@@ -121,13 +127,15 @@ impl PageScreenBuilder<'_> {
             | "tpd_block"
             | "blkno"
             | "zhm_first_used_tpd_page"
-            | "zhm_last_used_tpd_page" => self.link_to_block(value.parse().ok()?, Mark::Nothing),
+            | "zhm_last_used_tpd_page" => {
+                self.link_to_block(value.parse().ok()?, PageMark::Nothing)
+            }
             _ => None,
         }
     }
 
     /// Adds what the recorded fields do not have: the tuple's links, history, JSON and columns.
-    fn add_tuple_details(&self, item: &mut Item, lp: OffsetNumber) {
+    fn add_tuple_details(&self, item: &mut DecodedItem, lp: OffsetNumber) {
         let (nth, own) = (usize::from(lp) - 1, Tid { block: self.view.block, lp });
         let history = self.rel.clone().map(|rel| Place::History { rel, tid: own });
         let row = |tid: Option<Tid>| Some(self.table.as_ref()?.item(tid?));
@@ -164,19 +172,20 @@ impl PageScreenBuilder<'_> {
             PageBody::Btree(body) => {
                 let entry = &body.items[nth];
                 let child =
-                    entry.downlink.and_then(|block| self.link_to_block(block, Mark::Nothing));
+                    entry.downlink.and_then(|block| self.link_to_block(block, PageMark::Nothing));
                 set_link(item, "t_tid", child.or(row(entry.htid.filter(|_| entry.dead.is_some()))));
                 if let Some(list) =
                     item.entries.iter().position(|entry| entry.name == "posting list")
                 {
                     let starts = item.entries[list].bytes.clone().step_by(Tid::LEN);
-                    let tids = entry.tids.iter().flatten().zip(starts).map(|(&tid, start)| Entry {
-                        name: "  heap TID".into(),
-                        value: tid.to_string(),
-                        bytes: start..start + Tid::LEN,
-                        attnum: None,
-                        link: row(Some(tid)).map(Box::new),
-                    });
+                    let tids =
+                        entry.tids.iter().flatten().zip(starts).map(|(&tid, start)| FieldEntry {
+                            name: "  heap TID".into(),
+                            value: tid.to_string(),
+                            bytes: start..start + Tid::LEN,
+                            attnum: None,
+                            link: row(Some(tid)).map(Box::new),
+                        });
                     item.entries.splice(list + 1..list + 1, tids);
                 }
                 self.add_json_and_columns(item, lp, raw_json(entry), &entry.values);
@@ -196,14 +205,14 @@ impl PageScreenBuilder<'_> {
 
     fn add_json_and_columns(
         &self,
-        item: &mut Item,
+        item: &mut DecodedItem,
         lp: OffsetNumber,
         json: Box<RawValue>,
         values: &OwnedValues,
     ) {
         let PageView { relation, fork, block, .. } = *self.view;
 
-        item.json = Some(json_lines(vec![Record::PageItem(PageItem {
+        item.json = Some(json_lines(vec![JsonRecord::PageItem(PageItem {
             relation,
             fork,
             block,
@@ -217,8 +226,8 @@ impl PageScreenBuilder<'_> {
 
     /// Makes an item for each used transaction slot of a zheap page, and one for all the unused
     /// slots.
-    fn add_slots(&self, items: &mut Vec<Item>, body: &ZheapBody) {
-        let mut unused = Item { name: UNUSED_SLOTS.into(), ..Item::default() };
+    fn add_slots(&self, items: &mut Vec<DecodedItem>, body: &ZheapBody) {
+        let mut unused = DecodedItem { name: UNUSED_SLOTS.into(), ..DecodedItem::default() };
         for slot in body.slots.iter().chain(&body.tpd_slots) {
             let name = format!("slot {}", slot.slot_id.unwrap_or(0));
             let is_used = slot.is_used();
@@ -228,15 +237,15 @@ impl PageScreenBuilder<'_> {
                     continue;
                 }
                 Some(on_page) => items.remove(on_page),
-                None if is_used => Item { name, ..Item::default() },
+                None if is_used => DecodedItem { name, ..DecodedItem::default() },
                 None => continue,
             };
-            (item.slot, item.text) = (slot.slot_id, slot_in_words(slot, &body.users_of(slot)));
+            (item.slot, item.text) = (slot.slot_id, slot_in_words(slot, &body.items_using(slot)));
             set_link(&mut item, "urec_ptr", link_to_undo_chain(slot, self.view.block, None));
             items.push(item);
         }
         items.extend((!unused.entries.is_empty()).then_some(unused));
-        let name = format!("slot {}", body.linking_slot());
+        let name = format!("slot {}", body.tpd_link_slot());
         if let Some((tpd, position)) = body.tpd.zip(items.iter().position(|item| item.name == name))
         {
             let mut item = items.remove(position);
@@ -251,7 +260,7 @@ impl PageScreenBuilder<'_> {
     }
 
     /// Describes each entry of a TPD page, and links its slots to their undo chains.
-    fn add_tpd_entries(&self, items: &mut [Item], body: &TpdBody) {
+    fn add_tpd_entries(&self, items: &mut [DecodedItem], body: &TpdBody) {
         for entry in &body.entries {
             let Some(item) = items.iter_mut().find(|item| item.lp == Some(entry.lp)) else {
                 continue;
@@ -280,7 +289,7 @@ fn link_to_undo_chain(
 }
 
 /// Links both an item and its field named `field` to `place`.
-fn set_link(item: &mut Item, field: &str, place: Option<Place>) {
+fn set_link(item: &mut DecodedItem, field: &str, place: Option<Place>) {
     if let Some(entry) = item.entries.iter_mut().find(|entry| entry.name == field) {
         entry.link = place.clone().map(Box::new);
     }

@@ -6,11 +6,11 @@ use std::{
 };
 
 use super::{
-    World,
+    OpenedInput,
     cluster::{BLOAT_OPTIONS, kind_in_words, main_size},
 };
 use crate::{
-    analysis::{bloat, bloat::Report, inspect::Target, survey::Survey},
+    analysis::{bloat, bloat::BloatReport, inspect::InspectedFork, survey::Survey},
     base::{
         pipeline,
         progress::{Cancelled, Progress},
@@ -21,8 +21,8 @@ use crate::{
     format::page::BLOCK_SIZE,
     output::{text, text::style},
     tui::{
-        place::{Place, Rel},
-        screen::{BlockMap, Listing, Prose, Row, ScreenContent},
+        place::{Place, RelationLabel},
+        screen::{BlockMap, ListRow, Listing, ScreenContent, WrappedText},
     },
 };
 
@@ -31,21 +31,21 @@ const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
 /// Loads the map of a fork. It is shown first with one sampled page per cell, and is updated as all
 /// pages are read. A partitioned table has no pages, so its partitions are listed instead.
 pub fn map(
-    opened: &World,
-    rel: &Rel,
+    opened: &OpenedInput,
+    rel: &RelationLabel,
     fork: Fork,
     zoom: Option<u32>,
     at: BlockNumber,
     progress: &dyn Progress,
     show: &dyn Fn(Place, ScreenContent),
 ) -> Result<(), JobError> {
-    let selected = opened.selected(rel)?;
-    let (relation, rel) = (&selected.relation, Rel::of(&selected.relation));
+    let selected = opened.find_relation(rel)?;
+    let (relation, rel) = (&selected.relation, RelationLabel::of(&selected.relation));
     if !relation.has_storage() && !relation.children.is_empty() {
         show(Place::Related(rel.clone()), ScreenContent::Listing(related(opened, &rel)?));
         return Ok(());
     }
-    let target = Target::of(&selected, Some(fork), None)?;
+    let target = InspectedFork::of(&selected, Some(fork), None)?;
     let files = &target.files;
     files.allow_random_access();
     let first = files.segments.first().filter(|_| !relation.trust().has_data_directory());
@@ -70,14 +70,14 @@ pub fn map(
         show(place.clone(), ScreenContent::Map(map));
     };
     let survey = Survey::new(&target);
-    if !files.is_streamed() {
+    if !files.is_sequential_only() {
         map.cells.iter_mut().for_each(|cell| *cell = survey.sample(cell.blocks.clone()));
     }
     if map.cells.len() > 1 && map.cells[map.at].space.metapage > 0 && map.blocks_per_cell == 1 {
         map.at = 1;
     }
     show(&map);
-    if map.blocks_per_cell == 1 && !files.is_streamed() {
+    if map.blocks_per_cell == 1 && !files.is_sequential_only() {
         return Ok(());
     }
 
@@ -104,25 +104,30 @@ pub fn map(
 
 /// Measures one relation as `bloat` does.
 pub fn bloat_report(
-    opened: &World,
-    rel: &Rel,
+    opened: &OpenedInput,
+    rel: &RelationLabel,
     progress: &dyn Progress,
-) -> Result<Report, JobError> {
-    let (selected, input) = (opened.selected(rel)?, Input { progress, ..opened.input.clone() });
+) -> Result<BloatReport, JobError> {
+    let (selected, input) =
+        (opened.find_relation(rel)?, Input { progress, ..opened.input.clone() });
     Ok(bloat::measure_these(vec![&selected.relation], &opened.selection, &BLOAT_OPTIONS, &input)?)
 }
 
 /// The text of the relation's bloat report, or the error if it cannot be measured.
-pub fn diagnosis(opened: &World, rel: &Rel, progress: &dyn Progress) -> Prose {
+pub fn diagnosis(
+    opened: &OpenedInput,
+    rel: &RelationLabel,
+    progress: &dyn Progress,
+) -> WrappedText {
     match bloat_report(opened, rel, progress) {
-        Ok(report) => Prose::new(move |out| text::bloat::first_in_words(out, &report)),
-        Err(error) => Prose::of(error.to_string()),
+        Ok(report) => WrappedText::new(move |out| text::bloat::write_first_relation(out, &report)),
+        Err(error) => WrappedText::of(error.to_string()),
     }
 }
 
 /// Lists a relation with its parent, its other forks, and its indexes, TOAST table and partitions.
-pub fn related(opened: &World, rel: &Rel) -> Result<Listing, JobError> {
-    let selected = opened.selected(rel)?;
+pub fn related(opened: &OpenedInput, rel: &RelationLabel) -> Result<Listing, JobError> {
+    let selected = opened.find_relation(rel)?;
     let relation = &*selected.relation;
     let mut rows = Vec::new();
     let head = match opened.selection.parent_of(relation) {
@@ -140,7 +145,7 @@ pub fn related(opened: &World, rel: &Rel) -> Result<Listing, JobError> {
     {
         if let Some(files) = ForkFiles::open(head, fork) {
             let text = format!("{:>8}  {}  its {words}", Size(files.len), "  ".repeat(depth));
-            rows.push(Row::new(text, Some(Rel::of(head).map(fork))));
+            rows.push(ListRow::new(text, Some(RelationLabel::of(head).map(fork))));
         }
     }
     for child in &head.children {
@@ -150,10 +155,10 @@ pub fn related(opened: &World, rel: &Rel) -> Result<Listing, JobError> {
     Ok(Listing { heading: "    size  relation".into(), rows, ..Listing::default() })
 }
 
-fn relation_row(relation: &Relation, depth: usize) -> Row {
+fn relation_row(relation: &Relation, depth: usize) -> ListRow {
     let size =
         main_size(relation).filter(|_| relation.has_storage()).map(|len| Size(len).to_string());
-    let (rel, kind) = (Rel::of(relation), style::faint(kind_in_words(relation)));
+    let (rel, kind) = (RelationLabel::of(relation), style::faint(kind_in_words(relation)));
     let text = format!("{:>8}  {}{rel}  {kind}", size.unwrap_or_default(), "  ".repeat(depth));
-    Row::new(text, Some(rel.map(Fork::Main)))
+    ListRow::new(text, Some(rel.map(Fork::Main)))
 }

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use super::{MOST_ROWS, World, json_lines};
+use super::{MAX_LIST_ROWS, OpenedInput, json_lines};
 use crate::{
     access::{
         shared::rows::{OwnedValues, RowValues},
-        view::{Needle, PageView},
+        view::{ItemSearch, PageView},
     },
     analysis::{
         history,
-        history::History,
-        inspect::{Inspector, Target},
+        history::RowHistory,
+        inspect::{ForkInspector, InspectedFork},
         schemas::table_method_of,
     },
     base::{
@@ -22,10 +22,10 @@ use crate::{
     datadir::JobError,
     datum::ToastPointer,
     format::page::BLOCK_SIZE,
-    output::{json::Record, text, text::style},
+    output::{json::JsonRecord, text, text::style},
     tui::{
-        place::{Place, Rel},
-        screen::{Cursor, Listing, Prose, Row},
+        place::{Place, RelationLabel},
+        screen::{ListCursor, ListRow, Listing, WrappedText},
     },
 };
 
@@ -37,17 +37,18 @@ const MAX_VALUE_CHARS: usize = 600;
 /// Lists the versions of the row at `tid`. The list is shown at once, and again with commit times,
 /// for which the WAL may have to be read.
 pub fn history(
-    opened: &World,
-    rel: &Rel,
+    opened: &OpenedInput,
+    rel: &RelationLabel,
     tid: Tid,
     progress: &dyn Progress,
     show: &dyn Fn(Listing),
 ) -> Result<(), JobError> {
     let cluster = opened.selection.cluster.as_ref();
     let needs_wal = cluster.is_some_and(|cluster| cluster.trust().is_behind_wal());
-    let with_wal = needs_wal.then(|| World::open(&opened.options, true, progress)).transpose()?;
+    let with_wal =
+        needs_wal.then(|| OpenedInput::open(&opened.options, true, progress)).transpose()?;
     let opened = with_wal.as_ref().unwrap_or(opened);
-    let relation = opened.selected(rel)?.relation;
+    let relation = opened.find_relation(rel)?.relation;
     let mut history = history::follow(
         &relation,
         table_method_of(&relation)?,
@@ -55,26 +56,30 @@ pub fn history(
         tid,
     )?;
     show(versions(rel, &history));
-    history.date(&[], &opened.selection, &Input { progress, ..opened.input.clone() })?;
+    history.add_commit_times(
+        &[],
+        &opened.selection,
+        &Input { progress, ..opened.input.clone() },
+    )?;
     show(versions(rel, &history));
     Ok(())
 }
 
-fn versions(rel: &Rel, history: &History) -> Listing {
-    let row = |entry: &history::Entry| {
+fn versions(rel: &RelationLabel, history: &RowHistory) -> Listing {
+    let row = |entry: &history::HistoryEntry| {
         let changed: Vec<_> =
             entry.changed.iter().flatten().map(|name| format!("* {}", Quoted(name))).collect();
         let shown = entry.clone();
-        Row {
+        ListRow {
             text: format!(
                 "{}  {}",
-                text::history::event(entry),
+                text::history::describe_entry(entry),
                 style::paint(style::GOOD.bold(), changed.join(" "))
             ),
             target: Some(rel.item(entry.ctid)),
-            json: Some(json_lines(vec![Record::Version(entry)])),
-            detail: Some(Prose::new(move |out| text::history::write_entry(out, &shown))),
-            ..Row::default()
+            json: Some(json_lines(vec![JsonRecord::Version(entry)])),
+            detail: Some(WrappedText::new(move |out| text::history::write_entry(out, &shown))),
+            ..ListRow::default()
         }
     };
     let entries = &history.entries;
@@ -82,13 +87,13 @@ fn versions(rel: &Rel, history: &History) -> Listing {
         entries.iter().filter_map(|entry| Some(entry.values.values.as_ref()?.len())).max();
     let (starts, ends, is_empty) = (history.starts, history.ends, entries.is_empty());
     Listing {
-        intro: Prose::new(move |out| {
-            text::history::limits(out, starts, Some(ends).filter(|_| !is_empty))
+        intro: WrappedText::new(move |out| {
+            text::history::write_ends(out, starts, Some(ends).filter(|_| !is_empty))
         }),
         heading: "versions, oldest first; * marks a column that changed".into(),
         rows: entries.iter().map(row).collect(),
         detail_height: columns.unwrap_or(0) as u16 + 2,
-        cursor: Cursor::at(
+        cursor: ListCursor::at(
             entries.iter().rposition(|entry| entry.ctid == history.ctid).unwrap_or(0),
         ),
         ..Listing::default()
@@ -97,12 +102,12 @@ fn versions(rel: &Rel, history: &History) -> Listing {
 
 /// Lists the chunks of a TOAST value, with the start of the value below them.
 pub fn toast_value(
-    opened: &World,
-    rel: &Rel,
+    opened: &OpenedInput,
+    rel: &RelationLabel,
     attnum: usize,
     pointer: ToastPointer,
 ) -> Result<Listing, JobError> {
-    let schema = opened.schema(&opened.selected(rel)?.relation, true)?;
+    let schema = opened.schema(&opened.find_relation(rel)?.relation, true)?;
     let (Some(toast), Some(attribute)) = (&schema.toast, schema.attributes.get(attnum - 1)) else {
         return Err(JobError::Unsuitable {
             name: rel.to_string(),
@@ -130,23 +135,26 @@ pub fn toast_value(
         ),
         None => "The value is too large to show here. Use `pgstrata rows` to read it.".into(),
     };
-    let chunks = toast.places_of(pointer.va_valueid, MOST_ROWS);
+    let chunks = toast.locate_chunks(pointer.va_valueid, MAX_LIST_ROWS);
     let row = |&(seq, tid, len): &(u32, Tid, usize)| {
-        Row::new(format!("{seq:>9}  {len:>6}  {tid}"), Some(Rel::of(&toast.relation).item(tid)))
+        ListRow::new(
+            format!("{seq:>9}  {len:>6}  {tid}"),
+            Some(RelationLabel::of(&toast.relation).item(tid)),
+        )
     };
     let intro = format!(
         "The value of column {} is {raw}. It takes {stored} in {}.",
         Quoted(&attribute.name),
-        Rel::of(&toast.relation)
+        RelationLabel::of(&toast.relation)
     );
     Ok(Listing {
         heading: "chunk_seq  length  ctid".into(),
         rows: chunks
             .iter()
-            .map(|chunk| Row { detail: Some(Prose::of(&*value)), ..row(chunk) })
+            .map(|chunk| ListRow { detail: Some(WrappedText::of(&*value)), ..row(chunk) })
             .collect(),
         detail_height: 9,
-        ..Listing::saying(if chunks.is_empty() { format!("{intro}\n{value}") } else { intro })
+        ..Listing::with_intro(if chunks.is_empty() { format!("{intro}\n{value}") } else { intro })
     })
 }
 
@@ -160,24 +168,24 @@ struct SearchHit {
 /// Searches the main fork from block `from` on, until the list is full. The first hits are shown
 /// while the search goes on.
 pub fn search(
-    opened: &World,
-    rel: &Rel,
+    opened: &OpenedInput,
+    rel: &RelationLabel,
     text: &str,
     from: BlockNumber,
     progress: &dyn Progress,
     show: &(dyn Fn(Listing) + Sync),
 ) -> Result<(), JobError> {
-    let selected = opened.selected(rel)?;
-    let mut target = Target::of(&selected, Some(Fork::Main), None)?;
+    let selected = opened.find_relation(rel)?;
+    let mut target = InspectedFork::of(&selected, Some(Fork::Main), None)?;
     target.blocks = from..target.files.block_count();
-    let (schema, needle) = (opened.schema(&selected.relation, true).ok(), Needle::new(text));
+    let (schema, needle) = (opened.schema(&selected.relation, true).ok(), ItemSearch::new(text));
     let listing = |hits: &[SearchHit], intro: String| Listing {
         heading: format!("{:<12} {:<9} {:<16} values", "ctid", "state", "found in"),
         rows: hits.iter().map(|hit| hit_row(rel, hit)).collect(),
         detail_height: 5,
-        ..Listing::saying(intro)
+        ..Listing::with_intro(intro)
     };
-    show(Listing::saying("Searching…"));
+    show(Listing::with_intro("Searching…"));
     progress.begin("Searching", (target.blocks.len() * BLOCK_SIZE) as u64);
     let find = |view: &mut PageView,
                 values: Option<&mut RowValues>,
@@ -191,17 +199,21 @@ pub fn search(
                 found.state.map_or("", |state| state.name()),
             );
             let text = format!("{:<12} {state:<9} {:<16}", tid.to_string(), found.found_in);
-            SearchHit { tid, text, values: found.values.abridged(MAX_VALUE_CHARS).into() }
+            SearchHit { tid, text, values: found.values.shortened_to(MAX_VALUE_CHARS).into() }
         }));
     };
     let mut hits = Vec::new();
-    let outcome = Inspector::new(&target, schema.as_deref(), false).render(find, |batch| {
+    let outcome = ForkInspector::new(&target, schema.as_deref(), false).render(find, |batch| {
         let (more, end) = std::mem::take(batch);
         if hits.is_empty() && !more.is_empty() {
             show(listing(&more, "Searching…".into()));
         }
         hits.extend(more);
-        if hits.len() < MOST_ROWS && progress.check_cancelled().is_ok() { Ok(()) } else { Err(end) }
+        if hits.len() < MAX_LIST_ROWS && progress.check_cancelled().is_ok() {
+            Ok(())
+        } else {
+            Err(end)
+        }
     });
     progress.check_cancelled()?;
     let rest = outcome.err().filter(|&end| end < target.blocks.end);
@@ -227,14 +239,14 @@ pub fn search(
     Ok(())
 }
 
-fn hit_row(rel: &Rel, SearchHit { tid, text, values }: &SearchHit) -> Row {
+fn hit_row(rel: &RelationLabel, SearchHit { tid, text, values }: &SearchHit) -> ListRow {
     let whole = values.clone();
-    Row {
+    ListRow {
         text: format!("{text} {}", text::values::values_in_line(values, 20)),
         target: Some(rel.item(*tid)),
-        detail: Some(Prose::new(move |out| {
+        detail: Some(WrappedText::new(move |out| {
             text::paragraph(out, "", &text::values::values_in_line(&whole, 100))
         })),
-        ..Row::default()
+        ..ListRow::default()
     }
 }

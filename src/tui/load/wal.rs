@@ -2,23 +2,26 @@
 
 use std::{collections::VecDeque, ops::ControlFlow, sync::Arc};
 
-use super::{MOST_ROWS, World, fields, findings, page};
+use super::{MAX_LIST_ROWS, OpenedInput, fields, findings, page};
 use crate::{
-    analysis::wal::{Conditions, RecordFilter, Render, Subject},
+    analysis::wal::{RecordConditions, RecordFilter, Render, WalScope},
     base::{
         progress::Progress,
+        sort::Sort,
         types::{Lsn, LsnRange, Xid, printable},
     },
     cluster::{Input, output_folder, saving},
     datadir::JobError,
     format::wal::{
         image::restore_image,
-        record::{BlockRef, Record},
+        record::{BlockRef, WalRecord},
     },
     output::{json::wal_record::WalJsonLines, text::wal_dump},
     tui::{
-        place::{Anchor, Mark, Place, Rel},
-        screen::{Cursor, Entry, Item, Listing, Prose, Row, Sheet},
+        place::{PageMark, Place, RelationLabel, WalAnchor},
+        screen::{
+            DecodedItem, DecodedScreen, FieldEntry, ListCursor, ListRow, Listing, WrappedText,
+        },
     },
 };
 
@@ -26,13 +29,13 @@ use crate::{
 const FIRST_WINDOW: u64 = 64 << 10;
 
 /// Parses a filter, whose words are `key=value`. A name may have spaces within its quotes.
-fn conditions(text: &str) -> Result<Conditions, JobError> {
+fn conditions(text: &str) -> Result<RecordConditions, JobError> {
     let mut is_quoted = false;
     let words = text.split(|c: char| {
         is_quoted ^= c == '"';
         c == ' ' && !is_quoted
     });
-    let mut conditions = Conditions::default();
+    let mut conditions = RecordConditions::default();
     for word in words.filter(|word| !word.is_empty()) {
         let refusal = || JobError::Unsuitable {
             name: printable(word).into(),
@@ -53,70 +56,72 @@ fn conditions(text: &str) -> Result<Conditions, JobError> {
     Ok(conditions)
 }
 
-fn rendered(render: &mut impl Render, record: &Record, subject: &Subject) -> String {
+fn rendered(render: &mut impl Render, record: &WalRecord, subject: &WalScope) -> String {
     let mut bytes = Vec::new();
     render.render(record, subject, &mut bytes);
     String::from_utf8(bytes).expect("output is UTF-8")
 }
 
 /// The line of `wal dump`, without the gaps between its columns.
-fn in_words(line: &str) -> Prose {
-    Prose::of(line.split_whitespace().collect::<Vec<_>>().join(" "))
+fn in_words(line: &str) -> WrappedText {
+    WrappedText::of(line.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
 /// One screen's worth of the records that match the filter `text`, starting or ending at `anchor`.
 pub fn records(
-    world: &World,
+    opened: &OpenedInput,
     text: &str,
-    anchor: Anchor,
+    anchor: WalAnchor,
     progress: &dyn Progress,
 ) -> Result<Listing, JobError> {
-    let subject = world.wal()?;
+    let subject = opened.wal()?;
     let filter =
-        subject.new_filter(conditions(text)?, &Input { progress, ..world.input.clone() })?;
+        subject.new_filter(conditions(text)?, &Input { progress, ..opened.input.clone() })?;
     let (extent, mut lines, mut json) =
         (subject.extent(), wal_dump::WalTextLines::new(false), WalJsonLines::new(false));
-    let mut row = |record: &Record| {
+    let mut row = |record: &WalRecord| {
         let text = rendered(&mut lines, record, subject).trim_end().to_owned();
-        let row = Row {
+        let row = ListRow {
             detail: Some(in_words(&text)),
             json: Some(rendered(&mut json, record, subject)),
-            ..Row::new(text, Some(Place::WalRecord(record.start)))
+            ..ListRow::new(text, Some(Place::WalRecord(record.start)))
         };
         (LsnRange { start_lsn: record.start, end_lsn: record.end }, row)
     };
     let (mut rows, mut range) = (VecDeque::new(), extent);
     match anchor {
-        Anchor::From(lsn) => {
+        WalAnchor::From(lsn) => {
             range.start_lsn = lsn.max(extent.start_lsn);
             range.end_lsn = range.end_lsn.max(range.start_lsn);
             subject.each(range, &filter, progress, |record| {
                 rows.push_back(row(record));
-                if rows.len() < MOST_ROWS {
+                if rows.len() < MAX_LIST_ROWS {
                     ControlFlow::Continue(())
                 } else {
                     ControlFlow::Break(())
                 }
             })?;
-            range.end_lsn = rows.get(MOST_ROWS - 1).map_or(range.end_lsn, |(lsns, _)| lsns.end_lsn);
+            range.end_lsn =
+                rows.get(MAX_LIST_ROWS - 1).map_or(range.end_lsn, |(lsns, _)| lsns.end_lsn);
         }
         // WAL can only be read forwards, so try longer and longer ranges that end there.
-        Anchor::UpTo(lsn) => {
+        WalAnchor::UpTo(lsn) => {
             let (end_lsn, mut window) =
                 (lsn.min(extent.end_lsn).max(extent.start_lsn), FIRST_WINDOW);
             range = LsnRange { start_lsn: end_lsn, end_lsn };
             let mut starts = VecDeque::new();
-            while starts.len() < MOST_ROWS && range.start_lsn > extent.start_lsn {
+            while starts.len() < MAX_LIST_ROWS && range.start_lsn > extent.start_lsn {
                 range.start_lsn = extent.start_lsn.max(Lsn(end_lsn.0.saturating_sub(window)));
                 window = window.saturating_mul(4);
                 starts.clear();
                 subject.each(range, &filter, progress, |record| {
-                    starts.drain(..starts.len().saturating_sub(MOST_ROWS - 1));
+                    starts.drain(..starts.len().saturating_sub(MAX_LIST_ROWS - 1));
                     starts.push_back(record.start);
                     ControlFlow::Continue(())
                 })?;
             }
-            range.start_lsn = if starts.len() < MOST_ROWS { range.start_lsn } else { starts[0] };
+            range.start_lsn =
+                if starts.len() < MAX_LIST_ROWS { range.start_lsn } else { starts[0] };
             subject.each(range, &filter, progress, |record| {
                 rows.push_back(row(record));
                 ControlFlow::Continue(())
@@ -124,41 +129,45 @@ pub fn records(
         }
     }
     let count = rows.len();
-    let gaps = world.input.journal.findings().into_iter().filter_map(|finding| {
+    let gaps = opened.input.journal.findings().into_iter().filter_map(|finding| {
         let lsns = finding
             .lsns
             .filter(|lsns| lsns.start_lsn <= range.end_lsn && range.start_lsn < lsns.end_lsn)?;
-        Some((lsns, Row { target: None, ..findings::row(world, finding) }))
+        Some((lsns, ListRow { target: None, ..findings::row(opened, finding) }))
     });
     let mut rows: Vec<_> = rows.into_iter().chain(gaps).collect();
-    rows.sort_by_key(|(lsns, _)| lsns.start_lsn);
+    rows.order_by_key(|(lsns, _)| lsns.start_lsn);
 
     let place = |anchor| Place::Wal { filter: text.into(), anchor };
     let (has_earlier, has_later) = match anchor {
-        Anchor::From(_) => (range.start_lsn > extent.start_lsn, count == MOST_ROWS),
-        Anchor::UpTo(_) => (count == MOST_ROWS, range.end_lsn < extent.end_lsn),
+        WalAnchor::From(_) => (range.start_lsn > extent.start_lsn, count == MAX_LIST_ROWS),
+        WalAnchor::UpTo(_) => (count == MAX_LIST_ROWS, range.end_lsn < extent.end_lsn),
     };
     let nothing = if count == 0 { "No record matches here. " } else { "" };
     let mut listing = Listing {
         heading: wal_dump::heading(),
-        cursor: Cursor::at(if matches!(anchor, Anchor::UpTo(_)) {
+        cursor: ListCursor::at(if matches!(anchor, WalAnchor::UpTo(_)) {
             rows.len().saturating_sub(1)
         } else {
             0
         }),
         rows: rows.into_iter().map(|(_, row)| row).collect(),
         detail_height: 5,
-        ..Listing::saying(format!("{nothing}The segments cover {extent}."))
+        ..Listing::with_intro(format!("{nothing}The segments cover {extent}."))
     };
-    listing.neighbours.previous = has_earlier.then(|| place(Anchor::UpTo(range.start_lsn)));
-    listing.neighbours.first = has_earlier.then(|| place(Anchor::From(Lsn(0))));
-    listing.neighbours.next = has_later.then(|| place(Anchor::From(range.end_lsn)));
-    listing.neighbours.last = has_later.then(|| place(Anchor::UpTo(extent.end_lsn)));
+    listing.neighbours.previous = has_earlier.then(|| place(WalAnchor::UpTo(range.start_lsn)));
+    listing.neighbours.first = has_earlier.then(|| place(WalAnchor::From(Lsn(0))));
+    listing.neighbours.next = has_later.then(|| place(WalAnchor::From(range.end_lsn)));
+    listing.neighbours.last = has_later.then(|| place(WalAnchor::UpTo(extent.end_lsn)));
     Ok(listing)
 }
 
 /// Calls `make` with the first record that starts at or after `lsn`.
-fn with_record<T>(subject: &Subject, lsn: Lsn, make: impl Fn(&Record) -> T) -> Result<T, JobError> {
+fn with_record<T>(
+    subject: &WalScope,
+    lsn: Lsn,
+    make: impl Fn(&WalRecord) -> T,
+) -> Result<T, JobError> {
     let mut made = None;
     subject.each(
         LsnRange { start_lsn: lsn, ..subject.extent() },
@@ -177,34 +186,39 @@ fn with_record<T>(subject: &Subject, lsn: Lsn, make: impl Fn(&Record) -> T) -> R
 }
 
 /// The relation of a block, but only if the block's file is still that relation's current file.
-fn relation_of(world: &World, subject: &Subject, block: &BlockRef) -> Option<Rel> {
-    let rel =
-        Rel::named(&subject.name_of(block.locator).identity).filter(|rel| world.knows(rel))?;
-    (world.selected(&rel).ok()?.relation.filenode == Some(block.locator.relfilenode)).then_some(rel)
+fn relation_of(
+    opened: &OpenedInput,
+    subject: &WalScope,
+    block: &BlockRef,
+) -> Option<RelationLabel> {
+    let rel = RelationLabel::named(&subject.name_of(block.locator).identity)
+        .filter(|rel| opened.has_relation(rel))?;
+    (opened.find_relation(&rel).ok()?.relation.filenode == Some(block.locator.relfilenode))
+        .then_some(rel)
 }
 
 /// The first record at or after `lsn`, field by field.
-pub fn record(world: &World, lsn: Lsn) -> Result<Sheet, JobError> {
-    let subject = world.wal()?;
+pub fn record(opened: &OpenedInput, lsn: Lsn) -> Result<DecodedScreen, JobError> {
+    let subject = opened.wal()?;
     with_record(subject, lsn, |record| {
         let earlier = Some(record.header.xl_prev)
             .filter(|&prev| prev >= subject.extent().start_lsn)
             .map(Place::WalRecord);
-        let mut items = fields::by_group(&wal_dump::fields(record), |field| {
+        let mut items = fields::group_into_items(&wal_dump::fields(record), |field| {
             earlier.clone().filter(|_| field.name == "xl_prev")
         });
         for block in record.blocks() {
             let name = format!("block {}", block.id);
             let known =
                 items.iter().position(|item| item.name == name).map(|nth| items.remove(nth));
-            let mut item = known.unwrap_or(Item { name, ..Item::default() });
+            let mut item = known.unwrap_or(DecodedItem { name, ..DecodedItem::default() });
             let (fork, number) = (block.fork, block.block);
             let image = block.image.map(|_| Place::Image { lsn: record.start, id: block.id });
-            let page = relation_of(world, subject, block).map(|rel| Place::Page {
+            let page = relation_of(opened, subject, block).map(|rel| Place::Page {
                 rel,
                 fork,
                 block: number,
-                mark: Mark::Nothing,
+                mark: PageMark::Nothing,
             });
             let label = wal_dump::label(&subject.name_of(block.locator).identity, block.locator);
             item.text = format!(
@@ -213,34 +227,34 @@ pub fn record(world: &World, lsn: Lsn) -> Result<Sheet, JobError> {
                 if image.is_some() { ", with an image" } else { "" }
             );
             item.entries.iter_mut().for_each(|entry| entry.link = image.clone().map(Box::new));
-            item.entries.extend(page.clone().map(|page| Entry {
+            item.entries.extend(page.clone().map(|page| FieldEntry {
                 name: "the page today".into(),
                 link: Some(page.into()),
-                ..Entry::default()
+                ..FieldEntry::default()
             }));
             item.link = image.or(page);
             items.push(item);
         }
-        items.iter_mut().for_each(fields::summarize);
-        let mut sheet = Sheet {
+        items.iter_mut().for_each(fields::add_summary_line);
+        let mut decoded = DecodedScreen {
             summary: in_words(&rendered(&mut wal_dump::WalTextLines::new(false), record, subject)),
             bytes: record.bytes.to_vec(),
             json: rendered(&mut WalJsonLines::new(true), record, subject),
-            ..Sheet::default()
+            ..DecodedScreen::default()
         };
-        (sheet.neighbours.previous, sheet.neighbours.next) =
+        (decoded.neighbours.previous, decoded.neighbours.next) =
             (earlier, Some(Place::WalRecord(record.end)));
         let first_block = items.iter().position(|item| item.link.is_some());
-        sheet.items = items;
-        sheet.select(Default::default(), first_block.unwrap_or(0));
-        sheet
+        decoded.items = items;
+        decoded.select(Default::default(), first_block.unwrap_or(0));
+        decoded
     })
 }
 
 /// Shows a full-page image as a page. The image is saved in a private folder for a moment, and read
 /// as `page` reads a saved image.
-pub fn image(world: &World, lsn: Lsn, id: u8) -> Result<Sheet, JobError> {
-    let subject = world.wal()?;
+pub fn image(opened: &OpenedInput, lsn: Lsn, id: u8) -> Result<DecodedScreen, JobError> {
+    let subject = opened.wal()?;
     let restored = with_record(subject, lsn, |record| {
         let block = record.block(id)?;
         Some((
@@ -260,10 +274,10 @@ pub fn image(world: &World, lsn: Lsn, id: u8) -> Result<Sheet, JobError> {
         .map_err(|cause| output_folder::unwritable(&std::env::temp_dir(), &cause))?;
     let path = scratch.path().join(name.to_string());
     saving::save_new(&path, &bytes).map_err(|cause| output_folder::unwritable(&path, &cause))?;
-    let input = Input { journal: Arc::default(), ..world.input.clone() };
-    let file = input.find(&world.selection, &[path.into()])?.remove(0);
-    let rel = Rel::named(&identity).filter(|rel| world.knows(rel));
+    let input = Input { journal: Arc::default(), ..opened.input.clone() };
+    let file = input.find(&opened.selection, &[path.into()])?.remove(0);
+    let rel = RelationLabel::named(&identity).filter(|rel| opened.has_relation(rel));
     let relation =
-        rel.map(|rel| world.selected(&rel)).transpose()?.map(|selected| selected.relation);
-    page::image(world, &file, name.block, relation.as_deref(), lsn)
+        rel.map(|rel| opened.find_relation(&rel)).transpose()?.map(|selected| selected.relation);
+    page::image(opened, &file, name.block, relation.as_deref(), lsn)
 }

@@ -4,7 +4,7 @@ use crate::tui::keymap::Motion;
 
 /// Which line of a list is selected, and which lines are in view.
 #[derive(Clone, Copy, Default)]
-pub struct Cursor {
+pub struct ListCursor {
     /// The index of the selected line.
     pub at: usize,
     /// The index of the first line in view.
@@ -13,7 +13,7 @@ pub struct Cursor {
     height: usize,
 }
 
-impl Cursor {
+impl ListCursor {
     /// A cursor that selects the line with this index.
     pub fn at(at: usize) -> Self {
         Self { at, ..Self::default() }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Cursor, Navigation, Neighbours, Pane, Prose};
+use super::{ListCursor, Navigation, Neighbours, Pane, WrappedText};
 use crate::{
     access::view::Region,
     base::{
@@ -11,13 +11,13 @@ use crate::{
     },
     tui::{
         keymap::Motion,
-        place::{Mark, Place},
+        place::{PageMark, Place},
     },
 };
 
 /// One line of the fields pane: a field, a flag that is set in a field, or a column.
 #[derive(Default)]
-pub struct Entry {
+pub struct FieldEntry {
     pub name: String,
     pub value: String,
     /// The offsets of its bytes in the page or record. Empty if it has none.
@@ -30,13 +30,13 @@ pub struct Entry {
 
 /// One part of a page or record, such as the header, a tuple or a zheap transaction slot.
 #[derive(Default)]
-pub struct Item {
+pub struct DecodedItem {
     /// The title of the fields pane, such as "lp 3".
     pub name: String,
     /// The item's line in the list of items.
     pub text: String,
     pub lp: Option<OffsetNumber>,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<FieldEntry>,
     /// The place that Enter opens.
     pub link: Option<Place>,
     /// The place that the History key opens.
@@ -49,38 +49,38 @@ pub struct Item {
 /// The screen for one page, WAL record or undo record. Its three panes show the items, the selected
 /// item's fields and the bytes, and a selection in one pane moves the other two.
 #[derive(Default)]
-pub struct Sheet {
-    pub summary: Prose,
+pub struct DecodedScreen {
+    pub summary: WrappedText,
     pub bytes: Vec<u8>,
     /// What each byte of a page is used for. Empty for a record.
     pub regions: Vec<Region>,
     /// The column titles above the items.
     pub heading: String,
-    pub items: Vec<Item>,
+    pub items: Vec<DecodedItem>,
     /// The JSON of the whole page or record.
     pub json: String,
     pub neighbours: Neighbours,
     /// Whether each byte has changed. Empty until a reload finds a difference.
     pub changed: Vec<bool>,
     pub focus: Pane,
-    pub item: Cursor,
-    pub entry: Cursor,
+    pub item: ListCursor,
+    pub entry: ListCursor,
     /// The offset of the selected byte.
     pub byte: usize,
     /// The scroll position of the hex pane, in rows.
-    pub hex: Cursor,
+    pub hex: ListCursor,
     /// How many bytes a row of the hex pane has. Drawing sets it.
     pub row_len: usize,
 }
 
-impl Sheet {
+impl DecodedScreen {
     /// The item under the cursor. `None` if there are no items.
-    pub fn selected_item(&self) -> Option<&Item> {
+    pub fn selected_item(&self) -> Option<&DecodedItem> {
         self.items.get(self.item.at)
     }
 
     /// The field under the cursor. `None` if the selected item has no fields.
-    pub fn selected_entry(&self) -> Option<&Entry> {
+    pub fn selected_entry(&self) -> Option<&FieldEntry> {
         self.selected_item()?.entries.get(self.entry.at)
     }
 
@@ -103,15 +103,15 @@ impl Sheet {
     }
 
     /// Selects what `mark` asks for. Without a mark, it selects the first line pointer.
-    pub fn select_mark(&mut self, mark: &Mark) {
+    pub fn select_mark(&mut self, mark: &PageMark) {
         let lp = match mark {
-            Mark::Nothing => self.items.iter().find_map(|item| item.lp),
-            Mark::Item(lp) => Some(*lp),
-            Mark::Finding(finding) => finding.lp,
+            PageMark::Nothing => self.items.iter().find_map(|item| item.lp),
+            PageMark::Item(lp) => Some(*lp),
+            PageMark::Finding(finding) => finding.lp,
         };
         let item = self.items.iter().position(|item| item.lp.is_some() && item.lp == lp);
         self.select(Pane::Main, item.unwrap_or(0));
-        if let Mark::Finding(finding) = mark
+        if let PageMark::Finding(finding) = mark
             && let Some((item, entry)) = self.field_of_finding(finding)
         {
             self.select(Pane::Main, item);
@@ -129,7 +129,7 @@ impl Sheet {
             _ => "",
         };
         let items = || self.items.iter().enumerate().filter(|(_, item)| item.lp == finding.lp);
-        let find = |is_wanted: &dyn Fn(&Entry) -> bool| {
+        let find = |is_wanted: &dyn Fn(&FieldEntry) -> bool| {
             items().find_map(|(nth, item)| Some((nth, item.entries.iter().position(is_wanted)?)))
         };
         let words = finding.message.split(|c: char| !c.is_alphanumeric() && c != '_');
@@ -170,9 +170,10 @@ impl Sheet {
     /// The indexes of the item and the shortest field that contain `byte`. Among fields of the same
     /// length, a column is preferred, and then the first.
     fn field_at_byte(&self, byte: usize) -> Option<(usize, usize)> {
-        let entries = self.items.iter().enumerate().flat_map(|(item, Item { entries, .. })| {
-            entries.iter().enumerate().map(move |(nth, entry)| (item, nth, entry))
-        });
+        let entries =
+            self.items.iter().enumerate().flat_map(|(item, DecodedItem { entries, .. })| {
+                entries.iter().enumerate().map(move |(nth, entry)| (item, nth, entry))
+            });
         let holding = entries.filter(|(.., entry)| entry.bytes.contains(&byte));
         let (item, nth, _) =
             holding.min_by_key(|(.., entry)| (entry.bytes.len(), entry.attnum.is_none()))?;

@@ -1,19 +1,19 @@
 //! A list of rows that can be opened: records, findings, row versions, or the pages of an index.
 
-use super::{Cursor, Navigation, Neighbours, Prose};
+use super::{ListCursor, Navigation, Neighbours, WrappedText};
 use crate::tui::{keymap::Motion, place::Place};
 
 /// How many rows are loaded at once. A longer list continues on the next screen.
-pub const MOST_ROWS: usize = 500;
+pub const MAX_LIST_ROWS: usize = 500;
 
 /// One line of a [`Listing`].
 #[derive(Default)]
-pub struct Row {
+pub struct ListRow {
     pub text: String,
     /// The place that Enter opens.
     pub target: Option<Place>,
     /// Shown below the list while this row is selected.
-    pub detail: Option<Prose>,
+    pub detail: Option<WrappedText>,
     /// What the Save key saves.
     pub json: Option<String>,
     /// In a tree, where Right goes: the same tree with this row's branch expanded.
@@ -22,7 +22,7 @@ pub struct Row {
     pub collapsed: Option<Place>,
 }
 
-impl Row {
+impl ListRow {
     /// A row without detail or JSON.
     pub fn new(text: impl Into<String>, target: Option<Place>) -> Self {
         Self { text: text.into(), target, ..Self::default() }
@@ -32,13 +32,13 @@ impl Row {
 /// A screen with an introduction, a list of rows, and the detail of the selected row.
 #[derive(Default)]
 pub struct Listing {
-    pub intro: Prose,
+    pub intro: WrappedText,
     pub heading: String,
-    pub rows: Vec<Row>,
+    pub rows: Vec<ListRow>,
     pub neighbours: Neighbours,
     /// How many lines to keep free for the selected row's detail.
     pub detail_height: u16,
-    pub cursor: Cursor,
+    pub cursor: ListCursor,
     pub filter: String,
     /// The indexes of the rows that match the filter. `None` if there is no filter.
     pub matching: Option<Vec<usize>>,
@@ -46,8 +46,8 @@ pub struct Listing {
 
 impl Listing {
     /// A listing with only an introduction.
-    pub fn saying(text: impl Into<String>) -> Self {
-        Self { intro: Prose::of(text), ..Self::default() }
+    pub fn with_intro(text: impl Into<String>) -> Self {
+        Self { intro: WrappedText::of(text), ..Self::default() }
     }
 
     /// How many rows match the filter.
@@ -56,12 +56,12 @@ impl Listing {
     }
 
     /// The row at position `nth` among the rows that match the filter.
-    pub fn row(&self, nth: usize) -> Option<&Row> {
+    pub fn row(&self, nth: usize) -> Option<&ListRow> {
         self.rows.get(self.matching.as_ref().map_or(Some(&nth), |rows| rows.get(nth)).copied()?)
     }
 
     /// The row under the cursor. `None` if no row is shown.
-    pub fn selected(&self) -> Option<&Row> {
+    pub fn selected(&self) -> Option<&ListRow> {
         self.row(self.cursor.at)
     }
 

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use super::{Cursor, Neighbours, Pane};
+use super::{ListCursor, Neighbours, Pane};
 use crate::{
-    analysis::survey::Patch,
+    analysis::survey::BlockSummary,
     base::types::{BlockNumber, Fork, named},
     tui::{
         keymap::Motion,
-        place::{Mark, Place, Rel},
+        place::{PageMark, Place, RelationLabel},
     },
 };
 
@@ -43,17 +43,17 @@ impl MapColouring {
 /// The map of a fork, or of a part of it, in at most [`Self::CELLS`] cells.
 #[derive(Clone)]
 pub struct BlockMap {
-    pub rel: Rel,
+    pub rel: RelationLabel,
     pub fork: Fork,
     /// All the blocks of the fork, including those outside the cells.
     pub extent: Range<BlockNumber>,
     pub blocks_per_cell: u32,
-    pub cells: Vec<Patch>,
+    pub cells: Vec<BlockSummary>,
     /// The index of the selected cell.
     pub at: usize,
     pub focus: Pane,
     /// The scroll position of the diagnosis: `at` is its first line in view.
-    pub report: Cursor,
+    pub report: ListCursor,
     /// How many lines of the diagnosis do not fit in its pane.
     pub report_overflow: usize,
 }
@@ -66,7 +66,7 @@ impl BlockMap {
     /// A map whose cells have not been read yet, with the cell of block `at` selected. `zoom` is
     /// the number of blocks per cell. Without it, the map covers the whole fork.
     pub fn new(
-        rel: Rel,
+        rel: RelationLabel,
         fork: Fork,
         extent: Range<BlockNumber>,
         zoom: Option<u32>,
@@ -77,9 +77,9 @@ impl BlockMap {
         let cell =
             at.min(extent.end.saturating_sub(1)).saturating_sub(extent.start) / blocks_per_cell;
         let first = extent.start + (cell - cell % Self::CELLS) * blocks_per_cell;
-        let patch = |start: u32| Patch {
+        let patch = |start: u32| BlockSummary {
             blocks: start..extent.end.min(start.saturating_add(blocks_per_cell)),
-            ..Patch::default()
+            ..BlockSummary::default()
         };
         let starts = (first..extent.end).step_by(blocks_per_cell as usize);
         Self {
@@ -90,7 +90,7 @@ impl BlockMap {
             extent,
             blocks_per_cell,
             focus: Pane::Main,
-            report: Cursor::default(),
+            report: ListCursor::default(),
             report_overflow: 0,
         }
     }
@@ -114,7 +114,12 @@ impl BlockMap {
     pub fn target(&self) -> Option<Place> {
         let block = self.block()?;
         Some(match self.blocks_per_cell {
-            1 => Place::Page { rel: self.rel.clone(), fork: self.fork, block, mark: Mark::Nothing },
+            1 => Place::Page {
+                rel: self.rel.clone(),
+                fork: self.fork,
+                block,
+                mark: PageMark::Nothing,
+            },
             several => self.place(several.div_ceil(Self::CELLS), block),
         })
     }

@@ -10,21 +10,21 @@ mod overview;
 mod relation_list;
 mod wrapped_text;
 
-pub use cursor::Cursor;
-pub use decoded::{Entry, Item, Sheet};
-pub use listing::{Listing, MOST_ROWS, Row};
+pub use cursor::ListCursor;
+pub use decoded::{DecodedItem, DecodedScreen, FieldEntry};
+pub use listing::{ListRow, Listing, MAX_LIST_ROWS};
 pub use map::{BlockMap, MapColouring};
 pub use navigation::{Navigation, Neighbours, Pane};
 pub use overview::{Overview, OverviewRow};
 pub use relation_list::{ListedRelation, MeasuredBloat, RelationList};
-pub use wrapped_text::Prose;
+pub use wrapped_text::WrappedText;
 
 /// The four kinds of screen.
 pub enum ScreenContent {
     Overview(Overview),
     Listing(Listing),
     Map(BlockMap),
-    Decoded(Sheet),
+    Decoded(DecodedScreen),
 }
 
 impl ScreenContent {

@@ -2,8 +2,12 @@
 
 use std::cmp::Reverse;
 
-use super::{Cursor, MeasuredBloat, RelationList};
-use crate::{analysis::bloat::SortKey, base::types::Fork, tui::place::Place};
+use super::{ListCursor, MeasuredBloat, RelationList};
+use crate::{
+    analysis::bloat::SortKey,
+    base::{sort::Sort, types::Fork},
+    tui::place::Place,
+};
 
 /// One line of the overview.
 #[derive(Clone)]
@@ -20,7 +24,7 @@ pub struct Overview {
     /// The database to show. `None` for all.
     database: Option<String>,
     pub rows: Vec<OverviewRow>,
-    pub cursor: Cursor,
+    pub cursor: ListCursor,
     pub sort: SortKey,
     pub filter: String,
     /// Whether system catalogs are shown even without a filter.
@@ -35,7 +39,7 @@ impl Overview {
         Self {
             database,
             rows: Vec::new(),
-            cursor: Cursor::default(),
+            cursor: ListCursor::default(),
             sort: SortKey::Size,
             filter: String::new(),
             with_system: false,
@@ -129,13 +133,13 @@ impl Overview {
         };
         // The sort is stable, so ties stay in order of name. Hidden catalogs that a filter finds
         // come last.
-        shown.sort_by_cached_key(|&nth| {
+        shown.order_by_cached_key(|&nth| {
             let relation = &relation_list.relations[nth];
             (relation.is_system && !self.with_system, rank(relation.size, relation.bloat.as_ref()))
         });
         let is_listed = self.database.is_none() && wanted.is_empty() && sums.len() > 1;
         let mut sums: Vec<_> = sums.into_iter().enumerate().filter(|_| is_listed).collect();
-        sums.sort_by_key(|(_, (size, sum))| rank(Some(*size), Some(sum)));
+        sums.order_by_key(|(_, (size, sum))| rank(Some(*size), Some(sum)));
 
         let databases =
             sums.into_iter().map(|(nth, (size, sum))| OverviewRow::Database(nth, size, sum));

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::Prose;
-use crate::{analysis::bloat::Figures, cluster::Engine, tui::place::Rel};
+use super::WrappedText;
+use crate::{analysis::bloat::WasteFigures, cluster::Engine, tui::place::RelationLabel};
 
 /// What the overview knows about one relation.
 pub struct ListedRelation {
-    pub rel: Rel,
+    pub rel: RelationLabel,
     /// What the filter is compared with.
     pub lowercase_label: String,
     /// An index into [`RelationList::databases`].
@@ -25,7 +25,7 @@ pub struct ListedRelation {
 /// The bloat of one relation, or the sum over a database.
 #[derive(Clone, Default)]
 pub struct MeasuredBloat {
-    pub figures: Figures,
+    pub figures: WasteFigures,
     /// Whether more space may be wasted than the figures say.
     pub is_lower_bound: bool,
     /// The main cause of the bloat, or why the figures are inexact or missing.
@@ -36,12 +36,12 @@ pub struct MeasuredBloat {
 #[derive(Default)]
 pub struct RelationList {
     /// Says which server wrote the files, and how current they are.
-    pub status: Prose,
+    pub status: WrappedText,
     pub databases: Vec<String>,
     /// In order of name.
     pub relations: Vec<ListedRelation>,
     /// Indexes into `relations`.
-    pub by_name: HashMap<Rel, usize>,
+    pub by_name: HashMap<RelationLabel, usize>,
     /// False for a file outside a data directory.
     pub has_cluster: bool,
     pub has_undo: bool,
@@ -53,12 +53,12 @@ pub struct RelationList {
 
 impl RelationList {
     /// The entry for `rel`. `None` if it is not listed.
-    pub fn find(&self, rel: &Rel) -> Option<&ListedRelation> {
+    pub fn find(&self, rel: &RelationLabel) -> Option<&ListedRelation> {
         self.by_name.get(rel).map(|&nth| &self.relations[nth])
     }
 
     /// Stores a batch of results from the scan.
-    pub fn add_bloat(&mut self, measured: Vec<(Rel, MeasuredBloat)>) {
+    pub fn add_bloat(&mut self, measured: Vec<(RelationLabel, MeasuredBloat)>) {
         for (rel, bloat) in measured {
             if let Some(&nth) = self.by_name.get(&rel) {
                 self.relations[nth].bloat = Some(bloat);

@@ -11,9 +11,9 @@ type WriteText = dyn Fn(&mut dyn TextOutput) -> io::Result<()> + Send + Sync;
 /// Text of any width, kept as a function that writes it. So the browser can show a part of a
 /// command's report, laid out for its pane.
 #[derive(Clone)]
-pub struct Prose(Arc<WriteText>);
+pub struct WrappedText(Arc<WriteText>);
 
-impl Prose {
+impl WrappedText {
     /// The text that `write` writes. It is called again for each frame.
     pub fn new(
         write: impl Fn(&mut dyn TextOutput) -> io::Result<()> + Send + Sync + 'static,
@@ -42,7 +42,7 @@ impl Prose {
     }
 }
 
-impl Default for Prose {
+impl Default for WrappedText {
     fn default() -> Self {
         Self::of("")
     }

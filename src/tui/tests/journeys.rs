@@ -9,7 +9,7 @@ use super::{Driver, Fixture};
 use crate::{
     base::types::Fork,
     tui::{
-        place::Rel,
+        place::RelationLabel,
         screen::{BlockMap, ScreenContent},
     },
 };
@@ -277,7 +277,9 @@ fn a_lone_file_opens_at_its_map() {
 #[test]
 fn zooming_keeps_the_selected_block_in_view() {
     for extent in [0..1, 0..513, 131_072..140_000, 0..u32::MAX - 1] {
-        let map = |zoom, at| BlockMap::new(Rel("t".into()), Fork::Main, extent.clone(), zoom, at);
+        let map = |zoom, at| {
+            BlockMap::new(RelationLabel("t".into()), Fork::Main, extent.clone(), zoom, at)
+        };
         assert_eq!(map(None, 0).blocks(), Some(extent.clone()));
         for (zoom, at) in
             [(1, extent.end - 1), (8, extent.start), (4096, extent.start.midpoint(extent.end))]

@@ -20,8 +20,8 @@ use ratatui::{
 };
 use tempfile::TempDir;
 
-use super::{Browser, Origin};
-use crate::{analysis::schemas::Overrides, cluster::Input};
+use super::{BrowseOptions, Browser};
+use crate::{analysis::schemas::SchemaOverrides, cluster::Input};
 
 const FOLDER_PREFIX: &str = "fixture_";
 
@@ -85,12 +85,12 @@ struct Driver {
 
 impl Driver {
     fn new(pgdata: Option<&Path>, relation: Option<&Path>) -> Self {
-        let options = Origin {
+        let options = BrowseOptions {
             input: input(pgdata),
             relation: relation.map(Into::into),
             block: None,
             is_partial: true,
-            describe: Box::new(|_, _| Ok(Overrides::default())),
+            describe: Box::new(|_, _| Ok(SchemaOverrides::default())),
         };
         let mut driver = Self { browser: Browser::new(options, true).0, size: (80, 24) };
         driver.wait_until_idle();

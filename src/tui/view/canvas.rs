@@ -12,7 +12,7 @@ use crate::{
     output::text::style,
     tui::{
         app::ClickTarget,
-        screen::{Cursor, Pane},
+        screen::{ListCursor, Pane},
     },
 };
 
@@ -107,7 +107,7 @@ impl Canvas<'_> {
         &mut self,
         area: Rect,
         (pane, has_focus): (Pane, bool),
-        cursor: &mut Cursor,
+        cursor: &mut ListCursor,
         len: usize,
         line: &dyn Fn(usize) -> (char, String),
     ) {

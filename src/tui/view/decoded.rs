@@ -12,14 +12,15 @@ use ratatui::{
 
 use super::canvas::{Canvas, take_bottom, take_top};
 use crate::{
+    base::sort::Sort,
     output::text::{
         page_picture,
-        style::{self, Ink},
+        style::{self, MapSymbol},
     },
     tui::{
         app::ClickTarget,
         glossary,
-        screen::{Entry, Pane, Prose, Sheet},
+        screen::{DecodedScreen, FieldEntry, Pane, WrappedText},
     },
 };
 
@@ -31,7 +32,12 @@ const OFFSET_WIDTH: usize = 6;
 
 /// Draws the summary, the picture of a page, the three panes and the status lines. `link_text` is
 /// the breadcrumb of the place that Enter opens.
-pub fn draw(canvas: &mut Canvas, mut area: Rect, decoded: &mut Sheet, link_text: Option<String>) {
+pub fn draw(
+    canvas: &mut Canvas,
+    mut area: Rect,
+    decoded: &mut DecodedScreen,
+    link_text: Option<String>,
+) {
     let (summary, height) = (decoded.summary.lines(area.width), usize::from(area.height));
     canvas.lines(take_top(&mut area, summary.len().min(height / 5)), &summary);
     if !decoded.regions.is_empty() {
@@ -39,7 +45,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, decoded: &mut Sheet, link_text:
     }
     let status = take_bottom(&mut area, 2);
     match &status_lines(decoded, link_text)[..] {
-        [only] => canvas.lines(status, &Prose::of(only).lines(status.width)),
+        [only] => canvas.lines(status, &WrappedText::of(only).lines(status.width)),
         both => canvas.lines(status, both),
     }
 
@@ -53,7 +59,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, decoded: &mut Sheet, link_text:
 }
 
 /// The byte ranges of the selected item's fields.
-fn item_bytes(decoded: &Sheet) -> Vec<Range<usize>> {
+fn item_bytes(decoded: &DecodedScreen) -> Vec<Range<usize>> {
     decoded
         .selected_item()
         .iter()
@@ -63,17 +69,17 @@ fn item_bytes(decoded: &Sheet) -> Vec<Range<usize>> {
 }
 
 /// Draws the layout of the page in `rows` lines and a legend, and cuts them off `area`.
-fn draw_picture(canvas: &mut Canvas, area: &mut Rect, decoded: &Sheet, rows: usize) {
+fn draw_picture(canvas: &mut Canvas, area: &mut Rect, decoded: &DecodedScreen, rows: usize) {
     let (width, selected) = (usize::from(area.width), item_bytes(decoded));
     let start_of = |cell: usize| cell * decoded.regions.len() / (width * rows);
     for first in (0..rows).map(|row| row * width) {
         let cells = (first..first + width).map(|cell| start_of(cell)..start_of(cell + 1));
-        let inks: Vec<_> = cells
+        let symbols: Vec<_> = cells
             .clone()
-            .map(|bytes| Ink::from(page_picture::commonest(&decoded.regions[bytes])))
+            .map(|bytes| MapSymbol::from(page_picture::commonest(&decoded.regions[bytes])))
             .collect();
         let line = take_top(area, 1);
-        canvas.line(line, &Ink::draw(&inks));
+        canvas.line(line, &MapSymbol::draw(&symbols));
         for (cell, bytes) in line.columns().zip(cells) {
             let position = Position::new(cell.x, cell.y);
             canvas.click_targets.push((cell, ClickTarget::InPane(Pane::Hex, bytes.start)));
@@ -89,13 +95,13 @@ fn draw_picture(canvas: &mut Canvas, area: &mut Rect, decoded: &Sheet, rows: usi
     }
     let mut regions = decoded.regions.clone();
     regions.dedup();
-    regions.sort();
+    regions.order();
     regions.dedup();
-    let keys: Vec<_> = regions.into_iter().map(|region| Ink::from(region).key()).collect();
+    let keys: Vec<_> = regions.into_iter().map(|region| MapSymbol::from(region).key()).collect();
     canvas.line(take_top(area, 1), &keys.join(" "));
 }
 
-fn draw_items(canvas: &mut Canvas, mut area: Rect, decoded: &mut Sheet) {
+fn draw_items(canvas: &mut Canvas, mut area: Rect, decoded: &mut DecodedScreen) {
     let (has_focus, mut cursor) = (decoded.focus == Pane::Main, decoded.item);
     let heading = if decoded.heading.is_empty() { "parts" } else { &decoded.heading };
     canvas.rule(
@@ -116,12 +122,12 @@ fn draw_items(canvas: &mut Canvas, mut area: Rect, decoded: &mut Sheet) {
     decoded.item = cursor;
 }
 
-fn draw_fields(canvas: &mut Canvas, mut area: Rect, decoded: &mut Sheet) {
+fn draw_fields(canvas: &mut Canvas, mut area: Rect, decoded: &mut DecodedScreen) {
     let (has_focus, mut cursor) = (decoded.focus == Pane::Fields, decoded.entry);
     let Some(item) = decoded.selected_item() else { return };
     canvas.rule(take_top(&mut area, 1), &item.name, has_focus);
     canvas.list(area, (Pane::Fields, has_focus), &mut cursor, item.entries.len(), &|nth| {
-        let Entry { name, value, bytes, link, .. } = &item.entries[nth];
+        let FieldEntry { name, value, bytes, link, .. } = &item.entries[nth];
         let arrow = if link.is_some() { style::paint(style::FRAME, " →") } else { String::new() };
         let name =
             if value.is_empty() { name.clone() } else { style::faint(format_args!("{name:<12}")) };
@@ -130,7 +136,7 @@ fn draw_fields(canvas: &mut Canvas, mut area: Rect, decoded: &mut Sheet) {
     decoded.entry = cursor;
 }
 
-fn draw_hex(canvas: &mut Canvas, mut area: Rect, decoded: &mut Sheet) {
+fn draw_hex(canvas: &mut Canvas, mut area: Rect, decoded: &mut DecodedScreen) {
     canvas.rule(take_top(&mut area, 1), "bytes", decoded.focus == Pane::Hex);
     let (row_len, in_item) = (decoded.row_len, item_bytes(decoded));
     let in_field = decoded
@@ -187,18 +193,18 @@ fn draw_hex(canvas: &mut Canvas, mut area: Rect, decoded: &mut Sheet) {
 
 /// Up to two lines about the selection: an item's column values, or a field's bytes, value and
 /// meaning. They also say where Enter goes.
-fn status_lines(decoded: &Sheet, link_text: Option<String>) -> Vec<String> {
+fn status_lines(decoded: &DecodedScreen, link_text: Option<String>) -> Vec<String> {
     let Some(item) = decoded.selected_item() else { return Vec::new() };
     let link_text = link_text.map(|way| style::paint(style::FRAME, format_args!("Enter → {way}")));
     let lines = match decoded.selected_entry().filter(|_| decoded.focus != Pane::Main) {
         None => {
             let columns = item.entries.iter().filter(|entry| entry.attnum.is_some());
-            let pair = |Entry { name, value, .. }: &Entry| {
+            let pair = |FieldEntry { name, value, .. }: &FieldEntry| {
                 format!("{}{value}", style::faint(format_args!("{}=", name.trim())))
             };
             [columns.map(pair).collect::<Vec<_>>().join("  "), link_text.unwrap_or_default()]
         }
-        Some(Entry { name, value, bytes, attnum, .. }) => {
+        Some(FieldEntry { name, value, bytes, attnum, .. }) => {
             let place = match decoded.focus {
                 Pane::Hex => format!("Byte {} is in {}: ", decoded.byte, item.name),
                 _ if bytes.is_empty() => String::new(),

@@ -9,7 +9,7 @@ use crate::{
     tui::{
         app::{App, ClickTarget},
         keymap::{Action, BINDINGS, KeyBinding},
-        screen::Prose,
+        screen::WrappedText,
     },
 };
 
@@ -51,7 +51,7 @@ pub fn footer(canvas: &mut Canvas, mut area: Rect, app: &App) -> Option<Position
     }
     if let Some(message) = &app.message {
         let words: Vec<_> = message.lines().map(|line| printable(line.trim())).collect();
-        let lines = Prose::of(words.join(" ")).lines(area.width);
+        let lines = WrappedText::of(words.join(" ")).lines(area.width);
         // A long message covers the bottom of the screen.
         let height = (lines.len() as u16).clamp(area.height, area.y / 2 + area.height);
         area = Rect { y: area.bottom() - height, height, ..area };

@@ -11,16 +11,19 @@ use ratatui::{
 use super::canvas::{Canvas, take_top};
 use crate::{
     access::shared::page_kind::PageKind,
-    analysis::survey::Patch,
-    base::types::{Count, Fork, Lsn, LsnRange},
+    analysis::survey::BlockSummary,
+    base::{
+        sort::Sort,
+        types::{Count, Fork, Lsn, LsnRange},
+    },
     format::index::{btree, hash},
     output::{
         text,
-        text::{heat_map, style, style::Ink},
+        text::{heat_map, style, style::MapSymbol},
     },
     tui::{
         app::ClickTarget,
-        screen::{BlockMap, MapColouring, Pane, Prose},
+        screen::{BlockMap, MapColouring, Pane, WrappedText},
     },
 };
 
@@ -36,7 +39,7 @@ pub fn draw(
     area: Rect,
     map: &mut BlockMap,
     colouring: MapColouring,
-    diagnosis: Option<&Prose>,
+    diagnosis: Option<&WrappedText>,
 ) {
     let (mut grid, beside) = match area.width >= MAP_WIDTH + MIN_REPORT_WIDTH {
         true => {
@@ -83,11 +86,11 @@ fn draw_cells(canvas: &mut Canvas, area: &mut Rect, map: &BlockMap, colouring: M
         map.focus == Pane::Main,
     );
 
-    let inks: Vec<_> = map.cells.iter().map(|cell| ink(cell, colouring, lsn_range)).collect();
-    for (first, row) in (0..).step_by(BlockMap::COLUMNS).zip(inks.chunks(BlockMap::COLUMNS)) {
+    let symbols: Vec<_> = map.cells.iter().map(|cell| symbol(cell, colouring, lsn_range)).collect();
+    for (first, row) in (0..).step_by(BlockMap::COLUMNS).zip(symbols.chunks(BlockMap::COLUMNS)) {
         let line = take_top(area, 1);
         let label = style::faint(format_args!("{:>10}", map.cells[first].blocks.start));
-        canvas.line(line, &format!("{label} {}", Ink::draw(row)));
+        canvas.line(line, &format!("{label} {}", MapSymbol::draw(row)));
         for (nth, column) in (first..first + row.len()).zip(line.columns().skip(LABEL_WIDTH.into()))
         {
             canvas.click_targets.push((column, ClickTarget::InPane(Pane::Main, nth)));
@@ -101,24 +104,27 @@ fn draw_cells(canvas: &mut Canvas, area: &mut Rect, map: &BlockMap, colouring: M
         }
     }
     let mut used = Vec::new();
-    inks.iter().for_each(|ink| used.extend((!used.contains(ink)).then_some(*ink)));
+    symbols.iter().for_each(|symbol| used.extend((!used.contains(symbol)).then_some(*symbol)));
     let order = if colouring == MapColouring::Waste { "█▓x░·" } else { "·░▒▓█" };
-    used.sort_by_key(|ink| order.chars().position(|glyph| glyph == ink.glyph));
+    used.order_by_key(|symbol| order.chars().position(|glyph| glyph == symbol.glyph));
     // No-break spaces keep each symbol on the same line as its meaning.
-    let keys: Vec<_> = used.iter().map(|ink| ink.key().replace(' ', "\u{a0}")).collect();
+    let keys: Vec<_> = used.iter().map(|symbol| symbol.key().replace(' ', "\u{a0}")).collect();
     let span = if colouring == MapColouring::Age {
         format!("  (page LSNs from {lsn_range})")
     } else {
         String::new()
     };
     let words = format!("{}{span}\n◆ {}", keys.join("  "), describe_cell(selected, colouring));
-    let lines: Vec<_> =
-        Prose::of(words).lines(area.width).iter().map(|line| line.replace('\u{a0}', " ")).collect();
+    let lines: Vec<_> = WrappedText::of(words)
+        .lines(area.width)
+        .iter()
+        .map(|line| line.replace('\u{a0}', " "))
+        .collect();
     canvas.lines(take_top(area, lines.len()), &lines);
 }
 
-fn describe_cell(cell: &Patch, colouring: MapColouring) -> String {
-    let Patch { blocks, space, .. } = cell;
+fn describe_cell(cell: &BlockSummary, colouring: MapColouring) -> String {
+    let BlockSummary { blocks, space, .. } = cell;
     let place = match blocks.len() {
         1 => format!("block {}", blocks.start),
         _ => format!("blocks {} to {}", blocks.start, blocks.end - 1),
@@ -147,9 +153,9 @@ fn describe_cell(cell: &Patch, colouring: MapColouring) -> String {
 }
 
 /// The symbol and colour of a cell. `lsn_range` spans the newest LSNs of all the cells.
-fn ink(cell: &Patch, colouring: MapColouring, lsn_range: LsnRange) -> Ink {
+fn symbol(cell: &BlockSummary, colouring: MapColouring, lsn_range: LsnRange) -> MapSymbol {
     let space = &cell.space;
-    let ramp = |ink: Ink, part: u64| {
+    let ramp = |symbol: MapSymbol, part: u64| {
         let steps = [
             ('·', "none"),
             ('░', "under 25%"),
@@ -159,27 +165,27 @@ fn ink(cell: &Patch, colouring: MapColouring, lsn_range: LsnRange) -> Ink {
         ];
         let step = if part == 0 { 0 } else { 1 + (part * 4 / space.total()).min(3) };
         let (glyph, meaning) = steps[step as usize];
-        Ink { glyph, meaning, style: if part == 0 { style::FAINT } else { ink.style } }
+        MapSymbol { glyph, meaning, style: if part == 0 { style::FAINT } else { symbol.style } }
     };
-    let marked = |glyph, style, meaning| Ink { glyph, style, meaning };
+    let marked = |glyph, style, meaning| MapSymbol { glyph, style, meaning };
     match colouring {
         _ if space.total() == 0 => marked(' ', style::FAINT, "not read yet"),
         _ if cell.first_damaged.is_some() => marked('!', style::BAD.bold(), "damaged"),
-        MapColouring::Damage if space.unknown == space.total() => Ink::UNKNOWN,
+        MapColouring::Damage if space.unknown == space.total() => MapSymbol::UNKNOWN,
         MapColouring::Damage => {
             marked('·', style::GOOD, "no damage seen; press F for a full check")
         }
-        MapColouring::Waste => heat_map::ink(space),
+        MapColouring::Waste => heat_map::symbol(space),
         MapColouring::Dead | MapColouring::Free if space.unknown * 4 >= space.total() => {
-            Ink::UNKNOWN
+            MapSymbol::UNKNOWN
         }
-        MapColouring::Dead => ramp(Ink::DEAD, space.dead),
-        MapColouring::Free => ramp(Ink::FREE, space.free),
+        MapColouring::Dead => ramp(MapSymbol::DEAD, space.dead),
+        MapColouring::Free => ramp(MapSymbol::FREE, space.free),
         MapColouring::Kind => cell
             .kinds
             .iter()
             .max_by_key(|(_, count)| count)
-            .map_or(Ink::UNKNOWN, |&(kind, _)| kind_ink(kind)),
+            .map_or(MapSymbol::UNKNOWN, |&(kind, _)| kind_ink(kind)),
         MapColouring::Age if cell.newest == Lsn(0) => marked('·', style::FAINT, "no LSN"),
         MapColouring::Age => {
             let steps = [('░', "oldest"), ('▒', "older"), ('▓', "newer"), ('█', "newest")];
@@ -191,11 +197,11 @@ fn ink(cell: &Patch, colouring: MapColouring, lsn_range: LsnRange) -> Ink {
     }
 }
 
-fn kind_ink(kind: PageKind) -> Ink {
+fn kind_ink(kind: PageKind) -> MapSymbol {
     use btree::BtreePageType as Btree;
     use hash::HashPageType as Hash;
     let (glyph, style, meaning) = match kind {
-        PageKind::New => ('·', Ink::FREE.style, "new"),
+        PageKind::New => ('·', MapSymbol::FREE.style, "new"),
         PageKind::Damaged => ('!', style::BAD, "damaged"),
         PageKind::Heap => ('h', style::GOOD, "heap"),
         PageKind::Zheap => ('z', style::GOOD, "zheap"),
@@ -208,7 +214,7 @@ fn kind_ink(kind: PageKind) -> Ink {
         PageKind::Btree(Btree::Leaf) => ('l', style::GOOD, "leaf"),
         PageKind::Btree(Btree::HalfDead) => ('x', style::BAD, "half dead"),
         PageKind::Btree(Btree::Deleted) | PageKind::Hash(Hash::Unused) => {
-            ('░', Ink::FREE.style, "free to reuse")
+            ('░', MapSymbol::FREE.style, "free to reuse")
         }
         PageKind::Hash(Hash::Bucket) => ('b', style::GOOD, "bucket"),
         PageKind::Hash(Hash::Overflow) => ('o', style::DOUBTFUL, "overflow"),
@@ -218,5 +224,5 @@ fn kind_ink(kind: PageKind) -> Ink {
         PageKind::OtherIndex(_) => ('i', style::GOOD, "index"),
         PageKind::Other => ('p', style::GOOD, "not decoded"),
     };
-    Ink { glyph, style, meaning }
+    MapSymbol { glyph, style, meaning }
 }

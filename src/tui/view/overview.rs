@@ -4,13 +4,13 @@ use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, take_bottom, take_top};
 use crate::{
-    analysis::bloat::{Figures, SortKey},
+    analysis::bloat::{SortKey, WasteFigures},
     base::types::Size,
     output::{
         text,
-        text::{style, style::Ink},
+        text::{style, style::MapSymbol},
     },
-    tui::screen::{MeasuredBloat, Overview, OverviewRow, Pane, Prose, RelationList},
+    tui::screen::{MeasuredBloat, Overview, OverviewRow, Pane, RelationList, WrappedText},
 };
 
 /// Draws the status of the files, the rows with their bloat bars, and a remark on the selected row.
@@ -41,7 +41,13 @@ pub fn draw(
         (' ', row_text(&rows[nth], relation_list))
     });
 
-    let legend = Ink::legend([Ink::LIVE, Ink::DEAD, Ink::FREE, Ink::OVERHEAD, Ink::UNKNOWN]);
+    let legend = MapSymbol::legend([
+        MapSymbol::LIVE,
+        MapSymbol::DEAD,
+        MapSymbol::FREE,
+        MapSymbol::OVERHEAD,
+        MapSymbol::UNKNOWN,
+    ]);
     canvas.rule(take_top(&mut detail, 1), &legend, false);
     let words = match rows.get(cursor.at) {
         None if overview.filter.is_empty() => {
@@ -65,7 +71,7 @@ pub fn draw(
             )
         }
     };
-    canvas.lines(detail, &Prose::of(words).lines(detail.width));
+    canvas.lines(detail, &WrappedText::of(words).lines(detail.width));
 }
 
 fn row_text(row: &OverviewRow, relation_list: &RelationList) -> String {
@@ -81,7 +87,11 @@ fn row_text(row: &OverviewRow, relation_list: &RelationList) -> String {
         }
     };
     let figures = match bloat.filter(|bloat| bloat.figures.space.total() > 0) {
-        Some(&MeasuredBloat { figures: Figures { space, wasted_len }, is_lower_bound, .. }) => {
+        Some(&MeasuredBloat {
+            figures: WasteFigures { space, wasted_len },
+            is_lower_bound,
+            ..
+        }) => {
             let wasted = format!("{}{}", Size(wasted_len), if is_lower_bound { "+" } else { "" });
             format!(
                 "{wasted:>8} {:>6}  {}",

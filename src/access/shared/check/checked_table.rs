@@ -6,7 +6,7 @@ use super::{
     checked_index::CheckedIndex,
     recent_changes::RecentChanges,
     suspect::Suspect,
-    toast::{ToastChunksBuilder, ToastTable},
+    toast::{CheckedToast, ToastChunksBuilder},
 };
 use crate::{
     access::shared::space::RowSet,
@@ -45,7 +45,7 @@ pub struct CheckedTable<'a> {
     /// Whether `pg_class` may be newer than the table's pages.
     pub is_catalog_changing: bool,
     pub indexes: &'a [CheckedIndex<'a>],
-    pub toast: ToastTable<'a>,
+    pub toast: CheckedToast<'a>,
     /// For a TOAST table, the chunks found so far.
     pub chunks: Option<Mutex<ToastChunksBuilder>>,
     /// Whether the most common pages may take a faster check that gives the same findings.

@@ -12,7 +12,7 @@ use super::{
     suspect::{Suspect, is_changed_in_wal},
 };
 use crate::{
-    access::shared::space::{LiveRows, RowCursor, RowSet, Store},
+    access::shared::space::{LiveRows, RowBitStore, RowCursor, RowSet},
     base::{
         finding::{Defect, Finding, defect},
         types::{BlockNumber, Count, OffsetNumber, Tid},
@@ -72,7 +72,7 @@ impl IndexedRows {
 /// A table after its scan, as the checks of its indexes need it.
 pub struct IndexedTable<'a> {
     fork: &'a ForkFiles<'a>,
-    store: &'a Store,
+    store: &'a RowBitStore,
     allowed: LiveRows,
     required: LiveRows,
     zeroed: Vec<Range<BlockNumber>>,
@@ -86,7 +86,7 @@ impl<'a> IndexedTable<'a> {
         fork: &'a ForkFiles<'a>,
         rows: IndexedRows,
         zeroed: &[Range<BlockNumber>],
-        store: &'a Store,
+        store: &'a RowBitStore,
     ) -> Self {
         Self {
             fork,

@@ -37,6 +37,6 @@ pub use recent_changes::{EndedXids, RecentChanges};
 pub use reporter::CheckReporter;
 pub use rows::{LostValues, RowCheck, RowFacts};
 pub use suspect::Suspect;
-pub use toast::{ToastChunks, ToastTable};
+pub use toast::{CheckedToast, ToastChunks};
 pub use values::StoredValues;
 pub use xids::XidLimits;

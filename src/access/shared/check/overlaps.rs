@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::reporter::CheckReporter;
 use crate::{
-    base::finding::defect,
+    base::{finding::defect, sort::Sort},
     format::page::{BLOCK_SIZE, ItemRules, LinePointer, Page},
 };
 
@@ -31,7 +31,7 @@ pub fn check_overlaps(
         return true;
     }
     let mut sorted: Vec<_> = placed().collect();
-    sorted.sort_by_key(|&(_, pointer)| pointer.lp_off());
+    sorted.order_by_key(|&(_, pointer)| pointer.lp_off());
     let overlap =
         sorted.array_windows().find(|[(_, low), (_, high)]| low.range().end > high.range().start);
     let Some(&[(lp, low), (other, high)]) = overlap else { return true };

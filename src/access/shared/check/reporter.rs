@@ -15,6 +15,7 @@ use super::{
 use crate::{
     base::{
         finding::{Code, Defect, Finding, Severity, defect},
+        sort::Sort,
         types::{BlockNumber, Count, Fork, Lsn, OffsetNumber},
     },
     cluster::{Block, Faults, ForkFiles, PageFault, PageReader},
@@ -252,7 +253,7 @@ impl<'a> CheckReporter<'a> {
             let finding = || self.faults.place(block, defect!(LsnInFuture, "pd_lsn is {lsn}"));
             self.changes.note_recent_lsn(lsn, finding);
         }
-        self.skipped.sort_unstable();
+        self.skipped.order();
         self.skipped.dedup();
         ForkCheckResult {
             findings: self.faults.findings,
@@ -273,7 +274,8 @@ fn is_recent(fork: &ForkFiles, page: &Page) -> bool {
 fn is_recent_now(fork: &ForkFiles, block: BlockNumber) -> bool {
     // To go back in a compressed archive, it would have to be decompressed from the start.
     let mut pages = PageReader::random(fork);
-    !fork.is_streamed() && pages.peek(block).page().is_some_and(|page| is_recent(fork, &page))
+    !fork.is_sequential_only()
+        && pages.peek(block).page().is_some_and(|page| is_recent(fork, &page))
 }
 
 /// Returns a `page_torn` defect if the damaged `items` look like a torn write.

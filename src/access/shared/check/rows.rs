@@ -6,11 +6,11 @@ use super::{
     fingerprints::FingerprintSum,
     reporter::CheckReporter,
     suspect::Suspect,
-    toast::{ChunkRuns, ToastTable},
+    toast::{CheckedToast, ChunkRuns},
     values::StoredValues,
 };
 use crate::{
-    access::shared::rows::Chunk,
+    access::shared::rows::ToastChunk,
     base::{
         finding::{Defect, defect},
         types::{BlockNumber, OffsetNumber, Tid},
@@ -77,7 +77,7 @@ impl<'a> RowCheck<'a> {
         'a: 'p,
     {
         if self.table.chunks.is_some() && !row.is_aborted {
-            match Chunk::read(tuple) {
+            match ToastChunk::read(tuple) {
                 Some(chunk) => self.chunks.add(&chunk),
                 None => {
                     let defect = defect!(
@@ -144,7 +144,7 @@ impl<'a> RowCheck<'a> {
                 return reporter.add_item_defect(row.lp, Some(attnum), defect);
             }
             // Only a live row must have its chunks. VACUUM may remove those of a dead row first.
-            let ToastTable::Present(_, Some(chunks)) = self.table.toast else { continue };
+            let CheckedToast::Present(_, Some(chunks)) = self.table.toast else { continue };
             let Some(Err(defect)) =
                 row.root.filter(|_| !reporter.is_recent).map(|_| chunks.verify(pointer))
             else {
@@ -172,16 +172,16 @@ impl<'a> RowCheck<'a> {
                 TupleFlagsInvalid,
                 "the tuple has a TOAST pointer, but its HASEXTERNAL flag is not set"
             )),
-            ToastTable::Absent => Err(defect!(
+            CheckedToast::Absent => Err(defect!(
                 ValueInvalid,
                 "the value points to the TOAST table with OID {named}, but this table has no TOAST table"
             )),
-            ToastTable::Present(toast, _) if toast.identity.oid != Some(named) => Err(defect!(
+            CheckedToast::Present(toast, _) if toast.identity.oid != Some(named) => Err(defect!(
                 ValueInvalid,
                 "the value points to the TOAST table with OID {named}, but this table's TOAST table is {}",
                 toast.label()
             )),
-            ToastTable::Present(..) => Ok(()),
+            CheckedToast::Present(..) => Ok(()),
         }
     }
 

@@ -3,7 +3,7 @@
 
 use super::fork_result::ForkCheckResult;
 use crate::{
-    access::shared::rows::{CHUNK_LEN, Chunk},
+    access::shared::rows::{CHUNK_LEN, ToastChunk},
     base::{
         finding::{Defect, defect},
         scratch::MultiMap,
@@ -15,7 +15,7 @@ use crate::{
 
 /// A table's TOAST table, if it has one.
 #[derive(Clone, Copy)]
-pub enum ToastTable<'a> {
+pub enum CheckedToast<'a> {
     Absent,
     /// The TOAST table, with its chunks if they were read.
     Present(&'a Relation, Option<&'a ToastChunks>),
@@ -50,7 +50,7 @@ pub struct ChunkRuns(Vec<(Oid, ChunkRun)>);
 
 impl ChunkRuns {
     /// Records a chunk. It extends the last run if it is the next chunk of the same value.
-    pub fn add(&mut self, chunk: &Chunk) {
+    pub fn add(&mut self, chunk: &ToastChunk) {
         let last_len = chunk.chunk_data.len() as u16;
         match self.0.last_mut() {
             Some((id, run))

@@ -1,7 +1,7 @@
 //! The interface between an access method, which finds the row versions on a page, and the `rows`
 //! command, which prints them.
 
-use super::version::{Version, Wanted};
+use super::version::{RowVersion, WantedVersions};
 use crate::{
     base::{
         finding::Defect,
@@ -77,7 +77,13 @@ pub trait RowReader {
 pub trait RowOutput {
     /// Prints one row version of `block`, and reports each value that cannot be read. `faults`
     /// supplies the file and the relation for those findings.
-    fn write(&mut self, version: &Version, columns: &Columns, block: BlockNumber, faults: &Faults);
+    fn write(
+        &mut self,
+        version: &RowVersion,
+        columns: &Columns,
+        block: BlockNumber,
+        faults: &Faults,
+    );
 
     /// The counters of the batch of rows that is being printed.
     fn counts(&mut self) -> &mut RowReadCounts;
@@ -85,7 +91,7 @@ pub trait RowOutput {
 
 /// Receives the row versions of one page, and passes the wanted ones to the output.
 pub struct RowCollector<'a, 'f> {
-    pub wanted: &'a Wanted,
+    pub wanted: &'a WantedVersions,
     /// Whether to search free space for tuples that no line pointer points to.
     pub carves: bool,
     pub block: BlockNumber,
@@ -104,7 +110,7 @@ impl RowCollector<'_, '_> {
     #[inline(always)]
     pub fn offer<'t>(
         &mut self,
-        version: Version,
+        version: RowVersion,
         columns: impl FnOnce() -> Result<Columns<'t>, Defect>,
     ) {
         if version.state == RowState::Unknown {

@@ -10,7 +10,7 @@ use crate::datum::{
 };
 
 /// How an output format separates, quotes and surrounds the fields of a row.
-pub trait Fields {
+pub trait FieldSyntax {
     /// The byte that follows each field.
     fn delimiter(&self) -> u8;
     /// Appends a NULL.
@@ -43,14 +43,14 @@ struct ColumnPlan<'a> {
 }
 
 /// One thread's printer of the rows that need no decompression, TOAST or conversion.
-pub struct Direct<'a> {
+pub struct DirectWriter<'a> {
     plans: Vec<ColumnPlan<'a>>,
     printer: Printer,
     /// A reused buffer for a text that is being quoted.
     unquoted: Vec<u8>,
 }
 
-impl<'a> Direct<'a> {
+impl<'a> DirectWriter<'a> {
     /// `None` if no column is shown, or if the shown columns are repeated or not in stored order.
     pub fn new(schema: &'a Schema) -> Option<Self> {
         let plan = |(nth, attribute): (usize, &'a Attribute)| ColumnPlan {
@@ -72,7 +72,12 @@ impl<'a> Direct<'a> {
     /// Appends the fields, with a delimiter after each. Returns false, and appends nothing, if the
     /// row needs the slow path.
     #[inline(always)]
-    pub fn write(&mut self, columns: Columns, fields: &impl Fields, out: &mut Vec<u8>) -> bool {
+    pub fn write(
+        &mut self,
+        columns: Columns,
+        fields: &impl FieldSyntax,
+        out: &mut Vec<u8>,
+    ) -> bool {
         let start = out.len();
         let is_written = self.try_write(columns, fields, out).is_some();
         if !is_written {
@@ -85,7 +90,7 @@ impl<'a> Direct<'a> {
     fn try_write(
         &mut self,
         mut columns: Columns,
-        fields: &impl Fields,
+        fields: &impl FieldSyntax,
         out: &mut Vec<u8>,
     ) -> Option<()> {
         let (delimiter, max_len) = (fields.delimiter(), out.len() + LARGE_LEN);

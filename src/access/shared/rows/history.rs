@@ -67,7 +67,7 @@ pub struct RowEvent {
 }
 
 /// The changes to one row, oldest first, with the reason why the list stops at each end.
-pub struct RowTrail {
+pub struct RowEvents {
     pub starts: HistoryEnd,
     pub events: Vec<RowEvent>,
     pub ends: HistoryEnd,

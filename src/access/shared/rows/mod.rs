@@ -11,11 +11,11 @@ mod values;
 mod version;
 
 pub use collector::{DeletedOnPage, RowCollector, RowOutput, RowReadCounts, RowReader};
-pub use direct::{Direct, Fields};
-pub use history::{HistoryEnd, MAX_VERSIONS, RowChange, RowEvent, RowTrail};
+pub use direct::{DirectWriter, FieldSyntax};
+pub use history::{HistoryEnd, MAX_VERSIONS, RowChange, RowEvent, RowEvents};
 pub use owned_values::OwnedValues;
 pub use schema::Schema;
-pub use toast::{CHUNK_LEN, Chunk, Toast};
+pub use toast::{CHUNK_LEN, ToastChunk, ToastTable};
 pub use tuple_layout::TupleLayout;
-pub use values::{RowValues, Value};
-pub use version::{Origin, Version, Wanted};
+pub use values::{ColumnValue, RowValues};
+pub use version::{RowVersion, VersionOrigin, WantedVersions};

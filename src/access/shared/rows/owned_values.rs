@@ -1,6 +1,6 @@
 //! A copy of one row's values that can be kept, compared and written as JSON.
 
-use super::values::{RowValues, Value};
+use super::values::{ColumnValue, RowValues};
 
 /// A row's values as text. `values` has null for each column in `unread`.
 #[derive(Clone, Debug, Default, serde::Serialize, schemars::JsonSchema)]
@@ -15,7 +15,7 @@ pub struct OwnedValues {
 
 impl OwnedValues {
     /// A copy with each value cut to `max_characters`.
-    pub fn abridged(&self, max_characters: usize) -> Self {
+    pub fn shortened_to(&self, max_characters: usize) -> Self {
         let start = |text: &String| text.chars().take(max_characters).collect();
         let pair =
             |(name, value): &(String, Option<String>)| (name.clone(), value.as_ref().map(start));
@@ -51,14 +51,14 @@ impl From<&RowValues<'_>> for OwnedValues {
     fn from(row: &RowValues) -> Self {
         let pairs = || row.schema.shown().map(|attribute| attribute.name.clone()).zip(row.iter());
         let text = |value| match value {
-            Value::Text(text) => Some(String::from_utf8_lossy(text).into_owned()),
-            Value::Bytes(bytes) => Some(format!("\\x{}", const_hex::encode(bytes))),
-            Value::Null | Value::Unread => None,
+            ColumnValue::Text(text) => Some(String::from_utf8_lossy(text).into_owned()),
+            ColumnValue::Bytes(bytes) => Some(format!("\\x{}", const_hex::encode(bytes))),
+            ColumnValue::Null | ColumnValue::Unread => None,
         };
         Self {
             values: Some(pairs().map(|(name, value)| (name, text(value))).collect()),
             unread: pairs()
-                .filter(|(_, value)| *value == Value::Unread)
+                .filter(|(_, value)| *value == ColumnValue::Unread)
                 .map(|(name, _)| name)
                 .collect(),
         }

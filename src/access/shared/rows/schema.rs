@@ -1,6 +1,6 @@
 //! A relation's columns, with everything that is needed to print their values.
 
-use super::toast::Toast;
+use super::toast::ToastTable;
 use crate::datum::{Attribute, Printer};
 
 /// The columns of one relation, which of them to print, and where their TOASTed values are.
@@ -13,7 +13,7 @@ pub struct Schema {
     /// The indexes into `attributes` of the columns to print, in the order of printing.
     pub shown: Vec<usize>,
     pub printer: Printer,
-    pub toast: Option<Box<Toast>>,
+    pub toast: Option<Box<ToastTable>>,
 }
 
 impl Schema {

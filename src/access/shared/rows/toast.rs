@@ -14,6 +14,7 @@ use crate::{
     base::{
         finding::{Defect, defect},
         scratch::{MultiMap, Scratch},
+        sort::Sort,
         types::{BlockNumber, Fork, Oid, Tid},
     },
     cluster::{Block, Faults, ForkFiles, PageReader, Relation},
@@ -28,13 +29,13 @@ use crate::{
 pub const CHUNK_LEN: usize = 1996;
 
 /// One row of a TOAST table.
-pub struct Chunk<'a> {
+pub struct ToastChunk<'a> {
     pub chunk_id: Oid,
     pub chunk_seq: u32,
     pub chunk_data: &'a [u8],
 }
 
-impl<'a> Chunk<'a> {
+impl<'a> ToastChunk<'a> {
     /// `None` if the columns are not exactly those of a TOAST table's row.
     pub fn read(mut columns: Columns<'a>) -> Option<Self> {
         let (chunk_id, chunk_seq) =
@@ -60,7 +61,7 @@ pub struct WalChunks {
 
 impl WalChunks {
     /// Stores a chunk. Fails if a scratch file cannot be written.
-    pub fn add(&mut self, chunk: &Chunk) -> io::Result<()> {
+    pub fn add(&mut self, chunk: &ToastChunk) -> io::Result<()> {
         let bytes = [&chunk.chunk_seq.to_le_bytes(), chunk.chunk_data].concat();
         self.places.insert(chunk.chunk_id.0, self.data.append(&bytes)? << 16 | bytes.len() as u64)
     }
@@ -76,7 +77,7 @@ impl WalChunks {
 pub type CarveChunks = fn(&[Attribute], &ForkFiles, BlockNumber, &Page, bool) -> Vec<Range<usize>>;
 
 /// A TOAST table, shared by all the threads that fetch values from it.
-pub struct Toast {
+pub struct ToastTable {
     pub relation: Arc<Relation>,
     pub layout: TupleLayout,
     /// `None` if the access method cannot find tuples without their line pointers.
@@ -90,7 +91,7 @@ pub struct Toast {
     chunk_columns: Vec<Attribute>,
 }
 
-impl Toast {
+impl ToastTable {
     /// No page is read until the first value is fetched.
     pub fn new(relation: Arc<Relation>, layout: TupleLayout, carve: Option<CarveChunks>) -> Self {
         let chunk_columns = built_in::columns("oid, int4, bytea").expect("they are built in");
@@ -113,7 +114,7 @@ impl Toast {
 
     /// The `chunk_seq`, ctid and length of a value's first `max_chunks` chunks. Damaged pages are
     /// left out.
-    pub fn places_of(&self, id: Oid, max_chunks: usize) -> Vec<(u32, Tid, usize)> {
+    pub fn locate_chunks(&self, id: Oid, max_chunks: usize) -> Vec<(u32, Tid, usize)> {
         let Some(fork) = ForkFiles::open(&self.relation, Fork::Main) else { return Vec::new() };
         let (mut pages, mut places) = (PageReader::random(&fork), Vec::new());
         for block in
@@ -121,7 +122,7 @@ impl Toast {
         {
             let Block::Sound(page) = pages.peek(block) else { continue };
             places.extend(tuples_in(&page).filter_map(|(lp, tuple)| {
-                let chunk = Chunk::read(self.layout.columns(tuple).ok()?)?;
+                let chunk = ToastChunk::read(self.layout.columns(tuple).ok()?)?;
                 (chunk.chunk_id == id).then_some((
                     chunk.chunk_seq,
                     Tid { block, lp },
@@ -129,7 +130,7 @@ impl Toast {
                 ))
             }));
         }
-        places.sort_unstable();
+        places.order();
         places.truncate(max_chunks);
         places
     }
@@ -151,12 +152,17 @@ impl Toast {
         fork: &ForkFiles,
         block: BlockNumber,
         read: Block,
-        mut visit: impl FnMut(Chunk),
+        mut visit: impl FnMut(ToastChunk),
     ) {
         let (Block::Sound(page) | Block::Damaged(page)) = read else { return };
         let is_header_invalid = page.header.verify(BLOCK_SIZE).is_err();
         let mut visit_tuple = |bytes| {
-            self.layout.columns(bytes).ok().and_then(Chunk::read).into_iter().for_each(&mut visit)
+            self.layout
+                .columns(bytes)
+                .ok()
+                .and_then(ToastChunk::read)
+                .into_iter()
+                .for_each(&mut visit)
         };
         if !is_header_invalid {
             tuples_in(&page).for_each(|(_, tuple)| visit_tuple(tuple));
@@ -171,7 +177,7 @@ impl Toast {
     fn map_blocks(&self, fork: &ForkFiles) -> io::Result<MultiMap> {
         fork.allow_random_access();
         // Without random access, each value would need a pass over the compressed archive.
-        if fork.is_streamed() {
+        if fork.is_sequential_only() {
             return Err(io::Error::other(
                 "there is no room for a copy of the TOAST table; unpack the archive",
             ));
@@ -231,7 +237,7 @@ impl PartialValue {
 
 /// One thread's reader of the values in a TOAST table.
 pub struct ToastReader<'a> {
-    toast: &'a Toast,
+    toast: &'a ToastTable,
     /// Opened for the first value. The inner `None` means that the file is missing.
     fork: Option<Option<ForkFiles<'a>>>,
 }

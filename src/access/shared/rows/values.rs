@@ -25,7 +25,7 @@ enum ValueLocation {
 
 /// One column of a row, ready to be printed.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Value<'a> {
+pub enum ColumnValue<'a> {
     Null,
     Text(&'a [u8]),
     /// A large `bytea`, not yet converted to hex.
@@ -68,13 +68,13 @@ impl<'a> RowValues<'a> {
 
     /// The values of the shown columns, in the order of printing.
     #[inline(always)]
-    pub fn iter(&self) -> impl Iterator<Item = Value<'_>> {
+    pub fn iter(&self) -> impl Iterator<Item = ColumnValue<'_>> {
         self.schema.shown.iter().map(|&nth| match self.locations[nth] {
-            ValueLocation::Null => Value::Null,
-            ValueLocation::Text(start, end) => Value::Text(&self.text[start..end]),
-            ValueLocation::LargeText(nth) => Value::Text(&self.large[nth]),
-            ValueLocation::LargeBytes(nth) => Value::Bytes(&self.large[nth]),
-            ValueLocation::Unread => Value::Unread,
+            ValueLocation::Null => ColumnValue::Null,
+            ValueLocation::Text(start, end) => ColumnValue::Text(&self.text[start..end]),
+            ValueLocation::LargeText(nth) => ColumnValue::Text(&self.large[nth]),
+            ValueLocation::LargeBytes(nth) => ColumnValue::Bytes(&self.large[nth]),
+            ValueLocation::Unread => ColumnValue::Unread,
         })
     }
 

@@ -8,7 +8,7 @@ use crate::{
 
 /// Where a row version was found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
+pub enum VersionOrigin {
     /// On the table's page, through its line pointer.
     Page,
     Undo,
@@ -17,11 +17,11 @@ pub enum Origin {
     Wal,
 }
 
-named!(Origin { Page => "page", Undo => "undo", Carved => "carved", Wal => "wal" });
+named!(VersionOrigin { Page => "page", Undo => "undo", Carved => "carved", Wal => "wal" });
 
 /// Everything about a row version except its values.
 #[derive(Clone, Copy, Debug)]
-pub struct Version {
+pub struct RowVersion {
     /// `None` for a carved tuple whose header no longer shows where it was.
     pub ctid: Option<Tid>,
     pub state: RowState,
@@ -31,17 +31,17 @@ pub struct Version {
     pub xmax: Option<Xid>,
     /// Whether the version was visible to every snapshot that existed when the page was written.
     pub is_frozen: bool,
-    pub origin: Origin,
+    pub origin: VersionOrigin,
 }
 
-impl Version {
+impl RowVersion {
     /// The version that a heap tuple's header describes. If `ctid` is `None`, `t_ctid` is assumed
     /// to point to another tuple, so a changed tuple counts as updated and not as deleted.
     #[inline(always)]
     pub fn of_heap(
         header: &TupleHeader,
         ctid: Option<Tid>,
-        origin: Origin,
+        origin: VersionOrigin,
         statuses: &mut StatusReader,
     ) -> Self {
         Self {
@@ -61,7 +61,7 @@ impl Version {
 
 /// Which row versions `rows` prints.
 #[derive(Clone, Debug)]
-pub enum Wanted {
+pub enum WantedVersions {
     /// The versions that a new snapshot sees.
     Visible,
     /// The versions that this snapshot sees.
@@ -72,11 +72,11 @@ pub enum Wanted {
     Deleted(Option<Xid>),
 }
 
-impl Wanted {
+impl WantedVersions {
     /// Whether `version` is wanted. A transaction whose outcome is unknown is assumed to have
     /// committed, as most do, except that `Deleted` needs a known commit.
     #[inline(always)]
-    pub fn includes(&self, version: &Version, statuses: &mut StatusReader) -> bool {
+    pub fn includes(&self, version: &RowVersion, statuses: &mut StatusReader) -> bool {
         use RowState::{Deleted, Deleting, Live, Unknown, Updated};
         let is_visible_now = matches!(version.state, Live | Deleting)
             || version.state == Unknown && version.xmax.is_none();

@@ -1,6 +1,6 @@
 //! The input and the results of the second pass over an index, which reads its entries.
 
-use super::live_rows::{LiveRows, Store};
+use super::live_rows::{LiveRows, RowBitStore};
 use crate::{
     access::shared::forecast::RebuildRules,
     base::types::{BlockNumber, counters},
@@ -14,9 +14,9 @@ pub struct TableFacts<'a> {
     pub block_count: BlockNumber,
     pub rules: RebuildRules,
     pub rows: &'a LiveRows,
-    pub store: &'a Store,
+    pub store: &'a RowBitStore,
     /// Why some of the table's rows could not be classified as live or dead.
-    pub doubts: Vec<&'static str>,
+    pub estimate_reasons: Vec<&'static str>,
 }
 
 /// The input of the second pass over an index.
@@ -49,5 +49,5 @@ counters! {
 pub struct IndexRebuild {
     pub blocks: u64,
     /// Why the size is only an estimate. Empty if it is exact.
-    pub doubts: Vec<&'static str>,
+    pub estimate_reasons: Vec<&'static str>,
 }

@@ -16,7 +16,7 @@ use crate::base::types::{BlockNumber, Tid};
 
 /// Holds the bitmaps of all the tables in one batch, within a memory limit. What does not fit goes
 /// to an unnamed temporary file, where each lookup costs a read.
-pub struct Store {
+pub struct RowBitStore {
     /// The bytes of memory that may still be used.
     memory_left: AtomicU64,
     spill: OnceLock<io::Result<File>>,
@@ -39,7 +39,7 @@ struct RunBits {
     zeroed: Vec<Range<BlockNumber>>,
 }
 
-impl Store {
+impl RowBitStore {
     /// A store that keeps up to `memory` bytes in memory.
     pub fn new(memory: u64) -> Self {
         Self {
@@ -91,7 +91,7 @@ pub struct LiveRows {
 
 impl LiveRows {
     /// The rows of one run of blocks. `pages` has a set for each of `blocks`.
-    pub fn of_run(blocks: Range<BlockNumber>, pages: &[RowSet], store: &Store) -> Self {
+    pub fn of_run(blocks: Range<BlockNumber>, pages: &[RowSet], store: &RowBitStore) -> Self {
         let stride = pages.iter().map(|page| page.as_bytes().len()).max().unwrap_or(0).max(1);
         let mut bytes = vec![0; stride * pages.len()];
         for (page, slot) in pages.iter().zip(bytes.chunks_mut(stride)) {
@@ -118,7 +118,7 @@ impl LiveRows {
     }
 
     /// A cursor for one thread. `in_gaps` is the set to assume for a block in a missing segment.
-    pub fn cursor<'a>(&'a self, store: &'a Store, in_gaps: &'a RowSet) -> RowCursor<'a> {
+    pub fn cursor<'a>(&'a self, store: &'a RowBitStore, in_gaps: &'a RowSet) -> RowCursor<'a> {
         let Self { runs, was_asked_about_gap } = self;
         RowCursor {
             runs,
@@ -137,7 +137,7 @@ impl LiveRows {
 pub struct RowCursor<'a> {
     runs: &'a [RunBits],
     was_asked_about_gap: &'a AtomicBool,
-    store: &'a Store,
+    store: &'a RowBitStore,
     in_gaps: &'a RowSet,
     block: Option<BlockNumber>,
     /// The bitmap of `block`. `None` if it was read from the temporary file into `copy`.

@@ -16,7 +16,7 @@ pub use dead_tuple::{DeadTuple, DeathCause};
 pub use heat::HeatMap;
 pub use index_entries::{EntryCounts, EntryInput, IndexRebuild, TableFacts};
 pub use index_pages::{MeasuredIndex, PageSpace};
-pub use live_rows::{LiveRows, RowCursor, Store};
+pub use live_rows::{LiveRows, RowBitStore, RowCursor};
 pub use row_set::RowSet;
 pub use simd_scan::{SimdScan, TupleMasks};
 pub use usage::{ItemTotals, PageUsage, Space, Usage};

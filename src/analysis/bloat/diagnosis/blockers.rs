@@ -7,7 +7,10 @@ use serde::Serialize;
 use super::holders::{age, describe, holds_undo, may_have_snapshots, release};
 use crate::{
     analysis::bloat::{horizon::Horizon, table_record::TableRecord},
-    base::types::{Identity, Size, Time, Xid, named},
+    base::{
+        sort::Sort,
+        types::{Identity, Size, Time, Xid, named},
+    },
     cluster::{BackendSession, Cluster, Hold, Holder, HolderKind, Relation},
 };
 
@@ -77,7 +80,7 @@ pub fn blockers(cluster: &Cluster, horizon: &Horizon, tables: &MeasuredTables) -
     let mut blockers: Vec<_> = listed
         .chain(kinds.filter_map(|kind| of_unlisted(kind, cluster, horizon, tables)))
         .collect();
-    blockers.sort_by_key(|blocker| (blocker.verdict, std::cmp::Reverse(blocker.pinned_len)));
+    blockers.order_by_key(|blocker| (blocker.verdict, std::cmp::Reverse(blocker.pinned_len)));
     blockers
 }
 

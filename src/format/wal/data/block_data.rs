@@ -9,8 +9,8 @@ use crate::{
     format::{
         decode::{Reader, Silent, Trace},
         wal::{
-            kind::{BtreeOp, Kind, TpdOp},
-            record::Record,
+            kind::{BtreeOp, RecordKind, TpdOp},
+            record::WalRecord,
         },
     },
 };
@@ -63,7 +63,7 @@ impl<'a> BlockData<'a> {
     /// Decodes the data of the block with this id. `main` is the same record's main data, which has
     /// the counts and flags. A block that the record lacks, or that has no data, is `Empty`.
     #[inline]
-    pub fn of(record: &Record<'a>, main: &RecordData, id: u8) -> Result<Self, Defect> {
+    pub fn of(record: &WalRecord<'a>, main: &RecordData, id: u8) -> Result<Self, Defect> {
         match &mut record.block_data(id, Silent) {
             Some(r) => Self::read(r, record, main, id),
             None => Ok(Self::Empty),
@@ -73,7 +73,7 @@ impl<'a> BlockData<'a> {
     /// `r` reads the data of the block with this id.
     pub(super) fn read(
         r: &mut Reader<'a, impl Trace>,
-        record: &Record,
+        record: &WalRecord,
         main: &RecordData,
         id: u8,
     ) -> Result<Self, Defect> {
@@ -105,12 +105,12 @@ impl<'a> BlockData<'a> {
                 HeapPruned(prune::HeapPrunedItems::read(r, prune.flags)?)
             }
 
-            (_, 0) if kind == Kind::Btree(BtreeOp::InsertPost) => {
+            (_, 0) if kind == RecordKind::Btree(BtreeOp::InsertPost) => {
                 BtreePostingInsert(btree::BtreePostingInsert::read(r)?)
             }
             (Main::BtreeInsert(_) | Main::HashInsert(_), 0) => IndexTuple(bytes),
             (Main::BtreeSplit(split), 0) => {
-                let is_new_item_left = kind == Kind::Btree(BtreeOp::SplitL);
+                let is_new_item_left = kind == RecordKind::Btree(BtreeOp::SplitL);
                 BtreeSplitLeft(btree::BtreeSplitLeft::read(r, split, is_new_item_left)?)
             }
             (Main::BtreeSplit(_), 1) | (Main::BtreeNewRoot(_), 0) => {
@@ -128,7 +128,7 @@ impl<'a> BlockData<'a> {
             (Main::BtreeInsert(_) | Main::BtreeNewRoot(_), 2) | (Main::BtreeUnlinkPage(_), 4) => {
                 BtreeMetadata(btree::XlBtreeMetadata::read(r, record.dialect)?)
             }
-            (_, 0) if kind == Kind::Btree(BtreeOp::MetaCleanup) => {
+            (_, 0) if kind == RecordKind::Btree(BtreeOp::MetaCleanup) => {
                 BtreeMetadata(btree::XlBtreeMetadata::read(r, record.dialect)?)
             }
 
@@ -151,7 +151,7 @@ impl<'a> BlockData<'a> {
                 HashDeleted(hash::HashDeletedItems::read(r)?)
             }
 
-            _ if matches!(kind, Kind::Generic(_)) => {
+            _ if matches!(kind, RecordKind::Generic(_)) => {
                 GenericFragments(PackedItems::rest_of(r, generic::GenericFragment::read)?)
             }
 
@@ -170,7 +170,7 @@ impl<'a> BlockData<'a> {
             (Main::TpdAllocateEntry(_), 3 | 4) | (Main::TpdClean(_), 0) => {
                 TpdRemoved(undo::TpdRemovedEntries::read(r)?)
             }
-            (_, 0) if kind == Kind::Tpd(TpdOp::InplaceUpdateEntry) => {
+            (_, 0) if kind == RecordKind::Tpd(TpdOp::InplaceUpdateEntry) => {
                 TpdUpdatedEntry(undo::TpdUpdatedEntry::read(r)?)
             }
 

@@ -19,15 +19,15 @@ use crate::{
     format::{
         decode::{Leaf, Recorder, Trace},
         wal::{
-            kind::{BtreeOp, Heap2Op, HeapOp, Kind, ZheapOp},
-            record::Record,
+            kind::{BtreeOp, Heap2Op, HeapOp, RecordKind, ZheapOp},
+            record::WalRecord,
         },
     },
 };
 
 /// Passes the fields that `wal dump` shows to `visitor`. If the data does not fit the record's type,
 /// it passes the fields before the fault, and then fails.
-pub fn describe(record: &Record, visitor: &mut impl FieldVisitor) -> Result<(), Defect> {
+pub fn describe(record: &WalRecord, visitor: &mut impl FieldVisitor) -> Result<(), Defect> {
     let kind = record.record_type.kind;
     if !shows_main_data(kind) {
         return Ok(());
@@ -47,34 +47,34 @@ pub fn describe(record: &Record, visitor: &mut impl FieldVisitor) -> Result<(), 
 }
 
 /// Records the name and the place of each field that `wal dump` shows, and of the bytes between them.
-pub fn annotate(record: &Record, recorder: &Recorder) -> Result<(), Defect> {
+pub fn annotate(record: &WalRecord, recorder: &Recorder) -> Result<(), Defect> {
     trace(record, Listener::Places(recorder))
 }
 
 /// A sequence's record has only a tuple, and the file that its block already names.
-fn shows_main_data(kind: Kind) -> bool {
-    !matches!(kind, Kind::Sequence(_))
+fn shows_main_data(kind: RecordKind) -> bool {
+    !matches!(kind, RecordKind::Sequence(_))
 }
 
 /// Whether the data of block 0 has fields to show. Most other blocks have a tuple or no data.
-fn shows_first_block(kind: Kind) -> bool {
+fn shows_first_block(kind: RecordKind) -> bool {
     use Heap2Op::{
         Clean, FreezePage, OldFreezePage, Prune, PruneOnAccess, PruneVacuumCleanup,
         PruneVacuumScan, Vacuum,
     };
     matches!(
         kind,
-        Kind::Heap(HeapOp::Update | HeapOp::HotUpdate)
-            | Kind::Heap2(Clean | Prune | Vacuum | FreezePage | OldFreezePage)
-            | Kind::Heap2(PruneOnAccess | PruneVacuumScan | PruneVacuumCleanup)
-            | Kind::Btree(BtreeOp::InsertPost | BtreeOp::Dedup)
-            | Kind::Btree(BtreeOp::Vacuum | BtreeOp::MetaCleanup)
-            | Kind::Zheap(ZheapOp::Clean)
+        RecordKind::Heap(HeapOp::Update | HeapOp::HotUpdate)
+            | RecordKind::Heap2(Clean | Prune | Vacuum | FreezePage | OldFreezePage)
+            | RecordKind::Heap2(PruneOnAccess | PruneVacuumScan | PruneVacuumCleanup)
+            | RecordKind::Btree(BtreeOp::InsertPost | BtreeOp::Dedup)
+            | RecordKind::Btree(BtreeOp::Vacuum | BtreeOp::MetaCleanup)
+            | RecordKind::Zheap(ZheapOp::Clean)
     )
 }
 
 #[cold]
-fn describe_damaged(record: &Record, visitor: &mut impl FieldVisitor) -> Result<(), Defect> {
+fn describe_damaged(record: &WalRecord, visitor: &mut impl FieldVisitor) -> Result<(), Defect> {
     let fields = RefCell::default();
     let outcome = trace(record, Listener::Values(&fields));
     for (name, field) in fields.into_inner() {
@@ -87,7 +87,7 @@ fn describe_damaged(record: &Record, visitor: &mut impl FieldVisitor) -> Result<
     outcome
 }
 
-fn trace(record: &Record, listener: Listener) -> Result<(), Defect> {
+fn trace(record: &WalRecord, listener: Listener) -> Result<(), Defect> {
     let kind = record.record_type.kind;
     let (mut main, mut first_block) =
         (record.traced_main_data(listener), record.block_data(0, listener));

@@ -10,12 +10,12 @@ use crate::{
         decode::{Reader, Silent, Trace},
         wal::{
             kind::{
-                BtreeOp, ClogOp, CommitTsOp, DatabaseOp, HashOp, Heap2Op, HeapOp, Kind,
-                LogicalMessageOp, MultiXactOp, RelMapOp, ReplicationOriginOp, SequenceOp,
-                StandbyOp, StorageOp, TablespaceOp, TpdOp, TransactionOp, UndoActionOp, UndoLogOp,
-                XlogOp, ZUndoOp, Zheap2Op, ZheapOp,
+                BtreeOp, ClogOp, CommitTsOp, DatabaseOp, HashOp, Heap2Op, HeapOp, LogicalMessageOp,
+                MultiXactOp, RecordKind, RelMapOp, ReplicationOriginOp, SequenceOp, StandbyOp,
+                StorageOp, TablespaceOp, TpdOp, TransactionOp, UndoActionOp, UndoLogOp, XlogOp,
+                ZUndoOp, Zheap2Op, ZheapOp,
             },
-            record::Record,
+            record::WalRecord,
         },
     },
 };
@@ -133,7 +133,7 @@ one_of! {
 impl<'a> RecordData<'a> {
     /// Decodes the record's main data. Fails if the data is too short for the record's type.
     #[inline]
-    pub fn of(record: &Record<'a>) -> Result<Self, Defect> {
+    pub fn of(record: &WalRecord<'a>) -> Result<Self, Defect> {
         Self::read(&mut record.main_data(), record.block_data(0, Silent).as_mut(), record)
     }
 
@@ -141,225 +141,259 @@ impl<'a> RecordData<'a> {
     pub(super) fn read<T: Trace>(
         r: &mut Reader<'a, T>,
         first_block: Option<&mut Reader<'a, T>>,
-        record: &Record,
+        record: &WalRecord,
     ) -> Result<Self, Defect> {
         use RecordData::*;
         let dialect = record.dialect;
         Ok(match record.record_type.kind {
-            Kind::Xlog(XlogOp::CheckpointShutdown | XlogOp::CheckpointOnline) => {
+            RecordKind::Xlog(XlogOp::CheckpointShutdown | XlogOp::CheckpointOnline) => {
                 Checkpoint(xlog::XlCheckPoint::read(r, dialect)?)
             }
-            Kind::Xlog(XlogOp::CheckpointRedo) => CheckpointRedo(xlog::XlCheckpointRedo::read(r)?),
-            Kind::Xlog(XlogOp::NextOid) => NextOid(xlog::XlNextOid::read(r)?),
-            Kind::Xlog(XlogOp::BackupEnd) => BackupEnd(xlog::XlBackupEnd::read(r)?),
-            Kind::Xlog(XlogOp::FpwChange) => FpwChange(xlog::XlFpwChange::read(r)?),
-            Kind::Xlog(XlogOp::ParameterChange) => {
+            RecordKind::Xlog(XlogOp::CheckpointRedo) => {
+                CheckpointRedo(xlog::XlCheckpointRedo::read(r)?)
+            }
+            RecordKind::Xlog(XlogOp::NextOid) => NextOid(xlog::XlNextOid::read(r)?),
+            RecordKind::Xlog(XlogOp::BackupEnd) => BackupEnd(xlog::XlBackupEnd::read(r)?),
+            RecordKind::Xlog(XlogOp::FpwChange) => FpwChange(xlog::XlFpwChange::read(r)?),
+            RecordKind::Xlog(XlogOp::ParameterChange) => {
                 ParameterChange(xlog::XlParameterChange::read(r)?)
             }
-            Kind::Xlog(XlogOp::RestorePoint) => RestorePoint(xlog::XlRestorePoint::read(r)?),
-            Kind::Xlog(XlogOp::EndOfRecovery) => {
+            RecordKind::Xlog(XlogOp::RestorePoint) => RestorePoint(xlog::XlRestorePoint::read(r)?),
+            RecordKind::Xlog(XlogOp::EndOfRecovery) => {
                 EndOfRecovery(xlog::XlEndOfRecovery::read(r, dialect)?)
             }
-            Kind::Xlog(XlogOp::OverwriteContrecord) => {
+            RecordKind::Xlog(XlogOp::OverwriteContrecord) => {
                 OverwriteContrecord(xlog::XlOverwriteContrecord::read(r)?)
             }
-            Kind::Xlog(XlogOp::Noop | XlogOp::Switch | XlogOp::Fpi | XlogOp::FpiForHint) => Empty,
-            Kind::Transaction(TransactionOp::Commit | TransactionOp::CommitPrepared) => {
+            RecordKind::Xlog(XlogOp::Noop | XlogOp::Switch | XlogOp::Fpi | XlogOp::FpiForHint) => {
+                Empty
+            }
+            RecordKind::Transaction(TransactionOp::Commit | TransactionOp::CommitPrepared) => {
                 Commit(transaction::XlXactParsed::read(r, record)?)
             }
-            Kind::Transaction(TransactionOp::Abort | TransactionOp::AbortPrepared) => {
+            RecordKind::Transaction(TransactionOp::Abort | TransactionOp::AbortPrepared) => {
                 Abort(transaction::XlXactParsed::read(r, record)?)
             }
-            Kind::Transaction(TransactionOp::Prepare) => {
+            RecordKind::Transaction(TransactionOp::Prepare) => {
                 Prepare(transaction::PrepareRecord::read(r, dialect)?)
             }
-            Kind::Transaction(TransactionOp::Assignment) => {
+            RecordKind::Transaction(TransactionOp::Assignment) => {
                 Assignment(transaction::XlXactAssignment::read(r)?)
             }
-            Kind::Transaction(TransactionOp::Invalidation) => {
+            RecordKind::Transaction(TransactionOp::Invalidation) => {
                 XactInvalidations(invalidation::XlXactInvals::read(r)?)
             }
-            Kind::Storage(StorageOp::Create) => StorageCreate(storage::XlSmgrCreate::read(r)?),
-            Kind::Storage(StorageOp::Truncate) => {
+            RecordKind::Storage(StorageOp::Create) => {
+                StorageCreate(storage::XlSmgrCreate::read(r)?)
+            }
+            RecordKind::Storage(StorageOp::Truncate) => {
                 StorageTruncate(storage::XlSmgrTruncate::read(r)?)
             }
-            Kind::RelMap(RelMapOp::Update) => RelMapUpdate(storage::XlRelmapUpdate::read(r)?),
-            Kind::Sequence(SequenceOp::Log) => Sequence(storage::XlSeqRec::read(r)?),
-            Kind::Standby(StandbyOp::Lock) => StandbyLocks(standby::XlStandbyLocks::read(r)?),
-            Kind::Standby(StandbyOp::RunningXacts) => {
+            RecordKind::RelMap(RelMapOp::Update) => RelMapUpdate(storage::XlRelmapUpdate::read(r)?),
+            RecordKind::Sequence(SequenceOp::Log) => Sequence(storage::XlSeqRec::read(r)?),
+            RecordKind::Standby(StandbyOp::Lock) => StandbyLocks(standby::XlStandbyLocks::read(r)?),
+            RecordKind::Standby(StandbyOp::RunningXacts) => {
                 RunningXacts(standby::XlRunningXacts::read(r)?)
             }
-            Kind::Standby(StandbyOp::Invalidations) => {
+            RecordKind::Standby(StandbyOp::Invalidations) => {
                 StandbyInvalidations(invalidation::XlInvalidations::read(r)?)
             }
-            Kind::Clog(ClogOp::ZeroPage) => ClogZeroPage(logs::XlZeroPage::read(r, dialect)?),
-            Kind::Clog(ClogOp::Truncate) => ClogTruncate(logs::XlClogTruncate::read(r, dialect)?),
-            Kind::MultiXact(MultiXactOp::ZeroOffPage) => {
+            RecordKind::Clog(ClogOp::ZeroPage) => ClogZeroPage(logs::XlZeroPage::read(r, dialect)?),
+            RecordKind::Clog(ClogOp::Truncate) => {
+                ClogTruncate(logs::XlClogTruncate::read(r, dialect)?)
+            }
+            RecordKind::MultiXact(MultiXactOp::ZeroOffPage) => {
                 MultiXactZeroOffPage(logs::XlZeroPage::read(r, dialect)?)
             }
-            Kind::MultiXact(MultiXactOp::ZeroMemPage) => {
+            RecordKind::MultiXact(MultiXactOp::ZeroMemPage) => {
                 MultiXactZeroMemPage(logs::XlZeroPage::read(r, dialect)?)
             }
-            Kind::MultiXact(MultiXactOp::CreateId) => {
+            RecordKind::MultiXact(MultiXactOp::CreateId) => {
                 MultiXactCreate(logs::XlMultixactCreate::read(r)?)
             }
-            Kind::MultiXact(MultiXactOp::TruncateId) => {
+            RecordKind::MultiXact(MultiXactOp::TruncateId) => {
                 MultiXactTruncate(logs::XlMultixactTruncate::read(r)?)
             }
-            Kind::CommitTs(CommitTsOp::ZeroPage) => {
+            RecordKind::CommitTs(CommitTsOp::ZeroPage) => {
                 CommitTsZeroPage(logs::XlZeroPage::read(r, dialect)?)
             }
-            Kind::CommitTs(CommitTsOp::Truncate) => {
+            RecordKind::CommitTs(CommitTsOp::Truncate) => {
                 CommitTsTruncate(logs::XlCommitTsTruncate::read(r, dialect)?)
             }
-            Kind::CommitTs(CommitTsOp::SetTs) => CommitTsSet(logs::XlCommitTsSet::read(r)?),
-            Kind::Database(DatabaseOp::Create | DatabaseOp::CreateFileCopy) => {
+            RecordKind::CommitTs(CommitTsOp::SetTs) => CommitTsSet(logs::XlCommitTsSet::read(r)?),
+            RecordKind::Database(DatabaseOp::Create | DatabaseOp::CreateFileCopy) => {
                 DatabaseFileCopy(database::XlDbaseCreateFileCopyRec::read(r)?)
             }
-            Kind::Database(DatabaseOp::CreateWalLog) => {
+            RecordKind::Database(DatabaseOp::CreateWalLog) => {
                 DatabaseWalLog(database::XlDbaseCreateWalLogRec::read(r)?)
             }
-            Kind::Database(DatabaseOp::Drop | DatabaseOp::OldDrop) => {
+            RecordKind::Database(DatabaseOp::Drop | DatabaseOp::OldDrop) => {
                 DatabaseDrop(database::XlDbaseDropRec::read(r, dialect)?)
             }
-            Kind::Tablespace(TablespaceOp::Create) => {
+            RecordKind::Tablespace(TablespaceOp::Create) => {
                 TablespaceCreate(database::XlTblspcCreateRec::read(r)?)
             }
-            Kind::Tablespace(TablespaceOp::Drop) => {
+            RecordKind::Tablespace(TablespaceOp::Drop) => {
                 TablespaceDrop(database::XlTblspcDropRec::read(r)?)
             }
-            Kind::ReplicationOrigin(ReplicationOriginOp::Set) => {
+            RecordKind::ReplicationOrigin(ReplicationOriginOp::Set) => {
                 OriginSet(replication::XlReploriginSet::read(r)?)
             }
-            Kind::ReplicationOrigin(ReplicationOriginOp::Drop) => {
+            RecordKind::ReplicationOrigin(ReplicationOriginOp::Drop) => {
                 OriginDrop(replication::XlReploriginDrop::read(r)?)
             }
-            Kind::LogicalMessage(LogicalMessageOp::Message) => {
+            RecordKind::LogicalMessage(LogicalMessageOp::Message) => {
                 LogicalMessage(replication::XlLogicalMessage::read(r)?)
             }
-            Kind::Heap(HeapOp::Insert) => HeapInsert(heap::XlHeapInsert::read(r)?),
-            Kind::Heap(HeapOp::Delete) => HeapDelete(heap::XlHeapDelete::read(r)?),
-            Kind::Heap(HeapOp::Update | HeapOp::HotUpdate) => {
+            RecordKind::Heap(HeapOp::Insert) => HeapInsert(heap::XlHeapInsert::read(r)?),
+            RecordKind::Heap(HeapOp::Delete) => HeapDelete(heap::XlHeapDelete::read(r)?),
+            RecordKind::Heap(HeapOp::Update | HeapOp::HotUpdate) => {
                 HeapUpdate(heap::XlHeapUpdate::read(r)?)
             }
-            Kind::Heap(HeapOp::Truncate) => HeapTruncate(heap::XlHeapTruncate::read(r)?),
-            Kind::Heap(HeapOp::Confirm) => HeapConfirm(heap::XlHeapConfirm::read(r)?),
-            Kind::Heap(HeapOp::Lock) => HeapLock(heap::XlHeapLock::read(r)?),
-            Kind::Heap(HeapOp::Inplace) => HeapInplace(heap::XlHeapInplace::read(r, dialect)?),
-            Kind::Heap2(Heap2Op::MultiInsert) => HeapMultiInsert(heap::XlHeapMultiInsert::read(r)?),
-            Kind::Heap2(Heap2Op::LockUpdated) => HeapLockUpdated(heap::XlHeapLock::read(r)?),
-            Kind::Heap2(Heap2Op::Visible) => HeapVisible(heap::XlHeapVisible::read(r)?),
-            Kind::Heap2(Heap2Op::NewCid) => HeapNewCid(heap::XlHeapNewCid::read(r)?),
-            Kind::Heap2(Heap2Op::Rewrite) => HeapRewrite(heap::XlHeapRewriteMapping::read(r)?),
-            Kind::Heap2(Heap2Op::Clean | Heap2Op::Prune) => {
+            RecordKind::Heap(HeapOp::Truncate) => HeapTruncate(heap::XlHeapTruncate::read(r)?),
+            RecordKind::Heap(HeapOp::Confirm) => HeapConfirm(heap::XlHeapConfirm::read(r)?),
+            RecordKind::Heap(HeapOp::Lock) => HeapLock(heap::XlHeapLock::read(r)?),
+            RecordKind::Heap(HeapOp::Inplace) => {
+                HeapInplace(heap::XlHeapInplace::read(r, dialect)?)
+            }
+            RecordKind::Heap2(Heap2Op::MultiInsert) => {
+                HeapMultiInsert(heap::XlHeapMultiInsert::read(r)?)
+            }
+            RecordKind::Heap2(Heap2Op::LockUpdated) => HeapLockUpdated(heap::XlHeapLock::read(r)?),
+            RecordKind::Heap2(Heap2Op::Visible) => HeapVisible(heap::XlHeapVisible::read(r)?),
+            RecordKind::Heap2(Heap2Op::NewCid) => HeapNewCid(heap::XlHeapNewCid::read(r)?),
+            RecordKind::Heap2(Heap2Op::Rewrite) => {
+                HeapRewrite(heap::XlHeapRewriteMapping::read(r)?)
+            }
+            RecordKind::Heap2(Heap2Op::Clean | Heap2Op::Prune) => {
                 HeapClean(prune::XlHeapClean::read(r, dialect)?)
             }
-            Kind::Heap2(Heap2Op::CleanupInfo) => {
+            RecordKind::Heap2(Heap2Op::CleanupInfo) => {
                 HeapCleanupInfo(prune::XlHeapCleanupInfo::read(r)?)
             }
-            Kind::Heap2(Heap2Op::Vacuum) => HeapVacuum(prune::XlHeapVacuum::read(r)?),
-            Kind::Heap2(Heap2Op::FreezePage | Heap2Op::OldFreezePage) => {
+            RecordKind::Heap2(Heap2Op::Vacuum) => HeapVacuum(prune::XlHeapVacuum::read(r)?),
+            RecordKind::Heap2(Heap2Op::FreezePage | Heap2Op::OldFreezePage) => {
                 HeapFreezePage(prune::XlHeapFreezePage::read(r, dialect)?)
             }
-            Kind::Heap2(
+            RecordKind::Heap2(
                 Heap2Op::PruneOnAccess | Heap2Op::PruneVacuumScan | Heap2Op::PruneVacuumCleanup,
             ) => HeapPrune(prune::XlHeapPrune::read(r)?),
-            Kind::Btree(
+            RecordKind::Btree(
                 BtreeOp::InsertLeaf
                 | BtreeOp::InsertUpper
                 | BtreeOp::InsertMeta
                 | BtreeOp::InsertPost,
             ) => BtreeInsert(btree::XlBtreeInsert::read(r)?),
-            Kind::Btree(BtreeOp::SplitL | BtreeOp::SplitR) => {
+            RecordKind::Btree(BtreeOp::SplitL | BtreeOp::SplitR) => {
                 BtreeSplit(btree::XlBtreeSplit::read(r, dialect)?)
             }
-            Kind::Btree(BtreeOp::Dedup) => BtreeDedup(btree::XlBtreeDedup::read(r)?),
-            Kind::Btree(BtreeOp::Delete) if dialect.btree_deletes_from_posting_lists() => {
+            RecordKind::Btree(BtreeOp::Dedup) => BtreeDedup(btree::XlBtreeDedup::read(r)?),
+            RecordKind::Btree(BtreeOp::Delete) if dialect.btree_deletes_from_posting_lists() => {
                 BtreeDelete(btree::XlBtreeDelete::read(r, dialect, first_block)?)
             }
-            Kind::Btree(BtreeOp::Delete) => BtreeOldDelete(btree::XlBtreeOldDelete::read(r)?),
-            Kind::Btree(BtreeOp::Vacuum) if dialect.has_btree_deduplication() => {
+            RecordKind::Btree(BtreeOp::Delete) => BtreeOldDelete(btree::XlBtreeOldDelete::read(r)?),
+            RecordKind::Btree(BtreeOp::Vacuum) if dialect.has_btree_deduplication() => {
                 BtreeVacuum(btree::XlBtreeVacuum::read(r)?)
             }
-            Kind::Btree(BtreeOp::Vacuum) => BtreeOldVacuum(btree::XlBtreeOldVacuum::read(r)?),
-            Kind::Btree(BtreeOp::MarkPageHalfdead) => {
+            RecordKind::Btree(BtreeOp::Vacuum) => BtreeOldVacuum(btree::XlBtreeOldVacuum::read(r)?),
+            RecordKind::Btree(BtreeOp::MarkPageHalfdead) => {
                 BtreeMarkPageHalfdead(btree::XlBtreeMarkPageHalfdead::read(r)?)
             }
-            Kind::Btree(BtreeOp::UnlinkPage | BtreeOp::UnlinkPageMeta) => {
+            RecordKind::Btree(BtreeOp::UnlinkPage | BtreeOp::UnlinkPageMeta) => {
                 BtreeUnlinkPage(btree::XlBtreeUnlinkPage::read(r, dialect)?)
             }
-            Kind::Btree(BtreeOp::NewRoot) => BtreeNewRoot(btree::XlBtreeNewroot::read(r)?),
-            Kind::Btree(BtreeOp::ReusePage) => {
+            RecordKind::Btree(BtreeOp::NewRoot) => BtreeNewRoot(btree::XlBtreeNewroot::read(r)?),
+            RecordKind::Btree(BtreeOp::ReusePage) => {
                 BtreeReusePage(btree::XlBtreeReusePage::read(r, dialect)?)
             }
-            Kind::Btree(BtreeOp::MetaCleanup) => Empty,
-            Kind::Hash(HashOp::InitMetaPage) => {
+            RecordKind::Btree(BtreeOp::MetaCleanup) => Empty,
+            RecordKind::Hash(HashOp::InitMetaPage) => {
                 HashInitMetaPage(hash::XlHashInitMetaPage::read(r)?)
             }
-            Kind::Hash(HashOp::InitBitmapPage) => {
+            RecordKind::Hash(HashOp::InitBitmapPage) => {
                 HashInitBitmapPage(hash::XlHashInitBitmapPage::read(r)?)
             }
-            Kind::Hash(HashOp::Insert) => HashInsert(hash::XlHashInsert::read(r)?),
-            Kind::Hash(HashOp::AddOvflPage) => HashAddOvflPage(hash::XlHashAddOvflPage::read(r)?),
-            Kind::Hash(HashOp::SplitAllocatePage) => {
+            RecordKind::Hash(HashOp::Insert) => HashInsert(hash::XlHashInsert::read(r)?),
+            RecordKind::Hash(HashOp::AddOvflPage) => {
+                HashAddOvflPage(hash::XlHashAddOvflPage::read(r)?)
+            }
+            RecordKind::Hash(HashOp::SplitAllocatePage) => {
                 HashSplitAllocatePage(hash::XlHashSplitAllocatePage::read(r)?)
             }
-            Kind::Hash(HashOp::SplitComplete) => {
+            RecordKind::Hash(HashOp::SplitComplete) => {
                 HashSplitComplete(hash::XlHashSplitComplete::read(r)?)
             }
-            Kind::Hash(HashOp::MovePageContents) => {
+            RecordKind::Hash(HashOp::MovePageContents) => {
                 HashMovePageContents(hash::XlHashMovePageContents::read(r)?)
             }
-            Kind::Hash(HashOp::SqueezePage) => HashSqueezePage(hash::XlHashSqueezePage::read(r)?),
-            Kind::Hash(HashOp::Delete) => HashDelete(hash::XlHashDelete::read(r)?),
-            Kind::Hash(HashOp::UpdateMetaPage) => {
+            RecordKind::Hash(HashOp::SqueezePage) => {
+                HashSqueezePage(hash::XlHashSqueezePage::read(r)?)
+            }
+            RecordKind::Hash(HashOp::Delete) => HashDelete(hash::XlHashDelete::read(r)?),
+            RecordKind::Hash(HashOp::UpdateMetaPage) => {
                 HashUpdateMetaPage(hash::XlHashUpdateMetaPage::read(r)?)
             }
-            Kind::Hash(HashOp::VacuumOnePage) => {
+            RecordKind::Hash(HashOp::VacuumOnePage) => {
                 HashVacuumOnePage(hash::XlHashVacuumOnePage::read(r, dialect)?)
             }
-            Kind::Hash(HashOp::SplitPage | HashOp::SplitCleanup) => Empty,
-            Kind::Zheap(ZheapOp::Insert) => ZheapInsert(zheap::XlZheapInsert::read(r)?),
-            Kind::Zheap(ZheapOp::Delete) => ZheapDelete(zheap::XlZheapDelete::read(r)?),
-            Kind::Zheap(ZheapOp::Update) => ZheapUpdate(zheap::XlZheapUpdate::read(r)?),
-            Kind::Zheap(ZheapOp::MultiInsert) => {
+            RecordKind::Hash(HashOp::SplitPage | HashOp::SplitCleanup) => Empty,
+            RecordKind::Zheap(ZheapOp::Insert) => ZheapInsert(zheap::XlZheapInsert::read(r)?),
+            RecordKind::Zheap(ZheapOp::Delete) => ZheapDelete(zheap::XlZheapDelete::read(r)?),
+            RecordKind::Zheap(ZheapOp::Update) => ZheapUpdate(zheap::XlZheapUpdate::read(r)?),
+            RecordKind::Zheap(ZheapOp::MultiInsert) => {
                 ZheapMultiInsert(zheap::XlZheapMultiInsert::read(r)?)
             }
-            Kind::Zheap(ZheapOp::FreezeXactSlot) => {
+            RecordKind::Zheap(ZheapOp::FreezeXactSlot) => {
                 ZheapFreezeXactSlot(zheap::XlZheapFreezeXactSlot::read(r)?)
             }
-            Kind::Zheap(ZheapOp::Lock) => ZheapLock(zheap::XlZheapLock::read(r)?),
-            Kind::Zheap(ZheapOp::Clean) => ZheapClean(zheap::XlZheapClean::read(r)?),
-            Kind::Zheap(ZheapOp::InvalidXactSlot) => {
+            RecordKind::Zheap(ZheapOp::Lock) => ZheapLock(zheap::XlZheapLock::read(r)?),
+            RecordKind::Zheap(ZheapOp::Clean) => ZheapClean(zheap::XlZheapClean::read(r)?),
+            RecordKind::Zheap(ZheapOp::InvalidXactSlot) => {
                 ZheapInvalidXactSlot(zheap::ZheapSlotList::read(r)?)
             }
-            Kind::Zheap2(Zheap2Op::Confirm) => ZheapConfirm(zheap::XlZheapConfirm::read(r)?),
-            Kind::Zheap2(Zheap2Op::Unused) => ZheapUnused(zheap::XlZheapUnused::read(r)?),
-            Kind::Zheap2(Zheap2Op::Visible) => ZheapVisible(zheap::XlZheapVisible::read(r)?),
-            Kind::UndoLog(UndoLogOp::Create) => UndoLogCreate(undo::XlUndologCreate::read(r)?),
-            Kind::UndoLog(UndoLogOp::Extend) => UndoLogExtend(undo::XlUndologExtend::read(r)?),
-            Kind::UndoLog(UndoLogOp::Attach) => UndoLogAttach(undo::XlUndologAttach::read(r)?),
-            Kind::UndoLog(UndoLogOp::Discard) => UndoLogDiscard(undo::XlUndologDiscard::read(r)?),
-            Kind::UndoLog(UndoLogOp::Rewind) => UndoLogRewind(undo::XlUndologRewind::read(r)?),
-            Kind::UndoLog(UndoLogOp::Meta) => UndoLogMeta(undo::XlUndologMeta::read(r)?),
-            Kind::UndoLog(UndoLogOp::Switch) => UndoLogSwitch(undo::XlUndologSwitch::read(r)?),
-            Kind::ZUndo(ZUndoOp::Page) => UndoPage(undo::XlZundoPage::read(r)?),
-            Kind::ZUndo(ZUndoOp::ResetSlot) => UndoResetSlot(undo::XlZundoResetSlot::read(r)?),
-            Kind::UndoAction(UndoActionOp::ApplyProgress) => {
+            RecordKind::Zheap2(Zheap2Op::Confirm) => ZheapConfirm(zheap::XlZheapConfirm::read(r)?),
+            RecordKind::Zheap2(Zheap2Op::Unused) => ZheapUnused(zheap::XlZheapUnused::read(r)?),
+            RecordKind::Zheap2(Zheap2Op::Visible) => ZheapVisible(zheap::XlZheapVisible::read(r)?),
+            RecordKind::UndoLog(UndoLogOp::Create) => {
+                UndoLogCreate(undo::XlUndologCreate::read(r)?)
+            }
+            RecordKind::UndoLog(UndoLogOp::Extend) => {
+                UndoLogExtend(undo::XlUndologExtend::read(r)?)
+            }
+            RecordKind::UndoLog(UndoLogOp::Attach) => {
+                UndoLogAttach(undo::XlUndologAttach::read(r)?)
+            }
+            RecordKind::UndoLog(UndoLogOp::Discard) => {
+                UndoLogDiscard(undo::XlUndologDiscard::read(r)?)
+            }
+            RecordKind::UndoLog(UndoLogOp::Rewind) => {
+                UndoLogRewind(undo::XlUndologRewind::read(r)?)
+            }
+            RecordKind::UndoLog(UndoLogOp::Meta) => UndoLogMeta(undo::XlUndologMeta::read(r)?),
+            RecordKind::UndoLog(UndoLogOp::Switch) => {
+                UndoLogSwitch(undo::XlUndologSwitch::read(r)?)
+            }
+            RecordKind::ZUndo(ZUndoOp::Page) => UndoPage(undo::XlZundoPage::read(r)?),
+            RecordKind::ZUndo(ZUndoOp::ResetSlot) => {
+                UndoResetSlot(undo::XlZundoResetSlot::read(r)?)
+            }
+            RecordKind::UndoAction(UndoActionOp::ApplyProgress) => {
                 UndoApplyProgress(undo::XlUndoapplyProgress::read(r)?)
             }
-            Kind::Tpd(TpdOp::AllocateEntry) => TpdAllocateEntry(undo::XlTpdAllocateEntry::read(r)?),
-            Kind::Tpd(TpdOp::Clean) => TpdClean(undo::XlTpdClean::read(r)?),
-            Kind::Tpd(TpdOp::FreePage) => TpdFreePage(undo::XlTpdFreePage::read(r)?),
-            Kind::Tpd(
+            RecordKind::Tpd(TpdOp::AllocateEntry) => {
+                TpdAllocateEntry(undo::XlTpdAllocateEntry::read(r)?)
+            }
+            RecordKind::Tpd(TpdOp::Clean) => TpdClean(undo::XlTpdClean::read(r)?),
+            RecordKind::Tpd(TpdOp::FreePage) => TpdFreePage(undo::XlTpdFreePage::read(r)?),
+            RecordKind::Tpd(
                 TpdOp::ClearLocation | TpdOp::InplaceUpdateEntry | TpdOp::CleanAllEntries,
             ) => Empty,
-            Kind::Gin(_)
-            | Kind::Gist(_)
-            | Kind::SpGist(_)
-            | Kind::Brin(_)
-            | Kind::Generic(_)
-            | Kind::Unknown => Undecoded(r.rest("main data")),
+            RecordKind::Gin(_)
+            | RecordKind::Gist(_)
+            | RecordKind::SpGist(_)
+            | RecordKind::Brin(_)
+            | RecordKind::Generic(_)
+            | RecordKind::Unknown => Undecoded(r.rest("main data")),
         })
     }
 }

@@ -12,8 +12,8 @@ use crate::{
     format::{
         decode::{element, flags},
         wal::{
-            kind::{Heap2Op, Kind},
-            record::Record,
+            kind::{Heap2Op, RecordKind},
+            record::WalRecord,
         },
     },
 };
@@ -144,13 +144,13 @@ layout! {
 
 /// If the record prunes tuples away, its conflict horizon: a snapshot whose xmin is later than this
 /// xid saw none of those tuples.
-pub fn removal_horizon(record: &Record) -> Option<Xid> {
+pub fn removal_horizon(record: &WalRecord) -> Option<Xid> {
     let r = &mut record.main_data();
     let horizon = match record.record_type.kind {
-        Kind::Heap2(Heap2Op::Clean | Heap2Op::Prune) => {
+        RecordKind::Heap2(Heap2Op::Clean | Heap2Op::Prune) => {
             XlHeapClean::read(r, record.dialect).ok()?.snapshot_conflict_horizon
         }
-        Kind::Heap2(Heap2Op::PruneOnAccess | Heap2Op::PruneVacuumScan) => {
+        RecordKind::Heap2(Heap2Op::PruneOnAccess | Heap2Op::PruneVacuumScan) => {
             let prune = XlHeapPrune::read(r).ok()?;
             let removals = PruneFlags::HAS_REDIRECTIONS
                 | PruneFlags::HAS_DEAD_ITEMS

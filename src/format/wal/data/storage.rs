@@ -6,8 +6,8 @@ use crate::{
     format::{
         decode::flags,
         wal::{
-            kind::{Kind, StorageOp},
-            record::Record,
+            kind::{RecordKind, StorageOp},
+            record::WalRecord,
         },
     },
 };
@@ -54,11 +54,13 @@ layout! {
 }
 
 /// The files that a record creates, truncates or drops. No block reference names them.
-pub fn files_in_main_data<'a>(record: &Record<'a>) -> impl Iterator<Item = Locator> + use<'a> {
+pub fn files_in_main_data<'a>(record: &WalRecord<'a>) -> impl Iterator<Item = Locator> + use<'a> {
     let r = &mut record.main_data();
     let file = match record.record_type.kind {
-        Kind::Storage(StorageOp::Create) => XlSmgrCreate::read(r).ok().map(|data| data.rlocator),
-        Kind::Storage(StorageOp::Truncate) => {
+        RecordKind::Storage(StorageOp::Create) => {
+            XlSmgrCreate::read(r).ok().map(|data| data.rlocator)
+        }
+        RecordKind::Storage(StorageOp::Truncate) => {
             XlSmgrTruncate::read(r).ok().map(|data| data.rlocator)
         }
         _ => None,

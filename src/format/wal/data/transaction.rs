@@ -16,8 +16,8 @@ use crate::{
         integrity::read_magic,
         page::MAXALIGN,
         wal::{
-            kind::{Kind, TransactionOp},
-            record::Record,
+            kind::{RecordKind, TransactionOp},
+            record::WalRecord,
         },
     },
 };
@@ -62,7 +62,7 @@ layout! {
     }
 
     /// A whole commit or abort, as in `xl_xact_parsed_commit` and `xl_xact_parsed_abort`.
-    pub struct XlXactParsed<'a>(record: &Record) {
+    pub struct XlXactParsed<'a>(record: &WalRecord) {
         time: XlXactTime = XlXactTime::read(),
         xinfo: Option<Xinfo> where record.record_type.has_high_bit(),
         db_id as "dbId": Option<Oid> where has(xinfo, Xinfo::DBINFO),
@@ -165,18 +165,18 @@ pub struct Ending<'a> {
 impl<'a> Ending<'a> {
     /// `None` if the record is no commit or abort, or is cut short.
     #[inline]
-    pub fn of(record: &Record<'a>) -> Option<Self> {
+    pub fn of(record: &WalRecord<'a>) -> Option<Self> {
         is_ending(record).then(|| Self::decode(record))?
     }
 
-    fn decode(record: &Record<'a>) -> Option<Self> {
+    fn decode(record: &WalRecord<'a>) -> Option<Self> {
         let XlXactParsed { twophase_xid, subxacts, rels, .. } =
             XlXactParsed::read(&mut record.main_data(), record).ok()?;
         Some(Self {
             xid: twophase_xid.unwrap_or(record.header.xl_xid),
             is_commit: matches!(
                 record.record_type.kind,
-                Kind::Transaction(TransactionOp::Commit | TransactionOp::CommitPrepared)
+                RecordKind::Transaction(TransactionOp::Commit | TransactionOp::CommitPrepared)
             ),
             subxacts: subxacts.map(|list| list.subxacts).unwrap_or_default(),
             dropped: rels.map(|list| list.xlocators).unwrap_or_default(),
@@ -190,16 +190,16 @@ impl<'a> Ending<'a> {
 }
 
 #[inline(always)]
-fn is_ending(record: &Record) -> bool {
+fn is_ending(record: &WalRecord) -> bool {
     use TransactionOp::{Abort, AbortPrepared, Commit, CommitPrepared};
     matches!(
         record.record_type.kind,
-        Kind::Transaction(Commit | Abort | CommitPrepared | AbortPrepared)
+        RecordKind::Transaction(Commit | Abort | CommitPrepared | AbortPrepared)
     )
 }
 
 /// When the transaction ended, if the record is a commit or an abort.
 #[inline(always)]
-pub fn end_time(record: &Record) -> Option<TimestampTz> {
+pub fn end_time(record: &WalRecord) -> Option<TimestampTz> {
     is_ending(record).then(|| Some(XlXactTime::read(&mut record.main_data()).ok()?.xact_time))?
 }

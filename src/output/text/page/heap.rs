@@ -9,7 +9,7 @@ use crate::{
     },
     base::types::in_words,
     format::page::LpState,
-    output::text::{destination::TextOutput, fact, grid::Grid, or_blank, style, style::Ink},
+    output::text::{destination::TextOutput, fact, grid::Grid, or_blank, style, style::MapSymbol},
 };
 
 /// Writes the table of items, and then the HOT chains, the members of multixacts and a sequence's
@@ -69,7 +69,7 @@ fn row(item: &HeapItem) -> Vec<String> {
         None => vec![lp, style::faint(format_args!("lp {}", pointer.lp_state))],
         Some(state) => vec![
             lp,
-            style::paint(Ink::from(Region::from(state)).style, state),
+            style::paint(MapSymbol::from(Region::from(state)).style, state),
             pointer.lp_off.to_string(),
             pointer.lp_len.to_string(),
             or_blank(item.t_xmin),

@@ -5,7 +5,7 @@ use std::io;
 use super::line_pointers;
 use crate::{
     access::{
-        btree::inspect::{BtreeBody, BtreeItem, Role, SpacedHex},
+        btree::inspect::{BtreeBody, BtreeItem, BtreeItemRole, SpacedHex},
         hash::inspect::HashBody,
         undecoded::inspect::OtherIndexBody,
     },
@@ -85,9 +85,9 @@ fn target(item: &BtreeItem) -> String {
         (_, Some(tids)) => {
             format!("{} and {} more", or_blank(tids.first()), tids.len().saturating_sub(1))
         }
-        (Role::Entry | Role::Posting, None) => or_unknown(item.htid),
-        (Role::Downlink, None) => format!("block {}", or_unknown(item.downlink)),
-        (Role::HighKey, None) => String::new(),
+        (BtreeItemRole::Entry | BtreeItemRole::Posting, None) => or_unknown(item.htid),
+        (BtreeItemRole::Downlink, None) => format!("block {}", or_unknown(item.downlink)),
+        (BtreeItemRole::HighKey, None) => String::new(),
     }
 }
 
@@ -95,7 +95,7 @@ fn target(item: &BtreeItem) -> String {
 /// tuple also shows its number of columns and its heap TID.
 pub fn key(item: &BtreeItem) -> String {
     let Some(SpacedHex(bytes)) = item.data else { return String::new() };
-    let is_pivot = matches!(item.role, Role::HighKey | Role::Downlink);
+    let is_pivot = matches!(item.role, BtreeItemRole::HighKey | BtreeItemRole::Downlink);
     let shown = if is_pivot && item.htid.is_some() { KEY_BYTES / 2 } else { KEY_BYTES };
     let values = item.values.values.as_ref().map(|key| {
         let max_characters = (3 * shown / key.len().max(1)).saturating_sub(4).max(2);

@@ -14,7 +14,7 @@ use crate::{
     format::zheap::{ZheapLpState, ZheapMetaPage, tuple::ZheapInfomask},
     output::text::{
         destination::TextOutput, grid::Grid, number_ranges, or_blank, or_unknown, paragraph, style,
-        style::Ink,
+        style::MapSymbol,
     },
 };
 
@@ -44,13 +44,13 @@ pub fn data(out: &mut dyn TextOutput, body: &ZheapBody) -> io::Result<()> {
         grid.write_with_last_column(out, "flags", &flags)?;
     }
     writeln!(out)?;
-    write_slots(out, &body.slots, &body.tpd_slots, &|slot| body.users_of(slot))?;
+    write_slots(out, &body.slots, &body.tpd_slots, &|slot| body.items_using(slot))?;
     let Some(tpd) = body.tpd else { return Ok(()) };
     let state = match tpd.state {
         TpdState::Valid => format!(
             "which has slots {} to {}",
-            body.linking_slot() + 1,
-            body.linking_slot() + body.tpd_slots.len()
+            body.tpd_link_slot() + 1,
+            body.tpd_link_slot() + body.tpd_slots.len()
         ),
         TpdState::Stale => {
             "which has been pruned. That is normal: the tuples that used it are frozen".into()
@@ -62,7 +62,7 @@ pub fn data(out: &mut dyn TextOutput, body: &ZheapBody) -> io::Result<()> {
         "  ",
         &format!(
             "Slot {} points at TPD entry ({},{}), {state}.",
-            body.linking_slot(),
+            body.tpd_link_slot(),
             tpd.block,
             tpd.lp
         ),
@@ -87,7 +87,7 @@ fn row(item: &ZheapItem) -> Vec<String> {
     let slot = stored.map_or(String::new(), |stored| format!("{stored}→")) + &slot;
     let (state, off, len) = match (item.lp_state, item.state) {
         (ZheapLpState::Normal, Some(state)) => (
-            style::paint(Ink::from(Region::from(state)).style, state),
+            style::paint(MapSymbol::from(Region::from(state)).style, state),
             item.lp_off.to_string(),
             item.lp_len.to_string(),
         ),

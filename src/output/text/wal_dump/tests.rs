@@ -4,13 +4,13 @@ use std::{collections::HashSet, ops::ControlFlow, path::Path};
 
 use super::describe;
 use crate::{
-    analysis::wal::{Bounds, Conditions, RecordFilter, Subject},
+    analysis::wal::{RecordConditions, RecordFilter, WalBounds, WalScope},
     base::types::LsnRange,
     cluster::Input,
     format::wal::{
         data::{BlockData, RecordData},
-        kind::Kind,
-        record::{HEADER_LEN, Layout, Record},
+        kind::RecordKind,
+        record::{HEADER_LEN, RecordLayout, WalRecord},
     },
     wal::WalRequest,
 };
@@ -18,13 +18,13 @@ use crate::{
 const FIXTURES: [&str; 9] =
     ["wal-12", "wal-13", "wal-14", "wal-15", "wal-16", "wal-17", "wal-18", "z12-tpd", "z13-mixed"];
 
-fn each_record(fixture: &str, mut check: impl FnMut(&Record)) {
+fn each_record(fixture: &str, mut check: impl FnMut(&WalRecord)) {
     let archive = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/{fixture}.tar.zst"));
     let input = Input { pgdata: Some(archive), ..Input::default() };
-    let (request, bounds) = (WalRequest::default(), Bounds::default());
-    let wal = Subject::open(&input, request, &bounds, Conditions::default(), false).unwrap();
+    let (request, bounds) = (WalRequest::default(), WalBounds::default());
+    let wal = WalScope::open(&input, request, &bounds, RecordConditions::default(), false).unwrap();
     let mut count = 0;
-    let visit = |record: &Record| {
+    let visit = |record: &WalRecord| {
         check(record);
         count += 1;
         ControlFlow::Continue(())
@@ -33,7 +33,7 @@ fn each_record(fixture: &str, mut check: impl FnMut(&Record)) {
     assert!(count > 0, "{fixture} has no record");
 }
 
-fn description(record: &Record) -> String {
+fn description(record: &WalRecord) -> String {
     let mut text = String::new();
     describe(record, &mut text);
     text
@@ -90,7 +90,10 @@ fn the_data_of_every_block_decodes_and_agrees_with_the_main_data() {
                         (_, BlockData::Undecoded(_)) => {
                             let is_expected = matches!(
                                 kind,
-                                Kind::Gin(_) | Kind::Gist(_) | Kind::SpGist(_) | Kind::Brin(_)
+                                RecordKind::Gin(_)
+                                    | RecordKind::Gist(_)
+                                    | RecordKind::SpGist(_)
+                                    | RecordKind::Brin(_)
                             );
                             assert!(is_expected, "{place} has no layout");
                             continue;
@@ -108,7 +111,7 @@ fn the_data_of_every_block_decodes_and_agrees_with_the_main_data() {
 fn a_cut_record_is_described_like_the_whole_one_up_to_the_cut() {
     const ID_DATA_SHORT: u8 = 255;
     let (mut random, mut layout, mut failures) =
-        (fastrand::Rng::with_seed(18), Layout::default(), 0);
+        (fastrand::Rng::with_seed(18), RecordLayout::default(), 0);
     for fixture in FIXTURES {
         let mut seen = HashSet::new();
         each_record(fixture, |record| {
@@ -123,7 +126,8 @@ fn a_cut_record_is_described_like_the_whole_one_up_to_the_cut() {
                         .concat();
                 let xl_tot_len = bytes.len() as u32;
                 bytes[..4].copy_from_slice(&xl_tot_len.to_le_bytes());
-                let cut = Record::again(&bytes, LsnRange::default(), &mut layout, record.dialect);
+                let cut =
+                    WalRecord::from_copy(&bytes, LsnRange::default(), &mut layout, record.dialect);
                 let text = description(&cut.unwrap());
                 if let Some((before, _)) = text.split_once("undecoded (") {
                     let mut fields = before.split(", ");

@@ -4,7 +4,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 
 use super::slots::{PageSlots, SlotRef};
 use crate::{
-    access::shared::rows::{Origin, Version},
+    access::shared::rows::{RowVersion, VersionOrigin},
     base::{
         finding::Defect,
         types::{BlockNumber, OffsetNumber, Tid, UndoPtr, Xid, XidStatus},
@@ -24,7 +24,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub enum ItemContent {
     /// A tuple, and where it was found.
-    Row(Vec<u8>, Origin),
+    Row(Vec<u8>, VersionOrigin),
     Deleted,
     /// An update moved the row to another ctid. `None` if undo no longer records which.
     Moved(Option<Tid>),
@@ -61,7 +61,7 @@ pub struct ItemHistory {
 
 impl ItemHistory {
     /// The row versions with their tuples, oldest first.
-    pub fn versions(&self, ctid: Tid) -> impl Iterator<Item = (Version, &[u8])> {
+    pub fn versions(&self, ctid: Tid) -> impl Iterator<Item = (RowVersion, &[u8])> {
         use XidStatus::{Aborted, Committed, InProgress, Prepared, Unknown};
         self.changes.iter().enumerate().rev().filter_map(move |(nth, change)| {
             let ItemContent::Row(bytes, origin) = &change.content else { return None };
@@ -77,7 +77,14 @@ impl ItemHistory {
             };
             let (xmin, xmax) = (change.xid, next.and_then(|next| next.xid));
             Some((
-                Version { ctid: Some(ctid), state, xmin, xmax, is_frozen: false, origin: *origin },
+                RowVersion {
+                    ctid: Some(ctid),
+                    state,
+                    xmin,
+                    xmax,
+                    is_frozen: false,
+                    origin: *origin,
+                },
                 bytes.as_slice(),
             ))
         })
@@ -124,13 +131,13 @@ type SlotChain = (Vec<ChainRecord>, bool);
 
 /// Reads the histories of the items on one page at a time. Each slot's undo chain is read when it
 /// is first needed.
-pub struct PageTrails<'a> {
+pub struct ItemHistoryReader<'a> {
     pub slots: PageSlots<'a>,
     statuses: StatusReader<'a>,
     chains: Vec<Option<SlotChain>>,
 }
 
-impl<'a> PageTrails<'a> {
+impl<'a> ItemHistoryReader<'a> {
     /// A reader for one thread. Call [`Self::load`] before anything else.
     pub fn new(fork: &'a ForkFiles<'a>) -> Self {
         let statuses = fork.relation.statuses();
@@ -165,7 +172,7 @@ impl<'a> PageTrails<'a> {
             ZheapLpState::Normal => {
                 let (header, row) = (
                     ZheapTupleHeader::at(page, pointer)?,
-                    ItemContent::Row(page.item(pointer, ITEM_RULES)?.to_vec(), Origin::Page),
+                    ItemContent::Row(page.item(pointer, ITEM_RULES)?.to_vec(), VersionOrigin::Page),
                 );
                 let (content, last_version) = match header.t_infomask & ZheapInfomask::ZHEAP_MOVED {
                     gone if gone.is_empty() => (row, None),
@@ -211,7 +218,11 @@ impl<'a> PageTrails<'a> {
             if head.urec_type != UndoRecordType::LockForUpdate {
                 let older = ItemContent::Row(
                     tuple.clone(),
-                    if last_version.take().is_some() { Origin::Page } else { Origin::Undo },
+                    if last_version.take().is_some() {
+                        VersionOrigin::Page
+                    } else {
+                        VersionOrigin::Undo
+                    },
                 );
                 let result = std::mem::replace(&mut content, older);
                 let result =
@@ -242,7 +253,7 @@ impl<'a> PageTrails<'a> {
                     .and_then(|holder| holder.info.fxid.xid().valid()),
                 XidStatus::Committed,
             ),
-            Some(holder) if holder.is_settled() => {
+            Some(holder) if holder.is_committed_or_free() => {
                 (holder.info.fxid.xid().valid(), XidStatus::Committed)
             }
             None if !changes.is_empty() => {

@@ -19,7 +19,7 @@ const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 /// The total space of up to `max_pages` sampled pages. The tables are divided into that many equal
 /// parts, and one page is read from each part. The same pages are chosen for as long as the tables
 /// keep their size. Pages that are damaged are left out.
-pub fn of(tables: &[Relation], max_pages: u64) -> io::Result<Space> {
+pub fn space_of(tables: &[Relation], max_pages: u64) -> io::Result<Space> {
     let forks: Vec<_> =
         tables.iter().filter_map(|table| ForkFiles::open(table, Fork::Main)).collect();
     let total: u64 = forks.iter().map(ForkFiles::readable_blocks).sum();
