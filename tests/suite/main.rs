@@ -1,6 +1,7 @@
 //! All the integration tests, in one binary to keep linking short.
 //!
-//! Those under `server` and `fork` need a server, and are ignored unless `tests/run` runs them.
+//! Those under `server` and `fork` need a server, and the campaigns in `mutations` are slow. They
+//! are ignored unless `tests/run` runs them.
 
 #[path = "../support/mod.rs"]
 mod support;

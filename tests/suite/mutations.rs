@@ -198,6 +198,7 @@ const ON_ANY_RELATION: [&str; 5] = [
 ];
 
 #[test]
+#[ignore = "takes a minute: tests/run runs it"]
 fn campaign_on_tables_and_their_maps() {
     let fixture = Fixture::unpack("check-16");
     let commands = [
@@ -219,6 +220,7 @@ fn campaign_on_tables_and_their_maps() {
 }
 
 #[test]
+#[ignore = "takes a minute: tests/run runs it"]
 fn campaign_on_indexes() {
     let fixture = Fixture::unpack("indexes-14");
     let relations = fixture.answers("relations");
@@ -231,6 +233,7 @@ fn campaign_on_indexes() {
 }
 
 #[test]
+#[ignore = "takes a minute: tests/run runs it"]
 fn campaign_on_catalogs() {
     let fixture = Fixture::unpack("check-16");
     let catalogs =
@@ -247,6 +250,7 @@ fn campaign_on_catalogs() {
 }
 
 #[test]
+#[ignore = "takes a minute: tests/run runs it"]
 fn campaign_on_small_files() {
     let fixture = Fixture::unpack("check-16");
     let folders = [
@@ -272,6 +276,7 @@ fn campaign_on_small_files() {
 }
 
 #[test]
+#[ignore = "takes a minute: tests/run runs it"]
 fn campaign_on_zheap_and_undo() {
     let fixture = Fixture::unpack("z12-tpd");
     let mut files = ["tpd_open", "churn", "tpd_pruned"].map(|name| fixture.file_of(name)).to_vec();
@@ -295,6 +300,7 @@ fn campaign_on_zheap_and_undo() {
 }
 
 #[test]
+#[ignore = "takes a minute: tests/run runs it"]
 fn campaign_on_wal() {
     let fixture = Fixture::unpack("recovery-16");
     let commands = [
@@ -308,6 +314,7 @@ fn campaign_on_wal() {
 }
 
 #[test]
+#[ignore = "takes a minute: tests/run runs it"]
 fn campaign_on_archives() {
     let fixture = Fixture::unpack("check-16");
     let (plain, compressed) = (fixture.scratch("base.tar"), fixture.scratch("copy.tar.zst"));

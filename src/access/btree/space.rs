@@ -227,7 +227,7 @@ fn check_range(
             block,
             defect!(
                 IndexLinkInvalid,
-                "{link} leads to block {target}, beyond the last block, {last}"
+                "{link} points to block {target}, beyond the last block, {last}"
             ),
             faults,
         );

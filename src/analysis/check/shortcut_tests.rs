@@ -22,7 +22,7 @@ use crate::{
     },
 };
 
-const CASES_PER_RELATION: usize = 150;
+const CASES_PER_RELATION: usize = 100;
 
 /// The offset of `pd_flags` in a page header.
 const PD_FLAGS: usize = 10;

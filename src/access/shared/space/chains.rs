@@ -108,7 +108,7 @@ fn link_defect(link: PageLink, links: &[PageLink]) -> Option<Defect> {
             }
         },
     };
-    Some(defect!(IndexLinkInvalid, "its link to the next page leads to block {next}, {problem}"))
+    Some(defect!(IndexLinkInvalid, "the link to the next page points to block {next}, {problem}"))
 }
 
 /// Whether the index is what a failed CREATE INDEX CONCURRENTLY left behind: it is invalid, and
