@@ -6,14 +6,15 @@ use crate::{measure::median, support::terminal::Terminal};
 
 const ROUNDS: usize = 9;
 
-/// Each has the keys that prepare for it, and what the screen then shows; and the same for itself.
+/// Each job has a name and two pairs of keys to send and text to wait for. The first pair prepares
+/// the screen, and the second is timed.
 const JOBS: [(&str, [&str; 2], [&str; 2]); 6] = [
     ("Filter the relations", ["/accounts", "Filter: accounts"], ["_", "btree index of"]),
-    ("Open the table's map", ["\x7f\r", "Enter open"], ["\r", "waste: a cell is"]),
-    ("Change its colours", ["", ""], ["c", "dead space: a cell is"]),
+    ("Open the table's map", ["\x7f\r", "Enter open"], ["\r", "━ wasted space: "]),
+    ("Change its colours", ["", ""], ["c", "━ dead space: "]),
     ("Open a page", [":1000", "Go to: 1000"], ["\r", "heap page"]),
     ("Turn the page", ["", ""], ["n", "block 1001"]),
-    ("Move to a field", ["", ""], ["\t", "The line pointer."]),
+    ("Move to a field", ["", ""], ["\t", "A line pointer."]),
 ];
 
 pub fn run(pgdata: &Path, megabytes: f64) {

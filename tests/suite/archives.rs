@@ -148,7 +148,7 @@ fn nothing_is_left_in_the_temporary_folder_and_none_is_needed() {
         let arguments = ["bloat", "--json", "--sort", "name", "-D"];
         Outcome::of(command().env("TMPDIR", tmpdir).args(arguments).arg(&shop))
     };
-    let without = with_tmpdir(folder.path().join("missing")).says("only the --quick figures");
+    let without = with_tmpdir(folder.path().join("missing")).says("only the figures of --quick");
     assert_eq!(tables(with_tmpdir(folder.path().into())), tables(without));
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
 }

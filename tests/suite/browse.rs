@@ -37,7 +37,7 @@ fn keys_and_clicks_lead_from_the_cluster_to_a_byte_and_change_no_file() {
     let mut terminal = browse(&fixture.pgdata(), &[], &[]);
     terminal.shows("VACUUM cannot remove 1.2 MB");
     assert!(terminal.emulator.screen().alternate_screen() && has_colour(&terminal));
-    terminal.send("\r").shows("Ask its transaction manager");
+    terminal.send("\r").shows("Ask the transaction manager");
     terminal.send("ll\r").shows("orders › block 2").shows("─ lp 1 ");
     terminal.send(DOWN).send("j").shows("─ lp 3 ");
     terminal.send("\tj\tl").shows("Byte 7713 is in lp 3: t_xmin");
@@ -55,7 +55,7 @@ fn it_survives_any_size() {
     terminal.shows("heap page");
     terminal.resize(20, 5).shows("Too small").resize(2, 2).send("jj");
     terminal.resize(200, 60).shows("─ lp 3 ").shows(&" 2e".repeat(16));
-    terminal.resize(80, 24).send("?").shows("The next pane");
+    terminal.resize(80, 24).send("?").shows("Switch to the next pane");
     assert_eq!(terminal.send("q").ends(), 0);
 }
 

@@ -48,7 +48,7 @@ fn a_bad_page_header_costs_that_page() {
     fixture
         .text(&["bloat"])
         .shows("lab.public.vacuumed: 1 page could not be read or trusted")
-        .shows("pd_lower 65535");
+        .shows("pd_lower is 65535");
 
     let pages = fixture.json(&["page", "vacuumed"]).exits(1).records("page");
     assert_eq!(
@@ -83,7 +83,8 @@ fn a_flipped_bit_fails_the_checksum() {
 fn a_page_written_since_the_checkpoint_of_a_copy_is_excused() {
     let fixture = Fixture::unpack(WITH_CHECKSUMS);
     overwrite(&fixture.file_of("vacuumed"), 0, &[1]);
-    let report = fixture.json(&["bloat", "vacuumed"]).ok().says("WAL replay would replace them");
+    let report =
+        fixture.json(&["bloat", "vacuumed"]).ok().says("WAL replay would replace those pages");
     assert_eq!(report.named("table", "vacuumed")["exact"], false);
 }
 
@@ -170,7 +171,11 @@ fn a_damaged_prepared_transaction_is_never_taken_for_aborted() {
 fn an_absent_database_or_tablespace_costs_only_what_is_in_it() {
     let fixture = Fixture::unpack(WITHOUT_CHECKSUMS);
     fs::remove_dir_all(fixture.root().join("tablespace")).unwrap();
-    let report = fixture.json(&["bloat"]).ok().says("no folder for the database").says("legacy");
+    let report = fixture
+        .json(&["bloat"])
+        .ok()
+        .says("Skipped the databases that have no folder")
+        .says("legacy");
     assert_unharmed(&fixture, &report, "events_old");
     let absent = report.named("table", "events_new_west");
     assert_eq!(

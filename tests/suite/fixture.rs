@@ -1,4 +1,4 @@
-//! A private copy of a fixture, to read and to injure.
+//! A private copy of a fixture, to read and to damage.
 
 use std::{
     fs::{self, File},

@@ -250,7 +250,7 @@ fn page_shows_toast_pointers_and_checksums_as_the_server_has_them() {
     let (stored, computed) =
         (&page["header"]["checksum_unsigned"], &page["computed_checksum_unsigned"]);
     on(server.pgdata(), &arguments).shows(&format!(
-        "checksum {stored}, signed {} (INVALID: the page gives {computed}",
+        "checksum {stored}, signed {} (INVALID: the calculated checksum is {computed}",
         page["header"]["checksum"]
     ));
     server.start();

@@ -74,7 +74,7 @@ fn a_lost_metapage_costs_only_its_own_figures() {
                 json!([after["version"], after["leaf_pages"], after["bucket_pages"]]),
                 json!([null, before["leaf_pages"], before["bucket_pages"]])
             );
-            fixture.text(&["bloat", name]).shows("its metapage is lost");
+            fixture.text(&["bloat", name]).shows("its metapage is missing or damaged");
         }
     }
 }

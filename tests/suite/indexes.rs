@@ -392,7 +392,10 @@ fn little_memory_changes_nothing_until_the_links_do_not_fit() {
         json!([with("1B")["leaf_pages"], with("1B")["rebuild_len"], with("1B")["exact"]]),
         json!([with("1GB")["leaf_pages"], null, false])
     );
-    assert_eq!(with("1B")["caveats"], json!(["following its links needs more than --memory"]));
+    assert_eq!(
+        with("1B")["caveats"],
+        json!(["the links between its pages were not followed, because --memory is too low"])
+    );
 
     let mut no_room = command();
     no_room

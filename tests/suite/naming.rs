@@ -30,7 +30,11 @@ fn by_name_pattern_oid_and_path() {
     assert_eq!(ls(&[&renamed["oid"].to_string()]), ["renamed"]);
     assert_eq!(ls(&[text(&renamed["path"])]), ["renamed"]);
     assert_eq!(
-        names(fixture.json(&["ls", &renamed["filenode"].to_string()]).says("the number of a file")),
+        names(
+            fixture
+                .json(&["ls", &renamed["filenode"].to_string()])
+                .says("the number was read as a filenode")
+        ),
         ["renamed"]
     );
 }

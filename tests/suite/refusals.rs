@@ -29,7 +29,9 @@ fn a_wrong_folder_gets_the_right_one_suggested() {
     run::on("README.md", &["ls"]).exits(2).says("neither a folder nor a tar archive");
     pgstrata(["bloat"]).exits(2).says("no data directory was given");
     pgstrata(["bloat", "orders"]).exits(2).says("no data directory was given");
-    pgstrata([Path::new("bloat"), &fixture.pgdata()]).exits(2).says("Give a data directory to -D");
+    pgstrata([Path::new("bloat"), &fixture.pgdata()])
+        .exits(2)
+        .says("Pass a data directory with -D");
 }
 
 #[test]

@@ -117,7 +117,7 @@ fn the_pages_headline_covers_the_tables_that_it_leaves_out() {
 #[test]
 fn a_report_emptied_by_its_min_size_says_so() {
     let report = Fixture::unpack("shop").text(&["bloat", "--min-size", "100MB"]).ok();
-    assert!(report.stdout.contains("No table reaches the --min-size of 100 MB."));
+    assert!(report.stdout.contains("Every table is smaller than the --min-size of 100 MB."));
 }
 
 #[test]

@@ -238,7 +238,9 @@ fn a_segment_opens_in_its_cluster_and_alone() {
         json!([null, expected[0]["oid"], null])
     );
     pgstrata(["page", copy.to_str().unwrap()]).exits(2).says("pgstrata undo dump");
-    pgstrata(["undo", "dump", "README.md"]).exits(2).says("is not named as an undo segment");
+    pgstrata(["undo", "dump", "README.md"])
+        .exits(2)
+        .says("does not have the name of an undo segment");
 }
 
 #[test]

@@ -1,25 +1,25 @@
-//! `check` finds nothing in sound files, and gives one finding for each injury to them.
+//! `check` finds nothing in sound files, and gives one finding for each kind of damage.
 //!
-//! The injuries are to the cluster of `fixtures/sql/check.sql`, with checksums off. The tests with
-//! a server repeat them on every major.
+//! The tests damage the cluster of `fixtures/sql/check.sql`, which has checksums off. The tests
+//! with a server repeat them on every major.
 
+pub mod editable_cluster;
 mod files;
 mod heap;
 mod indexes;
-pub mod patient;
 mod zheap;
 
 use std::fs;
 
 use serde_json::json;
 
-use self::patient::{PAGE, Patient};
+use self::editable_cluster::{EditableCluster, PAGE};
 use crate::{
     fixture::{self, Fixture},
     run::{json_on, list, number},
 };
 
-pub const INJURIES: [fn(&Patient); 10] = [
+pub const DAMAGE_CASES: [fn(&EditableCluster); 10] = [
     files::relation_files,
     files::small_files,
     files::pages,
@@ -33,10 +33,10 @@ pub const INJURIES: [fn(&Patient); 10] = [
 ];
 
 #[test]
-fn each_injury_gives_one_finding() {
+fn each_kind_of_damage_gives_one_finding() {
     let fixture = Fixture::unpack("check-16");
-    let patient = Patient::pruned(fixture.pgdata());
-    INJURIES.iter().for_each(|injure| injure(&patient));
+    let cluster = EditableCluster::pruned(fixture.pgdata());
+    DAMAGE_CASES.iter().for_each(|case| case(&cluster));
 }
 
 #[test]
@@ -61,10 +61,10 @@ fn no_sound_fixture_has_a_finding() {
 #[test]
 fn a_table_is_checked_past_its_bad_pages_and_repeats_are_folded() {
     let fixture = Fixture::unpack("check-16");
-    let patient = Patient::pruned(fixture.pgdata());
-    patient.edit_file(&patient.file("plain"), |bytes| bytes[PAGE..4 * PAGE].fill(0xAB));
-    patient.edit_item("plain", (7, 2), |tuple| tuple[22] = 40);
-    let findings = patient.check().exits(1).records("finding");
+    let cluster = EditableCluster::pruned(fixture.pgdata());
+    cluster.edit_file(&cluster.file("plain"), |bytes| bytes[PAGE..4 * PAGE].fill(0xAB));
+    cluster.edit_item("plain", (7, 2), |tuple| tuple[22] = 40);
+    let findings = cluster.check().exits(1).records("finding");
     let places: Vec<_> = (findings.iter())
         .map(|finding| {
             json!([finding["code"], finding["block"], finding["last_block"], finding["count"]])
@@ -79,9 +79,9 @@ fn a_table_is_checked_past_its_bad_pages_and_repeats_are_folded() {
 #[test]
 fn little_memory_changes_no_finding() {
     let fixture = Fixture::unpack("check-16");
-    let patient = Patient::pruned(fixture.pgdata());
-    patient.edit_page("plain_pkey", 1, patient::drop_last_item);
-    patient.edit_page("frozen", 3, |page| page.fill(0));
+    let cluster = EditableCluster::pruned(fixture.pgdata());
+    cluster.edit_page("plain_pkey", 1, editable_cluster::drop_last_item);
+    cluster.edit_page("frozen", 3, |page| page.fill(0));
     let findings =
         |memory| fixture.json(&["check", "--partial", "--memory", memory]).records("finding");
     assert_eq!(findings("1GB").len(), 2);
@@ -91,19 +91,19 @@ fn little_memory_changes_no_finding() {
 #[test]
 fn an_index_alone_is_held_against_its_table_and_a_lone_file_against_itself() {
     let fixture = Fixture::unpack("check-16");
-    let patient = Patient::pruned(fixture.pgdata());
-    patient.edit_page("plain_pkey", 1, patient::drop_last_item);
+    let cluster = EditableCluster::pruned(fixture.pgdata());
+    cluster.edit_page("plain_pkey", 1, editable_cluster::drop_last_item);
     assert_eq!(
         fixture.json(&["check", "plain_pkey"]).exits(1).finding_codes(),
         ["index_entry_missing"]
     );
     assert_eq!(fixture.json(&["check", "frozen"]).ok().record("summary")["relations_checked"], 5);
 
-    patient.edit_item("plain", (0, 1), |tuple| tuple[22] = 40);
-    patient.edit_page("wide_key", 2, |page| patient::put32(page, 8180, 7));
+    cluster.edit_item("plain", (0, 1), |tuple| tuple[22] = 40);
+    cluster.edit_page("wide_key", 2, |page| editable_cluster::put32(page, 8180, 7));
     for (name, code) in [("plain", "tuple_header_invalid"), ("wide_key", "index_link_invalid")] {
         let lone = fixture.scratch(name);
-        fs::copy(patient.file(name), &lone).unwrap();
+        fs::copy(cluster.file(name), &lone).unwrap();
         let report = crate::run::pgstrata(["check", "--json", lone.to_str().unwrap()]).exits(1);
         assert_eq!(report.finding_codes(), [code]);
         assert!(!list(&report.record("summary")["not_checked"]).is_empty());
@@ -140,15 +140,15 @@ fn a_named_table_needs_all_its_partitions_even_in_a_pruned_copy() {
 #[test]
 fn zeros_after_the_last_column_are_no_damage() {
     let fixture = Fixture::unpack("values-12");
-    let patient = Patient::pruned(fixture.pgdata());
+    let cluster = EditableCluster::pruned(fixture.pgdata());
     let before = fixture.text(&["rows", "altered"]).ok().stdout;
     let items = fixture.json(&["page", "altered"]).record("page")["items"].take();
     let padded =
         list(&items).iter().find(|item| !number(&item["lp_len"]).is_multiple_of(8)).unwrap();
     let [lp, lp_off, lp_len] = ["lp", "lp_off", "lp_len"].map(|key| number(&padded[key]) as u32);
-    patient.edit_page("altered", 0, |page| {
-        patient::set_pointer(page, lp as usize, (lp_off, 1, lp_len.next_multiple_of(8)))
+    cluster.edit_page("altered", 0, |page| {
+        editable_cluster::set_pointer(page, lp as usize, (lp_off, 1, lp_len.next_multiple_of(8)))
     });
-    patient.check().ok();
+    cluster.check().ok();
     assert_eq!(fixture.text(&["rows", "altered"]).ok().stdout, before);
 }

@@ -66,7 +66,7 @@ fn a_missing_chunk_costs_one_value() {
 fn an_impossible_value_is_never_printed() {
     let fixture = values();
     // Each is the table, a row, a place after its first column, what to put there, and what is then lost.
-    let injuries: [(&str, usize, u64, &[u8], Value); 8] = [
+    let edits: [(&str, usize, u64, &[u8], Value); 8] = [
         ("t_bool", 1, 1, &[7], json!(["v"])),
         ("t_text", 2, 3, &[0xFF], json!(["v"])),
         ("t_numeric", 5, 4, &[0xFF, 0x7F], json!(["v"])),
@@ -76,7 +76,7 @@ fn an_impossible_value_is_never_printed() {
         ("t_int4", 1, 9, &[0xFF, 0xFF, 0xFF, 0x7F], json!(["vs"])),
         ("t_varchar", 2, 1, &[0xFF], json!(["v", "vs"])),
     ];
-    for (table, lp, offset, bytes, unread) in injuries {
+    for (table, lp, offset, bytes, unread) in edits {
         let mut sound = fixture.rows(&[table]).ok().records("row");
         overwrite(&fixture.path_of(table), data_offset(&fixture, table, lp) + offset, bytes);
         let damaged = fixture.rows(&[table]).exits(1);
@@ -160,7 +160,7 @@ fn random_damage_to_any_type_ends_in_order() {
         .map(|relation| fixture.pgdata().join(text(&relation["path"])))
         .collect();
     let originals: Vec<_> = files.iter().map(|file| fs::read(file).unwrap()).collect();
-    let injuries = prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 60);
+    let edits = prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 60);
     let config = ProptestConfig {
         cases: 25,
         rng_seed: RngSeed::Fixed(6),
@@ -168,10 +168,10 @@ fn random_damage_to_any_type_ends_in_order() {
         max_shrink_iters: 0,
         ..ProptestConfig::default()
     };
-    proptest!(config, |(injuries in injuries)| {
+    proptest!(config, |(edits in edits)| {
         for (file, original) in files.iter().zip(&originals).filter(|(_, original)| !original.is_empty()) {
             let mut bytes = original.clone();
-            injuries.iter().for_each(|(place, byte)| bytes[place.index(original.len())] = *byte);
+            edits.iter().for_each(|(place, byte)| bytes[place.index(original.len())] = *byte);
             fs::write(file, bytes).unwrap();
         }
         let folder = tempfile::tempdir().unwrap();

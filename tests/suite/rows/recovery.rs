@@ -102,7 +102,7 @@ fn on_the_fixture() {
     let hot = Fixture::unpack("heap-14")
         .rows(&["hot", "--snapshot", "3:3:"])
         .exits(1)
-        .shows("and then pruned");
+        .shows("and pruning removed them");
     assert!(number(&hot.record("rows_summary")["pruned_versions"]) > 0);
 }
 
@@ -112,19 +112,21 @@ fn what_is_missing_is_said() {
     fixture
         .text(&["rows", "partial", "--deleted"])
         .ok()
-        .says("--carve and --from-wal may find them");
+        .says("Add --carve and --from-wal to search");
     fixture
         .text(&["rows", "unimaged", "--deleted", "--from-wal"])
         .ok()
         .says("the WAL was searched from 0/")
-        .says("has 7 deletes whose row could not be recovered");
+        .says("7 rows deleted in that range could not be recovered");
 
-    fixture.text(&["rows", "partial", "--deleted", "--timeline", "1"]).says("takes --from-wal");
+    fixture
+        .text(&["rows", "partial", "--deleted", "--timeline", "1"])
+        .says("Add --from-wal to use --wal and --timeline");
 
     let archive = fixture.scratch("archive");
     fs::rename(fixture.pgdata().join("pg_wal"), &archive).unwrap();
     let from = |path: &str| fixture.rows(&["vacuumed", "--deleted", "--from-wal", "--wal", path]);
     assert_eq!(from(archive.to_str().unwrap()).ok().records("row").len(), 2000);
     from(Fixture::unpack("wal-16").pgdata().to_str().unwrap()).exits(2).says("was not written by");
-    fixture.rows(&["vacuumed", "--deleted", "--from-wal"]).exits(2).says("is no WAL to read");
+    fixture.rows(&["vacuumed", "--deleted", "--from-wal"]).exits(2).says("has no readable WAL");
 }

@@ -148,7 +148,9 @@ fn what_cannot_be_printed_is_said() {
         fixture
             .text(&["rows", "virtual"])
             .ok()
-            .says("Column twice of lab.apart.virtual is virtual")
+            .says(
+                "Column twice of lab.apart.virtual is left out, because a virtual generated column"
+            )
             .stdout,
         "1\tone\n"
     );
@@ -167,14 +169,16 @@ fn a_lone_file_is_read_with_the_types_given() {
     lone(&[&table]).exits(2).says("--columns 'id int, name text'");
     lone(&[&table, "--columns", "int, hstore"])
         .exits(2)
-        .says("column 2, 'hstore', has no built-in type");
+        .says("column 2 ('hstore') does not name a built-in type");
     let columns = "\"id\" INTEGER, squeezed character varying (9),\r\n whole text, data bytea, doc jsonb, list int4 []";
     let whole = lone(&[&table, "--columns", columns, "--toast", &toast, "--format", "csv"])
         .exits(1)
         .says("row_state_unknown");
     assert!(whole.stdout == fixture.answer_text("rows/lab.public.toasted.csv"));
     assert!(lone(&[&table, "--columns", "int"]).stdout.starts_with("1\n2\n3\n10\n"));
-    lone(&[&table, "--columns", columns]).exits(1).says("a TOAST table that is not at hand");
+    lone(&[&table, "--columns", columns])
+        .exits(1)
+        .says("no TOAST table was found or given with --toast");
 
     let legacy = copy(fixture.path_of("café"), "legacy");
     assert_eq!(
@@ -219,6 +223,9 @@ fn several_tables_need_a_folder_and_each_is_written_once() {
     let folder = fixture.scratch("out");
     fixture.text(&["rows", "orders", "order*", "customers", "-o", folder.to_str().unwrap()]).ok();
     assert_eq!(folder.read_dir().unwrap().count(), 2);
-    fixture.text(&["rows", "-o", folder.to_str().unwrap()]).exits(2).says("never overwritten");
+    fixture
+        .text(&["rows", "-o", folder.to_str().unwrap()])
+        .exits(2)
+        .says("never overwrites this file");
     assert_eq!(folder.read_dir().unwrap().count(), 2);
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     fixture::Fixture,
-    run::{list, text},
+    run::{find, list, text},
 };
 
 fn specimens() -> impl Iterator<Item = Fixture> {
@@ -23,8 +23,9 @@ fn tables(fixture: &Fixture, folder: &str) -> Vec<String> {
 
 /// The specimens' servers were running, so the file of an unlogged table, or of its TOAST table,
 /// may lack rows.
-fn exit_code(table: &str) -> i32 {
-    (table == "unlogged_rows" || table.ends_with("pg_toast_16464")).into()
+fn exit_code(fixture: &Fixture, table: &str) -> i32 {
+    let relations = fixture.answers("relations");
+    (find(&relations, "name", table)["persistence"] == "u").into()
 }
 
 /// In the order of `columns`. Null for a row that is not there.
@@ -43,7 +44,7 @@ fn rows_equal_copy() {
         for table in tables(&fixture, "rows") {
             let ours = fixture
                 .text(&["rows", &table, "--ctid", "--format", "csv"])
-                .exits(exit_code(&table))
+                .exits(exit_code(&fixture, &table))
                 .stdout;
             assert_eq!(ours, fixture.answer_text(&format!("rows/{table}.csv")), "{table}");
         }
@@ -84,7 +85,7 @@ fn each_held_snapshot_sees_what_it_saw() {
                 theirs.retain(|_, row| !row.is_null());
                 let rows = fixture
                     .rows(&[&table, "--snapshot", text(snapshot)])
-                    .exits(exit_code(&table))
+                    .exits(exit_code(&fixture, &table))
                     .records("row");
                 let ours: BTreeMap<_, _> = rows
                     .iter()

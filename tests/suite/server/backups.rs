@@ -112,7 +112,10 @@ fn the_parts_of_a_backup_can_be_named_moved_and_packed_again() {
     let (tar, moved) = (tablespace_tar(&backup), home.join("moved.tar"));
     let oid = tar.file_stem().unwrap().to_str().unwrap().to_owned();
     fs::rename(&tar, &moved).unwrap();
-    run::on(&backup, &["bloat"]).ok().shows("far: its tablespace is not there").says("-T can say");
+    run::on(&backup, &["bloat"])
+        .ok()
+        .shows("far: its tablespace is not there")
+        .says("give its location with -T OLD=NEW");
     let report = json_on(&backup, &["bloat"]).ok();
     assert!(
         report

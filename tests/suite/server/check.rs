@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use crate::{
     check::{
-        INJURIES,
-        patient::{PAGE, PD_LOWER, Patient, get16, item},
+        DAMAGE_CASES,
+        editable_cluster::{EditableCluster, PAGE, PD_LOWER, get16, item},
     },
     run::{json_on, json_through, list, number, text},
     support::{
@@ -23,14 +23,14 @@ use crate::{
 
 #[test]
 #[ignore = "needs a server: use tests/run"]
-fn each_injury_gives_one_finding_on_every_major() {
+fn each_kind_of_damage_gives_one_finding_on_every_major() {
     for installation in Installation::all() {
         println!("{}", installation.version);
         let mut server = Server::init(&installation, false);
         drop(CHECK.run(&mut server));
         server.stop("fast");
-        let patient = Patient::new(server.pgdata());
-        INJURIES.iter().for_each(|injure| injure(&patient));
+        let cluster = EditableCluster::new(server.pgdata());
+        DAMAGE_CASES.iter().for_each(|case| case(&cluster));
     }
 }
 
@@ -224,15 +224,15 @@ fn whatever_amcheck_finds_is_found() {
     drop(Sessions::run(&server, &script));
     server.stop("fast");
 
-    let patient = Patient::new(server.pgdata());
+    let cluster = EditableCluster::new(server.pgdata());
     let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
-    let mut injuries = Vec::new();
+    let mut edits = Vec::new();
     for nth in 0..COPIES {
         let (name, block) = match nth % 3 {
             0 => (format!("i{nth}"), random.random_range(0..4)),
             _ => (format!("t{nth}"), 0),
         };
-        patient.edit_page(&name, block, |page| {
+        cluster.edit_page(&name, block, |page| {
             let (lower, bit) = (usize::from(get16(page, PD_LOWER)), 1 << random.random_range(0..8));
             let lp = random.random_range(1..=(lower - 24) / 4);
             let (part, bytes) = match random.random_range(0..5) {
@@ -242,19 +242,19 @@ fn whatever_amcheck_finds_is_found() {
             };
             let offset = random.random_range(0..bytes.len().max(1));
             bytes.get_mut(offset).into_iter().for_each(|byte| *byte ^= bit);
-            injuries.push(format!(
+            edits.push(format!(
                 "{name}, block {block}, {part} (lp {lp}), byte {offset}, bit {bit:#x}"
             ));
         });
     }
-    let findings = patient.check().exits(1).records("finding");
+    let findings = cluster.check().exits(1).records("finding");
     let ours: BTreeSet<usize> =
         findings.iter().map(|finding| text(&finding["name"])[1..].parse().unwrap()).collect();
 
     server.start();
     let client = &mut server.connect("lab");
     let mut missed = Vec::new();
-    for (nth, injury) in injuries.iter().enumerate() {
+    for (nth, edit) in edits.iter().enumerate() {
         // Only those that we pass, since some damage crashes a server.
         if ours.contains(&nth) {
             continue;
@@ -264,10 +264,10 @@ fn whatever_amcheck_finds_is_found() {
         );
         match client.query(&query, &[]) {
             Ok(rows) if rows.len() == 1 => {}
-            Err(error) if client.is_closed() => panic!("{injury}: {error}\n{}", missed.join("\n")),
-            verdict => missed.push(format!("{injury}: {verdict:?}")),
+            Err(error) if client.is_closed() => panic!("{edit}: {error}\n{}", missed.join("\n")),
+            verdict => missed.push(format!("{edit}: {verdict:?}")),
         }
     }
     assert!(missed.is_empty(), "{}", missed.join("\n"));
-    assert!(ours.len() > COPIES / 2, "only {} injuries were found", ours.len());
+    assert!(ours.len() > COPIES / 2, "only {} damaged copies were found", ours.len());
 }

@@ -1,4 +1,5 @@
-//! Logging in. psql is the oracle: with the same words and variables, both get in or neither does.
+//! Logging in. With the same connection string and variables, pgstrata gets in only if psql does,
+//! and the other way round.
 
 mod keywords;
 mod secrecy;
@@ -104,7 +105,7 @@ impl Site {
             .replace("$URI", IN_URI)
     }
 
-    /// Wherever the words are silent, the variables lead to this server and to no other.
+    /// Sets the variables so that whatever a connection string leaves out leads to this server.
     fn set_up<'c>(&self, command: &'c mut Command, variables: &[(&str, &str)]) -> &'c mut Command {
         let usual = [
             ("PGHOST", "127.0.0.1"),
@@ -136,7 +137,7 @@ impl Site {
         ]))
     }
 
-    /// For what came with a later libpq. An earlier psql is no oracle, so only the caller's checks count.
+    /// For keywords that libpq has had since `major`. With an older psql, only pgstrata is run.
     #[track_caller]
     fn attempt_since(&self, major: u32, conninfo: &str, variables: &[(&str, &str)]) -> Outcome {
         match self.server.installation.major >= major {
@@ -173,7 +174,9 @@ fn every_way_to_give_a_server_and_a_password_works_as_in_psql() {
     site.attempt("user=nobody", &[]).exits(2).says("no pg_hba.conf entry");
     site.attempt("dbname=absent", &with_password).exits(2).says("\"absent\" does not exist");
     site.attempt("host=$SOCKET/none", &with_password).exits(2).says("/none/.s.PGSQL.");
-    site.attempt("target_session_attrs=standby", &with_password).exits(2).says("not of the kind");
+    site.attempt("target_session_attrs=standby", &with_password)
+        .exits(2)
+        .says("does not match target_session_attrs");
     site.attempt("sslmod=require", &with_password).exits(2).says("like sslmode");
     site.attempt("port=s3cr", &with_password).exits(2).says("port is not a number");
 
@@ -194,7 +197,7 @@ fn every_way_to_give_a_server_and_a_password_works_as_in_psql() {
     site.attempt("service=shop", &[("PGUSER", "nobody")]).ok();
     site.attempt("postgres", &[("PGSERVICE", "shared")]).ok();
     site.attempt("service=other user=only_tls", &[]).ok();
-    site.attempt("service=absent", &[]).exits(2).says("service absent is in none of");
+    site.attempt("service=absent", &[]).exits(2).says("service absent is not defined in");
 }
 
 #[test]
@@ -243,13 +246,19 @@ fn the_clients_of_a_run_get_in_by_every_way_that_its_first_session_does() {
     let site = Site::new();
     site.write("setup.sql", 0o600, "CREATE TABLE t (n int);");
     site.write("wide.sql", 0o600, "SELECT repeat('x', 100000 + :client_id);");
-    for conninfo in [
+    let mut logins = vec![
+        "user=by_md5",
         "user=by_scram channel_binding=require",
         "user=by_scram host=$SOCKET",
         "user=only_plain keepalives_idle=5 tcp_user_timeout=9000",
+        "user=only_tls sslmode=allow",
         "user=only_tls host=localhost hostaddr=127.0.0.1 sslmode=verify-full sslrootcert=root.crt",
         "user=by_certificate sslcert=by_certificate.crt sslkey=by_certificate.key",
-    ] {
+    ];
+    if site.server.installation.major >= 17 {
+        logins.push("user=by_scram sslmode=require sslnegotiation=direct channel_binding=require");
+    }
+    for conninfo in logins {
         let mut run = command();
         site.set_up(&mut run, &[("PGPASSWORD", PASSWORD)]);
         run.args(["live", "run", "--setup=setup.sql", "-fwide.sql", "-c3", "-t5", "--json"]);

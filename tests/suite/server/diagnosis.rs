@@ -77,7 +77,10 @@ fn each_cause_is_named_and_its_remedy_works() {
         });
         codes.retain(|name, _| !name.ends_with("_idx"));
         assert_eq!(json!(codes), expected);
-        assert!(text(&cause(&report, "straggling", "tail_rows")["summary"]).contains("for 3 rows"));
+        assert!(
+            text(&cause(&report, "straggling", "tail_rows")["summary"])
+                .contains("because of 3 rows")
+        );
         assert!(cause(&report, "rekeyed", "updates_not_hot")["fillfactor"].is_null());
         assert_eq!(find(&report.records("blocker"), "kind", "snapshot")["verdict"], "ruled_out");
         hostile_names_stay_text(&server);

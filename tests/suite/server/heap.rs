@@ -1,3 +1,5 @@
+//! Heap tables on real servers: running, crashed, recovered, wrapped around and of two segments.
+
 use std::{fs, path::Path};
 
 use serde_json::json;

@@ -1,3 +1,5 @@
+//! Indexes on real servers, compared with pageinspect and with a real REINDEX.
+
 use serde_json::Value;
 
 use crate::{

@@ -82,7 +82,7 @@ fn run(installation: &Installation, scenario: &str, variants: usize, more: &[&st
     let outcome = if is_fork {
         outcome.ok()
     } else {
-        outcome.ok().says("This server has no zheap, so it runs on heap only")
+        outcome.ok().says("This server has no zheap, so the scenario runs on heap only")
     };
     let (results, samples) = (outcome.records("result"), outcome.records("sample"));
     for result in &results {

@@ -172,9 +172,9 @@ fn on_a_server_it_says_what_it_will_do_and_touches_only_its_own_database() {
         Outcome::of(&mut on_server(&server, "postgres", &["catalog-churn", "--html=report.html"]));
     let outcome = outcome
         .ok()
-        .says("will make database pgstrata_")
+        .says("will create database pgstrata_")
         .says("runs CHECKPOINT before and after")
-        .says("room for only 12 clients");
+        .says("free connections for only 12 clients");
     let log = fs::read_to_string(server.home().join("log")).unwrap();
     let outside: Vec<_> =
         log.lines().filter_map(|line| line.strip_prefix("<postgres> LOG:  statement: ")).collect();
@@ -259,7 +259,7 @@ fn on_a_terminal_it_draws_charts_and_control_c_leaves_the_samples() {
     ];
     let mut terminal = Terminal::start(&words.map(OsStr::new), &[]);
     terminal.shows("with a snapshot held").shows("latency p99").shows("sessions by wait on heap");
-    terminal.resize(10, 3).resize(200, 50).shows("from zero to its top");
+    terminal.resize(10, 3).resize(200, 50).shows("its values run from 0 to max");
     assert_eq!(terminal.send("\x03").ends(), 2);
     terminal.shows("Samples").shows("stopped before its end");
     assert_eq!(own_databases(&server), [""; 0]);

@@ -132,7 +132,7 @@ fn pageinspect_gives_what_the_server_sees_now_with_no_checkpoint() {
         let summary = inspect(&["check"]).ok().record("summary");
         assert!(
             text(&find(list(&summary["not_checked"]), "check", "checksums")["reason"])
-                .contains("stale")
+                .contains("not kept up to date")
         );
         assert!(inspect(&["history", ITEMS, "(0,1)"]).ok().records("version").len() == 2);
         inspect(&["wal", "stats"]).exits(2).says("The WAL cannot be read through pageinspect");
@@ -315,7 +315,7 @@ fn a_standby_is_read_both_ways() {
     );
     Outcome::of(&mut served(&standby, "postgres", &["live", "run", "bulk-load"]))
         .exits(2)
-        .says("cannot be made")
+        .says("cannot be created")
         .says("a primary");
 }
 

@@ -89,7 +89,7 @@ fn a_small_table_is_measured_exactly_and_a_large_one_from_a_few_pages() {
 fn it_sees_waits_and_wal_and_outlasts_a_lock_and_a_drop() {
     let mut server = Server::started(&Installation::newest(), true);
     let mut sessions = Sessions::run(&server, TABLES);
-    one_tick(&server, "postgres", &["absent"]).exits(2).says("absent is no table of database");
+    one_tick(&server, "postgres", &["absent"]).exits(2).says("absent is not a table in database");
     assert!(
         one_tick(&server, "template1", &[]).ok().says("has no table").record("sample")["name"]
             .is_null()

@@ -21,14 +21,14 @@ use crate::{
     run::{Outcome, number, text},
 };
 
-struct Injured {
+struct DamagedWal {
     fixture: Fixture,
-    /// Before the injury.
+    /// The records as they were before the damage.
     sound: Vec<Value>,
     files: Vec<PathBuf>,
 }
 
-impl Injured {
+impl DamagedWal {
     fn new(name: &str) -> Self {
         let fixture = Fixture::unpack(name);
         Self { sound: fixture.wal_records(&[]), files: fixture.segments(), fixture }
@@ -94,7 +94,7 @@ impl Injured {
 #[test]
 fn a_bad_crc_costs_one_record() {
     for name in ["wal-12", "wal-18", "z13-mixed"] {
-        let wal = Injured::new(name);
+        let wal = DamagedWal::new(name);
         let record = wal.extent(1000);
         wal.flip(record.start + 4);
         let finding = wal.loses(record.clone(), "wal_record_damaged");
@@ -114,7 +114,7 @@ fn a_bad_crc_costs_one_record() {
 #[test]
 fn a_wrong_length_costs_one_record() {
     for length in [0, 7, 40, 20_000, 0x3FFF_FFF0, u32::MAX] {
-        let wal = Injured::new("wal-16");
+        let wal = DamagedWal::new("wal-16");
         wal.overwrite(wal.extent(500).start, &length.to_le_bytes());
         wal.loses(wal.extent(500), "wal_record_damaged");
     }
@@ -124,7 +124,7 @@ fn a_wrong_length_costs_one_record() {
 fn a_zeroed_page_costs_the_records_on_it() {
     // In the middle, first in a later segment, and first of all.
     for offset in [5 * BLOCK, SEGMENT, 0] {
-        let wal = Injured::new("z12-versus-heap");
+        let wal = DamagedWal::new("z12-versus-heap");
         let page = wal.first_lsn() + offset;
         wal.overwrite(page, &[0; BLOCK as usize]);
         wal.loses(page..page + BLOCK, "wal_page_damaged");
@@ -133,7 +133,7 @@ fn a_zeroed_page_costs_the_records_on_it() {
 
 #[test]
 fn the_records_under_a_bad_page_header_are_saved() {
-    let wal = Injured::new("wal-15");
+    let wal = DamagedWal::new("wal-15");
     let page = wal.first_lsn() + BLOCK;
     wal.flip(page + 1);
     wal.loses(page..page + 1, "wal_page_damaged");
@@ -141,7 +141,7 @@ fn the_records_under_a_bad_page_header_are_saved() {
 
 #[test]
 fn a_missing_short_or_foreign_segment_is_passed_over() {
-    let wal = Injured::new("z12-versus-heap");
+    let wal = DamagedWal::new("z12-versus-heap");
     let start = wal.first_lsn() + 2 * SEGMENT;
     truncate(&wal.files[2], 40 * BLOCK);
     wal.loses(start + 40 * BLOCK..start + SEGMENT, "wal_segment_missing");
@@ -167,7 +167,7 @@ fn a_cut_compressed_segment_gives_what_it_holds() {
 
 #[test]
 fn wal_that_ends_before_its_checkpoint_is_damaged() {
-    let wal = Injured::new("wal-17");
+    let wal = DamagedWal::new("wal-17");
     let last = wal.extent(wal.sound.len() - 1);
     wal.overwrite(last.start, &[0; 24]);
     assert!(
@@ -180,7 +180,7 @@ fn wal_that_ends_before_its_checkpoint_is_damaged() {
 
 #[test]
 fn a_bad_last_record_is_damage_unless_it_was_being_written() {
-    let wal = Injured::new("wal-17");
+    let wal = DamagedWal::new("wal-17");
     wal.flip(wal.extent(wal.sound.len() - 1).start + 4);
     let (archive, files) = wal.fixture.archive_wal();
     assert_eq!(
@@ -193,7 +193,11 @@ fn a_bad_last_record_is_damage_unless_it_was_being_written() {
 }
 
 /// Changes a record that lies within one page, and gives it the CRC that a server would have.
-fn forge(wal: &Injured, is_wanted: impl Fn(&Value) -> bool, change: impl Fn(&mut [u8])) -> usize {
+fn forge(
+    wal: &DamagedWal,
+    is_wanted: impl Fn(&Value) -> bool,
+    change: impl Fn(&mut [u8]),
+) -> usize {
     let fits =
         |record: &Value| lsn(&record["start_lsn"]) / BLOCK == lsn(&record["end_lsn"]) / BLOCK;
     let nth = wal.sound.iter().position(|record| fits(record) && is_wanted(record)).unwrap();
@@ -210,7 +214,7 @@ fn forge(wal: &Injured, is_wanted: impl Fn(&Value) -> bool, change: impl Fn(&mut
 
 #[test]
 fn a_record_of_an_unknown_resource_manager_passes_through() {
-    let wal = Injured::new("wal-18");
+    let wal = DamagedWal::new("wal-18");
     let nth = forge(&wal, |record| record["record_type"] == "HOT_UPDATE", |bytes| bytes[17] = 140);
     let record = &wal.dump().ok().records("record")[nth];
     assert_eq!(
@@ -228,14 +232,14 @@ fn a_record_of_an_unknown_resource_manager_passes_through() {
 
 #[test]
 fn a_sound_crc_does_not_excuse_nonsense() {
-    let wal = Injured::new("wal-18");
+    let wal = DamagedWal::new("wal-18");
     let nth =
         forge(&wal, |record| record["record_type"] == "HOT_UPDATE", |bytes| bytes[26] ^= 0x40);
     assert!(
         text(&wal.loses(wal.extent(nth), "wal_record_damaged")["message"]).contains("is malformed")
     );
 
-    let wal = Injured::new("wal-18");
+    let wal = DamagedWal::new("wal-18");
     forge(
         &wal,
         |record| record["blocks"][0]["block_fpi_info"].to_string().contains("ZSTD"),
@@ -254,12 +258,12 @@ fn a_sound_crc_does_not_excuse_nonsense() {
 
 #[test]
 fn random_damage_never_invents_a_record_or_loses_one_silently() {
-    let wal = Injured::new("wal-13");
+    let wal = DamagedWal::new("wal-13");
     let (sound, originals) = (
         frames(&wal.sound),
         wal.files.iter().map(|file| fs::read(file).unwrap()).collect::<Vec<_>>(),
     );
-    let injuries = prop::collection::vec(
+    let edits = prop::collection::vec(
         (
             wal.first_lsn()..wal.extent(sound.len() - 1).end,
             prop::collection::vec(any::<u8>(), 1..300),
@@ -272,9 +276,9 @@ fn random_damage_never_invents_a_record_or_loses_one_silently() {
         failure_persistence: None,
         ..ProptestConfig::default()
     };
-    proptest!(config, |(injuries in injuries)| {
+    proptest!(config, |(edits in edits)| {
         wal.files.iter().zip(&originals).for_each(|(file, bytes)| fs::write(file, bytes).unwrap());
-        injuries.iter().for_each(|(lsn, bytes)| wal.overwrite(*lsn, bytes));
+        edits.iter().for_each(|(lsn, bytes)| wal.overwrite(*lsn, bytes));
         let dump = wal.dump();
         let (records, findings) = (frames(&dump.records("record")), dump.records("finding"));
         prop_assert_eq!(dump.code, Some(i32::from(!findings.is_empty())));
@@ -286,7 +290,7 @@ fn random_damage_never_invents_a_record_or_loses_one_silently() {
 
 #[test]
 fn a_pg_wal_without_its_checkpoint_is_damaged_however_it_is_named() {
-    let wal = Injured::new("z12-versus-heap");
+    let wal = DamagedWal::new("z12-versus-heap");
     let (last, later) = (&wal.files[4], wal.files[4].with_file_name("00000001000000000000000D"));
     fs::rename(last, &later).unwrap();
     for path in [wal.fixture.pgdata(), wal.fixture.pgdata().join("pg_wal")] {
@@ -312,7 +316,7 @@ fn a_missing_segment_hides_no_damage_after_it() {
 
 #[test]
 fn a_time_within_lost_wal_is_reported() {
-    let wal = Injured::new("z12-versus-heap");
+    let wal = DamagedWal::new("z12-versus-heap");
     let lost = wal.first_lsn() + SEGMENT..wal.first_lsn() + 4 * SEGMENT;
     let commit = wal.sound.iter().find(|record| {
         lost.contains(&lsn(&record["start_lsn"])) && record["data"]["xact_time"].is_string()

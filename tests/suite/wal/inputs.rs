@@ -127,7 +127,7 @@ fn recycled_segments_are_a_normal_end_and_can_be_read() {
     assert_eq!(frames(&fixture.wal_records(&["--recycled"])), frames(&whole));
     json_of(&["wal", "dump"], &[future("00000001000000000000000D")])
         .ok()
-        .says("Left out as recycled: 1 segment");
+        .says("Skipped 1 recycled segment");
 
     // A standby writes over a recycled segment without clearing the rest of the page.
     let end = lsn(&whole.last().unwrap()["end_lsn"]) % SEGMENT;
@@ -140,14 +140,14 @@ fn what_is_no_wal_is_refused_with_the_cause() {
     let fixture = Fixture::unpack("wal-13");
     let refuses = |path: PathBuf, cause| json_of(&["wal", "stats"], &[path]).exits(2).says(cause);
     refuses(fixture.scratch("absent"), "no such file or folder");
-    refuses(fixture.root().join("answers"), "no file there is named as a segment");
+    refuses(fixture.root().join("answers"), "no file there has the name of a WAL segment");
     refuses(fixture.root().join("answers/waldump.txt"), "it has no page with a WAL header");
     let (_, files) = fixture.archive_wal();
     (0..3).for_each(|page| overwrite(&files[0], page * 8192, &0xD098_u16.to_le_bytes()));
     refuses(files[0].clone(), "WAL with the page magic D098 is not supported");
     pgstrata([Path::new("page"), &files[1]]).exits(2).says("Read it with `pgstrata wal dump`");
     fixture.text(&["wal", "dump", "--timeline", "4"]).exits(2).says("The timelines are 1.");
-    Fixture::unpack("shop").text(&["wal", "dump"]).exits(2).says("pg_wal is no WAL to read");
+    Fixture::unpack("shop").text(&["wal", "dump"]).exits(2).says("pg_wal has no readable WAL");
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn dropped_tables_are_named_by_the_wal_alone() {
         let batch = alone.named("wal_group", "batch");
         assert_eq!([&batch["schema"], &batch["dropped"]], [&"staging".into(), &Value::Null]);
         // VACUUM has removed its rows from pg_class.
-        let quick = fixture.json(&["wal", "stats", "--quick"]).ok().says("Without --quick");
+        let quick = fixture.json(&["wal", "stats", "--quick"]).ok().says("Leave out --quick");
         assert!(quick.records("wal_group").iter().all(|group| group["name"] != "batch"));
     }
 }

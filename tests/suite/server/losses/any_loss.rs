@@ -10,7 +10,7 @@ use proptest::{
 
 use super::{Loss, Stopped};
 use crate::{
-    check::patient::PAGE,
+    check::editable_cluster::PAGE,
     support::server::{Installation, stdout_of},
 };
 
@@ -109,7 +109,7 @@ fn an_export_is_right_or_fails_and_no_live_file_is_an_orphan() {
                 1 => Loss::Cut(start),
                 _ => Loss::Zeroed(start..start + len),
             };
-            let _injury = cluster.suffer(&path, &loss);
+            let _lost = cluster.apply_loss(&path, &loss);
             let (outcome, exported) = cluster.export();
             match outcome.code {
                 Some(0) => prop_assert!(exported == cluster.copies, "{loss:?}: the rows differ"),

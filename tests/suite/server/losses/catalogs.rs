@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{Loss, Stopped, assert_finds};
-use crate::{check::patient::PAGE, support::server::Installation};
+use crate::{check::editable_cluster::PAGE, support::server::Installation};
 
 const TABLES: &str = "
     CREATE TABLE t (id int PRIMARY KEY, body text);
@@ -33,7 +33,7 @@ fn every_command_fails_and_every_row_is_exported() {
             ("pg_namespace", Loss::Zeroed(0..1)),
         ] {
             println!("{}: {catalog} {loss:?}", installation.major);
-            let _injury = cluster.suffer(&cluster.files[catalog], &loss);
+            let _lost = cluster.apply_loss(&cluster.files[catalog], &loss);
             for command in ["check", "bloat", "ls"] {
                 let report = cluster.json(&[command]).exits(1);
                 assert!(report.records("orphan").is_empty(), "{command}");
@@ -57,7 +57,7 @@ fn every_command_fails_and_every_row_is_exported() {
 fn a_partitioned_table_is_not_empty_because_pg_inherits_is() {
     for installation in Installation::all() {
         let cluster = Stopped::after(&installation, TABLES);
-        let _injury = cluster.suffer(&cluster.files["pg_inherits"], &Loss::Zeroed(0..1));
+        let _lost = cluster.apply_loss(&cluster.files["pg_inherits"], &Loss::Zeroed(0..1));
         assert!(cluster.text(&["rows", "p"]).exits(1).stdout == cluster.copies["p1"]);
     }
 }
@@ -71,7 +71,7 @@ fn catalogs_that_have_moved_are_found_without_their_map() {
         let cluster = Stopped::after(&installation, &(TABLES.to_owned() + &moves));
         let maps = ["pg_class", "pg_database"]
             .map(|name| cluster.files[name].with_file_name("pg_filenode.map"));
-        let _injuries = maps.map(|map| cluster.suffer(&map, &Loss::Removed));
+        let _lost = maps.map(|map| cluster.apply_loss(&map, &Loss::Removed));
         assert!(cluster.text(&["rows", "-d", "postgres", "t"]).stdout == cluster.copies["t"]);
         assert!(cluster.json(&["ls"]).records("orphan").is_empty());
         assert_finds(&cluster.json(&["check"]), "file_missing");

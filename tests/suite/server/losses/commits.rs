@@ -31,7 +31,7 @@ fn outcomes_come_from_the_wal_or_from_hints_or_stay_unknown() {
         let cluster = Stopped::after(&installation, TRANSACTIONS);
         for loss in [Loss::Zeroed(0..1), Loss::Removed] {
             println!("{}: {loss:?}", installation.major);
-            let _injury = cluster.suffer(&cluster.path("pg_xact/0000"), &loss);
+            let _lost = cluster.apply_loss(&cluster.path("pg_xact/0000"), &loss);
             for table in ["unread_insert", "unread_delete"] {
                 assert!(cluster.text(&["rows", table]).ok().stdout == all_rows, "{table}");
                 assert_eq!(
@@ -41,7 +41,7 @@ fn outcomes_come_from_the_wal_or_from_hints_or_stay_unknown() {
             }
             cluster.json(&["check"]).exits(1).run_advice();
 
-            let _no_wal = cluster.suffer(&cluster.path("pg_wal"), &Loss::Removed);
+            let _no_wal = cluster.apply_loss(&cluster.path("pg_wal"), &Loss::Removed);
             assert!(cluster.text(&["rows", "unread_in_part"]).ok().stdout == all_rows);
             assert_finds(&cluster.json(&["rows", "unread_insert"]), "row_state_unknown");
             let report = cluster.json(&["bloat", "unread_insert"]);
@@ -98,7 +98,7 @@ fn files_that_are_behind_the_wal_are_an_error() {
 fn a_long_run_of_zeros_is_not_taken_for_a_crash() {
     let busy = "SELECT txid_current();\n".repeat(200);
     let cluster = Stopped::after(&Installation::newest(), &(busy + TRANSACTIONS));
-    let _no_wal = cluster.suffer(&cluster.path("pg_wal"), &Loss::Removed);
+    let _no_wal = cluster.apply_loss(&cluster.path("pg_wal"), &Loss::Removed);
     // The outcomes of the first 512 xids stay, so the sector is not blank.
     overwrite(&cluster.path("pg_xact/0000"), 128, &[0; 384]);
     assert_finds(&cluster.json(&["rows", "unread_insert"]), "row_state_unknown");

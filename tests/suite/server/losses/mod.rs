@@ -20,7 +20,7 @@ use std::{
 use postgres::Client;
 
 use crate::{
-    check::patient::PAGE,
+    check::editable_cluster::PAGE,
     run::{Outcome, json_on, on, text},
     support::{
         capture::copy_out,
@@ -93,7 +93,7 @@ impl Stopped {
 
     /// The loss lasts until the result is dropped.
     #[must_use]
-    fn suffer(&self, path: &Path, loss: &Loss) -> Injury {
+    fn apply_loss(&self, path: &Path, loss: &Loss) -> RestoreOnDrop {
         let aside = tempfile::tempdir_in(self.server.home()).unwrap();
         let original = aside.path().join("original");
         fs::rename(path, &original).unwrap();
@@ -111,7 +111,7 @@ impl Stopped {
             }
             Loss::Removed => {}
         }
-        Injury { path: path.into(), aside }
+        RestoreOnDrop { path: path.into(), aside }
     }
 
     /// What `rows -o` wrote for each table of the schema `public`.
@@ -127,12 +127,12 @@ impl Stopped {
     }
 }
 
-struct Injury {
+struct RestoreOnDrop {
     path: PathBuf,
     aside: tempfile::TempDir,
 }
 
-impl Drop for Injury {
+impl Drop for RestoreOnDrop {
     fn drop(&mut self) {
         fs::rename(self.aside.path().join("original"), &self.path).unwrap();
     }

@@ -35,12 +35,12 @@ fn tables() -> String {
 fn an_index_or_a_map_shows_the_loss() {
     for installation in Installation::all() {
         let cluster = Stopped::after(&installation, &tables());
-        let _no_wal = cluster.suffer(&cluster.path("pg_wal"), &Loss::Removed);
+        let _no_wal = cluster.apply_loss(&cluster.path("pg_wal"), &Loss::Removed);
         for (table, copy) in &cluster.copies {
             assert!(cluster.text(&["rows", table]).ok().stdout == *copy);
             for loss in [Loss::Zeroed(3..13), Loss::Cut(20), Loss::Cut(0)] {
                 println!("{}: {table} {loss:?}", installation.major);
-                let _injury = cluster.suffer(&cluster.files[table], &loss);
+                let _lost = cluster.apply_loss(&cluster.files[table], &loss);
                 let report = cluster.json(&["rows", table]);
                 assert_finds(&report, "rows_missing");
                 let summary = report.record("rows_summary");
@@ -54,7 +54,7 @@ fn an_index_or_a_map_shows_the_loss() {
                 assert!(!report.stdout.contains("VACUUM FULL"));
             }
         }
-        let _injury = cluster.suffer(&cluster.files["by_btree"], &Loss::Zeroed(3..4));
+        let _lost = cluster.apply_loss(&cluster.files["by_btree"], &Loss::Zeroed(3..4));
         assert_finds(&cluster.json(&["history", "by_btree", "3,1"]), "rows_missing");
     }
 }
@@ -73,9 +73,10 @@ fn a_link_or_the_wal_shows_the_loss() {
         for (table, has_wal) in [("loaded", true), ("unread", false)] {
             let file = &cluster.files[table];
             fs::remove_file(suffixed(file, "_fsm")).ok();
-            let _wal = (!has_wal).then(|| cluster.suffer(&cluster.path("pg_wal"), &Loss::Removed));
+            let _wal =
+                (!has_wal).then(|| cluster.apply_loss(&cluster.path("pg_wal"), &Loss::Removed));
             cluster.json(&["rows", table]).ok();
-            let _injury = cluster.suffer(file, &Loss::Cut(10));
+            let _lost = cluster.apply_loss(file, &Loss::Cut(10));
             let findings = cluster.json(&["rows", table]).exits(1).records("finding");
             assert!(number(&find(&findings, "code", "rows_missing")["block"]) >= 10);
         }

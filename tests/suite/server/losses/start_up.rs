@@ -26,7 +26,7 @@ fn a_missing_file_fails_the_check_unless_the_copy_is_partial() {
         let others = ["global/pg_filenode.map", "base/1", "pg_xact/0000", "pg_wal"];
         for path in relations.into_iter().chain(others.map(|path| cluster.path(path))) {
             println!("{}: {path:?}", installation.major);
-            let _injury = cluster.suffer(&path, &Loss::Removed);
+            let _lost = cluster.apply_loss(&path, &Loss::Removed);
             let report = cluster.json(&["check"]);
             assert_finds(&report, "file_missing");
             report.run_advice();
@@ -35,11 +35,11 @@ fn a_missing_file_fails_the_check_unless_the_copy_is_partial() {
         }
 
         let maps = ["_fsm", "_vm"].map(|fork| suffixed(&cluster.files["a"], fork));
-        let _no_maps = maps.map(|map| cluster.suffer(&map, &Loss::Removed));
+        let _no_maps = maps.map(|map| cluster.apply_loss(&map, &Loss::Removed));
         cluster.json(&["check"]).ok();
 
         let _pruned =
-            ["a", "pg_enum"].map(|name| cluster.suffer(&cluster.files[name], &Loss::Removed));
+            ["a", "pg_enum"].map(|name| cluster.apply_loss(&cluster.files[name], &Loss::Removed));
         let (outcome, exported) = cluster.export();
         outcome.exits(1).says(": postgres.public.a File");
         assert!(exported.len() == 1 && exported["b"] == cluster.copies["b"]);

@@ -1,4 +1,4 @@
-//! A sound cluster that is injured in one place, checked, and healed again.
+//! A sound cluster that a test damages in one place, checks, and restores.
 
 use std::{
     cell::RefCell,
@@ -20,7 +20,8 @@ pub const PAGE: usize = BLOCK as usize;
 pub const PD_FLAGS: usize = 10;
 pub const PD_LOWER: usize = 12;
 
-pub struct Patient {
+/// A data directory, with the original bytes of each file that was edited.
+pub struct EditableCluster {
     pub pgdata: PathBuf,
     check: &'static [&'static str],
     relations: Vec<Value>,
@@ -28,7 +29,7 @@ pub struct Patient {
     mismatches: RefCell<Vec<String>>,
 }
 
-impl Patient {
+impl EditableCluster {
     /// A whole data directory.
     pub fn new(pgdata: PathBuf) -> Self {
         Self::checked_with(pgdata, &["check"])
@@ -41,15 +42,15 @@ impl Patient {
 
     fn checked_with(pgdata: PathBuf, check: &'static [&'static str]) -> Self {
         let relations = json_on(&pgdata, &["ls", "-d", "lab"]).ok().records("relation");
-        let patient = Self {
+        let cluster = Self {
             pgdata,
             check,
             relations,
             originals: RefCell::default(),
             mismatches: RefCell::default(),
         };
-        assert_eq!(patient.check().ok().finding_codes(), [""; 0]);
-        patient
+        assert_eq!(cluster.check().ok().finding_codes(), [""; 0]);
+        cluster
     }
 
     pub fn check(&self) -> Outcome {
@@ -91,17 +92,17 @@ impl Patient {
         self.edit_page(name, block, |page| edit(item(page, lp)))
     }
 
-    pub fn heal(&self) {
+    pub fn restore(&self) {
         self.originals.take().into_iter().for_each(|(path, bytes)| fs::write(path, bytes).unwrap());
     }
 
     /// A check must give one finding: an error with all that `expected` has. Of a `message`, a
-    /// part is enough. The test fails when the patient is dropped, with every mismatch.
+    /// part is enough. The test fails when `self` is dropped, with every mismatch.
     #[track_caller]
     pub fn shows(&self, code: &str, expected: Value) {
         let report = self.check();
         report.run_advice();
-        self.heal();
+        self.restore();
         let findings = report.records("finding");
         let agrees = |(key, value): (&String, &Value)| match key.as_str() {
             "message" => text(&findings[0][key]).contains(text(value)),
@@ -121,7 +122,7 @@ impl Patient {
     }
 }
 
-impl Drop for Patient {
+impl Drop for EditableCluster {
     fn drop(&mut self) {
         let mismatches = self.mismatches.take().join("\n");
         assert!(mismatches.is_empty() || thread::panicking(), "{mismatches}");
