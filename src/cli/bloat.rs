@@ -75,7 +75,7 @@ pub struct BloatArguments {
     #[arg(long, value_name = "KEY", default_value = "wasted")]
     sort: SortKey,
 
-    /// Show only the first N tables. Text also shows only N partitions and indexes of each table. 0 is no limit [default: 20 in text, 100 in HTML, all in JSON and metrics]
+    /// Show only the first N tables. In text output, N also limits the partitions and indexes of each table. 0 is no limit [default: 20 in text, 100 in HTML, all in JSON and metrics]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<Limit>,
 
@@ -83,7 +83,7 @@ pub struct BloatArguments {
     #[arg(long, value_name = "SIZE")]
     min_size: Option<Size>,
 
-    /// The memory limit for data that grows with the size of a relation. The rest goes to a file in $TMPDIR
+    /// The limit on working memory for large relations. Beyond this limit, pgstrata uses a temporary file in $TMPDIR
     #[arg(long, value_name = "SIZE", default_value = "256MB")]
     memory: Size,
 }

@@ -31,7 +31,7 @@ pub struct CheckArguments {
     #[arg(long)]
     partial: bool,
 
-    /// The memory limit for data that grows with the size of a relation. The rest goes to a file in $TMPDIR
+    /// The limit on working memory for large relations. Beyond this limit, pgstrata uses a temporary file in $TMPDIR
     #[arg(long, value_name = "SIZE", default_value = "256MB")]
     memory: Size,
 }

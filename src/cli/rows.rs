@@ -95,7 +95,7 @@ struct RowChoice {
     #[arg(long)]
     from_wal: bool,
 
-    /// The WAL that --from-wal, --xid and --snapshot read: an archive folder or a segment [default: the cluster's pg_wal]
+    /// Where to find the WAL: a directory of WAL segments, or one segment. Used by --from-wal, --xid and --snapshot [default: the cluster's pg_wal]
     #[arg(long, value_name = "PATH")]
     wal: Vec<PathBuf>,
 

@@ -187,7 +187,12 @@ impl Relation {
 
     /// Turns a defect in the relation's file at `path` into a finding.
     pub(super) fn finding_in(&self, path: &str, defect: Defect) -> Finding {
-        let finding = defect.in_file(self.storage.source.describe(path)).of(&self.identity);
+        let mut finding = defect.in_file(self.storage.source.describe(path)).of(&self.identity);
+        if self.kind == Some(RelationKind::Index)
+            && let Some(advice) = finding.code.next_step_for_index()
+        {
+            finding.next_step = advice.into();
+        }
         let file_argument = self.path.as_ref().map(|_| self.storage.file_argument(path));
         Finding { file_argument, ..finding }
     }
@@ -248,12 +253,12 @@ impl Relation {
     /// Why a checkpoint does not bring its files up to date. `None` if a checkpoint does.
     pub fn staleness(&self) -> Option<&'static str> {
         match self.persistence? {
-            Persistence::Temporary => {
-                Some("it is temporary, so its newest pages are only in its session's memory")
-            }
-            Persistence::Unlogged if !self.trust().is_shut_down() => {
-                Some("it is unlogged, and only a shutdown writes all its pages")
-            }
+            Persistence::Temporary => Some(
+                "the relation is temporary, so its newest pages are only in its session's memory",
+            ),
+            Persistence::Unlogged if !self.trust().is_shut_down() => Some(
+                "the relation is unlogged, so its files may be out of date until a clean shutdown",
+            ),
             _ => None,
         }
     }

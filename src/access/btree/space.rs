@@ -120,7 +120,7 @@ impl BtreeCounter {
         }
         self.counts.incomplete_splits +=
             u64::from(special.btpo_flags.contains(btree::BtreePageFlags::BTP_INCOMPLETE_SPLIT));
-        check_range(index, block, "its link to the previous page", special.btpo_prev, faults);
+        check_range(index, block, "the link to the previous page", special.btpo_prev, faults);
         let place = if special.btpo_prev == 0 { ChainPlace::Head } else { ChainPlace::Follower };
         Some((
             page_space,
@@ -227,7 +227,7 @@ fn check_range(
             block,
             defect!(
                 IndexLinkInvalid,
-                "{link} points to block {target}, beyond the last block, {last}"
+                "{link} points to block {target}, but the file ends at block {last}"
             ),
             faults,
         );

@@ -121,7 +121,9 @@ impl IndexRecord {
         };
         let (rebuild, rebuild_notes) = match (found.rebuild, table) {
             _ if input.is_none() || found.method.is_none() => (None, Vec::new()),
-            (_, None) => (None, vec!["it is not known which rows of the table are dead"]),
+            (_, None) => {
+                (None, vec!["pgstrata could not find out which rows of the index's table are dead"])
+            }
             _ if unread.valid == Some(false) => {
                 (None, vec!["the index is invalid, so any number of entries may be missing"])
             }

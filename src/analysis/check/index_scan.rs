@@ -47,7 +47,7 @@ pub fn prepare_index<'a>(
             None => Some("the index's columns could not be read from the catalogs"),
             Some(key_columns) if key_columns.knows_order() => None,
             Some(_) => Some(
-                "pgstrata does not know the sort order of a type, collation or operator class in the index; amcheck on a server can check it",
+                "pgstrata does not know how the index's keys sort. Use amcheck on a server to check the order",
             ),
         };
         run.coverage.record(Aspect::KeyOrder, relation, why_not);

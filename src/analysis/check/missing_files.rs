@@ -18,7 +18,7 @@ use crate::{
     source::join,
 };
 
-const LEFT_OUT: &str = "left out of this copy";
+const LEFT_OUT: &str = "it was left out of this copy";
 
 impl CheckRun<'_> {
     /// Reports the missing files of relations and databases. If the user named no relation, every
@@ -78,14 +78,18 @@ impl CheckRun<'_> {
                     let what = if entry.is_present {
                         "the file is missing"
                     } else {
-                        "the folder is missing or empty"
+                        "the directory is missing or empty"
                     };
                     let defect = defect!(
                         FileMissing,
                         "{what}, so nobody can connect to database {}",
                         entry.label()
                     );
-                    storage.journal.report(defect.in_file(storage.source.describe(&path)));
+                    let mut finding = defect.in_file(storage.source.describe(&path));
+                    if !entry.is_present {
+                        finding = finding.with_next_step("If this is a copy, copy the directory again. Otherwise restore it from a backup.");
+                    }
+                    storage.journal.report(finding);
                 }
             }
         }

@@ -108,7 +108,7 @@ impl<'a> TableCheckScan<'a> {
             && relation.kind != Some(RelationKind::Sequence)
             && indexed.may_have_lost_pages();
         if is_doubtful || has_complete_index {
-            let reason = "the table has all-zero pages or fewer pages than relpages, and has no complete index that could show whether rows were lost";
+            let reason = "some pages of the table are all zeros or seem to be missing. Only an index with an entry for every row could show whether rows were lost, and the table has no usable index of that kind";
             run.coverage.record(Aspect::LostPages, relation, is_doubtful.then_some(reason));
         }
         if let LostValues { count, first: Some(first) } = scanned.lost_values {

@@ -78,7 +78,7 @@ impl TableExport<'_> {
         self.report_unreplayed_wal();
         self.report_unknown_states(&counts, &options.wanted);
         if let WantedVersions::Deleted(_) = options.wanted {
-            self.note_recovered_rows(&counts);
+            self.note_recovered_rows(&counts, options);
             if counts.pruned_versions > 0 && !reached_limit {
                 self.note_pruned_rows(&counts, options);
             }
@@ -141,16 +141,21 @@ impl TableExport<'_> {
         }
     }
 
-    fn note_recovered_rows(&self, counts: &RowReadCounts) {
+    fn note_recovered_rows(&self, counts: &RowReadCounts, options: &RowsOptions) {
         let (table, rows) = (self.relation.label(), Count(counts.rows, "deleted row"));
-        let origins = [(counts.carved_rows, "by carving"), (counts.rows_from_wal, "from the WAL")];
+        let origins =
+            [(counts.carved_rows, "from free space"), (counts.rows_from_wal, "from the WAL")];
         let origins: Vec<_> = origins
             .iter()
             .filter(|(rows, _)| *rows > 0)
             .map(|&(rows, how)| format!("{} {how}", Count(rows, "")))
             .collect();
+        // If rows were pruned, the note about them gives the advice.
+        let suggests_wal =
+            !options.from_wal && counts.pruned_versions == 0 && self.database.is_some();
         self.relation.journal().note(match counts.rows {
-            0 => format!("{table}: no deleted rows were recovered."),
+0 if suggests_wal => format!("{table}: found no deleted rows. If VACUUM has removed them, --from-wal may still find them."),
+0 => format!("{table}: found no deleted rows."),
             _ if origins.is_empty() => format!("{table}: recovered {rows}."),
             _ => format!("{table}: recovered {rows} ({}).", origins.join(", ")),
         });
@@ -158,12 +163,14 @@ impl TableExport<'_> {
 
     fn note_pruned_rows(&self, counts: &RowReadCounts, options: &RowsOptions) {
         let advice = match (options.carves, options.from_wal) {
-            (false, false) => " Add --carve and --from-wal to search free space and the WAL.",
-            (true, false) => " Add --from-wal to search the WAL.",
+            (false, false) => {
+                " Add --carve and --from-wal to search for such rows in free space and in the WAL."
+            }
+            (true, false) => " Add --from-wal to search for such rows in the WAL.",
             (_, true) => "",
         };
         self.relation.journal().note(format!(
-            "{}: pruning has removed {} that could not be recovered.{advice}",
+            "{}: this export lacks {} that pruning has removed.{advice}",
             self.relation.label(),
             Count(counts.pruned_versions, "deleted or updated row")
         ));

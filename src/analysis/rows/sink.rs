@@ -143,12 +143,15 @@ pub fn finding_for_value(
     values: &RowValues,
     faults: &Faults,
 ) -> Finding {
-    let column = values
-        .schema
-        .attributes
-        .get(nth)
-        .map_or(String::new(), |attribute| format!("column {} of ", Quoted(&attribute.name)));
-    let row = ctid.map_or("a carved row".into(), |ctid| format!("row {ctid}"));
+    let column = match values.schema.attributes.get(nth) {
+        None => String::new(),
+        // `--columns` gives this name to a column that has only a type.
+        Some(attribute) if attribute.name == format!("column{}", nth + 1) => {
+            format!("column {} of ", nth + 1)
+        }
+        Some(attribute) => format!("column {} of ", Quoted(&attribute.name)),
+    };
+    let row = ctid.map_or("a row found in free space".into(), |ctid| format!("row {ctid}"));
     let defect = Defect::new(defect.code(), format_args!("{column}{row}: {}", defect.message()));
     let is_expected = match defect.code() {
         // VACUUM may remove a dead row's chunks before the row itself.
@@ -157,9 +160,13 @@ pub fn finding_for_value(
         Code::RowMalformed | Code::ValueInvalid => state == RowState::Aborted,
         _ => false,
     };
-    let finding = Finding {
+    let mut finding = Finding {
         attnum: Some(nth + 1),
         ..faults.place(block, defect).at_lp(ctid.map(|ctid| ctid.lp))
     };
+    // Without catalogs, the types come from the user, and wrong types look like damage.
+    if finding.relation.oid.is_none() && finding.code != Code::ToastChunkMissing {
+        finding.next_step = format!("First check that --columns has the right types in the right order. If it does, the row is damaged. {}", finding.next_step).into();
+    }
     if is_expected { finding.downgraded() } else { finding }
 }

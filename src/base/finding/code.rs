@@ -13,7 +13,7 @@ named!(Severity { Warning => "warning", Error => "error" });
 
 const RESTORE_FILE: &str = "Restore the file from a backup, or from a standby.";
 /// A finding with this advice also gets a command that shows the page.
-const RESTORE_PAGE: &str = "Restore the page from a backup or a standby.";
+const RESTORE_PAGE: &str = "Restore the relation from a backup or a standby. If you have neither, keep a copy of the files, and export the readable rows with pgstrata rows.";
 const RESTORE_TABLE: &str = "Restore the table from a backup or a standby. Do not run VACUUM or REINDEX first: they erase the evidence of which rows are missing.";
 const REINDEX: &str =
     "Rebuild the index with REINDEX. Until then, queries that use the index may miss rows.";
@@ -62,10 +62,10 @@ codes! {
     RelationLocked, "relation_locked", Warning, "Run the command again once that session is done, or use --via files, which takes no lock.";
     ServerRefused, "server_refused", Warning, "Look for the failed statement in the server's log. Then run the command again, or read the files directly with -D.";
     ServerLost, "server_lost", Warning, "Look at the server's log, and run the command again once it is up.";
-    FileMissing, "file_missing", Error, "Copy the file again if this is a copy; otherwise restore it from a backup.";
+    FileMissing, "file_missing", Error, "If this is a copy, copy the file again. Otherwise restore it from a backup.";
     FileShrank, "file_shrank", Warning, "On a running server, VACUUM or TRUNCATE can shorten a file while it is being read. Run the command again.";
-    SegmentShort, "segment_short", Error, "Copy the file again if this is a copy; otherwise restore it from a backup.";
-    PartialBlock, "partial_block", Error, "Copy the file again if this is a copy; otherwise look for a full disk.";
+    SegmentShort, "segment_short", Error, "If this is a copy, copy the file again. Otherwise restore it from a backup.";
+    PartialBlock, "partial_block", Error, "If this is a copy, copy the file again. Otherwise check whether the disk is full, and make room. If rows are missing, restore the table from a backup.";
     ArchiveDamaged, "archive_damaged", Error, "Ask for the archive again.";
     Truncated, "truncated", Error, RESTORE_PAGE;
     ControlDamaged, "control_damaged", Error, RESTORE_FILE;
@@ -76,7 +76,7 @@ codes! {
     CatalogRowDamaged, "catalog_row_damaged", Error, RESTORE_PAGE;
     ChecksumMismatch, "checksum_mismatch", Error, RESTORE_PAGE;
     PageHeaderInvalid, "page_header_invalid", Error, RESTORE_PAGE;
-    PageTorn, "page_torn", Error, "Restore the page from a backup or a standby. Then check the settings fsync and full_page_writes, and the disk's write cache.";
+    PageTorn, "page_torn", Error, "Restore the relation from a backup or a standby. Then check the settings fsync and full_page_writes, and the disk's write cache.";
     PageLost, "page_lost", Error, RESTORE_TABLE;
     RowsMissing, "rows_missing", Error, RESTORE_TABLE;
     CatalogRowMissing, "catalog_row_missing", Error, "Restore the catalog from a backup or a standby. Until then, do not delete any file or run VACUUM.";
@@ -116,7 +116,7 @@ codes! {
     TpdEntryInvalid, "tpd_entry_invalid", Error, RESTORE_PAGE;
     TpdListBroken, "tpd_list_broken", Error, RESTORE_PAGE;
     UndoCheckpointDamaged, "undo_checkpoint_damaged", Error, RESTORE_FILE;
-    UndoSegmentMissing, "undo_segment_missing", Error, "Copy the file again if this is a copy; otherwise restore the cluster from a backup.";
+    UndoSegmentMissing, "undo_segment_missing", Error, "If this is a copy, copy the file again. Otherwise restore the cluster from a backup.";
     UndoRecordTorn, "undo_record_torn", Error, RESTORE_UNDO;
     UndoChainBroken, "undo_chain_broken", Error, RESTORE_UNDO;
     WalRecordDamaged, "wal_record_damaged", Error, RESTORE_WAL;
@@ -136,6 +136,16 @@ pub(super) enum SuggestedCommand {
 }
 
 impl Code {
+    /// The advice for a finding in an index, if it differs from the code's usual advice.
+    pub fn next_step_for_index(self) -> Option<&'static str> {
+        match self {
+            Self::PartialBlock => Some(
+                "If this is a copy, copy the file again. Otherwise check whether the disk is full, and then rebuild the index with REINDEX.",
+            ),
+            _ => (self.next_step() == RESTORE_PAGE).then_some(REINDEX),
+        }
+    }
+
     /// The command that helps with a finding of this code, if there is one.
     pub(super) fn suggested_command(self) -> Option<SuggestedCommand> {
         Some(match self {

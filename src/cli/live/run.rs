@@ -62,7 +62,7 @@ pub struct RunArguments {
     #[arg(short, long, value_name = "N", value_parser = value_parser!(u32).range(1..=1000))]
     clients: Option<u32>,
 
-    /// How long the load runs on each engine. The scenario's variants share this time [default: 48s in all]
+    /// How long to run the load on each engine (heap, zheap). The time is divided among the settings that the scenario compares [default: 48s for all engines together]
     #[arg(long, value_name = "DURATION", value_parser = super::duration::parse)]
     duration: Option<Duration>,
 

@@ -126,15 +126,19 @@ impl Holder {
     /// The title, with the xid, its `age` and the known times in parentheses. For a holder from the
     /// files, times are relative to `checkpoint`.
     pub fn describe(&self, xid: Xid, age: Option<u32>, checkpoint: Option<Time>) -> String {
-        let (now, before) = match &self.observation {
-            Some(observation) => (Some(observation.time), "ago"),
-            None => (checkpoint, "before the checkpoint"),
+        let since = |verb, time: Option<Time>| {
+            let (time, seen) =
+                (time?, self.observation.as_ref().map(|observation| observation.time));
+            Some(match (time.span_until(seen.or(checkpoint)?), seen) {
+                (Count(0, _), Some(_)) => format!("{verb} just now"),
+                (Count(0, _), None) => format!("{verb} at {time}"),
+                (span, Some(_)) => format!("{verb} {span} ago"),
+                (span, None) => format!("{verb} {span} before the last checkpoint"),
+            })
         };
-        let since =
-            |verb, time: Option<Time>| Some(format!("{verb} {} {before}", time?.span_until(now?)));
         let facts = [
             Some(format!("xid {xid}")),
-            age.map(|age| format!("{} old", Count(age, "transaction"))),
+            age.map(|age| format!("xid age {}", Count(age, ""))),
             since("prepared", self.prepared_at),
             since("begun", self.session().and_then(|session| session.xact_start)),
             self.session().and_then(|session| Some(printable(session.state.as_ref()?).into())),

@@ -184,7 +184,7 @@ impl Input<'_> {
         let (relation, file) = lone::open(path, named_cluster, self.source_options())?;
         self.journal.note(match named_cluster {
             Some(cluster) => format!("{} is read with the transaction status from {}.", path.display(), cluster.location()),
-            None => format!("{} is in no data directory, so the state of rows without hint bits is unknown. Pass its data directory with -D.", path.display()),
+            None => format!("{} is outside a data directory, so rows without hint bits have an unknown state. Use -D to name the cluster that the file came from.", path.display()),
         });
         Ok(Selected { relation: Arc::new(relation), file: Some(file), by_pattern: false })
     }

@@ -153,7 +153,7 @@ impl Undo {
             Self::empty(source, Trust::of_lone_file(Checksums::Unknown), options.journal);
         undo.add_segment("", name);
         options.journal.note(format!(
-            "{} is in no data directory, so its discard and insert pointers are unknown. Some records may be discarded ones, \
+            "{} is outside a data directory, so its discard and insert pointers are unknown. Some records may be discarded ones, \
              or left from before the file was recycled.",
             path.display()
         ));

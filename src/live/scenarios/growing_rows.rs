@@ -29,7 +29,7 @@ const STATISTICS_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub const SCENARIO: Scenario = Scenario {
     name: "growing-rows",
-    question: "Which fillfactor keeps rows that grow and shrink on their pages?",
+    question: "When rows grow and shrink, which fillfactor keeps them on the same page?",
     published: Some("Heap was expected to need about 75, and zheap about 95."),
     compares_engines: true,
     scale: 2,

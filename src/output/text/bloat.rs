@@ -277,13 +277,18 @@ fn totals(
 ) -> io::Result<()> {
     let WasteFigures { space, wasted_len } = sum(listed);
     let has_indexes_apart = listed.iter().any(|node| matches!(node.entry, BloatEntry::Index(_)));
+    let has_indexes = listed
+        .iter()
+        .flat_map(|node| node.entries())
+        .any(|entry| matches!(entry, BloatEntry::Index(_)));
     let is_lower_bound = space.unknown > 0
         || listed.iter().flat_map(|node| node.entries()).any(BloatEntry::may_hide_dead);
     let mut text = match (listed.len(), min_size) {
         (0, None) => "There is no table to show.".into(),
         (0, Some(size)) => format!("Every table is smaller than the --min-size of {size}."),
         (count, _) => format!(
-            "{} {} {}, of which {}{} ({}) is wasted.",
+            "{}{} {} {}, of which {}{} ({}) is wasted.",
+            if has_indexes && !has_indexes_apart { "With indexes and TOAST, " } else { "" },
             Count(count, if has_indexes_apart { "relation" } else { "table" }),
             if count == 1 { "takes" } else { "take" },
             Size(space.total()),
@@ -293,7 +298,8 @@ fn totals(
         ),
     };
     if space.dead > 0 {
-        text += &format!(" Dead tuples are {} of that waste.", Size(space.dead));
+        let dead = if has_indexes { "Dead rows and dead index entries" } else { "Dead rows" };
+        text += &format!(" {dead} account for {} of the waste.", Size(space.dead));
     }
     if beyond > 0 {
         text += &format!(" Use --limit 0 to show the other {}.", Count(beyond, ""));

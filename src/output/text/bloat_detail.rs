@@ -29,12 +29,22 @@ pub fn write(out: &mut dyn TextOutput, record: &TableRecord) -> io::Result<()> {
     }
     fact(out, "Pages", &total_and_parts(pages.read, fullness(fragmentation)))?;
     let tail = u64::from(fragmentation.empty_tail_pages);
-    let empty = [
-        Some(number_or_none(pages.empty)),
-        counted(tail, &format!("at the end of the table ({})", Size(tail * BLOCK_SIZE as u64))),
-        counted(pages.new, "filled with zeros"),
+    let tail_len = Size(tail * BLOCK_SIZE as u64);
+    // In a file that may be out of date, an all-zero page counts as unknown and not as empty.
+    let (empty_zeros, other_zeros) =
+        if space.unknown == 0 { (pages.new, 0) } else { (0, pages.new) };
+    let kinds = [
+        counted(tail, &format!("{} at the end of the table ({tail_len})", is_or_are(tail))),
+        counted(empty_zeros, &format!("{} all zeros", is_or_are(empty_zeros))),
     ];
-    fact(out, "Empty pages", &join(&empty, "; "))?;
+    let empty = match join(&kinds, ", and ") {
+        kinds if kinds.is_empty() => number_or_none(pages.empty),
+        kinds => format!("{}, of which {kinds}", number_or_none(pages.empty)),
+    };
+    fact(out, "Empty pages", &empty)?;
+    if other_zeros > 0 {
+        fact(out, "All-zero pages", &number_or_none(other_zeros))?;
+    }
 
     let zheap = record.zheap.as_ref().map(|zheap| zheap.figures).unwrap_or_default();
     let pointers = [
@@ -127,13 +137,19 @@ pub fn remedies(record: &TableRecord) -> Vec<(&'static str, String)> {
         }
     });
     let rebuild = now_and_later(&|after| {
-        format!("leave {}", about(after.rebuild_len.unwrap_or(0), is_estimate))
+        format!("rewrite the table to {}", about(after.rebuild_len.unwrap_or(0), is_estimate))
     });
     let spare = prediction.rebuild_spare_len.filter(|&len| len > 0);
     let spare = or_blank(spare.map(|len| format!(", and need {} of free disk space", Size(len))));
-    let as_zheap = prediction
-        .as_zheap_len
-        .map(|len| ("As zheap", format!("the table would take {}", about(len, is_estimate))));
+    let as_zheap = prediction.as_zheap_len.map(|len| {
+        (
+            "As zheap",
+            format!(
+                "the table would take {} in zheap, an experimental fork of PostgreSQL",
+                about(len, is_estimate)
+            ),
+        )
+    });
     [("VACUUM", vacuum), ("VACUUM FULL", rebuild + &spare)].into_iter().chain(as_zheap).collect()
 }
 
@@ -175,16 +191,25 @@ fn zheap_facts(out: &mut dyn TextOutput, zheap: &ZheapRecord) -> io::Result<()> 
     }
     let (in_undo, uncommitted) =
         (Count(figures.rows_in_undo, "row"), Count(figures.uncommitted_tuple_count, "row"));
-    let undo = [
-        Some(match zheap.undo_len {
-            None => "size unknown".into(),
-            Some(0) => "none is kept".into(),
-            Some(len) => format!("{} is kept", Size(len)),
-        }),
-        unless_zero(in_undo.0, format!("the visible version of {in_undo} is only in undo")),
-        unless_zero(uncommitted.0, format!("open transactions have inserted {uncommitted}")),
+    let undo = match zheap.undo_len {
+        None => "size unknown".into(),
+        Some(0) => "none is kept".into(),
+        Some(len) => format!("{} is kept", Size(len)),
+    };
+    let facts = [
+        ("Undo", Some(undo)),
+        (
+            "Rows in undo",
+            unless_zero(in_undo.0, format!("the visible version of {in_undo} is only in undo")),
+        ),
+        (
+            "Uncommitted",
+            unless_zero(uncommitted.0, format!("open transactions have inserted {uncommitted}")),
+        ),
     ];
-    fact(out, "Undo", &join(&undo, "; "))
+    facts
+        .into_iter()
+        .try_for_each(|(label, text)| text.map_or(Ok(()), |text| fact(out, label, &text)))
 }
 
 /// The transaction slots by status, as in "3 free, 1 open". `None` if there are no slots.
@@ -202,7 +227,7 @@ fn slot_use(slots: &SlotUse) -> Option<String> {
 fn fullness(fragmentation: &Fragmentation) -> String {
     let steps =
         fragmentation.pages_by_fullness.iter().zip((0..).step_by(10)).map(|(&count, from)| {
-            let verb = if count == 1 { "is" } else { "are" };
+            let verb = is_or_are(count);
             counted(count, &format!("{verb} {from}-{}% full", from + 10))
         });
     join(&steps.collect::<Vec<_>>(), ", ")
@@ -221,7 +246,11 @@ pub fn chains(lengths: &ChainLengths, link: &'static str) -> String {
             };
             counted(within.map(|(_, count)| count).sum(), &format!("with {length}"))
         });
-    total_and_parts(lengths.iter().map(|(_, count)| count).sum(), join(&ranges, ", "))
+    let total = lengths.iter().map(|(_, count)| count).sum();
+    if total > 0 && longest == 0 {
+        return format!("{}, with no {link}s", Count(total, ""));
+    }
+    total_and_parts(total, join(&ranges, ", "))
 }
 
 fn maps(out: &mut dyn TextOutput, record: &TableRecord, pages: u64) -> io::Result<()> {
@@ -284,6 +313,10 @@ pub(super) fn join(clauses: &[Option<String>], separator: &str) -> String {
 /// The clauses that are present, with commas between them, or `otherwise` if there are none.
 pub(super) fn list_or(clauses: &[Option<String>], otherwise: &str) -> String {
     if clauses.iter().any(Option::is_some) { join(clauses, ", ") } else { otherwise.into() }
+}
+
+fn is_or_are(count: u64) -> &'static str {
+    if count == 1 { "is" } else { "are" }
 }
 
 fn number_or_none(count: u64) -> String {

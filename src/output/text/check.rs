@@ -18,7 +18,7 @@ fn in_words(aspect: Aspect) -> &'static str {
         Aspect::Wal => "WAL since the checkpoint",
         Aspect::Checksums => "checksums",
         Aspect::PageHeaders => "page headers",
-        Aspect::LostPages => "lost pages",
+        Aspect::LostPages => "page loss",
         Aspect::Tuples => "tuples",
         Aspect::Columns => "columns",
         Aspect::Toast => "TOAST",
@@ -26,8 +26,8 @@ fn in_words(aspect: Aspect) -> &'static str {
         Aspect::Undo => "undo",
         Aspect::IndexStructure => "index structure",
         Aspect::KeyOrder => "key order",
-        Aspect::IndexAgainstTable => "that index entries have rows",
-        Aspect::TableAgainstIndex => "that rows have index entries",
+        Aspect::IndexAgainstTable => "index-to-table match",
+        Aspect::TableAgainstIndex => "table-to-index match",
     }
 }
 
@@ -80,13 +80,19 @@ pub fn write(out: &mut dyn TextOutput, summary: &CheckSummary) -> io::Result<()>
 /// The text of one "Not checked" line.
 fn describe(omission: &Omission) -> String {
     let Omission { check, reason, relations } = omission;
+    let Some(first) = relations.first() else { return format!("{}: {reason}", in_words(*check)) };
+    let (what, noun) = match check {
+        Aspect::Files if first.contains('/') => (String::new(), "path"),
+        Aspect::Files => ("the files of ".into(), "relation"),
+        _ => (format!("{} for ", in_words(*check)), "relation"),
+    };
     let (named, others) = relations.split_at(relations.len().min(MAX_NAMES));
-    let names = printable(&named.join(", ")).into_owned();
-    match (named, others.len()) {
-        ([], _) => format!("{}: {reason}", in_words(*check)),
-        (_, 0) => format!("{}, in {names}: {reason}", in_words(*check)),
-        (_, more) => {
-            format!("{}, in {names} and {} more: {reason}", in_words(*check), Count(more, ""))
-        }
+    let mut names = printable(&named.join(", ")).into_owned();
+    if !others.is_empty() {
+        names += &format!(" and {} more", Count(others.len(), ""));
+    }
+    match relations.len() {
+        1 => format!("{what}{names}. Reason: {reason}."),
+        count => format!("{what}{} ({names}). Reason for each: {reason}.", Count(count, noun)),
     }
 }

@@ -55,7 +55,7 @@ pub fn describe_entry(entry: &HistoryEntry) -> String {
     };
     let who = match entry.xid {
         Some(xid) => format!("xid {xid}"),
-        None => "a transaction whose xid is no longer recorded".into(),
+        None => "a transaction (xid unknown)".into(),
     };
     let state = match entry.state {
         XidStatus::Committed => in_words(entry.state),

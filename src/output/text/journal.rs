@@ -44,7 +44,7 @@ pub fn write_details(out: &mut dyn TextOutput, finding: &Finding) -> io::Result<
     }
     let repeats = match finding.count {
         Some(count @ 2..) if finding.code != Code::RowsMissing => {
-            format!(" (the first of {} such problems)", Count(count, ""))
+            format!(". This is the first of {} such problems.", Count(count, ""))
         }
         _ => String::new(),
     };

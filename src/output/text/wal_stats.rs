@@ -119,8 +119,7 @@ fn amplification(out: &mut dyn TextOutput, groups: &[WalGroup]) -> io::Result<()
     if tables.is_empty() {
         return Ok(());
     }
-    let headings =
-        ["for each row changed", ">rows", ">heap", ">indexes", ">images", ">HOT or in place"];
+    let headings = ["table", ">changed rows", ">heap", ">indexes", ">images", ">HOT or in place"];
     let mut grid = Grid::new(&headings).with_widest_label(MAX_LABEL_WIDTH);
     for (label, figures) in tables {
         let Amplification {
@@ -140,6 +139,6 @@ fn amplification(out: &mut dyn TextOutput, groups: &[WalGroup]) -> io::Result<()
             same_page,
         ]);
     }
-    writeln!(out)?;
+    writeln!(out, "\n{}", style::strong("WAL bytes per changed row"))?;
     grid.write(out, "")
 }

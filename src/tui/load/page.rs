@@ -54,7 +54,9 @@ pub fn image(
     relation: Option<&Relation>,
     lsn: Lsn,
 ) -> Result<DecodedScreen, JobError> {
-    let note = format!("Full-page image from the WAL at {lsn}. Its links open the current pages.");
+    let note = format!(
+        "Full-page image from the WAL at {lsn}. A pointer to another page opens that page as it is on disk now."
+    );
     let mut decoded =
         decode(opened, &InspectedFork::of(file, None, None)?, block, relation, Vec::new(), &note)?;
     decoded.select_mark(&PageMark::Nothing);

@@ -94,7 +94,7 @@ pub fn walk(
 fn link_defect(link: PageLink, links: &[PageLink]) -> Option<Defect> {
     let next = Some(link.next).filter(|&next| next != 0)?;
     let problem = match links.get(next as usize) {
-        None => format!("beyond the last block, {}", links.len() - 1),
+        None => format!("but the file ends at block {}", links.len() - 1),
         Some(target) => match target.place {
             ChainPlace::Unknown => return None,
             ChainPlace::Follower if target.group == link.group => return None,

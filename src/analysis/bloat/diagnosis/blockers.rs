@@ -209,20 +209,20 @@ fn of_unlisted(
     let (oldest, len) =
         unexplained.reduce(|(xmax, len), (other, more)| (xmax.older(other), len + more))?;
     let effect = format!(
-        "may prevent the removal of up to {} of dead rows, which were deleted or updated by xid {oldest} or later.",
+        "could keep up to {} of dead rows. It would keep them all if its xmin is {oldest} or older.",
         Size(len)
     );
     let (label, verdict, evidence, sql) = match kind {
         HolderKind::Slot => (
             "An unknown replication slot",
             BlockerVerdict::Possible,
-            format!("These files do not show slots, which is normal for a base backup. A slot {effect}"),
+            format!("The replication slots are unknown, because pg_replslot is missing or unreadable, or because this is a base backup. A slot {effect}"),
             &[SLOTS][..],
         ),
         _ if horizon.holders.are_from_server => (
             "Other snapshots",
             BlockerVerdict::RuledOut,
-            "The server has no older snapshot now, but one may have held back the xmin horizon earlier.".into(),
+            "No other snapshot holds back the xmin horizon now. An earlier snapshot may have caused this bloat.".into(),
             &[][..],
         ),
         _ if may_have_snapshots(&horizon.holders, cluster.trust(), &cluster.logs) => (
@@ -234,7 +234,7 @@ fn of_unlisted(
         _ => (
             "Running queries",
             BlockerVerdict::RuledOut,
-            "No query survives when the server stops, but one may have held back the xmin horizon before that.".into(),
+            "The server is stopped, so no query holds back the xmin horizon now. An earlier query may have caused this bloat.".into(),
             &[][..],
         ),
     };

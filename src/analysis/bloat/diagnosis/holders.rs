@@ -38,7 +38,7 @@ pub fn release(holder: &Holder) -> (String, Vec<String>) {
     let name = sql::literal(holder.name.as_deref().unwrap_or_default());
     let (words, check, then) = match (holder.kind, holder.xid) {
         (HolderKind::Prepared, _) => (
-            "Ask the transaction manager whether this transaction was committed or rolled back on the other servers, and do the same here. The wrong choice loses data.",
+            "The application that prepared this transaction (its transaction manager) decides whether to commit it or roll it back. Find out what the application decided, and do the same here. The wrong choice loses data.",
             format!(
                 "SELECT gid, prepared, owner, database FROM pg_prepared_xacts WHERE gid = {name};"
             ),

@@ -27,7 +27,7 @@ pub fn of_index(relation: &Relation, index: &IndexRecord) -> Option<Cause> {
             waste.map(|waste| format!("The index has {waste}.")),
             Some("Plain VACUUM does not shrink an index.".into()),
         ]),
-        next_step: "Run REINDEX once nothing holds back the xmin horizon. VACUUM FULL of the table also rebuilds its indexes.".into(),
+        next_step: "Wait until nothing holds back the xmin horizon. Then run REINDEX. VACUUM FULL of the table also rebuilds its indexes.".into(),
         sql: Cause::statement(command, relation),
         ..Cause::new(CauseCode::IndexBloat, relation, len)
     })

@@ -44,6 +44,14 @@ impl DiagnosedTable<'_> {
         Cause::statement(command, self.relation)
     }
 
+    /// What the sizes in a sentence cover: the table, with its TOAST table if that has any pages.
+    pub fn in_words(&self) -> &'static str {
+        match self.toast.and_then(|toast| toast.table_len) {
+            Some(1..) => "the table and its TOAST table",
+            _ => "the table",
+        }
+    }
+
     /// Sentences on the gain and the cost of VACUUM FULL, once nothing holds back the xmin horizon.
     pub fn vacuum_full_advice(&self) -> String {
         let (prediction, rebuilt) = (&self.record.prediction, self.rebuilt_size());
@@ -54,7 +62,8 @@ impl DiagnosedTable<'_> {
         };
         match self.size().checked_sub(rebuilt) {
             Some(gain @ 1..) => format!(
-                "VACUUM FULL would shrink the table by {about}{}. It needs {spare}, and locks the table while it runs.",
+                "VACUUM FULL would shrink {} by {about}{}. VACUUM FULL needs {spare}, and locks the table while it runs.",
+                self.in_words(),
                 Size(gain)
             ),
             _ => format!(

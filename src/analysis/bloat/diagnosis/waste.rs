@@ -31,7 +31,7 @@ impl DiagnosedTable<'_> {
         self.sum(|record| record.table_len?.checked_sub(when(record)?.vacuum_len?))
     }
 
-    /// A sentence on what plain VACUUM would gain. `pruned` is the free space that it would add to
+    /// Sentences on what plain VACUUM would gain. `pruned` is the free space that it would add to
     /// the free space map.
     fn vacuum_advice(
         &self,
@@ -39,14 +39,21 @@ impl DiagnosedTable<'_> {
         pruned: u64,
     ) -> Option<String> {
         let freed = self.sum(|record| when(record)?.vacuum_freed_len);
-        let gains = clauses(&[
+        let truncated = self.truncated_len(when);
+        let shrink =
+            worth_mentioning(truncated).map(|len| format!("shrink {} by {len}", self.in_words()));
+        let reuse = clauses(&[
             worth_mentioning(freed).map(|freed| format!("free {freed} for reuse")),
             worth_mentioning(pruned)
                 .map(|pruned| format!("let inserts use {pruned} that pruning has already freed")),
-            worth_mentioning(self.truncated_len(when))
-                .map(|len| format!("truncate the table by {len}")),
         ]);
-        gains.map(|gains| format!("VACUUM would {gains}."))
+        // Space that is truncated cannot also be reused.
+        match (reuse.filter(|_| truncated < freed + pruned), shrink) {
+            (Some(reuse), Some(shrink)) => {
+                Some(format!("VACUUM would {reuse}. VACUUM would also {shrink}."))
+            }
+            (reuse, shrink) => reuse.or(shrink).map(|gain| format!("VACUUM would {gain}.")),
+        }
     }
 
     fn dead_line_pointers(&self) -> u64 {
@@ -125,7 +132,9 @@ pub fn horizon_held(table: &DiagnosedTable) -> Option<Cause> {
         ]),
         next_step: sentences(&[
             Some(release),
-            table.vacuum_advice(released, 0).map(|advice| format!("After that, {advice}")),
+            table
+                .vacuum_advice(released, 0)
+                .map(|advice| format!("Once nothing holds back the xmin horizon, {advice}")),
             Some(table.vacuum_full_advice()),
         ]),
         sql,
@@ -198,9 +207,9 @@ fn removable_rows(table: &DiagnosedTable, rows: u64) -> String {
         (false, false) => None,
     };
     let not_shown = match (lacks_snapshots, holders.lacks_slots) {
-        (true, true) => Some("running queries or slots"),
+        (true, true) => Some("running queries or replication slots"),
         (true, false) => Some("running queries"),
-        (false, true) => Some("slots"),
+        (false, true) => Some("replication slots"),
         (false, false) => None,
     };
     let them = agreeing(rows, "it", "them");

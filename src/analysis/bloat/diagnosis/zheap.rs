@@ -18,7 +18,7 @@ pub fn undo_retained(table: &DiagnosedTable) -> Option<Cause> {
     let holder =
         holders.all.iter().find_map(|holder| Some((holder, holders::holds_undo(holder, logs)?)));
     let (release, sql) = holder.map_or(
-        ("End the oldest open transaction or running query.".into(), Vec::new()),
+        ("Look in pg_stat_activity for a long query or transaction, and let it finish. If there is none, wait for the discard worker.".into(), Vec::new()),
         |(holder, _)| holders::release(holder),
     );
     Some(Cause {
@@ -57,14 +57,14 @@ pub fn slot_contention(table: &DiagnosedTable) -> Option<Cause> {
     let (overflowed, full) = (figures.pages_with_tpd_entry, figures.pages_out_of_slots);
     let contended = overflowed.max(full);
     let pages = |count: u64| match figures.data_pages {
-        1 => "The only page".into(),
-        all if all == count => format!("All {}", Count(all, "page")),
-        all => format!("{} of the {}", Count(count, ""), Count(all, "page")),
+        1 => "The only data page".into(),
+        all if all == count => format!("All {}", Count(all, "data page")),
+        all => format!("{} of the {}", Count(count, ""), Count(all, "data page")),
     };
     (contended > 0 && contended * 100 >= figures.data_pages).then(|| Cause {
         summary: "Too many transactions change the same pages at the same time.".into(),
         evidence: sentences(&[
-            (overflowed > 0).then(|| format!("{} ran out of transaction slots, and {} {} of TPD pages.", pages(overflowed), agreeing(overflowed, "uses", "use"), Size(len))),
+            (overflowed > 0).then(|| format!("{} ran out of transaction slots. The extra slots take {} in overflow (TPD) pages.", pages(overflowed), Size(len))),
             (full > 0).then(|| format!("{} {} no free slot now, because open transactions hold them all.", pages(full), agreeing(full, "has", "have"))),
         ]),
         next_step: "Make those transactions shorter, or lower the fillfactor so that each page has fewer rows. For more slots on each page, the server must be built with --with-trans_slots_per_zheap_page.".into(),
