@@ -129,7 +129,7 @@ impl<'a> PageReader<'a> {
     }
 
     /// Reads and verifies a page. Its fault is returned, and is not reported.
-    #[inline(always)]
+    #[inline]
     pub fn classify(&mut self, block: BlockNumber) -> (Block<'_>, Option<PageFault>) {
         let mut verdict = self.verify(block);
         // A page that is read while the server writes it can be half old and half new.
@@ -181,7 +181,7 @@ impl<'a> PageReader<'a> {
 
     /// The outer error means that the block cannot be read, and the inner error that the page is
     /// damaged.
-    #[inline(always)]
+    #[inline]
     fn verify(&mut self, block: BlockNumber) -> Result<Result<ChecksumVerdict, Defect>, Defect> {
         let page = Page::new(self.blocks.get(block)?);
         if page.is_new() {

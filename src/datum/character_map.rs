@@ -33,13 +33,13 @@ impl CharacterEntry {
         Self(entry)
     }
 
-    #[inline(always)]
+    #[inline]
     fn text_len(self) -> usize {
         (u64::from_le_bytes(self.0) >> 56) as usize
     }
 
     /// The row for the character's next byte, or 0 if no character starts with the bytes so far.
-    #[inline(always)]
+    #[inline]
     fn next_row(self) -> usize {
         usize::from(u64::from_le_bytes(self.0) as u16)
     }
@@ -85,7 +85,7 @@ impl CharacterMap {
 
     /// Appends converted characters to `text`, and stops at the first character that is not in the
     /// map. Returns the bytes that were not converted.
-    #[inline(always)]
+    #[inline]
     pub fn convert<'a>(&self, bytes: &'a [u8], text: &mut String) -> &'a [u8] {
         match bytes.len() {
             len if len < SHORT_TEXT_LEN && self.rows.len() == 1 => self.push_each(bytes, text),
@@ -127,7 +127,7 @@ impl CharacterMap {
     }
 
     /// Converts up to `CHUNK_LEN` bytes into `buffer`. Returns how many bytes it read and wrote.
-    #[inline(always)]
+    #[inline]
     fn convert_chunk(&self, bytes: &[u8], buffer: &mut [u8]) -> (usize, usize) {
         let (first_row, chunk_len) = (&self.rows[0], bytes.len().min(CHUNK_LEN));
         let (mut read, mut written) = (0, 0);

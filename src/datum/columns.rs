@@ -37,26 +37,26 @@ pub struct Columns<'a> {
 impl<'a> Columns<'a> {
     /// A reader of `count` values in `bytes`, which start at an aligned position. In `t_bits`, a
     /// set bit means that the value is not NULL.
-    #[inline(always)]
+    #[inline]
     pub fn of_values(bytes: &'a [u8], t_bits: Option<&'a [u8]>, count: usize) -> Self {
         Self { rest: bytes, position: 0, t_bits, natts: count, next: 0, is_packed: false }
     }
 
     /// The columns of a heap tuple.
-    #[inline(always)]
+    #[inline]
     pub fn new(tuple: &HeapTuple<'a>) -> Self {
         Self::of_values(tuple.t_data, tuple.t_bits, tuple.header.natts().into())
     }
 
     /// The columns of a zheap tuple, in which alignment is measured from the start of the header.
-    #[inline(always)]
+    #[inline]
     pub fn of_zheap(tuple: &zheap::tuple::ZheapTuple<'a>) -> Self {
         let plain = Self::of_values(tuple.t_data, tuple.t_bits, tuple.header.natts().into());
         Self { position: tuple.header.t_hoff.into(), is_packed: true, ..plain }
     }
 
     /// The first `natts` columns of a btree key.
-    #[inline(always)]
+    #[inline]
     pub fn of_key(key: BtreeKey<'a>, natts: usize) -> Self {
         let (t_bits, data) = key.bytes.split_at(if key.has_nulls { NULL_BITMAP_LEN } else { 0 });
         Self::of_values(data, key.has_nulls.then_some(t_bits), natts)
@@ -86,7 +86,7 @@ impl<'a> Columns<'a> {
 
     /// Reads the next column, which may be of any type. `None` for NULL, and for a column that the
     /// tuple does not have.
-    #[inline(always)]
+    #[inline]
     pub fn value(&mut self, storage: TypeStorage) -> Result<Option<Varlena<'a>>, Defect> {
         if !self.step() {
             return Ok(None);
@@ -106,7 +106,7 @@ impl<'a> Columns<'a> {
 
     /// Reads the next column as a query would see it. If the tuple is older than the column, the
     /// result is `missing`, which is the column's `attmissingval`.
-    #[inline(always)]
+    #[inline]
     pub fn value_or_missing<'v>(
         &mut self,
         storage: TypeStorage,
@@ -136,7 +136,7 @@ impl<'a> Columns<'a> {
 
     /// Skips in one step the leading columns that are at their [`Self::fixed_places`], and returns
     /// the ranges of the skipped columns. Call it before any column is read.
-    #[inline(always)]
+    #[inline]
     pub fn pass_fixed<'f>(&mut self, places: &'f [Range<usize>]) -> &'f [Range<usize>] {
         let present = match self.t_bits {
             _ if self.is_packed => 0,
@@ -192,7 +192,7 @@ impl<'a> Columns<'a> {
         self.advance(self.position.wrapping_neg() & (alignment - 1))
     }
 
-    #[inline(always)]
+    #[inline]
     fn required(&mut self, name: &str, len: usize, alignment: usize) -> Result<&'a [u8], Defect> {
         match self.value(TypeStorage { len: len as i16, alignment, by_value: true }) {
             Ok(Some(Varlena::Plain(bytes))) => Ok(bytes),
@@ -203,7 +203,7 @@ impl<'a> Columns<'a> {
 
     /// Skips the padding before a value, like `att_align_pointer`. Padding is zero and a one-byte
     /// varlena header is never zero, so the first byte shows whether a varlena was aligned.
-    #[inline(always)]
+    #[inline]
     fn skip_padding(&mut self, storage: TypeStorage) -> Result<(), Defect> {
         let is_aligned = match storage.len {
             TypeStorage::VARLENA => self.rest.first() == Some(&0),
@@ -216,7 +216,7 @@ impl<'a> Columns<'a> {
         })
     }
 
-    #[inline(always)]
+    #[inline]
     fn advance(&mut self, len: usize) -> Result<(), Defect> {
         self.rest = self.rest.get(len..).ok_or_else(|| overrun(self.position, self.rest.len()))?;
         self.position += len;
@@ -224,7 +224,7 @@ impl<'a> Columns<'a> {
     }
 
     /// Moves to the next column. Returns false if it is NULL or the tuple does not have it.
-    #[inline(always)]
+    #[inline]
     fn step(&mut self) -> bool {
         let column = self.next;
         self.next += 1;

@@ -58,7 +58,7 @@ impl ValueOrder {
     }
 
     /// Compares two values without their varlena headers. `None` if either is malformed.
-    #[inline(always)]
+    #[inline]
     pub fn compare(self, left: &[u8], right: &[u8]) -> Option<Ordering> {
         match self {
             Self::Signed => Some(read_signed(left)?.cmp(&read_signed(right)?)),
@@ -85,7 +85,7 @@ impl ValueOrder {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn read_signed(bytes: &[u8]) -> Option<i64> {
     match bytes.len() {
         2 => Some(leaf_at::<i16>(bytes, 0).into()),

@@ -101,7 +101,7 @@ pub struct Type {
 
 impl Type {
     /// For a domain, the type under all its levels. Any other type is its own base.
-    #[inline(always)]
+    #[inline]
     pub fn base(&self) -> &Self {
         let mut base = self;
         while let TypeForm::Domain { base: next, .. } = &base.form {

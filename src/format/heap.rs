@@ -85,7 +85,7 @@ pub struct TupleHeader {
 
 impl TupleHeader {
     /// Reads the fields without checking them.
-    #[inline(always)]
+    #[inline]
     pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         Ok(Self {
             t_xmin: r.field("t_xmin")?,
@@ -100,13 +100,13 @@ impl TupleHeader {
 
     /// Reads the header at the start of `tuple`, or returns `None` if `tuple` is too short. It is
     /// faster than `read`, because it checks the length once and not for each field.
-    #[inline(always)]
+    #[inline]
     pub fn of(tuple: &[u8]) -> Option<Self> {
         Self::read(&mut Reader::new(tuple.first_chunk::<TUPLE_HEADER_LEN>()?)).ok()
     }
 
     /// The header of the tuple that a normal line pointer points to.
-    #[inline(always)]
+    #[inline]
     pub fn at(page: &Page, pointer: LinePointer) -> Result<Self, Defect> {
         Ok(Self::of(page.item(pointer, ITEM_RULES)?).expect("the rules ask for a whole header"))
     }
@@ -126,13 +126,13 @@ impl TupleHeader {
     }
 
     /// `HeapTupleHeaderXminFrozen`: whether both hint bits of xmin are set.
-    #[inline(always)]
+    #[inline]
     pub fn is_frozen(&self) -> bool {
         self.t_infomask.contains(Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMIN_INVALID)
     }
 
     /// The lengths in bytes of the null bitmap and of the OID. Each is zero if it is absent.
-    #[inline(always)]
+    #[inline]
     fn optional_lens(&self) -> (usize, usize) {
         let len_if = |flag, len| if self.t_infomask.contains(flag) { len } else { 0 };
         (
@@ -142,7 +142,7 @@ impl TupleHeader {
     }
 
     /// The `t_hoff` that the server computes for a tuple with these flags and this many attributes.
-    #[inline(always)]
+    #[inline]
     pub fn expected_hoff(&self) -> usize {
         let (bitmap_len, oid_len) = self.optional_lens();
         maxalign(TUPLE_HEADER_LEN + bitmap_len + oid_len)
@@ -150,19 +150,19 @@ impl TupleHeader {
 
     /// Whether the hint bits alone show that the tuple is live: xmin committed, and xmax is
     /// invalid.
-    #[inline(always)]
+    #[inline]
     pub fn is_hinted_live(&self) -> bool {
         self.t_infomask.contains(Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMAX_INVALID)
     }
 
     /// Whether `t_xmax` deleted or updated the tuple. That transaction may not have committed.
-    #[inline(always)]
+    #[inline]
     pub fn is_changed(&self) -> bool {
         !self.t_infomask.contains(Infomask::HEAP_XMAX_INVALID) && !self.xmax_only_locks()
     }
 
     /// `HEAP_XMAX_IS_LOCKED_ONLY`: whether `t_xmax` locked the row without changing it.
-    #[inline(always)]
+    #[inline]
     pub fn xmax_only_locks(&self) -> bool {
         // A tuple from before 9.3 marks a lock with `HEAP_XMAX_EXCL_LOCK` alone.
         let lock_bits = Infomask::HEAP_XMAX_IS_MULTI
@@ -173,14 +173,14 @@ impl TupleHeader {
     }
 
     /// Whether a HOT update wrote the tuple, so that no index entry points directly to it.
-    #[inline(always)]
+    #[inline]
     pub fn is_heap_only(&self) -> bool {
         self.t_infomask2.contains(Infomask2::HEAP_ONLY_TUPLE)
     }
 
     /// `HeapTupleHeaderIsHotUpdated`: whether `t_ctid` points to the next tuple of a HOT chain. The
     /// flag stays set after an update aborts, so the hint bits are checked too.
-    #[inline(always)]
+    #[inline]
     pub fn is_hot_updated(&self) -> bool {
         let xmin_hints =
             self.t_infomask & (Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMIN_INVALID);
@@ -190,14 +190,14 @@ impl TupleHeader {
     }
 
     /// Whether `t_hoff` is aligned, and lies between the fixed header and the tuple's end at `len`.
-    #[inline(always)]
+    #[inline]
     pub fn fits(&self, len: usize) -> bool {
         let t_hoff = usize::from(self.t_hoff);
         (TUPLE_HEADER_LEN..=len).contains(&t_hoff) && t_hoff.is_multiple_of(MAXALIGN)
     }
 
     /// Returns a defect unless `t_hoff` [`fits`](Self::fits) a tuple of `len` bytes.
-    #[inline(always)]
+    #[inline]
     pub fn verify(&self, len: usize) -> Result<(), Defect> {
         if self.fits(len) { Ok(()) } else { Err(invalid_hoff(self.t_hoff, len)) }
     }
@@ -225,7 +225,7 @@ pub struct HeapTuple<'a> {
 
 impl<'a> HeapTuple<'a> {
     /// Reads all the remaining bytes as one tuple. Fails if the header or `t_hoff` does not fit.
-    #[inline(always)]
+    #[inline]
     pub fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
         let len = r.remaining().len();
         let header = TupleHeader::read(r)?;
@@ -250,7 +250,7 @@ impl<'a> HeapTuple<'a> {
 
     /// Splits a tuple without checking it, and leaves out `t_oid`. `bytes` must be a tuple that
     /// `read` would accept, and `header` must be its header.
-    #[inline(always)]
+    #[inline]
     pub fn from_verified(header: TupleHeader, bytes: &'a [u8]) -> Self {
         let (head, t_data) = bytes.split_at(header.t_hoff.into());
         let has_nulls = header.t_infomask.contains(Infomask::HEAP_HASNULL);
@@ -258,7 +258,7 @@ impl<'a> HeapTuple<'a> {
     }
 
     /// Reads the tuple that a normal line pointer points to.
-    #[inline(always)]
+    #[inline]
     pub fn at(page: &Page<'a>, pointer: LinePointer) -> Result<Self, Defect> {
         Self::read(&mut Reader::new(page.item(pointer, ITEM_RULES)?))
     }

@@ -20,13 +20,13 @@ pub type Lanes = i16x8;
 const LANES: usize = 8;
 
 /// Puts `value` in every lane.
-#[inline(always)]
+#[inline]
 pub fn all(value: u16) -> Lanes {
     Lanes::splat(value.cast_signed())
 }
 
 /// A mask of the lanes in which `value & among == set`.
-#[inline(always)]
+#[inline]
 pub fn has_bits(values: Lanes, among: u16, set: u16) -> Lanes {
     (values & all(among)).simd_eq(all(set))
 }
@@ -57,7 +57,7 @@ pub struct TupleLanes {
 impl TupleLanes {
     /// Reads the `nth` group of eight line pointers, counted from 0. The group must fit in the
     /// block.
-    #[inline(always)]
+    #[inline]
     pub fn of(page: &Page, rules: TupleRules, nth: usize) -> Self {
         let words = &page.bytes[HEADER_LEN..].as_chunks::<{ LANES * LinePointer::LEN }>().0[nth];
         // This is a plain loop, because `array::map` is not always inlined.
@@ -92,20 +92,20 @@ impl TupleLanes {
     }
 
     /// A mask of the lanes that have a line pointer. A page's last group may have fewer than eight.
-    #[inline(always)]
+    #[inline]
     pub fn exist(&self) -> Lanes {
         self.lp_flags.simd_gt(!Lanes::ZERO)
     }
 
     /// A mask of the line pointers that are in `state`.
-    #[inline(always)]
+    #[inline]
     pub fn are(&self, state: LpState) -> Lanes {
         self.lp_flags.simd_eq(all(state as u16))
     }
 }
 
 /// Extracts `width` bits from each word, starting at bit `first`.
-#[inline(always)]
+#[inline]
 fn field(words: i32x8, (first, width): (u32, u32)) -> Lanes {
     // A 16-bit field is sign-extended, so that the saturating conversion does not change it.
     Lanes::from_i32x8_saturate(match width {

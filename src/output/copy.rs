@@ -33,7 +33,7 @@ pub struct LeadingColumns {
 }
 
 impl LeadingColumns {
-    #[inline(always)]
+    #[inline]
     fn is_any(self) -> bool {
         self.ctid || self.state
     }
@@ -145,12 +145,12 @@ impl CopyWriter {
 }
 
 impl FieldSyntax for CopyWriter {
-    #[inline(always)]
+    #[inline]
     fn delimiter(&self) -> u8 {
         if self.format == CopyFormat::Csv { b',' } else { b'\t' }
     }
 
-    #[inline(always)]
+    #[inline]
     fn null(&self, out: &mut Vec<u8>) {
         if self.format != CopyFormat::Csv {
             out.extend(b"\\N");
@@ -166,7 +166,7 @@ impl FieldSyntax for CopyWriter {
 }
 
 impl RowFormat for CopyWriter {
-    #[inline(always)]
+    #[inline]
     fn direct_row(&self, direct: &mut DirectWriter, columns: Columns, out: &mut Vec<u8>) -> bool {
         let is_written = !self.leading.is_any() && direct.write(columns, self, out);
         if is_written {

@@ -35,7 +35,7 @@ impl PageBuffer {
     }
 
     /// All the pages that there is room for, whether or not they have been filled.
-    #[inline(always)]
+    #[inline]
     pub fn pages(&self) -> &[PageBytes] {
         self.storage[self.start..].as_chunks().0
     }

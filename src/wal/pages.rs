@@ -50,7 +50,7 @@ impl<'a> WalPages<'a> {
 
     /// The page at `address`, which must be a multiple of the page size. It is read if the buffer
     /// lacks it.
-    #[inline(always)]
+    #[inline]
     pub fn get(&mut self, address: u64) -> Result<&WalPageBytes, MissingPage> {
         if !self.held.contains(&address) {
             self.fill(address)?;
@@ -59,7 +59,7 @@ impl<'a> WalPages<'a> {
     }
 
     /// A page that `get` has just returned.
-    #[inline(always)]
+    #[inline]
     pub fn at(&self, address: u64) -> &WalPageBytes {
         &self.buffer.pages()[(address.wrapping_sub(self.base) / PAGE) as usize]
     }

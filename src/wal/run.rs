@@ -25,7 +25,7 @@ counters! {
 impl WalOverhead {
     /// The bytes between the end of a record and the start of the next, when no record is missing
     /// there.
-    #[inline(always)]
+    #[inline]
     pub(super) fn between(end: Lsn, next: Lsn) -> Self {
         let len = next.0.saturating_sub(end.0);
         let page_header_size = len.min(next.0 % PAGE_LEN as u64);
@@ -46,13 +46,13 @@ pub struct RecordRun {
 
 impl RecordRun {
     /// Whether it has a record. No record starts at LSN zero.
-    #[inline(always)]
+    #[inline]
     pub fn has_begun(&self) -> bool {
         self.last != Lsn(0)
     }
 
     /// Appends a record whose last byte is just before `data_end`.
-    #[inline(always)]
+    #[inline]
     pub fn add(&mut self, record: &WalRecord, data_end: u64) {
         let (start, len) = (record.start, record.bytes.len());
         if !self.has_begun() {

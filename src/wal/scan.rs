@@ -31,7 +31,7 @@ pub trait RecordVisitor {
     fn take(&mut self) -> Self::Batch;
 
     /// What `visit` should return when the batch holds `len` bytes.
-    #[inline(always)]
+    #[inline]
     fn until_full(len: usize) -> ControlFlow<()> {
         if len < BATCH_LEN { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
@@ -113,7 +113,7 @@ impl Wal {
             cursor.seek(piece);
             while !cursor.is_done() {
                 let outcome = cursor.read(
-                    #[inline(always)]
+                    #[inline]
                     |record| visitor.visit(record),
                 );
                 if parts.send((outcome, visitor.take())).is_err() {
@@ -216,7 +216,7 @@ struct RecordCopier<F> {
 impl<F: Fn(&WalRecord) -> bool> RecordVisitor for RecordCopier<F> {
     type Batch = RecordCopies;
 
-    #[inline(always)]
+    #[inline]
     fn visit(&mut self, record: &WalRecord) -> ControlFlow<()> {
         if (self.is_wanted)(record) {
             self.copies.extents.push(LsnRange { start_lsn: record.start, end_lsn: record.end });

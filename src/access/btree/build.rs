@@ -39,7 +39,7 @@ pub struct KeyRun {
 
 impl KeyRun {
     /// A run of one item.
-    #[inline(always)]
+    #[inline]
     pub fn new(len: usize, (is_same_key, pivot_len): (bool, usize), tids: usize) -> Self {
         Self {
             key: BuildKey {
@@ -89,7 +89,7 @@ impl BuildLevel {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn place(&mut self, tuple: BuildTuple) {
         self.room = self.room.saturating_sub(tuple.len + LinePointer::LEN);
         self.items += 1;
@@ -147,7 +147,7 @@ impl BtreeBuild {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn add_key(&mut self, key: BuildKey, mut tids: u64) {
         let (len, mut pivot_len) = (usize::from(key.len), usize::from(key.pivot_len));
         let max_listed = if self.deduplicates && tids > 1 {
@@ -164,7 +164,7 @@ impl BtreeBuild {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn add_tuple(&mut self, height: usize, tuple: BuildTuple) {
         if self.levels.len() == height {
             self.levels.push(BuildLevel::first());

@@ -28,7 +28,7 @@ pub struct CheckedItem<'p> {
 }
 
 /// Reads the tuple at `lp`. Fails if it is damaged, or is the wrong kind of tuple for its position.
-#[inline(always)]
+#[inline]
 pub fn read_item<'p>(
     index: &CheckedIndex,
     page: &Page<'p>,
@@ -83,7 +83,7 @@ pub fn read_item<'p>(
 ///
 /// From version 4 on, the heap TID acts as a last key column, so no two entries are equal. Only a
 /// leaf's high key may equal its last entry, which `may_equal` allows.
-#[inline(always)]
+#[inline]
 pub fn is_out_of_order(
     index: &CheckedIndex,
     meta: Option<BtreeMetaPage>,

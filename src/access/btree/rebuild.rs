@@ -51,7 +51,7 @@ impl PivotRules<'_> {
     /// Returns whether two neighbouring keys are equal, and the size of the pivot that would
     /// separate them. The pivot has the columns of `right` up to the first that differs. For equal
     /// keys, it has all the columns and a heap TID.
-    #[inline(always)]
+    #[inline]
     fn separate(self, left: BtreeKey, right: BtreeKey) -> (bool, usize) {
         match self.key_columns.and_then(|columns| separate_by_column(columns, left, right)) {
             Some(separated) => separated,
@@ -63,7 +63,7 @@ impl PivotRules<'_> {
 
 /// Whether two keys have equal bytes. Most keys are one word long, and for those a call to `memcmp`
 /// would take longer than the rest of the pass.
-#[inline(always)]
+#[inline]
 fn is_same(left: BtreeKey, right: BtreeKey) -> bool {
     match (<[u8; MAXALIGN]>::try_from(left.bytes), <[u8; MAXALIGN]>::try_from(right.bytes)) {
         (Ok(first), Ok(second)) => first == second && left.has_nulls == right.has_nulls,
@@ -188,7 +188,7 @@ impl LeafRun {
         self.last = previous.map(OwnedKey::of);
     }
 
-    #[inline(always)]
+    #[inline]
     fn add_key(
         &mut self,
         previous: Option<BtreeKey>,
@@ -207,7 +207,7 @@ impl LeafRun {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn push(&mut self, keys: KeyRun) {
         match self.keys.last_mut() {
             Some(last) if last.key == keys.key => last.repeat += 1,
@@ -261,7 +261,7 @@ impl WordLeaf {
 }
 
 /// Adds an item's TIDs to `entries`, and returns how many of them are not dead.
-#[inline(always)]
+#[inline]
 fn count_alive(
     tuple: &BtreeTuple,
     pointer: LinePointer,

@@ -59,7 +59,7 @@ impl<'a> HeapCheck<'a> {
     }
 
     /// Checks a tuple's header, and finds the state of the tuple.
-    #[inline(always)]
+    #[inline]
     fn check_header<'p>(
         &mut self,
         page: &Page<'p>,
@@ -254,7 +254,7 @@ impl<'a> TablePageCheck<'a> for HeapCheck<'a> {
 }
 
 /// Fails if `t_hoff` or a combination of flags is one that the server never writes.
-#[inline(always)]
+#[inline]
 fn check_flags(header: &TupleHeader) -> Result<(), Defect> {
     let has = |flags| header.t_infomask.contains(flags);
     let problem = if usize::from(header.t_hoff) != header.expected_hoff() {

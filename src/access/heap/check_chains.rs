@@ -93,7 +93,7 @@ impl UpdateChains {
 
     /// The line pointer that index entries point to for the tuple at `lp`: the root of its HOT
     /// chain. `None` for a heap-only tuple that no chain leads to.
-    #[inline(always)]
+    #[inline]
     pub fn root_of(
         &self,
         mut lp: OffsetNumber,

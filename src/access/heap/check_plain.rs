@@ -26,7 +26,7 @@ struct HeaderVerdict {
 }
 
 /// The fields of a header that decide the result of its check, packed for a fast comparison.
-#[inline(always)]
+#[inline]
 fn header_key(header: &TupleHeader) -> (u64, u64) {
     let masks = u64::from(header.t_infomask2.bits()) | u64::from(header.t_infomask.bits()) << 16;
     let xids = u64::from(header.t_xmin.0) | u64::from(header.t_xmax.0) << 32;

@@ -33,7 +33,7 @@ pub fn forecast_tuples(forecaster: &mut Forecaster, page: &Page, dead: &[DeadTup
 }
 
 /// Counts a live tuple in `updates`, and returns its [`ShapeKey`] if it has one.
-#[inline(always)]
+#[inline]
 fn shape_key_of(tuple: &[u8], updates: &mut UpdatePattern) -> Option<ShapeKey> {
     let header = heap::TupleHeader::of(tuple)?;
     // Frozen tuples are not counted: a rewrite freezes its rows, and clears the flag that shows

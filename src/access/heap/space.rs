@@ -56,7 +56,7 @@ impl<'a> HeapSpace<'a> {
 impl HeapSpace<'_> {
     /// Counts a line pointer that the SIMD scan did not classify. Returns whether it starts or
     /// continues a HOT chain.
-    #[inline(always)]
+    #[inline]
     fn add_unclassified(
         &mut self,
         page: &Page,
@@ -102,7 +102,7 @@ impl HeapSpace<'_> {
         Ok(header.is_hot_updated())
     }
 
-    #[inline(always)]
+    #[inline]
     fn record_dead(
         &mut self,
         header: &TupleHeader,
@@ -124,7 +124,7 @@ impl HeapSpace<'_> {
 
 /// Classifies tuples by their hint bits. A tuple is marked dead only if a committed transaction
 /// deleted or updated it, and neither a lock nor a HOT update is involved.
-#[inline(always)]
+#[inline]
 fn by_hint_bits(tuples: &TupleLanes) -> TupleMasks {
     let live = (Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMAX_INVALID).bits();
     let dead = (Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMAX_COMMITTED).bits();

@@ -52,7 +52,7 @@ pub struct NullBitmap<'a>(pub &'a [u8]);
 
 impl NullBitmap<'_> {
     /// Eight ASCII digits for each byte of the bitmap.
-    #[inline(always)]
+    #[inline]
     pub fn digits(self) -> impl Iterator<Item = [u8; 8]> {
         self.0.iter().map(|byte| std::array::from_fn(|nth| b'0' + (byte >> nth & 1)))
     }

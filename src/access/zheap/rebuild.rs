@@ -52,7 +52,7 @@ pub fn forecast_tuples(
     }
 }
 
-#[inline(always)]
+#[inline]
 fn shape_key_of(tuple: &[u8], _: &mut UpdatePattern) -> Option<ShapeKey> {
     let header = zheap::tuple::ZheapTupleHeader::read(&mut Reader::new(tuple)).ok()?;
     let varies = header

@@ -30,7 +30,7 @@ pub struct LastWrite {
 }
 
 impl From<ZheapTupleHeader> for LastWrite {
-    #[inline(always)]
+    #[inline]
     fn from(header: ZheapTupleHeader) -> Self {
         let state_if_committed = match header.t_infomask {
             infomask if !infomask.is_gone() => RowState::Live,

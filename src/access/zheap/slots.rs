@@ -32,7 +32,7 @@ pub struct TransactionSlot {
 
 impl TransactionSlot {
     /// Whether every change that was made through the slot is committed.
-    #[inline(always)]
+    #[inline]
     pub fn is_committed_or_free(&self) -> bool {
         matches!(self.status, None | Some(XidStatus::Committed))
     }

@@ -247,7 +247,7 @@ impl<'a> ZheapSpace<'a> {
 
 /// Marks as live the tuples whose visibility does not depend on undo. `settled` has a bit for each
 /// transaction slot whose tuples are of that kind.
-#[inline(always)]
+#[inline]
 fn by_slots(tuples: &TupleLanes, mut settled: u32) -> TupleMasks {
     let mut is_settled = Lanes::ZERO;
     while settled != 0 {

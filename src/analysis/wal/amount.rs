@@ -15,7 +15,7 @@ counters! {
 
 impl WalAmount {
     /// The amount of one record.
-    #[inline(always)]
+    #[inline]
     pub(super) fn of(record: &WalRecord) -> Self {
         let fpi_size = record.layout.image_len as u64;
         let images = || record.blocks().iter().filter(|block| block.image.is_some());

@@ -15,7 +15,7 @@ use crate::{
 
 /// The file of the record's first block. A record's blocks all belong to one relation, except for
 /// the undo pages that zheap lists after them.
-#[inline(always)]
+#[inline]
 pub fn file_of<'a>(record: &'a WalRecord) -> Option<&'a Locator> {
     record.blocks().first().map(|block| &block.locator)
 }

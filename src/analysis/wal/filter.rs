@@ -88,7 +88,7 @@ impl RecordFilter {
     }
 
     /// Whether the record meets all the conditions.
-    #[inline(always)]
+    #[inline]
     pub fn passes(&self, record: &WalRecord) -> bool {
         !self.is_set || self.meets_all(*record)
     }

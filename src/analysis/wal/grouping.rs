@@ -34,7 +34,7 @@ struct FileSums {
 }
 
 impl FileSums {
-    #[inline(always)]
+    #[inline]
     fn of(&mut self, file: Option<&Locator>) -> &mut FileWrites {
         let Some(locator) = file else {
             let place = self.unowned.unwrap_or_else(|| self.place_of(None));
@@ -93,7 +93,7 @@ impl GroupSums {
     }
 
     /// Adds a record to its group.
-    #[inline(always)]
+    #[inline]
     pub fn add(&mut self, record: &WalRecord, amount: WalAmount) {
         match self.by {
             WalGrouping::Rmgr | WalGrouping::Record => {
@@ -106,7 +106,7 @@ impl GroupSums {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn of_type(&mut self, index: usize) -> &mut WalAmount {
         if index >= self.types.len() {
             self.types.resize(index + 1, WalAmount::default());
@@ -115,7 +115,7 @@ impl GroupSums {
     }
 
     /// Notes that the transaction of this commit or abort will write no more records.
-    #[inline(always)]
+    #[inline]
     pub fn end_transaction(&mut self, record: &WalRecord) {
         if self.by == WalGrouping::Xid {
             self.add_ending(*record);
@@ -131,7 +131,7 @@ impl GroupSums {
     }
 
     /// The bytes of memory taken by the part that grows with the length of the WAL.
-    #[inline(always)]
+    #[inline]
     pub fn growing_len(&self) -> usize {
         self.open.len() * size_of::<(Xid, WalAmount)>()
     }

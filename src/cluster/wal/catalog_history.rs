@@ -144,7 +144,7 @@ impl CatalogHistory {
 
     /// Whether the record is of use to [`Self::add_record`]. `moved` comes from
     /// [`Self::moved_catalogs`].
-    #[inline(always)]
+    #[inline]
     pub fn is_relevant(record: &WalRecord, moved: &HashSet<DatabaseKey>) -> bool {
         match record.blocks().first() {
             Some(block) => {

@@ -13,7 +13,7 @@ use crate::{
 const BASE: u16 = 10_000;
 
 /// Appends an integer in decimal.
-#[inline(always)]
+#[inline]
 pub fn print_integer(number: impl itoa::Integer + TryInto<u64>, out: &mut Vec<u8>) {
     match number.try_into() {
         Ok(digit @ ..10) => out.push(b'0' + digit as u8),
@@ -25,7 +25,7 @@ pub fn print_integer(number: impl itoa::Integer + TryInto<u64>, out: &mut Vec<u8
 
 /// Computes all the digits in one register, because copying a few digits out of a buffer takes
 /// longer than computing them.
-#[inline(always)]
+#[inline]
 fn print_up_to_eight_digits(number: u64, out: &mut Vec<u8>) {
     // Each step splits every group of digits in two. It divides by multiplying and shifting.
     let fours = (number / 10_000) | ((number % 10_000) << 32);
@@ -41,12 +41,12 @@ fn print_up_to_eight_digits(number: u64, out: &mut Vec<u8>) {
 }
 
 /// The two ASCII digits of a number below 100.
-#[inline(always)]
+#[inline]
 pub fn two_digits(number: u32) -> [u8; 2] {
     [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]
 }
 
-#[inline(always)]
+#[inline]
 fn four_digits(number: u16) -> [u8; 4] {
     let ([a, b], [c, d]) = (two_digits((number / 100).into()), two_digits((number % 100).into()));
     [a, b, c, d]
@@ -70,7 +70,7 @@ pub enum Numeric<'a> {
 
 impl<'a> Numeric<'a> {
     /// Parses the short or the long format. `bytes` starts after the varlena header.
-    #[inline(always)]
+    #[inline]
     pub fn read(bytes: &'a [u8]) -> Result<Self, Defect> {
         let r = &mut Reader::new(bytes);
         let header: u16 = r.field("a numeric's header")?;

@@ -20,7 +20,7 @@ pub struct Printer {
 impl Printer {
     /// Returns `bytes` unless they have a NUL, or are invalid UTF-8 in a UTF8 database. A server
     /// never stores such text.
-    #[inline(always)]
+    #[inline]
     pub fn verify_text(self, bytes: &[u8]) -> Result<&[u8], Defect> {
         let is_plain = !any_byte(bytes, |byte| byte.cast_signed() <= 0);
         if is_plain { Ok(bytes) } else { self.verify_non_ascii(bytes) }

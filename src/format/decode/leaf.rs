@@ -18,7 +18,7 @@ pub trait Leaf: Copy + fmt::Display + Serialize {
     fn from_le(bytes: &[u8]) -> Self;
 
     /// Appends the value's `Display` text. Integers override this with a faster method.
-    #[inline(always)]
+    #[inline]
     fn push_to(self, text: &mut String) {
         write!(text, "{self}").expect("a String takes any text");
     }
@@ -30,7 +30,7 @@ macro_rules! numbers {
         impl Leaf for $number {
             const LEN: usize = size_of::<Self>();
 
-            #[inline(always)]
+            #[inline]
             fn from_le(bytes: &[u8]) -> Self {
                 Self::from_le_bytes(bytes.try_into().expect("the reader passes LEN bytes"))
             }
@@ -41,7 +41,7 @@ macro_rules! numbers {
 }
 numbers!(f32, f64 => {});
 numbers!(u8, u16, u32, u64, i8, i16, i32, i64 => {
-    #[inline(always)]
+    #[inline]
     fn push_to(self, text: &mut String) {
         text.push_str(itoa::Buffer::new().format(self));
     }
@@ -52,7 +52,7 @@ macro_rules! newtypes {
         impl Leaf for $newtype {
             const LEN: usize = size_of::<$number>();
 
-            #[inline(always)]
+            #[inline]
             fn from_le(bytes: &[u8]) -> Self {
                 Self(<$number as Leaf>::from_le(bytes))
             }
@@ -79,7 +79,7 @@ newtypes!(TimestampTz(i64), UnixTime(i64));
 impl Leaf for bool {
     const LEN: usize = 1;
 
-    #[inline(always)]
+    #[inline]
     fn from_le(bytes: &[u8]) -> Self {
         bytes[0] != 0
     }
@@ -89,7 +89,7 @@ impl Leaf for bool {
 impl Leaf for Tid {
     const LEN: usize = 6;
 
-    #[inline(always)]
+    #[inline]
     fn from_le(bytes: &[u8]) -> Self {
         Self {
             block: <u32 as Leaf>::from_le(&bytes[..4]).rotate_left(16),
@@ -101,7 +101,7 @@ impl Leaf for Tid {
 impl Leaf for Locator {
     const LEN: usize = 12;
 
-    #[inline(always)]
+    #[inline]
     fn from_le(bytes: &[u8]) -> Self {
         Self {
             reltablespace: leaf_at(bytes, 0),
@@ -112,7 +112,7 @@ impl Leaf for Locator {
 }
 
 /// Decodes the value at `offset`. Panics if `bytes` is too short, so the caller checks the length.
-#[inline(always)]
+#[inline]
 pub fn leaf_at<V: Leaf>(bytes: &[u8], offset: usize) -> V {
     V::from_le(&bytes[offset..][..V::LEN])
 }
@@ -159,7 +159,7 @@ macro_rules! flags {
         impl $crate::format::decode::Leaf for $name {
             const LEN: usize = size_of::<$number>();
 
-            #[inline(always)]
+            #[inline]
             fn from_le(bytes: &[u8]) -> Self {
                 Self::from_bits_retain(<$number as $crate::format::decode::Leaf>::from_le(bytes))
             }

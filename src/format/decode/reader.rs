@@ -23,7 +23,7 @@ pub struct Reader<'a, T = Silent> {
 
 impl<'a> Reader<'a> {
     /// A reader that records nothing.
-    #[inline(always)]
+    #[inline]
     pub fn new(bytes: &'a [u8]) -> Self {
         Self::traced(bytes, Silent)
     }
@@ -31,14 +31,14 @@ impl<'a> Reader<'a> {
 
 impl<'a, T: Trace> Reader<'a, T> {
     /// A reader that reports each field to `trace`.
-    #[inline(always)]
+    #[inline]
     pub fn traced(bytes: &'a [u8], trace: T) -> Self {
         Self { bytes, rest: bytes, origin: 0, trace }
     }
 
     /// A new reader for `range` of this reader's bytes. The range is shortened if it passes the
     /// end.
-    #[inline(always)]
+    #[inline]
     pub fn window(&self, range: Range<usize>) -> Self {
         let end = range.end.min(self.bytes.len());
         let start = range.start.min(end);
@@ -47,19 +47,19 @@ impl<'a, T: Trace> Reader<'a, T> {
     }
 
     /// How many bytes have been read since the start of this reader or window.
-    #[inline(always)]
+    #[inline]
     pub fn position(&self) -> usize {
         self.bytes.len() - self.rest.len()
     }
 
     /// The bytes that have not been read. The position does not change.
-    #[inline(always)]
+    #[inline]
     pub fn remaining(&self) -> &'a [u8] {
         self.rest
     }
 
     /// Reads a field at the current position, without aligning it.
-    #[inline(always)]
+    #[inline]
     pub fn field<V: Leaf>(&mut self, name: &'static str) -> Result<V, Defect> {
         let (range, bytes) = self.advance(name, V::LEN)?;
         let value = V::from_le(bytes);
@@ -68,7 +68,7 @@ impl<'a, T: Trace> Reader<'a, T> {
     }
 
     /// Skips padding, and reads a field of a C struct that is aligned to its own size.
-    #[inline(always)]
+    #[inline]
     pub fn aligned<V: Leaf>(&mut self, name: &'static str) -> Result<V, Defect> {
         self.align(V::LEN)?;
         self.field(name)
@@ -85,7 +85,7 @@ impl<'a, T: Trace> Reader<'a, T> {
     }
 
     /// Reads a field without aligning it, if `present` is true.
-    #[inline(always)]
+    #[inline]
     pub fn field_if<V: Leaf>(
         &mut self,
         present: bool,
@@ -95,7 +95,7 @@ impl<'a, T: Trace> Reader<'a, T> {
     }
 
     /// Reads `len` bytes without interpreting them.
-    #[inline(always)]
+    #[inline]
     pub fn bytes(&mut self, name: &'static str, len: usize) -> Result<&'a [u8], Defect> {
         let (range, bytes) = self.advance(name, len)?;
         self.trace.span(name, range);
@@ -150,13 +150,13 @@ impl<'a, T: Trace> Reader<'a, T> {
     }
 
     /// Skips to a multiple of `alignment` from the start of this reader.
-    #[inline(always)]
+    #[inline]
     pub fn align(&mut self, alignment: usize) -> Result<(), Defect> {
         let padding = self.position().next_multiple_of(alignment) - self.position();
         self.bytes("padding", padding).map(drop)
     }
 
-    #[inline(always)]
+    #[inline]
     fn advance(
         &mut self,
         name: &'static str,

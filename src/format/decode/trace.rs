@@ -15,11 +15,11 @@ pub trait Trace: Copy {
     fn leaf(self, name: &'static str, place: Range<usize>, value: impl Leaf);
 
     /// Receives bytes that are not interpreted, such as padding.
-    #[inline(always)]
+    #[inline]
     fn span(self, _name: &'static str, _place: Range<usize>) {}
 
     /// Receives an array of values.
-    #[inline(always)]
+    #[inline]
     fn list(
         self,
         name: &'static str,
@@ -30,7 +30,7 @@ pub trait Trace: Copy {
     }
 
     /// Receives a string, without its NUL or padding.
-    #[inline(always)]
+    #[inline]
     fn text(self, name: &'static str, place: Range<usize>, _: &[u8]) {
         self.span(name, place);
     }
@@ -41,7 +41,7 @@ pub trait Trace: Copy {
 pub struct Silent;
 
 impl Trace for Silent {
-    #[inline(always)]
+    #[inline]
     fn leaf(self, _: &'static str, _: Range<usize>, _: impl Leaf) {}
 }
 

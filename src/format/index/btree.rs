@@ -72,7 +72,7 @@ pub struct BtreeSpecial {
 
 impl BtreeSpecial {
     /// Reads the special space. `None` for a page of another access method.
-    #[inline(always)]
+    #[inline]
     pub fn of(page: &Page, trace: impl Trace) -> Option<Self> {
         let r = &mut Reader::traced(page.bytes, trace).window(page.special());
         (page.special().len() == SPECIAL_LEN)
@@ -80,7 +80,7 @@ impl BtreeSpecial {
             .filter(|special| special.btpo_cycleid <= MAX_CYCLE_ID)
     }
 
-    #[inline(always)]
+    #[inline]
     fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         Ok(Self {
             btpo_prev: r.field("btpo_prev")?,
@@ -119,7 +119,7 @@ impl BtreeSpecial {
     }
 
     /// The line pointers after the high key.
-    #[inline(always)]
+    #[inline]
     pub fn data_items<'a>(
         &self,
         page: &Page<'a>,
@@ -215,7 +215,7 @@ pub struct BtreeTuple<'a> {
 
 impl<'a> BtreeTuple<'a> {
     /// Finds the end of the key. Fails if a posting list or a pivot's heap TID does not fit.
-    #[inline(always)]
+    #[inline]
     pub fn new(tuple: IndexTuple<'a>) -> Result<Self, Defect> {
         let plain = Self { tuple, key_end: tuple.bytes.len() };
         if plain.count().is_none() { Ok(plain) } else { plain.with_trailer() }
@@ -239,7 +239,7 @@ impl<'a> BtreeTuple<'a> {
     }
 
     /// Reads the tuple that a line pointer points to, even if the line pointer is marked dead.
-    #[inline(always)]
+    #[inline]
     pub fn at(page: &Page<'a>, pointer: LinePointer) -> Result<Self, Defect> {
         Self::new(IndexTuple::at(page, pointer)?)
     }
@@ -247,7 +247,7 @@ impl<'a> BtreeTuple<'a> {
     /// The number of TIDs in a posting list, or of key columns in a pivot tuple. `None` if `t_tid`
     /// holds no count. Pivots have no count in version 2, and in version 3 only if the index has
     /// INCLUDE columns.
-    #[inline(always)]
+    #[inline]
     pub fn count(&self) -> Option<u16> {
         self.tuple
             .t_info
@@ -256,13 +256,13 @@ impl<'a> BtreeTuple<'a> {
     }
 
     /// `BTreeTupleIsPosting`: whether the tuple holds a list of heap TIDs for one key.
-    #[inline(always)]
+    #[inline]
     pub fn is_posting(&self) -> bool {
         self.count().is_some() && self.tuple.t_tid.lp & IS_POSTING != 0
     }
 
     /// The number of key columns in a pivot tuple that stores that number.
-    #[inline(always)]
+    #[inline]
     pub fn pivot_columns(&self) -> Option<usize> {
         self.count().filter(|_| !self.is_posting()).map(usize::from)
     }
@@ -289,7 +289,7 @@ impl<'a> BtreeTuple<'a> {
     }
 
     /// The key, without any heap TIDs that follow it.
-    #[inline(always)]
+    #[inline]
     pub fn key(&self) -> BtreeKey<'a> {
         BtreeKey {
             has_nulls: self.tuple.has_nulls(),
@@ -303,7 +303,7 @@ pub const WORD_ENTRY_LEN: usize = TUPLE_HEADER_LEN + MAXALIGN;
 
 /// A fast path for the usual entry of an index on an integer: 8 bytes of key, and no flags in
 /// `t_info`. Returns the heap TID and the key, or `None` for any other item.
-#[inline(always)]
+#[inline]
 pub fn word_entry<'a>(page: &Page<'a>, pointer: LinePointer) -> Option<(Tid, &'a [u8; MAXALIGN])> {
     let bytes: &[u8; WORD_ENTRY_LEN] = page.item_in_place(pointer, ITEM_RULES)?.try_into().ok()?;
     let tuple = IndexTuple::read_unchecked(&mut Reader::new(bytes)).ok()?;

@@ -275,7 +275,7 @@ fn phase_of(bucket: u32) -> usize {
 
 /// `_hash_hashkey2bucket`: the bucket of a hash code in an index with `buckets` buckets. It is the
 /// code's low bits, without the highest of them if that bucket does not exist yet.
-#[inline(always)]
+#[inline]
 pub fn bucket_of(hash: u32, buckets: u64) -> u64 {
     let mask = buckets.next_power_of_two() - 1;
     let bucket = u64::from(hash) & mask;
@@ -295,13 +295,13 @@ pub struct HashEntry<'a> {
 }
 
 impl<'a> HashEntry<'a> {
-    #[inline(always)]
+    #[inline]
     fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
         Ok(Self { tuple: IndexTuple::read(r)?, hash: r.field("hash code")? })
     }
 
     /// Reads the entry that a line pointer points to, even if the line pointer is marked dead.
-    #[inline(always)]
+    #[inline]
     pub fn at(page: &Page<'a>, pointer: LinePointer) -> Result<Self, Defect> {
         Self::read(&mut Reader::new(page.item(pointer, ITEM_RULES)?))
     }

@@ -45,7 +45,7 @@ pub struct IndexTuple<'a> {
 impl<'a> IndexTuple<'a> {
     /// Reads the header of a tuple that fills the remaining bytes, and checks its size. Leaves the
     /// reader at the null bitmap, or at the key if there is no bitmap.
-    #[inline(always)]
+    #[inline]
     pub fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
         let tuple = Self::read_unchecked(r)?;
         let size = usize::from(tuple.t_info.bits() & SIZE_MASK);
@@ -55,7 +55,7 @@ impl<'a> IndexTuple<'a> {
         Ok(tuple)
     }
 
-    #[inline(always)]
+    #[inline]
     fn read_unchecked(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
         let bytes = r.remaining();
         Ok(Self { t_tid: r.field("t_tid")?, t_info: r.field("t_info")?, bytes })
@@ -63,19 +63,19 @@ impl<'a> IndexTuple<'a> {
 
     /// Reads the tuple that a line pointer points to. The line pointer may be in any state, because
     /// an index entry that is marked dead keeps its bytes.
-    #[inline(always)]
+    #[inline]
     pub fn at(page: &Page<'a>, pointer: LinePointer) -> Result<Self, Defect> {
         Self::read(&mut Reader::new(page.item(pointer, ITEM_RULES)?))
     }
 
     /// Whether a null bitmap follows the header.
-    #[inline(always)]
+    #[inline]
     pub fn has_nulls(&self) -> bool {
         self.t_info.contains(TupleInfo::INDEX_NULL_MASK)
     }
 
     /// `IndexInfoFindDataOffset`: the offset in the tuple of its first column.
-    #[inline(always)]
+    #[inline]
     pub fn data_offset(&self) -> usize {
         TUPLE_HEADER_LEN + if self.has_nulls() { NULL_BITMAP_LEN } else { 0 }
     }

@@ -33,7 +33,7 @@ struct PageLsn(Lsn);
 impl Leaf for PageLsn {
     const LEN: usize = 8;
 
-    #[inline(always)]
+    #[inline]
     fn from_le(bytes: &[u8]) -> Self {
         Self(Lsn(<u64 as Leaf>::from_le(bytes).rotate_left(32)))
     }
@@ -61,7 +61,7 @@ pub struct PageHeader {
 
 impl PageHeader {
     /// Reads the fields without checking them.
-    #[inline(always)]
+    #[inline]
     pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         Ok(Self {
             pd_lsn: r.field::<PageLsn>("pd_lsn")?.0,

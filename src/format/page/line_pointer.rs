@@ -25,31 +25,31 @@ impl LinePointer {
     /// The first bit and the width of `lp_off`, `lp_flags` and `lp_len`.
     pub(in crate::format) const FIELDS: [(u32, u32); 3] = [(0, 15), (15, 2), (17, 15)];
 
-    #[inline(always)]
+    #[inline]
     fn field(self, (first, width): (u32, u32)) -> u32 {
         self.0 >> first & ((1 << width) - 1)
     }
 
     /// The item's byte offset in the page. In a redirect, it is the number of another line pointer.
-    #[inline(always)]
+    #[inline]
     pub fn lp_off(self) -> u16 {
         self.field(Self::FIELDS[0]) as u16
     }
 
     /// The state as it is stored, from 0 to 3.
-    #[inline(always)]
+    #[inline]
     pub fn lp_flags(self) -> u8 {
         self.field(Self::FIELDS[1]) as u8
     }
 
     /// The item's length in bytes, without padding.
-    #[inline(always)]
+    #[inline]
     pub fn lp_len(self) -> u16 {
         self.field(Self::FIELDS[2]) as u16
     }
 
     /// `lp_flags` as an enum.
-    #[inline(always)]
+    #[inline]
     pub fn state(self) -> LpState {
         match self.lp_flags() {
             0 => LpState::Unused,
@@ -60,7 +60,7 @@ impl LinePointer {
     }
 
     /// The item's byte range in the page. It is not checked, so it may pass the end of the page.
-    #[inline(always)]
+    #[inline]
     pub fn range(self) -> Range<usize> {
         let start = usize::from(self.lp_off());
         start..start + usize::from(self.lp_len())
@@ -70,7 +70,7 @@ impl LinePointer {
 impl Leaf for LinePointer {
     const LEN: usize = 4;
 
-    #[inline(always)]
+    #[inline]
     fn from_le(bytes: &[u8]) -> Self {
         Self(<u32 as Leaf>::from_le(bytes))
     }

@@ -28,7 +28,7 @@ pub struct Page<'a> {
 
 impl<'a> Page<'a> {
     /// Parses the header without checking it. [`PageHeader::verify`] checks it.
-    #[inline(always)]
+    #[inline]
     pub fn new(bytes: &'a PageBytes) -> Self {
         let header = PageHeader::read(&mut Reader::new(bytes)).expect("a block holds a header");
         Self { bytes, header }
@@ -89,7 +89,7 @@ impl<'a> Page<'a> {
     }
 
     /// The line pointers as raw bytes, for loops that decode only a part of each.
-    #[inline(always)]
+    #[inline]
     pub fn line_pointer_words(&self) -> &'a [[u8; LinePointer::LEN]] {
         self.bytes[HEADER_LEN..self.gap().start].as_chunks().0
     }
@@ -100,7 +100,7 @@ impl<'a> Page<'a> {
     }
 
     /// Every line pointer, with its number counted from 1.
-    #[inline(always)]
+    #[inline]
     pub fn line_pointers(&self) -> impl Iterator<Item = (OffsetNumber, LinePointer)> + use<'a> {
         let words = self.line_pointer_words().iter().enumerate();
         words.map(|(index, word)| (index as OffsetNumber + 1, LinePointer::from_le(word)))
@@ -108,7 +108,7 @@ impl<'a> Page<'a> {
 
     /// The `LP_DEAD` line pointers, with their numbers. Most pages have none, so a loop without
     /// branches checks that first: only `LP_DEAD` has both bits of `lp_flags` set.
-    #[inline(always)]
+    #[inline]
     pub fn dead_line_pointers(
         &self,
     ) -> impl Iterator<Item = (OffsetNumber, LinePointer)> + use<'a> {
@@ -119,7 +119,7 @@ impl<'a> Page<'a> {
     }
 
     /// The line pointer with the number `lp`, or `None` if the page has no such line pointer.
-    #[inline(always)]
+    #[inline]
     pub fn line_pointer(&self, lp: OffsetNumber) -> Option<LinePointer> {
         let word = self.line_pointer_words().get(usize::from(lp).checked_sub(1)?)?;
         Some(LinePointer::from_le(word))
@@ -127,7 +127,7 @@ impl<'a> Page<'a> {
 
     /// The bytes that a line pointer points to, whatever its state. Fails if they break `rules`, or
     /// are not between `pd_upper` and `pd_special`.
-    #[inline(always)]
+    #[inline]
     pub fn item(&self, pointer: LinePointer, rules: ItemRules) -> Result<&'a [u8], Defect> {
         self.item_in_place(pointer, rules)
             .ok_or_else(|| misplaced_item(pointer, self.item_area(), rules))
@@ -135,13 +135,13 @@ impl<'a> Page<'a> {
 
     /// The item of an `LP_NORMAL` line pointer, for a scan's inner loop. `None` for any other
     /// state, and wherever [`Self::item`] would fail.
-    #[inline(always)]
+    #[inline]
     pub fn normal_item(&self, pointer: LinePointer, rules: ItemRules) -> Option<&'a [u8]> {
         if pointer.state() == LpState::Normal { self.item_in_place(pointer, rules) } else { None }
     }
 
     /// Like [`Self::item`], but returns `None` instead of describing what is wrong.
-    #[inline(always)]
+    #[inline]
     pub fn item_in_place(&self, pointer: LinePointer, rules: ItemRules) -> Option<&'a [u8]> {
         let (range, area) = (pointer.range(), self.item_area());
         let is_placed = range.start >= area.start && range.start.is_multiple_of(rules.alignment);

@@ -330,13 +330,13 @@ impl WalRecordType {
 
     /// The type's position in a table with an entry for each type. Two entries may have the same
     /// name.
-    #[inline(always)]
+    #[inline]
     pub fn index(self) -> usize {
         Self::index_of(self.rmgr.0, self.info)
     }
 
     /// [`Self::index`], straight from a record's header.
-    #[inline(always)]
+    #[inline]
     pub fn index_of(xl_rmid: u8, xl_info: u8) -> usize {
         usize::from(xl_rmid) << 4 | usize::from(xl_info >> 4)
     }

@@ -42,12 +42,12 @@ pub struct WalRecordHeader {
 
 impl WalRecordHeader {
     /// Decodes a header. Nothing in it is checked.
-    #[inline(always)]
+    #[inline]
     pub fn of(bytes: &[u8; HEADER_LEN]) -> Self {
         Self::read(&mut Reader::new(bytes)).expect("it is all there")
     }
 
-    #[inline(always)]
+    #[inline]
     fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         Ok(Self {
             xl_tot_len: r.field("xl_tot_len")?,
@@ -93,7 +93,7 @@ pub struct BlockImage {
 }
 
 impl BlockImage {
-    #[inline(always)]
+    #[inline]
     fn read(r: &mut Reader<impl Trace>, dialect: Dialect) -> Result<Self, Defect> {
         let (length, hole_offset): (u16, u16) = (r.field("length")?, r.field("hole_offset")?);
         let bimg_info: u8 = r.field("bimg_info")?;
@@ -140,7 +140,7 @@ pub struct BlockRef {
 
 impl BlockRef {
     /// The bytes of the block's image as it is stored, or zero if there is none.
-    #[inline(always)]
+    #[inline]
     pub fn image_len(&self) -> usize {
         self.image.map_or(0, |image| image.length.into())
     }
@@ -165,7 +165,7 @@ pub struct RecordLayout {
 impl RecordLayout {
     /// Decodes the headers of the record that `r` holds whole, as `DecodeXLogRecord` does. Fails if
     /// they contradict the record's length.
-    #[inline(always)]
+    #[inline]
     pub fn read(&mut self, mut r: Reader<impl Trace>, dialect: Dialect) -> Result<(), Defect> {
         let r = &mut r;
         WalRecordHeader::read(r)?;
@@ -200,7 +200,7 @@ impl RecordLayout {
     }
 
     /// Adds a block reference, and returns the lengths of the block's image and data.
-    #[inline(always)]
+    #[inline]
     fn read_block(
         &mut self,
         r: &mut Reader<impl Trace>,
@@ -296,7 +296,7 @@ impl<'a> WalRecord<'a> {
     }
 
     /// The block references, in the order of their ids.
-    #[inline(always)]
+    #[inline]
     pub fn blocks(&self) -> &'a [BlockRef] {
         &self.layout.blocks
     }
@@ -317,13 +317,13 @@ impl<'a> WalRecord<'a> {
     }
 
     /// A reader of the main data. [`RecordData`](super::data::RecordData) decodes it.
-    #[inline(always)]
+    #[inline]
     pub fn main_data(&self) -> Reader<'a> {
         self.traced_main_data(Silent)
     }
 
     /// A reader of the main data that reports each field to `trace`.
-    #[inline(always)]
+    #[inline]
     pub fn traced_main_data<T: Trace>(&self, trace: T) -> Reader<'a, T> {
         let len = self.bytes.len();
         Reader::traced(self.bytes, trace).window(len - self.layout.main_data_len..len)

@@ -34,13 +34,13 @@ impl TransInfo {
     pub const LEN: usize = SLOT_LEN;
 
     /// Reads one slot, from a page's special space or from a TPD entry.
-    #[inline(always)]
+    #[inline]
     pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         Ok(Self { fxid: r.field("fxid")?, urec_ptr: r.field("urec_ptr")? })
     }
 
     /// Reads an array of slots that fills `bytes`.
-    #[inline(always)]
+    #[inline]
     pub fn all_in(bytes: &[u8]) -> impl ExactSizeIterator<Item = Self> {
         let slots = bytes.as_chunks::<{ Self::LEN }>().0.iter();
         slots.map(|slot| Self::read(&mut Reader::new(slot)).expect("a slot is 16 bytes"))
@@ -53,13 +53,13 @@ impl TransInfo {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn read_tpd_pointer(r: &mut Reader<impl Trace>) -> Result<Tid, Defect> {
     Ok(Tid { lp: r.field::<u32>("tpd_lp")? as u16, block: r.field("tpd_block")? })
 }
 
 /// The number of transaction slots on a zheap data page, or `None` for any other page.
-#[inline(always)]
+#[inline]
 pub fn slots_of(page: &Page) -> Option<usize> {
     slots_in_special(page.special().len())
 }

@@ -56,7 +56,7 @@ named!(LockMode { KeyShare => "key_share", Share => "share", NoKeyUpdate => "no_
 
 impl ZheapInfomask {
     /// Whether the row was deleted, or an update moved it to another place.
-    #[inline(always)]
+    #[inline]
     pub fn is_gone(self) -> bool {
         self.intersects(Self::ZHEAP_MOVED)
     }
@@ -87,7 +87,7 @@ pub struct ZheapTupleHeader {
 
 impl ZheapTupleHeader {
     /// Reads the fields without checking them.
-    #[inline(always)]
+    #[inline]
     pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         Ok(Self {
             t_infomask2: r.field("t_infomask2")?,
@@ -97,7 +97,7 @@ impl ZheapTupleHeader {
     }
 
     /// The header of the tuple that a normal line pointer points to.
-    #[inline(always)]
+    #[inline]
     pub fn at(page: &Page, pointer: LinePointer) -> Result<Self, Defect> {
         Self::read(&mut Reader::new(page.item(pointer, ITEM_RULES)?))
     }
@@ -109,19 +109,19 @@ impl ZheapTupleHeader {
 
     /// The slot number as it is stored. If it is the page's last slot, the real slot may be in the
     /// page's TPD entry.
-    #[inline(always)]
+    #[inline]
     pub fn slot(&self) -> u8 {
         (self.t_infomask2 >> SLOT_SHIFT) as u8
     }
 
     /// Whether another transaction has taken over the slot since the tuple was written.
-    #[inline(always)]
+    #[inline]
     pub fn is_slot_reused(&self) -> bool {
         self.t_infomask.contains(ZheapInfomask::ZHEAP_INVALID_XACT_SLOT)
     }
 
     /// Whether `t_hoff` lies between the fixed header and the tuple's end at `len`.
-    #[inline(always)]
+    #[inline]
     pub fn fits(&self, len: usize) -> bool {
         (HEADER_LEN..=len).contains(&self.t_hoff.into())
     }

@@ -14,7 +14,7 @@ pub struct JsonObject<'a> {
 
 impl<'a> JsonObject<'a> {
     /// Appends an object, to which `members` adds the members.
-    #[inline(always)]
+    #[inline]
     pub fn write(out: &'a mut Vec<u8>, members: impl FnOnce(&mut Self)) {
         let mut object = Self { out, separator: b'{' };
         members(&mut object);
@@ -22,14 +22,14 @@ impl<'a> JsonObject<'a> {
     }
 
     /// Starts a member, and returns the buffer. The caller must append one or more whole members.
-    #[inline(always)]
+    #[inline]
     pub fn members(&mut self) -> &mut Vec<u8> {
         self.out.push(std::mem::replace(&mut self.separator, b','));
         self.out
     }
 
     /// Appends `key`, which must need no escaping, and returns the buffer for its value.
-    #[inline(always)]
+    #[inline]
     pub fn key(&mut self, key: &'static str) -> &mut Vec<u8> {
         let out = self.members();
         [b"\"", key.as_bytes(), b"\":"].iter().for_each(|part| out.extend_from_slice(part));
@@ -37,7 +37,7 @@ impl<'a> JsonObject<'a> {
     }
 
     /// Adds one member.
-    #[inline(always)]
+    #[inline]
     pub fn add(&mut self, key: &'static str, value: impl Serialize) {
         push(value, self.key(key));
     }
@@ -48,7 +48,7 @@ impl<'a> JsonObject<'a> {
     }
 
     /// Adds a member whose value is an array, with an object for each of `items`.
-    #[inline(always)]
+    #[inline]
     pub fn add_objects<T>(
         &mut self,
         key: &'static str,
@@ -66,14 +66,14 @@ impl<'a> JsonObject<'a> {
 }
 
 /// Appends `value` as JSON.
-#[inline(always)]
+#[inline]
 pub fn push(value: impl Serialize, out: &mut Vec<u8>) {
     serde_json::to_writer(out, &value).expect("a Vec takes any bytes");
 }
 
 /// Whether `text` cannot be copied into a JSON string as it is. That includes any text that is not
 /// ASCII, because it may not be valid UTF-8.
-#[inline(always)]
+#[inline]
 pub fn needs_escaping(text: &[u8]) -> bool {
     any_byte(text, |byte| (byte.cast_signed() < 0x20) | (byte == b'"') | (byte == b'\\'))
 }

@@ -1,6 +1,6 @@
 //! `bloat`: the causes, their remedies, and what holds back the xmin horizon.
 
-use std::io::{self, Write};
+use std::io;
 
 use super::{TextOutput, journal::advice, paragraph, style};
 use crate::{

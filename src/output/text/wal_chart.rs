@@ -1,6 +1,6 @@
 //! The chart of WAL volume over time.
 
-use std::io::{self, Write};
+use std::io;
 
 use jiff::SignedDuration;
 

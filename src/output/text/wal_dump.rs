@@ -79,7 +79,7 @@ struct DescriptionWriter<'a> {
 
 impl DescriptionWriter<'_> {
     /// Writes a field's name, and gives the text to append its value to.
-    #[inline(always)]
+    #[inline]
     fn begin(&mut self, name: &str) -> &mut String {
         if self.text.len() > self.start {
             self.text.push_str(", ");

@@ -1,6 +1,6 @@
 //! The text report of `wal stats`.
 
-use std::io::{self, Write};
+use std::io;
 
 use super::{TextOutput, grid::Grid, or_blank, paragraph, share, style, wal_chart, wal_dump};
 use crate::{

@@ -23,21 +23,21 @@ pub struct FingerprintSum {
 }
 
 /// The finishing step of MurmurHash3.
-#[inline(always)]
+#[inline]
 fn scramble(word: u64) -> u64 {
     let word = (word ^ word >> 33).wrapping_mul(0xFF51_AFD7_ED55_8CCD);
     let word = (word ^ word >> 33).wrapping_mul(0xC4CE_B9FE_1A85_EC53);
     word ^ word >> 33
 }
 
-#[inline(always)]
+#[inline]
 fn fingerprint(tid: Tid) -> u64 {
     scramble(u64::from(tid.block) << 16 | u64::from(tid.lp)) << 32 | u64::from(tid.lp) << 16 | 1
 }
 
 impl FingerprintSum {
     /// Adds one row or entry. `key` is a digest of its values, or `None` if they are unknown.
-    #[inline(always)]
+    #[inline]
     pub fn add(&mut self, tid: Tid, key: Option<u64>) {
         let row = fingerprint(tid);
         self.rows = self.rows.wrapping_add(row);
@@ -91,7 +91,7 @@ impl RowFingerprints {
     }
 
     /// Adds `sum` to the sum for `block`. A block beyond the end of the table is ignored.
-    #[inline(always)]
+    #[inline]
     pub fn add(&self, block: BlockNumber, sum: FingerprintSum) {
         let Some(shared) = self.sums.get((block >> self.shift) as usize).filter(|_| sum.rows != 0)
         else {

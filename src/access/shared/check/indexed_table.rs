@@ -277,7 +277,7 @@ impl<'a> EntryMatcher<'a> {
     /// Looks up the entry that points to `tid`, and reports it if no row is there. `lp` is its line
     /// pointer in the index page, `is_killed` is its `LP_DEAD` mark, and `key` is a digest of its
     /// values.
-    #[inline(always)]
+    #[inline]
     pub fn add_entry(
         &mut self,
         tid: Tid,
@@ -302,7 +302,7 @@ impl<'a> EntryMatcher<'a> {
     }
 
     /// Subtracts the pending entries from the shared sums. It must be called after the last entry.
-    #[inline(always)]
+    #[inline]
     pub fn flush(&mut self) {
         let sum = mem::take(&mut self.pending.1).negated();
         self.fingerprints

@@ -89,7 +89,7 @@ impl<'a> KeyColumns<'a> {
 
     /// A digest of a row's values in the columns that the index copies. `None` if one of the values
     /// is in the TOAST table, or cannot be decompressed.
-    #[inline(always)]
+    #[inline]
     pub fn digest_row(&self, values: &StoredValues) -> Option<u64> {
         let add = |digest, &(place, column)| add_to_digest(digest, values.get(place, column));
         self.copied.iter().try_fold(0, add)
@@ -109,7 +109,7 @@ impl<'a> KeyColumns<'a> {
 
     /// Checks the columns of a btree tuple, and returns the digest that [`Self::digest_row`] gives
     /// for its row. A pivot tuple may have fewer columns, and its digest has no meaning.
-    #[inline(always)]
+    #[inline]
     pub fn digest_tuple(&self, tuple: &BtreeTuple) -> Result<Option<u64>, Defect> {
         let stored = match tuple.pivot_columns() {
             Some(count) if count > self.key_count => {
@@ -149,7 +149,7 @@ impl<'a> KeyColumns<'a> {
 
     /// Compares two tuples by their key columns. A column that was truncated from a pivot tuple
     /// sorts before any value. `None` if only a server can tell the order.
-    #[inline(always)]
+    #[inline]
     pub fn compare(&self, left: &BtreeTuple, right: &BtreeTuple) -> Option<Ordering> {
         let count = |tuple: &BtreeTuple| {
             tuple.pivot_columns().unwrap_or(self.key_count).min(self.key_count)
@@ -179,7 +179,7 @@ impl<'a> KeyColumns<'a> {
 }
 
 /// Compares two values. Without a known `order`, it can only tell that identical bytes are equal.
-#[inline(always)]
+#[inline]
 fn compare_values(order: Option<ValueOrder>, left: Varlena, right: Varlena) -> Option<Ordering> {
     let compare = |left: &[u8], right: &[u8]| match order {
         Some(order) => order.compare(left, right),
@@ -194,7 +194,7 @@ fn compare_values(order: Option<ValueOrder>, left: Varlena, right: Varlena) -> O
 /// Returns `digest` with one more value mixed in, or `None` if the value is in the TOAST table or
 /// cannot be decompressed. The value is hashed uncompressed, because a table and its index may
 /// compress it differently.
-#[inline(always)]
+#[inline]
 pub fn add_to_digest(digest: u64, value: Option<Varlena>) -> Option<u64> {
     let hash = |bytes: &[u8]| match bytes.len() {
         // `FingerprintSum::add` scrambles the digest, so a value of one word needs no hash.

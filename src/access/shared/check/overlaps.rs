@@ -11,7 +11,7 @@ use crate::{
 /// Returns true if no two items share a byte, and otherwise reports the first pair that does.
 /// `has_item` selects the line pointers that have an item. An item whose position is invalid is
 /// left for the caller to report.
-#[inline(always)]
+#[inline]
 pub fn check_overlaps(
     page: &Page,
     rules: ItemRules,
@@ -49,7 +49,7 @@ pub fn check_overlaps(
 /// Each range flips one bit at its start and one at its end. The bits that remain then enclose the
 /// bytes that are covered an odd number of times. Their number equals the total length of the
 /// ranges only if no byte is covered twice.
-#[inline(always)]
+#[inline]
 fn are_apart(ranges: impl Iterator<Item = Range<usize>>, alignment: usize) -> bool {
     let (mut edges, mut sum) = ([0_u64; BLOCK_SIZE / 64 + 1], 0);
     for range in ranges {

@@ -31,7 +31,7 @@ pub enum EndedXids {
 
 impl EndedXids {
     /// Whether `xid` is known to have ended by the redo point.
-    #[inline(always)]
+    #[inline]
     pub fn has_ended(self, xid: Xid) -> bool {
         match self {
             Self::All => true,

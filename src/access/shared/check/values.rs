@@ -24,7 +24,7 @@ pub struct StoredValues<'p> {
 
 impl<'p> StoredValues<'p> {
     /// Forgets the previous tuple's values.
-    #[inline(always)]
+    #[inline]
     pub fn clear(&mut self) {
         self.fixed = &[];
         self.others.clear();
@@ -33,7 +33,7 @@ impl<'p> StoredValues<'p> {
     /// Reads the values of `tuple`, and returns whether any of them is a TOAST pointer. `places`
     /// are the table's `fixed_places`. An error has the `attnum` of the damaged column, if one
     /// column is to blame.
-    #[inline(always)]
+    #[inline]
     pub fn read(
         &mut self,
         mut tuple: Columns<'p>,
@@ -80,7 +80,7 @@ impl<'p> StoredValues<'p> {
 
     /// The value of the column at `place`, counted from 0, or `None` for NULL. A tuple that is
     /// older than the column has the column's `attmissingval`.
-    #[inline(always)]
+    #[inline]
     pub fn get<'v>(&'v self, place: usize, column: &'v Column) -> Option<Varlena<'v>> {
         match self.fixed.get(place) {
             Some(range) => Some(Varlena::Plain(&self.data[range.clone()])),

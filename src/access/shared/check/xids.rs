@@ -33,7 +33,7 @@ impl IdRange {
 
     /// Whether `id` is in the range. A recent page may have ids that were assigned after the
     /// checkpoint, so only the lower limit applies to it.
-    #[inline(always)]
+    #[inline]
     fn contains(self, id: u32, is_recent: bool) -> bool {
         let width = if is_recent { i32::MAX as u32 } else { self.next.wrapping_sub(self.oldest) };
         id.wrapping_sub(self.oldest) < width
@@ -79,7 +79,7 @@ impl XidLimits {
         })
     }
 
-    #[inline(always)]
+    #[inline]
     fn check_xid(&self, field: &str, xid: Xid, is_recent: bool) -> Result<(), Defect> {
         if self.xids.contains(xid.0, is_recent) || !xid.is_normal() {
             return Ok(());
@@ -89,7 +89,7 @@ impl XidLimits {
 
     /// Fails if an id in a heap tuple's header is out of range. `is_recent` says whether its page
     /// was written after the redo point.
-    #[inline(always)]
+    #[inline]
     pub fn check(
         &self,
         header: &TupleHeader,

@@ -42,7 +42,7 @@ pub struct ForecastSettings<'a> {
 
 impl ForecastSettings<'_> {
     /// Whether VACUUM FULL would copy this dead row now. On zheap it never does.
-    #[inline(always)]
+    #[inline]
     fn is_copied(&self, row: &DeadTuple) -> bool {
         let xids =
             row.xmax.zip(self.rewrite_horizon).filter(|_| self.plan.method.copies_recently_dead);
@@ -100,7 +100,7 @@ impl<'a> Forecaster<'a> {
 
     /// Gives each tuple of a page to the simulation of VACUUM FULL. `shape_key_of` reads the header
     /// of a live tuple.
-    #[inline(always)]
+    #[inline]
     pub fn add_tuples(
         &mut self,
         page: &Page,
@@ -145,7 +145,7 @@ impl<'a> Forecaster<'a> {
 }
 
 /// The [`ShapeKey`] of a tuple that has `natts` columns, no NULL and no TOAST pointer.
-#[inline(always)]
+#[inline]
 pub fn shape_key(natts: u16, tuple: &[u8]) -> Option<ShapeKey> {
     ShapeKey::new(u32::from(natts) << 16 | tuple.len() as u32)
 }

@@ -26,7 +26,7 @@ impl PageRules {
     }
 
     /// The bytes that a tuple of `len` bytes takes, with its padding and its line pointer.
-    #[inline(always)]
+    #[inline]
     pub fn cost(&self, len: u32) -> u32 {
         ((len + self.alignment - 1) & !(self.alignment - 1)) + LinePointer::LEN as u32
     }
@@ -51,12 +51,12 @@ impl Packer {
     }
 
     /// Adds `count` tuples of `len` bytes each.
-    #[inline(always)]
+    #[inline]
     pub fn add(&mut self, len: u32, count: u32) {
         self.place(self.rules.cost(len), count);
     }
 
-    #[inline(always)]
+    #[inline]
     fn place(&mut self, cost: u32, mut count: u32) {
         let PageRules { room, max_tuples, .. } = self.rules;
         while count > 0 {

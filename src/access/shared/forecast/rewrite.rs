@@ -172,7 +172,7 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Adds a live tuple. `shape_key` is `None` for a tuple with NULLs or TOAST pointers.
-    #[inline(always)]
+    #[inline]
     pub fn add_live(&mut self, tuple: &[u8], shape_key: Option<ShapeKey>) {
         if shape_key.is_some() && shape_key == self.shape_key {
             self.waiting += 1;
@@ -183,7 +183,7 @@ impl<'a> Rewriter<'a> {
 
     /// Adds `count` tuples of one length, `total_len` bytes in all, that have no NULL and no TOAST
     /// pointer. Adds nothing and returns false unless they are like the last row.
-    #[inline(always)]
+    #[inline]
     pub fn add_repeats(&mut self, count: u32, total_len: u64) -> bool {
         let are_alike = self.shape_key.is_some()
             && total_len == u64::from(count) * u64::from(self.formed.stored_len);
@@ -212,7 +212,7 @@ impl<'a> Rewriter<'a> {
         self.rewrite
     }
 
-    #[inline(always)]
+    #[inline]
     fn pack_waiting(&mut self) {
         let (rewrite, formed, count) =
             (&mut self.rewrite, self.formed, std::mem::take(&mut self.waiting));
@@ -228,7 +228,7 @@ impl<'a> Rewriter<'a> {
         rewrite.dropped_len += formed.dropped_len * u64::from(count);
     }
 
-    #[inline(always)]
+    #[inline]
     fn form(&mut self, tuple: &[u8], is_live: bool) -> FormedLens {
         let (plan, stored_len) = (self.plan, tuple.len() as u32);
         let unchanged = FormedLens {

@@ -38,7 +38,7 @@ pub struct ValueShape {
 impl ValueShape {
     /// The value as the rewrite first forms it. A value from the TOAST table is fetched into the
     /// row, and stays compressed if it was.
-    #[inline(always)]
+    #[inline]
     fn of(value: Varlena, column: &Column) -> Self {
         let (storage, is_plain) = (column.storage, column.strategy == Strategy::Plain);
         let shape = |len, form| Self { len, alignment_mask: storage.alignment as u8 - 1, form };
@@ -65,7 +65,7 @@ impl ValueShape {
     }
 
     /// The offset at which this value ends, if the value before it ends at `offset`.
-    #[inline(always)]
+    #[inline]
     fn after(self, offset: u64) -> u64 {
         ((offset + u64::from(self.alignment_mask)) & !u64::from(self.alignment_mask))
             + u64::from(self.len)
@@ -86,7 +86,7 @@ pub struct RowShape {
 impl RowShape {
     /// Replaces the shape with that of another row. As in a rewrite, dropped columns become NULL,
     /// and columns that were added later get their default value.
-    #[inline(always)]
+    #[inline]
     pub fn read(&mut self, mut stored: Columns, columns: &[Column]) -> Result<(), Defect> {
         (self.has_nulls, self.had_external, self.dropped_len) = (false, false, 0);
         self.values.resize(columns.len(), ValueShape::default());
@@ -103,13 +103,13 @@ impl RowShape {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     fn bitmap_len(&self) -> usize {
         if self.has_nulls { self.values.len().div_ceil(8) } else { 0 }
     }
 
     /// The length of the tuple in that layout.
-    #[inline(always)]
+    #[inline]
     pub fn len(&self, layout: TupleLayout) -> u64 {
         match layout {
             TupleLayout::Zheap => self.zheap_len(),
@@ -118,18 +118,18 @@ impl RowShape {
     }
 
     /// The length of the heap tuple if its columns were in `order`.
-    #[inline(always)]
+    #[inline]
     pub fn len_in_order(&self, order: &[usize]) -> u64 {
         self.heap_len(order.iter().map(|&nth| &self.values[nth]))
     }
 
-    #[inline(always)]
+    #[inline]
     fn heap_len<'c>(&self, values: impl Iterator<Item = &'c ValueShape>) -> u64 {
         let t_hoff = maxalign(TUPLE_HEADER_LEN + self.bitmap_len()) as u64;
         values.fold(t_hoff, |offset, shape| shape.after(offset))
     }
 
-    #[inline(always)]
+    #[inline]
     fn zheap_len(&self) -> u64 {
         let t_hoff = (zheap::tuple::HEADER_LEN + self.bitmap_len()) as u64;
         self.values.iter().fold(t_hoff, |offset, shape| match shape.form {

@@ -41,7 +41,7 @@ pub struct TableTail {
 
 impl TableTail {
     /// Adds the next block. `is_kept` is true if it has something that VACUUM never removes.
-    #[inline(always)]
+    #[inline]
     pub fn add(&mut self, block: BlockNumber, is_kept: bool, rows: u64) {
         let whole = TailBlocks { blocks: 1, pages_with_rows: is_kept.into(), rows };
         let (live_end, emptiest) =
@@ -50,7 +50,7 @@ impl TableTail {
     }
 
     /// Adds the blocks that follow.
-    #[inline(always)]
+    #[inline]
     pub fn append(&mut self, later: &Self) {
         let longer = self.emptiest.followed_by(later.whole);
         self.emptiest =

@@ -48,7 +48,7 @@ fn group_of(holder_xids: &[Xid], xid: Xid) -> usize {
 impl DeadRows {
     /// Adds the dead rows of one page, whose tuples start at multiples of `alignment`.
     /// `holder_xids` has every xid that a holder keeps, oldest first.
-    #[inline(always)]
+    #[inline]
     pub fn add(
         &mut self,
         rows: &[DeadTuple],
@@ -71,7 +71,7 @@ impl DeadRows {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn add_to_group(&mut self, group: usize, totals: &DeadRowTotals) {
         if self.groups.len() <= group {
             self.groups.resize(group + 1, DeadRowTotals::default());

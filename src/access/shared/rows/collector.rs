@@ -107,7 +107,7 @@ impl RowCollector<'_, '_> {
     }
 
     /// Prints the version if it is wanted. `columns` is called only for a wanted version.
-    #[inline(always)]
+    #[inline]
     pub fn offer<'t>(
         &mut self,
         version: RowVersion,

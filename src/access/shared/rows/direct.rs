@@ -20,17 +20,17 @@ pub trait FieldSyntax {
 
     /// Whether `text` cannot be written as it is. Not called for a value that
     /// [`Printer::print_plain`] prints.
-    #[inline(always)]
+    #[inline]
     fn needs_quoting(&self, text: &[u8]) -> bool {
         text.is_empty() || any_byte(text, is_special)
     }
 
     /// Appends what comes before a field, whether or not it is NULL. `attribute` counts from 0.
-    #[inline(always)]
+    #[inline]
     fn begin(&self, _attribute: usize, _out: &mut Vec<u8>) {}
 
     /// Appends what comes after a field that is not NULL.
-    #[inline(always)]
+    #[inline]
     fn end(&self, _out: &mut Vec<u8>) {}
 }
 
@@ -71,7 +71,7 @@ impl<'a> DirectWriter<'a> {
 
     /// Appends the fields, with a delimiter after each. Returns false, and appends nothing, if the
     /// row needs the slow path.
-    #[inline(always)]
+    #[inline]
     pub fn write(
         &mut self,
         columns: Columns,
@@ -86,7 +86,7 @@ impl<'a> DirectWriter<'a> {
         is_written
     }
 
-    #[inline(always)]
+    #[inline]
     fn try_write(
         &mut self,
         mut columns: Columns,

@@ -67,7 +67,7 @@ impl<'a> RowValues<'a> {
     }
 
     /// The values of the shown columns, in the order of printing.
-    #[inline(always)]
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = ColumnValue<'_>> {
         self.schema.shown.iter().map(|&nth| match self.locations[nth] {
             ValueLocation::Null => ColumnValue::Null,
@@ -80,7 +80,7 @@ impl<'a> RowValues<'a> {
 
     /// The text of all the values end to end, so that it can be searched in one pass. `None` if any
     /// value is large.
-    #[inline(always)]
+    #[inline]
     pub fn joined(&self) -> Option<&[u8]> {
         self.large.is_empty().then_some(&self.text)
     }
@@ -88,7 +88,7 @@ impl<'a> RowValues<'a> {
     /// Reads a tuple, and checks that its columns fill it exactly. `may_fetch_large` is called
     /// before each large TOASTed value is fetched, and the value is left unread if it returns
     /// false.
-    #[inline(always)]
+    #[inline]
     pub fn read(&mut self, mut columns: Columns, may_fetch_large: &mut dyn FnMut() -> bool) {
         self.read_leading(&mut columns, may_fetch_large);
         let (count, left) = (self.locations.len(), columns.remaining().len());
@@ -119,7 +119,7 @@ impl<'a> RowValues<'a> {
     }
 
     /// Reads the schema's columns, and does not check what follows the last one.
-    #[inline(always)]
+    #[inline]
     pub fn read_leading(
         &mut self,
         columns: &mut Columns,
@@ -164,7 +164,7 @@ impl<'a> RowValues<'a> {
     }
 
     /// Forgets the row, and frees its large values.
-    #[inline(always)]
+    #[inline]
     pub fn clear(&mut self) {
         self.text.clear();
         if !self.large.is_empty() || !self.defects.is_empty() {

@@ -147,13 +147,13 @@ pub struct RowCursor<'a> {
 
 impl RowCursor<'_> {
     /// Whether an index entry that points to `tid` finds a row that is not dead.
-    #[inline(always)]
+    #[inline]
     pub fn is_alive(&mut self, tid: Tid) -> bool {
         RowSet::bytes_contain(self.bytes_of(tid.block), tid.lp)
     }
 
     /// The bitmap of a block, for [`RowSet::bytes_contain`].
-    #[inline(always)]
+    #[inline]
     pub fn bytes_of(&mut self, block: BlockNumber) -> &[u8] {
         if self.block != Some(block) {
             self.seek(block);

@@ -33,14 +33,14 @@ impl RowSet {
 
     /// Empties the set, and returns the bytes for line pointers 1 to `count`, for the caller to
     /// fill.
-    #[inline(always)]
+    #[inline]
     pub fn blank_bytes(&mut self, count: usize) -> &mut [u8] {
         *self = Self { len: count.div_ceil(8).min(Self::MAX_BYTES), ..Self::NONE };
         &mut self.bits[..self.len]
     }
 
     /// The lowest member that is higher than `lp`.
-    #[inline(always)]
+    #[inline]
     pub fn first_after(&self, lp: OffsetNumber) -> Option<OffsetNumber> {
         let (first, mut wanted) = (usize::from(lp / 64), u64::MAX << (lp % 64));
         for (nth, word) in
@@ -65,7 +65,7 @@ impl RowSet {
     }
 
     /// Adds `lp`, unless it is higher than [`Self::LAST`].
-    #[inline(always)]
+    #[inline]
     pub fn insert(&mut self, lp: OffsetNumber) {
         self.set(lp, true);
         self.len = self.len.max(usize::from(lp).div_ceil(8)).min(Self::MAX_BYTES);
@@ -82,7 +82,7 @@ impl RowSet {
     }
 
     /// Like [`Self::contains`], for bytes from [`Self::as_bytes`]. They may be padded with zeros.
-    #[inline(always)]
+    #[inline]
     pub fn bytes_contain(bytes: &[u8], lp: OffsetNumber) -> bool {
         let bit = usize::from(lp.wrapping_sub(1));
         bytes.get(bit / 8).is_some_and(|byte| byte >> (bit % 8) & 1 == 1)

@@ -43,7 +43,7 @@ impl SimdScan {
     /// Sums the line pointers that `classify` can classify. Sets `live` to the live tuples and the
     /// unclassified line pointers. The caller must go through the unclassified ones with
     /// [`Self::next_unclassified`].
-    #[inline(always)]
+    #[inline]
     pub fn scan(
         &mut self,
         page: &Page,
@@ -104,7 +104,7 @@ impl SimdScan {
     }
 
     /// The first line pointer after `lp` that the last scan did not classify.
-    #[inline(always)]
+    #[inline]
     pub fn next_unclassified(&self, lp: OffsetNumber) -> Option<OffsetNumber> {
         let not_scanned = || lp.max(RowSet::LAST) + 1;
         Some(self.unclassified.first_after(lp).unwrap_or_else(not_scanned))

@@ -122,7 +122,7 @@ pub struct ItemTotals {
 impl ItemTotals {
     /// Accounts for the rest of the page. `usable_free` is the free space that an insert could use.
     /// Fails if the tuples take more bytes than the page has for them.
-    #[inline(always)]
+    #[inline]
     pub fn into_page_usage(self, page: &Page, usable_free: usize) -> Result<PageUsage, Defect> {
         let Self { mut usage, aligned_len, has_damage, is_uniform } = self;
         let area = page.item_area().len() as u64;

@@ -189,7 +189,7 @@ impl<'a> Ending<'a> {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn is_ending(record: &WalRecord) -> bool {
     use TransactionOp::{Abort, AbortPrepared, Commit, CommitPrepared};
     matches!(
@@ -199,7 +199,7 @@ fn is_ending(record: &WalRecord) -> bool {
 }
 
 /// When the transaction ended, if the record is a commit or an abort.
-#[inline(always)]
+#[inline]
 pub fn end_time(record: &WalRecord) -> Option<TimestampTz> {
     is_ending(record).then(|| Some(XlXactTime::read(&mut record.main_data()).ok()?.xact_time))?
 }
