@@ -1,6 +1,5 @@
 //! `info`: a cluster's version and state, its databases, tablespaces and prepared transactions.
 
-use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 

@@ -44,7 +44,7 @@ impl RowState {
 
 /// The state of the heap tuple at `tid`. Like `HeapTupleSatisfiesVacuum`, but with no xmin horizon:
 /// a dead tuple may still be needed by an old snapshot.
-#[inline]
+#[inline(always)]
 pub fn heap_row_state(header: &TupleHeader, tid: Tid, statuses: &mut StatusReader) -> RowState {
     use XidStatus::{Aborted, Committed, InProgress, Prepared, Unknown};
     if header.is_hinted_live() {
@@ -66,7 +66,7 @@ pub fn heap_row_state(header: &TupleHeader, tid: Tid, statuses: &mut StatusReade
 }
 
 /// The status of the transaction that wrote a tuple: from the hint bits, or else from `statuses`.
-#[inline]
+#[inline(always)]
 pub fn inserter_status(header: &TupleHeader, statuses: &mut StatusReader) -> XidStatus {
     let has = |flags| header.t_infomask.intersects(flags);
     if has(Infomask::HEAP_XMIN_COMMITTED) {
@@ -86,7 +86,7 @@ pub fn inserter_status(header: &TupleHeader, statuses: &mut StatusReader) -> Xid
 }
 
 /// The status of the transaction that deleted or updated a tuple. `Aborted` if there is none.
-#[inline]
+#[inline(always)]
 fn deleter_status(header: &TupleHeader, statuses: &mut StatusReader) -> XidStatus {
     let has = |flag| header.t_infomask.contains(flag);
     if !header.is_changed() {

@@ -86,7 +86,7 @@ impl<'a> Columns<'a> {
 
     /// Reads the next column, which may be of any type. `None` for NULL, and for a column that the
     /// tuple does not have.
-    #[inline]
+    #[inline(always)]
     pub fn value(&mut self, storage: TypeStorage) -> Result<Option<Varlena<'a>>, Defect> {
         if !self.step() {
             return Ok(None);
@@ -106,7 +106,7 @@ impl<'a> Columns<'a> {
 
     /// Reads the next column as a query would see it. If the tuple is older than the column, the
     /// result is `missing`, which is the column's `attmissingval`.
-    #[inline]
+    #[inline(always)]
     pub fn value_or_missing<'v>(
         &mut self,
         storage: TypeStorage,

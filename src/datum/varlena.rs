@@ -92,7 +92,7 @@ pub enum Varlena<'a> {
 impl<'a> Varlena<'a> {
     /// Parses the value at the start of `bytes`, and also returns its length including the header.
     /// `None` if the header is malformed or the value does not fit in `bytes`.
-    #[inline]
+    #[inline(always)]
     pub fn at(bytes: &'a [u8]) -> Option<(Self, usize)> {
         match *bytes {
             [EXTERNAL, tag, ..] => {

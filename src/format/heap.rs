@@ -85,7 +85,7 @@ pub struct TupleHeader {
 
 impl TupleHeader {
     /// Reads the fields without checking them.
-    #[inline]
+    #[inline(always)]
     pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         Ok(Self {
             t_xmin: r.field("t_xmin")?,
@@ -100,13 +100,13 @@ impl TupleHeader {
 
     /// Reads the header at the start of `tuple`, or returns `None` if `tuple` is too short. It is
     /// faster than `read`, because it checks the length once and not for each field.
-    #[inline]
+    #[inline(always)]
     pub fn of(tuple: &[u8]) -> Option<Self> {
         Self::read(&mut Reader::new(tuple.first_chunk::<TUPLE_HEADER_LEN>()?)).ok()
     }
 
     /// The header of the tuple that a normal line pointer points to.
-    #[inline]
+    #[inline(always)]
     pub fn at(page: &Page, pointer: LinePointer) -> Result<Self, Defect> {
         Ok(Self::of(page.item(pointer, ITEM_RULES)?).expect("the rules ask for a whole header"))
     }
@@ -225,7 +225,7 @@ pub struct HeapTuple<'a> {
 
 impl<'a> HeapTuple<'a> {
     /// Reads all the remaining bytes as one tuple. Fails if the header or `t_hoff` does not fit.
-    #[inline]
+    #[inline(always)]
     pub fn read(r: &mut Reader<'a, impl Trace>) -> Result<Self, Defect> {
         let len = r.remaining().len();
         let header = TupleHeader::read(r)?;
@@ -258,7 +258,7 @@ impl<'a> HeapTuple<'a> {
     }
 
     /// Reads the tuple that a normal line pointer points to.
-    #[inline]
+    #[inline(always)]
     pub fn at(page: &Page<'a>, pointer: LinePointer) -> Result<Self, Defect> {
         Self::read(&mut Reader::new(page.item(pointer, ITEM_RULES)?))
     }

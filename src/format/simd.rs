@@ -57,7 +57,7 @@ pub struct TupleLanes {
 impl TupleLanes {
     /// Reads the `nth` group of eight line pointers, counted from 0. The group must fit in the
     /// block.
-    #[inline]
+    #[inline(always)]
     pub fn of(page: &Page, rules: TupleRules, nth: usize) -> Self {
         let words = &page.bytes[HEADER_LEN..].as_chunks::<{ LANES * LinePointer::LEN }>().0[nth];
         // This is a plain loop, because `array::map` is not always inlined.

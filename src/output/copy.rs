@@ -166,7 +166,7 @@ impl FieldSyntax for CopyWriter {
 }
 
 impl RowFormat for CopyWriter {
-    #[inline]
+    #[inline(always)]
     fn direct_row(&self, direct: &mut DirectWriter, columns: Columns, out: &mut Vec<u8>) -> bool {
         let is_written = !self.leading.is_any() && direct.write(columns, self, out);
         if is_written {

@@ -77,7 +77,7 @@ impl<'a> RecordCursor<'a> {
     }
 
     /// Visits records up to the next fault, or until `visit` breaks off.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, mut visit: impl FnMut(&WalRecord) -> ControlFlow<()>) -> ReadOutcome {
         let (mut run, mut is_at_limit) = (RecordRun::default(), false);
         let mut fault = None;
@@ -220,7 +220,7 @@ impl<'a> RecordCursor<'a> {
 
     /// Reads the record at `position` and moves past it. Returns where its bytes end, or `None` if
     /// there is no record to visit there.
-    #[inline]
+    #[inline(always)]
     fn step(&mut self) -> Result<Option<u64>, Box<WalFault>> {
         let (start, was_lost) = (self.position, self.is_lost);
         // If no record is found here, the search goes on at the next aligned position.
@@ -330,7 +330,7 @@ fn page_of(position: u64) -> u64 {
 }
 
 /// The bytes of the record that was just read.
-#[inline]
+#[inline(always)]
 fn record_bytes<'a>(pages: &'a WalPages, assembled: &'a [u8], start: u64, end: u64) -> &'a [u8] {
     let address = page_of(start);
     let (start, end) = ((start - address) as usize, (end - address) as usize);

@@ -113,7 +113,7 @@ impl Wal {
             cursor.seek(piece);
             while !cursor.is_done() {
                 let outcome = cursor.read(
-                    #[inline]
+                    #[inline(always)]
                     |record| visitor.visit(record),
                 );
                 if parts.send((outcome, visitor.take())).is_err() {
@@ -216,7 +216,7 @@ struct RecordCopier<F> {
 impl<F: Fn(&WalRecord) -> bool> RecordVisitor for RecordCopier<F> {
     type Batch = RecordCopies;
 
-    #[inline]
+    #[inline(always)]
     fn visit(&mut self, record: &WalRecord) -> ControlFlow<()> {
         if (self.is_wanted)(record) {
             self.copies.extents.push(LsnRange { start_lsn: record.start, end_lsn: record.end });

@@ -42,7 +42,7 @@ struct HeapPage<'a> {
 impl HeapPage<'_> {
     /// Offers the page's versions to `out`. Returns the number of pruned rows that were not
     /// recovered.
-    #[inline]
+    #[inline(always)]
     fn read(&self, deletions: &mut DeletedOnPage, out: &mut RowCollector) -> u64 {
         let Self { page, block, .. } = *self;
         if page.header.verify(BLOCK_SIZE).is_err() {

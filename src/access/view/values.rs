@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// The columns of the tuple at `lp`. `None` if there is no tuple, or its header is malformed.
-#[inline]
+#[inline(always)]
 pub(super) fn columns_at<'a>(
     layout: TupleLayout,
     page: &Page<'a>,
@@ -46,7 +46,7 @@ fn read_values(
 
 impl HeapItem<'_> {
     /// The columns of the item's tuple. `None` if it has no readable tuple.
-    #[inline]
+    #[inline(always)]
     pub fn columns<'a>(&self, page: &Page<'a>) -> Option<Columns<'a>> {
         self.t_data?;
         columns_at(TupleLayout::Heap, page, self.pointer.lp)

@@ -10,7 +10,6 @@ use super::{
 use crate::{
     access::shared::rows::{
         DeletedOnPage, DirectWriter, RowCollector, RowOutput, RowReadCounts, RowValues,
-        VersionOrigin,
     },
     base::{
         finding::Findings,
@@ -54,20 +53,15 @@ impl TableExport<'_> {
                 source.read_pieces(fork, pieces, RowSink::new(&spares), options, format, progress)
             };
             let flow = pipeline::run(source.pieces(fork, options), threads, work, |mut batch| {
-                let info = std::mem::take(&mut batch.info);
-                let rows =
-                    info.ends.len().min((limit - counts.rows).try_into().unwrap_or(usize::MAX));
-                let count =
-                    |origin| info.ends[..rows].iter().filter(|end| end.1 == origin).count() as u64;
-                let (carved_rows, rows_from_wal) =
-                    (count(VersionOrigin::Carved), count(VersionOrigin::Wal));
-                counts +=
-                    RowReadCounts { rows: rows as u64, carved_rows, rows_from_wal, ..info.counts };
+                let (mut info, mut len) = (std::mem::take(&mut batch.info), batch.bytes.len());
+                if info.counts.rows >= limit - counts.rows {
+                    len = info.keep_first_rows(limit - counts.rows);
+                }
+                counts += info.counts;
                 source_counts += info.counts;
                 findings.extend(info.findings);
                 gaps.append(info.gaps);
-                let len =
-                    if counts.rows == limit { info.ends[rows - 1].0 } else { batch.bytes.len() };
+
                 let written = write(&batch.bytes[..len]);
                 spares.recycle(std::mem::take(&mut batch.bytes));
                 if written.is_err() || counts.rows == limit {

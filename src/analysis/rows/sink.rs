@@ -40,12 +40,22 @@ pub trait RowFormat: Sync {
 /// What accompanies a batch of printed rows to the thread that writes them.
 #[derive(Default)]
 pub struct RowBatchInfo {
-    /// For each row that ends in this batch, the offset of its end and where the row was found. A
-    /// large row may span several batches.
+    /// Only with a limit: for each row that ends in this batch, the offset of its end and where the
+    /// row was found. A large row may span several batches.
     pub(super) ends: Vec<(usize, VersionOrigin)>,
     pub(super) counts: RowReadCounts,
     pub(super) findings: Findings,
     pub(super) gaps: Gaps,
+}
+
+impl RowBatchInfo {
+    /// Counts only the first `rows` rows, and returns the offset at which they end.
+    pub(super) fn keep_first_rows(&mut self, rows: u64) -> usize {
+        self.ends.truncate(rows as usize);
+        (self.counts.rows, self.counts.carved_rows, self.counts.rows_from_wal) = (0, 0, 0);
+        self.ends.iter().for_each(|&(_, origin)| self.counts.add_row(origin));
+        self.ends.last().map_or(0, |&(end, _)| end)
+    }
 }
 
 /// Where one thread's printed rows go.
@@ -74,8 +84,11 @@ impl<F: RowFormat> RowOutput for RowWriter<'_, F> {
             None => false,
         };
         if is_direct || self.write_values(*version, *columns, block, faults) {
-            let end = self.sink.bytes().len();
-            self.sink.info().ends.push((end, version.origin));
+            let (end, info) = (self.sink.bytes().len(), self.sink.info());
+            info.counts.add_row(version.origin);
+            if self.options.limit.is_some() {
+                info.ends.push((end, version.origin));
+            }
             self.sink.flush_if_full();
         }
     }

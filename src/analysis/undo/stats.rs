@@ -7,7 +7,6 @@ use std::{
     ops::ControlFlow,
 };
 
-use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 

@@ -48,7 +48,7 @@ struct Renderer<'a, R> {
 impl<R: Render> RecordVisitor for Renderer<'_, R> {
     type Batch = Rendered;
 
-    #[inline]
+    #[inline(always)]
     fn visit(&mut self, record: &WalRecord) -> ControlFlow<()> {
         let Rendered { bytes, ends } = &mut self.rendered;
         if self.subject.filter.passes(record) {

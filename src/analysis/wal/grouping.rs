@@ -93,7 +93,7 @@ impl GroupSums {
     }
 
     /// Adds a record to its group.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, record: &WalRecord, amount: WalAmount) {
         match self.by {
             WalGrouping::Rmgr | WalGrouping::Record => {

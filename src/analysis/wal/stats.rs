@@ -91,7 +91,7 @@ struct StatsVisitor<'a> {
 impl RecordVisitor for StatsVisitor<'_> {
     type Batch = WalSums;
 
-    #[inline]
+    #[inline(always)]
     fn visit(&mut self, record: &WalRecord) -> ControlFlow<()> {
         let (sums, amount) = (&mut self.sums, WalAmount::of(record));
         if self.subject.filter.passes(record) {

@@ -39,7 +39,7 @@ counters! {
 impl FileWrites {
     /// Adds a record. It adds to each field directly, because a sum that is built first goes
     /// through memory and stalls the processor.
-    #[inline]
+    #[inline(always)]
     pub fn add_record(&mut self, record: &WalRecord, amount: WalAmount) {
         self.amount += amount;
         let rows = &mut self.rows;

@@ -12,7 +12,7 @@ pub struct Lsn(pub u64);
 impl Lsn {
     /// Formats the LSN on the stack, and passes the text to `take`. A WAL dump prints three LSNs
     /// for each record, and `write!` took a tenth of its time.
-    fn with_text<T>(self, take: impl FnOnce(&str) -> T) -> T {
+    pub fn with_text<T>(self, take: impl FnOnce(&str) -> T) -> T {
         let (mut text, mut start) = ([b'/'; 17], 18);
         for half in [self.0 as u32, (self.0 >> 32) as u32] {
             start -= 1;

@@ -5,8 +5,6 @@ use std::{
     sync::Arc,
 };
 
-use rayon::prelude::*;
-
 use super::{
     Catalog, Column, DatabaseEntry, RelationFolder,
     database_files::DatabaseFiles,

@@ -3,8 +3,6 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use rayon::prelude::*;
-
 use crate::{
     base::{
         parallel,

@@ -14,7 +14,7 @@ pub(super) fn is_punctuation(byte: u8) -> bool {
 
 /// Whether any byte matches. It tests 16 bytes at a time, including the last 16, and does not stop
 /// early. That is fastest for short texts that seldom have a match.
-#[inline]
+#[inline(always)]
 pub fn any_byte(bytes: &[u8], matches: impl Fn(u8) -> bool) -> bool {
     let Some(last) = bytes.last_chunk::<16>() else {
         return bytes.iter().any(|&byte| matches(byte));
@@ -27,7 +27,7 @@ pub fn any_byte(bytes: &[u8], matches: impl Fn(u8) -> bool) -> bool {
     found != [0; 16]
 }
 
-#[inline]
+#[inline(always)]
 fn mark_matches(chunk: &[u8; 16], matches: &impl Fn(u8) -> bool, found: &mut [u8; 16]) {
     for (found, &byte) in found.iter_mut().zip(chunk) {
         *found |= 0_u8.wrapping_sub(matches(byte).into());

@@ -13,7 +13,7 @@ use crate::{
 const BASE: u16 = 10_000;
 
 /// Appends an integer in decimal.
-#[inline]
+#[inline(always)]
 pub fn print_integer(number: impl itoa::Integer + TryInto<u64>, out: &mut Vec<u8>) {
     match number.try_into() {
         Ok(digit @ ..10) => out.push(b'0' + digit as u8),
@@ -25,7 +25,7 @@ pub fn print_integer(number: impl itoa::Integer + TryInto<u64>, out: &mut Vec<u8
 
 /// Computes all the digits in one register, because copying a few digits out of a buffer takes
 /// longer than computing them.
-#[inline]
+#[inline(always)]
 fn print_up_to_eight_digits(number: u64, out: &mut Vec<u8>) {
     // Each step splits every group of digits in two. It divides by multiplying and shifting.
     let fours = (number / 10_000) | ((number % 10_000) << 32);

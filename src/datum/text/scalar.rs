@@ -18,7 +18,7 @@ use crate::{
 impl Printer {
     /// A fast path for the most common values: `int4`, `int8`, and text that is ASCII, is not empty
     /// and has no byte that `is_special`. For any other value, it prints nothing and returns false.
-    #[inline]
+    #[inline(always)]
     pub fn print_plain(scalar: Scalar, bytes: &[u8], out: &mut Vec<u8>) -> bool {
         // The comparison is signed, so that it finds both control bytes and bytes above 127.
         let is_unusual = |byte: u8| (byte.cast_signed() < 0x20) | is_punctuation(byte);

@@ -163,12 +163,21 @@ macro_rules! flags {
             fn from_le(bytes: &[u8]) -> Self {
                 Self::from_bits_retain(<$number as $crate::format::decode::Leaf>::from_le(bytes))
             }
+
+            fn push_to(self, text: &mut String) {
+                text.push_str(const_hex::const_encode::<_, true>(&self.bits().to_be_bytes()).as_str());
+                for (name, _) in self.iter_names() {
+                    text.push(' ');
+                    text.push_str(name);
+                }
+            }
         }
 
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str(const_hex::const_encode::<_, true>(&self.bits().to_be_bytes()).as_str())?;
-                self.iter_names().try_for_each(|(name, _)| f.write_str(" ").and_then(|()| f.write_str(name)))
+                let mut text = String::new();
+                $crate::format::decode::Leaf::push_to(*self, &mut text);
+                f.write_str(&text)
             }
         }
 

@@ -59,7 +59,7 @@ impl<'a, T: Trace> Reader<'a, T> {
     }
 
     /// Reads a field at the current position, without aligning it.
-    #[inline]
+    #[inline(always)]
     pub fn field<V: Leaf>(&mut self, name: &'static str) -> Result<V, Defect> {
         let (range, bytes) = self.advance(name, V::LEN)?;
         let value = V::from_le(bytes);

@@ -303,7 +303,7 @@ pub const WORD_ENTRY_LEN: usize = TUPLE_HEADER_LEN + MAXALIGN;
 
 /// A fast path for the usual entry of an index on an integer: 8 bytes of key, and no flags in
 /// `t_info`. Returns the heap TID and the key, or `None` for any other item.
-#[inline]
+#[inline(always)]
 pub fn word_entry<'a>(page: &Page<'a>, pointer: LinePointer) -> Option<(Tid, &'a [u8; MAXALIGN])> {
     let bytes: &[u8; WORD_ENTRY_LEN] = page.item_in_place(pointer, ITEM_RULES)?.try_into().ok()?;
     let tuple = IndexTuple::read_unchecked(&mut Reader::new(bytes)).ok()?;

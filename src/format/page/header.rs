@@ -61,7 +61,7 @@ pub struct PageHeader {
 
 impl PageHeader {
     /// Reads the fields without checking them.
-    #[inline]
+    #[inline(always)]
     pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         Ok(Self {
             pd_lsn: r.field::<PageLsn>("pd_lsn")?.0,

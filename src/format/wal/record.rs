@@ -42,12 +42,12 @@ pub struct WalRecordHeader {
 
 impl WalRecordHeader {
     /// Decodes a header. Nothing in it is checked.
-    #[inline]
+    #[inline(always)]
     pub fn of(bytes: &[u8; HEADER_LEN]) -> Self {
         Self::read(&mut Reader::new(bytes)).expect("it is all there")
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
         Ok(Self {
             xl_tot_len: r.field("xl_tot_len")?,
@@ -93,7 +93,7 @@ pub struct BlockImage {
 }
 
 impl BlockImage {
-    #[inline]
+    #[inline(always)]
     fn read(r: &mut Reader<impl Trace>, dialect: Dialect) -> Result<Self, Defect> {
         let (length, hole_offset): (u16, u16) = (r.field("length")?, r.field("hole_offset")?);
         let bimg_info: u8 = r.field("bimg_info")?;
@@ -165,7 +165,7 @@ pub struct RecordLayout {
 impl RecordLayout {
     /// Decodes the headers of the record that `r` holds whole, as `DecodeXLogRecord` does. Fails if
     /// they contradict the record's length.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, mut r: Reader<impl Trace>, dialect: Dialect) -> Result<(), Defect> {
         let r = &mut r;
         WalRecordHeader::read(r)?;
@@ -200,7 +200,7 @@ impl RecordLayout {
     }
 
     /// Adds a block reference, and returns the lengths of the block's image and data.
-    #[inline]
+    #[inline(always)]
     fn read_block(
         &mut self,
         r: &mut Reader<impl Trace>,

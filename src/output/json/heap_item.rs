@@ -76,7 +76,7 @@ impl<'a, 'v> HeapItemWriter<'a, 'v> {
 
     /// Writes `item` with its column values. Returns true if it has a tuple that was written by
     /// hand.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, item: &mut HeapItem, sink: &mut PageSink) -> bool {
         // Common items make a page's output this long only through the defaults of added columns.
         if sink.bytes().len() >= 2 * BATCH_LEN {
@@ -197,7 +197,7 @@ impl<'a, 'v> HeapItemWriter<'a, 'v> {
 }
 
 /// Appends `before`, and then `number`.
-#[inline]
+#[inline(always)]
 fn push_number<const N: usize>(
     before: &[u8; N],
     number: impl itoa::Integer + TryInto<u64>,
@@ -221,7 +221,7 @@ impl<K: PartialEq> TextCache<K> {
     const MAX_SEARCHED: usize = 4;
 
     /// Copies the text that was written for `key` before, or else lets `write` append it.
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, key: K, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
         match self.0.iter().rev().take(Self::MAX_SEARCHED).find(|(known, _)| *known == key) {
             Some((_, place)) => out.extend_from_within(place.clone()),

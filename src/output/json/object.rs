@@ -29,7 +29,7 @@ impl<'a> JsonObject<'a> {
     }
 
     /// Appends `key`, which must need no escaping, and returns the buffer for its value.
-    #[inline]
+    #[inline(always)]
     pub fn key(&mut self, key: &'static str) -> &mut Vec<u8> {
         let out = self.members();
         [b"\"", key.as_bytes(), b"\":"].iter().for_each(|part| out.extend_from_slice(part));
@@ -37,9 +37,18 @@ impl<'a> JsonObject<'a> {
     }
 
     /// Adds one member.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, key: &'static str, value: impl Serialize) {
         push(value, self.key(key));
+    }
+
+    /// The same as [`Self::add`] for a string, but quicker when it has nothing to escape.
+    pub fn add_text(&mut self, key: &'static str, text: &str) {
+        let out = self.key(key);
+        if needs_escaping(text.as_bytes()) {
+            return push(text, out);
+        }
+        [b"\"", text.as_bytes(), b"\""].iter().for_each(|part| out.extend_from_slice(part));
     }
 
     /// Adds a member, unless `value` is `None`.
@@ -66,14 +75,14 @@ impl<'a> JsonObject<'a> {
 }
 
 /// Appends `value` as JSON.
-#[inline]
+#[inline(always)]
 pub fn push(value: impl Serialize, out: &mut Vec<u8>) {
     serde_json::to_writer(out, &value).expect("a Vec takes any bytes");
 }
 
 /// Whether `text` cannot be copied into a JSON string as it is. That includes any text that is not
 /// ASCII, because it may not be valid UTF-8.
-#[inline]
+#[inline(always)]
 pub fn needs_escaping(text: &[u8]) -> bool {
     any_byte(text, |byte| (byte.cast_signed() < 0x20) | (byte == b'"') | (byte == b'\\'))
 }

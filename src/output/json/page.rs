@@ -49,7 +49,7 @@ pub fn write(view: &mut PageView, values: Option<&mut RowValues>, sink: &mut Pag
 
 /// Writes `view`, from which `items` were taken out, and has `write_item` put each item in its
 /// place.
-#[inline]
+#[inline(always)]
 fn write_with_items<T>(
     view: &PageView,
     mut items: Vec<T>,

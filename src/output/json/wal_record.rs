@@ -119,15 +119,15 @@ impl Render for WalJsonLines {
         wal_dump::describe(record, &mut self.description);
         JsonObject::write(out, |object| {
             object.add("type", "record");
-            object.add("start_lsn", record.start);
-            object.add("end_lsn", record.end);
-            object.add("prev_lsn", header.xl_prev);
+            record.start.with_text(|text| object.add_text("start_lsn", text));
+            record.end.with_text(|text| object.add_text("end_lsn", text));
+            header.xl_prev.with_text(|text| object.add_text("prev_lsn", text));
             object.add("xid", header.xl_xid);
             self.add_type(object, record_type);
             object.add("record_length", header.xl_tot_len);
             object.add("main_data_length", layout.main_data_len);
             object.add("fpi_length", layout.image_len);
-            object.add("description", &self.description);
+            object.add_text("description", &self.description);
             JsonObject::write(object.key("data"), |fields| {
                 let outcome = data::describe(record, fields);
                 fields.add_some("undecoded", outcome.as_ref().err().map(|defect| defect.message()));
@@ -135,8 +135,9 @@ impl Render for WalJsonLines {
             object.add_objects("blocks", record.blocks(), |object, block| {
                 self.add_block(object, block, subject)
             });
-            let files: Vec<_> = files_in_main_data(record).collect();
-            if !files.is_empty() {
+            let mut files = files_in_main_data(record).peekable();
+            if files.peek().is_some() {
+                let files: Vec<_> = files.collect();
                 object.add_objects("files", &files, |object, &file| {
                     self.add_file(object, file, subject)
                 });

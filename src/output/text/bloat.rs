@@ -1,10 +1,6 @@
 //! `bloat`: the ranking of relations, with its totals and its caveats.
 
-use std::{
-    cmp::Reverse,
-    collections::BTreeMap,
-    io,
-};
+use std::{cmp::Reverse, collections::BTreeMap, io};
 
 use super::{
     TextOutput, UNKNOWN, about, bloat_detail, bloat_indexes, diagnosis,

@@ -213,7 +213,7 @@ impl WalTextLines {
 impl Render for WalTextLines {
     fn render(&mut self, record: &WalRecord, subject: &WalScope, out: &mut Vec<u8>) {
         self.line.clear();
-        write!(self.line, "{}", record.start).expect("a String takes any text");
+        record.start.with_text(|text| self.line.push_str(text));
         self.pad(LSN_WIDTH.saturating_sub(self.line.len()));
         self.push_number(record.header.xl_xid.0, XID_WIDTH);
         self.push_number(record.bytes.len(), LENGTH_WIDTH);

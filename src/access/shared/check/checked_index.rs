@@ -46,7 +46,7 @@ impl CheckedIndex<'_> {
 
     /// Adds to `sum` the entry that the index must have for the live row at `tid`, if it must have
     /// one.
-    #[inline]
+    #[inline(always)]
     pub fn add_expected_entry(&self, tid: Tid, values: &StoredValues, sum: &mut FingerprintSum) {
         match &self.key_columns {
             _ if self.fingerprints.is_none() => {}

@@ -277,7 +277,7 @@ impl<'a> EntryMatcher<'a> {
     /// Looks up the entry that points to `tid`, and reports it if no row is there. `lp` is its line
     /// pointer in the index page, `is_killed` is its `LP_DEAD` mark, and `key` is a digest of its
     /// values.
-    #[inline]
+    #[inline(always)]
     pub fn add_entry(
         &mut self,
         tid: Tid,

@@ -89,7 +89,7 @@ impl<'a> KeyColumns<'a> {
 
     /// A digest of a row's values in the columns that the index copies. `None` if one of the values
     /// is in the TOAST table, or cannot be decompressed.
-    #[inline]
+    #[inline(always)]
     pub fn digest_row(&self, values: &StoredValues) -> Option<u64> {
         let add = |digest, &(place, column)| add_to_digest(digest, values.get(place, column));
         self.copied.iter().try_fold(0, add)
@@ -194,7 +194,7 @@ fn compare_values(order: Option<ValueOrder>, left: Varlena, right: Varlena) -> O
 /// Returns `digest` with one more value mixed in, or `None` if the value is in the TOAST table or
 /// cannot be decompressed. The value is hashed uncompressed, because a table and its index may
 /// compress it differently.
-#[inline]
+#[inline(always)]
 pub fn add_to_digest(digest: u64, value: Option<Varlena>) -> Option<u64> {
     let hash = |bytes: &[u8]| match bytes.len() {
         // `FingerprintSum::add` scrambles the digest, so a value of one word needs no hash.

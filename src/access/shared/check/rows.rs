@@ -105,7 +105,7 @@ impl<'a> RowCheck<'a> {
     /// Returns `None` if the tuple needs the full check, because it is damaged or has a TOAST
     /// pointer, or because the columns are unknown. The caller must then discard the page with
     /// [`Self::end_page`].
-    #[inline]
+    #[inline(always)]
     pub fn check_plain<'p>(
         &mut self,
         tuple: Columns<'p>,
@@ -123,7 +123,7 @@ impl<'a> RowCheck<'a> {
         (!has_external).then_some(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_expected_entries(&mut self, tid: Tid, values: &StoredValues) {
         for (index, sum) in self.table.indexes.iter().zip(&mut self.sums) {
             index.add_expected_entry(tid, values, sum);

@@ -33,7 +33,7 @@ impl<'p> StoredValues<'p> {
     /// Reads the values of `tuple`, and returns whether any of them is a TOAST pointer. `places`
     /// are the table's `fixed_places`. An error has the `attnum` of the damaged column, if one
     /// column is to blame.
-    #[inline]
+    #[inline(always)]
     pub fn read(
         &mut self,
         mut tuple: Columns<'p>,

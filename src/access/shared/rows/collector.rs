@@ -1,7 +1,10 @@
 //! The interface between an access method, which finds the row versions on a page, and the `rows`
 //! command, which prints them.
 
-use super::version::{RowVersion, WantedVersions};
+use super::{
+    VersionOrigin,
+    version::{RowVersion, WantedVersions},
+};
 use crate::{
     base::{
         finding::Defect,
@@ -47,6 +50,19 @@ counters! {
         /// read through pageinspect.
         #[serde(skip)]
         changed_pages: u64,
+    }
+}
+
+impl RowReadCounts {
+    /// Counts a row that was printed.
+    #[inline]
+    pub fn add_row(&mut self, origin: VersionOrigin) {
+        self.rows += 1;
+        match origin {
+            VersionOrigin::Carved => self.carved_rows += 1,
+            VersionOrigin::Wal => self.rows_from_wal += 1,
+            _ => {}
+        }
     }
 }
 
@@ -107,7 +123,7 @@ impl RowCollector<'_, '_> {
     }
 
     /// Prints the version if it is wanted. `columns` is called only for a wanted version.
-    #[inline]
+    #[inline(always)]
     pub fn offer<'t>(
         &mut self,
         version: RowVersion,

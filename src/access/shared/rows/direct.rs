@@ -71,7 +71,7 @@ impl<'a> DirectWriter<'a> {
 
     /// Appends the fields, with a delimiter after each. Returns false, and appends nothing, if the
     /// row needs the slow path.
-    #[inline]
+    #[inline(always)]
     pub fn write(
         &mut self,
         columns: Columns,
@@ -86,7 +86,7 @@ impl<'a> DirectWriter<'a> {
         is_written
     }
 
-    #[inline]
+    #[inline(always)]
     fn try_write(
         &mut self,
         mut columns: Columns,

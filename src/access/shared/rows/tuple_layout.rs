@@ -17,7 +17,7 @@ pub enum TupleLayout {
 impl TupleLayout {
     /// A reader of the columns of `tuple`, which includes its header. Fails if the header is
     /// malformed.
-    #[inline]
+    #[inline(always)]
     pub fn columns(self, tuple: &[u8]) -> Result<Columns<'_>, Defect> {
         let r = &mut Reader::new(tuple);
         Ok(match self {

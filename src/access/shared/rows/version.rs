@@ -37,7 +37,7 @@ pub struct RowVersion {
 impl RowVersion {
     /// The version that a heap tuple's header describes. If `ctid` is `None`, `t_ctid` is assumed
     /// to point to another tuple, so a changed tuple counts as updated and not as deleted.
-    #[inline]
+    #[inline(always)]
     pub fn of_heap(
         header: &TupleHeader,
         ctid: Option<Tid>,
@@ -75,7 +75,7 @@ pub enum WantedVersions {
 impl WantedVersions {
     /// Whether `version` is wanted. A transaction whose outcome is unknown is assumed to have
     /// committed, as most do, except that `Deleted` needs a known commit.
-    #[inline]
+    #[inline(always)]
     pub fn includes(&self, version: &RowVersion, statuses: &mut StatusReader) -> bool {
         use RowState::{Deleted, Deleting, Live, Unknown, Updated};
         let is_visible_now = matches!(version.state, Live | Deleting)

@@ -147,7 +147,7 @@ pub struct RowCursor<'a> {
 
 impl RowCursor<'_> {
     /// Whether an index entry that points to `tid` finds a row that is not dead.
-    #[inline]
+    #[inline(always)]
     pub fn is_alive(&mut self, tid: Tid) -> bool {
         RowSet::bytes_contain(self.bytes_of(tid.block), tid.lp)
     }

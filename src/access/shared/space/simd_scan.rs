@@ -43,7 +43,7 @@ impl SimdScan {
     /// Sums the line pointers that `classify` can classify. Sets `live` to the live tuples and the
     /// unclassified line pointers. The caller must go through the unclassified ones with
     /// [`Self::next_unclassified`].
-    #[inline]
+    #[inline(always)]
     pub fn scan(
         &mut self,
         page: &Page,
