@@ -36,7 +36,7 @@ named!(RowState {
 
 impl RowState {
     /// Whether the version is invisible to every snapshot taken from now on.
-    #[inline(always)]
+    #[inline]
     pub fn is_dead(self) -> bool {
         matches!(self, Self::Updated | Self::Deleted | Self::Aborted)
     }
@@ -100,7 +100,7 @@ fn deleter_status(header: &TupleHeader, statuses: &mut StatusReader) -> XidStatu
 
 /// The transaction that deleted or updated a tuple, as in `HeapTupleHeaderGetUpdateXid`. `xmax`
 /// must be more than a lock. `None` if `xmax` is a multixact whose members cannot be read.
-#[inline(always)]
+#[inline]
 pub fn heap_updater(header: &TupleHeader, statuses: &mut StatusReader) -> Option<Xid> {
     if header.t_infomask.contains(Infomask::HEAP_XMAX_IS_MULTI) {
         statuses.updater(MultiXactId(header.t_xmax.0))

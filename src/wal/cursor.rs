@@ -324,7 +324,7 @@ impl<'a> RecordCursor<'a> {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn page_of(position: u64) -> u64 {
     position - position % PAGE
 }

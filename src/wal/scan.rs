@@ -31,7 +31,7 @@ pub trait RecordVisitor {
     fn take(&mut self) -> Self::Batch;
 
     /// What `visit` should return when the batch holds `len` bytes.
-    #[inline(always)]
+    #[inline]
     fn until_full(len: usize) -> ControlFlow<()> {
         if len < BATCH_LEN { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }

@@ -1,13 +1,13 @@
 //! Fast searches for the bytes in a text that need escaping or checking.
 
 /// Whether COPY's text or CSV format may have to escape the byte, or quote a value that has it.
-#[inline(always)]
+#[inline]
 pub fn is_special(byte: u8) -> bool {
     (byte < b' ') | is_punctuation(byte)
 }
 
 /// Whether the byte is one of the printable bytes that [`is_special`] accepts.
-#[inline(always)]
+#[inline]
 pub(super) fn is_punctuation(byte: u8) -> bool {
     (byte == b'\\') | (byte == b',') | (byte == b'"')
 }

@@ -41,12 +41,12 @@ fn print_up_to_eight_digits(number: u64, out: &mut Vec<u8>) {
 }
 
 /// The two ASCII digits of a number below 100.
-#[inline(always)]
+#[inline]
 pub fn two_digits(number: u32) -> [u8; 2] {
     [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]
 }
 
-#[inline(always)]
+#[inline]
 fn four_digits(number: u16) -> [u8; 4] {
     let ([a, b], [c, d]) = (two_digits((number / 100).into()), two_digits((number % 100).into()));
     [a, b, c, d]
@@ -70,7 +70,7 @@ pub enum Numeric<'a> {
 
 impl<'a> Numeric<'a> {
     /// Parses the short or the long format. `bytes` starts after the varlena header.
-    #[inline(always)]
+    #[inline]
     pub fn read(bytes: &'a [u8]) -> Result<Self, Defect> {
         let r = &mut Reader::new(bytes);
         let header: u16 = r.field("a numeric's header")?;

@@ -87,7 +87,7 @@ impl Printer {
 }
 
 /// Reads a value of fixed length, which must fill `bytes` exactly.
-#[inline(always)]
+#[inline]
 pub fn read_fixed<V: Leaf>(bytes: &[u8]) -> Result<V, Defect> {
     match bytes.len() {
         len if len == V::LEN => Ok(V::from_le(bytes)),

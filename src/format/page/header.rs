@@ -33,7 +33,7 @@ struct PageLsn(Lsn);
 impl Leaf for PageLsn {
     const LEN: usize = 8;
 
-    #[inline(always)]
+    #[inline]
     fn from_le(bytes: &[u8]) -> Self {
         Self(Lsn(<u64 as Leaf>::from_le(bytes).rotate_left(32)))
     }

@@ -140,7 +140,7 @@ pub struct BlockRef {
 
 impl BlockRef {
     /// The bytes of the block's image as it is stored, or zero if there is none.
-    #[inline(always)]
+    #[inline]
     pub fn image_len(&self) -> usize {
         self.image.map_or(0, |image| image.length.into())
     }
@@ -296,7 +296,7 @@ impl<'a> WalRecord<'a> {
     }
 
     /// The block references, in the order of their ids.
-    #[inline(always)]
+    #[inline]
     pub fn blocks(&self) -> &'a [BlockRef] {
         &self.layout.blocks
     }
@@ -317,13 +317,13 @@ impl<'a> WalRecord<'a> {
     }
 
     /// A reader of the main data. [`RecordData`](super::data::RecordData) decodes it.
-    #[inline(always)]
+    #[inline]
     pub fn main_data(&self) -> Reader<'a> {
         self.traced_main_data(Silent)
     }
 
     /// A reader of the main data that reports each field to `trace`.
-    #[inline(always)]
+    #[inline]
     pub fn traced_main_data<T: Trace>(&self, trace: T) -> Reader<'a, T> {
         let len = self.bytes.len();
         Reader::traced(self.bytes, trace).window(len - self.layout.main_data_len..len)

@@ -239,12 +239,12 @@ impl<K: PartialEq> TextCache<K> {
 struct JsonFields(Vec<Vec<u8>>);
 
 impl FieldSyntax for JsonFields {
-    #[inline(always)]
+    #[inline]
     fn delimiter(&self) -> u8 {
         b','
     }
 
-    #[inline(always)]
+    #[inline]
     fn null(&self, out: &mut Vec<u8>) {
         out.pop();
         out.extend_from_slice(b"null");
@@ -257,17 +257,17 @@ impl FieldSyntax for JsonFields {
         out.pop();
     }
 
-    #[inline(always)]
+    #[inline]
     fn needs_quoting(&self, text: &[u8]) -> bool {
         needs_escaping(text)
     }
 
-    #[inline(always)]
+    #[inline]
     fn begin(&self, attribute: usize, out: &mut Vec<u8>) {
         out.extend_from_slice(&self.0[attribute]);
     }
 
-    #[inline(always)]
+    #[inline]
     fn end(&self, out: &mut Vec<u8>) {
         out.push(b'"');
     }

@@ -14,7 +14,7 @@ pub struct JsonObject<'a> {
 
 impl<'a> JsonObject<'a> {
     /// Appends an object, to which `members` adds the members.
-    #[inline(always)]
+    #[inline]
     pub fn write(out: &'a mut Vec<u8>, members: impl FnOnce(&mut Self)) {
         let mut object = Self { out, separator: b'{' };
         members(&mut object);
@@ -22,7 +22,7 @@ impl<'a> JsonObject<'a> {
     }
 
     /// Starts a member, and returns the buffer. The caller must append one or more whole members.
-    #[inline(always)]
+    #[inline]
     pub fn members(&mut self) -> &mut Vec<u8> {
         self.out.push(std::mem::replace(&mut self.separator, b','));
         self.out
@@ -42,13 +42,22 @@ impl<'a> JsonObject<'a> {
         push(value, self.key(key));
     }
 
+    /// The same as [`Self::add`] for a string, but quicker when it has nothing to escape.
+    pub fn add_text(&mut self, key: &'static str, text: &str) {
+        let out = self.key(key);
+        if needs_escaping(text.as_bytes()) {
+            return push(text, out);
+        }
+        [b"\"", text.as_bytes(), b"\""].iter().for_each(|part| out.extend_from_slice(part));
+    }
+
     /// Adds a member, unless `value` is `None`.
     pub fn add_some(&mut self, key: &'static str, value: Option<impl Serialize>) {
         value.into_iter().for_each(|value| self.add(key, value));
     }
 
     /// Adds a member whose value is an array, with an object for each of `items`.
-    #[inline(always)]
+    #[inline]
     pub fn add_objects<T>(
         &mut self,
         key: &'static str,

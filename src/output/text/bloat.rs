@@ -1,10 +1,6 @@
 //! `bloat`: the ranking of relations, with its totals and its caveats.
 
-use std::{
-    cmp::Reverse,
-    collections::BTreeMap,
-    io::{self, Write},
-};
+use std::{cmp::Reverse, collections::BTreeMap, io};
 
 use super::{
     TextOutput, UNKNOWN, about, bloat_detail, bloat_indexes, diagnosis,

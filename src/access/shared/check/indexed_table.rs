@@ -302,7 +302,7 @@ impl<'a> EntryMatcher<'a> {
     }
 
     /// Subtracts the pending entries from the shared sums. It must be called after the last entry.
-    #[inline(always)]
+    #[inline]
     pub fn flush(&mut self) {
         let sum = mem::take(&mut self.pending.1).negated();
         self.fingerprints

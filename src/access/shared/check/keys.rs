@@ -109,7 +109,7 @@ impl<'a> KeyColumns<'a> {
 
     /// Checks the columns of a btree tuple, and returns the digest that [`Self::digest_row`] gives
     /// for its row. A pivot tuple may have fewer columns, and its digest has no meaning.
-    #[inline(always)]
+    #[inline]
     pub fn digest_tuple(&self, tuple: &BtreeTuple) -> Result<Option<u64>, Defect> {
         let stored = match tuple.pivot_columns() {
             Some(count) if count > self.key_count => {
@@ -149,7 +149,7 @@ impl<'a> KeyColumns<'a> {
 
     /// Compares two tuples by their key columns. A column that was truncated from a pivot tuple
     /// sorts before any value. `None` if only a server can tell the order.
-    #[inline(always)]
+    #[inline]
     pub fn compare(&self, left: &BtreeTuple, right: &BtreeTuple) -> Option<Ordering> {
         let count = |tuple: &BtreeTuple| {
             tuple.pivot_columns().unwrap_or(self.key_count).min(self.key_count)
@@ -179,7 +179,7 @@ impl<'a> KeyColumns<'a> {
 }
 
 /// Compares two values. Without a known `order`, it can only tell that identical bytes are equal.
-#[inline(always)]
+#[inline]
 fn compare_values(order: Option<ValueOrder>, left: Varlena, right: Varlena) -> Option<Ordering> {
     let compare = |left: &[u8], right: &[u8]| match order {
         Some(order) => order.compare(left, right),

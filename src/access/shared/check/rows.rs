@@ -66,7 +66,7 @@ impl<'a> RowCheck<'a> {
 
     /// Checks one tuple of the current page. `values` is scratch space, which the page's tuples
     /// share.
-    #[inline(always)]
+    #[inline]
     pub fn check<'p>(
         &mut self,
         row: RowFacts,

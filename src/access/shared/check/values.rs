@@ -24,7 +24,7 @@ pub struct StoredValues<'p> {
 
 impl<'p> StoredValues<'p> {
     /// Forgets the previous tuple's values.
-    #[inline(always)]
+    #[inline]
     pub fn clear(&mut self) {
         self.fixed = &[];
         self.others.clear();
@@ -80,7 +80,7 @@ impl<'p> StoredValues<'p> {
 
     /// The value of the column at `place`, counted from 0, or `None` for NULL. A tuple that is
     /// older than the column has the column's `attmissingval`.
-    #[inline(always)]
+    #[inline]
     pub fn get<'v>(&'v self, place: usize, column: &'v Column) -> Option<Varlena<'v>> {
         match self.fixed.get(place) {
             Some(range) => Some(Varlena::Plain(&self.data[range.clone()])),

@@ -153,7 +153,7 @@ impl RowCursor<'_> {
     }
 
     /// The bitmap of a block, for [`RowSet::bytes_contain`].
-    #[inline(always)]
+    #[inline]
     pub fn bytes_of(&mut self, block: BlockNumber) -> &[u8] {
         if self.block != Some(block) {
             self.seek(block);
