@@ -37,7 +37,7 @@ fn keys_and_clicks_lead_from_the_cluster_to_a_byte_and_change_no_file() {
     let mut terminal = browse(&fixture.pgdata(), &[], &[]);
     terminal.shows("VACUUM cannot remove 1.2 MB");
     assert!(terminal.emulator.screen().alternate_screen() && has_colour(&terminal));
-    terminal.send("\r").shows("Ask the transaction manager");
+    terminal.send("\r").shows("The application that prepared");
     terminal.send("ll\r").shows("orders › block 2").shows("─ lp 1 ");
     terminal.send(DOWN).send("j").shows("─ lp 3 ");
     terminal.send("\tj\tl").shows("Byte 7713 is in lp 3: t_xmin");

@@ -30,7 +30,7 @@ fn bad_links_are_findings_and_the_figures_remain() {
         let block = number(
             &pages.iter().filter(|page| page["kind"] == kind).find(has_next).unwrap()["block"],
         );
-        for (target, cause) in [(block as u32, "cycle"), (70_000, "beyond the last block")] {
+        for (target, cause) in [(block as u32, "cycle"), (70_000, "the file ends at block")] {
             overwrite(&file, block * BLOCK + NEXT_LINK, &target.to_le_bytes());
             let report = fixture.json(&["bloat", name]).exits(1);
             let (finding, after) = (report.record("finding"), report.record("index"));
