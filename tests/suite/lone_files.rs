@@ -21,7 +21,8 @@ fn hint_bits_alone_decide_unless_the_cluster_is_named() {
     for (name, unknown) in [("crowded", 0), ("unhinted", 370)] {
         let copy = fixture.scratch("sent by customer.bin");
         fs::copy(fixture.file_of(name), &copy).unwrap();
-        let table = lone("bloat", &copy, &[]).ok().says("is outside a data directory").record("table");
+        let table =
+            lone("bloat", &copy, &[]).ok().says("is outside a data directory").record("table");
         assert_eq!(
             json!([table["name"], table["am"], table["unknown_tuple_count"]]),
             json!([null, "heap", unknown])

@@ -84,7 +84,7 @@ impl HeapPage<'_> {
                     if let WantedVersions::AsOf(snapshot) = out.wanted {
                         count_unseen_updates(&header, &version, snapshot, out);
                     }
-                    out.offer(version, || TupleLayout::Heap.columns(bytes));
+                    out.offer(&version, || TupleLayout::Heap.columns(bytes));
                 }
                 Err(defect) => out.faults.report(block, Some(lp), defect),
             }
@@ -143,7 +143,9 @@ impl HeapPage<'_> {
                     .filter(|_| version.state == RowState::Deleted)
                     .map(|ctid| (ctid.lp, version.xmax)),
             );
-            out.offer(version, || TupleLayout::Heap.columns(&self.page.bytes[tuple.range.clone()]));
+            out.offer(&version, || {
+                TupleLayout::Heap.columns(&self.page.bytes[tuple.range.clone()])
+            });
         }
         // Only the last version of a HOT chain leaves a dead line pointer.
         versions.iter().filter(|(_, tuple)| !tuple.header.is_hot_updated()).count() as u64

@@ -70,7 +70,7 @@ fn read(
                     is_frozen: true,
                     origin: VersionOrigin::Page,
                 };
-                out.offer(version, || TupleLayout::Zheap.columns(bytes));
+                out.offer(&version, || TupleLayout::Zheap.columns(bytes));
             }
             continue;
         }
@@ -89,7 +89,7 @@ fn read(
                 for (version, bytes) in versions {
                     deletions
                         .extend((version.state == RowState::Deleted).then_some((lp, version.xmax)));
-                    out.offer(version, || TupleLayout::Zheap.columns(bytes));
+                    out.offer(&version, || TupleLayout::Zheap.columns(bytes));
                 }
             }
             Ok(None) => {

@@ -133,7 +133,7 @@ impl WalDeletes {
             match tuple {
                 Some(bytes) => {
                     recovered += 1;
-                    out.offer(version, || method.layout().columns(&bytes));
+                    out.offer(&version, || method.layout().columns(&bytes));
                 }
                 None => {
                     out.counts().unrecovered_deletes +=

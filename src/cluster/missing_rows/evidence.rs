@@ -15,7 +15,7 @@ use crate::{
     },
     format::{
         heap::TupleHeader,
-        index::heap_tids::{heap_block_span, visit_heap_blocks},
+        index::heap_tids::{may_point_into, visit_heap_blocks},
         page::{BLOCK_SIZE, Page},
         tuples_in,
     },
@@ -225,6 +225,12 @@ impl<'a> EvidenceSearch<'a> {
     /// Returns the references into gaps, and whether the index looks undamaged. Checksums are
     /// verified only on the pages that may point into a gap.
     fn read_index(&self, index: &ForkFiles) -> (ReferencesByGap, bool) {
+        // A sound table has at most two gaps: unused pages from a bulk load, and the end of the file.
+        let gap_bounds = match self.gaps {
+            [] => [0..0, 0..0],
+            [only] => [0..0, only.clone()],
+            [others @ .., last] => [others[0].start..others[others.len() - 1].end, last.clone()],
+        };
         let read_run = |blocks: Range<BlockNumber>| {
             let (mut pages, mut found) =
                 (PageReader::new(index, blocks.clone()), ReferencesByGap::default());
@@ -233,10 +239,7 @@ impl<'a> EvidenceSearch<'a> {
                 let page =
                     pages.unverified(block).filter(|page| page.header.verify(BLOCK_SIZE).is_ok());
                 is_sound &= page.is_some();
-                // Most index pages point only to blocks between two gaps, and can be skipped.
-                let (lowest, highest) = page.as_ref().map_or((INVALID_BLOCK, 0), heap_block_span);
-                let next_gap = self.gaps.get(self.gaps.partition_point(|gap| gap.end <= lowest));
-                if next_gap.is_none_or(|gap| gap.start > highest) {
+                if !page.is_some_and(|page| may_point_into(&page, &gap_bounds)) {
                     continue;
                 }
                 let Block::Sound(page) = pages.peek(block) else {
@@ -258,13 +261,7 @@ impl<'a> EvidenceSearch<'a> {
             more.0.into_iter().for_each(|(gap, references)| all.add(gap, references));
             (all, was_sound && is_sound)
         };
-        let runs = index.segments.iter().flat_map(|segment| {
-            let Range { start, end } = segment.blocks;
-            (start..end)
-                .step_by(RUN_BLOCKS as usize)
-                .map(move |at| at..end.min(at.saturating_add(RUN_BLOCKS)))
-        });
-        let runs: Vec<_> = runs.collect();
+        let runs: Vec<_> = index.runs(0..index.block_count(), RUN_BLOCKS).collect();
         let read = match index.is_sequential_only() || runs.len() < 2 {
             true => runs.into_iter().map(read_run).reduce(merge),
             false => parallel::map(runs, read_run).into_iter().reduce(merge),

@@ -1,12 +1,14 @@
 //! Finds the table blocks that the entries of an index page point to, for each built-in access
 //! method whose entries point to single rows. Malformed items are skipped.
 
+use std::ops::Range;
+
 use super::{
     ITEM_RULES, IndexTuple, TupleInfo, btree, hash,
     other::{self, OtherIndexMethod, OtherIndexPageType},
 };
 use crate::{
-    base::types::{BlockNumber, INVALID_BLOCK, Tid},
+    base::types::{BlockNumber, Tid},
     format::{
         decode::{Leaf, Silent, leaf_at},
         page::{HEADER_LEN, LpState, MAXALIGN, Page},
@@ -27,34 +29,35 @@ const SPGIST_HEAP_PTR: usize = 6;
 /// The bits of `tupstate` in the first byte of an SP-GiST tuple. They are 0 in a live tuple.
 const SPGIST_STATE_MASK: u8 = 3;
 
-/// A lower and an upper bound, both inclusive, for the blocks that [`visit_heap_blocks`] gives.
-#[inline]
-pub fn heap_block_span(page: &Page) -> (BlockNumber, BlockNumber) {
-    plain_btree_leaf_span(page).unwrap_or_else(|| {
-        let (mut lowest, mut highest) = (INVALID_BLOCK, 0);
-        visit_heap_blocks(page, |block| {
-            (lowest, highest) = (lowest.min(block), highest.max(block))
-        });
-        (lowest, highest)
+/// False only if [`visit_heap_blocks`] gives no block in either of the `ranges`.
+pub fn may_point_into(page: &Page, ranges: &[Range<BlockNumber>; 2]) -> bool {
+    // Without branches, since entries point to blocks in no order that could be predicted.
+    let [(first, first_len), (second, second_len)] =
+        ranges.clone().map(|range| (range.start, range.len() as u32));
+    let is_inside = |block: BlockNumber| {
+        (block.wrapping_sub(first) < first_len) | (block.wrapping_sub(second) < second_len)
+    };
+    any_in_plain_btree_leaf(page, is_inside).unwrap_or_else(|| {
+        let mut is_found = false;
+        visit_heap_blocks(page, |block| is_found |= is_inside(block));
+        is_found
     })
 }
 
 /// A fast path for a btree leaf without posting lists, which returns `None` for any other page. It
-/// checks no item, because a damaged item can only make the bounds wider.
-#[inline]
-fn plain_btree_leaf_span(page: &Page) -> Option<(BlockNumber, BlockNumber)> {
+/// checks no item, so a damaged or dead item may give a match that [`visit_heap_blocks`] would not.
+fn any_in_plain_btree_leaf(page: &Page, matches: impl Fn(BlockNumber) -> bool) -> Option<bool> {
     let special = btree::BtreeSpecial::of(page, Silent)
         .filter(|special| special.page_type() == btree::BtreePageType::Leaf)?;
-    let (mut lowest, mut highest, mut t_info) = (INVALID_BLOCK, 0, 0);
+    let (mut is_found, mut t_info) = (false, 0);
     for word in page.line_pointer_words().get(special.has_high_key().into()..)? {
         let lp_off = usize::from(u16::from_le_bytes([word[0], word[1]]) & 0x7FFF);
         // `IndexTupleData`: bi_hi, bi_lo, ip_posid and t_info.
         let header = u64::from_le_bytes(*page.bytes.get(lp_off..)?.first_chunk()?);
-        let block = (header as u32).rotate_left(16);
-        (lowest, highest) = (lowest.min(block), highest.max(block));
+        is_found |= matches((header as u32).rotate_left(16));
         t_info |= (header >> 48) as u16;
     }
-    (t_info & TupleInfo::INDEX_AM_RESERVED_BIT.bits() == 0).then_some((lowest, highest))
+    (t_info & TupleInfo::INDEX_AM_RESERVED_BIT.bits() == 0).then_some(is_found)
 }
 
 /// Calls `visit` with the table block of each entry on the page, except for entries that index
@@ -152,4 +155,38 @@ fn visit_gin_segment<'a>(bytes: &'a [u8], visit: &mut impl FnMut(BlockNumber)) -
         visit((packed >> GIN_OFFSET_BITS) as BlockNumber);
     }
     rest.get(nbytes.next_multiple_of(2)..)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs::File, io::Read};
+
+    use super::*;
+    use crate::format::page::BLOCK_SIZE;
+
+    #[test]
+    fn the_fast_path_misses_no_block() {
+        let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/indexes-17.tar.zst");
+        let mut archive =
+            tar::Archive::new(zstd::Decoder::new(File::open(fixture).unwrap()).unwrap());
+        let (mut random, mut verdicts) = (fastrand::Rng::with_seed(1), [0; 2]);
+        for entry in archive.entries().unwrap() {
+            let mut file = Vec::new();
+            entry.unwrap().read_to_end(&mut file).unwrap();
+            for mut bytes in file.as_chunks::<BLOCK_SIZE>().0.iter().copied() {
+                for _ in 0..random.usize(..4) {
+                    bytes[random.usize(HEADER_LEN..BLOCK_SIZE - 16)] = random.u8(..);
+                }
+                let (page, wanted) = (Page::new(&bytes), random.u32(..40));
+                let is_sound = page.header.verify(BLOCK_SIZE).is_ok();
+                let fast =
+                    is_sound.then(|| any_in_plain_btree_leaf(&page, |block| block == wanted));
+                if let Some(is_found) = fast.flatten() {
+                    visit_heap_blocks(&page, |block| assert!(is_found || block != wanted));
+                    verdicts[usize::from(is_found)] += 1;
+                }
+            }
+        }
+        assert!(verdicts.iter().all(|&count| count > 10), "{verdicts:?}");
+    }
 }

@@ -33,12 +33,12 @@ impl SourceTree {
 
     fn add(&mut self, module: ItemPath, path: PathBuf) {
         let mut syntax = syn::parse_file(&fs::read_to_string(&path).unwrap()).unwrap();
-        syntax.items.retain(|item| !matches!(item, Item::Mod(inner) if inner.ident == "tests"));
+        syntax.items.retain(|item| !is_test_module(item));
         let (mut imports, mut found) = (BTreeMap::new(), PathCollector::default());
         for item in &syntax.items {
             match item {
                 Item::Mod(inner) if inner.content.is_none() => {
-                    let (name, child) = (inner.ident.to_string(), module_file(&module, inner));
+                    let (name, child) = (inner.ident.to_string(), module_file(&path, inner));
                     self.add([&module[..], &[name]].concat(), child);
                 }
                 Item::Use(import) => {
@@ -79,8 +79,16 @@ impl SourceTree {
     }
 }
 
-fn module_file(parent: &[String], child: &syn::ItemMod) -> PathBuf {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(parent.join("/"));
+fn is_test_module(item: &Item) -> bool {
+    let is_for_tests = |attribute: &syn::Attribute| matches!(&attribute.meta, syn::Meta::List(list) if list.tokens.to_string() == "test");
+    matches!(item, Item::Mod(inner) if inner.attrs.iter().any(is_for_tests))
+}
+
+fn module_file(parent: &Path, child: &syn::ItemMod) -> PathBuf {
+    let folder = match parent.ends_with("mod.rs") || parent.ends_with("lib.rs") {
+        true => parent.with_file_name(""),
+        false => parent.with_extension(""),
+    };
     let plain = folder.join(format!("{}.rs", child.ident));
     if plain.exists() { plain } else { folder.join(format!("{}/mod.rs", child.ident)) }
 }

@@ -126,15 +126,15 @@ impl RowCollector<'_, '_> {
     #[inline(always)]
     pub fn offer<'t>(
         &mut self,
-        version: RowVersion,
+        version: &RowVersion,
         columns: impl FnOnce() -> Result<Columns<'t>, Defect>,
     ) {
         if version.state == RowState::Unknown {
             self.counts().unknown_versions += 1;
         }
-        if self.wanted.includes(&version, self.statuses) {
+        if self.wanted.includes(version, self.statuses) {
             match columns() {
-                Ok(columns) => self.output.write(&version, &columns, self.block, self.faults),
+                Ok(columns) => self.output.write(version, &columns, self.block, self.faults),
                 Err(defect) => {
                     self.faults.report(self.block, version.ctid.map(|ctid| ctid.lp), defect)
                 }

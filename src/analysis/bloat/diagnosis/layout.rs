@@ -49,10 +49,14 @@ pub fn updates_not_hot(table: &DiagnosedTable) -> Option<Cause> {
 
 /// Says how many updates were HOT, and why the others were not.
 fn why_not_hot(updates: &UpdatePattern) -> String {
-    let (hot, all) = (updates.hot_rows, Count(updates.hot_rows + updates.non_hot_rows, "update"));
+    let (hot, all) = (updates.hot_rows, Count(updates.hot_rows + updates.non_hot_rows, "row"));
     let share = match hot {
-        0 => format!("None of the {all} was HOT"),
-        _ => format!("Only {} of the {all} {} HOT", Count(hot, ""), agreeing(hot, "was", "were")),
+        0 => format!("None of the updates to {all} was HOT"),
+        _ => format!(
+            "Only {} of the updates to {all} {} HOT",
+            Count(hot, ""),
+            agreeing(hot, "was", "were")
+        ),
     };
     let they = if hot == 0 { "they" } else { "the others" };
     match (updates.moved_to_other_page, updates.changed_key) {
