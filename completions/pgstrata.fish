@@ -97,9 +97,9 @@ size\t''
 dead\t''
 free\t''
 name\t''"
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s n -l limit -d 'Show only the first N tables. Text also shows only N partitions and indexes of each table. 0 is no limit [default: 20 in text, 100 in HTML, all in JSON and metrics]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s n -l limit -d 'Show only the first N tables. In text output, N also limits the partitions and indexes of each table. 0 is no limit [default: 20 in text, 100 in HTML, all in JSON and metrics]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l min-size -d 'Skip tables smaller than this, such as 100MB. A table\'s size includes its partitions, TOAST table and indexes' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l memory -d 'The memory limit for data that grows with the size of a relation. The rest goes to a file in $TMPDIR' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l memory -d 'The limit on working memory for large relations. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo, as of the last checkpoint'
@@ -121,7 +121,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l detail -d 'S
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l system -d 'Show all system catalogs, not only the bloated ones. JSON always includes them all'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l memory -d 'The memory limit for data that grows with the size of a relation. The rest goes to a file in $TMPDIR' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l memory -d 'The limit on working memory for large relations. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo, as of the last checkpoint'
@@ -173,7 +173,7 @@ null\t'Write NULL instead of the value'
 skip\t'Leave the row out'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l snapshot -d 'Export the rows that this snapshot sees. Write it as pg_current_snapshot() prints it' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s x -l xid -d 'With --deleted, export only the rows that this transaction deleted' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l wal -d 'The WAL that --from-wal, --xid and --snapshot read: an archive folder or a segment [default: the cluster\'s pg_wal]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l wal -d 'Where to find the WAL: a directory of WAL segments, or one segment. Used by --from-wal, --xid and --snapshot [default: the cluster\'s pg_wal]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s b -l block -d 'Read only this block, or the blocks FIRST-LAST' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s n -l limit -d 'Stop after N rows of each table; 0 is no limit' -r
@@ -479,7 +479,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l setup -d 'A file of SQL that creates the tables for your own scripts [default: pgbench\'s tables]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s s -l scale -d 'The size of the data, in units of 100,000 rows [default: the scenario\'s; 10 with --file]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s c -l clients -d 'The number of concurrent clients [default: the scenario\'s, or fewer if the server lacks connections]' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l duration -d 'How long the load runs on each engine. The scenario\'s variants share this time [default: 48s in all]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l duration -d 'How long to run the load on each engine (heap, zheap). The time is divided among the settings that the scenario compares [default: 48s for all engines together]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s t -l transactions -d 'Run this many transactions from each client in each variant, instead of for a duration' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s R -l rate -d 'Transactions per second, from all clients together [default: as many as possible]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l keys -d 'How a scenario picks its rows' -r -f -a "uniform\t''

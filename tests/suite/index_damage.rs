@@ -136,6 +136,7 @@ fn half_dead_pages_and_splits_in_progress_are_shown() {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn damaged_indexes() {
     let fixture = Fixture::unpack(WITHOUT_CHECKSUMS);
     let names = [

@@ -1,6 +1,6 @@
 //! All the integration tests, in one binary to keep linking short.
 //!
-//! Those under `server` and `fork` need a server, and the campaigns in `mutations` are slow. They
+//! Those under `server` and `fork` need a server, and a few others are slow. They
 //! are ignored unless `tests/run` runs them.
 
 #[path = "../support/mod.rs"]

@@ -124,6 +124,7 @@ pub fn survive(
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn damaged_tables() {
     let fixture = Fixture::unpack("heap-16");
     let files = ["states", "hot", "crowded", "sparse", "counter", "vacuumed"]
@@ -138,6 +139,7 @@ fn damaged_tables() {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn damaged_catalogs_and_control_files() {
     let fixture = Fixture::unpack("heap-16");
     let catalogs = [
@@ -198,7 +200,7 @@ const ON_ANY_RELATION: [&str; 5] = [
 ];
 
 #[test]
-#[ignore = "takes a minute: tests/run runs it"]
+#[ignore = "slow: tests/run runs it"]
 fn campaign_on_tables_and_their_maps() {
     let fixture = Fixture::unpack("check-16");
     let commands = [
@@ -220,7 +222,7 @@ fn campaign_on_tables_and_their_maps() {
 }
 
 #[test]
-#[ignore = "takes a minute: tests/run runs it"]
+#[ignore = "slow: tests/run runs it"]
 fn campaign_on_indexes() {
     let fixture = Fixture::unpack("indexes-14");
     let relations = fixture.answers("relations");
@@ -233,7 +235,7 @@ fn campaign_on_indexes() {
 }
 
 #[test]
-#[ignore = "takes a minute: tests/run runs it"]
+#[ignore = "slow: tests/run runs it"]
 fn campaign_on_catalogs() {
     let fixture = Fixture::unpack("check-16");
     let catalogs =
@@ -250,7 +252,7 @@ fn campaign_on_catalogs() {
 }
 
 #[test]
-#[ignore = "takes a minute: tests/run runs it"]
+#[ignore = "slow: tests/run runs it"]
 fn campaign_on_small_files() {
     let fixture = Fixture::unpack("check-16");
     let folders = [
@@ -276,7 +278,7 @@ fn campaign_on_small_files() {
 }
 
 #[test]
-#[ignore = "takes a minute: tests/run runs it"]
+#[ignore = "slow: tests/run runs it"]
 fn campaign_on_zheap_and_undo() {
     let fixture = Fixture::unpack("z12-tpd");
     let mut files = ["tpd_open", "churn", "tpd_pruned"].map(|name| fixture.file_of(name)).to_vec();
@@ -300,7 +302,7 @@ fn campaign_on_zheap_and_undo() {
 }
 
 #[test]
-#[ignore = "takes a minute: tests/run runs it"]
+#[ignore = "slow: tests/run runs it"]
 fn campaign_on_wal() {
     let fixture = Fixture::unpack("recovery-16");
     let commands = [
@@ -314,7 +316,7 @@ fn campaign_on_wal() {
 }
 
 #[test]
-#[ignore = "takes a minute: tests/run runs it"]
+#[ignore = "slow: tests/run runs it"]
 fn campaign_on_archives() {
     let fixture = Fixture::unpack("check-16");
     let (plain, compressed) = (fixture.scratch("base.tar"), fixture.scratch("copy.tar.zst"));

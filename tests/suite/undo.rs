@@ -348,6 +348,7 @@ fn a_copy_without_undo_loses_only_the_unfinished_rows() {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn damaged_undo() {
     let fixture = Fixture::unpack("z12-tpd");
     // Cut to their valid part, so that the damage falls on records.

@@ -356,6 +356,7 @@ fn a_bad_slot_number_or_tpd_entry_costs_only_its_rows() {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn damaged_zheap_tables() {
     let fixture = Fixture::unpack("z12-tpd");
     let files = ["tpd_open", "churn", "tpd_pruned"].map(|name| fixture.file_of(name));

@@ -52,6 +52,7 @@ fn rows_equal_copy() {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn each_held_snapshot_sees_what_it_saw() {
     let mut compared = 0;
     for fixture in specimens() {
@@ -104,6 +105,7 @@ fn each_held_snapshot_sees_what_it_saw() {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn history_has_each_committed_state_in_order() {
     let (mut compared, mut moves) = (0, 0);
     for fixture in specimens() {

@@ -108,10 +108,11 @@ fn type_in(item: &Item) -> Option<(&syn::Ident, &Visibility, &[Attribute])> {
 
 #[test]
 fn no_two_types_share_a_name() {
-    let mut homes: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    // One file may define a type twice, under different `cfg` conditions.
+    let mut homes: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     for (module, file) in SourceTree::read().0 {
         for (name, ..) in file.syntax.items.iter().filter_map(type_in) {
-            homes.entry(name.to_string()).or_default().push(module.join("/"));
+            homes.entry(name.to_string()).or_default().insert(module.join("/"));
         }
     }
     homes.retain(|_, modules| modules.len() > 1);

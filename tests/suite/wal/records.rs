@@ -46,6 +46,7 @@ fn records_and_statistics_equal_pg_waldump() {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn every_byte_of_every_record_has_a_name() {
     for (fixture, _) in stock().chain(forks()) {
         let dump = fixture.text(&["wal", "dump", "--hex", "--rmgr", "XLOG,Transaction,Storage,Standby,MultiXact,Database,Hash,TPD,ZUndo,UndoLog,UndoAction,Zheap2"]).ok();
