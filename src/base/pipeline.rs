@@ -89,7 +89,8 @@ fn run_threads(
     work: &(dyn Fn(&Turns) + Sync),
     consume: &mut dyn FnMut(AnyBatch) -> bool,
 ) {
-    let (queue, receivers) = mpsc::sync_channel(threads);
+    // With two spare places, a thread need not wait for the consumer to wake up.
+    let (queue, receivers) = mpsc::sync_channel(threads + 2);
     let turns = Turns(Mutex::new(Some(queue)));
     thread::scope(|scope| {
         for _ in 0..threads {

@@ -36,7 +36,7 @@ pub struct ForkInspector<'a> {
 }
 
 /// The number of blocks that one thread renders at a time.
-const PIECE_BLOCKS: u32 = 16;
+const PIECE_BLOCKS: u32 = 32;
 
 /// Receives one thread's rendered pages, with the findings about those pages.
 pub type PageSink<'a> = OutputSink<'a, Findings>;

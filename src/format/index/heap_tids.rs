@@ -11,7 +11,7 @@ use crate::{
     base::types::{BlockNumber, Tid},
     format::{
         decode::{Leaf, Silent, leaf_at},
-        page::{HEADER_LEN, LpState, MAXALIGN, Page},
+        page::{BLOCK_SIZE, HEADER_LEN, LpState, MAXALIGN, Page},
     },
 };
 
@@ -49,14 +49,17 @@ pub fn may_point_into(page: &Page, ranges: &[Range<BlockNumber>; 2]) -> bool {
 fn any_in_plain_btree_leaf(page: &Page, matches: impl Fn(BlockNumber) -> bool) -> Option<bool> {
     let special = btree::BtreeSpecial::of(page, Silent)
         .filter(|special| special.page_type() == btree::BtreePageType::Leaf)?;
-    let (mut is_found, mut t_info) = (false, 0);
+    let (mut is_found, mut any_header) = (false, 0);
+    let words = page.bytes.as_chunks().0;
     for word in page.line_pointer_words().get(special.has_high_key().into()..)? {
-        let lp_off = usize::from(u16::from_le_bytes([word[0], word[1]]) & 0x7FFF);
+        // The modulus spares a bounds check, and changes only an `lp_off` that is damaged.
+        let lp_off = usize::from(u16::from_le_bytes([word[0], word[1]])) % BLOCK_SIZE;
         // `IndexTupleData`: bi_hi, bi_lo, ip_posid and t_info.
-        let header = u64::from_le_bytes(*page.bytes.get(lp_off..)?.first_chunk()?);
+        let header = u64::from_le_bytes(words[lp_off / MAXALIGN]);
         is_found |= matches((header as u32).rotate_left(16));
-        t_info |= (header >> 48) as u16;
+        any_header |= header;
     }
+    let t_info = (any_header >> 48) as u16;
     (t_info & TupleInfo::INDEX_AM_RESERVED_BIT.bits() == 0).then_some(is_found)
 }
 
@@ -162,7 +165,6 @@ mod tests {
     use std::{fs::File, io::Read};
 
     use super::*;
-    use crate::format::page::BLOCK_SIZE;
 
     #[test]
     fn the_fast_path_misses_no_block() {

@@ -9,6 +9,9 @@ use crate::datum::{
     is_special,
 };
 
+/// How an `integer` is stored.
+const INT4: TypeStorage = TypeStorage { len: 4, alignment: 4, by_value: true };
+
 /// How an output format separates, quotes and surrounds the fields of a row.
 pub trait FieldSyntax {
     /// The byte that follows each field.
@@ -38,6 +41,8 @@ pub trait FieldSyntax {
 struct ColumnPlan<'a> {
     storage: TypeStorage,
     is_shown: bool,
+    /// Whether it is a shown column of type `integer`.
+    is_int4: bool,
     scalar: Option<Scalar>,
     attribute: &'a Attribute,
 }
@@ -56,6 +61,9 @@ impl<'a> DirectWriter<'a> {
         let plan = |(nth, attribute): (usize, &'a Attribute)| ColumnPlan {
             storage: attribute.storage,
             is_shown: schema.shown.contains(&nth),
+            is_int4: schema.shown.contains(&nth)
+                && attribute.storage == INT4
+                && matches!(attribute.type_.base().form, TypeForm::Scalar(Scalar::Int4)),
             scalar: match attribute.type_.base().form {
                 TypeForm::Scalar(scalar) => Some(scalar),
                 _ => None,
@@ -93,41 +101,84 @@ impl<'a> DirectWriter<'a> {
         fields: &impl FieldSyntax,
         out: &mut Vec<u8>,
     ) -> Option<()> {
-        let (delimiter, max_len) = (fields.delimiter(), out.len() + LARGE_LEN);
+        let mut row = DirectRow {
+            printer: self.printer,
+            unquoted: &mut self.unquoted,
+            max_len: out.len() + LARGE_LEN,
+            out,
+        };
         for (nth, plan) in self.plans.iter().enumerate() {
-            let bytes =
-                match columns.value_or_missing(plan.storage, &plan.attribute.missing).ok()? {
-                    _ if !plan.is_shown => continue,
-                    Some(Varlena::Plain(bytes)) => Some(bytes),
-                    Some(_) => return None,
-                    None => None,
-                };
-            fields.begin(nth, out);
-            match (bytes, plan.scalar) {
-                (None, _) => fields.null(out),
-                (Some(bytes), Some(scalar)) if Printer::print_plain(scalar, bytes, out) => {}
-                (Some(bytes), _) => {
-                    let start = out.len();
-                    self.printer.print(&plan.attribute.type_, bytes, out).ok()?;
-                    let text = &out[start..];
-                    let needs_converting =
-                        self.printer.encoding != Encoding::UTF8 && !text.is_ascii();
-                    if needs_converting || out.len() > max_len {
-                        return None;
-                    }
-                    if fields.needs_quoting(text) {
-                        self.unquoted.clear();
-                        self.unquoted.extend_from_slice(text);
-                        out.truncate(start);
-                        fields.quote(&self.unquoted, out);
-                    }
+            // The commonest type gets a copy of the code in which its size and alignment are constants.
+            if plan.is_int4 {
+                let value = columns.value_or_missing(INT4, &plan.attribute.missing).ok()?;
+                row.write_value(nth, value, Some(Scalar::Int4), plan.attribute, fields)?;
+            } else {
+                let value = columns.value_or_missing(plan.storage, &plan.attribute.missing).ok()?;
+                if plan.is_shown {
+                    row.write_value(nth, value, plan.scalar, plan.attribute, fields)?;
                 }
             }
-            if bytes.is_some() {
-                fields.end(out);
-            }
-            out.push(delimiter);
         }
         (columns.natts() <= self.plans.len() && columns.remaining().is_empty()).then_some(())
+    }
+}
+
+/// The output for the row that is being written.
+struct DirectRow<'a> {
+    printer: Printer,
+    unquoted: &'a mut Vec<u8>,
+    /// A row that makes `out` longer than this is too large for the fast path.
+    max_len: usize,
+    out: &'a mut Vec<u8>,
+}
+
+impl DirectRow<'_> {
+    /// Appends column `nth` and a delimiter. `None` if the value needs the slow path.
+    #[inline(always)]
+    fn write_value(
+        &mut self,
+        nth: usize,
+        value: Option<Varlena>,
+        scalar: Option<Scalar>,
+        attribute: &Attribute,
+        fields: &impl FieldSyntax,
+    ) -> Option<()> {
+        fields.begin(nth, self.out);
+        match value {
+            None => fields.null(self.out),
+            Some(Varlena::Plain(bytes)) => {
+                match scalar {
+                    Some(scalar) if Printer::print_plain(scalar, bytes, self.out) => {}
+                    _ => self.print_and_quote(bytes, attribute, fields)?,
+                }
+                fields.end(self.out);
+            }
+            Some(_) => return None,
+        }
+        self.out.push(fields.delimiter());
+        Some(())
+    }
+
+    #[inline]
+    fn print_and_quote(
+        &mut self,
+        bytes: &[u8],
+        attribute: &Attribute,
+        fields: &impl FieldSyntax,
+    ) -> Option<()> {
+        let start = self.out.len();
+        self.printer.print(&attribute.type_, bytes, self.out).ok()?;
+        let text = &self.out[start..];
+        let needs_converting = self.printer.encoding != Encoding::UTF8 && !text.is_ascii();
+        if needs_converting || self.out.len() > self.max_len {
+            return None;
+        }
+        if fields.needs_quoting(text) {
+            self.unquoted.clear();
+            self.unquoted.extend_from_slice(text);
+            self.out.truncate(start);
+            fields.quote(self.unquoted, self.out);
+        }
+        Some(())
     }
 }
