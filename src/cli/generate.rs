@@ -1,4 +1,4 @@
-//! `pgstrata man` and `pgstrata schemas`, which give the man pages and the JSON SchemasArguments to a user
+//! `pgstrata man` and `pgstrata schemas`, which give the man pages and the JSON Schemas to a user
 //! who has only the binary.
 
 use std::{
