@@ -1,39 +1,24 @@
-//! Page-level forensics for PostgreSQL.
+//! The way in for the fuzz targets in `fuzz/`. In any other build this library is empty.
 //!
-//! The public surface is the command line and its JSON; the modules are private. Each imports only
-//! from those declared before it. `docs/architecture.md` is the map.
+//! The program is in `main.rs`. The compiler keeps every trait method of a library, used or not, so
+//! a library would take longer to build.
 
-mod base;
-
-mod format;
-
-mod datum;
-
-mod server;
-
-mod source;
-
-mod datadir;
-
-mod wal;
-
-mod recovery;
-
-mod cluster;
+#![cfg(fuzzing)]
+#![allow(dead_code)]
 
 mod access;
-
 mod analysis;
-
-mod live;
-
-mod output;
-
-mod tui;
-
+mod base;
 mod cli;
-
-#[cfg(any(test, fuzzing))]
+mod cluster;
+mod datadir;
+mod datum;
+mod format;
 pub mod fuzzing;
-
-pub use cli::run;
+mod live;
+mod output;
+mod recovery;
+mod server;
+mod source;
+mod tui;
+mod wal;

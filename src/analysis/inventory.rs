@@ -2,12 +2,12 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
     base::{
+        parallel,
         sort::Sort,
         types::{Fork, Identity, Oid, Quoted},
     },
@@ -166,8 +166,7 @@ impl Inventory {
             .filter(|selected| !selected.by_pattern || is_stored(&selected.relation))
             .filter(|selected| seen.insert(Arc::as_ptr(&selected.relation)))
             .collect();
-        let mut relations: Vec<_> =
-            listed.par_iter().map(|selected| RelationEntry::of(&selected.relation)).collect();
+        let mut relations = parallel::map(listed, |selected| RelationEntry::of(&selected.relation));
         relations.order_by(|a, b| {
             let [a, b] = [a, b].map(|entry| &entry.description.identity);
             (&a.database, &a.schema, &a.name).cmp(&(&b.database, &b.schema, &b.name))
@@ -183,9 +182,9 @@ pub fn strays(selection: &Selection, search: StraySearch) -> Vec<Stray> {
     else {
         return Vec::new();
     };
-    let databases = selection.databases.par_iter();
-    let mut strays: Vec<_> =
-        databases.flat_map(|database| Stray::in_database(cluster, database)).collect();
+    let by_database =
+        parallel::map(selection.databases.iter(), |database| Stray::in_database(cluster, database));
+    let mut strays: Vec<_> = by_database.into_iter().flatten().collect();
     if search == StraySearch::WholeCluster {
         strays.extend(Stray::outside_databases(cluster));
     }

@@ -159,7 +159,7 @@ impl ClusterOverview {
     pub fn of(cluster: &Cluster, databases: &[&DatabaseEntry]) -> Self {
         let summary = ClusterSummary::of(cluster);
         Self {
-            databases: parallel::map(databases.into(), |entry| database(cluster, entry)),
+            databases: parallel::map(databases.iter().copied(), |entry| database(cluster, entry)),
             tablespaces: cluster
                 .shared
                 .tablespaces

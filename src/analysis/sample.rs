@@ -1,6 +1,6 @@
 //! Estimating how the space of some tables is used, from a sample of their pages.
 
-use std::{collections::BTreeMap, io};
+use std::io;
 
 use crate::{
     access::{
@@ -31,7 +31,7 @@ pub fn space_of(tables: &[Relation], max_pages: u64) -> io::Result<Space> {
     let (mut positions, mut passed) = ((0..count).map(position).peekable(), 0);
     let mut space = Space::default();
     for fork in &forks {
-        let mut pages = BTreeMap::new();
+        let mut pages = Vec::new();
         for segment in &fork.segments {
             let end = passed + segment.blocks.len() as u64;
             let within = std::iter::from_fn(|| positions.next_if(|&position| position < end));
@@ -48,7 +48,7 @@ pub fn space_of(tables: &[Relation], max_pages: u64) -> io::Result<Space> {
     Ok(space)
 }
 
-fn account(fork: &ForkFiles, pages: &BTreeMap<BlockNumber, Vec<u8>>) -> Space {
+fn account(fork: &ForkFiles, pages: &[(BlockNumber, Vec<u8>)]) -> Space {
     let mut table = fork
         .relation
         .engine
@@ -61,6 +61,6 @@ fn account(fork: &ForkFiles, pages: &BTreeMap<BlockNumber, Vec<u8>>) -> Space {
         page.header.verify(BLOCK_SIZE).ok()?;
         table.as_mut()?.account(block, &page, &mut Faults::new(fork))
     };
-    let usages = pages.iter().filter_map(|(&block, bytes)| usage(block, bytes));
+    let usages = pages.iter().filter_map(|(block, bytes)| usage(*block, bytes));
     usages.fold(Space::default(), |sum, page| sum + page.usage.space)
 }

@@ -108,10 +108,8 @@ pub fn fold_all<F: Fold>(folds: &[F], progress: &dyn Progress) -> Result<Vec<F::
         let whole = partials.reduce(|earlier, later| Ok(earlier?.followed_by(later?)))?;
         Some(whole.map(|whole| (index, segment.blocks.start, whole)))
     };
-    let mut partials: Vec<_> = parallel::map(seekable.iter().collect(), in_parallel)
-        .into_iter()
-        .flatten()
-        .collect::<Result<_, _>>()?;
+    let mut partials: Vec<_> =
+        parallel::map(seekable, in_parallel).into_iter().flatten().collect::<Result<_, _>>()?;
     for partial in streamed.iter().filter_map(in_turn) {
         partials.push(partial?);
     }

@@ -3,20 +3,35 @@
 //! Each use of a parallel iterator compiles to a lot of code. These functions pass rayon a `&dyn`
 //! closure, so its code is compiled only once.
 
-use std::sync::Mutex;
+use std::{mem, sync::Mutex};
 
 use rayon::prelude::*;
 
+/// An item before its task has run, and its result afterwards. They share their memory.
+enum TaskSlot<T, R> {
+    Waiting(T),
+    Running,
+    Done(R),
+}
+
 /// Calls `work` on each item in parallel, and returns the results in the order of the items.
-pub fn map<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
+pub fn map<T: Send, R: Send>(
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
     // Only one task uses each slot, so no task ever waits for a lock.
-    let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
+    let slots: Vec<_> = items.into_iter().map(|item| Mutex::new(TaskSlot::Waiting(item))).collect();
     for_each_index(slots.len(), &|nth| {
-        let (item, result) = &mut *slots[nth].lock().expect("each slot is locked once");
-        *result = item.take().map(&work);
+        let slot = &mut *slots[nth].lock().expect("each slot is locked once");
+        if let TaskSlot::Waiting(item) = mem::replace(slot, TaskSlot::Running) {
+            *slot = TaskSlot::Done(work(item));
+        }
     });
-    let results = slots.into_iter().map(|slot| slot.into_inner().ok().and_then(|slot| slot.1));
-    results.map(|result| result.expect("every task has finished")).collect()
+    let result = |slot: Mutex<_>| match slot.into_inner() {
+        Ok(TaskSlot::Done(result)) => result,
+        _ => unreachable!("every task has finished"),
+    };
+    slots.into_iter().map(result).collect()
 }
 
 fn for_each_index(count: usize, work: &(dyn Fn(usize) + Sync)) {
@@ -34,7 +49,7 @@ mod tests {
 
     #[test]
     fn results_keep_the_order_of_their_items() {
-        let doubled = map((0..1000).collect(), |number: u32| number * 2);
+        let doubled = map(0..1000, |number: u32| number * 2);
         assert!(doubled.into_iter().eq((0..2000).step_by(2)));
     }
 }

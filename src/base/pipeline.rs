@@ -26,8 +26,15 @@ const WAITING_BATCHES: usize = 8;
 /// A batch of any type. Channels compile to a lot of code, so all pipelines share one kind.
 type AnyBatch = Box<dyn Any + Send>;
 
+/// A batch on its way to the consumer.
+struct SentBatch {
+    batch: AnyBatch,
+    /// Spares the consumer from waking once more, only to learn that the piece has ended.
+    is_last: bool,
+}
+
 /// Where a piece's batches go.
-pub struct Outlet<B>(SyncSender<AnyBatch>, PhantomData<B>);
+pub struct Outlet<B>(SyncSender<SentBatch>, PhantomData<B>);
 
 /// The consumer has stopped, and wants no more batches.
 pub struct ConsumerStopped;
@@ -35,12 +42,17 @@ pub struct ConsumerStopped;
 impl<B: Send + 'static> Outlet<B> {
     /// Waits while too many batches are waiting already.
     pub fn send(&self, batch: B) -> Result<(), ConsumerStopped> {
-        send_any(&self.0, Box::new(batch))
+        send_any(&self.0, SentBatch { batch: Box::new(batch), is_last: false })
+    }
+
+    /// Like [`Self::send`], and ends the piece. Dropping the outlet ends it too.
+    pub fn finish(self, batch: B) -> Result<(), ConsumerStopped> {
+        send_any(&self.0, SentBatch { batch: Box::new(batch), is_last: true })
     }
 }
 
 #[inline(never)]
-fn send_any(sender: &SyncSender<AnyBatch>, batch: AnyBatch) -> Result<(), ConsumerStopped> {
+fn send_any(sender: &SyncSender<SentBatch>, batch: SentBatch) -> Result<(), ConsumerStopped> {
     sender.send(batch).map_err(|_| ConsumerStopped)
 }
 
@@ -71,11 +83,11 @@ pub fn run<P, B: Send + 'static, E>(
 }
 
 /// The queue in which the pieces wait for the consumer. It is `None` once it is closed.
-struct Turns(Mutex<Option<SyncSender<Receiver<AnyBatch>>>>);
+struct Turns(Mutex<Option<SyncSender<Receiver<SentBatch>>>>);
 
 impl Turns {
     /// A place in the queue for the next piece. If there is no piece, it closes the queue.
-    fn next(&self, has_piece: bool) -> Option<SyncSender<AnyBatch>> {
+    fn next(&self, has_piece: bool) -> Option<SyncSender<SentBatch>> {
         let mut queue = self.0.lock().expect("no holder panics");
         let (sender, receiver) = mpsc::sync_channel(WAITING_BATCHES);
         queue.take_if(|queue| !has_piece || queue.send(receiver).is_err());
@@ -96,8 +108,17 @@ fn run_threads(
         for _ in 0..threads {
             scope.spawn(|| work(&turns));
         }
-        // This drops the receivers, which frees any thread that is waiting to send.
-        receivers.into_iter().flatten().all(consume);
+        // Returning drops the receivers, which frees any thread that is waiting to send.
+        for piece in receivers {
+            for SentBatch { batch, is_last } in piece {
+                if !consume(batch) {
+                    return;
+                }
+                if is_last {
+                    break;
+                }
+            }
+        }
     });
 }
 
@@ -113,7 +134,7 @@ pub fn in_order<P, T: Send + 'static, E>(
     }
     let work = |pieces: &mut dyn Iterator<Item = (P, Outlet<T>)>| {
         for (piece, outlet) in pieces {
-            if outlet.send(produce(piece)).is_err() {
+            if outlet.finish(produce(piece)).is_err() {
                 return;
             }
         }
@@ -218,14 +239,18 @@ impl<'a, I: Default + Send + 'static> OutputSink<'a, I> {
 
     /// Sends the last batch of the piece.
     pub fn close(&mut self) {
-        self.flush();
-        self.outlet = None;
+        let batch = self.take_batch();
+        self.outlet.take().and_then(|outlet| outlet.finish(batch).ok());
     }
 
     #[inline(never)]
     fn flush(&mut self) {
-        let next = OutputBatch { bytes: self.spares.take(), ..OutputBatch::default() };
-        let batch = mem::replace(&mut self.batch, next);
+        let batch = self.take_batch();
         self.outlet.take_if(|outlet| outlet.send(batch).is_err());
+    }
+
+    fn take_batch(&mut self) -> OutputBatch<I> {
+        let next = OutputBatch { bytes: self.spares.take(), ..OutputBatch::default() };
+        mem::replace(&mut self.batch, next)
     }
 }

@@ -30,6 +30,9 @@ pub trait Sort<T> {
 
 impl<T> Sort<T> for [T] {
     fn order_by(&mut self, compare: impl Fn(&T, &T) -> Ordering) {
+        if self.len() < 2 {
+            return;
+        }
         let sources = sorted_positions(self.len(), &|a, b| compare(&self[a], &self[b]));
         rearrange(sources, &mut |a, b| self.swap(a, b));
     }
@@ -39,6 +42,21 @@ impl<T> Sort<T> for [T] {
         let sources = sorted_positions(self.len(), &|a, b| keys[a].cmp(&keys[b]));
         rearrange(sources, &mut |a, b| self.swap(a, b));
     }
+}
+
+/// The values of each key, in order of the keys. Values keep their order. This compiles to much less
+/// code than a `BTreeMap` does.
+pub fn grouped<K: Ord, V>(pairs: impl Iterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
+    let mut pairs: Vec<_> = pairs.collect();
+    pairs.order_by(|a, b| a.0.cmp(&b.0));
+    let mut groups: Vec<(K, Vec<V>)> = Vec::new();
+    for (key, value) in pairs {
+        match groups.last_mut() {
+            Some((last, values)) if *last == key => values.push(value),
+            _ => groups.push((key, vec![value])),
+        }
+    }
+    groups
 }
 
 #[inline(never)]
@@ -67,6 +85,12 @@ fn rearrange(mut sources: Vec<usize>, swap: &mut dyn FnMut(usize, usize)) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn groups_are_in_order_of_their_keys() {
+        let groups = grouped([(2, 'z'), (1, 'b'), (2, 'a')].into_iter());
+        assert_eq!(groups, [(1, vec!['b']), (2, vec!['z', 'a'])]);
+    }
 
     #[test]
     fn equals_the_standard_stable_sort() {

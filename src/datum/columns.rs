@@ -161,7 +161,6 @@ impl<'a> Columns<'a> {
     }
 
     /// Reads a `NOT NULL` column of a type that is aligned to its own size. `name` is for errors.
-    #[inline]
     pub fn fixed<V: Leaf>(&mut self, name: &'static str) -> Result<V, Defect> {
         self.required(name, V::LEN, V::LEN).map(V::from_le)
     }
@@ -192,12 +191,12 @@ impl<'a> Columns<'a> {
         self.advance(self.position.wrapping_neg() & (alignment - 1))
     }
 
-    #[inline]
+    /// Inlined into [`Self::fixed`], where the constant length removes most of the work.
+    #[inline(always)]
     fn required(&mut self, name: &str, len: usize, alignment: usize) -> Result<&'a [u8], Defect> {
         match self.value(TypeStorage { len: len as i16, alignment, by_value: true }) {
             Ok(Some(Varlena::Plain(bytes))) => Ok(bytes),
-            Ok(_) => Err(defect!(ValueInvalid, "{name} is null")),
-            Err(defect) => Err(defect!(ValueInvalid, "{name}: {}", defect.message())),
+            other => Err(unreadable_column(name, other.err())),
         }
     }
 
@@ -232,6 +231,15 @@ impl<'a> Columns<'a> {
             && self.t_bits.is_none_or(|bits| {
                 bits.get(column / 8).is_some_and(|byte| byte >> (column % 8) & 1 == 1)
             })
+    }
+}
+
+/// Without a `cause`, the column is NULL.
+#[cold]
+fn unreadable_column(name: &str, cause: Option<Defect>) -> Defect {
+    match cause {
+        Some(cause) => defect!(ValueInvalid, "{name}: {}", cause.message()),
+        None => defect!(ValueInvalid, "{name} is null"),
     }
 }
 

@@ -18,12 +18,14 @@ pub use compressed::Decompressed;
 pub use directory::Directory;
 pub use mounted::MountedSource;
 pub use options::{ReadLimits, SourceOptions};
-use rayon::prelude::*;
 pub use server::{ServerBuffers, ServerFiles};
 pub use throttle::Throttle;
 
 use crate::{
-    base::finding::{Code, Defect},
+    base::{
+        finding::{Code, Defect},
+        parallel,
+    },
     format::page::BLOCK_SIZE,
     server::ReaderPool,
 };
@@ -96,12 +98,8 @@ fn size_of_tree(source: &dyn Source, path: &str, depth: usize) -> Option<u64> {
     }
     let names = source.list(path).ok().filter(|_| depth < TREE_DEPTH)?;
     // A file that went away between the listing and now takes no space.
-    Some(
-        names
-            .par_iter()
-            .filter_map(|name| size_of_tree(source, &join(path, name), depth + 1))
-            .sum(),
-    )
+    let sizes = parallel::map(&names, |name| size_of_tree(source, &join(path, name), depth + 1));
+    Some(sizes.into_iter().flatten().sum())
 }
 
 /// An open file that any number of threads can read at any offset.

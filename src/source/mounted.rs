@@ -1,9 +1,9 @@
 //! A data directory of which some folders are elsewhere: in tars of their own, or where `-T` says.
 
-use std::{collections::BTreeMap, io, path::PathBuf, sync::Arc};
+use std::{collections::HashMap, io, path::PathBuf, sync::Arc};
 
 use super::{ReadAt, Source, Stat};
-use crate::base::sort::Sort;
+use crate::base::{sort, sort::Sort};
 
 /// A stream position has its source's number above this many bits, so positions never collide.
 const POSITION_BITS: u32 = 56;
@@ -15,13 +15,13 @@ pub struct MountedSource {
     /// Indexes into `sources` of those that add to their folder instead of hiding it.
     overlays: Vec<usize>,
     /// The target of each symbolic link that the backup left out, by the link's path.
-    pub links: BTreeMap<String, String>,
+    pub links: HashMap<String, String>,
 }
 
 impl MountedSource {
     /// Starts with `base` alone.
     pub fn new(base: Arc<dyn Source>) -> Self {
-        Self { sources: vec![(String::new(), base)], overlays: Vec::new(), links: BTreeMap::new() }
+        Self { sources: vec![(String::new(), base)], overlays: Vec::new(), links: HashMap::new() }
     }
 
     /// Puts `source` at `folder`, and hides whatever was there.
@@ -105,11 +105,11 @@ impl Source for MountedSource {
     }
 
     fn prefetch(&self, paths: &[String]) {
-        let mut by_source = BTreeMap::<_, Vec<_>>::new();
-        for (number, within) in paths.iter().map(|path| self.route(path)) {
-            by_source.entry(number).or_default().push(within.to_owned());
+        let routes = paths.iter().map(|path| self.route(path));
+        for (number, paths) in sort::grouped(routes.map(|(number, path)| (number, path.to_owned())))
+        {
+            self.sources[number].1.prefetch(&paths);
         }
-        by_source.into_iter().for_each(|(number, paths)| self.sources[number].1.prefetch(&paths));
     }
 }
 

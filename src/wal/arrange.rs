@@ -164,7 +164,7 @@ impl Wal {
         candidates: SegmentCandidates,
         ends: &BTreeMap<Timeline, Lsn>,
     ) -> Vec<WalSegment> {
-        let (mut chosen, mut others) = (BTreeMap::new(), BTreeSet::new());
+        let (mut chosen, mut others) = (Vec::<WalSegment>::new(), BTreeSet::new());
         for ((start, timeline), mut segment) in candidates {
             let end = if timeline == self.timeline {
                 Some(segment.extent.end_lsn)
@@ -174,7 +174,8 @@ impl Wal {
             match end.filter(|&end| start < end) {
                 Some(end) => {
                     segment.extent.end_lsn = segment.extent.end_lsn.min(end);
-                    chosen.insert(start, segment);
+                    chosen.pop_if(|older| older.extent.start_lsn == segment.extent.start_lsn);
+                    chosen.push(segment);
                 }
                 None => {
                     others.insert(timeline.to_string());
@@ -189,7 +190,7 @@ impl Wal {
                 others.join(", ")
             ));
         }
-        chosen.into_values().collect()
+        chosen
     }
 
     /// Leaves out the recycled segments after the last one in use. There can be thousands, and

@@ -1,14 +1,14 @@
 //! From what the user named to the files that may hold WAL.
 
 use std::{
-    collections::BTreeMap,
+    collections::HashMap,
     fs, io,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use crate::{
-    base::{finding::Journal, sort::Sort},
+    base::{finding::Journal, sort, sort::Sort},
     datadir::{JobError, backup, locate},
     format::wal::{
         Timeline,
@@ -76,7 +76,7 @@ pub fn wal_path(path: &Path) -> PathBuf {
 /// The locations that the user's paths stand for. Named files of one folder share a location.
 pub fn locations(paths: &[PathBuf], options: SourceOptions) -> Result<Vec<WalLocation>, JobError> {
     let mut locations = Vec::new();
-    let mut by_folder = BTreeMap::<_, Vec<_>>::new();
+    let mut named = Vec::new();
     for path in paths {
         let metadata = fs::metadata(path)
             .map_err(|cause| JobError::from_io(path.display().to_string(), cause))?;
@@ -93,7 +93,7 @@ pub fn locations(paths: &[PathBuf], options: SourceOptions) -> Result<Vec<WalLoc
         match path.file_name().filter(|_| !metadata.is_dir()) {
             Some(name) => {
                 let folder = path.parent().unwrap_or(Path::new(""));
-                by_folder.entry(folder).or_default().push(name.to_string_lossy().into_owned());
+                named.push((folder, name.to_string_lossy().into_owned()));
             }
             None => locations.push(WalLocation::of_folder(&wal_path(path), options)),
         }
@@ -102,7 +102,7 @@ pub fn locations(paths: &[PathBuf], options: SourceOptions) -> Result<Vec<WalLoc
         only: Some(names),
         ..WalLocation::of_folder(folder, options)
     };
-    locations.extend(by_folder.into_iter().map(some_files));
+    locations.extend(sort::grouped(named.into_iter()).into_iter().map(some_files));
     Ok(locations)
 }
 
@@ -186,13 +186,13 @@ impl WalFile {
 pub struct WalListing {
     /// Sorted by name, and never empty.
     pub segments: Vec<WalFile>,
-    pub histories: BTreeMap<Timeline, WalFile>,
+    pub histories: HashMap<Timeline, WalFile>,
 }
 
 impl WalListing {
     /// Lists the files. Fails if a folder cannot be read, or if there is no segment.
     pub fn of(locations: &[WalLocation], journal: &Journal) -> Result<Self, JobError> {
-        let mut listing = Self { segments: Vec::new(), histories: BTreeMap::new() };
+        let mut listing = Self { segments: Vec::new(), histories: HashMap::new() };
         for location in locations {
             let first = listing.segments.len();
             match listing.add_folder(location, &location.folder, journal) {

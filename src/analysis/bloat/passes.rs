@@ -165,8 +165,7 @@ fn run_batch<'a>(
         (id, BloatEntry::Index(IndexRecord::measured(scan, totals, input.as_ref()).into()))
     };
     let index_totals = scan::fold_all(&index_scans, progress)?;
-    let mut entries =
-        parallel::map(owners.iter().zip(&index_scans).zip(index_totals).collect(), finish);
+    let mut entries = parallel::map(owners.iter().zip(&index_scans).zip(index_totals), finish);
 
     if let Some(scan) = table_scans.first().filter(|_| store.has_failed()) {
         let note = "Dead index entries were not counted, because a temporary file could not be written. Set TMPDIR to a folder with free space, or raise --memory.";
@@ -187,9 +186,9 @@ fn run_batch<'a>(
         let record = TableRecord::measured(scan, totals, &missing, undo, columns);
         let has_lost_rows = !missing.is_empty();
         scan.job.relation.journal().report_all(missing);
-        (scan.job.id(), record, has_lost_rows)
+        (scan.job.id(), BloatEntry::Table(record.into()), has_lost_rows)
     };
-    let tables = parallel::map(table_scans.iter().zip(table_totals).collect(), record);
+    let tables = parallel::map(table_scans.iter().zip(table_totals), record);
     let damaged: HashSet<_> =
         tables.iter().filter(|(.., has_lost_rows)| *has_lost_rows).map(|(id, ..)| *id).collect();
     for ((unit, _), (_, entry)) in owners.iter().zip(&mut entries) {
@@ -199,8 +198,7 @@ fn run_batch<'a>(
             index.forget_dead_entries();
         }
     }
-    entries
-        .extend(tables.into_iter().map(|(id, record, _)| (id, BloatEntry::Table(record.into()))));
+    entries.extend(tables.into_iter().map(|(id, entry, _)| (id, entry)));
     Ok(entries)
 }
 

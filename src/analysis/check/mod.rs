@@ -11,13 +11,13 @@ mod shortcut_tests;
 mod start_up;
 mod table_scan;
 
-use rayon::prelude::*;
 pub use run::CheckOptions;
 
 use self::run::CheckRun;
 use super::plan::{self, RelationJob, Scope};
 use crate::{
     access::shared::check::{CheckCoverage, CheckSummary, RecentChanges},
+    base::parallel,
     cluster::{Input, Selection},
     datadir::JobError,
 };
@@ -31,10 +31,7 @@ pub fn run(
 ) -> Result<CheckSummary, JobError> {
     selection.require_links(!options.checksums_only);
     let chosen = plan::roots(selection, Scope::Sequences)?;
-    let roots: Vec<_> = chosen
-        .into_par_iter()
-        .map(|relation| RelationJob::open(relation, Scope::Sequences))
-        .collect();
+    let roots = parallel::map(chosen, |relation| RelationJob::open(relation, Scope::Sequences));
     let hidden =
         if options.checksums_only { Vec::new() } else { plan::hidden_tables(selection, &roots) };
     let jobs: Vec<_> = roots.iter().flat_map(RelationJob::descendants).chain(&hidden).collect();

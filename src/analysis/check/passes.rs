@@ -6,8 +6,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rayon::prelude::*;
-
 use super::{
     header_scan::PageHeaderScan,
     index_scan::{IndexCheckScan, prepare_index},
@@ -29,6 +27,7 @@ use crate::{
         scan,
     },
     base::{
+        parallel,
         progress::Cancelled,
         types::{Fork, Oid},
     },
@@ -260,10 +259,9 @@ impl<'a> CheckRun<'a> {
             })
             .collect();
         let index_results = scan::fold_all(&index_scans, self.input.progress)?;
-        index_scans
-            .par_iter()
-            .zip(index_results)
-            .for_each(|(scan, result)| scan.conclude(self, result));
+        parallel::map(index_scans.iter().zip(index_results), |(scan, result)| {
+            scan.conclude(self, result)
+        });
 
         if store.has_failed() {
             let reason = "a temporary file in $TMPDIR could not be written or read; set TMPDIR to a folder with free space, or raise --memory";

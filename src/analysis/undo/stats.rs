@@ -188,7 +188,7 @@ pub fn bytes_by_table(undo: &Undo, progress: &dyn Progress) -> (HashMap<(Oid, Oi
     let logs: Vec<_> = undo.logs.values().filter(|log| log.meta.is_some()).collect();
     progress.begin("Reading undo", logs.iter().map(|log| retained(log)).sum());
     let of_log = |log: &&UndoLog| {
-        let mut bytes = BTreeMap::<_, u64>::new();
+        let mut bytes = HashMap::<_, u64>::new();
         let ControlFlow::Continue(is_whole) =
             undo.stream::<Infallible>(log, |_, record, transaction| {
                 *bytes
@@ -200,7 +200,7 @@ pub fn bytes_by_table(undo: &Undo, progress: &dyn Progress) -> (HashMap<(Oid, Oi
         (bytes, is_whole)
     };
     let mut total = (HashMap::new(), undo.has_checkpoint);
-    for (bytes, is_whole) in parallel::map(logs.iter().collect(), of_log) {
+    for (bytes, is_whole) in parallel::map(&logs, of_log) {
         bytes.into_iter().for_each(|(table, len)| *total.0.entry(table).or_default() += len);
         total.1 &= is_whole;
     }

@@ -1,15 +1,13 @@
 //! Which relation each record belongs to, and the groups of `wal stats --by relation` and `--by
 //! table`.
 
-use std::collections::BTreeMap;
-
 use super::{
     WalAmount, WalGrouping, WalScope,
-    group::{GroupDetails, PendingGroup, labelled},
+    group::{GroupDetails, PendingGroup, sums_by_label},
     written::{Amplification, FileWrites},
 };
 use crate::{
-    base::{progress::Progress, types::Locator},
+    base::{progress::Progress, sort, sort::Sort, types::Locator},
     format::wal::record::WalRecord,
 };
 
@@ -35,13 +33,13 @@ pub fn group_files(
     {
         names.search(&subject.wal, progress);
     }
-    let mut labels = BTreeMap::<_, WalAmount>::new();
+    let mut labels = Vec::new();
     // A file whose relation is unknown is a group by itself.
-    let mut relations = BTreeMap::<_, BTreeMap<_, _>>::new();
+    let mut relations = Vec::new();
     for (file, written) in files {
         let Some(file) = file.filter(|file| !file.is_undo()) else {
-            *labels.entry(if file.is_some() { "(undo)" } else { "(no relation)" }).or_default() +=
-                written.amount;
+            let label = if file.is_some() { "(undo)" } else { "(no relation)" };
+            labels.push((label.to_owned(), written.amount));
             continue;
         };
         let (database, own) = (file.reldatabase, names.relation_of(file, &subject.wal));
@@ -50,21 +48,23 @@ pub fn group_files(
                 |own| if by == WalGrouping::Table { names.table_of((database, own)) } else { own },
             );
         let member = (names.describe(database, own).kind, written);
-        relations.entry((database, head.ok_or(file))).or_default().insert(file, member);
+        relations.push(((database, head.ok_or(file)), (file, member)));
     }
-    let unnamed = relations.keys().filter(|(_, head)| head.is_err()).count();
+    relations.order_by_key(|(_, (file, _))| *file);
+    let relations = sort::grouped(relations.into_iter());
+    let unnamed = relations.iter().filter(|((_, head), _)| head.is_err()).count();
     if unnamed > 0 {
         subject.note_unnamed(unnamed);
     }
     let parts = relations.into_iter().map(|((database, head), members)| {
+        let (files, members): (Vec<_>, Vec<_>) = members.into_iter().unzip();
         let named = names.describe(database, head.ok());
         let amount =
-            members.values().fold(WalAmount::default(), |sum, (_, written)| sum + written.amount);
+            members.iter().fold(WalAmount::default(), |sum, (_, written)| sum + written.amount);
         let amplification =
-            (by == WalGrouping::Table).then(|| Amplification::of(members.values().copied()));
-        let details =
-            GroupDetails::of_relation(&named, members.into_keys().collect(), amplification);
+            (by == WalGrouping::Table).then(|| Amplification::of(members.into_iter()));
+        let details = GroupDetails::of_relation(&named, files, amplification);
         (named.identity, amount, details)
     });
-    parts.chain(labels.into_iter().map(|(label, amount)| labelled(label.into(), amount))).collect()
+    parts.chain(sums_by_label(labels.into_iter())).collect()
 }

@@ -5,7 +5,10 @@ use serde::Serialize;
 
 use super::{WalAmount, written::Amplification};
 use crate::{
-    base::types::{Identity, Locator, Xid, named},
+    base::{
+        sort,
+        types::{Identity, Locator, Xid, named},
+    },
     cluster::{RelationKind, wal::NamedRelation},
 };
 
@@ -76,4 +79,14 @@ pub type PendingGroup = (Identity, WalAmount, GroupDetails);
 /// A group that has only a name.
 pub fn labelled(name: String, amount: WalAmount) -> PendingGroup {
     (Identity { name: Some(name), ..Identity::default() }, amount, GroupDetails::None {})
+}
+
+/// A group for each label, with the sum of its amounts.
+pub fn sums_by_label(amounts: impl Iterator<Item = (String, WalAmount)>) -> Vec<PendingGroup> {
+    let sum =
+        |amounts: Vec<_>| amounts.into_iter().fold(WalAmount::default(), |sum, one| sum + one);
+    sort::grouped(amounts)
+        .into_iter()
+        .map(|(label, amounts)| labelled(label, sum(amounts)))
+        .collect()
 }

@@ -1,12 +1,12 @@
 //! Summing up records by resource manager, type, relation, table or transaction.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
 use super::{
     WalAmount, WalScope, by_relation,
-    group::{GroupDetails, PendingGroup, WalGroup, WalGrouping, labelled},
+    group::{GroupDetails, PendingGroup, WalGroup, WalGrouping, labelled, sums_by_label},
     written::FileWrites,
 };
 use crate::{
@@ -194,18 +194,17 @@ impl GroupSums {
     }
 
     fn of_types(self, subject: &WalScope) -> Vec<PendingGroup> {
-        let mut by_name = BTreeMap::<_, WalAmount>::new();
         let all = WalRecordType::all(subject.wal.writer.dialect).zip(self.types);
-        for (record_type, amount) in all.filter(|(_, amount)| amount.count > 0) {
+        let named = all.filter(|(_, amount)| amount.count > 0).map(|(record_type, amount)| {
             let rmgr = record_type.rmgr;
             let name = if self.by == WalGrouping::Rmgr {
                 rmgr.to_string()
             } else {
                 format!("{rmgr}/{record_type}")
             };
-            *by_name.entry(name).or_default() += amount;
-        }
-        by_name.into_iter().map(|(name, amount)| labelled(name, amount)).collect()
+            (name, amount)
+        });
+        sums_by_label(named)
     }
 
     /// There can be very many, so each is named only when it is asked for. The group of the small

@@ -28,7 +28,7 @@ const RESTORE_WAL: &str = "Recovery and standbys cannot pass this point. Take th
 macro_rules! codes {
     ($($variant:ident, $name:literal, $severity:ident, $next:expr;)+) => {
         /// The kind of a finding. Scripts rely on the names, and `docs/findings.md` lists them.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Code {
             $($variant),+
         }

@@ -45,26 +45,23 @@ impl Database {
     /// Reads the catalogs of these databases. The result has one more `Database` at its end, for
     /// the shared catalogs.
     pub fn read_all(cluster: &Cluster, entries: &[&DatabaseEntry]) -> Vec<Self> {
-        let all: Vec<_> =
-            parallel::map(entries.into(), |entry| DatabaseFiles::list(cluster, entry));
+        let all: Vec<_> = parallel::map(entries, |entry| DatabaseFiles::list(cluster, entry));
         // All databases are read in the same stages, so a compressed archive takes one pass per
         // stage.
         let pg_classes: Vec<_> =
             all.iter().map(|files| files.catalog(Catalog::CLASS, None)).collect();
         prefetch_catalogs(&pg_classes);
-        let classes: Vec<_> = parallel::map(pg_classes.iter().collect(), |pg_class| {
-            CatalogRows::read(pg_class, cluster.dialect)
-        });
+        let classes: Vec<_> =
+            parallel::map(&pg_classes, |pg_class| CatalogRows::read(pg_class, cluster.dialect));
         let others = all.iter().zip(&classes).flat_map(|(files, classes)| {
             RelationRows::OTHERS.map(|catalog| files.catalog(catalog, Some(classes)))
         });
         prefetch_catalogs(&others.collect::<Vec<_>>());
-        let rows: Vec<_> =
-            parallel::map(all.into_iter().zip(classes).collect(), |(files, classes)| {
-                RelationRows::read(files, classes)
-            });
+        let rows: Vec<_> = parallel::map(all.into_iter().zip(classes), |(files, classes)| {
+            RelationRows::read(files, classes)
+        });
 
-        let mut databases: Vec<_> = parallel::map(rows.iter().collect(), Self::local);
+        let mut databases: Vec<_> = parallel::map(&rows, Self::local);
         let most_complete = rows.iter().find(|rows| rows.classes.is_complete()).or(rows.first());
         databases.extend(most_complete.map(Self::shared));
         databases
@@ -156,7 +153,7 @@ impl Database {
         let read = |catalog: &Relation| {
             Some(CatalogRows::read_where(catalog, catalog.storage.dialect?, is_wanted))
         };
-        self.catalog(catalog).and_then(read).into_iter().flat_map(|rows| rows.current.into_values())
+        self.catalog(catalog).and_then(read).into_iter().flat_map(|rows| rows.current)
     }
 
     /// The current rows of a catalog, in order of their keys.

@@ -13,33 +13,40 @@ use crate::{
 /// cycle.
 pub const MAX_ANCESTORS: usize = 100;
 
-/// Fills in `parent` and `children`, and returns all the relations in order of OID. `parents` maps
-/// a child's OID to its parent's OID.
+/// Fills in `parent` and `children`. `relations` and the result are in order of OID. `parents` maps a
+/// child's OID to its parent's OID.
 pub fn link(
-    mut relations: HashMap<Oid, Box<Relation>>,
+    relations: Vec<(Oid, Arc<Relation>)>,
     parents: &HashMap<Oid, Oid>,
 ) -> Vec<Arc<Relation>> {
-    let parent_of =
-        |oid: &Oid| parents.get(oid).copied().filter(|parent| relations.contains_key(parent));
-    let depth = |oid| iter::successors(parent_of(&oid), parent_of).take(MAX_ANCESTORS).count();
-    let mut order: Vec<_> = relations.keys().map(|&oid| (depth(oid), oid)).collect();
-    order.order_by_key(|&(depth, oid)| (std::cmp::Reverse(depth), oid));
+    let (oids, mut relations): (Vec<_>, Vec<_>) = relations.into_iter().unzip();
+    let parent_positions: Vec<_> =
+        oids.iter().map(|oid| oids.binary_search(parents.get(oid)?).ok()).collect();
+    let parent_of = |position: &usize| parent_positions[*position];
 
-    let mut linked = Vec::with_capacity(order.len());
-    for (depth, oid) in order {
-        let mut relation = relations.remove(&oid).expect("each OID comes once");
-        relation.children.order_by_key(|child| child.kind != Some(RelationKind::Toast));
-        let parent = parents
-            .get(&oid)
-            .filter(|_| depth < MAX_ANCESTORS)
-            .and_then(|parent| relations.get_mut(parent));
-        relation.parent = parent.as_ref().map(|parent| parent.identity.clone());
-        let relation = Arc::<Relation>::from(relation);
-        if let Some(parent) = parent {
-            parent.children.push(relation.clone());
-        }
-        linked.push((oid, relation));
+    // A relation cannot be changed once its parent holds it, so the deepest are linked first.
+    let mut by_depth = vec![Vec::new(); MAX_ANCESTORS + 1];
+    for position in 0..oids.len() {
+        let depth = iter::successors(parent_of(&position), parent_of).take(MAX_ANCESTORS).count();
+        by_depth[depth].push(position);
     }
-    linked.order_by_key(|&(oid, _)| oid);
-    linked.into_iter().map(|(_, relation)| relation).collect()
+    for (depth, positions) in by_depth.into_iter().enumerate().rev() {
+        for position in positions {
+            let parent = parent_of(&position).filter(|_| depth < MAX_ANCESTORS);
+            let identity = parent.map(|parent| relations[parent].identity.clone());
+            let relation = unshared(&mut relations[position]);
+            relation.children.order_by_key(|child| child.kind != Some(RelationKind::Toast));
+            relation.parent = identity;
+            if let Some(parent) = parent {
+                let child = relations[position].clone();
+                unshared(&mut relations[parent]).children.push(child);
+            }
+        }
+    }
+    relations
+}
+
+/// A relation that has not been given to its parent yet, for changing.
+pub fn unshared(relation: &mut Arc<Relation>) -> &mut Relation {
+    Arc::get_mut(relation).expect("a relation is changed only before it is shared")
 }

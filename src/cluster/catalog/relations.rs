@@ -3,7 +3,6 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use foldhash::HashMap;
-use rayon::prelude::*;
 
 use super::{
     Catalog,
@@ -16,6 +15,7 @@ use super::{
 use crate::{
     base::{
         finding::{Finding, defect},
+        parallel,
         types::{Fork, Identity, Oid},
     },
     cluster::{Engine, IndexFacts, MissingFileReason, Persistence, Relation, RelationKind},
@@ -152,10 +152,9 @@ impl<'a> RelationRows<'a> {
     /// The database's own relations, or if `shared`, the shared catalogs as this database lists
     /// them. They are linked to their parents, and in order of OID.
     pub fn relations(&self, shared: bool) -> Vec<Arc<Relation>> {
-        let describe = |(&oid, (class, certainty)): (_, &(ClassRow, Certainty))| {
-            // Boxed, because a `Relation` is large and the map moves its values.
+        let describe = |(class, certainty): &(ClassRow, Certainty)| {
             let relation = (class.relisshared == shared).then(|| {
-                Box::new(Relation {
+                Arc::new(Relation {
                     is_undecided: certainty.is_undecided(),
                     ..self.relation(class)
                 })
@@ -165,24 +164,24 @@ impl<'a> RelationRows<'a> {
                 || !relation.files.is_empty()
                 || !relation.has_storage()
                 || relation.is_system();
-            exists.then_some((oid, relation))
+            exists.then_some((class.oid, relation))
         };
-        let relations: Vec<_> = self.classes.current.par_iter().filter_map(describe).collect();
-        let mut relations = HashMap::from_iter(relations);
+        let mut relations: Vec<_> =
+            parallel::map(&self.classes.current, describe).into_iter().flatten().collect();
         self.explain_absences(&mut relations);
         hierarchy::link(relations, &self.parents())
     }
 
     /// Sets `absence` for each relation that should have a main fork and has none.
-    fn explain_absences(&self, relations: &mut HashMap<Oid, Box<Relation>>) {
+    fn explain_absences(&self, relations: &mut [(Oid, Arc<Relation>)]) {
         let is_absent =
             |relation: &Relation| relation.has_storage() && !relation.has_fork(Fork::Main);
         let is_pruned =
-            relations.values().any(|relation| relation.is_system() && is_absent(relation));
-        for (&oid, relation) in relations.iter_mut().filter(|(_, relation)| is_absent(relation)) {
+            relations.iter().any(|(_, relation)| relation.is_system() && is_absent(relation));
+        for (oid, relation) in relations.iter_mut().filter(|(_, relation)| is_absent(relation)) {
             let tablespace = self
                 .classes
-                .get(oid)
+                .get(*oid)
                 .and_then(|class| class.reltablespace.valid())
                 .unwrap_or(self.files.entry.tablespace);
             let is_present = self
@@ -192,6 +191,7 @@ impl<'a> RelationRows<'a> {
                 .tablespaces
                 .get(&tablespace)
                 .is_some_and(|tablespace| tablespace.is_present);
+            let relation = hierarchy::unshared(relation);
             relation.absence = Some(match self.files.folders.get(&tablespace) {
                 Some(folder) if folder.is_unreadable => MissingFileReason::FolderUnreadable,
                 _ if !is_present => MissingFileReason::TablespaceAbsent,

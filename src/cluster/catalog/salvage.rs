@@ -4,7 +4,7 @@
 //! TOAST table and its parent. Only `pg_class` had its filenode. That equals the table's OID,
 //! unless the table was truncated or rewritten.
 
-use std::collections::{BTreeMap, BTreeSet};
+use foldhash::{HashMap, HashSet};
 
 use super::{
     Catalog, Column,
@@ -87,13 +87,12 @@ impl<'a> Salvage<'a> {
     /// The dependencies of this `deptype` between two relations, as `(objid, refobjid)`.
     fn dependencies(&self, deptype: u8) -> Vec<(Oid, Oid)> {
         let is_wanted = |row: &DependRow| row.is_between_relations && row.deptype == deptype;
-        self.read(&self.pg_depend, is_wanted).current.into_keys().collect()
+        self.read(&self.pg_depend, is_wanted).iter().map(DependRow::key).collect()
     }
 
     /// The filenodes that no row in `classes` has, each with its tablespace.
-    fn unclaimed_files(&self, classes: &CatalogRows<ClassRow>) -> BTreeMap<Oid, Oid> {
-        let claimed: foldhash::HashSet<_> =
-            classes.iter().map(|class| self.files.filenode(class)).collect();
+    fn unclaimed_files(&self, classes: &CatalogRows<ClassRow>) -> HashMap<Oid, Oid> {
+        let claimed: HashSet<_> = classes.iter().map(|class| self.files.filenode(class)).collect();
         let all = self.files.folders.iter().flat_map(|(&tablespace, folder)| {
             let stems = folder.relations.keys().filter(|stem| stem.backend.is_none());
             stems.map(move |stem| (stem.filenode, tablespace))
@@ -121,6 +120,7 @@ impl<'a> Salvage<'a> {
         if !classes.iter().any(|class| class.relispartition) {
             return;
         }
+        let mut lost = Vec::new();
         for (inhrelid, inhparent) in self.dependencies(b'a') {
             let is_partition =
                 classes.get(inhrelid).zip(classes.get(inhparent)).is_some_and(|(child, parent)| {
@@ -128,11 +128,11 @@ impl<'a> Salvage<'a> {
                         && child.relkind != RelationKind::Index
                         && parent.relkind == RelationKind::PartitionedTable
                 });
-            if is_partition {
-                let row = InheritsRow { inhrelid, inhparent, inhdetachpending: false };
-                inherits.current.entry(row.key()).or_insert((row, Certainty::Certain));
+            if is_partition && inherits.get((inhrelid, inhparent)).is_none() {
+                lost.push(InheritsRow { inhrelid, inhparent, inhdetachpending: false });
             }
         }
+        inherits.add(lost);
     }
 
     /// Adds a row to `classes` for each table that `pg_attribute` has and `pg_class` lacks.
@@ -142,27 +142,25 @@ impl<'a> Salvage<'a> {
         classes: &mut CatalogRows<ClassRow>,
         inherits: &CatalogRows<InheritsRow>,
     ) {
-        let stems: BTreeSet<_> =
+        let stems: HashSet<_> =
             self.files.folders.values().flat_map(|folder| folder.relations.keys()).collect();
-        classes.current.retain(|_, (class, certainty)| {
+        classes.current.retain(|(class, certainty)| {
             let has_file = || {
                 stems.contains(&FileStem { filenode: self.files.filenode(class), backend: None })
             };
             *certainty != Certainty::Superseded || !class.relkind.has_storage() || has_file()
         });
         let is_lost = |oid: Oid| oid.valid().is_some() && classes.get(oid).is_none();
-        let mut columns = BTreeMap::<Oid, Vec<Column>>::new();
-        for (column, _) in self
-            .read(&self.pg_attribute, |column: &Column| is_lost(column.attrelid))
-            .current
-            .into_values()
+        let mut columns = HashMap::<Oid, Vec<Column>>::default();
+        for (column, _) in
+            self.read(&self.pg_attribute, |column: &Column| is_lost(column.attrelid)).current
         {
             columns.entry(column.attrelid).or_default().push(column);
         }
         // Views, indexes and composite types have no system columns.
         columns.retain(|_, columns| columns.extract_if(.., |column| column.attnum < 0).count() > 0);
         let types = self.read(&self.pg_type, |row: &TypeRow| is_lost(row.typrelid));
-        let types: BTreeMap<_, _> = types.iter().map(|row| (row.typrelid, row)).collect();
+        let types: HashMap<_, _> = types.iter().map(|row| (row.typrelid, row)).collect();
 
         let substitute = |(&oid, columns): (&Oid, &Vec<Column>)| {
             let kind = match columns.first().map(|column| column.attname.as_slice()) {
@@ -180,23 +178,21 @@ impl<'a> Salvage<'a> {
             let natts = columns.last().map_or(0, |column| column.attnum as u16);
             (oid, ClassRow::substitute(oid, name, schema, kind, natts))
         };
-        let mut lost: BTreeMap<_, _> = columns.iter().map(substitute).collect();
+        let mut lost: HashMap<_, _> = columns.iter().map(substitute).collect();
         self.restore_links(&mut lost, classes, inherits);
         self.find_files(&mut lost, &columns, self.unclaimed_files(classes));
-        classes
-            .current
-            .extend(lost.into_iter().map(|(oid, class)| (oid, (class, Certainty::Certain))));
+        classes.add(lost.into_values().collect());
     }
 
     /// Links the `lost` tables to their TOAST tables, and marks the partitions and partitioned
     /// tables.
     fn restore_links(
         &self,
-        lost: &mut BTreeMap<Oid, ClassRow>,
+        lost: &mut HashMap<Oid, ClassRow>,
         classes: &CatalogRows<ClassRow>,
         inherits: &CatalogRows<InheritsRow>,
     ) {
-        let kind_of = |lost: &BTreeMap<Oid, ClassRow>, oid| {
+        let kind_of = |lost: &HashMap<Oid, ClassRow>, oid| {
             lost.get(&oid).or(classes.get(oid)).map(|class| class.relkind)
         };
         for (toast, table) in self.dependencies(b'i') {
@@ -218,9 +214,9 @@ impl<'a> Salvage<'a> {
     /// only file whose tuples fit its columns.
     fn find_files(
         &self,
-        lost: &mut BTreeMap<Oid, ClassRow>,
-        columns: &BTreeMap<Oid, Vec<Column>>,
-        mut unclaimed: BTreeMap<Oid, Oid>,
+        lost: &mut HashMap<Oid, ClassRow>,
+        columns: &HashMap<Oid, Vec<Column>>,
+        mut unclaimed: HashMap<Oid, Oid>,
     ) {
         let global = &self.files.cluster.shared.global;
         let mut without_file = Vec::new();

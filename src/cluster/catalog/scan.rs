@@ -1,13 +1,12 @@
 //! Reading a catalog's current rows. Like any table, a catalog also holds dead and aborted
 //! versions.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use super::rows::CatalogRow;
 use crate::{
     base::{
         dialect::Dialect,
         finding::{Code, Finding, defect},
+        sort::Sort,
         types::{Fork, Tid},
     },
     cluster::{
@@ -54,9 +53,10 @@ pub enum Completeness {
     Complete,
 }
 
-/// The current version of each row of one catalog, by the row's key.
+/// The current version of each row of one catalog.
 pub struct CatalogRows<R: CatalogRow> {
-    pub current: BTreeMap<R::Key, (R, Certainty)>,
+    /// In order of their keys, with one row for each key.
+    pub current: Vec<(R, Certainty)>,
     pub completeness: Completeness,
 }
 
@@ -90,8 +90,7 @@ impl<R: CatalogRow> CatalogRows<R> {
         is_wanted: &dyn Fn(&R) -> bool,
         may_substitute: &dyn Fn(&TupleHeader) -> bool,
     ) -> Self {
-        let (mut current, mut deleted) =
-            (BTreeMap::<R::Key, (R, Certainty)>::new(), BTreeSet::new());
+        let (mut current, mut deleted) = (Vec::new(), Vec::new());
         let is_candidate = |state, header: &TupleHeader| match state {
             RowState::Live | RowState::Deleting | RowState::Unknown => true,
             RowState::Updated | RowState::Deleted => may_substitute(header),
@@ -101,7 +100,7 @@ impl<R: CatalogRow> CatalogRows<R> {
             visit_versions(catalog, dialect, is_candidate, |row: R, state, header| {
                 let certainty = match state {
                     _ if !is_wanted(&row) => return,
-                    RowState::Deleted => return deleted.extend([row.key()]),
+                    RowState::Deleted => return deleted.push(row.key()),
                     RowState::Updated => Certainty::Superseded,
                     RowState::Unknown
                         if header.t_infomask.contains(Infomask::HEAP_XMAX_INVALID) =>
@@ -111,16 +110,29 @@ impl<R: CatalogRow> CatalogRows<R> {
                     RowState::Unknown => Certainty::Doubtful,
                     _ => Certainty::Certain,
                 };
-                if current.get(&row.key()).is_none_or(|(_, earlier)| *earlier <= certainty) {
-                    current.insert(row.key(), (row, certainty));
-                }
+                current.push((row, certainty));
             });
-        for key in deleted {
-            if current.get(&key).is_some_and(|(_, certainty)| *certainty == Certainty::Superseded) {
-                current.remove(&key);
-            }
-        }
-        Self { current, completeness }
+        let mut rows = Self { current, completeness };
+        rows.keep_surest_versions();
+        deleted.order();
+        rows.current.retain(|(row, certainty)| {
+            *certainty != Certainty::Superseded || deleted.binary_search(&row.key()).is_err()
+        });
+        rows
+    }
+
+    /// Sorts the rows, and keeps the surest version of each. Of equally sure ones, it keeps the last.
+    fn keep_surest_versions(&mut self) {
+        self.current.order_by_cached_key(|(row, certainty)| (row.key(), *certainty));
+        self.current.reverse();
+        self.current.dedup_by_key(|(row, _)| row.key());
+        self.current.reverse();
+    }
+
+    /// Adds rows that were worked out from other catalogs. None of their keys may be here yet.
+    pub fn add(&mut self, rows: Vec<R>) {
+        self.current.extend(rows.into_iter().map(|row| (row, Certainty::Certain)));
+        self.keep_surest_versions();
     }
 
     /// Whether every row was read, so that a row which is not here does not exist.
@@ -131,19 +143,20 @@ impl<R: CatalogRow> CatalogRows<R> {
     /// The rows whose transactions are known to have committed.
     pub fn certain(&self) -> impl Iterator<Item = &R> {
         self.current
-            .values()
+            .iter()
             .filter(|(_, certainty)| *certainty == Certainty::Certain)
             .map(|(row, _)| row)
     }
 
     /// The row with this key, whatever its certainty.
     pub fn get(&self, key: R::Key) -> Option<&R> {
-        self.current.get(&key).map(|(row, _)| row)
+        let position = self.current.binary_search_by_key(&key, |(row, _)| row.key()).ok()?;
+        Some(&self.current[position].0)
     }
 
     /// All the rows in order of their keys, whatever their certainty.
     pub fn iter(&self) -> impl Iterator<Item = &R> {
-        self.current.values().map(|(row, _)| row)
+        self.current.iter().map(|(row, _)| row)
     }
 }
 

@@ -136,16 +136,17 @@ fn read_tablespaces(
     rows: &CatalogRows<NamedRow>,
 ) -> BTreeMap<Oid, Tablespace> {
     let built_in = [(DEFAULT_TABLESPACE, "pg_default"), (GLOBAL_TABLESPACE, "pg_global")];
-    let mut names: BTreeMap<_, _> =
-        numbered(source, "pg_tblspc").into_iter().map(|oid| (oid, None)).collect();
-    names.extend(built_in.map(|(oid, name)| (oid, Some(name.to_owned()))));
-    names.extend(rows.iter().map(|row| (row.oid, Some(Encoding::default().decode(&row.name)))));
-    let describe = |(oid, name)| {
+    let mut tablespaces = BTreeMap::new();
+    let mut add = |oid, name| {
         let path = tablespace_path(oid, dialect);
         let location = source.link_target(&format!("pg_tblspc/{oid}"));
-        (oid, Tablespace { oid, name, location, is_present: folder_exists(source, &path), path })
+        let is_present = folder_exists(source, &path);
+        tablespaces.insert(oid, Tablespace { oid, name, location, is_present, path });
     };
-    names.into_iter().map(describe).collect()
+    numbered(source, "pg_tblspc").into_iter().for_each(|oid| add(oid, None));
+    built_in.into_iter().for_each(|(oid, name)| add(oid, Some(name.to_owned())));
+    rows.iter().for_each(|row| add(row.oid, Some(Encoding::default().decode(&row.name))));
+    tablespaces
 }
 
 /// If permission is denied, the folder counts as present. Reading it will then report the cause.
@@ -181,7 +182,7 @@ fn read_databases(
         }
     };
     let mut databases = Vec::new();
-    for (row, certainty) in rows.current.values() {
+    for (row, certainty) in &rows.current {
         let database = DatabaseEntry {
             name: Some(row.encoding.decode_shared(&row.named.name)),
             encoding: Some(row.encoding),

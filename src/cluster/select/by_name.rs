@@ -1,10 +1,13 @@
 //! Finding databases and relations by name, pattern or number.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 use super::{Selected, pattern::Pattern};
 use crate::{
-    base::types::{Oid, Quoted, printable},
+    base::{
+        sort::Sort,
+        types::{Oid, Quoted, printable},
+    },
     cluster::{Cluster, Database, DatabaseEntry, Relation},
     datadir::JobError,
 };
@@ -129,11 +132,13 @@ fn suggest<'a>(typed: &str, candidates: impl Iterator<Item = (&'a str, String)>)
     let typed: String = typed.to_lowercase().chars().take(100).collect();
     let distance =
         |name: &str| 1.0 - strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase());
-    let ranked: BTreeSet<_> = candidates
+    let mut ranked: Vec<_> = candidates
         .map(|(name, label)| (distance(name), label))
         .filter(|(distance, _)| *distance <= 1.0 - MIN_SIMILARITY)
         .map(|(distance, label)| ((distance * 1000.0) as u32, label))
         .collect();
+    ranked.order();
+    ranked.dedup();
     let best: Vec<_> = ranked.into_iter().take(MAX_SUGGESTIONS).map(|(_, label)| label).collect();
     (!best.is_empty()).then(|| format!("Did you mean {}?", best.join(", or ")))
 }

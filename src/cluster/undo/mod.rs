@@ -5,7 +5,7 @@ mod reader;
 mod stream;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     ops::Range,
     path::Path,
     sync::{Arc, Mutex},
@@ -19,6 +19,7 @@ use crate::{
     base::{
         dialect::Dialect,
         finding::{Code, Journal},
+        sort::Sort,
         types::{FullXid, Lsn, Oid, UndoPtr},
     },
     datadir::{Checksums, JobError, Trust, layout::tablespace_path},
@@ -87,7 +88,7 @@ pub struct Undo {
     /// transactions.
     pub oldest_with_undo: Option<FullXid>,
     /// The defects that have been reported, so that each is reported only once.
-    reported: Mutex<BTreeSet<(Code, UndoPtr)>>,
+    reported: Mutex<HashSet<(Code, UndoPtr)>>,
 }
 
 impl Undo {
@@ -129,8 +130,9 @@ impl Undo {
             undo.logs.values().map(|log| log.folder.clone()).chain([undo_folder(Oid(0), dialect)]);
         for folder in folders.collect::<BTreeSet<_>>() {
             let names = storage.list_or_report(&folder).unwrap_or_default();
-            let names: BTreeSet<_> =
+            let mut names: Vec<_> =
                 names.iter().filter_map(|name| UndoSegmentName::parse(name)).collect();
+            names.order();
             names.into_iter().for_each(|name| undo.add_segment(&folder, name));
         }
         undo

@@ -1,6 +1,6 @@
 //! `bloat`: the ranking of relations, with its totals and its caveats.
 
-use std::{cmp::Reverse, collections::BTreeMap, io};
+use std::{cmp::Reverse, io};
 
 use super::{
     TextOutput, UNKNOWN, about, bloat_detail, bloat_indexes, diagnosis,
@@ -12,6 +12,7 @@ use crate::{
     access::shared::space::Space,
     analysis::bloat::{BloatEntry, BloatNode, BloatReport, Cause, CauseCode, WasteFigures},
     base::{
+        sort,
         sort::Sort,
         types::{Count, Quoted, Size, printable},
     },
@@ -219,25 +220,27 @@ pub fn rebuilt(entry: &BloatEntry) -> String {
 /// Explains the rebuilt sizes that are estimates or unknown. Each reason is written once, with the
 /// first relation that it applies to.
 fn rebuild_notes(out: &mut dyn TextOutput, entries: &[&BloatEntry]) -> io::Result<()> {
-    let mut concerned = BTreeMap::<_, Vec<_>>::new();
+    let mut concerned = Vec::new();
     for entry in entries {
         for reason in entry.rebuild_notes() {
-            concerned.entry((entry.rebuild_len().is_some(), reason)).or_default().push(entry);
+            concerned.push(((entry.rebuild_len().is_some(), reason), entry));
         }
     }
-    concerned.into_iter().try_for_each(|((is_estimate, reason), entries)| {
-        let verdict = if is_estimate { "an estimate (~)" } else { "unknown" };
-        let first = printable(&entries[0].description().label);
-        let others = or_blank(
-            (entries.len() > 1)
-                .then(|| format!(" and {}", Count(entries.len() - 1, "other relation"))),
-        );
-        paragraph(
-            out,
-            "",
-            &format!("For {first}{others}, the rebuilt size is {verdict}: {reason}."),
-        )
-    })
+    sort::grouped(concerned.into_iter()).into_iter().try_for_each(
+        |((is_estimate, reason), entries)| {
+            let verdict = if is_estimate { "an estimate (~)" } else { "unknown" };
+            let first = printable(&entries[0].description().label);
+            let others = or_blank(
+                (entries.len() > 1)
+                    .then(|| format!(" and {}", Count(entries.len() - 1, "other relation"))),
+            );
+            paragraph(
+                out,
+                "",
+                &format!("For {first}{others}, the rebuilt size is {verdict}: {reason}."),
+            )
+        },
+    )
 }
 
 /// A bar of fixed width that shows how `space` is divided. `space` must not be empty.

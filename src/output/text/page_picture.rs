@@ -1,13 +1,13 @@
 //! A picture of what the bytes of a page are used for.
 
-use std::{collections::BTreeMap, io};
+use std::io;
 
 use super::{
     TextOutput,
     style::{self, MapSymbol},
     wrapped_list,
 };
-use crate::access::view::Region;
+use crate::{access::view::Region, base::sort};
 
 const CELL_BYTES: usize = 16;
 const ROW_CELLS: usize = 64;
@@ -34,12 +34,10 @@ pub fn write(out: &mut dyn TextOutput, bytes: &[Region]) -> io::Result<()> {
         offset += run.len() * ROW_CELLS * CELL_BYTES;
     }
 
-    let mut totals = BTreeMap::<Region, usize>::new();
-    for run in bytes.chunk_by(PartialEq::eq) {
-        *totals.entry(run[0]).or_default() += run.len();
-    }
-    let keys =
-        totals.into_iter().map(|(region, len)| format!("{} {len}", MapSymbol::from(region).key()));
+    let runs = sort::grouped(bytes.chunk_by(PartialEq::eq).map(|run| (run[0], run.len())));
+    let keys = runs.into_iter().map(|(region, lens)| {
+        format!("{} {}", MapSymbol::from(region).key(), lens.iter().sum::<usize>())
+    });
     wrapped_list(out, &" ".repeat(8), &keys.collect::<Vec<_>>(), "  ")
 }
 

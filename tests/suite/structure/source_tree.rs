@@ -27,7 +27,7 @@ pub struct SourceTree(pub BTreeMap<ItemPath, SourceFile>);
 impl SourceTree {
     pub fn read() -> Self {
         let mut tree = Self(BTreeMap::new());
-        tree.add(Vec::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("src/lib.rs"));
+        tree.add(Vec::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("src/main.rs"));
         tree
     }
 
@@ -85,7 +85,7 @@ fn is_test_module(item: &Item) -> bool {
 }
 
 fn module_file(parent: &Path, child: &syn::ItemMod) -> PathBuf {
-    let folder = match parent.ends_with("mod.rs") || parent.ends_with("lib.rs") {
+    let folder = match parent.ends_with("mod.rs") || parent.ends_with("main.rs") {
         true => parent.with_file_name(""),
         false => parent.with_extension(""),
     };

@@ -1,7 +1,9 @@
 //! Compares the entries of an index with the rows of its table. A difference can show damage in
 //! either.
 
-use std::{collections::BTreeMap, mem, ops::Range, sync::Mutex};
+use std::{mem, ops::Range, sync::Mutex};
+
+use foldhash::HashMap;
 
 use super::{
     checked_index::CheckedIndex,
@@ -26,7 +28,7 @@ use crate::{
 #[derive(Default)]
 struct EntriesWithoutPage {
     /// The all-zero pages that entries point to, as a bitmap in words of 64 blocks.
-    zeroed: BTreeMap<u32, u64>,
+    zeroed: HashMap<u32, u64>,
     /// How many entries point beyond the table's end, and the lowest and highest of their blocks.
     beyond: Option<(u64, BlockNumber, BlockNumber)>,
 }

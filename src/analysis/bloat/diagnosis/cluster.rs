@@ -1,14 +1,15 @@
 //! The causes that concern a whole database or cluster: xid wraparound, and orphaned files.
 
-use std::collections::BTreeMap;
-
 use super::{
     cause::{Cause, CauseCode, MIN_LEN},
     wording::sentences,
 };
 use crate::{
     analysis::inventory::{StraySearch, strays},
-    base::types::{Count, Identity, Size, printable},
+    base::{
+        sort,
+        types::{Count, Identity, Size, printable},
+    },
     cluster::{Relation, Selection, StrayReason},
 };
 
@@ -24,13 +25,10 @@ pub fn old_xids<'a>(
     tables: impl Iterator<Item = &'a Relation>,
     is_safe_to_vacuum: bool,
 ) -> Vec<Cause> {
-    let mut old = BTreeMap::<_, Vec<_>>::new();
-    for table in tables {
-        let age = table.logs.transactions.age_of(table.statistics.relfrozenxid);
-        if let Some(age @ OLD_AGE..) = age {
-            old.entry(table.database_oid).or_default().push((age, table));
-        }
-    }
+    let old = tables.filter_map(|table| {
+        let age = table.logs.transactions.age_of(table.statistics.relfrozenxid)?;
+        (age >= OLD_AGE).then_some((table.database_oid, (age, table)))
+    });
     let cause = |tables: Vec<(u32, &Relation)>| {
         let &(age, oldest) = tables.iter().max_by_key(|(age, table)| (*age, !table.is_system()))?;
         Some(Cause {
@@ -48,7 +46,7 @@ pub fn old_xids<'a>(
             ..Cause::new(CauseCode::XidAge, oldest, 0)
         })
     };
-    old.into_values().filter_map(cause).collect()
+    sort::grouped(old).into_iter().filter_map(|(_, tables)| cause(tables)).collect()
 }
 
 /// A cause for the files that belong to no relation, if they are large enough to matter.
