@@ -15,7 +15,7 @@ pub const DEFAULT_SCALE: u32 = 78;
 
 /// A running server with pgbench's tables, on which `script` has run.
 pub fn tables(scale: u32, script: &str) -> Server {
-    let server = Server::started(&Installation::newest(), true);
+    let server = Server::started(&Installation::newest_full(), true);
     eprintln!("Building the data at scale {scale}...");
     let options = ["--initialize", "--quiet", "--no-vacuum", "--scale", &scale.to_string()];
     stdout_of(server.command("pgbench").args(options));
@@ -26,7 +26,7 @@ pub fn tables(scale: u32, script: &str) -> Server {
 
 /// A stopped server, and its segments of pgbench's transactions.
 pub fn wal(scale: u32) -> (Server, Vec<PathBuf>) {
-    let mut server = Server::keeping_wal(&Installation::newest(), 16);
+    let mut server = Server::keeping_wal(&Installation::newest_full(), 16);
     server.configure("wal_level = replica\ntrack_commit_timestamp = off");
     server.start();
     let own_scale = scale.div_ceil(5);

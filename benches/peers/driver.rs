@@ -27,7 +27,7 @@ COMMIT;
 
 /// With fsync off, so that no disk hides what a client costs.
 pub fn run() {
-    let server = Server::started(&Installation::newest(), true);
+    let server = Server::started(&Installation::newest_full(), true);
     let cores = thread::available_parallelism().unwrap().to_string();
     let file = server.home().join("script.sql");
     let mut lines = Vec::new();

@@ -166,7 +166,7 @@ fn wal(table: &mut Table, scale: u32) {
 }
 
 fn many_tables() {
-    let mut server = Server::started(&Installation::newest(), true);
+    let mut server = Server::started(&Installation::newest_full(), true);
     Sessions::run(&server, include_str!("tables.sql"));
     server.stop("fast");
     data::settle();

@@ -5,7 +5,7 @@ use std::fmt;
 
 /// Each supported major version with its `CATALOG_VERSION_NO`, which differs in every major
 /// version.
-const CATALOG_VERSIONS: [(u8, u32); 7] = [
+const CATALOG_VERSIONS: [(u8, u32); 8] = [
     (12, 201_909_212),
     (13, 202_007_201),
     (14, 202_107_181),
@@ -13,6 +13,7 @@ const CATALOG_VERSIONS: [(u8, u32); 7] = [
     (16, 202_307_071),
     (17, 202_406_281),
     (18, 202_506_291),
+    (19, 202_610_061),
 ];
 
 /// The major version and catalog version of each zheap fork. The fork of 13 has the same catalog
@@ -20,7 +21,7 @@ const CATALOG_VERSIONS: [(u8, u32); 7] = [
 const ZHEAP_CATALOG_VERSIONS: [(u8, u32); 2] = [(12, 201_905_221), (13, 202_007_201)];
 
 /// The `XLOG_PAGE_MAGIC` of each major version. A zheap fork uses that of its major version.
-const WAL_MAGICS: [(u8, u16); 7] = [
+const WAL_MAGICS: [(u8, u16); 8] = [
     (12, 0xD101),
     (13, 0xD106),
     (14, 0xD10D),
@@ -28,10 +29,11 @@ const WAL_MAGICS: [(u8, u16); 7] = [
     (16, 0xD113),
     (17, 0xD116),
     (18, 0xD118),
+    (19, 0xD122),
 ];
 
 /// The supported versions in words, for messages.
-pub const SUPPORTED: &str = "PostgreSQL 12 to 18, and the zheap forks of 12 and 13";
+pub const SUPPORTED: &str = "PostgreSQL 12 to 19, and the zheap forks of 12 and 13";
 
 /// The kind of server that wrote a set of files: its major version, and whether it is a zheap fork.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,9 +109,30 @@ impl Dialect {
         self.major >= 18
     }
 
+    /// Whether `pg_control` has `slru_pages_per_segment`.
+    pub fn control_has_slru_segment_size(self) -> bool {
+        self.major >= 19
+    }
+
+    /// Whether `pg_control` has `data_checksum_version_init`.
+    pub fn control_has_initial_checksum_version(self) -> bool {
+        self.major >= 19
+    }
+
     /// Whether the `CheckPoint` struct has `wal_level`.
     pub fn checkpoint_has_wal_level(self) -> bool {
         self.major >= 17
+    }
+
+    /// Whether the `CheckPoint` struct has `logicalDecodingEnabled`.
+    pub fn checkpoint_has_logical_decoding(self) -> bool {
+        self.major >= 19
+    }
+
+    /// Whether `MultiXactOffset` has 64 bits. The offsets then never wrap around, and the files in
+    /// `pg_multixact/members` have longer names.
+    pub fn has_wide_multixact_offsets(self) -> bool {
+        self.major >= 19
     }
 
     /// The number of entries in `pg_filenode.map`, used or not.
@@ -233,6 +256,11 @@ impl Dialect {
         self.major >= 15
     }
 
+    /// Whether a `pg_lsn` prints with all eight digits after the slash, as in `0/016B3748`.
+    pub fn prints_lsns_with_leading_zeros(self) -> bool {
+        self.major >= 19
+    }
+
     // WAL
 
     /// The `XLOG_PAGE_MAGIC` that this server writes at the start of each WAL page.
@@ -256,6 +284,18 @@ impl Dialect {
     /// Whether one record, `xl_heap_prune`, covers pruning, vacuuming and freezing.
     pub fn logs_pruning_with_freezing(self) -> bool {
         self.major >= 17
+    }
+
+    /// Whether `xl_heap_prune` also sets the visibility map, so that there is no VISIBLE record. Its
+    /// flags then have 16 bits.
+    pub fn logs_visibility_with_pruning(self) -> bool {
+        self.major >= 19
+    }
+
+    /// Whether a WAL page header can have `XLP_BKP_REMOVABLE`. Newer versions use that bit for
+    /// `XLP_FIRST_IS_OVERWRITE_CONTRECORD`.
+    pub fn wal_pages_mark_removable_images(self) -> bool {
+        self.major < 19
     }
 
     /// Whether a freeze record groups tuples by freeze plan, instead of describing each tuple.
@@ -319,6 +359,18 @@ impl Dialect {
     /// Whether VACUUM skips the indexes when few pages have dead line pointers.
     pub fn vacuum_may_bypass_indexes(self) -> bool {
         self.major >= 14
+    }
+
+    /// Whether the server has `REPACK`, which rewrites a table as VACUUM FULL does, and can do so
+    /// while the table is in use.
+    pub fn has_repack(self) -> bool {
+        self.major >= 19
+    }
+
+    /// Whether the server keeps the slot `pg_conflict_detection` for subscriptions that have
+    /// `retain_dead_tuples`.
+    pub fn has_conflict_detection_slot(self) -> bool {
+        self.major >= 19
     }
 
     // Figures that extensions report

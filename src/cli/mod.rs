@@ -30,7 +30,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use self::session::{CliSession, GlobalOptions};
 
-/// Page-level forensics for PostgreSQL 12 to 18 and the zheap fork. It reads files or a running server.
+/// Page-level forensics for PostgreSQL 12 to 19 and the zheap fork. It reads files or a running server.
 #[derive(Parser)]
 #[command(name = "pgstrata", version, max_term_width = 100, after_help = AFTER_HELP)]
 struct Cli {

@@ -134,6 +134,8 @@ pub struct IndexFacts {
     pub indisunique: bool,
     pub indisvalid: bool,
     pub is_partial: bool,
+    /// Whether logical decoding finds the table's rows by this index (`RelationGetReplicaIndex`).
+    pub is_replica_identity: bool,
     /// For each index column, the attnum of its table column, or 0 for an expression.
     pub indkey: Vec<i16>,
     pub keys: Vec<KeyFacts>,

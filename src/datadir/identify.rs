@@ -13,6 +13,7 @@ use crate::{
     format::{
         control::{CompileOptions, ControlFile, ControlVersions},
         page::{BLOCK_SIZE, MAXALIGN},
+        slru,
         zheap::SLOT_COUNTS,
     },
     source::{Source, join},
@@ -118,6 +119,11 @@ fn read_control(
     match ControlFile::read(file, dialect) {
         Ok(control) if control.crc.is_ok() && control.name_data_len as usize != NAME_LEN => {
             Err(unsupported(format!("a server with NAMEDATALEN {}", control.name_data_len)))
+        }
+        Ok(ControlFile { crc: Ok(()), slru_pages_per_segment: Some(pages), .. })
+            if u64::from(pages) != slru::PAGES_PER_SEGMENT =>
+        {
+            Err(unsupported(format!("a server with SLRU_PAGES_PER_SEGMENT {pages}")))
         }
         Ok(ControlFile { crc: Ok(()), zheap_page_trans_slots: Some(slots), .. })
             if !SLOT_COUNTS.contains(&(slots as usize)) =>

@@ -79,6 +79,7 @@ const TYPES: &[BuiltInType] = {
         BuiltInType(3614, 3643, &["tsvector"], S(Tsvector, -1, 4)),
         BuiltInType(3802, 3807, &["jsonb"], S(Jsonb, -1, 4)),
         BuiltInType(5069, 271, &["xid8"], S(Unsigned8, 8, 8)),
+        BuiltInType(6437, 6442, &["oid8"], S(Unsigned8, 8, 8)),
         BuiltInType(3904, 3905, &["int4range"], Range(23)),
         BuiltInType(3906, 3907, &["numrange"], Range(1700)),
         BuiltInType(3908, 3909, &["tsrange"], Range(1114)),

@@ -41,8 +41,8 @@ impl ValueOrder {
             _ if opclass >= Oid::FIRST_NORMAL => None,
             // The integers, date and the timestamps; money and time.
             (1978 | 1979 | 3124 | 3122 | 3127 | 3128, _) | (_, 790 | 1083) => Some(Self::Signed),
-            // oid; bool, "char", pg_lsn and xid8.
-            (1981, _) | (_, 16 | 18 | 3220 | 5069) => Some(Self::Unsigned),
+            // oid; bool, "char", pg_lsn, xid8 and oid8.
+            (1981, _) | (_, 16 | 18 | 3220 | 5069 | 6437) => Some(Self::Unsigned),
             (3123, _) | (_, 700) => Some(Self::Float),
             (3125, _) => Some(Self::Numeric),
             (_, 1186) => Some(Self::Interval),

@@ -107,7 +107,7 @@ pub struct Checkpoint {
     pub next_xid: FullXid,
     pub next_oid: Oid,
     pub next_multi: MultiXactId,
-    pub next_multi_offset: u32,
+    pub next_multi_offset: u64,
     pub oldest_xid: Xid,
     pub oldest_multi: MultiXactId,
     pub time: Option<Time>,
@@ -154,6 +154,8 @@ pub struct ControlFile {
     pub max_prepared_xacts: u32,
     pub build: CompileOptions,
     pub relseg_size: u32,
+    /// `None` before PostgreSQL 19, which began to record it.
+    pub slru_pages_per_segment: Option<u32>,
     pub xlog_blcksz: u32,
     pub xlog_seg_size: u32,
     pub name_data_len: u32,
@@ -189,6 +191,8 @@ impl ControlFile {
         r.field::<bool>("track_commit_timestamp")?;
         let build = CompileOptions::read(r)?;
         let relseg_size = r.field("relseg_size")?;
+        let slru_pages_per_segment =
+            r.field_if(dialect.control_has_slru_segment_size(), "slru_pages_per_segment")?;
         let xlog_blcksz = r.field("xlog_blcksz")?;
         let xlog_seg_size = r.field("xlog_seg_size")?;
         let name_data_len = r.field("nameDataLen")?;
@@ -197,6 +201,10 @@ impl ControlFile {
         r.field::<u32>("loblksize")?;
         r.aligned_if::<bool>(dialect.control_has_float4_by_val(), "float4ByVal")?;
         r.field::<bool>("float8ByVal")?;
+        r.aligned_if::<u32>(
+            dialect.control_has_initial_checksum_version(),
+            "data_checksum_version_init",
+        )?;
         let data_checksum_version = r.aligned("data_checksum_version")?;
         let zheap_page_trans_slots = r.aligned_if(dialect.is_zheap(), "zheap_page_trans_slots")?;
         r.aligned_if::<bool>(dialect.control_has_char_signedness(), "default_char_signedness")?;
@@ -212,6 +220,7 @@ impl ControlFile {
             max_prepared_xacts,
             build,
             relseg_size,
+            slru_pages_per_segment,
             xlog_blcksz,
             xlog_seg_size,
             name_data_len,

@@ -4,25 +4,66 @@
 //! For each array, one function gives the number of an entry's page, and another function reads the
 //! entry from that page.
 
+use std::ops::RangeInclusive;
+
 use super::{
-    decode::{Leaf, leaf_at},
+    decode::{Leaf, Reader, Trace, leaf_at},
     page::{BLOCK_SIZE, PageBytes},
 };
-use crate::base::types::{MultiXactId, TimestampTz, Xid, named};
+use crate::base::{
+    dialect::Dialect,
+    finding::Defect,
+    types::{MultiXactId, TimestampTz, Xid, named},
+};
 
-pub const PAGES_PER_SEGMENT: u32 = 32;
+pub const PAGES_PER_SEGMENT: u64 = 32;
 const XACTS_PER_PAGE: u32 = BLOCK_SIZE as u32 * 4;
-const OFFSETS_PER_PAGE: u32 = (BLOCK_SIZE / 4) as u32;
 
 /// Multixact members are stored in groups of four: four status bytes, then four xids.
 const GROUP_MEMBERS: usize = 4;
 const GROUP_LEN: usize = GROUP_MEMBERS * (1 + Xid::LEN);
-pub const MEMBERS_PER_PAGE: u32 = (BLOCK_SIZE / GROUP_LEN * GROUP_MEMBERS) as u32;
+const MEMBERS_PER_PAGE: u64 = (BLOCK_SIZE / GROUP_LEN * GROUP_MEMBERS) as u64;
 
-/// The name of the file that holds a page, and the page's byte offset in that file.
-pub fn locate(page_number: u32) -> (String, u64) {
-    let offset = u64::from(page_number % PAGES_PER_SEGMENT) * BLOCK_SIZE as u64;
-    (format!("{:04X}", page_number / PAGES_PER_SEGMENT), offset)
+/// One of the arrays: its folder, and how its files are named.
+#[derive(Clone, Copy)]
+pub struct SlruFolder {
+    /// Relative to the data directory.
+    pub path: &'static str,
+    /// A file's name is its number in hex, with at least this many digits.
+    name_digits: usize,
+}
+
+impl SlruFolder {
+    pub const XACT: Self = Self::at("pg_xact");
+    pub const SUBTRANS: Self = Self::at("pg_subtrans");
+    pub const COMMIT_TS: Self = Self::at("pg_commit_ts");
+    pub const OFFSETS: Self = Self::at("pg_multixact/offsets");
+
+    const fn at(path: &'static str) -> Self {
+        Self { path, name_digits: 4 }
+    }
+
+    /// `pg_multixact/members`.
+    pub fn members(dialect: Dialect) -> Self {
+        let name_digits = if dialect.has_wide_multixact_offsets() { 15 } else { 4 };
+        Self { path: "pg_multixact/members", name_digits }
+    }
+
+    /// The path of the file that holds a page, and the page's byte offset in that file.
+    pub fn locate(self, page_number: u64) -> (String, u64) {
+        let (segment, digits) = (page_number / PAGES_PER_SEGMENT, self.name_digits);
+        let offset = page_number % PAGES_PER_SEGMENT * BLOCK_SIZE as u64;
+        (format!("{}/{segment:0digits$X}", self.path), offset)
+    }
+
+    /// The files that hold `pages`, each with the length that it needs for that.
+    pub fn files_of(self, pages: RangeInclusive<u64>) -> impl Iterator<Item = (String, u64)> {
+        let (first, last) = pages.into_inner();
+        (first / PAGES_PER_SEGMENT..=last / PAGES_PER_SEGMENT).map(move |segment| {
+            let (path, offset) = self.locate(last.min((segment + 1) * PAGES_PER_SEGMENT - 1));
+            (path, offset + BLOCK_SIZE as u64)
+        })
+    }
 }
 
 /// A transaction's entry in `pg_xact`.
@@ -35,8 +76,8 @@ pub enum CommitStatus {
 }
 
 /// The page of `pg_xact` that holds the status of `xid`.
-pub fn status_page(xid: Xid) -> u32 {
-    xid.0 / XACTS_PER_PAGE
+pub fn status_page(xid: Xid) -> u64 {
+    (xid.0 / XACTS_PER_PAGE).into()
 }
 
 /// Reads the status of `xid` from its page of `pg_xact`.
@@ -80,14 +121,39 @@ pub fn is_among_zeros(page: &PageBytes, xid: Xid, next_xid: Option<Xid>) -> bool
 }
 
 /// The page of `pg_multixact/offsets` that holds the entry of `multi`.
-pub fn offset_page(multi: MultiXactId) -> u32 {
-    multi.0 / OFFSETS_PER_PAGE
+pub fn offset_page(multi: MultiXactId, dialect: Dialect) -> u64 {
+    locate_entry(multi.0, offset_len(dialect)).0
 }
 
 /// The index in `pg_multixact/members` of the multixact's first member. Zero means that the entry
 /// was never written.
-pub fn offset(page: &PageBytes, multi: MultiXactId) -> u32 {
-    u32::from_le_bytes(page.as_chunks().0[(multi.0 % OFFSETS_PER_PAGE) as usize])
+pub fn offset(page: &PageBytes, multi: MultiXactId, dialect: Dialect) -> u64 {
+    let position = locate_entry(multi.0, offset_len(dialect)).1;
+    match dialect.has_wide_multixact_offsets() {
+        true => leaf_at(page, position),
+        false => leaf_at::<u32>(page, position).into(),
+    }
+}
+
+fn offset_len(dialect: Dialect) -> usize {
+    if dialect.has_wide_multixact_offsets() { u64::LEN } else { u32::LEN }
+}
+
+/// The highest `MultiXactOffset`. With 32 bits, the offsets wrap around after it.
+pub fn max_offset(dialect: Dialect) -> u64 {
+    if dialect.has_wide_multixact_offsets() { u64::MAX } else { u32::MAX.into() }
+}
+
+/// Reads a `MultiXactOffset` that is a field of a struct.
+pub fn read_offset(
+    r: &mut Reader<impl Trace>,
+    name: &'static str,
+    dialect: Dialect,
+) -> Result<u64, Defect> {
+    match dialect.has_wide_multixact_offsets() {
+        true => r.aligned(name),
+        false => r.field::<u32>(name).map(u64::from),
+    }
 }
 
 /// `MultiXactStatus`: how a member locked or changed the row. The names are those of
@@ -133,12 +199,12 @@ pub struct MultiXactMember {
 }
 
 /// The page of `pg_multixact/members` that holds the member with the index `offset`.
-pub fn member_page(offset: u32) -> u32 {
+pub fn member_page(offset: u64) -> u64 {
     offset / MEMBERS_PER_PAGE
 }
 
 /// Reads the member with the index `offset` from its page. `None` if its status byte is invalid.
-pub fn member(page: &PageBytes, offset: u32) -> Option<MultiXactMember> {
+pub fn member(page: &PageBytes, offset: u64) -> Option<MultiXactMember> {
     let entry = (offset % MEMBERS_PER_PAGE) as usize;
     let group = &page.as_chunks::<GROUP_LEN>().0[entry / GROUP_MEMBERS];
     let (modes, xids) = group.split_at(GROUP_MEMBERS);
@@ -151,28 +217,29 @@ pub fn member(page: &PageBytes, offset: u32) -> Option<MultiXactMember> {
 const COMMIT_TIME_LEN: usize = 10;
 
 /// The page of `pg_subtrans` that holds the parent of `xid`.
-pub fn parent_page(xid: Xid) -> u32 {
-    locate_entry(xid, Xid::LEN).0
+pub fn parent_page(xid: Xid) -> u64 {
+    locate_entry(xid.0, Xid::LEN).0
 }
 
 /// Reads the parent of `xid` from its page of `pg_subtrans`. It is invalid if none was recorded, as
 /// for a top-level transaction.
 pub fn parent(page: &PageBytes, xid: Xid) -> Xid {
-    leaf_at(page, locate_entry(xid, Xid::LEN).1)
+    leaf_at(page, locate_entry(xid.0, Xid::LEN).1)
 }
 
 /// The page of `pg_commit_ts` that holds the commit time of `xid`.
-pub fn commit_time_page(xid: Xid) -> u32 {
-    locate_entry(xid, COMMIT_TIME_LEN).0
+pub fn commit_time_page(xid: Xid) -> u64 {
+    locate_entry(xid.0, COMMIT_TIME_LEN).0
 }
 
 /// Reads the commit time of `xid` from its page of `pg_commit_ts`. `None` if none was recorded.
 pub fn commit_time(page: &PageBytes, xid: Xid) -> Option<TimestampTz> {
-    Some(leaf_at(page, locate_entry(xid, COMMIT_TIME_LEN).1)).filter(|&time| time != TimestampTz(0))
+    Some(leaf_at(page, locate_entry(xid.0, COMMIT_TIME_LEN).1))
+        .filter(|&time| time != TimestampTz(0))
 }
 
-/// The page that holds a transaction's entry, and the entry's byte offset in that page.
-fn locate_entry(xid: Xid, entry_len: usize) -> (u32, usize) {
+/// The page that holds the entry for an xid or a multixact, and the entry's byte offset in that page.
+fn locate_entry(id: u32, entry_len: usize) -> (u64, usize) {
     let entries = (BLOCK_SIZE / entry_len) as u32;
-    (xid.0 / entries, (xid.0 % entries) as usize * entry_len)
+    ((id / entries).into(), (id % entries) as usize * entry_len)
 }

@@ -63,11 +63,12 @@ const KEYWORDS: [(&str, &str); 40] = [
 
 /// Keywords that are accepted and ignored. Most belong to an authentication method that pgstrata
 /// lacks, and the login fails if a server asks for such a method.
-const WITHOUT_EFFECT: [&str; 10] = [
+const WITHOUT_EFFECT: [&str; 11] = [
     "client_encoding",
     "gssdelegation",
     "gsslib",
     "krbsrvname",
+    "oauth_ca_file",
     "oauth_client_id",
     "oauth_client_secret",
     "oauth_issuer",

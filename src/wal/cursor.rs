@@ -19,7 +19,7 @@ use crate::{
         wal::{
             crc,
             kind::{RecordKind, WalRecordType, XlogOp},
-            page::{LONG_HEADER_LEN, PAGE_LEN, SHORT_HEADER_LEN, WalPageFlags, WalPageHeader},
+            page::{LONG_HEADER_LEN, PAGE_LEN, SHORT_HEADER_LEN, WalPageHeader},
             record::{HEADER_LEN, MAX_LEN, RecordLayout, WalRecord, WalRecordHeader},
         },
     },
@@ -300,7 +300,7 @@ impl<'a> RecordCursor<'a> {
             let left = len - self.assembled.len();
             self.pages.expected_end = self.range.end_lsn.0.max(address + left as u64);
             let header = self.header_at(address, start)?;
-            if header.xlp_info.contains(WalPageFlags::XLP_FIRST_IS_OVERWRITE_CONTRECORD) {
+            if header.abandons_record(self.wal.writer.dialect) {
                 self.position = address;
                 return Ok(None);
             }

@@ -15,7 +15,7 @@ use crate::{
     support::{capture::Recipe, server::Installation},
 };
 
-pub const MAJORS: RangeInclusive<u32> = 12..=18;
+pub const MAJORS: RangeInclusive<u32> = 12..=19;
 pub const BLOCK: u64 = 8192;
 
 pub struct Fixture {

@@ -1,4 +1,4 @@
-//! The heap fixtures of all seven majors against their servers' answers.
+//! The heap fixtures of every major version against their servers' answers.
 
 use std::{collections::BTreeSet, process::Stdio};
 

@@ -17,10 +17,17 @@ pub const PGSTATTUPLE: [&str; 6] =
 fn plain(value: &Value) -> String {
     match value {
         Value::String(text) if text == "NaN" => "null".into(),
-        Value::String(text) => text.clone(),
+        Value::String(text) => without_lsn_padding(text).unwrap_or(text.clone()),
         Value::Number(number) if number.is_f64() => number.as_f64().unwrap().to_string(),
         other => other.to_string(),
     }
+}
+
+/// From 19 on, a server prints the low half of an LSN with leading zeros. `None` for other text.
+fn without_lsn_padding(text: &str) -> Option<String> {
+    let (high, low) = text.split_once('/').filter(|(_, low)| low.len() == 8)?;
+    let [high, low] = [high, low].map(|half| u32::from_str_radix(half, 16).ok());
+    Some(format!("{:X}/{:X}", high?, low?))
 }
 
 #[track_caller]
@@ -262,7 +269,7 @@ pub fn cluster_equals_pg_controldata(fixture: &Fixture) {
         ("wal_segment_size", "Bytes per WAL segment"),
     ];
     for (key, label) in labels {
-        assert_eq!(plain(&cluster[key]), theirs(label), "{key}");
+        assert_eq!(plain(&cluster[key]), plain(&theirs(label).into()), "{key}");
     }
     assert_eq!(format!("{}:{}", cluster["next_xid_epoch"], cluster["next_xid"]), theirs("NextXID"));
     assert_eq!(

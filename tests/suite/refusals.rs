@@ -9,7 +9,7 @@ use std::{
 
 use crate::{
     fixture::{Fixture, overwrite},
-    run::{self, Outcome, pgstrata},
+    run::{self, Outcome, list, pgstrata},
     support::server::unprivileged,
 };
 
@@ -52,6 +52,42 @@ fn other_versions_and_builds_are_named() {
     fixture.text(&["info"]).ok();
     fs::write(fixture.pgdata().join("PG_VERSION"), "9.6\n").unwrap();
     fixture.text(&["info"]).exits(2).says("PostgreSQL version 9.6 is not supported");
+}
+
+#[test]
+fn a_newer_version_or_a_fork_is_named_and_its_files_can_still_be_read() {
+    let newest = "pgstrata reads the releases of PostgreSQL 12 to 19";
+    let fixture = Fixture::unpack("heap-19");
+    let file = fixture.file_of("hot");
+    let arguments = [Path::new("page"), Path::new("--json"), &file];
+    let offsets = |outcome: Outcome| -> Vec<_> {
+        let pages = outcome.records("page");
+        pages
+            .iter()
+            .flat_map(|page| list(&page["items"]))
+            .map(|item| item["lp_off"].clone())
+            .collect()
+    };
+    let expected = offsets(pgstrata(arguments).ok());
+    assert!(!expected.is_empty());
+    let is_refused_as = |version: &str| {
+        for command in [&["info"][..], &["bloat"], &["check"], &["rows", "hot"], &["wal", "stats"]]
+        {
+            fixture.text(command).exits(2).says(version).says(newest);
+        }
+        pgstrata([Path::new("page"), &file])
+            .ok()
+            .says(version)
+            .says("is read as a standalone file");
+        assert_eq!(offsets(pgstrata(arguments).ok()), expected);
+    };
+    let control = fixture.pgdata().join("global/pg_control");
+    overwrite(&control, CATALOG_VERSION, &202_709_011_u32.to_le_bytes());
+    is_refused_as(
+        "catalog version 202709011 (pg_control version 1905, a beta or a fork of PostgreSQL 19)",
+    );
+    fs::write(fixture.pgdata().join("PG_VERSION"), "20\n").unwrap();
+    is_refused_as("PostgreSQL version 20");
 }
 
 #[test]

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::{
     script::Sessions,
-    server::{Installation, Server, hand_over, rows, stdout_of},
+    server::{Installation, Server, hand_over, rows},
     wal::START_MARK,
 };
 
@@ -220,17 +220,18 @@ impl Recipe {
             let path = Path::new("pg_wal").join(name);
             fs::copy(server.pgdata().join(&path), target.join("pgdata").join(&path)).unwrap();
         }
-        let controldata = stdout_of(&mut server.command("pg_controldata"));
         let answers = target.join("answers");
         fs::create_dir(&answers).unwrap();
+        if installation.is_full() || self.copy == Capture::Running {
+            fs::write(answers.join("controldata.txt"), server.controldata()).unwrap();
+        }
         if let Some(first) = first_segment {
-            server.capture_wal(&first, &controldata, target);
+            server.capture_wal(&first, target);
         }
         if self.copy != Capture::Running {
             server.start();
         }
 
-        fs::write(answers.join("controldata.txt"), controldata).unwrap();
         fs::write(
             answers.join("server.json"),
             json!({"version": installation.version, "major": installation.major}).to_string(),

@@ -2,8 +2,11 @@
 
 #![allow(dead_code, reason = "each of the three uses a part")]
 
+mod backup;
 pub mod capture;
+pub mod control;
 pub mod script;
 pub mod server;
 pub mod terminal;
 pub mod wal;
+mod walinspect;

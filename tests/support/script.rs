@@ -1,9 +1,12 @@
 //! Running SQL that needs several sessions at once.
 //!
-//! A statement ends with a `;` at the end of a line, outside `$$`. Three kinds of comment steer:
-//! `-- session NAME [DATABASE]` sends what follows through that session, `-- from 14` keeps the next
-//! statement from older servers, and `-- fails` expects the next statement to be refused.
-//! `:home` stands for the folder around the data directory.
+//! A statement ends with a `;` at the end of a line, outside `$$`. `:home` stands for the folder
+//! around the data directory. These comments steer:
+//!
+//! - `-- session NAME [DATABASE]` sends what follows through that session.
+//! - `-- from 14` keeps the next statement from older servers.
+//! - `-- with lz4` keeps the next statement from servers that were built without that compression.
+//! - `-- fails` expects the next statement to be refused.
 
 use std::collections::HashMap;
 
@@ -25,12 +28,15 @@ impl Sessions {
     pub fn continue_with(&mut self, server: &Server, script: &str) {
         let script = script.replace(":home", &server.home().display().to_string());
         let (mut session, mut database) = ("admin", "postgres");
-        let (mut statement, mut least_major, mut fails) = (String::new(), 0, false);
+        let (mut statement, mut applies, mut fails) = (String::new(), true, false);
         for line in script.lines().map(str::trim) {
             match line.split_whitespace().collect::<Vec<_>>()[..] {
                 ["--", "session", name] => session = name,
                 ["--", "session", name, dbname] => (session, database) = (name, dbname),
-                ["--", "from", major] => least_major = major.parse().unwrap(),
+                ["--", "from", major] => {
+                    applies = server.installation.major >= major.parse().unwrap()
+                }
+                ["--", "with", method] => applies = server.has_compression(method),
                 ["--", "fails"] => fails = true,
                 ["--", ..] => {}
                 _ => statement.extend([line, "\n"]),
@@ -38,11 +44,11 @@ impl Sessions {
             if statement.ends_with(";\n") && statement.matches("$$").count() % 2 == 0 {
                 let client =
                     self.0.entry(session.into()).or_insert_with(|| server.connect(database));
-                if server.installation.major >= least_major {
+                if applies {
                     let outcome = client.batch_execute(&statement);
                     assert_eq!(outcome.is_err(), fails, "{statement}{outcome:?}");
                 }
-                (statement, least_major, fails) = (String::new(), 0, false);
+                (statement, applies, fails) = (String::new(), true, false);
             }
         }
         assert_eq!(statement.trim(), "", "the script ends inside a statement");

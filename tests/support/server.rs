@@ -73,6 +73,22 @@ impl Installation {
         Self::all().pop().expect("PGSTRATA_TEST_BINDIRS names no server")
     }
 
+    pub fn of_major(major: u32) -> Self {
+        let found = Self::all().into_iter().find(|installation| installation.major == major);
+        found.unwrap_or_else(|| panic!("PGSTRATA_TEST_BINDIRS names no PostgreSQL {major}"))
+    }
+
+    /// The newest that [is full](Self::is_full).
+    pub fn newest_full() -> Self {
+        Self::all().into_iter().rfind(Self::is_full).expect("no server has all the programs")
+    }
+
+    /// Whether it has all of PostgreSQL's programs. A server-only build has `initdb`, `pg_ctl` and
+    /// `postgres`, and `tests/servers` adds the clients of an older version.
+    pub fn is_full(&self) -> bool {
+        self.bindir.join("pg_waldump").exists()
+    }
+
     /// The zheap server in `PGSTRATA_ZHEAP_BINDIR`. No package registry has one.
     pub fn zheap() -> Option<Self> {
         env::var_os("PGSTRATA_ZHEAP_BINDIR")
@@ -99,11 +115,16 @@ impl Server {
         Self::init_with(installation, checksums, &[])
     }
 
-    pub fn init_with(installation: &Installation, checksums: bool, options: &[&str]) -> Self {
+    /// A home folder, still without a data directory.
+    pub(super) fn without_cluster(installation: &Installation) -> Self {
         let home = tempfile::Builder::new().prefix("pgstrata-").tempdir().unwrap();
         fs::set_permissions(home.path(), fs::Permissions::from_mode(0o700)).unwrap();
         hand_over(home.path());
-        let server = Self { installation: installation.clone(), home, is_running: false };
+        Self { installation: installation.clone(), home, is_running: false }
+    }
+
+    pub fn init_with(installation: &Installation, checksums: bool, options: &[&str]) -> Self {
+        let server = Self::without_cluster(installation);
         let mut initdb = server.command("initdb");
         initdb.args([
             "--no-sync",

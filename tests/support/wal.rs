@@ -37,38 +37,71 @@ impl Server {
         rows(&mut self.connect("postgres"), &query)[0]["value"].as_str().unwrap().into()
     }
 
+    /// Whether the server was built with this method of `wal_compression`.
+    pub fn has_compression(&self, method: &str) -> bool {
+        let methods = "SELECT unnest(enumvals) FROM pg_settings WHERE name = 'wal_compression'";
+        self.value(&format!("'{method}' IN ({methods})")) == "true"
+    }
+
     /// pg_waldump ends with an error at the end of the WAL, so only its output counts.
-    pub fn waldump(&self, arguments: &[&str]) -> String {
+    pub fn run_waldump(&self, arguments: &[&str]) -> String {
         let output = self.command("pg_waldump").args(arguments).output().unwrap();
         assert!(!output.stdout.is_empty(), "{}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
     }
 
-    /// Of a server that was shut down: copies the segments from `first` to that of its checkpoint.
-    pub fn capture_wal(&self, first: &str, controldata: &str, target: &Path) {
-        let last = controldata
-            .lines()
-            .find_map(|line| line.strip_prefix("Latest checkpoint's REDO WAL file:"))
-            .unwrap()
-            .trim();
-        let folder = target.join("pgdata/pg_wal");
-        fs::create_dir(&folder).unwrap();
-        for name in segments(&self.pgdata().join("pg_wal"))
-            .iter()
-            .filter(|name| (first..=last).contains(&name.as_str()))
-        {
-            fs::copy(self.pgdata().join("pg_wal").join(name), folder.join(name)).unwrap();
+    /// What pg_waldump says of a cluster that was shut down, from the segment `first` on. Without
+    /// pg_waldump, this starts the server for a moment, which adds to the WAL.
+    pub fn waldump(&mut self, first: &str) -> Waldump {
+        if self.installation.is_full() {
+            let last = last_segment(&self.controldata());
+            return Waldump {
+                records: self.run_waldump(&[first, &last]),
+                statistics: self.run_waldump(&["--stats=record", first, &last]),
+                last,
+            };
         }
-        for (file, options) in
-            [("waldump.txt", &[][..]), ("waldump_stats.txt", &["--stats=record"])]
-        {
-            fs::write(
-                target.join("answers").join(file),
-                self.waldump(&[options, &[first, last]].concat()),
-            )
-            .unwrap();
-        }
+        self.start();
+        // The start of the server writes no record, so the WAL still ends with the checkpoint.
+        let end = self.value("pg_current_wal_flush_lsn()");
+        let waldump = Waldump {
+            last: last_segment(&self.controldata()),
+            records: self.walinspect(first, &end, false),
+            statistics: self.walinspect(first, &end, true),
+        };
+        self.stop("fast");
+        waldump
     }
+
+    /// Of a server that was shut down: copies the segments from `first` to that of its checkpoint.
+    pub fn capture_wal(&mut self, first: &str, target: &Path) {
+        let (own, folder) = (self.pgdata().join("pg_wal"), target.join("pgdata/pg_wal"));
+        fs::create_dir(&folder).unwrap();
+        for name in segments(&own).iter().filter(|name| name.as_str() >= first) {
+            fs::copy(own.join(name), folder.join(name)).unwrap();
+        }
+        let Waldump { records, statistics, last } = self.waldump(first);
+        for unused in segments(&folder).iter().filter(|name| **name > last) {
+            fs::remove_file(folder.join(unused)).unwrap();
+        }
+        fs::write(target.join("answers/waldump.txt"), records).unwrap();
+        fs::write(target.join("answers/waldump_stats.txt"), statistics).unwrap();
+    }
+}
+
+/// pg_waldump's output, up to a shutdown checkpoint.
+pub struct Waldump {
+    /// A line for each record.
+    pub records: String,
+    /// The output of `--stats=record`.
+    pub statistics: String,
+    /// The segment that holds the checkpoint.
+    pub last: String,
+}
+
+fn last_segment(controldata: &str) -> String {
+    let label = "Latest checkpoint's REDO WAL file:";
+    controldata.lines().find_map(|line| line.strip_prefix(label)).unwrap().trim().into()
 }
 
 /// The names of the segments in a folder, in order.

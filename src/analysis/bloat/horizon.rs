@@ -13,6 +13,8 @@ pub struct Horizon {
     pub holder_xids: Vec<Xid>,
     /// The databases whose catalogs are damaged. Their tables get no advice.
     pub damaged_databases: Vec<Option<Oid>>,
+    /// Whether `wal_level` is known to be above `minimal`, as a concurrent rewrite needs.
+    pub allows_logical_decoding: bool,
 }
 
 impl Horizon {

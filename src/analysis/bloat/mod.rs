@@ -14,6 +14,7 @@ mod options;
 mod passes;
 mod prediction;
 mod report;
+pub mod rewrite_command;
 mod table_record;
 mod table_scan;
 pub mod threshold;
@@ -76,6 +77,9 @@ pub fn measure_these(
         Horizon {
             holder_xids: holders.marks(),
             holders,
+            allows_logical_decoding: cluster
+                .and_then(|cluster| cluster.directory.control.as_ref())
+                .is_some_and(|control| control.crc.is_ok() && control.wal_level > 0),
             damaged_databases: damaged.map(Database::oid).collect(),
         }
     });

@@ -4,7 +4,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{evidence::TableEvidence, horizon::Horizon};
+use super::{evidence::TableEvidence, horizon::Horizon, rewrite_command};
 use crate::{
     access::{
         ZHEAP,
@@ -54,6 +54,13 @@ pub struct Prediction {
     /// The free disk space that VACUUM FULL needs: the new table, TOAST table and indexes exist
     /// beside the old ones until it commits.
     pub rebuild_spare_len: Option<u64>,
+    /// The size after REPACK (CONCURRENTLY). Present only if the server accepts that command for
+    /// the table.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rebuild_concurrently_len: Option<u64>,
+    /// The command that gives `rebuild_len`: VACUUM FULL or REPACK.
+    #[serde(skip)]
+    pub rebuild_command: &'static str,
     pub now: Option<CurrentRemedies>,
     /// The size that the live rows would have in a zheap table.
     pub as_zheap_len: Option<u64>,
@@ -70,7 +77,7 @@ impl Prediction {
         evidence: Option<&TableEvidence>,
         is_exact: bool,
         job: &RelationJob,
-        Horizon { holders, holder_xids, .. }: &Horizon,
+        Horizon { holders, holder_xids, allows_logical_decoding, .. }: &Horizon,
     ) -> Self {
         let (Some(evidence), Some(main)) = (evidence, &job.main) else {
             return Self::default();
@@ -110,6 +117,10 @@ impl Prediction {
             rebuild_is_estimate: Some(!rebuild_notes.is_empty()),
             rebuild_notes,
             rebuild_spare_len: None,
+            rebuild_concurrently_len: (*allows_logical_decoding
+                && rewrite_command::allows_concurrent(job.relation))
+            .then(|| rewrite_command::concurrent_len(rewrite.table.len())),
+            rebuild_command: rewrite_command::locking(job.relation),
             now: Some(CurrentRemedies {
                 horizon,
                 pinned_len: pinned.len,

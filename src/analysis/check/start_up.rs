@@ -1,6 +1,6 @@
 //! Checks the folders, transaction logs and WAL that a server needs in order to start.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::ops::Range;
 
 use super::run::CheckRun;
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
     },
     cluster::Cluster,
     datadir::JobError,
-    format::{filenode_map, page::BLOCK_SIZE, slru},
+    format::{filenode_map, slru, slru::SlruFolder},
     recovery::ChangesSinceCheckpoint,
     source::join,
 };
@@ -34,7 +34,10 @@ const REQUIRED_FOLDERS: [&str; 12] = [
 ];
 
 /// Gives the page of a transaction log that has the entry for an id.
-type PageOfId = fn(u32) -> u32;
+type PageOfId<'a> = &'a dyn Fn(u64) -> u64;
+
+/// More segments than any real log has. Only a damaged 64-bit offset can ask for more.
+const MAX_SEGMENTS: usize = 1 << 20;
 
 impl CheckRun<'_> {
     /// Reports the folders and small files that a server needs, if they are missing.
@@ -80,16 +83,21 @@ impl CheckRun<'_> {
 
         // If no multixact is in use, the oldest id is the next id. Any members that it has were
         // added after the checkpoint.
+        let dialect = cluster.dialect;
         let oldest_multi = Some(at.oldest_multi).filter(|&oldest| oldest != at.next_multi);
         let first_member = oldest_multi
             .and_then(|oldest| transactions.reader().first_member_of(oldest))
+            // An offset that cannot wrap around is damaged if it lies beyond the next offset.
+            .filter(|&first| first <= at.next_multi_offset || !dialect.has_wide_multixact_offsets())
             .unwrap_or(at.next_multi_offset);
+        let xids = oldest.0.into()..at.next_xid.xid().0.into();
+        let multis = at.oldest_multi.0.into()..at.next_multi.0.into();
+        let members = first_member..at.next_multi_offset;
+        let offset_page = |id| slru::offset_page(MultiXactId(id as u32), dialect);
         let logs: [(_, _, PageOfId); 3] = [
-            ("pg_xact", oldest.0..at.next_xid.xid().0, |id| slru::status_page(Xid(id))),
-            ("pg_multixact/offsets", at.oldest_multi.0..at.next_multi.0, |id| {
-                slru::offset_page(MultiXactId(id))
-            }),
-            ("pg_multixact/members", first_member..at.next_multi_offset, slru::member_page),
+            (SlruFolder::XACT, xids, &|id| slru::status_page(Xid(id as u32))),
+            (SlruFolder::OFFSETS, multis, &offset_page),
+            (SlruFolder::members(dialect), members, &slru::member_page),
         ];
         // A backup's `pg_control` is copied last, so it may be from a later checkpoint than the
         // logs.
@@ -99,12 +107,11 @@ impl CheckRun<'_> {
             .as_ref()
             .is_some_and(|control| control.checkpoint.redo != at.redo);
         for (folder, ids, page_of) in logs {
-            let mut needed = segments_of(ids, page_of);
-            if is_later && !storage.source.list(folder).unwrap_or_default().is_empty() {
+            let mut needed = segments_of(folder, ids, page_of);
+            if is_later && !storage.source.list(folder.path).unwrap_or_default().is_empty() {
                 needed.truncate(needed.len().saturating_sub(1).min(1));
             }
-            for (name, len) in needed {
-                let path = join(folder, &name);
+            for (path, len) in needed {
                 let defect = match storage.source.stat(&path) {
                     Ok(stat) if stat.len >= len => continue,
                     Ok(stat) => defect!(
@@ -171,19 +178,14 @@ impl CheckRun<'_> {
     }
 }
 
-/// The segments that hold `ids`, oldest first, each with its file name and the length that it must
-/// have. The range of ids may wrap around.
-fn segments_of(ids: Range<u32>, page_of: PageOfId) -> Vec<(String, u64)> {
-    let count = ids.end.wrapping_sub(ids.start);
-    // `pg_multixact/members` has the fewest ids on a page, so this step misses no page of any log.
-    let steps = (0..count).step_by(slru::MEMBERS_PER_PAGE as usize).chain(count.checked_sub(1));
-    let mut needed = BTreeMap::new();
-    for id in steps.map(|step| ids.start.wrapping_add(step)) {
-        needed.insert((id < ids.start, page_of(id) / slru::PAGES_PER_SEGMENT), page_of(id));
-    }
-    needed
-        .into_values()
-        .map(slru::locate)
-        .map(|(name, offset)| (name, offset + BLOCK_SIZE as u64))
-        .collect()
+/// The segments that hold `ids`, oldest first, each with its path and the length that it must have.
+/// Ids of 32 bits may wrap around.
+fn segments_of(folder: SlruFolder, ids: Range<u64>, page_of: PageOfId) -> Vec<(String, u64)> {
+    let parts = match ids.start <= ids.end {
+        true => [ids, 0..0],
+        false => [ids.start..1 << 32, 0..ids.end],
+    };
+    let parts = parts.into_iter().filter(|part| !part.is_empty());
+    let files = parts.flat_map(|part| folder.files_of(page_of(part.start)..=page_of(part.end - 1)));
+    files.take(MAX_SEGMENTS).collect()
 }

@@ -259,6 +259,8 @@ impl<'a> RelationRows<'a> {
             statistics: class.statistics,
             index: self.indexes.get(class.oid).map(|row| IndexFacts {
                 deduplicate_items: class.deduplicates_items(),
+                is_replica_identity: (self.classes.get(row.indrelid))
+                    .is_some_and(|table| row.is_replica_identity_of(table)),
                 ..row.facts.clone()
             }),
             ..files

@@ -125,6 +125,8 @@ pub struct ClassRow {
     pub relpersistence: Persistence,
     pub relkind: RelationKind,
     pub relnatts: u16,
+    /// `d` for the primary key, `i` for a chosen index, `f` for the whole row, or `n` for nothing.
+    pub relreplident: u8,
     pub relispartition: bool,
     /// For the new table that a rewrite builds, the OID of the table that it will replace.
     pub relrewrite: Oid,
@@ -154,8 +156,8 @@ impl CatalogRow for ClassRow {
         let relnatts = c.fixed("relnatts")?;
         c.fixed::<i16>("relchecks")?;
         c.skip::<bool>(&["relhasrules", "relhastriggers", "relhassubclass", "relrowsecurity"])?;
-        c.skip::<u8>(&["relforcerowsecurity", "relispopulated", "relreplident"])?;
-        let relispartition = c.fixed("relispartition")?;
+        c.skip::<u8>(&["relforcerowsecurity", "relispopulated"])?;
+        let (relreplident, relispartition) = (c.fixed("relreplident")?, c.fixed("relispartition")?);
         let relrewrite = c.fixed("relrewrite")?;
         let (relfrozenxid, relminmxid) = (c.fixed("relfrozenxid")?, c.fixed("relminmxid")?);
         let statistics = Statistics { relpages, reltuples, relfrozenxid, relminmxid };
@@ -181,6 +183,7 @@ impl CatalogRow for ClassRow {
             relpersistence,
             relkind,
             relnatts,
+            relreplident,
             relispartition,
             relrewrite,
             reloptions: reloptions.transpose()?.unwrap_or_default(),
@@ -215,6 +218,7 @@ impl ClassRow {
             relpersistence: Persistence::Permanent,
             relkind,
             relnatts,
+            relreplident: b'n',
             relispartition: false,
             relrewrite: Oid::default(),
             reloptions: Vec::new(),
@@ -302,6 +306,20 @@ pub struct IndexRow {
     pub indexrelid: Oid,
     pub indrelid: Oid,
     pub facts: IndexFacts,
+    is_immediate_primary_key: bool,
+    indisreplident: bool,
+}
+
+impl IndexRow {
+    /// Whether this index is the replica identity of `table`, which must be its table.
+    pub fn is_replica_identity_of(&self, table: &ClassRow) -> bool {
+        self.facts.indisvalid
+            && match table.relreplident {
+                b'd' => self.is_immediate_primary_key,
+                b'i' => self.indisreplident,
+                _ => false,
+            }
+    }
 }
 
 impl CatalogRow for IndexRow {
@@ -314,9 +332,13 @@ impl CatalogRow for IndexRow {
         if dialect.index_has_nulls_not_distinct() {
             c.fixed::<bool>("indnullsnotdistinct")?;
         }
-        c.skip::<bool>(&["indisprimary", "indisexclusion", "indimmediate", "indisclustered"])?;
+        let indisprimary: bool = c.fixed("indisprimary")?;
+        c.fixed::<bool>("indisexclusion")?;
+        let is_immediate_primary_key = c.fixed::<bool>("indimmediate")? && indisprimary;
+        c.fixed::<bool>("indisclustered")?;
         let indisvalid = c.fixed("indisvalid")?;
-        c.skip::<bool>(&["indcheckxmin", "indisready", "indislive", "indisreplident"])?;
+        c.skip::<bool>(&["indcheckxmin", "indisready", "indislive"])?;
+        let indisreplident = c.fixed("indisreplident")?;
         let (indkey, indcollation) = (vector(c, "indkey")?, vector(c, "indcollation")?);
         let (indclass, indoption) = (vector(c, "indclass")?, vector::<i16>(c, "indoption")?);
         let keys = indcollation.into_iter().zip(indclass).zip(indoption).map(
@@ -337,8 +359,9 @@ impl CatalogRow for IndexRow {
             indkey,
             keys: keys.collect(),
             deduplicate_items: true,
+            is_replica_identity: false,
         };
-        Ok(Self { indexrelid, indrelid, facts })
+        Ok(Self { indexrelid, indrelid, facts, is_immediate_primary_key, indisreplident })
     }
 
     fn key(&self) -> Oid {

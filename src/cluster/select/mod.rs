@@ -152,9 +152,9 @@ impl Input<'_> {
             Argument::Text(_) => None,
         });
         let mut roots = self.pgdata.iter().cloned().chain(enclosing.map(|(root, _)| root));
+        let only_files = !arguments.is_empty()
+            && arguments.iter().all(|argument| matches!(argument, Argument::File(_)));
         let Some(first) = roots.next() else {
-            let only_files = !arguments.is_empty()
-                && arguments.iter().all(|argument| matches!(argument, Argument::File(_)));
             return if only_files { Ok(None) } else { self.open_cluster().map(Some) };
         };
         if let Some(other) =
@@ -165,7 +165,14 @@ impl Input<'_> {
                 second: other.display().to_string(),
             });
         }
-        self.open(&first).map(Some)
+        match self.open(&first) {
+            // The page layout has not changed since PostgreSQL 8.3, so the files can still be read.
+            Err(error @ JobError::UnknownVersion { .. }) if only_files && self.pgdata.is_none() => {
+                self.journal.note(error.to_string().replace('\n', " "));
+                Ok(None)
+            }
+            opened => opened.map(Some),
+        }
     }
 
     fn select_file(
@@ -184,6 +191,7 @@ impl Input<'_> {
         let (relation, file) = lone::open(path, named_cluster, self.source_options())?;
         self.journal.note(match named_cluster {
             Some(cluster) => format!("{} is read with the transaction status from {}.", path.display(), cluster.location()),
+            None if cluster.is_none() && locate::enclosing(path).is_some() => format!("{} is read as a standalone file, so rows without hint bits have an unknown state.", path.display()),
             None => format!("{} is outside a data directory, so rows without hint bits have an unknown state. Use -D to name the cluster that the file came from.", path.display()),
         });
         Ok(Selected { relation: Arc::new(relation), file: Some(file), by_pattern: false })

@@ -22,14 +22,18 @@ use self::{
 };
 use super::Storage;
 use crate::{
-    base::types::{FullXid, Time, TimestampTz, Xid},
+    base::{
+        dialect::Dialect,
+        types::{FullXid, Time, TimestampTz, Xid},
+    },
     datadir::{DataDirectory, Trust, Unfinished},
-    format::{control::Checkpoint, slru as layout, twophase::TwoPhaseState},
+    format::{control::Checkpoint, slru as layout, slru::SlruFolder, twophase::TwoPhaseState},
     recovery::OwnWal,
     server::{ReaderPool, ServerError},
 };
 
 struct TransactionLogs {
+    dialect: Dialect,
     xact: Slru,
     offsets: Slru,
     members: Slru,
@@ -71,11 +75,12 @@ impl Transactions {
         let may_prepare = control.is_none_or(|control| control.max_prepared_xacts > 0);
         Self {
             logs: Some(TransactionLogs {
-                xact: slru("pg_xact"),
-                offsets: slru("pg_multixact/offsets"),
-                members: slru("pg_multixact/members"),
-                parents: slru("pg_subtrans"),
-                times: slru("pg_commit_ts"),
+                dialect: directory.dialect,
+                xact: slru(SlruFolder::XACT),
+                offsets: slru(SlruFolder::OFFSETS),
+                members: slru(SlruFolder::members(directory.dialect)),
+                parents: slru(SlruFolder::SUBTRANS),
+                times: slru(SlruFolder::COMMIT_TS),
             }),
             checkpoint: control.map(|control| control.checkpoint),
             prepared: PreparedTransactions::read(storage, directory.dialect, may_prepare),

@@ -11,9 +11,8 @@ use crate::{
     cluster::Storage,
     format::{
         page::{BLOCK_SIZE, PageBytes},
-        slru,
+        slru::SlruFolder,
     },
-    source::join,
 };
 
 /// 8 MB for each log. In `pg_xact`, that covers 33 million transactions.
@@ -21,20 +20,20 @@ const SHARED_PAGES: usize = 1024;
 const THREAD_PAGES: usize = 16;
 
 /// A page's number, and its bytes unless it could not be read.
-type CachedPage = Option<(u32, Option<Arc<PageBytes>>)>;
+type CachedPage = Option<(u64, Option<Arc<PageBytes>>)>;
 
 /// One of the server's SLRU folders, such as `pg_xact`, with a page cache that all threads share.
 pub struct Slru {
     storage: Arc<Storage>,
-    folder: &'static str,
+    folder: SlruFolder,
     cache: Mutex<Vec<CachedPage>>,
-    /// The names of the segment files for which `report_once` has reported a finding.
+    /// The paths of the segment files for which `report_once` has reported a finding.
     reported: Mutex<HashSet<String>>,
 }
 
 impl Slru {
-    /// `folder` is relative to the data directory. Nothing is read yet.
-    pub fn new(storage: &Arc<Storage>, folder: &'static str) -> Self {
+    /// Nothing is read yet.
+    pub fn new(storage: &Arc<Storage>, folder: SlruFolder) -> Self {
         Self {
             storage: storage.clone(),
             folder,
@@ -45,16 +44,14 @@ impl Slru {
 
     /// Reports a finding for the segment file that holds page `number`, at most once for each file.
     /// `make` gets the file's path.
-    pub fn report_once(&self, number: u32, make: fn(String) -> Finding) {
-        let (name, _) = slru::locate(number);
-        if self.reported.lock().expect("no holder panics").insert(name.clone()) {
-            self.storage
-                .journal
-                .report(make(self.storage.source.describe(&join(self.folder, &name))));
+    pub fn report_once(&self, number: u64, make: fn(String) -> Finding) {
+        let (path, _) = self.folder.locate(number);
+        if self.reported.lock().expect("no holder panics").insert(path.clone()) {
+            self.storage.journal.report(make(self.storage.source.describe(&path)));
         }
     }
 
-    fn page(&self, number: u32, should_exist: bool) -> Option<Arc<PageBytes>> {
+    fn page(&self, number: u64, should_exist: bool) -> Option<Arc<PageBytes>> {
         let mut cache = self.cache.lock().expect("no holder panics");
         match &mut cache[number as usize % SHARED_PAGES] {
             Some((cached, page)) if *cached == number => page.clone(),
@@ -62,9 +59,8 @@ impl Slru {
         }
     }
 
-    fn load(&self, number: u32, should_exist: bool) -> Option<Arc<PageBytes>> {
-        let (name, offset) = slru::locate(number);
-        let path = join(self.folder, &name);
+    fn load(&self, number: u64, should_exist: bool) -> Option<Arc<PageBytes>> {
+        let (path, offset) = self.folder.locate(number);
         let mut page = [0; BLOCK_SIZE];
         let (path, problem) = match self
             .storage
@@ -78,8 +74,8 @@ impl Slru {
                 self.storage.report(&path, Defect::from_io(&error));
                 return None;
             }
-            Err(_) if self.storage.source.exists(self.folder) => (path, "is missing"),
-            Err(_) => (self.folder.into(), "is missing"),
+            Err(_) if self.storage.source.exists(self.folder.path) => (path, "is missing"),
+            Err(_) => (self.folder.path.into(), "is missing"),
         };
         if should_exist {
             let path = self.storage.source.describe(&path);
@@ -105,7 +101,7 @@ impl<'a> SlruCursor<'a> {
 
     /// A page of the log, or `None` if it cannot be read. If a missing page `should_exist`, the
     /// journal gets a note.
-    pub fn page(&mut self, number: u32, should_exist: bool) -> Option<&PageBytes> {
+    pub fn page(&mut self, number: u64, should_exist: bool) -> Option<&PageBytes> {
         let slot = &mut self.pages[number as usize % THREAD_PAGES];
         if slot.as_ref().is_none_or(|(cached, _)| *cached != number) {
             *slot = Some((number, self.slru?.page(number, should_exist)));

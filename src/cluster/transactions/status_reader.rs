@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// More members than any server's connections and their savepoints could put in one multixact.
-const MAX_MEMBERS: u32 = 1 << 16;
+const MAX_MEMBERS: u64 = 1 << 16;
 
 /// The size of a reader's cache of statuses. Neighbouring rows mostly share a few transactions.
 const RECENT_XIDS: usize = 16;
@@ -150,13 +150,14 @@ impl<'a> StatusReader<'a> {
 
     /// The offset in `pg_multixact/members` at which the members of `multi` start. `None` if that
     /// offset is not on disk.
-    pub fn first_member_of(&mut self, multi: MultiXactId) -> Option<u32> {
+    pub fn first_member_of(&mut self, multi: MultiXactId) -> Option<u64> {
         self.offset_of(multi, false)
     }
 
-    fn offset_of(&mut self, multi: MultiXactId, should_exist: bool) -> Option<u32> {
-        let page = self.offsets.page(layout::offset_page(multi), should_exist)?;
-        Some(layout::offset(page, multi)).filter(|&offset| offset != 0)
+    fn offset_of(&mut self, multi: MultiXactId, should_exist: bool) -> Option<u64> {
+        let dialect = self.transactions.logs.as_ref()?.dialect;
+        let page = self.offsets.page(layout::offset_page(multi, dialect), should_exist)?;
+        Some(layout::offset(page, multi, dialect)).filter(|&offset| offset != 0)
     }
 
     /// Visits each member of `multi`. Returns `None` if some members cannot be read.
@@ -172,6 +173,7 @@ impl<'a> StatusReader<'a> {
         if let Some(server) = &self.transactions.server {
             return server.members(multi).map(|members| members.into_iter().for_each(visit));
         }
+        let max_offset = layout::max_offset(self.transactions.logs.as_ref()?.dialect);
         let is_on_disk = checkpoint.is_none_or(|checkpoint| multi.precedes(checkpoint.next_multi));
         let mut start_of = |multi| match checkpoint {
             Some(checkpoint) if checkpoint.next_multi == multi => {
@@ -180,10 +182,12 @@ impl<'a> StatusReader<'a> {
             _ => self.offset_of(multi, is_on_disk),
         };
         let start = start_of(multi)?;
-        let count = Some(start_of(multi.next())?.wrapping_sub(start))
+        let count = Some(start_of(multi.next())?.wrapping_sub(start) & max_offset)
             .filter(|count| (1..=MAX_MEMBERS).contains(count))?;
         // Offset zero is never used, so that it can mean "not written".
-        for offset in (0..count).map(|n| start.wrapping_add(n)).filter(|&offset| offset != 0) {
+        for offset in
+            (0..count).map(|n| start.wrapping_add(n) & max_offset).filter(|&offset| offset != 0)
+        {
             let page = self.members.page(layout::member_page(offset), is_on_disk)?;
             visit(layout::member(page, offset).filter(|member| member.xid.is_normal())?);
         }

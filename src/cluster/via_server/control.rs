@@ -5,7 +5,7 @@ use serde::Deserialize;
 use crate::{
     base::{
         dialect::Dialect,
-        types::{FullXid, Lsn, MultiXactId, Oid, Time, Xid},
+        types::{FullXid, Lsn, MultiXactId, Oid, Time, Xid, printable},
     },
     datadir::JobError,
     format::{
@@ -29,6 +29,7 @@ const QUERY: &str = "
         oldest_active_xid::text::int8, oldest_multi_xid::text::int8,
         array_position('{minimal,replica,logical}', current_setting('wal_level')) - 1 AS wal_level,
         current_setting('max_prepared_transactions')::int AS max_prepared_transactions,
+        current_setting('server_version') AS server_version,
         to_regclass('pg_stat_undo_logs') IS NOT NULL AS is_zheap,
         pg_is_in_recovery() AS is_standby, now(),
         txid_snapshot_xmin(txid_current_snapshot()) AS xmin,
@@ -58,12 +59,13 @@ struct ControlRow {
     next_oid: Oid,
     next_xid: u64,
     next_multixact_id: u32,
-    next_multi_offset: u32,
+    next_multi_offset: u64,
     oldest_xid: Xid,
     oldest_active_xid: Xid,
     oldest_multi_xid: u32,
     wal_level: u32,
     max_prepared_transactions: u32,
+    server_version: String,
     is_zheap: bool,
     is_standby: bool,
     now: Time,
@@ -81,7 +83,10 @@ pub fn query(readers: &ReaderPool) -> Result<(Dialect, ControlFile, Checkpoint),
     if blcksz as usize != BLOCK_SIZE {
         return Err(JobError::block_size(path, blcksz));
     }
-    let version = format!("catalog version {catalog_version_no}");
+    let version = format!(
+        "PostgreSQL {} with catalog version {catalog_version_no}",
+        printable(&row.server_version)
+    );
     let dialect = Dialect::with_catalog_version(catalog_version_no)
         .find(|dialect| dialect.is_zheap() == row.is_zheap)
         .ok_or(JobError::UnknownVersion { path, version })?;
@@ -118,6 +123,7 @@ pub fn query(readers: &ReaderPool) -> Result<(Dialect, ControlFile, Checkpoint),
         max_prepared_xacts: row.max_prepared_transactions,
         build: CompileOptions { max_align: row.max_data_alignment, blcksz },
         relseg_size: row.blocks_per_segment.max(1),
+        slru_pages_per_segment: None,
         xlog_blcksz: row.wal_block_size,
         xlog_seg_size: row.bytes_per_wal_segment,
         name_data_len: row.max_identifier_length,

@@ -13,7 +13,7 @@ use crate::{
 #[derive(Clone, Copy)]
 pub struct Printer {
     pub encoding: Encoding,
-    /// `None` if the version is unknown. Values are then printed as the newest version prints them.
+    /// `None` if the version is unknown. Values are then printed as PostgreSQL 18 prints them.
     pub dialect: Option<Dialect>,
 }
 

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     base::{
+        dialect::Dialect,
         finding::{Defect, defect},
         types::{Lsn, Tid},
     },
@@ -73,6 +74,10 @@ impl Printer {
             Scalar::Inet | Scalar::Cidr => network::print_inet(bytes, scalar == Scalar::Cidr, out)?,
             Scalar::Macaddr => network::print_macaddr(bytes, out),
             Scalar::Tid => put!(out, "{}", read_fixed::<Tid>(bytes)?),
+            Scalar::Lsn if self.dialect.is_some_and(Dialect::prints_lsns_with_leading_zeros) => {
+                let Lsn(lsn) = read_fixed(bytes)?;
+                put!(out, "{:X}/{:08X}", lsn >> 32, lsn as u32)
+            }
             Scalar::Lsn => put!(out, "{}", read_fixed::<Lsn>(bytes)?),
             Scalar::Point => geometry::print_pattern("(_,_)", bytes, out)?,
             Scalar::Line => geometry::print_pattern("{_,_,_}", bytes, out)?,

@@ -74,8 +74,10 @@ resource_managers! {
         0x90 EndOfRecovery "END_OF_RECOVERY",
         0xA0 FpiForHint "FPI_FOR_HINT",
         0xB0 Fpi "FPI",
+        0xC0 AssignLsn "ASSIGN_LSN",
         0xD0 OverwriteContrecord "OVERWRITE_CONTRECORD",
         0xE0 CheckpointRedo "CHECKPOINT_REDO",
+        0xF0 LogicalDecodingStatusChange "LOGICAL_DECODING_STATUS_CHANGE",
     }
     1 Transaction(TransactionOp) "Transaction" 0x70 {
         0x00 Commit "COMMIT",

@@ -28,6 +28,7 @@ pub fn is_segment_len(len: u64) -> bool {
 }
 
 flags! {
+    /// As they are up to 18. See [`WalPageHeader::abandons_record`].
     WalPageFlags: u16 {
         XLP_FIRST_IS_CONTRECORD = 0x0001,
         XLP_LONG_HEADER = 0x0002,
@@ -91,6 +92,15 @@ impl WalPageHeader {
     pub fn continued_len(&self) -> usize {
         let is_continued = self.xlp_info.contains(WalPageFlags::XLP_FIRST_IS_CONTRECORD);
         if is_continued { self.xlp_rem_len as usize } else { 0 }
+    }
+
+    /// Whether the page has `XLP_FIRST_IS_OVERWRITE_CONTRECORD`: a crash cut off the record that
+    /// should continue here, and the server wrote new records in its place.
+    pub fn abandons_record(&self, dialect: Dialect) -> bool {
+        self.xlp_info.contains(match dialect.wal_pages_mark_removable_images() {
+            true => WalPageFlags::XLP_FIRST_IS_OVERWRITE_CONTRECORD,
+            false => WalPageFlags::XLP_BKP_REMOVABLE,
+        })
     }
 
     /// Whether some release, supported or not, could have written this header `offset` bytes into a

@@ -8,7 +8,7 @@ use crate::{
         shared::space::{ChainLengths, Space},
         zheap::figures::SlotUse,
     },
-    analysis::bloat::{Fragmentation, Remedies, TableRecord, ZheapRecord},
+    analysis::bloat::{Fragmentation, Remedies, TableRecord, ZheapRecord, rewrite_command},
     base::types::{Count, Size},
     format::page::BLOCK_SIZE,
 };
@@ -150,7 +150,12 @@ pub fn remedies(record: &TableRecord) -> Vec<(&'static str, String)> {
             ),
         )
     });
-    [("VACUUM", vacuum), ("VACUUM FULL", rebuild + &spare)].into_iter().chain(as_zheap).collect()
+    let concurrent = prediction.rebuild_concurrently_len.map(|len| {
+        let len = about(len, is_estimate);
+        format!(". {} would rewrite it to {len}", rewrite_command::CONCURRENT)
+    });
+    let rebuild = (prediction.rebuild_command, rebuild + &spare + &or_blank(concurrent));
+    [("VACUUM", vacuum), rebuild].into_iter().chain(as_zheap).collect()
 }
 
 fn zheap_facts(out: &mut dyn TextOutput, zheap: &ZheapRecord) -> io::Result<()> {

@@ -62,7 +62,10 @@ fn compare_with_answers(
 
 #[test]
 fn text_and_csv_equal_copy() {
-    ["values-12", "values-18"].map(Fixture::unpack).iter().for_each(export_equals_copy);
+    ["values-12", "values-18", "values-19"]
+        .map(Fixture::unpack)
+        .iter()
+        .for_each(export_equals_copy);
 }
 
 /// A leading column sends every row the long way, which otherwise few take.

@@ -66,39 +66,47 @@ fn tablespace_tar(backup: &Path) -> PathBuf {
         .unwrap()
 }
 
-#[test]
-#[ignore = "needs a server: use tests/run"]
-fn every_form_of_backup_equals_the_directory() {
-    for installation in Installation::all() {
-        let server = busy_server(&installation);
-        let expected = figures(&server.pgdata(), &[]);
-        assert_eq!(expected.len(), 8);
-        let rows = run::on(server.pgdata(), &["rows", "far"]).ok().stdout;
-        let mut forms = vec![&["-Fp"][..], &["-Ft"], &["-Ft", "-z", "-Z1"], &["-Ft", "-Xfetch"]];
-        // The older builds on conda-forge lack these.
-        if installation.major >= 17 {
-            forms.extend([&["-Ft", "-Zclient-lz4"][..], &["-Ft", "-Zserver-zstd"]]);
-        }
-        for (nth, options) in forms.into_iter().enumerate() {
-            println!("{} {options:?}", installation.version);
-            let backup = back_up(&server, &format!("backup {nth}"), options);
-            assert_eq!(figures(&backup, &[]), expected);
-            assert!(run::on(&backup, &["rows", "far"]).ok().stdout == rows);
-            assert_eq!(json_on(&backup, &["info"]).ok().record("cluster")["activity"], "backup");
-            let report = json_on(&backup, &["check"]).ok();
-            assert_eq!(report.finding_codes(), [""; 0]);
-            let summary = report.record("summary");
-            assert!(summary["checked"].as_array().unwrap().contains(&"wal".into()), "{summary}");
-            assert_eq!(summary["blocks_skipped"], 0);
-            json_on(&backup, &["wal", "dump"]).ok().shows("BACKUP_END");
-        }
+/// Without pg_basebackup, only the plain form is tried.
+pub fn forms_equal_the_directory(installation: &Installation) {
+    let server = busy_server(installation);
+    let expected = figures(&server.pgdata(), &[]);
+    assert_eq!(expected.len(), 8);
+    let rows = run::on(server.pgdata(), &["rows", "far"]).ok().stdout;
+    let mut backups = vec![server.home().join("plain")];
+    server.back_up_to(&backups[0]);
+    let mut tar_forms = vec![&["-Ft"][..], &["-Ft", "-z", "-Z1"], &["-Ft", "-Xfetch"]];
+    if server.has_compression("lz4") && server.has_compression("zstd") {
+        tar_forms.extend([&["-Ft", "-Zclient-lz4"][..], &["-Ft", "-Zserver-zstd"]]);
+    }
+    if installation.is_full() {
+        let back_up =
+            |options: &&[&str]| back_up(&server, &format!("tar {}", options.concat()), options);
+        backups.extend(tar_forms.iter().map(back_up));
+    }
+    for backup in backups {
+        println!("{} {}", installation.version, backup.display());
+        assert_eq!(figures(&backup, &[]), expected);
+        assert!(run::on(&backup, &["rows", "far"]).ok().stdout == rows);
+        assert_eq!(json_on(&backup, &["info"]).ok().record("cluster")["activity"], "backup");
+        let report = json_on(&backup, &["check"]).ok();
+        assert_eq!(report.finding_codes(), [""; 0]);
+        let summary = report.record("summary");
+        assert!(summary["checked"].as_array().unwrap().contains(&"wal".into()), "{summary}");
+        assert_eq!(summary["blocks_skipped"], 0);
+        json_on(&backup, &["wal", "dump"]).ok().shows("BACKUP_END");
     }
 }
 
 #[test]
 #[ignore = "needs a server: use tests/run"]
+fn every_form_of_backup_equals_the_directory() {
+    Installation::all().iter().for_each(forms_equal_the_directory);
+}
+
+#[test]
+#[ignore = "needs a server: use tests/run"]
 fn the_parts_of_a_backup_can_be_named_moved_and_packed_again() {
-    let server = busy_server(&Installation::newest());
+    let server = busy_server(&Installation::newest_full());
     let (home, expected) = (server.home(), figures(&server.pgdata(), &[]));
     let backup = back_up(&server, "tars", &["-Ft"]);
     assert_eq!(figures(&backup.join("base.tar"), &[]), expected);
@@ -149,7 +157,7 @@ fn the_parts_of_a_backup_can_be_named_moved_and_packed_again() {
 #[test]
 #[ignore = "needs a server: use tests/run"]
 fn a_compressed_backup_is_streamed_and_a_cut_one_gives_what_it_holds() {
-    let server = busy_server(&Installation::newest());
+    let server = busy_server(&Installation::newest_full());
     let backup = back_up(&server, "gzip", &["-Ft", "-z", "-Z1"]);
     // No file of more than 1 MB can be written, and each table has 7 MB.
     let confined = |arguments: &[&str]| {
@@ -188,7 +196,7 @@ fn a_compressed_backup_is_streamed_and_a_cut_one_gives_what_it_holds() {
 #[test]
 #[ignore = "needs a server: use tests/run"]
 fn an_in_place_tablespace_is_found_in_every_form_of_backup() {
-    let mut server = Server::init_with(&Installation::newest(), true, &["--wal-segsize=1"]);
+    let mut server = Server::init_with(&Installation::newest_full(), true, &["--wal-segsize=1"]);
     server.configure("allow_in_place_tablespaces = on");
     server.start();
     let mut client = server.connect("postgres");
@@ -210,7 +218,7 @@ fn an_in_place_tablespace_is_found_in_every_form_of_backup() {
 #[test]
 #[ignore = "needs a server: use tests/run"]
 fn an_incremental_backup_is_told_to_be_combined() {
-    let installation = Installation::newest();
+    let installation = Installation::newest_full();
     assert!(installation.major >= 17, "this test needs PostgreSQL 17 or later");
     let server = busy_server(&installation);
     back_up(&server, "full", &["-Fp"]);

@@ -76,7 +76,7 @@ fn no_alarm_under_load(mut server: Server) {
         assert!(load.try_wait().unwrap().is_none(), "pgbench has ended");
     }
     assert!(skipped > 0, "the load never got in the way");
-    stdout_of(server.command("pg_basebackup").args(["-Dbackup", "-cfast", "--no-sync"]));
+    server.back_up_to(&server.home().join("backup"));
     server.stop("immediate");
     load.wait().unwrap();
 

@@ -8,8 +8,9 @@ use crate::{
     run::{Outcome, find, json_on, list, number, on, text},
     support::{
         capture::sql,
+        control::Counter,
         script::Sessions,
-        server::{Installation, Server, hand_over, rows, stdout_of},
+        server::{Installation, Server, hand_over, rows},
     },
 };
 
@@ -141,14 +142,8 @@ fn hostile_names_stay_text(server: &Server) {
 
 /// A standby that reports its snapshot to a slot.
 fn standby_of(primary: &Server) -> Server {
-    let mut standby = Server::init(&primary.installation, false);
-    fs::remove_dir_all(standby.pgdata()).unwrap();
-    let options = ["--checkpoint=fast", "--no-sync", "-R", "-C", "-S", "standby", "-D"];
-    stdout_of(primary.command("pg_basebackup").args(options).arg(standby.pgdata()));
-    standby.configure(&format!(
-        "unix_socket_directories = '{}'\nhot_standby_feedback = on\nwal_receiver_status_interval = 1",
-        standby.home().display()
-    ));
+    let mut standby = primary.standby(Some("standby"));
+    standby.configure("hot_standby_feedback = on\nwal_receiver_status_interval = 1");
     standby.start();
     standby
 }
@@ -268,12 +263,7 @@ fn each_blocker_gets_its_verdict() {
         assert_eq!(verdicts(&["bloat", "t"])["standby"], json!(["proven", 1000]));
 
         let backup = server.home().join("backup");
-        stdout_of(
-            server
-                .command("pg_basebackup")
-                .args(["--checkpoint=fast", "--no-sync", "-D"])
-                .arg(&backup),
-        );
+        server.back_up_to(&backup);
         let slots = find(
             &json_on(backup, &["bloat", "t"]).ok().records("blocker"),
             "kind",
@@ -297,7 +287,7 @@ fn old_xids_are_named() {
     for installation in Installation::all() {
         let mut server = Server::started(&installation, false);
         server.stop("fast");
-        stdout_of(server.command("pg_resetwal").args(["-x", "1610612736"]).arg(server.pgdata()));
+        server.set_counters(&[(Counter::NextXid, 1_610_612_736)]);
         fs::write(server.pgdata().join("pg_xact/0600"), [0; 8192]).unwrap();
         hand_over(&server.pgdata().join("pg_xact/0600"));
         let causes = json_on(server.pgdata(), &["bloat", "-d", "postgres"]).ok().records("cause");

@@ -11,6 +11,7 @@ use crate::{
     run::{find, json_on, list, number, on, text},
     support::{
         capture::{HEAP, sql},
+        control::Counter,
         script::Sessions,
         server::{Installation, Server, hand_over, rows, stdout_of},
     },
@@ -127,12 +128,19 @@ fn xids_and_multixacts_that_wrap_around() {
         Sessions::run(&server, "CREATE EXTENSION pgstattuple;\nCREATE TABLE t (id int, n int);");
         stdout_of(server.command("vacuumdb").args(["--all", "--freeze"]));
         server.stop("fast");
-        let near_the_end = ["-x", "4294967280", "-m", "4294967290,4294967290", "-O", "4294967285"];
-        let oldest = if installation.major >= 13 { &["-u", "4294967280"][..] } else { &[] };
-        stdout_of(
-            server.command("pg_resetwal").args(near_the_end).args(oldest).arg(server.pgdata()),
-        );
-        for segment in ["pg_xact/0FFF", "pg_multixact/offsets/FFFF", "pg_multixact/members/14078"] {
+        // From 19 on, offsets have 64 bits. They then pass 2^32 instead of wrapping around.
+        let mut counters = vec![
+            (Counter::NextXid, 4_294_967_280),
+            (Counter::Multixact, 4_294_967_290),
+            (Counter::NextMultiOffset, 4_294_967_285),
+        ];
+        counters.extend((installation.major >= 13).then_some((Counter::OldestXid, 4_294_967_280)));
+        server.set_counters(&counters);
+        let [offsets, members] = match installation.major {
+            ..19 => ["pg_multixact/offsets/FFFF", "pg_multixact/members/14078"],
+            _ => ["pg_multixact/offsets/1FFFF", "pg_multixact/members/000000000014078"],
+        };
+        for segment in ["pg_xact/0FFF", offsets, members] {
             fs::write(server.pgdata().join(segment), vec![0; 32 * 8192]).unwrap();
             hand_over(&server.pgdata().join(segment));
         }
@@ -159,6 +167,16 @@ fn xids_and_multixacts_that_wrap_around() {
         );
         assert_equals_pgstattuple(&report, &mut server.connect("postgres"), "t");
         assert_eq!(report.named("table", "t")["dead_tuple_count"], 30);
+
+        // `check` knows which files a server needs for these ids.
+        let missing = || {
+            let findings = json_on(server.pgdata(), &["check"]).records("finding");
+            let paths = findings.iter().filter_map(|finding| finding["path"].as_str());
+            paths.filter(|path| path.contains("pg_multixact")).map(String::from).collect::<Vec<_>>()
+        };
+        assert_eq!(missing(), [""; 0]);
+        fs::remove_file(server.pgdata().join(members)).unwrap();
+        assert_eq!(missing(), [server.pgdata().join(members).display().to_string()]);
     }
 }
 

@@ -5,14 +5,17 @@ mod check;
 mod connecting;
 pub mod diagnosis;
 mod encodings;
+mod full_19;
 mod heap;
 mod indexes;
 pub mod live;
 mod live_runs;
 mod losses;
 pub mod remedies;
+mod repack;
 mod rows;
 pub mod served;
+mod upgrade;
 mod wal;
 mod watch;
 

@@ -17,6 +17,18 @@ const WHILE_HELD: [(&str, &str, &str); 2] =
     [("vacuum_now", "VACUUM", "/now/vacuum_len"), ("full_now", "VACUUM FULL", "/now/rebuild_len")];
 const ONCE_RELEASED: [(&str, &str, &str); 2] =
     [("vacuum_later", "VACUUM", "/vacuum_len"), ("full_later", "VACUUM FULL", "/rebuild_len")];
+const FROM_19: [(&str, &str, &str); 2] =
+    [("repack", "REPACK", "/rebuild_len"), ("concurrent", CONCURRENT, "/rebuild_concurrently_len")];
+
+const CONCURRENT: &str = "REPACK (CONCURRENTLY)";
+
+/// REPACK (CONCURRENTLY) needs a key.
+const ADD_KEYS: &str = "
+    DO $$ DECLARE name text; BEGIN
+      FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = 'concurrent' LOOP
+        EXECUTE format('ALTER TABLE concurrent.%I ADD PRIMARY KEY (id)', name);
+      END LOOP;
+    END $$;";
 
 /// LZ4 stands in for pglz there.
 const ROUGH: &str = "compressed";
@@ -40,8 +52,15 @@ fn compare(
         let toast = records.iter().find(|record| record["parent_oid"] == table["oid"]);
         for (record, part) in [(Some(table), "own"), (toast, "toast")] {
             let Some(record) = record else { continue };
+            let figure =
+                if remedy == CONCURRENT && part == "toast" { "/rebuild_len" } else { figure };
             let (ours, theirs) = (number(record.pointer(figure).unwrap()), number(&real[part]));
-            let slack = if table["name"] == ROUGH { theirs / 4 } else { theirs / 100 };
+            let slack = match remedy {
+                _ if table["name"] == ROUGH => theirs / 4,
+                // It inserts the chunks, which then also fill the gaps in earlier pages.
+                CONCURRENT if part == "toast" && ours > theirs => theirs / 15,
+                _ => theirs / 100,
+            };
             if ours.abs_diff(theirs) > slack.max(BLOCK) {
                 misses.push(format!(
                     "{name} {part}: {} blocks, not {}",
@@ -60,8 +79,10 @@ pub fn predictions_come_true(installation: &Installation, engine: &str) {
     let count = std::env::var("PGSTRATA_TEST_ROWS").unwrap_or("16000".into());
     let script = sql("remedies").replace(":rows", &count);
     let (before, after) = script.split_once("-- the horizon is held from here").unwrap();
+    let mut once_released = ONCE_RELEASED.to_vec();
+    once_released.extend(FROM_19.iter().filter(|_| installation.major >= 19));
     let for_each_schema = |script: &str| {
-        for (schema, ..) in [WHILE_HELD, ONCE_RELEASED].concat() {
+        for (schema, ..) in WHILE_HELD.iter().chain(&once_released) {
             let script = script.replace(":schema", schema);
             Sessions::run(
                 &server,
@@ -70,6 +91,7 @@ pub fn predictions_come_true(installation: &Installation, engine: &str) {
         }
     };
     for_each_schema(before);
+    Sessions::run(&server, ADD_KEYS);
     Sessions::run(&server, "BEGIN;\nSELECT txid_current();\nPREPARE TRANSACTION 'holder';");
     for_each_schema(after);
     Sessions::run(&server, "CHECKPOINT;");
@@ -80,7 +102,7 @@ pub fn predictions_come_true(installation: &Installation, engine: &str) {
     if engine == "zheap" {
         server.wait_for_undo_to_be_discarded();
     }
-    misses.extend(ONCE_RELEASED.map(|remedy| compare(&server, &records, remedy)).concat());
+    misses.extend(once_released.iter().flat_map(|&remedy| compare(&server, &records, remedy)));
     assert!(misses.is_empty(), "{misses:#?}");
 
     let is_estimate = |name: &str| {

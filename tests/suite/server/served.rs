@@ -11,7 +11,7 @@ use crate::{
     support::{
         capture::copy_out,
         script::Sessions,
-        server::{Installation, Server, hand_over, rows, stdout_of},
+        server::{Installation, Server, hand_over, rows},
         terminal::Terminal,
     },
 };
@@ -289,15 +289,7 @@ fn a_standby_is_read_both_ways() {
         &primary,
         "CREATE EXTENSION pageinspect;\nCREATE UNLOGGED TABLE u AS SELECT 1;\nCREATE TABLE t AS SELECT generate_series(1, 999);",
     ));
-    let mut standby = Server::init(&Installation::newest(), true);
-    fs::remove_dir_all(standby.pgdata()).unwrap();
-    stdout_of(
-        primary
-            .command("pg_basebackup")
-            .args(["-R", "-cfast", "--no-sync", "-D"])
-            .arg(standby.pgdata()),
-    );
-    standby.configure(&format!("unix_socket_directories = '{}'", standby.home().display()));
+    let mut standby = primary.standby(None);
     standby.start();
     for via in ["files", "pageinspect"] {
         let report = json_through(&standby, "postgres", &["bloat", "--via", via]).ok();

@@ -17,6 +17,7 @@ use serde_json::Value;
 
 use crate::{
     fixture::{BLOCK, overwrite},
+    oracle::assert_same,
     run::{command, json_on, list, text},
     support::{
         capture::{Recipe, WAL},
@@ -61,6 +62,19 @@ const MORE: &str = "
     DROP TABLE parted_high;
 ";
 
+/// From 19 on, the slot that REPACK makes turns logical decoding on under `wal_level = replica`.
+const LAST: &str = "
+    -- session main lab
+    CREATE TABLE last (id int PRIMARY KEY);
+    COPY last FROM PROGRAM 'seq 9';
+    -- from 19
+    REPACK (CONCURRENTLY) last;
+    BEGIN;
+    TRUNCATE last;
+    COPY last FROM PROGRAM 'seq 999' (FREEZE);
+    COMMIT;
+";
+
 fn files_in(folder: &Path) -> BTreeMap<String, Vec<u8>> {
     let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
     entries
@@ -68,90 +82,87 @@ fn files_in(folder: &Path) -> BTreeMap<String, Vec<u8>> {
         .collect()
 }
 
+pub fn workload_equals_the_servers_tools(installation: &Installation) {
+    let major = installation.major;
+    let mut server = Server::keeping_wal(installation, [1, 16, 64][major as usize % 3]);
+    let (mut sessions, first) = LARGE.run(&mut server);
+    sessions.continue_with(&server, MORE);
+    drop(sessions);
+    // 15 renamed these functions. Both forms write a BACKUP_END record.
+    let backup = match major {
+        ..15 => "SELECT pg_start_backup('', true, false); SELECT pg_stop_backup(false, false)",
+        _ => "SELECT pg_backup_start('', true); SELECT pg_backup_stop(false)",
+    };
+    server.connect("postgres").batch_execute(backup).unwrap();
+    server.stop("fast");
+    server.configure("max_connections = 77\nwal_log_hints = on\nwal_level = replica");
+    server.start();
+    drop(Sessions::run(&server, LAST));
+    server.stop("fast");
+
+    let first = first.unwrap();
+    let end =
+        json_on(server.pgdata(), &["wal", "stats"]).ok().record("wal_summary")["end_lsn"].clone();
+    let (end, waldump) = (text(&end), server.waldump(&first));
+    let start = waldump.records.split("lsn: ").nth(1).unwrap().split(',').next().unwrap();
+    let pgdata = server.pgdata();
+    let ours = |arguments: &[&str]| {
+        json_on(&pgdata, &[&["wal"], arguments, &["--start", start, "--end", end]].concat()).ok()
+    };
+    let records = ours(&["dump"]).records("record");
+    let types = records_equal_waldump(&records, &waldump.records, major);
+    assert_eq!(types.contains("XLOG/LOGICAL_DECODING_STATUS_CHANGE"), major >= 19, "{types:?}");
+    let rare = [
+        "XLOG/BACKUP_END",
+        "XLOG/PARAMETER_CHANGE",
+        "XLOG/NEXTOID",
+        "Hash/SPLIT_COMPLETE",
+        "Hash/MOVE_PAGE_CONTENTS",
+        "Gist/PAGE_SPLIT",
+        "SPGist/PICKSPLIT",
+    ];
+    assert!(types.is_superset(&BTreeSet::from(rare.map(String::from))), "{types:?}");
+    assert_eq!(
+        figures(&ours(&["stats", "--by", "record"])),
+        figures_of_waldump(&waldump.statistics, |name| name)
+    );
+
+    let by_table = ours(&["stats"]);
+    assert_reconciles(&by_table);
+    let moved = by_table.named("wal_group", "after_the_move");
+    assert!(moved["rows_inserted"] == 1 && list(&moved["files"]).len() == 4, "{moved}");
+    assert_eq!(
+        ours(&["stats", "--relation", "parted"])
+            .records("wal_group")
+            .iter()
+            .filter(|group| group["name"] == "parted_high")
+            .count(),
+        1
+    );
+    let unnamed = by_table.records("wal_group").into_iter().find(|group| group["name"].is_null());
+    assert_eq!(unnamed, None);
+
+    if major >= 16 && installation.is_full() {
+        let [theirs, own] = ["theirs", "own"].map(|name| server.home().join(name));
+        server.run_waldump(&["--save-fullpage", theirs.to_str().unwrap(), &first, &waldump.last]);
+        ours(&["images", "--output", own.to_str().unwrap()]);
+        assert!(files_in(&own).len() > 1000 && files_in(&own) == files_in(&theirs));
+    }
+    if major >= 15 {
+        server.start();
+        records_equal_walinspect(&server, &records, start, end);
+    }
+}
+
 #[test]
 #[ignore = "needs a PostgreSQL server: use tests/run"]
 fn a_larger_workload_equals_the_servers_own_tools() {
-    for installation in Installation::all() {
-        let major = installation.major;
-        let mut server = Server::keeping_wal(&installation, [1, 16, 64][major as usize % 3]);
-        let (mut sessions, first) = LARGE.run(&mut server);
-        sessions.continue_with(&server, MORE);
-        drop(sessions);
-        let backup = server.home().join("backup");
-        stdout_of(
-            server
-                .command("pg_basebackup")
-                .args(["--checkpoint=fast", "--no-sync", "--format=tar", "--wal-method=none", "-D"])
-                .arg(backup),
-        );
-        server.stop("fast");
-        server.configure("max_connections = 77\nwal_log_hints = on");
-        server.start();
-        server.connect("lab").batch_execute("CREATE TABLE last ()").unwrap();
-        let (first, last, end) = (
-            first.unwrap(),
-            server.value("pg_walfile_name(pg_current_wal_insert_lsn())"),
-            server.value("pg_switch_wal()"),
-        );
-
-        let waldump = |options: &[&str]| server.waldump(&[options, &[&first, &last]].concat());
-        let lines = waldump(&[]);
-        let start = lines.split("lsn: ").nth(1).unwrap().split(',').next().unwrap();
-        let ours = |arguments: &[&str]| {
-            json_on(
-                server.pgdata(),
-                &[&["wal"], arguments, &["--start", start, "--end", &end]].concat(),
-            )
-            .ok()
-        };
-        let records = ours(&["dump"]).records("record");
-        let types = records_equal_waldump(&records, &lines, major);
-        let rare = [
-            "XLOG/BACKUP_END",
-            "XLOG/PARAMETER_CHANGE",
-            "XLOG/NEXTOID",
-            "Hash/SPLIT_COMPLETE",
-            "Hash/MOVE_PAGE_CONTENTS",
-            "Gist/PAGE_SPLIT",
-            "SPGist/PICKSPLIT",
-        ];
-        assert!(types.is_superset(&BTreeSet::from(rare.map(String::from))), "{types:?}");
-        assert_eq!(
-            figures(&ours(&["stats", "--by", "record"])),
-            figures_of_waldump(&waldump(&["--stats=record"]), |name| name)
-        );
-
-        let by_table = ours(&["stats"]);
-        assert_reconciles(&by_table);
-        let moved = by_table.named("wal_group", "after_the_move");
-        assert!(moved["rows_inserted"] == 1 && list(&moved["files"]).len() == 4, "{moved}");
-        assert_eq!(
-            ours(&["stats", "--relation", "parted"])
-                .records("wal_group")
-                .iter()
-                .filter(|group| group["name"] == "parted_high")
-                .count(),
-            1
-        );
-        let unnamed =
-            by_table.records("wal_group").into_iter().find(|group| group["name"].is_null());
-        assert_eq!(unnamed, None);
-
-        if major >= 15 {
-            records_equal_walinspect(&server, &records, start, &end);
-        }
-        if major >= 16 {
-            let [theirs, own] = ["theirs", "own"].map(|name| server.home().join(name));
-            waldump(&["--save-fullpage", theirs.to_str().unwrap()]);
-            ours(&["images", "--output", own.to_str().unwrap()]);
-            assert!(files_in(&own).len() > 1000 && files_in(&own) == files_in(&theirs));
-        }
-    }
+    Installation::all().iter().for_each(workload_equals_the_servers_tools);
 }
 
 fn records_equal_walinspect(server: &Server, records: &[Value], start: &str, end: &str) {
     let client = &mut server.connect("postgres");
-    client.batch_execute("CREATE EXTENSION pg_walinspect").unwrap();
+    client.batch_execute("CREATE EXTENSION IF NOT EXISTS pg_walinspect").unwrap();
     let columns = [
         "start_lsn",
         "end_lsn",
@@ -166,9 +177,9 @@ fn records_equal_walinspect(server: &Server, records: &[Value], start: &str, end
         client,
         &format!("SELECT {} FROM pg_get_wal_records_info('{start}', '{end}')", columns.join(", ")),
     );
-    assert!(theirs.len() + 1 >= records.len(), "only the last switch ends after the range");
+    assert_eq!(theirs.len(), records.len());
     for (ours, theirs) in records.iter().zip(&theirs) {
-        assert_eq!(columns.map(|key| &ours[key]), columns.map(|key| &theirs[key]));
+        assert_same(ours, theirs, &columns, "record");
     }
     if server.installation.major >= 16 {
         let columns = [
@@ -231,12 +242,7 @@ fn timelines_are_followed_through_their_history() {
         server.start();
         let (pgdata, archive, backup) =
             (server.pgdata(), server.home().join("archive"), server.home().join("backup"));
-        stdout_of(
-            server
-                .command("pg_basebackup")
-                .args(["--checkpoint=fast", "--no-sync", "-D"])
-                .arg(&backup),
-        );
+        server.back_up_to(&backup);
         fill(&server, "kept");
         server.value("pg_create_restore_point('here')");
         fill(&server, "abandoned");
@@ -267,8 +273,8 @@ fn timelines_are_followed_through_their_history() {
             fs::copy(pgdata.join("pg_wal").join(name), archive.join(name)).unwrap();
         }
 
-        let lines = server.waldump(&[&second[0], second.last().unwrap()]);
         let records = json_on(&pgdata, &["wal", "dump"]).ok().records("record");
+        let lines = server.waldump(&second[0]).records;
         let types = records_equal_waldump(
             &records[records.len() - lines.lines().count()..],
             &lines,
@@ -319,14 +325,20 @@ fn a_record_that_a_crash_cut_off_is_no_damage() {
         overwrite(&file, last_page - BLOCK, &[0; 3 * BLOCK as usize]);
         let dump = |server: &Server| {
             json_on(server.pgdata(), &["wal", "dump"]).ok();
-            let records = json_of(&["wal", "dump"], slice::from_ref(&file)).ok().records("record");
-            records_equal_waldump(&records, &server.waldump(&[&segment]), installation.major)
+            json_of(&["wal", "dump"], slice::from_ref(&file)).ok().records("record")
         };
-        assert!(!dump(&server).contains("LogicalMessage/MESSAGE"));
+        let before = dump(&server);
         server.start();
         server.stop("fast");
+        let after = dump(&server);
+        let lines = server.waldump(&segment).records;
+        let types = records_equal_waldump(&after, &lines, installation.major);
+        assert!(!types.contains("LogicalMessage/MESSAGE"));
         // Older minor releases write over the record instead.
-        assert!(dump(&server).contains("XLOG/OVERWRITE_CONTRECORD") || installation.major == 12);
+        assert!(types.contains("XLOG/OVERWRITE_CONTRECORD") || installation.major == 12);
+        assert!(frames(&after).starts_with(&frames(&before)));
+        let first_added = text(&after[before.len()]["record_type"]);
+        assert!(["OVERWRITE_CONTRECORD", "CHECKPOINT_SHUTDOWN"].contains(&first_added));
         assert_reconciles(&json_on(server.pgdata(), &["wal", "stats"]).ok());
     }
 }

@@ -10,15 +10,15 @@ use serde_json::Value;
 use super::waldump::type_of;
 use crate::run::{list, number, text};
 
-const ALL: RangeInclusive<u32> = 12..=18;
+const ALL: RangeInclusive<u32> = 12..=19;
 
 /// The resource managers whose data is not decoded.
 const OPAQUE: [&str; 6] = ["Gin", "Gist", "SPGist", "BRIN", "Sequence", "Generic"];
 
-const CHECKPOINT: &str = "redo ThisTimeLineID PrevTimeLineID fullPageWrites nextXid:full nextOid nextMulti \
+const CHECKPOINT: &str = "redo ThisTimeLineID PrevTimeLineID fullPageWrites logicalDecodingEnabled nextXid:full nextOid nextMulti \
     nextMultiOffset oldestXid oldestXidDB oldestMulti oldestMultiDB oldestCommitTsXid newestCommitTsXid \
     oldestActiveXid oldestXidWithEpochHavingUndo";
-const PRUNE: &str = "snapshotConflictHorizon flags:2 :block nplans:0 nredirected:0 ndead:0 nunused:0 \
+const PRUNE: &str = "snapshotConflictHorizon flags:2 flags:vm :block nplans:0 nredirected:0 ndead:0 nunused:0 \
     plans:frozen redirected:from,to dead unused";
 
 /// A field that is absent prints nothing. After a colon comes how it is printed, and `..` ends what is
@@ -28,6 +28,7 @@ const PRINTED: &[(&str, RangeInclusive<u32>, &str)] = &[
     ("XLOG/NEXTOID", ALL, "nextOid"),
     ("XLOG/BACKUP_END", ALL, "startpoint"),
     ("XLOG/FPW_CHANGE", ALL, "fullPageWrites"),
+    ("XLOG/LOGICAL_DECODING_STATUS_CHANGE", ALL, "enabled"),
     ("XLOG/RESTORE_POINT", ALL, "rp_name"),
     (
         "XLOG/PARAMETER_CHANGE",
@@ -41,7 +42,7 @@ const PRINTED: &[(&str, RangeInclusive<u32>, &str)] = &[
         ALL,
         "twophase_xid xact_time:time rels:path subxacts stats:kind,dboid,objid xinfo:relcache msgs :origin origin_lsn origin_timestamp:time",
     ),
-    ("Transaction/PREPARE", 13..=18, "gid prepared_at:time subxacts .."),
+    ("Transaction/PREPARE", 13..=19, "gid prepared_at:time subxacts .."),
     ("Transaction/ASSIGNMENT", ALL, "xtop subxacts"),
     ("Transaction/INVALIDATION", ALL, "msgs"),
     ("Storage/CREATE", ALL, "locator:path forkNum:fork"),
@@ -57,7 +58,11 @@ const PRINTED: &[(&str, RangeInclusive<u32>, &str)] = &[
     ("Tablespace/CREATE Tablespace/DROP", ALL, "ts_id ts_path"),
     ("MultiXact/ZERO_OFF_PAGE MultiXact/ZERO_MEM_PAGE", ALL, "pageno"),
     ("MultiXact/CREATE_ID", ALL, "mid moff nmembers members:xid,mode"),
-    ("MultiXact/TRUNCATE_ID", ALL, "startTruncOff endTruncOff startTruncMemb endTruncMemb"),
+    (
+        "MultiXact/TRUNCATE_ID",
+        ALL,
+        "startTruncOff endTruncOff startTruncMemb endTruncMemb oldestMulti oldestOffset",
+    ),
     ("RelMap/UPDATE", ALL, "dbid tsid nbytes"),
     ("ReplicationOrigin/SET ReplicationOrigin/DROP", ALL, "node_id remote_lsn force"),
     ("LogicalMessage/MESSAGE", ALL, "message_size .."),
@@ -94,6 +99,7 @@ const PRINTED: &[(&str, RangeInclusive<u32>, &str)] = &[
     ("Heap2/PRUNE_ON_ACCESS Heap2/PRUNE_VACUUM_SCAN Heap2/PRUNE_VACUUM_CLEANUP", ALL, PRUNE),
     ("Heap2/VISIBLE", ALL, "snapshotConflictHorizon flags"),
     ("Heap2/MULTI_INSERT", 12..=15, "ntuples flags"),
+    ("Heap2/MULTI_INSERT", 19..=19, "ntuples flags flags:all_frozen :block offsets"),
     ("Heap2/MULTI_INSERT", ALL, "ntuples flags :block offsets"),
     (
         "Heap2/NEW_CID",
@@ -149,6 +155,17 @@ const PRINTED: &[(&str, RangeInclusive<u32>, &str)] = &[
         "Btree/META_CLEANUP",
         ALL,
         "oldest_btpo_xact last_cleanup_num_heap_tuples:fixed last_cleanup_num_delpages",
+    ),
+    ("Hash/INIT_META_PAGE", 19..=19, "num_tuples procid ffactor"),
+    (
+        "Hash/SPLIT_ALLOCATE_PAGE",
+        19..=19,
+        "new_bucket old_bucket_flag new_bucket_flag flags:1 flags:2",
+    ),
+    (
+        "Hash/SQUEEZE_PAGE",
+        19..=19,
+        "prevblkno nextblkno ntups is_prim_bucket_same_wrt is_prev_bucket_same_wrt",
     ),
     ("Hash/INIT_META_PAGE", ALL, "num_tuples ffactor"),
     ("Hash/INIT_BITMAP_PAGE Hash/ADD_OVFL_PAGE", ALL, "bmsize bmpage_found"),
@@ -248,6 +265,8 @@ fn printed(record: &Value, field: &str) -> String {
             item.as_f64().map_or_else(|| item.to_string(), |number| number.to_string())
         }),
         "fork" => ["", "fsm", "vm", "init"][number(value) as usize].into(),
+        "vm" => ["", "1", "", "3"][number(value) as usize >> 8].into(),
+        "all_frozen" => ["", "3"][number(value) as usize >> 5 & 1].into(),
         "len" => items.len().to_string(),
         "first" => each(&items[..items.len().min(1)], &mut Value::to_string),
         "counted" if items.is_empty() => String::new(),
@@ -304,7 +323,8 @@ fn values(text: &str) -> Vec<String> {
             Some(u64::from_str_radix(&word[2..], 16).unwrap().to_string())
         }
         _ => (KINDS.contains(&word) || word.chars().all(|c| matches!(c, '0'..='9' | 'A'..='F')))
-            .then(|| word.into()),
+            // From 19 on, the low half of an LSN has leading zeros.
+            .then(|| format!("{:0>1}", word.trim_start_matches('0'))),
     };
     text.split(|c: char| !c.is_alphanumeric() && c != '_').filter_map(value).collect()
 }

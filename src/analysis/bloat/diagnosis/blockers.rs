@@ -176,7 +176,11 @@ fn of_holder(
         evidence,
         pinned_len,
         tables: pinned,
-        sql: if verdict == BlockerVerdict::RuledOut { Vec::new() } else { release(holder).1 },
+        sql: if verdict == BlockerVerdict::RuledOut {
+            Vec::new()
+        } else {
+            release(holder, Some(cluster.dialect)).1
+        },
         label: xid.map_or_else(|| holder.title(), |xid| describe(holder, xid, logs)),
     }
 }

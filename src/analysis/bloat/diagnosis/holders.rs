@@ -1,7 +1,10 @@
 //! What the causes and the blockers both say about a holder of the xmin horizon.
 
 use crate::{
-    base::types::{Xid, sql},
+    base::{
+        dialect::Dialect,
+        types::{Xid, sql},
+    },
     cluster::{BackendSession, Holder, HolderKind, Holders, Logs},
     datadir::{Trust, Unfinished},
 };
@@ -34,7 +37,9 @@ pub fn describe(holder: &Holder, xid: Xid, logs: &Logs) -> String {
 /// How to make the holder release the xmin horizon, in words and in SQL. The SQL starts with a
 /// query to check first. Statements that cannot be undone follow as comments, so that it is safe to
 /// paste all of it.
-pub fn release(holder: &Holder) -> (String, Vec<String>) {
+pub fn release(holder: &Holder, dialect: Option<Dialect>) -> (String, Vec<String>) {
+    let is_servers_own = holder.name.as_deref() == Some("pg_conflict_detection")
+        && dialect.is_some_and(Dialect::has_conflict_detection_slot);
     let name = sql::literal(holder.name.as_deref().unwrap_or_default());
     let (words, check, then) = match (holder.kind, holder.xid) {
         (HolderKind::Prepared, _) => (
@@ -48,6 +53,13 @@ pub fn release(holder: &Holder) -> (String, Vec<String>) {
                     "-- Only if its transaction manager rolled it back: ROLLBACK PREPARED {name};"
                 ),
             ],
+        ),
+        (HolderKind::Slot, _) if is_servers_own => (
+            "The server keeps this slot for the subscriptions that have retain_dead_tuples, so do not drop it. Let those subscriptions catch up. Or turn the option off for each of them: disable the subscription, change the option, and enable the subscription again.",
+            "SELECT subname, datname, subenabled FROM pg_subscription JOIN pg_database d ON d.oid = subdbid WHERE subretaindeadtuples;".into(),
+            ["DISABLE", "SET (retain_dead_tuples = false)"].map(|change| {
+                format!("-- Only if it need not detect update_deleted conflicts: ALTER SUBSCRIPTION NAME {change};")
+            }).into(),
         ),
         (HolderKind::Slot, _) => (
             "Find out which standby or subscriber uses the slot, and let it catch up. If you drop the slot instead, that standby or subscriber must be set up again.",

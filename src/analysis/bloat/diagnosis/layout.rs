@@ -97,8 +97,8 @@ pub fn dropped_columns(table: &DiagnosedTable) -> Option<Cause> {
         evidence:
             "DROP COLUMN does not remove values. They stay in each row until the row is rewritten."
                 .into(),
-        next_step: table.vacuum_full_advice(),
-        sql: table.statement("VACUUM FULL"),
+        next_step: table.rewrite_advice(),
+        sql: table.rewrite_statement(),
         ..cause
     })
 }

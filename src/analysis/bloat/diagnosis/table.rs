@@ -2,7 +2,9 @@
 
 use super::cause::{Cause, CauseCode, is_notable};
 use crate::{
-    analysis::bloat::{evidence::TableEvidence, horizon::Horizon, table_record::TableRecord},
+    analysis::bloat::{
+        evidence::TableEvidence, horizon::Horizon, rewrite_command, table_record::TableRecord,
+    },
     base::types::Size,
     cluster::Relation,
 };
@@ -52,22 +54,48 @@ impl DiagnosedTable<'_> {
         }
     }
 
-    /// Sentences on the gain and the cost of VACUUM FULL, once nothing holds back the xmin horizon.
-    pub fn vacuum_full_advice(&self) -> String {
+    /// The command to rewrite the table with, and the bytes of the table and its TOAST table after it.
+    /// The concurrent form may leave more. It is chosen if it returns at least half as much.
+    fn rewrite(&self) -> (&'static str, u64) {
         let (prediction, rebuilt) = (&self.record.prediction, self.rebuilt_size());
+        let own = prediction.released.rebuild_len.unwrap_or(0);
+        let concurrent = prediction.rebuild_concurrently_len.map(|len| rebuilt - own + len);
+        match concurrent.filter(|&len| 2 * len <= self.size() + rebuilt) {
+            Some(len) => (rewrite_command::CONCURRENT, len),
+            None => (prediction.rebuild_command, rebuilt),
+        }
+    }
+
+    /// The statement that rewrites the table. Empty if the table's name is unknown.
+    pub fn rewrite_statement(&self) -> Vec<String> {
+        self.statement(self.rewrite().0)
+    }
+
+    /// Sentences on the gain and the cost of a rewrite, once nothing holds back the xmin horizon.
+    pub fn rewrite_advice(&self) -> String {
+        let (prediction, (command, rebuilt)) = (&self.record.prediction, self.rewrite());
         let about = if prediction.rebuild_is_estimate == Some(true) { "about " } else { "" };
         let spare = match prediction.rebuild_spare_len {
-            Some(len) => format!("{} of free disk space", Size(len)),
+            Some(len) => {
+                format!("{} of free disk space", Size(len + rebuilt - self.rebuilt_size()))
+            }
             None => format!("{} of free disk space plus room for the indexes", Size(rebuilt)),
+        };
+        let lock = match command {
+            rewrite_command::CONCURRENT => {
+                "locks the table only briefly, at its end. It first waits for the open transactions. \
+                 A REPEATABLE READ or SERIALIZABLE transaction that began before its end may see the table as empty"
+            }
+            _ => "locks the table while it runs",
         };
         match self.size().checked_sub(rebuilt) {
             Some(gain @ 1..) => format!(
-                "VACUUM FULL would shrink {} by {about}{}. VACUUM FULL needs {spare}, and locks the table while it runs.",
+                "{command} would shrink {} by {about}{}. {command} needs {spare}, and {lock}.",
                 self.in_words(),
                 Size(gain)
             ),
             _ => format!(
-                "VACUUM FULL would not shrink the table: the new size would be {about}{}.",
+                "{command} would not shrink the table: the new size would be {about}{}.",
                 Size(rebuilt)
             ),
         }

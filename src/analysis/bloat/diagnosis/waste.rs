@@ -116,7 +116,7 @@ pub fn horizon_held(table: &DiagnosedTable) -> Option<Cause> {
             Count(others, "")
         )),
     };
-    let (release, mut sql) = holders::release(holder);
+    let (release, mut sql) = holders::release(holder, table.relation.storage.dialect);
     sql.extend(table.statement("VACUUM"));
     let is_certain = hold == Hold::Direct;
     let cannot = if is_certain { "cannot" } else { "may be unable to" };
@@ -135,7 +135,7 @@ pub fn horizon_held(table: &DiagnosedTable) -> Option<Cause> {
             table
                 .vacuum_advice(released, 0)
                 .map(|advice| format!("Once nothing holds back the xmin horizon, {advice}")),
-            Some(table.vacuum_full_advice()),
+            Some(table.rewrite_advice()),
         ]),
         sql,
         ..cause
@@ -186,7 +186,7 @@ pub fn not_vacuumed(table: &DiagnosedTable) -> Option<Cause> {
         next_step: sentences(&[
             Some("Run VACUUM, and find out why autovacuum has not kept up.".into()),
             table.vacuum_advice(now, pruned),
-            Some(table.vacuum_full_advice()),
+            Some(table.rewrite_advice()),
         ]),
         sql: table.statement("VACUUM"),
         ..cause
@@ -246,9 +246,9 @@ pub fn free_space_unused(table: &DiagnosedTable) -> Option<Cause> {
         },
         next_step: format!(
             "If the table will grow again, do nothing: new rows will use this space. Otherwise, {}",
-            table.vacuum_full_advice()
+            table.rewrite_advice()
         ),
-        sql: table.statement("VACUUM FULL"),
+        sql: table.rewrite_statement(),
         ..cause
     })
 }
@@ -330,10 +330,20 @@ pub fn catalog_bloat(table: &DiagnosedTable) -> Option<Cause> {
         .filter(|_| table.relation.is_system())?;
     let (live, dead) =
         (Count(table.record.tuple_count?, "live row"), table.record.dead_tuple_count?);
-    Some(Cause { summary: format!("This system catalog is {} larger than it needs to be, which slows down connections and query planning.", Size(len)),
-        evidence: match dead { 0 => format!("The catalog takes {} for {live}.", Size(table.size())), _ => format!("The catalog has {live} and {}.", Count(dead, "dead row")) },
-        next_step: "Look for objects that are created and dropped again and again, most often temporary tables. VACUUM FULL shrinks the catalog, but can block every session while it runs.".into(),
-        sql: table.statement("VACUUM FULL"),
+    Some(Cause {
+        summary: format!(
+            "This system catalog is {} larger than it needs to be, which slows down connections and query planning.",
+            Size(len)
+        ),
+        evidence: match dead {
+            0 => format!("The catalog takes {} for {live}.", Size(table.size())),
+            _ => format!("The catalog has {live} and {}.", Count(dead, "dead row")),
+        },
+        next_step: format!(
+            "Look for objects that are created and dropped again and again, most often temporary tables. {} shrinks the catalog, but can block every session while it runs.",
+            table.record.prediction.rebuild_command
+        ),
+        sql: table.rewrite_statement(),
         ..cause
     })
 }

@@ -19,7 +19,7 @@ pub fn undo_retained(table: &DiagnosedTable) -> Option<Cause> {
         holders.all.iter().find_map(|holder| Some((holder, holders::holds_undo(holder, logs)?)));
     let (release, sql) = holder.map_or(
         ("Look in pg_stat_activity for a long query or transaction, and let it finish. If there is none, wait for the discard worker.".into(), Vec::new()),
-        |(holder, _)| holders::release(holder),
+        |(holder, _)| holders::release(holder, table.relation.storage.dialect),
     );
     Some(Cause {
         summary: format!("{} of undo is kept for this table.", Size(len)),

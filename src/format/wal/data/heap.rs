@@ -55,6 +55,7 @@ flags! {
         CONTAINS_OLD_KEY = 1 << 2,
         IS_SUPER = 1 << 3,
         IS_PARTITION_MOVE = 1 << 4,
+        NO_LOGICAL = 1 << 5,
     }
 }
 

@@ -29,6 +29,8 @@ one_of! {
         NextOid(xlog::XlNextOid),
         BackupEnd(xlog::XlBackupEnd),
         FpwChange(xlog::XlFpwChange),
+        LogicalDecodingStatusChange(xlog::XlLogicalDecodingStatusChange),
+        AssignLsn(xlog::XlAssignLsn<'a>),
         ParameterChange(xlog::XlParameterChange),
         RestorePoint(xlog::XlRestorePoint<'a>),
         EndOfRecovery(xlog::XlEndOfRecovery),
@@ -51,6 +53,7 @@ one_of! {
         MultiXactZeroMemPage(logs::XlZeroPage),
         MultiXactCreate(logs::XlMultixactCreate<'a>),
         MultiXactTruncate(logs::XlMultixactTruncate),
+        MultiXactOldTruncate(logs::XlMultixactOldTruncate),
         CommitTsZeroPage(logs::XlZeroPage),
         CommitTsTruncate(logs::XlCommitTsTruncate),
         CommitTsSet(logs::XlCommitTsSet<'a>),
@@ -155,6 +158,10 @@ impl<'a> RecordData<'a> {
             RecordKind::Xlog(XlogOp::NextOid) => NextOid(xlog::XlNextOid::read(r)?),
             RecordKind::Xlog(XlogOp::BackupEnd) => BackupEnd(xlog::XlBackupEnd::read(r)?),
             RecordKind::Xlog(XlogOp::FpwChange) => FpwChange(xlog::XlFpwChange::read(r)?),
+            RecordKind::Xlog(XlogOp::LogicalDecodingStatusChange) => {
+                LogicalDecodingStatusChange(xlog::XlLogicalDecodingStatusChange::read(r)?)
+            }
+            RecordKind::Xlog(XlogOp::AssignLsn) => AssignLsn(xlog::XlAssignLsn::read(r)?),
             RecordKind::Xlog(XlogOp::ParameterChange) => {
                 ParameterChange(xlog::XlParameterChange::read(r)?)
             }
@@ -209,10 +216,15 @@ impl<'a> RecordData<'a> {
                 MultiXactZeroMemPage(logs::XlZeroPage::read(r, dialect)?)
             }
             RecordKind::MultiXact(MultiXactOp::CreateId) => {
-                MultiXactCreate(logs::XlMultixactCreate::read(r)?)
+                MultiXactCreate(logs::XlMultixactCreate::read(r, dialect)?)
+            }
+            RecordKind::MultiXact(MultiXactOp::TruncateId)
+                if dialect.has_wide_multixact_offsets() =>
+            {
+                MultiXactTruncate(logs::XlMultixactTruncate::read(r)?)
             }
             RecordKind::MultiXact(MultiXactOp::TruncateId) => {
-                MultiXactTruncate(logs::XlMultixactTruncate::read(r)?)
+                MultiXactOldTruncate(logs::XlMultixactOldTruncate::read(r)?)
             }
             RecordKind::CommitTs(CommitTsOp::ZeroPage) => {
                 CommitTsZeroPage(logs::XlZeroPage::read(r, dialect)?)
@@ -277,7 +289,7 @@ impl<'a> RecordData<'a> {
             }
             RecordKind::Heap2(
                 Heap2Op::PruneOnAccess | Heap2Op::PruneVacuumScan | Heap2Op::PruneVacuumCleanup,
-            ) => HeapPrune(prune::XlHeapPrune::read(r)?),
+            ) => HeapPrune(prune::XlHeapPrune::read(r, dialect)?),
             RecordKind::Btree(
                 BtreeOp::InsertLeaf
                 | BtreeOp::InsertUpper

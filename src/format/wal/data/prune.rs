@@ -7,10 +7,11 @@ use super::{
 use crate::{
     base::{
         dialect::Dialect,
+        finding::Defect,
         types::{Locator, OffsetNumber, Xid},
     },
     format::{
-        decode::{element, flags},
+        decode::{Reader, Trace, element, flags},
         wal::{
             kind::{Heap2Op, RecordKind},
             record::WalRecord,
@@ -27,7 +28,7 @@ pub(super) const IS_CATALOG_REL: &str = "isCatalogRel";
 
 flags! {
     /// `XLHP_*`.
-    PruneFlags: u8 {
+    PruneFlags: u16 {
         IS_CATALOG_REL = 1 << 1,
         CLEANUP_LOCK = 1 << 2,
         HAS_CONFLICT_HORIZON = 1 << 3,
@@ -35,6 +36,8 @@ flags! {
         HAS_REDIRECTIONS = 1 << 5,
         HAS_DEAD_ITEMS = 1 << 6,
         HAS_NOW_UNUSED_ITEMS = 1 << 7,
+        VM_ALL_VISIBLE = 1 << 8,
+        VM_ALL_FROZEN = 1 << 9,
     }
 }
 
@@ -109,11 +112,12 @@ layout! {
         offsets as "frozen": LeafArray<'a, OffsetNumber> = view_to_end(),
     }
 
-    /// `xl_heap_prune` from 17 on, which covers pruning, freezing and VACUUM's second pass.
-    pub struct XlHeapPrune<'a> {
+    /// `xl_heap_prune` from 17 on, which covers pruning, freezing and VACUUM's second pass. From 19
+    /// on, it can also set bits in the visibility map, whose page is then block 1.
+    pub struct XlHeapPrune<'a>(dialect: Dialect) {
         /// The server never sets this byte. The opcode tells the reason.
-        reason: &'a [u8] = bytes(1),
-        flags: PruneFlags,
+        reason: Option<&'a [u8]> = bytes(1) where !dialect.logs_visibility_with_pruning(),
+        flags: PruneFlags = self::read_prune_flags(dialect),
         snapshot_conflict_horizon as HORIZON: Option<Xid>
             where flags.contains(PruneFlags::HAS_CONFLICT_HORIZON),
     }
@@ -142,6 +146,13 @@ layout! {
     }
 }
 
+fn read_prune_flags(r: &mut Reader<impl Trace>, dialect: Dialect) -> Result<PruneFlags, Defect> {
+    match dialect.logs_visibility_with_pruning() {
+        true => r.field("flags"),
+        false => r.field::<u8>("flags").map(|low| PruneFlags::from_bits_retain(low.into())),
+    }
+}
+
 /// If the record prunes tuples away, its conflict horizon: a snapshot whose xmin is later than this
 /// xid saw none of those tuples.
 pub fn removal_horizon(record: &WalRecord) -> Option<Xid> {
@@ -151,7 +162,7 @@ pub fn removal_horizon(record: &WalRecord) -> Option<Xid> {
             XlHeapClean::read(r, record.dialect).ok()?.snapshot_conflict_horizon
         }
         RecordKind::Heap2(Heap2Op::PruneOnAccess | Heap2Op::PruneVacuumScan) => {
-            let prune = XlHeapPrune::read(r).ok()?;
+            let prune = XlHeapPrune::read(r, record.dialect).ok()?;
             let removals = PruneFlags::HAS_REDIRECTIONS
                 | PruneFlags::HAS_DEAD_ITEMS
                 | PruneFlags::HAS_NOW_UNUSED_ITEMS;

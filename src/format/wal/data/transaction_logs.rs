@@ -16,7 +16,7 @@ use crate::{
     },
     format::{
         decode::{Leaf, Reader, Trace, leaf_at},
-        slru::MemberMode,
+        slru::{self, MemberMode},
     },
 };
 
@@ -56,16 +56,23 @@ layout! {
     }
 
     /// `xl_multixact_create`: a new multixact.
-    pub struct XlMultixactCreate<'a> {
+    pub struct XlMultixactCreate<'a>(dialect: Dialect) {
         mid: MultiXactId,
         /// The position of its first member in `pg_multixact/members`.
-        moff: u32,
+        moff: u64 = slru::read_offset("moff", dialect),
         nmembers: u32,
         members: LeafArray<'a, XlMultixactMember> = view(nmembers),
     }
 
-    /// `xl_multixact_truncate`: old multixacts and their members are removed.
+    /// `xl_multixact_truncate`: the multixacts and the members before these are removed.
     pub struct XlMultixactTruncate {
+        oldest_multi_db as "oldestMultiDB": Oid,
+        oldest_multi as "oldestMulti": MultiXactId,
+        oldest_offset as "oldestOffset": u64,
+    }
+
+    /// `xl_multixact_truncate` up to 18, which names the ranges that are removed.
+    pub struct XlMultixactOldTruncate {
         oldest_multi_db as "oldestMultiDB": Oid,
         start_trunc_off as "startTruncOff": MultiXactId,
         end_trunc_off as "endTruncOff": MultiXactId,

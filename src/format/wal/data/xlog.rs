@@ -9,7 +9,7 @@ use crate::{
         dialect::Dialect,
         types::{FullXid, Lsn, MultiXactId, Oid, TimestampTz, UnixTime, Xid},
     },
-    format::wal::Timeline,
+    format::{slru, wal::Timeline},
 };
 
 /// `MAXFNAMELEN`.
@@ -23,10 +23,12 @@ layout! {
         prev_timeline_id as "PrevTimeLineID": Timeline,
         full_page_writes as "fullPageWrites": bool,
         wal_level: Option<u32> = aligned() where dialect.checkpoint_has_wal_level(),
+        logical_decoding_enabled as "logicalDecodingEnabled": Option<bool>
+            where dialect.checkpoint_has_logical_decoding(),
         next_xid as "nextXid": FullXid = aligned(),
         next_oid as "nextOid": Oid,
         next_multi as "nextMulti": MultiXactId,
-        next_multi_offset as "nextMultiOffset": u32,
+        next_multi_offset as "nextMultiOffset": u64 = slru::read_offset("nextMultiOffset", dialect),
         oldest_xid as "oldestXid": Xid,
         oldest_xid_db as "oldestXidDB": Oid,
         oldest_multi as "oldestMulti": MultiXactId,
@@ -57,6 +59,18 @@ layout! {
     /// FPW_CHANGE: the new value of `full_page_writes`.
     pub struct XlFpwChange {
         full_page_writes as "fullPageWrites": bool,
+    }
+
+    /// LOGICAL_DECODING_STATUS_CHANGE. From 19 on, the server turns logical decoding on and off by
+    /// itself under `wal_level = replica`.
+    pub struct XlLogicalDecodingStatusChange {
+        enabled: bool,
+    }
+
+    /// ASSIGN_LSN, which gives an LSN to an index page whose changes are not logged.
+    pub struct XlAssignLsn<'a> {
+        /// Zeros. A record must have some data.
+        dummy: &'a [u8] = bytes(4),
     }
 
     /// `xl_parameter_change`: the settings that a standby must know of.

@@ -15,8 +15,18 @@ use crate::{
     wal::WalRequest,
 };
 
-const FIXTURES: [&str; 9] =
-    ["wal-12", "wal-13", "wal-14", "wal-15", "wal-16", "wal-17", "wal-18", "z12-tpd", "z13-mixed"];
+const FIXTURES: [&str; 10] = [
+    "wal-12",
+    "wal-13",
+    "wal-14",
+    "wal-15",
+    "wal-16",
+    "wal-17",
+    "wal-18",
+    "wal-19",
+    "z12-tpd",
+    "z13-mixed",
+];
 
 fn each_record(fixture: &str, mut check: impl FnMut(&WalRecord)) {
     let archive = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/{fixture}.tar.zst"));

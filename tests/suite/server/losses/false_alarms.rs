@@ -7,8 +7,9 @@ use crate::{
     run::{json_on, on},
     server::assert_equals_pgstattuple,
     support::{
+        control::Counter,
         script::Sessions,
-        server::{Installation, Server, hand_over, stdout_of},
+        server::{Installation, Server, hand_over},
     },
 };
 
@@ -17,7 +18,7 @@ use crate::{
 fn an_xid_may_have_an_epoch_and_a_rolled_back_column_is_no_damage() {
     for installation in Installation::all() {
         let mut server = Server::init(&installation, false);
-        stdout_of(server.command("pg_resetwal").arg("--epoch=1").arg(server.pgdata()));
+        server.set_counters(&[(Counter::Epoch, 1)]);
         server.start();
         Sessions::run(
             &server,
@@ -84,7 +85,7 @@ fn a_filenode_is_unique_only_within_its_tablespace() {
         );
         let filenode = value(&mut server.connect("postgres"), "pg_relation_filenode('a')");
         server.stop("fast");
-        stdout_of(server.command("pg_resetwal").args(["-o", &filenode]).arg(server.pgdata()));
+        server.set_counters(&[(Counter::NextOid, filenode.parse().unwrap())]);
         server.start();
         Sessions::run(
             &server,
@@ -128,12 +129,7 @@ fn a_load_that_a_crash_cut_off_is_dead_after_the_restart() {
 fn bloat_on_a_standby_equals_pgstattuple_there() {
     for installation in Installation::all() {
         let primary = Server::started(&installation, false);
-        let mut standby = Server::init(&installation, false);
-        let settings = fs::read(standby.pgdata().join("postgresql.conf")).unwrap();
-        fs::remove_dir_all(standby.pgdata()).unwrap();
-        let mut backup = primary.command("pg_basebackup");
-        stdout_of(backup.args(["-NR", "--checkpoint=fast", "-D"]).arg(standby.pgdata()));
-        fs::write(standby.pgdata().join("postgresql.conf"), settings).unwrap();
+        let mut standby = primary.standby(None);
         standby.start();
         let _open = Sessions::run(
             &primary,
