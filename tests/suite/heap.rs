@@ -29,6 +29,7 @@ fn pages_equal_pageinspect() {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn states_agree_with_a_fresh_snapshot() {
     fixtures().for_each(|fixture| oracle::states_agree_with_a_fresh_snapshot(&fixture));
 }

@@ -114,6 +114,7 @@ pub fn predictions_equal_reindex(report: &Outcome, answers: &[Value]) {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn btree_and_hash_pages_equal_pageinspect() {
     fixtures().for_each(|fixture| pages_equal_pageinspect(&fixture));
 }
@@ -220,6 +221,7 @@ fn shape_savings_and_chains_follow_from_the_servers_pages() {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn other_access_methods_are_recognised_and_measured() {
     for fixture in fixtures() {
         let report = fixture.json(&["bloat", "others"]).ok();
@@ -277,6 +279,7 @@ fn other_access_methods_are_recognised_and_measured() {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn no_lone_index_is_taken_for_a_table() {
     let fixture = Fixture::unpack("indexes-18");
     let copy = fixture.scratch("index.bin");
@@ -322,6 +325,7 @@ fn btrees_of_versions_2_and_3() {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn the_indexes_of_zheap_tables() {
     for fixture in SPECIMENS.map(Fixture::unpack) {
         let (report, mut compared) = (fixture.json(&["bloat"]).ok(), 0);

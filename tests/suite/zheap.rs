@@ -57,6 +57,7 @@ fn both_forks_are_told_by_their_control_file() {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn line_pointers_tuple_headers_and_slots_equal_the_servers() {
     for fixture in specimens() {
         let xids = fixture.answer("xids");
@@ -124,6 +125,7 @@ fn assert_data_page(ours: &Value, theirs: &Value, xids: &[&Value], place: &str) 
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn the_visible_rows_are_those_that_the_server_returned() {
     for fixture in specimens() {
         let report = fixture.json(&["bloat"]).ok().records("table");

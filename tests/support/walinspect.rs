@@ -5,11 +5,14 @@ use serde_json::Value;
 
 use super::server::{Server, rows};
 
-/// A record's line. Each block reference is rewritten from pg_waldump's long form to its short form.
+/// A record's line. Each block reference is rewritten from pg_waldump's long form to its short form,
+/// and each time gets six decimals and a zone's name.
 const LINE: &str = r"
     format('rmgr: %-11s len (rec/tot): %6s/%6s, tx: %10s, lsn: %s, prev %s, desc: %s %s%s',
         resource_manager, record_length - fpi_length, record_length, xid, start_lsn, prev_lsn,
-        record_type, description,
+        record_type,
+        regexp_replace(regexp_replace(description, '(:\d\d)(?:\.(\d+))?\+00', '\1.\2000000+00', 'g'),
+                       '(\.\d{6})0*\+00', '\1 UTC', 'g'),
         (SELECT string_agg(', ' || part[1] || CASE part[2] WHEN ' fork main' THEN '' ELSE part[2] END
                            || part[3] || coalesce(' ' || part[4], ''), '')
          FROM regexp_matches(block_ref, '(blkref #\d+: rel \S+)( fork \w+)( blk \d+)(?: \((FPW[^)]*)\))?', 'g') part))

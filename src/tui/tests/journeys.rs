@@ -198,7 +198,7 @@ fn a_search_finds_transactions_and_values() {
         .shows("t_xmax")
         .shows("press n for more")
         .keys("n")
-        .shows("in blocks 16 to");
+        .shows("in blocks 32 to");
     shop.keys("f nowhere Enter").shows("Found 0 items in the whole relation");
 }
 

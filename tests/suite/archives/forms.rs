@@ -28,6 +28,7 @@ fn assert_equal_to_directory(fixture: &Fixture, archives: &[impl AsRef<Path>]) {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn frames_are_read_to_the_last_whatever_follows_it() {
     let fixture = Fixture::unpack("heap-12");
     truncate(&fixture.file_of("vacuumed"), 600 * BLOCK);

@@ -40,6 +40,7 @@ fn each_kind_of_damage_gives_one_finding() {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn no_sound_fixture_has_a_finding() {
     let folder = fixture::archive("shop").with_file_name("");
     let archives = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());

@@ -151,6 +151,7 @@ fn the_rows_of_a_ruined_page_are_saved() {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn random_damage_to_any_type_ends_in_order() {
     let fixture = values();
     let relations = fixture.json(&["ls", "t_*", "toasted", "altered"]).records("relation");

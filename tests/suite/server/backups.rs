@@ -98,13 +98,13 @@ pub fn forms_equal_the_directory(installation: &Installation) {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn every_form_of_backup_equals_the_directory() {
     Installation::all().iter().for_each(forms_equal_the_directory);
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn the_parts_of_a_backup_can_be_named_moved_and_packed_again() {
     let server = busy_server(&Installation::newest_full());
     let (home, expected) = (server.home(), figures(&server.pgdata(), &[]));
@@ -155,7 +155,7 @@ fn the_parts_of_a_backup_can_be_named_moved_and_packed_again() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn a_compressed_backup_is_streamed_and_a_cut_one_gives_what_it_holds() {
     let server = busy_server(&Installation::newest_full());
     let backup = back_up(&server, "gzip", &["-Ft", "-z", "-Z1"]);
@@ -194,7 +194,7 @@ fn a_compressed_backup_is_streamed_and_a_cut_one_gives_what_it_holds() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn an_in_place_tablespace_is_found_in_every_form_of_backup() {
     let mut server = Server::init_with(&Installation::newest_full(), true, &["--wal-segsize=1"]);
     server.configure("allow_in_place_tablespaces = on");
@@ -216,7 +216,7 @@ fn an_in_place_tablespace_is_found_in_every_form_of_backup() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn an_incremental_backup_is_told_to_be_combined() {
     let installation = Installation::newest_full();
     assert!(installation.major >= 17, "this test needs PostgreSQL 17 or later");

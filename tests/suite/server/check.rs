@@ -22,7 +22,7 @@ use crate::{
 };
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn each_kind_of_damage_gives_one_finding_on_every_major() {
     for installation in Installation::all() {
         println!("{}", installation.version);
@@ -97,7 +97,7 @@ fn no_alarm_under_load(mut server: Server) {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn a_cluster_under_load_raises_no_alarm() {
     for installation in Installation::all() {
         println!("{}", installation.version);
@@ -107,7 +107,7 @@ fn a_cluster_under_load_raises_no_alarm() {
 
 /// A dangling link is listed and cannot be opened, like a segment that is recycled in between.
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn a_drop_in_a_segment_that_the_server_removes_raises_no_alarm() {
     let server = Server::started(&Installation::newest(), true);
     let script = "CREATE TABLE t (id int PRIMARY KEY);
@@ -125,7 +125,7 @@ fn a_drop_in_a_segment_that_the_server_removes_raises_no_alarm() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn a_torn_page_is_excused_only_if_replay_will_mend_it() {
     let mut server = Server::started(&Installation::newest(), true);
     let script = "CREATE TABLE t WITH (fillfactor = 50) AS SELECT generate_series(1, 1000) AS id;
@@ -173,7 +173,7 @@ const ORDERED: [&str; 22] = [
 ];
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn keys_are_ordered_as_the_server_orders_them() {
     for installation in Installation::all() {
         let mut server = Server::started(&installation, false);
@@ -204,7 +204,7 @@ fn keys_are_ordered_as_the_server_orders_them() {
 
 /// Many copies of one table, each with one byte changed in a header, a line pointer or an index.
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn whatever_amcheck_finds_is_found() {
     const COPIES: usize = 600;
     let mut server = Server::started(&Installation::newest(), false);

@@ -148,7 +148,7 @@ impl Site {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn every_way_to_give_a_server_and_a_password_works_as_in_psql() {
     let site = Site::new();
     let with_password = [("PGUSER", "by_scram"), ("PGPASSWORD", PASSWORD)];
@@ -201,7 +201,7 @@ fn every_way_to_give_a_server_and_a_password_works_as_in_psql() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn every_sslmode_takes_and_refuses_what_psql_does() {
     let site = Site::new();
     let mut entries = String::new();
@@ -241,7 +241,7 @@ fn every_sslmode_takes_and_refuses_what_psql_does() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn the_clients_of_a_run_get_in_by_every_way_that_its_first_session_does() {
     let site = Site::new();
     site.write("setup.sql", 0o600, "CREATE TABLE t (n int);");
@@ -268,7 +268,7 @@ fn the_clients_of_a_run_get_in_by_every_way_that_its_first_session_does() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn on_a_terminal_the_password_is_asked_for_and_not_shown() {
     let site = Site::new();
     let conninfo = site.expand("host=127.0.0.1 port=$PORT user=by_scram dbname=postgres");

@@ -151,15 +151,23 @@ fn assert_same_lines(ours: &str, theirs: &str, encoding: &str) {
 #[test]
 #[ignore = "needs a PostgreSQL server: use tests/run"]
 fn every_character_comes_out_as_the_server_converts_it() {
-    let mut server = Server::init(&Installation::newest(), false);
+    let all = Installation::all();
+    // 19 dropped MULE_INTERNAL, so the newest server before it is asked too.
+    let with_mule = all.iter().rfind(|installation| installation.major < 19);
+    let without = all.last().filter(|installation| installation.major >= 19);
+    with_mule.into_iter().chain(without).for_each(characters_equal_the_servers);
+}
+
+fn characters_equal_the_servers(installation: &Installation) {
+    let mut server = Server::init(installation, false);
     server.configure("jit = off");
     server.start();
     let mut admin = server.connect("postgres");
     admin.batch_execute(CANDIDATES).unwrap();
     // Only this encoding takes any bytes, so the refused characters go here.
     admin.batch_execute("CREATE DATABASE raw ENCODING 'SQL_ASCII' TEMPLATE template0").unwrap();
-    let names = admin.query("SELECT e FROM names WHERE e <> 'UTF8'", &[]).unwrap();
-    assert_eq!(names.len(), 33);
+    let names = admin.query("SELECT e FROM names WHERE e NOT IN ('UTF8', '')", &[]).unwrap();
+    assert_eq!(names.len(), if installation.major >= 19 { 32 } else { 33 });
 
     let mut expected = Vec::new();
     for encoding in names.iter().map(|row| row.get::<_, &str>(0)) {

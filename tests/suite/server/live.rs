@@ -35,7 +35,7 @@ macro_rules! tests {
 
         mod on_stock {$(
             #[test]
-            #[ignore = "needs a server: use tests/run"]
+            #[ignore = "needs a PostgreSQL server: use tests/run"]
             fn $name() {
                 let mut all = super::Installation::all();
                 let newest = all.pop().unwrap();
@@ -269,7 +269,10 @@ pub fn catalog_churn(installation: &Installation) {
     let [none, some, many] =
         [0, 16, 64].map(|open| float(find(&heap, "open_transactions", open), "catalog_dead_len"));
     // Each of the 200 tables has ten rows in pg_attribute alone.
-    assert!(some == many && many > 200.0 * 1000.0 && none < many / 2.0);
+    assert!(many > 200.0 * 1000.0 && none < many / 2.0);
+    // From 19 on, the number of dead tuples that the trials start with differs by a few.
+    let slack = if installation.major >= 19 { 1000.0 } else { 0.0 };
+    assert!((some - many).abs() <= slack, "{some} and {many}");
     assert!(
         heap.iter()
             .all(|result| float(result, "seconds") > 0.0 && float(result, "connect_ms") > 0.0)

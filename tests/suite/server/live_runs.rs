@@ -48,7 +48,7 @@ fn entries(folder: &Path) -> usize {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn a_throwaway_cluster_is_removed_however_the_run_ends_unless_it_is_kept() {
     let folder = open_folder();
     Outcome::of(&mut throwaway(&folder, &["sparse-delete"]))
@@ -70,7 +70,7 @@ fn a_throwaway_cluster_is_removed_however_the_run_ends_unless_it_is_kept() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn scripts_run_by_weight_with_their_variables_and_a_seed_repeats_them() {
     let server = Server::started(&Installation::newest(), false);
     let files = [
@@ -132,7 +132,7 @@ fn scripts_run_by_weight_with_their_variables_and_a_seed_repeats_them() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn a_script_that_fails_is_named_and_one_that_loses_a_race_goes_on() {
     let server = Server::started(&Installation::newest(), false);
     let run = |text: &str| {
@@ -163,7 +163,7 @@ fn a_script_that_fails_is_named_and_one_that_loses_a_race_goes_on() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn on_a_server_it_says_what_it_will_do_and_touches_only_its_own_database() {
     let mut server = Server::init(&Installation::newest(), false);
     server.configure("max_connections = 20\nlog_statement = ddl\nlog_line_prefix = '<%d> '");
@@ -197,7 +197,7 @@ fn on_a_server_it_says_what_it_will_do_and_touches_only_its_own_database() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn a_role_without_privileges_gets_the_figures_that_need_none() {
     let server = Server::started(&Installation::newest(), false);
     let roles = "CREATE ROLE joe LOGIN; CREATE ROLE dev LOGIN CREATEDB CONNECTION LIMIT 9; ALTER ROLE dev SET statement_timeout = '30s'";
@@ -214,7 +214,7 @@ fn a_role_without_privileges_gets_the_figures_that_need_none() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn a_run_that_is_cut_short_gives_its_samples_and_names_what_it_leaves() {
     let mut server = Server::started(&Installation::newest(), false);
     fs::write(server.home().join("slow.sql"), "SELECT pg_sleep(600);").unwrap();
@@ -243,7 +243,7 @@ fn a_run_that_is_cut_short_gives_its_samples_and_names_what_it_leaves() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn on_a_terminal_it_draws_charts_and_control_c_leaves_the_samples() {
     let server = Server::started(&Installation::newest(), false);
     let conninfo = server.conninfo("postgres");

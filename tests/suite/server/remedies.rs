@@ -59,6 +59,10 @@ fn compare(
                 _ if table["name"] == ROUGH => theirs / 4,
                 // It inserts the chunks, which then also fill the gaps in earlier pages.
                 CONCURRENT if part == "toast" && ours > theirs => theirs / 15,
+                // It sometimes extends the file by fewer than 64 blocks.
+                CONCURRENT if part == "own" && theirs % (64 * BLOCK) > 0 && theirs > 64 * BLOCK => {
+                    63 * BLOCK
+                }
                 _ => theirs / 100,
             };
             if ours.abs_diff(theirs) > slack.max(BLOCK) {

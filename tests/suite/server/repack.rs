@@ -62,14 +62,17 @@ fn add_table(server: &Server, name: &str, then: &str) {
 #[test]
 #[ignore = "needs PostgreSQL 19: use tests/run --all-majors"]
 fn the_advised_rewrite_is_the_lightest_that_the_server_accepts() {
-    let server = Server::started(&Installation::of_major(19), false);
+    let mut server = Server::started(&Installation::of_major(19), false);
     TABLES.iter().for_each(|(name, then, _)| add_table(&server, name, then));
-    Sessions::run(&server, "CREATE EXTENSION pageinspect;\nCHECKPOINT;");
+    Sessions::run(&server, "CREATE EXTENSION pageinspect;");
+    // Only a shutdown writes the unlogged table.
+    server.stop("fast");
     let report = json_on(server.pgdata(), &["bloat", "public.*"]).ok();
+    server.start();
     let served = json_through(&server, "postgres", &["bloat", "keyed", "--via", "pageinspect"]);
     assert_eq!(
         cause(&served, "keyed", "free_space_unused")["sql"][0],
-        "REPACK (CONCURRENTLY) public.keyed;"
+        r#"REPACK (CONCURRENTLY) "public"."keyed";"#
     );
     on(server.pgdata(), &["bloat", "keyed"]).ok().shows("REPACK (CONCURRENTLY) would shrink");
 
@@ -78,7 +81,7 @@ fn the_advised_rewrite_is_the_lightest_that_the_server_accepts() {
     for (name, _, command) in TABLES {
         let (table, advice) =
             (report.named("table", name), cause(&report, name, "free_space_unused"));
-        assert_eq!(advice["sql"], json!([format!("{command} public.{name};")]));
+        assert_eq!(advice["sql"], json!([format!(r#"{command} "public"."{name}";"#)]));
         let mut run = |command: &&str| client.batch_execute(&format!("{command} {name}")).is_ok();
         assert_eq!(commands.into_iter().find(&mut run), Some(command), "{name}");
         let figure = if command == CONCURRENT { "rebuild_concurrently_len" } else { "rebuild_len" };
@@ -97,7 +100,7 @@ fn without_enough_wal_the_rewrite_takes_its_lock() {
     assert!(server.connect("postgres").batch_execute("REPACK (CONCURRENTLY) t").is_err());
     server.stop("fast");
     let advice = cause(&json_on(server.pgdata(), &["bloat", "t"]).ok(), "t", "free_space_unused");
-    assert_eq!(advice["sql"], json!(["REPACK public.t;"]));
+    assert_eq!(advice["sql"], json!([r#"REPACK "public"."t";"#]));
 }
 
 /// The server subscribes to a publication of its own, and the subscription is then disabled.

@@ -55,7 +55,7 @@ fn shop(installation: &Installation) -> (Server, Sessions) {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn its_files_give_what_its_directory_does_and_it_is_left_unchanged() {
     for installation in Installation::all() {
         let (server, _sessions) = shop(&installation);
@@ -94,7 +94,7 @@ fn its_files_give_what_its_directory_does_and_it_is_left_unchanged() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn pageinspect_gives_what_the_server_sees_now_with_no_checkpoint() {
     for installation in Installation::all() {
         let (server, _sessions) = shop(&installation);
@@ -140,7 +140,7 @@ fn pageinspect_gives_what_the_server_sees_now_with_no_checkpoint() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn the_missing_privilege_is_named_and_either_way_in_is_enough() {
     for installation in [Installation::all().remove(0), Installation::newest()] {
         let server = Server::started(&installation, false);
@@ -173,7 +173,7 @@ fn the_missing_privilege_is_named_and_either_way_in_is_enough() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn bloat_names_the_session_that_holds_the_rows_and_rules_out_the_others() {
     for installation in Installation::all() {
         let server = Server::started(&installation, false);
@@ -235,7 +235,7 @@ fn bloat_names_the_session_that_holds_the_rows_and_rules_out_the_others() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn a_locked_table_costs_only_itself() {
     let server = Server::started(&Installation::newest(), false);
     let script = "CREATE EXTENSION pageinspect;\nCREATE TABLE locked AS SELECT 1;\nCREATE TABLE open AS SELECT 1;\nCHECKPOINT;\nBEGIN;\nLOCK locked;";
@@ -253,7 +253,7 @@ fn a_locked_table_costs_only_itself() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn an_ended_session_is_replaced_and_a_dead_server_is_no_damage() {
     let mut server = Server::started(&Installation::newest(), true);
     drop(Sessions::run(
@@ -282,7 +282,7 @@ fn an_ended_session_is_replaced_and_a_dead_server_is_no_damage() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn a_standby_is_read_both_ways() {
     let primary = Server::started(&Installation::newest(), true);
     drop(Sessions::run(
@@ -312,7 +312,7 @@ fn a_standby_is_read_both_ways() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn the_browser_follows_a_page_as_the_server_changes_it() {
     let server = Server::started(&Installation::newest(), true);
     let mut sessions =

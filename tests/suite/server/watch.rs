@@ -37,7 +37,7 @@ fn one_tick(server: &Server, dbname: &str, more: &[&str]) -> Outcome {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn a_small_table_is_measured_exactly_and_a_large_one_from_a_few_pages() {
     for installation in Installation::all() {
         let server = Server::started(&installation, true);
@@ -85,7 +85,7 @@ fn a_small_table_is_measured_exactly_and_a_large_one_from_a_few_pages() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn it_sees_waits_and_wal_and_outlasts_a_lock_and_a_drop() {
     let mut server = Server::started(&Installation::newest(), true);
     let mut sessions = Sessions::run(&server, TABLES);
@@ -120,7 +120,7 @@ fn it_sees_waits_and_wal_and_outlasts_a_lock_and_a_drop() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn it_is_a_dashboard_on_a_terminal_and_lines_elsewhere() {
     let server = Server::started(&Installation::newest(), true);
     let _sessions = Sessions::run(&server, TABLES);

@@ -92,6 +92,7 @@ impl DamagedWal {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn a_bad_crc_costs_one_record() {
     for name in ["wal-12", "wal-18", "z13-mixed"] {
         let wal = DamagedWal::new(name);
@@ -121,6 +122,7 @@ fn a_wrong_length_costs_one_record() {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn a_zeroed_page_costs_the_records_on_it() {
     // In the middle, first in a later segment, and first of all.
     for offset in [5 * BLOCK, SEGMENT, 0] {
@@ -140,6 +142,7 @@ fn the_records_under_a_bad_page_header_are_saved() {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn a_missing_short_or_foreign_segment_is_passed_over() {
     let wal = DamagedWal::new("z12-versus-heap");
     let start = wal.first_lsn() + 2 * SEGMENT;
@@ -257,6 +260,7 @@ fn a_sound_crc_does_not_excuse_nonsense() {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn random_damage_never_invents_a_record_or_loses_one_silently() {
     let wal = DamagedWal::new("wal-13");
     let (sound, originals) = (

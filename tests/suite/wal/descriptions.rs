@@ -18,7 +18,7 @@ const OPAQUE: [&str; 6] = ["Gin", "Gist", "SPGist", "BRIN", "Sequence", "Generic
 const CHECKPOINT: &str = "redo ThisTimeLineID PrevTimeLineID fullPageWrites logicalDecodingEnabled nextXid:full nextOid nextMulti \
     nextMultiOffset oldestXid oldestXidDB oldestMulti oldestMultiDB oldestCommitTsXid newestCommitTsXid \
     oldestActiveXid oldestXidWithEpochHavingUndo";
-const PRUNE: &str = "snapshotConflictHorizon flags:2 flags:vm :block nplans:0 nredirected:0 ndead:0 nunused:0 \
+const PRUNE: &str = "snapshotConflictHorizon flags:2 vm_flags:nonzero :block nplans:0 nredirected:0 ndead:0 nunused:0 \
     plans:frozen redirected:from,to dead unused";
 
 /// A field that is absent prints nothing. After a colon comes how it is printed, and `..` ends what is
@@ -265,7 +265,7 @@ fn printed(record: &Value, field: &str) -> String {
             item.as_f64().map_or_else(|| item.to_string(), |number| number.to_string())
         }),
         "fork" => ["", "fsm", "vm", "init"][number(value) as usize].into(),
-        "vm" => ["", "1", "", "3"][number(value) as usize >> 8].into(),
+        "nonzero" => ["", "1", "2", "3"][number(value) as usize].into(),
         "all_frozen" => ["", "3"][number(value) as usize >> 5 & 1].into(),
         "len" => items.len().to_string(),
         "first" => each(&items[..items.len().min(1)], &mut Value::to_string),

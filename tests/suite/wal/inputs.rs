@@ -32,6 +32,7 @@ pub fn compress(path: &Path, method: &str, suffix: &str) -> PathBuf {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn the_pages_tell_the_version_and_the_fork() {
     for (fixture, _) in stock().chain(forks()) {
         let (archive, _) = fixture.archive_wal();
@@ -46,6 +47,7 @@ fn the_pages_tell_the_version_and_the_fork() {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn archived_segments_read_alike_in_every_form() {
     let fixture = Fixture::unpack("z13-mixed");
     let (archive, files) = fixture.archive_wal();
@@ -114,6 +116,7 @@ fn a_partial_segment_may_end_anywhere() {
 }
 
 #[test]
+#[ignore = "slow: tests/run runs it"]
 fn recycled_segments_are_a_normal_end_and_can_be_read() {
     let fixture = Fixture::unpack("z12-versus-heap");
     let (whole, segments) = (fixture.wal_records(&[]), fixture.segments());

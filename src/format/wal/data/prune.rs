@@ -7,11 +7,10 @@ use super::{
 use crate::{
     base::{
         dialect::Dialect,
-        finding::Defect,
         types::{Locator, OffsetNumber, Xid},
     },
     format::{
-        decode::{Reader, Trace, element, flags},
+        decode::{element, flags},
         wal::{
             kind::{Heap2Op, RecordKind},
             record::WalRecord,
@@ -28,7 +27,7 @@ pub(super) const IS_CATALOG_REL: &str = "isCatalogRel";
 
 flags! {
     /// `XLHP_*`.
-    PruneFlags: u16 {
+    PruneFlags: u8 {
         IS_CATALOG_REL = 1 << 1,
         CLEANUP_LOCK = 1 << 2,
         HAS_CONFLICT_HORIZON = 1 << 3,
@@ -36,9 +35,12 @@ flags! {
         HAS_REDIRECTIONS = 1 << 5,
         HAS_DEAD_ITEMS = 1 << 6,
         HAS_NOW_UNUSED_ITEMS = 1 << 7,
-        VM_ALL_VISIBLE = 1 << 8,
-        VM_ALL_FROZEN = 1 << 9,
     }
+}
+
+flags! {
+    /// `XLHP_VM_*`, shifted down by one byte: the bits to set in the visibility map.
+    PruneVmFlags: u8 { ALL_VISIBLE = 0x01, ALL_FROZEN = 0x02, }
 }
 
 element! {
@@ -117,7 +119,9 @@ layout! {
     pub struct XlHeapPrune<'a>(dialect: Dialect) {
         /// The server never sets this byte. The opcode tells the reason.
         reason: Option<&'a [u8]> = bytes(1) where !dialect.logs_visibility_with_pruning(),
-        flags: PruneFlags = self::read_prune_flags(dialect),
+        flags: PruneFlags,
+        /// The high byte of the server's `flags`. pg_waldump also shows it apart, under this name.
+        vm_flags: Option<PruneVmFlags> where dialect.logs_visibility_with_pruning(),
         snapshot_conflict_horizon as HORIZON: Option<Xid>
             where flags.contains(PruneFlags::HAS_CONFLICT_HORIZON),
     }
@@ -143,13 +147,6 @@ layout! {
     pub struct XlhpFreezePlans<'a> {
         nplans: u16 => align(4),
         plans: LeafArray<'a, XlhpFreezePlan> = view(nplans),
-    }
-}
-
-fn read_prune_flags(r: &mut Reader<impl Trace>, dialect: Dialect) -> Result<PruneFlags, Defect> {
-    match dialect.logs_visibility_with_pruning() {
-        true => r.field("flags"),
-        false => r.field::<u8>("flags").map(|low| PruneFlags::from_bits_retain(low.into())),
     }
 }
 

@@ -23,7 +23,7 @@ const ALL: &str = "service=empty user=only_tls password=x passfile=none channel_
     oauth_client_secret=x oauth_scope=x sslkeylogfile=keys.log";
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn every_keyword_of_libpq_is_taken_or_refused_by_name() {
     let site = Site::new();
     site.write(".pg_service.conf", 0o644, "[empty]\n");
@@ -53,7 +53,7 @@ fn every_keyword_of_libpq_is_taken_or_refused_by_name() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn requiressl_is_an_old_name_for_sslmode() {
     let site = Site::new();
     let (plain, required) = (("PGUSER", "only_plain"), ("PGREQUIRESSL", "1"));
@@ -69,7 +69,7 @@ fn requiressl_is_an_old_name_for_sslmode() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn a_folder_of_revocation_lists_is_heeded() {
     let site = Site::new();
     let openssl = |words: &str| {
@@ -96,7 +96,7 @@ fn a_folder_of_revocation_lists_is_heeded() {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn abstract_sockets_and_session_defaults_reach_every_session() {
     let site = Site::new();
     assert!(site.server.installation.major >= 14, "abstract sockets need PostgreSQL 14");

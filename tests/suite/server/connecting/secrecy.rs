@@ -12,7 +12,7 @@ fn assert_secret(outcome: Outcome, input: &str) -> Outcome {
 }
 
 #[test]
-#[ignore = "needs a server: use tests/run"]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
 fn a_mistaken_connection_string_is_not_repeated() {
     let site = Site::new();
     // With an address, no name is looked up, and the test's own server answers whatever the host.
