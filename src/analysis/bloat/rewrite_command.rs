@@ -29,7 +29,7 @@ pub const CONCURRENT: &str = "REPACK (CONCURRENTLY)";
 pub fn allows_concurrent(table: &Relation) -> bool {
     locking(table) == "REPACK"
         && table.kind == Some(RelationKind::Table)
-        && table.am.as_deref() == Some(HEAP.engine().name())
+        && table.engine == Some(HEAP.engine())
         && table.is_logged()
         && !table.is_catalog()
         && indexes(table).any(|index| index.is_replica_identity)

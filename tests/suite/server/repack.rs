@@ -39,7 +39,7 @@ const TABLES: [(&str, &str, &str); 11] = [
         "twin",
         "CREATE ACCESS METHOD twin TYPE TABLE HANDLER heap_tableam_handler;
          ALTER TABLE :t ADD PRIMARY KEY (id), SET ACCESS METHOD twin;",
-        "REPACK",
+        CONCURRENT,
     ),
     (
         "invalid",
