@@ -2,7 +2,6 @@
 
 use std::any::Any;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -15,7 +14,8 @@ use super::{
 use crate::{base::types::BlockNumber, cluster::Faults, format::page::Page};
 
 /// The figures that only one access method has.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged)]
 pub enum MethodFigures {
     Btree(BtreeFigures),

@@ -6,7 +6,6 @@ use std::{
     path::PathBuf,
 };
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{rows::finding_for_value, unreplayed};
@@ -28,7 +27,8 @@ use crate::{
 };
 
 /// One change to a row: a version that a transaction wrote, or a delete or a move.
-#[derive(Clone, Serialize, JsonSchema)]
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HistoryEntry {
     #[serde(flatten)]
     pub relation: Identity,
@@ -48,7 +48,8 @@ pub struct HistoryEntry {
 
 /// The summary of a row's history: the ctid that was asked for, and why the history starts and ends
 /// where it does.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RowHistory {
     #[serde(flatten)]
     pub relation: Identity,

@@ -2,7 +2,6 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -15,7 +14,8 @@ use crate::{
 };
 
 /// Names the table that a partition, a TOAST table or an index belongs to.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Parent {
     pub parent: Option<String>,
     pub parent_schema: Option<String>,
@@ -24,7 +24,8 @@ pub struct Parent {
 
 /// What the catalogs say about a relation. Every record about a whole relation starts with these
 /// fields.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RelationDescription {
     #[serde(flatten)]
     pub identity: Identity,
@@ -73,7 +74,8 @@ impl RelationDescription {
 }
 
 /// One segment file of a relation.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct FileEntry {
     pub path: String,
     pub fork: Fork,
@@ -83,7 +85,8 @@ pub struct FileEntry {
 }
 
 /// One relation, with its files and their sizes.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RelationEntry {
     #[serde(flatten)]
     pub description: RelationDescription,

@@ -1,6 +1,5 @@
 //! `info`: a cluster's version and state, its databases, tablespaces and prepared transactions.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -16,7 +15,8 @@ use crate::{
 
 /// A cluster's version and state. `control_crc_valid` and most other fields that can be `None` come
 /// from `pg_control`, and are `None` without that file.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ClusterSummary {
     pub path: String,
     pub version: u8,
@@ -108,7 +108,8 @@ impl ClusterSummary {
 }
 
 /// One database of the cluster.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DatabaseSummary {
     pub name: Option<String>,
     pub oid: Oid,
@@ -124,7 +125,8 @@ pub struct DatabaseSummary {
 }
 
 /// One tablespace of the cluster.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TablespaceSummary {
     pub name: Option<String>,
     pub oid: Oid,
@@ -135,7 +137,8 @@ pub struct TablespaceSummary {
 }
 
 /// One prepared transaction.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PreparedSummary {
     pub gid: String,
     pub xid: Xid,

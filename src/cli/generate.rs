@@ -8,9 +8,10 @@ use std::{
 
 use anyhow::bail;
 use clap::ValueHint;
+use include_dir::{Dir, include_dir};
 
 use super::CliSession;
-use crate::{cluster::output_folder, output::json::schema};
+use crate::cluster::output_folder;
 
 /// Write a man page for each command into a folder
 #[derive(clap::Args)]
@@ -72,12 +73,6 @@ pub fn man(
 
 /// Writes the schema of each type of record to `TYPE.json`.
 pub fn schemas(arguments: &SchemasArguments, session: &CliSession) -> anyhow::Result<()> {
-    arguments.target.fill(session, "schemas", &|folder| {
-        schema::all().into_iter().try_for_each(|(name, schema)| {
-            fs::write(
-                folder.join(format!("{name}.json")),
-                serde_json::to_string_pretty(&schema)? + "\n",
-            )
-        })
-    })
+    static SCHEMAS: Dir = include_dir!("$CARGO_MANIFEST_DIR/formats/schemas");
+    arguments.target.fill(session, "schemas", &|folder| SCHEMAS.extract(folder))
 }

@@ -1,6 +1,5 @@
 //! A sequence: one heap tuple on a page with a magic number in its special space.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -13,7 +12,8 @@ use crate::base::finding::Defect;
 const MAGIC: u32 = 0x1717;
 
 /// The columns of a sequence's only tuple.
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Sequence {
     pub last_value: i64,
     /// How many more values can be handed out before the next WAL record.

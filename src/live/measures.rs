@@ -2,15 +2,16 @@
 
 /// Declares a [`Measure`](super::Measure) constant for each line, and `$list` with all of them.
 macro_rules! measures {
-    ($list:ident; $($(#[$doc:meta])* $name:ident: $key:literal, $label:literal, $unit:ident;)+) => {
+    ($(#[$gate:meta])* $list:ident; $($(#[$doc:meta])* $name:ident: $key:literal, $label:literal, $unit:ident;)+) => {
         $($(#[$doc])* pub const $name: $crate::live::Measure =
             $crate::live::Measure { key: $key, label: $label, unit: $crate::live::MeasureUnit::$unit };)+
-        pub const $list: &[$crate::live::Measure] = &[$($name),+];
+        $(#[$gate])* pub const $list: &[$crate::live::Measure] = &[$($name),+];
     };
 }
 pub(super) use measures;
 
 measures! {
+    #[cfg(test)]
     OF_BOTH;
     SECONDS: "seconds", "time", Seconds;
     TRANSACTIONS: "transactions", "transactions", Count;
@@ -25,6 +26,7 @@ measures! {
 }
 
 measures! {
+    #[cfg(test)]
     OF_SAMPLES;
     ELAPSED: "elapsed", "elapsed", Seconds;
     TABLE_LEN: "table_len", "table", Bytes;
@@ -37,6 +39,7 @@ measures! {
 }
 
 measures! {
+    #[cfg(test)]
     OF_RESULTS;
     SCALE: "scale", "scale", Count;
     SEED: "seed", "seed", Count;

@@ -20,6 +20,7 @@ mod reading;
 mod run;
 mod sampler;
 pub mod scenarios;
+#[cfg(test)]
 mod schema;
 mod script;
 mod stop;

@@ -2,7 +2,6 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, fmt};
 
-use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -163,7 +162,8 @@ impl Serialize for FigureSet {
 
 /// How often an active session was seen in each wait event. `CPU` counts those that were not
 /// waiting.
-#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Waits(pub BTreeMap<String, u64>);
 
 impl Waits {
@@ -192,7 +192,8 @@ impl Waits {
 }
 
 /// What holds the xmin horizon back the most, so that VACUUM cannot remove dead tuples.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HorizonHolder {
     pub kind: HolderKind,
     pub name: Option<String>,
@@ -204,7 +205,8 @@ pub struct HorizonHolder {
 }
 
 /// A sample of one moment, or the result of one trial.
-#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Reading {
     pub scenario: Option<&'static str>,
     pub engine: Option<Engine>,

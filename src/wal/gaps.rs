@@ -3,7 +3,6 @@
 //! Each record's `xl_prev` points at the record before it. Where that link holds, nothing is missing,
 //! whatever lies between the two records.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -20,7 +19,8 @@ use crate::{
 };
 
 /// WAL that could not be read.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct WalGap {
     #[serde(flatten)]
     pub lsns: LsnRange,

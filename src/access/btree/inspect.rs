@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -24,7 +23,8 @@ use crate::{
 };
 
 /// The contents of a B-tree page.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct BtreeBody<'a> {
     pub items: Vec<BtreeItem<'a>>,
     pub stats: BtreeStats,
@@ -33,7 +33,8 @@ pub struct BtreeBody<'a> {
 }
 
 /// The columns of `bt_page_stats()`, and the rest of the special space.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct BtreeStats {
     /// Null on the metapage.
     #[serde(rename = "type")]
@@ -53,7 +54,8 @@ pub struct BtreeStats {
 }
 
 /// The columns of `bt_metap()`. A column is null if this index or this server version lacks it.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct BtreeMeta {
     pub magic: u32,
     pub version: u32,
@@ -82,7 +84,8 @@ named!(BtreeItemRole { HighKey => "high_key", Downlink => "downlink", Entry => "
 
 /// One item of a B-tree page. The columns of `bt_page_items()` come first, and are null if the item
 /// is damaged.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct BtreeItem<'a> {
     pub itemoffset: OffsetNumber,
     pub ctid: Option<Tid>,

@@ -1,7 +1,6 @@
 //! The first pass over a btree. It counts the columns of `pgstatindex`, and the pages of each
 //! level.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -254,7 +253,8 @@ fn check_downlinks(
 
 /// The figures of a btree, starting with the columns of `pgstatindex`. The first three are `None`
 /// if the metapage is missing or damaged.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct BtreeFigures {
     pub version: Option<u32>,
     pub tree_level: Option<u32>,

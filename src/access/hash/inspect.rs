@@ -1,6 +1,5 @@
 //! Shows a hash index page, with the same columns as pageinspect.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -18,7 +17,8 @@ use crate::{
 };
 
 /// The contents of a hash index page.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HashBody {
     pub items: Vec<HashItem>,
     pub stats: HashStats,
@@ -31,7 +31,8 @@ pub struct HashBody {
 }
 
 /// The columns of `hash_page_stats()`.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HashStats {
     pub live_items: usize,
     pub dead_items: usize,
@@ -43,7 +44,8 @@ pub struct HashStats {
 
 /// One entry of a hash index. The columns of `hash_page_items()` come first, and are null if the
 /// item is damaged.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HashItem {
     pub itemoffset: OffsetNumber,
     pub ctid: Option<Tid>,

@@ -1,7 +1,6 @@
 //! The first pass over a hash index. It counts the columns of `pgstathashindex`, and the lengths of
 //! the overflow chains.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -154,7 +153,8 @@ pub fn chain_lengths(
 }
 
 /// The figures of a hash index, starting with the columns of `pgstathashindex`.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HashFigures {
     pub version: Option<u32>,
     pub bucket_pages: u64,

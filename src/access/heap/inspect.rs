@@ -1,6 +1,5 @@
 //! Shows a heap or sequence page, with the same columns as pageinspect.
 
-use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use super::hot::HotChains;
@@ -27,7 +26,8 @@ use crate::{
 };
 
 /// The contents of a heap or sequence page.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HeapBody<'a> {
     pub items: Vec<HeapItem<'a>>,
     /// The line pointers of each HOT chain, starting with its root.
@@ -37,7 +37,8 @@ pub struct HeapBody<'a> {
 }
 
 /// The columns of `heap_page_items()` and `heap_tuple_infomask_flags()`, and the row's state.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HeapItem<'a> {
     #[serde(flatten)]
     pub pointer: PointerView,
@@ -65,7 +66,8 @@ pub struct HeapItem<'a> {
 }
 
 /// One member of a multixact.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct MemberView {
     pub xid: Xid,
     pub mode: MemberMode,
@@ -73,8 +75,9 @@ pub struct MemberView {
 }
 
 /// The names of the bits that are set in `t_infomask` and `t_infomask2`.
-#[derive(Clone, Copy, JsonSchema)]
-#[schemars(with = "Vec<String>")]
+#[derive(Clone, Copy)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(with = "Vec<String>"))]
 pub struct RawFlags(Infomask, Infomask2);
 
 impl RawFlags {
@@ -91,8 +94,9 @@ impl Serialize for RawFlags {
 }
 
 /// The names of the flags that consist of several bits of `t_infomask`, such as `HEAP_XMIN_FROZEN`.
-#[derive(Clone, Copy, JsonSchema)]
-#[schemars(with = "Vec<String>")]
+#[derive(Clone, Copy)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(with = "Vec<String>"))]
 pub struct CombinedFlags(Infomask);
 
 impl Serialize for CombinedFlags {

@@ -1,6 +1,5 @@
 //! The parts of a page's items that several access methods show in the same way.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::rows::Schema;
@@ -11,7 +10,8 @@ use crate::{
 };
 
 /// A line pointer, with the column names of `heap_page_items()`.
-#[derive(Clone, Copy, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PointerView {
     pub lp: OffsetNumber,
     pub lp_off: u16,
@@ -67,7 +67,8 @@ impl std::fmt::Display for NullBitmap<'_> {
 crate::base::types::serialize_as_text!(NullBitmap<'_>);
 
 /// A column's TOAST pointer (`varatt_external`).
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ToastPointerView {
     pub column: String,
     pub attnum: usize,

@@ -1,6 +1,5 @@
 //! The contents of a free space map page and of a visibility map page.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -16,7 +15,8 @@ use crate::{
 };
 
 /// A page of the free space map.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct FsmBody {
     /// 0 for the pages that describe the relation's blocks directly, up to 2 for the root page.
     pub level: u8,
@@ -26,7 +26,8 @@ pub struct FsmBody {
 }
 
 /// One node of the binary tree on a free space map page.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct FsmNode {
     pub node: usize,
     pub category: u8,
@@ -62,14 +63,16 @@ impl FsmBody {
 }
 
 /// A page of the visibility map.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct VmBody {
     /// The runs of table blocks that have the same bits. Runs with no bit set are left out.
     pub items: Vec<VmRun>,
 }
 
 /// Consecutive table blocks that have the same visibility map bits.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct VmRun {
     pub first_block: u64,
     pub last_block: u64,

@@ -1,6 +1,5 @@
 //! A page with all its fields, as `page` and the browser show it.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::maps::{FsmBody, VmBody};
@@ -26,7 +25,8 @@ use crate::{
 };
 
 /// One decoded page: where it is, its header, its checksum and its items.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PageView<'a> {
     #[serde(flatten)]
     pub relation: &'a Identity,
@@ -50,7 +50,8 @@ pub struct PageView<'a> {
 }
 
 /// The columns of `page_header()`.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HeaderView {
     pub lsn: Lsn,
     pub checksum: i16,
@@ -88,7 +89,8 @@ impl From<PageHeader> for HeaderView {
 pub type NoItems = [(); 0];
 
 /// The part of a page that depends on its kind. Every kind has `items`.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged)]
 pub enum PageBody<'a> {
     Heap(HeapBody<'a>),
@@ -111,7 +113,8 @@ pub enum PageBody<'a> {
 }
 
 /// A named byte range of a page or an undo record, with its bytes.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct FieldView<'a> {
     #[serde(flatten)]
     pub field: RecordedField,

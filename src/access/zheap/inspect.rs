@@ -1,6 +1,5 @@
 //! Shows a zheap data page or a TPD page.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -31,7 +30,8 @@ use crate::{
 };
 
 /// The contents of a zheap data page.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ZheapBody<'a> {
     pub items: Vec<ZheapItem<'a>>,
     /// The page's transaction slots, as `zheap_page_slots()` lists them. A slot that points to a
@@ -43,7 +43,8 @@ pub struct ZheapBody<'a> {
 }
 
 /// A transaction slot, on a data page or in a TPD entry.
-#[derive(Clone, Copy, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct SlotView {
     /// Null on a TPD page if the number of slots on a data page is unknown. That happens in a file
     /// that is read without its cluster and shows no data page.
@@ -89,7 +90,8 @@ impl SlotView {
 }
 
 /// A zheap tuple on a page or in undo, with the columns of `zheap_page_items()`.
-#[derive(Clone, Copy, Default, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TupleView<'a> {
     pub t_slot: Option<u8>,
     pub t_infomask2: Option<u16>,
@@ -127,7 +129,8 @@ impl<'a> From<ZheapTuple<'a>> for TupleView<'a> {
 }
 
 /// A line pointer of a zheap data page, with its tuple and the state of its row.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ZheapItem<'a> {
     pub lp: OffsetNumber,
     pub lp_off: u16,
@@ -266,7 +269,8 @@ impl<'a> ZheapItem<'a> {
 }
 
 /// The contents of a TPD page, which holds extra transaction slots for data pages.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TpdBody {
     pub items: Vec<PointerView>,
     pub tpd_prevblkno: Option<BlockNumber>,
@@ -277,7 +281,8 @@ pub struct TpdBody {
 }
 
 /// The extra transaction slots of the data page `blkno`.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TpdEntryView {
     pub lp: OffsetNumber,
     pub blkno: BlockNumber,

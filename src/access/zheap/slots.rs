@@ -2,7 +2,6 @@
 
 use std::ops::ControlFlow;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -51,7 +50,8 @@ pub enum TpdState {
 named!(TpdState { Valid => "valid", Stale => "stale", Unreadable => "unreadable" });
 
 /// The TPD entry that a page's last transaction slot points to.
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TpdLink {
     pub block: BlockNumber,
     pub lp: OffsetNumber,

@@ -1,6 +1,5 @@
 //! One relation's record in a report, whether it is a table, an index or a partitioned table.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{index_record::IndexRecord, options::SortKey, table_record::TableRecord};
@@ -34,7 +33,8 @@ impl WasteFigures {
 }
 
 /// The sums over the partitions of a partitioned table. Each partition also has its own record.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PartitionedRecord {
     #[serde(flatten)]
     pub description: RelationDescription,

@@ -2,7 +2,6 @@
 
 use std::mem;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::index_scan::{IndexScan, IndexTotals};
@@ -18,7 +17,8 @@ use crate::{
 };
 
 /// How the space of an index is used. A figure is `None` if no page could be read.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct IndexRecord {
     #[serde(flatten)]
     pub description: RelationDescription,

@@ -1,7 +1,6 @@
 //! The size of a table after VACUUM and after VACUUM FULL: now, and once nothing holds back the
 //! xmin horizon.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{evidence::TableEvidence, horizon::Horizon, rewrite_command};
@@ -20,7 +19,8 @@ use crate::{
 };
 
 /// What VACUUM and VACUUM FULL would do to a table.
-#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Remedies {
     /// The bytes of the dead rows that VACUUM would remove, with their padding.
     pub vacuum_freed_len: Option<u64>,
@@ -31,7 +31,8 @@ pub struct Remedies {
 }
 
 /// What VACUUM and VACUUM FULL would do with the current xmin horizon.
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CurrentRemedies {
     /// The oldest xid whose deleted rows VACUUM must keep. `None` if no known transaction or slot
     /// holds back the horizon.
@@ -43,7 +44,8 @@ pub struct CurrentRemedies {
 }
 
 /// The predicted results of VACUUM and VACUUM FULL. Every figure is `None` in a quick report.
-#[derive(Debug, Default, Serialize, JsonSchema)]
+#[derive(Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Prediction {
     /// The results once nothing holds back the xmin horizon.
     #[serde(flatten)]

@@ -1,6 +1,5 @@
 //! What `bloat` reports about one table.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -25,7 +24,8 @@ use crate::{
 
 /// How the space of a table is used, starting with the columns of `pgstattuple`. A figure is `None`
 /// if no page could be read.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TableRecord {
     #[serde(flatten)]
     pub description: RelationDescription,
@@ -69,7 +69,8 @@ pub struct TableRecord {
 
 /// How a table's free space is spread over its pages. The first three fields add up to
 /// `space.free`.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Fragmentation {
     /// The free space between the line pointers and the tuples, on pages that are not empty.
     pub free_contiguous: u64,

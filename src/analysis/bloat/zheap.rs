@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -13,7 +12,8 @@ use crate::{
 };
 
 /// The figures that only a zheap table has.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ZheapRecord {
     pub slots_per_page: Option<u64>,
     /// The bytes of undo that are kept for the table. They are not part of `table_len`.

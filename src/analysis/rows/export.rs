@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::wal_deletes::WalDeletes;
@@ -38,7 +37,8 @@ pub struct TableExport<'a> {
 }
 
 /// The result of exporting one table.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RowsSummary {
     #[serde(flatten)]
     pub relation: Identity,

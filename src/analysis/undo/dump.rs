@@ -5,7 +5,6 @@ use std::{
     ops::{ControlFlow, RangeInclusive},
 };
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{UndoScope, rollback::RollbackDetector};
@@ -63,7 +62,8 @@ impl UndoFilter {
 }
 
 /// One undo record.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RecordView<'a> {
     pub undoptr: UndoPtr,
     pub log_number: u32,
@@ -96,7 +96,8 @@ pub struct RecordView<'a> {
 }
 
 /// The header in a transaction's first undo record.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TransactionView {
     pub progress: u32,
     pub epoch: u32,

@@ -7,7 +7,6 @@ mod stats;
 use std::{collections::HashMap, ffi::OsString, ops::Range, path::Path, slice, sync::Arc};
 
 pub use dump::{RecordView, UndoFilter};
-use schemars::JsonSchema;
 use serde::Serialize;
 pub use stats::{TransactionSummary, UndoGroup, UndoGrouping, UndoStats, bytes_by_table};
 
@@ -33,7 +32,8 @@ pub struct UndoScope {
 
 /// One undo log. The fields from `persistence` to `retained_len` come from the last checkpoint, and
 /// are `None` without a checkpoint file. Most of them are named as in `pg_stat_undo_logs`.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LogSummary {
     pub log_number: u32,
     pub persistence: Option<Persistence>,

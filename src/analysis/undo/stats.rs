@@ -7,7 +7,6 @@ use std::{
     ops::ControlFlow,
 };
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::UndoScope;
@@ -41,7 +40,8 @@ pub enum UndoGrouping {
 named!(UndoGrouping { Table => "table", Type => "type" });
 
 /// The number and the bytes of the undo records of one table, or of one record type.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct UndoGroup {
     pub by: UndoGrouping,
     /// The table. For a record type, only `name` is set.
@@ -52,7 +52,8 @@ pub struct UndoGroup {
 }
 
 /// One transaction's records in one log.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TransactionSummary {
     pub xid: Xid,
     pub database: Option<String>,
@@ -66,7 +67,8 @@ pub struct TransactionSummary {
 }
 
 /// Totals over the undo records that are still kept.
-#[derive(Debug, Default, Serialize, JsonSchema)]
+#[derive(Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct UndoStats {
     #[serde(flatten)]
     pub amount: UndoAmount,

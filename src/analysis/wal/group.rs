@@ -1,6 +1,5 @@
 //! One line of the result of `wal stats`.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{WalAmount, written::Amplification};
@@ -30,7 +29,8 @@ pub enum WalGrouping {
 named!(WalGrouping { Rmgr => "rmgr", Record => "record", Relation => "relation", Table => "table", Xid => "xid" });
 
 /// The WAL of one resource manager, record type, relation, table or transaction.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct WalGroup {
     pub by: WalGrouping,
     /// Only a relation has a database, a schema and an OID. Other groups have just a name.
@@ -45,7 +45,8 @@ pub struct WalGroup {
 }
 
 /// The fields that only some kinds of group have.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged)]
 pub enum GroupDetails {
     None {},

@@ -2,7 +2,6 @@
 
 use std::{fs, ops::ControlFlow, path::Path};
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::WalScope;
@@ -25,7 +24,8 @@ use crate::{
 };
 
 /// A full-page image that was saved as a file.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct SavedImage {
     pub path: String,
     pub start_lsn: Lsn,

@@ -2,7 +2,6 @@
 
 use std::ops::ControlFlow;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -26,7 +25,8 @@ use crate::{
 };
 
 /// The totals of `wal stats`, which account for every byte of the WAL that was read.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct WalSummary {
     pub server: String,
     pub system_identifier: Option<String>,

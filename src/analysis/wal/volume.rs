@@ -2,7 +2,6 @@
 
 use std::{collections::BTreeMap, iter};
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::WalAmount;
@@ -23,7 +22,8 @@ fn lengths() -> impl Iterator<Item = i64> {
 }
 
 /// The WAL that was written in one interval of time.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct WalInterval {
     pub time: Option<Time>,
     pub record_size: u64,

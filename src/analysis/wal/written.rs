@@ -1,6 +1,5 @@
 //! How much WAL was written for a file, and for each row that changed in a table.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::WalAmount;
@@ -77,7 +76,8 @@ impl FileWrites {
 
 /// A table's WAL, split by what it was written for. The three sizes are in bytes, without full-page
 /// images.
-#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Amplification {
     pub heap_size: u64,
     pub toast_size: u64,

@@ -7,7 +7,6 @@ use std::{borrow::Cow, fmt, io};
 
 pub use code::{Code, Severity};
 pub use journal::Journal;
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::types::{BlockNumber, Identity, LsnRange, OffsetNumber};
@@ -91,7 +90,8 @@ macro_rules! defect {
 pub(crate) use defect;
 
 /// A problem that was found: what is wrong, where it is, and what to do next.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Finding {
     pub code: Code,
     pub severity: Severity,

@@ -2,16 +2,14 @@
 
 use std::{fmt, str::FromStr};
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Oid;
 
 /// `RelFileLocator`: how the WAL identifies a relation's files. The fields are named as in
 /// pg_walinspect.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Locator {
     pub reltablespace: Oid,
     /// Zero for a catalog that all databases share.

@@ -2,7 +2,6 @@
 
 use std::{fmt, str::FromStr};
 
-use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 /// A position in the write-ahead log.
@@ -51,7 +50,8 @@ impl Serialize for Lsn {
 super::schema!(Lsn, { "type": "string", "pattern": "^[0-9A-F]+/[0-9A-F]+$" });
 
 /// A range of the WAL. It includes `start_lsn` and excludes `end_lsn`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LsnRange {
     pub start_lsn: Lsn,
     pub end_lsn: Lsn,

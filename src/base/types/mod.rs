@@ -16,7 +16,6 @@ use std::fmt;
 pub use locator::{DatabaseKey, Locator};
 pub use lsn::{Lsn, LsnRange};
 pub use name::{Identity, Quoted, printable};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use size::{Count, Size, hundredths};
 pub use snapshot::Snapshot;
@@ -36,19 +35,9 @@ pub const INVALID_BLOCK: BlockNumber = u32::MAX;
 
 /// An object identifier, or the number in a relation file's name.
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    JsonSchema,
-    Deserialize,
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Oid(pub u32);
 
 impl Oid {
@@ -141,6 +130,7 @@ pub(crate) use serialize_as_text;
 /// Implements `JsonSchema` for a type whose `Serialize` is not derived.
 macro_rules! schema {
     ($type:ty, $schema:tt) => {
+        #[cfg(test)]
         impl schemars::JsonSchema for $type {
             fn schema_name() -> std::borrow::Cow<'static, str> {
                 std::any::type_name::<Self>().into()
@@ -163,7 +153,8 @@ pub fn in_words(name: impl fmt::Display) -> String {
 macro_rules! counters {
     ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)+ }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
         pub struct $name {
             $($(#[$field_doc])* pub $field: $type,)+
         }

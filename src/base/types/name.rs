@@ -2,13 +2,13 @@
 
 use std::{borrow::Cow, fmt};
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Oid;
 
 /// Which relation a record is about. Any part may be unknown.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Identity {
     /// The database's name. It is null if it is unknown, and for a catalog that all databases
     /// share.

@@ -2,13 +2,13 @@
 
 use std::{fmt, str::FromStr};
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::named;
 
 /// A transaction id. It wraps around, so it has no `Ord`: use [`Xid::precedes`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, JsonSchema, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Xid(pub u32);
 
 impl Xid {
@@ -63,7 +63,8 @@ impl fmt::Display for Xid {
 }
 
 /// A transaction id with the number of wraparounds before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct FullXid(pub u64);
 
 impl FullXid {
@@ -85,7 +86,8 @@ impl fmt::Display for FullXid {
 }
 
 /// The id of a multixact: a set of transactions that lock or update one row together.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct MultiXactId(pub u32);
 
 impl MultiXactId {

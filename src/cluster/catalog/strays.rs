@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Catalog, Database, RelationFolder, rows::ClassRow, scan::visit_versions};
@@ -52,7 +51,8 @@ named!(StrayReason {
 });
 
 /// A file or a folder in the cluster that belongs to no relation.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Stray {
     pub database: Option<String>,
     pub path: String,

@@ -1,6 +1,5 @@
 //! One thing that holds back the xmin horizon, and which tables it affects.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -58,7 +57,8 @@ pub struct ServerObservation {
 }
 
 /// A row of `pg_stat_activity`. The server hides some of its columns from most roles.
-#[derive(Clone, Debug, Serialize, JsonSchema, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct BackendSession {
     pub pid: i32,
     pub usename: Option<String>,

@@ -2,7 +2,6 @@
 
 use std::fmt::{self, Write};
 
-use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use crate::base::types::{
@@ -193,8 +192,9 @@ macro_rules! flags {
 pub(crate) use flags;
 
 /// The names of the flags that are set.
-#[derive(Clone, Copy, Debug, JsonSchema)]
-#[schemars(with = "Vec<String>", bound = "")]
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(with = "Vec<String>", bound = ""))]
 pub struct FlagNames<F>(pub F);
 
 impl<F: bitflags::Flags> FlagNames<F> {

@@ -2,7 +2,6 @@
 
 use std::{cell::RefCell, fmt, ops::Range};
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Leaf;
@@ -46,7 +45,8 @@ impl Trace for Silent {
 }
 
 /// A named range of bytes.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RecordedField {
     /// The structure that the field is part of, such as `header` or `tuple[3]`.
     pub group: String,

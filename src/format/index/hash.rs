@@ -1,6 +1,5 @@
 //! Hash index pages.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{ITEM_RULES, IndexTuple};
@@ -61,7 +60,8 @@ pub enum HashPageType {
 }
 
 /// `HashPageOpaqueData`: the special space of a hash index page.
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HashSpecial {
     /// The previous page of the bucket. On a bucket's first page, it is instead the highest bucket
     /// number at the time when the bucket was last split.
@@ -110,7 +110,8 @@ impl HashSpecial {
 }
 
 /// The metapage of a hash index. The fields are named as in `hash_metapage_info()`.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HashMetaPage {
     pub magic: u32,
     pub version: u32,

@@ -6,7 +6,6 @@ pub mod tuple;
 pub mod undo;
 pub mod undo_log;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::tuple::ZheapTuple;
@@ -154,7 +153,8 @@ pub fn annotate(page: &Page, recorder: &Recorder) {
 }
 
 /// The metapage, which is block 0 of every zheap table.
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ZheapMetaPage {
     pub zhm_magic: u32,
     pub zhm_version: u32,

@@ -199,7 +199,8 @@ impl UndoRecordHeader {
 }
 
 /// The fields of an undo record that depend on its type. Each type has only a few of them.
-#[derive(Clone, Debug, Default, serde::Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Default, serde::Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct UndoPayload {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub speculative_token: Option<u32>,

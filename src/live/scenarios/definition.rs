@@ -1,6 +1,5 @@
 //! What every scenario consists of.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::live::{
@@ -8,7 +7,8 @@ use crate::live::{
 };
 
 /// An experiment that `live run` can perform.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Scenario {
     pub name: &'static str,
     pub question: &'static str,
@@ -26,6 +26,7 @@ pub struct Scenario {
     #[serde(skip)]
     pub(in crate::live) reads_pages: bool,
     #[serde(skip)]
+    #[cfg_attr(not(test), expect(dead_code, reason = "only the JSON Schemas need it"))]
     pub(in crate::live) own_measures: &'static [Measure],
     /// The figures that the report for people shows. JSON has every figure.
     #[serde(skip)]
@@ -52,7 +53,8 @@ impl Scenario {
 }
 
 /// What a scenario's results show, in sentences for people.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Conclusion {
     pub scenario: &'static str,
     pub sentences: Vec<String>,

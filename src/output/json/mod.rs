@@ -9,7 +9,8 @@ mod object;
 pub mod page;
 mod record;
 pub mod row;
-pub mod schema;
+#[cfg(test)]
+mod schema;
 mod values;
 pub mod wal_record;
 

@@ -1,8 +1,7 @@
 //! The types of record that the commands print as JSON.
 
-use schemars::{JsonSchema, Schema};
 use serde::Serialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::value::RawValue;
 
 use crate::{
     access::{
@@ -33,7 +32,8 @@ use crate::{
 
 /// Every record that a command prints, except WAL records. The name of the variant is the `type` of
 /// the record, and scripts rely on those names.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[allow(clippy::enum_variant_names, reason = "the variants are the names in JSON")]
 pub enum JsonRecord<'a> {
@@ -72,13 +72,14 @@ pub enum JsonRecord<'a> {
 }
 
 /// One of a page's `items`, as the browser saves it.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PageItem<'a> {
     #[serde(flatten)]
     pub relation: &'a Identity,
     pub fork: Fork,
     pub block: BlockNumber,
-    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
+    #[cfg_attr(test, schemars(with = "serde_json::Map<String, serde_json::Value>"))]
     pub item: &'a RawValue,
 }
 
@@ -93,8 +94,8 @@ impl<'a> From<&'a BloatEntry> for JsonRecord<'a> {
 }
 
 /// One version of a table's row.
-#[derive(Serialize, JsonSchema)]
-#[schemars(transform = add_values_property)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RowHead<'a> {
     #[serde(flatten)]
     pub relation: &'a Identity,
@@ -106,20 +107,4 @@ pub struct RowHead<'a> {
     /// The columns that are null because they are damaged.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unread: Vec<&'a str>,
-}
-
-/// `JsonRows` writes the `values` of a row itself, so they are not a field of `RowHead`.
-fn add_values_property(schema: &mut Schema) {
-    let values = json!({"type": "object", "additionalProperties": {"type": ["string", "null"]}});
-    add_required_property(schema, "values", values);
-}
-
-/// Adds a required property to the schema of an object.
-pub(super) fn add_required_property(object: &mut Schema, key: &str, member: Value) {
-    if let Some(Value::Object(members)) = object.get_mut("properties") {
-        members.insert(key.into(), member);
-    }
-    if let Some(Value::Array(required)) = object.get_mut("required") {
-        required.push(key.into());
-    }
 }

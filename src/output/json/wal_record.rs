@@ -1,14 +1,12 @@
 //! A WAL record in JSON, with pg_walinspect's names. Each relation is serialised once.
 
 use foldhash::HashMap;
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::object::{JsonObject, push};
 use crate::{
-    access::view::FieldView,
     analysis::wal::{Render, WalScope},
-    base::types::{Identity, Locator, Lsn, Xid},
+    base::types::Locator,
     datum::Encoding,
     format::wal::{
         data,
@@ -148,57 +146,4 @@ impl Render for WalJsonLines {
         });
         out.push(b'\n');
     }
-}
-
-/// A WAL record, with the names of `pg_get_wal_records_info()`.
-#[derive(JsonSchema)]
-#[expect(dead_code, reason = "it only describes what `WalJsonLines` writes, as the tests check")]
-pub struct WalRecordShape {
-    start_lsn: Lsn,
-    end_lsn: Lsn,
-    prev_lsn: Lsn,
-    xid: Xid,
-    resource_manager: String,
-    record_type: String,
-    record_length: u32,
-    main_data_length: u32,
-    fpi_length: u32,
-    /// The fields as `wal dump` prints them. The wording may change.
-    description: String,
-    /// The fields of the record's type. If the record's data does not fit them, `undecoded` says
-    /// why.
-    data: serde_json::Map<String, serde_json::Value>,
-    blocks: Vec<BlockShape>,
-    /// The files that the record creates, truncates or drops.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    files: Vec<FileShape>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    toplevel_xid: Option<Xid>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    origin: Option<u16>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    fields: Option<Vec<FieldView<'static>>>,
-}
-
-#[derive(JsonSchema)]
-#[expect(dead_code, reason = "it is a part of `WalRecordShape`")]
-struct FileShape {
-    #[serde(flatten)]
-    relation: Identity,
-    #[serde(flatten)]
-    file: Locator,
-}
-
-/// A block reference, with the names of `pg_get_wal_block_info()`.
-#[derive(JsonSchema)]
-#[expect(dead_code, reason = "it is a part of `WalRecordShape`")]
-struct BlockShape {
-    block_id: u8,
-    #[serde(flatten)]
-    file: FileShape,
-    relforknumber: u8,
-    relblocknumber: u32,
-    block_data_length: u16,
-    block_fpi_length: u16,
-    block_fpi_info: Option<Vec<String>>,
 }

@@ -6,7 +6,6 @@ use std::{
     sync::Mutex,
 };
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -66,7 +65,8 @@ named!(Aspect {
 });
 
 /// A check that was not done, with the reason.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Omission {
     pub check: Aspect,
     pub reason: &'static str,
@@ -76,7 +76,8 @@ pub struct Omission {
 }
 
 /// How much `check` covered, and how many findings it has.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CheckSummary {
     pub relations_checked: u64,
     pub blocks_checked: u64,

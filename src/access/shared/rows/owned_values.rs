@@ -3,10 +3,14 @@
 use super::values::{ColumnValue, RowValues};
 
 /// A row's values as text. `values` has null for each column in `unread`.
-#[derive(Clone, Debug, Default, serde::Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Default, serde::Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct OwnedValues {
     #[serde(serialize_with = "as_map")]
-    #[schemars(with = "Option<std::collections::BTreeMap<String, Option<String>>>")]
+    #[cfg_attr(
+        test,
+        schemars(with = "Option<std::collections::BTreeMap<String, Option<String>>>")
+    )]
     pub values: Option<Vec<(String, Option<String>)>>,
     /// The columns whose values are damaged, or were too large to fetch.
     #[serde(skip_serializing_if = "Vec::is_empty")]

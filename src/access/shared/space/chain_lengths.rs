@@ -1,15 +1,16 @@
 //! A histogram of chain lengths, for HOT chains and for the overflow pages of hash buckets.
 
-use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 /// How many chains have each length.
-#[derive(Clone, Debug, Default, JsonSchema)]
-#[schemars(with = "Vec<ChainCount>")]
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(with = "Vec<ChainCount>"))]
 pub struct ChainLengths(Vec<u64>);
 
 /// The number of chains that have one length.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct ChainCount {
     length: usize,
     count: u64,

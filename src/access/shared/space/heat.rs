@@ -1,6 +1,5 @@
 //! A heat map: how the space is used along the length of a file, in a limited number of cells.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::usage::Space;
@@ -9,7 +8,8 @@ use crate::base::types::BlockNumber;
 const MAX_CELLS: u32 = 512;
 
 /// The space of some consecutive blocks.
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HeatCell {
     pub first_block: BlockNumber,
     #[serde(flatten)]
@@ -17,7 +17,8 @@ pub struct HeatCell {
 }
 
 /// How the space is used along the length of a file.
-#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HeatMap {
     pub blocks_per_cell: u32,
     /// In block order. A cell is left out if no file holds any of its blocks.

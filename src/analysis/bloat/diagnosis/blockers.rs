@@ -1,7 +1,6 @@
 //! Deciding, for each holder of the xmin horizon, whether it keeps dead rows in the report's
 //! tables.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::holders::{age, describe, holds_undo, may_have_snapshots, release};
@@ -25,7 +24,8 @@ pub enum BlockerVerdict {
 named!(BlockerVerdict { Proven => "proven", Possible => "possible", RuledOut => "ruled_out" });
 
 /// What one blocker keeps in one table.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PinnedTable {
     #[serde(flatten)]
     pub relation: Identity,
@@ -35,7 +35,8 @@ pub struct PinnedTable {
 }
 
 /// A transaction, a replication slot or a snapshot that may keep VACUUM from removing dead rows.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Blocker {
     pub kind: HolderKind,
     pub name: Option<String>,

@@ -1,6 +1,5 @@
 //! A cause of bloat, and how large one must be to be reported.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -50,7 +49,8 @@ named!(CauseCode {
 
 /// One reason why space is wasted, with its remedy. Names in its sentences are escaped for a
 /// terminal.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Cause {
     pub code: CauseCode,
     #[serde(flatten)]
