@@ -212,7 +212,7 @@ _pgstrata() {
 
     case "${cmd}" in
         pgstrata)
-            opts="-D -d -T -j -h -V --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help --version info ls bloat check page rows history undo wal browse live completions man schemas help"
+            opts="-D -d -T -j -h -V --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help --version info ls bloat check page rows history undo wal browse live completions man schemas help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -269,6 +269,18 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --jobs)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -293,7 +305,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__bloat)
-            opts="-n -D -d -T -j -h --quick --no-indexes --map --html --prometheus --fail-over --detail --system --sort --limit --min-size --memory --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-n -D -d -T -j -h --quick --no-indexes --map --html --prometheus --fail-over --detail --system --sort --limit --min-size --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -331,10 +343,6 @@ _pgstrata() {
                     return 0
                     ;;
                 --min-size)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --memory)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -389,6 +397,18 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --jobs)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -413,7 +433,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__browse)
-            opts="-b -D -d -T -j -h --block --partial --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-b -D -d -T -j -h --block --partial --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -490,6 +510,18 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --jobs)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -514,16 +546,12 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__check)
-            opts="-D -d -T -j -h --checksums-only --partial --memory --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --checksums-only --partial --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
-                --memory)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 --pgdata)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -573,6 +601,18 @@ _pgstrata() {
                     ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --jobs)
@@ -599,7 +639,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__completions)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help bash elvish fish powershell zsh"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help bash elvish fish powershell zsh"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -654,6 +694,18 @@ _pgstrata() {
                     ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --jobs)
@@ -1030,16 +1082,12 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__history)
-            opts="-D -d -T -j -h --wal --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
-                --wal)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 --columns)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1103,6 +1151,18 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --jobs)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1127,7 +1187,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__info)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1182,6 +1242,18 @@ _pgstrata() {
                     ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --jobs)
@@ -1208,7 +1280,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__live)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help list run watch help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help list run watch help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1263,6 +1335,18 @@ _pgstrata() {
                     ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --jobs)
@@ -1359,7 +1443,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__live__subcmd__list)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1416,6 +1500,18 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --jobs)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1440,7 +1536,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__live__subcmd__run)
-            opts="-f -s -c -t -R -D -d -T -j -h --file --setup --scale --clients --duration --transactions --rate --keys --skew --seed --interval --bindir --keep --html --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help long-transaction bulk-load rollbacks growing-rows sparse-delete hot-page write-amplification hash-vs-btree lock-waits parallel-scan write-scaling catalog-churn"
+            opts="-f -s -c -t -R -D -d -T -j -h --file --setup --scale --clients --duration --transactions --rate --keys --skew --seed --interval --bindir --keep --html --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help long-transaction bulk-load rollbacks growing-rows sparse-delete hot-page write-amplification hash-vs-btree lock-waits parallel-scan write-scaling catalog-churn"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1616,6 +1712,18 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --jobs)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1640,7 +1748,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__live__subcmd__watch)
-            opts="-n -D -d -T -j -h --interval --duration --limit --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-n -D -d -T -j -h --interval --duration --limit --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1713,6 +1821,18 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --jobs)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1737,7 +1857,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__ls)
-            opts="-D -d -T -j -h --files --system --sort --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --files --system --sort --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1798,6 +1918,18 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --jobs)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1822,7 +1954,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__man)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1879,6 +2011,18 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --jobs)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1903,7 +2047,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__page)
-            opts="-b -D -d -T -j -h --block --fork --hex --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-b -D -d -T -j -h --block --fork --hex --replayed --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1984,6 +2128,18 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --jobs)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2008,7 +2164,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__rows)
-            opts="-o -x -b -n -D -d -T -j -h --format --output --ctid --select --on-damage --deleted --all --snapshot --xid --carve --from-wal --wal --timeline --block --limit --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-o -x -b -n -D -d -T -j -h --format --output --ctid --select --on-damage --deleted --all --snapshot --xid --carve --from-wal --block --limit --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2049,14 +2205,6 @@ _pgstrata() {
                     return 0
                     ;;
                 -x)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --wal)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --timeline)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2139,6 +2287,18 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --jobs)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2163,7 +2323,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__schemas)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2218,6 +2378,18 @@ _pgstrata() {
                     ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --jobs)
@@ -2244,7 +2416,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__undo)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help logs dump stats help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help logs dump stats help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2301,6 +2473,18 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --jobs)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2325,7 +2509,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__undo__subcmd__dump)
-            opts="-x -R -b -n -D -d -T -j -h --log --xid --relation --block --pointer --limit --hex --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-x -R -b -n -D -d -T -j -h --log --xid --relation --block --pointer --limit --hex --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2422,6 +2606,18 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --jobs)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2516,7 +2712,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__undo__subcmd__logs)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2571,6 +2767,18 @@ _pgstrata() {
                     ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --jobs)
@@ -2597,7 +2805,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__undo__subcmd__stats)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2654,6 +2862,18 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --jobs)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2678,7 +2898,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help dump stats images help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help dump stats images help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2735,6 +2955,18 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --jobs)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2759,7 +2991,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal__subcmd__dump)
-            opts="-n -f -s -e -x -r -R -b -D -d -T -j -h --limit --hex --follow --timeline --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-n -f -s -e -x -r -R -b -D -d -T -j -h --limit --hex --follow --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2770,10 +3002,6 @@ _pgstrata() {
                     return 0
                     ;;
                 -n)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --timeline)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2886,6 +3114,18 @@ _pgstrata() {
                     ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --jobs)
@@ -2982,7 +3222,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal__subcmd__images)
-            opts="-o -n -s -e -x -r -R -b -D -d -T -j -h --output --limit --timeline --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-o -n -s -e -x -r -R -b -D -d -T -j -h --output --limit --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -3010,10 +3250,6 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --timeline)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 --start)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -3123,6 +3359,18 @@ _pgstrata() {
                     ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --jobs)
@@ -3149,7 +3397,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal__subcmd__stats)
-            opts="-n -s -e -x -r -R -b -D -d -T -j -h --by --limit --timeline --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --jobs --max-rate --json --color --help"
+            opts="-n -s -e -x -r -R -b -D -d -T -j -h --by --limit --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -3164,10 +3412,6 @@ _pgstrata() {
                     return 0
                     ;;
                 -n)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --timeline)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -3280,6 +3524,18 @@ _pgstrata() {
                     ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --jobs)

@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_pgstrata_global_optspecs
-    string join \n D/pgdata= server= via= d/dbname= T/tablespace-mapping= unfinished= j/jobs= max-rate= json color= h/help V/version
+    string join \n D/pgdata= server= via= d/dbname= T/tablespace-mapping= unfinished= no-replay wal= timeline= memory= j/jobs= max-rate= json color= h/help V/version
 end
 
 function __fish_pgstrata_needs_command
@@ -32,11 +32,15 @@ complete -c pgstrata -n "__fish_pgstrata_needs_command" -s d -l dbname -d 'Read 
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -s V -l version -d 'Print version'
@@ -63,11 +67,15 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s d -l dbname -
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l sort -d 'What to sort the list by' -r -f -a "name\t''
@@ -80,6 +88,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s d -l dbname -d 
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l color -d 'When to use colour' -r -f -a "auto\t''
@@ -87,6 +98,7 @@ always\t''
 never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l files -d 'Also list the file of each fork and segment'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l system -d 'Also list system catalogs and empty TOAST tables. JSON always includes them'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l html -d 'Also save the report as one HTML page, which contains no row data. Overwrites FILE' -r -F
@@ -99,7 +111,6 @@ free\t''
 name\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s n -l limit -d 'Show only the first N tables. In text output, N also limits the partitions and indexes of each table. 0 is no limit [default: 20 in text, 100 in HTML, all in JSON and metrics]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l min-size -d 'Skip tables smaller than this, such as 100MB. A table\'s size includes its partitions, TOAST table and indexes' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l memory -d 'The limit on working memory for large relations. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo, as of the last checkpoint'
@@ -108,6 +119,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s d -l dbname 
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l color -d 'When to use colour' -r -f -a "auto\t''
@@ -119,9 +133,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l map -d 'Draw
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l prometheus -d 'Print metrics in Prometheus\'s text format instead of the report'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l detail -d 'Show the full breakdown of space and fragmentation for every table, not only for tables that you name'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l system -d 'Show all system catalogs, not only the bloated ones. JSON always includes them all'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l memory -d 'The limit on working memory for large relations. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo, as of the last checkpoint'
@@ -130,6 +144,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s d -l dbname 
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l color -d 'When to use colour' -r -f -a "auto\t''
@@ -137,6 +154,7 @@ always\t''
 never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l checksums-only -d 'Check only the files, and each page\'s header and checksum'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l partial -d 'Files were left out of this copy on purpose. List them as not checked, instead of as errors'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s b -l block -d 'Show only this block, or the blocks FIRST-LAST. Blocks count from the start of the relation, not of the file [default: all]' -r
@@ -155,12 +173,17 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s d -l dbname -
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l hex -d 'Show every byte, each range with the name of its field'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l replayed -d 'Show the pages as WAL replay rebuilds them, instead of the bytes on disk'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l format -d 'The output format. --json overrides it' -r -f -a "text\t'COPY\'s text format'
@@ -173,8 +196,6 @@ null\t'Write NULL instead of the value'
 skip\t'Leave the row out'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l snapshot -d 'Export the rows that this snapshot sees. Write it as pg_current_snapshot() prints it' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s x -l xid -d 'With --deleted, export only the rows that this transaction deleted' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l wal -d 'Where to find the WAL: a directory of WAL segments, or one segment. Used by --from-wal, --xid and --snapshot [default: the cluster\'s pg_wal]' -r -F
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s b -l block -d 'Read only this block, or the blocks FIRST-LAST' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s n -l limit -d 'Stop after N rows of each table; 0 is no limit' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l columns -d 'The table\'s columns in order, for a file that no catalog describes, such as \'id int, name text\'' -r
@@ -188,6 +209,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s d -l dbname -
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l color -d 'When to use colour' -r -f -a "auto\t''
@@ -198,9 +222,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l deleted -d 'E
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l all -d 'Export every version of every row, with state, xmin and xmax as the first columns'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l carve -d 'Also search for tuples in free space, and on pages whose header is damaged'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l from-wal -d 'Also rebuild deleted rows and missing TOAST values from the WAL'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l wal -d 'The WAL to search for commit times: an archive folder or a segment [default: the cluster\'s pg_wal]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l columns -d 'The table\'s columns in order, for a file that no catalog describes, such as \'id int, name text\'' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l toast -d 'The file of the table\'s TOAST table' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l encoding -d 'The encoding of the table\'s text [default: the database\'s encoding]' -r
@@ -212,11 +236,15 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s d -l dbnam
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
@@ -227,11 +255,15 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -f -a "logs" -d 'List each undo log, with its discard, insert and end pointers'
@@ -246,11 +278,15 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l log -d 'Only records in the undo log with this number' -r
@@ -267,12 +303,16 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l hex -d 'Show every byte, each range with the name of its field'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
@@ -283,11 +323,15 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from help" -f -a "logs" -d 'List each undo log, with its discard, insert and end pointers'
@@ -302,11 +346,15 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_se
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -f -a "dump" -d 'Print each record with its fields and the names of its relations'
@@ -314,7 +362,6 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_se
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -f -a "images" -d 'Save full-page images as files that `pgstrata page` can open'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s n -l limit -d 'Stop after N records; 0 is no limit' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l timeline -d 'Follow the history of this timeline [default: the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s s -l start -d 'Only records that start at or after this LSN' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s e -l end -d 'Only records that end at or before this LSN' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l since -d 'Only records after the last commit before this time (UTC unless it has an offset)' -r
@@ -335,6 +382,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l color -d 'When to use colour' -r -f -a "auto\t''
@@ -345,6 +395,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l recycled -d 'Also read the old WAL that is left in recycled segments'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l quick -d 'Do not search the WAL for the names of files that the catalogs do not know'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l fullpage -d 'Only records with a full-page image'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l by -d 'What to group by' -r -f -a "rmgr\t'Resource manager'
@@ -353,7 +404,6 @@ relation\t'Relation: each table, TOAST table and index separately'
 table\t'Table, including its indexes and TOAST table. Also shows the bytes per changed row'
 xid\t'Transaction'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s n -l limit -d 'Only the N largest groups; 0 is no limit [default: 20 in text, all in JSON]' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l timeline -d 'Follow the history of this timeline [default: the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s s -l start -d 'Only records that start at or after this LSN' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s e -l end -d 'Only records that end at or before this LSN' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l since -d 'Only records after the last commit before this time (UTC unless it has an offset)' -r
@@ -374,6 +424,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l color -d 'When to use colour' -r -f -a "auto\t''
@@ -382,11 +435,11 @@ never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l recycled -d 'Also read the old WAL that is left in recycled segments'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l quick -d 'Do not search the WAL for the names of files that the catalogs do not know'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l fullpage -d 'Only records with a full-page image'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s o -l output -d 'The folder to save the images in. It is created if it does not exist' -r -f -a "(__fish_complete_directories)"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s n -l limit -d 'Stop after N images; 0 is no limit' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l timeline -d 'Follow the history of this timeline [default: the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s s -l start -d 'Only records that start at or after this LSN' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s e -l end -d 'Only records that end at or before this LSN' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l since -d 'Only records after the last commit before this time (UTC unless it has an offset)' -r
@@ -407,6 +460,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l color -d 'When to use colour' -r -f -a "auto\t''
@@ -415,6 +471,7 @@ never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l recycled -d 'Also read the old WAL that is left in recycled segments'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l quick -d 'Do not search the WAL for the names of files that the catalogs do not know'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l fullpage -d 'Only records with a full-page image'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from help" -f -a "dump" -d 'Print each record with its fields and the names of its relations'
@@ -433,12 +490,16 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s d -l dbname
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l partial -d 'Files were left out of this copy on purpose. Do not report them as missing'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
@@ -449,11 +510,15 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -f -a "list" -d 'List the scenarios that `live run` can run'
@@ -468,11 +533,15 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s f -l file -d 'Run your own pgbench script. WEIGHT says how often it is chosen. May be repeated' -r -F
@@ -497,12 +566,16 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l keep -d 'Keep the throwaway cluster or the new database, so that you can browse it'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l interval -d 'The time between samples' -r
@@ -516,11 +589,15 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from help" -f -a "list" -d 'List the scenarios that `live run` can run'
@@ -535,11 +612,15 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s d -l d
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
@@ -550,11 +631,15 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -s d -l dbname -d
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
@@ -565,11 +650,15 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -s d -l dbnam
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "info" -d 'Show the cluster\'s version, state, checksums, last checkpoint, databases and tablespaces'

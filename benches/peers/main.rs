@@ -2,7 +2,8 @@
 //!
 //! An argument sets the size in pgbench's scale units: the default of 78 is about 1 GB of table.
 //! With `browse` as another, only the browser is measured, on the table as it was loaded. With
-//! `driver`, only `live run` is. With `growth`, each job is held against itself on ten times the data.
+//! `driver`, only `live run` is, and with `replay` only a crashed cluster.
+//! With `growth`, each job is held against itself on ten times the data.
 
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -12,6 +13,7 @@ mod data;
 mod driver;
 mod growth;
 mod measure;
+mod replay;
 
 use std::{
     env, fs,
@@ -34,6 +36,9 @@ fn main() {
     let scale = env::args().find_map(|argument| argument.parse().ok()).unwrap_or(DEFAULT_SCALE);
     if env::args().any(|argument| argument == "growth") {
         return growth::run(scale);
+    }
+    if env::args().any(|argument| argument == "replay") {
+        return replay::run(scale);
     }
     let is_only_browser = env::args().any(|argument| argument == "browse");
     let script = if is_only_browser { "CHECKPOINT;" } else { include_str!("bloat.sql") };

@@ -14,5 +14,5 @@ pub mod scan;
 pub mod schemas;
 pub mod survey;
 pub mod undo;
-mod unreplayed;
+pub mod unreplayed;
 pub mod wal;

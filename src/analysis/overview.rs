@@ -10,6 +10,7 @@ use crate::{
     cluster::{Cluster, DatabaseEntry, Tablespace, Via},
     datadir::{Activity, Unfinished},
     format::twophase::TwoPhaseState,
+    recovery::ReplaySummary,
     source::Source,
 };
 
@@ -27,6 +28,8 @@ pub struct ClusterSummary {
     pub activity: Activity,
     /// How transactions without an outcome were read.
     pub unfinished: Option<Unfinished>,
+    /// The WAL that was replayed. `None` if the files were read as they are on disk.
+    pub replay: Option<ReplaySummary>,
     /// How the pages were fetched, if the cluster was read through its server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub via: Option<Via>,
@@ -72,6 +75,7 @@ impl ClusterSummary {
             server: cluster.dialect.to_string(),
             activity: cluster.trust().activity(),
             unfinished: cluster.logs.transactions.unfinished,
+            replay: cluster.logs.wal.replay().map(|replay| replay.summary),
             via: cluster.via(),
             read_time: cluster
                 .logs

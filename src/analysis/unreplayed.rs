@@ -3,9 +3,13 @@
 use crate::{
     access::shared::rows::Schema,
     base::finding::{Finding, defect},
-    cluster::{Catalog, Database, Relation, RelationKind},
-    recovery::ChangesSinceCheckpoint,
+    cluster::{Catalog, Cluster, Database, Relation, RelationKind},
+    recovery::{ChangesSinceCheckpoint, Replay},
+    wal::files::WAL_FOLDER,
 };
+
+const GET_THE_WAL: &str =
+    "Copy all of pg_wal too, or name the WAL archive with --wal. Then run the command again.";
 
 /// A finding if the files may be behind the WAL in a way that matters. `describe` returns the words
 /// that follow "the WAL", or `None` if no relevant change is found. If some of the WAL is
@@ -28,9 +32,28 @@ fn unreplayed_finding(
             WalNotReplayed,
             "changes since the last checkpoint may be missing: the cluster was not shut down, and the WAL since that checkpoint cannot all be read ({cause})"
         );
-        let advice = "Copy all of pg_wal too, or restore its missing segments from the WAL archive. Then run the command again.";
-        Some(relation.finding(defect).with_next_step(advice))
+        Some(relation.finding(defect).with_next_step(GET_THE_WAL))
     })
+}
+
+/// After a complete replay, a finding if the pages that were read of one of `relations` may not show
+/// the end of the replay.
+fn replay_finding<'a>(
+    reported_for: &Relation,
+    mut relations: impl Iterator<Item = &'a Relation>,
+) -> Option<Finding> {
+    let replay = reported_for.logs.wal.replay().filter(|replay| replay.summary.complete)?;
+    let (relation, doubt) = relations
+        .find_map(|relation| Some((relation, replay.doubt_about(relation.locator()?)?)))?;
+    let advice = match relation.trust().is_being_written() {
+        true => "Run the command again. If that fails too, take a base backup and read the backup.",
+        false => {
+            "The end of the WAL is missing, or was copied before the other files. Copy pg_wal again, or name the WAL archive with --wal."
+        }
+    };
+    let defect =
+        defect!(WalNotReplayed, "{doubt}, so rows may be missing, duplicated or out of date");
+    Some(relation.finding(defect).with_next_step(advice))
 }
 
 /// A finding if the WAL has changes that the pages of `table` or of its TOAST table may lack. On a
@@ -38,6 +61,12 @@ fn unreplayed_finding(
 pub fn check_rows(table: &Relation) -> Option<Finding> {
     // The rows of an unlogged or temporary table are not in the WAL.
     table.staleness().is_none().then_some(())?;
+    table.logs.wal.replay().into_iter().for_each(Replay::catch_up);
+    if let Some(finding) =
+        replay_finding(table, [table].into_iter().chain(table.toast().map(|toast| &**toast)))
+    {
+        return Some(finding);
+    }
     unreplayed_finding(table, |wal| {
         let is_behind =
             wal.is_ahead_of(table) || table.toast().is_some_and(|toast| wal.is_ahead_of(toast));
@@ -48,6 +77,12 @@ pub fn check_rows(table: &Relation) -> Option<Finding> {
 /// A finding if the WAL has catalog changes that may alter a table's file, its columns, their types
 /// or its partitions.
 pub fn check_definition(table: &Relation, schema: &Schema, database: &Database) -> Option<Finding> {
+    let catalogs = [Catalog::CLASS, Catalog::ATTRIBUTE, Catalog::INHERITS, Catalog::ENUM];
+    if let Some(finding) =
+        replay_finding(table, catalogs.into_iter().filter_map(|catalog| database.catalog(catalog)))
+    {
+        return Some(finding);
+    }
     unreplayed_finding(table, |wal| {
         let is_behind = |catalogs: &[Catalog]| {
             catalogs
@@ -73,7 +108,19 @@ pub fn check_table_list(pg_database: Option<&Relation>, databases: &[Database]) 
     let cause = "has changes to this catalog, such as new tables, that its files may lack";
     catalogs
         .filter_map(|catalog| {
-            unreplayed_finding(catalog, |wal| wal.is_ahead_of(catalog).then_some(cause))
+            replay_finding(catalog, [catalog].into_iter()).or_else(|| {
+                unreplayed_finding(catalog, |wal| wal.is_ahead_of(catalog).then_some(cause))
+            })
         })
         .collect()
+}
+
+/// A warning for figures that are not exact, because the WAL could not all be replayed.
+pub fn check_figures(cluster: &Cluster) -> Option<Finding> {
+    let defect = defect!(
+        WalNotReplayed,
+        "the cluster was not shut down, and the WAL since its last checkpoint could not all be replayed, so the figures are not exact"
+    );
+    let finding = defect.in_file(cluster.storage.source.describe(WAL_FOLDER)).downgraded();
+    cluster.trust().lacks_wal().then(|| finding.with_next_step(GET_THE_WAL))
 }

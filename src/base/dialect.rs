@@ -298,6 +298,22 @@ impl Dialect {
         self.major < 19
     }
 
+    /// Whether compacting a page orders its items by their line pointers. Older versions keep the
+    /// order that the items have.
+    pub fn compacts_in_line_pointer_order(self) -> bool {
+        self.major >= 14
+    }
+
+    /// Whether pruning removes the unused line pointers at the end of a page's array.
+    pub fn pruning_drops_unused_line_pointers(self) -> bool {
+        self.major >= 15
+    }
+
+    /// Whether the name of a file in `pg_twophase` starts with the xid's epoch.
+    pub fn names_two_phase_files_with_epoch(self) -> bool {
+        self.major >= 17
+    }
+
     /// Whether a freeze record groups tuples by freeze plan, instead of describing each tuple.
     pub fn logs_freeze_plans(self) -> bool {
         self.major >= 16

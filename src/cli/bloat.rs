@@ -6,6 +6,7 @@ use clap::ValueHint;
 
 use super::{CliSession, limit::Limit, unfreed::Unfreed};
 use crate::{
+    analysis::unreplayed,
     analysis::{
         bloat,
         bloat::{BloatOptions, SortKey, threshold, threshold::Threshold},
@@ -82,10 +83,6 @@ pub struct BloatArguments {
     /// Skip tables smaller than this, such as 100MB. A table's size includes its partitions, TOAST table and indexes
     #[arg(long, value_name = "SIZE")]
     min_size: Option<Size>,
-
-    /// The limit on working memory for large relations. Beyond this limit, pgstrata uses a temporary file in $TMPDIR
-    #[arg(long, value_name = "SIZE", default_value = "256MB")]
-    memory: Size,
 }
 
 /// Measures the selected relations, and prints the report as text, JSON or metrics. With `--html`,
@@ -97,7 +94,7 @@ pub fn run(arguments: &BloatArguments, session: &CliSession) -> anyhow::Result<(
     let options = BloatOptions {
         quick: arguments.quick,
         with_indexes: !arguments.no_indexes,
-        memory: arguments.memory.0,
+        memory: session.options.memory.0,
         with_map: arguments.map || arguments.html.is_some(),
         min_size: arguments.min_size.unwrap_or_default().0,
         sort: arguments.sort,
@@ -116,6 +113,7 @@ pub fn run(arguments: &BloatArguments, session: &CliSession) -> anyhow::Result<(
     let html = arguments.html.as_deref().map(prepare).transpose()?;
 
     let report = bloat::measure(&selection, &options, &input)?;
+    input.journal.report_all(selection.cluster.as_ref().and_then(unreplayed::check_figures));
     let cluster = selection.cluster.as_ref().map(ClusterSummary::of);
     let limit = |default| Limit::or(arguments.limit, default);
     let with_system = arguments.system || is_named;

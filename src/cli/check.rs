@@ -5,7 +5,6 @@ use std::{ffi::OsString, io::Write};
 use super::{CliSession, unfreed::Unfreed};
 use crate::{
     analysis::{check, check::CheckOptions, inventory::StraySearch, overview::ClusterSummary},
-    base::types::Size,
     output::{json, json::JsonRecord, text},
 };
 
@@ -30,10 +29,6 @@ pub struct CheckArguments {
     /// Files were left out of this copy on purpose. List them as not checked, instead of as errors
     #[arg(long)]
     partial: bool,
-
-    /// The limit on working memory for large relations. Beyond this limit, pgstrata uses a temporary file in $TMPDIR
-    #[arg(long, value_name = "SIZE", default_value = "256MB")]
-    memory: Size,
 }
 
 /// Checks the selected relations, or the whole cluster, and prints the summary. The findings are
@@ -46,7 +41,7 @@ pub fn run(arguments: &CheckArguments, session: &CliSession) -> anyhow::Result<(
         checksums_only: arguments.checksums_only,
         is_partial: arguments.partial,
         strays: StraySearch::for_arguments(!arguments.relations.is_empty(), &input),
-        memory: arguments.memory.0,
+        memory: session.options.memory.0,
     };
     let summary = check::run(&selection, &options, &input)?;
     session.lost_server().map_or(Ok(()), |loss| Err(loss.clone()))?;

@@ -1,6 +1,6 @@
 //! `pgstrata history`: its options, and printing its result.
 
-use std::{ffi::OsString, path::PathBuf, slice};
+use std::{ffi::OsString, slice};
 
 use super::{CliSession, value_options::ValueOptions};
 use crate::{
@@ -29,10 +29,6 @@ pub struct HistoryArguments {
     /// The ctid of any version of the row, such as '(3,14)'
     tid: Tid,
 
-    /// The WAL to search for commit times: an archive folder or a segment [default: the cluster's pg_wal]
-    #[arg(long, value_name = "PATH")]
-    wal: Vec<PathBuf>,
-
     #[command(flatten, next_help_heading = "Without catalogs")]
     value_options: ValueOptions,
 }
@@ -47,7 +43,7 @@ pub fn run(arguments: &HistoryArguments, session: &CliSession) -> anyhow::Result
     let schema =
         RelationSchemas::read(&selection, [relation].into_iter(), &overrides).of(relation)?;
     let mut history = history::follow(relation, method, &schema, arguments.tid)?;
-    history.add_commit_times(&arguments.wal, &selection, &input)?;
+    history.add_commit_times(&session.options.wal, &selection, &input)?;
     Ok(session.print(|out| match session.is_json() {
         true => json::write(
             out,

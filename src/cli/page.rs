@@ -6,8 +6,7 @@ use super::{CliSession, value_options::ValueOptions};
 use crate::{
     access::{shared::rows::RowValues, view::PageView},
     analysis::{
-        inspect,
-        inspect::{BlockRange, ForkInspector, PageSink},
+        inspect::{BlockRange, ForkInspector, InspectedFork, PageSink},
         schemas::RelationSchemas,
     },
     base::types::Fork,
@@ -44,6 +43,10 @@ pub struct PageArguments {
     #[arg(long)]
     hex: bool,
 
+    /// Show the pages as WAL replay rebuilds them, instead of the bytes on disk
+    #[arg(long, conflicts_with = "no_replay")]
+    replayed: bool,
+
     #[command(flatten, next_help_heading = "Without catalogs")]
     value_options: ValueOptions,
 }
@@ -52,7 +55,8 @@ pub struct PageArguments {
 pub fn run(arguments: &PageArguments, session: &CliSession) -> anyhow::Result<()> {
     let selection = session.input().select(slice::from_ref(&arguments.relation))?;
     let selected = selection.single(&arguments.relation)?;
-    let target = inspect::InspectedFork::of(selected, arguments.fork, arguments.blocks)?;
+    let target = InspectedFork::of(selected, arguments.fork, arguments.blocks)?;
+    let target = if arguments.replayed { target } else { as_on_disk(target, session) };
     let (relation, overrides) =
         (&*selected.relation, arguments.value_options.overrides(&selection, &session.input())?);
     let schema =
@@ -68,4 +72,22 @@ pub fn run(arguments: &PageArguments, session: &CliSession) -> anyhow::Result<()
     Ok(session.print(|out| {
         ForkInspector::new(&target, schema.as_ref(), arguments.hex).stream(render, out)
     })?)
+}
+
+/// The pages as they are on disk, with a note if replay changes some of them.
+fn as_on_disk<'a>(target: InspectedFork<'a>, session: &CliSession) -> InspectedFork<'a> {
+    let (changed, on_disk) = (target.blocks_changed_by_replay(), target.before_replay());
+    let blocks = match changed[..] {
+        [] => None,
+        [only] => Some(format!("block {only}")),
+        [first, .., last] => Some(format!("{} of the blocks {first} to {last}", changed.len())),
+    };
+    match (blocks, &on_disk) {
+        (Some(blocks), Some(_)) => session.journal.note(format!(
+            "These are the bytes on disk. The WAL has later changes to {blocks}. Add --replayed to see the rebuilt pages."
+        )),
+        (Some(_), None) => session.journal.note("These pages are not on disk yet. They were rebuilt from the WAL."),
+        (None, _) => {}
+    }
+    on_disk.unwrap_or(target)
 }

@@ -95,14 +95,6 @@ struct RowChoice {
     #[arg(long)]
     from_wal: bool,
 
-    /// Where to find the WAL: a directory of WAL segments, or one segment. Used by --from-wal, --xid and --snapshot [default: the cluster's pg_wal]
-    #[arg(long, value_name = "PATH")]
-    wal: Vec<PathBuf>,
-
-    /// The timeline to follow in the WAL [default: the cluster's timeline]
-    #[arg(long, value_name = "N")]
-    timeline: Option<u32>,
-
     /// Read only this block, or the blocks FIRST-LAST
     #[arg(short, long = "block", value_name = "N")]
     blocks: Option<BlockRange>,
@@ -113,7 +105,7 @@ struct RowChoice {
 }
 
 impl RowsArguments {
-    fn options(&self) -> RowsOptions {
+    fn options(&self, session: &CliSession) -> RowsOptions {
         let RowChoice { deleted, all, xid, carve, from_wal, blocks, limit, .. } = self.choice;
         RowsOptions {
             wanted: match &self.choice.snapshot {
@@ -125,8 +117,8 @@ impl RowsArguments {
             carves: carve,
             from_wal,
             wal: WalRequest {
-                paths: self.choice.wal.clone(),
-                timeline: self.choice.timeline,
+                paths: session.options.wal.clone(),
+                timeline: session.options.timeline,
                 with_recycled: true,
                 is_followed: false,
             },
@@ -142,7 +134,7 @@ impl RowsArguments {
 pub fn run(arguments: &RowsArguments, session: &CliSession) -> anyhow::Result<()> {
     session.send_findings_to_stderr();
     let input = Input { reads_rows: true, ..session.input() };
-    let (options, is_json) = (arguments.options(), session.is_json());
+    let (options, is_json) = (arguments.options(session), session.is_json());
     let (format, with_ctid, is_one_of_many) =
         (arguments.format, arguments.ctid, arguments.output.is_some());
     let exporter = Exporter { format, is_json, with_ctid, is_one_of_many };
@@ -150,16 +142,19 @@ pub fn run(arguments: &RowsArguments, session: &CliSession) -> anyhow::Result<()
         is_one_of_many || arguments.relations.len() == 1,
         "only one table can be written to standard output.\nName one table, or give --output DIR to write a file for each table."
     );
-    let RowChoice { from_wal, xid, ref snapshot, ref wal, timeline, .. } = arguments.choice;
-    if (!wal.is_empty() || timeline.is_some()) && !(from_wal || xid.is_some() || snapshot.is_some())
+    let selection = input
+        .select(&arguments.relations)
+        .map_err(|error| rows::explain_dropped_table(error, &options, &input))?;
+    let RowChoice { from_wal, xid, ref snapshot, .. } = arguments.choice;
+    let is_replayed =
+        selection.cluster.as_ref().is_some_and(|cluster| cluster.logs.wal.replay().is_some());
+    if (!options.wal.paths.is_empty() || options.wal.timeline.is_some())
+        && !(is_replayed || from_wal || xid.is_some() || snapshot.is_some())
     {
         input
             .journal
             .note("The WAL was not searched for rows. Add --from-wal to use --wal and --timeline.");
     }
-    let selection = input
-        .select(&arguments.relations)
-        .map_err(|error| rows::explain_dropped_table(error, &options, &input))?;
     let overrides = arguments.value_options.overrides(&selection, &input)?;
     let tables = match &arguments.output {
         Some(_) => rows::tables_to_export(&selection),
@@ -178,7 +173,7 @@ pub fn run(arguments: &RowsArguments, session: &CliSession) -> anyhow::Result<()
     output_folder::prepare(
         folder,
         selection.cluster.as_ref(),
-        arguments.choice.wal.iter().cloned(),
+        session.options.wal.iter().cloned(),
     )?;
     let mut files =
         ExportFolder::open(folder, tables.iter().map(|table| exporter.file_for(table, folder)))?;

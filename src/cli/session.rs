@@ -20,6 +20,7 @@ use crate::{
     cluster::{Input, ServerAccess, Via},
     datadir::{Unfinished, backup::TablespaceMapping},
     output::{ProgressBar, json, json::JsonRecord, text},
+    recovery::ReplayOptions,
     source::{ReadLimits, Throttle},
 };
 
@@ -55,6 +56,22 @@ pub struct GlobalOptions {
     /// How to treat transactions that have neither committed nor aborted [default: depends on the cluster's state]
     #[arg(long, global = true, value_name = "AS")]
     unfinished: Option<Unfinished>,
+
+    /// Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory
+    #[arg(long, global = true)]
+    no_replay: bool,
+
+    /// More WAL than the cluster's own: an archive folder, a tar or a segment. May be repeated
+    #[arg(long, global = true, value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    pub wal: Vec<PathBuf>,
+
+    /// The timeline to follow in the WAL [default: the cluster's timeline. For a backup, a standby or `wal`, the newest]
+    #[arg(long, global = true, value_name = "N")]
+    pub timeline: Option<u32>,
+
+    /// The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR
+    #[arg(long, global = true, value_name = "SIZE", default_value = "256MB")]
+    pub memory: Size,
 
     /// The number of threads [default: one for each core]
     #[arg(short, long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -154,6 +171,11 @@ impl CliSession {
             dbname: self.options.dbname.clone(),
             tablespaces: self.options.tablespace_mapping.clone(),
             unfinished: self.options.unfinished,
+            replay: (!self.options.no_replay).then(|| ReplayOptions {
+                wal: self.options.wal.clone(),
+                timeline: self.options.timeline,
+                memory: self.options.memory.0,
+            }),
             limits: self.limits.clone(),
             journal: self.journal.clone(),
             ..Input::default()

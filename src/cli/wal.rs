@@ -11,6 +11,7 @@ use crate::{
         wal::{Dumped, RecordConditions, WalBounds, WalGrouping, WalScope},
     },
     base::types::{Count, Fork, Lsn, TimestampTz, Xid},
+    cluster::Input,
     output::{
         json,
         json::{JsonRecord, wal_record::WalJsonLines},
@@ -107,10 +108,6 @@ struct WalOptions {
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
-    /// Follow the history of this timeline [default: the newest]
-    #[arg(long, value_name = "N")]
-    timeline: Option<u32>,
-
     /// Also read the old WAL that is left in recycled segments
     #[arg(long)]
     recycled: bool,
@@ -170,8 +167,8 @@ impl WalOptions {
     fn open(&self, is_followed: bool, session: &CliSession) -> anyhow::Result<WalScope> {
         let RecordOptions { start, end, since, until, blocks, fork, fullpage, .. } = self.records;
         let request = WalRequest {
-            paths: self.files.clone(),
-            timeline: self.timeline,
+            paths: [&self.files[..], &session.options.wal].concat(),
+            timeline: session.options.timeline,
             with_recycled: self.recycled,
             is_followed,
         };
@@ -183,8 +180,9 @@ impl WalOptions {
             fork,
             only_images: fullpage,
         };
+        // The names of new relations come from the WAL's own records, so a replay would add nothing.
         Ok(WalScope::open(
-            &session.input(),
+            &Input { replay: None, ..session.input() },
             request,
             &WalBounds { start, end, since, until },
             conditions,

@@ -9,7 +9,8 @@ use crate::{
         types::{BlockNumber, Count, Fork, INVALID_BLOCK, Size},
     },
     format::page::BLOCK_SIZE,
-    source::ForkSegment,
+    recovery::PageAddress,
+    source::{ForkSegment, Source},
 };
 
 /// One fork of a relation, with the sizes that its files had when it was opened. A
@@ -17,6 +18,10 @@ use crate::{
 pub struct ForkFiles<'a> {
     pub relation: &'a Relation,
     pub fork: Fork,
+    /// Where its pages come from.
+    pub(super) source: &'a dyn Source,
+    /// Whether its pages are read as they are on disk, although the WAL was replayed.
+    pub is_before_replay: bool,
     /// The files that have at least one whole block, in order. There may be gaps between them.
     pub segments: Vec<ForkSegment>,
     /// The total size of its files in bytes.
@@ -46,18 +51,36 @@ impl<'a> ForkFiles<'a> {
     /// Like [`Self::open`], but reports nothing. Use it for a fork that is only consulted, or that
     /// will be opened again.
     pub fn open_without_findings(relation: &'a Relation, fork: Fork) -> Option<Self> {
+        Self::open_in(&*relation.storage.source, relation, fork)
+    }
+
+    /// The fork as it is on disk, without the changes that replay makes. `None` if the WAL was not
+    /// replayed. Nothing is reported, because replay may create or extend the files.
+    pub fn before_replay(&self) -> Option<Self> {
+        let disk = &self.relation.logs.wal.replay()?.disk;
+        let files = Self::open_in(&*disk.source, self.relation, self.fork)?;
+        Some(Self { is_before_replay: true, is_measured: true, ..files })
+    }
+
+    /// How WAL records name a block of the fork. `None` for a lone file.
+    pub fn address_of(&self, block: BlockNumber) -> Option<PageAddress> {
+        Some(PageAddress { locator: self.relation.locator()?, fork: self.fork, block })
+    }
+
+    fn open_in(source: &'a dyn Source, relation: &'a Relation, fork: Fork) -> Option<Self> {
         let mut files = Self {
             relation,
             fork,
+            source,
+            is_before_replay: false,
             segments: Vec::new(),
             len: 0,
             missing_blocks: 0,
             is_measured: true,
             faults: Vec::new(),
         };
-        let storage = &relation.storage;
         for file in relation.files.iter().filter(|file| file.fork == fork) {
-            match storage.source.stat(&file.path) {
+            match source.stat(&file.path) {
                 Ok(stat) => files.add_file(&file.path, file.segment, stat.len),
                 Err(error) => {
                     files.is_measured = false;
@@ -222,6 +245,13 @@ impl<'a> ForkFiles<'a> {
             self.relation.staleness().map(String::from),
         ];
         caveats.into_iter().flatten().collect()
+    }
+
+    /// Like [`Self::caveats`], for a report on space. That is also not exact without the WAL.
+    pub fn space_caveats(&self, skipped: u64) -> Vec<String> {
+        let caveat = "the WAL since the last checkpoint could not all be replayed";
+        let lacks_wal = self.relation.trust().lacks_wal().then(|| caveat.into());
+        self.caveats(skipped).into_iter().chain(lacks_wal).collect()
     }
 
     /// Whether one of its files holds `block`.

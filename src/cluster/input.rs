@@ -6,6 +6,7 @@ use super::ServerAccess;
 use crate::{
     base::{finding::Journal, progress::Progress},
     datadir::{Unfinished, backup::TablespaceMapping},
+    recovery::ReplayOptions,
     source::{ReadLimits, SourceOptions},
 };
 
@@ -24,6 +25,8 @@ pub struct Input<'a> {
     pub tablespaces: Vec<TablespaceMapping>,
     /// From `--unfinished`.
     pub unfinished: Option<Unfinished>,
+    /// `None` to read the files as they are on disk.
+    pub replay: Option<ReplayOptions>,
     /// Whether the command prints rows. Unless the cluster was shut down cleanly, such a command
     /// must learn from the WAL which transactions committed, and which pages are out of date.
     pub reads_rows: bool,
@@ -43,6 +46,7 @@ impl Default for Input<'_> {
             dbname,
             tablespaces,
             unfinished,
+            replay: None,
             reads_rows: false,
             limits: ReadLimits::default(),
             journal,

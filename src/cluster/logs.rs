@@ -6,7 +6,7 @@ use super::{Storage, Undo, transactions::Transactions};
 use crate::{
     base::progress::Progress,
     datadir::{DataDirectory, Unfinished},
-    recovery::OwnWal,
+    recovery::{OwnWal, Replay},
 };
 
 /// Everything besides a page that is needed to tell the state of the page's rows. The default value
@@ -27,16 +27,17 @@ impl Logs {
     /// Opens the logs of a data directory. `unfinished` is the user's `--unfinished`.
     ///
     /// A command that `reads_rows` must know which transactions committed after the last
-    /// checkpoint, so the WAL is read at once for such a command.
+    /// checkpoint, so without a `replay` the WAL is read at once for such a command.
     pub(super) fn open(
         directory: &Arc<DataDirectory>,
         storage: &Arc<Storage>,
+        replay: Option<Arc<Replay>>,
         unfinished: Option<Unfinished>,
         reads_rows: bool,
         progress: &dyn Progress,
     ) -> Self {
-        let wal = Arc::new(OwnWal::new(directory, reads_rows));
-        if reads_rows && directory.trust.may_yet_change() {
+        let wal = Arc::new(OwnWal::new(directory, replay, reads_rows));
+        if reads_rows && directory.trust.may_yet_change() && wal.replay().is_none() {
             wal.outcomes(progress);
         }
         let transactions = Transactions::open(directory, &wal, unfinished, storage);

@@ -2,11 +2,10 @@
 
 use std::{path::Path, sync::Arc};
 
-use super::{
-    Cluster, Relation, Storage, StoredFile, catalog::RelationFolder, storage::SEGMENT_BLOCKS,
-};
+use super::{Cluster, Relation, Storage, StoredFile, catalog::RelationFolder};
 use crate::{
     base::types::Fork,
+    datadir::SEGMENT_BLOCKS,
     datadir::{Checksums, JobError, Trust},
     format::{
         decode::Reader,

@@ -1,12 +1,17 @@
-//! Opening a cluster in stages: its source, its data directory, its logs and its shared catalogs.
+//! Opening a cluster in stages: its source, its data directory, the replay of its WAL, its logs and its shared catalogs.
 
 use std::{path::Path, sync::Arc};
 
 use super::{Cluster, Input, Logs, ServerAccess, Storage, Via};
 use crate::{
     datadir::{DataDirectory, JobError, locate},
+    recovery::{Replay, ReplayOutcome},
     source::Source,
 };
+
+/// A running server can finish a checkpoint and recycle the WAL just before it is read. The replay
+/// then starts again, from that checkpoint.
+const MAX_ATTEMPTS: usize = 3;
 
 impl Input<'_> {
     /// Opens the data directory, the backup, the archive or the server that the options name.
@@ -39,10 +44,47 @@ impl Input<'_> {
     }
 
     fn open_files(&self, source: Arc<dyn Source>, path: &Path) -> Result<Cluster, JobError> {
-        let directory = Arc::new(DataDirectory::identify(source, &self.journal)?);
+        let (disk, outcome) = self.replay(&source)?;
+        let (directory, replay) = match outcome {
+            ReplayOutcome::NotNeeded => (disk, None),
+            ReplayOutcome::NoWal(cause) => {
+                self.journal.note(format!("The WAL cannot be replayed: {cause}."));
+                (Arc::new(disk.without_wal()), None)
+            }
+            ReplayOutcome::Replayed(replay) => {
+                self.journal.report_all(replay.gaps.iter().cloned());
+                if self.reads_rows {
+                    replay.follow_server();
+                }
+                (Arc::new(replay.directory()), Some(replay))
+            }
+        };
         let storage = Arc::new(Storage::of(&directory, &self.journal));
-        let logs =
-            Logs::open(&directory, &storage, self.unfinished, self.reads_rows, self.progress);
+        let Self { unfinished, reads_rows, progress, .. } = *self;
+        let logs = Logs::open(&directory, &storage, replay, unfinished, reads_rows, progress);
         Ok(Cluster::new(path.into(), directory, storage, logs))
+    }
+
+    /// Identifies the files, and replays their WAL if that is wanted.
+    fn replay(
+        &self,
+        source: &Arc<dyn Source>,
+    ) -> Result<(Arc<DataDirectory>, ReplayOutcome), JobError> {
+        let mut disk = Arc::new(DataDirectory::identify(source.clone(), &self.journal)?);
+        let Some(options) = &self.replay else { return Ok((disk, ReplayOutcome::NotNeeded)) };
+        let mut attempts = 0;
+        loop {
+            let outcome = Replay::start(&disk, options, self.source_options())?;
+            let is_done = match &outcome {
+                ReplayOutcome::NotNeeded => true,
+                ReplayOutcome::NoWal(_) => false,
+                ReplayOutcome::Replayed(replay) => replay.summary.complete,
+            };
+            attempts += 1;
+            if is_done || attempts == MAX_ATTEMPTS || !disk.trust.is_being_written() {
+                return Ok((disk, outcome));
+            }
+            disk = Arc::new(DataDirectory::identify(source.clone(), &self.journal)?);
+        }
     }
 }

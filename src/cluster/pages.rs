@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::ForkFiles;
+use super::{ForkFiles, RelationKind};
 use crate::{
     base::{
         finding::{Code, Defect, Finding, Findings, defect},
@@ -106,10 +106,7 @@ pub struct PageReader<'a> {
 impl<'a> PageReader<'a> {
     /// For reading `expected` in order. Any other block can be read too, one at a time.
     pub fn new(fork: &'a ForkFiles<'a>, expected: Range<BlockNumber>) -> Self {
-        Self {
-            fork,
-            blocks: BlockReader::new(&*fork.relation.storage.source, &fork.segments, expected),
-        }
+        Self { fork, blocks: BlockReader::new(fork.source, &fork.segments, expected) }
     }
 
     /// For reading single blocks in any order.
@@ -198,10 +195,20 @@ impl<'a> PageReader<'a> {
 
 #[cold]
 fn unreadable_finding(faults: &Faults, block: BlockNumber, defect: Defect) -> Finding {
-    let was_dropped =
-        defect.code() == Code::FileMissing && faults.fork.relation.trust().may_yet_change();
-    let finding = faults.place(block, defect);
-    if was_dropped { finding.downgraded() } else { finding }
+    let (relation, finding) = (faults.fork.relation, faults.place(block, defect));
+    match finding.code {
+        Code::FileMissing => relation.trust().downgrade_if_changing(finding),
+        Code::WalSegmentMissing => finding.with_next_step(
+            "Run the command again. If that fails too, take a base backup and read the backup.",
+        ),
+        // Some access methods have no redo. Their pages are not damaged, and no row depends on them.
+        Code::WalNotReplayed if relation.kind == Some(RelationKind::Index) => {
+            finding.downgraded().with_next_step(
+                "Nothing is damaged. For exact figures, read the cluster after a clean shutdown, or after a CHECKPOINT while nothing writes to the index.",
+            )
+        }
+        _ => finding,
+    }
 }
 
 #[cold]
@@ -213,7 +220,14 @@ fn report_damaged(
     faults: &mut Faults,
 ) {
     let storage = &fork.relation.storage;
-    if defect.code() == Code::ChecksumMismatch && storage.trust.is_ahead_of_checkpoint(page) {
+    let replay = fork.relation.logs.wal.replay().filter(|_| fork.is_before_replay);
+    if replay.zip(fork.address_of(block)).is_some_and(|(replay, page)| replay.replaces(page)) {
+        storage.journal.note(format!(
+            "{} has pages that are torn or damaged on disk. WAL replay replaces those pages.",
+            fork.relation.label()
+        ));
+    } else if defect.code() == Code::ChecksumMismatch && storage.trust.is_ahead_of_checkpoint(page)
+    {
         storage.journal.note(format!(
             "{} has pages that were read while the server was writing them. Their checksums fail, but WAL replay would replace those pages.",
             fork.relation.label()

@@ -197,7 +197,7 @@ impl Relation {
         Finding { file_argument, ..finding }
     }
 
-    /// Reports that its file is missing. That is only a warning if the files may yet change.
+    /// Reports that its file is missing. That is only a warning unless the files are consistent.
     pub fn report_lost(&self) {
         let finding = self.finding(defect!(FileMissing, "the file is missing"));
         self.journal().report(self.trust().downgrade_if_changing(finding));

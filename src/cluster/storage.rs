@@ -11,9 +11,6 @@ use crate::{
     source::Source,
 };
 
-/// The blocks in a segment file unless `pg_control` says otherwise: 1 GB.
-pub const SEGMENT_BLOCKS: u32 = 131_072;
-
 /// The files of a cluster, or a lone file and the files beside it. All relations in those files
 /// share one `Storage`.
 pub struct Storage {
@@ -30,12 +27,11 @@ pub struct Storage {
 impl Storage {
     /// The storage of the relations in `directory`. Damage is reported to `journal`.
     pub(super) fn of(directory: &DataDirectory, journal: &Arc<Journal>) -> Self {
-        let control = directory.recovery_control.as_ref();
         Self {
             source: directory.source.clone(),
             trust: directory.trust,
             dialect: Some(directory.dialect),
-            segment_blocks: control.map_or(SEGMENT_BLOCKS, |control| control.relseg_size.max(1)),
+            segment_blocks: directory.segment_blocks(),
             journal: journal.clone(),
         }
     }

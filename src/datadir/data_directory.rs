@@ -5,11 +5,18 @@ use std::sync::Arc;
 use super::{Activity, Checksums, JobError, Trust, backup, identify, postmaster::Postmaster};
 use crate::{
     base::{dialect::Dialect, finding::Journal, types::Lsn},
-    format::{backup::BackupLabel, control::ControlFile},
+    format::{
+        backup::BackupLabel,
+        control::{Checkpoint, ControlFile},
+    },
     source::Source,
 };
 
+/// The blocks in a segment file unless `pg_control` says otherwise: 1 GB.
+pub const SEGMENT_BLOCKS: u32 = 131_072;
+
 /// A cluster's files, with what `pg_control` and `backup_label` say about them.
+#[derive(Clone)]
 pub struct DataDirectory {
     pub source: Arc<dyn Source>,
     pub dialect: Dialect,
@@ -19,6 +26,9 @@ pub struct DataDirectory {
     /// `pg_control` as recovery would use it: with a valid CRC, and with the checkpoint that
     /// `backup_label` names.
     pub recovery_control: Option<ControlFile>,
+    /// The counters at the moment that the files show: at the end of the replay, or else at the
+    /// checkpoint of `recovery_control`.
+    pub moment: Option<Checkpoint>,
     pub backup: Option<BackupLabel>,
     pub trust: Trust,
 }
@@ -44,7 +54,25 @@ impl DataDirectory {
         };
         let trust =
             Trust::of_directory(activity, postmaster == Postmaster::Running, redo, checksums);
-        Ok(Self { source, dialect, control, recovery_control, backup, trust })
+        let moment = recovery_control.as_ref().map(|control| control.checkpoint);
+        Ok(Self { source, dialect, control, recovery_control, moment, backup, trust })
+    }
+
+    /// The same directory, with the files that replaying the WAL up to `end` gives.
+    pub fn replayed(
+        &self,
+        source: Arc<dyn Source>,
+        moment: Checkpoint,
+        end: Lsn,
+        is_complete: bool,
+    ) -> Self {
+        let trust = self.trust.replayed(Some(end), is_complete);
+        Self { source, moment: Some(moment), trust, ..self.clone() }
+    }
+
+    /// The same directory, after a replay was not possible.
+    pub fn without_wal(&self) -> Self {
+        Self { trust: self.trust.replayed(None, false), ..self.clone() }
     }
 
     /// For a `source` that reads a server's shared buffers. `control` came from that server, and
@@ -59,8 +87,9 @@ impl DataDirectory {
         let checksums =
             if control.data_checksum_version == 0 { Checksums::Off } else { Checksums::Stale };
         let trust = Trust::of_server_buffers(activity, now, checksums);
-        let control = Some(control);
-        Self { source, dialect, recovery_control: control.clone(), control, backup: None, trust }
+        let (moment, control) = (Some(control.checkpoint), Some(control));
+        let recovery_control = control.clone();
+        Self { source, dialect, recovery_control, control, moment, backup: None, trust }
     }
 
     /// `pg_control`, if its CRC is valid.
@@ -70,7 +99,20 @@ impl DataDirectory {
 
     /// Whether the files are consistent only from an end-of-backup record on.
     pub fn needs_backup_end(&self) -> bool {
-        !self.trust.is_being_written() && self.backup.is_some_and(|label| !label.is_from_standby)
+        !self.trust.is_being_written()
+            && !self.trust.is_replayed()
+            && self.backup.is_some_and(|label| !label.is_from_standby)
+    }
+
+    /// The blocks in each segment file of a relation: `RELSEG_SIZE`.
+    pub fn segment_blocks(&self) -> u32 {
+        self.recovery_control.as_ref().map_or(SEGMENT_BLOCKS, |control| control.relseg_size.max(1))
+    }
+
+    /// Whether `wal_level` is `minimal`, or is unknown. A new file may then be synced instead of
+    /// logged, and no lock is logged.
+    pub fn is_wal_minimal(&self) -> bool {
+        self.recovery_control.as_ref().is_none_or(|control| control.wal_level == 0)
     }
 
     /// The directory's path, for messages.

@@ -22,6 +22,33 @@ pub fn tablespace_path(oid: Oid, dialect: Dialect) -> String {
     }
 }
 
+/// A tablespace and a database, which is zero for the shared catalogs. Together they name a folder.
+pub type FolderKey = (Oid, Oid);
+
+/// The folder that holds a database's files in a tablespace, relative to the data directory.
+pub fn database_path((tablespace, database): FolderKey, dialect: Dialect) -> String {
+    match tablespace {
+        GLOBAL_TABLESPACE => tablespace_path(tablespace, dialect),
+        _ => format!("{}/{database}", tablespace_path(tablespace, dialect)),
+    }
+}
+
+/// Splits a path into a database's folder and a name in that folder. The name is empty for the
+/// folder itself. `None` for any other path.
+pub fn split_database_path(path: &str, dialect: Dialect) -> Option<(FolderKey, &str)> {
+    let oid = |text: &str| text.parse().ok().map(Oid);
+    let (key, name) = match path.split('/').collect::<Vec<_>>()[..] {
+        ["global", ref name @ ..] => ((GLOBAL_TABLESPACE, Oid::default()), name.to_vec()),
+        ["base", database, ref name @ ..] => ((DEFAULT_TABLESPACE, oid(database)?), name.to_vec()),
+        ["pg_tblspc", tablespace, _, database, ref name @ ..] => {
+            ((oid(tablespace)?, oid(database)?), name.to_vec())
+        }
+        _ => return None,
+    };
+    let is_own = name.len() <= 1 && path.starts_with(&database_path(key, dialect));
+    is_own.then(|| (key, name.first().copied().unwrap_or_default()))
+}
+
 /// The names in a folder that are numbers, as OIDs. Empty if the folder cannot be listed.
 pub fn numbered(source: &dyn Source, folder: &str) -> Vec<Oid> {
     let names = source.list(folder).unwrap_or_default();

@@ -14,6 +14,6 @@ mod trust;
 pub use activity::{Activity, Unfinished};
 pub use backup::TablespaceMapping;
 pub use checksums::{ChecksumVerdict, Checksums, checksum_mismatch};
-pub use data_directory::DataDirectory;
+pub use data_directory::{DataDirectory, SEGMENT_BLOCKS};
 pub use error::JobError;
 pub use trust::{MAX_LSN_AHEAD, Trust};

@@ -19,6 +19,15 @@ pub struct Trust {
     origin: PageOrigin,
     redo: Option<Lsn>,
     checksums: Checksums,
+    replay: ReplayState,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum ReplayState {
+    NotTried,
+    /// Some or all of the WAL that recovery needs is missing.
+    Incomplete,
+    Complete,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,7 +45,10 @@ enum PageOrigin {
 impl Trust {
     /// For a file that came without its data directory.
     pub fn of_lone_file(checksums: Checksums) -> Self {
-        Self { activity: Activity::Unknown, origin: PageOrigin::LoneFile, redo: None, checksums }
+        Self {
+            origin: PageOrigin::LoneFile,
+            ..Self::of_directory(Activity::Unknown, false, None, checksums)
+        }
     }
 
     /// For the files of a data directory. `redo` is where WAL replay would start.
@@ -48,12 +60,21 @@ impl Trust {
     ) -> Self {
         let origin =
             if has_running_server { PageOrigin::DirectoryInUse } else { PageOrigin::IdleDirectory };
-        Self { activity, origin, redo, checksums }
+        Self { activity, origin, redo, checksums, replay: ReplayState::NotTried }
+    }
+
+    /// For the files that a replay up to `end` gives. That LSN takes the place of the redo point.
+    pub(super) fn replayed(self, end: Option<Lsn>, is_complete: bool) -> Self {
+        let replay = if is_complete { ReplayState::Complete } else { ReplayState::Incomplete };
+        Self { redo: end.or(self.redo), replay, ..self }
     }
 
     /// For pages from a server's shared buffers. `now` is its WAL position before any was read.
     pub(super) fn of_server_buffers(activity: Activity, now: Lsn, checksums: Checksums) -> Self {
-        Self { activity, origin: PageOrigin::ServerBuffers, redo: Some(now), checksums }
+        Self {
+            origin: PageOrigin::ServerBuffers,
+            ..Self::of_directory(activity, true, Some(now), checksums)
+        }
     }
 
     /// The cluster's state, for reports.
@@ -61,7 +82,7 @@ impl Trust {
         self.activity
     }
 
-    /// Where WAL replay would start. A page with an older LSN has not changed since then.
+    /// Where WAL replay would start, or where it ended. A page with an older LSN has not changed since then.
     pub fn redo(self) -> Option<Lsn> {
         self.redo
     }
@@ -94,7 +115,24 @@ impl Trust {
 
     /// Whether the WAL may have changes that the pages lack.
     pub fn is_behind_wal(self) -> bool {
-        self.may_yet_change() && !self.has_current_pages()
+        self.may_yet_change() && !self.has_current_pages() && !self.is_replayed()
+    }
+
+    /// Whether the WAL was replayed to its end.
+    pub fn is_replayed(self) -> bool {
+        self.replay == ReplayState::Complete
+    }
+
+    /// Whether the WAL should have been replayed, but some or all of it is missing.
+    pub fn lacks_wal(self) -> bool {
+        self.replay == ReplayState::Incomplete
+    }
+
+    /// Whether all files show the same moment, so that only damage can make them disagree. A copy
+    /// of a running cluster may have files that are newer than its WAL.
+    pub fn is_consistent(self) -> bool {
+        !self.may_yet_change()
+            || self.is_replayed() && !self.is_being_written() && self.activity != Activity::Copied
     }
 
     /// Whether each page is as the server has it in memory at the moment of reading.
@@ -116,11 +154,11 @@ impl Trust {
     /// with it may then not be on disk yet.
     pub fn is_ahead_of_checkpoint(self, page: &Page) -> bool {
         let ahead = self.redo.and_then(|redo| page.header.pd_lsn.0.checked_sub(redo.0));
-        self.may_yet_change() && ahead.is_some_and(|ahead| ahead <= MAX_LSN_AHEAD)
+        self.may_yet_change() && ahead.is_some_and(|ahead| (1..=MAX_LSN_AHEAD).contains(&ahead))
     }
 
-    /// Makes `finding` a warning if the files may yet change, since a change would explain it.
+    /// Makes `finding` a warning unless the files are consistent, since a change would explain it.
     pub fn downgrade_if_changing(self, finding: Finding) -> Finding {
-        if self.may_yet_change() { finding.downgraded() } else { finding }
+        if self.is_consistent() { finding } else { finding.downgraded() }
     }
 }

@@ -152,6 +152,7 @@ pub struct ControlFile {
     pub min_recovery_point: Lsn,
     pub wal_level: u32,
     pub max_prepared_xacts: u32,
+    pub track_commit_timestamp: bool,
     pub build: CompileOptions,
     pub relseg_size: u32,
     /// `None` before PostgreSQL 19, which began to record it.
@@ -188,7 +189,7 @@ impl ControlFile {
         r.field::<u32>("max_wal_senders")?;
         let max_prepared_xacts = r.field("max_prepared_xacts")?;
         r.field::<u32>("max_locks_per_xact")?;
-        r.field::<bool>("track_commit_timestamp")?;
+        let track_commit_timestamp = r.field("track_commit_timestamp")?;
         let build = CompileOptions::read(r)?;
         let relseg_size = r.field("relseg_size")?;
         let slru_pages_per_segment =
@@ -218,6 +219,7 @@ impl ControlFile {
             min_recovery_point,
             wal_level,
             max_prepared_xacts,
+            track_commit_timestamp,
             build,
             relseg_size,
             slru_pages_per_segment,

@@ -1,7 +1,7 @@
 //! Heap tuples: their header, their flags and where their data starts.
 
 use super::{
-    decode::{Leaf, Reader, Recorder, Trace, flags},
+    decode::{Leaf, Reader, Recorder, Trace, flags, join_fields},
     page::{BLOCK_SIZE, HEADER_LEN, ItemRules, LinePointer, LpState, MAXALIGN, Page, maxalign},
     simd::TupleRules,
 };
@@ -112,12 +112,11 @@ impl TupleHeader {
     }
 
     /// The header's 23 bytes, as they are stored on a page.
-    pub fn to_bytes(self) -> Vec<u8> {
+    pub fn to_bytes(self) -> [u8; TUPLE_HEADER_LEN] {
         let Self { t_xmin, t_xmax, t_field3, t_ctid, t_infomask2, t_infomask, t_hoff } = self;
-        let words =
-            [t_xmin.0, t_xmax.0, t_field3, t_ctid.block.rotate_left(16)].map(u32::to_le_bytes);
-        let halves = [t_ctid.lp, t_infomask2.bits(), t_infomask.bits()].map(u16::to_le_bytes);
-        [words.as_flattened(), halves.as_flattened(), &[t_hoff]].concat()
+        let words = [t_xmin.0, t_xmax.0, t_field3].map(u32::to_le_bytes);
+        let masks = [t_infomask2.bits(), t_infomask.bits()].map(u16::to_le_bytes);
+        join_fields(&[words.as_flattened(), &t_ctid.to_bytes(), masks.as_flattened(), &[t_hoff]])
     }
 
     /// The number of attributes that the tuple was written with.

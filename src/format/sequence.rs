@@ -11,6 +11,9 @@ use crate::base::finding::Defect;
 
 const MAGIC: u32 = 0x1717;
 
+/// The special space of a sequence's page.
+pub const SPECIAL: [u8; MAXALIGN] = (MAGIC as u64).to_le_bytes();
+
 /// The columns of a sequence's only tuple.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

@@ -7,7 +7,7 @@
 use std::ops::RangeInclusive;
 
 use super::{
-    decode::{Leaf, Reader, Trace, leaf_at},
+    decode::{Leaf, Reader, Trace, join_fields, leaf_at},
     page::{BLOCK_SIZE, PageBytes},
 };
 use crate::base::{
@@ -17,7 +17,7 @@ use crate::base::{
 };
 
 pub const PAGES_PER_SEGMENT: u64 = 32;
-const XACTS_PER_PAGE: u32 = BLOCK_SIZE as u32 * 4;
+pub const XACTS_PER_PAGE: u32 = BLOCK_SIZE as u32 * 4;
 
 /// Multixact members are stored in groups of four: four status bytes, then four xids.
 const GROUP_MEMBERS: usize = 4;
@@ -92,6 +92,17 @@ pub fn status(page: &PageBytes, xid: Xid) -> CommitStatus {
     }
 }
 
+/// Writes the status of `xid` to its page of `pg_xact`.
+pub fn set_status(page: &mut PageBytes, xid: Xid, status: CommitStatus) {
+    let entry = (xid.0 % XACTS_PER_PAGE) as usize;
+    let bits = match status {
+        CommitStatus::Unfinished => 0,
+        CommitStatus::Committed => 1,
+        CommitStatus::Aborted => 2,
+    };
+    page[entry / 4] = page[entry / 4] & !(3 << (entry % 4 * 2)) | bits << (entry % 4 * 2);
+}
+
 /// The number of transactions in a 512-byte sector, the smallest unit that a disk loses.
 pub const XACTS_PER_SECTOR: u32 = 512 * 4;
 
@@ -133,6 +144,12 @@ pub fn offset(page: &PageBytes, multi: MultiXactId, dialect: Dialect) -> u64 {
         true => leaf_at(page, position),
         false => leaf_at::<u32>(page, position).into(),
     }
+}
+
+/// Writes the entry of `multi` to its page of `pg_multixact/offsets`.
+pub fn set_offset(page: &mut PageBytes, multi: MultiXactId, offset: u64, dialect: Dialect) {
+    let len = offset_len(dialect);
+    page[locate_entry(multi.0, len).1..][..len].copy_from_slice(&offset.to_le_bytes()[..len]);
 }
 
 fn offset_len(dialect: Dialect) -> usize {
@@ -216,6 +233,15 @@ pub fn member(page: &PageBytes, offset: u64) -> Option<MultiXactMember> {
 /// An entry of `pg_commit_ts` holds a timestamp and a replication origin.
 const COMMIT_TIME_LEN: usize = 10;
 
+/// Writes the member with the index `offset` to its page.
+pub fn set_member(page: &mut PageBytes, offset: u64, member: MultiXactMember) {
+    let entry = (offset % MEMBERS_PER_PAGE) as usize;
+    let group = &mut page.as_chunks_mut::<GROUP_LEN>().0[entry / GROUP_MEMBERS];
+    let (modes, xids) = group.split_at_mut(GROUP_MEMBERS);
+    modes[entry % GROUP_MEMBERS] = member.mode as u8;
+    xids.as_chunks_mut().0[entry % GROUP_MEMBERS] = member.xid.0.to_le_bytes();
+}
+
 /// The page of `pg_subtrans` that holds the parent of `xid`.
 pub fn parent_page(xid: Xid) -> u64 {
     locate_entry(xid.0, Xid::LEN).0
@@ -236,6 +262,12 @@ pub fn commit_time_page(xid: Xid) -> u64 {
 pub fn commit_time(page: &PageBytes, xid: Xid) -> Option<TimestampTz> {
     Some(leaf_at(page, locate_entry(xid.0, COMMIT_TIME_LEN).1))
         .filter(|&time| time != TimestampTz(0))
+}
+
+/// Writes the commit time and the replication origin of `xid` to its page of `pg_commit_ts`.
+pub fn set_commit_time(page: &mut PageBytes, xid: Xid, time: TimestampTz, origin: u16) {
+    let entry: [u8; COMMIT_TIME_LEN] = join_fields(&[&time.0.to_le_bytes(), &origin.to_le_bytes()]);
+    page[locate_entry(xid.0, COMMIT_TIME_LEN).1..][..COMMIT_TIME_LEN].copy_from_slice(&entry);
 }
 
 /// The page that holds the entry for an xid or a multixact, and the entry's byte offset in that page.

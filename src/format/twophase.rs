@@ -4,8 +4,11 @@ use super::{decode::Reader, integrity::verify_crc, wal::data::transaction::XlXac
 use crate::base::{
     dialect::Dialect,
     finding::{Code, Defect},
-    types::{Oid, Time, Xid},
+    types::{FullXid, Oid, Time, Xid},
 };
+
+/// The folder of the state files.
+pub const FOLDER: &str = "pg_twophase";
 
 /// The fields of `TwoPhaseFileHeader` that pgstrata uses, with the GID and the subtransactions.
 #[derive(Clone, Debug)]
@@ -42,4 +45,17 @@ impl TwoPhaseState {
 pub fn xid_in_name(name: &str) -> Option<Xid> {
     let full = u64::from_str_radix(name, 16).ok()?;
     matches!(name.len(), 8 | 16).then_some(Xid(full as u32))
+}
+
+/// The name of a transaction's file in `pg_twophase`.
+pub fn file_name(xid: FullXid, dialect: Dialect) -> String {
+    match dialect.names_two_phase_files_with_epoch() {
+        true => format!("{:016X}", xid.0),
+        false => format!("{:08X}", xid.xid().0),
+    }
+}
+
+/// The file in `pg_twophase` for the main data of a PREPARE record.
+pub fn file_with(state: &[u8]) -> Vec<u8> {
+    [state, &crc32c::crc32c(state).to_le_bytes()].concat()
 }

@@ -37,3 +37,9 @@ impl<'a> VmPage<'a> {
 pub fn locate(block: BlockNumber) -> (BlockNumber, usize) {
     (block / SLOTS, (block % SLOTS) as usize)
 }
+
+/// Sets or clears some of a table block's two bits. `slot` must be less than [`SLOTS`].
+pub fn set_bits(page: &mut PageBytes, slot: usize, bits: u8, is_set: bool) {
+    let (byte, mask) = (&mut page[HEADER_LEN + slot / 4], bits << (slot % 4 * 2));
+    *byte = if is_set { *byte | mask } else { *byte & !mask };
+}

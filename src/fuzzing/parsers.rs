@@ -14,7 +14,9 @@ use crate::{
         control::{CompileOptions, ControlFile, ControlVersions},
         decode::{Recorder, leaf_at},
         file_name::FileName,
-        filenode_map, origins, pglz,
+        filenode_map, origins,
+        page::{BLOCK_SIZE, PageBytes},
+        pglz,
         replslot::SlotState,
         twophase::TwoPhaseState,
         wal::{
@@ -28,7 +30,7 @@ use crate::{
         zheap::undo_log,
     },
     output::text::wal_dump,
-    recovery::deleted_by,
+    recovery::{self, deleted_by, visit_changed_pages},
 };
 
 /// The first byte chooses a type, and the rest is a value of it.
@@ -53,10 +55,15 @@ pub fn pglz(input: &[u8]) {
     assert!(pglz::decompress(compressed, len).is_none_or(|raw| raw.len() == len));
 }
 
-/// A page of WAL. Its records are read as the stock release's, and as the fork's.
-pub fn wal(input: &[u8]) {
-    let mut page = [0; 8192];
-    page.iter_mut().zip(input).for_each(|(place, byte)| *place = *byte);
+fn page_from(bytes: &[u8]) -> PageBytes {
+    let mut page = [0; BLOCK_SIZE];
+    page.iter_mut().zip(bytes).for_each(|(place, byte)| *place = *byte);
+    page
+}
+
+/// Visits the records on a page of WAL, as the stock release's and as the fork's.
+fn each_record(input: &[u8], mut visit: impl FnMut(&WalRecord)) {
+    let page = page_from(input);
     let (header, stock) = (WalPageHeader::of(&page), Dialect::from_wal_magic(leaf_at(&page, 0)));
     let (extent, mut layout) =
         (LsnRange { start_lsn: Lsn(0), end_lsn: Lsn(0) }, RecordLayout::default());
@@ -66,21 +73,33 @@ pub fn wal(input: &[u8]) {
             .get(offset..)
             .and_then(|rest| WalRecord::from_copy(rest, extent, &mut layout, dialect))
         {
-            let recorder = Recorder::default();
-            record.annotate_frame(&recorder).and_then(|()| data::annotate(&record, &recorder)).ok();
-            recorder.finish(record.bytes.len(), "gap");
-            record.blocks().iter().for_each(|block| drop(restore_image(&record, block)));
-            drop((Ending::of(&record), deleted_by(&record)));
-            wal_dump::describe(&record, &mut String::new());
-            if let Ok(main) = RecordData::of(&record) {
-                record
-                    .blocks()
-                    .iter()
-                    .for_each(|block| drop(BlockData::of(&record, &main, block.id)));
-            }
+            visit(&record);
             offset += record.bytes.len().next_multiple_of(8);
         }
     }
+}
+
+/// A page of WAL.
+pub fn wal(input: &[u8]) {
+    each_record(input, |record| {
+        let recorder = Recorder::default();
+        record.annotate_frame(&recorder).and_then(|()| data::annotate(record, &recorder)).ok();
+        recorder.finish(record.bytes.len(), "gap");
+        record.blocks().iter().for_each(|block| drop(restore_image(record, block)));
+        drop((Ending::of(record), deleted_by(record)));
+        wal_dump::describe(record, &mut String::new());
+        if let Ok(main) = RecordData::of(record) {
+            record.blocks().iter().for_each(|block| drop(BlockData::of(record, &main, block.id)));
+        }
+    });
+}
+
+/// A page of WAL, and then the page of a relation to which all its records are applied.
+pub fn redo(input: &[u8]) {
+    let mut page = page_from(input.get(BLOCK_SIZE..).unwrap_or_default());
+    each_record(input, |record| {
+        visit_changed_pages(record, |address, _| drop(recovery::redo(record, address, &mut page)))
+    });
 }
 
 /// The first byte chooses a version, and the rest is read as every kind of small file.

@@ -169,6 +169,8 @@ pub struct ChangesSinceCheckpoint {
     read_to: Option<Lsn>,
     changed: ChangeSet,
     is_unbroken: bool,
+    /// If so, `redo` is the end of the replay, and there need not be a later record.
+    is_replayed: bool,
     needs_backup_end: bool,
     /// What is wrong with this WAL.
     pub findings: Vec<Finding>,
@@ -183,10 +185,13 @@ impl ChangesSinceCheckpoint {
     ) -> Result<Self, JobError> {
         let cause = "pg_control is missing or damaged, so the redo point is unknown";
         let path = wal.path_of(wal.extent().start_lsn);
+        let redo = directory.trust.redo().ok_or(JobError::NoWal { path, cause })?;
+        let is_replayed = directory.trust.is_replayed();
         Ok(Self {
-            redo: directory.trust.redo().ok_or(JobError::NoWal { path, cause })?,
+            redo,
             wal,
-            read_to: None,
+            read_to: is_replayed.then_some(redo),
+            is_replayed,
             changed: ChangeSet::new(tracks_rows),
             is_unbroken: true,
             needs_backup_end: directory.needs_backup_end(),
@@ -227,7 +232,7 @@ impl ChangesSinceCheckpoint {
     pub fn is_complete(&self) -> bool {
         self.findings.is_empty()
             && self.is_unbroken
-            && self.read_to.is_some_and(|end| end > self.redo)
+            && self.read_to.is_some_and(|end| end > self.redo || self.is_replayed)
             && (self.changed.ends_backup || !self.needs_backup_end)
     }
 

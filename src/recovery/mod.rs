@@ -1,11 +1,13 @@
-//! What recovery would learn from the WAL: which pages changed, how transactions ended, and which
-//! tuples were put on a page. It works with file numbers, and reads no catalog.
+//! Replaying the WAL, and learning from it which pages changed and how transactions ended. It works
+//! with file numbers, and reads no catalog.
 
 mod changes;
 mod history;
 mod outcomes;
 mod own_wal;
 mod page_replay;
+mod redo;
+mod replay;
 mod running;
 
 pub use changes::ChangesSinceCheckpoint;
@@ -13,3 +15,7 @@ pub use history::WalHistory;
 pub use outcomes::Outcomes;
 pub use own_wal::OwnWal;
 pub use page_replay::{PageReplay, deleted_by};
+pub use redo::PageAddress;
+#[cfg(any(test, fuzzing))]
+pub use redo::{redo, visit_changed_pages};
+pub use replay::{Replay, ReplayOptions, ReplayOutcome, ReplaySummary};

@@ -29,6 +29,29 @@ impl XidSet {
         xids.step_by(64).any(|xid| self.0.contains_key(&((xid / 64) as u32)))
     }
 
+    /// The bits of the 64 xids from `first` on. `first` must be a multiple of 64.
+    pub fn word_of(&self, Xid(first): Xid) -> u64 {
+        self.0.get(&(first / 64)).copied().unwrap_or(0)
+    }
+
+    /// Some of the xids, among which is the newest.
+    pub fn last_of_each_word(&self) -> impl Iterator<Item = Xid> {
+        self.0.iter().map(|(nth, word)| Xid(nth * 64 + word.ilog2()))
+    }
+
+    /// The xids that are in none of `others`, in no particular order.
+    pub fn without(&self, others: [&Self; 2]) -> impl Iterator<Item = Xid> {
+        let left = self.0.iter().map(move |(nth, word)| {
+            (
+                nth * 64,
+                others.iter().fold(*word, |word, other| word & !other.word_of(Xid(nth * 64))),
+            )
+        });
+        left.filter(|&(_, word)| word != 0).flat_map(|(first, word)| {
+            (0..64).filter(move |bit| word >> bit & 1 == 1).map(move |bit| Xid(first + bit))
+        })
+    }
+
     /// Adds all the xids of `other`.
     pub fn merge(&mut self, other: Self) {
         other.0.into_iter().for_each(|(nth, word)| *self.0.entry(nth).or_default() |= word);

@@ -4,7 +4,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::{ChangesSinceCheckpoint, Outcomes, WalHistory};
+use super::{ChangesSinceCheckpoint, Outcomes, Replay, WalHistory};
 use crate::{
     base::{progress::Progress, types::Lsn},
     datadir::{DataDirectory, JobError},
@@ -16,6 +16,7 @@ use crate::{
 #[derive(Default)]
 pub struct OwnWal {
     directory: Option<Arc<DataDirectory>>,
+    replay: Option<Arc<Replay>>,
     /// Whether `changes` notes the LSN of each page's last change, which takes memory.
     tracks_rows: bool,
     changes: OnceLock<Mutex<Result<ChangesSinceCheckpoint, JobError>>>,
@@ -26,8 +27,17 @@ pub struct OwnWal {
 
 impl OwnWal {
     /// Reads nothing yet. `tracks_rows` is needed for [`ChangesSinceCheckpoint::row_changes`].
-    pub fn new(directory: &Arc<DataDirectory>, tracks_rows: bool) -> Self {
-        Self { directory: Some(directory.clone()), tracks_rows, ..Self::default() }
+    pub fn new(
+        directory: &Arc<DataDirectory>,
+        replay: Option<Arc<Replay>>,
+        tracks_rows: bool,
+    ) -> Self {
+        Self { directory: Some(directory.clone()), replay, tracks_rows, ..Self::default() }
+    }
+
+    /// The replay that gave the directory's files, if any.
+    pub fn replay(&self) -> Option<&Replay> {
+        self.replay.as_deref()
     }
 
     /// Opens the WAL with a journal of its own, so that its findings do not reach the user.
@@ -48,7 +58,10 @@ impl OwnWal {
         ask: impl FnOnce(Result<&mut ChangesSinceCheckpoint, &JobError>) -> T,
     ) -> T {
         let open = || {
-            let wal = self.open(WalRequest::default())?;
+            let wal = match &self.replay {
+                Some(replay) => replay.wal.with_own_journal(),
+                None => self.open(WalRequest::default())?,
+            };
             ChangesSinceCheckpoint::new(
                 wal,
                 self.directory.as_ref().expect("it has opened"),
@@ -62,8 +75,11 @@ impl OwnWal {
         ask(changes.as_mut().map_err(|error| &*error))
     }
 
-    /// Where the WAL's files end now. No record is read.
+    /// Where the WAL's files end now, or where the replay of an idle cluster ended. No record is read.
     pub fn end(&self) -> Option<Lsn> {
+        if let Some(replay) = self.replay().filter(|replay| !replay.disk.trust.is_being_written()) {
+            return Some(replay.summary.end_lsn);
+        }
         self.open(WalRequest::default()).ok().map(|wal| wal.end_of_files())
     }
 
@@ -79,12 +95,9 @@ impl OwnWal {
         self.outcomes.get()?.as_ref()
     }
 
-    /// Whether `wal_level` is `minimal`, or is unknown. A new file may then be synced instead of
-    /// logged, and no lock is logged.
+    /// See [`DataDirectory::is_wal_minimal`].
     pub fn is_minimal(&self) -> bool {
-        let control =
-            self.directory.as_ref().and_then(|directory| directory.recovery_control.as_ref());
-        control.is_none_or(|control| control.wal_level == 0)
+        self.directory.as_ref().is_none_or(|directory| directory.is_wal_minimal())
     }
 
     /// What all the remaining WAL tells, including the recycled segments. The first call reads it.

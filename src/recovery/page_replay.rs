@@ -3,11 +3,12 @@
 
 use std::collections::BTreeMap;
 
+use super::redo::heap::{new_header, with_shared_columns};
 use crate::{
     base::types::{BlockNumber, OffsetNumber, Tid, Xid},
     format,
     format::{
-        heap::{TUPLE_HEADER_LEN, TupleHeader},
+        heap::TUPLE_HEADER_LEN,
         page::Page,
         wal::{
             data::{
@@ -103,16 +104,11 @@ impl PageReplay {
         old_lp: OffsetNumber,
         shared_lens: [Option<u16>; 2],
     ) -> Option<Vec<u8>> {
-        let [prefix_len, suffix_len] = shared_lens.map(|len| len.map_or(0, usize::from));
-        if prefix_len + suffix_len == 0 {
+        if shared_lens == [None; 2] {
             return Some(tuple);
         }
-        let ((header, changed), (_, old)) =
-            (split(&tuple, header_len)?, split(self.tuples.get(&old_lp)?, header_len)?);
-        Some(
-            [header, old.get(..prefix_len)?, changed, &old[old.len().checked_sub(suffix_len)?..]]
-                .concat(),
-        )
+        let (_, old_columns) = split(self.tuples.get(&old_lp)?, header_len)?;
+        with_shared_columns(split(&tuple, header_len)?, old_columns, shared_lens)
     }
 }
 
@@ -126,17 +122,7 @@ fn tuples_of(page: &Page) -> ReplayedTuples {
 }
 
 fn heap_tuple(logged: LoggedTuple, t_xmin: Xid, t_ctid: Tid) -> Vec<u8> {
-    let LoggedTuple { t_infomask2, t_infomask, t_hoff, body } = logged;
-    let header = TupleHeader {
-        t_xmin,
-        t_xmax: Xid::INVALID,
-        t_field3: 0,
-        t_ctid,
-        t_infomask2,
-        t_infomask,
-        t_hoff,
-    };
-    [&header.to_bytes(), body].concat()
+    [&new_header(logged, t_xmin, t_ctid).to_bytes()[..], logged.body].concat()
 }
 
 /// The row that a record deletes, with its tuple if the record has that. A move to another

@@ -135,6 +135,12 @@ impl ReadAt for File {
     }
 }
 
+impl ReadAt for Arc<[u8]> {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        io::Read::read(&mut self.get(offset as usize..).unwrap_or_default(), buffer)
+    }
+}
+
 impl dyn Source + '_ {
     /// The bytes in a file, or in all the files under a folder. `None` if `path` cannot be read.
     pub fn size_of(&self, path: &str) -> Option<u64> {

@@ -39,6 +39,7 @@ pub enum Action {
     ZoomIn,
     ZoomOut,
     History,
+    OtherVersion,
     Structure,
     Related,
     Check,
@@ -95,6 +96,7 @@ pub const BINDINGS: &[KeyBinding] = bindings! {
     Action::ZoomIn, [Char('+'), Char('=')], "zoom in", "Zoom the map in: fewer pages per cell";
     Action::ZoomOut, [Char('-')], "zoom out", "Zoom the map out: more pages per cell";
     Action::History, [Char('H')], "history", "List the versions of the selected row";
+    Action::OtherVersion, [Char('v')], "disk/WAL", "Switch between the page on disk and the rebuilt page";
     Action::Structure, [Char('t')], "tree", "Show the tree of a btree, or the buckets of a hash index";
     Action::Related, [Char('i')], "related", "List the related table, indexes, TOAST, partitions, forks";
     Action::Check, [Char('F')], "check", "Check the cluster or this relation for damage";

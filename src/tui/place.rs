@@ -55,6 +55,8 @@ pub enum PageMark {
     Item(OffsetNumber),
     /// The item and the field that a finding is about.
     Finding(Arc<Finding>),
+    /// The page as WAL replay rebuilds it, and not as it is on disk.
+    Replayed(Option<OffsetNumber>),
 }
 
 /// Where a list of WAL records starts or ends.

@@ -215,6 +215,9 @@ impl App {
             }
             (Action::ZoomIn, ScreenContent::Map(map)) => map.zoomed_in().map(replace),
             (Action::ZoomOut, ScreenContent::Map(map)) => map.zoomed_out().map(replace),
+            (Action::OtherVersion, ScreenContent::Decoded(decoded)) => {
+                decoded.neighbours.other_version.clone().map(replace)
+            }
             (Action::History, ScreenContent::Decoded(decoded)) => {
                 decoded.selected_item()?.history.clone().map(push)
             }

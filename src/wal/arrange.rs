@@ -60,7 +60,7 @@ impl Wal {
                 advice: format!("The timelines are {}.", known.join(", ")),
             });
         }
-        self.segments = segments;
+        (self.segments, self.ancestor_ends) = (segments, ends);
         self.drop_recycled();
         if self.is_being_written() {
             self.stop_at_last_page();

@@ -64,7 +64,8 @@ impl WalLocation {
 
     fn file(&self, path: String, name: Option<(WalSegmentName, bool)>) -> WalFile {
         let (name, is_partial) = name.unzip();
-        WalFile { source: self.source.clone(), path, name, is_partial: is_partial == Some(true) }
+        let is_partial = is_partial == Some(true);
+        WalFile { source: self.source.clone(), path, name, is_partial, kept: None }
     }
 }
 
@@ -127,22 +128,48 @@ pub struct WalFile {
     pub name: Option<WalSegmentName>,
     /// Whether its name ends in `.partial`, which means that it was still being written.
     pub is_partial: bool,
+    /// The file or its copy if it is kept open, with its length.
+    kept: Option<(Arc<dyn ReadAt>, Option<u64>)>,
 }
 
 impl WalFile {
     /// Opens the file, and decompresses it if need be.
     pub fn open(&self) -> io::Result<Decompressed> {
-        Decompressed::new(self.source.open(&self.path)?)
+        match &self.kept {
+            Some((file, _)) => Decompressed::new(file.clone()),
+            None => Decompressed::new(self.source.open(&self.path)?),
+        }
+    }
+
+    /// From now on, reads `file` instead of opening the file by its name. `file` is not compressed.
+    pub(super) fn keep_open(&mut self, file: Arc<dyn ReadAt>, len: Option<u64>) {
+        self.kept = Some((file, len));
+    }
+
+    /// Reads bytes of a file that is kept open, or that is not compressed.
+    pub(super) fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        match &self.kept {
+            Some((file, _)) => file.read_at(buffer, offset),
+            None => self.source.open(&self.path)?.read_at(buffer, offset),
+        }
+    }
+
+    /// Whether each read is a query to a server.
+    pub(super) fn is_on_server(&self) -> bool {
+        self.source.server().is_some()
     }
 
     /// The file's length as it is stored, which may be compressed.
     pub fn stored_len(&self) -> Option<u64> {
-        self.source.stat(&self.path).ok().map(|stat| stat.len)
+        match &self.kept {
+            Some((_, len)) => *len,
+            None => self.source.stat(&self.path).ok().map(|stat| stat.len),
+        }
     }
 
     /// Whether the file lies in a compressed archive, which can only be read from its start.
     pub fn is_streamed(&self) -> bool {
-        self.source.stream_position(&self.path).is_some()
+        self.kept.is_none() && self.source.stream_position(&self.path).is_some()
     }
 
     /// The timeline in the file's name, or `otherwise` if it is not named as a segment.

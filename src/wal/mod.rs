@@ -2,6 +2,7 @@
 
 mod arrange;
 mod cursor;
+mod fetch;
 pub mod files;
 mod gaps;
 mod identify;
@@ -11,6 +12,7 @@ mod run;
 mod scan;
 mod stream;
 
+pub use fetch::RecordFetcher;
 pub use files::WalLocation;
 pub use gaps::{WalCoverage, WalGap};
 pub use run::WalOverhead;

@@ -72,6 +72,7 @@ impl Wal {
             timeline: 0,
             journal: journal.clone(),
             segments: Vec::new(),
+            ancestor_ends: Default::default(),
             trust: None,
             control: None,
             locations,

@@ -1,6 +1,6 @@
 //! The WAL as one stream of bytes, whatever files hold it.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use super::{WalLocation, files::WalFile};
 use crate::{
@@ -8,7 +8,7 @@ use crate::{
         finding::Journal,
         types::{Lsn, LsnRange},
     },
-    datadir::Trust,
+    datadir::{JobError, Trust},
     format::{
         control::ControlFile,
         wal::{Timeline, file_name::WalSegmentName, page::WalIdentity},
@@ -28,6 +28,7 @@ pub struct WalRequest {
 }
 
 /// One file of WAL, and the LSNs that are read from it.
+#[derive(Clone)]
 pub struct WalSegment {
     pub file: WalFile,
     /// Shorter than a segment if its timeline ends within it, or if a server is still filling it.
@@ -37,12 +38,15 @@ pub struct WalSegment {
 }
 
 /// The segments along one timeline's history, ready to be scanned.
+#[derive(Clone)]
 pub struct Wal {
     pub writer: WalIdentity,
     pub timeline: Timeline,
     pub journal: Arc<Journal>,
     /// In order, and never empty. Segments may be missing between them.
     pub(super) segments: Vec<WalSegment>,
+    /// Where each ancestor of the timeline ends.
+    pub(super) ancestor_ends: BTreeMap<Timeline, Lsn>,
     pub(super) locations: Vec<WalLocation>,
     pub(super) request: WalRequest,
     /// How far the data directory can be trusted, if the files lie in one.
@@ -77,6 +81,27 @@ impl Wal {
     /// The timeline of the segment that holds `lsn`, or else of the nearest before it.
     pub fn timeline_at(&self, lsn: Lsn) -> Timeline {
         self.segment_near(lsn).file.timeline(self.timeline)
+    }
+
+    /// Which timeline of the history wrote the WAL just before `lsn`.
+    pub fn timeline_before(&self, lsn: Lsn) -> Timeline {
+        let ancestor = self.ancestor_ends.iter().find(|&(_, &end)| lsn <= end);
+        ancestor.map_or(self.timeline, |(&timeline, _)| timeline)
+    }
+
+    /// The same WAL, whose findings go to a new journal.
+    pub fn with_own_journal(&self) -> Self {
+        Self { journal: Arc::default(), ..self.clone() }
+    }
+
+    /// Forgets the segments before `start`. Fails if the WAL begins after `start`.
+    pub fn keep_only_from(&mut self, start: Lsn) -> Result<(), JobError> {
+        if self.extent().start_lsn > start {
+            return Err(JobError::NotFound { path: self.path_of(start) });
+        }
+        let after = self.segments.partition_point(|segment| segment.extent.start_lsn <= start);
+        self.segments.drain(..after - 1);
+        Ok(())
     }
 
     /// The path of the file that holds `lsn`, or that should hold it.

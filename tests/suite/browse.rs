@@ -11,7 +11,7 @@ use crate::{
 const DOWN: &str = "\x1b[B";
 const BACKSPACE: &str = "\x7f";
 
-fn browse(pgdata: &Path, arguments: &[&str], environment: &[(&str, &str)]) -> Terminal {
+pub fn browse(pgdata: &Path, arguments: &[&str], environment: &[(&str, &str)]) -> Terminal {
     let first = [env!("CARGO_BIN_EXE_pgstrata"), "browse", "-D"].map(OsStr::new);
     let words: Vec<_> = first
         .into_iter()

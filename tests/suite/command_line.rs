@@ -98,7 +98,7 @@ fn the_man_pages_and_the_schemas_are_current() {
         pgstrata([command.as_ref(), fresh.path().as_os_str()]).ok();
         let is_current =
             files(fresh.path()) == files(&Path::new(env!("CARGO_MANIFEST_DIR")).join(kept));
-        assert!(is_current, "run: rm {kept}/*; cargo run -- {command} {kept}");
+        assert!(is_current, "`pgstrata {command}` does not write what is in {kept}");
     }
 }
 

@@ -39,18 +39,24 @@ impl Server {
         client.batch_execute("SELECT pg_drop_replication_slot('backup')").unwrap();
     }
 
+    /// A server on a new backup of this server. It is not yet started.
+    pub fn restored(&self) -> Self {
+        let restored = Self::without_cluster(&self.installation);
+        self.back_up_to(&restored.pgdata());
+        restored.configure(&format!("unix_socket_directories = '{}'", restored.home().display()));
+        restored
+    }
+
     /// A standby that streams from this server, through a new slot if one is named. It is not yet
     /// started.
     pub fn standby(&self, slot: Option<&str>) -> Self {
-        let standby = Self::without_cluster(&self.installation);
         if let Some(slot) = slot {
             self.value(&format!("pg_create_physical_replication_slot('{slot}', true)"));
         }
-        self.back_up_to(&standby.pgdata());
+        let standby = self.restored();
         fs::write(standby.pgdata().join("standby.signal"), "").unwrap();
         standby.configure(&format!(
-            "unix_socket_directories = '{}'\nprimary_conninfo = '{}'\nprimary_slot_name = '{}'",
-            standby.home().display(),
+            "primary_conninfo = '{}'\nprimary_slot_name = '{}'",
             self.conninfo("postgres"),
             slot.unwrap_or_default()
         ));

@@ -181,7 +181,7 @@ fn caveats(scan: &IndexScan, pages: &PageSpace, found: &IndexFindings) -> Vec<St
     ];
     scan.index
         .fork
-        .caveats(pages.skipped_pages)
+        .space_caveats(pages.skipped_pages)
         .into_iter()
         .chain(own.into_iter().flatten())
         .collect()

@@ -260,5 +260,5 @@ fn caveats(scan: &TableScan, totals: &TableTotals) -> Vec<String> {
             format!("{} could not be read because of damaged tuples", Size(in_sound_pages))
         }),
     ];
-    own.into_iter().flatten().chain(main.caveats(totals.pages.skipped)).collect()
+    own.into_iter().flatten().chain(main.space_caveats(totals.pages.skipped)).collect()
 }

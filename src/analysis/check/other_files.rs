@@ -29,7 +29,7 @@ impl CheckRun<'_> {
         let mut relations: Vec<_> =
             databases.flat_map(|database| database.unclaimed_relations(cluster)).collect();
         // Their catalog rows may just not be on disk yet, and then their pages may not be either.
-        if cluster.trust().may_yet_change() {
+        if !cluster.trust().is_consistent() {
             let reason = "pg_class on disk does not list the file. The file may have been created after the last checkpoint";
             relations.iter().for_each(|file| self.coverage.omit(Aspect::Files, Some(file), reason));
             return Ok(());

@@ -167,7 +167,10 @@ impl CheckRun<'_> {
                         ))
                     }
                     Ok(changes) => {
-                        storage.journal.report_all(changes.findings.iter().cloned());
+                        // A replay has reported its gaps.
+                        if logs.wal.replay().is_none_or(|replay| replay.gaps.is_empty()) {
+                            storage.journal.report_all(changes.findings.iter().cloned());
+                        }
                         self.coverage.mark_checked(Aspect::Wal);
                     }
                 }

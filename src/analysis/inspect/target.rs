@@ -11,7 +11,7 @@ use nom::{
 
 use crate::{
     base::types::{BlockNumber, Fork},
-    cluster::{ForkFiles, Relation, RelationKind, Selected},
+    cluster::{Block, ForkFiles, PageReader, Relation, RelationKind, Selected},
     datadir::JobError,
     format::file_name::FileName,
 };
@@ -98,6 +98,35 @@ impl<'a> InspectedFork<'a> {
             relation.journal().note(format!("{} has no pages to show.", relation.label()));
         }
         Ok(Self { files, read_as, blocks })
+    }
+
+    /// The same blocks as they are on disk, without the changes that replay makes. `None` if the WAL
+    /// was not replayed, or if the files have none of the blocks.
+    pub fn before_replay(&self) -> Option<Self> {
+        let files = self.files.before_replay()?;
+        files.runs(self.blocks.clone(), 1).next()?;
+        Some(Self { files, read_as: self.read_as, blocks: self.blocks.clone() })
+    }
+
+    /// The blocks that replay changes: those for which the WAL has a later change than the page on
+    /// disk has, and those that are only in the WAL.
+    pub fn blocks_changed_by_replay(&self) -> Vec<BlockNumber> {
+        let replay = self.files.relation.logs.wal.replay();
+        let Some(((replay, disk), first)) =
+            replay.zip(self.files.before_replay()).zip(self.files.address_of(0))
+        else {
+            return Vec::new();
+        };
+        let mut changes = replay.last_changes(first.locator, first.fork, self.blocks.clone());
+        if !changes.is_empty() {
+            disk.allow_random_access();
+        }
+        let mut pages = PageReader::random(&disk);
+        changes.retain(|&(block, last)| match pages.peek(block) {
+            Block::Sound(page) => page.header.pd_lsn <= last,
+            _ => true,
+        });
+        changes.into_iter().map(|(block, _)| block).collect()
     }
 }
 

@@ -16,8 +16,16 @@ use super::types::{BlockNumber, Identity, LsnRange, OffsetNumber};
 ///
 /// It is the size of one pointer, so that the optimiser can simplify a parser's chain of `Result`s.
 /// With the fields inline, the scan of a heap page took twice as long.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}", self.message())]
 pub struct Defect(Box<(Code, String)>);
+
+/// For a source that finds a defect while it reads. [`Defect::from_io`] gives the defect back.
+impl From<Defect> for io::Error {
+    fn from(defect: Defect) -> Self {
+        Self::other(defect)
+    }
+}
 
 impl Defect {
     /// `message` is shown to the user as the cause. It starts in lower case and has no full stop.
@@ -39,6 +47,9 @@ impl Defect {
     /// The defect for a file or folder that could not be opened or read. A source that reads
     /// through a server reports a lock, a refusal or a lost connection by the error's kind.
     pub fn from_io(error: &io::Error) -> Self {
+        if let Some(defect) = error.get_ref().and_then(|inner| inner.downcast_ref::<Self>()) {
+            return defect.clone();
+        }
         match error.kind() {
             io::ErrorKind::NotFound => Self::new(Code::FileMissing, "the file is missing"),
             io::ErrorKind::PermissionDenied => {

@@ -69,8 +69,8 @@ impl<'a> RelationRows<'a> {
             classes,
             files,
         };
-        // If the files may yet change, the pages of two catalogs can be from different moments.
-        if !rows.files.cluster.trust().may_yet_change() {
+        // Otherwise the pages of two catalogs can be from different moments.
+        if rows.files.cluster.trust().is_consistent() {
             rows.check_references();
         }
         let Self { files, classes, inherits, .. } = &mut rows;

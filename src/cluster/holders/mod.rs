@@ -16,7 +16,7 @@ use crate::{
         types::{Oid, Xid, XidStatus},
     },
     datadir::Unfinished,
-    format::replslot::SlotState,
+    format::{control::Checkpoint, replslot::SlotState},
     source::join,
     wal::{Wal, WalRequest},
 };
@@ -96,21 +96,24 @@ impl Holders {
         }
     }
 
-    /// Adds the transactions that were open at the last checkpoint. `pg_control` has only the
+    /// Adds the transactions that were open at the last checkpoint or at the end of the replay. `pg_control` has only the
     /// oldest, which may be a prepared transaction, so the others come from the WAL.
     fn read_running(&mut self, cluster: &Cluster) {
         let Some(control) = cluster.sound_control() else {
             return;
         };
         let (checkpoint, transactions) = (control.checkpoint, &cluster.logs.transactions);
-        let oldest = checkpoint.oldest_active_xid.valid();
-        let Some(oldest) = oldest.filter(|xid| xid.precedes(checkpoint.next_xid.xid())) else {
-            return;
+        let oldest_of = |at: &Checkpoint| {
+            at.oldest_active_xid.valid().filter(|xid| xid.precedes(at.next_xid.xid()))
         };
+        let replayed = cluster.logs.wal.replay().map(|replay| &replay.transactions);
+        let oldest_now = replayed.and_then(|replayed| oldest_of(&replayed.moment));
+        let Some(oldest) = oldest_of(&checkpoint).or(oldest_now) else { return };
         self.wal = cluster.logs.wal.open(WalRequest::default()).ok();
         let listed =
             self.wal.as_ref().map(|wal| wal.running_at(checkpoint.redo, control.check_point));
         let mut xids = [listed.unwrap_or_default(), vec![oldest]].concat();
+        xids.extend(replayed.iter().flat_map(|replayed| &replayed.listed).chain(&oldest_now));
         xids.order_by_key(|xid| xid.0.wrapping_sub(oldest.0).cast_signed());
         xids.dedup();
         let mut statuses = transactions.reader();
@@ -123,7 +126,9 @@ impl Holders {
             };
             Some(Holder { xid: Some(xid), has_lapsed, ..Holder::new(HolderKind::Running) })
         });
-        self.all.extend(running.take(MAX_RUNNING));
+        let mut running: Vec<_> = running.collect();
+        running.order_by_key(|holder| holder.has_lapsed);
+        self.all.extend(running.into_iter().take(MAX_RUNNING));
     }
 
     /// Finds out which database each open transaction is in.

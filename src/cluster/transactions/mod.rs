@@ -82,7 +82,7 @@ impl Transactions {
                 parents: slru(SlruFolder::SUBTRANS),
                 times: slru(SlruFolder::COMMIT_TS),
             }),
-            checkpoint: control.map(|control| control.checkpoint),
+            checkpoint: directory.moment,
             prepared: PreparedTransactions::read(storage, directory.dialect, may_prepare),
             unfinished: unfinished.or(directory.trust.activity().unfinished()),
             trust: Some(directory.trust),
@@ -137,8 +137,8 @@ impl Transactions {
         Some(next.0.wrapping_sub(xid.0))
     }
 
-    /// The checkpoint at which recovery would start, or for pageinspect, the moment of reading.
-    /// `None` without a valid `pg_control`.
+    /// The counters at the end of the replay, or else at the last checkpoint. For pageinspect, at
+    /// the moment of reading. `None` if they are unknown.
     pub fn checkpoint(&self) -> Option<&Checkpoint> {
         self.checkpoint.as_ref()
     }

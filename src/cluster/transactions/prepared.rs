@@ -10,12 +10,10 @@ use crate::{
         types::{Oid, TimestampTz, Xid},
     },
     cluster::Storage,
-    format::twophase::{self, TwoPhaseState},
+    format::twophase::{self, FOLDER, TwoPhaseState},
     server::{ReaderPool, ServerError},
     source::join,
 };
-
-const FOLDER: &str = "pg_twophase";
 
 /// Room for several million subtransactions or locks.
 const MAX_FILE_LEN: u64 = 32 << 20;

@@ -35,7 +35,14 @@ impl Transactions {
         table: Option<&dyn HintSource>,
     ) -> XidStatus {
         let may_yet_change = self.trust.is_some_and(Trust::may_yet_change);
+        let replay = self.wal.replay();
+        match replay.and_then(|replay| replay.transactions.status_of(xid)) {
+            Some(XidStatus::InProgress) => return self.status_at_end_of_replay(xid),
+            Some(status) => return status,
+            None => {}
+        }
         let logged = match self.unfinished {
+            _ if replay.is_some() => None,
             Some(Unfinished::Aborted) if may_yet_change => self.wal.outcomes(&()),
             // A standby cannot be made to write pg_xact: it must wait for its primary's checkpoint.
             _ if self.trust.is_some_and(|trust| trust.is_standby() && trust.is_behind_wal()) => {
@@ -70,7 +77,9 @@ impl Transactions {
             }
             return XidStatus::Unknown;
         }
-        let has_all_commits = !may_yet_change || logged.is_some_and(|logged| logged.is_complete);
+        let has_all_commits = !may_yet_change
+            || self.trust.is_some_and(Trust::is_replayed)
+            || logged.is_some_and(|logged| logged.is_complete);
         match self.unfinished {
             None => XidStatus::Unknown,
             Some(Unfinished::Running) if may_be_open => XidStatus::InProgress,
@@ -79,6 +88,18 @@ impl Transactions {
                 XidStatus::Unknown
             }
             _ => XidStatus::Aborted,
+        }
+    }
+
+    /// The status of a transaction that was open when the replay ended.
+    fn status_at_end_of_replay(&self, xid: Xid) -> XidStatus {
+        match self.unfinished {
+            _ if self.prepared.contains(xid) => XidStatus::Prepared,
+            // It may commit in the WAL that is missing, but it had not committed yet.
+            _ if self.trust.is_some_and(Trust::lacks_wal) => XidStatus::InProgress,
+            Some(Unfinished::Running) => XidStatus::InProgress,
+            Some(Unfinished::Aborted) if self.prepared.is_complete => XidStatus::Aborted,
+            _ => XidStatus::Unknown,
         }
     }
 

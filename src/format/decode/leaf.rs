@@ -116,6 +116,25 @@ pub fn leaf_at<V: Leaf>(bytes: &[u8], offset: usize) -> V {
     V::from_le(&bytes[offset..][..V::LEN])
 }
 
+/// The bytes of a struct, from those of its fields. The rest is padded with zeros.
+#[inline]
+pub fn join_fields<const LEN: usize>(fields: &[&[u8]]) -> [u8; LEN] {
+    let (mut bytes, mut end) = ([0; LEN], 0);
+    for field in fields {
+        bytes[end..][..field.len()].copy_from_slice(field);
+        end += field.len();
+    }
+    bytes
+}
+
+impl Tid {
+    /// `ItemPointerData`, as it is stored.
+    #[inline]
+    pub fn to_bytes(self) -> [u8; Self::LEN] {
+        join_fields(&[&self.block.rotate_left(16).to_le_bytes(), &self.lp.to_le_bytes()])
+    }
+}
+
 /// Declares a struct that is a [`Leaf`], for use as an array element. It takes the struct's size,
 /// its format string, and the offset of each field.
 macro_rules! element {

@@ -5,7 +5,7 @@ mod leaf;
 mod reader;
 mod trace;
 
-pub use leaf::{FlagNames, Leaf, leaf_at};
+pub use leaf::{FlagNames, Leaf, join_fields, leaf_at};
 pub(crate) use leaf::{element, flags};
 pub use reader::Reader;
 pub use trace::{RecordedField, Recorder, Silent, Trace};

@@ -9,7 +9,7 @@ use crate::{
         types::{BlockNumber, FullXid, OffsetNumber, Tid},
     },
     format::{
-        decode::{Leaf, Reader, Recorder, Trace, flags},
+        decode::{Leaf, Reader, Recorder, Trace, flags, join_fields},
         page::{BLOCK_SIZE, HEADER_LEN, LinePointer, MAXALIGN, Page},
     },
 };
@@ -17,16 +17,17 @@ use crate::{
 pub const SPECIAL_LEN: usize = 16;
 pub const DEFAULT_FILLFACTOR: u8 = 90;
 
-const MAGIC: u32 = 0x05_3162;
+/// `BTREE_MAGIC`.
+pub const MAGIC: u32 = 0x05_3162;
 
 /// `MAX_BT_CYCLE_ID`. A higher value in a page's last two bytes identifies another access method.
 const MAX_CYCLE_ID: u16 = 0xFF7F;
 
 /// If `INDEX_AM_RESERVED_BIT` is set, the offset number in `t_tid` holds a count in these bits, and
 /// the two flags that follow in its high bits.
-const COUNT_MASK: u16 = 0x0FFF;
+pub(super) const COUNT_MASK: u16 = 0x0FFF;
 const PIVOT_HAS_HEAP_TID: u16 = 0x1000;
-const IS_POSTING: u16 = 0x2000;
+pub(super) const IS_POSTING: u16 = 0x2000;
 
 flags! {
     /// The flags in `btpo_flags`.
@@ -89,6 +90,13 @@ impl BtreeSpecial {
             btpo_flags: r.field("btpo_flags")?,
             btpo_cycleid: r.field("btpo_cycleid")?,
         })
+    }
+
+    /// The special space, as it is stored.
+    pub fn to_bytes(self) -> [u8; SPECIAL_LEN] {
+        let words = [self.btpo_prev, self.btpo_next, self.btpo_level].map(u32::to_le_bytes);
+        let halves = [self.btpo_flags.bits(), self.btpo_cycleid].map(u16::to_le_bytes);
+        join_fields(&[words.as_flattened(), halves.as_flattened()])
     }
 
     /// The page's role. If several flags are set, the first in the order of [`BtreePageType`]
@@ -168,6 +176,18 @@ impl BtreeMetaPage {
     /// Whether entries with equal keys are sorted by their heap TIDs.
     pub fn has_tids_in_keys(&self) -> bool {
         self.btm_version >= 4
+    }
+
+    /// The bytes after the page header, with their padding.
+    pub fn to_bytes(self) -> Vec<u8> {
+        let Self { btm_magic, btm_version, btm_root, btm_level, btm_fastroot, .. } = self;
+        let words = [btm_magic, btm_version, btm_root, btm_level, btm_fastroot, self.btm_fastlevel];
+        let cleanup = self
+            .cleanup
+            .into_iter()
+            .flat_map(|(first, heap_tuples)| [u64::from(first), heap_tuples.to_bits()]);
+        let rest = cleanup.chain(self.btm_allequalimage.map(u64::from)).flat_map(u64::to_le_bytes);
+        words.into_iter().flat_map(u32::to_le_bytes).chain(rest).collect()
     }
 
     /// Reads a metapage. Fails if the magic number or the version is wrong.

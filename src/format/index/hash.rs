@@ -9,7 +9,7 @@ use crate::{
         types::{BlockNumber, INVALID_BLOCK, Oid, Tid},
     },
     format::{
-        decode::{Reader, Recorder, Silent, Trace, flags},
+        decode::{Reader, Recorder, Silent, Trace, flags, join_fields},
         integrity::read_magic,
         page::{BLOCK_SIZE, HEADER_LEN, LinePointer, MAXALIGN, Page},
     },
@@ -31,6 +31,7 @@ const BITMAP_BITS: u32 = BITMAP_LEN as u32 * 8;
 
 const PAGE_ID: u16 = 0xFF80;
 const MAGIC: u32 = 0x0644_0640;
+const VERSION: u32 = 4;
 const MAX_SPLITPOINTS: usize = 98;
 const MAX_BITMAPS: usize = 1024;
 
@@ -73,6 +74,20 @@ pub struct HashSpecial {
 }
 
 impl HashSpecial {
+    /// For a page that is the last of its chain.
+    pub fn new(hasho_prevblkno: BlockNumber, hasho_bucket: u32, hasho_flag: HashPageFlags) -> Self {
+        let (hasho_nextblkno, hasho_page_id) = (INVALID_BLOCK, PAGE_ID);
+        Self { hasho_prevblkno, hasho_nextblkno, hasho_bucket, hasho_flag, hasho_page_id }
+    }
+
+    /// The special space, as it is stored.
+    pub fn to_bytes(self) -> [u8; SPECIAL_LEN] {
+        let words =
+            [self.hasho_prevblkno, self.hasho_nextblkno, self.hasho_bucket].map(u32::to_le_bytes);
+        let halves = [self.hasho_flag.bits(), self.hasho_page_id].map(u16::to_le_bytes);
+        join_fields(&[words.as_flattened(), halves.as_flattened()])
+    }
+
     /// Reads the special space. `None` for a page of another access method.
     pub fn of(page: &Page, trace: impl Trace) -> Option<Self> {
         let r = &mut Reader::traced(page.bytes, trace).window(page.special());
@@ -136,6 +151,48 @@ pub struct HashMetaPage {
 }
 
 impl HashMetaPage {
+    /// The metapage of a new index that expects `tuples` entries, before it has a bitmap page.
+    pub fn new(tuples: f64, procid: Oid, ffactor: u16) -> Self {
+        let wanted = ((tuples / f64::from(ffactor)) as u64).min(1 << 30);
+        let maxbucket = allocated_buckets(wanted) as u32 - 1;
+        let (phase, highmask) = (phase_of(maxbucket), (maxbucket + 2).next_power_of_two() - 1);
+        Self {
+            magic: MAGIC,
+            version: VERSION,
+            ntuples: 0.0,
+            ffactor,
+            bsize: PAGE_CAPACITY as u16,
+            bmsize: BITMAP_LEN as u16,
+            bmshift: BITMAP_BITS.ilog2() as u16,
+            maxbucket,
+            highmask,
+            lowmask: highmask >> 1,
+            ovflpoint: phase as u32,
+            firstfree: 0,
+            nmaps: 0,
+            procid,
+            // One page is set aside for the first bitmap.
+            spares: (0..MAX_SPLITPOINTS).map(|nth| (nth == phase).into()).collect(),
+            mapp: vec![0; MAX_BITMAPS],
+        }
+    }
+
+    /// The bytes after the page header, with their padding.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let Self { maxbucket, highmask, lowmask, ovflpoint, firstfree, nmaps, procid, .. } = *self;
+        let words = [maxbucket, highmask, lowmask, ovflpoint, firstfree, nmaps, procid.0];
+        let mut bytes = [self.magic, self.version].map(u32::to_le_bytes).concat();
+        bytes.extend(self.ntuples.to_le_bytes());
+        bytes.extend(
+            [self.ffactor, self.bsize, self.bmsize, self.bmshift].map(u16::to_le_bytes).concat(),
+        );
+        for array in [&words[..], &self.spares, &self.mapp] {
+            bytes.extend(array.iter().flat_map(|word| word.to_le_bytes()));
+        }
+        bytes.resize(bytes.len().next_multiple_of(MAXALIGN), 0);
+        bytes
+    }
+
     /// Reads a metapage, and checks only its magic number. [`Self::verify`] checks the rest.
     pub fn of(page: &Page, trace: impl Trace) -> Result<Self, Defect> {
         let r = &mut Reader::traced(page.bytes, trace).window(HEADER_LEN..BLOCK_SIZE);

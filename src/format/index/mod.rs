@@ -2,6 +2,7 @@
 //! method has a submodule.
 
 pub mod btree;
+pub mod btree_tuples;
 pub mod hash;
 pub mod heap_tids;
 pub mod other;

@@ -25,6 +25,12 @@ impl LinePointer {
     /// The first bit and the width of `lp_off`, `lp_flags` and `lp_len`.
     pub(in crate::format) const FIELDS: [(u32, u32); 3] = [(0, 15), (15, 2), (17, 15)];
 
+    /// `lp_off` and `lp_len` must be below 32768.
+    pub fn new(state: LpState, lp_off: u16, lp_len: u16) -> Self {
+        let values = [lp_off.into(), state as u32, lp_len.into()];
+        Self(values.into_iter().zip(Self::FIELDS).map(|(value, (first, _))| value << first).sum())
+    }
+
     #[inline]
     fn field(self, (first, width): (u32, u32)) -> u32 {
         self.0 >> first & ((1 << width) - 1)

@@ -1,5 +1,6 @@
 //! The layout that every relation page shares: header, line pointers, items and special space.
 
+pub mod edit;
 mod header;
 mod line_pointer;
 mod sizes;

@@ -1,5 +1,7 @@
 //! Turning a full-page image back into a page.
 
+use std::borrow::Cow;
+
 use super::record::{BlockRef, ImageCompression, WalRecord};
 use crate::{
     base::finding::{Defect, defect},
@@ -15,10 +17,10 @@ pub fn restore_image(record: &WalRecord, block: &BlockRef) -> Option<Result<Page
     let (image, stored) = (block.image?, record.image_of(block));
     let len = BLOCK_SIZE - usize::from(image.hole_length);
     let raw = match image.compression {
-        None => Some(stored.to_vec()),
-        Some(ImageCompression::Pglz) => pglz::decompress(stored, len),
-        Some(ImageCompression::Lz4) => lz4_flex::block::decompress(stored, len).ok(),
-        Some(ImageCompression::Zstd) => zstd::bulk::decompress(stored, len).ok(),
+        None => Some(Cow::from(stored)),
+        Some(ImageCompression::Pglz) => pglz::decompress(stored, len).map(Cow::from),
+        Some(ImageCompression::Lz4) => lz4_flex::block::decompress(stored, len).ok().map(Cow::from),
+        Some(ImageCompression::Zstd) => zstd::bulk::decompress(stored, len).ok().map(Cow::from),
     };
     let page = raw.filter(|raw| raw.len() == len).map(|raw| {
         let (before, after) = raw.split_at(image.hole_offset.into());

@@ -8,7 +8,21 @@ use crate::{
     analysis::overview::{ClusterOverview, ClusterSummary},
     base::types::{Quoted, printable},
     datadir::{Activity, Unfinished},
+    recovery::ReplaySummary,
 };
+
+const IF_CRASHED: &str =
+    "Unfinished transactions count as running. If the server crashed, use --unfinished aborted.";
+
+const AS_UNKNOWN: &str = "Unfinished transactions count as unknown. Use --unfinished to count them as running or aborted.";
+
+fn replay_in_words(replay: ReplaySummary) -> String {
+    let (time, lsn) = (or_unknown(replay.end_time), replay.end_lsn);
+    match replay.complete {
+        true => format!("Read as of {time} (LSN {lsn})."),
+        false => format!("Some WAL is missing, so the replay stopped at {time} (LSN {lsn})."),
+    }
+}
 
 fn activity_in_words(activity: Activity) -> &'static str {
     match activity {
@@ -30,6 +44,7 @@ pub fn state_and_age(out: &mut dyn TextOutput, cluster: &ClusterSummary) -> io::
 /// Writes the cluster's version and state, and the time of its last checkpoint.
 pub fn state(out: &mut dyn TextOutput, cluster: &ClusterSummary) -> io::Result<()> {
     let time = cluster.checkpoint_time.map(|time| format!(" Its last checkpoint was at {time}."));
+    let time = cluster.replay.map(|replay| format!(" {}", replay_in_words(replay))).or(time);
     let state = format!("{}, {}.", cluster.server, activity_in_words(cluster.activity));
     paragraph(out, "", &(state + &time.unwrap_or_default()))
 }
@@ -44,6 +59,17 @@ pub fn state_and_age_in_words(cluster: &ClusterSummary) -> Vec<String> {
         )];
     }
     let time = or_unknown(cluster.checkpoint_time);
+    if let Some(replay) = cluster.replay {
+        let (server, activity) = (&cluster.server, activity_in_words(cluster.activity));
+        let state = format!("{server}, {activity}. {}", replay_in_words(replay));
+        let unfinished = match (cluster.activity, cluster.unfinished) {
+            (Activity::Copied | Activity::Backup, Some(Unfinished::Running)) => Some(IF_CRASHED),
+            (_, Some(Unfinished::Running)) => None,
+            (_, Some(Unfinished::Aborted)) => Some("Unfinished transactions count as aborted."),
+            (_, None) => Some(AS_UNKNOWN),
+        };
+        return [state].into_iter().chain(unfinished.map(String::from)).collect();
+    }
     let figures = match cluster.activity {
         _ if cluster.control_crc_valid != Some(true) => {
             "pg_control is missing or damaged, so the age of the files is unknown.".into()
@@ -57,15 +83,11 @@ pub fn state_and_age_in_words(cluster: &ClusterSummary) -> Vec<String> {
         (Activity::Running, Some(Unfinished::Running)) => {
             "Unfinished transactions count as running. Run CHECKPOINT first for the latest figures."
         }
-        (_, Some(Unfinished::Running)) => {
-            "Unfinished transactions count as running. If the server crashed, use --unfinished aborted."
-        }
+        (_, Some(Unfinished::Running)) => IF_CRASHED,
         (_, Some(Unfinished::Aborted)) => {
             "Transactions count as aborted unless pg_xact or the WAL has their commit."
         }
-        (_, None) => {
-            "Unfinished transactions count as unknown. Use --unfinished to count them as running or aborted."
-        }
+        (_, None) => AS_UNKNOWN,
     };
     vec![state, unfinished.into()]
 }

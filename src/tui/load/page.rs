@@ -32,9 +32,31 @@ pub fn from_file(
     if let PageMark::Finding(finding) = mark {
         findings.insert(0, Finding::clone(finding));
     }
-    let mut decoded = decode(opened, &target, block, Some(&selected.relation), findings, "")?;
+    let is_changed = !target.blocks_changed_by_replay().is_empty();
+    let (on_disk, wants_replayed) = (target.before_replay(), matches!(mark, PageMark::Replayed(_)));
+    let lp =
+        if let PageMark::Item(lp) | PageMark::Replayed(Some(lp)) = mark { Some(*lp) } else { None };
+    let (shown, note, other) = match &on_disk {
+        Some(on_disk) if !is_changed => (on_disk, "", None),
+        None if !is_changed => (&target, "", None),
+        None => (&target, "Rebuilt from the WAL. The page is not on disk yet.", None),
+        Some(_) if wants_replayed => (
+            &target,
+            "Rebuilt from the WAL. Press v for the page on disk.",
+            Some(lp.map_or(PageMark::Nothing, PageMark::Item)),
+        ),
+        Some(on_disk) => (
+            on_disk,
+            "The WAL has later changes to this page. Press v for the rebuilt page.",
+            Some(PageMark::Replayed(lp)),
+        ),
+    };
+    let mut decoded = decode(opened, shown, block, Some(&selected.relation), findings, note)?;
+    decoded.neighbours.other_version =
+        other.map(|mark| Place::Page { rel: rel.clone(), fork, block, mark });
     let present = || target.files.segments.iter().map(|segment| &segment.blocks);
-    let page = |block| Place::Page { rel: rel.clone(), fork, block, mark: PageMark::Nothing };
+    let next_mark = if wants_replayed { PageMark::Replayed(None) } else { PageMark::Nothing };
+    let page = |block| Place::Page { rel: rel.clone(), fork, block, mark: next_mark.clone() };
     decoded.neighbours.previous = present()
         .rfind(|blocks| blocks.start < block)
         .map(|blocks| page(blocks.end.min(block) - 1));

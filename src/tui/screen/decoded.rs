@@ -105,7 +105,10 @@ impl DecodedScreen {
     /// Selects what `mark` asks for. Without a mark, it selects the first line pointer.
     pub fn select_mark(&mut self, mark: &PageMark) {
         let lp = match mark {
-            PageMark::Nothing => self.items.iter().find_map(|item| item.lp),
+            PageMark::Replayed(Some(lp)) => Some(*lp),
+            PageMark::Nothing | PageMark::Replayed(None) => {
+                self.items.iter().find_map(|item| item.lp)
+            }
             PageMark::Item(lp) => Some(*lp),
             PageMark::Finding(finding) => finding.lp,
         };

@@ -29,4 +29,6 @@ pub struct Neighbours {
     pub next: Option<Place>,
     pub first: Option<Place>,
     pub last: Option<Place>,
+    /// For a page that replay changes, the page on disk or the rebuilt page, whichever is not shown.
+    pub other_version: Option<Place>,
 }

@@ -146,10 +146,10 @@ fn the_parts_of_a_backup_can_be_named_moved_and_packed_again() {
     )
     .unwrap();
     let mapping = format!("D:\\Program Files\\pg space={}", space.display());
-    assert_eq!(figures(&unpacked, &["-T", &mapping]), expected);
+    assert_eq!(figures(&unpacked, &["-T", &mapping, "--no-replay"]), expected);
 
     let bare = back_up(&server, "without wal", &["-Ft", "-Xnone"]);
-    assert_eq!(figures(&bare, &[]), expected);
+    assert_eq!(figures(&bare, &["--no-replay"]), expected);
     json_on(&bare, &["check"]).exits(1).shows("wal_segment_missing");
     run::on(&bare, &["check", "--partial"]).ok().shows("Not checked WAL since the checkpoint");
 }

@@ -137,7 +137,9 @@ fn a_torn_page_is_excused_only_if_replay_will_mend_it() {
     server.stop("immediate");
 
     crate::fixture::overwrite(&file, (PAGE + PAGE / 2) as u64, &[0xAB; PAGE / 2]);
-    assert_eq!(assert_sound(&server.pgdata())["blocks_skipped"], 1);
+    assert_eq!(assert_sound(&server.pgdata())["blocks_skipped"], 0);
+    let as_on_disk = json_on(server.pgdata(), &["check", "--no-replay"]).ok();
+    assert_eq!(as_on_disk.record("summary")["blocks_skipped"], 1);
     crate::fixture::overwrite(&file, (3 * PAGE + PAGE / 2) as u64, &[0xAB; PAGE / 2]);
     let finding = json_on(server.pgdata(), &["check"]).exits(1).record("finding");
     assert_eq!((text(&finding["code"]), number(&finding["block"])), ("checksum_mismatch", 3));

@@ -13,6 +13,7 @@ mod live_runs;
 mod losses;
 pub mod remedies;
 mod repack;
+mod replay;
 mod rows;
 pub mod served;
 mod upgrade;

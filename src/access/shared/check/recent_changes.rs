@@ -5,7 +5,8 @@
 //! ended by then. A page that changed later may be ahead of them, or torn. Only the WAL tells which
 //! pages changed later.
 //!
-//! In `check`, a page is called recent if its LSN is at or after the redo point.
+//! In `check`, a page is called recent if its LSN is after the redo point. A replay moves that
+//! point to its own end, so that only the pages which are newer than the WAL are recent.
 
 use std::sync::{Arc, Mutex};
 
@@ -64,8 +65,10 @@ impl RecentChanges {
         let control = cluster.and_then(|cluster| cluster.directory.control.as_ref());
         Self {
             ended_xids: match changing {
-                Some(cluster) => ended_xids(cluster, may_read_wal, input),
-                None => EndedXids::All,
+                Some(cluster) if !cluster.trust().is_replayed() => {
+                    ended_xids(cluster, may_read_wal, input)
+                }
+                _ => EndedXids::All,
             },
             final_lsn: control.filter(|_| activity == Activity::ShutDown).map(|c| c.check_point),
             wal: changing.map(|cluster| cluster.logs.wal.clone()),

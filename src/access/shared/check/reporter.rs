@@ -88,7 +88,10 @@ impl<'a> CheckReporter<'a> {
             Some(PageFault::Unreadable(defect)) => {
                 self.skip(block);
                 let was_removed = matches!(defect.code(), Code::FileMissing | Code::FileShrank);
-                if !(was_removed && self.fork.relation.trust().is_being_written()) {
+                let is_excused = defect.code() == Code::WalNotReplayed
+                    || (was_removed || defect.code() == Code::WalSegmentMissing)
+                        && self.fork.relation.trust().is_being_written();
+                if !is_excused {
                     self.result.unreadable += 1;
                     self.add_finding(Suspect::new(block, defect));
                 }

@@ -10,11 +10,11 @@
 //! declared once, with the `layout!` macro, which makes both its parser and its list of fields.
 
 mod block_data;
-mod btree;
+pub mod btree;
 mod database;
 mod describe;
 mod generic;
-mod hash;
+pub mod hash;
 pub mod heap;
 mod index_tuple;
 mod invalidation;
@@ -25,7 +25,7 @@ mod replication;
 pub mod standby;
 pub mod storage;
 pub mod transaction;
-mod transaction_logs;
+pub mod transaction_logs;
 pub mod undo;
 mod views;
 mod visit;
@@ -35,4 +35,5 @@ pub mod zheap;
 pub use block_data::BlockData;
 pub use describe::{annotate, describe};
 pub use main_data::RecordData;
+pub use views::{LeafArray, PackedItems};
 pub use visit::{FieldValue, FieldVisitor};

@@ -55,7 +55,7 @@ fn outcomes_come_from_the_wal_or_from_hints_or_stay_unknown() {
 
 #[test]
 #[ignore = "needs a PostgreSQL server: use tests/run"]
-fn files_that_are_behind_the_wal_are_an_error() {
+fn files_that_are_behind_the_wal_are_an_error_without_replay() {
     for installation in Installation::all() {
         let mut server = Server::started(&installation, false);
         Sessions::run(
@@ -73,17 +73,21 @@ fn files_that_are_behind_the_wal_are_an_error() {
         );
         let pgdata = server.pgdata();
         let assert_behind = || {
-            assert_eq!(on(&pgdata, &["rows", "quiet"]).ok().stdout.lines().count(), 100);
-            for table in ["updated", "extended", "rewritten"] {
-                let report = json_on(&pgdata, &["rows", table]);
+            assert_eq!(
+                on(&pgdata, &["rows", "quiet", "--no-replay"]).ok().stdout.lines().count(),
+                100
+            );
+            for (table, count) in [("updated", 100), ("extended", 1100), ("rewritten", 100)] {
+                assert_eq!(on(&pgdata, &["rows", table]).ok().stdout.lines().count(), count);
+                let report = json_on(&pgdata, &["rows", table, "--no-replay"]);
                 assert_finds(&report, "wal_not_replayed");
                 report.run_advice();
             }
-            on(&pgdata, &["rows", "late"]).exits(2);
+            on(&pgdata, &["rows", "late", "--no-replay"]).exits(2);
         };
         assert_behind();
         let through = Outcome::of(&mut served(&server, "postgres", &["rows", "extended"]));
-        assert!(through.code == Some(1) || through.stdout.lines().count() == 1100);
+        assert_eq!(through.ok().stdout.lines().count(), 1100);
         server.stop("immediate");
         assert_behind();
 

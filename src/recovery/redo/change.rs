@@ -1,0 +1,69 @@
+//! What the redo of the resource managers has in common.
+
+use crate::{
+    base::{
+        dialect::Dialect,
+        finding::{Defect, defect},
+        types::{BlockNumber, OffsetNumber},
+    },
+    format::{
+        heap::{TUPLE_HEADER_LEN, TupleHeader},
+        page::edit::{ItemOrder, PageEditor},
+        wal::{
+            data::{BlockData, LeafArray, RecordData},
+            record::{BlockRef, WalRecord},
+        },
+    },
+};
+
+/// A record, decoded for one of its blocks.
+pub struct BlockChange<'a> {
+    pub record: &'a WalRecord<'a>,
+    pub block: &'a BlockRef,
+    pub main: RecordData<'a>,
+    pub data: BlockData<'a>,
+}
+
+impl BlockChange<'_> {
+    /// The number of the record's block with this id.
+    pub fn number_of(&self, id: u8) -> Option<BlockNumber> {
+        self.record.block(id).map(|block| block.block)
+    }
+}
+
+/// For a block that a record of this type never has, or whose data is missing.
+pub fn unexpected_block(block: &BlockRef) -> Defect {
+    defect!(PageNotRebuilt, "its block {} does not have the expected data", block.id)
+}
+
+/// The order in which `compactify_tuples` leaves the items.
+pub fn compacted_order(dialect: Dialect) -> ItemOrder {
+    match dialect.compacts_in_line_pointer_order() {
+        true => ItemOrder::ByLinePointer,
+        false => ItemOrder::AsStored,
+    }
+}
+
+/// `PageIndexMultiDelete`. It removes one or two items without reordering the others.
+pub fn remove_index_items(
+    page: &mut PageEditor,
+    lps: LeafArray<OffsetNumber>,
+    dialect: Dialect,
+) -> Result<(), Defect> {
+    let order = if lps.iter().len() > 2 { compacted_order(dialect) } else { ItemOrder::AsStored };
+    page.remove(lps.iter(), order)
+}
+
+/// Changes the header of the tuple at `lp`.
+pub fn edit_header(
+    page: &mut PageEditor,
+    lp: OffsetNumber,
+    edit: impl FnOnce(&mut TupleHeader),
+) -> Result<(), Defect> {
+    let tuple = page.item_mut(lp)?;
+    let mut header = TupleHeader::of(tuple)
+        .ok_or_else(|| defect!(PageNotRebuilt, "item {lp} is too short for a tuple"))?;
+    edit(&mut header);
+    tuple[..TUPLE_HEADER_LEN].copy_from_slice(&header.to_bytes());
+    Ok(())
+}

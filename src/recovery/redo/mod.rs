@@ -1,0 +1,132 @@
+//! Redo: what one WAL record does to one page.
+//!
+//! An UPDATE that moves a row to another page, for example, changes up to four pages: the two heap
+//! pages, and their pages of the visibility map. [`visit_changed_pages`] lists them. [`redo`] is
+//! then called for each page by itself, perhaps on different threads, and only for the pages that
+//! somebody reads. It needs nothing but the page and the record.
+
+mod address;
+mod btree;
+mod change;
+mod hash;
+pub(super) mod heap;
+mod prune;
+#[cfg(test)]
+mod tests;
+mod visibility_map;
+
+pub use address::{PageAddress, PageUse};
+pub use change::edit_header;
+
+use self::change::{BlockChange, unexpected_block};
+use crate::{
+    base::{
+        finding::{Code, Defect, defect},
+        types::Fork,
+    },
+    format::{
+        page::{
+            BLOCK_SIZE, Page, PageBytes,
+            edit::{self, PageEditor},
+        },
+        sequence,
+        wal::{
+            data::{BlockData, RecordData},
+            image::restore_image,
+            kind::RecordKind,
+            record::{BlockRef, WalRecord},
+        },
+    },
+};
+
+/// Visits each page that `record` changes. A page may be visited twice.
+#[inline]
+pub fn visit_changed_pages(record: &WalRecord, mut visit: impl FnMut(PageAddress, PageUse)) {
+    for block in record.blocks() {
+        visit(PageAddress::of(block), PageUse::of(block));
+    }
+    for change in visibility_map::changes(record).into_iter().flatten() {
+        let page = change.map_page();
+        if record.blocks().iter().all(|block| PageAddress::of(block) != page) {
+            visit(page, PageUse::ClearsBits);
+        }
+    }
+}
+
+/// Applies `record` to `page`, which is at `address`. The checksum is not updated. After a failure,
+/// the page's contents mean nothing.
+pub fn redo(record: &WalRecord, address: PageAddress, page: &mut PageBytes) -> Result<(), Defect> {
+    let block = record.blocks().iter().find(|block| PageAddress::of(block) == address);
+    let image = block.filter(|block| block.image.is_some_and(|image| image.is_applied));
+    let outcome = match (image.and_then(|block| restore_image(record, block)), block) {
+        (Some(restored), _) => restored.map(|restored| *page = restored),
+        _ if address.fork == Fork::Vm => {
+            visibility_map::redo(record, address, page);
+            Ok(())
+        }
+        (None, Some(block)) => edit_page(record, block, page),
+        (None, None) => Ok(()),
+    };
+    if block.is_some() {
+        edit::set_lsn(page, record.end);
+    }
+    outcome.map_err(|defect| explain(record, &defect))
+}
+
+#[cold]
+fn explain(record: &WalRecord, defect: &Defect) -> Defect {
+    let (rmgr, name, start) = (record.record_type.rmgr, record.record_type, record.start);
+    match defect.code() {
+        Code::WalNotReplayed => defect.clone(),
+        _ => defect!(
+            PageNotRebuilt,
+            "the {rmgr}/{name} record at {start} cannot be replayed: {}",
+            defect.message()
+        ),
+    }
+}
+
+fn edit_page(record: &WalRecord, block: &BlockRef, page: &mut PageBytes) -> Result<(), Defect> {
+    let main = RecordData::of(record)?;
+    let data = BlockData::of(record, &main, block.id)?;
+    let change = BlockChange { record, block, main, data };
+    match record.record_type.kind {
+        RecordKind::Heap(_) | RecordKind::Heap2(_) => heap::redo(change, page),
+        RecordKind::Btree(_) => btree::redo(change, page),
+        RecordKind::Hash(_) => hash::redo(change, page),
+        RecordKind::Sequence(_) => redo_sequence(change, page),
+        RecordKind::Generic(_) => redo_generic(change, page),
+        // With `full_page_writes = off`, FPI_FOR_HINT has no image.
+        RecordKind::Xlog(_) => Ok(()),
+        _ => Err(defect!(
+            WalNotReplayed,
+            "the WAL has changes to the page, and pgstrata cannot replay {} records",
+            record.record_type.rmgr
+        )),
+    }
+}
+
+fn redo_sequence(change: BlockChange, page: &mut PageBytes) -> Result<(), Defect> {
+    match change.main {
+        RecordData::Sequence(state) => {
+            PageEditor::init(page, &sequence::SPECIAL).append(state.tuple)
+        }
+        _ => Err(unexpected_block(change.block)),
+    }
+}
+
+fn redo_generic(change: BlockChange, page: &mut PageBytes) -> Result<(), Defect> {
+    let BlockData::GenericFragments(fragments) = change.data else { return Ok(()) };
+    for fragment in fragments {
+        let fragment = fragment?;
+        let (start, len) = (usize::from(fragment.offset), fragment.data.len());
+        let place = page.get_mut(start..start + len).ok_or_else(|| {
+            defect!(PageNotRebuilt, "{len} bytes at {start} do not fit in {BLOCK_SIZE} bytes")
+        })?;
+        place.copy_from_slice(fragment.data);
+    }
+    // The record does not say what the free space holds.
+    let gap = Page::new(page).gap();
+    page[gap].fill(0);
+    Ok(())
+}

@@ -1,0 +1,234 @@
+//! The files whose contents the replay changes: the segments of relations and of transaction logs.
+
+use std::{io, sync::Arc};
+
+use super::{
+    folders::Presence,
+    index::{PagedFile, read_ahead},
+    log_pages,
+    pages::ForkReplay,
+    state::Replay,
+};
+use crate::{
+    base::{
+        finding::Defect,
+        types::{BlockNumber, Fork, Locator},
+    },
+    datadir::{Checksums, layout::database_path},
+    format::{
+        file_name::{FileName, FileStem},
+        page::{BLOCK_SIZE, PageBytes},
+        slru::PAGES_PER_SEGMENT,
+    },
+    source::{ReadAt, join},
+    wal::RecordFetcher,
+};
+
+const BLOCK: u64 = BLOCK_SIZE as u64;
+
+/// How often a read is repeated while the server keeps changing what it returns.
+const MAX_REREADS: usize = 8;
+
+/// Which pages a file holds.
+#[derive(Clone, Copy)]
+pub enum SegmentOf {
+    Relation(Locator, Fork),
+    CommitStatus,
+    /// `pg_multixact` or `pg_commit_ts`.
+    Log(PagedFile),
+}
+
+/// One file of the replayed directory.
+#[derive(Clone)]
+pub struct ReplayedSegment {
+    pub of: SegmentOf,
+    /// The number of its first page in the relation or the log.
+    pub first_page: u64,
+    /// The file on disk that has its pages from before the replay.
+    pub disk_path: Option<String>,
+    /// Only this many bytes of that file count. The others were cut off.
+    pub kept_len: u64,
+    /// Records make it at least this long.
+    pub min_len: u64,
+}
+
+impl ReplayedSegment {
+    /// The segment `segment` of a relation's fork. `None` if a record removed the fork.
+    pub fn of_fork(fork: &ForkReplay, segment: u32) -> Option<Self> {
+        let ForkReplay { replay, folder, locator, .. } = fork;
+        let state = fork.state().cloned().unwrap_or_default();
+        let blocks = u64::from(replay.disk.segment_blocks());
+        let first_page = u64::from(segment) * blocks;
+        let own_len = |count: BlockNumber| u64::from(count).saturating_sub(first_page) * BLOCK;
+        let stem = FileStem { filenode: locator.relfilenode, backend: None };
+        let name = FileName { stem, fork: fork.fork, segment }.to_string();
+        (state.presence != Presence::Removed).then(|| Self {
+            of: SegmentOf::Relation(*locator, fork.fork),
+            first_page,
+            disk_path: folder
+                .on_disk
+                .map(|key| join(&database_path(key, replay.disk.dialect), &name)),
+            kept_len: own_len(state.blocks_kept_on_disk()),
+            min_len: own_len(state.min_blocks).min(blocks * BLOCK),
+        })
+    }
+
+    /// The segment of a transaction log at `path`, which starts with the page `first_page`.
+    pub fn of_log(of: SegmentOf, path: &str, first_page: u64) -> Self {
+        let kept_len = PAGES_PER_SEGMENT * BLOCK;
+        Self { of, first_page, disk_path: Some(path.into()), kept_len, min_len: 0 }
+    }
+
+    /// The file's length.
+    pub fn len(&self, replay: &Replay) -> io::Result<u64> {
+        let stat = self.on_disk(replay, |path| replay.disk.source.stat(path))?;
+        Ok(stat.map_or(0, |stat| stat.len.min(self.kept_len)).max(self.min_len))
+    }
+
+    /// Opens the file. It has rebuilt pages where records change them.
+    pub fn open(self, replay: &Arc<Replay>) -> io::Result<Arc<dyn ReadAt>> {
+        let disk = self.on_disk(replay, |path| replay.disk.source.open(path))?;
+        Ok(Arc::new(OpenSegment { replay: replay.clone(), segment: self, disk }))
+    }
+
+    /// Does something with the file on disk. `None` if there is none, and none is needed.
+    fn on_disk<T>(
+        &self,
+        replay: &Replay,
+        access: impl FnOnce(&str) -> io::Result<T>,
+    ) -> io::Result<Option<T>> {
+        match self.disk_path.as_deref().map_or(Err(io::ErrorKind::NotFound.into()), access) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound && self.is_in_wal(replay) => {
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
+    }
+
+    /// Whether the WAL alone makes the file. A file that was there before the replay, and is missing,
+    /// must stay missing: most of its pages are lost.
+    pub fn is_in_wal(&self, replay: &Replay) -> bool {
+        let SegmentOf::Relation(locator, fork) = self.of else { return self.min_len > 0 };
+        let is_first = self.first_page == 0;
+        let presence =
+            replay.with_fork(locator, fork, |fork| fork.state().map(|state| state.presence));
+        let has_main_fork = || {
+            let main = replay.with_fork(locator, Fork::Main, |main| Self::of_fork(main, 0));
+            main.is_some_and(|main| main.len(replay).is_ok())
+        };
+        match presence {
+            // Under `wal_level = minimal`, a new file may be synced instead of logged.
+            Some(Presence::Created) if is_first => {
+                !replay.disk.is_wal_minimal() || fork == Fork::Init
+            }
+            _ => self.min_len > 0 && (!is_first || fork != Fork::Main) && has_main_fork(),
+        }
+    }
+}
+
+struct OpenSegment {
+    replay: Arc<Replay>,
+    segment: ReplayedSegment,
+    disk: Option<Arc<dyn ReadAt>>,
+}
+
+impl OpenSegment {
+    /// Fills the start of `buffer` from disk, and returns how much.
+    fn read_disk(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        let len = self.segment.kept_len.saturating_sub(offset).min(buffer.len() as u64) as usize;
+        let Some(disk) = self.disk.as_ref().filter(|_| len > 0) else { return Ok(0) };
+        let mut read = match disk.read_at(&mut buffer[..len], offset) {
+            // A server reports a missing file only now.
+            Err(error)
+                if error.kind() == io::ErrorKind::NotFound
+                    && self.segment.is_in_wal(&self.replay) =>
+            {
+                return Ok(0);
+            }
+            outcome => outcome?,
+        };
+        // Without checksums, only a second read shows that the server was writing a page meanwhile.
+        if self.replay.later.is_some() && self.replay.disk.trust.checksums() != Checksums::On {
+            let mut again = vec![0; len];
+            for _ in 0..MAX_REREADS {
+                let read_again = disk.read_at(&mut again, offset)?;
+                if again[..read_again] == buffer[..read] {
+                    break;
+                }
+                read = read_again;
+                buffer[..len].copy_from_slice(&again);
+            }
+        }
+        Ok(read)
+    }
+
+    /// Reads whole pages. Returns how many bytes of them the file has.
+    fn read_whole_pages(&self, pages: &mut [PageBytes], offset: u64) -> io::Result<usize> {
+        let (replay, buffer) = (&*self.replay, pages.as_flattened_mut());
+        let logged_len =
+            self.segment.min_len.saturating_sub(offset).min(buffer.len() as u64) as usize;
+        let read = match self.read_disk(buffer, offset) {
+            // The WAL may have all the pages that were asked for.
+            Err(error) if logged_len < buffer.len() => return Err(error),
+            read => read.map_err(|error| Defect::from_io(&error)),
+        };
+        let disk_len = read.clone().unwrap_or(0);
+        let len = disk_len.max(logged_len);
+        buffer[disk_len..len].fill(0);
+        let (first, pages) =
+            (self.segment.first_page + offset / BLOCK, &mut pages[..len / BLOCK_SIZE]);
+        let read = read.map(|len| len / BLOCK_SIZE);
+        match self.segment.of {
+            SegmentOf::Relation(locator, fork) => {
+                let first = first.try_into().unwrap_or(BlockNumber::MAX);
+                replay.with_fork(locator, fork, |fork| fork.rebuild(first, pages, read))?
+            }
+            SegmentOf::CommitStatus => {
+                read?;
+                for (number, page) in (first..).zip(pages) {
+                    replay.transactions.update_status_page(number, page);
+                }
+            }
+            SegmentOf::Log(log) => {
+                read?;
+                for (number, page) in (first..).zip(pages) {
+                    rebuild_log_page(replay, log, number, page)?;
+                }
+            }
+        }
+        Ok(len)
+    }
+}
+
+impl ReadAt for OpenSegment {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        let skipped = (offset % BLOCK) as usize;
+        if skipped == 0 && buffer.len().is_multiple_of(BLOCK_SIZE) {
+            return self.read_whole_pages(buffer.as_chunks_mut().0, offset);
+        }
+        let mut pages = vec![[0; BLOCK_SIZE]; (skipped + buffer.len()).div_ceil(BLOCK_SIZE)];
+        let len = self.read_whole_pages(&mut pages, offset - skipped as u64)?;
+        let len = len.saturating_sub(skipped).min(buffer.len());
+        buffer[..len].copy_from_slice(&pages.as_flattened()[skipped..][..len]);
+        Ok(len)
+    }
+}
+
+fn rebuild_log_page(
+    replay: &Replay,
+    log: PagedFile,
+    number: u64,
+    page: &mut PageBytes,
+) -> io::Result<()> {
+    let (mut fetcher, mut outcome) = (RecordFetcher::new(&replay.wal), Ok(()));
+    let block = number as BlockNumber;
+    replay.index.visit(log, block..block.saturating_add(1), &mut |refs| {
+        for (nth, one) in refs.iter().enumerate() {
+            match fetcher.get(one.start, one.len(), || read_ahead(&refs[nth..])) {
+                Ok(record) => log_pages::redo(&record, log, number, page),
+                Err(defect) => outcome = Err(defect),
+            }
+        }
+    })?;
+    Ok(outcome?)
+}

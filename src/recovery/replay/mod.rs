@@ -1,0 +1,26 @@
+//! WAL replay, in memory: a data directory as a server would show it after recovery.
+//!
+//! Follow one committed UPDATE through a crashed cluster. `start` opens the WAL from the redo point.
+//! One parallel pass reads it: `batch` notes the UPDATE record under its page, and the commit under
+//! its xid. `state` joins the batches in order, into the `index`, the `transactions` and the
+//! `folders`. No page has been touched yet.
+//!
+//! A scan then opens the table's file through `source`, which gives one of the `files`. That file
+//! reads the pages from disk, and `pages` applies the records that the index has for them. The scan
+//! sees the new row, and reads `pg_xact` through the same source, which has the commit.
+
+mod batch;
+mod files;
+mod folders;
+mod index;
+mod later;
+mod log_pages;
+mod pages;
+mod questions;
+mod source;
+mod start;
+mod state;
+mod transactions;
+
+pub use start::{ReplayOptions, ReplayOutcome};
+pub use state::{Replay, ReplaySummary};

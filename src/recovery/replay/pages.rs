@@ -1,0 +1,314 @@
+//! Rebuilding the pages of a relation, as they are read.
+
+use std::{io, ops::Range};
+
+use super::{
+    folders::{ReplayedFolder, ReplayedFork},
+    index::{PagedFile, RecordRef, read_ahead},
+    state::Replay,
+};
+use crate::{
+    base::{
+        finding::{Defect, defect},
+        types::{BlockNumber, Fork, Locator, Lsn, Xid},
+    },
+    datadir::{ChecksumVerdict, Checksums},
+    format::{
+        heap::Infomask,
+        page::{
+            BLOCK_SIZE, Page, PageBytes,
+            edit::{PageEditor, set_checksum},
+        },
+    },
+    recovery::redo::{PageAddress, edit_header, redo},
+    wal::RecordFetcher,
+};
+
+/// A page that took this many records is kept, in case it is read again.
+const COSTLY_RECORDS: u32 = 32;
+
+/// 8 MB.
+const MAX_COSTLY_PAGES: usize = 1024;
+
+/// A server adds fewer unused pages than this at a time. So a longer run of blocks that neither the
+/// file nor the WAL has is a loss.
+const MAX_UNUSED_BLOCKS: BlockNumber = 2048;
+
+/// How far a page has come.
+#[derive(Clone)]
+enum PageState {
+    /// The page is as it was read. It is all zeros if the file lacks it.
+    OnDisk,
+    /// The page is as it was read, and is damaged. Its reader will report that.
+    Damaged,
+    /// The page came from disk, and has the changes of the records so far.
+    CaughtUp,
+    /// The page came from the WAL, and this many records have been applied.
+    Rebuilt(u32),
+    /// The page was rebuilt by an earlier read.
+    Remembered,
+    Failed(Defect),
+}
+
+/// One fork of a replayed directory.
+pub struct ForkReplay<'a> {
+    pub replay: &'a Replay,
+    pub folder: &'a ReplayedFolder,
+    pub locator: Locator,
+    pub fork: Fork,
+}
+
+impl<'a> ForkReplay<'a> {
+    /// What records did to the fork. `None` if nothing.
+    pub fn state(&self) -> Option<&'a ReplayedFork> {
+        self.folder.forks.get(&(self.locator.relfilenode, self.fork))
+    }
+
+    /// Visits the records that count for `blocks`. `visit` gets a record's reference, then the
+    /// references that come next, and the locator under which the record names the file.
+    pub fn visit_records(
+        &self,
+        blocks: Range<BlockNumber>,
+        visit: &mut dyn FnMut(&[RecordRef], Locator),
+    ) -> io::Result<()> {
+        let Some(state) = self.state() else { return Ok(()) };
+        self.folder.history.iter().try_for_each(|&((reltablespace, reldatabase), lsns)| {
+            let locator = Locator { reltablespace, reldatabase, ..self.locator };
+            self.replay.index.visit(
+                PagedFile::Fork(locator, self.fork),
+                blocks.clone(),
+                &mut |refs| {
+                    for (nth, one) in refs.iter().enumerate() {
+                        let first = lsns.start_lsn.max(state.last_cut_of(one.block));
+                        if (first..lsns.end_lsn).contains(&one.start) {
+                            visit(&refs[nth..], locator);
+                        }
+                    }
+                },
+            )
+        })
+    }
+
+    /// Whether some record changes one of `blocks`, and fulfils `condition`.
+    pub fn has_record(
+        &self,
+        blocks: Range<BlockNumber>,
+        condition: impl Fn(RecordRef) -> bool,
+    ) -> bool {
+        let mut is_found = false;
+        self.visit_records(blocks, &mut |refs, _| is_found |= condition(refs[0])).is_ok()
+            && is_found
+    }
+
+    /// Brings `pages`, which start at block `first`, to the end of the replay. `read` is how many of
+    /// them were read from disk, or why none was. The others are all zeros.
+    pub fn rebuild(
+        &self,
+        first: BlockNumber,
+        pages: &mut [PageBytes],
+        read: Result<usize, Defect>,
+    ) -> Result<(), Defect> {
+        let blocks = first..first.saturating_add(pages.len() as BlockNumber);
+        let unread = read.clone().map_or_else(PageState::Failed, |_| PageState::OnDisk);
+        let mut states = vec![unread; pages.len()];
+        if self.state().is_some() {
+            self.recall(blocks.clone(), pages, &mut states);
+            let mut fetcher = RecordFetcher::new(&self.replay.wal);
+            let visited = self.visit_records(blocks.clone(), &mut |refs, locator| {
+                let nth = (refs[0].block - first) as usize;
+                self.apply(refs, locator, &mut pages[nth], &mut states[nth], &mut fetcher)
+            });
+            visited.map_err(|error| Defect::from_io(&error))?;
+        }
+        for (nth, ((block, page), state)) in blocks.zip(pages).zip(states).enumerate() {
+            match state {
+                PageState::Failed(defect) => return Err(defect),
+                PageState::Damaged | PageState::Remembered => {}
+                PageState::OnDisk if read.as_ref().is_ok_and(|&count| nth >= count) => {
+                    self.require_unused(block)?
+                }
+                PageState::OnDisk => self.undo_later_changes(block, page, false),
+                PageState::CaughtUp => {
+                    self.seal(block, page);
+                    self.undo_later_changes(block, page, true);
+                }
+                PageState::Rebuilt(records) => {
+                    self.seal(block, page);
+                    if records >= COSTLY_RECORDS {
+                        self.remember(block, page);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn apply(
+        &self,
+        refs: &[RecordRef],
+        locator: Locator,
+        page: &mut PageBytes,
+        state: &mut PageState,
+        fetcher: &mut RecordFetcher,
+    ) {
+        let (RecordRef { block, start, .. }, replaces) = (refs[0], refs[0].replaces_page());
+        let after = match *state {
+            PageState::Remembered => return,
+            _ if replaces => PageState::Rebuilt(1),
+            PageState::Damaged | PageState::Failed(_) => return,
+            PageState::Rebuilt(records) => PageState::Rebuilt(records.saturating_add(1)),
+            PageState::OnDisk if self.is_damaged(block, page) && self.fork != Fork::Vm => {
+                return *state = PageState::Damaged;
+            }
+            PageState::OnDisk | PageState::CaughtUp => PageState::CaughtUp,
+        };
+        if matches!(state, PageState::OnDisk) && !replaces && self.is_damaged(block, page) {
+            // The server takes a damaged page of the visibility map as all zeros.
+            page.fill(0);
+        }
+        let has_change = self.fork != Fork::Vm && start < Page::new(page).header.pd_lsn;
+        if has_change && !replaces {
+            return *state = after;
+        }
+        let address = PageAddress { locator, fork: self.fork, block };
+        *state = match fetcher.get(start, refs[0].len(), || read_ahead(refs)) {
+            Ok(record) => redo(&record, address, page).map_or_else(PageState::Failed, |()| after),
+            // The server recycles WAL only after a checkpoint has written the pages.
+            Err(_)
+                if (has_change || self.fork == Fork::Vm)
+                    && self.replay.later.is_some()
+                    && !self.is_damaged(block, page) =>
+            {
+                PageState::CaughtUp
+            }
+            Err(defect) => PageState::Failed(defect),
+        };
+    }
+
+    fn is_damaged(&self, block: BlockNumber, bytes: &PageBytes) -> bool {
+        let (page, checksums) = (Page::new(bytes), self.replay.disk.trust.checksums());
+        !page.is_new()
+            && (page.header.verify(BLOCK_SIZE).is_err()
+                || checksums.judge(&page, block) == ChecksumVerdict::Invalid)
+    }
+
+    /// Gives a changed page the checksum that the server would write.
+    fn seal(&self, block: BlockNumber, page: &mut PageBytes) {
+        if self.replay.disk.trust.checksums() != Checksums::Off {
+            set_checksum(page, block);
+        }
+    }
+
+    /// For a block that is beyond the end of its file, and that no record changes.
+    fn require_unused(&self, block: BlockNumber) -> Result<(), Defect> {
+        let end = block.saturating_add(MAX_UNUSED_BLOCKS);
+        if self.state().is_none_or(|state| state.min_blocks < end)
+            || self.has_record(block..end, |_| true)
+        {
+            return Ok(());
+        }
+        Err(defect!(
+            SegmentShort,
+            "the file ends before this block, but the WAL changes later blocks"
+        ))
+    }
+
+    fn recall(
+        &self,
+        blocks: Range<BlockNumber>,
+        pages: &mut [PageBytes],
+        states: &mut [PageState],
+    ) {
+        let costly = self.replay.costly_pages.lock().expect("no holder panics");
+        for ((block, page), state) in blocks.zip(pages).zip(states).filter(|_| !costly.is_empty()) {
+            if let Some(kept) = costly.get(&(PagedFile::Fork(self.locator, self.fork), block)) {
+                (*page, *state) = (**kept, PageState::Remembered);
+            }
+        }
+    }
+
+    fn remember(&self, block: BlockNumber, page: &PageBytes) {
+        let mut costly = self.replay.costly_pages.lock().expect("no holder panics");
+        if costly.len() < MAX_COSTLY_PAGES {
+            costly.insert((PagedFile::Fork(self.locator, self.fork), block), Box::new(*page));
+        }
+    }
+
+    /// For a table's page that came from disk, takes back what happened after the end of the replay.
+    /// If that is not possible, the page stays as it is, and [`Replay::doubt_about`] says so.
+    fn undo_later_changes(&self, block: BlockNumber, page: &mut PageBytes, was_changed: bool) {
+        let Replay { transactions, later, summary, .. } = self.replay;
+        let header = Page::new(page).header;
+        let is_newer = header.pd_lsn > summary.end_lsn;
+        // Setting a hint bit need not change the LSN.
+        let may_have_later_hints = later.is_some()
+            && (was_changed || transactions.oldest_open().precedes(transactions.first_new_xid));
+        if !(is_newer || may_have_later_hints)
+            || self.fork != Fork::Main
+            || usize::from(header.pd_special) != BLOCK_SIZE
+            || self.is_damaged(block, page)
+        {
+            return;
+        }
+        if is_newer {
+            let address = PageAddress { locator: self.locator, fork: self.fork, block };
+            let earlier = later.as_ref().and_then(|later| {
+                let mut later = later.lock().expect("no holder panics");
+                later.page_after_first_change(address, was_changed, transactions)
+            });
+            let Some(earlier) = earlier else { return self.note_newer(block, header.pd_lsn) };
+            *page = earlier;
+        }
+        forget_later_hints(page, transactions.oldest_open(), transactions.moment.next_multi.0);
+        self.seal(block, page);
+    }
+
+    fn note_newer(&self, block: BlockNumber, lsn: Lsn) {
+        let mut newer = self.replay.newer_pages.lock().expect("no holder panics");
+        let first = newer.entry(self.locator).or_insert((block, lsn));
+        *first = (block, lsn).min(*first);
+    }
+}
+
+/// Clears the hint bits about transactions from `oldest_open` on, so that `pg_xact` decides.
+fn forget_later_hints(page: &mut PageBytes, oldest_open: Xid, next_multi: u32) {
+    let Ok(mut page) = PageEditor::open(page) else { return };
+    for lp in 1..=page.count() {
+        if page.pointer(lp).is_ok_and(|pointer| pointer.lp_len() == 0) {
+            continue;
+        }
+        // The page's reader reports an item that is not a tuple.
+        let _ = edit_header(&mut page, lp, |header| {
+            if !header.is_frozen() && !header.t_xmin.precedes(oldest_open) {
+                header.t_infomask -= Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMIN_INVALID;
+            }
+            if header.t_infomask.contains(Infomask::HEAP_XMAX_IS_MULTI) {
+                // A tuple gets a new multixact only if nobody has committed its deletion.
+                if header.t_xmax.0.wrapping_sub(next_multi).cast_signed() >= 0 {
+                    header.t_infomask |= Infomask::HEAP_XMAX_INVALID;
+                }
+            } else if !header.t_xmax.precedes(oldest_open) {
+                header.t_infomask -= Infomask::HEAP_XMAX_COMMITTED;
+            }
+        });
+    }
+}
+
+impl Replay {
+    /// Runs `ask` on one fork of the replayed directory.
+    pub(super) fn with_fork<T>(
+        &self,
+        locator: Locator,
+        fork: Fork,
+        ask: impl FnOnce(&ForkReplay) -> T,
+    ) -> T {
+        let key = (locator.reltablespace, locator.reldatabase);
+        match self.folders.folders.get(&key) {
+            Some(folder) => ask(&ForkReplay { replay: self, folder, locator, fork }),
+            None => {
+                let folder = &ReplayedFolder::since(key, Lsn(0));
+                ask(&ForkReplay { replay: self, folder, locator, fork })
+            }
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! What commands ask of a replay, besides reading its files.
+
+use std::{ops::Range, sync::Arc, thread, time::Duration};
+
+use foldhash::HashMap;
+
+use super::{index::RecordRef, state::Replay};
+use crate::{
+    base::{
+        sort::Sort,
+        types::{BlockNumber, Fork, Locator, Lsn},
+    },
+    recovery::redo::PageAddress,
+};
+
+/// How often the new WAL of a running server is read.
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
+
+impl Replay {
+    /// Each of `blocks` that records change, in order, with the start of the last such record.
+    pub fn last_changes(
+        &self,
+        locator: Locator,
+        fork: Fork,
+        blocks: Range<BlockNumber>,
+    ) -> Vec<(BlockNumber, Lsn)> {
+        let mut last = HashMap::default();
+        // If the index cannot be read, reading the pages reports that.
+        let _ = self.with_fork(locator, fork, |fork| {
+            fork.visit_records(blocks, &mut |refs, _| last.extend([(refs[0].block, refs[0].start)]))
+        });
+        let mut changes: Vec<_> = last.into_iter().collect();
+        changes.order();
+        changes
+    }
+
+    /// Whether the WAL has all of a page, so that the page on disk does not matter.
+    pub fn replaces(&self, address: PageAddress) -> bool {
+        let blocks = address.block..address.block.saturating_add(1);
+        self.with_fork(address.locator, address.fork, |fork| {
+            fork.has_record(blocks, RecordRef::replaces_page)
+        })
+    }
+
+    /// Reads the WAL that a running server has added. Call it after reading pages, and before
+    /// [`Self::doubt_about`].
+    pub fn catch_up(&self) {
+        if let Some(later) = &self.later {
+            later.lock().expect("no holder panics").catch_up(&self.transactions);
+        }
+    }
+
+    /// Keeps reading that WAL in the background, so that the server cannot recycle it first. A slow
+    /// reader of the output can hold up the reading of pages for any time.
+    pub fn follow_server(self: &Arc<Self>) {
+        let replay = Arc::downgrade(self);
+        let follow = move || {
+            thread::sleep(FOLLOW_INTERVAL);
+            replay.upgrade().map(|replay| replay.catch_up())
+        };
+        if self.later.is_some() {
+            thread::spawn(move || while follow().is_some() {});
+        }
+    }
+
+    /// Why the pages that were read of a table's file may not show its rows at the end of the
+    /// replay. `None` if they do.
+    pub fn doubt_about(&self, file: Locator) -> Option<String> {
+        let end = self.summary.end_lsn;
+        let newer = self.newer_pages.lock().expect("no holder panics").get(&file).copied();
+        let Some(later) = &self.later else {
+            let (block, lsn) = newer?;
+            return Some(format!("block {block} was written at {lsn}, but the WAL ends at {end}"));
+        };
+        let later = later.lock().expect("no holder panics");
+        let is_lost =
+            |block| !self.replaces(PageAddress { locator: file, fork: Fork::Main, block });
+        let cause = match newer {
+            _ if later.is_broken => "the server removed WAL that was still needed".into(),
+            _ if later.has_dropped(file) => "the server dropped or rewrote the file".into(),
+            _ if later.emptied_blocks(file).into_iter().any(is_lost) => {
+                "the server truncated the file".into()
+            }
+            Some((block, _)) => format!(
+                "the server changed block {block}, and the WAL does not show how it was at {end}"
+            ),
+            None => return None,
+        };
+        Some(format!("during this command, {cause}"))
+    }
+}

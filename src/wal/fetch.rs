@@ -1,0 +1,182 @@
+//! Reading single records again, after a scan has found where they are.
+
+use std::{fs::File, io, os::unix::fs::FileExt, sync::Arc};
+
+use super::{Wal, stream::WalSegment};
+use crate::{
+    base::{
+        finding::{Defect, defect},
+        parallel,
+        types::{Lsn, LsnRange},
+    },
+    format::{
+        page::MAXALIGN,
+        wal::{
+            crc,
+            page::{LONG_HEADER_LEN, PAGE_LEN, SHORT_HEADER_LEN},
+            record::{RecordLayout, WalRecord},
+        },
+    },
+    source::ReadAt,
+};
+
+const PAGE: u64 = PAGE_LEN as u64;
+
+/// Half of the usual limit on open files. Later segments are opened for each read.
+const MAX_OPEN_SEGMENTS: usize = 512;
+
+/// Copies of this many bytes in all are kept in memory, and need no room in `$TMPDIR`.
+const MAX_IN_MEMORY: u64 = 32 << 20;
+
+/// How much of a segment is copied at a time.
+const COPY_LEN: usize = 1 << 20;
+
+/// A segment's copy, in a temporary file that holds many segments.
+struct SegmentCopy {
+    file: Arc<File>,
+    start: u64,
+    len: u64,
+}
+
+impl ReadAt for SegmentCopy {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        let len = self.len.saturating_sub(offset).min(buffer.len() as u64) as usize;
+        ReadAt::read_at(&*self.file, &mut buffer[..len], self.start + offset)
+    }
+}
+
+impl Wal {
+    /// Makes the WAL fast to read in any order. A segment that is compressed, or is
+    /// on a server, is copied. Any other is kept open, so that it can still be read
+    /// after a server has renamed or removed it. Fails only if a copy cannot be written.
+    pub fn allow_random_access(&mut self) -> io::Result<()> {
+        let (segment_len, is_streamed) = (self.writer.segment_len, self.is_streamed());
+        let mut slow = Vec::new();
+        for (nth, segment) in self.segments.iter_mut().enumerate() {
+            // A scan reports a segment that cannot be opened.
+            let Ok(file) = segment.file.open() else { continue };
+            if file.is_compressed() || segment.file.is_streamed() || segment.file.is_on_server() {
+                slow.push((slow.len() as u64 * segment_len, segment));
+            } else if nth < MAX_OPEN_SEGMENTS {
+                let len = segment.file.stored_len();
+                segment.file.keep_open(Arc::new(file), len);
+            }
+        }
+        let in_memory = (MAX_IN_MEMORY / segment_len) as usize;
+        let file = (slow.len() > in_memory).then(tempfile::tempfile).transpose()?.map(Arc::new);
+        let copy = |(start, segment)| copy_segment(segment, file.as_ref(), start, segment_len);
+        match is_streamed {
+            true => slow.into_iter().try_for_each(copy),
+            false => parallel::map(slow, copy).into_iter().collect(),
+        }
+    }
+}
+
+/// Copies a segment to `start` in `file`, or else to memory. If the segment cannot be read to its
+/// end, the copy is short.
+fn copy_segment(
+    segment: &mut WalSegment,
+    file: Option<&Arc<File>>,
+    start: u64,
+    segment_len: u64,
+) -> io::Result<()> {
+    let Ok(source) = segment.file.open() else { return Ok(()) };
+    let (mut buffer, mut bytes, mut len) = (vec![0; COPY_LEN], Vec::new(), 0);
+    while len < segment.extent.len()
+        && let Ok(read @ 1..) = source.read_at(&mut buffer, len)
+    {
+        let part = &buffer[..read.min((segment_len - len) as usize)];
+        match file {
+            Some(file) => file.write_all_at(part, start + len)?,
+            None => bytes.extend(part),
+        }
+        len += part.len() as u64;
+    }
+    let copy: Arc<dyn ReadAt> = match file {
+        Some(file) => Arc::new(SegmentCopy { file: file.clone(), start, len }),
+        None => Arc::new(Arc::<[u8]>::from(bytes)),
+    };
+    segment.file.keep_open(copy, Some(segment_len));
+    Ok(())
+}
+
+/// One thread's buffers for reading records by their LSN.
+pub struct RecordFetcher<'a> {
+    wal: &'a Wal,
+    /// Bytes of the WAL as they are stored, with page headers.
+    window: Vec<u8>,
+    window_lsns: LsnRange,
+    record: Vec<u8>,
+    layout: RecordLayout,
+}
+
+impl<'a> RecordFetcher<'a> {
+    /// [`Wal::allow_random_access`] should have been called.
+    pub fn new(wal: &'a Wal) -> Self {
+        let (window, window_lsns, record, layout) = Default::default();
+        Self { wal, window, window_lsns, record, layout }
+    }
+
+    /// The record of `len` bytes at `start`. If the file must be read, it is read up to the LSN that
+    /// `read_to` gives, for the sake of the next calls. Fails if the record is no longer there.
+    pub fn get(
+        &mut self,
+        start: Lsn,
+        len: usize,
+        read_to: impl Fn() -> Lsn,
+    ) -> Result<WalRecord<'_>, Defect> {
+        self.record.clear();
+        let mut position = start.0;
+        while self.record.len() < len {
+            if position.is_multiple_of(PAGE) {
+                let is_first = position.is_multiple_of(self.wal.writer.segment_len);
+                position += if is_first { LONG_HEADER_LEN } else { SHORT_HEADER_LEN } as u64;
+            }
+            let left = (len - self.record.len()) as u64;
+            let end = position + left.min(PAGE - position % PAGE);
+            if position < self.window_lsns.start_lsn.0 || end > self.window_lsns.end_lsn.0 {
+                let with_headers = left + (left / PAGE + 1) * SHORT_HEADER_LEN as u64;
+                self.fill(position, end, read_to().0.max(position + with_headers))?;
+            }
+            let offset = (position - self.window_lsns.start_lsn.0) as usize;
+            self.record.extend(&self.window[offset..][..(end - position) as usize]);
+            position = end;
+        }
+        let end_lsn = Lsn(position.next_multiple_of(MAXALIGN as u64));
+        let (extent, dialect) = (LsnRange { start_lsn: start, end_lsn }, self.wal.writer.dialect);
+        // A recycled segment may have a newer record at the same offset.
+        let is_same = |record: &WalRecord| {
+            record.header.xl_prev < start && record.header.xl_crc == crc::compute(record.bytes)
+        };
+        let record = WalRecord::from_copy(&self.record, extent, &mut self.layout, dialect);
+        record.filter(is_same).ok_or_else(|| gone(self.wal, start))
+    }
+
+    /// Reads from `start` to `wanted_end`, within one segment. Fails if that stops before `end`.
+    fn fill(&mut self, start: u64, end: u64, wanted_end: u64) -> Result<(), Defect> {
+        self.window_lsns = LsnRange::default();
+        let segment = self.wal.segment_at(Lsn(start)).ok_or_else(|| gone(self.wal, Lsn(start)))?;
+        let offset = start - segment.extent.start_lsn.0;
+        let len = (wanted_end - start).min(self.wal.writer.segment_len - offset) as usize;
+        if self.window.len() < len {
+            self.window.resize(len, 0);
+        }
+        match segment.file.read_at(&mut self.window[..len], offset) {
+            Ok(read) if start + read as u64 >= end => {
+                self.window_lsns =
+                    LsnRange { start_lsn: Lsn(start), end_lsn: Lsn(start + read as u64) };
+                Ok(())
+            }
+            _ => Err(gone(self.wal, Lsn(start))),
+        }
+    }
+}
+
+#[cold]
+fn gone(wal: &Wal, lsn: Lsn) -> Defect {
+    defect!(
+        WalSegmentMissing,
+        "the page needs the WAL at {lsn}, but {} was removed or overwritten during this command",
+        wal.path_of(lsn)
+    )
+}

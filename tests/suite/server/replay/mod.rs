@@ -1,0 +1,69 @@
+//! WAL replay, against the server's own recovery.
+
+mod bad_wal;
+mod crashes;
+mod load;
+mod running;
+
+use std::{collections::BTreeMap, fs, path::Path};
+
+use crate::{
+    run::{Outcome, json_on, text},
+    support::{
+        capture::copy_out,
+        server::{Server, rows},
+    },
+};
+
+/// The rows of each table in COPY's text format, by `DATABASE.SCHEMA.TABLE`.
+type Tables = BTreeMap<String, String>;
+
+/// What `rows -o` writes, and how the command ended. `run` gets the command's arguments.
+fn export_with(run: impl FnOnce(&[&str]) -> Outcome) -> (Tables, Outcome) {
+    let folder = tempfile::tempdir().unwrap();
+    let outcome = run(&["rows", "-o", folder.path().to_str().unwrap()]);
+    let files = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path());
+    let table = |path: std::path::PathBuf| {
+        let name = path.file_name()?.to_str()?.strip_suffix(".copy")?.to_owned();
+        Some((name, fs::read_to_string(&path).unwrap()))
+    };
+    (files.filter_map(table).collect(), outcome)
+}
+
+/// The tables of a cluster, from an export that must succeed.
+#[track_caller]
+fn export(pgdata: &Path, options: &[&str]) -> Tables {
+    let (tables, outcome) = export_with(|rows| crate::run::on(pgdata, &[rows, options].concat()));
+    outcome.ok();
+    tables
+}
+
+/// What the server's COPY gives for every table in a schema `public`.
+fn copies(server: &Server) -> Tables {
+    let mut tables = Tables::new();
+    let databases = "SELECT datname FROM pg_database WHERE datallowconn";
+    for database in rows(&mut server.connect("postgres"), databases) {
+        let database = text(&database["datname"]);
+        let client = &mut server.connect(database);
+        for table in rows(client, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'") {
+            let name = text(&table["tablename"]);
+            let copy = copy_out(client, &format!("COPY {name} TO STDOUT"));
+            tables.insert(format!("{database}.public.{name}"), copy);
+        }
+    }
+    tables
+}
+
+#[track_caller]
+fn assert_same_tables(ours: &Tables, theirs: &Tables) {
+    assert!(ours.keys().eq(theirs.keys()), "{:?}, not {:?}", ours.keys(), theirs.keys());
+    for ((name, ours), theirs) in ours.iter().zip(theirs.values()) {
+        let counts = [ours, theirs].map(|rows| rows.lines().count());
+        assert!(ours == theirs, "{name} differs, with {counts:?} rows");
+    }
+}
+
+/// The `replay` of the `cluster` record.
+fn replay_of(pgdata: &Path, options: &[&str]) -> serde_json::Value {
+    json_on(pgdata, &[&["info"], options].concat()).record("cluster")["replay"].clone()
+}

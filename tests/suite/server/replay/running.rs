@@ -1,0 +1,120 @@
+//! A server whose files and WAL move while they are read.
+
+use std::{fs, process::Stdio};
+
+use super::{Tables, export_with};
+use crate::{
+    run::{Outcome, json_on, on, served},
+    support::{
+        script::Sessions,
+        server::{Installation, Server, stdout_of},
+    },
+};
+
+/// The sum of a column, counted from 0, of one of pgbench's tables.
+fn sum(tables: &Tables, table: &str, column: usize) -> i64 {
+    let rows = tables[&format!("postgres.public.pgbench_{table}")].lines();
+    rows.map(|row| row.split('\t').nth(column).unwrap().parse::<i64>().unwrap()).sum()
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn exports_of_a_busy_server_show_one_moment() {
+    const RUNS: usize = 20;
+    let mut failures = Vec::new();
+    for has_checksums in [false, true] {
+        let mut server =
+            Server::init_with(&Installation::newest(), has_checksums, &["--wal-segsize=1"]);
+        server.configure("shared_buffers = 1MB\nmin_wal_size = 8MB\nmax_wal_size = 24MB");
+        server.start();
+        stdout_of(server.command("pgbench").args(["--initialize", "--quiet"]));
+        let mut command = server.command("pgbench");
+        command.args(["--client=2", "--rate=1500", "--time=600"]).stdout(Stdio::null());
+        let mut load = command.stderr(Stdio::null()).spawn().unwrap();
+        let first_segment = server.value("pg_walfile_name(pg_current_wal_lsn())");
+        for run in 0..RUNS {
+            let committed: usize =
+                server.value("SELECT count(*) FROM pgbench_history").parse().unwrap();
+            let (tables, outcome) = export_with(|rows| match run % 5 {
+                0 => Outcome::of(&mut served(
+                    &server,
+                    "postgres",
+                    &[rows, &["--via", "files"]].concat(),
+                )),
+                _ => on(server.pgdata(), rows),
+            });
+            if outcome.code != Some(0) {
+                failures.push(outcome.exits(1).stderr);
+                continue;
+            }
+            let sums = [("accounts", 2), ("branches", 1), ("tellers", 2)];
+            assert_eq!(
+                sums.map(|(table, column)| sum(&tables, table, column)),
+                [sum(&tables, "history", 3); 3]
+            );
+            assert_eq!(tables["postgres.public.pgbench_accounts"].lines().count(), 100_000);
+            assert!(tables["postgres.public.pgbench_history"].lines().count() >= committed);
+        }
+        json_on(server.pgdata(), &["bloat", "public.*"]).ok();
+        load.kill().unwrap();
+        load.wait().unwrap();
+        let is_kept = fs::exists(server.pgdata().join("pg_wal").join(first_segment)).unwrap();
+        assert!(!is_kept, "the server recycled no WAL");
+    }
+    assert!(failures.len() <= 2 * RUNS / 20, "{failures:#?}");
+}
+
+/// Starts `rows` of a table that is much larger than a pipe, lets `change` run while the command waits
+/// to write, and then takes the rest of its output.
+fn rows_while(server: &Server, change: &str) -> Outcome {
+    let mut command = crate::run::command();
+    command.args(["rows", "t", "-j", "1", "-D"]).arg(server.pgdata());
+    let running = crate::run::Running::start(&mut command).prints("1\t");
+    Sessions::run(server, change);
+    running.ends()
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn what_the_server_does_during_an_export_is_taken_back_or_reported() {
+    const FILL: &str = "
+        DROP TABLE IF EXISTS t;
+        CREATE TABLE t AS SELECT g AS id, repeat('x', 900) AS pad FROM generate_series(1, 30000) g;
+        VACUUM t;
+        CHECKPOINT;";
+    for has_checksums in [false, true] {
+        let mut server = Server::init(&Installation::newest(), has_checksums);
+        // These checkpoints could otherwise recycle WAL within a fraction of a second.
+        server.configure(match server.installation.major {
+            12 => "wal_keep_segments = 20",
+            _ => "wal_keep_size = 320MB",
+        });
+        server.start();
+        Sessions::run(&server, FILL);
+        let before = on(server.pgdata(), &["rows", "t"]).ok().stdout;
+        let change = "
+            UPDATE t SET id = -id WHERE id > 29000;
+            DELETE FROM t WHERE id BETWEEN 20000 AND 28000;
+            VACUUM (FREEZE, TRUNCATE off) t;
+            CHECKPOINT;";
+        assert!(rows_while(&server, change).ok().stdout == before);
+
+        // The pages are from before the checkpoint, and only their hint bits would tell of the commit.
+        Sessions::run(&server, FILL);
+        Sessions::run(
+            &server,
+            "BEGIN;\nDELETE FROM t WHERE id > 25000;\nPREPARE TRANSACTION 'long';\nCHECKPOINT;",
+        );
+        let change = "COMMIT PREPARED 'long';\nSELECT count(*) FROM pgstattuple('t');\nCHECKPOINT;";
+        Sessions::run(&server, "CREATE EXTENSION pgstattuple;");
+        assert!(rows_while(&server, change).ok().stdout == before);
+
+        for change in ["TRUNCATE t;", "DELETE FROM t WHERE id > 20000;\nVACUUM t;"] {
+            Sessions::run(&server, FILL);
+            rows_while(&server, change)
+                .exits(1)
+                .says("wal_not_replayed")
+                .says("during this command");
+        }
+    }
+}
