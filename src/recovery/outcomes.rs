@@ -16,7 +16,15 @@ pub struct XidSet(HashMap<u32, u64>);
 impl XidSet {
     /// Adds the xids.
     pub fn extend(&mut self, xids: impl Iterator<Item = Xid>) {
-        xids.for_each(|Xid(xid)| *self.0.entry(xid / 64).or_default() |= 1 << (xid % 64));
+        // Neighbours mostly share a word.
+        let mut xids = xids.peekable();
+        while let Some(Xid(first)) = xids.next() {
+            let word = self.0.entry(first / 64).or_default();
+            *word |= 1 << (first % 64);
+            while let Some(Xid(next)) = xids.next_if(|xid| xid.0 / 64 == first / 64) {
+                *word |= 1 << (next % 64);
+            }
+        }
     }
 
     /// Whether the xid was added.

@@ -20,7 +20,7 @@ use crate::{
         decode::leaf_at,
         wal::record::{RecordLayout, WalRecord},
     },
-    recovery::{PageReplay, deleted_by},
+    recovery::{TuplesInWal, deleted_by},
 };
 
 /// The size of the LSN and the length that precede each record in the scratch file.
@@ -152,7 +152,7 @@ impl WalDeletes {
     ) -> io::Result<Vec<DeletedRow>> {
         let (SharedWal { dialect, gap_ends, .. }, block) = (&*self.shared, out.block);
         let (mut page, mut layout, mut deleted, mut gaps_passed) =
-            (PageReplay::default(), RecordLayout::default(), Vec::<DeletedRow>::new(), 0);
+            (TuplesInWal::default(), RecordLayout::default(), Vec::<DeletedRow>::new(), 0);
         for start in self.records.by_block.get(block)? {
             let prefix = self.shared.bytes.read(start, PREFIX_LEN)?;
             let (lsn, len): (Lsn, u32) = (leaf_at(&prefix, 0), leaf_at(&prefix, 8));

@@ -19,7 +19,7 @@ use crate::{
         data::transaction::{Ending, end_time},
         record::{BlockRef, WalRecord},
     },
-    recovery::{PageReplay, deleted_by},
+    recovery::{TuplesInWal, deleted_by},
     wal::{WalCoverage, WalRequest},
 };
 
@@ -70,7 +70,7 @@ pub(super) fn search_wal(
             }
             // Chunks are never updated, so each of their records can be replayed by itself.
             Some(&(nth, true)) => sources[nth].schema.toast.iter_mut().try_for_each(|toast| {
-                let mut page = PageReplay::default();
+                let mut page = TuplesInWal::default();
                 page.apply(record, block);
                 let layout = toast.layout;
                 let mut chunks = page

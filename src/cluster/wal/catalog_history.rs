@@ -29,7 +29,7 @@ use crate::{
             record::WalRecord,
         },
     },
-    recovery::PageReplay,
+    recovery::TuplesInWal,
 };
 
 const CATALOGS: [Oid; 5] = [
@@ -81,7 +81,7 @@ pub struct CatalogHistory {
     namespaces: HashMap<DatabaseKey, Vec<u8>>,
     databases: HashMap<Oid, (String, Encoding)>,
     /// The catalog pages as far as the WAL has been replayed.
-    pages: HashMap<(Locator, BlockNumber), PageReplay>,
+    pages: HashMap<(Locator, BlockNumber), TuplesInWal>,
 }
 
 impl CatalogHistory {

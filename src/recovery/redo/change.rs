@@ -24,7 +24,14 @@ pub struct BlockChange<'a> {
     pub data: BlockData<'a>,
 }
 
-impl BlockChange<'_> {
+impl<'a> BlockChange<'a> {
+    /// Fails if the record's data is too short for its type.
+    #[inline]
+    pub fn of(record: &'a WalRecord<'a>, block: &'a BlockRef) -> Result<Self, Defect> {
+        let main = RecordData::of(record)?;
+        Ok(Self { record, block, data: BlockData::of(record, &main, block.id)?, main })
+    }
+
     /// The number of the record's block with this id.
     pub fn number_of(&self, id: u8) -> Option<BlockNumber> {
         self.record.block(id).map(|block| block.block)

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     base::{
         finding::Defect,
-        types::{INVALID_BLOCK, Tid, Xid},
+        types::{INVALID_BLOCK, OffsetNumber, Tid, Xid},
     },
     format::{
         heap::{Infomask, Infomask2, TUPLE_HEADER_LEN, TupleHeader},
@@ -19,7 +19,7 @@ use crate::{
                 BlockData, RecordData,
                 heap::{
                     HeapDeleteFlags, HeapInsertFlags, HeapUpdateFlags, HeapUpdatedTuple, Infobits,
-                    LoggedTuple, XlHeapDelete, XlHeapUpdate,
+                    LoggedTuple, XlHeapDelete, XlHeapInsert, XlHeapMultiInsert, XlHeapUpdate,
                 },
             },
             kind::{HeapOp, RecordKind},
@@ -48,16 +48,13 @@ pub(super) fn redo(change: BlockChange, bytes: &mut PageBytes) -> Result<(), Def
     };
     let (xid, tid) = (record.header.xl_xid, |lp| Tid { block: block.block, lp });
     match (main, data) {
-        (RecordData::HeapInsert(insert), BlockData::HeapTuple(logged)) => {
-            note_insertion(page, insert.flags);
-            place(page, new_header(logged, xid, tid(insert.offnum)), logged.body)
-        }
-        (RecordData::HeapMultiInsert(insert), BlockData::HeapTuples(mut tuples)) => {
-            note_insertion(page, insert.flags);
-            insert.line_pointers().try_for_each(|lp| {
-                let logged = tuples.next().ok_or_else(|| unexpected_block(block))??;
-                place(page, new_header(logged, xid, tid(lp)), logged.body)
-            })
+        (
+            main @ (RecordData::HeapInsert(XlHeapInsert { flags, .. })
+            | RecordData::HeapMultiInsert(XlHeapMultiInsert { flags, .. })),
+            data,
+        ) => {
+            note_insertion(page, flags);
+            place_new_tuples(page, BlockChange { record, block, main, data })
         }
         (RecordData::HeapDelete(delete), _) => {
             page.mark_prunable(xid);
@@ -70,19 +67,17 @@ pub(super) fn redo(change: BlockChange, bytes: &mut PageBytes) -> Result<(), Def
             if block.id == 1 || record.block(1).is_none() {
                 mark_updated(page, &update, record)?;
             }
-            match data {
-                _ if block.id == 1 => Ok(()),
-                BlockData::HeapUpdatedTuple(new @ HeapUpdatedTuple { tuple: Some(logged), .. }) => {
-                    let is_cleared =
-                        update.flags.contains(HeapUpdateFlags::NEW_ALL_VISIBLE_CLEARED);
-                    clear_all_visible(page, is_cleared);
-                    let header = new_header(logged, xid, tid(update.new_offnum));
-                    let body = whole_body(&new, page.item(update.old_offnum).ok())
-                        .ok_or_else(|| unexpected_block(block))?;
-                    place(page, TupleHeader { t_xmax: update.new_xmax, ..header }, &body)
-                }
-                _ => Err(unexpected_block(block)),
+            if block.id == 1 {
+                return Ok(());
             }
+            clear_all_visible(
+                page,
+                update.flags.contains(HeapUpdateFlags::NEW_ALL_VISIBLE_CLEARED),
+            );
+            place_new_tuples(
+                page,
+                BlockChange { record, block, main: RecordData::HeapUpdate(update), data },
+            )
         }
         (RecordData::HeapLock(lock), _) => edit_header(page, lock.offnum, |header| {
             set_xmax(header, lock.xmax, lock.infobits_set);
@@ -146,8 +141,48 @@ pub fn with_shared_columns(
     Some([head, old_columns.get(..prefix_len)?, changed, suffix].concat())
 }
 
-fn place(page: &mut PageEditor, header: TupleHeader, body: &[u8]) -> Result<(), Defect> {
-    page.place(header.t_ctid.lp, &[&header.to_bytes(), body])
+/// A tuple that a record writes.
+pub struct NewTuple<'a> {
+    /// Its `t_ctid` is the tuple's own place.
+    pub header: TupleHeader,
+    /// The rest of the tuple. `None` if it shares bytes with an old tuple that is unknown.
+    pub body: Option<Cow<'a, [u8]>>,
+}
+
+/// The tuples that an INSERT, a MULTI_INSERT or an update writes to its block 0. `old_tuple` gives
+/// the tuple at a line pointer of that page. `None` for another record, or if its data is cut short.
+pub fn new_tuples<'a, 'p>(
+    change: BlockChange<'a>,
+    old_tuple: impl FnOnce(OffsetNumber) -> Option<&'p [u8]>,
+) -> Option<Vec<NewTuple<'a>>> {
+    let BlockChange { record, block, main, data } = change;
+    let whole = |logged: LoggedTuple<'a>, lp| NewTuple {
+        header: new_header(logged, record.header.xl_xid, Tid { block: block.block, lp }),
+        body: Some(logged.body.into()),
+    };
+    match (main, data) {
+        (RecordData::HeapInsert(insert), BlockData::HeapTuple(logged)) => {
+            Some(vec![whole(logged, insert.offnum)])
+        }
+        (RecordData::HeapMultiInsert(insert), BlockData::HeapTuples(mut tuples)) => {
+            insert.line_pointers().map(|lp| Some(whole(tuples.next()?.ok()?, lp))).collect()
+        }
+        (RecordData::HeapUpdate(update), BlockData::HeapUpdatedTuple(new)) => {
+            let header = whole(new.tuple?, update.new_offnum).header;
+            let header = TupleHeader { t_xmax: update.new_xmax, ..header };
+            Some(vec![NewTuple { header, body: whole_body(&new, old_tuple(update.old_offnum)) }])
+        }
+        _ => None,
+    }
+}
+
+fn place_new_tuples(page: &mut PageEditor, change: BlockChange) -> Result<(), Defect> {
+    let block = change.block;
+    let tuples = new_tuples(change, |lp| page.item(lp).ok());
+    tuples.ok_or_else(|| unexpected_block(block))?.into_iter().try_for_each(|tuple| {
+        let body = tuple.body.ok_or_else(|| unexpected_block(block))?;
+        page.place(tuple.header.t_ctid.lp, &[&tuple.header.to_bytes(), &body])
+    })
 }
 
 fn note_insertion(page: &mut PageEditor, flags: HeapInsertFlags) {

@@ -16,9 +16,9 @@ mod tests;
 mod visibility_map;
 
 pub use address::{PageAddress, PageUse};
-pub use change::edit_header;
+pub use change::{BlockChange, edit_header};
 
-use self::change::{BlockChange, unexpected_block};
+use self::change::unexpected_block;
 use crate::{
     base::{
         finding::{Code, Defect, defect},
@@ -87,9 +87,7 @@ fn explain(record: &WalRecord, defect: &Defect) -> Defect {
 }
 
 fn edit_page(record: &WalRecord, block: &BlockRef, page: &mut PageBytes) -> Result<(), Defect> {
-    let main = RecordData::of(record)?;
-    let data = BlockData::of(record, &main, block.id)?;
-    let change = BlockChange { record, block, main, data };
+    let change = BlockChange::of(record, block)?;
     match record.record_type.kind {
         RecordKind::Heap(_) | RecordKind::Heap2(_) => heap::redo(change, page),
         RecordKind::Btree(_) => btree::redo(change, page),

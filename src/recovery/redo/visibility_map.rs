@@ -62,6 +62,7 @@ pub(super) fn changes(record: &WalRecord) -> [Option<MapChange>; 2] {
 }
 
 /// `None` if the record changes no bit, or is cut short.
+#[inline]
 fn decode(record: &WalRecord) -> Option<[Option<MapChange>; 2]> {
     let r = &mut record.main_data();
     let heap_blocks = || record.blocks().iter().filter(|block| block.fork == Fork::Main);

@@ -37,7 +37,7 @@ pub struct ReplayBatch {
     pub previous: Lsn,
     pub end: Lsn,
     pub records: u64,
-    pub files: HashMap<PagedFile, FileRefs>,
+    pub files: Vec<(PagedFile, FileRefs)>,
     pub outcomes: Outcomes,
     /// The transactions and subtransactions that wrote a record.
     pub writers: XidSet,
@@ -47,17 +47,41 @@ pub struct ReplayBatch {
     pub others: Vec<(LsnRange, Vec<u8>)>,
 }
 
+const RECENT_FILES: usize = 64;
+
 /// Fills a [`ReplayBatch`].
 pub struct BatchCollector {
     batch: ReplayBatch,
-    last_writer: Xid,
+    /// Where each file is in the batch.
+    positions: HashMap<PagedFile, usize>,
+    /// The positions of the files that were used last, by the low bits of their filenodes.
+    recent: [usize; RECENT_FILES],
+    /// Sets of xids are quicker to fill all at once.
+    writers: Vec<Xid>,
+    committed: Vec<Xid>,
+    aborted: Vec<Xid>,
     tracks_commit_times: bool,
 }
 
 impl BatchCollector {
     /// `tracks_commit_times` is the server's `track_commit_timestamp`.
     pub fn new(tracks_commit_times: bool) -> Self {
-        Self { batch: ReplayBatch::default(), last_writer: Xid::INVALID, tracks_commit_times }
+        let (batch, positions, writers, committed, aborted) = Default::default();
+        let recent = [0; RECENT_FILES];
+        Self { batch, positions, recent, writers, committed, aborted, tracks_commit_times }
+    }
+
+    /// The references to `file`. Files with the same `slot` are slower to find.
+    #[inline]
+    fn refs_of(&mut self, file: PagedFile, slot: usize) -> &mut FileRefs {
+        let (files, recent) = (&mut self.batch.files, &mut self.recent[slot % RECENT_FILES]);
+        if files.get(*recent).is_none_or(|(known, _)| *known != file) {
+            *recent = *self.positions.entry(file).or_insert_with(|| {
+                files.push((file, FileRefs::default()));
+                files.len() - 1
+            });
+        }
+        &mut files[*recent].1
     }
 
     fn keep_copy(&mut self, record: &WalRecord) {
@@ -67,11 +91,10 @@ impl BatchCollector {
 
     fn add_log_pages(&mut self, record: &WalRecord) {
         log_pages::visit_changed(record, |file, page| {
-            let FileRefs { refs, block_count } = self.batch.files.entry(file).or_default();
+            let refs = &mut self.refs_of(file, 0).refs;
             let reference = RecordRef::new(page as BlockNumber, record, false);
             if refs.last() != Some(&reference) {
                 refs.push(reference);
-                *block_count = reference.block.saturating_add(1).max(*block_count);
             }
         });
     }
@@ -102,7 +125,8 @@ impl BatchCollector {
             _ => {}
         }
         let Some(ending) = Ending::of(record) else { return ControlFlow::Continue(()) };
-        self.batch.outcomes.add_ending(&ending);
+        let ended = if ending.is_commit { &mut self.committed } else { &mut self.aborted };
+        ended.extend(ending.xids());
         self.batch.end_time = end_time(record);
         if self.tracks_commit_times {
             self.add_log_pages(record);
@@ -118,17 +142,19 @@ impl BatchCollector {
 impl RecordVisitor for BatchCollector {
     type Batch = ReplayBatch;
 
+    #[inline]
     fn visit(&mut self, record: &WalRecord) -> ControlFlow<()> {
         let (batch, xid) = (&mut self.batch, record.header.xl_xid);
         if batch.records == 0 {
             batch.previous = record.header.xl_prev;
         }
         (batch.records, batch.end) = (batch.records + 1, record.end);
-        if xid.is_normal() && mem::replace(&mut self.last_writer, xid) != xid {
-            batch.writers.extend([xid].into_iter());
+        if xid.is_normal() && self.writers.last() != Some(&xid) {
+            self.writers.push(xid);
         }
         visit_changed_pages(record, |page, page_use| {
-            let file = batch.files.entry(PagedFile::Fork(page.locator, page.fork)).or_default();
+            let slot = page.locator.relfilenode.0 as usize + page.fork as usize * 7;
+            let file = self.refs_of(PagedFile::Fork(page.locator, page.fork), slot);
             file.refs.push(RecordRef::new(page.block, record, page_use == PageUse::Replaces));
             if page_use != PageUse::ClearsBits {
                 file.block_count = file.block_count.max(page.block.saturating_add(1));
@@ -141,7 +167,10 @@ impl RecordVisitor for BatchCollector {
     }
 
     fn take(&mut self) -> ReplayBatch {
-        self.last_writer = Xid::INVALID;
+        self.positions.clear();
+        self.batch.writers.extend(self.writers.drain(..));
+        self.batch.outcomes.committed.extend(self.committed.drain(..));
+        self.batch.outcomes.aborted.extend(self.aborted.drain(..));
         mem::take(&mut self.batch)
     }
 }

@@ -214,6 +214,7 @@ impl<'a> LoggedTuple<'a> {
     }
 
     /// The tuple that fills `bytes`. `None` if there are none, or too few for a header.
+    #[inline]
     fn filling(bytes: &'a [u8]) -> Option<Self> {
         bytes.first()?;
         Self::read(&mut Reader::new(bytes), None).ok()
@@ -225,6 +226,7 @@ impl Visit for LoggedTuple<'_> {
     fn visit(&self, _: &'static str, _: &mut impl FieldVisitor) {}
 }
 
+#[inline]
 fn read_old_tuple<'a>(r: &mut Reader<'a, impl Trace>) -> Result<Option<LoggedTuple<'a>>, Defect> {
     Ok(LoggedTuple::filling(r.rest("old tuple")))
 }

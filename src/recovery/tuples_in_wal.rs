@@ -1,11 +1,16 @@
-//! The tuples that WAL puts on a table's page, and those that it deletes. An update may log only the
-//! bytes that differ from the old tuple, so the page's tuples are kept.
+//! The tuples that WAL puts on a table's page, and those that it deletes.
+//!
+//! Redo needs the whole page. Old WAL may have no image of a page, and still have some of its tuples.
+//! So this keeps only the tuples that redo would write.
 
 use std::collections::BTreeMap;
 
-use super::redo::heap::{new_header, with_shared_columns};
+use super::redo::{
+    BlockChange,
+    heap::{NewTuple, new_header, new_tuples, with_shared_columns},
+};
 use crate::{
-    base::types::{BlockNumber, OffsetNumber, Tid, Xid},
+    base::types::{OffsetNumber, Tid, Xid},
     format,
     format::{
         heap::TUPLE_HEADER_LEN,
@@ -29,17 +34,17 @@ pub type ReplayedTuples = BTreeMap<OffsetNumber, Vec<u8>>;
 
 /// The tuples that the records applied so far have put on one page.
 #[derive(Default)]
-pub struct PageReplay {
+pub struct TuplesInWal {
     pub tuples: ReplayedTuples,
 }
 
-impl PageReplay {
+impl TuplesInWal {
     /// Applies a record to a block of a table's main fork. Returns the line pointers of the tuples
     /// that the record writes, or has in an image.
     pub fn apply(&mut self, record: &WalRecord, block: &BlockRef) -> Vec<OffsetNumber> {
         let written = match restore_image(record, block) {
             Some(Ok(bytes)) => tuples_of(&Page::new(&bytes)),
-            None if block.id == 0 => self.written(record, block.block).unwrap_or_default(),
+            None if block.id == 0 => self.written(record, block).unwrap_or_default(),
             _ => ReplayedTuples::new(),
         };
         if block.image.is_some() || block.will_init {
@@ -56,23 +61,9 @@ impl PageReplay {
 
     /// The tuples in the data of a record's first block. A tuple that cannot be rebuilt is empty.
     /// `None` if the record writes no tuple, or is cut short.
-    fn written(&self, record: &WalRecord, block: BlockNumber) -> Option<ReplayedTuples> {
-        let main = RecordData::of(record).ok()?;
-        let whole = |lp, logged| heap_tuple(logged, record.header.xl_xid, Tid { block, lp });
-        let (lp, tuple) = match (&main, BlockData::of(record, &main, 0).ok()?) {
-            (RecordData::HeapInsert(insert), BlockData::HeapTuple(logged)) => {
-                (insert.offnum, whole(insert.offnum, logged))
-            }
-            (RecordData::HeapMultiInsert(insert), BlockData::HeapTuples(mut tuples)) => {
-                let next = |lp| Some((lp, whole(lp, tuples.next()?.ok()?)));
-                return insert.line_pointers().map(next).collect();
-            }
-            (RecordData::HeapUpdate(update), BlockData::HeapUpdatedTuple(new)) => {
-                let (tuple, shared) =
-                    (whole(update.new_offnum, new.tuple?), [new.prefixlen, new.suffixlen]);
-                let tuple = self.complete(tuple, TUPLE_HEADER_LEN, update.old_offnum, shared);
-                (update.new_offnum, tuple.unwrap_or_default())
-            }
+    fn written(&self, record: &WalRecord, block: &BlockRef) -> Option<ReplayedTuples> {
+        let change = BlockChange::of(record, block).ok()?;
+        let (lp, tuple) = match (&change.main, change.data) {
             (RecordData::HeapInplace(inplace), BlockData::HeapColumns(columns)) => {
                 let (header, _) = split(self.tuples.get(&inplace.offnum)?, TUPLE_HEADER_LEN)?;
                 (inplace.offnum, [header, columns].concat())
@@ -86,27 +77,34 @@ impl PageReplay {
             }
             (RecordData::ZheapUpdate(update), BlockData::ZheapUpdatedTuple(new)) => {
                 let (tuple, shared) = (new.tuple.to_vec(), [new.prefixlen, new.suffixlen]);
-                let tuple =
-                    self.complete(tuple, zheap::tuple::HEADER_LEN, update.old_offnum, shared);
+                let tuple = self.complete_zheap(tuple, update.old_offnum, shared);
                 (update.new_offnum, tuple.unwrap_or_default())
             }
-            _ => return None,
+            (_, data) => {
+                let old_tuple = |lp| self.tuples.get(&lp).map(Vec::as_slice);
+                let whole = |NewTuple { header, body }: NewTuple| {
+                    let tuple = body.map(|body| [&header.to_bytes()[..], &body].concat());
+                    (header.t_ctid.lp, tuple.unwrap_or_default())
+                };
+                let tuples = new_tuples(BlockChange { data, ..change }, old_tuple)?;
+                return Some(tuples.into_iter().map(whole).collect());
+            }
         };
         Some([(lp, tuple)].into())
     }
 
     /// Puts back the prefix and the suffix that an update shares with the old tuple. `None` if the
     /// old tuple is unknown or too short.
-    fn complete(
+    fn complete_zheap(
         &self,
         tuple: Vec<u8>,
-        header_len: usize,
         old_lp: OffsetNumber,
         shared_lens: [Option<u16>; 2],
     ) -> Option<Vec<u8>> {
         if shared_lens == [None; 2] {
             return Some(tuple);
         }
+        let header_len = zheap::tuple::HEADER_LEN;
         let (_, old_columns) = split(self.tuples.get(&old_lp)?, header_len)?;
         with_shared_columns(split(&tuple, header_len)?, old_columns, shared_lens)
     }
