@@ -226,8 +226,7 @@ fn report_damaged(
             "{} has pages that are torn or damaged on disk. WAL replay replaces those pages.",
             fork.relation.label()
         ));
-    } else if defect.code() == Code::ChecksumMismatch && storage.trust.is_ahead_of_checkpoint(page)
-    {
+    } else if defect.code() == Code::ChecksumMismatch && storage.trust.may_be_torn(page) {
         storage.journal.note(format!(
             "{} has pages that were read while the server was writing them. Their checksums fail, but WAL replay would replace those pages.",
             fork.relation.label()

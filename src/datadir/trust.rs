@@ -157,6 +157,11 @@ impl Trust {
         self.may_yet_change() && ahead.is_some_and(|ahead| (1..=MAX_LSN_AHEAD).contains(&ahead))
     }
 
+    /// Whether a wrong checksum on `page` may come from a write that WAL replay would repeat.
+    pub fn may_be_torn(self, page: &Page) -> bool {
+        self.is_ahead_of_checkpoint(page) && (!self.is_replayed() || self.is_being_written())
+    }
+
     /// Makes `finding` a warning unless the files are consistent, since a change would explain it.
     pub fn downgrade_if_changing(self, finding: Finding) -> Finding {
         if self.is_consistent() { finding } else { finding.downgraded() }

@@ -68,8 +68,7 @@ impl Wal {
         Ok(())
     }
 
-    /// Finds where each file belongs. A whole file is preferred to a partial one, and a file in use
-    /// to a recycled one.
+    /// Finds where each file belongs. Of two files for one segment, the one with more WAL is used.
     fn index_by_start(&self, mut files: Vec<WalFile>) -> SegmentCandidates {
         let len = self.writer.segment_len;
         files.order_by_key(|file| file.is_partial);
@@ -94,7 +93,12 @@ impl Wal {
                 continue;
             };
             let extent = LsnRange { start_lsn, end_lsn: Lsn(start_lsn.0 + len) };
-            if candidates.get(&(start_lsn, timeline)).is_none_or(|earlier| earlier.is_recycled) {
+            let is_better = |earlier: &WalSegment| {
+                earlier.is_recycled
+                    || recycled.is_none()
+                        && file.filled_len(extent) > earlier.file.filled_len(extent)
+            };
+            if candidates.get(&(start_lsn, timeline)).is_none_or(is_better) {
                 candidates.insert(
                     (start_lsn, timeline),
                     WalSegment { file, extent, is_recycled: recycled.is_some() },
@@ -223,14 +227,19 @@ impl Wal {
         let last_page = |segment: &WalSegment| {
             let mut pages = WalPages::new(self);
             pages.expected_end = segment.extent.end_lsn.0;
-            let addresses =
-                (segment.extent.start_lsn.0..segment.extent.end_lsn.0).step_by(PAGE_LEN);
+            let known =
+                self.written_to.map_or(0, |lsn| (lsn.0 - 1) / PAGE_LEN as u64 * PAGE_LEN as u64);
+            let first = segment.extent.start_lsn.0.max(known);
+            let addresses = (first..segment.extent.end_lsn.0).step_by(PAGE_LEN);
             let is_written = |&address: &u64| {
                 pages
                     .get(address)
                     .is_ok_and(|page| WalPageHeader::of(page).xlp_pageaddr == Lsn(address))
             };
-            addresses.filter(is_written).max()
+            match self.written_to {
+                Some(_) => addresses.take_while(is_written).last(),
+                None => addresses.filter(is_written).max(),
+            }
         };
         let found = self
             .segments

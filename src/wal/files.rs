@@ -8,7 +8,7 @@ use std::{
 };
 
 use crate::{
-    base::{finding::Journal, sort, sort::Sort},
+    base::{finding::Journal, sort, sort::Sort, types::LsnRange},
     datadir::{JobError, backup, locate},
     format::wal::{
         Timeline,
@@ -198,6 +198,25 @@ impl WalFile {
         };
         let all = (0..pages).map(|page| page * PAGE_LEN as u64).map_while(read);
         Ok(all.filter(|(offset, header)| header.is_plausible(*offset)))
+    }
+
+    /// How many bytes of the segment `extent` have been written to the file. Only a finished segment
+    /// is compressed, unless its name says otherwise, so such a file is not read.
+    pub(super) fn filled_len(&self, extent: LsnRange) -> u64 {
+        let Ok(file) = self.open() else { return 0 };
+        let written_page = |number: u64| {
+            let (mut page, offset) = ([0; PAGE_LEN], number * PAGE_LEN as u64);
+            file.read_at(&mut page, offset).ok()?;
+            (WalPageHeader::of(&page).xlp_pageaddr.0 == extent.start_lsn.0 + offset).then_some(page)
+        };
+        if file.is_compressed() || self.is_streamed() {
+            return if written_page(0).is_some() && !self.is_partial { extent.len() } else { 0 };
+        }
+        let numbers: Vec<_> = (0..extent.len() / PAGE_LEN as u64).collect();
+        let count = numbers.partition_point(|&number| written_page(number).is_some()) as u64;
+        let last = count.checked_sub(1).and_then(written_page).unwrap_or([0; PAGE_LEN]);
+        let unused = last.iter().rev().take_while(|&&byte| byte == 0).count() as u64;
+        (count * PAGE_LEN as u64).saturating_sub(unused)
     }
 
     /// The file's first bytes, at most `limit` of them.

@@ -53,6 +53,8 @@ pub struct WalCoverage {
     findings: Findings,
     /// The latest gap. It is held back, because what follows it decides whether it is damage.
     latest: Option<WalGap>,
+    /// Whether the latest gap begins with zeros, and not with a damaged record.
+    is_latest_blank: bool,
 }
 
 impl WalCoverage {
@@ -103,7 +105,11 @@ impl WalCoverage {
         let is_linked = self.last.map_or(run.previous < start, |last| run.previous == last);
         match self.fault.take().filter(|fault| fault.place >= start || !is_linked) {
             None if is_linked => return false,
-            Some(fault) => self.add_gap(lsns, fault.place, fault.defect, wal),
+            Some(fault) => {
+                self.add_gap(lsns, fault.place, fault.defect, wal);
+                self.is_latest_blank =
+                    matches!(fault.kind, WalFaultKind::Unwritten | WalFaultKind::Follows(Lsn(0)));
+            }
             None => {
                 let (next, previous) = (lsns.end_lsn, run.previous);
                 let defect = defect!(
@@ -135,6 +141,7 @@ impl WalCoverage {
             path: wal.path_of(place),
         };
         self.gap_ends.push(lsns.end_lsn);
+        self.is_latest_blank = false;
         if let Some(earlier) = self.latest.replace(gap) {
             self.findings.extend(wal.finding_for(earlier));
         }
@@ -149,6 +156,7 @@ impl WalCoverage {
         let last_page = self.last.map(|last| last.0 / PAGE_LEN as u64);
         let is_hole = |gap: &mut WalGap| {
             wal.may_be_torn(gap.lsns.start_lsn)
+                && (self.is_latest_blank || wal.is_being_written())
                 && Some(gap.lsns.start_lsn.0 / PAGE_LEN as u64) == last_page
         };
         if let Some(gap) = self.latest.take_if(|gap| is_open_ended && is_hole(gap)) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Wal, WalLocation, WalRequest, files::WalListing, identify};
 use crate::{
-    base::finding::Journal,
+    base::{finding::Journal, types::Lsn},
     datadir::{DataDirectory, JobError},
     format::{control::ControlFile, wal::page::WalIdentity},
 };
@@ -60,6 +60,14 @@ impl Wal {
         self.arrange(WalListing::of(&self.locations, &self.journal)?)
     }
 
+    /// Like [`Self::refresh`], but keeps only the WAL from `start` on, and is quick if little has
+    /// been written since. Fails if the server has removed the WAL at `start`.
+    pub fn refresh_from(&mut self, start: Lsn) -> Result<(), JobError> {
+        self.written_to = Some(start);
+        self.refresh()?;
+        self.keep_only_from(start)
+    }
+
     /// A `Wal` that has no segments yet. `arrange` must be called next.
     fn unarranged(
         writer: WalIdentity,
@@ -73,6 +81,7 @@ impl Wal {
             journal: journal.clone(),
             segments: Vec::new(),
             ancestor_ends: Default::default(),
+            written_to: None,
             trust: None,
             control: None,
             locations,

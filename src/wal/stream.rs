@@ -47,6 +47,8 @@ pub struct Wal {
     pub(super) segments: Vec<WalSegment>,
     /// Where each ancestor of the timeline ends.
     pub(super) ancestor_ends: BTreeMap<Timeline, Lsn>,
+    /// The WAL is known to be written up to here.
+    pub(super) written_to: Option<Lsn>,
     pub(super) locations: Vec<WalLocation>,
     pub(super) request: WalRequest,
     /// How far the data directory can be trusted, if the files lie in one.
@@ -83,10 +85,10 @@ impl Wal {
         self.segment_near(lsn).file.timeline(self.timeline)
     }
 
-    /// Which timeline of the history wrote the WAL just before `lsn`.
-    pub fn timeline_before(&self, lsn: Lsn) -> Timeline {
-        let ancestor = self.ancestor_ends.iter().find(|&(_, &end)| lsn <= end);
-        ancestor.map_or(self.timeline, |(&timeline, _)| timeline)
+    /// Whether the history has all that `timeline` wrote before `lsn`.
+    pub fn follows_timeline_to(&self, timeline: Timeline, lsn: Lsn) -> bool {
+        self.timeline == timeline
+            || self.ancestor_ends.get(&timeline).is_some_and(|&end| lsn <= end)
     }
 
     /// The same WAL, whose findings go to a new journal.

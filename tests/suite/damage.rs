@@ -80,12 +80,15 @@ fn a_flipped_bit_fails_the_checksum() {
 }
 
 #[test]
-fn a_page_written_since_the_checkpoint_of_a_copy_is_excused() {
+fn a_bad_page_that_claims_to_be_new_is_excused_only_without_replay() {
     let fixture = Fixture::unpack(WITH_CHECKSUMS);
     overwrite(&fixture.file_of("vacuumed"), 0, &[1]);
-    let report =
-        fixture.json(&["bloat", "vacuumed"]).ok().says("WAL replay would replace those pages");
+    let report = fixture.json(&["bloat", "vacuumed", "--no-replay"]).ok();
+    let report = report.says("WAL replay would replace those pages");
     assert_eq!(report.named("table", "vacuumed")["exact"], false);
+    // The WAL has no image of the page, so recovery would not mend it.
+    let replayed = fixture.json(&["bloat", "vacuumed"]).exits(1);
+    assert_eq!(replayed.finding_codes(), ["checksum_mismatch"]);
 }
 
 #[test]

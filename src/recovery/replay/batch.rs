@@ -28,6 +28,7 @@ pub struct FileRefs {
     pub refs: Vec<RecordRef>,
     /// How many blocks the file has at least, because records name them.
     pub block_count: BlockNumber,
+    pub is_hash_index: bool,
 }
 
 /// A run of records. Only its last record can truncate, copy or remove a file.
@@ -156,6 +157,7 @@ impl RecordVisitor for BatchCollector {
             let slot = page.locator.relfilenode.0 as usize + page.fork as usize * 7;
             let file = self.refs_of(PagedFile::Fork(page.locator, page.fork), slot);
             file.refs.push(RecordRef::new(page.block, record, page_use == PageUse::Replaces));
+            file.is_hash_index |= matches!(record.record_type.kind, RecordKind::Hash(_));
             if page_use != PageUse::ClearsBits {
                 file.block_count = file.block_count.max(page.block.saturating_add(1));
             }

@@ -116,12 +116,18 @@ impl ReplayedSegment {
             let main = replay.with_fork(locator, Fork::Main, |main| Self::of_fork(main, 0));
             main.is_some_and(|main| main.len(replay).is_ok())
         };
+        let has_records = || {
+            let blocks =
+                [0, self.min_len / BLOCK].map(|nth| (self.first_page + nth) as BlockNumber);
+            replay.with_fork(locator, fork, |fork| fork.has_record(blocks[0]..blocks[1], |_| true))
+        };
         match presence {
             // Under `wal_level = minimal`, a new file may be synced instead of logged.
             Some(Presence::Created) if is_first => {
                 !replay.disk.is_wal_minimal() || fork == Fork::Init
             }
-            _ => self.min_len > 0 && (!is_first || fork != Fork::Main) && has_main_fork(),
+            _ if is_first => self.min_len > 0 && fork != Fork::Main && has_main_fork(),
+            _ => self.min_len > 0 && has_records() && has_main_fork(),
         }
     }
 }

@@ -37,6 +37,8 @@ pub struct ReplayedFork {
     pub presence: Presence,
     /// It has at least this many blocks, because records name them.
     pub min_blocks: BlockNumber,
+    /// Whether any number of its blocks may be unused, as in a hash index.
+    pub skips_blocks: bool,
     /// Each truncation's LSN, and the blocks that it kept. Each kept more than the one before,
     /// because a truncation makes the earlier ones that kept no less meaningless.
     cuts: Vec<(Lsn, BlockNumber)>,
@@ -97,7 +99,7 @@ pub struct ReplayedFolders {
 }
 
 impl ReplayedFolders {
-    /// `has_whole_copies` is true if the files are those of the server that wrote the WAL.
+    /// `has_whole_copies` is false for a base backup.
     pub fn new(has_whole_copies: bool) -> Self {
         Self { folders: HashMap::default(), tablespaces: HashMap::default(), has_whole_copies }
     }
@@ -112,8 +114,15 @@ impl ReplayedFolders {
     }
 
     /// Notes that records name blocks of a fork, up to `block_count`.
-    pub fn extend(&mut self, file: Locator, fork: Fork, block_count: BlockNumber) {
+    pub fn extend(
+        &mut self,
+        file: Locator,
+        fork: Fork,
+        block_count: BlockNumber,
+        skips_blocks: bool,
+    ) {
         let state = self.fork(file, fork);
+        state.skips_blocks |= skips_blocks;
         state.min_blocks = state.min_blocks.max(block_count);
         // No record creates a map, so this may be the map of a file whose number was used before.
         if state.presence == Presence::Removed && block_count > 0 {

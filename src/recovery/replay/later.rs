@@ -27,6 +27,9 @@ use crate::{
     wal::{Wal, WalCoverage},
 };
 
+const WAL_REMOVED: &str = "the server removed WAL that was still needed";
+const NO_ROOM: &str = "a temporary file in $TMPDIR could not be written";
+
 /// The first record that changed a page.
 #[derive(Clone, Copy)]
 struct FirstChange {
@@ -40,8 +43,8 @@ struct FirstChange {
 pub struct LaterChanges {
     wal: Wal,
     read_to: Lsn,
-    /// Whether some of this WAL could not be read or copied.
-    pub is_broken: bool,
+    /// Why some of this WAL could not be read or copied.
+    pub failure: Option<&'static str>,
     first_changes: HashMap<(Locator, BlockNumber), FirstChange>,
     copies: Scratch,
     /// The fewest blocks that a truncation kept.
@@ -96,7 +99,7 @@ impl LaterChanges {
         Self {
             wal,
             read_to: end,
-            is_broken: false,
+            failure: None,
             first_changes: HashMap::default(),
             copies: Scratch::default(),
             truncations: HashMap::default(),
@@ -111,10 +114,8 @@ impl LaterChanges {
     /// disk, so afterwards everything that was seen in the files is explained.
     pub fn catch_up(&mut self, transactions: &ReplayedTransactions) {
         let mut wal = self.wal.with_own_journal();
-        self.is_broken = self.is_broken
-            || wal.refresh().and_then(|()| wal.keep_only_from(self.read_to)).is_err();
-        if self.is_broken {
-            return;
+        if self.failure.is_some() || wal.refresh_from(self.read_to).is_err() {
+            return self.failure = self.failure.or(Some(WAL_REMOVED));
         }
         let range = LsnRange { start_lsn: self.read_to, end_lsn: wal.end_of_files() };
         let is_wanted = |record: &WalRecord| {
@@ -129,11 +130,13 @@ impl LaterChanges {
         let mut coverage = WalCoverage::default();
         let ControlFlow::Continue(()) =
             wal.each_in_order::<Infallible>(range, &mut coverage, &(), is_wanted, |record| {
-                self.is_broken |= self.add(record, transactions).is_err();
+                self.failure =
+                    self.failure.or(self.add(record, transactions).err().map(|_| NO_ROOM));
                 ControlFlow::Continue(())
             });
         coverage.report(&wal, range, true);
-        self.is_broken |= !coverage.is_unbroken() || self.copies.finish().is_err();
+        self.failure = (self.failure.or(self.copies.finish().err().map(|_| NO_ROOM)))
+            .or((!coverage.is_unbroken()).then_some(WAL_REMOVED));
         let end = coverage.extent.map_or(range.start_lsn, |extent| extent.end_lsn);
         self.read_to = coverage.hole.unwrap_or(end);
     }
@@ -186,7 +189,8 @@ impl LaterChanges {
         }
         let FirstChange { lsns, copy, .. } = *self.first_changes.get(&key)?;
         // After a gap, an earlier change may have been missed.
-        let (start, len) = copy.filter(|_| lsns.start_lsn < self.read_to && !self.is_broken)?;
+        let (start, len) =
+            copy.filter(|_| lsns.start_lsn < self.read_to && self.failure.is_none())?;
         let (bytes, mut layout) = (self.copies.read(start, len).ok()?, RecordLayout::default());
         let record = WalRecord::from_copy(&bytes, lsns, &mut layout, self.wal.writer.dialect)?;
         let mut page = [0; BLOCK_SIZE];

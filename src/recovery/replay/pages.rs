@@ -19,6 +19,10 @@ use crate::{
             BLOCK_SIZE, Page, PageBytes,
             edit::{PageEditor, set_checksum},
         },
+        wal::{
+            image::restore_image,
+            kind::{RecordKind, XlogOp},
+        },
     },
     recovery::redo::{PageAddress, edit_header, redo},
     wal::RecordFetcher,
@@ -152,6 +156,16 @@ impl<'a> ForkReplay<'a> {
         fetcher: &mut RecordFetcher,
     ) {
         let (RecordRef { block, start, .. }, replaces) = (refs[0], refs[0].replaces_page());
+        if replaces && matches!(state, PageState::OnDisk) && self.replay.later.is_none() {
+            // The rebuilt page would hide that the WAL has lost its end.
+            let lsn = Page::new(page).header.pd_lsn;
+            if lsn > self.replay.summary.end_lsn
+                && self.fork == Fork::Main
+                && !self.is_damaged(block, page)
+            {
+                self.note_newer(block, lsn);
+            }
+        }
         let after = match *state {
             PageState::Remembered => return,
             _ if replaces => PageState::Rebuilt(1),
@@ -199,18 +213,44 @@ impl<'a> ForkReplay<'a> {
         }
     }
 
-    /// For a block that is beyond the end of its file, and that no record changes.
+    /// For a block that is beyond the end of its file, and that no record changes. Such a block was
+    /// added after the redo point and never used, unless the file has lost it.
     fn require_unused(&self, block: BlockNumber) -> Result<(), Defect> {
-        let end = block.saturating_add(MAX_UNUSED_BLOCKS);
-        if self.state().is_none_or(|state| state.min_blocks < end)
-            || self.has_record(block..end, |_| true)
-        {
+        let Some(state) = self.state().filter(|state| !state.skips_blocks) else { return Ok(()) };
+        let (end, mut next) =
+            (block.saturating_add(MAX_UNUSED_BLOCKS), None::<(RecordRef, Locator)>);
+        let visited = self.visit_records(block..end, &mut |refs, locator| {
+            next = next.filter(|(first, _)| *first < refs[0]).or(Some((refs[0], locator)));
+        });
+        visited.map_err(|error| Defect::from_io(&error))?;
+        let is_lost = match next {
+            Some((next, locator)) => {
+                self.replay.later.is_none()
+                    && state.blocks_kept_on_disk() > block
+                    && self.is_older_than_replay(next, locator)
+            }
+            None => state.min_blocks >= end,
+        };
+        if !is_lost {
             return Ok(());
         }
         Err(defect!(
             SegmentShort,
-            "the file ends before this block, but the WAL changes later blocks"
+            "the file ends before this block, but the WAL shows that it was longer"
         ))
+    }
+
+    /// Whether the record has an image of a page that was last changed before the redo point.
+    fn is_older_than_replay(&self, next: RecordRef, locator: Locator) -> bool {
+        let mut fetcher = RecordFetcher::new(&self.replay.wal);
+        let Ok(record) = fetcher.get(next.start, next.len(), Lsn::default) else { return false };
+        let address = PageAddress { locator, fork: self.fork, block: next.block };
+        let block = record.blocks().iter().find(|block| PageAddress::of(block) == address);
+        let image = block.and_then(|block| restore_image(&record, block)?.ok());
+        // An image still has the LSN of the page's previous change. A copied page keeps it too.
+        let lsn = image.map_or(Lsn(0), |image| Page::new(&image).header.pd_lsn);
+        record.record_type.kind != RecordKind::Xlog(XlogOp::Fpi)
+            && (Lsn(1)..=self.replay.summary.start_lsn).contains(&lsn)
     }
 
     fn recall(

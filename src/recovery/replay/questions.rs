@@ -69,14 +69,17 @@ impl Replay {
         let end = self.summary.end_lsn;
         let newer = self.newer_pages.lock().expect("no holder panics").get(&file).copied();
         let Some(later) = &self.later else {
-            let (block, lsn) = newer?;
-            return Some(format!("block {block} was written at {lsn}, but the WAL ends at {end}"));
+            let page = newer.map(|(block, lsn)| format!("block {block} was written at {lsn}"));
+            let commit = self.transactions.later_commit.get();
+            let evidence =
+                page.or(commit.map(|xid| format!("pg_xact has a commit of xid {xid}")))?;
+            return Some(format!("{evidence}, but the WAL ends before that, at {end}"));
         };
         let later = later.lock().expect("no holder panics");
         let is_lost =
             |block| !self.replaces(PageAddress { locator: file, fork: Fork::Main, block });
         let cause = match newer {
-            _ if later.is_broken => "the server removed WAL that was still needed".into(),
+            _ if let Some(failure) = later.failure => failure.into(),
             _ if later.has_dropped(file) => "the server dropped or rewrote the file".into(),
             _ if later.emptied_blocks(file).into_iter().any(is_lost) => {
                 "the server truncated the file".into()

@@ -52,7 +52,38 @@ impl Replay {
         if disk.trust.is_shut_down() || disk.dialect.is_zheap() {
             return Ok(ReplayOutcome::NotNeeded);
         }
-        let more = locations(&options.wal, sources)?;
+        let own = WalLocation::of_data_directory(&disk.source);
+        let all = [locations(&options.wal, sources)?, vec![own.clone()]].concat();
+        if options.wal.is_empty() && options.timeline.is_none() {
+            return Self::along(disk, || open_wal(disk, all, None), options, sources);
+        }
+        let control = disk.recovery_control.as_ref();
+        let own_timeline = (open_wal(disk, vec![own], None).ok().map(|wal| wal.timeline))
+            .or(control.map(|control| control.checkpoint.this_timeline_id));
+        let along = |timeline| {
+            let open =
+                || require_own_history(open_wal(disk, all.clone(), timeline)?, disk, own_timeline);
+            Self::along(disk, open, options, sources)
+        };
+        // As recovery does, try the newest timeline. It may have branched off too early for the files.
+        if options.timeline.is_none()
+            && can_change_timeline(disk)
+            && open_wal(disk, all.clone(), None).is_ok_and(|wal| Some(wal.timeline) != own_timeline)
+            && let ReplayOutcome::Replayed(replay) = along(None)?
+            && (replay.summary.complete || !replay.gaps.is_empty())
+        {
+            return Ok(ReplayOutcome::Replayed(replay));
+        }
+        along(options.timeline.or(own_timeline))
+    }
+
+    /// Replays the WAL that `open` gives.
+    fn along(
+        disk: &Arc<DataDirectory>,
+        open: impl FnOnce() -> Result<Wal, JobError>,
+        options: &ReplayOptions,
+        sources: SourceOptions,
+    ) -> Result<ReplayOutcome, JobError> {
         let known = disk.recovery_control.as_ref().map(|control| control.checkpoint);
         let begin = |start| {
             let mut transactions = ReplayedTransactions::new(start, &*disk.source);
@@ -62,7 +93,7 @@ impl Replay {
             transactions
         };
         let transactions = known.map(begin);
-        let mut wal = match open_wal(disk, more, options.timeline) {
+        let mut wal = match open() {
             Ok(wal) => wal,
             Err(error @ JobError::Unsuitable { .. }) if options.timeline.is_some() => {
                 return Err(error);
@@ -88,7 +119,14 @@ impl Replay {
         sources.progress.check_cancelled()?;
         match replay {
             Ok(replay) if replay.summary.records == 0 => Ok(ReplayOutcome::NoWal(missing)),
-            Ok(replay) => Ok(ReplayOutcome::Replayed(Arc::new(replay))),
+            Ok(replay) => {
+                // A running server's WAL always ends in the middle of something.
+                let notes = replay.wal.journal.take_notes().into_iter();
+                notes
+                    .filter(|_| !disk.trust.is_being_written())
+                    .for_each(|note| sources.journal.note(note));
+                Ok(ReplayOutcome::Replayed(Arc::new(replay)))
+            }
             Err(error) => Ok(ReplayOutcome::NoWal(format!(
                 "replay needs a temporary file in {}, which cannot be written: {error}",
                 std::env::temp_dir().display()
@@ -108,36 +146,38 @@ impl Replay {
     }
 }
 
-/// Opens `pg_wal` together with `more`. Its findings go to a journal of its own.
+/// Opens the WAL with a journal of its own.
 fn open_wal(
     disk: &DataDirectory,
-    more: Vec<WalLocation>,
+    locations: Vec<WalLocation>,
     timeline: Option<Timeline>,
 ) -> Result<Wal, JobError> {
-    let open = |locations, timeline| {
-        let request = WalRequest { timeline, ..WalRequest::default() };
-        Wal::inside(locations, disk, request, &Arc::default())
-    };
-    let own = vec![WalLocation::of_data_directory(&disk.source)];
-    if more.is_empty() {
-        return open(own, timeline);
+    Wal::inside(locations, disk, WalRequest { timeline, ..WalRequest::default() }, &Arc::default())
+}
+
+/// Whether it is known how far the files have come. A primary's files may be ahead of any branch.
+fn can_change_timeline(disk: &DataDirectory) -> bool {
+    matches!(disk.trust.activity(), Activity::Backup | Activity::Standby)
+}
+
+/// Fails unless the history of `wal` has all the changes that the files may have. `own` is the
+/// timeline that wrote the files.
+fn require_own_history(
+    wal: Wal,
+    disk: &DataDirectory,
+    own: Option<Timeline>,
+) -> Result<Wal, JobError> {
+    let control = disk.recovery_control.as_ref().filter(|_| can_change_timeline(disk));
+    let reached = control
+        .map_or(Lsn(u64::MAX), |control| control.check_point.max(control.min_recovery_point));
+    match own.filter(|&own| !wal.follows_timeline_to(own, reached)) {
+        None => Ok(wal),
+        Some(own) => Err(JobError::Unsuitable {
+            name: format!("timeline {}", wal.timeline),
+            cause: format!("may lack changes that the files have from timeline {own}"),
+            advice: "Use an older base backup, or add --no-replay.".into(),
+        }),
     }
-    // An archive may have timelines that branched off from this cluster's. A primary's files can be
-    // ahead of the branch, so only a backup or a standby follows it, as recovery does.
-    let own_timeline = (open(own.clone(), None).ok().map(|wal| wal.timeline))
-        .or(disk.recovery_control.as_ref().map(|control| control.checkpoint.this_timeline_id));
-    let all = [more, own].concat();
-    if timeline.is_none() && matches!(disk.trust.activity(), Activity::Backup | Activity::Standby) {
-        let newest = open(all.clone(), None)?;
-        let passes_files = disk.recovery_control.as_ref().is_none_or(|control| {
-            let lsn = control.check_point.max(control.min_recovery_point);
-            Some(newest.timeline_before(lsn)) <= own_timeline
-        });
-        if passes_files {
-            return Ok(newest);
-        }
-    }
-    open(all, timeline.or(own_timeline))
 }
 
 /// Finds the checkpoint to start from in the WAL, for a cluster whose `pg_control` is lost. `None` if

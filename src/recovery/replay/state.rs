@@ -71,6 +71,8 @@ pub struct Replay {
     /// Pages that took many records to rebuild.
     pub(super) costly_pages: Mutex<HashMap<(PagedFile, BlockNumber), Box<PageBytes>>>,
     has_backup_end: bool,
+    /// Whether the checkpoint that `pg_control` names was replayed.
+    has_checkpoint: bool,
 }
 
 impl Replay {
@@ -84,7 +86,6 @@ impl Replay {
         progress: &dyn Progress,
     ) -> io::Result<Self> {
         let Checkpoint { redo: start_lsn, .. } = transactions.moment;
-        let is_own = matches!(disk.trust.activity(), Activity::Running | Activity::Crashed);
         let mut replay = Self {
             summary: ReplaySummary {
                 start_lsn,
@@ -97,13 +98,14 @@ impl Replay {
             gaps: Vec::new(),
             disk: disk.clone(),
             wal: wal.clone(),
-            folders: ReplayedFolders::new(is_own),
+            folders: ReplayedFolders::new(disk.trust.activity() != Activity::Backup),
             index: BlockIndex::new(memory),
             log_pages: HashMap::default(),
             later: None,
             newer_pages: Mutex::default(),
             costly_pages: Mutex::default(),
             has_backup_end: false,
+            has_checkpoint: false,
         };
         replay.scan(&wal, LsnRange { start_lsn, end_lsn: wal.end_of_files() }, progress)?;
         replay.transactions.finish();
@@ -145,6 +147,9 @@ impl Replay {
         self.summary.complete = findings.is_empty()
             && coverage.is_unbroken()
             && self.summary.records > 0
+            && (self.disk.recovery_control.as_ref()).is_none_or(|control| {
+                self.has_checkpoint && self.summary.end_lsn >= control.min_recovery_point
+            })
             && (self.has_backup_end || !self.disk.needs_backup_end());
         if has_inner_gap {
             self.gaps = findings;
@@ -160,7 +165,7 @@ impl Replay {
             self.index.add(file, &changes.refs)?;
             match file {
                 PagedFile::Fork(locator, fork) => {
-                    self.folders.extend(locator, fork, changes.block_count)
+                    self.folders.extend(locator, fork, changes.block_count, changes.is_hash_index)
                 }
                 log => {
                     let pages = self.log_pages.entry(log).or_default();
@@ -180,6 +185,12 @@ impl Replay {
             match &data {
                 RecordData::BackupEnd(end) => {
                     self.has_backup_end |= end.startpoint == self.summary.start_lsn
+                }
+                RecordData::Checkpoint(checkpoint) => {
+                    self.has_checkpoint |= self.disk.recovery_control.iter().any(|control| {
+                        control.check_point == record.start
+                            && control.checkpoint.this_timeline_id == checkpoint.this_timeline_id
+                    })
                 }
                 // The copy needs its source's records up to here, even if later ones replace them.
                 RecordData::DatabaseFileCopy(_) => self.index.spill()?,

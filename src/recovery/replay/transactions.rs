@@ -1,5 +1,7 @@
 //! The transactions at the end of the replay: how they ended, which are open, and the counters.
 
+use std::sync::OnceLock;
+
 use foldhash::HashMap;
 
 use super::log_pages::end_of_members;
@@ -41,6 +43,8 @@ pub struct ReplayedTransactions {
     knows_all_open: bool,
     /// Pages of `pg_xact` as they were before the WAL was read.
     saved_pages: HashMap<u64, Box<PageBytes>>,
+    /// A transaction that `pg_xact` on disk was seen to have as committed, and the replay has not.
+    pub later_commit: OnceLock<Xid>,
 }
 
 impl ReplayedTransactions {
@@ -57,6 +61,7 @@ impl ReplayedTransactions {
             first_new_xid: start.next_xid.xid(),
             knows_all_open: false,
             saved_pages: HashMap::default(),
+            later_commit: OnceLock::new(),
         }
     }
 
@@ -224,6 +229,9 @@ impl ReplayedTransactions {
                     _ if active & bit == 0 && xid.precedes(self.first_new_xid) => continue,
                     _ => CommitStatus::Unfinished,
                 };
+                if committed & bit == 0 && slru::status(page, xid) == CommitStatus::Committed {
+                    self.later_commit.get_or_init(|| xid);
+                }
                 slru::set_status(page, xid, status);
             }
         }

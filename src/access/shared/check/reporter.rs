@@ -75,7 +75,7 @@ impl<'a> CheckReporter<'a> {
 
     /// Reads `block`, makes it the current page, and checks its header, checksum and LSN.
     pub fn read_page<'p>(&mut self, pages: &'p mut PageReader, block: BlockNumber) -> Block<'p> {
-        let (read, fault) = pages.classify(block);
+        let ((read, fault), trust) = (pages.classify(block), self.fork.relation.trust());
         self.block = block;
         self.is_recent = read.page().is_some_and(|page| is_recent(self.fork, &page));
         self.result.recent += u64::from(self.is_recent);
@@ -84,13 +84,18 @@ impl<'a> CheckReporter<'a> {
             Some(PageFault::Unverified(mismatch)) => {
                 self.faults.report_unverified(block, &mismatch)
             }
+            Some(PageFault::Damaged(defect))
+                if self.is_recent && !read.page().is_some_and(|page| trust.may_be_torn(&page)) =>
+            {
+                self.add_finding(Suspect::new(block, defect))
+            }
             Some(PageFault::Damaged(defect)) => self.report_page(defect),
             Some(PageFault::Unreadable(defect)) => {
                 self.skip(block);
                 let was_removed = matches!(defect.code(), Code::FileMissing | Code::FileShrank);
                 let is_excused = defect.code() == Code::WalNotReplayed
                     || (was_removed || defect.code() == Code::WalSegmentMissing)
-                        && self.fork.relation.trust().is_being_written();
+                        && trust.is_being_written();
                 if !is_excused {
                     self.result.unreadable += 1;
                     self.add_finding(Suspect::new(block, defect));

@@ -100,7 +100,8 @@ fn an_image_mends_a_torn_page_and_other_damage_is_still_reported() {
     json_on(&pgdata, &["check"]).ok();
     on(&pgdata, &["page", "t", "-b", "3"]).says("WAL replay replaces those pages");
 
-    flip_bit(&crashed.untouched, 5000);
+    // This puts the page's LSN beyond the end of the WAL, where no image can mend it.
+    overwrite(&crashed.untouched, 0, &[1]);
     assert_eq!(json_on(&pgdata, &["check"]).exits(1).finding_codes(), ["checksum_mismatch"]);
 }
 
@@ -148,7 +149,55 @@ fn pages_that_are_newer_than_the_wal_are_an_error() {
     let last_kept = crashed.segment_at(crashed.second_update - SEGMENT);
     let lost = segments(&folder).into_iter().map(|name| folder.join(name));
     lost.filter(|path| *path > last_kept).for_each(|path| fs::remove_file(path).unwrap());
-    on(&pgdata, &["rows", "t"]).exits(1).says("wal_not_replayed").says("but the WAL ends at");
+    on(&pgdata, &["rows", "t"]).exits(1).says("wal_not_replayed").says("but the WAL ends before");
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn an_image_does_not_hide_a_newer_page_and_a_shorter_copy_does_not_hide_wal() {
+    let crashed = Crashed::with("shared_buffers = 1MB");
+    let (pgdata, lagging) = (crashed.server.pgdata(), crashed.server.home().join("lagging"));
+    let segment = crashed.segment_at(crashed.second_update + SEGMENT);
+    let copy = lagging.join(segment.file_name().unwrap());
+    fs::create_dir(&lagging).unwrap();
+    fs::copy(&segment, &copy).unwrap();
+    overwrite(&copy, SEGMENT / 2, &vec![0; SEGMENT as usize / 2]);
+    crashed.has_rows_of(2, &["--wal", lagging.to_str().unwrap()]).ok();
+
+    let folder = pgdata.join("pg_wal");
+    let lost = segments(&folder).into_iter().map(|name| folder.join(name));
+    let last_kept = crashed.segment_at(crashed.second_update);
+    lost.filter(|path| *path > last_kept).for_each(|path| fs::remove_file(path).unwrap());
+    on(&pgdata, &["rows", "t"]).exits(1).says("but the WAL ends before");
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn damage_in_the_last_page_of_wal_and_a_cut_file_are_errors() {
+    let mut server = Server::started(&Installation::newest(), false);
+    Sessions::run(
+        &server,
+        "CREATE TABLE t AS SELECT generate_series(1, 9000) AS id;
+         CREATE TABLE u AS SELECT 1 AS id;
+         CHECKPOINT;
+         DELETE FROM t WHERE id = 9000;
+         SELECT pg_switch_wal();",
+    );
+    let (first, file) =
+        (server.value("pg_current_wal_insert_lsn()"), server.value("pg_relation_filepath('t')"));
+    Sessions::run(
+        &server,
+        "INSERT INTO u VALUES (2);\nINSERT INTO u VALUES (3);\nINSERT INTO u VALUES (4);",
+    );
+    let segment = server.value("pg_walfile_name(pg_current_wal_lsn())");
+    server.stop("immediate");
+    let pgdata = server.pgdata();
+    on(&pgdata, &["rows", "t"]).ok();
+
+    crate::fixture::truncate(&pgdata.join(file), 10 * BLOCK);
+    on(&pgdata, &["rows", "t"]).exits(1).says("the WAL shows that it was longer");
+    flip_bit(&pgdata.join("pg_wal").join(segment), lsn(&json!(first)) % (16 * SEGMENT) + 30);
+    on(&pgdata, &["rows", "u"]).exits(1).says("wal_record_damaged");
 }
 
 #[test]

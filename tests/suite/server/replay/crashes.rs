@@ -138,7 +138,11 @@ fn a_backup_is_replayed_from_wal_inside_it_beside_it_or_in_an_archive() {
 #[test]
 #[ignore = "needs a PostgreSQL server: use tests/run"]
 fn a_standby_is_replayed_before_and_after_its_promotion() {
-    let mut primary = loaded_server(&Installation::newest(), "");
+    let installation = Installation::newest();
+    let keep =
+        if installation.major < 13 { "wal_keep_segments = 500" } else { "wal_keep_size = 500MB" };
+    let mut primary = loaded_server(&installation, keep);
+    let old_backup = primary.restored();
     let mut standby = primary.standby(Some("replica"));
     standby.start();
     under_load(&mut primary, 2, 150, |_| {});
@@ -160,6 +164,16 @@ fn a_standby_is_replayed_before_and_after_its_promotion() {
     Sessions::run(&standby, "UPDATE parent SET n = 77 WHERE id > 4000;");
     standby.stop("immediate");
     assert!(number(&replay_of(&standby.pgdata(), &[])["records"]) > 1000);
+
+    // A backup follows the new timeline. The old primary's files may be ahead of it.
+    let [old_wal, new_wal] = [&primary, &standby].map(|server| server.pgdata().join("pg_wal"));
+    let both = ["--wal", old_wal.to_str().unwrap(), "--wal", new_wal.to_str().unwrap()];
+    assert_same_tables(&export(&old_backup.pgdata(), &both), &export(&standby.pgdata(), &[]));
+    let on_first = [&both[..], &["--timeline", "1"]].concat();
+    assert_same_tables(&export(&old_backup.pgdata(), &on_first), &expected);
+    assert_same_tables(&export(&primary.pgdata(), &both[2..]), &expected);
+    let on_second = [&["rows", "parent", "--timeline", "2"], &both[2..]].concat();
+    json_on(primary.pgdata(), &on_second).exits(2).says("may lack changes that the files have");
     assert_equals_recovery(&mut standby);
 }
 
