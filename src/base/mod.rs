@@ -7,4 +7,7 @@ pub mod pipeline;
 pub mod progress;
 pub mod scratch;
 pub mod sort;
+#[cfg(test)]
+#[path = "../../tests/support/mod.rs"]
+pub mod test_support;
 pub mod types;

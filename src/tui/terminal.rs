@@ -64,15 +64,11 @@ fn restore_mouse_and_cursor() -> io::Result<()> {
 }
 
 #[cfg(test)]
-#[path = "../../tests/support/terminal.rs"]
-#[allow(dead_code, reason = "it is shared with the integration tests")]
-mod pseudo;
-
-#[cfg(test)]
 mod tests {
     use std::env;
 
-    use super::{pseudo::Terminal, *};
+    use super::*;
+    use crate::base::test_support::terminal::Terminal;
 
     /// No input makes the browser panic, so the test runs itself again as a program that does.
     #[test]

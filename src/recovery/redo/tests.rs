@@ -1,8 +1,5 @@
 //! Redo against real servers, and against hostile records.
 
-#[path = "../../../tests/support/mod.rs"]
-mod support;
-
 use std::{
     collections::{BTreeMap, HashMap},
     env,
@@ -11,15 +8,15 @@ use std::{
     sync::Arc,
 };
 
-use self::support::{
-    capture::{Recipe, WAL, sql},
-    script::Sessions,
-    server::{Installation, Server},
-};
 use super::{PageAddress, PageUse, redo, visit_changed_pages};
 use crate::{
     base::{
         dialect::Dialect,
+        test_support::{
+            capture::{Recipe, WAL, sql},
+            script::Sessions,
+            server::{Installation, Server},
+        },
         types::{Fork, LsnRange},
     },
     format::{
