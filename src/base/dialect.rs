@@ -329,8 +329,12 @@ impl Dialect {
         self.major >= 18
     }
 
-    /// Whether `xl_btree_delete` can also shorten posting lists, and keeps its arrays in the
-    /// block's data.
+    /// Whether `xl_btree_delete` keeps its arrays in the block's data, and not in the main data.
+    pub fn btree_delete_has_block_data(self) -> bool {
+        self.major >= 13
+    }
+
+    /// Whether `xl_btree_delete` can also shorten posting lists.
     pub fn btree_deletes_from_posting_lists(self) -> bool {
         self.major >= 14
     }

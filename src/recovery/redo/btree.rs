@@ -74,8 +74,8 @@ pub(super) fn redo(change: BlockChange, bytes: &mut PageBytes) -> Result<(), Def
         }
         (main @ (Main::BtreeOldDelete(_) | Main::BtreeOldVacuum(_)), 0, data) => {
             let lps = match (main, data) {
-                (Main::BtreeOldDelete(delete), _) => delete.deleted,
                 (_, Data::BtreeDeleted(items)) => items.deleted,
+                (Main::BtreeOldDelete(delete), _) => delete.deleted.unwrap_or_default(),
                 _ => LeafArray::default(),
             };
             remove_index_items(&mut PageEditor::open(bytes)?, lps, record.dialect)?;

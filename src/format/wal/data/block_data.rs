@@ -119,7 +119,9 @@ impl<'a> BlockData<'a> {
             (Main::BtreeDedup(dedup), 0) => {
                 BtreeDedupIntervals(btree::BtreeDedupIntervals::read(r, dedup)?)
             }
-            (Main::BtreeOldVacuum(_), 0) => BtreeDeleted(btree::BtreeDeletedItems::read(r)?),
+            (Main::BtreeOldVacuum(_) | Main::BtreeOldDelete(_), 0) => {
+                BtreeDeleted(btree::BtreeDeletedItems::read(r)?)
+            }
             (
                 Main::BtreeVacuum(btree::XlBtreeVacuum { ndeleted, nupdated })
                 | Main::BtreeDelete(btree::XlBtreeDelete { ndeleted, nupdated, .. }),

@@ -63,10 +63,12 @@ layout! {
     }
 
     /// `xl_btree_delete` up to 13: an insertion removes dead items to make room.
-    pub struct XlBtreeOldDelete<'a> {
+    pub struct XlBtreeOldDelete<'a>(dialect: Dialect) {
         latest_removed_xid as HORIZON: Xid,
         ndeleted: u32,
-        deleted: LeafArray<'a, OffsetNumber> = view(ndeleted),
+        /// In 13, this array is the data of block 0.
+        deleted: Option<LeafArray<'a, OffsetNumber>> = view(ndeleted)
+            where !dialect.btree_delete_has_block_data(),
     }
 
     /// `xl_btree_delete` from 14 on, which can also shorten posting lists.
@@ -84,7 +86,7 @@ layout! {
         last_block_vacuumed as "lastBlockVacuumed": BlockNumber,
     }
 
-    /// The data of block 0 of an [`XlBtreeOldVacuum`].
+    /// The data of block 0 of an [`XlBtreeOldVacuum`], and in 13 of an [`XlBtreeOldDelete`].
     pub struct BtreeDeletedItems<'a> {
         deleted: LeafArray<'a, OffsetNumber> = view_to_end(),
     }

@@ -303,7 +303,9 @@ impl<'a> RecordData<'a> {
             RecordKind::Btree(BtreeOp::Delete) if dialect.btree_deletes_from_posting_lists() => {
                 BtreeDelete(btree::XlBtreeDelete::read(r, dialect, first_block)?)
             }
-            RecordKind::Btree(BtreeOp::Delete) => BtreeOldDelete(btree::XlBtreeOldDelete::read(r)?),
+            RecordKind::Btree(BtreeOp::Delete) => {
+                BtreeOldDelete(btree::XlBtreeOldDelete::read(r, dialect)?)
+            }
             RecordKind::Btree(BtreeOp::Vacuum) if dialect.has_btree_deduplication() => {
                 BtreeVacuum(btree::XlBtreeVacuum::read(r)?)
             }
