@@ -46,28 +46,34 @@ impl ReadAt for SegmentCopy {
 }
 
 impl Wal {
-    /// Makes the WAL fast to read in any order. A segment that is compressed, or is
-    /// on a server, is copied. Any other is kept open, so that it can still be read
-    /// after a server has renamed or removed it. Fails only if a copy cannot be written.
-    pub fn allow_random_access(&mut self) -> io::Result<()> {
+    /// Makes the WAL fast to read in any order. A segment that is compressed, or is on a server, is
+    /// copied. So are the finished segments of a running server, if they fit in memory. Any other is
+    /// kept open, so that it can still be read after a server has renamed or removed it. Fails only
+    /// if a copy cannot be written.
+    pub fn allow_random_access(&mut self, is_being_written: bool) -> io::Result<()> {
         let (segment_len, is_streamed) = (self.writer.segment_len, self.is_streamed());
-        let mut slow = Vec::new();
+        let in_memory = (MAX_IN_MEMORY / segment_len) as usize;
+        // A server that has little WAL overwrites a segment soon after it recycles the segment.
+        let finished = self.segments.len().saturating_sub(1);
+        let at_risk = if is_being_written && finished <= in_memory { finished } else { 0 };
+        let mut copied = Vec::new();
         for (nth, segment) in self.segments.iter_mut().enumerate() {
             // A scan reports a segment that cannot be opened.
             let Ok(file) = segment.file.open() else { continue };
-            if file.is_compressed() || segment.file.is_streamed() || segment.file.is_on_server() {
-                slow.push((slow.len() as u64 * segment_len, segment));
+            let is_slow =
+                file.is_compressed() || segment.file.is_streamed() || segment.file.is_on_server();
+            if is_slow || nth < at_risk {
+                copied.push((copied.len() as u64 * segment_len, segment));
             } else if nth < MAX_OPEN_SEGMENTS {
                 let len = segment.file.stored_len();
                 segment.file.keep_open(Arc::new(file), len);
             }
         }
-        let in_memory = (MAX_IN_MEMORY / segment_len) as usize;
-        let file = (slow.len() > in_memory).then(tempfile::tempfile).transpose()?.map(Arc::new);
+        let file = (copied.len() > in_memory).then(tempfile::tempfile).transpose()?.map(Arc::new);
         let copy = |(start, segment)| copy_segment(segment, file.as_ref(), start, segment_len);
         match is_streamed {
-            true => slow.into_iter().try_for_each(copy),
-            false => parallel::map(slow, copy).into_iter().collect(),
+            true => copied.into_iter().try_for_each(copy),
+            false => parallel::map(copied, copy).into_iter().collect(),
         }
     }
 }
