@@ -85,14 +85,14 @@ fn the_advised_rewrite_is_the_lightest_that_the_server_accepts() {
         let mut run = |command: &&str| client.batch_execute(&format!("{command} {name}")).is_ok();
         assert_eq!(commands.into_iter().find(&mut run), Some(command), "{name}");
         let figure = if command == CONCURRENT { "rebuild_concurrently_len" } else { "rebuild_len" };
-        let size = || server.value(&format!("pg_relation_size('{name}')"));
+        let size = || server.value(&format!("pg_relation_size('{name}')")).parse::<u64>().unwrap();
         // Now and then, the server extends the new file in smaller steps than usual.
         for _ in 0..10 {
-            if command == CONCURRENT && table[figure].to_string() != size() {
+            if command == CONCURRENT && table[figure] != size() {
                 assert!(run(&command));
             }
         }
-        assert_eq!(table[figure].to_string(), size(), "{name}");
+        assert_eq!(table[figure], size(), "{name}");
         assert_eq!(table.get("rebuild_concurrently_len").is_some(), command == CONCURRENT);
     }
 }
