@@ -22,6 +22,9 @@ _pgstrata() {
             pgstrata,browse)
                 cmd="pgstrata__subcmd__browse"
                 ;;
+            pgstrata,changes)
+                cmd="pgstrata__subcmd__changes"
+                ;;
             pgstrata,check)
                 cmd="pgstrata__subcmd__check"
                 ;;
@@ -66,6 +69,9 @@ _pgstrata() {
                 ;;
             pgstrata__subcmd__help,browse)
                 cmd="pgstrata__subcmd__help__subcmd__browse"
+                ;;
+            pgstrata__subcmd__help,changes)
+                cmd="pgstrata__subcmd__help__subcmd__changes"
                 ;;
             pgstrata__subcmd__help,check)
                 cmd="pgstrata__subcmd__help__subcmd__check"
@@ -212,7 +218,7 @@ _pgstrata() {
 
     case "${cmd}" in
         pgstrata)
-            opts="-D -d -T -j -h -V --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help --version info ls bloat check page rows history undo wal browse live completions man schemas help"
+            opts="-D -d -T -j -h -V --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help --version info ls bloat check page rows history changes undo wal browse live completions man schemas help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -269,6 +275,13 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --wal)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -305,7 +318,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__bloat)
-            opts="-n -D -d -T -j -h --quick --no-indexes --map --html --baseline --free-space --prometheus --fail-over --detail --system --sort --limit --min-size --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-n -D -d -T -j -h --quick --no-indexes --map --html --baseline --free-space --prometheus --fail-over --detail --system --sort --limit --min-size --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -416,6 +429,13 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --wal)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -452,7 +472,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__browse)
-            opts="-b -D -d -T -j -h --block --partial --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-b -D -d -T -j -h --block --partial --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -529,6 +549,149 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --jobs)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -j)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        pgstrata__subcmd__changes)
+            opts="-x -s -e -D -d -T -j -h --summary --format --xid --start --end --since --until --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --format)
+                    COMPREPLY=($(compgen -W "text sql undo-sql" -- "${cur}"))
+                    return 0
+                    ;;
+                --xid)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -x)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --start)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -s)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --end)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -e)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --since)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --until)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --pgdata)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -D)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --server)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --via)
+                    COMPREPLY=($(compgen -W "files pageinspect stats" -- "${cur}"))
+                    return 0
+                    ;;
+                --dbname)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --unfinished)
+                    COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --wal)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -565,7 +728,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__check)
-            opts="-D -d -T -j -h --checksums-only --indexes-only --partial --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --checksums-only --indexes-only --partial --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -620,6 +783,13 @@ _pgstrata() {
                     ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --wal)
@@ -658,7 +828,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__completions)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help bash elvish fish powershell zsh"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help bash elvish fish powershell zsh"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -715,6 +885,13 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --wal)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -751,7 +928,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__help)
-            opts="info ls bloat check page rows history undo wal browse live completions man schemas help"
+            opts="info ls bloat check page rows history changes undo wal browse live completions man schemas help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -779,6 +956,20 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__help__subcmd__browse)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        pgstrata__subcmd__help__subcmd__changes)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -1101,7 +1292,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__history)
-            opts="-D -d -T -j -h --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1170,6 +1361,13 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --wal)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1206,7 +1404,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__info)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1261,6 +1459,13 @@ _pgstrata() {
                     ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --wal)
@@ -1299,7 +1504,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__live)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help list run watch help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help list run watch help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1354,6 +1559,13 @@ _pgstrata() {
                     ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --wal)
@@ -1462,7 +1674,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__live__subcmd__list)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1519,6 +1731,13 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --wal)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1555,7 +1774,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__live__subcmd__run)
-            opts="-f -s -c -t -R -D -d -T -j -h --file --setup --scale --clients --duration --transactions --rate --keys --skew --seed --interval --bindir --keep --html --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help long-transaction bulk-load rollbacks growing-rows sparse-delete hot-page write-amplification hash-vs-btree lock-waits parallel-scan write-scaling catalog-churn"
+            opts="-f -s -c -t -R -D -d -T -j -h --file --setup --scale --clients --duration --transactions --rate --keys --skew --seed --interval --bindir --keep --html --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help long-transaction bulk-load rollbacks growing-rows sparse-delete hot-page write-amplification hash-vs-btree lock-waits parallel-scan write-scaling catalog-churn"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1731,6 +1950,13 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --wal)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1767,7 +1993,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__live__subcmd__watch)
-            opts="-n -D -d -T -j -h --interval --duration --limit --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-n -D -d -T -j -h --interval --duration --limit --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1840,6 +2066,13 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --wal)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1876,7 +2109,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__ls)
-            opts="-D -d -T -j -h --files --system --sort --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --files --system --sort --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1937,6 +2170,13 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --wal)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1973,7 +2213,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__man)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2030,6 +2270,13 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --wal)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2066,7 +2313,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__page)
-            opts="-b -D -d -T -j -h --block --fork --hex --replayed --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-b -D -d -T -j -h --block --fork --hex --replayed --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2147,6 +2394,13 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --wal)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2183,7 +2437,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__rows)
-            opts="-o -x -b -n -D -d -T -j -h --format --output --ctid --select --on-damage --deleted --all --snapshot --xid --carve --from-wal --block --limit --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-o -x -b -n -D -d -T -j -h --format --output --ctid --select --on-damage --deleted --all --snapshot --xid --carve --from-wal --block --limit --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2306,6 +2560,13 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --wal)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2342,7 +2603,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__schemas)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2397,6 +2658,13 @@ _pgstrata() {
                     ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --wal)
@@ -2435,7 +2703,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__undo)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help logs dump stats help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help logs dump stats help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2492,6 +2760,13 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --wal)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2528,7 +2803,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__undo__subcmd__dump)
-            opts="-x -R -b -n -D -d -T -j -h --log --xid --relation --block --pointer --limit --hex --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-x -R -b -n -D -d -T -j -h --log --xid --relation --block --pointer --limit --hex --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2623,6 +2898,13 @@ _pgstrata() {
                     ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --wal)
@@ -2731,7 +3013,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__undo__subcmd__logs)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2786,6 +3068,13 @@ _pgstrata() {
                     ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --wal)
@@ -2824,7 +3113,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__undo__subcmd__stats)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2881,6 +3170,13 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --wal)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2917,7 +3213,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help dump stats images help"
+            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help dump stats images help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2974,6 +3270,13 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --wal)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -3010,7 +3313,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal__subcmd__dump)
-            opts="-n -f -s -e -x -r -R -b -D -d -T -j -h --limit --hex --follow --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-n -f -s -e -x -r -R -b -D -d -T -j -h --limit --hex --follow --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -3135,6 +3438,13 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --wal)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -3241,7 +3551,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal__subcmd__images)
-            opts="-o -n -s -e -x -r -R -b -D -d -T -j -h --output --limit --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-o -n -s -e -x -r -R -b -D -d -T -j -h --output --limit --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -3380,6 +3690,13 @@ _pgstrata() {
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
                     return 0
                     ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --wal)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -3416,7 +3733,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal__subcmd__stats)
-            opts="-n -s -e -x -r -R -b -D -d -T -j -h --by --limit --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-n -s -e -x -r -R -b -D -d -T -j -h --by --limit --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -3543,6 +3860,13 @@ _pgstrata() {
                     ;;
                 --unfinished)
                     COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --wal)

@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_pgstrata_global_optspecs
-    string join \n D/pgdata= server= via= d/dbname= T/tablespace-mapping= unfinished= no-replay wal= timeline= memory= j/jobs= max-rate= json color= h/help V/version
+    string join \n D/pgdata= server= via= d/dbname= T/tablespace-mapping= unfinished= no-replay at= wal= timeline= memory= j/jobs= max-rate= json color= h/help V/version
 end
 
 function __fish_pgstrata_needs_command
@@ -33,6 +33,7 @@ complete -c pgstrata -n "__fish_pgstrata_needs_command" -s d -l dbname -d 'Read 
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -52,6 +53,7 @@ complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "check" -d 'Check 
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "page" -d 'Show what is on a relation\'s pages: header, checksum, line pointers, and tuples with their states'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "rows" -d 'Export a table\'s rows: live rows, deleted rows, or the rows that an older snapshot sees'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "history" -d 'Show the versions of one row, and which transaction wrote each version and when'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "changes" -d 'Show the rows that each committed transaction changed, or write a script that undoes the changes'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "undo" -d 'Show what is in zheap\'s undo logs'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "wal" -d 'Show what is in the WAL, and which tables and transactions wrote it'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "browse" -d 'Browse the cluster in the terminal, from its databases down to single bytes'
@@ -69,6 +71,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s d -l dbname -
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -91,6 +94,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s d -l dbname -d 
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -125,6 +129,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s d -l dbname 
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -151,6 +156,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s d -l dbname 
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -182,6 +188,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s d -l dbname -
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -219,6 +226,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s d -l dbname -
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -247,6 +255,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s d -l dbnam
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -258,6 +267,36 @@ never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l format -d 'The output format. --json overrides it' -r -f -a "text\t'A line for each change'
+sql\t'A script for psql that repeats the changes'
+undo-sql\t'A script for psql that reverses the changes, newest first'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -s x -l xid -d 'Only these transactions' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -s s -l start -d 'Only transactions that committed at or after this LSN' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -s e -l end -d 'Only transactions that committed before this LSN' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l since -d 'Only transactions that committed at or after this time (UTC unless it has an offset)' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l until -d 'Only transactions that committed at or before this time' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
+pageinspect\t'Use get_raw_page. It reads the current pages of one database'
+stats\t'Use the system views and pgstattuple, as a role with pg_monitor may. Only for bloat'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -s d -l dbname -d 'Read only this database, given by name or OID' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
+aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l summary -d 'Print one line for each transaction, with its time, its counts and its tables'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l json -d 'Print JSON Lines instead of text'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
@@ -267,6 +306,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -291,6 +331,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -317,6 +358,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -338,6 +380,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -362,6 +405,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_se
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -399,6 +443,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -442,6 +487,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -479,6 +525,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -510,6 +557,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s d -l dbname
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -531,6 +579,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -555,6 +604,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -589,6 +639,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -613,6 +664,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -637,6 +689,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s d -l d
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -657,6 +710,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -s d -l dbname -d
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -677,6 +731,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -s d -l dbnam
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
 aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
@@ -688,21 +743,22 @@ never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "info" -d 'Show the cluster\'s version, state, checksums, last checkpoint, use of the disk, databases and tablespaces'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "ls" -d 'List relations with their files and sizes, and files that belong to no relation'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "bloat" -d 'Show where the disk went, how much of it is wasted, and what to do about it'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "check" -d 'Check files, pages, rows and indexes for damage, and check that they agree with each other'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "page" -d 'Show what is on a relation\'s pages: header, checksum, line pointers, and tuples with their states'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "rows" -d 'Export a table\'s rows: live rows, deleted rows, or the rows that an older snapshot sees'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "history" -d 'Show the versions of one row, and which transaction wrote each version and when'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "undo" -d 'Show what is in zheap\'s undo logs'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "wal" -d 'Show what is in the WAL, and which tables and transactions wrote it'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "browse" -d 'Browse the cluster in the terminal, from its databases down to single bytes'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "live" -d 'Measure what a workload does to storage on a running server'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "completions" -d 'Print a completion script for a shell'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "man" -d 'Write a man page for each command into a folder'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "schemas" -d 'Write a JSON Schema for each type of record that --json prints'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history undo wal browse live completions man schemas help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history changes undo wal browse live completions man schemas help" -f -a "info" -d 'Show the cluster\'s version, state, checksums, last checkpoint, use of the disk, databases and tablespaces'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history changes undo wal browse live completions man schemas help" -f -a "ls" -d 'List relations with their files and sizes, and files that belong to no relation'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history changes undo wal browse live completions man schemas help" -f -a "bloat" -d 'Show where the disk went, how much of it is wasted, and what to do about it'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history changes undo wal browse live completions man schemas help" -f -a "check" -d 'Check files, pages, rows and indexes for damage, and check that they agree with each other'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history changes undo wal browse live completions man schemas help" -f -a "page" -d 'Show what is on a relation\'s pages: header, checksum, line pointers, and tuples with their states'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history changes undo wal browse live completions man schemas help" -f -a "rows" -d 'Export a table\'s rows: live rows, deleted rows, or the rows that an older snapshot sees'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history changes undo wal browse live completions man schemas help" -f -a "history" -d 'Show the versions of one row, and which transaction wrote each version and when'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history changes undo wal browse live completions man schemas help" -f -a "changes" -d 'Show the rows that each committed transaction changed, or write a script that undoes the changes'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history changes undo wal browse live completions man schemas help" -f -a "undo" -d 'Show what is in zheap\'s undo logs'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history changes undo wal browse live completions man schemas help" -f -a "wal" -d 'Show what is in the WAL, and which tables and transactions wrote it'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history changes undo wal browse live completions man schemas help" -f -a "browse" -d 'Browse the cluster in the terminal, from its databases down to single bytes'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history changes undo wal browse live completions man schemas help" -f -a "live" -d 'Measure what a workload does to storage on a running server'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history changes undo wal browse live completions man schemas help" -f -a "completions" -d 'Print a completion script for a shell'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history changes undo wal browse live completions man schemas help" -f -a "man" -d 'Write a man page for each command into a folder'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history changes undo wal browse live completions man schemas help" -f -a "schemas" -d 'Write a JSON Schema for each type of record that --json prints'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check page rows history changes undo wal browse live completions man schemas help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "logs" -d 'List each undo log, with its discard, insert and end pointers'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "dump" -d 'Print the undo records, log by log, in the order that they were written'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "stats" -d 'Sum up the undo by table, record type and transaction, and show the oldest transaction that still has undo'

@@ -23,6 +23,7 @@ use crate::{
     },
     cluster::{Column, Engine, Faults, ForkFiles, Relation, StatusReader},
     format::{page::Page, wal::record::WalRecord},
+    recovery::WalPast,
 };
 
 /// A table access method: heap or zheap.
@@ -122,4 +123,15 @@ pub trait TableMethod: Sync {
     /// For `history`: all the versions of the row that has one at `ctid`.
     fn history<'a>(&self, fork: &'a ForkFiles<'a>, ctid: Tid, faults: &mut Faults<'a>)
     -> RowEvents;
+
+    /// Adds to the result of [`Self::history`] the versions that only the WAL still has.
+    fn extend_history(
+        &self,
+        _: &mut RowEvents,
+        _table: &Relation,
+        _ctid: Tid,
+        _: &WalPast,
+    ) -> Result<(), Defect> {
+        Ok(())
+    }
 }

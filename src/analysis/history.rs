@@ -4,6 +4,7 @@ use std::{
     collections::{HashMap, HashSet},
     ops::ControlFlow,
     path::PathBuf,
+    sync::Arc,
 };
 
 use serde::Serialize;
@@ -23,6 +24,7 @@ use crate::{
     cluster::{Faults, ForkFiles, Gaps, Input, Relation, RowState, SearchEffort, Selection, wal},
     datadir::JobError,
     format::wal::data::transaction::{Ending, end_time},
+    recovery::WalPast,
     wal::WalRequest,
 };
 
@@ -61,13 +63,14 @@ pub struct RowHistory {
 }
 
 /// Finds all the versions of the row that has a version at `ctid`. Commit times come only from
-/// `pg_commit_ts`; [`RowHistory::add_commit_times`] adds the rest. Fails if the block does not
-/// exist.
+/// `pg_commit_ts`; [`RowHistory::add_commit_times`] adds the rest. `open_past` is called only if
+/// versions have been pruned. Fails if the block does not exist.
 pub fn follow(
     relation: &Relation,
     method: &dyn TableMethod,
     schema: &Schema,
     ctid: Tid,
+    open_past: &dyn Fn() -> Option<Arc<WalPast>>,
 ) -> Result<RowHistory, JobError> {
     let no_such_block = || JobError::Unsuitable {
         name: relation.label(),
@@ -79,7 +82,7 @@ pub fn follow(
 
     let (mut faults, journal) = (Faults::new(&fork), relation.journal());
     let has_block = fork.has_block(ctid.block);
-    let RowEvents { mut starts, events, mut ends, starts_on_same_page } = match has_block {
+    let mut found = match has_block {
         true => method.history(&fork, ctid, &mut faults),
         false => RowEvents {
             starts: HistoryEnd::Empty,
@@ -88,6 +91,16 @@ pub fn follow(
             starts_on_same_page: false,
         },
     };
+    let is_cut = |end| matches!(end, HistoryEnd::Pruned | HistoryEnd::Empty);
+    let past = (is_cut(found.starts) || is_cut(found.ends)).then(open_past).flatten();
+    if let Some(Err(defect)) =
+        past.as_ref().map(|past| method.extend_history(&mut found, relation, ctid, past))
+    {
+        journal.report(relation.finding(defect));
+    }
+    let with_past = past.map(|past| schema.with_chunks_of(past));
+    let schema = with_past.as_ref().unwrap_or(schema);
+    let RowEvents { mut starts, events, mut ends, starts_on_same_page } = found;
     // A version that was not found may have been on a page that is lost.
     let (is_start_missing, is_end_missing) = (
         starts == HistoryEnd::Empty || starts == HistoryEnd::Pruned && !starts_on_same_page,
@@ -99,7 +112,7 @@ pub fn follow(
             lost.block <= Some(ctid.block) && lost.last_block.or(lost.block) >= Some(ctid.block)
         };
         lost.retain(|lost| !events.is_empty() || covers_block(lost));
-        if lost.is_empty() && !has_block {
+        if lost.is_empty() && !has_block && events.is_empty() {
             journal.report_all(unreplayed::check_rows(relation));
             return Err(no_such_block());
         }

@@ -1,6 +1,7 @@
 //! The parallel scan, and each command's answer. This module returns data, and prints nothing.
 
 pub mod bloat;
+pub mod changes;
 pub mod check;
 mod columns;
 pub mod disk;

@@ -11,8 +11,9 @@ use crate::{
     cluster::{Cluster, DatabaseEntry, Input, Tablespace, Via},
     datadir::{Activity, Unfinished},
     format::twophase::TwoPhaseState,
-    recovery::ReplaySummary,
+    recovery::{ReplaySummary, WalPast},
     source::Source,
+    wal::WalReach,
 };
 
 /// A cluster's version and state. `control_crc_valid` and most other fields that can be `None` come
@@ -31,6 +32,12 @@ pub struct ClusterSummary {
     pub unfinished: Option<Unfinished>,
     /// The WAL that was replayed. `None` if the files were read as they are on disk.
     pub replay: Option<ReplaySummary>,
+    /// Whether the report shows a moment that `--at` named.
+    #[serde(skip)]
+    pub is_in_past: bool,
+    /// The WAL in which `--at` can find a moment. Only `info` has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wal_range: Option<WalReach>,
     /// How the pages were fetched, if the cluster was read through its server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub via: Option<Via>,
@@ -82,6 +89,8 @@ impl ClusterSummary {
             activity: cluster.trust().activity(),
             unfinished: cluster.logs.transactions.unfinished,
             replay: cluster.logs.wal.replay().map(|replay| replay.summary),
+            is_in_past: cluster.trust().is_in_past(),
+            wal_range: None,
             via: cluster.via(),
             read_time: cluster
                 .logs
@@ -172,7 +181,10 @@ pub struct ClusterOverview {
 impl ClusterOverview {
     /// Describes the cluster and `databases`, and measures the size of their folders.
     pub fn of(cluster: &Cluster, databases: &[&DatabaseEntry], input: &Input) -> Self {
-        let summary = ClusterSummary::of(cluster);
+        let replay = input.replay.as_ref().filter(|_| !cluster.trust().has_only_pages());
+        let reach = |replay| WalPast::reach_of(cluster.on_disk(), replay, input.source_options());
+        let summary =
+            ClusterSummary { wal_range: replay.and_then(reach), ..ClusterSummary::of(cluster) };
         Self {
             databases: parallel::map(databases.iter().copied(), |entry| database(cluster, entry)),
             tablespaces: cluster

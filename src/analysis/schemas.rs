@@ -81,7 +81,7 @@ impl<'a> RelationSchemas<'a> {
         let toast = self.overrides.toast.as_ref().or(relation.toast());
         schema.toast = toast
             .map(|toast| table_method_of(toast).unwrap_or(HEAP).toast(toast.clone()))
-            .map(Box::new);
+            .map(Arc::new);
         Ok(schema)
     }
 }

@@ -18,6 +18,13 @@ fn unreplayed_finding(
     relation: &Relation,
     describe: impl FnOnce(&ChangesSinceCheckpoint) -> Option<&'static str>,
 ) -> Option<Finding> {
+    if relation.trust().is_rewound() && relation.trust().lacks_wal() {
+        let defect = defect!(
+            WalNotReplayed,
+            "rows may be missing or wrong: the WAL does not reach the moment that the files show, so some changes after the target are unknown"
+        );
+        return Some(relation.finding(defect).with_next_step(GET_THE_WAL));
+    }
     let logs = Some(&relation.logs).filter(|_| relation.trust().is_behind_wal())?;
     logs.wal.with_changes(&(), |changes| {
         let cause = match changes {
@@ -62,6 +69,10 @@ pub fn check_rows(table: &Relation) -> Option<Finding> {
     // The rows of an unlogged or temporary table are not in the WAL.
     table.staleness().is_none().then_some(())?;
     table.logs.wal.replay().into_iter().for_each(Replay::catch_up);
+    // A TOAST table that lacks a value is noticed when the value is read.
+    if let Some(finding) = table.rewind_finding(true) {
+        return Some(finding);
+    }
     if let Some(finding) =
         replay_finding(table, [table].into_iter().chain(table.toast().map(|toast| &**toast)))
     {

@@ -215,6 +215,16 @@ impl Dialect {
         self.major >= 18
     }
 
+    /// Whether a constraint can be `NOT ENFORCED`, and `pg_constraint` has `conenforced`.
+    pub fn constraints_may_be_unenforced(self) -> bool {
+        self.major >= 18
+    }
+
+    /// Whether `pg_trigger` has `tgparentid`.
+    pub fn triggers_have_parents(self) -> bool {
+        self.major >= 13 && !self.is_zheap()
+    }
+
     /// Whether `DETACH PARTITION CONCURRENTLY` exists, and `pg_inherits` has `inhdetachpending`.
     pub fn can_detach_concurrently(self) -> bool {
         self.major >= 14

@@ -4,6 +4,7 @@
 use std::{
     fs::File,
     io::{self, BufWriter, Write},
+    ops::Range,
     os::unix::fs::FileExt,
 };
 
@@ -50,6 +51,49 @@ impl Scratch {
 
     fn flushed(&self) -> io::Result<&File> {
         Ok(self.file.as_ref().ok_or(io::ErrorKind::UnexpectedEof)?.get_ref())
+    }
+}
+
+/// Like [`Scratch`], but it needs no file while it is small.
+#[derive(Default)]
+pub struct SpillingLog {
+    spilled: Scratch,
+    /// The bytes after those in `spilled`.
+    newest: Vec<u8>,
+}
+
+impl SpillingLog {
+    const MAX_IN_MEMORY: usize = 4 << 20;
+
+    /// Appends `bytes`, and returns where they are. They can be read at once.
+    pub fn append(&mut self, bytes: &[u8]) -> io::Result<Range<u64>> {
+        let start = self.len();
+        if self.newest.len() + bytes.len() <= Self::MAX_IN_MEMORY {
+            self.newest.extend(bytes);
+        } else {
+            self.spilled.append(&self.newest)?;
+            self.spilled.append(bytes)?;
+            self.spilled.finish()?;
+            self.newest.clear();
+        }
+        Ok(start..self.len())
+    }
+
+    /// How many bytes have been appended.
+    pub fn len(&self) -> u64 {
+        self.spilled.len() + self.newest.len() as u64
+    }
+
+    /// Reads bytes that were appended.
+    pub fn read(&self, Range { start, end }: Range<u64>) -> io::Result<Vec<u8>> {
+        let border = self.spilled.len();
+        let mut bytes = match start < border {
+            true => self.spilled.read(start, (end.min(border) - start) as usize)?,
+            false => Vec::new(),
+        };
+        let [start, end] = [start, end].map(|at| at.saturating_sub(border) as usize);
+        bytes.extend(&self.newest[start..end]);
+        Ok(bytes)
     }
 }
 

@@ -114,7 +114,7 @@ pub fn run(arguments: &BloatArguments, session: &CliSession) -> anyhow::Result<(
         with_map: arguments.map || arguments.html.is_some(),
         min_size: arguments.min_size.unwrap_or_default().0,
         sort: arguments.sort,
-        with_disk: !is_named,
+        with_disk: !is_named && input.target().is_none(),
         free_space: arguments.free_space.map(|size| size.0),
     };
     let inputs = input

@@ -8,7 +8,7 @@ use crate::{
     base::types::Fork,
     cluster::Via,
     datadir::Unfinished,
-    output::rows::ExportFormat,
+    output::{changes::ChangesOutput, rows::ExportFormat},
 };
 
 /// Implements clap's `ValueEnum` for an enum, given each variant's word and optional help.
@@ -44,6 +44,12 @@ choices!(Via {
     Files => "files": "Use pg_read_binary_file. It reads every database, WAL and undo",
     Pageinspect => "pageinspect": "Use get_raw_page. It reads the current pages of one database",
     Stats => "stats": "Use the system views and pgstattuple, as a role with pg_monitor may. Only for bloat",
+});
+
+choices!(ChangesOutput {
+    Text => "text": "A line for each change",
+    Sql => "sql": "A script for psql that repeats the changes",
+    UndoSql => "undo-sql": "A script for psql that reverses the changes, newest first",
 });
 
 choices!(ExportFormat {

@@ -42,7 +42,9 @@ pub fn run(arguments: &HistoryArguments, session: &CliSession) -> anyhow::Result
         (table_method_of(relation)?, arguments.value_options.overrides(&selection, &input)?);
     let schema =
         RelationSchemas::read(&selection, [relation].into_iter(), &overrides).of(relation)?;
-    let mut history = history::follow(relation, method, &schema, arguments.tid)?;
+    // Without the WAL, the history says where pruning cut it off.
+    let open_past = || input.past_of(selection.cluster.as_ref()?).ok();
+    let mut history = history::follow(relation, method, &schema, arguments.tid, &open_past)?;
     history.add_commit_times(&session.options.wal, &selection, &input)?;
     Ok(session.print(|out| match session.is_json() {
         true => json::write(

@@ -5,6 +5,7 @@
 
 mod bloat;
 mod browse;
+mod changes;
 mod check;
 mod choices;
 mod completions;
@@ -26,6 +27,7 @@ mod wal;
 
 use std::{env, ffi::OsString, process::ExitCode};
 
+use anyhow::ensure;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::session::{CliSession, GlobalOptions};
@@ -44,6 +46,7 @@ const AFTER_HELP: &str = "\
 Examples:
   pgstrata bloat -D /var/lib/postgresql/17/main
   pgstrata browse -D /var/lib/postgresql/17/main
+  pgstrata changes -D /var/lib/postgresql/17/main --summary --since 13:50
   pgstrata page -D customer.tar.zst orders -b 0
   pgstrata bloat --server 'host=db1 user=admin' -d shop
   pgstrata live run long-transaction
@@ -62,6 +65,7 @@ enum Command {
     Page(page::PageArguments),
     Rows(rows::RowsArguments),
     History(history::HistoryArguments),
+    Changes(changes::ChangesArguments),
     Undo(undo::UndoArguments),
     Wal(wal::WalArguments),
     Browse(browse::BrowseArguments),
@@ -94,6 +98,10 @@ fn dispatch(command: &Command, session: &CliSession) -> anyhow::Result<()> {
     ) {
         session.open_server(!matches!(command, Command::Bloat(_)))?;
     }
+    ensure!(
+        session.options.at.is_none() || !matches!(command, Command::Live(_)),
+        "live works on the present, so it cannot take --at.\nLeave out --at."
+    );
     match command {
         Command::Info(_) => info::run(session),
         Command::Ls(arguments) => ls::run(arguments, session),
@@ -102,6 +110,7 @@ fn dispatch(command: &Command, session: &CliSession) -> anyhow::Result<()> {
         Command::Page(arguments) => page::run(arguments, session),
         Command::Rows(arguments) => rows::run(arguments, session),
         Command::History(arguments) => history::run(arguments, session),
+        Command::Changes(arguments) => changes::run(arguments, session),
         Command::Undo(arguments) => undo::run(arguments, session),
         Command::Wal(arguments) => wal::run(arguments, session),
         Command::Browse(arguments) => browse::run(arguments, session),

@@ -10,6 +10,7 @@ use crate::{
     access::shared::rows::WantedVersions,
     analysis::{
         inspect::BlockRange,
+        overview::ClusterSummary,
         rows,
         rows::{ExportPlanner, OnDamage, RowsOptions},
     },
@@ -30,6 +31,7 @@ const TABLES_AT_ONCE: usize = 256;
 const EXAMPLES: &str = "\
 Examples:
   pgstrata rows -d shop orders --format csv > orders.csv
+  pgstrata rows orders --at '2026-03-01 14:02'
   pgstrata rows orders --deleted --carve --from-wal --format sql | psql rescue
   pgstrata rows -d shop --format sql --output /tmp/shop
   pgstrata rows /tmp/16402 --columns 'id int, placed timestamptz, note text'";
@@ -154,6 +156,12 @@ pub fn run(arguments: &RowsArguments, session: &CliSession) -> anyhow::Result<()
         input
             .journal
             .note("The WAL was not searched for rows. Add --from-wal to use --wal and --timeline.");
+    }
+    if let Some(cluster) = selection.cluster.as_ref().filter(|cluster| cluster.trust().is_in_past())
+    {
+        input
+            .journal
+            .note(text::cluster::state_and_age_in_words(&ClusterSummary::of(cluster)).join(" "));
     }
     let overrides = arguments.value_options.overrides(&selection, &input)?;
     let tables = match &arguments.output {

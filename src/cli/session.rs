@@ -20,7 +20,7 @@ use crate::{
     cluster::{Input, ServerAccess, Via},
     datadir::{Unfinished, backup::TablespaceMapping},
     output::{ProgressBar, json, json::JsonRecord, text},
-    recovery::ReplayOptions,
+    recovery::{ReplayOptions, Target},
     source::{ReadLimits, Throttle},
 };
 
@@ -60,6 +60,11 @@ pub struct GlobalOptions {
     /// Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory
     #[arg(long, global = true)]
     no_replay: bool,
+
+    /// Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end
+    #[arg(long, global = true, value_name = "TARGET", value_hint = ValueHint::Other)]
+    #[arg(conflicts_with = "no_replay")]
+    pub at: Option<Target>,
 
     /// More WAL than the cluster's own: an archive folder, a tar or a segment. May be repeated
     #[arg(long, global = true, value_name = "PATH", value_hint = ValueHint::AnyPath)]
@@ -175,6 +180,7 @@ impl CliSession {
                 wal: self.options.wal.clone(),
                 timeline: self.options.timeline,
                 memory: self.options.memory.0,
+                target: self.options.at.clone(),
             }),
             limits: self.limits.clone(),
             journal: self.journal.clone(),

@@ -10,7 +10,7 @@ use crate::{
         inspect::BlockRange,
         wal::{Dumped, RecordConditions, WalBounds, WalGrouping, WalScope},
     },
-    base::types::{Count, Fork, Lsn, TimestampTz, Xid},
+    base::types::{Count, Fork, Lsn, TypedTime, Xid},
     cluster::Input,
     output::{
         json,
@@ -132,11 +132,11 @@ struct RecordOptions {
 
     /// Only records after the last commit before this time (UTC unless it has an offset)
     #[arg(long, value_name = "TIME")]
-    since: Option<TimestampTz>,
+    since: Option<TypedTime>,
 
     /// Only records up to the last commit at or before this time
     #[arg(long, value_name = "TIME")]
-    until: Option<TimestampTz>,
+    until: Option<TypedTime>,
 
     /// Only records of these transactions
     #[arg(short, long, value_delimiter = ',')]
@@ -180,9 +180,12 @@ impl WalOptions {
             fork,
             only_images: fullpage,
         };
+        let input = session.input();
+        let target = input.target().map(|target| input.open_past()?.locate(target)).transpose()?;
+        let end = end.into_iter().chain(target).min();
         // The names of new relations come from the WAL's own records, so a replay would add nothing.
         Ok(WalScope::open(
-            &Input { replay: None, ..session.input() },
+            &Input { replay: None, ..input },
             request,
             &WalBounds { start, end, since, until },
             conditions,

@@ -9,7 +9,7 @@ use crate::{
         types::{BlockNumber, Count, Fork, INVALID_BLOCK, Size},
     },
     format::page::BLOCK_SIZE,
-    recovery::PageAddress,
+    recovery::{PageAddress, RewindDoubt},
     source::{ForkSegment, Source},
 };
 
@@ -55,9 +55,9 @@ impl<'a> ForkFiles<'a> {
     }
 
     /// The fork as it is on disk, without the changes that replay makes. `None` if the WAL was not
-    /// replayed. Nothing is reported, because replay may create or extend the files.
+    /// replayed to its end. Nothing is reported, because replay may create or extend the files.
     pub fn before_replay(&self) -> Option<Self> {
-        let disk = &self.relation.logs.wal.replay()?.disk;
+        let disk = &self.relation.logs.wal.replay().filter(|replay| !replay.is_in_past)?.disk;
         let files = Self::open_in(&*disk.source, self.relation, self.fork)?;
         Some(Self { is_before_replay: true, is_measured: true, ..files })
     }
@@ -251,7 +251,13 @@ impl<'a> ForkFiles<'a> {
     pub fn space_caveats(&self, skipped: u64) -> Vec<String> {
         let caveat = "the WAL since the last checkpoint could not all be replayed";
         let lacks_wal = self.relation.trust().lacks_wal().then(|| caveat.into());
-        self.caveats(skipped).into_iter().chain(lacks_wal).collect()
+        let rewound = self.relation.rewind_doubt().map(|doubt| match doubt {
+            RewindDoubt::FileRemoved { removal, .. } => {
+                format!("its file was removed by {removal}, and may have been larger")
+            }
+            _ => "some pages or the size are known only as they were after later changes".into(),
+        });
+        self.caveats(skipped).into_iter().chain(lacks_wal).chain(rewound).collect()
     }
 
     /// Whether one of its files holds `block`.

@@ -4,9 +4,9 @@ use std::sync::{Arc, LazyLock};
 
 use super::{Storage, Undo, transactions::Transactions};
 use crate::{
-    base::progress::Progress,
-    datadir::{DataDirectory, Unfinished},
-    recovery::{OwnWal, Replay},
+    base::{finding::Journal, progress::Progress, types::Lsn},
+    datadir::{DataDirectory, JobError, Unfinished},
+    recovery::{OwnWal, Replay, WalPast},
 };
 
 /// Everything besides a page that is needed to tell the state of the page's rows. The default value
@@ -50,6 +50,19 @@ impl Logs {
             zheap_slots: control.and_then(|control| Some(control.zheap_page_trans_slots? as usize)),
             undo: dialect.is_zheap().then(|| Arc::new(LazyUndo::new(Box::new(open_undo)))),
         }
+    }
+
+    /// The directory, the files and the logs after every record of `past` that ends at or before `lsn`.
+    pub(super) fn in_past(
+        past: &Arc<WalPast>,
+        lsn: Lsn,
+        journal: &Arc<Journal>,
+    ) -> Result<(Arc<DataDirectory>, Arc<Storage>, Self), JobError> {
+        let replay = Replay::rewound(past, lsn)?;
+        let directory = Arc::new(replay.directory());
+        let storage = Arc::new(Storage::of(&directory, journal));
+        let logs = Self::open(&directory, &storage, Some(replay), None, true, &());
+        Ok((directory, storage, logs))
     }
 
     /// For a cluster read through pageinspect: the server tells transaction status, and there is no

@@ -18,6 +18,7 @@ mod open;
 pub mod output_folder;
 mod pages;
 mod relation;
+mod rewound;
 pub mod saving;
 mod select;
 mod storage;
@@ -33,8 +34,9 @@ use std::{
 };
 
 pub use catalog::{
-    Catalog, Column, Database, DatabaseEntry, KeyOrdering, Strategy, Stray, StrayReason,
-    Tablespace, prefetch_catalogs,
+    Catalog, CatalogEdit, Column, ColumnOrigin, Database, DatabaseEntry, DdlAction, DdlChange,
+    FileRole, KeyOrdering, Strategy, Stray, StrayReason, TableDefinition, Tablespace,
+    TrackedDatabase, prefetch_catalogs,
 };
 pub use definition::{
     Engine, IndexCleanup, IndexFacts, KeyFacts, OperatorClass, Persistence, RelationKind,
@@ -57,9 +59,19 @@ pub use visibility::{RowState, heap_row_state, heap_updater, inserter_status};
 
 use self::catalog::{ListedDatabase, SharedCatalogs};
 use crate::{
-    base::{dialect::Dialect, finding::Journal, types::Oid},
-    datadir::{DataDirectory, JobError, ServerSettings, Trust},
-    format::{control::ControlFile, twophase::TwoPhaseState},
+    base::{
+        dialect::Dialect,
+        finding::Journal,
+        types::{Fork, Identity, Locator, Lsn, Oid},
+    },
+    datadir::{DataDirectory, JobError, ServerSettings, Trust, layout::database_path},
+    format::{
+        control::ControlFile,
+        file_name::{FileName, FileStem},
+        twophase::TwoPhaseState,
+    },
+    recovery::WalPast,
+    source::join,
 };
 
 /// A data directory with its shared catalogs read. [`Input::open_cluster`] makes one.
@@ -95,6 +107,32 @@ impl Cluster {
             shared,
             listing: None,
             settings: OnceLock::new(),
+        }
+    }
+
+    /// The cluster after every record of `past` that ends at or before `lsn`.
+    pub fn in_past(
+        past: &Arc<WalPast>,
+        lsn: Lsn,
+        journal: &Arc<Journal>,
+    ) -> Result<Self, JobError> {
+        let (directory, storage, logs) = Logs::in_past(past, lsn, journal)?;
+        Ok(Self::new(past.disk.location().into(), directory, storage, logs))
+    }
+
+    /// A file of this cluster as a relation with this name. The file may be missing.
+    pub fn file_as_relation(&self, file: Locator, identity: Identity) -> Relation {
+        let path = database_path((file.reltablespace, file.reldatabase), self.dialect);
+        let stem = FileStem { filenode: file.relfilenode, backend: None };
+        let names = (0..).map(|segment| FileName { stem, fork: Fork::Main, segment });
+        let has_blocks = |name: &FileName| {
+            let stat = self.storage.source.stat(&join(&path, &name.to_string()));
+            stat.is_ok_and(|stat| stat.len > 0 || name.segment == 0)
+        };
+        let names: Vec<_> = names.take_while(has_blocks).collect();
+        Relation {
+            identity,
+            ..Relation::from_names(&self.storage, &self.logs, &path, stem, &names)
         }
     }
 

@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc};
 use super::{Cluster, Input, Logs, ServerAccess, Storage, Via};
 use crate::{
     datadir::{DataDirectory, JobError, locate},
-    recovery::{Replay, ReplayOutcome},
+    recovery::{Replay, ReplayOptions, ReplayOutcome, Target, WalPast},
     source::Source,
 };
 
@@ -19,23 +19,32 @@ impl Input<'_> {
         if let Some(server) = &self.server {
             return self.open_server(server);
         }
-        self.open(self.pgdata.as_ref().or(self.default_pgdata.as_ref()).ok_or(JobError::NoInput)?)
+        self.open(self.named_path()?)
+    }
+
+    fn named_path(&self) -> Result<&Path, JobError> {
+        self.pgdata.as_deref().or(self.default_pgdata.as_deref()).ok_or(JobError::NoInput)
     }
 
     /// Opens the data directory, the backup or the archive at `path`.
     pub(super) fn open(&self, path: &Path) -> Result<Cluster, JobError> {
+        self.open_files(self.open_source(path)?, path)
+    }
+
+    fn open_source(&self, path: &Path) -> Result<Arc<dyn Source>, JobError> {
         let mappings =
             self.tablespaces.iter().flat_map(|mapping| ["-T".into(), mapping.to_string()]);
         let options = ["-D".into(), path.display().to_string()].into_iter().chain(mappings);
-        self.journal.set_input_options(options.collect());
-        let source = locate::open(path, &self.tablespaces, self.source_options())?;
-        self.open_files(source, path)
+        let replay = self.replay.iter().flat_map(ReplayOptions::as_arguments);
+        self.journal.set_input_options(options.chain(replay).collect());
+        locate::open(path, &self.tablespaces, self.source_options())
     }
 
     fn open_server(&self, server: &ServerAccess) -> Result<Cluster, JobError> {
         let path = server.data_directory()?;
         match server.via() {
             Via::Files => self.open_files(server.files(), &path),
+            _ if self.target().is_some() => Err(JobError::NeedsFiles("The WAL for --at")),
             Via::Stats => server.listed_cluster(path, &self.journal),
             Via::Pageinspect => {
                 let (directory, storage, logs) = server.current_state(&self.journal)?;
@@ -57,6 +66,7 @@ impl Input<'_> {
         let (disk, outcome) = self.replay(&source)?;
         let (directory, replay) = match outcome {
             ReplayOutcome::NotNeeded => (disk, None),
+            ReplayOutcome::NoWal(_) if disk.trust.is_shut_down() => (disk, None),
             ReplayOutcome::NoWal(cause) => {
                 self.journal.note(format!("The WAL cannot be replayed: {cause}."));
                 (Arc::new(disk.without_wal()), None)
@@ -73,6 +83,38 @@ impl Input<'_> {
         let Self { unfinished, reads_rows, progress, .. } = *self;
         let logs = Logs::open(&directory, &storage, replay, unfinished, reads_rows, progress);
         Ok(Cluster::new(path.into(), directory, storage, logs))
+    }
+
+    /// The moment that `--at` names, unless it is the end of the WAL.
+    pub fn target(&self) -> Option<&Target> {
+        self.replay.as_ref()?.target.as_ref().filter(|&target| *target != Target::End)
+    }
+
+    /// Reads all the WAL of `cluster`, so that any moment in it can be shown.
+    pub fn past_of(&self, cluster: &Cluster) -> Result<Arc<WalPast>, JobError> {
+        cluster.require_files("The WAL")?;
+        let replay = cluster.logs.wal.replay();
+        if let Some(view) = replay.and_then(|replay| replay.view.as_ref()) {
+            return Ok(view.past.clone());
+        }
+        let disk = replay.map_or(&cluster.directory, |replay| &replay.disk);
+        WalPast::open(
+            disk,
+            self.replay.as_ref().ok_or(JobError::NeedsReplay)?,
+            self.source_options(),
+        )
+    }
+
+    /// Like [`Self::past_of`], for the cluster that the options name. No catalog is read.
+    pub fn open_past(&self) -> Result<Arc<WalPast>, JobError> {
+        let replay = self.replay.as_ref().ok_or(JobError::NeedsReplay)?;
+        let source = match &self.server {
+            Some(server) if server.via() == Via::Files => server.files(),
+            Some(_) => return Err(JobError::NeedsFiles("The WAL")),
+            None => self.open_source(self.named_path()?)?,
+        };
+        let disk = Arc::new(DataDirectory::identify(source, &self.journal)?);
+        WalPast::open(&disk, replay, self.source_options())
     }
 
     /// Identifies the files, and replays their WAL if that is wanted.

@@ -15,6 +15,7 @@ use crate::{
         layout::{DEFAULT_TABLESPACE, GLOBAL_TABLESPACE},
     },
     format::file_name::{FileName, FileStem},
+    recovery::RewindDoubt,
     source::join,
 };
 
@@ -88,6 +89,9 @@ pub struct Relation {
     pub parent: Option<Identity>,
     /// Its TOAST table first, and then its partitions and indexes.
     pub children: Vec<Arc<Relation>>,
+    /// For a catalog at a past moment whose file a later rewrite removed: the file that this rewrite
+    /// made. It has the rows that the WAL lacks of the old file.
+    pub rewritten: Option<Box<Relation>>,
     pub storage: Arc<Storage>,
     pub logs: Arc<Logs>,
 }
@@ -120,6 +124,7 @@ impl Relation {
             index: None,
             parent: None,
             children: Vec::new(),
+            rewritten: None,
             storage: storage.clone(),
             logs: logs.clone(),
         }
@@ -181,7 +186,7 @@ impl Relation {
         match &self.path {
             Some(path) => self.finding_in(path, defect),
             // A partitioned table has no file.
-            None => Finding { path: None, ..self.finding_in("", defect) },
+            None => defect.about(&self.identity),
         }
     }
 
@@ -256,11 +261,20 @@ impl Relation {
             Persistence::Temporary => Some(
                 "the relation is temporary, so its newest pages are only in its session's memory",
             ),
+            Persistence::Unlogged if self.trust().is_in_past() => {
+                Some("the relation is unlogged, so the WAL does not show how it was at the target")
+            }
             Persistence::Unlogged if !self.trust().is_shut_down() => Some(
                 "the relation is unlogged, so its files may be out of date until a clean shutdown",
             ),
             _ => None,
         }
+    }
+
+    /// At a moment that was reached backwards, how the pages that were read may differ from the pages
+    /// at that moment.
+    pub fn rewind_doubt(&self) -> Option<RewindDoubt> {
+        self.logs.wal.replay()?.view.as_ref()?.doubt_about(self.locator()?)
     }
 
     /// Whether its changes are known to go to the WAL.

@@ -69,8 +69,8 @@ impl Activity {
         }
     }
 
-    /// How transactions without an outcome are read, unless the user says otherwise.
-    pub fn unfinished(self) -> Option<Unfinished> {
+    /// How transactions without an outcome are read at the end of the WAL.
+    pub(super) fn unfinished(self) -> Option<Unfinished> {
         match self {
             Self::ShutDown | Self::Crashed => Some(Unfinished::Aborted),
             Self::Running | Self::Standby | Self::Backup | Self::Copied => {

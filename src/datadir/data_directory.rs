@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Activity, Checksums, JobError, Trust, backup, identify, postmaster::Postmaster};
+use super::{
+    Activity, Checksums, JobError, ReplayEnd, Trust, backup, identify, postmaster::Postmaster,
+};
 use crate::{
     base::{dialect::Dialect, finding::Journal, types::Lsn},
     format::{
@@ -63,7 +65,7 @@ impl DataDirectory {
         &self,
         source: Arc<dyn Source>,
         moment: Checkpoint,
-        end: Lsn,
+        end: (ReplayEnd, Lsn),
         is_complete: bool,
     ) -> Self {
         let trust = self.trust.replayed(Some(end), is_complete);

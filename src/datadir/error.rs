@@ -28,6 +28,11 @@ pub enum JobError {
     PermissionDenied { path: String },
     #[error("{path}: {cause}.\nCheck the path and the disk.")]
     Unreadable { path: String, cause: io::Error },
+    #[error(
+        "a temporary file in {folder} cannot be used: {0}.\nSet TMPDIR to a folder that has room.",
+        folder = std::env::temp_dir().display()
+    )]
+    NoScratch(io::Error),
     #[error("{path}: {cause}")]
     Archive { path: String, cause: ArchiveError },
     #[error(
@@ -64,6 +69,8 @@ pub enum JobError {
         "{0} cannot be read through pageinspect.\nUse --via files, which names the privileges that it needs, or -D."
     )]
     NeedsFiles(&'static str),
+    #[error("this command needs the WAL.\nLeave out --no-replay.")]
+    NeedsReplay,
     #[error("{first} and {second} are different clusters.\nRun the command once for each.")]
     SeveralClusters { first: String, second: String },
     #[error("there is no database {name}.\n{advice}")]

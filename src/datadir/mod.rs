@@ -20,4 +20,4 @@ pub use checksums::{ChecksumVerdict, Checksums, checksum_mismatch};
 pub use data_directory::{DataDirectory, SEGMENT_BLOCKS};
 pub use error::JobError;
 pub use settings::{BuildSettings, ServerSettings, is_on};
-pub use trust::{MAX_LSN_AHEAD, Trust};
+pub use trust::{MAX_LSN_AHEAD, ReplayEnd, Trust};

@@ -1,6 +1,6 @@
 //! How far a cluster's files can be trusted, as named questions.
 
-use super::{Activity, Checksums};
+use super::{Activity, Checksums, Unfinished};
 use crate::{
     base::{finding::Finding, types::Lsn},
     format::page::Page,
@@ -20,6 +20,17 @@ pub struct Trust {
     redo: Option<Lsn>,
     checksums: Checksums,
     replay: ReplayState,
+    end: ReplayEnd,
+}
+
+/// Where a replay stopped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ReplayEnd {
+    OfWal,
+    /// At a target that was reached forwards, so that every page is exact.
+    TargetAfterFiles,
+    /// At a target that was reached backwards. An index page may have some later changes.
+    TargetBeforeFiles,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,13 +71,21 @@ impl Trust {
     ) -> Self {
         let origin =
             if has_running_server { PageOrigin::DirectoryInUse } else { PageOrigin::IdleDirectory };
-        Self { activity, origin, redo, checksums, replay: ReplayState::NotTried }
+        Self {
+            activity,
+            origin,
+            redo,
+            checksums,
+            replay: ReplayState::NotTried,
+            end: ReplayEnd::OfWal,
+        }
     }
 
     /// For the files that a replay up to `end` gives. That LSN takes the place of the redo point.
-    pub(super) fn replayed(self, end: Option<Lsn>, is_complete: bool) -> Self {
+    pub(super) fn replayed(self, end: Option<(ReplayEnd, Lsn)>, is_complete: bool) -> Self {
+        let (end, lsn) = end.unzip();
         let replay = if is_complete { ReplayState::Complete } else { ReplayState::Incomplete };
-        Self { redo: end.or(self.redo), replay, ..self }
+        Self { redo: lsn.or(self.redo), replay, end: end.unwrap_or(self.end), ..self }
     }
 
     /// For pages from a server's shared buffers. `now` is its WAL position before any was read.
@@ -94,7 +113,22 @@ impl Trust {
 
     /// Whether a clean shutdown wrote every page and every commit to the files.
     pub fn is_shut_down(self) -> bool {
-        self.activity == Activity::ShutDown
+        self.activity == Activity::ShutDown && self.replay == ReplayState::NotTried
+    }
+
+    /// Whether the files show a moment that `--at` named, and not the end of the WAL.
+    pub fn is_in_past(self) -> bool {
+        self.end != ReplayEnd::OfWal
+    }
+
+    /// Whether that moment was reached backwards. The pages that changed after it may then disagree.
+    pub fn is_rewound(self) -> bool {
+        self.end == ReplayEnd::TargetBeforeFiles
+    }
+
+    /// How transactions without an outcome are read, unless the user says otherwise.
+    pub fn unfinished(self) -> Option<Unfinished> {
+        if self.is_in_past() { Some(Unfinished::Running) } else { self.activity.unfinished() }
     }
 
     /// Whether the cluster replays another server's WAL.
@@ -105,7 +139,7 @@ impl Trust {
     /// Whether WAL replay or a running server may still change what the files say. Two pages may
     /// then disagree although nothing is damaged.
     pub fn may_yet_change(self) -> bool {
-        !matches!(self.activity, Activity::ShutDown | Activity::Unknown)
+        self.is_in_past() || !self.is_shut_down() && self.activity != Activity::Unknown
     }
 
     /// Whether a running server may write a page, or remove a file, while it is being read.
@@ -132,7 +166,10 @@ impl Trust {
     /// of a running cluster may have files that are newer than its WAL.
     pub fn is_consistent(self) -> bool {
         !self.may_yet_change()
-            || self.is_replayed() && !self.is_being_written() && self.activity != Activity::Copied
+            || self.is_replayed()
+                && !self.is_being_written()
+                && self.activity != Activity::Copied
+                && !self.is_rewound()
     }
 
     /// Whether each page is as the server has it in memory at the moment of reading.

@@ -99,7 +99,7 @@ impl DbState {
 
 /// The fields of `CheckPoint` that pgstrata uses. Both `pg_control` and a checkpoint record in the
 /// WAL hold this struct.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Checkpoint {
     pub redo: Lsn,
     pub this_timeline_id: u32,

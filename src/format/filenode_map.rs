@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
-    decode::Reader,
+    decode::{Reader, leaf_at},
     integrity::{read_magic, verify_crc},
 };
 use crate::base::{
@@ -33,4 +33,17 @@ pub fn read(file: &[u8], dialect: Dialect) -> Result<FilenodeMap, Defect> {
     }
     verify_crc(r, file, Code::FilenodeMapDamaged)?;
     Ok(map)
+}
+
+/// The sound map `file` with each filenode replaced by what `replace` gives for an OID and its
+/// filenode.
+pub fn with_filenodes(file: &[u8], dialect: Dialect, replace: impl Fn(Oid, Oid) -> Oid) -> Vec<u8> {
+    let mut file = file.to_vec();
+    let (contents, crc) = file.split_at_mut(8 + 8 * dialect.filenode_map_capacity());
+    for mapping in contents[8..].as_chunks_mut::<8>().0 {
+        let filenode = replace(leaf_at(mapping, 0), leaf_at(mapping, 4));
+        mapping[4..].copy_from_slice(&filenode.0.to_le_bytes());
+    }
+    crc[..4].copy_from_slice(&crc32c::crc32c(contents).to_le_bytes());
+    file
 }

@@ -1,5 +1,6 @@
 //! Writing the commands' results as text, JSON Lines, COPY, SQL, HTML and metrics.
 
+pub mod changes;
 mod copy;
 mod hex;
 pub mod html;

@@ -187,10 +187,11 @@ impl ChangesSinceCheckpoint {
         let path = wal.path_of(wal.extent().start_lsn);
         let redo = directory.trust.redo().ok_or(JobError::NoWal { path, cause })?;
         let is_replayed = directory.trust.is_replayed();
+        let is_read = is_replayed && !directory.trust.is_rewound();
         Ok(Self {
             redo,
             wal,
-            read_to: is_replayed.then_some(redo),
+            read_to: is_read.then_some(redo),
             is_replayed,
             changed: ChangeSet::new(tracks_rows),
             is_unbroken: true,

@@ -101,11 +101,13 @@ fn combine(a: Option<Xid>, b: Option<Xid>, choose: fn(Xid, Xid) -> Xid) -> Optio
 }
 
 impl WalHistory {
-    /// Scans all of `wal`.
+    /// Scans all of `wal`, or the part before the moment that `--at` names.
     pub(super) fn read(wal: &Wal) -> Self {
         // If the cluster was shut down, records after its last checkpoint are not its own history.
         let last = wal.control.as_ref().filter(|_| wal.trust.is_some_and(Trust::is_shut_down));
         let last = last.map_or(Lsn(u64::MAX), |control| control.check_point);
+        let target = wal.trust.filter(|trust| trust.is_in_past()).and_then(Trust::redo);
+        let last = target.map_or(last, |target| Lsn(target.0 - 1));
         let (mut all, mut coverage) = (Self::default(), WalCoverage::default());
         let reader = || HistoryReader { batch: Self::default(), last };
         let ControlFlow::Continue(()) =

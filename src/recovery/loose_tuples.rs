@@ -4,7 +4,7 @@
 //! `full_page_writes` was off. It still has the tuples that were written since. zheap has no redo,
 //! so its pages are always kept in this way.
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::redo::{
     BlockChange,
@@ -14,8 +14,9 @@ use crate::{
     base::types::OffsetNumber,
     format::{
         self,
+        decode::leaf_at,
         heap::TUPLE_HEADER_LEN,
-        page::Page,
+        page::{BLOCK_SIZE, Page},
         wal::{
             data::{BlockData, RecordData},
             record::{BlockRef, WalRecord},
@@ -25,79 +26,131 @@ use crate::{
 };
 
 /// Some of the tuples of one page, by line pointer.
-#[derive(Default)]
-pub struct LooseTuples(BTreeMap<OffsetNumber, Vec<u8>>);
+#[derive(Clone, Default)]
+pub struct LooseTuples {
+    /// The tuples, and what is left of the tuples that they replaced.
+    bytes: Vec<u8>,
+    /// For each line pointer from 0, where its tuple is in `bytes`. Empty if it has none.
+    places: Vec<Range<u32>>,
+    replaced_len: usize,
+}
 
 impl LooseTuples {
     /// All the tuples of `page`.
     pub fn of(page: &Page) -> Self {
-        let mut tuples = Self::default();
-        tuples.0.extend(format::tuples_in(*page).map(|(lp, tuple)| (lp, tuple.to_vec())));
+        Self::with(format::tuples_in(*page))
+    }
+
+    fn with<'a>(all: impl Iterator<Item = (OffsetNumber, &'a [u8])>) -> Self {
+        let mut tuples = Self { bytes: Vec::with_capacity(BLOCK_SIZE), ..Self::default() };
+        all.for_each(|(lp, tuple)| tuples.insert(lp, &[tuple]));
         tuples
     }
 
+    /// The tuples as bytes for [`Self::from_bytes`]. Each follows its line pointer and its length.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        for (lp, tuple) in self.iter() {
+            bytes.extend([lp.into(), tuple.len() as u32].map(u32::to_le_bytes).as_flattened());
+            bytes.extend(tuple);
+        }
+        bytes
+    }
+
+    /// Reads what [`Self::to_bytes`] gave.
+    pub fn from_bytes(mut bytes: &[u8]) -> Self {
+        Self::with(std::iter::from_fn(|| {
+            let head = bytes.split_off(..8)?;
+            Some((leaf_at(head, 0), bytes.split_off(..leaf_at::<u32>(head, 4) as usize)?))
+        }))
+    }
+
     /// The tuple that was last written to a line pointer.
+    #[inline]
     pub fn get(&self, lp: OffsetNumber) -> Option<&[u8]> {
-        self.0.get(&lp).map(Vec::as_slice)
+        let place = self.places.get(usize::from(lp)).filter(|place| !place.is_empty())?;
+        Some(&self.bytes[place.start as usize..place.end as usize])
+    }
+
+    /// Gives a line pointer the tuple that is made of `parts`.
+    pub fn insert(&mut self, lp: OffsetNumber, parts: &[&[u8]]) {
+        self.remove(lp);
+        if self.replaced_len > BLOCK_SIZE {
+            *self = Self::with(self.iter());
+        }
+        let start = self.bytes.len() as u32;
+        parts.iter().for_each(|part| self.bytes.extend_from_slice(part));
+        self.places.resize(self.places.len().max(usize::from(lp) + 1), 0..0);
+        self.places[usize::from(lp)] = start..self.bytes.len() as u32;
+    }
+
+    /// Forgets the tuple at a line pointer.
+    pub fn remove(&mut self, lp: OffsetNumber) {
+        let place = self.places.get_mut(usize::from(lp)).map(std::mem::take);
+        self.replaced_len += place.map_or(0, |place| place.len());
     }
 
     /// The tuples, with their line pointers.
     pub fn iter(&self) -> impl Iterator<Item = (OffsetNumber, &[u8])> {
-        self.0.iter().map(|(&lp, tuple)| (lp, tuple.as_slice()))
+        (0..self.places.len())
+            .filter_map(|lp| Some((lp as OffsetNumber, self.get(lp as OffsetNumber)?)))
     }
 
-    /// Adds the tuples that `record` writes to its `block`, and returns their line pointers.
-    pub fn apply(&mut self, record: &WalRecord, block: &BlockRef) -> Vec<OffsetNumber> {
-        let written = (block.id == 0).then(|| self.written(record, block)).flatten();
-        let mut lps = Vec::new();
-        for (lp, tuple) in written.into_iter().flatten() {
-            if tuple.is_empty() {
-                // An earlier tuple must not stand in for one that cannot be rebuilt.
-                self.0.remove(&lp);
-            } else {
-                self.0.insert(lp, tuple);
-                lps.push(lp);
-            }
-        }
-        lps
+    /// Adds the tuples that `record` writes to its `block`. A tuple that cannot be rebuilt only removes
+    /// the earlier tuple, which must not stand in for it.
+    pub fn apply(&mut self, record: &WalRecord, block: &BlockRef) {
+        self.apply_and_visit(record, block, &mut |_| {});
     }
 
-    /// The tuples in the data of a record's first block. A tuple that cannot be rebuilt is empty.
-    /// `None` if the record writes no tuple, or is cut short.
-    fn written(
-        &self,
+    /// Like [`Self::apply`], and passes the line pointer of each new tuple to `visit`. `None` if the
+    /// record writes no tuple, or is cut short.
+    pub fn apply_and_visit(
+        &mut self,
         record: &WalRecord,
         block: &BlockRef,
-    ) -> Option<Vec<(OffsetNumber, Vec<u8>)>> {
-        let change = BlockChange::of(record, block).ok()?;
-        let (lp, tuple) = match (&change.main, change.data) {
+        visit: &mut dyn FnMut(OffsetNumber),
+    ) -> Option<()> {
+        let change = BlockChange::of(record, block).ok().filter(|_| block.id == 0)?;
+        let mut write = |tuples: &mut Self, lp, parts: Option<&[&[u8]]>| match parts {
+            Some(parts) => {
+                tuples.insert(lp, parts);
+                visit(lp)
+            }
+            None => tuples.remove(lp),
+        };
+        match (&change.main, change.data) {
             (RecordData::HeapInplace(inplace), BlockData::HeapColumns(columns)) => {
-                let (header, _) = split(self.0.get(&inplace.offnum)?, TUPLE_HEADER_LEN)?;
-                (inplace.offnum, [header, columns].concat())
+                let header = split(self.get(inplace.offnum)?, TUPLE_HEADER_LEN)?.0.to_vec();
+                write(self, inplace.offnum, Some(&[&header, columns]))
             }
             (RecordData::ZheapInsert(insert), BlockData::ZheapTuple(tuple)) => {
-                (insert.offnum, tuple.to_vec())
+                write(self, insert.offnum, Some(&[tuple]))
             }
             (RecordData::ZheapMultiInsert(insert), BlockData::ZheapTuples(mut tuples)) => {
-                let next = |lp| Some((lp, tuples.next()?.ok()?.tuple.to_vec()));
-                return insert.line_pointers().map(next).collect();
+                for lp in insert.line_pointers() {
+                    write(self, lp, Some(&[tuples.next()?.ok()?.tuple]));
+                }
             }
             (RecordData::ZheapUpdate(update), BlockData::ZheapUpdatedTuple(new)) => {
                 let (tuple, shared) = (new.tuple.to_vec(), [new.prefixlen, new.suffixlen]);
                 let tuple = self.complete_zheap(tuple, update.old_offnum, shared);
-                (update.new_offnum, tuple.unwrap_or_default())
+                write(
+                    self,
+                    update.new_offnum,
+                    tuple.as_deref().map(|tuple| [tuple]).as_ref().map(|parts| &parts[..]),
+                )
             }
             (_, data) => {
-                let old_tuple = |lp| self.get(lp);
-                let whole = |NewTuple { header, body }: NewTuple| {
-                    let tuple = body.map(|body| [&header.to_bytes()[..], &body].concat());
-                    (header.t_ctid.lp, tuple.unwrap_or_default())
-                };
-                let tuples = new_tuples(BlockChange { data, ..change }, old_tuple)?;
-                return Some(tuples.into_iter().map(whole).collect());
+                for NewTuple { header, body } in
+                    new_tuples(BlockChange { data, ..change }, |lp| self.get(lp))?
+                {
+                    let head = header.to_bytes();
+                    let parts = body.as_deref().map(|body| [&head[..], body]);
+                    write(self, header.t_ctid.lp, parts.as_ref().map(|parts| &parts[..]));
+                }
             }
-        };
-        Some([(lp, tuple)].into())
+        }
+        Some(())
     }
 
     /// Puts back the prefix and the suffix that an update shares with the old tuple. `None` if the
@@ -112,7 +165,7 @@ impl LooseTuples {
             return Some(tuple);
         }
         let header_len = zheap::tuple::HEADER_LEN;
-        let (_, old_columns) = split(self.0.get(&old_lp)?, header_len)?;
+        let (_, old_columns) = split(self.get(old_lp)?, header_len)?;
         with_shared_columns(split(&tuple, header_len)?, old_columns, shared_lens)
     }
 }

@@ -10,6 +10,7 @@ mod page_in_wal;
 mod redo;
 mod replay;
 mod running;
+mod target;
 
 pub use changes::ChangesSinceCheckpoint;
 pub use history::WalHistory;
@@ -19,4 +20,7 @@ pub use page_in_wal::{PageInWal, deleted_by};
 pub use redo::PageAddress;
 #[cfg(any(test, fuzzing))]
 pub use redo::{redo, visit_changed_pages};
-pub use replay::{Replay, ReplayOptions, ReplayOutcome, ReplaySummary};
+pub use replay::{
+    Replay, ReplayOptions, ReplayOutcome, ReplaySummary, RewindDoubt, TupleFinder, WalPast,
+};
+pub use target::Target;

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// A set of xids, as a bitmap that keeps only the 64-bit words that are not zero.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct XidSet(HashMap<u32, u64>);
 
 impl XidSet {
@@ -45,6 +45,11 @@ impl XidSet {
     /// Some of the xids, among which is the newest.
     pub fn last_of_each_word(&self) -> impl Iterator<Item = Xid> {
         self.0.iter().map(|(nth, word)| Xid(nth * 64 + word.ilog2()))
+    }
+
+    /// The oldest xid. `None` if the set is empty.
+    pub fn oldest(&self) -> Option<Xid> {
+        self.0.iter().map(|(nth, word)| Xid(nth * 64 + word.trailing_zeros())).reduce(Xid::older)
     }
 
     /// The xids that are in none of `others`, in no particular order.

@@ -48,14 +48,19 @@ impl PageInWal {
         if block.will_init {
             *self = Self::Whole(Box::new([0; BLOCK_SIZE]));
         }
+        let add_to = |tuples: &mut LooseTuples| {
+            let mut written = Vec::new();
+            tuples.apply_and_visit(record, block, &mut |lp| written.push(lp));
+            written
+        };
         match self {
-            Self::Partial(tuples) => tuples.apply(record, block),
+            Self::Partial(tuples) => add_to(tuples),
             Self::Whole(page) => match redo(record, PageAddress::of(block), page) {
                 Ok(()) => written_by(record, block),
                 // The record is zheap's, or the WAL lacks an earlier change to the page.
                 Err(_) => {
                     let mut tuples = LooseTuples::default();
-                    let written = tuples.apply(record, block);
+                    let written = add_to(&mut tuples);
                     *self = Self::Partial(tuples);
                     written
                 }

@@ -46,6 +46,8 @@ pub enum Action {
     Check,
     GoTo,
     Find,
+    Timeline,
+    Step,
     Wal,
     Undo,
     Save,
@@ -104,6 +106,8 @@ pub const BINDINGS: &[KeyBinding] = bindings! {
     Action::Check, [Char('F')], "check", "Check the cluster or this relation for damage";
     Action::GoTo, [Char(':')], "go to", "Go to a block, TID, LSN, undo pointer or relation";
     Action::Find, [Char('f')], "find", "Search for an xid or a column value";
+    Action::Timeline, [Char('T')], "timeline", "List the transactions of the cluster or of this table";
+    Action::Step, [Char('S')], "step", "Step through the WAL of this page or relation, with n and p";
     Action::Wal, [Char('w')], "WAL", "List the WAL of the cluster, this relation or this page";
     Action::Undo, [Char('u')], "undo", "List the undo logs (zheap only)";
     Action::Save, [Char('e')], "save", "Save the selection to a JSON file";

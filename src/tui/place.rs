@@ -5,7 +5,9 @@ use std::{fmt, sync::Arc};
 use crate::{
     base::{
         finding::Finding,
-        types::{BlockNumber, Fork, Identity, Lsn, OffsetNumber, Tid, UndoPtr, Xid, printable},
+        types::{
+            BlockNumber, Fork, Identity, Locator, Lsn, OffsetNumber, Tid, UndoPtr, Xid, printable,
+        },
     },
     cluster::Relation,
     datum::ToastPointer,
@@ -68,6 +70,38 @@ pub enum WalAnchor {
     UpTo(Lsn),
 }
 
+impl WalAnchor {
+    pub const END: Self = Self::UpTo(Lsn(u64::MAX));
+}
+
+/// A page just after one of its WAL records.
+#[derive(Clone)]
+pub struct RecordStep {
+    pub rel: RelationLabel,
+    /// `None` for the file that the relation has now.
+    pub file: Option<Locator>,
+    /// The last record at or before this LSN and this block is shown.
+    pub lsn: Lsn,
+    pub block: BlockNumber,
+    /// The item to select. `None` for one that the record changed.
+    pub lp: Option<OffsetNumber>,
+    /// Whether the next and the previous step stay on the page. If not, they go to any page of the file.
+    pub is_of_page: bool,
+}
+
+impl RecordStep {
+    /// The last record of a page, or else of the relation.
+    pub fn last(rel: RelationLabel, block: Option<BlockNumber>) -> Self {
+        let (lsn, is_of_page) = (Lsn(u64::MAX), block.is_some());
+        Self { rel, file: None, lsn, block: block.unwrap_or(0), lp: None, is_of_page }
+    }
+
+    /// The record at `lsn`, which changed the row at `tid`.
+    pub fn of_row(rel: RelationLabel, file: Locator, lsn: Lsn, tid: Tid) -> Self {
+        Self { rel, file: Some(file), lsn, block: tid.block, lp: Some(tid.lp), is_of_page: false }
+    }
+}
+
 /// The address of a screen.
 #[derive(Clone)]
 pub enum Place {
@@ -120,6 +154,18 @@ pub enum Place {
     Findings(Option<RelationLabel>),
     /// What to do about the disk.
     Actions,
+    /// The transactions that changed one table, or that changed anything.
+    Timeline {
+        rel: Option<RelationLabel>,
+        anchor: WalAnchor,
+    },
+    /// What a transaction did to one table or to all, from its event `first` on.
+    Changes {
+        rel: Option<RelationLabel>,
+        xid: Xid,
+        first: usize,
+    },
+    Step(RecordStep),
     UndoLogs,
     UndoRecords {
         log: Option<u32>,
@@ -178,6 +224,9 @@ impl Place {
             Self::Map { rel, fork, .. } | Self::Page { rel, fork, .. } => Some((rel, *fork)),
             Self::Related(rel)
             | Self::Findings(Some(rel))
+            | Self::Timeline { rel: Some(rel), .. }
+            | Self::Changes { rel: Some(rel), .. }
+            | Self::Step(RecordStep { rel, .. })
             | Self::ToastValue { rel, .. }
             | Self::History { rel, .. }
             | Self::Tree { rel, .. }
@@ -199,6 +248,9 @@ impl Place {
             }
             Self::WalRecord(lsn) => {
                 Self::Wal { filter: String::new(), anchor: WalAnchor::From(*lsn) }
+            }
+            Self::Changes { rel, .. } => {
+                Self::Timeline { rel: rel.clone(), anchor: WalAnchor::END }
             }
             Self::Image { lsn, .. } => Self::WalRecord(*lsn),
             Self::Map { .. } | Self::Related(_) => Self::Cluster(None),
@@ -236,6 +288,11 @@ impl Place {
             Self::Search { text, .. } => vec![format!("search for {text}")],
             Self::Findings(_) => vec!["findings".into()],
             Self::Actions => vec!["actions".into()],
+            Self::Timeline { .. } => vec!["timeline".into()],
+            Self::Changes { xid, .. } => vec!["timeline".into(), format!("xid {xid}")],
+            Self::Step(RecordStep { lsn, block, .. }) => {
+                vec![format!("block {block}"), format!("after {lsn}")]
+            }
             Self::UndoLogs => vec!["undo".into()],
             Self::UndoRecords { log, xid, .. } => {
                 let parts = [log.map(|log| format!("log {log}")), xid.map(|x| format!("xid {x}"))];

@@ -9,7 +9,7 @@ use super::{
     app::{App, ClickTarget, Transition},
     keymap::{self, Action, Motion},
     message::{JsonToSave, WorkerRequest},
-    place::{Place, RelationLabel},
+    place::{Place, RecordStep, RelationLabel, WalAnchor},
     prompt::{Prompt, PromptState, Question},
     screen::{Navigation, Pane, ScreenContent},
 };
@@ -241,12 +241,29 @@ impl App {
             (Action::Advise, ScreenContent::Overview(_)) if relation_list.has_cluster => {
                 Some(push(Place::Actions))
             }
+            (Action::Timeline, _) if relation_list.has_cluster && !is_timeline(place) => {
+                let rel = place.rel().map(|(rel, _)| rel.clone());
+                Some(push(Place::Timeline { rel, anchor: WalAnchor::END }))
+            }
+            (Action::Step, ScreenContent::Decoded(decoded)) if matches!(place, Place::Step(_)) => {
+                decoded.neighbours.other_scope.clone().map(replace)
+            }
+            (Action::Step, _) if relation_list.has_cluster => {
+                let block = if let Place::Page { block, .. } = place { Some(*block) } else { None };
+                let (rel, _) = self.current_rel().filter(|(_, fork)| *fork == Fork::Main)?;
+                Some(push(Place::Step(RecordStep::last(rel, block))))
+            }
             (Action::GoTo, _) => ask(Question::GoTo, ""),
-            (Action::Find, _) if is_wal || is_undo(place) => ask(Question::FindXid, ""),
+            (Action::Find, _) if is_wal || is_timeline(place) || is_undo(place) => {
+                ask(Question::FindXid, "")
+            }
             (Action::Find, _) => self.current_rel().and(ask(Question::Find, "")),
             (Action::Wal, _) if relation_list.has_cluster && !is_wal => {
                 Some(push(Place::wal(match place {
                     Place::Page { rel, fork: Fork::Main, block, .. } => {
+                        format!("rel={} block={block}", rel.0)
+                    }
+                    Place::Step(RecordStep { rel, block, .. }) => {
                         format!("rel={} block={block}", rel.0)
                     }
                     _ => place.rel().map(|(rel, _)| format!("rel={}", rel.0)).unwrap_or_default(),
@@ -351,6 +368,9 @@ impl App {
                 Ok(xid) if is_undo(&self.screen.place) => {
                     Ok(Place::UndoRecords { log: None, xid: Some(Xid(xid)), from: UndoPtr(0) })
                 }
+                Ok(xid) if is_timeline(&self.screen.place) => {
+                    Ok(Place::Changes { rel: None, xid: Xid(xid), first: 0 })
+                }
                 Ok(xid) => Ok(Place::wal(format!("xid={xid}"))),
             },
         };
@@ -363,4 +383,8 @@ impl App {
 
 fn is_undo(place: &Place) -> bool {
     matches!(place, Place::UndoLogs) || matches!(place.parent(), Some(Place::UndoLogs))
+}
+
+fn is_timeline(place: &Place) -> bool {
+    matches!(place, Place::Timeline { .. } | Place::Changes { .. })
 }

@@ -10,11 +10,12 @@ use crate::{
         types::{Lsn, LsnRange},
     },
     format::{
+        decode::leaf_at,
         page::MAXALIGN,
         wal::{
             crc,
             page::{LONG_HEADER_LEN, PAGE_LEN, SHORT_HEADER_LEN},
-            record::{RecordLayout, WalRecord},
+            record::{MAX_LEN, RecordLayout, WalRecord},
         },
     },
     source::ReadAt,
@@ -156,6 +157,14 @@ impl<'a> RecordFetcher<'a> {
         };
         let record = WalRecord::from_copy(&self.record, extent, &mut self.layout, dialect);
         record.filter(is_same).ok_or_else(|| gone(self.wal, start))
+    }
+
+    /// Like [`Self::get`], for a record whose length is not known.
+    pub fn get_by_start(&mut self, start: Lsn) -> Result<WalRecord<'_>, Defect> {
+        // `xl_tot_len` comes first, and is never split between pages.
+        self.fill(start.0, start.0 + 4, start.0 + PAGE)?;
+        let len = leaf_at::<u32>(&self.window, 0) as usize;
+        self.get(start, len.min(MAX_LEN), Lsn::default)
     }
 
     /// Reads from `start` to `wanted_end`, within one segment. Fails if that stops before `end`.

@@ -3,7 +3,10 @@
 
 use std::{convert::Infallible, ops::ControlFlow};
 
-use super::{Wal, WalCoverage, WalGap, cursor::RecordCursor, run::ReadOutcome, stream::WalSegment};
+use super::{
+    RecordCopies, Wal, WalCoverage, WalGap, cursor::RecordCursor, run::ReadOutcome,
+    stream::WalSegment,
+};
 use crate::{
     base::{
         pipeline,
@@ -11,10 +14,7 @@ use crate::{
         progress::Progress,
         types::{Lsn, LsnRange},
     },
-    format::wal::{
-        page::PAGE_LEN,
-        record::{RecordLayout, WalRecord},
-    },
+    format::wal::{page::PAGE_LEN, record::WalRecord},
 };
 
 /// The size of the smallest segment, so that every segment is a whole number of pieces.
@@ -184,28 +184,12 @@ impl Wal {
         is_wanted: impl Fn(&WalRecord) -> bool + Sync,
         mut consume: impl FnMut(&WalRecord) -> ControlFlow<E>,
     ) -> ControlFlow<E> {
-        let (mut layout, dialect) = (RecordLayout::default(), self.writer.dialect);
         let copier = || RecordCopier { is_wanted: &is_wanted, copies: RecordCopies::default() };
-        self.scan(range, coverage, progress, copier, |scanned| {
-            let Scanned::Batch(RecordCopies { extents, bytes }) = scanned else {
-                return ControlFlow::Continue(());
-            };
-            let mut rest = bytes.as_slice();
-            extents.into_iter().try_for_each(|extent| {
-                let record = WalRecord::from_copy(rest, extent, &mut layout, dialect)
-                    .expect("it was read before");
-                rest = &rest[record.bytes.len()..];
-                consume(&record)
-            })
+        self.scan(range, coverage, progress, copier, |scanned| match scanned {
+            Scanned::Batch(copies) => copies.each(self.writer.dialect, &mut consume),
+            Scanned::Gap(_) => ControlFlow::Continue(()),
         })
     }
-}
-
-/// The wanted records, one after another.
-#[derive(Default)]
-struct RecordCopies {
-    extents: Vec<LsnRange>,
-    bytes: Vec<u8>,
 }
 
 struct RecordCopier<F> {
@@ -219,10 +203,9 @@ impl<F: Fn(&WalRecord) -> bool> RecordVisitor for RecordCopier<F> {
     #[inline(always)]
     fn visit(&mut self, record: &WalRecord) -> ControlFlow<()> {
         if (self.is_wanted)(record) {
-            self.copies.extents.push(LsnRange { start_lsn: record.start, end_lsn: record.end });
-            self.copies.bytes.extend(record.bytes);
+            self.copies.push(record);
         }
-        Self::until_full(self.copies.bytes.len())
+        Self::until_full(self.copies.0.len())
     }
 
     fn take(&mut self) -> RecordCopies {

@@ -236,6 +236,10 @@ impl Drop for Server {
         if self.is_running {
             self.command("pg_ctl").args(["stop", "--wait", "--mode=immediate"]).output().ok();
         }
+        if thread::panicking() && env::var_os("PGSTRATA_TEST_KEEP").is_some() {
+            println!("kept {}", self.pgdata().display());
+            self.home.disable_cleanup(true);
+        }
     }
 }
 

@@ -6,6 +6,7 @@ mod check_chains;
 mod check_plain;
 mod checked_tuple;
 mod history;
+mod history_in_wal;
 mod hot;
 pub mod inspect;
 mod live_row;
@@ -39,6 +40,7 @@ use crate::{
     },
     cluster::{Column, Engine, Faults, ForkFiles, Relation, StatusReader},
     format::{heap::TupleHeader, page::Page},
+    recovery::WalPast,
 };
 
 /// The heap access method.
@@ -131,6 +133,16 @@ impl TableMethod for HeapMethod {
         statuses: &mut StatusReader,
     ) -> Option<RowVersion> {
         Some(RowVersion::of_heap(&TupleHeader::of(tuple)?, Some(ctid), origin, statuses))
+    }
+
+    fn extend_history(
+        &self,
+        history: &mut RowEvents,
+        table: &Relation,
+        ctid: Tid,
+        past: &WalPast,
+    ) -> Result<(), Defect> {
+        history_in_wal::extend(history, table, ctid, past)
     }
 
     fn history<'a>(

@@ -171,6 +171,7 @@ pub fn measure_these(
             .unwrap_or(0),
         nodes,
         is_diagnosed,
+        is_in_past: cluster.is_some_and(|cluster| cluster.trust().is_in_past()),
         has_unknown_waste,
         blockers,
         causes,

@@ -19,6 +19,8 @@ pub struct BloatReport {
     pub nodes: Vec<BloatNode>,
     /// False for a quick report.
     pub is_diagnosed: bool,
+    /// Whether it shows a past moment. It then has no actions, because they might do harm now.
+    pub is_in_past: bool,
     pub blockers: Vec<Blocker>,
     /// The causes that belong to no single relation.
     pub causes: Vec<Cause>,
@@ -108,6 +110,7 @@ impl BloatReport {
             },
         };
         (self.min_stake, self.free_len) = (room.min_stake(), room.free);
+        self.candidates.retain(|_| !self.is_in_past);
         self.actions = actions::rank(std::mem::take(&mut self.candidates), room);
     }
 }

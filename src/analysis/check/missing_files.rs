@@ -89,7 +89,7 @@ impl CheckRun<'_> {
                     if !entry.is_present {
                         finding = finding.with_next_step("If this is a copy, copy the directory again. Otherwise restore it from a backup.");
                     }
-                    storage.journal.report(finding);
+                    storage.journal.report(cluster.later_drop_finding(entry).unwrap_or(finding));
                 }
             }
         }

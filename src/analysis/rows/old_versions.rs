@@ -4,8 +4,8 @@ use super::{export::SourceTable, options::RowsOptions};
 use crate::{
     access::shared::rows::{RowReadCounts, WantedVersions},
     base::{
-        finding::{Defect, Finding, defect},
-        types::{Count, Snapshot},
+        finding::{Defect, Finding, Journal, defect},
+        types::{Count, Identity, Snapshot, Xid},
     },
     cluster::{
         Input, Relation,
@@ -14,10 +14,22 @@ use crate::{
     datadir::JobError,
 };
 
-const RESTORE_ADVICE: &str = "Use point-in-time recovery to restore a backup to a time when the rows still existed. Then copy the rows from the restored cluster.";
+/// What to run for the rows of `table` at `target`.
+fn time_travel_advice(table: &Identity, target: &str, journal: &Journal) -> String {
+    let name = table.qualified().unwrap_or_default();
+    format!(
+        "To get the earlier rows from the WAL, run {}. If that lacks rows, give it a base backup with -D, and the WAL since that backup with --wal.",
+        journal.command(&["rows", &name, "--at", target])
+    )
+}
 
-fn lost_rows_finding(table: &Relation, defect: Defect) -> Finding {
-    table.finding(defect).with_next_step(RESTORE_ADVICE)
+/// `xid` is the first transaction whose changes are not wanted.
+fn lost_rows_finding(table: &Relation, defect: Defect, xid: Xid) -> Finding {
+    let advice = match table.storage.dialect.is_some_and(|dialect| !dialect.is_zheap()) {
+        true => time_travel_advice(&table.identity, &format!("before:{xid}"), table.journal()),
+        false => "Use point-in-time recovery to restore a backup to a time when the rows still existed. Then copy the rows from the restored cluster.".into(),
+    };
+    table.finding(defect).with_next_step(advice)
 }
 
 /// Reports the TRUNCATEs, rewrites and DROPs that may have removed wanted rows. Each of them
@@ -75,7 +87,7 @@ pub(super) fn report_replacements(table: &Relation, all: &Replacements, options:
                 "the table was {replacement}, which removed its old file and all the row versions in that file"
             ),
         };
-        storage.journal.report(lost_rows_finding(table, defect));
+        storage.journal.report(lost_rows_finding(table, defect, replacement.xid));
     }
 }
 
@@ -95,7 +107,10 @@ pub(super) fn check_snapshot(
             "the export lacks up to {} that the snapshot saw: later updates replaced those versions, and pruning removed them",
             Count(replaced, "row")
         );
-        return Some(Finding { count: Some(replaced), ..lost_rows_finding(table, defect) });
+        return Some(Finding {
+            count: Some(replaced),
+            ..lost_rows_finding(table, defect, snapshot.xmin)
+        });
     } else if counts.undated_versions > 0 {
         defect!(
             RowsMissing,
@@ -105,20 +120,23 @@ pub(super) fn check_snapshot(
     } else {
         source.method.loss_since(snapshot, table, counts)?
     };
-    Some(lost_rows_finding(table, defect))
+    Some(lost_rows_finding(table, defect, snapshot.xmin))
 }
 
 /// If `error` says that no relation has a name, and a table of that name was dropped, replaces the
 /// advice with when it was dropped. Any other error is returned unchanged.
 pub fn explain_dropped_table(error: JobError, options: &RowsOptions, input: &Input) -> JobError {
-    let JobError::NoSuchRelation { name, .. } = &error else { return error };
+    let (JobError::NoSuchRelation { name, .. }, None) = (&error, input.target()) else {
+        return error;
+    };
     let quiet = Input { journal: Default::default(), ..input.clone() };
     let advice = quiet.select(&[]).ok().and_then(|selection| {
         let replacements = Replacements::read(&selection, &options.wal, &quiet).ok()??;
         let (table, drop) = replacements.dropped_as(name)?;
         Some(format!(
-            "{} was {drop}, which removed its file and all its rows.\n{RESTORE_ADVICE}",
-            table.qualified()?
+            "{} was {drop}, which removed its file and all its rows.\n{}",
+            table.qualified()?,
+            time_travel_advice(table, &format!("before:{}", drop.xid), &input.journal)
         ))
     });
     advice.map(|advice| JobError::NoSuchRelation { name: name.clone(), advice }).unwrap_or(error)

@@ -139,7 +139,8 @@ impl<'a> ExportPlanner<'a> {
                 entry.label()
             );
             let advice = "Copy this folder too, or choose one database with -d.";
-            journal.report(defect.in_file(source.describe(&entry.path)).with_next_step(advice));
+            let missing = defect.in_file(source.describe(&entry.path)).with_next_step(advice);
+            journal.report(cluster.later_drop_finding(entry).unwrap_or(missing));
         }
         let pg_database = Some(&cluster.shared.pg_database).filter(|_| self.input.dbname.is_none());
         journal.report_all(unreplayed::check_table_list(pg_database, &self.selection.databases));
@@ -182,7 +183,7 @@ impl<'a> ExportPlanner<'a> {
             } else {
                 schema.shown.clone()
             };
-            own.toast.iter_mut().for_each(|toast| toast.carves = options.carves);
+            own.toast_mut().into_iter().for_each(|toast| toast.carves = options.carves);
             Ok(SourceTable { relation, method, schema: own, wal_deletes: None })
         };
         let mut sources = Vec::new();

@@ -69,15 +69,17 @@ pub(super) fn search_wal(
                 records[nth].add(record, block.block, &mut bytes)
             }
             // Chunks are never updated, so each of their records can be replayed by itself.
-            Some(&(nth, true)) => sources[nth].schema.toast.iter_mut().try_for_each(|toast| {
-                let mut page = PageInWal::default();
-                page.apply(record, block);
-                let layout = toast.layout;
-                let mut chunks = page
-                    .tuples()
-                    .filter_map(|(_, bytes)| ToastChunk::read(layout.columns(bytes).ok()?));
-                chunks.try_for_each(|chunk| toast.wal_chunks.add(&chunk))
-            }),
+            Some(&(nth, true)) => {
+                sources[nth].schema.toast_mut().into_iter().try_for_each(|toast| {
+                    let mut page = PageInWal::default();
+                    page.apply(record, block);
+                    let layout = toast.layout;
+                    let mut chunks = page
+                        .tuples()
+                        .filter_map(|(_, bytes)| ToastChunk::read(layout.columns(bytes).ok()?));
+                    chunks.try_for_each(|chunk| toast.wal_chunks.add(&chunk))
+                })
+            }
             None => Ok(()),
         })
     };
@@ -101,8 +103,8 @@ pub(super) fn search_wal(
         records.by_block.finish().map_err(no_room)?;
         source
             .schema
-            .toast
-            .iter_mut()
+            .toast_mut()
+            .into_iter()
             .try_for_each(|toast| toast.wal_chunks.finish())
             .map_err(no_room)?;
         source.wal_deletes = Some(WalDeletes { records, shared: shared.clone() });

@@ -5,8 +5,9 @@ use std::{convert::Infallible, ops::ControlFlow};
 use crate::{
     base::{
         progress::Progress,
-        types::{Lsn, LsnRange, TimestampTz},
+        types::{Lsn, LsnRange, TimestampTz, TypedTime},
     },
+    datadir::JobError,
     format::wal::{data::transaction::end_time, record::WalRecord},
     wal::{Wal, WalCoverage},
 };
@@ -16,16 +17,25 @@ use crate::{
 pub struct WalBounds {
     pub start: Option<Lsn>,
     pub end: Option<Lsn>,
-    pub since: Option<TimestampTz>,
-    pub until: Option<TimestampTz>,
+    pub since: Option<TypedTime>,
+    pub until: Option<TypedTime>,
 }
 
 /// Narrows `range` to `--since` and `--until`. It then starts after the last commit before `since`,
 /// and ends with the last commit at or before `until`.
-pub fn narrow(wal: &Wal, range: LsnRange, bounds: &WalBounds, progress: &dyn Progress) -> LsnRange {
+pub fn narrow(
+    wal: &Wal,
+    range: LsnRange,
+    bounds: &WalBounds,
+    progress: &dyn Progress,
+) -> Result<LsnRange, JobError> {
     if bounds.since.is_none() && bounds.until.is_none() {
-        return range;
+        return Ok(range);
     }
+    let reach = wal.reach().unwrap_or_default();
+    let date =
+        |option, time: Option<TypedTime>| time.map(|time| reach.date(time, option)).transpose();
+    let (since, until) = (date("--since", bounds.since)?, date("--until", bounds.until)?);
     let whole = range.within(wal.extent());
     let (mut start_lsn, mut end_lsn, mut has_begun) = (whole.start_lsn, whole.start_lsn, false);
     let (mut next_commit, mut coverage) = (None, WalCoverage::default());
@@ -34,11 +44,11 @@ pub fn narrow(wal: &Wal, range: LsnRange, bounds: &WalBounds, progress: &dyn Pro
     let ControlFlow::Continue(()) =
         wal.each_in_order::<Infallible>(range, &mut coverage, progress, has_time, |record| {
             let time: Option<TimestampTz> = end_time(record);
-            has_begun |= time >= bounds.since;
+            has_begun |= time >= since;
             if !has_begun {
                 start_lsn = record.end;
             }
-            if time <= bounds.until {
+            if time <= until {
                 (end_lsn, next_commit) = (record.end, None);
             } else {
                 next_commit.get_or_insert(record.start);
@@ -54,5 +64,5 @@ pub fn narrow(wal: &Wal, range: LsnRange, bounds: &WalBounds, progress: &dyn Pro
     };
     wal.journal
         .note(format!("That period corresponds to the WAL from {}.", narrowed.within(whole)));
-    narrowed
+    Ok(narrowed)
 }

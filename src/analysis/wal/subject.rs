@@ -69,7 +69,7 @@ impl WalScope {
                 .journal
                 .note(format!("The WAL starts at {}, which is after --start.", extent.start_lsn));
         }
-        let range = period::narrow(&wal, range, bounds, input.progress);
+        let range = period::narrow(&wal, range, bounds, input.progress)?;
         let mut subject = Self {
             wal,
             cluster,

@@ -83,6 +83,7 @@ codes! {
     XactLogDamaged, "xact_log_damaged", Warning, "Restore the file from a backup or a standby before you start a server. The server would treat these transactions as rolled back, and VACUUM would remove their rows.";
     WalNotReplayed, "wal_not_replayed", Error, "If you gave --no-replay, leave it out. Otherwise start a server on a copy of the files, so that it replays the WAL, and stop it cleanly. Then read that copy. On a running server with no writes, a CHECKPOINT is enough.";
     PageNotRebuilt, "page_not_rebuilt", Error, "The page on disk does not fit the WAL, so a server's recovery would fail here too. Restore the file from a backup or a standby. --no-replay reads the page as it is on disk.";
+    PageNotInWal, "page_not_in_wal", Error, "Name older WAL with --wal. Or give -D a base backup from before the target, and --wal the WAL since that backup.";
     LsnInFuture, "lsn_in_future", Error, "Find out whether pg_resetwal was run, or whether this file comes from a later copy of the cluster. Then dump and reload the data.";
     PageKindWrong, "page_kind_wrong", Error, RESTORE_PAGE;
     LinePointerInvalid, "line_pointer_invalid", Error, RESTORE_PAGE;

@@ -51,8 +51,13 @@ impl Journal {
     }
 
     /// A pgstrata command line for this run's input, quoted for a shell and enclosed in backticks.
+    /// An option in `arguments` takes the place of the same option of this run.
     pub fn command(&self, arguments: &[&str]) -> String {
-        let input = self.input_options.get().into_iter().flatten().map(String::as_str);
+        let options = self.input_options.get().into_iter().flat_map(|options| options.chunks(2));
+        let input = options
+            .filter(|option| !arguments.contains(&&*option[0]))
+            .flatten()
+            .map(String::as_str);
         let words: Vec<_> = arguments.iter().copied().chain(input).map(quote_for_shell).collect();
         format!("`pgstrata {}`", words.join(" "))
     }

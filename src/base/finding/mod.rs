@@ -71,6 +71,11 @@ impl Defect {
         self
     }
 
+    /// Makes a finding about a relation, and not about one of its files.
+    pub fn about(self, relation: &Identity) -> Finding {
+        Finding { path: None, ..self.in_file("").of(relation) }
+    }
+
     /// Makes a finding about the file at `path`, with the code's default severity and advice.
     pub fn in_file(self, path: impl Into<String>) -> Finding {
         let (code, message) = *self.0;
@@ -175,6 +180,8 @@ impl Finding {
             (Some(last), Some(first)) => first.wrapping_sub(last) <= 1,
             _ => false,
         };
+        // The WAL has scattered blocks of a removed file, and all the others have one cause.
+        let adjacent = adjacent || next.code == Code::PageNotInWal;
         // A finding about a column is kept apart, so that every lost value is named.
         adjacent && next.attnum.is_none() && self.is_same_kind(next) && self.path == next.path
     }

@@ -8,6 +8,7 @@ mod snapshot;
 pub mod sql;
 mod tid;
 mod time;
+mod typed_time;
 mod undo_ptr;
 mod xid;
 
@@ -21,6 +22,7 @@ pub use size::{Count, Size, hundredths};
 pub use snapshot::Snapshot;
 pub use tid::Tid;
 pub use time::{Time, TimestampTz, UnixTime};
+pub use typed_time::TypedTime;
 pub use undo_ptr::UndoPtr;
 pub use xid::{FullXid, MultiXactId, Xid, XidStatus};
 

@@ -1,8 +1,8 @@
 //! Points in time, both as PostgreSQL stores them and as pgstrata shows them.
 
-use std::{fmt, str::FromStr};
+use std::fmt;
 
-use jiff::{Timestamp, civil::DateTime, tz::Offset};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::Count;
@@ -12,7 +12,7 @@ const POSTGRES_EPOCH: i64 = 946_684_800_000_000;
 
 /// A valid point in time. JSON shows it in RFC 3339, and text shows it in UTC to the second.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Time(Timestamp);
+pub struct Time(pub(super) Timestamp);
 
 super::schema!(Time, { "type": "string", "format": "date-time" });
 
@@ -54,6 +54,11 @@ impl fmt::Display for Time {
 pub struct TimestampTz(pub i64);
 
 impl TimestampTz {
+    /// The start of the next second. A checkpoint's time is rounded down, so it began before this.
+    pub fn end_of_second(self) -> Self {
+        Self((self.0.div_euclid(1_000_000) + 1).saturating_mul(1_000_000))
+    }
+
     /// `None` if the value is outside the years -9999 to 9999.
     pub fn time(self) -> Option<Time> {
         Timestamp::from_microsecond(self.0.checked_add(POSTGRES_EPOCH)?).ok().map(Time)
@@ -83,20 +88,6 @@ impl Serialize for TimestampTz {
 
 super::schema!(TimestampTz, { "type": ["string", "null"], "format": "date-time" });
 
-/// Parses a time that the user typed. A time without an offset is in UTC.
-impl FromStr for TimestampTz {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let text = text.trim().trim_end_matches(" UTC");
-        let timestamp =
-            text.parse().or_else(|_| Offset::UTC.to_timestamp(text.parse::<DateTime>()?));
-        timestamp.map(|timestamp| Time(timestamp).into()).map_err(
-            |_| "expected a time such as '2026-03-01 14:05' (UTC) or 2026-03-01T14:05:00+01",
-        )
-    }
-}
-
 /// `pg_time_t`: seconds since 1970.
 #[derive(Clone, Copy, Debug)]
 pub struct UnixTime(pub i64);
@@ -120,22 +111,5 @@ impl fmt::Display for UnixTime {
 impl Serialize for UnixTime {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.time().serialize(serializer)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_typed_time_is_utc_unless_it_says_otherwise() {
-        let typed = [
-            "2000-01-01 01:00",
-            "2000-01-01 01:00:00 UTC",
-            "2000-01-01 03:00:00+02",
-            "2000-01-01T01:00:00.000000Z",
-        ];
-        assert_eq!(typed.map(str::parse), [Ok(TimestampTz(3_600_000_000)); 4]);
-        assert!("yesterday".parse::<TimestampTz>().is_err());
     }
 }

@@ -36,6 +36,7 @@ pub struct Column {
     pub storage: TypeStorage,
     pub strategy: Strategy,
     pub(super) attnotnull: bool,
+    pub(super) attidentity: u8,
     pub(super) attgenerated: u8,
     pub attisdropped: bool,
     /// The value of the column in rows that were written before the column was added.
@@ -110,7 +111,7 @@ impl Column {
         let attnotnull = c.fixed("attnotnull")?;
         c.fixed::<bool>("atthasdef")?;
         let atthasmissing: bool = c.fixed("atthasmissing")?;
-        c.fixed::<u8>("attidentity")?;
+        let attidentity = c.fixed("attidentity")?;
         let (attgenerated, attisdropped) = (c.fixed("attgenerated")?, c.fixed("attisdropped")?);
         let column = Self {
             attrelid,
@@ -121,6 +122,7 @@ impl Column {
             storage,
             strategy,
             attnotnull,
+            attidentity,
             attgenerated,
             attisdropped,
             attmissingval: None,

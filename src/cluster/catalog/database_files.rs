@@ -5,8 +5,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::{
-    Catalog, DatabaseEntry, RelationFolder, mapped::read_filenode_map, rows::ClassRow,
-    scan::CatalogRows,
+    Catalog, DatabaseEntry, RelationFolder, mapped::read_filenode_map, rewritten::with_rewritten,
+    rows::ClassRow, scan::CatalogRows,
 };
 use crate::{
     base::types::Oid,
@@ -64,11 +64,12 @@ impl<'a> DatabaseFiles<'a> {
         let filenode_of = |oid| class(oid).map_or(self.mapped(oid), |class| self.filenode(class));
         let (storage, logs) = (&self.cluster.storage, &self.cluster.logs);
         let database = self.entry.name.as_deref();
-        Relation {
+        let relation = Relation {
             statistics: class(catalog.oid).map(|class| class.statistics).unwrap_or_default(),
             database_oid: Some(self.entry.oid),
             ..self.home().catalog(storage, logs, database, catalog, filenode_of)
-        }
+        };
+        with_rewritten(relation, catalog, &self.home().path)
     }
 
     /// The filenode of a relation: `relfilenode`, or for a mapped catalog its entry in the map.

@@ -60,6 +60,7 @@ impl CatalogRow for AmRow {
 }
 
 /// A row of `pg_class`.
+#[derive(Clone)]
 pub struct ClassRow {
     pub oid: Oid,
     pub relname: Vec<u8>,

@@ -1,11 +1,13 @@
 //! Reading a catalog's current rows. Like any table, a catalog also holds dead and aborted
 //! versions.
 
+use std::{mem, ptr};
+
 use super::rows::CatalogRow;
 use crate::{
     base::{
         dialect::Dialect,
-        finding::{Code, Finding, defect},
+        finding::{Code, Defect, Finding, defect},
         sort::Sort,
         types::{Fork, Tid},
     },
@@ -168,12 +170,38 @@ pub fn visit_versions<R: CatalogRow>(
     wanted: impl Fn(RowState, &TupleHeader) -> bool,
     mut visit: impl FnMut(R, RowState, &TupleHeader),
 ) -> Completeness {
-    let Some(fork) = ForkFiles::open(catalog, Fork::Main) else {
+    let mut visit_row = |tuple: &HeapTuple, state| {
+        if wanted(state, &tuple.header) {
+            let row = R::read(&mut Columns::new(tuple), dialect);
+            visit(
+                row.map_err(|defect| defect.with_code(Code::CatalogRowDamaged))?,
+                state,
+                &tuple.header,
+            );
+        }
+        Ok(())
+    };
+    let own = visit_tuples(catalog, catalog, &mut visit_row);
+    match &catalog.rewritten {
+        Some(rewritten) => visit_tuples(rewritten, catalog, &mut visit_row).min(own),
+        None => own,
+    }
+}
+
+/// Visits the tuples in the file of `stored`, with their states at the moment of `catalog`.
+fn visit_tuples(
+    stored: &Relation,
+    catalog: &Relation,
+    visit: &mut dyn FnMut(&HeapTuple, RowState) -> Result<(), Defect>,
+) -> Completeness {
+    let Some(fork) = ForkFiles::open(stored, Fork::Main) else {
         return Completeness::Absent;
     };
+    let moment = catalog.logs.wal.replay().filter(|_| !ptr::eq(stored, catalog));
+    let later = moment.zip(stored.logs.transactions.next_xid());
     let mut is_complete =
         fork.is_measured && fork.missing_blocks == 0 && fork.len == fork.readable_len();
-    let (mut statuses, mut gaps) = (catalog.statuses(), Gaps::new(catalog));
+    let (mut statuses, mut gaps) = (catalog.statuses(), Gaps::new(stored));
     let mut faults = Faults::new(&fork);
     let mut reader = PageReader::new(&fork, 0..fork.block_count());
     for block in fork.blocks() {
@@ -184,6 +212,14 @@ pub fn visit_versions<R: CatalogRow>(
             // A damaged page is read anyway, so that one flipped bit does not lose fifty tables.
             Block::Damaged(page) => (page, false),
             Block::New(_) => continue,
+            // The rewritten file has the block's rows.
+            Block::Unreadable if stored.rewritten.is_some() => {
+                faults.findings = mem::take(&mut faults.findings)
+                    .into_iter()
+                    .filter(|finding| finding.code != Code::PageNotInWal)
+                    .collect();
+                continue;
+            }
             Block::Unreadable => {
                 is_complete = false;
                 continue;
@@ -193,17 +229,11 @@ pub fn visit_versions<R: CatalogRow>(
         for (lp, pointer) in
             page.line_pointers().filter(|(_, pointer)| pointer.state() == LpState::Normal)
         {
-            let outcome = HeapTuple::at(&page, pointer).and_then(|tuple| {
-                let state = heap_row_state(&tuple.header, Tid { block, lp }, &mut statuses);
-                if wanted(state, &tuple.header) {
-                    let row = R::read(&mut Columns::new(&tuple), dialect);
-                    visit(
-                        row.map_err(|defect| defect.with_code(Code::CatalogRowDamaged))?,
-                        state,
-                        &tuple.header,
-                    );
+            let outcome = HeapTuple::at(&page, pointer).and_then(|mut tuple| {
+                if let Some((moment, next_xid)) = later {
+                    moment.transactions.forget_later(&mut tuple.header, next_xid);
                 }
-                Ok(())
+                visit(&tuple, heap_row_state(&tuple.header, Tid { block, lp }, &mut statuses))
             });
             if let Some(defect) = outcome.err().filter(|_| is_sound) {
                 is_complete = false;
@@ -215,6 +245,12 @@ pub fn visit_versions<R: CatalogRow>(
         note_truncation(catalog, &mut faults);
     }
     faults.submit();
+    if let Some(finding) = stored.rewind_finding(false) {
+        stored.journal().report(finding);
+        return if is_complete { Completeness::Unproven } else { Completeness::Damaged };
+    } else if stored.rewritten.is_some() {
+        return if is_complete { Completeness::Complete } else { Completeness::Damaged };
+    }
     let missing = gaps.examine(&fork, SearchEffort::Full);
     is_complete &= missing.findings.is_empty();
     let next_step = Code::CatalogRowMissing.next_step();
@@ -237,7 +273,7 @@ pub fn missing_catalog_finding(catalog: &Relation, consequence: &str) -> Option<
 /// Replaces the findings about a file that shrank with a note. On a running server, VACUUM can
 /// truncate a catalog's empty pages at any time.
 fn note_truncation(catalog: &Relation, faults: &mut Faults) {
-    let (shrank, others): (Vec<_>, Vec<_>) = std::mem::take(&mut faults.findings)
+    let (shrank, others): (Vec<_>, Vec<_>) = mem::take(&mut faults.findings)
         .into_iter()
         .partition(|finding| finding.code == Code::FileShrank);
     faults.findings = others.into_iter().collect();

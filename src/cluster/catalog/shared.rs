@@ -6,6 +6,7 @@ use super::{
     Catalog, RelationFolder,
     collation_rows::DatabaseRow,
     mapped::read_filenode_map,
+    rewritten::with_rewritten,
     rows::NamedRow,
     scan::{CatalogRows, Certainty, Completeness, missing_catalog_finding},
 };
@@ -101,8 +102,9 @@ impl SharedCatalogs {
         let global = RelationFolder::list_or_empty(storage, "global".into());
         let (filenode_map, has_filenode_map) = read_filenode_map(&global, storage, logs, dialect);
         let filenode_of = |oid| filenode_map.get(&oid).copied().unwrap_or(oid);
-        let [pg_database, pg_tablespace] = [Catalog::DATABASE, Catalog::TABLESPACE]
-            .map(|name| global.catalog(storage, logs, None, name, filenode_of));
+        let [pg_database, pg_tablespace] = [Catalog::DATABASE, Catalog::TABLESPACE].map(|name| {
+            with_rewritten(global.catalog(storage, logs, None, name, filenode_of), name, "global")
+        });
         let tablespaces = read_tablespaces(
             &*storage.source,
             dialect,

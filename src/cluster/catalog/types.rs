@@ -2,7 +2,8 @@
 //! column's type is not built in.
 
 use std::{
-    cell::OnceCell,
+    cell::{OnceCell, RefCell},
+    cmp::Ordering,
     collections::{HashMap, HashSet},
     sync::Arc,
 };
@@ -23,71 +24,117 @@ use crate::{
 const MAX_NESTING: usize = 64;
 
 /// The current rows of the catalogs that describe types.
-struct TypeCatalogs {
-    types: HashMap<Oid, TypeRow>,
+pub(super) struct TypeCatalogs {
+    pub types: HashMap<Oid, TypeRow>,
     /// Sorted by type, and then by `enumsortorder`.
-    labels: Vec<EnumRow>,
-    ranges: Vec<RangeRow>,
-    namespaces: HashMap<Oid, Vec<u8>>,
+    pub labels: Vec<EnumRow>,
+    pub ranges: Vec<RangeRow>,
+    pub namespaces: HashMap<Oid, Vec<u8>>,
 }
 
-struct TypeResolver<'a> {
+impl TypeCatalogs {
+    /// Reads the catalogs of types, and the names of the schemas.
+    pub fn read(database: &Database) -> Self {
+        let needed = [Catalog::TYPE, Catalog::ENUM, Catalog::RANGE];
+        prefetch_catalogs(needed.into_iter().filter_map(|catalog| database.catalog(catalog)));
+        let mut labels: Vec<EnumRow> = database.rows(Catalog::ENUM).collect();
+        labels.order_by(label_order);
+        let namespaces = database.rows(Catalog::NAMESPACE).map(|row: NamedRow| (row.oid, row.name));
+        Self {
+            types: database.rows(Catalog::TYPE).map(|row: TypeRow| (row.key(), row)).collect(),
+            labels,
+            ranges: database.rows(Catalog::RANGE).collect(),
+            namespaces: namespaces.collect(),
+        }
+    }
+
+    /// Adds a value to its enum type.
+    pub fn add_label(&mut self, label: EnumRow) {
+        let place = self.labels.partition_point(|other| label_order(other, &label).is_lt());
+        self.labels.insert(place, label);
+    }
+}
+
+fn label_order(a: &EnumRow, b: &EnumRow) -> Ordering {
+    a.enumtypid.cmp(&b.enumtypid).then(a.enumsortorder.total_cmp(&b.enumsortorder))
+}
+
+/// The catalogs in which a [`TypeResolver`] looks things up.
+pub(super) trait TypeSource {
+    fn catalogs(&self) -> &TypeCatalogs;
+
+    /// A relation's user columns, up to the first whose row is lost.
+    fn columns(&self, relation: Oid) -> Option<Vec<Column>>;
+
+    /// A relation's `relnatts` and `relkind`.
+    fn shape(&self, relation: Oid) -> Option<(usize, RelationKind)>;
+}
+
+/// Reads a database's catalogs only when they are needed.
+struct LazyTypes<'a> {
     database: &'a Database,
-    encoding: Encoding,
-    catalogs: &'a OnceCell<TypeCatalogs>,
-    columns: HashMap<Oid, Vec<Column>>,
-    resolved: HashMap<Oid, Arc<Type>>,
+    catalogs: OnceCell<TypeCatalogs>,
+    columns: RefCell<HashMap<Oid, Vec<Column>>>,
+}
+
+impl TypeSource for LazyTypes<'_> {
+    fn catalogs(&self) -> &TypeCatalogs {
+        self.catalogs.get_or_init(|| {
+            // One more pass over pg_attribute serves all the composite types.
+            let relations = self.database.relations.iter();
+            let composites =
+                relations.filter(|relation| relation.kind == Some(RelationKind::CompositeType));
+            let wanted = composites.filter_map(|relation| relation.identity.oid).collect();
+            self.columns.borrow_mut().extend(self.database.columns(&wanted));
+            TypeCatalogs::read(self.database)
+        })
+    }
+
+    fn columns(&self, relation: Oid) -> Option<Vec<Column>> {
+        let mut columns = self.columns.borrow_mut();
+        let read =
+            || self.database.columns(&[relation].into()).remove(&relation).unwrap_or_default();
+        Some(columns.entry(relation).or_insert_with(read).clone()).filter(|own| !own.is_empty())
+    }
+
+    fn shape(&self, relation: Oid) -> Option<(usize, RelationKind)> {
+        self.database.relation(relation).and_then(|relation| relation.natts.zip(relation.kind))
+    }
 }
 
 impl Database {
     /// The columns of each relation in `wanted` with their types, dropped columns included. If a
     /// column's row in `pg_attribute` is lost, the later columns are left out too.
     pub fn attributes(&self, wanted: &HashSet<Oid>) -> HashMap<Oid, Vec<Attribute>> {
-        let catalogs = &OnceCell::new();
-        let mut resolver = TypeResolver {
-            database: self,
-            encoding: self.encoding(),
-            catalogs,
-            columns: self.columns(wanted),
-            resolved: HashMap::new(),
-        };
+        let mut columns: HashMap<_, _> = wanted.iter().map(|&oid| (oid, Vec::new())).collect();
+        columns.extend(self.columns(wanted));
+        let source =
+            LazyTypes { database: self, catalogs: OnceCell::new(), columns: columns.into() };
+        let mut resolver = TypeResolver::new(&source, self.encoding());
         wanted.iter().filter_map(|&oid| Some((oid, resolver.attributes(oid, 0)?))).collect()
     }
 }
 
+/// Turns the OIDs of types into [`Type`]s.
+pub(super) struct TypeResolver<'a> {
+    source: &'a dyn TypeSource,
+    encoding: Encoding,
+    resolved: HashMap<Oid, Arc<Type>>,
+}
+
 impl<'a> TypeResolver<'a> {
-    fn catalogs(&mut self) -> &'a TypeCatalogs {
-        let database = self.database;
-        self.catalogs.get_or_init(|| {
-            let needed = [Catalog::TYPE, Catalog::ENUM, Catalog::RANGE];
-            prefetch_catalogs(needed.into_iter().filter_map(|catalog| database.catalog(catalog)));
-            // One more pass over pg_attribute serves all the composite types.
-            let composites = database
-                .relations
-                .iter()
-                .filter(|relation| relation.kind == Some(RelationKind::CompositeType));
-            self.columns.extend(
-                database
-                    .columns(&composites.filter_map(|relation| relation.identity.oid).collect()),
-            );
-            let mut labels: Vec<EnumRow> = database.rows(Catalog::ENUM).collect();
-            labels.order_by(|a, b| {
-                a.enumtypid.cmp(&b.enumtypid).then(a.enumsortorder.total_cmp(&b.enumsortorder))
-            });
-            TypeCatalogs {
-                types: database.rows(Catalog::TYPE).map(|row: TypeRow| (row.key(), row)).collect(),
-                labels,
-                ranges: database.rows(Catalog::RANGE).collect(),
-                namespaces: database
-                    .rows(Catalog::NAMESPACE)
-                    .map(|row: NamedRow| (row.oid, row.name))
-                    .collect(),
-            }
-        })
+    /// A resolver that has no type yet. `encoding` is the database's.
+    pub fn new(source: &'a dyn TypeSource, encoding: Encoding) -> Self {
+        Self { source, encoding, resolved: HashMap::new() }
     }
 
-    fn attributes(&mut self, relation: Oid, depth: usize) -> Option<Vec<Attribute>> {
-        let columns = self.columns.get(&relation)?.clone();
+    fn catalogs(&self) -> &'a TypeCatalogs {
+        self.source.catalogs()
+    }
+
+    /// A relation's columns with their types. `depth` is 0, except within a type.
+    pub fn attributes(&mut self, relation: Oid, depth: usize) -> Option<Vec<Attribute>> {
+        let columns = self.source.columns(relation)?;
         let attribute = |column: Column| Attribute {
             name: self.encoding.decode(&column.attname),
             storage: column.storage,
@@ -153,16 +200,13 @@ impl<'a> TypeResolver<'a> {
                 depth,
             )?),
             b'c' => {
-                let relation = self.database.relation(row.typrelid)?;
-                if !self.columns.contains_key(&row.typrelid) {
-                    self.columns.extend(self.database.columns(&[row.typrelid].into()));
-                }
+                let (natts, kind) = self.source.shape(row.typrelid)?;
                 let fields = self.attributes(row.typrelid, depth).unwrap_or_default();
-                let is_known = relation.natts == Some(fields.len())
+                let is_known = natts == fields.len()
                     && fields.iter().all(|field| field.is_dropped || field.type_.is_known());
                 is_known.then_some(TypeForm::Composite {
                     fields,
-                    is_table: relation.kind != Some(RelationKind::CompositeType),
+                    is_table: kind != RelationKind::CompositeType,
                 })?
             }
             // Some types, such as `point`, have a `typelem` but are not arrays.

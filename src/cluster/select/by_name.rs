@@ -38,7 +38,13 @@ pub fn database<'a>(cluster: &'a Cluster, wanted: &str) -> Result<&'a DatabaseEn
             .unwrap_or_else(|| format!("The databases are {}.", all.join(", ")));
         JobError::NoSuchDatabase { name: Quoted(wanted).to_string(), advice }
     })?;
-    if !database.is_present {
+    if let Some(finding) = cluster.later_drop_finding(database) {
+        return Err(JobError::Unsuitable {
+            name: "the target".into(),
+            cause: format!("cannot be read: {}", finding.message),
+            advice: finding.next_step.to_string(),
+        });
+    } else if !database.is_present {
         let cause =
             format!("its folder {} is not there", cluster.storage.source.describe(&database.path));
         return Err(JobError::DatabaseAbsent { name: database.label(), cause });
@@ -104,7 +110,9 @@ pub fn relations(
             if databases.iter().any(|database| !database.is_complete) {
                 advice += "\nParts of the catalogs could not be read, so the relation may still exist, as a file without a name.";
             }
-            if cluster.trust().is_behind_wal() {
+            if cluster.trust().is_in_past() {
+                advice += "\nWith --at, give the name that the relation had at that moment.";
+            } else if cluster.trust().is_behind_wal() {
                 advice +=
                     "\nA table created since the last checkpoint may not be in the files yet.";
             }

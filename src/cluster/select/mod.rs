@@ -189,6 +189,13 @@ impl Input<'_> {
         if let Some(selected) = in_cluster {
             return Ok(selected);
         }
+        if self.target().is_some() {
+            return Err(JobError::Unsuitable {
+                name: path.display().to_string(),
+                cause: "is outside the data directory, so --at cannot be used with it".into(),
+                advice: "Give the data directory with -D, and the table by its name.".into(),
+            });
+        }
         let named_cluster = cluster.filter(|_| self.names_cluster());
         let (relation, file) = lone::open(path, named_cluster, self.source_options())?;
         self.journal.note(match named_cluster {

@@ -84,10 +84,11 @@ impl Transactions {
             }),
             checkpoint: directory.moment,
             prepared: PreparedTransactions::read(storage, directory.dialect, may_prepare),
-            unfinished: unfinished.or(directory.trust.activity().unfinished()),
+            unfinished: unfinished.or(directory.trust.unfinished()),
             trust: Some(directory.trust),
             // Only a shutdown checkpoint is its own redo point.
             is_at_shutdown_checkpoint: control
+                .filter(|_| !directory.trust.is_in_past())
                 .is_some_and(|control| control.checkpoint.redo == control.check_point),
             wal: wal.clone(),
             ..Self::default()

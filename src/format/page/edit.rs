@@ -238,6 +238,17 @@ impl<'a> PageEditor<'a> {
         Ok(())
     }
 
+    /// Adds a heap tuple at `lp`, whatever that line pointer holds. Any line pointers that must be
+    /// added before it are unused.
+    pub fn replace_pointer(&mut self, lp: OffsetNumber, tuple: &[u8]) -> Result<(), Defect> {
+        let (count, unused) = (self.count(), LinePointer::new(LpState::Unused, 0, 0));
+        let spare = usize::from(lp.saturating_sub(count)) * LinePointer::LEN;
+        let pointer = self.store(&[tuple], spare)?;
+        (count + 1..=lp).for_each(|added| self.write_pointer(added, unused));
+        self.set_count(count.max(lp));
+        self.set_pointer(lp, pointer)
+    }
+
     /// Makes the item at `lp` take `len` bytes, and returns where it then starts. Its end stays, and
     /// the items that are stored before it move.
     fn resize(&mut self, lp: OffsetNumber, len: usize) -> Result<usize, Defect> {

@@ -6,16 +6,13 @@
 
 use std::ops::Range;
 
-use super::{
-    item_values,
-    object::{needs_escaping, push},
-};
+use super::{item_values, object::push, values::JsonFields};
 use crate::{
     access::{
         heap::inspect::HeapItem,
         shared::{
             item_views::{Bytea, ToastPointerView},
-            rows::{DirectWriter, FieldSyntax, RowValues},
+            rows::{DirectWriter, RowValues},
         },
     },
     analysis::inspect::PageSink,
@@ -56,15 +53,7 @@ struct SharedText {
 impl<'a, 'v> HeapItemWriter<'a, 'v> {
     /// A writer for the items of `page`. `values` reads their columns.
     pub fn new(page: Page<'a>, values: &'a mut RowValues<'v>) -> Self {
-        let start = |name: &String| {
-            let mut start = Vec::new();
-            push(name, &mut start);
-            start.extend_from_slice(b":\"");
-            start
-        };
-        let schema = values.schema;
-        let fields =
-            JsonFields(schema.attributes.iter().map(|column| start(&column.name)).collect());
+        let (schema, fields) = (values.schema, JsonFields::of(values.schema));
         Self {
             page,
             values,
@@ -231,45 +220,6 @@ impl<K: PartialEq> TextCache<K> {
                 self.0.push((key, start..out.len()));
             }
         }
-    }
-}
-
-/// Writes columns as members of a JSON object. For each column, it holds the key and the quote that
-/// opens the value.
-struct JsonFields(Vec<Vec<u8>>);
-
-impl FieldSyntax for JsonFields {
-    #[inline]
-    fn delimiter(&self) -> u8 {
-        b','
-    }
-
-    #[inline]
-    fn null(&self, out: &mut Vec<u8>) {
-        out.pop();
-        out.extend_from_slice(b"null");
-    }
-
-    /// `begin` has written the opening quote, and `end` will write the closing quote.
-    fn quote(&self, text: &[u8], out: &mut Vec<u8>) {
-        out.pop();
-        push(String::from_utf8_lossy(text), out);
-        out.pop();
-    }
-
-    #[inline]
-    fn needs_quoting(&self, text: &[u8]) -> bool {
-        needs_escaping(text)
-    }
-
-    #[inline]
-    fn begin(&self, attribute: usize, out: &mut Vec<u8>) {
-        out.extend_from_slice(&self.0[attribute]);
-    }
-
-    #[inline]
-    fn end(&self, out: &mut Vec<u8>) {
-        out.push(b'"');
     }
 }
 

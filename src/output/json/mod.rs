@@ -3,6 +3,7 @@
 //! Everything is serialized into a `Vec<u8>`. A second type of writer would have every `Serialize`
 //! impl compiled a second time.
 
+mod change;
 mod heap_item;
 mod item_values;
 mod object;
@@ -16,6 +17,7 @@ pub mod wal_record;
 
 use std::io::{self, Write};
 
+pub use change::JsonChanges;
 pub use record::{JsonRecord, PageItem};
 
 /// Enough for most records, so that the buffer for a line seldom has to grow.

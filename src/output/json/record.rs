@@ -13,6 +13,7 @@ use crate::{
             AdvisedAction, BloatEntry, Blocker, Cause, IndexRecord, PartitionedRecord, TableRecord,
             baseline::{DiskGrowth, RelationGrowth},
         },
+        changes::TransactionRecord,
         disk::DiskRecord,
         history,
         inventory::RelationEntry,
@@ -24,9 +25,9 @@ use crate::{
     },
     base::{
         finding::Finding,
-        types::{BlockNumber, Fork, Identity, Tid, Xid},
+        types::{BlockNumber, Fork, Identity, Lsn, Tid, TimestampTz, Xid},
     },
-    cluster::{RowState, Stray},
+    cluster::{DdlChange, RowState, Stray},
     live::{
         Reading,
         scenarios::{Conclusion, Scenario},
@@ -34,7 +35,7 @@ use crate::{
     wal::WalGap,
 };
 
-/// Every record that a command prints, except WAL records. The name of the variant is the `type` of
+/// Every record that a command prints, except WAL records and row changes. The name of the variant is the `type` of
 /// the record, and scripts rely on those names.
 #[derive(Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -63,6 +64,8 @@ pub enum JsonRecord<'a> {
     RowsSummary(&'a rows::RowsSummary),
     Version(&'a history::HistoryEntry),
     Trail(&'a history::RowHistory),
+    Ddl(DdlRecord<'a>),
+    Transaction(&'a TransactionRecord),
     UndoLog(&'a LogSummary),
     UndoRecord(&'a RecordView<'a>),
     UndoTransaction(&'a TransactionSummary),
@@ -115,4 +118,17 @@ pub struct RowHead<'a> {
     /// The columns that are null because they are damaged.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unread: Vec<&'a str>,
+}
+
+/// One object that a committed transaction created, altered or dropped.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct DdlRecord<'a> {
+    #[serde(flatten)]
+    pub change: &'a DdlChange,
+    pub xid: Xid,
+    pub commit_lsn: Lsn,
+    pub commit_time: TimestampTz,
+    /// The line that the text output has. The wording may change.
+    pub description: String,
 }

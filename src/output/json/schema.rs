@@ -3,7 +3,7 @@
 //! The program has the files in `formats/schemas/` built in, which is quicker to compile. The test
 //! here keeps those files current.
 
-use std::{env, fs, path::Path};
+use std::{collections::BTreeMap, env, fs, path::Path};
 
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Value, json};
@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use super::record::JsonRecord;
 use crate::{
     access::view::FieldView,
-    base::types::{Identity, Locator, Lsn, Xid},
+    analysis::changes::RowOperation,
+    base::types::{Identity, Locator, Lsn, TimestampTz, Xid},
 };
 
 /// Set it to write `formats/schemas/` anew.
@@ -42,6 +43,8 @@ fn all() -> Vec<(String, Schema)> {
     let (mut records, mut wal_record) =
         (generator.root_schema_for::<JsonRecord>(), generator.root_schema_for::<WalRecordShape>());
     add_required_property(&mut wal_record, "type", json!({"type": "string", "const": "record"}));
+    let mut change = generator.root_schema_for::<ChangeShape>();
+    add_required_property(&mut change, "type", json!({"type": "string", "const": "change"}));
     let variants = records
         .remove("oneOf")
         .and_then(|variants| serde_json::from_value::<Vec<Schema>>(variants).ok());
@@ -58,7 +61,12 @@ fn all() -> Vec<(String, Schema)> {
         schema.insert("title".into(), format!("pgstrata's {name} record").into());
         (name, schema)
     };
-    variants.expect("an enum has variants").into_iter().chain([wal_record]).map(complete).collect()
+    variants
+        .expect("an enum has variants")
+        .into_iter()
+        .chain([wal_record, change])
+        .map(complete)
+        .collect()
 }
 
 /// Removes what is specific to Rust: `None` and line breaks in descriptions, which come from doc
@@ -86,6 +94,33 @@ fn add_required_property(object: &mut Schema, key: &str, member: Value) {
     if let Some(Value::Array(required)) = object.get_mut("required") {
         required.push(key.into());
     }
+}
+
+/// One row that a committed transaction changed, or one table that it truncated.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "it only describes what `JsonChanges` writes, as the tests check")]
+struct ChangeShape {
+    #[serde(flatten)]
+    relation: Identity,
+    /// The top-level transaction.
+    xid: Xid,
+    /// Where its commit record starts.
+    commit_lsn: Lsn,
+    commit_time: TimestampTz,
+    lsn: Lsn,
+    operation: RowOperation,
+    /// The row before the change. Null for an insert and a truncate, and if it is unknown.
+    old: Option<BTreeMap<String, Option<String>>>,
+    /// The row after the change. Null for a delete and a truncate, and if it is unknown.
+    new: Option<BTreeMap<String, Option<String>>>,
+    /// The columns of `old` that are null because their values are unknown.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    old_unread: Vec<String>,
+    /// The columns of `new` that are null because their values are unknown.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    new_unread: Vec<String>,
+    /// False if a row or a value is unknown.
+    complete: bool,
 }
 
 /// A WAL record, with the names of `pg_get_wal_records_info()`.

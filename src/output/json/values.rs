@@ -1,10 +1,11 @@
 //! A row's column values as a JSON object. A large value is sent on in parts, so that it is never
 //! copied whole.
 
-use super::object::push;
+use super::object::{needs_escaping, push};
 use crate::{
-    access::shared::rows::{ColumnValue, RowValues},
+    access::shared::rows::{ColumnValue, FieldSyntax, RowValues, Schema},
     base::pipeline::OutputSink,
+    datum::Attribute,
     output::hex::write_hex,
 };
 
@@ -55,5 +56,57 @@ fn write_string<I: Default + Send + 'static>(text: &str, sink: &mut OutputSink<I
         let start = sink.bytes().len();
         push(part, sink.bytes());
         sink.bytes().remove(start);
+    }
+}
+
+/// Writes columns as members of a JSON object. For each column, it holds the key and the quote that
+/// opens the value.
+pub struct JsonFields(Vec<Vec<u8>>);
+
+impl JsonFields {
+    /// The keys for the columns of `schema`.
+    pub fn of(schema: &Schema) -> Self {
+        let start = |attribute: &Attribute| {
+            let mut start = Vec::new();
+            push(&attribute.name, &mut start);
+            start.extend(b":\"");
+            start
+        };
+        Self(schema.attributes.iter().map(start).collect())
+    }
+}
+
+impl FieldSyntax for JsonFields {
+    #[inline]
+    fn delimiter(&self) -> u8 {
+        b','
+    }
+
+    #[inline]
+    fn null(&self, out: &mut Vec<u8>) {
+        out.pop();
+        out.extend_from_slice(b"null");
+    }
+
+    /// `begin` has written the opening quote, and `end` will write the closing quote.
+    fn quote(&self, text: &[u8], out: &mut Vec<u8>) {
+        out.pop();
+        push(String::from_utf8_lossy(text), out);
+        out.pop();
+    }
+
+    #[inline]
+    fn needs_quoting(&self, text: &[u8]) -> bool {
+        needs_escaping(text)
+    }
+
+    #[inline]
+    fn begin(&self, attribute: usize, out: &mut Vec<u8>) {
+        out.extend_from_slice(&self.0[attribute]);
+    }
+
+    #[inline]
+    fn end(&self, out: &mut Vec<u8>) {
+        out.push(b'"');
     }
 }

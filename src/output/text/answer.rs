@@ -53,6 +53,7 @@ pub fn returned(action: &AdvisedAction) -> String {
 /// The one line for a report without actions. `None` for a quick report.
 pub fn nothing_to_do(report: &BloatReport) -> Option<&'static str> {
     (report.is_diagnosed && report.actions.is_empty()).then_some(match report.has_unknown_waste {
+        _ if report.is_in_past => "This is a past moment, so no action is advised.",
         false if report.largest_cause_len >= report.min_stake => {
             "No action returns space at once, but the diagnosis has advice."
         }

@@ -66,6 +66,7 @@ pub fn state_and_age_in_words(cluster: &ClusterSummary) -> Vec<String> {
         let (server, activity) = (&cluster.server, activity_in_words(cluster.activity));
         let state = format!("{server}, {activity}. {}", replay_in_words(replay));
         let unfinished = match (cluster.activity, cluster.unfinished) {
+            (_, Some(Unfinished::Running)) if cluster.is_in_past => None,
             (Activity::Copied | Activity::Backup, Some(Unfinished::Running)) => Some(IF_CRASHED),
             (_, Some(Unfinished::Running)) => None,
             (_, Some(Unfinished::Aborted)) => Some("Unfinished transactions count as aborted."),
@@ -107,6 +108,9 @@ pub fn overview(out: &mut dyn TextOutput, overview: &ClusterOverview) -> io::Res
     if cluster.control_crc_valid.is_some() {
         writeln!(out)?;
         write_control(out, cluster)?;
+    }
+    if let Some(reach) = cluster.wal_range {
+        fact(out, "WAL covers", &reach.to_string())?;
     }
     let name = |name: &Option<String>| or_unknown(name.as_deref().map(Quoted));
     let size_or_absent = |present, bytes| {

@@ -21,11 +21,28 @@ pub fn shortened(
             style::faint("NULL")
         };
     };
+    let mut out = Vec::new();
+    push_shortened(text, max_characters, &mut out);
+    String::from_utf8(out).expect("it was made of strings")
+}
+
+/// Appends the first characters of a value that is not NULL, as [`shortened`] gives them.
+pub fn push_shortened(text: &str, max_characters: usize, out: &mut Vec<u8>) {
+    if text.len() <= max_characters
+        && !text.is_empty()
+        && text != "NULL"
+        && text.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\'')
+    {
+        return out.extend_from_slice(text.as_bytes());
+    }
     let start = &text
         [..text.char_indices().nth(max_characters).map_or(text.len(), |(position, _)| position)];
     let quote =
         if text.is_empty() || text == "NULL" || text.contains([' ', '\'']) { "'" } else { "" };
-    format!("{quote}{}{}{quote}", printable(start), if start.len() < text.len() { "…" } else { "" })
+    let more = if start.len() < text.len() { "…" } else { "" };
+    [quote, &printable(start), more, quote]
+        .iter()
+        .for_each(|part| out.extend_from_slice(part.as_bytes()));
 }
 
 /// A row's values as `name=value` pairs, with each value cut to `max_characters`.

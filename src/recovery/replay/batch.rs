@@ -5,21 +5,22 @@ use std::{mem, ops::ControlFlow};
 use foldhash::HashMap;
 
 use super::{
-    index::{PagedFile, RecordRef},
+    index::{PageEffect, PagedFile, RecordRef},
     log_pages,
 };
 use crate::{
-    base::types::{BlockNumber, Lsn, LsnRange, TimestampTz, Xid},
+    base::types::{BlockNumber, Fork, Lsn, TimestampTz, Xid},
     format::wal::{
         data::transaction::{Ending, end_time},
-        kind::{RecordKind, StandbyOp, StorageOp, TransactionOp, XlogOp},
+        kind::{Heap2Op, HeapOp, RecordKind, StandbyOp, StorageOp, TransactionOp, XlogOp},
         record::WalRecord,
     },
     recovery::{
         outcomes::{Outcomes, XidSet},
-        redo::{PageUse, visit_changed_pages},
+        redo::{PageAddress, PageUse, visit_changed_pages},
+        target::Target,
     },
-    wal::RecordVisitor,
+    wal::{RecordCopies, RecordVisitor},
 };
 
 /// The records that change one file.
@@ -36,6 +37,7 @@ pub struct FileRefs {
 pub struct ReplayBatch {
     /// The `xl_prev` of the first record.
     pub previous: Lsn,
+    pub start: Lsn,
     pub end: Lsn,
     pub records: u64,
     pub files: Vec<(PagedFile, FileRefs)>,
@@ -45,13 +47,25 @@ pub struct ReplayBatch {
     /// The time of the last commit or abort.
     pub end_time: Option<TimestampTz>,
     /// Copies of the records that change something other than pages and outcomes.
-    pub others: Vec<(LsnRange, Vec<u8>)>,
+    pub others: RecordCopies,
+    /// Whether the replay's target lies at its end. Later batches then mean nothing.
+    pub reaches_target: bool,
+}
+
+/// What a pass over the WAL needs besides the references to pages.
+#[derive(Clone, Copy, Default)]
+pub struct BatchOptions<'a> {
+    /// The server's `track_commit_timestamp`.
+    pub tracks_commit_times: bool,
+    /// Whether `others` gets every commit and abort too.
+    pub copies_endings: bool,
+    pub target: Option<&'a Target>,
 }
 
 const RECENT_FILES: usize = 64;
 
 /// Fills a [`ReplayBatch`].
-pub struct BatchCollector {
+pub struct BatchCollector<'a> {
     batch: ReplayBatch,
     /// Where each file is in the batch.
     positions: HashMap<PagedFile, usize>,
@@ -61,15 +75,15 @@ pub struct BatchCollector {
     writers: Vec<Xid>,
     committed: Vec<Xid>,
     aborted: Vec<Xid>,
-    tracks_commit_times: bool,
+    options: BatchOptions<'a>,
 }
 
-impl BatchCollector {
-    /// `tracks_commit_times` is the server's `track_commit_timestamp`.
-    pub fn new(tracks_commit_times: bool) -> Self {
+impl<'a> BatchCollector<'a> {
+    /// A collector for one thread.
+    pub fn new(options: BatchOptions<'a>) -> Self {
         let (batch, positions, writers, committed, aborted) = Default::default();
         let recent = [0; RECENT_FILES];
-        Self { batch, positions, recent, writers, committed, aborted, tracks_commit_times }
+        Self { batch, positions, recent, writers, committed, aborted, options }
     }
 
     /// The references to `file`. Files with the same `slot` are slower to find.
@@ -86,14 +100,13 @@ impl BatchCollector {
     }
 
     fn keep_copy(&mut self, record: &WalRecord) {
-        let extent = LsnRange { start_lsn: record.start, end_lsn: record.end };
-        self.batch.others.push((extent, record.bytes.to_vec()));
+        self.batch.others.push(record);
     }
 
     fn add_log_pages(&mut self, record: &WalRecord) {
         log_pages::visit_changed(record, |file, page| {
             let refs = &mut self.refs_of(file, 0).refs;
-            let reference = RecordRef::new(page as BlockNumber, record, false);
+            let reference = RecordRef::new(page as BlockNumber, record, PageEffect::Edits);
             if refs.last() != Some(&reference) {
                 refs.push(reference);
             }
@@ -115,7 +128,9 @@ impl BatchCollector {
                 XlogOp::CheckpointOnline
                 | XlogOp::CheckpointShutdown
                 | XlogOp::NextOid
-                | XlogOp::BackupEnd,
+                | XlogOp::BackupEnd
+                | XlogOp::ParameterChange
+                | XlogOp::RestorePoint,
             )
             | RecordKind::Storage(_)
             | RecordKind::Tablespace(_)
@@ -129,25 +144,49 @@ impl BatchCollector {
         let ended = if ending.is_commit { &mut self.committed } else { &mut self.aborted };
         ended.extend(ending.xids());
         self.batch.end_time = end_time(record);
-        if self.tracks_commit_times {
+        if self.options.tracks_commit_times {
             self.add_log_pages(record);
         }
-        if ending.dropped.is_empty() {
-            return ControlFlow::Continue(());
+        if self.options.copies_endings || !ending.dropped.is_empty() {
+            self.keep_copy(record);
         }
-        self.keep_copy(record);
-        ControlFlow::Break(())
+        if ending.dropped.is_empty() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 }
 
-impl RecordVisitor for BatchCollector {
+#[inline]
+fn effect_on(page: PageAddress, page_use: PageUse, record: &WalRecord) -> PageEffect {
+    let mut own = record.blocks().iter().filter(|block| PageAddress::of(block) == page);
+    let adds_tuples = matches!(
+        record.record_type.kind,
+        RecordKind::Heap(HeapOp::Insert | HeapOp::Update | HeapOp::HotUpdate)
+            | RecordKind::Heap2(Heap2Op::MultiInsert)
+    );
+    match page_use {
+        PageUse::Replaces if own.any(|block| block.will_init) => PageEffect::Initializes,
+        PageUse::Replaces => PageEffect::Restores,
+        _ if adds_tuples && page.fork == Fork::Main && record.blocks()[0].block == page.block => {
+            PageEffect::AddsTuples
+        }
+        _ => PageEffect::Edits,
+    }
+}
+
+impl RecordVisitor for BatchCollector<'_> {
     type Batch = ReplayBatch;
 
     #[inline]
     fn visit(&mut self, record: &WalRecord) -> ControlFlow<()> {
         let (batch, xid) = (&mut self.batch, record.header.xl_xid);
         if batch.records == 0 {
-            batch.previous = record.header.xl_prev;
+            (batch.previous, batch.start) = (record.header.xl_prev, record.start);
+        }
+        let target = self.options.target.filter(|_| record.blocks().is_empty());
+        if let Some(lsn) = target.and_then(|target| target.position_by(record)) {
+            batch.reaches_target = true;
+            if lsn == record.start {
+                return ControlFlow::Break(());
+            }
         }
         (batch.records, batch.end) = (batch.records + 1, record.end);
         if xid.is_normal() && self.writers.last() != Some(&xid) {
@@ -156,16 +195,16 @@ impl RecordVisitor for BatchCollector {
         visit_changed_pages(record, |page, page_use| {
             let slot = page.locator.relfilenode.0 as usize + page.fork as usize * 7;
             let file = self.refs_of(PagedFile::Fork(page.locator, page.fork), slot);
-            file.refs.push(RecordRef::new(page.block, record, page_use == PageUse::Replaces));
+            file.refs.push(RecordRef::new(page.block, record, effect_on(page, page_use, record)));
             file.is_hash_index |= matches!(record.record_type.kind, RecordKind::Hash(_));
             if page_use != PageUse::ClearsBits {
                 file.block_count = file.block_count.max(page.block.saturating_add(1));
             }
         });
-        match record.blocks() {
-            [] => self.add_without_blocks(record),
-            _ => ControlFlow::Continue(()),
+        if record.blocks().is_empty() {
+            self.add_without_blocks(record)?;
         }
+        if self.batch.reaches_target { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     fn take(&mut self) -> ReplayBatch {

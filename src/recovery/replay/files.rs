@@ -7,6 +7,7 @@ use super::{
     index::{PagedFile, read_ahead},
     log_pages,
     pages::ForkReplay,
+    reading::{ReadPages, WholePages, read_settled},
     state::Replay,
 };
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
         finding::Defect,
         types::{BlockNumber, Fork, Locator},
     },
-    datadir::{Checksums, layout::database_path},
+    datadir::layout::database_path,
     format::{
         file_name::{FileName, FileStem},
         page::{BLOCK_SIZE, PageBytes},
@@ -25,9 +26,6 @@ use crate::{
 };
 
 const BLOCK: u64 = BLOCK_SIZE as u64;
-
-/// How often a read is repeated while the server keeps changing what it returns.
-const MAX_REREADS: usize = 8;
 
 /// Which pages a file holds.
 #[derive(Clone, Copy)]
@@ -88,7 +86,7 @@ impl ReplayedSegment {
     /// Opens the file. It has rebuilt pages where records change them.
     pub fn open(self, replay: &Arc<Replay>) -> io::Result<Arc<dyn ReadAt>> {
         let disk = self.on_disk(replay, |path| replay.disk.source.open(path))?;
-        Ok(Arc::new(OpenSegment { replay: replay.clone(), segment: self, disk }))
+        Ok(Arc::new(WholePages(OpenSegment { replay: replay.clone(), segment: self, disk })))
     }
 
     /// Does something with the file on disk. `None` if there is none, and none is needed.
@@ -143,33 +141,21 @@ impl OpenSegment {
     fn read_disk(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let len = self.segment.kept_len.saturating_sub(offset).min(buffer.len() as u64) as usize;
         let Some(disk) = self.disk.as_ref().filter(|_| len > 0) else { return Ok(0) };
-        let mut read = match disk.read_at(&mut buffer[..len], offset) {
+        match read_settled(&**disk, &mut buffer[..len], offset, self.replay.disk.trust) {
             // A server reports a missing file only now.
             Err(error)
                 if error.kind() == io::ErrorKind::NotFound
                     && self.segment.is_in_wal(&self.replay) =>
             {
-                return Ok(0);
+                Ok(0)
             }
-            outcome => outcome?,
-        };
-        // Without checksums, only a second read shows that the server was writing a page meanwhile.
-        if self.replay.later.is_some() && self.replay.disk.trust.checksums() != Checksums::On {
-            let mut again = vec![0; len];
-            for _ in 0..MAX_REREADS {
-                let read_again = disk.read_at(&mut again, offset)?;
-                if again[..read_again] == buffer[..read] {
-                    break;
-                }
-                read = read_again;
-                buffer[..len].copy_from_slice(&again);
-            }
+            outcome => outcome,
         }
-        Ok(read)
     }
+}
 
-    /// Reads whole pages. Returns how many bytes of them the file has.
-    fn read_whole_pages(&self, pages: &mut [PageBytes], offset: u64) -> io::Result<usize> {
+impl ReadPages for OpenSegment {
+    fn read_pages(&self, pages: &mut [PageBytes], offset: u64) -> io::Result<usize> {
         let (replay, buffer) = (&*self.replay, pages.as_flattened_mut());
         let logged_len =
             self.segment.min_len.saturating_sub(offset).min(buffer.len() as u64) as usize;
@@ -202,20 +188,6 @@ impl OpenSegment {
                 }
             }
         }
-        Ok(len)
-    }
-}
-
-impl ReadAt for OpenSegment {
-    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        let skipped = (offset % BLOCK) as usize;
-        if skipped == 0 && buffer.len().is_multiple_of(BLOCK_SIZE) {
-            return self.read_whole_pages(buffer.as_chunks_mut().0, offset);
-        }
-        let mut pages = vec![[0; BLOCK_SIZE]; (skipped + buffer.len()).div_ceil(BLOCK_SIZE)];
-        let len = self.read_whole_pages(&mut pages, offset - skipped as u64)?;
-        let len = len.saturating_sub(skipped).min(buffer.len());
-        buffer[..len].copy_from_slice(&pages.as_flattened()[skipped..][..len]);
         Ok(len)
     }
 }

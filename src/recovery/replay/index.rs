@@ -2,7 +2,7 @@
 
 use std::{
     io, mem,
-    ops::Range,
+    ops::{Range, RangeInclusive},
     sync::{Mutex, OnceLock},
 };
 
@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use crate::{
     base::{
         scratch::Scratch,
-        types::{BlockNumber, Fork, Locator, Lsn},
+        types::{BlockNumber, Fork, Locator, Lsn, LsnRange},
     },
     format::{decode::leaf_at, wal::record::WalRecord},
 };
@@ -36,28 +36,54 @@ pub enum PagedFile {
 pub struct RecordRef {
     pub block: BlockNumber,
     pub start: Lsn,
-    /// The record's length. The top bit is `replaces_page`.
+    /// The record's length. The two top bits are its [`PageEffect`].
     packed: u32,
 }
+
+/// What a record does to a page, as far as that decides whether the record must be read.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PageEffect {
+    Edits,
+    /// It adds heap tuples to the page.
+    AddsTuples,
+    /// It has an image of the page.
+    Restores,
+    Initializes,
+}
+
+/// A place in the order of [`RecordRef`]s.
+type RefKey = (BlockNumber, Lsn);
 
 impl RecordRef {
     const LEN: usize = 16;
 
-    /// `replaces_page` says that the record does not need the page's earlier contents.
+    const EFFECT_SHIFT: u32 = 30;
+
+    /// A reference to `record`, which has this `effect` on `block`.
     #[inline]
-    pub fn new(block: BlockNumber, record: &WalRecord, replaces_page: bool) -> Self {
-        let packed = record.header.xl_tot_len | u32::from(replaces_page) << 31;
+    pub fn new(block: BlockNumber, record: &WalRecord, effect: PageEffect) -> Self {
+        let packed = record.header.xl_tot_len | (effect as u32) << Self::EFFECT_SHIFT;
         Self { block, start: record.start, packed }
     }
 
     /// The record's length in bytes.
     pub fn len(self) -> usize {
-        (self.packed & !(1 << 31)) as usize
+        (self.packed & ((1 << Self::EFFECT_SHIFT) - 1)) as usize
     }
 
-    /// Whether the record has an image of the page, or initialises it.
+    /// What the record does to the page.
+    pub fn effect(self) -> PageEffect {
+        use PageEffect::{AddsTuples, Edits, Initializes, Restores};
+        [Edits, AddsTuples, Restores, Initializes][(self.packed >> Self::EFFECT_SHIFT) as usize]
+    }
+
+    /// Whether the record does not need the page's earlier contents.
     pub fn replaces_page(self) -> bool {
-        self.packed >> 31 == 1
+        self.effect() >= PageEffect::Restores
+    }
+
+    fn key(&self) -> RefKey {
+        (self.block, self.start)
     }
 
     fn encode(refs: &[Self]) -> Vec<u8> {
@@ -72,27 +98,21 @@ impl RecordRef {
     }
 }
 
-/// Sorts `refs`, and drops those that a later record makes needless.
-fn sort_and_prune(refs: &mut Vec<RecordRef>) {
-    refs.sort_unstable();
-    refs.reverse();
-    refs.dedup_by(|earlier, later| earlier.block == later.block && later.replaces_page());
-    refs.reverse();
-}
-
 /// References in the scratch file. They stay in the order of the WAL until somebody reads their
 /// file, because sorting takes longer than all the rest of the pass over the WAL.
 struct SpilledRun {
     start: u64,
     count: usize,
+    /// Where its first and its last record start.
+    starts: RangeInclusive<Lsn>,
     sorted: OnceLock<io::Result<SortedRefs>>,
 }
 
-/// What is left of a [`SpilledRun`] after [`sort_and_prune`]. It has overwritten that run.
+/// What is left of a [`SpilledRun`] after it was sorted. It has overwritten that run.
 struct SortedRefs {
     count: usize,
-    /// The first block of each group.
-    first_blocks: Vec<BlockNumber>,
+    /// The first key of each group.
+    first_keys: Vec<RefKey>,
 }
 
 /// The references to one file: the older ones in runs, and the newest in memory.
@@ -115,16 +135,34 @@ pub struct BlockIndex {
     files: HashMap<PagedFile, FileIndex>,
     in_memory: usize,
     max_in_memory: usize,
+    /// Whether to keep the records that a later image of their page makes needless for replay.
+    keeps_replaced: bool,
     scratch: Scratch,
     /// Held while a run is sorted, so that only one run at a time is in memory.
     sorting: Mutex<()>,
 }
 
 impl BlockIndex {
-    /// An index that keeps about `memory` bytes of references in memory.
+    /// An index for the end of the WAL. It keeps about `memory` bytes of references in memory.
     pub fn new(memory: u64) -> Self {
         let (files, in_memory, scratch, sorting) = Default::default();
-        Self { files, in_memory, max_in_memory: memory as usize / RecordRef::LEN, scratch, sorting }
+        let max_in_memory = memory as usize / RecordRef::LEN;
+        Self { files, in_memory, max_in_memory, keeps_replaced: false, scratch, sorting }
+    }
+
+    /// Like [`Self::new`], for any moment in the WAL.
+    pub fn of_all_records(memory: u64) -> Self {
+        Self { keeps_replaced: true, ..Self::new(memory) }
+    }
+
+    /// Sorts references that are in the order of the WAL.
+    fn sort_by_block(&self, refs: &mut Vec<RecordRef>) {
+        refs.sort_by_key(|one| one.block);
+        if !self.keeps_replaced {
+            refs.reverse();
+            refs.dedup_by(|earlier, later| earlier.block == later.block && later.replaces_page());
+            refs.reverse();
+        }
     }
 
     /// Adds references that are later in the WAL than all references so far.
@@ -143,8 +181,12 @@ impl BlockIndex {
             for part in refs.chunks(REFS_AT_A_TIME) {
                 self.scratch.append(&RecordRef::encode(part))?;
             }
-            let run = SpilledRun { start, count: refs.len(), sorted: OnceLock::new() };
-            index.runs.extend(Some(run).filter(|run| run.count > 0));
+            index.runs.extend(refs.first().zip(refs.last()).map(|(first, last)| SpilledRun {
+                start,
+                count: refs.len(),
+                starts: first.start..=last.start,
+                sorted: OnceLock::new(),
+            }));
         }
         self.in_memory = 0;
         self.scratch.finish()
@@ -165,13 +207,13 @@ impl BlockIndex {
     fn sort(&self, run: &SpilledRun) -> io::Result<SortedRefs> {
         let _only_sorter = self.sorting.lock().expect("no holder panics");
         let mut refs = self.read(run, 0..run.count)?;
-        sort_and_prune(&mut refs);
+        self.sort_by_block(&mut refs);
         for (nth, part) in refs.chunks(REFS_AT_A_TIME).enumerate() {
             let offset = run.start + (nth * REFS_AT_A_TIME * RecordRef::LEN) as u64;
             self.scratch.overwrite(offset, &RecordRef::encode(part))?;
         }
-        let first_blocks = refs.iter().step_by(GROUP_REFS).map(|one| one.block).collect();
-        Ok(SortedRefs { count: refs.len(), first_blocks })
+        let first_keys = refs.iter().step_by(GROUP_REFS).map(RecordRef::key).collect();
+        Ok(SortedRefs { count: refs.len(), first_keys })
     }
 
     /// Passes the references to `blocks` of `file` to `visit`, in sorted slices. Each block's
@@ -182,18 +224,39 @@ impl BlockIndex {
         blocks: Range<BlockNumber>,
         visit: &mut dyn FnMut(&[RecordRef]),
     ) -> io::Result<()> {
-        let Some(index) = self.files.get(&file) else { return Ok(()) };
+        self.visit_keys(file, (blocks.start, Lsn(0))..(blocks.end, Lsn(0)), visit)
+    }
+
+    /// Like [`Self::visit`], for the records of one block that start within `lsns`.
+    pub fn visit_block(
+        &self,
+        file: PagedFile,
+        block: BlockNumber,
+        lsns: LsnRange,
+        visit: &mut dyn FnMut(&[RecordRef]),
+    ) -> io::Result<()> {
+        self.visit_keys(file, (block, lsns.start_lsn)..(block, lsns.end_lsn), visit)
+    }
+
+    fn visit_keys(
+        &self,
+        file: PagedFile,
+        Range { start, end }: Range<RefKey>,
+        visit: &mut dyn FnMut(&[RecordRef]),
+    ) -> io::Result<()> {
+        let Some(index) = self.files.get(&file).filter(|_| start < end) else { return Ok(()) };
         let mut visit_within = |refs: &[RecordRef]| {
-            let [start, end] =
-                [blocks.start, blocks.end].map(|at| refs.partition_point(|one| one.block < at));
+            let [start, end] = [start, end].map(|at| refs.partition_point(|one| one.key() < at));
             visit(&refs[start..end])
         };
-        for run in &index.runs {
-            let SortedRefs { count, first_blocks } = (run.sorted.get_or_init(|| self.sort(run)))
+        let may_have_some = |run: &&SpilledRun| {
+            start.0 != end.0 || start.1 <= *run.starts.end() && *run.starts.start() < end.1
+        };
+        for run in index.runs.iter().filter(may_have_some) {
+            let SortedRefs { count, first_keys } = (run.sorted.get_or_init(|| self.sort(run)))
                 .as_ref()
                 .map_err(|error| io::Error::other(format!("a file in $TMPDIR failed: {error}")))?;
-            let [first, end] =
-                [blocks.start, blocks.end].map(|at| first_blocks.partition_point(|&one| one < at));
+            let [first, end] = [start, end].map(|at| first_keys.partition_point(|&one| one < at));
             let end = (end * GROUP_REFS).min(*count);
             for first in (first.saturating_sub(1) * GROUP_REFS..end).step_by(REFS_AT_A_TIME) {
                 visit_within(&self.read(run, first..end.min(first + REFS_AT_A_TIME))?);
@@ -201,7 +264,7 @@ impl BlockIndex {
         }
         visit_within(index.sorted.get_or_init(|| {
             let mut refs = index.take_unsorted();
-            sort_and_prune(&mut refs);
+            self.sort_by_block(&mut refs);
             refs.shrink_to_fit();
             refs
         }));

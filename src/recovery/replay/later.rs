@@ -9,11 +9,10 @@ use std::{convert::Infallible, io, ops::ControlFlow};
 
 use foldhash::{HashMap, HashSet};
 
-use super::transactions::ReplayedTransactions;
 use crate::{
     base::{
         scratch::Scratch,
-        types::{BlockNumber, Fork, Locator, Lsn, LsnRange, Oid},
+        types::{BlockNumber, Fork, Locator, Lsn, LsnRange, Oid, Xid},
     },
     format::{
         page::{BLOCK_SIZE, Page, PageBytes},
@@ -51,6 +50,8 @@ pub struct LaterChanges {
     truncations: HashMap<Locator, BlockNumber>,
     dropped_files: HashSet<Locator>,
     dropped_databases: HashSet<Oid>,
+    /// The next xid at the end of the replay, and at its start.
+    next_xids: Option<[Xid; 2]>,
     /// The first commit of a transaction that was open at the end of the replay.
     first_commit: Option<Lsn>,
     /// The same, of a transaction that was already open at the redo point.
@@ -94,10 +95,12 @@ fn cleans_up(kind: RecordKind) -> bool {
 }
 
 impl LaterChanges {
-    /// Reads nothing yet. `end` is the end of the replay.
-    pub fn new(wal: Wal, end: Lsn) -> Self {
+    /// Reads nothing yet. `end` is the end of the replay. [`Self::page_after_first_change`] needs
+    /// `next_xids`: the next xid at that end, and at the start of the replay.
+    pub fn new(wal: Wal, end: Lsn, next_xids: Option<[Xid; 2]>) -> Self {
         Self {
             wal,
+            next_xids,
             read_to: end,
             failure: None,
             first_changes: HashMap::default(),
@@ -112,7 +115,7 @@ impl LaterChanges {
 
     /// Reads what the server has added. The server logs a change before it makes the change on
     /// disk, so afterwards everything that was seen in the files is explained.
-    pub fn catch_up(&mut self, transactions: &ReplayedTransactions) {
+    pub fn catch_up(&mut self) {
         let mut wal = self.wal.with_own_journal();
         if self.failure.is_some() || wal.refresh_from(self.read_to).is_err() {
             return self.failure = self.failure.or(Some(WAL_REMOVED));
@@ -130,8 +133,7 @@ impl LaterChanges {
         let mut coverage = WalCoverage::default();
         let ControlFlow::Continue(()) =
             wal.each_in_order::<Infallible>(range, &mut coverage, &(), is_wanted, |record| {
-                self.failure =
-                    self.failure.or(self.add(record, transactions).err().map(|_| NO_ROOM));
+                self.failure = self.failure.or(self.add(record).err().map(|_| NO_ROOM));
                 ControlFlow::Continue(())
             });
         coverage.report(&wal, range, true);
@@ -141,7 +143,7 @@ impl LaterChanges {
         self.read_to = coverage.hole.unwrap_or(end);
     }
 
-    fn add(&mut self, record: &WalRecord, transactions: &ReplayedTransactions) -> io::Result<()> {
+    fn add(&mut self, record: &WalRecord) -> io::Result<()> {
         for block in changed_pages(record) {
             let key = (block.locator, block.block);
             if !self.first_changes.contains_key(&key) {
@@ -158,10 +160,12 @@ impl LaterChanges {
         }
         if let Some(ending) = Ending::of(record) {
             self.dropped_files.extend(ending.dropped);
-            let began_before = |next| ending.is_commit && ending.xid.precedes(next);
-            let commit = |next| began_before(next).then_some(record.start);
-            self.first_commit = self.first_commit.or(commit(transactions.moment.next_xid.xid()));
-            self.first_long_commit = self.first_long_commit.or(commit(transactions.first_new_xid));
+            let commit = |nth: usize| {
+                let began_before = ending.xid.precedes(self.next_xids?[nth]);
+                (ending.is_commit && began_before).then_some(record.start)
+            };
+            (self.first_commit, self.first_long_commit) =
+                (self.first_commit.or(commit(0)), self.first_long_commit.or(commit(1)));
         } else if record.blocks().is_empty() {
             match RecordData::of(record) {
                 Ok(RecordData::StorageTruncate(truncate)) => {
@@ -175,17 +179,16 @@ impl LaterChanges {
         Ok(())
     }
 
-    /// The page after its first later change, if that shows the rows as they were before the change.
-    /// `was_changed` says whether the replay changed the page.
-    pub fn page_after_first_change(
+    /// Calls `ask` with the first later record that changed a page, and the page after that record.
+    /// `None` if the record does not have the whole page.
+    pub fn with_first_change<T>(
         &mut self,
         address: PageAddress,
-        was_changed: bool,
-        transactions: &ReplayedTransactions,
-    ) -> Option<PageBytes> {
+        ask: impl FnOnce(&WalRecord, &PageBytes) -> Option<T>,
+    ) -> Option<T> {
         let key = (address.locator, address.block);
         if !self.first_changes.contains_key(&key) {
-            self.catch_up(transactions);
+            self.catch_up();
         }
         let FirstChange { lsns, copy, .. } = *self.first_changes.get(&key)?;
         // After a gap, an earlier change may have been missed.
@@ -195,11 +198,24 @@ impl LaterChanges {
         let record = WalRecord::from_copy(&bytes, lsns, &mut layout, self.wal.writer.dialect)?;
         let mut page = [0; BLOCK_SIZE];
         redo(&record, address, &mut page).ok()?;
+        ask(&record, &page)
+    }
+
+    /// The page after its first later change, if that shows the rows as they were before the change.
+    /// `was_changed` says whether the replay changed the page.
+    pub fn page_after_first_change(
+        &mut self,
+        address: PageAddress,
+        was_changed: bool,
+    ) -> Option<PageBytes> {
+        let (start, kind, page) = self.with_first_change(address, |record, page| {
+            Some((record.start, record.record_type.kind, *page))
+        })?;
         // A transaction that began after the redo point is not on a page that the replay left alone.
         let commit = if was_changed { self.first_commit } else { self.first_long_commit };
-        let is_unsafe = match record.record_type.kind {
+        let is_unsafe = match kind {
             RecordKind::Xlog(XlogOp::Fpi) => Page::new(&page).line_pointer_count() > 0,
-            kind => cleans_up(kind) && commit.is_some_and(|commit| commit < lsns.start_lsn),
+            kind => cleans_up(kind) && commit.is_some_and(|commit| commit < start),
         };
         (!is_unsafe).then_some(page)
     }

@@ -1,9 +1,11 @@
 //! Redo for the pages of `pg_multixact` and `pg_commit_ts`. Like a relation's pages, they are rebuilt
 //! when they are read.
 
-use super::index::PagedFile;
+use foldhash::HashMap;
+
+use super::index::{PagedFile, RecordRef};
 use crate::{
-    base::types::{MultiXactId, TimestampTz, Xid},
+    base::types::{BlockNumber, MultiXactId, TimestampTz, Xid},
     format::{
         page::PageBytes,
         slru::{self, MultiXactMember},
@@ -17,6 +19,27 @@ use crate::{
         },
     },
 };
+
+/// For each transaction log, the pages that records write to. A page may be listed several times.
+#[derive(Clone, Default)]
+pub struct LogPages(HashMap<PagedFile, Vec<BlockNumber>>);
+
+impl LogPages {
+    /// Adds the pages of `refs`.
+    pub fn add(&mut self, log: PagedFile, refs: &[RecordRef]) {
+        let pages = self.0.entry(log).or_default();
+        for block in refs.iter().map(|one| one.block) {
+            if !pages.iter().rev().take(4).any(|&known| known == block) {
+                pages.push(block);
+            }
+        }
+    }
+
+    /// The pages of one log.
+    pub fn of(&self, log: PagedFile) -> &[BlockNumber] {
+        self.0.get(&log).map_or(&[], Vec::as_slice)
+    }
+}
 
 /// One entry that a record writes.
 #[derive(Clone, Copy)]

@@ -8,6 +8,9 @@
 //! A scan then opens the table's file through `source`, which gives one of the `files`. That file
 //! reads the pages from disk, and `pages` applies the records that the index has for them. The scan
 //! sees the new row, and reads `pg_xact` through the same source, which has the commit.
+//!
+//! With `--at`, the pass over a backup's WAL stops at the target. A moment that is earlier than the
+//! files is reached backwards, by `past`.
 
 mod batch;
 mod files;
@@ -16,11 +19,15 @@ mod index;
 mod later;
 mod log_pages;
 mod pages;
+mod past;
 mod questions;
+mod reading;
+mod rewind;
 mod source;
 mod start;
 mod state;
 mod transactions;
 
+pub use past::{RewindDoubt, TupleFinder, WalPast};
 pub use start::{ReplayOptions, ReplayOutcome};
 pub use state::{Replay, ReplaySummary};

@@ -5,26 +5,22 @@ use std::{io, ops::Range};
 use super::{
     folders::{ReplayedFolder, ReplayedFork},
     index::{PagedFile, RecordRef, read_ahead},
+    reading::{forget_later_hints, is_damaged, seal},
     state::Replay,
 };
 use crate::{
     base::{
         finding::{Code, Defect, defect},
-        types::{BlockNumber, Fork, Locator, Lsn, Xid},
+        types::{BlockNumber, Fork, Locator, Lsn},
     },
-    datadir::{ChecksumVerdict, Checksums},
     format::{
-        heap::Infomask,
-        page::{
-            BLOCK_SIZE, Page, PageBytes,
-            edit::{PageEditor, set_checksum},
-        },
+        page::{BLOCK_SIZE, Page, PageBytes},
         wal::{
             image::restore_image,
             kind::{RecordKind, XlogOp},
         },
     },
-    recovery::redo::{PageAddress, edit_header, redo},
+    recovery::redo::{PageAddress, redo},
     wal::RecordFetcher,
 };
 
@@ -205,7 +201,7 @@ impl<'a> ForkReplay<'a> {
         let later = self.replay.later.as_ref().filter(|_| defect.code() == Code::PageNotRebuilt);
         let was_removed = later.is_some_and(|later| {
             let mut later = later.lock().expect("no holder panics");
-            later.catch_up(&self.replay.transactions);
+            later.catch_up();
             later.has_removed(self.locator, block)
         });
         if was_removed {
@@ -215,18 +211,12 @@ impl<'a> ForkReplay<'a> {
         }
     }
 
-    fn is_damaged(&self, block: BlockNumber, bytes: &PageBytes) -> bool {
-        let (page, checksums) = (Page::new(bytes), self.replay.disk.trust.checksums());
-        !page.is_new()
-            && (page.header.verify(BLOCK_SIZE).is_err()
-                || checksums.judge(&page, block) == ChecksumVerdict::Invalid)
+    fn is_damaged(&self, block: BlockNumber, page: &PageBytes) -> bool {
+        is_damaged(page, block, self.replay.disk.trust)
     }
 
-    /// Gives a changed page the checksum that the server would write.
     fn seal(&self, block: BlockNumber, page: &mut PageBytes) {
-        if self.replay.disk.trust.checksums() != Checksums::Off {
-            set_checksum(page, block);
-        }
+        seal(page, block, self.replay.disk.trust);
     }
 
     /// For a block that is beyond the end of its file, and that no record changes. Such a block was
@@ -310,12 +300,12 @@ impl<'a> ForkReplay<'a> {
             let address = PageAddress { locator: self.locator, fork: self.fork, block };
             let earlier = later.as_ref().and_then(|later| {
                 let mut later = later.lock().expect("no holder panics");
-                later.page_after_first_change(address, was_changed, transactions)
+                later.page_after_first_change(address, was_changed)
             });
             let Some(earlier) = earlier else { return self.note_newer(block, header.pd_lsn) };
             *page = earlier;
         }
-        forget_later_hints(page, transactions.oldest_open(), transactions.moment.next_multi.0);
+        forget_later_hints(page, transactions);
         self.seal(block, page);
     }
 
@@ -323,30 +313,6 @@ impl<'a> ForkReplay<'a> {
         let mut newer = self.replay.newer_pages.lock().expect("no holder panics");
         let first = newer.entry(self.locator).or_insert((block, lsn));
         *first = (block, lsn).min(*first);
-    }
-}
-
-/// Clears the hint bits about transactions from `oldest_open` on, so that `pg_xact` decides.
-fn forget_later_hints(page: &mut PageBytes, oldest_open: Xid, next_multi: u32) {
-    let Ok(mut page) = PageEditor::open(page) else { return };
-    for lp in 1..=page.count() {
-        if page.pointer(lp).is_ok_and(|pointer| pointer.lp_len() == 0) {
-            continue;
-        }
-        // The page's reader reports an item that is not a tuple.
-        let _ = edit_header(&mut page, lp, |header| {
-            if !header.is_frozen() && !header.t_xmin.precedes(oldest_open) {
-                header.t_infomask -= Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMIN_INVALID;
-            }
-            if header.t_infomask.contains(Infomask::HEAP_XMAX_IS_MULTI) {
-                // A tuple gets a new multixact only if nobody has committed its deletion.
-                if header.t_xmax.0.wrapping_sub(next_multi).cast_signed() >= 0 {
-                    header.t_infomask |= Infomask::HEAP_XMAX_INVALID;
-                }
-            } else if !header.t_xmax.precedes(oldest_open) {
-                header.t_infomask -= Infomask::HEAP_XMAX_COMMITTED;
-            }
-        });
     }
 }
 

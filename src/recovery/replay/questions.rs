@@ -46,7 +46,7 @@ impl Replay {
     /// [`Self::doubt_about`].
     pub fn catch_up(&self) {
         if let Some(later) = &self.later {
-            later.lock().expect("no holder panics").catch_up(&self.transactions);
+            later.lock().expect("no holder panics").catch_up();
         }
     }
 
@@ -69,6 +69,7 @@ impl Replay {
         let end = self.summary.end_lsn;
         let newer = self.newer_pages.lock().expect("no holder panics").get(&file).copied();
         let Some(later) = &self.later else {
+            self.view.is_none().then_some(())?;
             let page = newer.map(|(block, lsn)| format!("block {block} was written at {lsn}"));
             let commit = self.transactions.later_commit.get();
             let evidence =

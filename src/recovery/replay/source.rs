@@ -102,12 +102,7 @@ impl ReplayedSource {
         };
         for (folder, of) in logs(replay) {
             let SegmentOf::Log(log) = of else { continue };
-            replay
-                .log_pages
-                .get(&log)
-                .into_iter()
-                .flatten()
-                .for_each(|&page| extend(folder, page.into()));
+            replay.log_pages.of(log).iter().for_each(|&page| extend(folder, page.into()));
         }
         let (first, next) =
             (replay.transactions.first_new_xid, replay.transactions.moment.next_xid);
@@ -134,12 +129,15 @@ impl ReplayedSource {
         if let Some(bytes) = self.written.get(path) {
             return PathTarget::Written(bytes.clone());
         }
-        if let Some((key, name)) = split_database_path(path, self.replay.disk.dialect) {
+        // At a past moment, `RewoundSource` serves the databases' folders.
+        if let Some((key, name)) = split_database_path(path, self.replay.disk.dialect)
+            && self.replay.view.is_none()
+        {
             return self.target_in_database(key, name).unwrap_or(PathTarget::Removed);
         }
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-        let has_ended = |xid| self.replay.transactions.has_ended(xid);
-        if folder == twophase::FOLDER && twophase::xid_in_name(name).is_some_and(has_ended) {
+        let has_no_file = |xid| self.replay.transactions.is_not_prepared(xid);
+        if folder == twophase::FOLDER && twophase::xid_in_name(name).is_some_and(has_no_file) {
             return PathTarget::Removed;
         }
         let log = logs(&self.replay).into_iter().find(|(log, _)| log.path == folder);

@@ -2,10 +2,15 @@
 
 use std::{convert::Infallible, ops::ControlFlow, path::PathBuf, sync::Arc};
 
-use super::{source::ReplayedSource, state::Replay, transactions::ReplayedTransactions};
+use super::{
+    past::{RewoundSource, WalPast},
+    source::ReplayedSource,
+    state::Replay,
+    transactions::ReplayedTransactions,
+};
 use crate::{
-    base::types::Lsn,
-    datadir::{Activity, DataDirectory, JobError},
+    base::types::{Lsn, TimestampTz, TypedTime},
+    datadir::{Activity, DataDirectory, JobError, ReplayEnd},
     format::{
         control::Checkpoint,
         wal::{
@@ -14,8 +19,9 @@ use crate::{
             record::WalRecord,
         },
     },
-    source::SourceOptions,
-    wal::{Wal, WalCoverage, WalLocation, WalRequest, files::locations},
+    recovery::Target,
+    source::{Source, SourceOptions},
+    wal::{Wal, WalCoverage, WalLocation, WalReach, WalRequest, files::locations},
 };
 
 /// The index gets this share of `--memory`. Growing and sorting it takes as much again.
@@ -30,6 +36,18 @@ pub struct ReplayOptions {
     pub timeline: Option<Timeline>,
     /// From `--memory`, in bytes.
     pub memory: u64,
+    /// From `--at`. `None` for the end of the WAL.
+    pub target: Option<Target>,
+}
+
+impl ReplayOptions {
+    /// The command-line options that choose the same moment.
+    pub fn as_arguments(&self) -> Vec<String> {
+        let wal = self.wal.iter().map(|path| ("--wal", path.display().to_string()));
+        let timeline = self.timeline.map(|timeline| ("--timeline", timeline.to_string()));
+        let target = self.target.as_ref().map(|target| ("--at", target.to_string()));
+        wal.chain(timeline).chain(target).flat_map(|(name, value)| [name.into(), value]).collect()
+    }
 }
 
 /// What came of an attempt to replay.
@@ -42,45 +60,98 @@ pub enum ReplayOutcome {
 }
 
 impl Replay {
-    /// Replays the WAL of a cluster that was not shut down. Fails if a path in `options` cannot be
-    /// used, or if there is no room in `$TMPDIR`.
+    /// Replays the WAL of a cluster that was not shut down, or brings any cluster to the target in
+    /// `options`. Fails if the WAL does not reach that target, if a path in `options` cannot be used,
+    /// or if there is no room in `$TMPDIR`.
     pub fn start(
         disk: &Arc<DataDirectory>,
         options: &ReplayOptions,
         sources: SourceOptions,
     ) -> Result<ReplayOutcome, JobError> {
-        if disk.trust.is_shut_down() || disk.dialect.is_zheap() {
-            return Ok(ReplayOutcome::NotNeeded);
+        let has_more_wal = options.target.is_some() && !options.wal.is_empty();
+        match &options.target {
+            None | Some(Target::End) if disk.trust.is_shut_down() && !has_more_wal => {
+                Ok(ReplayOutcome::NotNeeded)
+            }
+            None | Some(Target::End) if disk.dialect.is_zheap() => Ok(ReplayOutcome::NotNeeded),
+            None | Some(Target::End) => Self::forwards(disk, None, options, sources),
+            Some(target) => Self::at(disk, target, options, sources).map(ReplayOutcome::Replayed),
         }
-        let own = WalLocation::of_data_directory(&disk.source);
-        let all = [locations(&options.wal, sources)?, vec![own.clone()]].concat();
-        if options.wal.is_empty() && options.timeline.is_none() {
-            return Self::along(disk, || open_wal(disk, all, None), options, sources);
-        }
-        let control = disk.recovery_control.as_ref();
-        let own_timeline = (open_wal(disk, vec![own], None).ok().map(|wal| wal.timeline))
-            .or(control.map(|control| control.checkpoint.this_timeline_id));
-        let along = |timeline| {
-            let open =
-                || require_own_history(open_wal(disk, all.clone(), timeline)?, disk, own_timeline);
-            Self::along(disk, open, options, sources)
+    }
+
+    /// Goes forwards if the files are known to be older than `target`, because that gives every page
+    /// exactly. Otherwise goes backwards.
+    fn at(
+        disk: &Arc<DataDirectory>,
+        target: &Target,
+        options: &ReplayOptions,
+        sources: SourceOptions,
+    ) -> Result<Arc<Self>, JobError> {
+        let may_be_older = !disk.trust.is_being_written()
+            && !disk.dialect.is_zheap()
+            && (can_change_timeline(disk) || disk.trust.is_shut_down() && !options.wal.is_empty());
+        let forwards_to = |target: &Target| {
+            Ok::<_, JobError>(
+                match may_be_older
+                    .then(|| Self::forwards(disk, Some(target), options, sources))
+                    .transpose()?
+                {
+                    Some(ReplayOutcome::Replayed(replay))
+                        if replay.is_in_past && replay.summary.complete =>
+                    {
+                        Some(replay)
+                    }
+                    _ => None,
+                },
+            )
         };
-        // As recovery does, try the newest timeline. It may have branched off too early for the files.
-        if options.timeline.is_none()
-            && can_change_timeline(disk)
-            && open_wal(disk, all.clone(), None).is_ok_and(|wal| Some(wal.timeline) != own_timeline)
+        // An earlier commit, from before the redo point, may already be later than a time.
+        let is_first_match = |replay: &Arc<Self>| match target {
+            Target::Time(TypedTime::Dated(time)) => {
+                let began = disk.moment.and_then(|start| start.time).map(TimestampTz::from);
+                replay.transactions.has_any_outcome()
+                    || began.is_some_and(|began| began.end_of_second() <= *time)
+            }
+            _ => true,
+        };
+        if !matches!(target, Target::Time(TypedTime::OfAnyDay(_)))
+            && let Some(replay) = forwards_to(target)?.filter(is_first_match)
+        {
+            return Ok(replay);
+        }
+        let past = WalPast::open(disk, options, sources)?;
+        let lsn = past.locate(target)?;
+        let is_later =
+            disk.trust.redo().is_some_and(|redo| lsn > redo) && !matches!(target, Target::Lsn(_));
+        match is_later.then(|| forwards_to(&Target::Lsn(lsn))).transpose()?.flatten() {
+            Some(replay) => Ok(replay),
+            None => Self::rewound(&past, lsn),
+        }
+    }
+
+    fn forwards(
+        disk: &Arc<DataDirectory>,
+        target: Option<&Target>,
+        options: &ReplayOptions,
+        sources: SourceOptions,
+    ) -> Result<ReplayOutcome, JobError> {
+        let choice = TimelineChoice::new(disk, options, sources)?;
+        let along =
+            |timeline| Self::along(disk, || choice.open(timeline, false), target, options, sources);
+        if choice.may_try_newest
             && let ReplayOutcome::Replayed(replay) = along(None)?
             && (replay.summary.complete || !replay.gaps.is_empty())
         {
             return Ok(ReplayOutcome::Replayed(replay));
         }
-        along(options.timeline.or(own_timeline))
+        along(choice.otherwise)
     }
 
     /// Replays the WAL that `open` gives.
     fn along(
         disk: &Arc<DataDirectory>,
         open: impl FnOnce() -> Result<Wal, JobError>,
+        target: Option<&Target>,
         options: &ReplayOptions,
         sources: SourceOptions,
     ) -> Result<ReplayOutcome, JobError> {
@@ -115,7 +186,7 @@ impl Replay {
         }
         let memory = options.memory / INDEX_SHARE;
         let replay = (wal.allow_random_access(disk.trust.is_being_written()))
-            .and_then(|()| Self::run(disk, wal, transactions, memory, sources.progress));
+            .and_then(|()| Self::run(disk, wal, transactions, (target, memory), sources.progress));
         sources.progress.check_cancelled()?;
         match replay {
             Ok(replay) if replay.summary.records == 0 => Ok(ReplayOutcome::NoWal(missing)),
@@ -127,22 +198,118 @@ impl Replay {
                     .for_each(|note| sources.journal.note(note));
                 Ok(ReplayOutcome::Replayed(Arc::new(replay)))
             }
-            Err(error) => Ok(ReplayOutcome::NoWal(format!(
-                "replay needs a temporary file in {}, which cannot be written: {error}",
-                std::env::temp_dir().display()
-            ))),
+            Err(error) => Ok(ReplayOutcome::NoWal(JobError::NoScratch(error).cause())),
         }
     }
 
     /// The data directory as recovery would leave it.
     pub fn directory(self: &Arc<Self>) -> DataDirectory {
-        let source = Arc::new(ReplayedSource::new(self));
-        self.disk.replayed(
-            source,
-            self.transactions.moment,
-            self.summary.end_lsn,
-            self.summary.complete,
-        )
+        let mut source: Arc<dyn Source> = Arc::new(ReplayedSource::new(self));
+        if let Some(view) = self.view.clone() {
+            source = Arc::new(RewoundSource { view, rest: source });
+        }
+        let end = match self.view {
+            _ if !self.is_in_past => ReplayEnd::OfWal,
+            Some(_) => ReplayEnd::TargetBeforeFiles,
+            None => ReplayEnd::TargetAfterFiles,
+        };
+        let (moment, summary) = (self.transactions.moment, self.summary);
+        self.disk.replayed(source, moment, (end, summary.end_lsn), summary.complete)
+    }
+}
+
+impl WalPast {
+    /// Reads all the WAL that a cluster has, or that `options` name, including the recycled segments.
+    /// Fails if there is none.
+    pub fn open(
+        disk: &Arc<DataDirectory>,
+        options: &ReplayOptions,
+        sources: SourceOptions,
+    ) -> Result<Arc<Self>, JobError> {
+        if disk.dialect.is_zheap() {
+            return Err(JobError::Unsuitable {
+                name: disk.location(),
+                cause: "is a zheap cluster, whose WAL pgstrata cannot replay".into(),
+                advice: "For old rows, use `pgstrata rows` with --snapshot or --deleted.".into(),
+            });
+        }
+        let choice = TimelineChoice::new(disk, options, sources)?;
+        let read = |timeline| {
+            let mut wal = choice.open_around_files(timeline)?;
+            let past = (wal.allow_random_access(disk.trust.is_being_written())).and_then(|()| {
+                Self::read(disk, &wal, options.memory / INDEX_SHARE, sources.progress)
+            });
+            sources.progress.check_cancelled()?;
+            match past.map_err(JobError::NoScratch)? {
+                past if past.lsns.len() > 0 => Ok(Arc::new(past)),
+                _ => Err(JobError::NoWal {
+                    path: wal.path_of(wal.extent().start_lsn),
+                    cause: "it has no sound record",
+                }),
+            }
+        };
+        match choice.may_try_newest.then(|| read(None)) {
+            Some(Ok(past)) if past.is_joined => Ok(past),
+            _ => read(choice.otherwise),
+        }
+    }
+
+    /// About the moments that [`Self::open`] would cover. It reads only the two ends of the WAL.
+    pub fn reach_of(
+        disk: &DataDirectory,
+        options: &ReplayOptions,
+        sources: SourceOptions,
+    ) -> Option<WalReach> {
+        let choice = TimelineChoice::new(disk, options, sources).ok()?;
+        let newest = choice.may_try_newest.then(|| choice.open_around_files(None).ok()).flatten();
+        newest.or_else(|| choice.open_around_files(choice.otherwise).ok())?.reach()
+    }
+}
+
+/// The WAL of a cluster, and the timelines along which it may be read.
+struct TimelineChoice<'a> {
+    disk: &'a DataDirectory,
+    locations: Vec<WalLocation>,
+    /// The timeline that wrote the files. `None` if no other WAL or timeline was named.
+    own: Option<Timeline>,
+    /// Whether to try the newest timeline first, as recovery does. It may have branched off too early
+    /// for the files.
+    may_try_newest: bool,
+    otherwise: Option<Timeline>,
+}
+
+impl<'a> TimelineChoice<'a> {
+    fn new(
+        disk: &'a DataDirectory,
+        options: &ReplayOptions,
+        sources: SourceOptions,
+    ) -> Result<Self, JobError> {
+        let inside = WalLocation::of_data_directory(&disk.source);
+        let locations = [locations(&options.wal, sources)?, vec![inside.clone()]].concat();
+        if options.wal.is_empty() && options.timeline.is_none() {
+            return Ok(Self { disk, locations, own: None, may_try_newest: false, otherwise: None });
+        }
+        let control = disk.recovery_control.as_ref();
+        let own = (open_wal(disk, vec![inside], None, false).ok().map(|wal| wal.timeline))
+            .or(control.map(|control| control.checkpoint.this_timeline_id));
+        let may_try_newest = options.timeline.is_none()
+            && can_change_timeline(disk)
+            && open_wal(disk, locations.clone(), None, false)
+                .is_ok_and(|wal| Some(wal.timeline) != own);
+        Ok(Self { disk, locations, own, may_try_newest, otherwise: options.timeline.or(own) })
+    }
+
+    /// Opens `timeline`, or else the newest.
+    fn open(&self, timeline: Option<Timeline>, with_recycled: bool) -> Result<Wal, JobError> {
+        let wal = open_wal(self.disk, self.locations.clone(), timeline, with_recycled)?;
+        require_own_history(wal, self.disk, self.own)
+    }
+
+    /// Like [`Self::open`], with as many consecutive segments as there are around the redo point.
+    fn open_around_files(&self, timeline: Option<Timeline>) -> Result<Wal, JobError> {
+        let mut wal = self.open(timeline, true)?;
+        wal.keep_only_run_at(self.disk.trust.redo().unwrap_or(Lsn(u64::MAX)));
+        Ok(wal)
     }
 }
 
@@ -151,8 +318,10 @@ fn open_wal(
     disk: &DataDirectory,
     locations: Vec<WalLocation>,
     timeline: Option<Timeline>,
+    with_recycled: bool,
 ) -> Result<Wal, JobError> {
-    Wal::inside(locations, disk, WalRequest { timeline, ..WalRequest::default() }, &Arc::default())
+    let request = WalRequest { timeline, with_recycled, ..WalRequest::default() };
+    Wal::inside(locations, disk, request, &Arc::default())
 }
 
 /// Whether it is known how far the files have come. A primary's files may be ahead of any branch.

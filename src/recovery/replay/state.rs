@@ -1,6 +1,7 @@
 //! The one pass over the WAL, and what it leaves in memory.
 
 use std::{
+    convert::Infallible,
     io,
     ops::ControlFlow,
     sync::{Arc, Mutex},
@@ -10,10 +11,12 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use super::{
-    batch::{BatchCollector, ReplayBatch},
+    batch::{BatchCollector, BatchOptions, ReplayBatch},
     folders::ReplayedFolders,
     index::{BlockIndex, PagedFile},
     later::LaterChanges,
+    log_pages::LogPages,
+    past::PastView,
     transactions::ReplayedTransactions,
 };
 use crate::{
@@ -24,14 +27,10 @@ use crate::{
     },
     datadir::{Activity, DataDirectory},
     format::{
-        control::Checkpoint,
         page::PageBytes,
-        wal::{
-            data::RecordData,
-            page::LONG_HEADER_LEN,
-            record::{RecordLayout, WalRecord},
-        },
+        wal::{data::RecordData, page::LONG_HEADER_LEN, record::WalRecord},
     },
+    recovery::Target,
     wal::{Scanned, Wal, WalCoverage},
 };
 
@@ -39,7 +38,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ReplaySummary {
-    /// The redo point.
+    /// The redo point. For a moment that was reached backwards, the start of the WAL that was used.
     pub start_lsn: Lsn,
     /// The end of the last record that was replayed.
     pub end_lsn: Lsn,
@@ -53,79 +52,112 @@ pub struct ReplaySummary {
 /// A data directory as recovery would leave it. The pages are rebuilt only when they are read.
 pub struct Replay {
     pub summary: ReplaySummary,
-    pub transactions: ReplayedTransactions,
+    /// Whether it stops at a target, and not at the end of the WAL.
+    pub is_in_past: bool,
+    /// `None` unless the moment was reached backwards.
+    pub view: Option<Arc<PastView>>,
+    pub transactions: Arc<ReplayedTransactions>,
     /// The gaps in the WAL, if there are records both before and after the first gap.
     pub gaps: Vec<Finding>,
     /// The directory as it is on disk.
     pub disk: Arc<DataDirectory>,
     pub(in crate::recovery) wal: Wal,
     pub(super) folders: ReplayedFolders,
-    pub(super) index: BlockIndex,
-    /// For each transaction log, the pages that records write to.
-    pub(super) log_pages: HashMap<PagedFile, Vec<BlockNumber>>,
+    pub(super) index: Arc<BlockIndex>,
+    pub(super) log_pages: LogPages,
     /// `None` unless a server is running.
-    pub(super) later: Option<Mutex<LaterChanges>>,
+    pub(super) later: Option<Arc<Mutex<LaterChanges>>>,
     /// The files of which a page was read that is newer than the end of the replay, each with the
     /// first such page's block and LSN.
     pub(super) newer_pages: Mutex<HashMap<Locator, (BlockNumber, Lsn)>>,
     /// Pages that took many records to rebuild.
     pub(super) costly_pages: Mutex<HashMap<(PagedFile, BlockNumber), Box<PageBytes>>>,
+}
+
+/// A replay while its WAL is being read.
+struct ReplayPass<'a> {
+    disk: &'a DataDirectory,
+    summary: ReplaySummary,
+    transactions: ReplayedTransactions,
+    folders: ReplayedFolders,
+    index: BlockIndex,
+    log_pages: LogPages,
     has_backup_end: bool,
     /// Whether the checkpoint that `pg_control` names was replayed.
     has_checkpoint: bool,
+    /// Whether the replay stopped at its target.
+    is_at_target: bool,
 }
 
 impl Replay {
-    /// Replays `wal` from the redo point of `start` to its end, or to its first gap. The index takes
-    /// about `memory` bytes. Fails if a temporary file cannot be written.
+    /// Replays `wal` from the redo point of `transactions` to `target`, or else to its end or its first
+    /// gap. The index takes about `memory` bytes. Fails if a temporary file cannot be written.
     pub(super) fn run(
         disk: &Arc<DataDirectory>,
         wal: Wal,
         transactions: ReplayedTransactions,
-        memory: u64,
+        (target, memory): (Option<&Target>, u64),
         progress: &dyn Progress,
     ) -> io::Result<Self> {
-        let Checkpoint { redo: start_lsn, .. } = transactions.moment;
-        let mut replay = Self {
-            summary: ReplaySummary {
-                start_lsn,
-                end_lsn: start_lsn,
-                end_time: None,
-                records: 0,
-                complete: false,
-            },
+        let start_lsn = transactions.moment.redo;
+        let (end_lsn, end_time) = (start_lsn, None);
+        let mut pass = ReplayPass {
+            disk,
+            summary: ReplaySummary { start_lsn, end_lsn, end_time, records: 0, complete: false },
             transactions,
-            gaps: Vec::new(),
-            disk: disk.clone(),
-            wal: wal.clone(),
             folders: ReplayedFolders::new(disk.trust.activity() != Activity::Backup),
             index: BlockIndex::new(memory),
-            log_pages: HashMap::default(),
-            later: None,
-            newer_pages: Mutex::default(),
-            costly_pages: Mutex::default(),
+            log_pages: LogPages::default(),
             has_backup_end: false,
             has_checkpoint: false,
+            is_at_target: false,
         };
-        replay.scan(&wal, LsnRange { start_lsn, end_lsn: wal.end_of_files() }, progress)?;
-        replay.transactions.finish();
-        let moment = &mut replay.transactions.moment;
-        moment.time = moment.time.max(replay.summary.end_time);
-        replay.summary.end_time = moment.time;
-        if disk.trust.is_being_written() {
-            replay.later = Some(Mutex::new(LaterChanges::new(wal, replay.summary.end_lsn)));
-        }
-        Ok(replay)
+        let gaps = pass.scan(&wal, target, progress)?;
+        let ReplayPass { mut summary, mut transactions, folders, index, log_pages, .. } = pass;
+        transactions.finish();
+        transactions.moment.time = transactions.moment.time.max(summary.end_time);
+        summary.end_time = transactions.moment.time;
+        let next_xids = [transactions.moment.next_xid.xid(), transactions.first_new_xid];
+        let later = || LaterChanges::new(wal.clone(), summary.end_lsn, Some(next_xids));
+        Ok(Self {
+            summary,
+            is_in_past: pass.is_at_target,
+            view: None,
+            transactions: Arc::new(transactions),
+            gaps,
+            disk: disk.clone(),
+            folders,
+            index: Arc::new(index),
+            log_pages,
+            later: disk.trust.is_being_written().then(|| Arc::new(Mutex::new(later()))),
+            wal,
+            newer_pages: Mutex::default(),
+            costly_pages: Mutex::default(),
+        })
     }
+}
 
-    fn scan(&mut self, wal: &Wal, range: LsnRange, progress: &dyn Progress) -> io::Result<()> {
+impl ReplayPass<'_> {
+    /// Returns the gaps in the WAL, if there are records after the first gap.
+    fn scan(
+        &mut self,
+        wal: &Wal,
+        target: Option<&Target>,
+        progress: &dyn Progress,
+    ) -> io::Result<Vec<Finding>> {
+        let end_lsn = match target {
+            Some(Target::Lsn(lsn)) => wal.end_of_files().min(*lsn),
+            _ => wal.end_of_files(),
+        };
+        let range = LsnRange { start_lsn: self.summary.start_lsn, end_lsn };
         progress.begin("Replaying the WAL", wal.len_within(range));
         let control = self.disk.recovery_control.as_ref();
         let tracks_commit_times = control.is_some_and(|control| control.track_commit_timestamp);
         let checkpoint = control.map(|control| control.check_point);
         let (mut coverage, mut is_after_gap, mut has_stopped) =
             (WalCoverage::default(), false, false);
-        let collector = || BatchCollector::new(tracks_commit_times);
+        let options = BatchOptions { tracks_commit_times, copies_endings: false, target };
+        let collector = || BatchCollector::new(options);
         let flow = wal.scan(range, &mut coverage, progress, collector, |scanned| {
             let Scanned::Batch(batch) = scanned else {
                 is_after_gap = true;
@@ -135,31 +167,36 @@ impl Replay {
             let lacks_only_checkpoint = Some(batch.previous) == checkpoint
                 && batch.previous.0.wrapping_sub(self.summary.end_lsn.0) <= LONG_HEADER_LEN as u64;
             has_stopped |= std::mem::take(&mut is_after_gap) && !lacks_only_checkpoint;
-            match has_stopped {
-                true => ControlFlow::Continue(()),
-                false => self.add(batch).map_or_else(ControlFlow::Break, ControlFlow::Continue),
+            if has_stopped {
+                return ControlFlow::Continue(());
+            }
+            self.is_at_target = batch.reaches_target;
+            match self.add(batch) {
+                Ok(()) if !self.is_at_target => ControlFlow::Continue(()),
+                outcome => ControlFlow::Break(outcome),
             }
         });
-        flow.break_value().map_or(Ok(()), Err)?;
+        flow.break_value().transpose()?;
+        self.is_at_target |=
+            !has_stopped && target == Some(&Target::Lsn(end_lsn)) && coverage.is_at_limit;
         let has_inner_gap = !coverage.gap_ends.is_empty();
-        coverage.report(wal, range, true);
+        coverage.report(wal, range, !self.is_at_target);
         let findings = wal.journal.take_findings();
         self.summary.complete = findings.is_empty()
             && coverage.is_unbroken()
             && self.summary.records > 0
-            && (self.disk.recovery_control.as_ref()).is_none_or(|control| {
+            && control.is_none_or(|control| {
                 self.has_checkpoint && self.summary.end_lsn >= control.min_recovery_point
             })
             && (self.has_backup_end || !self.disk.needs_backup_end());
-        if has_inner_gap {
-            self.gaps = findings;
-        }
-        progress.check_cancelled().map_err(io::Error::other)
+        progress.check_cancelled().map_err(io::Error::other)?;
+        Ok(if has_inner_gap { findings } else { Vec::new() })
     }
 
     fn add(&mut self, batch: ReplayBatch) -> io::Result<()> {
         let ReplayBatch { end, records, files, outcomes, writers, end_time, others, .. } = batch;
-        (self.summary.end_lsn, self.summary.records) = (end, self.summary.records + records);
+        self.summary.end_lsn = self.summary.end_lsn.max(end);
+        self.summary.records += records;
         self.summary.end_time = end_time.and_then(|time| time.time()).or(self.summary.end_time);
         for (file, changes) in files {
             self.index.add(file, &changes.refs)?;
@@ -167,39 +204,36 @@ impl Replay {
                 PagedFile::Fork(locator, fork) => {
                     self.folders.extend(locator, fork, changes.block_count, changes.is_hash_index)
                 }
-                log => {
-                    let pages = self.log_pages.entry(log).or_default();
-                    for block in changes.refs.iter().map(|one| one.block) {
-                        if !pages.iter().rev().take(4).any(|&known| known == block) {
-                            pages.push(block);
-                        }
-                    }
-                }
+                log => self.log_pages.add(log, &changes.refs),
             }
         }
-        let mut layout = RecordLayout::default();
-        for (extent, bytes) in &others {
-            let record = WalRecord::from_copy(bytes, *extent, &mut layout, self.disk.dialect);
-            let record = record.expect("it was read before");
-            let Ok(data) = RecordData::of(&record) else { continue };
-            match &data {
-                RecordData::BackupEnd(end) => {
-                    self.has_backup_end |= end.startpoint == self.summary.start_lsn
-                }
-                RecordData::Checkpoint(checkpoint) => {
-                    self.has_checkpoint |= self.disk.recovery_control.iter().any(|control| {
-                        control.check_point == record.start
-                            && control.checkpoint.this_timeline_id == checkpoint.this_timeline_id
-                    })
-                }
-                // The copy needs its source's records up to here, even if later ones replace them.
-                RecordData::DatabaseFileCopy(_) => self.index.spill()?,
-                _ => {}
+        let mut copies_folder = false;
+        let ControlFlow::Continue(()) = others.each::<Infallible>(self.disk.dialect, |record| {
+            if let Ok(data) = RecordData::of(record) {
+                copies_folder |= matches!(data, RecordData::DatabaseFileCopy(_));
+                self.add_other(record, &data);
             }
-            self.transactions.apply(&record, &data);
-            self.folders.apply(&record, &data, &*self.disk.source);
-        }
+            ControlFlow::Continue(())
+        });
         self.transactions.add(outcomes, writers);
-        Ok(())
+        // The copy needs its source's records up to here, even if later ones replace them.
+        if copies_folder { self.index.spill() } else { Ok(()) }
+    }
+
+    fn add_other(&mut self, record: &WalRecord, data: &RecordData) {
+        match data {
+            RecordData::BackupEnd(end) => {
+                self.has_backup_end |= end.startpoint == self.summary.start_lsn
+            }
+            RecordData::Checkpoint(checkpoint) => {
+                self.has_checkpoint |= self.disk.recovery_control.iter().any(|control| {
+                    control.check_point == record.start
+                        && control.checkpoint.this_timeline_id == checkpoint.this_timeline_id
+                })
+            }
+            _ => {}
+        }
+        self.transactions.apply(record, data);
+        self.folders.apply(record, data, &*self.disk.source);
     }
 }

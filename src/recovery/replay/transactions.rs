@@ -9,6 +9,7 @@ use crate::{
     base::types::{FullXid, MultiXactId, Xid, XidStatus},
     format::{
         control::Checkpoint,
+        heap::{Infomask, TupleHeader},
         page::{BLOCK_SIZE, PageBytes},
         slru::{self, CommitStatus, SlruFolder},
         twophase,
@@ -37,6 +38,8 @@ pub struct ReplayedTransactions {
     /// The transactions that were open at some point of the replay.
     active: XidSet,
     prepared_on_disk: Vec<Xid>,
+    /// Those that were prepared only after the moment.
+    prepared_later: XidSet,
     /// This xid and all later xids were assigned after the redo point.
     pub first_new_xid: Xid,
     /// Whether `active` has every transaction that was open at some point.
@@ -58,6 +61,7 @@ impl ReplayedTransactions {
             outcomes: Outcomes::default(),
             active: XidSet::default(),
             prepared_on_disk: names.iter().filter_map(|name| twophase::xid_in_name(name)).collect(),
+            prepared_later: XidSet::default(),
             first_new_xid: start.next_xid.xid(),
             knows_all_open: false,
             saved_pages: HashMap::default(),
@@ -181,10 +185,50 @@ impl ReplayedTransactions {
         }
         // A shutdown does not end a prepared transaction.
         let prepared = self.prepared_on_disk.iter().chain(self.prepared.keys()).copied();
-        let prepared = prepared.filter(|&xid| !self.has_ended(xid));
+        let prepared = prepared.filter(|&xid| !self.is_not_prepared(xid));
         if let Some(oldest) = self.moment.oldest_active_xid.valid() {
             self.moment.oldest_active_xid = prepared.fold(oldest, Xid::older);
         }
+    }
+
+    /// For a past moment: applies a record from after that moment.
+    pub fn apply_later(&mut self, data: &RecordData) {
+        match data {
+            RecordData::RunningXacts(running) => {
+                self.active.extend(running.xids.iter().chain(running.subxids))
+            }
+            RecordData::Prepare(prepare) if self.prepared_on_disk.contains(&prepare.header.xid) => {
+                self.prepared_later.extend([prepare.header.xid].into_iter())
+            }
+            _ => {}
+        }
+    }
+
+    /// Like [`Self::add`] and [`Self::finish`], for a past moment. `active` has the transactions of
+    /// all the WAL, but `outcomes` and `newest_writer` only those up to the moment. `first_whole_xid`
+    /// and all later xids were assigned within the WAL.
+    pub fn finish_in_past(
+        &mut self,
+        outcomes: Outcomes,
+        active: XidSet,
+        newest_writer: Option<Xid>,
+        first_whole_xid: Option<Xid>,
+    ) {
+        let ended = [&outcomes.committed, &outcomes.aborted].map(XidSet::last_of_each_word);
+        let newest = ended.into_iter().flatten().chain(newest_writer).reduce(Xid::newer);
+        newest.into_iter().for_each(|newest| self.raise_next_xid(Xid(newest.0.wrapping_add(1))));
+        let next_xid = self.moment.next_xid;
+        self.add(outcomes, active);
+        self.first_new_xid =
+            first_whole_xid.map_or(next_xid.xid(), |xid| xid.older(next_xid.xid()));
+        if let Some(oldest) = self.active.oldest() {
+            self.raise_oldest_active(oldest.older(self.first_new_xid));
+            self.moment.oldest_xid = self.moment.oldest_xid.older(self.oldest_open());
+        }
+        self.knows_all_open = true;
+        self.finish();
+        self.moment.next_xid = next_xid;
+        self.moment.oldest_active_xid = self.moment.oldest_active_xid.older(next_xid.xid());
     }
 
     /// Every older transaction has ended.
@@ -192,9 +236,25 @@ impl ReplayedTransactions {
         self.moment.oldest_active_xid.valid().unwrap_or(self.moment.oldest_xid)
     }
 
-    /// Whether the replay saw the transaction's commit or abort.
-    pub fn has_ended(&self, xid: Xid) -> bool {
-        self.outcomes.of(xid).is_some()
+    /// Makes a tuple of a later moment one whose state at this moment follows from `pg_xact`. `next_xid`
+    /// is of that later moment. A frozen xmin beyond it is from before a wraparound.
+    pub fn forget_later(&self, header: &mut TupleHeader, next_xid: Xid) {
+        if header.t_xmin.precedes(next_xid) && !header.t_xmin.precedes(self.oldest_open()) {
+            header.t_infomask -= Infomask::HEAP_XMIN_COMMITTED | Infomask::HEAP_XMIN_INVALID;
+        }
+        if !header.t_xmax.precedes(self.oldest_open()) {
+            header.t_infomask -= Infomask::HEAP_XMAX_COMMITTED;
+        }
+    }
+
+    /// Whether the replay saw a commit or an abort.
+    pub fn has_any_outcome(&self) -> bool {
+        self.outcomes.committed.oldest().or(self.outcomes.aborted.oldest()).is_some()
+    }
+
+    /// Whether a transaction that has a file in `pg_twophase` has ended, or is not prepared yet.
+    pub fn is_not_prepared(&self, xid: Xid) -> bool {
+        self.outcomes.of(xid).is_some() || self.prepared_later.contains(xid)
     }
 
     /// The status of a transaction at the end of the replay. A prepared transaction is in progress.

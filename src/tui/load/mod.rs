@@ -12,6 +12,8 @@ mod page_items;
 mod relation;
 mod rows;
 mod search_limits;
+mod step;
+mod timeline;
 mod undo;
 mod wal;
 
@@ -65,6 +67,16 @@ pub fn place(
         Place::Findings(ref rel) => {
             list(Listing::with_intro("Checking…"));
             list(findings::check(opened, rel.as_ref(), progress)?)
+        }
+        Place::Timeline { ref rel, anchor } => {
+            list(timeline::transactions(opened, rel.as_ref(), anchor, progress)?)
+        }
+        Place::Changes { ref rel, xid, first } => {
+            list(timeline::changes(opened, rel.as_ref(), xid, first, progress)?)
+        }
+        Place::Step(ref wanted) => {
+            let (found, decoded) = step::load(opened, wanted, progress)?;
+            show(Place::Step(found), ScreenContent::Decoded(decoded))
         }
         Place::UndoLogs => list(undo::logs(opened)?),
         Place::UndoRecords { log, xid, from } => list(undo::records(opened, log, xid, from)?),

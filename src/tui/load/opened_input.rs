@@ -22,6 +22,7 @@ use crate::{
     },
     cluster::{ForkFiles, Input, Relation, Selected, Selection},
     datadir::JobError,
+    recovery::WalPast,
     tui::place::{PageMark, Place, RelationLabel},
     wal::WalRequest,
 };
@@ -56,6 +57,7 @@ pub struct OpenedInput {
     /// Cached by relation, and by whether the schema reads the TOAST table.
     schemas: Mutex<HashMap<(RelationLabel, bool), Arc<Schema>>>,
     wal: OnceLock<wal::WalScope>,
+    past: OnceLock<Arc<WalPast>>,
     undo: OnceLock<undo::UndoScope>,
 }
 
@@ -98,6 +100,7 @@ impl OpenedInput {
             overrides,
             schemas: Mutex::default(),
             wal: OnceLock::new(),
+            past: OnceLock::new(),
             undo: OnceLock::new(),
         })
     }
@@ -178,6 +181,13 @@ impl OpenedInput {
                 true,
             )
         })
+    }
+
+    /// All the cluster's WAL, indexed. It is read on first use.
+    pub fn past(&self, progress: &dyn Progress) -> Result<Arc<WalPast>, JobError> {
+        let cluster = self.selection.cluster.as_ref().ok_or(JobError::NoInput)?;
+        get_or_try_init(&self.past, || Input { progress, ..self.input.clone() }.past_of(cluster))
+            .cloned()
     }
 
     /// The cluster's zheap undo logs, which are opened on first use.

@@ -1,7 +1,10 @@
 //! Reads one page, from a relation's file or from a full-page image, and decodes it.
 
+use std::sync::Arc;
+
 use super::{OpenedInput, page_items::PageScreenBuilder};
 use crate::{
+    access::shared::rows::Schema,
     analysis::inspect::{BlockRange, ForkInspector, InspectedFork},
     base::{
         finding::{Finding, Findings},
@@ -51,7 +54,8 @@ pub fn from_file(
             Some(PageMark::Replayed(lp)),
         ),
     };
-    let mut decoded = decode(opened, shown, block, Some(&selected.relation), findings, note)?;
+    let mut decoded =
+        decode(opened, shown, block, described(opened, Some(&selected.relation)), findings, note)?;
     decoded.neighbours.other_version =
         other.map(|mark| Place::Page { rel: rel.clone(), fork, block, mark });
     let present = || target.files.segments.iter().map(|segment| &segment.blocks);
@@ -79,22 +83,34 @@ pub fn image(
     let note = format!(
         "Full-page image from the WAL at {lsn}. A pointer to another page opens that page as it is on disk now."
     );
-    let mut decoded =
-        decode(opened, &InspectedFork::of(file, None, None)?, block, relation, Vec::new(), &note)?;
+    let mut decoded = decode(
+        opened,
+        &InspectedFork::of(file, None, None)?,
+        block,
+        described(opened, relation),
+        Vec::new(),
+        &note,
+    )?;
     decoded.select_mark(&PageMark::Nothing);
     Ok(decoded)
 }
 
+/// A page's relation, and the columns of that relation.
+type PageOwner<'a> = (Option<&'a Relation>, Option<Arc<Schema>>);
+
+fn described<'a>(opened: &OpenedInput, relation: Option<&'a Relation>) -> PageOwner<'a> {
+    (relation, relation.and_then(|relation| opened.schema(relation, false).ok()))
+}
+
 /// Decodes a block of `target`. The summary has the page header, `note`, and the first finding.
-fn decode(
+pub fn decode(
     opened: &OpenedInput,
     target: &InspectedFork,
     block: BlockNumber,
-    relation: Option<&Relation>,
+    (relation, schema): PageOwner,
     mut findings: Vec<Finding>,
     note: &str,
 ) -> Result<DecodedScreen, JobError> {
-    let schema = relation.and_then(|relation| opened.schema(relation, false).ok());
     let (decoded, new_findings): (_, Findings) =
         ForkInspector::new(target, schema.as_deref(), true).page(block, |view| {
             let builder = PageScreenBuilder {

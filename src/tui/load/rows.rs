@@ -1,6 +1,6 @@
 //! The screens about rows: a row's history, a TOAST value, and the results of a search.
 
-use std::sync::Arc;
+use std::{cell::Cell, sync::Arc};
 
 use super::{MAX_LIST_ROWS, OpenedInput, json_lines, search_limits::search_limits};
 use crate::{
@@ -37,8 +37,8 @@ const MAX_TOAST_LEN: usize = 8 << 20;
 /// Only this much of a value is shown.
 const MAX_VALUE_CHARS: usize = 600;
 
-/// Lists the versions of the row at `tid`. The list is shown at once, and again with commit times,
-/// for which the WAL may have to be read.
+/// Lists the versions of the row at `tid`. The list is shown at once, and again with the commit times
+/// and the pruned versions, for which the WAL may have to be read.
 pub fn history(
     opened: &OpenedInput,
     rel: &RelationLabel,
@@ -52,13 +52,17 @@ pub fn history(
         needs_wal.then(|| OpenedInput::open(&opened.options, true, progress)).transpose()?;
     let opened = with_wal.as_ref().unwrap_or(opened);
     let relation = opened.find_relation(rel)?.relation;
-    let mut history = history::follow(
-        &relation,
-        table_method_of(&relation)?,
-        &*opened.schema(&relation, true)?,
-        tid,
-    )?;
+    let (method, schema) = (table_method_of(&relation)?, opened.schema(&relation, true)?);
+    let needs_past = Cell::new(false);
+    let without_past = || {
+        needs_past.set(true);
+        None
+    };
+    let mut history = history::follow(&relation, method, &schema, tid, &without_past)?;
     show(versions(rel, &history));
+    if needs_past.get() {
+        history = history::follow(&relation, method, &schema, tid, &|| opened.past(progress).ok())?;
+    }
     history.add_commit_times(
         &[],
         &opened.selection,

@@ -31,4 +31,6 @@ pub struct Neighbours {
     pub last: Option<Place>,
     /// For a page that replay changes, the page on disk or the rebuilt page, whichever is not shown.
     pub other_version: Option<Place>,
+    /// For a step through a page's records, the same step through its relation's, and the reverse.
+    pub other_scope: Option<Place>,
 }

@@ -21,7 +21,7 @@ use ratatui::{
 use tempfile::TempDir;
 
 use super::{BrowseOptions, Browser};
-use crate::{analysis::schemas::SchemaOverrides, cluster::Input};
+use crate::{analysis::schemas::SchemaOverrides, cluster::Input, recovery::ReplayOptions};
 
 const FOLDER_PREFIX: &str = "fixture_";
 
@@ -74,7 +74,8 @@ impl Fixture {
 }
 
 fn input(pgdata: Option<&Path>) -> Input<'static> {
-    Input { pgdata: pgdata.map(Into::into), ..Input::default() }
+    let replay = ReplayOptions { wal: Vec::new(), timeline: None, memory: 64 << 20, target: None };
+    Input { pgdata: pgdata.map(Into::into), replay: Some(replay), ..Input::default() }
 }
 
 /// Sends keys and clicks to a browser, and reads its screen.

@@ -64,6 +64,8 @@ fn commit_times_come_from_either_log() {
 #[test]
 fn a_trail_says_why_it_ends() {
     let fixture = Fixture::unpack("recovery-16");
+    fixture.text(&["history", "pruned", "0,1"]).ok().shows("(0,1) deleted by xid 742");
+    fs::remove_dir_all(fixture.pgdata().join("pg_wal")).unwrap();
     fixture.text(&["history", "pruned", "0,1"]).ok().shows("has been pruned");
     fixture.text(&["history", "life", "0,200"]).ok().shows("There is no row at this ctid");
     fixture.text(&["history", "life", "9,1"]).exits(2).says("has no block 9");

@@ -15,6 +15,7 @@ pub mod live;
 mod live_runs;
 mod losses;
 mod other_indexes;
+mod past;
 pub mod remedies;
 mod repack;
 mod replay;

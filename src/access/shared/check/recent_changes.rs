@@ -70,7 +70,9 @@ impl RecentChanges {
                 }
                 _ => EndedXids::All,
             },
-            final_lsn: control.filter(|_| activity == Activity::ShutDown).map(|c| c.check_point),
+            final_lsn: control
+                .filter(|_| cluster.is_some_and(|cluster| cluster.trust().is_shut_down()))
+                .map(|c| c.check_point),
             wal: changing.map(|cluster| cluster.logs.wal.clone()),
             is_wal_ahead: matches!(
                 activity,

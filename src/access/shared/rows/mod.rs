@@ -1,21 +1,24 @@
 //! Row versions and their values, whichever access method stores them.
 
+mod chunk;
 mod collector;
 mod direct;
 mod history;
 mod owned_values;
+mod past_chunks;
 mod schema;
 mod toast;
 mod tuple_layout;
 mod values;
 mod version;
 
+pub use chunk::{CHUNK_LEN, ToastChunk};
 pub use collector::{DeletedOnPage, RowCollector, RowOutput, RowReadCounts, RowReader};
 pub use direct::{DirectWriter, FieldSyntax};
 pub use history::{HistoryEnd, MAX_VERSIONS, RowChange, RowEvent, RowEvents};
 pub use owned_values::OwnedValues;
 pub use schema::Schema;
-pub use toast::{CHUNK_LEN, ToastChunk, ToastReader, ToastTable};
+pub use toast::{ToastReader, ToastTable};
 pub use tuple_layout::TupleLayout;
 pub use values::{ColumnValue, RowValues};
 pub use version::{RowVersion, VersionOrigin, WantedVersions};

@@ -1,13 +1,17 @@
 //! A relation's columns, with everything that is needed to print their values.
 
+use std::sync::Arc;
+
 use super::toast::ToastTable;
 use crate::{
     base::{finding::Defect, types::Oid},
     cluster::OperatorClass,
     datum::{Attribute, Printer, Type, Varlena, built_in},
+    recovery::WalPast,
 };
 
 /// The columns of one relation, which of them to print, and where their TOASTed values are.
+#[derive(Clone)]
 pub struct Schema {
     /// The columns in stored order, including dropped columns.
     pub attributes: Vec<Attribute>,
@@ -19,7 +23,7 @@ pub struct Schema {
     /// The indexes into `attributes` of the columns to print, in the order of printing.
     pub shown: Vec<usize>,
     pub printer: Printer,
-    pub toast: Option<Box<ToastTable>>,
+    pub toast: Option<Arc<ToastTable>>,
 }
 
 impl Schema {
@@ -29,6 +33,19 @@ impl Schema {
         let is_stored = |&nth: &usize| !attributes[nth].is_dropped && !attributes[nth].is_virtual;
         let shown = (0..attributes.len()).filter(is_stored).collect();
         Self { attributes, classes: Vec::new(), is_whole: true, shown, printer, toast: None }
+    }
+
+    /// The TOAST table, while no reader or other schema shares it.
+    pub fn toast_mut(&mut self) -> Option<&mut ToastTable> {
+        self.toast.as_mut().and_then(Arc::get_mut)
+    }
+
+    /// The same schema, whose TOASTed values are also looked for in `past`.
+    pub fn with_chunks_of(&self, past: Arc<WalPast>) -> Self {
+        Self {
+            toast: self.toast.as_ref().map(|toast| Arc::new(toast.with_chunks_of(past))),
+            ..self.clone()
+        }
     }
 
     /// One value as UTF-8 text. Fails if it is malformed, or is in a TOAST table.

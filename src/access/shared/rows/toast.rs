@@ -9,45 +9,27 @@ use std::{
 
 use fixedbitset::FixedBitSet;
 
-use super::tuple_layout::TupleLayout;
+use super::{
+    chunk::{CHUNK_LEN, ToastChunk},
+    past_chunks::PastChunks,
+    tuple_layout::TupleLayout,
+};
 use crate::{
     base::{
         finding::{Defect, defect},
         scratch::{MultiMap, Scratch},
         sort::Sort,
-        types::{BlockNumber, Fork, Oid, Tid},
+        types::{BlockNumber, Fork, Lsn, Oid, Tid},
     },
     cluster::{Block, Faults, ForkFiles, PageReader, Relation},
-    datum::{Attribute, Columns, ToastPointer, Varlena, built_in},
+    datum::{Attribute, ToastPointer, built_in},
     format::{
         page::{BLOCK_SIZE, Page},
         tuples_in,
     },
+    recovery::WalPast,
+    wal::RecordFetcher,
 };
-
-/// `TOAST_MAX_CHUNK_SIZE`: the length of every chunk of a value except the last.
-pub const CHUNK_LEN: usize = 1996;
-
-/// One row of a TOAST table.
-pub struct ToastChunk<'a> {
-    pub chunk_id: Oid,
-    pub chunk_seq: u32,
-    pub chunk_data: &'a [u8],
-}
-
-impl<'a> ToastChunk<'a> {
-    /// `None` if the columns are not exactly those of a TOAST table's row.
-    pub fn read(mut columns: Columns<'a>) -> Option<Self> {
-        let (chunk_id, chunk_seq) =
-            (columns.fixed("chunk_id").ok()?, columns.fixed("chunk_seq").ok()?);
-        match columns.varlena("chunk_data", 4).ok()?? {
-            Varlena::Plain(chunk_data) if columns.remaining().is_empty() => {
-                Some(Self { chunk_id, chunk_seq, chunk_data })
-            }
-            _ => None,
-        }
-    }
-}
 
 /// Chunks that were found in the WAL, kept in scratch files. They fill in for chunks that the TOAST
 /// table no longer has.
@@ -85,6 +67,8 @@ pub struct ToastTable {
     /// Whether to search the free space of its pages too.
     pub carves: bool,
     pub wal_chunks: WalChunks,
+    /// The chunks at any moment of the WAL. They are tried before the table is read.
+    past_chunks: Option<PastChunks>,
     /// Maps a `chunk_id` to `first_block << 32 | block_count` of each run of blocks that has its
     /// chunks.
     runs: OnceLock<io::Result<MultiMap>>,
@@ -102,14 +86,22 @@ impl ToastTable {
             carve,
             carves: false,
             wal_chunks: WalChunks::default(),
+            past_chunks: None,
             runs: OnceLock::new(),
             chunk_columns,
         }
     }
 
+    /// The same table, whose chunks are first looked for in `past`.
+    pub fn with_chunks_of(&self, past: Arc<WalPast>) -> Self {
+        let past_chunks = self.relation.locator().map(|file| PastChunks::new(past, file));
+        Self { past_chunks, ..Self::new(self.relation.clone(), self.layout, self.carve) }
+    }
+
     /// A reader for one thread.
     pub fn reader(&self) -> ToastReader<'_> {
-        ToastReader { toast: self, fork: None }
+        let fetcher = self.past_chunks.as_ref().map(PastChunks::fetcher);
+        ToastReader { toast: self, fork: None, fetcher, moment: Lsn(u64::MAX) }
     }
 
     /// The `chunk_seq`, ctid and length of a value's first `max_chunks` chunks. Damaged pages are
@@ -222,16 +214,22 @@ struct PartialValue {
 }
 
 impl PartialValue {
-    /// Ignores a chunk that has the wrong length, or whose number was already added.
-    fn add(&mut self, chunk_seq: u32, data: &[u8]) {
-        let place = self
-            .bytes
-            .chunks_mut(CHUNK_LEN)
-            .nth(chunk_seq as usize)
-            .filter(|place| place.len() == data.len());
-        if let Some(place) = place.filter(|_| !self.present.put(chunk_seq as usize)) {
-            place.copy_from_slice(data);
+    /// The pointer may be damaged, so this allocates no more than `pages` pages can hold.
+    fn new(pointer: ToastPointer, pages: usize) -> Self {
+        let len = pointer.stored_len();
+        Self {
+            bytes: vec![0; len.min(pages * BLOCK_SIZE)],
+            present: FixedBitSet::with_capacity(len.div_ceil(CHUNK_LEN)),
         }
+    }
+
+    /// Ignores a chunk that has the wrong length, or whose number was already added. Returns whether it
+    /// took the chunk.
+    fn add(&mut self, chunk_seq: u32, data: &[u8]) -> bool {
+        let place = self.bytes.chunks_mut(CHUNK_LEN).nth(chunk_seq as usize);
+        let place = place.filter(|place| place.len() == data.len());
+        let place = place.filter(|_| !self.present.put(chunk_seq as usize));
+        place.map(|place| place.copy_from_slice(data)).is_some()
     }
 }
 
@@ -240,12 +238,24 @@ pub struct ToastReader<'a> {
     toast: &'a ToastTable,
     /// Opened for the first value. The inner `None` means that the file is missing.
     fork: Option<Option<ForkFiles<'a>>>,
+    fetcher: Option<RecordFetcher<'a>>,
+    /// When the values that are fetched were in use.
+    pub moment: Lsn,
 }
 
 impl ToastReader<'_> {
     /// Assembles and decompresses a value. Fails if a chunk is missing or the data is invalid.
     pub fn fetch(&mut self, pointer: ToastPointer) -> Result<Vec<u8>, Defect> {
         let (toast, id) = (self.toast, pointer.va_valueid);
+        let records = toast.past_chunks.as_ref().map(|past| past.records_of(id, self.moment));
+        let records = records.transpose()?.unwrap_or_default();
+        if !records.is_empty() {
+            let mut value = PartialValue::new(pointer, records.len());
+            self.add_past_chunks(id, &records, &mut value)?;
+            if value.present.is_full() {
+                return pointer.expand(value.bytes);
+            }
+        }
         let fork =
             self.fork.get_or_insert_with(|| ForkFiles::open(&toast.relation, Fork::Main)).as_ref();
         let runs =
@@ -253,14 +263,8 @@ impl ToastReader<'_> {
         let wal_chunks =
             toast.wal_chunks.places.get(id.0).map_err(|error| scratch_defect(&error))?;
 
-        // The pointer may be damaged, so allocate no more than the value's pages can hold.
-        let room = (runs.clone().map(|blocks| blocks.len()).sum::<usize>() + wal_chunks.len())
-            * BLOCK_SIZE;
-        let (len, count) = (pointer.stored_len(), pointer.stored_len().div_ceil(CHUNK_LEN));
-        let mut value = PartialValue {
-            bytes: vec![0; len.min(room)],
-            present: FixedBitSet::with_capacity(count),
-        };
+        let pages = runs.clone().map(|blocks| blocks.len()).sum::<usize>();
+        let mut value = PartialValue::new(pointer, pages + wal_chunks.len() + records.len());
         for (blocks, fork) in runs.zip(fork.into_iter().cycle()) {
             // These faults are dropped, because `map_blocks` has already reported them.
             let (mut pages, mut faults) =
@@ -279,14 +283,15 @@ impl ToastReader<'_> {
                 .data
                 .read(place >> 16, usize::from(place as u16))
                 .map_err(|error| scratch_defect(&error))?;
-            bytes
-                .split_first_chunk()
-                .into_iter()
-                .for_each(|(&chunk_seq, data)| value.add(u32::from_le_bytes(chunk_seq), data));
+            if let Some((&chunk_seq, data)) = bytes.split_first_chunk() {
+                value.add(u32::from_le_bytes(chunk_seq), data);
+            }
         }
+        let (has_file, count) = (fork.is_some(), value.present.len());
+        self.add_past_chunks(id, &records, &mut value)?;
         match value.present.zeroes().next() {
             None => pointer.expand(value.bytes),
-            Some(_) if fork.is_none() => Err(defect!(
+            Some(_) if !has_file => Err(defect!(
                 ToastChunkMissing,
                 "the value is TOASTed, but the TOAST table's file {} is missing",
                 toast.relation.describe_path()
@@ -299,5 +304,30 @@ impl ToastReader<'_> {
                 ))
             }
         }
+    }
+
+    /// Adds the chunks of the value `id` from `records`, until it is whole.
+    fn add_past_chunks(
+        &mut self,
+        id: Oid,
+        records: &[Lsn],
+        value: &mut PartialValue,
+    ) -> Result<(), Defect> {
+        let Some((past, fetcher)) = self.toast.past_chunks.as_ref().zip(self.fetcher.as_mut())
+        else {
+            return Ok(());
+        };
+        let mut missing = value.present.count_zeroes(..);
+        for &start in records {
+            if missing == 0 {
+                break;
+            }
+            past.visit(start, fetcher, |chunk| {
+                missing -= usize::from(
+                    chunk.chunk_id == id && value.add(chunk.chunk_seq, chunk.chunk_data),
+                )
+            })?;
+        }
+        Ok(())
     }
 }

@@ -2,7 +2,10 @@
 
 use super::{schema::Schema, toast::ToastReader};
 use crate::{
-    base::finding::{Code, Defect, defect},
+    base::{
+        finding::{Code, Defect, defect},
+        types::Lsn,
+    },
     cluster::RowState,
     datum::{Attribute, Columns, Encoding, Scalar, TypeForm, TypeStorage, Varlena},
 };
@@ -66,16 +69,27 @@ impl<'a> RowValues<'a> {
         }
     }
 
-    /// The values of the shown columns, in the order of printing.
+    /// Says when the next rows were in use, for values that are taken from the WAL.
+    pub fn set_moment(&mut self, moment: Lsn) {
+        self.toast.iter_mut().for_each(|toast| toast.moment = moment);
+    }
+
+    /// The value of the attribute with this index. It is NULL if the attribute is not shown.
     #[inline]
-    pub fn iter(&self) -> impl Iterator<Item = ColumnValue<'_>> {
-        self.schema.shown.iter().map(|&nth| match self.locations[nth] {
+    pub fn get(&self, nth: usize) -> ColumnValue<'_> {
+        match self.locations[nth] {
             ValueLocation::Null => ColumnValue::Null,
             ValueLocation::Text(start, end) => ColumnValue::Text(&self.text[start..end]),
             ValueLocation::LargeText(nth) => ColumnValue::Text(&self.large[nth]),
             ValueLocation::LargeBytes(nth) => ColumnValue::Bytes(&self.large[nth]),
             ValueLocation::Unread => ColumnValue::Unread,
-        })
+        }
+    }
+
+    /// The values of the shown columns, in the order of printing.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = ColumnValue<'_>> {
+        self.schema.shown.iter().map(|&nth| self.get(nth))
     }
 
     /// The text of all the values end to end, so that it can be searched in one pass. `None` if any

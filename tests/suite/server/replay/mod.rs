@@ -17,10 +17,10 @@ use crate::{
 };
 
 /// The rows of each table in COPY's text format, by `DATABASE.SCHEMA.TABLE`.
-type Tables = BTreeMap<String, String>;
+pub type Tables = BTreeMap<String, String>;
 
 /// What `rows -o` writes, and how the command ended. `run` gets the command's arguments.
-fn export_with(run: impl FnOnce(&[&str]) -> Outcome) -> (Tables, Outcome) {
+pub fn export_with(run: impl FnOnce(&[&str]) -> Outcome) -> (Tables, Outcome) {
     let folder = tempfile::tempdir().unwrap();
     let outcome = run(&["rows", "-o", folder.path().to_str().unwrap()]);
     let files = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path());
@@ -33,14 +33,14 @@ fn export_with(run: impl FnOnce(&[&str]) -> Outcome) -> (Tables, Outcome) {
 
 /// The tables of a cluster, from an export that must succeed.
 #[track_caller]
-fn export(pgdata: &Path, options: &[&str]) -> Tables {
+pub fn export(pgdata: &Path, options: &[&str]) -> Tables {
     let (tables, outcome) = export_with(|rows| crate::run::on(pgdata, &[rows, options].concat()));
     outcome.ok();
     tables
 }
 
 /// What the server's COPY gives for every table in a schema `public`.
-fn copies(server: &Server) -> Tables {
+pub fn copies(server: &Server) -> Tables {
     let mut tables = Tables::new();
     let databases = "SELECT datname FROM pg_database WHERE datallowconn";
     for database in rows(&mut server.connect("postgres"), databases) {
@@ -48,7 +48,7 @@ fn copies(server: &Server) -> Tables {
         let client = &mut server.connect(database);
         for table in rows(client, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'") {
             let name = text(&table["tablename"]);
-            let copy = copy_out(client, &format!("COPY {name} TO STDOUT"));
+            let copy = copy_out(client, &format!("COPY (TABLE {name}) TO STDOUT"));
             tables.insert(format!("{database}.public.{name}"), copy);
         }
     }
@@ -56,7 +56,7 @@ fn copies(server: &Server) -> Tables {
 }
 
 #[track_caller]
-fn assert_same_tables(ours: &Tables, theirs: &Tables) {
+pub fn assert_same_tables(ours: &Tables, theirs: &Tables) {
     assert!(ours.keys().eq(theirs.keys()), "{:?}, not {:?}", ours.keys(), theirs.keys());
     for ((name, ours), theirs) in ours.iter().zip(theirs.values()) {
         let counts = [ours, theirs].map(|rows| rows.lines().count());

@@ -1,0 +1,64 @@
+//! The lines that `changes` has for DDL.
+
+use super::{commit, execute, keeping_wal, start_kept_wal};
+use crate::{
+    run::{json_on, list, text},
+    support::server::Installation,
+};
+
+/// Each transaction, with its lines. `~` stands for `postgres.public.`.
+const TRANSACTIONS: [(&str, &[&str]); 17] = [
+    ("CREATE TABLE t (id serial, note text)", &["CREATE SEQUENCE ~t_id_seq", "CREATE TABLE ~t"]),
+    ("CREATE INDEX i ON t (id)", &["CREATE INDEX ~i"]),
+    (
+        "ALTER TABLE t ADD n int, DROP note",
+        &["ALTER TABLE ~t: dropped column note, added column n"],
+    ),
+    ("ALTER TABLE t RENAME n TO \"N 2\"", &["ALTER TABLE ~t: renamed column n to \"N 2\""]),
+    (
+        "ALTER TABLE t ALTER \"N 2\" TYPE text",
+        &["ALTER TABLE ~t: changed the type of column \"N 2\", rewritten"],
+    ),
+    ("ALTER TABLE t ADD CONSTRAINT c CHECK (id > 0)", &["CREATE CONSTRAINT ~c", "ALTER TABLE ~t"]),
+    ("TRUNCATE t", &["TRUNCATE ~t"]),
+    ("ALTER TABLE t RENAME TO u", &["ALTER TABLE ~u: renamed from ~t"]),
+    ("CREATE VIEW v AS TABLE u", &["CREATE VIEW ~v"]),
+    ("CREATE SCHEMA s", &["CREATE SCHEMA postgres.s"]),
+    ("CREATE TYPE e AS ENUM ('a')", &["CREATE TYPE ~e"]),
+    ("ALTER TYPE e RENAME VALUE 'a' TO 'b'", &["ALTER TYPE ~e: renamed value a to b"]),
+    ("CREATE FUNCTION f() RETURNS int LANGUAGE sql AS 'SELECT 1'", &["CREATE FUNCTION ~f"]),
+    ("SAVEPOINT a; DROP VIEW v; ROLLBACK TO a; DROP INDEX i", &["DROP INDEX ~i"]),
+    ("CREATE TEMP TABLE scratch AS SELECT 'x'::text", &[]),
+    ("ANALYZE u", &[]),
+    ("DROP TABLE u CASCADE", &["DROP VIEW ~v", "DROP SEQUENCE ~t_id_seq", "DROP TABLE ~u"]),
+];
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn ddl_is_a_line_that_says_what_was_done() {
+    for installation in Installation::all() {
+        let mut server = keeping_wal(&installation, "");
+        let start = start_kept_wal(&server);
+        let xids = TRANSACTIONS.map(|(statements, _)| commit(&server, statements));
+        execute(&server, &["VACUUM FULL"]);
+        server.stop("fast");
+        let summary = json_on(server.pgdata(), &["changes", "--summary", "--start", &start]).ok();
+        let mut records = summary.records("transaction");
+        for (xid, (statements, expected)) in xids.iter().zip(TRANSACTIONS) {
+            let mut lines = Vec::new();
+            for record in records.extract_if(.., |record| record["xid"].to_string() == *xid) {
+                lines.extend(list(&record["ddl"]).iter().map(|line| text(line).to_owned()));
+                lines.extend(
+                    list(&record["truncated"])
+                        .iter()
+                        .map(|name| format!("TRUNCATE {}", text(name))),
+                );
+            }
+            let mut expected: Vec<_> =
+                expected.iter().map(|line| line.replace('~', "postgres.public.")).collect();
+            [&mut lines, &mut expected].into_iter().for_each(|lines| lines.sort());
+            assert_eq!(lines, expected, "{statements} on {}", installation.major);
+        }
+        assert_eq!(records, [(); 0].map(|()| serde_json::Value::Null));
+    }
+}

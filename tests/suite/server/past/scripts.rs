@@ -1,0 +1,219 @@
+//! The scripts of `changes`, run by psql.
+
+use super::{
+    commit, copy_of, execute,
+    history::{HistoryOptions, SeededHistory},
+    keeping_wal, rounds, run_script, sorted,
+};
+use crate::{
+    run::{json_on, on},
+    server::replay::{Tables, copies},
+    support::server::{Installation, Server},
+};
+
+#[track_caller]
+fn assert_has_rows(server: &Server, expected: &Tables) {
+    for (name, rows) in copies(server) {
+        assert!(sorted(&rows) == sorted(&expected[&name]), "{name} differs");
+    }
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn a_history_is_undone_and_then_repeated() {
+    for (installation, round) in
+        Installation::all().iter().flat_map(|one| (0..rounds()).map(move |round| (one, round)))
+    {
+        let seed = round * 100 + u64::from(installation.major) + 20;
+        println!("PostgreSQL {}, seed {seed}", installation.major);
+        let server = keeping_wal(installation, "");
+        let mut history = SeededHistory::begin(&server, seed, HistoryOptions::default());
+        history.run(40);
+        let (start, before) = (server.value("pg_current_wal_insert_lsn()"), copies(&server));
+        history.run(150);
+        history.commit_all();
+        let after = copies(&server);
+        let script = |format| {
+            on(server.pgdata(), &["changes", "--start", &start, "--format", format]).ok().stdout
+        };
+        let (undo, repeat) = (script("undo-sql"), script("sql"));
+        run_script(&server, "postgres", &undo).ok();
+        assert_has_rows(&server, &before);
+        run_script(&server, "postgres", &repeat).ok();
+        assert_has_rows(&server, &after);
+    }
+}
+
+fn undo_script(server: &Server, xid: &str) -> String {
+    on(server.pgdata(), &["changes", "--xid", xid, "--format", "undo-sql"]).ok().stdout
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn an_undo_stops_instead_of_overwriting_a_later_change() {
+    let schema = "CREATE TABLE parent (id int PRIMARY KEY, n numeric, code int UNIQUE DEFERRABLE);
+        CREATE TABLE child (id int PRIMARY KEY, parent int REFERENCES parent);
+        CREATE TABLE heap (a int, b json);
+        INSERT INTO parent SELECT g, g, g FROM generate_series(1, 9) g;
+        INSERT INTO child VALUES (1, 1); INSERT INTO heap VALUES (1, '{}'), (1, '{}')";
+    // The mistake, the later change, and the words with which the script stops.
+    let cases = [
+        (
+            "UPDATE parent SET n = 0",
+            "UPDATE parent SET n = 0.0 WHERE id = 4",
+            "parent with id=4 has been changed",
+        ),
+        (
+            "UPDATE parent SET n = 7",
+            "DELETE FROM parent WHERE id = 5",
+            "parent with id=5 has been changed",
+        ),
+        (
+            "UPDATE heap SET a = 2",
+            "UPDATE heap SET b = '{ }'",
+            "heap with a=2, b={} has been changed",
+        ),
+        (
+            "INSERT INTO parent VALUES (20)",
+            "INSERT INTO child VALUES (2, 20)",
+            "child with the key (20) would break",
+        ),
+        (
+            "DELETE FROM child WHERE id = 1",
+            "DELETE FROM parent WHERE id = 1",
+            "child with the key (1) would break",
+        ),
+        (
+            "DELETE FROM parent WHERE id = 6",
+            "INSERT INTO parent VALUES (6)",
+            "(id)=(6) already exists",
+        ),
+        (
+            "DELETE FROM parent WHERE id = 7",
+            "INSERT INTO parent VALUES (70, 0, 7)",
+            "(code)=(7) already exists",
+        ),
+    ];
+    for installation in Installation::all() {
+        let server = keeping_wal(&installation, "");
+        execute(&server, &[schema]);
+        for (mistake, later, words) in cases {
+            let xid = commit(&server, mistake);
+            commit(&server, later);
+            let before = copies(&server);
+            run_script(&server, "postgres", &undo_script(&server, &xid)).exits(3).says(words);
+            assert_has_rows(&server, &before);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn triggers_rules_and_cascades_do_not_act_a_second_time() {
+    let schema = "CREATE TABLE audit (what text);
+        CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS $$
+            BEGIN INSERT INTO audit VALUES (TG_NAME); NEW.stamp := NEW.stamp + 1; RETURN NEW; END $$;
+        CREATE TABLE parent (id int PRIMARY KEY, stamp int) PARTITION BY HASH (id);
+        CREATE TABLE child (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, stamp int,
+            parent int REFERENCES parent ON DELETE CASCADE ON UPDATE CASCADE, next int REFERENCES child ON DELETE SET NULL,
+            rank int UNIQUE DEFERRABLE, twice int GENERATED ALWAYS AS (rank * 2) STORED);
+        CREATE TABLE even PARTITION OF parent FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+        CREATE TABLE odd PARTITION OF parent FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+        CREATE TRIGGER plain BEFORE INSERT OR UPDATE ON child FOR EACH ROW EXECUTE FUNCTION stamp();
+        CREATE TRIGGER always BEFORE INSERT OR UPDATE ON child FOR EACH ROW EXECUTE FUNCTION stamp();
+        CREATE TRIGGER replica BEFORE INSERT OR UPDATE ON child FOR EACH ROW EXECUTE FUNCTION stamp();
+        CREATE RULE noted AS ON INSERT TO odd DO ALSO INSERT INTO audit VALUES ('rule');
+        ALTER TABLE child ENABLE ALWAYS TRIGGER always, ENABLE REPLICA TRIGGER replica;
+        ALTER TABLE odd ENABLE ALWAYS RULE noted;
+        INSERT INTO parent SELECT g, 0 FROM generate_series(1, 9) g;
+        INSERT INTO child (stamp, parent, next, rank) SELECT 0, g, g % 9 + 1, g FROM generate_series(1, 9) g";
+    let switches = "SELECT string_agg(tgenabled::text, '' ORDER BY oid) || (SELECT ev_enabled::text FROM pg_rewrite WHERE rulename = 'noted') FROM pg_trigger";
+    for installation in Installation::all() {
+        let server = keeping_wal(&installation, "");
+        execute(&server, &[schema]);
+        let (before, enabled) = (copies(&server), server.value(switches));
+        let xid = commit(
+            &server,
+            "UPDATE child SET rank = 10 - rank; DELETE FROM parent WHERE id < 4; TRUNCATE parent CASCADE",
+        );
+        run_script(&server, "postgres", &undo_script(&server, &xid)).ok();
+        assert_has_rows(&server, &before);
+        assert_eq!(server.value(switches), enabled);
+    }
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn names_and_values_stay_text() {
+    let table = "\"it's\n\\! echo \"\"$$ :é\"";
+    let schema = format!(
+        r#"CREATE TYPE pair AS (a int, b text);
+        CREATE TABLE {table} ("select" text, "a'; --" bytea, f float8, p pair, x xml, c char(3), i interval, m money, v text[]);
+        INSERT INTO {table} VALUES
+            (E'''); DROP TABLE x; --\n\\q\n\\.\r:a $$ \x1b[0m ü', '\x00275c', 'NaN', '(1,"a b")', NULL, 'a', '1 mon -2 s', 1.5, '{{NULL,"NULL",""}}'),
+            ('', '', 1e-7::float8 / 3, '(,)', NULL, '', NULL, NULL, '{{}}'), (NULL, NULL, '-0', NULL, NULL, NULL, NULL, NULL, NULL)"#
+    );
+    for installation in Installation::all() {
+        let server = keeping_wal(
+            &installation,
+            "DateStyle = German\nIntervalStyle = sql_standard\nbytea_output = escape",
+        );
+        execute(&server, &[&schema]);
+        let before = copy_of(&server, table);
+        for mistake in [
+            "UPDATE :t SET \"select\" = \"select\" || '\\', f = 0",
+            "DELETE FROM :t",
+            "INSERT INTO :t TABLE :t",
+        ] {
+            let xid = commit(&server, &mistake.replace(":t", table));
+            run_script(&server, "postgres", &undo_script(&server, &xid)).ok();
+            assert_eq!(sorted(&copy_of(&server, table)), sorted(&before));
+            let text = on(server.pgdata(), &["changes", "--xid", &xid]).ok().stdout;
+            assert!(text.lines().count() == 4 && !text.contains(['\x1b', '\r']), "{text}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn an_undo_is_written_for_the_table_as_it_is_now() {
+    let server = keeping_wal(&Installation::newest(), "");
+    execute(
+        &server,
+        &[
+            "CREATE TABLE t (id int PRIMARY KEY, gone text, n int); INSERT INTO t VALUES (1, 'a', 1), (2, 'b', 2)",
+        ],
+    );
+    let xid = commit(&server, "DELETE FROM t WHERE id = 1; UPDATE t SET n = 0");
+    let ddl = commit(
+        &server,
+        "ALTER TABLE t RENAME n TO m; ALTER TABLE t RENAME TO u; ALTER TABLE u DROP gone, ADD z int DEFAULT 9",
+    );
+    run_script(&server, "postgres", &undo_script(&server, &xid)).ok();
+    assert_eq!(sorted(&copy_of(&server, "u")), ["1\t1\t9", "2\t2\t9"]);
+
+    let dropped = json_on(server.pgdata(), &["changes", "--xid", &ddl]).ok().record("ddl");
+    assert_eq!(dropped["action"], "alter");
+    on(server.pgdata(), &["changes", "--xid", &ddl, "--format", "undo-sql"])
+        .exits(1)
+        .says(&format!("--at before:{ddl}"));
+
+    execute(&server, &["CREATE DATABASE other"]);
+    server.connect("other").batch_execute("CREATE TABLE u AS SELECT 1").unwrap();
+    let outcome = on(server.pgdata(), &["changes", "--format", "sql"]).exits(2).says("-d");
+    assert_eq!(outcome.stdout, "");
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn an_undo_checks_a_temporal_foreign_key() {
+    let server = keeping_wal(&Installation::of_major(18), "");
+    execute(&server, &["CREATE TABLE rate (id int4range, days int4range, PRIMARY KEY (id, days WITHOUT OVERLAPS));
+        CREATE TABLE stay (rate int4range, days int4range, FOREIGN KEY (rate, PERIOD days) REFERENCES rate (id, PERIOD days));
+        INSERT INTO rate VALUES ('[1,2)', '[0,5)'), ('[1,2)', '[5,9)'); INSERT INTO stay VALUES ('[1,2)', '[3,7)')"]);
+    let xid = commit(&server, "DELETE FROM stay");
+    run_script(&server, "postgres", &undo_script(&server, &xid)).ok();
+    let xid = commit(&server, "DELETE FROM stay");
+    commit(&server, "DELETE FROM rate WHERE days = '[5,9)'");
+    run_script(&server, "postgres", &undo_script(&server, &xid)).exits(3).says("would break");
+}
