@@ -2,7 +2,8 @@
 //!
 //! An argument sets the size in pgbench's scale units: the default of 78 is about 1 GB of table.
 //! With `browse` as another, only the browser is measured, on the table as it was loaded. With
-//! `driver`, only `live run` is, and with `replay` only a crashed cluster.
+//! `driver`, only `live run` is, with `replay` only a crashed cluster, and with `past` only `--at`
+//! and `changes`.
 //! With `keys`, only text keys under a libc collation are, and with `gin` only GIN indexes.
 //! With `growth`, each job is held against itself on ten times the data.
 
@@ -15,6 +16,7 @@ mod driver;
 mod gin;
 mod growth;
 mod measure;
+mod past;
 mod replay;
 mod text_keys;
 
@@ -42,6 +44,9 @@ fn main() {
     }
     if env::args().any(|argument| argument == "replay") {
         return replay::run(scale);
+    }
+    if env::args().any(|argument| argument == "past") {
+        return past::run(scale);
     }
     if env::args().any(|argument| argument == "keys") {
         return text_keys::run(scale);
@@ -188,10 +193,7 @@ fn many_tables() {
     data::settle();
     let jobs = ["info", "bloat t1", "rows t1", "ls", "bloat", "check"];
     println!("\nA cluster of 20,000 tables, each with a primary key and a TOAST table.");
-    let lines = jobs.map(|job| {
-        let (seconds, peak) = measure::alone(&server.pgdata(), job, &[]);
-        [format!("`{job}`"), format!("{seconds:.2} s"), format!("{peak:.0} MB")]
-    });
+    let lines = jobs.map(|job| measure::line_alone(&server.pgdata(), job));
     measure::print_table(["Job", "Time", "Peak memory"], lines.into());
 }
 

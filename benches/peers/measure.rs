@@ -113,6 +113,12 @@ pub fn alone(pgdata: &Path, arguments: &str, files: &[PathBuf]) -> (f64, f64) {
     (median((0..ROUNDS_ALONE).map(&mut time).collect()), peak as f64 / MEGABYTE)
 }
 
+/// The same, as a line of a table.
+pub fn line_alone(pgdata: &Path, job: &str) -> [String; 3] {
+    let (seconds, peak) = alone(pgdata, job, &[]);
+    [format!("`{job}`"), format!("{seconds:.2} s"), format!("{peak:.0} MB")]
+}
+
 fn pgstrata(pgdata: &Path, arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_pgstrata"));
     command.args(arguments.split(' ')).arg("-D").arg(pgdata);

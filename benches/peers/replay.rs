@@ -28,10 +28,7 @@ pub fn run(scale: u32) {
         "bloat pgbench_accounts",
         "check pgbench_accounts",
     ];
-    let mut lines = Vec::from(jobs.map(|job| {
-        let (seconds, peak) = measure::alone(&crashed, job, &[]);
-        [format!("`{job}`"), format!("{seconds:.2} s"), format!("{peak:.0} MB")]
-    }));
+    let mut lines = Vec::from(jobs.map(|job| measure::line_alone(&crashed, job)));
 
     let (mut recoveries, mut copies) = (Vec::new(), Vec::new());
     for _ in 0..3 {

@@ -170,7 +170,7 @@ fn damaged_catalogs_and_control_files() {
     });
 }
 
-/// Each of the seven campaigns below has this many inputs, and gives each to its next command.
+/// Each of the eight campaigns below has this many inputs, and gives each to its next command.
 const CAMPAIGN_CASES: u32 = 1500;
 
 /// In a command, `FILE` stands for the damaged one.
@@ -313,6 +313,24 @@ fn campaign_on_wal() {
         "wal stats FILE",
     ];
     campaign(&fixture, &files_in(&fixture, &["pg_wal"]), &commands);
+}
+
+#[test]
+#[ignore = "slow: tests/run runs it"]
+fn campaign_on_the_past() {
+    let fixture = Fixture::unpack("recovery-16");
+    let relations = ["life", "churn", "pruned", "pg_class", "pg_attribute", "pg_type"];
+    let mut files = files_in(&fixture, &["pg_wal", "pg_xact"]);
+    files.extend(relations.map(|name| fixture.file_of(name)));
+    let commands = [
+        "rows churn --at before:742",
+        "bloat --at after:823",
+        "changes churn pruned",
+        "changes --summary",
+        "changes life churn --format undo-sql",
+        "history churn 0,3",
+    ];
+    campaign(&fixture, &files, &commands);
 }
 
 #[test]

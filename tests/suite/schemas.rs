@@ -86,6 +86,7 @@ fn each_type_of_record_is_as_its_schema_says() {
     let zheap = Fixture::unpack("z12-undo");
     run(&zheap, &["bloat", "check --partial", "undo logs", "undo dump --hex -n 200", "undo stats"]);
 
+    run(&Fixture::unpack("recovery-16"), &["changes life", "changes --summary"]);
     let wal = Fixture::unpack("wal-17");
     run(&wal, &["wal dump -n 3000", "wal dump --hex -n 20"]);
     for by in ["rmgr", "record", "relation", "table", "xid"] {

@@ -131,7 +131,6 @@ impl LoggedChanges {
     fn add_rows(&mut self, record: &WalRecord) -> Option<()> {
         let data = RecordData::of(record).ok()?;
         if let RecordData::StorageTruncate(truncate) = data {
-            // VACUUM has no xid.
             let is_emptied = truncate.blkno == 0 && record.header.xl_xid.is_normal();
             return is_emptied.then(|| self.add(record, truncate.rlocator, None, None));
         }

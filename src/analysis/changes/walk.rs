@@ -92,8 +92,13 @@ impl<'a> ChangeSearch<'a> {
         };
         let mut reader = self.commits.reader(input.progress);
         while let Some(commit) = reader.next_commit()? {
-            for _ in 0..commit.change_count {
-                walk.change(&commit, reader.next_change()?)?;
+            for nth in 0..commit.change_count {
+                let change = reader.next_change()?;
+                // TRUNCATE empties a file in place only if its transaction has created that file. VACUUM
+                // empties a file without any other change.
+                if nth > 0 || change.old.or(change.new).is_some() {
+                    walk.change(&commit, change)?;
+                }
             }
             walk.end(&commit)?;
         }

@@ -58,6 +58,17 @@ fn indexes_toast_wal_and_findings() {
 }
 
 #[test]
+fn timeline_and_steps() {
+    let mut lab = Driver::new(Some(&Fixture::archive("recovery-16")), None);
+    lab.keys("T Up Up Up Up").snapshot("timeline").keys("Enter").snapshot("transaction_changes");
+    lab.keys("Enter").snapshot("step").shows("After Heap/HOT_UPDATE of xid 835");
+    lab.keys("p").shows("After Heap/INSERT of xid 834").shows("step through the relation");
+    lab.keys("S n").shows("After Heap/HOT_UPDATE of xid 835").shows("step through the page");
+    lab.keys("~").go("life").keys("T").shows("8 transactions with changes");
+    lab.keys("Esc S").shows("After Heap/DELETE of xid 842");
+}
+
+#[test]
 fn zheap() {
     let fixture = Fixture::unpack("z12-tpd");
     let mut lab = fixture.browse();

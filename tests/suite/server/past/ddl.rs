@@ -38,7 +38,9 @@ const TRANSACTIONS: [(&str, &[&str]); 17] = [
 fn ddl_is_a_line_that_says_what_was_done() {
     for installation in Installation::all() {
         let mut server = keeping_wal(&installation, "");
-        let start = start_kept_wal(&server);
+        execute(&server, &["CREATE TABLE emptied AS SELECT 1", "DELETE FROM emptied"]);
+let start = start_kept_wal(&server);
+execute(&server, &["VACUUM emptied"]);
         let xids = TRANSACTIONS.map(|(statements, _)| commit(&server, statements));
         execute(&server, &["VACUUM FULL"]);
         server.stop("fast");

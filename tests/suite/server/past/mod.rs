@@ -1,5 +1,6 @@
 //! `--at` and `changes`, against what the server showed at the time.
 
+mod busy;
 mod changes;
 mod ddl;
 mod history;

@@ -64,6 +64,12 @@ pub fn assert_same_tables(ours: &Tables, theirs: &Tables) {
     }
 }
 
+/// The sum of a column, counted from 0, of one of pgbench's tables.
+pub fn pgbench_sum(tables: &Tables, table: &str, column: usize) -> i64 {
+    let rows = tables[&format!("postgres.public.pgbench_{table}")].lines();
+    rows.map(|row| row.split('\t').nth(column).unwrap().parse::<i64>().unwrap()).sum()
+}
+
 /// The `replay` of the `cluster` record.
 fn replay_of(pgdata: &Path, options: &[&str]) -> serde_json::Value {
     json_on(pgdata, &[&["info"], options].concat()).record("cluster")["replay"].clone()

@@ -2,7 +2,7 @@
 
 use std::{fs, process::Stdio};
 
-use super::{Tables, export_with};
+use super::{export_with, pgbench_sum};
 use crate::{
     run::{Outcome, json_on, on, served},
     support::{
@@ -10,12 +10,6 @@ use crate::{
         server::{Installation, Server, stdout_of},
     },
 };
-
-/// The sum of a column, counted from 0, of one of pgbench's tables.
-fn sum(tables: &Tables, table: &str, column: usize) -> i64 {
-    let rows = tables[&format!("postgres.public.pgbench_{table}")].lines();
-    rows.map(|row| row.split('\t').nth(column).unwrap().parse::<i64>().unwrap()).sum()
-}
 
 #[test]
 #[ignore = "needs a PostgreSQL server: use tests/run"]
@@ -49,8 +43,8 @@ fn exports_of_a_busy_server_show_one_moment() {
             }
             let sums = [("accounts", 2), ("branches", 1), ("tellers", 2)];
             assert_eq!(
-                sums.map(|(table, column)| sum(&tables, table, column)),
-                [sum(&tables, "history", 3); 3]
+                sums.map(|(table, column)| pgbench_sum(&tables, table, column)),
+                [pgbench_sum(&tables, "history", 3); 3]
             );
             assert_eq!(tables["postgres.public.pgbench_accounts"].lines().count(), 100_000);
             assert!(tables["postgres.public.pgbench_history"].lines().count() >= committed);
