@@ -20,6 +20,10 @@ const DECODE: &str =
 pub fn run(scale: u32) {
     let mut table = Table::default();
     let mut server = data::tables(DEFAULT_SCALE, "CREATE TABLE small AS SELECT 1;");
+    // Only then does the peer have the old values.
+    for name in ["accounts", "branches", "tellers", "history"] {
+        Sessions::run(&server, &format!("ALTER TABLE pgbench_{name} REPLICA IDENTITY FULL;"));
+    }
     server.stop("fast");
     server.configure("wal_level = logical");
     server.start();
@@ -59,14 +63,20 @@ pub fn run(scale: u32) {
         peer_name: "copy, recover and COPY",
         peer: &mut recover,
     });
-    let alone = [rows, format!("rows small --at {target}"), format!("changes --summary --start {start}")];
+    let alone =
+        [rows, format!("rows small --at {target}"), format!("changes --summary --start {start}")];
     let mut lines = Vec::from(alone.map(|job| measure::line_alone(&stopped, &job)));
     drop(server);
 
     let mut server = Server::keeping_wal(&Installation::newest_full(), 16);
     server.start();
     let rows = 10_000_000 * u64::from(scale) / u64::from(DEFAULT_SCALE);
-    Sessions::run(&server, &format!("CREATE TABLE prices AS SELECT g AS id, g AS price FROM generate_series(1, {rows}) g;\nALTER TABLE prices ADD PRIMARY KEY (id);"));
+    Sessions::run(
+        &server,
+        &format!(
+            "CREATE TABLE prices AS SELECT g AS id, g AS price FROM generate_series(1, {rows}) g;\nALTER TABLE prices ADD PRIMARY KEY (id), REPLICA IDENTITY FULL;"
+        ),
+    );
     let start = begin_decoding(&server);
     Sessions::run(&server, "UPDATE prices SET price = 0;");
     against_decoding(&mut table, &mut server, &start, &["--json"]);
@@ -90,7 +100,8 @@ fn begin_decoding(server: &Server) -> String {
 
 /// Times `changes` with each of `formats` on a running server, and then stops the server.
 fn against_decoding(table: &mut Table, server: &mut Server, start: &str, formats: &[&str]) {
-    let (last, folder) = (server.value("pg_walfile_name(pg_switch_wal())"), server.pgdata().join("pg_wal"));
+    let (last, folder) =
+        (server.value("pg_walfile_name(pg_switch_wal())"), server.pgdata().join("pg_wal"));
     let names = segments(&folder).into_iter().filter(|name| *name <= last);
     let files: Vec<_> = names.map(|name| folder.join(name)).collect();
     data::settle();

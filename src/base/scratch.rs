@@ -63,13 +63,14 @@ pub struct SpillingLog {
 }
 
 impl SpillingLog {
-    const MAX_IN_MEMORY: usize = 4 << 20;
+    const MAX_IN_MEMORY: usize = 1 << 20;
 
     /// Appends `bytes`, and returns where they are. They can be read at once.
+    #[inline]
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<Range<u64>> {
         let start = self.len();
         if self.newest.len() + bytes.len() <= Self::MAX_IN_MEMORY {
-            self.newest.extend(bytes);
+            self.newest.extend_from_slice(bytes);
         } else {
             self.spilled.append(&self.newest)?;
             self.spilled.append(bytes)?;
@@ -85,15 +86,22 @@ impl SpillingLog {
     }
 
     /// Reads bytes that were appended.
-    pub fn read(&self, Range { start, end }: Range<u64>) -> io::Result<Vec<u8>> {
-        let border = self.spilled.len();
-        let mut bytes = match start < border {
-            true => self.spilled.read(start, (end.min(border) - start) as usize)?,
-            false => Vec::new(),
-        };
-        let [start, end] = [start, end].map(|at| at.saturating_sub(border) as usize);
-        bytes.extend(&self.newest[start..end]);
-        Ok(bytes)
+    pub fn read(&self, place: Range<u64>) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.read_into(place, &mut bytes).map(|()| bytes)
+    }
+
+    /// Like [`Self::read`], and appends the bytes to `out`.
+    #[inline]
+    pub fn read_into(&self, Range { start, end }: Range<u64>, out: &mut Vec<u8>) -> io::Result<()> {
+        let (border, first) = (self.spilled.len(), out.len());
+        if start < border {
+            out.resize(first + (end.min(border) - start) as usize, 0);
+            self.spilled.flushed()?.read_exact_at(&mut out[first..], start)?;
+        }
+        let position = |at: u64| at.saturating_sub(border) as usize;
+        out.extend_from_slice(&self.newest[position(start)..position(end)]);
+        Ok(())
     }
 }
 

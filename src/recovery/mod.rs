@@ -17,7 +17,7 @@ pub use history::WalHistory;
 pub use outcomes::Outcomes;
 pub use own_wal::OwnWal;
 pub use page_in_wal::{PageInWal, deleted_by};
-pub use redo::PageAddress;
+pub use redo::{PageAddress, heap::push_new_tuple};
 #[cfg(any(test, fuzzing))]
 pub use redo::{redo, visit_changed_pages};
 pub use replay::{

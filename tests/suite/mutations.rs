@@ -321,7 +321,8 @@ fn campaign_on_the_past() {
     let fixture = Fixture::unpack("recovery-16");
     let relations = ["life", "churn", "pruned", "pg_class", "pg_attribute", "pg_type"];
     let mut files = files_in(&fixture, &["pg_wal", "pg_xact"]);
-    files.extend(relations.map(|name| fixture.file_of(name)));
+    let listed = fixture.json(&[&["ls"][..], &relations].concat()).records("relation");
+    files.extend(listed.iter().map(|one| fixture.pgdata().join(one["path"].as_str().unwrap())));
     let commands = [
         "rows churn --at before:742",
         "bloat --at after:823",

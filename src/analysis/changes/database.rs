@@ -25,6 +25,8 @@ use crate::{
 /// A table as it was defined at some of its changes.
 pub struct ChangedTable {
     pub definition: TableDefinition,
+    /// Its qualified name, as people read it.
+    pub label: String,
     pub schema: Schema,
     /// Its definition at the end of the WAL. Only for an undo script, and `None` if it was dropped.
     pub present: Option<TableDefinition>,
@@ -139,7 +141,8 @@ impl FollowedDatabase {
             ..Schema::new(definition.attributes.clone(), printer)
         };
         let present = self.present.as_ref().and_then(|present| present.definition(oid));
-        let table = Arc::new(ChangedTable { definition, schema, present });
+        let label = definition.identity.qualified().unwrap_or_default();
+        let table = Arc::new(ChangedTable { definition, label, schema, present });
         self.tables.insert(oid, (version, table.clone()));
         Some(table)
     }

@@ -1,37 +1,30 @@
-//! Fetches and prints the changed rows on every core, in the order of the commits.
+//! Prints the changed rows on every core, in the order of the commits.
 
-use std::{
-    io, mem,
-    ops::ControlFlow,
-    sync::{Arc, mpsc},
-    thread,
-};
+use std::{io, mem, ops::ControlFlow, sync::mpsc, thread};
 
 use foldhash::HashMap;
 
 use super::{
-    commits::{Commit, TupleChange},
+    commits::Commit,
     database::ChangedTable,
-    walk::{ChangeEvent, ChangeSearch},
+    piece::{EventPiece, QueuedEvent, QueuedRow},
+    tuples::{ChangedTuples, FoundTuple},
+    walk::ChangeSearch,
 };
 use crate::{
     access::shared::rows::{RowValues, TupleLayout},
     base::{
-        finding::{Code, Defect, Finding, defect},
+        finding::{Code, Defect, Finding},
         pipeline::{self, Outlet, OutputBatch, OutputSink, SpareBuffers},
-        progress::Cancelled,
-        types::{Lsn, LsnRange, Quoted, Tid, named},
+        types::{Lsn, Quoted, Tid, named},
     },
     cluster::DdlChange,
     datadir::JobError,
     datum::Columns,
-    recovery::TupleFinder,
 };
 
-/// How many events a thread prints at a time.
-const PIECE_EVENTS: usize = 4096;
-/// The threads' pages get this share of `--memory`, in all.
-const PAGES_SHARE: u64 = 4;
+/// At most this many threads find tuples, each on its own share of the pages.
+const MAX_FINDERS: usize = 4;
 
 /// What a change did to a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +41,8 @@ named!(RowOperation { Insert => "insert", Update => "update", Delete => "delete"
 #[derive(Clone, Copy)]
 pub struct PrintedChange<'a, Row = &'a RowValues<'a>> {
     pub commit: &'a Commit,
+    /// What [`ChangeFormat::describe`] gave for the commit.
+    pub commit_text: &'a [u8],
     pub lsn: Lsn,
     pub operation: RowOperation,
     /// Where its new tuple is, or else its old tuple.
@@ -87,6 +82,9 @@ pub trait ChangeFormat: Sync {
     /// One thread's writer of the changes to `table`.
     fn table<'a>(&'a self, table: &'a ChangedTable) -> Box<dyn TableWriter + 'a>;
 
+    /// Appends the text about a commit that each of its changes repeats.
+    fn describe(&self, _: &Commit, _out: &mut Vec<u8>) {}
+
     /// Appends what comes before a transaction's events.
     fn begin(&self, _: &Commit, _: &mut ChangeSink) {}
 
@@ -112,35 +110,6 @@ pub trait TableWriter {
     }
 }
 
-/// An event whose table is an index into its piece's tables.
-enum QueuedEvent {
-    Begin(Commit),
-    Row(usize, TupleChange),
-    Truncate(usize, Lsn),
-    Ddl(Box<DdlChange>),
-    Unknown(String),
-    End,
-}
-
-/// The events that one thread prints at a time.
-#[derive(Default)]
-struct EventPiece {
-    /// The transaction that the first events belong to, if it began in an earlier piece.
-    continued: Option<Commit>,
-    tables: Vec<Arc<ChangedTable>>,
-    events: Vec<QueuedEvent>,
-}
-
-impl EventPiece {
-    #[inline]
-    fn position_of(&mut self, table: &Arc<ChangedTable>) -> usize {
-        self.tables.iter().rposition(|known| Arc::ptr_eq(known, table)).unwrap_or_else(|| {
-            self.tables.push(table.clone());
-            self.tables.len() - 1
-        })
-    }
-}
-
 impl ChangeSearch<'_> {
     /// Prints the changes in `format` on `threads` threads, and passes the batches to `write` in order. The inner error is
     /// that of `write`.
@@ -151,17 +120,27 @@ impl ChangeSearch<'_> {
         write: &mut dyn FnMut(&[u8], &ChangeBatchInfo) -> io::Result<()>,
     ) -> Result<io::Result<()>, JobError> {
         let spares = SpareBuffers::default();
-        let (sender, pieces) = mpsc::sync_channel(1);
+        let (sender, mut pieces) = mpsc::sync_channel(1);
         let mut findings = HashMap::<_, Finding>::default();
         let (walked, flow) = thread::scope(|scope| {
             let walker = scope.spawn(|| self.queue_pieces(sender));
+            let count = threads.min(MAX_FINDERS) as u32;
+            for nth in 0..count {
+                let (sender, next) = mpsc::sync_channel(1);
+                let earlier = mem::replace(&mut pieces, next);
+                let mut finder = ChangedTuples::new(&self.past, self.options.memory, (nth, count));
+                scope.spawn(move || {
+                    earlier.into_iter().try_for_each(|mut piece| {
+                        piece.add_tuples(&mut finder);
+                        sender.send(piece).ok()
+                    })
+                });
+            }
             let work = |pieces: &mut dyn Iterator<Item = _>| {
-                let memory = self.options.memory / PAGES_SHARE / threads as u64;
                 let mut printer = PiecePrinter {
-                    tuples: TupleFinder::new(&self.past, memory),
                     format,
                     sink: ChangeSink::new(&spares),
-                    old_tuple: Vec::new(),
+                    commit_text: Vec::new(),
                 };
                 pieces.for_each(|(piece, outlet)| printer.print(piece, outlet));
             };
@@ -191,42 +170,13 @@ impl ChangeSearch<'_> {
             ControlFlow::Continue(()) => walked.map(Ok),
         }
     }
-
-    fn queue_pieces(&self, sender: mpsc::SyncSender<EventPiece>) -> Result<(), JobError> {
-        let (mut piece, mut is_open) = (EventPiece::default(), false);
-        let walked = self.walk(&mut |commit, event| {
-            piece.events.extend((!is_open).then_some(QueuedEvent::Begin(*commit)));
-            is_open = !matches!(event, ChangeEvent::End);
-            let event = match event {
-                ChangeEvent::Row(table, change) => {
-                    QueuedEvent::Row(piece.position_of(table), change)
-                }
-                ChangeEvent::Truncate(table, lsn) => {
-                    QueuedEvent::Truncate(piece.position_of(table), lsn)
-                }
-                ChangeEvent::Ddl(ddl) => QueuedEvent::Ddl(Box::new(ddl)),
-                ChangeEvent::Unknown(cause) => QueuedEvent::Unknown(cause),
-                ChangeEvent::End => QueuedEvent::End,
-            };
-            piece.events.push(event);
-            if piece.events.len() >= PIECE_EVENTS {
-                let next = EventPiece { continued: Some(*commit), ..EventPiece::default() };
-                sender.send(mem::replace(&mut piece, next)).map_err(|_| Cancelled)?;
-            }
-            Ok(())
-        });
-        sender.send(piece).ok();
-        walked
-    }
 }
 
 /// One thread's state.
 struct PiecePrinter<'a> {
-    tuples: TupleFinder<'a>,
     format: &'a dyn ChangeFormat,
     sink: ChangeSink<'a>,
-    /// A copy, because finding the new tuple may replace the old tuple's page.
-    old_tuple: Vec<u8>,
+    commit_text: Vec<u8>,
 }
 
 /// One thread's buffers for one table.
@@ -247,17 +197,22 @@ impl PiecePrinter<'_> {
         };
         let mut tables: Vec<_> = piece.tables.iter().map(|table| &**table).map(printer).collect();
         self.sink.open(outlet);
+        current.iter().for_each(|commit| self.describe(commit));
         for event in &piece.events {
             if let QueuedEvent::Begin(commit) = event {
                 current = Some(*commit);
+                self.describe(commit);
             }
             let Some(commit) = current.as_ref().filter(|_| self.sink.is_open()) else { return };
             match event {
                 QueuedEvent::Begin(_) => format.begin(commit, &mut self.sink),
-                QueuedEvent::Row(nth, change) => self.print_row(commit, change, &mut tables[*nth]),
+                QueuedEvent::Row(nth, row) => {
+                    self.print_row(commit, row, &piece, &mut tables[*nth])
+                }
                 &QueuedEvent::Truncate(nth, lsn) => {
                     let change = PrintedChange {
                         commit,
+                        commit_text: &self.commit_text,
                         lsn,
                         operation: RowOperation::Truncate,
                         tid: None,
@@ -275,35 +230,37 @@ impl PiecePrinter<'_> {
         self.sink.close();
     }
 
-    fn print_row(&mut self, commit: &Commit, change: &TupleChange, printer: &mut TablePrinter) {
-        let (Self { tuples, sink, old_tuple, .. }, lsn) = (self, change.lsn);
-        let lsns = LsnRange { start_lsn: lsn, end_lsn: commit.lsn };
-        let columns = |tid: Tid, found: Result<Option<_>, Defect>| {
-            let unknown = || {
-                defect!(
-                    RowsMissing,
-                    "neither the WAL nor the disk has the row version {tid} any more"
-                )
-            };
-            TupleLayout::Heap.columns(found?.ok_or_else(unknown)?)
+    fn describe(&mut self, commit: &Commit) {
+        self.commit_text.clear();
+        self.format.describe(commit, &mut self.commit_text);
+    }
+
+    fn print_row(
+        &mut self,
+        commit: &Commit,
+        row: &QueuedRow,
+        piece: &EventPiece,
+        printer: &mut TablePrinter,
+    ) {
+        let (sink, commit_text, change) =
+            (&mut self.sink, &self.commit_text[..], piece.change(row));
+        let (lsn, tid) = (change.lsn, change.new.or(change.old));
+        let columns = |found: &FoundTuple| match found {
+            Ok(place) => {
+                TupleLayout::Heap.columns(&piece.tuples[place.start as usize..place.end as usize])
+            }
+            Err(defect) => Err(Defect::clone(defect)),
         };
-        let old = change.old.map(|tid| {
-            let found = tuples
-                .find(change.file, tid, lsns)
-                .map(|tuple| tuple.map(|tuple| tuple.clone_into(old_tuple)));
-            columns(tid, found.map(|found| found.map(|()| &old_tuple[..])))
-        });
-        let new = change.new.map(|tid| columns(tid, tuples.find(change.file, tid, lsns)));
+        let (old, new) = (row.tuples[0].as_ref().map(columns), row.tuples[1].as_ref().map(columns));
         let operation = match (&old, &new) {
             (Some(_), Some(_)) => RowOperation::Update,
             (Some(_), None) => RowOperation::Delete,
             (None, _) => RowOperation::Insert,
         };
-        let tid = change.new.or(change.old);
         sink.info().rows += 1;
         if let (Ok(old), Ok(new)) = (old.clone().transpose(), new.clone().transpose())
             && printer.writer.direct_change(
-                &PrintedChange { commit, lsn, operation, tid, old, new },
+                &PrintedChange { commit, commit_text, lsn, operation, tid, old, new },
                 sink.bytes(),
             )
         {
@@ -329,7 +286,9 @@ impl PiecePrinter<'_> {
             add_finding(&mut sink.info().findings, printer.table, commit, nth, defect);
         }
         let [old, new] = [0, 1].map(|nth| is_known[nth].then_some(&printer.values[nth]));
-        printer.writer.change(&PrintedChange { commit, lsn, operation, tid, old, new }, sink);
+        printer
+            .writer
+            .change(&PrintedChange { commit, commit_text, lsn, operation, tid, old, new }, sink);
         printer.values.iter_mut().for_each(RowValues::clear);
     }
 }

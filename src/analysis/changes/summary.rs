@@ -63,11 +63,10 @@ impl ChangeSearch<'_> {
             (None, foldhash::HashMap::<usize, Arc<ChangedTable>>::default());
         self.walk(&mut |commit, event| {
             let record = current.get_or_insert_with(|| TransactionRecord::of(commit));
-            let name =
-                |table: &ChangedTable| table.definition.identity.qualified().unwrap_or_default();
+
             if let ChangeEvent::Row(table, _) | ChangeEvent::Truncate(table, _) = event {
                 seen.entry(Arc::as_ptr(table).addr()).or_insert_with(|| {
-                    record.tables.push(name(table));
+                    record.tables.push(table.label.clone());
                     table.clone()
                 });
             }
@@ -75,7 +74,7 @@ impl ChangeSearch<'_> {
                 ChangeEvent::Row(_, change) if change.old.is_none() => record.inserted += 1,
                 ChangeEvent::Row(_, change) if change.new.is_none() => record.deleted += 1,
                 ChangeEvent::Row(..) => record.updated += 1,
-                ChangeEvent::Truncate(table, _) => record.truncated.push(name(table)),
+                ChangeEvent::Truncate(table, _) => record.truncated.push(table.label.clone()),
                 ChangeEvent::Ddl(ddl) => record.ddl.push(ddl.to_string()),
                 ChangeEvent::Unknown(_) => record.complete = false,
                 ChangeEvent::End => {

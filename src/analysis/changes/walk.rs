@@ -5,8 +5,10 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::{
-    commits::{Commit, CommitLog, TupleChange},
+    choice::CommitChoice,
+    commits::{Commit, each_commit},
     database::{ChangedTable, FollowedDatabase, QuietCluster, TableFilter},
+    logged::TupleChange,
     options::ChangesOptions,
     removed_rows,
     shortfalls::Shortfalls,
@@ -26,7 +28,7 @@ const CATALOG_SHARE: u64 = 16;
 
 /// One thing that a transaction did.
 pub enum ChangeEvent<'a> {
-    Row(&'a Arc<ChangedTable>, TupleChange),
+    Row(&'a Arc<ChangedTable>, TupleChange<'a>),
     Truncate(&'a Arc<ChangedTable>, Lsn),
     Ddl(DdlChange),
     /// Some changes are unknown here, for this reason.
@@ -43,7 +45,7 @@ pub struct ChangeSearch<'a> {
     pub past: Arc<WalPast>,
     pub options: &'a ChangesOptions,
     pub(super) input: &'a Input<'a>,
-    commits: CommitLog,
+    choice: CommitChoice<'a>,
 }
 
 impl<'a> ChangeSearch<'a> {
@@ -53,14 +55,11 @@ impl<'a> ChangeSearch<'a> {
         options: &'a ChangesOptions,
         input: &'a Input<'a>,
     ) -> Result<Self, JobError> {
-        let reach = past.reach();
-        let date = |option, time: Option<_>| time.map(|time| reach.date(time, option)).transpose();
-        let period = [date("--since", options.since)?, date("--until", options.until)?];
-        let shortfalls = Shortfalls::new(&past, options, &input.journal);
-        shortfalls.check_range(period)?;
-        let commits = CommitLog::read(&past, options, period, input.progress)?;
-        shortfalls.require_commits(&commits.uncommitted)?;
-        Ok(Self { past, options, input, commits })
+        let (choice, shortfalls) =
+            (CommitChoice::new(&past, options)?, Shortfalls::new(&past, options, &input.journal));
+        shortfalls.check_range(choice.period)?;
+        shortfalls.require_commits(&choice.uncommitted)?;
+        Ok(Self { past, options, input, choice })
     }
 
     /// The same search, which from now on reports to `input`.
@@ -72,7 +71,6 @@ impl<'a> ChangeSearch<'a> {
     /// `visit` fails, or if the options name a relation or a database that never existed.
     pub(super) fn walk(&self, visit: EventVisitor) -> Result<(), JobError> {
         let (past, options, input) = (&self.past, self.options, self.input);
-        input.progress.begin("Reading the changes", self.commits.len());
         let needs_present =
             options.is_undo || !options.relations.is_empty() || input.dbname.is_some();
         let mut walk = CommitWalk {
@@ -90,18 +88,17 @@ impl<'a> ChangeSearch<'a> {
             shortfalls: Shortfalls::new(past, options, &input.journal),
             visit,
         };
-        let mut reader = self.commits.reader(input.progress);
-        while let Some(commit) = reader.next_commit()? {
-            for nth in 0..commit.change_count {
-                let change = reader.next_change()?;
+        let mut has_changes = false;
+        each_commit(past, &self.choice, input.progress, &mut |commit, change| {
+            let is_first = !std::mem::replace(&mut has_changes, change.is_some());
+            match change {
                 // TRUNCATE empties a file in place only if its transaction has created that file. VACUUM
                 // empties a file without any other change.
-                if nth > 0 || change.old.or(change.new).is_some() {
-                    walk.change(&commit, change)?;
-                }
+                Some(TupleChange { old: None, new: None, .. }) if is_first => Ok(()),
+                Some(change) => walk.change(commit, change),
+                None => walk.end(commit),
             }
-            walk.end(&commit)?;
-        }
+        })?;
         walk.finish()
     }
 }
@@ -339,7 +336,7 @@ impl CommitWalk<'_> {
                 commit,
                 ChangeEvent::Row(
                     table,
-                    TupleChange { lsn: before, file, old: Some(tid), new: None },
+                    TupleChange { lsn: before, file, old: Some(tid), new: None, logged: None },
                 ),
             )
         })?;

@@ -37,7 +37,7 @@ impl TextChanges {
 
 impl ChangeFormat for TextChanges {
     fn table<'a>(&'a self, table: &'a ChangedTable) -> Box<dyn TableWriter + 'a> {
-        let name = table.definition.identity.qualified().unwrap_or_default();
+        let name = &table.label;
         let lead = |(style, verb)| format!("  {} {name}", self.paint(style, verb));
         let verbs = [
             (style::GOOD, "INSERT"),

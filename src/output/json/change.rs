@@ -10,9 +10,9 @@ use super::{
 use crate::{
     access::shared::rows::{DirectWriter, RowValues},
     analysis::changes::{
-        ChangeFormat, ChangeSink, ChangedTable, Commit, PrintedChange, RowOperation, TableWriter,
+        ChangeFormat, ChangeSink, ChangedTable, Commit, PrintedChange, TableWriter,
     },
-    base::types::{Identity, Lsn},
+    base::types::Identity,
     cluster::DdlChange,
     datum::Columns,
 };
@@ -32,7 +32,17 @@ impl ChangeFormat for JsonChanges {
         push(ChangeStart { relation: &table.definition.identity }, &mut start);
         start.pop();
         let (direct, fields) = (DirectWriter::new(&table.schema), JsonFields::of(&table.schema));
-        Box::new(JsonTable { start, commit: (Lsn(0), Vec::new()), direct, fields })
+        Box::new(JsonTable { start, direct, fields })
+    }
+
+    fn describe(&self, commit: &Commit, out: &mut Vec<u8>) {
+        out.extend_from_slice(b",\"xid\":");
+        push(commit.xid, out);
+        out.extend_from_slice(b",\"commit_lsn\":");
+        push(commit.lsn, out);
+        out.extend_from_slice(b",\"commit_time\":");
+        push(commit.time, out);
+        out.extend_from_slice(b",\"lsn\":\"");
     }
 
     fn ddl(&self, commit: &Commit, change: &DdlChange, sink: &mut ChangeSink) {
@@ -49,8 +59,6 @@ impl ChangeFormat for JsonChanges {
 struct JsonTable<'a> {
     /// What each record begins with.
     start: Vec<u8>,
-    /// The last commit's LSN, and its members.
-    commit: (Lsn, Vec<u8>),
     direct: Option<DirectWriter<'a>>,
     fields: JsonFields,
 }
@@ -58,25 +66,13 @@ struct JsonTable<'a> {
 impl JsonTable<'_> {
     /// Appends the members before `old`.
     #[inline]
-    fn push_head(&mut self, commit: &Commit, lsn: Lsn, operation: RowOperation, out: &mut Vec<u8>) {
-        let (known, members) = &mut self.commit;
-        if *known != commit.lsn {
-            members.clear();
-            members.extend(b",\"xid\":");
-            push(commit.xid, members);
-            members.extend(b",\"commit_lsn\":");
-            push(commit.lsn, members);
-            members.extend(b",\"commit_time\":");
-            push(commit.time, members);
-            *known = commit.lsn;
-        }
-        [&self.start[..], members, b",\"lsn\":\""]
-            .iter()
-            .for_each(|part| out.extend_from_slice(part));
-        lsn.with_text(|text| out.extend_from_slice(text.as_bytes()));
-        [b"\",\"operation\":\"", operation.name().as_bytes(), b"\""]
-            .iter()
-            .for_each(|part| out.extend_from_slice(part));
+    fn push_head<Row>(&self, change: &PrintedChange<Row>, out: &mut Vec<u8>) {
+        out.extend_from_slice(&self.start);
+        out.extend_from_slice(change.commit_text);
+        change.lsn.with_text(|text| out.extend_from_slice(text.as_bytes()));
+        out.extend_from_slice(b"\",\"operation\":\"");
+        out.extend_from_slice(change.operation.name().as_bytes());
+        out.push(b'"');
     }
 }
 
@@ -84,7 +80,7 @@ const ROW_KEYS: [&[u8]; 2] = [b",\"old\":", b",\"new\":"];
 
 impl TableWriter for JsonTable<'_> {
     fn change(&mut self, change: &PrintedChange, sink: &mut ChangeSink) {
-        self.push_head(change.commit, change.lsn, change.operation, sink.bytes());
+        self.push_head(change, sink.bytes());
         for (key, row) in ROW_KEYS.into_iter().zip([change.old, change.new]) {
             sink.bytes().extend(key);
             match row {
@@ -109,7 +105,7 @@ impl TableWriter for JsonTable<'_> {
 
     fn direct_change(&mut self, change: &PrintedChange<Columns>, out: &mut Vec<u8>) -> bool {
         let start = out.len();
-        self.push_head(change.commit, change.lsn, change.operation, out);
+        self.push_head(change, out);
         let is_written = ROW_KEYS.into_iter().zip([change.old, change.new]).all(|(key, row)| {
             out.extend_from_slice(key);
             let Some(columns) = row else {

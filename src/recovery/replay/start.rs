@@ -1,54 +1,32 @@
-//! Deciding whether to replay, from which checkpoint, and along which timeline.
+//! Deciding whether to replay, in which direction, and from which checkpoint.
 
-use std::{convert::Infallible, ops::ControlFlow, path::PathBuf, sync::Arc};
+use std::{convert::Infallible, ops::ControlFlow, sync::Arc};
 
 use super::{
+    options::ReplayOptions,
     past::{RewoundSource, WalPast},
     source::ReplayedSource,
     state::Replay,
+    timelines::{TimelineChoice, can_change_timeline},
     transactions::ReplayedTransactions,
 };
 use crate::{
     base::types::{Lsn, TimestampTz, TypedTime},
-    datadir::{Activity, DataDirectory, JobError, ReplayEnd},
+    datadir::{DataDirectory, JobError, ReplayEnd},
     format::{
         control::Checkpoint,
         wal::{
-            Timeline,
             kind::{RecordKind, XlogOp},
             record::WalRecord,
         },
     },
     recovery::Target,
     source::{Source, SourceOptions},
-    wal::{Wal, WalCoverage, WalLocation, WalReach, WalRequest, files::locations},
+    wal::{Wal, WalCoverage},
 };
 
 /// The index gets this share of `--memory`. Growing and sorting it takes as much again.
 const INDEX_SHARE: u64 = 4;
-
-/// The options of a replay.
-#[derive(Clone)]
-pub struct ReplayOptions {
-    /// More WAL than the cluster's own, from `--wal`.
-    pub wal: Vec<PathBuf>,
-    /// From `--timeline`.
-    pub timeline: Option<Timeline>,
-    /// From `--memory`, in bytes.
-    pub memory: u64,
-    /// From `--at`. `None` for the end of the WAL.
-    pub target: Option<Target>,
-}
-
-impl ReplayOptions {
-    /// The command-line options that choose the same moment.
-    pub fn as_arguments(&self) -> Vec<String> {
-        let wal = self.wal.iter().map(|path| ("--wal", path.display().to_string()));
-        let timeline = self.timeline.map(|timeline| ("--timeline", timeline.to_string()));
-        let target = self.target.as_ref().map(|target| ("--at", target.to_string()));
-        wal.chain(timeline).chain(target).flat_map(|(name, value)| [name.into(), value]).collect()
-    }
-}
 
 /// What came of an attempt to replay.
 pub enum ReplayOutcome {
@@ -215,137 +193,6 @@ impl Replay {
         };
         let (moment, summary) = (self.transactions.moment, self.summary);
         self.disk.replayed(source, moment, (end, summary.end_lsn), summary.complete)
-    }
-}
-
-impl WalPast {
-    /// Reads all the WAL that a cluster has, or that `options` name, including the recycled segments.
-    /// Fails if there is none.
-    pub fn open(
-        disk: &Arc<DataDirectory>,
-        options: &ReplayOptions,
-        sources: SourceOptions,
-    ) -> Result<Arc<Self>, JobError> {
-        if disk.dialect.is_zheap() {
-            return Err(JobError::Unsuitable {
-                name: disk.location(),
-                cause: "is a zheap cluster, whose WAL pgstrata cannot replay".into(),
-                advice: "For old rows, use `pgstrata rows` with --snapshot or --deleted.".into(),
-            });
-        }
-        let choice = TimelineChoice::new(disk, options, sources)?;
-        let read = |timeline| {
-            let mut wal = choice.open_around_files(timeline)?;
-            let past = (wal.allow_random_access(disk.trust.is_being_written())).and_then(|()| {
-                Self::read(disk, &wal, options.memory / INDEX_SHARE, sources.progress)
-            });
-            sources.progress.check_cancelled()?;
-            match past.map_err(JobError::NoScratch)? {
-                past if past.lsns.len() > 0 => Ok(Arc::new(past)),
-                _ => Err(JobError::NoWal {
-                    path: wal.path_of(wal.extent().start_lsn),
-                    cause: "it has no sound record",
-                }),
-            }
-        };
-        match choice.may_try_newest.then(|| read(None)) {
-            Some(Ok(past)) if past.is_joined => Ok(past),
-            _ => read(choice.otherwise),
-        }
-    }
-
-    /// About the moments that [`Self::open`] would cover. It reads only the two ends of the WAL.
-    pub fn reach_of(
-        disk: &DataDirectory,
-        options: &ReplayOptions,
-        sources: SourceOptions,
-    ) -> Option<WalReach> {
-        let choice = TimelineChoice::new(disk, options, sources).ok()?;
-        let newest = choice.may_try_newest.then(|| choice.open_around_files(None).ok()).flatten();
-        newest.or_else(|| choice.open_around_files(choice.otherwise).ok())?.reach()
-    }
-}
-
-/// The WAL of a cluster, and the timelines along which it may be read.
-struct TimelineChoice<'a> {
-    disk: &'a DataDirectory,
-    locations: Vec<WalLocation>,
-    /// The timeline that wrote the files. `None` if no other WAL or timeline was named.
-    own: Option<Timeline>,
-    /// Whether to try the newest timeline first, as recovery does. It may have branched off too early
-    /// for the files.
-    may_try_newest: bool,
-    otherwise: Option<Timeline>,
-}
-
-impl<'a> TimelineChoice<'a> {
-    fn new(
-        disk: &'a DataDirectory,
-        options: &ReplayOptions,
-        sources: SourceOptions,
-    ) -> Result<Self, JobError> {
-        let inside = WalLocation::of_data_directory(&disk.source);
-        let locations = [locations(&options.wal, sources)?, vec![inside.clone()]].concat();
-        if options.wal.is_empty() && options.timeline.is_none() {
-            return Ok(Self { disk, locations, own: None, may_try_newest: false, otherwise: None });
-        }
-        let control = disk.recovery_control.as_ref();
-        let own = (open_wal(disk, vec![inside], None, false).ok().map(|wal| wal.timeline))
-            .or(control.map(|control| control.checkpoint.this_timeline_id));
-        let may_try_newest = options.timeline.is_none()
-            && can_change_timeline(disk)
-            && open_wal(disk, locations.clone(), None, false)
-                .is_ok_and(|wal| Some(wal.timeline) != own);
-        Ok(Self { disk, locations, own, may_try_newest, otherwise: options.timeline.or(own) })
-    }
-
-    /// Opens `timeline`, or else the newest.
-    fn open(&self, timeline: Option<Timeline>, with_recycled: bool) -> Result<Wal, JobError> {
-        let wal = open_wal(self.disk, self.locations.clone(), timeline, with_recycled)?;
-        require_own_history(wal, self.disk, self.own)
-    }
-
-    /// Like [`Self::open`], with as many consecutive segments as there are around the redo point.
-    fn open_around_files(&self, timeline: Option<Timeline>) -> Result<Wal, JobError> {
-        let mut wal = self.open(timeline, true)?;
-        wal.keep_only_run_at(self.disk.trust.redo().unwrap_or(Lsn(u64::MAX)));
-        Ok(wal)
-    }
-}
-
-/// Opens the WAL with a journal of its own.
-fn open_wal(
-    disk: &DataDirectory,
-    locations: Vec<WalLocation>,
-    timeline: Option<Timeline>,
-    with_recycled: bool,
-) -> Result<Wal, JobError> {
-    let request = WalRequest { timeline, with_recycled, ..WalRequest::default() };
-    Wal::inside(locations, disk, request, &Arc::default())
-}
-
-/// Whether it is known how far the files have come. A primary's files may be ahead of any branch.
-fn can_change_timeline(disk: &DataDirectory) -> bool {
-    matches!(disk.trust.activity(), Activity::Backup | Activity::Standby)
-}
-
-/// Fails unless the history of `wal` has all the changes that the files may have. `own` is the
-/// timeline that wrote the files.
-fn require_own_history(
-    wal: Wal,
-    disk: &DataDirectory,
-    own: Option<Timeline>,
-) -> Result<Wal, JobError> {
-    let control = disk.recovery_control.as_ref().filter(|_| can_change_timeline(disk));
-    let reached = control
-        .map_or(Lsn(u64::MAX), |control| control.check_point.max(control.min_recovery_point));
-    match own.filter(|&own| !wal.follows_timeline_to(own, reached)) {
-        None => Ok(wal),
-        Some(own) => Err(JobError::Unsuitable {
-            name: format!("timeline {}", wal.timeline),
-            cause: format!("may lack changes that the files have from timeline {own}"),
-            advice: "Use an older base backup, or add --no-replay.".into(),
-        }),
     }
 }
 

@@ -12,6 +12,7 @@
 
 mod file;
 mod lives;
+mod open;
 mod pages;
 mod scan;
 mod source;

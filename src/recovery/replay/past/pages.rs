@@ -37,6 +37,10 @@ use crate::{
     wal::RecordFetcher,
 };
 
+/// Receives a record, with its reference to the block if it has one.
+type BlockRecordVisitor<'a> =
+    &'a mut dyn FnMut(&WalRecord, Option<&BlockRef>) -> Result<(), Defect>;
+
 /// Reads the pages of one fork.
 pub struct PastPages<'a> {
     view: &'a PastView,
@@ -274,12 +278,12 @@ impl<'a> PastPages<'a> {
         self.each_record(block, lsns, &mut |record, _| redo(record, address, page))
     }
 
-    /// Visits the block's records within `lsns`, each with its reference to the block if it has one.
+    /// Visits the block's records within `lsns`.
     fn each_record(
         &mut self,
         block: BlockNumber,
         lsns: LsnRange,
-        visit: &mut dyn FnMut(&WalRecord, Option<&BlockRef>) -> Result<(), Defect>,
+        visit: BlockRecordVisitor,
     ) -> Result<(), Defect> {
         let (address, mut outcome) = (self.address(block), Ok(()));
         let file = PagedFile::Fork(address.locator, address.fork);

@@ -78,7 +78,7 @@ pub struct WalPast {
 impl WalPast {
     /// Reads `wal`, and keeps the part without gaps in which the files' redo point lies. The index
     /// takes about `memory` bytes. Fails if a temporary file cannot be written.
-    pub(in crate::recovery::replay) fn read(
+    pub(super) fn read(
         disk: &Arc<DataDirectory>,
         wal: &Wal,
         memory: u64,
@@ -220,7 +220,7 @@ impl WalPast {
 
     /// Passes the commits, the aborts and the other events to `visit` in order, until it returns
     /// `Break`.
-    pub(super) fn each_event<T>(
+    pub fn each_event<T>(
         &self,
         mut visit: impl FnMut(&WalRecord) -> ControlFlow<T>,
     ) -> io::Result<Option<T>> {

@@ -60,7 +60,7 @@ struct FollowedPage {
     later: BTreeMap<(Lsn, OffsetNumber), Vec<u8>>,
 }
 
-/// One thread's finder of tuples.
+/// Finds tuples, and keeps the pages that it used last.
 pub struct TupleFinder<'a> {
     past: &'a WalPast,
     fetcher: RecordFetcher<'a>,
@@ -98,6 +98,17 @@ impl<'a> TupleFinder<'a> {
             self.follow(key, lsns).map_err(|error| Defect::from_io(&error))?;
         }
         Ok(self.recent[&key].tuples.get(tid.lp))
+    }
+
+    /// The known tuples of a block at the end of `lsns`, or else when the block was cut off within `lsns`.
+    pub fn all_of(
+        &mut self,
+        file: Locator,
+        block: BlockNumber,
+        lsns: LsnRange,
+    ) -> io::Result<impl Iterator<Item = (OffsetNumber, &[u8])>> {
+        self.follow((file, block), lsns)?;
+        Ok(self.recent[&(file, block)].tuples.iter())
     }
 
     fn follow(&mut self, key: PageKey, lsns: LsnRange) -> io::Result<()> {

@@ -22,7 +22,11 @@ fn the_changes_between_two_moments_of_a_busy_server_are_their_difference() {
         let mut load = command.stderr(Stdio::null()).spawn().unwrap();
         for round in 0..4 {
             let run = |arguments: &[&str]| match round {
-                0 => Outcome::of(&mut served(&server, "postgres", &[arguments, &["--via", "files"]].concat())),
+                0 => Outcome::of(&mut served(
+                    &server,
+                    "postgres",
+                    &[arguments, &["--via", "files"]].concat(),
+                )),
                 _ => on(server.pgdata(), arguments),
             };
             let [start, end] = [(); 2].map(|()| {
@@ -35,13 +39,18 @@ fn the_changes_between_two_moments_of_a_busy_server_are_their_difference() {
                 outcome.ok();
                 let sums = [("accounts", 2), ("branches", 1), ("tellers", 2)];
                 let total = pgbench_sum(&tables, "history", 3);
-                assert_eq!(sums.map(|(table, column)| pgbench_sum(&tables, table, column)), [total; 3]);
+                assert_eq!(
+                    sums.map(|(table, column)| pgbench_sum(&tables, table, column)),
+                    [total; 3]
+                );
                 total
             });
-            let changes = run(&["changes", "pgbench_accounts", "--json", "--start", &start, "--end", &end]);
+            let changes =
+                run(&["changes", "pgbench_accounts", "--json", "--start", &start, "--end", &end]);
             let balance = |row: &serde_json::Value| text(&row["abalance"]).parse::<i64>().unwrap();
             let records = changes.ok().records("change");
-            let moved: i64 = records.iter().map(|one| balance(&one["new"]) - balance(&one["old"])).sum();
+            let moved: i64 =
+                records.iter().map(|one| balance(&one["new"]) - balance(&one["old"])).sum();
             assert_eq!(moved, after - before);
         }
         load.kill().unwrap();

@@ -7,7 +7,8 @@ use crate::{
 };
 
 /// Each transaction, with its lines. `~` stands for `postgres.public.`.
-const TRANSACTIONS: [(&str, &[&str]); 17] = [
+const TRANSACTIONS: [(&str, &[&str]); 18] = [
+    ("DROP TABLE emptied", &["DROP TABLE ~emptied"]),
     ("CREATE TABLE t (id serial, note text)", &["CREATE SEQUENCE ~t_id_seq", "CREATE TABLE ~t"]),
     ("CREATE INDEX i ON t (id)", &["CREATE INDEX ~i"]),
     (
@@ -39,8 +40,8 @@ fn ddl_is_a_line_that_says_what_was_done() {
     for installation in Installation::all() {
         let mut server = keeping_wal(&installation, "");
         execute(&server, &["CREATE TABLE emptied AS SELECT 1", "DELETE FROM emptied"]);
-let start = start_kept_wal(&server);
-execute(&server, &["VACUUM emptied"]);
+        let start = start_kept_wal(&server);
+        execute(&server, &["VACUUM emptied"]);
         let xids = TRANSACTIONS.map(|(statements, _)| commit(&server, statements));
         execute(&server, &["VACUUM FULL"]);
         server.stop("fast");
@@ -48,7 +49,9 @@ execute(&server, &["VACUUM emptied"]);
         let mut records = summary.records("transaction");
         for (xid, (statements, expected)) in xids.iter().zip(TRANSACTIONS) {
             let mut lines = Vec::new();
-            for record in records.extract_if(.., |record| record["xid"].to_string() == *xid) {
+            for record in
+                records.extract_if(.., |record| record["xid"].as_u64() == xid.parse().ok())
+            {
                 lines.extend(list(&record["ddl"]).iter().map(|line| text(line).to_owned()));
                 lines.extend(
                     list(&record["truncated"])
