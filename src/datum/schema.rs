@@ -110,6 +110,31 @@ impl Type {
         base
     }
 
+    /// False if an enum's label or a composite type's field has changed in `later`, so that the text of a
+    /// value may stand for another value there.
+    pub fn text_means_the_same_in(&self, later: &Self) -> bool {
+        use TypeForm::{Array, Composite, Enum, Multirange, Range};
+        match (&self.base().form, &later.base().form) {
+            (Enum(then), Enum(now)) => {
+                let mut now = now.iter();
+                then.iter().all(|label| now.any(|kept| kept == label))
+            }
+            (Array(then), Array(now))
+            | (Multirange(then), Multirange(now))
+            | (Range { subtype: then, .. }, Range { subtype: now, .. }) => {
+                then.text_means_the_same_in(now)
+            }
+            (Composite { fields: then, .. }, Composite { fields: now, .. }) => {
+                let is_kept = |(then, now): (&Attribute, &Attribute)| {
+                    then.is_dropped == now.is_dropped
+                        && then.type_.text_means_the_same_in(&now.type_)
+                };
+                then.len() == now.len() && then.iter().zip(now).all(is_kept)
+            }
+            _ => true,
+        }
+    }
+
     /// A type with the same storage, whose values are printed as `bytea`.
     pub fn as_bytes(&self) -> Self {
         Self { schema: None, name: String::new(), storage: self.storage, form: TypeForm::Unknown }

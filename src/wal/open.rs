@@ -81,6 +81,7 @@ impl Wal {
             journal: journal.clone(),
             segments: Vec::new(),
             ancestor_ends: Default::default(),
+            older_end: None,
             written_to: None,
             trust: None,
             control: None,

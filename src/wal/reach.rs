@@ -53,7 +53,10 @@ impl Wal {
         let runs = (self.segments)
             .chunk_by(|one, next| one.extent.start_lsn.0 + len == next.extent.start_lsn.0);
         let run = runs.reduce(|run, next| if next[0].extent.start_lsn <= lsn { next } else { run });
-        self.segments = run.expect("there is a segment").to_vec();
+        let run = run.expect("there is a segment").to_vec();
+        let ends = self.segments.iter().map(|segment| segment.extent.end_lsn);
+        self.older_end = ends.take_while(|&end| end < run[0].extent.start_lsn).last();
+        self.segments = run;
     }
 
     /// Reads only the two ends of the WAL. `None` if it has no record.

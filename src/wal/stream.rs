@@ -47,6 +47,8 @@ pub struct Wal {
     pub(super) segments: Vec<WalSegment>,
     /// Where each ancestor of the timeline ends.
     pub(super) ancestor_ends: BTreeMap<Timeline, Lsn>,
+    /// Where the segments end that were left out, because a gap parts them from `segments`.
+    pub older_end: Option<Lsn>,
     /// The WAL is known to be written up to here.
     pub(super) written_to: Option<Lsn>,
     pub(super) locations: Vec<WalLocation>,

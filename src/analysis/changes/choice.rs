@@ -15,7 +15,7 @@ pub struct CommitChoice<'a> {
     pub options: &'a ChangesOptions,
     /// The options' `since` and `until`.
     pub period: [Option<TimestampTz>; 2],
-    /// The WAL that has all the records of the chosen transactions.
+    /// The WAL that has all the records of the chosen transactions. For an undo, it also has all later DDL.
     pub lsns: LsnRange,
     /// The xids that the user named and that did not commit, each with whether it aborted.
     pub uncommitted: Vec<(Xid, bool)>,
@@ -38,15 +38,19 @@ impl<'a> CommitChoice<'a> {
         if !options.xids.is_empty() || options.until.is_some() {
             choice.stop_at_last_commit(past)?;
         }
+        if options.is_undo {
+            choice.lsns.end_lsn = past.lsns.end_lsn;
+        }
         Ok(choice)
     }
 
     /// Whether the options choose the commit at `lsn` of a transaction and its subtransactions.
     pub fn has(&self, xids: &[Xid], lsn: Lsn, time: TimestampTz) -> bool {
-        let (ChangesOptions { xids: named, start, .. }, [since, until]) =
+        let (ChangesOptions { xids: named, start, end, .. }, [since, until]) =
             (self.options, self.period);
         (named.is_empty() || named.iter().any(|xid| xids.contains(xid)))
             && start.is_none_or(|start| lsn >= start)
+            && end.is_none_or(|end| lsn < end)
             && since.is_none_or(|since| time >= since)
             && until.is_none_or(|until| time <= until)
     }

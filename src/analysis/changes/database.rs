@@ -112,7 +112,7 @@ impl FollowedDatabase {
         Self { catalogs, present, first, named, tables, toasts }
     }
 
-    /// Whether the user named the table, or a table that it is a partition of.
+    /// Whether the user named the table, or one of its ancestors.
     pub fn is_wanted(&mut self, oid: Oid, filter: &mut TableFilter) -> bool {
         if !filter.is_active() || self.named.contains(&oid) {
             return true;

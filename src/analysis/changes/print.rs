@@ -321,6 +321,7 @@ fn add_finding(
         Code::RowsMissing | Code::ToastChunkMissing => {
             finding.with_next_step(Code::PageNotInWal.next_step())
         }
+        Code::TextUnconverted => finding.with_next_step("If you know the text's true encoding, export the table with the rows command, --at and --encoding."),
         _ => finding,
     });
 }

@@ -60,5 +60,11 @@ pub fn visit(
             "rows may be missing: the truncated file cannot all be read from the WAL"
         ))
     };
+    if !table.is_logged {
+        let defect = defect!(RowsMissing, "rows are missing: the truncated table was unlogged");
+        return Ok(Some(
+            relation.finding(defect).with_next_step("Only a dump can have its earlier rows."),
+        ));
+    }
     Ok(relation.rewind_finding(false).or_else(|| (!is_whole || fork.is_none()).then(unread)))
 }

@@ -22,7 +22,9 @@ pub struct Shortfalls<'a> {
     journal: &'a Journal,
     /// The database of a script's first table.
     database: Option<Identity>,
-    tables: HashSet<(Oid, Option<Oid>)>,
+    tables: HashSet<(Option<String>, Option<Oid>)>,
+    /// The tables whose old values no longer fit them.
+    converted: HashSet<Option<Oid>>,
     /// The tables that a chosen transaction created. Nothing is lost if they are dropped again.
     created: HashSet<(Option<String>, Option<Oid>)>,
     unknown_files: HashSet<Locator>,
@@ -33,14 +35,14 @@ pub struct Shortfalls<'a> {
 impl<'a> Shortfalls<'a> {
     /// Nothing is reported yet.
     pub fn new(past: &'a WalPast, options: &'a ChangesOptions, journal: &'a Journal) -> Self {
-        let (database, tables, created, unknown_files, early) = Default::default();
-        Self { past, options, journal, database, tables, created, unknown_files, early }
+        let (database, tables, converted, created, unknown_files, early) = Default::default();
+        Self { past, options, journal, database, tables, converted, created, unknown_files, early }
     }
 
     fn in_wal(&self, defect: Defect) -> Finding {
         let advice = format!(
-            "Look for segment {} and earlier segments in the WAL archive or on a standby, and name their folder with --wal.",
-            self.past.segment_before()
+            "Look for {} in the WAL archive or on a standby, and name their folder with --wal.",
+            self.past.segments_before()
         );
         defect.in_file(self.past.wal.path_of(self.past.lsns.start_lsn)).with_next_step(advice)
     }
@@ -133,7 +135,21 @@ impl<'a> Shortfalls<'a> {
     /// Notes a table whose changes are shown. Fails if a script would be for two databases.
     pub fn of_table(&mut self, table: &ChangedTable) -> Result<(), JobError> {
         let TableDefinition { identity, file, .. } = &table.definition;
-        if !self.tables.insert((file.reldatabase, identity.oid)) {
+        let columns = table
+            .schema
+            .attributes
+            .iter()
+            .zip(table.present.iter().flat_map(|now| &now.attributes));
+        let mut columns = columns.filter(|(_, now)| self.options.is_undo && !now.is_dropped);
+        if let Some((_, now)) =
+            columns.find(|(then, now)| !then.type_.text_means_the_same_in(&now.type_))
+        {
+            self.report_converted(
+                identity,
+                format!("the type of column {} has been altered since", Quoted(&now.name)),
+            );
+        }
+        if !self.tables.insert((identity.database.clone(), identity.oid)) {
             return Ok(());
         }
         let name = identity.qualified().unwrap_or_default();
@@ -186,13 +202,18 @@ impl<'a> Shortfalls<'a> {
         let key = (ddl.object.database.clone(), ddl.object.oid);
         if ddl.action == DdlAction::Create && ddl.kind == RelationKind::Table.name() {
             self.created.insert(key.clone());
+        }
+        if ddl.effect.has_new_file {
             self.of_new_file(commit, &ddl.object);
         }
-        if self.options.is_undo && ddl.loses_values && !self.created.contains(&key) {
+        let loses_values = ddl.effect.drops_values || ddl.effect.converts_values;
+        if self.options.is_undo && loses_values && !self.created.contains(&key) {
             let (name, before) =
                 (ddl.object.qualified().unwrap_or_default(), format!("before:{}", commit.xid));
-            let command =
-                self.journal.command(&["rows", &name, "--at", &before, "--format", "sql"]);
+            let command = match ddl.kind == RelationKind::CompositeType.name() {
+                true => format!("the rows command with --at {before}"),
+                false => self.journal.command(&["rows", &name, "--at", &before, "--format", "sql"]),
+            };
             let defect = defect!(
                 RowsMissing,
                 "the script cannot bring back the values that xid {} removed with {ddl}",
@@ -208,12 +229,33 @@ impl<'a> Shortfalls<'a> {
         }
     }
 
+    /// Notes DDL of a transaction that is not shown.
+    pub fn of_later_ddl(&mut self, commit: &Commit, ddl: &DdlChange) {
+        let is_shown = || self.tables.contains(&(ddl.object.database.clone(), ddl.object.oid));
+        if self.options.is_undo && ddl.effect.converts_values && is_shown() {
+            self.report_converted(
+                &ddl.object,
+                format!("xid {} has converted its values since, with {ddl}", commit.xid),
+            );
+        }
+    }
+
+    fn report_converted(&mut self, table: &Identity, cause: String) {
+        if self.converted.insert(table.oid) {
+            let defect =
+                defect!(RowsMissing, "the script's old values may be wrong for the table: {cause}");
+            self.journal.report(defect.about(table).with_next_step(
+                "Check that the old values still mean the same. If they do not, export them with the rows command and --at, and convert them with SQL.",
+            ));
+        }
+    }
+
     /// Notes that a transaction gave a table a new file.
     pub fn of_new_file(&self, commit: &Commit, table: &Identity) {
         if self.past.may_be_minimal {
             let defect = defect!(
                 RowsMissing,
-                "rows may be missing: xid {} created or truncated the table, and with wal_level = minimal its later changes to the table need not be in the WAL",
+                "rows may be missing: xid {} created, truncated or rewrote the table, and with wal_level = minimal its later changes to the table need not be in the WAL",
                 commit.xid
             );
             self.journal.report(
@@ -280,7 +322,7 @@ impl<'a> Shortfalls<'a> {
             self.journal.report(
                 self.in_file(table.file, defect)
                     .of(&table.identity)
-                    .with_next_step("Only a backup can have its earlier rows."),
+                    .with_next_step("Only a dump can have its earlier rows."),
             );
         }
         match named.first().filter(|_| !named.iter().any(|table| is_table(&table)) && self.tables.is_empty()) {

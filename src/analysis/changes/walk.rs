@@ -62,6 +62,11 @@ impl<'a> ChangeSearch<'a> {
         Ok(Self { past, options, input, choice })
     }
 
+    /// Whether an error has been reported, so that the changes may be incomplete.
+    pub fn has_errors(&self) -> bool {
+        self.input.journal.errors_reported() > 0
+    }
+
     /// The same search, which from now on reports to `input`.
     pub fn with_input(self, input: &'a Input<'a>) -> Self {
         Self { input, ..self }
@@ -146,6 +151,15 @@ impl CommitWalk<'_> {
     #[inline]
     fn change(&mut self, commit: &Commit, change: TupleChange) -> Result<(), JobError> {
         let known = self.files.iter().position(|(file, _)| *file == change.file);
+        let database = change.file.reldatabase;
+        // A database's catalogs are read at its first chosen commit.
+        if known.is_none()
+            && !commit.is_chosen
+            && database.valid().is_some()
+            && !self.databases.contains_key(&database)
+        {
+            return Ok(());
+        }
         let nth = known.map_or_else(|| self.look_up(commit, change.file), Ok)?;
         match &self.files[nth].1 {
             &FileUse::Catalog(catalog) => self.catalog_change(commit, catalog, change),
@@ -303,6 +317,10 @@ impl CommitWalk<'_> {
         let (past, database) =
             (&self.search.past, self.databases.get_mut(&oid).and_then(Option::as_mut));
         let database = database.expect("its catalog's file was looked up");
+        // A partition that is dropped or detached loses its parent first.
+        if let Some(table) = database.catalogs.detached_by(edit) {
+            database.is_wanted(table, &mut self.filter);
+        }
         let truncated = database
             .catalogs
             .truncated_by(edit)
@@ -369,6 +387,9 @@ impl CommitWalk<'_> {
             if ddl.action == DdlAction::Drop {
                 ddl.object.oid.into_iter().for_each(|oid| database.forget(oid));
             }
+            if !commit.is_chosen {
+                self.shortfalls.of_later_ddl(commit, ddl);
+            }
             is_wanted && commit.is_chosen
         });
         changes.into_iter().try_for_each(|ddl| {
@@ -393,6 +414,10 @@ impl CommitWalk<'_> {
     fn finish(mut self) -> Result<(), JobError> {
         self.shortfalls.report_early();
         let (input, Some(present)) = (self.search.input, &self.present) else { return Ok(()) };
+        let mut catalogs = self.databases.values().flatten().flat_map(|database| &database.present);
+        if self.search.options.is_undo && catalogs.any(TrackedDatabase::has_unlogged_table) {
+            input.journal.note("The database has unlogged tables. Their changes are not in the WAL, so the script does not undo them.");
+        }
         let is_followed = self.databases.values().any(Option::is_some);
         let entries = input
             .databases(&present.0)

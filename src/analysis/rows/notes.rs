@@ -231,6 +231,7 @@ impl SourceTable {
                 table.finding(defect!(RowsMissing, "rows may be missing: {}", caveats.join("; ")));
             journal.report(finding.with_next_step(match table.persistence {
                 Some(Persistence::Temporary) => "Export a temporary table from the session that created it. Its rows may be only in that session's memory.",
+                Some(Persistence::Unlogged) if table.trust().is_in_past() => "An unlogged table has no WAL, so only a dump can have all its earlier rows.",
                 Some(Persistence::Unlogged) => "Read the files again after a clean shutdown. A crash or a backup loses the rows of an unlogged table.",
                 _ => "Read the files again after a clean shutdown.",
             }));

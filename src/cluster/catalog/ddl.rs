@@ -1,6 +1,9 @@
 //! What changes to the catalogs' rows mean: which object was created, altered or dropped.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use memchr::memmem;
 use serde::Serialize;
@@ -56,9 +59,18 @@ pub struct DdlChange {
     /// The table that the object is, or belongs to.
     #[serde(skip)]
     pub table: Option<Oid>,
-    /// Whether stored values were lost or changed, without any row change in the WAL.
     #[serde(skip)]
-    pub loses_values: bool,
+    pub effect: DdlEffect,
+}
+
+/// What DDL did to stored rows, without any row change in the WAL.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DdlEffect {
+    pub drops_values: bool,
+    /// It computed a column again, as `ALTER COLUMN … TYPE … USING` does.
+    pub converts_values: bool,
+    /// It gave a table or a materialized view a new file.
+    pub has_new_file: bool,
 }
 
 /// As in `ALTER TABLE shop.public.orders: dropped column note`.
@@ -85,13 +97,16 @@ pub(super) struct RelationSnapshot {
 pub(super) struct PendingDdl {
     /// Each relation that was touched, with the first such record, and how it was before that.
     pub relations: BTreeMap<Oid, (Lsn, Option<RelationSnapshot>)>,
+    /// The columns whose row was updated for no reason that shows. A change to the same type does that.
+    pub updated_columns: BTreeSet<(Oid, i16)>,
     pub objects: Vec<DdlChange>,
 }
 
 impl PendingDdl {
     /// The changes in order, without those that only follow from others. `now` looks up a relation.
     pub fn describe(self, now: &dyn Fn(Oid) -> Option<RelationSnapshot>) -> Vec<DdlChange> {
-        let of_relation = |(oid, (lsn, before))| describe_relation(lsn, before, now(oid));
+        let of_relation =
+            |(oid, (lsn, before))| describe_relation(lsn, before, now(oid), &self.updated_columns);
         let mut changes: Vec<_> = self.relations.into_iter().filter_map(of_relation).collect();
         let created: foldhash::HashSet<_> = (changes.iter().chain(&self.objects))
             .filter(|change| change.action == DdlAction::Create)
@@ -122,17 +137,28 @@ fn is_shown(relation: &RelationSnapshot) -> bool {
     relation.class.relrewrite.valid().is_none() && !is_temporary(&relation.identity)
 }
 
+fn has_own_rows(relation: &RelationSnapshot) -> bool {
+    matches!(relation.class.relkind, RelationKind::Table | RelationKind::MaterializedView)
+}
+
 fn describe_relation(
     lsn: Lsn,
     before: Option<RelationSnapshot>,
     after: Option<RelationSnapshot>,
+    updated_columns: &BTreeSet<(Oid, i16)>,
 ) -> Option<DdlChange> {
-    let (action, (details, loses_values)) = match (&before, &after) {
-        (Some(before), Some(after)) => (DdlAction::Alter, differences(before, after)),
-        (Some(before), None) => {
-            (DdlAction::Drop, (Vec::new(), before.class.relkind == RelationKind::Table))
+    let (action, (details, effect)) = match (&before, &after) {
+        (Some(before), Some(after)) => {
+            (DdlAction::Alter, differences(before, after, updated_columns))
         }
-        (None, _) => (DdlAction::Create, Default::default()),
+        (Some(before), None) => {
+            let drops_values = before.class.relkind == RelationKind::Table;
+            (DdlAction::Drop, (Vec::new(), DdlEffect { drops_values, ..DdlEffect::default() }))
+        }
+        (None, after) => {
+            let has_new_file = after.as_ref().is_some_and(has_own_rows);
+            (DdlAction::Create, (Vec::new(), DdlEffect { has_new_file, ..DdlEffect::default() }))
+        }
     };
     let RelationSnapshot { identity: object, class, table, .. } =
         after.or(before).filter(is_shown)?;
@@ -140,18 +166,29 @@ fn describe_relation(
     let is_index = matches!(class.relkind, RelationKind::Index | RelationKind::PartitionedIndex);
     let is_routine = is_index && action == DdlAction::Alter && details.is_empty();
     let (kind, table) = (class.relkind.name(), Some(table));
-    (!is_routine).then_some(DdlChange { object, lsn, action, kind, details, table, loses_values })
+    (!is_routine).then_some(DdlChange { object, lsn, action, kind, details, table, effect })
 }
 
-/// What was altered in words, and whether that lost or changed stored values.
-fn differences(before: &RelationSnapshot, after: &RelationSnapshot) -> (Vec<String>, bool) {
+/// What was altered in words, and what that did to stored rows.
+fn differences(
+    before: &RelationSnapshot,
+    after: &RelationSnapshot,
+    updated_columns: &BTreeSet<(Oid, i16)>,
+) -> (Vec<String>, DdlEffect) {
     let (old, new) = (&before.class, &after.class);
-    let (mut details, mut loses_values) = (Vec::new(), false);
+    let has_new_file = old.relfilenode != new.relfilenode && has_own_rows(after);
+    let (mut details, mut effect) =
+        (Vec::new(), DdlEffect { has_new_file, ..DdlEffect::default() });
     if (&old.relname, old.relnamespace) != (&new.relname, new.relnamespace) {
         details.push(format!("renamed from {}", before.identity.qualified().unwrap_or_default()));
     }
     if matches!(new.relkind, RelationKind::Index | RelationKind::PartitionedIndex) {
-        return (details, false);
+        return (details, effect);
+    } else if old.relispartition != new.relispartition {
+        details.push(format!(
+            "{} as a partition",
+            if new.relispartition { "attached" } else { "detached" }
+        ));
     }
     let name = |column: &Column| Quoted(&after.encoding.decode(&column.attname)).to_string();
     for column in &after.columns {
@@ -159,7 +196,8 @@ fn differences(before: &RelationSnapshot, after: &RelationSnapshot) -> (Vec<Stri
             None if !column.attisdropped => details.push(format!("added column {}", name(column))),
             Some(old) if column.attisdropped && !old.attisdropped => {
                 details.push(format!("dropped column {}", name(old)));
-                loses_values = true;
+                effect.drops_values |=
+                    matches!(new.relkind, RelationKind::Table | RelationKind::CompositeType);
             }
             Some(old) if !column.attisdropped => {
                 if old.attname != column.attname {
@@ -167,7 +205,10 @@ fn differences(before: &RelationSnapshot, after: &RelationSnapshot) -> (Vec<Stri
                 }
                 if (old.atttypid, old.atttypmod) != (column.atttypid, column.atttypmod) {
                     details.push(format!("changed the type of column {}", name(column)));
-                    loses_values |= before.class.relfilenode != new.relfilenode;
+                    effect.converts_values |= has_new_file;
+                } else if has_new_file && updated_columns.contains(&(new.oid, column.attnum)) {
+                    details.push(format!("may have converted column {}", name(column)));
+                    effect.converts_values = true;
                 }
                 if old.attnotnull != column.attnotnull {
                     let verb = if column.attnotnull { "set" } else { "dropped" };
@@ -181,10 +222,13 @@ fn differences(before: &RelationSnapshot, after: &RelationSnapshot) -> (Vec<Stri
         Persistence::Unlogged if old.relpersistence != new.relpersistence => Some("made unlogged"),
         _ if old.relpersistence != new.relpersistence => Some("made logged"),
         _ if old.reltablespace != new.reltablespace => Some("moved to another tablespace"),
+        _ if new.relkind == RelationKind::Sequence => {
+            (old.relfilenode != new.relfilenode).then_some("restarted or changed")
+        }
         _ => (old.relfilenode != new.relfilenode).then_some("rewritten"),
     };
     details.extend(storage.map(String::from));
-    (details, loses_values && new.relkind == RelationKind::Table)
+    (details, effect)
 }
 
 /// Gives the present name of an object with an OID, a name and a namespace.
@@ -275,7 +319,7 @@ impl DdlChange {
             kind,
             details: details.into_iter().collect(),
             table: row.table,
-            loses_values: false,
+            effect: DdlEffect::default(),
         }))
     }
 
@@ -306,7 +350,7 @@ impl DdlChange {
                 kind: "type",
                 details: vec![detail],
                 table: None,
-                loses_values: false,
+                effect: DdlEffect::default(),
             })
         }))
     }

@@ -1,9 +1,8 @@
 //! A table's definition at one moment of the WAL.
 
-use std::iter;
-
 use super::{
     Column, MAX_ANCESTORS,
+    rows::ClassRow,
     tracked::TrackedDatabase,
     types::{TypeResolver, TypeSource},
 };
@@ -72,14 +71,21 @@ impl TrackedDatabase {
         })
     }
 
-    /// A table, and then each partitioned table that it is a partition of.
-    pub fn with_ancestors(&self, oid: Oid) -> impl Iterator<Item = Oid> {
-        let parent = |oid: &Oid| {
-            self.parents
-                .get(oid)
-                .copied()
-                .filter(|_| self.classes.get(oid).is_some_and(|class| class.relispartition))
+    /// A table, and then each table that it is a partition of, or inherits from.
+    pub fn with_ancestors(&self, oid: Oid) -> Vec<Oid> {
+        let (mut tables, mut next) = (vec![oid], 0);
+        while let Some(table) = tables.get(next).filter(|_| next < MAX_ANCESTORS) {
+            tables.extend(self.parents.get(table).into_iter().flatten());
+            next += 1;
+        }
+        tables
+    }
+
+    /// Whether the database has a table whose changes are not in the WAL.
+    pub fn has_unlogged_table(&self) -> bool {
+        let is_unlogged = |class: &ClassRow| {
+            class.relkind == RelationKind::Table && class.relpersistence == Persistence::Unlogged
         };
-        iter::successors(Some(oid), parent).take(MAX_ANCESTORS)
+        self.classes.values().any(is_unlogged)
     }
 }

@@ -59,8 +59,8 @@ pub struct TrackedDatabase {
     indexed: HashMap<Oid, Oid>,
     /// From a table to the attnums of its primary key.
     pub(super) keys: HashMap<Oid, Vec<i16>>,
-    /// From a partition, or a table that inherits, to its parent.
-    pub(super) parents: HashMap<Oid, Oid>,
+    /// From a partition, or a table that inherits, to its parents.
+    pub(super) parents: HashMap<Oid, Vec<Oid>>,
     /// By tablespace and filenode. The tablespace is zero where it is the database's default.
     files: HashMap<(Oid, Oid), Oid>,
     pending: PendingDdl,
@@ -91,9 +91,7 @@ impl TrackedDatabase {
         let own = tracked.classes.keys().copied().filter(|&oid| oid >= Oid::FIRST_NORMAL);
         tracked.columns.extend(database.columns(&own.collect()));
         database.rows(Catalog::INDEX).for_each(|index| tracked.add_index(&index));
-        let links =
-            database.rows(Catalog::INHERITS).map(|row: InheritsRow| (row.inhrelid, row.inhparent));
-        tracked.parents.extend(links);
+        database.rows(Catalog::INHERITS).for_each(|link| tracked.add_parent(link));
         Some(tracked)
     }
 
@@ -161,6 +159,13 @@ impl TrackedDatabase {
             .then_some(old.oid)
     }
 
+    /// The table that a change to a catalog parts from its parent.
+    pub fn detached_by(&self, edit: CatalogEdit) -> Option<Oid> {
+        let [old, _] =
+            (edit.catalog == Catalog::INHERITS.oid).then(|| edit.rows::<InheritsRow>())?.ok()?;
+        Some(old?.inhrelid)
+    }
+
     /// Applies a change to one of the catalogs that [`Self::role_of`] names. Fails if a tuple is not a
     /// row of that catalog.
     pub fn apply(&mut self, edit: CatalogEdit) -> Result<(), Defect> {
@@ -177,6 +182,12 @@ impl TrackedDatabase {
             new.into_iter().for_each(|class| self.add_class(class));
         } else if is(Catalog::ATTRIBUTE) {
             let [old, new] = edit.rows::<Column>()?;
+            if let (Some(old), Some(new)) = (&old, &new)
+                && (&old.attname, &old.attmissingval, old.attnotnull)
+                    == (&new.attname, &new.attmissingval, new.attnotnull)
+            {
+                self.pending.updated_columns.insert((new.attrelid, new.attnum));
+            }
             old.into_iter().for_each(|column| self.set_column(column, false, edit.lsn));
             new.into_iter().for_each(|column| self.set_column(column, true, edit.lsn));
         } else if is(Catalog::INDEX) {
@@ -189,9 +200,12 @@ impl TrackedDatabase {
         } else if is(Catalog::INHERITS) {
             let [old, new] = edit.rows::<InheritsRow>()?;
             if let Some(row) = old {
-                self.parents.remove(&row.inhrelid);
+                self.parents
+                    .entry(row.inhrelid)
+                    .or_default()
+                    .retain(|&parent| parent != row.inhparent);
             }
-            self.parents.extend(new.map(|row| (row.inhrelid, row.inhparent)));
+            new.into_iter().for_each(|link| self.add_parent(link));
         } else {
             let change = DdlChange::of_object(
                 edit,
@@ -260,6 +274,10 @@ impl TrackedDatabase {
         if is_present {
             columns.insert(columns.partition_point(|other| other.attnum < column.attnum), column);
         }
+    }
+
+    fn add_parent(&mut self, link: InheritsRow) {
+        self.parents.entry(link.inhrelid).or_default().push(link.inhparent);
     }
 
     fn add_index(&mut self, index: &IndexRow) {

@@ -5,7 +5,7 @@ use std::{
     io::{self, Write},
 };
 
-use super::statements::{SqlChanges, WrittenColumns};
+use super::statements::{SqlChanges, WrittenColumns, stop};
 use crate::{
     analysis::changes::ChangeSearch,
     base::{scratch::SpillingLog, types::sql::literal},
@@ -46,17 +46,34 @@ pub fn write_script(
     } else {
         "repeats committed changes"
     };
-    let tables = list_tables(&format.written.into_inner().expect("no holder panics"));
+    let columns = format.written.into_inner().expect("no holder panics");
+    let (tables, guards) = (list_tables(&columns), guards(search, &columns));
     before_writing();
-    let written = write!(out, "-- This script {purpose}.\n{OPENING}{tables}{PREPARATION}");
+    let written = write!(out, "-- This script {purpose}.\n{OPENING}{tables}{PREPARATION}{guards}");
     let written = written.and_then(|()| {
         batches.into_iter().try_for_each(|place| out.write_all(&statements.read(place)?))
     });
     Ok(written.and_then(|()| out.write_all(CLOSING.as_bytes())).map(|()| rows))
 }
 
+/// The statements that stop a script before it changes anything.
+fn guards(search: &ChangeSearch, written: &WrittenColumns) -> String {
+    let database = written.keys().next().filter(|_| search.options.is_undo);
+    let elsewhere = database.map(|[database, ..]| {
+        let stop = stop(&format!(
+            "this script is for the database {database}. To run it here, delete this line"
+        ));
+        format!("\n{stop} WHERE current_database() <> {};\n", literal(database))
+    });
+    let incomplete = search.has_errors().then(|| {
+        let stop = stop("pgstrata reported errors, so this script is incomplete or wrong. To run it anyway, delete this line");
+        format!("\n{stop};\n")
+    });
+    elsewhere.into_iter().chain(incomplete).collect()
+}
+
 fn list_tables(written: &WrittenColumns) -> String {
-    let row = |([schema, name], columns): (&[String; 2], &BTreeSet<String>)| {
+    let row = |([_, schema, name], columns): (&[String; 3], &BTreeSet<String>)| {
         let columns: Vec<_> = columns.iter().map(|column| literal(column)).collect();
         format!(
             "INSERT INTO pgstrata_tables VALUES (format('%I.%I', {}, {})::regclass, ARRAY[{}]::name[]);\n",

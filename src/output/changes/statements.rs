@@ -21,8 +21,8 @@ use crate::{
 /// A longer value is left out of the words that name a row, and of a search without a key.
 const MAX_SHORT_LEN: usize = 100;
 
-/// For each table of a script, by its schema and name: the columns that the script writes.
-pub type WrittenColumns = BTreeMap<[String; 2], BTreeSet<String>>;
+/// For each table of a script, by its database, schema and name: the columns that the script writes.
+pub type WrittenColumns = BTreeMap<[String; 3], BTreeSet<String>>;
 
 /// Writes a statement for each change. Each ends an item of its batch.
 pub struct SqlChanges {
@@ -37,7 +37,7 @@ fn push_item(text: &str, sink: &mut ChangeSink) {
 }
 
 /// A statement that ends the script with an error.
-fn stop(message: &str) -> String {
+pub fn stop(message: &str) -> String {
     format!("SELECT pg_temp.pgstrata_stop({})", literal(message))
 }
 
@@ -314,7 +314,8 @@ impl Drop for SqlTable<'_> {
             let mut written = self.format.written.lock().expect("no holder panics");
             written
                 .entry(
-                    [&identity.schema, &identity.name].map(|part| part.clone().unwrap_or_default()),
+                    [&identity.database, &identity.schema, &identity.name]
+                        .map(|part| part.clone().unwrap_or_default()),
                 )
                 .or_default()
                 .extend(columns.map(|column| column.attribute.name.clone()));

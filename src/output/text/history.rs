@@ -116,7 +116,7 @@ fn explain_empty(reason: HistoryEnd) -> &'static str {
 fn explain(end: HistoryEnd, is_start: bool) -> &'static str {
     match end {
         HistoryEnd::Inserted => "The history goes back to the insertion of the row.",
-        HistoryEnd::Current => "The history reaches the row as it is now.",
+        HistoryEnd::Current => "The history reaches the latest version of the row.",
         HistoryEnd::Deleted => "The row was deleted.",
         HistoryEnd::RolledBack if is_start => {
             "The first version was written by an UPDATE that was rolled back. No older version points to it any more."

@@ -95,8 +95,9 @@ impl WalPast {
             _ => None,
         };
         let segments = match (side, own) {
+            (Ordering::Less, _) if self.wal.older_end.is_some() => self.segments_before(),
             (Ordering::Less, Some(own)) if own != first => format!("the segments {own} to {first}"),
-            (Ordering::Less, _) => format!("segment {first} and earlier segments"),
+            (Ordering::Less, _) => self.segments_before(),
             (Ordering::Greater, Some(own)) if own != next.to_string() => {
                 format!("the segments {next} to {own}")
             }
@@ -120,8 +121,19 @@ impl WalPast {
         }
     }
 
+    /// The segments that would extend this WAL backwards, in words.
+    pub fn segments_before(&self) -> String {
+        let last = self.segment_before();
+        match self.wal.older_end.map(|end| self.wal.segment_name_at(end)) {
+            Some(first) => format!(
+                "the missing segments {first} to {last}, without which the older segments cannot be used,"
+            ),
+            None => format!("segment {last} and earlier segments"),
+        }
+    }
+
     /// The name of the last segment that is missing, or damaged, before this WAL.
-    pub fn segment_before(&self) -> String {
+    fn segment_before(&self) -> String {
         let (Lsn(start), len) = (self.lsns.start_lsn, self.wal.writer.segment_len);
         let is_first = self.wal.extent().start_lsn.0 + len > start;
         let before = if is_first { (start - start % len).saturating_sub(1) } else { start - 1 };

@@ -2,7 +2,7 @@
 
 use super::{commit, execute, keeping_wal, start_kept_wal};
 use crate::{
-    run::{json_on, list, text},
+    run::{json_on, list, on, text},
     support::server::Installation,
 };
 
@@ -66,4 +66,41 @@ fn ddl_is_a_line_that_says_what_was_done() {
         }
         assert_eq!(records, [(); 0].map(|()| serde_json::Value::Null));
     }
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn a_parent_stands_for_its_partitions_and_children() {
+    let server = keeping_wal(&Installation::newest(), "");
+    execute(&server, &["CREATE TABLE parted (id int) PARTITION BY LIST (id);
+        CREATE TABLE one PARTITION OF parted FOR VALUES IN (1); CREATE TABLE two PARTITION OF parted FOR VALUES IN (2);
+        CREATE TABLE a (id int); CREATE TABLE b (); CREATE TABLE child () INHERITS (a, b); INSERT INTO child VALUES (7)"]);
+    let xid =
+        commit(&server, "DROP TABLE one; ALTER TABLE parted DETACH PARTITION two; DELETE FROM a");
+    let changes = |table| on(server.pgdata(), &["changes", table, "--xid", &xid]).ok();
+    changes("parted")
+        .shows("DROP TABLE postgres.public.one")
+        .shows("public.two: detached as a partition");
+    ["a", "b"]
+        .into_iter()
+        .for_each(|parent| drop(changes(parent).shows("DELETE postgres.public.child id=7")));
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn with_minimal_wal_the_changes_after_a_rewrite_are_unknown() {
+    let server = keeping_wal(&Installation::newest(), "wal_level = minimal\nmax_wal_senders = 0");
+    execute(
+        &server,
+        &["CREATE TABLE t AS SELECT generate_series(1, 100) AS id", "CREATE INDEX i ON t (id)"],
+    );
+    for rewrite in ["ALTER TABLE t ADD z float DEFAULT random()", "CLUSTER t USING i"] {
+        let xid = commit(&server, &format!("{rewrite}; UPDATE t SET id = -id"));
+        on(server.pgdata(), &["changes", "--xid", &xid]).exits(1).says("wal_level = minimal");
+    }
+    let xid = commit(&server, "DELETE FROM t");
+    assert_eq!(
+        json_on(server.pgdata(), &["changes", "--xid", &xid]).ok().records("change").len(),
+        100
+    );
 }

@@ -217,3 +217,54 @@ fn an_undo_checks_a_temporal_foreign_key() {
     commit(&server, "DELETE FROM rate WHERE days = '[5,9)'");
     run_script(&server, "postgres", &undo_script(&server, &xid)).exits(3).says("would break");
 }
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn a_script_that_would_write_wrong_values_does_not_run() {
+    let schema = "DROP TABLE IF EXISTS t; DROP TYPE IF EXISTS state, pair;
+        CREATE TYPE state AS ENUM ('open'); CREATE TYPE pair AS (a text, b text);
+        CREATE TABLE t (id int PRIMARY KEY, n numeric, v text, s state[], p pair);
+        INSERT INTO t SELECT g, 12, 'v', '{open}', '(a,b)' FROM generate_series(1, 2) g";
+    let delete = "DELETE FROM t WHERE id = 1";
+    // The mistake, and what was done later.
+    let cases = [
+        (delete, "ALTER TABLE t ALTER n TYPE int USING n * 100"),
+        (delete, "ALTER TABLE t ALTER v TYPE text USING upper(v)"),
+        (
+            delete,
+            "ALTER TYPE state RENAME VALUE 'open' TO 'old'; ALTER TYPE state ADD VALUE 'open'",
+        ),
+        (delete, "ALTER TYPE pair DROP ATTRIBUTE a, ADD ATTRIBUTE z text"),
+        ("ALTER TABLE t ALTER v TYPE text USING 'x'", ""),
+        ("ALTER TYPE pair DROP ATTRIBUTE b", ""),
+        ("CREATE TABLE u AS TABLE t LIMIT 1; DROP TABLE t; ALTER TABLE u RENAME TO t", ""),
+    ];
+    for installation in Installation::all() {
+        let server = keeping_wal(&installation, "");
+        for (mistake, later) in cases {
+            execute(&server, &[schema]);
+            let xid = commit(&server, mistake);
+            commit(&server, later);
+            let script =
+                on(server.pgdata(), &["changes", "--xid", &xid, "--format", "undo-sql"]).exits(1);
+            run_script(&server, "postgres", &script.stdout)
+                .exits(3)
+                .says("pgstrata reported errors");
+        }
+        execute(&server, &[schema, "ALTER TABLE t ADD fast int DEFAULT 1"]);
+        let (before, xid) = (copy_of(&server, "t"), commit(&server, delete));
+        execute(
+            &server,
+            &[
+                "ALTER TYPE state ADD VALUE 'new' BEFORE 'open'",
+                "ALTER TABLE t ALTER v TYPE varchar",
+                "VACUUM FULL t",
+            ],
+        );
+        let script = undo_script(&server, &xid);
+        server.connect("template1").batch_execute(schema).unwrap();
+        run_script(&server, "template1", &script).exits(3).says("is for the database postgres");
+        run_script(&server, "postgres", &script).ok();
+        assert_eq!(sorted(&copy_of(&server, "t")), sorted(&before));
+    }
+}

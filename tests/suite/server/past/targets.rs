@@ -76,4 +76,7 @@ fn a_target_outside_the_wal_gets_the_range_and_the_segment_to_look_for() {
     assert_eq!(on(backup.pgdata(), &at).ok().stdout, "3\n");
     fs::remove_file(last.join(&lost)).unwrap();
     on(backup.pgdata(), &at).exits(2).says(&lost);
+    // Nor does going back.
+    let gap = format!("the missing segments {lost} to {lost}");
+    on(server.pgdata(), &["changes", "--xid", &early]).exits(2).says(&gap);
 }
