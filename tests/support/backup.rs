@@ -2,7 +2,10 @@
 
 use std::{fs, io, os::unix, path::Path};
 
-use super::server::{Server, hand_over, stdout_of};
+use super::{
+    server::{Server, hand_over, stdout_of},
+    wal::segments,
+};
 
 /// The folders that a backup must have, but whose contents it leaves out.
 const EMPTIED: [&str; 4] = ["pg_wal", "pg_replslot", "pg_dynshmem", "pg_stat_tmp"];
@@ -32,10 +35,17 @@ impl Server {
                      SELECT pg_backup_start('test', true)";
         client.batch_execute(start).unwrap();
         copy_moving_files(&self.pgdata(), target, target);
-        let stop = client.query_one("SELECT labelfile FROM pg_backup_stop(false)", &[]).unwrap();
+        let stop = client
+            .query_one("SELECT labelfile, pg_walfile_name(lsn) FROM pg_backup_stop(false)", &[])
+            .unwrap();
         fs::write(target.join("backup_label"), stop.get::<_, &str>(0)).unwrap();
         hand_over(&target.join("backup_label"));
         copy_moving_files(&self.pgdata().join("pg_wal"), &target.join("pg_wal"), target);
+        // A later segment may have been copied while the server was writing it.
+        let (last, wal): (String, _) = (stop.get(1), target.join("pg_wal"));
+        for name in segments(&wal).into_iter().filter(|name| *name > last) {
+            fs::remove_file(wal.join(name)).unwrap();
+        }
         client.batch_execute("SELECT pg_drop_replication_slot('backup')").unwrap();
     }
 

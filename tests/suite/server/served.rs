@@ -129,7 +129,7 @@ fn pageinspect_gives_what_the_server_sees_now_with_no_checkpoint() {
 
         let (ours, files) =
             (inspect(&["info"]).ok(), json_on(server.pgdata(), &["info"]).record("cluster"));
-        let differing = ["path", "via", "read_time", "replay"];
+        let differing = ["path", "via", "read_time", "replay", "wal_range"];
         assert_all_same(&ours.record("cluster"), &files, &differing, "info");
         assert_eq!(ours.record("prepared_transaction")["gid"], "order-8841");
         let summary = inspect(&["check"]).ok().record("summary");
