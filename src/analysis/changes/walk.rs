@@ -93,8 +93,12 @@ impl<'a> ChangeSearch<'a> {
             shortfalls: Shortfalls::new(past, options, &input.journal),
             visit,
         };
-        let mut has_changes = false;
+        let (mut has_changes, mut was_chosen) = (false, true);
         each_commit(past, &self.choice, input.progress, &mut |commit, change| {
+            // A table is checked when a chosen commit looks up its file.
+            if !std::mem::replace(&mut was_chosen, commit.is_chosen) && commit.is_chosen {
+                walk.files.clear();
+            }
             let is_first = !std::mem::replace(&mut has_changes, change.is_some());
             match change {
                 // TRUNCATE empties a file in place only if its transaction has created that file. VACUUM

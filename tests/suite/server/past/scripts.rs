@@ -268,3 +268,18 @@ fn a_script_that_would_write_wrong_values_does_not_run() {
         assert_eq!(sorted(&copy_of(&server, "t")), sorted(&before));
     }
 }
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn a_table_is_checked_even_if_a_transaction_that_is_left_out_changed_it_first() {
+    let server = keeping_wal(&Installation::newest(), "");
+    execute(&server, &["CREATE TABLE a (n int); CREATE TABLE b (n int)"]);
+    let first = commit(&server, "INSERT INTO a VALUES (1)");
+    commit(&server, "INSERT INTO b VALUES (1)");
+    let second = commit(&server, "DELETE FROM a; DELETE FROM b");
+    commit(&server, "ALTER TABLE b ALTER n TYPE bigint USING n * 100");
+    let xids = format!("{first},{second}");
+    on(server.pgdata(), &["changes", "--xid", &xids, "--format", "undo-sql"])
+        .exits(1)
+        .says("has converted its values since");
+}
