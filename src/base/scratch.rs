@@ -8,6 +8,11 @@ use std::{
     os::unix::fs::FileExt,
 };
 
+/// An error that says that `error` came from a temporary file, and not from the file that is being read.
+pub fn scratch_failure(error: &io::Error) -> io::Error {
+    io::Error::other(format!("a file in $TMPDIR failed: {error}"))
+}
+
 /// A temporary file that is first appended to and then read. The first append creates it.
 #[derive(Default)]
 pub struct Scratch {

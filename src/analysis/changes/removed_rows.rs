@@ -26,8 +26,14 @@ pub fn visit(
 ) -> Result<Option<Finding>, JobError> {
     let cluster = QuietCluster::at(past, lsn)?;
     let relation = cluster.0.file_as_relation(table.file, table.identity.clone());
-    let (mut statuses, mut is_whole) = (relation.statuses(), table.is_logged);
-    let fork = ForkFiles::open(&relation, Fork::Main).filter(|_| table.is_logged);
+    if !table.is_logged {
+        let defect = defect!(RowsMissing, "rows are missing: the truncated table was unlogged");
+        return Ok(Some(
+            relation.finding(defect).with_next_step("Only a dump can have its earlier rows."),
+        ));
+    }
+    let (mut statuses, mut is_whole) = (relation.statuses(), true);
+    let fork = ForkFiles::open(&relation, Fork::Main);
     for fork in fork.iter() {
         let mut pages = PageReader::new(fork, 0..fork.block_count());
         for block in fork.blocks() {
@@ -60,11 +66,5 @@ pub fn visit(
             "rows may be missing: the truncated file cannot all be read from the WAL"
         ))
     };
-    if !table.is_logged {
-        let defect = defect!(RowsMissing, "rows are missing: the truncated table was unlogged");
-        return Ok(Some(
-            relation.finding(defect).with_next_step("Only a dump can have its earlier rows."),
-        ));
-    }
     Ok(relation.rewind_finding(false).or_else(|| (!is_whole || fork.is_none()).then(unread)))
 }

@@ -13,7 +13,7 @@ use super::{commits::Commit, logged::TupleChange};
 use crate::{
     base::{
         finding::{Defect, defect},
-        scratch::SpillingLog,
+        scratch::{SpillingLog, scratch_failure},
         types::{BlockNumber, Locator, LsnRange, OffsetNumber, Tid},
     },
     recovery::{TupleFinder, WalPast, push_new_tuple},
@@ -167,7 +167,7 @@ impl<'a> ChangedTuples<'a> {
     #[cold]
     fn fail(&mut self, error: io::Error) -> FoundTuple {
         self.remembered = RememberedTuples::default();
-        Err(Defect::from_io(&io::Error::other(format!("a file in $TMPDIR failed: {error}"))).into())
+        Err(Defect::from_io(&scratch_failure(&error)).into())
     }
 
     #[inline]

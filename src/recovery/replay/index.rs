@@ -10,7 +10,7 @@ use foldhash::HashMap;
 
 use crate::{
     base::{
-        scratch::Scratch,
+        scratch::{Scratch, scratch_failure},
         types::{BlockNumber, Fork, Locator, Lsn, LsnRange},
     },
     format::{decode::leaf_at, wal::record::WalRecord},
@@ -253,9 +253,8 @@ impl BlockIndex {
             start.0 != end.0 || start.1 <= *run.starts.end() && *run.starts.start() < end.1
         };
         for run in index.runs.iter().filter(may_have_some) {
-            let SortedRefs { count, first_keys } = (run.sorted.get_or_init(|| self.sort(run)))
-                .as_ref()
-                .map_err(|error| io::Error::other(format!("a file in $TMPDIR failed: {error}")))?;
+            let SortedRefs { count, first_keys } =
+                (run.sorted.get_or_init(|| self.sort(run))).as_ref().map_err(scratch_failure)?;
             let [first, end] = [start, end].map(|at| first_keys.partition_point(|&one| one < at));
             let end = (end * GROUP_REFS).min(*count);
             for first in (first.saturating_sub(1) * GROUP_REFS..end).step_by(REFS_AT_A_TIME) {
