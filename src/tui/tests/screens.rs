@@ -59,7 +59,8 @@ fn indexes_toast_wal_and_findings() {
 
 #[test]
 fn timeline_and_steps() {
-    let mut lab = Driver::new(Some(&Fixture::archive("recovery-16")), None);
+    let fixture = Fixture::unpack("recovery-16");
+    let mut lab = fixture.browse();
     lab.keys("T Up Up Up Up").snapshot("timeline").keys("Enter").snapshot("transaction_changes");
     lab.keys("Enter").snapshot("step").shows("After Heap/HOT_UPDATE of xid 835");
     lab.keys("p").shows("After Heap/INSERT of xid 834").shows("step through the relation");
