@@ -34,12 +34,25 @@ pub fn map<T: Send, R: Send>(
     slots.into_iter().map(result).collect()
 }
 
+/// A pool of one thread is the main thread itself. That thread may be waiting for the caller, and would
+/// then never run the caller's tasks.
+fn is_alone() -> bool {
+    rayon::current_num_threads() == 1
+}
+
 fn for_each_index(count: usize, work: &(dyn Fn(usize) + Sync)) {
+    if is_alone() {
+        return (0..count).for_each(work);
+    }
     (0..count).into_par_iter().for_each(work);
 }
 
 /// Runs two tasks, in parallel if a thread is free, and returns when both have finished.
 pub fn join(first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send)) {
+    if is_alone() {
+        first();
+        return second();
+    }
     rayon::join(first, second);
 }
 

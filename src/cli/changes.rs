@@ -102,9 +102,9 @@ pub fn run(arguments: &ChangesArguments, session: &CliSession) -> anyhow::Result
     let quiet = session.input_without_progress();
     let search = if options.is_script { search } else { search.with_input(&quiet) };
     let mut is_empty = true;
-    session.print_as(summary && !session.is_json(), |out| -> anyhow::Result<()> {
+    session.print_as(false, |out| -> anyhow::Result<()> {
         if summary {
-            return summarize(&search, session.is_json(), &mut is_empty, out);
+            return summarize(&search, session, &mut is_empty, out);
         } else if options.is_script {
             let rows = write_script(&search, &|| session.progress.clear(), out)??;
             is_empty = rows == 0;
@@ -128,15 +128,17 @@ pub fn run(arguments: &ChangesArguments, session: &CliSession) -> anyhow::Result
 
 fn summarize(
     search: &ChangeSearch,
-    is_json: bool,
+    session: &CliSession,
     is_empty: &mut bool,
     out: &mut dyn Write,
 ) -> anyhow::Result<()> {
     let mut written = io::Result::Ok(());
     let walked = search.summarize(&mut |record| {
-        let heading =
-            std::mem::take(is_empty).then(|| style::strong(text::summary_heading()) + "\n");
-        written = match is_json {
+        let heading = std::mem::take(is_empty).then(|| match session.has_colour() {
+            true => style::strong(text::summary_heading()) + "\n",
+            false => text::summary_heading() + "\n",
+        });
+        written = match session.is_json() {
             true => json::write(out, [JsonRecord::Transaction(&record)]),
             false => {
                 writeln!(out, "{}{}", heading.unwrap_or_default(), text::summary_line(&record))

@@ -17,10 +17,11 @@ pub use history::WalHistory;
 pub use outcomes::Outcomes;
 pub use own_wal::OwnWal;
 pub use page_in_wal::{PageInWal, deleted_by};
-pub use redo::{PageAddress, heap::push_new_tuple};
+pub use redo::PageAddress;
 #[cfg(any(test, fuzzing))]
 pub use redo::{redo, visit_changed_pages};
 pub use replay::{
-    Replay, ReplayOptions, ReplayOutcome, ReplaySummary, RewindDoubt, TupleFinder, WalPast,
+    EndedTuples, Replay, ReplayOptions, ReplayOutcome, ReplaySummary, RewindDoubt, TupleFinder,
+    WalPast,
 };
 pub use target::Target;

@@ -60,6 +60,17 @@ fn the_number_of_threads_changes_nothing() {
             ["1", "7"].map(|jobs| fixture.json(&[arguments, &["-j", jobs]].concat()).ok().stdout);
         assert!(one == many, "{arguments:?}");
     }
+    let fixture = Fixture::unpack("recovery-16");
+    for arguments in [
+        &["changes"][..],
+        &["changes", "--summary"],
+        &["rows", "life", "--at", "before:835"],
+        &["history", "life", "(0,1)"],
+    ] {
+        let [one, many] =
+            ["1", "7"].map(|jobs| fixture.json(&[arguments, &["-j", jobs]].concat()).stdout);
+        assert!(!one.is_empty() && one == many, "{arguments:?}");
+    }
 }
 
 #[test]

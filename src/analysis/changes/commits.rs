@@ -9,13 +9,14 @@ use foldhash::HashMap;
 
 use super::{
     choice::CommitChoice,
-    logged::{LoggedChanges, LoggedEvent, TupleChange},
+    logged::{ChangeCollector, EXPECTED_AT_A_TIME, ImageTuples, LoggedChanges, LoggedEvent},
+    tuple_change::TupleChange,
 };
 use crate::{
     base::{
         progress::Progress,
         scratch::SpillingLog,
-        types::{Lsn, TimestampTz, Xid},
+        types::{Locator, Lsn, Tid, TimestampTz, Xid},
     },
     datadir::JobError,
     recovery::WalPast,
@@ -40,9 +41,20 @@ pub struct Commit {
     pub(super) generation: u64,
 }
 
-/// Receives each change of a commit, and then `None`.
-pub type CommitVisitor<'a> =
-    &'a mut dyn FnMut(&Commit, Option<TupleChange>) -> Result<(), JobError>;
+/// Receives the commits in order. An error stops the pass.
+pub trait CommitVisitor {
+    /// Gets the next change of `commit`.
+    fn change(&mut self, commit: &Commit, change: TupleChange) -> Result<(), JobError>;
+
+    /// Comes after the last change of `commit`.
+    fn end(&mut self, commit: &Commit) -> Result<(), JobError>;
+
+    /// Gets the tuples of an image, between two commits.
+    fn image(&mut self, generation: u64, image: ImageTuples);
+
+    /// Gets the places of old tuples that are likely to be needed soon.
+    fn expect(&mut self, tuples: &[(Locator, Tid)]);
+}
 
 /// The packed changes of one transaction or subtransaction that has not ended.
 #[derive(Default)]
@@ -79,12 +91,12 @@ impl OpenTransactions {
     }
 
     /// Removes the changes of a transaction and its subtransactions. If it has a `commit`, passes them
-    /// to `visit` in the order of the WAL.
+    /// to `visitor` in the order of the WAL.
     fn end(
         &mut self,
         xids: &[Xid],
         commit: Option<&Commit>,
-        visit: CommitVisitor,
+        visitor: &mut impl CommitVisitor,
     ) -> Result<(), JobError> {
         let mut parts = xids.iter().filter_map(|xid| self.by_xid.remove(xid));
         let (mut all, mut is_sorted) = (parts.next().unwrap_or_default(), true);
@@ -104,10 +116,10 @@ impl OpenTransactions {
                         .read_into(place.clone(), &mut bytes)
                         .map_err(JobError::NoScratch)?;
                 }
-                visit_packed(&bytes, is_sorted, commit, visit)?;
+                visit_packed(&bytes, is_sorted, commit, visitor)?;
             }
-            visit_packed(&all.recent, is_sorted, commit, visit)?;
-            visit(commit, None)?;
+            visit_packed(&all.recent, is_sorted, commit, visitor)?;
+            visitor.end(commit)?;
         }
         if all.recent.capacity() <= MAX_SPARE_LEN {
             all.recent.clear();
@@ -121,11 +133,11 @@ fn visit_packed(
     mut bytes: &[u8],
     is_sorted: bool,
     commit: &Commit,
-    visit: CommitVisitor,
+    visitor: &mut impl CommitVisitor,
 ) -> Result<(), JobError> {
     if is_sorted {
         while let Some(change) = TupleChange::unpack(&mut bytes) {
-            visit(commit, Some(change))?;
+            visitor.change(commit, change)?;
         }
         return Ok(());
     }
@@ -134,16 +146,17 @@ fn visit_packed(
         places.push((change.lsn, rest));
     }
     places.sort_by_key(|(lsn, _)| *lsn);
-    places.into_iter().try_for_each(|(_, mut rest)| visit(commit, TupleChange::unpack(&mut rest)))
+    let mut changes = places.into_iter().filter_map(|(_, mut rest)| TupleChange::unpack(&mut rest));
+    changes.try_for_each(|change| visitor.change(commit, change))
 }
 
-/// Reads the WAL, and visits the commits from the first that the user chose to the last. Fails if `visit`
+/// Reads the WAL, and visits the commits from the first that the user chose to the last. Fails if `visitor`
 /// fails, or if a running server has overwritten that WAL.
 pub fn each_commit(
     past: &WalPast,
     choice: &CommitChoice,
     progress: &dyn Progress,
-    visit: CommitVisitor,
+    visitor: &mut impl CommitVisitor,
 ) -> Result<(), JobError> {
     progress.begin("Reading the changes", past.wal.len_within(choice.lsns));
     let max_recent_len = (choice.options.memory / PENDING_SHARE) as usize;
@@ -157,22 +170,32 @@ pub fn each_commit(
                 let own = changes.split_off(..len).expect("they were measured");
                 open.add(xid, own).map_err(JobError::NoScratch)
             }
+            LoggedEvent::Image(file, block, len) => {
+                let packed = changes.split_off(..len as usize).expect("they were measured");
+                visitor.image(generation, ImageTuples { file, block, packed });
+                Ok(())
+            }
+            LoggedEvent::Expect(first) => {
+                let tuples = &batch.old_tuples[first..];
+                visitor.expect(&tuples[..tuples.len().min(EXPECTED_AT_A_TIME)]);
+                Ok(())
+            }
             LoggedEvent::Commit(xids, lsn, time) => {
                 let xids = &batch.ended_xids[xids];
                 let is_chosen = choice.has(xids, lsn, time);
                 (has_begun, generation) =
                     (has_begun || is_chosen, generation + u64::from(!is_chosen));
                 let commit = Commit { xid: xids[xids.len() - 1], lsn, time, is_chosen, generation };
-                open.end(xids, has_begun.then_some(&commit), visit)
+                open.end(xids, has_begun.then_some(&commit), visitor)
             }
-            LoggedEvent::Abort(xids) => open.end(&batch.ended_xids[xids], None, visit),
+            LoggedEvent::Abort(xids) => open.end(&batch.ended_xids[xids], None, visitor),
             LoggedEvent::NewFile => {
                 generation += 1;
                 Ok(())
             }
         })
     };
-    let finder = || LoggedChanges::new(!choice.options.is_summary);
+    let finder = || ChangeCollector::new((!choice.options.is_summary).then_some(&past.ended));
     let flow =
         past.wal.scan(choice.lsns, &mut WalCoverage::default(), progress, finder, |scanned| {
             let added = match scanned {

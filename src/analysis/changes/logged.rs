@@ -1,88 +1,51 @@
 //! What one thread finds in its piece of the WAL: changes to tuples, and the ends of transactions.
 
 use std::{
-    mem,
+    iter, mem,
     ops::{ControlFlow, Range},
 };
 
+use super::tuple_change::{LoggedVersion, TupleChange, UNLOGGED_LEN};
 use crate::{
-    base::types::{Locator, Lsn, Oid, Tid, TimestampTz, Xid},
+    base::types::{BlockNumber, Fork, Locator, Lsn, Tid, TimestampTz, Xid},
     format::{
-        decode::{join_fields, leaf_at},
+        decode::leaf_at,
+        heap,
+        page::{Page, PageBytes},
+        tuples_in,
         wal::{
             data::{
                 BlockData, RecordData,
-                heap::{HeapDeleteFlags, HeapInsertFlags, HeapUpdatedTuple, LoggedTuple},
+                heap::{HeapDeleteFlags, HeapInsertFlags},
                 transaction::{Ending, end_time},
             },
+            image::restore_image,
             kind::{Heap2Op, HeapOp, RecordKind, StorageOp},
-            record::WalRecord,
+            record::{BlockRef, WalRecord},
         },
     },
+    recovery::EndedTuples,
     wal::RecordVisitor,
 };
 
-/// The length of a packed [`TupleChange`], without the body of its tuple.
-const HEAD_LEN: usize = 44;
+/// The processor's cache keeps this many old tuples until their commits.
+pub const EXPECTED_AT_A_TIME: usize = 32;
 
-/// Where the tuples of one change are. Without either tuple, the change emptied the file in place.
-pub struct TupleChange<'a> {
-    pub lsn: Lsn,
+/// The tuples of a full-page image that some record updates or deletes.
+pub struct ImageTuples<'a> {
     pub file: Locator,
-    pub old: Option<Tid>,
-    pub new: Option<Tid>,
-    /// What the record has of the new tuple. `None` if it has only an image of the page.
-    pub logged: Option<HeapUpdatedTuple<'a>>,
+    pub block: BlockNumber,
+    /// Each short tuple follows its line pointer and its length.
+    pub packed: &'a [u8],
 }
 
-impl<'a> TupleChange<'a> {
-    /// Appends the change as bytes.
-    #[inline]
-    pub(super) fn pack(&self, out: &mut Vec<u8>) {
-        let (Locator { reltablespace, reldatabase, relfilenode }, none) =
-            (self.file, Tid { block: 0, lp: 0 });
-        let tuple = self.logged.as_ref().and_then(|logged| logged.tuple);
-        let body = tuple.map_or(&[][..], |tuple| tuple.body);
-        let shared = |len: Option<u16>| len.unwrap_or(0).to_le_bytes();
-        out.extend_from_slice(&join_fields::<HEAD_LEN>(&[
-            &self.lsn.0.to_le_bytes(),
-            &reltablespace.0.to_le_bytes(),
-            &reldatabase.0.to_le_bytes(),
-            &relfilenode.0.to_le_bytes(),
-            &self.old.unwrap_or(none).to_bytes(),
-            &self.new.unwrap_or(none).to_bytes(),
-            &(body.len() as u16).to_le_bytes(),
-            &shared(self.logged.as_ref().and_then(|logged| logged.prefixlen)),
-            &shared(self.logged.as_ref().and_then(|logged| logged.suffixlen)),
-            &tuple.map_or(0, |tuple| tuple.t_infomask2.bits()).to_le_bytes(),
-            &tuple.map_or(0, |tuple| tuple.t_infomask.bits()).to_le_bytes(),
-            &[tuple.map_or(0, |tuple| tuple.t_hoff), tuple.is_some().into()],
-        ]));
-        out.extend_from_slice(body);
-    }
-
-    /// Takes the first change from packed changes. `None` if there are no more.
-    #[inline]
-    pub(super) fn unpack(bytes: &mut &'a [u8]) -> Option<Self> {
-        let head: &[u8; HEAD_LEN] = bytes.split_off(..HEAD_LEN)?.try_into().ok()?;
-        let body = bytes.split_off(..leaf_at::<u16>(head, 32).into())?;
-        let oid = |at| leaf_at::<Oid>(head, at);
-        let tid = |at| Some(leaf_at::<Tid>(head, at)).filter(|tid| tid.lp != 0);
-        let shared = |at| Some(leaf_at::<u16>(head, at)).filter(|&len| len != 0);
-        let tuple = LoggedTuple {
-            t_infomask2: leaf_at(head, 38),
-            t_infomask: leaf_at(head, 40),
-            t_hoff: head[42],
-            body,
-        };
-        let logged =
-            HeapUpdatedTuple { prefixlen: shared(34), suffixlen: shared(36), tuple: Some(tuple) };
-        Some(Self {
-            lsn: leaf_at(head, 0),
-            file: Locator { reltablespace: oid(8), reldatabase: oid(12), relfilenode: oid(16) },
-            old: tid(20),
-            new: tid(26),
-            logged: (head[43] == 1).then_some(logged),
+impl<'a> ImageTuples<'a> {
+    /// The short tuples, with their places.
+    pub fn tuples(mut self) -> impl Iterator<Item = (Tid, &'a [u8])> {
+        iter::from_fn(move || {
+            let head = self.packed.split_off(..4)?;
+            let tuple = self.packed.split_off(..leaf_at::<u16>(head, 2).into())?;
+            Some((Tid { block: self.block, lp: leaf_at(head, 0) }, tuple))
         })
     }
 }
@@ -90,18 +53,22 @@ impl<'a> TupleChange<'a> {
 /// The findings of one thread, in the order of the WAL.
 #[derive(Default)]
 pub struct LoggedChanges {
-    /// Whether the changes keep what their records have of the new tuples.
-    keeps_tuples: bool,
-    /// Packed [`TupleChange`]s.
+    /// Packed [`TupleChange`]s and [`ImageTuples`].
     pub changes: Vec<u8>,
     pub events: Vec<LoggedEvent>,
     pub ended_xids: Vec<Xid>,
+    /// The old tuples of the changes, less those on a page that an earlier change was on. Only for speed.
+    pub old_tuples: Vec<(Locator, Tid)>,
 }
 
 /// One thing that [`LoggedChanges`] has found.
 pub enum LoggedEvent {
     /// A transaction or subtransaction made the changes in this many of the next bytes of `changes`.
     Changes(Xid, usize),
+    /// This many of the next bytes of `changes` are tuples from an image of this block.
+    Image(Locator, BlockNumber, u32),
+    /// The next changes need the [`EXPECTED_AT_A_TIME`] of `old_tuples` from this one on.
+    Expect(usize),
     /// These of `ended_xids` committed with the record at this LSN. The last is the transaction itself.
     Commit(Range<usize>, Lsn, TimestampTz),
     Abort(Range<usize>),
@@ -109,13 +76,98 @@ pub enum LoggedEvent {
     NewFile,
 }
 
-impl LoggedChanges {
-    /// Nothing is found yet.
-    pub fn new(keeps_tuples: bool) -> Self {
-        Self { keeps_tuples, ..Self::default() }
+/// Fills [`LoggedChanges`].
+pub struct ChangeCollector<'a> {
+    found: LoggedChanges,
+    /// `None` if the changes are only counted, and so need no tuples.
+    ended: Option<&'a EndedTuples>,
+    /// The blocks that were changed last, by the low bits of their numbers and their files' numbers.
+    recent_blocks: [u32; 256],
+}
+
+impl<'a> ChangeCollector<'a> {
+    /// A collector for one thread.
+    pub fn new(ended: Option<&'a EndedTuples>) -> Self {
+        Self { found: LoggedChanges::default(), ended, recent_blocks: [0; _] }
     }
 
+    /// Adds the tuples of the record's images. Returns the image of block 0, if there is one.
     #[inline]
+    fn add_images(&mut self, record: &WalRecord) -> Option<Box<PageBytes>> {
+        let (ended, mut first) = (self.ended?, None);
+        let has_image = |block: &&BlockRef| block.image.is_some() && block.fork == Fork::Main;
+        for block in record.blocks().iter().filter(has_image) {
+            let image = self.found.add_image(record, block, ended);
+            first = first.or(image.filter(|_| block.id == 0));
+        }
+        first
+    }
+
+    fn add_rows(&mut self, record: &WalRecord) -> Option<()> {
+        let (lsn, xid, image) = (record.start, record.header.xl_xid, self.add_images(record));
+        let (file, block) = record.block(0).map(|first| (first.locator, first.block))?;
+        let mut add = |old: Option<Tid>, new: Option<Tid>, logged: Option<LoggedVersion>| {
+            let logged = logged.or_else(|| {
+                let page = Page::new(image.as_ref()?);
+                let tuple = page.normal_item(page.line_pointer(new?.lp)?, heap::ITEM_RULES)?;
+                LoggedVersion::of_short(&tuple[UNLOGGED_LEN..])
+            });
+            if let Some(tid) = old.filter(|_| self.ended.is_some()) {
+                let page = tid.block.wrapping_add(file.relfilenode.0.wrapping_mul(61));
+                if mem::replace(&mut self.recent_blocks[page as u8 as usize], page) != page {
+                    self.found.add_old_tuple(file, tid);
+                }
+            }
+            self.found.add(xid, TupleChange { lsn, file, old, new, logged })
+        };
+        let (at, whole) =
+            (|lp| Some(Tid { block, lp }), |tuple| LoggedVersion::of_heap(tuple, [None; 2]));
+        let main = RecordData::of(record).ok()?;
+        let data = self.ended.and_then(|_| BlockData::of(record, &main, 0).ok());
+        match (main, data) {
+            // A speculative insertion counts only when it is confirmed.
+            (RecordData::HeapInsert(insert), data)
+                if !insert.flags.contains(HeapInsertFlags::IS_SPECULATIVE) =>
+            {
+                let logged = match data {
+                    Some(BlockData::HeapTuple(tuple)) => Some(whole(tuple)),
+                    _ => None,
+                };
+                add(None, at(insert.offnum), logged)
+            }
+            (RecordData::HeapConfirm(confirm), _) => add(None, at(confirm.offnum), None),
+            (RecordData::HeapMultiInsert(insert), mut data) => {
+                for lp in insert.line_pointers() {
+                    let tuple = match &mut data {
+                        Some(BlockData::HeapTuples(tuples)) => tuples.next().and_then(Result::ok),
+                        _ => None,
+                    };
+                    add(None, at(lp), tuple.map(whole))
+                }
+            }
+            (RecordData::HeapDelete(delete), _)
+                if !delete.flags.contains(HeapDeleteFlags::IS_SUPER) =>
+            {
+                add(at(delete.offnum), None, None)
+            }
+            (RecordData::HeapUpdate(update), data) => {
+                let logged = match data {
+                    Some(BlockData::HeapUpdatedTuple(new)) => new
+                        .tuple
+                        .map(|tuple| LoggedVersion::of_heap(tuple, [new.prefixlen, new.suffixlen])),
+                    _ => None,
+                };
+                let block = record.block(1).map_or(block, |old| old.block);
+                add(Some(Tid { block, lp: update.old_offnum }), at(update.new_offnum), logged)
+            }
+            _ => {}
+        }
+        Some(())
+    }
+}
+
+impl LoggedChanges {
+    #[inline(always)]
     fn add(&mut self, xid: Xid, change: TupleChange) {
         let start = self.changes.len();
         change.pack(&mut self.changes);
@@ -126,49 +178,48 @@ impl LoggedChanges {
         }
     }
 
-    fn add_rows(&mut self, record: &WalRecord) -> Option<()> {
-        let (main, lsn, xid) = (RecordData::of(record).ok()?, record.start, record.header.xl_xid);
-        if let RecordData::StorageTruncate(truncate) = main {
-            let change =
-                TupleChange { lsn, file: truncate.rlocator, old: None, new: None, logged: None };
-            return (truncate.blkno == 0 && xid.is_normal()).then(|| self.add(xid, change));
+    fn add_old_tuple(&mut self, file: Locator, tid: Tid) {
+        if self.old_tuples.len().is_multiple_of(EXPECTED_AT_A_TIME) {
+            self.events.push(LoggedEvent::Expect(self.old_tuples.len()));
         }
-        let (file, block) = record.block(0).map(|first| (first.locator, first.block))?;
-        let at = |lp| Some(Tid { block, lp });
-        let whole =
-            |tuple| HeapUpdatedTuple { prefixlen: None, suffixlen: None, tuple: Some(tuple) };
-        let data = self.keeps_tuples.then(|| BlockData::of(record, &main, 0).ok()).flatten();
-        let (logged, mut several) = match data {
-            Some(BlockData::HeapTuple(tuple)) => (Some(whole(tuple)), None),
-            Some(BlockData::HeapUpdatedTuple(tuple)) => (Some(tuple), None),
-            Some(BlockData::HeapTuples(tuples)) => (None, Some(tuples)),
-            _ => (None, None),
-        };
-        let mut add = |old, new, logged| self.add(xid, TupleChange { lsn, file, old, new, logged });
-        match main {
-            // A speculative insertion counts only when it is confirmed.
-            RecordData::HeapInsert(insert)
-                if !insert.flags.contains(HeapInsertFlags::IS_SPECULATIVE) =>
-            {
-                add(None, at(insert.offnum), logged)
+        self.old_tuples.push((file, tid));
+    }
+
+    /// Returns the image, unless it is damaged or is no page of a table.
+    #[cold]
+    fn add_image(
+        &mut self,
+        record: &WalRecord,
+        block: &BlockRef,
+        ended: &EndedTuples,
+    ) -> Option<Box<PageBytes>> {
+        let (image, start) = (restore_image(record, block)?.ok()?, self.changes.len());
+        let page = Some(Page::new(&image)).filter(|page| page.special().is_empty())?;
+        for (lp, tuple) in tuples_in(page) {
+            if ended.may_have(block.locator, Tid { block: block.block, lp }) {
+                let short = &tuple[UNLOGGED_LEN..];
+                self.changes.extend([lp, short.len() as u16].map(u16::to_le_bytes).as_flattened());
+                self.changes.extend(short);
             }
-            RecordData::HeapConfirm(confirm) => add(None, at(confirm.offnum), None),
-            RecordData::HeapMultiInsert(insert) => {
-                for lp in insert.line_pointers() {
-                    let tuple = several.as_mut().and_then(|tuples| tuples.next()?.ok());
-                    add(None, at(lp), tuple.map(whole))
-                }
-            }
-            RecordData::HeapDelete(delete) if !delete.flags.contains(HeapDeleteFlags::IS_SUPER) => {
-                add(at(delete.offnum), None, None)
-            }
-            RecordData::HeapUpdate(update) => {
-                let block = record.block(1).map_or(block, |old| old.block);
-                add(Some(Tid { block, lp: update.old_offnum }), at(update.new_offnum), logged)
-            }
-            _ => {}
         }
-        Some(())
+        let len = (self.changes.len() - start) as u32;
+        self.events.extend((len > 0).then_some(LoggedEvent::Image(
+            block.locator,
+            block.block,
+            len,
+        )));
+        Some(image.into())
+    }
+
+    fn add_truncation(&mut self, record: &WalRecord) {
+        let (lsn, xid) = (record.start, record.header.xl_xid);
+        if let Ok(RecordData::StorageTruncate(truncate)) = RecordData::of(record)
+            && truncate.blkno == 0
+            && xid.is_normal()
+        {
+            let file = truncate.rlocator;
+            self.add(xid, TupleChange { lsn, file, old: None, new: None, logged: None });
+        }
     }
 
     fn add_ending(&mut self, record: &WalRecord) -> Option<()> {
@@ -183,28 +234,36 @@ impl LoggedChanges {
     }
 }
 
-impl RecordVisitor for LoggedChanges {
-    type Batch = Self;
+impl RecordVisitor for ChangeCollector<'_> {
+    type Batch = LoggedChanges;
 
     #[inline]
     fn visit(&mut self, record: &WalRecord) -> ControlFlow<()> {
         use HeapOp::{Confirm, Delete, HotUpdate, Insert, Update};
         match record.record_type.kind {
             RecordKind::Heap(Insert | Delete | Update | HotUpdate | Confirm)
-            | RecordKind::Heap2(Heap2Op::MultiInsert)
-            | RecordKind::Storage(StorageOp::Truncate) => drop(self.add_rows(record)),
-            RecordKind::Storage(_) | RecordKind::Database(_) => {
-                self.events.push(LoggedEvent::NewFile)
+            | RecordKind::Heap2(Heap2Op::MultiInsert) => drop(self.add_rows(record)),
+            RecordKind::Heap(_) | RecordKind::Heap2(_) | RecordKind::Xlog(_) => {
+                drop(self.add_images(record))
             }
-            RecordKind::Transaction(_) => drop(self.add_ending(record)),
+            RecordKind::Storage(StorageOp::Truncate) => self.found.add_truncation(record),
+            RecordKind::Storage(_) | RecordKind::Database(_) => {
+                self.found.events.push(LoggedEvent::NewFile)
+            }
+            RecordKind::Transaction(_) => drop(self.found.add_ending(record)),
             _ => {}
         }
-        Self::until_full(self.changes.len())
+        Self::until_full(self.found.changes.len())
     }
 
-    fn take(&mut self) -> Self {
-        let mut next = Self::new(self.keeps_tuples);
-        next.changes.reserve(self.changes.len());
-        mem::replace(self, next)
+    fn take(&mut self) -> LoggedChanges {
+        let LoggedChanges { changes, events, ended_xids, old_tuples } = &self.found;
+        let next = LoggedChanges {
+            changes: Vec::with_capacity(changes.len() / 8 * 9),
+            events: Vec::with_capacity(events.len() / 8 * 9),
+            old_tuples: Vec::with_capacity(old_tuples.len() / 8 * 9),
+            ended_xids: Vec::with_capacity(ended_xids.len() / 8 * 9),
+        };
+        mem::replace(&mut self.found, next)
     }
 }

@@ -1,30 +1,28 @@
-//! The events that one thread prints at a time, and the stages that prepare them.
+//! The events that one thread prints at a time.
 
 use std::{
     mem,
+    ops::Range,
     sync::{Arc, mpsc::SyncSender},
 };
 
 use super::{
-    commits::Commit,
-    database::ChangedTable,
-    logged::TupleChange,
-    tuples::{ChangedTuples, FoundTuple},
-    walk::{ChangeEvent, ChangeSearch},
+    commits::Commit, database::ChangedTable, search::ChangeSearch, tuple_change::UNLOGGED_LEN,
+    tuples::FoundTuple, walk::ChangeEvent,
 };
 use crate::{
     base::{
+        finding::Defect,
         progress::Cancelled,
-        types::{Locator, Lsn, Tid},
+        types::{Lsn, Tid},
     },
     cluster::DdlChange,
     datadir::JobError,
-    format::page::BLOCK_SIZE,
 };
 
-/// A piece is full with this many events, or when its tuples may have this many bytes.
+/// A piece is full with this many events, or with this many bytes of tuples.
 const MAX_EVENTS: usize = 2048;
-const MAX_LEN: usize = 1 << 20;
+const MAX_LEN: usize = 256 << 10;
 
 /// An event whose table is an index into its piece's tables.
 pub enum QueuedEvent {
@@ -38,10 +36,11 @@ pub enum QueuedEvent {
 
 /// A change to a row.
 pub struct QueuedRow {
-    /// Where it is in its piece's `changes`.
-    start: u32,
-    /// The old and the new tuple, in its piece's `tuples`.
-    pub tuples: [Option<FoundTuple>; 2],
+    pub lsn: Lsn,
+    /// Where its new tuple is, or else its old tuple.
+    pub tid: Option<Tid>,
+    /// Where the old and the new tuple are in its piece's `tuples`, or why they are unknown.
+    pub tuples: [Option<Result<Range<u32>, Defect>>; 2],
 }
 
 /// A run of events.
@@ -51,44 +50,17 @@ pub struct EventPiece {
     pub continued: Option<Commit>,
     pub tables: Vec<Arc<ChangedTable>>,
     pub events: Vec<QueuedEvent>,
-    changes: Vec<u8>,
-    /// Where the old tuples are. Only for speed.
-    old_places: Vec<(Locator, Tid)>,
-    /// About the most that its tuples can take, before they are known.
-    likely_len: usize,
     pub tuples: Vec<u8>,
 }
 
-impl QueuedRow {
-    #[inline]
-    fn change_in<'a>(&self, changes: &'a [u8]) -> TupleChange<'a> {
-        TupleChange::unpack(&mut &changes[self.start as usize..]).expect("it was packed there")
-    }
-}
-
 impl EventPiece {
-    /// The change of one of its rows.
+    /// Appends a short tuple as a whole tuple.
     #[inline]
-    pub fn change(&self, row: &QueuedRow) -> TupleChange<'_> {
-        row.change_in(&self.changes)
-    }
-
-    /// Adds the tuples that are on the pages of `finder`.
-    pub fn add_tuples(&mut self, finder: &mut ChangedTuples) {
-        finder.expect(&self.old_places);
-        let mut current = self.continued;
-        for event in &mut self.events {
-            match (event, &current) {
-                (QueuedEvent::Begin(commit), _) => current = Some(*commit),
-                (QueuedEvent::Row(_, row), Some(commit)) => finder.find(
-                    commit,
-                    &row.change_in(&self.changes),
-                    &mut row.tuples,
-                    &mut self.tuples,
-                ),
-                _ => {}
-            }
-        }
+    fn push_tuple(&mut self, found: FoundTuple) -> Result<Range<u32>, Defect> {
+        let (short, start) = (found?, self.tuples.len() as u32);
+        self.tuples.extend_from_slice(&[0; UNLOGGED_LEN]);
+        self.tuples.extend_from_slice(short);
+        Ok(start..self.tuples.len() as u32)
     }
 
     #[inline]
@@ -102,14 +74,10 @@ impl EventPiece {
     #[inline]
     fn push(&mut self, event: ChangeEvent) {
         let event = match event {
-            ChangeEvent::Row(table, change) => {
-                let row = QueuedRow { start: self.changes.len() as u32, tuples: [None, None] };
-                change.pack(&mut self.changes);
-                self.old_places.extend(change.old.map(|tid| (change.file, tid)));
-                // A page with many line pointers has short tuples.
-                let lp = change.old.or(change.new).map_or(1, |tid| tid.lp.max(1));
-                self.likely_len +=
-                    BLOCK_SIZE / usize::from(lp) + self.changes.len() - row.start as usize;
+            ChangeEvent::Row(table, change, [old, new]) => {
+                let tuples =
+                    [old.map(|old| self.push_tuple(old)), new.map(|new| self.push_tuple(new))];
+                let row = QueuedRow { lsn: change.lsn, tid: change.new.or(change.old), tuples };
                 QueuedEvent::Row(self.position_of(table), row)
             }
             ChangeEvent::Truncate(table, lsn) => {
@@ -128,16 +96,13 @@ impl EventPiece {
             continued: Some(*commit),
             tables: Vec::new(),
             events: Vec::with_capacity(MAX_EVENTS + 1),
-            changes: Vec::with_capacity(MAX_LEN / 8),
-            old_places: Vec::with_capacity(MAX_EVENTS),
-            likely_len: 0,
-            tuples: Vec::with_capacity(MAX_LEN / 4),
+            tuples: Vec::with_capacity(MAX_LEN + MAX_LEN / 8),
         }
     }
 }
 
 impl ChangeSearch<'_> {
-    /// Sends all the events in pieces, still without their tuples.
+    /// Sends all the events in pieces.
     pub(super) fn queue_pieces(&self, sender: SyncSender<EventPiece>) -> Result<(), JobError> {
         let (mut piece, mut is_open) = (EventPiece::default(), false);
         let walked = self.walk(&mut |commit, event| {
@@ -145,7 +110,7 @@ impl ChangeSearch<'_> {
                 piece.events.push(QueuedEvent::Begin(*commit));
             }
             piece.push(event);
-            if piece.events.len() >= MAX_EVENTS || piece.likely_len >= MAX_LEN {
+            if piece.events.len() >= MAX_EVENTS || piece.tuples.len() >= MAX_LEN {
                 let full = mem::replace(&mut piece, EventPiece::continuing(commit));
                 sender.send(full).map_err(|_| Cancelled)?;
             }

@@ -1,6 +1,11 @@
 //! Prints the changed rows on every core, in the order of the commits.
 
-use std::{io, mem, ops::ControlFlow, sync::mpsc, thread};
+use std::{
+    io, mem,
+    ops::{ControlFlow, Range},
+    sync::mpsc,
+    thread,
+};
 
 use foldhash::HashMap;
 
@@ -8,8 +13,7 @@ use super::{
     commits::Commit,
     database::ChangedTable,
     piece::{EventPiece, QueuedEvent, QueuedRow},
-    tuples::{ChangedTuples, FoundTuple},
-    walk::ChangeSearch,
+    search::ChangeSearch,
 };
 use crate::{
     access::shared::rows::{RowValues, TupleLayout},
@@ -22,9 +26,6 @@ use crate::{
     datadir::JobError,
     datum::Columns,
 };
-
-/// At most this many threads find tuples, each on its own share of the pages.
-const MAX_FINDERS: usize = 4;
 
 /// What a change did to a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,22 +121,10 @@ impl ChangeSearch<'_> {
         write: &mut dyn FnMut(&[u8], &ChangeBatchInfo) -> io::Result<()>,
     ) -> Result<io::Result<()>, JobError> {
         let spares = SpareBuffers::default();
-        let (sender, mut pieces) = mpsc::sync_channel(1);
+        let (sender, pieces) = mpsc::sync_channel(threads);
         let mut findings = HashMap::<_, Finding>::default();
         let (walked, flow) = thread::scope(|scope| {
             let walker = scope.spawn(|| self.queue_pieces(sender));
-            let count = threads.min(MAX_FINDERS) as u32;
-            for nth in 0..count {
-                let (sender, next) = mpsc::sync_channel(1);
-                let earlier = mem::replace(&mut pieces, next);
-                let mut finder = ChangedTuples::new(&self.past, self.options.memory, (nth, count));
-                scope.spawn(move || {
-                    earlier.into_iter().try_for_each(|mut piece| {
-                        piece.add_tuples(&mut finder);
-                        sender.send(piece).ok()
-                    })
-                });
-            }
             let work = |pieces: &mut dyn Iterator<Item = _>| {
                 let mut printer = PiecePrinter {
                     format,
@@ -242,10 +231,9 @@ impl PiecePrinter<'_> {
         piece: &EventPiece,
         printer: &mut TablePrinter,
     ) {
-        let (sink, commit_text, change) =
-            (&mut self.sink, &self.commit_text[..], piece.change(row));
-        let (lsn, tid) = (change.lsn, change.new.or(change.old));
-        let columns = |found: &FoundTuple| match found {
+        let (sink, commit_text, lsn, tid) =
+            (&mut self.sink, &self.commit_text[..], row.lsn, row.tid);
+        let columns = |found: &Result<Range<u32>, Defect>| match found {
             Ok(place) => {
                 TupleLayout::Heap.columns(&piece.tuples[place.start as usize..place.end as usize])
             }

@@ -4,11 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{
-    commits::Commit,
-    database::ChangedTable,
-    walk::{ChangeEvent, ChangeSearch},
-};
+use super::{commits::Commit, database::ChangedTable, search::ChangeSearch, walk::ChangeEvent};
 use crate::{
     base::types::{Lsn, TimestampTz, Xid},
     datadir::JobError,
@@ -64,15 +60,15 @@ impl ChangeSearch<'_> {
         self.walk(&mut |commit, event| {
             let record = current.get_or_insert_with(|| TransactionRecord::of(commit));
 
-            if let ChangeEvent::Row(table, _) | ChangeEvent::Truncate(table, _) = event {
+            if let ChangeEvent::Row(table, ..) | ChangeEvent::Truncate(table, _) = event {
                 seen.entry(Arc::as_ptr(table).addr()).or_insert_with(|| {
                     record.tables.push(table.label.clone());
                     table.clone()
                 });
             }
             match event {
-                ChangeEvent::Row(_, change) if change.old.is_none() => record.inserted += 1,
-                ChangeEvent::Row(_, change) if change.new.is_none() => record.deleted += 1,
+                ChangeEvent::Row(_, change, _) if change.old.is_none() => record.inserted += 1,
+                ChangeEvent::Row(_, change, _) if change.new.is_none() => record.deleted += 1,
                 ChangeEvent::Row(..) => record.updated += 1,
                 ChangeEvent::Truncate(table, _) => record.truncated.push(table.label.clone()),
                 ChangeEvent::Ddl(ddl) => record.ddl.push(ddl.to_string()),

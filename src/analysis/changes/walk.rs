@@ -1,26 +1,23 @@
 //! Going through the commits in order, with each database's catalogs as they were at each change.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
 
 use super::{
-    choice::CommitChoice,
-    commits::{Commit, each_commit},
+    commits::{Commit, CommitVisitor, each_commit},
     database::{ChangedTable, FollowedDatabase, QuietCluster, TableFilter},
-    logged::TupleChange,
-    options::ChangesOptions,
-    removed_rows,
+    logged::ImageTuples,
+    search::ChangeSearch,
     shortfalls::Shortfalls,
+    tuple_change::TupleChange,
+    tuples::{ChangedTuples, FoundTuple},
 };
 use crate::{
-    base::{
-        finding::Defect,
-        types::{Locator, Lsn, LsnRange, Oid, printable},
-    },
-    cluster::{Catalog, CatalogEdit, DdlAction, DdlChange, FileRole, Input, TrackedDatabase},
+    base::types::{Locator, Lsn, Oid, Tid, printable},
+    cluster::{Catalog, DdlChange, FileRole, TrackedDatabase},
     datadir::JobError,
-    recovery::{TupleFinder, WalPast},
+    recovery::TupleFinder,
 };
 
 /// The pages of the catalogs get this share of `--memory`.
@@ -28,7 +25,8 @@ const CATALOG_SHARE: u64 = 16;
 
 /// One thing that a transaction did.
 pub enum ChangeEvent<'a> {
-    Row(&'a Arc<ChangedTable>, TupleChange<'a>),
+    /// A change, with its old and its new tuple unless the changes are only counted.
+    Row(&'a Arc<ChangedTable>, &'a TupleChange<'a>, [Option<FoundTuple<'a>>; 2]),
     Truncate(&'a Arc<ChangedTable>, Lsn),
     Ddl(DdlChange),
     /// Some changes are unknown here, for this reason.
@@ -37,41 +35,24 @@ pub enum ChangeEvent<'a> {
     End,
 }
 
+impl<'a> ChangeEvent<'a> {
+    /// The event of a change to a row.
+    #[inline]
+    pub(super) fn row(
+        table: &'a Arc<ChangedTable>,
+        tuples: &'a mut Option<ChangedTuples>,
+        commit: &Commit,
+        change: &'a TupleChange<'a>,
+    ) -> Self {
+        let found = tuples.as_mut().map_or([None, None], |tuples| tuples.find(commit, change));
+        Self::Row(table, change, found)
+    }
+}
+
 /// What receives the events of the chosen transactions.
 pub type EventVisitor<'a> = &'a mut dyn FnMut(&Commit, ChangeEvent) -> Result<(), JobError>;
 
-/// The chosen transactions of a cluster's WAL.
-pub struct ChangeSearch<'a> {
-    pub past: Arc<WalPast>,
-    pub options: &'a ChangesOptions,
-    pub(super) input: &'a Input<'a>,
-    choice: CommitChoice<'a>,
-}
-
-impl<'a> ChangeSearch<'a> {
-    /// Finds the transactions. Fails if the options choose a part of the WAL that `past` does not have.
-    pub fn new(
-        past: Arc<WalPast>,
-        options: &'a ChangesOptions,
-        input: &'a Input<'a>,
-    ) -> Result<Self, JobError> {
-        let (choice, shortfalls) =
-            (CommitChoice::new(&past, options)?, Shortfalls::new(&past, options, &input.journal));
-        shortfalls.check_range(choice.period)?;
-        shortfalls.require_commits(&choice.uncommitted)?;
-        Ok(Self { past, options, input, choice })
-    }
-
-    /// Whether an error has been reported, so that the changes may be incomplete.
-    pub fn has_errors(&self) -> bool {
-        self.input.journal.errors_reported() > 0
-    }
-
-    /// The same search, which from now on reports to `input`.
-    pub fn with_input(self, input: &'a Input<'a>) -> Self {
-        Self { input, ..self }
-    }
-
+impl ChangeSearch<'_> {
     /// Passes the events of the chosen transactions to `visit`, in the order of the commits. Fails if
     /// `visit` fails, or if the options name a relation or a database that never existed.
     pub(super) fn walk(&self, visit: EventVisitor) -> Result<(), JobError> {
@@ -85,77 +66,70 @@ impl<'a> ChangeSearch<'a> {
                 .transpose()?,
             databases: HashMap::default(),
             filter: TableFilter::new(options),
-            tuples: TupleFinder::new(past, options.memory / CATALOG_SHARE),
+            tuples: (!options.is_summary).then(|| ChangedTuples::new(past, options.memory)),
+            catalog_tuples: TupleFinder::new(past, options.memory / CATALOG_SHARE),
             pg_database_files: None,
             files: Vec::new(),
             touched: None,
+            has_changes: false,
             has_events: false,
+            was_chosen: true,
             shortfalls: Shortfalls::new(past, options, &input.journal),
             visit,
         };
-        let (mut has_changes, mut was_chosen) = (false, true);
-        each_commit(past, &self.choice, input.progress, &mut |commit, change| {
-            // A table is checked when a chosen commit looks up its file.
-            if !std::mem::replace(&mut was_chosen, commit.is_chosen) && commit.is_chosen {
-                walk.files.clear();
-            }
-            let is_first = !std::mem::replace(&mut has_changes, change.is_some());
-            match change {
-                // TRUNCATE empties a file in place only if its transaction has created that file. VACUUM
-                // empties a file without any other change.
-                Some(TupleChange { old: None, new: None, .. }) if is_first => Ok(()),
-                Some(change) => walk.change(commit, change),
-                None => walk.end(commit),
-            }
-        })?;
+        each_commit(past, &self.choice, input.progress, &mut walk)?;
         walk.finish()
     }
 }
 
 /// What the changes to a file mean.
 #[derive(Clone)]
-enum FileUse {
+pub(super) enum FileUse {
     Table(Arc<ChangedTable>),
     Catalog(Oid),
     Ignored,
     Unknown,
 }
 
-struct CommitWalk<'a> {
-    search: &'a ChangeSearch<'a>,
+/// The state of one pass over the commits.
+pub(super) struct CommitWalk<'a> {
+    pub search: &'a ChangeSearch<'a>,
     /// The cluster at the end of the WAL, if names or an undo script need it.
     present: Option<QuietCluster>,
     /// `None` for a database that is not wanted, or is not known.
-    databases: HashMap<Oid, Option<FollowedDatabase>>,
-    filter: TableFilter,
-    tuples: TupleFinder<'a>,
+    pub databases: HashMap<Oid, Option<FollowedDatabase>>,
+    pub filter: TableFilter,
+    /// `None` if the changes are only counted.
+    pub tuples: Option<ChangedTuples<'a>>,
+    pub catalog_tuples: TupleFinder<'a>,
     pg_database_files: Option<HashSet<Oid>>,
     /// The files that were met last. They are forgotten at each change to a catalog.
-    files: Vec<(Locator, FileUse)>,
+    pub files: Vec<(Locator, FileUse)>,
     /// The database whose catalogs have changes that have not been described.
-    touched: Option<Oid>,
-    /// Whether the current transaction has had an event.
+    pub touched: Option<Oid>,
+    /// Whether the current transaction has had a change, and whether it has had an event.
+    has_changes: bool,
     has_events: bool,
-    shortfalls: Shortfalls<'a>,
-    visit: EventVisitor<'a>,
+    /// Whether the last commit that had a change was chosen.
+    was_chosen: bool,
+    pub shortfalls: Shortfalls<'a>,
+    pub visit: EventVisitor<'a>,
 }
 
-impl CommitWalk<'_> {
-    const RECENT_FILES: usize = 32;
-
-    fn emit(&mut self, commit: &Commit, event: ChangeEvent) -> Result<(), JobError> {
-        if !std::mem::replace(&mut self.has_events, true)
-            && let Some(cause) = self.shortfalls.of_commit(commit)
-        {
-            (self.visit)(commit, ChangeEvent::Unknown(cause))?;
-        }
-        (self.visit)(commit, event)
-    }
-
+impl CommitVisitor for CommitWalk<'_> {
     #[inline]
     fn change(&mut self, commit: &Commit, change: TupleChange) -> Result<(), JobError> {
+        // A table is checked when a chosen commit looks up its file.
+        if !mem::replace(&mut self.was_chosen, commit.is_chosen) && commit.is_chosen {
+            self.files.clear();
+        }
+        let (is_row, database) = (change.old.or(change.new).is_some(), change.file.reldatabase);
+        // TRUNCATE empties a file in place only if its transaction has created that file. VACUUM
+        // empties a file without any other change.
+        if !mem::replace(&mut self.has_changes, true) && !is_row {
+            return Ok(());
+        }
         let known = self.files.iter().position(|(file, _)| *file == change.file);
-        let database = change.file.reldatabase;
         // A database's catalogs are read at its first chosen commit.
         if known.is_none()
             && !commit.is_chosen
@@ -165,31 +139,80 @@ impl CommitWalk<'_> {
             return Ok(());
         }
         let nth = known.map_or_else(|| self.look_up(commit, change.file), Ok)?;
+        if let FileUse::Table(table) = &self.files[nth].1
+            && commit.is_chosen
+            && !self.has_events
+            && self.touched.is_none()
+            && is_row
+        {
+            self.shortfalls.of_table(table)?;
+            self.begin_events(commit)?;
+        }
         match &self.files[nth].1 {
             &FileUse::Catalog(catalog) => self.catalog_change(commit, catalog, change),
             FileUse::Ignored => Ok(()),
             _ if !commit.is_chosen => Ok(()),
-            FileUse::Table(table)
-                if self.has_events
-                    && self.touched.is_none()
-                    && change.old.or(change.new).is_some() =>
-            {
-                (self.visit)(commit, ChangeEvent::Row(table, change))
+            FileUse::Table(table) if self.has_events && self.touched.is_none() && is_row => {
+                (self.visit)(commit, ChangeEvent::row(table, &mut self.tuples, commit, &change))
             }
             FileUse::Table(table) => {
                 let table = table.clone();
                 self.describe_ddl(commit)?;
                 self.shortfalls.of_table(&table)?;
-                match change.old.or(change.new) {
-                    Some(_) => self.emit(commit, ChangeEvent::Row(&table, change)),
-                    None => self.truncate(commit, &table, change.lsn),
+                if !is_row {
+                    return self.truncate(commit, &table, change.lsn);
                 }
+                self.begin_events(commit)?;
+                (self.visit)(commit, ChangeEvent::row(&table, &mut self.tuples, commit, &change))
             }
             FileUse::Unknown => match self.shortfalls.of_unknown_file(commit, change.file) {
                 Some(cause) => self.emit(commit, ChangeEvent::Unknown(cause)),
                 None => Ok(()),
             },
         }
+    }
+
+    fn end(&mut self, commit: &Commit) -> Result<(), JobError> {
+        self.has_changes = false;
+        self.describe_ddl(commit)?;
+        if !self.search.options.xids.is_empty() && commit.is_chosen && !self.has_events {
+            self.shortfalls.of_commit(commit);
+        }
+        if mem::take(&mut self.has_events) {
+            (self.visit)(commit, ChangeEvent::End)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn image(&mut self, generation: u64, image: ImageTuples) {
+        if let Some(tuples) = &mut self.tuples {
+            tuples.add_image(generation, image);
+        }
+    }
+
+    fn expect(&mut self, old_tuples: &[(Locator, Tid)]) {
+        self.tuples.iter().for_each(|tuples| tuples.expect(old_tuples));
+    }
+}
+
+impl CommitWalk<'_> {
+    const RECENT_FILES: usize = 32;
+
+    /// Passes on an event of a chosen commit.
+    pub fn emit(&mut self, commit: &Commit, event: ChangeEvent) -> Result<(), JobError> {
+        self.begin_events(commit)?;
+        (self.visit)(commit, event)
+    }
+
+    /// Before a transaction's first event, says whether some of its changes are unknown.
+    fn begin_events(&mut self, commit: &Commit) -> Result<(), JobError> {
+        if !mem::replace(&mut self.has_events, true)
+            && let Some(cause) = self.shortfalls.of_commit(commit)
+        {
+            (self.visit)(commit, ChangeEvent::Unknown(cause))?;
+        }
+        Ok(())
     }
 
     /// Adds a file to `files`, and returns its position there.
@@ -218,10 +241,10 @@ impl CommitWalk<'_> {
                 }
             })
         };
-        if let FileUse::Table(table) = &file_use
-            && commit.is_chosen
-        {
-            self.shortfalls.of_table(table)?;
+        match &file_use {
+            FileUse::Table(table) if commit.is_chosen => self.shortfalls.of_table(table)?,
+            FileUse::Table(_) => {}
+            _ => self.tuples.iter_mut().for_each(|tuples| tuples.forget(file)),
         }
         self.files.truncate(if self.files.len() < Self::RECENT_FILES { usize::MAX } else { 0 });
         self.files.push((file, file_use));
@@ -260,158 +283,6 @@ impl CommitWalk<'_> {
         self.databases
             .insert(oid, catalogs.map(|catalogs| FollowedDatabase::new(catalogs, present, first)));
         Ok(())
-    }
-
-    fn catalog_change(
-        &mut self,
-        commit: &Commit,
-        catalog: Oid,
-        change: TupleChange,
-    ) -> Result<(), JobError> {
-        let lsns = LsnRange { start_lsn: change.lsn, end_lsn: commit.lsn };
-        let mut find = |tid| self.tuples.find(change.file, tid, lsns).ok().flatten().map(Vec::from);
-        let [old, new] = [change.old, change.new].map(|tid| tid.and_then(&mut find));
-        let dialect = self.search.past.disk.dialect;
-        let edit = CatalogEdit {
-            catalog,
-            lsn: change.lsn,
-            old: old.as_deref(),
-            new: new.as_deref(),
-            dialect,
-        };
-        let is_whole =
-            old.is_some() == change.old.is_some() && new.is_some() == change.new.is_some();
-        let applied = match self.databases.get(&change.file.reldatabase) {
-            Some(Some(_)) if is_whole => self.apply(commit, change.file.reldatabase, edit)?,
-            Some(Some(_)) => self.apply(
-                commit,
-                change.file.reldatabase,
-                CatalogEdit { old: edit.old.filter(|_| change.new.is_none()), ..edit },
-            )?,
-            _ => match DdlChange::of_database(edit) {
-                Ok(Some(ddl)) if commit.is_chosen && is_whole && !self.filter.is_active() => {
-                    let is_wanted = self
-                        .search
-                        .input
-                        .dbname
-                        .as_ref()
-                        .is_none_or(|name| ddl.object.name.as_ref() == Some(name));
-                    return if is_wanted {
-                        self.emit(commit, ChangeEvent::Ddl(ddl))
-                    } else {
-                        Ok(())
-                    };
-                }
-                described => described.map(drop),
-            },
-        };
-        if !is_whole || applied.is_err() {
-            self.shortfalls.of_catalog_row(commit, change.file, applied.err());
-        }
-        Ok(())
-    }
-
-    /// The inner error means that a tuple is not a row of its catalog.
-    fn apply(
-        &mut self,
-        commit: &Commit,
-        oid: Oid,
-        edit: CatalogEdit,
-    ) -> Result<Result<(), Defect>, JobError> {
-        let (past, database) =
-            (&self.search.past, self.databases.get_mut(&oid).and_then(Option::as_mut));
-        let database = database.expect("its catalog's file was looked up");
-        // A partition that is dropped or detached loses its parent first.
-        if let Some(table) = database.catalogs.detached_by(edit) {
-            database.is_wanted(table, &mut self.filter);
-        }
-        let truncated = database
-            .catalogs
-            .truncated_by(edit)
-            .filter(|&table| commit.is_chosen && database.is_wanted(table, &mut self.filter));
-        if let Some(table) = truncated.and_then(|table| database.table(table, past)) {
-            self.describe_ddl(commit)?;
-            self.shortfalls.of_table(&table)?;
-            self.truncate(commit, &table, edit.lsn)?;
-        }
-        self.files.retain(|(_, file_use)| matches!(file_use, FileUse::Catalog(_)));
-        self.touched = Some(oid);
-        let database = self.databases.get_mut(&oid).and_then(Option::as_mut);
-        Ok(database.expect("it was just there").catalogs.apply(edit))
-    }
-
-    fn truncate(
-        &mut self,
-        commit: &Commit,
-        table: &Arc<ChangedTable>,
-        lsn: Lsn,
-    ) -> Result<(), JobError> {
-        self.shortfalls.of_new_file(commit, &table.definition.identity);
-        self.emit(commit, ChangeEvent::Truncate(table, lsn))?;
-        if !self.search.options.is_undo || table.present.is_none() {
-            return Ok(());
-        }
-        // The old file's tuples are those from before the record.
-        let (file, before) = (table.definition.file, Lsn(lsn.0 - 1));
-        let finding = removed_rows::visit(&self.search.past, &table.definition, lsn, &mut |tid| {
-            (self.visit)(
-                commit,
-                ChangeEvent::Row(
-                    table,
-                    TupleChange { lsn: before, file, old: Some(tid), new: None, logged: None },
-                ),
-            )
-        })?;
-        finding.map_or(Ok(()), |finding| {
-            let cause = format!(
-                "{}: {}",
-                finding.relation.qualified().unwrap_or_default(),
-                finding.message
-            );
-            self.search.input.journal.report(finding);
-            self.emit(commit, ChangeEvent::Unknown(cause))
-        })
-    }
-
-    /// Emits what the changes to the catalogs since the last call mean.
-    fn describe_ddl(&mut self, commit: &Commit) -> Result<(), JobError> {
-        let Some(Some(database)) = self.touched.take().and_then(|oid| self.databases.get_mut(&oid))
-        else {
-            return Ok(());
-        };
-        let mut changes = database.catalogs.take_ddl();
-        changes.retain(|ddl| {
-            let is_named = self.filter.is_active()
-                && ddl.table == ddl.object.oid
-                && self.filter.matches(&ddl.object);
-            database.named.extend(ddl.table.filter(|_| is_named));
-            let is_wanted = ddl.table.map_or(!self.filter.is_active(), |table| {
-                database.is_wanted(table, &mut self.filter)
-            });
-            if ddl.action == DdlAction::Drop {
-                ddl.object.oid.into_iter().for_each(|oid| database.forget(oid));
-            }
-            if !commit.is_chosen {
-                self.shortfalls.of_later_ddl(commit, ddl);
-            }
-            is_wanted && commit.is_chosen
-        });
-        changes.into_iter().try_for_each(|ddl| {
-            self.shortfalls.of_ddl(commit, &ddl);
-            self.emit(commit, ChangeEvent::Ddl(ddl))
-        })
-    }
-
-    fn end(&mut self, commit: &Commit) -> Result<(), JobError> {
-        self.describe_ddl(commit)?;
-        if !self.search.options.xids.is_empty() && commit.is_chosen && !self.has_events {
-            self.shortfalls.of_commit(commit);
-        }
-        if std::mem::take(&mut self.has_events) {
-            (self.visit)(commit, ChangeEvent::End)
-        } else {
-            Ok(())
-        }
     }
 
     /// Checks the names that the user gave, and reports the named tables whose changes are not logged.

@@ -11,13 +11,19 @@ use crate::{
     base::types::{Count, Quoted, TimestampTz, printable},
     cluster::DdlChange,
     datum::Attribute,
-    output::text::{style, values::push_shortened},
+    output::text::{
+        style,
+        values::{is_plain_value, push_shortened},
+    },
 };
 
 /// Longer values are cut to this length. `--json` prints them in full.
 const MAX_CHARACTERS: usize = 70;
 /// A summary names this many tables, or pieces of DDL.
 const MAX_NAMED: usize = 4;
+
+/// What starts and what ends bold text.
+const BOLD_CODES: [&str; 2] = ["\x1b[1m", "\x1b[0m"];
 
 /// Writes a heading for each transaction, and a line for each change.
 pub struct TextChanges {
@@ -26,7 +32,18 @@ pub struct TextChanges {
 
 /// A commit's time in UTC, to the microsecond.
 pub fn commit_time(time: TimestampTz) -> String {
-    time.time().map_or("?".into(), |time| time.format("%Y-%m-%d %H:%M:%S%.6f"))
+    let mut text = Vec::new();
+    push_commit_time(time, &mut text);
+    String::from_utf8(text).expect("it is ASCII")
+}
+
+/// Editing the RFC 3339 form is several times as fast as `strftime`.
+fn push_commit_time(time: TimestampTz, out: &mut Vec<u8>) {
+    let start = out.len();
+    write!(out, "{time}").expect("a Vec takes any bytes");
+    if out.pop_if(|last| *last == b'Z').is_some() {
+        out[start..].iter_mut().filter(|byte| **byte == b'T').for_each(|byte| *byte = b' ');
+    }
 }
 
 impl TextChanges {
@@ -57,9 +74,17 @@ impl ChangeFormat for TextChanges {
     }
 
     fn begin(&self, commit: &Commit, sink: &mut ChangeSink) {
-        let heading = format!("xid {} committed at {} UTC", commit.xid, commit_time(commit.time));
-        let heading = self.paint(anstyle::Style::new().bold(), heading);
-        writeln!(sink.bytes(), "{heading} (LSN {})", commit.lsn).expect("a Vec takes any bytes");
+        let [bold, plain] = if self.has_colour { BOLD_CODES } else { [""; 2] };
+        let out = sink.bytes();
+        for part in [bold, "xid ", itoa::Buffer::new().format(commit.xid.0), " committed at "] {
+            out.extend_from_slice(part.as_bytes());
+        }
+        push_commit_time(commit.time, out);
+        commit.lsn.with_text(|lsn| {
+            for part in [" UTC", plain, " (LSN ", lsn, ")\n"] {
+                out.extend_from_slice(part.as_bytes());
+            }
+        });
     }
 
     fn ddl(&self, _: &Commit, ddl: &DdlChange, sink: &mut ChangeSink) {
@@ -85,6 +110,9 @@ struct TextTable<'a> {
 fn push_value(row: Option<&RowValues>, nth: usize, out: &mut Vec<u8>) {
     match row.map(|row| row.get(nth)) {
         Some(ColumnValue::Null) => out.extend(b"NULL"),
+        Some(ColumnValue::Text(text)) if is_plain_value(text, MAX_CHARACTERS) => {
+            out.extend_from_slice(text)
+        }
         Some(ColumnValue::Text(text)) => {
             let start = &text[..text.len().min(4 * MAX_CHARACTERS + 4)];
             push_shortened(&String::from_utf8_lossy(start), MAX_CHARACTERS, out)

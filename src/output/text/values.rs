@@ -26,15 +26,16 @@ pub fn shortened(
     String::from_utf8(out).expect("it was made of strings")
 }
 
+/// Whether [`push_shortened`] leaves the text as it is. It also does so for some other text.
+#[inline]
+pub fn is_plain_value(text: &[u8], max_characters: usize) -> bool {
+    (1..=max_characters).contains(&text.len())
+        && text != b"NULL"
+        && text.iter().all(|&byte| byte.is_ascii_graphic() && byte != b'\'')
+}
+
 /// Appends the first characters of a value that is not NULL, as [`shortened`] gives them.
 pub fn push_shortened(text: &str, max_characters: usize, out: &mut Vec<u8>) {
-    if text.len() <= max_characters
-        && !text.is_empty()
-        && text != "NULL"
-        && text.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\'')
-    {
-        return out.extend_from_slice(text.as_bytes());
-    }
     let start = &text
         [..text.char_indices().nth(max_characters).map_or(text.len(), |(position, _)| position)];
     let quote =

@@ -1,6 +1,6 @@
 //! Redo for the records that write, delete, update and lock heap tuples.
 
-use std::{borrow::Cow, ops::Range};
+use std::borrow::Cow;
 
 use super::{
     change::{BlockChange, edit_header, unexpected_block},
@@ -139,17 +139,6 @@ pub fn with_shared_columns(
     let [prefix_len, suffix_len] = shared_lens.map(|len| len.map_or(0, usize::from));
     let suffix = &old_columns[old_columns.len().checked_sub(suffix_len)?..];
     Some([head, old_columns.get(..prefix_len)?, changed, suffix].concat())
-}
-
-/// Appends the tuple that a record writes, without its xids and its place. The old tuple is at `old` in
-/// `out`. Appends nothing, and returns `None`, if the old tuple is needed and is empty or too short.
-#[inline]
-pub fn push_new_tuple(new: &HeapUpdatedTuple, old: Range<usize>, out: &mut Vec<u8>) -> Option<()> {
-    let header = new_header(new.tuple?, Xid::INVALID, Tid { block: 0, lp: 0 });
-    let body = whole_body(new, Some(&out[old]))?;
-    out.extend_from_slice(&header.to_bytes());
-    out.extend_from_slice(&body);
-    Some(())
 }
 
 /// A tuple that a record writes.

@@ -5,6 +5,7 @@ use std::{mem, ops::ControlFlow};
 use foldhash::HashMap;
 
 use super::{
+    ended::EndedTuples,
     index::{PageEffect, PagedFile, RecordRef},
     log_pages,
 };
@@ -48,6 +49,8 @@ pub struct ReplayBatch {
     pub end_time: Option<TimestampTz>,
     /// Copies of the records that change something other than pages and outcomes.
     pub others: RecordCopies,
+    /// The keys for [`EndedTuples`].
+    pub ended_tuples: Vec<u32>,
     /// Whether the replay's target lies at its end. Later batches then mean nothing.
     pub reaches_target: bool,
 }
@@ -57,8 +60,9 @@ pub struct ReplayBatch {
 pub struct BatchOptions<'a> {
     /// The server's `track_commit_timestamp`.
     pub tracks_commit_times: bool,
-    /// Whether `others` gets every commit and abort too.
-    pub copies_endings: bool,
+    /// Whether the pass is for a `WalPast`. Only then are `ended_tuples` found, and `others` gets every
+    /// commit and abort.
+    pub is_for_past: bool,
     pub target: Option<&'a Target>,
 }
 
@@ -147,7 +151,7 @@ impl<'a> BatchCollector<'a> {
         if self.options.tracks_commit_times {
             self.add_log_pages(record);
         }
-        if self.options.copies_endings || !ending.dropped.is_empty() {
+        if self.options.is_for_past || !ending.dropped.is_empty() {
             self.keep_copy(record);
         }
         if ending.dropped.is_empty() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
@@ -203,6 +207,8 @@ impl RecordVisitor for BatchCollector<'_> {
         });
         if record.blocks().is_empty() {
             self.add_without_blocks(record)?;
+        } else if self.options.is_for_past {
+            self.batch.ended_tuples.extend(EndedTuples::key_in(record));
         }
         if self.batch.reaches_target { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }

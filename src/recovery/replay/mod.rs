@@ -13,6 +13,7 @@
 //! files is reached backwards, by `past`.
 
 mod batch;
+mod ended;
 mod files;
 mod folders;
 mod index;
@@ -30,6 +31,7 @@ mod state;
 mod timelines;
 mod transactions;
 
+pub use ended::EndedTuples;
 pub use options::ReplayOptions;
 pub use past::{RewindDoubt, TupleFinder, WalPast};
 pub use start::ReplayOutcome;

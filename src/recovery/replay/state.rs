@@ -156,7 +156,7 @@ impl ReplayPass<'_> {
         let checkpoint = control.map(|control| control.check_point);
         let (mut coverage, mut is_after_gap, mut has_stopped) =
             (WalCoverage::default(), false, false);
-        let options = BatchOptions { tracks_commit_times, copies_endings: false, target };
+        let options = BatchOptions { tracks_commit_times, is_for_past: false, target };
         let collector = || BatchCollector::new(options);
         let flow = wal.scan(range, &mut coverage, progress, collector, |scanned| {
             let Scanned::Batch(batch) = scanned else {

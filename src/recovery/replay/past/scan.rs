@@ -27,6 +27,7 @@ use crate::{
         outcomes::XidSet,
         replay::{
             batch::{BatchCollector, BatchOptions, ReplayBatch},
+            ended::EndedTuples,
             index::{BlockIndex, PagedFile},
             later::LaterChanges,
             log_pages::LogPages,
@@ -61,6 +62,7 @@ pub struct WalPast {
     pub end_of_initdb: Option<Lsn>,
     /// Whether `wal_level` was `minimal` at some time, so that new files may not be in the WAL.
     pub may_be_minimal: bool,
+    pub ended: EndedTuples,
     pub(super) first_checkpoint: Option<Checkpoint>,
     pub(in crate::recovery::replay) index: Arc<BlockIndex>,
     pub(in crate::recovery::replay) log_pages: LogPages,
@@ -88,7 +90,7 @@ impl WalPast {
         progress.begin("Reading the WAL", wal.len_within(range));
         let control = disk.recovery_control.as_ref();
         let tracks_commit_times = control.is_some_and(|control| control.track_commit_timestamp);
-        let options = BatchOptions { tracks_commit_times, copies_endings: true, target: None };
+        let options = BatchOptions { tracks_commit_times, is_for_past: true, target: None };
         let redo = disk.trust.redo().unwrap_or(Lsn(u64::MAX));
         let (mut past, mut coverage) = (Self::empty(disk, wal, memory), WalCoverage::default());
         let collector = || BatchCollector::new(options);
@@ -138,6 +140,7 @@ impl WalPast {
             first_whole_xid: None,
             end_of_initdb: None,
             may_be_minimal: disk.is_wal_minimal(),
+            ended: EndedTuples::new(memory / 8),
             first_checkpoint: None,
             index: Arc::new(BlockIndex::of_all_records(memory)),
             log_pages: LogPages::default(),
@@ -165,6 +168,7 @@ impl WalPast {
         });
         self.lsns.end_lsn = batch.end;
         self.writers.merge(batch.writers);
+        batch.ended_tuples.into_iter().for_each(|key| self.ended.insert(key));
         let index = Arc::get_mut(&mut self.index).expect("it is shared only after the pass");
         for (file, changes) in batch.files {
             index.add(file, &changes.refs)?;
