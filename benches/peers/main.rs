@@ -19,6 +19,7 @@ mod measure;
 mod past;
 mod replay;
 mod text_keys;
+mod zheap;
 
 use std::{
     env, fs,
@@ -47,6 +48,12 @@ fn main() {
     }
     if env::args().any(|argument| argument == "past") {
         return past::run(scale);
+    }
+    if env::args().any(|argument| argument == "zheap") {
+        return zheap::replay(
+            &Installation::zheap().expect("PGSTRATA_ZHEAP_BINDIR is not set"),
+            scale,
+        );
     }
     if env::args().any(|argument| argument == "keys") {
         return text_keys::run(scale);

@@ -19,12 +19,16 @@ use super::{
 use crate::{
     base::{
         finding::Defect,
-        types::{BlockNumber, Snapshot, Tid, Xid},
+        types::{BlockNumber, OffsetNumber, Snapshot, Tid, Xid},
     },
     cluster::{Column, Engine, Faults, ForkFiles, Relation, StatusReader},
     format::{page::Page, wal::record::WalRecord},
     recovery::WalPast,
 };
+
+/// Adds the line pointers of a page's tuples that are seen to a list. Returns false if some may be missing.
+pub type LockedRowsReader<'a> =
+    Box<dyn FnMut(BlockNumber, &Page, &mut Vec<OffsetNumber>) -> bool + 'a>;
 
 /// A table access method: heap or zheap.
 pub trait TableMethod: Sync {
@@ -83,6 +87,9 @@ pub trait TableMethod: Sync {
         schema: &'a Schema,
     ) -> Box<dyn RowReader + 'a>;
 
+    /// For an undo of TRUNCATE: finds the tuples that a transaction with an exclusive lock on the table sees.
+    fn locked_rows_reader<'a>(&self, fork: &'a ForkFiles<'a>) -> LockedRowsReader<'a>;
+
     /// A reader of the values in a TOAST table that has this access method.
     fn toast(&self, relation: Arc<Relation>) -> ToastTable;
 
@@ -127,11 +134,9 @@ pub trait TableMethod: Sync {
     /// Adds to the result of [`Self::history`] the versions that only the WAL still has.
     fn extend_history(
         &self,
-        _: &mut RowEvents,
-        _table: &Relation,
-        _ctid: Tid,
-        _: &WalPast,
-    ) -> Result<(), Defect> {
-        Ok(())
-    }
+        history: &mut RowEvents,
+        table: &Relation,
+        ctid: Tid,
+        past: &WalPast,
+    ) -> Result<(), Defect>;
 }

@@ -91,7 +91,8 @@ pub fn follow(
             starts_on_same_page: false,
         },
     };
-    let is_cut = |end| matches!(end, HistoryEnd::Pruned | HistoryEnd::Empty);
+    let is_cut =
+        |end| matches!(end, HistoryEnd::Pruned | HistoryEnd::Empty | HistoryEnd::UndoDiscarded);
     let past = (is_cut(found.starts) || is_cut(found.ends)).then(open_past).flatten();
     if let Some(Err(defect)) =
         past.as_ref().map(|past| method.extend_history(&mut found, relation, ctid, past))

@@ -65,22 +65,31 @@ pub struct SpillingLog {
     spilled: Scratch,
     /// The bytes after those in `spilled`.
     newest: Vec<u8>,
+    /// How many bytes beyond the usual it keeps in memory, until it first needs its file.
+    extra_memory: usize,
 }
 
 impl SpillingLog {
     const MAX_IN_MEMORY: usize = 1 << 20;
 
+    /// A log that needs no file for about its first `len` bytes.
+    pub fn keeping(len: usize) -> Self {
+        Self { extra_memory: len, ..Self::default() }
+    }
+
     /// Appends `bytes`, and returns where they are. They can be read at once.
     #[inline]
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<Range<u64>> {
         let start = self.len();
-        if self.newest.len() + bytes.len() <= Self::MAX_IN_MEMORY {
+        if self.newest.len() + bytes.len() <= Self::MAX_IN_MEMORY + self.extra_memory {
             self.newest.extend_from_slice(bytes);
         } else {
             self.spilled.append(&self.newest)?;
             self.spilled.append(bytes)?;
             self.spilled.finish()?;
             self.newest.clear();
+            self.newest.shrink_to(Self::MAX_IN_MEMORY);
+            self.extra_memory = 0;
         }
         Ok(start..self.len())
     }

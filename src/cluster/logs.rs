@@ -43,7 +43,9 @@ impl Logs {
         let transactions = Transactions::open(directory, &wal, unfinished, storage);
         let (control, dialect) = (directory.recovery_control.as_ref(), directory.dialect);
         let (storage, checkpoint) = (storage.clone(), control.map(|control| control.checkpoint));
-        let open_undo = move || Arc::new(Undo::open(&storage, dialect, checkpoint));
+        let replay = wal.shared_replay();
+        let open_undo =
+            move || Arc::new(Undo::open(&storage, dialect, checkpoint, replay.as_deref()));
         Self {
             transactions: Arc::new(transactions),
             wal,

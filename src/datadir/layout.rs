@@ -3,8 +3,12 @@
 use std::path::Path;
 
 use crate::{
-    base::{dialect::Dialect, types::Oid},
-    source::Source,
+    base::{
+        dialect::Dialect,
+        types::{Fork, Locator, Oid},
+    },
+    format::file_name::{FileName, FileStem},
+    source::{Source, join},
 };
 
 /// `pg_default`, whose files are in `base`.
@@ -31,6 +35,18 @@ pub fn database_path((tablespace, database): FolderKey, dialect: Dialect) -> Str
         GLOBAL_TABLESPACE => tablespace_path(tablespace, dialect),
         _ => format!("{}/{database}", tablespace_path(tablespace, dialect)),
     }
+}
+
+/// One file of a permanent relation, relative to the data directory.
+pub fn segment_path(file: Locator, fork: Fork, segment: u32, dialect: Dialect) -> String {
+    let stem = FileStem { filenode: file.relfilenode, backend: None };
+    let folder = database_path((file.reltablespace, file.reldatabase), dialect);
+    join(&folder, &FileName { stem, fork, segment }.to_string())
+}
+
+/// The folder of the zheap undo logs in a tablespace. Zero stands for the default.
+pub fn undo_folder(tablespace: Oid, dialect: Dialect) -> String {
+    join(&tablespace_path(tablespace.valid().unwrap_or(DEFAULT_TABLESPACE), dialect), "undo")
 }
 
 /// Splits a path into a database's folder and a name in that folder. The name is empty for the

@@ -98,7 +98,9 @@ pub fn wal(input: &[u8]) {
 pub fn redo(input: &[u8]) {
     let mut page = page_from(input.get(BLOCK_SIZE..).unwrap_or_default());
     each_record(input, |record| {
-        visit_changed_pages(record, |address, _| drop(recovery::redo(record, address, &mut page)))
+        visit_changed_pages(record, |address, _| {
+            drop(recovery::redo_alone(record, address, &mut page))
+        })
     });
 }
 

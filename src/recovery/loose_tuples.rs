@@ -1,27 +1,26 @@
 //! The tuples that records write to a page on which redo cannot work.
 //!
 //! Redo needs the whole page. The WAL has no image of a page if it begins after that image, or if
-//! `full_page_writes` was off. It still has the tuples that were written since. zheap has no redo,
-//! so its pages are always kept in this way.
+//! `full_page_writes` was off. It still has the tuples that were written since.
 
 use std::ops::Range;
 
 use super::redo::{
     BlockChange,
-    heap::{NewTuple, new_tuples, with_shared_columns},
+    heap::{NewTuple, new_tuples},
+    zheap::whole_tuple,
 };
 use crate::{
     base::types::OffsetNumber,
     format::{
         self,
         decode::leaf_at,
-        heap::TUPLE_HEADER_LEN,
+        heap::TupleHeader,
         page::{BLOCK_SIZE, Page},
         wal::{
             data::{BlockData, RecordData},
             record::{BlockRef, WalRecord},
         },
-        zheap,
     },
 };
 
@@ -120,7 +119,8 @@ impl LooseTuples {
         };
         match (&change.main, change.data) {
             (RecordData::HeapInplace(inplace), BlockData::HeapColumns(columns)) => {
-                let header = split(self.get(inplace.offnum)?, TUPLE_HEADER_LEN)?.0.to_vec();
+                let old = self.get(inplace.offnum)?;
+                let header = old.get(..TupleHeader::of(old)?.t_hoff.into())?.to_vec();
                 write(self, inplace.offnum, Some(&[&header, columns]))
             }
             (RecordData::ZheapInsert(insert), BlockData::ZheapTuple(tuple)) => {
@@ -132,8 +132,7 @@ impl LooseTuples {
                 }
             }
             (RecordData::ZheapUpdate(update), BlockData::ZheapUpdatedTuple(new)) => {
-                let (tuple, shared) = (new.tuple.to_vec(), [new.prefixlen, new.suffixlen]);
-                let tuple = self.complete_zheap(tuple, update.old_offnum, shared);
+                let tuple = whole_tuple(&new, self.get(update.old_offnum).or(update.old_tuple));
                 write(
                     self,
                     update.new_offnum,
@@ -152,25 +151,26 @@ impl LooseTuples {
         }
         Some(())
     }
-
-    /// Puts back the prefix and the suffix that an update shares with the old tuple. `None` if the
-    /// old tuple is unknown or too short.
-    fn complete_zheap(
-        &self,
-        tuple: Vec<u8>,
-        old_lp: OffsetNumber,
-        shared_lens: [Option<u16>; 2],
-    ) -> Option<Vec<u8>> {
-        if shared_lens == [None; 2] {
-            return Some(tuple);
-        }
-        let header_len = zheap::tuple::HEADER_LEN;
-        let (_, old_columns) = split(self.get(old_lp)?, header_len)?;
-        with_shared_columns(split(&tuple, header_len)?, old_columns, shared_lens)
-    }
 }
 
-/// Splits a tuple at `t_hoff`, which in both heap and zheap is the last byte of the fixed header.
-fn split(tuple: &[u8], header_len: usize) -> Option<(&[u8], &[u8])> {
-    tuple.split_at_checked((*tuple.get(header_len - 1)?).into())
+/// The line pointers of `block` to which a record writes a tuple, and the one whose tuple it ends. An update in
+/// place does both to one line pointer.
+pub fn added_and_ended(
+    record: &WalRecord,
+    block: &BlockRef,
+) -> (Vec<OffsetNumber>, Option<OffsetNumber>) {
+    let (added, ended) = match RecordData::of(record) {
+        Ok(RecordData::HeapInsert(insert)) => (vec![insert.offnum], None),
+        Ok(RecordData::HeapMultiInsert(insert)) => (insert.line_pointers().collect(), None),
+        Ok(RecordData::HeapDelete(delete)) => (Vec::new(), Some(delete.offnum)),
+        Ok(RecordData::HeapUpdate(update)) => (vec![update.new_offnum], Some(update.old_offnum)),
+        Ok(RecordData::ZheapInsert(insert)) => (vec![insert.offnum], None),
+        Ok(RecordData::ZheapMultiInsert(insert)) => (insert.line_pointers().collect(), None),
+        Ok(RecordData::ZheapDelete(delete)) => (Vec::new(), Some(delete.offnum)),
+        Ok(RecordData::ZheapUpdate(update)) => (vec![update.new_offnum], Some(update.old_offnum)),
+        _ => (Vec::new(), None),
+    };
+    // Only an update has both tuples, and its block 1 is the old tuple's page.
+    let old_id = u8::from(!added.is_empty() && record.block(1).is_some());
+    (if block.id == 0 { added } else { Vec::new() }, ended.filter(|_| block.id == old_id))
 }

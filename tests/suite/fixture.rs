@@ -1,10 +1,12 @@
 //! A private copy of a fixture, to read and to damage.
 
 use std::{
+    env,
     fs::{self, File},
     ops::RangeInclusive,
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
+    thread,
 };
 
 use serde_json::Value;
@@ -12,7 +14,7 @@ use tempfile::TempDir;
 
 use crate::{
     run::{self, Outcome, find, text},
-    support::{capture::Recipe, server::Installation},
+    support::{capture::Recipe, server::Installation, zheap_crash::ZheapCrash},
 };
 
 pub const MAJORS: RangeInclusive<u32> = 12..=19;
@@ -40,6 +42,13 @@ impl Fixture {
     pub fn capture(recipe: &Recipe, installation: &Installation) -> Self {
         let fixture = Self::empty(&format!("{}-{}", recipe.name, installation.major));
         recipe.capture(installation, &fixture.root());
+        fixture
+    }
+
+    /// The crash of a zheap server, here and now.
+    pub fn crash(crash: &ZheapCrash, installation: &Installation) -> Self {
+        let fixture = Self::empty(&format!("z{}-crash-{}", installation.major, crash.seed));
+        crash.capture(installation, &fixture.root());
         fixture
     }
 
@@ -94,6 +103,15 @@ impl Fixture {
     /// The first file of a relation, by the server's word.
     pub fn file_of(&self, name: &str) -> PathBuf {
         self.pgdata().join(text(&find(&self.answers("relations"), "name", name)["path"]))
+    }
+}
+
+impl Drop for Fixture {
+    fn drop(&mut self) {
+        if thread::panicking() && env::var_os("PGSTRATA_TEST_KEEP").is_some() {
+            println!("kept {}", self.root().display());
+            self.folder.disable_cleanup(true);
+        }
     }
 }
 

@@ -16,7 +16,7 @@ use crate::{
     },
 };
 
-fn zheap() -> Installation {
+pub fn zheap() -> Installation {
     Installation::zheap().expect("PGSTRATA_ZHEAP_BINDIR is not set")
 }
 

@@ -32,3 +32,4 @@ mod structure;
 mod undo;
 mod wal;
 mod zheap;
+mod zheap_crashes;

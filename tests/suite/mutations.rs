@@ -303,6 +303,32 @@ fn campaign_on_zheap_and_undo() {
 
 #[test]
 #[ignore = "slow: tests/run runs it"]
+fn damaged_files_of_a_zheap_crash() {
+    let fixture = Fixture::unpack("z12-crash");
+    let mut files = files_in(&fixture, &["pg_undo", "pg_wal"]);
+    files.extend(
+        fixture
+            .answers("relations")
+            .iter()
+            .map(|one| fixture.pgdata().join(one["path"].as_str().unwrap())),
+    );
+    let moment = fixture.answers("moments")[7]["lsn"].as_str().unwrap().to_owned();
+    let moment: &str = moment.leak();
+    let commands = [
+        vec!["check", "small", "docs"],
+        vec!["rows", "small", "--all", "--at", moment],
+        vec!["changes", "small", "docs"],
+        vec!["undo", "stats"],
+        vec!["history", "large", "1,5"],
+    ];
+    let turn = Cell::new(0);
+    survive(&fixture, &files, 150, |_| {
+        vec![commands[turn.replace(turn.get() + 1) % commands.len()].clone()]
+    });
+}
+
+#[test]
+#[ignore = "slow: tests/run runs it"]
 fn campaign_on_wal() {
     let fixture = Fixture::unpack("recovery-16");
     let commands = [

@@ -17,7 +17,10 @@ impl Server {
             return self.copy_as_backup(target);
         }
         let mut command = self.command("pg_basebackup");
-        command.args(["--checkpoint=fast", "--no-sync", "--pgdata"]).arg(target);
+        // The check of the checksums fails on the names of zheap's undo files.
+        command
+            .args(["--checkpoint=fast", "--no-sync", "--no-verify-checksums", "--pgdata"])
+            .arg(target);
         for link in fs::read_dir(self.pgdata().join("pg_tblspc")).unwrap() {
             let link = link.unwrap();
             let old = fs::read_link(link.path()).unwrap();

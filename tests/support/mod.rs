@@ -11,3 +11,5 @@ pub mod server;
 pub mod terminal;
 pub mod wal;
 mod walinspect;
+pub mod zheap_crash;
+pub mod zheap_history;

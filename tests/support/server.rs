@@ -184,17 +184,19 @@ impl Server {
     }
 
     pub fn start(&mut self) {
-        let status = self
-            .command("pg_ctl")
-            .args(["start", "--wait", "--silent", "--log=log"])
-            .status()
-            .unwrap();
         assert!(
-            status.success(),
+            self.try_start(),
             "{}",
             fs::read_to_string(self.home().join("log")).unwrap_or_default()
         );
-        self.is_running = true;
+    }
+
+    /// Returns whether the server came up.
+    pub fn try_start(&mut self) -> bool {
+        let status =
+            self.command("pg_ctl").args(["start", "--wait", "--silent", "--log=log"]).status();
+        self.is_running = status.unwrap().success();
+        self.is_running
     }
 
     /// `fast` is a clean shutdown, and `immediate` is a crash.

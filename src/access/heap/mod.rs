@@ -10,6 +10,7 @@ mod history_in_wal;
 mod hot;
 pub mod inspect;
 mod live_row;
+mod locked_rows;
 mod moved_rows;
 mod rebuild;
 mod rows;
@@ -29,7 +30,7 @@ use super::{
         },
         space::{DeadTuple, Space},
     },
-    table_method::TableMethod,
+    table_method::{LockedRowsReader, TableMethod},
     table_space::SpaceReader,
     view::{InspectedPage, PageBody, PageInspector},
 };
@@ -106,6 +107,10 @@ impl TableMethod for HeapMethod {
 
     fn row_reader<'a>(&self, _: &'a ForkFiles<'a>, schema: &'a Schema) -> Box<dyn RowReader + 'a> {
         Box::new(HeapRows(schema))
+    }
+
+    fn locked_rows_reader<'a>(&self, fork: &'a ForkFiles<'a>) -> LockedRowsReader<'a> {
+        locked_rows::reader(fork)
     }
 
     fn toast(&self, relation: Arc<Relation>) -> ToastTable {

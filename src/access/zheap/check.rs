@@ -2,7 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use super::{check_tpd::TpdList, row_states::RowStateReader, slots::SlotRef};
+use super::{
+    check_tpd::TpdList, item_history::ItemHistoryReader, row_states::RowStateReader, slots::SlotRef,
+};
 use crate::{
     access::shared::{
         check::{
@@ -75,6 +77,9 @@ impl TableCheck for ZheapTableCheck {
 struct ZheapCheck<'a> {
     table: &'a CheckedTable<'a>,
     rows: RowStateReader<'a>,
+    histories: ItemHistoryReader<'a>,
+    /// Whether `histories` has the current page.
+    is_history_loaded: bool,
     undo: Option<UndoReader<'a>>,
     limits: Option<XidLimits>,
     list: TpdList<'a>,
@@ -85,6 +90,8 @@ impl<'a> ZheapCheck<'a> {
         Self {
             table,
             rows: RowStateReader::new(table.main),
+            histories: ItemHistoryReader::new(table.main),
+            is_history_loaded: false,
             undo: table.relation.logs.undo().map(|undo| undo.reader()),
             limits: XidLimits::of(table.relation),
             list: TpdList { marks, pages: PageReader::random(table.main) },
@@ -109,6 +116,7 @@ impl<'a> ZheapCheck<'a> {
             required: RowSet::NONE,
         };
         let mut values = StoredValues::default();
+        self.is_history_loaded = false;
         let has_no_overlap = check_overlaps(
             page,
             tuple::ITEM_RULES,
@@ -118,9 +126,17 @@ impl<'a> ZheapCheck<'a> {
         for (lp, pointer) in page.line_pointers().filter(|_| has_no_overlap) {
             let checked = match ZheapLinePointer(pointer).state() {
                 ZheapLpState::Normal => {
-                    self.check_tuple(page, lp, pointer).map(|(row, columns)| {
+                    let ctid = Tid { block: reporter.block, lp };
+                    self.check_tuple(page, ctid, pointer).and_then(|(row, columns, in_undo)| {
                         row.root.into_iter().for_each(|root| targets.required.insert(root));
-                        rows.check(row, columns, &mut values, reporter);
+                        let Some(bytes) = in_undo else {
+                            rows.check(row, columns, &mut values, reporter);
+                            return Ok(());
+                        };
+                        let columns =
+                            Columns::of_zheap(&ZheapTuple::read(&mut Reader::new(&bytes))?);
+                        rows.check(row, columns, &mut StoredValues::default(), reporter);
+                        Ok(())
                     })
                 }
                 ZheapLpState::Deleted => {
@@ -166,42 +182,63 @@ impl<'a> ZheapCheck<'a> {
         Ok(())
     }
 
-    /// Checks a tuple's header and its slot, and returns what the check of its columns needs.
+    /// Checks a tuple's header and its slot, and returns what the check of its columns needs. If the
+    /// visible version has been overwritten, it also returns that version's tuple.
     fn check_tuple<'p>(
         &mut self,
         page: &Page<'p>,
-        lp: OffsetNumber,
+        Tid { block, lp }: Tid,
         pointer: LinePointer,
-    ) -> Result<(RowFacts, Columns<'p>), Defect> {
+    ) -> Result<(RowFacts, Columns<'p>, Option<Vec<u8>>), Defect> {
         let tuple = ZheapTuple::read(&mut Reader::new(page.item(pointer, tuple::ITEM_RULES)?))?;
-        let header = tuple.header;
         // A slot is reused only after its transaction has committed.
-        let is_committed = match self.rows.slots.resolve(lp, header.slot())? {
-            _ if header.is_slot_reused() => true,
+        let (is_committed, is_settled) = match self.rows.slots.resolve(lp, tuple.header.slot())? {
+            _ if tuple.header.is_slot_reused() => (true, true),
             SlotRef::Slot(index) => {
                 let slot = &self.rows.slots.slots[index];
-                slot.is_committed_or_free()
-                    && self.table.changes.ended_xids.has_ended(slot.info.fxid.xid())
+                (
+                    slot.is_committed_or_free(),
+                    self.table.changes.ended_xids.has_ended(slot.info.fxid.xid()),
+                )
             }
-            SlotRef::Frozen => true,
-            SlotRef::Unknown => false,
+            SlotRef::Frozen => (true, true),
+            SlotRef::Unknown => (false, false),
         };
-        let state = match is_committed {
-            true => self.rows.row(lp, header.into(), &mut Faults::new(self.table.main))?.state,
-            false => RowState::Unknown,
-        };
-        let is_live = state == RowState::Live;
-        if !is_live && !state.is_dead() {
+        let faults = &mut Faults::new(self.table.main);
+        let state =
+            is_settled.then(|| self.rows.row(lp, tuple.header.into(), faults)).transpose()?;
+        let mut is_visible = state.and_then(|state| state.is_visible);
+        let mut in_undo = None;
+        if state.is_some_and(|state| state.is_in_undo) {
+            in_undo = self.visible_in_undo(page, Tid { block, lp }, faults);
+            is_visible = is_visible.filter(|_| in_undo.is_some());
+        }
+        if is_visible.is_none() {
             self.table.note_unknown_rows();
         }
+        let is_live = is_visible == Some(true);
         let row = RowFacts {
             lp,
             root: is_live.then_some(lp),
-            has_external: header.t_infomask.contains(ZheapInfomask::ZHEAP_HASEXTERNAL),
-            is_committed,
+            // A row with TOAST is never overwritten.
+            has_external: in_undo.is_none()
+                && tuple.header.t_infomask.contains(ZheapInfomask::ZHEAP_HASEXTERNAL),
+            is_committed: is_live || is_committed && is_settled,
             is_aborted: false,
         };
-        Ok((row, Columns::of_zheap(&tuple)))
+        Ok((row, Columns::of_zheap(&tuple), in_undo))
+    }
+
+    fn visible_in_undo(&mut self, page: &Page, ctid: Tid, faults: &mut Faults) -> Option<Vec<u8>> {
+        if !std::mem::replace(&mut self.is_history_loaded, true) {
+            self.histories.load(ctid.block, page);
+        }
+        let history = self.histories.history_of(page, ctid.lp, faults).ok()??;
+        let is_visible = |state| matches!(state, RowState::Live | RowState::Deleting);
+        history
+            .versions(ctid)
+            .find(|(version, _)| is_visible(version.state))
+            .map(|(_, bytes)| bytes.to_vec())
     }
 }
 

@@ -4,8 +4,10 @@ mod check;
 mod check_tpd;
 pub mod figures;
 mod history;
+mod history_in_wal;
 pub mod inspect;
 mod item_history;
+mod locked_rows;
 mod rebuild;
 mod row_states;
 mod rows;
@@ -29,7 +31,7 @@ use super::{
         rows::{RowEvents, RowReadCounts, RowReader, Schema, ToastTable, TupleLayout},
         space::{DeadTuple, Space},
     },
-    table_method::TableMethod,
+    table_method::{LockedRowsReader, TableMethod},
     table_space::SpaceReader,
     view::{InspectedPage, PageBody, PageInspector},
 };
@@ -45,6 +47,7 @@ use crate::{
         wal::{kind::RecordKind, record::WalRecord},
         zheap::ZheapMetaPage,
     },
+    recovery::WalPast,
 };
 
 /// The zheap access method.
@@ -127,6 +130,10 @@ impl TableMethod for ZheapMethod {
         Box::new(ItemHistoryReader::new(fork))
     }
 
+    fn locked_rows_reader<'a>(&self, fork: &'a ForkFiles<'a>) -> LockedRowsReader<'a> {
+        locked_rows::reader(fork)
+    }
+
     fn toast(&self, relation: Arc<Relation>) -> ToastTable {
         ToastTable::new(relation, TupleLayout::Zheap, None)
     }
@@ -148,6 +155,16 @@ impl TableMethod for ZheapMethod {
 
     fn undoes_delete(&self, record: &WalRecord, deleted: Option<&[u8]>, now: &[u8]) -> bool {
         matches!(record.record_type.kind, RecordKind::ZUndo(_)) && rows::is_restored(deleted, now)
+    }
+
+    fn extend_history(
+        &self,
+        history: &mut RowEvents,
+        table: &Relation,
+        ctid: Tid,
+        past: &WalPast,
+    ) -> Result<(), Defect> {
+        history_in_wal::extend(history, table, ctid, past)
     }
 
     fn history<'a>(

@@ -104,7 +104,10 @@ fn read(
 /// Why versions that `snapshot` saw may be gone from undo. `None` if they must all be there.
 pub fn loss_since(snapshot: &Snapshot, table: &Relation) -> Option<Defect> {
     let oldest = table.logs.transactions.oldest_with_undo().map(|oldest| oldest.xid());
-    oldest.is_none_or(|oldest| snapshot.xmin.precedes(oldest)).then(|| {
+    let discarded = table.logs.wal.replay().and_then(|replay| replay.newest_discarded());
+    let is_discarded = oldest.is_none_or(|oldest| snapshot.xmin.precedes(oldest))
+        || discarded.is_some_and(|newest| !newest.precedes(snapshot.xmin));
+    is_discarded.then(|| {
         defect!(RowsMissing, "undo that the snapshot may need has been discarded, so rows may be missing, or may have newer values than the snapshot saw")
     })
 }

@@ -67,6 +67,7 @@ impl BloatReport {
         };
         let found = [
             actions::of_wal(cluster, disk, &self.holders),
+            actions::of_undo(cluster, disk, &self.holders),
             actions::of_files(cluster, disk, &is_selected),
         ];
         for action in found.into_iter().flatten() {

@@ -1,7 +1,7 @@
 //! The pass over the WAL that puts the changed tuples in the order of the commits.
 
 use std::{
-    io, mem,
+    io, iter, mem,
     ops::{ControlFlow, Range},
 };
 
@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use super::{
     choice::CommitChoice,
     logged::{ChangeCollector, EXPECTED_AT_A_TIME, ImageTuples, LoggedChanges, LoggedEvent},
+    savepoints::TakenBack,
     tuple_change::TupleChange,
 };
 use crate::{
@@ -62,6 +63,8 @@ struct OpenChanges {
     /// The older changes, each part with the number of the spill that wrote it.
     spilled: Vec<(usize, Range<u64>)>,
     recent: Vec<u8>,
+    /// `None` until it changes a zheap table.
+    taken_back: Option<Box<TakenBack>>,
 }
 
 /// The changes of all such transactions.
@@ -73,12 +76,22 @@ struct OpenTransactions {
     spills: usize,
     spilled: SpillingLog,
     spare: Vec<u8>,
+    is_zheap: bool,
+    /// The files that aborted subtransactions created, each with the LSN of the abort. Only on zheap.
+    aborted_files: HashMap<Locator, Lsn>,
 }
 
 impl OpenTransactions {
     fn add(&mut self, xid: Xid, changes: &[u8]) -> io::Result<()> {
-        let new = || OpenChanges { spilled: Vec::new(), recent: mem::take(&mut self.spare) };
-        self.by_xid.entry(xid).or_insert_with(new).recent.extend_from_slice(changes);
+        let new = || OpenChanges { recent: mem::take(&mut self.spare), ..OpenChanges::default() };
+        let open = self.by_xid.entry(xid).or_insert_with(new);
+        open.recent.extend_from_slice(changes);
+        if self.is_zheap && open.taken_back.is_none() {
+            let mut rest = changes;
+            let pointer = iter::from_fn(|| TupleChange::unpack(&mut rest))
+                .find_map(|change| change.zheap_undo?.valid());
+            open.taken_back = pointer.map(|pointer| TakenBack::new(pointer.log()).into());
+        }
         self.recent_len += changes.len();
         if self.recent_len > self.max_recent_len {
             for open in self.by_xid.values_mut().filter(|open| !open.recent.is_empty()) {
@@ -88,6 +101,10 @@ impl OpenTransactions {
             (self.recent_len, self.spills) = (0, self.spills + 1);
         }
         Ok(())
+    }
+
+    fn taken_back(&mut self, xid: Xid) -> Option<&mut TakenBack> {
+        self.by_xid.get_mut(&xid)?.taken_back.as_deref_mut()
     }
 
     /// Removes the changes of a transaction and its subtransactions. If it has a `commit`, passes them
@@ -103,12 +120,20 @@ impl OpenTransactions {
         for part in parts {
             all.spilled.extend(part.spilled);
             all.recent.extend(part.recent);
+            all.taken_back = all.taken_back.or(part.taken_back);
             is_sorted = false;
         }
         self.recent_len -= all.recent.len();
         if let Some(commit) = commit {
             all.spilled.sort_by_key(|(spill, _)| *spill);
-            let mut bytes = Vec::new();
+            let (mut bytes, aborted_files) = (Vec::new(), &self.aborted_files);
+            let mut visit = |change: TupleChange| {
+                let is_taken_back = all.taken_back.as_ref().is_some_and(|own| {
+                    own.has(&change)
+                        || aborted_files.get(&change.file).is_some_and(|&lsn| change.lsn < lsn)
+                });
+                if is_taken_back { Ok(()) } else { visitor.change(commit, change) }
+            };
             for parts in all.spilled.chunk_by(|a, b| a.0 == b.0) {
                 bytes.clear();
                 for (_, place) in parts {
@@ -116,10 +141,13 @@ impl OpenTransactions {
                         .read_into(place.clone(), &mut bytes)
                         .map_err(JobError::NoScratch)?;
                 }
-                visit_packed(&bytes, is_sorted, commit, visitor)?;
+                visit_packed(&bytes, is_sorted, &mut visit)?;
             }
-            visit_packed(&all.recent, is_sorted, commit, visitor)?;
+            visit_packed(&all.recent, is_sorted, &mut visit)?;
             visitor.end(commit)?;
+        }
+        if self.by_xid.is_empty() {
+            self.aborted_files.clear();
         }
         if all.recent.capacity() <= MAX_SPARE_LEN {
             all.recent.clear();
@@ -132,12 +160,11 @@ impl OpenTransactions {
 fn visit_packed(
     mut bytes: &[u8],
     is_sorted: bool,
-    commit: &Commit,
-    visitor: &mut impl CommitVisitor,
+    visit: &mut impl FnMut(TupleChange) -> Result<(), JobError>,
 ) -> Result<(), JobError> {
     if is_sorted {
         while let Some(change) = TupleChange::unpack(&mut bytes) {
-            visitor.change(commit, change)?;
+            visit(change)?;
         }
         return Ok(());
     }
@@ -147,7 +174,7 @@ fn visit_packed(
     }
     places.sort_by_key(|(lsn, _)| *lsn);
     let mut changes = places.into_iter().filter_map(|(_, mut rest)| TupleChange::unpack(&mut rest));
-    changes.try_for_each(|change| visitor.change(commit, change))
+    changes.try_for_each(visit)
 }
 
 /// Reads the WAL, and visits the commits from the first that the user chose to the last. Fails if `visitor`
@@ -160,7 +187,11 @@ pub fn each_commit(
 ) -> Result<(), JobError> {
     progress.begin("Reading the changes", past.wal.len_within(choice.lsns));
     let max_recent_len = (choice.options.memory / PENDING_SHARE) as usize;
-    let mut open = OpenTransactions { max_recent_len, ..OpenTransactions::default() };
+    let mut open = OpenTransactions {
+        max_recent_len,
+        is_zheap: past.disk.dialect.is_zheap(),
+        ..OpenTransactions::default()
+    };
     let (mut has_begun, mut generation) = (false, 0);
     let mut add = |batch: LoggedChanges| {
         progress.check_cancelled()?;
@@ -191,6 +222,24 @@ pub fn each_commit(
             LoggedEvent::Abort(xids) => open.end(&batch.ended_xids[xids], None, visitor),
             LoggedEvent::NewFile => {
                 generation += 1;
+                Ok(())
+            }
+            LoggedEvent::Rollback(xid, rollback) => {
+                let (file, block, lsn, kept) = *rollback;
+                open.taken_back(xid).into_iter().for_each(|own| own.add((file, block), lsn, kept));
+                Ok(())
+            }
+            LoggedEvent::Speculation(xid, insertion) => {
+                open.taken_back(xid).into_iter().for_each(|own| own.speculative = Some(*insertion));
+                Ok(())
+            }
+            LoggedEvent::SpeculationFailed(lsn, row) => {
+                let all = open.by_xid.values_mut().flat_map(|open| &mut open.taken_back);
+                all.for_each(|own| own.fail_speculation(*row, lsn));
+                Ok(())
+            }
+            LoggedEvent::FileAborted(lsn, file) => {
+                open.aborted_files.insert(file, lsn);
                 Ok(())
             }
         })

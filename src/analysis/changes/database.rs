@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::options::ChangesOptions;
 use crate::{
     access::{
-        HEAP,
+        AccessMethod, HEAP, TableMethod,
         shared::rows::{Schema, ToastTable},
     },
     base::{
@@ -30,6 +30,17 @@ pub struct ChangedTable {
     pub schema: Schema,
     /// Its definition at the end of the WAL. Only for an undo script, and `None` if it was dropped.
     pub present: Option<TableDefinition>,
+}
+
+impl ChangedTable {
+    /// Its access method.
+    pub fn method(&self) -> &'static dyn TableMethod {
+        method_of(&self.definition)
+    }
+}
+
+fn method_of(table: &TableDefinition) -> &'static dyn TableMethod {
+    AccessMethod::of(table.engine).table().unwrap_or(HEAP)
 }
 
 /// The relations that the user named.
@@ -137,7 +148,7 @@ impl FollowedDatabase {
         let printer = Printer { encoding: definition.encoding, dialect: Some(past.disk.dialect) };
         let schema = Schema {
             is_whole: definition.is_whole,
-            toast: definition.toast_file.map(|file| self.toast(&definition.identity, file, past)),
+            toast: definition.toast_file.map(|file| self.toast(&definition, file, past)),
             ..Schema::new(definition.attributes.clone(), printer)
         };
         let present = self.present.as_ref().and_then(|present| present.definition(oid));
@@ -147,14 +158,20 @@ impl FollowedDatabase {
         Some(table)
     }
 
-    fn toast(&mut self, table: &Identity, file: Locator, past: &Arc<WalPast>) -> Arc<ToastTable> {
+    fn toast(
+        &mut self,
+        definition: &TableDefinition,
+        file: Locator,
+        past: &Arc<WalPast>,
+    ) -> Arc<ToastTable> {
+        let table = &definition.identity;
         let oid = table.oid.unwrap_or_default();
         if let Some((_, toast)) = self.toasts.get(&oid).filter(|(known, _)| *known == file) {
             return toast.clone();
         }
         let (schema, name) = (Some("pg_toast".into()), Some(format!("pg_toast_{oid}")));
         let identity = Identity { schema, name, oid: None, ..table.clone() };
-        let toast = HEAP
+        let toast = method_of(definition)
             .toast(Arc::new(self.first.0.file_as_relation(file, identity)))
             .with_chunks_of(past.clone());
         self.toasts.entry(oid).insert_entry((file, Arc::new(toast))).get().1.clone()

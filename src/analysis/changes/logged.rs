@@ -7,9 +7,9 @@ use std::{
 
 use super::tuple_change::{LoggedVersion, TupleChange, UNLOGGED_LEN};
 use crate::{
-    base::types::{BlockNumber, Fork, Locator, Lsn, Tid, TimestampTz, Xid},
+    base::types::{BlockNumber, Fork, Locator, Lsn, OffsetNumber, Tid, TimestampTz, UndoPtr, Xid},
     format::{
-        decode::leaf_at,
+        decode::{Reader, leaf_at},
         heap,
         page::{Page, PageBytes},
         tuples_in,
@@ -23,6 +23,7 @@ use crate::{
             kind::{Heap2Op, HeapOp, RecordKind, StorageOp},
             record::{BlockRef, WalRecord},
         },
+        zheap::tuple::{ZheapInfomask, ZheapTupleHeader},
     },
     recovery::EndedTuples,
     wal::RecordVisitor,
@@ -74,11 +75,18 @@ pub enum LoggedEvent {
     Abort(Range<usize>),
     /// A file or a folder was created. It may have the number of an earlier one.
     NewFile,
+    /// On zheap: after a rollback of this page, the transaction's slot pointed here.
+    Rollback(Xid, Box<(Locator, BlockNumber, Lsn, UndoPtr)>),
+    /// On zheap: the transaction's last change was an insertion that may yet fail.
+    Speculation(Xid, Box<(Locator, Tid, UndoPtr)>),
+    SpeculationFailed(Lsn, Box<(Locator, Tid)>),
+    /// On zheap: the subtransaction that created this file aborted.
+    FileAborted(Lsn, Locator),
 }
 
 /// Fills [`LoggedChanges`].
 pub struct ChangeCollector<'a> {
-    found: LoggedChanges,
+    pub(super) found: LoggedChanges,
     /// `None` if the changes are only counted, and so need no tuples.
     ended: Option<&'a EndedTuples>,
     /// The blocks that were changed last, by the low bits of their numbers and their files' numbers.
@@ -93,9 +101,11 @@ impl<'a> ChangeCollector<'a> {
 
     /// Adds the tuples of the record's images. Returns the image of block 0, if there is one.
     #[inline]
-    fn add_images(&mut self, record: &WalRecord) -> Option<Box<PageBytes>> {
+    pub(super) fn add_images(&mut self, record: &WalRecord) -> Option<Box<PageBytes>> {
         let (ended, mut first) = (self.ended?, None);
-        let has_image = |block: &&BlockRef| block.image.is_some() && block.fork == Fork::Main;
+        let has_image = |block: &&BlockRef| {
+            block.image.is_some() && block.fork == Fork::Main && !block.locator.is_undo()
+        };
         for block in record.blocks().iter().filter(has_image) {
             let image = self.found.add_image(record, block, ended);
             first = first.or(image.filter(|_| block.id == 0));
@@ -103,27 +113,40 @@ impl<'a> ChangeCollector<'a> {
         first
     }
 
+    /// Adds a change to a row.
+    #[inline(always)]
+    pub(super) fn add_change(&mut self, xid: Xid, change: TupleChange) {
+        if let Some(tid) = change.old.filter(|_| self.ended.is_some()) {
+            let page = tid.block.wrapping_add(change.file.relfilenode.0.wrapping_mul(61));
+            if mem::replace(&mut self.recent_blocks[page as u8 as usize], page) != page {
+                self.found.add_old_tuple(change.file, tid);
+            }
+        }
+        self.found.add(xid, change)
+    }
+
+    /// Adds a short tuple that is the last committed version at its place.
+    pub(super) fn add_committed_tuple(&mut self, file: Locator, tid: Tid, tuple: &[u8]) {
+        if self.ended.is_some() {
+            self.found.add_tuples(file, tid.block, [(tid.lp, tuple)].into_iter());
+        }
+    }
+
     fn add_rows(&mut self, record: &WalRecord) -> Option<()> {
         let (lsn, xid, image) = (record.start, record.header.xl_xid, self.add_images(record));
         let (file, block) = record.block(0).map(|first| (first.locator, first.block))?;
+        let main = RecordData::of(record).ok()?;
+        let data = self.ended.and_then(|_| BlockData::of(record, &main, 0).ok());
         let mut add = |old: Option<Tid>, new: Option<Tid>, logged: Option<LoggedVersion>| {
             let logged = logged.or_else(|| {
                 let page = Page::new(image.as_ref()?);
                 let tuple = page.normal_item(page.line_pointer(new?.lp)?, heap::ITEM_RULES)?;
                 LoggedVersion::of_short(&tuple[UNLOGGED_LEN..])
             });
-            if let Some(tid) = old.filter(|_| self.ended.is_some()) {
-                let page = tid.block.wrapping_add(file.relfilenode.0.wrapping_mul(61));
-                if mem::replace(&mut self.recent_blocks[page as u8 as usize], page) != page {
-                    self.found.add_old_tuple(file, tid);
-                }
-            }
-            self.found.add(xid, TupleChange { lsn, file, old, new, logged })
+            self.add_change(xid, TupleChange { lsn, file, old, new, logged, zheap_undo: None })
         };
         let (at, whole) =
             (|lp| Some(Tid { block, lp }), |tuple| LoggedVersion::of_heap(tuple, [None; 2]));
-        let main = RecordData::of(record).ok()?;
-        let data = self.ended.and_then(|_| BlockData::of(record, &main, 0).ok());
         match (main, data) {
             // A speculative insertion counts only when it is confirmed.
             (RecordData::HeapInsert(insert), data)
@@ -185,7 +208,7 @@ impl LoggedChanges {
         self.old_tuples.push((file, tid));
     }
 
-    /// Returns the image, unless it is damaged or is no page of a table.
+    /// Returns the image, unless it is damaged.
     #[cold]
     fn add_image(
         &mut self,
@@ -193,22 +216,32 @@ impl LoggedChanges {
         block: &BlockRef,
         ended: &EndedTuples,
     ) -> Option<Box<PageBytes>> {
-        let (image, start) = (restore_image(record, block)?.ok()?, self.changes.len());
-        let page = Some(Page::new(&image)).filter(|page| page.special().is_empty())?;
-        for (lp, tuple) in tuples_in(page) {
-            if ended.may_have(block.locator, Tid { block: block.block, lp }) {
-                let short = &tuple[UNLOGGED_LEN..];
-                self.changes.extend([lp, short.len() as u16].map(u16::to_le_bytes).as_flattened());
-                self.changes.extend(short);
-            }
+        let image = Box::new(restore_image(record, block)?.ok()?);
+        let page = Page::new(&image);
+        let is_heap = page.special().is_empty();
+        let tuples = tuples_in(page).filter(|&(lp, tuple)| {
+            ended.may_have(block.locator, Tid { block: block.block, lp })
+                && (is_heap || has_settled_columns(tuple))
+        });
+        let short =
+            tuples.map(|(lp, tuple)| (lp, if is_heap { &tuple[UNLOGGED_LEN..] } else { tuple }));
+        self.add_tuples(block.locator, block.block, short);
+        Some(image)
+    }
+
+    fn add_tuples<'t>(
+        &mut self,
+        file: Locator,
+        block: BlockNumber,
+        tuples: impl Iterator<Item = (OffsetNumber, &'t [u8])>,
+    ) {
+        let start = self.changes.len();
+        for (lp, short) in tuples {
+            self.changes.extend([lp, short.len() as u16].map(u16::to_le_bytes).as_flattened());
+            self.changes.extend(short);
         }
         let len = (self.changes.len() - start) as u32;
-        self.events.extend((len > 0).then_some(LoggedEvent::Image(
-            block.locator,
-            block.block,
-            len,
-        )));
-        Some(image.into())
+        self.events.extend((len > 0).then_some(LoggedEvent::Image(file, block, len)));
     }
 
     fn add_truncation(&mut self, record: &WalRecord) {
@@ -218,7 +251,10 @@ impl LoggedChanges {
             && xid.is_normal()
         {
             let file = truncate.rlocator;
-            self.add(xid, TupleChange { lsn, file, old: None, new: None, logged: None });
+            self.add(
+                xid,
+                TupleChange { lsn, file, old: None, new: None, logged: None, zheap_undo: None },
+            );
         }
     }
 
@@ -226,12 +262,27 @@ impl LoggedChanges {
         let (ending, time, first) = (Ending::of(record)?, end_time(record)?, self.ended_xids.len());
         self.ended_xids.extend(ending.xids());
         let xids = first..self.ended_xids.len();
+        if !ending.is_commit && record.dialect.is_zheap() {
+            self.events.extend(
+                ending.dropped.iter().map(|file| LoggedEvent::FileAborted(record.start, file)),
+            );
+        }
         self.events.push(match ending.is_commit {
             true => LoggedEvent::Commit(xids, record.start, time),
             false => LoggedEvent::Abort(xids),
         });
         Some(())
     }
+}
+
+/// Whether no open transaction can have overwritten the columns of a zheap tuple.
+fn has_settled_columns(tuple: &[u8]) -> bool {
+    let of_columns = ZheapInfomask::ZHEAP_HASNULL
+        | ZheapInfomask::ZHEAP_HASVARWIDTH
+        | ZheapInfomask::ZHEAP_HASEXTERNAL;
+    ZheapTupleHeader::read(&mut Reader::new(tuple)).is_ok_and(|header| {
+        header.slot() == 0 || header.is_slot_reused() || of_columns.contains(header.t_infomask)
+    })
 }
 
 impl RecordVisitor for ChangeCollector<'_> {
@@ -246,6 +297,10 @@ impl RecordVisitor for ChangeCollector<'_> {
             RecordKind::Heap(_) | RecordKind::Heap2(_) | RecordKind::Xlog(_) => {
                 drop(self.add_images(record))
             }
+            RecordKind::Zheap(_)
+            | RecordKind::Zheap2(_)
+            | RecordKind::ZUndo(_)
+            | RecordKind::Tpd(_) => drop(self.add_zheap(record)),
             RecordKind::Storage(StorageOp::Truncate) => self.found.add_truncation(record),
             RecordKind::Storage(_) | RecordKind::Database(_) => {
                 self.found.events.push(LoggedEvent::NewFile)

@@ -11,6 +11,7 @@ use super::{
     tuples::FoundTuple, walk::ChangeEvent,
 };
 use crate::{
+    access::shared::rows::TupleLayout,
     base::{
         finding::Defect,
         progress::Cancelled,
@@ -39,6 +40,7 @@ pub struct QueuedRow {
     pub lsn: Lsn,
     /// Where its new tuple is, or else its old tuple.
     pub tid: Option<Tid>,
+    pub layout: TupleLayout,
     /// Where the old and the new tuple are in its piece's `tuples`, or why they are unknown.
     pub tuples: [Option<Result<Range<u32>, Defect>>; 2],
 }
@@ -56,9 +58,11 @@ pub struct EventPiece {
 impl EventPiece {
     /// Appends a short tuple as a whole tuple.
     #[inline]
-    fn push_tuple(&mut self, found: FoundTuple) -> Result<Range<u32>, Defect> {
+    fn push_tuple(&mut self, found: FoundTuple, layout: TupleLayout) -> Result<Range<u32>, Defect> {
         let (short, start) = (found?, self.tuples.len() as u32);
-        self.tuples.extend_from_slice(&[0; UNLOGGED_LEN]);
+        if layout == TupleLayout::Heap {
+            self.tuples.extend_from_slice(&[0; UNLOGGED_LEN]);
+        }
         self.tuples.extend_from_slice(short);
         Ok(start..self.tuples.len() as u32)
     }
@@ -75,9 +79,17 @@ impl EventPiece {
     fn push(&mut self, event: ChangeEvent) {
         let event = match event {
             ChangeEvent::Row(table, change, [old, new]) => {
-                let tuples =
-                    [old.map(|old| self.push_tuple(old)), new.map(|new| self.push_tuple(new))];
-                let row = QueuedRow { lsn: change.lsn, tid: change.new.or(change.old), tuples };
+                let layout = if change.zheap_undo.is_some() {
+                    TupleLayout::Zheap
+                } else {
+                    TupleLayout::Heap
+                };
+                let tuples = [
+                    old.map(|old| self.push_tuple(old, layout)),
+                    new.map(|new| self.push_tuple(new, layout)),
+                ];
+                let row =
+                    QueuedRow { lsn: change.lsn, tid: change.new.or(change.old), layout, tuples };
                 QueuedEvent::Row(self.position_of(table), row)
             }
             ChangeEvent::Truncate(table, lsn) => {

@@ -16,7 +16,7 @@ use super::{
     search::ChangeSearch,
 };
 use crate::{
-    access::shared::rows::{RowValues, TupleLayout},
+    access::shared::rows::RowValues,
     base::{
         finding::{Code, Defect, Finding},
         pipeline::{self, Outlet, OutputBatch, OutputSink, SpareBuffers},
@@ -235,7 +235,7 @@ impl PiecePrinter<'_> {
             (&mut self.sink, &self.commit_text[..], row.lsn, row.tid);
         let columns = |found: &Result<Range<u32>, Defect>| match found {
             Ok(place) => {
-                TupleLayout::Heap.columns(&piece.tuples[place.start as usize..place.end as usize])
+                row.layout.columns(&piece.tuples[place.start as usize..place.end as usize])
             }
             Err(defect) => Err(Defect::clone(defect)),
         };

@@ -17,7 +17,7 @@ use crate::{
     base::{
         finding::{Defect, defect},
         scratch::scratch_failure,
-        types::{Locator, LsnRange, Tid},
+        types::{Locator, Lsn, LsnRange, Tid},
     },
     recovery::{TupleFinder, WalPast},
 };
@@ -82,31 +82,47 @@ impl<'a> ChangedTuples<'a> {
             self.remembered.clear();
         }
         self.buffers.iter_mut().for_each(Vec::clear);
-        let lsns = LsnRange { start_lsn: change.lsn, end_lsn: commit.lsn };
-        let old = change.old.map(|tid| self.find_old(change.file, tid, lsns));
-        let new = change.new.map(|tid| self.find_new(change, tid, lsns));
+        let old = change.old.map(|tid| self.find_old(commit, change, tid));
+        let new = change.new.map(|tid| self.find_new(commit, change, tid));
         let [old_tuple, new_tuple] = &self.buffers;
         [old.map(|old| old.map(|()| &old_tuple[..])), new.map(|new| new.map(|()| &new_tuple[..]))]
     }
 
     #[inline]
-    fn find_old(&mut self, file: Locator, tid: Tid, lsns: LsnRange) -> Result<(), Defect> {
-        match self.remembered.take(file, tid, &mut self.buffers[0]) {
-            Ok(true) => Ok(()),
-            Ok(false) => {
-                self.load_page(file, tid, lsns).map_err(|error| self.fail(error))?;
-                ask(&mut self.finder, file, tid, lsns, &mut self.buffers[0])
-            }
-            Err(error) => Err(self.fail(error)),
+    fn find_old(&mut self, commit: &Commit, change: &TupleChange, tid: Tid) -> Result<(), Defect> {
+        if self
+            .remembered
+            .take(change.file, tid, &mut self.buffers[0])
+            .map_err(|error| self.fail(error))?
+        {
+            return Ok(());
         }
+        let Some(pointer) = change.zheap_undo else {
+            let lsns = LsnRange { start_lsn: change.lsn, end_lsn: commit.lsn };
+            self.load_page(change.file, tid, lsns).map_err(|error| self.fail(error))?;
+            return ask(&mut self.finder, change, tid, lsns, &mut self.buffers[0]);
+        };
+        // The change itself may overwrite the tuple.
+        let before = LsnRange { start_lsn: Lsn(change.lsn.0 - 1), end_lsn: change.lsn };
+        ask(&mut self.finder, change, tid, before, &mut self.buffers[0]).or_else(|defect| {
+            self.buffers[0] = self.past.tuple_in_undo(pointer, (commit.xid, tid)).ok_or(defect)?;
+            Ok(())
+        })
     }
 
     #[inline]
-    fn find_new(&mut self, change: &TupleChange, tid: Tid, lsns: LsnRange) -> Result<(), Defect> {
+    fn find_new(&mut self, commit: &Commit, change: &TupleChange, tid: Tid) -> Result<(), Defect> {
         let [old, new] = &mut self.buffers;
-        let found = match change.logged.and_then(|logged| logged.push_whole(old, new)) {
+        let found = match change
+            .logged
+            .and_then(|logged| logged.push_whole(old, change.unlogged_len(), new))
+        {
             Some(()) => Ok(()),
-            None => ask(&mut self.finder, change.file, tid, lsns, new),
+            None => {
+                let end_lsn =
+                    if change.zheap_undo.is_some() { Lsn(change.lsn.0 + 1) } else { commit.lsn };
+                ask(&mut self.finder, change, tid, LsnRange { start_lsn: change.lsn, end_lsn }, new)
+            }
         };
         if self.past.ended.may_have(change.file, tid) {
             self.remembered.set(change.file, tid, new).map_err(|error| self.fail(error))?;
@@ -114,7 +130,7 @@ impl<'a> ChangedTuples<'a> {
         found
     }
 
-    /// Remembers the tuples that are on the page of `tid`, apart from `tid` itself.
+    /// Remembers the tuples that are on the heap page of `tid`, apart from `tid` itself.
     fn load_page(&mut self, file: Locator, tid: Tid, lsns: LsnRange) -> io::Result<()> {
         let is_needed = |tid| self.past.ended.may_have(file, tid);
         // The rows that a TRUNCATE removed come page by page, and the finder keeps the page.
@@ -125,7 +141,11 @@ impl<'a> ChangedTuples<'a> {
             for (lp, tuple) in
                 tuples.filter(|&(lp, _)| lp != tid.lp && is_needed(Tid { lp, ..tid }))
             {
-                self.remembered.set(file, Tid { lp, ..tid }, short(tuple))?;
+                self.remembered.set(
+                    file,
+                    Tid { lp, ..tid },
+                    &tuple[UNLOGGED_LEN.min(tuple.len())..],
+                )?;
             }
         }
         Ok(())
@@ -139,19 +159,18 @@ impl<'a> ChangedTuples<'a> {
     }
 }
 
-fn short(tuple: &[u8]) -> &[u8] {
-    tuple.get(UNLOGGED_LEN..).unwrap_or_default()
-}
-
 fn ask(
     finder: &mut TupleFinder,
-    file: Locator,
+    change: &TupleChange,
     tid: Tid,
     lsns: LsnRange,
     out: &mut Vec<u8>,
 ) -> Result<(), Defect> {
     let unknown =
         || defect!(RowsMissing, "neither the WAL nor the disk has the row version {tid} any more");
-    out.extend_from_slice(short(finder.find(file, tid, lsns)?.ok_or_else(unknown)?));
+    let tuple = finder.find(change.file, tid, lsns)?;
+    out.extend_from_slice(
+        tuple.and_then(|tuple| tuple.get(change.unlogged_len()..)).ok_or_else(unknown)?,
+    );
     Ok(())
 }

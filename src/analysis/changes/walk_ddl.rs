@@ -12,7 +12,7 @@ use super::{
 use crate::{
     base::{
         finding::Defect,
-        types::{Lsn, LsnRange, Oid},
+        types::{Lsn, LsnRange, Oid, UndoPtr},
     },
     cluster::{CatalogEdit, DdlAction, DdlChange},
     datadir::JobError,
@@ -113,8 +113,16 @@ impl CommitWalk<'_> {
         }
         // The old file's tuples are those from before the record.
         let (file, before) = (table.definition.file, Lsn(lsn.0 - 1));
-        let finding = removed_rows::visit(&self.search.past, &table.definition, lsn, &mut |tid| {
-            let change = TupleChange { lsn: before, file, old: Some(tid), new: None, logged: None };
+        let zheap_undo = table.method().has_undo().then_some(UndoPtr(0));
+        let finding = removed_rows::visit(&self.search.past, table, lsn, &mut |tid| {
+            let change = TupleChange {
+                lsn: before,
+                file,
+                old: Some(tid),
+                new: None,
+                logged: None,
+                zheap_undo,
+            };
             (self.visit)(commit, ChangeEvent::row(table, &mut self.tuples, commit, &change))
         })?;
         finding.map_or(Ok(()), |finding| {

@@ -45,14 +45,25 @@ impl CheckRun<'_> {
         let (source, journal) = (&cluster.storage.source, &self.input.journal);
         let statistics =
             cluster.dialect.has_statistics_collector().then_some(["pg_stat", "pg_stat_tmp"]);
-        let folders = REQUIRED_FOLDERS.into_iter().chain(statistics.into_iter().flatten());
+        let undo = cluster.dialect.is_zheap().then_some(["base/undo", "pg_undo"]);
+        let folders =
+            REQUIRED_FOLDERS.into_iter().chain([statistics, undo].into_iter().flatten().flatten());
         for folder in folders.filter(|folder| !source.exists(folder)) {
             let finding = defect!(FileMissing, "the folder is missing, and a server needs it")
                 .in_file(source.describe(folder));
             let advice = "Copy the folder again. Some tools leave out empty folders: if the original is empty, create the folder with mkdir.";
             journal.report(finding.with_next_step(advice));
         }
-        for path in ["PG_VERSION".into(), join("global", filenode_map::NAME)] {
+        // A running server replaces this file at each checkpoint.
+        let undo_checkpoint = (cluster.directory.recovery_control.as_ref())
+            .filter(|_| {
+                undo.is_some() && source.exists("pg_undo") && !cluster.trust().is_being_written()
+            })
+            .map(|control| format!("pg_undo/{:016X}", control.checkpoint.redo.0));
+        for path in ["PG_VERSION".into(), join("global", filenode_map::NAME)]
+            .into_iter()
+            .chain(undo_checkpoint)
+        {
             if !source.exists(&path) {
                 journal.report(
                     defect!(FileMissing, "the file is missing, and a server needs it")

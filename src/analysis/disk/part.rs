@@ -112,6 +112,11 @@ impl PartGains {
         self.0.iter_mut().zip(other.0).for_each(|(sum, len)| *sum += len);
     }
 
+    /// Takes each part from `other` if it shrinks more there.
+    pub fn raise_to(&mut self, other: &Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(own, len)| *own = len.max(*own));
+    }
+
     /// The sum over all parts. Zero if the disk would grow.
     pub fn total(&self) -> u64 {
         self.0.iter().sum::<i64>().max(0).cast_unsigned()

@@ -25,10 +25,7 @@ fn time_travel_advice(table: &Identity, target: &str, journal: &Journal) -> Stri
 
 /// `xid` is the first transaction whose changes are not wanted.
 fn lost_rows_finding(table: &Relation, defect: Defect, xid: Xid) -> Finding {
-    let advice = match table.storage.dialect.is_some_and(|dialect| !dialect.is_zheap()) {
-        true => time_travel_advice(&table.identity, &format!("before:{xid}"), table.journal()),
-        false => "Use point-in-time recovery to restore a backup to a time when the rows still existed. Then copy the rows from the restored cluster.".into(),
-    };
+    let advice = time_travel_advice(&table.identity, &format!("before:{xid}"), table.journal());
     table.finding(defect).with_next_step(advice)
 }
 

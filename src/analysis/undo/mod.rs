@@ -30,8 +30,8 @@ pub struct UndoScope {
     database: Option<Oid>,
 }
 
-/// One undo log. The fields from `persistence` to `retained_len` come from the last checkpoint, and
-/// are `None` without a checkpoint file. Most of them are named as in `pg_stat_undo_logs`.
+/// One undo log. The fields from `persistence` to `retained_len` come from the end of the replay, or
+/// else from the last checkpoint. They are `None` if neither tells. Most of them are named as in `pg_stat_undo_logs`.
 #[derive(Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LogSummary {

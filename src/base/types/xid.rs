@@ -14,6 +14,7 @@ pub struct Xid(pub u32);
 impl Xid {
     pub const INVALID: Self = Self(0);
     /// `FirstNormalTransactionId`.
+    pub const FROZEN: Self = Self(2);
     pub const FIRST_NORMAL: Self = Self(3);
 
     /// `TransactionIdIsNormal`: false for the invalid, bootstrap and frozen xids.
@@ -77,6 +78,12 @@ impl FullXid {
     /// The 32-bit xid, without the epoch.
     pub fn xid(self) -> Xid {
         Xid(self.0 as u32)
+    }
+
+    /// The full xid of `xid`, which is less than two billion transactions before or after this one.
+    pub fn nearest(self, xid: Xid) -> Self {
+        let ahead = xid.0.wrapping_sub(self.xid().0).cast_signed();
+        Self(self.0.checked_add_signed(ahead.into()).unwrap_or(xid.0.into()))
     }
 }
 

@@ -26,7 +26,7 @@ use crate::{
     source::join,
 };
 
-const ZHEAP_AM: Oid = Oid(8193);
+pub(super) const ZHEAP_AM: Oid = Oid(8193);
 
 /// The current rows of the catalogs that name and link one database's relations.
 pub struct RelationRows<'a> {

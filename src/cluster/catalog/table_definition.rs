@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     base::types::{Identity, Locator, Oid},
-    cluster::{Persistence, RelationKind},
+    cluster::{Engine, Persistence, RelationKind},
     datum::{Attribute, Encoding},
 };
 
@@ -26,6 +26,7 @@ pub enum ColumnOrigin {
 pub struct TableDefinition {
     pub identity: Identity,
     pub kind: RelationKind,
+    pub engine: Engine,
     pub is_logged: bool,
     pub encoding: Encoding,
     /// The columns in stored order, including dropped columns.
@@ -60,6 +61,11 @@ impl TrackedDatabase {
         Some(TableDefinition {
             identity: self.name_of(oid)?,
             kind: class.relkind,
+            engine: if self.zheap_methods.contains(&class.relam) {
+                Engine::Zheap
+            } else {
+                Engine::Heap
+            },
             is_logged: class.relpersistence == Persistence::Permanent,
             encoding: self.encoding(),
             origins: self.columns(oid).unwrap_or_default().into_iter().map(origin).collect(),

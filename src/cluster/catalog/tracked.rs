@@ -9,6 +9,7 @@ use super::{
     ddl::{DdlChange, OTHER_CATALOGS, PendingDdl, RelationSnapshot},
     edit::CatalogEdit,
     index_row::IndexRow,
+    relations::ZHEAP_AM,
     rows::{CatalogRow, ClassRow, InheritsRow, NamedRow},
     type_rows::{EnumRow, RangeRow, TypeRow},
     types::{TypeCatalogs, TypeSource},
@@ -18,7 +19,7 @@ use crate::{
         finding::Defect,
         types::{Identity, Locator, Lsn, Oid},
     },
-    cluster::{DatabaseEntry, Relation, RelationKind},
+    cluster::{DatabaseEntry, Engine, Relation, RelationKind},
     datum::Encoding,
 };
 
@@ -55,6 +56,8 @@ pub struct TrackedDatabase {
     /// The user columns of the users' relations, in order.
     pub(super) columns: HashMap<Oid, Vec<Column>>,
     pub(super) types: TypeCatalogs,
+    /// The OIDs in `pg_am` that stand for zheap.
+    pub(super) zheap_methods: Vec<Oid>,
     /// From an index to its table.
     indexed: HashMap<Oid, Oid>,
     /// From a table to the attnums of its primary key.
@@ -76,6 +79,7 @@ impl TrackedDatabase {
             classes: HashMap::default(),
             columns: HashMap::default(),
             types: TypeCatalogs::read(database),
+            zheap_methods: vec![ZHEAP_AM],
             indexed: HashMap::default(),
             keys: HashMap::default(),
             parents: HashMap::default(),
@@ -88,6 +92,12 @@ impl TrackedDatabase {
         let file_of =
             |relation: &Arc<Relation>| Some(((Oid(0), relation.filenode?), relation.identity.oid?));
         tracked.files.extend(catalogs.filter_map(file_of));
+        let zheap =
+            database.relations.iter().filter(|relation| relation.engine == Some(Engine::Zheap));
+        let classes = zheap.filter_map(|relation| tracked.classes.get(&relation.identity.oid?));
+        tracked
+            .zheap_methods
+            .extend(classes.map(|class| class.relam).filter(|&relam| relam != ZHEAP_AM));
         let own = tracked.classes.keys().copied().filter(|&oid| oid >= Oid::FIRST_NORMAL);
         tracked.columns.extend(database.columns(&own.collect()));
         database.rows(Catalog::INDEX).for_each(|index| tracked.add_index(&index));

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     base::{
         dialect::Dialect,
-        types::{Count, Lsn, Oid, Time, Xid, named, printable},
+        types::{Count, Lsn, Oid, Time, Xid, XidStatus, named, printable},
     },
     cluster::{Logs, Relation},
 };
@@ -141,7 +141,13 @@ impl Holder {
     /// The holder's xid, if it is what stops zheap from discarding undo. The holder's database does not
     /// matter, because all databases share undo.
     pub fn holds_undo(&self, logs: &Logs) -> Option<Xid> {
-        let kept_from = logs.transactions.oldest_with_undo()?.xid();
+        let (checkpointed, mut statuses) =
+            (logs.transactions.oldest_with_undo()?.xid(), logs.transactions.reader());
+        // An aborted transaction's undo stays until its rollback is done.
+        let undo = logs.undo()?;
+        let kept =
+            undo.oldest_transactions().filter(|&xid| statuses.status(xid) != XidStatus::Aborted);
+        let kept_from = kept.reduce(Xid::older).map_or(checkpointed, |xid| xid.newer(checkpointed));
         self.xid.filter(|&xid| !self.has_lapsed && !kept_from.precedes(xid))
     }
 

@@ -30,9 +30,15 @@ impl Undo {
         } else if log.persistence().is_some_and(|persistence| persistence != Persistence::Permanent)
         {
             Some("a checkpoint does not write the undo of unlogged and temporary tables")
+        } else if self.trust.is_consistent() {
+            None
+        } else if self.trust.is_rewound() {
+            Some(
+                "the server discarded it after the target, and the WAL does not go back far enough to have it",
+            )
         } else if log.meta.is_none_or(|meta| offset >= meta.insert) {
             Some("it was written after the last checkpoint")
-        } else if self.trust.is_being_written() && !self.trust.is_standby() {
+        } else if self.trust.is_being_written() {
             Some("the running server may have discarded it after the last checkpoint")
         } else {
             None
@@ -98,7 +104,7 @@ impl Undo {
             .segments
             .first()
             .is_some_and(|first| undo_log::block_of(offset) < first.blocks.start);
-        if log.meta.is_none() || has_grown && is_leading && self.trust.may_yet_change() {
+        if log.meta.is_none() || has_grown && is_leading && self.trust.is_behind_wal() {
             return self
                 .journal
                 .note(format!("The older part of undo log {} has been discarded.", log.number));

@@ -2,6 +2,7 @@
 
 mod damage;
 mod reader;
+mod retention;
 mod stream;
 
 use std::{
@@ -22,12 +23,13 @@ use crate::{
         sort::Sort,
         types::{FullXid, Lsn, Oid, UndoPtr},
     },
-    datadir::{Checksums, JobError, Trust, layout::tablespace_path},
+    datadir::{Checksums, JobError, Trust, layout::undo_folder},
     format::{
         control::Checkpoint,
         page::BLOCK_SIZE,
         zheap::undo_log::{self, SEGMENT_LEN, UndoLogMeta, UndoSegmentName},
     },
+    recovery::Replay,
     source::{ForkSegment, Source, SourceOptions, join},
 };
 
@@ -39,8 +41,8 @@ const MAX_CHECKPOINT_LEN: u64 = 16 << 20;
 /// One undo log, with its segment files in order.
 pub struct UndoLog {
     pub number: u32,
-    /// The log's pointers at the last checkpoint. `None` if only segment files show that the log
-    /// exists.
+    /// The log's pointers at the end of the replay, or else at the last checkpoint. `None` if only
+    /// segment files show that the log exists.
     pub meta: Option<UndoLogMeta>,
     folder: String,
     pub segments: Vec<ForkSegment>,
@@ -106,19 +108,31 @@ impl Undo {
     }
 
     /// Reads the file that `checkpoint` wrote in `pg_undo`, and lists the segment files of every
-    /// log.
+    /// log. A `replay` brings the logs to its own end.
     pub(super) fn open(
         storage: &Storage,
         dialect: Dialect,
         checkpoint: Option<Checkpoint>,
+        replay: Option<&Replay>,
     ) -> Self {
         let mut undo = Self::empty(storage.source.clone(), storage.trust, &storage.journal);
-        undo.oldest_with_undo = checkpoint.and_then(|checkpoint| checkpoint.oldest_xid_having_undo);
-        if let Some((low_logno, metas)) =
+        let moment = replay.map(|replay| replay.transactions.moment).or(checkpoint);
+        undo.oldest_with_undo = moment.and_then(|moment| moment.oldest_xid_having_undo);
+        let mut metas = BTreeMap::new();
+        if let Some((low_logno, logs)) =
             undo.read_checkpoint(checkpoint.map(|checkpoint| checkpoint.redo))
         {
             (undo.has_checkpoint, undo.low_logno) = (true, low_logno);
-            for (number, meta) in (low_logno..=u32::MAX).zip(metas) {
+            metas.extend((low_logno..=u32::MAX).zip(logs));
+        }
+        let numbers: BTreeSet<_> = metas
+            .keys()
+            .copied()
+            .chain(replay.iter().flat_map(|replay| replay.undo_logs()))
+            .collect();
+        for number in numbers {
+            let stored = metas.get(&number).copied();
+            if let Some(meta) = replay.map_or(stored, |replay| replay.undo_log(number, stored)) {
                 let folder = undo_folder(meta.tablespace, dialect);
                 undo.logs.insert(
                     number,
@@ -220,11 +234,4 @@ impl Undo {
         }
         Some(pointer.offset() < self.logs.get(&pointer.log())?.meta?.discard)
     }
-}
-
-fn undo_folder(tablespace: Oid, dialect: Dialect) -> String {
-    join(
-        &tablespace.valid().map_or_else(|| "base".into(), |oid| tablespace_path(oid, dialect)),
-        "undo",
-    )
 }

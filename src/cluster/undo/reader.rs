@@ -14,7 +14,7 @@ use crate::{
         page::{BLOCK_SIZE, HEADER_LEN, Page},
         zheap::{
             undo::{MAX_HEADER_LEN, UndoRecord, UndoRecordHeader},
-            undo_log,
+            undo_log::{self, UndoLogMeta},
         },
     },
     source::{BlockReader, ForkSegment},
@@ -192,10 +192,14 @@ impl<'a> UndoReader<'a> {
         self.cursors.last_mut().expect("one was just put there")
     }
 
-    /// Fails if nothing had been written at `pointer` by the last checkpoint.
+    /// Fails if nothing had been written at `pointer` by the end of the replay, or else by the last checkpoint.
     pub fn verify(&self, pointer: UndoPtr) -> Result<(), Defect> {
-        let is_beyond = (self.undo.logs.get(&pointer.log()))
-            .is_none_or(|log| log.meta.is_some_and(|meta| pointer.offset() >= meta.insert));
+        // Only a shutdown brings the undo of unlogged tables up to date.
+        let is_current =
+            |meta: &UndoLogMeta| meta.persistence == 0 || !self.undo.trust.may_yet_change();
+        let is_beyond = (self.undo.logs.get(&pointer.log())).is_none_or(|log| {
+            log.meta.filter(is_current).is_some_and(|meta| pointer.offset() >= meta.insert)
+        });
         if is_beyond && self.undo.has_checkpoint && self.undo.is_discarded(pointer) != Some(true) {
             return Err(defect!(
                 UndoChainBroken,
@@ -223,7 +227,7 @@ impl<'a> UndoReader<'a> {
             if let Err(defect) = self.step_back_to(pointer) {
                 return ChainEnd::Broken(defect);
             }
-            if let (Err(defect), false) = (self.verify(pointer), undo.trust.may_yet_change()) {
+            if let (Err(defect), true) = (self.verify(pointer), undo.trust.is_consistent()) {
                 return ChainEnd::Broken(defect);
             }
             let Some(log) = undo.logs.get(&pointer.log()) else {

@@ -35,10 +35,12 @@ const ANY_ITEM: ItemRules = ItemRules { min_len: 1, alignment: MAXALIGN };
 pub enum ItemOrder {
     AsStored,
     ByLinePointer,
+    /// By line pointer, from the last.
+    LastFirst,
 }
 
 /// A page whose header is valid, and stays valid.
-pub struct PageEditor<'a>(&'a mut PageBytes);
+pub struct PageEditor<'a>(&'a mut PageBytes, ItemRules);
 
 /// Sets `pd_lsn`, unless the page is new. A new page must stay all zeros.
 pub fn set_lsn(page: &mut PageBytes, lsn: Lsn) {
@@ -59,7 +61,7 @@ impl<'a> PageEditor<'a> {
     /// Fails if the page's header is invalid.
     pub fn open(bytes: &'a mut PageBytes) -> Result<Self, Defect> {
         Page::new(bytes).header.verify(BLOCK_SIZE)?;
-        Ok(Self(bytes))
+        Ok(Self(bytes, ANY_ITEM))
     }
 
     /// `PageInit`: makes `bytes` a page without items. The length of `special` must be a multiple
@@ -68,12 +70,21 @@ impl<'a> PageEditor<'a> {
         let start = BLOCK_SIZE - special.len();
         bytes.fill(0);
         bytes[start..].copy_from_slice(special);
-        let mut page = Self(bytes);
+        let mut page = Self(bytes, ANY_ITEM);
         page.set_offset(PD_LOWER, HEADER_LEN);
         page.set_offset(PD_UPPER, start);
         page.set_offset(PD_SPECIAL, start);
         page.set_offset(PD_PAGESIZE_VERSION, BLOCK_SIZE | usize::from(LAYOUT_VERSION));
         page
+    }
+
+    /// The same page, if its items are not aligned to 8 bytes. That is so only in zheap.
+    pub fn with_items(self, rules: ItemRules) -> Self {
+        Self(self.0, rules)
+    }
+
+    fn aligned(&self, len: usize) -> usize {
+        (len + self.1.alignment - 1) & !(self.1.alignment - 1)
     }
 
     /// The page as it is now.
@@ -171,7 +182,7 @@ impl<'a> PageEditor<'a> {
 
     fn item_range(&self, lp: OffsetNumber) -> Result<Range<usize>, Defect> {
         let pointer = self.pointer(lp)?;
-        self.page().item(pointer, ANY_ITEM)?;
+        self.page().item(pointer, self.1)?;
         Ok(pointer.range())
     }
 
@@ -196,8 +207,8 @@ impl<'a> PageEditor<'a> {
     /// Copies an item to the end of the free space, and leaves at least `spare` bytes free.
     fn store(&mut self, parts: &[&[u8]], spare: usize) -> Result<LinePointer, Defect> {
         let (len, upper) = (parts.iter().map(|part| part.len()).sum(), self.offset(PD_UPPER));
-        self.require_room(maxalign(len) + spare, upper - self.offset(PD_LOWER))?;
-        let (start, mut end) = (upper - maxalign(len), upper - maxalign(len));
+        self.require_room(self.aligned(len) + spare, upper - self.offset(PD_LOWER))?;
+        let (start, mut end) = (upper - self.aligned(len), upper - self.aligned(len));
         for part in parts {
             self.0[end..][..part.len()].copy_from_slice(part);
             end += part.len();
@@ -281,6 +292,22 @@ impl<'a> PageEditor<'a> {
         Ok(())
     }
 
+    /// Writes an item where the item at `lp` starts, and moves nothing. If it is longer, an earlier
+    /// [`Self::compact_and_grow`] must have left room.
+    pub fn write_in_place(&mut self, lp: OffsetNumber, item: &[u8]) -> Result<(), Defect> {
+        let start = self.item_range(lp)?.start;
+        self.require_room(start + item.len(), self.offset(PD_SPECIAL))?;
+        self.0[start..][..item.len()].copy_from_slice(item);
+        self.write_pointer(lp, LinePointer::new(LpState::Normal, start as u16, item.len() as u16));
+        Ok(())
+    }
+
+    /// Removes all items and line pointers.
+    pub fn remove_all(&mut self) {
+        self.set_count(0);
+        self.set_offset(PD_UPPER, self.offset(PD_SPECIAL));
+    }
+
     /// `PageIndexTupleDelete`: removes one item. The line pointers after `lp` move down by one.
     pub fn remove_one(&mut self, lp: OffsetNumber) -> Result<(), Defect> {
         self.resize(lp, 0)?;
@@ -323,19 +350,34 @@ impl<'a> PageEditor<'a> {
 
     /// Packs the items together at the end of the page, so that all free space is in one piece.
     pub fn compact(&mut self, order: ItemOrder) -> Result<(), Defect> {
+        self.compact_and_grow(order, None)
+    }
+
+    /// Like [`Self::compact`], and leaves some spare bytes after the item at one line pointer.
+    pub fn compact_and_grow(
+        &mut self,
+        order: ItemOrder,
+        grown: Option<(OffsetNumber, usize)>,
+    ) -> Result<(), Defect> {
         let before = *self.0;
         let page = Page::new(&before);
         let mut stored: Vec<_> =
             page.line_pointers().filter(|(_, pointer)| pointer.lp_len() > 0).collect();
-        if order == ItemOrder::AsStored {
-            stored.sort_unstable_by_key(|(_, pointer)| Reverse(pointer.lp_off()));
+        match order {
+            ItemOrder::AsStored => {
+                stored.sort_unstable_by_key(|(_, pointer)| Reverse(pointer.lp_off()))
+            }
+            ItemOrder::ByLinePointer => {}
+            ItemOrder::LastFirst => stored.reverse(),
         }
         let (lower, mut upper) = (self.offset(PD_LOWER), self.offset(PD_SPECIAL));
         for (lp, pointer) in stored {
-            let item = page.item(pointer, ANY_ITEM)?;
-            let (start, len) = (pointer.range().start, maxalign(item.len()));
-            self.require_room(len, upper - lower)?;
-            upper -= len;
+            let item = page.item(pointer, self.1)?;
+            let (start, len) = (pointer.range().start, self.aligned(item.len()));
+            let spare = grown.filter(|(own, _)| *own == lp).map_or(0, |(_, spare)| spare);
+            let room = self.aligned(item.len() + spare);
+            self.require_room(room, upper - lower)?;
+            upper -= room;
             self.0[upper..upper + len].copy_from_slice(&before[start..start + len]);
             let moved = LinePointer::new(pointer.state(), upper as u16, pointer.lp_len());
             self.write_pointer(lp, moved);

@@ -11,8 +11,11 @@ use serde::Serialize;
 use self::tuple::ZheapTuple;
 pub use super::page::zheap_slots::{SLOT_COUNTS, slots_in_special};
 use super::{
-    decode::{Leaf, Reader, Recorder, Trace},
-    page::{BLOCK_SIZE, HEADER_LEN, LinePointer, LpState, Page, PageFlags, zheap_slots::SLOT_LEN},
+    decode::{Leaf, Reader, Recorder, Trace, join_fields},
+    page::{
+        BLOCK_SIZE, HEADER_LEN, LinePointer, LpState, Page, PageBytes, PageFlags, edit::PageEditor,
+        zheap_slots::SLOT_LEN,
+    },
 };
 use crate::base::{
     finding::Defect,
@@ -45,6 +48,26 @@ impl TransInfo {
         slots.map(|slot| Self::read(&mut Reader::new(slot)).expect("a slot is 16 bytes"))
     }
 
+    /// The slot as it is stored.
+    #[inline]
+    pub fn to_bytes(self) -> [u8; Self::LEN] {
+        join_fields(&[&self.fxid.0.to_le_bytes(), &self.urec_ptr.0.to_le_bytes()])
+    }
+
+    /// What is left of a `stored` slot when it is freed. Unless it is frozen, it keeps its undo chain.
+    pub fn freed(stored: &[u8; Self::LEN], is_frozen: bool) -> Self {
+        let kept = Self::all_in(stored).next().filter(|_| !is_frozen).unwrap_or_default();
+        Self { fxid: FullXid(0), ..kept }
+    }
+
+    /// The last slot of a page whose TPD entry is at `entry`.
+    pub fn of_tpd_pointer(entry: Tid) -> Self {
+        Self {
+            fxid: FullXid(u64::from(entry.block) << 32 | u64::from(entry.lp)),
+            urec_ptr: UndoPtr(0),
+        }
+    }
+
     /// Reads the slot as the address of a TPD entry. A page that ran out of slots keeps that
     /// address in its last slot.
     pub fn as_tpd_pointer(self) -> Tid {
@@ -68,6 +91,17 @@ pub fn has_tpd_slot(page: &Page) -> bool {
     page.header.pd_flags.contains(PageFlags::PD_PAGE_HAS_TPD_SLOT)
 }
 
+/// Where the page's TPD entry is, if it has one.
+pub fn tpd_pointer_of(page: &Page) -> Option<Tid> {
+    let last = TransInfo::all_in(&page.bytes[page.special()]).last();
+    last.filter(|_| has_tpd_slot(page)).map(TransInfo::as_tpd_pointer)
+}
+
+/// `ZheapInitPage`: makes `bytes` a data page without items. `slots` must be in [`SLOT_COUNTS`].
+pub fn init_page(bytes: &mut PageBytes, slots: usize) {
+    PageEditor::init(bytes, &[0; *SLOT_COUNTS.end() * SLOT_LEN][..slots * SLOT_LEN]);
+}
+
 /// The state of a line pointer on a zheap data page. zheap has no redirects, and uses `lp_flags` 2
 /// for `Deleted`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,8 +123,21 @@ named!(ZheapLpState { Unused => "unused", Pending => "pending", Normal => "norma
 pub struct ZheapLinePointer(pub LinePointer);
 
 impl ZheapLinePointer {
+    const DELETED: u16 = 1;
     const XACT_INVALID: u16 = 2;
     const XACT_PENDING: u16 = 3;
+
+    /// `ItemIdSetDeleted`: a line pointer whose tuple was pruned.
+    pub fn deleted(slot: u8, is_gone: bool, is_slot_reused: bool) -> LinePointer {
+        let flags =
+            u16::from(is_gone) * Self::DELETED + u16::from(is_slot_reused) * Self::XACT_INVALID;
+        LinePointer::new(LpState::Redirect, u16::from(slot) << 7 | flags, 0)
+    }
+
+    /// An unused or a dead line pointer that the transaction in `slot` may still have to restore.
+    pub fn pending(state: LpState, slot: u8) -> LinePointer {
+        LinePointer::new(state, u16::from(slot) << 7 | Self::XACT_PENDING, 0)
+    }
 
     /// The transaction slot number. It is meaningful only if [`Self::has_slot`] is true.
     pub fn slot(self) -> u8 {
@@ -164,6 +211,27 @@ pub struct ZheapMetaPage {
 
 impl ZheapMetaPage {
     const LEN: usize = 16;
+
+    /// The metapage of a table whose list of TPD pages has these ends.
+    pub fn new(zhm_first_used_tpd_page: BlockNumber, zhm_last_used_tpd_page: BlockNumber) -> Self {
+        Self {
+            zhm_magic: META_MAGIC,
+            zhm_version: 1,
+            zhm_first_used_tpd_page,
+            zhm_last_used_tpd_page,
+        }
+    }
+
+    /// What follows the page header.
+    pub fn to_bytes(self) -> [u8; Self::LEN] {
+        let fields = [
+            self.zhm_magic,
+            self.zhm_version,
+            self.zhm_first_used_tpd_page,
+            self.zhm_last_used_tpd_page,
+        ];
+        join_fields(&[fields.map(u32::to_le_bytes).as_flattened()])
+    }
 
     /// Reads the metapage. `None` for any other page.
     pub fn of(page: &Page, trace: impl Trace) -> Option<Self> {

@@ -1,13 +1,13 @@
 //! TPD pages, which hold the transaction slots that do not fit on their zheap data pages.
 
-use super::TransInfo;
+use super::{TransInfo, ZheapMetaPage, slots_of};
 use crate::{
     base::{
         finding::{Defect, defect},
         types::{BlockNumber, FullXid, INVALID_BLOCK, OffsetNumber},
     },
     format::{
-        decode::{Reader, Recorder, Trace, flags},
+        decode::{Reader, Recorder, Silent, Trace, flags, join_fields},
         page::{ItemRules, LinePointer, LpState, Page},
     },
 };
@@ -36,6 +36,19 @@ pub struct TpdSpecial {
 }
 
 impl TpdSpecial {
+    /// That of a new page.
+    pub const UNLINKED: Self = Self {
+        tpd_prevblkno: INVALID_BLOCK,
+        tpd_nextblkno: INVALID_BLOCK,
+        tpd_latest_fxid: FullXid(0),
+    };
+
+    /// The special space as it is stored.
+    pub fn to_bytes(self) -> [u8; SPECIAL_LEN] {
+        let links = [self.tpd_prevblkno, self.tpd_nextblkno].map(u32::to_le_bytes);
+        join_fields(&[links.as_flattened(), &self.tpd_latest_fxid.0.to_le_bytes()])
+    }
+
     /// Reads the special space, or returns `None` if its size is wrong. In a zheap table, every
     /// page with a special space of that size is a TPD page.
     pub fn of(page: &Page, trace: impl Trace) -> Option<Self> {
@@ -124,6 +137,61 @@ impl<'a> TpdEntry<'a> {
     }
 }
 
+/// A TPD entry that is changed where it lies. Each method fails if the entry has no such part.
+pub struct TpdEntryEditor<'a> {
+    pub blkno: BlockNumber,
+    tpe_flags: TpdEntryFlags,
+    head: &'a mut [u8],
+    map: &'a mut [u8],
+    pub slots: &'a mut [[u8; TransInfo::LEN]],
+}
+
+impl<'a> TpdEntryEditor<'a> {
+    /// Fails as [`TpdEntry::read`] does.
+    pub fn open(bytes: &'a mut [u8]) -> Result<Self, Defect> {
+        let TpdEntry { blkno, tpe_flags, map, .. } = TpdEntry::read(&mut Reader::new(bytes))?;
+        let map_len = map.len();
+        let (head, rest) = bytes.split_at_mut(ENTRY_HEADER_LEN);
+        let (map, slots) = rest.split_at_mut(map_len);
+        Ok(Self { blkno, tpe_flags, head, map, slots: slots.as_chunks_mut().0 })
+    }
+
+    /// Marks the entry as one that has moved to another page.
+    pub fn mark_deleted(&mut self) {
+        let flags = self.tpe_flags | TpdEntryFlags::TPE_DELETED;
+        self.head[ENTRY_HEADER_LEN - 2..].copy_from_slice(&flags.bits().to_le_bytes());
+    }
+
+    /// The bytes of a slot, counted from 0.
+    pub fn slot_mut(&mut self, nth: usize) -> Result<&mut [u8; TransInfo::LEN], Defect> {
+        self.slots
+            .get_mut(nth)
+            .ok_or_else(|| defect!(TpdEntryInvalid, "the TPD entry has no slot with index {nth}"))
+    }
+
+    /// Gives the item at `lp` a full slot number.
+    pub fn set_map(&mut self, lp: OffsetNumber, slot: u32) -> Result<(), Defect> {
+        let width = map_width(self.tpe_flags);
+        let element = self.map.chunks_exact_mut(width).nth(usize::from(lp).wrapping_sub(1));
+        let missing = || defect!(TpdEntryInvalid, "the TPD entry's map has no element {lp}");
+        element.ok_or_else(missing)?.copy_from_slice(&slot.to_le_bytes()[..width]);
+        Ok(())
+    }
+
+    /// Replaces the bytes of the map.
+    pub fn replace_map(&mut self, map: &[u8]) -> Result<(), Defect> {
+        let (len, new_len) = (self.map.len(), map.len());
+        if len != new_len {
+            return Err(defect!(
+                TpdEntryInvalid,
+                "the TPD entry's map has {len} bytes, not {new_len}"
+            ));
+        }
+        self.map.copy_from_slice(map);
+        Ok(())
+    }
+}
+
 fn map_width(flags: TpdEntryFlags) -> usize {
     if flags.contains(TpdEntryFlags::TPE_FOUR_BYTE) { 4 } else { 1 }
 }
@@ -143,4 +211,11 @@ pub fn annotate(page: &Page, recorder: &Recorder) {
         (0..TpdEntry::read(item)?.tpe_num_slots).try_for_each(|_| TransInfo::read(item).map(drop))
     });
     TpdSpecial::of(page, recorder.group("special"));
+}
+
+/// Whether a page of an unknown relation is a zheap table's: a data page, a TPD page or the metapage.
+pub fn is_zheap_page(page: &Page) -> bool {
+    slots_of(page).is_some()
+        || ZheapMetaPage::of(page, Silent).is_some()
+        || TpdSpecial::of(page, Silent).is_some_and(|special| special.looks_like_tpd_page(page))
 }

@@ -7,7 +7,7 @@ use crate::{
         types::named,
     },
     format::{
-        decode::{Reader, Trace, flags},
+        decode::{Reader, Trace, flags, join_fields},
         page::{ItemRules, LinePointer, Page},
         simd::TupleRules,
     },
@@ -112,6 +112,21 @@ impl ZheapTupleHeader {
     #[inline]
     pub fn slot(&self) -> u8 {
         (self.t_infomask2 >> SLOT_SHIFT) as u8
+    }
+
+    /// Sets the slot number, which must be below 32.
+    pub fn set_slot(&mut self, slot: u8) {
+        self.t_infomask2 = self.natts() | u16::from(slot) << SLOT_SHIFT;
+    }
+
+    /// The header as it is stored.
+    #[inline]
+    pub fn to_bytes(self) -> [u8; HEADER_LEN] {
+        join_fields(&[
+            &self.t_infomask2.to_le_bytes(),
+            &self.t_infomask.bits().to_le_bytes(),
+            &[self.t_hoff],
+        ])
     }
 
     /// Whether another transaction has taken over the slot since the tuple was written.

@@ -9,7 +9,7 @@ use crate::{
         finding::{Code, Defect, defect},
         types::{BlockNumber, OffsetNumber, Oid, Tid, UndoPtr, Xid, named},
     },
-    format::decode::{Leaf, Reader, Trace, flags},
+    format::decode::{Leaf, Reader, Trace, flags, join_fields},
 };
 
 /// The resource manager ID of zheap, which is the first byte of every undo record.
@@ -20,6 +20,14 @@ pub const MIN_RECORD_LEN: usize = 40;
 
 /// The maximum number of bytes before a record's payload.
 pub const MAX_HEADER_LEN: usize = 79;
+
+/// Where a record's [`TransactionHeader`] starts, and how long it is.
+const TRANSACTION_HEADER_START: usize = 38;
+pub const TRANSACTION_HEADER_LEN: usize = 32;
+
+/// Where two fields of the [`TransactionHeader`] are in their record. The server changes them later.
+pub const UREC_PROGRESS_START: usize = TRANSACTION_HEADER_START;
+pub const UREC_NEXT_START: usize = TRANSACTION_HEADER_START + 24;
 
 /// `urec_type`: the operation that an undo record can roll back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -333,5 +341,74 @@ impl<'a> UndoRecord<'a> {
     /// The length of the saved tuple or header, or zero if there is none.
     pub fn tuple_len(&self) -> u16 {
         self.head.urec_tuple_len
+    }
+}
+
+/// An undo record that is to be written.
+#[derive(Clone, Copy)]
+pub struct NewUndoRecord<'a> {
+    pub urec_type: UndoRecordType,
+    pub urec_reloid: Oid,
+    pub urec_prevxid: Xid,
+    pub urec_xid: Xid,
+    pub urec_cid: u32,
+    pub urec_blkprev: UndoPtr,
+    pub urec_block: BlockNumber,
+    pub urec_offset: OffsetNumber,
+    pub transaction: Option<TransactionHeader>,
+    /// The part of the payload before `tpd_slot` and `subxact`.
+    pub payload: &'a [u8],
+    pub tpd_slot: Option<i32>,
+    pub subxact: Option<u32>,
+    pub tuple: &'a [u8],
+}
+
+impl NewUndoRecord<'_> {
+    fn payload_len(&self) -> usize {
+        self.payload.len()
+            + u32::LEN
+                * (usize::from(self.tpd_slot.is_some()) + usize::from(self.subxact.is_some()))
+    }
+
+    /// The length of the whole record in bytes.
+    pub fn len(&self) -> usize {
+        let body_len = self.payload_len() + self.tuple.len();
+        MIN_RECORD_LEN
+            + usize::from(self.transaction.is_some()) * TRANSACTION_HEADER_LEN
+            + if body_len > 0 { 2 * u16::LEN + body_len } else { 0 }
+    }
+
+    /// Appends the record as it is stored, without page headers.
+    pub fn push(&self, out: &mut Vec<u8>) {
+        let has_body = self.payload_len() + self.tuple.len() > 0;
+        let mut info = UndoRecordInfo::UREC_INFO_BLOCK;
+        info.set(UndoRecordInfo::UREC_INFO_PAYLOAD, has_body);
+        info.set(UndoRecordInfo::UREC_INFO_TRANSACTION, self.transaction.is_some());
+        info.set(UndoRecordInfo::UREC_INFO_PAYLOAD_CONTAINS_SLOT, self.tpd_slot.is_some());
+        info.set(UndoRecordInfo::UREC_INFO_PAYLOAD_CONTAINS_SUBXACT, self.subxact.is_some());
+        let words = [self.urec_reloid.0, self.urec_prevxid.0, self.urec_xid.0, self.urec_cid];
+        out.extend_from_slice(&join_fields::<TRANSACTION_HEADER_START>(&[
+            &[RM_ZHEAP_ID, self.urec_type as u8, info.bits(), 0, 0, 0, 0, 0],
+            words.map(u32::to_le_bytes).as_flattened(),
+            &self.urec_blkprev.0.to_le_bytes(),
+            &self.urec_block.to_le_bytes(),
+            &self.urec_offset.to_le_bytes(),
+        ]));
+        if let Some(own) = self.transaction {
+            let words = [own.urec_progress, own.urec_xidepoch, own.urec_dbid.0, 0];
+            out.extend_from_slice(words.map(u32::to_le_bytes).as_flattened());
+            out.extend_from_slice(
+                [own.urec_prevurp.0, own.urec_next.0].map(u64::to_le_bytes).as_flattened(),
+            );
+        }
+        if has_body {
+            let lens = [self.payload_len(), self.tuple.len()].map(|len| (len as u16).to_le_bytes());
+            out.extend_from_slice(lens.as_flattened());
+            out.extend_from_slice(self.payload);
+            out.extend(self.tpd_slot.into_iter().flat_map(i32::to_le_bytes));
+            out.extend(self.subxact.into_iter().flat_map(u32::to_le_bytes));
+            out.extend_from_slice(self.tuple);
+        }
+        out.extend_from_slice(&(self.len() as u16).to_le_bytes());
     }
 }

@@ -30,6 +30,11 @@ pub fn start_of(block: BlockNumber) -> u64 {
     u64::from(block) * PAGE_LEN + HEADER_LEN as u64
 }
 
+/// `offset`, or else the first offset after the page header that it lies in.
+pub fn after_header(offset: u64) -> u64 {
+    advance(offset, 0)
+}
+
 /// The offset after `len` bytes of record data from `offset`. Page headers are skipped.
 pub fn advance(offset: u64, len: usize) -> u64 {
     let within = (offset % PAGE_LEN).saturating_sub(HEADER_LEN as u64) + len as u64;
@@ -90,9 +95,8 @@ pub struct UndoLogMeta {
     pub last_xact_start: u64,
 }
 
-impl UndoLogMeta {
-    /// Reads the whole struct, including the padding at its end.
-    pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
+impl From<&UndoLogMetaData> for UndoLogMeta {
+    fn from(stored: &UndoLogMetaData) -> Self {
         let UndoLogMetaData {
             status,
             tablespace,
@@ -102,8 +106,21 @@ impl UndoLogMeta {
             discard,
             last_xact_start,
             ..
-        } = UndoLogMetaData::read(r)?;
-        Ok(Self { status, tablespace, persistence, insert, end, discard, last_xact_start })
+        } = *stored;
+        Self { status, tablespace, persistence, insert, end, discard, last_xact_start }
+    }
+}
+
+impl UndoLogMeta {
+    /// A log that was just created.
+    pub fn empty(tablespace: Oid, persistence: u32) -> Self {
+        let (insert, discard) = (start_of(0), start_of(0));
+        Self { status: 1, tablespace, persistence, insert, end: 0, discard, last_xact_start: 0 }
+    }
+
+    /// Reads the whole struct, including the padding at its end.
+    pub fn read(r: &mut Reader<impl Trace>) -> Result<Self, Defect> {
+        Ok((&UndoLogMetaData::read(r)?).into())
     }
 
     /// The bytes of undo that have been written and not yet discarded.

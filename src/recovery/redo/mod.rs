@@ -3,7 +3,7 @@
 //! An UPDATE that moves a row to another page, for example, changes up to four pages: the two heap
 //! pages, and their pages of the visibility map. [`visit_changed_pages`] lists them. [`redo`] is
 //! then called for each page by itself, perhaps on different threads, and only for the pages that
-//! somebody reads. It needs nothing but the page and the record.
+//! somebody reads. It needs nothing but the page and the record, except in `zheap`.
 
 mod address;
 mod brin;
@@ -18,11 +18,15 @@ mod spgist;
 #[cfg(test)]
 mod tests;
 mod visibility_map;
+pub(super) mod zheap;
 
 pub use address::{PageAddress, PageUse};
 pub use change::{BlockChange, edit_header};
 
-use self::change::unexpected_block;
+use self::{
+    change::unexpected_block,
+    zheap::{ZheapBlockRole, ZheapCluster, ZheapRedo},
+};
 use crate::{
     base::{
         finding::{Code, Defect, defect},
@@ -43,10 +47,10 @@ use crate::{
     },
 };
 
-/// Visits each page that `record` changes. A page may be visited twice.
+/// Visits each page of a relation that `record` changes. A page may be visited twice.
 #[inline]
 pub fn visit_changed_pages(record: &WalRecord, mut visit: impl FnMut(PageAddress, PageUse)) {
-    for block in record.blocks() {
+    for block in record.blocks().iter().filter(|block| !block.locator.is_undo()) {
         visit(PageAddress::of(block), PageUse::of(block));
     }
     for change in visibility_map::changes(record).into_iter().flatten() {
@@ -55,6 +59,74 @@ pub fn visit_changed_pages(record: &WalRecord, mut visit: impl FnMut(PageAddress
             visit(page, PageUse::ClearsBits);
         }
     }
+}
+
+/// Applies the records of one page in order. Unlike [`redo`], it can apply zheap's records too.
+#[derive(Clone, Default)]
+pub struct PageRedo(ZheapRedo);
+
+impl PageRedo {
+    /// Like [`redo`]. `cluster` is `None` unless the cluster is a zheap fork's.
+    #[inline]
+    pub fn apply(
+        &mut self,
+        record: &WalRecord,
+        address: PageAddress,
+        page: &mut PageBytes,
+        cluster: Option<&dyn ZheapCluster>,
+    ) -> Result<(), Defect> {
+        let Some(cluster) = cluster else { return redo(record, address, page) };
+        let block = record.blocks().iter().find(|block| PageAddress::of(block) == address);
+        let Some((block, role)) =
+            block.and_then(|block| Some((block, ZheapBlockRole::of(record, block)?)))
+        else {
+            self.0.note(record);
+            return redo(record, address, page);
+        };
+        let is_restored = block.image.is_some_and(|image| image.is_applied);
+        if is_restored {
+            redo(record, address, page)?;
+        }
+        let outcome = self.0.apply((record, block, role), cluster, page, is_restored);
+        edit::set_lsn(page, record.end);
+        outcome.map_err(|defect| explain(record, &defect))
+    }
+}
+
+/// Applies any record to a page, with no other page at hand, and makes the record's undo.
+#[cfg(any(test, fuzzing))]
+pub fn redo_alone(
+    record: &WalRecord,
+    address: PageAddress,
+    page: &mut PageBytes,
+) -> Result<(), Defect> {
+    use crate::{
+        base::types::{FullXid, Lsn},
+        format::wal::data::RecordData,
+    };
+
+    struct NoOtherPages;
+
+    impl ZheapCluster for NoOtherPages {
+        fn slots(&self) -> Option<usize> {
+            Some(4)
+        }
+
+        fn recent_xid(&self) -> FullXid {
+            FullXid(0)
+        }
+
+        fn page_within(&self, _: PageAddress, _: [Lsn; 2]) -> Result<Box<PageBytes>, Defect> {
+            Err(defect!(PageNotRebuilt, "there is no other page"))
+        }
+    }
+
+    if let Ok(main) = RecordData::of(record)
+        && let Some(undo) = zheap::undo_records::LoggedUndo::of(record, &main)
+    {
+        undo.make(&[], Some(0), 4, &mut |_, new| new.push(&mut Vec::new()));
+    }
+    PageRedo::default().apply(record, address, page, Some(&NoOtherPages))
 }
 
 /// Applies `record` to `page`, which is at `address`. The checksum is not updated. After a failure,

@@ -11,7 +11,7 @@ use self::{
     comparison::{Comparison, each_record, needs_redo},
     hostile::HostileRedo,
 };
-use super::{PageAddress, redo, visit_changed_pages};
+use super::{PageAddress, redo_alone, visit_changed_pages};
 use crate::{
     base::{
         test_support::{
@@ -156,19 +156,22 @@ fn gin_leaves_from_before_9_4_are_rebuilt_as_the_server_converts_them() {
 #[test]
 fn a_hostile_record_or_page_gives_an_error_at_worst() {
     let mut hostile = HostileRedo::default();
-    for major in [12, 13, 16, 19] {
+    for name in ["wal-12", "wal-13", "wal-16", "wal-19", "z12-tpd"] {
         let archive =
-            Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/wal-{major}.tar.zst"));
+            Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/{name}.tar.zst"));
         let (mut pages, mut counts) = (HashMap::new(), HashMap::new());
         each_record(archive, |record| {
             let count = counts.entry(record.record_type.index()).or_insert(0);
             *count += 1;
             visit_changed_pages(record, |address, _| {
                 let page = pages.entry(address).or_insert_with(|| Box::new([0; BLOCK_SIZE]));
-                if *count <= 5 && needs_redo(record.record_type.kind) {
+                let record_type = record.record_type;
+                if *count <= 5 && needs_redo(record_type.kind)
+                    || *count <= 20 && record_type.rmgr.is_of_zheap()
+                {
                     hostile.try_copies(record, address, page);
                 }
-                redo(record, address, page).ok();
+                redo_alone(record, address, page).ok();
             });
         });
     }

@@ -11,15 +11,21 @@ use crate::{
         vm,
         wal::{
             data::{
+                RecordData,
                 heap::{
                     HeapDeleteFlags, HeapInsertFlags, HeapLockFlags, HeapUpdateFlags, XlHeapDelete,
                     XlHeapInsert, XlHeapLock, XlHeapMultiInsert, XlHeapUpdate, XlHeapVisible,
                 },
                 prune::XlHeapPrune,
                 storage::{TruncatedForks, XlSmgrTruncate},
+                undo::RollbackFlags,
+                zheap::{
+                    XlZheapInsert, XlZheapMultiInsert, XlZheapUpdate, ZheapDeleteFlags,
+                    ZheapInsertFlags, ZheapUpdateFlags,
+                },
             },
             kind::{Heap2Op, HeapOp, RecordKind, StorageOp},
-            record::WalRecord,
+            record::{BlockRef, WalRecord},
         },
     },
 };
@@ -57,8 +63,50 @@ pub(super) fn changes(record: &WalRecord) -> [Option<MapChange>; 2] {
         RecordKind::Heap(_) | RecordKind::Heap2(_) | RecordKind::Storage(StorageOp::Truncate) => {
             decode(record).unwrap_or_default()
         }
+        RecordKind::Zheap(_) | RecordKind::Zheap2(_) | RecordKind::ZUndo(_) => {
+            decode_zheap(record).unwrap_or_default()
+        }
         _ => [None; 2],
     }
+}
+
+/// Like [`decode`], for the records of the zheap forks.
+fn decode_zheap(record: &WalRecord) -> Option<[Option<MapChange>; 2]> {
+    let (first, locator) = (record.block(0)?, record.block(0)?.locator);
+    let cleared = |block: &BlockRef, applies: bool| {
+        applies.then_some(MapChange {
+            locator,
+            heap_block: block.block,
+            bits: BitChange::Clear(BOTH_BITS),
+        })
+    };
+    let applies = match RecordData::of(record).ok()? {
+        RecordData::ZheapInsert(XlZheapInsert { flags, .. })
+        | RecordData::ZheapMultiInsert(XlZheapMultiInsert { flags, .. }) => {
+            flags.contains(ZheapInsertFlags::ALL_VISIBLE_CLEARED)
+        }
+        RecordData::ZheapDelete(delete) => {
+            delete.flags.contains(ZheapDeleteFlags::ALL_VISIBLE_CLEARED)
+        }
+        RecordData::ZheapUpdate(XlZheapUpdate { flags, .. }) => {
+            let old = record.block(1).unwrap_or(first);
+            return Some([
+                cleared(first, flags.contains(ZheapUpdateFlags::NEW_ALL_VISIBLE_CLEARED)),
+                cleared(old, flags.contains(ZheapUpdateFlags::OLD_ALL_VISIBLE_CLEARED)),
+            ]);
+        }
+        RecordData::UndoPage(rollback) => {
+            rollback.flags.contains(RollbackFlags::CLEAR_VISIBILITY_MAP)
+        }
+        RecordData::ZheapVisible(visible) => {
+            let bits = BitChange::Set(visible.flags.bits() & BOTH_BITS);
+            let set = MapChange { locator, heap_block: visible.heap_blk, bits };
+            // A new value takes the place of the bit that VACUUM has set for a moment.
+            return Some([Some(MapChange { bits: BitChange::Clear(BOTH_BITS), ..set }), Some(set)]);
+        }
+        _ => false,
+    };
+    Some([cleared(first, applies), None])
 }
 
 /// `None` if the record changes no bit, or is cut short.

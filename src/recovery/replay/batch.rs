@@ -8,12 +8,13 @@ use super::{
     ended::EndedTuples,
     index::{PageEffect, PagedFile, RecordRef},
     log_pages,
+    undo::UndoBatch,
 };
 use crate::{
     base::types::{BlockNumber, Fork, Lsn, TimestampTz, Xid},
     format::wal::{
         data::transaction::{Ending, end_time},
-        kind::{Heap2Op, HeapOp, RecordKind, StandbyOp, StorageOp, TransactionOp, XlogOp},
+        kind::{Heap2Op, HeapOp, RecordKind, StandbyOp, StorageOp, TransactionOp, XlogOp, ZheapOp},
         record::WalRecord,
     },
     recovery::{
@@ -49,6 +50,7 @@ pub struct ReplayBatch {
     pub end_time: Option<TimestampTz>,
     /// Copies of the records that change something other than pages and outcomes.
     pub others: RecordCopies,
+    pub undo: UndoBatch,
     /// The keys for [`EndedTuples`].
     pub ended_tuples: Vec<u32>,
     /// Whether the replay's target lies at its end. Later batches then mean nothing.
@@ -117,6 +119,16 @@ impl<'a> BatchCollector<'a> {
         });
     }
 
+    fn add_undo(&mut self, record: &WalRecord) {
+        self.batch.undo.add(record);
+        for block in record.blocks().iter().filter(|block| {
+            block.locator.is_undo() && block.image.is_some_and(|image| image.is_applied)
+        }) {
+            let image = RecordRef::new(block.block, record, PageEffect::Restores);
+            self.refs_of(PagedFile::Undo(block.locator.relfilenode.0), 0).refs.push(image);
+        }
+    }
+
     /// Returns `Break` if the record must be the batch's last.
     fn add_without_blocks(&mut self, record: &WalRecord) -> ControlFlow<()> {
         match record.record_type.kind {
@@ -165,6 +177,7 @@ fn effect_on(page: PageAddress, page_use: PageUse, record: &WalRecord) -> PageEf
         record.record_type.kind,
         RecordKind::Heap(HeapOp::Insert | HeapOp::Update | HeapOp::HotUpdate)
             | RecordKind::Heap2(Heap2Op::MultiInsert)
+            | RecordKind::Zheap(ZheapOp::Insert | ZheapOp::MultiInsert | ZheapOp::Update)
     );
     match page_use {
         PageUse::Replaces if own.any(|block| block.will_init) => PageEffect::Initializes,
@@ -205,6 +218,9 @@ impl RecordVisitor for BatchCollector<'_> {
                 file.block_count = file.block_count.max(page.block.saturating_add(1));
             }
         });
+        if record.record_type.rmgr.is_of_zheap() {
+            self.add_undo(record);
+        }
         if record.blocks().is_empty() {
             self.add_without_blocks(record)?;
         } else if self.options.is_for_past {

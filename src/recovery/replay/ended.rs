@@ -8,8 +8,11 @@ use fixedbitset::FixedBitSet;
 use crate::{
     base::types::{Locator, Tid},
     format::wal::{
-        data::heap::{XlHeapDelete, XlHeapUpdate},
-        kind::{HeapOp, RecordKind},
+        data::{
+            heap::{XlHeapDelete, XlHeapUpdate},
+            zheap::{XlZheapDelete, XlZheapUpdate},
+        },
+        kind::{HeapOp, RecordKind, ZheapOp},
         record::WalRecord,
     },
 };
@@ -45,6 +48,12 @@ impl EndedTuples {
             }
             RecordKind::Heap(HeapOp::Delete) => {
                 (record.block(0)?, XlHeapDelete::read(r).ok()?.offnum)
+            }
+            RecordKind::Zheap(ZheapOp::Update) => {
+                (record.block(1).or(record.block(0))?, XlZheapUpdate::read(r).ok()?.old_offnum)
+            }
+            RecordKind::Zheap(ZheapOp::Delete) => {
+                (record.block(0)?, XlZheapDelete::read(r).ok()?.offnum)
             }
             _ => return None,
         };

@@ -29,6 +29,8 @@ pub enum PagedFile {
     MultiXactOffsets,
     MultiXactMembers,
     CommitTimes,
+    /// The images of a zheap undo log's pages.
+    Undo(u32),
 }
 
 /// Where to find a record that changes `block`. References sort by block, and then by LSN.

@@ -17,8 +17,12 @@ use crate::{
     format::{
         page::{BLOCK_SIZE, Page, PageBytes},
         wal::{
-            data::{RecordData, transaction::Ending},
-            kind::{Heap2Op, RecordKind, StorageOp, XlogOp},
+            data::{
+                RecordData,
+                transaction::Ending,
+                undo::{RollbackFlags, XlZundoPage},
+            },
+            kind::{Heap2Op, RecordKind, StorageOp, TpdOp, XlogOp, ZUndoOp},
             record::{BlockRef, RecordLayout, WalRecord},
         },
     },
@@ -48,6 +52,8 @@ pub struct LaterChanges {
     copies: Scratch,
     /// The fewest blocks that a truncation kept.
     truncations: HashMap<Locator, BlockNumber>,
+    /// The zheap pages that lost their LSN and maybe the trace of an open transaction.
+    wiped: HashSet<(Locator, BlockNumber)>,
     dropped_files: HashSet<Locator>,
     dropped_databases: HashSet<Oid>,
     /// The next xid at the end of the replay, and at its start.
@@ -58,21 +64,25 @@ pub struct LaterChanges {
     first_long_commit: Option<Lsn>,
 }
 
-/// The heap pages whose LSN the record sets.
+/// The tables' pages whose LSN the record sets.
 fn changed_pages<'a>(record: &WalRecord<'a>) -> impl Iterator<Item = &'a BlockRef> {
     let kind = record.record_type.kind;
-    let is_heap = matches!(
+    let is_of_table = matches!(
         kind,
         RecordKind::Heap(_) | RecordKind::Heap2(_) | RecordKind::Xlog(_) | RecordKind::Sequence(_)
-    );
+    ) || record.record_type.rmgr.is_of_zheap();
     // Without checksums, setting PD_ALL_VISIBLE alone needs no image and leaves the LSN as it is.
     let only_sets_flag = move |block: &BlockRef| {
         (kind == RecordKind::Heap2(Heap2Op::Visible) || cleans_up(kind))
             && PageUse::of(block) == PageUse::Edits
             && block.data_length == 0
     };
-    (record.blocks().iter())
-        .filter(move |block| is_heap && block.fork == Fork::Main && !only_sets_flag(block))
+    (record.blocks().iter()).filter(move |block| {
+        is_of_table
+            && block.fork == Fork::Main
+            && !block.locator.is_undo()
+            && !only_sets_flag(block)
+    })
 }
 
 /// Whether records of this kind remove or freeze tuples.
@@ -106,6 +116,7 @@ impl LaterChanges {
             first_changes: HashMap::default(),
             copies: Scratch::default(),
             truncations: HashMap::default(),
+            wiped: HashSet::default(),
             dropped_files: HashSet::default(),
             dropped_databases: HashSet::default(),
             first_commit: None,
@@ -158,6 +169,15 @@ impl LaterChanges {
                 self.first_changes.insert(key, change);
             }
         }
+        let wiped = match record.record_type.kind {
+            RecordKind::Tpd(TpdOp::FreePage) if self.first_long_commit.is_some() => record.block(1),
+            RecordKind::ZUndo(ZUndoOp::Page) => record.block(0).filter(|_| {
+                XlZundoPage::read(&mut record.main_data())
+                    .is_ok_and(|own| own.flags.contains(RollbackFlags::INIT_PAGE))
+            }),
+            _ => None,
+        };
+        self.wiped.extend(wiped.map(|block| (block.locator, block.block)));
         if let Some(ending) = Ending::of(record) {
             self.dropped_files.extend(ending.dropped);
             let commit = |nth: usize| {
@@ -190,14 +210,17 @@ impl LaterChanges {
         if !self.first_changes.contains_key(&key) {
             self.catch_up();
         }
-        let FirstChange { lsns, copy, .. } = *self.first_changes.get(&key)?;
+        let FirstChange { lsns, copy, initializes_page } = *self.first_changes.get(&key)?;
         // After a gap, an earlier change may have been missed.
         let (start, len) =
             copy.filter(|_| lsns.start_lsn < self.read_to && self.failure.is_none())?;
         let (bytes, mut layout) = (self.copies.read(start, len).ok()?, RecordLayout::default());
         let record = WalRecord::from_copy(&bytes, lsns, &mut layout, self.wal.writer.dialect)?;
         let mut page = [0; BLOCK_SIZE];
-        redo(&record, address, &mut page).ok()?;
+        // Redo cannot initialise a zheap page here. Such a page was empty, as a new page is.
+        if !(initializes_page && record.record_type.rmgr.is_of_zheap()) {
+            redo(&record, address, &mut page).ok()?;
+        }
         ask(&record, &page)
     }
 
@@ -220,6 +243,11 @@ impl LaterChanges {
         (!is_unsafe).then_some(page)
     }
 
+    /// Whether a transaction that was already open at the redo point committed before `lsn`.
+    pub fn has_long_commit_before(&self, lsn: Lsn) -> bool {
+        self.first_long_commit.is_some_and(|commit| commit < lsn)
+    }
+
     /// Whether the file, or its database, was dropped.
     pub fn has_dropped(&self, file: Locator) -> bool {
         self.dropped_files.contains(&file) || self.dropped_databases.contains(&file.reldatabase)
@@ -230,12 +258,17 @@ impl LaterChanges {
         self.has_dropped(file) || self.truncations.get(&file).is_some_and(|&kept| kept <= block)
     }
 
-    /// The blocks that a truncation cut off, and that may have had rows at the end of the replay.
+    /// The blocks that were cut off or wiped, and that may have had rows at the end of the replay.
     /// Only empty pages are cut off, so each of these was changed in between.
     pub fn emptied_blocks(&self, file: Locator) -> Vec<BlockNumber> {
-        let Some(&kept) = self.truncations.get(&file) else { return Vec::new() };
+        let kept = self.truncations.get(&file).copied();
+        if kept.is_none() && self.wiped.is_empty() {
+            return Vec::new();
+        }
+        let is_emptied =
+            |block| kept.is_some_and(|kept| block >= kept) || self.wiped.contains(&(file, block));
         let had_rows = self.first_changes.iter().filter(|(_, change)| !change.initializes_page);
-        let own = had_rows.filter(|((locator, block), _)| *locator == file && *block >= kept);
+        let own = had_rows.filter(|((locator, block), _)| *locator == file && is_emptied(*block));
         own.map(|(&(_, block), _)| block).collect()
     }
 }

@@ -30,6 +30,9 @@ mod start;
 mod state;
 mod timelines;
 mod transactions;
+mod undo;
+mod zheap_pages;
+mod zheap_take_back;
 
 pub use ended::EndedTuples;
 pub use options::ReplayOptions;

@@ -7,6 +7,7 @@ use super::{
     index::{PagedFile, RecordRef, read_ahead},
     reading::{forget_later_hints, is_damaged, seal},
     state::Replay,
+    zheap_take_back::ZheapEdits,
 };
 use crate::{
     base::{
@@ -19,8 +20,12 @@ use crate::{
             image::restore_image,
             kind::{RecordKind, XlogOp},
         },
+        zheap,
     },
-    recovery::redo::{PageAddress, redo},
+    recovery::redo::{
+        PageAddress, PageRedo,
+        zheap::{ZheapBlockRole, ZheapCluster},
+    },
     wal::RecordFetcher,
 };
 
@@ -114,9 +119,12 @@ impl<'a> ForkReplay<'a> {
         if self.state().is_some() {
             self.recall(blocks.clone(), pages, &mut states);
             let mut fetcher = RecordFetcher::new(&self.replay.wal);
+            let (mut redos, zheap) = (vec![PageRedo::default(); pages.len()], self.replay.zheap());
+            let zheap = zheap.as_ref().map(|(_, pages)| pages as &dyn ZheapCluster);
             let visited = self.visit_records(blocks.clone(), &mut |refs, locator| {
                 let nth = (refs[0].block - first) as usize;
-                self.apply(refs, locator, &mut pages[nth], &mut states[nth], &mut fetcher)
+                let redo = (&mut redos[nth], zheap);
+                self.apply(refs, locator, (&mut pages[nth], &mut states[nth]), redo, &mut fetcher)
             });
             visited.map_err(|error| Defect::from_io(&error))?;
         }
@@ -147,8 +155,8 @@ impl<'a> ForkReplay<'a> {
         &self,
         refs: &[RecordRef],
         locator: Locator,
-        page: &mut PageBytes,
-        state: &mut PageState,
+        (page, state): (&mut PageBytes, &mut PageState),
+        (redo, zheap): (&mut PageRedo, Option<&dyn ZheapCluster>),
         fetcher: &mut RecordFetcher,
     ) {
         let (RecordRef { block, start, .. }, replaces) = (refs[0], refs[0].replaces_page());
@@ -164,6 +172,9 @@ impl<'a> ForkReplay<'a> {
         }
         let after = match *state {
             PageState::Remembered => return,
+            PageState::Rebuilt(records) if zheap.is_some() => {
+                PageState::Rebuilt(records.saturating_add(1))
+            }
             _ if replaces => PageState::Rebuilt(1),
             PageState::Damaged | PageState::Failed(_) => return,
             PageState::Rebuilt(records) => PageState::Rebuilt(records.saturating_add(1)),
@@ -180,9 +191,14 @@ impl<'a> ForkReplay<'a> {
         if has_change && !replaces {
             return *state = after;
         }
+        if matches!(state, PageState::Failed(_)) {
+            *redo = PageRedo::default();
+        }
         let address = PageAddress { locator, fork: self.fork, block };
         *state = match fetcher.get(start, refs[0].len(), || read_ahead(refs)) {
-            Ok(record) => redo(&record, address, page).map_or_else(PageState::Failed, |()| after),
+            Ok(record) => {
+                redo.apply(&record, address, page, zheap).map_or_else(PageState::Failed, |()| after)
+            }
             // The server recycles WAL only after a checkpoint has written the pages.
             Err(_)
                 if (has_change || self.fork == Fork::Vm)
@@ -286,6 +302,14 @@ impl<'a> ForkReplay<'a> {
         let Replay { transactions, later, summary, .. } = self.replay;
         let header = Page::new(page).header;
         let is_newer = header.pd_lsn > summary.end_lsn;
+        if self.fork == Fork::Main
+            && self.replay.undo.is_some()
+            && zheap::tpd::is_zheap_page(&Page::new(page))
+        {
+            return if is_newer {
+                self.undo_later_zheap_changes(block, page)
+            };
+        }
         // Setting a hint bit need not change the LSN.
         let may_have_later_hints = later.is_some()
             && (was_changed || transactions.oldest_open().precedes(transactions.first_new_xid));
@@ -306,6 +330,39 @@ impl<'a> ForkReplay<'a> {
             *page = earlier;
         }
         forget_later_hints(page, transactions);
+        self.seal(block, page);
+    }
+
+    /// Like [`Self::undo_later_changes`], for a zheap page that is newer than the end of the replay.
+    fn undo_later_zheap_changes(&self, block: BlockNumber, page: &mut PageBytes) {
+        let Replay { transactions, later, summary, .. } = self.replay;
+        let (address, lsn) = (
+            PageAddress { locator: self.locator, fork: self.fork, block },
+            Page::new(page).header.pd_lsn,
+        );
+        // The metapage only lists the TPD pages.
+        if block == 0 || self.is_damaged(block, page) {
+            return;
+        }
+        let earlier = later.as_ref().and_then(|later| {
+            let mut later = later.lock().expect("no holder panics");
+            let mut edits = ZheapEdits::new(transactions, summary.end_lsn, &|_, _| None);
+            let (start, mut image) = later.with_first_change(address, |record, image| {
+                let own = record.blocks().iter().find(|own| PageAddress::of(own) == address)?;
+                edits.add(record, own);
+                let is_usable = ZheapBlockRole::of(record, own).is_some()
+                    || record.record_type.kind == RecordKind::Xlog(XlogOp::FpiForHint);
+                is_usable.then_some((record.start, *image))
+            })?;
+            let has_early_writer = transactions.oldest_open().precedes(transactions.first_new_xid);
+            let is_whole = edits.role.is_none()
+                || edits
+                    .take_back(&mut image, has_early_writer, later.has_long_commit_before(start))
+                    .ok()?;
+            is_whole.then_some(image)
+        });
+        let Some(earlier) = earlier else { return self.note_newer(block, lsn) };
+        *page = earlier;
         self.seal(block, page);
     }
 

@@ -8,8 +8,9 @@ use super::{index::RecordRef, state::Replay};
 use crate::{
     base::{
         sort::Sort,
-        types::{BlockNumber, Fork, Locator, Lsn},
+        types::{BlockNumber, Fork, Locator, Lsn, Xid},
     },
+    format::zheap::undo_log::UndoLogMeta,
     recovery::redo::PageAddress,
 };
 
@@ -40,6 +41,28 @@ impl Replay {
         self.with_fork(address.locator, address.fork, |fork| {
             fork.has_record(blocks, RecordRef::replaces_page)
         })
+    }
+
+    /// The numbers of the zheap undo logs that records mention.
+    pub fn undo_logs(&self) -> impl Iterator<Item = u32> {
+        self.undo.iter().flat_map(|undo| undo.events.logs.keys().copied())
+    }
+
+    /// The state of an undo log, given its state in `pg_undo`. `None` if the log does not exist yet, or nothing is known
+    /// of it. The first call makes the undo that the WAL stands for.
+    pub fn undo_log(&self, number: u32, checkpointed: Option<UndoLogMeta>) -> Option<UndoLogMeta> {
+        let (undo, pages) = self.zheap()?;
+        undo.state_of(
+            pages,
+            number,
+            checkpointed,
+            self.view.as_ref().is_some_and(|view| view.has_early_writer()),
+        )
+    }
+
+    /// The newest transaction whose undo a replayed record has discarded.
+    pub fn newest_discarded(&self) -> Option<Xid> {
+        self.undo.as_ref().and_then(|undo| undo.events.newest_discarded(undo.at))
     }
 
     /// Reads the WAL that a running server has added. Call it after reading pages, and before
@@ -83,7 +106,7 @@ impl Replay {
             _ if let Some(failure) = later.failure => failure.into(),
             _ if later.has_dropped(file) => "the server dropped or rewrote the file".into(),
             _ if later.emptied_blocks(file).into_iter().any(is_lost) => {
-                "the server truncated the file".into()
+                "the server truncated the file, or emptied some of its pages".into()
             }
             Some((block, _)) => format!(
                 "the server changed block {block}, and the WAL does not show how it was at {end}"

@@ -6,6 +6,7 @@ use super::{
     folders::ReplayedFolders,
     past::{PastView, WalPast},
     state::{Replay, ReplaySummary},
+    undo::ReplayedUndo,
 };
 use crate::{base::types::Lsn, datadir::JobError};
 
@@ -30,6 +31,8 @@ impl Replay {
             folders: ReplayedFolders::new(true),
             index: past.index.clone(),
             log_pages: past.log_pages.clone(),
+            undo: (past.disk.dialect.is_zheap())
+                .then(|| ReplayedUndo::new(past.undo.clone(), view.at, past.memory)),
             later: past.later.clone(),
             newer_pages: Mutex::default(),
             costly_pages: Mutex::default(),

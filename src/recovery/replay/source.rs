@@ -8,6 +8,7 @@ use super::{
     files::{ReplayedSegment, SegmentOf},
     folders::Presence,
     index::PagedFile,
+    reading::{ReadPages, WholePages},
     state::Replay,
 };
 use crate::{
@@ -15,9 +16,10 @@ use crate::{
     datadir::layout::{FolderKey, database_path, split_database_path, tablespace_path},
     format::{
         file_name::{FileName, FileStem},
-        page::BLOCK_SIZE,
+        page::{BLOCK_SIZE, PageBytes},
         slru::{self, PAGES_PER_SEGMENT, SlruFolder},
         twophase,
+        zheap::undo_log::{self, SEGMENT_LEN, UndoSegmentName},
     },
     server::ReaderPool,
     source::{ReadAt, Source, Stat, join},
@@ -31,6 +33,8 @@ enum PathTarget {
     /// A small file that a record wrote.
     Written(Arc<[u8]>),
     Segment(ReplayedSegment),
+    /// A segment of a zheap undo log that records have changed.
+    Undo(UndoSegmentName),
 }
 
 /// The files of a data directory, as recovery would leave them.
@@ -137,6 +141,14 @@ impl ReplayedSource {
         }
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
         let has_no_file = |xid| self.replay.transactions.is_not_prepared(xid);
+        if let Some(name) = UndoSegmentName::parse(name)
+            && let Some((undo, pages)) = self.replay.zheap()
+            && undo.has_log_of(pages, folder, name)
+        {
+            let exists = !undo.is_discarded(name)
+                && (self.disk().exists(path) || undo.is_written(pages, name));
+            return if exists { PathTarget::Undo(name) } else { PathTarget::Removed };
+        }
         if folder == twophase::FOLDER && twophase::xid_in_name(name).is_some_and(has_no_file) {
             return PathTarget::Removed;
         }
@@ -176,6 +188,7 @@ impl ReplayedSource {
         match self.target(path) {
             PathTarget::Disk(path) => Some(path),
             PathTarget::Segment(segment) => segment.disk_path,
+            PathTarget::Undo(_) => Some(path.into()),
             PathTarget::Removed | PathTarget::Written(_) => None,
         }
     }
@@ -195,7 +208,25 @@ impl ReplayedSource {
             let last = state.min_blocks.saturating_sub(1) / self.replay.disk.segment_blocks();
             names.extend((0..=last).map(|segment| FileName { stem, fork, segment }.to_string()));
         }
+        if let Some((undo, pages)) = self.replay.zheap() {
+            names.extend(undo.written_segments(pages, folder).iter().map(ToString::to_string));
+        }
         names
+    }
+}
+
+/// An open segment of an undo log.
+struct OpenUndoSegment(Arc<Replay>, UndoSegmentName);
+
+impl ReadPages for OpenUndoSegment {
+    fn read_pages(&self, pages: &mut [PageBytes], offset: u64) -> io::Result<usize> {
+        let (Self(replay, name), left) = (self, SEGMENT_LEN.saturating_sub(offset) as usize);
+        let (undo, zheap) = replay.zheap().expect("only a zheap cluster has undo");
+        let count = pages.len().min(left / BLOCK_SIZE);
+        for (block, page) in (undo_log::block_of(name.start + offset)..).zip(&mut pages[..count]) {
+            undo.read_page(zheap, name.log, block, page)?;
+        }
+        Ok(count * BLOCK_SIZE)
     }
 }
 
@@ -249,6 +280,7 @@ impl Source for ReplayedSource {
             PathTarget::Removed => not_found(),
             PathTarget::Written(bytes) => Ok(file(bytes.len() as u64)),
             PathTarget::Segment(segment) => segment.len(&self.replay).map(file),
+            PathTarget::Undo(_) => Ok(file(SEGMENT_LEN)),
         }
     }
 
@@ -258,6 +290,9 @@ impl Source for ReplayedSource {
             PathTarget::Removed => not_found(),
             PathTarget::Written(bytes) => Ok(Arc::new(bytes)),
             PathTarget::Segment(segment) => segment.open(&self.replay),
+            PathTarget::Undo(name) => {
+                Ok(Arc::new(WholePages(OpenUndoSegment(self.replay.clone(), name))))
+            }
         }
     }
 

@@ -51,7 +51,6 @@ impl Replay {
             None | Some(Target::End) if disk.trust.is_shut_down() && !has_more_wal => {
                 Ok(ReplayOutcome::NotNeeded)
             }
-            None | Some(Target::End) if disk.dialect.is_zheap() => Ok(ReplayOutcome::NotNeeded),
             None | Some(Target::End) => Self::forwards(disk, None, options, sources),
             Some(target) => Self::at(disk, target, options, sources).map(ReplayOutcome::Replayed),
         }
@@ -66,7 +65,6 @@ impl Replay {
         sources: SourceOptions,
     ) -> Result<Arc<Self>, JobError> {
         let may_be_older = !disk.trust.is_being_written()
-            && !disk.dialect.is_zheap()
             && (can_change_timeline(disk) || disk.trust.is_shut_down() && !options.wal.is_empty());
         let forwards_to = |target: &Target| {
             Ok::<_, JobError>(

@@ -18,6 +18,8 @@ use super::{
     log_pages::LogPages,
     past::PastView,
     transactions::ReplayedTransactions,
+    undo::{ReplayedUndo, UndoEvents},
+    zheap_pages::ZheapPages,
 };
 use crate::{
     base::{
@@ -65,6 +67,8 @@ pub struct Replay {
     pub(super) folders: ReplayedFolders,
     pub(super) index: Arc<BlockIndex>,
     pub(super) log_pages: LogPages,
+    /// `None` unless the cluster is a zheap fork's.
+    pub(super) undo: Option<ReplayedUndo>,
     /// `None` unless a server is running.
     pub(super) later: Option<Arc<Mutex<LaterChanges>>>,
     /// The files of which a page was read that is newer than the end of the replay, each with the
@@ -82,6 +86,7 @@ struct ReplayPass<'a> {
     folders: ReplayedFolders,
     index: BlockIndex,
     log_pages: LogPages,
+    undo: UndoEvents,
     has_backup_end: bool,
     /// Whether the checkpoint that `pg_control` names was replayed.
     has_checkpoint: bool,
@@ -100,20 +105,27 @@ impl Replay {
         progress: &dyn Progress,
     ) -> io::Result<Self> {
         let start_lsn = transactions.moment.redo;
-        let (end_lsn, end_time) = (start_lsn, None);
+        let (end_lsn, end_time, is_zheap) = (start_lsn, None, disk.dialect.is_zheap());
         let mut pass = ReplayPass {
             disk,
             summary: ReplaySummary { start_lsn, end_lsn, end_time, records: 0, complete: false },
             transactions,
             folders: ReplayedFolders::new(disk.trust.activity() != Activity::Backup),
-            index: BlockIndex::new(memory),
+            // Undo needs the tuples that were overwritten before a page's last image too.
+            index: if is_zheap {
+                BlockIndex::of_all_records(memory)
+            } else {
+                BlockIndex::new(memory)
+            },
             log_pages: LogPages::default(),
+            undo: UndoEvents::default(),
             has_backup_end: false,
             has_checkpoint: false,
             is_at_target: false,
         };
         let gaps = pass.scan(&wal, target, progress)?;
-        let ReplayPass { mut summary, mut transactions, folders, index, log_pages, .. } = pass;
+        let ReplayPass { mut summary, mut transactions, folders, index, log_pages, undo, .. } =
+            pass;
         transactions.finish();
         transactions.moment.time = transactions.moment.time.max(summary.end_time);
         summary.end_time = transactions.moment.time;
@@ -129,11 +141,21 @@ impl Replay {
             folders,
             index: Arc::new(index),
             log_pages,
+            undo: is_zheap.then(|| ReplayedUndo::new(Arc::new(undo), summary.end_lsn, memory)),
             later: disk.trust.is_being_written().then(|| Arc::new(Mutex::new(later()))),
             wal,
             newer_pages: Mutex::default(),
             costly_pages: Mutex::default(),
         })
+    }
+
+    /// The undo logs, and what is needed to make their records. `None` unless the cluster is a zheap fork's.
+    pub(super) fn zheap(&self) -> Option<(&ReplayedUndo, ZheapPages<'_>)> {
+        let undo = self.undo.as_ref()?;
+        let recent_xid = self.transactions.moment.next_xid;
+        let pages =
+            ZheapPages::new(&self.disk, &self.wal, &self.index, undo.events.slots, recent_xid);
+        Some((undo, ZheapPages { goes_to_end: self.view.is_none(), ..pages }))
     }
 }
 
@@ -194,7 +216,9 @@ impl ReplayPass<'_> {
     }
 
     fn add(&mut self, batch: ReplayBatch) -> io::Result<()> {
-        let ReplayBatch { end, records, files, outcomes, writers, end_time, others, .. } = batch;
+        let ReplayBatch { end, records, files, outcomes, writers, end_time, others, undo, .. } =
+            batch;
+        self.undo.add(undo);
         self.summary.end_lsn = self.summary.end_lsn.max(end);
         self.summary.records += records;
         self.summary.end_time = end_time.and_then(|time| time.time()).or(self.summary.end_time);
@@ -204,6 +228,7 @@ impl ReplayPass<'_> {
                 PagedFile::Fork(locator, fork) => {
                     self.folders.extend(locator, fork, changes.block_count, changes.is_hash_index)
                 }
+                PagedFile::Undo(_) => {}
                 log => self.log_pages.add(log, &changes.refs),
             }
         }

@@ -145,6 +145,8 @@ impl ReplayedTransactions {
         self.raise_next_multi(checkpoint.next_multi, checkpoint.next_multi_offset);
         self.moment.oldest_xid = self.moment.oldest_xid.newer(checkpoint.oldest_xid);
         self.moment.time = self.moment.time.max(checkpoint.time);
+        self.moment.oldest_xid_having_undo =
+            self.moment.oldest_xid_having_undo.max(checkpoint.oldest_xid_having_undo);
         if kind == RecordKind::Xlog(XlogOp::CheckpointShutdown) {
             (self.listed, self.knows_all_open) = (Vec::new(), true);
             self.raise_oldest_active(next_xid);

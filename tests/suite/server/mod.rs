@@ -18,7 +18,7 @@ mod other_indexes;
 mod past;
 pub mod remedies;
 mod repack;
-mod replay;
+pub mod replay;
 mod rows;
 pub mod served;
 mod upgrade;

@@ -22,14 +22,15 @@ use crate::{
 pub struct PastChunks {
     past: Arc<WalPast>,
     file: Locator,
+    layout: TupleLayout,
     /// Maps a `chunk_id` to the LSN of each record that has some of its chunks.
     records: OnceLock<Result<MultiMap, Defect>>,
 }
 
 impl PastChunks {
     /// Reads nothing yet.
-    pub fn new(past: Arc<WalPast>, file: Locator) -> Self {
-        Self { past, file, records: OnceLock::new() }
+    pub fn new(past: Arc<WalPast>, file: Locator, layout: TupleLayout) -> Self {
+        Self { past, file, layout, records: OnceLock::new() }
     }
 
     /// A fetcher for [`Self::visit`].
@@ -57,14 +58,14 @@ impl PastChunks {
     ) -> Result<(), Defect> {
         let record = fetcher.get_by_start(start)?;
         let own = record.blocks().iter().filter(|block| block.locator == self.file);
-        own.for_each(|block| visit_chunks(&record, block, &mut visit));
+        own.for_each(|block| visit_chunks(&record, block, self.layout, &mut visit));
         Ok(())
     }
 
     fn map_records(&self) -> io::Result<MultiMap> {
         let (mut map, mut ids) = (MultiMap::default(), Vec::new());
         self.past.each_record_of(self.file, 0..BlockNumber::MAX, true, &mut |record, block| {
-            visit_chunks(record, block, &mut |chunk| ids.push(chunk.chunk_id));
+            visit_chunks(record, block, self.layout, &mut |chunk| ids.push(chunk.chunk_id));
             ids.dedup();
             ids.drain(..).try_for_each(|id| map.insert(id.0, record.start.0))
         })?;
@@ -72,9 +73,14 @@ impl PastChunks {
     }
 }
 
-fn visit_chunks(record: &WalRecord, block: &BlockRef, visit: &mut dyn FnMut(ToastChunk)) {
+fn visit_chunks(
+    record: &WalRecord,
+    block: &BlockRef,
+    layout: TupleLayout,
+    visit: &mut dyn FnMut(ToastChunk),
+) {
     let mut page = PageInWal::default();
     page.apply(record, block);
-    let chunk = |(_, tuple)| ToastChunk::read(TupleLayout::Heap.columns(tuple).ok()?);
+    let chunk = |(_, tuple)| ToastChunk::read(layout.columns(tuple).ok()?);
     page.tuples().filter_map(chunk).for_each(visit);
 }

@@ -94,7 +94,8 @@ impl ToastTable {
 
     /// The same table, whose chunks are first looked for in `past`.
     pub fn with_chunks_of(&self, past: Arc<WalPast>) -> Self {
-        let past_chunks = self.relation.locator().map(|file| PastChunks::new(past, file));
+        let past_chunks =
+            self.relation.locator().map(|file| PastChunks::new(past, file, self.layout));
         Self { past_chunks, ..Self::new(self.relation.clone(), self.layout, self.carve) }
     }
 

@@ -75,6 +75,17 @@ pub fn rank(mut candidates: Vec<AdvisedAction>, room: DiskRoom) -> Vec<AdvisedAc
 }
 
 impl AdvisedAction {
+    /// Adds the same step, which was advised for another reason.
+    fn join(&mut self, mut other: Self) {
+        if other.returns_len > self.returns_len {
+            std::mem::swap(self, &mut other);
+        }
+        self.returns_by_part.raise_to(&other.returns_by_part);
+        (self.returns_len, self.stake) =
+            (self.returns_by_part.total(), self.stake.max(other.stake));
+        other.evidence.into_iter().for_each(|cause| self.add_cause(cause));
+    }
+
     fn is_after(&self, other: &Self) -> bool {
         self.needs
             .iter()
@@ -98,7 +109,7 @@ fn with_prerequisites(candidates: Vec<AdvisedAction>, room: DiskRoom) -> Vec<Adv
             .filter(|_| action.group.is_none())
             .find(|known| known.key == action.key)
         {
-            Some(known) => action.evidence.into_iter().for_each(|cause| known.add_cause(cause)),
+            Some(known) => known.join(action),
             None => all.push(action),
         }
     }

@@ -260,6 +260,11 @@ layout! {
 }
 
 impl XlZheapMultiInsert<'_> {
+    /// False for COPY FREEZE, whose `undo` means nothing.
+    pub fn has_undo(&self) -> bool {
+        !self.flags.contains(ZheapInsertFlags::IS_FROZEN)
+    }
+
     /// The line pointer of each tuple.
     pub fn line_pointers(&self) -> impl Iterator<Item = OffsetNumber> {
         self.ranges.iter().flat_map(|range| range.first..=range.last)

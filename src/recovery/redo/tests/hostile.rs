@@ -8,7 +8,7 @@ use crate::{
         page::PageBytes,
         wal::record::{self, RecordLayout, WalRecord},
     },
-    recovery::redo::{PageAddress, redo},
+    recovery::redo::{PageAddress, redo_alone},
 };
 
 /// Counts how redo ends. A panic fails the test.
@@ -50,7 +50,7 @@ impl HostileRedo {
             }
             let extent = LsnRange { start_lsn: record.start, end_lsn: record.end };
             let hostile = WalRecord::from_copy(&bytes, extent, &mut layout, record.dialect);
-            match hostile.map(|hostile| redo(&hostile, address, &mut hostile_page)) {
+            match hostile.map(|hostile| redo_alone(&hostile, address, &mut hostile_page)) {
                 Some(Ok(())) => self.applied += 1,
                 Some(Err(_)) => self.refused += 1,
                 None => {}

@@ -14,17 +14,13 @@ use crate::{
     },
     datadir::{
         Activity,
-        layout::{FolderKey, database_path},
+        layout::{FolderKey, database_path, segment_path},
     },
-    format::{
-        file_name::{FileName, FileStem},
-        page::{BLOCK_SIZE, Page, PageBytes},
-    },
+    format::page::{BLOCK_SIZE, Page, PageBytes},
     recovery::replay::{
         index::{PageEffect, PagedFile, RecordRef},
         reading::read_settled,
     },
-    source::join,
 };
 
 /// How many blocks are planned at a time when a whole file is examined.
@@ -146,10 +142,7 @@ impl<'a> PastFile<'a> {
 
     /// The path of one of its segment files.
     pub fn path(&self, segment: u32) -> String {
-        let Locator { reltablespace, reldatabase, relfilenode } = self.locator;
-        let stem = FileStem { filenode: relfilenode, backend: None };
-        let folder = database_path((reltablespace, reldatabase), self.past.disk.dialect);
-        join(&folder, &FileName { stem, fork: self.fork, segment }.to_string())
+        segment_path(self.locator, self.fork, segment, self.past.disk.dialect)
     }
 
     /// Whether the fork existed. One that is lost from the disk, and that no record explains, did not.

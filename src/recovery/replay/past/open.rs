@@ -21,13 +21,6 @@ impl WalPast {
         options: &ReplayOptions,
         sources: SourceOptions,
     ) -> Result<Arc<Self>, JobError> {
-        if disk.dialect.is_zheap() {
-            return Err(JobError::Unsuitable {
-                name: disk.location(),
-                cause: "is a zheap cluster, whose WAL pgstrata cannot replay".into(),
-                advice: "For old rows, use `pgstrata rows` with --snapshot or --deleted.".into(),
-            });
-        }
         let choice = TimelineChoice::new(disk, options, sources)?;
         let read = |timeline| {
             let mut wal = choice.open_around_files(timeline)?;

@@ -25,13 +25,19 @@ use crate::{
             kind::{RecordKind, XlogOp},
             record::{BlockRef, WalRecord},
         },
+        zheap,
     },
     recovery::{
-        redo::{PageAddress, edit_header, redo},
+        redo::{
+            PageAddress, PageRedo, edit_header,
+            zheap::{ZheapBlockRole, ZheapCluster},
+        },
         replay::{
             index::{PagedFile, read_ahead},
             later::LaterChanges,
             reading::{forget_later_hints, is_damaged, seal},
+            zheap_pages::ZheapPages,
+            zheap_take_back::ZheapEdits,
         },
     },
     wal::RecordFetcher,
@@ -40,6 +46,29 @@ use crate::{
 /// Receives a record, with its reference to the block if it has one.
 type BlockRecordVisitor<'a> =
     &'a mut dyn FnMut(&WalRecord, Option<&BlockRef>) -> Result<(), Defect>;
+
+/// What the records of a page did. Only the page's own access method understands them.
+struct PageEdits<'a> {
+    heap: TupleEdits<'a>,
+    zheap: ZheapEdits<'a>,
+}
+
+impl PageEdits<'_> {
+    fn add(&mut self, record: &WalRecord, block: &BlockRef) {
+        match record.record_type.rmgr.is_of_zheap() {
+            true => self.zheap.add(record, block),
+            false => self.heap.add(record, block),
+        }
+    }
+}
+
+fn is_heap_page(page: &Page) -> bool {
+    page.special().is_empty() && !zheap::tpd::is_zheap_page(page)
+}
+
+fn as_cluster<'a>(pages: &'a Option<ZheapPages>) -> Option<&'a dyn ZheapCluster> {
+    pages.as_ref().map(|pages| pages as _)
+}
 
 /// Reads the pages of one fork.
 pub struct PastPages<'a> {
@@ -124,12 +153,14 @@ impl<'a> PastPages<'a> {
                 if plan.later_whole.is_some() { is_stored == Ok(true) } else { is_stored? };
             if is_stored && is_own && is_damaged(page, block, trust) && plan.later_whole.is_none() {
                 // Its reader reports the damage, and may still take rows from it.
-                forget_later_hints(page, &self.view.transactions);
+                if !zheap::tpd::is_zheap_page(&Page::new(page)) {
+                    forget_later_hints(page, &self.view.transactions);
+                }
                 return Ok(());
             }
             let is_usable = is_stored && is_own && !is_damaged(page, block, trust);
             self.rewind_without_earlier_image(block, plan, page, is_usable)?;
-            if Page::new(page).special().is_empty() {
+            if is_heap_page(&Page::new(page)) {
                 forget_later_hints(page, &self.view.transactions);
                 self.thaw_unlogged(page);
             }
@@ -147,18 +178,30 @@ impl<'a> PastPages<'a> {
         is_usable: bool,
     ) -> Result<(), Defect> {
         let (file, trust, stored) = (self.file, self.file.past.disk.trust, Page::new(page));
-        let (lsn, is_heap) = (stored.header.pd_lsn, stored.special().is_empty());
-        // Without checksums, a page that a crash tore looks sound. Zeros may be a lost page.
+        let (lsn, zheap_pages) = (stored.header.pd_lsn, file.past.zheap_pages());
+        let is_zheap = zheap_pages.is_some() && zheap::tpd::is_zheap_page(&stored);
+        // Without checksums, a page that a crash tore looks sound. Zeros may be a lost page. A rollback that
+        // empties a zheap page clears its LSN.
         let is_doubtful = plan.later_whole.is_some()
             && (stored.is_new()
-                || is_heap && !trust.is_shut_down() && trust.checksums() != Checksums::On);
-        if is_usable && lsn <= file.at && !is_doubtful {
+                || is_zheap && lsn == Lsn(0)
+                || (is_zheap || is_heap_page(&stored))
+                    && !trust.is_shut_down()
+                    && trust.checksums() != Checksums::On);
+        // The server clears a TPD page that it frees.
+        let is_freed = zheap_pages.is_some() && stored.is_new() && plan.first_later.is_some();
+        if is_usable && lsn <= file.at && !is_doubtful && !is_freed {
             return self.redo(block, lsn.max(plan.lsns.start_lsn), page);
         }
-        let mut edits = TupleEdits::new(self.view, block);
+        let stored_undo =
+            |pointer, writer_and_row| file.past.tuple_in_undo(pointer, writer_and_row);
+        let mut edits = PageEdits {
+            heap: TupleEdits::new(self.view, block),
+            zheap: ZheapEdits::new(&self.view.transactions, file.at, &stored_undo),
+        };
         let end_lsn = match plan.later_whole {
             Some(whole) => Lsn(whole.start.0 + 1),
-            None if is_usable => lsn,
+            None if is_usable && !is_freed => lsn,
             None => plan.lsns.end_lsn,
         };
         let (address, mut is_exact, mut earlier_lsn) = (self.address(block), false, Lsn(0));
@@ -170,13 +213,13 @@ impl<'a> PastPages<'a> {
                 // An image still has the LSN of the page's previous change.
                 let image = own.and_then(|own| restore_image(record, own)?.ok());
                 earlier_lsn = image.map_or(Lsn(0), |image| Page::new(&image).header.pd_lsn);
-                return redo(record, address, page);
+                return PageRedo::default().apply(record, address, page, as_cluster(&zheap_pages));
             }
             Ok(())
         })?;
         match plan.later_whole {
             Some(_) => {}
-            None if !is_usable => self.stand_in_for_lost(plan, &edits, page)?,
+            None if !is_usable => self.stand_in_for_lost(plan, &mut edits, page)?,
             None if lsn > file.past.lsns.end_lsn => self.use_later_wal(block, &mut edits, page),
             None => {}
         }
@@ -185,8 +228,12 @@ impl<'a> PastPages<'a> {
                 PageNotInWal,
                 "the sequence was changed after the target, and the WAL does not have its earlier value"
             ));
-        } else if Page::new(page).special().is_empty() && !Page::new(page).is_new() {
-            edits.take_back(page)?.into_iter().for_each(|doubt| self.note(doubt));
+        } else if edits.zheap.role.is_some() && !is_exact {
+            let commits = self.view.oldest_unseen_writer().is_some();
+            let is_whole = edits.zheap.take_back(page, self.view.has_early_writer(), commits)?;
+            self.note(if is_whole { RewindDoubt::Space } else { RewindDoubt::RowsRemoved(block) });
+        } else if is_heap_page(&Page::new(page)) && !Page::new(page).is_new() {
+            edits.heap.take_back(page)?.into_iter().for_each(|doubt| self.note(doubt));
         } else if !is_exact {
             self.note(RewindDoubt::Space);
         }
@@ -199,11 +246,15 @@ impl<'a> PastPages<'a> {
     fn stand_in_for_lost(
         &self,
         plan: &BlockPlan,
-        edits: &TupleEdits,
+        edits: &mut PageEdits,
         page: &mut PageBytes,
     ) -> Result<(), Defect> {
         match self.file.removal() {
-            Some((lsn, removal)) if lsn == plan.lsns.end_lsn && edits.is_untouched() => {
+            Some((lsn, removal))
+                if lsn == plan.lsns.end_lsn
+                    && edits.heap.is_untouched()
+                    && edits.zheap.is_untouched() =>
+            {
                 Err(defect!(
                     PageNotInWal,
                     "the file was removed by {removal}, and the WAL has no copy of the block"
@@ -214,7 +265,18 @@ impl<'a> PastPages<'a> {
                 "the file lacks this block, and the WAL has no copy of it"
             )),
             _ => {
-                PageEditor::init(page, &[]);
+                match self
+                    .file
+                    .past
+                    .zheap_pages()
+                    .and_then(|pages| pages.slots)
+                    .zip(edits.zheap.role)
+                {
+                    Some((slots, ZheapBlockRole::Data)) => zheap::init_page(page, slots),
+                    Some(_) => page.fill(0),
+                    None => drop(PageEditor::init(page, &[])),
+                }
+                edits.zheap.restore_written();
                 Ok(())
             }
         }
@@ -222,7 +284,7 @@ impl<'a> PastPages<'a> {
 
     /// For a page on disk that is newer than the WAL, takes the image that a running server has
     /// logged since.
-    fn use_later_wal(&self, block: BlockNumber, edits: &mut TupleEdits, page: &mut PageBytes) {
+    fn use_later_wal(&self, block: BlockNumber, edits: &mut PageEdits, page: &mut PageBytes) {
         let (address, lsn) = (self.address(block), Page::new(page).header.pd_lsn);
         let mut first_change = |later: &mut LaterChanges| {
             later.with_first_change(address, |record, image| {
@@ -234,7 +296,12 @@ impl<'a> PastPages<'a> {
         let later = self.file.past.later.as_ref();
         match later.and_then(|later| first_change(&mut later.lock().expect("no holder panics"))) {
             Some(image) => *page = image,
-            None if Page::new(page).special().is_empty() => {
+            None if block > 0 && zheap::tpd::is_zheap_page(&Page::new(page)) => {
+                // It may have newer values than the moment.
+                page.fill(0);
+                self.note(RewindDoubt::NewerThanWal(block, lsn))
+            }
+            None if is_heap_page(&Page::new(page)) => {
                 self.note(RewindDoubt::NewerThanWal(block, lsn))
             }
             None => {}
@@ -275,7 +342,10 @@ impl<'a> PastPages<'a> {
         page: &mut PageBytes,
     ) -> Result<(), Defect> {
         let (address, lsns) = (self.address(block), LsnRange { start_lsn, end_lsn: self.file.at });
-        self.each_record(block, lsns, &mut |record, _| redo(record, address, page))
+        let (mut redo, zheap_pages) = (PageRedo::default(), self.file.past.zheap_pages());
+        self.each_record(block, lsns, &mut |record, _| {
+            redo.apply(record, address, page, as_cluster(&zheap_pages))
+        })
     }
 
     /// Visits the block's records within `lsns`.

@@ -13,7 +13,7 @@ use crate::{
         finding::Finding,
         progress::Progress,
         scratch::SpillingLog,
-        types::{Lsn, LsnRange, Oid, TimestampTz, Xid},
+        types::{Lsn, LsnRange, Oid, Tid, TimestampTz, UndoPtr, Xid},
     },
     datadir::DataDirectory,
     format::{
@@ -31,6 +31,8 @@ use crate::{
             index::{BlockIndex, PagedFile},
             later::LaterChanges,
             log_pages::LogPages,
+            undo::{UndoEvents, stored_tuple},
+            zheap_pages::ZheapPages,
         },
     },
     wal::{RecordCopies, Scanned, Wal, WalCoverage, WalReach},
@@ -66,6 +68,9 @@ pub struct WalPast {
     pub(super) first_checkpoint: Option<Checkpoint>,
     pub(in crate::recovery::replay) index: Arc<BlockIndex>,
     pub(in crate::recovery::replay) log_pages: LogPages,
+    pub(in crate::recovery::replay) undo: Arc<UndoEvents>,
+    /// About how many bytes its index takes.
+    pub(in crate::recovery::replay) memory: u64,
     pub(super) lives: FolderLives,
     pub(super) writers: XidSet,
     pub(super) marks: Vec<WalMark>,
@@ -144,6 +149,8 @@ impl WalPast {
             first_checkpoint: None,
             index: Arc::new(BlockIndex::of_all_records(memory)),
             log_pages: LogPages::default(),
+            undo: Arc::default(),
+            memory,
             lives: FolderLives::default(),
             writers: XidSet::default(),
             marks: Vec::new(),
@@ -169,6 +176,7 @@ impl WalPast {
         self.lsns.end_lsn = batch.end;
         self.writers.merge(batch.writers);
         batch.ended_tuples.into_iter().for_each(|key| self.ended.insert(key));
+        Arc::get_mut(&mut self.undo).expect("it is shared only after the pass").add(batch.undo);
         let index = Arc::get_mut(&mut self.index).expect("it is shared only after the pass");
         for (file, changes) in batch.files {
             index.add(file, &changes.refs)?;
@@ -176,6 +184,7 @@ impl WalPast {
                 PagedFile::Fork(locator, fork) => {
                     self.lives.add_blocks(locator, fork, changes.refs[0].start, changes.block_count)
                 }
+                PagedFile::Undo(_) => {}
                 log => self.log_pages.add(log, &changes.refs),
             }
         }
@@ -242,6 +251,19 @@ impl WalPast {
         let (start_time, end_time) =
             self.times.map(|(start, end)| (start.time(), end.time())).unwrap_or_default();
         WalReach { lsns: self.lsns, start_time, end_time }
+    }
+
+    /// `None` unless the cluster is a zheap fork's.
+    pub(super) fn zheap_pages(&self) -> Option<ZheapPages<'_>> {
+        let recent_xid = self.first_checkpoint.or(self.disk.moment).unwrap_or_default().next_xid;
+        let pages =
+            || ZheapPages::new(&self.disk, &self.wal, &self.index, self.undo.slots, recent_xid);
+        self.disk.dialect.is_zheap().then(pages)
+    }
+
+    /// The tuple that a zheap transaction saved in undo at `pointer`, if the disk still has it.
+    pub fn tuple_in_undo(&self, pointer: UndoPtr, writer_and_row: (Xid, Tid)) -> Option<Vec<u8>> {
+        stored_tuple(&self.disk, &self.undo, pointer, writer_and_row)
     }
 
     /// Whether the transaction may have written records before this WAL begins.

@@ -23,7 +23,10 @@ use crate::{
             record::{BlockRef, WalRecord},
         },
     },
-    recovery::{loose_tuples::LooseTuples, redo::edit_header},
+    recovery::{
+        loose_tuples::{LooseTuples, added_and_ended},
+        redo::edit_header,
+    },
 };
 
 /// What the records of one heap page did to its tuples, before and after a moment.
@@ -43,24 +46,6 @@ pub struct TupleEdits<'a> {
     /// The tuples of the moment that were locked after it.
     locked: BTreeSet<OffsetNumber>,
     doubts: Vec<RewindDoubt>,
-}
-
-/// The line pointers of `block` to which a record adds a tuple, and the one whose tuple it ends.
-pub fn added_and_ended(
-    record: &WalRecord,
-    block: &BlockRef,
-) -> (Vec<OffsetNumber>, Option<OffsetNumber>) {
-    match RecordData::of(record) {
-        Ok(RecordData::HeapInsert(insert)) => (vec![insert.offnum], None),
-        Ok(RecordData::HeapMultiInsert(insert)) => (insert.line_pointers().collect(), None),
-        Ok(RecordData::HeapDelete(delete)) => (Vec::new(), Some(delete.offnum)),
-        Ok(RecordData::HeapUpdate(update)) => {
-            let has_old = block.id == 1 || record.block(1).is_none();
-            let added = if block.id == 0 { vec![update.new_offnum] } else { Vec::new() };
-            (added, has_old.then_some(update.old_offnum))
-        }
-        _ => (Vec::new(), None),
-    }
 }
 
 impl<'a> TupleEdits<'a> {

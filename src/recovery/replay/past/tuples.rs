@@ -1,6 +1,6 @@
-//! Finding single heap tuples at many moments.
+//! Finding single tuples at many moments.
 //!
-//! A tuple's columns never change, so only the records that write tuples are applied. A transaction's
+//! Only the records that write tuples are applied. On heap, a transaction's
 //! old and new tuples all stay on their pages until it commits. So a reader that goes from commit to
 //! commit never needs a page to go back, and applies each record once.
 
@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, io, mem, ops::Range};
 
 use foldhash::HashMap;
 
-use super::{file::PastFile, scan::WalPast, take_back::added_and_ended};
+use super::{file::PastFile, scan::WalPast};
 use crate::{
     base::{
         finding::Defect,
@@ -19,13 +19,14 @@ use crate::{
     format::{
         page::{BLOCK_SIZE, Page},
         wal::{
+            data::RecordData,
             image::restore_image,
             record::{BlockRef, WalRecord},
         },
     },
     recovery::{
-        loose_tuples::LooseTuples,
-        redo::PageAddress,
+        loose_tuples::{LooseTuples, added_and_ended},
+        redo::{PageAddress, zheap::undo_records::LoggedUndo},
         replay::{
             index::{PageEffect, PagedFile, RecordRef, read_ahead},
             reading::is_damaged,
@@ -214,7 +215,10 @@ impl<'a> TupleFinder<'a> {
             lsns,
             &mut |some| refs.extend(some.iter().filter(|one| one.effect() != PageEffect::Edits)),
         )?;
+        let mut overwritten = Vec::new();
         self.each_record(key, &refs, &mut |record, block| {
+            overwritten
+                .extend(saved_tuple(record, block).filter(|(lp, _)| !writers.contains_key(lp)));
             writers
                 .extend(added_and_ended(record, block).0.into_iter().map(|lp| (lp, record.start)))
         })?;
@@ -222,6 +226,7 @@ impl<'a> TupleFinder<'a> {
             page.later.extend(tuples.get(lp).map(|tuple| ((start, lp), tuple.to_vec())));
             tuples.remove(lp);
         }
+        overwritten.into_iter().for_each(|(lp, tuple)| tuples.insert(lp, &[&tuple]));
         page.tuples = tuples;
         Ok(life.start_lsn)
     }
@@ -248,6 +253,8 @@ impl<'a> TupleFinder<'a> {
             lsn if page.is_new() || lsn > life.end_lsn || Lsn(0) < lsn && lsn < life.start_lsn => {
                 None
             }
+            // A rollback that empties a zheap page clears its LSN.
+            Lsn(0) if has_image && page.line_pointer_count() == 0 => None,
             lsn if lsn <= wal_end => Some((lsn, LooseTuples::of(&page))),
             _ => self.past.later.as_ref().and_then(|later| {
                 let address = PageAddress { locator: file.locator, fork: Fork::Main, block };
@@ -258,6 +265,9 @@ impl<'a> TupleFinder<'a> {
                             record.blocks().iter().find(|own| PageAddress::of(own) == address)?;
                         let mut tuples = LooseTuples::of(&Page::new(image));
                         added_and_ended(record, own).0.into_iter().for_each(|lp| tuples.remove(lp));
+                        saved_tuple(record, own)
+                            .into_iter()
+                            .for_each(|(lp, tuple)| tuples.insert(lp, &[&tuple]));
                         Some((Lsn(wal_end.0 + 1), tuples))
                     },
                 )
@@ -284,6 +294,15 @@ impl<'a> TupleFinder<'a> {
         }
         Ok(())
     }
+}
+
+/// The old tuple that a zheap record has whole, if that tuple was on `block`.
+fn saved_tuple(record: &WalRecord, block: &BlockRef) -> Option<(OffsetNumber, Vec<u8>)> {
+    let main = RecordData::of(record).ok()?;
+    let saved = LoggedUndo::of(record, &main)?
+        .saved_version()
+        .filter(|saved| saved.tid.block == block.block)?;
+    Some((saved.tid.lp, saved.logged?.to_vec()))
 }
 
 impl FollowedPage {

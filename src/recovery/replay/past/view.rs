@@ -153,6 +153,13 @@ impl PastView {
         self.oldest_unseen_writer().is_some_and(|oldest| !horizon.precedes(oldest))
     }
 
+    /// Whether a transaction that was open at the moment may have begun before the WAL.
+    pub(in crate::recovery::replay) fn has_early_writer(&self) -> bool {
+        let oldest = self.transactions.oldest_open();
+        oldest.precedes(self.transactions.moment.next_xid.xid())
+            && self.past.may_predate_wal(oldest)
+    }
+
     /// The oldest transaction that committed after the moment, if it may have begun before the WAL.
     pub(super) fn oldest_unseen_writer(&self) -> Option<Xid> {
         self.oldest_later_commit.filter(|&xid| self.past.may_predate_wal(xid))
@@ -187,6 +194,9 @@ impl WalPast {
             redo: self.lsns.start_lsn,
             next_xid: FullXid(known.next_xid.0.saturating_add_signed(-i64::from(behind))),
             time: None,
+            // A transaction whose rollback was still to come must not pass for one without undo.
+            oldest_xid_having_undo: (known.oldest_xid_having_undo)
+                .map(|xid| xid.min(known.next_xid.nearest(known.oldest_xid))),
             oldest_active_xid: Xid::INVALID,
             ..known
         }

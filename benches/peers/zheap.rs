@@ -1,0 +1,76 @@
+//! zheap against heap, on one zheap server.
+
+use std::fs;
+
+use crate::{
+    data::{self, DEFAULT_SCALE},
+    measure,
+    support::{
+        script::Sessions,
+        server::{Installation, Server, stdout_of},
+        wal::segments,
+    },
+};
+
+/// The last statement flushes the WAL.
+const UNFINISHED_UPDATE: &str = "BEGIN;\nUPDATE pgbench_accounts SET abalance = 1;\n\
+    -- session other\nCREATE TABLE flushed ();";
+
+const JOBS: [&str; 2] =
+    ["rows pgbench_accounts --memory 64MB", "bloat --quick public.* --memory 64MB"];
+
+/// Times the replay of the same workloads on both engines. `scale` sets the size of the WAL.
+pub fn replay(zheap: &Installation, scale: u32) {
+    let megabytes = (scale * 250 / DEFAULT_SCALE).to_string();
+    let small =
+        include_str!("wal.sql").replace(":accounts", "1600000").replace(":megabytes", &megabytes);
+    let mut lines = Vec::new();
+    for (workload, script) in [("pgbench", &*small), ("an unfinished UPDATE", UNFINISHED_UPDATE)] {
+        let crashed = ["zheap", "heap"].map(|engine| crash(zheap, engine, script));
+        data::settle();
+        for job in JOBS {
+            let [(zheap, peak), (heap, _)] = crashed.each_ref().map(|(server, megabytes)| {
+                let (seconds, peak) = measure::alone(&server.pgdata(), job, &[]);
+                (seconds * 1000.0 / megabytes, peak)
+            });
+            lines.push([
+                format!("{workload}, {:.0} and {:.0} MB", crashed[0].1, crashed[1].1),
+                format!("`{job}`"),
+                format!("{zheap:.2} ms"),
+                format!("{heap:.2} ms"),
+                format!("{:.2}", zheap / heap),
+                format!("{peak:.0} MB"),
+            ]);
+        }
+    }
+    println!("\nThe time for each megabyte of WAL after a crash.");
+    measure::print_table(
+        ["Workload, WAL on zheap and on heap", "Job", "zheap", "heap", "Ratio", "Peak memory"],
+        lines,
+    );
+}
+
+/// A server that was killed after `script`, and the megabytes of its WAL since the checkpoint.
+fn crash(zheap: &Installation, engine: &str, script: &str) -> (Server, f64) {
+    let mut server = Server::init(zheap, true);
+    server.configure(&format!("default_table_access_method = {engine}"));
+    server.start();
+    stdout_of(server.command("pgbench").args(["--initialize", "--scale=16"]));
+    server.wait_for_undo_to_be_discarded();
+    let (first, start) = (server.start_segment(), server.value("pg_current_wal_insert_lsn()"));
+    let _sessions = Sessions::run(&server, script);
+    let len = server.value(&format!("(pg_current_wal_insert_lsn() - '{start}') / 1048576"));
+    server.stop("immediate");
+    let folder = server.pgdata().join("pg_wal");
+    let earlier = segments(&folder).into_iter().filter(|name| *name < first);
+    earlier.for_each(|name| fs::remove_file(folder.join(name)).unwrap());
+    if std::env::var_os("KEEPZ").is_some() {
+        stdout_of(
+            std::process::Command::new("cp")
+                .arg("-a")
+                .arg(server.pgdata())
+                .arg(format!("/var/tmp/zb/{engine}{}", script.len())),
+        );
+    }
+    (server, len.parse().unwrap())
+}

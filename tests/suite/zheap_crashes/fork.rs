@@ -1,0 +1,173 @@
+//! New crashes and histories on a real zheap server. `tests/run` runs these when `PGSTRATA_ZHEAP_BINDIR`
+//! names one.
+
+use std::{collections::BTreeMap, env, fs, process::Stdio};
+
+use super::{
+    assert_check_finds_nothing, assert_rows_are_the_committed_ones, has_recovered, last_tables,
+    moments, pages, recovered_tables,
+};
+use crate::{
+    fixture::Fixture,
+    fork::zheap,
+    run::{Outcome, find, json_on, number, on, text},
+    server::replay::{Tables, assert_same_tables, copies, export, export_with, pgbench_sum},
+    support::{
+        script::Sessions,
+        server::{Server, stdout_of},
+        zheap_crash::{FIRST_WITHIN_WAL, ZheapCrash},
+        zheap_history::ZheapHistory,
+    },
+};
+
+#[test]
+#[ignore = "needs a zheap server: set PGSTRATA_ZHEAP_BINDIR and use tests/run"]
+fn seeded_kills() {
+    let rounds = env::var("PGSTRATA_TEST_ROUNDS").map_or(5, |rounds| rounds.parse().unwrap());
+    let first = env::var("FIRST").map_or(0, |rounds| rounds.parse().unwrap());
+    let mut recoveries = BTreeMap::<_, u32>::new();
+    for seed in first..first + rounds {
+        let settings = [
+            "",
+            "wal_compression = on",
+            "",
+            "rollback_overflow_size = 0",
+            "full_page_writes = off",
+        ][seed as usize % 5];
+        println!("seed {seed}, {settings}");
+        let crash = ZheapCrash {
+            seed,
+            steps: 60 + seed as u32 % 7 * 20,
+            load_millis: seed % 3 * 40,
+            settings,
+        };
+        let fixture = Fixture::crash(&crash, &zheap());
+        assert_rows_are_the_committed_ones(&fixture);
+        assert_check_finds_nothing(&fixture);
+        let recovery = match has_recovered(&fixture) {
+            true if recovered_tables(&fixture) == last_tables(&fixture) => {
+                "gave the committed rows"
+            }
+            true => "gave other rows",
+            false => "failed",
+        };
+        *recoveries.entry(recovery).or_default() += 1;
+        println!("the fork's own recovery {recovery}");
+        if has_recovered(&fixture) {
+            println!("{:?}", pages::assert_pages_equal_the_recovered_files(&fixture));
+        }
+        pages::assert_undo_equals_the_original(&fixture);
+        moments::assert_moments_forwards(&fixture);
+        let inexact = moments::assert_moments_backwards(&fixture);
+        println!("not exact without a backup: {inexact:?}");
+        // Without images, the WAL lacks the tuples from before its start.
+        if !settings.starts_with("full_page") {
+            assert!(
+                inexact.iter().all(|(nth, name)| *nth < FIRST_WITHIN_WAL || name == "shifting")
+            );
+            moments::assert_changes_lead_from_moment_to_moment(&fixture, FIRST_WITHIN_WAL);
+            moments::assert_histories_have_the_changes(&fixture);
+        }
+    }
+    println!("The fork's own recovery: {recoveries:?}");
+}
+
+fn sorted_tables(server: &Server) -> Tables {
+    let mut tables = copies(server);
+    for rows in tables.values_mut() {
+        let mut lines: Vec<_> = rows.split_inclusive('\n').collect();
+        lines.sort_unstable();
+        *rows = lines.concat();
+    }
+    tables
+}
+
+#[test]
+#[ignore = "needs a zheap server: set PGSTRATA_ZHEAP_BINDIR and use tests/run"]
+fn a_history_is_undone_and_then_repeated() {
+    let server = Server::started(&zheap(), true);
+    let mut history = ZheapHistory::begin(&server, 3);
+    history.run(200);
+    let (start, before) = (server.value("pg_current_wal_insert_lsn()"), sorted_tables(&server));
+    history.run(900);
+    assert_same_tables(&export(&server.pgdata(), &[]), &copies(&server));
+    history.commit_all();
+    let after = sorted_tables(&server);
+    assert!(before != after);
+    let scripts = ["undo-sql", "sql"].map(|format| {
+        on(server.pgdata(), &["changes", "--start", &start, "--format", format]).ok().stdout
+    });
+    for (script, expected) in scripts.iter().zip([before, after]) {
+        fs::write(server.home().join("script.sql"), script).unwrap();
+        Outcome::of(server.command("psql").args(["-X", "-f", "script.sql"])).ok();
+        assert_same_tables(&sorted_tables(&server), &expected);
+    }
+}
+
+#[test]
+#[ignore = "needs a zheap server: set PGSTRATA_ZHEAP_BINDIR and use tests/run"]
+fn exports_of_a_busy_server_show_one_moment() {
+    let mut server = Server::init(&zheap(), true);
+    server.configure("shared_buffers = 2MB\ndefault_table_access_method = zheap");
+    server.start();
+    stdout_of(server.command("pgbench").args(["--initialize", "--quiet"]));
+    let mut command = server.command("pgbench");
+    command.args(["--client=3", "--rate=1000", "--time=600"]).stdout(Stdio::null());
+    let mut load = command.stderr(Stdio::null()).spawn().unwrap();
+    let mut failures = Vec::new();
+    for run in 0..20 {
+        if run % 4 == 0 {
+            server.connect("postgres").batch_execute("CHECKPOINT").unwrap();
+        }
+        let (tables, outcome) = export_with(|rows| on(server.pgdata(), rows));
+        if outcome.code != Some(0) {
+            failures.push(outcome.exits(1).stderr);
+            continue;
+        }
+        let sums = [("accounts", 2), ("branches", 1), ("tellers", 2)];
+        assert_eq!(
+            sums.map(|(table, column)| pgbench_sum(&tables, table, column)),
+            [pgbench_sum(&tables, "history", 3); 3]
+        );
+        assert_eq!(tables["postgres.public.pgbench_accounts"].lines().count(), 100_000);
+    }
+    load.kill().unwrap();
+    load.wait().unwrap();
+    assert!(failures.len() <= 1, "{failures:#?}");
+}
+
+#[test]
+#[ignore = "needs a zheap server: set PGSTRATA_ZHEAP_BINDIR and use tests/run"]
+fn ending_each_holder_returns_the_undo_that_its_action_says() {
+    let server = Server::started(&zheap(), false);
+    Sessions::run(
+        &server,
+        "CREATE TABLE t USING zheap AS SELECT g, 0 AS n, repeat('.', 200) FROM generate_series(1, 20000) g;",
+    );
+    server.wait_for_undo_to_be_discarded();
+    let hold = |name| format!("BEGIN;\nSELECT txid_current();\nPREPARE TRANSACTION '{name}';\n");
+    let update = "UPDATE t SET n = n + 1;\n";
+    Sessions::run(&server, &[&hold("first"), update, update, &hold("second"), update].concat());
+    let undo_len = || {
+        number(
+            &find(&json_on(server.pgdata(), &["info"]).ok().records("disk"), "part", "undo")["size"],
+        )
+    };
+    let actions = json_on(server.pgdata(), &["bloat"]).ok().records("action");
+    let ending: Vec<_> =
+        actions.iter().filter(|action| action["returns_by_part"]["undo"].is_number()).collect();
+    assert_eq!(ending.len(), 2, "{actions:#?}");
+    for (action, name) in ending.iter().zip(["first", "second"]) {
+        assert!(
+            text(&action["summary"]).starts_with(&format!("End prepared transaction '{name}'")),
+            "{action}"
+        );
+        let before = undo_len();
+        server.connect("postgres").batch_execute(&format!("COMMIT PREPARED '{name}'")).unwrap();
+        let is_returned = |_| {
+            std::thread::sleep(std::time::Duration::from_millis(200));
+            before - undo_len() == number(&action["returns_len"])
+        };
+        assert!((0..100).any(is_returned), "{action}: {before} to {}", undo_len());
+    }
+}
