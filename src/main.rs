@@ -38,5 +38,6 @@ mod cli;
 mod fuzzing;
 
 fn main() -> std::process::ExitCode {
+    base::allocator::release_large_blocks();
     cli::run()
 }

@@ -5,6 +5,7 @@
 //! `driver`, only `live run` is, with `replay` only a crashed cluster, and with `past` only `--at`
 //! and `changes`.
 //! With `keys`, only text keys under a libc collation are, and with `gin` only GIN indexes.
+//! With `zheap`, only the replay of zheap's WAL is, against that of heap's.
 //! With `growth`, each job is held against itself on ten times the data.
 
 #[path = "../../tests/support/mod.rs"]

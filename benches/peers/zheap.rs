@@ -64,13 +64,5 @@ fn crash(zheap: &Installation, engine: &str, script: &str) -> (Server, f64) {
     let folder = server.pgdata().join("pg_wal");
     let earlier = segments(&folder).into_iter().filter(|name| *name < first);
     earlier.for_each(|name| fs::remove_file(folder.join(name)).unwrap());
-    if std::env::var_os("KEEPZ").is_some() {
-        stdout_of(
-            std::process::Command::new("cp")
-                .arg("-a")
-                .arg(server.pgdata())
-                .arg(format!("/var/tmp/zb/{engine}{}", script.len())),
-        );
-    }
     (server, len.parse().unwrap())
 }

@@ -1,5 +1,6 @@
 //! What every other module uses: identifiers, versions, findings, progress and parallel work.
 
+pub mod allocator;
 pub mod dialect;
 pub mod finding;
 pub mod parallel;

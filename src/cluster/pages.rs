@@ -8,7 +8,7 @@ use crate::{
         finding::{Code, Defect, Finding, Findings, defect},
         types::{BlockNumber, Fork, OffsetNumber},
     },
-    datadir::{ChecksumVerdict, checksum_mismatch},
+    datadir::{ChecksumVerdict, Trust, checksum_mismatch},
     format::page::{BLOCK_SIZE, Page},
     source::BlockReader,
 };
@@ -46,6 +46,11 @@ impl<'a> Faults<'a> {
     /// An empty collection for `fork`.
     pub fn new(fork: &'a ForkFiles<'a>) -> Self {
         Self { fork, findings: Findings::default() }
+    }
+
+    /// How far the fork's files can be trusted.
+    pub fn trust(&self) -> Trust {
+        self.fork.relation.trust()
     }
 
     /// The fork that the findings are about.

@@ -111,7 +111,7 @@ impl ZheapSession {
             0..=2 | 4 if !may_commit => (change, true),
             0..=2 => ("COMMIT".into(), false),
             3 => ("ROLLBACK".into(), false),
-            4 if self.number % 4 == 0 => {
+            4 if self.number.is_multiple_of(4) => {
                 (format!("PREPARE TRANSACTION 'p{}'", self.random.u32(..2)), false)
             }
             5..=7 => (format!("SAVEPOINT s; {change}; ROLLBACK TO s"), true),

@@ -119,6 +119,7 @@ impl TableExport<'_> {
             let treatment = match wanted {
                 WantedVersions::All => "",
                 WantedVersions::Deleted(_) => "; such versions are left out",
+                _ if self.relation.trust().is_rewound() => "; such versions are left out",
                 _ => "; such versions are read as if their transactions had committed",
             };
             let versions = Count(counts.unknown_versions, "row version");

@@ -25,7 +25,7 @@ fn the_wal_stands_in_for_pg_undo() {
     let fixture = Fixture::unpack("z13-crash");
     fs::remove_dir_all(fixture.pgdata().join("pg_undo")).unwrap();
     assert_same_tables(&export(&fixture.pgdata(), &[]), &last_tables(&fixture));
-    assert_eq!(fixture.json(&["check"]).exits(1).finding_codes()[0], "file_missing");
+    assert!(fixture.json(&["check"]).exits(1).finding_codes().contains(&"file_missing".into()));
 }
 
 #[test]

@@ -26,7 +26,7 @@ pub fn assert_moments_forwards(fixture: &Fixture) {
     assert_same_tables(&export(&backup, &wal), &last_tables(fixture));
 }
 
-/// A table is exact, or else is an error and has only rows of the moment or of an unknown state. Returns the tables that were not
+/// A table is exact, or else is an error and has only rows of the moment. Returns the tables that were not
 /// exact, with the number of each moment.
 pub fn assert_moments_backwards(fixture: &Fixture) -> Vec<(usize, String)> {
     let mut inexact = Vec::new();
@@ -46,11 +46,7 @@ pub fn assert_moments_backwards(fixture: &Fixture) -> Vec<(usize, String)> {
                 continue;
             }
             let is_wrong = |row: &&str| !expected.lines().any(|one| one == *row);
-            let wrong = outcome
-                .stdout
-                .lines()
-                .find(is_wrong)
-                .filter(|_| !outcome.stderr.contains("is unknown"));
+            let wrong = outcome.stdout.lines().find(is_wrong);
             let lacks_catalog =
                 outcome.stderr.contains("rows_missing: postgres.pg_catalog.pg_class");
             assert!(

@@ -131,6 +131,10 @@ impl RowCollector<'_, '_> {
     ) {
         if version.state == RowState::Unknown {
             self.counts().unknown_versions += 1;
+            // It may be from after the moment.
+            if self.faults.trust().is_rewound() && !matches!(self.wanted, WantedVersions::All) {
+                return;
+            }
         }
         if self.wanted.includes(version, self.statuses) {
             match columns() {
