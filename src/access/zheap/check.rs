@@ -140,7 +140,8 @@ impl<'a> ZheapCheck<'a> {
                     })
                 }
                 ZheapLpState::Deleted => {
-                    self.rows.slots.resolve(lp, ZheapLinePointer(pointer).slot()).map(drop)
+                    let pointer = ZheapLinePointer(pointer);
+                    self.rows.slots.resolve(lp, pointer.slot(), pointer.is_slot_reused()).map(drop)
                 }
                 ZheapLpState::Unused => {
                     targets.allowed.set(lp, false);
@@ -192,8 +193,9 @@ impl<'a> ZheapCheck<'a> {
     ) -> Result<(RowFacts, Columns<'p>, Option<Vec<u8>>), Defect> {
         let tuple = ZheapTuple::read(&mut Reader::new(page.item(pointer, tuple::ITEM_RULES)?))?;
         // A slot is reused only after its transaction has committed.
-        let (is_committed, is_settled) = match self.rows.slots.resolve(lp, tuple.header.slot())? {
-            _ if tuple.header.is_slot_reused() => (true, true),
+        let (slot, is_reused) = (tuple.header.slot(), tuple.header.is_slot_reused());
+        let (is_committed, is_settled) = match self.rows.slots.resolve(lp, slot, is_reused)? {
+            _ if is_reused => (true, true),
             SlotRef::Slot(index) => {
                 let slot = &self.rows.slots.slots[index];
                 (

@@ -248,7 +248,7 @@ impl<'a> ZheapItem<'a> {
             _ => return Ok(()),
         };
         self.slot_reused = Some(last_write.is_slot_reused);
-        match rows.slots.resolve(self.lp, last_write.slot) {
+        match rows.slots.resolve(self.lp, last_write.slot, last_write.is_slot_reused) {
             Ok(SlotRef::Frozen) => self.slot = Some(0),
             Ok(SlotRef::Slot(index)) => {
                 let slot = rows.slots.slots[index];

@@ -184,7 +184,7 @@ impl<'a> ItemHistoryReader<'a> {
             }
             _ => return Ok(None),
         };
-        let mut slot = self.slots.resolve(lp, stored)?;
+        let mut slot = self.slots.resolve(lp, stored, is_reused)?;
         let holder = match slot {
             SlotRef::Slot(index) if !is_reused => Some(self.slots.slots[index]),
             _ => None,

@@ -113,7 +113,7 @@ impl<'a> RowStateReader<'a> {
         );
         let unknown = row(RowState::Unknown, None);
         // A slot is reused only after its holder has committed.
-        let index = match self.slots.resolve(lp, last_write.slot)? {
+        let index = match self.slots.resolve(lp, last_write.slot, last_write.is_slot_reused)? {
             SlotRef::Slot(index)
                 if !last_write.is_slot_reused
                     && !self.slots.slots[index].is_committed_or_free() =>

@@ -214,8 +214,13 @@ impl<'a> PageSlots<'a> {
     }
 
     /// Finds the slot for the number `stored` in the item at `lp`, following the TPD map if needed.
-    /// Fails if there is no such slot.
-    pub fn resolve(&self, lp: OffsetNumber, stored: u8) -> Result<SlotRef, Defect> {
+    /// Fails if there is no such slot. `is_reused` is the item's flag for a reused slot.
+    pub fn resolve(
+        &self,
+        lp: OffsetNumber,
+        stored: u8,
+        is_reused: bool,
+    ) -> Result<SlotRef, Defect> {
         let (stored, on_page) = (usize::from(stored), self.on_page);
         match self.tpd.filter(|_| stored == on_page).map(|link| link.state) {
             _ if stored == 0 => Ok(SlotRef::Frozen),
@@ -232,6 +237,9 @@ impl<'a> PageSlots<'a> {
                 let last_id = self.slots.len() + 1;
                 if (on_page + 1..=last_id).contains(&id) {
                     return Ok(SlotRef::Slot(id - 2));
+                } else if is_reused && id > last_id {
+                    // A rollback has restored a number from a larger entry, which has been pruned.
+                    return Ok(SlotRef::Frozen);
                 }
                 Err(defect!(
                     SlotInvalid,

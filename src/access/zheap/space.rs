@@ -195,7 +195,7 @@ impl<'a> ZheapSpace<'a> {
     /// Records a dead tuple, with the xid in its transaction slot as its xmax. If the slot has been
     /// reused, that xid is later than the deleter's, so the error is towards keeping the row.
     fn record_dead(&mut self, lp: OffsetNumber, len: u16, slot: u8, state: RowState) {
-        let xmax = match self.rows.slots.resolve(lp, slot) {
+        let xmax = match self.rows.slots.resolve(lp, slot, false) {
             Ok(SlotRef::Slot(index)) if state != RowState::Aborted => {
                 self.rows.slots.slots[index].info.fxid.xid().valid()
             }

@@ -25,6 +25,9 @@ pub const MAX_HEADER_LEN: usize = 79;
 const TRANSACTION_HEADER_START: usize = 38;
 pub const TRANSACTION_HEADER_LEN: usize = 32;
 
+/// Where `urec_info` is in a record.
+pub const UREC_INFO_START: usize = 2;
+
 /// Where two fields of the [`TransactionHeader`] are in their record. The server changes them later.
 pub const UREC_PROGRESS_START: usize = TRANSACTION_HEADER_START;
 pub const UREC_NEXT_START: usize = TRANSACTION_HEADER_START + 24;

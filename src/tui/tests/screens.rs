@@ -70,6 +70,20 @@ fn timeline_and_steps() {
 }
 
 #[test]
+fn timeline_and_steps_on_zheap() {
+    let fixture = Fixture::unpack("z12-crash");
+    let mut browser = fixture.browse();
+    browser.go("small").keys("T").shows("transactions with changes");
+    browser.keys("Enter").shows("UPDATE postgres.public.small id=71 n=0 -> 1");
+    browser.keys("Enter").shows("After Zheap/UPDATE of xid 737").shows("* 72 inserting");
+    browser
+        .keys("n n")
+        .shows("After ZUndo/UNDO PAGE")
+        .keys("p")
+        .shows("After Zheap/UPDATE of xid 734");
+}
+
+#[test]
 fn zheap() {
     let fixture = Fixture::unpack("z12-tpd");
     let mut lab = fixture.browse();

@@ -25,7 +25,7 @@ use crate::{
 fn seeded_kills() {
     let rounds = env::var("PGSTRATA_TEST_ROUNDS").map_or(5, |rounds| rounds.parse().unwrap());
     let first = env::var("PGSTRATA_TEST_SEED").map_or(0, |seed| seed.parse().unwrap());
-    let (mut recoveries, mut damaged) = (BTreeMap::<_, u32>::new(), 0);
+    let mut recoveries = BTreeMap::<_, u32>::new();
     for seed in first..first + rounds {
         let settings = [
             "",
@@ -44,14 +44,6 @@ fn seeded_kills() {
         let fixture = Fixture::crash(&crash, &zheap());
         if has_recovered(&fixture) {
             pages::assert_pages_equal_the_recovered_files(&fixture);
-        }
-        // Under load, the running server sometimes writes garbage into the map of a TPD entry.
-        if crash.load_millis > 0
-            && fixture.json(&["check"]).finding_codes().contains(&"slot_invalid".into())
-        {
-            println!("the server has damaged a TPD entry");
-            damaged += 1;
-            continue;
         }
         assert_rows_are_the_committed_ones(&fixture);
         assert_check_finds_nothing(&fixture);
@@ -79,7 +71,6 @@ fn seeded_kills() {
         }
     }
     println!("The fork's own recovery: {recoveries:?}");
-    assert!(damaged <= 1 + rounds / 5, "{damaged} clusters were damaged");
 }
 
 fn sorted_tables(server: &Server) -> Tables {

@@ -31,7 +31,7 @@ struct DumpedField {
 }
 
 fn dump(pgdata: &Path, arguments: &[&str]) -> Vec<DumpedBytes> {
-    let output = json_on(pgdata, &[arguments, &["--hex"]].concat()).stdout;
+    let output = json_on(pgdata, &[arguments, &["--hex"]].concat()).ok().stdout;
     let all = output.lines().map(|line| serde_json::from_str::<DumpedBytes>(line).unwrap());
     all.filter(|one| !one.fields.is_empty()).collect()
 }

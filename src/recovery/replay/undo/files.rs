@@ -25,7 +25,7 @@ use crate::{
         },
         wal::{image::restore_image, record::BlockRef},
         zheap::{
-            undo::{UREC_NEXT_START, UREC_PROGRESS_START},
+            undo::{UREC_INFO_START, UREC_NEXT_START, UREC_PROGRESS_START, UndoRecordInfo},
             undo_log::{self, SEGMENT_LEN, UndoLogMeta, UndoSegmentName},
         },
     },
@@ -213,7 +213,8 @@ impl ReplayedUndo {
             }
         }
         let transactions = rebuilt.logs.get(&number).map_or(&[][..], |log| &log.transactions);
-        if log.link_transactions(number, transactions, offsets, page) || is_written {
+        if log.link_transactions(number, (first_written, transactions), offsets, page) || is_written
+        {
             seal(page, block, pages.disk.trust);
         }
         Ok(())
@@ -259,17 +260,32 @@ impl ReplayedUndo {
 }
 
 impl LogAtEnd {
-    /// Sets `urec_next` and `urec_progress` on the page that has `offsets`. `written` has the first record of
-    /// each transaction that began within the WAL. Returns whether the page has such a field.
+    /// Sets `urec_next` and `urec_progress` on the page that has `offsets`. `first_written` is the first record
+    /// that the WAL wrote, and `written` has the first record of each transaction from there on.
+    /// Returns whether the page has such a field.
     fn link_transactions(
         &self,
         number: u32,
-        written: &[u64],
+        (first_written, written): (Option<u64>, &[u64]),
         offsets: Range<u64>,
         page: &mut PageBytes,
     ) -> bool {
         let (near, mut is_changed) =
             (offsets.start.saturating_sub(HEADER_REACH)..offsets.end, false);
+        // The server also logs the progress of some partial rollbacks, for a record that has no such field.
+        let has_header = |&(&offset, _): &(&u64, &u32)| {
+            let info = undo_log::advance(offset, UREC_INFO_START).checked_sub(offsets.start);
+            let info = info
+                .and_then(|at| page.get(at as usize))
+                .map(|&bits| UndoRecordInfo::from_bits_retain(bits));
+            match first_written.is_some_and(|first| first <= offset) {
+                true => written.binary_search(&offset).is_ok(),
+                false => {
+                    info.is_none_or(|info| info.contains(UndoRecordInfo::UREC_INFO_TRANSACTION))
+                }
+            }
+        };
+        let rolled_back: Vec<_> = self.progress.range(near.clone()).filter(has_header).collect();
         let mut set = |transaction: u64, field: usize, bytes: &[u8]| {
             for (nth, &byte) in bytes.iter().enumerate() {
                 let offset = undo_log::advance(transaction, field + nth);
@@ -290,7 +306,7 @@ impl LogAtEnd {
         let [first, end] =
             [near.start, near.end].map(|at| written.partition_point(|&offset| offset < at));
         (first..end).for_each(|nth| set(written[nth], UREC_NEXT_START, &next(nth + 1)));
-        for (&transaction, progress) in self.progress.range(near) {
+        for (&transaction, progress) in rolled_back {
             set(transaction, UREC_PROGRESS_START, &progress.to_le_bytes());
         }
         is_changed
