@@ -1,11 +1,10 @@
 //! Kills a zheap server in the middle of a [`ZheapHistory`], and keeps its files with its answers.
 
-use std::{collections::BTreeMap, fs, path::Path, process::Command, thread, time::Duration};
+use std::{collections::BTreeMap, fs, io, path::Path, process::Command, thread, time::Duration};
 
 use serde_json::{Value, json};
 
 use super::{
-    capture::copy_out,
     script::Sessions,
     server::{Installation, Server, rows, stdout_of},
     wal::segments,
@@ -32,15 +31,13 @@ pub const FIRST_WITHIN_WAL: usize = 4;
 /// The number of the moment that follows the last checkpoint.
 pub const AFTER_LAST_CHECKPOINT: usize = 12;
 
-/// Every table's rows in COPY's text format, by `DATABASE.SCHEMA.TABLE`.
-fn copies(server: &Server) -> BTreeMap<String, String> {
+/// Every table's rows in COPY's text format, by `DATABASE.SCHEMA.TABLE`. `None` if the server cannot read a table.
+fn copies(server: &Server) -> Option<BTreeMap<String, String>> {
     let client = &mut server.connect("postgres");
     let names = rows(client, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'");
     let copy = |name: &str| {
-        (
-            format!("postgres.public.{name}"),
-            copy_out(client, &format!("COPY (TABLE {name}) TO STDOUT")),
-        )
+        let copy = client.copy_out(&format!("COPY (TABLE {name}) TO STDOUT")).ok()?;
+        Some((format!("postgres.public.{name}"), io::read_to_string(copy).ok()?))
     };
     names.iter().map(|row| row["tablename"].as_str().unwrap()).map(copy).collect()
 }
@@ -48,7 +45,7 @@ fn copies(server: &Server) -> BTreeMap<String, String> {
 fn moment(server: &Server) -> Value {
     // A commit flushes the WAL before it.
     server.value("pg_logical_emit_message(true, '', '')");
-    json!({"lsn": server.value("pg_current_wal_insert_lsn()"), "tables": copies(server)})
+    json!({"lsn": server.value("pg_current_wal_insert_lsn()"), "tables": copies(server).unwrap()})
 }
 
 fn copy_folder(from: &Path, to: &Path) {
