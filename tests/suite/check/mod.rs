@@ -49,7 +49,10 @@ fn no_sound_fixture_has_a_finding() {
         .filter(|path| !path.to_string_lossy().contains("old-btree"))
         .collect();
     assert!(archives.len() > 30);
-    for archive in archives {
+    for mut archive in archives {
+        // These have a backup too.
+        let name = archive.file_prefix().unwrap().to_str().unwrap().to_owned();
+        archive.extend(name.ends_with("-crash").then(|| format!("{name}/pgdata")));
         for arguments in [&["check", "--partial"][..], &["check", "--partial", "--checksums-only"]]
         {
             let report = json_on(&archive, arguments).ok();
