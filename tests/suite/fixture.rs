@@ -45,11 +45,10 @@ impl Fixture {
         fixture
     }
 
-    /// The crash of a zheap server, here and now.
-    pub fn crash(crash: &ZheapCrash, installation: &Installation) -> Self {
+    /// The crash of a zheap server, here and now. `None` if the server failed before the kill.
+    pub fn crash(crash: &ZheapCrash, installation: &Installation) -> Option<Self> {
         let fixture = Self::empty(&format!("z{}-crash-{}", installation.major, crash.seed));
-        crash.capture(installation, &fixture.root());
-        fixture
+        crash.capture(installation, &fixture.root()).map(|_| fixture)
     }
 
     /// Every test that unpacks a fixture thereby has a space and an accent in its paths.

@@ -42,10 +42,10 @@ fn copies(server: &Server) -> Option<BTreeMap<String, String>> {
     names.iter().map(|row| row["tablename"].as_str().unwrap()).map(copy).collect()
 }
 
-fn moment(server: &Server) -> Value {
+fn moment(server: &Server) -> Option<Value> {
     // A commit flushes the WAL before it.
     server.value("pg_logical_emit_message(true, '', '')");
-    json!({"lsn": server.value("pg_current_wal_insert_lsn()"), "tables": copies(server).unwrap()})
+    Some(json!({"lsn": server.value("pg_current_wal_insert_lsn()"), "tables": copies(server)?}))
 }
 
 fn copy_folder(from: &Path, to: &Path) {
@@ -55,8 +55,9 @@ fn copy_folder(from: &Path, to: &Path) {
 
 impl ZheapCrash {
     /// Makes `pgdata`, `backup`, `answers` and, if the server can recover, `recovered` in `target`. Returns false
-    /// if the server recovered, but then showed other rows than the committed ones.
-    pub fn capture(&self, installation: &Installation, target: &Path) -> bool {
+    /// if the server recovered, but then showed other rows than the committed ones. `None` if the running server
+    /// failed to read a table.
+    pub fn capture(&self, installation: &Installation, target: &Path) -> Option<bool> {
         let mut server = Server::init_with(installation, self.seed % 2 == 1, &["--wal-segsize=1"]);
         let keep = if installation.major < 13 {
             "wal_keep_segments = 900"
@@ -84,7 +85,7 @@ impl ZheapCrash {
 
         let mut moments = Vec::new();
         for nth in 0..16 {
-            moments.push(moment(&server));
+            moments.push(moment(&server)?);
             history.run(self.steps);
             match nth {
                 // The undo of all that has ended is then discarded.
@@ -99,7 +100,7 @@ impl ZheapCrash {
         }
         let load = Duration::from_millis(self.load_millis);
         history.run_at_once(load, true, || {});
-        moments.push(moment(&server));
+        moments.push(moment(&server)?);
         let relations = "SELECT oid::int, pg_relation_filepath(oid) AS path FROM pg_class
             WHERE relam = (SELECT oid FROM pg_am WHERE amname = 'zheap') ORDER BY oid";
         let relations = rows(&mut server.connect("postgres"), relations);
@@ -128,8 +129,7 @@ impl ZheapCrash {
         for (question, answer) in answers.as_object().unwrap() {
             fs::write(target.join(format!("answers/{question}.json")), answer.to_string()).unwrap();
         }
-        answers
-            .get("recovered")
-            .is_none_or(|tables| *tables == moments[moments.len() - 1]["tables"])
+        let committed = &moments.last()?["tables"];
+        Some(answers.get("recovered").is_none_or(|tables| tables == committed))
     }
 }

@@ -48,8 +48,11 @@ fn differs_from_recovery(kind: &str, field: &str, [ours, theirs]: [&[u8]; 2]) ->
             "zheap" | "tpd",
             "pd_checksum" | "pd_prune_xid" | "padding" | "free space" | "unclaimed",
         ) => true,
-        // A rollback has emptied the page.
-        ("zheap", "pd_lsn") => theirs == [0; 8],
+        // A rollback has emptied the page, or has only reset a slot of its TPD entry.
+        ("zheap", "pd_lsn") => {
+            let lsn = |bytes: &[u8]| u64::from_le_bytes(bytes.try_into().unwrap()).rotate_left(32);
+            lsn(theirs) < lsn(ours)
+        }
         // An unused line pointer that still names the slot of its VACUUM.
         ("zheap", "ItemIdData") => {
             ours[0] & 0x7F == 3 && ours[1] < 0x80 && ours[2..] == [0; 2] && theirs == [0; 4]
