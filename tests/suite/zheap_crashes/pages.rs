@@ -126,6 +126,11 @@ pub fn assert_pages_equal_the_recovered_files(fixture: &Fixture) -> ComparedKind
         }
     }
     for record in dump(&fixture.pgdata(), &["undo", "dump"]) {
+        // The discard worker may have removed the segment since.
+        let segment = format!("base/undo/{}.{}00000", &record.undoptr[..6], &record.undoptr[6..11]);
+        if !recovered.join(segment).exists() {
+            continue;
+        }
         let theirs = stored_undo(&recovered, &record.undoptr);
         record.assert_equals(&theirs, differs_from_recovery, &record.undoptr, &mut compared);
     }
