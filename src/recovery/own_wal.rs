@@ -4,6 +4,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
+use super::replay::WalPast;
 use super::{ChangesSinceCheckpoint, Outcomes, Replay, WalHistory};
 use crate::{
     base::{progress::Progress, types::Lsn},
@@ -43,6 +44,11 @@ impl OwnWal {
     /// Like [`Self::replay`], for another owner.
     pub fn shared_replay(&self) -> Option<Arc<Replay>> {
         self.replay.clone()
+    }
+
+    /// Where in `past` the moment is that the cluster shows. Later records do not count.
+    pub fn moment_in(&self, past: &WalPast) -> Lsn {
+        self.replay().map_or(past.lsns.end_lsn, |replay| replay.summary.end_lsn)
     }
 
     /// Opens the WAL with a journal of its own, so that its findings do not reach the user.

@@ -11,5 +11,6 @@ pub mod server;
 pub mod terminal;
 pub mod wal;
 mod walinspect;
+pub mod weighted;
 pub mod zheap_crash;
 pub mod zheap_history;

@@ -8,7 +8,7 @@ use std::{
 
 use postgres::Client;
 
-use super::server::Server;
+use super::{server::Server, weighted};
 
 /// More than the 16 slots of the largest build that is tested.
 const SESSIONS: u32 = 24;
@@ -90,11 +90,7 @@ struct ZheapSession {
 impl ZheapSession {
     fn choose(&mut self, statements: &[(u32, &str)]) -> String {
         let random = &mut self.random;
-        let mut choice = random.u32(..statements.iter().map(|(weight, _)| weight).sum::<u32>());
-        let is_chosen = |(weight, _): &&(u32, &str)| {
-            choice.checked_sub(*weight).map(|left| choice = left).is_none()
-        };
-        let (_, template) = statements.iter().find(is_chosen).unwrap();
+        let template = weighted::choose(random, statements.iter());
         let own = random.u32(..480 / SESSIONS) * SESSIONS + self.number;
         (template.replace(":n", &own.to_string()).replace(":m", &random.u32(..480).to_string()))
             .replace(":k", &random.u32(..10).to_string())

@@ -52,7 +52,7 @@ pub(super) fn extend(
     past: &WalPast,
 ) -> Result<(), Defect> {
     let Some(file) = table.locator() else { return Ok(()) };
-    let end = table.logs.wal.replay().map_or(past.lsns.end_lsn, |replay| replay.summary.end_lsn);
+    let end = table.logs.wal.moment_in(past);
     let (pages, tuples, statuses) =
         (HashMap::new(), TupleFinder::new(past, MEMORY), table.statuses());
     let mut chain = WalChain { past, file, end, pages, tuples, statuses };

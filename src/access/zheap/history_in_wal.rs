@@ -77,7 +77,7 @@ pub(super) fn extend(
     let Some(file) = table.locator().filter(|_| history.starts != HistoryEnd::Unreadable) else {
         return Ok(());
     };
-    let end = table.logs.wal.replay().map_or(past.lsns.end_lsn, |replay| replay.summary.end_lsn);
+    let end = table.logs.wal.moment_in(past);
     let mut chain =
         ZheapWalChain { past, file, end, pages: HashMap::new(), statuses: table.statuses() };
     let first = history.events.first().map_or(ctid, |first| first.ctid);

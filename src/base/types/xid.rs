@@ -13,8 +13,9 @@ pub struct Xid(pub u32);
 
 impl Xid {
     pub const INVALID: Self = Self(0);
-    /// `FirstNormalTransactionId`.
+    /// `FrozenTransactionId`.
     pub const FROZEN: Self = Self(2);
+    /// `FirstNormalTransactionId`.
     pub const FIRST_NORMAL: Self = Self(3);
 
     /// `TransactionIdIsNormal`: false for the invalid, bootstrap and frozen xids.

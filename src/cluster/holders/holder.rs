@@ -145,8 +145,11 @@ impl Holder {
             (logs.transactions.oldest_with_undo()?.xid(), logs.transactions.reader());
         // An aborted transaction's undo stays until its rollback is done.
         let undo = logs.undo()?;
-        let kept =
-            undo.oldest_transactions().filter(|&xid| statuses.status(xid) != XidStatus::Aborted);
+        let kept = undo
+            .oldest_transactions()
+            .iter()
+            .copied()
+            .filter(|&xid| statuses.status(xid) != XidStatus::Aborted);
         let kept_from = kept.reduce(Xid::older).map_or(checkpointed, |xid| xid.newer(checkpointed));
         self.xid.filter(|&xid| !self.has_lapsed && !kept_from.precedes(xid))
     }

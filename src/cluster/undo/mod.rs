@@ -9,7 +9,7 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     ops::Range,
     path::Path,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 pub use reader::{ChainEnd, UndoReader};
@@ -21,7 +21,7 @@ use crate::{
         dialect::Dialect,
         finding::{Code, Journal},
         sort::Sort,
-        types::{FullXid, Lsn, Oid, UndoPtr},
+        types::{FullXid, Lsn, Oid, UndoPtr, Xid},
     },
     datadir::{Checksums, JobError, Trust, layout::undo_folder},
     format::{
@@ -89,6 +89,7 @@ pub struct Undo {
     /// The oldest transaction that still has undo. Every snapshot sees the changes of older
     /// transactions.
     pub oldest_with_undo: Option<FullXid>,
+    oldest_transactions: OnceLock<Vec<Xid>>,
     /// The defects that have been reported, so that each is reported only once.
     reported: Mutex<HashSet<(Code, UndoPtr)>>,
 }
@@ -103,6 +104,7 @@ impl Undo {
             has_checkpoint: false,
             low_logno: 0,
             oldest_with_undo: None,
+            oldest_transactions: OnceLock::new(),
             reported: Mutex::default(),
         }
     }

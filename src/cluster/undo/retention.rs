@@ -25,8 +25,9 @@ impl Undo {
     }
 
     /// The oldest transaction of each log that has undo.
-    pub fn oldest_transactions(&self) -> impl Iterator<Item = Xid> {
-        self.logs.values().filter_map(|log| Some(self.kept_transactions(log).next()?.1))
+    pub fn oldest_transactions(&self) -> &[Xid] {
+        let oldest = |log| Some(self.kept_transactions(log).next()?.1);
+        self.oldest_transactions.get_or_init(|| self.logs.values().filter_map(oldest).collect())
     }
 
     /// For each of `horizons`, which go from old to new, the bytes of the files that the server deletes once no

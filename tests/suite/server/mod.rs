@@ -15,7 +15,7 @@ pub mod live;
 mod live_runs;
 mod losses;
 mod other_indexes;
-mod past;
+pub mod past;
 pub mod remedies;
 mod repack;
 pub mod replay;

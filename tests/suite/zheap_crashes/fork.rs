@@ -1,7 +1,7 @@
 //! New crashes and histories on a real zheap server. `tests/run` runs these when `PGSTRATA_ZHEAP_BINDIR`
 //! names one.
 
-use std::{collections::BTreeMap, env, fs, process::Stdio};
+use std::{collections::BTreeMap, env, process::Stdio};
 
 use super::{
     assert_check_finds_nothing, assert_rows_are_the_committed_ones, has_recovered, last_tables,
@@ -10,8 +10,11 @@ use super::{
 use crate::{
     fixture::Fixture,
     fork::zheap,
-    run::{Outcome, find, json_on, number, on, text},
-    server::replay::{Tables, assert_same_tables, copies, export, export_with, pgbench_sum},
+    run::{find, json_on, number, on, text},
+    server::past::run_script,
+    server::replay::{
+        Tables, assert_pgbench_balances, assert_same_tables, copies, export, export_with,
+    },
     support::{
         script::Sessions,
         server::{Server, stdout_of},
@@ -115,8 +118,7 @@ fn a_history_is_undone_and_then_repeated() {
         on(server.pgdata(), &["changes", "--start", &start, "--format", format]).ok().stdout
     });
     for (script, expected) in scripts.iter().zip([before, after]) {
-        fs::write(server.home().join("script.sql"), script).unwrap();
-        Outcome::of(server.command("psql").args(["-X", "-f", "script.sql"])).ok();
+        run_script(&server, "postgres", script).ok();
         assert_same_tables(&sorted_tables(&server), &expected);
     }
 }
@@ -141,12 +143,7 @@ fn exports_of_a_busy_server_show_one_moment() {
             failures.push(outcome.exits(1).stderr);
             continue;
         }
-        let sums = [("accounts", 2), ("branches", 1), ("tellers", 2)];
-        assert_eq!(
-            sums.map(|(table, column)| pgbench_sum(&tables, table, column)),
-            [pgbench_sum(&tables, "history", 3); 3]
-        );
-        assert_eq!(tables["postgres.public.pgbench_accounts"].lines().count(), 100_000);
+        assert_pgbench_balances(&tables);
     }
     load.kill().unwrap();
     load.wait().unwrap();

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     analysis::{
-        bloat::diagnosis::{Cause, CauseCode, describe},
+        bloat::diagnosis::{Cause, CauseCode, describe, may_have_sessions},
         disk::{DiskPart, DiskUsage, PartGains},
     },
     base::{
@@ -14,7 +14,6 @@ use crate::{
         types::{Size, Xid},
     },
     cluster::{Cluster, Holder, HolderKind},
-    datadir::Unfinished,
 };
 
 /// The actions that let the server delete undo files, each with its cause. Each returns what it adds to the
@@ -34,8 +33,7 @@ pub fn of_undo(cluster: &Cluster, disk: &DiskUsage, all: &[Holder]) -> Vec<Advis
         .into_iter()
         .map(|len| len.min(disk.size_of(DiskPart::Undo)))
         .collect();
-    let may_have_snapshots = !cluster.trust().is_shut_down()
-        && logs.transactions.unfinished != Some(Unfinished::Aborted);
+    let may_have_snapshots = may_have_sessions(cluster.trust(), logs);
     let mut actions =
         Vec::from_iter((lens[0] > 0).then(|| wait_for_discard(lens[0], may_have_snapshots)));
     for (nth, &(holder, xid)) in holders.iter().enumerate() {

@@ -13,9 +13,12 @@ use crate::{
 /// Whether there may be snapshots that `holders` does not list. Only a server can list snapshots,
 /// and none survives a shutdown or a crash.
 pub fn may_have_snapshots(holders: &Holders, trust: Trust, logs: &Logs) -> bool {
-    !holders.are_from_server
-        && !trust.is_shut_down()
-        && logs.transactions.unfinished != Some(Unfinished::Aborted)
+    !holders.are_from_server && may_have_sessions(trust, logs)
+}
+
+/// Whether the server may still be running: it was neither shut down nor known to have crashed.
+pub fn may_have_sessions(trust: Trust, logs: &Logs) -> bool {
+    !trust.is_shut_down() && logs.transactions.unfinished != Some(Unfinished::Aborted)
 }
 
 /// The holders that keep dead rows of `table`, whose records with that of its TOAST table are `records`.

@@ -17,7 +17,7 @@ pub(super) use blockers::blockers;
 pub use blockers::{Blocker, BlockerVerdict};
 pub use cause::{Cause, CauseCode};
 pub(super) use cause::{MIN_LEN, ORDINARY_PERCENT, is_notable};
-pub(super) use holders::{describe, holders_of_rows, release};
+pub(super) use holders::{describe, holders_of_rows, may_have_sessions, release};
 pub(super) use index::of_index;
 pub(super) use wording::sentences;
 pub(super) use xid_age::old_xids;

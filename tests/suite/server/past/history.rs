@@ -3,7 +3,7 @@
 
 use postgres::Client;
 
-use crate::support::server::Server;
+use crate::support::{server::Server, weighted};
 
 /// `:full` stands for what makes a table's replica identity full, if the history wants that.
 const SCHEMA: &str = r#"
@@ -149,11 +149,8 @@ impl SeededHistory {
     }
 
     fn choose(&mut self, lists: &[&[(u32, &str)]]) -> String {
-        let all = || lists.iter().flat_map(|list| list.iter());
-        let mut choice = self.random.u32(..all().map(|(weight, _)| weight).sum::<u32>());
-        let chosen = all()
-            .find(|(weight, _)| choice.checked_sub(*weight).map(|left| choice = left).is_none());
-        self.fill_in(chosen.unwrap().1)
+        let chosen = weighted::choose(&mut self.random, lists.iter().copied().flatten());
+        self.fill_in(chosen)
     }
 
     /// Runs `count` statements. Some fail, because they conflict with an open transaction.

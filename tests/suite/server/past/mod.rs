@@ -93,7 +93,7 @@ fn path_text(path: &Path) -> &str {
 }
 
 /// Gives a script to psql.
-fn run_script(server: &Server, database: &str, script: &str) -> Outcome {
+pub fn run_script(server: &Server, database: &str, script: &str) -> Outcome {
     let path = server.home().join("script.sql");
     fs::write(&path, script).unwrap();
     Outcome::of(server.command("psql").args(["-X", "-d", database, "-f"]).arg(path))

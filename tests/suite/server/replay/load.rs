@@ -9,6 +9,7 @@ use std::{
 use crate::support::{
     script::Sessions,
     server::{Server, hand_over},
+    weighted,
 };
 
 const SCHEMA: &str = "
@@ -134,11 +135,7 @@ impl Drop for SetOnDrop<'_> {
 }
 
 fn statement(random: &mut fastrand::Rng) -> String {
-    let mut choice = random.u32(..STATEMENTS.iter().map(|(weight, _)| weight).sum::<u32>());
-    let is_chosen = |(weight, _): &&(u32, &str)| {
-        choice.checked_sub(*weight).map(|left| choice = left).is_none()
-    };
-    let (_, template) = STATEMENTS.iter().find(is_chosen).unwrap();
+    let template = weighted::choose(random, STATEMENTS.iter());
     let (number, digit) = (random.u32(..5000).to_string(), random.u32(..10).to_string());
     template.replace(":n", &number).replace(":k", &digit)
 }

@@ -70,6 +70,17 @@ pub fn pgbench_sum(tables: &Tables, table: &str, column: usize) -> i64 {
     rows.map(|row| row.split('\t').nth(column).unwrap().parse::<i64>().unwrap()).sum()
 }
 
+/// The tables of pgbench at scale 1 must be those of one moment.
+#[track_caller]
+pub fn assert_pgbench_balances(tables: &Tables) {
+    let sums = [("accounts", 2), ("branches", 1), ("tellers", 2)];
+    assert_eq!(
+        sums.map(|(table, column)| pgbench_sum(tables, table, column)),
+        [pgbench_sum(tables, "history", 3); 3]
+    );
+    assert_eq!(tables["postgres.public.pgbench_accounts"].lines().count(), 100_000);
+}
+
 /// The `replay` of the `cluster` record.
 fn replay_of(pgdata: &Path, options: &[&str]) -> serde_json::Value {
     json_on(pgdata, &[&["info"], options].concat()).record("cluster")["replay"].clone()

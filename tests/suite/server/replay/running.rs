@@ -2,7 +2,7 @@
 
 use std::{fs, process::Stdio};
 
-use super::{export_with, pgbench_sum};
+use super::{assert_pgbench_balances, export_with};
 use crate::{
     run::{Outcome, json_on, on, served},
     support::{
@@ -41,12 +41,7 @@ fn exports_of_a_busy_server_show_one_moment() {
                 failures.push(outcome.exits(1).stderr);
                 continue;
             }
-            let sums = [("accounts", 2), ("branches", 1), ("tellers", 2)];
-            assert_eq!(
-                sums.map(|(table, column)| pgbench_sum(&tables, table, column)),
-                [pgbench_sum(&tables, "history", 3); 3]
-            );
-            assert_eq!(tables["postgres.public.pgbench_accounts"].lines().count(), 100_000);
+            assert_pgbench_balances(&tables);
             assert!(tables["postgres.public.pgbench_history"].lines().count() >= committed);
         }
         json_on(server.pgdata(), &["bloat", "public.*"]).ok();
