@@ -193,8 +193,18 @@ impl App {
         self.request_missing();
     }
 
+    fn is_at_placeholder(&self) -> bool {
+        matches!(
+            (&self.screen.place, &self.screen.content),
+            (Place::Cluster(_), ScreenContent::Listing(_))
+        )
+    }
+
     /// Requests what the current screen lacks: fresh content if it is stale, and a map's diagnosis.
     fn request_missing(&mut self) {
+        if self.is_at_placeholder() && self.relation_list.is_some() && self.loading.is_none() {
+            return self.go(Place::Cluster(None), Transition::Replace);
+        }
         self.is_following &= matches!(self.screen.place, Place::Page { .. });
         if mem::take(&mut self.screen.is_stale) {
             self.go(self.screen.place.clone(), Transition::Refresh);
@@ -244,6 +254,9 @@ impl App {
                 if let Err(message) = outcome {
                     (self.message, self.is_following) = (Some(message), false);
                 }
+                if self.is_at_placeholder() {
+                    self.request_missing();
+                }
             }
             WorkerReply::Measured(measured) => {
                 self.relation_list.get_or_insert_default().add_bloat(measured);
@@ -269,8 +282,9 @@ impl App {
         self.relation_list = Some(relation_list);
         self.requests.push(WorkerRequest::MeasureAll);
         if old.is_none() {
-            self.go(Place::Cluster(None), Transition::Replace);
-            return start.into_iter().for_each(|start| self.go(start, Transition::Replace));
+            // The placeholder stays until `start` is loaded. On the overview, a key that was typed
+            // for `start` would act on another relation.
+            return self.go(start.unwrap_or(Place::Cluster(None)), Transition::Replace);
         }
         (self.diagnosing, self.has_seen_damage) = (None, false);
         self.diagnoses.clear();

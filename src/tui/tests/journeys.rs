@@ -9,6 +9,7 @@ use super::{Driver, Fixture};
 use crate::{
     base::types::Fork,
     tui::{
+        keymap::Action,
         place::RelationLabel,
         screen::{BlockMap, ScreenContent},
     },
@@ -341,4 +342,17 @@ fn without_colour_the_selection_still_shows() {
             .iter()
             .any(|cell| cell.symbol() == "›" && cell.modifier.contains(Modifier::REVERSED))
     );
+}
+
+#[test]
+fn a_key_that_is_typed_before_the_named_relation_opens_acts_on_no_other() {
+    let mut shop = Driver::unopened(Some(&Fixture::archive("shop")), Some("orders".as_ref()));
+    shop.browser.dispatch();
+    while shop.browser.app.relation_list.is_none() {
+        let event = shop.browser.events.recv().unwrap();
+        shop.browser.handle(event);
+    }
+    assert!(!shop.browser.app.offers(Action::Find));
+    shop.browser.app.go_back();
+    shop.wait_until_idle().shows("shop.public.events_q1");
 }

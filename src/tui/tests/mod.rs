@@ -86,6 +86,12 @@ struct Driver {
 
 impl Driver {
     fn new(pgdata: Option<&Path>, relation: Option<&Path>) -> Self {
+        let mut driver = Self::unopened(pgdata, relation);
+        driver.wait_until_idle();
+        driver
+    }
+
+    fn unopened(pgdata: Option<&Path>, relation: Option<&Path>) -> Self {
         let options = BrowseOptions {
             input: input(pgdata),
             relation: relation.map(Into::into),
@@ -93,9 +99,7 @@ impl Driver {
             is_partial: true,
             describe: Box::new(|_, _| Ok(SchemaOverrides::default())),
         };
-        let mut driver = Self { browser: Browser::new(options, true).0, size: (80, 24) };
-        driver.wait_until_idle();
-        driver
+        Self { browser: Browser::new(options, true).0, size: (80, 24) }
     }
 
     /// Waits until no worker has anything left to do.
