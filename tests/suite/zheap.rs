@@ -339,20 +339,19 @@ fn a_lone_file_shows_its_slot_count_and_its_tpd_pages() {
     }
 }
 
-/// The 12 fork leaves such a map after a rollback, as with seed 11 of `seeded_kills`.
+/// The 12 fork leaves such a map after a rollback, as with seeds 11 and 32 of `seeded_kills`.
 #[test]
-fn a_reused_slot_may_be_beyond_its_tpd_entry() {
-    const LP: u64 = 5;
+fn a_slot_may_be_beyond_its_tpd_entry_unless_the_row_has_an_uncommitted_change() {
+    let (committed, uncommitted) = (5, 7);
     let fixture = Fixture::unpack("z12-tpd");
     let (file, pages) =
         (fixture.file_of("tpd_open"), fixture.json(&["page", "tpd_open"]).records("page"));
     let rows = fixture.text(&["rows", "tpd_open"]).ok().stdout;
-    overwrite(&file, 2 * BLOCK + number(&pages[2]["items"][0]["lp_off"]) + 10 + LP - 1, &[76]);
-    assert_eq!(fixture.json(&["rows", "tpd_open"]).exits(1).finding_codes(), ["slot_invalid"]);
-    let tuple = &pages[1]["items"][LP as usize - 1];
-    let reused = number(&tuple["t_infomask"]) as u16 | 0x1000;
-    overwrite(&file, BLOCK + number(&tuple["lp_off"]) + 2, &reused.to_le_bytes());
+    let map = 2 * BLOCK + number(&pages[2]["items"][0]["lp_off"]) + 10;
+    overwrite(&file, map + committed - 1, &[76]);
     assert_eq!(fixture.text(&["rows", "tpd_open"]).ok().stdout, rows);
+    overwrite(&file, map + uncommitted - 1, &[76]);
+    assert_eq!(fixture.json(&["rows", "tpd_open"]).exits(1).finding_codes(), ["slot_invalid"]);
 }
 
 #[test]

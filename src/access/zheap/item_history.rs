@@ -276,7 +276,7 @@ impl<'a> ItemHistoryReader<'a> {
     /// The old ctid of a row that an update moved to `to`. `insertion` is the pointer in
     /// [`ItemHistoryStart::MovedIn`].
     pub fn moved_from(&mut self, insertion: UndoPtr, to: Tid) -> Option<Tid> {
-        let record = self.slots.undo.as_mut()?.record_before(insertion)?;
+        let record = self.slots.undo()?.record_before(insertion)?;
         (record.payload.new_ctid == Some(to))
             .then_some(Tid { block: record.head.urec_block, lp: record.head.urec_offset })
     }

@@ -7,7 +7,9 @@ use serde::Serialize;
 use crate::{
     base::{
         finding::{Defect, defect},
-        types::{BlockNumber, FullXid, OffsetNumber, Tid, UndoPtr, XidStatus, named},
+        types::{
+            BlockNumber, Fork, FullXid, Locator, OffsetNumber, Tid, UndoPtr, XidStatus, named,
+        },
     },
     cluster::{Block, ChainEnd, Faults, ForkFiles, PageReader, StatusReader, UndoReader},
     format::{
@@ -16,6 +18,7 @@ use crate::{
         zheap,
         zheap::{TransInfo, tpd, undo::UndoRecord},
     },
+    recovery::{PageAddress, Replay},
 };
 
 /// A transaction slot: the transaction that holds it, and that transaction's latest undo record for
@@ -74,8 +77,10 @@ pub struct PageSlots<'a> {
     fork: &'a ForkFiles<'a>,
     tpd_pages: PageReader<'a>,
     statuses: StatusReader<'a>,
-    /// `None` until the first undo chain is walked.
-    pub undo: Option<UndoReader<'a>>,
+    /// The replay that makes the pages, and the table's file in it.
+    replay: Option<(&'a Replay, Locator)>,
+    /// `None` until the undo logs are first needed.
+    undo: Option<UndoReader<'a>>,
     block: BlockNumber,
     oldest_with_undo: FullXid,
     /// The page's own slots, without the one that points to the TPD entry, followed by the TPD
@@ -97,6 +102,7 @@ impl<'a> PageSlots<'a> {
             tpd_pages: PageReader::random(fork),
             statuses: fork.relation.statuses(),
             oldest_with_undo: logs.transactions.oldest_with_undo().unwrap_or_default(),
+            replay: logs.wal.replay().zip(fork.relation.locator()),
             undo: None,
             block: 0,
             slots: Vec::new(),
@@ -174,18 +180,62 @@ impl<'a> PageSlots<'a> {
         faults: &mut Faults,
         visit: impl FnMut(UndoPtr, &UndoRecord) -> ControlFlow<()>,
     ) -> bool {
-        if self.undo.is_none() {
-            self.undo = self.fork.relation.logs.undo().map(|undo| undo.reader());
-        }
-        let start = self.slots[index].info.urec_ptr;
-        match self.undo.as_mut().map(|undo| undo.walk_chain(start, self.block, visit)) {
-            Some(ChainEnd::Stopped | ChainEnd::Start | ChainEnd::Discarded) => true,
-            Some(ChainEnd::Lost) | None => false,
-            Some(ChainEnd::Broken(defect)) => {
+        match self.walk_chain(index, visit) {
+            ChainEnd::Stopped | ChainEnd::Start | ChainEnd::Discarded => true,
+            ChainEnd::Lost => false,
+            ChainEnd::Broken(defect) => {
                 faults.report(self.block, None, defect);
                 false
             }
         }
+    }
+
+    fn walk_chain(
+        &mut self,
+        index: usize,
+        mut visit: impl FnMut(UndoPtr, &UndoRecord) -> ControlFlow<()>,
+    ) -> ChainEnd {
+        let mut start = self.slots[index].info.urec_ptr;
+        if let Some((replay, locator)) = self.replay {
+            let address = PageAddress { locator, fork: Fork::Main, block: self.block };
+            let undo = replay.undo_of_page(address).unwrap_or_default();
+            for (pointer, record) in undo.chain(start) {
+                if visit(pointer, &record).is_break() {
+                    return ChainEnd::Stopped;
+                }
+                start = record.head.urec_blkprev;
+            }
+            match start.valid() {
+                None => return ChainEnd::Start,
+                Some(pointer) if replay.has_discarded(pointer) => return ChainEnd::Discarded,
+                Some(_) => {}
+            }
+        }
+        let block = self.block;
+        self.undo().map_or(ChainEnd::Lost, |undo| undo.walk_chain(start, block, visit))
+    }
+
+    /// Whether undo shows that no uncommitted transaction has changed `lp` through the TPD entry.
+    fn is_left_alone_in_tpd(&mut self, lp: OffsetNumber) -> bool {
+        (self.on_page - 1..self.slots.len()).all(|index| {
+            let (slot, mut has_row) = (self.slots[index], false);
+            let visit = |_, record: &UndoRecord| {
+                has_row |= record.head.urec_xid == slot.info.fxid.xid()
+                    && record.rows().is_some_and(|rows| rows.contains(&lp));
+                ControlFlow::Continue(())
+            };
+            slot.is_committed_or_free()
+                || matches!(self.walk_chain(index, visit), ChainEnd::Start | ChainEnd::Discarded)
+                    && !has_row
+        })
+    }
+
+    /// The reader of the undo logs, which the first call opens. `None` if there are none.
+    pub fn undo(&mut self) -> Option<&mut UndoReader<'a>> {
+        if self.undo.is_none() {
+            self.undo = self.fork.relation.logs.undo().map(|undo| undo.reader());
+        }
+        self.undo.as_mut()
     }
 
     /// A mask with bit N set if every change through the page's slot N is committed. Bit 0, which
@@ -216,7 +266,7 @@ impl<'a> PageSlots<'a> {
     /// Finds the slot for the number `stored` in the item at `lp`, following the TPD map if needed.
     /// Fails if there is no such slot. `is_reused` is the item's flag for a reused slot.
     pub fn resolve(
-        &self,
+        &mut self,
         lp: OffsetNumber,
         stored: u8,
         is_reused: bool,
@@ -237,7 +287,7 @@ impl<'a> PageSlots<'a> {
                 let last_id = self.slots.len() + 1;
                 if (on_page + 1..=last_id).contains(&id) {
                     return Ok(SlotRef::Slot(id - 2));
-                } else if is_reused && id > last_id {
+                } else if id > last_id && (is_reused || self.is_left_alone_in_tpd(lp)) {
                     // A rollback has restored a number from a larger entry, which has been pruned.
                     return Ok(SlotRef::Frozen);
                 }

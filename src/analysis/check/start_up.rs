@@ -11,7 +11,7 @@ use crate::{
     },
     cluster::Cluster,
     datadir::JobError,
-    format::{filenode_map, slru, slru::SlruFolder},
+    format::{filenode_map, slru, slru::SlruFolder, zheap::undo_log},
     recovery::ChangesSinceCheckpoint,
     source::join,
 };
@@ -45,7 +45,7 @@ impl CheckRun<'_> {
         let (source, journal) = (&cluster.storage.source, &self.input.journal);
         let statistics =
             cluster.dialect.has_statistics_collector().then_some(["pg_stat", "pg_stat_tmp"]);
-        let undo = cluster.dialect.is_zheap().then_some(["base/undo", "pg_undo"]);
+        let undo = cluster.dialect.is_zheap().then_some(["base/undo", undo_log::CHECKPOINT_FOLDER]);
         let folders =
             REQUIRED_FOLDERS.into_iter().chain([statistics, undo].into_iter().flatten().flatten());
         for folder in folders.filter(|folder| !source.exists(folder)) {
@@ -57,9 +57,16 @@ impl CheckRun<'_> {
         // A running server replaces this file at each checkpoint.
         let undo_checkpoint = (cluster.directory.recovery_control.as_ref())
             .filter(|_| {
-                undo.is_some() && source.exists("pg_undo") && !cluster.trust().is_being_written()
+                undo.is_some()
+                    && source.exists(undo_log::CHECKPOINT_FOLDER)
+                    && !cluster.trust().is_being_written()
             })
-            .map(|control| format!("pg_undo/{:016X}", control.checkpoint.redo.0));
+            .map(|control| {
+                join(
+                    undo_log::CHECKPOINT_FOLDER,
+                    &undo_log::checkpoint_name(control.checkpoint.redo),
+                )
+            });
         for path in ["PG_VERSION".into(), join("global", filenode_map::NAME)]
             .into_iter()
             .chain(undo_checkpoint)

@@ -27,13 +27,11 @@ use crate::{
     format::{
         control::Checkpoint,
         page::BLOCK_SIZE,
-        zheap::undo_log::{self, SEGMENT_LEN, UndoLogMeta, UndoSegmentName},
+        zheap::undo_log::{self, CHECKPOINT_FOLDER, SEGMENT_LEN, UndoLogMeta, UndoSegmentName},
     },
     recovery::Replay,
     source::{ForkSegment, Source, SourceOptions, join},
 };
-
-const CHECKPOINT_FOLDER: &str = "pg_undo";
 
 /// Room for every connection of a very large server to have several logs.
 const MAX_CHECKPOINT_LEN: u64 = 16 << 20;
@@ -197,7 +195,7 @@ impl Undo {
     /// Reads the file in `pg_undo` that is named after `redo`, or else the newest one. Returns the
     /// number of its first log, and the pointers of each log.
     fn read_checkpoint(&self, redo: Option<Lsn>) -> Option<(u32, Vec<UndoLogMeta>)> {
-        let wanted = redo.map(|redo| format!("{:016X}", redo.0));
+        let wanted = redo.map(undo_log::checkpoint_name);
         let names = self.source.list(CHECKPOINT_FOLDER).unwrap_or_default().into_iter();
         let names = names.filter(|name| name.len() == 16 && u64::from_str_radix(name, 16).is_ok());
         let Some(name) = names.max_by_key(|name| (Some(name) == wanted.as_ref(), name.clone()))

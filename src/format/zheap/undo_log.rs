@@ -1,17 +1,17 @@
 //! Undo logs: the names of their segment files, offsets in them, and their state in `pg_undo`.
 
-use crate::format::wal::data::undo::UndoLogMetaData;
 use std::fmt;
 
 use crate::{
     base::{
         finding::{Code, Defect},
-        types::{BlockNumber, Oid},
+        types::{BlockNumber, Lsn, Oid},
     },
     format::{
         decode::{Reader, Trace},
         integrity::verify_crc,
         page::{BLOCK_SIZE, HEADER_LEN},
+        wal::data::undo::UndoLogMetaData,
     },
 };
 
@@ -146,6 +146,14 @@ pub fn read_checkpoint(file: &[u8]) -> Result<(u32, Vec<UndoLogMeta>), Defect> {
     let logs = (low_logno..high_logno).map(|_| UndoLogMeta::read(r)).collect::<Result<_, _>>()?;
     verify_crc(r, array, Code::UndoCheckpointDamaged)?;
     Ok((low_logno, logs))
+}
+
+/// The folder in which each checkpoint saves the state of the logs.
+pub const CHECKPOINT_FOLDER: &str = "pg_undo";
+
+/// The name of the file in [`CHECKPOINT_FOLDER`] for the checkpoint with this redo point.
+pub fn checkpoint_name(redo: Lsn) -> String {
+    format!("{:016X}", redo.0)
 }
 
 #[cfg(test)]

@@ -25,7 +25,7 @@ pub use change::{BlockChange, edit_header};
 
 use self::{
     change::unexpected_block,
-    zheap::{ZheapBlockRole, ZheapCluster, ZheapRedo},
+    zheap::{PageUndo, ZheapBlockRole, ZheapCluster, ZheapRedo},
 };
 use crate::{
     base::{
@@ -91,6 +91,11 @@ impl PageRedo {
         edit::set_lsn(page, record.end);
         outcome.map_err(|defect| explain(record, &defect))
     }
+
+    /// The undo records that the cluster wanted.
+    pub fn into_undo(self) -> PageUndo {
+        self.0.undo
+    }
 }
 
 /// Applies any record to a page, with no other page at hand, and makes the record's undo.
@@ -101,7 +106,7 @@ pub fn redo_alone(
     page: &mut PageBytes,
 ) -> Result<(), Defect> {
     use crate::{
-        base::types::{FullXid, Lsn},
+        base::types::{FullXid, Lsn, UndoPtr},
         format::wal::data::RecordData,
     };
 
@@ -114,6 +119,10 @@ pub fn redo_alone(
 
         fn recent_xid(&self) -> FullXid {
             FullXid(0)
+        }
+
+        fn wants_undo(&self, _: UndoPtr) -> bool {
+            true
         }
 
         fn page_within(&self, _: PageAddress, _: [Lsn; 2]) -> Result<Box<PageBytes>, Defect> {

@@ -48,7 +48,7 @@ enum PageState {
     Damaged,
     /// The page came from disk, and has the changes of the records so far.
     CaughtUp,
-    /// The page came from the WAL, and this many records have been applied.
+    /// The page came from the WAL or is a page of the visibility map, and this many records have been applied.
     Rebuilt(u32),
     /// The page was rebuilt by an earlier read.
     Remembered,
@@ -127,6 +127,7 @@ impl<'a> ForkReplay<'a> {
                 self.apply(refs, locator, (&mut pages[nth], &mut states[nth]), redo, &mut fetcher)
             });
             visited.map_err(|error| Defect::from_io(&error))?;
+            self.keep_undo(first, redos);
         }
         for (nth, ((block, page), state)) in blocks.zip(pages).zip(states).enumerate() {
             match state {
@@ -149,6 +150,18 @@ impl<'a> ForkReplay<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Keeps the undo that was made along with zheap's pages from block `first` on.
+    fn keep_undo(&self, first: BlockNumber, redos: Vec<PageRedo>) {
+        let Some(undo) = &self.replay.undo else { return };
+        let mut recent = undo.recent.lock().expect("no holder panics");
+        for (redo, block) in redos.into_iter().zip(first..=BlockNumber::MAX) {
+            recent.keep(
+                PageAddress { locator: self.locator, fork: self.fork, block },
+                redo.into_undo(),
+            );
+        }
     }
 
     fn apply(
@@ -181,6 +194,7 @@ impl<'a> ForkReplay<'a> {
             PageState::OnDisk if self.is_damaged(block, page) && self.fork != Fork::Vm => {
                 return *state = PageState::Damaged;
             }
+            PageState::OnDisk if self.fork == Fork::Vm => PageState::Rebuilt(1),
             PageState::OnDisk | PageState::CaughtUp => PageState::CaughtUp,
         };
         if matches!(state, PageState::OnDisk) && !replaces && self.is_damaged(block, page) {
@@ -291,7 +305,8 @@ impl<'a> ForkReplay<'a> {
 
     fn remember(&self, block: BlockNumber, page: &PageBytes) {
         let mut costly = self.replay.costly_pages.lock().expect("no holder panics");
-        if costly.len() < MAX_COSTLY_PAGES {
+        // Each part of a scan reads the same page of the visibility map again.
+        if costly.len() < MAX_COSTLY_PAGES * if self.fork == Fork::Vm { 2 } else { 1 } {
             costly.insert((PagedFile::Fork(self.locator, self.fork), block), Box::new(*page));
         }
     }

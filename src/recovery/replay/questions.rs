@@ -8,10 +8,10 @@ use super::{index::RecordRef, state::Replay};
 use crate::{
     base::{
         sort::Sort,
-        types::{BlockNumber, Fork, Locator, Lsn, Xid},
+        types::{BlockNumber, Fork, Locator, Lsn, UndoPtr, Xid},
     },
     format::zheap::undo_log::UndoLogMeta,
-    recovery::redo::PageAddress,
+    recovery::redo::{PageAddress, zheap::PageUndo},
 };
 
 /// How often the new WAL of a running server is read.
@@ -58,6 +58,16 @@ impl Replay {
             checkpointed,
             self.view.as_ref().is_some_and(|view| view.has_early_writer()),
         )
+    }
+
+    /// The undo of a zheap page that has just been read. `None` if only the undo logs have it.
+    pub fn undo_of_page(&self, address: PageAddress) -> Option<Arc<PageUndo>> {
+        self.undo.as_ref()?.recent.lock().expect("no holder panics").get(address)
+    }
+
+    /// Whether a replayed record has discarded the undo at `pointer`.
+    pub fn has_discarded(&self, pointer: UndoPtr) -> bool {
+        self.undo.as_ref().is_some_and(|undo| undo.discard_pointers.has_discarded(pointer))
     }
 
     /// The newest transaction whose undo a replayed record has discarded.

@@ -155,7 +155,8 @@ impl Replay {
         let recent_xid = self.transactions.moment.next_xid;
         let pages =
             ZheapPages::new(&self.disk, &self.wal, &self.index, undo.events.slots, recent_xid);
-        Some((undo, ZheapPages { goes_to_end: self.view.is_none(), ..pages }))
+        let discard_pointers = Some(&undo.discard_pointers);
+        Some((undo, ZheapPages { goes_to_end: self.view.is_none(), discard_pointers, ..pages }))
     }
 }
 

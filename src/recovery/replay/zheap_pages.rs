@@ -1,7 +1,7 @@
 //! zheap's pages at any LSN, from the index alone. Redo needs that for the page beside the one that it
 //! changes, and undo for the tuples that were overwritten.
 
-use std::io;
+use std::{collections::BTreeMap, io};
 
 use super::{
     index::{BlockIndex, PagedFile, RecordRef, read_ahead},
@@ -10,7 +10,7 @@ use super::{
 use crate::{
     base::{
         finding::{Defect, defect},
-        types::{FullXid, Lsn, LsnRange},
+        types::{FullXid, Lsn, LsnRange, UndoPtr},
     },
     datadir::{DataDirectory, layout::segment_path},
     format::{
@@ -29,6 +29,17 @@ const MAX_DEPTH: u8 = 6;
 /// Gets a record, and the page before that record if it is known.
 pub type PageBeforeVisitor<'a> = &'a mut dyn FnMut(&WalRecord, Option<&PageBytes>);
 
+/// The discard pointer of each undo log for which the WAL has one.
+pub struct DiscardPointers(pub BTreeMap<u32, u64>);
+
+impl DiscardPointers {
+    /// Whether the WAL shows that the undo at `pointer` has been discarded.
+    #[inline]
+    pub fn has_discarded(&self, pointer: UndoPtr) -> bool {
+        self.0.get(&pointer.log()).is_some_and(|&discard| pointer.offset() < discard)
+    }
+}
+
 /// The pages of a zheap cluster. Its index must have all records.
 #[derive(Clone, Copy)]
 pub struct ZheapPages<'a> {
@@ -41,6 +52,8 @@ pub struct ZheapPages<'a> {
     /// Whether every page will be brought to the end of the WAL. A page on disk that is too new is then
     /// good enough, because the later records set whatever it gets wrong.
     pub goes_to_end: bool,
+    /// `Some` if redo is to make each page's undo, as far as it has not been discarded.
+    pub discard_pointers: Option<&'a DiscardPointers>,
     /// How many pages are waiting for this one.
     pub depth: u8,
 }
@@ -60,7 +73,16 @@ impl<'a> ZheapPages<'a> {
             .map(|slots| slots as usize)
             .filter(|slots| SLOT_COUNTS.contains(slots))
             .or(slots_in_wal);
-        Self { disk, wal, index, slots, recent_xid, goes_to_end: false, depth: 0 }
+        Self {
+            disk,
+            wal,
+            index,
+            slots,
+            recent_xid,
+            goes_to_end: false,
+            discard_pointers: None,
+            depth: 0,
+        }
     }
 
     /// The last record that has the whole page and starts before `lsn`, and the first that starts later.
@@ -102,7 +124,7 @@ impl<'a> ZheapPages<'a> {
         visit: PageBeforeVisitor,
     ) -> io::Result<()> {
         let (mut fetcher, mut redo) = (RecordFetcher::new(self.wal), PageRedo::default());
-        let cluster = &Self { depth: self.depth + 1, ..*self };
+        let cluster = &Self { depth: self.depth + 1, discard_pointers: None, ..*self };
         self.visit_refs(address, lsns, &mut |refs| {
             for (nth, one) in refs.iter().enumerate() {
                 let applied = fetcher
@@ -176,6 +198,10 @@ impl ZheapCluster for ZheapPages<'_> {
 
     fn recent_xid(&self) -> FullXid {
         self.recent_xid
+    }
+
+    fn wants_undo(&self, pointer: UndoPtr) -> bool {
+        self.discard_pointers.is_some_and(|discards| !discards.has_discarded(pointer))
     }
 
     fn page_within(

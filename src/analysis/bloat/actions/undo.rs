@@ -64,7 +64,7 @@ fn wait_for_discard(len: u64, may_have_snapshots: bool) -> AdvisedAction {
     let (summary, evidence, next_step, sql) = match may_have_snapshots {
         true => (
             "Let long queries and rollbacks finish",
-            "A running query may need it, a rollback may be under way, or the discard worker may be behind. Files do not show running queries; --server does.",
+            "A running query may need it, a rollback may be under way, or the discard worker may be behind.",
             "Look for an old snapshot, and let its session finish. The server then discards the undo by itself.",
             vec!["SELECT pid, backend_xmin, xact_start, state, query FROM pg_stat_activity WHERE backend_xmin IS NOT NULL ORDER BY age(backend_xmin) DESC;".into()],
         ),

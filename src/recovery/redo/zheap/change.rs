@@ -3,7 +3,7 @@
 use crate::{
     base::{
         finding::Defect,
-        types::{BlockNumber, FullXid, Lsn},
+        types::{BlockNumber, FullXid, Lsn, UndoPtr},
     },
     format::page::PageBytes,
     recovery::redo::{address::PageAddress, change::BlockChange},
@@ -16,6 +16,9 @@ pub trait ZheapCluster {
 
     /// Any recent xid, for its epoch.
     fn recent_xid(&self) -> FullXid;
+
+    /// Whether redo should make the undo record at `pointer` along with its page.
+    fn wants_undo(&self, pointer: UndoPtr) -> bool;
 
     /// A page as it was at some moment between two LSNs.
     fn page_within(&self, address: PageAddress, lsns: [Lsn; 2]) -> Result<Box<PageBytes>, Defect>;

@@ -7,6 +7,7 @@
 
 mod change;
 mod data_page;
+mod page_undo;
 mod slot_use;
 mod tpd_map;
 mod tpd_page;
@@ -16,6 +17,7 @@ use self::{change::ZheapChange, tpd_map::KnownTpdMap, tpd_page::KnownEntries};
 pub use self::{
     change::ZheapCluster,
     data_page::{edit_tuple, whole_tuple},
+    page_undo::PageUndo,
 };
 use super::change::BlockChange;
 use crate::{
@@ -72,6 +74,7 @@ pub struct ZheapRedo {
     since: Option<Lsn>,
     map: KnownTpdMap,
     entries: KnownEntries,
+    pub(super) undo: PageUndo,
 }
 
 impl ZheapRedo {
@@ -101,6 +104,9 @@ impl ZheapRedo {
             fxid: cluster.recent_xid().nearest(record.header.xl_xid),
             since: self.note(record),
         };
+        if role == ZheapBlockRole::Data {
+            self.undo.add(change, (!is_restored).then_some(page));
+        }
         match role {
             ZheapBlockRole::Data if is_restored => data_page::finish_image(change, page),
             ZheapBlockRole::Data => data_page::redo(change, &mut self.map, page)?,

@@ -4,12 +4,13 @@ use std::{
     collections::BTreeMap,
     io,
     ops::Range,
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use super::{
     events::{LogEvent, LogHistory, UndoEvents},
     rebuild::RebuiltUndo,
+    recent::RecentPageUndo,
     stored::stored_page,
 };
 use crate::{
@@ -32,7 +33,7 @@ use crate::{
     recovery::replay::{
         index::{PagedFile, RecordRef},
         reading::{is_damaged, seal},
-        zheap_pages::ZheapPages,
+        zheap_pages::{DiscardPointers, ZheapPages},
     },
     wal::RecordFetcher,
 };
@@ -44,6 +45,8 @@ const HEADER_REACH: u64 = (UREC_NEXT_START + 8 + HEADER_LEN) as u64;
 pub struct ReplayedUndo {
     pub events: Arc<UndoEvents>,
     pub at: Lsn,
+    pub discard_pointers: DiscardPointers,
+    pub recent: Mutex<RecentPageUndo>,
     memory: u64,
     logs: BTreeMap<u32, LogAtEnd>,
     rebuilt: OnceLock<io::Result<RebuiltUndo>>,
@@ -79,9 +82,12 @@ impl LogAtEnd {
 impl ReplayedUndo {
     /// Rebuilds nothing yet. That will take about `memory` bytes.
     pub fn new(events: Arc<UndoEvents>, at: Lsn, memory: u64) -> Self {
-        let logs =
+        let logs: BTreeMap<_, _> =
             events.logs.iter().map(|(&number, log)| (number, LogAtEnd::new(log, at))).collect();
-        Self { events, at, memory, logs, rebuilt: OnceLock::new() }
+        let discards = logs.iter().filter_map(|(&number, log)| Some((number, log.discard?)));
+        let (discard_pointers, (recent, rebuilt)) =
+            (DiscardPointers(discards.collect()), Default::default());
+        Self { events, at, discard_pointers, recent, memory, logs, rebuilt }
     }
 
     fn rebuilt(&self, pages: ZheapPages) -> io::Result<&RebuiltUndo> {
