@@ -73,7 +73,9 @@ impl ServerProbe {
     pub fn new(readers: Arc<ReaderPool>, pages: Option<ServerAccess>) -> Result<Self> {
         let has_undo =
             readers.row("SELECT to_regclass('pg_stat_undo_logs') IS NOT NULL", &[])?.get(0);
-        Ok(Self { readers, pages, has_undo })
+        let probe = Self { readers, pages, has_undo };
+        // On the fork of 13, every query of that view fails.
+        Ok(Self { has_undo: has_undo && probe.undo_len().is_ok(), ..probe })
     }
 
     /// The WAL insert position, or on a standby the replay position.
@@ -83,7 +85,7 @@ impl ServerProbe {
         Ok(Lsn(self.readers.row(sql, &[])?.get::<_, i64>(0) as u64))
     }
 
-    /// The bytes of undo that are not yet discarded, in all databases. `None` without zheap.
+    /// The bytes of undo that are not yet discarded, in all databases. `None` if the server does not tell.
     pub fn undo_len(&self) -> Result<Option<u64>> {
         if !self.has_undo {
             return Ok(None);
