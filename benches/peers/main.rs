@@ -6,6 +6,7 @@
 //! and `changes`.
 //! With `keys`, only text keys under a libc collation are, and with `gin` only GIN indexes.
 //! With `zheap`, only the replay of zheap's WAL is, against that of heap's.
+//! With `repair`, only that command is.
 //! With `growth`, each job is held against itself on ten times the data.
 
 #[path = "../../tests/support/mod.rs"]
@@ -18,6 +19,7 @@ mod gin;
 mod growth;
 mod measure;
 mod past;
+mod repair;
 mod replay;
 mod text_keys;
 mod zheap;
@@ -46,6 +48,9 @@ fn main() {
     }
     if env::args().any(|argument| argument == "replay") {
         return replay::run(scale);
+    }
+    if env::args().any(|argument| argument == "repair") {
+        return repair::run(scale);
     }
     if env::args().any(|argument| argument == "past") {
         return past::run(scale);

@@ -136,7 +136,7 @@ fn run(command: &mut Command) -> u64 {
     usage.rusage.maxrss
 }
 
-fn seconds<T>(job: impl FnOnce() -> T) -> f64 {
+pub fn seconds<T>(job: impl FnOnce() -> T) -> f64 {
     let start = Instant::now();
     job();
     start.elapsed().as_secs_f64()

@@ -2,7 +2,10 @@
 
 use super::{
     index_space::IndexCounter,
-    shared::{check::IndexCheck, space::MeasuredIndex},
+    shared::{
+        check::{IndexCheck, VisitEntries},
+        space::MeasuredIndex,
+    },
     view::PageInspector,
 };
 use crate::{
@@ -54,6 +57,11 @@ pub trait IndexMethod: Sync {
 
     /// For `check`. `first` is block 0, if it can be read. `None` unless it reads entries.
     fn check(&self, first: Option<Page>) -> Option<Box<dyn IndexCheck>>;
+
+    /// How to read the entries of a page with their keys. `None` if an entry does not have its row's values.
+    fn entry_reader(&self) -> Option<VisitEntries> {
+        None
+    }
 
     /// What its counter needs to know of the index in `fork`.
     fn measured<'a>(&self, fork: &'a ForkFiles<'a>, keeps_links: bool) -> MeasuredIndex<'a> {

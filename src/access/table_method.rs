@@ -11,6 +11,7 @@ use super::{
             RowEvents, RowReadCounts, RowReader, RowVersion, Schema, ToastTable, TupleLayout,
             VersionOrigin,
         },
+        salvage::PageSalvager,
         space::{DeadTuple, Space},
     },
     table_space::SpaceReader,
@@ -79,6 +80,15 @@ pub trait TableMethod: Sync {
 
     /// For `check`. What it keeps for each page may take `memory` bytes in all.
     fn check(&self, table: &CheckedTable, memory: u64) -> Box<dyn TableCheck>;
+
+    /// For `repair`: makes sound pages of damaged ones. `None` if the access method cannot.
+    fn salvager<'a>(
+        &self,
+        _table: &'a Relation,
+        _schema: Option<&'a Schema>,
+    ) -> Option<Box<dyn PageSalvager + 'a>> {
+        None
+    }
 
     /// For `rows`: finds the row versions on each page.
     fn row_reader<'a>(

@@ -99,6 +99,22 @@ impl Dialect {
 
     // pg_control and the other small files
 
+    /// `CATALOG_VERSION_NO`.
+    pub fn catalog_version(self) -> u32 {
+        self.catalog_version
+    }
+
+    /// `PG_CONTROL_VERSION`.
+    pub fn control_version(self) -> u32 {
+        match self.major {
+            ..=12 => 1201,
+            13..=16 => 1300,
+            17 => 1700,
+            18 => 1800,
+            19.. => 1905,
+        }
+    }
+
     /// Whether `pg_control` has `float4ByVal`.
     pub fn control_has_float4_by_val(self) -> bool {
         self.major < 13
@@ -414,6 +430,11 @@ impl Dialect {
     /// Whether `xl_xact_stats_item` identifies an object with 64 bits.
     pub fn statistics_have_wide_object_ids(self) -> bool {
         self.major >= 18
+    }
+
+    /// Whether the server can summarise its WAL for incremental backups, in `pg_wal/summaries`.
+    pub fn summarizes_wal(self) -> bool {
+        self.major >= 17
     }
 
     /// The default of `checkpoint_completion_target`.

@@ -6,6 +6,7 @@ pub mod finding;
 pub mod parallel;
 pub mod pipeline;
 pub mod progress;
+pub mod ranges;
 pub mod scratch;
 pub mod sort;
 pub mod spilling_sort;

@@ -2,9 +2,11 @@
 
 use std::{ffi::OsString, io::Write};
 
-use super::{CliSession, unfreed::Unfreed};
+use super::{CliSession, lost_rows, unfreed::Unfreed};
 use crate::{
-    analysis::{check, check::CheckOptions, inventory::StraySearch, overview::ClusterSummary},
+    analysis::{
+        check, check::CheckOptions, inventory::StraySearch, overview::ClusterSummary, repair,
+    },
     output::{json, json::JsonRecord, text},
 };
 
@@ -51,7 +53,8 @@ pub fn run(arguments: &CheckArguments, session: &CliSession) -> anyhow::Result<(
     let summary = check::run(&selection, &options, &input)?;
     session.lost_server().map_or(Ok(()), |loss| Err(loss.clone()))?;
     let cluster = selection.cluster.as_ref().map(ClusterSummary::of);
-    Ok(session.print(|out| {
+    selection.cluster.iter().for_each(|cluster| repair::suggest(cluster, &input));
+    session.print(|out| {
         if session.is_json() {
             return json::write(
                 out,
@@ -63,5 +66,9 @@ pub fn run(arguments: &CheckArguments, session: &CliSession) -> anyhow::Result<(
             writeln!(out)?;
         }
         text::check::write(out, &summary)
-    })?)
+    })?;
+    if !arguments.checksums_only {
+        lost_rows::print(&selection, session)?;
+    }
+    Ok(())
 }

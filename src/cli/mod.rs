@@ -15,9 +15,11 @@ mod history;
 mod info;
 mod limit;
 mod live;
+mod lost_rows;
 mod ls;
 mod page;
 mod passwords;
+mod repair;
 mod rows;
 mod session;
 mod undo;
@@ -47,6 +49,7 @@ Examples:
   pgstrata bloat -D /var/lib/postgresql/17/main
   pgstrata browse -D /var/lib/postgresql/17/main
   pgstrata changes -D /var/lib/postgresql/17/main --summary --since 13:50
+  pgstrata repair -D /var/lib/postgresql/17/main -o /srv/repaired
   pgstrata page -D customer.tar.zst orders -b 0
   pgstrata bloat --server 'host=db1 user=admin' -d shop
   pgstrata live run long-transaction
@@ -62,6 +65,7 @@ enum Command {
     Ls(ls::LsArguments),
     Bloat(bloat::BloatArguments),
     Check(check::CheckArguments),
+    Repair(repair::RepairArguments),
     Page(page::PageArguments),
     Rows(rows::RowsArguments),
     History(history::HistoryArguments),
@@ -107,6 +111,7 @@ fn dispatch(command: &Command, session: &CliSession) -> anyhow::Result<()> {
         Command::Ls(arguments) => ls::run(arguments, session),
         Command::Bloat(arguments) => bloat::run(arguments, session),
         Command::Check(arguments) => check::run(arguments, session),
+        Command::Repair(arguments) => repair::run(arguments, session),
         Command::Page(arguments) => page::run(arguments, session),
         Command::Rows(arguments) => rows::run(arguments, session),
         Command::History(arguments) => history::run(arguments, session),

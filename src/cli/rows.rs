@@ -5,7 +5,7 @@ use std::{ffi::OsString, path::PathBuf, slice};
 use anyhow::ensure;
 use clap::ValueHint;
 
-use super::{CliSession, limit::Limit, value_options::ValueOptions};
+use super::{CliSession, limit::Limit, lost_rows, value_options::ValueOptions};
 use crate::{
     access::shared::rows::WantedVersions,
     analysis::{
@@ -173,10 +173,11 @@ pub fn run(arguments: &RowsArguments, session: &CliSession) -> anyhow::Result<()
     let Some(folder) = &arguments.output else {
         let mut job = planner.plan(&tables[0])?;
         planner.prepare(slice::from_mut(&mut job))?;
-        return Ok(session.print_as(false, |out| {
+        session.print_as(false, |out| {
             let summary = exporter.write(&job, &options, &(), out)?;
             json::write(out, is_json.then_some(JsonRecord::RowsSummary(&summary)))
-        })?);
+        })?;
+        return Ok(lost_rows::print(&selection, session)?);
     };
     output_folder::prepare(
         folder,
@@ -205,5 +206,6 @@ pub fn run(arguments: &RowsArguments, session: &CliSession) -> anyhow::Result<()
     if by_pattern {
         planner.report_unseen_tables()?;
     }
-    Ok(files.finish()?)
+    files.finish()?;
+    Ok(lost_rows::print(&selection, session)?)
 }

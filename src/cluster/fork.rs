@@ -167,6 +167,14 @@ impl<'a> ForkFiles<'a> {
         self.segments.iter().flat_map(|segment| segment.blocks.clone())
     }
 
+    /// The blocks before the last one that no file holds, in order.
+    pub fn gaps(&self) -> impl Iterator<Item = Range<BlockNumber>> {
+        let ends = [0].into_iter().chain(self.segments.iter().map(|segment| segment.blocks.end));
+        ends.zip(&self.segments)
+            .map(|(end, next)| end..next.blocks.start)
+            .filter(|gap| !gap.is_empty())
+    }
+
     /// The bytes in whole blocks, which is what a scan reads.
     pub fn readable_len(&self) -> u64 {
         self.segments.iter().map(ForkSegment::len).sum()

@@ -36,7 +36,7 @@ use std::{
 pub use catalog::{
     Catalog, CatalogEdit, Column, ColumnOrigin, Database, DatabaseEntry, DdlAction, DdlChange,
     FileRole, KeyOrdering, Strategy, Stray, StrayReason, TableDefinition, Tablespace,
-    TrackedDatabase, prefetch_catalogs,
+    TrackedDatabase, fits_columns, prefetch_catalogs,
 };
 pub use definition::{
     Engine, IndexCleanup, IndexFacts, KeyFacts, OperatorClass, Persistence, RelationKind,
@@ -52,7 +52,7 @@ pub use pages::{Block, Faults, PageFault, PageReader};
 pub use relation::{MissingFileReason, Relation, StoredFile};
 pub use select::{Pattern, Selected, Selection};
 pub use storage::Storage;
-pub use transactions::StatusReader;
+pub use transactions::{MAX_MEMBERS, StatusReader, TransactionLog};
 pub use undo::{ChainEnd, Undo, UndoLog, UndoReader, UndoTransaction};
 pub use via_server::{ServerAccess, Via};
 pub use visibility::{RowState, heap_row_state, heap_updater, inserter_status};

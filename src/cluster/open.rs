@@ -22,16 +22,18 @@ impl Input<'_> {
         self.open(self.named_path()?)
     }
 
-    fn named_path(&self) -> Result<&Path, JobError> {
+    /// The path that `-D` or `$PGDATA` names.
+    pub fn named_path(&self) -> Result<&Path, JobError> {
         self.pgdata.as_deref().or(self.default_pgdata.as_deref()).ok_or(JobError::NoInput)
     }
 
     /// Opens the data directory, the backup or the archive at `path`.
-    pub(super) fn open(&self, path: &Path) -> Result<Cluster, JobError> {
+    pub fn open(&self, path: &Path) -> Result<Cluster, JobError> {
         self.open_files(self.open_source(path)?, path)
     }
 
-    fn open_source(&self, path: &Path) -> Result<Arc<dyn Source>, JobError> {
+    /// The files of the data directory, the backup or the archive at `path`.
+    pub fn open_source(&self, path: &Path) -> Result<Arc<dyn Source>, JobError> {
         let mappings =
             self.tablespaces.iter().flat_map(|mapping| ["-T".into(), mapping.to_string()]);
         let options = ["-D".into(), path.display().to_string()].into_iter().chain(mappings);
@@ -62,7 +64,8 @@ impl Input<'_> {
         }
     }
 
-    fn open_files(&self, source: Arc<dyn Source>, path: &Path) -> Result<Cluster, JobError> {
+    /// Opens the cluster whose files `source` has. The user knows it as `path`.
+    pub fn open_files(&self, source: Arc<dyn Source>, path: &Path) -> Result<Cluster, JobError> {
         let (disk, outcome) = self.replay(&source)?;
         let (directory, replay) = match outcome {
             ReplayOutcome::NotNeeded => (disk, None),

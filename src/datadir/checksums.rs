@@ -1,5 +1,6 @@
 //! Whether a cluster's pages have checksums, and whether one page's checksum is right.
 
+use super::layout::numbered;
 use crate::{
     base::{
         finding::{Defect, defect},
@@ -50,6 +51,18 @@ impl Checksums {
         let matches = pages
             .any(|(page, block)| Self::On.judge(&Page::new(page), block) == ChecksumVerdict::Valid);
         if matches { Self::On } else { Self::Unknown }
+    }
+
+    /// Guesses from `pg_database`, or else from a database's `pg_attribute`.
+    pub(super) fn sample_catalogs(source: &dyn Source) -> Self {
+        let others =
+            numbered(source, "base").into_iter().take(4).map(|oid| format!("base/{oid}/1249"));
+        let mut paths = ["global/1262".into()].into_iter().chain(others);
+        if paths.any(|path| Self::sample(source, &path, 0) == Self::On) {
+            Self::On
+        } else {
+            Self::Unknown
+        }
     }
 
     /// Verifies a page's checksum. `block` is its number in the fork, which the checksum covers.

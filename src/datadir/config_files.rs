@@ -28,17 +28,35 @@ pub struct ConfigValue {
 
 /// Collects the values of some parameters from configuration files.
 pub struct ConfigReader<'a> {
-    wanted: &'a [&'a str],
+    /// `None` for all parameters. A malformed line or an unreadable include is then passed over.
+    wanted: Option<&'a [&'a str]>,
     files_read: usize,
     pub values: Vec<ConfigValue>,
     /// The included files and folders that must exist, and do not.
     pub missing: Vec<String>,
+    /// How many lines [`Self::of_all`] has passed over.
+    pub malformed_lines: usize,
 }
 
 impl<'a> ConfigReader<'a> {
     /// A reader of the `wanted` parameters, whose names must be in lower case.
     pub fn new(wanted: &'a [&'a str]) -> Self {
-        Self { wanted, files_read: 0, values: Vec::new(), missing: Vec::new() }
+        Self { wanted: Some(wanted), ..Self::of_all() }
+    }
+
+    /// A reader of every parameter, which takes what it can from damaged files.
+    pub fn of_all() -> Self {
+        Self {
+            wanted: None,
+            files_read: 0,
+            values: Vec::new(),
+            missing: Vec::new(),
+            malformed_lines: 0,
+        }
+    }
+
+    fn wants(&self, name: &str) -> bool {
+        self.wanted.is_none_or(|wanted| wanted.contains(&name))
     }
 
     /// Reads the file at `path`. Its values replace those of the files that were read before.
@@ -49,7 +67,7 @@ impl<'a> ConfigReader<'a> {
     /// Gives a parameter a new value, if it is wanted.
     pub fn set(&mut self, value: ConfigValue) {
         self.values.retain(|known| known.name != value.name);
-        self.values.extend(self.wanted.contains(&&*value.name).then_some(value));
+        self.values.extend(self.wants(&value.name).then_some(value));
     }
 
     fn read_file(&mut self, source: &dyn Source, path: &str, depth: usize) -> Result<(), JobError> {
@@ -68,12 +86,20 @@ impl<'a> ConfigReader<'a> {
         let folder = Path::new(path).parent().unwrap_or(Path::new(""));
         for (line, number) in text.split(|&byte| byte == b'\n').zip(1_u32..) {
             let ConfigLine { name, value } = ConfigLine::parse(line);
+            if self.wanted.is_none() && (name.is_empty() || value.is_none()) {
+                self.malformed_lines +=
+                    usize::from(!matches!(line.trim_ascii_start(), [] | [b'#', ..]));
+                continue;
+            }
             let value =
                 || value.ok_or_else(|| refused(format!("has a syntax error in line {number}")));
             if matches!(&*name, "include" | "include_if_exists" | "include_dir") {
                 let included = folder.join(&*String::from_utf8_lossy(&value()?));
-                self.include(source, &name, &included.to_string_lossy(), depth + 1)?;
-            } else if self.wanted.contains(&&*name) {
+                match self.include(source, &name, &included.to_string_lossy(), depth + 1) {
+                    Err(_) if self.wanted.is_none() => self.malformed_lines += 1,
+                    outcome => outcome?,
+                }
+            } else if self.wants(&name) {
                 self.set(ConfigValue { name, value: value()?, file: file.clone() });
             }
         }

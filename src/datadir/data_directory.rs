@@ -52,7 +52,7 @@ impl DataDirectory {
         let checksums = match &recovery_control {
             Some(control) if control.data_checksum_version == 0 => Checksums::Off,
             Some(_) => Checksums::On,
-            None => Checksums::sample(&*source, "global/1262", 0),
+            None => Checksums::sample_catalogs(&*source),
         };
         let trust =
             Trust::of_directory(activity, postmaster == Postmaster::Running, redo, checksums);

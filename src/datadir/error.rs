@@ -36,7 +36,7 @@ pub enum JobError {
     #[error("{path}: {cause}")]
     Archive { path: String, cause: ArchiveError },
     #[error(
-        "{path} is not a data directory. A data directory has global/pg_control, or both a PG_VERSION file and a directory named global.\n{advice}"
+        "{path} is not a data directory. A data directory has global/pg_control, or PG_VERSION and a directory named global, or databases in a directory named base.\n{advice}"
     )]
     NotADataDirectory { path: String, advice: String },
     #[error("{path} is not a relation file: {cause}.\n{advice}")]

@@ -7,7 +7,10 @@ use crate::{
         dialect::Dialect,
         types::{Fork, Locator, Oid},
     },
-    format::file_name::{FileName, FileStem},
+    format::{
+        file_name::{FileName, FileStem},
+        filenode_map,
+    },
     source::{Source, join},
 };
 
@@ -75,4 +78,12 @@ pub fn numbered(source: &dyn Source, folder: &str) -> Vec<Oid> {
 pub fn is_data_directory(path: &Path) -> bool {
     path.join("global/pg_control").exists()
         || path.join("PG_VERSION").is_file() && path.join("global").exists()
+}
+
+/// Whether `base` is a folder with the folders of databases. It may be all that is left of a cluster.
+pub fn holds_databases(source: &dyn Source, base: &str) -> bool {
+    let signs = ["PG_VERSION", filenode_map::NAME];
+    numbered(source, base)
+        .iter()
+        .any(|oid| signs.iter().any(|sign| source.exists(&join(base, &format!("{oid}/{sign}")))))
 }

@@ -17,6 +17,7 @@ mod trust;
 pub use activity::{Activity, Unfinished};
 pub use backup::TablespaceMapping;
 pub use checksums::{ChecksumVerdict, Checksums, checksum_mismatch};
+pub use config_files::{ConfigReader, ConfigValue, MAIN_FILE};
 pub use data_directory::{DataDirectory, SEGMENT_BLOCKS};
 pub use error::JobError;
 pub use settings::{BuildSettings, ServerSettings, is_on};

@@ -9,6 +9,7 @@ mod containment;
 mod encoding;
 mod order;
 mod schema;
+mod stored_row;
 mod text;
 mod type_name;
 mod varlena;
@@ -19,6 +20,7 @@ pub use containment::{box_contains, range_contains};
 pub use encoding::Encoding;
 pub use order::ValueOrder;
 pub use schema::{Attribute, Scalar, Type, TypeForm, TypeStorage};
+pub use stored_row::StoredRow;
 pub use text::{Printer, any_byte, is_special, print_integer};
 pub use type_name::type_name;
 pub use varlena::{

@@ -3,7 +3,7 @@
 use memchr::memmem;
 
 use super::{
-    decode::{Reader, Trace},
+    decode::{Reader, Silent, Trace},
     integrity::verify_crc,
     wal::data::xlog::XlCheckPoint,
 };
@@ -14,7 +14,7 @@ use crate::base::{
 };
 
 /// Stored in `floatFormat` by every version.
-const FLOAT_FORMAT: f64 = 1_234_567.0;
+pub(super) const FLOAT_FORMAT: f64 = 1_234_567.0;
 
 /// The two version numbers, which are at the same offset in `pg_control` in every version and on
 /// every architecture.
@@ -74,7 +74,7 @@ impl CompileOptions {
 
 /// `DBState`: whether the cluster was running, in recovery or shut down. It may be any number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct DbState(u32);
+pub struct DbState(pub(super) u32);
 
 impl DbState {
     pub const SHUT_DOWN: Self = Self(1);
@@ -169,7 +169,16 @@ pub struct ControlFile {
 impl ControlFile {
     /// Fails only if the file is too short. A wrong CRC is reported in the `crc` field.
     pub fn read(file: &[u8], dialect: Dialect) -> Result<Self, Defect> {
-        let r = &mut Reader::new(file);
+        Self::read_traced(file, dialect, Silent)
+    }
+
+    /// Like [`Self::read`], and reports each field to `trace`.
+    pub(super) fn read_traced(
+        file: &[u8],
+        dialect: Dialect,
+        trace: impl Trace,
+    ) -> Result<Self, Defect> {
+        let r = &mut Reader::traced(file, trace);
         let system_identifier = r.field("system_identifier")?;
         let signature = ControlVersions::read_versions(r)?;
         let state = DbState(r.field("state")?);

@@ -47,3 +47,15 @@ pub fn with_filenodes(file: &[u8], dialect: Dialect, replace: impl Fn(Oid, Oid) 
     crc[..4].copy_from_slice(&crc32c::crc32c(contents).to_le_bytes());
     file
 }
+
+/// A whole file with these pairs of an OID and its filenode.
+pub fn write(mappings: &[(Oid, Oid)], dialect: Dialect) -> Vec<u8> {
+    let pairs = mappings.iter().take(dialect.filenode_map_capacity());
+    let words = [MAGIC, pairs.len() as u32]
+        .into_iter()
+        .chain(pairs.flat_map(|(oid, file)| [oid.0, file.0]));
+    let mut file: Vec<_> = words.flat_map(u32::to_le_bytes).collect();
+    // Before PostgreSQL 16, padding after the CRC fills the file up to one sector.
+    file.resize((12 + 8 * dialect.filenode_map_capacity()).max(512), 0);
+    with_filenodes(&file, dialect, |_, filenode| filenode)
+}

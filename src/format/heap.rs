@@ -55,6 +55,9 @@ flags! {
     }
 }
 
+/// `HEAP_XMAX_BITS`: the flags that are about `t_xmax`.
+const XMAX_BITS: Infomask = Infomask::from_bits_retain(0x1CD0);
+
 /// Pairs of flags that have a meaning of their own when both are set.
 const COMBINED_FLAGS: [(&str, Infomask); 3] = [
     ("HEAP_XMAX_SHR_LOCK", Infomask::HEAP_XMAX_EXCL_LOCK.union(Infomask::HEAP_XMAX_KEYSHR_LOCK)),
@@ -122,6 +125,40 @@ impl TupleHeader {
     /// The number of attributes that the tuple was written with.
     pub fn natts(&self) -> u16 {
         self.t_infomask2.bits() & NATTS_MASK
+    }
+
+    /// Sets the number of attributes.
+    pub fn set_natts(&mut self, natts: u16) {
+        self.t_infomask2 =
+            Infomask2::from_bits_retain(self.t_infomask2.bits() & !NATTS_MASK | natts);
+    }
+
+    /// The header of a row that every snapshot sees, before it has any attribute.
+    pub fn frozen(t_ctid: Tid) -> Self {
+        let t_infomask = Infomask::HEAP_XMIN_COMMITTED
+            | Infomask::HEAP_XMIN_INVALID
+            | Infomask::HEAP_XMAX_INVALID;
+        Self {
+            t_xmin: Xid::FROZEN,
+            t_xmax: Xid::INVALID,
+            t_field3: 0,
+            t_ctid,
+            t_infomask2: Infomask2::empty(),
+            t_infomask,
+            t_hoff: 0,
+        }
+    }
+
+    /// Makes the tuple one that no transaction has locked, deleted or updated. `own` is its place.
+    pub fn clear_xmax(&mut self, own: Tid) {
+        (self.t_xmax, self.t_ctid) = (Xid::INVALID, own);
+        self.t_infomask = (self.t_infomask - XMAX_BITS) | Infomask::HEAP_XMAX_INVALID;
+        self.t_infomask2 -= Infomask2::HEAP_HOT_UPDATED | Infomask2::HEAP_KEYS_UPDATED;
+    }
+
+    /// Replaces a multixact by the member that deleted or updated the tuple.
+    pub fn set_updater(&mut self, updater: Xid) {
+        (self.t_xmax, self.t_infomask) = (updater, self.t_infomask - XMAX_BITS);
     }
 
     /// `HeapTupleHeaderXminFrozen`: whether both hint bits of xmin are set.

@@ -1,8 +1,9 @@
-//! Parsers from bytes to structures. They do no I/O. The folder `formats/` documents each format.
+//! Parsers from bytes to structures, and a few writers. They do no I/O. The folder `formats/` documents each format.
 
 pub mod backup;
 pub mod checksum;
 pub mod control;
+pub mod control_writer;
 pub mod decode;
 pub mod file_name;
 pub mod filenode_map;

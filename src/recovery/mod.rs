@@ -15,17 +15,17 @@ mod target;
 pub use changes::ChangesSinceCheckpoint;
 pub use history::WalHistory;
 pub use loose_tuples::LooseTuples;
-pub use outcomes::Outcomes;
+pub use outcomes::{Outcomes, XidSet};
 pub use own_wal::OwnWal;
 pub use page_in_wal::{PageInWal, deleted_by};
 pub use redo::{
-    PageAddress,
+    PageAddress, edit_header,
     zheap::undo_records::{LoggedUndo, slots_after_rollback},
 };
 #[cfg(any(test, fuzzing))]
 pub use redo::{redo_alone, visit_changed_pages};
 pub use replay::{
-    EndedTuples, Replay, ReplayOptions, ReplayOutcome, ReplaySummary, RewindDoubt, TupleFinder,
-    WalPast,
+    EndedTuples, FileInWal, FoundCheckpoint, Replay, ReplayOptions, ReplayOutcome, ReplaySummary,
+    RewindDoubt, TupleFinder, WalPast,
 };
 pub use target::Target;

@@ -5,13 +5,20 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use crate::{
-    base::types::{Xid, XidStatus},
+    base::{
+        sort::Sort,
+        types::{Xid, XidStatus},
+    },
     format::wal::data::transaction::Ending,
 };
 
 /// A set of xids, as a bitmap that keeps only the 64-bit words that are not zero.
 #[derive(Clone, Default)]
 pub struct XidSet(HashMap<u32, u64>);
+
+fn xids_in(first: u32, word: u64) -> impl Iterator<Item = Xid> {
+    (0..64).filter(move |bit| word >> bit & 1 == 1).map(move |bit| Xid(first + bit))
+}
 
 impl XidSet {
     /// Adds the xids.
@@ -25,6 +32,19 @@ impl XidSet {
                 *word |= 1 << (next % 64);
             }
         }
+    }
+
+    /// Adds one xid.
+    #[inline]
+    pub fn insert(&mut self, Xid(xid): Xid) {
+        *self.0.entry(xid / 64).or_default() |= 1 << (xid % 64);
+    }
+
+    /// All the xids, in order of their numbers.
+    pub fn in_order(&self) -> impl Iterator<Item = Xid> {
+        let mut words: Vec<_> = self.0.iter().map(|(&nth, &word)| (nth, word)).collect();
+        words.order();
+        words.into_iter().flat_map(|(nth, word)| xids_in(nth * 64, word))
     }
 
     /// Whether the xid was added.
@@ -60,9 +80,7 @@ impl XidSet {
                 others.iter().fold(*word, |word, other| word & !other.word_of(Xid(nth * 64))),
             )
         });
-        left.filter(|&(_, word)| word != 0).flat_map(|(first, word)| {
-            (0..64).filter(move |bit| word >> bit & 1 == 1).map(move |bit| Xid(first + bit))
-        })
+        left.filter(|&(_, word)| word != 0).flat_map(|(first, word)| xids_in(first, word))
     }
 
     /// Adds all the xids of `other`.
@@ -87,6 +105,11 @@ impl Outcomes {
         self.committed.merge(other.committed);
         self.aborted.merge(other.aborted);
         self.prepared.merge(other.prepared);
+    }
+
+    /// Adds one transaction that has ended.
+    pub fn add(&mut self, xid: Xid, has_committed: bool) {
+        if has_committed { self.committed.insert(xid) } else { self.aborted.insert(xid) }
     }
 
     /// Adds a transaction and its subtransactions.

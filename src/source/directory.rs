@@ -62,4 +62,8 @@ impl Source for Directory {
     fn local_path(&self, path: &str) -> Option<PathBuf> {
         Some(self.resolve(path))
     }
+
+    fn equal_file(&self, path: &str) -> Option<PathBuf> {
+        (!self.throttle.has_limit()).then(|| self.resolve(path))
+    }
 }

@@ -6,6 +6,7 @@ mod compressed;
 mod directory;
 mod mounted;
 mod options;
+mod patched;
 mod sequential;
 mod server;
 mod throttle;
@@ -18,6 +19,7 @@ pub use compressed::Decompressed;
 pub use directory::Directory;
 pub use mounted::MountedSource;
 pub use options::{ReadLimits, SourceOptions};
+pub use patched::PatchedSource;
 pub use server::{ServerBuffers, ServerFiles, ServerSizes};
 pub use throttle::Throttle;
 
@@ -56,6 +58,11 @@ pub trait Source: Send + Sync {
 
     /// The path on this machine. `None` for a file in an archive or on a server.
     fn local_path(&self, _path: &str) -> Option<PathBuf> {
+        None
+    }
+
+    /// A file on this machine with the same bytes, which the kernel may copy at full speed.
+    fn equal_file(&self, _path: &str) -> Option<PathBuf> {
         None
     }
 

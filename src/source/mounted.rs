@@ -99,6 +99,10 @@ impl Source for MountedSource {
         self.ask(path, |source, path| source.local_path(path))
     }
 
+    fn equal_file(&self, path: &str) -> Option<PathBuf> {
+        self.ask(path, |source, path| source.equal_file(path))
+    }
+
     fn stream_position(&self, path: &str) -> Option<u64> {
         let (number, within) = self.route(path);
         Some((number as u64) << POSITION_BITS | self.sources[number].1.stream_position(within)?)

@@ -25,6 +25,11 @@ impl Throttle {
         Self(Some(Arc::new(RateLimit { bytes_per_second, busy_until: Mutex::new(Instant::now()) })))
     }
 
+    /// Whether it ever makes a read wait.
+    pub(super) fn has_limit(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// Makes each read of `file` wait until it is within the limit.
     pub(super) fn wrap(&self, file: impl ReadAt + 'static) -> Arc<dyn ReadAt> {
         match &self.0 {

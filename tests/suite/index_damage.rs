@@ -148,7 +148,7 @@ fn damaged_indexes() {
         "others_brin",
         "others_bloom",
     ];
-    mutations::survive(&fixture, &names.map(|name| fixture.file_of(name)), 200, |path| {
+    mutations::survive(&fixture.pgdata(), &names.map(|name| fixture.file_of(name)), 200, |path| {
         vec![
             vec!["bloat", path, "--json"],
             vec!["bloat", path, "--map"],
@@ -156,7 +156,7 @@ fn damaged_indexes() {
         ]
     });
     mutations::survive(
-        &fixture,
+        &fixture.pgdata(),
         &["pg_attribute", "pg_index", "pg_class"].map(|name| fixture.file_of(name)),
         60,
         |_| vec![vec!["bloat", "--json"]],

@@ -1,6 +1,11 @@
 //! Seeded random damage to real files: whatever it hits, a command ends by itself and in order.
 
-use std::{cell::Cell, fs, path::PathBuf, process::Command};
+use std::{
+    cell::Cell,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use proptest::{
     collection::vec,
@@ -60,18 +65,18 @@ impl Edit {
 }
 
 /// With 1 GB of memory and a minute. Exceeding either gives no exit code of ours.
-fn capped(fixture: &Fixture, arguments: &[&str]) -> Outcome {
+fn capped(pgdata: &Path, arguments: &[&str]) -> Outcome {
     let mut command = Command::new("timeout");
     command.args(["60", "prlimit", "--data=1073741824", env!("CARGO_BIN_EXE_pgstrata"), "-j2"]);
     let is_given_a_cluster = arguments.contains(&"-D");
-    let pgdata = ["-D".into(), fixture.pgdata()].into_iter().filter(|_| !is_given_a_cluster);
+    let pgdata = ["-D".as_ref(), pgdata].into_iter().filter(|_| !is_given_a_cluster);
     Outcome::of(command.args(arguments).args(pgdata))
 }
 
 /// Damages one of `files` at a time. Each command that `commands` gives for it must survive, and
 /// most runs must finish their job.
 pub fn survive(
-    fixture: &Fixture,
+    pgdata: &Path,
     files: &[PathBuf],
     cases: u32,
     commands: impl Fn(&str) -> Vec<Vec<&str>>,
@@ -96,7 +101,7 @@ pub fn survive(
         fs::write(path, bytes).unwrap();
         let outcomes: Vec<_> = commands(path.to_str().unwrap())
             .iter()
-            .map(|arguments| capped(fixture, arguments))
+            .map(|arguments| capped(pgdata, arguments))
             .collect();
         fs::write(path, original).unwrap();
         for outcome in outcomes {
@@ -129,7 +134,7 @@ fn damaged_tables() {
     let fixture = Fixture::unpack("heap-16");
     let files = ["states", "hot", "crowded", "sparse", "counter", "vacuumed"]
         .map(|name| fixture.file_of(name));
-    survive(&fixture, &files, 200, |path| {
+    survive(&fixture.pgdata(), &files, 200, |path| {
         vec![
             vec!["bloat", path, "--json"],
             vec!["bloat", path, "--map"],
@@ -165,7 +170,7 @@ fn damaged_catalogs_and_control_files() {
             .unwrap()
             .map(|entry| entry.unwrap().path()),
     );
-    survive(&fixture, &files, 200, |_| {
+    survive(&fixture.pgdata(), &files, 200, |_| {
         vec![vec!["info"], vec!["ls"], vec!["bloat", "--json"], vec!["page", "states"]]
     });
 }
@@ -176,7 +181,7 @@ const CAMPAIGN_CASES: u32 = 1500;
 /// In a command, `FILE` stands for the damaged one.
 fn campaign(fixture: &Fixture, files: &[PathBuf], commands: &[&'static str]) {
     let turn = Cell::new(0);
-    survive(fixture, files, CAMPAIGN_CASES, |path| {
+    survive(&fixture.pgdata(), files, CAMPAIGN_CASES, |path| {
         let command = commands[turn.replace(turn.get() + 1) % commands.len()];
         vec![command.split(' ').map(|word| if word == "FILE" { path } else { word }).collect()]
     });
@@ -322,7 +327,7 @@ fn damaged_files_of_a_zheap_crash() {
         vec!["history", "large", "1,5"],
     ];
     let turn = Cell::new(0);
-    survive(&fixture, &files, 150, |_| {
+    survive(&fixture.pgdata(), &files, 150, |_| {
         vec![commands[turn.replace(turn.get() + 1) % commands.len()].clone()]
     });
 }

@@ -104,7 +104,10 @@ fn each_type_of_record_is_as_its_schema_says() {
     grown.set_len(grown.metadata().unwrap().len() + 8192).unwrap();
     see(shop.json(&["bloat", "--baseline", baseline.to_str().unwrap()]));
 
-    // The tests of `live` validate three of these, and only the browser writes the fourth.
+    // The tests of `live` and of `repair` validate these. Only the browser writes `page_item`.
     let unseen: Vec<_> = STRICT.1.keys().filter(|name| !seen.contains(*name)).collect();
-    assert_eq!(unseen, ["conclusion", "page_item", "result", "sample"]);
+    assert_eq!(
+        unseen,
+        ["conclusion", "lost_row", "page_item", "repair", "repair_summary", "result", "sample"]
+    );
 }

@@ -359,7 +359,7 @@ fn damaged_undo() {
     files.extend(
         fs::read_dir(fixture.pgdata().join("pg_undo")).unwrap().map(|file| file.unwrap().path()),
     );
-    mutations::survive(&fixture, &files, 100, |_| {
+    mutations::survive(&fixture.pgdata(), &files, 100, |_| {
         vec![
             vec!["undo", "dump"],
             vec!["undo", "stats"],

@@ -377,7 +377,7 @@ fn a_bad_slot_number_or_tpd_entry_costs_only_its_rows() {
 fn damaged_zheap_tables() {
     let fixture = Fixture::unpack("z12-tpd");
     let files = ["tpd_open", "churn", "tpd_pruned"].map(|name| fixture.file_of(name));
-    mutations::survive(&fixture, &files, 120, |path| {
+    mutations::survive(&fixture.pgdata(), &files, 120, |path| {
         vec![vec!["bloat", path, "--json"], vec!["page", path, "--hex"], vec!["undo", "dump"]]
     });
 }

@@ -2,7 +2,10 @@
 
 use std::{fs, ops::Range};
 
-use super::server::{Server, rows, stdout_of};
+use super::{
+    server::{Server, rows, stdout_of},
+    wal::segments,
+};
 
 /// What `pg_controldata` prints, under its labels, from the SQL functions of a running server.
 const CONTROLDATA: &str = r#"
@@ -37,7 +40,6 @@ const CONTROL_CRC: usize = 308;
 /// the length of its data.
 const RECORD_CRC: Range<usize> = 20..24;
 const RECORD_DATA: usize = 26;
-const SEGMENT_LEN: u64 = 16 << 20;
 
 /// A counter that `pg_resetwal` can set.
 #[derive(Clone, Copy)]
@@ -113,10 +115,12 @@ impl Server {
         fs::write(path, &control).unwrap();
 
         let lsn = u64::from_le_bytes(control[CHECKPOINT_LSN].try_into().unwrap());
-        let path = self.pgdata().join(format!("pg_wal/00000001{:016X}", lsn / SEGMENT_LEN));
+        let wal = self.pgdata().join("pg_wal");
+        let segment_len = wal.join(&segments(&wal)[0]).metadata().unwrap().len();
+        let path = wal.join(format!("00000001{:016X}", lsn / segment_len));
         let mut segment = fs::read(&path).unwrap();
         // The record may go on after the header of the next page.
-        let places: Vec<_> = ((lsn % SEGMENT_LEN) as usize..)
+        let places: Vec<_> = ((lsn % segment_len) as usize..)
             .filter(|place| place % 8192 >= 24)
             .take(RECORD_DATA + CHECKPOINT_COPY.len())
             .collect();

@@ -118,7 +118,7 @@ impl Server {
     }
 
     /// A home folder, still without a data directory.
-    pub(super) fn without_cluster(installation: &Installation) -> Self {
+    pub fn without_cluster(installation: &Installation) -> Self {
         let home = tempfile::Builder::new().prefix("pgstrata-").tempdir().unwrap();
         fs::set_permissions(home.path(), fs::Permissions::from_mode(0o700)).unwrap();
         hand_over(home.path());

@@ -13,7 +13,7 @@ use crate::{
     format::{
         decode::Silent,
         index::btree::{BtreePageType, BtreeSpecial, BtreeTuple},
-        page::Page,
+        page::{LpState, Page},
     },
 };
 
@@ -39,6 +39,16 @@ fn leaf_tuples<'p>(
 pub fn visit_entries(page: &Page, key_count: usize, visit: &mut dyn FnMut(Tid, Columns)) {
     let Some(special) = BtreeSpecial::of(page, Silent) else { return };
     for tuple in leaf_tuples(page, &special) {
+        heap_tids(&tuple).for_each(|tid| visit(tid, Columns::of_key(tuple.key(), key_count)));
+    }
+}
+
+/// Like [`visit_entries`], without the entries that an index scan has marked dead.
+pub fn visit_unkilled_entries(page: &Page, key_count: usize, visit: &mut dyn FnMut(Tid, Columns)) {
+    let leaf = BtreeSpecial::of(page, Silent).filter(|own| own.page_type() == BtreePageType::Leaf);
+    let items = leaf.iter().flat_map(|leaf| leaf.data_items(page));
+    let unkilled = items.filter(|(_, pointer)| pointer.state() == LpState::Normal);
+    for tuple in unkilled.filter_map(|(_, pointer)| BtreeTuple::at(page, pointer).ok()) {
         heap_tids(&tuple).for_each(|tid| visit(tid, Columns::of_key(tuple.key(), key_count)));
     }
 }

@@ -21,7 +21,7 @@ use super::{
     index_method::IndexMethod,
     index_space::{IndexCounter, IndexFindings, MethodFigures},
     shared::{
-        check::IndexCheck,
+        check::{IndexCheck, VisitEntries},
         page_kind::PageKind,
         space::{EntryInput, MeasuredIndex, PageSpace, chains, chains::PageLink},
     },
@@ -78,6 +78,10 @@ impl IndexMethod for BtreeMethod {
     /// The columns decide how far pivots are truncated, and whether keys can be deduplicated.
     fn rebuild_needs_columns(&self, index: &IndexFacts) -> bool {
         index.indnatts > 1 || !index.indisunique
+    }
+
+    fn entry_reader(&self) -> Option<VisitEntries> {
+        Some(check_unique::visit_unkilled_entries)
     }
 
     fn check(&self, first: Option<Page>) -> Option<Box<dyn IndexCheck>> {

@@ -10,7 +10,7 @@ use std::{iter, ops::Range};
 
 use crate::{
     base::types::{BlockNumber, INVALID_BLOCK, OffsetNumber, Xid},
-    cluster::ForkFiles,
+    cluster::{ForkFiles, Relation},
     datum::{Attribute, Columns, Encoding, Printer, TypeStorage, Varlena},
     format::{
         decode::{Leaf, Reader, leaf_at},
@@ -49,8 +49,17 @@ impl<'a> Carver<'a> {
     /// A carver for tuples that have these columns. `printer` checks that each value is valid for
     /// its type.
     pub fn new(attributes: &'a [Attribute], printer: Printer, fork: &ForkFiles) -> Self {
-        let next_xid = fork.relation.logs.transactions.next_xid();
-        Self { attributes, printer, block_count: fork.block_count(), next_xid }
+        Self::of_table(attributes, printer, fork.relation, fork.block_count())
+    }
+
+    /// Like [`Self::new`], for a table of `block_count` blocks.
+    pub fn of_table(
+        attributes: &'a [Attribute],
+        printer: Printer,
+        table: &Relation,
+        block_count: BlockNumber,
+    ) -> Self {
+        Self { attributes, printer, block_count, next_xid: table.logs.transactions.next_xid() }
     }
 
     /// The tuples that match the columns exactly, from the end of the page downwards, which is
@@ -189,7 +198,9 @@ fn ends_in_header(
 }
 
 /// Reads the largest possible array of line pointers, ignoring `pd_lower`.
-fn pointers<'a>(page: &Page<'a>) -> impl Iterator<Item = (OffsetNumber, LinePointer)> + use<'a> {
+pub fn pointers<'a>(
+    page: &Page<'a>,
+) -> impl Iterator<Item = (OffsetNumber, LinePointer)> + use<'a> {
     (1..).zip(
         page.bytes[HEADER_LEN..]
             .chunks_exact(LinePointer::LEN)

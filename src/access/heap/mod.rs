@@ -14,6 +14,7 @@ mod locked_rows;
 mod moved_rows;
 mod rebuild;
 mod rows;
+mod salvage;
 mod space;
 
 use std::sync::Arc;
@@ -28,6 +29,7 @@ use super::{
             RowEvents, RowReadCounts, RowReader, RowVersion, Schema, ToastTable, TupleLayout,
             VersionOrigin,
         },
+        salvage::PageSalvager,
         space::{DeadTuple, Space},
     },
     table_method::{LockedRowsReader, TableMethod},
@@ -103,6 +105,14 @@ impl TableMethod for HeapMethod {
 
     fn check(&self, _: &CheckedTable, _: u64) -> Box<dyn TableCheck> {
         Box::new(HeapTableCheck)
+    }
+
+    fn salvager<'a>(
+        &self,
+        table: &'a Relation,
+        schema: Option<&'a Schema>,
+    ) -> Option<Box<dyn PageSalvager + 'a>> {
+        Some(Box::new(salvage::HeapSalvager::new(table, schema)))
     }
 
     fn row_reader<'a>(&self, _: &'a ForkFiles<'a>, schema: &'a Schema) -> Box<dyn RowReader + 'a> {

@@ -5,4 +5,5 @@ pub mod forecast;
 pub mod item_views;
 pub mod page_kind;
 pub mod rows;
+pub mod salvage;
 pub mod space;

@@ -39,6 +39,7 @@ pub(super) use from_server::ListedDatabase;
 pub(super) use hierarchy::MAX_ANCESTORS;
 pub use key_ordering::KeyOrdering;
 pub use names::Catalog;
+pub use salvage::fits_columns;
 pub(super) use scan::visit_versions;
 pub use shared::{DatabaseEntry, SharedCatalogs, Tablespace};
 pub use strays::{Stray, StrayReason};

@@ -295,8 +295,10 @@ impl<'a> RelationRows<'a> {
         let name = row
             .map(|row| self.encoding.decode(&row.named.name))
             .or(engine.map(|engine| engine.to_string()));
-        // A sequence is stored as heap, though its catalog row names no access method.
-        (name, engine.or((class.relkind == RelationKind::Sequence).then_some(Engine::Heap)))
+        // A sequence's row names no access method, and a catalog's row may be a substitute.
+        let is_heap = class.relkind == RelationKind::Sequence
+            || class.relkind == RelationKind::Table && class.oid < Oid::FIRST_NORMAL;
+        (name, engine.or(is_heap.then_some(Engine::Heap)))
     }
 }
 

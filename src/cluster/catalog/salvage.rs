@@ -289,7 +289,7 @@ impl<'a> Salvage<'a> {
 }
 
 /// Whether values of these columns take up exactly the tuple's data.
-fn fits_columns(tuple: &[u8], columns: &[Column]) -> bool {
+pub fn fits_columns(tuple: &[u8], columns: &[Column]) -> bool {
     HeapTuple::read(&mut Reader::new(tuple)).is_ok_and(|tuple| {
         let values = &mut Columns::new(&tuple);
         values.natts() <= columns.len()

@@ -20,7 +20,7 @@ use crate::{
     cluster::{Logs, Relation, Storage},
     datadir::layout::{DEFAULT_TABLESPACE, GLOBAL_TABLESPACE, numbered, tablespace_path},
     datum::{CollationDefinition, Encoding},
-    format::filenode_map::FilenodeMap,
+    format::{file_name::FileStem, filenode_map::FilenodeMap},
     source::{Source, join},
 };
 
@@ -96,6 +96,12 @@ pub struct SharedCatalogs {
 }
 
 impl SharedCatalogs {
+    /// Whether `global` has the file of the shared catalog with this OID.
+    pub fn has_file_of(&self, catalog: Oid) -> bool {
+        let filenode = self.filenode_map.get(&catalog).copied().unwrap_or(catalog);
+        self.global.relations.contains_key(&FileStem { filenode, backend: None })
+    }
+
     /// Reads both catalogs, and reports damage to them. Where rows are lost, databases and
     /// tablespaces are found by their folders, and have no names.
     pub fn read(storage: &Arc<Storage>, logs: &Arc<Logs>, dialect: Dialect) -> Self {

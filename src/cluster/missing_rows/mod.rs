@@ -114,11 +114,7 @@ impl Gaps {
         if !fork.is_measured || !fork.is_surely_whole() || table.staleness().is_some() {
             return MissingRows::default();
         }
-        let starts =
-            fork.segments.iter().map(|segment| segment.blocks.start).chain([INVALID_BLOCK]);
-        let ends = [0].into_iter().chain(fork.segments.iter().map(|segment| segment.blocks.end));
-        let mut gaps: Vec<_> = ends.zip(starts).map(|(end, start)| end..start).collect();
-        gaps.retain(|gap| !gap.is_empty());
+        let mut gaps: Vec<_> = fork.gaps().chain(Some(fork.block_count()..INVALID_BLOCK)).collect();
         gaps.extend(self.zeroed.iter().cloned());
         gaps.order_by_key(|gap| gap.start);
 

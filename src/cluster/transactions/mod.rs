@@ -12,7 +12,7 @@ mod unrecorded;
 use std::sync::{Arc, Mutex, atomic::AtomicBool};
 
 pub use hints::{HintSource, HintedOutcomes};
-pub use status_reader::StatusReader;
+pub use status_reader::{MAX_MEMBERS, StatusReader, TransactionLog};
 
 use self::{
     from_server::ServerTransactions,

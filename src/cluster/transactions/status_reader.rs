@@ -10,14 +10,25 @@ use super::{
 };
 use crate::{
     base::types::{MultiXactId, Snapshot, Xid, XidStatus},
-    format::slru::{self as layout, CommitStatus, MultiXactMember},
+    format::{
+        page::PageBytes,
+        slru::{self as layout, CommitStatus, MultiXactMember},
+    },
 };
 
 /// More members than any server's connections and their savepoints could put in one multixact.
-const MAX_MEMBERS: u64 = 1 << 16;
+pub const MAX_MEMBERS: u64 = 1 << 16;
 
 /// The size of a reader's cache of statuses. Neighbouring rows mostly share a few transactions.
 const RECENT_XIDS: usize = 16;
+
+/// The logs that tell how transactions ended.
+#[derive(Clone, Copy)]
+pub enum TransactionLog {
+    Xact,
+    Offsets,
+    Members,
+}
 
 /// One thread's view of [`Transactions`]. It takes a lock and allocates only to load a new log
 /// page.
@@ -95,6 +106,16 @@ impl<'a> StatusReader<'a> {
             None => XactEntry::Missing,
         };
         transactions.status_without_outcome(xid, entry, self.table)
+    }
+
+    /// A page of `pg_xact`, `pg_multixact/offsets` or `pg_multixact/members`. `None` if it cannot be read.
+    pub fn log_page(&mut self, log: TransactionLog, number: u64) -> Option<&PageBytes> {
+        let cursor = match log {
+            TransactionLog::Xact => &mut self.xact,
+            TransactionLog::Offsets => &mut self.offsets,
+            TransactionLog::Members => &mut self.members,
+        };
+        cursor.page(number, false)
     }
 
     /// `xid`, and then its parent transactions, until one is not newer than `oldest`. A restart

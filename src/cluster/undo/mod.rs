@@ -68,7 +68,8 @@ impl UndoLog {
         }
     }
 
-    fn path_at(&self, offset: u64) -> String {
+    /// The path of the segment that holds `offset`.
+    pub fn path_at(&self, offset: u64) -> String {
         join(&self.folder, &UndoSegmentName::holding(self.number, offset).to_string())
     }
 }

@@ -9,11 +9,14 @@ use std::{
 };
 
 pub use super::layout::is_data_directory;
-use super::{JobError, TablespaceMapping, backup};
+use super::{JobError, TablespaceMapping, backup, layout::holds_databases};
 use crate::{
     base::sort::Sort,
     format,
-    source::{Archive, ArchiveError, Directory, Source, SourceOptions, Throttle, join},
+    source::{
+        Archive, ArchiveError, Directory, MountedSource, PatchedSource, Source, SourceOptions,
+        Throttle, join,
+    },
 };
 
 /// How far below a wrong folder, and in how many folders, to look for the right one.
@@ -46,13 +49,21 @@ pub fn open(
     // Report missing permissions now. Otherwise the folder would look empty.
     fs::metadata(path.join(".")).and_then(|_| fs::read_dir(path)).map_err(failed)?;
     let folder = options.directory(path);
-    if is_data_directory(path) {
+    if is_data_directory(path) || holds_databases(&folder, "base") {
         return backup::assemble(Arc::new(folder), None, mappings, options);
     }
     match backup::tar_in(&folder, "base") {
         Some(name) => open_archive(&folder, &name, Path::new(""), mappings, options),
         None if config_folder::is_config_folder(path) => {
             open(&config_folder::data_directory(path, options.journal)?, mappings, options)
+        }
+        // The `base` of a data directory gets the advice to name that directory.
+        None if holds_databases(&folder, "") && enclosing(path).is_none() => {
+            let mut whole = MountedSource::new(Arc::new(PatchedSource::empty(Arc::new(
+                options.directory(path),
+            ))));
+            whole.mount("base".into(), Arc::new(folder));
+            backup::assemble(Arc::new(whole), None, mappings, options)
         }
         None => Err(JobError::NotADataDirectory {
             path: path.display().to_string(),
@@ -76,6 +87,10 @@ fn open_archive(
     };
     let mut roots = archive.folders_with(|name| name == "global");
     roots.retain(has_sign);
+    if roots.is_empty() {
+        roots = archive.folders_with(|name| name == "base");
+        roots.retain(|root| holds_databases(&archive, &join(root, "base")));
+    }
     let is_of_tars = roots.is_empty() && name.is_empty();
     if roots.is_empty() {
         // A backup that is truncated early has little more than its label, which comes first.

@@ -26,7 +26,7 @@ const MAX_CYCLE_ID: u16 = 0xFF7F;
 /// If `INDEX_AM_RESERVED_BIT` is set, the offset number in `t_tid` holds a count in these bits, and
 /// the two flags that follow in its high bits.
 pub(super) const COUNT_MASK: u16 = 0x0FFF;
-const PIVOT_HAS_HEAP_TID: u16 = 0x1000;
+pub(super) const PIVOT_HAS_HEAP_TID: u16 = 0x1000;
 pub(super) const IS_POSTING: u16 = 0x2000;
 
 flags! {

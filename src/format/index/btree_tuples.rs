@@ -12,7 +12,8 @@ use crate::{
     format::{decode::Leaf, page::maxalign},
 };
 
-fn header(t_tid: Tid, flags: TupleInfo, len: usize) -> Vec<u8> {
+/// `IndexTupleData` for a tuple of `len` bytes.
+pub(super) fn header(t_tid: Tid, flags: TupleInfo, len: usize) -> Vec<u8> {
     [&t_tid.to_bytes()[..], &(flags.bits() & !SIZE_MASK | len as u16).to_le_bytes()].concat()
 }
 

@@ -5,6 +5,7 @@ pub mod bloom;
 pub mod brin;
 pub mod btree;
 pub mod btree_tuples;
+pub mod btree_writer;
 pub mod gin;
 pub mod gin_postings;
 pub mod gist;

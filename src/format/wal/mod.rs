@@ -3,6 +3,7 @@
 pub mod crc;
 pub mod data;
 pub mod file_name;
+pub mod first_page;
 pub mod history;
 pub mod image;
 pub mod kind;

@@ -156,6 +156,26 @@ pub fn checkpoint_name(redo: Lsn) -> String {
     format!("{:016X}", redo.0)
 }
 
+/// The file that [`read_checkpoint`] reads. `logs` start with log 0.
+pub fn write_checkpoint(logs: &[UndoLogMeta]) -> Vec<u8> {
+    let with_crc = |bytes: Vec<u8>| [&bytes[..], &crc32c::crc32c(&bytes).to_le_bytes()].concat();
+    let stored = |log: &UndoLogMeta| {
+        let first =
+            [u64::from(log.status) | u64::from(log.tablespace.0) << 32, log.persistence.into()];
+        let is_first_rec = 0;
+        first.into_iter().chain([
+            log.insert,
+            log.end,
+            log.discard,
+            log.last_xact_start,
+            is_first_rec,
+        ])
+    };
+    let header = [0, logs.len() as u32].into_iter().flat_map(u32::to_le_bytes).collect();
+    [with_crc(header), with_crc(logs.iter().flat_map(stored).flat_map(u64::to_le_bytes).collect())]
+        .concat()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -19,6 +19,7 @@ pub mod live;
 pub mod ls;
 pub mod page;
 pub mod page_picture;
+pub mod repair;
 pub mod style;
 pub mod undo;
 pub mod values;

@@ -17,6 +17,7 @@ mod ended;
 mod files;
 mod folders;
 mod index;
+mod last_checkpoint;
 mod later;
 mod log_pages;
 mod options;
@@ -35,7 +36,8 @@ mod zheap_pages;
 mod zheap_take_back;
 
 pub use ended::EndedTuples;
+pub use last_checkpoint::FoundCheckpoint;
 pub use options::ReplayOptions;
-pub use past::{RewindDoubt, TupleFinder, WalPast};
+pub use past::{FileInWal, RewindDoubt, TupleFinder, WalPast};
 pub use start::ReplayOutcome;
 pub use state::{Replay, ReplaySummary};

@@ -96,6 +96,17 @@ impl Replay {
         }
     }
 
+    /// Whether some page or commit that was read from the disk is from after the end of the replay.
+    pub fn has_seen_later_changes(&self) -> bool {
+        !self.newer_pages.lock().expect("no holder panics").is_empty()
+            || self.transactions.later_commit.get().is_some()
+    }
+
+    /// The timeline on which the replay ended.
+    pub fn timeline(&self) -> u32 {
+        self.wal.timeline_at(self.summary.end_lsn)
+    }
+
     /// Why the pages that were read of a table's file may not show its rows at the end of the
     /// replay. `None` if they do.
     pub fn doubt_about(&self, file: Locator) -> Option<String> {

@@ -26,6 +26,7 @@ impl Replay {
             is_in_past: true,
             transactions: view.transactions.clone(),
             gaps: Vec::new(),
+            lacks_only_checkpoint: false,
             disk: past.disk.clone(),
             wal: past.wal.clone(),
             folders: ReplayedFolders::new(true),

@@ -308,6 +308,23 @@ impl Source for ReplayedSource {
         self.disk().local_path(path)
     }
 
+    fn equal_file(&self, path: &str) -> Option<PathBuf> {
+        let is_unchanged = |segment: &ReplayedSegment| match segment.of {
+            SegmentOf::Relation(locator, fork) => {
+                self.replay.with_fork(locator, fork, |fork| fork.state().is_none())
+            }
+            SegmentOf::CommitStatus | SegmentOf::Log(_) => false,
+        };
+        match self.target(path) {
+            _ if self.replay.later.is_some() => None,
+            PathTarget::Disk(path) => self.disk().equal_file(&path),
+            PathTarget::Segment(segment) if is_unchanged(&segment) => {
+                self.disk().equal_file(&segment.disk_path?)
+            }
+            _ => None,
+        }
+    }
+
     fn server(&self) -> Option<&ReaderPool> {
         self.disk().server()
     }

@@ -1,8 +1,9 @@
 //! Deciding whether to replay, in which direction, and from which checkpoint.
 
-use std::{convert::Infallible, ops::ControlFlow, sync::Arc};
+use std::sync::Arc;
 
 use super::{
+    last_checkpoint::FoundCheckpoint,
     options::ReplayOptions,
     past::{RewoundSource, WalPast},
     source::ReplayedSource,
@@ -11,18 +12,12 @@ use super::{
     transactions::ReplayedTransactions,
 };
 use crate::{
-    base::types::{Lsn, TimestampTz, TypedTime},
+    base::types::{TimestampTz, TypedTime},
     datadir::{DataDirectory, JobError, ReplayEnd},
-    format::{
-        control::Checkpoint,
-        wal::{
-            kind::{RecordKind, XlogOp},
-            record::WalRecord,
-        },
-    },
+    format::control::Checkpoint,
     recovery::Target,
     source::{Source, SourceOptions},
-    wal::{Wal, WalCoverage},
+    wal::Wal,
 };
 
 /// The index gets this share of `--memory`. Growing and sorting it takes as much again.
@@ -197,37 +192,8 @@ impl Replay {
 /// Finds the checkpoint to start from in the WAL, for a cluster whose `pg_control` is lost. `None` if
 /// there is none, or if the WAL ends with a shutdown.
 fn find_start(disk: &DataDirectory, wal: &Wal, sources: SourceOptions) -> Option<Checkpoint> {
-    let is_checkpoint = |record: &WalRecord| {
-        matches!(
-            record.record_type.kind,
-            RecordKind::Xlog(XlogOp::CheckpointOnline | XlogOp::CheckpointShutdown)
-        )
-    };
-    // A standby may not have reached the checkpoints that it has received.
-    let takes_first = disk.source.exists("standby.signal");
-    let (mut found, mut coverage) = (None::<(Checkpoint, Lsn, Lsn)>, WalCoverage::default());
-    sources.progress.begin("Looking for a checkpoint", wal.len_within(wal.extent()));
-    let ControlFlow::Continue(()) = wal.each_in_order::<Infallible>(
-        wal.extent(),
-        &mut coverage,
-        sources.progress,
-        is_checkpoint,
-        |record| {
-            let usable =
-                Checkpoint::read(&mut record.main_data(), record.dialect).ok().filter(|one| {
-                    one.redo >= wal.extent().start_lsn
-                        && disk.trust.redo().is_none_or(|start| start == one.redo)
-                        && !(takes_first && found.is_some())
-                });
-            found = usable.map(|checkpoint| (checkpoint, record.start, record.end)).or(found);
-            ControlFlow::Continue(())
-        },
-    );
-    wal.journal.take_findings();
-    let (checkpoint, start, end) = found?;
-    if checkpoint.redo == start && coverage.extent?.end_lsn == end {
-        return None;
-    }
+    let FoundCheckpoint { checkpoint, start, .. } =
+        FoundCheckpoint::in_wal(disk, wal, sources).filter(|found| !found.is_clean_end)?;
     sources.journal.note(format!(
         "pg_control cannot be used, so the WAL is replayed from the checkpoint at {start}, which was found in the WAL."
     ));

@@ -61,6 +61,8 @@ pub struct Replay {
     pub transactions: Arc<ReplayedTransactions>,
     /// The gaps in the WAL, if there are records both before and after the first gap.
     pub gaps: Vec<Finding>,
+    /// Whether the replay would be complete but for the checkpoint record, of which `pg_control` has a copy.
+    pub lacks_only_checkpoint: bool,
     /// The directory as it is on disk.
     pub disk: Arc<DataDirectory>,
     pub(in crate::recovery) wal: Wal,
@@ -90,6 +92,7 @@ struct ReplayPass<'a> {
     has_backup_end: bool,
     /// Whether the checkpoint that `pg_control` names was replayed.
     has_checkpoint: bool,
+    lacks_only_checkpoint: bool,
     /// Whether the replay stopped at its target.
     is_at_target: bool,
 }
@@ -121,6 +124,7 @@ impl Replay {
             undo: UndoEvents::default(),
             has_backup_end: false,
             has_checkpoint: false,
+            lacks_only_checkpoint: false,
             is_at_target: false,
         };
         let gaps = pass.scan(&wal, target, progress)?;
@@ -137,6 +141,7 @@ impl Replay {
             view: None,
             transactions: Arc::new(transactions),
             gaps,
+            lacks_only_checkpoint: pass.lacks_only_checkpoint,
             disk: disk.clone(),
             folders,
             index: Arc::new(index),
@@ -205,13 +210,19 @@ impl ReplayPass<'_> {
         let has_inner_gap = !coverage.gap_ends.is_empty();
         coverage.report(wal, range, !self.is_at_target);
         let findings = wal.journal.take_findings();
-        self.summary.complete = findings.is_empty()
-            && coverage.is_unbroken()
-            && self.summary.records > 0
-            && control.is_none_or(|control| {
-                self.has_checkpoint && self.summary.end_lsn >= control.min_recovery_point
-            })
+        let is_consistent = self.summary.records > 0
+            && control.is_none_or(|control| self.summary.end_lsn >= control.min_recovery_point)
             && (self.has_backup_end || !self.disk.needs_backup_end());
+        self.summary.complete = is_consistent
+            && findings.is_empty()
+            && coverage.is_unbroken()
+            && (control.is_none() || self.has_checkpoint);
+        self.lacks_only_checkpoint = is_consistent
+            && !has_stopped
+            && !self.has_checkpoint
+            && findings.len() == 1
+            && coverage.gap_ends.len() == 1
+            && has_inner_gap;
         progress.check_cancelled().map_err(io::Error::other)?;
         Ok(if has_inner_gap { findings } else { Vec::new() })
     }

@@ -130,7 +130,7 @@ impl<'a> PastFile<'a> {
     }
 
     /// The first record that changes the fork, and one more than the highest block of any record.
-    fn records(&self) -> Option<(Lsn, BlockNumber)> {
+    pub fn records(&self) -> Option<(Lsn, BlockNumber)> {
         let forks = &self.past.lives.file(self.locator)?.forks;
         forks.iter().find(|(fork, ..)| *fork == self.fork).map(|&(_, first, count)| (first, count))
     }

@@ -14,6 +14,7 @@ mod file;
 mod lives;
 mod open;
 mod pages;
+mod restore;
 mod scan;
 mod source;
 mod steps;
@@ -22,6 +23,7 @@ mod target;
 mod tuples;
 mod view;
 
+pub use restore::FileInWal;
 pub use scan::WalPast;
 pub use source::RewoundSource;
 pub use tuples::TupleFinder;

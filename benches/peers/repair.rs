@@ -1,0 +1,96 @@
+//! `repair`, against `cp -a` and `check` of the same cluster.
+
+use std::{
+    fs::{self, File},
+    os::unix::fs::FileExt,
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use wait4::Wait4;
+
+use crate::{
+    data,
+    measure::{self, median, seconds},
+    support::{script::Sessions, server::stdout_of, wal::segments},
+};
+
+const ROUNDS: usize = 5;
+
+/// Runs to its end, whether or not it finds damage, and gives its peak memory in megabytes.
+fn pgstrata(arguments: &[&str], pgdata: &Path) -> u64 {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_pgstrata"));
+    command
+        .args(arguments)
+        .args(["--memory", "64MB", "-D"])
+        .arg(pgdata)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let usage = command.spawn().unwrap().wait4().unwrap();
+    assert!(matches!(usage.status.code(), Some(0 | 1)), "{command:?}");
+    usage.rusage.maxrss >> 20
+}
+
+fn compare(state: &str, pgdata: &Path) -> [String; 6] {
+    let (copy, mut peak) = (pgdata.with_file_name("copy"), 0);
+    let (mut times, output) = ([const { Vec::new() }; 3], copy.to_str().unwrap());
+    for _ in 0..ROUNDS {
+        for (nth, times) in times.iter_mut().enumerate() {
+            data::settle();
+            times.push(seconds(|| match nth {
+                0 => {
+                    stdout_of(Command::new("cp").arg("-a").arg(pgdata).arg(&copy));
+                    pgstrata(&["check"], pgdata);
+                }
+                1 => peak = peak.max(pgstrata(&["repair", "-o", output, "--no-sync"], pgdata)),
+                _ => peak = peak.max(pgstrata(&["repair", "-o", output], pgdata)),
+            }));
+            fs::remove_dir_all(&copy).unwrap();
+        }
+    }
+    let [peer, unsynced, synced] = times.map(median);
+    let share = |time: f64| format!("{time:.2} s, {:.2}x", time / peer);
+    let size = stdout_of(Command::new("du").arg("-sm").arg(pgdata));
+    [
+        state.into(),
+        format!("{} MB", size.split('\t').next().unwrap()),
+        format!("{peer:.2} s"),
+        share(unsynced),
+        share(synced),
+        format!("{peak} MB"),
+    ]
+}
+
+pub fn run(scale: u32) {
+    let mut server = data::tables(scale, include_str!("bloat.sql"));
+    let table = data::files(&server, &mut server.connect("postgres"), "pgbench_accounts").remove(0);
+    // `cp` would copy the old WAL too, and `repair` does not.
+    let keep_only = |server: &crate::support::server::Server, first: String, last: String| {
+        let wal = server.pgdata().join("pg_wal");
+        let others = segments(&wal).into_iter().filter(|name| !(&first..=&last).contains(&name));
+        others.for_each(|name| fs::remove_file(wal.join(name)).unwrap());
+    };
+    let first = server.start_segment();
+    Sessions::run(
+        &server,
+        &include_str!("wal.sql")
+            .replace(":accounts", &(scale * 100_000).to_string())
+            .replace(":megabytes", "100"),
+    );
+    let last = server.value("pg_walfile_name(pg_current_wal_insert_lsn())");
+    server.stop("immediate");
+    keep_only(&server, first, last);
+    let mut lines = vec![compare("Crashed, with 100 MB of WAL", &server.pgdata())];
+
+    server.start();
+    let first = server.start_segment();
+    server.stop("fast");
+    keep_only(&server, first.clone(), first);
+    lines.push(compare("Shut down, and sound", &server.pgdata()));
+    File::options().write(true).open(table).unwrap().write_all_at(&[0; 8192], 8192 * 100).unwrap();
+    lines.push(compare("With a zeroed page", &server.pgdata()));
+    measure::print_table(
+        ["Cluster", "Size", "`cp -a` and `check`", "`repair --no-sync`", "`repair`", "Peak memory"],
+        lines,
+    );
+}
