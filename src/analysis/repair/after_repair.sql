@@ -64,11 +64,12 @@ BEGIN
     END LOOP;
 END $$;
 
--- Moves a sequence past the values of the column that owns it, or else to its start.
-CREATE FUNCTION pg_temp.advance(sequence_oid oid) RETURNS void LANGUAGE plpgsql AS $$
+-- Moves a sequence past the values of the column that owns it. One that is lost, and has no such values, starts again.
+CREATE FUNCTION pg_temp.advance(sequence_oid oid, is_lost bool) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     s record;
     used bigint;
+    latest bigint := pg_sequence_last_value(sequence_oid);
 BEGIN
     SELECT * INTO s FROM pg_sequence
     LEFT JOIN pg_depend ON (classid, objid, refclassid) = ('pg_class'::regclass, seqrelid, 'pg_class'::regclass)
@@ -80,5 +81,8 @@ BEGIN
             CASE WHEN s.seqincrement > 0 THEN 'max' ELSE 'min' END, s.attname, s.attrelid::regclass)
         INTO used USING s.seqmin, s.seqmax;
     END IF;
-    PERFORM setval(sequence_oid::regclass, coalesce(used, s.seqstart), used IS NOT NULL);
+    used := CASE WHEN s.seqincrement > 0 THEN greatest(used, latest) ELSE least(used, latest) END;
+    IF used IS NOT NULL OR is_lost THEN
+        PERFORM setval(sequence_oid::regclass, coalesce(used, s.seqstart), used IS NOT NULL);
+    END IF;
 END $$;

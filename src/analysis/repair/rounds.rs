@@ -253,7 +253,7 @@ impl<'a> Repair<'a> {
         }
         self.disable_subscriptions(catalogs);
         if has_assumed_outcomes || self.why_wal_is_lost().is_some() {
-            self.check_all_constraints(&catalogs.selection);
+            self.check_all_constraints(catalogs);
         }
     }
 

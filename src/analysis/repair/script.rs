@@ -2,10 +2,13 @@
 
 use std::{collections::BTreeMap, fmt::Write};
 
-use super::state::{DatabaseTasks, Repair};
+use super::{
+    open_catalogs::OpenCatalogs,
+    state::{DatabaseTasks, Repair},
+};
 use crate::{
     base::types::{Oid, Quoted, printable},
-    cluster::{Relation, RelationKind, Selection},
+    cluster::{Relation, RelationKind},
 };
 
 /// The name of the script in the copy.
@@ -42,13 +45,16 @@ impl Repair<'_> {
         }
     }
 
-    /// Makes the script check every foreign key.
-    pub(super) fn check_all_constraints(&mut self, catalogs: &Selection) {
-        let relations = catalogs.databases.iter().flat_map(|database| &database.relations);
-        for table in
-            relations.filter(|table| !table.is_system() && table.kind == Some(RelationKind::Table))
-        {
-            self.tasks_of(table).into_iter().for_each(|tasks| tasks.checks_all_tables = true);
+    /// For a copy that may have lost changes anywhere: makes the script check every foreign key and every sequence.
+    pub(super) fn check_all_constraints(&mut self, catalogs: &OpenCatalogs) {
+        for (relation, _) in catalogs.stored().filter(|(relation, _)| !relation.is_system()) {
+            let (Some(oid), Some(tasks)) = (relation.identity.oid, self.tasks_of(relation)) else {
+                continue;
+            };
+            tasks.checks_all_tables = true;
+            if relation.kind == Some(RelationKind::Sequence) {
+                tasks.old_sequences.insert(oid, relation.label());
+            }
         }
     }
 
@@ -75,7 +81,8 @@ fn oid_array(named: &BTreeMap<Oid, String>) -> String {
 }
 
 fn for_database(oid: Oid, tasks: &DatabaseTasks) -> String {
-    let DatabaseTasks { name, indexes, tables, sequences, nullable_columns, .. } = tasks;
+    let DatabaseTasks { name, indexes, tables, sequences, old_sequences, nullable_columns, .. } =
+        tasks;
     let heading = format!(
         "\n-- Database {}\n",
         name.as_deref().map_or(oid.to_string(), |name| Quoted(name).to_string())
@@ -98,12 +105,13 @@ fn for_database(oid: Oid, tasks: &DatabaseTasks) -> String {
     // Each statement of \gexec is a transaction of its own, and prints nothing.
     let each = |call: &str, named| {
         format!(
-            "SELECT format('DO $$BEGIN PERFORM pg_temp.{call}(%s); END$$', o) FROM unnest({}) o \\gexec",
+            "SELECT format('DO $$BEGIN PERFORM pg_temp.{call}; END$$', o) FROM unnest({}) o \\gexec",
             oid_array(named)
         )
     };
-    add(!indexes.is_empty(), each("rebuild", indexes));
-    add(!sequences.is_empty(), each("advance", sequences));
+    add(!indexes.is_empty(), each("rebuild(%s)", indexes));
+    add(!sequences.is_empty(), each("advance(%s, true)", sequences));
+    add(!old_sequences.is_empty(), each("advance(%s, false)", old_sequences));
     add(
         !tables.is_empty(),
         format!(

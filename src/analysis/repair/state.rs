@@ -42,7 +42,9 @@ pub struct DatabaseTasks {
     pub indexes: BTreeMap<Oid, String>,
     /// The tables that have lost rows or values.
     pub tables: BTreeMap<Oid, String>,
+    /// The sequences that were made again, and those that may be behind their tables.
     pub sequences: BTreeMap<Oid, String>,
+    pub old_sequences: BTreeMap<Oid, String>,
     /// The columns that now have a NULL although they are `NOT NULL`: a table's OID, and an attnum.
     pub nullable_columns: BTreeSet<(Oid, usize)>,
     /// Whether any table may have lost rows.

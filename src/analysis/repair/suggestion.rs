@@ -37,10 +37,10 @@ pub fn suggest(cluster: &Cluster, input: &Input) {
     let advice = if trust.is_being_written() {
         "Once the server is stopped, pgstrata repair can mend this in a copy of the cluster.".into()
     } else if needs_donor {
-        "pgstrata repair -o DIR --from PATH can mend this in a copy of the cluster. PATH is a backup, or else a new cluster for the lost shared catalogs.".into()
+        "Or mend this in a copy, with pgstrata repair -o DIR --from PATH. PATH is a backup, or else a new cluster for the lost shared catalogs.".into()
     } else {
         format!(
-            "pgstrata repair -o DIR can mend this in a copy of the cluster. To see what it would do and lose: {}",
+            "Or let repair mend this in a copy. For its plan and its losses, run {}",
             input.journal.command(&["repair", "--dry-run"])
         )
     };

@@ -18,7 +18,7 @@ mod other_indexes;
 pub mod past;
 pub mod remedies;
 mod repack;
-mod repair;
+pub mod repair;
 pub mod replay;
 mod rows;
 pub mod served;

@@ -1,7 +1,7 @@
 //! New crashes and histories on a real zheap server. `tests/run` runs these when `PGSTRATA_ZHEAP_BINDIR`
 //! names one.
 
-use std::{collections::BTreeMap, env, process::Stdio};
+use std::{collections::BTreeMap, env, fs, process::Stdio};
 
 use super::{
     assert_check_finds_nothing, assert_rows_are_the_committed_ones, has_recovered, last_tables,
@@ -12,13 +12,14 @@ use crate::{
     fork::zheap,
     run::{find, json_on, number, on, text},
     server::past::run_script,
+    server::repair::verdict::Repaired,
     server::replay::{
         Tables, assert_pgbench_balances, assert_same_tables, copies, export, export_with,
     },
     support::{
         script::Sessions,
-        server::{Server, stdout_of},
-        zheap_crash::{FIRST_WITHIN_WAL, ZheapCrash},
+        server::{Server, rows, stdout_of},
+        zheap_crash::{FIRST_WITHIN_WAL, STORED_CRASH, ZheapCrash},
         zheap_history::ZheapHistory,
     },
 };
@@ -90,6 +91,34 @@ fn seeded_kills() {
         "The fork's own recovery: {recoveries:?}. Clusters with a dangling index entry: {dangling}"
     );
     assert!(dangling + unusable <= 1 + rounds / 5, "{unusable} histories failed before the kill");
+}
+
+#[test]
+#[ignore = "needs a zheap server: set PGSTRATA_ZHEAP_BINDIR and use tests/run"]
+fn a_repaired_crash_has_the_committed_rows() {
+    let rounds = env::var("PGSTRATA_TEST_ROUNDS").map_or(3, |rounds| rounds.parse().unwrap());
+    let crashes = (0..rounds).map(|seed| ZheapCrash { seed, ..STORED_CRASH });
+    let fixtures = crashes.filter_map(|crash| Fixture::crash(&crash, &zheap()));
+    let repaired = fixtures.map(|fixture| {
+        let mut copy = Repaired::of(&zheap(), &fixture.pgdata(), &[]);
+        copy.report = copy.report.ok();
+        copy.hand_over();
+        copy.start();
+        assert_same_tables(&copies(&copy.server), &last_tables(&fixture));
+        let client = &mut copy.server.connect("postgres");
+        for row in rows(client, "SELECT gid FROM pg_prepared_xacts") {
+            client.batch_execute(&format!("ROLLBACK PREPARED '{}'", text(&row["gid"]))).unwrap();
+        }
+        // The view that shows the undo logs is broken in the 13 fork.
+        if zheap().major == 12 {
+            copy.server.wait_for_undo_to_be_discarded();
+        }
+        assert_same_tables(&copies(&copy.server), &last_tables(&fixture));
+
+        fs::remove_file(fixture.pgdata().join("global/pg_control")).unwrap();
+        fixture.text(&["repair", "--dry-run"]).exits(2).says("zheap cluster with control_damaged");
+    });
+    assert!(repaired.count() > 0);
 }
 
 fn sorted_tables(server: &Server) -> Tables {

@@ -5,7 +5,7 @@ mod losses;
 mod patient;
 mod safety;
 mod seeded;
-mod verdict;
+pub mod verdict;
 
 use std::{
     env,

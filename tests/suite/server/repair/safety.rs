@@ -62,7 +62,7 @@ fn the_copy_of_a_standby_neither_follows_nor_archives_nor_subscribes() {
     on(standby.pgdata(), &["repair", "--dry-run"]).exits(2).says("running server");
     standby.stop("immediate");
     let before = fingerprints(standby.home());
-    let mut copy = Repaired::of(&standby, &standby.pgdata(), &[]);
+    let mut copy = Repaired::of(&standby.installation, &standby.pgdata(), &[]);
     copy.report = copy.report.ok();
     assert_is_private(&copy.server.pgdata(), standby.pgdata().metadata().unwrap().uid());
     copy.start();
@@ -127,10 +127,10 @@ fn it_writes_only_to_an_empty_folder_outside_what_it_reads() {
     stdout_of(
         Command::new("tar").arg("-czf").arg(&archive).arg("-C").arg(server.home()).arg("pgdata"),
     );
-    let mut copy = Repaired::of(&server, &archive, &[]);
+    let mut copy = Repaired::of(&server.installation, &archive, &[]);
     copy.report = copy.report.exits(1);
     assert_eq!(copy.report.record("finding")["name"], "cache");
-    fingerprints(copy.server.home()).keys().for_each(|path| hand_over(path));
+    copy.hand_over();
     copy.start();
     assert_eq!(copy.server.value("(SELECT count(*) FROM cache, kept), (TABLE kept)"), "(0,2)");
 }

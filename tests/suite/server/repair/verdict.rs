@@ -18,7 +18,7 @@ use super::patient::{Injured, copy_of};
 use crate::{
     run::{Outcome, command, json_on, text},
     server::replay::Tables,
-    support::server::{Server, rows, stdout_of},
+    support::server::{Installation, Server, hand_over, rows, stdout_of},
 };
 
 /// Each of these needs an index, a map or a counter that COPY does not.
@@ -99,14 +99,13 @@ impl Injured<'_> {
     }
 
     pub fn repair(&self, options: &[OsString]) -> Repaired {
-        Repaired::of(&self.server, &self.server.pgdata(), options)
+        Repaired::of(&self.server.installation, &self.server.pgdata(), options)
     }
 }
 
 impl Repaired {
-    /// `source` is a cluster of the same version as `like`.
-    pub fn of(like: &Server, source: &Path, options: &[OsString]) -> Self {
-        let server = Server::without_cluster(&like.installation);
+    pub fn of(installation: &Installation, source: &Path, options: &[OsString]) -> Self {
+        let server = Server::without_cluster(installation);
         let mut repair = command();
         repair
             .args(["repair", "--json", "--no-sync", "-D"])
@@ -122,6 +121,11 @@ impl Repaired {
     /// The actions of its steps.
     pub fn actions(&self) -> BTreeSet<String> {
         self.report.records("repair").iter().map(|step| text(&step["action"]).into()).collect()
+    }
+
+    /// For a copy of files that were not the server's own.
+    pub fn hand_over(&self) {
+        fingerprints(self.server.home()).keys().for_each(|path| hand_over(path));
     }
 
     /// Starts the copy on a socket of its own.
