@@ -8,7 +8,7 @@ use super::{
 use crate::{
     base::{
         finding::defect,
-        types::{Count, Lsn, Oid, Time},
+        types::{Count, Lsn, Time},
     },
     format::{
         control::Checkpoint,
@@ -19,7 +19,6 @@ use crate::{
             first_page::with_shutdown_checkpoint,
             page::{LONG_HEADER_LEN, WalIdentity},
         },
-        zheap::undo_log::{self, CHECKPOINT_FOLDER, SEGMENT_LEN, UndoLogMeta},
     },
     source::{Source, join},
     wal::WalRequest,
@@ -113,31 +112,6 @@ impl Repair<'_> {
         files.set_len(&segment, segment_len);
         files.write(CONTROL, &control.finish());
         self.write_undo_state(start);
-    }
-
-    /// A zheap server needs the state of its undo logs at the checkpoint, and each segment up to a log's end.
-    fn write_undo_state(&self, redo: Lsn) {
-        let (Some(undo), files) = (self.original.cluster.logs.undo(), &self.copy.files) else {
-            return;
-        };
-        let discarded = UndoLogMeta { status: 3, ..UndoLogMeta::empty(Oid(0), 0) };
-        let last = undo.logs.values().filter(|log| log.meta.is_some()).map(|log| log.number).max();
-        let mut metas = Vec::new();
-        for log in last.into_iter().flat_map(|last| 0..=last).map(|number| undo.logs.get(&number)) {
-            let meta = metas.push_mut(log.and_then(|log| log.meta).unwrap_or(discarded));
-            let starts = (meta.discard / SEGMENT_LEN..meta.end / SEGMENT_LEN)
-                .map(|nth| nth * SEGMENT_LEN)
-                .filter(|&start| start >= meta.insert);
-            let unwritten = starts
-                .filter_map(|start| Some(log?.path_at(start)))
-                .filter(|path| !files.exists(path));
-            unwritten.for_each(|path| files.set_len(&path, SEGMENT_LEN));
-        }
-        files.remove(CHECKPOINT_FOLDER);
-        files.write(
-            &join(CHECKPOINT_FOLDER, &undo_log::checkpoint_name(redo)),
-            &undo_log::write_checkpoint(&metas),
-        );
     }
 
     /// Adds the steps and the losses that are about the WAL, `pg_control` and the counters.

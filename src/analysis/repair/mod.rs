@@ -44,6 +44,7 @@ mod survey;
 mod system_index;
 mod tables;
 mod transaction_logs;
+mod undo_logs;
 mod unlogged;
 mod values;
 mod write;

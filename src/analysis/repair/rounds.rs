@@ -251,6 +251,7 @@ impl<'a> Repair<'a> {
         {
             self.drop_map(relation, file, Fork::Fsm, "it had room beyond the end of the file");
         }
+        self.hide_applied_undo();
         self.disable_subscriptions(catalogs);
         if has_assumed_outcomes || self.why_wal_is_lost().is_some() {
             self.check_all_constraints(catalogs);

@@ -133,6 +133,9 @@ impl TransactionHeader {
     }
 }
 
+/// Where `urec_reloid` is in a record.
+pub const RELOID_PLACE: std::ops::Range<usize> = 8..12;
+
 /// All the fields of an undo record that come before its payload.
 #[derive(Clone, Copy, Debug)]
 pub struct UndoRecordHeader {

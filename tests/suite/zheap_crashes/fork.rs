@@ -102,6 +102,7 @@ fn a_repaired_crash_has_the_committed_rows() {
     let repaired = fixtures.map(|fixture| {
         let mut copy = Repaired::of(&zheap(), &fixture.pgdata(), &[]);
         copy.report = copy.report.ok();
+        json_on(copy.server.pgdata(), &["check"]).ok();
         copy.hand_over();
         copy.start();
         assert_same_tables(&copies(&copy.server), &last_tables(&fixture));
