@@ -15,7 +15,7 @@ use crate::{
     support::{script::Sessions, server::stdout_of, wal::segments},
 };
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 9;
 
 /// Runs to its end, whether or not it finds damage, and gives its peak memory in megabytes.
 fn pgstrata(arguments: &[&str], pgdata: &Path) -> u64 {
@@ -34,10 +34,11 @@ fn pgstrata(arguments: &[&str], pgdata: &Path) -> u64 {
 fn compare(state: &str, pgdata: &Path) -> [String; 6] {
     let (copy, mut peak) = (pgdata.with_file_name("copy"), 0);
     let (mut times, output) = ([const { Vec::new() }; 3], copy.to_str().unwrap());
-    for _ in 0..ROUNDS {
-        for (nth, times) in times.iter_mut().enumerate() {
+    for round in 0..ROUNDS {
+        // What a job pays for the page cache depends on the job before it.
+        for nth in (round..round + 3).map(|turn| turn % 3) {
             data::settle();
-            times.push(seconds(|| match nth {
+            times[nth].push(seconds(|| match nth {
                 0 => {
                     stdout_of(Command::new("cp").arg("-a").arg(pgdata).arg(&copy));
                     pgstrata(&["check"], pgdata);
