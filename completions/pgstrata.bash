@@ -31,6 +31,9 @@ _pgstrata() {
             pgstrata,completions)
                 cmd="pgstrata__subcmd__completions"
                 ;;
+            pgstrata,diff)
+                cmd="pgstrata__subcmd__diff"
+                ;;
             pgstrata,help)
                 cmd="pgstrata__subcmd__help"
                 ;;
@@ -81,6 +84,9 @@ _pgstrata() {
                 ;;
             pgstrata__subcmd__help,completions)
                 cmd="pgstrata__subcmd__help__subcmd__completions"
+                ;;
+            pgstrata__subcmd__help,diff)
+                cmd="pgstrata__subcmd__help__subcmd__diff"
                 ;;
             pgstrata__subcmd__help,help)
                 cmd="pgstrata__subcmd__help__subcmd__help"
@@ -224,7 +230,7 @@ _pgstrata() {
 
     case "${cmd}" in
         pgstrata)
-            opts="-D -d -T -j -h -V --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help --version info ls bloat check repair page rows history changes undo wal browse live completions man schemas help"
+            opts="-D -d -T -j -h -V --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help --version info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -236,6 +242,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -324,7 +344,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__bloat)
-            opts="-n -D -d -T -j -h --quick --no-indexes --map --html --baseline --free-space --prometheus --fail-over --detail --system --sort --limit --min-size --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-n -D -d -T -j -h --quick --no-indexes --map --html --baseline --free-space --prometheus --fail-over --detail --system --sort --limit --min-size --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -390,6 +410,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -478,7 +512,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__browse)
-            opts="-b -D -d -T -j -h --block --partial --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-b -D -d -T -j -h --block --partial --columns --toast --encoding --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -510,6 +544,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -598,7 +646,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__changes)
-            opts="-x -s -e -D -d -T -j -h --summary --format --xid --start --end --since --until --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-x -s -e -D -d -T -j -h --summary --format --xid --start --end --since --until --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -646,6 +694,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -734,7 +796,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__check)
-            opts="-D -d -T -j -h --checksums-only --indexes-only --partial --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --checksums-only --indexes-only --partial --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -746,6 +808,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -834,7 +910,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__completions)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help bash elvish fish powershell zsh"
+            opts="-D -d -T -j -h --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help bash elvish fish powershell zsh"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -846,6 +922,148 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --server)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --via)
+                    COMPREPLY=($(compgen -W "files pageinspect stats" -- "${cur}"))
+                    return 0
+                    ;;
+                --dbname)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --tablespace-mapping)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                -T)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --unfinished)
+                    COMPREPLY=($(compgen -W "running aborted" -- "${cur}"))
+                    return 0
+                    ;;
+                --at)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --wal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --memory)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --jobs)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -j)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-rate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        pgstrata__subcmd__diff)
+            opts="-D -d -T -j -h --rows --other-dbname --other-backup --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --other-dbname)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --other-backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --pgdata)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -D)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -934,7 +1152,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__help)
-            opts="info ls bloat check repair page rows history changes undo wal browse live completions man schemas help"
+            opts="info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1004,6 +1222,20 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__help__subcmd__completions)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        pgstrata__subcmd__help__subcmd__diff)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -1312,7 +1544,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__history)
-            opts="-D -d -T -j -h --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --columns --toast --encoding --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1336,6 +1568,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -1424,7 +1670,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__info)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1436,6 +1682,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -1524,7 +1784,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__live)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help list run watch help"
+            opts="-D -d -T -j -h --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help list run watch help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1536,6 +1796,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -1694,7 +1968,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__live__subcmd__list)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1706,6 +1980,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -1794,7 +2082,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__live__subcmd__run)
-            opts="-f -s -c -t -R -D -d -T -j -h --file --setup --scale --clients --duration --transactions --rate --keys --skew --seed --interval --bindir --keep --html --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help long-transaction bulk-load rollbacks growing-rows sparse-delete hot-page write-amplification hash-vs-btree lock-waits parallel-scan write-scaling catalog-churn"
+            opts="-f -s -c -t -R -D -d -T -j -h --file --setup --scale --clients --duration --transactions --rate --keys --skew --seed --interval --bindir --keep --html --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help long-transaction bulk-load rollbacks growing-rows sparse-delete hot-page write-amplification hash-vs-btree lock-waits parallel-scan write-scaling catalog-churn"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1927,6 +2215,20 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --server)
                     COMPREPLY=("${cur}")
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
@@ -2013,7 +2315,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__live__subcmd__watch)
-            opts="-n -D -d -T -j -h --interval --duration --limit --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-n -D -d -T -j -h --interval --duration --limit --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2041,6 +2343,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -2129,7 +2445,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__ls)
-            opts="-D -d -T -j -h --files --system --sort --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --files --system --sort --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2145,6 +2461,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -2233,7 +2563,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__man)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2245,6 +2575,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -2333,7 +2677,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__page)
-            opts="-b -D -d -T -j -h --block --fork --hex --replayed --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-b -D -d -T -j -h --block --fork --hex --replayed --columns --toast --encoding --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2369,6 +2713,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -2457,7 +2815,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__repair)
-            opts="-o -D -d -T -j -h --output --from --dry-run --no-sync --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-o -D -d -T -j -h --output --from --dry-run --no-sync --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2487,6 +2845,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -2575,7 +2947,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__rows)
-            opts="-o -x -b -n -D -d -T -j -h --format --output --ctid --select --on-damage --deleted --all --snapshot --xid --carve --from-wal --block --limit --columns --toast --encoding --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-o -x -b -n -D -d -T -j -h --format --output --ctid --select --on-damage --deleted --all --snapshot --xid --carve --from-wal --block --limit --columns --toast --encoding --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2653,6 +3025,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -2741,7 +3127,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__schemas)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2753,6 +3139,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -2841,7 +3241,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__undo)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help logs dump stats help"
+            opts="-D -d -T -j -h --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help logs dump stats help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2853,6 +3253,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -2941,7 +3355,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__undo__subcmd__dump)
-            opts="-x -R -b -n -D -d -T -j -h --log --xid --relation --block --pointer --limit --hex --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-x -R -b -n -D -d -T -j -h --log --xid --relation --block --pointer --limit --hex --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2993,6 +3407,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -3151,7 +3579,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__undo__subcmd__logs)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -3163,6 +3591,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -3251,7 +3693,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__undo__subcmd__stats)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-D -d -T -j -h --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -3263,6 +3705,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -3351,7 +3807,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal)
-            opts="-D -d -T -j -h --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help dump stats images help"
+            opts="-D -d -T -j -h --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help dump stats images help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -3363,6 +3819,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -3451,7 +3921,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal__subcmd__dump)
-            opts="-n -f -s -e -x -r -R -b -D -d -T -j -h --limit --hex --follow --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-n -f -s -e -x -r -R -b -D -d -T -j -h --limit --hex --follow --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -3531,6 +4001,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)
@@ -3689,7 +4173,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal__subcmd__images)
-            opts="-o -n -s -e -x -r -R -b -D -d -T -j -h --output --limit --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-o -n -s -e -x -r -R -b -D -d -T -j -h --output --limit --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -3785,6 +4269,20 @@ _pgstrata() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
                 --server)
                     COMPREPLY=("${cur}")
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
@@ -3871,7 +4369,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__wal__subcmd__stats)
-            opts="-n -s -e -x -r -R -b -D -d -T -j -h --by --limit --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-n -s -e -x -r -R -b -D -d -T -j -h --by --limit --recycled --quick --start --end --since --until --xid --rmgr --relation --block --fork --fullpage --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -3955,6 +4453,20 @@ _pgstrata() {
                     ;;
                 -D)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --backup)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --stanza)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --server)

@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_pgstrata_global_optspecs
-    string join \n D/pgdata= server= via= d/dbname= T/tablespace-mapping= unfinished= no-replay at= wal= timeline= memory= j/jobs= max-rate= json color= h/help V/version
+    string join \n D/pgdata= backup= stanza= server= via= d/dbname= T/tablespace-mapping= unfinished= no-replay at= wal= timeline= memory= j/jobs= max-rate= json color= h/help V/version
 end
 
 function __fish_pgstrata_needs_command
@@ -24,7 +24,9 @@ function __fish_pgstrata_using_subcommand
     contains -- $cmd[1] $argv
 end
 
-complete -c pgstrata -n "__fish_pgstrata_needs_command" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -51,6 +53,7 @@ complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "ls" -d 'List rela
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "bloat" -d 'Show where the disk went, how much of it is wasted, and what to do about it'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "check" -d 'Check files, pages, rows and indexes for damage, and check that they agree with each other'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "repair" -d 'Write a copy of a damaged cluster that a server can start, and name what was lost'
+complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "diff" -d 'Compare two clusters: their relations, sizes and blocks, or their rows'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "page" -d 'Show what is on a relation\'s pages: header, checksum, line pointers, and tuples with their states'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "rows" -d 'Export a table\'s rows: live rows, deleted rows, or the rows that an older snapshot sees'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "history" -d 'Show the versions of one row, and which transaction wrote each version and when'
@@ -63,7 +66,9 @@ complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "completions" -d '
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "man" -d 'Write a man page for each command into a folder'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "schemas" -d 'Write a JSON Schema for each type of record that --json prints'
 complete -c pgstrata -n "__fish_pgstrata_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -86,7 +91,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -l json -d 'Prin
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand info" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l sort -d 'What to sort the list by' -r -f -a "name\t''
 size\t''"
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand ls" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -121,7 +128,9 @@ free\t''
 name\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s n -l limit -d 'Show only the first N tables. In text output, N also limits the partitions and indexes of each table. 0 is no limit [default: 20 in text, 100 in HTML, all in JSON and metrics]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l min-size -d 'Skip tables smaller than this, such as 100MB. A table\'s size includes its partitions, TOAST table and indexes' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -148,7 +157,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l system -d 'S
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand bloat" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -174,7 +185,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -l json -d 'Pri
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand check" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand repair" -s o -l output -d 'The new data directory. It must be empty or absent, and outside the damaged cluster' -r -f -a "(__fish_complete_directories)"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand repair" -l from -d 'A backup or a standby to take lost pages from. For lost shared catalogs, a new cluster will do. May be repeated' -r -F
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand repair" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand repair" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand repair" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand repair" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand repair" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand repair" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -197,6 +210,32 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand repair" -l no-sync -d 
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand repair" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand repair" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand repair" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -l other-dbname -d 'The database in OTHER, if its name is not that of -d' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -l other-backup -d 'The backup to read, if OTHER is a repository' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
+pageinspect\t'Use get_raw_page. It reads the current pages of one database'
+stats\t'Use the system views and pgstattuple, as a role with pg_monitor may. Only for bloat'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -s d -l dbname -d 'Read only this database, given by name or OID' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -s T -l tablespace-mapping -d 'Where a tablespace is now. OLD is its OID or its location on the server, and NEW is a folder or a tar. May be repeated' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -l unfinished -d 'How to treat transactions that have neither committed nor aborted [default: depends on the cluster\'s state]' -r -f -a "running\t'They are still open, as on the server that wrote the files'
+aborted\t'They were rolled back, as after crash recovery'"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -l at -d 'Read the cluster as it was at this moment: a time, an LSN, before:XID, after:XID, point:NAME or end' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -l wal -d 'More WAL than the cluster\'s own: an archive folder, a tar or a segment. May be repeated' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -l timeline -d 'The timeline to follow in the WAL [default: the cluster\'s timeline. For a backup, a standby or `wal`, the newest]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -l memory -d 'The limit on working memory for large relations and for replay. Beyond this limit, pgstrata uses a temporary file in $TMPDIR' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -s j -l jobs -d 'The number of threads [default: one for each core]' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -l max-rate -d 'Read at most this much per second, such as 50MB, to limit the load on a server\'s disk' -r
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -l color -d 'When to use colour' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -l rows -d 'Compare the rows of tables. This also works between unrelated clusters, and between major versions'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -l json -d 'Print JSON Lines instead of text'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand diff" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s b -l block -d 'Show only this block, or the blocks FIRST-LAST. Blocks count from the start of the relation, not of the file [default: all]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l fork -d 'The fork to read [default: main, or the fork of the file that you name]' -r -f -a "main\t'The table\'s rows or the index\'s entries'
 fsm\t'The free space map'
@@ -205,7 +244,9 @@ init\t'The empty copy that an unlogged relation is reset to after a crash'"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l columns -d 'The table\'s columns in order, for a file that no catalog describes, such as \'id int, name text\'' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l toast -d 'The file of the table\'s TOAST table' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l encoding -d 'The encoding of the table\'s text [default: the database\'s encoding]' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -243,7 +284,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s n -l limit -d
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l columns -d 'The table\'s columns in order, for a file that no catalog describes, such as \'id int, name text\'' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l toast -d 'The file of the table\'s TOAST table' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l encoding -d 'The encoding of the table\'s text [default: the database\'s encoding]' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -272,7 +315,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s h -l help -d 
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l columns -d 'The table\'s columns in order, for a file that no catalog describes, such as \'id int, name text\'' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l toast -d 'The file of the table\'s TOAST table' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l encoding -d 'The encoding of the table\'s text [default: the database\'s encoding]' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand history" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -301,7 +346,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -s s -l start
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -s e -l end -d 'Only transactions that committed before this LSN' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l since -d 'Only transactions that committed at or after this time (UTC unless it has an offset)' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l until -d 'Only transactions that committed at or before this time' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -323,7 +370,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l summary -d
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand changes" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -348,7 +397,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -f -a "dump" -d 'Print the undo records, log by log, in the order that they were written'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -f -a "stats" -d 'Sum up the undo by table, record type and transaction, and show the oldest transaction that still has undo'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and not __fish_seen_subcommand_from logs dump stats help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from logs" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -375,7 +426,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s b -l block -d 'Only records of this block, or of the blocks FIRST-LAST' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l pointer -d 'Only the record at this undo pointer, given in hex' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s n -l limit -d 'Stop after N records; 0 is no limit' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -397,7 +450,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from dump" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from stats" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -422,7 +477,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from help" -f -a "dump" -d 'Print the undo records, log by log, in the order that they were written'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from help" -f -a "stats" -d 'Sum up the undo by table, record type and transaction, and show the oldest transaction that still has undo'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand undo; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and not __fish_seen_subcommand_from dump stats images help" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -460,7 +517,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_s
 fsm\t'The free space map'
 vm\t'The visibility map'
 init\t'The empty copy that an unlogged relation is reset to after a crash'"
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from dump" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -504,7 +563,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_s
 fsm\t'The free space map'
 vm\t'The visibility map'
 init\t'The empty copy that an unlogged relation is reset to after a crash'"
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from stats" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -542,7 +603,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_s
 fsm\t'The free space map'
 vm\t'The visibility map'
 init\t'The empty copy that an unlogged relation is reset to after a crash'"
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand wal; and __fish_seen_subcommand_from images" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -574,7 +637,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s b -l block 
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l columns -d 'The table\'s columns in order, for a file that no catalog describes, such as \'id int, name text\'' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l toast -d 'The file of the table\'s TOAST table' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l encoding -d 'The encoding of the table\'s text [default: the database\'s encoding]' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -596,7 +661,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l partial -d 
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand browse" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -621,7 +688,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_s
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -f -a "run" -d 'Run a scenario or your own scripts, in a throwaway cluster or in a new database on --server'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -f -a "watch" -d 'Watch tables over time: size, dead and free space, undo, WAL, waits, and what holds back the xmin horizon. Changes nothing'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and not __fish_seen_subcommand_from list run watch help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from list" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -656,7 +725,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l interval -d 'The time between samples [default: 1s, or less in a short run]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l bindir -d 'The folder with initdb and postgres for the throwaway cluster [default: from the PATH, or the newest installed]' -r -f -a "(__fish_complete_directories)"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l html -d 'Also save the report as one HTML page with charts. Overwrites FILE' -r -F
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from run" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -681,7 +752,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l interval -d 'The time between samples' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l duration -d 'Stop after this long [default: when you press q or Ctrl-C]' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -s n -l limit -d 'Watch at most N tables; 0 is no limit [default: 3, or 20 if you name tables]' -r
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from watch" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -706,7 +779,9 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from help" -f -a "run" -d 'Run a scenario or your own scripts, in a throwaway cluster or in a new database on --server'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from help" -f -a "watch" -d 'Watch tables over time: size, dead and free space, undo, WAL, waits, and what holds back the xmin horizon. Changes nothing'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand live; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -727,7 +802,9 @@ never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand completions" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -748,7 +825,9 @@ never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand man" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -s D -l pgdata -d 'The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]' -r -F
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l backup -d 'The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]' -r -f
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l stanza -d 'The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l server -d 'Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql' -r -f
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l via -d 'How to read pages through --server [default: the first way that your role is allowed to use]' -r -f -a "files\t'Use pg_read_binary_file. It reads every database, WAL and undo'
 pageinspect\t'Use get_raw_page. It reads the current pages of one database'
@@ -769,23 +848,24 @@ never\t''"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l no-replay -d 'Read the files as they are on disk. By default, the WAL of a cluster that was not shut down is replayed in memory'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -l json -d 'Print JSON Lines instead of text'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand schemas" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair page rows history changes undo wal browse live completions man schemas help" -f -a "info" -d 'Show the cluster\'s version, state, checksums, last checkpoint, use of the disk, databases and tablespaces'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair page rows history changes undo wal browse live completions man schemas help" -f -a "ls" -d 'List relations with their files and sizes, and files that belong to no relation'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair page rows history changes undo wal browse live completions man schemas help" -f -a "bloat" -d 'Show where the disk went, how much of it is wasted, and what to do about it'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair page rows history changes undo wal browse live completions man schemas help" -f -a "check" -d 'Check files, pages, rows and indexes for damage, and check that they agree with each other'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair page rows history changes undo wal browse live completions man schemas help" -f -a "repair" -d 'Write a copy of a damaged cluster that a server can start, and name what was lost'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair page rows history changes undo wal browse live completions man schemas help" -f -a "page" -d 'Show what is on a relation\'s pages: header, checksum, line pointers, and tuples with their states'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair page rows history changes undo wal browse live completions man schemas help" -f -a "rows" -d 'Export a table\'s rows: live rows, deleted rows, or the rows that an older snapshot sees'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair page rows history changes undo wal browse live completions man schemas help" -f -a "history" -d 'Show the versions of one row, and which transaction wrote each version and when'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair page rows history changes undo wal browse live completions man schemas help" -f -a "changes" -d 'Show the rows that each committed transaction changed, or write a script that undoes the changes'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair page rows history changes undo wal browse live completions man schemas help" -f -a "undo" -d 'Show what is in zheap\'s undo logs'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair page rows history changes undo wal browse live completions man schemas help" -f -a "wal" -d 'Show what is in the WAL, and which tables and transactions wrote it'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair page rows history changes undo wal browse live completions man schemas help" -f -a "browse" -d 'Browse the cluster in the terminal, from its databases down to single bytes'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair page rows history changes undo wal browse live completions man schemas help" -f -a "live" -d 'Measure what a workload does to storage on a running server'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair page rows history changes undo wal browse live completions man schemas help" -f -a "completions" -d 'Print a completion script for a shell'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair page rows history changes undo wal browse live completions man schemas help" -f -a "man" -d 'Write a man page for each command into a folder'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair page rows history changes undo wal browse live completions man schemas help" -f -a "schemas" -d 'Write a JSON Schema for each type of record that --json prints'
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair page rows history changes undo wal browse live completions man schemas help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help" -f -a "info" -d 'Show the cluster\'s version, state, checksums, last checkpoint, use of the disk, databases and tablespaces'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help" -f -a "ls" -d 'List relations with their files and sizes, and files that belong to no relation'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help" -f -a "bloat" -d 'Show where the disk went, how much of it is wasted, and what to do about it'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help" -f -a "check" -d 'Check files, pages, rows and indexes for damage, and check that they agree with each other'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help" -f -a "repair" -d 'Write a copy of a damaged cluster that a server can start, and name what was lost'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help" -f -a "diff" -d 'Compare two clusters: their relations, sizes and blocks, or their rows'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help" -f -a "page" -d 'Show what is on a relation\'s pages: header, checksum, line pointers, and tuples with their states'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help" -f -a "rows" -d 'Export a table\'s rows: live rows, deleted rows, or the rows that an older snapshot sees'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help" -f -a "history" -d 'Show the versions of one row, and which transaction wrote each version and when'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help" -f -a "changes" -d 'Show the rows that each committed transaction changed, or write a script that undoes the changes'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help" -f -a "undo" -d 'Show what is in zheap\'s undo logs'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help" -f -a "wal" -d 'Show what is in the WAL, and which tables and transactions wrote it'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help" -f -a "browse" -d 'Browse the cluster in the terminal, from its databases down to single bytes'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help" -f -a "live" -d 'Measure what a workload does to storage on a running server'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help" -f -a "completions" -d 'Print a completion script for a shell'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help" -f -a "man" -d 'Write a man page for each command into a folder'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help" -f -a "schemas" -d 'Write a JSON Schema for each type of record that --json prints'
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and not __fish_seen_subcommand_from info ls bloat check repair diff page rows history changes undo wal browse live completions man schemas help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "logs" -d 'List each undo log, with its discard, insert and end pointers'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "dump" -d 'Print the undo records, log by log, in the order that they were written'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand help; and __fish_seen_subcommand_from undo" -f -a "stats" -d 'Sum up the undo by table, record type and transaction, and show the oldest transaction that still has undo'

@@ -6,12 +6,13 @@
 //! and `changes`.
 //! With `keys`, only text keys under a libc collation are, and with `gin` only GIN indexes.
 //! With `zheap`, only the replay of zheap's WAL is, against that of heap's.
-//! With `repair`, only that command is.
+//! With `repair`, only that command is, and with `backups` only repositories and `diff`.
 //! With `growth`, each job is held against itself on ten times the data.
 
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod backups;
 mod browse;
 mod data;
 mod driver;
@@ -51,6 +52,9 @@ fn main() {
     }
     if env::args().any(|argument| argument == "repair") {
         return repair::run(scale);
+    }
+    if env::args().any(|argument| argument == "backups") {
+        return backups::run(scale);
     }
     if env::args().any(|argument| argument == "past") {
         return past::run(scale);

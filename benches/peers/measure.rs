@@ -146,3 +146,17 @@ pub fn median(mut times: Vec<f64>) -> f64 {
     times.sort_by(f64::total_cmp);
     times[times.len() / 2]
 }
+
+/// Runs pgstrata with `--memory 64MB`, and gives its peak memory in megabytes.
+pub fn with_small_memory(arguments: &[&str], pgdata: &Path, exit_codes: &[i32]) -> u64 {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_pgstrata"));
+    command
+        .args(arguments)
+        .args(["--memory", "64MB", "-D"])
+        .arg(pgdata)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let usage = command.spawn().unwrap().wait4().unwrap();
+    assert!(exit_codes.contains(&usage.status.code().unwrap()), "{command:?}");
+    usage.rusage.maxrss >> 20
+}

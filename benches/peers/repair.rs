@@ -4,32 +4,16 @@ use std::{
     fs::{self, File},
     os::unix::fs::FileExt,
     path::Path,
-    process::{Command, Stdio},
+    process::Command,
 };
-
-use wait4::Wait4;
 
 use crate::{
     data,
-    measure::{self, median, seconds},
+    measure::{self, median, seconds, with_small_memory},
     support::{script::Sessions, server::stdout_of, wal::segments},
 };
 
 const ROUNDS: usize = 9;
-
-/// Runs to its end, whether or not it finds damage, and gives its peak memory in megabytes.
-fn pgstrata(arguments: &[&str], pgdata: &Path) -> u64 {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_pgstrata"));
-    command
-        .args(arguments)
-        .args(["--memory", "64MB", "-D"])
-        .arg(pgdata)
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    let usage = command.spawn().unwrap().wait4().unwrap();
-    assert!(matches!(usage.status.code(), Some(0 | 1)), "{command:?}");
-    usage.rusage.maxrss >> 20
-}
 
 fn compare(state: &str, pgdata: &Path) -> [String; 6] {
     let (copy, mut peak) = (pgdata.with_file_name("copy"), 0);
@@ -41,10 +25,16 @@ fn compare(state: &str, pgdata: &Path) -> [String; 6] {
             times[nth].push(seconds(|| match nth {
                 0 => {
                     stdout_of(Command::new("cp").arg("-a").arg(pgdata).arg(&copy));
-                    pgstrata(&["check"], pgdata);
+                    with_small_memory(&["check"], pgdata, &[0, 1]);
                 }
-                1 => peak = peak.max(pgstrata(&["repair", "-o", output, "--no-sync"], pgdata)),
-                _ => peak = peak.max(pgstrata(&["repair", "-o", output], pgdata)),
+                1 => {
+                    peak = peak.max(with_small_memory(
+                        &["repair", "-o", output, "--no-sync"],
+                        pgdata,
+                        &[0, 1],
+                    ))
+                }
+                _ => peak = peak.max(with_small_memory(&["repair", "-o", output], pgdata, &[0, 1])),
             }));
             fs::remove_dir_all(&copy).unwrap();
         }

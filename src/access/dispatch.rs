@@ -5,7 +5,10 @@ use super::{
     hash::HashMethod, heap::HeapMethod, index_method::IndexMethod, shared::page_kind::ForkFormat,
     spgist::SpGistMethod, table_method::TableMethod, view::PageInspector, zheap::ZheapMethod,
 };
-use crate::cluster::{Engine, ForkFiles};
+use crate::{
+    cluster::{Engine, ForkFiles},
+    format::page::{Page, PageBytes},
+};
 
 /// PostgreSQL's own table access method, which is also that of sequences and catalogs.
 pub const HEAP: &dyn TableMethod = &HeapMethod;
@@ -49,6 +52,14 @@ impl AccessMethod {
         match self {
             Self::Table(_) => None,
             Self::Index(method) => Some(method),
+        }
+    }
+
+    /// Clears in `copy` what a server changes in `page` without a WAL record.
+    pub fn mask(self, page: &Page, copy: &mut PageBytes) {
+        match self {
+            Self::Table(method) => method.mask(page, copy),
+            Self::Index(method) => method.mask(page, copy),
         }
     }
 

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     cluster::{Engine, ForkFiles, IndexFacts},
-    format::page::Page,
+    format::page::{Page, PageBytes},
 };
 
 /// An index access method, such as btree.
@@ -43,6 +43,9 @@ pub trait IndexMethod: Sync {
 
     /// Whether a page whose header is sound has the special space of this access method.
     fn owns_page(&self, page: &Page) -> bool;
+
+    /// For `diff`: clears in `copy` what a server changes in `page` without a WAL record.
+    fn mask(&self, page: &Page, copy: &mut PageBytes);
 
     /// For `page`: shows the items of each page.
     fn inspector<'a>(&self, fork: &'a ForkFiles<'a>) -> PageInspector<'a>;

@@ -23,7 +23,10 @@ use crate::{
         types::{BlockNumber, OffsetNumber, Snapshot, Tid, Xid},
     },
     cluster::{Column, Engine, Faults, ForkFiles, Relation, StatusReader},
-    format::{page::Page, wal::record::WalRecord},
+    format::{
+        page::{Page, PageBytes},
+        wal::record::WalRecord,
+    },
     recovery::WalPast,
 };
 
@@ -47,6 +50,9 @@ pub trait TableMethod: Sync {
 
     /// Makes quick to read whatever reading `forks` will need out of order.
     fn prepare_reading(&self, _forks: &[&ForkFiles]) {}
+
+    /// For `diff`: clears in `copy` what a server changes in `page` without a WAL record.
+    fn mask(&self, page: &Page, copy: &mut PageBytes);
 
     /// For `page`: shows the items of each page.
     fn inspector<'a>(&self, fork: &'a ForkFiles<'a>, format: &ForkFormat) -> PageInspector<'a>;

@@ -4,6 +4,7 @@ pub mod bloat;
 pub mod changes;
 pub mod check;
 mod columns;
+pub mod diff;
 pub mod disk;
 pub mod history;
 pub mod inspect;

@@ -8,8 +8,8 @@ use crate::{
         parallel,
         types::{Lsn, MultiXactId, Oid, Time, Xid},
     },
-    cluster::{Cluster, DatabaseEntry, Input, Tablespace, Via},
-    datadir::{Activity, Unfinished},
+    cluster::{Cluster, DatabaseEntry, Input, ReachableSpan, Tablespace, Via},
+    datadir::{Activity, JobError, Unfinished, repository::BackupEntry},
     format::twophase::TwoPhaseState,
     recovery::{ReplaySummary, WalPast},
     source::Source,
@@ -35,6 +35,9 @@ pub struct ClusterSummary {
     /// Whether the report shows a moment that `--at` named.
     #[serde(skip)]
     pub is_in_past: bool,
+    /// The label of the backup that was read, if `-D` names a repository.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<String>,
     /// The WAL in which `--at` can find a moment. Only `info` has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wal_range: Option<WalReach>,
@@ -90,6 +93,7 @@ impl ClusterSummary {
             unfinished: cluster.logs.transactions.unfinished,
             replay: cluster.logs.wal.replay().map(|replay| replay.summary),
             is_in_past: cluster.trust().is_in_past(),
+            backup: cluster.backup.as_ref().map(|chosen| chosen.backup.label.clone()),
             wal_range: None,
             via: cluster.via(),
             read_time: cluster
@@ -168,7 +172,26 @@ pub struct PreparedSummary {
     pub subtransactions: Option<usize>,
 }
 
-/// Everything that `info` shows.
+/// The backups of a repository, and the moments that they reach.
+pub struct RepositoryOverview {
+    pub backups: Vec<BackupEntry>,
+    pub spans: Vec<ReachableSpan>,
+}
+
+impl RepositoryOverview {
+    /// `None` unless `-D` names a repository. No backup is opened, so one that is broken is listed too.
+    pub fn of(input: &Input) -> Result<Option<Self>, JobError> {
+        let Some(path) = input.named_path().ok().filter(|_| input.server.is_none()) else {
+            return Ok(None);
+        };
+        Ok(input.find_repository(path)?.map(|repository| Self {
+            spans: input.reachable_spans(&repository),
+            backups: repository.backups,
+        }))
+    }
+}
+
+/// Everything that `info` shows of a cluster.
 pub struct ClusterOverview {
     pub cluster: ClusterSummary,
     pub databases: Vec<DatabaseSummary>,

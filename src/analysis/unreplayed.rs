@@ -2,7 +2,7 @@
 
 use crate::{
     access::shared::rows::Schema,
-    base::finding::{Finding, defect},
+    base::finding::{Code, Finding, defect},
     cluster::{Catalog, Cluster, Database, Relation, RelationKind},
     recovery::{ChangesSinceCheckpoint, Replay},
     wal::files::WAL_FOLDER,
@@ -23,6 +23,14 @@ fn unreplayed_finding(
             WalNotReplayed,
             "rows may be missing or wrong: the WAL does not reach the moment that the files show, so some changes after the target are unknown"
         );
+        return Some(relation.finding(defect).with_next_step(GET_THE_WAL));
+    }
+    if let Some(defect) = relation
+        .logs
+        .wal
+        .replay()
+        .and_then(|replay| replay.last_segment_defect(Code::WalNotReplayed))
+    {
         return Some(relation.finding(defect).with_next_step(GET_THE_WAL));
     }
     let logs = Some(&relation.logs).filter(|_| relation.trust().is_behind_wal())?;

@@ -11,11 +11,13 @@ use crate::{
         progress::Cancelled,
         types::{Count, Lsn, TypedTime, Xid},
     },
+    cluster::Input,
     output::{
         changes::{ChangesOutput, text, text::TextChanges, write_script},
         json::{self, JsonChanges, JsonRecord},
         text::style,
     },
+    recovery::Target,
 };
 
 const EXAMPLES: &str = "\
@@ -78,7 +80,11 @@ pub fn run(arguments: &ChangesArguments, session: &CliSession) -> anyhow::Result
         ..
     } = *arguments;
     let format = if session.is_json() { ChangesOutput::Text } else { format };
-    let input = session.input();
+    let first_xid = arguments.choice.xid.iter().copied().reduce(Xid::older).map(Target::Before);
+    let input = Input {
+        first_moment: start.map(Target::Lsn).or(since.map(Target::Time)).or(first_xid),
+        ..session.input()
+    };
     let past = input.open_past()?;
     let target = input.target().map(|target| past.locate(target)).transpose()?;
     ensure!(

@@ -2,7 +2,7 @@
 
 use super::CliSession;
 use crate::{
-    analysis::overview::ClusterOverview,
+    analysis::overview::{ClusterOverview, RepositoryOverview},
     output::{
         json::{self, JsonRecord},
         text,
@@ -22,6 +22,15 @@ pub struct InfoArguments {}
 /// Prints the overview of the cluster.
 pub fn run(session: &CliSession) -> anyhow::Result<()> {
     let input = session.input();
+    if let Some(repository) = RepositoryOverview::of(&input)? {
+        session.print(|out| {
+            if !session.is_json() {
+                return text::cluster::repository(out, &repository);
+            }
+            json::write(out, repository.backups.iter().map(JsonRecord::Backup))?;
+            json::write(out, repository.spans.iter().map(JsonRecord::Span))
+        })?;
+    }
     let cluster = input.open_cluster()?;
     cluster.shared.require_pg_database();
     let overview = ClusterOverview::of(&cluster, &input.databases(&cluster)?, &input);

@@ -10,6 +10,7 @@ mod check;
 mod choices;
 mod completions;
 mod connect;
+mod diff;
 mod generate;
 mod history;
 mod info;
@@ -56,7 +57,7 @@ Examples:
 
 Exit codes:
   0  Nothing is wrong
-  1  Damage was found, or a limit of --fail-over was exceeded
+  1  Damage or a difference was found, or a limit of --fail-over was exceeded
   2  The command could not do its job";
 
 #[derive(Subcommand)]
@@ -66,6 +67,7 @@ enum Command {
     Bloat(bloat::BloatArguments),
     Check(check::CheckArguments),
     Repair(repair::RepairArguments),
+    Diff(diff::DiffArguments),
     Page(page::PageArguments),
     Rows(rows::RowsArguments),
     History(history::HistoryArguments),
@@ -112,6 +114,7 @@ fn dispatch(command: &Command, session: &CliSession) -> anyhow::Result<()> {
         Command::Bloat(arguments) => bloat::run(arguments, session),
         Command::Check(arguments) => check::run(arguments, session),
         Command::Repair(arguments) => repair::run(arguments, session),
+        Command::Diff(arguments) => diff::run(arguments, session),
         Command::Page(arguments) => page::run(arguments, session),
         Command::Rows(arguments) => rows::run(arguments, session),
         Command::History(arguments) => history::run(arguments, session),

@@ -128,6 +128,7 @@ impl RowsArguments {
             select: self.select.clone(),
             limit: Limit::max_count(limit),
             on_damage: self.on_damage,
+            is_second_read: false,
         }
     }
 }

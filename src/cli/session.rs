@@ -18,7 +18,7 @@ use crate::{
         types::Size,
     },
     cluster::{Input, ServerAccess, Via},
-    datadir::{Unfinished, backup::TablespaceMapping},
+    datadir::{Unfinished, backup::TablespaceMapping, repository::BackupRequest},
     output::{ProgressBar, json, json::JsonRecord, text},
     recovery::{ReplayOptions, Target},
     source::{ReadLimits, Throttle},
@@ -32,13 +32,21 @@ const NOT_DONE: u8 = 2;
 /// The options that every command accepts.
 #[derive(clap::Args)]
 pub struct GlobalOptions {
-    /// The cluster to read: a data directory, a pg_basebackup folder, or a tar of either [default: $PGDATA]
+    /// The cluster to read: a data directory, a pg_basebackup folder, a tar of either, or a repository of backups [default: $PGDATA]
     #[arg(short = 'D', long, global = true, value_name = "PATH", value_hint = ValueHint::AnyPath)]
     pub pgdata: Option<PathBuf>,
 
+    /// The backup to read, if -D names a repository [default: the newest, or with --at the newest before that moment]
+    #[arg(long, global = true, value_name = "LABEL", value_hint = ValueHint::Other)]
+    backup: Option<String>,
+
+    /// The stanza to read, if a pgBackRest repository has several [default: $PGBACKREST_STANZA]
+    #[arg(long, global = true, value_name = "NAME", value_hint = ValueHint::Other)]
+    stanza: Option<String>,
+
     /// Read through a running server. Give a URI, keyword=value pairs or a database name, as for psql
     #[arg(long, global = true, value_name = "CONNINFO", value_hint = ValueHint::Other)]
-    #[arg(conflicts_with_all = ["pgdata", "tablespace_mapping"])]
+    #[arg(conflicts_with_all = ["pgdata", "tablespace_mapping", "backup", "stanza"])]
     pub server: Option<String>,
 
     /// How to read pages through --server [default: the first way that your role is allowed to use]
@@ -116,6 +124,7 @@ pub struct CliSession {
     pub server_access: OnceCell<Arc<ServerAccess>>,
     pub progress: ProgressBar,
     findings_go_to_stderr: Cell<bool>,
+    has_failed: Cell<bool>,
 }
 
 impl CliSession {
@@ -141,6 +150,7 @@ impl CliSession {
             server_access: OnceCell::new(),
             progress: ProgressBar::new(),
             findings_go_to_stderr: Cell::new(false),
+            has_failed: Cell::new(false),
         }
     }
 
@@ -160,6 +170,11 @@ impl CliSession {
         self.findings_go_to_stderr.set(true);
     }
 
+    /// Makes the exit code 1, even if no error is found.
+    pub fn fail(&self) {
+        self.has_failed.set(true);
+    }
+
     /// The input that the global options name. Reading it moves the progress bar.
     pub fn input(&self) -> Input<'_> {
         Input { progress: &self.progress, ..self.input_without_progress() }
@@ -175,6 +190,10 @@ impl CliSession {
             server: self.server_access.get().cloned(),
             dbname: self.options.dbname.clone(),
             tablespaces: self.options.tablespace_mapping.clone(),
+            backup: BackupRequest {
+                label: self.options.backup.clone(),
+                stanza: self.options.stanza.clone(),
+            },
             unfinished: self.options.unfinished,
             replay: (!self.options.no_replay).then(|| ReplayOptions {
                 wal: self.options.wal.clone(),
@@ -240,12 +259,12 @@ impl CliSession {
         let error = outcome.and(printed.map_err(Into::into)).err();
         let output_error = error.as_ref().and_then(|error| error.downcast_ref::<io::Error>());
         if output_error.is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
-            return exit_code(&findings);
+            return exit_code(&findings, self.has_failed.get());
         }
 
         self.print_notes();
         let message = match (&error, output_error) {
-            (None, _) => return exit_code(&findings),
+            (None, _) => return exit_code(&findings, self.has_failed.get()),
             (_, Some(cause)) => format!("standard output cannot be written: {cause}"),
             (Some(error), None) => error.to_string(),
         };
@@ -254,10 +273,10 @@ impl CliSession {
     }
 }
 
-fn exit_code(findings: &[Finding]) -> ExitCode {
+fn exit_code(findings: &[Finding], has_failed: bool) -> ExitCode {
     if findings.iter().any(|finding| finding.code.is_access_failure()) {
         NOT_DONE.into()
-    } else if findings.iter().any(|finding| finding.severity == Severity::Error) {
+    } else if has_failed || findings.iter().any(|finding| finding.severity == Severity::Error) {
         DAMAGE_FOUND.into()
     } else {
         ExitCode::SUCCESS

@@ -17,6 +17,7 @@ use crate::{
         json::{JsonRecord, wal_record::WalJsonLines},
         text::{wal_dump, wal_stats},
     },
+    recovery::Target,
     wal::WalRequest,
 };
 
@@ -180,7 +181,10 @@ impl WalOptions {
             fork,
             only_images: fullpage,
         };
-        let input = session.input();
+        let input = Input {
+            first_moment: start.map(Target::Lsn).or(since.map(Target::Time)),
+            ..session.input()
+        };
         let target = input.target().map(|target| input.open_past()?.locate(target)).transpose()?;
         let end = end.into_iter().chain(target).min();
         // The names of new relations come from the WAL's own records, so a replay would add nothing.

@@ -5,8 +5,10 @@ use std::{path::PathBuf, sync::Arc};
 use super::ServerAccess;
 use crate::{
     base::{finding::Journal, progress::Progress},
+    datadir::repository::BackupRequest,
     datadir::{Unfinished, backup::TablespaceMapping},
     recovery::ReplayOptions,
+    recovery::Target,
     source::{ReadLimits, SourceOptions},
 };
 
@@ -23,6 +25,9 @@ pub struct Input<'a> {
     pub dbname: Option<String>,
     /// From `-T`.
     pub tablespaces: Vec<TablespaceMapping>,
+    pub backup: BackupRequest,
+    /// The earliest moment that the command reads, if that is not the target of the replay. It chooses the backup.
+    pub first_moment: Option<Target>,
     /// From `--unfinished`.
     pub unfinished: Option<Unfinished>,
     /// `None` to read the files as they are on disk.
@@ -46,6 +51,8 @@ impl Default for Input<'_> {
             dbname,
             tablespaces,
             unfinished,
+            backup: BackupRequest::default(),
+            first_moment: None,
             replay: None,
             reads_rows: false,
             limits: ReadLimits::default(),

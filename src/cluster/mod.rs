@@ -4,6 +4,7 @@
 //! [`Relation`]s. [`ForkFiles`] and [`PageReader`] then read a relation's pages, and
 //! [`StatusReader`] tells how the transactions in those pages ended.
 
+mod backups;
 mod catalog;
 mod definition;
 mod fork;
@@ -33,6 +34,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+pub use backups::{ChosenBackup, ReachableSpan};
 pub use catalog::{
     Catalog, CatalogEdit, Column, ColumnOrigin, Database, DatabaseEntry, DdlAction, DdlChange,
     FileRole, KeyOrdering, Strategy, Stray, StrayReason, TableDefinition, Tablespace,
@@ -83,6 +85,8 @@ pub struct Cluster {
     pub storage: Arc<Storage>,
     pub logs: Arc<Logs>,
     pub shared: SharedCatalogs,
+    /// `None` unless it was read from a repository.
+    pub backup: Option<Arc<ChosenBackup>>,
     /// What the server's system views list, if no page may be read.
     listing: Option<Vec<ListedDatabase>>,
     settings: OnceLock<ServerSettings>,
@@ -105,6 +109,7 @@ impl Cluster {
             storage,
             logs,
             shared,
+            backup: None,
             listing: None,
             settings: OnceLock::new(),
         }

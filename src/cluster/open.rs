@@ -2,9 +2,12 @@
 
 use std::{path::Path, sync::Arc};
 
-use super::{Cluster, Input, Logs, ServerAccess, Storage, Via};
+use super::{ChosenBackup, Cluster, Input, Logs, ServerAccess, Storage, Via};
 use crate::{
-    datadir::{DataDirectory, JobError, locate},
+    datadir::{
+        DataDirectory, JobError, locate,
+        repository::{BackupRequest, Repository},
+    },
     recovery::{Replay, ReplayOptions, ReplayOutcome, Target, WalPast},
     source::Source,
 };
@@ -29,17 +32,50 @@ impl Input<'_> {
 
     /// Opens the data directory, the backup or the archive at `path`.
     pub fn open(&self, path: &Path) -> Result<Cluster, JobError> {
-        self.open_files(self.open_source(path)?, path)
+        let (source, backup) = self.locate(path)?;
+        Ok(Cluster { backup: backup.map(Arc::new), ..self.open_files(source, path)? })
     }
 
     /// The files of the data directory, the backup or the archive at `path`.
     pub fn open_source(&self, path: &Path) -> Result<Arc<dyn Source>, JobError> {
+        Ok(self.locate(path)?.0)
+    }
+
+    /// The repository that `path` names, if it names one.
+    pub fn find_repository(&self, path: &Path) -> Result<Option<Repository>, JobError> {
+        Repository::find(path, &self.backup, self.source_options())
+    }
+
+    fn locate(&self, path: &Path) -> Result<(Arc<dyn Source>, Option<ChosenBackup>), JobError> {
         let mappings =
             self.tablespaces.iter().flat_map(|mapping| ["-T".into(), mapping.to_string()]);
         let options = ["-D".into(), path.display().to_string()].into_iter().chain(mappings);
         let replay = self.replay.iter().flat_map(ReplayOptions::as_arguments);
-        self.journal.set_input_options(options.chain(replay).collect());
-        locate::open(path, &self.tablespaces, self.source_options())
+        let BackupRequest { label, stanza } = self.backup.clone();
+        let choice = [("--backup", label), ("--stanza", stanza)]
+            .into_iter()
+            .filter_map(|(name, value)| Some([name.into(), value?]));
+        self.journal.set_input_options(options.chain(choice.flatten()).chain(replay).collect());
+        let Some(repository) = self.find_repository(path)? else {
+            if self.backup.label.is_some() || self.backup.stanza.is_some() {
+                let (name, cause) =
+                    (path.display().to_string(), "is not a folder of backups".into());
+                return Err(JobError::Unsuitable {
+                    name,
+                    cause,
+                    advice: "Leave out --backup and --stanza.".into(),
+                });
+            }
+            return Ok((locate::open(path, &self.tablespaces, self.source_options())?, None));
+        };
+        let chosen = self.choose_backup(repository)?;
+        let source = chosen.repository.open(
+            &chosen.backup,
+            chosen.needs_older_wal,
+            &self.tablespaces,
+            self.source_options(),
+        )?;
+        Ok((source, Some(chosen)))
     }
 
     fn open_server(&self, server: &ServerAccess) -> Result<Cluster, JobError> {

@@ -36,6 +36,13 @@ pub fn outside(
         linked
             .filter_map(|link| cluster.storage.source.local_path(&link))
             .chain([cluster.path.clone()])
+            .chain(
+                cluster
+                    .backup
+                    .iter()
+                    .filter(|chosen| chosen.repository.has_archive(&chosen.backup))
+                    .map(|chosen| chosen.repository.root.clone()),
+            )
     });
     let target = resolve(path).map_err(|cause| unwritable(path, &cause))?;
     let mut inspected = of_cluster.chain(others).flat_map(fs::canonicalize);

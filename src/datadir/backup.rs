@@ -6,7 +6,7 @@ use super::{JobError, layout::numbered};
 use crate::{
     base::{finding::defect, sort::Sort, types::Oid},
     format::{backup, backup::BackupLabel},
-    source::{Archive, ArchiveError, MountedSource, Source, SourceOptions},
+    source::{Archive, ArchiveError, MountedSource, SingleFile, Source, SourceOptions},
 };
 
 /// Room for thousands of tablespaces.
@@ -103,8 +103,11 @@ pub fn assemble(
     tablespaces.order();
     tablespaces.dedup();
 
-    let mut whole = MountedSource::new(base);
-    whole.links = locations.into_iter().map(|(oid, location)| (link_of(oid), location)).collect();
+    let links = locations.into_iter().map(|(oid, location)| (link_of(oid), location)).collect();
+    let mut whole = MountedSource::with_links(base, links);
+    if let Some(manifest) = tars.and_then(|folder| SingleFile::of(folder, backup::MANIFEST).ok()) {
+        whole.mount(backup::MANIFEST.into(), Arc::new(manifest));
+    }
     for mapping in mappings {
         let link = link_of(mapping.tablespace(&whole, &tablespaces)?);
         whole.mount(link, mapping.open(options)?);

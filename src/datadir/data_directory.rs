@@ -39,7 +39,7 @@ impl DataDirectory {
     /// Finds out which version wrote the files of `source`, and in which state they are.
     pub fn identify(source: Arc<dyn Source>, journal: &Journal) -> Result<Self, JobError> {
         let backup = backup::label(&*source);
-        if backup.is_some_and(|label| label.is_incremental) {
+        if backup.is_some_and(|label| label.incremental_from.is_some()) {
             return Err(JobError::Incremental { path: source.describe("") });
         }
         let (dialect, control) = identify::identify(&*source, journal)?;

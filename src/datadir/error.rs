@@ -62,7 +62,7 @@ pub enum JobError {
     )]
     WalBlockSize { path: String, size: u32 },
     #[error(
-        "{path}: this is an incremental backup, which holds only changed blocks.\nJoin it to its full backup with pg_combinebackup first."
+        "{path}: this is an incremental backup, which holds only changed blocks.\nPut it into a folder beside the backups that it builds on, each unpacked or as pg_basebackup wrote it, and give -D that folder."
     )]
     Incremental { path: String },
     #[error(

@@ -11,6 +11,7 @@ mod identify;
 pub mod layout;
 pub mod locate;
 mod postmaster;
+pub mod repository;
 mod settings;
 mod trust;
 

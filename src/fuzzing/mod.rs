@@ -5,4 +5,4 @@ mod commands;
 mod parsers;
 
 pub use commands::{archives, catalogs, pages, undo};
-pub use parsers::{datums, pglz, redo, small_files, wal};
+pub use parsers::{backups, datums, pglz, redo, small_files, wal};

@@ -10,12 +10,17 @@ use crate::{
     datum::{Encoding, Printer, Type, ValueOrder, Varlena, built_in},
     format::{
         backup,
-        backup::BackupLabel,
+        backup::{BackupLabel, BackupManifest, BarmanInfo, IncrementalHeader, ManifestSummary},
         control::{CompileOptions, ControlFile, ControlVersions},
         decode::{Recorder, leaf_at},
         file_name::FileName,
         filenode_map, origins,
         page::{BLOCK_SIZE, PageBytes},
+        pgbackrest::{
+            block_map::BlockPlaces,
+            info::InfoFile,
+            manifest::{BackrestManifest, BlockLayout},
+        },
         pglz,
         replslot::SlotState,
         twophase::TwoPhaseState,
@@ -118,4 +123,30 @@ pub fn small_files(input: &[u8]) {
     drop((SlotState::read(file, dialect), TwoPhaseState::read(file, dialect)));
     drop((BackupLabel::read(file), backup::tablespace_locations(file)));
     drop((undo_log::read_checkpoint(file), FileName::parse(&String::from_utf8_lossy(file))));
+}
+
+/// The input is read as each kind of file that describes a backup.
+pub fn backups(file: &[u8]) {
+    if let Ok(manifest) = BackupManifest::read(file) {
+        manifest.is_unchanged(file);
+        manifest.files.iter().for_each(|entry| drop((entry.path(), entry.checksum())));
+    }
+    drop((ManifestSummary::read(file, file), BarmanInfo::read(file)));
+    drop(InfoFile::read(file).map(|info| (info.history(), info.inner_passphrase())));
+    if let Ok(manifest) = BackrestManifest::read(file) {
+        manifest.files.iter().for_each(|file| drop(manifest.holder_of(file)));
+    }
+    let [blocks, checksum_len, rest @ ..] = file else { return };
+    let file_len = u64::from(*blocks) * BLOCK_SIZE as u64;
+    let header_len = IncrementalHeader::len_of(rest, file_len).ok();
+    let header = header_len.and_then(|len| IncrementalHeader::read(rest.get(..len)?).ok());
+    header.map(|header| (header.block_count(), header.offset_of(0)));
+    let layout = BlockLayout {
+        block_len: BLOCK_SIZE as _,
+        checksum_len: (*checksum_len).into(),
+        map_len: 0,
+    };
+    if let Ok(places) = BlockPlaces::read(rest, layout, file_len) {
+        assert!((0..usize::from(*blocks)).all(|number| places.block(number).is_some()));
+    }
 }

@@ -1,9 +1,12 @@
 //! The moment that `--at` names.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, ops::ControlFlow, str::FromStr};
 
 use crate::{
-    base::types::{Lsn, TypedTime, Xid},
+    base::{
+        progress::Progress,
+        types::{Lsn, LsnRange, TypedTime, Xid},
+    },
     format::wal::{
         data::{
             transaction::{Ending, end_time},
@@ -12,6 +15,7 @@ use crate::{
         kind::{RecordKind, XlogOp},
         record::WalRecord,
     },
+    wal::{Wal, WalCoverage},
 };
 
 /// A moment in a cluster's life, as a recovery target names it.
@@ -30,6 +34,15 @@ pub enum Target {
 }
 
 impl Target {
+    /// The LSN that the first fitting record in `range` gives the target.
+    pub fn find_in(&self, wal: &Wal, range: LsnRange, progress: &dyn Progress) -> Option<Lsn> {
+        progress.begin("Searching the WAL", wal.len_within(range));
+        let fits = |record: &WalRecord| self.position_by(record).is_some();
+        let first = |record: &WalRecord| ControlFlow::Break(self.position_by(record));
+        wal.each_in_order(range, &mut WalCoverage::default(), progress, fits, first)
+            .break_value()?
+    }
+
     /// The target's LSN, if `record` marks it: the record's start or its end. Only the first such
     /// record counts.
     pub(super) fn position_by(&self, record: &WalRecord) -> Option<Lsn> {

@@ -4,24 +4,33 @@ mod archive;
 mod blocks;
 mod compressed;
 mod directory;
+mod encrypted;
+mod incremental;
 mod mounted;
 mod options;
 mod patched;
+mod recently_used;
 mod sequential;
 mod server;
+mod single_file;
 mod throttle;
+mod wal_archive;
 
 use std::{fs::File, io, os::unix::fs::FileExt, path::PathBuf, sync::Arc};
 
-pub use archive::{Archive, ArchiveError, SpoolUsage};
+pub use archive::{Archive, ArchiveError, SpoolUsage, StoredBackup, first_in_tar};
 pub use blocks::{BlockReader, ForkSegment, PageBuffer};
 pub use compressed::Decompressed;
 pub use directory::Directory;
+pub use encrypted::{CIPHER_MAGIC, EncryptedFolder};
+pub use incremental::CombinedBackup;
 pub use mounted::MountedSource;
 pub use options::{ReadLimits, SourceOptions};
 pub use patched::PatchedSource;
 pub use server::{ServerBuffers, ServerFiles, ServerSizes};
+pub use single_file::SingleFile;
 pub use throttle::Throttle;
+pub use wal_archive::WalArchive;
 
 use crate::{
     base::{
@@ -152,6 +161,25 @@ impl dyn Source + '_ {
     /// The bytes in a file, or in all the files under a folder. `None` if `path` cannot be read.
     pub fn size_of(&self, path: &str) -> Option<u64> {
         size_of_tree(self, path, 0)
+    }
+
+    /// The paths of all the files under a folder, or `path` itself if that is a file.
+    pub fn files_below(&self, path: &str) -> Vec<String> {
+        let (mut files, mut unlisted) = (Vec::new(), vec![(path.to_owned(), 0)]);
+        while let Some((path, depth)) = unlisted.pop() {
+            match self.stat(&path).is_ok_and(|stat| stat.is_folder) {
+                true => {
+                    let names = self
+                        .list(&path)
+                        .unwrap_or_default()
+                        .into_iter()
+                        .filter(|_| depth < 2 * TREE_DEPTH);
+                    unlisted.extend(names.map(|name| (join(&path, &name), depth + 1)))
+                }
+                false => files.push(path),
+            }
+        }
+        files
     }
 
     /// Reads at most `limit` bytes of a file, and parses them. A defect from `parse` is given

@@ -15,13 +15,18 @@ pub struct MountedSource {
     /// Indexes into `sources` of those that add to their folder instead of hiding it.
     overlays: Vec<usize>,
     /// The target of each symbolic link that the backup left out, by the link's path.
-    pub links: HashMap<String, String>,
+    links: HashMap<String, String>,
 }
 
 impl MountedSource {
     /// Starts with `base` alone.
     pub fn new(base: Arc<dyn Source>) -> Self {
-        Self { sources: vec![(String::new(), base)], overlays: Vec::new(), links: HashMap::new() }
+        Self::with_links(base, HashMap::new())
+    }
+
+    /// `links` has the target of each symbolic link that `base` lacks, by the link's path.
+    pub fn with_links(base: Arc<dyn Source>, links: HashMap<String, String>) -> Self {
+        Self { sources: vec![(String::new(), base)], overlays: Vec::new(), links }
     }
 
     /// Puts `source` at `folder`, and hides whatever was there.

@@ -9,7 +9,10 @@ use std::{
 
 use crate::{
     base::{finding::Journal, sort, sort::Sort, types::LsnRange},
-    datadir::{JobError, backup, locate},
+    datadir::{
+        JobError, backup, locate,
+        repository::{BackupRequest, Repository},
+    },
     format::wal::{
         Timeline,
         file_name::{WalSegmentName, history_timeline, is_segment_folder},
@@ -37,6 +40,24 @@ impl WalLocation {
     /// All the segments in a local folder.
     pub fn of_folder(folder: &Path, options: SourceOptions) -> Self {
         Self::whole(Arc::new(options.directory(folder)), "")
+    }
+
+    /// All the segments at the top of a source.
+    pub fn of_source(source: Arc<dyn Source>) -> Self {
+        Self::whole(source, "")
+    }
+
+    /// The archive of a pgBackRest stanza or of a Barman server. `None` for any other folder.
+    fn of_repository(path: &Path, options: SourceOptions) -> Result<Option<Self>, JobError> {
+        let Some(repository) = Repository::find(path, &BackupRequest::default(), options)? else {
+            return Ok(None);
+        };
+        let newest = repository.backups.iter().rfind(|own| own.is_finished());
+        Ok(newest
+            .map(|backup| repository.archive(backup, true))
+            .transpose()?
+            .flatten()
+            .map(Self::of_source))
     }
 
     /// The `pg_wal` of a data directory.
@@ -81,6 +102,13 @@ pub fn locations(paths: &[PathBuf], options: SourceOptions) -> Result<Vec<WalLoc
     for path in paths {
         let metadata = fs::metadata(path)
             .map_err(|cause| JobError::from_io(path.display().to_string(), cause))?;
+        if metadata.is_dir()
+            && !holds_segments(path)
+            && let Some(archive) = WalLocation::of_repository(path, options)?
+        {
+            locations.push(archive);
+            continue;
+        }
         let tar = match metadata.is_dir() {
             true => {
                 backup::tar_in(&options.directory(path), WAL_FOLDER).map(|name| path.join(name))

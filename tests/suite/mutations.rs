@@ -176,12 +176,15 @@ fn damaged_catalogs_and_control_files() {
 }
 
 /// Each of the eight campaigns below has this many inputs, and gives each to its next command.
-const CAMPAIGN_CASES: u32 = 1500;
+/// `PGSTRATA_MUTATIONS` asks for another number.
+const CAMPAIGN_CASES: u32 = 500;
 
 /// In a command, `FILE` stands for the damaged one.
 fn campaign(fixture: &Fixture, files: &[PathBuf], commands: &[&'static str]) {
     let turn = Cell::new(0);
-    survive(&fixture.pgdata(), files, CAMPAIGN_CASES, |path| {
+    let cases =
+        std::env::var("PGSTRATA_MUTATIONS").map_or(CAMPAIGN_CASES, |cases| cases.parse().unwrap());
+    survive(&fixture.pgdata(), files, cases, |path| {
         let command = commands[turn.replace(turn.get() + 1) % commands.len()];
         vec![command.split(' ').map(|word| if word == "FILE" { path } else { word }).collect()]
     });

@@ -1,6 +1,7 @@
 //! Running the binary.
 
 use std::{
+    cell::Cell,
     collections::BTreeSet,
     ffi::OsStr,
     io::{BufRead, BufReader, Read},
@@ -170,7 +171,11 @@ impl Outcome {
         let lines: BTreeSet<_> = quoted.filter(|line| line.starts_with("pgstrata ")).collect();
         let (folder, binary) =
             (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_BIN_EXE_pgstrata")));
-        for line in &lines {
+        // `repair` reads the whole cluster, and its line is always the same. So each test runs it once.
+        thread_local!(static HAS_RUN_REPAIR: Cell<bool> = const { Cell::new(false) });
+        let is_due =
+            |line: &&&str| !line.starts_with("pgstrata repair") || !HAS_RUN_REPAIR.replace(true);
+        for line in lines.iter().filter(is_due) {
             let mut shell = Command::new("/bin/sh");
             shell.env_clear().env("PATH", binary.parent().unwrap()).current_dir(&folder);
             let outcome = Outcome::of(shell.args(["-c", line]));

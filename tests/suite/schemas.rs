@@ -67,7 +67,7 @@ fn each_type_of_record_is_as_its_schema_says() {
         }
     };
 
-    let shop = Fixture::unpack("shop");
+    let (shop, archive_of_shop) = (Fixture::unpack("shop"), crate::fixture::archive("shop"));
     fs::copy(shop.file_of("customers"), shop.file_of("customers").with_file_name("99999")).unwrap();
     flip_bit(&shop.file_of("customers"), 8000);
     run(
@@ -97,6 +97,7 @@ fn each_type_of_record_is_as_its_schema_says() {
     let images = wal.scratch("images");
     see(wal.json(&["wal", "dump", "-n", "500", archive.to_str().unwrap()]));
     see(wal.json(&["wal", "images", "-n", "3", "-o", images.to_str().unwrap()]));
+    see(shop.json(&["diff", archive_of_shop.to_str().unwrap()]));
     see(pgstrata(["live", "list", "--json"]));
     let baseline = shop.scratch("baseline.json");
     fs::write(&baseline, shop.json(&["bloat"]).stdout).unwrap();
@@ -104,10 +105,20 @@ fn each_type_of_record_is_as_its_schema_says() {
     grown.set_len(grown.metadata().unwrap().len() + 8192).unwrap();
     see(shop.json(&["bloat", "--baseline", baseline.to_str().unwrap()]));
 
-    // The tests of `live` and of `repair` validate these. Only the browser writes `page_item`.
+    // The tests of `live`, `repair` and backups validate these. Only the browser writes `page_item`.
     let unseen: Vec<_> = STRICT.1.keys().filter(|name| !seen.contains(*name)).collect();
     assert_eq!(
         unseen,
-        ["conclusion", "lost_row", "page_item", "repair", "repair_summary", "result", "sample"]
+        [
+            "backup",
+            "conclusion",
+            "lost_row",
+            "page_item",
+            "repair",
+            "repair_summary",
+            "result",
+            "sample",
+            "span"
+        ]
     );
 }

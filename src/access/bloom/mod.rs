@@ -20,6 +20,7 @@ use crate::{
         index::{bloom::BloomSpecial, other::OtherIndexPageType},
         page::{HEADER_LEN, Page},
     },
+    format::{mask, page::PageBytes},
 };
 
 /// The access method of the bloom extension.
@@ -40,6 +41,10 @@ impl IndexMethod for BloomMethod {
 
     fn owns_page(&self, page: &Page) -> bool {
         BloomSpecial::of(page, Silent).is_some()
+    }
+
+    fn mask(&self, page: &Page, copy: &mut PageBytes) {
+        mask::gap(page, copy);
     }
 
     fn inspector<'a>(&self, _: &'a ForkFiles<'a>) -> PageInspector<'a> {

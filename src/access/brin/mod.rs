@@ -22,7 +22,12 @@ use super::{
 use crate::{
     base::types::BlockNumber,
     cluster::{Engine, Faults, ForkFiles, IndexFacts},
-    format::{decode::Silent, index::brin::BrinSpecial, page::Page},
+    format::{
+        decode::Silent,
+        index::brin::BrinSpecial,
+        mask,
+        page::{Page, PageBytes},
+    },
 };
 
 /// The BRIN access method.
@@ -43,6 +48,10 @@ impl IndexMethod for BrinMethod {
 
     fn owns_page(&self, page: &Page) -> bool {
         BrinSpecial::of(page, Silent).is_some()
+    }
+
+    fn mask(&self, page: &Page, copy: &mut PageBytes) {
+        mask::brin(page, copy);
     }
 
     fn inspector<'a>(&self, _: &'a ForkFiles<'a>) -> PageInspector<'a> {

@@ -33,7 +33,8 @@ use crate::{
     format::{
         decode::Silent,
         index::btree::{BtreeSpecial, DEFAULT_FILLFACTOR},
-        page::Page,
+        mask,
+        page::{Page, PageBytes},
     },
 };
 
@@ -59,6 +60,10 @@ impl IndexMethod for BtreeMethod {
 
     fn owns_page(&self, page: &Page) -> bool {
         BtreeSpecial::of(page, Silent).is_some()
+    }
+
+    fn mask(&self, page: &Page, copy: &mut PageBytes) {
+        mask::btree(page, copy);
     }
 
     fn inspector<'a>(&self, fork: &'a ForkFiles<'a>) -> PageInspector<'a> {

@@ -31,7 +31,12 @@ use super::{
 use crate::{
     base::types::BlockNumber,
     cluster::{Engine, Faults, ForkFiles, IndexFacts},
-    format::{decode::Silent, index::gin::GinSpecial, page::Page},
+    format::{
+        decode::Silent,
+        index::gin::GinSpecial,
+        mask,
+        page::{Page, PageBytes},
+    },
 };
 
 /// The GIN access method.
@@ -48,6 +53,10 @@ impl IndexMethod for GinMethod {
 
     fn owns_page(&self, page: &Page) -> bool {
         GinSpecial::of(page, Silent).is_some()
+    }
+
+    fn mask(&self, page: &Page, copy: &mut PageBytes) {
+        mask::gin(page, copy);
     }
 
     fn inspector<'a>(&self, _: &'a ForkFiles<'a>) -> PageInspector<'a> {

@@ -24,7 +24,8 @@ use crate::{
     format::{
         decode::Silent,
         index::gist::{DEFAULT_FILLFACTOR, GistSpecial},
-        page::Page,
+        mask,
+        page::{Page, PageBytes},
     },
 };
 
@@ -46,6 +47,11 @@ impl IndexMethod for GistMethod {
 
     fn owns_page(&self, page: &Page) -> bool {
         GistSpecial::of(page, Silent).is_some()
+    }
+
+    fn mask(&self, page: &Page, copy: &mut PageBytes) {
+        mask::gist(page, copy);
+        mask::gist_split_marks(copy);
     }
 
     fn inspector<'a>(&self, _: &'a ForkFiles<'a>) -> PageInspector<'a> {

@@ -24,7 +24,8 @@ use crate::{
     format::{
         decode::Silent,
         index::hash::{DEFAULT_FILLFACTOR, HashSpecial},
-        page::Page,
+        mask,
+        page::{Page, PageBytes},
     },
 };
 
@@ -42,6 +43,10 @@ impl IndexMethod for HashMethod {
 
     fn owns_page(&self, page: &Page) -> bool {
         HashSpecial::of(page, Silent).is_some()
+    }
+
+    fn mask(&self, page: &Page, copy: &mut PageBytes) {
+        mask::hash(page, copy);
     }
 
     fn inspector<'a>(&self, _: &'a ForkFiles<'a>) -> PageInspector<'a> {

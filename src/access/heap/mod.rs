@@ -42,7 +42,11 @@ use crate::{
         types::{BlockNumber, Snapshot, Tid, Xid},
     },
     cluster::{Column, Engine, Faults, ForkFiles, Relation, StatusReader},
-    format::{heap::TupleHeader, page::Page},
+    format::{
+        heap::TupleHeader,
+        mask,
+        page::{Page, PageBytes},
+    },
     recovery::WalPast,
 };
 
@@ -64,6 +68,10 @@ impl TableMethod for HeapMethod {
 
     fn keeps_visibility_map(&self) -> bool {
         true
+    }
+
+    fn mask(&self, page: &Page, copy: &mut PageBytes) {
+        mask::heap(page, copy);
     }
 
     fn inspector<'a>(&self, fork: &'a ForkFiles<'a>, _: &ForkFormat) -> PageInspector<'a> {

@@ -24,7 +24,8 @@ use crate::{
     format::{
         decode::Silent,
         index::spgist::{DEFAULT_FILLFACTOR, SpGistSpecial},
-        page::Page,
+        mask,
+        page::{Page, PageBytes},
     },
 };
 
@@ -46,6 +47,10 @@ impl IndexMethod for SpGistMethod {
 
     fn owns_page(&self, page: &Page) -> bool {
         SpGistSpecial::of(page, Silent).is_some()
+    }
+
+    fn mask(&self, page: &Page, copy: &mut PageBytes) {
+        mask::spgist(page, copy);
     }
 
     fn inspector<'a>(&self, _: &'a ForkFiles<'a>) -> PageInspector<'a> {

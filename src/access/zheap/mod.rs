@@ -43,7 +43,8 @@ use crate::{
     cluster::{Engine, Faults, ForkFiles, Relation},
     format::{
         decode::{Silent, Trace},
-        page::Page,
+        mask,
+        page::{Page, PageBytes},
         wal::{kind::RecordKind, record::WalRecord},
         zheap::ZheapMetaPage,
     },
@@ -73,6 +74,10 @@ impl TableMethod for ZheapMethod {
     fn prepare_reading(&self, forks: &[&ForkFiles]) {
         ForkFiles::allow_random_access_to_all(forks.iter().copied());
         forks.iter().find_map(|fork| fork.relation.logs.undo()).inspect(|undo| undo.prefetch());
+    }
+
+    fn mask(&self, page: &Page, copy: &mut PageBytes) {
+        mask::gap(page, copy);
     }
 
     fn inspector<'a>(&self, fork: &'a ForkFiles<'a>, format: &ForkFormat) -> PageInspector<'a> {

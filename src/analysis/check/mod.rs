@@ -1,5 +1,6 @@
 //! Finds damage in files, pages, rows and indexes: the answer of `check`.
 
+mod backups;
 mod header_scan;
 mod index_scan;
 mod missing_files;
@@ -46,6 +47,7 @@ pub fn run(
     run.check_relations(&jobs)?;
     run.check_unclaimed_files()?;
     run.check_cluster_files();
+    run.check_manifests()?;
     run.report_missing_relations(&jobs)?;
     run.grade_file_findings(&jobs);
     input.journal.report_all(run.changes.page_beyond_wal());

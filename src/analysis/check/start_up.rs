@@ -5,9 +5,10 @@ use std::ops::Range;
 use super::run::CheckRun;
 use crate::{
     access::shared::check::Aspect,
+    base::finding::Code,
     base::{
         finding::{Defect, defect},
-        types::{MultiXactId, Xid},
+        types::{Count, MultiXactId, Xid},
     },
     cluster::Cluster,
     datadir::JobError,
@@ -38,6 +39,9 @@ type PageOfId<'a> = &'a dyn Fn(u64) -> u64;
 
 /// More segments than any real log has. Only a damaged 64-bit offset can ask for more.
 const MAX_SEGMENTS: usize = 1 << 20;
+
+/// For each log. One wrong offset can ask for thousands of files.
+const MAX_FINDINGS: usize = 10;
 
 impl CheckRun<'_> {
     /// Reports the folders and small files that a server needs, if they are missing.
@@ -129,6 +133,7 @@ impl CheckRun<'_> {
             if is_later && !storage.source.list(folder.path).unwrap_or_default().is_empty() {
                 needed.truncate(needed.len().saturating_sub(1).min(1));
             }
+            let mut findings = Vec::new();
             for (path, len) in needed {
                 let defect = match storage.source.stat(&path) {
                     Ok(stat) if stat.len >= len => continue,
@@ -146,8 +151,17 @@ impl CheckRun<'_> {
                     }
                     Err(error) => Defect::from_io(&error),
                 };
-                storage.journal.report(defect.in_file(storage.source.describe(&path)));
+                findings.push(defect.in_file(storage.source.describe(&path)));
             }
+            if let Some(more) = findings.len().checked_sub(MAX_FINDINGS).filter(|&more| more > 0) {
+                findings.truncate(MAX_FINDINGS);
+                let last = &mut findings[MAX_FINDINGS - 1];
+                last.message += &format!(
+                    "; {} of this log are missing or short too",
+                    Count(more, "later file")
+                );
+            }
+            storage.journal.report_all(findings);
         }
     }
 
@@ -189,6 +203,11 @@ impl CheckRun<'_> {
                         if logs.wal.replay().is_none_or(|replay| replay.gaps.is_empty()) {
                             storage.journal.report_all(changes.findings.iter().cloned());
                         }
+                        let last = logs
+                            .wal
+                            .replay()
+                            .and_then(|replay| replay.last_segment_defect(Code::WalSegmentMissing));
+                        last.into_iter().for_each(missing);
                         self.coverage.mark_checked(Aspect::Wal);
                     }
                 }

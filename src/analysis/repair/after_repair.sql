@@ -86,3 +86,35 @@ BEGIN
         PERFORM setval(sequence_oid::regclass, coalesce(used, s.seqstart), used IS NOT NULL);
     END IF;
 END $$;
+
+-- A partition gets its NOT NULL from its root.
+CREATE FUNCTION pg_temp.allow_nulls(table_oid oid, column_number int) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    name text := (SELECT attname FROM pg_attribute WHERE (attrelid, attnum) = (table_oid, column_number));
+BEGIN
+    EXECUTE format('ALTER TABLE %s ALTER %I DROP NOT NULL', coalesce(pg_partition_root(table_oid), table_oid::regclass), name);
+EXCEPTION WHEN OTHERS THEN
+    INSERT INTO broken_constraints VALUES (table_oid::regclass, name || ' NOT NULL', 'some rows have NULL, and ' || SQLERRM);
+END $$;
+
+-- A value that was replaced or salvaged may break a check or a domain. A domain shows that by an error in the cast.
+CREATE FUNCTION pg_temp.check_values(table_oid oid) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    c record;
+BEGIN
+    FOR c IN
+        SELECT conname::text, format('NOT (%s)', pg_get_expr(conbin, conrelid)) AS breaks
+        FROM pg_constraint WHERE (conrelid, contype, convalidated) = (table_oid, 'c', true)
+        UNION ALL
+        SELECT atttypid::regtype::text, format('num_nulls(%I::text::%s) > 1', attname, atttypid::regtype)
+        FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = table_oid AND typtype = 'd'
+    LOOP
+        BEGIN
+            EXECUTE format('INSERT INTO broken_constraints SELECT $1, $2, format(''the row at %%s breaks it'', ctid) FROM ONLY %s WHERE %s',
+                table_oid::regclass, c.breaks)
+            USING table_oid::regclass::text, c.conname;
+        EXCEPTION WHEN OTHERS THEN
+            INSERT INTO broken_constraints VALUES (table_oid::regclass, c.conname, SQLERRM);
+        END;
+    END LOOP;
+END $$;

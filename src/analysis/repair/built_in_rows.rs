@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use super::{
     catalog_rows::{CatalogTable, NamedValues, write_frozen},
     open_catalogs::OpenCatalogs,
-    relations::{holds_statistics, indexes_of, is_catalog},
+    relations::{holds_statistics, indexes_of},
     report::{RepairAction, RepairStep},
     state::Repair,
 };
@@ -35,7 +35,7 @@ pub fn same_catalog<'s>(
 ) -> Option<CatalogTable<'s>> {
     let (own, oid) = (
         catalog.database_oid?,
-        catalog.identity.oid.filter(|_| is_catalog(catalog) && !holds_statistics(catalog))?,
+        catalog.identity.oid.filter(|_| catalog.is_system() && !holds_statistics(catalog))?,
     );
     let others = catalogs.cluster().shared.databases.iter().filter(|entry| entry.oid != own);
     let tables = others.filter_map(|entry| Some((entry, catalogs.catalog(Some(entry.oid), oid)?)));

@@ -135,6 +135,11 @@ impl NamedValues<'_> {
         Some(u32::from_le_bytes(self.bytes(name)?.try_into().ok()?))
     }
 
+    /// A column of type `int2`, or else 0.
+    pub fn small(&self, name: &str) -> i16 {
+        self.bytes(name).and_then(|bytes| bytes.try_into().ok()).map_or(0, i16::from_le_bytes)
+    }
+
     /// A column of type `oid`.
     pub fn oid(&self, name: &str) -> Option<Oid> {
         self.word(name).map(Oid)

@@ -182,7 +182,7 @@ impl<'s> ClassSources<'s> {
     ) -> usize {
         let mut natts = BTreeMap::new();
         self.scan(Catalog::ATTRIBUTE.oid, &mut |column| {
-            let attnum = column.bytes("attnum").map_or(0, |bytes| leaf_at::<i16>(bytes, 0));
+            let attnum = column.small("attnum");
             if let Some(oid) = column.oid("attrelid").filter(|oid| !present.contains_key(oid)) {
                 let count: &mut i16 = natts.entry(oid).or_default();
                 *count = attnum.max(*count);
@@ -253,7 +253,7 @@ impl<'s> ClassSources<'s> {
             row.set("reltype", own.bytes("oid"))
         });
         self.join(CONSTRAINT, "conrelid", &mut |constraint, row| {
-            let count = row.bytes("relchecks").map_or(0, |bytes| leaf_at::<i16>(bytes, 0));
+            let count = row.small("relchecks");
             let count = count.saturating_add((constraint.bytes("contype") == Some(b"c")).into());
             row.set("relchecks", Some(&count.to_le_bytes()));
         });

@@ -1,6 +1,6 @@
 //! What the tuples tell about their transactions.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 
@@ -19,10 +19,42 @@ use crate::{
 /// About 16 MB.
 const MAX_DEPENDENCIES: usize = 1 << 20;
 
+/// The pages of `pg_xact` that something contradicts, each with the first and the last such xid.
+#[derive(Default)]
+pub struct DistrustedPages(BTreeMap<u64, [u32; 2]>);
+
+impl DistrustedPages {
+    /// Trusts every page.
+    pub const NONE: &'static Self = &Self(BTreeMap::new());
+
+    /// Notes that the outcome of `xid` is wrong.
+    pub fn add(&mut self, xid: Xid) {
+        let [first, last] = self.0.entry(slru::status_page(xid)).or_insert([xid.0; 2]);
+        (*first, *last) = (xid.0.min(*first), xid.0.max(*last));
+    }
+
+    /// Adds what was noted elsewhere.
+    pub fn merge(&mut self, other: Self) {
+        other.0.into_values().flatten().for_each(|xid| self.add(Xid(xid)));
+    }
+
+    /// The numbers of the pages.
+    pub fn numbers(&self) -> impl Iterator<Item = u64> {
+        self.0.keys().copied()
+    }
+
+    /// Whether `xid` is on such a page, but not among the wrong outcomes. Its own is then probably right.
+    pub fn is_beside_damage(&self, xid: Xid) -> bool {
+        self.0
+            .get(&slru::status_page(xid))
+            .is_some_and(|&[first, last]| !(first..=last).contains(&xid.0))
+    }
+}
+
 /// The original's `pg_xact`.
 pub struct RecordedOutcomes<'a> {
     pub logs: StatusReader<'a>,
-    pub distrusted_pages: &'a BTreeSet<u64>,
+    pub distrusted_pages: &'a DistrustedPages,
 }
 
 impl RecordedOutcomes<'_> {
@@ -30,7 +62,7 @@ impl RecordedOutcomes<'_> {
     #[inline]
     pub fn has_committed(&mut self, xid: Xid) -> Option<bool> {
         let number = Some(slru::status_page(xid))
-            .filter(|number| !self.distrusted_pages.contains(number))?;
+            .filter(|number| !self.distrusted_pages.0.contains_key(number))?;
         match slru::status(self.logs.log_page(TransactionLog::Xact, number)?, xid) {
             CommitStatus::Committed => Some(true),
             CommitStatus::Aborted => Some(false),
@@ -62,7 +94,7 @@ pub struct XidClues {
     /// If the first transaction committed, so did the second, because the first replaced a row of the second.
     pub dependencies: HashSet<(Xid, Xid)>,
     /// The pages of `pg_xact` that a hint bit contradicts.
-    pub contradicted_pages: BTreeSet<u64>,
+    pub contradicted_pages: DistrustedPages,
 }
 
 impl XidClues {
@@ -92,7 +124,7 @@ impl XidClues {
                     // An `xmax` is also marked invalid when its row is copied or unlocked.
                     (Some(true), Some(false)) if aborted == Infomask::HEAP_XMAX_INVALID => {}
                     (Some(outcome), Some(hint)) if outcome != hint => {
-                        self.contradicted_pages.insert(slru::status_page(xid));
+                        self.contradicted_pages.add(xid)
                     }
                     (Some(_), _) => {}
                     (None, hint) => {
@@ -173,7 +205,7 @@ impl XidClues {
         self.implied.merge(other.implied);
         let room = MAX_DEPENDENCIES.saturating_sub(self.dependencies.len());
         self.dependencies.extend(other.dependencies.into_iter().take(room));
-        self.contradicted_pages.extend(other.contradicted_pages);
+        self.contradicted_pages.merge(other.contradicted_pages);
     }
 
     /// Notes that some multixact's members end at this offset.

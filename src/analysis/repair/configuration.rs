@@ -123,7 +123,7 @@ impl Repair<'_> {
             is_outward(own) || has_new_segment_size && own.name.ends_with("_wal_size")
         });
         let mut text =
-            b"# Written by pgstrata repair, from the settings of the original.\n".to_vec();
+            b"# Written by pgstrata repair. It has the settings that were in the original data directory.\n".to_vec();
         text.extend(
             kept.iter()
                 .filter(|own| added.iter().all(|(name, _)| *name != own.name))
@@ -141,7 +141,7 @@ impl Repair<'_> {
                 if has_main_file {
                     "Kept the original's settings."
                 } else {
-                    "Made the file again, with the server's defaults."
+                    "Made the file again, with the server's defaults. If the original's settings are elsewhere, as in /etc/postgresql, add those that you need."
                 }
                 .to_owned(),
             ),

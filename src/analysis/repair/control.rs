@@ -174,6 +174,11 @@ impl Repair<'_> {
             };
             steps.extend(raised.into_iter().flatten().map(step));
         }
+        let description = "Made the files whole. A multixact that is lost, and that no row has, now has no members.";
+        steps.extend(
+            (self.clues.has_lost_multixacts && new.oldest_multi != new.next_multi)
+                .then(|| RepairStep::at(RepairAction::MakeFile, "pg_multixact", description)),
+        );
         let cause = self.why_wal_is_lost();
         let description = match &cause {
             Some(cause) => {
@@ -202,6 +207,9 @@ impl Repair<'_> {
                 "neither pg_control nor the WAL shows whether the server was shut down cleanly"
                     .into()
             }
+            (None, Some(_)) if original.was_reset_after_crash() => {
+                "pg_resetwal has discarded the WAL after a crash".into()
+            }
             (None, Some(_)) if original.cluster.trust().is_shut_down() => return None,
             (None, Some(_)) if original.input.replay.is_none() => {
                 "--no-replay leaves out the WAL".into()
@@ -223,7 +231,10 @@ impl Repair<'_> {
                     replay.summary.end_lsn
                 )
             }
-            (Some(_), _) => return None,
+            (Some(_), _) => format!(
+                "the WAL stops at the very end of a segment, and the next segment, {}, is missing",
+                original.replay()?.missing_last_segment()?
+            ),
         })
     }
 }

@@ -37,6 +37,7 @@ impl<'a> Donor<'a> {
         let input = Input {
             journal: Arc::default(),
             tablespaces: Vec::new(),
+            backup: Default::default(),
             unfinished: None,
             replay,
             ..input.clone()

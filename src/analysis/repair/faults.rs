@@ -31,7 +31,8 @@ const DAMAGES_TUPLE: [Code; 8] = {
 };
 
 /// The findings that say that a table and an index disagree, so that either may be wrong.
-const DISPUTES: [Code; 5] = [
+const DISPUTES: [Code; 6] = [
+    Code::UniqueViolated,
     Code::IndexEntryDangling,
     Code::IndexEntryMissing,
     Code::IndexEntryRepeated,
@@ -134,9 +135,7 @@ impl FileFaults {
 
     /// Whether an index is damaged in itself.
     pub fn has_own_damage(&self) -> bool {
-        self.findings.iter().any(|finding| {
-            !DISPUTES.contains(&finding.code) && finding.code != Code::UniqueViolated
-        })
+        self.findings.iter().any(|finding| !DISPUTES.contains(&finding.code))
     }
 
     /// Whether some row of a table has lost a TOAST value.

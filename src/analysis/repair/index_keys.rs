@@ -13,7 +13,7 @@ use crate::{
     base::types::{Fork, Locator, Oid, Tid},
     cluster::Catalog,
     datum::{NAME_LEN, TypeStorage},
-    format::{decode::leaf_at, page::Page},
+    format::page::Page,
     source::Source,
 };
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,7 +22,9 @@ use crate::cluster::Relation;
 
 /// A column of four bytes.
 pub fn word_in(keys: &IndexKeys, name: &str) -> u32 {
-    keys.get(name).map_or(0, |bytes| leaf_at(bytes, 0))
+    keys.get(name)
+        .and_then(|bytes| bytes.first_chunk())
+        .map_or(0, |bytes| u32::from_le_bytes(*bytes))
 }
 
 /// The file of the relation with these keys. `pg_class` is the file of its database's `pg_class`.

@@ -8,6 +8,7 @@ use super::{
     open_catalogs::OpenCatalogs,
     relations::{needs_own_build, salvager_of},
     report::{RepairAction, RepairStep},
+    script::SCRIPT_FILE,
     state::Repair,
     system_index::SystemIndex,
 };
@@ -108,6 +109,21 @@ impl Repair<'_> {
             });
         }
         Ok(!new.is_empty())
+    }
+
+    /// If the original is itself a copy whose script has not run, its indexes still wait for a script.
+    pub(super) fn adopt_waiting_indexes(&mut self, catalogs: &OpenCatalogs) {
+        let is_copy = self.original.cluster.on_disk().source.exists(SCRIPT_FILE);
+        for (index, file) in catalogs.stored().filter(|(index, _)| {
+            is_copy && index.index.as_ref().is_some_and(|facts| !facts.indisvalid)
+        }) {
+            let is_empty = matches!(
+                self.copy.read_page(file, 0).1,
+                PageCondition::Zeros | PageCondition::Absent
+            );
+            let entry = index.identity.oid.filter(|_| is_empty).map(|oid| (oid, index.label()));
+            self.tasks_of(index).into_iter().for_each(|tasks| tasks.indexes.extend(entry.clone()));
+        }
     }
 
     fn build_index(

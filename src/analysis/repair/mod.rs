@@ -80,6 +80,8 @@ pub struct RepairOptions {
 pub struct RepairReport {
     pub steps: Vec<RepairStep>,
     pub summary: RepairSummary,
+    /// A database of the copy that accepts connections, and a superuser.
+    pub login: Option<(String, String)>,
     copy: VirtualCopy,
 }
 
@@ -103,7 +105,7 @@ impl RepairReport {
 
 /// Plans the repair of the cluster that `input` names, and unless this is a dry run, writes the copy.
 pub fn run(input: &Input, options: &RepairOptions) -> Result<RepairReport, JobError> {
-    let original = Original::open(input)?;
+    let original = Original::open(input, &options.from)?;
     let donors = options
         .from
         .iter()
@@ -120,12 +122,12 @@ pub fn run(input: &Input, options: &RepairOptions) -> Result<RepairReport, JobEr
     destination.iter().try_for_each(|destination| destination.require_room(&repair.copy))?;
     repair.run_rounds()?;
     repair.write_script();
-    let Repair { copy, plan, .. } = repair;
+    let Repair { copy, plan, login, .. } = repair;
     copy.files.take_failure().map_err(JobError::NoScratch)?;
     if let Some(destination) = destination {
         destination.write(&copy, options.syncs, input)?;
     }
     let summary = plan.summary(&copy, options.output.as_deref(), options.is_dry_run);
     input.journal.report_all(plan.findings);
-    Ok(RepairReport { steps: plan.steps, summary, copy })
+    Ok(RepairReport { steps: plan.steps, summary, login, copy })
 }

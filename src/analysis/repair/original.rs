@@ -1,6 +1,9 @@
 //! The damaged cluster, opened as far as it can be.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
 
 use crate::{
     base::{
@@ -8,7 +11,9 @@ use crate::{
         types::{Lsn, Time},
     },
     cluster::{Cluster, Input},
-    datadir::{Checksums, ConfigReader, DataDirectory, JobError, MAIN_FILE},
+    datadir::{
+        Checksums, ConfigReader, DataDirectory, JobError, MAIN_FILE, repository::Repository,
+    },
     format::{
         control::{Checkpoint, DbState},
         control_writer::ControlWriter,
@@ -37,12 +42,14 @@ pub struct Original<'a> {
     pub input: Input<'a>,
     pub cluster: Cluster,
     pub control_origin: ControlOrigin,
+    /// The repositories among `--from`. Their WAL is read for the past, but is not replayed.
+    repositories: Vec<PathBuf>,
     past: OnceLock<Option<Arc<WalPast>>>,
 }
 
 impl<'a> Original<'a> {
     /// Fails if the cluster's files can change, or are not all from one moment.
-    pub fn open(input: &Input<'a>) -> Result<Self, JobError> {
+    pub fn open(input: &Input<'a>, from: &[PathBuf]) -> Result<Self, JobError> {
         let refuse = |name: String, cause: &str, advice: &str| {
             Err(JobError::Unsuitable { name, cause: cause.into(), advice: advice.into() })
         };
@@ -66,12 +73,17 @@ impl<'a> Original<'a> {
                 while_running,
             );
         }
+        let is_repository = |path: &&PathBuf| {
+            Repository::find(path, &Default::default(), own.source_options())
+                .is_ok_and(|found| found.is_some())
+        };
         let open = |control_origin| {
             let cluster = own.open_files(Arc::new(files.clone()), path)?;
             Ok::<_, JobError>(Self {
                 input: own.clone(),
                 cluster,
                 control_origin,
+                repositories: from.iter().filter(is_repository).cloned().collect(),
                 past: OnceLock::new(),
             })
         };
@@ -100,7 +112,8 @@ impl<'a> Original<'a> {
             return false;
         };
         let has_own_wal_only =
-            self.input.replay.as_ref().is_some_and(|replay| replay.wal.is_empty());
+            self.input.replay.as_ref().is_some_and(|replay| replay.wal.is_empty())
+                && self.repositories.is_empty();
         // No checkpoint record is this long, even with a page header in it.
         has_own_wal_only
             && self.wal().is_some_and(|past| {
@@ -140,16 +153,28 @@ impl<'a> Original<'a> {
             && !self.replay().is_some_and(|replay| replay.lacks_only_checkpoint)
     }
 
-    /// Whether the last checkpoint is one that `pg_resetwal` wrote, which may have discarded commits.
-    pub fn was_reset(&self) -> bool {
-        let segment_len = self.cluster.directory.wal_segment_len();
-        self.cluster.sound_control().is_some_and(|control| {
-            control.wal_level == 0 && control.check_point.0 % segment_len == LONG_HEADER_LEN as u64
-        })
+    /// Whether `pg_resetwal` wrote the last checkpoint, after a crash. A clean shutdown saves the statistics, and a start removes them.
+    pub fn was_reset_after_crash(&self) -> bool {
+        let disk = self.cluster.on_disk();
+        let is_reset = disk.sound_control().is_some_and(|control| {
+            control.wal_level == 0
+                && control.check_point.0 % disk.wal_segment_len() == LONG_HEADER_LEN as u64
+        });
+        is_reset
+            && disk.trust.is_shut_down()
+            && disk.source.list("pg_stat").unwrap_or_default().is_empty()
     }
 
     fn wal(&self) -> Option<&WalPast> {
-        self.past.get_or_init(|| self.input.past_of(&self.cluster).ok()).as_deref()
+        let with_repositories = || {
+            let mut input = self.input.clone();
+            input
+                .replay
+                .iter_mut()
+                .for_each(|replay| replay.wal.extend(self.repositories.iter().cloned()));
+            input.past_of(&self.cluster).or_else(|_| self.input.past_of(&self.cluster)).ok()
+        };
+        self.past.get_or_init(with_repositories).as_deref()
     }
 
     /// All the WAL that reaches [`Self::end`] without a gap, and that end.

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    clues::RecordedOutcomes,
+    clues::{DistrustedPages, RecordedOutcomes},
     id_spread::IdSpan,
     report::{RepairAction, RepairPlan, RepairStep},
     state::Repair,
@@ -18,7 +18,7 @@ use crate::{
         ranges::push_range,
         types::{Count, Xid, XidStatus},
     },
-    cluster::TransactionLog,
+    cluster::{Cluster, TransactionLog},
     format::{
         slru::{self, SlruFolder},
         twophase::{self},
@@ -56,7 +56,7 @@ pub struct SettledOutcomes {
     lacks_newer_xids: bool,
 }
 
-impl Repair<'_> {
+impl<'a> Repair<'a> {
     /// The outcomes that the WAL has before the end of the replay, and the xids that began within that WAL.
     fn outcomes_in_wal(&self) -> (Outcomes, Option<Range<Xid>>) {
         let (wanted, mut found, mut first) = (&self.clues.unrecorded, Outcomes::default(), None);
@@ -77,6 +77,52 @@ impl Repair<'_> {
         });
         let next = self.original.moment().map(|moment| moment.next_xid.xid());
         (found, first.zip(next).filter(|_| walk.is_ok()).map(|(first, next)| first..next))
+    }
+
+    /// Distrusts each page of `pg_xact` that the WAL or a donor contradicts.
+    pub(super) fn compare_recorded_outcomes(&mut self) {
+        let trusting = |cluster: &'a Cluster| RecordedOutcomes {
+            logs: cluster.logs.transactions.reader(),
+            distrusted_pages: DistrustedPages::NONE,
+        };
+        let (mut own, mut contradicted) =
+            (trusting(&self.original.cluster), DistrustedPages::default());
+        let mut compare = |xid, has_committed: bool| {
+            if own.has_committed(xid) == Some(!has_committed) {
+                contradicted.add(xid);
+            }
+        };
+        if let Some((past, end)) = self.original.past() {
+            // What cannot be read contradicts nothing.
+            let _ = past.each_event::<Infallible>(|record| {
+                let ending = Ending::of(record).filter(|_| record.start < end);
+                ending.into_iter().for_each(|ending| {
+                    ending.xids().for_each(|xid| compare(xid, ending.is_commit))
+                });
+                ControlFlow::Continue(())
+            });
+        }
+        for donor in
+            self.own_donors().into_iter().filter(|donor| donor.since() <= self.original.end())
+        {
+            let (Some(then), Some(now)) = (donor.cluster.directory.moment, self.original.moment())
+            else {
+                continue;
+            };
+            let (mut theirs, first) =
+                (trusting(&donor.cluster), then.oldest_xid.newer(now.oldest_xid));
+            let xids = (first.0..=u32::MAX)
+                .chain(0..first.0)
+                .map(Xid)
+                .take_while(|xid| xid.precedes(then.next_xid.xid()));
+            xids.for_each(|xid| {
+                theirs
+                    .has_committed(xid)
+                    .into_iter()
+                    .for_each(|has_committed| compare(xid, has_committed))
+            });
+        }
+        self.distrusted_status_pages.merge(contradicted);
     }
 
     fn prepared_xids(&self) -> XidSet {
@@ -117,10 +163,12 @@ impl Repair<'_> {
             .collect();
         let mut donors: Vec<_> = donors
             .drain(..)
-            .map(|logs| RecordedOutcomes { logs, distrusted_pages: const { &BTreeSet::new() } })
+            .map(|logs| RecordedOutcomes { logs, distrusted_pages: DistrustedPages::NONE })
             .collect();
-        let (mut logs, mut damaged_pages) =
-            (original.cluster.logs.transactions.reader(), self.distrusted_status_pages.clone());
+        let (mut logs, mut damaged_pages) = (
+            original.cluster.logs.transactions.reader(),
+            self.distrusted_status_pages.numbers().collect::<BTreeSet<_>>(),
+        );
         let mut undecided = XidSet::default();
         for xid in open() {
             let replayed = original.replay().and_then(|replay| replay.transactions.status_of(xid));
@@ -181,7 +229,7 @@ impl Repair<'_> {
             let first_open = moment
                 .filter(|_| original.lacks_wal())
                 .map(|moment| moment.oldest_active_xid.valid().unwrap_or(moment.oldest_xid));
-            let had_ended = !original.was_reset()
+            let had_ended = !original.was_reset_after_crash()
                 && first_open.or(next).is_some_and(|limit| xid.precedes(limit));
             match (page, clues.hinted.aborted.contains(xid)) {
                 // A crash ended it.
@@ -190,6 +238,9 @@ impl Repair<'_> {
                 (Some(_), true) if is_overwritten => settled.assume(xid, false),
                 (Some(_), true) => settled.all.add(xid, false),
                 (None, true) => settled.add_found(xid, false, OutcomeSource::Hints),
+                (Some(page), false) if self.distrusted_status_pages.is_beside_damage(xid) => {
+                    settled.assume(xid, slru::status(page, xid) != slru::CommitStatus::Aborted)
+                }
                 (_, false) => settled.assume(xid, true),
             }
         }
@@ -274,7 +325,7 @@ impl SettledOutcomes {
             (
                 &self.assumed.aborted,
                 RepairAction::AssumeAborted,
-                "aborted, as hint bits say. A server that ran after the damage sets those bits wrongly",
+                "aborted, as hint bits or the damaged pg_xact say",
             ),
         ];
         for (xids, action, way) in assumed.into_iter().filter(|(xids, ..)| xids.oldest().is_some())
@@ -289,6 +340,11 @@ impl SettledOutcomes {
                 xids: xids.in_order().take(MAX_LISTED_XIDS).collect(),
                 ..step.losing(None)
             });
+        }
+        let count =
+            self.assumed.committed.in_order().chain(self.assumed.aborted.in_order()).count();
+        if count > 0 {
+            let count = Count(count, "transaction");
             let defect = defect!(
                 RowStateUnknown,
                 "the loss cannot be counted, because nothing shows how {count} ended. Any table may have rows that were rolled back, or lack rows that were committed"

@@ -136,9 +136,9 @@ impl Repair<'_> {
                 emptied(&format!("Emptied {pages}."))
             }
             SubstitutePage::Empty if run.blocks.start == 0 => {
-                emptied("Made the lost file again, without rows.")
+                emptied("This and all later blocks are lost, so the file is now empty.")
             }
-            SubstitutePage::Empty => emptied("Left out the lost end of the file."),
+            SubstitutePage::Empty => emptied("This and all later blocks are lost."),
         }
     }
 
@@ -159,6 +159,7 @@ impl Repair<'_> {
         let clauses = [
             (tally.count > 0).then(|| format!("the copy lacks up to {}: {tally}", Count(tally.count, "row"))),
             why_uncounted.as_ref().map(|reason| format!("the lost rows cannot be counted, because {reason}")),
+            (tally.count > 0 && runs.last().is_some_and(|run| run.blocks.start > 0 && run.blocks.end == BlockNumber::MAX)).then(|| "if the file is an older version, and was not only cut short, other rows are out of date".into()),
             has_salvaged.then(|| format!("{noun} that were salvaged from a damaged page may be wrong")),
             has_older.then(|| format!("{noun} from an older page lack the changes since then, which cannot be counted")),
             breaks_objects.then(|| "the objects that those rows described may be unusable, and their rows cannot be counted".into()),

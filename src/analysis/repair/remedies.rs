@@ -11,6 +11,7 @@ use crate::{
     analysis::schemas::{RelationSchemas, SchemaOverrides},
     base::{
         finding::{Code, Finding, defect},
+        ranges::has_number,
         types::Locator,
     },
     cluster::{Catalog, Relation, RelationKind},
@@ -132,8 +133,19 @@ impl Repair<'_> {
             .iter()
             .map(|(table, _)| *table)
             .filter(|table| round.faults.of(table).has_lost_values() && !is_toast(table));
-        let tables: BTreeMap<_, _> =
-            owners.chain(found).filter_map(|table| Some((table.locator()?, table))).collect();
+        // A catalog's TOAST table may have got its chunks back. The next round shows that.
+        let may_be_whole = |table: &&Relation| {
+            table.is_system()
+                && table
+                    .toast()
+                    .and_then(|toast| toast.locator())
+                    .is_some_and(|file| round.mended.contains_key(&file))
+        };
+        let tables: BTreeMap<_, _> = owners
+            .chain(found)
+            .filter(|table| !may_be_whole(table))
+            .filter_map(|table| Some((table.locator()?, table)))
+            .collect();
         for (file, table) in tables {
             let replaced =
                 self.replace_lost_values((table, file), round.faults.of(table), &round.schemas);
@@ -166,7 +178,9 @@ impl Repair<'_> {
             (round.faults, round.faults.of(relation), !is_table(relation));
         let why = match () {
             _ if own.has_own_damage() => "it was damaged",
-            _ if own.disputes().next().is_none() => "its table has duplicate keys",
+            _ if own.disputes().all(|dispute| dispute.code == Code::UniqueViolated) => {
+                "its table has duplicate keys"
+            }
             _ => "it did not match its table",
         };
         round.stale.extend((is_index && !own.findings.is_empty()).then_some((relation, why)));
@@ -187,10 +201,15 @@ impl Repair<'_> {
             let is_table_right = match dispute.code {
                 _ if is_index && own.has_own_damage() => true,
                 Code::IndexEntryRepeated => true,
-                Code::IndexKeyWrong | Code::IndexSummaryWrong => false,
+                Code::IndexKeyWrong | Code::IndexSummaryWrong | Code::UniqueViolated => false,
                 _ => indexes_of(table).any(is_witness),
             };
-            if !is_table_right && !has_assumed_outcomes {
+            // Lost pages explain the entries that lead nowhere, and whatever is wrong on those pages.
+            let is_on_kept_page = !is_index
+                && dispute.block.is_some_and(|block| !has_number(&own.damaged_pages(false), block));
+            let is_explained = !is_on_kept_page
+                && table.locator().is_some_and(|file| self.file(file).times_mended > 0);
+            if !is_table_right && !has_assumed_outcomes && !is_explained {
                 self.doubt_table(table, dispute);
             }
         }
@@ -198,16 +217,13 @@ impl Repair<'_> {
 
     /// Reports a table that disagrees with an index, unless its pages are proven or its loss is already reported.
     pub(super) fn doubt_table(&mut self, table: &Relation, dispute: &Finding) {
-        let is_reported =
-            self.why_wal_is_lost().is_some()
-                || self.plan.findings.iter().any(|finding| {
-                    finding.relation == table.identity && finding.path == table.path
-                });
-        if !is_reported
-            && table
-                .locator()
-                .is_some_and(|file| !self.file(file).is_proven && self.file(file).times_mended == 0)
-        {
+        let is_reported = self.why_wal_is_lost().is_some()
+            || self.plan.findings.iter().any(|finding| {
+                finding.relation == table.identity
+                    && finding.path == table.path
+                    && finding.count.is_none()
+            });
+        if !is_reported && table.locator().is_some_and(|file| !self.file(file).is_proven) {
             let defect = defect!(
                 RowsMissing,
                 "the table may have lost changes, which cannot be counted: {}, and nothing shows whether the table or the index is wrong",

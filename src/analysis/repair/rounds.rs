@@ -30,6 +30,7 @@ impl<'a> Repair<'a> {
     /// Mends all that can be mended, and reports the rest as losses.
     pub(super) fn run_rounds(&mut self) -> Result<(), JobError> {
         self.write_control(None);
+        self.compare_recorded_outcomes();
         let (mut settled, mut left) = (None::<(NewCounters, SettledOutcomes)>, Vec::new());
         for _ in 0..MAX_ROUNDS {
             self.copy.files.take_failure().map_err(JobError::NoScratch)?;
@@ -104,9 +105,9 @@ impl<'a> Repair<'a> {
             }
         }
         self.survey(&logged)?;
-        if !self.clues.contradicted_pages.is_empty() {
+        if self.clues.contradicted_pages.numbers().next().is_some() {
             // Those pages' transactions have no outcome after all, and their clues were not kept.
-            self.distrusted_status_pages.append(&mut self.clues.contradicted_pages);
+            self.distrusted_status_pages.merge(std::mem::take(&mut self.clues.contradicted_pages));
             let all: Vec<_> = catalogs.stored().collect();
             self.survey(&all)?;
         }
@@ -251,6 +252,8 @@ impl<'a> Repair<'a> {
         {
             self.drop_map(relation, file, Fork::Fsm, "it had room beyond the end of the file");
         }
+        self.adopt_waiting_indexes(catalogs);
+        self.find_login(catalogs);
         self.hide_applied_undo();
         self.disable_subscriptions(catalogs);
         if has_assumed_outcomes || self.why_wal_is_lost().is_some() {
@@ -266,7 +269,7 @@ impl<'a> Repair<'a> {
         let mut seen = BTreeSet::new();
         left.retain(|finding| seen.insert((finding.path.clone(), finding.code.to_string())));
         let unmended = left.into_iter().map(|finding| {
-            let message = format!("repair could not mend this, and check on the copy lists any more of its kind: {}", finding.message);
+            let message = format!("repair could not mend this, so the copy has it too: {}", finding.message);
             Finding { message, count: None, ..finding.with_next_step("Give --from a backup. Otherwise export the readable rows with pgstrata rows -o.") }
         });
         self.plan.findings.extend(unmended);

@@ -3,12 +3,14 @@
 use std::{collections::BTreeMap, fmt::Write};
 
 use super::{
+    catalog_rows::{CatalogTable, NamedValues},
     open_catalogs::OpenCatalogs,
+    relations::{AUTHID, BOOTSTRAP_SUPERUSER},
     state::{DatabaseTasks, Repair},
 };
 use crate::{
     base::types::{Oid, Quoted, printable},
-    cluster::{Relation, RelationKind},
+    cluster::{Catalog, Relation, RelationKind},
 };
 
 /// The name of the script in the copy.
@@ -19,10 +21,11 @@ const OPENING: &str = "\
 -- It rebuilds indexes, and lists the rows that break a constraint. After you have corrected those rows, run it again.
 \\set ON_ERROR_STOP on
 \\set QUIET on
+\\set AUTOCOMMIT on
 ";
 
-/// A role's or a database's own settings must not get in the way.
-const SETTINGS: &str = "SET default_transaction_read_only = off;\nSET statement_timeout = 0;\nSET row_security = off;\nSET client_min_messages = warning;\n";
+/// A role's or a database's own settings and event triggers must not get in the way.
+const SETTINGS: &str = "SET default_transaction_read_only = off;\nSET statement_timeout = 0;\nSET row_security = off;\nSET session_replication_role = replica;\nSET client_min_messages = warning;\n";
 
 const HELPERS: &str = include_str!("after_repair.sql");
 
@@ -56,6 +59,31 @@ impl Repair<'_> {
                 tasks.old_sequences.insert(oid, relation.label());
             }
         }
+    }
+
+    /// Finds a database and a superuser with which the script can be started.
+    pub(super) fn find_login(&mut self, catalogs: &OpenCatalogs) {
+        let rows_of = |oid| catalogs.catalog(None, oid).map(CatalogTable::rows).unwrap_or_default();
+        let name_of =
+            |row: &NamedValues, column| String::from_utf8_lossy(row.name(column)).into_owned();
+        let is_usable = |row: &&NamedValues| {
+            row.bytes("datallowconn") == Some(&[1])
+                && !row
+                    .oid("oid")
+                    .and_then(|oid| self.tasks.get(&oid))
+                    .is_some_and(|tasks| tasks.is_lost)
+        };
+        let (databases, roles) = (rows_of(Catalog::DATABASE.oid), rows_of(AUTHID));
+        let database = databases
+            .iter()
+            .filter(is_usable)
+            .min_by_key(|row| row.oid("oid"))
+            .map(|row| name_of(row, "datname"));
+        let role = roles
+            .iter()
+            .find(|row| row.word("oid") == Some(BOOTSTRAP_SUPERUSER))
+            .map(|row| name_of(row, "rolname"));
+        self.login = database.zip(role);
     }
 
     /// Adds the script to the copy, unless there is nothing to do.
@@ -96,12 +124,6 @@ fn for_database(oid: Oid, tasks: &DatabaseTasks) -> String {
     let mut sql = String::new();
     let mut add =
         |is_needed: bool, statement: String| is_needed.then(|| writeln!(sql, "{statement}"));
-    for (table, attnum) in nullable_columns {
-        let drop = format!(
-            "SELECT format('ALTER TABLE %s ALTER %I DROP NOT NULL', attrelid::regclass, attname)\nFROM pg_attribute WHERE (attrelid, attnum) = ({table}, {attnum}) \\gexec"
-        );
-        add(true, drop);
-    }
     // Each statement of \gexec is a transaction of its own, and prints nothing.
     let each = |call: &str, named| {
         format!(
@@ -110,6 +132,9 @@ fn for_database(oid: Oid, tasks: &DatabaseTasks) -> String {
         )
     };
     add(!indexes.is_empty(), each("rebuild(%s)", indexes));
+    for (table, attnum) in nullable_columns {
+        add(true, format!("DO $$BEGIN PERFORM pg_temp.allow_nulls({table}, {attnum}); END$$;"));
+    }
     add(!sequences.is_empty(), each("advance(%s, true)", sequences));
     add(!old_sequences.is_empty(), each("advance(%s, false)", old_sequences));
     add(
@@ -119,6 +144,7 @@ fn for_database(oid: Oid, tasks: &DatabaseTasks) -> String {
             oid_array(tables)
         ),
     );
+    add(!tables.is_empty(), each("check_values(%s)", tables));
     add(tasks.has_lost_statistics, "ANALYZE;".into());
     let checked = if tasks.checks_all_tables { "NULL".into() } else { oid_array(tables) };
     add(
@@ -132,11 +158,11 @@ fn for_database(oid: Oid, tasks: &DatabaseTasks) -> String {
         return sql;
     }
     let connect = format!(
-        "SELECT format('dbname=''%s''', replace(replace(datname, chr(92), repeat(chr(92), 2)), '''', chr(92) || '''')) AS target, datallowconn\n\
-         FROM pg_database WHERE oid = {oid} \\gset\n\\if :datallowconn\n\\connect -reuse-previous=on :target\n"
+        "SELECT format('dbname=''%s''', replace(replace(datname, chr(92), repeat(chr(92), 2)), '''', chr(92) || '''')) AS target, datname, datallowconn\n\
+         FROM pg_database WHERE oid = {oid} \\gset\n\\if :datallowconn\n\\connect -reuse-previous=on :\"target\"\n"
     );
     let listing = "SELECT count(*) > 0 AS is_broken FROM broken_constraints \\gset\n\\if :is_broken\n\
         SELECT current_database() AS database, * FROM broken_constraints ORDER BY 2, 3;\n\\endif\n\\else\n\
-        \\echo A database allows no connections. Allow them, and run this file again.\n\\endif\n";
+        \\echo Database :datname allows no connections. Allow them, and run this file again.\n\\endif\n";
     format!("{heading}{connect}{SETTINGS}\n{HELPERS}\n{sql}{listing}")
 }

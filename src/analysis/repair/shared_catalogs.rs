@@ -148,6 +148,24 @@ impl Repair<'_> {
             let text = row.row.value(row.table.position(name)?)?.inline().ok()?;
             Some(encoding.decode(text.split(|&byte| byte == 0).next()?))
         });
+        let mut has_other_encoding = false;
+        for (oid, column) in [(Catalog::CLASS.oid, "relname"), (Catalog::ATTRIBUTE.oid, "attname")]
+        {
+            let names = catalogs.catalog(Some(entry.oid), oid).into_iter();
+            names.for_each(|table| {
+                table.visit(&mut |_, own| {
+                    has_other_encoding |= encoding.convert(own.name(column)).is_err()
+                })
+            });
+        }
+        if has_other_encoding {
+            let defect = defect!(
+                TextUnconverted,
+                "the database has names that are not valid in {}, so that is the wrong encoding",
+                encoding.name().unwrap_or("the assumed encoding")
+            );
+            self.plan.lose_anywhere(&entry.path, defect, "Make the new cluster with the original's encoding, as in initdb -E LATIN1, and repair again.");
+        }
         let (name, encoding) = (
             encoding.decode(row.name("datname")),
             encoding.name().unwrap_or("an unknown encoding"),

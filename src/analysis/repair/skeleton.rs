@@ -19,7 +19,7 @@ use crate::{
         twophase::{self, TwoPhaseState},
         wal::file_name::history_timeline,
     },
-    source::{Source, join},
+    source::{Decompressed, ReadAt, Source, join},
 };
 
 /// The folders whose files are copied.
@@ -101,10 +101,18 @@ impl Repair<'_> {
             .filter(|name| history_timeline(name).is_some())
         {
             let path = join("pg_wal", name);
-            original
-                .read_up_to(&path, 1 << 20)
-                .into_iter()
-                .for_each(|bytes| files.write(&path, &bytes));
+            // An archive may have compressed it.
+            let mut bytes = vec![0; 1 << 20];
+            let len = original
+                .open(&path)
+                .and_then(Decompressed::new)
+                .and_then(|file| file.read_at(&mut bytes, 0));
+            len.into_iter().for_each(|len| {
+                files.write(
+                    &path[..path.find(".history").unwrap_or_default() + ".history".len()],
+                    &bytes[..len],
+                )
+            });
         }
         self.leave_out_temporary_files();
         self.leave_out_damaged_state();

@@ -8,7 +8,11 @@ use std::{
 use foldhash::HashMap;
 
 use super::{
-    clues::XidClues, copy::VirtualCopy, donors::Donor, original::Original, report::RepairPlan,
+    clues::{DistrustedPages, XidClues},
+    copy::VirtualCopy,
+    donors::Donor,
+    original::Original,
+    report::RepairPlan,
 };
 use crate::base::types::{BlockNumber, Locator, Lsn, Oid};
 
@@ -67,8 +71,8 @@ pub struct Repair<'a> {
     pub files: HashMap<Locator, FileProgress>,
     pub tasks: BTreeMap<Oid, DatabaseTasks>,
     pub clues: XidClues,
-    /// The pages of `pg_xact` that hint bits contradict.
-    pub distrusted_status_pages: BTreeSet<u64>,
+    /// The pages of `pg_xact` that the WAL, a donor or hint bits contradict.
+    pub distrusted_status_pages: DistrustedPages,
     /// The highest LSN of a sound page, and that of a logged relation's.
     pub highest_lsn: Lsn,
     pub highest_logged_lsn: Lsn,
@@ -77,6 +81,8 @@ pub struct Repair<'a> {
     /// The shared catalogs that have lost rows, and still lack the rows that a server needs.
     pub incomplete_shared: BTreeSet<Oid>,
     pub has_shared_damage: bool,
+    /// A database that accepts connections, and a superuser.
+    pub login: Option<(String, String)>,
     /// Each `pg_class` that has lost pages, and still lacks the rows of the relations that users made.
     pub incomplete_classes: BTreeSet<Locator>,
     /// For those catalogs, what their indexes had of each OID.
@@ -95,12 +101,13 @@ impl<'a> Repair<'a> {
             files: HashMap::default(),
             tasks: BTreeMap::new(),
             clues: XidClues::default(),
-            distrusted_status_pages: BTreeSet::new(),
+            distrusted_status_pages: DistrustedPages::default(),
             highest_lsn: Lsn(0),
             highest_logged_lsn: Lsn(0),
             highest_oid: Oid(0),
             incomplete_shared: BTreeSet::new(),
             has_shared_damage: false,
+            login: None,
             index_keys: BTreeMap::new(),
             incomplete_classes: BTreeSet::new(),
         }
@@ -124,11 +131,12 @@ impl<'a> Repair<'a> {
         match self.original.replay() {
             Some(replay) => self.highest_logged_lsn > replay.summary.end_lsn,
             None => {
-                self.original.lacks_wal()
-                    && self
-                        .original
-                        .moment()
-                        .is_some_and(|moment| self.highest_logged_lsn > moment.redo)
+                self.original.was_reset_after_crash()
+                    || self.original.lacks_wal()
+                        && self
+                            .original
+                            .moment()
+                            .is_some_and(|moment| self.highest_logged_lsn > moment.redo)
             }
         }
     }

@@ -7,10 +7,11 @@ use crate::{
 };
 
 /// The findings that `repair` does not mend. It needs a person to choose among duplicates.
-const NOT_MENDED: [Code; 7] = {
+const NOT_MENDED: [Code; 8] = {
     use Code::*;
     [
         ArchiveDamaged,
+        ManifestMismatch,
         OverThreshold,
         PageNotInWal,
         TextUnconverted,

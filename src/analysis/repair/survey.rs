@@ -1,9 +1,9 @@
 //! The pass over every page: it finds the damaged pages, the highest LSN, and the clues about transactions.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::ops::Range;
 
 use super::{
-    clues::{RecordedOutcomes, SurveyedTuple, XidClues},
+    clues::{DistrustedPages, RecordedOutcomes, SurveyedTuple, XidClues},
     copy::VirtualCopy,
     multixacts::{UpdaterSearch, read_multixact},
     original::Original,
@@ -44,7 +44,7 @@ pub struct SurveyResult {
 pub struct Surveyor<'a> {
     original: &'a Original<'a>,
     copy: &'a VirtualCopy,
-    distrusted_pages: &'a BTreeSet<u64>,
+    distrusted_pages: &'a DistrustedPages,
     updaters: UpdaterSearch<'a>,
 }
 

@@ -14,7 +14,7 @@ use crate::{
     source::Source,
 };
 
-use super::{clues::later_offset, outcomes::SettledOutcomes};
+use super::{clues::later_offset, multixacts::read_multixact, outcomes::SettledOutcomes};
 use crate::{base::types::MultiXactId, format::control::Checkpoint};
 
 impl Repair<'_> {
@@ -33,7 +33,7 @@ impl Repair<'_> {
                 slru::status_page(*part.end()),
             );
         }
-        for &number in &self.distrusted_status_pages {
+        for number in self.distrusted_status_pages.numbers() {
             let (path, offset) = SlruFolder::XACT.locate(number);
             files.write_at(&path, &[0; BLOCK_SIZE], offset);
         }
@@ -72,36 +72,37 @@ impl Repair<'_> {
             (known.next_multi, known.next_multi_offset, known.oldest_multi)
                 != (next_multi, new.next_multi_offset, oldest_multi)
         });
-        self.clues.has_lost_multixacts |=
-            is_short && oldest_multi != next_multi || has_new_counters;
-        let mut first_member = new.next_multi_offset;
+        let (cluster, mut first_member) = (&self.original.cluster, new.next_multi_offset);
+        let logs = &mut cluster.logs.transactions.reader();
+        let oldest =
+            (oldest_multi != next_multi).then(|| read_multixact(cluster, logs, oldest_multi));
+        self.clues.has_lost_multixacts |= is_short && oldest_multi != next_multi
+            || has_new_counters
+            || matches!(oldest, Some(None));
         if self.clues.has_lost_multixacts {
             let mut multis = parts.into_iter().flatten().rev().peekable();
+            let mut is_readable =
+                |multi| read_multixact(cluster, logs, MultiXactId(multi)).is_some();
             while let Some(number) = multis.peek().map(|&multi| page_of(multi)) {
                 self.edit_log_page(SlruFolder::OFFSETS, number, |page| {
-                    while let Some(multi) =
-                        multis.next_if(|&multi| page_of(multi) == number).map(MultiXactId)
-                    {
-                        let stored = slru::offset(page, multi, dialect);
-                        if multi != next_multi
+                    while let Some(multi) = multis.next_if(|&multi| page_of(multi) == number) {
+                        // An offset is also the end of the multixact before it.
+                        let is_kept = multi != next_multi.0
+                            && (is_readable(multi)
+                                || multi != oldest_multi.0 && is_readable(multi.wrapping_sub(1)));
+                        let stored = slru::offset(page, MultiXactId(multi), dialect);
+                        if is_kept
                             && stored != 0
                             && later_offset(stored, first_member) == first_member
                         {
                             first_member = stored;
                         }
-                        slru::set_offset(page, multi, first_member, dialect);
+                        slru::set_offset(page, MultiXactId(multi), first_member, dialect);
                     }
                 });
             }
-        } else if oldest_multi != next_multi {
-            first_member = self
-                .original
-                .cluster
-                .logs
-                .transactions
-                .reader()
-                .first_member_of(oldest_multi)
-                .unwrap_or(first_member);
+        } else if oldest.is_some() {
+            first_member = logs.first_member_of(oldest_multi).unwrap_or(first_member);
         }
         let (first, last) =
             (slru::member_page(first_member), slru::member_page(new.next_multi_offset));

@@ -155,7 +155,7 @@ impl Repair<'_> {
                 "" => (format!("Removed {rows} with a lost value"), tally.count),
                 _ => (
                     format!(
-                        "Replaced the lost value of column {} in {rows} by NULL, or by an empty value if NULL is not allowed",
+                        "Replaced the lost value of column {} in {rows} by NULL. If the column is NOT NULL, text, bytea, xml and JSON get an empty value, and for any other type the script drops that constraint",
                         Quoted(&column)
                     ),
                     0,

@@ -27,4 +27,23 @@ pub struct RowsOptions {
     /// The maximum number of rows for each table.
     pub limit: Option<u64>,
     pub on_damage: OnDamage,
+    /// Whether an earlier read has reported the damage in the table's pages.
+    pub is_second_read: bool,
+}
+
+impl Default for RowsOptions {
+    /// Every live row, with all its columns.
+    fn default() -> Self {
+        Self {
+            wanted: WantedVersions::Visible,
+            carves: false,
+            from_wal: false,
+            wal: WalRequest::default(),
+            blocks: None,
+            select: Vec::new(),
+            limit: None,
+            on_damage: OnDamage::Mark,
+            is_second_read: false,
+        }
+    }
 }

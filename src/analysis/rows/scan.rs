@@ -70,6 +70,9 @@ impl TableExport<'_> {
                     ControlFlow::Continue(())
                 }
             });
+            if options.is_second_read {
+                return flow;
+            }
             journal.report_all(findings);
             if flow.is_continue() {
                 source.report_missing_rows(fork, &gaps, &source_counts, options, errors);

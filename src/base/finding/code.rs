@@ -66,6 +66,7 @@ codes! {
     FileShrank, "file_shrank", Warning, "On a running server, VACUUM or TRUNCATE can shorten a file while it is being read. Run the command again.";
     SegmentShort, "segment_short", Error, "If this is a copy, copy the file again. Otherwise restore it from a backup.";
     PartialBlock, "partial_block", Error, "If this is a copy, copy the file again. Otherwise check whether the disk is full, and make room. If rows are missing, restore the table from a backup.";
+    ManifestMismatch, "manifest_mismatch", Error, "Do not rely on this backup. If it is a copy, copy it again. Otherwise make a new full backup.";
     ArchiveDamaged, "archive_damaged", Error, "Ask for the archive again.";
     Truncated, "truncated", Error, RESTORE_PAGE;
     ControlDamaged, "control_damaged", Error, RESTORE_FILE;

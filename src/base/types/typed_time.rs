@@ -17,6 +17,14 @@ pub enum TypedTime {
 }
 
 impl TypedTime {
+    /// The moment that a text with a date names. `None` for any other text.
+    pub fn moment_in(text: &str) -> Option<super::Time> {
+        match text.parse().ok()? {
+            Self::Dated(time) => time.time(),
+            Self::OfAnyDay(_) => None,
+        }
+    }
+
     /// The first time from `earliest` on that this can mean. A time with a date means only itself.
     fn first_from(self, earliest: TimestampTz) -> TimestampTz {
         match self {

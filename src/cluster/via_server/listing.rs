@@ -108,7 +108,17 @@ impl ServerAccess {
         let shared = SharedCatalogs::listed(&storage, &logs, entries);
         let (directory, listing, settings) =
             (Arc::new(directory), Some(listing), Default::default());
-        Ok(Cluster { path, dialect, directory, storage, logs, shared, listing, settings })
+        Ok(Cluster {
+            path,
+            dialect,
+            directory,
+            storage,
+            logs,
+            shared,
+            backup: None,
+            listing,
+            settings,
+        })
     }
 
     /// Adds the files in [`FOLDERS`]. Returns the folders that the role may not list.

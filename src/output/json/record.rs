@@ -14,6 +14,7 @@ use crate::{
             baseline::{DiskGrowth, RelationGrowth},
         },
         changes::TransactionRecord,
+        diff::{DiffSummary, Difference},
         disk::DiskRecord,
         history,
         inventory::RelationEntry,
@@ -29,7 +30,9 @@ use crate::{
         finding::Finding,
         types::{BlockNumber, Fork, Identity, Lsn, Tid, TimestampTz, Xid},
     },
+    cluster::ReachableSpan,
     cluster::{DdlChange, RowState, Stray},
+    datadir::repository::BackupEntry,
     live::{
         Reading,
         scenarios::{Conclusion, Scenario},
@@ -45,6 +48,8 @@ use crate::{
 #[allow(clippy::enum_variant_names, reason = "the variants are the names in JSON")]
 pub enum JsonRecord<'a> {
     Cluster(&'a ClusterSummary),
+    Backup(&'a BackupEntry),
+    Span(&'a ReachableSpan),
     Database(&'a DatabaseSummary),
     Tablespace(&'a TablespaceSummary),
     PreparedTransaction(&'a PreparedSummary),
@@ -65,6 +70,8 @@ pub enum JsonRecord<'a> {
     Repair(&'a RepairStep),
     RepairSummary(&'a RepairSummary),
     LostRow(&'a LostRow),
+    Difference(&'a Difference),
+    DiffSummary(&'a DiffSummary),
     Row(&'a RowHead<'a>),
     RowsSummary(&'a rows::RowsSummary),
     Version(&'a history::HistoryEntry),

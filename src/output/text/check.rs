@@ -15,6 +15,7 @@ fn in_words(aspect: Aspect) -> &'static str {
     match aspect {
         Aspect::Files => "files",
         Aspect::ControlFiles => "control files",
+        Aspect::Manifest => "manifest",
         Aspect::Wal => "WAL since the checkpoint",
         Aspect::Checksums => "checksums",
         Aspect::PageHeaders => "page headers",

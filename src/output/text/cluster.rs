@@ -5,10 +5,10 @@ use std::io;
 
 use super::{TextOutput, answer, fact, grid::Grid, or_unknown, paragraph, size, style};
 use crate::{
-    analysis::overview::{ClusterOverview, ClusterSummary},
+    analysis::overview::{ClusterOverview, ClusterSummary, RepositoryOverview},
     base::types::{Quoted, printable},
     cluster::Via,
-    datadir::{Activity, Unfinished},
+    datadir::{Activity, Unfinished, repository::BackupStatus},
     recovery::ReplaySummary,
 };
 
@@ -25,8 +25,8 @@ fn replay_in_words(replay: ReplaySummary) -> String {
     }
 }
 
-fn activity_in_words(activity: Activity) -> &'static str {
-    match activity {
+fn activity_in_words(cluster: &ClusterSummary) -> String {
+    let words = match cluster.activity {
         Activity::ShutDown => "shut down cleanly",
         Activity::Running => "running",
         Activity::Crashed => "crashed or stopped without a checkpoint",
@@ -34,7 +34,8 @@ fn activity_in_words(activity: Activity) -> &'static str {
         Activity::Backup => "a base backup",
         Activity::Copied => "not shut down",
         Activity::Unknown => "in an unknown state",
-    }
+    };
+    cluster.backup.as_ref().map_or(words.into(), |label| format!("backup {}", printable(label)))
 }
 
 /// Writes the paragraphs of [`state_and_age_in_words`].
@@ -46,7 +47,7 @@ pub fn state_and_age(out: &mut dyn TextOutput, cluster: &ClusterSummary) -> io::
 pub fn state(out: &mut dyn TextOutput, cluster: &ClusterSummary) -> io::Result<()> {
     let time = cluster.checkpoint_time.map(|time| format!(" Its last checkpoint was at {time}."));
     let time = cluster.replay.map(|replay| format!(" {}", replay_in_words(replay))).or(time);
-    let state = format!("{}, {}.", cluster.server, activity_in_words(cluster.activity));
+    let state = format!("{}, {}.", cluster.server, activity_in_words(cluster));
     paragraph(out, "", &(state + &time.unwrap_or_default()))
 }
 
@@ -54,7 +55,7 @@ pub fn state(out: &mut dyn TextOutput, cluster: &ClusterSummary) -> io::Result<(
 /// unfinished transactions are counted.
 pub fn state_and_age_in_words(cluster: &ClusterSummary) -> Vec<String> {
     if let Some(time) = cluster.read_time {
-        let (server, activity) = (&cluster.server, activity_in_words(cluster.activity));
+        let (server, activity) = (&cluster.server, activity_in_words(cluster));
         let how = match cluster.via {
             Some(Via::Stats) => "The figures come from the server's statistics",
             _ => "Pages were read from shared buffers",
@@ -63,7 +64,7 @@ pub fn state_and_age_in_words(cluster: &ClusterSummary) -> Vec<String> {
     }
     let time = or_unknown(cluster.checkpoint_time);
     if let Some(replay) = cluster.replay {
-        let (server, activity) = (&cluster.server, activity_in_words(cluster.activity));
+        let (server, activity) = (&cluster.server, activity_in_words(cluster));
         let state = format!("{server}, {activity}. {}", replay_in_words(replay));
         let unfinished = match (cluster.activity, cluster.unfinished) {
             (_, Some(Unfinished::Running)) if cluster.is_in_past => None,
@@ -81,7 +82,7 @@ pub fn state_and_age_in_words(cluster: &ClusterSummary) -> Vec<String> {
         Activity::ShutDown => format!("The files are current as of {time}."),
         _ => format!("Figures are as of the checkpoint at {time}."),
     };
-    let state = format!("{}, {}. {figures}", cluster.server, activity_in_words(cluster.activity));
+    let state = format!("{}, {}. {figures}", cluster.server, activity_in_words(cluster));
     let unfinished = match (cluster.activity, cluster.unfinished) {
         (Activity::ShutDown, Some(Unfinished::Aborted)) => return vec![state],
         (Activity::Running, Some(Unfinished::Running)) => {
@@ -94,6 +95,39 @@ pub fn state_and_age_in_words(cluster: &ClusterSummary) -> Vec<String> {
         (_, None) => AS_UNKNOWN,
     };
     vec![state, unfinished.into()]
+}
+
+/// Writes the backups of a repository, and the times that `--at` can name.
+pub fn repository(out: &mut dyn TextOutput, repository: &RepositoryOverview) -> io::Result<()> {
+    let mut backups = Grid::new(&["backup", "kind", "time", "end LSN", ""]).with_widest_label(36);
+    for backup in &repository.backups {
+        let is_orphan = backup
+            .prior
+            .as_ref()
+            .is_some_and(|prior| repository.backups.iter().all(|own| own.label != *prior));
+        let remark = match backup.status {
+            BackupStatus::Finished if is_orphan => "lacks its earlier backup".into(),
+            BackupStatus::Finished => String::new(),
+            status => status.to_string(),
+        };
+        backups.row([
+            printable(&backup.label).to_string(),
+            backup.kind.to_string(),
+            or_unknown(backup.time),
+            or_unknown(backup.end_lsn),
+            style::paint(style::DOUBTFUL, remark),
+        ]);
+    }
+    backups.write(out, "")?;
+    writeln!(out)?;
+    for span in &repository.spans {
+        paragraph(
+            out,
+            "",
+            &format!("--at reaches {}, on timeline {}.", span.reach, span.timeline),
+        )?;
+    }
+    repository.spans.first().map_or(Ok(()), |_| writeln!(out))
 }
 
 /// Writes the report of `info`.

@@ -9,6 +9,7 @@ pub mod check;
 pub mod cluster;
 mod destination;
 pub mod diagnosis;
+pub mod diff;
 mod grid;
 pub mod growth;
 pub mod heat_map;

@@ -27,14 +27,15 @@ pub fn write(out: &mut dyn TextOutput, report: &RepairReport) -> io::Result<()> 
     let shown = steps
         .iter()
         .filter(|step| !is_lossless(step) || room.checked_sub(1).map(|left| room = left).is_some());
-    let (mut previous, mut count) = (String::new(), 0);
-    for step in shown.take(MAX_STEPS) {
-        let name = step.relation.qualified().or(step.path.clone()).unwrap_or_default();
-        if name != previous {
-            writeln!(out, "{}", style::strong(printable(&name)))?;
+    let name_of =
+        |step: &RepairStep| step.relation.qualified().or(step.path.clone()).unwrap_or_default();
+    let mut shown: Vec<_> = shown.take(MAX_STEPS).map(|step| (name_of(step), step)).collect();
+    let count = shown.len();
+    while let Some((name, _)) = shown.first().cloned() {
+        writeln!(out, "{}", style::strong(printable(&name)))?;
+        for (_, step) in shown.extract_if(.., |(own, _)| *own == name) {
+            paragraph(out, "  ", &printable(&describe(step)))?;
         }
-        paragraph(out, "  ", &printable(&describe(step)))?;
-        (previous, count) = (name, count + 1);
     }
     if count < steps.len() {
         writeln!(out, "{} not shown; --json has them all.", Count(steps.len() - count, "step"))?;
@@ -50,7 +51,14 @@ pub fn write(out: &mut dyn TextOutput, report: &RepairReport) -> io::Result<()> 
     )?;
     if report.has_script() {
         writeln!(out, "Then, before any other use:")?;
-        writeln!(out, "  psql -h /tmp -p {PORT} -d template1 -f {}", within(SCRIPT_FILE))?;
+        let (database, role) =
+            report.login.clone().unwrap_or(("template1".into(), "postgres".into()));
+        let [database, role] = [database, role].map(|name| quote_for_shell(&printable(&name)));
+        writeln!(
+            out,
+            "  psql -X -h /tmp -p {PORT} -U {role} -d {database} -f {}",
+            within(SCRIPT_FILE)
+        )?;
     }
     Ok(())
 }

@@ -18,6 +18,7 @@ mod files;
 mod folders;
 mod index;
 mod last_checkpoint;
+mod last_segment;
 mod later;
 mod log_pages;
 mod options;

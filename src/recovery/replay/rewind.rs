@@ -37,6 +37,7 @@ impl Replay {
             later: past.later.clone(),
             newer_pages: Mutex::default(),
             costly_pages: Mutex::default(),
+            missing_last_segment: Default::default(),
             view: Some(Arc::new(view)),
         }))
     }

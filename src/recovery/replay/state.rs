@@ -4,7 +4,7 @@ use std::{
     convert::Infallible,
     io,
     ops::ControlFlow,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use foldhash::HashMap;
@@ -28,6 +28,7 @@ use crate::{
         types::{BlockNumber, Locator, Lsn, LsnRange, Time},
     },
     datadir::{Activity, DataDirectory},
+    format::wal::file_name::WalSegmentName,
     format::{
         page::PageBytes,
         wal::{data::RecordData, page::LONG_HEADER_LEN, record::WalRecord},
@@ -78,6 +79,7 @@ pub struct Replay {
     pub(super) newer_pages: Mutex<HashMap<Locator, (BlockNumber, Lsn)>>,
     /// Pages that took many records to rebuild.
     pub(super) costly_pages: Mutex<HashMap<(PagedFile, BlockNumber), Box<PageBytes>>>,
+    pub(super) missing_last_segment: OnceLock<Option<WalSegmentName>>,
 }
 
 /// A replay while its WAL is being read.
@@ -151,6 +153,7 @@ impl Replay {
             wal,
             newer_pages: Mutex::default(),
             costly_pages: Mutex::default(),
+            missing_last_segment: Default::default(),
         })
     }
 

@@ -33,12 +33,17 @@ impl<'a> TimelineChoice<'a> {
     ) -> Result<Self, JobError> {
         let inside = WalLocation::of_data_directory(&disk.source);
         let locations = [locations(&options.wal, sources)?, vec![inside.clone()]].concat();
-        if options.wal.is_empty() && options.timeline.is_none() {
+        // The `pg_wal` of a backup may be a whole archive, with timelines that the backup knows nothing of.
+        let is_backup = disk.trust.activity() == Activity::Backup;
+        if options.wal.is_empty() && options.timeline.is_none() && !is_backup {
             return Ok(Self { disk, locations, own: None, may_try_newest: false, otherwise: None });
         }
         let control = disk.recovery_control.as_ref();
-        let own = (open_wal(disk, vec![inside], None, false).ok().map(|wal| wal.timeline))
-            .or(control.map(|control| control.checkpoint.this_timeline_id));
+        let own = ((!is_backup)
+            .then(|| open_wal(disk, vec![inside], None, false).ok())
+            .flatten()
+            .map(|wal| wal.timeline))
+        .or(control.map(|control| control.checkpoint.this_timeline_id));
         let may_try_newest = options.timeline.is_none()
             && can_change_timeline(disk)
             && open_wal(disk, locations.clone(), None, false)

@@ -1,6 +1,6 @@
 //! What the first pass over an archive produces, in the same form for a tar and a zip.
 
-use std::sync::Arc;
+use std::{io, sync::Arc};
 
 use super::members::{MemberData, MemberTree};
 use crate::source::ReadAt;
@@ -13,7 +13,7 @@ pub struct ArchiveIndex {
 
 /// Reads the data of the members of a tar or a zip.
 pub trait MemberStorage: Send + Sync {
-    fn open(&self, content: MemberData) -> Arc<dyn ReadAt>;
+    fn open(&self, content: MemberData) -> io::Result<Arc<dyn ReadAt>>;
 
     /// Whether the file is compressed and not spooled, and so is fast only from front to back.
     fn is_streamed(&self, content: MemberData) -> bool;

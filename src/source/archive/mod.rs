@@ -1,4 +1,4 @@
-//! A tar or a zip, read in place. Member names never become paths on disk.
+//! A tar, a zip or a pgBackRest backup, read in place. Member names never become paths on disk.
 
 mod damage;
 mod detect;
@@ -6,13 +6,16 @@ mod error;
 mod file_range;
 mod index;
 mod members;
+mod pgbackrest;
 mod spool;
 mod tar;
 mod zip;
 
 use std::{io, sync::Arc};
 
-pub use self::{error::ArchiveError, spool::SpoolUsage};
+pub use self::{
+    error::ArchiveError, pgbackrest::StoredBackup, spool::SpoolUsage, tar::first_in_tar,
+};
 use self::{
     index::{ArchiveIndex, MemberStorage},
     members::{ArchiveMember, MemberData, MemberTree},
@@ -49,6 +52,14 @@ impl Archive {
         let ArchiveIndex { members, storage } =
             detect::build_index(file, len, spool, &Arc::new(damage), options.progress)?;
         Ok(Self { path, members, root: String::new(), storage })
+    }
+
+    /// The files that pgBackRest would restore from one backup.
+    pub fn of_pgbackrest(backup: Arc<StoredBackup>, options: SourceOptions) -> Self {
+        let path = backup.stanza.describe(&backup.manifest.label);
+        let spool = Arc::new(spool::Spool::new(&options.limits.spool_usage));
+        let ArchiveIndex { members, storage } = pgbackrest::index(backup, spool, options.journal);
+        Self { path, members, root: String::new(), storage }
     }
 
     /// The folders that contain a name that `is_wanted` accepts, shallowest first.
@@ -93,7 +104,7 @@ impl Source for Archive {
     }
 
     fn open(&self, path: &str) -> io::Result<Arc<dyn ReadAt>> {
-        Ok(self.storage.open(self.content(path)?))
+        self.storage.open(self.content(path)?)
     }
 
     fn link_target(&self, path: &str) -> Option<String> {

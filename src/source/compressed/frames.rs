@@ -34,6 +34,7 @@ pub enum FrameFormat {
     Lzma,
     /// A frame without data. Both lz4 and zstd define it, and pzstd's output starts with one.
     Skippable,
+    Snappy,
     Xz,
     Zstd,
 }
@@ -49,6 +50,7 @@ impl FrameFormat {
             [0x04, 0x22, 0x4D, 0x18, ..] => Self::Lz4,
             [0x02, 0x21, 0x4C, 0x18, ..] => Self::Lz4Legacy,
             [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => Self::Skippable,
+            [0xFF, 6, 0, 0, b's', b'N', b'a', b'P', b'p', b'Y', ..] => Self::Snappy,
             [0xFD, b'7', b'z', b'X', b'Z', 0, ..] => Self::Xz,
             [0x28, 0xB5, 0x2F, 0xFD, ..] => Self::Zstd,
             _ if is_lzma_header(head) => Self::Lzma,
@@ -99,6 +101,12 @@ impl<'r> SingleFrameDecoder<'r> for LzmaReader<Lookahead<'r>> {
     /// An lzma file has one frame.
     fn finish(self: Box<Self>) -> io::Result<Lookahead<'r>> {
         Ok(Lookahead::new(io::empty()))
+    }
+}
+
+impl<'r> SingleFrameDecoder<'r> for snap::read::FrameDecoder<Lookahead<'r>> {
+    fn finish(self: Box<Self>) -> io::Result<Lookahead<'r>> {
+        Ok(self.into_inner())
     }
 }
 
@@ -182,6 +190,7 @@ fn next_frame<'r>(
                 Box::new(LegacyBlocks { input, block: io::Cursor::default() })
             }
             FrameFormat::Lzma => Box::new(LzmaReader::new_mem_limit(input, LZMA_MEMORY_KB, None)?),
+            FrameFormat::Snappy => Box::new(snap::read::FrameDecoder::new(input)),
             FrameFormat::Xz => Box::new(XzReader::new_mem_limit(input, false, LZMA_MEMORY_KB)),
             FrameFormat::Zstd => {
                 let mut decoder = zstd::Decoder::with_buffer(input)?.single_frame();

@@ -21,10 +21,12 @@ use super::{
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StreamCompression {
     Plain,
-    /// Frames of gzip, bzip2, xz, lzma, lz4 or zstd.
+    /// Frames of gzip, bzip2, xz, lzma, lz4, snappy or zstd.
     Frames,
     /// A raw deflate stream without gzip's header, as in a zip.
     Deflate,
+    /// A deflate stream with the short header of zlib.
+    Zlib,
 }
 
 /// A decoder, and how many decompressed bytes it has returned.
@@ -72,6 +74,7 @@ impl Decompressed {
         Ok(match self.compression {
             StreamCompression::Plain => Box::new(raw),
             StreamCompression::Frames => Box::new(MultiFrameDecoder::new(raw)?),
+            StreamCompression::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(raw)),
             StreamCompression::Deflate => Box::new(flate2::bufread::DeflateDecoder::new(raw)),
         })
     }

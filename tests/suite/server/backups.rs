@@ -214,18 +214,3 @@ fn an_in_place_tablespace_is_found_in_every_form_of_backup() {
     stdout_of(Command::new("bzip2").arg("-1").arg(tars.join("pg_wal.tar")));
     assert_whole(&tars);
 }
-
-#[test]
-#[ignore = "needs a PostgreSQL server: use tests/run"]
-fn an_incremental_backup_is_told_to_be_combined() {
-    let installation = Installation::newest_full();
-    assert!(installation.major >= 17, "this test needs PostgreSQL 17 or later");
-    let server = busy_server(&installation);
-    back_up(&server, "full", &["-Fp"]);
-    for form in ["-Fp", "-Ft"] {
-        let backup = back_up(&server, &format!("later{form}"), &[form, "-ifull/backup_manifest"]);
-        for command in ["bloat", "check", "ls"] {
-            run::on(&backup, &[command]).exits(2).says("pg_combinebackup");
-        }
-    }
-}

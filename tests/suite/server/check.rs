@@ -92,7 +92,9 @@ fn no_alarm_under_load(mut server: Server) {
         let (file, original) =
             (pgdata.join(text(&path)), fs::read(pgdata.join(text(&path))).unwrap());
         crate::fixture::overwrite(&file, PAGE as u64, &[0; PAGE]);
-        assert_eq!(json_on(&pgdata, &["check"]).exits(1).finding_codes(), ["page_lost"]);
+        let in_manifest = pgdata.join("backup_manifest").exists().then_some("manifest_mismatch");
+        let expected: Vec<_> = in_manifest.into_iter().chain(["page_lost"]).collect();
+        assert_eq!(json_on(&pgdata, &["check"]).exits(1).finding_codes(), expected);
         fs::write(file, original).unwrap();
     }
     server.start();
@@ -150,6 +152,23 @@ fn a_torn_page_is_excused_only_if_replay_will_mend_it() {
 
     server.start();
     assert_eq!(server.value("(SELECT id FROM t WHERE ctid = '(1,2)')"), "115");
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn a_crash_without_its_last_segment_is_not_taken_for_the_end_of_the_wal() {
+    let mut server = Server::keeping_wal(&Installation::newest(), 1);
+    server.start();
+    let script =
+        "CREATE TABLE t (id int); CHECKPOINT; INSERT INTO t SELECT generate_series(1, 40000);";
+    drop(Sessions::run(&server, &script.replace("; ", ";\n")));
+    let last = server.value("pg_walfile_name(pg_current_wal_insert_lsn())");
+    server.stop("immediate");
+    let (pgdata, commands) =
+        (server.pgdata(), [&["rows", "t"][..], &["check"], &["repair", "--dry-run"]]);
+    commands.iter().for_each(|command| drop(json_on(&pgdata, command).ok()));
+    fs::remove_file(pgdata.join("pg_wal").join(&last)).unwrap();
+    commands.iter().for_each(|command| drop(json_on(&pgdata, command).exits(1).shows(&last)));
 }
 
 /// Each expression of `g` makes one column, with an index in each direction.

@@ -23,6 +23,8 @@ pub enum Aspect {
     Files,
     /// `pg_control`, `pg_xact` and the other files that a server needs to start.
     ControlFiles,
+    /// A backup's files are those of its manifest.
+    Manifest,
     /// The WAL from the redo point on.
     Wal,
     Checksums,
@@ -51,6 +53,7 @@ pub enum Aspect {
 named!(Aspect {
     Files => "files",
     ControlFiles => "control_files",
+    Manifest => "manifest",
     Wal => "wal",
     Checksums => "checksums",
     PageHeaders => "page_headers",

@@ -16,7 +16,7 @@ pub use chunk::{CHUNK_LEN, ToastChunk};
 pub use collector::{DeletedOnPage, RowCollector, RowOutput, RowReadCounts, RowReader};
 pub use direct::{DirectWriter, FieldSyntax};
 pub use history::{HistoryEnd, MAX_VERSIONS, RowChange, RowEvent, RowEvents};
-pub use owned_values::OwnedValues;
+pub use owned_values::{NamedTexts, OwnedValues, values_as_map};
 pub use schema::Schema;
 pub use toast::{ToastReader, ToastTable};
 pub use tuple_layout::TupleLayout;

@@ -2,16 +2,19 @@
 
 use super::values::{ColumnValue, RowValues};
 
+/// The name and the text of each column of a row.
+pub type NamedTexts = Vec<(String, Option<String>)>;
+
 /// A row's values as text. `values` has null for each column in `unread`.
 #[derive(Clone, Debug, Default, serde::Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct OwnedValues {
-    #[serde(serialize_with = "as_map")]
+    #[serde(serialize_with = "values_as_map")]
     #[cfg_attr(
         test,
         schemars(with = "Option<std::collections::BTreeMap<String, Option<String>>>")
     )]
-    pub values: Option<Vec<(String, Option<String>)>>,
+    pub values: Option<NamedTexts>,
     /// The columns whose values are damaged, or were too large to fetch.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unread: Vec<String>,
@@ -41,8 +44,9 @@ impl OwnedValues {
     }
 }
 
-fn as_map<S: serde::Serializer>(
-    values: &Option<Vec<(String, Option<String>)>>,
+/// Serializes a row as an object, in the order of its columns.
+pub fn values_as_map<S: serde::Serializer>(
+    values: &Option<NamedTexts>,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
     match values {

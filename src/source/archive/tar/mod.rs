@@ -33,6 +33,21 @@ use crate::{
     source::{Decompressed, ReadAt, sequential::SequentialReader},
 };
 
+/// The first member of a tar, if it is a small file with this name. The rest of the tar is not read.
+pub fn first_in_tar(file: Arc<dyn ReadAt>, name: &str) -> Option<Vec<u8>> {
+    let file = Arc::new(Decompressed::new(file).ok()?);
+    let (mut archive, mut bytes) =
+        (tar::Archive::new(SequentialReader { file, offset: 0 }), Vec::new());
+    let first = archive
+        .entries()
+        .ok()?
+        .raw(true)
+        .next()?
+        .ok()
+        .filter(|entry| *entry.path_bytes() == *name.as_bytes())?;
+    first.take(1 << 20).read_to_end(&mut bytes).ok().map(|_| bytes)
+}
+
 /// Lists the members, and spools the small ones if the tar is compressed.
 pub fn index(
     file: Arc<dyn ReadAt>,
@@ -99,13 +114,13 @@ impl TarStorage {
 }
 
 impl MemberStorage for TarStorage {
-    fn open(&self, content: MemberData) -> Arc<dyn ReadAt> {
+    fn open(&self, content: MemberData) -> io::Result<Arc<dyn ReadAt>> {
         let stored = self.stored(content);
         let stored = self.spool.open(stored).unwrap_or_else(|| self.in_stream(stored));
-        match self.sparse_maps.get(&content.offset) {
+        Ok(match self.sparse_maps.get(&content.offset) {
             Some(map) => Arc::new(SparseFile { stored, map: map.clone(), len: content.len }),
             None => Arc::new(stored),
-        }
+        })
     }
 
     fn is_streamed(&self, content: MemberData) -> bool {

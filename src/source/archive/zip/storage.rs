@@ -1,9 +1,9 @@
 //! Reading a zip's members. Each is compressed by itself, so none costs anything until it is needed.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::HashMap,
     io,
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, OnceLock},
 };
 
 use super::entry::ZipEntry;
@@ -17,6 +17,7 @@ use crate::source::{
         spool::Spool,
     },
     compressed::StreamCompression,
+    recently_used::RecentlyUsed,
     sequential::SequentialReader,
 };
 
@@ -38,8 +39,8 @@ pub struct ZipStorage {
     file_len: u64,
     /// By the offset of their data.
     members: HashMap<u64, ZipMember>,
-    /// The kept decoders with their members' offsets. The most recently used is last.
-    decoders: Mutex<VecDeque<(u64, Arc<Decompressed>)>>,
+    /// By the offsets of their members.
+    decoders: RecentlyUsed<u64, Arc<Decompressed>>,
     spool: Arc<Spool>,
     damage: Arc<DamageLog>,
 }
@@ -52,7 +53,7 @@ impl ZipStorage {
         spool: Arc<Spool>,
         damage: &Arc<DamageLog>,
     ) -> Self {
-        let (members, decoders) = Default::default();
+        let (members, decoders) = (HashMap::new(), RecentlyUsed::new(KEPT_DECODERS));
         Self { file, file_len, members, decoders, spool, damage: damage.clone() }
     }
 
@@ -65,7 +66,7 @@ impl ZipStorage {
     /// Reads a symbolic link's target, which is stored as its data. Damage to it is reported.
     pub fn read_link(&self, content: MemberData) -> String {
         let mut target = [0; MAX_PATH_LEN];
-        let len = self.open(content).read_at(&mut target, 0).unwrap_or(0);
+        let len = self.open(content).and_then(|file| file.read_at(&mut target, 0)).unwrap_or(0);
         String::from_utf8_lossy(&target[..len]).into_owned()
     }
 
@@ -74,18 +75,6 @@ impl ZipStorage {
         let len = member.entry.stored_len.min(self.file_len.saturating_sub(start));
         let stored = FileRange { backing: self.file.clone(), start, len, readable_len: len };
         Arc::new(Decompressed::with_compression(Arc::new(stored), member.compression))
-    }
-
-    fn kept_decoder(&self, member: &ZipMember) -> Arc<Decompressed> {
-        let mut decoders = self.decoders.lock().expect("no holder panics");
-        let place = decoders.iter().position(|&(offset, _)| offset == member.entry.offset);
-        let kept = place.and_then(|place| decoders.remove(place));
-        let decoder = kept.map_or_else(|| self.new_decoder(member), |(_, decoder)| decoder);
-        if decoders.len() == KEPT_DECODERS {
-            decoders.pop_front();
-        }
-        decoders.push_back((member.entry.offset, decoder.clone()));
-        decoder
     }
 
     /// Spools the member if listing a compressed tar would have spooled it.
@@ -127,15 +116,21 @@ fn crc_of(bytes: &FileRange) -> io::Result<u32> {
 }
 
 impl MemberStorage for ZipStorage {
-    fn open(&self, content: MemberData) -> Arc<dyn ReadAt> {
+    fn open(&self, content: MemberData) -> io::Result<Arc<dyn ReadAt>> {
         let member = &self.members[&content.offset];
         self.spool_if_worthwhile(member);
-        let bytes = self.spool.open(content).unwrap_or_else(|| {
-            let len = content.len;
-            FileRange { backing: self.kept_decoder(member), start: 0, len, readable_len: len }
-        });
+        let (len, new) = (content.len, || io::Result::Ok((self.new_decoder(member), 1)));
+        let bytes = match self.spool.open(content) {
+            Some(spooled) => spooled,
+            None => FileRange {
+                backing: self.decoders.get_or_make(content.offset, new)?,
+                start: 0,
+                len,
+                readable_len: len,
+            },
+        };
         member.verified.get_or_init(|| self.verify(&member.entry, &bytes));
-        Arc::new(bytes)
+        Ok(Arc::new(bytes))
     }
 
     fn is_streamed(&self, content: MemberData) -> bool {

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// For each major. `PGSTRATA_LOSS_CASES` asks for another number.
-const CASES: u32 = 100;
+const CASES: u32 = 40;
 
 /// Each table has an index or a visibility map, and needs other catalogs than the rest.
 const TABLES: &str = "

@@ -25,6 +25,18 @@ fn spoil_header(cluster: &Injured) {
     cluster.write("customers", 3, 0, &[0xAB; 20]);
 }
 
+/// The old versions on this page have successors on a later page.
+fn use_stale_page(cluster: &Injured) {
+    let old =
+        fs::read(cluster.patient.backup.pgdata().join(&cluster.patient.files["orders"])).unwrap();
+    cluster.write("orders", 1, 0, &old[PAGE..][..PAGE]);
+}
+
+fn abort_last_commits(cluster: &Injured) {
+    let end = fs::read(cluster.path(XACT)).unwrap().iter().rposition(|&byte| byte != 0).unwrap();
+    cluster.write(XACT, 0, end - 1, &[0xAA; 2]);
+}
+
 fn lose_wal(cluster: &Injured) {
     cluster.empty("pg_wal");
 }
@@ -62,6 +74,8 @@ pub const PAGES: &[Case] = &[
     Case("all of pg_class, and nothing else", Shutdown, |c| c.remove("pg_class"), &[], Counted, "add_catalog_row"),
     Case("built-in rows of three catalogs", Shutdown, |c| { c.zero("pg_proc", 0); c.zero("pg_attribute", 4); c.zero("pg_operator", 0) }, &[], Counted, "copy_catalog"),
     Case("a lost database", Shutdown, |c| remove(&c.beside("shop.items", "")), &[Backup, RecentWal], Nothing, "restore_page"),
+    Case("a stale page, with its image in the WAL", Shutdown, use_stale_page, &[Archive], Nothing, "restore_page"),
+    Case("a stale page, and nothing else", Shutdown, use_stale_page, &[], Uncounted, "invalidate_index"),
     Case("a zeroed sequence", Shutdown, |c| c.zero("customers_id_seq", 0), &[], Counted, "empty_page"),
 ];
 
@@ -79,6 +93,7 @@ pub const CONTROL_AND_WAL: &[Case] = &[
 #[rustfmt::skip]
 pub const COUNTERS: &[Case] = &[
     Case("a low xid", Shutdown, |c| c.server.set_counters(&[(Counter::NextXid, 400)]), &[], Nothing, "raise_counter"),
+    Case("pg_resetwal after a crash", Shutdown, |c| { c.empty("pg_stat"); c.server.set_counters(&[(Counter::NextXid, 400)]) }, &[], Uncounted, "start_wal"),
     Case("a low multixact and OID", Shutdown, |c| c.server.set_counters(&[(Counter::Multixact, 1), (Counter::NextMultiOffset, 1), (Counter::NextOid, 16384)]), &[], Nothing, "raise_counter"),
 ];
 
@@ -89,6 +104,8 @@ pub const OUTCOMES: &[Case] = &[
     Case("no pg_xact, and nothing else", Shutdown, |c| c.remove("pg_xact"), &[], Uncounted, "assume_committed"),
     Case("a zeroed pg_xact, and nothing else", Shutdown, |c| c.zero(XACT, 0), &[], Uncounted, "assume_committed"),
     Case("no pg_multixact, but the WAL", Shutdown, |c| c.remove("pg_multixact"), &[Archive], Nothing, "replace_multixacts"),
+    Case("commits that pg_xact calls aborted", Shutdown, abort_last_commits, &[Archive], Nothing, "settle_transactions"),
+    Case("garbage in the offsets", Shutdown, |c| c.write("pg_multixact/offsets/0000", 0, 0, &[0xAB; PAGE]), &[], Nothing, "replace_multixacts"),
     Case("zeroed offsets", Shutdown, |c| c.zero("pg_multixact/offsets/0000", 0), &[], Nothing, "replace_multixacts"),
     Case("no members", Shutdown, |c| c.empty("pg_multixact/members"), &[], Nothing, "replace_multixacts"),
 ];
@@ -123,6 +140,7 @@ pub const INDEXES: &[Case] = &[
 #[rustfmt::skip]
 pub const TOAST: &[Case] = &[
     Case("a zeroed TOAST page", Shutdown, |c| c.zero("documents toast", 2), &[], Counted, "replace_value"),
+    Case("the TOAST table of built-in views", Shutdown, |c| c.zero("pg_rewrite toast", 0), &[], Nothing, "copy_catalog"),
     Case("a missing TOAST file", Shutdown, |c| c.remove("documents toast"), &[], Counted, "replace_value"),
 ];
 

@@ -1,15 +1,20 @@
 //! How the losses are named, and what the copy does before and during `after-repair.sql`.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fs};
 
 use super::{
     Help, faults, options_for,
     patient::{Patient, Stop},
+    verdict::Repaired,
 };
 use crate::{
     run::{Outcome, json_on, on, text},
     server::replay::export_with,
-    support::server::{Installation, rows},
+    support::{
+        script::Sessions,
+        server::{Installation, Server, rows, stdout_of},
+        wal::segments,
+    },
 };
 
 fn keys_in(outcome: &Outcome) -> BTreeSet<String> {
@@ -104,6 +109,16 @@ fn surviving_indexes_keep_the_names_of_roles_and_databases(patient: &Patient) {
     assert_eq!(owners[0]["tableowner"], "clerk");
 }
 
+fn a_copy_whose_script_has_not_run_gets_a_script_again(patient: &Patient) {
+    let cluster = patient.copy(Stop::Shutdown);
+    cluster.zero("customers_pkey", 2);
+    let first = cluster.repair(&[]).server;
+    let mut second = Repaired::of(&first.installation, &first.pgdata(), &[]);
+    second.start();
+    second.run_script();
+    second.assert_is_sound();
+}
+
 fn only_base_is_read_without_a_repair(patient: &Patient) {
     let cluster = patient.copy(Stop::Shutdown);
     faults::keep_only_base(&cluster);
@@ -130,5 +145,65 @@ fn losses_are_named() {
     duplicates_are_listed_and_can_be_corrected(patient);
     a_lost_value_leaves_its_row_readable(patient);
     surviving_indexes_keep_the_names_of_roles_and_databases(patient);
+    a_copy_whose_script_has_not_run_gets_a_script_again(patient);
     only_base_is_read_without_a_repair(patient);
+}
+
+const AWKWARD: &str = r#"
+    CREATE DOMAIN filled AS int[] NOT NULL;
+    CREATE TABLE parted (id int, numbers int[] NOT NULL, words text CHECK (words <> '') NOT NULL, more filled) PARTITION BY RANGE (id);
+    CREATE TABLE part PARTITION OF parted DEFAULT;
+    INSERT INTO parted SELECT 1, array_agg(hashint4(i)), string_agg(md5(i::text), ''), array_agg(hashint4(-i)) FROM generate_series(1, 2000) i;
+    CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'no DDL'; END$$;
+    CREATE EVENT TRIGGER frozen ON ddl_command_start EXECUTE FUNCTION refuse();
+"#;
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn the_printed_command_works_in_an_awkward_cluster() {
+    let mut server = Server::keeping_wal(&Installation::newest_full(), 1);
+    server.start();
+    Sessions::run(&server, "CREATE DATABASE \"a \"\"b\"\" 'c\";\n");
+    let client = &mut server.connect("a \"b\" 'c");
+    client.batch_execute(AWKWARD).unwrap();
+    let toast = rows(
+        client,
+        "SELECT pg_relation_filepath(reltoastrelid) AS path FROM pg_class WHERE relname = 'part'",
+    );
+    server.start_segment();
+    // This record goes on in the next segment.
+    let last =
+        server.value("pg_walfile_name(pg_logical_emit_message(true, '', repeat('x', 1 << 20)))");
+    server.stop("immediate");
+    let pgdata = server.pgdata();
+    let (first, wal) = (&segments(&pgdata.join("pg_wal"))[..], pgdata.join("pg_wal"));
+    let kept = first.iter().rfind(|name| **name < last).unwrap();
+    first
+        .iter()
+        .filter(|name| *name != kept)
+        .for_each(|name| fs::remove_file(wal.join(name)).unwrap());
+    fs::remove_file(pgdata.join(text(&toast[0]["path"]))).unwrap();
+    fs::remove_dir_all(pgdata.join("base/1")).unwrap();
+
+    let copy = Server::without_cluster(&server.installation);
+    let report =
+        on(&pgdata, &["repair", "--no-sync", "-o", copy.pgdata().to_str().unwrap()]).exits(1);
+    let mut copy = Repaired {
+        server: copy,
+        report: report.shows(&format!("the next segment, {last}, is missing")),
+    };
+    copy.start();
+    let printed = copy
+        .report
+        .stdout
+        .lines()
+        .find_map(|line| line.trim().strip_prefix("psql -X -h /tmp -p 55432 "))
+        .unwrap();
+    let listed = stdout_of(copy.server.command("psql").args(printed.split(' ')));
+    assert!(listed.contains("parted_words_check") && listed.contains("filled"), "{listed}");
+    let client = &mut copy.server.connect("a \"b\" 'c");
+    assert_eq!(
+        rows(client, "SELECT FROM pg_attribute WHERE attname = 'numbers' AND NOT attnotnull").len(),
+        2
+    );
 }

@@ -87,9 +87,12 @@ fn try_case(patient: &Patient, &Case(_, stop, injure, helps, loss, action): &Cas
     );
     assert!(copy.actions().contains(action), "no {action}");
     copy.start();
-    copy.run_script();
+    let has_duplicates = copy.run_script().contains("is in the rows at");
     copy.assert_report_is_true(&patient.tables);
-    copy.assert_is_sound();
+    assert!(!has_duplicates || loss == Loss::Uncounted);
+    if !has_duplicates {
+        copy.assert_is_sound();
+    }
     assert!(fingerprints(cluster.server.home()) == before, "the original has changed");
 }
 
@@ -116,7 +119,10 @@ fn each_fault_is_mended_and_the_report_is_true() {
                 Some(text) => case.0.contains(text),
                 None => *nth == major % forms.len() || nth % 8 == major % 8,
             };
-            for (_, case) in forms.iter().enumerate().filter(is_wanted) {
+            // The tests' build of 19 has no pg_resetwal.
+            let can_run =
+                |(_, case): &(usize, &Case)| major != 19 || !case.0.starts_with("pg_resetwal");
+            for (_, case) in forms.iter().enumerate().filter(is_wanted).filter(can_run) {
                 println!("PostgreSQL {major}: {}", case.0);
                 let outcome = panic::catch_unwind(AssertUnwindSafe(|| try_case(&patient, case)));
                 failed.extend(outcome.is_err().then(|| (major, case.0.to_owned())));

@@ -30,6 +30,7 @@ const PROBES: &str = "
         ASSERT (SELECT count(*) FROM orders WHERE tags @> '{3}') = (SELECT count(*) FROM orders WHERE 3 = ANY (tags));
     END$$;
     RESET enable_seqscan;
+    SELECT sum(length(ev_action::text)) FROM pg_rewrite;
     INSERT INTO customers (email) SELECT 'probe ' || i FROM generate_series(1, 200) i;
     INSERT INTO orders VALUES (9000, lastval(), '{1}', '(1,1)', 1);
     INSERT INTO documents SELECT 9000, string_agg(md5(i::text), '') FROM generate_series(1, 200) i;

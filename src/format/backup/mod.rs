@@ -1,8 +1,22 @@
-//! The two text files that a base backup adds: `backup_label` and `tablespace_map`.
+//! The files that a base backup adds. This file has the two that a server reads: `backup_label` and `tablespace_map`.
+
+mod barman;
+mod checksum;
+mod incremental;
+mod manifest;
 
 use std::collections::BTreeMap;
 
-use crate::base::types::{Lsn, Oid};
+pub use self::{
+    barman::BarmanInfo,
+    checksum::{FileChecksum, FileHasher, HashKind, wrong_checksum},
+    incremental::{INCREMENTAL_PREFIX, IncrementalHeader},
+    manifest::{BackupManifest, MANIFEST, ManifestSummary, UNVERIFIED, is_plain_path},
+};
+use crate::{
+    base::types::{Lsn, Oid},
+    format::wal::Timeline,
+};
 
 pub const LABEL: &str = "backup_label";
 pub const TABLESPACE_MAP: &str = "tablespace_map";
@@ -13,7 +27,9 @@ pub struct BackupLabel {
     /// Where replay must start. This overrides `pg_control`, which a backup copies last.
     pub start: Option<Lsn>,
     pub is_from_standby: bool,
-    pub is_incremental: bool,
+    pub start_timeline: Option<Timeline>,
+    /// For an incremental backup, the start of the backup that it builds on.
+    pub incremental_from: Option<(Lsn, Timeline)>,
 }
 
 impl BackupLabel {
@@ -24,12 +40,22 @@ impl BackupLabel {
             let value = text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
             value?.split_whitespace().next()
         };
+        let timeline = |key| first_word(key)?.parse().ok();
         Self {
             start: first_word("START WAL LOCATION").and_then(|lsn| lsn.parse().ok()),
             is_from_standby: first_word("BACKUP FROM") == Some("standby"),
-            is_incremental: first_word("INCREMENTAL FROM LSN").is_some(),
+            start_timeline: timeline("START TIMELINE"),
+            incremental_from: first_word("INCREMENTAL FROM LSN").map(|lsn| {
+                (lsn.parse().unwrap_or_default(), timeline("INCREMENTAL FROM TLI").unwrap_or(0))
+            }),
         }
     }
+}
+
+/// The `backup_label` of an incremental backup, as it is once the backup has been joined to those before it.
+pub fn label_of_full(file: &[u8]) -> Vec<u8> {
+    let lines = file.split_inclusive(|&byte| byte == b'\n');
+    lines.filter(|line| !line.starts_with(b"INCREMENTAL FROM ")).flatten().copied().collect()
 }
 
 /// Parses `tablespace_map`, which has the path of each tablespace on the server that was backed up.
