@@ -122,7 +122,8 @@ fn check_finds_what_pgbackrest_verify_finds() {
         |path: &Path| truncate(path, 200),
         |path: &Path| fs::remove_file(path).unwrap(),
     );
-    let injuries: [(_, &dyn Fn(&Path)); 5] = [
+    type Injury<'a> = &'a dyn Fn(&Path);
+    let injuries: [(_, Injury); 5] = [
         (&stored[0], &flip),
         (&stored[1], &cut),
         (&stored[2], &remove),
